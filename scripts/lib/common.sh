@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# Shared by the scripts: where things are, and how a missing tool is installed.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/kseek-dev
+export root cache
+
+say() { printf '%s\n' "$*" >&2; }
+
+die() {
+  say "${0##*/}: $*"
+  exit 1
+}
+
+# Prints the comment at the top of the calling script.
+usage() {
+  sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0" >&2
+  exit 2
+}
+
+# need COMMAND DEBIAN_PACKAGE HOMEBREW_PACKAGE
+need() {
+  command -v "$1" >/dev/null || install_package "$@"
+}
+
+# install_package WHAT DEBIAN_PACKAGE HOMEBREW_PACKAGE
+install_package() {
+  local admin=(env DEBIAN_FRONTEND=noninteractive)
+  if [ "$(id -u)" != 0 ]; then
+    # With no terminal, nobody can answer a password prompt.
+    if [ -t 2 ]; then admin=(sudo "${admin[@]}"); else admin=(sudo -n "${admin[@]}"); fi
+  fi
+  say "Installing $1"
+  if command -v apt-get >/dev/null; then
+    "${admin[@]}" apt-get update -qq >&2 && "${admin[@]}" apt-get install -qq --no-install-recommends "$2" >&2 && return
+  elif command -v brew >/dev/null; then
+    brew install "$3" >&2 && return
+  fi
+  die "install $1 and run this again (Debian, Ubuntu: sudo apt-get install $2; macOS: brew install $3)"
+}
+
+need_jdk() {
+  has_jdk && return
+  local package=default-jdk-headless
+  if apt-cache show openjdk-17-jdk-headless >/dev/null 2>&1; then package=openjdk-17-jdk-headless; fi
+  install_package "a JDK, version 17 or later" "$package" openjdk
+  has_jdk || die "put a JDK of version 17 or later first on PATH"
+}
+
+has_jdk() {
+  local release
+  command -v javac >/dev/null || return
+  release=$(java -version 2>&1 | sed -n 's/.* version "\([0-9]*\).*/\1/p')
+  [ "${release:-0}" -ge 17 ]
+}
+
+# python_tools NAME REQUIREMENT...: prints the bin directory of a cached environment that has them.
+python_tools() {
+  local environment=$cache/python-$1
+  shift
+  if [ "$(cat "$environment/requirements" 2>/dev/null)" != "$*" ] || ! "$environment/bin/python" -c ''; then
+    python3 -c 'import ensurepip' 2>/dev/null || install_package "Python 3 with venv" python3-venv python
+    python3 -m venv --clear "$environment" >&2 || return
+    "$environment/bin/pip" install --quiet --disable-pip-version-check "$@" >&2 || return
+    echo "$*" >"$environment/requirements"
+  fi
+  echo "$environment/bin"
+}
+
+is_listening() { (exec 3<>"/dev/tcp/127.0.0.1/$1") 2>/dev/null; }
