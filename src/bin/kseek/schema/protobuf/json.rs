@@ -1,0 +1,149 @@
+//! Protobuf messages as JSON.
+//!
+//! prost-reflect's own mapping would recurse without limit through `Any`, fail on an `Any` whose
+//! type it lacks and hide unknown fields, so it is used only for the other well-known types.
+
+use std::collections::BTreeSet;
+
+use prost_reflect::{
+    DynamicMessage, Kind, MapKey, MessageDescriptor, ReflectMessage, SerializeOptions,
+    Value as Field,
+};
+use serde_json::{Map, Value};
+
+use crate::schema::budget::Budget;
+use crate::schema::wire;
+
+const OPTIONS: SerializeOptions =
+    SerializeOptions::new().stringify_64_bit_integers(false).use_proto_field_name(true);
+
+pub(super) fn decode(of: MessageDescriptor, bytes: &[u8]) -> Result<Value, String> {
+    message(&parse(of, bytes)?, &mut Budget::default())
+}
+
+fn parse(of: MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage, String> {
+    DynamicMessage::decode(of.clone(), bytes).map_err(|error| {
+        let why = error.to_string();
+        let why = why.trim_start_matches("failed to decode Protobuf message: ");
+        format!("not a {}: {why}", of.full_name())
+    })
+}
+
+fn message(message: &DynamicMessage, budget: &mut Budget) -> Result<Value, String> {
+    budget.enter()?;
+    let value = match message.descriptor().full_name().strip_prefix("google.protobuf.") {
+        Some("Any") => any(message, budget)?,
+        // A time out of range has no text, but its fields can still be shown.
+        Some(name) if has_own_form(name) => message
+            .serialize_with_options(serde_json::value::Serializer, &OPTIONS)
+            .or_else(|_| fields(message, budget))?,
+        _ => fields(message, budget)?,
+    };
+    budget.leave();
+    Ok(value)
+}
+
+fn has_own_form(name: &str) -> bool {
+    matches!(name, "Timestamp" | "Duration" | "FieldMask" | "Struct" | "Value" | "ListValue")
+        || matches!(
+            name.strip_suffix("Value"),
+            Some(
+                "Bool"
+                    | "Bytes"
+                    | "Double"
+                    | "Float"
+                    | "Int32"
+                    | "Int64"
+                    | "String"
+                    | "UInt32"
+                    | "UInt64"
+            )
+        )
+}
+
+/// A field that cannot be unset is shown with its default, so that a filter can ask for that.
+fn fields(message: &DynamicMessage, budget: &mut Budget) -> Result<Value, String> {
+    let mut object = Map::new();
+    let mut add = |name: &str, value: &Field, kind: Kind| -> Result<(), String> {
+        budget.spend(name.len())?;
+        object.insert(name.to_owned(), field(value, &kind, budget)?);
+        Ok(())
+    };
+    for of in message.descriptor().fields() {
+        if !of.supports_presence() || message.has_field(&of) {
+            add(of.name(), &message.get_field(&of), of.kind())?;
+        }
+    }
+    for (of, value) in message.extensions() {
+        add(of.json_name(), value, of.kind())?;
+    }
+    let unknown: BTreeSet<_> = message.unknown_fields().map(|field| field.number()).collect();
+    if !unknown.is_empty() {
+        object.insert("@unknown_fields".to_owned(), unknown.into_iter().collect());
+    }
+    Ok(object.into())
+}
+
+fn field(value: &Field, kind: &Kind, budget: &mut Budget) -> Result<Value, String> {
+    let value = match value {
+        Field::Bool(value) => (*value).into(),
+        Field::I32(value) => (*value).into(),
+        Field::I64(value) => (*value).into(),
+        Field::U32(value) => (*value).into(),
+        Field::U64(value) => (*value).into(),
+        Field::F32(value) => wire::float_to_json(*value),
+        Field::F64(value) => wire::double_to_json(*value),
+        Field::String(value) => value.as_str().into(),
+        Field::Bytes(value) => wire::bytes_to_json(value),
+        Field::EnumNumber(number) => match kind.as_enum().and_then(|of| of.get_value(*number)) {
+            Some(symbol) => symbol.name().into(),
+            None => (*number).into(),
+        },
+        Field::Message(value) => message(value, budget)?,
+        Field::List(items) => {
+            items.iter().map(|item| field(item, kind, budget)).collect::<Result<_, _>>()?
+        }
+        Field::Map(entries) => {
+            let entry = kind.as_message().ok_or("a map has no entry type")?;
+            let kind = entry.map_entry_value_field().kind();
+            let mut entries: Vec<_> = entries.iter().collect();
+            entries.sort_unstable_by_key(|&(key, _)| key);
+            let entry = |(key, value)| Ok((map_key(key), field(value, &kind, budget)?));
+            Value::Object(entries.into_iter().map(entry).collect::<Result<_, String>>()?)
+        }
+    };
+    budget.keep(value)
+}
+
+fn map_key(key: &MapKey) -> String {
+    match key {
+        MapKey::Bool(key) => key.to_string(),
+        MapKey::I32(key) => key.to_string(),
+        MapKey::I64(key) => key.to_string(),
+        MapKey::U32(key) => key.to_string(),
+        MapKey::U64(key) => key.to_string(),
+        MapKey::String(key) => key.clone(),
+    }
+}
+
+/// The fields of the packed message beside `@type`, or its bytes if the schema lacks its type.
+fn any(any: &DynamicMessage, budget: &mut Budget) -> Result<Value, String> {
+    let (url, bytes) = (any.get_field_by_number(1), any.get_field_by_number(2));
+    let url = url.as_deref().and_then(Field::as_str).unwrap_or_default();
+    let bytes = bytes.as_deref().and_then(Field::as_bytes).map_or(&[][..], |bytes| bytes);
+    // Each level of packing is a copy.
+    budget.spend(bytes.len())?;
+    let name = url.rsplit_once('/').map_or(url, |(_, name)| name);
+    let packed = match any.descriptor().parent_pool().get_message_by_name(name) {
+        Some(of) => message(&parse(of, bytes)?, budget)?,
+        None => wire::bytes_to_json(bytes),
+    };
+    let special =
+        name.strip_prefix("google.protobuf.").is_some_and(|n| n == "Any" || has_own_form(n));
+    let mut object = Map::from_iter([("@type".to_owned(), url.into())]);
+    match packed {
+        Value::Object(fields) if !special => object.extend(fields),
+        value => object.extend([("value".to_owned(), value)]),
+    }
+    Ok(object.into())
+}
