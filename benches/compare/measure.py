@@ -1,0 +1,116 @@
+"""Runs whole processes, checks that they agree, and times them in turns."""
+
+import os
+import shlex
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+# A tool has no more turns once it has used this much for each run that was asked for.
+SECONDS_PER_RUN = 0.4
+# In other locales grep is slower, which would flatter kseek.
+ENVIRONMENT = {**os.environ, "LC_ALL": "C"}
+
+
+class BenchError(Exception):
+    """A tool failed or gave a wrong answer, so there is nothing to measure."""
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    argv: list[str]
+    # Turns the lines of output into a form in which all tools should agree.
+    parse: Callable[[Iterable[bytes]], object]
+    # The arguments of a grep through which the output is piped.
+    grep: list[str] | None = None
+    exit_code: int = 0
+    # Too much output to read without slowing the tool, so timed runs discard it.
+    bulk: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    answer: object
+    stderr: str
+
+
+@dataclass(frozen=True)
+class Stopwatch:
+    runs: int
+
+    def race(self, *commands: Command) -> dict[str, float]:
+        """Returns each command's median time, by name, provided that all give one answer."""
+        first = [run(command) for command in commands]
+        for command, result in zip(commands, first):
+            check(command, result, first[0].answer)
+        return self.time(zip(commands, first))
+
+    def time(self, warmed: Iterable[tuple[Command, Run]]) -> dict[str, float]:
+        """Times commands that have each run once, holding each to its first answer."""
+        allowance = self.runs * SECONDS_PER_RUN
+        # A warm-up makes no difference to a slow tool, so its first run counts.
+        turns = [
+            (command, first, [first.seconds] if first.seconds > allowance and not command.bulk else [])
+            for command, first in warmed
+        ]
+        for _ in range(self.runs):
+            for command, first, times in turns:
+                if sum(times) < allowance:
+                    result = run(command, discard=command.bulk)
+                    if not command.bulk:
+                        check(command, result, first.answer)
+                    times.append(result.seconds)
+            # No tool should always run in the wake of the same other one.
+            turns.reverse()
+        return {command.name: statistics.median(times) for command, _, times in turns}
+
+
+def check(command: Command, result: Run, expected: object) -> None:
+    if result.answer != expected:
+        raise BenchError(f"{shlex.join(command.argv)} answered {result.answer}, not {expected}")
+
+
+def run(command: Command, discard: bool = False) -> Run:
+    with tempfile.TemporaryFile() as errors:
+        output = subprocess.DEVNULL if discard else subprocess.PIPE
+        start = time.perf_counter()
+        with subprocess.Popen(
+            command.argv, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, env=ENVIRONMENT
+        ) as tool:
+            try:
+                answer = command.parse(read(tool, command.grep))
+            except BaseException:
+                tool.kill()
+                raise
+        seconds = time.perf_counter() - start
+        errors.seek(0)
+        stderr = errors.read().decode(errors="replace")
+    if tool.returncode != command.exit_code:
+        raise BenchError(f"{shlex.join(command.argv)} ended with {tool.returncode}:\n{stderr}")
+    return Run(seconds, answer, stderr)
+
+
+def read(tool: "subprocess.Popen[bytes]", grep: list[str] | None) -> Iterable[bytes]:
+    if grep is None:
+        return tool.stdout or []
+    found = subprocess.run(["grep", *grep], stdin=tool.stdout, capture_output=True, env=ENVIRONMENT)
+    if found.returncode > 1:
+        raise BenchError(f"grep failed: {found.stderr.decode()}")
+    return found.stdout.splitlines()
+
+
+def peak_megabytes(command: Command) -> float:
+    """The highest of three runs, by GNU time: a child of Python's would count Python's memory."""
+    timed = replace(command, argv=[shutil.which("gtime") or "time", "-f", "%M", *command.argv])
+    return max(int(run(timed).stderr.split()[-1]) for _ in range(3)) * 1024 / 1e6
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,197 @@
+"""What is measured, and each measurement's target."""
+
+import json
+import statistics
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from broker import TENTH
+from chart import Panel
+from measure import BenchError, Command, Stopwatch, check, peak_megabytes, run
+from report import Row, at_most, faster, not_measured, slower
+from tools import ABSENT, Hit, Tools, decoder_seconds
+
+ROUND_TRIP = "20ms"
+# What counts as "the same", for measurements that vary from run to run.
+SAME = 1.2
+
+
+@dataclass
+class Bench:
+    tools: Tools
+    stopwatch: Stopwatch
+    topics: list[str]
+    peers: bool
+    panels: list[Panel] = field(default_factory=list)
+
+    def race(self, title: str, ours: list[Command], peers: list[Command]) -> dict[str, float]:
+        """Times the commands, and charts them if there are peers among them."""
+        peers = peers if self.peers else []
+        times = self.stopwatch.race(*ours, *peers)
+        if peers:
+            self.panels.append(Panel(title, {c.name: times[c.name] for c in [ours[0], *peers]}))
+        return times
+
+    def planted(self, topic: str, key: str) -> Hit:
+        """Where a planted key is."""
+        hit = run(self.tools.get(topic, key)).answer
+        if not isinstance(hit, Hit):
+            raise BenchError(f"kseek did not find {key} in {topic}")
+        return hit
+
+
+def recent(bench: Bench) -> Iterator[Row]:
+    tools, key = bench.tools, "age_1"
+    peers = [
+        tools.franz("lz4", key),
+        tools.kcat_get("lz4", key),
+        tools.backward("lz4", key, 50_000),
+        tools.backward("lz4", key, 500),
+        tools.console("lz4", key),
+    ]
+    return look_ups(bench, key, "a key 1% from the end", peers, over_franz=100, of_yardstick=1.1)
+
+
+def absent(bench: Bench) -> Iterator[Row]:
+    peers = [bench.tools.franz("lz4", ABSENT)]
+    return look_ups(bench, ABSENT, "an absent key", peers, over_franz=5, of_yardstick=1)
+
+
+def look_ups(
+    bench: Bench, key: str, what: str, peers: list[Command], over_franz: float, of_yardstick: float
+) -> Iterator[Row]:
+    tools = bench.tools
+    for topic in bench.topics:
+        job = f"`get` of {what}, `{topic}`"
+        ours = [tools.get(topic, key), *([tools.yardstick(topic, key)] if tools.yardstick_binary else [])]
+        times = bench.race(f"Look up {what}", ours, peers if topic == "lz4" else [])
+        for peer in peers:
+            if peer.name in times:
+                yield faster(job, times, "kseek", peer.name, over_franz if peer is peers[0] else None)
+        if tools.yardstick_binary:
+            yield slower(job, times, "kseek", "yardstick", of_yardstick)
+        else:
+            yield Row(job, times["kseek"])
+
+
+def bytes_read(bench: Bench) -> Iterator[Row]:
+    for key, most in [(ABSENT, 1.05), ("age_10", 1.25), ("age_1", 1.5), ("stray_1", 3)]:
+        since = 0 if key == ABSENT else bench.planted("lz4", key).time
+        newer = bench.tools.broker.bytes_since("lz4", since)
+        lines = [run(bench.tools.get_stats("lz4", key)).stderr.splitlines()[-1] for _ in range(3)]
+        read = statistics.median(json.loads(line)["bytes_read"] for line in lines)
+        what = "an absent key" if key == ABSENT else f"`{key}`"
+        against = f"{newer / 1e6:.1f} MB newer than the key"
+        yield Row(f"Bytes read for {what}, `lz4`", f"{read / 1e6:.1f} MB", against, at_most(read / newer, most))
+
+
+def grep(bench: Bench) -> Iterator[Row]:
+    tools, job = bench.tools, "`grep` of a literal with no match, `lz4`"
+    ours = [tools.grep("lz4"), tools.get("lz4", ABSENT, "`get` of an absent key")]
+    times = bench.race("Search every record for a text", ours, [tools.kcat_grep("lz4")])
+    yield slower(job, times, "kseek grep", ours[1].name, 1.3)
+    if bench.peers:
+        yield faster(job, times, "kseek grep", "kcat | grep", 5)
+
+
+def tail(bench: Bench) -> Iterator[Row]:
+    tools, job = bench.tools, "`tail -n 10 --per-partition`, `lz4`"
+    title = "Print the last 10 records of each partition"
+    times = bench.race(title, [tools.tail("lz4", "--per-partition")], [tools.kcat_tail("lz4")])
+    yield faster(job, times, "kseek", "kcat", 2) if bench.peers else Row(job, times["kseek"])
+
+
+def read(bench: Bench) -> Iterator[Row]:
+    tools = bench.tools
+    ours = [tools.read("lz4"), tools.read_json("lz4")]
+    times = bench.race("Print every record", ours, [tools.kcat_read("lz4")])
+    if bench.peers:
+        yield faster("`read --format` of all of `lz4`", times, "kseek --format", "kcat", 4)
+    yield slower("`read --json` of all of `lz4`", times, "kseek --json", "kseek --format", 2)
+
+
+def round_trips(bench: Bench) -> Iterator[Row]:
+    jobs: dict[str, Callable[[Tools, str], Command]] = {
+        "`get` of a key 0.01% from the end": lambda tools, topic: tools.get(topic, "age_0.01"),
+        "`get` of a key 1% from the end": lambda tools, topic: tools.get(topic, "age_1"),
+        "`tail -n 10`": lambda tools, topic: tools.tail(topic),
+        "`tail -n 10 --per-partition`": lambda tools, topic: tools.tail(topic, "--per-partition"),
+    }
+    with bench.tools.over_link(ROUND_TRIP) as (far, take_round_trips):
+        for job, command in jobs.items():
+            for topic in ["lz4", "wide"]:
+                expected = run(command(bench.tools, topic)).answer
+                samples = []
+                for _ in range(3):
+                    result = run(command(far, topic))
+                    check(command(far, topic), result, expected)
+                    samples.append((take_round_trips(), result.seconds))
+                trips, seconds = statistics.median_low(samples)
+                yield Row(f"{job}, `{topic}`, 20 ms link", seconds, "", at_most(trips, 7, " round trips"))
+
+
+def link(bench: Bench) -> Iterator[Row]:
+    with bench.tools.over_link(ROUND_TRIP) as (far, _):
+        times = bench.stopwatch.race(far.get("lz4", ABSENT), bench.tools.get("lz4", ABSENT, "loopback"))
+    yield slower("Full scan, `lz4`, 20 ms link", times, "kseek", "loopback", 2)
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    for topic in bench.topics:
+        peak = peak_megabytes(bench.tools.get(topic, ABSENT))
+        yield Row(f"Peak memory of a full scan, `{topic}`", f"{peak:.0f} MB", "", at_most(peak, 64, " MB"))
+
+
+def scale(bench: Bench) -> Iterator[Row]:
+    tools, job, small = bench.tools, "Ten times the records", "a tenth of them"
+    if not tools.broker.partitions(TENTH):
+        yield not_measured(job, f"needs the topic `{TENTH}`, which `--load` creates")
+        return
+    big, little = (peak_megabytes(tools.get(topic, ABSENT)) for topic in ["lz4", TENTH])
+    yield Row(f"{job}: peak memory", f"{big:.0f} MB", f"{small}: {little:.0f} MB", at_most(big / little, SAME))
+
+    # 1% of the large topic is 10% of the small one.
+    keys = [tools.get("lz4", "age_1"), tools.get(TENTH, "age_10", small)]
+    times = bench.stopwatch.time((command, run(command)) for command in keys)
+    yield slower(f"{job}: a key as far from the end", times, "kseek", small, SAME)
+
+    times = bench.stopwatch.race(tools.get("lz4", ABSENT), tools.get(TENTH, ABSENT, small))
+    yield slower(f"{job}: a full scan", times, "kseek", small, 10)
+
+
+def log_dir(bench: Bench) -> Iterator[Row]:
+    tools = bench.tools
+    for topic in bench.topics:
+        times = bench.stopwatch.race(tools.from_files().get(topic, ABSENT), tools.get(topic, ABSENT, "the broker"))
+        yield faster(f"Full scan through `--log-dir`, `{topic}`", times, "kseek", "the broker", 1)
+
+
+def musl(bench: Bench) -> Iterator[Row]:
+    tools, job = bench.tools, "Full scan by the musl build, `lz4`"
+    if not tools.musl_binary:
+        yield not_measured(job, "needs `--musl`")
+        return
+    static = replace(tools, kseek_binary=tools.musl_binary)
+    times = bench.stopwatch.race(static.get("lz4", ABSENT), tools.get("lz4", ABSENT, "the glibc build"))
+    yield slower(job, times, "kseek", "the glibc build", 1.15)
+
+
+def decoder(_: Bench) -> Iterator[Row]:
+    yield faster("Decoder: CRC and key search, uncompressed", decoder_seconds(), "kseek", "kafka-protocol", 3)
+
+
+GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "recent": recent,
+    "absent": absent,
+    "bytes": bytes_read,
+    "grep": grep,
+    "tail": tail,
+    "read": read,
+    "round-trips": round_trips,
+    "link": link,
+    "memory": memory,
+    "scale": scale,
+    "log-dir": log_dir,
+    "musl": musl,
+    "decoder": decoder,
+}

@@ -1,0 +1,177 @@
+"""How each tool is asked to do each job, at the fastest settings found for it."""
+
+import json
+import re
+import subprocess
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from broker import ROOT, Broker
+from measure import BenchError, Command
+
+ABSENT = "never_written"
+LINE = r"%p %o %T %k %s\n"
+KCAT_SETTINGS = [
+    # By default each request at a partition's end is held for half a second.
+    "fetch.wait.max.ms=1",
+    # A full queue stops all fetching for a second.
+    "queued.min.messages=10000000",
+    "queued.max.messages.kbytes=2097151",
+]
+
+
+class Hit(NamedTuple):
+    time: int
+    partition: int
+    offset: int
+
+
+class Digest(NamedTuple):
+    """Stands for a set of lines, since tools interleave partitions differently."""
+
+    lines: int
+    checksum: int
+
+
+@dataclass(frozen=True)
+class Tools:
+    broker: Broker
+    built: Path
+    java: list[str]
+    kseek_binary: Path
+    musl_binary: Path | None
+    yardstick_binary: Path | None
+    # Takes the place of the flags that send kseek straight to the broker.
+    source: tuple[str, ...] = ()
+
+    def from_files(self) -> "Tools":
+        return replace(self, source=("--log-dir", str(self.broker.log_dir)))
+
+    def get(self, topic: str, key: str, name: str = "kseek") -> Command:
+        argv = self.kseek("get", topic, key, "--format", r"%p %o %T\n")
+        return Command(name, argv, latest, exit_code=int(key == ABSENT))
+
+    def get_stats(self, topic: str, key: str) -> Command:
+        argv = self.kseek("get", topic, key, "--json", "--stats")
+        return Command("kseek", argv, list, exit_code=int(key == ABSENT))
+
+    def grep(self, topic: str) -> Command:
+        return Command("kseek grep", self.kseek("grep", topic, ABSENT), latest, exit_code=1)
+
+    def tail(self, topic: str, *flags: str) -> Command:
+        return Command("kseek", self.kseek("tail", topic, "-n", "10", *flags, "--format", LINE), digest)
+
+    def read(self, topic: str) -> Command:
+        return Command("kseek --format", self.kseek("read", topic, "--format", LINE), digest, bulk=True)
+
+    def read_json(self, topic: str) -> Command:
+        return Command("kseek --json", self.kseek("read", topic, "--json"), digest_json, bulk=True)
+
+    def kseek(self, *arguments: str) -> list[str]:
+        return [str(self.kseek_binary), *arguments, *(self.source or ("-b", self.broker.address))]
+
+    def yardstick(self, topic: str, key: str) -> Command:
+        """Runs `get|scan BROKER TOPIC KEY`, which prints `Some((TIME, PARTITION, OFFSET))` or `None`."""
+        mode = "scan" if key == ABSENT else "get"
+        argv = [str(self.yardstick_binary), mode, self.broker.address, topic, key]
+        return Command("yardstick", argv, latest_of(rb"Some\(\((?P<T>\d+), (?P<p>\d+), (?P<o>\d+)"))
+
+    def franz(self, topic: str, key: str) -> Command:
+        return Command("franz-go", [str(self.built / "franz"), self.broker.address, topic, key], latest)
+
+    def backward(self, topic: str, key: str, step: int) -> Command:
+        argv = [*self.java, "Backward", self.broker.address, topic, key, str(step)]
+        return Command(f"Java, back {step:,} at a time", argv, latest)
+
+    def console(self, topic: str, key: str) -> Command:
+        argv = [*self.java, "org.apache.kafka.tools.consumer.ConsoleConsumer", "--from-beginning"]
+        argv += ["--bootstrap-server", self.broker.address, "--topic", topic]
+        argv += ["--max-messages", str(self.broker.records(topic)), "--timeout-ms", "60000"]
+        argv += ["--command-property", "enable.auto.commit=false"]
+        for field in ["timestamp=true", "partition=true", "offset=true", "key=true", "value=false"]:
+            argv += ["--formatter-property", f"print.{field}"]
+        parse = latest_of(rb"CreateTime:(?P<T>\d+)\tPartition:(?P<p>\d+)\tOffset:(?P<o>\d+)")
+        return Command("console consumer | grep", argv, parse, grep=["-Fw", key])
+
+    def kcat_get(self, topic: str, key: str) -> Command:
+        return Command("kcat | grep", self.kcat(topic, r"%p %o %T %k\n"), latest, grep=["-Fw", key])
+
+    def kcat_grep(self, topic: str) -> Command:
+        return Command("kcat | grep", self.kcat(topic, r"%k %s\n"), latest, grep=["-F", ABSENT])
+
+    def kcat_tail(self, topic: str) -> Command:
+        return Command("kcat", self.kcat(topic, LINE, offset="-10"), digest)
+
+    def kcat_read(self, topic: str) -> Command:
+        return Command("kcat", self.kcat(topic, LINE), digest, bulk=True)
+
+    def kcat(self, topic: str, line: str, offset: str = "beginning") -> list[str]:
+        argv = ["kcat", "-C", "-e", "-q", "-b", self.broker.address, "-t", topic, "-o", offset, "-f", line]
+        return argv + [word for setting in KCAT_SETTINGS for word in ("-X", setting)]
+
+    @contextmanager
+    def over_link(self, round_trip: str) -> Iterator[tuple["Tools", Callable[[], int]]]:
+        """Yields tools that send kseek over a slow link, and a way to take its count of round trips."""
+        argv = [str(self.built / "slowlink"), self.broker.address, round_trip]
+        with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as link:
+            ask, hear = link.stdin, link.stdout
+            assert ask and hear
+
+            def take_round_trips() -> int:
+                print(file=ask, flush=True)
+                return int(hear.readline())
+
+            source = ("-b", hear.readline().strip(), "--via-bootstrap")
+            yield replace(self, source=source), take_round_trips
+
+
+def latest_of(pattern: bytes) -> Callable[[Iterable[bytes]], Hit | None]:
+    def parse(lines: Iterable[bytes]) -> Hit | None:
+        hits = []
+        for line in lines:
+            if found := re.match(pattern, line):
+                hits.append(Hit(int(found["T"]), int(found["p"]), int(found["o"])))
+            elif not line.startswith(b"None"):
+                raise BenchError(f"unexpected output: {line!r}")
+        return max(hits, default=None)
+
+    return parse
+
+
+latest = latest_of(rb"(?P<p>\d+) (?P<o>\d+) (?P<T>\d+)")
+
+
+def digest(lines: Iterable[bytes]) -> Digest:
+    checksums = list(map(zlib.crc32, lines))
+    return Digest(len(checksums), sum(checksums))
+
+
+def digest_json(lines: Iterable[bytes]) -> Digest:
+    line = "{partition} {offset} {timestamp} {key} {value}\n"
+    records = map(json.JSONDecoder().decode, map(bytes.decode, lines))
+    return digest(line.format_map(record).encode() for record in records)
+
+
+def build_kseek() -> Path:
+    command = ["cargo", "build", "--release", "--locked", "--message-format=json-render-diagnostics"]
+    messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
+    return next(Path(message["executable"]) for message in messages if message.get("executable"))
+
+
+def build_go(output: Path) -> None:
+    subprocess.run(["go", "build", "-o", f"{output}/", "./..."], cwd=ROOT / "benches/peers", check=True)
+
+
+def decoder_seconds() -> dict[str, float]:
+    """Runs the criterion benchmarks of uncompressed batches, and returns each decoder's time."""
+    command = ["cargo", "bench", "--locked", "--bench", "decode", "--", "--output-format=bencher", "^none/"]
+    output = subprocess.check_output(command, cwd=ROOT, text=True)
+    found = re.findall(r"test none/(\S+) \.\.\.\s+bench: +([\d,]+) ns", output)
+    times = {name: int(nanoseconds.replace(",", "")) / 1e9 for name, nanoseconds in found}
+    if not {"kseek", "kafka-protocol"} <= times.keys():
+        raise BenchError(f"unexpected output from cargo bench:\n{output}")
+    return times

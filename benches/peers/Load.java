@@ -1,0 +1,122 @@
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SplittableRandom;
+import java.util.concurrent.ExecutionException;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.RetriableException;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.common.utils.Utils;
+
+/** Creates and fills a benchmark topic: BROKER TOPIC PARTITIONS RECORDS CODEC BATCH_BYTES. */
+public final class Load {
+    private static final long FIRST_TIME = 1_767_225_600_000L;
+    private static final long INTERVAL_MS = 10;
+    private static final int GROUP = 500_000;
+    /** None of murmur2, CRC-32 and FNV-1a puts stray_1 here, among 16 partitions or 256. */
+    private static final int STRAY_PARTITION = 3;
+    private static final List<String> STATUSES = List.of("created", "paid", "packed", "shipped");
+    private static final List<String> CITIES = List.of("Porto", "Sapporo", "Mombasa", "Cusco", "Tartu", "Hobart");
+
+    private Load() {}
+
+    public static void main(String[] args) throws InterruptedException, ExecutionException {
+        String broker = args[0];
+        String topic = args[1];
+        int records = Integer.parseInt(args[3]);
+        int partitions = Integer.parseInt(args[2]);
+        create(broker, topic, partitions);
+
+        Map<String, Object> settings = Map.of(
+                "bootstrap.servers", broker, "compression.type", args[4], "batch.size", args[5], "linger.ms", 1000);
+        var random = new SplittableRandom(0);
+        try (var producer = new KafkaProducer<>(settings, new ByteArraySerializer(), new ByteArraySerializer())) {
+            var pending = new ArrayList<ProducerRecord<byte[], byte[]>>();
+            for (int number = 0; number < records; number++) {
+                String key = plantedKey(records - number, records);
+                if (key == null) {
+                    // An order has about four records, among those of a few thousand others.
+                    key = "order_" + (1_000_000 + number / 4 + random.nextInt(5_000));
+                }
+                byte[] bytes = key.getBytes(UTF_8);
+                int partition =
+                        key.equals("stray_1") ? STRAY_PARTITION : Utils.toPositive(Utils.murmur2(bytes)) % partitions;
+                long time = FIRST_TIME + number * INTERVAL_MS;
+                pending.add(new ProducerRecord<>(topic, partition, time, bytes, order(key, random).getBytes(UTF_8)));
+
+                if (pending.size() == GROUP || number == records - 1) {
+                    // One full batch takes the half-full ones of other partitions along with it. Sent a
+                    // partition at a time, batches are full however fast the machine is. One-record
+                    // batches are left in turn, since a request holds only one for each partition.
+                    if (Integer.parseInt(args[5]) > 1) {
+                        pending.sort(Comparator.comparing(ProducerRecord::partition));
+                    }
+                    pending.forEach(record -> producer.send(record, Load::check));
+                    pending.clear();
+                }
+            }
+        }
+    }
+
+    /** Returns once every partition has a leader, since a producer that starts sooner can stall. */
+    private static void create(String broker, String topic, int partitions)
+            throws InterruptedException, ExecutionException {
+        try (Admin admin = Admin.create(Map.of("bootstrap.servers", broker))) {
+            admin.createTopics(List.of(new NewTopic(topic, partitions, (short) 1))).all().get();
+            var ends = new HashMap<TopicPartition, OffsetSpec>();
+            for (int partition = 0; partition < partitions; partition++) {
+                ends.put(new TopicPartition(topic, partition), OffsetSpec.latest());
+            }
+            for (int attempt = 1; ; attempt++) {
+                try {
+                    admin.listOffsets(ends).all().get();
+                    return;
+                } catch (ExecutionException error) {
+                    if (attempt == 100 || !(error.getCause() instanceof RetriableException)) {
+                        throw error;
+                    }
+                    Thread.sleep(200);
+                }
+            }
+        }
+    }
+
+    /** The keys that are written once, each named for its distance from the end in percent. */
+    private static String plantedKey(int fromEnd, int records) {
+        if (fromEnd == records / 2) return "age_50";
+        if (fromEnd == records / 10) return "age_10";
+        if (fromEnd == records / 100) return "age_1";
+        if (fromEnd == records / 100 - 1) return "stray_1";
+        if (fromEnd == records / 10_000) return "age_0.01";
+        return null;
+    }
+
+    private static String order(String id, SplittableRandom random) {
+        return "{\"order_id\":\"" + id
+                + "\",\"status\":\"" + STATUSES.get(random.nextInt(STATUSES.size()))
+                + "\",\"customer\":" + random.nextInt(1_000_000)
+                + ",\"total_cents\":" + random.nextInt(100_000)
+                + ",\"currency\":\"EUR\",\"city\":\"" + CITIES.get(random.nextInt(CITIES.size()))
+                + "\",\"lines\":[{\"sku\":\"SKU-" + random.nextInt(50_000)
+                + "\",\"count\":" + random.nextInt(1, 6)
+                + "}],\"trace\":\"" + Long.toHexString(random.nextLong()) + Long.toHexString(random.nextLong())
+                + "\"}";
+    }
+
+    private static void check(RecordMetadata written, Exception error) {
+        if (error != null) {
+            System.err.println("a record was not written: " + error);
+            Runtime.getRuntime().halt(1);
+        }
+    }
+}
