@@ -26,23 +26,23 @@ pub(crate) struct Args {
     message: Option<String>,
 
     /// As --avro-schema, for keys
-    #[arg(long, value_name = "FILE", conflicts_with = "key_proto")]
+    #[arg(long, value_name = "FILE", conflicts_with = "key_proto", hide_short_help = true)]
     key_avro_schema: Vec<PathBuf>,
 
     /// As --proto, for keys
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
     key_proto: Option<PathBuf>,
 
     /// As --message, for keys
-    #[arg(long, value_name = "NAME", requires = "key_proto")]
+    #[arg(long, value_name = "NAME", requires = "key_proto", hide_short_help = true)]
     key_message: Option<String>,
 
     /// A folder in which to look for the imports of .proto files; repeatable
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
     proto_path: Vec<PathBuf>,
 
     /// Whether records read by a schema file carry a registry's schema id [default: whichever fits]
-    #[arg(long, value_name = "FRAMING")]
+    #[arg(long, value_name = "FRAMING", hide_short_help = true)]
     framing: Option<Framing>,
 
     /// Keys and values share one registry, and so its connections and what it has fetched.

@@ -16,6 +16,15 @@ pub(super) struct Budget {
 }
 
 impl Budget {
+    /// Builds an object or array, one level down.
+    pub(super) fn nest(
+        &mut self,
+        build: impl FnOnce(&mut Self) -> Result<Value, String>,
+    ) -> Result<Value, String> {
+        self.enter()?;
+        build(self).inspect(|_| self.leave())
+    }
+
     /// Begins an object or array. An error ends the record, so only success need `leave`.
     pub(super) fn enter(&mut self) -> Result<(), String> {
         self.depth += 1;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use prost_reflect::FileDescriptor;
+use prost_reflect::{Cardinality, FileDescriptor, Kind, MessageDescriptor};
 use protox::file::{File, FileResolver, GoogleFileResolver};
 use protox::{Compiler, Error};
 
@@ -44,12 +44,27 @@ fn compile(
 ) -> Result<FileDescriptor, Error> {
     let mut compiler = Compiler::with_file_resolver(Resolver { main: main.to_owned(), import });
     compiler.open_file(MAIN)?;
-    compiler.descriptor_pool().get_file_by_name(MAIN).ok_or_else(|| Error::file_not_found(MAIN))
+    let pool = compiler.descriptor_pool();
+    if let Some(entry) = pool.all_messages().find(|m| m.is_map_entry() && !is_sound_entry(m)) {
+        return Err(custom(format!("{} is not a valid map entry", entry.full_name())));
+    }
+    pool.get_file_by_name(MAIN).ok_or_else(|| Error::file_not_found(MAIN))
+}
+
+/// protox takes `option map_entry` on trust, and prost-reflect panics if that was misplaced.
+fn is_sound_entry(entry: &MessageDescriptor) -> bool {
+    let single = |number| entry.get_field(number).filter(|f| f.cardinality() != Cardinality::Repeated);
+    single(1).zip(single(2)).is_some_and(|(key, _)| {
+        !matches!(
+            key.kind(),
+            Kind::Float | Kind::Double | Kind::Bytes | Kind::Enum(_) | Kind::Message(_)
+        )
+    })
 }
 
 /// Only protox's `Debug` form has the line and column.
 fn describe(error: &Error) -> String {
-    format!("{error:?}")
+    if error.file().is_some() { format!("{error:?}") } else { error.to_string() }
 }
 
 struct Resolver<F> {
@@ -67,12 +82,12 @@ impl<F: Fn(&str) -> Option<Result<String, String>>> FileResolver for Resolver<F>
             return Ok(file);
         }
         match (self.import)(name).or_else(|| builtin::source(name).map(Ok)) {
-            Some(source) => File::from_source(name, &source.map_err(unreadable)?),
+            Some(source) => File::from_source(name, &source.map_err(custom)?),
             None => Err(Error::file_not_found(name)),
         }
     }
 }
 
-fn unreadable(message: String) -> Error {
+fn custom(message: String) -> Error {
     Error::new(Box::<dyn std::error::Error + Send + Sync>::from(message))
 }

@@ -30,17 +30,14 @@ fn parse(of: MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage, String> 
 }
 
 fn message(message: &DynamicMessage, budget: &mut Budget) -> Result<Value, String> {
-    budget.enter()?;
-    let value = match message.descriptor().full_name().strip_prefix("google.protobuf.") {
-        Some("Any") => any(message, budget)?,
+    budget.nest(|budget| match message.descriptor().full_name().strip_prefix("google.protobuf.") {
+        Some("Any") => any(message, budget),
         // A time out of range has no text, but its fields can still be shown.
         Some(name) if has_own_form(name) => message
             .serialize_with_options(serde_json::value::Serializer, &OPTIONS)
-            .or_else(|_| fields(message, budget))?,
-        _ => fields(message, budget)?,
-    };
-    budget.leave();
-    Ok(value)
+            .or_else(|_| fields(message, budget)),
+        _ => fields(message, budget),
+    })
 }
 
 fn has_own_form(name: &str) -> bool {
@@ -101,15 +98,17 @@ fn field(value: &Field, kind: &Kind, budget: &mut Budget) -> Result<Value, Strin
         },
         Field::Message(value) => message(value, budget)?,
         Field::List(items) => {
-            items.iter().map(|item| field(item, kind, budget)).collect::<Result<_, _>>()?
+            budget.nest(|budget| items.iter().map(|item| field(item, kind, budget)).collect())?
         }
         Field::Map(entries) => {
             let entry = kind.as_message().ok_or("a map has no entry type")?;
             let kind = entry.map_entry_value_field().kind();
             let mut entries: Vec<_> = entries.iter().collect();
             entries.sort_unstable_by_key(|&(key, _)| key);
-            let entry = |(key, value)| Ok((map_key(key), field(value, &kind, budget)?));
-            Value::Object(entries.into_iter().map(entry).collect::<Result<_, String>>()?)
+            budget.nest(|budget| {
+                let entry = |(key, value)| Ok((map_key(key), field(value, &kind, budget)?));
+                entries.into_iter().map(entry).collect()
+            })?
         }
     };
     budget.keep(value)

@@ -24,23 +24,23 @@ pub(crate) struct Flags {
     schema_registry: Option<String>,
 
     /// Basic authentication for the registry [property: basic.auth.user.info]
-    #[arg(long, value_name = "USER:PASSWORD", conflicts_with = "schema_registry_token")]
+    #[arg(long, value_name = "USER:PASSWORD", conflicts_with = "schema_registry_token", hide_short_help = true)]
     schema_registry_user: Option<String>,
 
     /// A bearer token for the registry [property: bearer.auth.token]
-    #[arg(long, value_name = "TOKEN", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TOKEN", allow_hyphen_values = true, hide_short_help = true)]
     schema_registry_token: Option<String>,
 
     /// PEM certificates to trust for the registry, in place of the system's
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
     schema_registry_ca: Option<PathBuf>,
 
     /// A PEM client certificate for the registry
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
     schema_registry_cert: Option<PathBuf>,
 
     /// That certificate's PEM key, if it is not in the same file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
     schema_registry_key: Option<PathBuf>,
 }
 
