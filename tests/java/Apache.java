@@ -202,7 +202,7 @@ public final class Apache {
 
     /** A transactional producer begins a transaction when it has none. */
     private Void send(Writer writer, String topic, Outgoing[] records) throws Exception {
-        if (writer.transactional && writer.open.isEmpty()) writer.producer.beginTransaction();
+        if (writer.transactional && writer.open.isEmpty() && records.length > 0) writer.producer.beginTransaction();
         List<Future<RecordMetadata>> sent = new ArrayList<>();
         for (Outgoing outgoing : records) {
             var record = new ProducerRecord<>(topic, outgoing.partition, outgoing.timestamp, outgoing.key, outgoing.value);
