@@ -1,0 +1,130 @@
+//! From a batch to its records.
+
+use std::fmt;
+use std::iter::FusedIterator;
+
+use super::codec::Decompressor;
+use super::{Batch, Control, DecodeError, legacy, v2};
+use crate::limits::BATCH_BYTES;
+use crate::record::{RecordRef, same_key};
+
+/// Opens batches. It owns the space that they are decompressed into, so keep it and reuse it.
+pub struct Decoder {
+    decompressor: Decompressor,
+}
+
+impl Decoder {
+    /// A decoder that refuses batches of more than 256 MiB, once decompressed.
+    pub fn new() -> Self {
+        Self::with_limit(BATCH_BYTES)
+    }
+
+    /// A decoder that refuses batches of more than `bytes`, once decompressed.
+    pub fn with_limit(bytes: usize) -> Self {
+        Self { decompressor: Decompressor::new(bytes) }
+    }
+
+    /// Decompresses the batch if need be, and gives its records.
+    ///
+    /// This does not [check the CRC](Batch::check_crc), so that a fuzzer can reach the records.
+    ///
+    /// # Errors
+    ///
+    /// If the batch cannot be decompressed. Faults in single records come from the iterator.
+    #[inline]
+    pub fn records<'a>(&'a mut self, batch: Batch<'a>) -> Result<Records<'a>, DecodeError> {
+        Ok(Records(match batch.is_v2() {
+            true => Format::V2(v2::Walk::new(batch, &mut self.decompressor)?),
+            false => Format::Legacy(legacy::Walk::new(batch, &mut self.decompressor)?),
+        }))
+    }
+
+    /// The record of a control batch.
+    ///
+    /// It is `None` for a batch of data, and for a control batch that compaction has emptied.
+    ///
+    /// # Errors
+    ///
+    /// If the record is malformed.
+    pub fn control(&mut self, batch: Batch<'_>) -> Result<Option<Control>, DecodeError> {
+        if !batch.is_control() {
+            return Ok(None);
+        }
+        self.records(batch)?.next().map(|record| Control::parse(&record?)).transpose()
+    }
+}
+
+impl Default for Decoder {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decoder").finish_non_exhaustive()
+    }
+}
+
+/// The records of one batch, in stored order. It ends after an error.
+#[derive(Clone)]
+pub struct Records<'a>(Format<'a>);
+
+#[derive(Clone)]
+enum Format<'a> {
+    V2(v2::Walk<'a>),
+    Legacy(legacy::Walk<'a>),
+}
+
+impl<'a> Records<'a> {
+    /// Moves to the next record with this key.
+    ///
+    /// Keys are compared in place, and other records are passed over by their length, with their
+    /// values and headers unread.
+    ///
+    /// # Errors
+    ///
+    /// If a record is malformed in a part that had to be read.
+    #[inline]
+    pub fn find_key(&mut self, key: &[u8]) -> Result<Option<RecordRef<'a>>, DecodeError> {
+        self.next_by_key(|stored| stored.is_some_and(|stored| same_key(stored, key)))
+    }
+
+    /// Moves to the next record whose key is `wanted`.
+    #[inline(always)]
+    pub(crate) fn next_by_key(
+        &mut self,
+        wanted: impl FnMut(Option<&[u8]>) -> bool,
+    ) -> Result<Option<RecordRef<'a>>, DecodeError> {
+        match &mut self.0 {
+            Format::V2(walk) => walk.next_by_key(wanted),
+            Format::Legacy(walk) => walk.next_by_key(wanted),
+        }
+    }
+
+    /// How many records are left, if the batch is sound.
+    #[inline]
+    pub(crate) fn remaining(&self) -> u32 {
+        match &self.0 {
+            Format::V2(walk) => walk.remaining,
+            Format::Legacy(walk) => walk.remaining,
+        }
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = Result<RecordRef<'a>, DecodeError>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.next_by_key(|_| true).transpose()
+    }
+}
+
+impl FusedIterator for Records<'_> {}
+
+impl fmt::Debug for Records<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Records").field("remaining", &self.remaining()).finish()
+    }
+}

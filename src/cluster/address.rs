@@ -1,0 +1,91 @@
+//! A host and a port.
+
+use std::fmt;
+use std::net::{Ipv6Addr, SocketAddr};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use crate::error::{Error, ErrorKind, Result};
+
+const DEFAULT_PORT: u16 = 9092;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Address {
+    /// An IPv6 address has no brackets here.
+    pub(crate) host: Arc<str>,
+    pub(crate) port: u16,
+}
+
+impl Address {
+    pub(crate) fn new(host: &str, port: u16) -> Self {
+        let bare = host.strip_prefix('[').and_then(|host| host.strip_suffix(']'));
+        Self { host: bare.unwrap_or(host).into(), port }
+    }
+
+    /// The socket address, if the host needs no look-up.
+    pub(crate) fn numeric(&self) -> Option<SocketAddr> {
+        Some(SocketAddr::new(self.host.parse().ok()?, self.port))
+    }
+}
+
+impl FromStr for Address {
+    type Err = Error;
+
+    /// Takes `host` or `host:port`, after a listener's name such as `SSL://` if there is one.
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim();
+        if text.contains('@') {
+            // What comes before it may be a password, so it is not shown.
+            return Err(Error::new(
+                ErrorKind::Config,
+                "a broker's address cannot hold a user or a password",
+            ));
+        }
+        let bare = text.split_once("://").map_or(text, |(_, rest)| rest);
+        let address = match bare.rsplit_once(':') {
+            Some((host, port)) if !bare.ends_with(']') && bare.parse::<Ipv6Addr>().is_err() => {
+                port.parse().ok().map(|port| Self::new(host, port))
+            }
+            _ => Some(Self::new(bare, DEFAULT_PORT)),
+        };
+        let is_host = |host: &str| !host.is_empty() && !host.contains([' ', ',', '/', '[', ']']);
+        address.filter(|address| is_host(&address.host)).ok_or_else(|| {
+            Error::new(
+                ErrorKind::Config,
+                format!("`{text}` is not an address such as kafka:9092 or [::1]:9092"),
+            )
+        })
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_addresses_as_people_write_them() {
+        for (text, expected) in [
+            ("kafka", "kafka:9092"),
+            (" kafka:1 ", "kafka:1"),
+            ("SASL_SSL://kafka:9093", "kafka:9093"),
+            ("::1", "[::1]:9092"),
+            ("[::1]", "[::1]:9092"),
+            ("[::1]:7", "[::1]:7"),
+        ] {
+            assert_eq!(text.parse::<Address>().unwrap().to_string(), expected);
+        }
+        for text in ["", ":9092", "kafka:", "kafka:65536", "a b:1", "[::1:7"] {
+            assert_eq!(text.parse::<Address>().unwrap_err().kind(), ErrorKind::Config, "{text}");
+        }
+        assert!(
+            !"me:secret@kafka:1".parse::<Address>().unwrap_err().to_string().contains("secret")
+        );
+    }
+}

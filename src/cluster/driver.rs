@@ -1,0 +1,221 @@
+//! Serving the engine's needs from a cluster.
+//!
+//! Requests run as tasks, and chunks are sifted by workers. Both report back here, where the engine
+//! lives, and nothing new is started unless the caller is asking for records.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
+
+use super::address::Address;
+use super::retry::joined;
+use super::session::{Ask, Session};
+use super::{fetch, offsets};
+use crate::driver::{TOP_UP_RECORDS, Workers};
+use crate::engine::{Engine, Need, Read, Reply, Sifted, Slot, Yield};
+use crate::error::Result;
+use crate::limits::MIB;
+use crate::query::{Isolation, Query};
+use crate::record::Record;
+use crate::summary::Bounds;
+
+/// A broker serves one request at a time on a connection, so a long scan opens this many.
+const REQUESTS_PER_BROKER: usize = 4;
+const REQUEST_BYTES: usize = 4 * MIB;
+
+/// Up to this much, a scan keeps to one connection a broker: opening another takes round trips.
+const SHORT_SCAN_BYTES: usize = 12 * MIB;
+
+/// How often a scan that follows looks for new partitions.
+const WATCH_PAUSE: Duration = Duration::from_secs(2);
+
+pub(super) struct Driver {
+    pub(super) engine: Engine,
+    session: Arc<Session>,
+    isolation: Isolation,
+    workers: Workers,
+    tasks: JoinSet<Result<Event>>,
+    /// Unbounded in name only: each event answers a need, and the engine bounds those.
+    sender: UnboundedSender<Event>,
+    events: UnboundedReceiver<Event>,
+    /// Reads that wait for a connection, where they gather into large requests.
+    queued: Vec<Ask<Read>>,
+    requests: HashMap<Option<Address>, usize>,
+    bytes_planned: usize,
+    records_since_top_up: u32,
+    is_watching: bool,
+}
+
+enum Event {
+    Bounds(Vec<(Slot, Bounds)>),
+    Offsets(Vec<(Slot, i64, Option<i64>)>),
+    Chunks(Vec<(Read, Reply)>),
+    Sifted(Sifted),
+    /// A request to this leader has ended.
+    Fetched(Option<Address>),
+    Watched,
+}
+
+impl Driver {
+    pub(super) fn new(session: Arc<Session>, query: Query, yields: Yield) -> Result<Self> {
+        let (sender, events) = unbounded_channel();
+        let from_workers = sender.clone();
+        Ok(Self {
+            isolation: query.isolation,
+            workers: Workers::new(&query, move |sifted| {
+                drop(from_workers.send(Event::Sifted(sifted)))
+            }),
+            engine: Engine::new(query, yields, &session.layouts(), session.monitor.clone())?,
+            session,
+            tasks: JoinSet::new(),
+            sender,
+            events,
+            queued: Vec::new(),
+            requests: HashMap::new(),
+            bytes_planned: 0,
+            records_since_top_up: 0,
+            is_watching: false,
+        })
+    }
+
+    #[inline]
+    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Record>>> {
+        self.records_since_top_up += 1;
+        if self.records_since_top_up <= TOP_UP_RECORDS
+            && let ready @ Poll::Ready(_) = self.engine.poll()
+        {
+            return ready;
+        }
+        self.work(context)
+    }
+
+    fn work(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Record>>> {
+        let is_top_up = std::mem::take(&mut self.records_since_top_up) > TOP_UP_RECORDS;
+        loop {
+            self.take_events(context)?;
+            if !is_top_up && let ready @ Poll::Ready(_) = self.engine.poll() {
+                return ready;
+            }
+            let has_spawned = self.dispatch()?;
+            // On a runtime of one thread, the tasks run only while this one yields.
+            if is_top_up {
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            // Planning can settle things too. New tasks must be polled once, to wake this one.
+            let next = self.engine.poll();
+            if next.is_ready() || (self.engine.is_waiting() && !has_spawned) {
+                return next;
+            }
+        }
+    }
+
+    /// Handles all that has happened, and arranges to be woken when more does.
+    fn take_events(&mut self, context: &mut Context<'_>) -> Result<()> {
+        loop {
+            let event = match self.events.poll_recv(context) {
+                Poll::Ready(Some(event)) => event,
+                _ => match self.tasks.poll_join_next(context) {
+                    Poll::Ready(Some(outcome)) => joined(outcome)?,
+                    _ => return Ok(()),
+                },
+            };
+            self.handle(event)?;
+        }
+    }
+
+    fn handle(&mut self, event: Event) -> Result<()> {
+        let engine = &mut self.engine;
+        match event {
+            Event::Bounds(all) => {
+                all.into_iter().try_for_each(|(slot, bounds)| engine.handle_bounds(slot, bounds))?
+            }
+            Event::Offsets(all) => all
+                .into_iter()
+                .for_each(|(slot, time, offset)| engine.handle_offset(slot, time, offset)),
+            Event::Chunks(all) => {
+                let jobs = all
+                    .into_iter()
+                    .filter_map(|(read, reply)| engine.handle_read(read, reply).transpose());
+                self.workers.sift(jobs.collect::<Result<_>>()?);
+            }
+            Event::Sifted(sifted) => engine.handle_sifted(sifted)?,
+            Event::Fetched(leader) => *self.requests.entry(leader).or_default() -= 1,
+            Event::Watched => {
+                self.session.layouts().iter().for_each(|topic| engine.add_partitions(topic));
+                self.is_watching = false;
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts tasks for what the engine needs, and says whether there were any.
+    fn dispatch(&mut self) -> Result<bool> {
+        let (mut bounds, mut times, before) = (Vec::new(), Vec::new(), self.tasks.len());
+        for need in self.engine.plan()? {
+            let (topic, partition) = self.engine.name(need.slot());
+            match need {
+                Need::Bounds(slot) => bounds.push(Ask::new(topic.clone(), partition, slot)),
+                Need::Offset(slot, time) => {
+                    times.push(Ask::new(topic.clone(), partition, (slot, time)))
+                }
+                Need::Read(read) => {
+                    self.bytes_planned += read.expected_bytes;
+                    self.queued.push(Ask::new(topic.clone(), partition, read));
+                }
+            }
+        }
+        if !bounds.is_empty() {
+            let bounds = offsets::bounds(self.session.clone(), bounds);
+            self.tasks.spawn(async { bounds.await.map(Event::Bounds) });
+        }
+        if !times.is_empty() {
+            let offsets = offsets::at_times(self.session.clone(), self.isolation, times);
+            self.tasks.spawn(async { offsets.await.map(Event::Offsets) });
+        }
+        for (leader, asks) in self.session.route(std::mem::take(&mut self.queued)) {
+            self.send_reads(leader, asks);
+        }
+        if self.engine.wants_new_partitions() && !std::mem::replace(&mut self.is_watching, true) {
+            let session = self.session.clone();
+            self.tasks.spawn(async move {
+                tokio::time::sleep(WATCH_PAUSE).await;
+                session.refresh(Duration::MAX).await.map(|_| Event::Watched)
+            });
+        }
+        Ok(self.tasks.len() > before)
+    }
+
+    fn send_reads(&mut self, leader: Option<Address>, mut asks: Vec<Ask<Read>>) {
+        let is_short = self.bytes_planned <= SHORT_SCAN_BYTES && !asks[0].question.is_live();
+        let (most, mut room) =
+            if is_short { (1, usize::MAX) } else { (REQUESTS_PER_BROKER, REQUEST_BYTES) };
+        let requests = self.requests.entry(leader.clone()).or_default();
+        let full_room = room;
+        while *requests < most && !asks.is_empty() {
+            // A broker keeps only the last entry for a partition.
+            let mut slots = HashSet::new();
+            let fits = |ask: &mut Ask<Read>| {
+                let Read { slot, expected_bytes, .. } = ask.question;
+                let fits = (slots.is_empty() || expected_bytes <= room) && slots.insert(slot);
+                room = room.saturating_sub(if fits { expected_bytes } else { 0 });
+                fits
+            };
+            let request = asks.extract_if(.., fits).collect();
+            let (session, isolation) = (self.session.clone(), self.isolation);
+            let (sender, leader) = (self.sender.clone(), leader.clone());
+            self.tasks.spawn(async move {
+                let deliver = |chunks| drop(sender.send(Event::Chunks(chunks)));
+                fetch::fetch(&session, isolation, request, deliver)
+                    .await
+                    .map(|()| Event::Fetched(leader))
+            });
+            (*requests, room) = (*requests + 1, full_room);
+        }
+        self.queued.append(&mut asks);
+    }
+}

@@ -1,0 +1,78 @@
+//! Finding topics and their leaders.
+
+use std::sync::Arc;
+
+use super::connection::Terms;
+use super::pool::Pool;
+use super::retry::{Patience, Setback};
+use super::wire::{Code, Metadata, TopicInfo};
+use crate::driver::Buffers;
+use crate::error::{Error, ErrorKind, Result};
+use crate::stats::{Monitor, lock};
+
+/// The named topics in that order, or all that the user may see.
+pub(super) async fn describe(
+    pool: &Arc<Pool>,
+    names: Option<&[Arc<str>]>,
+    monitor: &Monitor,
+) -> Result<Vec<Arc<TopicInfo>>> {
+    let (mut patience, buffers) = (Patience::new(pool.config.timeout), &Buffers::default());
+    loop {
+        match describe_once(pool, names, Terms { stall: patience.stall(), monitor, buffers }).await
+        {
+            Ok(topics) => return Ok(topics),
+            Err(setback) => patience.bear(setback, monitor).await?,
+        }
+    }
+}
+
+pub(super) async fn describe_once(
+    pool: &Arc<Pool>,
+    names: Option<&[Arc<str>]>,
+    terms: Terms<'_>,
+) -> Result<Vec<Arc<TopicInfo>>, Setback> {
+    let mut lease = pool.lease_any(terms).await?;
+    let address = lease.connection.endpoint.address.clone();
+    let reply = lease.connection.call(Metadata(names), terms).await;
+    let mut reply =
+        reply.inspect_err(|_| pool.forget(&address)).map_err(|error| error.at_broker(&address))?;
+    if reply.brokers.is_empty() {
+        // A broker that has just started knows no topic either.
+        let error = Error::new(ErrorKind::Broker, "it knows of no brokers yet");
+        return Err(Setback::Passing(error.at_broker(address)));
+    }
+    pool.give_back(lease);
+    *lock(&pool.brokers) = reply.brokers;
+
+    reply.topics.sort_by(|a, b| a.1.name.cmp(&b.1.name));
+    let topics: Vec<_> =
+        reply.topics.into_iter().map(|(code, topic)| (code, Arc::new(topic))).collect();
+    let Some(names) = names else {
+        return Ok(topics.into_iter().map(|(_, topic)| topic).collect());
+    };
+    let find = |name: &Arc<str>| match topics.binary_search_by_key(&name, |(_, topic)| &topic.name)
+    {
+        Ok(at) => usable(topics[at].0, &topics[at].1),
+        Err(_) => Err(Setback::Passing(Error::new(
+            ErrorKind::Protocol,
+            "the broker's reply leaves the topic out",
+        ))),
+    };
+    names
+        .iter()
+        .map(|name| find(name).map_err(|setback| setback.map(|error| error.at_topic(name))))
+        .collect()
+}
+
+fn usable(code: Code, topic: &Arc<TopicInfo>) -> Result<Arc<TopicInfo>, Setback> {
+    let unknown = |message| Setback::Final(Error::new(ErrorKind::UnknownTopic, message));
+    match code {
+        Code::NONE if topic.leaders.is_empty() => Err(Code::LEADER_NOT_AVAILABLE.into()),
+        Code::NONE => Ok(topic.clone()),
+        Code::UNKNOWN_TOPIC => Err(unknown("there is no such topic")),
+        Code::INVALID_TOPIC => {
+            Err(unknown("there is no such topic: Kafka does not allow this name"))
+        }
+        code => Err(code.into()),
+    }
+}

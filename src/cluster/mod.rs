@@ -1,0 +1,32 @@
+//! Asking a cluster, over Kafka's wire protocol.
+//!
+//! | Module | Its part |
+//! |---|---|
+//! | `client`, `topic`, `scan`, `builder` | what callers hold |
+//! | `driver` | turns the engine's needs into tasks, and their results into its replies |
+//! | `fetch`, `offsets`, `metadata` | one kind of question each, and what its answers mean |
+//! | `session`, `retry` | take a question to each partition's leader, until it is answered |
+//! | `pool`, `handshake`, `dial`, `connection` | sockets |
+//! | `wire` | bytes |
+
+mod address;
+mod builder;
+mod client;
+mod connection;
+mod dial;
+mod driver;
+mod fetch;
+mod handshake;
+mod metadata;
+mod offsets;
+mod pool;
+mod retry;
+mod scan;
+mod session;
+mod topic;
+mod wire;
+
+pub use builder::ClientBuilder;
+pub use client::Client;
+pub use scan::{Batches, Scan};
+pub use topic::Topic;

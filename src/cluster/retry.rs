@@ -1,0 +1,109 @@
+//! When to try again, and when to stop.
+
+use std::time::Duration;
+
+use tokio::task::JoinError;
+use tokio::time::{Instant, sleep};
+
+use super::wire::Code;
+use crate::error::{Error, ErrorKind, Result};
+use crate::stats::{Counter, Monitor};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// Why an attempt failed.
+pub(super) enum Setback {
+    /// Another attempt, after fresh metadata, may succeed.
+    Passing(Error),
+    Final(Error),
+}
+
+impl Setback {
+    pub(super) fn map(self, change: impl FnOnce(Error) -> Error) -> Self {
+        match self {
+            Self::Passing(error) => Self::Passing(change(error)),
+            Self::Final(error) => Self::Final(change(error)),
+        }
+    }
+
+    /// Keeps in `worst` whichever of the two decides what happens next.
+    pub(super) fn note(self, worst: &mut Option<Self>) {
+        if !matches!(worst, Some(Self::Final(_))) {
+            *worst = Some(self);
+        }
+    }
+}
+
+impl From<Error> for Setback {
+    fn from(error: Error) -> Self {
+        if is_transient(&error) { Self::Passing(error) } else { Self::Final(error) }
+    }
+}
+
+impl From<Code> for Setback {
+    fn from(code: Code) -> Self {
+        if code.is_retriable() { Self::Passing(code.error()) } else { Self::Final(code.error()) }
+    }
+}
+
+pub(super) fn is_transient(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Timeout | ErrorKind::Io)
+}
+
+/// The outcome of a task. One that was lost is an error, so that nobody waits for it for ever.
+pub(super) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
+    outcome.unwrap_or_else(|cause| {
+        Err(Error::new(ErrorKind::Io, format!("a request was lost: {cause}")))
+    })
+}
+
+/// What is left of the time-out for one question.
+///
+/// It is spent by attempts and pauses, each at no more than it was allowed. So a caller who keeps
+/// the runtime from running does not use it up.
+pub(super) struct Patience {
+    timeout: Duration,
+    left: Duration,
+    pause: Duration,
+    attempt_began: Instant,
+    has_stalled: bool,
+}
+
+impl Patience {
+    pub(super) fn new(timeout: Duration) -> Self {
+        Self {
+            timeout,
+            left: timeout,
+            pause: FIRST_PAUSE,
+            attempt_began: Instant::now(),
+            has_stalled: false,
+        }
+    }
+
+    /// How long the next attempt may wait for a byte. The first stall is cut short, since a new
+    /// connection or a new leader often ends it.
+    pub(super) fn stall(&self) -> Duration {
+        if self.has_stalled { self.left } else { self.left.min(self.timeout / 3) }
+    }
+
+    /// Pauses before the next attempt, or gives the error if there is to be none.
+    pub(super) async fn bear(&mut self, setback: Setback, monitor: &Monitor) -> Result<()> {
+        let error = match setback {
+            Setback::Passing(error) => error,
+            Setback::Final(error) => return Err(error),
+        };
+        let spent = self.attempt_began.elapsed().min(self.stall());
+        self.has_stalled |= spent == self.stall();
+        self.left = self.left.saturating_sub(spent + self.pause);
+        if self.left.is_zero() {
+            let (kind, message) =
+                (error.kind(), format!("{} (gave up after {:?})", error.message(), self.timeout));
+            return Err(error.reworded(kind, message));
+        }
+        monitor.count(Counter::Retries, 1);
+        sleep(self.pause).await;
+        (self.pause, self.attempt_began) = (LONGEST_PAUSE.min(2 * self.pause), Instant::now());
+        Ok(())
+    }
+}

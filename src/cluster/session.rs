@@ -1,0 +1,218 @@
+//! Taking questions to the partitions' leaders, wherever they move.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use super::address::Address;
+use super::connection::{Connection, Terms};
+use super::metadata::describe_once;
+use super::pool::Pool;
+use super::retry::{Patience, Setback, is_transient};
+use super::wire::{Leader, Target, TopicInfo};
+use crate::driver::Buffers;
+use crate::engine::Layout;
+use crate::error::{Error, ErrorKind, Result};
+use crate::stats::{Monitor, lock};
+
+/// How often in a row a topic must be unknown to count as deleted, since one broker may lag.
+const UNKNOWN_TIMES: u32 = 4;
+
+/// How often a lone broker's advertised address may fail while its bootstrap address works.
+const MISADVERTISED_TIMES: u32 = 3;
+
+/// What the requests of one scan share.
+pub(super) struct Session {
+    pool: Arc<Pool>,
+    pub(super) monitor: Monitor,
+    buffers: Buffers,
+    routes: Mutex<Routes>,
+    /// Set once a broker has tried to send a read to a follower.
+    pub(super) leader_only: AtomicBool,
+}
+
+struct Routes {
+    topics: BTreeMap<Arc<str>, Arc<TopicInfo>>,
+    unknown_times: u32,
+}
+
+/// One question about one partition.
+pub(super) struct Ask<Q> {
+    pub(super) target: Target,
+    pub(super) question: Q,
+}
+
+/// One kind of question, as it is put to one broker.
+pub(super) trait Errand: Send {
+    type Question: Send + Sync;
+
+    /// Removes the asks that were answered. An error means that the connection is in doubt; a
+    /// setback, that the broker would not answer those that are left.
+    fn attempt(
+        &mut self,
+        asks: &mut Vec<Ask<Self::Question>>,
+        connection: &mut Connection,
+        terms: Terms<'_>,
+    ) -> impl Future<Output = Result<Option<Setback>>> + Send;
+}
+
+impl<Q> Ask<Q> {
+    pub(super) fn new(topic: Arc<str>, partition: i32, question: Q) -> Self {
+        Self { target: Target { topic, topic_id: None, partition, leader_epoch: -1 }, question }
+    }
+
+    pub(super) fn blame(&self, error: Error) -> Error {
+        error.at_partition(&self.target.topic, self.target.partition)
+    }
+}
+
+impl Session {
+    pub(super) fn new(pool: Arc<Pool>, topics: &[Arc<TopicInfo>], monitor: Monitor) -> Arc<Self> {
+        let topics = topics.iter().map(|topic| (topic.name.clone(), topic.clone())).collect();
+        let routes = Mutex::new(Routes { topics, unknown_times: 0 });
+        Arc::new(Self {
+            pool,
+            monitor,
+            buffers: Buffers::default(),
+            routes,
+            leader_only: false.into(),
+        })
+    }
+
+    /// By name.
+    pub(super) fn layouts(&self) -> Vec<Layout> {
+        lock(&self.routes).topics.values().map(|topic| topic.layout()).collect()
+    }
+
+    pub(super) fn leader(&self, topic: &str, partition: i32) -> Option<Leader> {
+        lock(&self.routes).topics.get(topic)?.leaders.get(partition as usize)?.clone()
+    }
+
+    /// Addresses the asks by what is now known, and sorts them by leader, keeping their order.
+    pub(super) fn route<Q>(&self, asks: Vec<Ask<Q>>) -> HashMap<Option<Address>, Vec<Ask<Q>>> {
+        let mut by_leader = HashMap::<_, Vec<_>>::new();
+        for mut ask in asks {
+            let target = &mut ask.target;
+            let leader = self.leader(&target.topic, target.partition);
+            target.topic_id =
+                lock(&self.routes).topics.get(&target.topic).and_then(|topic| topic.id);
+            target.leader_epoch = leader.as_ref().map_or(-1, |leader| leader.epoch);
+            by_leader.entry(leader.map(|leader| leader.address)).or_default().push(ask);
+        }
+        by_leader
+    }
+
+    /// Goes on until every ask has been answered, or patience runs out.
+    pub(super) async fn run<E: Errand>(
+        &self,
+        errand: &mut E,
+        mut asks: Vec<Ask<E::Question>>,
+    ) -> Result<()> {
+        let mut patience = Patience::new(self.pool.config.timeout);
+        let mut misadvertised_times = 0;
+        loop {
+            let mut worst = None;
+            for (leader, mut group) in self.route(std::mem::take(&mut asks)) {
+                let setback = match leader {
+                    Some(leader) => {
+                        self.attempt(errand, &mut group, &leader, patience.stall()).await
+                    }
+                    None => Some(Setback::Passing(
+                        group[0].blame(Error::new(ErrorKind::Broker, "it has no leader")),
+                    )),
+                };
+                setback.into_iter().for_each(|setback| setback.note(&mut worst));
+                asks.append(&mut group);
+            }
+            let Some(mut setback) = worst else { return Ok(()) };
+
+            if let Setback::Passing(error) = &setback
+                && self.refresh(patience.stall()).await?
+                && error.kind() == ErrorKind::Unreachable
+            {
+                misadvertised_times += 1;
+                setback = self.misadvertised(error.clone(), misadvertised_times);
+            }
+            patience.bear(setback, &self.monitor).await?;
+        }
+    }
+
+    /// Asks for the leaders again, and says whether some broker answered.
+    pub(super) async fn refresh(&self, stall: Duration) -> Result<bool> {
+        let names: Vec<_> = lock(&self.routes).topics.keys().cloned().collect();
+        let stall = stall.min(self.pool.config.timeout / 3);
+        let described = describe_once(&self.pool, Some(&names), self.terms(stall)).await;
+        let mut routes = lock(&self.routes);
+        let topics = match described {
+            Ok(topics) => topics,
+            Err(Setback::Passing(_)) => return Ok(false),
+            Err(Setback::Final(error)) if error.kind() != ErrorKind::UnknownTopic => {
+                return Err(error);
+            }
+            Err(Setback::Final(error)) => {
+                routes.unknown_times += 1;
+                return match routes.unknown_times < UNKNOWN_TIMES {
+                    true => Ok(false),
+                    false => Err(error
+                        .reworded(ErrorKind::LogChanged, "the topic was deleted during the scan")),
+                };
+            }
+        };
+        routes.unknown_times = 0;
+        for topic in topics {
+            let old = routes.topics.insert(topic.name.clone(), topic.clone());
+            if old.and_then(|old| old.id).zip(topic.id).is_some_and(|(old, new)| old != new) {
+                let message = "the topic was deleted and made again during the scan";
+                return Err(Error::new(ErrorKind::LogChanged, message).at_topic(&topic.name));
+            }
+        }
+        Ok(true)
+    }
+
+    async fn attempt<E: Errand>(
+        &self,
+        errand: &mut E,
+        asks: &mut Vec<Ask<E::Question>>,
+        leader: &Address,
+        stall: Duration,
+    ) -> Option<Setback> {
+        let outcome = async {
+            let mut lease = self.pool.lease(leader, self.terms(stall)).await?;
+            let setback = errand.attempt(asks, &mut lease.connection, self.terms(stall)).await?;
+            self.pool.give_back(lease);
+            Ok(setback)
+        };
+        let setback = outcome.await.unwrap_or_else(|error| {
+            if is_transient(&error) {
+                self.pool.forget(leader);
+            }
+            Some(error.into())
+        });
+        setback.map(|setback| setback.map(|error| error.at_broker(leader)))
+    }
+
+    /// The cluster answers, but a leader cannot be reached. Among several brokers it may have died,
+    /// and its partitions will move; a lone one is plainly alive.
+    fn misadvertised(&self, error: Error, times: u32) -> Setback {
+        let bootstrap: Vec<_> = self.pool.config.bootstrap.iter().map(Address::to_string).collect();
+        let message = format!(
+            "{}; the cluster answers at {}, and advertises this address for a partition's leader",
+            error.message(),
+            bootstrap.join(",")
+        );
+        let error = error.reworded(ErrorKind::AdvertisedUnreachable, message);
+        let is_certain = times >= MISADVERTISED_TIMES && lock(&self.pool.brokers).len() == 1;
+        if is_certain { Setback::Final(error) } else { Setback::Passing(error) }
+    }
+
+    fn terms(&self, stall: Duration) -> Terms<'_> {
+        Terms { stall, monitor: &self.monitor, buffers: &self.buffers }
+    }
+}
+
+impl TopicInfo {
+    pub(super) fn layout(&self) -> Layout {
+        Layout { name: self.name.clone(), partitions: (0..self.leaders.len() as i32).collect() }
+    }
+}

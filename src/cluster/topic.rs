@@ -1,0 +1,172 @@
+//! A topic of a cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{fmt, slice};
+
+use super::client::Client;
+use super::offsets;
+use super::scan::{Batches, Scan};
+use super::session::{Ask, Session};
+use super::wire::{MAX_TIMESTAMP, TopicInfo};
+use crate::driver::{first_since, latest};
+use crate::engine::Yield;
+use crate::error::Result;
+use crate::query::{Isolation, Query};
+use crate::stats::lock;
+use crate::summary::{Bounds, Lookup};
+
+/// The first question about a topic, if it comes this soon, saves asking for its leaders again.
+const FRESH: Duration = Duration::from_millis(500);
+
+/// One topic of a [`Client`]'s cluster. Cloning is cheap, and it can be kept for good: each
+/// question finds the partitions and leaders that the topic has then.
+#[derive(Clone)]
+pub struct Topic {
+    client: Client,
+    info: Arc<TopicInfo>,
+    /// When the info was read, until it is first used.
+    described: Arc<Mutex<Option<Instant>>>,
+}
+
+impl Topic {
+    pub(super) fn new(client: Client, info: Arc<TopicInfo>) -> Self {
+        Self { client, info, described: Arc::new(Mutex::new(Some(Instant::now()))) }
+    }
+
+    /// The topic's name.
+    pub fn name(&self) -> &str {
+        &self.info.name
+    }
+
+    /// Whether this is one of the topics that Kafka keeps for itself.
+    pub fn is_internal(&self) -> bool {
+        self.info.is_internal
+    }
+
+    /// The partitions that the topic had when it was opened, ascending.
+    pub fn partitions(&self) -> impl ExactSizeIterator<Item = i32> + use<> {
+        0..self.info.leaders.len() as i32
+    }
+
+    /// The latest record for a key. The cost follows the key's age, not the topic's size; proving
+    /// a key absent reads everything.
+    ///
+    /// # Errors
+    ///
+    /// If the whole range could not be searched.
+    pub async fn latest(&self, key: impl AsRef<[u8]>) -> Result<Lookup> {
+        let mut scan = self.scan(latest(key.as_ref()));
+        let record = scan.try_collect().await?.pop();
+        Ok(Lookup { record, summary: scan.summary() })
+    }
+
+    /// Runs a query.
+    pub fn scan(&self, query: Query) -> Scan {
+        self.run(query, Yield::Records)
+    }
+
+    /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count
+    /// batches; keys, filters and times are refused.
+    pub fn batches(&self, query: Query) -> Batches {
+        Batches(self.run(query, Yield::Batches))
+    }
+
+    /// Where these partitions start and end, by ascending partition.
+    ///
+    /// # Errors
+    ///
+    /// If the topic lacks one, or its leader does not answer.
+    pub async fn bounds(&self, partitions: impl IntoIterator<Item = i32>) -> Result<Vec<Bounds>> {
+        let (session, asks) = self.asks(partitions.into_iter().collect(), |_| ()).await?;
+        let mut bounds: Vec<_> =
+            offsets::bounds(session, asks).await?.into_iter().map(|it| it.1).collect();
+        bounds.sort_by_key(Bounds::partition);
+        Ok(bounds)
+    }
+
+    /// For each of these partitions, the first offset stamped at or after a time, be it a marker's
+    /// or an aborted record's. A partition with none is left out.
+    ///
+    /// A broker can wrongly answer that there is none, so that answer is checked.
+    ///
+    /// # Errors
+    ///
+    /// If the topic lacks one, or its leader does not answer.
+    pub async fn offsets_at(
+        &self,
+        time_ms: i64,
+        partitions: impl IntoIterator<Item = i32>,
+    ) -> Result<BTreeMap<i32, i64>> {
+        let mut partitions: BTreeSet<_> = partitions.into_iter().collect();
+        let mut offsets = self.list_offsets(time_ms.max(0), partitions.clone()).await?;
+        partitions.retain(|partition| !offsets.contains_key(partition));
+        if !partitions.is_empty() {
+            let missed = self
+                .run(first_since(time_ms, partitions), Yield::RecordsAndMarkers)
+                .try_collect()
+                .await?;
+            offsets.extend(missed.iter().map(|record| (record.partition(), record.offset())));
+        }
+        Ok(offsets)
+    }
+
+    /// For each of these partitions, the offset that its leader takes to have the greatest
+    /// timestamp. A partition with none is left out.
+    ///
+    /// # Errors
+    ///
+    /// If the topic lacks one, or its leader does not answer or is older than Kafka 3.0.
+    pub async fn max_timestamp_offsets(
+        &self,
+        partitions: impl IntoIterator<Item = i32>,
+    ) -> Result<BTreeMap<i32, i64>> {
+        self.list_offsets(MAX_TIMESTAMP, partitions.into_iter().collect()).await
+    }
+
+    pub(super) fn take_fresh_info(&self, client: &Client) -> Option<Arc<TopicInfo>> {
+        let is_fresh = lock(&self.described).take().is_some_and(|at| at.elapsed() < FRESH);
+        (is_fresh && self.client.is(client) && !self.info.leaders.is_empty())
+            .then(|| self.info.clone())
+    }
+
+    fn run(&self, query: Query, yields: Yield) -> Scan {
+        Scan::new(&self.client, slice::from_ref(self), query, yields)
+    }
+
+    async fn list_offsets(
+        &self,
+        time: i64,
+        partitions: BTreeSet<i32>,
+    ) -> Result<BTreeMap<i32, i64>> {
+        let (session, asks) = self.asks(partitions, |partition| (partition, time)).await?;
+        let offsets = offsets::at_times(session, Isolation::ReadUncommitted, asks).await?;
+        Ok(offsets
+            .into_iter()
+            .filter_map(|(partition, _, offset)| Some((partition, offset?)))
+            .collect())
+    }
+
+    async fn asks<Q>(
+        &self,
+        partitions: BTreeSet<i32>,
+        question: impl Fn(i32) -> Q,
+    ) -> Result<(Arc<Session>, Vec<Ask<Q>>)> {
+        let session =
+            self.client.session(slice::from_ref(self), self.client.monitor.clone()).await?;
+        session.layouts().iter().try_for_each(|topic| topic.check(partitions.iter().copied()))?;
+        let asks =
+            partitions.into_iter().map(|it| Ask::new(self.info.name.clone(), it, question(it)));
+        Ok((session, asks.collect()))
+    }
+}
+
+impl fmt::Debug for Topic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Topic")
+            .field("name", &self.name())
+            .field("partitions", &self.info.leaders.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,59 @@
+//! Kafka's error codes.
+
+use std::fmt;
+
+use kafka_protocol::ResponseError;
+
+use crate::error::{Error, ErrorKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Code(pub(crate) i16);
+
+impl Code {
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const OFFSET_OUT_OF_RANGE: Self = Self(1);
+    pub(crate) const UNKNOWN_TOPIC: Self = Self(3);
+    pub(crate) const LEADER_NOT_AVAILABLE: Self = Self(5);
+    pub(crate) const INVALID_TOPIC: Self = Self(17);
+    /// The topic's message format has no timestamps.
+    pub(crate) const UNSUPPORTED_FOR_FORMAT: Self = Self(43);
+
+    /// Whether asking again, after fresh metadata, may get another answer.
+    pub(crate) fn is_retriable(self) -> bool {
+        // Kafka calls a corrupt message retriable for the sake of producers.
+        match ResponseError::try_from_code(self.0) {
+            None | Some(ResponseError::CorruptMessage) => false,
+            Some(ResponseError::UnknownServerError | ResponseError::BrokerNotAvailable) => true,
+            Some(error) => error.is_retriable(),
+        }
+    }
+
+    pub(crate) fn error(self) -> Error {
+        let (kind, meaning) = match ResponseError::try_from_code(self.0) {
+            Some(ResponseError::TopicAuthorizationFailed) => (
+                ErrorKind::Authorization,
+                "not authorised: this user needs the Read ACL on the topic",
+            ),
+            Some(ResponseError::ClusterAuthorizationFailed) => {
+                (ErrorKind::Authorization, "not authorised")
+            }
+            Some(ResponseError::CorruptMessage) => {
+                (ErrorKind::Corrupt, "the broker found its log corrupt")
+            }
+            Some(ResponseError::UnsupportedVersion | ResponseError::UnsupportedCompressionType) => {
+                (ErrorKind::Unsupported, "the broker cannot serve this request")
+            }
+            _ => (ErrorKind::Broker, "the broker answered with an error"),
+        };
+        Error::new(kind, format!("{meaning} ({self})"))
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match ResponseError::try_from_code(self.0) {
+            None | Some(ResponseError::Unknown(_)) => write!(f, "code {}", self.0),
+            Some(error) => write!(f, "{error:?}, code {}", self.0),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! What the cluster's driver and the log directory's have in common.
+
+mod buffers;
+mod stored;
+mod workers;
+
+pub(crate) use buffers::Buffers;
+pub use stored::StoredBatch;
+pub(crate) use workers::Workers;
+
+use crate::query::{Isolation, Query};
+
+/// A driver tops up its reads after handing out this many records, so that they never run dry.
+pub(crate) const TOP_UP_RECORDS: u32 = 2048;
+
+/// The query behind `Topic::latest`.
+pub(crate) fn latest(key: &[u8]) -> Query {
+    Query::backward().key(key).limit(1)
+}
+
+/// The query for each partition's first entry at or after a time, as a broker's look-up means it.
+/// It is run with [`Yield::RecordsAndMarkers`](crate::engine::Yield::RecordsAndMarkers).
+pub(crate) fn first_since(time_ms: i64, partitions: impl IntoIterator<Item = i32>) -> Query {
+    Query::forward()
+        .partitions(partitions)
+        .since(time_ms)
+        .isolation(Isolation::ReadUncommitted)
+        .limit_per_partition(1)
+}

@@ -1,0 +1,151 @@
+//! Which offsets of a partition have been read, and which come next.
+
+use std::ops::Range;
+
+use crate::error::Error;
+use crate::query::Direction;
+use crate::record::Record;
+
+/// The part of a range whose matches have not been released.
+///
+/// Reads cover what they happen to, and return in any order. What they found waits here, as an
+/// island, until everything between it and the frontier has been covered too.
+pub(super) struct Coverage {
+    direction: Direction,
+    /// The frontier is its end going backward, and its start going forward.
+    open: Range<i64>,
+    /// Ascending and disjoint. The gaps between them are still to be read.
+    claims: Vec<Claim>,
+}
+
+struct Claim {
+    offsets: Range<i64>,
+    state: State,
+}
+
+pub(super) enum State {
+    Reading,
+    Read { matches: Vec<Record>, weight: usize },
+    Broken(Error),
+}
+
+impl Coverage {
+    pub(super) fn new(direction: Direction, range: Range<i64>) -> Self {
+        Self { direction, open: range, claims: Vec::new() }
+    }
+
+    pub(super) fn open(&self) -> Range<i64> {
+        self.open.clone()
+    }
+
+    /// The unread offsets nearest the frontier, unless damage lies before them.
+    pub(super) fn next_gap(&self) -> Option<Range<i64>> {
+        let mut rest = self.open();
+        for Claim { offsets, state } in self.outward() {
+            let (gap, beyond) = match self.direction {
+                Direction::Backward => {
+                    (offsets.end.max(rest.start)..rest.end, rest.start..offsets.start)
+                }
+                Direction::Forward => (rest.start..offsets.start, offsets.end..rest.end),
+            };
+            if !gap.is_empty() {
+                return Some(gap);
+            }
+            if let State::Broken(_) = state {
+                return None;
+            }
+            rest = beyond;
+        }
+        Some(rest).filter(|rest| !rest.is_empty())
+    }
+
+    /// Marks unclaimed offsets. Their start is moved up past any that are claimed already.
+    pub(super) fn claim(&mut self, mut offsets: Range<i64>, state: State) {
+        let at = self.claims.partition_point(|claim| claim.offsets.start < offsets.end);
+        if let Some(below) = self.claims[..at].last() {
+            offsets.start = offsets.start.max(below.offsets.end);
+        }
+        if self.direction == Direction::Forward {
+            offsets.start = offsets.start.max(self.open.start);
+        }
+        self.claims.insert(at, Claim { offsets, state });
+    }
+
+    /// Makes a window that was being read unclaimed again.
+    pub(super) fn unclaim(&mut self, window: &Range<i64>) {
+        self.claims.retain(|claim| claim.offsets != *window);
+    }
+
+    /// Moves the frontier over the island next to it, and gives its matches in offset order.
+    pub(super) fn advance(&mut self) -> Option<Vec<Record>> {
+        let State::Read { .. } = self.at_frontier()? else { return None };
+        let claim = self.claims.remove(self.index(0));
+        match self.direction {
+            Direction::Backward => self.open.end = claim.offsets.start,
+            Direction::Forward => self.open.start = claim.offsets.end,
+        }
+        let State::Read { matches, .. } = claim.state else { return None };
+        Some(matches)
+    }
+
+    /// The damage that the frontier has run into, if any.
+    pub(super) fn obstacle(&self) -> Option<&Error> {
+        let State::Broken(error) = self.at_frontier()? else { return None };
+        Some(error)
+    }
+
+    /// Gives up the offsets below `start`, which the log no longer holds.
+    pub(super) fn trim(&mut self, start: i64) {
+        self.open.start = self.open.start.max(start);
+    }
+
+    /// The weight of the islands' matches.
+    pub(super) fn weight(&self) -> usize {
+        self.claims.iter().map(Claim::weight).sum()
+    }
+
+    /// Forgets the farthest islands until the rest weigh at most `room`.
+    ///
+    /// The nearest always stays, so that the gap before it narrows with every read.
+    pub(super) fn shed(&mut self, room: usize) {
+        let (mut kept, mut step) = (0, 0);
+        while step < self.claims.len() {
+            let weight = self.claims[self.index(step)].weight();
+            if weight > 0 && kept > 0 && kept + weight > room {
+                self.claims.remove(self.index(step));
+            } else {
+                (kept, step) = (kept + weight, step + 1);
+            }
+        }
+    }
+
+    fn at_frontier(&self) -> Option<&State> {
+        let claim = self.outward().next().filter(|_| !self.open.is_empty())?;
+        let touches = match self.direction {
+            Direction::Backward => claim.offsets.end == self.open.end,
+            Direction::Forward => claim.offsets.start == self.open.start,
+        };
+        touches.then_some(&claim.state)
+    }
+
+    /// The claims, from the frontier outward.
+    fn outward(&self) -> impl Iterator<Item = &Claim> {
+        (0..self.claims.len()).map(|step| &self.claims[self.index(step)])
+    }
+
+    fn index(&self, steps_from_frontier: usize) -> usize {
+        match self.direction {
+            Direction::Backward => self.claims.len() - 1 - steps_from_frontier,
+            Direction::Forward => steps_from_frontier,
+        }
+    }
+}
+
+impl Claim {
+    fn weight(&self) -> usize {
+        match self.state {
+            State::Read { weight, .. } => weight,
+            State::Reading | State::Broken(_) => 0,
+        }
+    }
+}

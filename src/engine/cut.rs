@@ -1,0 +1,50 @@
+//! The run of late records that ends a partition, for a query with `until`.
+
+use std::ops::Range;
+
+use super::sift::{is_in_range, is_wholly_before};
+use crate::batch::{Batch, DecodeError, Decoder};
+use crate::limits::UNTIL_RUN_RECORDS;
+
+/// The records in a row, up to the last one seen, that are stamped at or after a time.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Run {
+    time: i64,
+    pub(super) first_offset: i64,
+    length: u32,
+}
+
+impl Run {
+    pub(super) fn new(time: i64) -> Self {
+        Self { time, first_offset: 0, length: 0 }
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.length >= UNTIL_RUN_RECORDS
+    }
+
+    /// Counts the next visible batch, as far as the record that makes the run whole.
+    pub(super) fn extend(
+        &mut self,
+        batch: Batch<'_>,
+        range: &Range<i64>,
+        decoder: &mut Decoder,
+    ) -> Result<(), DecodeError> {
+        if batch.record_count() != Some(0) && is_wholly_before(batch, self.time) {
+            self.length = 0;
+            return Ok(());
+        }
+        for record in decoder.records(batch)? {
+            let record = record?;
+            if self.is_whole() || !is_in_range(&record, batch, range) {
+                continue;
+            }
+            if self.length == 0 {
+                self.first_offset = record.offset();
+            }
+            let is_late = record.timestamp().is_some_and(|time| time >= self.time);
+            self.length = if is_late { self.length + 1 } else { 0 };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! Fixing a partition's range before it is scanned: its bounds, then `since`, then `until`.
+
+use std::ops::Range;
+
+use super::clock::{Clock, Located};
+use super::cut::Run;
+use super::sift::Purpose;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::UNTIL_RUN_RECORDS;
+use crate::query::{Isolation, Position, Query};
+use crate::summary::{Bounds, PartitionSummary};
+
+/// How many offsets at the end of the log are read to see a timestamp.
+const PROBE_OFFSETS: i64 = 16;
+
+/// A range that is being narrowed.
+#[derive(Debug)]
+pub(super) struct Placement {
+    /// The log as the query's isolation level sees it.
+    log: Range<i64>,
+    pub(super) range: Range<i64>,
+    since: Option<i64>,
+    cut: Cut,
+    has_probed: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Cut {
+    Locating {
+        time: i64,
+    },
+    /// The run is sought from `first`, and has been followed up to `next`.
+    Reading {
+        first: i64,
+        next: i64,
+        run: Run,
+    },
+    Settled,
+}
+
+/// What a placement needs next.
+pub(super) enum Step {
+    Ask(i64),
+    Wait,
+    Read(Range<i64>, Purpose),
+    Done,
+}
+
+impl Placement {
+    /// Applies the query's offsets to the bounds, and enters the result in the summary.
+    pub(super) fn new(
+        query: &Query,
+        bounds: Bounds,
+        summary: &mut PartitionSummary,
+    ) -> Result<Self> {
+        let log = visible(bounds, query.isolation);
+        let mut resolve = |position| match position {
+            Position::Earliest => log.start,
+            Position::Latest => log.end,
+            Position::Offset(offset) => {
+                summary.is_clamped |= !(bounds.start..=bounds.end).contains(&offset);
+                offset.clamp(bounds.start, bounds.end)
+            }
+        };
+        let mut start = query.start_of(bounds.partition).map_or(log.start, &mut resolve);
+        let end = match query.end_of(bounds.partition) {
+            None | Some(Position::Latest) => bounds.end,
+            Some(position) => resolve(position),
+        };
+        if let Some(offset) = query.resumes_at(&summary.topic, bounds.partition) {
+            if !(bounds.start..=bounds.end).contains(&offset) {
+                return Err(lost(offset, bounds.start..bounds.end));
+            }
+            start = offset;
+        }
+
+        summary.hidden_offsets = (end - log.end.max(start)).max(0) as u64;
+        summary.range = start..end.min(log.end).max(start);
+        let cut = query.cut_time().map_or(Cut::Settled, |time| Cut::Locating { time });
+        Ok(Self { log, range: summary.range(), since: query.since, cut, has_probed: false })
+    }
+
+    pub(super) fn step(&mut self, clock: &mut Clock) -> Step {
+        while !self.range.is_empty() {
+            let time = match (self.since, self.cut) {
+                (Some(time), _) | (None, Cut::Locating { time }) => time,
+                (None, Cut::Reading { next, run, .. }) if next < self.range.end => {
+                    return Step::Read(next..self.range.end, Purpose::Cut(run));
+                }
+                (None, Cut::Reading { .. } | Cut::Settled) => break,
+            };
+            let offset = match clock.locate(time) {
+                Located::Ask(time) => return Step::Ask(time),
+                Located::Waiting => return Step::Wait,
+                Located::Unknown if time >= 0 && !self.has_probed => {
+                    let tail = self.log.start.max(self.log.end - PROBE_OFFSETS)..self.log.end;
+                    return Step::Read(tail, Purpose::Probe);
+                }
+                Located::Unknown => self.log.start,
+                Located::At(floor) => floor.offset.max(self.log.start),
+            };
+            if self.since.take().is_some() {
+                self.range.start = offset.clamp(self.range.start, self.range.end);
+            } else if self.range.end - offset < UNTIL_RUN_RECORDS.into() {
+                self.cut = Cut::Settled;
+            } else {
+                self.cut = Cut::Reading { first: offset, next: offset, run: Run::new(time) };
+            }
+        }
+        Step::Done
+    }
+
+    /// The offsets whose records count in the read that is under way.
+    pub(super) fn read_range(&self) -> Range<i64> {
+        match self.cut {
+            Cut::Reading { first, .. } => first..self.range.end,
+            Cut::Locating { .. } | Cut::Settled => self.log.clone(),
+        }
+    }
+
+    /// Takes in a read that covered everything below `next`.
+    pub(super) fn handle_read(
+        &mut self,
+        purpose: Purpose,
+        next: i64,
+        summary: &mut PartitionSummary,
+    ) {
+        match (purpose, self.cut) {
+            (Purpose::Cut(run), _) if run.is_whole() => {
+                let end = run.first_offset.clamp(summary.range.start, self.range.end);
+                (self.range.end, summary.range.end) = (end, end);
+                (summary.until_cut, summary.hidden_offsets) = (Some(end), 0);
+                self.cut = Cut::Settled;
+            }
+            (Purpose::Cut(run), Cut::Reading { first, .. }) => {
+                self.cut = Cut::Reading { first, next, run }
+            }
+            _ => self.has_probed = true,
+        }
+    }
+}
+
+/// The offsets that can be read at an isolation level.
+pub(super) fn visible(bounds: Bounds, isolation: Isolation) -> Range<i64> {
+    match isolation {
+        Isolation::ReadCommitted => bounds.start..bounds.stable_end,
+        Isolation::ReadUncommitted => bounds.start..bounds.end,
+    }
+}
+
+/// The error for a scan whose next offset is no longer in the log.
+pub(crate) fn lost(offset: i64, Range { start, end }: Range<i64>) -> Error {
+    let message = match offset < start {
+        true => {
+            format!("records were deleted before they were read: the log now starts at {start}")
+        }
+        false => format!("the log was truncated or made again: it now ends at {end}"),
+    };
+    Error::new(ErrorKind::LogChanged, message).at_offset(offset)
+}

@@ -1,0 +1,288 @@
+//! Deciding what to ask for next. This sets what a scan costs, and has no say in its answer.
+
+use std::ops::Range;
+
+use super::Engine;
+use super::clock::Located;
+use super::exchange::{NO_END, Need, Read, Slot};
+use super::gauge::Size;
+use super::partition::{Partition, Stage};
+use super::placement::Step;
+use super::sift::Purpose;
+use crate::limits::{IN_FLIGHT_BYTES, KIB, MIB, WAITING_BYTES};
+use crate::query::Direction;
+
+/// How far the partitions that a key hashes to are read before any other.
+const LEAD_BYTES: usize = 512 * KIB;
+
+/// What the first and second reads of a search cover, in all partitions together.
+const FIRST_OFFSETS: usize = 16_384;
+const SECOND_BYTES: usize = 2 * MIB;
+
+/// A new look-up for a higher floor pays only if more than this is left above the old one.
+const REFLOOR_BYTES: usize = 2 * MIB;
+
+/// A partition whose further matches could enter the answer.
+#[derive(Clone, Copy)]
+struct Candidate {
+    slot: Slot,
+    /// The offset that it is certain to be read down to. Without one, any read may prove needless.
+    floor: Option<i64>,
+}
+
+impl Engine {
+    pub(super) fn find_needs(&mut self, needs: &mut Vec<Need>) {
+        let mut candidates = Vec::new();
+        let (mut total, mut unread) = (0.0, 0.0);
+        for (slot, threshold) in self.merge.thresholds().into_iter().enumerate() {
+            self.place(slot, needs);
+            total += width(&self.partitions[slot].range) as f64;
+            if self.partitions[slot].sweep().is_none() || self.is_settled(slot, threshold) {
+                continue;
+            }
+            let candidate = self.seek_floor(slot, threshold, needs);
+            let open = self.partitions[slot].sweep().map_or(0..0, |sweep| sweep.coverage.open());
+            let lowest = candidate.and_then(|it| it.floor).unwrap_or(0).max(open.start);
+            unread += width(&(lowest..open.end)) as f64;
+            candidates.extend(candidate);
+        }
+        if total > 0.0 {
+            self.monitor.set_progress(if self.is_live {
+                1.0
+            } else {
+                (1.0 - unread / total).max(0.0)
+            });
+        }
+        while self.plan_round(&mut candidates, needs) {}
+    }
+
+    /// Whether the partition has nothing more to give to this pass.
+    pub(super) fn is_settled(&self, slot: Slot, threshold: Option<i64>) -> bool {
+        self.partitions[slot].sweep().is_some_and(|sweep| {
+            sweep.is_finished()
+                || threshold.is_some_and(|time| sweep.is_past(time))
+                || !self.merge.wants(slot, threshold)
+        })
+    }
+
+    /// Asks for what a partition needs before its sweep can start.
+    fn place(&mut self, slot: Slot, needs: &mut Vec<Need>) {
+        let part = &mut self.partitions[slot];
+        let placement = match &mut part.stage {
+            Stage::Unbounded { asked: asked @ false, .. } => {
+                *asked = true;
+                return needs.push(Need::Bounds(slot));
+            }
+            Stage::Placing(placement) if part.reads_under_way == 0 => placement,
+            _ => return,
+        };
+        match placement.step(&mut part.clock) {
+            Step::Ask(time) => needs.push(Need::Offset(slot, time)),
+            Step::Wait => {}
+            Step::Read(window, purpose) => {
+                let bytes = part.depth.max(128 * KIB).min(part.gauge.cap(self.query.fetch_size));
+                let size = part.gauge.size(width(&window), bytes);
+                self.start_read(slot, window, size, purpose, needs);
+            }
+            Step::Done => {
+                part.range = placement.range.clone();
+                part.start_sweep(self.query.direction, part.range.clone());
+                // What was read on the way here says little about the range.
+                (part.depth, part.gauge) = Default::default();
+                self.release(slot);
+            }
+        }
+    }
+
+    /// Looks up a time if that can rule offsets out. Gives `None` while reads should wait.
+    fn seek_floor(
+        &mut self,
+        slot: Slot,
+        threshold: Option<i64>,
+        needs: &mut Vec<Need>,
+    ) -> Option<Candidate> {
+        let part = &self.partitions[slot];
+        if part.reads_under_way > 0 && !part.gauge.has_evidence() {
+            return None;
+        }
+        let floor_of =
+            |part: &Partition| part.sweep()?.floor.filter(|floor| Some(floor.time) <= threshold);
+        let frontier = part.sweep()?.coverage.open().end;
+        let is_far = |offset| part.gauge.bytes(width(&(offset..frontier))) > REFLOOR_BYTES;
+        let time = match threshold {
+            Some(time) => floor_of(part).is_none_or(|floor| is_far(floor.offset)).then_some(time),
+            None => self.time_to_unblock(slot),
+        };
+
+        match time.map(|time| self.partitions[slot].clock.locate(time)) {
+            Some(Located::Ask(time)) => needs.push(Need::Offset(slot, time)),
+            Some(Located::At(floor)) => {
+                self.partitions[slot].set_floor(floor);
+                self.release(slot);
+            }
+            _ => {}
+        }
+        let part = &self.partitions[slot];
+        let floor = floor_of(part).map(|floor| floor.offset);
+        let waits = threshold.is_some() && floor.is_none() && part.clock.is_asking();
+        (!waits && !self.is_settled(slot, threshold)).then_some(Candidate { slot, floor })
+    }
+
+    /// With no limit in reach, a partition without matches would hold up the others' records to
+    /// its very end. Knowing where their time begins in it lets them go as it gets there.
+    fn time_to_unblock(&self, slot: Slot) -> Option<i64> {
+        let part = &self.partitions[slot];
+        let sweep = part.sweep().filter(|_| self.merge.waiting_weight(slot) == 0)?;
+        let time = match sweep.coverage.obstacle() {
+            Some(_) => self.merge.leader()?.0.time(),
+            None if part.is_barren && sweep.floor.is_none() && self.merge.has_one_group() => {
+                self.merge.leader()?.1.least_time
+            }
+            None => return None,
+        };
+        (!sweep.is_past(time)).then_some(time)
+    }
+
+    /// Starts at most one read in each partition, and says whether another round may start more.
+    fn plan_round(&mut self, candidates: &mut Vec<Candidate>, needs: &mut Vec<Need>) -> bool {
+        // Waiting for a fair amount of room makes for fewer, larger requests.
+        let (room, helping) = (self.in_flight_room(), self.in_flight_room() / 4);
+        if self.bytes_in_flight + helping > room {
+            return false;
+        }
+        candidates.retain(|&candidate| self.next_gap(candidate).is_some());
+        candidates.sort_by_key(|it| self.partitions[it.slot].lag());
+
+        // A limit may be met by any read, so such a scan goes level by level, and runs ahead of its
+        // replies only in proportion to what it has read in vain.
+        let is_guess = |it: &Candidate| {
+            self.is_limited
+                && !self.is_live
+                && it.floor.is_none()
+                && self.partitions[it.slot].gauge.has_evidence()
+        };
+        let may_guess =
+            self.bytes_in_flight == 0 || self.bytes_in_flight + helping <= self.bytes_read / 2;
+        let level = candidates.iter().find(|it| may_guess && is_guess(it)).map(|it| {
+            let part = &self.partitions[it.slot];
+            part.lag() + (self.stride(part) / 2) as isize
+        });
+        let is_due =
+            |it: &&Candidate| !is_guess(it) || Some(self.partitions[it.slot].lag()) <= level;
+        let due: Vec<_> = candidates.iter().filter(is_due).copied().collect();
+        !due.is_empty() && due.into_iter().all(|it| self.start_window(it, needs))
+    }
+
+    /// The offsets that a partition would read next, unless it should wait.
+    fn next_gap(&self, Candidate { slot, floor }: Candidate) -> Option<Range<i64>> {
+        let part = &self.partitions[slot];
+        let sweep = part.sweep()?;
+        let waiting = self.merge.waiting_weight(slot);
+        let has_room = waiting + sweep.coverage.weight() + part.weight_under_way < self.share();
+        let may_read = match part.reads_under_way {
+            0 => has_room || waiting == 0,
+            _ => has_room && part.gauge.is_settled() && !sweep.is_probing_damage(),
+        };
+        sweep.next_gap(floor.unwrap_or(0)).filter(|_| may_read)
+    }
+
+    fn start_window(&mut self, candidate: Candidate, needs: &mut Vec<Need>) -> bool {
+        let Some(gap) = self.next_gap(candidate) else { return false };
+        let part = &self.partitions[candidate.slot];
+        let cap = part.gauge.cap(self.query.fetch_size).min(self.in_flight_room());
+        let is_backward = self.query.direction == Direction::Backward;
+        let offsets = match (part.gauge.has_evidence(), candidate.floor) {
+            (false, _) if is_backward => self.first_width(part),
+            (_, Some(_)) => part.gauge.width(cap, self.share() / 2),
+            (_, None) => part.gauge.width(self.stride(part), self.share() / 2),
+        };
+        let offsets = offsets.min(width(&gap));
+        let mut size = part.gauge.size(offsets, cap);
+
+        // A forward read wastes nothing wherever it ends, so the byte limit alone ends it.
+        let window = if is_backward { gap.end - offsets..gap.end } else { gap };
+        // No read can overshoot the end of the log, so near there a guess can be generous.
+        if window.end == NO_END {
+            size = Size { expected_bytes: 0, max_bytes: size.max_bytes.max(cap), ..size };
+        } else if is_backward
+            && part.gauge.bytes(width(&(window.end..part.log_end))) <= size.max_bytes / 4
+        {
+            size.max_bytes = size.max_bytes.max(cap);
+        }
+        self.start_read(candidate.slot, window, size, Purpose::Matches, needs)
+    }
+
+    fn start_read(
+        &mut self,
+        slot: Slot,
+        window: Range<i64>,
+        size: Size,
+        purpose: Purpose,
+        needs: &mut Vec<Need>,
+    ) -> bool {
+        let allowance = self.allowance().saturating_sub(self.bytes_in_flight);
+        let fits = self.bytes_in_flight + size.expected_bytes <= self.in_flight_room();
+        if allowance == 0 || !(fits || self.bytes_in_flight == 0) {
+            return false;
+        }
+        let Size { expected_bytes, expected_weight, max_bytes } = size;
+        let (max_bytes, expected_bytes) = (max_bytes.min(allowance), expected_bytes.min(allowance));
+        let read = Read { slot, window, max_bytes, expected_bytes, expected_weight, purpose };
+        self.bytes_in_flight += read.expected_bytes;
+        self.partitions[slot].begin(&read);
+        needs.push(Need::Read(read));
+        true
+    }
+
+    /// How many offsets the first backward read covers, when nothing is known of their size.
+    fn first_width(&self, part: &Partition) -> i64 {
+        let even_share = FIRST_OFFSETS / self.partitions.len();
+        let takes_any = self.query.keys.is_none() && self.query.filters.is_empty();
+        let offsets = match self.merge.lane_limit().filter(|_| takes_any) {
+            // A little more than the limit, for markers.
+            Some(limit) => limit.saturating_add(2).min(even_share as u64 + 64) as usize,
+            None if part.is_likely => 512,
+            // Just enough to learn a timestamp and a size.
+            None if self.has_hints => 1,
+            None => even_share.clamp(16, 512),
+        };
+        offsets as i64
+    }
+
+    /// The bytes for a partition's next read, which double what it has read.
+    fn stride(&self, part: &Partition) -> usize {
+        let least = match part.is_likely {
+            true => LEAD_BYTES,
+            false => (SECOND_BYTES / self.partitions.len()).clamp(16 * KIB, 128 * KIB),
+        };
+        part.depth.max(least).min(part.gauge.cap(self.query.fetch_size)).min(self.in_flight_room())
+    }
+
+    /// The weight of matches that one partition may have waiting.
+    pub(super) fn share(&self) -> usize {
+        WAITING_BYTES.min(self.query.memory / 2) / self.partitions.len().max(1)
+    }
+
+    fn in_flight_room(&self) -> usize {
+        IN_FLIGHT_BYTES.min(self.query.memory.div_ceil(2))
+    }
+
+    /// What is left of the query's budget of bytes.
+    pub(super) fn allowance(&self) -> usize {
+        let budget = self.query.max_bytes.and_then(|bytes| usize::try_from(bytes).ok());
+        budget.map_or(usize::MAX, |budget| budget.saturating_sub(self.bytes_read))
+    }
+}
+
+impl Partition {
+    /// The partition that lags most is read first. Likely ones keep a lead, but no more than that,
+    /// so the cost of a key that is somewhere else still follows its age.
+    fn lag(&self) -> isize {
+        let depth = self.depth as isize;
+        if self.is_likely { (depth - LEAD_BYTES as isize) / 4 * 3 } else { depth }
+    }
+}
+
+fn width(range: &Range<i64>) -> i64 {
+    range.end.saturating_sub(range.start).max(0)
+}

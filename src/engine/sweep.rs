@@ -1,0 +1,111 @@
+//! One pass over a partition's range: the next window, the time floor, and damage.
+
+use std::ops::Range;
+
+use super::clock::Floor;
+use super::coverage::{Coverage, State};
+use super::exchange::NO_END;
+use super::placement::lost;
+use super::walk::{Fault, Survey};
+use crate::query::Direction;
+use crate::record::Record;
+
+pub(super) struct Sweep {
+    direction: Direction,
+    pub(super) range: Range<i64>,
+    pub(super) coverage: Coverage,
+    /// The last time look-up, until the frontier reaches it.
+    pub(super) floor: Option<Floor>,
+    /// Every record beyond the frontier is stamped before this.
+    pub(super) ceiling: Option<i64>,
+    /// Going backward, offsets that hold damage somewhere. The answer may lie above it, so they
+    /// are read in halves until the damage is at the frontier.
+    suspect: Option<Range<i64>>,
+}
+
+impl Sweep {
+    pub(super) fn new(direction: Direction, range: Range<i64>) -> Self {
+        let coverage = Coverage::new(direction, range.clone());
+        Self { direction, range, coverage, floor: None, ceiling: None, suspect: None }
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.coverage.open().is_empty()
+    }
+
+    pub(super) fn is_probing_damage(&self) -> bool {
+        self.suspect.is_some()
+    }
+
+    /// Whether every record beyond the frontier is stamped before `time`.
+    pub(super) fn is_past(&self, time: i64) -> bool {
+        self.ceiling.is_some_and(|ceiling| ceiling <= time)
+    }
+
+    /// The unread offsets nearest the frontier, at or above `lowest`.
+    pub(super) fn next_gap(&self, lowest: i64) -> Option<Range<i64>> {
+        let mut gap = self.coverage.next_gap()?;
+        gap.start = gap.start.max(lowest);
+        match &self.suspect {
+            _ if gap.is_empty() => return None,
+            Some(suspect) if gap.end > suspect.end => gap.start = gap.start.max(suspect.end),
+            Some(suspect) if gap.end > suspect.start => {
+                gap.start = gap.start.max(suspect.start).midpoint(gap.end);
+            }
+            _ => {}
+        }
+        Some(gap)
+    }
+
+    /// Enters what a read of `window` found.
+    pub(super) fn settle(
+        &mut self,
+        window: Range<i64>,
+        survey: Survey,
+        matches: Vec<Record>,
+        weight: usize,
+    ) {
+        self.coverage.unclaim(&window);
+        let rest = survey.covered.end..window.end;
+        if rest.start > window.start {
+            self.coverage.claim(survey.covered, State::Read { matches, weight });
+        }
+        let Some(Fault { error, end }) = survey.fault else { return };
+        // Damage counts once a read has begun right at it.
+        let is_certain = rest == window
+            && (self.direction == Direction::Forward || window.end - window.start == 1);
+        match end.or(is_certain.then_some(window.end)) {
+            Some(end) => self.coverage.claim(rest.start..end, State::Broken(error)),
+            None if self.direction == Direction::Forward => {}
+            None if self.suspect.as_ref().is_some_and(|nearer| nearer.start >= rest.end) => {}
+            None => self.suspect = Some(rest),
+        }
+    }
+
+    /// Enters that the log now starts at `start`, above the window that was being read.
+    pub(super) fn trim(&mut self, window: Range<i64>, start: i64) {
+        self.coverage.unclaim(&window);
+        match self.direction {
+            Direction::Backward => self.coverage.trim(start),
+            Direction::Forward => {
+                let error = lost(window.start, start..NO_END);
+                self.coverage.claim(window, State::Broken(error));
+            }
+        }
+    }
+
+    /// Moves the frontier as far as it can go, and releases the matches behind it in scan order.
+    pub(super) fn advance(&mut self, mut release: impl FnMut(Vec<Record>)) {
+        while let Some(mut matches) = self.coverage.advance() {
+            if self.direction == Direction::Backward {
+                matches.reverse();
+            }
+            release(matches);
+        }
+        let frontier = self.coverage.open().end;
+        self.suspect.take_if(|suspect| suspect.start >= frontier);
+        if let Some(floor) = self.floor.take_if(|floor| floor.offset >= frontier) {
+            self.ceiling = Some(self.ceiling.map_or(floor.time, |known| known.min(floor.time)));
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Finding the batches of a chunk that belong to a window.
+//!
+//! A batch belongs to the window that holds its last offset. So windows may be cut anywhere, and
+//! each batch is still opened once, whole.
+
+use std::ops::Range;
+
+use super::exchange::Aborted;
+use super::transactions::Transactions;
+use crate::batch::{self, Batch, Batches, DecodeError, Decoder, Prefix};
+use crate::error::{Error, ErrorKind, Limit};
+use crate::record::NO_TIMESTAMP;
+
+/// Damage that ended a walk.
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub(super) error: Error,
+    /// Where the damaged batch ends, if its header can be trusted.
+    pub(super) end: Option<i64>,
+}
+
+/// What a walk found out.
+#[derive(Debug)]
+pub(super) struct Survey {
+    /// Every batch whose last offset lies here has been seen. It may start below the window.
+    pub(super) covered: Range<i64>,
+    /// The size of those batches.
+    pub(super) bytes: usize,
+    /// The size of the largest batch, be it only an unfinished one.
+    pub(super) largest_batch: usize,
+    /// The greatest timestamp of a batch that holds a record.
+    pub(super) greatest_time: i64,
+    pub(super) fault: Option<Fault>,
+}
+
+impl Survey {
+    pub(super) fn of_nothing(covered: Range<i64>) -> Self {
+        Self { covered, bytes: 0, largest_batch: 0, greatest_time: NO_TIMESTAMP, fault: None }
+    }
+}
+
+/// The batches of one window, each with its CRC checked.
+pub(super) struct Walk<'a> {
+    batches: Batches<'a>,
+    transactions: Transactions,
+    window: Range<i64>,
+    /// The topmost window of a range also takes the batch that runs over its end.
+    is_topmost: bool,
+    /// What had been covered before the batch that was given last.
+    covered_before: i64,
+    survey: Survey,
+}
+
+impl<'a> Walk<'a> {
+    pub(super) fn new(
+        bytes: &'a [u8],
+        aborted: Vec<Aborted>,
+        window: Range<i64>,
+        is_topmost: bool,
+    ) -> Self {
+        Self {
+            batches: batch::batches(bytes),
+            transactions: Transactions::new(aborted),
+            is_topmost,
+            covered_before: window.start,
+            survey: Survey::of_nothing(window.start..window.start),
+            window,
+        }
+    }
+
+    /// The next batch, and whether a reader may see its records.
+    #[inline]
+    pub(super) fn next(&mut self, decoder: &mut Decoder) -> Option<(Batch<'a>, bool)> {
+        self.try_next(decoder).unwrap_or_else(|error| {
+            let error = error.at_offset(self.survey.covered.end);
+            self.survey.fault = Some(Fault { error, end: None });
+            None
+        })
+    }
+
+    /// Takes back the batch that was given last, whose records are malformed.
+    #[cold]
+    pub(super) fn reject(&mut self, batch: Batch<'_>, error: Error) {
+        let error = error.at_offset(batch.offset());
+        self.survey.fault = Some(Fault { error, end: Some(self.survey.covered.end) });
+        self.survey.covered.end = self.covered_before;
+    }
+
+    pub(super) fn finish(self) -> Survey {
+        self.survey
+    }
+
+    #[inline]
+    fn try_next(&mut self, decoder: &mut Decoder) -> Result<Option<(Batch<'a>, bool)>, Error> {
+        while self.survey.covered.end < self.window.end {
+            let Some(batch) = self.batches.next() else { return self.end_at_tail().map(|()| None) };
+            let batch = batch.map_err(damage)?;
+            self.check_order(batch)?;
+            if self.is_above(batch.offset(), batch.is_v2()) {
+                break;
+            }
+            // Even a batch that is passed over is judged by fields that only its CRC vouches for.
+            batch.check_crc().map_err(damage)?;
+            let is_visible = self.transactions.is_visible(batch, decoder).map_err(damage)?;
+            if batch.last_offset() >= self.window.end && !self.is_topmost {
+                break;
+            }
+            if batch.last_offset() >= self.window.start {
+                self.cover(batch);
+                return Ok(Some((batch, is_visible)));
+            }
+        }
+        self.survey.covered.end = self.window.end;
+        Ok(None)
+    }
+
+    /// The start of an unfinished batch can still prove the rest of the window empty.
+    fn end_at_tail(&mut self) -> Result<(), Error> {
+        match Prefix::parse(self.batches.remainder()).map_err(damage)? {
+            Some(tail) if self.is_above(tail.offset, tail.magic == 2) => {
+                self.survey.covered.end = self.window.end;
+            }
+            Some(tail) => self.survey.largest_batch = self.survey.largest_batch.max(tail.size),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// A legacy batch states its last offset, so it may hold records of the topmost window still.
+    #[inline]
+    fn is_above(&self, stated_offset: i64, is_v2: bool) -> bool {
+        stated_offset >= self.window.end && (is_v2 || !self.is_topmost)
+    }
+
+    /// No CRC covers a batch's offset, so its neighbour is the only witness.
+    #[inline]
+    fn check_order(&self, batch: Batch<'_>) -> Result<(), Error> {
+        let next = self.batches.remainder().first_chunk().map(|next| i64::from_be_bytes(*next));
+        let (first, last) = (batch.offset(), batch.last_offset());
+        if 0 <= first && first <= last && last < next.unwrap_or(i64::MAX) {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Corrupt, "corrupt batch: its offsets are out of order"))
+    }
+
+    #[inline]
+    fn cover(&mut self, batch: Batch<'_>) {
+        let survey = &mut self.survey;
+        self.covered_before = survey.covered.end;
+        survey.covered.start = survey.covered.start.min(batch.offset());
+        survey.covered.end = self.window.end.min(batch.last_offset() + 1);
+        survey.bytes += batch.as_bytes().len();
+        survey.largest_batch = survey.largest_batch.max(batch.as_bytes().len());
+        if batch.record_count() != Some(0) {
+            survey.greatest_time = survey.greatest_time.max(batch.raw_max_timestamp());
+        }
+    }
+}
+
+/// One past the last offset of the chunk's whole batches, going by their unchecked headers.
+pub(super) fn end_offset(bytes: &[u8]) -> Option<i64> {
+    batch::batches(bytes).map_while(Result::ok).last()?.last_offset().checked_add(1)
+}
+
+#[cold]
+pub(crate) fn damage(cause: DecodeError) -> Error {
+    match cause {
+        DecodeError::TooLarge => Error::past_limit(
+            Limit::MaxBatchSize,
+            "the batch decompresses to more than the maximum batch size",
+        ),
+        DecodeError::CodecDisabled(_) => Error::new(ErrorKind::Unsupported, cause.to_string()),
+        _ => Error::new(ErrorKind::Corrupt, format!("corrupt batch: {cause}")),
+    }
+}

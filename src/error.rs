@@ -1,0 +1,205 @@
+//! The one error type of scans and clients.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// A result whose error is [`Error`] unless said otherwise.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a question could not be answered, and where that happened.
+///
+/// An error never means "not found". Its `Display` is one line that holds the place and the cause,
+/// and never a secret.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    limit: Option<Limit>,
+    broker: Option<String>,
+    partition: Option<i32>,
+    topic: Option<Arc<str>>,
+    offset: Option<i64>,
+    path: Option<PathBuf>,
+}
+
+/// The broad cause of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The query contradicts itself.
+    InvalidQuery,
+    /// A setting, or a file that it names, cannot be used.
+    Config,
+    /// There is no such topic.
+    UnknownTopic,
+    /// The topic has no such partition.
+    UnknownPartition,
+    /// No bootstrap address could be reached.
+    Unreachable,
+    /// A bootstrap address works, but the address that a broker advertises does not.
+    AdvertisedUnreachable,
+    /// A broker stopped answering.
+    Timeout,
+    /// TLS could not be set up.
+    Tls,
+    /// The broker refused the credentials, or they could not be had.
+    Authentication,
+    /// The user may not read the topic.
+    Authorization,
+    /// What came back does not follow Kafka's protocol.
+    Protocol,
+    /// A broker answered with an error.
+    Broker,
+    /// The broker is too old, or this build lacks a feature.
+    Unsupported,
+    /// Records that the answer depends on are damaged.
+    Corrupt,
+    /// The log was trimmed, truncated, deleted or made again under the scan.
+    LogChanged,
+    /// A limit was reached; [`Error::limit`] says which.
+    Limit,
+    /// A [strict](crate::Query::strict) query could not see every offset.
+    Incomplete,
+    /// A caller's filter failed or panicked.
+    Filter,
+    /// A file or a connection failed.
+    Io,
+}
+
+/// The setting to raise after an error of kind [`ErrorKind::Limit`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Limit {
+    /// [`Query::max_bytes`](crate::Query::max_bytes).
+    MaxBytes,
+    /// [`Query::max_batch_size`](crate::Query::max_batch_size).
+    MaxBatchSize,
+    /// `ClientBuilder::max_reply_size`.
+    MaxReplySize,
+}
+
+impl Error {
+    /// The broad cause.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The limit that was reached, if one was.
+    pub fn limit(&self) -> Option<Limit> {
+        self.0.limit
+    }
+
+    /// The `host:port` of the broker that failed.
+    pub fn broker(&self) -> Option<&str> {
+        self.0.broker.as_deref()
+    }
+
+    /// The topic that failed.
+    pub fn topic(&self) -> Option<&str> {
+        self.0.topic.as_deref()
+    }
+
+    /// The partition that failed.
+    pub fn partition(&self) -> Option<i32> {
+        self.0.partition
+    }
+
+    /// The offset at which the partition failed.
+    pub fn offset(&self) -> Option<i64> {
+        self.0.offset
+    }
+
+    /// The file or directory that failed.
+    pub fn path(&self) -> Option<&Path> {
+        self.0.path.as_deref()
+    }
+
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            limit: None,
+            broker: None,
+            partition: None,
+            topic: None,
+            offset: None,
+            path: None,
+        }))
+    }
+
+    pub(crate) fn past_limit(limit: Limit, message: impl Into<String>) -> Self {
+        let mut error = Self::new(ErrorKind::Limit, message);
+        error.0.limit = Some(limit);
+        error
+    }
+
+    /// The message alone, without the place.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The same place, with another account of what happened there.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn reworded(mut self, kind: ErrorKind, message: impl Into<String>) -> Self {
+        (self.0.kind, self.0.message) = (kind, message.into());
+        self
+    }
+
+    #[cfg(feature = "cluster")]
+    pub(crate) fn at_broker(mut self, broker: impl fmt::Display) -> Self {
+        self.0.broker = Some(broker.to_string());
+        self
+    }
+
+    pub(crate) fn at_topic(mut self, topic: &str) -> Self {
+        self.0.topic = Some(topic.into());
+        self
+    }
+
+    pub(crate) fn at_partition(mut self, topic: &str, partition: i32) -> Self {
+        self.0.partition = Some(partition);
+        self.at_topic(topic)
+    }
+
+    pub(crate) fn at_offset(mut self, offset: i64) -> Self {
+        self.0.offset = Some(offset);
+        self
+    }
+
+    pub(crate) fn at_path(mut self, path: impl Into<PathBuf>) -> Self {
+        self.0.path = Some(path.into());
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = [
+            self.broker().map(|broker| format!("broker {broker}")),
+            self.path().map(|path| path.display().to_string()),
+            self.topic().map(|topic| format!("topic {topic}")),
+            self.partition().map(|partition| format!("partition {partition}")),
+            self.offset().map(|offset| format!("offset {offset}")),
+        ];
+        let place = place.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        let separator = if place.is_empty() { "" } else { ": " };
+        // Names and messages come from brokers and files, and must not break the line.
+        for c in place.chars().chain(separator.chars()).chain(self.0.message.chars()) {
+            if c.is_control() { write!(f, "{}", c.escape_default()) } else { write!(f, "{c}") }?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,34 @@
+//! The bounds that the decoder and the engine keep to.
+
+pub(crate) const KIB: usize = 1 << 10;
+pub(crate) const MIB: usize = 1 << 20;
+
+/// The default for the largest batch, once decompressed.
+pub(crate) const BATCH_BYTES: usize = 256 * MIB;
+
+/// The default for the most that one read asks of one partition.
+pub(crate) const FETCH_BYTES: usize = MIB;
+
+/// How far that default grows for a partition whose batches are large.
+pub(crate) const LARGE_FETCH_BYTES: usize = 4 * MIB;
+
+/// The default for the matches that a look-up of many keys holds before it splits into passes.
+pub(crate) const MEMORY_BYTES: usize = 256 * MIB;
+
+/// The bytes being read or sifted at one time. More gains no speed.
+pub(crate) const IN_FLIGHT_BYTES: usize = 16 * MIB;
+
+/// Partitions are read ahead of the caller until their waiting matches weigh this much together.
+pub(crate) const WAITING_BYTES: usize = 16 * MIB;
+
+/// Matches share allocations of this size, so a small record never pins a large reply.
+pub(crate) const BLOCK_BYTES: usize = 64 * KIB;
+
+/// Reads in a row that may return bytes and yet cover no offset.
+pub(crate) const FRUITLESS_READS: u32 = 4;
+
+/// Records in a row, all too late, that end a partition for a query with `until`.
+pub(crate) const UNTIL_RUN_RECORDS: u32 = 1000;
+
+/// The default for how late a record may be written and still be found by `until`.
+pub(crate) const LATENESS_MS: i64 = 10_000;

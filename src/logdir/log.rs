@@ -1,0 +1,243 @@
+//! One partition's segments, which a live broker may roll, compact and delete at any moment.
+
+use std::fs;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use bytes::Bytes;
+
+use super::listing;
+use super::segment::{Cursor, Entry, Found, Segment};
+use crate::batch::{self, Batch};
+use crate::driver::Buffers;
+use crate::engine::{damage, lost};
+use crate::error::{Error, ErrorKind, Result};
+use crate::record::NO_TIMESTAMP;
+
+/// How often something is tried while files vanish under it.
+const ATTEMPTS: usize = 8;
+
+pub(super) struct Log {
+    directory: PathBuf,
+    /// What `partition.metadata` holds: the topic's id, since Kafka 2.8.
+    identity: Option<Vec<u8>>,
+    segments: Vec<Segment>,
+    pub(super) snapshots: Vec<(i64, PathBuf)>,
+    pub(super) start: i64,
+    pub(super) end: i64,
+}
+
+impl Log {
+    pub(super) fn open(directory: PathBuf) -> Result<Self> {
+        let (identity, segments, snapshots) = Default::default();
+        let mut log = Self { directory, identity, segments, snapshots, start: 0, end: 0 };
+        log.identity = log.read_identity();
+        log.refresh().map(|()| log)
+    }
+
+    /// Looks again at which segments there are, and where they start and end.
+    pub(super) fn refresh(&mut self) -> Result<()> {
+        let mut result = Ok(());
+        for _ in 0..ATTEMPTS {
+            result = self.try_refresh();
+            if !result.as_ref().is_err_and(|error| error.kind() == ErrorKind::LogChanged) {
+                break;
+            }
+        }
+        result
+    }
+
+    /// Runs `step`, and again on a fresh listing whenever a file has gone meanwhile.
+    pub(super) fn steadily<T>(
+        &mut self,
+        mut step: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        for _ in 1..ATTEMPTS {
+            match step(self) {
+                Err(error) if error.kind() == ErrorKind::LogChanged => self.refresh()?,
+                result => return result,
+            }
+        }
+        step(self)
+    }
+
+    /// About `max_bytes` from the first batch that reaches `offset`, which is whole if it can be.
+    ///
+    /// Damage on the way is given as it is, for the engine to judge whether it matters.
+    pub(super) fn read(
+        &mut self,
+        offset: i64,
+        max_bytes: usize,
+        buffers: &Buffers,
+    ) -> Result<Option<Bytes>> {
+        for index in self.index_of(offset)..self.segments.len() {
+            let mut cursor = self.segments[index].open()?;
+            let Some((position, first_size)) = find(&mut cursor, offset)? else { continue };
+            let mut buffer = buffers.take(max_bytes.max(first_size).min(cursor.left(position)));
+            cursor.read(position, buffer.as_mut())?;
+            return self.check_identity().map(|()| Some(buffer.freeze()));
+        }
+        // Finding nothing is right only if the log has not been truncated.
+        self.refresh().map(|()| None)
+    }
+
+    /// Visits the headers of the batches from `offset` to the end, in order.
+    pub(super) fn walk(
+        &mut self,
+        offset: i64,
+        mut visit: impl FnMut(&mut Cursor<'_>, Entry) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let (count, end, mut next) = (self.segments.len(), self.end, offset);
+        for index in self.index_of(offset)..count {
+            let mut cursor = self.segments[index].open()?;
+            cursor.seek_before(next)?;
+            while next < end
+                && let Some(entry) = cursor.next_batch(index + 1 == count)?
+            {
+                let last = entry.header().last_offset();
+                if last >= next && visit(&mut cursor, entry)?.is_break() {
+                    return Ok(());
+                }
+                next = next.max(last.saturating_add(1));
+            }
+        }
+        Ok(())
+    }
+
+    /// An offset below which every record is stamped before `time`, within a batch of the highest.
+    pub(super) fn offset_before(&mut self, time: i64) -> Result<i64> {
+        let mut offset = self.start;
+        for index in self.index_of(self.start)..self.segments.len() {
+            let mut cursor = self.segments[index].open()?;
+            offset = offset.max(cursor.skip_earlier(time)?.map_or(0, |(_, next)| next));
+            loop {
+                let entry = match cursor.next()? {
+                    Found::Batch(entry) => entry,
+                    Found::End => break,
+                    Found::Torn | Found::Damage(_) => return Ok(offset),
+                };
+                let header = entry.header();
+                let may_match =
+                    header.magic() > 0 && !(0..time).contains(&header.raw_max_timestamp());
+                if may_match && header.last_offset() >= self.start {
+                    return Ok(offset);
+                }
+                offset = offset.max(header.last_offset().saturating_add(1));
+            }
+        }
+        Ok(offset)
+    }
+
+    pub(super) fn greatest_time(&mut self) -> Result<i64> {
+        let (count, mut greatest) = (self.segments.len(), NO_TIMESTAMP);
+        for index in self.index_of(self.start)..count {
+            let is_whole = self.segments[index].base >= self.start;
+            let mut cursor = self.segments[index].open()?;
+            if is_whole && let Some((time, _)) = cursor.skip_earlier(i64::MAX)? {
+                greatest = greatest.max(time);
+            }
+            while let Some(entry) = cursor.next_batch(index + 1 == count)? {
+                let header = entry.header();
+                if header.last_offset() >= self.start && header.record_count() != Some(0) {
+                    greatest = greatest.max(header.raw_max_timestamp());
+                }
+            }
+        }
+        Ok(greatest)
+    }
+
+    fn try_refresh(&mut self) -> Result<()> {
+        self.check_identity()?;
+        let files = listing::files(&self.directory)?;
+        let mut segments: Vec<_> = files.segments.into_iter().map(Segment::new).collect();
+        for mut swap in files.swaps.into_iter().map(Segment::new) {
+            let replaced = swap.base..end_of(&mut swap)?.max(swap.base.saturating_add(1));
+            segments.retain(|segment| !replaced.contains(&segment.base));
+            segments.insert(segments.partition_point(|segment| segment.base < swap.base), swap);
+        }
+        // Keep what has been learnt of a segment that has no index.
+        for old in std::mem::take(&mut self.segments) {
+            if let Ok(at) = segments.binary_search_by_key(&old.base, |segment| segment.base)
+                && segments[at].path == old.path
+            {
+                segments[at] = old;
+            }
+        }
+
+        let first_base = segments.first().map_or(0, |segment| segment.base);
+        let end = segments.last_mut().map_or(Ok(0), end_of)?;
+        let start = listing::checkpointed_start(&self.directory)?.max(first_base).min(end);
+        if end < self.end {
+            return Err(lost(self.end, start..end));
+        }
+        (self.segments, self.snapshots, self.start, self.end) =
+            (segments, files.snapshots, start, end);
+        Ok(())
+    }
+
+    fn index_of(&self, offset: i64) -> usize {
+        self.segments.partition_point(|segment| segment.base <= offset).saturating_sub(1)
+    }
+
+    fn check_identity(&self) -> Result<()> {
+        if self.identity.is_some() && self.read_identity() != self.identity {
+            return Err(Error::new(ErrorKind::LogChanged, "the topic was deleted or made again"));
+        }
+        Ok(())
+    }
+
+    fn read_identity(&self) -> Option<Vec<u8>> {
+        fs::read(self.directory.join("partition.metadata")).ok().filter(|text| !text.is_empty())
+    }
+}
+
+/// The position and size of the first batch that reaches `offset`, or of damage before it.
+fn find(cursor: &mut Cursor<'_>, offset: i64) -> Result<Option<(u64, usize)>> {
+    cursor.seek_before(offset)?;
+    let mut passed = None;
+    let found = loop {
+        match cursor.next()? {
+            Found::Batch(entry) if entry.header().last_offset() < offset => passed = Some(entry),
+            Found::Batch(entry) if entry.header().offset() <= offset => {
+                return Ok(Some((entry.position, entry.size)));
+            }
+            Found::Batch(entry) => break Some((entry.position, entry.size)),
+            Found::Torn | Found::Damage(_) => break Some((cursor.position, batch::HEADER_BYTES)),
+            Found::End => break None,
+        }
+    };
+    // The offset seems to lie in a gap. Only its CRC shows that the batch before ends where it says.
+    match passed {
+        Some(entry) if !is_sound(&cursor.read_to_vec(entry.position, entry.size)?) => {
+            Ok(Some((entry.position, entry.size)))
+        }
+        _ => Ok(found),
+    }
+}
+
+fn is_sound(batch: &[u8]) -> bool {
+    checked(batch).is_ok()
+}
+
+/// The batch that these bytes are, if its CRC matches.
+pub(super) fn checked(bytes: &[u8]) -> Result<Batch<'_>> {
+    let batch = batch::batches(bytes).next().unwrap_or(Err(batch::DecodeError::BadLength));
+    batch.and_then(|batch| batch.check_crc().map(|()| batch)).map_err(damage)
+}
+
+/// One past the segment's last whole batch.
+fn end_of(segment: &mut Segment) -> Result<i64> {
+    let mut end = segment.base;
+    let mut cursor = segment.open()?;
+    cursor.seek_before(i64::MAX)?;
+    while let Some(entry) = cursor.next_batch(true)? {
+        let header = entry.header();
+        if header.offset() < end {
+            let error =
+                Error::new(ErrorKind::Corrupt, "corrupt batch: its offsets are out of order");
+            return Err(cursor.blame(error.at_offset(end)));
+        }
+        end = header.last_offset().max(header.offset()).saturating_add(1);
+    }
+    Ok(end)
+}

@@ -1,0 +1,119 @@
+//! The same questions, asked of a broker's files. This is blocking, and needs no runtime.
+//!
+//! Nothing is ever written, so the directory may belong to a running broker.
+//!
+//! - The range is the partitions that are present. A [partitioner](crate::Query::partitioner) is
+//!   refused, since their number is not known.
+//! - A partition ends at its last whole batch, which may not have been replicated, or under
+//!   `read_committed` at its first open transaction.
+//! - It starts where the broker's checkpoint says, which lags a deletion by up to a minute.
+//! - Indexes only save time: one that is missing or damaged is done without.
+//!
+//! ```
+//! use kseek::logdir::LogDir;
+//!
+//! # fn main() -> kseek::Result<()> {
+//! let orders = LogDir::open(["testdata/demo"])?.topic("orders")?;
+//! assert_eq!(orders.latest("order_10086")?.record().map(|record| record.offset()), Some(96));
+//!
+//! for record in orders.scan(kseek::Query::backward().limit(20)) {
+//!     println!("{:?}", record?);
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+mod driver;
+mod index;
+mod listing;
+mod log;
+mod scan;
+mod segment;
+mod topic;
+mod transactions;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use scan::{Batches, Scan};
+pub use topic::Topic;
+
+use crate::engine::Yield;
+use crate::error::{Error, ErrorKind, Result};
+use crate::query::Query;
+use crate::stats::{Monitor, Stats};
+
+/// One or more of a broker's log directories. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct LogDir {
+    roots: Arc<[PathBuf]>,
+    monitor: Monitor,
+}
+
+impl LogDir {
+    /// Opens directories that hold partitions, such as `orders-0`, or that are partitions.
+    ///
+    /// # Errors
+    ///
+    /// If one cannot be listed, or if they hold no partition at all.
+    pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        let roots: Arc<[_]> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
+        if listing::partitions(&roots)?.is_empty() {
+            let error =
+                Error::new(ErrorKind::Config, "found no partition directory, such as orders-0");
+            return Err(roots.iter().take(1).fold(error, Error::at_path));
+        }
+        Ok(Self { roots, monitor: Monitor::default() })
+    }
+
+    /// The topic of this name.
+    ///
+    /// # Errors
+    ///
+    /// If none of its partitions is present, or if one is present twice.
+    pub fn topic(&self, name: &str) -> Result<Topic> {
+        Topic::new(self, name, &listing::partitions(&self.roots)?)
+    }
+
+    /// The topics of these names, in that order.
+    ///
+    /// # Errors
+    ///
+    /// As for [`topic`](Self::topic).
+    pub fn topics(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Topic>> {
+        let listing = listing::partitions(&self.roots)?;
+        names.into_iter().map(|name| Topic::new(self, name.as_ref(), &listing)).collect()
+    }
+
+    /// Every topic, by name.
+    ///
+    /// # Errors
+    ///
+    /// If a partition is present twice.
+    pub fn list_topics(&self) -> Result<Vec<Topic>> {
+        let listing = listing::partitions(&self.roots)?;
+        listing.keys().map(|name| Topic::new(self, name, &listing)).collect()
+    }
+
+    /// Runs a query over several topics, whose partitions join one merge.
+    pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
+        Scan::new(self, topics, query, Yield::Records)
+    }
+
+    /// The work of every scan so far.
+    pub fn stats(&self) -> Stats {
+        self.monitor.stats()
+    }
+}
+
+/// A file that is gone was removed by the broker, most likely, so that is a kind of its own.
+fn io_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| {
+        let kind = match cause.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof => ErrorKind::LogChanged,
+            _ => ErrorKind::Io,
+        };
+        Error::new(kind, cause.to_string()).at_path(path)
+    }
+}

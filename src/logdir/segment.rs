@@ -1,0 +1,223 @@
+//! One segment file, and a cursor over the headers of its batches.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use super::{index, io_error};
+use crate::batch::{self, Batch, DecodeError, HEADER_BYTES, Prefix};
+use crate::engine::damage;
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{BATCH_BYTES, KIB, MIB};
+
+/// A walk leaves a landmark after going this far, so that a missing index costs one pass only.
+const LANDMARK_BYTES: u64 = 256 * KIB as u64;
+
+/// Batches smaller than this are walked a page of them at a time.
+const PAGE_BYTES: usize = 4 * KIB;
+
+pub(super) struct Segment {
+    pub(super) base: i64,
+    pub(super) path: PathBuf,
+    /// The positions of some batches, by the offset that they state.
+    landmarks: BTreeMap<i64, u64>,
+}
+
+/// The header of one batch, and where that lies.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub(super) position: u64,
+    pub(super) size: usize,
+    header: [u8; HEADER_BYTES],
+}
+
+/// What a cursor finds at its position.
+pub(super) enum Found {
+    Batch(Entry),
+    End,
+    /// The file ends inside a batch.
+    Torn,
+    Damage(DecodeError),
+}
+
+/// An open segment, as long as it was when it was opened.
+pub(super) struct Cursor<'a> {
+    segment: &'a mut Segment,
+    file: File,
+    len: u64,
+    pub(super) position: u64,
+    last_landmark: u64,
+    last_size: usize,
+    page: Vec<u8>,
+    page_position: u64,
+}
+
+impl Segment {
+    pub(super) fn new((base, path): (i64, PathBuf)) -> Self {
+        Self { base, path, landmarks: BTreeMap::new() }
+    }
+
+    pub(super) fn open(&mut self) -> Result<Cursor<'_>> {
+        let file = File::open(&self.path).map_err(io_error(&self.path))?;
+        let len = file.metadata().map_err(io_error(&self.path))?.len();
+        let (position, last_landmark, last_size, page, page_position) = Default::default();
+        Ok(Cursor {
+            segment: self,
+            file,
+            len,
+            position,
+            last_landmark,
+            last_size,
+            page,
+            page_position,
+        })
+    }
+}
+
+impl Entry {
+    /// A view on which only the header's fields mean anything.
+    pub(super) fn header(&self) -> Batch<'_> {
+        Batch::new(&self.header).expect("the cursor has read this header")
+    }
+}
+
+impl Cursor<'_> {
+    /// Moves to a batch such that none before it reaches `offset`.
+    pub(super) fn seek_before(&mut self, offset: i64) -> Result<()> {
+        let Segment { base, path, landmarks } = &*self.segment;
+        let landmark =
+            landmarks.range(..=offset).next_back().map(|(&offset, &position)| (offset, position));
+        let (base, mut hints) = (*base, [index::position_before(path, *base, offset), landmark]);
+        hints.sort_by_key(|hint| hint.map(|(_, position)| position));
+        for (indexed, position) in hints.into_iter().flatten().rev() {
+            (self.position, self.last_landmark) = (position, position);
+            if let Found::Batch(entry) = self.peek()?
+                && (base..=indexed).contains(&entry.header().offset())
+            {
+                return Ok(());
+            }
+        }
+        (self.position, self.last_landmark) = (0, 0);
+        Ok(())
+    }
+
+    /// Moves past batches that the time index shows to be earlier than `time`, if it can be
+    /// believed. Gives the greatest timestamp among them, and the offset after them.
+    pub(super) fn skip_earlier(&mut self, time: i64) -> Result<Option<(i64, i64)>> {
+        if let Some((indexed, offset)) =
+            index::time_before(&self.segment.path, self.segment.base, time)
+        {
+            self.seek_before(offset)?;
+            while let Found::Batch(entry) = self.next()? {
+                match entry.header() {
+                    header if header.last_offset() < offset => {}
+                    header if header.raw_max_timestamp() != indexed => break,
+                    header => return Ok(Some((indexed, header.last_offset().saturating_add(1)))),
+                }
+            }
+        }
+        self.position = 0;
+        Ok(None)
+    }
+
+    /// Like [`peek`](Self::peek), and moves past a batch.
+    pub(super) fn next(&mut self) -> Result<Found> {
+        let found = self.peek()?;
+        if let Found::Batch(entry) = &found {
+            if self.position >= self.last_landmark + LANDMARK_BYTES {
+                self.segment.landmarks.insert(entry.header().offset(), self.position);
+                self.last_landmark = self.position;
+            }
+            (self.position, self.last_size) = (self.position + entry.size as u64, entry.size);
+        }
+        Ok(found)
+    }
+
+    /// The next whole batch. Only the active segment may end in something else.
+    pub(super) fn next_batch(&mut self, is_active: bool) -> Result<Option<Entry>> {
+        let cause = match self.next()? {
+            Found::Batch(entry) => return Ok(Some(entry)),
+            Found::End => return Ok(None),
+            Found::Torn if is_active && self.is_unfinished_write()? => return Ok(None),
+            Found::Damage(_) if is_active && self.is_padding()? => return Ok(None),
+            Found::Torn => {
+                Error::new(ErrorKind::Corrupt, "corrupt batch: it runs past the end of the file")
+            }
+            Found::Damage(cause) => damage(cause),
+        };
+        Err(self.blame(cause))
+    }
+
+    pub(super) fn blame(&self, error: Error) -> Error {
+        error.at_path(&self.segment.path)
+    }
+
+    /// How many bytes the file holds from `position` on.
+    pub(super) fn left(&self, position: u64) -> usize {
+        self.len.saturating_sub(position).try_into().unwrap_or(usize::MAX)
+    }
+
+    pub(super) fn read(&mut self, position: u64, bytes: &mut [u8]) -> Result<()> {
+        let result =
+            self.file.seek(SeekFrom::Start(position)).and_then(|_| self.file.read_exact(bytes));
+        result.map_err(io_error(&self.segment.path))
+    }
+
+    /// Up to `most` bytes from `position` on.
+    pub(super) fn read_to_vec(&mut self, position: u64, most: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; most.min(self.left(position))];
+        self.read(position, &mut bytes).map(|()| bytes)
+    }
+
+    fn peek(&mut self) -> Result<Found> {
+        let left = self.left(self.position);
+        if left == 0 {
+            return Ok(Found::End);
+        }
+        let wanted = left.min(HEADER_BYTES);
+        let in_page = self.position.checked_sub(self.page_position).map(|at| at as usize);
+        let at = match in_page.filter(|at| at + wanted <= self.page.len()) {
+            Some(at) => at,
+            None => {
+                let ahead = if self.last_size < PAGE_BYTES { 4 * PAGE_BYTES } else { HEADER_BYTES };
+                (self.page, self.page_position) =
+                    (self.read_to_vec(self.position, ahead)?, self.position);
+                0
+            }
+        };
+        let mut header = [0; HEADER_BYTES];
+        header[..wanted].copy_from_slice(&self.page[at..at + wanted]);
+        Ok(match (Prefix::parse(&header[..wanted]), Batch::new(&header)) {
+            (Err(cause), _) | (Ok(Some(_)), Err(cause)) => Found::Damage(cause),
+            (Ok(Some(Prefix { size, .. })), Ok(_)) if size <= left => {
+                Found::Batch(Entry { position: self.position, size, header })
+            }
+            (Ok(_), _) => Found::Torn,
+        })
+    }
+
+    /// A damaged length looks like a torn write, but a sound batch then lies in what it claims.
+    fn is_unfinished_write(&mut self) -> Result<bool> {
+        if self.left(self.position) > BATCH_BYTES {
+            return Ok(false);
+        }
+        let rest = self.read_to_vec(self.position, BATCH_BYTES)?;
+        let Some(Ok(torn)) = (rest.len() >= HEADER_BYTES).then(|| Batch::new(&rest)) else {
+            return Ok(true);
+        };
+        let successor = torn.last_offset().wrapping_add(1).to_be_bytes();
+        let is_sound = |at| {
+            batch::batches(&rest[at..])
+                .next()
+                .is_some_and(|it| it.and_then(|it| it.check_crc()).is_ok())
+        };
+        Ok(torn.check_crc().is_err()
+            && !memchr::memmem::find_iter(&rest, &successor).take(16).any(is_sound))
+    }
+
+    /// A preallocated segment ends in zeros.
+    fn is_padding(&mut self) -> Result<bool> {
+        Ok(self.read_to_vec(self.position, MIB)?.iter().all(|&byte| byte == 0))
+    }
+}

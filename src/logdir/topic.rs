@@ -1,0 +1,146 @@
+//! A topic in a log directory.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::slice;
+use std::sync::Arc;
+
+use super::driver::Reader;
+use super::listing::Partitions;
+use super::log::Log;
+use super::{Batches, LogDir, Scan};
+use crate::driver::{first_since, latest};
+use crate::engine::{Layout, Yield};
+use crate::error::{Error, ErrorKind, Result};
+use crate::query::{Isolation, Query};
+use crate::summary::{Bounds, Lookup};
+
+/// The partitions of one topic that a [`LogDir`] holds. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Topic {
+    dir: LogDir,
+    name: Arc<str>,
+    partitions: Arc<BTreeMap<i32, PathBuf>>,
+}
+
+impl Topic {
+    pub(super) fn new(dir: &LogDir, name: &str, listing: &Partitions) -> Result<Self> {
+        let Some(partitions) = listing.get(name) else {
+            let message = "the log directory holds no partition of this topic";
+            return Err(Error::new(ErrorKind::UnknownTopic, message).at_topic(name));
+        };
+        if let Some([(partition, first), (_, second)]) =
+            partitions.array_windows().find(|[a, b]| a.0 == b.0)
+        {
+            let message = format!("the partition is there twice: in {} too", second.display());
+            return Err(Error::new(ErrorKind::Config, message)
+                .at_partition(name, *partition)
+                .at_path(first));
+        }
+        Ok(Self {
+            dir: dir.clone(),
+            name: name.into(),
+            partitions: Arc::new(partitions.iter().cloned().collect()),
+        })
+    }
+
+    /// The topic's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether this is one of the topics that Kafka keeps for itself.
+    pub fn is_internal(&self) -> bool {
+        ["__consumer_offsets", "__transaction_state", "__share_group_state", "__cluster_metadata"]
+            .contains(&self.name())
+    }
+
+    /// The partitions that were present when the topic was opened, ascending.
+    pub fn partitions(&self) -> impl ExactSizeIterator<Item = i32> + use<> {
+        self.layout().partitions.into_iter()
+    }
+
+    /// The latest record for a key.
+    ///
+    /// # Errors
+    ///
+    /// If the whole range could not be searched.
+    pub fn latest(&self, key: impl AsRef<[u8]>) -> Result<Lookup> {
+        let mut scan = self.scan(latest(key.as_ref()));
+        let record = scan.by_ref().last().transpose()?;
+        Ok(Lookup { record, summary: scan.summary() })
+    }
+
+    /// Runs a query.
+    pub fn scan(&self, query: Query) -> Scan {
+        self.run(query, Yield::Records)
+    }
+
+    /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count
+    /// batches; keys, filters and times are refused.
+    pub fn batches(&self, query: Query) -> Batches {
+        Batches(self.run(query, Yield::Batches))
+    }
+
+    /// Where these partitions start and end, by ascending partition.
+    ///
+    /// # Errors
+    ///
+    /// If one is not present, or cannot be read.
+    pub fn bounds(&self, partitions: impl IntoIterator<Item = i32>) -> Result<Vec<Bounds>> {
+        let bounds = |partition| {
+            let reader = Reader::open(self.directory(partition)?, Isolation::ReadCommitted);
+            reader
+                .and_then(|mut it| it.bounds(partition))
+                .map_err(|error| error.at_partition(&self.name, partition))
+        };
+        BTreeSet::from_iter(partitions).into_iter().map(bounds).collect()
+    }
+
+    /// For each of these partitions, the first offset stamped at or after a time, be it a marker's
+    /// or an aborted record's. A partition with none is left out.
+    ///
+    /// # Errors
+    ///
+    /// If one is not present, or cannot be read.
+    pub fn offsets_at(
+        &self,
+        time_ms: i64,
+        partitions: impl IntoIterator<Item = i32>,
+    ) -> Result<BTreeMap<i32, i64>> {
+        let scan = self.run(first_since(time_ms, partitions), Yield::RecordsAndMarkers);
+        scan.map(|record| record.map(|record| (record.partition(), record.offset()))).collect()
+    }
+
+    /// For each of these partitions, the first offset with its greatest timestamp. A partition with
+    /// none is left out.
+    ///
+    /// # Errors
+    ///
+    /// If one is not present, or cannot be read.
+    pub fn max_timestamp_offsets(
+        &self,
+        partitions: impl IntoIterator<Item = i32>,
+    ) -> Result<BTreeMap<i32, i64>> {
+        let mut offsets = BTreeMap::new();
+        for partition in partitions {
+            let time = Log::open(self.directory(partition)?)
+                .and_then(|mut log| log.steadily(Log::greatest_time));
+            let time = time.map_err(|error| error.at_partition(&self.name, partition))?;
+            offsets.extend(self.offsets_at(time, [partition])?);
+        }
+        Ok(offsets)
+    }
+
+    pub(super) fn layout(&self) -> Layout {
+        Layout { name: self.name.clone(), partitions: self.partitions.keys().copied().collect() }
+    }
+
+    pub(super) fn directory(&self, partition: i32) -> Result<PathBuf> {
+        self.partitions.get(&partition).cloned().ok_or_else(|| self.layout().lacks(partition))
+    }
+
+    fn run(&self, query: Query, yields: Yield) -> Scan {
+        Scan::new(&self.dir, slice::from_ref(self), query, yields)
+    }
+}

@@ -1,0 +1,105 @@
+//! Tests that a record must pass.
+
+use std::fmt;
+use std::sync::Arc;
+
+use memchr::memmem::Finder;
+
+use crate::record::{RecordRef, same_key};
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+type Test = dyn Fn(&RecordRef<'_>) -> Result<bool, Failure> + Send + Sync;
+
+/// A test that a record must pass to be found. Filters apply before limits.
+///
+/// They see records in place, so a record that fails costs no allocation.
+///
+/// ```
+/// use kseek::{Filter, Query};
+///
+/// let large = Filter::custom(|record| record.value().is_some_and(|value| value.len() > 4096));
+/// let query = Query::backward().filter(Filter::header("source", "web")).filter(large).limit(20);
+/// ```
+#[derive(Clone)]
+pub struct Filter(Kind);
+
+#[derive(Clone)]
+enum Kind {
+    /// Apart from the others, since a scan can test it without reading the rest of the record.
+    Key(Box<[u8]>),
+    Test(Arc<Test>),
+}
+
+impl Filter {
+    /// The key is exactly this. To look a key up, [`Query::key`](super::Query::key) is faster.
+    pub fn key(key: impl AsRef<[u8]>) -> Self {
+        Self(Kind::Key(key.as_ref().into()))
+    }
+
+    /// The key starts with this.
+    pub fn key_prefix(prefix: impl AsRef<[u8]>) -> Self {
+        let prefix = prefix.as_ref().to_vec();
+        Self::custom(move |record| record.key().is_some_and(|key| key.starts_with(&prefix)))
+    }
+
+    /// Some header has this name.
+    pub fn has_header(name: impl AsRef<[u8]>) -> Self {
+        let name = name.as_ref().to_vec();
+        Self::custom(move |record| record.headers().any(|header| header.key() == name))
+    }
+
+    /// Some header has this name and this value.
+    pub fn header(name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
+        let (name, value) = (name.as_ref().to_vec(), value.as_ref().to_vec());
+        Self::custom(move |record| {
+            record.headers().any(|header| header.key() == name && header.value() == Some(&value))
+        })
+    }
+
+    /// The value holds these bytes.
+    pub fn value_contains(bytes: impl AsRef<[u8]>) -> Self {
+        let finder = Finder::new(bytes.as_ref()).into_owned();
+        Self::custom(move |record| record.value().is_some_and(|value| finder.find(value).is_some()))
+    }
+
+    /// A test of your own.
+    ///
+    /// It may run on any thread, out of order, more than once for a record, and on records that
+    /// the answer turns out not to need. If it panics, the scan ends with an error.
+    pub fn custom(test: impl Fn(&RecordRef<'_>) -> bool + Send + Sync + 'static) -> Self {
+        Self::try_custom(move |record| Ok(test(record)))
+    }
+
+    /// Like [`custom`](Self::custom), for a test that can fail. A failure ends the scan with an
+    /// error of kind [`Filter`](crate::ErrorKind::Filter).
+    pub fn try_custom(
+        test: impl Fn(&RecordRef<'_>) -> Result<bool, Box<dyn std::error::Error + Send + Sync>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        Self(Kind::Test(Arc::new(test)))
+    }
+
+    #[inline]
+    pub(crate) fn test(&self, record: &RecordRef<'_>) -> Result<bool, Failure> {
+        match &self.0 {
+            Kind::Key(wanted) => Ok(record.key().is_some_and(|key| same_key(key, wanted))),
+            Kind::Test(test) => test(record),
+        }
+    }
+
+    /// The only key that can pass, if there is one.
+    pub(crate) fn only_key(&self) -> Option<&[u8]> {
+        match &self.0 {
+            Kind::Key(key) => Some(key),
+            Kind::Test(_) => None,
+        }
+    }
+}
+
+impl fmt::Debug for Filter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Filter").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,415 @@
+//! What to look for.
+
+mod filter;
+mod partitioner;
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use filter::Filter;
+pub use partitioner::Partitioner;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::{BATCH_BYTES, LATENESS_MS, MEMORY_BYTES};
+use crate::record::Record;
+use crate::summary::Summary;
+
+/// A question about the records of one or more topics.
+///
+/// Inside a partition, records come in offset order. Across partitions, a scan merges each
+/// partition's next match: going backward it takes the greatest timestamp, going forward the least,
+/// with ties settled by topic name and then partition. Tuning never changes an answer.
+///
+/// A query that contradicts itself is an error when it is run.
+///
+/// ```
+/// use kseek::{Filter, Query};
+///
+/// let history = Query::backward().key("order_10086").limit(5);
+/// let last_from_web = Query::backward().filter(Filter::header("source", "web")).limit(20);
+/// let two_minutes = Query::forward().since(1_767_225_600_000).until(1_767_225_720_000);
+/// let some_offsets = Query::forward().partitions([3]).start(100).end(250);
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Query {
+    pub(crate) direction: Direction,
+    pub(crate) keys: Option<Vec<Box<[u8]>>>,
+    pub(crate) partitions: Option<BTreeSet<i32>>,
+    pub(crate) partitioner: Option<Partitioner>,
+    start: Edge,
+    end: Edge,
+    start_after: BTreeMap<(Arc<str>, i32), i64>,
+    pub(crate) since: Option<i64>,
+    pub(crate) until: Option<i64>,
+    lateness_ms: Option<i64>,
+    pub(crate) strict: bool,
+    pub(crate) filters: Vec<Filter>,
+    pub(crate) limit: Option<u64>,
+    pub(crate) limit_per_partition: Option<u64>,
+    pub(crate) limit_per_key: Option<u64>,
+    pub(crate) limit_per_key_in_partition: Option<u64>,
+    pub(crate) ranking: Option<Ranking>,
+    pub(crate) isolation: Isolation,
+    pub(crate) follow: bool,
+    pub(crate) max_bytes: Option<u64>,
+    pub(crate) max_batch_size: usize,
+    pub(crate) fetch_size: Option<usize>,
+    pub(crate) memory: usize,
+    pub(crate) threads: Option<usize>,
+}
+
+/// A place in a partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Position {
+    /// The start of the log.
+    Earliest,
+    /// The end of the log when the scan starts, at the scan's isolation level.
+    Latest,
+    /// This offset. One outside the log is moved to its nearer end, and the [`Summary`] says so.
+    Offset(i64),
+}
+
+/// Which records of transactions are visible.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Isolation {
+    /// No aborted records, and nothing from the first open transaction on.
+    #[default]
+    ReadCommitted,
+    /// Every record.
+    ReadUncommitted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Backward,
+    Forward,
+}
+
+/// One end of the range of offsets.
+#[derive(Clone, Debug, Default)]
+struct Edge {
+    everywhere: Option<Position>,
+    by_partition: BTreeMap<i32, Position>,
+}
+
+type Compare = dyn Fn(&Record, &Record) -> Ordering + Send + Sync;
+
+#[derive(Clone)]
+pub(crate) struct Ranking(pub(crate) Arc<Compare>);
+
+impl Query {
+    /// Every record, newest first.
+    pub fn backward() -> Self {
+        Self { direction: Direction::Backward, ..Self::forward() }
+    }
+
+    /// Every record, oldest first.
+    pub fn forward() -> Self {
+        Self {
+            direction: Direction::Forward,
+            keys: None,
+            partitions: None,
+            partitioner: None,
+            start: Edge::default(),
+            end: Edge::default(),
+            start_after: BTreeMap::new(),
+            since: None,
+            until: None,
+            lateness_ms: Some(LATENESS_MS),
+            strict: false,
+            filters: Vec::new(),
+            limit: None,
+            limit_per_partition: None,
+            limit_per_key: None,
+            limit_per_key_in_partition: None,
+            ranking: None,
+            isolation: Isolation::default(),
+            follow: false,
+            max_bytes: None,
+            max_batch_size: BATCH_BYTES,
+            fetch_size: None,
+            memory: MEMORY_BYTES,
+            threads: None,
+        }
+    }
+
+    /// Looks up this key, as well as any given before. See [`keys`](Self::keys).
+    pub fn key(self, key: impl AsRef<[u8]>) -> Self {
+        self.keys([key])
+    }
+
+    /// Looks up these keys in one pass, as well as any given before. No keys match no record.
+    ///
+    /// Each key is merged as if it were asked alone. Records come key by key, in the order given;
+    /// a repeated key counts once.
+    ///
+    /// Compaction can remove a key ahead of a scan. So before a key is called absent, and unless
+    /// the query has an upper bound, what was written since the scan began is searched as well.
+    pub fn keys(mut self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        self.keys.get_or_insert_default().extend(keys.into_iter().map(|key| key.as_ref().into()));
+        self
+    }
+
+    /// Reads only these partitions, and any given before. One that a topic lacks is an error.
+    pub fn partitions(mut self, partitions: impl IntoIterator<Item = i32>) -> Self {
+        self.partitions.get_or_insert_default().extend(partitions);
+        self
+    }
+
+    /// Looks for each key only in the partition that `partitioner` gives it.
+    ///
+    /// That misses records written by another rule, or before the topic gained partitions.
+    pub fn partitioner(self, partitioner: Partitioner) -> Self {
+        Self { partitioner: Some(partitioner), ..self }
+    }
+
+    /// The lowest offset to read in each partition, whichever the direction.
+    pub fn start(mut self, position: impl Into<Position>) -> Self {
+        self.start.everywhere = Some(position.into());
+        self
+    }
+
+    /// The offset before which each partition ends, whichever the direction.
+    pub fn end(mut self, position: impl Into<Position>) -> Self {
+        self.end.everywhere = Some(position.into());
+        self
+    }
+
+    /// Overrides [`start`](Self::start) for one partition. The others are still read.
+    pub fn start_in(mut self, partition: i32, position: impl Into<Position>) -> Self {
+        self.start.by_partition.insert(partition, position.into());
+        self
+    }
+
+    /// Overrides [`end`](Self::end) for one partition. The others are still read.
+    pub fn end_in(mut self, partition: i32, position: impl Into<Position>) -> Self {
+        self.end.by_partition.insert(partition, position.into());
+        self
+    }
+
+    /// Starts each partition where an earlier scan's range ended, with no gap and no repeat.
+    ///
+    /// If a log no longer holds that offset, the scan is an error.
+    pub fn start_after(self, earlier: &Summary) -> Self {
+        let partitions = earlier.partitions().iter();
+        let ends = partitions.map(|part| ((part.topic.clone(), part.partition), part.range.end));
+        Self { start_after: ends.collect(), ..self }
+    }
+
+    /// Only records stamped at or after this many milliseconds since the epoch.
+    ///
+    /// This is exact, however disordered the timestamps. A record with none does not match.
+    pub fn since(self, time_ms: i64) -> Self {
+        Self { since: Some(time_ms), ..self }
+    }
+
+    /// Only records stamped before this many milliseconds since the epoch.
+    ///
+    /// Kafka cannot bound timestamps from above, so this assumes one thing: a partition ends at
+    /// its first 1,000 records in a row that are all at or past this time plus the
+    /// [`lateness`](Self::lateness). The [`Summary`] reports each such cut. A record with no
+    /// timestamp does not match.
+    pub fn until(self, time_ms: i64) -> Self {
+        Self { until: Some(time_ms), ..self }
+    }
+
+    /// The margin that [`until`](Self::until) allows. The default is 10 seconds.
+    pub fn lateness(self, lateness: Duration) -> Self {
+        Self { lateness_ms: lateness.as_millis().try_into().ok(), ..self }
+    }
+
+    /// Makes [`until`](Self::until) assume nothing, at the cost of reading to the end of the log.
+    pub fn any_lateness(self) -> Self {
+        Self { lateness_ms: None, ..self }
+    }
+
+    /// Assumes nothing: implies [`any_lateness`](Self::any_lateness), and if an open transaction
+    /// hides offsets, the records are followed by an error of kind [`ErrorKind::Incomplete`].
+    pub fn strict(self) -> Self {
+        Self { strict: true, ..self }
+    }
+
+    /// Only records that pass this filter, and all given before. They are tested in that order.
+    pub fn filter(mut self, filter: Filter) -> Self {
+        self.filters.push(filter);
+        self
+    }
+
+    /// At most this many records in all.
+    ///
+    /// Limits count real records, after filters. They apply per key, then per partition, then
+    /// overall.
+    pub fn limit(self, records: u64) -> Self {
+        Self { limit: Some(records), ..self }
+    }
+
+    /// At most this many records from each partition.
+    pub fn limit_per_partition(self, records: u64) -> Self {
+        Self { limit_per_partition: Some(records), ..self }
+    }
+
+    /// At most this many records for each of the [`keys`](Self::keys), in each topic.
+    ///
+    /// A key's records then come topic by topic, in the order of their names.
+    pub fn limit_per_key(self, records: u64) -> Self {
+        Self { limit_per_key: Some(records), ..self }
+    }
+
+    /// At most this many records for each of the [`keys`](Self::keys), in each partition.
+    pub fn limit_per_key_in_partition(self, records: u64) -> Self {
+        Self { limit_per_key_in_partition: Some(records), ..self }
+    }
+
+    /// Takes each partition's first match for a key, and orders those by `compare` in place of
+    /// their timestamps: greatest first going backward, and ties in the usual order.
+    ///
+    /// Timestamps then rule nothing out, so a partition that lacks the key is read whole.
+    ///
+    /// ```
+    /// # use kseek::{Query, Record};
+    /// fn version(record: &Record) -> Option<&[u8]> {
+    ///     record.headers().find(|header| header.key() == b"version")?.value()
+    /// }
+    /// let query = Query::backward().key("k").order_by(|a, b| version(a).cmp(&version(b))).limit(1);
+    /// ```
+    pub fn order_by(
+        self,
+        compare: impl Fn(&Record, &Record) -> Ordering + Send + Sync + 'static,
+    ) -> Self {
+        Self { ranking: Some(Ranking(Arc::new(compare))), ..self }
+    }
+
+    /// Which records of transactions are visible. The default is [`Isolation::ReadCommitted`].
+    pub fn isolation(self, isolation: Isolation) -> Self {
+        Self { isolation, ..self }
+    }
+
+    /// Goes on with new records once a forward scan reaches the end, until a limit is met.
+    ///
+    /// From there on, order is kept only inside a partition. Partitions that a topic gains are
+    /// picked up, unless the query names its [`partitions`](Self::partitions). Any
+    /// [`keys`](Self::keys) share one merge, since none of them is ever finished.
+    pub fn follow(self) -> Self {
+        Self { follow: true, ..self }
+    }
+
+    /// Gives up with an error, if the answer is not known after reading this many bytes.
+    pub fn max_bytes(self, bytes: u64) -> Self {
+        Self { max_bytes: Some(bytes), ..self }
+    }
+
+    /// Refuses a batch that decompresses to more than this. The default is 256 MiB.
+    pub fn max_batch_size(self, bytes: usize) -> Self {
+        Self { max_batch_size: bytes, ..self }
+    }
+
+    /// The most that one read asks of one partition; a larger batch is still read whole. The
+    /// default is 1 MiB, and up to 4 where batches are large.
+    pub fn fetch_size(self, bytes: usize) -> Self {
+        Self { fetch_size: Some(bytes.max(1)), ..self }
+    }
+
+    /// The memory for reads under way and matches that wait their turn, beyond one read's matches
+    /// for each partition. The default is 256 MiB, of which most scans use under 40.
+    ///
+    /// Less makes a scan slower, and never makes it fail.
+    pub fn memory(self, bytes: usize) -> Self {
+        Self { memory: bytes.max(1), ..self }
+    }
+
+    /// The most threads to decode on. With 0, decoding and filters run on the caller's.
+    ///
+    /// The default is one for each core, up to 8. They start only when a scan proves long.
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+}
+
+/// What the engine asks of a query.
+impl Query {
+    pub(crate) fn check(&self, for_batches: bool) -> Result<()> {
+        let judges_records =
+            self.keys.is_some() || !self.filters.is_empty() || self.since.or(self.until).is_some();
+        let per_key = self.limit_per_key.or(self.limit_per_key_in_partition).is_some();
+        let needs_keys = per_key || self.partitioner.is_some() || self.ranking.is_some();
+        let has_end = self.end.everywhere.is_some() || !self.end.by_partition.is_empty();
+        let edges = || self.named_edges().map(Some).chain([None]);
+        let offsets = |partition| [&self.start, &self.end].map(|edge| edge.offset(partition));
+
+        let problem = if for_batches && judges_records {
+            "batches are chosen by partition and offset, not by key, filter or time".into()
+        } else if needs_keys && self.keys.is_none() {
+            "a limit per key, a partitioner or an order of your own needs keys to look up".into()
+        } else if self.follow && self.direction == Direction::Backward {
+            "only a forward scan can follow".into()
+        } else if self.follow && (has_end || self.until.is_some()) {
+            "a scan that follows can have no end and no until".into()
+        } else if self.follow && needs_keys {
+            "a scan that follows can have no limit per key, partitioner or order of your own".into()
+        } else if let Some(offset) = edges().flat_map(offsets).flatten().find(|&offset| offset < 0)
+        {
+            format!("the offset {offset} is negative")
+        } else if let Some([Some(start), Some(end)]) =
+            edges().map(offsets).find(|[start, end]| end.is_some() && start > end)
+        {
+            format!("the range starts at offset {start}, above its end at {end}")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::InvalidQuery, problem))
+    }
+
+    /// The partitions that have a start or an end of their own.
+    pub(crate) fn named_edges(&self) -> impl Iterator<Item = i32> {
+        self.start.by_partition.keys().chain(self.end.by_partition.keys()).copied()
+    }
+
+    pub(crate) fn start_of(&self, partition: i32) -> Option<Position> {
+        self.start.position(Some(partition))
+    }
+
+    pub(crate) fn end_of(&self, partition: i32) -> Option<Position> {
+        self.end.position(Some(partition))
+    }
+
+    pub(crate) fn resumes_at(&self, topic: &Arc<str>, partition: i32) -> Option<i64> {
+        self.start_after.get(&(topic.clone(), partition)).copied()
+    }
+
+    /// The time from which a long run of records ends a partition.
+    pub(crate) fn cut_time(&self) -> Option<i64> {
+        self.until.filter(|_| !self.strict)?.checked_add(self.lateness_ms?)
+    }
+}
+
+impl Edge {
+    fn position(&self, partition: Option<i32>) -> Option<Position> {
+        let own = partition.and_then(|partition| self.by_partition.get(&partition));
+        own.copied().or(self.everywhere)
+    }
+
+    fn offset(&self, partition: Option<i32>) -> Option<i64> {
+        match self.position(partition)? {
+            Position::Offset(offset) => Some(offset),
+            Position::Earliest | Position::Latest => None,
+        }
+    }
+}
+
+impl From<i64> for Position {
+    fn from(offset: i64) -> Self {
+        Self::Offset(offset)
+    }
+}
+
+impl fmt::Debug for Ranking {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Ranking")
+    }
+}

@@ -1,0 +1,263 @@
+//! Records that outlive the bytes they were read from.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Headers, RecordRef, TimestampType};
+use crate::limits::BLOCK_BYTES;
+
+/// A record that a scan found.
+///
+/// Cloning is cheap. Neighbouring matches share an allocation of at most 64 KiB.
+#[derive(Clone)]
+pub struct Record {
+    block: Arc<Block>,
+    entry: Entry,
+}
+
+/// The bytes of some records of one partition.
+struct Block {
+    topic: Arc<str>,
+    partition: i32,
+    bytes: Box<[u8]>,
+}
+
+/// Where one record's key, value and headers lie in its block, one after the other.
+///
+/// Kafka measures a whole record with an `i32`, so `u32` holds every position.
+#[derive(Clone, Copy)]
+struct Entry {
+    offset: i64,
+    timestamp: i64,
+    key_at: u32,
+    value_at: u32,
+    headers_at: u32,
+    end: u32,
+    header_count: u32,
+    has_key: bool,
+    has_value: bool,
+    timestamp_type: TimestampType,
+}
+
+impl Record {
+    /// The topic that holds the record.
+    #[inline]
+    pub fn topic(&self) -> &str {
+        &self.block.topic
+    }
+
+    /// The partition that holds the record.
+    #[inline]
+    pub fn partition(&self) -> i32 {
+        self.block.partition
+    }
+
+    /// The record's offset in its partition.
+    #[inline]
+    pub fn offset(&self) -> i64 {
+        self.entry.offset
+    }
+
+    /// Milliseconds since the epoch, if the record has a timestamp.
+    #[inline]
+    pub fn timestamp(&self) -> Option<i64> {
+        (self.entry.timestamp != super::NO_TIMESTAMP).then_some(self.entry.timestamp)
+    }
+
+    /// Whose clock gave the timestamp, if there is one.
+    #[inline]
+    pub fn timestamp_type(&self) -> Option<TimestampType> {
+        self.timestamp().map(|_| self.entry.timestamp_type)
+    }
+
+    /// The key. Null is `None`, which differs from empty.
+    #[inline]
+    pub fn key(&self) -> Option<&[u8]> {
+        self.entry.has_key.then(|| self.slice(self.entry.key_at, self.entry.value_at))
+    }
+
+    /// The value. Null is `None`, which differs from empty.
+    #[inline]
+    pub fn value(&self) -> Option<&[u8]> {
+        self.entry.has_value.then(|| self.slice(self.entry.value_at, self.entry.headers_at))
+    }
+
+    /// The headers, in order and with repeats.
+    #[inline]
+    pub fn headers(&self) -> Headers<'_> {
+        let bytes = self.slice(self.entry.headers_at, self.entry.end);
+        Headers { bytes, count: self.entry.header_count }
+    }
+
+    /// Whether the value is null, which marks the key as deleted.
+    #[inline]
+    pub fn is_tombstone(&self) -> bool {
+        !self.entry.has_value
+    }
+
+    /// The record as a filter sees it.
+    #[inline]
+    pub fn borrowed(&self) -> RecordRef<'_> {
+        RecordRef {
+            offset: self.entry.offset,
+            timestamp: self.entry.timestamp,
+            timestamp_type: self.entry.timestamp_type,
+            key: self.key(),
+            value: self.value(),
+            headers: self.slice(self.entry.headers_at, self.entry.end),
+            header_count: self.entry.header_count,
+        }
+    }
+
+    /// The timestamp as it sorts.
+    #[inline]
+    pub(crate) fn time(&self) -> i64 {
+        self.entry.timestamp
+    }
+
+    /// The memory that holding this record costs, in bytes.
+    #[inline]
+    pub(crate) fn weight(&self) -> usize {
+        size_of::<Self>() + (self.entry.end - self.entry.key_at) as usize
+    }
+
+    /// A copy that keeps no other record's bytes alive.
+    pub(crate) fn detached(&self) -> Self {
+        let mut bytes = Vec::with_capacity(self.weight() - size_of::<Self>());
+        let entry = Entry::append(&self.borrowed(), &mut bytes);
+        let Block { topic, partition, .. } = &*self.block;
+        let block = Block { topic: topic.clone(), partition: *partition, bytes: bytes.into() };
+        Self { block: Arc::new(block), entry }
+    }
+
+    #[inline]
+    fn slice(&self, from: u32, to: u32) -> &[u8] {
+        &self.block.bytes[from as usize..to as usize]
+    }
+}
+
+impl PartialEq for Record {
+    fn eq(&self, other: &Self) -> bool {
+        (self.topic(), self.partition(), self.borrowed())
+            == (other.topic(), other.partition(), other.borrowed())
+    }
+}
+
+impl Eq for Record {}
+
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut f = f.debug_struct("Record");
+        f.field("topic", &self.topic()).field("partition", &self.partition());
+        self.borrowed().debug_fields(&mut f)
+    }
+}
+
+impl Entry {
+    #[inline]
+    fn append(record: &RecordRef<'_>, bytes: &mut Vec<u8>) -> Self {
+        let key_at = bytes.len() as u32;
+        let mut append = |part: &[u8]| {
+            bytes.extend_from_slice(part);
+            bytes.len() as u32
+        };
+        Self {
+            offset: record.offset,
+            timestamp: record.timestamp,
+            key_at,
+            value_at: append(record.key.unwrap_or_default()),
+            headers_at: append(record.value.unwrap_or_default()),
+            end: append(record.headers),
+            header_count: record.header_count,
+            has_key: record.key.is_some(),
+            has_value: record.value.is_some(),
+            timestamp_type: record.timestamp_type,
+        }
+    }
+}
+
+/// Copies one partition's borrowed records into shared blocks. It allocates nothing until the first.
+pub(crate) struct Packer {
+    topic: Arc<str>,
+    partition: i32,
+    open_bytes: Vec<u8>,
+    open_entries: Vec<Entry>,
+    records: Vec<Record>,
+    weight: usize,
+}
+
+impl Packer {
+    pub(crate) fn new(topic: Arc<str>, partition: i32) -> Self {
+        let (open_bytes, open_entries, records) = Default::default();
+        Self { topic, partition, open_bytes, open_entries, records, weight: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, record: &RecordRef<'_>) {
+        let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
+        let size = length(record.key) + length(record.value) + record.headers.len();
+        if self.open_bytes.len() + size > BLOCK_BYTES {
+            self.seal();
+            self.open_bytes.reserve_exact(size.max(BLOCK_BYTES));
+        }
+        self.open_entries.push(Entry::append(record, &mut self.open_bytes));
+        self.weight += size_of::<Record>() + size;
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.records.len() + self.open_entries.len()
+    }
+
+    /// The [weight](Record::weight) of everything pushed.
+    pub(crate) fn weight(&self) -> usize {
+        self.weight
+    }
+
+    pub(crate) fn finish(mut self) -> Vec<Record> {
+        self.seal();
+        self.records
+    }
+
+    fn seal(&mut self) {
+        if self.open_entries.is_empty() {
+            return;
+        }
+        let bytes = std::mem::take(&mut self.open_bytes).into_boxed_slice();
+        let block = Arc::new(Block { topic: self.topic.clone(), partition: self.partition, bytes });
+        let entries = self.open_entries.drain(..);
+        self.records.extend(entries.map(|entry| Record { block: block.clone(), entry }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_record_pins_no_more_than_a_block() {
+        let large = vec![7; 3 * BLOCK_BYTES];
+        let values = (0..2000).map(|n| if n % 700 == 5 { &large[..] } else { &large[..n % 200] });
+        let originals: Vec<_> = (values.zip(0..))
+            .map(|(value, offset)| RecordRef {
+                offset,
+                timestamp: offset,
+                timestamp_type: TimestampType::Create,
+                key: (offset % 2 == 0).then_some(b""),
+                value: Some(value),
+                headers: b"\x02h\x01",
+                header_count: 1,
+            })
+            .collect();
+        let mut packer = Packer::new("orders".into(), 3);
+        originals.iter().for_each(|record| packer.push(record));
+        let weight = packer.weight();
+        let records = packer.finish();
+
+        assert!(records.iter().map(Record::borrowed).eq(originals));
+        assert_eq!(records.iter().map(Record::weight).sum::<usize>(), weight);
+        for record in records.iter().filter(|record| record.weight() < BLOCK_BYTES) {
+            assert!(record.block.bytes.len() <= BLOCK_BYTES);
+            assert_eq!(&record.detached(), record);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What a scan has cost so far, and how far it has come.
+
+use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::record::Record;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Counter {
+    Requests,
+    BytesRead,
+    BatchesSkipped,
+    RecordsExamined,
+    Retries,
+    ThrottledMs,
+}
+
+const COUNTERS: usize = Counter::ThrottledMs as usize + 1;
+
+/// The work done by a scan, a client or a log directory.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Stats([u64; COUNTERS]);
+
+impl Stats {
+    /// Requests sent to brokers, or reads of segment files.
+    pub fn requests(&self) -> u64 {
+        self.0[Counter::Requests as usize]
+    }
+
+    /// Bytes received from brokers, or read from segment files.
+    pub fn bytes_read(&self) -> u64 {
+        self.0[Counter::BytesRead as usize]
+    }
+
+    /// Batches that were read, and then passed over by their header with no decompression.
+    pub fn batches_skipped(&self) -> u64 {
+        self.0[Counter::BatchesSkipped as usize]
+    }
+
+    /// Records in the batches that were opened.
+    pub fn records_examined(&self) -> u64 {
+        self.0[Counter::RecordsExamined as usize]
+    }
+
+    /// How often something failed and was tried again.
+    pub fn retries(&self) -> u64 {
+        self.0[Counter::Retries as usize]
+    }
+
+    /// The waits that brokers' quotas imposed, added up over all connections.
+    pub fn throttled(&self) -> Duration {
+        Duration::from_millis(self.0[Counter::ThrottledMs as usize])
+    }
+}
+
+impl fmt::Debug for Stats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stats")
+            .field("requests", &self.requests())
+            .field("bytes_read", &self.bytes_read())
+            .field("batches_skipped", &self.batches_skipped())
+            .field("records_examined", &self.records_examined())
+            .field("retries", &self.retries())
+            .field("throttled", &self.throttled())
+            .finish()
+    }
+}
+
+/// A view of a running scan, for another thread or task.
+#[derive(Clone, Debug, Default)]
+pub struct Monitor(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    counters: [AtomicU64; COUNTERS],
+    progress_bits: AtomicU64,
+    best: Mutex<Option<Record>>,
+    /// The totals of the client or log directory that the scan belongs to.
+    parent: Option<Monitor>,
+}
+
+impl Monitor {
+    /// The work done so far.
+    pub fn stats(&self) -> Stats {
+        Stats(self.0.counters.each_ref().map(|counter| counter.load(Relaxed)))
+    }
+
+    /// The share of the scan's offsets that has been read or ruled out, from 0 to 1.
+    pub fn progress(&self) -> f64 {
+        f64::from_bits(self.0.progress_bits.load(Relaxed))
+    }
+
+    /// In a look-up, the best hit so far for the key that is next in turn. A better may yet come.
+    pub fn best(&self) -> Option<Record> {
+        lock(&self.0.best).clone()
+    }
+
+    /// A monitor whose counts also add to this one's.
+    pub(crate) fn child(&self) -> Self {
+        Self(Arc::new(Shared { parent: Some(self.clone()), ..Shared::default() }))
+    }
+
+    pub(crate) fn count(&self, counter: Counter, amount: u64) {
+        self.0.counters[counter as usize].fetch_add(amount, Relaxed);
+        if let Some(parent) = &self.0.parent {
+            parent.count(counter, amount);
+        }
+    }
+
+    pub(crate) fn set_progress(&self, share: f64) {
+        self.0.progress_bits.store(share.to_bits(), Relaxed);
+    }
+
+    pub(crate) fn set_best(&self, best: Option<Record>) {
+        *lock(&self.0.best) = best;
+    }
+}
+
+/// Locks a mutex whose value is valid at every step, so that poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

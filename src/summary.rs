@@ -1,0 +1,180 @@
+//! What an answer covers.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::record::Record;
+
+/// The range that a scan's answer covers, and what was left out of it.
+///
+/// It is whole once the scan has ended. "Not found" means that no record in these ranges matches.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    pub(crate) partitions: Vec<PartitionSummary>,
+}
+
+impl Summary {
+    /// Each partition of the scan, by topic name and then number.
+    pub fn partitions(&self) -> &[PartitionSummary] {
+        &self.partitions
+    }
+
+    /// How many offsets open transactions hid, in all partitions.
+    pub fn hidden_offsets(&self) -> u64 {
+        self.partitions.iter().fold(0, |sum, part| sum.saturating_add(part.hidden_offsets))
+    }
+
+    /// How many partitions [`until`](crate::Query::until) ended early.
+    pub fn until_cuts(&self) -> usize {
+        self.partitions.iter().filter(|part| part.until_cut.is_some()).count()
+    }
+}
+
+/// One partition's part of a [`Summary`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionSummary {
+    pub(crate) topic: Arc<str>,
+    pub(crate) partition: i32,
+    pub(crate) range: Range<i64>,
+    pub(crate) hidden_offsets: u64,
+    pub(crate) until_cut: Option<i64>,
+    pub(crate) is_clamped: bool,
+    pub(crate) is_overtaken: bool,
+    pub(crate) unserved: Option<Range<i64>>,
+}
+
+impl PartitionSummary {
+    pub(crate) fn new(topic: Arc<str>, partition: i32) -> Self {
+        Self {
+            topic,
+            partition,
+            range: 0..0,
+            hidden_offsets: 0,
+            until_cut: None,
+            is_clamped: false,
+            is_overtaken: false,
+            unserved: None,
+        }
+    }
+
+    /// The topic's name.
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    /// The partition's number.
+    pub fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// The offsets that the answer covers, whether they were read or ruled out.
+    pub fn range(&self) -> Range<i64> {
+        self.range.clone()
+    }
+
+    /// How many offsets of the range that was asked for lie behind an open transaction.
+    pub fn hidden_offsets(&self) -> u64 {
+        self.hidden_offsets
+    }
+
+    /// The offset at which [`until`](crate::Query::until) ended the partition early, if it did.
+    pub fn until_cut(&self) -> Option<i64> {
+        self.until_cut
+    }
+
+    /// Whether an offset in the query lay outside the log, and was moved to its nearer end.
+    pub fn is_clamped(&self) -> bool {
+        self.is_clamped
+    }
+
+    /// Whether retention removed the oldest records before a backward scan reached them.
+    pub fn is_overtaken(&self) -> bool {
+        self.is_overtaken
+    }
+
+    /// Offsets below the end of the log for which the broker, asked several times, had nothing.
+    ///
+    /// Compaction can leave such a tail, so they are taken to be empty.
+    pub fn unserved(&self) -> Option<Range<i64>> {
+        self.unserved.clone()
+    }
+}
+
+/// The latest record for a key: found, deleted or absent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Lookup {
+    pub(crate) record: Option<Record>,
+    pub(crate) summary: Summary,
+}
+
+impl Lookup {
+    /// The record, which may be a tombstone.
+    pub fn record(&self) -> Option<&Record> {
+        self.record.as_ref()
+    }
+
+    /// The record, by value.
+    pub fn into_record(self) -> Option<Record> {
+        self.record
+    }
+
+    /// Whether the latest record is a tombstone.
+    pub fn is_deleted(&self) -> bool {
+        self.record.as_ref().is_some_and(Record::is_tombstone)
+    }
+
+    /// Whether the whole range was searched, and holds no record with the key.
+    pub fn is_absent(&self) -> bool {
+        self.record.is_none()
+    }
+
+    /// The range that was searched.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+}
+
+/// Where a partition starts and ends. The difference is not a count of records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    pub(crate) partition: i32,
+    pub(crate) leader: Option<i32>,
+    pub(crate) start: i64,
+    pub(crate) stable_end: i64,
+    pub(crate) end: i64,
+}
+
+impl Bounds {
+    /// Puts offsets that were sampled one after another in order: `start <= stable_end <= end`.
+    pub(crate) fn new(partition: i32, start: i64, stable_end: i64, end: i64) -> Self {
+        // The greatest offset stands for a window with no end.
+        let [start, stable_end, end] = [start, stable_end, end].map(|it| it.clamp(0, i64::MAX - 1));
+        let stable_end = stable_end.max(start);
+        Self { partition, leader: None, start, stable_end, end: end.max(stable_end) }
+    }
+
+    /// The partition's number.
+    pub fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// The id of the broker that leads the partition. A log directory does not say.
+    pub fn leader(&self) -> Option<i32> {
+        self.leader
+    }
+
+    /// The lowest offset that can be read. It need not hold a record.
+    pub fn start(&self) -> i64 {
+        self.start
+    }
+
+    /// The end under `read_committed`: the first offset of an open transaction, or else the end.
+    pub fn stable_end(&self) -> i64 {
+        self.stable_end
+    }
+
+    /// The high watermark: one past the last offset that can be read.
+    pub fn end(&self) -> i64 {
+        self.end
+    }
+}

@@ -1,0 +1,74 @@
+//! Kafka's zigzag varints, and the byte strings that they measure.
+//!
+//! Each function takes its value off the front of `bytes`, or gives `None` if it is malformed.
+//! Like Apache's reader, they accept padding and drop surplus high bits.
+
+#[inline(always)]
+pub(crate) fn int(bytes: &mut &[u8]) -> Option<i32> {
+    let zigzag = unsigned::<5>(bytes)? as u32;
+    Some((zigzag >> 1) as i32 ^ -((zigzag & 1) as i32))
+}
+
+#[inline(always)]
+pub(crate) fn long(bytes: &mut &[u8]) -> Option<i64> {
+    let zigzag = unsigned::<10>(bytes)?;
+    Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
+}
+
+/// A byte string that cannot be null.
+#[inline(always)]
+pub(crate) fn bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    nullable(bytes)?
+}
+
+/// A byte string, which is null if its length is negative.
+#[inline(always)]
+pub(crate) fn nullable<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
+    let zigzag = unsigned::<5>(bytes)? as u32;
+    if zigzag & 1 == 1 {
+        return Some(None);
+    }
+    bytes.split_off(..(zigzag >> 1) as usize).map(Some)
+}
+
+#[inline(always)]
+pub(crate) fn unsigned<const MAX_BYTES: usize>(bytes: &mut &[u8]) -> Option<u64> {
+    let mut value = 0;
+    for at in 0..MAX_BYTES {
+        let byte = *bytes.get(at)?;
+        value |= u64::from(byte & 0x7f) << (7 * at);
+        if byte < 0x80 {
+            *bytes = &bytes[at + 1..];
+            return Some(value);
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_the_extremes() {
+        assert_eq!(int(&mut &[0xff, 0xff, 0xff, 0xff, 0x0f][..]), Some(i32::MIN));
+        assert_eq!(int(&mut &[0xfe, 0xff, 0xff, 0xff, 0x0f][..]), Some(i32::MAX));
+        let least = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x01];
+        assert_eq!(long(&mut &least[..]), Some(i64::MIN));
+    }
+
+    #[test]
+    fn accepts_padding_and_surplus_bits_but_no_sixth_byte() {
+        assert_eq!(int(&mut &[0x82, 0x80, 0x00][..]), Some(1));
+        assert_eq!(int(&mut &[0x82, 0x80, 0x80, 0x80, 0x70][..]), Some(1));
+        assert_eq!(int(&mut &[0x82, 0x80, 0x80, 0x80, 0x80, 0x00][..]), None);
+        assert_eq!(int(&mut &[0x82][..]), None);
+    }
+
+    #[test]
+    fn null_and_empty_differ() {
+        assert_eq!(nullable(&mut &[1][..]), Some(None));
+        assert_eq!(nullable(&mut &[0][..]), Some(Some(&[][..])));
+        assert_eq!(nullable(&mut &[4, b'a'][..]), None);
+    }
+}
