@@ -1,0 +1,25 @@
+//! The records in a segment file, with no broker and no scan.
+//!
+//! `cargo run --example decode -- testdata/demo/orders-0/00000000000000000000.log`
+
+use kseek::batch::{Decoder, batches};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let bytes = std::fs::read(std::env::args().nth(1).ok_or("usage: decode FILE")?)?;
+    let (mut batches, mut decoder) = (batches(&bytes), Decoder::new());
+    for batch in &mut batches {
+        let batch = batch?;
+        batch.check_crc()?;
+        if batch.is_control() {
+            println!("{:?}", decoder.control(batch)?);
+            continue;
+        }
+        for record in decoder.records(batch)? {
+            println!("{:?}", record?);
+        }
+    }
+    if !batches.remainder().is_empty() {
+        eprintln!("the file ends {} bytes into a batch", batches.remainder().len());
+    }
+    Ok(())
+}
