@@ -125,10 +125,11 @@ impl Request for SaslAuthenticate<'_> {
         SaslAuthenticateRequest::default().with_auth_bytes(Bytes::copy_from_slice(self.0))
     }
 
-    fn shape(shape: &mut Shape<'_>, _: i16) -> Option<()> {
+    fn shape(shape: &mut Shape<'_>, version: i16) -> Option<()> {
         shape.fixed(2)?;
         shape.string()?;
-        shape.bytes()
+        shape.bytes()?;
+        shape.fixed_if(version >= 1, 8)
     }
 
     fn reply(&self, response: Self::Response, _: i16) -> Challenge {

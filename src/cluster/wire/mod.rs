@@ -2,6 +2,8 @@
 
 mod codes;
 mod fetch;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod handshake;
 mod metadata;
 mod offsets;
@@ -97,6 +99,7 @@ pub(crate) fn decode<R: Request>(
     R::shape(&mut shape, version).ok_or_else(malformed)?;
 
     let response = R::Response::decode(&mut body, version).map_err(|_| malformed())?;
+    debug_assert_eq!(body.len(), shape.rest().len(), "the shape has left the decoder's path");
     let throttle_ms = R::throttle_ms(&response);
     Ok((request.reply(response, version), throttle_ms))
 }

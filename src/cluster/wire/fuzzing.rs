@@ -1,0 +1,42 @@
+//! A way in for a fuzzer.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::{
+    ApiVersions, Fetch, FetchPart, LATEST, ListOffsets, Metadata, Request, SaslAuthenticate,
+    SaslHandshake, Target, decode,
+};
+use crate::error::ErrorKind;
+use crate::query::Isolation;
+
+/// Decodes a broker's reply. The first byte chooses the request, and the second its version.
+pub fn reply(input: &[u8]) {
+    let [request, version, frame @ ..] = input else { return };
+    let target =
+        Target { topic: "t".into(), topic_id: Some([1; 16]), partition: 0, leader_epoch: 0 };
+    let isolation = Isolation::ReadCommitted;
+    match request % 6 {
+        0 => check(&ApiVersions, *version, frame),
+        1 => check(&SaslHandshake("PLAIN"), *version, frame),
+        2 => check(&SaslAuthenticate(&[]), *version, frame),
+        3 => check(&Metadata(None), *version, frame),
+        4 => check(&ListOffsets { isolation, parts: vec![(&target, LATEST)] }, *version, frame),
+        _ => {
+            let parts = vec![FetchPart { target: &target, offset: 0, max_bytes: 1 }];
+            let (max_wait, is_live, leader_only) = (Duration::ZERO, false, false);
+            let fetch = Fetch { isolation, max_bytes: 1, max_wait, is_live, leader_only, parts };
+            check(&fetch, *version, frame);
+        }
+    }
+}
+
+/// `decode` itself asserts that the shape and the decoder end at the same byte.
+fn check(request: &impl Request, choice: u8, frame: &[u8]) {
+    let versions: Vec<_> = request.versions().iter().cloned().flatten().collect();
+    let version = versions[usize::from(choice) % versions.len()];
+    if let Err(error) = decode(request, version, Bytes::copy_from_slice(frame)) {
+        assert_eq!(error.kind(), ErrorKind::Protocol);
+    }
+}
