@@ -53,7 +53,8 @@ fn compile(
 
 /// protox takes `option map_entry` on trust, and prost-reflect panics if that was misplaced.
 fn is_sound_entry(entry: &MessageDescriptor) -> bool {
-    let single = |number| entry.get_field(number).filter(|f| f.cardinality() != Cardinality::Repeated);
+    let single =
+        |number| entry.get_field(number).filter(|f| f.cardinality() != Cardinality::Repeated);
     single(1).zip(single(2)).is_some_and(|(key, _)| {
         !matches!(
             key.kind(),

@@ -24,7 +24,12 @@ pub(crate) struct Flags {
     schema_registry: Option<String>,
 
     /// Basic authentication for the registry [property: basic.auth.user.info]
-    #[arg(long, value_name = "USER:PASSWORD", conflicts_with = "schema_registry_token", hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "USER:PASSWORD",
+        conflicts_with = "schema_registry_token",
+        hide_short_help = true
+    )]
     schema_registry_user: Option<String>,
 
     /// A bearer token for the registry [property: bearer.auth.token]

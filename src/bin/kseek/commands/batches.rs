@@ -1,0 +1,137 @@
+//! `kseek batches`: batch headers and transaction markers, as they are stored.
+
+use kseek::batch::{Batch, Control, ControlKind, DecodeError, Decoder};
+use kseek::{Isolation, Query, StoredBatch};
+use serde_json::json;
+
+use crate::failure::Result;
+use crate::flags::Batches;
+use crate::interrupt;
+use crate::print::{Calendar, Column, Kind, Output, Row, json};
+use crate::report::{Report, caveats};
+use crate::search;
+use crate::search::range::Range;
+use crate::source::{self, config};
+
+pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
+    let query =
+        Range::resolve(&flags.range)?.apply(Query::forward().isolation(Isolation::ReadUncommitted));
+    let query = search::tune(query, &flags.tuning);
+    interrupt::exit_on_closed_pipe();
+    let source = super::open(&flags.source, &config::load(&flags.source)?, report)?;
+
+    let show_topic = source::names_several(&flags.topic);
+    let mut output =
+        if flags.report.json { Output::raw() } else { Output::columns(columns(show_topic)) };
+    let mut calendar = Calendar::new(output.is_table() && !flags.report.utc);
+    let mut decoder = Decoder::new();
+    let mut left = flags.limit.unwrap_or(usize::MAX);
+    // A damaged batch is what someone may be looking for, so the listing goes on past it.
+    let mut first_damage = None;
+
+    for topic in source.topics(&flags.topic)? {
+        let mut batches = topic.batches(query.clone());
+        let progress = report.progress(batches.monitor());
+        for stored in batches.by_ref().take(left) {
+            let stored = stored?;
+            let contents =
+                stored.batch().check_crc().and_then(|()| decoder.control(stored.batch()));
+            if let Err(error) = contents {
+                first_damage.get_or_insert_with(|| describe_damage(&stored, error));
+            }
+            output.record(|out| match flags.report.json {
+                true => json::line(out, &as_json(&stored, contents)),
+                false => write_row(Row::new(out), &stored, contents, show_topic, &mut calendar),
+            })?;
+            left -= 1;
+        }
+        drop(progress);
+        output.flush()?;
+        caveats::note_all(report, &batches.summary());
+    }
+    first_damage.map_or(Ok(()), |message| Err(message.into()))
+}
+
+/// A marker, data, or damage.
+type Contents = Result<Option<Control>, DecodeError>;
+
+fn kind(batch: &Batch<'_>, contents: Contents) -> &'static str {
+    match contents.map(|control| control.map(|control| control.kind())) {
+        Err(_) => "corrupt",
+        Ok(None) if batch.is_control() => "control",
+        Ok(None) if batch.is_transactional() => "transactional",
+        Ok(None) => "data",
+        Ok(Some(ControlKind::Commit)) => "commit",
+        Ok(Some(ControlKind::Abort)) => "abort",
+        Ok(Some(_)) => "control",
+    }
+}
+
+fn columns(show_topic: bool) -> Vec<Column> {
+    let numbers =
+        |names: &'static [&'static str]| names.iter().map(|name| Column(name, Kind::Number));
+    let mut columns = Vec::from_iter(show_topic.then_some(Column("TOPIC", Kind::Topic)));
+    columns.extend(numbers(&["PARTITION", "BASE", "LAST", "RECORDS", "BYTES"]));
+    columns.extend([Column("CODEC", Kind::Word), Column("MAX TIME", Kind::Time)]);
+    columns.extend(numbers(&["PRODUCER", "EPOCH", "SEQUENCE"]));
+    columns.push(Column("KIND", Kind::Word));
+    columns
+}
+
+fn write_row(
+    mut row: Row<'_>,
+    stored: &StoredBatch,
+    contents: Contents,
+    show_topic: bool,
+    calendar: &mut Calendar,
+) {
+    let batch = stored.batch();
+    if show_topic {
+        row.text(stored.topic());
+    }
+    row.number(Some(stored.partition()));
+    row.number(batch.base_offset());
+    row.number(Some(batch.last_offset()));
+    row.number(batch.record_count());
+    row.number(Some(batch.as_bytes().len()));
+    row.text(&batch.codec().to_string());
+    row.time(batch.max_timestamp(), calendar);
+    row.number(batch.producer_id());
+    row.number(batch.producer_epoch());
+    row.number(batch.base_sequence());
+    row.text(kind(&batch, contents));
+    row.end();
+}
+
+fn as_json(stored: &StoredBatch, contents: Contents) -> serde_json::Value {
+    let batch = stored.batch();
+    json!({
+        "topic": stored.topic(),
+        "partition": stored.partition(),
+        "base_offset": batch.base_offset(),
+        "last_offset": batch.last_offset(),
+        "records": batch.record_count(),
+        "bytes": batch.as_bytes().len(),
+        "magic": batch.magic(),
+        "codec": batch.codec().to_string(),
+        "base_timestamp": batch.base_timestamp(),
+        "max_timestamp": batch.max_timestamp(),
+        "timestamp_type": batch.timestamp_type().map(json::timestamp_type),
+        "delete_horizon": batch.delete_horizon(),
+        "leader_epoch": batch.leader_epoch(),
+        "producer_id": batch.producer_id(),
+        "producer_epoch": batch.producer_epoch(),
+        "base_sequence": batch.base_sequence(),
+        "transactional": batch.is_transactional(),
+        "control": batch.is_control(),
+        "kind": kind(&batch, contents),
+        "coordinator_epoch": contents.ok().flatten().and_then(|control| control.coordinator_epoch()),
+        "crc": batch.crc(),
+    })
+}
+
+fn describe_damage(stored: &StoredBatch, error: DecodeError) -> String {
+    let (topic, partition, last) =
+        (stored.topic(), stored.partition(), stored.batch().last_offset());
+    format!("topic {topic}, partition {partition}, the batch that ends at offset {last}: {error}")
+}

@@ -1,0 +1,198 @@
+//! `kseek get`: the latest records for some keys.
+
+use kseek::{Query, Record, Summary};
+
+use super::Outcome;
+use super::session::Session;
+use crate::failure::{Failure, Result};
+use crate::flags::Get;
+use crate::flags::values::OrderField;
+use crate::print::{self, Output, Printer, escape, json};
+use crate::report::{Report, words};
+use crate::search::keys::{self, Key};
+use crate::search::{Search, order};
+
+pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
+    if flags.order_by.is_some() && flags.limit != 1 {
+        return Err(Failure::new("--order-by chooses one record for each key").hint("leave out -n"));
+    }
+    let search = Search::resolve(&flags.search)?;
+    let keys = keys::gather(flags, &search.decoders.key)?;
+    if keys.is_empty() {
+        return by_key_fields(flags, &search, report);
+    }
+    let mut session = Session::open(&flags.topic, &search, report)?;
+    let mut answers = Answers::new(&keys, !flags.absent);
+
+    let query = search.look_up(&keys);
+    let summary = match &flags.order_by {
+        Some(field) => in_order_of(field, query, &mut session, &mut answers)?,
+        None => {
+            let limit = if flags.search.per_partition {
+                Query::limit_per_key_in_partition
+            } else {
+                Query::limit_per_key
+            };
+            session
+                .scan(limit(query, flags.limit), |printer, record| answers.take(printer, record))?
+        }
+    };
+    let absent = answers.absent();
+    if flags.absent {
+        print_absent(&absent, &search)?;
+        session.note_caveats(&summary);
+    } else {
+        session.conclude(&summary)?;
+    }
+    explain(&mut session, &summary, &absent, keys.len());
+    Ok(match (absent.is_empty(), answers.any_deleted) {
+        (false, _) => Outcome::NotFound,
+        (true, true) => Outcome::Deleted,
+        (true, false) => Outcome::Done,
+    })
+}
+
+/// A key that has a schema cannot be typed, so `--key-where` stands in for it.
+fn by_key_fields(flags: &Get, search: &Search<'_>, report: &mut Report) -> Result<Outcome> {
+    if flags.search.filters.key_where.is_empty() || flags.absent || flags.order_by.is_some() {
+        return Err(Failure::new("no key to look up").hint(format!(
+            "write kseek get {0} KEY, or --keys-from FILE; for the latest records of any key, kseek tail {0}",
+            flags.topic
+        )));
+    }
+    let query = search.scan(Query::backward(), Some(flags.limit))?;
+    let mut session = Session::open(&flags.topic, search, report)?;
+    let mut outcome = None;
+    let summary = session.scan(query, |printer, record| {
+        outcome.get_or_insert(if record.is_tombstone() { Outcome::Deleted } else { Outcome::Done });
+        printer.print(&record)
+    })?;
+    session.conclude(&summary)?;
+    session.explain_if_empty(&summary);
+    Ok(outcome.unwrap_or(Outcome::NotFound))
+}
+
+fn in_order_of(
+    field: &OrderField,
+    query: Query,
+    session: &mut Session<'_>,
+    answers: &mut Answers<'_>,
+) -> Result<Summary> {
+    let mut candidates = Vec::new();
+    let summary = session.scan(query.limit_per_key_in_partition(1), |_, record| {
+        candidates.push(record);
+        Ok(())
+    })?;
+    for of_key in candidates.chunk_by_mut(|a, b| a.key() == b.key()) {
+        of_key.sort_by(|a, b| a.topic().cmp(b.topic()));
+        for of_topic in of_key.chunk_by(|a, b| a.topic() == b.topic()) {
+            let latest = order::latest(of_topic, field, &session.search.decoders.value)?;
+            answers.take(&mut session.printer, latest.clone())?;
+        }
+    }
+    Ok(summary)
+}
+
+/// Keeps score as records come: key by key in the order asked, and newest first.
+struct Answers<'a> {
+    keys: &'a [Key],
+    prints: bool,
+    found: Vec<bool>,
+    current: usize,
+    /// The current key's latest record in each topic so far.
+    latest: Vec<Record>,
+    any_deleted: bool,
+}
+
+impl<'a> Answers<'a> {
+    fn new(keys: &'a [Key], prints: bool) -> Self {
+        Self {
+            keys,
+            prints,
+            found: vec![false; keys.len()],
+            current: 0,
+            latest: Vec::new(),
+            any_deleted: false,
+        }
+    }
+
+    fn take(&mut self, printer: &mut Printer, record: Record) -> Result<()> {
+        while record.key() != Some(&self.keys[self.current].stored) {
+            self.current += 1;
+            self.latest.clear();
+        }
+        self.found[self.current] = true;
+        if self.prints {
+            printer.print(&record)?;
+        }
+        if self.latest.iter().all(|latest| latest.topic() != record.topic()) {
+            self.any_deleted |= record.is_tombstone();
+            self.latest.push(record);
+        }
+        Ok(())
+    }
+
+    fn absent(&self) -> Vec<&'a Key> {
+        self.keys
+            .iter()
+            .zip(&self.found)
+            .filter_map(|(key, found)| (!found).then_some(key))
+            .collect()
+    }
+}
+
+/// Keys are printed as they were typed, so that the list can be given to `--keys-from`.
+fn print_absent(absent: &[&Key], search: &Search<'_>) -> Result<()> {
+    let mut output = Output::raw();
+    if search.flags.output.count {
+        output.record(|out| print::count(out, absent.len()))?;
+        return output.flush();
+    }
+    let mut scratch = Vec::new();
+    for key in absent {
+        if search.flags.report.json {
+            let decoded = search.decoders.key.decode_bytes(&key.stored, None, &mut scratch)?;
+            output.record(|out| json::key(out, &decoded))?;
+        } else {
+            output.record(|out| {
+                escape::controls(out, &key.typed);
+                out.push(b'\n');
+            })?;
+        }
+    }
+    output.flush()
+}
+
+fn explain(session: &mut Session<'_>, summary: &Summary, absent: &[&Key], asked: usize) {
+    let is_filtered = session.search.flags.filters.tell_versions_apart();
+    if is_filtered && absent.len() < asked {
+        session.report.note(
+            "this is the latest matching version; a newer one that fails the filters may exist",
+        );
+    }
+    if absent.is_empty() {
+        return;
+    }
+    let listed = words::list(absent.iter().map(|key| escape::quoted(&key.typed)));
+    let subject = match asked {
+        1 => format!("key {listed}"),
+        _ => format!("{} of {asked} keys ({listed})", absent.len()),
+    };
+    let finding = if is_filtered {
+        format!("no matching version of {subject} found")
+    } else {
+        format!("{subject} not found")
+    };
+    // Where some keys were found, the others are typed in the right form too.
+    session.explain_miss(&finding, summary, absent.len() == asked);
+
+    let is_wrapping = |byte: &u8| b" \t\"',;".contains(byte);
+    let is_wrapped =
+        |key: &&&Key| key.stored.first().into_iter().chain(key.stored.last()).any(is_wrapping);
+    if let Some(key) = absent.iter().filter(|key| key.typed == key.stored).find(is_wrapped) {
+        let key = escape::quoted(&key.typed);
+        session
+            .report
+            .note(&format!("spaces, quotes and commas count as part of a key, as in {key}"));
+    }
+}

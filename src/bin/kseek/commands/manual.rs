@@ -1,0 +1,60 @@
+//! `kseek completions` and `kseek man`, both made from the grammar of the flags.
+
+use std::{fs, iter};
+
+use clap_complete::Shell;
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, roman};
+
+use crate::failure::{Failure, Result};
+use crate::flags;
+use crate::print::Output;
+
+pub(super) fn completions(shell: Shell) -> Result<()> {
+    let mut output = Output::raw();
+    output.record(|out| clap_complete::generate(shell, &mut flags::grammar(), "kseek", out))?;
+    output.flush()
+}
+
+pub(super) fn pages(flags: &flags::Man) -> Result<()> {
+    let mut kseek = flags::grammar().disable_help_subcommand(true);
+    kseek.build();
+    if let Some(dir) = &flags.dir {
+        let write = |command: &clap::Command| {
+            let path = dir.join(Man::new(command.clone()).get_filename());
+            let written = fs::create_dir_all(dir).and_then(|()| fs::write(&path, page(command)?));
+            written
+                .map_err(|error| Failure::new(format!("cannot write {}: {error}", path.display())))
+        };
+        return iter::once(&kseek).chain(kseek.get_subcommands()).try_for_each(write);
+    }
+    let command = match &flags.command {
+        Some(name) => {
+            kseek.find_subcommand(name).ok_or_else(|| format!("there is no command '{name}'"))?
+        }
+        None => &kseek,
+    };
+    let page = page(command).map_err(Failure::from_stdout)?;
+    let mut output = Output::raw();
+    output.record(|out| out.extend(page))?;
+    output.flush()
+}
+
+fn page(command: &clap::Command) -> std::io::Result<Vec<u8>> {
+    let mut page = Vec::new();
+    Man::new(command.clone().after_help(None))
+        .source(concat!("kseek ", env!("CARGO_PKG_VERSION")))
+        .render(&mut page)?;
+    // These start with their heading, and are laid out by hand, so they must not be filled.
+    for section in command.get_before_help().into_iter().chain(command.get_after_help()) {
+        let section = section.to_string();
+        let (heading, body) = section.split_once(":\n").unwrap_or_default();
+        let mut roff = Roff::new();
+        roff.control("SH", [heading.to_uppercase().as_str()])
+            .control("nf", [])
+            .text([roman(body)])
+            .control("fi", []);
+        page.extend(roff.to_roff().bytes());
+    }
+    Ok(page)
+}

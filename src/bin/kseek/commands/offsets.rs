@@ -1,0 +1,158 @@
+//! `kseek offsets`: where each partition starts and ends.
+
+use std::collections::BTreeMap;
+use std::slice;
+
+use jiff::Timestamp;
+use kseek::{Bounds, Query};
+use serde_json::json;
+
+use crate::failure::Result;
+use crate::flags::Offsets;
+use crate::flags::time::{Clock, OffsetTime};
+use crate::print::{Calendar, Column, Kind, Output, Row, escape, json};
+use crate::report::{Report, words};
+use crate::search::{self, range};
+use crate::source::{self, Source, Topic, config};
+
+pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
+    let source = super::open(&flags.source, &config::load(&flags.source)?, report)?;
+    let topics = source.topics(&flags.topic)?;
+    match flags.time {
+        Some(time) => print_offsets_at(time, &topics, flags),
+        None => print_table(&source, &topics, flags, report),
+    }
+}
+
+fn partitions(topic: &Topic, flags: &Offsets) -> Vec<i32> {
+    let selected = range::selected(&flags.partitions);
+    if selected.is_empty() { topic.partitions() } else { Vec::from_iter(selected) }
+}
+
+fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Result<()> {
+    let clock = Clock::new(flags.report.utc);
+    let mut output = Output::raw();
+    for topic in topics {
+        let partitions = partitions(topic, flags);
+        let ends = |bounds: Vec<Bounds>, end: fn(&Bounds) -> i64| {
+            bounds.iter().map(|b| (b.partition(), end(b))).collect()
+        };
+        let offsets: BTreeMap<i32, i64> = match time {
+            OffsetTime::Earliest => ends(topic.bounds(partitions)?, Bounds::start),
+            OffsetTime::Latest => ends(topic.bounds(partitions)?, Bounds::end),
+            OffsetTime::MaxTimestamp => topic.max_timestamp_offsets(partitions)?,
+            OffsetTime::At(when) => topic.offsets_at(clock.resolve(when)?, partitions)?,
+        };
+        for (partition, offset) in offsets {
+            output.record(|out| {
+                if flags.report.json {
+                    json::line(
+                        out,
+                        &json!({ "topic": topic.name(), "partition": partition, "offset": offset }),
+                    );
+                } else {
+                    escape::text(out, format!("{}:{partition}:{offset}", topic.name()).as_bytes());
+                    out.push(b'\n');
+                }
+            })?;
+        }
+    }
+    output.flush()
+}
+
+fn print_table(
+    source: &Source,
+    topics: &[Topic],
+    flags: &Offsets,
+    report: &mut Report,
+) -> Result<()> {
+    let show_topic = source::names_several(&flags.topic);
+    let mut output =
+        if flags.report.json { Output::raw() } else { Output::columns(columns(show_topic)) };
+    let is_table = output.is_table();
+    let mut calendar = Calendar::new(is_table && !flags.report.utc);
+
+    for topic in topics {
+        let all_bounds = topic.bounds(partitions(topic, flags))?;
+        let last_times = last_times(source, topic, &all_bounds, flags, report)?;
+        for bounds in &all_bounds {
+            let last_time = last_times.get(&bounds.partition()).copied();
+            output.record(|out| {
+                if flags.report.json {
+                    return json::line(out, &as_json(topic, bounds, last_time));
+                }
+                let mut row = Row::new(out);
+                if show_topic {
+                    row.text(topic.name());
+                }
+                row.number(Some(bounds.partition()));
+                row.number(bounds.leader());
+                for offset in [
+                    bounds.start(),
+                    bounds.stable_end(),
+                    bounds.end(),
+                    bounds.end() - bounds.start(),
+                ] {
+                    row.number(Some(offset));
+                }
+                row.time(last_time, &mut calendar);
+                if is_table {
+                    row.bytes(last_time.map(age).as_ref().map(String::as_bytes));
+                }
+                row.end();
+            })?;
+        }
+    }
+    output.flush()
+}
+
+/// The time of each partition's last visible record below the end that the table shows.
+fn last_times(
+    source: &Source,
+    topic: &Topic,
+    bounds: &[Bounds],
+    flags: &Offsets,
+    report: &Report,
+) -> Result<BTreeMap<i32, i64>> {
+    let query =
+        Query::backward().partitions(bounds.iter().map(Bounds::partition)).limit_per_partition(1);
+    let query =
+        bounds.iter().fold(query, |query, bounds| query.end_in(bounds.partition(), bounds.end()));
+    let query = search::tune(query, &flags.tuning).isolation(flags.isolation_level.into());
+    let scan = source.scan(slice::from_ref(topic), query);
+    let _progress = report.progress(scan.monitor());
+    let mut times = BTreeMap::new();
+    for record in scan {
+        let record = record?;
+        times.extend(record.timestamp().map(|time_ms| (record.partition(), time_ms)));
+    }
+    Ok(times)
+}
+
+fn columns(show_topic: bool) -> Vec<Column> {
+    let mut columns = Vec::from_iter(show_topic.then_some(Column("TOPIC", Kind::Topic)));
+    columns.extend(
+        ["PARTITION", "LEADER", "START", "STABLE END", "END", "SPAN"]
+            .map(|name| Column(name, Kind::Number)),
+    );
+    columns.extend([Column("LAST RECORD", Kind::Time), Column("AGE", Kind::Number)]);
+    columns
+}
+
+fn as_json(topic: &Topic, bounds: &Bounds, last_time: Option<i64>) -> serde_json::Value {
+    json!({
+        "topic": topic.name(),
+        "partition": bounds.partition(),
+        "leader": bounds.leader(),
+        "start": bounds.start(),
+        "stable_end": bounds.stable_end(),
+        "end": bounds.end(),
+        "last_timestamp": last_time,
+    })
+}
+
+/// Negative for a record from a clock that is ahead.
+fn age(time_ms: i64) -> String {
+    let seconds = Timestamp::now().as_millisecond().saturating_sub(time_ms) / 1000;
+    format!("{}{}", if seconds < 0 { "-" } else { "" }, words::duration(seconds.unsigned_abs()))
+}

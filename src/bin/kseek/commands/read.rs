@@ -1,0 +1,31 @@
+//! `kseek read`: records by partition, offset or time.
+
+use kseek::Query;
+
+use super::session::Session;
+use crate::failure::Result;
+use crate::flags::Read;
+use crate::interrupt;
+use crate::report::Report;
+use crate::search::Search;
+
+pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
+    let search = Search::resolve(&flags.search)?;
+    let direction = if flags.reverse { Query::backward() } else { Query::forward() };
+    let query = search.scan(direction, flags.limit)?;
+    interrupt::exit_on_closed_pipe();
+    let mut session = Session::open(&flags.topic, &search, report)?;
+
+    if flags.follow {
+        // Following never ends, so the notes on its range come first, from a scan of no records.
+        let summary = session.print(query.limit(0))?;
+        session.conclude(&summary)?;
+        return session.follow(search.follow(&summary, flags.limit));
+    }
+    let summary = session.print(query)?;
+    session.conclude(&summary)?;
+    if flags.limit != Some(0) {
+        session.explain_if_empty(&summary);
+    }
+    Ok(())
+}

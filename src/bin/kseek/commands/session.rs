@@ -1,0 +1,91 @@
+//! A search that has been opened: its source, its topics and its output.
+
+use kseek::{Query, Record, Summary};
+
+use crate::failure::Result;
+use crate::print::Printer;
+use crate::report::{Report, caveats};
+use crate::search::Search;
+use crate::source::{self, Scan, Source, Topic};
+
+pub(super) struct Session<'a> {
+    pub(super) search: &'a Search<'a>,
+    pub(super) report: &'a mut Report,
+    pub(super) source: Source,
+    pub(super) topics: Vec<Topic>,
+    pub(super) printer: Printer,
+}
+
+impl<'a> Session<'a> {
+    pub(super) fn open(
+        topic: &str,
+        search: &'a Search<'a>,
+        report: &'a mut Report,
+    ) -> Result<Self> {
+        let source = super::open(&search.flags.source, &search.config, report)?;
+        let topics = source.topics(topic)?;
+        let printer =
+            Printer::new(search.flags, search.decoders.clone(), source::names_several(topic));
+        Ok(Self { search, report, source, topics, printer })
+    }
+
+    /// Prints a query's records as they come.
+    pub(super) fn print(&mut self, query: Query) -> Result<Summary> {
+        self.scan(query, |printer, record| printer.print(&record))
+    }
+
+    /// Prints the records of a query that follows. There is no end to show progress towards.
+    pub(super) fn follow(&mut self, query: Query) -> Result<()> {
+        let mut scan = self.source.scan(&self.topics, query);
+        self.drain(&mut scan, |printer, record| printer.print(&record))?;
+        self.printer.flush()
+    }
+
+    /// Hands each of a query's records to `take`.
+    pub(super) fn scan(
+        &mut self,
+        query: Query,
+        take: impl FnMut(&mut Printer, Record) -> Result<()>,
+    ) -> Result<Summary> {
+        let mut scan = self.source.scan(&self.topics, query);
+        let _progress = self.report.progress(scan.monitor());
+        let drained = self.drain(&mut scan, take);
+        let summary = scan.summary();
+        self.report.count_gaps(&summary);
+        drained.map(|()| summary)
+    }
+
+    fn drain(
+        &mut self,
+        scan: &mut Scan,
+        mut take: impl FnMut(&mut Printer, Record) -> Result<()>,
+    ) -> Result<()> {
+        loop {
+            if !scan.is_ready() {
+                self.printer.flush()?;
+                self.report.check_throttling();
+            }
+            let Some(record) = scan.next() else { return Ok(()) };
+            take(&mut self.printer, record?)?;
+        }
+    }
+
+    /// Completes the output, and says what the answer leaves out.
+    pub(super) fn conclude(&mut self, summary: &Summary) -> Result<()> {
+        self.printer.finish()?;
+        self.note_caveats(summary);
+        Ok(())
+    }
+
+    pub(super) fn note_caveats(&self, summary: &Summary) {
+        caveats::note_all(self.report, summary);
+        let decoders = &self.search.decoders;
+        for (side, decoder) in [("keys", &decoders.key), ("values", &decoders.value)] {
+            if let Some(reason) = decoder.first_failure() {
+                self.report.note(&format!(
+                    "some {side} do not decode, and are shown and searched as stored ({reason})"
+                ));
+            }
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! `kseek tail`: the last records, oldest first.
+
+use kseek::{Query, Record, Summary};
+
+use super::session::Session;
+use crate::failure::{Failure, Result};
+use crate::flags::Tail;
+use crate::interrupt;
+use crate::report::{Report, words};
+use crate::search::Search;
+
+const DEFAULT_MEMORY_BYTES: usize = 1 << 30;
+
+pub(super) fn run(flags: &Tail, report: &mut Report) -> Result<()> {
+    let search = Search::resolve(&flags.search)?;
+    let query = search.scan(Query::backward(), Some(flags.limit))?;
+    if flags.follow {
+        interrupt::exit_on_closed_pipe();
+    }
+    let mut session = Session::open(&flags.topic, &search, report)?;
+    let summary = if flags.search.output.count {
+        session.print(query)?
+    } else {
+        print_reversed(&mut session, query)?
+    };
+    session.conclude(&summary)?;
+    if flags.follow {
+        return session.follow(search.follow(&summary, None).start_after(&summary));
+    }
+    if flags.limit > 0 {
+        session.explain_if_empty(&summary);
+    }
+    Ok(())
+}
+
+/// Nothing is printed unless the scan succeeds, since the oldest record is the last to be found.
+fn print_reversed(session: &mut Session<'_>, query: Query) -> Result<Summary> {
+    let memory = session.search.flags.tuning.memory.unwrap_or(DEFAULT_MEMORY_BYTES);
+    let (mut records, mut held) = (Vec::new(), 0);
+    let summary = session.scan(query, |_, record| {
+        held += weight(&record);
+        if held > memory {
+            let (memory, fitted) = (words::size(memory as u64), words::count(records.len() as u64, "record", "records"));
+            return Err(Failure::new(format!("the tail outgrows --memory ({memory}) after {fitted}"))
+                .hint("raise --memory, or use kseek read -r -n N, which prints newest first and holds nothing"));
+        }
+        records.push(record);
+        Ok(())
+    })?;
+    records.iter().rev().try_for_each(|record| session.printer.print(record))?;
+    Ok(summary)
+}
+
+fn weight(record: &Record) -> usize {
+    let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+    let headers: usize =
+        record.headers().map(|header| header.key().len() + length(header.value())).sum();
+    size_of::<Record>() + length(record.key()) + length(record.value()) + headers
+}

@@ -1,0 +1,38 @@
+//! Refuses the formats that need a schema, in a build without them.
+
+use crate::source::config::Properties;
+use kseek::Headers;
+
+use super::{Fault, Side};
+use crate::flags::{DecodingFlags, Format};
+
+pub(super) enum Schema {}
+
+impl Schema {
+    pub(super) fn implied_format(_: Side, _: &DecodingFlags) -> Option<Format> {
+        None
+    }
+
+    pub(super) fn resolve(
+        _: Side,
+        format: Format,
+        _: &DecodingFlags,
+        _: &Properties,
+    ) -> Result<Option<Self>, String> {
+        match format {
+            Format::Registry | Format::Avro | Format::Protobuf => Err(format!(
+                "the format {format} needs a kseek built with the cargo feature `schemas`"
+            )),
+            _ => Ok(None),
+        }
+    }
+
+    pub(super) fn write(
+        &self,
+        _: &[u8],
+        _: Option<Headers<'_>>,
+        _: &mut Vec<u8>,
+    ) -> Result<(), Fault> {
+        match *self {}
+    }
+}

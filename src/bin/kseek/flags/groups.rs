@@ -1,0 +1,288 @@
+//! Flags that several commands share.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+
+use super::time::{self, Lateness, When};
+use super::values::{self, Bound, FieldTest, PartitionList};
+use crate::print::Template;
+
+/// What `get`, `tail`, `read` and `grep` have in common.
+#[derive(Args)]
+pub(crate) struct SearchFlags {
+    /// Apply -n to each partition
+    #[arg(long)]
+    pub(crate) per_partition: bool,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten, next_help_heading = "Range")]
+    pub(crate) range: RangeFlags,
+    #[command(flatten)]
+    pub(crate) time: TimeFlags,
+    #[command(flatten)]
+    pub(crate) filters: FilterFlags,
+    #[command(flatten)]
+    pub(crate) output: OutputFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+    #[command(flatten)]
+    pub(crate) decoding: DecodingFlags,
+    #[command(flatten)]
+    pub(crate) tuning: TuningFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Source")]
+pub(crate) struct SourceFlags {
+    /// Bootstrap brokers [env: KSEEK_BROKERS] [default: localhost:9092]
+    #[arg(
+        short,
+        long,
+        visible_alias = "bootstrap-server",
+        value_name = "HOST:PORT,…",
+        value_delimiter = ','
+    )]
+    pub(crate) brokers: Vec<String>,
+    /// Read a broker's files instead; repeatable
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["brokers", "map_broker", "via_bootstrap", "socks5"])]
+    pub(crate) log_dir: Vec<PathBuf>,
+    /// Java client properties or a kcat file; a bare NAME is ~/.config/kseek/NAME.properties
+    /// [env: KSEEK_CONFIG]
+    #[arg(long, aliases = ["command-config", "consumer.config"], value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// Set one client property; repeatable
+    // Split later, since a parser's error would repeat the value, which may be a secret.
+    #[arg(short = 'X', value_name = "KEY=VALUE")]
+    pub(crate) properties: Vec<String>,
+    /// Connect to TO where the cluster advertises FROM; repeatable
+    #[arg(long, value_name = "FROM=TO", value_parser = values::mapping, hide_short_help = true)]
+    pub(crate) map_broker: Vec<(String, String)>,
+    /// Send everything to the bootstrap address, whatever the cluster advertises
+    #[arg(long, hide_short_help = true)]
+    pub(crate) via_bootstrap: bool,
+    /// Connect through a SOCKS5 proxy, such as ssh -D
+    #[arg(long, value_name = "HOST:PORT", hide_short_help = true)]
+    pub(crate) socks5: Option<String>,
+    /// How long to go on without progress before failing [default: 30s]
+    #[arg(long, value_name = "DURATION", value_parser = time::timeout, hide_short_help = true)]
+    pub(crate) timeout: Option<Duration>,
+    /// The largest reply to accept from a broker [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
+    pub(crate) max_reply_size: Option<usize>,
+}
+
+#[derive(Args)]
+pub(crate) struct PartitionFlags {
+    /// Only these partitions: 0,2,5-7
+    #[arg(
+        short,
+        long = "partition",
+        alias = "partitions",
+        value_name = "LIST",
+        allow_negative_numbers = true
+    )]
+    pub(crate) partitions: Vec<PartitionList>,
+}
+
+#[derive(Args)]
+pub(crate) struct RangeFlags {
+    #[command(flatten)]
+    pub(crate) partitions: PartitionFlags,
+    /// The lowest offset: N, earliest, latest, or 0=100,1=250, which also selects those partitions
+    #[arg(long, visible_alias = "offset", value_name = "OFFSET", allow_negative_numbers = true)]
+    pub(crate) from: Option<Bound>,
+    /// The offset to stop before, written like --from
+    #[arg(long, value_name = "OFFSET", allow_negative_numbers = true)]
+    pub(crate) to: Option<Bound>,
+    /// The same as --from earliest, which is the default
+    #[arg(long, conflicts_with = "from", hide_short_help = true)]
+    pub(crate) from_beginning: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Range")]
+pub(crate) struct TimeFlags {
+    /// Records at or after a time: 15m, 14:05, '2026-03-01 14:05', RFC 3339, epoch seconds or ms
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub(crate) since: Option<When>,
+    /// Records before a time, written like --since
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub(crate) until: Option<When>,
+    /// How far out of order timestamps may be for --until, or `any` [default: 10s]
+    #[arg(long, value_name = "DURATION", hide_short_help = true)]
+    pub(crate) lateness: Option<Lateness>,
+    /// Whether to see records of aborted and open transactions
+    #[arg(long, value_name = "LEVEL", default_value = "read_committed", hide_short_help = true)]
+    pub(crate) isolation_level: IsolationLevel,
+    /// Assume nothing: --lateness any, and offsets hidden by an open transaction are an error
+    #[arg(long, conflicts_with = "lateness", hide_short_help = true)]
+    pub(crate) strict: bool,
+    /// Read only the partition that this hash gives for the key: murmur2 is Java's, crc32
+    /// librdkafka's and fnv1a Sarama's
+    #[arg(long, value_name = "HASH", hide_short_help = true)]
+    pub(crate) partitioner: Option<Hash>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub(crate) enum IsolationLevel {
+    ReadCommitted,
+    ReadUncommitted,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+#[value(rename_all = "lower")]
+pub(crate) enum Hash {
+    Murmur2,
+    Crc32,
+    Fnv1a,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Filters (all must hold; they apply before -n)")]
+pub(crate) struct FilterFlags {
+    /// The key is this
+    #[arg(long, allow_negative_numbers = true)]
+    pub(crate) key: Option<OsString>,
+    /// The key starts with this
+    #[arg(long, value_name = "PREFIX", allow_negative_numbers = true)]
+    pub(crate) key_prefix: Option<OsString>,
+    /// There is a header with this name, and this value
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    pub(crate) header: Vec<String>,
+    /// The value contains this text
+    #[arg(long, value_name = "TEXT", allow_negative_numbers = true)]
+    pub(crate) contains: Vec<OsString>,
+    /// The value matches this regular expression
+    #[arg(long, value_name = "PATTERN")]
+    pub(crate) regex: Vec<String>,
+    /// A field of the JSON or decoded value is this: /status=failed
+    #[arg(long = "where", value_name = "/POINTER=VALUE")]
+    pub(crate) value_where: Vec<FieldTest>,
+    /// A field of the JSON or decoded key is this
+    #[arg(long, value_name = "/POINTER=VALUE")]
+    pub(crate) key_where: Vec<FieldTest>,
+}
+
+impl FilterFlags {
+    /// Whether some versions of a key may pass and others fail.
+    pub(crate) fn tell_versions_apart(&self) -> bool {
+        !(self.header.is_empty()
+            && self.contains.is_empty()
+            && self.regex.is_empty()
+            && self.value_where.is_empty())
+    }
+
+    pub(crate) fn test_keys(&self) -> bool {
+        self.key.is_some() || self.key_prefix.is_some() || !self.key_where.is_empty()
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct OutputFlags {
+    /// Add a column of headers
+    #[arg(long)]
+    pub(crate) headers: bool,
+    /// Raw bytes, with kcat's tokens: %t %p %o %T %k %s %K %S %R %h, and \n
+    #[arg(long, value_name = "STRING", allow_hyphen_values = true, conflicts_with_all = ["json", "count"])]
+    pub(crate) format: Option<Template>,
+    /// Print only how many records would be printed
+    #[arg(long)]
+    pub(crate) count: bool,
+}
+
+#[derive(Args, Clone, Copy, Default)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct ReportFlags {
+    /// One JSON object a line
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Read and show times in UTC, not local time
+    #[arg(long)]
+    pub(crate) utc: bool,
+    /// End with a line on stderr about the work done
+    #[arg(long)]
+    pub(crate) stats: bool,
+    /// No notes and no progress
+    #[arg(short, long)]
+    pub(crate) quiet: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Decoding")]
+pub(crate) struct DecodingFlags {
+    /// How keys are typed and shown
+    #[arg(long, value_name = "FORMAT")]
+    pub(crate) key_format: Option<Format>,
+    /// How values are shown and filtered; registry is any format that a Schema Registry describes
+    #[arg(long, value_name = "FORMAT", value_parser = value_formats())]
+    pub(crate) value_format: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    String,
+    Hex,
+    Base64,
+    Int32,
+    Int64,
+    Uuid,
+    Json,
+    Registry,
+    Avro,
+    Protobuf,
+}
+
+impl Format {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::Hex => "hex",
+            Self::Base64 => "base64",
+            Self::Int32 => "int32",
+            Self::Int64 => "int64",
+            Self::Uuid => "uuid",
+            Self::Json => "json",
+            Self::Registry => "registry",
+            Self::Avro => "avro",
+            Self::Protobuf => "protobuf",
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+fn value_formats() -> impl TypedValueParser<Value = Format> {
+    let names = ["string", "hex", "base64", "json", "registry", "avro", "protobuf"];
+    PossibleValuesParser::new(names).try_map(|name| Format::from_str(&name, false))
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits and tuning")]
+pub(crate) struct TuningFlags {
+    /// Give up, as incomplete, after reading this much: 500MB, 2GiB
+    #[arg(long, value_name = "SIZE", value_parser = values::size::<u64>, hide_short_help = true)]
+    pub(crate) max_bytes: Option<u64>,
+    /// The largest batch to decompress [default: 256MiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
+    pub(crate) max_batch_size: Option<usize>,
+    /// The most to ask of a partition in one read
+    #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
+    pub(crate) fetch_size: Option<usize>,
+    /// The most to hold in matches; a tail that needs more fails [tail's default: 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
+    pub(crate) memory: Option<usize>,
+    /// Threads that decompress and filter; 0 keeps it all on the main one
+    #[arg(long, value_name = "N", hide_short_help = true)]
+    pub(crate) threads: Option<usize>,
+}

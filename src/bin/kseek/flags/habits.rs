@@ -1,0 +1,105 @@
+//! The kseek forms of flags that fingers remember from kcat, the console consumer and grep.
+
+use std::ffi::OsString;
+use std::process;
+
+use clap::error::{ContextKind, ErrorKind};
+
+use crate::report;
+
+/// Prints help or a usage error, with a hint for each habit among the arguments, and exits.
+pub(super) fn exit(error: &clap::Error, arguments: &[OsString]) -> ! {
+    let unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
+    let hints = if unknown { hints(arguments) } else { Vec::new() };
+    let stray = error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
+    let stray = stray.map(ToString::to_string).unwrap_or_default();
+    let sets_property =
+        arguments.iter().any(|argument| argument.as_encoded_bytes().starts_with(b"-X"));
+
+    if unknown && sets_property && !stray.starts_with('-') {
+        // The stray word may be the rest of a password that the shell split, so it is not shown.
+        report::error("unexpected argument", Some("quote a -X KEY=VALUE that has spaces in it"));
+    } else if hints.is_empty() {
+        error.exit();
+    } else {
+        report::error(&format!("unexpected argument '{stray}'"), None);
+    }
+    hints.iter().for_each(|hint| report::hint(hint));
+    process::exit(2)
+}
+
+fn hints(arguments: &[OsString]) -> Vec<String> {
+    let words: Vec<&str> =
+        arguments.iter().skip(1).map(|word| word.to_str().unwrap_or_default()).collect();
+    let command =
+        words.iter().copied().find(|word| matches!(*word, "get" | "tail" | "read" | "grep"));
+    let hint_at = |index: usize| {
+        let (flag, attached) = split_flag(words[index])?;
+        hint(command, flag, attached.or(words.get(index + 1).copied()).unwrap_or_default())
+    };
+    (0..words.len()).take_while(|&index| words[index] != "--").filter_map(hint_at).collect()
+}
+
+/// A flag, and the value attached to it as in `-o-10` or `--topic=orders`.
+fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
+    if word.starts_with("--") {
+        return Some(
+            word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value))),
+        );
+    }
+    let (flag, rest) = word.split_at_checked(2)?;
+    flag.starts_with('-').then_some((flag, Some(rest).filter(|rest| !rest.is_empty())))
+}
+
+fn hint(command: Option<&str>, flag: &str, value: &str) -> Option<String> {
+    let is_number = |text: &str| text.parse::<u64>().is_ok();
+    let form = match flag {
+        "-t" | "--topic" => format!("the topic follows the command: kseek {} {value}", command.unwrap_or("read")),
+        "-o" => offset_form(value),
+        "-c" if is_number(value) => format!("use -n {value}"),
+        "-c" => "use -n N for a limit, or --count".into(),
+        "-f" if value.contains('%') => format!("use --format '{value}'; kseek's -f follows"),
+        "-f" | "--follow" if matches!(command, Some("get" | "grep")) => {
+            "tail and read can follow: kseek tail TOPIC -f --key KEY, or --regex PATTERN".into()
+        }
+        "-r" if value.contains("://") => "use --value-format registry --schema-registry URL".into(),
+        "-r" | "--reverse" if command != Some("read") => "for newest first, use kseek read TOPIC -r -n N".into(),
+        "-F" if command != Some("grep") => "use --config FILE, which reads kcat's files".into(),
+        "-e" | "--timeout-ms" => "leave it out: kseek stops at the end of the log unless told to --follow".into(),
+        "-m" => "use -n N for a limit, or --timeout DURATION".into(),
+        "-C" => "use kseek read, tail, get or grep".into(),
+        "-L" | "--list" => "use kseek topics, or kseek offsets TOPIC".into(),
+        "-Q" => "use kseek offsets TOPIC --time TIME".into(),
+        "-J" => "use --json".into(),
+        "-K" | "-D" => r"use --format, as in --format '%k:%s\n'".into(),
+        "-s" | "--key-deserializer" | "--value-deserializer" => "use --key-format or --value-format".into(),
+        "-u" => "leave it out: records are written as soon as there is a pause".into(),
+        "-Z" => r"leave it out: null is shown as \N".into(),
+        "-P" => "kseek only reads".into(),
+        "-G" | "--group" => "kseek joins no group and commits nothing; say where to start with --from".into(),
+        "--property" | "--formatter" | "--formatter-property" => {
+            "partition, offset, time and key are shown by default; see --headers, --json and --format".into()
+        }
+        "--consumer-property" | "--command-property" => "use -X KEY=VALUE".into(),
+        _ => return None,
+    };
+    Some(format!("{flag}: {form}"))
+}
+
+fn offset_form(value: &str) -> String {
+    if let Some(time) = value.strip_prefix("s@") {
+        return format!("use --since {time}");
+    }
+    if let Some(time) = value.strip_prefix("e@") {
+        return format!("use --until {time}");
+    }
+    match (value, value.parse::<i64>()) {
+        ("beginning", _) => "kseek read TOPIC starts at the beginning".into(),
+        ("end", _) => "use kseek tail TOPIC -n 0 -f".into(),
+        (_, Ok(back @ ..0)) => {
+            format!("use kseek tail TOPIC -n {} --per-partition", back.unsigned_abs())
+        }
+        (_, Ok(offset)) => format!("use --from {offset}"),
+        _ => "use --from OFFSET or --since TIME".into(),
+    }
+}

@@ -1,0 +1,85 @@
+//! The examples with which each help page starts.
+
+pub(super) const TEMPLATE: &str = "\
+{about}
+
+{before-help}{usage-heading} {usage}
+
+{all-args}{after-help}";
+
+pub(super) const KSEEK: &str = "\
+Examples:
+  kseek get orders order_10086 -b localhost:9092    the latest record for a key
+  kseek get orders --keys-from ids.txt --absent     which ids never arrived
+  kseek grep 'orders*' order_10086                  trace an id across topics
+  kseek tail orders.dlq -n 5 --headers              the last five, with headers
+  kseek read orders --since 14:05 --until 14:07     a time window
+  kseek read orders -r -n 1 --where /status=failed  the newest that matches
+  kseek offsets orders                              is data still arriving?
+
+Say where Kafka is with -b or KSEEK_BROKERS, --config FILE, or --log-dir DIR.
+`kseek COMMAND -h` has more examples and the usual flags; --help has them all.";
+
+pub(super) const EXIT_CODES: &str = "\
+Exit codes:
+  0  done; for get and grep, found
+  1  get, grep: searched everything and found nothing, or a key is absent
+  2  an error, or the answer is incomplete
+  3  get: found, and the latest record of a key is a tombstone (it is deleted)";
+
+pub(super) const GET: &str = "\
+Examples:
+  kseek get orders order_10086                    its latest record
+  kseek get orders order_10086 -n 5               its last five versions
+  kseek get orders order_10086 --until 14:05      what it was at 14:05
+  kseek get orders --keys-from ids.txt --absent   which ids never arrived
+  kseek get 'orders*' order_10086                 its latest in each topic
+  kseek get users 42 --key-format int64           a binary key";
+
+pub(super) const TAIL: &str = "\
+Examples:
+  kseek tail orders                         the last ten records
+  kseek tail orders.dlq -n 5 --headers      the last five, with their headers
+  kseek tail orders -n 1 --per-partition    the last of each partition
+  kseek tail orders -f --header source=web  and then new ones as they arrive";
+
+pub(super) const READ: &str = r"Examples:
+  kseek read orders --since 14:05 --until 14:07 --json --value-format json | jq
+  kseek read orders -p 3 --from 1000 --to 1010
+  kseek read orders --since 1h --count
+  kseek read orders --from latest -f --format '%k %s\n'
+  kseek read orders -r -n 1 --where /status=failed \
+      --value-format registry --schema-registry http://localhost:8081";
+
+pub(super) const GREP: &str = "\
+Examples:
+  kseek grep 'orders*' order_10086             trace an id across topics
+  kseek grep orders -i 'timeout|refused' -n 5  the five newest matches
+  kseek grep orders -F 'a.b[0]' --in value     plain text, in values only
+  kseek grep orders failed --since 1h --count  how many in the last hour";
+
+pub(super) const OFFSETS: &str = "\
+Examples:
+  kseek offsets orders                is data still arriving?
+  kseek offsets orders --time latest  as kafka-get-offsets prints it
+  kseek offsets orders --time 14:05   the first offsets at or past 14:05";
+
+pub(super) const BATCHES: &str = "\
+Examples:
+  kseek batches orders -p 0 -n 20              how the producer batches
+  kseek batches orders --from 3=1000 --json    every header field";
+
+pub(super) const TOPICS: &str = "\
+Examples:
+  kseek topics -b localhost:9092
+  kseek topics 'orders*' --json";
+
+pub(super) const COMPLETIONS: &str = "\
+Examples:
+  source <(kseek completions bash)
+  kseek completions fish > ~/.config/fish/completions/kseek.fish";
+
+pub(super) const MAN: &str = "\
+Examples:
+  kseek man get | man -l -
+  kseek man --dir ~/.local/share/man/man1";

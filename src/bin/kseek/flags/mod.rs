@@ -1,0 +1,254 @@
+//! The command line, parsed. Nothing here opens a file or reads the clock, and each flag is
+//! judged alone: what flags mean together is for the modules that resolve them.
+
+mod groups;
+mod habits;
+mod help;
+pub(crate) mod time;
+pub(crate) mod values;
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+
+pub(crate) use self::groups::*;
+use self::time::OffsetTime;
+use self::values::OrderField;
+
+/// Parses the process's arguments, or exits with help or a usage error.
+pub(crate) fn parse() -> Command {
+    let arguments: Vec<OsString> = env::args_os().collect();
+    let parsed = Cli::try_parse_from(&arguments).or_else(|error| match command_first(&arguments) {
+        Some(reordered) if error.use_stderr() => Cli::try_parse_from(reordered),
+        _ => Err(error),
+    });
+    parsed.unwrap_or_else(|error| habits::exit(&error, &arguments)).command
+}
+
+/// Turns `kseek -b host get …` into `kseek get -b host …`, so that an alias can hold the source.
+fn command_first(arguments: &[OsString]) -> Option<Vec<OsString>> {
+    let is_command = |argument: &OsString| argument.to_str().is_some_and(Command::has_subcommand);
+    let position = arguments.iter().skip(1).position(is_command)? + 1;
+    let mut reordered = arguments.to_vec();
+    reordered[1..=position].rotate_right(1);
+    Some(reordered)
+}
+
+/// The whole grammar, for completions and manual pages.
+pub(crate) fn grammar() -> clap::Command {
+    Cli::command()
+}
+
+/// Find records in Kafka, exactly and fast
+#[derive(Parser)]
+#[command(name = "kseek", bin_name = "kseek", version, max_term_width = 100)]
+#[command(help_template = help::TEMPLATE, before_help = help::KSEEK, after_help = help::EXIT_CODES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Print the latest record for each key
+    #[command(help_template = help::TEMPLATE, before_help = help::GET, after_help = help::EXIT_CODES)]
+    Get(Get),
+    /// Print the last N records, oldest first
+    #[command(help_template = help::TEMPLATE, before_help = help::TAIL)]
+    Tail(Tail),
+    /// Print records by partition, offset or time, oldest first
+    #[command(help_template = help::TEMPLATE, before_help = help::READ)]
+    Read(Read),
+    /// Print records whose key, value or headers match, newest first
+    #[command(help_template = help::TEMPLATE, before_help = help::GREP, after_help = help::EXIT_CODES)]
+    Grep(Grep),
+    /// Show where each partition starts and ends, and the time of its last record
+    #[command(help_template = help::TEMPLATE, before_help = help::OFFSETS)]
+    Offsets(Offsets),
+    /// Show batch headers and transaction markers
+    #[command(help_template = help::TEMPLATE, before_help = help::BATCHES)]
+    Batches(Batches),
+    /// List topics and their partition counts
+    #[command(help_template = help::TEMPLATE, before_help = help::TOPICS)]
+    Topics(Topics),
+    /// Print a shell's completion script
+    #[command(help_template = help::TEMPLATE, before_help = help::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    #[command(help_template = help::TEMPLATE, before_help = help::MAN)]
+    Man(Man),
+}
+
+impl Command {
+    pub(crate) fn report_flags(&self) -> ReportFlags {
+        match self {
+            Self::Get(Get { search, .. })
+            | Self::Tail(Tail { search, .. })
+            | Self::Read(Read { search, .. })
+            | Self::Grep(Grep { search, .. }) => search.report,
+            Self::Offsets(Offsets { report, .. })
+            | Self::Batches(Batches { report, .. })
+            | Self::Topics(Topics { report, .. }) => *report,
+            Self::Completions { .. } | Self::Man(_) => ReportFlags::default(),
+        }
+    }
+}
+
+const TOPIC: &str = "A topic, a list (orders,orders.dlq) or a glob ('orders*')";
+
+#[derive(Args)]
+pub(crate) struct Get {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    /// Keys to look up, typed as --key-format says
+    #[arg(id = "keys", value_name = "KEY", allow_negative_numbers = true, conflicts_with = "key")]
+    pub(crate) keys: Vec<OsString>,
+    /// Read keys from a file, one a line; - is stdin
+    #[arg(long, value_name = "FILE", conflicts_with = "key")]
+    pub(crate) keys_from: Option<PathBuf>,
+    /// Versions of each key, newest first
+    #[arg(short = 'n', long, alias = "max-messages", value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = values::positive)]
+    pub(crate) limit: u64,
+    /// Print only the keys that were not found, one a line
+    #[arg(long, conflicts_with = "format")]
+    pub(crate) absent: bool,
+    /// Choose among the partitions' latest records by header:NAME or /json/pointer
+    #[arg(long, value_name = "FIELD", value_parser = values::order_field, conflicts_with = "per_partition")]
+    pub(crate) order_by: Option<OrderField>,
+    #[command(flatten)]
+    pub(crate) search: SearchFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Tail {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    /// How many records
+    #[arg(short = 'n', long, alias = "max-messages", value_name = "N", default_value_t = 10)]
+    pub(crate) limit: u64,
+    /// Go on with new records as they arrive
+    #[arg(short, long, conflicts_with_all = ["count", "to", "until"])]
+    pub(crate) follow: bool,
+    #[command(flatten)]
+    pub(crate) search: SearchFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Read {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    /// Stop after this many records
+    #[arg(short = 'n', long, alias = "max-messages", value_name = "N")]
+    pub(crate) limit: Option<u64>,
+    /// Newest first
+    #[arg(short, long)]
+    pub(crate) reverse: bool,
+    /// Go on with new records as they arrive
+    #[arg(short, long, conflicts_with_all = ["reverse", "count", "to", "until"])]
+    pub(crate) follow: bool,
+    #[command(flatten)]
+    pub(crate) search: SearchFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Grep {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    /// A regular expression; put -- before one that starts with a dash
+    #[arg(allow_negative_numbers = true)]
+    pub(crate) pattern: String,
+    /// Ignore case
+    #[arg(short, long)]
+    pub(crate) ignore_case: bool,
+    /// Take PATTERN as plain text
+    #[arg(short = 'F', long)]
+    pub(crate) fixed_strings: bool,
+    /// Where to look
+    #[arg(
+        long = "in",
+        value_name = "PARTS",
+        value_delimiter = ',',
+        default_value = "key,value,headers"
+    )]
+    pub(crate) parts: Vec<Part>,
+    /// Stop after this many records
+    #[arg(short = 'n', long, alias = "max-messages", value_name = "N", value_parser = values::positive)]
+    pub(crate) limit: Option<u64>,
+    #[command(flatten)]
+    pub(crate) search: SearchFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Part {
+    Key,
+    Value,
+    Headers,
+}
+
+#[derive(Args)]
+pub(crate) struct Offsets {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    #[command(flatten)]
+    pub(crate) partitions: PartitionFlags,
+    /// Print topic:partition:offset, as kafka-get-offsets does, for earliest, latest,
+    /// max-timestamp (or -2, -1, -3) or a time
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
+    pub(crate) time: Option<OffsetTime>,
+    /// Which records count as the last
+    #[arg(long, value_name = "LEVEL", default_value = "read_committed", conflicts_with = "time")]
+    pub(crate) isolation_level: IsolationLevel,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+    #[command(flatten)]
+    pub(crate) tuning: TuningFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Batches {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    /// Stop after this many batches
+    #[arg(short = 'n', long, value_name = "N")]
+    pub(crate) limit: Option<usize>,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten, next_help_heading = "Range")]
+    pub(crate) range: RangeFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+    #[command(flatten)]
+    pub(crate) tuning: TuningFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Topics {
+    /// Only these: a topic, a list or a glob
+    pub(crate) topic: Option<String>,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Man {
+    /// The page of this command, instead of kseek's own
+    pub(crate) command: Option<String>,
+    /// Write every page into this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "command")]
+    pub(crate) dir: Option<PathBuf>,
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_grammar_is_consistent() {
+        super::grammar().debug_assert();
+    }
+}

@@ -1,0 +1,250 @@
+//! Times and durations as people type them.
+
+use std::env;
+use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil};
+
+/// Smaller epoch times are seconds (up to the year 5138), and others milliseconds (from 1973).
+const LEAST_MILLISECONDS: i64 = 100_000_000_000;
+
+const TIME_FORMS: &str = "expected a time such as 2026-03-01T14:05:07Z, '2026-03-01 14:05', 2026-03-01, \
+                          14:05, now, 15m, '2h ago', or epoch seconds or milliseconds";
+
+/// A time as typed, which may still depend on a [`Clock`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum When {
+    Exact(Timestamp),
+    Ago(SignedDuration),
+    Local(civil::DateTime),
+    Day(civil::Date),
+    Today(civil::Time),
+}
+
+impl FromStr for When {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let text = text.trim();
+        let when = if text == "now" {
+            Some(Self::Ago(SignedDuration::ZERO))
+        } else if text.bytes().all(|byte| byte.is_ascii_digit()) {
+            epoch(text)
+        } else {
+            dated(text).or_else(|| time_of_day(text)).or_else(|| ago(text))
+        };
+        when.ok_or(TIME_FORMS)
+    }
+}
+
+fn epoch(digits: &str) -> Option<When> {
+    let timestamp = match digits.parse().ok()? {
+        seconds @ ..LEAST_MILLISECONDS => Timestamp::from_second(seconds),
+        milliseconds => Timestamp::from_millisecond(milliseconds),
+    };
+    timestamp.ok().map(When::Exact)
+}
+
+fn dated(text: &str) -> Option<When> {
+    let pieces = Pieces::parse(text).ok()?;
+    match (pieces.time(), pieces.offset(), pieces.time_zone_annotation()) {
+        (_, Some(_), _) => text.parse().ok().map(When::Exact),
+        (_, None, Some(_)) => None,
+        (Some(time), None, None) => Some(When::Local(pieces.date().to_datetime(time))),
+        (None, None, None) => Some(When::Day(pieces.date())),
+    }
+}
+
+fn time_of_day(text: &str) -> Option<When> {
+    ["%H:%M", "%H:%M:%S%.f"]
+        .iter()
+        .find_map(|form| civil::Time::strptime(form, text).ok())
+        .map(When::Today)
+}
+
+fn ago(text: &str) -> Option<When> {
+    // `+15m` would be the future, and `25:00:00` is a mistyped time of day.
+    if text.contains(['+', ':']) {
+        return None;
+    }
+    span(text).map(|length| When::Ago(length.abs()))
+}
+
+/// Days are 24 hours; months and years have no one length, so they are refused.
+fn span(text: &str) -> Option<SignedDuration> {
+    text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
+}
+
+/// One reading of the clock, so that all the times of a run agree on "now".
+pub(crate) struct Clock {
+    now: Timestamp,
+    /// `None` is the system's zone, which is only loaded for a time that needs it.
+    zone: Option<TimeZone>,
+}
+
+impl Clock {
+    pub(crate) fn new(utc: bool) -> Self {
+        Self { now: Timestamp::now(), zone: utc.then_some(TimeZone::UTC) }
+    }
+
+    /// Epoch milliseconds. A fraction rounds up, which is right for both ends of a half-open range.
+    pub(crate) fn resolve(&self, when: When) -> Result<i64, String> {
+        let out_of_range = |_| "the time is out of range".to_owned();
+        let timestamp = match when {
+            When::Exact(timestamp) => timestamp,
+            When::Ago(length) => self.now.checked_sub(length).map_err(out_of_range)?,
+            When::Local(datetime) => self.local(datetime)?,
+            When::Day(date) => {
+                date.to_zoned_datetime(self.zone()?).map_err(out_of_range)?.timestamp()
+            }
+            When::Today(time) => {
+                self.local(self.zone()?.to_datetime(self.now).date().to_datetime(time))?
+            }
+        };
+        Ok(timestamp.as_millisecond() + i64::from(timestamp.subsec_nanosecond() % 1_000_000 > 0))
+    }
+
+    fn local(&self, datetime: civil::DateTime) -> Result<Timestamp, String> {
+        self.zone()?.to_ambiguous_timestamp(datetime).unambiguous().map_err(|_| {
+            format!(
+                "{datetime} is not one moment here, as the clocks change then; \
+                 add an offset, as in {datetime}+01:00, or use --utc"
+            )
+        })
+    }
+
+    fn zone(&self) -> Result<TimeZone, String> {
+        match (self.zone.clone().map_or_else(TimeZone::try_system, Ok), env::var_os("TZ")) {
+            (Ok(zone), _) => Ok(zone),
+            (Err(_), Some(name)) => {
+                Err(format!("TZ names an unknown time zone, {name:?}; mend it or use --utc"))
+            }
+            // A bare container has no zone at all, which by convention is UTC.
+            (Err(_), None) => Ok(TimeZone::UTC),
+        }
+    }
+}
+
+/// The value of `offsets --time`.
+#[derive(Clone, Copy)]
+pub(crate) enum OffsetTime {
+    Earliest,
+    Latest,
+    MaxTimestamp,
+    At(When),
+}
+
+impl FromStr for OffsetTime {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "latest" | "-1" => Ok(Self::Latest),
+            "earliest" | "-2" => Ok(Self::Earliest),
+            "max-timestamp" | "-3" => Ok(Self::MaxTimestamp),
+            _ => text
+                .parse()
+                .map(Self::At)
+                .map_err(|forms| format!("{forms}; or earliest, latest or max-timestamp")),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Lateness {
+    Any,
+    AtMost(Duration),
+}
+
+impl FromStr for Lateness {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "any" => Ok(Self::Any),
+            "0" => Ok(Self::AtMost(Duration::ZERO)),
+            _ => duration(text)
+                .map(Self::AtMost)
+                .ok_or("expected `any` or a duration, such as 500ms, 10s or 2h"),
+        }
+    }
+}
+
+pub(super) fn timeout(text: &str) -> Result<Duration, &'static str> {
+    duration(text)
+        .filter(|length| !length.is_zero())
+        .ok_or("expected a duration above zero, such as 500ms, 30s or 2m")
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    span(text)?.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// At 2026-03-01T23:30Z, when it is already the next day in Berlin.
+    fn in_berlin(text: &str) -> Result<String, String> {
+        let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let clock = Clock { now: "2026-03-01T23:30:00Z".parse().unwrap(), zone: Some(zone) };
+        Ok(Timestamp::from_millisecond(clock.resolve(text.parse()?)?).unwrap().to_string())
+    }
+
+    #[test]
+    fn every_spelling_gives_its_moment() {
+        for (text, moment) in [
+            ("2026-03-01T14:05:07Z", "2026-03-01T14:05:07Z"),
+            ("2026-03-01t14:05:07.250z", "2026-03-01T14:05:07.25Z"),
+            ("2026-03-01 14:05:07-05:00", "2026-03-01T19:05:07Z"),
+            ("2026-03-01T14:05:07.000001Z", "2026-03-01T14:05:07.001Z"),
+            ("2026-03-01 14:05", "2026-03-01T13:05:00Z"),
+            ("2026-07-01 14:05:07", "2026-07-01T12:05:07Z"),
+            ("2026-03-01", "2026-02-28T23:00:00Z"),
+            ("14:05", "2026-03-02T13:05:00Z"),
+            ("9:05:07", "2026-03-02T08:05:07Z"),
+            ("now", "2026-03-01T23:30:00Z"),
+            ("15m", "2026-03-01T23:15:00Z"),
+            ("-15m", "2026-03-01T23:15:00Z"),
+            ("15m ago", "2026-03-01T23:15:00Z"),
+            ("1d 2h", "2026-02-28T21:30:00Z"),
+            ("0", "1970-01-01T00:00:00Z"),
+            ("1506038400", "2017-09-22T00:00:00Z"),
+            ("1506038400001", "2017-09-22T00:00:00.001Z"),
+            ("99999999999", "5138-11-16T09:46:39Z"),
+            ("100000000000", "1973-03-03T09:46:40Z"),
+        ] {
+            assert_eq!(in_berlin(text).as_deref(), Ok(moment), "{text}");
+        }
+    }
+
+    #[test]
+    fn anything_else_shows_good_forms() {
+        let dates =
+            ["01/02/2026", "1.2.2026", "2026-02-30", "2026-03", "2026-03-01T14:05[Asia/Tokyo]"];
+        let others = [
+            "",
+            "yesterday",
+            "25:00",
+            "25:00:00",
+            "14:05Z",
+            "+15m",
+            "1 month",
+            "-5",
+            "1506038400000000",
+        ];
+        for text in dates.into_iter().chain(others) {
+            assert_eq!(in_berlin(text), Err(TIME_FORMS.into()), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_that_the_clocks_skip_or_repeat_is_refused() {
+        for text in ["2026-03-29 02:30", "2026-10-25 02:30"] {
+            assert!(in_berlin(text).unwrap_err().contains("clocks change"), "{text}");
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The small languages of flag values. Each error shows a good form.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use kseek::Position;
+
+use crate::search::json::Pointer;
+
+/// Keeps a mistyped range from filling memory; no cluster comes near it.
+const MAX_PARTITION: i32 = 1_000_000;
+
+/// `0,2,5-7`
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct PartitionList(Vec<RangeInclusive<i32>>);
+
+impl PartitionList {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = i32> {
+        self.0.iter().cloned().flatten()
+    }
+}
+
+impl FromStr for PartitionList {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let range = |item: &str| {
+            let (first, last) = item.split_once('-').unwrap_or((item, item));
+            Some(partition(first)?..=partition(last)?).filter(|range| !range.is_empty())
+        };
+        let ranges = text.split(',').map(range).collect::<Option<_>>();
+        ranges.map(Self).ok_or("expected partition numbers or rising ranges, such as 0,2,5-7")
+    }
+}
+
+fn partition(text: &str) -> Option<i32> {
+    text.trim().parse().ok().filter(|number| (0..=MAX_PARTITION).contains(number))
+}
+
+/// One end of a range of offsets.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Bound {
+    Everywhere(Position),
+    ByPartition(BTreeMap<i32, Position>),
+}
+
+const BOUND_FORMS: &str =
+    "expected an offset, earliest, latest, or PARTITION=OFFSET pairs such as 0=100,1=250";
+
+impl FromStr for Bound {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        if !text.contains('=') {
+            return position(text).map(Self::Everywhere);
+        }
+        let mut positions = BTreeMap::new();
+        for pair in text.split(',') {
+            let (number, offset) = pair.split_once('=').ok_or(BOUND_FORMS)?;
+            let number = partition(number).ok_or(BOUND_FORMS)?;
+            if positions.insert(number, position(offset)?).is_some() {
+                return Err(format!("partition {number} is given twice"));
+            }
+        }
+        Ok(Self::ByPartition(positions))
+    }
+}
+
+fn position(text: &str) -> Result<Position, String> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "earliest" => Ok(Position::Earliest),
+        "latest" => Ok(Position::Latest),
+        number => match number.parse::<i64>() {
+            Ok(offset @ 0..) => Ok(Position::Offset(offset)),
+            Ok(back) => Err(format!(
+                "offsets are not negative; for the last records, use kseek tail TOPIC -n {} --per-partition",
+                back.unsigned_abs()
+            )),
+            Err(_) => Err(BOUND_FORMS.into()),
+        },
+    }
+}
+
+/// `/json/pointer=VALUE`
+#[derive(Clone)]
+pub(crate) struct FieldTest {
+    pub(crate) pointer: Pointer,
+    pub(crate) expected: String,
+}
+
+impl FromStr for FieldTest {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const FORM: &str =
+            "expected a JSON pointer and a value, such as /status=failed or /items/0/sku=A1";
+        let (pointer, expected) = text.split_once('=').ok_or(FORM)?;
+        Ok(Self { pointer: Pointer::new(pointer).ok_or(FORM)?, expected: expected.into() })
+    }
+}
+
+/// Where an application keeps its own clock.
+#[derive(Clone)]
+pub(crate) enum OrderField {
+    Header(String),
+    Value(Pointer),
+}
+
+pub(super) fn order_field(text: &str) -> Result<OrderField, &'static str> {
+    match text.strip_prefix("header:") {
+        Some(name) => Ok(OrderField::Header(name.into())),
+        None => Pointer::new(text)
+            .map(OrderField::Value)
+            .ok_or("expected header:NAME or a JSON pointer, such as header:version or /updated_at"),
+    }
+}
+
+pub(super) fn mapping(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((from, to)) if !from.is_empty() && !to.is_empty() => Ok((from.into(), to.into())),
+        _ => Err("expected two addresses, such as kafka-1:9092=localhost:19092"),
+    }
+}
+
+pub(super) fn size<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
+    let bytes = parse_size::parse_size(text).ok().filter(|&bytes| bytes > 0);
+    bytes
+        .and_then(|bytes| bytes.try_into().ok())
+        .ok_or("expected a size above zero, such as 65536, 500MB or 2GiB")
+}
+
+pub(super) fn positive(text: &str) -> Result<u64, &'static str> {
+    text.parse().ok().filter(|&number| number > 0).ok_or("expected a whole number, 1 or more")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn partition_ranges_are_inclusive() {
+        let list: PartitionList = "0, 2,5-7".parse().unwrap();
+        assert_eq!(list.iter().collect::<Vec<_>>(), [0, 2, 5, 6, 7]);
+        for bad in ["", "1,", "-1", "7-5", "1-2-3", "a", "0-2000000000"] {
+            assert!(bad.parse::<PartitionList>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn bounds_name_one_position_or_one_a_partition() {
+        assert_eq!("Latest".parse(), Ok(Bound::Everywhere(Position::Latest)));
+        let pairs = BTreeMap::from([(0, Position::Offset(100)), (1, Position::Earliest)]);
+        assert_eq!("0=100,1=earliest".parse(), Ok(Bound::ByPartition(pairs)));
+        for bad in ["", "-1", "1,2", "0=1,2", "0=1,0=2", "a=1", "0=-5", "1.5"] {
+            assert!(bad.parse::<Bound>().is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn sizes_are_decimal_or_binary() {
+        assert_eq!(
+            ["1", "2k", "2KiB", "1.5 MB"].map(size::<u64>),
+            [Ok(1), Ok(2000), Ok(2048), Ok(1_500_000)]
+        );
+        assert!(size::<u64>("0").is_err());
+    }
+}

@@ -1,0 +1,61 @@
+//! The two ways in which a user stops a run: Ctrl-C, and closing the pipe.
+
+pub(crate) use platform::{exit_on_closed_pipe, exit_on_ctrl_c};
+
+#[cfg(unix)]
+mod platform {
+    use std::io::{self, IsTerminal};
+    use std::sync::Arc;
+    use std::sync::atomic::AtomicBool;
+    use std::{process, thread};
+
+    use rustix::event::{PollFd, PollFlags, poll};
+    use signal_hook::consts::SIGINT;
+    use signal_hook::iterator::Signals;
+
+    use crate::report::progress;
+
+    const INTERRUPTED: i32 = 130;
+
+    /// Makes Ctrl-C exit 130, even as a container's first process, which has no default action.
+    ///
+    /// Where a handler cannot be had, the default action remains.
+    pub(crate) fn exit_on_ctrl_c() {
+        if !io::stderr().is_terminal() {
+            let always = Arc::new(AtomicBool::new(true));
+            let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, always);
+            return;
+        }
+        // Tidying the terminal is more than a signal handler may do.
+        let _ = thread::Builder::new().spawn(|| {
+            if Signals::new([SIGINT]).is_ok_and(|mut signals| signals.forever().next().is_some()) {
+                progress::erase_line();
+                process::exit(INTERRUPTED);
+            }
+        });
+    }
+
+    /// Exits as soon as stdout's reader leaves.
+    ///
+    /// The next write would tell, but a search for something rare, or an idle topic, may not
+    /// write again for hours.
+    pub(crate) fn exit_on_closed_pipe() {
+        let _ = thread::Builder::new().spawn(|| {
+            let stdout = io::stdout();
+            // Errors and hang-ups are reported unasked.
+            let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+            let _ = rustix::io::retry_on_intr(|| poll(&mut watched, None));
+            if watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
+                let _erased = progress::pause();
+                process::exit(0);
+            }
+        });
+    }
+}
+
+#[cfg(not(unix))]
+mod platform {
+    pub(crate) fn exit_on_ctrl_c() {}
+
+    pub(crate) fn exit_on_closed_pipe() {}
+}

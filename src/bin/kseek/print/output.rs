@@ -1,0 +1,63 @@
+//! Standard output, behind one buffer of whole lines.
+
+use std::io::{self, IsTerminal, Write};
+
+use super::table::{Column, Table};
+use crate::failure::{Failure, Result};
+use crate::report::progress;
+
+/// As much as a pipe holds.
+const FLUSH_BYTES: usize = 64 * 1024;
+
+pub(crate) struct Output {
+    buffer: Vec<u8>,
+    table: Option<Table>,
+}
+
+impl Output {
+    /// Writes bytes as they are.
+    pub(crate) fn raw() -> Self {
+        Self { buffer: Vec::new(), table: None }
+    }
+
+    /// Takes tab-separated lines, and on a terminal lays them out as a table.
+    pub(crate) fn columns(columns: Vec<Column>) -> Self {
+        Self {
+            buffer: Vec::new(),
+            table: io::stdout().is_terminal().then(|| Table::for_stdout(columns)),
+        }
+    }
+
+    pub(crate) fn is_table(&self) -> bool {
+        self.table.is_some()
+    }
+
+    /// Has `write` append one record's bytes, which are never split between two writes.
+    #[inline]
+    pub(crate) fn record(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
+        write(&mut self.buffer);
+        if self.buffer.len() < FLUSH_BYTES { Ok(()) } else { self.flush() }
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        if self.buffer.is_empty() {
+            return Ok(());
+        }
+        let bytes = match &mut self.table {
+            Some(table) => table.lay_out(&String::from_utf8_lossy(&self.buffer)).as_bytes(),
+            None => &self.buffer,
+        };
+        let _paused = progress::make_way(bytes.len());
+        let mut stdout = io::stdout().lock();
+        let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
+        self.buffer.clear();
+        written.map_err(Failure::from_stdout)
+    }
+}
+
+impl Drop for Output {
+    /// What came before an error is still right, so it is printed. That error is the one to report.
+    fn drop(&mut self) {
+        let _ = self.flush();
+    }
+}

@@ -1,0 +1,151 @@
+//! Tab-separated lines, laid out for a terminal.
+
+use std::fmt::Write;
+use std::io;
+
+use anstyle::{AnsiColor, Style};
+use terminal_size::terminal_size_of;
+use unicode_width::UnicodeWidthStr;
+
+use super::row::NULL;
+
+const GAP: usize = 2;
+
+/// With less room than this left on the line, a long column moves to a line of its own.
+const LEAST_ROOM: usize = 16;
+
+/// For a terminal that does not tell its size.
+const ASSUMED_WIDTH: usize = 200;
+
+/// Backslashes in data are doubled, so no value can look like this.
+const TOMBSTONE: &str = r"\N (tombstone)";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Column(pub(crate) &'static str, pub(crate) Kind);
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Topic,
+    Number,
+    Time,
+    Word,
+    Key,
+    Value,
+    Headers,
+    /// Names itself, is missing from most rows and always has a line of its own.
+    Error,
+}
+
+/// Rows come a few at a time, so columns start as wide as the first need, and only ever grow.
+pub(super) struct Table {
+    columns: Vec<Column>,
+    widths: Vec<usize>,
+    screen_width: usize,
+    coloured: bool,
+    has_heading: bool,
+    text: String,
+}
+
+impl Table {
+    pub(super) fn for_stdout(columns: Vec<Column>) -> Self {
+        Self {
+            widths: columns.iter().map(|Column(heading, _)| heading.len()).collect(),
+            columns,
+            screen_width: terminal_size_of(io::stdout())
+                .map_or(ASSUMED_WIDTH, |(width, _)| width.0.into()),
+            coloured: anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
+            has_heading: false,
+            text: String::new(),
+        }
+    }
+
+    pub(super) fn lay_out(&mut self, rows: &str) -> &str {
+        for row in rows.lines() {
+            for ((cell, Column(_, kind)), width) in
+                row.split('\t').zip(&self.columns).zip(&mut self.widths)
+            {
+                *width = kind.dress(cell).0.width().max(*width);
+            }
+        }
+        let inline = self.inline_columns();
+        self.text.clear();
+        if !std::mem::replace(&mut self.has_heading, true) {
+            for index in 0..inline {
+                self.cell(index, inline, self.columns[index].0, Style::new().bold());
+            }
+            self.text.push('\n');
+        }
+        for row in rows.lines() {
+            for (index, cell) in row.split('\t').enumerate() {
+                let (cell, style) = self.columns[index].1.dress(cell);
+                if index < inline {
+                    self.cell(index, inline, cell, style);
+                } else {
+                    self.line_of_its_own(index, cell, style);
+                }
+            }
+            self.text.push('\n');
+        }
+        &self.text
+    }
+
+    /// How many columns share the first line of a row.
+    fn inline_columns(&self) -> usize {
+        let mut start = 0;
+        let fits = |&(&Column(_, kind), &width): &(&Column, &usize)| {
+            let room = self.screen_width.saturating_sub(start);
+            start += width + GAP;
+            match kind {
+                Kind::Key | Kind::Value | Kind::Headers => room >= width.min(LEAST_ROOM),
+                _ => kind != Kind::Error,
+            }
+        };
+        self.columns.iter().zip(&self.widths).take_while(fits).count()
+    }
+
+    fn cell(&mut self, index: usize, inline: usize, cell: &str, style: Style) {
+        let padding = self.widths[index].saturating_sub(cell.width());
+        let (before, after) = match self.columns[index].1 {
+            Kind::Number => (padding, GAP),
+            _ => (0, padding + GAP),
+        };
+        self.pad(before);
+        self.paint(cell, style);
+        self.pad(if index + 1 < inline { after } else { 0 });
+    }
+
+    fn line_of_its_own(&mut self, index: usize, cell: &str, style: Style) {
+        let Column(heading, kind) = self.columns[index];
+        self.text.push_str("\n    ");
+        if kind != Kind::Error {
+            self.paint(heading, Style::new().dimmed());
+            self.pad(GAP);
+        }
+        self.paint(cell, style);
+    }
+
+    fn paint(&mut self, cell: &str, style: Style) {
+        let style = if self.coloured { style } else { Style::new() };
+        let _ = write!(self.text, "{style}{cell}{style:#}");
+    }
+
+    fn pad(&mut self, spaces: usize) {
+        self.text.extend(std::iter::repeat_n(' ', spaces));
+    }
+}
+
+impl Kind {
+    fn dress(self, cell: &str) -> (&str, Style) {
+        let style = match (self, cell) {
+            (Self::Value, NULL) => return (TOMBSTONE, AnsiColor::Red.on_default().bold()),
+            (_, NULL) => Style::new().dimmed(),
+            (Self::Topic, _) => AnsiColor::Magenta.on_default(),
+            (Self::Time, _) => AnsiColor::Green.on_default(),
+            (Self::Key, _) => AnsiColor::Cyan.on_default(),
+            (Self::Headers, _) => AnsiColor::Yellow.on_default(),
+            (Self::Error, _) => AnsiColor::Red.on_default(),
+            (Self::Number | Self::Word | Self::Value, _) => Style::new(),
+        };
+        (cell, style)
+    }
+}

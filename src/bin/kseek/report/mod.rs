@@ -1,0 +1,146 @@
+//! Everything that goes to stderr: errors, notes, progress and statistics.
+
+pub(crate) mod caveats;
+pub(crate) mod progress;
+pub(crate) mod words;
+
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use anstyle::AnsiColor;
+use kseek::{Monitor, Stats, Summary};
+use serde_json::json;
+
+use self::progress::Progress;
+use crate::flags::ReportFlags;
+use crate::print::escape;
+use crate::source::Source;
+
+pub(crate) struct Report {
+    flags: ReportFlags,
+    started: Instant,
+    source: Option<Source>,
+    stats: Stats,
+    hidden_offsets: u64,
+    until_cuts: usize,
+    noted_throttling: bool,
+}
+
+impl Report {
+    pub(crate) fn new(flags: ReportFlags) -> Self {
+        Self {
+            flags,
+            started: Instant::now(),
+            source: None,
+            stats: Stats::default(),
+            hidden_offsets: 0,
+            until_cuts: 0,
+            noted_throttling: false,
+        }
+    }
+
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.flags.quiet
+    }
+
+    pub(crate) fn note(&self, message: &str) {
+        if !self.flags.quiet {
+            line("note", AnsiColor::Yellow, message);
+        }
+    }
+
+    /// Shows a scan's progress until the result is dropped.
+    pub(crate) fn progress(&self, monitor: Monitor) -> Option<Progress> {
+        if self.flags.quiet { None } else { Progress::start(monitor) }
+    }
+
+    /// Counts this source's work from its first request on.
+    pub(crate) fn meter(&mut self, source: &Source) {
+        self.source = Some(source.clone());
+    }
+
+    /// Leaves later reads, such as a sample for a note, out of the cost of the answer.
+    pub(crate) fn stop_metering(&mut self) {
+        self.check_throttling();
+        if let Some(source) = self.source.take() {
+            self.stats = source.stats();
+        }
+    }
+
+    pub(crate) fn count_gaps(&mut self, summary: &Summary) {
+        (self.hidden_offsets, self.until_cuts) = (summary.hidden_offsets(), summary.until_cuts());
+    }
+
+    /// Says so, once, if a quota is the reason for the wait.
+    pub(crate) fn check_throttling(&mut self) {
+        let throttled = |source: &Source| source.stats().throttled() > Duration::ZERO;
+        if !self.noted_throttling && self.source.as_ref().is_some_and(throttled) {
+            self.noted_throttling = true;
+            self.note("reads are throttled by a broker's quota, so this takes longer");
+        }
+    }
+
+    /// Prints the last line, if `--stats` asks for one.
+    pub(crate) fn finish(mut self) {
+        self.stop_metering();
+        if self.flags.stats {
+            let text = if self.flags.json { self.stats_as_json() } else { self.stats_in_words() };
+            write(&(text + "\n"));
+        }
+    }
+
+    fn stats_as_json(&self) -> String {
+        let object = json!({
+            "requests": self.stats.requests(),
+            "bytes_read": self.stats.bytes_read(),
+            "batches_skipped": self.stats.batches_skipped(),
+            "records_examined": self.stats.records_examined(),
+            "elapsed_ms": self.started.elapsed().as_millis(),
+            "hidden_offsets": self.hidden_offsets,
+            "until_cuts": self.until_cuts,
+            "retries": self.stats.retries(),
+            "throttled_ms": self.stats.throttled().as_millis(),
+        });
+        object.to_string()
+    }
+
+    fn stats_in_words(&self) -> String {
+        let Self { stats, .. } = self;
+        let mut text = format!(
+            "stats: {}, {} read, {} examined, {} skipped, {} ms",
+            words::count(stats.requests(), "request", "requests"),
+            words::size(stats.bytes_read()),
+            words::count(stats.records_examined(), "record", "records"),
+            words::count(stats.batches_skipped(), "batch", "batches"),
+            self.started.elapsed().as_millis(),
+        );
+        if stats.retries() > 0 {
+            text += &format!(", {}", words::count(stats.retries(), "retry", "retries"));
+        }
+        text
+    }
+}
+
+pub(crate) fn error(message: &str, next_step: Option<&str>) {
+    line("error", AnsiColor::Red, message);
+    next_step.into_iter().for_each(hint);
+}
+
+pub(crate) fn hint(message: &str) {
+    line("hint", AnsiColor::Cyan, message);
+}
+
+/// Messages quote records, brokers and files, so they are escaped like data.
+fn line(label: &str, colour: AnsiColor, message: &str) {
+    let mut escaped = Vec::new();
+    escape::controls(&mut escaped, message.as_bytes());
+    let coloured = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
+    let style = if coloured { colour.on_default().bold() } else { anstyle::Style::new() };
+    write(&format!("{style}{label}:{style:#} {}\n", String::from_utf8_lossy(&escaped)));
+}
+
+/// If stderr fails there is nowhere left to say so.
+fn write(text: &str) {
+    let _paused = progress::pause();
+    let _ = io::stderr().write_all(text.as_bytes());
+}

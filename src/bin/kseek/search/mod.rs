@@ -1,0 +1,150 @@
+//! From the flags that `get`, `tail`, `read` and `grep` share to a query.
+//!
+//! All of it is resolved before the source is opened, so that a mistake costs no connection.
+
+mod decimal;
+mod filters;
+pub(crate) mod json;
+pub(crate) mod keys;
+pub(crate) mod order;
+mod pattern;
+pub(crate) mod range;
+
+use crate::source::config::Properties;
+use kseek::{Filter, Isolation, PartitionSummary, Partitioner, Query, Summary};
+
+pub(crate) use self::filters::grep;
+use self::keys::Key;
+use self::range::Range;
+use crate::decode::Decoders;
+use crate::failure::{Failure, Result};
+use crate::flags::time::{Clock, Lateness};
+use crate::flags::{Hash, IsolationLevel, SearchFlags, TuningFlags};
+use crate::source::config;
+
+pub(crate) struct Search<'a> {
+    pub(crate) flags: &'a SearchFlags,
+    pub(crate) config: Properties,
+    pub(crate) decoders: Decoders,
+    range: Range<'a>,
+    since: Option<i64>,
+    until: Option<i64>,
+    key: Option<Vec<u8>>,
+    filters: Vec<Filter>,
+}
+
+impl<'a> Search<'a> {
+    pub(crate) fn resolve(flags: &'a SearchFlags) -> Result<Self> {
+        let clock = Clock::new(flags.report.utc);
+        let since = flags.time.since.map(|when| clock.resolve(when)).transpose()?;
+        let until = flags.time.until.map(|when| clock.resolve(when)).transpose()?;
+        if until.is_some() && since > until {
+            return Err(Failure::new("--since is later than --until")
+                .hint("write the earlier time first, as in --since 2h --until 1h, or --since 14:05 --until 14:07"));
+        }
+        let range = Range::resolve(&flags.range)?;
+        let config = config::load(&flags.source)?;
+        let decoders =
+            Decoders::resolve(&flags.decoding, &config, !flags.filters.key_where.is_empty())?;
+        let key = flags
+            .filters
+            .key
+            .as_ref()
+            .map(|key| decoders.key.encode(key.as_encoded_bytes()))
+            .transpose()?;
+        let filters = filters::resolve(&flags.filters, &decoders)?;
+        Ok(Self { flags, config, decoders, range, since, until, key, filters })
+    }
+
+    /// A look-up of these keys, newest first.
+    pub(crate) fn look_up(&self, keys: &[Key]) -> Query {
+        let query = self.narrow(Query::backward()).keys(keys.iter().map(|key| &key.stored));
+        self.partitioner().into_iter().fold(query, Query::partitioner)
+    }
+
+    /// A scan in a query's direction, with `-n` applied.
+    pub(crate) fn scan(&self, direction: Query, limit: Option<u64>) -> Result<Query> {
+        if self.flags.per_partition && limit.is_none() {
+            return Err(Failure::new("--per-partition needs a limit").hint("add -n N"));
+        }
+        let query = self.limit(self.narrow(direction), limit);
+        match (self.partitioner(), &self.key) {
+            (None, _) => Ok(query),
+            (Some(partitioner), Some(key)) => Ok(query.key(key).partitioner(partitioner)),
+            (Some(_), None) => {
+                Err(Failure::new("--partitioner needs a key to hash").hint("add --key KEY"))
+            }
+        }
+    }
+
+    /// A scan that follows the partitions of an earlier one.
+    pub(crate) fn follow(&self, earlier: &Summary, limit: Option<u64>) -> Query {
+        let query = self.limit(self.narrow(Query::forward()), limit).follow();
+        // New partitions would move the key, so the partitioner's first choice stands.
+        match self.partitioner() {
+            Some(_) => {
+                query.partitions(earlier.partitions().iter().map(PartitionSummary::partition))
+            }
+            None => query,
+        }
+    }
+
+    /// Adds the range, the filters and the tuning to a query that has only a direction.
+    fn narrow(&self, query: Query) -> Query {
+        let time = &self.flags.time;
+        let mut query = tune(self.range.apply(query), &self.flags.tuning)
+            .isolation(time.isolation_level.into());
+        query = self.since.into_iter().fold(query, Query::since);
+        query = self.until.into_iter().fold(query, Query::until);
+        query = match time.lateness {
+            _ if time.strict => query.strict(),
+            Some(Lateness::Any) => query.any_lateness(),
+            Some(Lateness::AtMost(lateness)) => query.lateness(lateness),
+            None => query,
+        };
+        query = self.key.iter().map(Filter::key).fold(query, Query::filter);
+        self.filters.iter().cloned().fold(query, Query::filter)
+    }
+
+    fn limit(&self, query: Query, limit: Option<u64>) -> Query {
+        let apply =
+            if self.flags.per_partition { Query::limit_per_partition } else { Query::limit };
+        limit.into_iter().fold(query, apply)
+    }
+
+    fn partitioner(&self) -> Option<Partitioner> {
+        self.flags.time.partitioner.map(Partitioner::from)
+    }
+
+    /// Whether offsets or times leave part of the log out.
+    pub(crate) fn is_bounded(&self) -> bool {
+        self.range.is_bounded() || self.since.or(self.until).is_some()
+    }
+}
+
+pub(crate) fn tune(mut query: Query, flags: &TuningFlags) -> Query {
+    query = flags.max_bytes.into_iter().fold(query, Query::max_bytes);
+    query = flags.max_batch_size.into_iter().fold(query, Query::max_batch_size);
+    query = flags.fetch_size.into_iter().fold(query, Query::fetch_size);
+    query = flags.memory.into_iter().fold(query, Query::memory);
+    flags.threads.into_iter().fold(query, Query::threads)
+}
+
+impl From<IsolationLevel> for Isolation {
+    fn from(level: IsolationLevel) -> Self {
+        match level {
+            IsolationLevel::ReadCommitted => Self::ReadCommitted,
+            IsolationLevel::ReadUncommitted => Self::ReadUncommitted,
+        }
+    }
+}
+
+impl From<Hash> for Partitioner {
+    fn from(hash: Hash) -> Self {
+        match hash {
+            Hash::Murmur2 => Self::Murmur2,
+            Hash::Crc32 => Self::Crc32,
+            Hash::Fnv1a => Self::Fnv1a,
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Which partitions, and which of their offsets.
+
+use std::collections::BTreeSet;
+
+use kseek::{Position, Query};
+
+use crate::failure::{Failure, Result};
+use crate::flags::values::{Bound, PartitionList};
+use crate::flags::{PartitionFlags, RangeFlags};
+
+pub(crate) struct Range<'a> {
+    /// Empty means all.
+    partitions: BTreeSet<i32>,
+    from: Option<&'a Bound>,
+    to: Option<&'a Bound>,
+}
+
+impl<'a> Range<'a> {
+    pub(crate) fn resolve(flags: &'a RangeFlags) -> Result<Self> {
+        let (from, to) = (flags.from.as_ref(), flags.to.as_ref());
+        let mut partitions = selected(&flags.partitions);
+        for bound in from.into_iter().chain(to) {
+            if let Bound::ByPartition(positions) = bound {
+                partitions.extend(positions.keys());
+            }
+        }
+        let is_backward = |partition| match (position(from, partition), position(to, partition)) {
+            (Some(Position::Offset(from)), Some(Position::Offset(to))) => from > to,
+            ends => ends == (Some(Position::Latest), Some(Position::Earliest)),
+        };
+        if partitions.iter().copied().map(Some).chain([None]).any(is_backward) {
+            return Err(Failure::new("--from is above --to")
+                .hint("--from is the lower offset even when reading newest first, as in --from 100 --to 200 -r"));
+        }
+        Ok(Self { partitions, from, to })
+    }
+
+    pub(crate) fn apply(&self, mut query: Query) -> Query {
+        if !self.partitions.is_empty() {
+            query = query.partitions(self.partitions.iter().copied());
+        }
+        query = set(query, self.from, Query::start, Query::start_in);
+        set(query, self.to, Query::end, Query::end_in)
+    }
+
+    pub(crate) fn is_bounded(&self) -> bool {
+        self.to.is_some()
+            || self.from.is_some_and(|from| *from != Bound::Everywhere(Position::Earliest))
+    }
+}
+
+pub(crate) fn selected(flags: &PartitionFlags) -> BTreeSet<i32> {
+    flags.partitions.iter().flat_map(PartitionList::iter).collect()
+}
+
+fn position(bound: Option<&Bound>, partition: Option<i32>) -> Option<Position> {
+    match bound? {
+        Bound::Everywhere(position) => Some(*position),
+        Bound::ByPartition(positions) => positions.get(&partition?).copied(),
+    }
+}
+
+fn set(
+    query: Query,
+    bound: Option<&Bound>,
+    everywhere: fn(Query, Position) -> Query,
+    in_partition: fn(Query, i32, Position) -> Query,
+) -> Query {
+    match bound {
+        None => query,
+        Some(Bound::Everywhere(position)) => everywhere(query, *position),
+        Some(Bound::ByPartition(positions)) => positions
+            .iter()
+            .fold(query, |query, (&partition, &position)| in_partition(query, partition, position)),
+    }
+}

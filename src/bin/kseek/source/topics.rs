@@ -1,0 +1,110 @@
+//! From the TOPIC argument to topics.
+
+use globset::GlobBuilder;
+use kseek::ErrorKind;
+
+use super::{Source, Topic};
+use crate::failure::{Failure, Result};
+use crate::report::words;
+
+/// Whether this is a list or a glob, however many topics it turns out to name. Output then has a
+/// topic column, so that its shape does not depend on the cluster.
+pub(crate) fn names_several(argument: &str) -> bool {
+    argument.contains(',') || is_glob(argument)
+}
+
+fn is_glob(item: &str) -> bool {
+    item.contains(['*', '?', '[', '{'])
+}
+
+impl Source {
+    /// The topics that a name, a list or a glob stands for: each once, by name.
+    pub(crate) fn topics(&self, argument: &str) -> Result<Vec<Topic>> {
+        let items = split(argument);
+        if items.contains(&"") {
+            return Err(Failure::new("a topic's name is empty")
+                .hint("write orders, orders,orders.dlq or 'orders*'"));
+        }
+        let (globs, mut names): (Vec<_>, Vec<_>) =
+            items.into_iter().partition(|item| is_glob(item));
+        names.sort_unstable();
+        names.dedup();
+
+        let mut topics = if globs.is_empty() { Vec::new() } else { self.matching(&globs)? };
+        if !names.is_empty() {
+            topics.extend(self.named_topics(&names).map_err(|error| self.explain(error))?);
+        }
+        topics.sort_by(|a, b| a.name().cmp(b.name()));
+        topics.dedup_by(|a, b| a.name() == b.name());
+        Ok(topics)
+    }
+
+    fn matching(&self, globs: &[&str]) -> Result<Vec<Topic>> {
+        let all = self.all_topics()?;
+        let mut wanted = vec![false; all.len()];
+        for &glob in globs {
+            let matcher = GlobBuilder::new(glob)
+                .empty_alternates(true)
+                .build()
+                .map_err(|error| error.to_string())?
+                .compile_matcher();
+            // As with a shell's dot files, Kafka's own topics have to be asked for.
+            let matches = |topic: &Topic| {
+                matcher.is_match(topic.name()) && (!topic.is_internal() || glob.starts_with('_'))
+            };
+            if !all.iter().any(matches) {
+                return Err(
+                    Failure::new(format!("no topic matches '{glob}'")).hint(suggestion(glob, &all))
+                );
+            }
+            wanted.iter_mut().zip(&all).for_each(|(wanted, topic)| *wanted |= matches(topic));
+        }
+        Ok(all
+            .into_iter()
+            .zip(wanted)
+            .filter_map(|(topic, wanted)| wanted.then_some(topic))
+            .collect())
+    }
+
+    fn explain(&self, error: kseek::Error) -> Failure {
+        if error.kind() == ErrorKind::UnknownTopic
+            && let Some(name) = error.topic()
+            && let Ok(all) = self.all_topics()
+        {
+            let hint = suggestion(name, &all);
+            return Failure::from(error).hint(hint);
+        }
+        error.into()
+    }
+}
+
+/// Splits at the commas outside braces.
+fn split(argument: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let is_separator = |c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == ',' && depth == 0
+    };
+    argument.split(is_separator).map(str::trim).collect()
+}
+
+fn suggestion(typed: &str, all: &[Topic]) -> String {
+    const LEAST_LIKENESS: f64 = 0.6;
+    let typed = typed.replace(['*', '?'], "").to_lowercase();
+    let likeness = |name: &str| {
+        let name = name.to_lowercase();
+        let floor = if name.contains(&typed) { LEAST_LIKENESS } else { 0.0 };
+        strsim::normalized_damerau_levenshtein(&typed, &name).max(floor)
+    };
+    let mut near: Vec<_> = all.iter().map(|topic| (likeness(topic.name()), topic.name())).collect();
+    near.retain(|&(likeness, _)| likeness >= LEAST_LIKENESS);
+    near.sort_by(|a, b| b.0.total_cmp(&a.0));
+    match &near[..] {
+        [] => "`kseek topics` lists the topics".into(),
+        [(_, name)] => format!("did you mean {name}?"),
+        _ => format!(
+            "did you mean one of {}?",
+            words::list(near.iter().map(|(_, name)| name.to_string()))
+        ),
+    }
+}
