@@ -17,7 +17,9 @@ mod summary;
 mod varint;
 
 #[cfg(feature = "cluster")]
-pub use cluster::{Batches, Client, ClientBuilder, Scan, Topic};
+pub use cluster::{Batches, Client, ClientBuilder, Properties, Sasl, Scan, Topic};
+#[cfg(feature = "tls")]
+pub use cluster::{Tls, TlsStore};
 pub use driver::StoredBatch;
 pub use error::{Error, ErrorKind, Limit, Result};
 pub use query::{Filter, Isolation, Partitioner, Position, Query};

@@ -1,9 +1,13 @@
 //! A client's settings.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::address::Address;
 use super::client::Client;
+use super::dial::{Mapping, Tunnels};
+use super::security::settings::Security;
+use super::security::{Encryption, Properties, Sasl};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MIB;
 
@@ -17,8 +21,9 @@ const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ClientBuilder {
-    brokers: Vec<String>,
     config: Config,
+    /// The first address that was malformed.
+    fault: Option<Error>,
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +32,9 @@ pub(super) struct Config {
     pub(super) timeout: Duration,
     pub(super) client_id: String,
     pub(super) max_reply_size: usize,
+    pub(super) tunnels: Tunnels,
+    pub(super) tls: Option<Arc<dyn Encryption>>,
+    pub(super) sasl: Option<Sasl>,
 }
 
 impl ClientBuilder {
@@ -36,8 +44,72 @@ impl ClientBuilder {
             timeout: DEFAULT_TIMEOUT,
             client_id: "kseek".into(),
             max_reply_size: DEFAULT_REPLY_BYTES,
+            tunnels: Tunnels::default(),
+            tls: None,
+            sasl: None,
         };
-        Self { brokers, config }
+        brokers
+            .iter()
+            .fold(Self { config, fault: None }, |builder, list| builder.add_bootstrap(list))
+    }
+
+    /// Takes TLS, SASL and `client.id` from Kafka client properties, and `bootstrap.servers` too if
+    /// no broker was given. A `security.protocol` among them replaces any earlier TLS and SASL.
+    ///
+    /// This reads the files that they name.
+    ///
+    /// # Errors
+    ///
+    /// If a security setting is malformed, cannot be honoured, or needs a feature that is off.
+    /// Settings that do not concern a reader are ignored.
+    pub fn properties(mut self, properties: &Properties) -> Result<Self> {
+        if let Some(security) = Security::from_properties(properties)? {
+            (self.config.tls, self.config.sasl) = (security.tls, security.sasl);
+        }
+        if let Some(id) = properties.get("client.id").filter(|id| !id.is_empty()) {
+            self = self.client_id(id);
+        }
+        Ok(match properties.get("bootstrap.servers") {
+            Some(list) if self.config.bootstrap.is_empty() => self.add_bootstrap(list),
+            _ => self,
+        })
+    }
+
+    /// Encrypts every connection. Unless `tls` has roots of its own, this reads the system's.
+    #[cfg(feature = "tls")]
+    pub fn tls(mut self, tls: super::Tls) -> Self {
+        self.config.tls = Some(tls.into_encryption());
+        self
+    }
+
+    /// Logs in on every connection.
+    pub fn sasl(mut self, sasl: Sasl) -> Self {
+        self.config.sasl = Some(sasl);
+        self
+    }
+
+    /// Dials `to` wherever `from` is advertised, or given as a bootstrap address. TLS still verifies
+    /// the name in `from`, also where the bootstrap address is `to` itself.
+    ///
+    /// A `from` without a port matches any port, and a `to` without one keeps it.
+    pub fn map_broker(mut self, from: impl AsRef<str>, to: impl AsRef<str>) -> Self {
+        let mapping = self.or_fault(Mapping::new(from.as_ref(), to.as_ref()));
+        self.config.tunnels.mappings.extend(mapping);
+        self
+    }
+
+    /// Dials the bootstrap address in place of every advertised one that is not mapped. That suits
+    /// one broker behind a port forward. TLS still verifies the advertised name.
+    pub fn via_bootstrap(mut self) -> Self {
+        self.config.tunnels.via_bootstrap = true;
+        self
+    }
+
+    /// Reaches the brokers through a SOCKS5 proxy that needs no login, at `host:port` or at a host
+    /// whose port is 1080. The proxy resolves their names.
+    pub fn socks5(mut self, proxy: impl AsRef<str>) -> Self {
+        self.config.tunnels.socks5 = self.or_fault(Tunnels::proxy_address(proxy.as_ref()));
+        self
     }
 
     /// How long a request may fail, or go unanswered, before that is an error. The default is 30
@@ -66,13 +138,25 @@ impl ClientBuilder {
     /// # Errors
     ///
     /// If a setting is wrong, or if no bootstrap broker can be used.
-    pub async fn connect(mut self) -> Result<Client> {
-        let brokers =
-            self.brokers.iter().flat_map(|list| list.split(',')).filter(|it| !it.trim().is_empty());
-        self.config.bootstrap = brokers.map(str::parse).collect::<Result<_>>()?;
+    pub async fn connect(self) -> Result<Client> {
+        if let Some(fault) = self.fault {
+            return Err(fault);
+        }
         if self.config.bootstrap.is_empty() {
             return Err(Error::new(ErrorKind::Config, "no bootstrap broker was given"));
         }
         Client::connect(self.config).await
+    }
+
+    fn add_bootstrap(mut self, list: &str) -> Self {
+        for text in list.split(',').filter(|text| !text.trim().is_empty()) {
+            let address = self.or_fault(text.parse::<Address>());
+            self.config.bootstrap.extend(address);
+        }
+        self
+    }
+
+    fn or_fault<T>(&mut self, parsed: Result<T>) -> Option<T> {
+        parsed.map_err(|error| self.fault.get_or_insert(error)).ok()
     }
 }

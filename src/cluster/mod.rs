@@ -7,6 +7,7 @@
 //! | `fetch`, `offsets`, `metadata` | one kind of question each, and what its answers mean |
 //! | `session`, `retry` | take a question to each partition's leader, until it is answered |
 //! | `pool`, `handshake`, `dial`, `connection` | sockets |
+//! | `security` | TLS, SASL, and the properties that describe them |
 //! | `wire` | bytes |
 
 mod address;
@@ -22,6 +23,7 @@ mod offsets;
 mod pool;
 mod retry;
 mod scan;
+mod security;
 mod session;
 mod topic;
 mod wire;
@@ -29,4 +31,7 @@ mod wire;
 pub use builder::ClientBuilder;
 pub use client::Client;
 pub use scan::{Batches, Scan};
+pub use security::{Properties, Sasl};
+#[cfg(feature = "tls")]
+pub use security::{Tls, TlsStore};
 pub use topic::Topic;

@@ -1,0 +1,59 @@
+//! TLS, SASL, and the Kafka client properties that describe them.
+//!
+//! The rest of the client reaches TLS and each mechanism through a trait object, so a program links
+//! only those that it constructs.
+
+mod jaas;
+mod properties;
+pub(crate) mod sasl;
+pub(crate) mod settings;
+#[cfg(feature = "tls")]
+mod tls;
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::pin::Pin;
+
+use tokio::net::TcpStream;
+
+pub use properties::Properties;
+pub use sasl::Sasl;
+#[cfg(feature = "tls")]
+pub use tls::{Tls, TlsStore};
+
+use super::dial::Stream;
+use crate::{Error, ErrorKind, Result};
+
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// The largest properties file, store or token that is read. Java's own `cacerts` is about 200 KB.
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// Starts TLS sessions.
+pub(super) trait Encryption: std::fmt::Debug + Send + Sync {
+    /// `host` is the name to verify, wherever `tcp` leads.
+    fn start<'a>(&'a self, tcp: TcpStream, host: &'a str) -> BoxFuture<'a, Result<Stream>>;
+
+    /// The fault of TLS behind a session's failure, if it was one.
+    fn explain(&self, error: &io::Error) -> Option<Error>;
+}
+
+fn config_error(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Config, message.into())
+}
+
+/// Reads to the end, which a pipe or a device may not have.
+fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>> {
+    std::fs::File::open(path)
+        .and_then(read_bounded)
+        .map_err(|error| config_error(format!("cannot read {}: {error}", path.display())))
+}

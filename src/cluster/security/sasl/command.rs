@@ -1,0 +1,57 @@
+//! Runs a command that prints credentials. Its text and its output may both be secret, so errors show neither.
+
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use super::{login_error, off_thread};
+use crate::Result;
+use crate::cluster::security::read_bounded;
+
+const EXIT_POLL: Duration = Duration::from_millis(1);
+
+/// Returns the standard output. Standard error is left to the command, for its prompts and complaints.
+/// Dropping the future ends the shell.
+pub(super) async fn output(what: &'static str, line: &str) -> Result<Vec<u8>> {
+    let failed = move |cause: &dyn std::fmt::Display| {
+        login_error(format!("the {what} command failed: {cause}"))
+    };
+    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let child =
+        Command::new(shell).args([flag, line]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+    let mut child = KillOnDrop(child.map_err(|error| failed(&error))?);
+    let stdout = child.0.stdout.take().expect("stdout is piped");
+    let output = off_thread(move || read_bounded(stdout).map_err(|error| failed(&error))).await?;
+    loop {
+        match child.0.try_wait().map_err(|error| failed(&error))? {
+            Some(status) if status.success() => return Ok(output),
+            Some(status) => return Err(failed(&status)),
+            None => tokio::time::sleep(EXIT_POLL).await,
+        }
+    }
+}
+
+struct KillOnDrop(Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        if self.0.kill().is_ok() {
+            _ = self.0.wait();
+        }
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn failures_show_neither_the_command_nor_its_output() {
+        assert_eq!(output("token", "printf a; printf b").await.unwrap(), b"ab");
+        let error = async |line| output("token", line).await.unwrap_err().to_string();
+        assert_eq!(error("echo secret; exit 3").await, "the token command failed: exit status: 3");
+        assert_eq!(
+            error("exec yes 2>/dev/null").await,
+            "the token command failed: it is larger than 16 MiB"
+        );
+    }
+}

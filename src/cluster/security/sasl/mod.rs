@@ -1,0 +1,174 @@
+//! SASL mechanisms, as steps that touch no socket.
+
+#[cfg(feature = "aws")]
+pub(super) mod aws;
+mod cache;
+mod command;
+mod oauth;
+#[cfg(feature = "oidc")]
+pub(super) mod oidc;
+#[cfg(feature = "scram")]
+mod scram;
+pub(super) mod unsecured;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub(crate) use cache::Lease;
+
+use super::{BoxFuture, config_error};
+use crate::{Error, ErrorKind, Result};
+
+/// How a client proves who it is. Pass it to [`ClientBuilder::sasl`](crate::ClientBuilder::sasl).
+///
+/// When a broker limits a session's lifetime, the client logs in again on a new connection before it
+/// ends, so a scan can outlive its credentials. `Debug` shows the mechanism alone.
+#[derive(Clone)]
+pub struct Sasl {
+    name: &'static str,
+    user: Option<String>,
+    extensions: Vec<(String, String)>,
+    mechanism: Arc<dyn Mechanism>,
+}
+
+impl Sasl {
+    /// PLAIN. The password crosses the network as it is, so use it with TLS.
+    pub fn plain(user: impl Into<String>, password: impl Into<String>) -> Self {
+        let user = user.into();
+        Self::new("PLAIN", Some(user.clone()), Plain { user, password: password.into() })
+    }
+
+    /// Adds an extension to an OAUTHBEARER or SCRAM login, such as Confluent Cloud's `logicalCluster`,
+    /// or `tokenauth=true` for a delegation token. The other mechanisms have none.
+    #[must_use]
+    pub fn extension(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        let name = name.into();
+        self.extensions.retain(|(known, _)| *known != name);
+        self.extensions.push((name, value.into()));
+        self
+    }
+
+    fn new(name: &'static str, user: Option<String>, mechanism: impl Mechanism + 'static) -> Self {
+        Self { name, user, extensions: Vec::new(), mechanism: Arc::new(mechanism) }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
+    pub(crate) fn user(&self) -> Option<&str> {
+        self.user.as_deref()
+    }
+
+    /// Gathers the credentials for a login to the broker that is advertised as `host`.
+    pub(crate) async fn begin(&self, host: &str) -> Result<Login> {
+        for (name, value) in &self.extensions {
+            if name.is_empty()
+                || !name.bytes().all(|b| b.is_ascii_alphabetic())
+                || value.contains(char::is_control)
+            {
+                return Err(config_error(
+                    "a SASL extension needs a name of letters and a value of printable text",
+                ));
+            }
+        }
+        self.mechanism.begin(host, &self.extensions).await
+    }
+}
+
+impl fmt::Debug for Sasl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sasl").field("mechanism", &self.name).finish_non_exhaustive()
+    }
+}
+
+type Extensions = [(String, String)];
+
+trait Mechanism: Send + Sync {
+    fn begin<'a>(
+        &'a self,
+        host: &'a str,
+        extensions: &'a Extensions,
+    ) -> BoxFuture<'a, Result<Login>>;
+}
+
+/// One attempt to log in.
+pub(crate) struct Login {
+    pub(crate) first: Step,
+    /// Present when the credentials expire and can be fetched again.
+    pub(crate) lease: Option<Lease>,
+}
+
+/// A message for the broker, and what to do with its reply.
+pub(crate) struct Step {
+    pub(crate) message: Vec<u8>,
+    pub(crate) on_reply: OnReply,
+}
+
+/// Gives the next step, or `None` once the login is complete.
+type OnReply = Box<dyn FnOnce(&[u8]) -> Result<Option<Step>> + Send>;
+
+impl Step {
+    fn new(
+        message: impl Into<Vec<u8>>,
+        on_reply: impl FnOnce(&[u8]) -> Result<Option<Step>> + Send + 'static,
+    ) -> Self {
+        Self { message: message.into(), on_reply: Box::new(on_reply) }
+    }
+
+    fn last(message: impl Into<Vec<u8>>) -> Self {
+        Self::new(message, |_| Ok(None))
+    }
+}
+
+struct Plain {
+    user: String,
+    password: String,
+}
+
+impl Mechanism for Plain {
+    fn begin<'a>(&'a self, _: &'a str, _: &'a Extensions) -> BoxFuture<'a, Result<Login>> {
+        Box::pin(async move {
+            if self.user.contains('\0') || self.password.contains('\0') {
+                return Err(config_error(
+                    "PLAIN cannot carry a NUL character in a user name or a password",
+                ));
+            }
+            Ok(Login {
+                first: Step::last(format!("\0{}\0{}", self.user, self.password)),
+                lease: None,
+            })
+        })
+    }
+}
+
+fn login_error(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Authentication, message.into())
+}
+
+/// Runs blocking work on a thread of its own. Tokio's pool would hold up the runtime's shutdown until
+/// work that nobody waits for any more has ended.
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    std::thread::Builder::new()
+        .name("kseek-login".into())
+        .spawn(move || _ = sender.send(work()))
+        .map_err(|error| {
+        Error::new(ErrorKind::Io, format!("cannot start a thread to fetch credentials: {error}"))
+    })?;
+    receiver.await.map_err(|_| login_error("the thread that fetches credentials panicked"))?
+}
+
+/// Leaves only the unreserved characters of RFC 3986 as they are.
+#[cfg(any(feature = "aws", feature = "oidc"))]
+fn percent_encode(text: &str) -> String {
+    let encode = |byte: u8| match byte {
+        b'A'..=b'Z' | b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.' | b'_' | b'~' => {
+            char::from(byte).to_string()
+        }
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(encode).collect()
+}

@@ -1,0 +1,218 @@
+//! SCRAM (RFC 5802) as Kafka speaks it: no channel binding, and no SASLprep, so a password is its UTF-8.
+
+use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex};
+
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
+use ring::rand::{SecureRandom, SystemRandom};
+use ring::{digest, hmac, pbkdf2};
+
+use super::{Extensions, Login, Mechanism, Sasl, Step, login_error};
+use crate::Result;
+use crate::cluster::security::BoxFuture;
+use crate::stats::lock;
+
+/// Fewer would make the proof cheap to crack, and many more would stall the runtime. Kafka stops at 16,384.
+const ITERATIONS: RangeInclusive<u32> = 4096..=100_000;
+
+impl Sasl {
+    /// SCRAM-SHA-256.
+    pub fn scram_sha_256(user: impl Into<String>, password: impl Into<String>) -> Self {
+        Scram::new(hmac::HMAC_SHA256, pbkdf2::PBKDF2_HMAC_SHA256, user.into(), password.into())
+            .named("SCRAM-SHA-256")
+    }
+
+    /// SCRAM-SHA-512.
+    pub fn scram_sha_512(user: impl Into<String>, password: impl Into<String>) -> Self {
+        Scram::new(hmac::HMAC_SHA512, pbkdf2::PBKDF2_HMAC_SHA512, user.into(), password.into())
+            .named("SCRAM-SHA-512")
+    }
+}
+
+struct Scram {
+    hmac: hmac::Algorithm,
+    pbkdf2: pbkdf2::Algorithm,
+    user: String,
+    password: String,
+    /// Salting takes milliseconds by design, and every broker of a cluster asks for the same.
+    salted: Mutex<Option<(Salt, hmac::Key)>>,
+}
+
+#[derive(PartialEq)]
+struct Salt {
+    bytes: Vec<u8>,
+    iterations: NonZeroU32,
+}
+
+impl Mechanism for Arc<Scram> {
+    fn begin<'a>(&'a self, _: &'a str, extensions: &'a Extensions) -> BoxFuture<'a, Result<Login>> {
+        Box::pin(async move {
+            let mut nonce = [0; 24];
+            SystemRandom::new()
+                .fill(&mut nonce)
+                .map_err(|_| login_error("the system gives no random numbers"))?;
+            Ok(Login {
+                first: self.clone().introduce(STANDARD.encode(nonce), extensions),
+                lease: None,
+            })
+        })
+    }
+}
+
+impl Scram {
+    fn new(
+        hmac: hmac::Algorithm,
+        pbkdf2: pbkdf2::Algorithm,
+        user: String,
+        password: String,
+    ) -> Arc<Self> {
+        Arc::new(Self { hmac, pbkdf2, user, password, salted: Mutex::new(None) })
+    }
+
+    fn named(self: Arc<Self>, name: &'static str) -> Sasl {
+        Sasl::new(name, Some(self.user.clone()), self)
+    }
+
+    fn introduce(self: Arc<Self>, nonce: String, extensions: &Extensions) -> Step {
+        let user = self.user.replace('=', "=3D").replace(',', "=2C");
+        let extensions: String =
+            extensions.iter().flat_map(|(name, value)| [",", name, "=", value]).collect();
+        let introduction = format!("n={user},r={nonce}{extensions}");
+        Step::new(format!("n,,{introduction}"), move |challenge| {
+            self.prove(&introduction, &nonce, challenge).map(Some)
+        })
+    }
+
+    fn prove(&self, introduction: &str, own_nonce: &str, challenge: &[u8]) -> Result<Step> {
+        let malformed = || login_error("the broker's SCRAM challenge is malformed");
+        let challenge = str::from_utf8(challenge).map_err(|_| malformed())?;
+        let (nonce, salt) = parse_challenge(challenge).ok_or_else(malformed)?;
+        if !nonce.starts_with(own_nonce) {
+            return Err(login_error("the broker's SCRAM challenge does not answer this login"));
+        }
+        if !ITERATIONS.contains(&salt.iterations.get()) {
+            let (asked, least, most) = (salt.iterations, ITERATIONS.start(), ITERATIONS.end());
+            return Err(login_error(format!(
+                "the broker asks for {asked} SCRAM iterations, outside {least} to {most}"
+            )));
+        }
+
+        let salted = self.salted_password(salt);
+        let answer = format!("c=biws,r={nonce}");
+        let transcript = format!("{introduction},{challenge},{answer}");
+        let client_key = hmac::sign(&salted, b"Client Key");
+        let stored_key = digest::digest(self.hmac.digest_algorithm(), client_key.as_ref());
+        let signature =
+            hmac::sign(&hmac::Key::new(self.hmac, stored_key.as_ref()), transcript.as_bytes());
+        let proof: Vec<u8> =
+            client_key.as_ref().iter().zip(signature.as_ref()).map(|(a, b)| a ^ b).collect();
+        let server_key = hmac::Key::new(self.hmac, hmac::sign(&salted, b"Server Key").as_ref());
+
+        Ok(Step::new(format!("{answer},p={}", STANDARD.encode(proof)), move |verdict| {
+            let signature = verdict
+                .split(|&byte| byte == b',')
+                .next()
+                .and_then(|first| first.strip_prefix(b"v="));
+            match signature.and_then(|signature| STANDARD.decode(signature).ok()) {
+                Some(signature)
+                    if hmac::verify(&server_key, transcript.as_bytes(), &signature).is_ok() =>
+                {
+                    Ok(None)
+                }
+                _ if verdict.starts_with(b"e=") => Err(login_error("invalid credentials")),
+                _ => Err(login_error("the broker did not prove that it knows the password")),
+            }
+        }))
+    }
+
+    fn salted_password(&self, salt: Salt) -> hmac::Key {
+        let mut last = lock(&self.salted);
+        last.take_if(|(known, _)| *known != salt);
+        let (_, key) = last.get_or_insert_with(|| {
+            let mut salted = vec![0; self.hmac.digest_algorithm().output_len()];
+            pbkdf2::derive(
+                self.pbkdf2,
+                salt.iterations,
+                &salt.bytes,
+                self.password.as_bytes(),
+                &mut salted,
+            );
+            (salt, hmac::Key::new(self.hmac, &salted))
+        });
+        key.clone()
+    }
+}
+
+fn parse_challenge(challenge: &str) -> Option<(&str, Salt)> {
+    let mut fields = challenge.split(',');
+    let mut field = |name| fields.next()?.strip_prefix(name);
+    let nonce = field("r=")?;
+    Some((
+        nonce,
+        Salt { bytes: STANDARD.decode(field("s=")?).ok()?, iterations: field("i=")?.parse().ok()? },
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // The exchange in RFC 7677, section 3.
+    const NONCE: &str = "rOprNGfwEbeRWgbNEkqO%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0";
+    const SALT: &str = "W22ZaJ0SNY7soEsUEjb6gQ==";
+
+    fn first_step(user: &str) -> Step {
+        Scram::new(hmac::HMAC_SHA256, pbkdf2::PBKDF2_HMAC_SHA256, user.into(), "pencil".into())
+            .introduce(NONCE[..20].into(), &[])
+    }
+
+    fn second_step() -> Step {
+        (first_step("user").on_reply)(format!("r={NONCE},s={SALT},i=4096").as_bytes())
+            .unwrap()
+            .unwrap()
+    }
+
+    #[test]
+    fn matches_the_rfc() {
+        assert_eq!(first_step("user").message, b"n,,n=user,r=rOprNGfwEbeRWgbNEkqO");
+        let step = second_step();
+        assert_eq!(
+            step.message,
+            format!("c=biws,r={NONCE},p=dHzbZapWIk4jUhN+Ute9ytag9zjfMHgsqmmiz7AndVQ=").as_bytes()
+        );
+        assert!(
+            (step.on_reply)(b"v=6rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4=").unwrap().is_none()
+        );
+    }
+
+    #[test]
+    fn a_user_name_is_escaped() {
+        assert!(first_step("a=b,c").message.starts_with(b"n,,n=a=3Db=2Cc,r="));
+    }
+
+    #[test]
+    fn a_broker_must_know_the_password() {
+        for verdict in
+            ["", "v=", "v=7rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4=", "e=invalid-proof"]
+        {
+            assert!((second_step().on_reply)(verdict.as_bytes()).is_err(), "{verdict}");
+        }
+    }
+
+    #[test]
+    fn a_bad_challenge_gets_no_proof() {
+        for (challenge, fault) in [
+            (String::new(), "malformed"),
+            (format!("m=ext,r={NONCE},s={SALT},i=4096"), "malformed"),
+            (format!("r={NONCE},s={SALT},i=0"), "malformed"),
+            (format!("r=other,s={SALT},i=4096"), "does not answer"),
+            (format!("r={NONCE},s={SALT},i=1"), "1 SCRAM iterations"),
+            (format!("r={NONCE},s={SALT},i=4000000000"), "4000000000 SCRAM iterations"),
+        ] {
+            let error = (first_step("user").on_reply)(challenge.as_bytes()).err().unwrap();
+            assert!(error.to_string().contains(fault), "{challenge}: {error}");
+        }
+    }
+}

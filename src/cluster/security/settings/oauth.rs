@@ -1,0 +1,206 @@
+//! Where an OAUTHBEARER token comes from, in the words of Java, librdkafka, Strimzi and kseek.
+
+use super::Settings;
+use super::sasl::{AwsForm, aws};
+use crate::Result;
+use crate::cluster::security::sasl::unsecured::Claims;
+use crate::cluster::security::{Sasl, config_error};
+
+const TOKEN: &[&str] = &["sasl.oauthbearer.token", "jaas:oauth.access.token"];
+const COMMAND: &str = "sasl.oauthbearer.token.command";
+const ENDPOINT: &[&str] = &["sasl.oauthbearer.token.endpoint.url", "jaas:oauth.token.endpoint.uri"];
+const HANDLER: &str = "sasl.login.callback.handler.class";
+
+/// The Java classes whose work kseek does itself.
+const KNOWN_HANDLERS: &[&str] = &[
+    "OAuthBearerLoginCallbackHandler",
+    "OAuthBearerUnsecuredLoginCallbackHandler",
+    "JaasClientOauthLoginCallbackHandler",
+];
+
+pub(super) fn read(settings: &Settings) -> Result<Sasl> {
+    let extensions = extensions(settings)?;
+    Ok(extensions
+        .into_iter()
+        .fold(source(settings)?, |sasl, (name, value)| sasl.extension(name, value)))
+}
+
+fn source(settings: &Settings) -> Result<Sasl> {
+    if let Some(given) = settings.entry(&[TOKEN, &[COMMAND]].concat()) {
+        // A token in hand stands in for any other way to get one, so a file for another client needs no edit.
+        settings.ignore(&[
+            "sasl.oauthbearer.",
+            "sasl.login.",
+            "sasl.client.",
+            "enable.sasl.",
+            "jaas:",
+        ]);
+        let sasl = if given.key == COMMAND { Sasl::oauth_command } else { Sasl::oauth_token };
+        return Ok(sasl(&given.value));
+    }
+    match settings.get(&[HANDLER]).and_then(|class| class.rsplit('.').next()) {
+        Some("IAMOAuthBearerLoginCallbackHandler") => return aws(settings, AwsForm::BearerToken),
+        Some(class) if !KNOWN_HANDLERS.contains(&class) => {
+            return Err(config_error(format!(
+                "kseek cannot run the Java class in {HANDLER}; set {COMMAND} to a command that prints a token"
+            )));
+        }
+        _ => {}
+    }
+    let is_unsecured = settings.flag("enable.sasl.oauthbearer.unsecure.jwt")? == Some(true);
+    settings.ignore(&["sasl.oauthbearer.method"]);
+    if let Some(url) = settings.get(ENDPOINT) {
+        return match url.strip_prefix("file:") {
+            Some(path) => Ok(Sasl::oauth_file(path.strip_prefix("//").unwrap_or(path).into())),
+            None => oidc(settings, url),
+        };
+    }
+    let claims = if is_unsecured { librdkafka_claims(settings)? } else { java_claims(settings)? };
+    if claims.is_empty() {
+        return Err(config_error(format!(
+            "OAUTHBEARER needs a token: set {}, {COMMAND} or {}, or the claims of an unsecured token",
+            TOKEN[0], ENDPOINT[0]
+        )));
+    }
+    Ok(claims.into_sasl())
+}
+
+fn extensions(settings: &Settings) -> Result<Vec<(&str, &str)>> {
+    let java = ["jaas:extension_", "jaas:unsecuredLoginExtension_", "jaas:oauth.sasl.extension."];
+    let mut extensions: Vec<_> =
+        java.into_iter().flat_map(|prefix| settings.under(prefix)).collect();
+    extensions.extend(pairs(settings, "sasl.oauthbearer.extensions", ',')?);
+    if settings.flag("enable.sasl.oauthbearer.unsecure.jwt")? == Some(true) {
+        let config = pairs(settings, "sasl.oauthbearer.config", ' ')?;
+        extensions.extend(
+            config
+                .iter()
+                .filter_map(|&(name, value)| Some((name.strip_prefix("extension_")?, value))),
+        );
+    }
+    Ok(extensions)
+}
+
+#[cfg(feature = "oidc")]
+fn oidc(settings: &Settings, url: &str) -> Result<Sasl> {
+    use crate::cluster::security::sasl::oidc::Endpoint;
+
+    const ID: &[&str] = &[
+        "sasl.oauthbearer.client.id",
+        "sasl.oauthbearer.client.credentials.client.id",
+        "jaas:clientId",
+        "jaas:oauth.client.id",
+    ];
+    const SECRET: &[&str] = &[
+        "sasl.oauthbearer.client.secret",
+        "sasl.oauthbearer.client.credentials.client.secret",
+        "jaas:clientSecret",
+        "jaas:oauth.client.secret",
+    ];
+    const TRUST: &[&str] = &[
+        "https.ca.location",
+        "https.ca.pem",
+        "jaas:ssl.truststore.location",
+        "jaas:oauth.ssl.truststore.location",
+    ];
+    const TRUST_PASSWORD: &[&str] =
+        &["jaas:ssl.truststore.password", "jaas:oauth.ssl.truststore.password"];
+
+    let grant = settings.get(&["sasl.oauthbearer.grant.type"]);
+    let retriever = settings.get(&["sasl.oauthbearer.jwt.retriever.class"]);
+    if grant.is_some_and(|grant| grant != "client_credentials")
+        || retriever.is_some_and(|class| {
+            !class.ends_with(".ClientCredentialsJwtRetriever")
+                && !class.ends_with(".DefaultJwtRetriever")
+        })
+    {
+        return Err(config_error(format!(
+            "of the OAuth grants kseek has only client credentials; set {COMMAND} to a command that prints a token"
+        )));
+    }
+    let Some((id, secret)) = settings.get(ID).zip(settings.get(SECRET)) else {
+        return Err(config_error(format!(
+            "{} needs {} and {}, or clientId and clientSecret in sasl.jaas.config",
+            ENDPOINT[0], ID[0], SECRET[0]
+        )));
+    };
+    settings.ignore(&["jaas:ssl.truststore.type", "jaas:oauth.ssl.truststore.type"]);
+    let endpoint = Endpoint {
+        url: url.to_owned(),
+        client_id: id.to_owned(),
+        client_secret: secret.to_owned(),
+        scope: settings
+            .get(&["sasl.oauthbearer.scope", "jaas:scope", "jaas:oauth.scope"])
+            .map(str::to_owned),
+        audience: settings.get(&["jaas:oauth.audience"]).map(str::to_owned),
+        encodes_credentials: settings.flag("sasl.oauthbearer.header.urlencode")? == Some(true),
+        roots: super::tls::trust(settings, TRUST, TRUST_PASSWORD)?.into_roots(),
+    };
+    Ok(endpoint.into_sasl())
+}
+
+#[cfg(not(feature = "oidc"))]
+fn oidc(_: &Settings, _: &str) -> Result<Sasl> {
+    Err(super::missing_feature("a token endpoint", "oidc"))
+}
+
+fn java_claims(settings: &Settings) -> Result<Claims> {
+    let mut claims = Claims::new(lifetime(settings.get(&["jaas:unsecuredLoginLifetimeSeconds"]))?);
+    for (name, value) in settings.under("jaas:unsecuredLoginStringClaim_") {
+        claims.text(name, value);
+    }
+    for (name, value) in settings.under("jaas:unsecuredLoginNumberClaim_") {
+        let number = value.parse().ok().filter(|number: &f64| number.is_finite());
+        claims.number(
+            name,
+            number.ok_or_else(|| config_error("an unsecuredLoginNumberClaim is not a number"))?,
+        );
+    }
+    for (name, value) in settings.under("jaas:unsecuredLoginListClaim_") {
+        // The first character is the separator.
+        claims.list(name, value.split(value.chars().next().unwrap_or(',')).skip(1));
+    }
+    Ok(claims)
+}
+
+fn librdkafka_claims(settings: &Settings) -> Result<Claims> {
+    const NAMES: [&str; 5] =
+        ["principal", "principalClaimName", "scope", "scopeClaimName", "lifeSeconds"];
+
+    let config = pairs(settings, "sasl.oauthbearer.config", ' ')?;
+    if config.iter().any(|(name, _)| !NAMES.contains(name) && !name.starts_with("extension_")) {
+        return Err(config_error(format!(
+            "sasl.oauthbearer.config takes {} and extension_NAME",
+            NAMES.join(", ")
+        )));
+    }
+    let [principal, principal_claim, scope, scope_claim, seconds] = NAMES
+        .map(|wanted| config.iter().find(|(name, _)| *name == wanted).map(|&(_, value)| value));
+    let mut claims = Claims::new(lifetime(seconds)?);
+    let principal =
+        principal.ok_or_else(|| config_error("sasl.oauthbearer.config needs principal=NAME"))?;
+    claims.text(principal_claim.unwrap_or("sub"), principal);
+    if let Some(scope) = scope {
+        claims.list(scope_claim.unwrap_or("scope"), scope.split(','));
+    }
+    Ok(claims)
+}
+
+fn lifetime(seconds: Option<&str>) -> Result<u32> {
+    seconds
+        .map_or(Ok(3600), str::parse)
+        .map_err(|_| config_error("a token's lifetime must be a number of seconds"))
+}
+
+fn pairs<'a>(
+    settings: &'a Settings,
+    key: &str,
+    separator: char,
+) -> Result<Vec<(&'a str, &'a str)>> {
+    let items = settings.get(&[key]).unwrap_or_default().split(separator).map(str::trim);
+    let pairs = items
+        .filter(|item| !item.is_empty())
+        .map(|item| item.split_once('='))
+        .collect::<Option<_>>();
+    pairs.ok_or_else(|| config_error(format!("{key} must be a list of NAME=VALUE")))
+}

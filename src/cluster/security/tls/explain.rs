@@ -1,0 +1,126 @@
+//! Says why TLS failed, and what to do next.
+
+use rustls::{AlertDescription as Alert, CertificateError, Error};
+
+use super::verify::webpki_error;
+
+const SKIP_NAME: &str = "or turn the check off with ssl.endpoint.identification.algorithm=none";
+pub(super) const NOT_TLS: &str = "this listener does not seem to speak TLS; check the port, or set \
+                                  security.protocol to PLAINTEXT or SASL_PLAINTEXT";
+
+/// What the client brought to the handshake.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Brought {
+    pub(super) own_roots: bool,
+    pub(super) identity: bool,
+}
+
+pub(super) fn explain(error: &Error, brought: Brought) -> String {
+    match error {
+        Error::InvalidCertificate(fault) => certificate(fault, brought),
+        Error::AlertReceived(alert) => refusal(*alert, brought),
+        Error::InvalidMessage(_) => NOT_TLS.to_owned(),
+        Error::PeerIncompatible(_) => format!("{NOTHING_SHARED} ({error})"),
+        _ => format!("TLS failed: {error}"),
+    }
+}
+
+const NOTHING_SHARED: &str = "the broker shares no TLS version or cipher suite with kseek, which has TLS 1.2 and 1.3 \
+                              with ECDHE and AES-GCM or ChaCha20";
+
+fn certificate(fault: &CertificateError, brought: Brought) -> String {
+    use CertificateError::*;
+
+    let cause = match (fault, webpki_error(fault)) {
+        (UnknownIssuer, _) if brought.own_roots => {
+            "comes from a CA that is not trusted: the trust store (ssl.truststore.location or ssl.ca.location) lacks it"
+        }
+        (UnknownIssuer, _) => {
+            "comes from a CA that is not trusted by this system; give that CA in ssl.ca.location or ssl.truststore.location"
+        }
+        (NotValidForNameContext { expected, presented }, _) => &match presented.as_slice() {
+            [] => format!(
+                "names no host: a Common Name does not count; reissue it with a subjectAltName for {}, {SKIP_NAME}",
+                expected.to_str()
+            ),
+            names => format!(
+                "is for {}, which does not match the host name {}; connect by that name (through a tunnel, by mapping it \
+                 to the tunnel's address), reissue it, {SKIP_NAME}",
+                names.iter().map(|name| bare(name)).collect::<Vec<_>>().join(", "),
+                expected.to_str()
+            ),
+        },
+        (Expired | ExpiredContext { .. }, _) => {
+            "has expired, or its CA's has; renew it, or check this machine's clock"
+        }
+        (NotValidYet | NotValidYetContext { .. }, _) => {
+            "is not valid yet; check this machine's clock"
+        }
+        (BadSignature, _) => {
+            "is not trusted: it was not signed by the trusted CA of that name, which may have been made anew, \
+             or its RSA key has fewer than 2048 bits and it must be reissued"
+        }
+        (InvalidPurpose | InvalidPurposeContext { .. }, _) => {
+            "is not for a server; reissue it with extendedKeyUsage=serverAuth,clientAuth"
+        }
+        (
+            UnsupportedSignatureAlgorithmContext { .. }
+            | UnsupportedSignatureAlgorithmForPublicKeyContext { .. },
+            _,
+        ) => {
+            "uses an algorithm that kseek cannot verify, such as SHA-1, DSA or P-521; reissue it with SHA-256 and \
+             an RSA, P-256 or P-384 key"
+        }
+        (_, Some(webpki::Error::UnsupportedCertVersion)) => {
+            "is X.509 version 1, which kseek cannot verify; reissue it with a subjectAltName, which makes it \
+             version 3 (`openssl x509 -req -extfile FILE`, with `subjectAltName=DNS:HOST` in FILE)"
+        }
+        (_, Some(webpki::Error::CaUsedAsEndEntity)) => {
+            "is not trusted and is marked as a CA; put that very certificate in ssl.ca.location, or reissue it \
+             with basicConstraints=CA:FALSE"
+        }
+        (_, Some(webpki::Error::EndEntityUsedAsCa)) => {
+            "was issued by a certificate that is no CA; reissue that one with basicConstraints=CA:TRUE"
+        }
+        _ => &format!(
+            "cannot be verified ({fault}); reissue it as X.509 version 3, with SHA-256 and a subjectAltName"
+        ),
+    };
+    format!("the broker's TLS certificate {cause}")
+}
+
+fn refusal(alert: Alert, brought: Brought) -> String {
+    let is_about_certificate = matches!(
+        alert,
+        Alert::BadCertificate
+            | Alert::CertificateRequired
+            | Alert::CertificateUnknown
+            | Alert::CertificateExpired
+            | Alert::CertificateRevoked
+            | Alert::UnsupportedCertificate
+            | Alert::UnknownCA
+    );
+    let cause = match alert {
+        _ if is_about_certificate && brought.identity => {
+            "the broker refused the client certificate; check that it is in date and that the broker trusts its CA"
+        }
+        _ if is_about_certificate => {
+            "the broker wants a client certificate; set ssl.keystore.location, or ssl.certificate.location and \
+             ssl.key.location"
+        }
+        Alert::HandshakeFailure if !brought.identity => {
+            &format!("{NOTHING_SHARED}, or it wants a client certificate")
+        }
+        Alert::HandshakeFailure | Alert::ProtocolVersion | Alert::InsufficientSecurity => {
+            NOTHING_SHARED
+        }
+        _ => "the broker ended the TLS session",
+    };
+    format!("{cause} (TLS alert {alert:?})")
+}
+
+/// webpki gives names as `DnsName("a")` and `IpAddress(::1)`.
+fn bare(name: &str) -> String {
+    let inner = name.split_once('(').and_then(|(_, rest)| rest.strip_suffix(')')).unwrap_or(name);
+    inner.trim_matches('"').escape_debug().to_string()
+}

@@ -1,0 +1,79 @@
+//! Client certificates: pairing each key with its chain, and choosing among them.
+
+use std::sync::Arc;
+
+use memchr::memmem;
+use rustls::SignatureScheme;
+use rustls::client::ResolvesClientCert;
+use rustls::crypto::ring::sign::any_supported_type;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SigningKey};
+
+use super::der;
+
+const MAX_CHAIN: usize = 10;
+
+/// Finds the certificate of `key` and those that issued it, in whatever order they were stored.
+/// The certificate is for the broker to judge, so one that rustls could not verify (version 1) will do.
+pub(super) fn pair(
+    key: &PrivateKeyDer<'_>,
+    certificates: &[CertificateDer<'static>],
+) -> Result<CertifiedKey, &'static str> {
+    let whole = any_supported_type(key).ok();
+    let signer_for = |certificate: &CertificateDer<'_>| -> Option<Arc<dyn SigningKey>> {
+        match &whole {
+            Some(signer) => {
+                memmem::find(certificate, &signer.public_key()?).map(|_| signer.clone())
+            }
+            None => any_supported_type(&der::with_public_point(key, certificate)?).ok(),
+        }
+    };
+    match certificates.iter().find_map(|leaf| Some((leaf, signer_for(leaf)?))) {
+        Some((leaf, signer)) => Ok(CertifiedKey::new(chain(leaf, certificates), signer)),
+        None if certificates.is_empty() => {
+            Err("its key comes with no certificate; set ssl.certificate.location")
+        }
+        None if whole.is_some() => Err("its key does not belong to the certificate"),
+        None => Err(
+            "its key does not belong to the certificate, or is of a kind that kseek cannot use; \
+                     reissue it as RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519",
+        ),
+    }
+}
+
+fn chain(
+    leaf: &CertificateDer<'static>,
+    certificates: &[CertificateDer<'static>],
+) -> Vec<CertificateDer<'static>> {
+    let parse =
+        |certificate: &CertificateDer<'_>| p12_keystore::Certificate::from_der(certificate).ok();
+    let mut chain = vec![leaf.clone()];
+    while let Some(last) = chain.last().and_then(parse)
+        && last.issuer() != last.subject()
+        && chain.len() < MAX_CHAIN
+        && let Some(issuer) =
+            certificates.iter().find(|c| parse(c).is_some_and(|c| c.subject() == last.issuer()))
+    {
+        chain.push(issuer.clone());
+    }
+    chain
+}
+
+/// Offers the identity whose issuer the broker names, as Java does, or else the first.
+#[derive(Debug)]
+pub(super) struct Identities(pub(super) Vec<Arc<CertifiedKey>>);
+
+impl ResolvesClientCert for Identities {
+    fn resolve(&self, issuers: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        let is_wanted = |identity: &&Arc<CertifiedKey>| {
+            identity.cert.iter().any(|certificate| {
+                issuers.iter().any(|name| memmem::find(certificate, name).is_some())
+            })
+        };
+        self.0.iter().find(is_wanted).or(self.0.first()).cloned()
+    }
+
+    fn has_certs(&self) -> bool {
+        !self.0.is_empty()
+    }
+}
