@@ -1,0 +1,64 @@
+//! TLS, SASL, ACLs and tunnels, against Apache Kafka. `scripts/test --test secure` runs them.
+
+#![cfg(feature = "cli")]
+
+mod broker;
+mod command;
+mod oauth;
+mod sasl;
+mod servers;
+mod tls;
+mod tunnels;
+
+use broker::{BROKER, SECRET_MARK};
+use kseek::{Client, ClientBuilder, Error, ErrorKind, Properties};
+use tempfile::NamedTempFile;
+
+/// A client of one listener, configured by the text of a properties file.
+fn configure(listener: &str, text: &str) -> kseek::Result<ClientBuilder> {
+    let properties = Properties::load(properties_file(listener, text).path())?;
+    let builder = Client::builder(None::<&str>).properties(&properties)?;
+    let shown = format!("{properties:?} {builder:?}");
+    assert!(!shown.contains(SECRET_MARK), "{shown}");
+    Ok(builder)
+}
+
+/// In the text, `$FILES` stands for the folder of certificates.
+fn properties_file(listener: &str, text: &str) -> NamedTempFile {
+    let text = text.replace("$FILES/", BROKER.file("").to_str().unwrap());
+    let file = NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("bootstrap.servers={}\n{text}", BROKER.address(listener)))
+        .unwrap();
+    file
+}
+
+async fn look_up(builder: kseek::Result<ClientBuilder>, topic: &str) -> kseek::Result<String> {
+    let client = builder?.connect().await?;
+    assert!(!format!("{client:?}").contains(SECRET_MARK));
+    let found = client.topic(topic).await?.latest("order_1").await?;
+    Ok(String::from_utf8(found.record().unwrap().value().unwrap().to_vec()).unwrap())
+}
+
+async fn assert_reads(listener: &str, text: &str) {
+    match look_up(configure(listener, text), "orders").await {
+        Ok(value) => assert_eq!(value, "paid"),
+        Err(error) => panic!("{error:?}\n{text}"),
+    }
+}
+
+async fn assert_fails(listener: &str, text: &str, kind: ErrorKind, phrases: &[&str]) {
+    assert_error(
+        &look_up(configure(listener, text), "orders").await.expect_err(text),
+        kind,
+        phrases,
+    );
+}
+
+#[track_caller]
+fn assert_error(error: &Error, kind: ErrorKind, phrases: &[&str]) {
+    let shown = format!("{error:?}");
+    println!("{shown}");
+    assert_eq!(error.kind(), kind, "{shown}");
+    assert!(phrases.iter().all(|phrase| shown.contains(phrase)), "{phrases:?} in {shown}");
+    assert!(!shown.contains(SECRET_MARK), "{shown}");
+}

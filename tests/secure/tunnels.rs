@@ -1,0 +1,78 @@
+use std::time::Duration;
+
+use kseek::{Client, ClientBuilder, ErrorKind, Tls, TlsStore};
+
+use crate::broker::BROKER;
+use crate::servers::Server;
+use crate::{assert_error, look_up};
+
+/// The certificate of these listeners is for `kafka.test` and `::1`: never for the address that is dialled.
+const FAR_LISTENERS: [&str; 2] = ["dotted", "six"];
+
+fn tls(bootstrap: &str) -> ClientBuilder {
+    Client::builder([bootstrap])
+        .tls(Tls::new().trust(&TlsStore::file(BROKER.file("ca.crt"))).unwrap())
+}
+
+async fn assert_reads(builder: ClientBuilder) {
+    assert_eq!(look_up(Ok(builder), "orders").await.unwrap(), "paid");
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
+async fn an_unreachable_advertised_address_is_named_beside_the_one_that_works() {
+    let (bootstrap, advertised) = (BROKER.address("walled"), BROKER.advertised("walled"));
+    let builder = || Client::builder([&bootstrap]).timeout(Duration::from_secs(5));
+    let error = look_up(Ok(builder()), "orders").await.unwrap_err();
+    assert_error(&error, ErrorKind::AdvertisedUnreachable, &[&bootstrap, &advertised]);
+
+    assert_reads(builder().via_bootstrap()).await;
+    assert_reads(builder().map_broker(&advertised, &bootstrap)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
+async fn a_mapped_broker_is_verified_by_its_advertised_name() {
+    for listener in FAR_LISTENERS {
+        let (advertised, tunnel) =
+            (BROKER.advertised(listener), Server::forward(BROKER.address(listener)));
+        assert_reads(tls(&advertised).map_broker(&advertised, &tunnel.address)).await;
+
+        // This broker is trusted for 127.0.0.1, the tunnel's own address, but it is not the one that was asked for.
+        let astray = tls(&advertised).map_broker(&advertised, BROKER.address("tls"));
+        assert_error(
+            &look_up(Ok(astray), "orders").await.unwrap_err(),
+            ErrorKind::Tls,
+            &["host name"],
+        );
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
+async fn a_host_alone_is_mapped_with_its_ports() {
+    assert_reads(tls(&BROKER.advertised("dotted")).map_broker("KAFKA.test", "127.0.0.1")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
+async fn socks5_resolves_names_at_the_far_end() {
+    for listener in FAR_LISTENERS {
+        let advertised = BROKER.advertised(listener);
+        let proxy = Server::socks5(advertised.clone(), BROKER.address(listener));
+        assert_reads(tls(&advertised).socks5(&proxy.address)).await;
+        assert_eq!(proxy.log()[0], advertised);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
+async fn a_leader_that_the_proxy_cannot_reach_is_named() {
+    let bootstrap = BROKER.address("walled");
+    let proxy = Server::socks5(bootstrap.clone(), bootstrap.clone());
+    let builder =
+        Client::builder([bootstrap]).socks5(&proxy.address).timeout(Duration::from_secs(5));
+    let error = look_up(Ok(builder), "orders").await.unwrap_err();
+    let phrases: [&str; 3] = [&BROKER.advertised("walled"), &proxy.address, "host unreachable"];
+    assert_error(&error, ErrorKind::AdvertisedUnreachable, &phrases);
+}
