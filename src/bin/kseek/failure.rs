@@ -52,9 +52,7 @@ impl From<kseek::Error> for Failure {
 /// The library names causes; only the command knows the flags that get round them.
 fn next_step(error: &kseek::Error) -> Option<&'static str> {
     Some(match (error.kind(), error.limit()) {
-        (_, Some(Limit::MaxBytes)) => {
-            "the answer is incomplete: raise --max-bytes, or narrow the range"
-        }
+        (_, Some(Limit::MaxBytes)) => "raise --max-bytes, or narrow the range",
         (_, Some(Limit::MaxBatchSize)) => "raise --max-batch-size",
         (_, Some(Limit::MaxReplySize)) => "raise --max-reply-size",
         (ErrorKind::Unreachable, _) => {

@@ -26,22 +26,17 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
     let mut calendar = Calendar::new(output.is_table() && !flags.report.utc);
     let mut decoder = Decoder::new();
     let mut left = flags.limit.unwrap_or(usize::MAX);
-    // A damaged batch is what someone may be looking for, so the listing goes on past it.
-    let mut first_damage = None;
 
     for topic in source.topics(&flags.topic)? {
         let mut batches = topic.batches(query.clone());
         let progress = report.progress(batches.monitor());
         for stored in batches.by_ref().take(left) {
             let stored = stored?;
-            let contents =
-                stored.batch().check_crc().and_then(|()| decoder.control(stored.batch()));
-            if let Err(error) = contents {
-                first_damage.get_or_insert_with(|| describe_damage(&stored, error));
-            }
+            let control =
+                decoder.control(stored.batch()).map_err(|error| describe_damage(&stored, error))?;
             output.record(|out| match flags.report.json {
-                true => json::line(out, &as_json(&stored, contents)),
-                false => write_row(Row::new(out), &stored, contents, show_topic, &mut calendar),
+                true => json::line(out, &as_json(&stored, control)),
+                false => write_row(Row::new(out), &stored, control, show_topic, &mut calendar),
             })?;
             left -= 1;
         }
@@ -49,21 +44,16 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
         output.flush()?;
         caveats::note_all(report, &batches.summary());
     }
-    first_damage.map_or(Ok(()), |message| Err(message.into()))
+    Ok(())
 }
 
-/// A marker, data, or damage.
-type Contents = Result<Option<Control>, DecodeError>;
-
-fn kind(batch: &Batch<'_>, contents: Contents) -> &'static str {
-    match contents.map(|control| control.map(|control| control.kind())) {
-        Err(_) => "corrupt",
-        Ok(None) if batch.is_control() => "control",
-        Ok(None) if batch.is_transactional() => "transactional",
-        Ok(None) => "data",
-        Ok(Some(ControlKind::Commit)) => "commit",
-        Ok(Some(ControlKind::Abort)) => "abort",
-        Ok(Some(_)) => "control",
+fn kind(batch: &Batch<'_>, control: Option<Control>) -> &'static str {
+    match control.map(|control| control.kind()) {
+        Some(ControlKind::Commit) => "commit",
+        Some(ControlKind::Abort) => "abort",
+        _ if batch.is_control() => "control",
+        _ if batch.is_transactional() => "transactional",
+        _ => "data",
     }
 }
 
@@ -81,7 +71,7 @@ fn columns(show_topic: bool) -> Vec<Column> {
 fn write_row(
     mut row: Row<'_>,
     stored: &StoredBatch,
-    contents: Contents,
+    control: Option<Control>,
     show_topic: bool,
     calendar: &mut Calendar,
 ) {
@@ -99,11 +89,11 @@ fn write_row(
     row.number(batch.producer_id());
     row.number(batch.producer_epoch());
     row.number(batch.base_sequence());
-    row.text(kind(&batch, contents));
+    row.text(kind(&batch, control));
     row.end();
 }
 
-fn as_json(stored: &StoredBatch, contents: Contents) -> serde_json::Value {
+fn as_json(stored: &StoredBatch, control: Option<Control>) -> serde_json::Value {
     let batch = stored.batch();
     json!({
         "topic": stored.topic(),
@@ -124,8 +114,8 @@ fn as_json(stored: &StoredBatch, contents: Contents) -> serde_json::Value {
         "base_sequence": batch.base_sequence(),
         "transactional": batch.is_transactional(),
         "control": batch.is_control(),
-        "kind": kind(&batch, contents),
-        "coordinator_epoch": contents.ok().flatten().and_then(|control| control.coordinator_epoch()),
+        "kind": kind(&batch, control),
+        "coordinator_epoch": control.and_then(|control| control.coordinator_epoch()),
         "crc": batch.crc(),
     })
 }

@@ -3,6 +3,7 @@
 use std::slice;
 
 use kseek::{PartitionSummary, Query, Record, Summary};
+use serde::de::IgnoredAny;
 
 use super::session::Session;
 use crate::decode::{Decoded, Decoder, Form};
@@ -47,23 +48,23 @@ impl Session<'_> {
     fn extent(&self, summary: &Summary) -> String {
         let flags = self.search.flags;
         let is_empty = summary.partitions().iter().all(|part| part.range().is_empty());
-        let mut text = String::from(match (is_empty, self.search.is_bounded()) {
-            (true, _) => ": the range is empty",
-            (false, true) => " in the range given",
-            (false, false) => "",
-        });
+        let mut text =
+            if is_empty { ": the range is empty".into() } else { self.search.describe_range() };
         let topics = summary.partitions().chunk_by(|a, b| a.topic() == b.topic()).map(|parts| {
             let numbers: Vec<_> = parts.iter().map(PartitionSummary::partition).collect();
-            format!("{} of {}", words::ranges(&numbers), parts[0].topic())
+            let noun = if numbers.len() == 1 { "partition" } else { "partitions" };
+            format!("{noun} {} of {}", words::ranges(&numbers), parts[0].topic())
         });
+        let all_partitions = self.topics.iter().map(|topic| topic.partitions().len()).sum();
         if flags.time.partitioner.is_some() {
-            text += "; only the partition that --partitioner gives was searched, and the others were left out";
+            text += &format!(
+                "; --partitioner chose {}, and the others were left out",
+                words::list(topics)
+            );
         } else if self.source.is_log_dir() {
-            text += &format!("; searched the log directory's partitions {}", words::list(topics));
-        } else if summary.partitions().len()
-            < self.topics.iter().map(|topic| topic.partitions().len()).sum()
-        {
-            text += &format!("; searched only partitions {}", words::list(topics));
+            text += &format!("; searched {} in the log directory", words::list(topics));
+        } else if summary.partitions().len() < all_partitions {
+            text += &format!("; searched only {}", words::list(topics));
         }
         text
     }
@@ -94,15 +95,19 @@ impl Session<'_> {
         decoder: &Decoder,
         sample: &[Record],
     ) {
+        let in_any = |test: &dyn Fn(&[u8]) -> bool| {
+            sample.iter().any(|record| decoder.test(&record.borrowed(), test) == Ok(true))
+        };
+        if !tests.is_empty()
+            && !in_any(&|bytes| serde_json::from_slice::<IgnoredAny>(bytes).is_ok())
+        {
+            return self.report.note(&format!(
+                "recent {side}s are not JSON, so they have no fields; see --{side}-format"
+            ));
+        }
         for FieldTest { pointer, .. } in tests {
-            let has_field = |json: &[u8]| pointer.scalar(json).is_some();
-            if sample.iter().all(|record| decoder.test(&record.borrowed(), has_field) == Ok(false))
-            {
-                let advice = match decoder.format() {
-                    Format::String => format!("; {side}s that are not JSON need --{side}-format"),
-                    _ => String::new(),
-                };
-                self.report.note(&format!("no recent {side} has a field {pointer}{advice}"));
+            if !in_any(&|json| pointer.scalar(json).is_some()) {
+                self.report.note(&format!("no recent {side} has a field {pointer}"));
             }
         }
     }

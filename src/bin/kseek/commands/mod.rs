@@ -11,7 +11,7 @@ mod session;
 mod tail;
 mod topics;
 
-use crate::source::config::Properties;
+use kseek::Properties;
 
 use crate::failure::Result;
 use crate::flags::{Command, SourceFlags};

@@ -6,9 +6,8 @@ mod schemas;
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
 
-use crate::source::config::Properties;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use kseek::{Headers, RecordRef};
+use kseek::{Headers, Properties, RecordRef};
 use serde::de::IgnoredAny;
 use uuid::Uuid;
 

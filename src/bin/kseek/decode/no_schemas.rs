@@ -1,7 +1,6 @@
 //! Refuses the formats that need a schema, in a build without them.
 
-use crate::source::config::Properties;
-use kseek::Headers;
+use kseek::{Headers, Properties};
 
 use super::{Fault, Side};
 use crate::flags::{DecodingFlags, Format};

@@ -1,7 +1,6 @@
 //! The formats that need a schema.
 
-use crate::source::config::Properties;
-use kseek::Headers;
+use kseek::{Properties, Headers};
 
 use super::{Fault, Side};
 use crate::flags::{DecodingFlags, Format};

@@ -5,6 +5,7 @@ use std::process;
 
 use clap::error::{ContextKind, ErrorKind};
 
+use super::command_at;
 use crate::report;
 
 /// Prints help or a usage error, with a hint for each habit among the arguments, and exits.
@@ -16,7 +17,12 @@ pub(super) fn exit(error: &clap::Error, arguments: &[OsString]) -> ! {
     let sets_property =
         arguments.iter().any(|argument| argument.as_encoded_bytes().starts_with(b"-X"));
 
-    if unknown && sets_property && !stray.starts_with('-') {
+    if unknown && stray.starts_with('-') && command_at(arguments).is_none() {
+        report::error(
+            "a command is missing: get, tail, read, grep, offsets, batches or topics",
+            None,
+        );
+    } else if unknown && sets_property && !stray.starts_with('-') {
         // The stray word may be the rest of a password that the shell split, so it is not shown.
         report::error("unexpected argument", Some("quote a -X KEY=VALUE that has spaces in it"));
     } else if hints.is_empty() {

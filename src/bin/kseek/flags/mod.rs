@@ -20,20 +20,21 @@ use self::values::OrderField;
 /// Parses the process's arguments, or exits with help or a usage error.
 pub(crate) fn parse() -> Command {
     let arguments: Vec<OsString> = env::args_os().collect();
-    let parsed = Cli::try_parse_from(&arguments).or_else(|error| match command_first(&arguments) {
-        Some(reordered) if error.use_stderr() => Cli::try_parse_from(reordered),
+    let parsed = Cli::try_parse_from(&arguments).or_else(|error| match command_at(&arguments) {
+        // Flags may come before the command, so that an alias can hold the source.
+        Some(position @ 2..) if error.use_stderr() => {
+            let mut reordered = arguments.clone();
+            reordered[1..=position].rotate_right(1);
+            Cli::try_parse_from(reordered)
+        }
         _ => Err(error),
     });
     parsed.unwrap_or_else(|error| habits::exit(&error, &arguments)).command
 }
 
-/// Turns `kseek -b host get …` into `kseek get -b host …`, so that an alias can hold the source.
-fn command_first(arguments: &[OsString]) -> Option<Vec<OsString>> {
-    let is_command = |argument: &OsString| argument.to_str().is_some_and(Command::has_subcommand);
-    let position = arguments.iter().skip(1).position(is_command)? + 1;
-    let mut reordered = arguments.to_vec();
-    reordered[1..=position].rotate_right(1);
-    Some(reordered)
+fn command_at(arguments: &[OsString]) -> Option<usize> {
+    (1..arguments.len())
+        .find(|&index| arguments[index].to_str().is_some_and(Command::has_subcommand))
 }
 
 /// The whole grammar, for completions and manual pages.

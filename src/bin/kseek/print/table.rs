@@ -11,7 +11,9 @@ use super::row::NULL;
 
 const GAP: usize = 2;
 
-/// With less room than this left on the line, a long column moves to a line of its own.
+const INDENT: usize = 4;
+
+/// Text may wrap, if it can start with this much room left on the line.
 const LEAST_ROOM: usize = 16;
 
 /// For a terminal that does not tell its size.
@@ -32,7 +34,7 @@ pub(crate) enum Kind {
     Key,
     Value,
     Headers,
-    /// Names itself, is missing from most rows and always has a line of its own.
+    /// Names itself, is missing from most rows and is never on the first line.
     Error,
 }
 
@@ -76,12 +78,13 @@ impl Table {
             self.text.push('\n');
         }
         for row in rows.lines() {
+            let mut room = 0;
             for (index, cell) in row.split('\t').enumerate() {
                 let (cell, style) = self.columns[index].1.dress(cell);
                 if index < inline {
                     self.cell(index, inline, cell, style);
                 } else {
-                    self.line_of_its_own(index, cell, style);
+                    room = self.overflow(index, room, cell, style);
                 }
             }
             self.text.push('\n');
@@ -93,11 +96,12 @@ impl Table {
     fn inline_columns(&self) -> usize {
         let mut start = 0;
         let fits = |&(&Column(_, kind), &width): &(&Column, &usize)| {
-            let room = self.screen_width.saturating_sub(start);
+            let (is_first, room) = (start == 0, self.screen_width.saturating_sub(start));
             start += width + GAP;
             match kind {
-                Kind::Key | Kind::Value | Kind::Headers => room >= width.min(LEAST_ROOM),
-                _ => kind != Kind::Error,
+                Kind::Error => false,
+                Kind::Value | Kind::Headers => room >= width.min(LEAST_ROOM),
+                _ => room >= width || is_first,
             }
         };
         self.columns.iter().zip(&self.widths).take_while(fits).count()
@@ -114,14 +118,25 @@ impl Table {
         self.pad(if index + 1 < inline { after } else { 0 });
     }
 
-    fn line_of_its_own(&mut self, index: usize, cell: &str, style: Style) {
+    /// Writes a cell that the first line has no room for, after its heading. Gives the room left.
+    fn overflow(&mut self, index: usize, mut room: usize, cell: &str, style: Style) -> usize {
         let Column(heading, kind) = self.columns[index];
-        self.text.push_str("\n    ");
-        if kind != Kind::Error {
+        if kind == Kind::Headers && cell.is_empty() {
+            return room;
+        }
+        let needed = GAP + heading.len() + 1 + cell.width();
+        if needed > room {
+            self.text.push('\n');
+            self.pad(INDENT - GAP);
+            room = self.screen_width.saturating_sub(INDENT - GAP);
+        }
+        self.pad(GAP);
+        if !heading.is_empty() {
             self.paint(heading, Style::new().dimmed());
-            self.pad(GAP);
+            self.pad(1);
         }
         self.paint(cell, style);
+        room.saturating_sub(needed)
     }
 
     fn paint(&mut self, cell: &str, style: Style) {

@@ -10,8 +10,7 @@ pub(crate) mod order;
 mod pattern;
 pub(crate) mod range;
 
-use crate::source::config::Properties;
-use kseek::{Filter, Isolation, PartitionSummary, Partitioner, Query, Summary};
+use kseek::{Filter, Isolation, PartitionSummary, Partitioner, Properties, Query, Summary};
 
 pub(crate) use self::filters::grep;
 use self::keys::Key;
@@ -20,6 +19,7 @@ use crate::decode::Decoders;
 use crate::failure::{Failure, Result};
 use crate::flags::time::{Clock, Lateness};
 use crate::flags::{Hash, IsolationLevel, SearchFlags, TuningFlags};
+use crate::print::Calendar;
 use crate::source::config;
 
 pub(crate) struct Search<'a> {
@@ -116,9 +116,16 @@ impl<'a> Search<'a> {
         self.flags.time.partitioner.map(Partitioner::from)
     }
 
-    /// Whether offsets or times leave part of the log out.
-    pub(crate) fn is_bounded(&self) -> bool {
-        self.range.is_bounded() || self.since.or(self.until).is_some()
+    /// The bounds as they were understood, to follow "not found": a wrong time zone shows here.
+    pub(crate) fn describe_range(&self) -> String {
+        let mut text = Vec::from(if self.range.is_bounded() { " at those offsets" } else { "" });
+        for (word, time_ms) in [(" since ", self.since), (" until ", self.until)] {
+            if let Some(time_ms) = time_ms {
+                text.extend(word.as_bytes());
+                Calendar::new(!self.flags.report.utc).write(&mut text, time_ms);
+            }
+        }
+        String::from_utf8_lossy(&text).into()
     }
 }
 

@@ -3,13 +3,11 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use kseek::{Client, ClientBuilder};
+use kseek::{Client, ClientBuilder, Properties};
 
 use crate::failure::{Failure, Result};
 use crate::flags::SourceFlags;
 use crate::report::words;
-
-pub(crate) type Properties = std::collections::BTreeMap<String, String>;
 
 const BROKERS: &str = "bootstrap.servers";
 const DEFAULT_BROKER: &str = "localhost:9092";
@@ -17,15 +15,11 @@ const DEFAULT_BROKER: &str = "localhost:9092";
 /// Every layer below the flags, merged.
 pub(crate) fn load(flags: &SourceFlags) -> Result<Properties> {
     let mut properties = match flags.config.clone().or_else(|| path_variable("KSEEK_CONFIG")) {
-        Some(name) => {
-            return Err(
-                format!("{}: config files are not supported yet", locate(name)?.display()).into()
-            );
-        }
+        Some(name) => Properties::load(locate(name)?)?,
         None => Properties::new(),
     };
     if let Some(brokers) = env::var_os("KSEEK_BROKERS").filter(|brokers| !brokers.is_empty()) {
-        properties.insert(BROKERS.into(), brokers.to_string_lossy().into());
+        properties.set(BROKERS, brokers.to_string_lossy());
     }
     for setting in &flags.properties {
         let (key, value) =
@@ -33,21 +27,25 @@ pub(crate) fn load(flags: &SourceFlags) -> Result<Properties> {
                 Failure::new("-X takes KEY=VALUE")
                     .hint("write, for example, -X security.protocol=SASL_SSL")
             })?;
-        properties.insert(key.trim().into(), value.into());
+        properties.set(key, value);
     }
     Ok(properties)
 }
 
 pub(super) fn client(flags: &SourceFlags, properties: &Properties) -> Result<ClientBuilder> {
-    let mut brokers: Vec<&str> = flags.brokers.iter().map(|broker| broker.trim()).collect();
-    if brokers.is_empty() {
-        brokers.push(properties.get(BROKERS).map_or(DEFAULT_BROKER, String::as_str));
+    let needs_default = flags.brokers.is_empty() && properties.get(BROKERS).is_none();
+    let brokers =
+        flags.brokers.iter().map(String::as_str).chain(needs_default.then_some(DEFAULT_BROKER));
+    let mut builder = Client::builder(brokers).properties(properties)?;
+    for (from, to) in &flags.map_broker {
+        builder = builder.map_broker(from, to);
     }
-    let tunnels = flags.via_bootstrap || flags.socks5.is_some() || !flags.map_broker.is_empty();
-    if tunnels || properties.keys().any(|key| key != BROKERS) {
-        return Err(Failure::new("client properties and tunnels are not supported yet"));
+    if flags.via_bootstrap {
+        builder = builder.via_bootstrap();
     }
-    let mut builder = Client::builder(brokers);
+    if let Some(proxy) = &flags.socks5 {
+        builder = builder.socks5(proxy);
+    }
     if let Some(timeout) = flags.timeout {
         builder = builder.timeout(timeout);
     }

@@ -6,9 +6,8 @@ mod topics;
 
 use std::collections::BTreeMap;
 
-use crate::source::config::Properties;
 use kseek::logdir::{self, LogDir};
-use kseek::{Bounds, Client, Query, Stats};
+use kseek::{Bounds, Client, Properties, Query, Stats};
 use tokio::runtime::{self, Runtime};
 
 pub(crate) use self::scan::{Batches, Scan};
