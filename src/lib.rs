@@ -8,6 +8,9 @@ mod cluster;
 mod driver;
 mod engine;
 mod error;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod limits;
 pub mod logdir;
 mod query;

@@ -19,12 +19,16 @@ mod gauge;
 mod group;
 mod keys;
 mod merge;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod model;
 mod partition;
 mod placement;
 mod plan;
 mod select;
 mod sift;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod transactions;
 mod walk;
 

@@ -1,0 +1,222 @@
+//! A driver and a broker in one, which may take every liberty that a real one has.
+
+use std::task::Poll;
+
+use super::generate::{Dice, some_offset};
+use super::{Found, Log};
+use crate::batch::Decoder;
+use crate::engine::{Chunk, Engine, Job, Layout, Need, Read, Reply, Yield};
+use crate::error::{Error, Result};
+use crate::query::{Isolation, Query};
+use crate::stats::Monitor;
+use crate::summary::Summary;
+
+/// No scan of a model's logs comes near this many steps, unless it would never end.
+const MAX_STEPS: usize = 200_000;
+
+type Meddler = dyn FnMut(&mut Vec<Log>, &Run);
+
+pub(crate) struct Broker {
+    logs: Vec<Log>,
+    /// Without whims it answers all that is asked at once, in order and in full.
+    whims: Option<Dice<'static>>,
+    /// How many more chunks may have a bit flipped on their way.
+    pub(super) flips_left: usize,
+    /// Whether every time look-up answers -1.
+    pub(crate) denies_times: bool,
+    /// Changes the logs between two steps.
+    pub(crate) meddle: Box<Meddler>,
+}
+
+/// What a scan gave, and what it cost.
+#[derive(Debug, Default)]
+pub(crate) struct Run {
+    pub(crate) found: Vec<Found>,
+    pub(crate) error: Option<Error>,
+    pub(crate) summary: Summary,
+    /// The times that the engine had to wait for answers.
+    pub(crate) rounds: usize,
+    pub(crate) reads: usize,
+    pub(crate) bytes: usize,
+    /// The most that was in flight or waiting at once.
+    pub(crate) peak_bytes: usize,
+}
+
+enum Work {
+    Need(Need),
+    Job(Job),
+}
+
+impl Broker {
+    pub(crate) fn new(logs: Vec<Log>) -> Self {
+        Self { logs, whims: None, flips_left: 0, denies_times: false, meddle: Box::new(|_, _| {}) }
+    }
+
+    pub(crate) fn with_whims(self, seed: u64) -> Self {
+        Self { whims: Some(Dice::new(&[], seed)), ..self }
+    }
+
+    /// Damages one batch for good, and says whether there was one.
+    pub(super) fn damage(&mut self, dice: &mut Dice<'_>) -> bool {
+        let at = dice.below(self.logs.len());
+        let log = &mut self.logs[at];
+        let offset = some_offset(dice, log);
+        let has_batch = log.size_from(offset) > 0;
+        has_batch.then(|| log.damage(offset, dice.below(256))).is_some()
+    }
+
+    pub(crate) fn run(&mut self, query: Query) -> Run {
+        let mut run = Run::default();
+        let isolation = query.isolation;
+        run.error = Engine::new(query, Yield::Records, &self.layouts(), Monitor::default())
+            .and_then(|mut engine| {
+                let result = self.drive(&mut engine, isolation, &mut run);
+                run.summary = engine.summary();
+                result
+            })
+            .err();
+        run
+    }
+
+    fn drive(&mut self, engine: &mut Engine, isolation: Isolation, run: &mut Run) -> Result<()> {
+        let (mut pending, mut decoder) = (Vec::new(), Decoder::new());
+        for _ in 0..MAX_STEPS {
+            // A real driver also plans while records are waiting.
+            while !self.whim(50) {
+                let promised = engine.has_record();
+                let Poll::Ready(next) = engine.poll() else {
+                    assert!(!promised);
+                    break;
+                };
+                let Some(record) = next? else { return Ok(()) };
+                let log = self.log(record.topic(), record.partition());
+                run.found.push((log.topic, log.partition, record.offset()));
+            }
+            (self.meddle)(&mut self.logs, run);
+            if engine.wants_new_partitions() {
+                self.layouts().iter().for_each(|topic| engine.add_partitions(topic));
+            }
+            pending.extend(engine.plan()?.into_iter().map(Work::Need));
+            assert_eq!(engine.is_waiting(), !pending.is_empty());
+            run.rounds += usize::from(!pending.is_empty());
+
+            while !pending.is_empty() {
+                let at = self.whims.as_mut().map_or(0, |dice| dice.below(pending.len()));
+                match pending.remove(at) {
+                    Work::Need(need) => {
+                        pending.extend(self.answer(engine, need, isolation, run)?.map(Work::Job))
+                    }
+                    Work::Job(job) => engine.handle_sifted(job.run(&mut decoder))?,
+                }
+                run.peak_bytes = run.peak_bytes.max(held(engine));
+                if self.whim(2) {
+                    break;
+                }
+            }
+        }
+        panic!("the scan does not end: {:?}", engine.query);
+    }
+
+    fn answer(
+        &mut self,
+        engine: &mut Engine,
+        need: Need,
+        isolation: Isolation,
+        run: &mut Run,
+    ) -> Result<Option<Job>> {
+        let (topic, partition) = engine.name(need.slot());
+        let at = self
+            .logs
+            .iter()
+            .position(|log| (log.topic, log.partition) == (topic, partition))
+            .unwrap();
+        match need {
+            Need::Bounds(slot) => engine.handle_bounds(slot, self.logs[at].bounds())?,
+            Need::Offset(slot, time) => {
+                engine.handle_offset(slot, time, self.offset_at(at, time, isolation))
+            }
+            Need::Read(read) => {
+                let reply = self.read(at, &read, isolation);
+                run.reads += 1;
+                run.bytes += if let Reply::Chunk(chunk) = &reply { chunk.bytes.len() } else { 0 };
+                return engine.handle_read(read, reply);
+            }
+        }
+        Ok(None)
+    }
+
+    fn offset_at(&mut self, at: usize, time: i64, isolation: Isolation) -> Option<i64> {
+        assert!(time >= 0, "a negative time is another question");
+        let (denies, is_early) = (self.denies_times || self.whim(6), self.whim(6));
+        let log = &self.logs[at];
+        let range = log.start..log.visible_end(isolation);
+        let mut records =
+            log.batches.iter().flat_map(|batch| batch.records.iter().map(move |it| (batch, it)));
+        let (batch, record) = records
+            .find(|(_, record)| range.contains(&record.offset) && record.timestamp >= time)?;
+        (!denies).then_some(if is_early { batch.offsets.start } else { record.offset })
+    }
+
+    fn read(&mut self, at: usize, read: &Read, isolation: Isolation) -> Reply {
+        assert!(!read.window.is_empty() && read.max_bytes > 0, "{read:?}");
+        let [is_starved, starts_early, stops_short, overshoots, flips] =
+            [8, 8, 4, 8, 3].map(|times| self.whim(times));
+        let log = &self.logs[at];
+        if read.window.start < log.start {
+            return Reply::Trimmed(log.start);
+        }
+        let end = log.visible_end(isolation);
+        let visible = &log.batches[..log.batches.partition_point(|batch| batch.offsets.end <= end)];
+        let first = visible.partition_point(|batch| batch.offsets.end <= read.window.start);
+        if first == visible.len() || is_starved {
+            return if is_starved || read.is_live() { Reply::Again } else { Reply::Empty };
+        }
+
+        let from = first.saturating_sub(starts_early.into());
+        let least: usize = visible[from..=first].iter().map(|batch| batch.bytes.len()).sum();
+        let mut size = if overshoots { 3 * read.max_bytes } else { read.max_bytes };
+        if let Some(dice) = self.whims.as_mut().filter(|_| stops_short) {
+            size = dice.below(size.min(2000));
+        }
+        let mut bytes = Vec::new();
+        for batch in &visible[from..] {
+            let room = size.max(least) - bytes.len();
+            bytes.extend_from_slice(&batch.bytes[..batch.bytes.len().min(room)]);
+            if room <= batch.bytes.len() {
+                break;
+            }
+        }
+        if let Some(dice) = self.whims.as_mut().filter(|_| flips && self.flips_left > 0) {
+            bytes[21 + dice.below(visible[from].bytes.len() - 21)] ^= 1 << dice.below(8);
+            self.flips_left -= 1;
+        }
+        let aborted =
+            log.aborted.iter().filter(|(_, marker)| *marker >= visible[from].offsets.start);
+        let aborted =
+            aborted.map(|it| it.0).filter(|_| isolation == Isolation::ReadCommitted).collect();
+        Reply::Chunk(Chunk { bytes: bytes.into(), aborted })
+    }
+
+    fn layouts(&self) -> Vec<Layout> {
+        let layout = |logs: &[Log]| Layout {
+            name: logs[0].topic.into(),
+            partitions: logs.iter().map(|log| log.partition).collect(),
+        };
+        self.logs.chunk_by(|a, b| a.topic == b.topic).map(layout).collect()
+    }
+
+    fn log(&self, topic: &str, partition: i32) -> &Log {
+        self.logs.iter().find(|log| (log.topic, log.partition) == (topic, partition)).unwrap()
+    }
+
+    fn whim(&mut self, times: usize) -> bool {
+        self.whims.as_mut().is_some_and(|dice| dice.one_in(times))
+    }
+}
+
+fn held(engine: &Engine) -> usize {
+    let waiting = engine.partitions.iter().enumerate().map(|(slot, part)| {
+        engine.merge.waiting_weight(slot) + part.sweep().map_or(0, |sweep| sweep.coverage.weight())
+    });
+    engine.bytes_in_flight + waiting.sum::<usize>()
+}

@@ -1,0 +1,128 @@
+//! A partition, both as bytes and as what was written.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use super::encode::{CONTROL, Rec, TRANSACTIONAL, V2};
+use crate::engine::Aborted;
+use crate::query::Isolation;
+use crate::summary::Bounds;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Log {
+    pub(crate) topic: &'static str,
+    pub(crate) partition: i32,
+    pub(crate) start: i64,
+    pub(crate) end: i64,
+    pub(super) batches: Vec<Stored>,
+    /// Each with the offset of its marker.
+    pub(super) aborted: Vec<(Aborted, i64)>,
+    pub(super) open: Vec<Aborted>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Stored {
+    pub(super) bytes: Bytes,
+    pub(super) offsets: Range<i64>,
+    pub(super) records: Vec<Rec>,
+    pub(super) is_control: bool,
+    pub(super) transaction: Option<i64>,
+}
+
+impl Log {
+    pub(crate) fn new(topic: &'static str, partition: i32) -> Self {
+        let (batches, aborted, open) = Default::default();
+        Self { topic, partition, start: 0, end: 0, batches, aborted, open }
+    }
+
+    /// Appends one batch of these (key, timestamp)s.
+    pub(crate) fn write<K: AsRef<[u8]>>(&mut self, records: impl IntoIterator<Item = (K, i64)>) {
+        self.append(self.batch(records, 0));
+    }
+
+    /// A batch that would come next, whose values have this size.
+    pub(crate) fn batch<K: AsRef<[u8]>>(
+        &self,
+        records: impl IntoIterator<Item = (K, i64)>,
+        size: usize,
+    ) -> V2 {
+        let records = records.into_iter().zip(self.end..);
+        V2::new(
+            records
+                .map(|((key, time), offset)| Rec::new(offset, time, key, vec![b'v'; size]))
+                .collect(),
+        )
+    }
+
+    pub(crate) fn append(&mut self, batch: V2) {
+        let transaction = (batch.flags & TRANSACTIONAL != 0).then_some(batch.producer_id);
+        let is_control = batch.flags & CONTROL != 0;
+        if let Some(producer_id) = transaction.filter(|_| !is_control)
+            && !self.open.iter().any(|open| open.producer_id == producer_id)
+        {
+            self.open.push(Aborted { first_offset: batch.base_offset, producer_id });
+        }
+        let (bytes, offsets) = (batch.encode().into(), batch.base_offset..batch.last_offset + 1);
+        self.push(Stored { bytes, offsets, records: batch.records, is_control, transaction });
+    }
+
+    pub(crate) fn end_transaction(&mut self, producer: i64, commits: bool, time: i64) {
+        let (end, ended) =
+            (self.end, self.open.extract_if(.., |open| open.producer_id == producer));
+        self.aborted.extend(ended.filter(|_| !commits).map(|transaction| (transaction, end)));
+        self.append(V2::marker(self.end, time, producer, commits));
+    }
+
+    /// Flips a bit that the CRC covers, in the batch that holds `offset`.
+    pub(crate) fn damage(&mut self, offset: i64, at: usize) {
+        let batch = self.batches.iter_mut().find(|batch| batch.offsets.end > offset).unwrap();
+        let mut bytes = batch.bytes.to_vec();
+        bytes[21 + at % (batch.bytes.len() - 21)] ^= 1 << (at % 8);
+        batch.bytes = bytes.into();
+    }
+
+    pub(crate) fn bytes(&self) -> Vec<u8> {
+        self.batches.iter().flat_map(|batch| batch.bytes.to_vec()).collect()
+    }
+
+    pub(crate) fn size_from(&self, offset: i64) -> usize {
+        self.batches
+            .iter()
+            .filter(|batch| batch.offsets.end > offset)
+            .map(|batch| batch.bytes.len())
+            .sum()
+    }
+
+    pub(super) fn push(&mut self, batch: Stored) {
+        self.end = batch.offsets.end;
+        self.batches.push(batch);
+    }
+
+    pub(super) fn bounds(&self) -> Bounds {
+        let stable_end = self.open.iter().map(|open| open.first_offset).min().unwrap_or(self.end);
+        Bounds::new(self.partition, self.start, stable_end, self.end)
+    }
+
+    pub(super) fn visible_end(&self, isolation: Isolation) -> i64 {
+        if isolation == Isolation::ReadCommitted { self.bounds().stable_end } else { self.end }
+    }
+
+    /// What a consumer would read.
+    pub(super) fn visible(&self, isolation: Isolation) -> Vec<&Rec> {
+        let is_aborted = |batch: &Stored| {
+            self.aborted.iter().any(|&(Aborted { first_offset, producer_id }, marker)| {
+                batch.transaction == Some(producer_id)
+                    && (first_offset..marker).contains(&batch.offsets.start)
+            })
+        };
+        let batches = self.batches.iter().filter(|batch| {
+            !batch.is_control && (isolation == Isolation::ReadUncommitted || !is_aborted(batch))
+        });
+        let range = self.start..self.visible_end(isolation);
+        batches
+            .flat_map(|batch| &batch.records)
+            .filter(|record| range.contains(&record.offset))
+            .collect()
+    }
+}

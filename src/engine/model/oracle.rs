@@ -1,0 +1,114 @@
+//! The answer to a query, by the book: flatten, filter, order, take.
+
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::num::NonZeroU32;
+
+use super::Log;
+use super::encode::Rec;
+use crate::query::{Direction, Position, Query};
+use crate::record::{RecordRef, TimestampType};
+
+/// A record's topic, partition and offset.
+pub(crate) type Found = (&'static str, i32, i64);
+
+/// A query with an order of its own is taken to order by offset.
+pub(crate) fn oracle(logs: &[Log], query: &Query) -> Vec<Found> {
+    let mut seen = BTreeSet::new();
+    let keys: Vec<_> = match &query.keys {
+        Some(keys) => {
+            keys.iter().filter(|key| seen.insert(*key)).map(|key| Some(&key[..])).collect()
+        }
+        None => vec![None],
+    };
+    let scopes = logs.chunk_by(|a, b| query.limit_per_key.is_none() || a.topic == b.topic);
+    let merged = keys.into_iter().flat_map(|key| {
+        scopes.clone().flat_map(move |logs| merge(logs, query, key).take(most(query.limit_per_key)))
+    });
+    let mut given = HashMap::new();
+    let within_limit = |&(topic, partition, _): &Found| {
+        *given.entry((topic, partition)).and_modify(|count| *count += 1).or_insert(1)
+            <= most(query.limit_per_partition)
+    };
+    merged.filter(within_limit).take(most(query.limit)).collect()
+}
+
+fn merge<'a>(
+    logs: &'a [Log],
+    query: &'a Query,
+    key: Option<&[u8]>,
+) -> impl Iterator<Item = Found> + use<'a> {
+    let count = |topic| {
+        NonZeroU32::new(logs.iter().filter(|log| log.topic == topic).count() as u32).unwrap()
+    };
+    let is_chosen = |log: &&Log| {
+        query.partitions.as_ref().is_none_or(|chosen| chosen.contains(&log.partition))
+            && query
+                .partitioner
+                .is_none_or(|rule| rule.partition(key.unwrap(), count(log.topic)) == log.partition)
+    };
+    let mut lanes: Vec<_> =
+        logs.iter().filter(is_chosen).map(|log| (log, matches(log, query, key))).collect();
+    std::iter::from_fn(move || {
+        let heads = lanes.iter_mut().filter(|(_, lane)| !lane.is_empty());
+        let rank = |(log, lane): &&mut (&Log, VecDeque<&Rec>)| {
+            (
+                query.ranking.as_ref().map(|_| lane[0].offset),
+                lane[0].timestamp,
+                log.topic,
+                log.partition,
+            )
+        };
+        let (log, lane) = match query.direction {
+            Direction::Backward => heads.max_by_key(rank)?,
+            Direction::Forward => heads.min_by_key(rank)?,
+        };
+        Some((log.topic, log.partition, lane.pop_front()?.offset))
+    })
+}
+
+fn matches<'a>(log: &'a Log, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a Rec> {
+    let mut records = log.visible(query.isolation);
+    if let Some(time) = query.cut_time() {
+        let is_late = |record: &&Rec| record.timestamp != -1 && record.timestamp >= time;
+        let mut runs = records.chunk_by(|a, b| is_late(a) && is_late(b));
+        let cut = runs.find(|run| run.len() >= 1000).map_or(i64::MAX, |run| run[0].offset);
+        records.retain(|record| record.offset < cut);
+    }
+    let offset = |position| match position {
+        Position::Earliest => 0,
+        Position::Latest => i64::MAX,
+        Position::Offset(offset) => offset,
+    };
+    let range = query.start_of(log.partition).map_or(0, offset)
+        ..query.end_of(log.partition).map_or(i64::MAX, offset);
+    records.retain(|record| {
+        range.contains(&record.offset)
+            && key.is_none_or(|key| record.key.as_deref() == Some(key))
+            && query.since.is_none_or(|since| record.timestamp != -1 && record.timestamp >= since)
+            && query.until.is_none_or(|until| record.timestamp != -1 && record.timestamp < until)
+            && query.filters.iter().all(|filter| filter.test(&borrowed(record)).unwrap())
+    });
+    if query.direction == Direction::Backward {
+        records.reverse();
+    }
+    records.truncate(
+        most(query.limit_per_key_in_partition).min(most(query.ranking.as_ref().map(|_| 1))),
+    );
+    records.into()
+}
+
+fn borrowed(record: &Rec) -> RecordRef<'_> {
+    RecordRef {
+        offset: record.offset,
+        timestamp: record.timestamp,
+        timestamp_type: TimestampType::Create,
+        key: record.key.as_deref(),
+        value: record.value.as_deref(),
+        headers: &[],
+        header_count: 0,
+    }
+}
+
+fn most(limit: Option<u64>) -> usize {
+    limit.map_or(usize::MAX, |limit| limit as usize)
+}

@@ -1,0 +1,177 @@
+//! What answers cost in rounds, reads, bytes and memory.
+
+use std::num::NonZeroU32;
+use std::sync::LazyLock;
+
+use super::{Broker, Log, Run, run, topic};
+use crate::limits::MIB;
+use crate::query::{Filter, Partitioner, Query};
+
+const RECORDS: i64 = 120_000;
+
+/// 120 MB in 16 partitions, one record a millisecond.
+static ORDERS: LazyLock<Vec<Log>> = LazyLock::new(|| orders(16, RECORDS));
+
+/// The key `age_N` is written N milliseconds before the end, where murmur2 puts it, and `stray_N`
+/// just after it where no hash does.
+fn orders(partitions: i32, records: i64) -> Vec<Log> {
+    let count = NonZeroU32::new(partitions as u32).unwrap();
+    let mut keys = vec![Vec::new(); partitions as usize];
+    for time in 0..records {
+        let (key, partition) = match records - time {
+            age @ (10 | 4500 | 45_000) => {
+                let key = format!("age_{age}");
+                (key.clone(), Partitioner::Murmur2.partition(key, count))
+            }
+            4499 => {
+                let is_stray = |it: &i32| {
+                    Partitioner::ALL.iter().all(|rule| rule.partition("stray_4500", count) != *it)
+                };
+                ("stray_4500".into(), (0..partitions).find(is_stray).unwrap_or(0))
+            }
+            _ => (format!("order_{time}"), time as i32 % partitions),
+        };
+        keys[partition as usize].push((key, time));
+    }
+    let log = |(keys, partition): (Vec<_>, i32)| {
+        let mut log = Log::new("orders", partition);
+        keys.chunks(7).for_each(|batch| log.append(log.batch(batch.to_vec(), 975)));
+        log
+    };
+    keys.into_iter().zip(0..).map(log).collect()
+}
+
+fn get(logs: &[Log], key: &str) -> Run {
+    let run = run(logs, Query::backward().key(key).limit(1));
+    assert_eq!((run.found.len(), run.error.is_none()), (usize::from(key != "absent"), true));
+    run
+}
+
+/// Bytes read, over the bytes of the newest `records`.
+fn overhead(run: &Run, records: i64) -> f64 {
+    let all: usize = ORDERS.iter().map(|log| log.size_from(0)).sum();
+    run.bytes as f64 / (all as f64 * records as f64 / RECORDS as f64)
+}
+
+#[test]
+fn a_look_up_reads_little_more_than_what_is_newer_than_its_key() {
+    for (key, age, most) in [
+        ("age_4500", 4500, 1.5),
+        ("age_45000", 45_000, 1.25),
+        ("stray_4500", 4500, 3.0),
+        ("absent", RECORDS, 1.05),
+    ] {
+        let overhead = overhead(&get(&ORDERS, key), age);
+        assert!(overhead <= most, "{key}: {overhead}");
+    }
+}
+
+#[test]
+fn the_cost_of_a_key_follows_its_age_and_not_the_length_of_the_log() {
+    let (long, short) = (get(&ORDERS, "age_4500"), get(&orders(16, RECORDS / 10), "age_4500"));
+    assert_eq!((long.rounds, long.reads), (short.rounds, short.reads));
+    assert!(long.bytes.abs_diff(short.bytes) < long.bytes / 20);
+}
+
+/// A client has used two round trips before the engine's first.
+#[test]
+fn a_recent_key_or_the_tail_takes_five_rounds_however_many_partitions() {
+    assert!(get(&ORDERS, "age_4500").rounds <= 5);
+    for partitions in [1, 16, 256, 1000] {
+        let logs = orders(partitions, 20_000);
+        assert!(get(&logs, "age_10").rounds <= 4, "{partitions}");
+        for query in [Query::backward().limit(10), Query::backward().limit_per_partition(10)] {
+            assert_eq!(run(&logs, query).rounds, 2, "{partitions}");
+        }
+    }
+}
+
+#[test]
+fn ten_thousand_keys_cost_what_one_absent_key_does() {
+    let keys = (0..10_000).map(|n| format!("order_{}", n * 13));
+    let many = run(&ORDERS, Query::backward().keys(keys).limit_per_key(1));
+    assert!(many.found.len() > 9000 && overhead(&many, RECORDS) <= 1.05);
+}
+
+#[test]
+fn keys_that_are_all_recent_share_a_floor() {
+    let keys = (1..200).map(|n| format!("order_{}", RECORDS - 11 * n));
+    let many = run(&ORDERS, Query::backward().keys(keys).limit_per_key(1));
+    assert!(many.found.len() == 199 && many.bytes < 8 * MIB, "{}", many.bytes);
+}
+
+#[test]
+fn reading_everything_reads_it_once_within_the_memory_budget() {
+    for query in [Query::forward(), Query::backward()] {
+        let roomy = run(&ORDERS, query.clone());
+        assert_eq!(roomy.found.len() as i64, RECORDS);
+        assert!(
+            overhead(&roomy, RECORDS) <= 1.06 && roomy.peak_bytes <= 40 * MIB,
+            "{} {}",
+            overhead(&roomy, RECORDS),
+            roomy.peak_bytes
+        );
+        let tight = run(&ORDERS, query.memory(2 * MIB));
+        assert!(
+            tight.found == roomy.found && tight.peak_bytes <= 2 * MIB + 16 * 20_000,
+            "{}",
+            tight.peak_bytes
+        );
+    }
+}
+
+#[test]
+fn a_window_of_time_costs_what_it_holds() {
+    for query in [Query::forward(), Query::backward()] {
+        let window = run(&ORDERS, query.clone().since(20_000).until(50_000));
+        // Each partition also reads the margin for lateness, and a thousand records past it.
+        assert!(window.found.len() == 30_000 && overhead(&window, 30_000 + 10_000 + 16_000) <= 1.4);
+        let future = run(&ORDERS, query.since(RECORDS));
+        assert!(future.found.is_empty() && future.bytes < MIB);
+    }
+}
+
+#[test]
+fn a_search_gives_its_newest_match_long_before_it_ends() {
+    let mut broker = Broker::new(ORDERS.clone());
+    broker.meddle = Box::new(|_, run| assert!(run.bytes < 30 * MIB || run.found.len() == 1));
+    let query = Query::backward().filter(Filter::custom(|record| record.key() == Some(b"age_10")));
+    assert_eq!(broker.run(query).found.len(), 1);
+}
+
+#[test]
+fn an_empty_range_is_not_read() {
+    let mut logs = topic(&["a@1 a@2"]);
+    logs[0].start = 2;
+    assert_eq!(run(&logs, Query::backward().limit(10)).reads, 0);
+}
+
+#[test]
+fn a_hundred_records_over_a_hundred_million_offsets_take_few_reads() {
+    let mut log = Log::new("t", 0);
+    for time in 0..100 {
+        log.end = time * 1_000_000;
+        log.write([("k", time)]);
+    }
+    for query in [Query::forward(), Query::backward()] {
+        let run = run(&[log.clone()], query);
+        assert!(run.found.len() == 100 && run.reads <= 12, "{}", run.reads);
+    }
+}
+
+#[test]
+fn a_gap_costs_reads_in_the_logarithm_of_its_width() {
+    let mut log = orders(1, 20_000).remove(0);
+    log.end += 1 << 40;
+    log.write([("last", 20_000)]);
+    let run = run(&[log], Query::backward().limit(2));
+    assert!(run.found[1].2 == 19_999 && run.reads <= 60, "{}", run.reads);
+}
+
+#[test]
+fn records_that_grow_large_do_not_make_the_tail_dear() {
+    let mut log = orders(1, 100).remove(0);
+    (0..400).for_each(|time| log.append(log.batch([(format!("large_{time}"), time)], 100_000)));
+    let run = get(&[log], "large_398");
+    assert!(run.bytes <= 3 * MIB, "{}", run.bytes);
+}

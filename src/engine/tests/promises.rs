@@ -1,0 +1,364 @@
+//! What a scan promises, by example.
+
+use std::time::Duration;
+
+use super::model::encode::V2;
+use super::{Broker, Log, answer, places, run, topic};
+use crate::error::{ErrorKind, Limit};
+use crate::query::{Filter, Isolation, Partitioner, Position, Query};
+
+fn latest(key: &str) -> Query {
+    Query::backward().key(key).limit(1)
+}
+
+/// One partition, with a batch for each (count, time) whose records all have the key `k`.
+fn runs(runs: &[(usize, i64)]) -> Vec<Log> {
+    let mut log = Log::new("t", 0);
+    runs.iter().for_each(|&(count, time)| log.write(vec![("k", time); count]));
+    vec![log]
+}
+
+#[test]
+fn partitions_merge_by_their_next_record_and_then_by_number() {
+    let logs = topic(&["a@5 a@9 a@1", "a@5 a@7", "a@-1"]);
+    assert_eq!(answer(&logs, Query::forward()), [(2, 0), (0, 0), (1, 0), (1, 1), (0, 1), (0, 2)]);
+    assert_eq!(answer(&logs, Query::backward()), [(1, 1), (1, 0), (0, 2), (0, 1), (0, 0), (2, 0)]);
+}
+
+#[test]
+fn each_key_is_merged_as_if_it_were_asked_alone() {
+    let logs = topic(&["A@100 B@10", "A@50"]);
+    assert_eq!(
+        answer(&logs, Query::backward().keys(["A", "B", "A"]).limit_per_key(1)),
+        [(0, 0), (0, 1)]
+    );
+}
+
+#[test]
+fn the_floor_for_n_records_is_the_least_of_their_timestamps() {
+    let logs = topic(&["a@100 a@110 a@10", "a@50 a@55 a@60"]);
+    assert_eq!(answer(&logs, Query::backward().limit(2)), [(1, 2), (1, 1)]);
+}
+
+#[test]
+fn the_floor_bounds_offsets_and_never_filters_by_time() {
+    assert_eq!(answer(&topic(&["k@50", "k@100 k@10"]), latest("k")), [(0, 0)]);
+}
+
+#[test]
+fn a_tie_is_still_searched_for() {
+    let filler = "x@50 ".repeat(600);
+    assert_eq!(answer(&topic(&["k@50", &format!("x@49 k@50 {filler}")]), latest("k")), [(1, 1)]);
+}
+
+#[test]
+fn a_look_up_that_always_denies_loses_nothing() {
+    let filler = "x@70 ".repeat(600);
+    let mut broker = Broker::new(topic(&["k@50", &format!("k@60 {filler}")]));
+    broker.denies_times = true;
+    assert_eq!(places(&broker.run(latest("k")).found), [(1, 0)]);
+    assert_eq!(broker.run(Query::forward().since(55)).found.len(), 601);
+}
+
+#[test]
+fn limits_apply_per_key_then_per_partition_then_overall() {
+    let logs = topic(&["a@1 b@2 a@7 a@8", "b@3 a@4 b@5"]);
+    let query = Query::backward().keys(["a", "b"]).limit_per_key(2);
+    assert_eq!(answer(&logs, query.clone()), [(0, 3), (0, 2), (1, 2), (1, 0)]);
+    assert_eq!(answer(&logs, query.clone().limit_per_partition(1)), [(0, 3), (1, 2)]);
+    assert_eq!(answer(&logs, query.limit_per_partition(1).limit(1)), [(0, 3)]);
+}
+
+#[test]
+fn counts_leave_out_markers_and_aborted_records() {
+    let mut log = Log::new("t", 0);
+    for time in 0..40 {
+        log.append(log.batch([("k", time)], 0).in_transaction(7));
+        log.end_transaction(7, time < 6, time);
+    }
+    assert_eq!(answer(&[log.clone()], Query::backward().limit(3)), [(0, 10), (0, 8), (0, 6)]);
+    assert_eq!(answer(&[log], latest("k").isolation(Isolation::ReadUncommitted)), [(0, 78)]);
+}
+
+#[test]
+fn an_open_transaction_hides_what_follows_and_the_summary_says_so() {
+    let mut logs = topic(&["k@1"]);
+    let open = logs[0].batch([("x", 2)], 0).in_transaction(7);
+    logs[0].append(open);
+    logs[0].write([("k", 3)]);
+    let hidden = |query| run(&logs, query).summary.hidden_offsets();
+
+    assert_eq!(answer(&logs, latest("k")), [(0, 0)]);
+    assert_eq!(
+        [hidden(latest("k")), hidden(latest("absent")), hidden(latest("k").end(2))],
+        [2, 2, 1]
+    );
+    assert_eq!([hidden(latest("k").end(1)), hidden(Query::forward().start(2))], [0, 1]);
+    assert_eq!(hidden(latest("k").isolation(Isolation::ReadUncommitted)), 0);
+
+    let strict = run(&logs, latest("k").strict());
+    assert_eq!((strict.found.len(), strict.error.unwrap().kind()), (1, ErrorKind::Incomplete));
+    assert!(run(&logs, latest("k").strict().end(1)).error.is_none());
+}
+
+#[test]
+fn a_spent_budget_is_an_error_and_not_a_miss() {
+    let logs = runs(&[(10, 1); 500]);
+    let spent = run(&logs, latest("absent").max_bytes(5000));
+    assert_eq!(spent.error.unwrap().limit(), Some(Limit::MaxBytes));
+    assert!((5000..6000).contains(&spent.bytes));
+}
+
+#[test]
+fn damage_fails_a_scan_only_if_the_answer_could_depend_on_it() {
+    let mut logs = topic(&["old@1 x@2 x@3 x@4 k@5 x@6", "x@1 x@2 x@7"]);
+    logs[0].damage(3, 40);
+    logs[1].damage(1, 40);
+    for seed in 0..20 {
+        let mut broker = Broker::new(logs.clone()).with_whims(seed);
+        let forward = broker.run(Query::forward().partitions([0]));
+        let error = forward.error.unwrap();
+        assert_eq!(places(&forward.found), [(0, 0), (0, 1), (0, 2)]);
+        assert_eq!(
+            (error.kind(), error.partition(), error.offset()),
+            (ErrorKind::Corrupt, Some(0), Some(3))
+        );
+        assert_eq!(broker.run(latest("old")).error.unwrap().kind(), ErrorKind::Corrupt);
+        assert_eq!(places(&broker.run(latest("k").partitions([0])).found), [(0, 4)]);
+    }
+    let above = run(&logs, latest("k"));
+    assert_eq!((places(&above.found), above.error.is_none()), (vec![(0, 4)], true));
+    let newest_first = run(&logs, Query::backward());
+    assert_eq!(places(&newest_first.found), [(1, 2), (0, 5), (0, 4)]);
+}
+
+#[test]
+fn a_malformed_record_takes_its_whole_batch_back() {
+    let mut logs = topic(&["k@1"]);
+    let mut batch = logs[0].batch([("k", 2), ("k", 3)], 0);
+    batch.compression.1 = |records| records[..records.len() - 1].to_vec();
+    logs[0].append(batch);
+    logs[0].write([("k", 4)]);
+    for (query, sound) in [(Query::forward(), (0, 0)), (Query::backward(), (0, 3))] {
+        let run = run(&logs, query);
+        assert_eq!((places(&run.found), run.error.unwrap().offset()), (vec![sound], Some(1)));
+    }
+}
+
+#[test]
+fn a_batch_whose_offset_is_damaged_is_not_taken_for_a_gap() {
+    let mut logs = topic(&["a@1"]);
+    logs[0].append(V2 {
+        base_offset: 1 << 20,
+        last_offset: 1 << 20,
+        ..Log::new("t", 0).batch([("k", 2)], 0)
+    });
+    logs[0].end = 2;
+    logs[0].write([("b", 3)]);
+    let bytes: Vec<_> = logs[0].bytes();
+    let mut walk = crate::engine::walk::Walk::new(&bytes, Vec::new(), 0..3, true);
+    while walk.next(&mut crate::batch::Decoder::new()).is_some() {}
+    let survey = walk.finish();
+    assert_eq!((survey.covered, survey.fault.unwrap().error.kind()), (0..1, ErrorKind::Corrupt));
+}
+
+#[test]
+fn bounds_are_fixed_at_the_start_although_a_producer_never_pauses() {
+    let mut broker = Broker::new(topic(&["a@1 a@2"]));
+    broker.meddle =
+        Box::new(|logs, run| (run.rounds > 0).then(|| logs[0].write([("a", 3)])).unwrap_or(()));
+    assert_eq!(places(&broker.run(Query::forward().fetch_size(1)).found), [(0, 0), (0, 1)]);
+}
+
+#[test]
+fn a_key_is_sought_in_what_was_added_before_it_is_called_absent() {
+    let found = |query| {
+        let mut broker = Broker::new(topic(&["a@1", "b@1"]));
+        broker.meddle = Box::new(|logs, run| {
+            if run.rounds == 1 {
+                logs[1].write([("a", 2), ("moved", 3)]);
+            }
+        });
+        let run = broker.run(query);
+        (places(&run.found), run.summary.partitions()[1].range())
+    };
+    assert_eq!(
+        found(Query::backward().keys(["moved", "a"]).limit_per_key(1)),
+        (vec![(1, 2), (0, 0)], 0..3)
+    );
+    assert_eq!(found(latest("moved").end(Position::Latest)), (vec![], 0..1));
+    assert_eq!(found(latest("moved").until(9)), (vec![], 0..1));
+    assert_eq!(found(latest("moved").start(3)).0, []);
+    assert_eq!(found(latest("a")), (vec![(0, 0)], 0..1));
+}
+
+#[test]
+fn a_log_that_shrinks_under_a_look_up_is_an_error() {
+    let mut broker = Broker::new(topic(&["a@1 a@2"]));
+    broker.meddle =
+        Box::new(|logs, run| (run.rounds == 2).then(|| *logs = topic(&["a@1"])).unwrap_or(()));
+    assert_eq!(broker.run(latest("absent")).error.unwrap().kind(), ErrorKind::LogChanged);
+}
+
+#[test]
+fn retention_ends_a_backward_scan_and_fails_a_forward_one() {
+    let overtaken = |query: Query| {
+        let mut broker = Broker::new(runs(&[(100, 1); 50]));
+        broker.meddle = Box::new(|logs, run| logs[0].start = if run.reads > 0 { 3000 } else { 0 });
+        broker.run(query.fetch_size(1))
+    };
+    let backward = overtaken(Query::backward());
+    assert!(backward.found.iter().map(|found| found.2).eq((3000..5000).rev()));
+    let summary = &backward.summary.partitions()[0];
+    assert_eq!(
+        (summary.range(), summary.is_overtaken(), backward.error.is_none()),
+        (3000..5000, true, true)
+    );
+
+    let forward = overtaken(Query::forward());
+    assert!(forward.found.iter().map(|found| found.2).eq(0..100));
+    assert_eq!(
+        forward.error.map(|error| (error.kind(), error.offset())),
+        Some((ErrorKind::LogChanged, Some(100)))
+    );
+}
+
+#[test]
+fn following_has_no_gap_or_repeat_and_picks_up_partitions() {
+    for seed in 0..20 {
+        let logs = topic(&["a@1 a@2", ""]);
+        let backlog = run(&logs, Query::backward().limit(0)).summary;
+        let mut broker = Broker::new(logs).with_whims(seed);
+        broker.meddle = Box::new(|logs, run| {
+            if logs.len() == 2 && run.found.len() >= 10 {
+                logs.push(Log::new("t", 2));
+            }
+            logs.iter_mut()
+                .filter(|log| log.end < 20)
+                .for_each(|log| log.write([("a", 3), ("a", 3)]));
+        });
+        let mut found =
+            places(&broker.run(Query::forward().start_after(&backlog).follow().limit(58)).found);
+        found.sort_by_key(|&(partition, _)| partition);
+        let all = [2..20, 0..20, 0..20]
+            .into_iter()
+            .zip(0..)
+            .flat_map(|(offsets, partition)| offsets.map(move |it| (partition, it)));
+        assert_eq!(found, Vec::from_iter(all));
+    }
+}
+
+#[test]
+fn a_scan_cannot_resume_where_the_log_no_longer_is() {
+    let mut logs = topic(&["a@1"]);
+    let earlier = run(&logs, Query::backward()).summary;
+    logs[0].write([("a", 2), ("a", 3)]);
+    logs[0].start = 2;
+    assert_eq!(
+        run(&logs, Query::forward().start_after(&earlier)).error.unwrap().kind(),
+        ErrorKind::LogChanged
+    );
+}
+
+#[test]
+fn every_partition_is_searched_unless_the_caller_says_otherwise() {
+    let mut partitions = [""; 15];
+    (partitions[10], partitions[9], partitions[2], partitions[0]) =
+        ("TT0124@1", "TT0124@2", "TT0124@3", "TT0124@4");
+    let (logs, query) = (topic(&partitions), latest("TT0124"));
+    assert_eq!(answer(&logs, query.clone()), [(0, 0)]);
+    assert_eq!(answer(&logs, query.clone().partitions([9, 10])), [(9, 0)]);
+    for (rule, partition) in Partitioner::ALL.into_iter().zip([10, 9, 2]) {
+        assert_eq!(answer(&logs, query.clone().partitioner(rule)), [(partition, 0)]);
+        assert_eq!(run(&logs, query.clone().partitioner(rule)).summary.partitions().len(), 1);
+    }
+    let error = run(&logs, query.partitions([15])).error.unwrap();
+    assert_eq!(error.to_string(), "topic t, partition 15: no such partition; the topic has 0-14");
+}
+
+#[test]
+fn an_order_of_the_callers_own_has_no_floor() {
+    let logs = topic(&["k@100", &format!("x@1 k@2 {}", "x@3 ".repeat(600))]);
+    assert_eq!(answer(&logs, latest("k").order_by(|a, b| a.offset().cmp(&b.offset()))), [(1, 1)]);
+}
+
+#[test]
+fn times_are_exact_although_they_are_out_of_order() {
+    let window = Query::forward().since(100).until(250);
+    assert_eq!(answer(&topic(&["a@100 a@300 a@200"]), window.clone()), [(0, 0), (0, 2)]);
+    assert_eq!(
+        answer(&topic(&["a@150 a@99999999 a@99 a@250 a@-1 a@249"]), window),
+        [(0, 0), (0, 5)]
+    );
+    assert_eq!(answer(&topic(&["a@-1 a@0"]), Query::backward().since(-5)), [(0, 1)]);
+}
+
+#[test]
+fn until_ends_a_partition_at_a_thousand_late_records_in_a_row() {
+    let late = |count| runs(&[(1, 50), (count, 10_100), (1, 60)]);
+    for query in [Query::forward().until(100), Query::backward().until(100)] {
+        assert_eq!(answer(&late(999), query.clone()).len(), 2);
+        assert_eq!(answer(&late(1000), query.clone()), [(0, 0)]);
+        assert_eq!(answer(&late(1000), query.clone().filter(Filter::key("k"))), [(0, 0)]);
+        assert_eq!(
+            answer(&late(1000), query.clone().lateness(Duration::from_millis(10_001))).len(),
+            2
+        );
+        assert_eq!(answer(&late(1000), query.clone().any_lateness()).len(), 2);
+        assert_eq!(answer(&late(1000), query.clone().strict()).len(), 2);
+        assert_eq!(
+            answer(&runs(&[(600, 10_100), (1, 10_099), (600, 10_100), (1, 60)]), query.clone())
+                .len(),
+            1
+        );
+
+        let cut = run(&late(1000), query.clone()).summary;
+        assert_eq!(
+            (cut.until_cuts(), cut.partitions()[0].until_cut(), cut.partitions()[0].range()),
+            (1, Some(1), 0..1)
+        );
+        assert_eq!(run(&late(999), query).summary.until_cuts(), 0);
+    }
+}
+
+#[test]
+fn offsets_outside_the_log_are_clamped_and_the_summary_says_so() {
+    let mut logs = runs(&[(10, 1)]);
+    logs[0].start = 4;
+    let part = |query| run(&logs, query).summary.partitions()[0].clone();
+    for (start, end, range, is_clamped) in
+        [(4, 10, 4..10, false), (3, 6, 4..6, true), (5, 11, 5..10, true)]
+    {
+        let part = part(Query::forward().start(start).end(end));
+        assert_eq!((part.range(), part.is_clamped()), (range, is_clamped));
+    }
+}
+
+#[test]
+fn a_query_that_contradicts_itself_is_refused() {
+    let queries = [
+        Query::backward().follow(),
+        Query::forward().follow().until(1),
+        Query::forward().follow().end_in(0, 1),
+        Query::forward().follow().key("k").limit_per_key(1),
+        Query::forward().limit_per_key(1),
+        Query::forward().partitioner(Partitioner::Crc32),
+        Query::forward().start(-1),
+        Query::forward().start(5).end(4),
+        Query::forward().start(5).end_in(0, 4),
+    ];
+    for query in queries {
+        assert_eq!(run(&topic(&["a@1"]), query).error.unwrap().kind(), ErrorKind::InvalidQuery);
+    }
+}
+
+#[test]
+fn a_filter_that_fails_or_panics_ends_the_scan_with_its_message() {
+    for filter in [
+        Filter::try_custom(|_| Err("no registry".into())),
+        Filter::custom(|_| panic!("no registry")),
+    ] {
+        let error = run(&topic(&["a@1"]), Query::forward().filter(filter)).error.unwrap();
+        assert!(error.kind() == ErrorKind::Filter && error.to_string().ends_with("no registry"));
+    }
+}
