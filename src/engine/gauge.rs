@@ -1,6 +1,8 @@
 //! Sizing reads. A fetch has no end offset, only a limit in bytes, so the one is turned into the
 //! other by what earlier chunks of the partition have shown.
 
+use std::ops::Range;
+
 use super::walk::Survey;
 use crate::limits::{FETCH_BYTES, KIB, LARGE_FETCH_BYTES};
 
@@ -18,7 +20,8 @@ const SAFE_WIDTH: f64 = 16_384.0;
 /// One partition's bytes and matches per offset.
 ///
 /// Each chunk halves the say of those before it. So empty windows widen the next ones faster and
-/// faster, and windows that overflow halve them: a gap costs reads in the logarithm of its width.
+/// faster, and windows that then overflow halve them: a gap costs reads in the logarithm of its
+/// width. Outside a gap, a window that overflows by far shows that the records have changed.
 #[derive(Debug, Default)]
 pub(super) struct Gauge {
     offsets: f64,
@@ -27,6 +30,7 @@ pub(super) struct Gauge {
     batch_bytes: usize,
     /// Raised while reads come back with no whole batch.
     least_bytes: usize,
+    is_in_gap: bool,
 }
 
 /// The size of a read.
@@ -47,14 +51,20 @@ impl Gauge {
         self.bytes >= 8.0 * self.batch_bytes.max(LEAST_BYTES) as f64
     }
 
-    pub(super) fn learn(&mut self, survey: &Survey, weight: usize) {
+    pub(super) fn learn(&mut self, window: &Range<i64>, survey: &Survey, weight: usize) {
         if survey.covered.is_empty() {
             self.least_bytes = self.least_bytes.max(survey.largest_batch.min(LARGE_FETCH_BYTES));
             return;
         }
-        self.offsets = self.offsets / 2.0 + (survey.covered.end - survey.covered.start) as f64;
-        self.bytes = self.bytes / 2.0 + survey.bytes as f64;
-        self.weight = self.weight / 2.0 + weight as f64;
+        let (covered, left) =
+            (survey.covered.end - survey.covered.start, window.end - survey.covered.end);
+        if left == 0 {
+            self.is_in_gap = survey.bytes == 0;
+        }
+        let say = if left > covered && !self.is_in_gap { 0.0 } else { 0.5 };
+        self.offsets = self.offsets * say + covered as f64;
+        self.bytes = self.bytes * say + survey.bytes as f64;
+        self.weight = self.weight * say + weight as f64;
         self.batch_bytes = survey.largest_batch.max(self.batch_bytes / 2).min(LARGE_FETCH_BYTES);
         self.least_bytes = 0;
     }

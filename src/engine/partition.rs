@@ -197,7 +197,7 @@ impl Partition {
         self.depth += survey.bytes;
         self.is_barren = matches.is_empty();
         self.clock.see(survey.greatest_time);
-        self.gauge.learn(&survey, weight);
+        self.gauge.learn(&read.window, &survey, weight);
 
         let is_fruitless = survey.covered.end <= read.window.start && survey.fault.is_none();
         self.fruitless_reads = if is_fruitless { self.fruitless_reads + 1 } else { 0 };

@@ -202,12 +202,13 @@ impl Engine {
         // A forward read wastes nothing wherever it ends, so the byte limit alone ends it.
         let window = if is_backward { gap.end - offsets..gap.end } else { gap };
         // No read can overshoot the end of the log, so near there a guess can be generous.
+        let generous = size.max_bytes.max(cap.min(self.query.memory / 2 / self.partitions.len()));
         if window.end == NO_END {
-            size = Size { expected_bytes: 0, max_bytes: size.max_bytes.max(cap), ..size };
+            size = Size { expected_bytes: 0, max_bytes: generous, ..size };
         } else if is_backward
             && part.gauge.bytes(width(&(window.end..part.log_end))) <= size.max_bytes / 4
         {
-            size.max_bytes = size.max_bytes.max(cap);
+            size.max_bytes = generous;
         }
         self.start_read(candidate.slot, window, size, Purpose::Matches, needs)
     }
@@ -258,9 +259,10 @@ impl Engine {
         part.depth.max(least).min(part.gauge.cap(self.query.fetch_size)).min(self.in_flight_room())
     }
 
-    /// The weight of matches that one partition may have waiting.
+    /// The weight of waiting matches at which a partition stops reading. Its last read may add as
+    /// much again.
     pub(super) fn share(&self) -> usize {
-        WAITING_BYTES.min(self.query.memory / 2) / self.partitions.len().max(1)
+        WAITING_BYTES.min(self.query.memory / 4) / self.partitions.len().max(1)
     }
 
     fn in_flight_room(&self) -> usize {

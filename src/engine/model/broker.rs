@@ -172,7 +172,8 @@ impl Broker {
             return if is_starved || read.is_live() { Reply::Again } else { Reply::Empty };
         }
 
-        let from = first.saturating_sub(starts_early.into());
+        let from = first.checked_sub(1).filter(|&from| starts_early && !visible[from].is_damaged());
+        let from = from.unwrap_or(first);
         let least: usize = visible[from..=first].iter().map(|batch| batch.bytes.len()).sum();
         let mut size = if overshoots { 3 * read.max_bytes } else { read.max_bytes };
         if let Some(dice) = self.whims.as_mut().filter(|_| stops_short) {

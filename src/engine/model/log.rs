@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytes::Bytes;
 
 use super::encode::{CONTROL, Rec, TRANSACTIONAL, V2};
+use crate::batch::batches;
 use crate::engine::Aborted;
 use crate::query::Isolation;
 use crate::summary::Bounds;
@@ -28,6 +29,12 @@ pub(super) struct Stored {
     pub(super) records: Vec<Rec>,
     pub(super) is_control: bool,
     pub(super) transaction: Option<i64>,
+}
+
+impl Stored {
+    pub(super) fn is_damaged(&self) -> bool {
+        batches(&self.bytes).any(|batch| batch.and_then(|batch| batch.check_crc()).is_err())
+    }
 }
 
 impl Log {

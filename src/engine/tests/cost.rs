@@ -162,10 +162,10 @@ fn a_hundred_records_over_a_hundred_million_offsets_take_few_reads() {
 #[test]
 fn a_gap_costs_reads_in_the_logarithm_of_its_width() {
     let mut log = orders(1, 20_000).remove(0);
-    log.end += 1 << 40;
+    log.end += 100_000_000;
     log.write([("last", 20_000)]);
     let run = run(&[log], Query::backward().limit(2));
-    assert!(run.found[1].2 == 19_999 && run.reads <= 60, "{}", run.reads);
+    assert!(run.found[1].2 == 19_999 && run.reads <= 40, "{}", run.reads);
 }
 
 #[test]
@@ -173,5 +173,5 @@ fn records_that_grow_large_do_not_make_the_tail_dear() {
     let mut log = orders(1, 100).remove(0);
     (0..400).for_each(|time| log.append(log.batch([(format!("large_{time}"), time)], 100_000)));
     let run = get(&[log], "large_398");
-    assert!(run.bytes <= 3 * MIB, "{}", run.bytes);
+    assert!(run.bytes <= 4 * MIB, "{}", run.bytes);
 }

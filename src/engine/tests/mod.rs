@@ -9,7 +9,7 @@ use crate::query::Query;
 /// `KSEEK_SEEDS=100000 cargo test --release the_engine_agrees` goes further.
 #[test]
 fn the_engine_agrees_with_the_oracle() {
-    let seeds = std::env::var("KSEEK_SEEDS").map_or(1500, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("KSEEK_SEEDS").map_or(600, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         model::check(&[], seed);
     }

@@ -1,0 +1,110 @@
+//! The decoder's speed for each codec, in uncompressed bytes a second, beside `kafka-protocol`'s.
+//!
+//! Both check the CRC of 16 KiB batches of JSON orders, and look for a key that is not there.
+
+#![allow(missing_docs, reason = "criterion's macros make public items")]
+
+#[path = "../tests/support/compress.rs"]
+mod compress;
+#[path = "../tests/support/encode.rs"]
+mod encode;
+
+use std::hint::black_box;
+use std::io::Read;
+
+use bytes::Bytes;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use encode::{Compression, Rec, UNCOMPRESSED, V2};
+use kafka_protocol::records::{self, RecordBatchDecoder};
+use kseek::batch::{Decoder, batches};
+
+const KEY: &[u8] = b"order_0000000";
+
+fn decode(criterion: &mut Criterion) {
+    let codecs = [
+        ("none", UNCOMPRESSED),
+        ("gzip", compress::GZIP),
+        ("snappy", compress::SNAPPY_RAW),
+        ("lz4", compress::LZ4),
+        ("zstd", compress::ZSTD),
+    ];
+    for (name, compression) in codecs {
+        let (chunk, mut decoder) = (chunk(compression), Decoder::new());
+        let mut group = criterion.benchmark_group(name);
+        group.throughput(Throughput::Bytes(self::chunk(UNCOMPRESSED).len() as u64));
+        group.bench_function("kseek", |run| {
+            run.iter(|| assert_eq!(ours(black_box(&chunk), &mut decoder), 0))
+        });
+        group.bench_function("kafka-protocol", |run| {
+            run.iter(|| assert_eq!(theirs(black_box(chunk.clone())), 0))
+        });
+        group.finish();
+    }
+}
+
+fn ours(chunk: &[u8], decoder: &mut Decoder) -> usize {
+    let mut hits = 0;
+    for batch in batches(chunk).map(Result::unwrap) {
+        batch.check_crc().unwrap();
+        let mut records = decoder.records(batch).unwrap();
+        while records.find_key(black_box(KEY)).unwrap().is_some() {
+            hits += 1;
+        }
+    }
+    hits
+}
+
+/// Its codecs are features that would build more C, so it is lent the same libraries.
+fn theirs(mut chunk: Bytes) -> usize {
+    let decompress = |input: &mut Bytes, codec| {
+        let (input, mut output) = (std::mem::take(input), Vec::new());
+        match codec {
+            records::Compression::None => return Ok(input),
+            records::Compression::Gzip => {
+                drop(flate2::read::GzDecoder::new(&input[..]).read_to_end(&mut output)?)
+            }
+            records::Compression::Snappy => {
+                output = snap::raw::Decoder::new().decompress_vec(&input)?
+            }
+            records::Compression::Lz4 => {
+                drop(lz4_flex::frame::FrameDecoder::new(&input[..]).read_to_end(&mut output)?)
+            }
+            records::Compression::Zstd => output = zstd::decode_all(&input[..])?,
+        }
+        Ok(Bytes::from(output))
+    };
+    let mut hits = 0;
+    while !chunk.is_empty() {
+        let batch =
+            RecordBatchDecoder::decode_with_custom_compression(&mut chunk, Some(decompress))
+                .unwrap();
+        hits += batch.records.iter().filter(|record| record.key.as_deref() == Some(KEY)).count();
+    }
+    hits
+}
+
+/// About 4 MiB of records.
+fn chunk(compression: Compression) -> Bytes {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut order = |offset: i64| {
+        let key = format!("order_{}", 1_000_000 + offset / 4 + random.i64(0..5000));
+        let value = format!(
+            r#"{{"order_id":"{key}","status":"{}","customer":{},"amount":{},"currency":"EUR","city":"{}","items":[{{"sku":"SKU-{}","quantity":{}}}],"trace":"{:x}"}}"#,
+            ["created", "paid", "packed", "shipped"][random.usize(..4)],
+            random.u32(..900_000),
+            f64::from(random.u32(..100_000)) / 100.0,
+            ["Accra", "Bergen", "Cusco", "Dunedin", "Kochi"][random.usize(..5)],
+            random.u32(..50_000),
+            random.u32(1..6),
+            random.u128(..),
+        );
+        Rec::new(offset, 1_767_225_600_000 + 160 * offset, key, value)
+    };
+    let batch = |first| {
+        V2 { compression, ..V2::new((first..first + 73).map(&mut order).collect()) }.encode()
+    };
+    (0..256).map(|batch| 73 * batch).flat_map(batch).collect()
+}
+
+criterion_group!(benches, decode);
+criterion_main!(benches);

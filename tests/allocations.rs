@@ -1,0 +1,92 @@
+//! A miss allocates nothing.
+
+#![cfg(feature = "codecs")]
+
+#[path = "support/compress.rs"]
+mod compress;
+#[path = "support/encode.rs"]
+mod encode;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use encode::{Compression, Rec, V2, wrapper};
+use kseek::batch::{Decoder, batches};
+use kseek::logdir::LogDir;
+use kseek::{Filter, Query};
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: every call goes to the system's allocator unchanged, and counting does not allocate.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn allocations(work: impl FnOnce()) -> usize {
+    let before = ALLOCATIONS.get();
+    work();
+    ALLOCATIONS.get() - before
+}
+
+fn orders(offsets: std::ops::Range<i64>) -> Vec<Rec> {
+    offsets.map(|offset| Rec::new(offset, offset, format!("order_{offset:06}"), "paid")).collect()
+}
+
+fn segment(batches: i64, compression: Compression) -> Vec<u8> {
+    (0..batches)
+        .flat_map(|n| V2 { compression, ..V2::new(orders(100 * n..100 * n + 100)) }.encode())
+        .collect()
+}
+
+#[test]
+fn a_warm_decoder_allocates_nothing_in_any_codec_or_format() {
+    let mut bytes: Vec<_> = compress::ALL.into_iter().flat_map(|codec| segment(3, codec)).collect();
+    bytes.extend(
+        [0, 1].into_iter().flat_map(|magic| wrapper(magic, 0, compress::GZIP, &orders(0..100))),
+    );
+    let mut decoder = Decoder::new();
+    let mut search = || {
+        for batch in batches(&bytes).map(Result::unwrap) {
+            batch.check_crc().unwrap();
+            let mut records = decoder.records(batch).unwrap();
+            assert_eq!(records.clone().map(Result::unwrap).count(), 100);
+            assert_eq!(records.find_key(b"order_absent"), Ok(None));
+        }
+    };
+    assert!(allocations(&mut search) > 0);
+    assert_eq!(allocations(&mut search), 0);
+}
+
+#[test]
+fn a_scan_allocates_for_its_reads_and_not_for_batches_or_records_that_miss() {
+    let directory = tempfile::tempdir().unwrap();
+    let partition = directory.path().join("orders-0");
+    std::fs::create_dir(&partition).unwrap();
+    std::fs::write(partition.join("00000000000000000000.log"), segment(2000, compress::LZ4))
+        .unwrap();
+    let orders = LogDir::open([directory.path()]).unwrap().topic("orders").unwrap();
+
+    let queries = [
+        Query::backward().key("order_absent"),
+        Query::backward().keys(["order_absent", "order_never_"]),
+        Query::forward().filter(Filter::value_contains("absent")),
+    ];
+    for query in queries {
+        let mut scan = orders.scan(query.threads(0));
+        let allocations = allocations(|| assert!(scan.next().is_none()));
+        assert_eq!(scan.monitor().stats().records_examined(), 200_000);
+        assert!(allocations < 1000, "{allocations}");
+    }
+}

@@ -1,0 +1,81 @@
+//! Imports point downward only, and the lower layers touch nothing outside.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// A module may use those of earlier layers. The first layer's may also use each other.
+const LAYERS: [&[&str]; 6] = [
+    &["error", "limits", "varint", "record", "stats", "summary"],
+    &["batch", "query"],
+    &["engine"],
+    &["driver"],
+    &["cluster", "logdir"],
+    &["fuzzing", "lib"],
+];
+
+/// Each text may stand only in files whose path starts as one of these.
+const CONFINED: [(&str, &[&str]); 8] = [
+    ("kafka_protocol", &["cluster/wire/"]),
+    ("tokio", &["cluster/"]),
+    ("fs::", &["cluster/", "logdir/"]),
+    ("net::", &["cluster/"]),
+    ("process::", &["cluster/"]),
+    ("thread::", &["cluster/", "driver/", "logdir/"]),
+    ("Instant", &["cluster/", "logdir/"]),
+    ("SystemTime", &["cluster/"]),
+];
+
+fn layer(module: &str) -> usize {
+    LAYERS
+        .iter()
+        .position(|layer| layer.contains(&module))
+        .unwrap_or_else(|| panic!("`{module}` has no layer"))
+}
+
+/// Each of the library's files by its path under `src`, without comments.
+fn sources() -> Vec<(String, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let (mut waiting, mut sources): (Vec<PathBuf>, _) = (vec![root.clone()], Vec::new());
+    while let Some(path) = waiting.pop() {
+        let name = path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/");
+        if path.is_dir() && name != "bin" {
+            waiting.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+        } else if name.ends_with(".rs") {
+            let text = fs::read_to_string(&path).unwrap();
+            sources.push((
+                name,
+                text.lines().filter(|line| !line.trim_start().starts_with("//")).collect(),
+            ));
+        }
+    }
+    assert!(sources.len() > 50);
+    sources
+}
+
+#[test]
+fn imports_point_downward() {
+    for (name, code) in sources() {
+        let own = name.split(['/', '.']).next().unwrap();
+        let is_top_file = name == format!("{own}.rs") || name == format!("{own}/mod.rs");
+        assert!(
+            !(is_top_file && code.contains("use super::") && !code.contains("mod tests {")),
+            "{name} goes round by the root"
+        );
+        for path in code.split("crate::").skip(1) {
+            let used = path.split(|c: char| !c.is_alphanumeric()).next().unwrap();
+            assert!(used == own || layer(used) < layer(own).max(1), "{name} uses {used}");
+        }
+    }
+}
+
+#[test]
+fn io_threads_and_clocks_stay_in_the_drivers() {
+    for (name, code) in sources() {
+        for (text, places) in CONFINED {
+            assert!(
+                !code.contains(text) || places.iter().any(|place| name.starts_with(place)),
+                "{name} uses {text}"
+            );
+        }
+    }
+}
