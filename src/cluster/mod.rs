@@ -35,3 +35,5 @@ pub use security::{Properties, Sasl};
 #[cfg(feature = "tls")]
 pub use security::{Tls, TlsStore};
 pub use topic::Topic;
+#[cfg(fuzzing)]
+pub use wire::fuzzing::reply;
