@@ -12,7 +12,7 @@ import chart
 import report
 from broker import FULL_RECORDS, ROOT, TOPICS, Broker, build_java, load, own_broker
 from measure import BenchError, Stopwatch, say
-from rows import GROUPS, Bench
+from rows import GROUPS, Bench, warm_up
 from tools import Tools, build_go, build_kseek
 
 OUTPUT = ROOT / "target/bench"
@@ -36,6 +36,8 @@ def main() -> None:
             broker = stack.enter_context(own_broker(flags.port, java, flags.records))
         tools = Tools(broker, OUTPUT, java, kseek, flags.musl, flags.yardstick)
         bench = Bench(tools, Stopwatch(flags.runs), flags.topics, peers=not flags.no_peers)
+        if not flags.broker:
+            warm_up(bench)
         rows = []
         for group in flags.rows:
             for row in GROUPS[group](bench):

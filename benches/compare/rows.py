@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +15,7 @@ from tools import ABSENT, Hit, Tools, decoder_seconds
 ROUND_TRIP = "20ms"
 # What counts as "the same", for measurements that vary from run to run.
 SAME = 1.2
+WARM_UP_SECONDS = 15
 
 
 @dataclass
@@ -38,6 +40,16 @@ class Bench:
         if not isinstance(hit, Hit):
             raise BenchError(f"kseek did not find {key} in {topic}")
         return hit
+
+
+def warm_up(bench: Bench) -> None:
+    """Gives a broker that has just started time to compile its code, and fills the page cache."""
+    deadline = time.monotonic() + WARM_UP_SECONDS
+    for topic in bench.topics:
+        run(bench.tools.get(topic, ABSENT))
+    while time.monotonic() < deadline:
+        for topic in bench.topics:
+            run(bench.tools.get(topic, "age_1"))
 
 
 def recent(bench: Bench) -> Iterator[Row]:
