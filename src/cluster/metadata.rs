@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::connection::Terms;
+use super::handshake::missing_sasl;
 use super::pool::Pool;
 use super::retry::{Patience, Setback};
 use super::wire::{Code, Metadata, TopicInfo};
@@ -33,9 +34,16 @@ pub(super) async fn describe_once(
 ) -> Result<Vec<Arc<TopicInfo>>, Setback> {
     let mut lease = pool.lease_any(terms).await?;
     let address = lease.connection.endpoint.address.clone();
-    let reply = lease.connection.call(Metadata(names), terms).await;
-    let mut reply =
-        reply.inspect_err(|_| pool.forget(&address)).map_err(|error| error.at_broker(&address))?;
+    let mut reply = match lease.connection.call(Metadata(names), terms).await {
+        Ok(reply) => reply,
+        Err(mut error) => {
+            pool.forget(&address);
+            if error.kind() == ErrorKind::Io && lock(&pool.brokers).is_empty() {
+                error = missing_sasl(&pool.config, &address, terms).await.unwrap_or(error);
+            }
+            return Err(error.at_broker(&address).into());
+        }
+    };
     if reply.brokers.is_empty() {
         // A broker that has just started knows no topic either.
         let error = Error::new(ErrorKind::Broker, "it knows of no brokers yet");

@@ -129,7 +129,7 @@ impl Session {
 
             if let Setback::Passing(error) = &setback
                 && self.refresh(patience.stall()).await?
-                && error.kind() == ErrorKind::Unreachable
+                && matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::AdvertisedUnreachable)
             {
                 misadvertised_times += 1;
                 setback = self.misadvertised(error.clone(), misadvertised_times);
@@ -181,7 +181,7 @@ impl Session {
             let mut lease = self.pool.lease(leader, self.terms(stall)).await?;
             let setback = errand.attempt(asks, &mut lease.connection, self.terms(stall)).await?;
             self.pool.give_back(lease);
-            Ok(setback)
+            Ok(setback.map(|setback| self.blame_tunnel(setback, leader)))
         };
         let setback = outcome.await.unwrap_or_else(|error| {
             if is_transient(&error) {
@@ -192,9 +192,25 @@ impl Session {
         setback.map(|setback| setback.map(|error| error.at_broker(leader)))
     }
 
+    /// A broker that keeps refusing a partition may not be the one that was dialled.
+    fn blame_tunnel(&self, setback: Setback, leader: &Address) -> Setback {
+        let config = &self.pool.config;
+        match (setback, config.tunnels.astray(&config.bootstrap, &lock(&self.pool.brokers), leader))
+        {
+            (Setback::Passing(error), Some(message)) if error.kind() == ErrorKind::Broker => {
+                Setback::Passing(error.reworded(ErrorKind::AdvertisedUnreachable, message))
+            }
+            (setback, _) => setback,
+        }
+    }
+
     /// The cluster answers, but a leader cannot be reached. Among several brokers it may have died,
     /// and its partitions will move; a lone one is plainly alive.
     fn misadvertised(&self, error: Error, times: u32) -> Setback {
+        if error.kind() == ErrorKind::AdvertisedUnreachable {
+            let is_certain = times >= MISADVERTISED_TIMES;
+            return if is_certain { Setback::Final(error) } else { Setback::Passing(error) };
+        }
         let bootstrap: Vec<_> = self.pool.config.bootstrap.iter().map(Address::to_string).collect();
         let message = format!(
             "{}; the cluster answers at {}, and advertises this address for a partition's leader",
