@@ -82,6 +82,12 @@ impl Driver {
         })
     }
 
+    /// Whether [`poll_next`](Self::poll_next) will be ready, with no need of the runtime.
+    #[inline]
+    pub(super) fn is_ready(&self) -> bool {
+        self.records_since_top_up < TOP_UP_RECORDS && self.engine.has_record()
+    }
+
     #[inline]
     pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Record>>> {
         self.records_since_top_up += 1;

@@ -86,7 +86,7 @@ impl Scan {
     pub fn is_ready(&self) -> bool {
         match &self.state {
             State::Starting(..) => false,
-            State::Running(driver) => driver.engine.has_record(),
+            State::Running(driver) => driver.is_ready(),
             State::Ended(_) => true,
         }
     }

@@ -22,6 +22,10 @@ const SECOND_BYTES: usize = 2 * MIB;
 /// A new look-up for a higher floor pays only if more than this is left above the old one.
 const REFLOOR_BYTES: usize = 2 * MIB;
 
+/// Enough to keep a lone partition's pipeline full. They are all cut by one guess, which is wrong
+/// where a gap begins.
+const READS_PER_PARTITION: usize = 12;
+
 /// A partition whose further matches could enter the answer.
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -181,6 +185,7 @@ impl Engine {
         let has_room = waiting + sweep.coverage.weight() + part.weight_under_way < self.share();
         let may_read = match part.reads_under_way {
             0 => has_room || waiting == 0,
+            READS_PER_PARTITION.. => false,
             _ => has_room && part.gauge.is_settled() && !sweep.is_probing_damage(),
         };
         sweep.next_gap(floor.unwrap_or(0)).filter(|_| may_read)
