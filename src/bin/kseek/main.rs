@@ -12,6 +12,8 @@ mod interrupt;
 mod print;
 mod report;
 
+#[cfg(feature = "schemas")]
+mod schema;
 mod search;
 mod source;
 mod text;

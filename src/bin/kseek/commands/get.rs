@@ -186,13 +186,19 @@ fn explain(session: &mut Session<'_>, summary: &Summary, absent: &[&Key], asked:
     // Where some keys were found, the others are typed in the right form too.
     session.explain_miss(&finding, summary, absent.len() == asked);
 
-    let is_wrapping = |byte: &u8| b" \t\"',;".contains(byte);
-    let is_wrapped =
-        |key: &&&Key| key.stored.first().into_iter().chain(key.stored.last()).any(is_wrapping);
-    if let Some(key) = absent.iter().filter(|key| key.typed == key.stored).find(is_wrapped) {
+    if let Some(key) =
+        absent.iter().find(|key| key.typed == key.stored && looks_like_a_row(&key.typed))
+    {
         let key = escape::quoted(&key.typed);
         session
             .report
-            .note(&format!("spaces, quotes and commas count as part of a key, as in {key}"));
+            .note(&format!("spaces, quotes and separators count as part of a key, as in {key}"));
     }
+}
+
+/// Whether a key may have been copied with its padding, its quotes or the columns beside it.
+fn looks_like_a_row(key: &[u8]) -> bool {
+    let key = String::from_utf8_lossy(key);
+    let is_wrapped = key.trim().trim_matches(['"', '\'']) != key;
+    is_wrapped || (key.contains([',', ';', '\t']) && !key.starts_with(['{', '[']))
 }

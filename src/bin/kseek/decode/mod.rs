@@ -1,6 +1,6 @@
 //! Between stored bytes and the text that people type, see and search.
 
-#[path = "no_schemas.rs"]
+#[cfg_attr(not(feature = "schemas"), path = "no_schemas.rs")]
 mod schemas;
 
 use std::cell::RefCell;
@@ -84,7 +84,7 @@ pub(crate) enum Form {
 enum Fault {
     Undecodable(String),
     /// Says nothing about the record, as when a registry is down.
-    #[expect(dead_code)]
+    #[cfg_attr(not(feature = "schemas"), expect(dead_code))]
     Fatal(String),
 }
 

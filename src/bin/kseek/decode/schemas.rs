@@ -1,6 +1,6 @@
 //! The formats that need a schema.
 
-use kseek::{Properties, Headers};
+use kseek::{Headers, Properties};
 
 use super::{Fault, Side};
 use crate::flags::{DecodingFlags, Format};

@@ -223,6 +223,9 @@ pub(crate) struct DecodingFlags {
     /// How values are shown and filtered; registry is any format that a Schema Registry describes
     #[arg(long, value_name = "FORMAT", value_parser = value_formats())]
     pub(crate) value_format: Option<Format>,
+    #[cfg(feature = "schemas")]
+    #[command(flatten)]
+    pub(crate) schemas: crate::schema::Args,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

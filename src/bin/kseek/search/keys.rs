@@ -26,7 +26,7 @@ pub(crate) fn gather(flags: &Get, decoder: &Decoder) -> Result<Vec<Key>> {
         let (name, list) = read(path)?;
         // Some spreadsheets end lines with CR alone.
         for (line, number) in list.lines().flat_map(|line| line.split('\r')).zip(1..) {
-            if !line.is_empty() {
+            if !line.trim().is_empty() {
                 keys.push(
                     key(line.as_bytes())
                         .map_err(|reason| format!("{name}, line {number}: {reason}"))?,

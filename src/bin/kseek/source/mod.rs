@@ -5,6 +5,7 @@ mod scan;
 mod topics;
 
 use std::collections::BTreeMap;
+use std::mem;
 
 use kseek::logdir::{self, LogDir};
 use kseek::{Bounds, Client, Properties, Query, Stats};
@@ -35,6 +36,8 @@ impl Source {
         let runtime = runtime.map_err(|error| format!("cannot set up networking: {error}"))?;
         // Dropping a runtime waits for its name look-ups, which may hang long after the answer.
         let runtime = Box::leak(Box::new(runtime));
+        // A scan may start reads whenever it is polled, so this thread stays in the runtime's context.
+        mem::forget(runtime.enter());
         Ok(Self::Cluster(runtime, runtime.block_on(config::client(flags, config)?.connect())?))
     }
 

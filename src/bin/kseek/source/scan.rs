@@ -44,8 +44,7 @@ impl Iterator for Scan {
         match self {
             Self::Files(scan) => scan.next(),
             Self::Cluster(runtime, scan) => {
-                // Entering the runtime costs more than printing a record, so one that is at hand
-                // is taken from outside it.
+                // `block_on` costs as much as printing a record, so one that is at hand skips it.
                 let mut context = Context::from_waker(Waker::noop());
                 if scan.is_ready()
                     && let Poll::Ready(next) = pin!(scan.try_next()).poll(&mut context)
