@@ -1,0 +1,138 @@
+//! Decoding by local schema files.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::expected;
+use crate::kseek::{Scratch, kseek, testdata};
+
+const AVRO_FILES: [&str; 3] = ["avro/order.avsc", "avro/address.avsc", "avro/country.avsc"];
+const PROTO_FILES: [&str; 3] = [
+    "proto/shop/events.proto",
+    "proto/shop/common/address.proto",
+    "proto/shop/common/country.proto",
+];
+const AVRO: &str =
+    "--avro-schema avro/order.avsc --avro-schema avro/address.avsc --avro-schema avro/country.avsc";
+const PROTO: &str = "--proto proto/shop/events.proto";
+
+#[test]
+fn avro_files_read_framed_keys_and_values() {
+    for topic in ["avro", "avro-guid"] {
+        let run =
+            kseek(&format!("read {topic} --json {AVRO} --key-avro-schema avro/order-key.avsc"));
+        assert_eq!(run.values(), expected::avro_orders());
+        assert_eq!(run.field("key"), expected::avro_keys());
+    }
+}
+
+#[test]
+fn a_proto_file_reads_each_framed_message_as_it_says() {
+    for topic in ["protobuf", "protobuf-guid"] {
+        assert_eq!(
+            kseek(&format!("read {topic} --json {PROTO}")).values(),
+            expected::protobuf_messages()
+        );
+    }
+}
+
+#[test]
+fn a_bare_message_needs_its_name_when_the_file_has_several() {
+    for name in ["Order", "shop.Order", ".shop.Order"] {
+        let run = kseek(&format!("read protobuf-bare --json {PROTO} --message {name}"));
+        assert_eq!(run.values(), expected::protobuf_messages()[..1]);
+    }
+    kseek(&format!("read protobuf-bare --json {PROTO}"))
+        .assert_reasons(&["--message: shop.Order, shop.Refund"]);
+}
+
+#[test]
+fn a_message_is_not_read_as_another_than_it_says() {
+    kseek(&format!("read protobuf --from 2 -n 1 --json {PROTO} --message Order"))
+        .assert_reasons(&["it is shop.Refund, not shop.Order"]);
+}
+
+#[test]
+fn fields_that_an_older_file_lacks_are_listed() {
+    let run = Scratch::new()
+        .file("old.proto", "syntax = 'proto3'; message Refund { int64 order_id = 1; }")
+        .kseek_recorded("read protobuf --from 2 -n 1 --json --proto old.proto --message Refund");
+    assert_eq!(run.values(), [json!({ "order_id": 7, "@unknown_fields": [2] })]);
+}
+
+#[test]
+fn avro_that_fits_both_bare_and_framed_is_not_guessed_at() {
+    let fields = json!([{ "name": "n", "type": "int" }, { "name": "text", "type": "string" }]);
+    let scratch = Scratch::new();
+    scratch.file("r.avsc", json!({ "type": "record", "name": "R", "fields": fields }).to_string());
+    let bare_like_a_frame = b"\0\x0ahello";
+    let framed = b"\0\0\0\0\x01\x02\x02a";
+    let both = b"\0\x0cabc\x02\x02d";
+    scratch.partition(0, &[&bare_like_a_frame[..], framed, both]);
+    let read = |flags| scratch.kseek(&format!("read t --json --avro-schema r.avsc {flags}"));
+
+    let plain = [json!({ "n": 0, "text": "hello" }), json!({ "n": 1, "text": "a" })];
+    assert_eq!(read("-n 2").values(), plain);
+    read("--from 2").assert_reasons(&["--framing"]);
+    assert_eq!(
+        read("--from 2 --framing bare").values(),
+        [json!({ "n": 0, "text": "abc\x02\x02d" })]
+    );
+    assert_eq!(read("--from 2 --framing registry").values(), [json!({ "n": 1, "text": "d" })]);
+}
+
+#[test]
+fn files_as_windows_saves_them_give_the_same_result() {
+    let encodings: [fn(&str) -> Vec<u8>; 3] = [
+        |text| text.into(),
+        |text| text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for encode in encodings {
+        let scratch = Scratch::new();
+        for name in AVRO_FILES.iter().chain(&PROTO_FILES) {
+            let text = fs::read_to_string(testdata().join("files").join(name)).unwrap();
+            scratch.file(name, encode(&format!("\u{feff}\n{text}\n").replace('\n', "\r\n")));
+        }
+        let read = |topic, flags| scratch.kseek_recorded(&format!("read {topic} --json {flags}"));
+        assert_eq!(read("avro", AVRO).values(), expected::avro_orders());
+        assert_eq!(read("protobuf", PROTO).values(), expected::protobuf_messages());
+    }
+}
+
+#[test]
+fn imports_are_sought_along_the_proto_path() {
+    let scratch = Scratch::new();
+    scratch
+        .file("app/m.proto", "syntax = 'proto3'; import 'n.proto'; message M { N n = 1; }")
+        .file("vendor/n.proto", "syntax = 'proto3'; message N { bool b = 1; }")
+        .partition(0, &[b"\x0a\x02\x08\x01"]);
+    scratch
+        .kseek("read t --proto app/m.proto")
+        .assert_fails("n.proto")
+        .assert_fails("--proto-path");
+    let run = scratch.kseek("read t --json --proto app/m.proto --proto-path vendor");
+    assert_eq!(run.values(), [json!({ "n": { "b": true } })]);
+}
+
+#[test]
+fn a_wrong_file_or_flag_is_an_error_that_names_the_cause() {
+    let cases = [
+        ("--value-format avro", "--avro-schema FILE"),
+        ("--key-format protobuf", "--key-proto FILE"),
+        ("--value-format registry", "--schema-registry URL"),
+        ("--avro-schema missing.avsc", "missing.avsc"),
+        ("--avro-schema proto/shop/events.proto", "is not an Avro schema"),
+        ("--avro-schema avro/order.avsc", r#""shop.common.Address" is not defined"#),
+        ("--proto avro/order.avsc", "avro/order.avsc:1:1"),
+        ("--proto proto/shop/events.proto --message Ordre", "there is shop.Order, shop.Refund"),
+        (
+            "--proto proto/shop/events.proto --value-format avro",
+            "--proto is for the format protobuf",
+        ),
+    ];
+    for (flags, cause) in cases {
+        kseek(&format!("read avro {flags}")).assert_fails(cause);
+    }
+}

@@ -1,0 +1,138 @@
+//! Runs the command on a log directory.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use bytes::Bytes;
+use kafka_protocol::records::{
+    Compression, Record, RecordBatchEncoder, RecordEncodeOptions, TimestampType,
+};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub(crate) fn testdata() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/schemas")
+}
+
+/// Runs on the recorded topics, in the folder of their schema files. Spaces part the arguments.
+pub(crate) fn kseek(arguments: &str) -> Run {
+    run(&testdata().join("logs"), &testdata().join("files"), arguments)
+}
+
+fn run(logs: &Path, folder: &Path, arguments: &str) -> Run {
+    let output = Command::new(env!("CARGO_BIN_EXE_kseek"))
+        .env_clear()
+        .current_dir(folder)
+        .args(arguments.split_whitespace())
+        .arg("--log-dir")
+        .arg(logs)
+        .output()
+        .unwrap();
+    Run {
+        code: output.status.code(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+/// A folder for a test's own schema files and topics.
+pub(crate) struct Scratch(TempDir);
+
+impl Scratch {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub(crate) fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+        self
+    }
+
+    /// Writes a partition of the topic `t`.
+    pub(crate) fn partition(&self, partition: usize, values: &[impl AsRef<[u8]>]) -> &Self {
+        let mut log = Vec::new();
+        let options = RecordEncodeOptions { version: 2, compression: Compression::None };
+        for (offset, value) in (0..).zip(values) {
+            let record = Record {
+                transactional: false,
+                control: false,
+                delete_horizon: false,
+                partition_leader_epoch: 0,
+                producer_id: -1,
+                producer_epoch: -1,
+                timestamp_type: TimestampType::Creation,
+                offset,
+                sequence: -1,
+                timestamp: offset,
+                key: None,
+                value: Some(Bytes::copy_from_slice(value.as_ref())),
+                headers: Default::default(),
+            };
+            RecordBatchEncoder::encode(&mut log, [&record], &options).unwrap();
+        }
+        self.file(&format!("logs/t-{partition}/00000000000000000000.log"), log)
+    }
+
+    pub(crate) fn kseek(&self, arguments: &str) -> Run {
+        run(&self.0.path().join("logs"), self.0.path(), arguments)
+    }
+
+    pub(crate) fn kseek_recorded(&self, arguments: &str) -> Run {
+        run(&testdata().join("logs"), self.0.path(), arguments)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Run {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Run {
+    /// The records that a successful run with `--json` printed.
+    #[track_caller]
+    pub(crate) fn records(&self) -> Vec<Value> {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub(crate) fn field(&self, name: &str) -> Vec<Value> {
+        self.records().iter().map(|record| record[name].clone()).collect()
+    }
+
+    /// The values, all of which must have decoded.
+    #[track_caller]
+    pub(crate) fn values(&self) -> Vec<Value> {
+        assert!(self.field("value_error").iter().all(Value::is_null), "{self:?}");
+        self.field("value")
+    }
+
+    /// Asserts that the run went on, with one record for each of these reasons.
+    #[track_caller]
+    pub(crate) fn assert_reasons(&self, reasons: &[&str]) {
+        let found = self.field("value_error");
+        assert_eq!(found.len(), reasons.len(), "{found:?}");
+        for (found, reason) in found.iter().zip(reasons) {
+            assert!(
+                found.as_str().is_some_and(|text| text.contains(reason)),
+                "{found}: no {reason:?}"
+            );
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_fails(&self, cause: &str) -> &Self {
+        assert!(self.code == Some(2) && self.stderr.contains(cause), "{self:?}: no {cause:?}");
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_hides(&self, secret: &str) {
+        assert!(!self.stdout.contains(secret) && !self.stderr.contains(secret), "{self:?}");
+    }
+}

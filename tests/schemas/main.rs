@@ -1,0 +1,12 @@
+//! Decoding, through the built command.
+//!
+//! Confluent's serializers wrote the records in `testdata/schemas`; see `scripts/make-schemas`.
+#![cfg(feature = "schemas")]
+
+mod bad_records;
+mod expected;
+mod files;
+mod formats;
+mod kseek;
+mod registry;
+mod stand_in;

@@ -1,0 +1,296 @@
+//! Talking to the registry: how often, with which credentials, and what a failure means.
+
+use std::collections::BTreeSet;
+use std::net::TcpListener;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+use serde_json::json;
+
+use crate::expected;
+use crate::kseek::{Run, Scratch, kseek};
+use crate::stand_in::{StandIn, error, recorded};
+
+const READ: &str = "read avro --json --value-format registry";
+
+#[test]
+fn each_schema_and_reference_is_fetched_once_by_many_threads() {
+    let registry = StandIn::new(|request| {
+        // Holds the first thread here while the others arrive.
+        thread::sleep(Duration::from_millis(50));
+        let reference = json!({ "name": "E", "subject": "e/1", "version": 3 });
+        match request.path.as_str() {
+            "/subjects/e%2F1/versions/3" => {
+                (200, json!({ "schema": r#"{"type":"enum","name":"E","symbols":["yes"]}"# }))
+            }
+            "/schemas/ids/3" => error(40403, "Schema not found"),
+            _ => (200, json!({ "schema": r#"["E"]"#, "references": [reference] })),
+        }
+    });
+    let scratch = Scratch::new();
+    for partition in 0..16 {
+        let values: Vec<_> = (0..30).map(|n| [0, 0, 0, 0, 1 + (n + partition) % 3, 0, 0]).collect();
+        scratch.partition(partition.into(), &values);
+    }
+    let run = scratch.kseek(&format!(
+        "read t --json --threads 8 --fetch-size 1KiB --contains yes --schema-registry {}",
+        registry.url
+    ));
+    assert_eq!(run.values(), ["yes"; 320]);
+    let mut paths: Vec<_> = registry.requests().into_iter().map(|request| request.path).collect();
+    paths.sort();
+    let expected =
+        ["/schemas/ids/1", "/schemas/ids/2", "/schemas/ids/3", "/subjects/e%2F1/versions/3"];
+    assert_eq!(paths, expected);
+}
+
+#[test]
+fn references_that_form_a_circle_end() {
+    let schema = r#"{"type":"record","name":"R","fields":[{"name":"r","type":["null","R"]}]}"#;
+    let references = json!([{ "name": "R", "subject": "r", "version": 1 }]);
+    let registry =
+        StandIn::new(move |_| (200, json!({ "schema": schema, "references": references })));
+    let run = Scratch::new()
+        .partition(0, &[[0, 0, 0, 0, 1, 0]])
+        .kseek(&format!("read t --json --schema-registry {}", registry.url));
+    assert_eq!(run.values(), [json!({ "r": null })]);
+}
+
+#[test]
+fn a_missing_reference_is_the_records_reason() {
+    let registry = StandIn::new(|request| match request.path.starts_with("/subjects/") {
+        true => error(40402, "Version not found"),
+        false => recorded(request),
+    });
+    kseek(&format!("{READ} -n 1 --schema-registry {}", registry.url))
+        .assert_reasons(&[r#"no version 1 of "shop.common.Address""#]);
+}
+
+#[test]
+fn asking_stops_after_a_thousand_unknown_ids() {
+    let registry = StandIn::new(|_| error(40403, "Schema not found"));
+    let values: Vec<_> = (0..1500_u64).map(|number| (number << 24).to_be_bytes()).collect();
+    Scratch::new()
+        .partition(0, &values)
+        .kseek(&format!("read t --threads 1 --schema-registry {}", registry.url))
+        .assert_fails("another format");
+    assert_eq!(registry.requests().len(), 1000);
+}
+
+/// A server that hangs up on everyone, and so keeps its port from other tests.
+fn broken_url() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || listener.incoming().for_each(drop));
+    url
+}
+
+#[test]
+fn an_unreachable_registry_is_an_error_for_output_and_for_filters() {
+    let url = broken_url();
+    for command in ["read avro", "read avro --where /status=failed --count", "grep avro failed"] {
+        let run = kseek(&format!("{command} --schema-registry {url}"));
+        run.assert_fails(&format!("the schema registry at {url} cannot be reached"));
+        assert_eq!(run.stdout, "");
+    }
+}
+
+#[test]
+fn the_next_url_is_tried_when_one_fails() {
+    let (refusing, working) = (StandIn::new(|_| error(403, "")), StandIn::new(recorded));
+    let run = kseek(&format!("{READ} --schema-registry {},{}/", refusing.url, working.url));
+    assert_eq!(run.values(), expected::avro_orders());
+}
+
+#[test]
+fn a_busy_registry_is_asked_again() {
+    let asked = AtomicUsize::new(0);
+    let registry = StandIn::new(move |request| match asked.fetch_add(1, Ordering::Relaxed) {
+        0 => error(429, "Too many requests"),
+        1 => error(50001, "Error in the backend data store"),
+        _ => recorded(request),
+    });
+    let run = kseek(&format!("{READ} --schema-registry {}", registry.url));
+    assert_eq!(run.values(), expected::avro_orders());
+}
+
+#[test]
+fn what_is_not_a_registry_is_an_error_and_not_an_unknown_schema() {
+    let wrong_path = format!("{}/api", StandIn::new(recorded).url);
+    let web_page = StandIn::new(|_| (200, json!("<html>"))).url;
+    let login = StandIn::new(|_| (302, json!(""))).url;
+    for url in [wrong_path, web_page, login] {
+        kseek(&format!("{READ} --schema-registry {url}")).assert_fails("check the URL");
+    }
+}
+
+/// Like some gateways, it echoes the credentials that it refuses.
+fn guarded(authorization: &'static str) -> StandIn {
+    StandIn::new(move |request| match request.header("authorization") {
+        Some(given) if given == authorization => recorded(request),
+        given => error(401, &format!("refused {given:?}")),
+    })
+}
+
+fn with_config(properties: &str, arguments: &str) -> Run {
+    Scratch::new()
+        .file("client.properties", properties)
+        .kseek_recorded(&format!("{READ} --config ./client.properties {arguments}"))
+}
+
+#[test]
+fn basic_authentication_in_each_way_of_giving_it() {
+    // reader:p@ss,/:é
+    let url = guarded("Basic cmVhZGVyOnBAc3MsLzrDqQ==").url;
+    let with_user = |user: &str| url.replace("://", &format!("://{user}@"));
+    let java = format!(
+        "schema.registry.url={url}\nbasic.auth.credentials.source=USER_INFO\n\
+         basic.auth.user.info=reader:p@ss,/:é\n"
+    );
+    let outvoted = "schema.registry.url=wrong\nbasic.auth.user.info=wrong:wrong\n";
+    let runs = [
+        with_config(&java, ""),
+        with_config(&java.replace("\nbasic.", "\nschema.registry.basic."), ""),
+        with_config(
+            "",
+            &format!("-X schema.registry.url={}", with_user("reader:p%40ss%2C%2F%3A%C3%A9")),
+        ),
+        with_config(outvoted, &format!("--schema-registry {}", with_user("reader:p@ss,/:é"))),
+        with_config(
+            outvoted,
+            &format!("--schema-registry {url} --schema-registry-user reader:p@ss,/:é"),
+        ),
+    ];
+    for run in runs {
+        assert_eq!(run.values(), expected::avro_orders());
+    }
+}
+
+#[test]
+fn a_bearer_token_by_flag_or_by_property() {
+    let registry = guarded("Bearer t0ken");
+    let url = format!("--schema-registry {}", registry.url);
+    let cloud = "bearer.auth.token=t0ken\nbearer.auth.logical.cluster=lsrc-1\n";
+    for run in
+        [with_config("", &format!("{url} --schema-registry-token t0ken")), with_config(cloud, &url)]
+    {
+        assert_eq!(run.values(), expected::avro_orders());
+    }
+    let requests = registry.requests();
+    let clusters: BTreeSet<_> = requests.iter().map(|r| r.header("target-sr-cluster")).collect();
+    assert_eq!(clusters, [None, Some("lsrc-1")].into());
+}
+
+#[test]
+fn failures_name_their_cause_and_never_the_secret() {
+    let registry = guarded("Bearer right");
+    let url = &registry.url;
+    let place = url.trim_start_matches("http://");
+    let cases = [
+        (url.clone(), "wants credentials"),
+        (format!("{url} --schema-registry-token hunter2"), "refused the credentials"),
+        (format!("{url} --schema-registry-user reader:hunter2"), "refused the credentials"),
+        (format!("http://reader:hunter2/#,hunter2@{place}"), "refused the credentials"),
+        (format!("{url} --schema-registry-user hunter2"), "USER:PASSWORD"),
+        (format!("reader:hunter2@{place}"), "not of the form"),
+        (format!("{url}/?token=hunter2"), "not of the form"),
+        (
+            format!("{url} -X bearer.auth.token=hunter2 -X basic.auth.user.info=a:hunter2"),
+            "not both",
+        ),
+        (format!("{url} -X bearer.auth.credentials.source=OAUTHBEARER"), "not supported"),
+    ];
+    for (arguments, cause) in cases {
+        kseek(&format!("{READ} --schema-registry {arguments}"))
+            .assert_fails(cause)
+            .assert_hides("hunter2");
+    }
+    assert_eq!(registry.requests().len(), 4, "a refusal is not retried");
+}
+
+/// Serves TLS for `name`, and leaves `ca.pem`, `client.pem`, `client.key` and `other.key`.
+fn secure(scratch: &Scratch, name: &str, wants_client_certificate: bool) -> StandIn {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let ca = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let issue = |name: &str| {
+        let key = KeyPair::generate().unwrap();
+        (CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &ca).unwrap(), key)
+    };
+    let ((server, server_key), (client, client_key)) = (issue(name), issue("reader"));
+    scratch
+        .file("ca.pem", ca.pem())
+        .file("client.pem", client.pem())
+        .file("client.key", client_key.serialize_pem())
+        .file("other.key", server_key.serialize_pem());
+
+    #[allow(deprecated, reason = "ring is the one provider in the build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let mut roots = RootCertStore::empty();
+    roots.add(ca.der().clone()).unwrap();
+    let verifier = match wants_client_certificate {
+        true => WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone())
+            .build()
+            .unwrap(),
+        false => WebPkiClientVerifier::no_client_auth(),
+    };
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_client_cert_verifier(verifier)
+        .with_single_cert(
+            vec![server.der().clone()],
+            server_key.serialize_der().try_into().unwrap(),
+        );
+    StandIn::with_tls(config.unwrap())
+}
+
+#[test]
+fn tls_with_a_private_ca() {
+    let scratch = Scratch::new();
+    let read = format!("{READ} --schema-registry {}", secure(&scratch, "127.0.0.1", false).url);
+    for ca in ["--schema-registry-ca ca.pem", "-X schema.registry.ssl.ca.location=ca.pem"] {
+        assert_eq!(
+            scratch.kseek_recorded(&format!("{read} {ca}")).values(),
+            expected::avro_orders()
+        );
+    }
+    scratch.kseek_recorded(&read).assert_fails("--schema-registry-ca");
+    scratch.kseek_recorded(&read.replace("https:", "http:")).assert_fails("https://");
+    scratch
+        .kseek_recorded(&format!("{read} --schema-registry-ca client.key"))
+        .assert_fails("client.key holds no valid PEM certificate");
+}
+
+#[test]
+fn a_certificate_for_another_name_is_refused() {
+    let scratch = Scratch::new();
+    let registry = secure(&scratch, "registry.invalid", false);
+    scratch
+        .kseek_recorded(&format!(
+            "{READ} --schema-registry {} --schema-registry-ca ca.pem",
+            registry.url
+        ))
+        .assert_fails("not valid for name");
+    assert!(registry.requests().is_empty());
+}
+
+#[test]
+fn tls_with_a_client_certificate() {
+    let scratch = Scratch::new();
+    let url = secure(&scratch, "127.0.0.1", true).url;
+    let read = format!("{READ} --schema-registry {url} --schema-registry-ca ca.pem");
+    let with_key = |key| {
+        scratch.kseek_recorded(&format!(
+            "{read} --schema-registry-cert client.pem --schema-registry-key {key}"
+        ))
+    };
+    assert_eq!(with_key("client.key").values(), expected::avro_orders());
+    with_key("other.key").assert_fails("the key in other.key is not for client.pem");
+    scratch.kseek_recorded(&read).assert_fails("--schema-registry-cert");
+}
