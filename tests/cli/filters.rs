@@ -1,0 +1,91 @@
+//! Filters and `grep`.
+
+use serde_json::Value;
+
+use crate::support::Shell;
+use crate::support::log::{Record, partition};
+
+#[test]
+fn filters_agree_with_the_printed_records() {
+    let shell = Shell::demo();
+    let records = |flags: &str| -> Vec<Value> {
+        let lines = shell.stdout(&format!("kseek read orders --json --value-format json {flags}"));
+        lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    };
+    type Test = fn(&Value) -> bool;
+    let cases: [(&str, Test); 9] = [
+        ("--key order_10086", |record| record["key"] == "order_10086"),
+        ("--key-prefix order_1009", |record| {
+            record["key"].as_str().unwrap().starts_with("order_1009")
+        }),
+        ("--header source", |_| true),
+        ("--header source=app --header version=2", |record| {
+            record["headers"][0]["value"] == "app" && record["headers"][1]["value"] == "2"
+        }),
+        ("--contains björn", |record| record["value"]["customer"] == "björn"),
+        ("--contains ''", |record| !record["value"].is_null()),
+        ("--regex '\"pa(id|cked)'", |record| {
+            record["value"]["status"] == "paid" || record["value"]["status"] == "packed"
+        }),
+        ("--where /status=paid --where /customer=chen", |record| {
+            record["value"]["status"] == "paid" && record["value"]["customer"] == "chen"
+        }),
+        ("--where /status=paid --contains chen --header source=web", |record| {
+            record["value"]["status"] == "paid"
+                && record["value"]["customer"] == "chen"
+                && record["headers"][0]["value"] == "web"
+        }),
+    ];
+    let all = records("");
+    for (flags, test) in cases {
+        let expected: Vec<_> = all.iter().filter(|record| test(record)).cloned().collect();
+        assert!(!expected.is_empty(), "{flags}");
+        assert_eq!(records(flags), expected, "{flags}");
+        assert_eq!(
+            shell.stdout(&format!("kseek read orders --count {flags}")),
+            format!("{}\n", expected.len())
+        );
+    }
+}
+
+#[test]
+fn grep_looks_where_it_is_told() {
+    let header = |second, headers| Record { second, headers, ..Record::default() };
+    let log = partition().put(0, "a.c", "-").put(1, "-", "A.C").put(2, "-", b"\xffabc\xff");
+    let shell = Shell::with([(
+        "t-0",
+        log.add(header(3, &[("a.c", None)])).add(header(4, &[("h", Some(b"a.c"))])),
+    )]);
+    for (arguments, offsets) in [
+        ("a.c", "4320"),
+        ("a.c -n 2", "43"),
+        ("-F a.c", "430"),
+        ("-iF a.c", "4310"),
+        ("-i ABC", "2"),
+        ("abc", "2"),
+        ("'^a.c$' --in key,value", "0"),
+        ("a.c --in headers", "43"),
+        (r"'(?-u:\xff)'", "2"),
+        ("ff6162 --value-format hex", "2"),
+        ("a.c --header h", "4"),
+        ("'' --in key", "210"),
+    ] {
+        assert_eq!(
+            shell.stdout(&format!("kseek grep t {arguments} --format %o")),
+            offsets,
+            "{arguments}"
+        );
+    }
+}
+
+#[test]
+fn a_search_that_finds_nothing_says_why_it_might() {
+    assert_snapshot!(Shell::demo().transcript(
+        "kseek grep orders refunded
+         kseek grep orders refunded --count -q
+         kseek grep orders 'paid('
+         kseek tail orders --key 10086
+         kseek tail orders --where /state=paid
+         kseek tail orders --where /status=lost"
+    ));
+}

@@ -1,0 +1,21 @@
+//! The command, run as users run it. No test here needs a broker.
+#![cfg(all(unix, feature = "cli"))]
+
+/// Compares with the snapshot named after the test. A transcript already holds its commands.
+macro_rules! assert_snapshot {
+    ($text:expr) => {
+        insta::with_settings!({ omit_expression => true }, { insta::assert_snapshot!($text) })
+    };
+}
+
+mod config;
+mod docs;
+mod filters;
+mod get;
+mod inspect;
+mod output;
+mod ranges;
+mod stopping;
+mod support;
+mod terminal;
+mod usage;
