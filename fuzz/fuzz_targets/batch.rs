@@ -1,0 +1,8 @@
+//! Any bytes as a log of formats v0, v1 and v2, with no CRC in the way.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|log: &[u8]| {
+    kseek_fuzz::batch::check_log(log);
+    kseek_fuzz::batch::check_wrapped(log);
+});

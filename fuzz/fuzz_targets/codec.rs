@@ -1,0 +1,9 @@
+//! A codec's number, then any bytes as its compressed data.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    if let [codec, compressed @ ..] = input {
+        kseek_fuzz::codec::check(codec % 8, compressed);
+    }
+});

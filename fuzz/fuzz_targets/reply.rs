@@ -1,0 +1,11 @@
+//! Any bytes as a broker's reply, to each request in each version.
+
+#![no_main]
+
+use std::alloc::System;
+
+/// Memory that is reserved and never touched would not count against libFuzzer's own limit.
+#[global_allocator]
+static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, 16 << 20);
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| kseek::fuzzing::reply(input));

@@ -1,0 +1,65 @@
+//! Our framing of each codec against the stream readers of the codecs' own crates.
+
+use std::cell::RefCell;
+use std::io::Read;
+
+use kseek::batch::{DecodeError, Decoder};
+
+use crate::encode::{Rec, V2};
+use crate::{LIMIT_BYTES, decode, first_batch};
+
+thread_local! {
+    /// Has seen every earlier input, bad ones too.
+    static USED: RefCell<Decoder> = RefCell::new(Decoder::with_limit(LIMIT_BYTES));
+}
+
+pub fn check(codec: u8, compressed: &[u8]) {
+    if !(1..=4).contains(&codec) {
+        return;
+    }
+    let ours = open(&mut Decoder::with_limit(LIMIT_BYTES), codec, compressed);
+    let again = USED.with_borrow_mut(|decoder| open(decoder, codec, compressed));
+    if let (_, Err(DecodeError::BadCompression(_) | DecodeError::TooLarge)) = ours {
+        return assert_eq!(again.0, []);
+    }
+    assert_eq!(again, ours, "a decoder keeps nothing of one batch for the next");
+
+    // They check more than Kafka does, such as LZ4's checksums.
+    if let Some(plain) = reference(codec, compressed) {
+        assert!(plain.len() <= LIMIT_BYTES);
+        assert_eq!(ours, open(&mut Decoder::new(), 0, &plain));
+    }
+}
+
+/// The batch claims more records than it can hold, so all of its body is read.
+fn open(decoder: &mut Decoder, codec: u8, body: &[u8]) -> (Vec<Rec>, Result<(), DecodeError>) {
+    let mut batch = V2 { flags: codec, ..V2::new(vec![Rec::default()]) }.encode_around(body);
+    batch[57..61].copy_from_slice(&i32::MAX.to_be_bytes());
+    decode(decoder, first_batch(&batch))
+}
+
+fn reference(codec: u8, compressed: &[u8]) -> Option<Vec<u8>> {
+    match codec {
+        1 => read(flate2::read::MultiGzDecoder::new(compressed)),
+        2 => snappy(compressed),
+        3 => read(lz4_flex::frame::FrameDecoder::new(compressed)),
+        _ => read(zstd::Decoder::with_buffer(compressed).ok()?),
+    }
+}
+
+fn read(reader: impl Read) -> Option<Vec<u8>> {
+    let mut plain = Vec::new();
+    reader.take(2 * LIMIT_BYTES as u64).read_to_end(&mut plain).ok().map(|_| plain)
+}
+
+fn snappy(compressed: &[u8]) -> Option<Vec<u8>> {
+    let raw = |block| snap::raw::Decoder::new().decompress_vec(block).ok();
+    let Some(framed) = compressed.strip_prefix(b"\x82SNAPPY\0") else { return raw(compressed) };
+    let (mut rest, mut plain) = (framed.get(8..)?, Vec::new());
+    while let Some((size, blocks)) = rest.split_first_chunk() {
+        let block;
+        (block, rest) = blocks.split_at_checked(u32::from_be_bytes(*size) as usize)?;
+        plain.extend(raw(block)?);
+    }
+    Some(plain)
+}
