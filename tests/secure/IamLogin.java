@@ -6,7 +6,9 @@ import java.security.Provider;
 import java.security.Security;
 import java.util.HexFormat;
 import java.util.Map;
+import java.util.Set;
 import java.util.StringJoiner;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import javax.crypto.Mac;
@@ -20,11 +22,12 @@ import javax.security.sasl.SaslServerFactory;
 
 /**
  * Gives Apache Kafka an AWS_MSK_IAM mechanism, as a stand-in for MSK. It checks the signature against one secret
- * key, and takes the access key id for the user.
+ * key, takes the access key id for the user, and lets a session token that starts with "once" expire at its first use.
  */
 public final class IamLogin implements LoginModule {
     private static final String MECHANISM = "AWS_MSK_IAM";
     private static final String SECRET_KEY = "aws-s3cret";
+    private static final Set<String> EXPIRED = ConcurrentHashMap.newKeySet();
 
     static {
         Security.addProvider(new IamProvider());
@@ -57,6 +60,10 @@ public final class IamLogin implements LoginModule {
                 }
             } catch (GeneralSecurityException error) {
                 throw new SaslException("cannot sign", error);
+            }
+            String token = field(json, "x-amz-security-token");
+            if (token.startsWith("once") && !EXPIRED.add(token)) {
+                throw new SaslException("Session expired");
             }
             user = field(json, "x-amz-credential").split("/")[0];
             return bytes("{\"version\":\"2020_10_22\",\"request-id\":\"1\"}");

@@ -100,7 +100,7 @@ fn each_refusal_exits_with_2_and_its_cause() {
     get("misnamed", JAVA, "orders order_1").assert_fails("host name");
     get("sasltls", JAVA, "listed order_1").assert_fails("Read");
     get("sasltls", "", "orders order_1").assert_fails("this listener seems to want TLS");
-    get("walled", "", "orders order_1 --timeout 5s").assert_fails("--via-bootstrap");
+    get("walled", "", "orders order_1").assert_fails("--via-bootstrap");
 }
 
 #[test]

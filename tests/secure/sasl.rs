@@ -89,6 +89,25 @@ async fn aws_credentials_from_a_command() {
 
 #[tokio::test]
 #[ignore = "needs Kafka"]
+async fn credentials_that_expire_unannounced_are_fetched_again() {
+    // The bootstrap address is not the advertised one, so there is a second login.
+    let bootstrap = Server::forward(BROKER.address("sasl"));
+    let json =
+        r#"{"AccessKeyId": "reader", "SecretAccessKey": "aws-s3cret", "SessionToken": "once'$$'"}"#;
+    let settings = format!(
+        "bootstrap.servers={}
+         security.protocol=SASL_PLAINTEXT
+         sasl.mechanism=AWS_MSK_IAM
+         sasl.aws.region=eu-west-1
+         sasl.aws.credentials.command=echo >>'$FILES/fetches'; echo '{json}'",
+        bootstrap.address
+    );
+    assert_reads("sasl", &settings).await;
+    assert!(std::fs::read_to_string(BROKER.file("fetches")).unwrap().lines().count() >= 2);
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
 async fn a_wrong_password_is_tried_once() {
     for mechanism in WITH_PASSWORD {
         let counter = Server::forward(BROKER.address("sasl"));

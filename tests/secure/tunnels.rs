@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use kseek::{Client, ClientBuilder, ErrorKind, Tls, TlsStore};
 
 use crate::broker::BROKER;
@@ -22,7 +20,7 @@ async fn assert_reads(builder: ClientBuilder) {
 #[ignore = "needs Kafka"]
 async fn an_unreachable_advertised_address_is_named_beside_the_one_that_works() {
     let (bootstrap, advertised) = (BROKER.address("walled"), BROKER.advertised("walled"));
-    let builder = || Client::builder([&bootstrap]).timeout(Duration::from_secs(5));
+    let builder = || Client::builder([&bootstrap]);
     let error = look_up(Ok(builder()), "orders").await.unwrap_err();
     assert_error(&error, ErrorKind::AdvertisedUnreachable, &[&bootstrap, &advertised]);
 
@@ -70,9 +68,22 @@ async fn socks5_resolves_names_at_the_far_end() {
 async fn a_leader_that_the_proxy_cannot_reach_is_named() {
     let bootstrap = BROKER.address("walled");
     let proxy = Server::socks5(bootstrap.clone(), bootstrap.clone());
-    let builder =
-        Client::builder([bootstrap]).socks5(&proxy.address).timeout(Duration::from_secs(5));
+    let builder = Client::builder([bootstrap]).socks5(&proxy.address);
     let error = look_up(Ok(builder), "orders").await.unwrap_err();
     let phrases: [&str; 3] = [&BROKER.advertised("walled"), &proxy.address, "host unreachable"];
     assert_error(&error, ErrorKind::AdvertisedUnreachable, &phrases);
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
+async fn a_look_up_through_a_tunnel_takes_one_connection() {
+    let tunnel = Server::forward(BROKER.address("walled"));
+    assert_reads(Client::builder([&tunnel.address]).via_bootstrap()).await;
+    assert_eq!(tunnel.log().len(), 1);
+
+    // The tunnel's near end is verified as the broker that is mapped to it.
+    let tunnel = Server::forward(BROKER.address("dotted"));
+    assert_reads(tls(&tunnel.address).map_broker(BROKER.advertised("dotted"), &tunnel.address))
+        .await;
+    assert_eq!(tunnel.log().len(), 1);
 }
