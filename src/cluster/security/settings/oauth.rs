@@ -12,10 +12,13 @@ const ENDPOINT: &[&str] = &["sasl.oauthbearer.token.endpoint.url", "jaas:oauth.t
 const HANDLER: &str = "sasl.login.callback.handler.class";
 
 /// The Java classes whose work kseek does itself.
-const KNOWN_HANDLERS: &[&str] = &[
+const KNOWN_CLASSES: &[&str] = &[
     "OAuthBearerLoginCallbackHandler",
     "OAuthBearerUnsecuredLoginCallbackHandler",
     "JaasClientOauthLoginCallbackHandler",
+    "DefaultJwtRetriever",
+    "ClientCredentialsJwtRetriever",
+    "FileJwtRetriever",
 ];
 
 pub(super) fn read(settings: &Settings) -> Result<Sasl> {
@@ -38,9 +41,9 @@ fn source(settings: &Settings) -> Result<Sasl> {
         let sasl = if given.key == COMMAND { Sasl::oauth_command } else { Sasl::oauth_token };
         return Ok(sasl(&given.value));
     }
-    match settings.get(&[HANDLER]).and_then(|class| class.rsplit('.').next()) {
+    match class(settings, HANDLER) {
         Some("IAMOAuthBearerLoginCallbackHandler") => return aws(settings, AwsForm::BearerToken),
-        Some(class) if !KNOWN_HANDLERS.contains(&class) => {
+        Some(class) if !KNOWN_CLASSES.contains(&class) => {
             return Err(config_error(format!(
                 "kseek cannot run the Java class in {HANDLER}; set {COMMAND} to a command that prints a token"
             )));
@@ -50,6 +53,7 @@ fn source(settings: &Settings) -> Result<Sasl> {
     let is_unsecured = settings.flag("enable.sasl.oauthbearer.unsecure.jwt")? == Some(true);
     settings.ignore(&["sasl.oauthbearer.method"]);
     if let Some(url) = settings.get(ENDPOINT) {
+        check_grant(settings)?;
         return match url.strip_prefix("file:") {
             Some(path) => Ok(Sasl::oauth_file(path.strip_prefix("//").unwrap_or(path).into())),
             None => oidc(settings, url),
@@ -63,6 +67,24 @@ fn source(settings: &Settings) -> Result<Sasl> {
         )));
     }
     Ok(claims.into_sasl())
+}
+
+fn check_grant(settings: &Settings) -> Result<()> {
+    let grant = settings.get(&["sasl.oauthbearer.grant.type"]);
+    let retriever = class(settings, "sasl.oauthbearer.jwt.retriever.class");
+    if grant.is_some_and(|grant| grant != "client_credentials")
+        || retriever.is_some_and(|class| !KNOWN_CLASSES.contains(&class))
+    {
+        return Err(config_error(format!(
+            "of the OAuth grants kseek has only client credentials; set {COMMAND} to a command that prints a token"
+        )));
+    }
+    Ok(())
+}
+
+/// A Java class's name, without its package.
+fn class<'a>(settings: &'a Settings, key: &str) -> Option<&'a str> {
+    settings.get(&[key])?.rsplit('.').next()
 }
 
 fn extensions(settings: &Settings) -> Result<Vec<(&str, &str)>> {
@@ -106,18 +128,6 @@ fn oidc(settings: &Settings, url: &str) -> Result<Sasl> {
     const TRUST_PASSWORD: &[&str] =
         &["jaas:ssl.truststore.password", "jaas:oauth.ssl.truststore.password"];
 
-    let grant = settings.get(&["sasl.oauthbearer.grant.type"]);
-    let retriever = settings.get(&["sasl.oauthbearer.jwt.retriever.class"]);
-    if grant.is_some_and(|grant| grant != "client_credentials")
-        || retriever.is_some_and(|class| {
-            !class.ends_with(".ClientCredentialsJwtRetriever")
-                && !class.ends_with(".DefaultJwtRetriever")
-        })
-    {
-        return Err(config_error(format!(
-            "of the OAuth grants kseek has only client credentials; set {COMMAND} to a command that prints a token"
-        )));
-    }
     let Some((id, secret)) = settings.get(ID).zip(settings.get(SECRET)) else {
         return Err(config_error(format!(
             "{} needs {} and {}, or clientId and clientSecret in sasl.jaas.config",

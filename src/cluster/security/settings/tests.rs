@@ -77,6 +77,10 @@ fn a_setting_that_cannot_be_honoured_is_named() {
         "config.providers",
     );
     assert_refused(&[SASL, OAUTH], "needs a token");
+    let endpoint = "sasl.oauthbearer.token.endpoint.url=file:///token";
+    let retriever = |class| format!("sasl.oauthbearer.jwt.retriever.class=a.{class}JwtRetriever");
+    assert!(read(&[SASL, OAUTH, endpoint, &retriever("File")]).is_ok());
+    assert_refused(&[SASL, OAUTH, endpoint, &retriever("JwtBearer")], "only client credentials");
     assert_refused(
         &[SASL, OAUTH, "sasl.login.callback.handler.class=a.Azure"],
         "sasl.oauthbearer.token.command",

@@ -29,7 +29,7 @@ pub(super) fn read(settings: &Settings) -> Result<Tls> {
     // In Java, `ssl.protocol` is the newest version to offer.
     if let Some(entry) = settings
         .entry(&["ssl.protocol"])
-        .filter(|entry| !matches!(&*entry.value, "TLS" | "TLSv1.3"))
+        .filter(|entry| !matches!(&*entry.value, "SSL" | "TLS" | "TLSv1.3"))
     {
         tls = tls.only_versions(&[&entry.value]).ok_or_else(|| no_version(entry))?;
     }
