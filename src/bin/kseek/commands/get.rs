@@ -56,7 +56,8 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
 fn by_key_fields(flags: &Get, search: &Search<'_>, report: &mut Report) -> Result<Outcome> {
     if flags.search.filters.key_where.is_empty() || flags.absent || flags.order_by.is_some() {
         return Err(Failure::new("no key to look up").hint(format!(
-            "write kseek get {0} KEY, or --keys-from FILE; for the latest records of any key, kseek tail {0}",
+            "write kseek get {0} KEY, or --keys-from FILE; for the latest records of any key, \
+             kseek tail {0}",
             flags.topic
         )));
     }

@@ -98,9 +98,8 @@ impl Session<'_> {
         let in_any = |test: &dyn Fn(&[u8]) -> bool| {
             sample.iter().any(|record| decoder.test(&record.borrowed(), test) == Ok(true))
         };
-        if !tests.is_empty()
-            && !in_any(&|bytes| serde_json::from_slice::<IgnoredAny>(bytes).is_ok())
-        {
+        let is_json = |bytes: &[u8]| serde_json::from_slice::<IgnoredAny>(bytes).is_ok();
+        if !tests.is_empty() && !in_any(&is_json) {
             return self.report.note(&format!(
                 "recent {side}s are not JSON, so they have no fields; see --{side}-format"
             ));
@@ -119,17 +118,16 @@ fn describe_keys(sample: &[Record], decoder: &Decoder) -> String {
     for record in sample {
         if let Ok(Some(Decoded { bytes, form })) = decoder.decode(&record.borrowed(), &mut scratch)
         {
-            let fits = matches!(form, Form::Text(_) | Form::Json(_));
-            better = better
-                .or(Some(likely_format(bytes))
-                    .filter(|&likely| !fits && likely != decoder.format()));
+            if matches!(form, Form::Stored | Form::Failed(_)) {
+                better.get_or_insert(likely_format(bytes));
+            }
             let key = escape::quoted(bytes);
             if shown.len() < SHOWN_KEYS && !shown.contains(&key) {
                 shown.push(key);
             }
         }
     }
-    match (words::list(shown), better) {
+    match (words::list(shown), better.filter(|&format| format != decoder.format())) {
         (keys, _) if keys.is_empty() => "the latest records have no keys; try kseek grep".into(),
         (keys, None) => format!("recent keys look like {keys}"),
         (keys, Some(format)) => format!("recent keys look like {keys}; try --key-format {format}"),
@@ -137,12 +135,9 @@ fn describe_keys(sample: &[Record], decoder: &Decoder) -> String {
 }
 
 fn likely_format(key: &[u8]) -> Format {
+    let is_binary = |c: char| c.is_control() && !c.is_whitespace();
     match key {
-        _ if str::from_utf8(key)
-            .is_ok_and(|text| !text.contains(|c: char| c.is_control() && !c.is_whitespace())) =>
-        {
-            Format::String
-        }
+        _ if str::from_utf8(key).is_ok_and(|text| !text.contains(is_binary)) => Format::String,
         _ if key.len() == 4 => Format::Int32,
         _ if key.len() == 8 => Format::Int64,
         // A Schema Registry's frame is a zero and a 32-bit id, which is seldom large.

@@ -2,11 +2,12 @@
 
 use kseek::{Query, Record, Summary};
 
+use crate::decode::Decoders;
 use crate::failure::Result;
 use crate::print::Printer;
 use crate::report::{Report, caveats};
 use crate::search::Search;
-use crate::source::{self, Scan, Source, Topic};
+use crate::source::{self, Scan, Source, Step, Topic};
 
 pub(super) struct Session<'a> {
     pub(super) search: &'a Search<'a>,
@@ -14,6 +15,7 @@ pub(super) struct Session<'a> {
     pub(super) source: Source,
     pub(super) topics: Vec<Topic>,
     pub(super) printer: Printer,
+    noted_undecodable: [bool; 2],
 }
 
 impl<'a> Session<'a> {
@@ -26,7 +28,7 @@ impl<'a> Session<'a> {
         let topics = source.topics(topic)?;
         let printer =
             Printer::new(search.flags, search.decoders.clone(), source::names_several(topic));
-        Ok(Self { search, report, source, topics, printer })
+        Ok(Self { search, report, source, topics, printer, noted_undecodable: [false; 2] })
     }
 
     /// Prints a query's records as they come.
@@ -60,14 +62,15 @@ impl<'a> Session<'a> {
         scan: &mut Scan,
         mut take: impl FnMut(&mut Printer, Record) -> Result<()>,
     ) -> Result<()> {
-        loop {
-            if !scan.is_ready() {
+        scan.drive(|step| match step {
+            Step::Record(record) => take(&mut self.printer, record),
+            Step::Pause => {
                 self.printer.flush()?;
                 self.report.check_throttling();
+                self.note_undecodable();
+                Ok(())
             }
-            let Some(record) = scan.next() else { return Ok(()) };
-            take(&mut self.printer, record?)?;
-        }
+        })
     }
 
     /// Completes the output, and says what the answer leaves out.
@@ -77,11 +80,19 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    pub(super) fn note_caveats(&self, summary: &Summary) {
+    pub(super) fn note_caveats(&mut self, summary: &Summary) {
+        self.note_undecodable();
         caveats::note_all(self.report, summary);
-        let decoders = &self.search.decoders;
-        for (side, decoder) in [("keys", &decoders.key), ("values", &decoders.value)] {
-            if let Some(reason) = decoder.first_failure() {
+    }
+
+    /// A filter passes over such records, and a template has no place for the reason.
+    fn note_undecodable(&mut self) {
+        let Decoders { key, value } = &self.search.decoders;
+        for ((side, decoder), noted) in
+            [("keys", key), ("values", value)].into_iter().zip(&mut self.noted_undecodable)
+        {
+            if !*noted && let Some(reason) = decoder.first_failure() {
+                *noted = true;
                 self.report.note(&format!(
                     "some {side} do not decode, and are shown and searched as stored ({reason})"
                 ));

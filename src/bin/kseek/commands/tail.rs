@@ -40,9 +40,7 @@ fn print_reversed(session: &mut Session<'_>, query: Query) -> Result<Summary> {
     let summary = session.scan(query, |_, record| {
         held += weight(&record);
         if held > memory {
-            let (memory, fitted) = (words::size(memory as u64), words::count(records.len() as u64, "record", "records"));
-            return Err(Failure::new(format!("the tail outgrows --memory ({memory}) after {fitted}"))
-                .hint("raise --memory, or use kseek read -r -n N, which prints newest first and holds nothing"));
+            return Err(outgrown(memory, records.len()));
         }
         records.push(record);
         Ok(())
@@ -56,4 +54,12 @@ fn weight(record: &Record) -> usize {
     let headers: usize =
         record.headers().map(|header| header.key().len() + length(header.value())).sum();
     size_of::<Record>() + length(record.key()) + length(record.value()) + headers
+}
+
+fn outgrown(memory: usize, records: usize) -> Failure {
+    let memory = words::size(memory as u64);
+    let records = words::count(records as u64, "record", "records");
+    Failure::new(format!("the tail outgrows --memory ({memory}) after {records}")).hint(
+        "raise --memory, or use kseek read -r -n N, which prints newest first and holds nothing",
+    )
 }

@@ -23,7 +23,10 @@ pub(super) fn run(flags: &Topics, report: &mut Report) -> Result<()> {
         let (name, partitions) = (topic.name(), topic.partitions().len());
         output.record(|out| {
             if flags.report.json {
-                return json::line(out, &json!({ "topic": name, "partitions": partitions, "internal": topic.is_internal() }));
+                let internal = topic.is_internal();
+                let object =
+                    json!({ "topic": name, "partitions": partitions, "internal": internal });
+                return json::line(out, &object);
             }
             let mut row = Row::new(out);
             row.text(name);

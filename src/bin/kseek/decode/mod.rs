@@ -205,7 +205,8 @@ impl Decoder {
             }
             Format::Registry | Format::Avro | Format::Protobuf => {
                 return Err(format!(
-                    "a key cannot be typed as {}; match its fields with --key-where /POINTER=VALUE, \
+                    "a key cannot be typed as {}; match its fields with --key-where \
+                     /POINTER=VALUE, \
                      or give its bytes with --key-format hex",
                     self.format
                 ));

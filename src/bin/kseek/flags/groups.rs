@@ -49,7 +49,8 @@ pub(crate) struct SourceFlags {
     )]
     pub(crate) brokers: Vec<String>,
     /// Read a broker's files instead; repeatable
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["brokers", "map_broker", "via_bootstrap", "socks5"])]
+    #[arg(long, value_name = "DIR")]
+    #[arg(conflicts_with_all = ["brokers", "map_broker", "via_bootstrap", "socks5"])]
     pub(crate) log_dir: Vec<PathBuf>,
     /// Java client properties or a kcat file; a bare NAME is ~/.config/kseek/NAME.properties
     /// [env: KSEEK_CONFIG]
@@ -190,7 +191,8 @@ pub(crate) struct OutputFlags {
     #[arg(long)]
     pub(crate) headers: bool,
     /// Raw bytes, with kcat's tokens: %t %p %o %T %k %s %K %S %R %h, and \n
-    #[arg(long, value_name = "STRING", allow_hyphen_values = true, conflicts_with_all = ["json", "count"])]
+    #[arg(long, value_name = "STRING", allow_hyphen_values = true)]
+    #[arg(conflicts_with_all = ["json", "count"])]
     pub(crate) format: Option<Template>,
     /// Print only how many records would be printed
     #[arg(long)]

@@ -58,38 +58,52 @@ fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
 }
 
 fn hint(command: Option<&str>, flag: &str, value: &str) -> Option<String> {
-    let is_number = |text: &str| text.parse::<u64>().is_ok();
     let form = match flag {
-        "-t" | "--topic" => format!("the topic follows the command: kseek {} {value}", command.unwrap_or("read")),
+        "-t" | "--topic" => {
+            format!("the topic follows the command: kseek {} {value}", command.unwrap_or("read"))
+        }
         "-o" => offset_form(value),
-        "-c" if is_number(value) => format!("use -n {value}"),
-        "-c" => "use -n N for a limit, or --count".into(),
+        "-c" if value.parse::<u64>().is_ok() => format!("use -n {value}"),
         "-f" if value.contains('%') => format!("use --format '{value}'; kseek's -f follows"),
-        "-f" | "--follow" if matches!(command, Some("get" | "grep")) => {
-            "tail and read can follow: kseek tail TOPIC -f --key KEY, or --regex PATTERN".into()
-        }
-        "-r" if value.contains("://") => "use --value-format registry --schema-registry URL".into(),
-        "-r" | "--reverse" if command != Some("read") => "for newest first, use kseek read TOPIC -r -n N".into(),
-        "-F" if command != Some("grep") => "use --config FILE, which reads kcat's files".into(),
-        "-e" | "--timeout-ms" => "leave it out: kseek stops at the end of the log unless told to --follow".into(),
-        "-m" => "use -n N for a limit, or --timeout DURATION".into(),
-        "-C" => "use kseek read, tail, get or grep".into(),
-        "-L" | "--list" => "use kseek topics, or kseek offsets TOPIC".into(),
-        "-Q" => "use kseek offsets TOPIC --time TIME".into(),
-        "-J" => "use --json".into(),
-        "-K" | "-D" => r"use --format, as in --format '%k:%s\n'".into(),
-        "-s" | "--key-deserializer" | "--value-deserializer" => "use --key-format or --value-format".into(),
-        "-u" => "leave it out: records are written as soon as there is a pause".into(),
-        "-Z" => r"leave it out: null is shown as \N".into(),
-        "-P" => "kseek only reads".into(),
-        "-G" | "--group" => "kseek joins no group and commits nothing; say where to start with --from".into(),
-        "--property" | "--formatter" | "--formatter-property" => {
-            "partition, offset, time and key are shown by default; see --headers, --json and --format".into()
-        }
-        "--consumer-property" | "--command-property" => "use -X KEY=VALUE".into(),
-        _ => return None,
+        "-r" if value.contains("://") => "use --schema-registry URL".into(),
+        _ => fixed_form(command, flag)?.into(),
     };
     Some(format!("{flag}: {form}"))
+}
+
+fn fixed_form(command: Option<&str>, flag: &str) -> Option<&'static str> {
+    Some(match flag {
+        "-f" | "--follow" if matches!(command, Some("get" | "grep")) => {
+            "tail and read can follow: kseek tail TOPIC -f --key KEY, or --regex PATTERN"
+        }
+        "-r" | "--reverse" if command != Some("read") => {
+            "for newest first, use kseek read TOPIC -r -n N"
+        }
+        "-F" if command != Some("grep") => "use --config FILE, which reads kcat's files",
+        "-e" | "--timeout-ms" => {
+            "leave it out: kseek stops at the end of the log unless told to --follow"
+        }
+        "-c" => "use -n N for a limit, or --count",
+        "-m" => "use -n N for a limit, or --timeout DURATION",
+        "-C" => "use kseek read, tail, get or grep",
+        "-L" | "--list" => "use kseek topics, or kseek offsets TOPIC",
+        "-Q" => "use kseek offsets TOPIC --time TIME",
+        "-J" => "use --json",
+        "-K" | "-D" => r"use --format, as in --format '%k:%s\n'",
+        "-s" | "--key-deserializer" | "--value-deserializer" => {
+            "use --key-format or --value-format"
+        }
+        "-u" => "leave it out: records are written as soon as there is a pause",
+        "-Z" => r"leave it out: null is shown as \N",
+        "-P" => "kseek only reads",
+        "-G" | "--group" => "kseek joins no group; say where to start with --from",
+        "--property" | "--formatter" | "--formatter-property" => {
+            "partition, offset, time and key are shown by default; \
+             see --headers, --json and --format"
+        }
+        "--consumer-property" | "--command-property" => "use -X KEY=VALUE",
+        _ => return None,
+    })
 }
 
 fn offset_form(value: &str) -> String {

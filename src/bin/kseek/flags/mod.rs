@@ -54,7 +54,8 @@ struct Cli {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Print the latest record for each key
-    #[command(help_template = help::TEMPLATE, before_help = help::GET, after_help = help::EXIT_CODES)]
+    #[command(help_template = help::TEMPLATE, before_help = help::GET)]
+    #[command(after_help = help::EXIT_CODES)]
     Get(Get),
     /// Print the last N records, oldest first
     #[command(help_template = help::TEMPLATE, before_help = help::TAIL)]
@@ -63,7 +64,8 @@ pub(crate) enum Command {
     #[command(help_template = help::TEMPLATE, before_help = help::READ)]
     Read(Read),
     /// Print records whose key, value or headers match, newest first
-    #[command(help_template = help::TEMPLATE, before_help = help::GREP, after_help = help::EXIT_CODES)]
+    #[command(help_template = help::TEMPLATE, before_help = help::GREP)]
+    #[command(after_help = help::EXIT_CODES)]
     Grep(Grep),
     /// Show where each partition starts and ends, and the time of its last record
     #[command(help_template = help::TEMPLATE, before_help = help::OFFSETS)]
@@ -117,7 +119,8 @@ pub(crate) struct Get {
     #[arg(long, conflicts_with = "format")]
     pub(crate) absent: bool,
     /// Choose among the partitions' latest records by header:NAME or /json/pointer
-    #[arg(long, value_name = "FIELD", value_parser = values::order_field, conflicts_with = "per_partition")]
+    #[arg(long, value_name = "FIELD", value_parser = values::order_field)]
+    #[arg(conflicts_with = "per_partition")]
     pub(crate) order_by: Option<OrderField>,
     #[command(flatten)]
     pub(crate) search: SearchFlags,
@@ -176,7 +179,8 @@ pub(crate) struct Grep {
     )]
     pub(crate) parts: Vec<Part>,
     /// Stop after this many records
-    #[arg(short = 'n', long, alias = "max-messages", value_name = "N", value_parser = values::positive)]
+    #[arg(short = 'n', long, alias = "max-messages", value_name = "N")]
+    #[arg(value_parser = values::positive)]
     pub(crate) limit: Option<u64>,
     #[command(flatten)]
     pub(crate) search: SearchFlags,

@@ -11,8 +11,9 @@ use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil};
 /// Smaller epoch times are seconds (up to the year 5138), and others milliseconds (from 1973).
 const LEAST_MILLISECONDS: i64 = 100_000_000_000;
 
-const TIME_FORMS: &str = "expected a time such as 2026-03-01T14:05:07Z, '2026-03-01 14:05', 2026-03-01, \
-                          14:05, now, 15m, '2h ago', or epoch seconds or milliseconds";
+const TIME_FORMS: &str = "\
+    expected a time such as 2026-03-01T14:05:07Z, '2026-03-01 14:05', 2026-03-01, 14:05, now, \
+    15m, '2h ago', or epoch seconds or milliseconds";
 
 /// A time as typed, which may still depend on a [`Clock`].
 #[derive(Clone, Copy, Debug)]

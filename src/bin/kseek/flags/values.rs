@@ -74,7 +74,8 @@ fn position(text: &str) -> Result<Position, String> {
         number => match number.parse::<i64>() {
             Ok(offset @ 0..) => Ok(Position::Offset(offset)),
             Ok(back) => Err(format!(
-                "offsets are not negative; for the last records, use kseek tail TOPIC -n {} --per-partition",
+                "offsets are not negative; for the last records, use kseek tail TOPIC -n {} \
+                 --per-partition",
                 back.unsigned_abs()
             )),
             Err(_) => Err(BOUND_FORMS.into()),

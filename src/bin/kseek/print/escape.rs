@@ -20,7 +20,8 @@ pub(crate) fn quoted(bytes: &[u8]) -> String {
     const MAX_BYTES: usize = 80;
     let mut out = Vec::new();
     text(&mut out, &bytes[..bytes.len().min(MAX_BYTES)]);
-    format!("'{}{}'", String::from_utf8_lossy(&out), if bytes.len() > MAX_BYTES { "…" } else { "" })
+    let more = if bytes.len() > MAX_BYTES { "…" } else { "" };
+    format!("'{}{more}'", String::from_utf8_lossy(&out))
 }
 
 /// Like [`text`], but backslashes stay single: for what is read by eye, or is escaped already.

@@ -7,8 +7,9 @@ use kseek::Headers;
 use super::{Shown, escape};
 use crate::decode::Decoded;
 
-const TOKENS: &str = "the tokens are %t topic, %p partition, %o offset, %T timestamp, %k key, %s value, \
-                      %K and %S their lengths, %R the value's length in 4 bytes, %h headers, and %%";
+const TOKENS: &str = "\
+    the tokens are %t topic, %p partition, %o offset, %T timestamp, %k key, %s value, \
+    %K and %S their lengths, %R the value's length in 4 bytes, %h headers, and %%";
 const ESCAPES: &str = r"the escapes are \n, \r, \t, \\ and \xNN";
 
 #[derive(Clone, Debug)]

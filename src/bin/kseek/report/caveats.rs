@@ -22,13 +22,15 @@ pub(crate) fn note_all(report: &Report, summary: &Summary) {
             let hidden =
                 words::count(summary.hidden_offsets(), "newer offset is", "newer offsets are");
             format!(
-                "{hidden} hidden by an open transaction ({places}); see --isolation-level read_uncommitted"
+                "{hidden} hidden by an open transaction ({places}); see --isolation-level \
+                 read_uncommitted"
             )
         },
     );
     note(|part| part.until_cut().map(|offset| format!("at offset {offset}")), &|places| {
         format!(
-            "--until cut the scan short after 1,000 later records in a row ({places}); --lateness any reads on"
+            "--until cut the scan short after 1,000 later records in a row ({places}); \
+             --lateness any reads on"
         )
     });
     note(|part| part.is_clamped().then(|| format!("to {:?}", part.range())), &|places| {

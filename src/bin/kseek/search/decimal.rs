@@ -51,7 +51,8 @@ mod tests {
 
     #[test]
     fn numbers_sort_by_value() {
-        let rising = "-1e3 -10 -9.5 -0.01 0 0.009 0.01 1 1.05 1.5 9 10 9007199254740992 9007199254740993 1e400";
+        let rising = "-1e3 -10 -9.5 -0.01 0 0.009 0.01 1 1.05 1.5 9 10 9007199254740992 \
+                      9007199254740993 1e400";
         let numbers: Vec<_> = rising.split(' ').map(|text| Decimal::parse(text).unwrap()).collect();
         assert!(numbers.is_sorted_by(|a, b| a < b));
     }

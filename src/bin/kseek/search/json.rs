@@ -158,14 +158,17 @@ mod tests {
 
     #[test]
     fn strings_match_by_text_and_other_scalars_by_value() {
-        let document = r#" {"s": "caf\u00e9", "n": 1.50, "q": "1.50", "id": 9007199254740993, "t": true, "z": null,
-            "a/b": {"~": [0, {"x": "a=b"}]}, "twice": 1, "twice": 2, "\u0065": ""} "#;
-        let hits = "/s=café /n=1.5 /n=15e-1 /q=1.50 /id=9007199254740993 /t=true /z=null /a~1b/~0/1/x=a=b /twice=2 /e=";
-        let misses = r#"/s=caf /s="café" /q=1.5 /id=9007199254740992 /t=1 /z= /no=null /a~1b/~0/2=0 /twice=1 /twice=02 /s/0=c"#;
+        let document = r#" {"s": "caf\u00e9", "n": 1.50, "q": "1.50", "id": 9007199254740993,
+            "t": true, "z": null, "a/b": {"~": [0, {"x": "a=b"}]},
+            "twice": 1, "twice": 2, "\u0065": ""} "#;
+        let hits = "/s=café /n=1.5 /n=15e-1 /q=1.50 /id=9007199254740993 /t=true /z=null \
+                    /a~1b/~0/1/x=a=b /twice=2 /e=";
+        let misses = r#"/s=caf /s="café" /q=1.5 /id=9007199254740992 /t=1 /z=
+            /no=null /a~1b/~0/2=0 /twice=1 /twice=02 /s/0=c"#;
         for test in hits.split(' ') {
             assert!(matches(test, document), "{test}");
         }
-        for test in misses.split(' ') {
+        for test in misses.split_whitespace() {
             assert!(!matches(test, document), "{test}");
         }
     }

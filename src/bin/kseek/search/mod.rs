@@ -40,18 +40,14 @@ impl<'a> Search<'a> {
         let until = flags.time.until.map(|when| clock.resolve(when)).transpose()?;
         if until.is_some() && since > until {
             return Err(Failure::new("--since is later than --until")
-                .hint("write the earlier time first, as in --since 2h --until 1h, or --since 14:05 --until 14:07"));
+                .hint("write the earlier time first, as in --since 2h --until 1h"));
         }
         let range = Range::resolve(&flags.range)?;
         let config = config::load(&flags.source)?;
         let decoders =
             Decoders::resolve(&flags.decoding, &config, !flags.filters.key_where.is_empty())?;
-        let key = flags
-            .filters
-            .key
-            .as_ref()
-            .map(|key| decoders.key.encode(key.as_encoded_bytes()))
-            .transpose()?;
+        let key = flags.filters.key.as_ref().map(|key| key.as_encoded_bytes());
+        let key = key.map(|key| decoders.key.encode(key)).transpose()?;
         let filters = filters::resolve(&flags.filters, &decoders)?;
         Ok(Self { flags, config, decoders, range, since, until, key, filters })
     }
@@ -92,8 +88,8 @@ impl<'a> Search<'a> {
     /// Adds the range, the filters and the tuning to a query that has only a direction.
     fn narrow(&self, query: Query) -> Query {
         let time = &self.flags.time;
-        let mut query = tune(self.range.apply(query), &self.flags.tuning)
-            .isolation(time.isolation_level.into());
+        let mut query = tune(self.range.apply(query), &self.flags.tuning);
+        query = query.isolation(time.isolation_level.into());
         query = self.since.into_iter().fold(query, Query::since);
         query = self.until.into_iter().fold(query, Query::until);
         query = match time.lateness {

@@ -64,7 +64,8 @@ fn lacks(record: &Record, field: &OrderField) -> Failure {
         OrderField::Value(pointer) => format!("field {pointer}"),
     };
     Failure::new(format!(
-        "cannot order the versions of {}: the {} in topic {}, partition {}, offset {} has no {field}",
+        "cannot order the versions of {}: the {} in topic {}, partition {}, offset {} \
+         has no {field}",
         escape::quoted(record.key().unwrap_or_default()),
         if record.is_tombstone() { "tombstone" } else { "record" },
         record.topic(),

@@ -36,10 +36,37 @@ impl Pattern {
     #[inline]
     pub(super) fn is_in(&self, bytes: &[u8]) -> bool {
         match self {
-            Self::Literal(finder) => {
-                bytes.len() >= finder.needle().len() && finder.find(bytes).is_some()
-            }
+            Self::Literal(finder) => contains(bytes, finder),
             Self::Regex(regex, clones) => clones.get_or(|| regex.clone()).is_match(bytes),
+        }
+    }
+}
+
+#[inline]
+fn contains(bytes: &[u8], finder: &Finder<'_>) -> bool {
+    /// With fewer places to try than a vector holds, as in most keys, the finder hashes instead.
+    const FEW_PLACES: usize = 16;
+    match finder.needle() {
+        needle @ [first, .., last] if bytes.len() < needle.len() + FEW_PLACES => {
+            let mut places = bytes.windows(needle.len());
+            places.any(|at| at[0] == *first && at[needle.len() - 1] == *last && at == needle)
+        }
+        _ => finder.find(bytes).is_some(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn literals_are_found_at_every_length() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut text = |most| (0..random.usize(..most)).map(|_| random.char('a'..='b')).collect();
+        for _ in 0..5000 {
+            let (needle, haystack): (String, String) = (text(7), text(40));
+            let found = Pattern::literal(needle.as_bytes()).is_in(haystack.as_bytes());
+            assert_eq!(found, haystack.contains(&needle), "{needle} in {haystack}");
         }
     }
 }

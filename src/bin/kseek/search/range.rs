@@ -29,8 +29,10 @@ impl<'a> Range<'a> {
             ends => ends == (Some(Position::Latest), Some(Position::Earliest)),
         };
         if partitions.iter().copied().map(Some).chain([None]).any(is_backward) {
-            return Err(Failure::new("--from is above --to")
-                .hint("--from is the lower offset even when reading newest first, as in --from 100 --to 200 -r"));
+            return Err(Failure::new("--from is above --to").hint(
+                "--from is the lower offset even when reading newest first, as in --from \
+                       100 --to 200 -r",
+            ));
         }
         Ok(Self { partitions, from, to })
     }

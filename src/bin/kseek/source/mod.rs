@@ -5,13 +5,12 @@ mod scan;
 mod topics;
 
 use std::collections::BTreeMap;
-use std::mem;
 
 use kseek::logdir::{self, LogDir};
 use kseek::{Bounds, Client, Properties, Query, Stats};
 use tokio::runtime::{self, Runtime};
 
-pub(crate) use self::scan::{Batches, Scan};
+pub(crate) use self::scan::{Batches, Scan, Step};
 pub(crate) use self::topics::names_several;
 use crate::failure::Result;
 use crate::flags::SourceFlags;
@@ -36,8 +35,6 @@ impl Source {
         let runtime = runtime.map_err(|error| format!("cannot set up networking: {error}"))?;
         // Dropping a runtime waits for its name look-ups, which may hang long after the answer.
         let runtime = Box::leak(Box::new(runtime));
-        // A scan may start reads whenever it is polled, so this thread stays in the runtime's context.
-        mem::forget(runtime.enter());
         Ok(Self::Cluster(runtime, runtime.block_on(config::client(flags, config)?.connect())?))
     }
 

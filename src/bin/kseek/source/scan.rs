@@ -1,23 +1,42 @@
 //! Scans of either kind of source, as iterators.
 
-use std::pin::pin;
-use std::task::{Context, Poll, Waker};
-
 use kseek::{Monitor, Record, StoredBatch, Summary, logdir};
 use tokio::runtime::Runtime;
+
+use crate::failure::Result;
 
 pub(crate) enum Scan {
     Cluster(&'static Runtime, kseek::Scan),
     Files(logdir::Scan),
 }
 
+pub(crate) enum Step {
+    Record(Record),
+    /// The scan is about to wait for more.
+    Pause,
+}
+
 impl Scan {
-    /// Whether the next record is at hand.
-    #[inline]
-    pub(crate) fn is_ready(&self) -> bool {
+    /// Runs the scan to its end. This enters the runtime once, where iterating does so for each
+    /// record.
+    pub(crate) fn drive(&mut self, mut take: impl FnMut(Step) -> Result<()>) -> Result<()> {
         match self {
-            Self::Cluster(_, scan) => scan.is_ready(),
-            Self::Files(scan) => scan.is_ready(),
+            Self::Cluster(runtime, scan) => runtime.block_on(async {
+                loop {
+                    if !scan.is_ready() {
+                        take(Step::Pause)?;
+                    }
+                    let Some(record) = scan.try_next().await? else { return Ok(()) };
+                    take(Step::Record(record))?;
+                }
+            }),
+            Self::Files(scan) => loop {
+                if !scan.is_ready() {
+                    take(Step::Pause)?;
+                }
+                let Some(record) = scan.next() else { return Ok(()) };
+                take(Step::Record(record?))?;
+            },
         }
     }
 
@@ -39,20 +58,10 @@ impl Scan {
 impl Iterator for Scan {
     type Item = kseek::Result<Record>;
 
-    #[inline]
     fn next(&mut self) -> Option<Self::Item> {
         match self {
+            Self::Cluster(runtime, scan) => runtime.block_on(scan.try_next()).transpose(),
             Self::Files(scan) => scan.next(),
-            Self::Cluster(runtime, scan) => {
-                // `block_on` costs as much as printing a record, so one that is at hand skips it.
-                let mut context = Context::from_waker(Waker::noop());
-                if scan.is_ready()
-                    && let Poll::Ready(next) = pin!(scan.try_next()).poll(&mut context)
-                {
-                    return next.transpose();
-                }
-                runtime.block_on(scan.try_next()).transpose()
-            }
         }
     }
 }
