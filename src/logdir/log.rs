@@ -8,9 +8,9 @@ use bytes::Bytes;
 
 use super::listing;
 use super::segment::{Cursor, Entry, Found, Segment};
-use crate::batch::{self, Batch};
+use crate::batch;
 use crate::driver::Buffers;
-use crate::engine::{damage, lost};
+use crate::engine::lost;
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::NO_TIMESTAMP;
 
@@ -82,23 +82,32 @@ impl Log {
     }
 
     /// Visits the headers of the batches from `offset` to the end, in order.
+    ///
+    /// A damaged length could hide batches, so wherever offsets do not run on, a CRC is checked.
     pub(super) fn walk(
         &mut self,
         offset: i64,
         mut visit: impl FnMut(&mut Cursor<'_>, Entry) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let (count, end, mut next) = (self.segments.len(), self.end, offset);
+        let (count, end) = (self.segments.len(), self.end);
         for index in self.index_of(offset)..count {
-            let mut cursor = self.segments[index].open()?;
-            cursor.seek_before(next)?;
-            while next < end
-                && let Some(entry) = cursor.next_batch(index + 1 == count)?
-            {
-                let last = entry.header().last_offset();
-                if last >= next && visit(&mut cursor, entry)?.is_break() {
+            let next_base = self.segments.get(index + 1).map_or(end, |segment| segment.base);
+            let (mut cursor, mut passed) = (self.segments[index].open()?, None::<Entry>);
+            cursor.seek_before(offset)?;
+            loop {
+                let entry = cursor.next_batch(index + 1 == count)?;
+                let first = entry.map_or(next_base, |entry| entry.header().offset());
+                if let Some(passed) = passed
+                    && passed.header().last_offset().checked_add(1) != Some(first)
+                {
+                    cursor.verify(passed)?;
+                }
+                let Some(entry) = entry.filter(|_| first < end) else { break };
+                let is_reached = first.max(entry.header().last_offset()) >= offset;
+                if is_reached && visit(&mut cursor, entry)?.is_break() {
                     return Ok(());
                 }
-                next = next.max(last.saturating_add(1));
+                passed = Some(entry);
             }
         }
         Ok(())
@@ -119,7 +128,7 @@ impl Log {
                 let header = entry.header();
                 let may_match =
                     header.magic() > 0 && !(0..time).contains(&header.raw_max_timestamp());
-                if may_match && header.last_offset() >= self.start {
+                if (may_match && header.last_offset() >= self.start) || !cursor.is_sound(entry)? {
                     return Ok(offset);
                 }
                 offset = offset.max(header.last_offset().saturating_add(1));
@@ -137,6 +146,7 @@ impl Log {
                 greatest = greatest.max(time);
             }
             while let Some(entry) = cursor.next_batch(index + 1 == count)? {
+                cursor.verify(entry)?;
                 let header = entry.header();
                 if header.last_offset() >= self.start && header.record_count() != Some(0) {
                     greatest = greatest.max(header.raw_max_timestamp());
@@ -151,7 +161,7 @@ impl Log {
         let files = listing::files(&self.directory)?;
         let mut segments: Vec<_> = files.segments.into_iter().map(Segment::new).collect();
         for mut swap in files.swaps.into_iter().map(Segment::new) {
-            let replaced = swap.base..end_of(&mut swap)?.max(swap.base.saturating_add(1));
+            let replaced = swap.base..end_of(&mut swap, 0)?.max(swap.base.saturating_add(1));
             segments.retain(|segment| !replaced.contains(&segment.base));
             segments.insert(segments.partition_point(|segment| segment.base < swap.base), swap);
         }
@@ -165,7 +175,7 @@ impl Log {
         }
 
         let first_base = segments.first().map_or(0, |segment| segment.base);
-        let end = segments.last_mut().map_or(Ok(0), end_of)?;
+        let end = segments.last_mut().map_or(Ok(0), |last| end_of(last, self.end))?;
         let start = listing::checkpointed_start(&self.directory)?.max(first_base).min(end);
         if end < self.end {
             return Err(lost(self.end, start..end));
@@ -208,26 +218,14 @@ fn find(cursor: &mut Cursor<'_>, offset: i64) -> Result<Option<(u64, usize)>> {
     };
     // The offset seems to lie in a gap. Only its CRC shows that the batch before ends where it says.
     match passed {
-        Some(entry) if !is_sound(&cursor.read_to_vec(entry.position, entry.size)?) => {
-            Ok(Some((entry.position, entry.size)))
-        }
+        Some(entry) if !cursor.is_sound(entry)? => Ok(Some((entry.position, entry.size))),
         _ => Ok(found),
     }
 }
 
-fn is_sound(batch: &[u8]) -> bool {
-    checked(batch).is_ok()
-}
-
-/// The batch that these bytes are, if its CRC matches.
-pub(super) fn checked(bytes: &[u8]) -> Result<Batch<'_>> {
-    let batch = batch::batches(bytes).next().unwrap_or(Err(batch::DecodeError::BadLength));
-    batch.and_then(|batch| batch.check_crc().map(|()| batch)).map_err(damage)
-}
-
-/// One past the segment's last whole batch.
-fn end_of(segment: &mut Segment) -> Result<i64> {
-    let mut end = segment.base;
+/// One past the segment's last whole batch. An end that is `known` is not verified again.
+fn end_of(segment: &mut Segment, known: i64) -> Result<i64> {
+    let (mut end, mut last) = (segment.base, None);
     let mut cursor = segment.open()?;
     cursor.seek_before(i64::MAX)?;
     while let Some(entry) = cursor.next_batch(true)? {
@@ -237,7 +235,10 @@ fn end_of(segment: &mut Segment) -> Result<i64> {
                 Error::new(ErrorKind::Corrupt, "corrupt batch: its offsets are out of order");
             return Err(cursor.blame(error.at_offset(end)));
         }
-        end = header.last_offset().max(header.offset()).saturating_add(1);
+        (end, last) = (header.last_offset().max(header.offset()).saturating_add(1), Some(entry));
+    }
+    if let Some(last) = last.filter(|_| end != known) {
+        cursor.verify_last(last)?;
     }
     Ok(end)
 }

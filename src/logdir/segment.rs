@@ -17,10 +17,13 @@ const LANDMARK_BYTES: u64 = 256 * KIB as u64;
 /// Batches smaller than this are walked a page of them at a time.
 const PAGE_BYTES: usize = 4 * KIB;
 
+/// How many look-alikes of a batch have their CRC computed in a search for a real one.
+const SUCCESSOR_TRIES: usize = 64;
+
 pub(super) struct Segment {
     pub(super) base: i64,
     pub(super) path: PathBuf,
-    /// The positions of some batches, by the offset that they state.
+    /// The positions of some batches, by their last offset.
     landmarks: BTreeMap<i64, u64>,
 }
 
@@ -92,9 +95,11 @@ impl Cursor<'_> {
         hints.sort_by_key(|hint| hint.map(|(_, position)| position));
         for (indexed, position) in hints.into_iter().flatten().rev() {
             (self.position, self.last_landmark) = (position, position);
-            if let Found::Batch(entry) = self.peek()?
-                && (base..=indexed).contains(&entry.header().offset())
-            {
+            let Found::Batch(entry) = self.peek()? else { continue };
+            let (first, last) = (entry.header().offset(), entry.header().last_offset());
+            // Some releases index the end of a run of batches. But bytes inside a batch can pass
+            // for a header too, so a loose match needs the CRC.
+            if (base..=indexed).contains(&first) && (last == indexed || self.is_sound(entry)?) {
                 return Ok(());
             }
         }
@@ -113,6 +118,7 @@ impl Cursor<'_> {
                 match entry.header() {
                     header if header.last_offset() < offset => {}
                     header if header.raw_max_timestamp() != indexed => break,
+                    _ if !self.is_sound(entry)? => break,
                     header => return Ok(Some((indexed, header.last_offset().saturating_add(1)))),
                 }
             }
@@ -126,7 +132,7 @@ impl Cursor<'_> {
         let found = self.peek()?;
         if let Found::Batch(entry) = &found {
             if self.position >= self.last_landmark + LANDMARK_BYTES {
-                self.segment.landmarks.insert(entry.header().offset(), self.position);
+                self.segment.landmarks.insert(entry.header().last_offset(), self.position);
                 self.last_landmark = self.position;
             }
             (self.position, self.last_size) = (self.position + entry.size as u64, entry.size);
@@ -147,6 +153,29 @@ impl Cursor<'_> {
             Found::Damage(cause) => damage(cause),
         };
         Err(self.blame(cause))
+    }
+
+    /// Whether the batch's CRC vouches for its header.
+    pub(super) fn is_sound(&mut self, entry: Entry) -> Result<bool> {
+        Ok(checked(&self.read_to_vec(entry.position, entry.size)?).is_ok())
+    }
+
+    pub(super) fn verify(&mut self, entry: Entry) -> Result<()> {
+        if self.is_sound(entry)? {
+            return Ok(());
+        }
+        Err(self.blame(damage(DecodeError::BadCrc).at_offset(entry.header().offset())))
+    }
+
+    /// Fails unless the file's last batch really is the last, and ends at the offset that it says.
+    /// Damage to its records alone is left for whoever reads them.
+    pub(super) fn verify_last(&mut self, entry: Entry) -> Result<()> {
+        let header = entry.header();
+        let span = header.last_offset().wrapping_sub(header.offset()).wrapping_add(1);
+        let count_agrees = header.is_v2() && header.record_count().map(i64::from) == Some(span);
+        let is_credible = self.is_sound(entry)?
+            || count_agrees && !has_successor(&self.read_to_vec(entry.position, BATCH_BYTES)?);
+        if is_credible { Ok(()) } else { self.verify(entry) }
     }
 
     pub(super) fn blame(&self, error: Error) -> Error {
@@ -206,18 +235,28 @@ impl Cursor<'_> {
         let Some(Ok(torn)) = (rest.len() >= HEADER_BYTES).then(|| Batch::new(&rest)) else {
             return Ok(true);
         };
-        let successor = torn.last_offset().wrapping_add(1).to_be_bytes();
-        let is_sound = |at| {
-            batch::batches(&rest[at..])
-                .next()
-                .is_some_and(|it| it.and_then(|it| it.check_crc()).is_ok())
-        };
-        Ok(torn.check_crc().is_err()
-            && !memchr::memmem::find_iter(&rest, &successor).take(16).any(is_sound))
+        Ok(torn.check_crc().is_err() && !has_successor(&rest))
     }
 
     /// A preallocated segment ends in zeros.
     fn is_padding(&mut self) -> Result<bool> {
         Ok(self.read_to_vec(self.position, MIB)?.iter().all(|&byte| byte == 0))
     }
+}
+
+/// The batch that these bytes are, if its CRC matches.
+pub(super) fn checked(bytes: &[u8]) -> Result<Batch<'_>> {
+    let batch = batch::batches(bytes).next().unwrap_or(Err(DecodeError::BadLength));
+    batch.and_then(|batch| batch.check_crc().map(|()| batch)).map_err(damage)
+}
+
+/// Whether a sound batch that could follow the first lies anywhere in these bytes.
+fn has_successor(bytes: &[u8]) -> bool {
+    let Some(&first) = bytes.first_chunk() else { return false };
+    let first = i64::from_be_bytes(first);
+    // A segment's offsets span 31 bits at most.
+    let later = first.saturating_add(1)..first.saturating_add(i32::MAX.into());
+    let candidates = (1..bytes.len()).filter_map(|at| batch::batches(&bytes[at..]).next()?.ok());
+    let candidates = candidates.filter(|batch| later.contains(&batch.offset()));
+    candidates.take(SUCCESSOR_TRIES).any(|batch| batch.check_crc().is_ok())
 }

@@ -8,13 +8,17 @@ use std::fs;
 use std::ops::ControlFlow::{Break, Continue};
 use std::path::Path;
 
-use super::log::{Log, checked};
+use super::log::Log;
+use super::segment::checked;
 use crate::batch::{Batch, ControlKind, Decoder};
 use crate::engine::{Aborted, damage};
 use crate::error::Result;
 
 /// How many transactions that cross the end of a chunk are remembered.
 const REMEMBERED: usize = 4096;
+
+/// A batch up to this size could be a marker whose header is damaged, so its CRC is checked.
+const MARKER_BYTES: usize = 96;
 
 #[derive(Default)]
 pub(super) struct Transactions {
@@ -39,18 +43,21 @@ impl Transactions {
             offset
         });
         self.read_to = Some(from);
-        log.walk(from, |_, entry| {
+        log.walk(from, |cursor, entry| {
+            if entry.size <= MARKER_BYTES && !self.open.is_empty() {
+                cursor.verify(entry)?;
+            }
             let header = entry.header();
             track(&mut self.open, header);
             self.read_to = Some(header.last_offset().saturating_add(1));
             Ok(Continue(()))
         })?;
-        Ok(self
-            .open
-            .values()
-            .copied()
-            .min()
-            .map_or(log.end, |first| first.clamp(log.start, log.end)))
+        let Some(&first) = self.open.values().min() else { return Ok(log.end) };
+        // Damage to a header could make up a transaction, which would hide all that follows.
+        if first >= from {
+            log.walk(first, |cursor, entry| cursor.verify(entry).map(Break))?;
+        }
+        Ok(first.clamp(log.start, log.end))
     }
 
     /// The aborted transactions that have records among these batches.
@@ -60,7 +67,8 @@ impl Transactions {
         batches: impl Iterator<Item = Batch<'a>>,
     ) -> Result<Vec<Aborted>> {
         let (mut open, mut aborted, mut next) = (BTreeMap::new(), Vec::new(), 0);
-        for batch in batches {
+        // The engine, too, goes no further than a damaged batch.
+        for batch in batches.take_while(|batch| batch.check_crc().is_ok()) {
             if let Some((producer_id, first_offset)) = track(&mut open, batch)
                 && self
                     .is_abort(batch.as_bytes())
@@ -78,6 +86,9 @@ impl Transactions {
             self.outcomes.clear();
         }
         log.walk(next, |cursor, entry| {
+            if entry.size <= MARKER_BYTES {
+                cursor.verify(entry)?;
+            }
             let (header, offset) = (entry.header(), entry.header().offset());
             if let Some(producer) =
                 header.producer_id().filter(|it| header.is_control() && open.contains_key(it))
