@@ -46,6 +46,8 @@ pub(super) async fn fetch(
     };
     let max_bytes =
         sum(|read| read.max_bytes).min(LEAST_REPLY_BYTES.max(2 * sum(|read| read.expected_bytes)));
+    // The other half is for what surrounds the records.
+    let max_bytes = max_bytes.min(session.max_reply_size() / 2);
     session.run(&mut Fetcher { session, isolation, max_bytes, deliver }, asks).await
 }
 

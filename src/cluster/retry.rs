@@ -82,9 +82,17 @@ impl Patience {
     }
 
     /// How long the next attempt may wait for a byte. The first stall is cut short, since a new
-    /// connection or a new leader often ends it.
+    /// connection or a new leader often ends it. The last still has time to hear a real answer.
     pub(super) fn stall(&self) -> Duration {
-        if self.has_stalled { self.left } else { self.left.min(self.timeout / 3) }
+        let left = self.left.max(self.timeout / 10);
+        if self.has_stalled { left } else { left.min(self.timeout / 3) }
+    }
+
+    /// Counts the time since the last step as spent.
+    pub(super) fn spend(&mut self) {
+        let spent = self.attempt_began.elapsed().min(self.stall());
+        self.has_stalled |= spent == self.stall();
+        (self.left, self.attempt_began) = (self.left.saturating_sub(spent), Instant::now());
     }
 
     /// Pauses before the next attempt, or gives the error if there is to be none.
@@ -93,16 +101,16 @@ impl Patience {
             Setback::Passing(error) => error,
             Setback::Final(error) => return Err(error),
         };
-        let spent = self.attempt_began.elapsed().min(self.stall());
-        self.has_stalled |= spent == self.stall();
-        self.left = self.left.saturating_sub(spent + self.pause);
+        self.spend();
         if self.left.is_zero() {
             let (kind, message) =
                 (error.kind(), format!("{} (gave up after {:?})", error.message(), self.timeout));
             return Err(error.reworded(kind, message));
         }
         monitor.count(Counter::Retries, 1);
-        sleep(self.pause).await;
+        let pause = self.pause.min(self.left);
+        self.left -= pause;
+        sleep(pause).await;
         (self.pause, self.attempt_began) = (LONGEST_PAUSE.min(2 * self.pause), Instant::now());
         Ok(())
     }

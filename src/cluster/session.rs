@@ -85,6 +85,10 @@ impl Session {
         lock(&self.routes).topics.values().map(|topic| topic.layout()).collect()
     }
 
+    pub(super) fn max_reply_size(&self) -> usize {
+        self.pool.config.max_reply_size
+    }
+
     pub(super) fn leader(&self, topic: &str, partition: i32) -> Option<Leader> {
         lock(&self.routes).topics.get(topic)?.leaders.get(partition as usize)?.clone()
     }
@@ -127,6 +131,7 @@ impl Session {
             }
             let Some(mut setback) = worst else { return Ok(()) };
 
+            patience.spend();
             if let Setback::Passing(error) = &setback
                 && self.refresh(patience.stall()).await?
                 && matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::AdvertisedUnreachable)
