@@ -1,0 +1,167 @@
+//! How a sound broker answers.
+
+use std::collections::HashSet;
+
+use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::fetch_request::FetchPartition;
+use kafka_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
+use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
+use kafka_protocol::messages::list_offsets_response::{
+    ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
+};
+use kafka_protocol::messages::metadata_response::{
+    MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
+};
+use kafka_protocol::messages::{
+    ApiKey, ApiVersionsResponse, FetchRequest, FetchResponse, ListOffsetsRequest,
+    ListOffsetsResponse, MetadataRequest, MetadataResponse, TopicName,
+};
+
+use super::{Log, TOPIC, World};
+
+const OFFSET_OUT_OF_RANGE: i16 = 1;
+const UNKNOWN_TOPIC: i16 = 3;
+const NOT_LEADER: i16 = 6;
+const FENCED_LEADER_EPOCH: i16 = 74;
+const UNKNOWN_TOPIC_ID: i16 = 100;
+
+impl World {
+    pub(super) fn api_versions(&self) -> ApiVersionsResponse {
+        let keys = [ApiKey::Fetch, ApiKey::ListOffsets, ApiKey::Metadata, ApiKey::ApiVersions];
+        let api = |(key, (min, max)): (ApiKey, _)| {
+            ApiVersion::default()
+                .with_api_key(key as i16)
+                .with_min_version(min)
+                .with_max_version(max)
+        };
+        let versions = self.release.0.into_iter().chain([(0, 1)]);
+        ApiVersionsResponse::default()
+            .with_api_keys(keys.into_iter().zip(versions).map(api).collect())
+    }
+
+    pub(super) fn metadata(&mut self, request: &MetadataRequest, version: i16) -> MetadataResponse {
+        self.require(!request.allow_auto_topic_creation, "a request may create a topic");
+        let brokers = self.advertised.iter().zip(0..).map(|(address, id)| {
+            MetadataResponseBroker::default()
+                .with_node_id(id.into())
+                .with_host(address.ip().to_string().into())
+                .with_port(address.port().into())
+        });
+        let partition = |(log, index): (&Log, i32)| {
+            MetadataResponsePartition::default()
+                .with_partition_index(index)
+                .with_leader_id(log.leader.into())
+                .with_leader_epoch(if version >= 7 { log.epoch } else { -1 })
+                .with_replica_nodes(vec![log.leader.into()])
+        };
+        let topic = |name: Option<TopicName>| {
+            let id = self.topic_id.filter(|_| name.as_ref().is_some_and(|it| it.as_str() == TOPIC));
+            let topic = MetadataResponseTopic::default().with_name(name);
+            let Some(id) = id else { return topic.with_error_code(UNKNOWN_TOPIC) };
+            topic
+                .with_topic_id(format!("{id:032x}").parse().unwrap())
+                .with_partitions(self.logs.iter().zip(0..).map(partition).collect())
+        };
+        let topics = match &request.topics {
+            Some(topics) => topics.iter().map(|it| topic(it.name.clone())).collect(),
+            None => vec![topic(Some(TopicName(TOPIC.into())))],
+        };
+        MetadataResponse::default().with_brokers(brokers.collect()).with_topics(topics)
+    }
+
+    pub(super) fn list_offsets(
+        &self,
+        node: i32,
+        request: &ListOffsetsRequest,
+    ) -> ListOffsetsResponse {
+        let partition = |asked: &ListOffsetsPartition| {
+            let index = asked.partition_index;
+            let reply = ListOffsetsPartitionResponse::default().with_partition_index(index);
+            match self.log(node, index, asked.current_leader_epoch) {
+                Err(code) => reply.with_error_code(code),
+                Ok(log) => reply.with_offset(match asked.timestamp {
+                    -1 => log.end,
+                    -2 => log.start,
+                    -4 => log.local_start.max(log.start),
+                    time => log.records().find(|it| it.0 >= time).map_or(-1, |it| it.1),
+                }),
+            }
+        };
+        let topics = request.topics.iter().map(|topic| {
+            ListOffsetsTopicResponse::default()
+                .with_name(topic.name.clone())
+                .with_partitions(topic.partitions.iter().map(partition).collect())
+        });
+        ListOffsetsResponse::default().with_topics(topics.collect())
+    }
+
+    pub(super) fn fetch(&mut self, node: i32, request: &FetchRequest) -> FetchResponse {
+        self.require(request.replica_id.0 == -1, "a request poses as a replica's");
+        self.require(request.session_epoch == -1, "a request opens a fetch session");
+        let (mut served, mut asked_for, mut topics) = (0, HashSet::new(), Vec::new());
+        for topic in &request.topics {
+            let mut parts = Vec::new();
+            for asked in &topic.partitions {
+                self.require(asked_for.insert(asked.partition), "a partition is asked for twice");
+                let log = match topic.topic_id.as_u128() {
+                    id if id != 0 && Some(id) != self.topic_id => Err(UNKNOWN_TOPIC_ID),
+                    _ => self.log(node, asked.partition, asked.current_leader_epoch),
+                };
+                let room = (request.max_bytes as usize).saturating_sub(served);
+                let part = log.and_then(|log| read(log, asked, room, served == 0));
+                let part = part.unwrap_or_else(|code| {
+                    PartitionData::default().with_error_code(code).with_high_watermark(-1)
+                });
+                served += part.records.as_ref().map_or(0, |bytes| bytes.len());
+                parts.push(part.with_partition_index(asked.partition));
+            }
+            let reply = FetchableTopicResponse::default().with_topic(topic.topic.clone());
+            topics.push(reply.with_topic_id(topic.topic_id).with_partitions(parts));
+        }
+        self.record_bytes_served += served;
+        FetchResponse::default().with_responses(topics)
+    }
+
+    pub(super) fn require(&mut self, holds: bool, offence: &str) {
+        if !holds {
+            self.offences.push(offence.to_owned());
+        }
+    }
+
+    fn log(&self, node: i32, partition: i32, epoch: i32) -> Result<&Log, i16> {
+        match self.topic_id.and(self.logs.get(partition as usize)) {
+            None => Err(UNKNOWN_TOPIC),
+            Some(log) if (0..log.epoch).contains(&epoch) => Err(FENCED_LEADER_EPOCH),
+            Some(log) if log.leader != node => Err(NOT_LEADER),
+            Some(log) => Ok(log),
+        }
+    }
+}
+
+/// Only the first partition with any bytes gets a batch that is larger than it asked for.
+fn read(
+    log: &Log,
+    asked: &FetchPartition,
+    room: usize,
+    is_first: bool,
+) -> Result<PartitionData, i16> {
+    if !(log.start..=log.end).contains(&asked.fetch_offset) {
+        return Err(OFFSET_OUT_OF_RANGE);
+    }
+    let from = log.batches.partition_point(|batch| batch.last_offset < asked.fetch_offset);
+    let first_size = log.batches.get(from).map_or(0, |batch| batch.bytes.len());
+    let size = match room.min(asked.partition_max_bytes as usize) {
+        size if size >= first_size => size,
+        _ if is_first => first_size,
+        _ => 0,
+    };
+    let mut records = Vec::new();
+    for batch in &log.batches[from..] {
+        records.extend_from_slice(&batch.bytes[..batch.bytes.len().min(size - records.len())]);
+    }
+    Ok(PartitionData::default()
+        .with_high_watermark(log.end)
+        .with_last_stable_offset(log.end)
+        .with_log_start_offset(log.start)
+        .with_records(Some(records.into())))
+}

@@ -1,0 +1,408 @@
+//! Log directories as crashes, copies and live brokers leave them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use kseek::logdir::{LogDir, Scan, Topic};
+use kseek::{Error, ErrorKind, Isolation, Query};
+use tempfile::TempDir;
+
+use crate::disk;
+use crate::encode::{Rec, V2};
+use crate::fake::T0;
+
+/// The directory of one partition, `orders-0`.
+struct Partition {
+    root: TempDir,
+    path: PathBuf,
+}
+
+impl Partition {
+    fn new(segments: &[impl AsRef<[V2]>]) -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let path = root.path().join("orders-0");
+        disk::write(&path, segments);
+        Self { root, path }
+    }
+
+    /// Offsets 0 to 29, in segments at 0, 10 and 20, two to a batch.
+    fn plain() -> Self {
+        Self::new(&[0, 10, 20].map(|base| [0, 2, 4, 6, 8].map(|at| pair(base + at))))
+    }
+
+    fn file(&self, offset: i64, suffix: &str) -> PathBuf {
+        disk::file(&self.path, offset, suffix)
+    }
+
+    fn edit(&self, offset: i64, suffix: &str, change: impl FnOnce(&mut Vec<u8>)) {
+        let mut bytes = fs::read(self.file(offset, suffix)).unwrap_or_default();
+        change(&mut bytes);
+        fs::write(self.file(offset, suffix), bytes).unwrap();
+    }
+
+    fn topic(&self) -> Topic {
+        LogDir::open([self.root.path()]).unwrap().topic("orders").unwrap()
+    }
+
+    fn run(&self, query: Query) -> (Vec<i64>, Option<Error>) {
+        drain(self.topic().scan(query))
+    }
+
+    #[track_caller]
+    fn offsets(&self, query: Query) -> Vec<i64> {
+        let (offsets, error) = self.run(query);
+        assert!(error.is_none(), "{error:?}");
+        offsets
+    }
+
+    /// Asks in every way that uses an index. The times of these offsets must be in order.
+    #[track_caller]
+    fn assert_holds(&self, offsets: impl IntoIterator<Item = i64>) {
+        for (query, expected) in questions(&Vec::from_iter(offsets)) {
+            assert_eq!(self.offsets(query.clone()), expected, "{query:?}");
+        }
+    }
+
+    #[track_caller]
+    fn assert_right_or_loud(&self, offsets: &[i64], case: &str) {
+        for (query, expected) in questions(offsets) {
+            match self.run(query.clone()) {
+                (found, None) => assert_eq!(found, expected, "{case}: {query:?}"),
+                (found, Some(error)) => {
+                    assert!(expected.starts_with(&found), "{case}: {found:?} for {query:?}");
+                    assert_eq!(error.kind(), ErrorKind::Corrupt, "{case}: {error}");
+                }
+            }
+        }
+    }
+}
+
+fn questions(offsets: &[i64]) -> Vec<(Query, Vec<i64>)> {
+    let mut all = vec![(Query::backward(), offsets.iter().rev().copied().collect())];
+    for at in [0, offsets.len() / 2, offsets.len() - 1] {
+        let (first, rest) = (offsets[at], offsets[at..].to_vec());
+        all.push((Query::forward().start(first).fetch_size(1), rest.clone()));
+        all.push((Query::forward().since(T0 + first), rest));
+    }
+    all
+}
+
+fn drain(mut scan: Scan) -> (Vec<i64>, Option<Error>) {
+    let mut offsets = Vec::new();
+    let end = scan.try_for_each(|record| record.map(|record| offsets.push(record.offset())));
+    (offsets, end.err())
+}
+
+/// Every pair is as long as every other.
+fn pair(offset: i64) -> V2 {
+    V2::new(
+        [offset, offset + 1].map(|at| Rec::new(at, T0 + at, format!("k{at:02}"), "value")).into(),
+    )
+}
+
+fn pair_size() -> usize {
+    pair(0).encode().len()
+}
+
+fn marker(offset: i64, producer: i64, commits: bool) -> V2 {
+    V2::marker(offset, T0 + offset, producer, commits)
+}
+
+/// Producer 1 aborts and then commits, and producer 2 commits, each across a roll.
+fn transactional() -> (Partition, [i64; 8]) {
+    let partition = Partition::new(&[
+        vec![pair(0).in_transaction(1), pair(2).in_transaction(2), pair(4)],
+        vec![pair(6).in_transaction(1), marker(8, 1, false), pair(9).in_transaction(1)],
+        vec![marker(11, 2, true), marker(12, 1, true), pair(13)],
+    ]);
+    (partition, [2, 3, 4, 5, 9, 10, 13, 14])
+}
+
+#[test]
+fn a_tail_that_is_torn_anywhere_ends_at_the_last_whole_batch() {
+    for kept in [1, 8, 12, 16, 17, 60, 61, pair_size() - 1] {
+        let partition = Partition::plain();
+        partition.edit(20, "log", |log| log.truncate(4 * pair_size() + kept));
+        partition.assert_holds(0..28);
+    }
+}
+
+#[test]
+fn a_torn_segment_that_is_not_the_last_is_corrupt() {
+    let partition = Partition::plain();
+    partition.edit(10, "log", |log| log.truncate(4 * pair_size() + 70));
+    let (found, error) = partition.run(Query::forward());
+    assert_eq!((found, error.unwrap().kind()), (Vec::from_iter(0..18), ErrorKind::Corrupt));
+}
+
+#[test]
+fn the_zeros_of_preallocated_files_are_not_data() {
+    for zeros in [3, 12, 100_000] {
+        let partition = Partition::plain();
+        for suffix in ["log", "index", "timeindex"] {
+            partition.edit(20, suffix, |bytes| bytes.resize(bytes.len() + zeros, 0));
+        }
+        partition.assert_holds(0..30);
+    }
+}
+
+#[test]
+fn a_segment_that_has_just_been_rolled_is_empty() {
+    let partition = Partition::plain();
+    partition.edit(30, "log", |_| {});
+    partition.assert_holds(0..30);
+}
+
+#[test]
+fn indexes_and_snapshots_that_are_missing_or_damaged_are_done_without() {
+    let harms: [fn(&mut Vec<u8>); 4] = [
+        Vec::clear,
+        |bytes| bytes.truncate(bytes.len() * 2 / 3),
+        |bytes| *bytes = Vec::from_iter((0..480_u32).map(|at| (at * 37) as u8)),
+        |bytes| bytes.fill(0xff),
+    ];
+    for suffix in ["index", "timeindex", "txnindex", "snapshot"] {
+        for harm in harms.map(Some).into_iter().chain([None]) {
+            let (partition, visible) = transactional();
+            for base in [0, 6, 11] {
+                partition.edit(base, suffix, harm.unwrap_or(Vec::clear));
+                if harm.is_none() {
+                    fs::remove_file(partition.file(base, suffix)).unwrap();
+                }
+            }
+            partition.assert_holds(visible);
+        }
+    }
+}
+
+#[test]
+fn an_index_entry_that_points_anywhere_is_checked_in_the_log() {
+    let partition = Partition::new(&[[0, 2, 4].map(pair)]);
+    for position in 0..=3 * pair_size() as u32 {
+        partition.edit(0, "index", |index| *index = [3, position].map(u32::to_be_bytes).concat());
+        assert_eq!(partition.offsets(Query::forward().start(3)), [3, 4, 5], "{position}");
+    }
+}
+
+#[test]
+fn bytes_in_a_record_that_look_like_a_header_do_not_fool_a_damaged_index() {
+    let mut lure = pair(0).encode();
+    lure[17] ^= 1;
+    let carrier = V2::new(vec![Rec::new(0, T0, "k", &lure)]);
+    let position = carrier.encode().len() - lure.len() - 1;
+    let partition = Partition::new(&[[carrier, pair(1), pair(3)]]);
+    partition.edit(0, "index", |it| *it = [2, position as u32].map(u32::to_be_bytes).concat());
+    assert_eq!(partition.offsets(Query::forward().start(2)), [2, 3, 4]);
+}
+
+#[test]
+fn indexes_and_snapshots_of_a_log_that_has_since_changed_are_done_without() {
+    let partition = Partition::plain();
+    // Compaction has rewritten one segment, and the last was truncated and written again.
+    let later = |offset| V2::new(vec![Rec::new(offset, T0 + offset, "k", "another value")]);
+    partition.edit(10, "log", |log| *log = [pair(12).encode(), pair(18).encode()].concat());
+    partition.edit(20, "log", |log| *log = (20..24).flat_map(|at| later(at).encode()).collect());
+    partition.edit(28, "snapshot", |it| *it = disk::snapshot(&BTreeMap::from([(1, 2)])));
+    partition.assert_holds((0..10).chain([12, 13]).chain(18..24));
+}
+
+#[test]
+fn what_the_cleaner_has_deleted_or_not_finished_is_ignored() {
+    let partition = Partition::plain();
+    for (base, suffix) in
+        [(0, "log.deleted"), (10, "log.cleaned"), (20, "log.swap"), (40, "log.deleted")]
+    {
+        partition.edit(base, suffix, |log| *log = pair(base).encode());
+    }
+    partition.assert_holds(0..30);
+}
+
+#[test]
+fn a_finished_swap_replaces_the_segments_that_it_spans() {
+    let partition = Partition::plain();
+    partition.edit(0, "log.swap", |log| *log = [pair(4).encode(), pair(18).encode()].concat());
+    partition.assert_holds([4, 5].into_iter().chain(18..30));
+}
+
+#[test]
+fn a_partition_that_is_there_twice_is_refused_with_both_places() {
+    let (first, second) = (Partition::plain(), Partition::plain());
+    let dir = LogDir::open([first.root.path(), second.root.path()]).unwrap();
+    let message = dir.topic("orders").unwrap_err().to_string();
+    assert!(
+        [first, second].iter().all(|it| message.contains(it.path.to_str().unwrap())),
+        "{message}"
+    );
+}
+
+#[test]
+fn copies_that_are_being_moved_or_deleted_are_not_the_partition() {
+    let partition = Partition::plain();
+    for ending in ["delete", "future", "stray"] {
+        disk::write(&partition.root.path().join(format!("orders-0.5e1f-{ending}")), &[[pair(0)]]);
+    }
+    assert_eq!(LogDir::open([partition.root.path()]).unwrap().list_topics().unwrap().len(), 1);
+    partition.assert_holds(0..30);
+}
+
+#[test]
+fn records_below_the_checkpointed_start_are_gone() {
+    let partition = Partition::plain();
+    let checkpoint = partition.root.path().join("log-start-offset-checkpoint");
+    fs::write(&checkpoint, "0\r\n2\r\nother 0 25\r\norders 0 13\r\n").unwrap();
+    partition.assert_holds(13..30);
+    fs::write(&checkpoint, "0\n1\norders 0\n").unwrap();
+    assert_eq!(partition.run(Query::forward()).1.unwrap().path(), Some(&*checkpoint));
+}
+
+#[test]
+fn a_corrupt_batch_matters_only_if_the_answer_depends_on_it() {
+    let partition = Partition::plain();
+    partition.edit(10, "log", |log| log[2 * pair_size() + 70] ^= 1);
+    assert_eq!(partition.topic().latest("k16").unwrap().record().unwrap().offset(), 16);
+    assert_eq!(partition.offsets(Query::forward().limit(14)), Vec::from_iter(0..14));
+    assert_eq!(partition.offsets(Query::forward().start(16)), Vec::from_iter(16..30));
+    for key in ["k03", "absent"] {
+        let error = partition.topic().latest(key).unwrap_err();
+        assert!(error.kind() == ErrorKind::Corrupt && matches!(error.offset(), Some(14 | 15)));
+    }
+}
+
+#[test]
+fn a_last_batch_with_corrupt_records_does_not_hide_those_before_it() {
+    let partition = Partition::plain();
+    partition.edit(20, "log", |log| log[4 * pair_size() + 70..].fill(0));
+    let (found, error) = partition.run(Query::forward());
+    assert_eq!((found, error.unwrap().kind()), (Vec::from_iter(0..28), ErrorKind::Corrupt));
+}
+
+/// Headers are walked unchecked, for speed. No checksum covers the offset, in the first 8 bytes.
+#[test]
+fn damage_to_any_field_of_any_header_gives_the_right_answer_or_an_error() {
+    // The length, magic, flags, last offset, greatest time, producer and count.
+    let flips = [
+        (10, 1),
+        (11, 64),
+        (16, 2),
+        (22, 16),
+        (22, 32),
+        (26, 1),
+        (26, 4),
+        (38, 1),
+        (50, 8),
+        (60, 2),
+    ];
+    let (partition, visible) = transactional();
+    for base in [0, 6, 11] {
+        fs::remove_file(partition.file(base, "timeindex")).unwrap();
+        let sound = fs::read(partition.file(base, "log")).unwrap();
+        let mut position = 0;
+        for batch in kseek::batch::batches(&sound) {
+            for (at, mask) in flips {
+                partition.edit(base, "log", |log| log[position + at] ^= mask);
+                let case = format!("segment {base}, batch at {position}, byte {at} ^ {mask}");
+                partition.assert_right_or_loud(&visible, &case);
+                partition.edit(base, "log", |log| log.clone_from(&sound));
+            }
+            position += batch.unwrap().as_bytes().len();
+        }
+    }
+}
+
+#[test]
+fn a_damaged_length_that_swallows_the_next_batch_is_an_error() {
+    for (base, position) in [(6, 0), (11, marker(0, 0, true).encode().len())] {
+        let (partition, visible) = transactional();
+        partition.edit(base, "log", |log| {
+            let sizes = kseek::batch::batches(&log[position..]).take(2);
+            let size: usize = sizes.map(|batch| batch.unwrap().as_bytes().len()).sum();
+            log[position + 8..position + 12].copy_from_slice(&(size as u32 - 12).to_be_bytes());
+        });
+        partition.edit(base, "index", Vec::clear);
+        partition.assert_right_or_loud(&visible, &format!("segment {base}"));
+    }
+}
+
+#[test]
+fn a_damaged_time_is_not_taken_for_the_greatest_or_passed_over() {
+    let partition = Partition::plain();
+    partition.edit(20, "log", |log| log[4 * pair_size() + 37] = 0);
+    assert_eq!(
+        partition.topic().max_timestamp_offsets([0]).unwrap_err().kind(),
+        ErrorKind::Corrupt
+    );
+    assert_eq!(partition.topic().offsets_at(T0 + 28, [0]).unwrap_err().kind(), ErrorKind::Corrupt);
+}
+
+#[test]
+fn transactions_across_segments_are_judged_by_their_markers() {
+    let (partition, visible) = transactional();
+    partition.assert_holds(visible);
+    let all = partition.offsets(Query::forward().isolation(Isolation::ReadUncommitted));
+    assert_eq!(all, [0, 1, 2, 3, 4, 5, 6, 7, 9, 10, 13, 14]);
+}
+
+#[test]
+fn a_transaction_left_open_segments_ago_hides_what_follows_with_or_without_a_snapshot() {
+    let partition =
+        Partition::new(&[vec![pair(0), pair(2).in_transaction(1)], vec![pair(4)], vec![pair(6)]]);
+    for removed in [None, Some(6), Some(4)] {
+        removed.inspect(|&base| fs::remove_file(partition.file(base, "snapshot")).unwrap());
+        partition.assert_holds(0..2);
+        let lookup = partition.topic().latest("k07").unwrap();
+        assert_eq!((lookup.is_absent(), lookup.summary().hidden_offsets()), (true, 6));
+    }
+}
+
+#[test]
+fn files_that_change_under_a_scan_give_the_right_answer_or_an_error() {
+    type Change = fn(&Partition);
+    let retention: Change =
+        |it| [0, 10].iter().for_each(|&at| fs::remove_file(it.file(at, "log")).unwrap());
+    let truncation: Change = |it| it.edit(20, "log", |log| log.truncate(pair_size()));
+    let deletion: Change = |it| fs::remove_dir_all(&it.path).unwrap();
+    let new_topic: Change =
+        |it| fs::write(it.path.join("partition.metadata"), "topic_id: B").unwrap();
+    let merger: Change = |it| {
+        it.edit(0, "log", |log| log.extend(fs::read(it.file(10, "log")).unwrap()));
+        fs::remove_file(it.file(10, "log")).unwrap();
+    };
+    let roll: Change = |it| it.edit(30, "log", |log| *log = pair(30).encode());
+    let fatal =
+        [retention, truncation, deletion, new_topic].map(|it| (it, Some(ErrorKind::LogChanged)));
+    for (change, kind) in fatal.into_iter().chain([(merger, None), (roll, None)]) {
+        let partition = Partition::plain();
+        fs::write(partition.path.join("partition.metadata"), "topic_id: A").unwrap();
+        let mut scan = partition.topic().scan(Query::forward().fetch_size(1).memory(1));
+        assert_eq!(scan.next().unwrap().unwrap().offset(), 0);
+        change(&partition);
+        let (found, error) = drain(scan);
+        assert_eq!(error.map(|error| error.kind()), kind, "{found:?}");
+        assert_eq!(
+            found,
+            Vec::from_iter(1..if kind.is_some() { found.len() as i64 + 1 } else { 30 })
+        );
+    }
+}
+
+#[test]
+fn nothing_is_ever_written() {
+    fn state(path: &Path) -> Vec<(PathBuf, std::time::SystemTime, Option<Vec<u8>>)> {
+        let own =
+            (path.to_owned(), path.metadata().unwrap().modified().unwrap(), fs::read(path).ok());
+        let children = fs::read_dir(path).into_iter().flatten();
+        let mut all: Vec<_> =
+            children.flat_map(|it| state(&it.unwrap().path())).chain([own]).collect();
+        all.sort();
+        all
+    }
+    // A broker would repair all of these.
+    let partition = Partition::plain();
+    partition.edit(20, "log", |log| log.truncate(4 * pair_size() + 20));
+    partition.edit(10, "log.cleaned", |_| {});
+    fs::remove_file(partition.file(0, "index")).unwrap();
+    let before = state(partition.root.path());
+    partition.assert_holds(0..28);
+    assert_eq!(state(partition.root.path()), before);
+}

@@ -1,0 +1,21 @@
+//! Right or loud, whatever goes wrong. These tests need no Kafka: a fake broker and damaged files
+//! do what a real one seldom does on demand.
+
+#![cfg(all(feature = "cluster", feature = "codecs"))]
+
+#[path = "../support/compress.rs"]
+mod compress;
+#[path = "../support/encode.rs"]
+mod encode;
+
+mod disk;
+mod fake;
+
+mod cluster;
+mod codes;
+mod empty;
+mod host;
+mod limits;
+mod logdir;
+mod manners;
+mod wire;
