@@ -280,11 +280,18 @@ public final class Apache {
     /** What one of Apache's command-line tools prints. */
     private static String tool(String name, String[] args) throws Exception {
         var output = new ByteArrayOutputStream();
+        var complaints = new ByteArrayOutputStream();
+        PrintStream errors = System.err;
         System.setOut(new PrintStream(output, true, UTF_8));
+        System.setErr(new PrintStream(complaints, true, UTF_8));
         Exit.setExitProcedure((status, message) -> {
-            if (status != 0) throw new IllegalStateException(name + " exited with " + status);
+            if (status != 0) throw new IllegalStateException(name + " failed: " + complaints.toString(UTF_8));
         });
-        Class.forName("org.apache.kafka.tools." + name).getMethod("main", String[].class).invoke(null, (Object) args);
+        try {
+            Class.forName("org.apache.kafka.tools." + name).getMethod("main", String[].class).invoke(null, (Object) args);
+        } finally {
+            System.setErr(errors);
+        }
         return output.toString(UTF_8);
     }
 

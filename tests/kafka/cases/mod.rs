@@ -1,0 +1,8 @@
+//! Small logs on which Kafka tools are known to go wrong, each with its right answer spelled out.
+
+mod bytes;
+mod end_of_log;
+mod follow;
+mod keys;
+mod promises;
+mod time;

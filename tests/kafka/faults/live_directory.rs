@@ -1,0 +1,79 @@
+//! A log directory that its broker is rolling, compacting and deleting all the while.
+
+use std::collections::HashSet;
+use std::thread;
+
+use kseek::{ErrorKind, Query};
+
+use super::{DIRECTIONS, RECORDS, long_log, records};
+use crate::lab::{COMPACTED, Log, Reader, Row, kafka};
+
+/// The offsets written while the scans go on.
+const CHURN: i64 = 12_000;
+
+#[test]
+#[ignore = "needs Kafka"]
+fn while_it_compacts() {
+    let log = long_log(kafka(), 1, &COMPACTED);
+    let keys: Vec<_> = (0..RECORDS / 5).map(|n| format!("key-{n}")).collect();
+    let latest = Query::backward().keys(&keys).limit_per_key(1);
+    churn(&log, |scan| {
+        if let Some(rows) = scan(latest.clone()) {
+            let found: HashSet<_> = rows.iter().map(|row| &row.key).collect();
+            assert_eq!(found.len(), keys.len(), "every key is in the log at every moment");
+        }
+        for direction in DIRECTIONS {
+            let Some(rows) = scan(direction.query()) else { continue };
+            let offsets = rows.iter().map(|row| row.offset);
+            assert!(
+                offsets.clone().is_sorted_by(|a, b| a < b) || offsets.is_sorted_by(|a, b| a > b)
+            );
+        }
+    });
+    assert!(log.rows().len() < CHURN as usize, "nothing was compacted");
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn while_it_deletes() {
+    let log = long_log(kafka(), 1, &["retention.bytes=100000"]);
+    churn(&log, |scan| {
+        for direction in DIRECTIONS {
+            let Some(rows) = scan(direction.query()) else { continue };
+            let is_next = |pair: &[Row]| pair[0].offset.abs_diff(pair[1].offset) == 1;
+            assert!(!rows.is_empty() && rows.windows(2).all(is_next), "{direction:?}: a hole");
+        }
+    });
+    assert!(log.segments(0)[0].file_stem().is_some_and(|stem| stem != "00000000000000000000"));
+}
+
+/// Calls `check` over and over while records are written. The scans that it makes give no rows if
+/// they are refused, which is allowed for a log that changed, but not every time.
+fn churn(log: &Log, check: impl Fn(&mut dyn FnMut(Query) -> Option<Vec<Row>>)) {
+    let producer = log.producer(&["batch.size=2000"]);
+    let mut answered = 0;
+    let mut scan = |query| {
+        let mut rows = Vec::new();
+        let error = Reader::files(kafka()).scan(log, query).finish(&mut rows);
+        for row in &rows {
+            assert_eq!(row.value, Some(format!("{:0200}", row.offset).into()), "{row:?}");
+        }
+        if let Some(error) = error {
+            assert_eq!(error.kind(), ErrorKind::LogChanged, "{error}");
+            return None;
+        }
+        answered += 1;
+        Some(rows)
+    };
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            for first in (RECORDS..RECORDS + CHURN).step_by(50) {
+                producer.send(&records(1, first..first + 50));
+            }
+        });
+        while !writer.is_finished() {
+            check(&mut scan);
+        }
+    });
+    assert!(answered > 0, "every scan was refused");
+}

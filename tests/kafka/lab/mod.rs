@@ -1,0 +1,31 @@
+//! Brokers, topics on them, and the ways in which kseek reads those.
+
+mod apache;
+mod command;
+mod kafka;
+mod log;
+mod node;
+mod reader;
+mod row;
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+pub(crate) use command::{Running, run};
+pub(crate) use kafka::{Kafka, kafka};
+pub(crate) use log::{COMPACTED, Log, Partition, Producer, Span, segment_bytes};
+pub(crate) use node::{Port, kafka_jar, version};
+pub(crate) use reader::{Reader, Scan};
+pub(crate) use row::{Draft, Row, assert_same, drafts};
+
+/// Turns a hang into a failure. No test passes or fails by its speed.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+}

@@ -1,0 +1,93 @@
+//! One broker process, run by `scripts/kafka`.
+
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::ops::Range;
+use std::path::PathBuf;
+use std::process::{self, Command};
+use std::sync::LazyLock;
+
+/// Below the ports that systems give to outgoing connections.
+const PORTS: Range<u16> = 19210..19290;
+
+static VERSION: LazyLock<String> = LazyLock::new(|| output(script().arg("version")));
+
+/// The node is removed when the test process ends.
+pub(crate) struct Node {
+    name: String,
+    port: Port,
+    properties: Vec<String>,
+}
+
+impl Node {
+    /// In a property, `{node}` stands for the node's own directory.
+    pub(super) fn new(port: Port, properties: Vec<String>) -> Self {
+        Self { name: format!("test-{}-{}", process::id(), port.number), port, properties }
+    }
+
+    pub(crate) fn start(&self) {
+        let port = self.port.number.to_string();
+        let home = self.log_dir().parent().unwrap().display().to_string();
+        let properties = self.properties.iter().map(|property| property.replace("{node}", &home));
+        output(script().args(["start", &self.name, &port]).args(properties));
+    }
+
+    pub(crate) fn kill(&self) {
+        output(script().args(["kill", &self.name]));
+    }
+
+    pub(super) fn address(&self) -> String {
+        self.port.address()
+    }
+
+    pub(super) fn log_dir(&self) -> PathBuf {
+        output(script().args(["dir", &self.name])).into()
+    }
+}
+
+/// A free port and the one after it, which no other test, in this process or another, will take.
+pub(crate) struct Port {
+    pub(super) number: u16,
+    /// The UDP port of the same number serves as the lock.
+    _lease: UdpSocket,
+}
+
+impl Port {
+    pub(crate) fn lease() -> Self {
+        let is_free = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
+        let lease = |number| {
+            let _lease = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
+            (is_free(number) && is_free(number + 1)).then_some(Self { number, _lease })
+        };
+        PORTS.step_by(2).find_map(lease).expect("a free port")
+    }
+
+    pub(crate) fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.number)
+    }
+}
+
+/// The brokers' release, as major and minor. `KAFKA_VERSION` chooses it.
+pub(crate) fn version() -> (u32, u32) {
+    let mut parts = VERSION.split('.').map(|part| part.parse().expect("a version"));
+    parts.next().zip(parts.next()).expect("a major and a minor version")
+}
+
+/// The directory that holds one more of Kafka's jars, of the brokers' release.
+pub(crate) fn kafka_jar(artifact: &str, classifier: &str) -> String {
+    let version = &*VERSION;
+    output(
+        script().args(["jar", &format!("org.apache.kafka:{artifact}:{version}:jar:{classifier}")]),
+    )
+}
+
+pub(super) fn script() -> Command {
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka"));
+    command.env("KAFKA_OWNER", process::id().to_string());
+    command
+}
+
+fn output(command: &mut Command) -> String {
+    let output = command.output().expect("scripts/kafka runs");
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+}

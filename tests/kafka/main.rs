@@ -1,0 +1,11 @@
+//! kseek against real Apache Kafka. Apache's Java producer writes each log, and its Java consumer
+//! says what is in it.
+//!
+//! The tests start their own brokers with `scripts/kafka`. Run them with `scripts/test`.
+
+#![cfg(feature = "cli")]
+
+mod cases;
+mod exact;
+mod faults;
+mod lab;
