@@ -9,6 +9,7 @@ use super::address::Address;
 use super::builder::Config;
 use super::connection::{Connection, Terms};
 use super::dial::dial;
+use super::security::BoxFuture;
 use super::security::sasl::{Sasl, Step};
 use super::wire::{ApiVersions, Code, SaslAuthenticate, SaslHandshake};
 use crate::error::{Error, ErrorKind, Result};
@@ -26,7 +27,16 @@ const SESSION_SHARE: f64 = 0.8;
 /// A longer session is as good as endless, and could overflow a clock.
 const MAX_SESSION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
-pub(super) async fn open(
+/// Boxed, so that a program holds one copy of all this and not one for each caller.
+pub(super) fn open<'a>(
+    config: &'a Config,
+    address: &'a Address,
+    terms: Terms<'a>,
+) -> BoxFuture<'a, Result<Connection>> {
+    Box::pin(greet_and_log_in(config, address, terms))
+}
+
+async fn greet_and_log_in(
     config: &Config,
     address: &Address,
     terms: Terms<'_>,
@@ -51,11 +61,15 @@ pub(super) async fn open(
 
 /// The error for a listener that wants SASL, if this one does. Such a listener answers a greeting, and
 /// then hangs up at the first real request without a word.
-pub(super) async fn missing_sasl(
-    config: &Config,
-    address: &Address,
-    terms: Terms<'_>,
-) -> Option<Error> {
+pub(super) fn missing_sasl<'a>(
+    config: &'a Config,
+    address: &'a Address,
+    terms: Terms<'a>,
+) -> BoxFuture<'a, Option<Error>> {
+    Box::pin(probe_for_sasl(config, address, terms))
+}
+
+async fn probe_for_sasl(config: &Config, address: &Address, terms: Terms<'_>) -> Option<Error> {
     if config.sasl.is_some() {
         return None;
     }
