@@ -1,39 +1,58 @@
 //! Buffers for chunks, reused so that a long scan neither zeroes memory nor faults it in.
 
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
 use bytes::Bytes;
+use memmap2::MmapMut;
 
-use crate::limits::{IN_FLIGHT_BYTES, KIB};
+use crate::limits::{IN_FLIGHT_BYTES, KIB, MIB};
 use crate::stats::lock;
 
 /// The allocator reuses smaller ones well enough.
-const POOLED_BYTES: usize = 64 * KIB;
+const POOLED_BYTES: usize = 96 * KIB;
+
+const HUGE_PAGE_BYTES: usize = 2 * MIB;
 
 /// The buffers of one scan that are not in use. They come to [`IN_FLIGHT_BYTES`] at most.
 #[derive(Default)]
-pub(crate) struct Buffers(Arc<Idle>);
+pub(crate) struct Buffers {
+    idle: Arc<Idle>,
+    has_lent: AtomicBool,
+}
 
-type Idle = Mutex<Vec<Vec<u8>>>;
+type Idle = Mutex<Vec<Storage>>;
 
 /// Some bytes to overwrite, which go back to their pool when dropped.
 pub(crate) struct Buffer {
-    storage: Vec<u8>,
+    storage: Storage,
     len: usize,
     pool: Weak<Idle>,
+}
+
+enum Storage {
+    Heap(Vec<u8>),
+    /// Faulting in small pages would be a third of the time of a short look-up.
+    HugePages(MmapMut),
 }
 
 impl Buffers {
     pub(crate) fn take(&self, len: usize) -> Buffer {
         if !(POOLED_BYTES..=IN_FLIGHT_BYTES).contains(&len) {
-            return Buffer { storage: vec![0; len], len, pool: Weak::new() };
+            return Buffer { storage: Storage::Heap(vec![0; len]), len, pool: Weak::new() };
         }
-        let size = len.next_power_of_two();
-        let mut idle = lock(&self.0);
-        // The one used last is the likeliest to be in a cache.
-        let fitting = idle.iter().rposition(|storage| (size..=2 * size).contains(&storage.len()));
-        let storage = fitting.map_or_else(|| vec![0; size], |at| idle.remove(at));
-        Buffer { storage, len, pool: Arc::downgrade(&self.0) }
+        let mut idle = lock(&self.idle);
+        // Among the smallest that fit, the one used last is the likeliest to be in a cache.
+        let fitting = (0..idle.len()).rev().filter(|&at| idle[at].len() >= len);
+        let storage = match fitting.min_by_key(|&at| idle[at].len()) {
+            Some(at) => idle.remove(at),
+            // The first one serves all of a short scan's replies in turn.
+            None if !self.has_lent.swap(true, Relaxed) || len > MIB => Storage::huge(len),
+            None => Storage::Heap(vec![0; len.next_power_of_two()]),
+        };
+        Buffer { storage, len, pool: Arc::downgrade(&self.idle) }
     }
 }
 
@@ -59,9 +78,41 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         let Some(pool) = self.pool.upgrade() else { return };
         let mut idle = lock(&pool);
-        idle.push(std::mem::take(&mut self.storage));
-        while idle.iter().map(Vec::len).sum::<usize>() > IN_FLIGHT_BYTES {
+        idle.push(std::mem::replace(&mut self.storage, Storage::Heap(Vec::new())));
+        while idle.iter().map(|storage| storage.len()).sum::<usize>() > IN_FLIGHT_BYTES {
             idle.remove(0);
+        }
+    }
+}
+
+impl Storage {
+    /// Pages that are never written cost nothing, so there is room to grow into.
+    fn huge(len: usize) -> Self {
+        let size = len.max(2 * HUGE_PAGE_BYTES).next_multiple_of(HUGE_PAGE_BYTES);
+        let Ok(map) = MmapMut::map_anon(size) else { return Self::Heap(vec![0; len]) };
+        // It is only advice, and the memory is as good without.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Self::HugePages(map)
+    }
+}
+
+impl Deref for Storage {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            Self::HugePages(bytes) => bytes,
+        }
+    }
+}
+
+impl DerefMut for Storage {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        match self {
+            Self::Heap(bytes) => bytes,
+            Self::HugePages(bytes) => bytes,
         }
     }
 }
