@@ -31,6 +31,21 @@ pub(crate) fn nullable<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     bytes.split_off(..(zigzag >> 1) as usize).map(Some)
 }
 
+/// What follows a long and an int.
+///
+/// Their sizes change from record to record, so a branch for each byte would often be mispredicted.
+#[inline(always)]
+pub(crate) fn after_two(mut bytes: &[u8]) -> Option<&[u8]> {
+    if let Some(word) = bytes.first_chunk() {
+        let last_bytes = !u64::from_le_bytes(*word) & 0x8080_8080_8080_8080;
+        let from_second = last_bytes & last_bytes.wrapping_sub(1);
+        if from_second != 0 {
+            return bytes.get(from_second.trailing_zeros() as usize / 8 + 1..);
+        }
+    }
+    long(&mut bytes).and(int(&mut bytes)).and(Some(bytes))
+}
+
 #[inline(always)]
 pub(crate) fn unsigned<const MAX_BYTES: usize>(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
@@ -63,6 +78,16 @@ mod tests {
         assert_eq!(int(&mut &[0x82, 0x80, 0x80, 0x80, 0x70][..]), Some(1));
         assert_eq!(int(&mut &[0x82, 0x80, 0x80, 0x80, 0x80, 0x00][..]), None);
         assert_eq!(int(&mut &[0x82][..]), None);
+    }
+
+    #[test]
+    fn steps_over_two_of_any_sizes() {
+        for (first, second, rest) in (0..10 * 5 * 9).map(|n| (n % 10, n / 10 % 5, n / 50)) {
+            let bytes =
+                [vec![0x80; first], vec![1], vec![0xff; second], vec![1], vec![3; rest]].concat();
+            assert_eq!(after_two(&bytes), Some(&vec![3; rest][..]));
+        }
+        assert_eq!(after_two(&[1, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 0x80, 1]), None);
     }
 
     #[test]

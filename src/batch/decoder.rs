@@ -102,6 +102,15 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// The records that are left, as they are stored but uncompressed.
+    #[inline]
+    pub(crate) fn as_bytes(&self) -> &'a [u8] {
+        match &self.0 {
+            Format::V2(walk) => walk.rest,
+            Format::Legacy(walk) => walk.messages.remainder(),
+        }
+    }
+
     /// How many records are left, if the batch is sound.
     #[inline]
     pub(crate) fn remaining(&self) -> u32 {

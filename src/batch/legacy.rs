@@ -8,7 +8,7 @@ use crate::record::{RecordRef, TimestampType};
 #[derive(Clone)]
 pub(super) struct Walk<'a> {
     /// Known to be well formed.
-    messages: Batches<'a>,
+    pub(super) messages: Batches<'a>,
     pub(super) remaining: u32,
     /// What turns a stored offset into the partition's.
     base_offset: i64,

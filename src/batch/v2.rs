@@ -8,7 +8,7 @@ use crate::varint;
 /// A place among a batch's decompressed records.
 #[derive(Clone)]
 pub(super) struct Walk<'a> {
-    rest: &'a [u8],
+    pub(super) rest: &'a [u8],
     pub(super) remaining: u32,
     base_offset: i64,
     /// Under `LogAppendTime` this is every record's time; otherwise their deltas add to it.
@@ -58,7 +58,9 @@ impl<'a> Walk<'a> {
 
     #[inline(always)]
     fn complete(&self, front: Front<'a>) -> Option<RecordRef<'a>> {
-        let Front { timestamp_delta, offset_delta, key, mut back } = front;
+        let Front { mut deltas, key, mut back } = front;
+        let (timestamp_delta, offset_delta) =
+            (varint::long(&mut deltas)?, varint::int(&mut deltas)?);
         let value = varint::nullable(&mut back)?;
         let header_count = u32::try_from(varint::int(&mut back)?).ok()?;
         let headers = back;
@@ -82,8 +84,8 @@ impl<'a> Walk<'a> {
 
 /// A record, read as far as its key.
 struct Front<'a> {
-    timestamp_delta: i64,
-    offset_delta: i32,
+    /// Starts with the deltas of the timestamp and the offset, which a miss has no use for.
+    deltas: &'a [u8],
     key: Option<&'a [u8]>,
     back: &'a [u8],
 }
@@ -92,12 +94,8 @@ impl<'a> Front<'a> {
     /// Takes one whole record off the front of `records`.
     #[inline(always)]
     fn parse(records: &mut &'a [u8]) -> Option<Self> {
-        let (_attributes, mut rest) = varint::bytes(records)?.split_first()?;
-        Some(Self {
-            timestamp_delta: varint::long(&mut rest)?,
-            offset_delta: varint::int(&mut rest)?,
-            key: varint::nullable(&mut rest)?,
-            back: rest,
-        })
+        let (_attributes, deltas) = varint::bytes(records)?.split_first()?;
+        let mut rest = varint::after_two(deltas)?;
+        Some(Self { deltas, key: varint::nullable(&mut rest)?, back: rest })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::builder::{ClientBuilder, Config};
 use super::connection::Terms;
@@ -45,6 +46,8 @@ const CONNECT_ATTEMPTS: u32 = 4;
 pub struct Client {
     pool: Arc<Pool>,
     pub(super) monitor: Monitor,
+    /// How long its first connection took to open.
+    pub(super) connect_time: Duration,
 }
 
 impl Client {
@@ -98,7 +101,11 @@ impl Client {
     /// An address that refuses the connection is most likely wrong, so that is not waited out.
     pub(super) async fn connect(config: Config) -> Result<Self> {
         let mut patience = Patience::new(config.timeout);
-        let client = Self { pool: Arc::new(Pool::new(config)), monitor: Monitor::default() };
+        let mut client = Self {
+            pool: Arc::new(Pool::new(config)),
+            monitor: Monitor::default(),
+            connect_time: Duration::MAX,
+        };
         for attempt in 1.. {
             let terms = Terms {
                 stall: patience.stall(),
@@ -109,6 +116,7 @@ impl Client {
             let setback = match client.pool.lease_any(terms).await {
                 Ok(lease) => {
                     client.pool.give_back(lease);
+                    client.connect_time = began.elapsed();
                     break;
                 }
                 Err(error) if attempt == CONNECT_ATTEMPTS => Setback::Final(error),

@@ -30,6 +30,10 @@ const REQUEST_BYTES: usize = 4 * MIB;
 /// Up to this much, a scan keeps to one connection a broker: opening another takes round trips.
 const SHORT_SCAN_BYTES: usize = 12 * MIB;
 
+/// The same, where the first connection took less than `NEAR` to open.
+const NEAR_SHORT_SCAN_BYTES: usize = 2 * MIB;
+const NEAR: Duration = Duration::from_millis(5);
+
 /// How often a scan that follows looks for new partitions.
 const WATCH_PAUSE: Duration = Duration::from_secs(2);
 
@@ -46,6 +50,7 @@ pub(super) struct Driver {
     queued: Vec<Ask<Read>>,
     requests: HashMap<Option<Address>, usize>,
     bytes_planned: usize,
+    short_scan_bytes: usize,
     records_since_top_up: u32,
     is_watching: bool,
 }
@@ -61,7 +66,12 @@ enum Event {
 }
 
 impl Driver {
-    pub(super) fn new(session: Arc<Session>, query: Query, yields: Yield) -> Result<Self> {
+    pub(super) fn new(
+        session: Arc<Session>,
+        connect_time: Duration,
+        query: Query,
+        yields: Yield,
+    ) -> Result<Self> {
         let (sender, events) = unbounded_channel();
         let from_workers = sender.clone();
         Ok(Self {
@@ -77,6 +87,11 @@ impl Driver {
             queued: Vec::new(),
             requests: HashMap::new(),
             bytes_planned: 0,
+            short_scan_bytes: if connect_time < NEAR {
+                NEAR_SHORT_SCAN_BYTES
+            } else {
+                SHORT_SCAN_BYTES
+            },
             records_since_top_up: 0,
             is_watching: false,
         })
@@ -197,11 +212,8 @@ impl Driver {
     }
 
     fn send_reads(&mut self, leader: Option<Address>, mut asks: Vec<Ask<Read>>) {
-        let is_short = self.bytes_planned <= SHORT_SCAN_BYTES && !asks[0].question.is_live();
-        let (most, mut room) =
-            if is_short { (1, usize::MAX) } else { (REQUESTS_PER_BROKER, REQUEST_BYTES) };
-        let requests = self.requests.entry(leader.clone()).or_default();
-        let full_room = room;
+        let (most, mut room) = self.request_shape(&asks);
+        let (requests, full_room) = (self.requests.entry(leader.clone()).or_default(), room);
         while *requests < most && !asks.is_empty() {
             // A broker keeps only the last entry for a partition.
             let mut slots = HashSet::new();
@@ -223,5 +235,15 @@ impl Driver {
             (*requests, room) = (*requests + 1, full_room);
         }
         self.queued.append(&mut asks);
+    }
+
+    /// How many requests may be under way to the leader of these reads, and of what size.
+    fn request_shape(&self, asks: &[Ask<Read>]) -> (usize, usize) {
+        if self.bytes_planned <= self.short_scan_bytes && !asks[0].question.is_live() {
+            return (1, usize::MAX);
+        }
+        // A little over half each, so that one reply is sifted while the next is still being read.
+        let half = asks.iter().map(|ask| ask.question.expected_bytes).sum::<usize>() / 16 * 9;
+        (REQUESTS_PER_BROKER, half.clamp(MIB, REQUEST_BYTES))
     }
 }

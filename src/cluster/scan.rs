@@ -133,7 +133,7 @@ impl Scan {
 impl Recipe {
     async fn start(self: Box<Self>, monitor: Monitor) -> Result<Box<Driver>> {
         let session = self.client.session(&self.topics, monitor).await?;
-        Driver::new(session, self.query, self.yields).map(Box::new)
+        Driver::new(session, self.client.connect_time, self.query, self.yields).map(Box::new)
     }
 }
 

@@ -110,6 +110,11 @@ impl Gauge {
         Size { expected_bytes: max_bytes, expected_weight, max_bytes }
     }
 
+    /// Whether to read `width` offsets too many would add little to a read of this size.
+    pub(super) fn is_negligible(&self, width: i64, size: Size) -> bool {
+        self.bytes(width) <= (size.max_bytes / 4).max(2 * self.batch_bytes)
+    }
+
     /// Room for records that run larger, and for the batches that cross the window's two ends.
     fn margin(&self, bytes: usize) -> usize {
         match self.has_evidence() {

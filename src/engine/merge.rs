@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::exchange::Slot;
 use super::group::{Group, Lane};
+use super::head::Head;
 use super::keys::Keys;
 use crate::query::{Direction, Query, Ranking};
 use crate::record::Record;
@@ -79,14 +80,6 @@ struct Source {
     given: u64,
 }
 
-/// The greatest goes first. Going forward, both parts of the rank are inverted.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Head {
-    rank: (i64, Slot),
-    /// The lane whose first record this is. Without one, it stands for what has not been read.
-    lane: Option<usize>,
-}
-
 impl Merge {
     /// Takes each slot's scope, and the slots of each group.
     pub(super) fn new(
@@ -131,8 +124,8 @@ impl Merge {
             let group = &self.groups[self.turn];
             match self.heads.peek() {
                 _ if group.taken == self.limits.per_group => {}
-                Some(Head { lane: Some(_), .. }) => return Next::Record,
-                Some(head) => return Next::Blocked(self.direction.invert_if_forward(head.rank).1),
+                Some(head) if head.lane().is_some() => return Next::Record,
+                Some(head) => return Next::Blocked(head.slot(self.direction)),
                 None if group.taken == 0 && self.rechecks => return Next::Absent,
                 None if self.has_one_group() => return Next::Drained,
                 None => {}
@@ -149,11 +142,12 @@ impl Merge {
     pub(super) fn take(&mut self) -> Option<Record> {
         let group = &mut self.groups[self.turn];
         let mut head = self.heads.peek_mut()?;
-        let lane = &mut group.lanes[head.lane?];
+        let index = head.lane()?;
+        let lane = &mut group.lanes[index];
         let (slot, record) = (lane.slot, lane.pop()?);
         group.taken += 1;
         if let Some(next) = lane.waiting.front() {
-            head.rank = self.direction.invert_if_forward((next.time(), slot));
+            *head = Head::new(self.direction, next.time(), slot, Some(index));
             drop(head);
         } else {
             PeekMut::pop(head);
@@ -173,7 +167,7 @@ impl Merge {
     /// Whether a record is next, as far as can be told without work.
     pub(super) fn has_record(&self) -> bool {
         !self.heads_are_stale
-            && self.heads.peek().is_some_and(|head| head.lane.is_some())
+            && self.heads.peek().is_some_and(|head| head.lane().is_some())
             && self.groups[self.turn].taken < self.limits.per_group
             && self.limits.per_partition.is_none()
     }
@@ -271,7 +265,7 @@ impl Merge {
         heads.clear();
         heads.extend(group.slots.iter().filter_map(|&slot| self.head(slot)));
         if let Some(Ranking(compare)) = &self.ranking {
-            let record = |head: &Head| group.lanes[head.lane?].waiting.front();
+            let record = |head: &Head| group.lanes[head.lane()?].waiting.front();
             let first = heads.iter().copied().max_by(|a, b| match (record(a), record(b)) {
                 (Some(x), Some(y)) if self.direction == Direction::Backward => {
                     compare(x, y).then(a.cmp(b))
@@ -288,10 +282,7 @@ impl Merge {
         let group = &self.groups[self.turn];
         let lane = group.lane_index(slot);
         if let Some(record) = lane.and_then(|lane| group.lanes[lane].waiting.front()) {
-            return Some(Head {
-                rank: self.direction.invert_if_forward((record.time(), slot)),
-                lane,
-            });
+            return Some(Head::new(self.direction, record.time(), slot, lane));
         }
         let time = match (self.sources[slot].outlook, self.direction) {
             _ if self.is_live || !self.limits.is_open(group, slot) => return None,
@@ -300,7 +291,7 @@ impl Merge {
             (Outlook::Unknown, Direction::Backward) => i64::MAX,
             (Outlook::Unknown, Direction::Forward) => i64::MIN,
         };
-        Some(Head { rank: self.direction.invert_if_forward((time, slot)), lane: None })
+        Some(Head::new(self.direction, time, slot, None))
     }
 }
 
@@ -391,16 +382,5 @@ impl Limits {
 
     fn is_open(&self, group: &Group, slot: Slot) -> bool {
         !group.is_sealed && group.lane(slot).is_none_or(|lane| lane.accepted < self.per_lane)
-    }
-}
-
-impl Direction {
-    /// Maps (time, slot) so that the greatest goes first in either direction, and back again.
-    #[inline]
-    fn invert_if_forward(self, (time, slot): (i64, Slot)) -> (i64, Slot) {
-        match self {
-            Self::Backward => (time, slot),
-            Self::Forward => (!time, !slot),
-        }
     }
 }

@@ -17,6 +17,7 @@ mod cut;
 mod exchange;
 mod gauge;
 mod group;
+mod head;
 mod keys;
 mod merge;
 #[cfg(any(test, fuzzing))]
@@ -65,6 +66,8 @@ pub(crate) struct Engine {
     outstanding: usize,
     bytes_in_flight: usize,
     bytes_read: usize,
+    /// The partition whose chunk was sifted last.
+    last_read: Slot,
 }
 
 impl Engine {
@@ -90,6 +93,7 @@ impl Engine {
             outstanding: 0,
             bytes_in_flight: 0,
             bytes_read: 0,
+            last_read: 0,
         };
         engine.merge.rechecks = engine.may_recheck();
         Ok(engine)
@@ -184,6 +188,7 @@ impl Engine {
 
     pub(crate) fn handle_sifted(&mut self, Sifted { read, outcome }: Sifted) -> Result<()> {
         let (slot, room) = (read.slot, self.share());
+        self.last_read = slot;
         let part = self.end_read(&read);
         outcome
             .and_then(|(survey, matches)| part.handle_survey(read, survey, matches, room))

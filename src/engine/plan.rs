@@ -158,21 +158,32 @@ impl Engine {
         candidates.sort_by_key(|it| self.partitions[it.slot].lag());
 
         // A limit may be met by any read, so such a scan goes level by level, and runs ahead of its
-        // replies only in proportion to what it has read in vain.
+        // replies by no more than it has read in vain.
         let is_guess = |it: &Candidate| {
+            let part = &self.partitions[it.slot];
+            let frees_matches = part.sweep().is_some_and(|sweep| sweep.coverage.weight() > 0)
+                && part.reads_under_way == 0;
             self.is_limited
                 && !self.is_live
                 && it.floor.is_none()
-                && self.partitions[it.slot].gauge.has_evidence()
+                && part.gauge.has_evidence()
+                && !frees_matches
         };
         let may_guess =
-            self.bytes_in_flight == 0 || self.bytes_in_flight + helping <= self.bytes_read / 2;
+            self.bytes_in_flight == 0 || self.bytes_in_flight + helping <= self.bytes_read;
         let level = candidates.iter().find(|it| may_guess && is_guess(it)).map(|it| {
             let part = &self.partitions[it.slot];
             part.lag() + (self.stride(part) / 2) as isize
         });
-        let is_due =
-            |it: &&Candidate| !is_guess(it) || Some(self.partitions[it.slot].lag()) <= level;
+        // The very first reads go to the likely partitions alone. A hit there spares the others one.
+        let is_opening =
+            |part: &Partition| self.is_limited && part.is_likely && !part.gauge.has_evidence();
+        let is_first_round = candidates.iter().any(|it| is_opening(&self.partitions[it.slot]))
+            || self.partitions.iter().any(|part| is_opening(part) && part.reads_under_way > 0);
+        let is_due = |it: &&Candidate| {
+            let part = &self.partitions[it.slot];
+            (part.is_likely || !is_first_round) && (!is_guess(it) || Some(part.lag()) <= level)
+        };
         let due: Vec<_> = candidates.iter().filter(is_due).copied().collect();
         !due.is_empty() && due.into_iter().all(|it| self.start_window(it, needs))
     }
@@ -196,13 +207,20 @@ impl Engine {
         let part = &self.partitions[candidate.slot];
         let cap = part.gauge.cap(self.query.fetch_size).min(self.in_flight_room());
         let is_backward = self.query.direction == Direction::Backward;
-        let offsets = match (part.gauge.has_evidence(), candidate.floor) {
-            (false, _) if is_backward => self.first_width(part),
-            (_, Some(_)) => part.gauge.width(cap, self.share() / 2),
-            (_, None) => part.gauge.width(self.stride(part), self.share() / 2),
+        let mut gauge = &part.gauge;
+        let offsets = match candidate.floor {
+            Some(_) => {
+                // A floor comes from a match, so some partition has been read, and is likely to be typical.
+                if !gauge.has_evidence() {
+                    gauge = &self.partitions[self.last_read].gauge;
+                }
+                gauge.width(cap, self.share() / 2)
+            }
+            None if is_backward && !gauge.has_evidence() => self.first_width(part),
+            None => gauge.width(self.stride(part), self.share() / 2),
         };
         let offsets = offsets.min(width(&gap));
-        let mut size = part.gauge.size(offsets, cap);
+        let mut size = gauge.size(offsets, cap);
 
         // A forward read wastes nothing wherever it ends, so the byte limit alone ends it.
         let window = if is_backward { gap.end - offsets..gap.end } else { gap };
@@ -210,9 +228,7 @@ impl Engine {
         let generous = size.max_bytes.max(cap.min(self.query.memory / 2 / self.partitions.len()));
         if window.end == NO_END {
             size = Size { expected_bytes: 0, max_bytes: generous, ..size };
-        } else if is_backward
-            && part.gauge.bytes(width(&(window.end..part.log_end))) <= size.max_bytes / 4
-        {
+        } else if is_backward && gauge.is_negligible(width(&(window.end..part.log_end)), size) {
             size.max_bytes = generous;
         }
         self.start_read(candidate.slot, window, size, Purpose::Matches, needs)

@@ -155,6 +155,9 @@ impl Sifter<'_> {
     fn collect(&mut self, batch: Batch<'_>, decoder: &mut Decoder) -> Result<(), Stop> {
         let mut records = decoder.records(batch)?;
         self.examined += u64::from(records.remaining());
+        if self.sieve.filters.iter().any(|filter| filter.rules_out(records.as_bytes())) {
+            return Ok(());
+        }
         while let Some(record) = self.sieve.next_with_key(&mut records)? {
             if is_in_range(&record, batch, &self.range) && self.sieve.passes(&record)? {
                 self.packer.push(&record);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
-use crate::record::{RecordRef, same_key};
+use crate::record::{Header, RecordRef, same_key};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Test = dyn Fn(&RecordRef<'_>) -> Result<bool, Failure> + Send + Sync;
@@ -27,7 +27,15 @@ pub struct Filter(Kind);
 enum Kind {
     /// Apart from the others, since a scan can test it without reading the rest of the record.
     Key(Box<[u8]>),
+    /// Bytes that a match must hold, so that a batch without them need not be walked.
+    Holds(Box<Finder<'static>>, Place),
     Test(Arc<Test>),
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Value,
+    Anywhere,
 }
 
 impl Filter {
@@ -58,8 +66,12 @@ impl Filter {
 
     /// The value holds these bytes.
     pub fn value_contains(bytes: impl AsRef<[u8]>) -> Self {
-        let finder = Finder::new(bytes.as_ref()).into_owned();
-        Self::custom(move |record| record.value().is_some_and(|value| finder.find(value).is_some()))
+        Self(Kind::Holds(Finder::new(bytes.as_ref()).into_owned().into(), Place::Value))
+    }
+
+    /// The key, the value, or some header's name or value holds these bytes.
+    pub fn contains(bytes: impl AsRef<[u8]>) -> Self {
+        Self(Kind::Holds(Finder::new(bytes.as_ref()).into_owned().into(), Place::Anywhere))
     }
 
     /// A test of your own.
@@ -85,15 +97,30 @@ impl Filter {
     pub(crate) fn test(&self, record: &RecordRef<'_>) -> Result<bool, Failure> {
         match &self.0 {
             Kind::Key(wanted) => Ok(record.key().is_some_and(|key| same_key(key, wanted))),
+            Kind::Holds(finder, place) => {
+                let holds =
+                    |part: Option<&[u8]>| part.is_some_and(|part| finder.find(part).is_some());
+                let in_header =
+                    |header: Header<'_>| holds(Some(header.key())) || holds(header.value());
+                Ok(holds(record.value())
+                    || (matches!(place, Place::Anywhere)
+                        && (holds(record.key()) || record.headers().any(in_header))))
+            }
             Kind::Test(test) => test(record),
         }
+    }
+
+    /// Whether no record among these stored bytes can pass.
+    #[inline]
+    pub(crate) fn rules_out(&self, records: &[u8]) -> bool {
+        matches!(&self.0, Kind::Holds(finder, _) if finder.find(records).is_none())
     }
 
     /// The only key that can pass, if there is one.
     pub(crate) fn only_key(&self) -> Option<&[u8]> {
         match &self.0 {
             Kind::Key(key) => Some(key),
-            Kind::Test(_) => None,
+            Kind::Holds(..) | Kind::Test(_) => None,
         }
     }
 }

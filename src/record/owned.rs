@@ -6,13 +6,16 @@ use std::sync::Arc;
 use super::{Headers, RecordRef, TimestampType};
 use crate::limits::BLOCK_BYTES;
 
+const OVERHEAD_BYTES: usize = size_of::<Record>() + size_of::<Entry>();
+
 /// A record that a scan found.
 ///
 /// Cloning is cheap. Neighbouring matches share an allocation of at most 64 KiB.
 #[derive(Clone)]
 pub struct Record {
     block: Arc<Block>,
-    entry: Entry,
+    /// Two words travel in registers, and a merge moves every record several times.
+    index: usize,
 }
 
 /// The bytes of some records of one partition.
@@ -20,6 +23,7 @@ struct Block {
     topic: Arc<str>,
     partition: i32,
     bytes: Box<[u8]>,
+    entries: Box<[Entry]>,
 }
 
 /// Where one record's key, value and headers lie in its block, one after the other.
@@ -55,79 +59,89 @@ impl Record {
     /// The record's offset in its partition.
     #[inline]
     pub fn offset(&self) -> i64 {
-        self.entry.offset
+        self.entry().offset
     }
 
     /// Milliseconds since the epoch, if the record has a timestamp.
     #[inline]
     pub fn timestamp(&self) -> Option<i64> {
-        (self.entry.timestamp != super::NO_TIMESTAMP).then_some(self.entry.timestamp)
+        (self.entry().timestamp != super::NO_TIMESTAMP).then_some(self.entry().timestamp)
     }
 
     /// Whose clock gave the timestamp, if there is one.
     #[inline]
     pub fn timestamp_type(&self) -> Option<TimestampType> {
-        self.timestamp().map(|_| self.entry.timestamp_type)
+        self.timestamp().map(|_| self.entry().timestamp_type)
     }
 
     /// The key. Null is `None`, which differs from empty.
     #[inline]
     pub fn key(&self) -> Option<&[u8]> {
-        self.entry.has_key.then(|| self.slice(self.entry.key_at, self.entry.value_at))
+        self.entry().has_key.then(|| self.slice(self.entry().key_at, self.entry().value_at))
     }
 
     /// The value. Null is `None`, which differs from empty.
     #[inline]
     pub fn value(&self) -> Option<&[u8]> {
-        self.entry.has_value.then(|| self.slice(self.entry.value_at, self.entry.headers_at))
+        self.entry().has_value.then(|| self.slice(self.entry().value_at, self.entry().headers_at))
     }
 
     /// The headers, in order and with repeats.
     #[inline]
     pub fn headers(&self) -> Headers<'_> {
-        let bytes = self.slice(self.entry.headers_at, self.entry.end);
-        Headers { bytes, count: self.entry.header_count }
+        let bytes = self.slice(self.entry().headers_at, self.entry().end);
+        Headers { bytes, count: self.entry().header_count }
     }
 
     /// Whether the value is null, which marks the key as deleted.
     #[inline]
     pub fn is_tombstone(&self) -> bool {
-        !self.entry.has_value
+        !self.entry().has_value
     }
 
     /// The record as a filter sees it.
     #[inline]
     pub fn borrowed(&self) -> RecordRef<'_> {
         RecordRef {
-            offset: self.entry.offset,
-            timestamp: self.entry.timestamp,
-            timestamp_type: self.entry.timestamp_type,
+            offset: self.entry().offset,
+            timestamp: self.entry().timestamp,
+            timestamp_type: self.entry().timestamp_type,
             key: self.key(),
             value: self.value(),
-            headers: self.slice(self.entry.headers_at, self.entry.end),
-            header_count: self.entry.header_count,
+            headers: self.slice(self.entry().headers_at, self.entry().end),
+            header_count: self.entry().header_count,
         }
     }
 
     /// The timestamp as it sorts.
     #[inline]
     pub(crate) fn time(&self) -> i64 {
-        self.entry.timestamp
+        self.entry().timestamp
     }
 
     /// The memory that holding this record costs, in bytes.
     #[inline]
     pub(crate) fn weight(&self) -> usize {
-        size_of::<Self>() + (self.entry.end - self.entry.key_at) as usize
+        OVERHEAD_BYTES + (self.entry().end - self.entry().key_at) as usize
     }
 
     /// A copy that keeps no other record's bytes alive.
     pub(crate) fn detached(&self) -> Self {
-        let mut bytes = Vec::with_capacity(self.weight() - size_of::<Self>());
+        let mut bytes = Vec::with_capacity(self.weight() - OVERHEAD_BYTES);
         let entry = Entry::append(&self.borrowed(), &mut bytes);
         let Block { topic, partition, .. } = &*self.block;
-        let block = Block { topic: topic.clone(), partition: *partition, bytes: bytes.into() };
-        Self { block: Arc::new(block), entry }
+        let block = Block {
+            topic: topic.clone(),
+            partition: *partition,
+            bytes: bytes.into(),
+            entries: [entry].into(),
+        };
+        Self { block: Arc::new(block), index: 0 }
+    }
+
+    #[inline]
+    fn entry(&self) -> &Entry {
+        &self.block.entries[self.index]
     }
 
     #[inline]
@@ -196,12 +210,14 @@ impl Packer {
     pub(crate) fn push(&mut self, record: &RecordRef<'_>) {
         let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
         let size = length(record.key) + length(record.value) + record.headers.len();
-        if self.open_bytes.len() + size > BLOCK_BYTES {
+        if self.open_bytes.len() + size + size_of::<Entry>() * (self.open_entries.len() + 1)
+            > BLOCK_BYTES
+        {
             self.seal();
             self.open_bytes.reserve_exact(size.max(BLOCK_BYTES));
         }
         self.open_entries.push(Entry::append(record, &mut self.open_bytes));
-        self.weight += size_of::<Record>() + size;
+        self.weight += OVERHEAD_BYTES + size;
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -223,9 +239,15 @@ impl Packer {
             return;
         }
         let bytes = std::mem::take(&mut self.open_bytes).into_boxed_slice();
-        let block = Arc::new(Block { topic: self.topic.clone(), partition: self.partition, bytes });
-        let entries = self.open_entries.drain(..);
-        self.records.extend(entries.map(|entry| Record { block: block.clone(), entry }));
+        let entries = self.open_entries.drain(..).collect();
+        let block = Arc::new(Block {
+            topic: self.topic.clone(),
+            partition: self.partition,
+            bytes,
+            entries,
+        });
+        self.records
+            .extend((0..block.entries.len()).map(|index| Record { block: block.clone(), index }));
     }
 }
 
@@ -256,7 +278,7 @@ mod tests {
         assert!(records.iter().map(Record::borrowed).eq(originals));
         assert_eq!(records.iter().map(Record::weight).sum::<usize>(), weight);
         for record in records.iter().filter(|record| record.weight() < BLOCK_BYTES) {
-            assert!(record.block.bytes.len() <= BLOCK_BYTES);
+            assert!(record.block.bytes.len() + size_of_val(&*record.block.entries) <= BLOCK_BYTES);
             assert_eq!(&record.detached(), record);
         }
     }

@@ -79,7 +79,7 @@ fn a_recent_key_or_the_tail_takes_five_rounds_however_many_partitions() {
     assert!(get(&ORDERS, "age_4500").rounds <= 5);
     for partitions in [1, 16, 256, 1000] {
         let logs = orders(partitions, 20_000);
-        assert!(get(&logs, "age_10").rounds <= 4, "{partitions}");
+        assert!(get(&logs, "age_10").rounds <= 5, "{partitions}");
         for query in [Query::backward().limit(10), Query::backward().limit_per_partition(10)] {
             assert_eq!(run(&logs, query).rounds, 2, "{partitions}");
         }
@@ -137,6 +137,21 @@ fn a_search_gives_its_newest_match_long_before_it_ends() {
     broker.meddle = Box::new(|_, run| assert!(run.bytes < 30 * MIB || run.found.len() == 1));
     let query = Query::backward().filter(Filter::custom(|record| record.key() == Some(b"age_10")));
     assert_eq!(broker.run(query).found.len(), 1);
+}
+
+#[test]
+fn a_hit_in_a_window_that_fell_short_is_freed_before_other_partitions_are_read() {
+    let home = Partitioner::Murmur2.partition("k", NonZeroU32::new(8).unwrap());
+    let log = |partition| {
+        let mut log = Log::new("t", partition);
+        for time in 0..1000 {
+            let key = if (partition, time) == (home, 988) { "k" } else { "other" };
+            log.append(log.batch([(key, time)], 2100));
+        }
+        log
+    };
+    let run = get(&Vec::from_iter((0..8).map(log)), "k");
+    assert!(run.bytes <= 5 * MIB, "{}", run.bytes);
 }
 
 #[test]

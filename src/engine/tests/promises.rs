@@ -353,6 +353,32 @@ fn a_query_that_contradicts_itself_is_refused() {
 }
 
 #[test]
+fn filters_look_where_they_say() {
+    let mut log = Log::new("t", 0);
+    let mut batch = log.batch([("id-7", 1), ("b", 2), ("c", 3), ("d", 4), ("id", 5)], 0);
+    batch.records[1].value = Some("id-7".into());
+    batch.records[2].headers = vec![("x".into(), None), ("id-7".into(), None)];
+    batch.records[3].headers = vec![("x".into(), Some("id-7".into()))];
+    batch.records[4].value = Some("-7".into());
+    log.append(batch);
+    let offsets = |filter| {
+        run(&[log.clone()], Query::forward().filter(filter))
+            .found
+            .iter()
+            .map(|it| it.2)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(offsets(Filter::contains("id-7")), [0, 1, 2, 3]);
+    assert!(offsets(Filter::contains("id-8")).is_empty());
+    assert_eq!(offsets(Filter::value_contains("id-7")), [1]);
+    assert_eq!(offsets(Filter::key("id")), [4]);
+    assert_eq!(offsets(Filter::key_prefix("id")), [0, 4]);
+    assert_eq!(offsets(Filter::has_header("x")), [2, 3]);
+    assert_eq!(offsets(Filter::header("x", "id-7")), [3]);
+    assert!(offsets(Filter::header("x", "")).is_empty());
+}
+
+#[test]
 fn a_filter_that_fails_or_panics_ends_the_scan_with_its_message() {
     for filter in [
         Filter::try_custom(|_| Err("no registry".into())),
