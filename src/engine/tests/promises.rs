@@ -165,8 +165,11 @@ fn a_batch_whose_offset_is_damaged_is_not_taken_for_a_gap() {
 #[test]
 fn bounds_are_fixed_at_the_start_although_a_producer_never_pauses() {
     let mut broker = Broker::new(topic(&["a@1 a@2"]));
-    broker.meddle =
-        Box::new(|logs, run| (run.rounds > 0).then(|| logs[0].write([("a", 3)])).unwrap_or(()));
+    broker.meddle = Box::new(|logs, run| {
+        if run.rounds > 0 {
+            logs[0].write([("a", 3)]);
+        }
+    });
     assert_eq!(places(&broker.run(Query::forward().fetch_size(1)).found), [(0, 0), (0, 1)]);
 }
 
@@ -195,8 +198,11 @@ fn a_key_is_sought_in_what_was_added_before_it_is_called_absent() {
 #[test]
 fn a_log_that_shrinks_under_a_look_up_is_an_error() {
     let mut broker = Broker::new(topic(&["a@1 a@2"]));
-    broker.meddle =
-        Box::new(|logs, run| (run.rounds == 2).then(|| *logs = topic(&["a@1"])).unwrap_or(()));
+    broker.meddle = Box::new(|logs, run| {
+        if run.rounds == 2 {
+            *logs = topic(&["a@1"]);
+        }
+    });
     assert_eq!(broker.run(latest("absent")).error.unwrap().kind(), ErrorKind::LogChanged);
 }
 

@@ -26,7 +26,11 @@ pub(super) fn resolve(flags: &FilterFlags, decoders: &Decoders) -> Result<Vec<Fi
         let passes = move |key: &[u8]| key_fields.iter().all(|field| field.matches(key));
         filters.push(Filter::try_custom(move |record| Ok(decoder.test(record, &passes)?)));
     }
-    let literals = flags.contains.iter().map(|text| Ok(Pattern::literal(text.as_encoded_bytes())));
+    let mut texts: Vec<_> = flags.contains.iter().map(|text| text.as_encoded_bytes()).collect();
+    if decoders.value.format() == Format::String {
+        filters.extend(texts.drain(..).map(Filter::value_contains));
+    }
+    let literals = texts.into_iter().map(|text| Ok(Pattern::literal(text)));
     let regexes = flags.regex.iter().map(|regex| Pattern::regex(regex, false));
     let patterns = literals.chain(regexes).collect::<Result<Vec<_>>>()?;
     let fields: Vec<_> = flags.value_where.iter().map(FieldMatcher::new).collect();
@@ -63,6 +67,16 @@ pub(crate) fn grep(flags: &Grep, decoders: Decoders) -> Result<Filter> {
     };
     let [in_key, in_value, in_headers] =
         [Part::Key, Part::Value, Part::Headers].map(|part| flags.parts.contains(&part));
+    let is_stored = [&decoders.key, &decoders.value].iter().all(|it| it.format() == Format::String);
+    if let Pattern::Literal(finder) = &pattern
+        && is_stored
+        && in_key
+        && in_value
+        && in_headers
+    {
+        // The library can search a whole batch for this at once.
+        return Ok(Filter::contains(finder.needle()));
+    }
     Ok(Filter::try_custom(move |record| {
         let matches = |bytes: &[u8]| pattern.is_in(bytes);
         let header_matches =
