@@ -1,4 +1,47 @@
 //! Find records in Kafka: the latest for a key, the last N, a range of offsets or times.
+//!
+//! A [`Query`] says what to look for. It runs on either of two sources, with the same answer:
+//!
+//! - a cluster, through a `Client` (feature `cluster`, on Tokio);
+//! - a broker's files, through [`logdir::LogDir`] (blocking).
+//!
+//! [`batch`] is the decoder beneath both, for use with no broker.
+//!
+//! ```
+//! use kseek::{Filter, Query, logdir::LogDir};
+//!
+//! # fn main() -> kseek::Result<()> {
+//! let orders = LogDir::open(["testdata/demo"])?.topic("orders")?;
+//! assert!(orders.latest("order_10084")?.is_deleted());
+//! assert!(orders.latest("order_1")?.is_absent());
+//!
+//! let query = Query::backward().filter(Filter::header("source", "web")).limit(20);
+//! assert_eq!(orders.scan(query).collect::<kseek::Result<Vec<_>>>()?.len(), 20);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # What an answer means
+//!
+//! - Limits count real records: never offsets, markers or aborted data.
+//! - "Not found" means that the whole range was searched, as the [`Summary`] states it. Anything
+//!   less is an [`Error`], and what came before an error is a correct start of the answer.
+//! - A scan ends by itself, at bounds that are fixed when it starts.
+//! - Nothing is written: no consumer group, no commit, no topic.
+//! - No bytes from outside can panic, abort or hang the host.
+//!
+//! Times are milliseconds since the epoch, and ranges are half-open.
+//!
+//! # Features
+//!
+//! The defaults build the command. A library user turns them off and picks from these:
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `gzip`, `lz4`, `snappy`, `zstd`; `codecs` for all | Batches in that codec |
+//! | `cluster` | `Client`, with SASL PLAIN and OAUTHBEARER, properties and tunnels |
+//! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
+//! | `stream` | `futures_core::Stream` for `Scan` |
 
 #![forbid(unsafe_code)]
 
@@ -29,3 +72,8 @@ pub use query::{Filter, Isolation, Partitioner, Position, Query};
 pub use record::{Header, Headers, Record, RecordRef, TimestampType};
 pub use stats::{Monitor, Stats};
 pub use summary::{Bounds, Lookup, PartitionSummary, Summary};
+
+/// The README's example is compiled as a test.
+#[cfg(all(doctest, feature = "cluster"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
