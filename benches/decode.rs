@@ -61,13 +61,13 @@ fn theirs(mut chunk: Bytes) -> usize {
         match codec {
             records::Compression::None => return Ok(input),
             records::Compression::Gzip => {
-                drop(flate2::read::GzDecoder::new(&input[..]).read_to_end(&mut output)?)
+                _ = flate2::read::GzDecoder::new(&input[..]).read_to_end(&mut output)?
             }
             records::Compression::Snappy => {
                 output = snap::raw::Decoder::new().decompress_vec(&input)?
             }
             records::Compression::Lz4 => {
-                drop(lz4_flex::frame::FrameDecoder::new(&input[..]).read_to_end(&mut output)?)
+                _ = lz4_flex::frame::FrameDecoder::new(&input[..]).read_to_end(&mut output)?
             }
             records::Compression::Zstd => output = zstd::decode_all(&input[..])?,
         }
