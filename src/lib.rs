@@ -39,6 +39,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `gzip`, `lz4`, `snappy`, `zstd`; `codecs` for all | Batches in that codec |
+//! | `fast-crc` | A faster CRC, for 700 KB more of binary |
 //! | `cluster` | `Client`, with SASL PLAIN and OAUTHBEARER, properties and tunnels |
 //! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
 //! | `stream` | `futures_core::Stream` for `Scan` |
@@ -46,6 +47,7 @@
 #![forbid(unsafe_code)]
 
 pub mod batch;
+mod checksum;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod driver;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// A module may use those of earlier layers. The first layer's may also use each other.
 const LAYERS: [&[&str]; 6] = [
-    &["error", "limits", "varint", "record", "stats", "summary"],
+    &["checksum", "error", "limits", "varint", "record", "stats", "summary"],
     &["batch", "query"],
     &["engine"],
     &["driver"],

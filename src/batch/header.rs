@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Codec, DecodeError, HEADER_BYTES};
+use crate::checksum;
 use crate::record::{NO_TIMESTAMP, TimestampType};
 
 const CODEC: u8 = 0b111;
@@ -162,8 +163,8 @@ impl<'a> Batch<'a> {
     #[inline]
     pub fn check_crc(&self) -> Result<(), DecodeError> {
         let computed = match self.is_v2() {
-            true => crc_fast::crc32_iscsi(&self.bytes[21..]),
-            false => crc_fast::crc32_iso_hdlc(&self.bytes[16..]),
+            true => checksum::castagnoli(&self.bytes[21..]),
+            false => checksum::ieee(&self.bytes[16..]),
         };
         if computed == self.crc() { Ok(()) } else { Err(DecodeError::BadCrc) }
     }

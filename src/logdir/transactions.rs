@@ -11,6 +11,7 @@ use std::path::Path;
 use super::log::Log;
 use super::segment::checked;
 use crate::batch::{Batch, ControlKind, Decoder};
+use crate::checksum;
 use crate::engine::{Aborted, damage};
 use crate::error::Result;
 
@@ -147,5 +148,5 @@ fn read_snapshot(path: &Path) -> Option<BTreeMap<i64, i64>> {
     let open = entries.iter().filter_map(|entry| {
         Some((field(entry.first_chunk())?, field(entry.last_chunk()).filter(|&first| first >= 0)?))
     });
-    (u32::from_be_bytes(*crc) == crc_fast::crc32_iscsi(covered)).then(|| open.collect())
+    (u32::from_be_bytes(*crc) == checksum::castagnoli(covered)).then(|| open.collect())
 }

@@ -2,6 +2,8 @@
 
 use std::num::NonZeroU32;
 
+use crate::checksum;
+
 /// A producer's rule for choosing a key's partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -30,7 +32,7 @@ impl Partitioner {
         let key = key.as_ref();
         let hash = match self {
             Self::Murmur2 => murmur2(key) & 0x7fff_ffff,
-            Self::Crc32 => crc_fast::crc32_iso_hdlc(key),
+            Self::Crc32 => checksum::ieee(key),
             Self::Fnv1a => fnv1a(key).cast_signed().unsigned_abs(),
         };
         (hash % partitions).cast_signed()

@@ -5,6 +5,7 @@
 use flate2::{Decompress, FlushDecompress, Status};
 
 use super::{Codec, DecodeError, Output};
+use crate::checksum;
 
 const MALFORMED: DecodeError = DecodeError::BadCompression(Codec::Gzip);
 
@@ -33,7 +34,7 @@ impl Context {
             self.inflate(&mut input, output)?;
 
             let member = &output.filled()[start..];
-            let trailer = [crc_fast::crc32_iso_hdlc(member), member.len() as u32];
+            let trailer = [checksum::ieee(member), member.len() as u32];
             let trailer = trailer.map(u32::to_le_bytes);
             input = input.strip_prefix(trailer.as_flattened()).ok_or(MALFORMED)?;
         }
