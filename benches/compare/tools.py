@@ -168,7 +168,8 @@ def build_go(output: Path) -> None:
 
 def decoder_seconds() -> dict[str, float]:
     """Runs the criterion benchmarks of uncompressed batches, and returns each decoder's time."""
-    command = ["cargo", "bench", "--locked", "--bench", "decode", "--", "--output-format=bencher", "^none/"]
+    command = ["cargo", "bench", "--locked", "--bench=decode", "--no-default-features", "--features=codecs,fast-crc"]
+    command += ["--", "--output-format=bencher", "^none/"]
     output = subprocess.check_output(command, cwd=ROOT, text=True)
     found = re.findall(r"test none/(\S+) \.\.\.\s+bench: +([\d,]+) ns", output)
     times = {name: int(nanoseconds.replace(",", "")) / 1e9 for name, nanoseconds in found}

@@ -167,6 +167,7 @@ impl Merge {
     /// Whether a record is next, as far as can be told without work.
     pub(super) fn has_record(&self) -> bool {
         !self.heads_are_stale
+            && self.limits.left > 0
             && self.heads.peek().is_some_and(|head| head.lane().is_some())
             && self.groups[self.turn].taken < self.limits.per_group
             && self.limits.per_partition.is_none()
