@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +19,10 @@ use crate::engine::Yield;
 use crate::error::{ErrorKind, Result};
 use crate::query::Query;
 use crate::stats::{Monitor, Stats};
+
+/// A public `async fn` is compiled again in each caller's crate, with all that it awaits. Behind
+/// this, there is one copy.
+type Boxed<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 /// How often a bootstrap broker may take a connection and then drop it.
 const CONNECT_ATTEMPTS: u32 = 4;
@@ -98,8 +103,12 @@ impl Client {
         self.monitor.stats()
     }
 
+    pub(super) fn connect(config: Config) -> Boxed<'static, Self> {
+        Box::pin(Self::open(config))
+    }
+
     /// An address that refuses the connection is most likely wrong, so that is not waited out.
-    pub(super) async fn connect(config: Config) -> Result<Self> {
+    async fn open(config: Config) -> Result<Self> {
         let mut patience = Patience::new(config.timeout);
         let mut client = Self {
             pool: Arc::new(Pool::new(config)),
@@ -150,9 +159,11 @@ impl Client {
         Arc::ptr_eq(&self.pool, &other.pool)
     }
 
-    async fn describe(&self, names: Option<&[Arc<str>]>) -> Result<Vec<Topic>> {
-        let infos = describe(&self.pool, names, &self.monitor).await?;
-        Ok(infos.into_iter().map(|info| Topic::new(self.clone(), info)).collect())
+    fn describe<'a>(&'a self, names: Option<&'a [Arc<str>]>) -> Boxed<'a, Vec<Topic>> {
+        Box::pin(async move {
+            let infos = describe(&self.pool, names, &self.monitor).await?;
+            Ok(infos.into_iter().map(|info| Topic::new(self.clone(), info)).collect())
+        })
     }
 }
 

@@ -113,7 +113,7 @@ impl Scan {
                 State::Ended(_) => return Poll::Ready(Ok(None)),
                 State::Starting(recipe, task) => {
                     if let Some(recipe) = recipe.take() {
-                        task.spawn(recipe.start(self.monitor.clone()));
+                        recipe.spawn(task, self.monitor.clone());
                     }
                     match joined(ready!(task.poll_join_next(context)).expect("it has been spawned"))
                     {
@@ -131,9 +131,11 @@ impl Scan {
 }
 
 impl Recipe {
-    async fn start(self: Box<Self>, monitor: Monitor) -> Result<Box<Driver>> {
-        let session = self.client.session(&self.topics, monitor).await?;
-        Driver::new(session, self.client.connect_time, self.query, self.yields).map(Box::new)
+    fn spawn(self: Box<Self>, task: &mut JoinSet<Result<Box<Driver>>>, monitor: Monitor) {
+        task.spawn(async move {
+            let session = self.client.session(&self.topics, monitor).await?;
+            Driver::new(session, self.client.connect_time, self.query, self.yields).map(Box::new)
+        });
     }
 }
 
