@@ -22,7 +22,7 @@ pub use sasl::Sasl;
 pub use tls::{Tls, TlsStore};
 
 use super::dial::Stream;
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 

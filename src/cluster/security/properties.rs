@@ -5,7 +5,7 @@ use std::path::Path;
 use java_properties::PropertiesIter;
 
 use super::{config_error, read_file};
-use crate::Result;
+use crate::error::Result;
 
 /// Kafka client properties, as the Java client or librdkafka (kcat) spells them.
 ///

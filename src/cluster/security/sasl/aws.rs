@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 
 use super::cache::Cache;
 use super::{Extensions, Login, Mechanism, Sasl, Step, command, login_error, percent_encode};
-use crate::Result;
 use crate::cluster::security::{BoxFuture, config_error};
+use crate::error::Result;
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 const SERVICE: &str = "kafka-cluster";

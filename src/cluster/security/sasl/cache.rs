@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::Result;
+use crate::error::Result;
 use crate::stats::lock;
 
 /// Long enough for a scan to open its connections, and short beside any token's life.

@@ -4,8 +4,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use super::{login_error, off_thread};
-use crate::Result;
 use crate::cluster::security::read_bounded;
+use crate::error::Result;
 
 const EXIT_POLL: Duration = Duration::from_millis(1);
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub(crate) use cache::Lease;
 
 use super::{BoxFuture, config_error};
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// How a client proves who it is. Pass it to [`ClientBuilder::sasl`](crate::ClientBuilder::sasl).
 ///

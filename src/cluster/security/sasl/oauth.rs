@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::cache::Cache;
 use super::{Extensions, Login, Mechanism, Sasl, Step, command, login_error, off_thread};
-use crate::Result;
 use crate::cluster::security::{BoxFuture, read_file};
+use crate::error::Result;
 
 impl Sasl {
     /// OAUTHBEARER with one token. Logins fail once it has expired.

@@ -13,7 +13,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use super::{Sasl, login_error, off_thread, percent_encode};
 use crate::cluster::security::config_error;
 use crate::cluster::security::tls::{provider, system_roots};
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_REPLY_BYTES: u64 = 1 << 20;

@@ -10,8 +10,8 @@ use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac, pbkdf2};
 
 use super::{Extensions, Login, Mechanism, Sasl, Step, login_error};
-use crate::Result;
 use crate::cluster::security::BoxFuture;
+use crate::error::Result;
 use crate::stats::lock;
 
 /// Fewer would make the proof cheap to crack, and many more would stall the runtime. Kafka stops at 16,384.

@@ -9,7 +9,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::{Encryption, Properties, Sasl, config_error, jaas};
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 /// What `security.protocol` and the settings under it ask for.
 #[derive(Debug)]

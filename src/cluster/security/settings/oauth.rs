@@ -2,9 +2,9 @@
 
 use super::Settings;
 use super::sasl::{AwsForm, aws};
-use crate::Result;
 use crate::cluster::security::sasl::unsecured::Claims;
 use crate::cluster::security::{Sasl, config_error};
+use crate::error::Result;
 
 const TOKEN: &[&str] = &["sasl.oauthbearer.token", "jaas:oauth.access.token"];
 const COMMAND: &str = "sasl.oauthbearer.token.command";

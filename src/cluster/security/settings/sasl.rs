@@ -1,6 +1,6 @@
 use super::{SASL_PREFIXES, Settings, oauth, unsupported};
-use crate::Result;
 use crate::cluster::security::{Sasl, config_error};
+use crate::error::Result;
 
 const MECHANISMS: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM";
 const USER: &[&str] = &["sasl.username", "jaas:username"];

@@ -1,8 +1,8 @@
 use std::path::Path;
 
 use super::{Entry, Settings, TLS_PREFIXES};
-use crate::Result;
 use crate::cluster::security::{Tls, TlsStore, config_error};
+use crate::error::Result;
 
 const TRUST: &[&str] =
     &["ssl.truststore.location", "ssl.truststore.certificates", "ssl.ca.location", "ssl.ca.pem"];
@@ -108,7 +108,7 @@ fn list(entry: &Entry) -> Vec<&str> {
     entry.value.split([',', ':']).map(str::trim).collect()
 }
 
-fn no_version(entry: &Entry) -> crate::Error {
+fn no_version(entry: &Entry) -> crate::error::Error {
     config_error(format!(
         "{} leaves no version of TLS that kseek has: TLSv1.2 and TLSv1.3",
         entry.name()

@@ -13,7 +13,7 @@ use super::verify::{Checks, Verifier};
 use super::{Tls, system_roots};
 use crate::cluster::dial::Stream;
 use crate::cluster::security::{BoxFuture, Encryption};
-use crate::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 
 struct Connector {
     connector: TlsConnector,

@@ -21,7 +21,7 @@ pub use store::TlsStore;
 
 use self::verify::Checks;
 use super::config_error;
-use crate::Result;
+use crate::error::Result;
 
 /// Whom a client trusts, and which certificate it shows. Pass it to
 /// [`ClientBuilder::tls`](crate::ClientBuilder::tls).

@@ -9,7 +9,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::{der, jks};
 use crate::cluster::security::{config_error, read_file};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// Certificates, a private key, or both: PEM, DER, PKCS#12 or JKS, whatever the file is called.
 ///
