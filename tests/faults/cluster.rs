@@ -98,7 +98,7 @@ async fn metadata_that_is_incomplete_is_asked_for_again() {
     for fault in 0..4 {
         let fake = Fake::new(vec![Log::of(1); 3]);
         fake.on_metadata(move |call| match fault {
-            _ if call.nth > 0 => {}
+            _ if call.nth > 1 => {}
             0 => {
                 call.reply.brokers.clear();
                 call.reply.topics[0].error_code = 3;

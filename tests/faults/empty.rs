@@ -30,14 +30,27 @@ async fn a_quota_is_waited_out_and_does_not_count_against_the_time_out() {
 
 #[tokio::test]
 async fn a_quota_that_lets_only_small_requests_through_is_met() {
-    let fake = Fake::new(vec![Log::of(1)]);
+    let fake = Fake::new(vec![Log::of(1); 64]);
     fake.on_fetch(|call| {
         if call.request.max_bytes > 64 << 10 {
+            call.reply.responses.clear();
+            call.reply.throttle_time_ms = 1;
+        }
+    });
+    assert_eq!(fake.run(Query::forward()).await.complete(), fake.world(|world| world.places()));
+    assert!(fake.count(ApiKey::Fetch) > 2);
+}
+
+#[tokio::test]
+async fn a_throttled_reply_that_lists_the_partition_is_not_the_end() {
+    let fake = Fake::new(vec![Log::of(1)]);
+    fake.on_fetch(|call| {
+        if call.nth < LONG {
             call.withhold();
             call.reply.throttle_time_ms = 1;
         }
     });
-    assert_eq!(fake.run(Query::forward()).await.offsets(), [0, 1, 2, 3, 4]);
+    fake.assert_reads_all().await;
 }
 
 #[tokio::test]

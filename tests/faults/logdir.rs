@@ -80,10 +80,12 @@ impl Partition {
 
 fn questions(offsets: &[i64]) -> Vec<(Query, Vec<i64>)> {
     let mut all = vec![(Query::backward(), offsets.iter().rev().copied().collect())];
-    for at in [0, offsets.len() / 2, offsets.len() - 1] {
-        let (first, rest) = (offsets[at], offsets[at..].to_vec());
-        all.push((Query::forward().start(first).fetch_size(1), rest.clone()));
-        all.push((Query::forward().since(T0 + first), rest));
+    for at in [0, 1, offsets.len() / 2, offsets.len() - 1] {
+        let start = offsets[..at].last().map_or(0, |before| before + 1);
+        let forward = Query::forward().start(start);
+        let since = Query::forward().since(T0 + offsets[at]);
+        let queries = [forward.clone().fetch_size(1), forward, since];
+        all.extend(queries.map(|query| (query, offsets[at..].to_vec())));
     }
     all
 }
@@ -293,9 +295,12 @@ fn damage_to_any_field_of_any_header_gives_the_right_answer_or_an_error() {
         (50, 8),
         (60, 2),
     ];
-    let (partition, visible) = transactional();
-    for base in [0, 6, 11] {
-        fs::remove_file(partition.file(base, "timeindex")).unwrap();
+    for (base, has_hints) in [0, 6, 11].into_iter().flat_map(|base| [(base, true), (base, false)]) {
+        let (partition, visible) = transactional();
+        if !has_hints {
+            let hints = [(base, "timeindex"), (6, "snapshot"), (11, "snapshot")];
+            hints.iter().for_each(|&(at, suffix)| partition.edit(at, suffix, Vec::clear));
+        }
         let sound = fs::read(partition.file(base, "log")).unwrap();
         let mut position = 0;
         for batch in kseek::batch::batches(&sound) {
@@ -344,11 +349,13 @@ fn transactions_across_segments_are_judged_by_their_markers() {
 }
 
 #[test]
-fn a_transaction_left_open_segments_ago_hides_what_follows_with_or_without_a_snapshot() {
+fn a_transaction_left_open_segments_ago_hides_what_follows_with_or_without_a_sound_snapshot() {
     let partition =
         Partition::new(&[vec![pair(0), pair(2).in_transaction(1)], vec![pair(4)], vec![pair(6)]]);
-    for removed in [None, Some(6), Some(4)] {
-        removed.inspect(|&base| fs::remove_file(partition.file(base, "snapshot")).unwrap());
+    for damaged in [None, Some(6), Some(4)] {
+        // The last byte is that of the transaction's first offset.
+        damaged
+            .inspect(|&base| partition.edit(base, "snapshot", |it| *it.last_mut().unwrap() ^= 4));
         partition.assert_holds(0..2);
         let lookup = partition.topic().latest("k07").unwrap();
         assert_eq!((lookup.is_absent(), lookup.summary().hidden_offsets()), (true, 6));
