@@ -158,7 +158,7 @@ impl Engine {
         candidates.sort_by_key(|it| self.partitions[it.slot].lag());
 
         // A limit may be met by any read, so such a scan goes level by level, and runs ahead of its
-        // replies by no more than it has read in vain.
+        // replies only once it has read that much more in vain.
         let is_guess = |it: &Candidate| {
             let part = &self.partitions[it.slot];
             let frees_matches = part.sweep().is_some_and(|sweep| sweep.coverage.weight() > 0)
@@ -170,7 +170,7 @@ impl Engine {
                 && !frees_matches
         };
         let may_guess =
-            self.bytes_in_flight == 0 || self.bytes_in_flight + helping <= self.bytes_read;
+            self.bytes_in_flight == 0 || self.bytes_in_flight + 3 * helping <= self.bytes_read;
         let level = candidates.iter().find(|it| may_guess && is_guess(it)).map(|it| {
             let part = &self.partitions[it.slot];
             part.lag() + (self.stride(part) / 2) as isize
