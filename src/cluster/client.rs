@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::pin::Pin;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use super::metadata::describe;
 use super::pool::Pool;
 use super::retry::{Patience, Setback};
 use super::scan::Scan;
+use super::security::BoxFuture;
 use super::session::Session;
 use super::topic::Topic;
 use crate::driver::Buffers;
@@ -19,10 +20,6 @@ use crate::engine::Yield;
 use crate::error::{ErrorKind, Result};
 use crate::query::Query;
 use crate::stats::{Monitor, Stats};
-
-/// A public `async fn` is compiled again in each caller's crate, with all that it awaits. Behind
-/// this, there is one copy.
-type Boxed<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 /// How often a bootstrap broker may take a connection and then drop it.
 const CONNECT_ATTEMPTS: u32 = 4;
@@ -103,7 +100,8 @@ impl Client {
         self.monitor.stats()
     }
 
-    pub(super) fn connect(config: Config) -> Boxed<'static, Self> {
+    /// Boxed, or each caller's crate would compile its own copy of all that this awaits.
+    pub(super) fn connect(config: Config) -> BoxFuture<'static, Result<Self>> {
         Box::pin(Self::open(config))
     }
 
@@ -159,7 +157,7 @@ impl Client {
         Arc::ptr_eq(&self.pool, &other.pool)
     }
 
-    fn describe<'a>(&'a self, names: Option<&'a [Arc<str>]>) -> Boxed<'a, Vec<Topic>> {
+    fn describe<'a>(&'a self, names: Option<&'a [Arc<str>]>) -> BoxFuture<'a, Result<Vec<Topic>>> {
         Box::pin(async move {
             let infos = describe(&self.pool, names, &self.monitor).await?;
             Ok(infos.into_iter().map(|info| Topic::new(self.clone(), info)).collect())
