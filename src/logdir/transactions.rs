@@ -112,11 +112,8 @@ impl Transactions {
             });
             Ok(if open.is_empty() { Break(()) } else { Continue(()) })
         })?;
-        // What has no marker has not been committed.
-        aborted.extend(
-            open.into_iter()
-                .map(|(producer_id, first_offset)| Aborted { first_offset, producer_id }),
-        );
+        // An open transaction is never read, so one with no marker has lost it to an old cleaner.
+        // That removes aborted records first, so these were committed.
         Ok(aborted)
     }
 

@@ -362,6 +362,15 @@ fn a_transaction_left_open_segments_ago_hides_what_follows_with_or_without_a_sou
     }
 }
 
+/// Kafka 1.1's cleaner does this.
+#[test]
+fn committed_records_are_shown_although_their_marker_was_removed() {
+    let first = vec![pair(0), pair(2).in_transaction(1), marker(4, 1, true)];
+    let partition = Partition::new(&[first, vec![pair(5)]]);
+    partition.edit(0, "log", |log| log.truncate(2 * pair_size()));
+    partition.assert_holds([0, 1, 2, 3, 5, 6]);
+}
+
 #[test]
 fn files_that_change_under_a_scan_give_the_right_answer_or_an_error() {
     type Change = fn(&Partition);
