@@ -26,7 +26,7 @@ pub(super) fn compare(log: &Log, truth: &Truth) {
 fn compare_bounds(log: &Log, truth: &Truth) {
     for time in ["earliest", "latest"] {
         let printed = log.kseek_with("offsets --time", &[time]);
-        assert_eq!(sorted(printed.exits(0)), sorted(&log.apache_offsets(time)), "{time}");
+        assert_eq!(printed.exits(0), log.apache_offsets(time), "{time}");
     }
     for source in log.kafka.sources() {
         let printed = lab::run(log.arguments("offsets --json", &source));
@@ -63,7 +63,7 @@ fn compare_times(log: &Log, truth: &Truth, dumps: &[Vec<DumpedBatch>]) {
         };
         let expected: String = dumps.iter().enumerate().filter_map(line).collect();
         let printed = log.kseek(&format!("offsets --time {time}"));
-        assert_eq!(sorted(printed.exits(0)), sorted(&expected), "at {time}");
+        assert_eq!(Vec::from_iter(printed.exits(0).lines()), sorted(&expected), "at {time}");
         for line in log.apache_offsets(&time.to_string()).split_inclusive('\n') {
             assert!(expected.contains(line), "at {time}, GetOffsetShell says {line}");
         }
@@ -73,7 +73,7 @@ fn compare_times(log: &Log, truth: &Truth, dumps: &[Vec<DumpedBatch>]) {
 /// GetOffsetShell orders partitions as text, with 10 before 2.
 fn sorted(text: &str) -> Vec<&str> {
     let mut lines: Vec<_> = text.lines().collect();
-    lines.sort_unstable();
+    lines.sort_by_key(|&line| line.rsplit_once(':').map(|(place, _)| place));
     lines
 }
 

@@ -31,7 +31,7 @@ fn partitions(topic: &Topic, flags: &Offsets) -> Vec<i32> {
 
 fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Result<()> {
     let clock = Clock::new(flags.report.utc);
-    let mut output = Output::raw();
+    let mut lines = Vec::new();
     for topic in topics {
         let partitions = partitions(topic, flags);
         let ends = |bounds: Vec<Bounds>, end: fn(&Bounds) -> i64| {
@@ -43,19 +43,24 @@ fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Resu
             OffsetTime::MaxTimestamp => topic.max_timestamp_offsets(partitions)?,
             OffsetTime::At(when) => topic.offsets_at(clock.resolve(when)?, partitions)?,
         };
-        for (partition, offset) in offsets {
-            output.record(|out| {
-                if flags.report.json {
-                    json::line(
-                        out,
-                        &json!({ "topic": topic.name(), "partition": partition, "offset": offset }),
-                    );
-                } else {
-                    escape::text(out, format!("{}:{partition}:{offset}", topic.name()).as_bytes());
-                    out.push(b'\n');
-                }
-            })?;
-        }
+        lines.extend(offsets.into_iter().map(|(partition, offset)| (topic, partition, offset)));
+    }
+    // Apache's order, in which 10 comes before 2, so that the two outputs can be diffed.
+    lines.sort_by_cached_key(|(topic, partition, _)| format!("{}-{partition}", topic.name()));
+
+    let mut output = Output::raw();
+    for (topic, partition, offset) in lines {
+        output.record(|out| {
+            if flags.report.json {
+                json::line(
+                    out,
+                    &json!({ "topic": topic.name(), "partition": partition, "offset": offset }),
+                );
+            } else {
+                escape::text(out, format!("{}:{partition}:{offset}", topic.name()).as_bytes());
+                out.push(b'\n');
+            }
+        })?;
     }
     output.flush()
 }
