@@ -21,18 +21,21 @@ mod platform {
     ///
     /// Where a handler cannot be had, the default action remains.
     pub(crate) fn exit_on_ctrl_c() {
-        if !io::stderr().is_terminal() {
-            let always = Arc::new(AtomicBool::new(true));
-            let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, always);
+        // Tidying the terminal is more than a signal handler may do, so a thread does that. The
+        // handler is set here, since that thread may first run after the signal has come.
+        if io::stderr().is_terminal()
+            && let Ok(mut signals) = Signals::new([SIGINT])
+            && let Ok(_tidier) = thread::Builder::new().spawn(move || {
+                if signals.forever().next().is_some() {
+                    progress::erase_line();
+                    process::exit(INTERRUPTED);
+                }
+            })
+        {
             return;
         }
-        // Tidying the terminal is more than a signal handler may do.
-        let _ = thread::Builder::new().spawn(|| {
-            if Signals::new([SIGINT]).is_ok_and(|mut signals| signals.forever().next().is_some()) {
-                progress::erase_line();
-                process::exit(INTERRUPTED);
-            }
-        });
+        let always = Arc::new(AtomicBool::new(true));
+        let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, always);
     }
 
     /// Exits as soon as stdout's reader leaves.
