@@ -46,12 +46,12 @@ impl Context {
         inflater.reset(false);
         loop {
             let (read, written) = (inflater.total_in(), inflater.total_out());
-            let status = inflater.decompress(input, output.split().1, FlushDecompress::Finish);
+            let status = inflater.decompress(input, output.room(), FlushDecompress::Finish);
             *input = &input[(inflater.total_in() - read) as usize..];
             output.advance((inflater.total_out() - written) as usize);
             match status {
                 Ok(Status::StreamEnd) => return Ok(()),
-                Ok(_) if output.split().1.is_empty() => output.grow()?,
+                Ok(_) if output.room().is_empty() => output.grow()?,
                 _ => return Err(MALFORMED),
             }
         }

@@ -28,10 +28,13 @@ impl Output {
         &self.buffer[..self.filled]
     }
 
-    /// What has been written, and the room after it.
-    pub(super) fn split(&mut self) -> (&[u8], &mut [u8]) {
-        let (filled, room) = self.buffer.split_at_mut(self.filled);
-        (filled, room)
+    pub(super) fn room(&mut self) -> &mut [u8] {
+        self.room_behind(0)
+    }
+
+    /// The last `bytes` that were written, and the room after them.
+    pub(super) fn room_behind(&mut self, bytes: usize) -> &mut [u8] {
+        &mut self.buffer[self.filled - bytes..]
     }
 
     /// Keeps the first `bytes` of the room.

@@ -18,7 +18,7 @@ impl Context {
         output: &mut Output,
     ) -> Result<(), DecodeError> {
         loop {
-            match self.0.decompress(output.split().1, input) {
+            match self.0.decompress(output.room(), input) {
                 Ok(size) => {
                     output.advance(size);
                     return Ok(());

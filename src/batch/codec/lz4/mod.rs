@@ -3,8 +3,9 @@
 //! None of the frame's checksums is verified. The batch's CRC covers the same bytes, format v0
 //! computed the header's checksum wrongly, and brokers store a wrong content checksum unread.
 
-use lz4_flex::block::{DecompressError, decompress_into, decompress_into_with_dict};
+mod block;
 
+use self::block::Fault;
 use super::{Codec, DecodeError, Output};
 
 const MALFORMED: DecodeError = DecodeError::BadCompression(Codec::Lz4);
@@ -51,19 +52,17 @@ fn decompress_block(
     independent: bool,
     output: &mut Output,
 ) -> Result<(), DecodeError> {
+    // Near the limit there is no such room, which only costs time.
+    let _ = output.reserve(block::WINDOW_BYTES);
+    let earlier = if independent { 0 } else { output.filled().len() };
     loop {
-        let (earlier, room) = output.split();
-        let result = match independent {
-            true => decompress_into(block, room),
-            false => decompress_into_with_dict(block, room, earlier),
-        };
-        match result {
+        match block::decompress(block, output.room_behind(earlier), earlier) {
             Ok(size) => {
-                output.advance(size);
+                output.advance(size - earlier);
                 return Ok(());
             }
-            Err(DecompressError::OutputTooSmall { .. }) => output.grow()?,
-            Err(_) => return Err(MALFORMED),
+            Err(Fault::NoRoom) => output.grow()?,
+            Err(Fault::Malformed) => return Err(MALFORMED),
         }
     }
 }
