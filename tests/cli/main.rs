@@ -13,6 +13,7 @@ mod docs;
 mod filters;
 mod get;
 mod inspect;
+mod long;
 mod output;
 mod ranges;
 mod stopping;

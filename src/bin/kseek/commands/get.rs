@@ -66,7 +66,7 @@ fn by_key_fields(flags: &Get, search: &Search<'_>, report: &mut Report) -> Resul
     let mut outcome = None;
     let summary = session.scan(query, |printer, record| {
         outcome.get_or_insert(if record.is_tombstone() { Outcome::Deleted } else { Outcome::Done });
-        printer.print(&record)
+        printer.print(record)
     })?;
     session.conclude(&summary)?;
     session.explain_if_empty(&summary);
@@ -124,7 +124,7 @@ impl<'a> Answers<'a> {
         }
         self.found[self.current] = true;
         if self.prints {
-            printer.print(&record)?;
+            printer.print(record.clone())?;
         }
         if self.latest.iter().all(|latest| latest.topic() != record.topic()) {
             self.any_deleted |= record.is_tombstone();
@@ -144,12 +144,10 @@ impl<'a> Answers<'a> {
 
 /// Keys are printed as they were typed, so that the list can be given to `--keys-from`.
 fn print_absent(absent: &[&Key], search: &Search<'_>) -> Result<()> {
-    let mut output = Output::raw();
     if search.flags.output.count {
-        output.record(|out| print::count(out, absent.len()))?;
-        return output.flush();
+        return print::count(absent.len());
     }
-    let mut scratch = Vec::new();
+    let (mut output, mut scratch) = (Output::raw(), Vec::new());
     for key in absent {
         if search.flags.report.json {
             let decoded = search.decoders.key.decode_bytes(&key.stored, None, &mut scratch)?;

@@ -33,13 +33,13 @@ impl<'a> Session<'a> {
 
     /// Prints a query's records as they come.
     pub(super) fn print(&mut self, query: Query) -> Result<Summary> {
-        self.scan(query, |printer, record| printer.print(&record))
+        self.scan(query, Printer::print)
     }
 
     /// Prints the records of a query that follows. There is no end to show progress towards.
     pub(super) fn follow(&mut self, query: Query) -> Result<()> {
         let mut scan = self.source.scan(&self.topics, query);
-        self.drain(&mut scan, |printer, record| printer.print(&record))?;
+        self.drain(&mut scan, Printer::print)?;
         self.printer.flush()
     }
 

@@ -1,11 +1,12 @@
 //! `kseek tail`: the last records, oldest first.
 
-use kseek::{Query, Record, Summary};
+use kseek::{Query, Summary};
 
 use super::session::Session;
 use crate::failure::{Failure, Result};
 use crate::flags::Tail;
 use crate::interrupt;
+use crate::print::weight;
 use crate::report::{Report, words};
 use crate::search::Search;
 
@@ -45,15 +46,8 @@ fn print_reversed(session: &mut Session<'_>, query: Query) -> Result<Summary> {
         records.push(record);
         Ok(())
     })?;
-    records.iter().rev().try_for_each(|record| session.printer.print(record))?;
+    records.into_iter().rev().try_for_each(|record| session.printer.print(record))?;
     Ok(summary)
-}
-
-fn weight(record: &Record) -> usize {
-    let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
-    let headers: usize =
-        record.headers().map(|header| header.key().len() + length(header.value())).sum();
-    size_of::<Record>() + length(record.key()) + length(record.value()) + headers
 }
 
 fn outgrown(memory: usize, records: usize) -> Failure {

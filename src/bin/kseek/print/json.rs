@@ -2,7 +2,8 @@
 
 use kseek::{Header, TimestampType};
 
-use super::{Shown, escape};
+use super::escape;
+use super::writer::Shown;
 use crate::decode::{Decoded, Form};
 
 pub(super) fn record(out: &mut Vec<u8>, Shown { record, key, value }: &Shown<'_>) {

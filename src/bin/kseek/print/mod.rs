@@ -1,146 +1,119 @@
-//! Everything that goes to stdout. Printing a record allocates nothing.
+//! Everything that goes to stdout.
+//!
+//! A [`Printer`] gives records to the `writer`, through the `relay` if there are many. That lays
+//! them out as `columns`, `json` or a `template`, into the one buffer of `output`.
 
 mod calendar;
+mod columns;
 pub(crate) mod escape;
 pub(crate) mod json;
 mod output;
+mod relay;
 mod row;
 mod table;
 mod template;
+mod writer;
 
 use kseek::Record;
 
 pub(crate) use self::calendar::Calendar;
 pub(crate) use self::output::Output;
+use self::relay::Relay;
 pub(crate) use self::row::Row;
 pub(crate) use self::table::{Column, Kind};
 pub(crate) use self::template::Template;
-use crate::decode::{Decoded, Decoders, Form};
+use self::writer::SharedWriter;
+use crate::decode::Decoders;
 use crate::failure::Result;
 use crate::flags::SearchFlags;
 
+/// An answer that goes on after this many records is worth a thread.
+const RELAY_AFTER_RECORDS: u64 = 10_000;
+
 /// Prints records in the layout that the flags ask for.
 pub(crate) struct Printer {
-    output: Output,
-    layout: Layout,
-    decoders: Decoders,
-    scratch: [Vec<u8>; 2],
+    /// `None` if records are only counted.
+    writer: Option<SharedWriter>,
+    relay: Option<Relay>,
+    may_relay: bool,
     printed: u64,
-}
-
-enum Layout {
-    Columns(Columns),
-    Json,
-    Template(Template),
-    Count,
-}
-
-/// A record with its key and value decoded.
-struct Shown<'a> {
-    record: &'a Record,
-    key: Option<Decoded<'a>>,
-    value: Option<Decoded<'a>>,
 }
 
 impl Printer {
     pub(crate) fn new(flags: &SearchFlags, decoders: Decoders, show_topic: bool) -> Self {
-        let (layout, output) = if flags.output.count {
-            (Layout::Count, Output::raw())
-        } else if flags.report.json {
-            (Layout::Json, Output::raw())
-        } else if let Some(template) = &flags.output.format {
-            (Layout::Template(template.clone()), Output::raw())
-        } else {
-            let show_headers = flags.output.headers;
-            let output = Output::columns(Columns::headings(show_topic, show_headers));
-            let calendar = Calendar::new(output.is_table() && !flags.report.utc);
-            (Layout::Columns(Columns { show_topic, show_headers, calendar }), output)
-        };
-        Self { output, layout, decoders, scratch: Default::default(), printed: 0 }
+        let writer = (!flags.output.count).then(|| SharedWriter::new(flags, decoders, show_topic));
+        Self { writer, relay: None, may_relay: flags.tuning.threads != Some(0), printed: 0 }
     }
 
     #[inline]
-    pub(crate) fn print(&mut self, record: &Record) -> Result<()> {
+    pub(crate) fn print(&mut self, record: Record) -> Result<()> {
         self.printed += 1;
-        if matches!(self.layout, Layout::Count) {
-            return Ok(());
+        match (&mut self.relay, &self.writer) {
+            (Some(relay), _) => {
+                if !relay.push(record) {
+                    self.end_relay()?;
+                }
+            }
+            (None, Some(writer)) => {
+                writer.lock().write(&record)?;
+                if self.may_relay && self.printed == RELAY_AFTER_RECORDS {
+                    self.relay = Relay::start(writer.clone());
+                }
+            }
+            (None, None) => {}
         }
-        let [key_scratch, value_scratch] = &mut self.scratch;
-        let key = self.decoders.key.decode(&record.borrowed(), key_scratch)?;
-        let value = self.decoders.value.decode(&record.borrowed(), value_scratch)?;
-        let shown = Shown { record, key, value };
-        self.output.record(|out| match &mut self.layout {
-            Layout::Columns(columns) => columns.write(out, &shown),
-            Layout::Json => json::record(out, &shown),
-            Layout::Template(template) => template.write(out, &shown),
-            Layout::Count => {}
-        })
+        Ok(())
     }
 
     pub(crate) fn printed(&self) -> u64 {
         self.printed
     }
 
+    /// Sees to it that what has been printed shows, without waiting for more.
     pub(crate) fn flush(&mut self) -> Result<()> {
-        self.output.flush()
+        match self.relay.as_mut().map(Relay::send) {
+            Some(true) => Ok(()),
+            Some(false) => self.end_relay(),
+            None => self.writer.iter().try_for_each(|writer| writer.lock().flush()),
+        }
     }
 
     /// Ends a complete answer. A count is only printed here, so it is never a partial one.
+    ///
+    /// Records that follow are written on the caller's thread, which then learns of a failure at
+    /// once, however long the next record takes.
     pub(crate) fn finish(&mut self) -> Result<()> {
-        if matches!(self.layout, Layout::Count) {
-            self.output.record(|out| count(out, self.printed))?;
-        }
-        self.flush()
+        self.end_relay()?;
+        if self.writer.is_some() { self.flush() } else { count(self.printed) }
+    }
+
+    fn end_relay(&mut self) -> Result<()> {
+        self.may_relay = false;
+        self.relay.take().map_or(Ok(()), Relay::finish)
     }
 }
 
-pub(crate) fn count(out: &mut Vec<u8>, count: impl itoa::Integer) {
-    escape::number(out, count);
-    out.push(b'\n');
+impl Drop for Printer {
+    /// What came before an error is still right, so it is printed. That error is the one to report.
+    fn drop(&mut self) {
+        let _ = self.end_relay();
+    }
 }
 
-/// The default layout.
-struct Columns {
-    show_topic: bool,
-    show_headers: bool,
-    calendar: Calendar,
+pub(crate) fn count(count: impl itoa::Integer) -> Result<()> {
+    let mut output = Output::raw();
+    output.record(|out| {
+        escape::number(out, count);
+        out.push(b'\n');
+    })?;
+    output.flush()
 }
 
-impl Columns {
-    fn headings(show_topic: bool, show_headers: bool) -> Vec<Column> {
-        let mut columns = Vec::from_iter(show_topic.then_some(Column("TOPIC", Kind::Topic)));
-        columns.extend([
-            Column("PARTITION", Kind::Number),
-            Column("OFFSET", Kind::Number),
-            Column("TIME", Kind::Time),
-            Column("KEY", Kind::Key),
-            Column("VALUE", Kind::Value),
-        ]);
-        columns.extend(show_headers.then_some(Column("HEADERS", Kind::Headers)));
-        columns.extend([Column("", Kind::Error); 2]);
-        columns
-    }
-
-    fn write(&mut self, out: &mut Vec<u8>, Shown { record, key, value }: &Shown<'_>) {
-        let mut row = Row::new(out);
-        if self.show_topic {
-            row.text(record.topic());
-        }
-        row.number(Some(record.partition()));
-        row.number(Some(record.offset()));
-        row.time(record.timestamp(), &mut self.calendar);
-        row.bytes(key.as_ref().map(|key| key.bytes));
-        row.bytes(value.as_ref().map(|value| value.bytes));
-        if self.show_headers {
-            template::headers(row.cell(), record.headers(), row::NULL.as_bytes(), escape::text);
-        }
-        for (label, decoded) in [("key_error: ", key), ("value_error: ", value)] {
-            if let Some(Decoded { form: Form::Failed(reason), .. }) = decoded {
-                let cell = row.cell();
-                cell.extend(label.as_bytes());
-                escape::text(cell, reason.as_bytes());
-            }
-        }
-        row.end();
-    }
+/// The memory that holding a record costs.
+#[inline]
+pub(crate) fn weight(record: &Record) -> usize {
+    let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+    let headers: usize =
+        record.headers().map(|header| header.key().len() + length(header.value())).sum();
+    size_of::<Record>() + length(record.key()) + length(record.value()) + headers
 }

@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use kseek::Headers;
 
-use super::{Shown, escape};
+use super::escape;
+use super::writer::Shown;
 use crate::decode::Decoded;
 
 const TOKENS: &str = "\
