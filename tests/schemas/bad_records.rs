@@ -87,7 +87,7 @@ fn field(number: u8, bytes: &[u8]) -> Vec<u8> {
 #[test]
 fn wrong_json() {
     run_one("JSON", "{}", b"{\"a\":").assert_reasons(&["not JSON"]);
-    run_one("JSON", "{}", &[b'['; 100_000]).assert_reasons(&["recursion limit"]);
+    run_one("JSON", "{}", &[b'['; 100_000]).assert_reasons(&["EOF while parsing"]);
 }
 
 #[test]

@@ -48,6 +48,16 @@ fn json_schema() {
 }
 
 #[test]
+fn json_schema_numbers_keep_every_digit() {
+    let registry = StandIn::new(|_| (200, json!({ "schemaType": "JSON", "schema": "{}" })));
+    let document = r#"{"id":123456789012345678901234567890,"amount":0.10000000000000000010}"#;
+    let scratch = Scratch::new();
+    scratch.partition(0, &[format!("\0\0\0\0\x07 {document}\n")]);
+    let run = scratch.kseek(&format!("read t --format %s --schema-registry {}", registry.url));
+    assert_eq!(run.stdout, document);
+}
+
+#[test]
 fn the_newest_avro_record_whose_status_is_failed() {
     let run = with_registry("tail avro -n 1 --where /status=failed");
     assert_eq!(run.values(), expected::avro_orders()[1..2]);

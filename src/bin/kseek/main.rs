@@ -12,8 +12,6 @@ mod interrupt;
 mod print;
 mod report;
 
-#[cfg(feature = "schemas")]
-mod schema;
 mod search;
 mod source;
 mod text;

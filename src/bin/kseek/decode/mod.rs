@@ -1,7 +1,7 @@
 //! Between stored bytes and the text that people type, see and search.
 
-#[cfg_attr(not(feature = "schemas"), path = "no_schemas.rs")]
-mod schemas;
+#[cfg_attr(not(feature = "schemas"), path = "no_schema.rs")]
+mod schema;
 
 use std::cell::RefCell;
 use std::sync::{Arc, OnceLock};
@@ -11,7 +11,9 @@ use kseek::{Headers, Properties, RecordRef};
 use serde::de::IgnoredAny;
 use uuid::Uuid;
 
-use self::schemas::Schema;
+#[cfg(feature = "schemas")]
+pub(crate) use self::schema::Args as SchemaFlags;
+use self::schema::Schema;
 use crate::flags::{DecodingFlags, Format};
 use crate::print::escape;
 
@@ -50,7 +52,8 @@ impl Decoders {
     }
 }
 
-#[derive(Clone, Copy)]
+/// The part of a record that a decoder reads.
+#[derive(Clone, Copy, PartialEq)]
 enum Side {
     Key,
     Value,
@@ -81,9 +84,12 @@ pub(crate) enum Form {
     Failed(String),
 }
 
+/// Why a record was not decoded.
+#[derive(Clone)]
 enum Fault {
+    /// The fault is this record's or its schema's; others may still decode.
     Undecodable(String),
-    /// Says nothing about the record, as when a registry is down.
+    /// Nothing is known about the record, as when a registry is down, so going on would mislead.
     #[cfg_attr(not(feature = "schemas"), expect(dead_code))]
     Fatal(String),
 }
@@ -170,7 +176,10 @@ impl Decoder {
             return schema.write(stored, headers, out).map(|()| Form::Json(self.format));
         }
         match self.format {
-            Format::Json => return compact_json(stored, out).map(|()| Form::Json(self.format)),
+            Format::Json => {
+                compact_json(stored, out).map_err(Fault::Undecodable)?;
+                return Ok(Form::Json(self.format));
+            }
             Format::Hex => out.extend(stored.iter().flat_map(|&byte| escape::hex(byte))),
             Format::Base64 => escape::base64(out, stored),
             Format::Int32 if let Ok(bytes) = stored.try_into() => {
@@ -219,11 +228,9 @@ impl Decoder {
 }
 
 /// Drops the white space between tokens. No tree is built, so numbers keep every digit.
-fn compact_json(stored: &[u8], out: &mut Vec<u8>) -> Result<(), Fault> {
-    let text =
-        str::from_utf8(stored).map_err(|_| Fault::Undecodable("not JSON: invalid UTF-8".into()))?;
-    serde_json::from_str::<IgnoredAny>(text)
-        .map_err(|error| Fault::Undecodable(format!("not JSON: {error}")))?;
+fn compact_json(stored: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
+    let text = str::from_utf8(stored).map_err(|_| "not JSON: invalid UTF-8")?;
+    serde_json::from_str::<IgnoredAny>(text).map_err(|error| format!("not JSON: {error}"))?;
     if !escape::any(stored, |byte| byte <= b' ') {
         out.extend_from_slice(stored);
         return Ok(());

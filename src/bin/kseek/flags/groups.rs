@@ -12,7 +12,7 @@ use super::time::{self, Lateness, When};
 use super::values::{self, Bound, FieldTest, PartitionList};
 use crate::print::Template;
 
-/// What `get`, `tail`, `read` and `grep` have in common.
+// What `get`, `tail`, `read` and `grep` have in common. A doc comment would replace their help.
 #[derive(Args)]
 pub(crate) struct SearchFlags {
     /// Apply -n to each partition
@@ -227,7 +227,7 @@ pub(crate) struct DecodingFlags {
     pub(crate) value_format: Option<Format>,
     #[cfg(feature = "schemas")]
     #[command(flatten)]
-    pub(crate) schemas: crate::schema::Args,
+    pub(crate) schemas: crate::decode::SchemaFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -245,6 +245,10 @@ pub(crate) enum Format {
 }
 
 impl Format {
+    pub(crate) fn needs_schema(self) -> bool {
+        matches!(self, Self::Registry | Self::Avro | Self::Protobuf)
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::String => "string",

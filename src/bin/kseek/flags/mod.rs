@@ -52,6 +52,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Print the latest record for each key
     #[command(help_template = help::TEMPLATE, before_help = help::GET)]

@@ -18,12 +18,12 @@ impl Schema {
         _: &DecodingFlags,
         _: &Properties,
     ) -> Result<Option<Self>, String> {
-        match format {
-            Format::Registry | Format::Avro | Format::Protobuf => Err(format!(
+        if format.needs_schema() {
+            return Err(format!(
                 "the format {format} needs a kseek built with the cargo feature `schemas`"
-            )),
-            _ => Ok(None),
+            ));
         }
+        Ok(None)
     }
 
     pub(super) fn write(

@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use kseek::Properties;
+
 use super::frame::Framing;
 use super::registry::{self, Registry};
-use super::{Decoder, Format, Side, Source, avro, protobuf};
+use super::{Side, Source, avro, protobuf};
+use crate::flags::Format;
 
-#[derive(clap::Args, Clone, Debug, Default)]
+#[derive(clap::Args)]
 #[group(id = "schemas")]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -52,7 +55,7 @@ pub(crate) struct Args {
 
 impl Args {
     /// The format that the flags ask for by naming a schema's source.
-    pub(crate) fn implied_format(&self, side: Side) -> Option<Format> {
+    pub(super) fn implied_format(&self, side: Side) -> Option<Format> {
         let files = self.files(side);
         if !files.avro.is_empty() {
             Some(Format::Avro)
@@ -64,14 +67,14 @@ impl Args {
     }
 
     /// Loads the schema files for `format`, or failing those prepares to ask the registry.
-    pub(crate) fn decoder(
+    pub(super) fn source(
         &self,
         side: Side,
         format: Format,
-        property: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Decoder, String> {
+        config: &Properties,
+    ) -> Result<Source, String> {
         let Files { prefix, avro, proto, message } = self.files(side);
-        let source = match (format, avro, proto) {
+        Ok(match (format, avro, proto) {
             (Format::Avro, [main, references @ ..], _) => {
                 Source::Avro(avro::Schema::load(main, references)?, self.framing)
             }
@@ -81,23 +84,19 @@ impl Args {
             }
             (_, [_, ..], _) => return Err(format!("{prefix}avro-schema is for the format avro")),
             (_, _, Some(_)) => return Err(format!("{prefix}proto is for the format protobuf")),
-            (_, [], None) => Source::Registry(self.registry(property)?.ok_or_else(|| {
+            (_, [], None) => Source::Registry(self.registry(config)?.ok_or_else(|| {
                 let or = match format {
-                    Format::Registry => " or the property schema.registry.url".to_owned(),
                     Format::Avro => format!(" or {prefix}avro-schema FILE"),
                     Format::Protobuf => format!(" or {prefix}proto FILE"),
+                    _ => " or the property schema.registry.url".to_owned(),
                 };
                 format!("decoding needs a schema: give --schema-registry URL{or}")
             })?),
-        };
-        Ok(Decoder { side, source })
+        })
     }
 
-    fn registry(
-        &self,
-        property: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Option<Arc<Registry>>, String> {
-        let open = || Ok(Registry::new(&self.registry, property)?.map(Arc::new));
+    fn registry(&self, config: &Properties) -> Result<Option<Arc<Registry>>, String> {
+        let open = || Ok(Registry::new(&self.registry, config)?.map(Arc::new));
         self.shared.get_or_init(open).clone()
     }
 

@@ -9,7 +9,7 @@ use num_bigint::{BigInt, Sign};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
-use crate::schema::wire::{self, Input};
+use crate::decode::schema::wire::{self, Input};
 
 /// Printing a number takes time in the square of its length. Both are far beyond any database's.
 const MAX_DECIMAL_BYTES: usize = 1024;

@@ -5,10 +5,10 @@ mod memo;
 mod settings;
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use kseek::Properties;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
@@ -16,7 +16,7 @@ use self::http::Http;
 use self::memo::Memo;
 pub(super) use self::settings::Flags;
 use super::frame::SchemaId;
-use super::{Failure, avro, protobuf};
+use super::{Fault, avro, protobuf};
 
 /// Any bytes that begin with a zero look like a schema id, a big-endian number for one. This many
 /// unknown ids means the wrong format or registry, and is where asking stops.
@@ -25,7 +25,7 @@ const MAX_REFERENCES: usize = 1000;
 
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
-pub(super) enum Schema {
+pub(super) enum Compiled {
     Avro(avro::Schema),
     Protobuf(protobuf::Schema),
     /// JSON reads without its schema.
@@ -34,19 +34,16 @@ pub(super) enum Schema {
 
 pub(super) struct Registry {
     http: Http,
-    schemas: Memo<SchemaId, Result<Arc<Schema>, Failure>>,
+    schemas: Memo<SchemaId, Result<Arc<Compiled>, Fault>>,
     /// By their path in the API.
-    references: Memo<String, Result<Arc<Document>, Failure>>,
+    references: Memo<String, Result<Arc<Document>, Fault>>,
     unknown_ids: AtomicUsize,
 }
 
 impl Registry {
     /// The registry that the flags or properties name, if any. Nothing is sent yet.
-    pub(super) fn new(
-        flags: &Flags,
-        property: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Option<Self>, String> {
-        Ok(flags.resolve(property)?.map(|settings| Self {
+    pub(super) fn new(flags: &Flags, config: &Properties) -> Result<Option<Self>, String> {
+        Ok(flags.resolve(config)?.map(|settings| Self {
             http: Http::new(settings),
             schemas: Memo::default(),
             references: Memo::default(),
@@ -54,19 +51,19 @@ impl Registry {
         }))
     }
 
-    pub(super) fn schema(&self, id: SchemaId) -> Result<Arc<Schema>, Failure> {
+    pub(super) fn schema(&self, id: SchemaId) -> Result<Arc<Compiled>, Fault> {
         self.schemas.get(id, || {
             let schema = self.compile(&self.fetch(id)?).map_err(|failure| match failure {
-                Failure::Undecodable(why) => Failure::Undecodable(format!("schema {id}: {why}")),
-                fatal @ Failure::Fatal(_) => fatal,
+                Fault::Undecodable(why) => Fault::Undecodable(format!("schema {id}: {why}")),
+                fatal @ Fault::Fatal(_) => fatal,
             });
             schema.map(Arc::new)
         })
     }
 
-    fn fetch(&self, id: SchemaId) -> Result<Document, Failure> {
+    fn fetch(&self, id: SchemaId) -> Result<Document, Fault> {
         if self.unknown_ids.load(Ordering::Relaxed) >= MAX_UNKNOWN_IDS {
-            return Err(Failure::Fatal(format!(
+            return Err(Fault::Fatal(format!(
                 "the schema registry knows none of {MAX_UNKNOWN_IDS} different schema ids; \
                  these records are in another format, or belong to another registry"
             )));
@@ -77,32 +74,32 @@ impl Registry {
         };
         self.document(&path)?.ok_or_else(|| {
             self.unknown_ids.fetch_add(1, Ordering::Relaxed);
-            Failure::Undecodable(format!("the registry has no schema {id}"))
+            Fault::Undecodable(format!("the registry has no schema {id}"))
         })
     }
 
-    fn compile(&self, document: &Document) -> Result<Schema, Failure> {
+    fn compile(&self, document: &Document) -> Result<Compiled, Fault> {
         let schema = match document.kind.as_str() {
             "AVRO" => {
                 let references = self.all_references(document)?;
                 let texts = references.iter().rev().map(|(_, document)| document.text.as_str());
-                avro::Schema::parse(&document.text, texts).map(Schema::Avro)
+                avro::Schema::parse(&document.text, texts).map(Compiled::Avro)
             }
             "PROTOBUF" => {
                 let references = self.all_references(document)?.into_iter();
                 let imports: HashMap<_, _> =
                     references.map(|(name, document)| (name, document.text.clone())).collect();
-                protobuf::Schema::parse(&document.text, imports).map(Schema::Protobuf)
+                protobuf::Schema::parse(&document.text, imports).map(Compiled::Protobuf)
             }
-            "JSON" => Ok(Schema::Json),
+            "JSON" => Ok(Compiled::Json),
             other => Err(format!("its type {other:?} is not supported")),
         };
-        schema.map_err(Failure::Undecodable)
+        schema.map_err(Fault::Undecodable)
     }
 
     /// What `main` refers to, directly or not, by name and nearest first. The nearest version of a
     /// name stands for all.
-    fn all_references(&self, main: &Document) -> Result<Vec<(String, Arc<Document>)>, Failure> {
+    fn all_references(&self, main: &Document) -> Result<Vec<(String, Arc<Document>)>, Fault> {
         let mut found = Vec::new();
         let mut seen = HashSet::new();
         let mut queue = VecDeque::from(main.references.clone());
@@ -112,7 +109,7 @@ impl Registry {
             }
             if found.len() == MAX_REFERENCES {
                 let reason = format!("it has more than {MAX_REFERENCES} references");
-                return Err(Failure::Undecodable(reason));
+                return Err(Fault::Undecodable(reason));
             }
             let document = self.reference(&reference)?;
             queue.extend(document.references.iter().cloned());
@@ -121,28 +118,22 @@ impl Registry {
         Ok(found)
     }
 
-    fn reference(&self, reference: &Reference) -> Result<Arc<Document>, Failure> {
+    fn reference(&self, reference: &Reference) -> Result<Arc<Document>, Fault> {
         let Reference { subject, version, .. } = reference;
         let segment = utf8_percent_encode(subject, PATH_SEGMENT);
         // Old records outlive a soft deletion of their schemas.
         let path = format!("subjects/{segment}/versions/{version}?deleted=true");
         self.references.get(path.clone(), || {
             self.document(&path)?.map(Arc::new).ok_or_else(|| {
-                Failure::Undecodable(format!(
+                Fault::Undecodable(format!(
                     "the registry has no version {version} of {subject:?}, to which it refers"
                 ))
             })
         })
     }
 
-    fn document(&self, path: &str) -> Result<Option<Document>, Failure> {
-        self.http.get(path, Document::from_json).map_err(Failure::Fatal)
-    }
-}
-
-impl fmt::Debug for Registry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Registry").finish_non_exhaustive()
+    fn document(&self, path: &str) -> Result<Option<Document>, Fault> {
+        self.http.get(path, Document::from_json).map_err(Fault::Fatal)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Where the registry is and how to log in to it, from flags and client properties.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,7 +15,7 @@ use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 use crate::text;
 
 // The values are plain strings, checked later, because clap quotes a value that it rejects.
-#[derive(clap::Args, Clone, Default)]
+#[derive(clap::Args)]
 #[group(id = "registry")]
 pub(crate) struct Flags {
     /// A Confluent-compatible Schema Registry [property: schema.registry.url]
@@ -74,11 +73,8 @@ impl Flags {
         self.schema_registry.is_some()
     }
 
-    pub(super) fn resolve(
-        &self,
-        property: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Option<Settings>, String> {
-        let properties = Properties(property);
+    pub(super) fn resolve(&self, config: &kseek::Properties) -> Result<Option<Settings>, String> {
+        let properties = Properties(config);
         let urls = self.schema_registry.clone().or_else(|| properties.prefixed("url"));
         let Some(urls) = urls else { return Ok(None) };
         let servers = split_urls(&urls).map(|url| self.server(url, &properties));
@@ -141,14 +137,8 @@ impl Flags {
     }
 }
 
-impl fmt::Debug for Flags {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Flags").finish_non_exhaustive()
-    }
-}
-
 /// A client's properties, in which an empty value is no value.
-struct Properties<'a>(&'a dyn Fn(&str) -> Option<String>);
+struct Properties<'a>(&'a kseek::Properties);
 
 impl Properties<'_> {
     fn authorization(&self) -> Result<Option<String>, String> {
@@ -189,7 +179,7 @@ impl Properties<'_> {
     }
 
     fn exact(&self, name: &str) -> Option<String> {
-        Some(self.0(name)?.trim().to_owned()).filter(|value| !value.is_empty())
+        self.0.get(name).filter(|value| !value.is_empty()).map(String::from)
     }
 }
 

@@ -11,8 +11,8 @@ use prost_reflect::{
 };
 use serde_json::{Map, Value};
 
-use crate::schema::budget::Budget;
-use crate::schema::wire;
+use crate::decode::schema::budget::Budget;
+use crate::decode::schema::wire;
 
 const OPTIONS: SerializeOptions =
     SerializeOptions::new().stringify_64_bit_integers(false).use_proto_field_name(true);
