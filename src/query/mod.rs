@@ -1,7 +1,9 @@
 //! What to look for.
 
+mod check;
 mod filter;
 mod partitioner;
+mod position;
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,8 +13,9 @@ use std::time::Duration;
 
 pub use filter::Filter;
 pub use partitioner::Partitioner;
+use position::Edge;
+pub use position::Position;
 
-use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{BATCH_BYTES, LATENESS_MS, MEMORY_BYTES};
 use crate::record::Record;
 use crate::summary::Summary;
@@ -62,18 +65,6 @@ pub struct Query {
     pub(crate) threads: Option<usize>,
 }
 
-/// A place in a partition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Position {
-    /// The start of the log.
-    Earliest,
-    /// The end of the log when the scan starts, at the scan's isolation level.
-    Latest,
-    /// This offset. One outside the log is moved to its nearer end, and the [`Summary`] says so.
-    Offset(i64),
-}
-
 /// Which records of transactions are visible.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -89,13 +80,6 @@ pub enum Isolation {
 pub(crate) enum Direction {
     Backward,
     Forward,
-}
-
-/// One end of the range of offsets.
-#[derive(Clone, Debug, Default)]
-struct Edge {
-    everywhere: Option<Position>,
-    by_partition: BTreeMap<i32, Position>,
 }
 
 type Compare = dyn Fn(&Record, &Record) -> Ordering + Send + Sync;
@@ -230,7 +214,8 @@ impl Query {
     }
 
     /// Assumes nothing: implies [`any_lateness`](Self::any_lateness), and if an open transaction
-    /// hides offsets, the records are followed by an error of kind [`ErrorKind::Incomplete`].
+    /// hides offsets, the records are followed by an error of kind
+    /// [`Incomplete`](crate::ErrorKind::Incomplete).
     pub fn strict(self) -> Self {
         Self { strict: true, ..self }
     }
@@ -310,7 +295,7 @@ impl Query {
     }
 
     /// The most that one read asks of one partition; a larger batch is still read whole. The
-    /// default is 1 MiB, and up to 4 where batches are large.
+    /// default is 1 MiB, and up to 4 in a long scan or where batches are large.
     pub fn fetch_size(self, bytes: usize) -> Self {
         Self { fetch_size: Some(bytes.max(1)), ..self }
     }
@@ -333,38 +318,6 @@ impl Query {
 
 /// What the engine asks of a query.
 impl Query {
-    pub(crate) fn check(&self, for_batches: bool) -> Result<()> {
-        let judges_records =
-            self.keys.is_some() || !self.filters.is_empty() || self.since.or(self.until).is_some();
-        let per_key = self.limit_per_key.or(self.limit_per_key_in_partition).is_some();
-        let needs_keys = per_key || self.partitioner.is_some() || self.ranking.is_some();
-        let has_end = self.end.everywhere.is_some() || !self.end.by_partition.is_empty();
-        let edges = || self.named_edges().map(Some).chain([None]);
-        let offsets = |partition| [&self.start, &self.end].map(|edge| edge.offset(partition));
-
-        let problem = if for_batches && judges_records {
-            "batches are chosen by partition and offset, not by key, filter or time".into()
-        } else if needs_keys && self.keys.is_none() {
-            "a limit per key, a partitioner or an order of your own needs keys to look up".into()
-        } else if self.follow && self.direction == Direction::Backward {
-            "only a forward scan can follow".into()
-        } else if self.follow && (has_end || self.until.is_some()) {
-            "a scan that follows can have no end and no until".into()
-        } else if self.follow && needs_keys {
-            "a scan that follows can have no limit per key, partitioner or order of your own".into()
-        } else if let Some(offset) = edges().flat_map(offsets).flatten().find(|&offset| offset < 0)
-        {
-            format!("the offset {offset} is negative")
-        } else if let Some([Some(start), Some(end)]) =
-            edges().map(offsets).find(|[start, end]| end.is_some() && start > end)
-        {
-            format!("the range starts at offset {start}, above its end at {end}")
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(ErrorKind::InvalidQuery, problem))
-    }
-
     /// The partitions that have a start or an end of their own.
     pub(crate) fn named_edges(&self) -> impl Iterator<Item = i32> {
         self.start.by_partition.keys().chain(self.end.by_partition.keys()).copied()
@@ -385,26 +338,6 @@ impl Query {
     /// The time from which a long run of records ends a partition.
     pub(crate) fn cut_time(&self) -> Option<i64> {
         self.until.filter(|_| !self.strict)?.checked_add(self.lateness_ms?)
-    }
-}
-
-impl Edge {
-    fn position(&self, partition: Option<i32>) -> Option<Position> {
-        let own = partition.and_then(|partition| self.by_partition.get(&partition));
-        own.copied().or(self.everywhere)
-    }
-
-    fn offset(&self, partition: Option<i32>) -> Option<i64> {
-        match self.position(partition)? {
-            Position::Offset(offset) => Some(offset),
-            Position::Earliest | Position::Latest => None,
-        }
-    }
-}
-
-impl From<i64> for Position {
-    fn from(offset: i64) -> Self {
-        Self::Offset(offset)
     }
 }
 

@@ -1,0 +1,38 @@
+//! The ways in which a query can contradict itself.
+
+use super::{Direction, Query};
+use crate::error::{Error, ErrorKind, Result};
+
+impl Query {
+    pub(crate) fn check(&self, for_batches: bool) -> Result<()> {
+        let judges_records =
+            self.keys.is_some() || !self.filters.is_empty() || self.since.or(self.until).is_some();
+        let per_key = self.limit_per_key.or(self.limit_per_key_in_partition).is_some();
+        let needs_keys = per_key || self.partitioner.is_some() || self.ranking.is_some();
+        let has_end = self.end.everywhere.is_some() || !self.end.by_partition.is_empty();
+        let edges = || self.named_edges().map(Some).chain([None]);
+        let offsets = |partition| [&self.start, &self.end].map(|edge| edge.offset(partition));
+
+        let problem = if for_batches && judges_records {
+            "batches are chosen by partition and offset, not by key, filter or time".into()
+        } else if needs_keys && self.keys.is_none() {
+            "a limit per key, a partitioner or an order of your own needs keys to look up".into()
+        } else if self.follow && self.direction == Direction::Backward {
+            "only a forward scan can follow".into()
+        } else if self.follow && (has_end || self.until.is_some()) {
+            "a scan that follows can have no end and no until".into()
+        } else if self.follow && needs_keys {
+            "a scan that follows can have no limit per key, partitioner or order of your own".into()
+        } else if let Some(offset) = edges().flat_map(offsets).flatten().find(|&offset| offset < 0)
+        {
+            format!("the offset {offset} is negative")
+        } else if let Some([Some(start), Some(end)]) =
+            edges().map(offsets).find(|[start, end]| end.is_some() && start > end)
+        {
+            format!("the range starts at offset {start}, above its end at {end}")
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::InvalidQuery, problem))
+    }
+}
