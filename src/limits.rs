@@ -6,7 +6,7 @@ pub(crate) const MIB: usize = 1 << 20;
 /// The default for the largest batch, once decompressed.
 pub(crate) const BATCH_BYTES: usize = 256 * MIB;
 
-/// The default for the most that one read asks of one partition.
+/// The default for the most that one read asks of one partition. It doubles deep into a scan.
 pub(crate) const FETCH_BYTES: usize = MIB;
 
 /// How far that default grows for a partition whose batches are large.
@@ -17,6 +17,9 @@ pub(crate) const MEMORY_BYTES: usize = 256 * MIB;
 
 /// The bytes being read or sifted at one time. More gains no speed.
 pub(crate) const IN_FLIGHT_BYTES: usize = 16 * MIB;
+
+/// The same, where a round trip is long. Most of them are then on the wire, and not in memory.
+pub(crate) const FAR_IN_FLIGHT_BYTES: usize = 32 * MIB;
 
 /// Partitions are read ahead of the caller until their waiting matches weigh this much together.
 pub(crate) const WAITING_BYTES: usize = 16 * MIB;

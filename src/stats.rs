@@ -70,7 +70,7 @@ impl fmt::Debug for Stats {
 }
 
 /// A view of a running scan, for another thread or task.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Monitor(Arc<Shared>);
 
 #[derive(Debug, Default)]
@@ -96,6 +96,10 @@ impl Monitor {
     /// In a look-up, the best hit so far for the key that is next in turn. A better may yet come.
     pub fn best(&self) -> Option<Record> {
         lock(&self.0.best).clone()
+    }
+
+    pub(crate) fn new() -> Self {
+        Self(Arc::default())
     }
 
     /// A monitor whose counts also add to this one's.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::address::Address;
 use super::client::Client;
 use super::dial::{Mapping, Tunnels};
+use super::retry::ENDLESS;
 use super::security::settings::Security;
 use super::security::{Encryption, Properties, Sasl};
 use crate::error::{Error, ErrorKind, Result};
@@ -13,9 +14,6 @@ use crate::limits::MIB;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const DEFAULT_REPLY_BYTES: usize = 256 * MIB;
-
-/// A longer time-out is as good as none, and could overflow a clock.
-const MAX_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// Sets up a [`Client`]. It comes from [`Client::builder`].
 #[derive(Clone, Debug)]
@@ -115,7 +113,7 @@ impl ClientBuilder {
     /// How long a request may fail, or go unanswered, before that is an error. The default is 30
     /// seconds. Waiting for the caller, for new records or for a broker's quota does not count.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.config.timeout = timeout.min(MAX_TIMEOUT);
+        self.config.timeout = timeout.min(ENDLESS);
         self
     }
 

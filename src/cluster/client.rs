@@ -110,7 +110,7 @@ impl Client {
         let mut patience = Patience::new(config.timeout);
         let mut client = Self {
             pool: Arc::new(Pool::new(config)),
-            monitor: Monitor::default(),
+            monitor: Monitor::new(),
             connect_time: Duration::MAX,
         };
         for attempt in 1.. {

@@ -12,27 +12,17 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 
 use super::address::Address;
+use super::pace::{Pace, Requests};
 use super::retry::joined;
 use super::session::{Ask, Session};
 use super::{fetch, offsets};
 use crate::driver::{TOP_UP_RECORDS, Workers};
 use crate::engine::{Engine, Need, Read, Reply, Sifted, Slot, Yield};
 use crate::error::Result;
-use crate::limits::MIB;
+
 use crate::query::{Isolation, Query};
 use crate::record::Record;
 use crate::summary::Bounds;
-
-/// A broker serves one request at a time on a connection, so a long scan opens this many.
-const REQUESTS_PER_BROKER: usize = 4;
-const REQUEST_BYTES: usize = 4 * MIB;
-
-/// Up to this much, a scan keeps to one connection a broker: opening another takes round trips.
-const SHORT_SCAN_BYTES: usize = 12 * MIB;
-
-/// The same, where the first connection took less than `NEAR` to open.
-const NEAR_SHORT_SCAN_BYTES: usize = 2 * MIB;
-const NEAR: Duration = Duration::from_millis(5);
 
 /// How often a scan that follows looks for new partitions.
 const WATCH_PAUSE: Duration = Duration::from_secs(2);
@@ -49,8 +39,10 @@ pub(super) struct Driver {
     /// Reads that wait for a connection, where they gather into large requests.
     queued: Vec<Ask<Read>>,
     requests: HashMap<Option<Address>, usize>,
-    bytes_planned: usize,
-    short_scan_bytes: usize,
+    pace: Pace,
+    /// Chunks that are with the workers.
+    jobs: usize,
+
     records_since_top_up: u32,
     is_watching: bool,
 }
@@ -73,25 +65,23 @@ impl Driver {
         yields: Yield,
     ) -> Result<Self> {
         let (sender, events) = unbounded_channel();
-        let from_workers = sender.clone();
+        let (from_workers, pace) = (sender.clone(), Pace::new(connect_time));
         Ok(Self {
             isolation: query.isolation,
             workers: Workers::new(&query, move |sifted| {
                 drop(from_workers.send(Event::Sifted(sifted)))
             }),
-            engine: Engine::new(query, yields, &session.layouts(), session.monitor.clone())?,
+            engine: Engine::new(query, yields, &session.layouts(), session.monitor.clone())?
+                .with_in_flight_bytes(pace.in_flight_bytes()),
             session,
             tasks: JoinSet::new(),
             sender,
             events,
             queued: Vec::new(),
             requests: HashMap::new(),
-            bytes_planned: 0,
-            short_scan_bytes: if connect_time < NEAR {
-                NEAR_SHORT_SCAN_BYTES
-            } else {
-                SHORT_SCAN_BYTES
-            },
+            pace,
+            jobs: 0,
+
             records_since_top_up: 0,
             is_watching: false,
         })
@@ -162,9 +152,14 @@ impl Driver {
                 let jobs = all
                     .into_iter()
                     .filter_map(|(read, reply)| engine.handle_read(read, reply).transpose());
-                self.workers.sift(jobs.collect::<Result<_>>()?);
+                let jobs = jobs.collect::<Result<Vec<_>>>()?;
+                self.jobs += jobs.len();
+                self.workers.sift(jobs);
             }
-            Event::Sifted(sifted) => engine.handle_sifted(sifted)?,
+            Event::Sifted(sifted) => {
+                self.jobs -= 1;
+                engine.handle_sifted(sifted)?;
+            }
             Event::Fetched(leader) => *self.requests.entry(leader).or_default() -= 1,
             Event::Watched => {
                 self.session.layouts().iter().for_each(|topic| engine.add_partitions(topic));
@@ -176,6 +171,10 @@ impl Driver {
 
     /// Starts tasks for what the engine needs, and says whether there were any.
     fn dispatch(&mut self) -> Result<bool> {
+        // Planning after each chunk would spread one round trip's questions over several.
+        if self.jobs > 0 && self.pace.is_short() {
+            return Ok(false);
+        }
         let (mut bounds, mut times, before) = (Vec::new(), Vec::new(), self.tasks.len());
         for need in self.engine.plan()? {
             let (topic, partition) = self.engine.name(need.slot());
@@ -185,7 +184,7 @@ impl Driver {
                     times.push(Ask::new(topic.clone(), partition, (slot, time)))
                 }
                 Need::Read(read) => {
-                    self.bytes_planned += read.expected_bytes;
+                    self.pace.count(&read);
                     self.queued.push(Ask::new(topic.clone(), partition, read));
                 }
             }
@@ -212,11 +211,12 @@ impl Driver {
     }
 
     fn send_reads(&mut self, leader: Option<Address>, mut asks: Vec<Ask<Read>>) {
-        let (most, mut room) = self.request_shape(&asks);
-        let (requests, full_room) = (self.requests.entry(leader.clone()).or_default(), room);
-        while *requests < most && !asks.is_empty() {
+        let Requests { per_broker, bytes_each } =
+            self.pace.requests(asks.iter().map(|ask| &ask.question));
+        let requests = self.requests.entry(leader.clone()).or_default();
+        while *requests < per_broker && !asks.is_empty() {
             // A broker keeps only the last entry for a partition.
-            let mut slots = HashSet::new();
+            let (mut slots, mut room) = (HashSet::new(), bytes_each);
             let fits = |ask: &mut Ask<Read>| {
                 let Read { slot, expected_bytes, .. } = ask.question;
                 let fits = (slots.is_empty() || expected_bytes <= room) && slots.insert(slot);
@@ -232,18 +232,8 @@ impl Driver {
                     .await
                     .map(|()| Event::Fetched(leader))
             });
-            (*requests, room) = (*requests + 1, full_room);
+            *requests += 1;
         }
         self.queued.append(&mut asks);
-    }
-
-    /// How many requests may be under way to the leader of these reads, and of what size.
-    fn request_shape(&self, asks: &[Ask<Read>]) -> (usize, usize) {
-        if self.bytes_planned <= self.short_scan_bytes && !asks[0].question.is_live() {
-            return (1, usize::MAX);
-        }
-        // A little over half each, so that one reply is sifted while the next is still being read.
-        let half = asks.iter().map(|ask| ask.question.expected_bytes).sum::<usize>() / 16 * 9;
-        (REQUESTS_PER_BROKER, half.clamp(MIB, REQUEST_BYTES))
     }
 }

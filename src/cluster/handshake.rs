@@ -9,6 +9,7 @@ use super::address::Address;
 use super::builder::Config;
 use super::connection::{Connection, Terms};
 use super::dial::dial;
+use super::retry::ENDLESS;
 use super::security::BoxFuture;
 use super::security::sasl::{Sasl, Step};
 use super::wire::{ApiVersions, Code, SaslAuthenticate, SaslHandshake};
@@ -23,9 +24,6 @@ const ALERT_WAIT: Duration = Duration::from_secs(1);
 
 /// The share of a session's lifetime for which its connection is used.
 const SESSION_SHARE: f64 = 0.8;
-
-/// A longer session is as good as endless, and could overflow a clock.
-const MAX_SESSION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// Boxed, so that a program holds one copy of all this and not one for each caller.
 pub(super) fn open<'a>(
@@ -147,8 +145,7 @@ async fn log_in(
     let began = Instant::now();
     match exchange(connection, login.first, terms).await {
         Ok(lifetime) => {
-            connection.expiry =
-                lifetime.map(|it| began + it.min(MAX_SESSION).mul_f64(SESSION_SHARE));
+            connection.expiry = lifetime.map(|it| began + it.min(ENDLESS).mul_f64(SESSION_SHARE));
             login.lease.inspect(|lease| lease.accepted(connection.expiry));
             Ok(())
         }

@@ -3,7 +3,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `client`, `topic`, `scan`, `builder` | what callers hold |
-//! | `driver` | turns the engine's needs into tasks, and their results into its replies |
+//! | `driver`, `pace` | turn the engine's needs into tasks, and their results into its replies |
 //! | `fetch`, `offsets`, `metadata` | one kind of question each, and what its answers mean |
 //! | `session`, `retry` | take a question to each partition's leader, until it is answered |
 //! | `pool`, `handshake`, `dial`, `connection` | sockets |
@@ -20,6 +20,7 @@ mod fetch;
 mod handshake;
 mod metadata;
 mod offsets;
+mod pace;
 mod pool;
 mod retry;
 mod scan;

@@ -12,6 +12,9 @@ use crate::stats::{Counter, Monitor};
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
+/// A longer span is no different from this, and could overflow a clock.
+pub(super) const ENDLESS: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+
 /// Why an attempt failed.
 pub(super) enum Setback {
     /// Another attempt, after fresh metadata, may succeed.

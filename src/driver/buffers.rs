@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use bytes::Bytes;
 use memmap2::MmapMut;
 
-use crate::limits::{IN_FLIGHT_BYTES, KIB, MIB};
+use crate::limits::{FAR_IN_FLIGHT_BYTES, KIB, MIB};
 use crate::stats::lock;
 
 /// The allocator reuses smaller ones well enough.
@@ -16,7 +16,7 @@ const POOLED_BYTES: usize = 96 * KIB;
 
 const HUGE_PAGE_BYTES: usize = 2 * MIB;
 
-/// The buffers of one scan that are not in use. They come to [`IN_FLIGHT_BYTES`] at most.
+/// The buffers of one scan that are not in use. They come to [`FAR_IN_FLIGHT_BYTES`] at most.
 #[derive(Default)]
 pub(crate) struct Buffers {
     idle: Arc<Idle>,
@@ -40,7 +40,7 @@ enum Storage {
 
 impl Buffers {
     pub(crate) fn take(&self, len: usize) -> Buffer {
-        if !(POOLED_BYTES..=IN_FLIGHT_BYTES).contains(&len) {
+        if !(POOLED_BYTES..=FAR_IN_FLIGHT_BYTES).contains(&len) {
             return Buffer { storage: Storage::Heap(vec![0; len]), len, pool: Weak::new() };
         }
         let mut idle = lock(&self.idle);
@@ -79,7 +79,7 @@ impl Drop for Buffer {
         let Some(pool) = self.pool.upgrade() else { return };
         let mut idle = lock(&pool);
         idle.push(std::mem::replace(&mut self.storage, Storage::Heap(Vec::new())));
-        while idle.iter().map(|storage| storage.len()).sum::<usize>() > IN_FLIGHT_BYTES {
+        while idle.iter().map(|storage| storage.len()).sum::<usize>() > FAR_IN_FLIGHT_BYTES {
             idle.remove(0);
         }
     }

@@ -2,10 +2,12 @@
 
 mod buffers;
 mod stored;
+mod threads;
 mod workers;
 
 pub(crate) use buffers::Buffers;
 pub use stored::StoredBatch;
+pub(crate) use threads::in_parallel;
 pub(crate) use workers::Workers;
 
 use crate::query::{Isolation, Query};

@@ -2,10 +2,11 @@
 //! scan's own.
 
 use std::collections::VecDeque;
-use std::num::NonZero;
+
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 
+use super::threads::max_threads;
 use crate::batch::Decoder;
 use crate::engine::{Job, Sifted};
 use crate::limits::KIB;
@@ -14,9 +15,6 @@ use crate::stats::lock;
 
 /// Less than this is sifted sooner than a thread could be started or woken.
 const INLINE_BYTES: usize = 256 * KIB;
-
-/// More than this are not fed by one reader.
-const DEFAULT_MAX_THREADS: usize = 8;
 
 /// Dropping it ends the threads, each after the job that it is on.
 pub(crate) struct Workers {
@@ -75,9 +73,7 @@ impl Workers {
 
     /// Starts up to `more` threads. Where the system allows none, the caller's does the work.
     fn start(&mut self, more: usize) {
-        let cores = || thread::available_parallelism().map_or(1, NonZero::get);
-        let most = *self.max_threads.get_or_insert_with(|| cores().min(DEFAULT_MAX_THREADS));
-        for _ in 0..more.min(most - self.started) {
+        for _ in 0..more.min(max_threads(self.max_threads) - self.started) {
             let shared = self.shared.clone();
             let thread = thread::Builder::new().name("kseek-sift".into());
             self.started += usize::from(thread.spawn(move || shared.work()).is_ok());

@@ -75,9 +75,11 @@ impl Gauge {
         self.least_bytes = (4 * guess).min(LARGE_FETCH_BYTES);
     }
 
-    /// The most that a read may ask for. Each wastes part of a batch, so large ones raise it.
-    pub(super) fn cap(&self, fetch_size: Option<usize>) -> usize {
-        fetch_size.unwrap_or((16 * self.batch_bytes).clamp(FETCH_BYTES, LARGE_FETCH_BYTES))
+    /// The most that a read may ask for, once `depth` bytes have been read. Each wastes part of a
+    /// batch, so large ones raise it.
+    pub(super) fn cap(&self, fetch_size: Option<usize>, depth: usize) -> usize {
+        let usual = (depth / 4).clamp(FETCH_BYTES, 2 * FETCH_BYTES);
+        fetch_size.unwrap_or((16 * self.batch_bytes).clamp(usual, LARGE_FETCH_BYTES))
     }
 
     /// The widest window that is likely to fit in `bytes`, with matches of at most `weight`.

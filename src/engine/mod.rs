@@ -44,9 +44,10 @@ pub(crate) use placement::lost;
 use sift::Sieve;
 pub(crate) use sift::{Job, Sifted, Yield};
 use walk::Survey;
-pub(crate) use walk::damage;
+pub(crate) use walk::{damage, disorder};
 
 use crate::error::{Error, ErrorKind, Limit, Result};
+use crate::limits::IN_FLIGHT_BYTES;
 use crate::query::{Direction, Query};
 use crate::record::{Packer, Record};
 use crate::stats::Monitor;
@@ -65,6 +66,7 @@ pub(crate) struct Engine {
     /// Needs that have not been answered, or whose chunks have not been sifted.
     outstanding: usize,
     bytes_in_flight: usize,
+    max_bytes_in_flight: usize,
     bytes_read: usize,
     /// The partition whose chunk was sifted last.
     last_read: Slot,
@@ -92,11 +94,18 @@ impl Engine {
             is_live: false,
             outstanding: 0,
             bytes_in_flight: 0,
+            max_bytes_in_flight: IN_FLIGHT_BYTES,
             bytes_read: 0,
             last_read: 0,
         };
         engine.merge.rechecks = engine.may_recheck();
         Ok(engine)
+    }
+
+    /// Sets how much may be read or sifted at one time, if the query's memory allows.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn with_in_flight_bytes(self, bytes: usize) -> Self {
+        Self { max_bytes_in_flight: bytes, ..self }
     }
 
     /// The next record, or `None` at the end. If it is pending, [`plan`](Self::plan).

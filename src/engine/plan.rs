@@ -84,7 +84,8 @@ impl Engine {
             Step::Ask(time) => needs.push(Need::Offset(slot, time)),
             Step::Wait => {}
             Step::Read(window, purpose) => {
-                let bytes = part.depth.max(128 * KIB).min(part.gauge.cap(self.query.fetch_size));
+                let part = &self.partitions[slot];
+                let bytes = part.depth.max(128 * KIB).min(self.cap(part));
                 let size = part.gauge.size(width(&window), bytes);
                 self.start_read(slot, window, size, purpose, needs);
             }
@@ -109,15 +110,10 @@ impl Engine {
         if part.reads_under_way > 0 && !part.gauge.has_evidence() {
             return None;
         }
-        let floor_of =
-            |part: &Partition| part.sweep()?.floor.filter(|floor| Some(floor.time) <= threshold);
-        let frontier = part.sweep()?.coverage.open().end;
-        let is_far = |offset| part.gauge.bytes(width(&(offset..frontier))) > REFLOOR_BYTES;
         let time = match threshold {
-            Some(time) => floor_of(part).is_none_or(|floor| is_far(floor.offset)).then_some(time),
+            Some(time) => part.needs_floor(time).then_some(time),
             None => self.time_to_unblock(slot),
         };
-
         match time.map(|time| self.partitions[slot].clock.locate(time)) {
             Some(Located::Ask(time)) => needs.push(Need::Offset(slot, time)),
             Some(Located::At(floor)) => {
@@ -127,7 +123,7 @@ impl Engine {
             _ => {}
         }
         let part = &self.partitions[slot];
-        let floor = floor_of(part).map(|floor| floor.offset);
+        let floor = threshold.and_then(|time| part.floor_for(time));
         let waits = threshold.is_some() && floor.is_none() && part.clock.is_asking();
         (!waits && !self.is_settled(slot, threshold)).then_some(Candidate { slot, floor })
     }
@@ -149,43 +145,47 @@ impl Engine {
 
     /// Starts at most one read in each partition, and says whether another round may start more.
     fn plan_round(&mut self, candidates: &mut Vec<Candidate>, needs: &mut Vec<Need>) -> bool {
-        // Waiting for a fair amount of room makes for fewer, larger requests.
-        let (room, helping) = (self.in_flight_room(), self.in_flight_room() / 4);
-        if self.bytes_in_flight + helping > room {
+        if self.bytes_in_flight + self.helping() > self.in_flight_room() {
             return false;
         }
         candidates.retain(|&candidate| self.next_gap(candidate).is_some());
         candidates.sort_by_key(|it| self.partitions[it.slot].lag());
 
-        // A limit may be met by any read, so such a scan goes level by level, and runs ahead of its
-        // replies only once it has read that much more in vain.
-        let is_guess = |it: &Candidate| {
+        let (level, is_opening) = (self.level(candidates), self.is_opening(candidates));
+        let is_due = |&it: &Candidate| {
             let part = &self.partitions[it.slot];
-            let frees_matches = part.sweep().is_some_and(|sweep| sweep.coverage.weight() > 0)
-                && part.reads_under_way == 0;
-            self.is_limited
-                && !self.is_live
-                && it.floor.is_none()
-                && part.gauge.has_evidence()
-                && !frees_matches
+            (part.is_likely || !is_opening) && (!self.is_guess(it) || Some(part.lag()) <= level)
         };
-        let may_guess =
-            self.bytes_in_flight == 0 || self.bytes_in_flight + 3 * helping <= self.bytes_read;
-        let level = candidates.iter().find(|it| may_guess && is_guess(it)).map(|it| {
-            let part = &self.partitions[it.slot];
-            part.lag() + (self.stride(part) / 2) as isize
-        });
-        // The very first reads go to the likely partitions alone. A hit there spares the others one.
-        let is_opening =
-            |part: &Partition| self.is_limited && part.is_likely && !part.gauge.has_evidence();
-        let is_first_round = candidates.iter().any(|it| is_opening(&self.partitions[it.slot]))
-            || self.partitions.iter().any(|part| is_opening(part) && part.reads_under_way > 0);
-        let is_due = |it: &&Candidate| {
-            let part = &self.partitions[it.slot];
-            (part.is_likely || !is_first_round) && (!is_guess(it) || Some(part.lag()) <= level)
-        };
-        let due: Vec<_> = candidates.iter().filter(is_due).copied().collect();
+        let due: Vec<_> = candidates.iter().copied().filter(is_due).collect();
         !due.is_empty() && due.into_iter().all(|it| self.start_window(it, needs))
+    }
+
+    /// Whether the very first reads are being made. They go to the likely partitions alone, since a
+    /// hit there spares the others one.
+    fn is_opening(&self, candidates: &[Candidate]) -> bool {
+        let is_unseen =
+            |part: &Partition| self.is_limited && part.is_likely && !part.gauge.has_evidence();
+        candidates.iter().any(|it| is_unseen(&self.partitions[it.slot]))
+            || self.partitions.iter().any(|part| is_unseen(part) && part.reads_under_way > 0)
+    }
+
+    /// Whether a read that is under way could meet the limit, and make this one needless.
+    fn is_guess(&self, Candidate { slot, floor }: Candidate) -> bool {
+        let part = &self.partitions[slot];
+        let frees_matches = part.reads_under_way == 0
+            && part.sweep().is_some_and(|sweep| sweep.coverage.weight() > 0);
+        let may_end_early = self.is_limited && !self.is_live;
+        may_end_early && floor.is_none() && part.gauge.has_evidence() && !frees_matches
+    }
+
+    /// The lag up to which partitions may guess now. Guesses go level by level, and run ahead of
+    /// their replies only once that much more has been read in vain.
+    fn level(&self, by_lag: &[Candidate]) -> Option<isize> {
+        let may_guess = self.bytes_in_flight == 0
+            || self.bytes_in_flight + 3 * self.helping() <= self.bytes_read;
+        let first = by_lag.iter().find(|&&it| may_guess && self.is_guess(it))?;
+        let part = &self.partitions[first.slot];
+        Some(part.lag() + (self.stride(part) / 2) as isize)
     }
 
     /// The offsets that a partition would read next, unless it should wait.
@@ -205,7 +205,7 @@ impl Engine {
     fn start_window(&mut self, candidate: Candidate, needs: &mut Vec<Need>) -> bool {
         let Some(gap) = self.next_gap(candidate) else { return false };
         let part = &self.partitions[candidate.slot];
-        let cap = part.gauge.cap(self.query.fetch_size).min(self.in_flight_room());
+        let cap = self.cap(part);
         let is_backward = self.query.direction == Direction::Backward;
         let mut gauge = &part.gauge;
         let offsets = match candidate.floor {
@@ -277,7 +277,11 @@ impl Engine {
             true => LEAD_BYTES,
             false => (SECOND_BYTES / self.partitions.len()).clamp(16 * KIB, 128 * KIB),
         };
-        part.depth.max(least).min(part.gauge.cap(self.query.fetch_size)).min(self.in_flight_room())
+        part.depth.max(least).min(self.cap(part))
+    }
+
+    fn cap(&self, part: &Partition) -> usize {
+        part.gauge.cap(self.query.fetch_size, part.depth).min(self.in_flight_room())
     }
 
     /// The weight of waiting matches at which a partition stops reading. Its last read may add as
@@ -287,7 +291,12 @@ impl Engine {
     }
 
     fn in_flight_room(&self) -> usize {
-        IN_FLIGHT_BYTES.min(self.query.memory.div_ceil(2))
+        self.max_bytes_in_flight.min(self.query.memory.div_ceil(2))
+    }
+
+    /// Waiting for this much room makes for fewer, larger requests.
+    fn helping(&self) -> usize {
+        self.in_flight_room().min(IN_FLIGHT_BYTES) / 4
     }
 
     /// What is left of the query's budget of bytes.
@@ -298,6 +307,17 @@ impl Engine {
 }
 
 impl Partition {
+    /// An offset below which every record is stamped before `time`, if one is known.
+    fn floor_for(&self, time: i64) -> Option<i64> {
+        Some(self.sweep()?.floor.filter(|floor| floor.time <= time)?.offset)
+    }
+
+    fn needs_floor(&self, time: i64) -> bool {
+        let frontier = self.sweep().map_or(0, |sweep| sweep.coverage.open().end);
+        let is_far = |floor| self.gauge.bytes(width(&(floor..frontier))) > REFLOOR_BYTES;
+        self.floor_for(time).is_none_or(is_far)
+    }
+
     /// The partition that lags most is read first. Likely ones keep a lead, but no more than that,
     /// so the cost of a key that is somewhere else still follows its age.
     fn lag(&self) -> isize {

@@ -140,7 +140,7 @@ impl<'a> Walk<'a> {
         if 0 <= first && first <= last && last < next.unwrap_or(i64::MAX) {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::Corrupt, "corrupt batch: its offsets are out of order"))
+        Err(disorder())
     }
 
     #[inline]
@@ -160,6 +160,11 @@ impl<'a> Walk<'a> {
 /// One past the last offset of the chunk's whole batches, going by their unchecked headers.
 pub(super) fn end_offset(bytes: &[u8]) -> Option<i64> {
     batch::batches(bytes).map_while(Result::ok).last()?.last_offset().checked_add(1)
+}
+
+#[cold]
+pub(crate) fn disorder() -> Error {
+    Error::new(ErrorKind::Corrupt, "corrupt batch: its offsets are out of order")
 }
 
 #[cold]

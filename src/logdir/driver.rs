@@ -1,32 +1,33 @@
 //! Serving the engine's needs from files.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+
 use std::sync::{Mutex, mpsc};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use super::log::Log;
-use super::transactions::Transactions;
+use super::reader::Reader;
 use super::{LogDir, Topic};
-use crate::batch;
-use crate::driver::{Buffers, TOP_UP_RECORDS, Workers};
-use crate::engine::{Chunk, Engine, Need, Read, Reply, Sifted, Slot, Yield};
+
+use crate::driver::{Buffers, TOP_UP_RECORDS, Workers, in_parallel};
+use crate::engine::{Engine, Need, Read, Reply, Sifted, Slot, Yield};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::{Isolation, Query};
 use crate::record::Record;
-use crate::stats::{Counter, Monitor, lock};
-use crate::summary::Bounds;
+use crate::stats::{Monitor, lock};
 
 /// How long a scan that follows waits before it looks at idle files again, and for new partitions.
 const IDLE_PAUSE: Duration = Duration::from_millis(200);
 const RELIST_PAUSE: Duration = Duration::from_secs(2);
+
+const BOUNDS_FIRST: &str = "the engine asks for a partition's bounds before anything else";
 
 pub(super) struct Driver {
     pub(super) engine: Engine,
     dir: LogDir,
     topics: Vec<Topic>,
     isolation: Isolation,
+    threads: Option<usize>,
     readers: HashMap<Slot, Reader>,
     buffers: Buffers,
     workers: Workers,
@@ -36,14 +37,6 @@ pub(super) struct Driver {
     records_since_top_up: u32,
     listed: Instant,
     monitor: Monitor,
-}
-
-/// One partition, as a broker would serve it.
-pub(super) struct Reader {
-    pub(super) log: Log,
-    /// Only under `read_committed`.
-    transactions: Option<Transactions>,
-    visible_end: i64,
 }
 
 impl Driver {
@@ -64,6 +57,7 @@ impl Driver {
         let layouts: Vec<_> = topics.iter().map(Topic::layout).collect();
         Ok(Self {
             isolation: query.isolation,
+            threads: query.threads,
             workers: Workers::new(&query, move |sifted| drop(sender.send(sifted))),
             engine: Engine::new(query, yields, &layouts, monitor.clone())?,
             dir: dir.clone(),
@@ -129,115 +123,61 @@ impl Driver {
     fn serve(&mut self) -> Result<bool> {
         self.records_since_top_up = 0;
         let needs = self.engine.plan()?;
-        let mut is_idle = !needs.is_empty();
+        let (mut unbounded, mut is_idle) = (Vec::new(), !needs.is_empty());
         for need in needs {
             let slot = need.slot();
-            is_idle &= self.answer(need).map_err(|error| {
-                let (topic, partition) = self.engine.name(slot);
-                error.at_partition(topic, partition)
-            })?;
+            let has_news = match need {
+                Need::Bounds(_) => {
+                    unbounded.push(slot);
+                    Ok(true)
+                }
+                Need::Offset(_, time) => self.find_offset(slot, time).map(|()| true),
+                Need::Read(read) => self.read(read),
+            };
+            is_idle &= !has_news.map_err(|error| self.blame(slot, error))?;
         }
-        Ok(is_idle)
+        self.find_bounds(unbounded).map(|()| is_idle)
     }
 
-    fn answer(&mut self, need: Need) -> Result<bool> {
-        let slot = need.slot();
+    /// To find open transactions, every batch header since a partition's last snapshot is read.
+    /// Nothing else can start before that, so it is shared among threads.
+    fn find_bounds(&mut self, slots: Vec<Slot>) -> Result<()> {
+        let places = slots.iter().map(|&slot| (self.readers.remove(&slot), self.engine.name(slot)));
+        let readers = in_parallel(self.threads, places.collect(), |(known, (topic, partition))| {
+            if let Some(mut reader) = known {
+                return reader.refresh().map(|()| reader);
+            }
+            let topic = self.topics.iter().find(|it| it.name() == &**topic);
+            let directory = topic.expect("slots come from these topics").directory(partition)?;
+            Reader::open(directory, self.isolation)
+        });
+        for (slot, reader) in slots.into_iter().zip(readers) {
+            let reader = reader.map_err(|error| self.blame(slot, error))?;
+            self.engine.handle_bounds(slot, reader.bounds(self.engine.name(slot).1))?;
+            self.readers.insert(slot, reader);
+        }
+        Ok(())
+    }
+
+    fn find_offset(&mut self, slot: Slot, time: i64) -> Result<()> {
+        let offset = self.readers.get_mut(&slot).expect(BOUNDS_FIRST).offset_before(time)?;
+        self.engine.handle_offset(slot, time, Some(offset));
+        Ok(())
+    }
+
+    /// Says whether there was any news.
+    fn read(&mut self, read: Read) -> Result<bool> {
+        let reader = self.readers.get_mut(&read.slot).expect(BOUNDS_FIRST);
+        let reply = reader.read(&read, &self.buffers, &self.monitor)?;
+        let has_news = !matches!(reply, Reply::Again);
+        let jobs = Vec::from_iter(self.engine.handle_read(read, reply)?);
+        self.jobs += jobs.len();
+        self.workers.sift(jobs);
+        Ok(has_news)
+    }
+
+    fn blame(&self, slot: Slot, error: Error) -> Error {
         let (topic, partition) = self.engine.name(slot);
-        let (reader, is_fresh) = match self.readers.get_mut(&slot) {
-            Some(reader) => (reader, false),
-            None => {
-                let topic = self
-                    .topics
-                    .iter()
-                    .find(|it| it.name() == &**topic)
-                    .expect("slots come from these topics");
-                let reader = Reader::open(topic.directory(partition)?, self.isolation)?;
-                (self.readers.entry(slot).or_insert(reader), true)
-            }
-        };
-        match need {
-            Need::Bounds(_) => {
-                if !is_fresh {
-                    reader.log.refresh()?;
-                }
-                self.engine.handle_bounds(slot, reader.bounds(partition)?)?;
-            }
-            Need::Offset(_, time) => {
-                let offset = reader.log.steadily(|log| log.offset_before(time))?;
-                self.engine.handle_offset(slot, time, Some(offset));
-            }
-            Need::Read(read) => {
-                let reply = reader.read(&read, &self.buffers, &self.monitor)?;
-                let is_idle = matches!(reply, Reply::Again);
-                let jobs = Vec::from_iter(self.engine.handle_read(read, reply)?);
-                self.jobs += jobs.len();
-                self.workers.sift(jobs);
-                return Ok(is_idle);
-            }
-        }
-        Ok(false)
-    }
-}
-
-impl Reader {
-    pub(super) fn open(directory: PathBuf, isolation: Isolation) -> Result<Self> {
-        let transactions = (isolation == Isolation::ReadCommitted).then(Transactions::default);
-        Ok(Self { log: Log::open(directory)?, transactions, visible_end: 0 })
-    }
-
-    pub(super) fn bounds(&mut self, partition: i32) -> Result<Bounds> {
-        self.visible_end = match &mut self.transactions {
-            Some(transactions) => self.log.steadily(|log| transactions.stable_end(log))?,
-            None => self.log.end,
-        };
-        Ok(Bounds::new(partition, self.log.start, self.visible_end, self.log.end))
-    }
-
-    fn read(&mut self, read: &Read, buffers: &Buffers, monitor: &Monitor) -> Result<Reply> {
-        let nothing = if read.is_live() { Reply::Again } else { Reply::Empty };
-        if read.window.start >= self.visible_end {
-            self.log.refresh()?;
-            if self.bounds(0)?.stable_end <= read.window.start {
-                return Ok(nothing);
-            }
-        }
-        let (offset, end) = (read.window.start, read.window.end.min(self.visible_end));
-        let reply = self.log.steadily(|log| {
-            if offset < log.start {
-                return Ok(Some(Reply::Trimmed(log.start)));
-            }
-            let Some(mut bytes) = log.read(offset, read.max_bytes, buffers)? else {
-                return Ok(None);
-            };
-            monitor.count(Counter::Requests, 1);
-            monitor.count(Counter::BytesRead, bytes.len() as u64);
-
-            // What lies past the end may be half written, or part of an open transaction.
-            let (mut size, mut is_transactional) = (0, false);
-            for batch in batch::batches(&bytes).map_while(Result::ok) {
-                if read.is_live() && batch.is_v2() && batch.offset() >= end {
-                    bytes = bytes.slice(..size);
-                    break;
-                }
-                size += batch.as_bytes().len();
-                is_transactional |= batch.is_transactional();
-                if batch.last_offset() >= end - 1 {
-                    bytes = bytes.slice(..size);
-                    break;
-                }
-            }
-            let aborted = match self.transactions.as_mut().filter(|_| is_transactional) {
-                Some(transactions) => {
-                    transactions.aborted(log, batch::batches(&bytes).map_while(Result::ok))?
-                }
-                None => Vec::new(),
-            };
-            Ok((!bytes.is_empty()).then_some(Reply::Chunk(Chunk { bytes, aborted })))
-        })?;
-        if reply.is_none() && read.is_live() {
-            self.log.refresh()?;
-            self.bounds(0)?;
-        }
-        Ok(reply.unwrap_or(nothing))
+        error.at_partition(topic, partition)
     }
 }

@@ -1,8 +1,9 @@
 //! A segment's offset index and time index. What they say is a hint, to be checked in the log.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
+
+use super::read_at;
 
 /// The last indexed (offset, position in the file) whose offset is at most `offset`.
 pub(super) fn position_before(segment: &Path, base: i64, offset: i64) -> Option<(i64, u64)> {
@@ -26,12 +27,11 @@ fn absolute(base: i64, relative: [u8; 4]) -> i64 {
 
 /// The last entry that `is_before`. An active index is padded with zeros, which never are.
 fn search<const N: usize>(path: &Path, is_before: impl Fn([u8; N]) -> bool) -> Option<[u8; N]> {
-    let mut file = File::open(path).ok()?;
+    let file = File::open(path).ok()?;
     let (mut low, mut high, mut found) = (0, file.metadata().ok()?.len() / N as u64, None);
     while low < high {
         let (middle, mut entry) = (low.midpoint(high), [0; N]);
-        file.seek(SeekFrom::Start(middle * N as u64)).ok()?;
-        file.read_exact(&mut entry).ok()?;
+        read_at(&file, middle * N as u64, &mut entry).ok()?;
         if entry != [0; N] && is_before(entry) {
             (low, found) = (middle + 1, Some(entry));
         } else {

@@ -10,7 +10,7 @@ use super::listing;
 use super::segment::{Cursor, Entry, Found, Segment};
 use crate::batch;
 use crate::driver::Buffers;
-use crate::engine::lost;
+use crate::engine::{disorder, lost};
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::NO_TIMESTAMP;
 
@@ -231,9 +231,7 @@ fn end_of(segment: &mut Segment, known: i64) -> Result<i64> {
     while let Some(entry) = cursor.next_batch(true)? {
         let header = entry.header();
         if header.offset() < end {
-            let error =
-                Error::new(ErrorKind::Corrupt, "corrupt batch: its offsets are out of order");
-            return Err(cursor.blame(error.at_offset(end)));
+            return Err(cursor.blame(disorder().at_offset(end)));
         }
         (end, last) = (header.last_offset().max(header.offset()).saturating_add(1), Some(entry));
     }

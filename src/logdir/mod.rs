@@ -27,11 +27,13 @@ mod driver;
 mod index;
 mod listing;
 mod log;
+mod reader;
 mod scan;
 mod segment;
 mod topic;
 mod transactions;
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -64,7 +66,7 @@ impl LogDir {
                 Error::new(ErrorKind::Config, "found no partition directory, such as orders-0");
             return Err(roots.iter().take(1).fold(error, Error::at_path));
         }
-        Ok(Self { roots, monitor: Monitor::default() })
+        Ok(Self { roots, monitor: Monitor::new() })
     }
 
     /// The topic of this name.
@@ -105,6 +107,17 @@ impl LogDir {
     pub fn stats(&self) -> Stats {
         self.monitor.stats()
     }
+}
+
+#[cfg(unix)]
+fn read_at(file: &File, position: u64, bytes: &mut [u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, bytes, position)
+}
+
+#[cfg(not(unix))]
+fn read_at(mut file: &File, position: u64, bytes: &mut [u8]) -> io::Result<()> {
+    io::Seek::seek(&mut file, io::SeekFrom::Start(position))?;
+    io::Read::read_exact(&mut file, bytes)
 }
 
 /// A file that is gone was removed by the broker, most likely, so that is a kind of its own.

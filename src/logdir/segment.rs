@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use super::{index, io_error};
+use super::{index, io_error, read_at};
 use crate::batch::{self, Batch, DecodeError, HEADER_BYTES, Prefix};
 use crate::engine::damage;
 use crate::error::{Error, ErrorKind, Result};
@@ -14,8 +15,10 @@ use crate::limits::{BATCH_BYTES, KIB, MIB};
 /// A walk leaves a landmark after going this far, so that a missing index costs one pass only.
 const LANDMARK_BYTES: u64 = 256 * KIB as u64;
 
-/// Batches smaller than this are walked a page of them at a time.
-const PAGE_BYTES: usize = 4 * KIB;
+/// A batch smaller than this costs less to copy than to step over with a call to the system, so
+/// such batches are walked a page of them at a time. Pages double up to their limit.
+const SMALL_BATCH_BYTES: usize = 2 * KIB;
+const PAGE_BYTES: RangeInclusive<usize> = 4 * KIB..=64 * KIB;
 
 /// How many look-alikes of a batch have their CRC computed in a search for a real one.
 const SUCCESSOR_TRIES: usize = 64;
@@ -188,9 +191,7 @@ impl Cursor<'_> {
     }
 
     pub(super) fn read(&mut self, position: u64, bytes: &mut [u8]) -> Result<()> {
-        let result =
-            self.file.seek(SeekFrom::Start(position)).and_then(|_| self.file.read_exact(bytes));
-        result.map_err(io_error(&self.segment.path))
+        read_at(&self.file, position, bytes).map_err(io_error(&self.segment.path))
     }
 
     /// Up to `most` bytes from `position` on.
@@ -208,12 +209,7 @@ impl Cursor<'_> {
         let in_page = self.position.checked_sub(self.page_position).map(|at| at as usize);
         let at = match in_page.filter(|at| at + wanted <= self.page.len()) {
             Some(at) => at,
-            None => {
-                let ahead = if self.last_size < PAGE_BYTES { 4 * PAGE_BYTES } else { HEADER_BYTES };
-                (self.page, self.page_position) =
-                    (self.read_to_vec(self.position, ahead)?, self.position);
-                0
-            }
+            None => self.turn_page().map(|()| 0)?,
         };
         let mut header = [0; HEADER_BYTES];
         header[..wanted].copy_from_slice(&self.page[at..at + wanted]);
@@ -224,6 +220,18 @@ impl Cursor<'_> {
             }
             (Ok(_), _) => Found::Torn,
         })
+    }
+
+    fn turn_page(&mut self) -> Result<()> {
+        let size = match self.last_size < SMALL_BATCH_BYTES {
+            true => (2 * self.page.len()).clamp(*PAGE_BYTES.start(), *PAGE_BYTES.end()),
+            false => HEADER_BYTES,
+        };
+        let mut page = std::mem::take(&mut self.page);
+        page.resize(size.min(self.left(self.position)), 0);
+        self.read(self.position, &mut page)?;
+        (self.page, self.page_position) = (page, self.position);
+        Ok(())
     }
 
     /// A damaged length looks like a torn write, but a sound batch then lies in what it claims.

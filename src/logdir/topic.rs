@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::slice;
 use std::sync::Arc;
 
-use super::driver::Reader;
 use super::listing::Partitions;
 use super::log::Log;
+use super::reader::Reader;
 use super::{Batches, LogDir, Scan};
-use crate::driver::{first_since, latest};
+use crate::driver::{first_since, in_parallel, latest};
 use crate::engine::{Layout, Yield};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::{Isolation, Query};
@@ -91,10 +91,11 @@ impl Topic {
         let bounds = |partition| {
             let reader = Reader::open(self.directory(partition)?, Isolation::ReadCommitted);
             reader
-                .and_then(|mut it| it.bounds(partition))
+                .map(|reader| reader.bounds(partition))
                 .map_err(|error| error.at_partition(&self.name, partition))
         };
-        BTreeSet::from_iter(partitions).into_iter().map(bounds).collect()
+        let partitions = Vec::from_iter(BTreeSet::from_iter(partitions));
+        in_parallel(None, partitions, bounds).into_iter().collect()
     }
 
     /// For each of these partitions, the first offset stamped at or after a time, be it a marker's

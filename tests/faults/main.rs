@@ -13,6 +13,8 @@ mod fake;
 
 mod cluster;
 mod codes;
+#[cfg(feature = "cli")]
+mod command;
 mod empty;
 mod host;
 mod limits;

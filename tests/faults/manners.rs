@@ -8,7 +8,7 @@ use kafka_protocol::messages::ApiKey;
 use kseek::{ErrorKind, Partitioner, Query};
 
 use crate::encode::{Rec, V2};
-use crate::fake::{AMPLE, Fake, Log, Outcome, T0, TOPIC};
+use crate::fake::{AMPLE, Delivery, Fake, Log, Outcome, T0, TOPIC};
 
 const MOST_ROUND_TRIPS: usize = 7;
 
@@ -26,13 +26,29 @@ fn evenly_written(partitions: u32) -> Vec<Log> {
     (0..partitions as i32).map(log).collect()
 }
 
+/// A client judges the distance by how long its greeting takes.
+fn far_away(logs: Vec<Log>) -> Fake {
+    let fake = Fake::new(logs);
+    fake.on_frame(ApiKey::ApiVersions, |_, _| Delivery::Delay(Duration::from_millis(10)));
+    fake
+}
+
+#[tokio::test]
+async fn a_long_scan_from_afar_makes_few_requests_on_at_most_eight_connections() {
+    let batch = |offset| V2::new(vec![Rec::new(offset, T0 + offset, "k", vec![7; 16 << 10])]);
+    let fake = far_away(vec![Log::holding((0..512).map(batch)); 16]);
+    assert_eq!(fake.run(Query::backward().key("absent")).await.complete(), []);
+    let (connections, fetches) = (fake.world(|world| world.connections), fake.count(ApiKey::Fetch));
+    assert!((5..=8).contains(&connections) && fetches <= 80, "{connections} {fetches}");
+}
+
 #[tokio::test]
 async fn a_recent_key_and_the_last_records_take_few_round_trips_on_one_connection() {
-    for partitions in [1, 16] {
+    for partitions in [1, 16, 256] {
         let logs = evenly_written(partitions);
         let recent = Query::backward().key("recent").limit_per_key(1);
         for (query, records) in [(recent, 1), (Query::backward().limit(10), 10)] {
-            let fake = Fake::new(logs.clone());
+            let fake = far_away(logs.clone());
             assert_eq!(fake.run(query).await.complete().len(), records);
             let (seen, connections) = fake.world(|world| (world.seen.clone(), world.connections));
             let trips = Vec::from_iter(seen.iter().filter(|it| !it.is_pipelined).map(|it| it.key));

@@ -1,3 +1,5 @@
+//! Client properties, and the files that hold them.
+
 use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
@@ -33,6 +35,10 @@ impl Properties {
     /// Reads a Java properties file or a kcat configuration file.
     ///
     /// The text is UTF-8, or what a byte order mark says, with `\uXXXX` escapes.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or is not such text.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::parse(&read_file(path)?)

@@ -68,7 +68,7 @@ impl Broker {
     pub(crate) fn run(&mut self, query: Query) -> Run {
         let mut run = Run::default();
         let isolation = query.isolation;
-        run.error = Engine::new(query, Yield::Records, &self.layouts(), Monitor::default())
+        run.error = Engine::new(query, Yield::Records, &self.layouts(), Monitor::new())
             .and_then(|mut engine| {
                 let result = self.drive(&mut engine, isolation, &mut run);
                 run.summary = engine.summary();

@@ -167,7 +167,7 @@ fn presign(
         .extend(credentials.session_token.clone().map(|token| ("X-Amz-Security-Token", token)));
     parameters.sort();
 
-    let sha256 = |text: &str| hex(digest::digest(&digest::SHA256, text.as_bytes()).as_ref());
+    let sha256 = |text: &str| hex::encode(digest::digest(&digest::SHA256, text.as_bytes()));
     let sign = |key: Vec<u8>, text: &str| {
         hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
     };
@@ -175,7 +175,7 @@ fn presign(
     let key = scope.into_iter().fold(format!("AWS4{}", credentials.secret).into_bytes(), sign);
     let signature =
         sign(key, &format!("{ALGORITHM}\n{time}\n{}\n{}", scope.join("/"), sha256(&request)));
-    parameters.push(("X-Amz-Signature", hex(&signature)));
+    parameters.push(("X-Amz-Signature", hex::encode(signature)));
     parameters
 }
 
@@ -185,10 +185,6 @@ fn query(parameters: &[(&str, String)]) -> String {
         .map(|(name, value)| format!("{name}={}", percent_encode(value)))
         .collect::<Vec<_>>()
         .join("&")
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

@@ -1,3 +1,5 @@
+//! The SASL mechanism that the settings name, and its credentials.
+
 use super::{SASL_PREFIXES, Settings, oauth, unsupported};
 use crate::cluster::security::{Sasl, config_error};
 use crate::error::Result;

@@ -1,3 +1,5 @@
+//! Settings as the clients' own files have them.
+
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 

@@ -1,3 +1,5 @@
+//! The `ssl.*` settings, in Java's words and librdkafka's.
+
 use std::path::Path;
 
 use super::{Entry, Settings, TLS_PREFIXES};

@@ -1,3 +1,5 @@
+//! Starting a TLS session on a socket.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fmt, io};

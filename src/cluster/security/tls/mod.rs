@@ -59,6 +59,10 @@ impl Tls {
     }
 
     /// Trusts the certificates in a store, in place of the system's roots. Further calls add to them.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be opened, or holds no certificate.
     pub fn trust(mut self, store: &TlsStore) -> Result<Self> {
         let certificates = store.open()?.certificates;
         if !certificates
@@ -73,11 +77,19 @@ impl Tls {
 
     /// Shows a client certificate, from a store that holds both it and its key. Of several, the one
     /// whose issuer the broker asks for is shown.
+    ///
+    /// # Errors
+    ///
+    /// If the store cannot be opened, or holds no key that can be used with its certificate.
     pub fn identity(self, store: &TlsStore) -> Result<Self> {
         self.add_identities(store, Vec::new())
     }
 
     /// As [`identity`](Self::identity), for a certificate chain and a key that are kept apart.
+    ///
+    /// # Errors
+    ///
+    /// As for [`identity`](Self::identity).
     pub fn identity_from_parts(self, chain: &TlsStore, key: &TlsStore) -> Result<Self> {
         let certificates = chain.open()?.certificates;
         if certificates.is_empty() {

@@ -1,0 +1,61 @@
+//! How many requests a scan keeps under way, and of what size.
+
+use std::time::Duration;
+
+use crate::engine::Read;
+use crate::limits::{FAR_IN_FLIGHT_BYTES, IN_FLIGHT_BYTES, KIB, MIB};
+
+/// A cluster is near if its first connection took less than this to open.
+const NEAR: Duration = Duration::from_millis(5);
+
+const REQUEST_BYTES: usize = 4 * MIB;
+
+/// Up to this much, a scan keeps to one connection a broker: opening another takes round trips.
+const SHORT_SCAN_BYTES: usize = 12 * MIB;
+
+/// Finding a read's place takes a broker as long as sending this much.
+const SEEK_BYTES: usize = 64 * KIB;
+
+pub(super) struct Pace {
+    is_near: bool,
+    planned_bytes: usize,
+}
+
+/// A broker serves one request at a time on a connection, so each of these takes its own.
+pub(super) struct Requests {
+    pub(super) per_broker: usize,
+    pub(super) bytes_each: usize,
+}
+
+impl Pace {
+    pub(super) fn new(connect_time: Duration) -> Self {
+        Self { is_near: connect_time < NEAR, planned_bytes: 0 }
+    }
+
+    pub(super) fn in_flight_bytes(&self) -> usize {
+        if self.is_near { IN_FLIGHT_BYTES } else { FAR_IN_FLIGHT_BYTES }
+    }
+
+    pub(super) fn count(&mut self, read: &Read) {
+        // From afar, the broker's work is nothing beside a round trip.
+        let seek = if self.is_near { SEEK_BYTES } else { 0 };
+        self.planned_bytes = self.planned_bytes.saturating_add(read.expected_bytes + seek);
+    }
+
+    pub(super) fn is_short(&self) -> bool {
+        self.planned_bytes <= SHORT_SCAN_BYTES
+    }
+
+    /// For these reads, which have one leader.
+    pub(super) fn requests<'a>(&self, reads: impl Iterator<Item = &'a Read> + Clone) -> Requests {
+        if self.is_short() && !reads.clone().any(Read::is_live) {
+            return Requests { per_broker: 1, bytes_each: usize::MAX };
+        }
+        // A little over half each, so that one reply is sifted while the next is still being read.
+        let half = reads.map(|read| read.expected_bytes).sum::<usize>() / 16 * 9;
+        Requests {
+            per_broker: self.in_flight_bytes() / REQUEST_BYTES,
+            bytes_each: half.clamp(MIB, REQUEST_BYTES),
+        }
+    }
+}

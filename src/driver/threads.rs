@@ -1,0 +1,44 @@
+//! How many threads a scan may use, and sharing work among them.
+
+use std::num::NonZero;
+use std::panic::resume_unwind;
+use std::sync::{LazyLock, Mutex};
+use std::{iter, thread};
+
+use crate::stats::lock;
+
+/// More than this are not fed by one reader.
+const DEFAULT_MAX_THREADS: usize = 8;
+
+/// The caller's choice, or else one for each core.
+pub(super) fn max_threads(chosen: Option<usize>) -> usize {
+    // Finding out reads several files.
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
+    chosen.unwrap_or_else(|| CORES.min(DEFAULT_MAX_THREADS))
+}
+
+/// Maps the items, keeping their order, on the caller's thread and any others that can be had.
+pub(crate) fn in_parallel<T: Send, R: Send>(
+    threads: Option<usize>,
+    items: Vec<T>,
+    map: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let threads = max_threads(threads).min(items.len());
+    let items = Mutex::new(items.into_iter().enumerate());
+    let work = || {
+        let taken = iter::from_fn(|| lock(&items).next());
+        taken.map(|(at, item)| (at, map(item))).collect::<Vec<_>>()
+    };
+    let mut results = thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (1..threads).filter_map(spawn).collect();
+        let mut results = work();
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_by_key(|&(at, _)| at);
+    results.into_iter().map(|(_, result)| result).collect()
+}
