@@ -364,8 +364,10 @@ fn compressed_bytes_that_are_cut_short_or_foreign_are_an_error() {
     for (id, compress) in [GZIP, SNAPPY_RAW, SNAPPY_FRAMED, LZ4, ZSTD] {
         let batch = V2 { compression: (id, compress), ..batch.clone() };
         let body = batch.encode().split_off(61);
-        (0..body.len())
-            .for_each(|cut| assert!(decode(&batch.encode_around(&body[..cut])).is_err()));
+        for cut in 0..body.len() {
+            let error = decode(&batch.encode_around(&body[..cut])).unwrap_err();
+            assert_ne!(error, DecodeError::TooLarge, "more room would not help");
+        }
         let foreign = batch.encode_around(&[0xff; 40]);
         assert_eq!(decode(&foreign), Err(DecodeError::BadCompression(only(&foreign).codec())));
     }

@@ -149,3 +149,23 @@ impl Claim {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shedding_keeps_the_nearest_islands_that_fit_and_all_that_weigh_nothing() {
+        for (room, kept, gap) in
+            [(0, 30, 60..70), (49, 40, 60..70), (50, 50, 40..50), (60, 60, 0..30)]
+        {
+            let mut coverage = Coverage::new(Direction::Backward, 0..100);
+            coverage.claim(90..100, State::Reading);
+            for (start, weight) in [(80, 30), (70, 0), (60, 20), (50, 0), (40, 10), (30, 0)] {
+                coverage.claim(start..start + 10, State::Read { matches: Vec::new(), weight });
+            }
+            coverage.shed(room);
+            assert_eq!((coverage.weight(), coverage.next_gap()), (kept, Some(gap)), "{room}");
+        }
+    }
+}

@@ -34,6 +34,7 @@ pub(crate) struct Run {
     pub(crate) found: Vec<Found>,
     pub(crate) error: Option<Error>,
     pub(crate) summary: Summary,
+    pub(crate) monitor: Option<Monitor>,
     /// The times that the engine had to wait for answers.
     pub(crate) rounds: usize,
     pub(crate) reads: usize,
@@ -66,9 +67,9 @@ impl Broker {
     }
 
     pub(crate) fn run(&mut self, query: Query) -> Run {
-        let mut run = Run::default();
-        let isolation = query.isolation;
-        run.error = Engine::new(query, Yield::Records, &self.layouts(), Monitor::new())
+        let (isolation, monitor) = (query.isolation, Monitor::new());
+        let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
+        run.error = Engine::new(query, Yield::Records, &self.layouts(), monitor)
             .and_then(|mut engine| {
                 let result = self.drive(&mut engine, isolation, &mut run);
                 run.summary = engine.summary();
@@ -95,6 +96,9 @@ impl Broker {
             (self.meddle)(&mut self.logs, run);
             if engine.wants_new_partitions() {
                 self.layouts().iter().for_each(|topic| engine.add_partitions(topic));
+            }
+            if pending.is_empty() {
+                assert_nothing_is_under_way(engine);
             }
             pending.extend(engine.plan()?.into_iter().map(Work::Need));
             assert_eq!(engine.is_waiting(), !pending.is_empty());
@@ -212,6 +216,14 @@ impl Broker {
 
     fn whim(&mut self, times: usize) -> bool {
         self.whims.as_mut().is_some_and(|dice| dice.one_in(times))
+    }
+}
+
+fn assert_nothing_is_under_way(engine: &Engine) {
+    assert_eq!(engine.bytes_in_flight, 0);
+    for part in &engine.partitions {
+        assert_eq!((part.reads_under_way, part.weight_under_way), (0, 0));
+        assert!(part.depth <= engine.bytes_read);
     }
 }
 

@@ -4,8 +4,11 @@ use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
 use super::{Broker, Log, Run, run, topic};
+use crate::engine::{Chunk, Engine, Layout, Need, Reply, Yield};
 use crate::limits::MIB;
 use crate::query::{Filter, Partitioner, Query};
+use crate::stats::Monitor;
+use crate::summary::Bounds;
 
 const RECORDS: i64 = 120_000;
 
@@ -152,6 +155,49 @@ fn a_hit_in_a_window_that_fell_short_is_freed_before_other_partitions_are_read()
     };
     let run = get(&Vec::from_iter((0..8).map(log)), "k");
     assert!(run.bytes <= 5 * MIB, "{}", run.bytes);
+}
+
+#[test]
+fn a_look_up_shows_its_best_hit_to_the_monitor() {
+    let monitor = get(&ORDERS, "age_10").monitor.unwrap();
+    assert_eq!(monitor.best().unwrap().key(), Some(&b"age_10"[..]));
+}
+
+#[test]
+fn batches_that_are_wholly_too_early_are_not_opened() {
+    let logs = topic(&["a@100 a@1 a@2 a@3 a@101"]);
+    let stats = run(&logs, Query::forward().since(50)).monitor.unwrap().stats();
+    assert_eq!((stats.batches_skipped(), stats.records_examined()), (3, 2));
+}
+
+#[test]
+fn a_partition_that_ends_before_the_floor_is_not_read_again() {
+    let mut logs = orders(2, 20_000);
+    logs[0].write([("k", 50_000)]);
+    assert!(get(&logs, "k").bytes < MIB);
+}
+
+#[test]
+fn a_forward_read_follows_the_last_before_that_is_sifted() {
+    let (log, layout) = (&ORDERS[0], Layout { name: "orders".into(), partitions: vec![0] });
+    let mut engine =
+        Engine::new(Query::forward(), Yield::Records, &[layout], Monitor::new()).unwrap();
+    engine.plan().unwrap();
+    engine.handle_bounds(0, Bounds::new(0, 0, log.end, log.end)).unwrap();
+
+    let (bytes, mut decoder) = (log.bytes(), crate::batch::Decoder::new());
+    for is_first in [true, false] {
+        let Some(Need::Read(read)) = engine.plan().unwrap().pop() else { panic!("no read") };
+        let from = bytes.len() - log.size_from(read.window.start);
+        let bytes = bytes[from..from + read.max_bytes].to_vec().into();
+        let reply = Reply::Chunk(Chunk { bytes, aborted: Vec::new() });
+        let job = engine.handle_read(read, reply).unwrap().unwrap();
+        // The first chunk has to show what an offset weighs.
+        if is_first {
+            engine.handle_sifted(job.run(&mut decoder)).unwrap();
+        }
+    }
+    assert!(matches!(engine.plan().unwrap()[..], [Need::Read(_)]) && engine.has_record());
 }
 
 #[test]

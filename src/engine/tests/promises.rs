@@ -124,12 +124,39 @@ fn damage_fails_a_scan_only_if_the_answer_could_depend_on_it() {
             (ErrorKind::Corrupt, Some(0), Some(3))
         );
         assert_eq!(broker.run(latest("old")).error.unwrap().kind(), ErrorKind::Corrupt);
-        assert_eq!(places(&broker.run(latest("k").partitions([0])).found), [(0, 4)]);
+        for start in [0, 3] {
+            let above = broker.run(latest("k").partitions([0]).start(start));
+            assert_eq!(places(&above.found), [(0, 4)]);
+        }
     }
     let above = run(&logs, latest("k"));
     assert_eq!((places(&above.found), above.error.is_none()), (vec![(0, 4)], true));
     let newest_first = run(&logs, Query::backward());
     assert_eq!(places(&newest_first.found), [(1, 2), (0, 5), (0, 4)]);
+}
+
+#[test]
+fn damage_past_the_end_of_the_range_does_not_count() {
+    let mut logs = topic(&["a@1"]);
+    logs[0].end = 10;
+    logs[0].write([("b", 2)]);
+    logs[0].damage(10, 40);
+    for query in [Query::forward(), Query::backward()] {
+        assert_eq!(answer(&logs, query.end(5)), [(0, 0)]);
+    }
+
+    let mut logs = runs(&[(1, 50), (1000, 10_100), (1, 10_100)]);
+    logs[0].damage(1001, 40);
+    let cut = run(&logs, Query::forward().until(100));
+    assert_eq!((places(&cut.found), cut.error.is_none()), (vec![(0, 0)], true));
+}
+
+#[test]
+fn batches_that_share_an_offset_are_damage() {
+    let mut logs = topic(&["a@1 a@2"]);
+    logs[0].end = 1;
+    logs[0].write([("a", 3), ("a", 4)]);
+    assert_eq!(run(&logs, Query::forward()).error.unwrap().kind(), ErrorKind::Corrupt);
 }
 
 #[test]
@@ -260,10 +287,13 @@ fn a_scan_cannot_resume_where_the_log_no_longer_is() {
     let earlier = run(&logs, Query::backward()).summary;
     logs[0].write([("a", 2), ("a", 3)]);
     logs[0].start = 2;
-    assert_eq!(
-        run(&logs, Query::forward().start_after(&earlier)).error.unwrap().kind(),
-        ErrorKind::LogChanged
-    );
+    for (logs, cause) in [(logs, "now starts at 2"), (topic(&[""]), "now ends at 0")] {
+        let error = run(&logs, Query::forward().start_after(&earlier)).error.unwrap();
+        assert!(
+            error.kind() == ErrorKind::LogChanged && error.to_string().contains(cause),
+            "{error}"
+        );
+    }
 }
 
 #[test]
@@ -324,6 +354,22 @@ fn until_ends_a_partition_at_a_thousand_late_records_in_a_row() {
             (1, Some(1), 0..1)
         );
         assert_eq!(run(&late(999), query).summary.until_cuts(), 0);
+    }
+}
+
+#[test]
+fn the_run_of_late_records_knows_nothing_of_batches() {
+    let mut ends_inside_one = runs(&[(1, 50)]);
+    ends_inside_one[0].write([vec![("k", 10_100); 1000], vec![("k", 60)]].concat());
+
+    let mut spans_an_empty_one = runs(&[(1, 50), (500, 10_100)]);
+    let log = &mut spans_an_empty_one[0];
+    log.append(V2 { records: Vec::new(), ..log.batch([("k", 55)], 0) });
+    log.write(vec![("k", 10_100); 500]);
+    log.write([("k", 60)]);
+
+    for logs in [ends_inside_one, spans_an_empty_one] {
+        assert_eq!(answer(&logs, Query::forward().until(100)), [(0, 0)]);
     }
 }
 

@@ -177,6 +177,17 @@ mod tests {
     }
 
     #[test]
+    fn the_fast_path_takes_the_longest_short_sequences_up_to_its_margin() {
+        let sequence = [&[0xff, 48 - 15][..], &[7; 48], &[0x2c, 0x01, 64 - 19]].concat();
+        let block = sequence.repeat(2 * WINDOW_BYTES / (48 + 64));
+        let mut window = Box::new([0; WINDOW_BYTES]);
+        for start in 300..300 + 48 + 64 {
+            let (_, filled) = short_sequences(&block, &mut window, start);
+            assert!((WINDOW_BYTES - MARGIN_BYTES..=WINDOW_BYTES).contains(&filled));
+        }
+    }
+
+    #[test]
     fn a_copy_starts_inside_the_output() {
         for (distance, expected) in [(0, None), (1, Some(65)), (4, Some(65)), (5, None)] {
             let block = [&[0x10, b'd', distance, 0, 0xf0, 42][..], &[b'z'; 57]].concat();
