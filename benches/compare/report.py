@@ -26,9 +26,10 @@ def faster(job: str, times: dict[str, float], ours: str, other: str, least: floa
     return Row(job, times[ours], f"{other}: {duration(times[other])}", verdict)
 
 
-def slower(job: str, times: dict[str, float], ours: str, other: str, most: float) -> Row:
+def slower(job: str, times: dict[str, float], ours: str, other: str, most: float | None) -> Row:
     ratio = times[ours] / times[other]
-    verdict = Verdict(f"{figure(ratio)}× the time", f"≤ {most:g}×", ratio <= most)
+    result = f"{figure(ratio)}× the time"
+    verdict = Verdict(result) if most is None else Verdict(result, f"≤ {most:g}×", ratio <= most)
     return Row(job, times[ours], f"{other}: {duration(times[other])}", verdict)
 
 

@@ -143,9 +143,15 @@ def round_trips(bench: Bench) -> Iterator[Row]:
 
 
 def link(bench: Bench) -> Iterator[Row]:
-    with bench.tools.over_link(ROUND_TRIP) as (far, _):
-        times = bench.stopwatch.race(far.get("lz4", ABSENT), bench.tools.get("lz4", ABSENT, "loopback"))
-    yield slower("Full scan, `lz4`, 20 ms link", times, "kseek", "loopback", 2)
+    tools, job = bench.tools, "Full scan, `lz4`, 20 ms link"
+    # The proxy takes its share of the cores, which the second row sets apart from the delay.
+    with tools.over_link(ROUND_TRIP) as (far, _), tools.over_link("0s") as (near, _):
+        others = [tools.get("lz4", ABSENT, "loopback"), near.get("lz4", ABSENT, "the proxy with no delay")]
+        times = bench.stopwatch.race(far.get("lz4", ABSENT), *others)
+        peak = peak_megabytes(far.get("wide", ABSENT))
+    yield slower(job, times, "kseek", others[0].name, 2)
+    yield slower(job, times, "kseek", others[1].name, None)
+    yield Row("Peak memory of a full scan, `wide`, 20 ms link", f"{peak:.0f} MB", "", at_most(peak, 64, " MB"))
 
 
 def memory(bench: Bench) -> Iterator[Row]:

@@ -8,8 +8,9 @@ use kseek::logdir::{LogDir, Scan, Topic};
 use kseek::{Error, ErrorKind, Isolation, Query};
 use tempfile::TempDir;
 
+use crate::compress::GZIP;
 use crate::disk;
-use crate::encode::{Rec, V2};
+use crate::encode::{Rec, V2, wrapper};
 use crate::fake::T0;
 
 /// The directory of one partition, `orders-0`.
@@ -421,4 +422,19 @@ fn nothing_is_ever_written() {
     let before = state(partition.root.path());
     partition.assert_holds(0..28);
     assert_eq!(state(partition.root.path()), before);
+}
+
+/// Such a batch states only its last offset, which may lie past the end of the range.
+#[test]
+fn a_range_may_start_and_end_inside_compressed_legacy_batches() {
+    let partition = Partition::new(&[[pair(0)]]);
+    let record = |offset| Rec::new(offset, T0 + offset, "k", "v");
+    let batch = |first| wrapper(1, 0, GZIP, &Vec::from_iter((first..first + 4).map(record)));
+    partition.edit(0, "log", |bytes| *bytes = [0, 4, 8].map(batch).concat());
+    for (range, fetch_size) in [(1..3, 1), (1..6, 1), (2..9, 1), (5..10, 150), (0..11, 1 << 20)] {
+        let narrow = |query: Query| query.start(range.start).end(range.end).fetch_size(fetch_size);
+        let (forward, backward) = (narrow(Query::forward()), narrow(Query::backward()));
+        assert_eq!(partition.run(forward).0, Vec::from_iter(range.clone()));
+        assert_eq!(partition.run(backward).0, Vec::from_iter(range.rev()));
+    }
 }

@@ -97,6 +97,23 @@ fn ten_thousand_keys_cost_what_one_absent_key_does() {
 }
 
 #[test]
+fn keys_whose_matches_outgrow_the_memory_get_further_passes() {
+    let logs = orders(2, 2000);
+    let query = Query::backward().keys((0..1900).map(|n| format!("order_{n}"))).limit_per_key(1);
+    let (roomy, tight) = (run(&logs, query.clone()), run(&logs, query.memory(MIB)));
+    assert!(roomy.found.len() == 1900 && tight.found == roomy.found);
+    assert!((roomy.bytes * 5 / 4..roomy.bytes * 4).contains(&tight.bytes), "{}", tight.bytes);
+}
+
+#[test]
+fn a_partition_that_has_given_its_share_is_read_no_further() {
+    let mut logs = orders(2, 20_000);
+    logs[0].write([("k", 50_000)]);
+    let run = run(&logs, Query::backward().key("k").limit_per_partition(1));
+    assert!(run.found.len() == 1 && run.bytes < logs[1].size_from(0) + 2 * MIB, "{}", run.bytes);
+}
+
+#[test]
 fn keys_that_are_all_recent_share_a_floor() {
     let keys = (1..200).map(|n| format!("order_{}", RECORDS - 11 * n));
     let many = run(&ORDERS, Query::backward().keys(keys).limit_per_key(1));

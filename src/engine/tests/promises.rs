@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use super::model::encode::V2;
 use super::{Broker, Log, answer, places, run, topic};
+use crate::batch::{Codec, DecodeError, Decoder};
+use crate::engine::walk::{Walk, damage};
 use crate::error::{ErrorKind, Limit};
 use crate::query::{Filter, Isolation, Partitioner, Position, Query};
 
@@ -152,6 +154,12 @@ fn damage_past_the_end_of_the_range_does_not_count() {
 }
 
 #[test]
+fn a_missing_codec_or_a_limit_is_not_called_corruption() {
+    let causes = [DecodeError::CodecDisabled(Codec::Zstd), DecodeError::TooLarge];
+    assert_eq!(causes.map(|it| damage(it).kind()), [ErrorKind::Unsupported, ErrorKind::Limit]);
+}
+
+#[test]
 fn batches_that_share_an_offset_are_damage() {
     let mut logs = topic(&["a@1 a@2"]);
     logs[0].end = 1;
@@ -183,8 +191,8 @@ fn a_batch_whose_offset_is_damaged_is_not_taken_for_a_gap() {
     logs[0].end = 2;
     logs[0].write([("b", 3)]);
     let bytes: Vec<_> = logs[0].bytes();
-    let mut walk = crate::engine::walk::Walk::new(&bytes, Vec::new(), 0..3, true);
-    while walk.next(&mut crate::batch::Decoder::new()).is_some() {}
+    let mut walk = Walk::new(&bytes, Vec::new(), 0..3, true);
+    while walk.next(&mut Decoder::new()).is_some() {}
     let survey = walk.finish();
     assert_eq!((survey.covered, survey.fault.unwrap().error.kind()), (0..1, ErrorKind::Corrupt));
 }
