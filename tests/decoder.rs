@@ -321,7 +321,7 @@ fn every_framing_of_a_codec_is_read() {
     fn halves(bytes: &[u8], compress: fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
         bytes.chunks(bytes.len().div_ceil(2)).flat_map(compress).collect()
     }
-    let framings: [Compression; 9] = [
+    let framings: [Compression; 10] = [
         (GZIP.0, |bytes| halves(bytes, GZIP.1)),
         (GZIP.0, |bytes| {
             let builder =
@@ -346,6 +346,11 @@ fn every_framing_of_a_codec_is_read() {
         (LZ4.0, |bytes| {
             let info = FrameInfo::new().content_size(Some(bytes.len() as u64));
             compress::lz4(bytes, info.block_checksums(true).content_checksum(true))
+        }),
+        (LZ4.0, |bytes| {
+            let mut with_empty_block = LZ4.1(bytes);
+            with_empty_block.splice(7..7, [1, 0, 0, 0, 0]);
+            with_empty_block
         }),
         (LZ4.0, |bytes| {
             let mut wrong_header_checksum = LZ4.1(bytes);

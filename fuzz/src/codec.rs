@@ -42,7 +42,7 @@ fn reference(codec: u8, compressed: &[u8]) -> Option<Vec<u8>> {
     match codec {
         1 => read(flate2::read::MultiGzDecoder::new(compressed)),
         2 => snappy(compressed),
-        3 => read(lz4_flex::frame::FrameDecoder::new(compressed)),
+        3 => lz4(compressed),
         _ => read(zstd::Decoder::with_buffer(compressed).ok()?),
     }
 }
@@ -50,6 +50,11 @@ fn reference(codec: u8, compressed: &[u8]) -> Option<Vec<u8>> {
 fn read(reader: impl Read) -> Option<Vec<u8>> {
     let mut plain = Vec::new();
     reader.take(2 * LIMIT_BYTES as u64).read_to_end(&mut plain).ok().map(|_| plain)
+}
+
+/// This reader takes an empty block for the end. Apache's goes on, and so does ours.
+fn lz4(mut compressed: &[u8]) -> Option<Vec<u8>> {
+    read(lz4_flex::frame::FrameDecoder::new(&mut compressed)).filter(|_| compressed.is_empty())
 }
 
 fn snappy(compressed: &[u8]) -> Option<Vec<u8>> {
