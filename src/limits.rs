@@ -6,10 +6,13 @@ pub(crate) const MIB: usize = 1 << 20;
 /// The default for the largest batch, once decompressed.
 pub(crate) const BATCH_BYTES: usize = 256 * MIB;
 
-/// The default for the most that one read asks of one partition. It doubles deep into a scan.
+/// The default for the most that one read asks of one partition.
 pub(crate) const FETCH_BYTES: usize = MIB;
 
-/// How far that default grows for a partition whose batches are large.
+/// How far that default grows deep into a scan. Two such reads make a request.
+pub(crate) const DEEP_FETCH_BYTES: usize = 2_000_000;
+
+/// How far it grows for a partition whose batches are large.
 pub(crate) const LARGE_FETCH_BYTES: usize = 4 * MIB;
 
 /// The default for the matches that a look-up of many keys holds before it splits into passes.

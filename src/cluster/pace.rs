@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use crate::engine::Read;
-use crate::limits::{FAR_IN_FLIGHT_BYTES, IN_FLIGHT_BYTES, KIB, MIB};
+use crate::limits::{DEEP_FETCH_BYTES, FAR_IN_FLIGHT_BYTES, IN_FLIGHT_BYTES, KIB, MIB};
 
 /// A cluster is near if its first connection took less than this to open.
 const NEAR: Duration = Duration::from_millis(5);
 
-const REQUEST_BYTES: usize = 4 * MIB;
+/// With its framing, the reply still fits in two huge pages.
+const REQUEST_BYTES: usize = 2 * DEEP_FETCH_BYTES;
 
 /// Up to this much, a scan keeps to one connection a broker: opening another takes round trips.
 const SHORT_SCAN_BYTES: usize = 12 * MIB;

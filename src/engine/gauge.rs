@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::walk::Survey;
-use crate::limits::{FETCH_BYTES, KIB, LARGE_FETCH_BYTES};
+use crate::limits::{DEEP_FETCH_BYTES, FETCH_BYTES, KIB, LARGE_FETCH_BYTES};
 
 /// What an offset and a batch are taken to cost before any has been seen.
 const GUESSED_OFFSET_BYTES: usize = 256;
@@ -78,7 +78,7 @@ impl Gauge {
     /// The most that a read may ask for, once `depth` bytes have been read. Each wastes part of a
     /// batch, so large ones raise it.
     pub(super) fn cap(&self, fetch_size: Option<usize>, depth: usize) -> usize {
-        let usual = (depth / 4).clamp(FETCH_BYTES, 2 * FETCH_BYTES);
+        let usual = (depth / 4).clamp(FETCH_BYTES, DEEP_FETCH_BYTES);
         fetch_size.unwrap_or((16 * self.batch_bytes).clamp(usual, LARGE_FETCH_BYTES))
     }
 
