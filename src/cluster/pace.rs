@@ -52,11 +52,15 @@ impl Pace {
         if self.is_short() && !reads.clone().any(Read::is_live) {
             return Requests { per_broker: 1, bytes_each: usize::MAX };
         }
-        // A little over half each, so that one reply is sifted while the next is still being read.
-        let half = reads.map(|read| read.expected_bytes).sum::<usize>() / 16 * 9;
+        // Until the pipeline has filled, a little over half each, so that one reply is sifted while
+        // the next is being read. From then on they are whole, and leave no buffer half empty.
+        let bytes_each = match self.planned_bytes <= 2 * self.in_flight_bytes() {
+            true => reads.map(|read| read.expected_bytes).sum::<usize>() / 16 * 9,
+            false => REQUEST_BYTES,
+        };
         Requests {
             per_broker: self.in_flight_bytes() / REQUEST_BYTES,
-            bytes_each: half.clamp(MIB, REQUEST_BYTES),
+            bytes_each: bytes_each.clamp(MIB, REQUEST_BYTES),
         }
     }
 }

@@ -49,7 +49,12 @@ impl Buffers {
         let storage = match fitting.min_by_key(|&at| idle[at].len()) {
             Some(at) => idle.remove(at),
             // The first one serves all of a short scan's replies in turn.
-            None if !self.has_lent.swap(true, Relaxed) || len > MIB => Storage::huge(len),
+            None if !self.has_lent.swap(true, Relaxed) => Storage::huge(len),
+            None if len > MIB => {
+                // The scan has outgrown those that are idle.
+                idle.clear();
+                Storage::huge(len)
+            }
             None => Storage::Heap(vec![0; len.next_power_of_two()]),
         };
         Buffer { storage, len, pool: Arc::downgrade(&self.idle) }

@@ -131,6 +131,7 @@ impl Cursor<'_> {
     }
 
     /// Like [`peek`](Self::peek), and moves past a batch.
+    #[inline]
     pub(super) fn next(&mut self) -> Result<Found> {
         let found = self.peek()?;
         if let Found::Batch(entry) = &found {
@@ -144,6 +145,7 @@ impl Cursor<'_> {
     }
 
     /// The next whole batch. Only the active segment may end in something else.
+    #[inline]
     pub(super) fn next_batch(&mut self, is_active: bool) -> Result<Option<Entry>> {
         let cause = match self.next()? {
             Found::Batch(entry) => return Ok(Some(entry)),
@@ -200,6 +202,7 @@ impl Cursor<'_> {
         self.read(position, &mut bytes).map(|()| bytes)
     }
 
+    #[inline(always)]
     fn peek(&mut self) -> Result<Found> {
         let left = self.left(self.position);
         if left == 0 {
