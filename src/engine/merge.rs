@@ -53,7 +53,7 @@ pub(super) struct Merge {
     turn: usize,
     horizon: usize,
     /// The weight of the groups after the one in turn.
-    later_weight: usize,
+    pub(super) later_weight: usize,
     sources: Vec<Source>,
     /// For the group in turn, each partition's next record or the best that it could be.
     heads: BinaryHeap<Head>,

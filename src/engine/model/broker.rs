@@ -231,5 +231,5 @@ fn held(engine: &Engine) -> usize {
     let waiting = engine.partitions.iter().enumerate().map(|(slot, part)| {
         engine.merge.waiting_weight(slot) + part.sweep().map_or(0, |sweep| sweep.coverage.weight())
     });
-    engine.bytes_in_flight + waiting.sum::<usize>()
+    engine.bytes_in_flight + engine.merge.later_weight + waiting.sum::<usize>()
 }

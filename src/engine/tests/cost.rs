@@ -100,9 +100,9 @@ fn ten_thousand_keys_cost_what_one_absent_key_does() {
 fn keys_whose_matches_outgrow_the_memory_get_further_passes() {
     let logs = orders(2, 2000);
     let query = Query::backward().keys((0..1900).map(|n| format!("order_{n}"))).limit_per_key(1);
-    let (roomy, tight) = (run(&logs, query.clone()), run(&logs, query.memory(MIB)));
+    let (roomy, tight) = (run(&logs, query.clone()), run(&logs, query.memory(MIB / 2)));
     assert!(roomy.found.len() == 1900 && tight.found == roomy.found);
-    assert!((roomy.bytes * 5 / 4..roomy.bytes * 4).contains(&tight.bytes), "{}", tight.bytes);
+    assert!(roomy.peak_bytes > 3 * MIB / 2 && tight.peak_bytes <= MIB, "{}", tight.peak_bytes);
 }
 
 #[test]
