@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-
 use std::sync::Arc;
 use std::time::Duration;
 

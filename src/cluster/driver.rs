@@ -19,7 +19,6 @@ use super::{fetch, offsets};
 use crate::driver::{TOP_UP_RECORDS, Workers};
 use crate::engine::{Engine, Need, Read, Reply, Sifted, Slot, Yield};
 use crate::error::Result;
-
 use crate::query::{Isolation, Query};
 use crate::record::Record;
 use crate::summary::Bounds;
@@ -42,7 +41,6 @@ pub(super) struct Driver {
     pace: Pace,
     /// Chunks that are with the workers.
     jobs: usize,
-
     records_since_top_up: u32,
     is_watching: bool,
 }
@@ -81,7 +79,6 @@ impl Driver {
             requests: HashMap::new(),
             pace,
             jobs: 0,
-
             records_since_top_up: 0,
             is_watching: false,
         })

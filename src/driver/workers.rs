@@ -2,7 +2,6 @@
 //! scan's own.
 
 use std::collections::VecDeque;
-
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 

@@ -1,14 +1,12 @@
 //! Serving the engine's needs from files.
 
 use std::collections::HashMap;
-
 use std::sync::{Mutex, mpsc};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use super::reader::Reader;
 use super::{LogDir, Topic};
-
 use crate::driver::{Buffers, TOP_UP_RECORDS, Workers, in_parallel};
 use crate::engine::{Engine, Need, Read, Reply, Sifted, Slot, Yield};
 use crate::error::{Error, ErrorKind, Result};

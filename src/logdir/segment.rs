@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 

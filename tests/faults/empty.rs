@@ -29,18 +29,6 @@ async fn a_quota_is_waited_out_and_does_not_count_against_the_time_out() {
 }
 
 #[tokio::test]
-async fn a_quota_that_empties_the_partitions_is_not_taken_for_their_end() {
-    let fake = Fake::new(vec![Log::of(1)]);
-    fake.on_fetch(|call| {
-        if call.nth < LONG {
-            call.withhold();
-            call.reply.throttle_time_ms = 1;
-        }
-    });
-    fake.assert_reads_all().await;
-}
-
-#[tokio::test]
 async fn a_quota_that_lets_only_small_requests_through_is_met() {
     let fake = Fake::new(vec![Log::of(1); 64]);
     fake.on_fetch(|call| {

@@ -21,8 +21,7 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
     let source = super::open(&flags.source, &config::load(&flags.source)?, report)?;
 
     let show_topic = source::names_several(&flags.topic);
-    let mut output =
-        if flags.report.json { Output::raw() } else { Output::columns(columns(show_topic)) };
+    let mut output = Output::json_or_columns(flags.report.json, columns(show_topic));
     let mut calendar = Calendar::new(output.is_table() && !flags.report.utc);
     let mut decoder = Decoder::new();
     let mut left = flags.limit.unwrap_or(usize::MAX);

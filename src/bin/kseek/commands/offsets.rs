@@ -72,8 +72,7 @@ fn print_table(
     report: &mut Report,
 ) -> Result<()> {
     let show_topic = source::names_several(&flags.topic);
-    let mut output =
-        if flags.report.json { Output::raw() } else { Output::columns(columns(show_topic)) };
+    let mut output = Output::json_or_columns(flags.report.json, columns(show_topic));
     let is_table = output.is_table();
     let mut calendar = Calendar::new(is_table && !flags.report.utc);
 

@@ -18,7 +18,7 @@ pub(super) fn run(flags: &Topics, report: &mut Report) -> Result<()> {
         report.note("there are no topics, or none that this user may see");
     }
     let columns = vec![Column("TOPIC", Kind::Topic), Column("PARTITIONS", Kind::Number)];
-    let mut output = if flags.report.json { Output::raw() } else { Output::columns(columns) };
+    let mut output = Output::json_or_columns(flags.report.json, columns);
     for topic in topics {
         let (name, partitions) = (topic.name(), topic.partitions().len());
         output.record(|out| {

@@ -28,6 +28,10 @@ impl Output {
         }
     }
 
+    pub(crate) fn json_or_columns(is_json: bool, columns: Vec<Column>) -> Self {
+        if is_json { Self::raw() } else { Self::columns(columns) }
+    }
+
     pub(crate) fn is_table(&self) -> bool {
         self.table.is_some()
     }
