@@ -1,8 +1,11 @@
 //! The one error type of scans and clients.
 
+use std::any::Any;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use crate::doubt::{Doubt, DoubtKind};
 
 /// A result whose error is [`Error`] unless said otherwise.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -19,6 +22,7 @@ struct Details {
     kind: ErrorKind,
     message: String,
     limit: Option<Limit>,
+    doubt: Option<DoubtKind>,
     broker: Option<String>,
     partition: Option<i32>,
     topic: Option<Arc<str>>,
@@ -62,12 +66,14 @@ pub enum ErrorKind {
     LogChanged,
     /// A limit was reached; [`Error::limit`] says which.
     Limit,
-    /// A [strict](crate::Query::strict) query could not see every offset.
+    /// A [strict](crate::Query::strict) query met a [`Doubt`]; [`Error::doubt`] says which.
     Incomplete,
     /// A caller's filter failed or panicked.
     Filter,
     /// A file or a connection failed.
     Io,
+    /// A fault in kseek itself, which is worth reporting.
+    Internal,
 }
 
 /// The setting to raise after an error of kind [`ErrorKind::Limit`].
@@ -91,6 +97,11 @@ impl Error {
     /// The limit that was reached, if one was.
     pub fn limit(&self) -> Option<Limit> {
         self.0.limit
+    }
+
+    /// What made a strict query's answer incomplete, if that is the cause.
+    pub fn doubt(&self) -> Option<DoubtKind> {
+        self.0.doubt
     }
 
     /// The `host:port` of the broker that failed.
@@ -123,6 +134,7 @@ impl Error {
             kind,
             message: message.into(),
             limit: None,
+            doubt: None,
             broker: None,
             partition: None,
             topic: None,
@@ -135,6 +147,13 @@ impl Error {
         let mut error = Self::new(ErrorKind::Limit, message);
         error.0.limit = Some(limit);
         error
+    }
+
+    pub(crate) fn incomplete(doubt: &Doubt) -> Self {
+        let message = format!("the answer is incomplete: {}", doubt.cause());
+        let mut error = Self::new(ErrorKind::Incomplete, message);
+        error.0.doubt = Some(doubt.kind);
+        error.at_partition(&doubt.topic, doubt.partition).at_offset(doubt.offsets.start)
     }
 
     /// The message alone, without the place.
@@ -203,3 +222,9 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// What a panic had to say.
+pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}

@@ -50,6 +50,7 @@ pub mod batch;
 mod checksum;
 #[cfg(feature = "cluster")]
 mod cluster;
+mod doubt;
 mod driver;
 mod engine;
 mod error;
@@ -68,10 +69,11 @@ mod varint;
 pub use cluster::{Batches, Client, ClientBuilder, Properties, Sasl, Scan, Topic};
 #[cfg(feature = "tls")]
 pub use cluster::{Tls, TlsStore};
+pub use doubt::{Doubt, DoubtKind};
 pub use driver::StoredBatch;
 pub use error::{Error, ErrorKind, Limit, Result};
-pub use query::{Filter, Isolation, Partitioner, Position, Query};
-pub use record::{Header, Headers, Record, RecordRef, TimestampType};
+pub use query::{Filter, Isolation, Partitioner, Position, Query, Verdict};
+pub use record::{Header, Headers, Record, RecordRef, RecordView, TimestampType};
 pub use stats::{Monitor, Stats};
 pub use summary::{Bounds, Lookup, PartitionSummary, Summary};
 

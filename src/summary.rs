@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::doubt::{Doubt, DoubtKind};
 use crate::record::Record;
 
 /// The range that a scan's answer covers, and what was left out of it.
@@ -17,6 +18,11 @@ impl Summary {
     /// Each partition of the scan, by topic name and then number.
     pub fn partitions(&self) -> &[PartitionSummary] {
         &self.partitions
+    }
+
+    /// Everything that makes the answer possibly incomplete, by partition. With none, it is whole.
+    pub fn doubts(&self) -> impl Iterator<Item = Doubt> {
+        self.partitions.iter().flat_map(PartitionSummary::doubts)
     }
 
     /// How many offsets open transactions hid, in all partitions.
@@ -37,10 +43,13 @@ pub struct PartitionSummary {
     pub(crate) partition: i32,
     pub(crate) range: Range<i64>,
     pub(crate) hidden_offsets: u64,
-    pub(crate) until_cut: Option<i64>,
     pub(crate) is_clamped: bool,
-    pub(crate) is_overtaken: bool,
+    pub(crate) until_cut: Option<Range<i64>>,
+    pub(crate) overtaken: Option<Range<i64>>,
     pub(crate) unserved: Option<Range<i64>>,
+    pub(crate) missing: Option<Range<i64>>,
+    /// The record's offset, and the filter's reason.
+    pub(crate) unjudged: Option<(i64, Arc<str>)>,
 }
 
 impl PartitionSummary {
@@ -50,11 +59,31 @@ impl PartitionSummary {
             partition,
             range: 0..0,
             hidden_offsets: 0,
-            until_cut: None,
             is_clamped: false,
-            is_overtaken: false,
+            until_cut: None,
+            overtaken: None,
             unserved: None,
+            missing: None,
+            unjudged: None,
         }
+    }
+
+    /// Notes, strict queries and callers all go by this one list.
+    pub(crate) fn doubts(&self) -> impl Iterator<Item = Doubt> {
+        let hidden = self.range.end..self.range.end.saturating_add_unsigned(self.hidden_offsets);
+        let (unjudged, reason) = self.unjudged.clone().unzip();
+        let kinds = [
+            (DoubtKind::OpenTransaction, Some(hidden).filter(|it| !it.is_empty()), None),
+            (DoubtKind::UntilCut, self.until_cut.clone(), None),
+            (DoubtKind::Overtaken, self.overtaken.clone(), None),
+            (DoubtKind::Unserved, self.unserved.clone(), None),
+            (DoubtKind::Unjudged, unjudged.map(|it| it..it.saturating_add(1)), reason),
+            (DoubtKind::Missing, self.missing.clone(), None),
+        ];
+        kinds.into_iter().filter_map(|(kind, offsets, reason)| {
+            let (topic, partition) = (self.topic.clone(), self.partition);
+            Some(Doubt { kind, topic, partition, offsets: offsets?, reason })
+        })
     }
 
     /// The topic's name.
@@ -79,7 +108,7 @@ impl PartitionSummary {
 
     /// The offset at which [`until`](crate::Query::until) ended the partition early, if it did.
     pub fn until_cut(&self) -> Option<i64> {
-        self.until_cut
+        self.until_cut.as_ref().map(|cut| cut.start)
     }
 
     /// Whether an offset in the query lay outside the log, and was moved to its nearer end.
@@ -89,7 +118,7 @@ impl PartitionSummary {
 
     /// Whether retention removed the oldest records before a backward scan reached them.
     pub fn is_overtaken(&self) -> bool {
-        self.is_overtaken
+        self.overtaken.is_some()
     }
 
     /// Offsets below the end of the log for which the broker, asked several times, had nothing.
@@ -140,6 +169,8 @@ pub struct Bounds {
     pub(crate) partition: i32,
     pub(crate) leader: Option<i32>,
     pub(crate) start: i64,
+    /// Lower than the start where a log directory's files lack the oldest records.
+    pub(crate) true_start: i64,
     pub(crate) stable_end: i64,
     pub(crate) end: i64,
 }
@@ -150,7 +181,14 @@ impl Bounds {
         // The greatest offset stands for a window with no end.
         let [start, stable_end, end] = [start, stable_end, end].map(|it| it.clamp(0, i64::MAX - 1));
         let stable_end = stable_end.max(start);
-        Self { partition, leader: None, start, stable_end, end: end.max(stable_end) }
+        Self {
+            partition,
+            leader: None,
+            start,
+            true_start: start,
+            stable_end,
+            end: end.max(stable_end),
+        }
     }
 
     /// The partition's number.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// A module may use those of earlier layers. The first layer's may also use each other.
 const LAYERS: [&[&str]; 6] = [
-    &["checksum", "error", "limits", "varint", "record", "stats", "summary"],
+    &["checksum", "doubt", "error", "limits", "varint", "record", "stats", "summary"],
     &["batch", "query"],
     &["engine"],
     &["driver"],

@@ -234,6 +234,6 @@ impl Session {
 
 impl TopicInfo {
     pub(super) fn layout(&self) -> Layout {
-        Layout { name: self.name.clone(), partitions: (0..self.leaders.len() as i32).collect() }
+        Layout::new(self.name.clone(), (0..self.leaders.len() as i32).collect())
     }
 }

@@ -9,8 +9,9 @@ use crate::record::NO_TIMESTAMP;
 /// One partition's time look-ups, of which one is under way at most.
 #[derive(Debug)]
 pub(super) struct Clock {
+    is_trusted: bool,
     greatest_seen: i64,
-    asking: bool,
+    asking: Option<i64>,
     last_answer: Option<(i64, Option<i64>)>,
 }
 
@@ -34,31 +35,35 @@ pub(super) struct Floor {
 }
 
 impl Clock {
-    pub(super) fn new() -> Self {
-        Self { greatest_seen: NO_TIMESTAMP, asking: false, last_answer: None }
+    pub(super) fn new(is_trusted: bool) -> Self {
+        Self { is_trusted, greatest_seen: NO_TIMESTAMP, asking: None, last_answer: None }
     }
 
     pub(super) fn locate(&mut self, time: i64) -> Located {
         let time = if self.greatest_seen < 0 { time } else { time.min(self.greatest_seen) };
         match self.last_answer {
-            _ if self.asking => Located::Waiting,
+            _ if self.is_asking() => Located::Waiting,
             // Negative times mean other things to a broker.
-            _ if time < 0 => Located::Unknown,
+            _ if time < 0 || !self.is_trusted => Located::Unknown,
             Some((asked, None)) if asked == time => Located::Unknown,
             Some((asked, Some(offset))) if asked == time => Located::At(Floor { time, offset }),
             _ => {
-                self.asking = true;
-                Located::Ask(time)
+                self.asking = Some(time);
+                // AutoMQ can land late inside one millisecond, so the one before is asked for.
+                Located::Ask((time - 1).max(0))
             }
         }
     }
 
     pub(super) fn is_asking(&self) -> bool {
-        self.asking
+        self.asking.is_some()
     }
 
-    pub(super) fn answer(&mut self, time: i64, offset: Option<i64>) {
-        (self.asking, self.last_answer) = (false, Some((time, offset)));
+    /// Takes in the answer, and gives the floor that it proves.
+    pub(super) fn answer(&mut self, offset: Option<i64>) -> Option<Floor> {
+        let time = self.asking.take()?;
+        self.last_answer = Some((time, offset));
+        Some(Floor { time, offset: offset? })
     }
 
     pub(super) fn see(&mut self, time: i64) {

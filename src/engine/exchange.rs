@@ -16,6 +16,19 @@ pub(crate) struct Layout {
     pub(crate) name: Arc<str>,
     /// Ascending.
     pub(crate) partitions: Vec<i32>,
+    /// Changes when the topic is made again.
+    #[expect(dead_code)]
+    pub(crate) id: Option<[u8; 16]>,
+    #[expect(dead_code)]
+    pub(crate) cluster_id: Option<Arc<str>>,
+    /// Whether the offset that is given for a time is never too late.
+    pub(crate) has_sound_time_lookup: bool,
+}
+
+impl Layout {
+    pub(crate) fn new(name: Arc<str>, partitions: Vec<i32>) -> Self {
+        Self { name, partitions, id: None, cluster_id: None, has_sound_time_lookup: true }
+    }
 }
 
 /// Something that the engine is waiting for. Each must be answered once, in any order.

@@ -46,7 +46,7 @@ pub(crate) use sift::{Job, Sifted, Yield};
 use walk::Survey;
 pub(crate) use walk::{damage, disorder};
 
-use crate::error::{Error, ErrorKind, Limit, Result};
+use crate::error::{Error, Limit, Result};
 use crate::limits::IN_FLIGHT_BYTES;
 use crate::query::{Direction, Query};
 use crate::record::{Packer, Record};
@@ -164,9 +164,9 @@ impl Engine {
         Ok(())
     }
 
-    pub(crate) fn handle_offset(&mut self, slot: Slot, time: i64, offset: Option<i64>) {
+    pub(crate) fn handle_offset(&mut self, slot: Slot, _: i64, offset: Option<i64>) {
         self.outstanding -= 1;
-        self.partitions[slot].handle_offset(time, offset);
+        self.partitions[slot].handle_offset(offset);
         self.release(slot);
     }
 
@@ -222,8 +222,11 @@ impl Engine {
         let own = self.partitions.iter().filter(|part| part.summary.topic == topic.name);
         let known: foldhash::HashSet<_> = own.map(|part| part.summary.partition).collect();
         for &partition in topic.partitions.iter().filter(|it| !known.contains(it)) {
-            let mut part =
-                Partition::new(PartitionSummary::new(topic.name.clone(), partition), false);
+            let mut part = Partition::new(
+                PartitionSummary::new(topic.name.clone(), partition),
+                false,
+                clock::Clock::new(false),
+            );
             part.stage = Stage::Unbounded { asked: false, again: true };
             self.partitions.push(part);
             self.merge.add_source();
@@ -294,13 +297,8 @@ impl Engine {
 
     fn conclude(&self) -> Result<()> {
         self.monitor.set_progress(1.0);
-        let hiding = self.partitions.iter().find(|part| part.summary.hidden_offsets > 0);
-        let Some(part) = hiding.filter(|_| self.query.strict) else { return Ok(()) };
-        let count = part.summary.hidden_offsets;
-        let message =
-            format!("the answer is incomplete: an open transaction hides {count} newer offsets");
-        Err(part
-            .blame(Error::new(ErrorKind::Incomplete, message).at_offset(part.summary.range.end)))
+        let mut doubts = self.partitions.iter().flat_map(|part| part.summary.doubts());
+        doubts.find(|_| self.query.strict).map_or(Ok(()), |doubt| Err(Error::incomplete(&doubt)))
     }
 
     /// With nothing under way and nothing to ask for, starts the next pass or says why it cannot.

@@ -48,11 +48,11 @@ pub(super) enum Stage {
 }
 
 impl Partition {
-    pub(super) fn new(summary: PartitionSummary, is_likely: bool) -> Self {
+    pub(super) fn new(summary: PartitionSummary, is_likely: bool, clock: Clock) -> Self {
         Self {
             summary,
             stage: Stage::Unbounded { asked: false, again: false },
-            clock: Clock::new(),
+            clock,
             gauge: Gauge::default(),
             range: 0..0,
             log_end: 0,
@@ -118,10 +118,9 @@ impl Partition {
         Ok(())
     }
 
-    pub(super) fn handle_offset(&mut self, time: i64, offset: Option<i64>) {
-        self.clock.answer(time, offset);
-        if let Some(offset) = offset {
-            self.set_floor(Floor { time, offset });
+    pub(super) fn handle_offset(&mut self, offset: Option<i64>) {
+        if let Some(floor) = self.clock.answer(offset) {
+            self.set_floor(floor);
         }
     }
 
@@ -178,8 +177,9 @@ impl Partition {
                 sweep.trim(read.window, start);
                 if direction == Direction::Backward {
                     let range = &mut self.summary.range;
+                    let first = self.summary.overtaken.as_ref().map_or(range.start, |it| it.start);
                     range.start = start.clamp(range.start, range.end);
-                    self.summary.is_overtaken = true;
+                    self.summary.overtaken = Some(first..range.start);
                 }
             }
         }

@@ -74,6 +74,12 @@ impl Placement {
             start = offset;
         }
 
+        let lowest = match query.start_of(bounds.partition) {
+            None | Some(Position::Earliest) => bounds.true_start,
+            Some(Position::Latest) => start,
+            Some(Position::Offset(offset)) => offset.max(bounds.true_start),
+        };
+        summary.missing = (lowest < log.start && start == log.start).then_some(lowest..log.start);
         summary.hidden_offsets = (end - log.end.max(start)).max(0) as u64;
         summary.range = start..end.min(log.end).max(start);
         let cut = query.cut_time().map_or(Cut::Settled, |time| Cut::Locating { time });
@@ -128,8 +134,8 @@ impl Placement {
         match (purpose, self.cut) {
             (Purpose::Cut(run), _) if run.is_whole() => {
                 let end = run.first_offset.clamp(summary.range.start, self.range.end);
+                (summary.until_cut, summary.hidden_offsets) = (Some(end..self.range.end), 0);
                 (self.range.end, summary.range.end) = (end, end);
-                (summary.until_cut, summary.hidden_offsets) = (Some(end), 0);
                 self.cut = Cut::Settled;
             }
             (Purpose::Cut(run), Cut::Reading { first, .. }) => {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use super::clock::Clock;
 use super::exchange::{Layout, Slot};
 use super::keys::Keys;
 use super::merge::Merge;
@@ -29,7 +30,11 @@ pub(super) fn select(
         let likely: BTreeSet<_> = Partitioner::ALL.into_iter().flat_map(homes).collect();
         for partition in topic.chosen(query, &keys)? {
             let summary = PartitionSummary::new(topic.name.clone(), partition);
-            partitions.push(Partition::new(summary, likely.contains(&partition)));
+            partitions.push(Partition::new(
+                summary,
+                likely.contains(&partition),
+                Clock::new(query.looks_up_times && (topic.has_sound_time_lookup || !query.strict)),
+            ));
             places.push((index, partition));
         }
     }

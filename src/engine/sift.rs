@@ -9,9 +9,9 @@ use super::exchange::{Chunk, Read};
 use super::keys::Keys;
 use super::walk::{Survey, Walk, damage};
 use crate::batch::{Batch, DecodeError, Decoder, Records};
-use crate::error::{Error, ErrorKind, Result};
-use crate::query::{Filter, Query};
-use crate::record::{Packer, Record, RecordRef, TimestampType};
+use crate::error::{Error, ErrorKind, Result, panic_message};
+use crate::query::{Filter, Query, Verdict};
+use crate::record::{Packer, Record, RecordRef, RecordView, TimestampType};
 use crate::stats::{Counter, Monitor};
 
 /// What a scan yields.
@@ -88,9 +88,10 @@ impl Job {
         // The decoder holds only scratch space, so it is as good after a panic as before.
         let sift = AssertUnwindSafe(|| sifter.sift(walk, &mut read.purpose, decoder));
         let outcome = catch_unwind(sift).unwrap_or_else(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-            Err(Error::new(ErrorKind::Filter, format!("a filter panicked: {text}")))
+            Err(Error::new(
+                ErrorKind::Internal,
+                format!("decoding panicked: {}", panic_message(&*panic)),
+            ))
         });
         Sifted { read, outcome }
     }
@@ -159,7 +160,9 @@ impl Sifter<'_> {
             return Ok(());
         }
         while let Some(record) = self.sieve.next_with_key(&mut records)? {
-            if is_in_range(&record, batch, &self.range) && self.sieve.passes(&record)? {
+            if is_in_range(&record, batch, &self.range)
+                && self.sieve.passes(&self.packer.view(record))?
+            {
                 self.packer.push(&record);
             }
         }
@@ -193,7 +196,7 @@ impl Sieve {
     }
 
     #[inline]
-    fn passes(&self, record: &RecordRef<'_>) -> Result<bool, Stop> {
+    fn passes(&self, record: &RecordView<'_>) -> Result<bool, Stop> {
         let time = record.timestamp();
         if self.since.is_some_and(|since| time.is_none_or(|time| time < since))
             || self.until.is_some_and(|until| time.is_none_or(|time| time >= until))
@@ -201,7 +204,7 @@ impl Sieve {
             return Ok(false);
         }
         for filter in &self.filters {
-            if !filter.test(record).map_err(Stop::Filter)? {
+            if filter.test(record).map_err(Stop::Filter)? != Verdict::Pass {
                 return Ok(false);
             }
         }

@@ -134,7 +134,7 @@ impl Topic {
     }
 
     pub(super) fn layout(&self) -> Layout {
-        Layout { name: self.name.clone(), partitions: self.partitions.keys().copied().collect() }
+        Layout::new(self.name.clone(), self.partitions.keys().copied().collect())
     }
 
     pub(super) fn directory(&self, partition: i32) -> Result<PathBuf> {

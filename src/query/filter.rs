@@ -1,14 +1,16 @@
 //! Tests that a record must pass.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
-use crate::record::{Header, RecordRef, same_key};
+use crate::error::panic_message;
+use crate::record::{Header, RecordRef, RecordView, same_key};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
-type Test = dyn Fn(&RecordRef<'_>) -> Result<bool, Failure> + Send + Sync;
+type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, Failure> + Send + Sync;
 
 /// A test that a record must pass to be found. Filters apply before limits.
 ///
@@ -22,6 +24,26 @@ type Test = dyn Fn(&RecordRef<'_>) -> Result<bool, Failure> + Send + Sync;
 /// ```
 #[derive(Clone)]
 pub struct Filter(Kind);
+
+/// What a [filter](Filter::judge) makes of a record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It is wanted.
+    Pass,
+    /// It is not.
+    Fail,
+    /// There is no telling, for this reason, as when it does not decode. It does not pass, and if
+    /// the answer could have held it, that is a [`Doubt`](crate::Doubt).
+    Unsure(String),
+}
+
+impl From<bool> for Verdict {
+    #[inline]
+    fn from(passes: bool) -> Self {
+        if passes { Self::Pass } else { Self::Fail }
+    }
+}
 
 #[derive(Clone)]
 enum Kind {
@@ -77,34 +99,50 @@ impl Filter {
     /// A test of your own.
     ///
     /// It may run on any thread, out of order, more than once for a record, and on records that
-    /// the answer turns out not to need. If it panics, the scan ends with an error.
+    /// the answer turns out not to need. A panic counts as a [failure](Self::try_custom).
     pub fn custom(test: impl Fn(&RecordRef<'_>) -> bool + Send + Sync + 'static) -> Self {
         Self::try_custom(move |record| Ok(test(record)))
     }
 
-    /// Like [`custom`](Self::custom), for a test that can fail. A failure ends the scan with an
-    /// error of kind [`Filter`](crate::ErrorKind::Filter).
+    /// Like [`custom`](Self::custom), for a test that can fail. If the answer could depend on
+    /// that record, the scan ends there with an error of kind [`Filter`](crate::ErrorKind::Filter).
     pub fn try_custom(
         test: impl Fn(&RecordRef<'_>) -> Result<bool, Box<dyn std::error::Error + Send + Sync>>
         + Send
         + Sync
         + 'static,
     ) -> Self {
-        Self(Kind::Test(Arc::new(test)))
+        Self::judge(move |record| test(record).map(Verdict::from))
+    }
+
+    /// Like [`try_custom`](Self::try_custom), for a test that needs the record's topic or
+    /// partition, or that may be [unsure](Verdict::Unsure).
+    pub fn judge(
+        test: impl Fn(&RecordView<'_>) -> Result<Verdict, Box<dyn std::error::Error + Send + Sync>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        Self(Kind::Test(Arc::new(move |record| {
+            catch_unwind(AssertUnwindSafe(|| test(record))).unwrap_or_else(|panic| {
+                Err(format!("a filter panicked: {}", panic_message(&*panic)).into())
+            })
+        })))
     }
 
     #[inline]
-    pub(crate) fn test(&self, record: &RecordRef<'_>) -> Result<bool, Failure> {
+    pub(crate) fn test(&self, record: &RecordView<'_>) -> Result<Verdict, Failure> {
         match &self.0 {
-            Kind::Key(wanted) => Ok(record.key().is_some_and(|key| same_key(key, wanted))),
+            Kind::Key(wanted) => Ok(record.key().is_some_and(|key| same_key(key, wanted)).into()),
             Kind::Holds(finder, place) => {
                 let holds =
                     |part: Option<&[u8]>| part.is_some_and(|part| finder.find(part).is_some());
                 let in_header =
                     |header: Header<'_>| holds(Some(header.key())) || holds(header.value());
-                Ok(holds(record.value())
+                let is_held = holds(record.value())
                     || (matches!(place, Place::Anywhere)
-                        && (holds(record.key()) || record.headers().any(in_header))))
+                        && (holds(record.key()) || record.headers().any(in_header)));
+                Ok(is_held.into())
             }
             Kind::Test(test) => test(record),
         }

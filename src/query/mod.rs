@@ -11,7 +11,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use filter::Filter;
+pub use filter::{Filter, Verdict};
 pub use partitioner::Partitioner;
 use position::Edge;
 pub use position::Position;
@@ -50,6 +50,7 @@ pub struct Query {
     pub(crate) until: Option<i64>,
     lateness_ms: Option<i64>,
     pub(crate) strict: bool,
+    pub(crate) looks_up_times: bool,
     pub(crate) filters: Vec<Filter>,
     pub(crate) limit: Option<u64>,
     pub(crate) limit_per_partition: Option<u64>,
@@ -107,6 +108,7 @@ impl Query {
             until: None,
             lateness_ms: Some(LATENESS_MS),
             strict: false,
+            looks_up_times: true,
             filters: Vec::new(),
             limit: None,
             limit_per_partition: None,
@@ -213,9 +215,19 @@ impl Query {
         Self { lateness_ms: None, ..self }
     }
 
-    /// Assumes nothing: implies [`any_lateness`](Self::any_lateness), and if an open transaction
-    /// hides offsets, the records are followed by an error of kind
-    /// [`Incomplete`](crate::ErrorKind::Incomplete).
+    /// Never asks a broker where a time begins, for one whose answer can be too late.
+    ///
+    /// Nothing is then ruled out by time: [`since`](Self::since) and [`until`](Self::until) read
+    /// from the start of the log, and a look-up reads whole each partition that lacks the key.
+    pub fn no_time_lookup(self) -> Self {
+        Self { looks_up_times: false, ..self }
+    }
+
+    /// Assumes nothing: any [`Doubt`](crate::Doubt) makes an error of kind
+    /// [`Incomplete`](crate::ErrorKind::Incomplete) follow the records.
+    ///
+    /// It implies [`any_lateness`](Self::any_lateness), and on Redpanda
+    /// [`no_time_lookup`](Self::no_time_lookup).
     pub fn strict(self) -> Self {
         Self { strict: true, ..self }
     }

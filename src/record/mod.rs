@@ -2,12 +2,14 @@
 
 mod headers;
 mod owned;
+mod view;
 
 use std::fmt;
 
 pub use headers::{Header, Headers};
 pub(crate) use owned::Packer;
 pub use owned::Record;
+pub use view::RecordView;
 
 /// What Kafka stores in place of a missing timestamp. It also sorts as this.
 pub(crate) const NO_TIMESTAMP: i64 = -1;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Headers, RecordRef, TimestampType};
+use super::{Headers, RecordRef, RecordView, TimestampType};
 use crate::limits::BLOCK_BYTES;
 
 const OVERHEAD_BYTES: usize = size_of::<Record>() + size_of::<Entry>();
@@ -113,6 +113,18 @@ impl Record {
         }
     }
 
+    /// The record as a fold sees it.
+    #[inline]
+    pub fn view(&self) -> RecordView<'_> {
+        RecordView { topic: self.topic(), partition: self.partition(), record: self.borrowed() }
+    }
+
+    /// The bytes that holding this record costs, its share of the bookkeeping included.
+    #[inline]
+    pub fn memory(&self) -> usize {
+        self.weight()
+    }
+
     /// The timestamp as it sorts.
     #[inline]
     pub(crate) fn time(&self) -> i64 {
@@ -152,8 +164,7 @@ impl Record {
 
 impl PartialEq for Record {
     fn eq(&self, other: &Self) -> bool {
-        (self.topic(), self.partition(), self.borrowed())
-            == (other.topic(), other.partition(), other.borrowed())
+        self.view() == other.view()
     }
 }
 
@@ -161,9 +172,7 @@ impl Eq for Record {}
 
 impl fmt::Debug for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut f = f.debug_struct("Record");
-        f.field("topic", &self.topic()).field("partition", &self.partition());
-        self.borrowed().debug_fields(&mut f)
+        self.view().debug_as("Record", f)
     }
 }
 
@@ -218,6 +227,10 @@ impl Packer {
         }
         self.open_entries.push(Entry::append(record, &mut self.open_bytes));
         self.weight += OVERHEAD_BYTES + size;
+    }
+
+    pub(crate) fn view<'a>(&'a self, record: RecordRef<'a>) -> RecordView<'a> {
+        RecordView { topic: &self.topic, partition: self.partition, record }
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -203,9 +203,8 @@ impl Broker {
     }
 
     fn layouts(&self) -> Vec<Layout> {
-        let layout = |logs: &[Log]| Layout {
-            name: logs[0].topic.into(),
-            partitions: logs.iter().map(|log| log.partition).collect(),
+        let layout = |logs: &[Log]| {
+            Layout::new(logs[0].topic.into(), logs.iter().map(|log| log.partition).collect())
         };
         self.logs.chunk_by(|a, b| a.topic == b.topic).map(layout).collect()
     }

@@ -5,8 +5,8 @@ use std::num::NonZeroU32;
 
 use super::Log;
 use super::encode::Rec;
-use crate::query::{Direction, Position, Query};
-use crate::record::{RecordRef, TimestampType};
+use crate::query::{Direction, Position, Query, Verdict};
+use crate::record::{RecordRef, RecordView, TimestampType};
 
 /// A record's topic, partition and offset.
 pub(crate) type Found = (&'static str, i32, i64);
@@ -86,7 +86,10 @@ fn matches<'a>(log: &'a Log, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a 
             && key.is_none_or(|key| record.key.as_deref() == Some(key))
             && query.since.is_none_or(|since| record.timestamp != -1 && record.timestamp >= since)
             && query.until.is_none_or(|until| record.timestamp != -1 && record.timestamp < until)
-            && query.filters.iter().all(|filter| filter.test(&borrowed(record)).unwrap())
+            && query
+                .filters
+                .iter()
+                .all(|filter| filter.test(&view(log, record)).unwrap() == Verdict::Pass)
     });
     if query.direction == Direction::Backward {
         records.reverse();
@@ -97,8 +100,8 @@ fn matches<'a>(log: &'a Log, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a 
     records.into()
 }
 
-fn borrowed(record: &Rec) -> RecordRef<'_> {
-    RecordRef {
+fn view<'a>(log: &Log, record: &'a Rec) -> RecordView<'a> {
+    let record = RecordRef {
         offset: record.offset,
         timestamp: record.timestamp,
         timestamp_type: TimestampType::Create,
@@ -106,7 +109,8 @@ fn borrowed(record: &Rec) -> RecordRef<'_> {
         value: record.value.as_deref(),
         headers: &[],
         header_count: 0,
-    }
+    };
+    RecordView { topic: log.topic, partition: log.partition, record }
 }
 
 fn most(limit: Option<u64>) -> usize {

@@ -196,7 +196,7 @@ fn a_partition_that_ends_before_the_floor_is_not_read_again() {
 
 #[test]
 fn a_forward_read_follows_the_last_before_that_is_sifted() {
-    let (log, layout) = (&ORDERS[0], Layout { name: "orders".into(), partitions: vec![0] });
+    let (log, layout) = (&ORDERS[0], Layout::new("orders".into(), vec![0]));
     let mut engine =
         Engine::new(Query::forward(), Yield::Records, &[layout], Monitor::new()).unwrap();
     engine.plan().unwrap();
