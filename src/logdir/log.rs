@@ -1,13 +1,14 @@
 //! One partition's segments, which a live broker may roll, compact and delete at any moment.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::listing;
 use super::segment::{Cursor, Entry, Found, Segment};
+use super::{listing, notes};
 use crate::batch;
 use crate::driver::Buffers;
 use crate::engine::{disorder, lost};
@@ -18,19 +19,22 @@ use crate::record::NO_TIMESTAMP;
 const ATTEMPTS: usize = 8;
 
 pub(super) struct Log {
-    directory: PathBuf,
+    /// The partition's directory, or one segment.
+    path: PathBuf,
     /// What `partition.metadata` holds: the topic's id, since Kafka 2.8.
     identity: Option<Vec<u8>>,
     segments: Vec<Segment>,
     pub(super) snapshots: Vec<(i64, PathBuf)>,
+    /// Where the broker's log starts, which is lower if these files are not the whole of it.
+    pub(super) true_start: i64,
     pub(super) start: i64,
     pub(super) end: i64,
 }
 
 impl Log {
-    pub(super) fn open(directory: PathBuf) -> Result<Self> {
-        let (identity, segments, snapshots) = Default::default();
-        let mut log = Self { directory, identity, segments, snapshots, start: 0, end: 0 };
+    pub(super) fn open(path: PathBuf) -> Result<Self> {
+        let (identity, segments, snapshots, true_start, start, end) = Default::default();
+        let mut log = Self { path, identity, segments, snapshots, true_start, start, end };
         log.identity = log.read_identity();
         log.refresh().map(|()| log)
     }
@@ -158,7 +162,7 @@ impl Log {
 
     fn try_refresh(&mut self) -> Result<()> {
         self.check_identity()?;
-        let files = listing::files(&self.directory)?;
+        let files = listing::files(&self.path)?;
         let mut segments: Vec<_> = files.segments.into_iter().map(Segment::new).collect();
         for mut swap in files.swaps.into_iter().map(Segment::new) {
             let replaced = swap.base..end_of(&mut swap, 0)?.max(swap.base.saturating_add(1));
@@ -176,13 +180,32 @@ impl Log {
 
         let first_base = segments.first().map_or(0, |segment| segment.base);
         let end = segments.last_mut().map_or(Ok(0), |last| end_of(last, self.end))?;
-        let start = listing::checkpointed_start(&self.directory)?.max(first_base).min(end);
+        let (true_start, start) = self.starts(first_base)?;
+        check_orphans(self.directory(), &files.orphans, &mut segments, true_start)?;
+        let start = start.min(end);
         if end < self.end {
             return Err(lost(self.end, start..end));
         }
-        (self.segments, self.snapshots, self.start, self.end) =
-            (segments, files.snapshots, start, end);
+        (self.segments, self.snapshots) = (segments, files.snapshots);
+        (self.true_start, self.start, self.end) =
+            (true_start.unwrap_or(start).min(start), start, end);
         Ok(())
+    }
+
+    /// Where the broker's log starts, if anything says, and where these files are read from.
+    fn starts(&self, first_base: i64) -> Result<(Option<i64>, i64)> {
+        let checkpoint = notes::checkpointed_start(self.directory())?;
+        // Both only rise, and the checkpoint lags by up to a minute.
+        let epoch = (first_base > 0).then(|| notes::first_epoch_start(self.directory())).flatten();
+        let noted = checkpoint.max(epoch.filter(|&offset| offset <= first_base));
+        Ok(match listing::lone_segment(&self.path) {
+            Some(base) => (noted.or(Some(0)), base),
+            None => (noted, checkpoint.unwrap_or(0).max(first_base)),
+        })
+    }
+
+    fn directory(&self) -> &Path {
+        listing::directory_of(&self.path)
     }
 
     fn index_of(&self, offset: i64) -> usize {
@@ -197,8 +220,31 @@ impl Log {
     }
 
     fn read_identity(&self) -> Option<Vec<u8>> {
-        fs::read(self.directory.join("partition.metadata")).ok().filter(|text| !text.is_empty())
+        fs::read(self.directory().join("partition.metadata")).ok().filter(|text| !text.is_empty())
     }
+}
+
+/// An index with no segment shows that records are missing, which could be any key's latest or the
+/// end of any transaction. But they may have been deleted, or merged into the segment before.
+fn check_orphans(
+    directory: &Path,
+    orphans: &BTreeSet<i64>,
+    segments: &mut [Segment],
+    true_start: Option<i64>,
+) -> Result<()> {
+    for &base in orphans {
+        let at = segments.partition_point(|segment| segment.base < base);
+        let next_orphan = orphans.range(base..).nth(1).copied();
+        let mut successors = segments.get(at).map(|next| next.base).into_iter().chain(next_orphan);
+        let is_deleted = successors.any(|next| Some(next) <= true_start);
+        if !is_deleted && segments[..at].last_mut().map_or(Ok(0), |it| end_of(it, 0))? <= base {
+            let message = "this segment is missing, although its index is there; \
+                           copy it too, or remove its indexes to search without it";
+            let path = directory.join(format!("{base:020}.log"));
+            return Err(Error::new(ErrorKind::Corrupt, message).at_path(path));
+        }
+    }
+    Ok(())
 }
 
 /// The position and size of the first batch that reaches `offset`, or of damage before it.

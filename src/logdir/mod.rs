@@ -7,7 +7,8 @@
 //! - A partition ends at its last whole batch, which may not have been replicated, or under
 //!   `read_committed` at its first open transaction.
 //! - It starts where the broker's checkpoint says, which lags a deletion by up to a minute.
-//! - Indexes only save time: one that is missing or damaged is done without.
+//! - Indexes only save time: one that is missing or damaged is done without. One whose segment is
+//!   missing is an error.
 //!
 //! ```
 //! use kseek::logdir::LogDir;
@@ -27,6 +28,7 @@ mod driver;
 mod index;
 mod listing;
 mod log;
+mod notes;
 mod reader;
 mod scan;
 mod segment;
@@ -55,6 +57,10 @@ pub struct LogDir {
 
 impl LogDir {
     /// Opens directories that hold partitions, such as `orders-0`, or that are partitions.
+    ///
+    /// A path may also name one segment file, or a partition that the broker has set aside
+    /// (`-delete`, `-future`, `-stray`). If it is the only path and no directory's name tells the
+    /// topic, it serves as partition 0 of any topic.
     ///
     /// # Errors
     ///

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::slice;
 use std::sync::Arc;
 
-use super::listing::Partitions;
+use super::listing::{NAMELESS, Partitions};
 use super::log::Log;
 use super::reader::Reader;
 use super::{Batches, LogDir, Scan};
@@ -25,7 +25,7 @@ pub struct Topic {
 
 impl Topic {
     pub(super) fn new(dir: &LogDir, name: &str, listing: &Partitions) -> Result<Self> {
-        let Some(partitions) = listing.get(name) else {
+        let Some(partitions) = listing.get(name).or_else(|| listing.get(NAMELESS)) else {
             let message = "the log directory holds no partition of this topic";
             return Err(Error::new(ErrorKind::UnknownTopic, message).at_topic(name));
         };
@@ -57,7 +57,7 @@ impl Topic {
 
     /// The partitions that were present when the topic was opened, ascending.
     pub fn partitions(&self) -> impl ExactSizeIterator<Item = i32> + use<> {
-        self.layout().partitions.into_iter()
+        Vec::from_iter(self.partitions.keys().copied()).into_iter()
     }
 
     /// The latest record for a key.

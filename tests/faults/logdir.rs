@@ -13,6 +13,9 @@ use crate::disk;
 use crate::encode::{Rec, V2, wrapper};
 use crate::fake::T0;
 
+/// The files of one segment.
+const SEGMENT: [&str; 3] = ["log", "index", "timeindex"];
+
 /// The directory of one partition, `orders-0`.
 struct Partition {
     root: TempDir,
@@ -40,6 +43,10 @@ impl Partition {
         let mut bytes = fs::read(self.file(offset, suffix)).unwrap_or_default();
         change(&mut bytes);
         fs::write(self.file(offset, suffix), bytes).unwrap();
+    }
+
+    fn remove(&self, offset: i64, suffixes: &[&str]) {
+        suffixes.iter().for_each(|suffix| fs::remove_file(self.file(offset, suffix)).unwrap());
     }
 
     fn topic(&self) -> Topic {
@@ -95,6 +102,12 @@ fn drain(mut scan: Scan) -> (Vec<i64>, Option<Error>) {
     let mut offsets = Vec::new();
     let end = scan.try_for_each(|record| record.map(|record| offsets.push(record.offset())));
     (offsets, end.err())
+}
+
+#[track_caller]
+fn read_alone(path: &Path, query: Query) -> Vec<i64> {
+    let scan = LogDir::open([path]).unwrap().topic("orders").unwrap().scan(query);
+    scan.map(|record| record.unwrap().offset()).collect()
 }
 
 /// Every pair is as long as every other.
@@ -250,6 +263,82 @@ fn copies_that_are_being_moved_or_deleted_are_not_the_partition() {
 }
 
 #[test]
+fn a_directory_that_was_set_aside_is_read_if_it_is_named() {
+    let partition = Partition::plain();
+    // This is about the partition that has taken its name.
+    fs::write(partition.root.path().join("log-start-offset-checkpoint"), "0\n1\norders 0 13\n")
+        .unwrap();
+    for ending in ["delete", "future", "stray"] {
+        let path = partition.root.path().join(format!("orders-0.5e1f-{ending}"));
+        disk::write(&path, &[[pair(0)]]);
+        assert_eq!(read_alone(&path, Query::forward().strict()), [0, 1]);
+    }
+}
+
+#[test]
+fn a_segment_is_read_alone_if_it_is_named() {
+    let partition = Partition::plain();
+    assert_eq!(read_alone(&partition.file(10, "log"), Query::forward()), Vec::from_iter(10..20));
+    fs::rename(partition.file(0, "log"), partition.file(0, "log.deleted")).unwrap();
+    assert_eq!(read_alone(&partition.file(0, "log.deleted"), Query::backward().limit(2)), [9, 8]);
+
+    let error = LogDir::open([partition.file(10, "index")]).unwrap_err();
+    assert!(error.to_string().contains("neither a directory nor a segment"), "{error}");
+}
+
+#[test]
+fn segments_in_a_directory_of_any_name_serve_as_any_topic_unless_other_paths_are_given() {
+    let (partition, elsewhere) = (Partition::plain(), tempfile::tempdir().unwrap());
+    let copy = disk::file(elsewhere.path(), 20, "log");
+    fs::copy(partition.file(20, "log"), &copy).unwrap();
+    for path in [&copy, elsewhere.path()] {
+        assert_eq!(read_alone(path, Query::forward()), Vec::from_iter(20..30));
+        assert_eq!(LogDir::open([partition.root.path(), path]).unwrap_err().path(), Some(path));
+    }
+}
+
+#[test]
+fn a_missing_segment_whose_index_is_there_is_an_error() {
+    for bases in [&[0][..], &[6], &[11], &[0, 6, 11]] {
+        for lost in [&["log"][..], &["log", "index"], &["log", "timeindex"]] {
+            let (partition, _) = transactional();
+            bases.iter().for_each(|&base| partition.remove(base, lost));
+            let error = partition.topic().latest("k00").unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Corrupt);
+            assert_eq!(error.path(), Some(&*partition.file(bases[0], "log")), "{error}");
+        }
+    }
+}
+
+#[test]
+fn an_index_that_outlasts_its_segment_while_the_broker_renames_them_is_no_error() {
+    let partition = Partition::plain();
+    fs::rename(partition.file(0, "log"), partition.file(0, "log.deleted")).unwrap();
+    partition.assert_holds(10..30);
+    fs::rename(partition.file(10, "log"), partition.file(10, "log.swap")).unwrap();
+    partition.assert_holds(10..30);
+}
+
+#[test]
+fn an_index_below_the_start_of_the_log_is_no_error() {
+    let notes = [
+        ("log-start-offset-checkpoint", "0\n1\norders 0 "),
+        ("orders-0/leader-epoch-checkpoint", "0\n1\n7 "),
+    ];
+    for (name, text) in notes {
+        let partition = Partition::plain();
+        [0, 10].iter().for_each(|&base| partition.remove(base, &["log"]));
+        fs::write(partition.root.path().join(name), format!("{text}20\n")).unwrap();
+        partition.assert_holds(20..30);
+        fs::write(partition.root.path().join(name), format!("{text}19\n")).unwrap();
+        assert_eq!(
+            partition.run(Query::forward()).1.unwrap().path(),
+            Some(&*partition.file(10, "log"))
+        );
+    }
+}
+
+#[test]
 fn records_below_the_checkpointed_start_are_gone() {
     let partition = Partition::plain();
     let checkpoint = partition.root.path().join("log-start-offset-checkpoint");
@@ -375,8 +464,7 @@ fn committed_records_are_shown_although_their_marker_was_removed() {
 #[test]
 fn files_that_change_under_a_scan_give_the_right_answer_or_an_error() {
     type Change = fn(&Partition);
-    let retention: Change =
-        |it| [0, 10].iter().for_each(|&at| fs::remove_file(it.file(at, "log")).unwrap());
+    let retention: Change = |it| [0, 10].iter().for_each(|&at| it.remove(at, &SEGMENT));
     let truncation: Change = |it| it.edit(20, "log", |log| log.truncate(pair_size()));
     let deletion: Change = |it| fs::remove_dir_all(&it.path).unwrap();
     let new_topic: Change =
