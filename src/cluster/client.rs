@@ -47,8 +47,6 @@ const CONNECT_ATTEMPTS: u32 = 4;
 pub struct Client {
     pool: Arc<Pool>,
     pub(super) monitor: Monitor,
-    /// How long its first connection took to open.
-    pub(super) connect_time: Duration,
 }
 
 impl Client {
@@ -107,11 +105,7 @@ impl Client {
     /// An address that refuses the connection is most likely wrong, so that is not waited out.
     async fn open(config: Config) -> Result<Self> {
         let mut patience = Patience::new(config.timeout);
-        let mut client = Self {
-            pool: Arc::new(Pool::new(config)),
-            monitor: Monitor::new(),
-            connect_time: Duration::MAX,
-        };
+        let client = Self { pool: Arc::new(Pool::new(config)), monitor: Monitor::new() };
         for attempt in 1.. {
             let terms = Terms {
                 stall: patience.stall(),
@@ -122,7 +116,6 @@ impl Client {
             let setback = match client.pool.lease_any(terms).await {
                 Ok(lease) => {
                     client.pool.give_back(lease);
-                    client.connect_time = began.elapsed();
                     break;
                 }
                 Err(error) if attempt == CONNECT_ATTEMPTS => Setback::Final(error),
@@ -150,6 +143,11 @@ impl Client {
             }
         };
         Ok(Session::new(self.pool.clone(), &infos, monitor))
+    }
+
+    /// How far away the cluster is: the least time that any reply has taken.
+    pub(super) fn round_trip(&self) -> Duration {
+        self.pool.round_trip()
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {

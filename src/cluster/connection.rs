@@ -28,6 +28,8 @@ pub(super) struct Connection {
     pub(super) versions: Versions,
     /// When its credentials run out, after which it must not be used.
     pub(super) expiry: Option<Instant>,
+    /// The least time that any reply has taken.
+    pub(super) round_trip: Duration,
     client_id: String,
     max_reply_size: usize,
     next_id: i32,
@@ -51,11 +53,17 @@ impl Connection {
             endpoint,
             versions: Versions::unknown(),
             expiry: None,
+            round_trip: Duration::MAX,
             client_id: config.client_id.clone(),
             max_reply_size: config.max_reply_size,
             next_id: 0,
             muted_until: None,
         }
+    }
+
+    /// When a request that is made now will leave.
+    pub(super) fn next_send(&self) -> Instant {
+        self.muted_until.into_iter().fold(Instant::now(), Instant::max)
     }
 
     pub(super) async fn call<R: Request>(
@@ -83,6 +91,7 @@ impl Connection {
             sleep_until(until).await;
         }
         terms.monitor.count(Counter::Requests, requests.len() as u64);
+        let began = Instant::now();
 
         // The broker reads no request until it has written the last reply, so both must go on at once.
         let (mut reader, mut writer) = tokio::io::split(&mut self.stream);
@@ -92,6 +101,7 @@ impl Connection {
             let mut replies = Vec::new();
             for (request, version, id) in sent {
                 let frame = read_frame(&mut reader, id, self.max_reply_size, terms).await?;
+                self.round_trip = self.round_trip.min(began.elapsed());
                 let (reply, throttle_ms) = wire::decode(request, version, frame)?;
                 if let Some(throttle) = throttle(throttle_ms, terms.monitor)? {
                     self.muted_until = Some(Instant::now() + throttle);

@@ -7,23 +7,21 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{sleep, sleep_until};
 
 use super::connection::{Connection, Terms};
 use super::offsets;
+use super::quota::Allowance;
 use super::retry::Setback;
 use super::session::{Ask, Errand, Session};
 use super::wire::{Code, EARLIEST, EARLIEST_LOCAL, Fetch, FetchPart, FetchedPart, LATEST};
 use crate::engine::{Read, Reply, lost};
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::{KIB, MIB};
+use crate::limits::MIB;
 use crate::query::Isolation;
 
 /// What a request may bring back, however little its reads expect.
 const LEAST_REPLY_BYTES: usize = 8 * MIB;
-
-/// A quota lets a small request through sooner, so each throttled one is halved down to this.
-const THROTTLED_REPLY_BYTES: usize = 64 * KIB;
 
 /// How long a broker holds a request that follows, if there is no news.
 const LIVE_WAIT: Duration = Duration::from_millis(500);
@@ -47,14 +45,14 @@ pub(super) async fn fetch(
     let max_bytes =
         sum(|read| read.max_bytes).min(LEAST_REPLY_BYTES.max(2 * sum(|read| read.expected_bytes)));
     // The other half is for what surrounds the records.
-    let max_bytes = max_bytes.min(session.max_reply_size() / 2);
-    session.run(&mut Fetcher { session, isolation, max_bytes, deliver }, asks).await
+    let allowance = Allowance::new(&session.pool, max_bytes.min(session.max_reply_size() / 2));
+    session.run(&mut Fetcher { session, isolation, allowance, deliver }, asks).await
 }
 
 struct Fetcher<'a, D> {
     session: &'a Session,
     isolation: Isolation,
-    max_bytes: usize,
+    allowance: Allowance<'a>,
     deliver: D,
 }
 
@@ -136,12 +134,12 @@ impl<D> Fetcher<'_, D> {
             offset: question.window.start,
             max_bytes: question.max_bytes,
         });
-        let (isolation, max_bytes) = (self.isolation, self.max_bytes);
+        let (isolation, max_bytes) = (self.isolation, self.allowance.max_bytes);
         let request =
             Fetch { isolation, max_bytes, max_wait, is_live, leader_only, parts: parts.collect() };
         let stall = terms.stall + if is_live { LIVE_WAIT } else { Duration::ZERO };
 
-        let sent = Instant::now();
+        let sent = connection.next_send();
         let reply = match connection.call(request, Terms { stall, ..terms }).await? {
             Ok(reply) => reply,
             Err(code) => return Ok(Err(code)),
@@ -152,10 +150,16 @@ impl<D> Fetcher<'_, D> {
             .flatten()
             .any(|part| part.code == Code::NONE && !part.chunk.bytes.is_empty());
         if reply.is_throttled && !has_bytes {
-            self.max_bytes = (max_bytes / 2).max(THROTTLED_REPLY_BYTES.min(max_bytes));
-        } else if is_live && !has_bytes {
-            // A broker does not always wait, and this must not spin.
-            sleep_until(sent + LIVE_WAIT / 2).await;
+            // A broker serves the partitions in order, so it is the first that does not fit.
+            self.allowance
+                .refused(sent)
+                .map_err(|it| if is_live { it } else { asks[0].blame(it) })?;
+        } else {
+            self.allowance.granted(has_bytes);
+            if is_live && !has_bytes {
+                // A broker does not always wait, and this must not spin.
+                sleep_until(sent + LIVE_WAIT / 2).await;
+            }
         }
 
         let verdicts = asks.iter().zip(reply.parts).map(|(ask, part)| match part {

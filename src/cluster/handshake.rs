@@ -19,6 +19,9 @@ const UNSUPPORTED_SASL_MECHANISM: Code = Code(33);
 const ILLEGAL_SASL_STATE: Code = Code(34);
 const SASL_AUTHENTICATION_FAILED: Code = Code(58);
 
+/// What Amazon MSK gives as the reason for a failed login, when they come too fast.
+const TOO_MANY_CONNECTS: &str = "Too many connects";
+
 /// How long to listen for the alert that a broker sends when it refuses a TLS session.
 const ALERT_WAIT: Duration = Duration::from_secs(1);
 
@@ -30,7 +33,7 @@ pub(super) fn open<'a>(
     config: &'a Config,
     address: &'a Address,
     terms: Terms<'a>,
-) -> BoxFuture<'a, Result<Connection>> {
+) -> BoxFuture<'a, Result<Connection, Failure>> {
     Box::pin(greet_and_log_in(config, address, terms))
 }
 
@@ -38,7 +41,7 @@ async fn greet_and_log_in(
     config: &Config,
     address: &Address,
     terms: Terms<'_>,
-) -> Result<Connection> {
+) -> Result<Connection, Failure> {
     let mut is_second_try = false;
     loop {
         let mut connection = greet(config, address, terms).await?;
@@ -52,7 +55,7 @@ async fn greet_and_log_in(
                 return Ok(connection);
             }
             Err(Failure::Stale(_)) if !is_second_try => is_second_try = true,
-            Err(Failure::Stale(error) | Failure::Other(error)) => return Err(error),
+            Err(failure) => return Err(failure),
         }
     }
 }
@@ -118,7 +121,9 @@ async fn tls_refusal(config: &Config, address: &Address) -> Option<Error> {
     tls.explain(&stream.read_u8().await.err()?)
 }
 
-enum Failure {
+pub(super) enum Failure {
+    /// The broker takes no more logins for the moment, whatever the credentials.
+    Crowded,
     /// Credentials that used to work were refused, and new ones can be had.
     Stale(Error),
     Other(Error),
@@ -128,6 +133,14 @@ impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }
+}
+
+/// The error for a broker that has stayed [crowded](Failure::Crowded).
+pub(super) fn crowded() -> Error {
+    let message = format!(
+        "it limits the rate of new connections, and refuses logins with \"{TOO_MANY_CONNECTS}\""
+    );
+    Error::new(ErrorKind::Timeout, message)
 }
 
 async fn log_in(
@@ -149,6 +162,7 @@ async fn log_in(
             login.lease.inspect(|lease| lease.accepted(connection.expiry));
             Ok(())
         }
+        Err(error) if error.message().contains(TOO_MANY_CONNECTS) => Err(Failure::Crowded),
         Err(error) if error.kind() == ErrorKind::Authentication => {
             let error = refusal(match sasl.user() {
                 Some(user) => format!(

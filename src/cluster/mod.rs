@@ -5,7 +5,7 @@
 //! | `client`, `topic`, `scan`, `builder` | what callers hold |
 //! | `driver`, `pace` | turn the engine's needs into tasks, and their results into its replies |
 //! | `fetch`, `offsets`, `metadata` | one kind of question each, and what its answers mean |
-//! | `session`, `retry` | take a question to each partition's leader, until it is answered |
+//! | `session`, `retry`, `quota` | take a question to each partition's leader, until it is answered |
 //! | `pool`, `handshake`, `dial`, `connection` | sockets |
 //! | `security` | TLS, SASL, and the properties that describe them |
 //! | `wire` | bytes |
@@ -22,6 +22,7 @@ mod metadata;
 mod offsets;
 mod pace;
 mod pool;
+mod quota;
 mod retry;
 mod scan;
 mod security;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::engine::Read;
 use crate::limits::{DEEP_FETCH_BYTES, FAR_IN_FLIGHT_BYTES, IN_FLIGHT_BYTES, KIB, MIB};
 
-/// A cluster is near if its first connection took less than this to open.
+/// A cluster is near if a round trip takes less than this.
 const NEAR: Duration = Duration::from_millis(5);
 
 /// With its framing, the reply still fits in two huge pages.

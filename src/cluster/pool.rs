@@ -1,21 +1,22 @@
 //! A client's connections. Each serves one caller at a time, as the broker would have it anyway.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::address::Address;
 use super::builder::Config;
 use super::connection::{Connection, Terms};
-use super::handshake;
+use super::handshake::{self, Failure};
 use super::retry::{is_transient, joined};
 use crate::driver::Buffers;
 use crate::error::{Error, Result};
-use crate::stats::{Monitor, lock};
+use crate::stats::{Counter, Monitor, lock};
 
 /// The connections in use to one broker, by all of a client's scans together.
 const CONNECTIONS_PER_BROKER: usize = 32;
@@ -23,11 +24,21 @@ const CONNECTIONS_PER_BROKER: usize = 32;
 /// How long one address has to answer before the next is tried beside it.
 const HEAD_START: Duration = Duration::from_millis(200);
 
+/// The pause between logins to a broker that has refused one for coming too soon. Amazon MSK counts
+/// them by the second.
+const LOGIN_PAUSE: Duration = Duration::from_secs(1);
+
 pub(super) struct Pool {
     pub(super) config: Config,
     /// The one used last is last.
     idle: Mutex<Vec<Connection>>,
+    given_back: Notify,
     permits: Mutex<HashMap<Address, Arc<Semaphore>>>,
+    /// For each broker that has been crowded, when the next login may be tried.
+    next_logins: Mutex<HashMap<Address, Instant>>,
+    round_trip: Mutex<Duration>,
+    /// How many replies have brought records.
+    pub(super) deliveries: AtomicU64,
     /// The brokers that the cluster last advertised.
     pub(super) brokers: Mutex<Vec<Address>>,
 }
@@ -40,20 +51,16 @@ pub(super) struct Lease {
 
 impl Pool {
     pub(super) fn new(config: Config) -> Self {
-        let (idle, permits, brokers) = Default::default();
-        Self { config, idle, permits, brokers }
+        let (idle, given_back, permits, next_logins, deliveries, brokers) = Default::default();
+        let round_trip = Mutex::new(Duration::MAX);
+        Self { config, idle, given_back, permits, next_logins, round_trip, deliveries, brokers }
     }
 
     pub(super) async fn lease(&self, address: &Address, terms: Terms<'_>) -> Result<Lease> {
         let new = || Arc::new(Semaphore::new(CONNECTIONS_PER_BROKER));
         let permits = lock(&self.permits).entry(address.clone()).or_insert_with(new).clone();
         let _permit = permits.acquire_owned().await.expect("it is never closed");
-        let connection = match self.take_idle(address) {
-            Some(connection) => connection,
-            None => handshake::open(&self.config, address, terms)
-                .await
-                .map_err(|it| it.at_broker(address))?,
-        };
+        let connection = self.obtain(address, terms).await.map_err(|it| it.at_broker(address))?;
         Ok(Lease { connection, _permit })
     }
 
@@ -93,12 +100,54 @@ impl Pool {
     }
 
     pub(super) fn give_back(&self, lease: Lease) {
+        let mut round_trip = lock(&self.round_trip);
+        *round_trip = lease.connection.round_trip.min(*round_trip);
         lock(&self.idle).push(lease.connection);
+        self.given_back.notify_waiters();
+    }
+
+    /// The least on any connection, since a first reply also waits for TLS and a login for its check.
+    pub(super) fn round_trip(&self) -> Duration {
+        *lock(&self.round_trip)
     }
 
     /// Closes the idle connections to a broker that has failed, since they will fail too.
     pub(super) fn forget(&self, address: &Address) {
         lock(&self.idle).retain(|connection| !connection.endpoint.serves(&self.config, address));
+    }
+
+    /// An idle connection or a new one. At a crowded broker, whichever can be had first.
+    async fn obtain(&self, address: &Address, terms: Terms<'_>) -> Result<Connection> {
+        let deadline = Instant::now() + terms.stall;
+        loop {
+            let given_back = self.given_back.notified();
+            if let Some(connection) = self.take_idle(address) {
+                return Ok(connection);
+            }
+            match self.take_turn(address) {
+                Ok(()) => match handshake::open(&self.config, address, terms).await {
+                    Ok(connection) => return Ok(connection),
+                    Err(Failure::Stale(error) | Failure::Other(error)) => return Err(error),
+                    Err(Failure::Crowded) => {
+                        terms.monitor.count(Counter::Retries, 1);
+                        lock(&self.next_logins)
+                            .insert(address.clone(), Instant::now() + LOGIN_PAUSE);
+                    }
+                },
+                Err(_) if Instant::now() >= deadline => return Err(handshake::crowded()),
+                Err(turn) => _ = timeout_at(turn.min(deadline), given_back).await,
+            }
+        }
+    }
+
+    /// Claims the right to log in now, or says when to ask again.
+    fn take_turn(&self, address: &Address) -> Result<(), Instant> {
+        match lock(&self.next_logins).get_mut(address) {
+            Some(&mut next) if Instant::now() < next => return Err(next),
+            Some(next) => *next = Instant::now() + LOGIN_PAUSE,
+            None => {}
+        }
+        Ok(())
     }
 
     async fn enter_race(

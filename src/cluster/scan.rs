@@ -134,7 +134,7 @@ impl Recipe {
     fn spawn(self: Box<Self>, task: &mut JoinSet<Result<Box<Driver>>>, monitor: Monitor) {
         task.spawn(async move {
             let session = self.client.session(&self.topics, monitor).await?;
-            Driver::new(session, self.client.connect_time, self.query, self.yields).map(Box::new)
+            Driver::new(session, self.client.round_trip(), self.query, self.yields).map(Box::new)
         });
     }
 }

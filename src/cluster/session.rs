@@ -24,7 +24,7 @@ const MISADVERTISED_TIMES: u32 = 3;
 
 /// What the requests of one scan share.
 pub(super) struct Session {
-    pool: Arc<Pool>,
+    pub(super) pool: Arc<Pool>,
     pub(super) monitor: Monitor,
     buffers: Buffers,
     routes: Mutex<Routes>,

@@ -89,7 +89,8 @@ impl Topic {
     /// For each of these partitions, the first offset stamped at or after a time, be it a marker's
     /// or an aborted record's. A partition with none is left out.
     ///
-    /// A broker can wrongly answer that there is none, so that answer is checked.
+    /// A broker can wrongly answer that there is none, or name a later record of the same
+    /// millisecond, so such answers are checked.
     ///
     /// # Errors
     ///
@@ -100,7 +101,8 @@ impl Topic {
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
         let mut partitions: BTreeSet<_> = partitions.into_iter().collect();
-        let mut offsets = self.list_offsets(time_ms.max(0), partitions.clone()).await?;
+        let (session, asks) = self.asks(partitions.clone(), |partition| partition).await?;
+        let mut offsets = BTreeMap::from_iter(offsets::surely_at(session, time_ms, asks).await?);
         partitions.retain(|partition| !offsets.contains_key(partition));
         if !partitions.is_empty() {
             let missed = self

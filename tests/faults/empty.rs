@@ -42,6 +42,28 @@ async fn a_quota_that_lets_only_small_requests_through_is_met() {
 }
 
 #[tokio::test]
+async fn a_quota_is_an_error_only_if_it_never_lets_a_batch_through() {
+    together([(10 << 10, true), (0, false)], |(allowed, is_enough)| async move {
+        let fake = Fake::new(vec![Log::of(1)]);
+        fake.on_fetch(move |call| {
+            if call.request.max_bytes > allowed {
+                call.reply.responses.clear();
+                call.reply.throttle_time_ms = 100;
+            }
+        });
+        let outcome = Outcome::with(fake.client(BRIEF), Query::forward().fetch_size(1 << 20)).await;
+        match is_enough {
+            true => assert_eq!(outcome.complete().len(), 5),
+            false => {
+                let error = outcome.failure(ErrorKind::Broker, "consumer_byte_rate");
+                assert_eq!(error.partition(), Some(0));
+            }
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn a_throttled_reply_that_lists_the_partition_is_not_the_end() {
     let fake = Fake::new(vec![Log::of(1)]);
     fake.on_fetch(|call| {

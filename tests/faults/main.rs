@@ -20,4 +20,5 @@ mod host;
 mod limits;
 mod logdir;
 mod manners;
+mod time_lookup;
 mod wire;

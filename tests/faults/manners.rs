@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use kafka_protocol::messages::ApiKey;
-use kseek::{ErrorKind, Partitioner, Query};
+use kseek::{ClientBuilder, ErrorKind, Partitioner, Query, Sasl};
 
 use crate::encode::{Rec, V2};
-use crate::fake::{AMPLE, Delivery, Fake, Log, Outcome, T0, TOPIC};
+use crate::fake::{AMPLE, BRIEF, Delivery, Fake, Log, Outcome, T0, TOPIC};
 
 const MOST_ROUND_TRIPS: usize = 7;
 
@@ -26,17 +26,76 @@ fn evenly_written(partitions: u32) -> Vec<Log> {
     (0..partitions as i32).map(log).collect()
 }
 
-/// A client judges the distance by how long its greeting takes.
 fn far_away(logs: Vec<Log>) -> Fake {
     let fake = Fake::new(logs);
-    fake.on_frame(ApiKey::ApiVersions, |_, _| Delivery::Delay(Duration::from_millis(10)));
+    fake.world(|world| world.latency = Duration::from_millis(10));
     fake
+}
+
+/// Enough for a scan to open all the connections that it may.
+fn long_logs() -> Vec<Log> {
+    let batch = |offset| V2::new(vec![Rec::new(offset, T0 + offset, "k", vec![7; 16 << 10])]);
+    vec![Log::holding((0..512).map(batch)); 16]
+}
+
+/// It answers as Amazon MSK does when logins come too fast.
+fn crowded(logs: Vec<Log>, refuses: fn(usize) -> bool) -> Fake {
+    let fake = Fake::new(logs);
+    fake.on_login(move |call| {
+        if refuses(call.nth) {
+            call.reply.error_code = 58;
+            call.reply.error_message = Some("[5e1f]: Too many connects".into());
+        }
+    });
+    fake
+}
+
+fn logging_in(fake: &Fake, timeout: Duration) -> ClientBuilder {
+    fake.client(timeout).sasl(Sasl::plain("ada", "secret"))
+}
+
+#[tokio::test]
+async fn a_slow_login_does_not_make_a_cluster_far() {
+    let fake = Fake::new(long_logs());
+    fake.on_frame(ApiKey::SaslAuthenticate, |_, _| Delivery::Delay(Duration::from_millis(20)));
+    let client = logging_in(&fake, AMPLE).connect().await.unwrap();
+    // However busy the machine, one of these is quick.
+    for _ in 0..100 {
+        client.list_topics().await.unwrap();
+    }
+    assert!(client.topic(TOPIC).await.unwrap().latest("absent").await.unwrap().is_absent());
+    let connections = fake.world(|world| world.connections);
+    assert!(connections <= 4, "{connections}");
+}
+
+#[tokio::test]
+async fn a_first_login_that_comes_too_soon_is_tried_again() {
+    let fake = crowded(vec![Log::of(1)], |nth| nth < 2);
+    let outcome = Outcome::with(logging_in(&fake, AMPLE), Query::forward()).await;
+    assert_eq!((outcome.complete().len(), fake.count(ApiKey::SaslAuthenticate)), (5, 3));
+}
+
+#[tokio::test]
+async fn a_scan_goes_on_with_one_connection_if_it_is_refused_more() {
+    let fake = crowded(long_logs(), |nth| nth > 0);
+    let outcome = Outcome::with(logging_in(&fake, AMPLE), Query::backward().key("absent")).await;
+    assert_eq!(outcome.complete(), []);
+    let (logins, fetches) = (fake.count(ApiKey::SaslAuthenticate), fake.count(ApiKey::Fetch));
+    assert!((2..fetches).contains(&logins), "{logins} {fetches}");
+}
+
+#[tokio::test]
+async fn a_broker_that_stays_crowded_is_not_hammered_and_the_password_is_not_blamed() {
+    let fake = crowded(vec![Log::of(1)], |_| true);
+    let outcome = Outcome::with(logging_in(&fake, BRIEF), Query::forward()).await;
+    let error = outcome.failure(ErrorKind::Timeout, "limits the rate of new connections");
+    assert!(!error.to_string().contains("password"), "{error}");
+    assert!(fake.count(ApiKey::SaslAuthenticate) <= 4);
 }
 
 #[tokio::test]
 async fn a_long_scan_from_afar_makes_few_requests_on_at_most_eight_connections() {
-    let batch = |offset| V2::new(vec![Rec::new(offset, T0 + offset, "k", vec![7; 16 << 10])]);
-    let fake = far_away(vec![Log::holding((0..512).map(batch)); 16]);
+    let fake = far_away(long_logs());
     assert_eq!(fake.run(Query::backward().key("absent")).await.complete(), []);
     let (connections, fetches) = (fake.world(|world| world.connections), fake.count(ApiKey::Fetch));
     assert!((5..=8).contains(&connections) && fetches <= 80, "{connections} {fetches}");

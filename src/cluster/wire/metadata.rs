@@ -24,6 +24,7 @@ pub(crate) struct TopicInfo {
     pub(crate) name: Arc<str>,
     /// Changes when the topic is made again. Brokers before 2.8 have none.
     pub(crate) id: Option<[u8; 16]>,
+    pub(crate) cluster_id: Option<Arc<str>>,
     pub(crate) is_internal: bool,
     /// By partition. Empty if the reply did not number them from 0 with no gap.
     pub(crate) leaders: Vec<Option<Leader>>,
@@ -90,10 +91,10 @@ impl Request for Metadata<'_> {
             Some((broker.node_id.0, Address::new(&broker.host, broker.port.try_into().ok()?)))
         });
         let brokers: BTreeMap<_, _> = brokers.collect();
-        let topics = response
-            .topics
-            .into_iter()
-            .map(|topic| (Code(topic.error_code), info(topic, &brokers, version)));
+        let cluster_id = response.cluster_id.map(|id| Arc::from(id.as_str()));
+        let topics = response.topics.into_iter().map(|topic| {
+            (Code(topic.error_code), info(topic, cluster_id.clone(), &brokers, version))
+        });
         Described { topics: topics.collect(), brokers: brokers.into_values().collect() }
     }
 
@@ -104,6 +105,7 @@ impl Request for Metadata<'_> {
 
 fn info(
     mut topic: MetadataResponseTopic,
+    cluster_id: Option<Arc<str>>,
     brokers: &BTreeMap<i32, Address>,
     version: i16,
 ) -> TopicInfo {
@@ -118,6 +120,7 @@ fn info(
     TopicInfo {
         name: topic.name.as_ref().map_or("", |name| name.as_str()).into(),
         id: (!topic.topic_id.is_nil()).then(|| topic.topic_id.into_bytes()),
+        cluster_id,
         is_internal: topic.is_internal,
         leaders: leaders.collect::<Option<_>>().unwrap_or_default(),
     }

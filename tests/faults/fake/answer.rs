@@ -28,15 +28,15 @@ const UNKNOWN_TOPIC_ID: i16 = 100;
 impl World {
     pub(super) fn api_versions(&self) -> ApiVersionsResponse {
         let keys = [ApiKey::Fetch, ApiKey::ListOffsets, ApiKey::Metadata, ApiKey::ApiVersions];
+        let keys = keys.into_iter().chain([ApiKey::SaslHandshake, ApiKey::SaslAuthenticate]);
         let api = |(key, (min, max)): (ApiKey, _)| {
             ApiVersion::default()
                 .with_api_key(key as i16)
                 .with_min_version(min)
                 .with_max_version(max)
         };
-        let versions = self.release.0.into_iter().chain([(0, 1)]);
-        ApiVersionsResponse::default()
-            .with_api_keys(keys.into_iter().zip(versions).map(api).collect())
+        let versions = self.release.0.into_iter().chain([(0, 1); 3]);
+        ApiVersionsResponse::default().with_api_keys(keys.zip(versions).map(api).collect())
     }
 
     pub(super) fn metadata(&mut self, request: &MetadataRequest, version: i16) -> MetadataResponse {
@@ -66,7 +66,10 @@ impl World {
             Some(topics) => topics.iter().map(|it| topic(it.name.clone())).collect(),
             None => vec![topic(Some(TopicName(TOPIC.into())))],
         };
-        MetadataResponse::default().with_brokers(brokers.collect()).with_topics(topics)
+        MetadataResponse::default()
+            .with_cluster_id(Some(self.cluster_id.into()))
+            .with_brokers(brokers.collect())
+            .with_topics(topics)
     }
 
     pub(super) fn list_offsets(

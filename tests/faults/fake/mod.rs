@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{
     ApiKey, FetchRequest, FetchResponse, ListOffsetsRequest, ListOffsetsResponse, MetadataRequest,
-    MetadataResponse,
+    MetadataResponse, SaslAuthenticateRequest, SaslAuthenticateResponse,
 };
 use kseek::{Client, ClientBuilder, Error, ErrorKind, Query, Scan, Summary, Topic};
 use tokio::net::TcpSocket;
@@ -34,6 +34,7 @@ struct Shared {
     on_metadata: Hook<MetadataRequest, MetadataResponse>,
     on_list_offsets: Hook<ListOffsetsRequest, ListOffsetsResponse>,
     on_fetch: Hook<FetchRequest, FetchResponse>,
+    on_login: Hook<SaslAuthenticateRequest, SaslAuthenticateResponse>,
     on_frame: FrameHook,
     is_closed: bool,
 }
@@ -89,6 +90,7 @@ impl Fake {
             on_metadata: Box::new(|_| {}),
             on_list_offsets: Box::new(|_| {}),
             on_fetch: Box::new(|_| {}),
+            on_login: Box::new(|_| {}),
             on_frame: Box::new(|_, _| Delivery::Send),
             is_closed: false,
         }));
@@ -127,6 +129,15 @@ impl Fake {
 
     pub(crate) fn on_fetch(&self, hook: impl FnMut(&mut FetchCall<'_>) + Send + 'static) {
         lock(&self.shared).on_fetch = Box::new(hook);
+    }
+
+    pub(crate) fn on_login(
+        &self,
+        hook: impl FnMut(&mut Call<'_, SaslAuthenticateRequest, SaslAuthenticateResponse>)
+        + Send
+        + 'static,
+    ) {
+        lock(&self.shared).on_login = Box::new(hook);
     }
 
     /// The hook gets each encoded reply to this kind of request, with its size in front.

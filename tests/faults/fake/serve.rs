@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use bytes::Bytes;
-use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader};
+use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader, SaslHandshakeResponse};
 use kafka_protocol::protocol::{Decodable, Encodable};
 use tokio::net::TcpSocket;
 
@@ -36,6 +36,8 @@ fn serve(shared: &Mutex<Shared>, node: i32, mut socket: TcpStream) -> io::Result
         reader.read_exact(&mut request)?;
 
         let (frame, delivery) = lock(shared).respond(node, request.into(), is_pipelined);
+        let latency = lock(shared).world.latency;
+        thread::sleep(latency * u32::from(!is_pipelined));
         match delivery {
             Delivery::Delay(pause) => thread::sleep(pause),
             Delivery::Dribble(pause) => {
@@ -69,9 +71,8 @@ impl Shared {
         let is_offered = world.api_versions().api_keys.iter().any(|api| {
             api.api_key == key as i16 && (api.min_version..=api.max_version).contains(&version)
         });
-        // A client may ask about SASL to find out why it was hung up on.
         let offence = format!("{key:?} v{version} was not offered");
-        world.require(is_offered || key == ApiKey::SaslHandshake, &offence);
+        world.require(is_offered, &offence);
 
         let mut frame = vec![0; 4];
         let header = ResponseHeader::default().with_correlation_id(header.correlation_id);
@@ -88,6 +89,11 @@ impl Shared {
                 exchange.run(&mut self.on_list_offsets, |it, ask| it.list_offsets(node, ask));
             }
             ApiKey::Fetch => exchange.run(&mut self.on_fetch, |it, ask| it.fetch(node, ask)),
+            // No mechanism is listed, so that a client that probes for SASL finds none.
+            ApiKey::SaslHandshake => {
+                SaslHandshakeResponse::default().encode(exchange.frame, version).unwrap()
+            }
+            ApiKey::SaslAuthenticate => exchange.run(&mut self.on_login, |_, _| Default::default()),
             _ => return (Vec::new(), Delivery::Close),
         }
         let size = frame.len() as u32 - 4;

@@ -1,6 +1,7 @@
 //! What the fake cluster holds, and what it has seen.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use bytes::Bytes;
 use kafka_protocol::messages::ApiKey;
@@ -16,6 +17,9 @@ pub(crate) struct World {
     pub(crate) release: Release,
     /// The address of each broker, by id.
     pub(crate) advertised: Vec<SocketAddr>,
+    pub(crate) cluster_id: &'static str,
+    /// How long each round trip takes, at least.
+    pub(crate) latency: Duration,
     /// `None` once the topic has been deleted.
     pub(crate) topic_id: Option<u128>,
     pub(crate) logs: Vec<Log>,
@@ -76,6 +80,8 @@ impl World {
         Self {
             release,
             advertised,
+            cluster_id: "fake",
+            latency: Duration::ZERO,
             topic_id: Some(1),
             logs,
             seen: Vec::new(),
@@ -136,7 +142,7 @@ impl Log {
         (self.leader, self.epoch) = (leader, self.epoch + 1);
     }
 
-    pub(super) fn records(&self) -> impl Iterator<Item = (i64, i64)> {
+    pub(crate) fn records(&self) -> impl Iterator<Item = (i64, i64)> {
         let all = self.batches.iter().flat_map(|batch| batch.records.iter().copied());
         all.filter(|&(_, offset)| offset >= self.start)
     }

@@ -105,3 +105,16 @@ fn a_quota_throttles() {
         });
     }
 }
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_record_is_larger_than_a_quota_allows_at_once() {
+    let log = Log::of(&[&format!("big={}", "x".repeat(130_000))]);
+    kafka().limit_rate("starved", 10_000);
+    let [source, _] = kafka().sources();
+    wait_until("the broker applies the quota", || {
+        let output = run(log.arguments("get big --timeout 15s -X client.id=starved", &source));
+        assert!(output.code == 0 || output.stderr.contains("consumer_byte_rate"), "{output:?}");
+        output.code == 2
+    });
+}
