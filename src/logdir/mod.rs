@@ -6,7 +6,8 @@
 //!   refused, since their number is not known.
 //! - A partition ends at its last whole batch, which may not have been replicated, or under
 //!   `read_committed` at its first open transaction.
-//! - It starts where the broker's checkpoint says, which lags a deletion by up to a minute.
+//! - It starts where the broker's checkpoint says, which lags a deletion by up to a minute. If
+//!   that is below the files, as with tiered storage, the rest is a [`Doubt`](crate::Doubt).
 //! - Indexes only save time: one that is missing or damaged is done without. One whose segment is
 //!   missing is an error.
 //!

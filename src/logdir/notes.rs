@@ -1,7 +1,10 @@
 //! What a broker notes in text files beside its logs.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::{fs, io};
+
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
 use super::io_error;
 use super::listing::partition_of;
@@ -36,6 +39,21 @@ pub(super) fn checkpointed_start(partition: &Path) -> Result<Option<i64>> {
 pub(super) fn first_epoch_start(partition: &Path) -> Option<i64> {
     let text = fs::read_to_string(partition.join("leader-epoch-checkpoint")).ok()?;
     entries(&text).next()?.split_whitespace().nth(1)?.parse().ok()
+}
+
+/// The id that the cluster gives for the partition's topic, since Kafka 2.8.
+pub(super) fn topic_id(partition: &Path) -> Option<[u8; 16]> {
+    let text = setting(&partition.join("partition.metadata"), "topic_id:")?;
+    BASE64_URL_SAFE_NO_PAD.decode(&*text).ok()?.try_into().ok()
+}
+
+pub(super) fn cluster_id(log_dir: &Path) -> Option<Arc<str>> {
+    setting(&log_dir.join("meta.properties"), "cluster.id=")
+}
+
+fn setting(path: &Path, prefix: &str) -> Option<Arc<str>> {
+    let text = fs::read_to_string(path).ok()?;
+    text.lines().find_map(|line| Some(line.strip_prefix(prefix)?.trim().into()))
 }
 
 /// The lines of a checkpoint, after its version and their count.

@@ -35,7 +35,8 @@ impl Reader {
     }
 
     pub(super) fn bounds(&self, partition: i32) -> Bounds {
-        Bounds::new(partition, self.log.start, self.visible_end, self.log.end)
+        let bounds = Bounds::new(partition, self.log.start, self.visible_end, self.log.end);
+        Bounds { true_start: self.log.true_start.clamp(0, bounds.start), ..bounds }
     }
 
     pub(super) fn offset_before(&mut self, time: i64) -> Result<i64> {

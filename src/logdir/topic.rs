@@ -1,14 +1,14 @@
 //! A topic in a log directory.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::slice;
 use std::sync::Arc;
 
-use super::listing::{NAMELESS, Partitions};
+use super::listing::{NAMELESS, Partitions, directory_of};
 use super::log::Log;
 use super::reader::Reader;
-use super::{Batches, LogDir, Scan};
+use super::{Batches, LogDir, Scan, notes};
 use crate::driver::{first_since, in_parallel, latest};
 use crate::engine::{Layout, Yield};
 use crate::error::{Error, ErrorKind, Result};
@@ -125,16 +125,24 @@ impl Topic {
     ) -> Result<BTreeMap<i32, i64>> {
         let mut offsets = BTreeMap::new();
         for partition in partitions {
-            let time = Log::open(self.directory(partition)?)
-                .and_then(|mut log| log.steadily(Log::greatest_time));
+            let path = self.directory(partition)?;
+            let time = Log::open(path.clone()).and_then(|mut log| log.steadily(Log::greatest_time));
             let time = time.map_err(|error| error.at_partition(&self.name, partition))?;
-            offsets.extend(self.offsets_at(time, [partition])?);
+            // A scan starts with a look at each of its topic's partitions.
+            let alone = Self { partitions: Arc::new([(partition, path)].into()), ..self.clone() };
+            offsets.extend(alone.offsets_at(time, [partition])?);
         }
         Ok(offsets)
     }
 
     pub(super) fn layout(&self) -> Layout {
-        Layout::new(self.name.clone(), self.partitions.keys().copied().collect())
+        let directories = self.partitions.values().map(|path| directory_of(path));
+        let log_dirs = BTreeSet::from_iter(directories.clone().filter_map(Path::parent));
+        Layout {
+            id: unanimous(directories.map(notes::topic_id)),
+            cluster_id: unanimous(log_dirs.into_iter().map(notes::cluster_id)),
+            ..Layout::new(self.name.clone(), self.partitions().collect())
+        }
     }
 
     pub(super) fn directory(&self, partition: i32) -> Result<PathBuf> {
@@ -143,5 +151,38 @@ impl Topic {
 
     fn run(&self, query: Query, yields: Yield) -> Scan {
         Scan::new(&self.dir, slice::from_ref(self), query, yields)
+    }
+}
+
+/// What they all say, if they all say the same.
+fn unanimous<T: PartialEq>(mut values: impl Iterator<Item = Option<T>>) -> Option<T> {
+    let first = values.next()??;
+    values.all(|value| value.as_ref() == Some(&first)).then_some(first)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn ids_are_known_only_if_all_partitions_agree() {
+        let roots = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let ids_after = |partition: usize, topic_id: &str, cluster_id: &str| {
+            let root = roots[partition].path();
+            let directory = root.join(format!("orders-{partition}"));
+            fs::create_dir_all(&directory).unwrap();
+            let metadata = format!("version: 0\ntopic_id: {topic_id}");
+            fs::write(directory.join("partition.metadata"), metadata).unwrap();
+            let properties = format!("#\ncluster.id={cluster_id}\nversion=1\n");
+            fs::write(root.join("meta.properties"), properties).unwrap();
+            let layout = LogDir::open(&roots).unwrap().topic("orders").unwrap().layout();
+            (layout.id.map(u128::from_be_bytes), layout.cluster_id)
+        };
+        let (id, known) = ("AAAAAAAAAAAAAAAAAAAA_w", (Some(255), Some("east".into())));
+        assert_eq!(ids_after(0, id, "east"), known);
+        assert_eq!(ids_after(1, id, "east"), known);
+        assert_eq!(ids_after(1, "AAAAAAAAAAAAAAAAAAAAAQ", "west"), (None, None));
     }
 }

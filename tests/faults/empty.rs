@@ -192,6 +192,8 @@ async fn a_tail_that_compaction_has_emptied_ends_the_scan_and_is_reported() {
         assert_eq!(outcome.complete().len(), 5);
         assert_eq!(outcome.summary.partitions()[0].unserved(), Some(5..6));
         assert!(fake.count(ApiKey::Fetch) < 2 * LONG, "it does not spin");
+        let strict = fake.run(Query::backward().key("absent").strict()).await;
+        strict.failure(ErrorKind::Incomplete, "5..6");
     })
     .await;
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use kseek::logdir::{LogDir, Scan, Topic};
-use kseek::{Error, ErrorKind, Isolation, Query};
+use kseek::{DoubtKind, Error, ErrorKind, Isolation, Query};
 use tempfile::TempDir;
 
 use crate::compress::GZIP;
@@ -336,6 +337,50 @@ fn an_index_below_the_start_of_the_log_is_no_error() {
             Some(&*partition.file(10, "log"))
         );
     }
+}
+
+#[test]
+fn records_that_the_log_has_and_the_files_lack_are_in_doubt() {
+    // The checkpoint, the first leader's epoch, and the first offset that is missing.
+    let cases = [
+        (Some(0), None, Some(0)),
+        (None, Some(0), Some(0)),
+        (Some(0), Some(4), Some(4)),
+        (Some(0), Some(15), Some(0)),
+        // Retention has moved on, and the checkpoint lags.
+        (Some(4), Some(10), None),
+        (None, None, None),
+    ];
+    for (checkpoint, epoch, missing) in cases {
+        let partition = Partition::plain();
+        partition.remove(0, &SEGMENT);
+        let notes = [
+            ("log-start-offset-checkpoint", checkpoint.map(|it| format!("0\n1\norders 0 {it}\n"))),
+            ("orders-0/leader-epoch-checkpoint", epoch.map(|it| format!("0\n1\n7 {it}\n"))),
+        ];
+        for (name, text) in notes {
+            text.inspect(|text| fs::write(partition.root.path().join(name), text).unwrap());
+        }
+        assert_missing(&partition.topic(), missing.map(|start| start..10));
+    }
+}
+
+#[test]
+fn what_came_before_a_lone_segment_is_in_doubt() {
+    let partition = Partition::plain();
+    let topic = LogDir::open([partition.file(20, "log")]).unwrap().topic("orders").unwrap();
+    assert_missing(&topic, Some(0..20));
+}
+
+/// The files hold offsets from 20 on, at least, and not `k03`.
+#[track_caller]
+fn assert_missing(topic: &Topic, offsets: Option<Range<i64>>) {
+    let lookup = topic.latest("k03").unwrap();
+    let doubts = Vec::from_iter(lookup.summary().doubts().map(|it| (it.kind(), it.offsets())));
+    assert_eq!(doubts, Vec::from_iter(offsets.clone().map(|it| (DoubtKind::Missing, it))));
+    let strictly = |query: Query| drain(topic.scan(query.strict())).1.map(|error| error.kind());
+    assert_eq!(strictly(Query::backward().key("k03")), offsets.and(Some(ErrorKind::Incomplete)));
+    assert_eq!(strictly(Query::forward().start(20)), None);
 }
 
 #[test]

@@ -54,3 +54,44 @@ async fn the_offset_at_a_time_is_the_first_of_its_millisecond() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_range_starts_with_the_first_record_of_its_millisecond() {
+    let fake = landing_late();
+    assert_eq!(fake.run(Query::forward().since(T0 + 4)).await.offsets(), [1, 2, 3, 4, 5]);
+    assert_eq!(fake.run(Query::backward().since(T0 + 5)).await.offsets(), [5, 4, 3]);
+}
+
+/// As Redpanda did, it bisects the segments by their greatest times, which a backfill has put out
+/// of order. The newest `k` is in the first partition, before the backfill.
+fn bisecting(cluster_id: &'static str) -> Fake {
+    const SEGMENT: usize = 100;
+    let segments = [("k", 900), ("old", 1), ("old", 2), ("old", 3), ("other", 950)];
+    let backfilled = Vec::from_iter(segments.into_iter().flat_map(|it| [it; SEGMENT]));
+    let fake = answering(vec![log(&backfilled), log(&[("k", 500)])], |records, time| {
+        let segments = Vec::from_iter(records.chunks(SEGMENT));
+        let at = segments.partition_point(|segment| segment.iter().all(|it| it.0 < time));
+        first_since(segments.get(at)?, time)
+    });
+    fake.world(|world| world.cluster_id = cluster_id);
+    fake
+}
+
+#[tokio::test]
+async fn a_broker_that_bisects_its_segments_is_not_asked_if_the_query_says_so() {
+    type Care = fn(Query) -> Query;
+    let cases: [(_, Care, _); 4] = [
+        ("fake", Query::no_time_lookup, true),
+        ("redpanda.5e1f", Query::strict, true),
+        ("fake", Query::strict, false),
+        ("redpanda.5e1f", |query| query, false),
+    ];
+    for (cluster_id, care, is_right) in cases {
+        let fake = bisecting(cluster_id);
+        let latest =
+            fake.run(care(Query::backward().key("k").limit_per_key(1).fetch_size(400))).await;
+        let since = fake.run(care(Query::forward().since(T0 + 500))).await;
+        let expected = if is_right { ((0, 99), 201) } else { ((1, 0), 101) };
+        assert_eq!((latest.complete()[0], since.complete().len()), expected, "{cluster_id}");
+    }
+}

@@ -2,10 +2,12 @@
 
 use std::sync::LazyLock;
 
+use kseek::{DoubtKind, Isolation, Query};
+
 use super::ask_around;
 use super::oracle::Truth;
 use super::traffic::Traffic;
-use crate::lab::{Kafka, Log, Reader, kafka_jar, wait_until};
+use crate::lab::{Kafka, Log, Reader, kafka_jar, run, wait_until};
 
 /// Apache's test jar has a remote store that is a directory.
 static TIERED: LazyLock<Kafka> = LazyLock::new(|| {
@@ -43,7 +45,16 @@ fn remote_segments() {
     wait_until("no record is local", || {
         log.apache_offsets("earliest-local") == log.apache_offsets("latest")
     });
-    let [cluster, _] = TIERED.sources();
+    let [cluster, files] = TIERED.sources();
     ask_around(&[&log], &truth, &[Reader::cluster(&TIERED)], &[cluster]);
+
+    let miss = run(log.arguments("get absent", &files));
+    assert!(miss.code == 1 && miss.stderr.contains("not in these files"), "{miss:?}");
+    run(log.arguments("get absent --strict", &files)).exits(2);
+    let mut scan = Reader::files(&TIERED).scan(&log, Query::forward());
+    assert!(scan.next().is_none());
+    let doubts = Vec::from_iter(scan.summary().doubts().map(|it| (it.kind(), it.offsets())));
+    let partitions = log.read(Isolation::ReadUncommitted).into_iter();
+    assert_eq!(doubts, Vec::from_iter(partitions.map(|it| (DoubtKind::Missing, it.start..it.end))));
     TIERED.node(1).kill();
 }

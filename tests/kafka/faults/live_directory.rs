@@ -6,7 +6,7 @@ use std::thread;
 use kseek::{ErrorKind, Query};
 
 use super::{DIRECTIONS, RECORDS, long_log, records};
-use crate::lab::{COMPACTED, Log, Reader, Row, kafka};
+use crate::lab::{COMPACTED, Log, Reader, Row, kafka, wait_until};
 
 /// The offsets written while the scans go on.
 const CHURN: i64 = 12_000;
@@ -45,6 +45,10 @@ fn while_it_deletes() {
         }
     });
     assert!(log.segments(0)[0].file_stem().is_some_and(|stem| stem != "00000000000000000000"));
+    wait_until("what retention has deleted is not taken to be missing", || {
+        let mut scan = Reader::files(kafka()).scan(&log, Query::forward().strict());
+        scan.finish(&mut Vec::new()).is_none()
+    });
 }
 
 /// Calls `check` over and over while records are written. The scans that it makes give no rows if
