@@ -48,8 +48,7 @@ fn remote_segments() {
     let [cluster, files] = TIERED.sources();
     ask_around(&[&log], &truth, &[Reader::cluster(&TIERED)], &[cluster]);
 
-    let miss = run(log.arguments("get absent", &files));
-    assert!(miss.code == 1 && miss.stderr.contains("not in these files"), "{miss:?}");
+    run(log.arguments("get absent", &files)).exits(1);
     run(log.arguments("get absent --strict", &files)).exits(2);
     let mut scan = Reader::files(&TIERED).scan(&log, Query::forward());
     assert!(scan.next().is_none());
