@@ -17,9 +17,9 @@ pub(crate) struct Layout {
     /// Ascending.
     pub(crate) partitions: Vec<i32>,
     /// Changes when the topic is made again.
-    #[expect(dead_code)]
+    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) id: Option<[u8; 16]>,
-    #[expect(dead_code)]
+    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) cluster_id: Option<Arc<str>>,
     /// Whether the offset that is given for a time is never too late.
     pub(crate) has_sound_time_lookup: bool,

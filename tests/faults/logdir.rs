@@ -372,6 +372,14 @@ fn what_came_before_a_lone_segment_is_in_doubt() {
     assert_missing(&topic, Some(0..20));
 }
 
+#[test]
+fn a_transaction_that_ends_after_a_lone_segment_is_open() {
+    let (partition, _) = transactional();
+    let topic = LogDir::open([partition.file(0, "log")]).unwrap().topic("orders").unwrap();
+    let lookup = topic.latest("k00").unwrap();
+    assert_eq!((lookup.is_absent(), lookup.summary().hidden_offsets()), (true, 6));
+}
+
 /// The files hold offsets from 20 on, at least, and not `k03`.
 #[track_caller]
 fn assert_missing(topic: &Topic, offsets: Option<Range<i64>>) {

@@ -13,8 +13,10 @@ fn log(records: &[(&str, i64)]) -> Log {
     Log::holding(records.iter().zip(0..).map(batch))
 }
 
-/// `find` is given a partition's (timestamp, offset) pairs and the time that is asked for.
-fn answering(logs: Vec<Log>, find: fn(&[(i64, i64)], i64) -> Option<i64>) -> Fake {
+/// From a partition's (timestamp, offset) pairs and a time, the offset that the broker names.
+type Find = fn(&[(i64, i64)], i64) -> Option<i64>;
+
+fn answering(logs: Vec<Log>, find: Find) -> Fake {
     let fake = Fake::new(logs);
     fake.on_list_offsets(move |call| {
         let asked = &call.request.topics[0].partitions;
