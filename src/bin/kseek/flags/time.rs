@@ -4,12 +4,16 @@ use std::env;
 use std::str::FromStr;
 use std::time::Duration;
 
+use jiff::fmt::rfc2822;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil};
 
 /// Smaller epoch times are seconds (up to the year 5138), and others milliseconds (from 1973).
 const LEAST_MILLISECONDS: i64 = 100_000_000_000;
+
+/// An epoch time this close to now is meant as one, whatever else its digits spell.
+const NEAR: SignedDuration = SignedDuration::from_hours(366 * 24);
 
 const TIME_FORMS: &str = "\
     expected a time such as 2026-03-01T14:05:07Z, '2026-03-01 14:05', 2026-03-01, 14:05, now, \
@@ -23,6 +27,8 @@ pub(crate) enum When {
     Local(civil::DateTime),
     Day(civil::Date),
     Today(civil::Time),
+    /// An epoch time whose digits also spell a date, as 20260301 does.
+    EpochOrDate(Timestamp, civil::DateTime),
 }
 
 impl FromStr for When {
@@ -33,20 +39,30 @@ impl FromStr for When {
         let when = if text == "now" {
             Some(Self::Ago(SignedDuration::ZERO))
         } else if text.bytes().all(|byte| byte.is_ascii_digit()) {
-            epoch(text)
+            epoch(text).map(|epoch| match compact_date(text) {
+                Some(date) => When::EpochOrDate(epoch, date),
+                None => When::Exact(epoch),
+            })
         } else {
-            dated(text).or_else(|| time_of_day(text)).or_else(|| ago(text))
+            let forms = [dated, with_zone_apart, with_month_name, time_of_day, ago];
+            forms.iter().find_map(|form| form(text))
         };
         when.ok_or(TIME_FORMS)
     }
 }
 
-fn epoch(digits: &str) -> Option<When> {
+fn epoch(digits: &str) -> Option<Timestamp> {
     let timestamp = match digits.parse().ok()? {
         seconds @ ..LEAST_MILLISECONDS => Timestamp::from_second(seconds),
         milliseconds => Timestamp::from_millisecond(milliseconds),
     };
-    timestamp.ok().map(When::Exact)
+    timestamp.ok()
+}
+
+/// YYYYMMDD in this century, and then perhaps the hour, the minute and the second.
+fn compact_date(digits: &str) -> Option<civil::DateTime> {
+    let (date, time) = digits.split_at_checked(8).filter(|_| digits.starts_with("20"))?;
+    format!("{date}T{}", if time.is_empty() { "00" } else { time }).parse().ok()
 }
 
 fn dated(text: &str) -> Option<When> {
@@ -56,6 +72,36 @@ fn dated(text: &str) -> Option<When> {
         (_, None, Some(_)) => None,
         (Some(time), None, None) => Some(When::Local(pieces.date().to_datetime(time))),
         (None, None, None) => Some(When::Day(pieces.date())),
+    }
+}
+
+/// As databases, git and Go print a time: `2026-03-01 14:02:00 UTC`, `… +0100`, `… +0100 CET`.
+fn with_zone_apart(text: &str) -> Option<When> {
+    let joined = |text: &str| {
+        let (before, zone) = text.rsplit_once(' ')?;
+        format!("{before}{}", as_offset(zone)?).parse().ok()
+    };
+    let unnamed = text.trim_end_matches(|c: char| c.is_ascii_uppercase()).trim_end();
+    joined(text).or_else(|| joined(unnamed)).map(When::Exact)
+}
+
+/// As mail, HTTP, `date`, `git log` and web servers print a time.
+fn with_month_name(text: &str) -> Option<When> {
+    const FORMS: [&str; 3] = ["%a %b %d %T %z %Y", "%a %b %d %T %Y %z", "%d/%b/%Y:%T %z"];
+    let words: Vec<_> =
+        text.split_whitespace().map(|word| as_offset(word).unwrap_or(word)).collect();
+    let text = words.join(" ");
+    // RFC 2822 would take a zone's name that it does not know for UTC.
+    let mail = as_offset(words.last()?).and_then(|_| rfc2822::parse(&text).ok());
+    let other = || FORMS.iter().find_map(|form| Timestamp::strptime(form, &text).ok());
+    mail.map(|time| time.timestamp()).or_else(other).map(When::Exact)
+}
+
+/// Other names of zones are refused, since most, such as CST and IST, have several meanings.
+fn as_offset(word: &str) -> Option<&str> {
+    match word {
+        "UTC" | "utc" | "GMT" | "Z" => Some("+0000"),
+        _ => word.starts_with(['+', '-']).then_some(word),
     }
 }
 
@@ -96,6 +142,12 @@ impl Clock {
         let out_of_range = |_| "the time is out of range".to_owned();
         let timestamp = match when {
             When::Exact(timestamp) => timestamp,
+            When::EpochOrDate(epoch, _) if epoch.duration_since(self.now).abs() < NEAR => epoch,
+            When::EpochOrDate(epoch, date) => {
+                return Err(format!(
+                    "those digits could be a date or an epoch time; write {date} or {epoch}"
+                ));
+            }
             When::Ago(length) => self.now.checked_sub(length).map_err(out_of_range)?,
             When::Local(datetime) => self.local(datetime)?,
             When::Day(date) => {
@@ -205,6 +257,20 @@ mod tests {
             ("2026-03-01 14:05", "2026-03-01T13:05:00Z"),
             ("2026-07-01 14:05:07", "2026-07-01T12:05:07Z"),
             ("2026-03-01", "2026-02-28T23:00:00Z"),
+            ("2026-03-01 14:02:00 UTC", "2026-03-01T14:02:00Z"),
+            ("2026-03-01 14:02 GMT", "2026-03-01T14:02:00Z"),
+            ("2026-03-01 14:02:00.250 -05:00", "2026-03-01T19:02:00.25Z"),
+            ("2026-03-01 14:02:00 +0200", "2026-03-01T12:02:00Z"),
+            ("2026-03-01 14:02:00 +0000 UTC", "2026-03-01T14:02:00Z"),
+            ("2026-03-01 14:02:00 +0530 IST", "2026-03-01T08:32:00Z"),
+            ("2026-03-01 14:02:00,250", "2026-03-01T13:02:00.25Z"),
+            ("20260301T140200Z", "2026-03-01T14:02:00Z"),
+            ("Sun, 01 Mar 2026 14:02:00 +0000", "2026-03-01T14:02:00Z"),
+            ("Sun, 01 Mar 2026 14:02:00 GMT", "2026-03-01T14:02:00Z"),
+            ("1 Mar 2026 14:02 -0100", "2026-03-01T15:02:00Z"),
+            ("Sun Mar  1 14:02:00 UTC 2026", "2026-03-01T14:02:00Z"),
+            ("Sun Mar 1 14:02:00 2026 +0200", "2026-03-01T12:02:00Z"),
+            ("01/Mar/2026:14:02:00 +0200", "2026-03-01T12:02:00Z"),
             ("14:05", "2026-03-02T13:05:00Z"),
             ("9:05:07", "2026-03-02T08:05:07Z"),
             ("now", "2026-03-01T23:30:00Z"),
@@ -232,6 +298,9 @@ mod tests {
             "25:00",
             "25:00:00",
             "14:05Z",
+            "2026-03-01 14:02:00 CST",
+            "Sun, 01 Mar 2026 14:02:00 CET",
+            "Mon, 01 Mar 2026 14:02:00 +0000",
             "+15m",
             "1 month",
             "-5",
@@ -240,6 +309,15 @@ mod tests {
         for text in dates.into_iter().chain(others) {
             assert_eq!(in_berlin(text), Err(TIME_FORMS.into()), "{text}");
         }
+    }
+
+    #[test]
+    fn digits_that_spell_a_date_are_not_guessed_at() {
+        for text in ["20260301", "2026030114", "202603011402", "20260301140200"] {
+            assert!(in_berlin(text).unwrap_err().contains("write 2026-03-01T"), "{text}");
+        }
+        let in_2034 = Clock { now: "2034-03-01T00:00:00Z".parse().unwrap(), zone: None };
+        assert_eq!(in_2034.resolve("2026030114".parse().unwrap()), Ok(2_026_030_114_000));
     }
 
     #[test]
