@@ -6,6 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use crate::support::Shell;
+use crate::support::log::{Record, partition};
 
 /// Runs `line`, in which `$flag`, `$x`, `$env` and `$file` are four listeners' addresses. Gives the
 /// first of them to be called, and the client id that it heard.
@@ -91,4 +92,41 @@ fn bad_settings_are_named_and_secrets_are_not() {
          kseek topics -X hunter2
          kseek topics t -X sasl.password=correct horse"
     ));
+}
+
+#[test]
+fn a_note_says_when_the_environment_diverts_a_files_settings() {
+    let shell = Shell::bare();
+    // A bad setting ends each run before it connects.
+    shell.write("c", "bootstrap.servers=127.0.0.1:1, 127.0.0.1:2\nsecurity.protocol=none");
+    for (brokers, flags, is_noted) in [
+        ("127.0.0.1:3", "", true),
+        ("127.0.0.1:2,127.0.0.1:1", "", false),
+        ("127.0.0.1:3", "-b 127.0.0.1:4", false),
+        ("127.0.0.1:3", "-X metadata.broker.list=127.0.0.1:4", false),
+    ] {
+        let run = shell.run(&format!("KSEEK_BROKERS={brokers} kseek topics --config ./c {flags}"));
+        let note = "KSEEK_BROKERS (127.0.0.1:3) wins over the brokers in ./c";
+        assert!(run.stderr.contains("security.protocol must be"), "{}", run.stderr);
+        assert_eq!(run.stderr.contains("KSEEK_BROKERS"), is_noted, "{}", run.stderr);
+        assert_eq!(run.stderr.contains(note), is_noted, "{}", run.stderr);
+    }
+}
+
+#[test]
+fn the_isolation_level_may_be_a_property() {
+    let open = Record { second: 1, value: Some(b"open"), uncommitted: true, ..Record::default() };
+    let shell = Shell::with([("t-0", partition().put(0, "a", "").add(open))]);
+    shell.write("c", "isolation.level=read_uncommitted");
+    for (flags, count) in [
+        ("--config ./c", "2\n"),
+        ("-X isolation.level=READ_UNCOMMITTED", "2\n"),
+        ("--config ./c -X isolation.level=", "1\n"),
+        ("--config ./c --isolation-level read_committed", "1\n"),
+    ] {
+        assert_eq!(shell.stdout(&format!("kseek read t --count {flags}")), count, "{flags}");
+    }
+    assert!(shell.stdout("kseek offsets t --config ./c").contains("14:00:01"));
+    let run = shell.run("kseek read t -X isolation.level=dirty");
+    assert!(run.code == 2 && run.stderr.contains("isolation.level must be"), "{}", run.stderr);
 }

@@ -89,3 +89,45 @@ fn a_search_that_finds_nothing_says_why_it_might() {
          kseek tail orders --where /status=lost"
     ));
 }
+
+#[test]
+fn text_is_found_through_json_escapes() {
+    let log = partition().put(0, "a", r#"{"name": "bj\u00f6rn", "url": "a\/b", "x": "\ud800"}"#);
+    assert_snapshot!(Shell::with([("t-0", log)]).transcript(
+        r"kseek grep t björn
+          kseek read t --contains a/b
+          kseek grep t björn --value-format json --format '%s\n'
+          kseek read t --contains a/b --regex 'bj.rn' --contains u00f6 --value-format json --count"
+    ));
+}
+
+#[test]
+fn an_operator_is_refused_unless_a_record_bears_it_out() {
+    let shell = Shell::demo();
+    for test in [
+        "/total>=500",
+        "/total<=5",
+        "/total=>500",
+        "/total>500",
+        "/status!=paid",
+        "/status==paid",
+        "/status=~paid",
+        "/status = paid",
+        "/status=\"paid\"",
+    ] {
+        for command in ["read orders --count", "tail orders", "get orders order_10086 --absent"] {
+            let run = shell.run(&format!("kseek {command} --where '{test}'"));
+            assert_eq!((run.code, &*run.stdout), (2, ""), "{command} {test}");
+            assert!(run.stderr.contains("only be tested for equality"), "{}", run.stderr);
+        }
+    }
+    // The odd record is too old for a sample to show it.
+    let odd = partition().put(0, "a", r#"{"total>": 500, "formula": "=A1"}"#);
+    let log = (1..50).fold(odd, |log, second| log.put(second, "a", "{}"));
+    assert_snapshot!(Shell::with([("t-0", log)]).transcript(
+        "kseek read t --count -q --where '/total>=500' --where /formula==A1
+         kseek read t --count -q --where '/total>=9' --where /formula==B2
+         kseek read t --where '/total<=9'
+         kseek read t --key-where /id==9 -q"
+    ));
+}

@@ -168,3 +168,21 @@ fn fields_can_stand_in_for_a_key() {
          kseek get t --key-where /di=1"
     ));
 }
+
+#[test]
+fn a_key_list_has_a_limit() {
+    assert_snapshot!(Shell::demo().transcript(
+        "yes | head -n 5000001 | kseek get orders --keys-from -
+         yes | kseek get orders --keys-from -"
+    ));
+}
+
+#[test]
+fn eight_bytes_may_be_a_number_or_a_framed_key() {
+    let key = b"\0\0\0\0\x07\x04ab";
+    let shell = Shell::with([
+        ("framed-0", partition().put(0, key, b"\0\0\0\0\x08\x02")),
+        ("either-0", partition().put(0, key, "{}")),
+    ]);
+    assert_snapshot!(shell.transcript("kseek get framed ab \n kseek get either ab"));
+}

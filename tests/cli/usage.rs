@@ -26,6 +26,7 @@ fn habits_get_their_kseek_form() {
           kseek read orders -o s@1772373600000 -o e@1772373900000
           kseek read orders -f '%k %s\n'
           kseek tail orders -r
+          kseek grep orders paid -r
           kseek grep orders paid -f
           kseek --topic orders --from-beginning --property print.key=true
           kseek -L"
@@ -36,6 +37,7 @@ fn habits_get_their_kseek_form() {
 fn bad_values_show_a_good_form() {
     let transcript = Shell::demo().transcript(
         r"kseek read orders --since 01/02/2026
+          kseek read orders --since 20260301
           kseek read orders --since 1h --until 2h
           TZ=CET-1CEST,M3.5.0,M10.5.0/3 kseek read orders --since '2026-10-25 02:30'
           TZ=Nowhere/Land kseek read orders --since 14:05
@@ -48,6 +50,7 @@ fn bad_values_show_a_good_form() {
           kseek read orders --format '\e'
           kseek read orders --memory lots
           kseek read orders --per-partition
+          kseek read orders --per-partition --count
           kseek read orders --partitioner crc32
           kseek grep orders paid -n 0
           kseek get orders k --order-by version",

@@ -58,7 +58,7 @@ fn wrong_protobuf_bytes() {
     let cases = [
         (vec![], "ends too soon"),
         (vec![2, 2], "no message at indexes [1]"),
-        (vec![0xfe, 0xff, 0xff, 0x7f], "too many"),
+        (vec![0xfe, 0xff, 0xff, 0x7f], "no valid message indexes"),
         (first(b"\x1a\xff\xff\xff\xff\x0f".to_vec()), "not a M"),
         (first(field(3, b"\xff")), "not a M"),
         (first(vec![0x7b; 100_000]), "recursion limit"),

@@ -53,6 +53,15 @@ impl Scratch {
 
     /// Writes a partition of the topic `t`.
     pub(crate) fn partition(&self, partition: usize, values: &[impl AsRef<[u8]>]) -> &Self {
+        self.topic_partition("t", partition, values)
+    }
+
+    pub(crate) fn topic_partition(
+        &self,
+        topic: &str,
+        partition: usize,
+        values: &[impl AsRef<[u8]>],
+    ) -> &Self {
         let mut log = Vec::new();
         let options = RecordEncodeOptions { version: 2, compression: Compression::None };
         for (offset, value) in (0..).zip(values) {
@@ -73,7 +82,7 @@ impl Scratch {
             };
             RecordBatchEncoder::encode(&mut log, [&record], &options).unwrap();
         }
-        self.file(&format!("logs/t-{partition}/00000000000000000000.log"), log)
+        self.file(&format!("logs/{topic}-{partition}/00000000000000000000.log"), log)
     }
 
     pub(crate) fn kseek(&self, arguments: &str) -> Run {

@@ -4,6 +4,7 @@
 #![cfg(feature = "schemas")]
 
 mod bad_records;
+mod confluent;
 mod expected;
 mod files;
 mod formats;

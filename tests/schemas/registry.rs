@@ -44,9 +44,9 @@ fn each_schema_and_reference_is_fetched_once_by_many_threads() {
     assert_eq!(run.values(), ["yes"; 320]);
     let mut paths: Vec<_> = registry.requests().into_iter().map(|request| request.path).collect();
     paths.sort();
-    let expected =
-        ["/schemas/ids/1", "/schemas/ids/2", "/schemas/ids/3", "/subjects/e%2F1/versions/3"];
-    assert_eq!(paths, expected);
+    // An unknown id is sought with its subject, and then without.
+    let ids = [1, 2, 3, 3].map(|id| format!("/schemas/ids/{id}"));
+    assert_eq!(paths, [&ids[..], &["/subjects/e%2F1/versions/3".into()]].concat());
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn asking_stops_after_a_thousand_unknown_ids() {
         .partition(0, &values)
         .kseek(&format!("read t --threads 1 --schema-registry {}", registry.url))
         .assert_fails("another format");
-    assert_eq!(registry.requests().len(), 1000);
+    assert_eq!(registry.requests().len(), 2 * 1000);
 }
 
 /// A server that hangs up on everyone, and so keeps its port from other tests.
@@ -141,6 +141,27 @@ fn with_config(properties: &str, arguments: &str) -> Run {
     Scratch::new()
         .file("client.properties", properties)
         .kseek_recorded(&format!("{READ} --config ./client.properties {arguments}"))
+}
+
+#[test]
+fn a_registry_that_only_a_file_names_serves_field_filters() {
+    let (scratch, registry) = (Scratch::new(), StandIn::new(recorded));
+    scratch.file("c", format!("schema.registry.url={}", registry.url));
+    let run = scratch.kseek_recorded("read avro --json --config ./c --where /status=failed");
+    let stored = kseek("read avro --json").records();
+    assert_eq!(run.records(), stored[..2]);
+    assert_eq!(run.stderr.matches("--value-format registry").count(), 1, "{run:?}");
+    let run = scratch.kseek_recorded("read avro --json --config ./c --key-where /id=1");
+    assert_eq!(run.field("offset"), [0, 2]);
+    let run = scratch.kseek_recorded("grep avro failed --config ./c");
+    assert!(run.code == Some(1) && run.stderr.contains("--value-format registry"), "{run:?}");
+
+    // Plain JSON needs no registry, and so no sound settings for one.
+    scratch.partition(0, &[r#"{"a":1}"#, r#"{"a":2}"#]);
+    let unsupported = "-X basic.auth.credentials.source=SASL_INHERIT";
+    let run =
+        scratch.kseek(&format!("read t --json --strict --config ./c --where /a=2 {unsupported}"));
+    assert_eq!((run.field("offset"), &*run.stderr), (vec![json!(1)], ""));
 }
 
 #[test]

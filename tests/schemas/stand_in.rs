@@ -15,6 +15,7 @@ use crate::kseek::testdata;
 pub(crate) struct Request {
     /// Without the query.
     pub(crate) path: String,
+    pub(crate) query: String,
     headers: Vec<(String, String)>,
 }
 
@@ -98,11 +99,12 @@ fn serve(stream: impl Read + Write, answer: &dyn Fn(Request) -> Reply) -> io::Re
             stream.by_ref().lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
         let lines = lines.collect::<io::Result<Vec<_>>>()?;
         let Some((first, headers)) = lines.split_first() else { return Ok(()) };
-        let path = first.strip_prefix("GET ").unwrap().split([' ', '?']).next().unwrap().to_owned();
+        let target = first.strip_prefix("GET ").unwrap().split(' ').next().unwrap();
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let headers = headers.iter().map(|line| line.split_once(": ").unwrap());
         let headers =
             headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-        let (status, body) = answer(Request { path, headers });
+        let (status, body) = answer(Request { path: path.into(), query: query.into(), headers });
         let body = body.to_string();
         let reply = format!(
             "HTTP/1.1 {status} -\r\ncontent-type: application/vnd.schemaregistry.v1+json\r\n\

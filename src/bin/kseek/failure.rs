@@ -2,7 +2,7 @@
 
 use std::io;
 
-use kseek::{ErrorKind, Limit};
+use kseek::{DoubtKind, ErrorKind, Limit};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -67,9 +67,18 @@ fn next_step(error: &kseek::Error) -> Option<&'static str> {
             "security settings come from --config FILE and -X KEY=VALUE"
         }
         (ErrorKind::UnknownPartition, _) => "`kseek offsets TOPIC` lists a topic's partitions",
-        (ErrorKind::Incomplete, _) => {
-            "try again later, drop --strict, or use --isolation-level read_uncommitted"
-        }
+        (ErrorKind::Incomplete, _) => match error.doubt()? {
+            DoubtKind::OpenTransaction => {
+                "try again later, drop --strict, or use --isolation-level read_uncommitted"
+            }
+            DoubtKind::Unjudged => {
+                "give the format or schema of that record, leave it out of the range, or drop --strict"
+            }
+            DoubtKind::Missing => {
+                "read from the cluster, start later with --from, or drop --strict"
+            }
+            _ => "try again, or drop --strict",
+        },
         _ => return None,
     })
 }

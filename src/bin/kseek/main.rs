@@ -4,6 +4,8 @@
 //! read, a query and a way to show records, which `commands` put together. Data goes to stdout
 //! through `print`, and everything else to stderr through `report`.
 
+#![forbid(unsafe_code)]
+
 mod commands;
 mod decode;
 mod failure;
@@ -11,7 +13,6 @@ mod flags;
 mod interrupt;
 mod print;
 mod report;
-
 mod search;
 mod source;
 mod text;

@@ -1,23 +1,38 @@
 //! Text files as people save them.
 
-use std::fs;
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
+
+/// Keeps the wrong file, or a pipe that never ends, from filling memory.
+const MAX_MIB: usize = 256;
 
 /// Reads a file that is UTF-8, or what its byte order mark says.
 pub(crate) fn read(path: &Path) -> Result<String, String> {
-    let name = path.display();
-    let bytes = fs::read(path).map_err(|error| format!("cannot read {name}: {error}"))?;
-    decode(&bytes).map_err(|reason| format!("{name} {reason}"))
+    let name = path.display().to_string();
+    read_from(File::open(path).map_err(|error| format!("cannot read {name}: {error}"))?, &name)
 }
 
-/// The error is a predicate, to follow the name of whatever held the bytes.
-pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+pub(crate) fn read_from(input: impl Read, name: &str) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    let read = input.take((MAX_MIB << 20) as u64 + 1).read_to_end(&mut bytes);
+    if read.map_err(|error| format!("cannot read {name}: {error}"))? > MAX_MIB << 20 {
+        return Err(format!("{name} is larger than {MAX_MIB} MiB, the most that is read"));
+    }
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
     // UTF-16 without its mark is often valid UTF-8, but full of NULs.
-    let Some(fault) = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER))
-    else {
-        return Ok(text.into_owned());
-    };
-    let line = text[..fault].matches('\n').count() + 1;
-    Err(format!("is not {} text (line {line}); save it as UTF-8", encoding.name()))
+    let replaced = malformed.then(|| text.find(char::REPLACEMENT_CHARACTER)).flatten();
+    if let Some(fault) = text.find('\0').into_iter().chain(replaced).min() {
+        let (line, encoding) = (text[..fault].matches('\n').count() + 1, encoding.name());
+        return Err(format!("{name} is not {encoding} text (line {line}); save it as UTF-8"));
+    }
+    Ok(match text {
+        Cow::Owned(text) => text,
+        Cow::Borrowed(text) => {
+            let mark = bytes.len() - text.len();
+            bytes.drain(..mark);
+            String::from_utf8(bytes).expect("it was borrowed as text")
+        }
+    })
 }

@@ -8,28 +8,33 @@ use crate::failure::Result;
 use crate::flags::Batches;
 use crate::interrupt;
 use crate::print::{Calendar, Column, Kind, Output, Row, json};
-use crate::report::{Report, caveats};
+use crate::report::Report;
+use crate::report::caveats::Caveats;
 use crate::search;
 use crate::search::range::Range;
-use crate::source::{self, config};
+use crate::source;
+use crate::source::config::Config;
 
 pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
     let query =
         Range::resolve(&flags.range)?.apply(Query::forward().isolation(Isolation::ReadUncommitted));
     let query = search::tune(query, &flags.tuning);
     interrupt::exit_on_closed_pipe();
-    let source = super::open(&flags.source, &config::load(&flags.source)?, report)?;
+    let source = super::open(&flags.source, &Config::load(&flags.source)?, report)?;
 
     let show_topic = source::names_several(&flags.topic);
     let mut output = Output::json_or_columns(flags.report.json, columns(show_topic));
     let mut calendar = Calendar::new(output.is_table() && !flags.report.utc);
     let mut decoder = Decoder::new();
-    let mut left = flags.limit.unwrap_or(usize::MAX);
+    let mut left = flags.limit;
 
     for topic in source.topics(&flags.topic)? {
-        let mut batches = topic.batches(query.clone());
+        if left == Some(0) {
+            break;
+        }
+        let mut batches = topic.batches(left.into_iter().fold(query.clone(), Query::limit));
         let progress = report.progress(batches.monitor());
-        for stored in batches.by_ref().take(left) {
+        for stored in batches.by_ref() {
             let stored = stored?;
             let control =
                 decoder.control(stored.batch()).map_err(|error| describe_damage(&stored, error))?;
@@ -37,11 +42,11 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
                 true => json::line(out, &as_json(&stored, control)),
                 false => write_row(Row::new(out), &stored, control, show_topic, &mut calendar),
             })?;
-            left -= 1;
+            left = left.map(|left| left - 1);
         }
         drop(progress);
         output.flush()?;
-        caveats::note_all(report, &batches.summary());
+        Caveats::default().note_all(report, &batches.summary());
     }
     Ok(())
 }

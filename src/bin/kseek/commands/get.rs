@@ -9,15 +9,16 @@ use crate::flags::Get;
 use crate::flags::values::OrderField;
 use crate::print::{self, Output, Printer, escape, json};
 use crate::report::{Report, words};
-use crate::search::keys::{self, Key};
+use crate::search::keys::{Key, Keys};
 use crate::search::{Search, order};
 
 pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     if flags.order_by.is_some() && flags.limit != 1 {
         return Err(Failure::new("--order-by chooses one record for each key").hint("leave out -n"));
     }
-    let search = Search::resolve(&flags.search)?;
-    let keys = keys::gather(flags, &search.decoders.key)?;
+    let search =
+        Search::resolve_with(&flags.search, matches!(flags.order_by, Some(OrderField::Value(_))))?;
+    let keys = Keys::gather(flags, &search.decoders.key)?;
     if keys.is_empty() {
         return by_key_fields(flags, &search, report);
     }
@@ -37,15 +38,18 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
                 .scan(limit(query, flags.limit), |printer, record| answers.take(printer, record))?
         }
     };
-    let absent = answers.absent();
+    let absent = answers.absent().count();
+    if absent == keys.len() {
+        session.refuse_misread_filter(&summary)?;
+    }
     if flags.absent {
-        print_absent(&absent, &search)?;
+        print_absent(&answers, &search)?;
         session.note_caveats(&summary);
     } else {
         session.conclude(&summary)?;
     }
-    explain(&mut session, &summary, &absent, keys.len());
-    Ok(match (absent.is_empty(), answers.any_deleted) {
+    explain(&mut session, &summary, &answers);
+    Ok(match (absent == 0, answers.any_deleted) {
         (false, _) => Outcome::NotFound,
         (true, true) => Outcome::Deleted,
         (true, false) => Outcome::Done,
@@ -68,8 +72,7 @@ fn by_key_fields(flags: &Get, search: &Search<'_>, report: &mut Report) -> Resul
         outcome.get_or_insert(if record.is_tombstone() { Outcome::Deleted } else { Outcome::Done });
         printer.print(record)
     })?;
-    session.conclude(&summary)?;
-    session.explain_if_empty(&summary);
+    session.answer(&summary)?;
     Ok(outcome.unwrap_or(Outcome::NotFound))
 }
 
@@ -79,24 +82,30 @@ fn in_order_of(
     session: &mut Session<'_>,
     answers: &mut Answers<'_>,
 ) -> Result<Summary> {
-    let mut candidates = Vec::new();
-    let summary = session.scan(query.limit_per_key_in_partition(1), |_, record| {
-        candidates.push(record);
-        Ok(())
-    })?;
-    for of_key in candidates.chunk_by_mut(|a, b| a.key() == b.key()) {
+    let values = &session.search.decoders.value;
+    let mut choose = |printer: &mut Printer, of_key: &mut Vec<Record>| -> Result<()> {
         of_key.sort_by(|a, b| a.topic().cmp(b.topic()));
         for of_topic in of_key.chunk_by(|a, b| a.topic() == b.topic()) {
-            let latest = order::latest(of_topic, field, &session.search.decoders.value)?;
-            answers.take(&mut session.printer, latest.clone())?;
+            answers.take(printer, order::latest(of_topic, field, values)?.clone())?;
         }
-    }
+        of_key.clear();
+        Ok(())
+    };
+    let mut of_key: Vec<Record> = Vec::new();
+    let summary = session.scan(query.limit_per_key_in_partition(1), |printer, record| {
+        if of_key.last().is_some_and(|last| last.key() != record.key()) {
+            choose(printer, &mut of_key)?;
+        }
+        of_key.push(record);
+        Ok(())
+    })?;
+    choose(&mut session.printer, &mut of_key)?;
     Ok(summary)
 }
 
 /// Keeps score as records come: key by key in the order asked, and newest first.
 struct Answers<'a> {
-    keys: &'a [Key],
+    keys: &'a Keys,
     prints: bool,
     found: Vec<bool>,
     current: usize,
@@ -106,7 +115,7 @@ struct Answers<'a> {
 }
 
 impl<'a> Answers<'a> {
-    fn new(keys: &'a [Key], prints: bool) -> Self {
+    fn new(keys: &'a Keys, prints: bool) -> Self {
         Self {
             keys,
             prints,
@@ -118,7 +127,7 @@ impl<'a> Answers<'a> {
     }
 
     fn take(&mut self, printer: &mut Printer, record: Record) -> Result<()> {
-        while record.key() != Some(&self.keys[self.current].stored) {
+        while record.key() != Some(self.keys.get(self.current).stored) {
             self.current += 1;
             self.latest.clear();
         }
@@ -133,28 +142,24 @@ impl<'a> Answers<'a> {
         Ok(())
     }
 
-    fn absent(&self) -> Vec<&'a Key> {
-        self.keys
-            .iter()
-            .zip(&self.found)
-            .filter_map(|(key, found)| (!found).then_some(key))
-            .collect()
+    fn absent(&self) -> impl Iterator<Item = Key<'a>> {
+        self.keys.iter().zip(&self.found).filter_map(|(key, found)| (!found).then_some(key))
     }
 }
 
 /// Keys are printed as they were typed, so that the list can be given to `--keys-from`.
-fn print_absent(absent: &[&Key], search: &Search<'_>) -> Result<()> {
+fn print_absent(answers: &Answers<'_>, search: &Search<'_>) -> Result<()> {
     if search.flags.output.count {
-        return print::count(absent.len());
+        return print::count(answers.absent().count());
     }
     let (mut output, mut scratch) = (Output::raw(), Vec::new());
-    for key in absent {
+    for key in answers.absent() {
         if search.flags.report.json {
-            let decoded = search.decoders.key.decode_bytes(&key.stored, None, &mut scratch)?;
+            let decoded = search.decoders.key.spell(key.stored, &mut scratch);
             output.record(|out| json::key(out, &decoded))?;
         } else {
             output.record(|out| {
-                escape::controls(out, &key.typed);
+                escape::controls(out, key.typed);
                 out.push(b'\n');
             })?;
         }
@@ -162,20 +167,21 @@ fn print_absent(absent: &[&Key], search: &Search<'_>) -> Result<()> {
     output.flush()
 }
 
-fn explain(session: &mut Session<'_>, summary: &Summary, absent: &[&Key], asked: usize) {
+fn explain(session: &mut Session<'_>, summary: &Summary, answers: &Answers<'_>) {
+    let (absent, asked) = (answers.absent().count(), answers.keys.len());
     let is_filtered = session.search.flags.filters.tell_versions_apart();
-    if is_filtered && absent.len() < asked {
+    if is_filtered && absent < asked {
         session.report.note(
             "this is the latest matching version; a newer one that fails the filters may exist",
         );
     }
-    if absent.is_empty() {
+    if absent == 0 {
         return;
     }
-    let listed = words::list(absent.iter().map(|key| escape::quoted(&key.typed)));
+    let listed = words::list_as(answers.absent(), |key| escape::quoted(key.typed));
     let subject = match asked {
         1 => format!("key {listed}"),
-        _ => format!("{} of {asked} keys ({listed})", absent.len()),
+        _ => format!("{absent} of {asked} keys ({listed})"),
     };
     let finding = if is_filtered {
         format!("no matching version of {subject} found")
@@ -183,12 +189,12 @@ fn explain(session: &mut Session<'_>, summary: &Summary, absent: &[&Key], asked:
         format!("{subject} not found")
     };
     // Where some keys were found, the others are typed in the right form too.
-    session.explain_miss(&finding, summary, absent.len() == asked);
+    session.explain_miss(&finding, summary, absent == asked);
 
     if let Some(key) =
-        absent.iter().find(|key| key.typed == key.stored && looks_like_a_row(&key.typed))
+        answers.absent().find(|key| key.typed == key.stored && looks_like_a_row(key.typed))
     {
-        let key = escape::quoted(&key.typed);
+        let key = escape::quoted(key.typed);
         session
             .report
             .note(&format!("spaces, quotes and separators count as part of a key, as in {key}"));

@@ -3,14 +3,15 @@
 use std::slice;
 
 use kseek::{PartitionSummary, Query, Record, Summary};
-use serde::de::IgnoredAny;
 
 use super::session::Session;
-use crate::decode::{Decoded, Decoder, Form};
+use crate::decode::{Decoded, Decoder, Decoders, Form, looks_like_json};
+use crate::failure::{Failure, Result};
 use crate::flags::Format;
 use crate::flags::values::FieldTest;
 use crate::print::escape;
 use crate::report::words;
+use crate::search::operator;
 
 /// A sample is a courtesy, so it must cost little whatever the topic holds.
 const SAMPLE_PARTITIONS: usize = 3;
@@ -19,17 +20,26 @@ const SAMPLE_BYTES: u64 = 4 << 20;
 const SHOWN_KEYS: usize = 3;
 
 impl Session<'_> {
-    /// Explains an empty output, if that is what a command other than `get` gave.
-    pub(super) fn explain_if_empty(&mut self, summary: &Summary) {
-        if self.printer.printed() == 0 {
-            self.explain_miss("no record found", summary, self.search.flags.filters.test_keys());
-        }
+    /// Finding nothing is no answer if a filter does not say what was meant.
+    pub(super) fn refuse_misread_filter(&self, summary: &Summary) -> Result<()> {
+        let refusal = self.misread_filter(summary).map(Failure::new);
+        refusal.map_or(Ok(()), |failure| Err(failure.hint(operator::HINT)))
+    }
+
+    pub(super) fn misread_filter(&self, summary: &Summary) -> Option<String> {
+        let suspects = &self.search.suspects;
+        let sample = suspects.iter().any(|it| it.is_open()).then(|| self.sample(summary))?;
+        suspects.iter().find_map(|suspect| suspect.misreading(&sample))
     }
 
     pub(super) fn explain_miss(&mut self, finding: &str, summary: &Summary, sample_keys: bool) {
         self.report.note(&format!("{finding}{}", self.extent(summary)));
         let (filters, decoders) = (&self.search.flags.filters, &self.search.decoders);
-        if self.report.is_quiet() || (!sample_keys && filters.value_where.is_empty()) {
+        let seeks_stored_text =
+            !self.patterns.is_empty() && decoders.value.format() == Format::String;
+        if self.report.is_quiet()
+            || !(sample_keys || seeks_stored_text || !filters.value_where.is_empty())
+        {
             return;
         }
         self.report.stop_metering();
@@ -38,10 +48,13 @@ impl Session<'_> {
             return;
         }
         if sample_keys {
-            self.report.note(&describe_keys(&sample, &decoders.key));
+            self.report.note(&describe_keys(&sample, decoders));
         }
-        self.note_missing_fields("key", &filters.key_where, &decoders.key, &sample);
-        self.note_missing_fields("value", &filters.value_where, &decoders.value, &sample);
+        if seeks_stored_text && let Some(note) = self.describe_disguise(&sample) {
+            self.report.note(note);
+        }
+        self.note_missing_fields(&filters.key_where, &decoders.key, &sample);
+        self.note_missing_fields(&filters.value_where, &decoders.value, &sample);
     }
 
     /// What was searched, where that is less than the whole topic.
@@ -84,28 +97,41 @@ impl Session<'_> {
         let query =
             Query::backward().partitions(partitions).limit(SAMPLE_RECORDS).max_bytes(SAMPLE_BYTES);
         let query = flags.tuning.max_batch_size.into_iter().fold(query, Query::max_batch_size);
-        let query = query.isolation(flags.time.isolation_level.into());
-        self.source.scan(slice::from_ref(topic), query).map_while(Result::ok).collect()
+        let query = query.isolation(self.search.isolation);
+        self.source.scan(slice::from_ref(topic), query).map_while(kseek::Result::ok).collect()
     }
 
-    fn note_missing_fields(
-        &self,
-        side: &str,
-        tests: &[FieldTest],
-        decoder: &Decoder,
-        sample: &[Record],
-    ) {
+    /// Why the stored bytes of values may not hold text that they mean.
+    fn describe_disguise(&self, sample: &[Record]) -> Option<&'static str> {
+        let values = &self.search.decoders.value;
+        if sample.iter().any(|record| values.looks_framed(&record.borrowed())) {
+            return Some(match values.could_use_registry() {
+                true => "values were searched as stored; --value-format registry decodes them",
+                false => "recent values seem to name a schema; --schema-registry URL decodes them",
+            });
+        }
+        let json = || sample.iter().filter_map(Record::value).filter(|it| looks_like_json(it));
+        // Many writers escape all that is not ASCII, and a few these as well.
+        let has_escapes = json().any(|value| value.contains(&b'\\'));
+        let is_escaped = |c: char| !c.is_ascii() || (has_escapes && "\"/<>&'=".contains(c));
+        (json().next().is_some() && self.patterns.iter().any(|text| text.contains(is_escaped)))
+            .then_some(
+                "JSON may hold this text with escapes; --value-format json reads through them",
+            )
+    }
+
+    fn note_missing_fields(&self, tests: &[FieldTest], decoder: &Decoder, sample: &[Record]) {
+        let side = decoder.side();
         let in_any = |test: &dyn Fn(&[u8]) -> bool| {
-            sample.iter().any(|record| decoder.test(&record.borrowed(), test) == Ok(true))
+            let holds = |it: &Record| decoder.with_fields(&it.view(), |fields| test(fields.bytes));
+            sample.iter().any(|record| holds(record) == Ok(Some(true)))
         };
-        let is_json = |bytes: &[u8]| serde_json::from_slice::<IgnoredAny>(bytes).is_ok();
-        if !tests.is_empty() && !in_any(&is_json) {
-            return self.report.note(&format!(
-                "recent {side}s are not JSON, so they have no fields; see --{side}-format"
-            ));
+        // Of what is not JSON, the scan's own doubt tells.
+        if tests.is_empty() || !in_any(&looks_like_json) {
+            return;
         }
         for FieldTest { pointer, .. } in tests {
-            if !in_any(&|json| pointer.scalar(json).is_some()) {
+            if !in_any(&|json| matches!(pointer.scalar(json), Ok(Some(_)))) {
                 self.report.note(&format!("no recent {side} has a field {pointer}"));
             }
         }
@@ -113,13 +139,12 @@ impl Session<'_> {
 }
 
 /// The usual cause of a miss is a key typed in another form than it is stored in.
-fn describe_keys(sample: &[Record], decoder: &Decoder) -> String {
-    let (mut shown, mut better, mut scratch) = (Vec::new(), None, Vec::new());
+fn describe_keys(sample: &[Record], Decoders { key: decoder, value }: &Decoders) -> String {
+    let (mut shown, mut undecoded, mut scratch) = (Vec::new(), None, Vec::new());
     for record in sample {
-        if let Ok(Some(Decoded { bytes, form })) = decoder.decode(&record.borrowed(), &mut scratch)
-        {
+        if let Ok(Some(Decoded { bytes, form })) = decoder.decode(&record.view(), &mut scratch) {
             if matches!(form, Form::Stored | Form::Failed(_)) {
-                better.get_or_insert(likely_format(bytes));
+                undecoded.get_or_insert(record.borrowed());
             }
             let key = escape::quoted(bytes);
             if shown.len() < SHOWN_KEYS && !shown.contains(&key) {
@@ -127,11 +152,22 @@ fn describe_keys(sample: &[Record], decoder: &Decoder) -> String {
             }
         }
     }
-    match (words::list(shown), better.filter(|&format| format != decoder.format())) {
-        (keys, _) if keys.is_empty() => "the latest records have no keys; try kseek grep".into(),
-        (keys, None) => format!("recent keys look like {keys}"),
-        (keys, Some(format)) => format!("recent keys look like {keys}; try --key-format {format}"),
+    if shown.is_empty() {
+        return "the latest records have no keys; try kseek grep".into();
     }
+    let advice = undecoded.and_then(|record| {
+        let format = likely_format(record.key()?);
+        // A schema id with three bytes after it is also a number.
+        let may_be_framed = format == Format::Int64 && decoder.looks_framed(&record);
+        match format {
+            _ if format == decoder.format() => None,
+            _ if may_be_framed && value.looks_framed(&record) => Some("registry, or else int64"),
+            _ if may_be_framed => Some("int64, or registry if they have a schema"),
+            _ => Some(format.name()),
+        }
+    });
+    let advice = advice.map(|formats| format!("; try --key-format {formats}"));
+    format!("recent keys look like {}{}", words::list(shown), advice.unwrap_or_default())
 }
 
 fn likely_format(key: &[u8]) -> Format {

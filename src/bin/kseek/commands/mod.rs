@@ -11,12 +11,11 @@ mod session;
 mod tail;
 mod topics;
 
-use kseek::Properties;
-
 use crate::failure::Result;
 use crate::flags::{Command, SourceFlags};
 use crate::report::Report;
 use crate::source::Source;
+use crate::source::config::Config;
 
 /// How a command that ran to its end came out.
 pub(crate) enum Outcome {
@@ -40,8 +39,9 @@ pub(crate) fn run(command: &Command, report: &mut Report) -> Result<Outcome> {
     }
 }
 
-fn open(flags: &SourceFlags, config: &Properties, report: &mut Report) -> Result<Source> {
-    let source = Source::open(flags, config)?;
+fn open(flags: &SourceFlags, config: &Config, report: &mut Report) -> Result<Source> {
+    config.diversion.iter().for_each(|note| report.note(note));
+    let source = Source::open(flags, &config.properties)?;
     report.meter(&source);
     Ok(source)
 }

@@ -4,23 +4,27 @@ use std::collections::BTreeMap;
 use std::slice;
 
 use jiff::Timestamp;
-use kseek::{Bounds, Query};
+use kseek::{Bounds, DoubtKind, Isolation, Query};
 use serde_json::json;
 
 use crate::failure::Result;
 use crate::flags::Offsets;
 use crate::flags::time::{Clock, OffsetTime};
 use crate::print::{Calendar, Column, Kind, Output, Row, escape, json};
+use crate::report::caveats::Caveats;
 use crate::report::{Report, words};
 use crate::search::{self, range};
-use crate::source::{self, Source, Topic, config};
+use crate::source::config::Config;
+use crate::source::{self, Source, Topic};
 
 pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
-    let source = super::open(&flags.source, &config::load(&flags.source)?, report)?;
+    let config = Config::load(&flags.source)?;
+    let isolation = config.isolation(flags.isolation_level)?;
+    let source = super::open(&flags.source, &config, report)?;
     let topics = source.topics(&flags.topic)?;
     match flags.time {
         Some(time) => print_offsets_at(time, &topics, flags),
-        None => print_table(&source, &topics, flags, report),
+        None => print_table(&source, &topics, isolation, flags, report),
     }
 }
 
@@ -68,6 +72,7 @@ fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Resu
 fn print_table(
     source: &Source,
     topics: &[Topic],
+    isolation: Isolation,
     flags: &Offsets,
     report: &mut Report,
 ) -> Result<()> {
@@ -78,7 +83,7 @@ fn print_table(
 
     for topic in topics {
         let all_bounds = topic.bounds(partitions(topic, flags))?;
-        let last_times = last_times(source, topic, &all_bounds, flags, report)?;
+        let last_times = last_times(source, topic, &all_bounds, isolation, flags, report)?;
         for bounds in &all_bounds {
             let last_time = last_times.get(&bounds.partition()).copied();
             output.record(|out| {
@@ -115,6 +120,7 @@ fn last_times(
     source: &Source,
     topic: &Topic,
     bounds: &[Bounds],
+    isolation: Isolation,
     flags: &Offsets,
     report: &Report,
 ) -> Result<BTreeMap<i32, i64>> {
@@ -122,14 +128,18 @@ fn last_times(
         Query::backward().partitions(bounds.iter().map(Bounds::partition)).limit_per_partition(1);
     let query =
         bounds.iter().fold(query, |query, bounds| query.end_in(bounds.partition(), bounds.end()));
-    let query = search::tune(query, &flags.tuning).isolation(flags.isolation_level.into());
-    let scan = source.scan(slice::from_ref(topic), query);
+    let query = search::tune(query, &flags.tuning).isolation(isolation);
+    let mut scan = source.scan(slice::from_ref(topic), query);
     let _progress = report.progress(scan.monitor());
     let mut times = BTreeMap::new();
-    for record in scan {
+    for record in scan.by_ref() {
         let record = record?;
         times.extend(record.timestamp().map(|time_ms| (record.partition(), time_ms)));
     }
+    // The table itself shows where an open transaction begins.
+    let summary = scan.summary();
+    let doubts = summary.doubts().filter(|doubt| doubt.kind() != DoubtKind::OpenTransaction);
+    Caveats::default().note(report, doubts);
     Ok(times)
 }
 

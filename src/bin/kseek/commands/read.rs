@@ -20,12 +20,8 @@ pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
         // Following never ends, so the notes on its range come first, from a scan of no records.
         let summary = session.print(query.limit(0))?;
         session.conclude(&summary)?;
-        return session.follow(search.follow(&summary, flags.limit));
+        return session.follow(search.follow(flags.limit)?, &summary);
     }
     let summary = session.print(query)?;
-    session.conclude(&summary)?;
-    if flags.limit != Some(0) {
-        session.explain_if_empty(&summary);
-    }
-    Ok(())
+    if flags.limit == Some(0) { session.conclude(&summary) } else { session.answer(&summary) }
 }

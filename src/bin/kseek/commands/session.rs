@@ -1,13 +1,16 @@
 //! A search that has been opened: its source, its topics and its output.
 
-use kseek::{Query, Record, Summary};
+use std::borrow::Cow;
 
-use crate::decode::Decoders;
+use kseek::{DoubtKind, Query, Record, Summary};
+
+use crate::decode::{Decoder, Decoders};
 use crate::failure::Result;
 use crate::print::Printer;
-use crate::report::{Report, caveats};
-use crate::search::Search;
-use crate::source::{self, Scan, Source, Step, Topic};
+use crate::report::Report;
+use crate::report::caveats::Caveats;
+use crate::search::{Search, operator};
+use crate::source::{self, Source, Step, Topic};
 
 pub(super) struct Session<'a> {
     pub(super) search: &'a Search<'a>,
@@ -15,7 +18,12 @@ pub(super) struct Session<'a> {
     pub(super) source: Source,
     pub(super) topics: Vec<Topic>,
     pub(super) printer: Printer,
+    /// The text that is sought in values.
+    pub(super) patterns: Vec<Cow<'a, str>>,
+    caveats: Caveats,
     noted_undecodable: [bool; 2],
+    /// The sides to watch for records that a configured registry could have decoded.
+    undecoded: Vec<&'a Decoder>,
 }
 
 impl<'a> Session<'a> {
@@ -28,7 +36,21 @@ impl<'a> Session<'a> {
         let topics = source.topics(topic)?;
         let printer =
             Printer::new(search.flags, search.decoders.clone(), source::names_several(topic));
-        Ok(Self { search, report, source, topics, printer, noted_undecodable: [false; 2] })
+        let (Decoders { key, value }, flags) = (&search.decoders, search.flags);
+        let sides = [(&**key, !flags.filters.key_where.is_empty()), (value, !flags.output.count)];
+        let undecoded =
+            sides.into_iter().filter(|&(it, matters)| matters && it.could_use_registry());
+        Ok(Self {
+            search,
+            report,
+            source,
+            topics,
+            printer,
+            patterns: flags.filters.patterns().collect(),
+            caveats: Caveats::default(),
+            noted_undecodable: [false; 2],
+            undecoded: undecoded.map(|(decoder, _)| decoder).collect(),
+        })
     }
 
     /// Prints a query's records as they come.
@@ -37,40 +59,80 @@ impl<'a> Session<'a> {
     }
 
     /// Prints the records of a query that follows. There is no end to show progress towards.
-    pub(super) fn follow(&mut self, query: Query) -> Result<()> {
+    pub(super) fn follow(&mut self, query: Query, so_far: &Summary) -> Result<()> {
+        // A record to come may yet have the field, so this is no error.
+        if let Some(misreading) = self.misread_filter(so_far) {
+            self.report.note(&format!("{misreading}; {}", operator::HINT));
+        }
         let mut scan = self.source.scan(&self.topics, query);
-        self.drain(&mut scan, Printer::print)?;
-        self.printer.flush()
+        scan.follow(|step| self.step(step, &mut Printer::print))?;
+        self.step(Step::Pause, &mut Printer::print)?;
+        self.step(Step::Review(scan.summary()), &mut Printer::print)
     }
 
     /// Hands each of a query's records to `take`.
     pub(super) fn scan(
         &mut self,
         query: Query,
-        take: impl FnMut(&mut Printer, Record) -> Result<()>,
+        mut take: impl FnMut(&mut Printer, Record) -> Result<()>,
     ) -> Result<Summary> {
         let mut scan = self.source.scan(&self.topics, query);
         let _progress = self.report.progress(scan.monitor());
-        let drained = self.drain(&mut scan, take);
+        let drained = scan.drive(|step| self.step(step, &mut take));
         let summary = scan.summary();
         self.report.count_gaps(&summary);
         drained.map(|()| summary)
     }
 
-    fn drain(
+    #[inline]
+    fn step(
         &mut self,
-        scan: &mut Scan,
-        mut take: impl FnMut(&mut Printer, Record) -> Result<()>,
+        step: Step,
+        take: &mut impl FnMut(&mut Printer, Record) -> Result<()>,
     ) -> Result<()> {
-        scan.drive(|step| match step {
-            Step::Record(record) => take(&mut self.printer, record),
+        match step {
+            Step::Record(record) => {
+                if !self.undecoded.is_empty() {
+                    self.note_undecoded(&record);
+                }
+                return take(&mut self.printer, record);
+            }
             Step::Pause => {
                 self.printer.flush()?;
                 self.report.check_throttling();
                 self.note_undecodable();
-                Ok(())
             }
-        })
+            Step::Review(summary) => {
+                // What an open transaction hides from a scan that follows is only late.
+                let doubts = summary.doubts().filter(|it| it.kind() != DoubtKind::OpenTransaction);
+                self.caveats.note(self.report, doubts);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_undecoded(&mut self, record: &Record) {
+        let record = record.borrowed();
+        for side in self.undecoded.extract_if(.., |it| it.looks_framed(&record)).map(Decoder::side)
+        {
+            self.report.note(&format!(
+                "{side}s are shown as stored; --{side}-format registry decodes them with \
+                 schema.registry.url"
+            ));
+        }
+    }
+
+    /// Completes an answer that is all there will be, and explains it if it is empty.
+    pub(super) fn answer(&mut self, summary: &Summary) -> Result<()> {
+        let is_empty = self.printer.printed() == 0;
+        if is_empty {
+            self.refuse_misread_filter(summary)?;
+        }
+        self.conclude(summary)?;
+        if is_empty {
+            self.explain_miss("no record found", summary, self.search.flags.filters.test_keys());
+        }
+        Ok(())
     }
 
     /// Completes the output, and says what the answer leaves out.
@@ -82,10 +144,10 @@ impl<'a> Session<'a> {
 
     pub(super) fn note_caveats(&mut self, summary: &Summary) {
         self.note_undecodable();
-        caveats::note_all(self.report, summary);
+        self.caveats.note_all(self.report, summary);
     }
 
-    /// A filter passes over such records, and a template has no place for the reason.
+    /// A template has no place for the reason.
     fn note_undecodable(&mut self) {
         let Decoders { key, value } = &self.search.decoders;
         for ((side, decoder), noted) in

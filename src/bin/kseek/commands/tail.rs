@@ -6,7 +6,6 @@ use super::session::Session;
 use crate::failure::{Failure, Result};
 use crate::flags::Tail;
 use crate::interrupt;
-use crate::print::weight;
 use crate::report::{Report, words};
 use crate::search::Search;
 
@@ -24,14 +23,11 @@ pub(super) fn run(flags: &Tail, report: &mut Report) -> Result<()> {
     } else {
         print_reversed(&mut session, query)?
     };
-    session.conclude(&summary)?;
     if flags.follow {
-        return session.follow(search.follow(&summary, None).start_after(&summary));
+        session.conclude(&summary)?;
+        return session.follow(search.follow(None)?.start_after(&summary), &summary);
     }
-    if flags.limit > 0 {
-        session.explain_if_empty(&summary);
-    }
-    Ok(())
+    if flags.limit == 0 { session.conclude(&summary) } else { session.answer(&summary) }
 }
 
 /// Nothing is printed unless the scan succeeds, since the oldest record is the last to be found.
@@ -39,7 +35,7 @@ fn print_reversed(session: &mut Session<'_>, query: Query) -> Result<Summary> {
     let memory = session.search.flags.tuning.memory.unwrap_or(DEFAULT_MEMORY_BYTES);
     let (mut records, mut held) = (Vec::new(), 0);
     let summary = session.scan(query, |_, record| {
-        held += weight(&record);
+        held += record.memory();
         if held > memory {
             return Err(outgrown(memory, records.len()));
         }

@@ -6,10 +6,10 @@ use crate::failure::Result;
 use crate::flags::Topics;
 use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
-use crate::source::config;
+use crate::source::config::Config;
 
 pub(super) fn run(flags: &Topics, report: &mut Report) -> Result<()> {
-    let source = super::open(&flags.source, &config::load(&flags.source)?, report)?;
+    let source = super::open(&flags.source, &Config::load(&flags.source)?, report)?;
     let topics = match &flags.topic {
         Some(argument) => source.topics(argument)?,
         None => source.all_topics()?,

@@ -1,8 +1,8 @@
 //! Refuses the formats that need a schema, in a build without them.
 
-use kseek::{Headers, Properties};
+use kseek::{Properties, RecordView};
 
-use super::{Fault, Side};
+use super::{Decimals, Fault, Side};
 use crate::flags::{DecodingFlags, Format};
 
 pub(super) enum Schema {}
@@ -10,6 +10,10 @@ pub(super) enum Schema {}
 impl Schema {
     pub(super) fn implied_format(_: Side, _: &DecodingFlags) -> Option<Format> {
         None
+    }
+
+    pub(super) fn is_configured(_: &Properties) -> bool {
+        false
     }
 
     pub(super) fn resolve(
@@ -29,7 +33,8 @@ impl Schema {
     pub(super) fn write(
         &self,
         _: &[u8],
-        _: Option<Headers<'_>>,
+        _: &RecordView<'_>,
+        _: Decimals,
         _: &mut Vec<u8>,
     ) -> Result<(), Fault> {
         match *self {}

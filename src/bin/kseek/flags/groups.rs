@@ -1,5 +1,6 @@
 //! Flags that several commands share.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
@@ -117,10 +118,14 @@ pub(crate) struct TimeFlags {
     /// How far out of order timestamps may be for --until, or `any` [default: 10s]
     #[arg(long, value_name = "DURATION", hide_short_help = true)]
     pub(crate) lateness: Option<Lateness>,
-    /// Whether to see records of aborted and open transactions
-    #[arg(long, value_name = "LEVEL", default_value = "read_committed", hide_short_help = true)]
-    pub(crate) isolation_level: IsolationLevel,
-    /// Assume nothing: --lateness any, and offsets hidden by an open transaction are an error
+    /// Whether to see records of aborted and open transactions [property: isolation.level]
+    /// [default: read_committed]
+    #[arg(long, value_name = "LEVEL", hide_short_help = true)]
+    pub(crate) isolation_level: Option<IsolationLevel>,
+    /// Never ask a broker where a time begins: slower, but right where its answer can be late
+    #[arg(long, hide_short_help = true)]
+    pub(crate) no_time_lookup: bool,
+    /// Assume nothing: --lateness any, and any doubt that the answer is whole is an error
     #[arg(long, conflicts_with = "lateness", hide_short_help = true)]
     pub(crate) strict: bool,
     /// Read only the partition that this hash gives for the key: murmur2 is Java's, crc32
@@ -177,6 +182,11 @@ impl FilterFlags {
             && self.contains.is_empty()
             && self.regex.is_empty()
             && self.value_where.is_empty())
+    }
+
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let texts = self.contains.iter().map(|text| text.to_string_lossy());
+        texts.chain(self.regex.iter().map(Cow::from))
     }
 
     pub(crate) fn test_keys(&self) -> bool {

@@ -76,6 +76,9 @@ fn fixed_form(command: Option<&str>, flag: &str) -> Option<&'static str> {
         "-f" | "--follow" if matches!(command, Some("get" | "grep")) => {
             "tail and read can follow: kseek tail TOPIC -f --key KEY, or --regex PATTERN"
         }
+        "-r" | "--reverse" if matches!(command, Some("get" | "grep")) => {
+            "leave it out: the newest records already come first"
+        }
         "-r" | "--reverse" if command != Some("read") => {
             "for newest first, use kseek read TOPIC -r -n N"
         }

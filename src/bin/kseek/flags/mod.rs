@@ -204,9 +204,9 @@ pub(crate) struct Offsets {
     /// max-timestamp (or -2, -1, -3) or a time
     #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
     pub(crate) time: Option<OffsetTime>,
-    /// Which records count as the last
-    #[arg(long, value_name = "LEVEL", default_value = "read_committed", conflicts_with = "time")]
-    pub(crate) isolation_level: IsolationLevel,
+    /// Which records count as the last [property: isolation.level] [default: read_committed]
+    #[arg(long, value_name = "LEVEL", conflicts_with = "time")]
+    pub(crate) isolation_level: Option<IsolationLevel>,
     #[command(flatten)]
     pub(crate) source: SourceFlags,
     #[command(flatten)]
@@ -221,7 +221,7 @@ pub(crate) struct Batches {
     pub(crate) topic: String,
     /// Stop after this many batches
     #[arg(short = 'n', long, value_name = "N")]
-    pub(crate) limit: Option<usize>,
+    pub(crate) limit: Option<u64>,
     #[command(flatten)]
     pub(crate) source: SourceFlags,
     #[command(flatten, next_help_heading = "Range")]

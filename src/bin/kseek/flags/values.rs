@@ -7,6 +7,7 @@ use std::str::FromStr;
 use kseek::Position;
 
 use crate::search::json::Pointer;
+use crate::search::operator;
 
 /// Keeps a mistyped range from filling memory; no cluster comes near it.
 const MAX_PARTITION: i32 = 1_000_000;
@@ -96,7 +97,8 @@ impl FromStr for FieldTest {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const FORM: &str =
             "expected a JSON pointer and a value, such as /status=failed or /items/0/sku=A1";
-        let (pointer, expected) = text.split_once('=').ok_or(FORM)?;
+        let no_equals = if text.contains(['<', '>']) { operator::HINT } else { FORM };
+        let (pointer, expected) = text.split_once('=').ok_or(no_equals)?;
         Ok(Self { pointer: Pointer::new(pointer).ok_or(FORM)?, expected: expected.into() })
     }
 }

@@ -108,12 +108,3 @@ pub(crate) fn count(count: impl itoa::Integer) -> Result<()> {
     })?;
     output.flush()
 }
-
-/// The memory that holding a record costs.
-#[inline]
-pub(crate) fn weight(record: &Record) -> usize {
-    let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
-    let headers: usize =
-        record.headers().map(|header| header.key().len() + length(header.value())).sum();
-    size_of::<Record>() + length(record.key()) + length(record.value()) + headers
-}

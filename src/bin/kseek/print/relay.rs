@@ -6,7 +6,6 @@ use std::thread::{self, JoinHandle};
 
 use kseek::Record;
 
-use super::weight;
 use super::writer::SharedWriter;
 use crate::failure::Result;
 
@@ -35,7 +34,7 @@ impl Relay {
     #[inline]
     #[must_use]
     pub(super) fn push(&mut self, record: Record) -> bool {
-        self.parcel_bytes += weight(&record);
+        self.parcel_bytes += record.memory();
         self.parcel.push(record);
         self.parcel_bytes < PARCEL_BYTES || self.send()
     }

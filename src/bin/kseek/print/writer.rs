@@ -57,9 +57,9 @@ impl SharedWriter {
 impl Writer {
     #[inline]
     pub(super) fn write(&mut self, record: &Record) -> Result<()> {
-        let ([key_scratch, value_scratch], borrowed) = (&mut self.scratch, record.borrowed());
-        let key = self.decoders.key.decode(&borrowed, key_scratch)?;
-        let value = self.decoders.value.decode(&borrowed, value_scratch)?;
+        let ([key_scratch, value_scratch], view) = (&mut self.scratch, record.view());
+        let key = self.decoders.key.decode(&view, key_scratch)?;
+        let value = self.decoders.value.decode(&view, value_scratch)?;
         let shown = Shown { record, key, value };
         self.output.record(|out| match &mut self.layout {
             Layout::Columns(columns) => columns.write(out, &shown),

@@ -1,46 +1,84 @@
 //! What an answer leaves out, one line for each kind of reason.
 
-use kseek::{PartitionSummary, Summary};
+use std::collections::HashSet;
+use std::ops::Range;
+
+use kseek::{Doubt, DoubtKind, Summary};
 
 use super::{Report, words};
 
-pub(crate) fn note_all(report: &Report, summary: &Summary) {
-    // Calls `sentence` with a list of the partitions for which `detail` has something to say.
-    let note = |detail: fn(&PartitionSummary) -> Option<String>,
-                sentence: &dyn Fn(String) -> String| {
-        let place = |part: &PartitionSummary| {
-            Some(format!("{}-{} {}", part.topic(), part.partition(), detail(part)?))
+/// Remembers what has been said, since a scan that follows is asked again and again.
+#[derive(Default)]
+pub(crate) struct Caveats {
+    noted: HashSet<(DoubtKind, String, i32)>,
+}
+
+impl Caveats {
+    /// Notes the doubts that are new.
+    pub(crate) fn note(&mut self, report: &Report, doubts: impl Iterator<Item = Doubt>) {
+        let is_new = |doubt: &Doubt| {
+            self.noted.insert((doubt.kind(), doubt.topic().into(), doubt.partition()))
         };
-        let places = words::list(summary.partitions().iter().filter_map(place));
-        if !places.is_empty() {
-            report.note(&sentence(places));
+        let mut rest: Vec<_> = doubts.filter(is_new).collect();
+        while let Some(kind) = rest.first().map(Doubt::kind) {
+            let alike: Vec<_> = rest.extract_if(.., |doubt| doubt.kind() == kind).collect();
+            report.note(&describe(kind, &alike));
         }
+    }
+
+    /// Notes the doubts of a finished scan, and how its range differs from the one asked for.
+    pub(crate) fn note_all(&mut self, report: &Report, summary: &Summary) {
+        self.note(report, summary.doubts());
+        let clamped = summary.partitions().iter().filter(|part| part.is_clamped());
+        let places =
+            words::list(clamped.map(|part| {
+                format!("{}-{} to {:?}", part.topic(), part.partition(), part.range())
+            }));
+        if !places.is_empty() {
+            report.note(&format!("offsets outside the log were clamped ({places})"));
+        }
+    }
+}
+
+fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
+    let places = |detail: fn(Range<i64>) -> String| {
+        let place =
+            |it: &Doubt| format!("{}-{} {}", it.topic(), it.partition(), detail(it.offsets()));
+        words::list(doubts.iter().map(place))
     };
-    note(
-        |part| (part.hidden_offsets() > 0).then(|| format!("from offset {}", part.range().end)),
-        &|places| {
-            let hidden =
-                words::count(summary.hidden_offsets(), "newer offset is", "newer offsets are");
+    let at = |offsets: Range<i64>| format!("at offset {}", offsets.start);
+    let below = |offsets: Range<i64>| format!("below offset {}", offsets.end);
+    match kind {
+        DoubtKind::OpenTransaction => {
+            let spans = doubts.iter().map(|it| it.offsets().end.abs_diff(it.offsets().start));
+            let hidden = spans.fold(0, u64::saturating_add);
             format!(
-                "{hidden} hidden by an open transaction ({places}); see --isolation-level \
-                 read_uncommitted"
+                "{} hidden by an open transaction ({}); see --isolation-level read_uncommitted",
+                words::count(hidden, "newer offset is", "newer offsets are"),
+                places(|offsets| format!("from offset {}", offsets.start)),
             )
-        },
-    );
-    note(|part| part.until_cut().map(|offset| format!("at offset {offset}")), &|places| {
-        format!(
-            "--until cut the scan short after 1,000 later records in a row ({places}); \
-             --lateness any reads on"
-        )
-    });
-    note(|part| part.is_clamped().then(|| format!("to {:?}", part.range())), &|places| {
-        format!("offsets outside the log were clamped ({places})")
-    });
-    note(
-        |part| part.is_overtaken().then(|| format!("below offset {}", part.range().start)),
-        &|places| format!("retention removed records before the scan reached them ({places})"),
-    );
-    note(|part| part.unserved().map(|offsets| format!("at {offsets:?}")), &|places| {
-        format!("the broker had nothing for the last offsets, as after compaction ({places})")
-    });
+        }
+        DoubtKind::UntilCut => format!(
+            "--until cut the scan short after 1,000 later records in a row ({}); \
+             --lateness any reads on",
+            places(at)
+        ),
+        DoubtKind::Overtaken => {
+            format!("retention removed records before the scan reached them ({})", places(below))
+        }
+        DoubtKind::Unserved => format!(
+            "the broker had nothing for the last offsets, as after compaction ({})",
+            places(|offsets| format!("at {offsets:?}"))
+        ),
+        DoubtKind::Unjudged => format!(
+            "records that do not decode were left out, and may match (the first: {}); {}",
+            places(at),
+            doubts[0].reason().unwrap_or_default()
+        ),
+        DoubtKind::Missing => format!(
+            "older records are not in these files, as with tiered storage ({})",
+            places(below)
+        ),
+        _ => words::list(doubts.iter().map(Doubt::to_string)),
+    }
 }

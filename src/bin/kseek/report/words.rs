@@ -27,8 +27,13 @@ pub(crate) fn duration(seconds: u64) -> String {
 
 /// The first few items, and how many more there are.
 pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
+    list_as(items, |item| item)
+}
+
+/// As [`list`], with no text made for the items that are only counted.
+pub(crate) fn list_as<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) -> String) -> String {
     let mut items = items.into_iter();
-    let listed = items.by_ref().take(LISTED).collect::<Vec<_>>().join(", ");
+    let listed = items.by_ref().take(LISTED).map(show).collect::<Vec<_>>().join(", ");
     match items.count() {
         0 => listed,
         more => format!("{listed} and {more} more"),

@@ -1,15 +1,23 @@
 //! Filter flags, as tests that the scan's workers run on borrowed bytes.
 
-use kseek::{Filter, Header};
+use std::sync::Arc;
+
+use kseek::{Filter, Header, Verdict};
 
 use super::json::FieldMatcher;
+use super::operator::Suspect;
 use super::pattern::Pattern;
-use crate::decode::Decoders;
+use crate::decode::{Decoder, Decoders, Text};
 use crate::failure::Result;
+use crate::flags::values::FieldTest;
 use crate::flags::{FilterFlags, Format, Grep, Part};
 
-/// Every filter but `--key`, with the cheapest first.
-pub(super) fn resolve(flags: &FilterFlags, decoders: &Decoders) -> Result<Vec<Filter>> {
+/// Every filter but `--key`, with the cheapest first. Tests that may be mistyped join `suspects`.
+pub(super) fn resolve(
+    flags: &FilterFlags,
+    decoders: &Decoders,
+    suspects: &mut Vec<Arc<Suspect>>,
+) -> Result<Vec<Filter>> {
     let mut filters = Vec::new();
     if let Some(prefix) = &flags.key_prefix {
         filters.push(key_prefix(prefix.as_encoded_bytes(), decoders)?);
@@ -19,13 +27,8 @@ pub(super) fn resolve(flags: &FilterFlags, decoders: &Decoders) -> Result<Vec<Fi
         None => Filter::has_header(header),
     }));
 
-    // Each side has one filter for all its tests, so that it is decoded once.
-    let key_fields: Vec<_> = flags.key_where.iter().map(FieldMatcher::new).collect();
-    if !key_fields.is_empty() {
-        let decoder = decoders.key.clone();
-        let passes = move |key: &[u8]| key_fields.iter().all(|field| field.matches(key));
-        filters.push(Filter::try_custom(move |record| Ok(decoder.test(record, &passes)?)));
-    }
+    filters.extend(fields(&flags.key_where, &decoders.key, suspects));
+
     let mut texts: Vec<_> = flags.contains.iter().map(|text| text.as_encoded_bytes()).collect();
     if decoders.value.format() == Format::String {
         filters.extend(texts.drain(..).map(Filter::value_contains));
@@ -33,16 +36,34 @@ pub(super) fn resolve(flags: &FilterFlags, decoders: &Decoders) -> Result<Vec<Fi
     let literals = texts.into_iter().map(|text| Ok(Pattern::literal(text)));
     let regexes = flags.regex.iter().map(|regex| Pattern::regex(regex, false));
     let patterns = literals.chain(regexes).collect::<Result<Vec<_>>>()?;
-    let fields: Vec<_> = flags.value_where.iter().map(FieldMatcher::new).collect();
-    if !(patterns.is_empty() && fields.is_empty()) {
+    if !patterns.is_empty() {
         let decoder = decoders.value.clone();
-        let passes = move |value: &[u8]| {
-            patterns.iter().all(|pattern| pattern.is_in(value))
-                && fields.iter().all(|field| field.matches(value))
+        let passes = move |value: Text<'_>| {
+            patterns.iter().all(|pattern| value.any(|bytes| pattern.is_in(bytes)))
         };
-        filters.push(Filter::try_custom(move |record| Ok(decoder.test(record, &passes)?)));
+        filters.push(Filter::judge(move |record| Ok(decoder.judge_text(record, &passes)?)));
     }
+    filters.extend(fields(&flags.value_where, &decoders.value, suspects));
     Ok(filters)
+}
+
+/// One filter for all the tests of a side's fields, so that it is decoded once.
+fn fields(
+    tests: &[FieldTest],
+    decoder: &Arc<Decoder>,
+    all_suspects: &mut Vec<Arc<Suspect>>,
+) -> Option<Filter> {
+    let suspects: Vec<_> =
+        tests.iter().filter_map(|test| Suspect::of(test, decoder)).map(Arc::new).collect();
+    all_suspects.extend_from_slice(&suspects);
+    let matchers: Vec<_> = tests.iter().map(FieldMatcher::new).collect();
+    let passes = move |document: &[u8]| {
+        suspects.iter().for_each(|suspect| suspect.observe(document));
+        matchers.iter().try_fold(true, |all, matcher| Ok(all && matcher.matches(document)?))
+    };
+    let decoder = decoder.clone();
+    (!tests.is_empty())
+        .then(|| Filter::judge(move |record| Ok(decoder.judge_fields(record, &passes)?)))
 }
 
 /// A prefix of the bytes where the format can spell one, and otherwise of the key as it is shown.
@@ -55,7 +76,8 @@ fn key_prefix(typed: &[u8], decoders: &Decoders) -> Result<Filter> {
         Format::Uuid => typed.to_ascii_lowercase(),
         _ => typed.to_vec(),
     };
-    Ok(Filter::try_custom(move |record| Ok(decoder.test(record, |key| key.starts_with(&prefix))?)))
+    let passes = move |key: Text<'_>| key.any(|key| key.starts_with(&prefix));
+    Ok(Filter::judge(move |record| Ok(decoder.judge_text(record, &passes)?)))
 }
 
 /// The pattern is in the key, the value, or a header's name or value.
@@ -77,12 +99,20 @@ pub(crate) fn grep(flags: &Grep, decoders: Decoders) -> Result<Filter> {
         // The library can search a whole batch for this at once.
         return Ok(Filter::contains(finder.needle()));
     }
-    Ok(Filter::try_custom(move |record| {
+    Ok(Filter::judge(move |record| {
         let matches = |bytes: &[u8]| pattern.is_in(bytes);
+        let mut verdict = Verdict::Fail;
+        for (is_searched, decoder) in [(in_key, &decoders.key), (in_value, &decoders.value)] {
+            if is_searched {
+                match decoder.judge_text(record, |text| text.any(matches))? {
+                    Verdict::Pass => return Ok(Verdict::Pass),
+                    Verdict::Fail => {}
+                    unsure => verdict = unsure,
+                }
+            }
+        }
         let header_matches =
             |header: Header<'_>| matches(header.key()) || header.value().is_some_and(matches);
-        Ok((in_key && decoders.key.test(record, matches)?)
-            || (in_value && decoders.value.test(record, matches)?)
-            || (in_headers && record.headers().any(header_matches)))
+        Ok(if in_headers && record.headers().any(header_matches) { Verdict::Pass } else { verdict })
     }))
 }

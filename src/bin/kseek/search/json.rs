@@ -8,6 +8,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use serde_json::value::RawValue;
 
 use super::decimal::Decimal;
+use crate::decode::{DECIMAL_MARK, NotJson};
 use crate::flags::values::FieldTest;
 
 /// A JSON pointer, as in RFC 6901.
@@ -19,7 +20,7 @@ pub(crate) struct Pointer {
 
 pub(crate) enum Scalar<'a> {
     String(Cow<'a, str>),
-    /// A number, `true`, `false` or `null`, as it is written.
+    /// A number, `true`, `false` or `null`, as it is written. A schema's decimal is a number.
     Literal(&'a str),
 }
 
@@ -30,26 +31,45 @@ impl Pointer {
             .then(|| Self { text: text.into(), steps: steps.collect() })
     }
 
-    /// What this points at, if the document is JSON and that is neither an object nor an array.
-    pub(crate) fn scalar<'a>(&self, document: &'a [u8]) -> Option<Scalar<'a>> {
-        let mut json = str::from_utf8(document).ok()?;
-        if self.steps.is_empty() {
-            json = serde_json::from_str::<&RawValue>(json).ok()?.get();
+    /// The JSON that this points at.
+    pub(crate) fn find<'a>(&self, document: &'a [u8]) -> Result<Option<&'a str>, NotJson> {
+        let mut json = str::from_utf8(document).map_err(|_| NotJson)?;
+        if self.steps.is_empty() || !json.trim_start().starts_with(['{', '[']) {
+            json = serde_json::from_str::<&RawValue>(json).map_err(|_| NotJson)?.get();
         }
         for step in &self.steps {
-            let mut parser = serde_json::Deserializer::from_str(json);
-            json = parser.deserialize_any(Child(step)).ok()??.get();
-            parser.end().ok()?;
+            let Some(inner) = child(json, step)? else { return Ok(None) };
+            json = inner;
         }
-        Some(match json.as_bytes().first()? {
-            b'{' | b'[' => return None,
-            b'"' if json.contains('\\') => {
-                Scalar::String(Cow::Owned(serde_json::from_str(json).ok()?))
+        Ok(Some(json))
+    }
+
+    /// What this points at, if that is neither an object nor an array.
+    pub(crate) fn scalar<'a>(&self, document: &'a [u8]) -> Result<Option<Scalar<'a>>, NotJson> {
+        let Some(json) = self.find(document)? else { return Ok(None) };
+        let unquoted = |string: &'a str| string.trim_matches('"');
+        Ok(match json.as_bytes() {
+            [b'{', b'"', name @ ..] if name.starts_with(DECIMAL_MARK.as_bytes()) => {
+                child(json, DECIMAL_MARK)?.map(unquoted).map(Scalar::Literal)
             }
-            b'"' => Scalar::String(Cow::Borrowed(&json[1..json.len() - 1])),
-            _ => Scalar::Literal(json),
+            [b'{' | b'[', ..] => None,
+            [b'"', ..] if json.contains('\\') => {
+                Some(Scalar::String(Cow::Owned(serde_json::from_str(json).map_err(|_| NotJson)?)))
+            }
+            [b'"', ..] => Some(Scalar::String(Cow::Borrowed(unquoted(json)))),
+            _ => Some(Scalar::Literal(json)),
         })
     }
+}
+
+fn child<'a>(json: &'a str, step: &str) -> Result<Option<&'a str>, NotJson> {
+    if !json.trim_start().starts_with(['{', '[']) {
+        return Ok(None);
+    }
+    let mut parser = serde_json::Deserializer::from_str(json);
+    let child = parser.deserialize_any(Child(step)).map_err(|_| NotJson)?;
+    parser.end().map_err(|_| NotJson)?;
+    Ok(child.map(RawValue::get))
 }
 
 impl fmt::Display for Pointer {
@@ -73,22 +93,22 @@ impl FieldMatcher {
         Self { test: test.clone(), finder: Finder::new(text).into_owned(), number }
     }
 
-    pub(super) fn matches(&self, document: &[u8]) -> bool {
+    pub(super) fn matches(&self, document: &[u8]) -> Result<bool, NotJson> {
         // Only numbers and escapes have several spellings, so most documents need no parsing.
         if self.number.is_none()
             && self.finder.find(document).is_none()
             && memchr::memchr(b'\\', document).is_none()
         {
-            return false;
+            return Ok(false);
         }
-        match (self.test.pointer.scalar(document), &self.number) {
+        Ok(match (self.test.pointer.scalar(document)?, &self.number) {
             (Some(Scalar::String(text)), _) => text == self.test.expected,
             (Some(Scalar::Literal(text)), None) => text == self.test.expected,
             (Some(Scalar::Literal(text)), Some((roughly, exactly))) => {
                 text.parse() == Ok(*roughly) && Decimal::parse(text).as_ref() == Some(exactly)
             }
             (None, _) => false,
-        }
+        })
     }
 }
 
@@ -153,7 +173,7 @@ mod tests {
     use super::*;
 
     fn matches(test: &str, document: &str) -> bool {
-        FieldMatcher::new(&test.parse().unwrap()).matches(document.as_bytes())
+        FieldMatcher::new(&test.parse().unwrap()).matches(document.as_bytes()).unwrap_or(false)
     }
 
     #[test]

@@ -6,26 +6,32 @@ mod decimal;
 mod filters;
 pub(crate) mod json;
 pub(crate) mod keys;
+pub(crate) mod operator;
 pub(crate) mod order;
 mod pattern;
 pub(crate) mod range;
 
-use kseek::{Filter, Isolation, PartitionSummary, Partitioner, Properties, Query, Summary};
+use std::sync::Arc;
+
+use kseek::{Filter, Isolation, Partitioner, Query};
 
 pub(crate) use self::filters::grep;
-use self::keys::Key;
+use self::keys::Keys;
+use self::operator::Suspect;
 use self::range::Range;
-use crate::decode::Decoders;
+use crate::decode::{Decoders, NeedsFields};
 use crate::failure::{Failure, Result};
 use crate::flags::time::{Clock, Lateness};
 use crate::flags::{Hash, IsolationLevel, SearchFlags, TuningFlags};
 use crate::print::Calendar;
-use crate::source::config;
+use crate::source::config::Config;
 
 pub(crate) struct Search<'a> {
     pub(crate) flags: &'a SearchFlags,
-    pub(crate) config: Properties,
+    pub(crate) config: Config,
     pub(crate) decoders: Decoders,
+    pub(crate) isolation: Isolation,
+    pub(crate) suspects: Vec<Arc<Suspect>>,
     range: Range<'a>,
     since: Option<i64>,
     until: Option<i64>,
@@ -35,6 +41,11 @@ pub(crate) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub(crate) fn resolve(flags: &'a SearchFlags) -> Result<Self> {
+        Self::resolve_with(flags, false)
+    }
+
+    /// For a command that may look at values' fields itself.
+    pub(crate) fn resolve_with(flags: &'a SearchFlags, reads_fields: bool) -> Result<Self> {
         let clock = Clock::new(flags.report.utc);
         let since = flags.time.since.map(|when| clock.resolve(when)).transpose()?;
         let until = flags.time.until.map(|when| clock.resolve(when)).transpose()?;
@@ -43,27 +54,45 @@ impl<'a> Search<'a> {
                 .hint("write the earlier time first, as in --since 2h --until 1h"));
         }
         let range = Range::resolve(&flags.range)?;
-        let config = config::load(&flags.source)?;
-        let decoders =
-            Decoders::resolve(&flags.decoding, &config, !flags.filters.key_where.is_empty())?;
+        let config = Config::load(&flags.source)?;
+        let isolation = config.isolation(flags.time.isolation_level)?;
+        let needs_fields = NeedsFields {
+            key: !flags.filters.key_where.is_empty(),
+            value: reads_fields || !flags.filters.value_where.is_empty(),
+        };
+        let decoders = Decoders::resolve(&flags.decoding, &config.properties, needs_fields)?;
         let key = flags.filters.key.as_ref().map(|key| key.as_encoded_bytes());
         let key = key.map(|key| decoders.key.encode(key)).transpose()?;
-        let filters = filters::resolve(&flags.filters, &decoders)?;
-        Ok(Self { flags, config, decoders, range, since, until, key, filters })
+        let mut suspects = Vec::new();
+        let filters = filters::resolve(&flags.filters, &decoders, &mut suspects)?;
+        Ok(Self { flags, config, decoders, isolation, suspects, range, since, until, key, filters })
     }
 
     /// A look-up of these keys, newest first.
-    pub(crate) fn look_up(&self, keys: &[Key]) -> Query {
-        let query = self.narrow(Query::backward()).keys(keys.iter().map(|key| &key.stored));
+    pub(crate) fn look_up(&self, keys: &Keys) -> Query {
+        let query = self.narrow(Query::backward()).keys(keys.iter().map(|key| key.stored));
         self.partitioner().into_iter().fold(query, Query::partitioner)
     }
 
     /// A scan in a query's direction, with `-n` applied.
     pub(crate) fn scan(&self, direction: Query, limit: Option<u64>) -> Result<Query> {
         if self.flags.per_partition && limit.is_none() {
-            return Err(Failure::new("--per-partition needs a limit").hint("add -n N"));
+            return Err(match self.flags.output.count {
+                true => Failure::new("--count gives one total, not one for each partition")
+                    .hint(r"count one with -p N, or all with --format '%p\n' | sort -n | uniq -c"),
+                false => Failure::new("--per-partition needs a limit").hint("add -n N"),
+            });
         }
-        let query = self.limit(self.narrow(direction), limit);
+        self.placed(self.limit(self.narrow(direction), limit))
+    }
+
+    /// A scan that goes on with new records.
+    pub(crate) fn follow(&self, limit: Option<u64>) -> Result<Query> {
+        self.placed(self.limit(self.narrow(Query::forward()), limit).follow())
+    }
+
+    /// Keeps a query to the partition that `--partitioner` gives `--key`.
+    fn placed(&self, query: Query) -> Result<Query> {
         match (self.partitioner(), &self.key) {
             (None, _) => Ok(query),
             (Some(partitioner), Some(key)) => Ok(query.key(key).partitioner(partitioner)),
@@ -73,23 +102,14 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// A scan that follows the partitions of an earlier one.
-    pub(crate) fn follow(&self, earlier: &Summary, limit: Option<u64>) -> Query {
-        let query = self.limit(self.narrow(Query::forward()), limit).follow();
-        // New partitions would move the key, so the partitioner's first choice stands.
-        match self.partitioner() {
-            Some(_) => {
-                query.partitions(earlier.partitions().iter().map(PartitionSummary::partition))
-            }
-            None => query,
-        }
-    }
-
     /// Adds the range, the filters and the tuning to a query that has only a direction.
     fn narrow(&self, query: Query) -> Query {
         let time = &self.flags.time;
         let mut query = tune(self.range.apply(query), &self.flags.tuning);
-        query = query.isolation(time.isolation_level.into());
+        query = query.isolation(self.isolation);
+        if time.no_time_lookup {
+            query = query.no_time_lookup();
+        }
         query = self.since.into_iter().fold(query, Query::since);
         query = self.until.into_iter().fold(query, Query::until);
         query = match time.lateness {

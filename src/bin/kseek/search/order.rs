@@ -45,15 +45,14 @@ fn clock(record: &Record, field: &OrderField, values: &Decoder) -> Result<Option
             header.and_then(|header| header.value()).map(Vec::from)
         }
         OrderField::Value(pointer) => {
-            let mut scratch = Vec::new();
-            match values
-                .decode(&record.borrowed(), &mut scratch)?
-                .and_then(|value| pointer.scalar(value.bytes))
-            {
-                None | Some(Scalar::Literal("null")) => None,
-                Some(Scalar::Literal(text)) => Some(text.into()),
-                Some(Scalar::String(text)) => Some(text.as_bytes().into()),
-            }
+            let clock = values.with_fields(&record.view(), |value| {
+                match pointer.scalar(value.bytes).ok()?? {
+                    Scalar::Literal("null") => None,
+                    Scalar::Literal(text) => Some(text.into()),
+                    Scalar::String(text) => Some(text.as_bytes().into()),
+                }
+            });
+            clock?.flatten()
         }
     })
 }

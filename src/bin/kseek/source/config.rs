@@ -1,35 +1,74 @@
 //! Client settings. Flags beat `-X`, which beats the environment, which beats the file.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 
-use kseek::{Client, ClientBuilder, Properties};
+use clap::ValueEnum;
+use kseek::{Client, ClientBuilder, Isolation, Properties};
 
 use crate::failure::{Failure, Result};
-use crate::flags::SourceFlags;
+use crate::flags::{IsolationLevel, SourceFlags};
 use crate::report::words;
 
 const BROKERS: &str = "bootstrap.servers";
 const DEFAULT_BROKER: &str = "localhost:9092";
 
 /// Every layer below the flags, merged.
-pub(crate) fn load(flags: &SourceFlags) -> Result<Properties> {
-    let mut properties = match flags.config.clone().or_else(|| path_variable("KSEEK_CONFIG")) {
-        Some(name) => Properties::load(locate(name)?)?,
-        None => Properties::new(),
-    };
-    if let Some(brokers) = env::var_os("KSEEK_BROKERS").filter(|brokers| !brokers.is_empty()) {
-        properties.set(BROKERS, brokers.to_string_lossy());
+pub(crate) struct Config {
+    pub(crate) properties: Properties,
+    /// A note, if the environment takes a file's settings to other brokers than it names.
+    pub(crate) diversion: Option<String>,
+}
+
+impl Config {
+    pub(crate) fn load(flags: &SourceFlags) -> Result<Self> {
+        let file = flags.config.clone().or_else(|| path_variable("KSEEK_CONFIG"));
+        let file = file.map(locate).transpose()?;
+        let mut properties = file.as_ref().map(Properties::load).transpose()?.unwrap_or_default();
+        let mut diversion = None;
+        if let Some(brokers) = env::var_os("KSEEK_BROKERS").filter(|brokers| !brokers.is_empty()) {
+            let brokers = brokers.to_string_lossy();
+            let own = properties.get(BROKERS).map(addresses).unwrap_or_default();
+            let is_other = !own.is_empty() && !addresses(&brokers).is_subset(&own);
+            diversion = file.filter(|_| is_other).map(|file| {
+                format!(
+                    "KSEEK_BROKERS ({brokers}) wins over the brokers in {}, and gets that file's \
+                     other settings; unset it, or choose with -b",
+                    file.display()
+                )
+            });
+            properties.set(BROKERS, brokers);
+        }
+        let mut names_source = !(flags.brokers.is_empty() && flags.log_dir.is_empty());
+        for setting in &flags.properties {
+            let (key, value) = split(setting)?;
+            names_source |= Properties::new().set(key, value).get(BROKERS).is_some();
+            properties.set(key, value);
+        }
+        Ok(Self { properties, diversion: diversion.filter(|_| !names_source) })
     }
-    for setting in &flags.properties {
-        let (key, value) =
-            setting.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or_else(|| {
-                Failure::new("-X takes KEY=VALUE")
-                    .hint("write, for example, -X security.protocol=SASL_SSL")
-            })?;
-        properties.set(key, value);
+
+    pub(crate) fn isolation(&self, flag: Option<IsolationLevel>) -> Result<Isolation> {
+        let level = match (flag, self.properties.get("isolation.level")) {
+            (Some(level), _) => level,
+            (None, None | Some("")) => IsolationLevel::ReadCommitted,
+            (None, Some(name)) => IsolationLevel::from_str(name, true).map_err(|_| {
+                Failure::new("isolation.level must be read_committed or read_uncommitted")
+            })?,
+        };
+        Ok(level.into())
     }
-    Ok(properties)
+}
+
+fn split(setting: &str) -> Result<(&str, &str)> {
+    setting.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or_else(|| {
+        Failure::new("-X takes KEY=VALUE").hint("write, for example, -X security.protocol=SASL_SSL")
+    })
+}
+
+fn addresses(list: &str) -> BTreeSet<&str> {
+    list.split(',').map(str::trim).filter(|address| !address.is_empty()).collect()
 }
 
 pub(super) fn client(flags: &SourceFlags, properties: &Properties) -> Result<ClientBuilder> {

@@ -1,9 +1,15 @@
 //! Scans of either kind of source, as iterators.
 
+use std::time::{Duration, Instant};
+
 use kseek::{Monitor, Record, StoredBatch, Summary, logdir};
 use tokio::runtime::Runtime;
+use tokio::time::timeout;
 
 use crate::failure::Result;
+
+/// How often a scan that follows a cluster is asked for its summary.
+const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) enum Scan {
     Cluster(&'static Runtime, kseek::Scan),
@@ -14,6 +20,8 @@ pub(crate) enum Step {
     Record(Record),
     /// The scan is about to wait for more.
     Pause,
+    /// How a scan that follows stands, now and then.
+    Review(Summary),
 }
 
 impl Scan {
@@ -33,6 +41,41 @@ impl Scan {
             Self::Files(scan) => loop {
                 if !scan.is_ready() {
                     take(Step::Pause)?;
+                }
+                let Some(record) = scan.next() else { return Ok(()) };
+                take(Step::Record(record?))?;
+            },
+        }
+    }
+
+    /// As [`drive`](Self::drive), with reviews, since this scan may never end.
+    pub(crate) fn follow(&mut self, mut take: impl FnMut(Step) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Cluster(runtime, scan) => runtime.block_on(async {
+                let mut reviewed = Instant::now();
+                loop {
+                    let next = if scan.is_ready() {
+                        scan.try_next().await
+                    } else {
+                        take(Step::Pause)?;
+                        if reviewed.elapsed() >= REVIEW_INTERVAL {
+                            take(Step::Review(scan.summary()))?;
+                            reviewed = Instant::now();
+                        }
+                        // A doubt can arise with no record to end the wait.
+                        let Ok(next) = timeout(REVIEW_INTERVAL, scan.try_next()).await else {
+                            continue;
+                        };
+                        next
+                    };
+                    let Some(record) = next? else { return Ok(()) };
+                    take(Step::Record(record))?;
+                }
+            }),
+            Self::Files(scan) => loop {
+                if !scan.is_ready() {
+                    take(Step::Pause)?;
+                    take(Step::Review(scan.summary()))?;
                 }
                 let Some(record) = scan.next() else { return Ok(()) };
                 take(Step::Record(record?))?;

@@ -3,6 +3,7 @@
 mod args;
 mod avro;
 mod budget;
+mod decimal;
 mod frame;
 mod protobuf;
 mod registry;
@@ -10,13 +11,13 @@ mod wire;
 
 use std::sync::Arc;
 
-use kseek::{Headers, Properties};
+use kseek::{Properties, RecordView};
 use serde_json::Value;
 
 pub(crate) use self::args::Args;
 use self::frame::{Frame, Framing};
 use self::registry::{Compiled, Registry};
-use super::{Fault, Side, compact_json};
+use super::{Decimals, Fault, Side, json};
 use crate::flags::{DecodingFlags, Format};
 
 /// Decoding multiplies a record's size by up to a hundred, so larger ones are left as they are.
@@ -40,6 +41,11 @@ impl Schema {
         flags.schemas.implied_format(side)
     }
 
+    /// Whether a client's properties name a registry.
+    pub(super) fn is_configured(config: &Properties) -> bool {
+        config.get("schema.registry.url").is_some_and(|url| !url.is_empty())
+    }
+
     /// Gives `None` for a format that needs no schema.
     pub(super) fn resolve(
         side: Side,
@@ -51,13 +57,14 @@ impl Schema {
         Ok(source.transpose()?.map(|source| Self { side, source }))
     }
 
-    /// Appends the JSON for `stored`, the key or value of a record that has these headers.
+    /// Appends the JSON for `stored`, the key or value of this record.
     ///
     /// Blocks while a schema is fetched.
-    pub(super) fn write<'a>(
+    pub(super) fn write(
         &self,
-        stored: &'a [u8],
-        headers: Option<Headers<'a>>,
+        stored: &[u8],
+        record: &RecordView<'_>,
+        decimals: Decimals,
         out: &mut Vec<u8>,
     ) -> Result<(), Fault> {
         if stored.len() > MAX_RECORD_MIB << 20 {
@@ -65,7 +72,7 @@ impl Schema {
                 format!("it is larger than {MAX_RECORD_MIB} MiB, the most that is decoded");
             return Err(Fault::Undecodable(reason));
         }
-        let frame = match self.id_header(headers) {
+        let frame = match self.side.id_header(record) {
             Some(header) => Frame::from_header(header, stored),
             None => Frame::from_prefix(stored),
         };
@@ -73,31 +80,24 @@ impl Schema {
         let written = match &self.source {
             Source::Registry(registry) => {
                 let frame = frame.map_err(Fault::Undecodable)?;
-                let written = match &*registry.schema(frame.id)? {
-                    Compiled::Avro(schema) => schema.decode_framed(&frame).map(write),
-                    Compiled::Protobuf(schema) => schema.decode_framed(&frame).map(write),
-                    Compiled::Json => compact_json(frame.body, out),
+                let written = match &*registry.schema(frame.id, record.topic(), self.side)? {
+                    Compiled::Avro(schema) => schema.decode_framed(&frame, decimals).map(write),
+                    Compiled::Protobuf(schema) => schema.decode_framed(&frame, decimals).map(write),
+                    Compiled::Json => json::compact(frame.body, out),
                 };
                 written.map_err(|reason| format!("schema {}: {reason}", frame.id))
             }
             Source::Avro(schema, framing) => {
-                let framed = |frame: &Frame<'_>| schema.decode_framed(frame);
-                frame::decode_either(*framing, frame, framed, || schema.decode(stored)).map(write)
+                let framed = |frame: &Frame<'_>| schema.decode_framed(frame, decimals);
+                frame::decode_either(*framing, frame, framed, || schema.decode(stored, decimals))
+                    .map(write)
             }
             Source::Protobuf(schema, framing) => {
-                let framed = |frame: &Frame<'_>| schema.decode_framed(frame);
-                frame::decode_either(*framing, frame, framed, || schema.decode(stored)).map(write)
+                let framed = |frame: &Frame<'_>| schema.decode_framed(frame, decimals);
+                frame::decode_either(*framing, frame, framed, || schema.decode(stored, decimals))
+                    .map(write)
             }
         };
         written.map_err(Fault::Undecodable)
-    }
-
-    /// Newer serializers can name the schema in a header, in place of a prefix.
-    fn id_header<'a>(&self, headers: Option<Headers<'a>>) -> Option<&'a [u8]> {
-        let name = match self.side {
-            Side::Key => "__key_schema_id",
-            Side::Value => "__value_schema_id",
-        };
-        headers?.filter(|header| header.key() == name.as_bytes()).last()?.value()
     }
 }

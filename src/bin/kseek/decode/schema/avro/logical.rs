@@ -5,15 +5,12 @@
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
-use num_bigint::{BigInt, Sign};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
+use crate::decode::Decimals;
+use crate::decode::schema::decimal;
 use crate::decode::schema::wire::{self, Input};
-
-/// Printing a number takes time in the square of its length. Both are far beyond any database's.
-const MAX_DECIMAL_BYTES: usize = 1024;
-const MAX_SCALE: u16 = 4096;
 
 const MICRO: i64 = 1_000;
 const MILLI: i64 = 1_000_000;
@@ -73,10 +70,11 @@ impl Logical {
         text.map_or(number.into(), Value::String)
     }
 
-    pub(super) fn bytes(self, bytes: &[u8]) -> Value {
+    pub(super) fn bytes(self, bytes: &[u8], decimals: Decimals) -> Value {
+        let to_json = |text| decimal::to_json(text, decimals);
         let value = match self {
-            Self::Decimal { scale } => decimal(bytes, scale),
-            Self::BigDecimal => big_decimal(bytes),
+            Self::Decimal { scale } => decimal::text(bytes, scale).map(to_json),
+            Self::BigDecimal => big_decimal(bytes).map(to_json),
             Self::Uuid => Uuid::from_slice(bytes).ok().map(|uuid| uuid.to_string().into()),
             Self::Duration => duration(bytes),
             _ => None,
@@ -91,29 +89,9 @@ fn since_epoch(count: i64, unit: i64) -> Option<DateTime> {
     Offset::UTC.to_datetime(Timestamp::UNIX_EPOCH).checked_add(elapsed).ok()
 }
 
-/// A string, since JSON numbers lose digits in most readers.
-fn decimal(unscaled: &[u8], scale: i64) -> Option<Value> {
-    let places = u16::try_from(scale.unsigned_abs()).ok().filter(|&places| places <= MAX_SCALE)?;
-    if unscaled.len() > MAX_DECIMAL_BYTES {
-        return None;
-    }
-    let places = usize::from(places);
-    let number = BigInt::from_signed_bytes_be(unscaled);
-    let text = match (scale, number.sign()) {
-        (..=0, Sign::NoSign) => "0".to_owned(),
-        (..=0, _) => format!("{number}{}", "0".repeat(places)),
-        (_, sign) => {
-            let digits = format!("{:01$}", number.magnitude(), places + 1);
-            let (whole, fraction) = digits.split_at(digits.len() - places);
-            format!("{}{whole}.{fraction}", if sign == Sign::Minus { "-" } else { "" })
-        }
-    };
-    Some(text.into())
-}
-
-fn big_decimal(bytes: &[u8]) -> Option<Value> {
+fn big_decimal(bytes: &[u8]) -> Option<String> {
     let mut input = Input(bytes);
-    decimal(input.sized().ok()?, input.long().ok()?).filter(|_| input.0.is_empty())
+    decimal::text(input.sized().ok()?, input.long().ok()?).filter(|_| input.0.is_empty())
 }
 
 fn duration(bytes: &[u8]) -> Option<Value> {

@@ -13,24 +13,30 @@ use self::schema::{Named, Type};
 use super::budget::Budget;
 use super::frame::Frame;
 use super::wire::{self, Input};
+use crate::decode::Decimals;
 
 /// A reason shows no more of the path than this, since a recursive schema's can be very long.
 const MAX_PATH_SHOWN: usize = 8;
 
 impl Schema {
-    pub(super) fn decode_framed(&self, frame: &Frame<'_>) -> Result<Value, String> {
+    pub(super) fn decode_framed(
+        &self,
+        frame: &Frame<'_>,
+        decimals: Decimals,
+    ) -> Result<Value, String> {
         match &self.root {
             // Confluent's serializers write these with no length in front.
-            Type::Bytes(logical) => Ok(logical.bytes(frame.body)),
-            _ => self.decode(frame.body),
+            Type::Bytes(logical) => Ok(logical.bytes(frame.body, decimals)),
+            _ => self.decode(frame.body, decimals),
         }
     }
 
-    pub(super) fn decode(&self, bytes: &[u8]) -> Result<Value, String> {
+    pub(super) fn decode(&self, bytes: &[u8], decimals: Decimals) -> Result<Value, String> {
         let mut reader = Reader {
             named: &self.named,
             input: Input(bytes),
             budget: Budget::default(),
+            decimals,
             path: Vec::new(),
         };
         let value = reader.value(&self.root).map_err(|reason| match &reader.path[..] {
@@ -52,6 +58,7 @@ struct Reader<'a> {
     named: &'a [Named],
     input: Input<'a>,
     budget: Budget,
+    decimals: Decimals,
     /// The fields being read, outermost first. An error leaves it pointing at the fault.
     path: Vec<&'a str>,
 }
@@ -71,7 +78,7 @@ impl<'a> Reader<'a> {
             Type::Long(logical) => logical.integer(self.input.long()?),
             Type::Float => wire::float_to_json(f32::from_le_bytes(self.input.array()?)),
             Type::Double => wire::double_to_json(f64::from_le_bytes(self.input.array()?)),
-            Type::Bytes(logical) => logical.bytes(self.input.sized()?),
+            Type::Bytes(logical) => logical.bytes(self.input.sized()?, self.decimals),
             Type::String => self.string()?.into(),
             Type::Array(items) => self.array(items)?,
             Type::Map(values) => self.map(values)?,
@@ -82,7 +89,9 @@ impl<'a> Reader<'a> {
             Type::Named(index) => match &self.named[*index] {
                 Named::Record(fields) => self.record(fields)?,
                 Named::Enum(symbols) => self.choose(symbols, "enum symbol")?.as_str().into(),
-                Named::Fixed(size, logical) => logical.bytes(self.input.take(*size)?),
+                Named::Fixed(size, logical) => {
+                    logical.bytes(self.input.take(*size)?, self.decimals)
+                }
             },
         };
         self.budget.keep(value)

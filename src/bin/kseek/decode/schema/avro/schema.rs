@@ -1,8 +1,10 @@
 //! Avro schemas, reduced to what shapes the bytes.
 
 use std::collections::HashMap;
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
+use json_comments::StripComments;
 use serde_json::{Map, Value};
 
 use super::logical::Logical;
@@ -74,7 +76,9 @@ struct Parser {
 impl Parser {
     /// The JSON parser's limit on nesting also bounds the recursion here.
     fn document(&mut self, text: &str) -> Result<Type, String> {
-        self.any(&serde_json::from_str(text).map_err(|error| error.to_string())?, "")
+        // Java's parser allows comments.
+        let json = serde_json::from_reader(BufReader::new(StripComments::new(text.as_bytes())));
+        self.any(&json.map_err(|error| error.to_string())?, "")
     }
 
     fn finish(self, root: Type) -> Result<Schema, String> {

@@ -16,17 +16,11 @@ pub(super) fn source(name: &str) -> Option<String> {
 }
 
 const CONFLUENT_META: &str = "
-    import 'google/protobuf/descriptor.proto';
     message Meta {
         string doc = 1; map<string, string> params = 2; repeated string tags = 3;
         repeated Rule rules = 4;
     }
-    message Rule { string name = 1; string doc = 2; string expr = 3; string sql = 4; }
-    extend google.protobuf.FileOptions { Meta file_meta = 1088; }
-    extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
-    extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
-    extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-    extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }";
+    message Rule { string name = 1; string doc = 2; string expr = 3; string sql = 4; }";
 
 fn google_type(file: &str) -> Option<&'static str> {
     Some(match file {

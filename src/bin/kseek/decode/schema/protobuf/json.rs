@@ -11,14 +11,20 @@ use prost_reflect::{
 };
 use serde_json::{Map, Value};
 
+use super::reduce::declared;
+use crate::decode::Decimals;
 use crate::decode::schema::budget::Budget;
-use crate::decode::schema::wire;
+use crate::decode::schema::{decimal, wire};
 
 const OPTIONS: SerializeOptions =
     SerializeOptions::new().stringify_64_bit_integers(false).use_proto_field_name(true);
 
-pub(super) fn decode(of: MessageDescriptor, bytes: &[u8]) -> Result<Value, String> {
-    message(&parse(of, bytes)?, &mut Budget::default())
+pub(super) fn decode(
+    of: MessageDescriptor,
+    bytes: &[u8],
+    decimals: Decimals,
+) -> Result<Value, String> {
+    message(&parse(of, bytes)?, decimals, &mut Budget::default())
 }
 
 fn parse(of: MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage, String> {
@@ -29,14 +35,18 @@ fn parse(of: MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage, String> 
     })
 }
 
-fn message(message: &DynamicMessage, budget: &mut Budget) -> Result<Value, String> {
+fn message(
+    message: &DynamicMessage,
+    decimals: Decimals,
+    budget: &mut Budget,
+) -> Result<Value, String> {
     budget.nest(|budget| match message.descriptor().full_name().strip_prefix("google.protobuf.") {
-        Some("Any") => any(message, budget),
+        Some("Any") => any(message, decimals, budget),
         // A time out of range has no text, but its fields can still be shown.
         Some(name) if has_own_form(name) => message
             .serialize_with_options(serde_json::value::Serializer, &OPTIONS)
-            .or_else(|_| fields(message, budget)),
-        _ => fields(message, budget),
+            .or_else(|_| fields(message, decimals, budget)),
+        _ => fields(message, decimals, budget),
     })
 }
 
@@ -59,16 +69,23 @@ fn has_own_form(name: &str) -> bool {
 }
 
 /// A field that cannot be unset is shown with its default, so that a filter can ask for that.
-fn fields(message: &DynamicMessage, budget: &mut Budget) -> Result<Value, String> {
-    let mut object = Map::new();
+fn fields(
+    message: &DynamicMessage,
+    decimals: Decimals,
+    budget: &mut Budget,
+) -> Result<Value, String> {
+    let mut object = match decimals {
+        Decimals::Plain => Map::new(),
+        Decimals::Marked => as_decimal(message).map(decimal::mark).unwrap_or_default(),
+    };
     let mut add = |name: &str, value: &Field, kind: Kind| -> Result<(), String> {
         budget.spend(name.len())?;
-        object.insert(name.to_owned(), field(value, &kind, budget)?);
+        object.insert(name.to_owned(), field(value, &kind, decimals, budget)?);
         Ok(())
     };
     for of in message.descriptor().fields() {
         if !of.supports_presence() || message.has_field(&of) {
-            add(of.name(), &message.get_field(&of), of.kind())?;
+            add(declared(of.name()), &message.get_field(&of), of.kind())?;
         }
     }
     for (of, value) in message.extensions() {
@@ -81,7 +98,23 @@ fn fields(message: &DynamicMessage, budget: &mut Budget) -> Result<Value, String
     Ok(object.into())
 }
 
-fn field(value: &Field, kind: &Kind, budget: &mut Budget) -> Result<Value, String> {
+fn as_decimal(message: &DynamicMessage) -> Option<String> {
+    let field = |number| message.get_field_by_number(number);
+    match message.descriptor().full_name() {
+        "confluent.type.Decimal" => {
+            decimal::text(field(1)?.as_bytes()?, field(3)?.as_i32()?.into())
+        }
+        "google.type.Decimal" => Some(field(1)?.as_str()?.to_owned()),
+        _ => None,
+    }
+}
+
+fn field(
+    value: &Field,
+    kind: &Kind,
+    decimals: Decimals,
+    budget: &mut Budget,
+) -> Result<Value, String> {
     let value = match value {
         Field::Bool(value) => (*value).into(),
         Field::I32(value) => (*value).into(),
@@ -92,21 +125,25 @@ fn field(value: &Field, kind: &Kind, budget: &mut Budget) -> Result<Value, Strin
         Field::F64(value) => wire::double_to_json(*value),
         Field::String(value) => value.as_str().into(),
         Field::Bytes(value) => wire::bytes_to_json(value),
-        Field::EnumNumber(number) => match kind.as_enum().and_then(|of| of.get_value(*number)) {
-            Some(symbol) => symbol.name().into(),
-            None => (*number).into(),
-        },
-        Field::Message(value) => message(value, budget)?,
-        Field::List(items) => {
-            budget.nest(|budget| items.iter().map(|item| field(item, kind, budget)).collect())?
+        Field::EnumNumber(number) => {
+            let symbol = kind.as_enum().and_then(|of| of.get_value(*number));
+            match symbol.as_ref().map(|symbol| declared(symbol.name())) {
+                None | Some("") => (*number).into(),
+                Some(name) => name.into(),
+            }
         }
+        Field::Message(value) => message(value, decimals, budget)?,
+        Field::List(items) => budget.nest(|budget| {
+            items.iter().map(|item| field(item, kind, decimals, budget)).collect()
+        })?,
         Field::Map(entries) => {
             let entry = kind.as_message().ok_or("a map has no entry type")?;
             let kind = entry.map_entry_value_field().kind();
             let mut entries: Vec<_> = entries.iter().collect();
             entries.sort_unstable_by_key(|&(key, _)| key);
             budget.nest(|budget| {
-                let entry = |(key, value)| Ok((map_key(key), field(value, &kind, budget)?));
+                let entry =
+                    |(key, value)| Ok((map_key(key), field(value, &kind, decimals, budget)?));
                 entries.into_iter().map(entry).collect()
             })?
         }
@@ -126,7 +163,7 @@ fn map_key(key: &MapKey) -> String {
 }
 
 /// The fields of the packed message beside `@type`, or its bytes if the schema lacks its type.
-fn any(any: &DynamicMessage, budget: &mut Budget) -> Result<Value, String> {
+fn any(any: &DynamicMessage, decimals: Decimals, budget: &mut Budget) -> Result<Value, String> {
     let (url, bytes) = (any.get_field_by_number(1), any.get_field_by_number(2));
     let url = url.as_deref().and_then(Field::as_str).unwrap_or_default();
     let bytes = bytes.as_deref().and_then(Field::as_bytes).map_or(&[][..], |bytes| bytes);
@@ -134,7 +171,7 @@ fn any(any: &DynamicMessage, budget: &mut Budget) -> Result<Value, String> {
     budget.spend(bytes.len())?;
     let name = url.rsplit_once('/').map_or(url, |(_, name)| name);
     let packed = match any.descriptor().parent_pool().get_message_by_name(name) {
-        Some(of) => message(&parse(of, bytes)?, budget)?,
+        Some(of) => message(&parse(of, bytes)?, decimals, budget)?,
         None => wire::bytes_to_json(bytes),
     };
     let special =

@@ -3,6 +3,7 @@
 mod builtin;
 mod files;
 mod json;
+mod reduce;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,11 @@ use serde_json::Value;
 
 use super::frame::Frame;
 use super::wire::Input;
+use crate::decode::Decimals;
+
+/// No message begins with a lower byte, since no field has the number zero. As a count of indexes
+/// it is four, a depth that few schemas have.
+const LEAST_TAG: u8 = 1 << 3;
 
 pub(super) struct Schema {
     file: FileDescriptor,
@@ -42,10 +48,12 @@ impl Schema {
         Ok(Self { file: files::compile_texts(main, imports)?, chosen: None, flag_prefix: "--" })
     }
 
-    pub(super) fn decode(&self, bytes: &[u8]) -> Result<Value, String> {
+    pub(super) fn decode(&self, bytes: &[u8], decimals: Decimals) -> Result<Value, String> {
         let mut messages = self.file.messages();
         match (self.chosen.clone(), messages.next(), messages.next()) {
-            (Some(message), ..) | (None, Some(message), None) => json::decode(message, bytes),
+            (Some(message), ..) | (None, Some(message), None) => {
+                json::decode(message, bytes, decimals)
+            }
             _ => Err(format!(
                 "it does not say which message it is; name one with {}message: {}",
                 self.flag_prefix,
@@ -54,19 +62,42 @@ impl Schema {
         }
     }
 
-    pub(super) fn decode_framed(&self, frame: &Frame<'_>) -> Result<Value, String> {
+    pub(super) fn decode_framed(
+        &self,
+        frame: &Frame<'_>,
+        decimals: Decimals,
+    ) -> Result<Value, String> {
         let mut input = Input(frame.header_rest.unwrap_or(frame.body));
-        let indexes = read_indexes(&mut input).map_err(|why| format!("message indexes: {why}"))?;
+        let may_lack_indexes = match frame.header_rest {
+            Some(rest) => rest.is_empty(),
+            None => frame.body.first().is_some_and(|&byte| byte >= LEAST_TAG),
+        };
+        let indexes = read_indexes(&mut input).map_err(|why| format!("message indexes: {why}"));
+        let found = indexes.as_deref().map(|indexes| self.messages_at(indexes)).unwrap_or_default();
+        if found.is_empty() && may_lack_indexes {
+            // Some producers frame Protobuf as they do Avro.
+            let bare = self.decode(frame.body, decimals);
+            return bare
+                .map_err(|why| format!("it has no valid message indexes, and without: {why}"));
+        }
         let body = if frame.header_rest.is_some() { frame.body } else { input.0 };
-        json::decode(self.message_at(&indexes)?, body)
+        json::decode(self.choose(found, &indexes?)?, body, decimals)
     }
 
-    fn message_at(&self, indexes: &[usize]) -> Result<MessageDescriptor, String> {
+    fn messages_at(&self, indexes: &[usize]) -> Vec<MessageDescriptor> {
         let file = self.chosen.as_ref().map_or_else(|| self.file.clone(), |m| m.parent_file());
         // Some serializers count the entry types of map fields among nested messages; some do not.
         let mut found: Vec<_> =
             [true, false].into_iter().filter_map(|entries| walk(&file, indexes, entries)).collect();
         found.dedup();
+        found
+    }
+
+    fn choose(
+        &self,
+        found: Vec<MessageDescriptor>,
+        indexes: &[usize],
+    ) -> Result<MessageDescriptor, String> {
         match (&self.chosen, &found[..]) {
             // A local file may well hold fewer messages than the writer's did.
             (Some(chosen), _) if found.is_empty() || found.contains(chosen) => Ok(chosen.clone()),

@@ -4,26 +4,26 @@ mod http;
 mod memo;
 mod settings;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kseek::Properties;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde_json::Value;
 
 use self::http::Http;
 use self::memo::Memo;
 pub(super) use self::settings::Flags;
 use super::frame::SchemaId;
-use super::{Fault, avro, protobuf};
+use super::{Fault, Side, avro, protobuf};
 
 /// Any bytes that begin with a zero look like a schema id, a big-endian number for one. This many
 /// unknown ids means the wrong format or registry, and is where asking stops.
 const MAX_UNKNOWN_IDS: usize = 1000;
 const MAX_REFERENCES: usize = 1000;
 
-const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 pub(super) enum Compiled {
     Avro(avro::Schema),
@@ -32,9 +32,14 @@ pub(super) enum Compiled {
     Json,
 }
 
+type Schemas = Memo<(SchemaId, Option<Side>), Result<Arc<Compiled>, Fault>>;
+
 pub(super) struct Registry {
     http: Http,
-    schemas: Memo<SchemaId, Result<Arc<Compiled>, Fault>>,
+    /// By topic, since an id names one schema only within a context.
+    schemas: Memo<String, Arc<Schemas>>,
+    /// Whether the subjects of keys, and of values, are named after their topic.
+    has_topic_subjects: [bool; 2],
     /// By their path in the API.
     references: Memo<String, Result<Arc<Document>, Fault>>,
     unknown_ids: AtomicUsize,
@@ -46,14 +51,28 @@ impl Registry {
         Ok(flags.resolve(config)?.map(|settings| Self {
             http: Http::new(settings),
             schemas: Memo::default(),
+            has_topic_subjects: [Side::Key, Side::Value].map(|side| {
+                let strategy = config.get(&format!("{}.subject.name.strategy", side.name()));
+                !strategy.is_some_and(|class| class.ends_with("RecordNameStrategy"))
+            }),
             references: Memo::default(),
             unknown_ids: AtomicUsize::new(0),
         }))
     }
 
-    pub(super) fn schema(&self, id: SchemaId) -> Result<Arc<Compiled>, Fault> {
-        self.schemas.get(id, || {
-            let schema = self.compile(&self.fetch(id)?).map_err(|failure| match failure {
+    pub(super) fn schema(
+        &self,
+        id: SchemaId,
+        topic: &str,
+        side: Side,
+    ) -> Result<Arc<Compiled>, Fault> {
+        // A GUID is the same everywhere.
+        let has_subject =
+            matches!(id, SchemaId::Number(_)) && self.has_topic_subjects[side as usize];
+        let (topic, side) = if has_subject { (topic, Some(side)) } else { ("", None) };
+        self.schemas.get(topic, Arc::default).get(&(id, side), || {
+            let subject = side.map(|side| format!("{topic}-{}", side.name()));
+            let schema = self.compile(&self.fetch(id, subject)?).map_err(|failure| match failure {
                 Fault::Undecodable(why) => Fault::Undecodable(format!("schema {id}: {why}")),
                 fatal @ Fault::Fatal(_) => fatal,
             });
@@ -61,7 +80,7 @@ impl Registry {
         })
     }
 
-    fn fetch(&self, id: SchemaId) -> Result<Document, Fault> {
+    fn fetch(&self, id: SchemaId, subject: Option<String>) -> Result<Document, Fault> {
         if self.unknown_ids.load(Ordering::Relaxed) >= MAX_UNKNOWN_IDS {
             return Err(Fault::Fatal(format!(
                 "the schema registry knows none of {MAX_UNKNOWN_IDS} different schema ids; \
@@ -72,6 +91,14 @@ impl Registry {
             SchemaId::Number(number) => format!("schemas/ids/{number}"),
             SchemaId::Guid(guid) => format!("schemas/guids/{guid}"),
         };
+        // Confluent's registry seeks the subject in every context, and then the id alone in the
+        // default one. Others need to be asked for that, as when a record was copied from elsewhere.
+        if let Some(subject) = subject
+            && let Some(document) =
+                self.document(&format!("{path}?subject={}", escape(&subject)))?
+        {
+            return Ok(document);
+        }
         self.document(&path)?.ok_or_else(|| {
             self.unknown_ids.fetch_add(1, Ordering::Relaxed);
             Fault::Undecodable(format!("the registry has no schema {id}"))
@@ -82,7 +109,7 @@ impl Registry {
         let schema = match document.kind.as_str() {
             "AVRO" => {
                 let references = self.all_references(document)?;
-                let texts = references.iter().rev().map(|(_, document)| document.text.as_str());
+                let texts = references.iter().map(|(_, document)| document.text.as_str());
                 avro::Schema::parse(&document.text, texts).map(Compiled::Avro)
             }
             "PROTOBUF" => {
@@ -97,33 +124,46 @@ impl Registry {
         schema.map_err(Fault::Undecodable)
     }
 
-    /// What `main` refers to, directly or not, by name and nearest first. The nearest version of a
-    /// name stands for all.
+    /// What `main` refers to, directly or not, by name, each after what it refers to itself.
     fn all_references(&self, main: &Document) -> Result<Vec<(String, Arc<Document>)>, Fault> {
         let mut found = Vec::new();
-        let mut seen = HashSet::new();
-        let mut queue = VecDeque::from(main.references.clone());
-        while let Some(reference) = queue.pop_front() {
-            if !seen.insert(reference.name.clone()) {
-                continue;
-            }
-            if found.len() == MAX_REFERENCES {
-                let reason = format!("it has more than {MAX_REFERENCES} references");
-                return Err(Fault::Undecodable(reason));
-            }
-            let document = self.reference(&reference)?;
-            queue.extend(document.references.iter().cloned());
-            found.push((reference.name, document));
-        }
+        self.gather(main, main.context.as_deref(), &mut HashSet::new(), &mut found)?;
         Ok(found)
     }
 
-    fn reference(&self, reference: &Reference) -> Result<Arc<Document>, Fault> {
-        let Reference { subject, version, .. } = reference;
-        let segment = utf8_percent_encode(subject, PATH_SEGMENT);
+    /// As in Confluent's serializers, the walk is depth first, and the first version of a name that
+    /// it meets stands for all.
+    fn gather(
+        &self,
+        parent: &Document,
+        context: Option<&str>,
+        seen: &mut HashSet<String>,
+        found: &mut Vec<(String, Arc<Document>)>,
+    ) -> Result<(), Fault> {
+        for Reference { name, subject, version } in &parent.references {
+            if !seen.insert(name.clone()) {
+                continue;
+            }
+            if seen.len() > MAX_REFERENCES {
+                let reason = format!("it has more than {MAX_REFERENCES} references");
+                return Err(Fault::Undecodable(reason));
+            }
+            let subject = match (context, context_of(subject)) {
+                (Some(context), None) => format!("{context}{subject}"),
+                _ => subject.clone(),
+            };
+            let document = self.reference(&subject, *version)?;
+            let context = document.context.as_deref().or(context_of(&subject));
+            self.gather(&document, context, seen, found)?;
+            found.push((name.clone(), document));
+        }
+        Ok(())
+    }
+
+    fn reference(&self, subject: &str, version: i64) -> Result<Arc<Document>, Fault> {
         // Old records outlive a soft deletion of their schemas.
-        let path = format!("subjects/{segment}/versions/{version}?deleted=true");
-        self.references.get(path.clone(), || {
+        let path = format!("subjects/{}/versions/{version}?deleted=true", escape(subject));
+        self.references.get(&path, || {
             self.document(&path)?.map(Arc::new).ok_or_else(|| {
                 Fault::Undecodable(format!(
                     "the registry has no version {version} of {subject:?}, to which it refers"
@@ -137,14 +177,25 @@ impl Registry {
     }
 }
 
+fn escape(subject: &str) -> PercentEncode<'_> {
+    utf8_percent_encode(subject, UNSAFE_IN_URL)
+}
+
+/// The `:.context:` with which a subject begins.
+fn context_of(subject: &str) -> Option<&str> {
+    let name = subject.strip_prefix(":.")?.find(':')?;
+    Some(&subject[..name + ":.:".len()])
+}
+
 /// A schema as the registry sends it.
 struct Document {
     kind: String,
     text: String,
+    /// Where its references are, unless they say.
+    context: Option<String>,
     references: Vec<Reference>,
 }
 
-#[derive(Clone)]
 struct Reference {
     name: String,
     subject: String,
@@ -163,6 +214,7 @@ impl Document {
         Some(Self {
             kind: json["schemaType"].as_str().unwrap_or("AVRO").to_owned(),
             text: json["schema"].as_str()?.to_owned(),
+            context: json["subject"].as_str().and_then(context_of).map(String::from),
             references: references.collect::<Option<_>>()?,
         })
     }
