@@ -33,6 +33,8 @@ pub enum DoubtKind {
     Unjudged,
     /// The log starts below a log directory's files, as with tiered storage.
     Missing,
+    /// The log goes on past the one segment file that was read.
+    Continued,
 }
 
 impl Doubt {
@@ -78,6 +80,7 @@ impl Doubt {
                 format!("a filter cannot judge the record at offset {start} ({reason})")
             }
             DoubtKind::Missing => format!("the records below offset {end} are not in these files"),
+            DoubtKind::Continued => format!("the log goes on past this file, from offset {start}"),
         }
     }
 }

@@ -46,7 +46,11 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(feature = "aggregate")]
+pub mod aggregate;
 pub mod batch;
+mod byte_set;
+mod checkpoint;
 mod checksum;
 #[cfg(feature = "cluster")]
 mod cluster;
@@ -65,12 +69,13 @@ mod stats;
 mod summary;
 mod varint;
 
+pub use checkpoint::Checkpoint;
 #[cfg(feature = "cluster")]
-pub use cluster::{Batches, Client, ClientBuilder, Properties, Sasl, Scan, Topic};
+pub use cluster::{Batches, Client, ClientBuilder, Fold, Properties, Sasl, Scan, Topic};
 #[cfg(feature = "tls")]
 pub use cluster::{Tls, TlsStore};
 pub use doubt::{Doubt, DoubtKind};
-pub use driver::StoredBatch;
+pub use engine::sink::{Reducer, StoredBatch};
 pub use error::{Error, ErrorKind, Limit, Result};
 pub use query::{Filter, Isolation, Partitioner, Position, Query, Verdict};
 pub use record::{Header, Headers, Record, RecordRef, RecordView, TimestampType};

@@ -27,6 +27,9 @@ pub(crate) const FAR_IN_FLIGHT_BYTES: usize = 32 * MIB;
 /// Partitions are read ahead of the caller until their waiting matches weigh this much together.
 pub(crate) const WAITING_BYTES: usize = 16 * MIB;
 
+/// With many partitions they may weigh this much in each, or a read would hold a single batch.
+pub(crate) const WAITING_BYTES_PER_PARTITION: usize = 64 * KIB;
+
 /// Matches share allocations of this size, so a small record never pins a large reply.
 pub(crate) const BLOCK_BYTES: usize = 64 * KIB;
 

@@ -3,21 +3,49 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::checkpoint::Checkpoint;
 use crate::doubt::{Doubt, DoubtKind};
+use crate::error::{Error, ErrorKind, Result};
 use crate::record::Record;
 
 /// The range that a scan's answer covers, and what was left out of it.
 ///
 /// It is whole once the scan has ended. "Not found" means that no record in these ranges matches.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub(crate) partitions: Vec<PartitionSummary>,
+    pub(crate) checkpoint: Option<Checkpoint>,
 }
+
+/// How far a scan had read past its last match is no part of its answer.
+impl PartialEq for Summary {
+    fn eq(&self, other: &Self) -> bool {
+        self.partitions == other.partitions
+    }
+}
+
+impl Eq for Summary {}
 
 impl Summary {
     /// Each partition of the scan, by topic name and then number.
     pub fn partitions(&self) -> &[PartitionSummary] {
         &self.partitions
+    }
+
+    /// Where to [resume](crate::Query::resume). This can be asked at any time.
+    ///
+    /// After a forward scan or a fold, that is just past what the caller has been given, even if it
+    /// was limited, failed or is still following. After a backward scan it is the ranges' ends.
+    ///
+    /// # Errors
+    ///
+    /// If no offsets say what has been given: before the ranges are known, after a backward scan
+    /// that failed, and in a look-up of several keys that has left some of their records out.
+    pub fn checkpoint(&self) -> Result<Checkpoint> {
+        self.checkpoint.clone().ok_or_else(|| {
+            let message = "the earlier scan cannot be resumed: no offsets say what it has given";
+            Error::new(ErrorKind::InvalidQuery, message)
+        })
     }
 
     /// Everything that makes the answer possibly incomplete, by partition. With none, it is whole.
@@ -48,6 +76,7 @@ pub struct PartitionSummary {
     pub(crate) overtaken: Option<Range<i64>>,
     pub(crate) unserved: Option<Range<i64>>,
     pub(crate) missing: Option<Range<i64>>,
+    pub(crate) continued: Option<Range<i64>>,
     /// The record's offset, and the filter's reason.
     pub(crate) unjudged: Option<(i64, Arc<str>)>,
 }
@@ -64,6 +93,7 @@ impl PartitionSummary {
             overtaken: None,
             unserved: None,
             missing: None,
+            continued: None,
             unjudged: None,
         }
     }
@@ -79,6 +109,7 @@ impl PartitionSummary {
             (DoubtKind::Unserved, self.unserved.clone(), None),
             (DoubtKind::Unjudged, unjudged.map(|it| it..it.saturating_add(1)), reason),
             (DoubtKind::Missing, self.missing.clone(), None),
+            (DoubtKind::Continued, self.continued.clone(), None),
         ];
         kinds.into_iter().filter_map(|(kind, offsets, reason)| {
             let (topic, partition) = (self.topic.clone(), self.partition);
@@ -173,6 +204,8 @@ pub struct Bounds {
     pub(crate) true_start: i64,
     pub(crate) stable_end: i64,
     pub(crate) end: i64,
+    /// Past the end if only one segment file is read, and the log goes on beside it.
+    pub(crate) true_end: i64,
 }
 
 impl Bounds {
@@ -188,6 +221,7 @@ impl Bounds {
             true_start: start,
             stable_end,
             end: end.max(stable_end),
+            true_end: 0,
         }
     }
 

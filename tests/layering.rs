@@ -4,10 +4,22 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use those of earlier layers. The first layer's may also use each other.
-const LAYERS: [&[&str]; 6] = [
-    &["checksum", "doubt", "error", "limits", "varint", "record", "stats", "summary"],
+const LAYERS: [&[&str]; 7] = [
+    &[
+        "byte_set",
+        "checkpoint",
+        "checksum",
+        "doubt",
+        "error",
+        "limits",
+        "varint",
+        "record",
+        "stats",
+        "summary",
+    ],
     &["batch", "query"],
     &["engine"],
+    &["aggregate"],
     &["driver"],
     &["cluster", "logdir"],
     &["fuzzing", "lib"],
@@ -17,9 +29,9 @@ const LAYERS: [&[&str]; 6] = [
 const CONFINED: [(&str, &[&str]); 8] = [
     ("kafka_protocol", &["cluster/wire/"]),
     ("tokio", &["cluster/"]),
-    ("fs::", &["cluster/", "logdir/"]),
+    ("fs::", &["aggregate/", "checkpoint", "cluster/", "logdir/"]),
     ("net::", &["cluster/"]),
-    ("process::", &["cluster/"]),
+    ("process::", &["checkpoint", "cluster/"]),
     ("thread::", &["cluster/", "driver/", "logdir/"]),
     ("Instant", &["cluster/", "logdir/"]),
     ("SystemTime", &["cluster/"]),
@@ -62,7 +74,7 @@ fn imports_point_downward() {
             "{name} goes round by the root"
         );
         for path in code.split("crate::").skip(1).filter(|_| own != "lib") {
-            let used = path.split(|c: char| !c.is_alphanumeric()).next().unwrap();
+            let used = path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
             assert!(used == own || layer(used) < layer(own).max(1), "{name} uses {used}");
         }
     }

@@ -10,12 +10,13 @@ use super::connection::Terms;
 use super::metadata::describe;
 use super::pool::Pool;
 use super::retry::{Patience, Setback};
-use super::scan::Scan;
+use super::run::Run;
+use super::scan::{Fold, Scan};
 use super::security::BoxFuture;
 use super::session::Session;
 use super::topic::Topic;
 use crate::driver::Buffers;
-use crate::engine::Yield;
+use crate::engine::sink::{self, Reducer};
 use crate::error::{ErrorKind, Result};
 use crate::query::Query;
 use crate::stats::{Monitor, Stats};
@@ -89,7 +90,12 @@ impl Client {
 
     /// Runs a query over several topics, whose partitions join one merge.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
-        Scan::new(self, topics, query, Yield::Records)
+        Scan(Run::new(self, topics, query, sink::records()))
+    }
+
+    /// Folds a query's matches over several topics. See [`Topic::fold`].
+    pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
+        Fold::new(Run::new(self, topics, query, sink::fold(reducer)))
     }
 
     /// All that this client and its clones have done, handshakes included.

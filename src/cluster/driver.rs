@@ -16,18 +16,17 @@ use super::pace::{Pace, Requests};
 use super::retry::joined;
 use super::session::{Ask, Session};
 use super::{fetch, offsets};
-use crate::driver::{TOP_UP_RECORDS, Workers};
-use crate::engine::{Engine, Need, Read, Reply, Sifted, Slot, Yield};
+use crate::driver::Workers;
+use crate::engine::{Engine, MakeSink, Need, Read, Reply, Sifted, Slot};
 use crate::error::Result;
 use crate::query::{Isolation, Query};
-use crate::record::Record;
 use crate::summary::Bounds;
 
 /// How often a scan that follows looks for new partitions.
 const WATCH_PAUSE: Duration = Duration::from_secs(2);
 
-pub(super) struct Driver {
-    pub(super) engine: Engine,
+pub(super) struct Driver<T> {
+    pub(super) engine: Engine<T>,
     session: Arc<Session>,
     isolation: Isolation,
     workers: Workers,
@@ -41,7 +40,6 @@ pub(super) struct Driver {
     pace: Pace,
     /// Chunks that are with the workers.
     jobs: usize,
-    records_since_top_up: u32,
     is_watching: bool,
 }
 
@@ -55,12 +53,12 @@ enum Event {
     Watched,
 }
 
-impl Driver {
+impl<T> Driver<T> {
     pub(super) fn new(
         session: Arc<Session>,
         connect_time: Duration,
         query: Query,
-        yields: Yield,
+        sink: MakeSink<T>,
     ) -> Result<Self> {
         let (sender, events) = unbounded_channel();
         let (from_workers, pace) = (sender.clone(), Pace::new(connect_time));
@@ -69,7 +67,7 @@ impl Driver {
             workers: Workers::new(&query, move |sifted| {
                 drop(from_workers.send(Event::Sifted(sifted)))
             }),
-            engine: Engine::new(query, yields, &session.layouts(), session.monitor.clone())?
+            engine: Engine::new(query, sink, &session.layouts(), session.monitor.clone())?
                 .with_in_flight_bytes(pace.in_flight_bytes()),
             session,
             tasks: JoinSet::new(),
@@ -79,7 +77,6 @@ impl Driver {
             requests: HashMap::new(),
             pace,
             jobs: 0,
-            records_since_top_up: 0,
             is_watching: false,
         })
     }
@@ -87,13 +84,12 @@ impl Driver {
     /// Whether [`poll_next`](Self::poll_next) will be ready, with no need of the runtime.
     #[inline]
     pub(super) fn is_ready(&self) -> bool {
-        self.records_since_top_up < TOP_UP_RECORDS && self.engine.has_record()
+        !self.engine.is_top_up_due() && self.engine.has_item()
     }
 
     #[inline]
-    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Record>>> {
-        self.records_since_top_up += 1;
-        if self.records_since_top_up <= TOP_UP_RECORDS
+    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
+        if !self.engine.is_top_up_due()
             && let ready @ Poll::Ready(_) = self.engine.poll()
         {
             return ready;
@@ -101,8 +97,8 @@ impl Driver {
         self.work(context)
     }
 
-    fn work(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Record>>> {
-        let is_top_up = std::mem::take(&mut self.records_since_top_up) > TOP_UP_RECORDS;
+    fn work(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
+        let is_top_up = self.engine.take_top_up();
         loop {
             self.take_events(context)?;
             if !is_top_up && let ready @ Poll::Ready(_) = self.engine.poll() {
@@ -144,7 +140,7 @@ impl Driver {
             }
             Event::Offsets(all) => all
                 .into_iter()
-                .for_each(|(slot, time, offset)| engine.handle_offset(slot, time, offset)),
+                .try_for_each(|(slot, _, offset)| engine.handle_offset(slot, offset))?,
             Event::Chunks(all) => {
                 let jobs = all
                     .into_iter()
@@ -214,9 +210,13 @@ impl Driver {
         while *requests < per_broker && !asks.is_empty() {
             // A broker keeps only the last entry for a partition.
             let (mut slots, mut room) = (HashSet::new(), bytes_each);
+            // A busy partition must not pay for thousands of idle ones in each of its requests.
+            let are_idle = asks.iter().all(|ask| ask.question.is_idle);
             let fits = |ask: &mut Ask<Read>| {
-                let Read { slot, expected_bytes, .. } = ask.question;
-                let fits = (slots.is_empty() || expected_bytes <= room) && slots.insert(slot);
+                let Read { slot, expected_bytes, is_idle, .. } = ask.question;
+                let fits = is_idle == are_idle
+                    && (slots.is_empty() || expected_bytes <= room)
+                    && slots.insert(slot);
                 room = room.saturating_sub(if fits { expected_bytes } else { 0 });
                 fits
             };

@@ -3,7 +3,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `client`, `topic`, `scan`, `builder` | what callers hold |
-//! | `driver`, `pace` | turn the engine's needs into tasks, and their results into its replies |
+//! | `run`, `driver`, `pace` | turn the engine's needs into tasks, and their results into its replies |
 //! | `fetch`, `offsets`, `metadata` | one kind of question each, and what its answers mean |
 //! | `session`, `retry`, `quota` | take a question to each partition's leader, until it is answered |
 //! | `pool`, `handshake`, `dial`, `connection` | sockets |
@@ -24,6 +24,7 @@ mod pace;
 mod pool;
 mod quota;
 mod retry;
+mod run;
 mod scan;
 mod security;
 mod session;
@@ -32,7 +33,7 @@ mod wire;
 
 pub use builder::ClientBuilder;
 pub use client::Client;
-pub use scan::{Batches, Scan};
+pub use scan::{Batches, Fold, Scan};
 pub use security::{Properties, Sasl};
 #[cfg(feature = "tls")]
 pub use security::{Tls, TlsStore};

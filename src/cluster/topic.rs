@@ -7,11 +7,13 @@ use std::{fmt, slice};
 
 use super::client::Client;
 use super::offsets;
-use super::scan::{Batches, Scan};
+use super::run::Run;
+use super::scan::{Batches, Fold, Scan};
 use super::session::{Ask, Session};
 use super::wire::{MAX_TIMESTAMP, TopicInfo};
 use crate::driver::{first_since, latest};
-use crate::engine::Yield;
+use crate::engine::MakeSink;
+use crate::engine::sink::{self, Reducer};
 use crate::error::Result;
 use crate::query::{Isolation, Query};
 use crate::stats::lock;
@@ -64,13 +66,19 @@ impl Topic {
 
     /// Runs a query.
     pub fn scan(&self, query: Query) -> Scan {
-        self.run(query, Yield::Records)
+        Scan(self.run(query, sink::records()))
+    }
+
+    /// Folds a query's matches where they are decoded, which is as fast as reading them can be.
+    /// The query goes forward, and has no limit.
+    pub fn fold<A: 'static>(&self, query: Query, reducer: Reducer<A>) -> Fold<A> {
+        Fold::new(self.run(query, sink::fold(reducer)))
     }
 
     /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count
     /// batches; keys, filters and times are refused.
     pub fn batches(&self, query: Query) -> Batches {
-        Batches(self.run(query, Yield::Batches))
+        Batches(self.run(query, sink::batches()))
     }
 
     /// Where these partitions start and end, by ascending partition.
@@ -105,10 +113,10 @@ impl Topic {
         let mut offsets = BTreeMap::from_iter(offsets::surely_at(session, time_ms, asks).await?);
         partitions.retain(|partition| !offsets.contains_key(partition));
         if !partitions.is_empty() {
-            let missed = self
-                .run(first_since(time_ms, partitions), Yield::RecordsAndMarkers)
-                .try_collect()
-                .await?;
+            let missed =
+                Scan(self.run(first_since(time_ms, partitions), sink::records_and_markers()))
+                    .try_collect()
+                    .await?;
             offsets.extend(missed.iter().map(|record| (record.partition(), record.offset())));
         }
         Ok(offsets)
@@ -133,8 +141,8 @@ impl Topic {
             .then(|| self.info.clone())
     }
 
-    fn run(&self, query: Query, yields: Yield) -> Scan {
-        Scan::new(&self.client, slice::from_ref(self), query, yields)
+    fn run<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> Run<T> {
+        Run::new(&self.client, slice::from_ref(self), query, sink)
     }
 
     async fn list_offsets(

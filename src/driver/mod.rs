@@ -1,19 +1,14 @@
 //! What the cluster's driver and the log directory's have in common.
 
 mod buffers;
-mod stored;
 mod threads;
 mod workers;
 
 pub(crate) use buffers::Buffers;
-pub use stored::StoredBatch;
 pub(crate) use threads::in_parallel;
 pub(crate) use workers::Workers;
 
 use crate::query::{Isolation, Query};
-
-/// A driver tops up its reads after handing out this many records, so that they never run dry.
-pub(crate) const TOP_UP_RECORDS: u32 = 2048;
 
 /// The query behind `Topic::latest`.
 pub(crate) fn latest(key: &[u8]) -> Query {
@@ -21,7 +16,7 @@ pub(crate) fn latest(key: &[u8]) -> Query {
 }
 
 /// The query for each partition's first entry at or after a time, as a broker's look-up means it.
-/// It is run with [`Yield::RecordsAndMarkers`](crate::engine::Yield::RecordsAndMarkers).
+/// It is run with [`records_and_markers`](crate::engine::sink::records_and_markers).
 pub(crate) fn first_since(time_ms: i64, partitions: impl IntoIterator<Item = i32>) -> Query {
     Query::forward()
         .partitions(partitions)

@@ -17,7 +17,6 @@ pub(crate) struct Layout {
     /// Ascending.
     pub(crate) partitions: Vec<i32>,
     /// Changes when the topic is made again.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) id: Option<[u8; 16]>,
     #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) cluster_id: Option<Arc<str>>,
@@ -59,6 +58,9 @@ pub(crate) struct Read {
     pub(crate) max_bytes: usize,
     /// What is likely to come back, for sizing requests.
     pub(crate) expected_bytes: usize,
+    /// Whether it follows a partition that has had no news of late.
+    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
+    pub(crate) is_idle: bool,
     pub(super) expected_weight: usize,
     pub(super) purpose: Purpose,
 }

@@ -1,65 +1,47 @@
-//! Which partitions a query reads, and which of them each key is sought in.
+//! Which partitions a query reads.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU32;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::clock::Clock;
 use super::exchange::{Layout, Slot};
-use super::keys::Keys;
-use super::merge::Merge;
-use super::partition::Partition;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::{Partitioner, Query};
-use crate::summary::PartitionSummary;
 
-/// With more keys than this, so many partitions are likely that none should go first.
-const HINTED_KEYS: usize = 4;
+/// The partitions of a scan, by slot.
+#[derive(Clone)]
+pub(crate) struct Selection {
+    /// Sorted by name, each with its slots.
+    pub(crate) topics: Vec<(Layout, Range<Slot>)>,
+    /// Each slot's topic, as an index, and its partition.
+    pub(crate) places: Vec<(usize, i32)>,
+}
 
-/// The scan's partitions, and the merge of their matches. The topics are sorted by name.
-pub(super) fn select(
-    query: &Query,
-    keys: &Keys,
-    topics: &[Layout],
-) -> Result<(Vec<Partition>, Merge)> {
-    let keys = keys.list();
-    let hinted = if keys.len() <= HINTED_KEYS { &keys[..] } else { &[] };
-    let (mut partitions, mut places) = (Vec::new(), Vec::new());
-    for (index, topic) in topics.iter().enumerate() {
-        let homes = |rule| hinted.iter().map(move |key| topic.home(rule, key));
-        let likely: BTreeSet<_> = Partitioner::ALL.into_iter().flat_map(homes).collect();
-        for partition in topic.chosen(query, &keys)? {
-            let summary = PartitionSummary::new(topic.name.clone(), partition);
-            partitions.push(Partition::new(
-                summary,
-                likely.contains(&partition),
-                Clock::new(query.looks_up_times && (topic.has_sound_time_lookup || !query.strict)),
-            ));
-            places.push((index, partition));
+impl Selection {
+    pub(super) fn new(query: &Query, layouts: &[Layout]) -> Result<Self> {
+        let (mut topics, mut places) = (Vec::new(), Vec::new());
+        for (index, topic) in layouts.iter().enumerate() {
+            let first = places.len();
+            places.extend(topic.chosen(query)?.into_iter().map(|partition| (index, partition)));
+            topics.push((topic.clone(), first..places.len()));
         }
+        Ok(Self { topics, places })
     }
 
-    // A limit per key holds in each topic, so then each is a scope of its own.
-    let scopes = if query.limit_per_key.is_some() { topics.len().max(1) } else { 1 };
-    let scope_of: Vec<_> = places.iter().map(|&(topic, _)| topic % scopes).collect();
-    let by_scope = |slots: Vec<Slot>| {
-        let scope_of = &scope_of;
-        let within =
-            move |scope| slots.iter().copied().filter(|&slot| scope_of[slot] == scope).collect();
-        (0..scopes).map(within)
-    };
-    let everywhere: Vec<Arc<[Slot]>> = by_scope((0..places.len()).collect()).collect();
-    let homes = |rule, key| {
-        let homes = topics.iter().map(|topic| topic.home(rule, key)).enumerate();
-        homes.filter_map(|place| places.binary_search(&place).ok()).collect()
-    };
+    pub(crate) fn len(&self) -> usize {
+        self.places.len()
+    }
 
-    let groups = match (query.keys.is_some() && !query.follow, query.partitioner) {
-        (false, _) => everywhere,
-        (true, None) => keys.iter().flat_map(|_| everywhere.iter().cloned()).collect(),
-        (true, Some(rule)) => keys.iter().flat_map(|key| by_scope(homes(rule, key))).collect(),
-    };
-    Ok((partitions, Merge::new(query, &scope_of, scopes, groups)))
+    pub(crate) fn name(&self, slot: Slot) -> (&Arc<str>, i32) {
+        let (topic, partition) = self.places[slot];
+        (&self.topics[topic].0.name, partition)
+    }
+
+    /// The slot in which a rule puts a key in one topic, unless that partition is not read.
+    pub(super) fn home(&self, topic: usize, rule: Partitioner, key: &[u8]) -> Option<Slot> {
+        self.places.binary_search(&(topic, self.topics[topic].0.home(rule, key))).ok()
+    }
 }
 
 impl Layout {
@@ -79,20 +61,26 @@ impl Layout {
         Error::new(ErrorKind::UnknownPartition, message).at_partition(&self.name, partition)
     }
 
-    fn chosen(&self, query: &Query, keys: &[&[u8]]) -> Result<Vec<i32>> {
-        self.check(query.partitions.iter().flatten().copied().chain(query.named_edges()))?;
-        let hashed =
-            query.partitioner.map(|rule| keys.iter().map(|key| self.home(rule, key)).collect());
-        let mut chosen = self.partitions.clone();
-        for allowed in [&query.partitions, &hashed].into_iter().flatten() {
-            chosen.retain(|partition| allowed.contains(partition));
-        }
-        Ok(chosen)
+    /// The partitions in which the query's partitioner puts its keys, if it has one.
+    pub(super) fn homes(&self, query: &Query) -> Option<BTreeSet<i32>> {
+        let (rule, keys) = query.partitioner.zip(query.keys.as_ref())?;
+        Some(keys.iter().map(|key| self.home(rule, key)).collect())
     }
 
     /// A log directory may lack the last partitions. That spoils a hint, which only costs time.
-    fn home(&self, rule: Partitioner, key: &[u8]) -> i32 {
+    pub(super) fn home(&self, rule: Partitioner, key: &[u8]) -> i32 {
         let last = self.partitions.last().map_or(0, |last| last.unsigned_abs());
         rule.partition(key, NonZeroU32::MIN.saturating_add(last))
+    }
+
+    fn chosen(&self, query: &Query) -> Result<Vec<i32>> {
+        self.check(query.partitions.iter().flatten().copied().chain(query.named_edges()))?;
+        // Once the topic grows, a key that is followed can move to any partition.
+        let homes = self.homes(query).filter(|_| !query.follows_growth());
+        let mut chosen = self.partitions.clone();
+        for allowed in [&query.partitions, &homes].into_iter().flatten() {
+            chosen.retain(|partition| allowed.contains(partition));
+        }
+        Ok(chosen)
     }
 }

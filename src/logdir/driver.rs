@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 
 use super::reader::Reader;
 use super::{LogDir, Topic};
-use crate::driver::{Buffers, TOP_UP_RECORDS, Workers, in_parallel};
-use crate::engine::{Engine, Need, Read, Reply, Sifted, Slot, Yield};
+use crate::driver::{Buffers, Workers, in_parallel};
+use crate::engine::{Engine, MakeSink, Need, Read, Reply, Sifted, Slot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::{Isolation, Query};
-use crate::record::Record;
 use crate::stats::{Monitor, lock};
 
 /// How long a scan that follows waits before it looks at idle files again, and for new partitions.
@@ -20,8 +19,8 @@ const RELIST_PAUSE: Duration = Duration::from_secs(2);
 
 const BOUNDS_FIRST: &str = "the engine asks for a partition's bounds before anything else";
 
-pub(super) struct Driver {
-    pub(super) engine: Engine,
+pub(super) struct Driver<T> {
+    pub(super) engine: Engine<T>,
     dir: LogDir,
     topics: Vec<Topic>,
     isolation: Isolation,
@@ -32,18 +31,17 @@ pub(super) struct Driver {
     /// In a mutex only so that a scan is `Sync`.
     sifted: Mutex<mpsc::Receiver<Sifted>>,
     jobs: usize,
-    records_since_top_up: u32,
     listed: Instant,
     monitor: Monitor,
 }
 
-impl Driver {
+impl<T> Driver<T> {
     /// The topics are sorted by name, with none twice.
     pub(super) fn new(
         dir: &LogDir,
         topics: Vec<Topic>,
         query: Query,
-        yields: Yield,
+        sink: MakeSink<T>,
         monitor: Monitor,
     ) -> Result<Self> {
         if query.partitioner.is_some() {
@@ -57,23 +55,21 @@ impl Driver {
             isolation: query.isolation,
             threads: query.threads,
             workers: Workers::new(&query, move |sifted| drop(sender.send(sifted))),
-            engine: Engine::new(query, yields, &layouts, monitor.clone())?,
+            engine: Engine::new(query, sink, &layouts, monitor.clone())?,
             dir: dir.clone(),
             topics,
             readers: HashMap::new(),
             buffers: Buffers::default(),
             sifted: Mutex::new(sifted),
             jobs: 0,
-            records_since_top_up: 0,
             listed: Instant::now(),
             monitor,
         })
     }
 
     #[inline]
-    pub(super) fn next(&mut self) -> Result<Option<Record>> {
-        self.records_since_top_up += 1;
-        if self.records_since_top_up > TOP_UP_RECORDS {
+    pub(super) fn next(&mut self) -> Result<Option<T>> {
+        if self.engine.take_top_up() {
             self.collect()?;
             self.serve()?;
         }
@@ -119,7 +115,6 @@ impl Driver {
 
     /// Answers all that the engine needs, and says whether that was only to wait for new records.
     fn serve(&mut self) -> Result<bool> {
-        self.records_since_top_up = 0;
         let needs = self.engine.plan()?;
         let (mut unbounded, mut is_idle) = (Vec::new(), !needs.is_empty());
         for need in needs {
@@ -159,8 +154,7 @@ impl Driver {
 
     fn find_offset(&mut self, slot: Slot, time: i64) -> Result<()> {
         let offset = self.readers.get_mut(&slot).expect(BOUNDS_FIRST).offset_before(time)?;
-        self.engine.handle_offset(slot, time, Some(offset));
-        Ok(())
+        self.engine.handle_offset(slot, Some(offset))
     }
 
     /// Says whether there was any news.

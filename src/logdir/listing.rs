@@ -26,6 +26,8 @@ pub(super) struct Files {
     pub(super) swaps: Vec<(i64, PathBuf)>,
     /// By the offset that they describe the log up to, ascending.
     pub(super) snapshots: Vec<(i64, PathBuf)>,
+    /// Of a lone segment, an offset that the segments beside it reach.
+    pub(super) end_beside: i64,
     /// The base offsets of indexes that have no segment, under any name.
     pub(super) orphans: BTreeSet<i64>,
 }
@@ -85,7 +87,12 @@ pub(super) fn directory_of(path: &Path) -> &Path {
 /// A listing can miss a file that is being renamed, so two in a row must agree.
 pub(super) fn files(partition: &Path) -> Result<Files> {
     if let Some(base) = lone_segment(partition) {
-        return Ok(Files { segments: vec![(base, partition.to_owned())], ..Files::default() });
+        let beside = classify(entries(directory_of(partition)).unwrap_or_default()).segments;
+        let has_records = |path: &Path| path.metadata().is_ok_and(|file| file.len() > 0);
+        let last = beside.into_iter().rfind(|(later, path)| *later > base && has_records(path));
+        let end_beside = last.map_or(0, |(base, _)| base.saturating_add(1));
+        let segments = vec![(base, partition.to_owned())];
+        return Ok(Files { segments, end_beside, ..Files::default() });
     }
     let mut last = None;
     for _ in 0..LISTINGS {

@@ -29,12 +29,15 @@ pub(super) struct Log {
     pub(super) true_start: i64,
     pub(super) start: i64,
     pub(super) end: i64,
+    /// Beside a lone segment, an offset that the broker's log is known to reach.
+    pub(super) true_end: i64,
 }
 
 impl Log {
     pub(super) fn open(path: PathBuf) -> Result<Self> {
         let (identity, segments, snapshots, true_start, start, end) = Default::default();
-        let mut log = Self { path, identity, segments, snapshots, true_start, start, end };
+        let mut log =
+            Self { path, identity, segments, snapshots, true_start, start, end, true_end: 0 };
         log.identity = log.read_identity();
         log.refresh().map(|()| log)
     }
@@ -186,6 +189,7 @@ impl Log {
         if end < self.end {
             return Err(lost(self.end, start..end));
         }
+        self.true_end = files.end_beside;
         (self.segments, self.snapshots) = (segments, files.snapshots);
         (self.true_start, self.start, self.end) =
             (true_start.unwrap_or(start).min(start), start, end);

@@ -31,6 +31,7 @@ mod listing;
 mod log;
 mod notes;
 mod reader;
+mod run;
 mod scan;
 mod segment;
 mod topic;
@@ -41,10 +42,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use scan::{Batches, Scan};
+use run::Run;
+pub use scan::{Batches, Fold, Scan};
 pub use topic::Topic;
 
-use crate::engine::Yield;
+use crate::engine::sink::{self, Reducer};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
 use crate::stats::{Monitor, Stats};
@@ -107,7 +109,12 @@ impl LogDir {
 
     /// Runs a query over several topics, whose partitions join one merge.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
-        Scan::new(self, topics, query, Yield::Records)
+        Scan(Run::new(self, topics, query, sink::records()))
+    }
+
+    /// Folds a query's matches over several topics. See [`Topic::fold`].
+    pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
+        Fold::new(Run::new(self, topics, query, sink::fold(reducer)))
     }
 
     /// The work of every scan so far.

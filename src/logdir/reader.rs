@@ -36,7 +36,8 @@ impl Reader {
 
     pub(super) fn bounds(&self, partition: i32) -> Bounds {
         let bounds = Bounds::new(partition, self.log.start, self.visible_end, self.log.end);
-        Bounds { true_start: self.log.true_start.clamp(0, bounds.start), ..bounds }
+        let true_start = self.log.true_start.clamp(0, bounds.start);
+        Bounds { true_start, true_end: self.log.true_end, ..bounds }
     }
 
     pub(super) fn offset_before(&mut self, time: i64) -> Result<i64> {

@@ -1,68 +1,37 @@
 //! A running query.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::iter::FusedIterator;
+use std::marker::PhantomData;
 
-use super::driver::Driver;
-use super::{LogDir, Topic};
-use crate::driver::StoredBatch;
-use crate::engine::Yield;
-use crate::error::{Error, Result};
-use crate::query::Query;
+use super::run::Run;
+use crate::engine::sink::{Found, StoredBatch, accumulator};
+use crate::error::Result;
 use crate::record::Record;
 use crate::stats::Monitor;
 use crate::summary::Summary;
 
-/// The records that answer a [`Query`]. Dropping it stops its work.
+/// The records that answer a [`Query`](crate::Query). Dropping it stops its work.
 ///
 /// What comes before an error is a correct start of the answer, and nothing follows it.
+#[derive(Debug)]
 #[must_use = "a scan reads nothing until it is iterated"]
-pub struct Scan {
-    state: State,
-    monitor: Monitor,
-}
-
-enum State {
-    Refused(Error),
-    Running(Box<Driver>),
-    Ended(Summary),
-}
+pub struct Scan(pub(super) Run<Record>);
 
 impl Scan {
-    pub(super) fn new(dir: &LogDir, topics: &[Topic], query: Query, yields: Yield) -> Self {
-        let monitor = dir.monitor.child();
-        // The topics may have gained partitions since they were opened.
-        let topics = dir.topics(topics.iter().map(Topic::name).collect::<BTreeSet<_>>());
-        let state = match topics
-            .and_then(|topics| Driver::new(dir, topics, query, yields, monitor.clone()))
-        {
-            Ok(driver) => State::Running(Box::new(driver)),
-            Err(error) => State::Refused(error),
-        };
-        Self { state, monitor }
-    }
-
     /// Whether the next item is at hand. If not, this is the moment to flush output.
     pub fn is_ready(&self) -> bool {
-        match &self.state {
-            State::Running(driver) => driver.engine.has_record(),
-            State::Refused(_) | State::Ended(_) => true,
-        }
+        self.0.is_ready()
     }
 
     /// What the answer covers. It is whole once the scan has ended.
     pub fn summary(&self) -> Summary {
-        match &self.state {
-            State::Refused(_) => Summary::default(),
-            State::Running(driver) => driver.engine.summary(),
-            State::Ended(summary) => summary.clone(),
-        }
+        self.0.summary()
     }
 
     /// A handle on the scan's cost and progress, for any thread.
     pub fn monitor(&self) -> Monitor {
-        self.monitor.clone()
+        self.0.monitor.clone()
     }
 }
 
@@ -71,30 +40,16 @@ impl Iterator for Scan {
 
     #[inline]
     fn next(&mut self) -> Option<Result<Record>> {
-        let next = match &mut self.state {
-            State::Refused(error) => Err(error.clone()),
-            State::Running(driver) => driver.next(),
-            State::Ended(_) => return None,
-        };
-        if !matches!(next, Ok(Some(_))) {
-            self.state = State::Ended(self.summary());
-        }
-        next.transpose()
+        self.0.next()
     }
 }
 
 impl FusedIterator for Scan {}
 
-impl fmt::Debug for Scan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Scan").field("stats", &self.monitor.stats()).finish_non_exhaustive()
-    }
-}
-
-/// The batches that overlap a [`Query`]'s offsets. It behaves as a [`Scan`] does.
+/// The batches that overlap a [`Query`](crate::Query)'s offsets. It behaves as a [`Scan`] does.
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is iterated"]
-pub struct Batches(pub(super) Scan);
+pub struct Batches(pub(super) Run<StoredBatch>);
 
 impl Batches {
     /// What the answer covers. It is whole once the scan has ended.
@@ -104,7 +59,7 @@ impl Batches {
 
     /// A handle on the scan's cost and progress, for any thread.
     pub fn monitor(&self) -> Monitor {
-        self.0.monitor()
+        self.0.monitor.clone()
     }
 }
 
@@ -112,8 +67,48 @@ impl Iterator for Batches {
     type Item = Result<StoredBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        Some(self.0.next()?.map(StoredBatch))
+        self.0.next()
     }
 }
 
 impl FusedIterator for Batches {}
+
+/// The accumulators of a [`Reducer`](crate::Reducer), which hold each match exactly once. It
+/// behaves as a [`Scan`] does.
+#[must_use = "a fold reads nothing until it is iterated"]
+pub struct Fold<A> {
+    run: Run<Found>,
+    accumulator: PhantomData<fn() -> A>,
+}
+
+impl<A> fmt::Debug for Fold<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Fold").field(&self.run).finish()
+    }
+}
+
+impl<A: 'static> Fold<A> {
+    pub(super) fn new(run: Run<Found>) -> Self {
+        Self { run, accumulator: PhantomData }
+    }
+
+    /// What the answer covers. It is whole once the scan has ended.
+    pub fn summary(&self) -> Summary {
+        self.run.summary()
+    }
+
+    /// A handle on the scan's cost and progress, for any thread.
+    pub fn monitor(&self) -> Monitor {
+        self.run.monitor.clone()
+    }
+}
+
+impl<A: 'static> Iterator for Fold<A> {
+    type Item = Result<A>;
+
+    fn next(&mut self) -> Option<Result<A>> {
+        Some(self.run.next()?.map(accumulator))
+    }
+}
+
+impl<A: 'static> FusedIterator for Fold<A> {}

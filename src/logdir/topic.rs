@@ -8,9 +8,11 @@ use std::sync::Arc;
 use super::listing::{NAMELESS, Partitions, directory_of};
 use super::log::Log;
 use super::reader::Reader;
-use super::{Batches, LogDir, Scan, notes};
+use super::run::Run;
+use super::{Batches, Fold, LogDir, Scan, notes};
 use crate::driver::{first_since, in_parallel, latest};
-use crate::engine::{Layout, Yield};
+use crate::engine::sink::{self, Reducer};
+use crate::engine::{Layout, MakeSink};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::{Isolation, Query};
 use crate::summary::{Bounds, Lookup};
@@ -73,13 +75,19 @@ impl Topic {
 
     /// Runs a query.
     pub fn scan(&self, query: Query) -> Scan {
-        self.run(query, Yield::Records)
+        Scan(self.run(query, sink::records()))
+    }
+
+    /// Folds a query's matches where they are decoded, which is as fast as reading them can be.
+    /// The query goes forward, and has no limit.
+    pub fn fold<A: 'static>(&self, query: Query, reducer: Reducer<A>) -> Fold<A> {
+        Fold::new(self.run(query, sink::fold(reducer)))
     }
 
     /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count
     /// batches; keys, filters and times are refused.
     pub fn batches(&self, query: Query) -> Batches {
-        Batches(self.run(query, Yield::Batches))
+        Batches(self.run(query, sink::batches()))
     }
 
     /// Where these partitions start and end, by ascending partition.
@@ -109,7 +117,7 @@ impl Topic {
         time_ms: i64,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        let scan = self.run(first_since(time_ms, partitions), Yield::RecordsAndMarkers);
+        let scan = Scan(self.run(first_since(time_ms, partitions), sink::records_and_markers()));
         scan.map(|record| record.map(|record| (record.partition(), record.offset()))).collect()
     }
 
@@ -149,8 +157,8 @@ impl Topic {
         self.partitions.get(&partition).cloned().ok_or_else(|| self.layout().lacks(partition))
     }
 
-    fn run(&self, query: Query, yields: Yield) -> Scan {
-        Scan::new(&self.dir, slice::from_ref(self), query, yields)
+    fn run<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> Run<T> {
+        Run::new(&self.dir, slice::from_ref(self), query, sink)
     }
 }
 

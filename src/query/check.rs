@@ -4,25 +4,22 @@ use super::{Direction, Query};
 use crate::error::{Error, ErrorKind, Result};
 
 impl Query {
-    pub(crate) fn check(&self, for_batches: bool) -> Result<()> {
-        let judges_records =
-            self.keys.is_some() || !self.filters.is_empty() || self.since.or(self.until).is_some();
+    pub(crate) fn check(&self) -> Result<()> {
+        self.checkpoint.as_ref().map_err(Error::clone)?;
         let per_key = self.limit_per_key.or(self.limit_per_key_in_partition).is_some();
         let needs_keys = per_key || self.partitioner.is_some() || self.ranking.is_some();
         let has_end = self.end.everywhere.is_some() || !self.end.by_partition.is_empty();
         let edges = || self.named_edges().map(Some).chain([None]);
         let offsets = |partition| [&self.start, &self.end].map(|edge| edge.offset(partition));
 
-        let problem = if for_batches && judges_records {
-            "batches are chosen by partition and offset, not by key, filter or time".into()
-        } else if needs_keys && self.keys.is_none() {
+        let problem = if needs_keys && self.keys.is_none() {
             "a limit per key, a partitioner or an order of your own needs keys to look up".into()
         } else if self.follow && self.direction == Direction::Backward {
             "only a forward scan can follow".into()
         } else if self.follow && (has_end || self.until.is_some()) {
             "a scan that follows can have no end and no until".into()
-        } else if self.follow && needs_keys {
-            "a scan that follows can have no limit per key, partitioner or order of your own".into()
+        } else if self.follow && (per_key || self.ranking.is_some()) {
+            "a scan that follows can have no limit per key or order of your own".into()
         } else if let Some(offset) = edges().flat_map(offsets).flatten().find(|&offset| offset < 0)
         {
             format!("the offset {offset} is negative")
@@ -35,4 +32,22 @@ impl Query {
         };
         Err(Error::new(ErrorKind::InvalidQuery, problem))
     }
+
+    pub(crate) fn check_for_batches(&self) -> Result<()> {
+        let judges_records =
+            self.keys.is_some() || !self.filters.is_empty() || self.since.or(self.until).is_some();
+        let problem = "batches are chosen by partition and offset, not by key, filter or time";
+        refuse_if(judges_records, problem)
+    }
+
+    pub(crate) fn check_for_fold(&self) -> Result<()> {
+        let has_order = self.direction == Direction::Backward || self.has_limit();
+        refuse_if(has_order, "a fold goes forward, and has no limit and no order of your own")?;
+        let is_split = self.partitioner.is_some() && self.only_key().is_none();
+        refuse_if(is_split, "a fold can have a partitioner only with a single key")
+    }
+}
+
+fn refuse_if(is_wrong: bool, problem: &str) -> Result<()> {
+    if is_wrong { Err(Error::new(ErrorKind::InvalidQuery, problem)) } else { Ok(()) }
 }

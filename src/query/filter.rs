@@ -9,7 +9,8 @@ use memchr::memmem::Finder;
 use crate::error::panic_message;
 use crate::record::{Header, RecordRef, RecordView, same_key};
 
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+/// Why a caller's code failed.
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, Failure> + Send + Sync;
 
 /// A test that a record must pass to be found. Filters apply before limits.

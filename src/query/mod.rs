@@ -6,16 +6,20 @@ mod partitioner;
 mod position;
 
 use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use filter::Failure;
 pub use filter::{Filter, Verdict};
 pub use partitioner::Partitioner;
 use position::Edge;
 pub use position::Position;
 
+use crate::byte_set::ByteSet;
+use crate::checkpoint::{Checkpoint, Mark};
+use crate::error::Result;
 use crate::limits::{BATCH_BYTES, LATENESS_MS, MEMORY_BYTES};
 use crate::record::Record;
 use crate::summary::Summary;
@@ -40,12 +44,12 @@ use crate::summary::Summary;
 #[must_use]
 pub struct Query {
     pub(crate) direction: Direction,
-    pub(crate) keys: Option<Vec<Box<[u8]>>>,
+    pub(crate) keys: Option<Arc<ByteSet>>,
     pub(crate) partitions: Option<BTreeSet<i32>>,
     pub(crate) partitioner: Option<Partitioner>,
     start: Edge,
     end: Edge,
-    start_after: BTreeMap<(Arc<str>, i32), i64>,
+    checkpoint: Result<Checkpoint>,
     pub(crate) since: Option<i64>,
     pub(crate) until: Option<i64>,
     lateness_ms: Option<i64>,
@@ -83,6 +87,13 @@ pub(crate) enum Direction {
     Forward,
 }
 
+impl Direction {
+    /// Whether a scan comes to the first offset before the second.
+    pub(crate) fn is_ahead(self, offset: i64, other: i64) -> bool {
+        if self == Self::Forward { offset < other } else { offset > other }
+    }
+}
+
 type Compare = dyn Fn(&Record, &Record) -> Ordering + Send + Sync;
 
 #[derive(Clone)]
@@ -103,7 +114,7 @@ impl Query {
             partitioner: None,
             start: Edge::default(),
             end: Edge::default(),
-            start_after: BTreeMap::new(),
+            checkpoint: Ok(Checkpoint::default()),
             since: None,
             until: None,
             lateness_ms: Some(LATENESS_MS),
@@ -138,7 +149,8 @@ impl Query {
     /// Compaction can remove a key ahead of a scan. So before a key is called absent, and unless
     /// the query has an upper bound, what was written since the scan began is searched as well.
     pub fn keys(mut self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        self.keys.get_or_insert_default().extend(keys.into_iter().map(|key| key.as_ref().into()));
+        let known = Arc::make_mut(self.keys.get_or_insert_default());
+        keys.into_iter().for_each(|key| _ = known.insert(key.as_ref()));
         self
     }
 
@@ -150,7 +162,8 @@ impl Query {
 
     /// Looks for each key only in the partition that `partitioner` gives it.
     ///
-    /// That misses records written by another rule, or before the topic gained partitions.
+    /// That misses records written by another rule, or before the topic gained partitions. A scan
+    /// that [follows](Self::follow) goes with each key to its new partition when that happens.
     pub fn partitioner(self, partitioner: Partitioner) -> Self {
         Self { partitioner: Some(partitioner), ..self }
     }
@@ -179,13 +192,19 @@ impl Query {
         self
     }
 
-    /// Starts each partition where an earlier scan's range ended, with no gap and no repeat.
+    /// Starts each partition where a checkpoint says, with no gap and no repeat. One that it does
+    /// not name starts as it would without.
     ///
-    /// If a log no longer holds that offset, the scan is an error.
+    /// The scan is an error of kind [`LogChanged`](crate::ErrorKind::LogChanged) if a log no longer
+    /// holds that offset, has been truncated below it, or has been made again.
+    pub fn resume(self, checkpoint: &Checkpoint) -> Self {
+        Self { checkpoint: Ok(checkpoint.clone()), ..self }
+    }
+
+    /// [Resumes](Self::resume) at an earlier scan's [checkpoint](Summary::checkpoint). If that has
+    /// none, the scan is an error.
     pub fn start_after(self, earlier: &Summary) -> Self {
-        let partitions = earlier.partitions().iter();
-        let ends = partitions.map(|part| ((part.topic.clone(), part.partition), part.range.end));
-        Self { start_after: ends.collect(), ..self }
+        Self { checkpoint: earlier.checkpoint(), ..self }
     }
 
     /// Only records stamped at or after this many milliseconds since the epoch.
@@ -343,8 +362,27 @@ impl Query {
         self.end.position(Some(partition))
     }
 
-    pub(crate) fn resumes_at(&self, topic: &Arc<str>, partition: i32) -> Option<i64> {
-        self.start_after.get(&(topic.clone(), partition)).copied()
+    pub(crate) fn resumes_at(&self, topic: &Arc<str>, partition: i32) -> Option<Mark> {
+        self.checkpoint.as_ref().ok()?.marks.get(&(topic.clone(), partition)).copied()
+    }
+
+    /// The only key that can match, if there is one.
+    pub(crate) fn only_key(&self) -> Option<&[u8]> {
+        match &self.keys {
+            Some(keys) => (keys.len() == 1).then(|| keys.get(0)),
+            None => self.filters.iter().find_map(Filter::only_key),
+        }
+    }
+
+    /// Whether a limit or a ranking may leave matches out.
+    pub(crate) fn has_limit(&self) -> bool {
+        let per_key = self.limit_per_key.or(self.limit_per_key_in_partition);
+        self.limit.or(self.limit_per_partition).or(per_key).is_some() || self.ranking.is_some()
+    }
+
+    /// Whether the scan goes on into partitions that its topics gain.
+    pub(crate) fn follows_growth(&self) -> bool {
+        self.follow && self.partitions.is_none()
     }
 
     /// The time from which a long run of records ends a partition.

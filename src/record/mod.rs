@@ -2,6 +2,7 @@
 
 mod headers;
 mod owned;
+mod shelf;
 mod view;
 
 use std::fmt;
@@ -9,6 +10,7 @@ use std::fmt;
 pub use headers::{Header, Headers};
 pub(crate) use owned::Packer;
 pub use owned::Record;
+pub(crate) use shelf::Shelf;
 pub use view::RecordView;
 
 /// What Kafka stores in place of a missing timestamp. It also sorts as this.
@@ -78,6 +80,12 @@ impl<'a> RecordRef<'a> {
     #[inline]
     pub fn is_tombstone(&self) -> bool {
         self.value.is_none()
+    }
+
+    /// The bytes of the key, the value and the headers as they are stored.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.key.map_or(0, <[u8]>::len) + self.value.map_or(0, <[u8]>::len) + self.headers.len()
     }
 
     fn debug_fields(&self, f: &mut fmt::DebugStruct<'_, '_>) -> fmt::Result {

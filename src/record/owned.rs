@@ -122,7 +122,7 @@ impl Record {
     /// The bytes that holding this record costs, its share of the bookkeeping included.
     #[inline]
     pub fn memory(&self) -> usize {
-        self.weight()
+        OVERHEAD_BYTES + (self.entry().end - self.entry().key_at) as usize
     }
 
     /// The timestamp as it sorts.
@@ -131,23 +131,15 @@ impl Record {
         self.entry().timestamp
     }
 
-    /// The memory that holding this record costs, in bytes.
-    #[inline]
-    pub(crate) fn weight(&self) -> usize {
-        OVERHEAD_BYTES + (self.entry().end - self.entry().key_at) as usize
-    }
-
     /// A copy that keeps no other record's bytes alive.
     pub(crate) fn detached(&self) -> Self {
-        let mut bytes = Vec::with_capacity(self.weight() - OVERHEAD_BYTES);
-        let entry = Entry::append(&self.borrowed(), &mut bytes);
-        let Block { topic, partition, .. } = &*self.block;
-        let block = Block {
-            topic: topic.clone(),
-            partition: *partition,
-            bytes: bytes.into(),
-            entries: [entry].into(),
-        };
+        Self::copy_of(&self.block.topic, self.block.partition, &self.borrowed())
+    }
+
+    pub(crate) fn copy_of(topic: &Arc<str>, partition: i32, record: &RecordRef<'_>) -> Self {
+        let mut bytes = Vec::with_capacity(record.size());
+        let entries = [Entry::append(record, &mut bytes)].into();
+        let block = Block { topic: topic.clone(), partition, bytes: bytes.into(), entries };
         Self { block: Arc::new(block), index: 0 }
     }
 
@@ -217,8 +209,7 @@ impl Packer {
 
     #[inline]
     pub(crate) fn push(&mut self, record: &RecordRef<'_>) {
-        let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
-        let size = length(record.key) + length(record.value) + record.headers.len();
+        let size = record.size();
         if self.open_bytes.len() + size + size_of::<Entry>() * (self.open_entries.len() + 1)
             > BLOCK_BYTES
         {
@@ -229,15 +220,7 @@ impl Packer {
         self.weight += OVERHEAD_BYTES + size;
     }
 
-    pub(crate) fn view<'a>(&'a self, record: RecordRef<'a>) -> RecordView<'a> {
-        RecordView { topic: &self.topic, partition: self.partition, record }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.records.len() + self.open_entries.len()
-    }
-
-    /// The [weight](Record::weight) of everything pushed.
+    /// The [memory](Record::memory) of everything pushed.
     pub(crate) fn weight(&self) -> usize {
         self.weight
     }
@@ -289,8 +272,8 @@ mod tests {
         let records = packer.finish();
 
         assert!(records.iter().map(Record::borrowed).eq(originals));
-        assert_eq!(records.iter().map(Record::weight).sum::<usize>(), weight);
-        for record in records.iter().filter(|record| record.weight() < BLOCK_BYTES) {
+        assert_eq!(records.iter().map(Record::memory).sum::<usize>(), weight);
+        for record in records.iter().filter(|record| record.memory() < BLOCK_BYTES) {
             assert!(record.block.bytes.len() + size_of_val(&*record.block.entries) <= BLOCK_BYTES);
             assert_eq!(&record.detached(), record);
         }

@@ -5,15 +5,18 @@ use std::task::Poll;
 use super::generate::{Dice, some_offset};
 use super::{Found, Log};
 use crate::batch::Decoder;
-use crate::engine::{Chunk, Engine, Job, Layout, Need, Read, Reply, Yield};
+use crate::engine::sink::{self, Reducer};
+use crate::engine::{Chunk, Engine, Job, Layout, MakeSink, Need, Read, Reply};
 use crate::error::{Error, Result};
 use crate::query::{Isolation, Query};
+use crate::record::{Record, RecordView};
 use crate::stats::Monitor;
 use crate::summary::Summary;
 
 /// No scan of a model's logs comes near this many steps, unless it would never end.
 const MAX_STEPS: usize = 200_000;
 
+type Place = (String, i32, i64);
 type Meddler = dyn FnMut(&mut Vec<Log>, &Run);
 
 pub(crate) struct Broker {
@@ -24,6 +27,8 @@ pub(crate) struct Broker {
     pub(super) flips_left: usize,
     /// Whether every time look-up answers -1.
     pub(crate) denies_times: bool,
+    /// The caller goes away once it has this many records, or more.
+    pub(crate) patience: usize,
     /// Changes the logs between two steps.
     pub(crate) meddle: Box<Meddler>,
 }
@@ -37,6 +42,8 @@ pub(crate) struct Run {
     pub(crate) monitor: Option<Monitor>,
     /// The times that the engine had to wait for answers.
     pub(crate) rounds: usize,
+    /// The items that the engine had not said were at hand.
+    pub(crate) pauses: usize,
     pub(crate) reads: usize,
     pub(crate) bytes: usize,
     /// The most that was in flight or waiting at once.
@@ -50,7 +57,14 @@ enum Work {
 
 impl Broker {
     pub(crate) fn new(logs: Vec<Log>) -> Self {
-        Self { logs, whims: None, flips_left: 0, denies_times: false, meddle: Box::new(|_, _| {}) }
+        Self {
+            logs,
+            whims: None,
+            flips_left: 0,
+            denies_times: false,
+            patience: usize::MAX,
+            meddle: Box::new(|_, _| {}),
+        }
     }
 
     pub(crate) fn with_whims(self, seed: u64) -> Self {
@@ -67,11 +81,22 @@ impl Broker {
     }
 
     pub(crate) fn run(&mut self, query: Query) -> Run {
+        self.run_into(query, sink::records(), |record: Record| vec![place(&record.view())])
+    }
+
+    /// What is found is what the accumulators hold, in the order in which they come.
+    pub(crate) fn fold(&mut self, query: Query) -> Run {
+        let reducer = Reducer::new(Vec::new, |places, record| places.push(place(record)));
+        self.run_into(query, sink::fold(reducer), sink::accumulator)
+    }
+
+    fn run_into<T>(&mut self, query: Query, sink: MakeSink<T>, places: fn(T) -> Vec<Place>) -> Run {
         let (isolation, monitor) = (query.isolation, Monitor::new());
         let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
-        run.error = Engine::new(query, Yield::Records, &self.layouts(), monitor)
+        run.error = Engine::new(query, sink, &self.layouts(), monitor)
             .and_then(|mut engine| {
-                let result = self.drive(&mut engine, isolation, &mut run);
+                let result = self.drive(&mut engine, isolation, places, &mut run);
+                result.as_ref().err().inspect(|_| engine.fail());
                 run.summary = engine.summary();
                 result
             })
@@ -79,26 +104,37 @@ impl Broker {
         run
     }
 
-    fn drive(&mut self, engine: &mut Engine, isolation: Isolation, run: &mut Run) -> Result<()> {
+    fn drive<T>(
+        &mut self,
+        engine: &mut Engine<T>,
+        isolation: Isolation,
+        places: fn(T) -> Vec<Place>,
+        run: &mut Run,
+    ) -> Result<()> {
         let (mut pending, mut decoder) = (Vec::new(), Decoder::new());
         for _ in 0..MAX_STEPS {
             // A real driver also plans while records are waiting.
             while !self.whim(50) {
-                let promised = engine.has_record();
+                let promised = engine.has_item();
                 let Poll::Ready(next) = engine.poll() else {
                     assert!(!promised);
                     break;
                 };
-                let Some(record) = next? else { return Ok(()) };
-                let log = self.log(record.topic(), record.partition());
-                run.found.push((log.topic, log.partition, record.offset()));
+                let Some(item) = next? else { return Ok(()) };
+                run.pauses += usize::from(!promised);
+                for (topic, partition, offset) in places(item) {
+                    run.found.push((self.log(&topic, partition).topic, partition, offset));
+                }
+                if run.found.len() >= self.patience {
+                    return Ok(());
+                }
             }
             (self.meddle)(&mut self.logs, run);
             if engine.wants_new_partitions() {
                 self.layouts().iter().for_each(|topic| engine.add_partitions(topic));
             }
             if pending.is_empty() {
-                assert_nothing_is_under_way(engine);
+                engine.scanner.assert_nothing_is_under_way();
             }
             pending.extend(engine.plan()?.into_iter().map(Work::Need));
             assert_eq!(engine.is_waiting(), !pending.is_empty());
@@ -112,18 +148,18 @@ impl Broker {
                     }
                     Work::Job(job) => engine.handle_sifted(job.run(&mut decoder))?,
                 }
-                run.peak_bytes = run.peak_bytes.max(held(engine));
+                run.peak_bytes = run.peak_bytes.max(engine.scanner.held(&*engine.sink));
                 if self.whim(2) {
                     break;
                 }
             }
         }
-        panic!("the scan does not end: {:?}", engine.query);
+        panic!("the scan does not end");
     }
 
-    fn answer(
+    fn answer<T>(
         &mut self,
-        engine: &mut Engine,
+        engine: &mut Engine<T>,
         need: Need,
         isolation: Isolation,
         run: &mut Run,
@@ -137,7 +173,7 @@ impl Broker {
         match need {
             Need::Bounds(slot) => engine.handle_bounds(slot, self.logs[at].bounds())?,
             Need::Offset(slot, time) => {
-                engine.handle_offset(slot, time, self.offset_at(at, time, isolation))
+                engine.handle_offset(slot, self.offset_at(at, time, isolation))?
             }
             Need::Read(read) => {
                 let reply = self.read(at, &read, isolation);
@@ -204,7 +240,8 @@ impl Broker {
 
     fn layouts(&self) -> Vec<Layout> {
         let layout = |logs: &[Log]| {
-            Layout::new(logs[0].topic.into(), logs.iter().map(|log| log.partition).collect())
+            let partitions = logs.iter().map(|log| log.partition).collect();
+            Layout { id: logs[0].topic_id, ..Layout::new(logs[0].topic.into(), partitions) }
         };
         self.logs.chunk_by(|a, b| a.topic == b.topic).map(layout).collect()
     }
@@ -218,17 +255,6 @@ impl Broker {
     }
 }
 
-fn assert_nothing_is_under_way(engine: &Engine) {
-    assert_eq!(engine.bytes_in_flight, 0);
-    for part in &engine.partitions {
-        assert_eq!((part.reads_under_way, part.weight_under_way), (0, 0));
-        assert!(part.depth <= engine.bytes_read);
-    }
-}
-
-fn held(engine: &Engine) -> usize {
-    let waiting = engine.partitions.iter().enumerate().map(|(slot, part)| {
-        engine.merge.waiting_weight(slot) + part.sweep().map_or(0, |sweep| sweep.coverage.weight())
-    });
-    engine.bytes_in_flight + engine.merge.later_weight + waiting.sum::<usize>()
+fn place(record: &RecordView<'_>) -> Place {
+    (record.topic().into(), record.partition(), record.offset())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Log;
 use super::encode::{Rec, V2, message};
 use super::log::Stored;
-use crate::query::{Filter, Isolation, Partitioner, Position, Query};
+use crate::query::{Filter, Isolation, Partitioner, Position, Query, Verdict};
 
 const KEYS: [&str; 8] = ["a", "b", "", "order_10086", "order_10087", "k", "rare", "never"];
 
@@ -67,6 +67,7 @@ fn log(dice: &mut Dice<'_>, mut log: Log) -> Log {
     let mut clock = dice.int(500);
 
     for number in 0..batches {
+        log.leader_epoch += i32::from(number % 7 == 6);
         if is_compacted && dice.one_in(5) {
             log.end += dice.pick(&[1, 7, 5000, 100_000_000]);
         }
@@ -140,6 +141,28 @@ pub(super) fn some_offset(dice: &mut Dice<'_>, log: &Log) -> i64 {
     near.map_or(log.end, |batch| batch.offsets.start) + dice.int(3)
 }
 
+/// The offsets on which a caller's filter is at a loss.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Trouble {
+    period: i64,
+    phase: i64,
+}
+
+impl Trouble {
+    pub(super) fn new(dice: &mut Dice<'_>) -> Self {
+        let period = dice.pick(&[1, 3, 20, 20, 150]);
+        Self { period, phase: dice.int(period) }
+    }
+
+    /// Passes every other record, and gives this verdict on those. With none, it fails there.
+    pub(super) fn filter(self, verdict: Option<Verdict>) -> Filter {
+        Filter::judge(move |record| match record.offset() % self.period == self.phase {
+            true => verdict.clone().ok_or_else(|| "no registry".into()),
+            false => Ok(Verdict::Pass),
+        })
+    }
+}
+
 pub(super) fn query(dice: &mut Dice<'_>, logs: &[Log]) -> Query {
     let mut query = if dice.one_in(3) { Query::forward() } else { Query::backward() };
     let partitions = logs[logs.len() - 1].partition as usize + 1;
@@ -184,6 +207,7 @@ pub(super) fn query(dice: &mut Dice<'_>, logs: &[Log]) -> Query {
         query.until(time(dice)).lateness(Duration::from_millis(dice.pick(&[0, 50])))
     });
     sometimes(10, &|query, _| query.any_lateness());
+    sometimes(12, &|query, _| query.no_time_lookup());
     sometimes(6, &|query, _| query.filter(Filter::value_contains("x")));
     sometimes(8, &|query, dice| query.filter(Filter::key(dice.pick(&KEYS))));
     sometimes(12, &|query, dice| query.filter(Filter::contains(dice.pick(&["yy", "1008", ""]))));
@@ -191,5 +215,5 @@ pub(super) fn query(dice: &mut Dice<'_>, logs: &[Log]) -> Query {
     sometimes(2, &|query, dice| query.fetch_size(dice.pick(&[1, 100, 700, 20_000])));
     sometimes(3, &|query, dice| query.memory(dice.pick(&[1, 600, 5000, 100_000])));
     sometimes(16, &|query, dice| query.max_bytes(dice.pick(&[0, 500, 20_000])));
-    if query.check(false).is_ok() { query } else { Query::backward() }
+    if query.check().is_ok() { query } else { Query::backward() }
 }

@@ -14,6 +14,9 @@ use crate::summary::Bounds;
 pub(crate) struct Log {
     pub(crate) topic: &'static str,
     pub(crate) partition: i32,
+    pub(crate) topic_id: Option<[u8; 16]>,
+    /// That of the batches to come.
+    pub(crate) leader_epoch: i32,
     pub(crate) start: i64,
     pub(crate) end: i64,
     pub(super) batches: Vec<Stored>,
@@ -40,7 +43,17 @@ impl Stored {
 impl Log {
     pub(crate) fn new(topic: &'static str, partition: i32) -> Self {
         let (batches, aborted, open) = Default::default();
-        Self { topic, partition, start: 0, end: 0, batches, aborted, open }
+        Self {
+            topic,
+            partition,
+            topic_id: None,
+            leader_epoch: 0,
+            start: 0,
+            end: 0,
+            batches,
+            aborted,
+            open,
+        }
     }
 
     /// Appends one batch of these (key, timestamp)s.
@@ -70,7 +83,9 @@ impl Log {
         {
             self.open.push(Aborted { first_offset: batch.base_offset, producer_id });
         }
-        let (bytes, offsets) = (batch.encode().into(), batch.base_offset..batch.last_offset + 1);
+        let mut bytes = batch.encode();
+        bytes[12..16].copy_from_slice(&self.leader_epoch.to_be_bytes());
+        let (bytes, offsets) = (bytes.into(), batch.base_offset..batch.last_offset + 1);
         self.push(Stored { bytes, offsets, records: batch.records, is_control, transaction });
     }
 
@@ -87,6 +102,12 @@ impl Log {
         let mut bytes = batch.bytes.to_vec();
         bytes[21 + at % (batch.bytes.len() - 21)] ^= 1 << (at % 8);
         batch.bytes = bytes.into();
+    }
+
+    /// Drops the batches from this offset on, as a new leader that lacks them does.
+    pub(crate) fn truncate(&mut self, end: i64) {
+        self.batches.retain(|batch| batch.offsets.end <= end);
+        (self.end, self.leader_epoch) = (end, self.leader_epoch + 1);
     }
 
     pub(crate) fn bytes(&self) -> Vec<u8> {

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::num::NonZeroU32;
+use std::ops::Range;
 
 use super::Log;
 use super::encode::Rec;
 use crate::query::{Direction, Position, Query, Verdict};
 use crate::record::{RecordRef, RecordView, TimestampType};
+use crate::summary::Summary;
 
 /// A record's topic, partition and offset.
 pub(crate) type Found = (&'static str, i32, i64);
@@ -68,12 +70,8 @@ fn merge<'a>(
 
 fn matches<'a>(log: &'a Log, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a Rec> {
     let mut records = log.visible(query.isolation);
-    if let Some(time) = query.cut_time() {
-        let is_late = |record: &&Rec| record.timestamp != -1 && record.timestamp >= time;
-        let mut runs = records.chunk_by(|a, b| is_late(a) && is_late(b));
-        let cut = runs.find(|run| run.len() >= 1000).map_or(i64::MAX, |run| run[0].offset);
-        records.retain(|record| record.offset < cut);
-    }
+    let cut = cut(log, query).map_or(i64::MAX, |run| run.start);
+    records.retain(|record| record.offset < cut);
     let offset = |position| match position {
         Position::Earliest => 0,
         Position::Latest => i64::MAX,
@@ -98,6 +96,45 @@ fn matches<'a>(log: &'a Log, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a 
         most(query.limit_per_key_in_partition).min(most(query.ranking.as_ref().map(|_| 1))),
     );
     records.into()
+}
+
+/// The offsets of the run of late records that ends the partition.
+fn cut(log: &Log, query: &Query) -> Option<Range<i64>> {
+    let (time, records) = (query.cut_time()?, log.visible(query.isolation));
+    let is_late = |record: &&Rec| record.timestamp != -1 && record.timestamp >= time;
+    let run = records.chunk_by(|a, b| is_late(a) && is_late(b)).find(|run| run.len() >= 1000)?;
+    Some(run[0].offset..run[999].offset + 1)
+}
+
+/// Fails unless a finished scan's summary states the range that was asked for, and what it lacks.
+pub(super) fn check_summary(logs: &[Log], query: &Query, summary: &Summary) {
+    for part in summary.partitions() {
+        let is_own = |log: &&Log| (log.topic, log.partition) == (part.topic(), part.partition());
+        let log = logs.iter().find(is_own).unwrap();
+        let (bounds, visible_end) = (log.bounds(), log.visible_end(query.isolation));
+        let edges = [query.start_of(log.partition), query.end_of(log.partition)];
+        let offset = |position, latest| match position {
+            Position::Earliest => bounds.start,
+            Position::Latest => latest,
+            Position::Offset(offset) => offset.clamp(bounds.start, bounds.end),
+        };
+        let start = edges[0].map_or(bounds.start, |it| offset(it, visible_end));
+        let asked_end = edges[1].map_or(bounds.end, |it| offset(it, bounds.end));
+        let mut end = asked_end.min(visible_end).max(start);
+        let mut hidden = (asked_end - visible_end.max(start)).max(0) as u64;
+        let cut = cut(log, query).filter(|run| run.end <= end && start < end);
+        // A range that `since` has emptied is not searched for its cut.
+        if let Some(run) = cut.filter(|_| query.since.is_none() || part.until_cut().is_some()) {
+            (end, hidden) = (run.start.max(start), 0);
+            assert_eq!(part.until_cut(), Some(end), "{query:?}");
+        }
+        let is_outside = |edge| matches!(edge, Some(Position::Offset(it)) if !(bounds.start..=bounds.end).contains(&it));
+        assert_eq!(
+            (part.range(), part.hidden_offsets(), part.is_clamped()),
+            (start..end, hidden, edges.into_iter().any(is_outside)),
+            "{part:?}, {query:?}"
+        );
+    }
 }
 
 fn view<'a>(log: &Log, record: &'a Rec) -> RecordView<'a> {

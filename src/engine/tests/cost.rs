@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
 use super::{Broker, Log, Run, run, topic};
-use crate::engine::{Chunk, Engine, Layout, Need, Reply, Yield};
+use crate::engine::{Chunk, Engine, Layout, Need, Reply, sink};
 use crate::limits::MIB;
 use crate::query::{Filter, Partitioner, Query};
 use crate::stats::Monitor;
@@ -198,7 +198,7 @@ fn a_partition_that_ends_before_the_floor_is_not_read_again() {
 fn a_forward_read_follows_the_last_before_that_is_sifted() {
     let (log, layout) = (&ORDERS[0], Layout::new("orders".into(), vec![0]));
     let mut engine =
-        Engine::new(Query::forward(), Yield::Records, &[layout], Monitor::new()).unwrap();
+        Engine::new(Query::forward(), sink::records(), &[layout], Monitor::new()).unwrap();
     engine.plan().unwrap();
     engine.handle_bounds(0, Bounds::new(0, 0, log.end, log.end)).unwrap();
 
@@ -214,7 +214,7 @@ fn a_forward_read_follows_the_last_before_that_is_sifted() {
             engine.handle_sifted(job.run(&mut decoder)).unwrap();
         }
     }
-    assert!(matches!(engine.plan().unwrap()[..], [Need::Read(_)]) && engine.has_record());
+    assert!(matches!(engine.plan().unwrap()[..], [Need::Read(_)]) && engine.has_item());
 }
 
 #[test]
@@ -252,4 +252,41 @@ fn records_that_grow_large_do_not_make_the_tail_dear() {
     (0..400).for_each(|time| log.append(log.batch([(format!("large_{time}"), time)], 100_000)));
     let run = get(&[log], "large_398");
     assert!(run.bytes <= 4 * MIB, "{}", run.bytes);
+}
+
+#[test]
+fn a_fold_reads_everything_once_and_holds_only_what_is_in_flight() {
+    let run = Broker::new(ORDERS.clone()).fold(Query::forward());
+    assert_eq!(run.found.len() as i64, RECORDS);
+    assert!(overhead(&run, RECORDS) <= 1.02 && run.peak_bytes <= 17 * MIB, "{}", run.peak_bytes);
+}
+
+#[test]
+fn ten_times_the_partitions_and_records_take_no_more_rounds() {
+    let rounds = |partitions| {
+        let logs = orders(partitions, 60 * i64::from(partitions));
+        run(&logs, Query::forward().memory(20_000 * partitions as usize)).rounds
+    };
+    let (few, many) = (rounds(100), rounds(1000));
+    assert!(many <= 2 * few, "{few}, {many}");
+}
+
+#[test]
+fn a_busy_partition_is_followed_in_large_reads_among_idle_ones() {
+    let mut broker =
+        Broker::new((0..2000).map(|partition| Log::new("orders", partition)).collect());
+    broker.meddle = Box::new(|logs, run| {
+        if run.rounds == 3 {
+            logs[0] = ORDERS[0].clone();
+        }
+    });
+    let run = broker.run(Query::forward().follow().limit(7000));
+    assert!(run.found.len() == 7000 && run.rounds <= 20, "{}", run.rounds);
+}
+
+#[test]
+fn many_keys_come_with_no_pause_between_them() {
+    let keys = (0..2000).map(|n| format!("order_{n}"));
+    let run = run(&orders(4, 1500), Query::backward().keys(keys.rev()).limit_per_key(1));
+    assert!(run.found.len() == 1499 && run.pauses <= 1, "{}", run.pauses);
 }

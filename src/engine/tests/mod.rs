@@ -1,6 +1,8 @@
 //! The engine against the model: at random, promise by promise, and by what it costs.
 
+mod checkpoints;
 mod cost;
+mod filters;
 mod promises;
 
 use super::model::{self, Broker, Found, Log, Run, oracle};

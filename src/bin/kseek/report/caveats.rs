@@ -79,6 +79,10 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             "older records are not in these files, as with tiered storage ({})",
             places(below)
         ),
+        DoubtKind::Continued => format!(
+            "newer records are in the segments beside this file ({})",
+            places(|offsets| format!("from offset {}", offsets.start))
+        ),
         _ => words::list(doubts.iter().map(Doubt::to_string)),
     }
 }

@@ -1,10 +1,10 @@
-//! Fixing a partition's range before it is scanned: its bounds, then `since`, then `until`.
+//! Fixing a partition's range before it is scanned: its bounds and checkpoint, then `since`, then `until`.
 
 use std::ops::Range;
 
 use super::clock::{Clock, Located};
-use super::cut::Run;
-use super::sift::Purpose;
+use crate::checkpoint::Mark;
+use crate::engine::sift::{Purpose, Run, Survey};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::UNTIL_RUN_RECORDS;
 use crate::query::{Isolation, Position, Query};
@@ -19,6 +19,8 @@ pub(super) struct Placement {
     /// The log as the query's isolation level sees it.
     log: Range<i64>,
     pub(super) range: Range<i64>,
+    /// The offset before the checkpoint and its leader epoch, until the log has confirmed that.
+    witness: Option<(i64, i32)>,
     since: Option<i64>,
     cut: Cut,
     has_probed: bool,
@@ -38,9 +40,10 @@ enum Cut {
     Settled,
 }
 
-/// What a placement needs next.
+/// What a partition needs next before its sweep can start.
 pub(super) enum Step {
-    Ask(i64),
+    Bounds,
+    Offset(i64),
     Wait,
     Read(Range<i64>, Purpose),
     Done,
@@ -51,6 +54,7 @@ impl Placement {
     pub(super) fn new(
         query: &Query,
         bounds: Bounds,
+        resumed: Option<Mark>,
         summary: &mut PartitionSummary,
     ) -> Result<Self> {
         let log = visible(bounds, query.isolation);
@@ -67,7 +71,7 @@ impl Placement {
             None | Some(Position::Latest) => bounds.end,
             Some(position) => resolve(position),
         };
-        if let Some(offset) = query.resumes_at(&summary.topic, bounds.partition) {
+        if let Some(Mark { next_offset: offset, .. }) = resumed {
             if !(bounds.start..=bounds.end).contains(&offset) {
                 return Err(lost(offset, bounds.start..bounds.end));
             }
@@ -79,14 +83,39 @@ impl Placement {
             Some(Position::Latest) => start,
             Some(Position::Offset(offset)) => offset.max(bounds.true_start),
         };
-        summary.missing = (lowest < log.start && start == log.start).then_some(lowest..log.start);
+        let lacks_oldest = lowest < log.start && start == log.start && resumed.is_none();
+        summary.missing = lacks_oldest.then_some(lowest..log.start);
+        let highest = match query.end_of(bounds.partition) {
+            None | Some(Position::Latest) => bounds.true_end,
+            Some(Position::Earliest) => bounds.start,
+            Some(Position::Offset(offset)) => offset.min(bounds.true_end),
+        };
+        summary.continued = Some(bounds.end..highest).filter(|later| !later.is_empty());
         summary.hidden_offsets = (end - log.end.max(start)).max(0) as u64;
         summary.range = start..end.min(log.end).max(start);
         let cut = query.cut_time().map_or(Cut::Settled, |time| Cut::Locating { time });
-        Ok(Self { log, range: summary.range(), since: query.since, cut, has_probed: false })
+        let witness = resumed.and_then(|mark| Some((mark.next_offset - 1, mark.leader_epoch?)));
+        let witness = witness.filter(|(offset, _)| log.contains(offset));
+        let (range, since) = (summary.range(), query.since);
+        Ok(Self { log, range, witness, since, cut, has_probed: false })
+    }
+
+    /// An empty range, where the partition's new records will start.
+    pub(super) fn of_nothing(
+        log: Range<i64>,
+        resumed: Option<Mark>,
+        summary: &mut PartitionSummary,
+    ) -> Self {
+        let start = resumed.map_or(log.end, |mark| mark.next_offset.clamp(log.start, log.end));
+        summary.range = start..start;
+        let (range, cut) = (summary.range(), Cut::Settled);
+        Self { log, range, witness: None, since: None, cut, has_probed: false }
     }
 
     pub(super) fn step(&mut self, clock: &mut Clock) -> Step {
+        if self.witness.is_some() {
+            return Step::Read(self.read_range(), Purpose::Probe);
+        }
         while !self.range.is_empty() {
             let time = match (self.since, self.cut) {
                 (Some(time), _) | (None, Cut::Locating { time }) => time,
@@ -96,9 +125,9 @@ impl Placement {
                 (None, Cut::Reading { .. } | Cut::Settled) => break,
             };
             let offset = match clock.locate(time) {
-                Located::Ask(time) => return Step::Ask(time),
+                Located::Ask(time) => return Step::Offset(time),
                 Located::Waiting => return Step::Wait,
-                Located::Unknown if time >= 0 && !self.has_probed => {
+                Located::Unknown if time >= 0 && clock.is_trusted() && !self.has_probed => {
                     let tail = self.log.start.max(self.log.end - PROBE_OFFSETS)..self.log.end;
                     return Step::Read(tail, Purpose::Probe);
                 }
@@ -118,10 +147,32 @@ impl Placement {
 
     /// The offsets whose records count in the read that is under way.
     pub(super) fn read_range(&self) -> Range<i64> {
-        match self.cut {
-            Cut::Reading { first, .. } => first..self.range.end,
-            Cut::Locating { .. } | Cut::Settled => self.log.clone(),
+        match (self.witness, self.cut) {
+            (Some((offset, _)), _) => offset..offset + 1,
+            (None, Cut::Reading { first, .. }) => first..self.range.end,
+            (None, Cut::Locating { .. } | Cut::Settled) => self.log.clone(),
         }
+    }
+
+    pub(super) fn handle_survey(
+        &mut self,
+        purpose: Purpose,
+        survey: Survey,
+        summary: &mut PartitionSummary,
+    ) -> Result<()> {
+        match (self.witness, purpose, survey.fault) {
+            (None, Purpose::Cut(run), Some(fault)) if !run.is_whole() => return Err(fault.error),
+            (Some(_), _, Some(fault)) => return Err(fault.error),
+            // Compaction may have removed the batch, and then there is no telling.
+            (Some((offset, epoch)), ..)
+                if survey.epochs.at(offset).is_some_and(|it| it != epoch) =>
+            {
+                let message = "the log has been truncated or made again since the checkpoint";
+                return Err(Error::new(ErrorKind::LogChanged, message).at_offset(offset));
+            }
+            _ => self.handle_read(purpose, survey.covered.end, summary),
+        }
+        Ok(())
     }
 
     /// Takes in a read that covered everything below `next`.
@@ -141,6 +192,7 @@ impl Placement {
             (Purpose::Cut(run), Cut::Reading { first, .. }) => {
                 self.cut = Cut::Reading { first, next, run }
             }
+            _ if self.witness.is_some() => _ = self.witness.take_if(|(offset, _)| *offset < next),
             _ => self.has_probed = true,
         }
     }

@@ -2,29 +2,29 @@
 
 use std::ops::Range;
 
-use super::sift::{is_in_range, is_wholly_before};
+use super::{Span, is_wholly_before};
 use crate::batch::{Batch, DecodeError, Decoder};
 use crate::limits::UNTIL_RUN_RECORDS;
 
 /// The records in a row, up to the last one seen, that are stamped at or after a time.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Run {
+pub(in crate::engine) struct Run {
     time: i64,
-    pub(super) first_offset: i64,
+    pub(in crate::engine) first_offset: i64,
     length: u32,
 }
 
 impl Run {
-    pub(super) fn new(time: i64) -> Self {
+    pub(in crate::engine) fn new(time: i64) -> Self {
         Self { time, first_offset: 0, length: 0 }
     }
 
-    pub(super) fn is_whole(&self) -> bool {
+    pub(in crate::engine) fn is_whole(&self) -> bool {
         self.length >= UNTIL_RUN_RECORDS
     }
 
     /// Counts the next visible batch, as far as the record that makes the run whole.
-    pub(super) fn extend(
+    pub(in crate::engine) fn extend(
         &mut self,
         batch: Batch<'_>,
         range: &Range<i64>,
@@ -36,7 +36,7 @@ impl Run {
         }
         for record in decoder.records(batch)? {
             let record = record?;
-            if self.is_whole() || !is_in_range(&record, batch, range) {
+            if self.is_whole() || Span::of(batch).place(record.offset(), range).is_none() {
                 continue;
             }
             if self.length == 0 {

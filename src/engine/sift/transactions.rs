@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use super::exchange::Aborted;
 use crate::batch::{Batch, ControlKind, DecodeError, Decoder};
+use crate::engine::Aborted;
 
 /// Follows the aborted transactions of one chunk, whose batches it must see in ascending order.
 pub(super) struct Transactions {

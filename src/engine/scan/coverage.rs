@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use crate::engine::sift::Harvest;
 use crate::error::Error;
 use crate::query::Direction;
-use crate::record::Record;
 
-/// The part of a range whose matches have not been released.
+/// The part of a range whose harvests have not been released.
 ///
 /// Reads cover what they happen to, and return in any order. What they found waits here, as an
 /// island, until everything between it and the frontier has been covered too.
@@ -25,7 +25,7 @@ struct Claim {
 
 pub(super) enum State {
     Reading,
-    Read { matches: Vec<Record>, weight: usize },
+    Read(Harvest),
     Broken(Error),
 }
 
@@ -38,7 +38,7 @@ impl Coverage {
         self.open.clone()
     }
 
-    /// The unread offsets nearest the frontier, unless damage lies before them.
+    /// The unread offsets nearest the frontier, unless an obstacle lies before them.
     pub(super) fn next_gap(&self) -> Option<Range<i64>> {
         let mut rest = self.open();
         for Claim { offsets, state } in self.outward() {
@@ -51,7 +51,7 @@ impl Coverage {
             if !gap.is_empty() {
                 return Some(gap);
             }
-            if let State::Broken(_) = state {
+            if let State::Broken(_) | State::Read(Harvest { failure: Some(_), .. }) = state {
                 return None;
             }
             rest = beyond;
@@ -71,21 +71,38 @@ impl Coverage {
         self.claims.insert(at, Claim { offsets, state });
     }
 
+    /// Marks a window as being read.
+    pub(super) fn begin(&mut self, window: Range<i64>) {
+        self.claim(window, State::Reading);
+    }
+
+    /// How many windows are being read, or wait for the frontier.
+    pub(super) fn claims(&self) -> usize {
+        self.claims.len()
+    }
+
     /// Makes a window that was being read unclaimed again.
     pub(super) fn unclaim(&mut self, window: &Range<i64>) {
         self.claims.retain(|claim| claim.offsets != *window);
     }
 
-    /// Moves the frontier over the island next to it, and gives its matches in offset order.
-    pub(super) fn advance(&mut self) -> Option<Vec<Record>> {
-        let State::Read { .. } = self.at_frontier()? else { return None };
-        let claim = self.claims.remove(self.index(0));
+    /// Moves the frontier over the island next to it, or as far as a failure in that.
+    pub(super) fn advance(&mut self) -> Option<(Range<i64>, Harvest)> {
+        let State::Read(_) = self.at_frontier()? else { return None };
+        let Claim { mut offsets, state } = self.claims.remove(self.index(0));
+        let State::Read(harvest) = state else { return None };
+        let failure = harvest.failure.as_ref().map(|&(offset, _)| offset);
         match self.direction {
-            Direction::Backward => self.open.end = claim.offsets.start,
-            Direction::Forward => self.open.start = claim.offsets.end,
+            Direction::Backward => {
+                offsets.start = failure.map_or(offsets.start, |offset| offset + 1);
+                self.open.end = offsets.start;
+            }
+            Direction::Forward => {
+                offsets.end = failure.unwrap_or(offsets.end);
+                self.open.start = offsets.end;
+            }
         }
-        let State::Read { matches, .. } = claim.state else { return None };
-        Some(matches)
+        Some((offsets, harvest))
     }
 
     /// The damage that the frontier has run into, if any.
@@ -99,7 +116,7 @@ impl Coverage {
         self.open.start = self.open.start.max(start);
     }
 
-    /// The weight of the islands' matches.
+    /// The weight of the islands' harvests.
     pub(super) fn weight(&self) -> usize {
         self.claims.iter().map(Claim::weight).sum()
     }
@@ -143,8 +160,8 @@ impl Coverage {
 
 impl Claim {
     fn weight(&self) -> usize {
-        match self.state {
-            State::Read { weight, .. } => weight,
+        match &self.state {
+            State::Read(harvest) => harvest.weight,
             State::Reading | State::Broken(_) => 0,
         }
     }
@@ -162,7 +179,10 @@ mod tests {
             let mut coverage = Coverage::new(Direction::Backward, 0..100);
             coverage.claim(90..100, State::Reading);
             for (start, weight) in [(80, 30), (70, 0), (60, 20), (50, 0), (40, 10), (30, 0)] {
-                coverage.claim(start..start + 10, State::Read { matches: Vec::new(), weight });
+                coverage.claim(
+                    start..start + 10,
+                    State::Read(Harvest { weight, ..Harvest::default() }),
+                );
             }
             coverage.shed(room);
             assert_eq!((coverage.weight(), coverage.next_gap()), (kept, Some(gap)), "{room}");

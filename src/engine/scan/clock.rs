@@ -55,6 +55,10 @@ impl Clock {
         }
     }
 
+    pub(super) fn is_trusted(&self) -> bool {
+        self.is_trusted
+    }
+
     pub(super) fn is_asking(&self) -> bool {
         self.asking.is_some()
     }

@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use super::clock::Floor;
 use super::coverage::{Coverage, State};
-use super::exchange::NO_END;
 use super::placement::lost;
-use super::walk::{Fault, Survey};
+use crate::engine::exchange::NO_END;
+use crate::engine::sift::{Fault, Harvest, Survey};
+use crate::engine::sink::Outlook;
+use crate::error::Error;
 use crate::query::Direction;
-use crate::record::Record;
 
 pub(super) struct Sweep {
     direction: Direction,
@@ -17,20 +18,42 @@ pub(super) struct Sweep {
     /// The last time look-up, until the frontier reaches it.
     pub(super) floor: Option<Floor>,
     /// Every record beyond the frontier is stamped before this.
-    pub(super) ceiling: Option<i64>,
+    ceiling: Option<i64>,
     /// Going backward, offsets that hold damage somewhere. The answer may lie above it, so they
     /// are read in halves until the damage is at the frontier.
     suspect: Option<Range<i64>>,
+    /// Why the caller's code failed on the record at the frontier.
+    failure: Option<Error>,
 }
 
 impl Sweep {
     pub(super) fn new(direction: Direction, range: Range<i64>) -> Self {
         let coverage = Coverage::new(direction, range.clone());
-        Self { direction, range, coverage, floor: None, ceiling: None, suspect: None }
+        Self {
+            direction,
+            range,
+            coverage,
+            floor: None,
+            ceiling: None,
+            suspect: None,
+            failure: None,
+        }
     }
 
     pub(super) fn is_finished(&self) -> bool {
-        self.coverage.open().is_empty()
+        self.coverage.open().is_empty() && self.failure.is_none()
+    }
+
+    pub(super) fn outlook(&self) -> Outlook {
+        match self.is_finished() {
+            true => Outlook::Finished,
+            false => self.ceiling.map_or(Outlook::Unknown, Outlook::Before),
+        }
+    }
+
+    /// What the frontier has run into, if anything. It is an error only if the answer needs more.
+    pub(super) fn obstacle(&self) -> Option<&Error> {
+        self.failure.as_ref().or_else(|| self.coverage.obstacle())
     }
 
     pub(super) fn is_probing_damage(&self) -> bool {
@@ -44,7 +67,7 @@ impl Sweep {
 
     /// The unread offsets nearest the frontier, at or above `lowest`.
     pub(super) fn next_gap(&self, lowest: i64) -> Option<Range<i64>> {
-        let mut gap = self.coverage.next_gap()?;
+        let mut gap = self.coverage.next_gap().filter(|_| self.failure.is_none())?;
         gap.start = gap.start.max(lowest);
         match &self.suspect {
             _ if gap.is_empty() => return None,
@@ -58,17 +81,11 @@ impl Sweep {
     }
 
     /// Enters what a read of `window` found.
-    pub(super) fn settle(
-        &mut self,
-        window: Range<i64>,
-        survey: Survey,
-        matches: Vec<Record>,
-        weight: usize,
-    ) {
+    pub(super) fn settle(&mut self, window: Range<i64>, survey: Survey, harvest: Harvest) {
         self.coverage.unclaim(&window);
         let rest = survey.covered.end..window.end;
         if rest.start > window.start {
-            self.coverage.claim(survey.covered, State::Read { matches, weight });
+            self.coverage.claim(survey.covered, State::Read(harvest));
         }
         let Some(Fault { error, end }) = survey.fault else { return };
         // Damage counts once a read has begun right at it.
@@ -94,18 +111,19 @@ impl Sweep {
         }
     }
 
-    /// Moves the frontier as far as it can go, and releases the matches behind it in scan order.
-    pub(super) fn advance(&mut self, mut release: impl FnMut(Vec<Record>)) {
-        while let Some(mut matches) = self.coverage.advance() {
-            if self.direction == Direction::Backward {
-                matches.reverse();
-            }
-            release(matches);
+    /// Moves the frontier over the next island. Where there is none, it applies the floor.
+    pub(super) fn advance(&mut self) -> Option<(Range<i64>, Harvest)> {
+        if self.failure.is_none()
+            && let Some((offsets, mut harvest)) = self.coverage.advance()
+        {
+            self.failure = harvest.failure.take().map(|(_, error)| error);
+            return Some((offsets, harvest));
         }
         let frontier = self.coverage.open().end;
         self.suspect.take_if(|suspect| suspect.start >= frontier);
         if let Some(floor) = self.floor.take_if(|floor| floor.offset >= frontier) {
             self.ceiling = Some(self.ceiling.map_or(floor.time, |known| known.min(floor.time)));
         }
+        None
     }
 }

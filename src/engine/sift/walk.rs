@@ -5,42 +5,51 @@
 
 use std::ops::Range;
 
-use super::exchange::Aborted;
+use super::epochs::Epochs;
 use super::transactions::Transactions;
 use crate::batch::{self, Batch, Batches, DecodeError, Decoder, Prefix};
+use crate::engine::exchange::Chunk;
 use crate::error::{Error, ErrorKind, Limit};
 use crate::record::NO_TIMESTAMP;
 
 /// Damage that ended a walk.
 #[derive(Debug)]
-pub(super) struct Fault {
-    pub(super) error: Error,
+pub(in crate::engine) struct Fault {
+    pub(in crate::engine) error: Error,
     /// Where the damaged batch ends, if its header can be trusted.
-    pub(super) end: Option<i64>,
+    pub(in crate::engine) end: Option<i64>,
 }
 
 /// What a walk found out.
 #[derive(Debug)]
-pub(super) struct Survey {
+pub(in crate::engine) struct Survey {
     /// Every batch whose last offset lies here has been seen. It may start below the window.
-    pub(super) covered: Range<i64>,
+    pub(in crate::engine) covered: Range<i64>,
     /// The size of those batches.
-    pub(super) bytes: usize,
+    pub(in crate::engine) bytes: usize,
     /// The size of the largest batch, be it only an unfinished one.
-    pub(super) largest_batch: usize,
+    pub(in crate::engine) largest_batch: usize,
     /// The greatest timestamp of a batch that holds a record.
-    pub(super) greatest_time: i64,
-    pub(super) fault: Option<Fault>,
+    pub(in crate::engine) greatest_time: i64,
+    pub(in crate::engine) epochs: Epochs,
+    pub(in crate::engine) fault: Option<Fault>,
 }
 
 impl Survey {
-    pub(super) fn of_nothing(covered: Range<i64>) -> Self {
-        Self { covered, bytes: 0, largest_batch: 0, greatest_time: NO_TIMESTAMP, fault: None }
+    pub(in crate::engine) fn of_nothing(covered: Range<i64>) -> Self {
+        Self {
+            covered,
+            bytes: 0,
+            largest_batch: 0,
+            greatest_time: NO_TIMESTAMP,
+            epochs: Epochs::default(),
+            fault: None,
+        }
     }
 }
 
 /// The batches of one window, each with its CRC checked.
-pub(super) struct Walk<'a> {
+pub(in crate::engine) struct Walk<'a> {
     batches: Batches<'a>,
     transactions: Transactions,
     window: Range<i64>,
@@ -52,15 +61,10 @@ pub(super) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub(super) fn new(
-        bytes: &'a [u8],
-        aborted: Vec<Aborted>,
-        window: Range<i64>,
-        is_topmost: bool,
-    ) -> Self {
+    pub(in crate::engine) fn new(chunk: &'a Chunk, window: Range<i64>, is_topmost: bool) -> Self {
         Self {
-            batches: batch::batches(bytes),
-            transactions: Transactions::new(aborted),
+            batches: batch::batches(&chunk.bytes),
+            transactions: Transactions::new(chunk.aborted.clone()),
             is_topmost,
             covered_before: window.start,
             survey: Survey::of_nothing(window.start..window.start),
@@ -70,7 +74,7 @@ impl<'a> Walk<'a> {
 
     /// The next batch, and whether a reader may see its records.
     #[inline]
-    pub(super) fn next(&mut self, decoder: &mut Decoder) -> Option<(Batch<'a>, bool)> {
+    pub(in crate::engine) fn next(&mut self, decoder: &mut Decoder) -> Option<(Batch<'a>, bool)> {
         self.try_next(decoder).unwrap_or_else(|error| {
             let error = error.at_offset(self.survey.covered.end);
             self.survey.fault = Some(Fault { error, end: None });
@@ -80,13 +84,13 @@ impl<'a> Walk<'a> {
 
     /// Takes back the batch that was given last, whose records are malformed.
     #[cold]
-    pub(super) fn reject(&mut self, batch: Batch<'_>, error: Error) {
+    pub(in crate::engine) fn reject(&mut self, batch: Batch<'_>, error: Error) {
         let error = error.at_offset(batch.offset());
         self.survey.fault = Some(Fault { error, end: Some(self.survey.covered.end) });
         self.survey.covered.end = self.covered_before;
     }
 
-    pub(super) fn finish(self) -> Survey {
+    pub(in crate::engine) fn finish(self) -> Survey {
         self.survey
     }
 
@@ -151,6 +155,9 @@ impl<'a> Walk<'a> {
         survey.covered.end = self.window.end.min(batch.last_offset() + 1);
         survey.bytes += batch.as_bytes().len();
         survey.largest_batch = survey.largest_batch.max(batch.as_bytes().len());
+        if let Some(epoch) = batch.leader_epoch() {
+            survey.epochs.see(epoch, batch.offset()..batch.last_offset() + 1);
+        }
         if batch.record_count() != Some(0) {
             survey.greatest_time = survey.greatest_time.max(batch.raw_max_timestamp());
         }
@@ -158,7 +165,7 @@ impl<'a> Walk<'a> {
 }
 
 /// One past the last offset of the chunk's whole batches, going by their unchecked headers.
-pub(super) fn end_offset(bytes: &[u8]) -> Option<i64> {
+pub(in crate::engine) fn end_offset(bytes: &[u8]) -> Option<i64> {
     batch::batches(bytes).map_while(Result::ok).last()?.last_offset().checked_add(1)
 }
 

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::walk::Survey;
+use crate::engine::sift::Survey;
 use crate::limits::{DEEP_FETCH_BYTES, FETCH_BYTES, KIB, LARGE_FETCH_BYTES};
 
 /// What an offset and a batch are taken to cost before any has been seen.

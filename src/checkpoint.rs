@@ -1,0 +1,141 @@
+//! Where a scan stopped, in a form that outlives the process.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::{fmt, process};
+
+use crate::error::{Error, ErrorKind, Result};
+
+const HEADING: &str = "kseek checkpoint ";
+const VERSION: &str = "1";
+
+/// Where each partition of a scan goes on, with no gap and no repeat.
+///
+/// It comes from [`Summary::checkpoint`](crate::Summary::checkpoint), and goes to
+/// [`Query::resume`](crate::Query::resume). `Display` and `FromStr` give the text that
+/// [`save`](Self::save) and [`load`](Self::load) use, for those who keep it elsewhere.
+///
+/// ```
+/// use kseek::{Checkpoint, Query, logdir::LogDir};
+///
+/// # fn main() -> kseek::Result<()> {
+/// let orders = LogDir::open(["testdata/demo"])?.topic("orders")?;
+/// let mut scan = orders.scan(Query::forward());
+/// let first: Vec<_> = scan.by_ref().take(100).collect();
+/// let saved = scan.summary().checkpoint()?.to_string();
+///
+/// let rest = orders.scan(Query::forward().resume(&saved.parse::<Checkpoint>()?));
+/// assert_eq!(first.len() + rest.count(), 368);
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Checkpoint {
+    pub(crate) marks: BTreeMap<(Arc<str>, i32), Mark>,
+}
+
+/// A place in one partition, and what tells its log from another with the same offsets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Mark {
+    pub(crate) next_offset: i64,
+    /// That of the batch which holds the offset before.
+    pub(crate) leader_epoch: Option<i32>,
+    pub(crate) topic_id: Option<[u8; 16]>,
+}
+
+impl Checkpoint {
+    /// The offset at which a partition goes on, if it was in the scan.
+    pub fn next_offset(&self, topic: &str, partition: i32) -> Option<i64> {
+        self.marks.get(&(topic.into(), partition)).map(|mark| mark.next_offset)
+    }
+
+    /// Replaces the file in one step, so that a crash leaves the old checkpoint or the new.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let draft = path.with_added_extension(format!("{}.tmp", process::id()));
+        let write = || {
+            let mut file = File::create(&draft)?;
+            file.write_all(self.to_string().as_bytes())?;
+            file.sync_all()?;
+            fs::rename(&draft, path)
+        };
+        write().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(failed("save", path))
+    }
+
+    /// Reads a file that [`save`](Self::save) wrote, in this release or an earlier one.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot be read, or is not a whole checkpoint.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = fs::read_to_string(path).map_err(failed("load", path))?;
+        text.parse().map_err(|error: Error| error.at_path(path))
+    }
+}
+
+impl fmt::Display for Checkpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{HEADING}{VERSION}")?;
+        for ((topic, partition), mark) in &self.marks {
+            let epoch = mark.leader_epoch.map_or("-".into(), |epoch| epoch.to_string());
+            let id = mark.topic_id.map(|id| format!("{:032x}", u128::from_be_bytes(id)));
+            let (offset, id) = (mark.next_offset, id.as_deref().unwrap_or("-"));
+            writeln!(f, "{partition} {offset} {epoch} {id} {topic}")?;
+        }
+        writeln!(f, "end {}", self.marks.len())
+    }
+}
+
+impl FromStr for Checkpoint {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let bad = |cause: String| Error::new(ErrorKind::Config, format!("bad checkpoint: {cause}"));
+        let mut lines = text.trim_start_matches('\u{feff}').trim_end().lines();
+        match lines.next().and_then(|line| line.strip_prefix(HEADING)) {
+            Some(VERSION) => {}
+            Some(version) => return Err(bad(format!("version {version} needs a newer kseek"))),
+            None => return Err(bad(format!("it does not start with `{}`", HEADING.trim_end()))),
+        }
+        let count = lines.next_back().and_then(|line| line.strip_prefix("end ")?.parse().ok());
+        let marks = lines.zip(2..).map(|(line, number)| {
+            let form = "partition offset epoch topic-id topic";
+            parse_line(line).ok_or_else(|| bad(format!("line {number} is not `{form}`")))
+        });
+        let marks = marks.collect::<Result<BTreeMap<_, _>>>()?;
+        if count != Some(marks.len()) {
+            return Err(bad("some of its lines are missing".into()));
+        }
+        Ok(Self { marks })
+    }
+}
+
+fn parse_line(line: &str) -> Option<((Arc<str>, i32), Mark)> {
+    let mut words = line.splitn(5, ' ');
+    let partition = words.next()?.parse().ok()?;
+    let next_offset = words.next()?.parse().ok().filter(|&offset| offset >= 0)?;
+    let leader_epoch = match words.next()? {
+        "-" => None,
+        epoch => Some(epoch.parse().ok()?),
+    };
+    let topic_id = match words.next()? {
+        "-" => None,
+        id => Some(u128::from_str_radix(id, 16).ok()?.to_be_bytes()),
+    };
+    Some(((words.next()?.into(), partition), Mark { next_offset, leader_epoch, topic_id }))
+}
+
+fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| {
+        Error::new(ErrorKind::Io, format!("cannot {verb} the checkpoint: {cause}")).at_path(path)
+    }
+}

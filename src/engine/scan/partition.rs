@@ -1,0 +1,359 @@
+//! One partition of a scan: what it has learnt, and what it does with each reply.
+
+use std::ops::Range;
+
+use super::clock::{Clock, Floor};
+use super::gauge::Gauge;
+pub(super) use super::placement::Step;
+use super::placement::{Placement, lost, visible};
+use super::sweep::Sweep;
+use crate::checkpoint::Mark;
+use crate::engine::exchange::{Layout, NO_END, Read};
+use crate::engine::sift::{Epochs, Fault, Harvest, Purpose, Survey};
+use crate::engine::sink::{Delivered, Outlook, Pass};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::FRUITLESS_READS;
+use crate::query::{Direction, Position, Query};
+use crate::summary::{Bounds, PartitionSummary};
+
+pub(super) struct Partition {
+    pub(super) summary: PartitionSummary,
+    direction: Direction,
+    stage: Stage,
+    pub(super) clock: Clock,
+    pub(super) gauge: Gauge,
+    /// The offsets to read, as they were fixed at the start.
+    pub(super) range: Range<i64>,
+    /// Where the log ended when that was last asked.
+    pub(super) log_end: i64,
+    /// Whether some producer's hash puts a wanted key here.
+    pub(super) is_likely: bool,
+    /// It is not read unless its topic grows, and the partitioner then puts a key here.
+    pub(super) is_dormant: bool,
+    /// The bytes read so far, and those expected of the reads under way.
+    pub(super) depth: usize,
+    pub(super) reads_under_way: usize,
+    pub(super) weight_under_way: usize,
+    /// Of the last read's harvest, or `None` if it had no match.
+    pub(super) last_weight: Option<usize>,
+    /// Whether it is followed, and had no news when it was last read.
+    pub(super) is_idle: bool,
+    fruitless_reads: u32,
+    /// What the sink was last told in this pass.
+    told: Option<Outlook>,
+    topic_id: Option<[u8; 16]>,
+    epochs: Epochs,
+    /// Where an earlier scan left off.
+    resumed: Option<Mark>,
+}
+
+enum Stage {
+    /// Its bounds are needed: for the first time, or `again` to read what has been added.
+    Unbounded {
+        asked: bool,
+        again: bool,
+    },
+    Placing(Placement),
+    Sweeping(Sweep),
+}
+
+impl Partition {
+    pub(super) fn new(query: &Query, topic: &Layout, number: i32) -> Result<Self> {
+        let mut part = Self::unbounded(query, topic, number, false);
+        part.resumed = query.resumes_at(&topic.name, number);
+        if let Some(Mark { next_offset, leader_epoch, topic_id }) = part.resumed {
+            if topic_id.zip(topic.id).is_some_and(|(then, now)| then != now) {
+                let message = "the topic has been made again since the checkpoint, or is another";
+                return Err(Error::new(ErrorKind::LogChanged, message).at_topic(&topic.name));
+            }
+            let before = next_offset - 1..next_offset;
+            leader_epoch.into_iter().for_each(|epoch| part.epochs.see(epoch, before.clone()));
+        }
+        Ok(part)
+    }
+
+    /// One that a topic has gained, to be followed from its start.
+    pub(super) fn added(query: &Query, topic: &Layout, number: i32, is_dormant: bool) -> Self {
+        let mut part = Self { is_dormant, ..Self::unbounded(query, topic, number, true) };
+        if is_dormant {
+            part.start_sweep(0..0);
+        }
+        part
+    }
+
+    fn unbounded(query: &Query, topic: &Layout, number: i32, again: bool) -> Self {
+        let is_trusted = query.looks_up_times && (topic.has_sound_time_lookup || !query.strict);
+        Self {
+            summary: PartitionSummary::new(topic.name.clone(), number),
+            direction: query.direction,
+            stage: Stage::Unbounded { asked: false, again },
+            clock: Clock::new(is_trusted),
+            gauge: Gauge::default(),
+            range: 0..0,
+            log_end: 0,
+            is_likely: false,
+            is_dormant: false,
+            depth: 0,
+            reads_under_way: 0,
+            weight_under_way: 0,
+            last_weight: Some(0),
+            is_idle: false,
+            fruitless_reads: 0,
+            told: None,
+            topic_id: topic.id,
+            epochs: Epochs::default(),
+            resumed: None,
+        }
+    }
+
+    pub(super) fn sweep(&self) -> Option<&Sweep> {
+        let Stage::Sweeping(sweep) = &self.stage else { return None };
+        Some(sweep)
+    }
+
+    pub(super) fn may_have_more(&self) -> bool {
+        !self.is_idle && self.sweep().is_none_or(|sweep| !sweep.is_finished())
+    }
+
+    /// The damage or the failure that the frontier has run into, if any.
+    pub(super) fn obstacle(&self) -> Option<Error> {
+        Some(self.blame(self.sweep()?.obstacle()?.clone()))
+    }
+
+    /// The offsets whose records count in the reads under way.
+    pub(super) fn read_range(&self) -> Range<i64> {
+        match &self.stage {
+            Stage::Unbounded { .. } => 0..0,
+            Stage::Placing(placement) => placement.read_range(),
+            Stage::Sweeping(sweep) => sweep.range.clone(),
+        }
+    }
+
+    pub(super) fn blame(&self, error: Error) -> Error {
+        error.at_partition(&self.summary.topic, self.summary.partition)
+    }
+
+    /// Where a later scan would go on, if one offset can say so.
+    pub(super) fn mark(&self, delivered: Delivered) -> Option<Mark> {
+        let fixed_end = self.range.end.max(self.summary.range.start);
+        let next_offset = match (&self.stage, delivered, self.direction) {
+            (_, Delivered::Scattered, _) => return None,
+            (Stage::Unbounded { again: false, .. }, ..) => return self.resumed,
+            (Stage::Placing(_), _, Direction::Backward) => return None,
+            (Stage::Placing(_), _, Direction::Forward) => self.summary.range.start,
+            (_, Delivered::Fixed, _) => fixed_end,
+            (_, Delivered::Below(offset), Direction::Forward) => offset,
+            (Stage::Sweeping(sweep), _, Direction::Forward) if !sweep.is_finished() => {
+                sweep.coverage.open().start
+            }
+            _ => self.summary.range.end,
+        };
+        let leader_epoch = self.epochs.at(next_offset - 1);
+        Some(Mark { next_offset, leader_epoch, topic_id: self.topic_id })
+    }
+
+    /// What it needs next before its sweep can start.
+    pub(super) fn place(&mut self) -> Step {
+        let placement = match &mut self.stage {
+            Stage::Unbounded { asked: asked @ false, .. } => {
+                *asked = true;
+                return Step::Bounds;
+            }
+            Stage::Placing(placement) if self.reads_under_way == 0 => placement,
+            _ => return Step::Wait,
+        };
+        let step = placement.step(&mut self.clock);
+        if let Step::Done = step {
+            self.range = placement.range.clone();
+            self.start_sweep(self.range.clone());
+            // What was read on the way here says little about the range.
+            (self.depth, self.gauge) = Default::default();
+        }
+        step
+    }
+
+    pub(super) fn begin_pass(&mut self, pass: Pass, query: &Query) {
+        self.told = None;
+        match pass {
+            Pass::Fixed => self.start_sweep(self.range.clone()),
+            Pass::Added if query.end_of(self.summary.partition).is_none() => {
+                self.stage = Stage::Unbounded { asked: false, again: true };
+            }
+            Pass::Added | Pass::Live => {}
+        }
+    }
+
+    pub(super) fn wake(&mut self) {
+        if std::mem::take(&mut self.is_dormant) {
+            self.stage = Stage::Unbounded { asked: false, again: true };
+        }
+    }
+
+    pub(super) fn handle_bounds(&mut self, query: &Query, bounds: Bounds) -> Result<()> {
+        let log = visible(bounds, query.isolation);
+        if let Stage::Unbounded { again: false, .. } = self.stage {
+            let placement = match self.is_dormant {
+                true => Placement::of_nothing(log.clone(), self.resumed, &mut self.summary),
+                false => Placement::new(query, bounds, self.resumed, &mut self.summary)?,
+            };
+            self.stage = Stage::Placing(placement);
+        } else if bounds.end < self.log_end {
+            return Err(lost(self.log_end, bounds.start..bounds.end));
+        } else {
+            let mut added = self.range.end.max(log.start)..log.end;
+            if let (Some(Position::Offset(start)), false) =
+                (query.start_of(bounds.partition), query.follow)
+            {
+                added.start = added.start.max(start);
+            }
+            let hidden = (bounds.end - log.end.max(added.start)).max(0) as u64;
+            self.summary.hidden_offsets = self.summary.hidden_offsets.max(hidden);
+            self.summary.range.end = self.summary.range.end.max(added.end);
+            self.start_sweep(added);
+        }
+        self.log_end = log.end;
+        Ok(())
+    }
+
+    pub(super) fn handle_offset(&mut self, offset: Option<i64>) {
+        if let Some(floor) = self.clock.answer(offset) {
+            self.set_floor(floor);
+        }
+    }
+
+    pub(super) fn set_floor(&mut self, floor: Floor) {
+        if let Stage::Sweeping(sweep) = &mut self.stage {
+            sweep.floor = Some(floor);
+        }
+    }
+
+    pub(super) fn begin(&mut self, read: &Read) {
+        self.reads_under_way += 1;
+        self.weight_under_way += read.expected_weight;
+        self.depth += read.expected_bytes;
+        if let Stage::Sweeping(sweep) = &mut self.stage {
+            sweep.coverage.begin(read.window.clone());
+        }
+    }
+
+    pub(super) fn end(&mut self, read: &Read) {
+        self.reads_under_way -= 1;
+        self.weight_under_way -= read.expected_weight;
+        self.depth -= read.expected_bytes;
+    }
+
+    /// Enters the size of a read's chunk in place of what was expected.
+    pub(super) fn receive(&mut self, read: &mut Read, size: usize) {
+        self.depth = self.depth - read.expected_bytes + size;
+        (read.expected_bytes, self.is_idle) = (size, false);
+    }
+
+    /// Gives back the part of a window above `end`, so that it can be read at once.
+    pub(super) fn narrow(&mut self, read: &mut Read, end: i64) {
+        if let Stage::Sweeping(sweep) = &mut self.stage
+            && read.window.start < end
+            && end < read.window.end
+        {
+            sweep.coverage.unclaim(&read.window);
+            read.window.end = end;
+            sweep.coverage.begin(read.window.clone());
+        }
+    }
+
+    pub(super) fn handle_nothing(&mut self, read: &Read) {
+        match read.is_live() {
+            true => self.is_idle = true,
+            false => self.gauge.starve(),
+        }
+        if let Stage::Sweeping(sweep) = &mut self.stage {
+            sweep.coverage.unclaim(&read.window);
+        }
+    }
+
+    pub(super) fn handle_unserved(&mut self, window: &Range<i64>) {
+        let known = self.summary.unserved.take().unwrap_or(window.clone());
+        self.summary.unserved = Some(known.start.min(window.start)..known.end.max(window.end));
+    }
+
+    pub(super) fn handle_trimmed(&mut self, read: Read, start: i64) {
+        match &mut self.stage {
+            Stage::Unbounded { .. } => {}
+            // If the range has lost offsets too, its own reads will tell.
+            Stage::Placing(placement) => {
+                placement.handle_read(read.purpose, start, &mut self.summary)
+            }
+            Stage::Sweeping(sweep) => {
+                sweep.trim(read.window, start);
+                if self.direction == Direction::Backward {
+                    let PartitionSummary { range, overtaken, .. } = &mut self.summary;
+                    let first = overtaken.as_ref().map_or(range.start, |lost| lost.start);
+                    range.start = start.clamp(range.start, range.end);
+                    *overtaken = Some(first..range.start);
+                }
+            }
+        }
+    }
+
+    /// Takes in a sifted read. The islands' harvests may weigh `room`.
+    pub(super) fn handle_survey(
+        &mut self,
+        read: Read,
+        mut survey: Survey,
+        harvest: Harvest,
+        room: usize,
+    ) -> Result<()> {
+        self.depth += survey.bytes;
+        self.last_weight = harvest.found.is_some().then_some(harvest.weight);
+        self.clock.see(survey.greatest_time);
+        self.gauge.learn(&read.window, &survey, harvest.weight);
+
+        let is_fruitless = survey.covered.end <= read.window.start && survey.fault.is_none();
+        self.fruitless_reads = if is_fruitless { self.fruitless_reads + 1 } else { 0 };
+        if self.fruitless_reads >= FRUITLESS_READS {
+            let message = "corrupt batch: read after read returns bytes, but never its end";
+            let error = Error::new(ErrorKind::Corrupt, message).at_offset(read.window.start);
+            survey.fault = Some(Fault { error, end: None });
+        }
+
+        match &mut self.stage {
+            Stage::Unbounded { .. } => {}
+            Stage::Placing(placement) => {
+                placement.handle_survey(read.purpose, survey, &mut self.summary)?
+            }
+            Stage::Sweeping(sweep) => {
+                debug_assert!(matches!(read.purpose, Purpose::Matches));
+                self.epochs.extend(&survey.epochs);
+                sweep.settle(read.window, survey, harvest);
+                sweep.coverage.shed(room);
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the frontier over the next island, and gives its offsets and its harvest.
+    pub(super) fn advance(&mut self, pass: Pass) -> Option<(Range<i64>, Harvest)> {
+        let Stage::Sweeping(sweep) = &mut self.stage else { return None };
+        let next = sweep.advance();
+        if pass == Pass::Live && !self.is_dormant {
+            let PartitionSummary { range, hidden_offsets, .. } = &mut self.summary;
+            let gained = sweep.coverage.open().start.saturating_sub(range.end).max(0);
+            *hidden_offsets = hidden_offsets.saturating_sub(gained.cast_unsigned());
+            range.end += gained;
+            if next.is_none() && sweep.is_finished() {
+                self.start_sweep(self.summary.range.end..NO_END);
+                self.is_idle = true;
+            }
+        }
+        next
+    }
+
+    /// What the sink may assume of the matches that it has not had, if that is news to it.
+    pub(super) fn take_new_outlook(&mut self) -> Option<Outlook> {
+        let outlook = self.sweep().map_or(Outlook::Unknown, Sweep::outlook);
+        (self.told.replace(outlook) != Some(outlook)).then_some(outlook)
+    }
+
+    fn start_sweep(&mut self, range: Range<i64>) {
+        self.stage = Stage::Sweeping(Sweep::new(self.direction, range));
+    }
+}

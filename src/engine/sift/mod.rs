@@ -1,0 +1,212 @@
+//! From a chunk to its harvest. This is where the time goes, and it can run on any thread.
+//!
+//! | Module | Its part |
+//! |---|---|
+//! | `walk` | finds the window's batches, and checks their CRCs |
+//! | `transactions` | tells the aborted ones |
+//! | `sieve` | opens a batch, and tests its records |
+//! | `epochs` | notes the leader epochs, for a checkpoint |
+//! | `cut` | counts the late records that end a partition |
+
+mod cut;
+mod epochs;
+mod sieve;
+mod transactions;
+pub(super) mod walk;
+
+use std::any::Any;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub(super) use cut::Run;
+pub(super) use epochs::Epochs;
+pub(crate) use sieve::{Sieve, Sifter, Unsure};
+use walk::Walk;
+pub(super) use walk::{Fault, Survey, end_offset};
+pub(crate) use walk::{damage, disorder};
+
+use super::exchange::{Chunk, Read};
+use crate::batch::{Batch, DecodeError, Decoder};
+use crate::error::{Error, ErrorKind, Result, panic_message};
+use crate::query::Direction;
+use crate::stats::Monitor;
+
+/// What a [`Collector`] made, in a form that only its sink knows.
+pub(crate) type Found = Box<dyn Any + Send + Sync>;
+
+/// A sink's hand in one job: it keeps what the sink wants of each batch.
+///
+/// What it makes may be thrown away and its offsets read again, so it must have no other effect.
+pub(crate) trait Collector: Send + Sync {
+    /// `is_visible` is false for markers and aborted data.
+    fn collect(
+        &mut self,
+        batch: Batch<'_>,
+        is_visible: bool,
+        sifter: &mut Sifter,
+        decoder: &mut Decoder,
+    ) -> Result<(), DecodeError>;
+
+    /// The memory that it holds, as far as the engine is to bound it.
+    fn weight(&self) -> usize;
+
+    /// Gives what it has made, if anything, and starts again.
+    fn take(&mut self) -> Option<Found>;
+}
+
+/// What the batches of some offsets gave.
+#[derive(Default)]
+pub(crate) struct Harvest {
+    pub(crate) found: Option<Found>,
+    /// By ascending offset.
+    pub(crate) unsure: Vec<Unsure>,
+    pub(crate) weight: usize,
+    /// The size of the batches.
+    pub(crate) bytes: usize,
+    /// The first record, in scan order, on which the caller's code failed. Nothing past it is here.
+    pub(super) failure: Option<(i64, Error)>,
+}
+
+/// Why a window is read.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Purpose {
+    Matches,
+    /// To see the headers of its batches.
+    Probe,
+    /// To go on looking for the run of late records that ends the partition.
+    Cut(Run),
+}
+
+/// A chunk that waits to be sifted.
+pub(crate) struct Job {
+    pub(super) read: Read,
+    pub(super) chunk: Chunk,
+    pub(super) sifter: Sifter,
+    pub(super) collector: Box<dyn Collector>,
+    /// Sifting stops after the batch that takes the harvest past this weight.
+    pub(super) room: usize,
+    pub(super) monitor: Monitor,
+}
+
+/// What a [`Job`] found.
+pub(crate) struct Sifted {
+    /// In a search for the cut, its purpose holds the run as it now stands.
+    pub(super) read: Read,
+    /// An error here ends the scan, unlike a fault in the log, which the answer may not need.
+    pub(super) outcome: Result<(Survey, Harvest)>,
+}
+
+impl Harvest {
+    /// What was found, as the type that the sink's own collector makes.
+    pub(crate) fn take<T: Any>(&mut self) -> Option<T> {
+        Some(*self.found.take()?.downcast().expect("a sink is given its own collector's work"))
+    }
+}
+
+impl Job {
+    pub(crate) fn size(&self) -> usize {
+        self.chunk.bytes.len()
+    }
+
+    pub(crate) fn run(mut self, decoder: &mut Decoder) -> Sifted {
+        // The decoder holds only scratch space, so it is as good after a panic as before.
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.sift(decoder))).map_err(|panic| {
+            let message = format!("decoding panicked: {}", panic_message(&*panic));
+            Error::new(ErrorKind::Internal, message)
+        });
+        self.sifter.count_work(&self.monitor);
+        Sifted { read: self.read, outcome }
+    }
+
+    /// A collector cannot take back part of its work. So after a fault the chunk is sifted again,
+    /// without the records that must not count.
+    fn sift(&mut self, decoder: &mut Decoder) -> (Survey, Harvest) {
+        let Self { read, chunk, sifter, collector, room, .. } = self;
+        let is_topmost = read.window.end == sifter.range.end;
+        let (mut malformed, mut failure) = (None, None);
+        'attempt: loop {
+            let mut walk = Walk::new(chunk, read.window.clone(), is_topmost);
+            while collector.weight() + sifter.weight() <= *room
+                && let Some((batch, is_visible)) = walk.next(decoder)
+            {
+                if let Some((_, cause)) = malformed.filter(|&(at, _)| at == batch.offset()) {
+                    walk.reject(batch, damage(cause));
+                    break;
+                }
+                let result = match &mut read.purpose {
+                    Purpose::Matches => collector.collect(batch, is_visible, sifter, decoder),
+                    Purpose::Cut(run) if is_visible && !run.is_whole() => {
+                        if let Err(cause) = run.extend(batch, &sifter.range, decoder) {
+                            walk.reject(batch, damage(cause));
+                            break;
+                        }
+                        Ok(())
+                    }
+                    Purpose::Cut(_) | Purpose::Probe => Ok(sifter.skip()),
+                };
+                match (result, sifter.failure.take()) {
+                    (Ok(()), None) => continue,
+                    (Err(cause), _) => malformed = Some((batch.offset(), cause)),
+                    (Ok(()), Some(first)) if sifter.direction == Direction::Forward => {
+                        failure = Some(first);
+                        break;
+                    }
+                    (Ok(()), Some(lowest)) => {
+                        let highest = last_failure(walk, &mut **collector, sifter, decoder);
+                        sifter.range.start = failure.insert(highest.unwrap_or(lowest)).0 + 1;
+                    }
+                }
+                drop((collector.take(), sifter.take_unsure()));
+                continue 'attempt;
+            }
+            let (survey, weight) = (walk.finish(), collector.weight() + sifter.weight());
+            let (found, unsure) = (collector.take(), sifter.take_unsure());
+            let harvest = Harvest { found, unsure, weight, bytes: survey.bytes, failure };
+            return (survey, harvest);
+        }
+    }
+}
+
+/// Going backward, only the highest failure counts. It is sought from the top, since the cause of
+/// one is likely to fail every record.
+#[cold]
+fn last_failure(
+    mut walk: Walk<'_>,
+    collector: &mut dyn Collector,
+    sifter: &mut Sifter,
+    decoder: &mut Decoder,
+) -> Option<(i64, Error)> {
+    let rest: Vec<_> = std::iter::from_fn(|| walk.next(decoder)).collect();
+    rest.into_iter().rev().find_map(|(batch, is_visible)| {
+        let result = collector.collect(batch, is_visible, sifter, decoder);
+        drop(collector.take());
+        sifter.failure.take().filter(|_| result.is_ok())
+    })
+}
+
+/// Whether the header proves every record earlier than `time`. Some producers leave it negative.
+#[inline]
+fn is_wholly_before(batch: Batch<'_>, time: i64) -> bool {
+    (0..time).contains(&batch.raw_max_timestamp())
+}
+
+/// The offsets that a batch's records count as having. Brokers do not check a record's own, so one
+/// that strays is placed by its batch.
+#[derive(Clone, Copy)]
+struct Span {
+    first: i64,
+    last: i64,
+}
+
+impl Span {
+    #[inline]
+    fn of(batch: Batch<'_>) -> Self {
+        Self { first: batch.base_offset().unwrap_or(i64::MIN), last: batch.last_offset() }
+    }
+
+    /// The record's place, if that is in the range.
+    #[inline]
+    fn place(self, offset: i64, range: &Range<i64>) -> Option<i64> {
+        Some(offset.max(self.first).min(self.last)).filter(|place| range.contains(place))
+    }
+}

@@ -1,0 +1,237 @@
+//! Testing the records of a batch in place.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Span, is_wholly_before};
+use crate::batch::{Batch, DecodeError, Decoder, Records};
+use crate::byte_set::ByteSet;
+use crate::error::{Error, ErrorKind};
+use crate::query::{Direction, Failure, Filter, Query, Verdict};
+use crate::record::{RecordRef, RecordView};
+use crate::stats::{Counter, Monitor};
+
+/// The part of a query that judges single records.
+#[derive(Clone)]
+pub(crate) struct Sieve {
+    keys: Keys,
+    filters: Vec<Filter>,
+    since: Option<i64>,
+    until: Option<i64>,
+}
+
+#[derive(Clone)]
+enum Keys {
+    Any,
+    One(Box<[u8]>),
+    /// Those with these numbers.
+    Many(Arc<ByteSet>, Range<usize>),
+}
+
+/// A sieve at work on one chunk.
+pub(crate) struct Sifter {
+    sieve: Arc<Sieve>,
+    topic: Arc<str>,
+    partition: i32,
+    pub(super) direction: Direction,
+    /// The offsets whose records count, of which the window is a part.
+    pub(super) range: Range<i64>,
+    pub(super) failure: Option<(i64, Error)>,
+    unsure: Vec<Unsure>,
+    has_passed_since_unsure: bool,
+    examined: u64,
+    skipped: u64,
+}
+
+/// Records of one key that a filter could not judge, with no match between them.
+#[derive(Clone, Debug)]
+pub(crate) struct Unsure {
+    /// Of the first in scan order.
+    pub(crate) offset: i64,
+    pub(crate) reason: Arc<str>,
+    /// Of the one that a merge would take soonest.
+    pub(crate) time: i64,
+    pub(crate) key_number: usize,
+}
+
+impl Sieve {
+    pub(crate) fn new(query: &Query) -> Self {
+        let keys = match (query.only_key(), &query.keys) {
+            (Some(key), _) => Keys::One(key.into()),
+            (None, Some(keys)) => Keys::Many(keys.clone(), 0..keys.len()),
+            (None, None) => Keys::Any,
+        };
+        Self { keys, filters: query.filters.clone(), since: query.since, until: query.until }
+    }
+
+    /// The same, for only some of several keys.
+    pub(crate) fn for_keys(&self, numbers: Range<usize>) -> Self {
+        let mut sieve = self.clone();
+        if let Keys::Many(_, wanted) = &mut sieve.keys {
+            *wanted = numbers;
+        }
+        sieve
+    }
+
+    /// The next record with a wanted key, and that key's number.
+    #[inline(always)]
+    fn next_with_key<'a>(
+        &self,
+        records: &mut Records<'a>,
+    ) -> Result<Option<(RecordRef<'a>, usize)>, DecodeError> {
+        let mut number = None;
+        let record = match &self.keys {
+            Keys::Any => records.next_by_key(|_| true),
+            Keys::One(key) => records.find_key(key),
+            Keys::Many(keys, wanted) => records.next_by_key(|key| {
+                number = key.and_then(|key| keys.number(key));
+                number.is_some_and(|number| wanted.contains(&number))
+            }),
+        };
+        Ok(record?.map(|record| (record, number.unwrap_or(0))))
+    }
+
+    #[inline]
+    fn is_in_time(&self, time: Option<i64>) -> bool {
+        self.since.is_none_or(|since| time.is_some_and(|time| time >= since))
+            && self.until.is_none_or(|until| time.is_some_and(|time| time < until))
+    }
+
+    /// A record that one filter fails is no cause for doubt, whatever another makes of it.
+    fn judge(&self, record: &RecordView<'_>) -> Result<Verdict, Failure> {
+        let mut verdict = Verdict::Pass;
+        for filter in &self.filters {
+            match filter.test(record)? {
+                Verdict::Fail => return Ok(Verdict::Fail),
+                unsure @ Verdict::Unsure(_) if verdict == Verdict::Pass => verdict = unsure,
+                Verdict::Pass | Verdict::Unsure(_) => {}
+            }
+        }
+        Ok(verdict)
+    }
+}
+
+impl Sifter {
+    pub(in crate::engine) fn new(
+        sieve: Arc<Sieve>,
+        (topic, partition): (&Arc<str>, i32),
+        direction: Direction,
+        range: Range<i64>,
+    ) -> Self {
+        Self {
+            sieve,
+            topic: topic.clone(),
+            partition,
+            direction,
+            range,
+            failure: None,
+            unsure: Vec::new(),
+            has_passed_since_unsure: false,
+            examined: 0,
+            skipped: 0,
+        }
+    }
+
+    /// Gives each of the batch's matches to `take`, with the number of its key among several.
+    #[inline]
+    pub(crate) fn each_match(
+        &mut self,
+        batch: Batch<'_>,
+        decoder: &mut Decoder,
+        mut take: impl FnMut(&RecordView<'_>, usize) -> Result<(), Failure>,
+    ) -> Result<(), DecodeError> {
+        let Self { sieve, topic, unsure, has_passed_since_unsure, .. } = self;
+        let sieve = &**sieve;
+        if sieve.since.is_some_and(|since| is_wholly_before(batch, since)) {
+            return Ok(self.skip());
+        }
+        let (span, mut records) = (Span::of(batch), decoder.records(batch)?);
+        self.examined += u64::from(records.remaining());
+        if sieve.filters.iter().any(|filter| filter.rules_out(records.as_bytes())) {
+            return Ok(());
+        }
+        while let Some((record, key_number)) = sieve.next_with_key(&mut records)? {
+            let Some(offset) = span.place(record.offset, &self.range) else { continue };
+            if !sieve.is_in_time(record.timestamp()) {
+                continue;
+            }
+            let record = RecordView { topic, partition: self.partition, record };
+            let verdict =
+                if sieve.filters.is_empty() { Ok(Verdict::Pass) } else { sieve.judge(&record) };
+            let result = match verdict {
+                Ok(Verdict::Fail) => continue,
+                Ok(Verdict::Pass) => {
+                    *has_passed_since_unsure = true;
+                    take(&record, key_number)
+                }
+                Ok(Verdict::Unsure(reason)) => {
+                    let (reason, time) = (reason.into(), record.timestamp);
+                    let next = Unsure { offset, reason, time, key_number };
+                    let is_apart = std::mem::take(has_passed_since_unsure);
+                    match unsure.last_mut().filter(|it| !is_apart && it.key_number == key_number) {
+                        Some(last) => last.absorb(next, self.direction),
+                        None => unsure.push(next),
+                    }
+                    continue;
+                }
+                Err(cause) => Err(cause),
+            };
+            if let Err(cause) = result {
+                self.failure = Some(failure(offset, &cause));
+                if self.direction == Direction::Forward {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Enters that the caller's code failed at this offset.
+    pub(crate) fn fail(&mut self, offset: i64, cause: &Failure) {
+        self.failure.get_or_insert_with(|| failure(offset, cause));
+    }
+
+    /// Counts a batch as passed over by its header.
+    pub(crate) fn skip(&mut self) {
+        self.skipped += 1;
+    }
+
+    pub(crate) fn place(&self) -> (&Arc<str>, i32) {
+        (&self.topic, self.partition)
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        self.unsure.len() * Unsure::WEIGHT
+    }
+
+    pub(super) fn take_unsure(&mut self) -> Vec<Unsure> {
+        std::mem::take(&mut self.unsure)
+    }
+
+    pub(super) fn count_work(&self, monitor: &Monitor) {
+        monitor.count(Counter::RecordsExamined, self.examined);
+        monitor.count(Counter::BatchesSkipped, self.skipped);
+    }
+}
+
+#[cold]
+fn failure(offset: i64, cause: &Failure) -> (i64, Error) {
+    (offset, Error::new(ErrorKind::Filter, cause.to_string()).at_offset(offset))
+}
+
+impl Unsure {
+    /// With a reason of a usual length.
+    pub(crate) const WEIGHT: usize = 2 * size_of::<Self>() + 64;
+
+    /// Makes this stand for its neighbour too.
+    pub(crate) fn absorb(&mut self, other: Self, direction: Direction) {
+        let (time, is_first) = match direction {
+            Direction::Forward => (self.time.min(other.time), other.offset < self.offset),
+            Direction::Backward => (self.time.max(other.time), other.offset > self.offset),
+        };
+        if is_first {
+            *self = other;
+        }
+        self.time = time;
+    }
+}

@@ -1,0 +1,189 @@
+//! Whole batches in order, with markers and aborted ones.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::{fmt, iter};
+
+use super::lane::Match;
+use super::merge::Merge;
+use super::{
+    Collector, Demand, Found, Harvest, Leader, Next, Outlet, Outlook, Pass, Report, Sieve, Sifter,
+    Sink,
+};
+use crate::batch::{self, Batch, DecodeError, Decoder};
+use crate::engine::{MakeSink, Slot};
+use crate::error::Result;
+use crate::query::Direction;
+
+/// One batch of a partition, as it is stored, with its CRC checked.
+#[derive(Clone)]
+pub struct StoredBatch {
+    topic: Arc<str>,
+    partition: i32,
+    bytes: Arc<[u8]>,
+}
+
+impl StoredBatch {
+    /// The topic that holds the batch.
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    /// The partition that holds the batch.
+    pub fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// The batch, whose records a [`Decoder`](batch::Decoder) can give.
+    pub fn batch(&self) -> Batch<'_> {
+        let batch = batch::batches(&self.bytes).next();
+        batch.and_then(Result::ok).expect("the scan has framed these very bytes")
+    }
+}
+
+impl fmt::Debug for StoredBatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("StoredBatch")
+            .field("topic", &self.topic())
+            .field("partition", &self.partition())
+            .field("batch", &self.batch())
+            .finish()
+    }
+}
+
+impl Match for StoredBatch {
+    /// The one by which it belongs to a window, and so the one to resume at.
+    fn offset(&self) -> i64 {
+        self.batch().last_offset()
+    }
+
+    fn time(&self) -> i64 {
+        self.batch().raw_max_timestamp()
+    }
+
+    fn weight(&self) -> usize {
+        2 * size_of::<Self>() + self.bytes.len()
+    }
+}
+
+pub(crate) fn batches() -> MakeSink<StoredBatch> {
+    Box::new(|query, selection| {
+        query.check_for_batches()?;
+        let mut merge = Merge::new(query, None, selection.len(), 1);
+        merge.begin_turn(iter::once(0..selection.len()));
+        let (sieve, slots) = (Arc::new(Sieve::new(query)), selection.len());
+        Ok(Box::new(Listing { sieve, direction: query.direction, merge, slots }))
+    })
+}
+
+struct Listing {
+    sieve: Arc<Sieve>,
+    direction: Direction,
+    merge: Merge<StoredBatch>,
+    slots: usize,
+}
+
+#[derive(Default)]
+struct Copier {
+    batches: Vec<StoredBatch>,
+    weight: usize,
+}
+
+impl Sink for Listing {
+    fn tools(&self, _: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
+        (self.sieve.clone(), Box::<Copier>::default())
+    }
+
+    fn accept(&mut self, slot: Slot, _: Range<i64>, mut harvest: Harvest) -> Result<()> {
+        let mut batches: Vec<StoredBatch> = harvest.take().unwrap_or_default();
+        if self.direction == Direction::Backward {
+            batches.reverse();
+        }
+        self.merge.accept(slot, batches.into_iter(), iter::empty());
+        Ok(())
+    }
+
+    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) {
+        self.merge.set_outlook(slot, outlook);
+    }
+
+    fn peek(&mut self) -> Next {
+        self.merge.peek()
+    }
+
+    fn has_item(&self) -> bool {
+        self.merge.has_item()
+    }
+
+    fn begin(&mut self, pass: Pass) -> Result<()> {
+        self.merge.begin_pass(pass);
+        Ok(())
+    }
+
+    fn add_partition(&mut self) {
+        self.merge.add_partition();
+    }
+
+    fn report(&self, slot: Slot) -> Report {
+        self.merge.report(slot)
+    }
+
+    fn items_per_top_up(&self) -> usize {
+        self.merge.items_per_top_up()
+    }
+
+    fn thresholds(&mut self) -> Vec<Option<i64>> {
+        let threshold = self.merge.is_by_latest_time().then(|| self.merge.threshold()).flatten();
+        vec![threshold.map(|(_, time)| time); self.slots]
+    }
+}
+
+impl Outlet<StoredBatch> for Listing {
+    fn take(&mut self) -> Option<StoredBatch> {
+        self.merge.take()
+    }
+}
+
+impl Demand for Listing {
+    fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
+        self.merge.wants(slot, threshold)
+    }
+
+    fn waiting_weight(&self, slot: Slot) -> usize {
+        self.merge.waiting_weight(slot)
+    }
+
+    fn leader(&self) -> Option<Leader> {
+        self.merge.leader()
+    }
+
+    fn lane_limit(&self) -> Option<u64> {
+        self.merge.lane_limit()
+    }
+}
+
+impl Collector for Copier {
+    fn collect(
+        &mut self,
+        batch: Batch<'_>,
+        _: bool,
+        sifter: &mut Sifter,
+        _: &mut Decoder,
+    ) -> Result<(), DecodeError> {
+        let (topic, partition) = sifter.place();
+        let stored =
+            StoredBatch { topic: topic.clone(), partition, bytes: batch.as_bytes().into() };
+        self.weight += stored.weight();
+        self.batches.push(stored);
+        Ok(())
+    }
+
+    fn weight(&self) -> usize {
+        self.weight
+    }
+
+    fn take(&mut self) -> Option<Found> {
+        let Self { batches, .. } = std::mem::take(self);
+        (!batches.is_empty()).then(|| Box::new(batches) as Found)
+    }
+}

@@ -1,0 +1,98 @@
+//! Going on where an earlier scan stopped.
+
+use std::num::NonZeroU32;
+
+use super::{Broker, Log, places, run, topic};
+use crate::error::ErrorKind;
+use crate::query::{Partitioner, Query};
+
+#[test]
+fn a_limited_scan_goes_on_after_its_last_record() {
+    let logs = topic(&["a@1 a@3 a@5", "a@2 a@4"]);
+    let first = run(&logs, Query::forward().limit(2));
+    let rest = run(&logs, Query::forward().start_after(&first.summary));
+    assert_eq!(places(&rest.found), [(0, 1), (1, 1), (0, 2)]);
+}
+
+#[test]
+fn a_scan_that_followed_does_not_repeat_what_came_live() {
+    let mut broker = Broker::new(topic(&["a@1"]));
+    broker.meddle = Box::new(|logs, run| {
+        if run.rounds == 4 {
+            logs[0].write([("a", 2), ("a", 3)]);
+        }
+    });
+    let first = broker.run(Query::forward().follow().limit(2));
+    broker.meddle = Box::new(|_, _| {});
+    assert_eq!(places(&broker.run(Query::forward().start_after(&first.summary)).found), [(0, 2)]);
+}
+
+#[test]
+fn a_scan_whose_offsets_say_nothing_is_not_resumed() {
+    let mut logs = topic(&["a@1 b@2 a@3 b@4"]);
+    let scattered = run(&logs, Query::forward().keys(["a", "b"]).limit_per_key(1));
+    logs[0].damage(1, 40);
+    for earlier in [scattered, run(&logs, Query::backward())] {
+        let error = run(&logs, Query::forward().start_after(&earlier.summary)).error.unwrap();
+        assert_eq!(error.kind(), ErrorKind::InvalidQuery);
+    }
+}
+
+#[test]
+fn a_log_that_was_cut_back_and_has_grown_again_is_noticed() {
+    let mut logs = topic(&["a@1 a@2 a@3"]);
+    let checkpoint = run(&logs, Query::forward().limit(2)).summary.checkpoint().unwrap();
+    let resume = |logs: &[Log]| run(logs, Query::forward().resume(&checkpoint));
+
+    logs[0].truncate(2);
+    logs[0].write([("b", 4), ("b", 5)]);
+    assert_eq!(places(&resume(&logs).found), [(0, 2), (0, 3)]);
+
+    logs[0].truncate(1);
+    logs[0].write([("c", 6), ("c", 7), ("c", 8)]);
+    let error = resume(&logs).error.unwrap();
+    assert_eq!((error.kind(), error.offset()), (ErrorKind::LogChanged, Some(1)));
+}
+
+#[test]
+fn a_checkpoint_keeps_its_epoch_through_a_scan_that_finds_nothing_new() {
+    let logs = topic(&["a@1"]);
+    let first = run(&logs, Query::forward()).summary.checkpoint().unwrap();
+    assert_eq!(run(&logs, Query::forward().resume(&first)).summary.checkpoint().unwrap(), first);
+    assert_eq!(first.to_string(), "kseek checkpoint 1\n0 1 0 - t\nend 1\n");
+}
+
+#[test]
+fn a_topic_that_was_made_again_is_noticed_however_long_it_is() {
+    let mut logs = topic(&["a@1 a@2"]);
+    logs[0].topic_id = Some([1; 16]);
+    let earlier = run(&logs, Query::forward().limit(1)).summary;
+    logs[0].topic_id = Some([2; 16]);
+    let error = run(&logs, Query::forward().start_after(&earlier)).error.unwrap();
+    assert_eq!(error.kind(), ErrorKind::LogChanged);
+}
+
+#[test]
+fn a_followed_key_goes_to_its_new_partition_and_brings_no_old_record() {
+    let home =
+        |key: &str, count| Partitioner::Murmur2.partition(key, NonZeroU32::new(count).unwrap());
+    for (old, new) in [(0, 1), (0, 2)] {
+        let mut keys = (0..).map(|number| format!("k{number}"));
+        let key = keys.find(|key| (home(key, 2), home(key, 3)) == (old, new)).unwrap();
+        let logs = topic(&[&format!("{key}@1"), &format!("{key}@1")]);
+        let keyed = |query: Query| query.key(&key).partitioner(Partitioner::Murmur2);
+        let tail = run(&logs, keyed(Query::backward()).limit(1)).summary;
+
+        let (mut broker, written) = (Broker::new(logs), key.clone());
+        broker.meddle = Box::new(move |logs, run| match run.rounds {
+            5 if logs[0].end == 1 => logs[0].write([(&written, 2)]),
+            10 if logs.len() == 2 => {
+                logs.push(Log::new("t", 2));
+                logs[new as usize].write([(&written, 3)]);
+            }
+            _ => {}
+        });
+        let run = broker.run(keyed(Query::forward()).follow().start_after(&tail).limit(2));
+        assert_eq!(places(&run.found), [(0, 1), (new, i64::from(new == 1))]);
+    }
+}

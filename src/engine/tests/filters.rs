@@ -1,0 +1,94 @@
+//! Filters that are unsure, that fail or that panic.
+
+use super::{Broker, Log, Run, places, topic};
+use crate::doubt::DoubtKind;
+use crate::error::ErrorKind;
+use crate::query::{Filter, Query, Verdict};
+
+fn unsure_of_x() -> Filter {
+    Filter::judge(|record| match record.key() {
+        Some(b"x") => Ok(Verdict::Unsure(format!("{} is unreadable", record.topic()))),
+        _ => Ok(Verdict::Pass),
+    })
+}
+
+fn failing_on_x() -> Filter {
+    Filter::try_custom(
+        |record| if record.key() == Some(b"x") { Err("403".into()) } else { Ok(true) },
+    )
+}
+
+/// The same query at every size of read.
+fn runs(logs: &[Log], query: Query) -> impl Iterator<Item = Run> {
+    [1, 300, 1 << 20]
+        .map(|size| Broker::new(logs.to_vec()).run(query.clone().fetch_size(size)))
+        .into_iter()
+}
+
+fn unjudged(run: &Run) -> Vec<(i32, i64)> {
+    let doubts = run.summary.doubts().filter(|doubt| doubt.kind() == DoubtKind::Unjudged);
+    doubts.map(|doubt| (doubt.partition(), doubt.offsets().start)).collect()
+}
+
+#[test]
+fn an_unsure_record_is_a_doubt_only_if_the_answer_could_have_held_it() {
+    let logs = topic(&["x@1 a@2 x@3 x@4 a@9", "x@5 a@6"]);
+    let doubts: [&[_]; 4] = [&[], &[], &[(0, 3), (1, 0)], &[(0, 3), (1, 0)]];
+    for (limit, doubts) in (1..).zip(doubts) {
+        for run in runs(&logs, Query::backward().filter(unsure_of_x()).limit(limit)) {
+            assert_eq!(unjudged(&run), doubts, "{limit}");
+            assert_eq!(places(&run.found), [(0, 4), (1, 1), (0, 1)][..3.min(limit as usize)]);
+        }
+    }
+}
+
+#[test]
+fn a_strict_query_fails_on_an_unsure_record_and_names_it() {
+    let (logs, query) =
+        (topic(&["a@1", "a@2 x@3"]), Query::forward().filter(unsure_of_x()).strict());
+    let mut broker = Broker::new(logs);
+    for run in [broker.run(query.clone()), broker.fold(query.clone()), broker.run(query.follow())] {
+        let error = run.error.unwrap();
+        assert_eq!((run.found.len(), error.doubt()), (2, Some(DoubtKind::Unjudged)));
+        assert_eq!(
+            error.to_string(),
+            "topic t, partition 1, offset 1: the answer is incomplete: \
+             a filter cannot judge the record at offset 1 (t is unreadable)"
+        );
+    }
+}
+
+#[test]
+fn a_record_that_another_filter_fails_is_no_doubt() {
+    let query = Query::forward().filter(unsure_of_x()).filter(Filter::key_prefix("a"));
+    assert!(runs(&topic(&["x@1 a@2"]), query).all(|run| unjudged(&run).is_empty()));
+}
+
+#[test]
+fn a_failure_counts_only_if_the_answer_reaches_it_even_inside_a_batch() {
+    let mut log = Log::new("t", 0);
+    log.write([("a", 1), ("x", 2), ("a", 3), ("x", 4), ("a", 5)]);
+    for (query, sound, failed) in [(Query::forward(), 0, 1), (Query::backward(), 4, 3)] {
+        for (limit, failure) in [(1, None), (2, Some((ErrorKind::Filter, Some(failed))))] {
+            for run in runs(&[log.clone()], query.clone().filter(failing_on_x()).limit(limit)) {
+                assert_eq!(places(&run.found), [(0, sound)]);
+                assert_eq!(run.error.map(|error| (error.kind(), error.offset())), failure);
+            }
+        }
+    }
+}
+
+#[test]
+fn following_ends_at_a_failure_or_at_damage_although_other_partitions_go_on() {
+    for kind in [ErrorKind::Filter, ErrorKind::Corrupt] {
+        let mut broker = Broker::new(topic(&["a@1", "a@1"]));
+        broker.meddle = Box::new(move |logs, run| {
+            if run.rounds == 5 {
+                logs[1].write([("x", 2)]);
+                (kind == ErrorKind::Corrupt).then(|| logs[1].damage(1, 40));
+            }
+        });
+        let error = broker.run(Query::forward().filter(failing_on_x()).follow()).error.unwrap();
+        assert_eq!((error.kind(), error.partition(), error.offset()), (kind, Some(1), Some(1)));
+    }
+}
