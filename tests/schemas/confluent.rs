@@ -39,10 +39,11 @@ fn protobuf_names_and_numbers_that_only_protoc_refuses() {
         message M { reserved 1; int32 id = 1; int32 ID = 2; A A = 3; B b = 4; C c = 5;
           enum A { reserved 1 to 3; UNKNOWN = 0; FIRST = 1; ALIAS = 1; }
           enum B { OTHER = 1; UNKNOWN = 0; }
-          enum C { ONE = 1; } }";
+          enum C { ONE = 1; } }
+        extend M { int32 extra = 6; }";
     assert_eq!(
-        run_one("PROTOBUF", source, b"\0\x08\x01\x10\x02\x18\x01").values(),
-        [json!({ "id": 1, "ID": 2, "A": "FIRST", "b": "UNKNOWN", "c": 0 })]
+        run_one("PROTOBUF", source, b"\0\x08\x01\x10\x02\x18\x01\x30\x09").values(),
+        [json!({ "id": 1, "ID": 2, "A": "FIRST", "b": "UNKNOWN", "c": 0, "[extra]": 9 })]
     );
 }
 

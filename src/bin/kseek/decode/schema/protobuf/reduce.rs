@@ -7,6 +7,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use prost_reflect::prost_types::descriptor_proto::ExtensionRange;
 use prost_reflect::prost_types::{
     DescriptorProto, EnumDescriptorProto, EnumValueDescriptorProto, FieldDescriptorProto,
     FileDescriptorProto, MessageOptions,
@@ -82,6 +83,7 @@ fn reduce_message(message: &mut DescriptorProto) {
         is_entry.then(|| MessageOptions { map_entry: Some(true), ..MessageOptions::default() });
     message.reserved_range.clear();
     message.reserved_name.clear();
+    message.extension_range = free_numbers(&message.field);
     message.oneof_decl.iter_mut().for_each(|oneof| oneof.options = None);
     for field in &mut message.field {
         // Numbered, `id`, `ID` and `i_d` no longer clash.
@@ -91,6 +93,20 @@ fn reduce_message(message: &mut DescriptorProto) {
     message.nested_type.iter_mut().for_each(reduce_message);
     message.enum_type.iter_mut().for_each(reduce_enum);
     message.extension.retain(extends_records);
+}
+
+/// A registry lets an extension take any number that no field has.
+fn free_numbers(fields: &[FieldDescriptorProto]) -> Vec<ExtensionRange> {
+    const END: i32 = 1 << 29;
+    let mut taken: Vec<_> = fields.iter().map(|field| field.number()).chain([0, END]).collect();
+    taken.sort_unstable();
+    let gaps = taken.array_windows().filter(|&&[below, above]| below + 1 < above);
+    gaps.map(|&[below, above]| ExtensionRange {
+        start: Some(below + 1),
+        end: Some(above),
+        options: None,
+    })
+    .collect()
 }
 
 fn says_map_entry(options: &MessageOptions) -> bool {
