@@ -42,3 +42,18 @@ fn a_write_that_fails_late_is_an_error() {
     let run = shell.run(r"trap '' XFSZ; ulimit -f 100; kseek read t --format '%k\n' >out");
     assert!(run.code == 2 && run.stderr.contains("cannot write the output"), "{}", run.stderr);
 }
+
+#[test]
+fn a_tail_of_tiny_records_counts_what_holding_them_costs() {
+    let run = Shell::with([("t-0", long_log())]).run("kseek tail t -n 99999 --memory 1MB");
+    assert!(run.code == 2 && run.stderr.contains("outgrows --memory"), "{}", run.stderr);
+}
+
+#[test]
+fn a_long_list_of_keys_is_answered_in_its_order() {
+    let shell = Shell::with([("t-0", long_log())]);
+    let get =
+        |flags| shell.run(&format!("(seq 0 29999; seq 5) | kseek get t --keys-from - {flags}"));
+    assert!(get(r"--format '%k\n'").stdout == keys(RECORDS));
+    assert!(get("--absent").stdout == keys(30_000)[keys(RECORDS).len()..]);
+}

@@ -10,6 +10,7 @@ macro_rules! assert_snapshot {
 
 mod config;
 mod docs;
+mod doubts;
 mod filters;
 mod get;
 mod inspect;

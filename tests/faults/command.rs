@@ -1,12 +1,21 @@
 //! What the command says of a cluster's faults.
 
-use std::process::{Command, Output};
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Output, Stdio};
+use std::sync::mpsc;
+use std::thread;
 
-use crate::fake::{Fake, Log, TOPIC};
+use crate::encode::{Rec, V2};
+use crate::fake::{AMPLE, Fake, Log, T0, TOPIC};
 
-fn kseek(fake: &Fake, command: &str, args: &[&str]) -> Output {
+fn command(fake: &Fake, command: &str, args: &[&str]) -> Command {
     let mut kseek = Command::new(env!("CARGO_BIN_EXE_kseek"));
-    kseek.env_clear().args([command, TOPIC, "-b", &fake.address()]).args(args).output().unwrap()
+    kseek.env_clear().args([command, TOPIC, "-b", &fake.address()]).args(args);
+    kseek
+}
+
+fn kseek(fake: &Fake, name: &str, args: &[&str]) -> Output {
+    command(fake, name, args).output().unwrap()
 }
 
 #[test]
@@ -30,4 +39,40 @@ fn throttling_is_noted_once() {
         assert_eq!(output.stdout, b"20\n", "{stderr}");
         assert_eq!(stderr.matches("throttled by a broker's quota").count(), notes, "{stderr}");
     }
+}
+
+#[test]
+fn no_time_is_looked_up_if_the_flag_says_so() {
+    let fake = Fake::new(vec![Log::of(4)]);
+    fake.on_list_offsets(|call| {
+        if call.request.topics[0].partitions[0].timestamp >= 0 {
+            call.reply.topics[0].partitions[0].offset = 15;
+        }
+    });
+    let since = (T0 + 5).to_string();
+    let count = |flag| kseek(&fake, "read", &["--count", "--since", &since, flag]).stdout;
+    assert_eq!((count("--quiet"), count("--no-time-lookup")), (b"5\n".into(), b"15\n".into()));
+}
+
+#[test]
+fn one_batch_costs_one_small_read() {
+    let batch = |offset| V2::new(vec![Rec::new(offset, T0, "k", [7; 10_000])]);
+    let fake = Fake::new(vec![Log::holding((0..400).map(batch))]);
+    assert_eq!(kseek(&fake, "batches", &["-n", "1"]).stdout.lines().count(), 1);
+    let served = fake.world(|world| world.record_bytes_served);
+    assert!(served < 200_000, "{served}");
+}
+
+#[test]
+fn a_doubt_is_noted_while_following_though_no_record_comes() {
+    let fake = Fake::new(vec![Log::of(1)]);
+    let mut follow = command(&fake, "read", &["-f", "--where", "/a=1"]);
+    let mut child = follow.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let notes = BufReader::new(child.stderr.take().unwrap());
+    let (sender, first_note) = mpsc::channel();
+    thread::spawn(move || sender.send(notes.lines().next()));
+    let note = first_note.recv_timeout(AMPLE);
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let note = note.unwrap().unwrap().unwrap();
+    assert!(note.contains("orders-0 at offset 0") && note.contains("not JSON"), "{note}");
 }

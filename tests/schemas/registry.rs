@@ -315,3 +315,22 @@ fn tls_with_a_client_certificate() {
     with_key("other.key").assert_fails("the key in other.key is not for client.pem");
     scratch.kseek_recorded(&read).assert_fails("--schema-registry-cert");
 }
+
+#[test]
+fn a_refusal_matters_only_if_the_answer_reaches_its_record() {
+    let registry = StandIn::new(|request| match &*request.path {
+        "/schemas/ids/1" => error(403, ""),
+        "/schemas/ids/2" => (200, json!({ "schema": r#""int""# })),
+        _ => error(40403, "Schema not found"),
+    });
+    let scratch = Scratch::new();
+    scratch.partition(0, &[[0, 0, 0, 0, 1, 2], [0, 0, 0, 0, 3, 2], [0, 0, 0, 0, 2, 2]]);
+    let tail = |flags| {
+        scratch
+            .kseek(&format!("tail t --json --where =1 --schema-registry {} {flags}", registry.url))
+    };
+    let run = tail("-n 1 --strict");
+    assert_eq!((run.values(), &*run.stderr), (vec![json!(1)], ""));
+    tail("-n 2").assert_fails("HTTP 403");
+    tail("-n 2 --from 1 --strict").assert_fails("offset 1").assert_fails("has no schema 3");
+}

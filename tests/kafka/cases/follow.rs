@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use kseek::Query;
+use kseek::{Partitioner, Query};
 
 use crate::lab::{Log, Reader, Running, assert_same, drafts, kafka, segment_bytes};
 
@@ -70,6 +70,35 @@ fn an_added_partition_is_picked_up_unless_partitions_were_named() {
     all.print("new");
     producer.write("b");
     named.print("b");
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_key_is_followed_in_each_topic_and_to_its_new_partition() {
+    let home =
+        |key: &str, count: u32| Partitioner::Murmur2.partition(key, count.try_into().unwrap());
+    let moves = |key: &String| home(key, 3) != 0 && home(key, 4) != 0;
+    let key = (0..).map(|number| format!("k{number}")).find(moves).unwrap();
+    let (small, large) = (Log::new(1, &[]), Log::new(3, &[]));
+    let write = |log: &Log, partition, value: &str| {
+        log.producer(&[]).send(&drafts(partition, &format!("{key}={value}")));
+    };
+    write(&large, 0, "astray@1");
+    write(&small, 0, "a@2");
+    write(&large, home(&key, 3), "b@3");
+    let line = format!(
+        "tail {},{} -f --key {key} --partitioner murmur2 --format %s\\n -b {}",
+        small.name,
+        large.name,
+        kafka().address()
+    );
+    let mut follower = Running::start(line.split(' '));
+    assert_eq!(Vec::from_iter(follower.by_ref().take(2)), ["a", "b"]);
+    write(&large, home(&key, 3), "c");
+    assert_eq!(follower.next().unwrap(), "c");
+    small.grow(4);
+    write(&small, home(&key, 4), "d");
+    assert_eq!(follower.next().unwrap(), "d");
 }
 
 #[test]

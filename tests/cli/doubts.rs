@@ -1,0 +1,41 @@
+//! Records that a filter cannot judge.
+
+use crate::support::Shell;
+use crate::support::log::partition;
+
+fn shell() -> Shell {
+    let log =
+        partition().put(0, "k", r#"{"a":1}"#).put(1, "k", b"\x02raw").put(2, "k", r#"{"a":2}"#);
+    Shell::with([("t-0", log.put(3, "empty", "").delete(4, "gone"))])
+}
+
+#[test]
+fn a_record_that_may_match_is_a_doubt() {
+    assert_snapshot!(shell().transcript(
+        r"kseek get t k --where /a=3 --format '%o\n'
+          kseek get t k --where /a=1 --format '%o\n' --strict
+          kseek read t --where /b=absent --count
+          kseek read t --key-where /id=1 --count --strict
+          kseek grep t absent --value-format json --to 3 --strict"
+    ));
+}
+
+#[test]
+fn a_record_that_the_answer_does_not_need_is_no_doubt() {
+    for (arguments, offsets) in [
+        ("tail t -n 1 --where /a=2", "2"),
+        ("tail t -n 1 --where /a=2 --value-format json --to 3", "2"),
+        ("read t -n 1 --where /a=1", "0"),
+        ("read t --from 2 --where /a=2", "2"),
+        ("read t --key empty --where /a=2 -q", ""),
+    ] {
+        let run = shell().run(&format!("kseek {arguments} --strict --format %o"));
+        assert_eq!((run.code, &*run.stdout, &*run.stderr), (0, offsets, ""), "{arguments}");
+    }
+}
+
+#[test]
+fn a_record_that_passes_as_stored_is_no_doubt() {
+    let line = "kseek grep t 'raw|a.:' --value-format json --to 3 --strict --format %o";
+    assert_eq!(shell().stdout(line), "210");
+}
