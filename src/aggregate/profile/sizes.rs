@@ -1,0 +1,122 @@
+//! How large records are: percentiles, and the largest few.
+
+use std::cmp::Reverse;
+
+/// Each doubling of size has `2^PRECISION` buckets, so a bucket's middle is within 0.8% of all of it.
+const PRECISION: u32 = 6;
+const LARGEST: usize = 5;
+
+/// One of the [largest](super::Figures::largest) records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LargeRecord {
+    pub(super) bytes: u64,
+    pub(super) partition: i32,
+    pub(super) offset: i64,
+}
+
+impl LargeRecord {
+    /// The bytes of its key, its value and its headers' names and values.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// The partition that holds it.
+    pub fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// Its offset in that partition.
+    pub fn offset(&self) -> i64 {
+        self.offset
+    }
+
+    fn rank(&self) -> impl Ord + use<> {
+        (Reverse(self.bytes), self.partition, self.offset)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sizes {
+    /// Records by bucket, up to the last that has any.
+    counts: Vec<u64>,
+    smallest: Option<u64>,
+    largest: Vec<LargeRecord>,
+}
+
+impl Sizes {
+    #[inline]
+    pub(super) fn add(&mut self, record: LargeRecord) {
+        let bucket = bucket(record.bytes);
+        self.make_room(bucket + 1);
+        self.counts[bucket] += 1;
+        self.smallest = Some(self.smallest.map_or(record.bytes, |it| it.min(record.bytes)));
+        // Records come in offset order, so a tie is lost.
+        if self.largest.get(LARGEST - 1).is_none_or(|last| record.bytes > last.bytes) {
+            self.keep_largest(&[record]);
+        }
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.make_room(other.counts.len());
+        self.counts.iter_mut().zip(&other.counts).for_each(|(ours, theirs)| *ours += theirs);
+        self.smallest = self.smallest.into_iter().chain(other.smallest).min();
+        self.keep_largest(&other.largest);
+    }
+
+    pub(super) fn largest(&self) -> &[LargeRecord] {
+        &self.largest
+    }
+
+    pub(super) fn percentile(&self, percent: f64) -> Option<u64> {
+        let (smallest, largest) = (self.smallest?, self.largest.first()?.bytes);
+        let records: u64 = self.counts.iter().sum();
+        let rank = (percent * records as f64 / 100.0).ceil() as u64;
+        let mut so_far = 0;
+        let bucket = self.counts.iter().position(|count| {
+            so_far += count;
+            so_far >= rank
+        });
+        Some(match bucket {
+            _ if rank <= 1 => smallest,
+            Some(bucket) if rank < records => middle(bucket).clamp(smallest, largest),
+            _ => largest,
+        })
+    }
+
+    #[inline]
+    fn make_room(&mut self, buckets: usize) {
+        if self.counts.len() < buckets {
+            self.counts.resize(buckets, 0);
+        }
+    }
+
+    #[cold]
+    fn keep_largest(&mut self, candidates: &[LargeRecord]) {
+        self.largest.extend(candidates);
+        self.largest.sort_unstable_by_key(LargeRecord::rank);
+        self.largest.truncate(LARGEST);
+    }
+}
+
+#[inline]
+fn bucket(bytes: u64) -> usize {
+    let shift = (bytes >> PRECISION | 1).ilog2();
+    ((shift as usize) << PRECISION) + (bytes >> shift) as usize
+}
+
+fn middle(bucket: usize) -> u64 {
+    let shift = (bucket >> PRECISION).saturating_sub(1);
+    (((bucket - (shift << PRECISION)) as u64) << shift) + (1 << shift) / 2
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_buckets_middle_is_within_one_percent_of_its_sizes() {
+        for bytes in (0..70_000).chain([1 << 20, (1 << 31) - 1, u64::from(u32::MAX)]) {
+            assert!(middle(bucket(bytes)).abs_diff(bytes) * 128 <= bytes, "{bytes}");
+        }
+    }
+}
