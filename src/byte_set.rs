@@ -10,13 +10,20 @@ use hashbrown::hash_table::Entry;
 
 use crate::record::same_key;
 
-/// Byte strings in the order first seen. They share one allocation, and cost about 16 bytes each
+/// Byte strings in the order first seen. They share one allocation, and cost about 20 bytes each
 /// beyond their own.
 #[derive(Clone, Default)]
 pub(crate) struct ByteSet {
     bytes: Vec<u8>,
     ends: Vec<usize>,
-    numbers: HashTable<u32>,
+    numbers: HashTable<Numbered>,
+}
+
+/// With its hash at hand, growing the table touches no string.
+#[derive(Clone, Copy)]
+struct Numbered {
+    hash: u32,
+    number: u32,
 }
 
 impl ByteSet {
@@ -24,11 +31,15 @@ impl ByteSet {
     #[inline]
     pub(crate) fn insert(&mut self, string: &[u8]) -> usize {
         let Self { bytes, ends, numbers } = self;
-        let get = |&number: &u32| slice(bytes, ends, number as usize);
-        match numbers.entry(hash(string), |it| same_key(get(it), string), |it| hash(get(it))) {
-            Entry::Occupied(known) => *known.get() as usize,
+        let hash = hash(string);
+        let is_same = |it: &Numbered| {
+            it.hash == hash && same_key(slice(bytes, ends, it.number as usize), string)
+        };
+        match numbers.entry(spread(hash), is_same, |it| spread(it.hash)) {
+            Entry::Occupied(known) => known.get().number as usize,
             Entry::Vacant(place) => {
-                place.insert(ends.len().try_into().expect("memory runs out before the numbers"));
+                let number = ends.len().try_into().expect("memory runs out before the numbers");
+                place.insert(Numbered { hash, number });
                 bytes.extend_from_slice(string);
                 ends.push(bytes.len());
                 ends.len() - 1
@@ -38,8 +49,10 @@ impl ByteSet {
 
     #[inline]
     pub(crate) fn number(&self, string: &[u8]) -> Option<usize> {
-        let is_same = |&number: &u32| same_key(self.get(number as usize), string);
-        self.numbers.find(hash(string), is_same).map(|&number| number as usize)
+        let hash = hash(string);
+        let is_same =
+            |it: &Numbered| it.hash == hash && same_key(self.get(it.number as usize), string);
+        self.numbers.find(spread(hash), is_same).map(|it| it.number as usize)
     }
 
     #[inline]
@@ -49,6 +62,20 @@ impl ByteSet {
 
     pub(crate) fn len(&self) -> usize {
         self.ends.len()
+    }
+
+    /// The memory in use, in bytes.
+    #[cfg(feature = "aggregate")]
+    #[inline]
+    pub(crate) fn weight(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.ends[..]) + self.numbers.allocation_size()
+    }
+
+    /// What the next new string would add to that for the table, while the old one is still held.
+    #[cfg(feature = "aggregate")]
+    #[inline]
+    pub(crate) fn next_growth(&self) -> usize {
+        if self.len() < self.numbers.capacity() { 0 } else { 2 * self.numbers.allocation_size() }
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
@@ -64,11 +91,17 @@ impl fmt::Debug for ByteSet {
 
 /// The same throughout one process, and not to be foreseen by whoever writes the records.
 #[inline]
-pub(crate) fn hash(string: &[u8]) -> u64 {
+fn hash(string: &[u8]) -> u32 {
     static STATE: LazyLock<RandomState> = LazyLock::new(RandomState::default);
     let mut hasher = STATE.build_hasher();
     hasher.write(string);
-    hasher.finish()
+    hasher.finish() as u32
+}
+
+/// The table takes bits from both ends of a hash.
+#[inline]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
 }
 
 #[inline]

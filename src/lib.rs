@@ -40,6 +40,7 @@
 //! |---|---|
 //! | `gzip`, `lz4`, `snappy`, `zstd`; `codecs` for all | Batches in that codec |
 //! | `fast-crc` | A faster CRC, for 700 KB more of binary |
+//! | `aggregate` | Each key's latest record, counts by group, and a topic's profile |
 //! | `cluster` | `Client`, with SASL PLAIN and OAUTHBEARER, properties and tunnels |
 //! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
 //! | `stream` | `futures_core::Stream` for `Scan` |

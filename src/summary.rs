@@ -58,6 +58,13 @@ impl Summary {
         self.partitions.iter().fold(0, |sum, part| sum.saturating_add(part.hidden_offsets))
     }
 
+    /// How many records [`latest_per_key`](crate::Query::latest_per_key) left out for having no
+    /// key, in all partitions.
+    #[cfg(feature = "aggregate")]
+    pub fn null_keys(&self) -> u64 {
+        self.partitions.iter().map(|part| part.null_keys).sum()
+    }
+
     /// How many partitions [`until`](crate::Query::until) ended early.
     pub fn until_cuts(&self) -> usize {
         self.partitions.iter().filter(|part| part.until_cut.is_some()).count()
@@ -72,6 +79,7 @@ pub struct PartitionSummary {
     pub(crate) range: Range<i64>,
     pub(crate) hidden_offsets: u64,
     pub(crate) is_clamped: bool,
+    pub(crate) null_keys: u64,
     pub(crate) until_cut: Option<Range<i64>>,
     pub(crate) overtaken: Option<Range<i64>>,
     pub(crate) unserved: Option<Range<i64>>,
@@ -89,6 +97,7 @@ impl PartitionSummary {
             range: 0..0,
             hidden_offsets: 0,
             is_clamped: false,
+            null_keys: 0,
             until_cut: None,
             overtaken: None,
             unserved: None,

@@ -73,6 +73,8 @@ fn imports_point_downward() {
             !(is_top_file && code.contains("use super::") && !code.contains("mod tests {")),
             "{name} goes round by the root"
         );
+        // The model stands in for a driver.
+        let own = if name.starts_with("engine/model/") { "fuzzing" } else { own };
         for path in code.split("crate::").skip(1).filter(|_| own != "lib") {
             let used = path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
             assert!(used == own || layer(used) < layer(own).max(1), "{name} uses {used}");

@@ -16,7 +16,7 @@ use super::pace::{Pace, Requests};
 use super::retry::joined;
 use super::session::{Ask, Session};
 use super::{fetch, offsets};
-use crate::driver::Workers;
+use crate::driver::{self, Workers};
 use crate::engine::{Engine, MakeSink, Need, Read, Reply, Sifted, Slot};
 use crate::error::Result;
 use crate::query::{Isolation, Query};
@@ -53,7 +53,7 @@ enum Event {
     Watched,
 }
 
-impl<T> Driver<T> {
+impl<T: 'static> Driver<T> {
     pub(super) fn new(
         session: Arc<Session>,
         connect_time: Duration,
@@ -67,7 +67,7 @@ impl<T> Driver<T> {
             workers: Workers::new(&query, move |sifted| {
                 drop(from_workers.send(Event::Sifted(sifted)))
             }),
-            engine: Engine::new(query, sink, &session.layouts(), session.monitor.clone())?
+            engine: driver::engine(query, sink, &session.layouts(), session.monitor.clone())?
                 .with_in_flight_bytes(pace.in_flight_bytes()),
             session,
             tasks: JoinSet::new(),

@@ -8,7 +8,22 @@ pub(crate) use buffers::Buffers;
 pub(crate) use threads::in_parallel;
 pub(crate) use workers::Workers;
 
+use crate::engine::{Engine, Layout, MakeSink};
+use crate::error::Result;
 use crate::query::{Isolation, Query};
+use crate::stats::Monitor;
+
+/// An engine with whatever the query asks for from the layers above it.
+pub(crate) fn engine<T: 'static>(
+    query: Query,
+    sink: MakeSink<T>,
+    topics: &[Layout],
+    monitor: Monitor,
+) -> Result<Engine<T>> {
+    #[cfg(feature = "aggregate")]
+    let sink = crate::aggregate::table(sink);
+    Engine::new(query, sink, topics, monitor)
+}
 
 /// The query behind `Topic::latest`.
 pub(crate) fn latest(key: &[u8]) -> Query {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::reader::Reader;
 use super::{LogDir, Topic};
-use crate::driver::{Buffers, Workers, in_parallel};
+use crate::driver::{self, Buffers, Workers, in_parallel};
 use crate::engine::{Engine, MakeSink, Need, Read, Reply, Sifted, Slot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::{Isolation, Query};
@@ -35,7 +35,7 @@ pub(super) struct Driver<T> {
     monitor: Monitor,
 }
 
-impl<T> Driver<T> {
+impl<T: 'static> Driver<T> {
     /// The topics are sorted by name, with none twice.
     pub(super) fn new(
         dir: &LogDir,
@@ -55,7 +55,7 @@ impl<T> Driver<T> {
             isolation: query.isolation,
             threads: query.threads,
             workers: Workers::new(&query, move |sifted| drop(sender.send(sifted))),
-            engine: Engine::new(query, sink, &layouts, monitor.clone())?,
+            engine: driver::engine(query, sink, &layouts, monitor.clone())?,
             dir: dir.clone(),
             topics,
             readers: HashMap::new(),

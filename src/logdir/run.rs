@@ -22,7 +22,7 @@ enum State<T> {
     Ended(Summary),
 }
 
-impl<T> Run<T> {
+impl<T: 'static> Run<T> {
     pub(super) fn new(dir: &LogDir, topics: &[Topic], query: Query, sink: MakeSink<T>) -> Self {
         let monitor = dir.monitor.child();
         // The topics may have gained partitions since they were opened.

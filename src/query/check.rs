@@ -14,6 +14,10 @@ impl Query {
 
         let problem = if needs_keys && self.keys.is_none() {
             "a limit per key, a partitioner or an order of your own needs keys to look up".into()
+        } else if self.is_table && (self.follow || self.direction == Direction::Backward) {
+            "each key's latest record is read forward, and cannot be followed".into()
+        } else if self.is_table && self.keys.is_some() {
+            "for the latest records of some keys, look them up backward with a limit per key".into()
         } else if self.follow && self.direction == Direction::Backward {
             "only a forward scan can follow".into()
         } else if self.follow && (has_end || self.until.is_some()) {
@@ -37,7 +41,7 @@ impl Query {
         let judges_records =
             self.keys.is_some() || !self.filters.is_empty() || self.since.or(self.until).is_some();
         let problem = "batches are chosen by partition and offset, not by key, filter or time";
-        refuse_if(judges_records, problem)
+        refuse_if(judges_records || self.is_table, problem)
     }
 
     pub(crate) fn check_for_fold(&self) -> Result<()> {

@@ -63,6 +63,7 @@ pub struct Query {
     pub(crate) ranking: Option<Ranking>,
     pub(crate) isolation: Isolation,
     pub(crate) follow: bool,
+    pub(crate) is_table: bool,
     pub(crate) max_bytes: Option<u64>,
     pub(crate) max_batch_size: usize,
     pub(crate) fetch_size: Option<usize>,
@@ -128,6 +129,7 @@ impl Query {
             ranking: None,
             isolation: Isolation::default(),
             follow: false,
+            is_table: false,
             max_bytes: None,
             max_batch_size: BATCH_BYTES,
             fetch_size: None,
@@ -299,6 +301,23 @@ impl Query {
         compare: impl Fn(&Record, &Record) -> Ordering + Send + Sync + 'static,
     ) -> Self {
         Self { ranking: Some(Ranking(Arc::new(compare))), ..self }
+    }
+
+    /// Only each key's latest record in each topic: the one that a look-up would give, which may be
+    /// a tombstone. Records with no key are left out, and the [`Summary`] counts them.
+    ///
+    /// Offsets and times choose which versions count. Filters and limits apply afterwards, to the
+    /// latest alone. The scan or fold goes forward, and reads the range twice; keys past its
+    /// [`memory`](Self::memory) go to a temporary file. If compaction removes a latest record in
+    /// between, that is an error of kind [`LogChanged`](crate::ErrorKind::LogChanged).
+    ///
+    /// ```
+    /// # use kseek::{Filter, Query};
+    /// let state = Query::forward().latest_per_key().filter(Filter::custom(|it| !it.is_tombstone()));
+    /// ```
+    #[cfg(feature = "aggregate")]
+    pub fn latest_per_key(self) -> Self {
+        Self { is_table: true, ..self }
     }
 
     /// Which records of transactions are visible. The default is [`Isolation::ReadCommitted`].

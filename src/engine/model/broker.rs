@@ -90,10 +90,15 @@ impl Broker {
         self.run_into(query, sink::fold(reducer), sink::accumulator)
     }
 
-    fn run_into<T>(&mut self, query: Query, sink: MakeSink<T>, places: fn(T) -> Vec<Place>) -> Run {
+    fn run_into<T: 'static>(
+        &mut self,
+        query: Query,
+        sink: MakeSink<T>,
+        places: fn(T) -> Vec<Place>,
+    ) -> Run {
         let (isolation, monitor) = (query.isolation, Monitor::new());
         let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
-        run.error = Engine::new(query, sink, &self.layouts(), monitor)
+        run.error = crate::driver::engine(query, sink, &self.layouts(), monitor)
             .and_then(|mut engine| {
                 let result = self.drive(&mut engine, isolation, places, &mut run);
                 result.as_ref().err().inspect(|_| engine.fail());

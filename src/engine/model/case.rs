@@ -91,6 +91,16 @@ impl Case<'_, '_> {
         }
     }
 
+    /// A table holds what a look-up of each key would give, as far as that passes the filters.
+    #[cfg(feature = "aggregate")]
+    pub(super) fn table(mut self) {
+        let query = &mut self.query;
+        (query.keys, query.partitioner, query.ranking) = (None, None, None);
+        (query.limit_per_key, query.limit_per_key_in_partition) = (None, None);
+        (query.direction, query.is_table) = (Direction::Forward, true);
+        if self.dice.one_in(3) { self.fold() } else { self.answer() }
+    }
+
     fn broker(&mut self) -> Broker {
         Broker::new(self.logs.to_vec()).with_whims(self.dice.below(1 << 16) as u64)
     }

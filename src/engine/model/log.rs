@@ -110,6 +110,12 @@ impl Log {
         (self.end, self.leader_epoch) = (end, self.leader_epoch + 1);
     }
 
+    /// Drops the batch that holds this offset, as the cleaner may.
+    #[cfg(feature = "aggregate")]
+    pub(crate) fn compact_away(&mut self, offset: i64) {
+        self.batches.retain(|batch| !batch.offsets.contains(&offset));
+    }
+
     pub(crate) fn bytes(&self) -> Vec<u8> {
         self.batches.iter().flat_map(|batch| batch.bytes.to_vec()).collect()
     }

@@ -20,14 +20,17 @@ pub(super) use oracle::{Found, oracle};
 pub(crate) fn check(choices: &[u8], seed: u64) {
     let mut dice = Dice::new(choices, seed);
     let logs = generate::logs(&mut dice);
-    for round in 0..5 {
+    for round in 0..6 {
         let query = generate::query(&mut dice, &logs);
         let case = Case { logs: &logs, query, dice: &mut dice, seed };
         match round {
             0 | 1 => case.answer(),
             2 => case.fold(),
             3 => case.resume(),
-            _ => case.trouble(),
+            4 => case.trouble(),
+            #[cfg(feature = "aggregate")]
+            5 => case.table(),
+            _ => {}
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::Log;
 use super::encode::Rec;
-use crate::query::{Direction, Position, Query, Verdict};
+use crate::query::{Direction, Filter, Position, Query, Verdict};
 use crate::record::{RecordRef, RecordView, TimestampType};
 use crate::summary::Summary;
 
@@ -15,6 +15,9 @@ pub(crate) type Found = (&'static str, i32, i64);
 
 /// A query with an order of its own is taken to order by offset.
 pub(crate) fn oracle(logs: &[Log], query: &Query) -> Vec<Found> {
+    if query.is_table {
+        return oracle(logs, &of_latest(logs, query));
+    }
     let mut seen = BTreeSet::new();
     let keys: Vec<_> = match &query.keys {
         Some(keys) => {
@@ -32,6 +35,21 @@ pub(crate) fn oracle(logs: &[Log], query: &Query) -> Vec<Found> {
             <= most(query.limit_per_partition)
     };
     merged.filter(within_limit).take(most(query.limit)).collect()
+}
+
+/// A table's query as a plain one, whose filter passes what a look-up of every key gives.
+fn of_latest(logs: &[Log], table: &Query) -> Query {
+    let mut plain = table.clone();
+    plain.is_table = false;
+    let mut look_up = plain.clone();
+    (look_up.direction, look_up.filters) = (Direction::Backward, Vec::new());
+    (look_up.limit, look_up.limit_per_partition) = (None, None);
+    let records = logs.iter().flat_map(|log| log.visible(table.isolation));
+    let look_up = look_up.keys(records.filter_map(|it| it.key.as_ref())).limit_per_key(1);
+    let latest = oracle(logs, &look_up);
+    plain.filter(Filter::judge(move |it| {
+        Ok(latest.contains(&(it.topic(), it.partition(), it.offset())).into())
+    }))
 }
 
 fn merge<'a>(

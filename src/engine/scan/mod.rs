@@ -120,7 +120,7 @@ impl Scanner {
 
         let planner = self.planner(sink, &thresholds);
         let mut candidates = planner.candidates();
-        self.monitor.set_progress(planner.progress());
+        self.monitor.set_progress(sink.progress(planner.progress()));
         loop {
             let reads = self.planner(sink, &thresholds).round(&mut candidates);
             if reads.is_empty() {
@@ -244,7 +244,7 @@ impl Scanner {
                 all.marks.insert((summary.topic.clone(), summary.partition), mark);
                 all
             });
-            summary.unjudged = report.unjudged;
+            (summary.unjudged, summary.null_keys) = (report.unjudged, report.null_keys);
             match self.query.direction {
                 Direction::Backward if report.is_sated => summary.missing = None,
                 Direction::Forward if report.is_sated => {
@@ -327,7 +327,13 @@ impl Scanner {
         self.jobs += 1;
 
         let ((sieve, collector), range) = (sink.tools(read.slot), part.read_range());
-        let sifter = Sifter::new(sieve, self.name(read.slot), self.query.direction, range);
+        let sifter = Sifter::new(
+            sieve,
+            self.name(read.slot),
+            self.query.direction,
+            range,
+            read.window.start,
+        );
         Job { read, chunk, sifter, collector, room, monitor: self.monitor.clone() }
     }
 

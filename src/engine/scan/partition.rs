@@ -179,6 +179,8 @@ impl Partition {
             Pass::Added if query.end_of(self.summary.partition).is_none() => {
                 self.stage = Stage::Unbounded { asked: false, again: true };
             }
+            #[cfg(feature = "aggregate")]
+            Pass::Whole => self.start_sweep(self.range.start..self.summary.range.end),
             Pass::Added | Pass::Live => {}
         }
     }

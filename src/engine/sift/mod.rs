@@ -142,7 +142,7 @@ impl Job {
                         }
                         Ok(())
                     }
-                    Purpose::Cut(_) | Purpose::Probe => Ok(sifter.skip()),
+                    Purpose::Cut(_) | Purpose::Probe => sifter.skip(),
                 };
                 match (result, sifter.failure.take()) {
                     (Ok(()), None) => continue,

@@ -1,5 +1,6 @@
 //! Testing the records of a batch in place.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -36,11 +37,25 @@ pub(crate) struct Sifter {
     pub(super) direction: Direction,
     /// The offsets whose records count, of which the window is a part.
     pub(super) range: Range<i64>,
+    #[cfg_attr(not(feature = "aggregate"), allow(dead_code))]
+    window_start: i64,
+    /// If only some of the batch's offsets count: those that have not been seen, ascending.
+    only: Option<VecDeque<i64>>,
     pub(super) failure: Option<(i64, Error)>,
     unsure: Vec<Unsure>,
     has_passed_since_unsure: bool,
     examined: u64,
     skipped: u64,
+}
+
+/// Where a match stands.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    /// Its offset, or the nearest that its batch allows.
+    #[cfg_attr(not(feature = "aggregate"), allow(dead_code))]
+    pub(crate) offset: i64,
+    /// Of its key, among several.
+    pub(crate) key_number: usize,
 }
 
 /// Records of one key that a filter could not judge, with no match between them.
@@ -71,6 +86,12 @@ impl Sieve {
             *wanted = numbers;
         }
         sieve
+    }
+
+    /// The same keys and times.
+    #[cfg(feature = "aggregate")]
+    pub(crate) fn without_filters(self) -> Self {
+        Self { filters: Vec::new(), ..self }
     }
 
     /// The next record with a wanted key, and that key's number.
@@ -117,6 +138,7 @@ impl Sifter {
         (topic, partition): (&Arc<str>, i32),
         direction: Direction,
         range: Range<i64>,
+        window_start: i64,
     ) -> Self {
         Self {
             sieve,
@@ -124,6 +146,8 @@ impl Sifter {
             partition,
             direction,
             range,
+            window_start,
+            only: None,
             failure: None,
             unsure: Vec::new(),
             has_passed_since_unsure: false,
@@ -132,27 +156,31 @@ impl Sifter {
         }
     }
 
-    /// Gives each of the batch's matches to `take`, with the number of its key among several.
+    /// Gives each of the batch's matches to `take`.
     #[inline]
     pub(crate) fn each_match(
         &mut self,
         batch: Batch<'_>,
         decoder: &mut Decoder,
-        mut take: impl FnMut(&RecordView<'_>, usize) -> Result<(), Failure>,
+        mut take: impl FnMut(&RecordView<'_>, Place) -> Result<(), Failure>,
     ) -> Result<(), DecodeError> {
         let Self { sieve, topic, unsure, has_passed_since_unsure, .. } = self;
         let sieve = &**sieve;
         if sieve.since.is_some_and(|since| is_wholly_before(batch, since)) {
-            return Ok(self.skip());
+            return self.skip();
         }
         let (span, mut records) = (Span::of(batch), decoder.records(batch)?);
         self.examined += u64::from(records.remaining());
-        if sieve.filters.iter().any(|filter| filter.rules_out(records.as_bytes())) {
+        if self.only.is_none()
+            && sieve.filters.iter().any(|filter| filter.rules_out(records.as_bytes()))
+        {
             return Ok(());
         }
         while let Some((record, key_number)) = sieve.next_with_key(&mut records)? {
             let Some(offset) = span.place(record.offset, &self.range) else { continue };
-            if !sieve.is_in_time(record.timestamp()) {
+            let is_chosen =
+                |only: &mut VecDeque<_>| only.pop_front_if(|it| *it == offset).is_some();
+            if !self.only.as_mut().is_none_or(is_chosen) || !sieve.is_in_time(record.timestamp()) {
                 continue;
             }
             let record = RecordView { topic, partition: self.partition, record };
@@ -162,7 +190,7 @@ impl Sifter {
                 Ok(Verdict::Fail) => continue,
                 Ok(Verdict::Pass) => {
                     *has_passed_since_unsure = true;
-                    take(&record, key_number)
+                    take(&record, Place { offset, key_number })
                 }
                 Ok(Verdict::Unsure(reason)) => {
                     let (reason, time) = (reason.into(), record.timestamp);
@@ -192,8 +220,9 @@ impl Sifter {
     }
 
     /// Counts a batch as passed over by its header.
-    pub(crate) fn skip(&mut self) {
+    pub(crate) fn skip(&mut self) -> Result<(), DecodeError> {
         self.skipped += 1;
+        Ok(())
     }
 
     pub(crate) fn place(&self) -> (&Arc<str>, i32) {
@@ -217,6 +246,27 @@ impl Sifter {
 #[cold]
 fn failure(offset: i64, cause: &Failure) -> (i64, Error) {
     (offset, Error::new(ErrorKind::Filter, cause.to_string()).at_offset(offset))
+}
+
+#[cfg(feature = "aggregate")]
+impl Sifter {
+    /// Going forward, the least offset that the chunk's batches can add.
+    pub(crate) fn first_offset(&self) -> i64 {
+        self.window_start
+    }
+
+    /// Lets only these offsets of the next batch count, and says how many they are.
+    pub(crate) fn only(&mut self, offsets: impl Iterator<Item = i64>) -> usize {
+        let only = self.only.get_or_insert_default();
+        only.clear();
+        only.extend(offsets);
+        only.len()
+    }
+
+    /// How many of those the batch did not hold, with all that follow the first such.
+    pub(crate) fn unseen(&self) -> usize {
+        self.only.as_ref().map_or(0, VecDeque::len)
+    }
 }
 
 impl Unsure {

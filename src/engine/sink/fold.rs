@@ -117,7 +117,7 @@ where
         decoder: &mut Decoder,
     ) -> Result<(), DecodeError> {
         if !is_visible {
-            return Ok(sifter.skip());
+            return sifter.skip();
         }
         let ((start, step), mut last) = (&*self.closures, None);
         sifter.each_match(batch, decoder, |record, _| {
@@ -127,7 +127,10 @@ where
         })?;
         if let (Some(on_batch), Some(accumulator), Some(offset)) =
             (&self.on_batch, &mut self.accumulator, last)
-            && let Err(cause) = guarded(|| Ok(on_batch(accumulator, batch)))
+            && let Err(cause) = guarded(|| {
+                on_batch(accumulator, batch);
+                Ok(())
+            })
         {
             sifter.fail(offset + 1, &cause);
         }
@@ -244,7 +247,7 @@ impl Sink for Folding {
     fn report(&self, slot: Slot) -> Report {
         let Source { starts, unjudged, .. } = &self.sources[slot];
         let delivered = starts.front().map_or(Delivered::All, |&start| Delivered::Below(start));
-        Report { delivered, is_sated: false, unjudged: unjudged.clone() }
+        Report { delivered, is_sated: false, null_keys: 0, unjudged: unjudged.clone() }
     }
 
     fn items_per_top_up(&self) -> usize {

@@ -231,6 +231,7 @@ impl<T: Match> Merge<T> {
         let reached = reached.map(|it| (it.offset, it.reason.clone()));
         Report {
             delivered: first_undelivered.map_or(Delivered::All, Delivered::Below),
+            null_keys: 0,
             is_sated: lane.given >= self.limits.per_lane,
             unjudged: lane.unjudged.clone().or(reached),
         }

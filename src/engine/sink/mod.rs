@@ -10,6 +10,8 @@
 //! | `turns`, `later` | which merges those are, and the matches of those that must wait |
 //! | `batches` | whole batches, merged |
 //! | `fold` | a caller's accumulators, in no order across partitions |
+//!
+//! `aggregate` has one more, the table, which stands in front of another.
 
 mod batches;
 mod fold;
@@ -54,6 +56,9 @@ pub(crate) enum Pass {
     Fixed,
     /// What has been written since, in the partitions that were given no end.
     Added,
+    /// Both of those.
+    #[cfg(feature = "aggregate")]
+    Whole,
     /// What is written from now on.
     Live,
 }
@@ -86,6 +91,8 @@ pub(crate) struct Report {
     pub(crate) delivered: Delivered,
     /// Whether the partition has given all that the limits let it, so that the rest cannot matter.
     pub(crate) is_sated: bool,
+    /// How many records a table left out for having no key.
+    pub(crate) null_keys: u64,
     /// The offset of the first record that the answer may lack, and the filter's reason.
     pub(crate) unjudged: Option<(i64, Arc<str>)>,
 }
@@ -154,6 +161,11 @@ pub(crate) trait Sink: Demand + Send + Sync {
     /// For each slot, the time below which nothing can enter the answer any more. It may be empty.
     fn thresholds(&mut self) -> Vec<Option<i64>> {
         Vec::new()
+    }
+
+    /// The share of the whole scan that is done, given that of this pass.
+    fn progress(&self, of_pass: f64) -> f64 {
+        of_pass
     }
 
     /// In a look-up, the best hit so far.

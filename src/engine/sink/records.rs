@@ -208,7 +208,7 @@ impl Sink for Records {
         match pass {
             Pass::Fixed => self.open_from(self.later.open.end),
             Pass::Added => self.later.close_found(&self.turns),
-            Pass::Live => {}
+            _ => {}
         }
         Ok(())
     }
@@ -300,13 +300,13 @@ impl Collector for Copier {
         decoder: &mut Decoder,
     ) -> Result<(), DecodeError> {
         if !is_visible && !self.with_markers {
-            return Ok(sifter.skip());
+            return sifter.skip();
         }
         let (topic, partition) = sifter.place();
         let packer = self.packer.get_or_insert_with(|| Packer::new(topic.clone(), partition));
-        sifter.each_match(batch, decoder, |record, key_number| {
+        sifter.each_match(batch, decoder, |record, place| {
             packer.push(record);
-            self.key_numbers.iter_mut().for_each(|numbers| numbers.push(key_number));
+            self.key_numbers.iter_mut().for_each(|numbers| numbers.push(place.key_number));
             Ok(())
         })
     }

@@ -4,6 +4,8 @@ mod checkpoints;
 mod cost;
 mod filters;
 mod promises;
+#[cfg(feature = "aggregate")]
+mod table;
 
 use super::model::{self, Broker, Found, Log, Run, oracle};
 use crate::query::Query;

@@ -1,0 +1,126 @@
+//! Sorted runs of keys and totals in temporary files, and their merge.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::marker::PhantomData;
+use std::{env, iter};
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// This many runs of one size become one, which bounds the open files and their buffers.
+const FAN_IN: usize = 32;
+const BUFFER_BYTES: usize = 32 << 10;
+
+/// Keys and their totals, by ascending key.
+pub(super) type Entries<V> = Box<dyn Iterator<Item = Result<(Vec<u8>, V)>> + Send + Sync>;
+
+/// A value that can be added to another in any order, and written out.
+pub(super) trait Total: Default + Send + Sync + 'static {
+    /// Gives the bytes that this allocated.
+    fn add(&mut self, other: Self) -> usize;
+
+    fn write(&self, out: &mut impl Write) -> io::Result<()>;
+
+    fn read(input: &mut impl Read) -> io::Result<Self>;
+}
+
+pub(super) struct Runs<V> {
+    /// Each with the number of merges behind it, which falls toward the end.
+    files: Vec<(u32, File)>,
+    total: PhantomData<V>,
+}
+
+impl<V: Total> Runs<V> {
+    pub(super) fn new() -> Self {
+        Self { files: Vec::new(), total: PhantomData }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.files.is_empty()
+    }
+
+    pub(super) fn push(&mut self, entries: Entries<V>) -> Result<()> {
+        self.files.push((0, write(entries)?));
+        while let Some(first) = self.files.len().checked_sub(FAN_IN)
+            && let level = self.files[first].0
+            && level == self.files[first + FAN_IN - 1].0
+        {
+            let merged = write(merge::<V>(self.files.split_off(first))?)?;
+            self.files.push((level + 1, merged));
+        }
+        Ok(())
+    }
+
+    pub(super) fn merge(self) -> Result<Entries<V>> {
+        merge(self.files)
+    }
+}
+
+pub(super) fn read_number(input: &mut impl Read) -> io::Result<u64> {
+    let mut bytes = [0; 8];
+    input.read_exact(&mut bytes).map(|()| u64::from_ne_bytes(bytes))
+}
+
+pub(super) fn write_numbers(out: &mut impl Write, numbers: &[u64]) -> io::Result<()> {
+    numbers.iter().try_for_each(|number| out.write_all(&number.to_ne_bytes()))
+}
+
+fn write<V: Total>(entries: Entries<V>) -> Result<File> {
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile().map_err(failed)?);
+    for entry in entries {
+        let (key, total) = entry?;
+        write_numbers(&mut out, &[key.len() as u64])
+            .and_then(|()| out.write_all(&key))
+            .and_then(|()| total.write(&mut out))
+            .map_err(failed)?;
+    }
+    let mut file = out.into_inner().map_err(|error| failed(error.into_error()))?;
+    file.rewind().map_err(failed)?;
+    Ok(file)
+}
+
+fn merge<V: Total>(files: Vec<(u32, File)>) -> Result<Entries<V>> {
+    let open = |(_, file)| BufReader::with_capacity(BUFFER_BYTES, file);
+    let mut merge = Merge { runs: files.into_iter().map(open).collect(), heads: BinaryHeap::new() };
+    (0..merge.runs.len()).try_for_each(|run| merge.read_key(run)).map_err(failed)?;
+    Ok(Box::new(iter::from_fn(move || merge.next().map_err(failed).transpose())))
+}
+
+struct Merge {
+    runs: Vec<BufReader<File>>,
+    /// The next key of each run that has one. Its total is what the run holds next.
+    heads: BinaryHeap<Reverse<(Vec<u8>, usize)>>,
+}
+
+impl Merge {
+    fn next<V: Total>(&mut self) -> io::Result<Option<(Vec<u8>, V)>> {
+        let Some(Reverse((key, run))) = self.heads.pop() else { return Ok(None) };
+        let mut total = V::read(&mut self.runs[run])?;
+        self.read_key(run)?;
+        while let Some(Reverse((_, run))) =
+            self.heads.peek_mut().filter(|head| head.0.0 == key).map(PeekMut::pop)
+        {
+            total.add(V::read(&mut self.runs[run])?);
+            self.read_key(run)?;
+        }
+        Ok(Some((key, total)))
+    }
+
+    fn read_key(&mut self, run: usize) -> io::Result<()> {
+        let input = &mut self.runs[run];
+        if !input.fill_buf()?.is_empty() {
+            let mut key = vec![0; read_number(input)? as usize];
+            input.read_exact(&mut key)?;
+            self.heads.push(Reverse((key, run)));
+        }
+        Ok(())
+    }
+}
+
+fn failed(cause: io::Error) -> Error {
+    let message = format!("cannot use a temporary file for what outgrows the memory: {cause}");
+    Error::new(ErrorKind::Io, message).at_path(env::temp_dir())
+}

@@ -1,0 +1,96 @@
+//! A map from bytes to values that add up, in bounded memory.
+
+use super::runs::{Entries, Runs, Total};
+use crate::byte_set::ByteSet;
+use crate::error::Result;
+
+/// With less, a run would be too short to be worth its file.
+const LEAST_MEMORY_BYTES: usize = 4 << 10;
+
+/// Totals in memory. A job fills a small one, which stays in a cache.
+pub(super) struct Totals<V> {
+    keys: ByteSet,
+    values: Vec<V>,
+    /// What the values hold beyond their own size.
+    heap_bytes: usize,
+}
+
+pub(super) struct Tally<V> {
+    totals: Totals<V>,
+    memory: usize,
+    runs: Runs<V>,
+}
+
+impl<V> Default for Totals<V> {
+    fn default() -> Self {
+        Self { keys: ByteSet::default(), values: Vec::new(), heap_bytes: 0 }
+    }
+}
+
+impl<V: Total> Totals<V> {
+    #[inline]
+    pub(super) fn add(&mut self, key: &[u8], value: V) {
+        match self.values.get_mut(self.keys.insert(key)) {
+            Some(total) => self.heap_bytes += total.add(value),
+            None => self.values.push(value),
+        }
+    }
+
+    fn weight(&self) -> usize {
+        // Sorting them takes a number for each.
+        self.keys.weight()
+            + self.values.len() * (size_of::<V>() + size_of::<u32>())
+            + self.heap_bytes
+    }
+
+    fn into_sorted(self) -> Entries<V> {
+        let Self { keys, mut values, .. } = self;
+        let mut order = Vec::from_iter(0..keys.len() as u32);
+        order.sort_unstable_by_key(|&number| keys.get(number as usize));
+        Box::new(order.into_iter().map(move |number| {
+            Ok((keys.get(number as usize).to_vec(), std::mem::take(&mut values[number as usize])))
+        }))
+    }
+}
+
+impl<V: Total> Tally<V> {
+    pub(super) fn new(memory: usize) -> Self {
+        Self {
+            totals: Totals::default(),
+            memory: memory.max(LEAST_MEMORY_BYTES),
+            runs: Runs::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, key: &[u8], value: V) -> Result<()> {
+        if self.totals.weight() + self.totals.keys.next_growth() > self.memory {
+            self.runs.push(std::mem::take(&mut self.totals).into_sorted())?;
+        }
+        self.totals.add(key, value);
+        Ok(())
+    }
+
+    pub(super) fn add_all(&mut self, Totals { keys, values, .. }: Totals<V>) -> Result<()> {
+        keys.iter().zip(values).try_for_each(|(key, value)| self.add(key, value))
+    }
+
+    /// Each key once, ascending.
+    pub(super) fn into_sorted(mut self) -> Result<Entries<V>> {
+        if self.runs.is_empty() {
+            return Ok(self.totals.into_sorted());
+        }
+        // Written out too, so that whoever reads them has the memory.
+        self.runs.push(self.totals.into_sorted())?;
+        self.runs.merge()
+    }
+
+    /// Visits each key once, in whatever order is quickest.
+    pub(super) fn drain(self, mut visit: impl FnMut(&[u8], V) -> Result<()>) -> Result<()> {
+        if self.runs.is_empty() {
+            let Totals { keys, values, .. } = self.totals;
+            return keys.iter().zip(values).try_for_each(|(key, value)| visit(key, value));
+        }
+        self.into_sorted()?.try_for_each(|entry| entry.and_then(|(key, value)| visit(&key, value)))
+    }
+}
