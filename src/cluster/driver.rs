@@ -47,7 +47,7 @@ enum Event {
     Bounds(Vec<(Slot, Bounds)>),
     Offsets(Vec<(Slot, i64, Option<i64>)>),
     Chunks(Vec<(Read, Reply)>),
-    Sifted(Sifted),
+    Sifted(Box<Sifted>),
     /// A request to this leader has ended.
     Fetched(Option<Address>),
     Watched,
@@ -65,7 +65,7 @@ impl<T: 'static> Driver<T> {
         Ok(Self {
             isolation: query.isolation,
             workers: Workers::new(&query, move |sifted| {
-                drop(from_workers.send(Event::Sifted(sifted)))
+                drop(from_workers.send(Event::Sifted(Box::new(sifted))))
             }),
             engine: driver::engine(query, sink, &session.layouts(), session.monitor.clone())?
                 .with_in_flight_bytes(pace.in_flight_bytes()),
@@ -151,7 +151,7 @@ impl<T: 'static> Driver<T> {
             }
             Event::Sifted(sifted) => {
                 self.jobs -= 1;
-                engine.handle_sifted(sifted)?;
+                engine.handle_sifted(*sifted)?;
             }
             Event::Fetched(leader) => *self.requests.entry(leader).or_default() -= 1,
             Event::Watched => {

@@ -52,7 +52,7 @@ pub(crate) struct Run {
 
 enum Work {
     Need(Need),
-    Job(Job),
+    Job(Box<Job>),
 }
 
 impl Broker {
@@ -148,9 +148,9 @@ impl Broker {
             while !pending.is_empty() {
                 let at = self.whims.as_mut().map_or(0, |dice| dice.below(pending.len()));
                 match pending.remove(at) {
-                    Work::Need(need) => {
-                        pending.extend(self.answer(engine, need, isolation, run)?.map(Work::Job))
-                    }
+                    Work::Need(need) => pending.extend(
+                        self.answer(engine, need, isolation, run)?.map(Box::new).map(Work::Job),
+                    ),
                     Work::Job(job) => engine.handle_sifted(job.run(&mut decoder))?,
                 }
                 run.peak_bytes = run.peak_bytes.max(engine.scanner.held(&*engine.sink));

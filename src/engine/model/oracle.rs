@@ -20,9 +20,7 @@ pub(crate) fn oracle(logs: &[Log], query: &Query) -> Vec<Found> {
     }
     let mut seen = BTreeSet::new();
     let keys: Vec<_> = match &query.keys {
-        Some(keys) => {
-            keys.iter().filter(|key| seen.insert(*key)).map(|key| Some(&key[..])).collect()
-        }
+        Some(keys) => keys.iter().filter(|key| seen.insert(*key)).map(Some).collect(),
         None => vec![None],
     };
     let scopes = logs.chunk_by(|a, b| query.limit_per_key.is_none() || a.topic == b.topic);

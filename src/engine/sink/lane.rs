@@ -98,7 +98,7 @@ impl<T: Match> Lane<T> {
 
     /// Going forward, the first offset that has entered and that the caller knows nothing of.
     pub(super) fn first_undelivered(&self, is_next_unsure_reported: bool) -> Option<i64> {
-        let unsure = self.unsure.iter().nth(is_next_unsure_reported.into()).map(|it| it.1.offset);
+        let unsure = self.unsure.get(is_next_unsure_reported.into()).map(|it| it.1.offset);
         [self.waiting.front().map(T::offset), self.first_dropped, unsure]
             .into_iter()
             .flatten()

@@ -112,7 +112,8 @@ impl<T: Match> Merge<T> {
 
     pub(super) fn add_partition(&mut self) {
         self.lanes.push(Lane::new());
-        self.members = Vec::from_iter([0..self.lanes.len()]);
+        self.members.clear();
+        self.members.push(0..self.lanes.len());
     }
 
     pub(super) fn set_outlook(&mut self, slot: Slot, outlook: Outlook) {
