@@ -9,6 +9,7 @@ macro_rules! assert_snapshot {
 }
 
 mod config;
+mod counts;
 mod docs;
 mod doubts;
 mod filters;
@@ -17,7 +18,9 @@ mod inspect;
 mod long;
 mod output;
 mod ranges;
+mod stats;
 mod stopping;
 mod support;
+mod table;
 mod terminal;
 mod usage;

@@ -1,8 +1,9 @@
 //! The `kseek` command.
 //!
 //! `flags` parses the command line. `source`, `search` and `print` resolve it into a place to
-//! read, a query and a way to show records, which `commands` put together. Data goes to stdout
-//! through `print`, and everything else to stderr through `report`.
+//! read, a query and a way to show records, which `commands` put together; `group` sorts records
+//! into the groups that are counted. Data goes to stdout through `print`, and everything else to
+//! stderr through `report`.
 
 #![forbid(unsafe_code)]
 
@@ -10,6 +11,7 @@ mod commands;
 mod decode;
 mod failure;
 mod flags;
+mod group;
 mod interrupt;
 mod print;
 mod report;
@@ -27,7 +29,7 @@ fn main() -> ExitCode {
     let command = flags::parse();
     interrupt::exit_on_ctrl_c();
     let mut report = Report::new(command.report_flags());
-    let code = match commands::run(&command, &mut report) {
+    let code = match commands::run(command, &mut report) {
         Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
         Ok(Outcome::Done) => 0,
         Ok(Outcome::NotFound) => 1,

@@ -4,6 +4,7 @@ use kseek::{Query, Record, Summary};
 
 use super::Outcome;
 use super::session::Session;
+use crate::decode::NeedsFields;
 use crate::failure::{Failure, Result};
 use crate::flags::Get;
 use crate::flags::values::OrderField;
@@ -16,8 +17,8 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     if flags.order_by.is_some() && flags.limit != 1 {
         return Err(Failure::new("--order-by chooses one record for each key").hint("leave out -n"));
     }
-    let search =
-        Search::resolve_with(&flags.search, matches!(flags.order_by, Some(OrderField::Value(_))))?;
+    let value = matches!(flags.order_by, Some(OrderField::Value(_)));
+    let search = Search::resolve_with(&flags.search, NeedsFields { key: false, value })?;
     let keys = Keys::gather(flags, &search.decoders.key)?;
     if keys.is_empty() {
         return by_key_fields(flags, &search, report);

@@ -1,8 +1,7 @@
 //! `kseek grep`: records that match a pattern, newest first.
 
-use kseek::Query;
-
 use super::Outcome;
+use super::answer::Answer;
 use super::session::Session;
 use crate::failure::Result;
 use crate::flags::{Grep, Part};
@@ -11,16 +10,15 @@ use crate::report::Report;
 use crate::search::{self, Search};
 
 pub(super) fn run(flags: &Grep, report: &mut Report) -> Result<Outcome> {
-    let search = Search::resolve(&flags.search)?;
+    let search = Search::resolve_with(&flags.search, flags.count_by.needs_fields())?;
+    let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
     let query = search
-        .scan(Query::backward(), flags.limit)?
+        .scan(answer.direction(true), flags.limit)?
         .filter(search::grep(flags, search.decoders.clone())?);
     interrupt::exit_on_closed_pipe();
     let mut session = Session::open(&flags.topic, &search, report)?;
     if flags.parts.contains(&Part::Value) {
         session.patterns.push(flags.pattern.as_str().into());
     }
-    let summary = session.print(query)?;
-    session.answer(&summary)?;
-    Ok(if session.printer.printed() == 0 { Outcome::NotFound } else { Outcome::Done })
+    Ok(if answer.give(&mut session, query)? { Outcome::Done } else { Outcome::NotFound })
 }

@@ -32,6 +32,10 @@ impl Session<'_> {
         suspects.iter().find_map(|suspect| suspect.misreading(&sample))
     }
 
+    pub(super) fn explain_no_record(&mut self, summary: &Summary) {
+        self.explain_miss("no record found", summary, self.search.flags.filters.test_keys());
+    }
+
     pub(super) fn explain_miss(&mut self, finding: &str, summary: &Summary, sample_keys: bool) {
         self.report.note(&format!("{finding}{}", self.extent(summary)));
         let (filters, decoders) = (&self.search.flags.filters, &self.search.decoders);

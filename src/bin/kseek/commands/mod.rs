@@ -1,5 +1,6 @@
 //! One module for each command, and what they share.
 
+mod answer;
 mod batches;
 mod get;
 mod grep;
@@ -8,6 +9,8 @@ mod miss;
 mod offsets;
 mod read;
 mod session;
+mod stats;
+mod table;
 mod tail;
 mod topics;
 
@@ -24,18 +27,20 @@ pub(crate) enum Outcome {
     Deleted,
 }
 
-pub(crate) fn run(command: &Command, report: &mut Report) -> Result<Outcome> {
+pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
     let done = |()| Outcome::Done;
     match command {
-        Command::Get(flags) => get::run(flags, report),
-        Command::Grep(flags) => grep::run(flags, report),
-        Command::Tail(flags) => tail::run(flags, report).map(done),
-        Command::Read(flags) => read::run(flags, report).map(done),
-        Command::Offsets(flags) => offsets::run(flags, report).map(done),
-        Command::Batches(flags) => batches::run(flags, report).map(done),
-        Command::Topics(flags) => topics::run(flags, report).map(done),
-        Command::Completions { shell } => manual::completions(*shell).map(done),
-        Command::Man(flags) => manual::pages(flags).map(done),
+        Command::Get(flags) => get::run(&flags, report),
+        Command::Grep(flags) => grep::run(&flags, report),
+        Command::Tail(flags) => tail::run(&flags, report).map(done),
+        Command::Read(flags) => read::run(&flags, report).map(done),
+        Command::Table(flags) => table::run(&flags, report).map(done),
+        Command::Stats(flags) => stats::run(flags, report).map(done),
+        Command::Offsets(flags) => offsets::run(&flags, report).map(done),
+        Command::Batches(flags) => batches::run(&flags, report).map(done),
+        Command::Topics(flags) => topics::run(&flags, report).map(done),
+        Command::Completions { shell } => manual::completions(shell).map(done),
+        Command::Man(flags) => manual::pages(&flags).map(done),
     }
 }
 

@@ -1,7 +1,6 @@
 //! `kseek read`: records by partition, offset or time.
 
-use kseek::Query;
-
+use super::answer::Answer;
 use super::session::Session;
 use crate::failure::Result;
 use crate::flags::Read;
@@ -10,9 +9,9 @@ use crate::report::Report;
 use crate::search::Search;
 
 pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
-    let search = Search::resolve(&flags.search)?;
-    let direction = if flags.reverse { Query::backward() } else { Query::forward() };
-    let query = search.scan(direction, flags.limit)?;
+    let search = Search::resolve_with(&flags.search, flags.count_by.needs_fields())?;
+    let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
+    let query = search.scan(answer.direction(flags.reverse), flags.limit)?;
     interrupt::exit_on_closed_pipe();
     let mut session = Session::open(&flags.topic, &search, report)?;
 
@@ -22,6 +21,5 @@ pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
         session.conclude(&summary)?;
         return session.follow(search.follow(flags.limit)?, &summary);
     }
-    let summary = session.print(query)?;
-    if flags.limit == Some(0) { session.conclude(&summary) } else { session.answer(&summary) }
+    answer.give(&mut session, query).map(drop)
 }

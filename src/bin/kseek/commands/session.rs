@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use kseek::{DoubtKind, Query, Record, Summary};
+use kseek::{DoubtKind, Query, Record, Reducer, Summary};
 
 use crate::decode::{Decoder, Decoders};
 use crate::failure::Result;
@@ -23,7 +23,7 @@ pub(super) struct Session<'a> {
     caveats: Caveats,
     noted_undecodable: [bool; 2],
     /// The sides to watch for records that a configured registry could have decoded.
-    undecoded: Vec<&'a Decoder>,
+    pub(super) undecoded: Vec<&'a Decoder>,
 }
 
 impl<'a> Session<'a> {
@@ -84,6 +84,24 @@ impl<'a> Session<'a> {
         drained.map(|()| summary)
     }
 
+    /// Hands each of a fold's accumulators to `take`.
+    pub(super) fn fold<A: 'static>(
+        &mut self,
+        query: Query,
+        reducer: Reducer<A>,
+        mut take: impl FnMut(A) -> Result<()>,
+    ) -> Result<Summary> {
+        let mut fold = self.source.fold(&self.topics, query, reducer);
+        let _progress = self.report.progress(fold.monitor());
+        let drained = fold.try_for_each(|accumulator| {
+            self.report.check_throttling();
+            take(accumulator?)
+        });
+        let summary = fold.summary();
+        self.report.count_gaps(&summary);
+        drained.map(|()| summary)
+    }
+
     #[inline]
     fn step(
         &mut self,
@@ -130,7 +148,7 @@ impl<'a> Session<'a> {
         }
         self.conclude(summary)?;
         if is_empty {
-            self.explain_miss("no record found", summary, self.search.flags.filters.test_keys());
+            self.explain_no_record(summary);
         }
         Ok(())
     }

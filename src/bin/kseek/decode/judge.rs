@@ -50,10 +50,7 @@ impl Decoder {
                 (_, Form::Failed(reason)) => self.unsure(&reason),
                 _ if bytes.is_empty() => Verdict::Fail,
                 (Ok(false), _) if looks_like_json(bytes) => Verdict::Fail,
-                (Ok(false) | Err(NotJson), _) => self.unsure(&format!(
-                    "not JSON, so it has no fields; see --{}-format",
-                    self.side.name()
-                )),
+                (Ok(false) | Err(NotJson), _) => self.unsure(&self.why_no_fields()),
             });
         Ok(verdict?.unwrap_or(Verdict::Fail))
     }
@@ -82,6 +79,11 @@ impl Decoder {
         SCRATCH.with_borrow_mut(|scratch| {
             Ok(Some(take(decoder.read(stored, record, Decimals::Marked, scratch)?)))
         })
+    }
+
+    #[cold]
+    pub(crate) fn why_no_fields(&self) -> String {
+        format!("not JSON, so it has no fields; see --{}-format", self.side.name())
     }
 
     #[cold]

@@ -29,7 +29,7 @@ pub(crate) struct Decoders {
 }
 
 /// Whether the fields of keys, and of values, will be looked at.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct NeedsFields {
     pub(crate) key: bool,
     pub(crate) value: bool,

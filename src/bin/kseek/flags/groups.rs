@@ -9,11 +9,13 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
+use super::field::Field;
 use super::time::{self, Lateness, When};
 use super::values::{self, Bound, FieldTest, PartitionList};
+use crate::decode::NeedsFields;
 use crate::print::Template;
 
-// What `get`, `tail`, `read` and `grep` have in common. A doc comment would replace their help.
+// What the commands that print records have in common. A doc comment would replace their help.
 #[derive(Args)]
 pub(crate) struct SearchFlags {
     /// Apply -n to each partition
@@ -194,7 +196,7 @@ impl FilterFlags {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Output")]
 pub(crate) struct OutputFlags {
     /// Add a column of headers
@@ -207,6 +209,27 @@ pub(crate) struct OutputFlags {
     /// Print only how many records would be printed
     #[arg(long)]
     pub(crate) count: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct CountByFlags {
+    /// Count records by topic, partition, offset, time, time:1h, key, value, header:NAME,
+    /// /json/pointer or key:/json/pointer; repeatable
+    #[arg(long = "count-by", value_name = "FIELD", conflicts_with_all = ["count", "format"])]
+    pub(crate) fields: Vec<Field>,
+    /// Only the N greatest counts
+    #[arg(long, value_name = "N", requires = "fields", value_parser = values::positive)]
+    pub(crate) top: Option<u64>,
+}
+
+impl CountByFlags {
+    pub(crate) fn needs_fields(&self) -> NeedsFields {
+        NeedsFields {
+            key: self.fields.iter().any(|field| matches!(field, Field::Key(Some(_)))),
+            value: self.fields.iter().any(|field| matches!(field, Field::Value(Some(_)))),
+        }
+    }
 }
 
 #[derive(Args, Clone, Copy, Default)]
@@ -298,7 +321,8 @@ pub(crate) struct TuningFlags {
     /// The most to ask of a partition in one read
     #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
     pub(crate) fetch_size: Option<usize>,
-    /// The most to hold in matches; a tail that needs more fails [tail's default: 1GiB]
+    /// The most to hold. Past it a table or counts go to a temporary file, and a tail fails
+    /// [default: 256MiB; tail: 1GiB]
     #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
     pub(crate) memory: Option<usize>,
     /// Threads that decompress and filter; 0 keeps it all on the main one

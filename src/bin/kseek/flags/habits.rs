@@ -19,7 +19,7 @@ pub(super) fn exit(error: &clap::Error, arguments: &[OsString]) -> ! {
 
     if unknown && stray.starts_with('-') && command_at(arguments).is_none() {
         report::error(
-            "a command is missing: get, tail, read, grep, offsets, batches or topics",
+            "a command is missing: get, tail, read, grep, table, stats, offsets, batches or topics",
             None,
         );
     } else if unknown && sets_property && !stray.starts_with('-') {
@@ -37,8 +37,10 @@ pub(super) fn exit(error: &clap::Error, arguments: &[OsString]) -> ! {
 fn hints(arguments: &[OsString]) -> Vec<String> {
     let words: Vec<&str> =
         arguments.iter().skip(1).map(|word| word.to_str().unwrap_or_default()).collect();
-    let command =
-        words.iter().copied().find(|word| matches!(*word, "get" | "tail" | "read" | "grep"));
+    let command = words
+        .iter()
+        .copied()
+        .find(|word| matches!(*word, "get" | "tail" | "read" | "grep" | "table" | "stats"));
     let hint_at = |index: usize| {
         let (flag, attached) = split_flag(words[index])?;
         hint(command, flag, attached.or(words.get(index + 1).copied()).unwrap_or_default())
@@ -75,6 +77,16 @@ fn fixed_form(command: Option<&str>, flag: &str) -> Option<&'static str> {
     Some(match flag {
         "-f" | "--follow" if matches!(command, Some("get" | "grep")) => {
             "tail and read can follow: kseek tail TOPIC -f --key KEY, or --regex PATTERN"
+        }
+        "-f" | "--follow" if matches!(command, Some("table" | "stats")) => {
+            "tail and read can follow: kseek tail TOPIC -f"
+        }
+        "--count-by" | "--top" if !matches!(command, Some("read" | "grep" | "table")) => {
+            "read, grep and table count by a field: kseek read TOPIC --count-by key"
+        }
+        "--group-by" | "--by" => "use --count-by FIELD, on read, grep or table",
+        "--compact" | "--latest" | "--unique" => {
+            "kseek table TOPIC prints the latest record of every key"
         }
         "-r" | "--reverse" if matches!(command, Some("get" | "grep")) => {
             "leave it out: the newest records already come first"

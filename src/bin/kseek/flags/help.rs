@@ -15,6 +15,8 @@ Examples:
   kseek tail orders.dlq -n 5 --headers              the last five, with headers
   kseek read orders --since 14:05 --until 14:07     a time window
   kseek read orders -r -n 1 --where /status=failed  the newest that matches
+  kseek table orders --count-by /status             orders by current status
+  kseek stats orders                                keys, sizes and skew
   kseek offsets orders                              is data still arriving?
 
 Say where Kafka is with -b or KSEEK_BROKERS, --config FILE, or --log-dir DIR.
@@ -47,6 +49,7 @@ pub(super) const READ: &str = r"Examples:
   kseek read orders --since 14:05 --until 14:07 --json --value-format json | jq
   kseek read orders -p 3 --from 1000 --to 1010
   kseek read orders --since 1h --count
+  kseek read orders --count-by key --top 10
   kseek read orders --from latest -f --format '%k %s\n'
   kseek read orders -r -n 1 --where /status=failed \
       --value-format registry --schema-registry http://localhost:8081";
@@ -56,7 +59,25 @@ Examples:
   kseek grep 'orders*' order_10086             trace an id across topics
   kseek grep orders -i 'timeout|refused' -n 5  the five newest matches
   kseek grep orders -F 'a.b[0]' --in value     plain text, in values only
-  kseek grep orders failed --since 1h --count  how many in the last hour";
+  kseek grep orders failed --since 1h --count  how many in the last hour
+  kseek grep orders failed --count-by time:1h  when they happened";
+
+pub(super) const TABLE: &str = "\
+Examples:
+  kseek table orders                       the latest record of every key
+  kseek table orders --until 14:05         the state as it was at 14:05
+  kseek table orders --where /status=paid  the orders that are paid now
+  kseek table orders --count-by /status    orders by current status
+  kseek table orders --count               how many keys are live
+
+Range flags choose which versions count. Filters apply after the latest is chosen.";
+
+pub(super) const STATS: &str = "\
+Examples:
+  kseek stats orders                      keys, sizes, times and skew
+  kseek stats orders --since 1h           of the last hour
+  kseek stats orders --header source=web  of some records
+  kseek stats 'orders*' --json            one object a topic";
 
 pub(super) const OFFSETS: &str = "\
 Examples:

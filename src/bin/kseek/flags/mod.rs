@@ -1,6 +1,7 @@
 //! The command line, parsed. Nothing here opens a file or reads the clock, and each flag is
 //! judged alone: what flags mean together is for the modules that resolve them.
 
+pub(crate) mod field;
 mod groups;
 mod habits;
 mod help;
@@ -68,6 +69,12 @@ pub(crate) enum Command {
     #[command(help_template = help::TEMPLATE, before_help = help::GREP)]
     #[command(after_help = help::EXIT_CODES)]
     Grep(Grep),
+    /// Print the latest record of every key: the topic's current state
+    #[command(help_template = help::TEMPLATE, before_help = help::TABLE)]
+    Table(Table),
+    /// Show what a topic holds: records, keys, sizes, times and skew
+    #[command(help_template = help::TEMPLATE, before_help = help::STATS)]
+    Stats(Stats),
     /// Show where each partition starts and ends, and the time of its last record
     #[command(help_template = help::TEMPLATE, before_help = help::OFFSETS)]
     Offsets(Offsets),
@@ -91,8 +98,10 @@ impl Command {
             Self::Get(Get { search, .. })
             | Self::Tail(Tail { search, .. })
             | Self::Read(Read { search, .. })
-            | Self::Grep(Grep { search, .. }) => search.report,
-            Self::Offsets(Offsets { report, .. })
+            | Self::Grep(Grep { search, .. })
+            | Self::Table(Table { search, .. }) => search.report,
+            Self::Stats(Stats { report, .. })
+            | Self::Offsets(Offsets { report, .. })
             | Self::Batches(Batches { report, .. })
             | Self::Topics(Topics { report, .. }) => *report,
             Self::Completions { .. } | Self::Man(_) => ReportFlags::default(),
@@ -152,10 +161,12 @@ pub(crate) struct Read {
     #[arg(short, long)]
     pub(crate) reverse: bool,
     /// Go on with new records as they arrive
-    #[arg(short, long, conflicts_with_all = ["reverse", "count", "to", "until"])]
+    #[arg(short, long, conflicts_with_all = ["reverse", "count", "fields", "to", "until"])]
     pub(crate) follow: bool,
     #[command(flatten)]
     pub(crate) search: SearchFlags,
+    #[command(flatten)]
+    pub(crate) count_by: CountByFlags,
 }
 
 #[derive(Args)]
@@ -185,6 +196,8 @@ pub(crate) struct Grep {
     pub(crate) limit: Option<u64>,
     #[command(flatten)]
     pub(crate) search: SearchFlags,
+    #[command(flatten)]
+    pub(crate) count_by: CountByFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -192,6 +205,64 @@ pub(crate) enum Part {
     Key,
     Value,
     Headers,
+}
+
+#[derive(Args)]
+pub(crate) struct Table {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    /// Keep the keys whose latest record is a tombstone
+    #[arg(long)]
+    pub(crate) deleted: bool,
+    /// Stop after this many records
+    #[arg(short = 'n', long, alias = "max-messages", value_name = "N")]
+    pub(crate) limit: Option<u64>,
+    #[command(flatten)]
+    pub(crate) search: SearchFlags,
+    #[command(flatten)]
+    pub(crate) count_by: CountByFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Stats {
+    #[arg(help = TOPIC)]
+    topic: String,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten, next_help_heading = "Range")]
+    range: RangeFlags,
+    #[command(flatten)]
+    time: TimeFlags,
+    #[command(flatten)]
+    filters: FilterFlags,
+    #[command(flatten)]
+    report: ReportFlags,
+    #[command(flatten)]
+    decoding: DecodingFlags,
+    #[command(flatten)]
+    tuning: TuningFlags,
+}
+
+impl Stats {
+    /// The topic, and a search with no limit and no layout for records.
+    pub(crate) fn into_search(self) -> (String, SearchFlags) {
+        let Self { topic, source, range, time, filters, report, decoding, tuning } = self;
+        let (per_partition, output) = Default::default();
+        (
+            topic,
+            SearchFlags {
+                per_partition,
+                source,
+                range,
+                time,
+                filters,
+                output,
+                report,
+                decoding,
+                tuning,
+            },
+        )
+    }
 }
 
 #[derive(Args)]

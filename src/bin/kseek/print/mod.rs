@@ -3,8 +3,10 @@
 //! A [`Printer`] gives records to the `writer`, through the `relay` if there are many. That lays
 //! them out as `columns`, `json` or a `template`, into the one buffer of `output`.
 
+pub(crate) mod bar;
 mod calendar;
 mod columns;
+pub(crate) mod counts;
 pub(crate) mod escape;
 pub(crate) mod json;
 mod output;

@@ -29,6 +29,10 @@ impl Caveats {
     /// Notes the doubts of a finished scan, and how its range differs from the one asked for.
     pub(crate) fn note_all(&mut self, report: &Report, summary: &Summary) {
         self.note(report, summary.doubts());
+        if summary.null_keys() > 0 {
+            let records = words::count(summary.null_keys(), "record has", "records have");
+            report.note(&format!("{records} a null key, and so no place in the table"));
+        }
         let clamped = summary.partitions().iter().filter(|part| part.is_clamped());
         let places =
             words::list(clamped.map(|part| {

@@ -1,48 +1,87 @@
 //! Numbers compared exactly. As floats, neighbouring ids and nanosecond clocks would be equal.
 
-use std::cmp::Ordering;
+use std::io::Write;
+use std::iter;
 
-/// `sign × 0.digits × 10^exponent`, with no zero at either end of the digits.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Decimal {
-    sign: i8,
-    exponent: i64,
-    digits: String,
-}
+/// Zeros beyond these many are written as an exponent.
+const MOST_ZEROS: i64 = 20;
+
+const NEGATIVE: u8 = 0;
+const ZERO: u8 = 1;
+const POSITIVE: u8 = 2;
+
+/// A number in the form that [`encode`] gives.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Decimal(Vec<u8>);
 
 impl Decimal {
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
-        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
-        let exponent: i32 = exponent.parse().ok()?;
-        if [whole, fraction]
-            .iter()
-            .any(|part| part.is_empty() || !part.bytes().all(|byte| byte.is_ascii_digit()))
-        {
-            return None;
-        }
-        let all = [whole, fraction].concat();
-        let significant = all.trim_start_matches('0');
-        if significant.is_empty() {
-            return Some(Self { sign: 0, exponent: 0, digits: String::new() });
-        }
-        let exponent = i64::from(exponent) + significant.len() as i64 - fraction.len() as i64;
-        Some(Self { sign, exponent, digits: significant.trim_end_matches('0').into() })
+        let mut bytes = Vec::new();
+        encode(text, &mut bytes).map(|()| Self(bytes))
     }
 }
 
-impl Ord for Decimal {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let by_size = (self.exponent, &self.digits).cmp(&(other.exponent, &other.digits));
-        self.sign.cmp(&other.sign).then(if self.sign < 0 { by_size.reverse() } else { by_size })
+/// Appends bytes that are the same for each spelling of a number, and sort as numbers do.
+///
+/// For `0.digits × 10^exponent`, with no zero at either end of the digits, they are a sign, the
+/// exponent, the digits and a zero. All but the sign are inverted if it is negative.
+pub(crate) fn encode(text: &str, out: &mut Vec<u8>) -> Option<()> {
+    let (sign, text) = text.strip_prefix('-').map_or((POSITIVE, text), |rest| (NEGATIVE, rest));
+    let (whole, rest) = split_digits(text)?;
+    let (fraction, rest) = rest.strip_prefix('.').map_or(Some(("", rest)), split_digits)?;
+    let exponent: i32 = match rest {
+        "" => 0,
+        _ => rest.strip_prefix(['e', 'E'])?.parse().ok()?,
+    };
+    let digits = whole.bytes().chain(fraction.bytes());
+    let Some(zeros) = digits.clone().position(|digit| digit != b'0') else {
+        out.push(ZERO);
+        return Some(());
+    };
+    let exponent = i64::from(exponent) + whole.len() as i64 - zeros as i64;
+
+    out.push(sign);
+    let start = out.len();
+    out.extend((exponent ^ i64::MIN).to_be_bytes());
+    out.extend(digits.skip(zeros));
+    while out.pop_if(|digit| *digit == b'0').is_some() {}
+    out.push(0);
+    if sign == NEGATIVE {
+        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+    }
+    Some(())
+}
+
+/// Appends the plainest spelling of what [`encode`] gave.
+pub(crate) fn spell(encoded: &[u8], out: &mut Vec<u8>) {
+    let mask = if encoded[0] == NEGATIVE { u8::MAX } else { 0 };
+    let bytes: Vec<_> = encoded[1..].iter().map(|byte| byte ^ mask).collect();
+    let Some((exponent, [digits @ .., _])) = bytes.split_first_chunk() else {
+        return out.push(b'0');
+    };
+    let (exponent, length) = (i64::from_be_bytes(*exponent) ^ i64::MIN, digits.len() as i64);
+    let zeros = |count: i64| iter::repeat_n(&b'0', count as usize);
+    let with_point = |out: &mut Vec<u8>, place: usize| {
+        let (whole, fraction) = digits.split_at(place);
+        out.extend(whole.iter().chain(fraction.first().map(|_| &b'.')).chain(fraction));
+    };
+
+    out.extend((encoded[0] == NEGATIVE).then_some(b'-'));
+    if !(-MOST_ZEROS..=length + MOST_ZEROS).contains(&exponent) {
+        with_point(out, 1);
+        let _ = write!(out, "e{}", exponent - 1);
+    } else if exponent <= 0 {
+        out.extend(b"0.".iter().chain(zeros(-exponent)).chain(digits));
+    } else {
+        with_point(out, exponent.min(length) as usize);
+        out.extend(zeros((exponent - length).max(0)));
     }
 }
 
-impl PartialOrd for Decimal {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
+/// One digit or more, and what follows them.
+fn split_digits(text: &str) -> Option<(&str, &str)> {
+    let count = text.bytes().take_while(u8::is_ascii_digit).count();
+    (count > 0).then(|| text.split_at(count))
 }
 
 #[cfg(test)]
@@ -66,6 +105,17 @@ mod tests {
         }
         for text in ["", "-", "1.", ".5", "1e", "0x10", "1 ", "NaN", "1.2.3"] {
             assert_eq!(Decimal::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn numbers_are_spelt_plainly() {
+        let pairs = "1.50=1.5 -15e-1=-1.5 1e2=100 -0.0=0 5E-2=0.05 0.10=0.1 120=120 1e400=1e400 \
+                     -1.25e-30=-1.25e-30 9007199254740993=9007199254740993";
+        for (text, plain) in pairs.split(' ').map(|pair| pair.split_once('=').unwrap()) {
+            let mut spelt = Vec::new();
+            spell(&Decimal::parse(text).unwrap().0, &mut spelt);
+            assert_eq!(str::from_utf8(&spelt), Ok(plain));
         }
     }
 }

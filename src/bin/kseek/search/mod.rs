@@ -1,8 +1,8 @@
-//! From the flags that `get`, `tail`, `read` and `grep` share to a query.
+//! From the flags that the searching commands share to a query.
 //!
 //! All of it is resolved before the source is opened, so that a mistake costs no connection.
 
-mod decimal;
+pub(crate) mod decimal;
 mod filters;
 pub(crate) mod json;
 pub(crate) mod keys;
@@ -41,11 +41,11 @@ pub(crate) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub(crate) fn resolve(flags: &'a SearchFlags) -> Result<Self> {
-        Self::resolve_with(flags, false)
+        Self::resolve_with(flags, NeedsFields::default())
     }
 
-    /// For a command that may look at values' fields itself.
-    pub(crate) fn resolve_with(flags: &'a SearchFlags, reads_fields: bool) -> Result<Self> {
+    /// For a command that may look at fields itself.
+    pub(crate) fn resolve_with(flags: &'a SearchFlags, own: NeedsFields) -> Result<Self> {
         let clock = Clock::new(flags.report.utc);
         let since = flags.time.since.map(|when| clock.resolve(when)).transpose()?;
         let until = flags.time.until.map(|when| clock.resolve(when)).transpose()?;
@@ -57,8 +57,8 @@ impl<'a> Search<'a> {
         let config = Config::load(&flags.source)?;
         let isolation = config.isolation(flags.time.isolation_level)?;
         let needs_fields = NeedsFields {
-            key: !flags.filters.key_where.is_empty(),
-            value: reads_fields || !flags.filters.value_where.is_empty(),
+            key: own.key || !flags.filters.key_where.is_empty(),
+            value: own.value || !flags.filters.value_where.is_empty(),
         };
         let decoders = Decoders::resolve(&flags.decoding, &config.properties, needs_fields)?;
         let key = flags.filters.key.as_ref().map(|key| key.as_encoded_bytes());
@@ -79,7 +79,7 @@ impl<'a> Search<'a> {
         if self.flags.per_partition && limit.is_none() {
             return Err(match self.flags.output.count {
                 true => Failure::new("--count gives one total, not one for each partition")
-                    .hint(r"count one with -p N, or all with --format '%p\n' | sort -n | uniq -c"),
+                    .hint("use --count-by partition"),
                 false => Failure::new("--per-partition needs a limit").hint("add -n N"),
             });
         }

@@ -7,10 +7,10 @@ mod topics;
 use std::collections::BTreeMap;
 
 use kseek::logdir::{self, LogDir};
-use kseek::{Bounds, Client, Properties, Query, Stats};
+use kseek::{Bounds, Client, Properties, Query, Reducer, Stats};
 use tokio::runtime::{self, Runtime};
 
-pub(crate) use self::scan::{Batches, Scan, Step};
+pub(crate) use self::scan::{Batches, Fold, Scan, Step};
 pub(crate) use self::topics::names_several;
 use crate::failure::Result;
 use crate::flags::SourceFlags;
@@ -72,18 +72,39 @@ impl Source {
 
     /// Scans topics that came from this source.
     pub(crate) fn scan(&self, topics: &[Topic], query: Query) -> Scan {
-        let (mut remote, mut local) = (Vec::new(), Vec::new());
-        for topic in topics {
-            match topic {
-                Topic::Cluster(_, topic) => remote.push(topic.clone()),
-                Topic::Files(topic) => local.push(topic.clone()),
-            }
-        }
+        let (remote, local) = by_kind(topics);
         match self {
             Self::Cluster(runtime, client) => Scan::Cluster(runtime, client.scan(&remote, query)),
             Self::Files(dir) => Scan::Files(dir.scan(&local, query)),
         }
     }
+
+    /// Folds topics that came from this source.
+    pub(crate) fn fold<A: 'static>(
+        &self,
+        topics: &[Topic],
+        query: Query,
+        reducer: Reducer<A>,
+    ) -> Fold<A> {
+        let (remote, local) = by_kind(topics);
+        match self {
+            Self::Cluster(runtime, client) => {
+                Fold::Cluster(runtime, client.fold(&remote, query, reducer))
+            }
+            Self::Files(dir) => Fold::Files(dir.fold(&local, query, reducer)),
+        }
+    }
+}
+
+fn by_kind(topics: &[Topic]) -> (Vec<kseek::Topic>, Vec<logdir::Topic>) {
+    let (mut remote, mut local) = (Vec::new(), Vec::new());
+    for topic in topics {
+        match topic {
+            Topic::Cluster(_, topic) => remote.push(topic.clone()),
+            Topic::Files(topic) => local.push(topic.clone()),
+        }
+    }
+    (remote, local)
 }
 
 impl Topic {

@@ -82,31 +82,6 @@ impl Scan {
             },
         }
     }
-
-    pub(crate) fn summary(&self) -> Summary {
-        match self {
-            Self::Cluster(_, scan) => scan.summary(),
-            Self::Files(scan) => scan.summary(),
-        }
-    }
-
-    pub(crate) fn monitor(&self) -> Monitor {
-        match self {
-            Self::Cluster(_, scan) => scan.monitor(),
-            Self::Files(scan) => scan.monitor(),
-        }
-    }
-}
-
-impl Iterator for Scan {
-    type Item = kseek::Result<Record>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        match self {
-            Self::Cluster(runtime, scan) => runtime.block_on(scan.try_next()).transpose(),
-            Self::Files(scan) => scan.next(),
-        }
-    }
 }
 
 pub(crate) enum Batches {
@@ -114,29 +89,43 @@ pub(crate) enum Batches {
     Files(logdir::Batches),
 }
 
-impl Batches {
-    pub(crate) fn summary(&self) -> Summary {
-        match self {
-            Self::Cluster(_, batches) => batches.summary(),
-            Self::Files(batches) => batches.summary(),
-        }
-    }
-
-    pub(crate) fn monitor(&self) -> Monitor {
-        match self {
-            Self::Cluster(_, batches) => batches.monitor(),
-            Self::Files(batches) => batches.monitor(),
-        }
-    }
+pub(crate) enum Fold<A> {
+    Cluster(&'static Runtime, kseek::Fold<A>),
+    Files(logdir::Fold<A>),
 }
 
-impl Iterator for Batches {
-    type Item = kseek::Result<StoredBatch>;
+/// The library's scans have these methods in common, and no trait.
+macro_rules! either_source {
+    ($name:ident $(<$parameter:ident>)? gives $item:ty) => {
+        impl$(<$parameter: 'static>)? $name$(<$parameter>)? {
+            pub(crate) fn summary(&self) -> Summary {
+                match self {
+                    Self::Cluster(_, scan) => scan.summary(),
+                    Self::Files(scan) => scan.summary(),
+                }
+            }
 
-    fn next(&mut self) -> Option<Self::Item> {
-        match self {
-            Self::Cluster(runtime, batches) => runtime.block_on(batches.try_next()).transpose(),
-            Self::Files(batches) => batches.next(),
+            pub(crate) fn monitor(&self) -> Monitor {
+                match self {
+                    Self::Cluster(_, scan) => scan.monitor(),
+                    Self::Files(scan) => scan.monitor(),
+                }
+            }
         }
-    }
+
+        impl$(<$parameter: 'static>)? Iterator for $name$(<$parameter>)? {
+            type Item = kseek::Result<$item>;
+
+            fn next(&mut self) -> Option<Self::Item> {
+                match self {
+                    Self::Cluster(runtime, scan) => runtime.block_on(scan.try_next()).transpose(),
+                    Self::Files(scan) => scan.next(),
+                }
+            }
+        }
+    };
 }
+
+either_source!(Scan gives Record);
+either_source!(Batches gives StoredBatch);
+either_source!(Fold<A> gives A);

@@ -1,21 +1,24 @@
 //! Fields of JSON documents, found in place with no tree built.
 
+pub(crate) mod canonical;
+mod walk;
+
 use std::borrow::Cow;
 use std::fmt;
 
 use memchr::memmem::Finder;
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 
+use self::walk::Step;
 use super::decimal::Decimal;
 use crate::decode::{DECIMAL_MARK, NotJson};
 use crate::flags::values::FieldTest;
 
-/// A JSON pointer, as in RFC 6901.
-#[derive(Clone)]
+/// A JSON pointer, as in RFC 6901. The default is the whole document.
+#[derive(Clone, Default)]
 pub(crate) struct Pointer {
     text: String,
-    steps: Vec<String>,
+    steps: Vec<Step>,
 }
 
 pub(crate) enum Scalar<'a> {
@@ -28,48 +31,37 @@ impl Pointer {
     pub(crate) fn new(text: &str) -> Option<Self> {
         let steps = text.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"));
         (text.is_empty() || text.starts_with('/'))
-            .then(|| Self { text: text.into(), steps: steps.collect() })
+            .then(|| Self { text: text.into(), steps: steps.map(Step::new).collect() })
     }
 
     /// The JSON that this points at.
     pub(crate) fn find<'a>(&self, document: &'a [u8]) -> Result<Option<&'a str>, NotJson> {
-        let mut json = str::from_utf8(document).map_err(|_| NotJson)?;
-        if self.steps.is_empty() || !json.trim_start().starts_with(['{', '[']) {
-            json = serde_json::from_str::<&RawValue>(json).map_err(|_| NotJson)?.get();
-        }
-        for step in &self.steps {
-            let Some(inner) = child(json, step)? else { return Ok(None) };
-            json = inner;
-        }
-        Ok(Some(json))
+        walk::find(document, &self.steps)
     }
 
     /// What this points at, if that is neither an object nor an array.
     pub(crate) fn scalar<'a>(&self, document: &'a [u8]) -> Result<Option<Scalar<'a>>, NotJson> {
-        let Some(json) = self.find(document)? else { return Ok(None) };
-        let unquoted = |string: &'a str| string.trim_matches('"');
-        Ok(match json.as_bytes() {
-            [b'{', b'"', name @ ..] if name.starts_with(DECIMAL_MARK.as_bytes()) => {
-                child(json, DECIMAL_MARK)?.map(unquoted).map(Scalar::Literal)
-            }
-            [b'{' | b'[', ..] => None,
-            [b'"', ..] if json.contains('\\') => {
-                Some(Scalar::String(Cow::Owned(serde_json::from_str(json).map_err(|_| NotJson)?)))
-            }
-            [b'"', ..] => Some(Scalar::String(Cow::Borrowed(unquoted(json)))),
-            _ => Some(Scalar::Literal(json)),
-        })
+        self.find(document)?.map_or(Ok(None), Scalar::of)
     }
 }
 
-fn child<'a>(json: &'a str, step: &str) -> Result<Option<&'a str>, NotJson> {
-    if !json.trim_start().starts_with(['{', '[']) {
-        return Ok(None);
+impl<'a> Scalar<'a> {
+    /// What a valid value is, if it is neither an object nor an array.
+    #[inline]
+    pub(crate) fn of(json: &'a str) -> Result<Option<Self>, NotJson> {
+        Ok(match json.as_bytes() {
+            [b'{', b'"', name @ ..] if name.starts_with(DECIMAL_MARK.as_bytes()) => {
+                let digits = walk::find(json.as_bytes(), &[Step::new(DECIMAL_MARK.into())])?;
+                digits.map(|string| Self::Literal(string.trim_matches('"')))
+            }
+            [b'{' | b'[', ..] => None,
+            bytes @ [b'"', ..] if bytes.contains(&b'\\') => {
+                Some(Self::String(Cow::Owned(serde_json::from_str(json).map_err(|_| NotJson)?)))
+            }
+            [b'"', ..] => Some(Self::String(Cow::Borrowed(&json[1..json.len() - 1]))),
+            _ => Some(Self::Literal(json)),
+        })
     }
-    let mut parser = serde_json::Deserializer::from_str(json);
-    let child = parser.deserialize_any(Child(step)).map_err(|_| NotJson)?;
-    parser.end().map_err(|_| NotJson)?;
-    Ok(child.map(RawValue::get))
 }
 
 impl fmt::Display for Pointer {
@@ -109,62 +101,6 @@ impl FieldMatcher {
             }
             (None, _) => false,
         })
-    }
-}
-
-/// Picks one member of an object, or one element of an array, and skips the rest.
-struct Child<'p>(&'p str);
-
-impl<'a> Visitor<'a> for Child<'_> {
-    type Value = Option<&'a RawValue>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object or an array")
-    }
-
-    /// Of members with one name the last counts, as in jq.
-    fn visit_map<A: MapAccess<'a>>(self, mut members: A) -> Result<Self::Value, A::Error> {
-        let mut found = None;
-        while let Some(is_wanted) = members.next_key_seed(Named(self.0))? {
-            if is_wanted {
-                found = Some(members.next_value()?);
-            } else {
-                members.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(found)
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(self, mut elements: A) -> Result<Self::Value, A::Error> {
-        let (wanted, mut index, mut found) = (self.0.parse::<usize>().ok(), 0, None);
-        while let Some(element) = elements.next_element()? {
-            found = found.or((wanted == Some(index)).then_some(element));
-            index += 1;
-        }
-        Ok(found)
-    }
-}
-
-/// Compares a member's name without keeping it.
-struct Named<'p>(&'p str);
-
-impl<'a> DeserializeSeed<'a> for Named<'_> {
-    type Value = bool;
-
-    fn deserialize<D: Deserializer<'a>>(self, name: D) -> Result<bool, D::Error> {
-        name.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for Named<'_> {
-    type Value = bool;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a name")
-    }
-
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<bool, E> {
-        Ok(name == self.0)
     }
 }
 

@@ -1,0 +1,118 @@
+//! What `read`, `grep` and `table` make of their matches: print them, count them or group them.
+//!
+//! Counting needs no order, so it is a fold unless `-n` makes the order matter.
+
+use std::sync::Arc;
+
+use kseek::aggregate::Counts;
+use kseek::{Query, Reducer, Summary};
+
+use super::session::Session;
+use crate::failure::{Failure, Result};
+use crate::flags::field::Field;
+use crate::flags::{CountByFlags, SearchFlags};
+use crate::group::Grouping;
+use crate::print;
+
+/// For the counts and the scan together.
+const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
+
+pub(super) struct Answer<'a> {
+    count_by: &'a CountByFlags,
+    limit: Option<u64>,
+    is_fold: bool,
+}
+
+impl<'a> Answer<'a> {
+    pub(super) fn new(flags: &SearchFlags, count_by: &'a CountByFlags, limit: Option<u64>) -> Self {
+        let counts = flags.output.count || !count_by.fields.is_empty();
+        Self { count_by, limit, is_fold: counts && limit.is_none() }
+    }
+
+    /// The query to start from, where records would come newest first or oldest first.
+    pub(super) fn direction(&self, newest_first: bool) -> Query {
+        if newest_first && !self.is_fold { Query::backward() } else { Query::forward() }
+    }
+
+    /// Gives the whole answer with its notes, and whether any record matched.
+    pub(super) fn give(&self, session: &mut Session<'_>, query: Query) -> Result<bool> {
+        let (summary, is_found) = if !self.count_by.fields.is_empty() {
+            self.group(session, query)?
+        } else if self.is_fold {
+            self.count(session, query)?
+        } else {
+            let summary = session.print(query)?;
+            let is_found = session.printer.printed() > 0;
+            self.vet(session, &summary, is_found)?;
+            session.printer.finish()?;
+            (summary, is_found)
+        };
+        session.note_caveats(&summary);
+        if self.is_miss(is_found) {
+            session.explain_no_record(&summary);
+        }
+        Ok(is_found)
+    }
+
+    fn count(&self, session: &mut Session<'_>, query: Query) -> Result<(Summary, bool)> {
+        let mut total = 0;
+        let reducer = Reducer::new(|| 0, |count: &mut u64, _| *count += 1);
+        let summary = session.fold(query, reducer, |count| {
+            total += count;
+            Ok(())
+        })?;
+        self.vet(session, &summary, total > 0)?;
+        print::count(total)?;
+        Ok((summary, total > 0))
+    }
+
+    fn group(&self, session: &mut Session<'_>, query: Query) -> Result<(Summary, bool)> {
+        let (flags, CountByFlags { fields, top }) = (session.search.flags, self.count_by);
+        let memory = flags.tuning.memory.unwrap_or(DEFAULT_MEMORY_BYTES).div_ceil(2);
+        let (query, mut counts) = (query.memory(memory), Counts::new(memory));
+        let grouping = Arc::new(Grouping::new(fields, &session.search.decoders));
+
+        let summary = if self.is_fold {
+            let grouping = grouping.clone();
+            let reducer = Counts::reducer(move |record, group| Ok(grouping.write(record, group)?));
+            session.fold(query, reducer, |tallied| Ok(counts.add(tallied)?))?
+        } else {
+            // No record is shown, as stored or otherwise.
+            session.undecoded.clear();
+            let mut group = Vec::new();
+            session.scan(query, |_, record| {
+                group.clear();
+                grouping.write(&record.view(), &mut group)?;
+                Ok(counts.add_record(&group, &record.view())?)
+            })?
+        };
+
+        let unread = grouping.unread(&summary);
+        if let Some(unread) = unread.as_ref().filter(|_| flags.time.strict) {
+            return Err(Failure::new(format!("some records do not decode {unread}"))
+                .hint("give their format or schema, or drop --strict to count them under null"));
+        }
+        let has_buckets = fields.iter().any(|field| matches!(field, Field::TimeBucket { .. }));
+        let is_found = match top {
+            None if has_buckets => print::counts::print(counts.by_group()?, fields, flags.report),
+            _ => {
+                let top = top.map(|top| top.try_into().unwrap_or(usize::MAX));
+                print::counts::print(counts.greatest_first(top)?, fields, flags.report)
+            }
+        }?;
+        self.vet(session, &summary, is_found)?;
+        if let Some(unread) = unread {
+            session.report.note(&format!("records that do not decode count under null {unread}"));
+        }
+        Ok((summary, is_found))
+    }
+
+    /// Comes before an empty answer is printed.
+    fn vet(&self, session: &Session<'_>, summary: &Summary, is_found: bool) -> Result<()> {
+        if self.is_miss(is_found) { session.refuse_misread_filter(summary) } else { Ok(()) }
+    }
+
+    fn is_miss(&self, is_found: bool) -> bool {
+        !is_found && self.limit != Some(0)
+    }
+}

@@ -1,0 +1,57 @@
+//! A topic's figures as one object.
+
+use kseek::aggregate::Figures;
+use serde_json::{Value, json};
+
+use super::{PERCENTILES, Sheet};
+
+pub(super) fn topic(sheet: &Sheet<'_>) -> Value {
+    // A partition's misplaced records are those of the topic's partitioner.
+    let with_figures = |head: Value, figures: &Figures| {
+        let misplaced = sheet.whole.partitioner().map(|it| figures.misplaced(it).unwrap_or(0));
+        joined([head, common(figures), json!({ "misplaced": misplaced })])
+    };
+    let partition = |(number, figures)| with_figures(json!({ "partition": number }), &figures);
+    let tail = json!({
+        "partitioner": sheet.partitioner().map(|(name, _)| name),
+        "partitions": Value::from_iter(sheet.partitions().map(partition)),
+    });
+    joined([with_figures(json!({ "topic": sheet.topic }), &sheet.whole), tail])
+}
+
+fn common(figures: &Figures) -> Value {
+    let sizes = PERCENTILES.map(|(name, percent)| (name, figures.size_percentile(percent)));
+    let largest = figures.largest().iter().map(
+        |it| json!({ "partition": it.partition(), "offset": it.offset(), "bytes": it.bytes() }),
+    );
+    let codecs = figures.codecs().iter().map(|it| {
+        let amounts = json!({ "batches": it.batches(), "stored_bytes": it.stored_bytes() });
+        (it.codec().to_string(), amounts)
+    });
+    let most_late = figures
+        .most_late()
+        .map(|it| json!({ "partition": it.partition(), "offset": it.offset(), "ms": it.millis() }));
+    json!({
+        "records": figures.records(),
+        "tombstones": figures.tombstones(),
+        "null_keys": figures.null_keys(),
+        "distinct_keys": figures.distinct_keys(),
+        "distinct_keys_estimated": figures.is_distinct_keys_estimated(),
+        "key_bytes": figures.key_bytes(),
+        "value_bytes": figures.value_bytes(),
+        "header_bytes": figures.header_bytes(),
+        "min_timestamp": figures.min_timestamp(),
+        "max_timestamp": figures.max_timestamp(),
+        "sizes": Value::from_iter(sizes),
+        "largest": Value::from_iter(largest),
+        "stored_bytes": figures.stored_bytes(),
+        "codecs": Value::from_iter(codecs),
+        "out_of_order": figures.out_of_order(),
+        "most_late": most_late,
+    })
+}
+
+fn joined<const N: usize>(objects: [Value; N]) -> Value {
+    let members = |object| if let Value::Object(members) = object { Some(members) } else { None };
+    objects.into_iter().filter_map(members).flatten().collect()
+}

@@ -1,0 +1,109 @@
+//! `kseek stats`: what a topic holds, from one pass.
+
+mod json;
+mod page;
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+
+use kseek::aggregate::{Figures, Profile};
+use kseek::{PartitionSummary, Partitioner, Query};
+
+use super::session::Session;
+use crate::failure::Result;
+use crate::flags::Stats;
+use crate::interrupt;
+use crate::print::{self, Output};
+use crate::report::Report;
+use crate::search::Search;
+use crate::source::Topic;
+
+const PERCENTILES: [(&str, f64); 5] =
+    [("min", 0.0), ("p50", 50.0), ("p90", 90.0), ("p99", 99.0), ("max", 100.0)];
+
+/// One topic's part of the answer.
+struct Sheet<'a> {
+    topic: &'a str,
+    whole: Figures,
+    profile: &'a Profile,
+    searched: &'a [PartitionSummary],
+    /// The number of partitions that keys were hashed to.
+    hashed_to: Option<NonZeroU32>,
+    is_log_dir: bool,
+}
+
+impl Sheet<'_> {
+    fn partitions(&self) -> impl Iterator<Item = (i32, Figures)> {
+        let numbers = self.searched.iter().map(PartitionSummary::partition);
+        numbers.map(|number| (number, self.profile.partition(self.topic, number)))
+    }
+
+    /// Its name as `--partitioner` takes it, and how many records it does not explain.
+    fn partitioner(&self) -> Option<(&'static str, u64)> {
+        let partitioner = self.whole.partitioner()?;
+        let name = match partitioner {
+            Partitioner::Murmur2 => "murmur2",
+            Partitioner::Crc32 => "crc32",
+            Partitioner::Fnv1a => "fnv1a",
+            _ => return None,
+        };
+        Some((name, self.whole.misplaced(partitioner)?))
+    }
+}
+
+pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
+    let (topic, flags) = flags.into_search();
+    let search = Search::resolve(&flags)?;
+    let query = search.scan(Query::forward(), None)?;
+    interrupt::exit_on_closed_pipe();
+    let mut session = Session::open(&topic, &search, report)?;
+
+    let count_of = |topic: &Topic| Some((topic.name().to_owned(), partition_count(topic)?));
+    let counts: HashMap<_, _> = session.topics.iter().filter_map(count_of).collect();
+    let (mut profile, for_reducer) = (Profile::new(), counts.clone());
+    let reducer = Profile::reducer(move |topic| for_reducer.get(topic).copied());
+    let mut is_found = false;
+    let summary = session.fold(query, reducer, |part| {
+        profile.add(part);
+        is_found = true;
+        Ok(())
+    })?;
+    if !is_found {
+        session.refuse_misread_filter(&summary)?;
+    }
+
+    let mut output = Output::raw();
+    for (index, searched) in
+        summary.partitions().chunk_by(|a, b| a.topic() == b.topic()).enumerate()
+    {
+        let topic = searched[0].topic();
+        let sheet = Sheet {
+            topic,
+            whole: profile.topic(topic),
+            profile: &profile,
+            searched,
+            hashed_to: counts.get(topic).copied(),
+            is_log_dir: session.source.is_log_dir(),
+        };
+        output.record(|out| {
+            if flags.report.json {
+                return print::json::line(out, &json::topic(&sheet));
+            }
+            out.extend((index > 0).then_some(b'\n'));
+            page::write(out, &sheet, flags.report.utc);
+        })?;
+    }
+    output.flush()?;
+    session.note_caveats(&summary);
+    if !is_found {
+        session.explain_no_record(&summary);
+    }
+    Ok(())
+}
+
+/// A log directory does not say, but may well hold them all if its numbers have no gap.
+fn partition_count(topic: &Topic) -> Option<NonZeroU32> {
+    let numbers = topic.partitions();
+    let has_no_gap = numbers.iter().copied().eq(0..numbers.len() as i32);
+    NonZeroU32::new(numbers.len() as u32).filter(|_| has_no_gap)
+}
