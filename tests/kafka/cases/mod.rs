@@ -1,8 +1,10 @@
 //! Small logs on which Kafka tools are known to go wrong, each with its right answer spelled out.
 
 mod bytes;
+mod checkpoints;
 mod end_of_log;
 mod follow;
 mod keys;
 mod promises;
+mod table;
 mod time;

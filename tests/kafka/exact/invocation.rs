@@ -13,7 +13,7 @@ pub(super) const LEAST_MILLISECONDS: i64 = 100_000_000_000;
 
 pub(super) struct Invocation {
     pub(super) command: &'static str,
-    question: Question,
+    pub(super) question: Question,
 }
 
 impl Invocation {

@@ -10,6 +10,7 @@ mod question;
 mod tiered;
 mod tools;
 mod traffic;
+mod whole;
 
 use std::env;
 
@@ -22,6 +23,8 @@ use question::Question;
 
 /// One question in so many also goes to the command.
 const COMMAND_SHARE: u64 = 4;
+/// One in so many also becomes a question about the whole topic.
+const WHOLE_SHARE: u64 = 12;
 
 /// Checks everything that kseek says about a log which nothing changes any more.
 fn examine(log: &Log) {
@@ -41,6 +44,9 @@ fn ask_around(logs: &[&Log], truth: &[Truth], readers: &[Reader], sources: &[Str
     for number in 0..questions {
         let question = Question::random(&mut rng, truth);
         answered += u64::from(ask_library(&question, &names, truth, readers));
+        if number % WHOLE_SHARE == 1 {
+            whole::ask(question.clone(), number / WHOLE_SHARE, &names, truth, sources);
+        }
         if number % COMMAND_SHARE == 0 {
             ask_command(&Invocation::nearest(question, rng.bool()), &names, truth, sources);
         }

@@ -29,7 +29,7 @@ type Stream<'a> = Vec<&'a Row>;
 /// The topics come in the order of their names.
 pub(super) fn answer<'a>(question: &Question, topics: &'a [Truth]) -> Stream<'a> {
     let topics: Vec<_> = topics.iter().map(|topic| partitions(question, topic)).collect();
-    let mut rows = match &question.keys {
+    let rows = match &question.keys {
         None => merge(question, topics.concat()),
         Some(keys) => {
             let groups = if question.per_key.is_some() { topics } else { vec![topics.concat()] };
@@ -39,6 +39,38 @@ pub(super) fn answer<'a>(question: &Question, topics: &'a [Truth]) -> Stream<'a>
                 .collect()
         }
     };
+    limited(question, rows)
+}
+
+/// What a look-up of each key gives, then filtered, then merged.
+pub(super) fn table<'a>(question: &Question, topics: &'a [Truth], deleted: bool) -> Stream<'a> {
+    let any_version = Question { backward: true, tests: Vec::new(), ..question.clone() };
+    let mut streams = Vec::new();
+    for topic in topics {
+        let mut latest = HashMap::new();
+        let partitions = partitions(&any_version, topic);
+        // A partition's candidate is its last version, and the greatest candidate wins.
+        for rows in &partitions {
+            let last: HashMap<_, _> = rows.iter().rev().map(|&row| (&row.key, row)).collect();
+            for (key, row) in last {
+                let best: &mut &Row = latest.entry(key).or_insert(row);
+                *best = if row.timestamp >= best.timestamp { row } else { best };
+            }
+        }
+        let is_shown = |row: &&Row| {
+            std::ptr::eq(latest[&row.key], *row)
+                && row.key.is_some()
+                && (deleted || row.value.is_some())
+                && question.tests.iter().all(|test| test.passes(row))
+        };
+        streams.extend(
+            partitions.iter().map(|rows| rows.iter().rev().copied().filter(is_shown).collect()),
+        );
+    }
+    limited(question, merge(question, streams))
+}
+
+fn limited<'a>(question: &Question, mut rows: Stream<'a>) -> Stream<'a> {
     let mut counts = HashMap::new();
     rows.retain(|row| {
         let count = counts.entry((&row.topic, row.partition)).or_insert(0);

@@ -3,7 +3,7 @@
 use std::sync::Once;
 use std::thread;
 
-use kseek::{ErrorKind, Filter, Isolation, Query};
+use kseek::{Error, ErrorKind, Filter, Isolation, Query};
 
 use super::{DIRECTIONS, Direction, Ending, Paused, RECORDS, long_log, records};
 use crate::lab::{COMPACTED, Log, Reader, assert_same, kafka, segment_bytes, wait_until};
@@ -90,6 +90,39 @@ fn a_key_is_rewritten_and_compacted_ahead_of_its_look_up() {
         let reader = reader(kafka());
         let found = reader.read(&log, query.filter(race).threads(0));
         assert_eq!(found[0].value.as_deref(), Some(&b"new"[..]), "{reader}: {found:?}");
+    }
+}
+
+/// Filters run in the second pass, so the race begins when the first has chosen every record.
+#[test]
+#[ignore = "needs Kafka"]
+fn the_cleaner_runs_between_the_passes_of_a_table() {
+    for (reader, rewrites_keys) in
+        [Reader::cluster, Reader::files].into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
+        let log = long_log(kafka(), 1, &[]);
+        let latest = log.rows().split_off((RECORDS - RECORDS / 5) as usize);
+
+        let (racing, once) = (log.clone(), Once::new());
+        let race = Filter::custom(move |_| {
+            once.call_once(|| {
+                if rewrites_keys {
+                    racing.producer(&["batch.size=2000"]).send(&records(1, RECORDS..2 * RECORDS));
+                }
+                racing.configure(&COMPACTED);
+                racing.await_cleaner();
+            });
+            true
+        });
+        let query = Direction::Forward.query().latest_per_key().filter(race).threads(0);
+        let (reader, mut found) = (reader(kafka()), Vec::new());
+        let error = reader.scan(&log, query).finish(&mut found);
+
+        assert!(log.rows().len() < RECORDS as usize / 2, "{reader}: the cleaner did not run");
+        let expected = if error.is_some() { &latest[..found.len()] } else { &latest };
+        assert_same(&found, expected, &reader);
+        let kind = error.as_ref().map(Error::kind);
+        assert_eq!(kind, rewrites_keys.then_some(ErrorKind::LogChanged), "{reader}: {error:?}");
     }
 }
 
