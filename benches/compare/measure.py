@@ -27,8 +27,8 @@ class Command:
     argv: list[str]
     # Turns the lines of output into a form in which all tools should agree.
     parse: Callable[[Iterable[bytes]], object]
-    # The arguments of a grep through which the output is piped.
-    grep: list[str] | None = None
+    # A grep or an awk, with its arguments, through which the output is piped.
+    pipe: list[str] | None = None
     exit_code: int = 0
     # Too much output to read without slowing the tool, so timed runs discard it.
     bulk: bool = False
@@ -45,12 +45,12 @@ class Run:
 class Stopwatch:
     runs: int
 
-    def race(self, *commands: Command) -> dict[str, float]:
-        """Returns each command's median time, by name, provided that all give one answer."""
+    def race(self, *commands: Command, beside: Command | None = None) -> dict[str, float]:
+        """Returns each command's median time, by name, provided that all but `beside` give one answer."""
         first = [run(command) for command in commands]
         for command, result in zip(commands, first):
             check(command, result, first[0].answer)
-        return self.time(zip(commands, first))
+        return self.time([*zip(commands, first), *([(beside, run(beside))] if beside else [])])
 
     def time(self, warmed: Iterable[tuple[Command, Run]]) -> dict[str, float]:
         """Times commands that have each run once, holding each to its first answer."""
@@ -79,13 +79,13 @@ def check(command: Command, result: Run, expected: object) -> None:
 
 def run(command: Command, discard: bool = False) -> Run:
     with tempfile.TemporaryFile() as errors:
-        output = subprocess.DEVNULL if discard else subprocess.PIPE
+        output = subprocess.DEVNULL if discard and not command.pipe else subprocess.PIPE
         start = time.perf_counter()
         with subprocess.Popen(
             command.argv, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, env=ENVIRONMENT
         ) as tool:
             try:
-                answer = command.parse(read(tool, command.grep))
+                answer = command.parse(read(tool, command.pipe, discard))
             except BaseException:
                 tool.kill()
                 raise
@@ -97,19 +97,21 @@ def run(command: Command, discard: bool = False) -> Run:
     return Run(seconds, answer, stderr)
 
 
-def read(tool: "subprocess.Popen[bytes]", grep: list[str] | None) -> Iterable[bytes]:
-    if grep is None:
+def read(tool: "subprocess.Popen[bytes]", pipe: list[str] | None, discard: bool) -> Iterable[bytes]:
+    if pipe is None:
         return tool.stdout or []
-    found = subprocess.run(["grep", *grep], stdin=tool.stdout, capture_output=True, env=ENVIRONMENT)
-    if found.returncode > 1:
-        raise BenchError(f"grep failed: {found.stderr.decode()}")
-    return found.stdout.splitlines()
+    output = subprocess.DEVNULL if discard else subprocess.PIPE
+    piped = subprocess.run(pipe, stdin=tool.stdout, stdout=output, stderr=subprocess.PIPE, env=ENVIRONMENT)
+    # Only for grep does 1 mean that nothing matched.
+    if piped.returncode not in (0, int(pipe[0] == "grep")):
+        raise BenchError(f"{pipe[0]} failed: {piped.stderr.decode()}")
+    return (piped.stdout or b"").splitlines(keepends=True)
 
 
-def peak_megabytes(command: Command) -> float:
-    """The highest of three runs, by GNU time: a child of Python's would count Python's memory."""
+def peak_megabytes(command: Command, runs: int = 3) -> float:
+    """The highest of some runs, by GNU time: a child of Python's would count Python's memory."""
     timed = replace(command, argv=[shutil.which("gtime") or "time", "-f", "%M", *command.argv])
-    return max(int(run(timed).stderr.split()[-1]) for _ in range(3)) * 1024 / 1e6
+    return max(int(run(timed, command.bulk).stderr.split()[-1]) for _ in range(runs)) * 1024 / 1e6
 
 
 def say(text: str) -> None:

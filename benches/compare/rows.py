@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from broker import TENTH
 from chart import Panel
 from measure import BenchError, Command, Stopwatch, check, peak_megabytes, run
-from report import Row, at_most, faster, not_measured, slower
+from report import Row, Verdict, at_most, faster, not_measured, slower
 from tools import ABSENT, Hit, Tools, decoder_seconds
 
 ROUND_TRIP = "20ms"
@@ -122,6 +122,51 @@ def read(bench: Bench) -> Iterator[Row]:
     yield slower("`read --json` of all of `lz4`", times, "kseek --json", "kseek --format", 2)
 
 
+def whole_topic(bench: Bench, job: str, ours: Command, peers_job: str, most_scans: float) -> Iterator[Row]:
+    """Times a job beside its peers, and in scans: the yardstick's time for an absent key, or else kseek's."""
+    tools = bench.tools
+    peers = [tools.kcat_awk("lz4", peers_job), tools.franz_map("lz4", peers_job)] if bench.peers else []
+    scan = tools.yardstick("lz4", ABSENT) if tools.yardstick_binary else tools.get("lz4", ABSENT, "kseek's scan")
+    times = bench.stopwatch.race(ours, *peers, beside=scan)
+    yield slower(f"{job}, `lz4`", times, ours.name, scan.name, most_scans)
+    for peer in peers:
+        yield faster(f"{job}, `lz4`", times, ours.name, peer.name, None)
+
+
+def peak(job: str, command: Command, most: float | None, against: str = "") -> Row:
+    megabytes = peak_megabytes(command)
+    verdict = Verdict() if most is None else at_most(megabytes, most, " MB")
+    return Row(f"Peak memory of {job}", f"{megabytes:.0f} MB", against, verdict)
+
+
+def count(bench: Bench) -> Iterator[Row]:
+    yield from whole_topic(bench, "`read --count`", bench.tools.count("lz4"), "count", 1.1)
+    for topic in bench.topics:
+        yield peak(f"`read --count`, `{topic}`", bench.tools.count(topic), 64)
+
+
+def stats(bench: Bench) -> Iterator[Row]:
+    yield from whole_topic(bench, "`stats`", bench.tools.stats("lz4"), "stats", 2)
+    yield peak("`stats`, `lz4`", bench.tools.stats("lz4"), None)
+
+
+def count_by(bench: Bench) -> Iterator[Row]:
+    keys, statuses = (bench.tools.count_by("lz4", field) for field in ["key", "/status"])
+    yield from whole_topic(bench, "`--count-by key --top 10`", keys, "keys", 2.5)
+    yield from whole_topic(bench, "`--count-by /status`", statuses, "statuses", 2.5)
+    yield peak("`--count-by key --top 10`, `lz4`", keys, None)
+
+
+def table(bench: Bench) -> Iterator[Row]:
+    tools = bench.tools
+    roomy, tight = tools.table("lz4", name="the default"), tools.table("lz4", "--memory", "32MB")
+    yield from whole_topic(bench, "`table --format`", tools.table("lz4"), "table", 3.5)
+    yield slower("`table --memory 32MB`, `lz4`", bench.stopwatch.race(tight, roomy), tight.name, roomy.name, None)
+    against = f"franz-go map: {peak_megabytes(tools.franz_map('lz4', 'table'), runs=1):.0f} MB" if bench.peers else ""
+    yield peak("`table --format`, `lz4`", roomy, 160, against)
+    yield peak("`table --memory 32MB`, `lz4`", tight, 64)
+
+
 def round_trips(bench: Bench) -> Iterator[Row]:
     jobs: dict[str, Callable[[Tools, str], Command]] = {
         "`get` of a key 0.01% from the end": lambda tools, topic: tools.get(topic, "age_0.01"),
@@ -148,16 +193,15 @@ def link(bench: Bench) -> Iterator[Row]:
     with tools.over_link(ROUND_TRIP) as (far, _), tools.over_link("0s") as (near, _):
         others = [tools.get("lz4", ABSENT, "loopback"), near.get("lz4", ABSENT, "the proxy with no delay")]
         times = bench.stopwatch.race(far.get("lz4", ABSENT), *others)
-        peak = peak_megabytes(far.get("wide", ABSENT))
+        memory_row = peak("a full scan, `wide`, 20 ms link", far.get("wide", ABSENT), 64)
     yield slower(job, times, "kseek", others[0].name, 2)
     yield slower(job, times, "kseek", others[1].name, None)
-    yield Row("Peak memory of a full scan, `wide`, 20 ms link", f"{peak:.0f} MB", "", at_most(peak, 64, " MB"))
+    yield memory_row
 
 
 def memory(bench: Bench) -> Iterator[Row]:
     for topic in bench.topics:
-        peak = peak_megabytes(bench.tools.get(topic, ABSENT))
-        yield Row(f"Peak memory of a full scan, `{topic}`", f"{peak:.0f} MB", "", at_most(peak, 64, " MB"))
+        yield peak(f"a full scan, `{topic}`", bench.tools.get(topic, ABSENT), 64)
 
 
 def scale(bench: Bench) -> Iterator[Row]:
@@ -205,6 +249,10 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "grep": grep,
     "tail": tail,
     "read": read,
+    "count": count,
+    "stats": stats,
+    "count-by": count_by,
+    "table": table,
     "round-trips": round_trips,
     "link": link,
     "memory": memory,

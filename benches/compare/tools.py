@@ -22,6 +22,35 @@ KCAT_SETTINGS = [
     "queued.min.messages=10000000",
     "queued.max.messages.kbytes=2097151",
 ]
+TOP = 10
+# Keeps the greatest few as it goes, which is faster than piping every group through sort.
+AWK_TOP = r"""
+END {
+    for (group in records) {
+        for (at = kept + 1; at > 1; at--) {
+            other = top[at - 1]
+            if (records[other] > records[group] || records[other] == records[group] && other < group) break
+            top[at] = other
+        }
+        top[at] = group
+        if (kept < TOP) kept++
+    }
+    for (at = 1; at <= kept; at++) printf "%s\t%.0f\t%.0f\n", top[at], records[top[at]], bytes[top[at]]
+}""".replace("TOP", str(TOP))
+# For each job, what kcat prints and what awk makes of it. A key is in one partition, and has no space.
+AWK = {
+    "count": (r"\n", 'END { printf "%.0f\\n", NR }'),
+    "keys": (r"%k %K %S\n", "{ records[$1]++; bytes[$1] += $2 + $3 }" + AWK_TOP),
+    "statuses": (
+        r'%K"%S%s\n',
+        'BEGIN { FS = "\\"" } { records[$9]++; bytes[$9] += $1 + $2 }' + AWK_TOP,
+    ),
+    "stats": (
+        r"%k %K %S\n",
+        '!seen[$1]++ { keys++ } { key += $2; value += $3 } END { printf "%.0f %.0f %.0f %.0f", NR, key, value, keys }',
+    ),
+    "table": (r"%k %s\n", "{ latest[$1] = $0 } END { for (key in latest) print latest[key] }"),
+}
 
 
 class Hit(NamedTuple):
@@ -35,6 +64,17 @@ class Digest(NamedTuple):
 
     lines: int
     checksum: int
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """Records, key bytes and value bytes, which are exact, and distinct keys, which kseek estimates."""
+
+    exact: tuple[int, ...]
+    keys: int
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Totals) and self.exact == other.exact and abs(self.keys / other.keys - 1) <= 0.02
 
 
 @dataclass(frozen=True)
@@ -71,6 +111,18 @@ class Tools:
     def read_json(self, topic: str) -> Command:
         return Command("kseek --json", self.kseek("read", topic, "--json"), digest_json, bulk=True)
 
+    def count(self, topic: str) -> Command:
+        return Command("kseek", self.kseek("read", topic, "--count"), digest)
+
+    def count_by(self, topic: str, field: str) -> Command:
+        return Command("kseek", self.kseek("read", topic, "--count-by", field, "--top", str(TOP)), digest)
+
+    def stats(self, topic: str) -> Command:
+        return Command("kseek", self.kseek("stats", topic, "--json"), totals_json)
+
+    def table(self, topic: str, *flags: str, name: str = "kseek") -> Command:
+        return Command(name, self.kseek("table", topic, "--format", r"%k %s\n", *flags), digest, bulk=True)
+
     def kseek(self, *arguments: str) -> list[str]:
         return [str(self.kseek_binary), *arguments, *(self.source or ("-b", self.broker.address))]
 
@@ -82,6 +134,10 @@ class Tools:
 
     def franz(self, topic: str, key: str) -> Command:
         return Command("franz-go", [str(self.built / "franz"), self.broker.address, topic, key], latest)
+
+    def franz_map(self, topic: str, job: str) -> Command:
+        argv = [str(self.built / "franz"), self.broker.address, topic, f"--{job}"]
+        return Command("franz-go map", argv, totals if job == "stats" else digest, bulk=job == "table")
 
     def backward(self, topic: str, key: str, step: int) -> Command:
         argv = [*self.java, "Backward", self.broker.address, topic, key, str(step)]
@@ -95,19 +151,24 @@ class Tools:
         for field in ["timestamp=true", "partition=true", "offset=true", "key=true", "value=false"]:
             argv += ["--formatter-property", f"print.{field}"]
         parse = latest_of(rb"CreateTime:(?P<T>\d+)\tPartition:(?P<p>\d+)\tOffset:(?P<o>\d+)")
-        return Command("console consumer | grep", argv, parse, grep=["-Fw", key])
+        return Command("console consumer | grep", argv, parse, pipe=["grep", "-Fw", key])
 
     def kcat_get(self, topic: str, key: str) -> Command:
-        return Command("kcat | grep", self.kcat(topic, r"%p %o %T %k\n"), latest, grep=["-Fw", key])
+        return Command("kcat | grep", self.kcat(topic, r"%p %o %T %k\n"), latest, pipe=["grep", "-Fw", key])
 
     def kcat_grep(self, topic: str) -> Command:
-        return Command("kcat | grep", self.kcat(topic, r"%k %s\n"), latest, grep=["-F", ABSENT])
+        return Command("kcat | grep", self.kcat(topic, r"%k %s\n"), latest, pipe=["grep", "-F", ABSENT])
 
     def kcat_tail(self, topic: str) -> Command:
         return Command("kcat", self.kcat(topic, LINE, offset="-10"), digest)
 
     def kcat_read(self, topic: str) -> Command:
         return Command("kcat", self.kcat(topic, LINE), digest, bulk=True)
+
+    def kcat_awk(self, topic: str, job: str) -> Command:
+        line, program = AWK[job]
+        parse, pipe = totals if job == "stats" else digest, ["awk", program]
+        return Command("kcat | awk", self.kcat(topic, line), parse, pipe=pipe, bulk=job == "table")
 
     def kcat(self, topic: str, line: str, offset: str = "beginning") -> list[str]:
         argv = ["kcat", "-C", "-e", "-q", "-b", self.broker.address, "-t", topic, "-o", offset, "-f", line]
@@ -154,6 +215,16 @@ def digest_json(lines: Iterable[bytes]) -> Digest:
     line = "{partition} {offset} {timestamp} {key} {value}\n"
     records = map(json.JSONDecoder().decode, map(bytes.decode, lines))
     return digest(line.format_map(record).encode() for record in records)
+
+
+def totals(lines: Iterable[bytes]) -> Totals:
+    *exact, keys = map(int, b"".join(lines).split())
+    return Totals(tuple(exact), keys)
+
+
+def totals_json(lines: Iterable[bytes]) -> Totals:
+    stats = json.loads(b"".join(lines))
+    return Totals((stats["records"], stats["key_bytes"], stats["value_bytes"]), stats["distinct_keys"])
 
 
 def build_kseek() -> Path:

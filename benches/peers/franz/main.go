@@ -1,7 +1,8 @@
-// Franz prints the partition, offset and time of a key's latest record, found by reading the whole
-// topic with franz-go.
+// Franz reads a whole topic with franz-go. It prints the partition, offset and time of a key's latest
+// record, or does one of the jobs in maps.go.
 //
 //	franz BROKER TOPIC KEY
+//	franz BROKER TOPIC --count|--stats|--keys|--statuses|--table
 package main
 
 import (
@@ -24,7 +25,7 @@ type hit struct {
 
 func main() {
 	if len(os.Args) != 4 {
-		log.Fatal("usage: franz BROKER TOPIC KEY")
+		log.Fatal("usage: franz BROKER TOPIC KEY|--JOB")
 	}
 	// The fastest settings found: memory is traded for fewer collections, and records are pooled.
 	debug.SetGCPercent(400)
@@ -38,23 +39,41 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	latest, err := find(client, os.Args[2], os.Args[3])
-	if err != nil {
-		log.Fatal(err)
+	read := func(take func(*kgo.Record)) {
+		if err := each(client, os.Args[2], take); err != nil {
+			log.Fatal(err)
+		}
 	}
+	if job, ok := jobs[os.Args[3]]; ok {
+		job(read)
+	} else {
+		find(read, os.Args[3])
+	}
+}
+
+// A reader lends every record of the topic to its argument.
+type reader func(take func(*kgo.Record))
+
+func find(read reader, key string) {
+	var latest *hit
+	read(func(record *kgo.Record) {
+		if string(record.Key) == key && (latest == nil || record.Timestamp.UnixMilli() >= latest.time) {
+			latest = &hit{record.Partition, record.Offset, record.Timestamp.UnixMilli()}
+		}
+	})
 	if latest != nil {
 		fmt.Println(latest.partition, latest.offset, latest.time)
 	}
 }
 
-func find(client *kgo.Client, topic, key string) (*hit, error) {
+func each(client *kgo.Client, topic string, take func(*kgo.Record)) error {
 	ctx := context.Background()
 	listed, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
 	if err == nil {
 		err = listed.Error()
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var unread int64
 	starts := map[int32]kgo.Offset{}
@@ -65,21 +84,18 @@ func find(client *kgo.Client, topic, key string) (*hit, error) {
 	}
 	client.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: starts})
 
-	var latest *hit
 	for unread > 0 {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
-			return nil, err
+			return err
 		}
 		fetches.EachRecord(func(record *kgo.Record) {
-			if string(record.Key) == key && (latest == nil || record.Timestamp.UnixMilli() >= latest.time) {
-				latest = &hit{record.Partition, record.Offset, record.Timestamp.UnixMilli()}
-			}
+			take(record)
 			unread--
 			record.Recycle()
 		})
 	}
-	return latest, nil
+	return nil
 }
 
 // pool lets franz-go use its buffers and records again.
