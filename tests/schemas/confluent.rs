@@ -141,4 +141,11 @@ fn decimals_compare_by_value_and_strings_by_text() {
     assert_eq!(proto("/price=12.50").values(), [json!({ "quantity": 0, "price": price })]);
     assert_eq!(proto("/price/scale=4").records().len(), 1);
     assert_eq!(proto("/price=125").records().len(), 0);
+
+    let groups = |flags| scratch.kseek(&format!("read t --json --count-by {flags}")).field("by");
+    assert_eq!(groups("/price -p 0 --avro-schema r.avsc"), [json!([12.5]), json!(["12.5000"])]);
+    assert_eq!(
+        groups("value -p 1 --proto connect.proto"),
+        [json!([{ "price": 12.5, "quantity": 0 }])]
+    );
 }

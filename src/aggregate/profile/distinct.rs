@@ -102,10 +102,11 @@ impl Sketch {
         for (register, count) in (0..=u8::MAX).zip(tally).filter(|&(_, count)| count > 0) {
             let (greatest, count) = (usize::from(register >> 2), f64::from(count));
             unseen += count * chance(greatest);
-            for rank in greatest.saturating_sub(2).max(1)..=greatest {
+            let known = greatest.saturating_sub(2).max(1)..greatest + 1;
+            for (rank, seen) in known.clone().zip(&mut seen[known]) {
                 match unpack(register) & 4 << rank {
                     0 => unseen += count * chance(rank),
-                    _ => seen[rank] += count,
+                    _ => *seen += count,
                 }
             }
         }

@@ -13,7 +13,7 @@ use crate::lab::{self, Row, assert_same};
 
 const BUCKET_MS: i64 = 60_000;
 
-/// Puts the question's range, filter and tuning to each command. `turn` varies the rest.
+/// Puts the question's range, filter and tuning to each command. `turn` varies the source and the rest.
 pub(super) fn ask(
     mut question: Question,
     turn: u64,
@@ -35,34 +35,33 @@ pub(super) fn ask(
     let (table, matches) =
         (oracle::table(question, truth, deleted), oracle::answer(question, truth));
 
-    for source in sources {
-        let run = |line: &str| {
-            let mut line = Vec::from_iter(line.split(' ').chain([&*topics, source]));
-            line.extend(arguments.iter().map(String::as_str));
-            let output = lab::run(line.clone());
-            let context = format!("kseek {line:?}\n{}", output.stderr);
-            assert_eq!(output.code, 0, "{context}");
-            (output, context)
-        };
-        let (output, context) = run(table_line);
-        assert_same(&output.rows(), &table, context);
+    let source = &sources[turn.div_ceil(2) as usize % sources.len()];
+    let run = |line: &str| {
+        let mut line = Vec::from_iter(line.split(' ').chain([&*topics, source]));
+        line.extend(arguments.iter().map(String::as_str));
+        let output = lab::run(line.clone());
+        let context = format!("kseek {line:?}\n{}", output.stderr);
+        assert_eq!(output.code, 0, "{context}");
+        (output, context)
+    };
+    let (output, context) = run(table_line);
+    assert_same(&output.rows(), &table, context);
 
-        let (command, rows) = if turn % 4 < 2 { ("read", &matches) } else { (table_line, &table) };
-        let (output, context) = run(&format!("{command} --count"));
-        assert_eq!(output.stdout, format!("{}\n", rows.len()), "{context}");
+    let (command, rows) = if turn % 4 < 2 { ("read", &matches) } else { (table_line, &table) };
+    let (output, context) = run(&format!("{command} --count"));
+    assert_eq!(output.stdout, format!("{}\n", rows.len()), "{context}");
 
-        let (flags, expected) = if deleted {
-            ("--count-by=key --top=20", hottest_keys(rows, 20))
-        } else {
-            ("--count-by=time:1m --count-by=partition --count-by=header:source", by_minute(rows))
-        };
-        let (output, context) = run(&format!("{command} {flags}"));
-        assert_eq!(Vec::from_iter(output.objects()), expected, "{context}");
+    let (flags, expected) = if deleted {
+        ("--count-by=key --top=20", hottest_keys(rows, 20))
+    } else {
+        ("--count-by=time:1m --count-by=partition --count-by=header:source", by_minute(rows))
+    };
+    let (output, context) = run(&format!("{command} {flags}"));
+    assert_eq!(Vec::from_iter(output.objects()), expected, "{context}");
 
-        if question.limit.or(question.per_partition).is_none() {
-            let (output, context) = run("stats");
-            check_stats(&Vec::from_iter(output.objects()), &matches, names.len(), &context);
-        }
+    if question.limit.or(question.per_partition).is_none() {
+        let (output, context) = run("stats");
+        check_stats(&Vec::from_iter(output.objects()), &matches, names.len(), &context);
     }
 }
 
