@@ -13,6 +13,9 @@ use crate::decode::{Decoded, Decoder, Decoders, Form};
 use crate::flags::field::Field;
 use crate::search::json::Pointer;
 
+const NO_ONE_SPELLING: &str =
+    "JSON with half a surrogate pair, a huge exponent or very deep nesting";
+
 pub(crate) struct Grouping {
     fields: Vec<Field>,
     decoders: Decoders,
@@ -80,18 +83,19 @@ impl Grouping {
     ) -> Result<(), String> {
         let start = out.len();
         let written = decoder.with_fields(record, |Decoded { bytes, form }| {
-            let pointer = match (form, pointer) {
-                (Form::Failed(reason), _) => return Err(reason),
-                (Form::Stored, None) => return Ok(cell::bytes(out, Some(bytes))),
-                (Form::Text(_), None) => return Ok(cell::text(out, bytes)),
-                (Form::Json(_), None) => &Pointer::default(),
-                (_, Some(_)) if bytes.is_empty() => return Ok(cell::null(out)),
-                (_, Some(pointer)) => pointer,
+            let json = |out: &mut Vec<u8>, pointer: &Pointer| {
+                let found = pointer.find(bytes).map_err(|_| decoder.why_no_fields())?;
+                cell::json(out, found.unwrap_or("null")).ok_or_else(|| NO_ONE_SPELLING.to_owned())
             };
-            let json = pointer.find(bytes).map_err(|_| decoder.why_no_fields())?;
-            cell::json(out, json.unwrap_or("null")).ok_or_else(|| {
-                "JSON with half a surrogate pair, a huge exponent or very deep nesting".into()
-            })
+            match (form, pointer) {
+                (Form::Failed(reason), _) => return Err(reason),
+                (Form::Stored, None) => cell::bytes(out, Some(bytes)),
+                (Form::Text(_), None) => cell::text(out, bytes),
+                (Form::Json(_), None) => json(out, &Pointer::default())?,
+                (_, Some(_)) if bytes.is_empty() => cell::null(out),
+                (_, Some(pointer)) => json(out, pointer)?,
+            }
+            Ok(())
         })?;
         match written {
             Some(Ok(())) => {}

@@ -292,7 +292,8 @@ mod tests {
             let child: &RawValue = match serde_json::from_str::<HashMap<String, _>>(json) {
                 Ok(mut members) => members.remove(name)?,
                 Err(_) => {
-                    *serde_json::from_str::<Vec<_>>(json).ok()?.get(name.parse::<usize>().ok()?)?
+                    let elements: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+                    elements.into_iter().nth(name.parse().ok()?)?
                 }
             };
             Some(child.get())
