@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +10,9 @@ use crate::doubt::{Doubt, DoubtKind};
 
 /// A result whose error is [`Error`] unless said otherwise.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a caller's code failed.
+pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a question could not be answered, and where that happened.
 ///
@@ -222,6 +226,16 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Runs a caller's code, and takes a panic in it for a failure of `whose`.
+#[inline(always)]
+pub(crate) fn guarded<T>(
+    whose: &str,
+    code: impl FnOnce() -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    catch_unwind(AssertUnwindSafe(code))
+        .unwrap_or_else(|panic| Err(format!("{whose} panicked: {}", panic_message(&*panic)).into()))
+}
 
 /// What a panic had to say.
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {

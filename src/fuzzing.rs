@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cluster")]
 pub use crate::cluster::reply;
+#[cfg(feature = "index")]
+pub use crate::index::fuzz as index;
 
 /// Runs the engine on a log, a query and a broker's whims that are all drawn from `bytes`, and
 /// panics unless it agrees with the oracle.

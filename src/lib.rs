@@ -41,6 +41,7 @@
 //! | `gzip`, `lz4`, `snappy`, `zstd`; `codecs` for all | Batches in that codec |
 //! | `fast-crc` | A faster CRC, for 700 KB more of binary |
 //! | `aggregate` | Each key's latest record, counts by group, and a topic's profile |
+//! | `index` | A local index, with which old and absent keys cost as little as new ones |
 //! | `cluster` | `Client`, with SASL PLAIN and OAUTHBEARER, properties and tunnels |
 //! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
 //! | `stream` | `futures_core::Stream` for `Scan` |
@@ -49,6 +50,7 @@
 
 #[cfg(feature = "aggregate")]
 pub mod aggregate;
+mod assemble;
 pub mod batch;
 mod byte_set;
 mod checkpoint;
@@ -62,6 +64,8 @@ mod error;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
+#[cfg(feature = "index")]
+pub mod index;
 mod limits;
 pub mod logdir;
 mod query;

@@ -15,6 +15,10 @@ pub(crate) const DEEP_FETCH_BYTES: usize = 2_000_000;
 /// How far it grows for a partition whose batches are large.
 pub(crate) const LARGE_FETCH_BYTES: usize = 4 * MIB;
 
+/// Finding a read's place takes a broker as long as sending this much.
+#[cfg(any(feature = "cluster", feature = "index"))]
+pub(crate) const SEEK_BYTES: usize = 64 * KIB;
+
 /// The default for the matches that a look-up of many keys holds before it splits into passes.
 pub(crate) const MEMORY_BYTES: usize = 256 * MIB;
 

@@ -15,9 +15,11 @@ use crate::record::Record;
 pub struct Summary {
     pub(crate) partitions: Vec<PartitionSummary>,
     pub(crate) checkpoint: Option<Checkpoint>,
+    #[cfg(feature = "index")]
+    pub(crate) index_use: (u64, Vec<Error>),
 }
 
-/// How far a scan had read past its last match is no part of its answer.
+/// How far a scan had read, and what an index spared it, are no part of its answer.
 impl PartialEq for Summary {
     fn eq(&self, other: &Self) -> bool {
         self.partitions == other.partitions
@@ -63,6 +65,19 @@ impl Summary {
     #[cfg(feature = "aggregate")]
     pub fn null_keys(&self) -> u64 {
         self.partitions.iter().map(|part| part.null_keys).sum()
+    }
+
+    /// How many offsets of the ranges an [index](crate::Query::index) covered.
+    #[cfg(feature = "index")]
+    pub fn indexed_offsets(&self) -> u64 {
+        self.index_use.0
+    }
+
+    /// Why parts of an index were done without: they are damaged, or of another log. The answer is
+    /// the same for that, and the next build mends them.
+    #[cfg(feature = "index")]
+    pub fn index_faults(&self) -> &[Error] {
+        &self.index_use.1
     }
 
     /// How many partitions [`until`](crate::Query::until) ended early.
@@ -204,10 +219,11 @@ impl Lookup {
 }
 
 /// Where a partition starts and ends. The difference is not a count of records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub struct Bounds {
     pub(crate) partition: i32,
     pub(crate) leader: Option<i32>,
+    pub(crate) leader_epoch: Option<i32>,
     pub(crate) start: i64,
     /// Lower than the start where a log directory's files lack the oldest records.
     pub(crate) true_start: i64,
@@ -215,6 +231,14 @@ pub struct Bounds {
     pub(crate) end: i64,
     /// Past the end if only one segment file is read, and the log goes on beside it.
     pub(crate) true_end: i64,
+}
+
+/// Bounds are equal if all that a caller can see of them is.
+impl PartialEq for Bounds {
+    fn eq(&self, other: &Self) -> bool {
+        let seen = |it: &Self| (it.partition, it.leader, it.start, it.stable_end, it.end);
+        seen(self) == seen(other)
+    }
 }
 
 impl Bounds {
@@ -226,6 +250,7 @@ impl Bounds {
         Self {
             partition,
             leader: None,
+            leader_epoch: None,
             start,
             true_start: start,
             stable_end,

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use those of earlier layers. The first layer's may also use each other.
-const LAYERS: [&[&str]; 7] = [
+const LAYERS: [&[&str]; 8] = [
     &[
         "byte_set",
         "checkpoint",
@@ -19,8 +19,9 @@ const LAYERS: [&[&str]; 7] = [
     ],
     &["batch", "query"],
     &["engine"],
-    &["aggregate"],
     &["driver"],
+    &["aggregate", "index"],
+    &["assemble"],
     &["cluster", "logdir"],
     &["fuzzing", "lib"],
 ];
@@ -29,7 +30,7 @@ const LAYERS: [&[&str]; 7] = [
 const CONFINED: [(&str, &[&str]); 8] = [
     ("kafka_protocol", &["cluster/wire/"]),
     ("tokio", &["cluster/"]),
-    ("fs::", &["aggregate/", "checkpoint", "cluster/", "logdir/"]),
+    ("fs::", &["aggregate/", "checkpoint", "cluster/", "driver/", "index/", "logdir/"]),
     ("net::", &["cluster/"]),
     ("process::", &["checkpoint", "cluster/"]),
     ("thread::", &["cluster/", "driver/", "logdir/"]),
@@ -74,7 +75,11 @@ fn imports_point_downward() {
             "{name} goes round by the root"
         );
         // The model stands in for a driver.
-        let own = if name.starts_with("engine/model/") { "fuzzing" } else { own };
+        let own = if name.starts_with("engine/model/") || name.starts_with("engine/tests/") {
+            "fuzzing"
+        } else {
+            own
+        };
         for path in code.split("crate::").skip(1).filter(|_| own != "lib") {
             let used = path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
             assert!(used == own || layer(used) < layer(own).max(1), "{name} uses {used}");

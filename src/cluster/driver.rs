@@ -15,8 +15,9 @@ use super::address::Address;
 use super::pace::{Pace, Requests};
 use super::retry::joined;
 use super::session::{Ask, Session};
-use super::{fetch, offsets};
-use crate::driver::{self, Workers};
+use super::{epochs, fetch, offsets};
+use crate::assemble;
+use crate::driver::Workers;
 use crate::engine::{Engine, MakeSink, Need, Read, Reply, Sifted, Slot};
 use crate::error::Result;
 use crate::query::{Isolation, Query};
@@ -46,6 +47,7 @@ pub(super) struct Driver<T> {
 enum Event {
     Bounds(Vec<(Slot, Bounds)>),
     Offsets(Vec<(Slot, i64, Option<i64>)>),
+    EpochEnds(Vec<(Slot, epochs::EpochEnd)>),
     Chunks(Vec<(Read, Reply)>),
     Sifted(Box<Sifted>),
     /// A request to this leader has ended.
@@ -67,7 +69,7 @@ impl<T: 'static> Driver<T> {
             workers: Workers::new(&query, move |sifted| {
                 drop(from_workers.send(Event::Sifted(Box::new(sifted))))
             }),
-            engine: driver::engine(query, sink, &session.layouts(), session.monitor.clone())?
+            engine: assemble::engine(query, sink, &session.layouts(), session.monitor.clone())?
                 .with_in_flight_bytes(pace.in_flight_bytes()),
             session,
             tasks: JoinSet::new(),
@@ -141,6 +143,9 @@ impl<T: 'static> Driver<T> {
             Event::Offsets(all) => all
                 .into_iter()
                 .try_for_each(|(slot, _, offset)| engine.handle_offset(slot, offset))?,
+            Event::EpochEnds(all) => {
+                all.into_iter().try_for_each(|(slot, end)| engine.handle_epoch_end(slot, end))?
+            }
             Event::Chunks(all) => {
                 let jobs = all
                     .into_iter()
@@ -168,13 +173,17 @@ impl<T: 'static> Driver<T> {
         if self.jobs > 0 && self.pace.is_short() {
             return Ok(false);
         }
-        let (mut bounds, mut times, before) = (Vec::new(), Vec::new(), self.tasks.len());
+        let (mut bounds, mut times, mut epochs) = (Vec::new(), Vec::new(), Vec::new());
+        let before = self.tasks.len();
         for need in self.engine.plan()? {
             let (topic, partition) = self.engine.name(need.slot());
             match need {
                 Need::Bounds(slot) => bounds.push(Ask::new(topic.clone(), partition, slot)),
                 Need::Offset(slot, time) => {
                     times.push(Ask::new(topic.clone(), partition, (slot, time)))
+                }
+                Need::EpochEnd(slot, epoch) => {
+                    epochs.push(Ask::new(topic.clone(), partition, (slot, epoch)))
                 }
                 Need::Read(read) => {
                     self.pace.count(&read);
@@ -189,6 +198,10 @@ impl<T: 'static> Driver<T> {
         if !times.is_empty() {
             let offsets = offsets::at_times(self.session.clone(), self.isolation, times);
             self.tasks.spawn(async { offsets.await.map(Event::Offsets) });
+        }
+        if !epochs.is_empty() {
+            let ends = epochs::ends(self.session.clone(), epochs);
+            self.tasks.spawn(async { ends.await.map(Event::EpochEnds) });
         }
         for (leader, asks) in self.session.route(std::mem::take(&mut self.queued)) {
             self.send_reads(leader, asks);

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `client`, `topic`, `scan`, `builder` | what callers hold |
 //! | `run`, `driver`, `pace` | turn the engine's needs into tasks, and their results into its replies |
-//! | `fetch`, `offsets`, `metadata` | one kind of question each, and what its answers mean |
+//! | `fetch`, `offsets`, `epochs`, `metadata` | one kind of question each, and what its answers mean |
 //! | `session`, `retry`, `quota` | take a question to each partition's leader, until it is answered |
 //! | `pool`, `handshake`, `dial`, `connection` | sockets |
 //! | `security` | TLS, SASL, and the properties that describe them |
@@ -16,6 +16,7 @@ mod client;
 mod connection;
 mod dial;
 mod driver;
+mod epochs;
 mod fetch;
 mod handshake;
 mod metadata;

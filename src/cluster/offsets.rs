@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use tokio::task::JoinSet;
-
 use super::connection::{Connection, Terms};
-use super::retry::{Setback, joined};
+use super::retry::Setback;
 use super::session::{Ask, Errand, Session};
 use super::wire::{Code, EARLIEST, LATEST, ListOffsets, Target};
 use crate::error::{Error, ErrorKind, Result};
@@ -24,7 +22,10 @@ where
     let answers = look_up(&session, isolations, asks.into_iter().map(times).collect()).await?;
     let bounds = answers.into_iter().map(|(Ask { target, question }, [end, stable_end, start])| {
         let leader = session.leader(&target.topic, target.partition).map(|leader| leader.id);
-        (question.0, Bounds { leader, ..Bounds::new(target.partition, start, stable_end, end) })
+        // The broker has checked it against its own.
+        let leader_epoch = Some(target.leader_epoch).filter(|&epoch| epoch >= 0);
+        let bounds = Bounds::new(target.partition, start, stable_end, end);
+        (question.0, Bounds { leader, leader_epoch, ..bounds })
     });
     Ok(bounds.collect())
 }
@@ -105,22 +106,13 @@ fn offset(time: i64, answer: Option<(Code, i64)>) -> Result<i64, Setback> {
 
 type Answer<L, const N: usize> = (Ask<(L, [i64; N])>, [i64; N]);
 
-/// Asks all the leaders at once.
 async fn look_up<L: Send + Sync + 'static, const N: usize>(
     session: &Arc<Session>,
     isolations: [Isolation; N],
     asks: Vec<Ask<(L, [i64; N])>>,
 ) -> Result<Vec<Answer<L, N>>> {
-    let mut tasks = JoinSet::new();
-    for asks in session.route(asks).into_values() {
-        let (session, mut errand) = (session.clone(), LookUp { isolations, answers: Vec::new() });
-        tasks.spawn(async move { session.run(&mut errand, asks).await.map(|()| errand.answers) });
-    }
-    let mut answers = Vec::new();
-    while let Some(outcome) = tasks.join_next().await {
-        answers.append(&mut joined(outcome)?);
-    }
-    Ok(answers)
+    let errands = session.run_at_once(asks, || LookUp { isolations, answers: Vec::new() }).await?;
+    Ok(errands.into_iter().flat_map(|errand| errand.answers).collect())
 }
 
 struct LookUp<L, const N: usize> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::engine::Read;
-use crate::limits::{DEEP_FETCH_BYTES, FAR_IN_FLIGHT_BYTES, IN_FLIGHT_BYTES, KIB, MIB};
+use crate::limits::{DEEP_FETCH_BYTES, FAR_IN_FLIGHT_BYTES, IN_FLIGHT_BYTES, MIB, SEEK_BYTES};
 
 /// A cluster is near if a round trip takes less than this.
 const NEAR: Duration = Duration::from_millis(5);
@@ -13,9 +13,6 @@ const REQUEST_BYTES: usize = 2 * DEEP_FETCH_BYTES;
 
 /// Up to this much, a scan keeps to one connection a broker: opening another takes round trips.
 const SHORT_SCAN_BYTES: usize = 12 * MIB;
-
-/// Finding a read's place takes a broker as long as sending this much.
-const SEEK_BYTES: usize = 64 * KIB;
 
 pub(super) struct Pace {
     is_near: bool,

@@ -5,11 +5,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tokio::task::JoinSet;
+
 use super::address::Address;
 use super::connection::{Connection, Terms};
 use super::metadata::describe_once;
 use super::pool::Pool;
-use super::retry::{Patience, Setback, is_transient};
+use super::retry::{Patience, Setback, is_transient, joined};
 use super::wire::{Leader, Target, TopicInfo};
 use crate::driver::Buffers;
 use crate::engine::Layout;
@@ -105,6 +107,23 @@ impl Session {
             by_leader.entry(leader.map(|leader| leader.address)).or_default().push(ask);
         }
         by_leader
+    }
+
+    /// Gives each leader an errand of its own, and runs them side by side.
+    pub(super) async fn run_at_once<E: Errand + 'static>(
+        self: &Arc<Self>,
+        asks: Vec<Ask<E::Question>>,
+        errand: impl Fn() -> E,
+    ) -> Result<Vec<E>> {
+        let (mut tasks, mut errands) = (JoinSet::new(), Vec::new());
+        for asks in self.route(asks).into_values() {
+            let (session, mut errand) = (self.clone(), errand());
+            tasks.spawn(async move { session.run(&mut errand, asks).await.map(|()| errand) });
+        }
+        while let Some(outcome) = tasks.join_next().await {
+            errands.push(joined(outcome)?);
+        }
+        Ok(errands)
     }
 
     /// Goes on until every ask has been answered, or patience runs out.

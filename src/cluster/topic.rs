@@ -15,6 +15,8 @@ use crate::driver::{first_since, latest};
 use crate::engine::MakeSink;
 use crate::engine::sink::{self, Reducer};
 use crate::error::Result;
+#[cfg(feature = "index")]
+use crate::index::{Index, Indexed, Indexer};
 use crate::query::{Isolation, Query};
 use crate::stats::lock;
 use crate::summary::{Bounds, Lookup};
@@ -40,6 +42,11 @@ impl Topic {
     /// The topic's name.
     pub fn name(&self) -> &str {
         &self.info.name
+    }
+
+    /// The id of the topic's cluster, if the brokers give one.
+    pub fn cluster_id(&self) -> Option<String> {
+        self.info.cluster_id.as_deref().map(String::from)
     }
 
     /// Whether this is one of the topics that Kafka keeps for itself.
@@ -73,6 +80,16 @@ impl Topic {
     /// The query goes forward, and has no limit.
     pub fn fold<A: 'static>(&self, query: Query, reducer: Reducer<A>) -> Fold<A> {
         Fold::new(self.run(query, sink::fold(reducer)))
+    }
+
+    /// Builds these indexes, or brings them up to date, and gives each partition as it is done.
+    ///
+    /// The query chooses the partitions and the tuning, and nothing else. The files are written on
+    /// the caller's thread. What has been written stays good if the build is dropped or fails.
+    #[cfg(feature = "index")]
+    pub fn index(&self, index: &Index, indexers: &[Indexer], query: Query) -> Fold<Indexed> {
+        let (query, sink) = crate::index::build(index, indexers, query);
+        Fold::new(self.run(query, sink))
     }
 
     /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count

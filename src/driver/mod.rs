@@ -8,22 +8,10 @@ pub(crate) use buffers::Buffers;
 pub(crate) use threads::in_parallel;
 pub(crate) use workers::Workers;
 
-use crate::engine::{Engine, Layout, MakeSink};
-use crate::error::Result;
-use crate::query::{Isolation, Query};
-use crate::stats::Monitor;
+use std::fs::File;
+use std::io;
 
-/// An engine with whatever the query asks for from the layers above it.
-pub(crate) fn engine<T: 'static>(
-    query: Query,
-    sink: MakeSink<T>,
-    topics: &[Layout],
-    monitor: Monitor,
-) -> Result<Engine<T>> {
-    #[cfg(feature = "aggregate")]
-    let sink = crate::aggregate::table(sink);
-    Engine::new(query, sink, topics, monitor)
-}
+use crate::query::{Isolation, Query};
 
 /// The query behind `Topic::latest`.
 pub(crate) fn latest(key: &[u8]) -> Query {
@@ -38,4 +26,15 @@ pub(crate) fn first_since(time_ms: i64, partitions: impl IntoIterator<Item = i32
         .since(time_ms)
         .isolation(Isolation::ReadUncommitted)
         .limit_per_partition(1)
+}
+
+#[cfg(unix)]
+pub(crate) fn read_at(file: &File, position: u64, bytes: &mut [u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, bytes, position)
+}
+
+#[cfg(not(unix))]
+pub(crate) fn read_at(mut file: &File, position: u64, bytes: &mut [u8]) -> io::Result<()> {
+    io::Seek::seek(&mut file, io::SeekFrom::Start(position))?;
+    io::Read::read_exact(&mut file, bytes)
 }

@@ -18,7 +18,7 @@ pub(crate) struct Layout {
     pub(crate) partitions: Vec<i32>,
     /// Changes when the topic is made again.
     pub(crate) id: Option<[u8; 16]>,
-    #[cfg_attr(not(test), expect(dead_code))]
+    #[cfg_attr(not(feature = "index"), allow(dead_code))]
     pub(crate) cluster_id: Option<Arc<str>>,
     /// Whether the offset that is given for a time is never too late.
     pub(crate) has_sound_time_lookup: bool,
@@ -37,13 +37,18 @@ pub(crate) enum Need {
     Bounds(Slot),
     /// The earliest offset stamped at or after the time.
     Offset(Slot, i64),
+    /// The greatest leader epoch that is at most this one, and the offset at which that ends.
+    EpochEnd(Slot, i32),
     Read(Read),
 }
 
 impl Need {
     pub(crate) fn slot(&self) -> Slot {
         match *self {
-            Self::Bounds(slot) | Self::Offset(slot, _) | Self::Read(Read { slot, .. }) => slot,
+            Self::Bounds(slot)
+            | Self::Offset(slot, _)
+            | Self::EpochEnd(slot, _)
+            | Self::Read(Read { slot, .. }) => slot,
         }
     }
 }

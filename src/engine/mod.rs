@@ -8,11 +8,13 @@
 //! | `exchange` | what the engine and a driver say to each other |
 //! | `select` | which partitions a query reads |
 //! | `scan` | covers their offsets exactly once, whatever is done with the matches |
+//! | `guide` | offsets that are known in advance not to match |
 //! | `sift` | turns a chunk into a harvest, on any thread |
 //! | `sink` | makes the answer from the harvests: a merge, a fold |
 //! | `model` | a Kafka with no sockets, and an oracle, for tests and the fuzzer |
 
 mod exchange;
+pub(crate) mod guide;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod model;
 mod scan;
@@ -26,6 +28,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 pub(crate) use exchange::{Aborted, Chunk, Layout, Need, Read, Reply, Slot};
+use guide::Guide;
 use scan::Scanner;
 pub(crate) use scan::lost;
 pub(crate) use select::Selection;
@@ -41,6 +44,8 @@ use crate::summary::{Bounds, Summary};
 /// Makes the sink, once the partitions are known. Code for a sink that no caller names is not linked.
 pub(crate) type MakeSink<T> =
     Box<dyn FnOnce(&Query, &Selection) -> Result<Box<dyn Outlet<T>>> + Send + Sync>;
+
+pub(crate) type MakeGuide = fn(&Query, &Selection) -> Option<Box<dyn Guide>>;
 
 /// A scanner and the sink that it feeds, which gives items of type `T`.
 ///
@@ -58,13 +63,15 @@ impl<T> Engine<T> {
     pub(crate) fn new(
         query: Query,
         make_sink: MakeSink<T>,
+        make_guide: MakeGuide,
         topics: &[Layout],
         monitor: Monitor,
     ) -> Result<Self> {
         query.check()?;
         let selection = Selection::new(&query, topics)?;
         let sink = make_sink(&query, &selection)?;
-        let scanner = Scanner::new(query, &selection, monitor)?;
+        let guide = sink.guide().or_else(|| make_guide(&query, &selection));
+        let scanner = Scanner::new(query, &selection, guide, monitor)?;
         Ok(Self { scanner, until_top_up: sink.items_per_top_up(), sink, has_failed: false })
     }
 
@@ -147,6 +154,11 @@ impl<T> Engine<T> {
 
     pub(crate) fn handle_offset(&mut self, slot: Slot, offset: Option<i64>) -> Result<()> {
         self.scanner.handle_offset(slot, offset, &mut *self.sink)
+    }
+
+    /// `None` means that the source cannot say.
+    pub(crate) fn handle_epoch_end(&mut self, slot: Slot, end: Option<(i32, i64)>) -> Result<()> {
+        self.scanner.handle_epoch_end(slot, end, &mut *self.sink)
     }
 
     /// A chunk gives a job, whose result goes to [`handle_sifted`](Self::handle_sifted).

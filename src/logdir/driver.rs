@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::reader::Reader;
 use super::{LogDir, Topic};
-use crate::driver::{self, Buffers, Workers, in_parallel};
+use crate::assemble;
+use crate::driver::{Buffers, Workers, in_parallel};
 use crate::engine::{Engine, MakeSink, Need, Read, Reply, Sifted, Slot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::{Isolation, Query};
@@ -55,7 +56,7 @@ impl<T: 'static> Driver<T> {
             isolation: query.isolation,
             threads: query.threads,
             workers: Workers::new(&query, move |sifted| drop(sender.send(sifted))),
-            engine: driver::engine(query, sink, &layouts, monitor.clone())?,
+            engine: assemble::engine(query, sink, &layouts, monitor.clone())?,
             dir: dir.clone(),
             topics,
             readers: HashMap::new(),
@@ -125,6 +126,7 @@ impl<T: 'static> Driver<T> {
                     Ok(true)
                 }
                 Need::Offset(_, time) => self.find_offset(slot, time).map(|()| true),
+                Need::EpochEnd(..) => self.engine.handle_epoch_end(slot, None).map(|()| true),
                 Need::Read(read) => self.read(read),
             };
             is_idle &= !has_news.map_err(|error| self.blame(slot, error))?;

@@ -37,7 +37,6 @@ mod segment;
 mod topic;
 mod transactions;
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -121,17 +120,6 @@ impl LogDir {
     pub fn stats(&self) -> Stats {
         self.monitor.stats()
     }
-}
-
-#[cfg(unix)]
-fn read_at(file: &File, position: u64, bytes: &mut [u8]) -> io::Result<()> {
-    std::os::unix::fs::FileExt::read_exact_at(file, bytes, position)
-}
-
-#[cfg(not(unix))]
-fn read_at(mut file: &File, position: u64, bytes: &mut [u8]) -> io::Result<()> {
-    io::Seek::seek(&mut file, io::SeekFrom::Start(position))?;
-    io::Read::read_exact(&mut file, bytes)
 }
 
 /// A file that is gone was removed by the broker, most likely, so that is a kind of its own.

@@ -5,8 +5,9 @@ use std::fs::File;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use super::{index, io_error, read_at};
+use super::{index, io_error};
 use crate::batch::{self, Batch, DecodeError, HEADER_BYTES, Prefix};
+use crate::driver::read_at;
 use crate::engine::damage;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{BATCH_BYTES, KIB, MIB};

@@ -14,6 +14,8 @@ use crate::driver::{first_since, in_parallel, latest};
 use crate::engine::sink::{self, Reducer};
 use crate::engine::{Layout, MakeSink};
 use crate::error::{Error, ErrorKind, Result};
+#[cfg(feature = "index")]
+use crate::index::{Index, Indexed, Indexer};
 use crate::query::{Isolation, Query};
 use crate::summary::{Bounds, Lookup};
 
@@ -51,6 +53,11 @@ impl Topic {
         &self.name
     }
 
+    /// The id of the topic's cluster, if the log directories name one and agree on it.
+    pub fn cluster_id(&self) -> Option<String> {
+        self.layout().cluster_id.as_deref().map(String::from)
+    }
+
     /// Whether this is one of the topics that Kafka keeps for itself.
     pub fn is_internal(&self) -> bool {
         ["__consumer_offsets", "__transaction_state", "__share_group_state", "__cluster_metadata"]
@@ -82,6 +89,16 @@ impl Topic {
     /// The query goes forward, and has no limit.
     pub fn fold<A: 'static>(&self, query: Query, reducer: Reducer<A>) -> Fold<A> {
         Fold::new(self.run(query, sink::fold(reducer)))
+    }
+
+    /// Builds these indexes, or brings them up to date, and gives each partition as it is done.
+    ///
+    /// The query chooses the partitions and the tuning, and nothing else. The files are written on
+    /// the caller's thread. What has been written stays good if the build is dropped or fails.
+    #[cfg(feature = "index")]
+    pub fn index(&self, index: &Index, indexers: &[Indexer], query: Query) -> Fold<Indexed> {
+        let (query, sink) = crate::index::build(index, indexers, query);
+        Fold::new(self.run(query, sink))
     }
 
     /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count

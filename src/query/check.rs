@@ -38,10 +38,23 @@ impl Query {
     }
 
     pub(crate) fn check_for_batches(&self) -> Result<()> {
-        let judges_records =
-            self.keys.is_some() || !self.filters.is_empty() || self.since.or(self.until).is_some();
         let problem = "batches are chosen by partition and offset, not by key, filter or time";
-        refuse_if(judges_records || self.is_table, problem)
+        refuse_if(self.judges_records(), problem)
+    }
+
+    #[cfg(feature = "index")]
+    pub(crate) fn check_for_index(&self) -> Result<()> {
+        let has_range = self.start.everywhere.or(self.end.everywhere).is_some()
+            || self.named_edges().next().is_some()
+            || self.checkpoint.as_ref().is_ok_and(|checkpoint| !checkpoint.marks.is_empty());
+        let has_order = self.direction == Direction::Backward || self.has_limit() || self.follow;
+        let problem = "an index is of whole partitions, read forward with no filter or limit";
+        refuse_if(has_range || has_order || self.judges_records(), problem)
+    }
+
+    fn judges_records(&self) -> bool {
+        let has_times = self.since.or(self.until).is_some();
+        self.keys.is_some() || !self.filters.is_empty() || has_times || self.is_table
     }
 
     pub(crate) fn check_for_fold(&self) -> Result<()> {

@@ -1,16 +1,15 @@
 //! Tests that a record must pass.
 
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
-use crate::error::panic_message;
+#[cfg(feature = "index")]
+use super::{IndexName, Term};
+use crate::error::{Failure, guarded};
 use crate::record::{Header, RecordRef, RecordView, same_key};
 
-/// Why a caller's code failed.
-pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
 type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, Failure> + Send + Sync;
 
 /// A test that a record must pass to be found. Filters apply before limits.
@@ -24,7 +23,12 @@ type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, Failure> + Send + Sync;
 /// let query = Query::backward().filter(Filter::header("source", "web")).filter(large).limit(20);
 /// ```
 #[derive(Clone)]
-pub struct Filter(Kind);
+pub struct Filter {
+    kind: Kind,
+    /// What every record that passes is indexed under.
+    #[cfg(feature = "index")]
+    pub(crate) term: Option<Arc<Term>>,
+}
 
 /// What a [filter](Filter::judge) makes of a record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +68,7 @@ enum Place {
 impl Filter {
     /// The key is exactly this. To look a key up, [`Query::key`](super::Query::key) is faster.
     pub fn key(key: impl AsRef<[u8]>) -> Self {
-        Self(Kind::Key(key.as_ref().into()))
+        Self::new(Kind::Key(key.as_ref().into()))
     }
 
     /// The key starts with this.
@@ -82,19 +86,26 @@ impl Filter {
     /// Some header has this name and this value.
     pub fn header(name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
         let (name, value) = (name.as_ref().to_vec(), value.as_ref().to_vec());
-        Self::custom(move |record| {
-            record.headers().any(|header| header.key() == name && header.value() == Some(&value))
-        })
+        #[cfg(feature = "index")]
+        let term = str::from_utf8(&name)
+            .map(|name| Arc::new(Term { name: IndexName::header(name), bytes: value[..].into() }));
+        let is_it =
+            move |header: Header<'_>| header.key() == name && header.value() == Some(&value);
+        Self {
+            #[cfg(feature = "index")]
+            term: term.ok(),
+            ..Self::custom(move |record| record.headers().any(&is_it))
+        }
     }
 
     /// The value holds these bytes.
     pub fn value_contains(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Kind::Holds(Finder::new(bytes.as_ref()).into_owned().into(), Place::Value))
+        Self::new(Kind::Holds(Finder::new(bytes.as_ref()).into_owned().into(), Place::Value))
     }
 
     /// The key, the value, or some header's name or value holds these bytes.
     pub fn contains(bytes: impl AsRef<[u8]>) -> Self {
-        Self(Kind::Holds(Finder::new(bytes.as_ref()).into_owned().into(), Place::Anywhere))
+        Self::new(Kind::Holds(Finder::new(bytes.as_ref()).into_owned().into(), Place::Anywhere))
     }
 
     /// A test of your own.
@@ -124,16 +135,20 @@ impl Filter {
         + Sync
         + 'static,
     ) -> Self {
-        Self(Kind::Test(Arc::new(move |record| {
-            catch_unwind(AssertUnwindSafe(|| test(record))).unwrap_or_else(|panic| {
-                Err(format!("a filter panicked: {}", panic_message(&*panic)).into())
-            })
-        })))
+        Self::new(Kind::Test(Arc::new(move |record| guarded("a filter", || test(record)))))
+    }
+
+    fn new(kind: Kind) -> Self {
+        Self {
+            kind,
+            #[cfg(feature = "index")]
+            term: None,
+        }
     }
 
     #[inline]
     pub(crate) fn test(&self, record: &RecordView<'_>) -> Result<Verdict, Failure> {
-        match &self.0 {
+        match &self.kind {
             Kind::Key(wanted) => Ok(record.key().is_some_and(|key| same_key(key, wanted)).into()),
             Kind::Holds(finder, place) => {
                 let holds =
@@ -152,12 +167,12 @@ impl Filter {
     /// Whether no record among these stored bytes can pass.
     #[inline]
     pub(crate) fn rules_out(&self, records: &[u8]) -> bool {
-        matches!(&self.0, Kind::Holds(finder, _) if finder.find(records).is_none())
+        matches!(&self.kind, Kind::Holds(finder, _) if finder.find(records).is_none())
     }
 
     /// The only key that can pass, if there is one.
     pub(crate) fn only_key(&self) -> Option<&[u8]> {
-        match &self.0 {
+        match &self.kind {
             Kind::Key(key) => Some(key),
             Kind::Holds(..) | Kind::Test(_) => None,
         }

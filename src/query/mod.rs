@@ -2,6 +2,8 @@
 
 mod check;
 mod filter;
+#[cfg(feature = "index")]
+mod index;
 mod partitioner;
 mod position;
 
@@ -11,8 +13,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use filter::Failure;
 pub use filter::{Filter, Verdict};
+#[cfg(feature = "index")]
+pub(crate) use index::{IndexFolder, IndexName, Term};
 pub use partitioner::Partitioner;
 use position::Edge;
 pub use position::Position;
@@ -64,6 +67,8 @@ pub struct Query {
     pub(crate) isolation: Isolation,
     pub(crate) follow: bool,
     pub(crate) is_table: bool,
+    #[cfg(feature = "index")]
+    pub(crate) index: Option<IndexFolder>,
     pub(crate) max_bytes: Option<u64>,
     pub(crate) max_batch_size: usize,
     pub(crate) fetch_size: Option<usize>,
@@ -130,6 +135,8 @@ impl Query {
             isolation: Isolation::default(),
             follow: false,
             is_table: false,
+            #[cfg(feature = "index")]
+            index: None,
             max_bytes: None,
             max_batch_size: BATCH_BYTES,
             fetch_size: None,

@@ -103,11 +103,12 @@ impl<T> Sink for Table<T> {
         self.inner.accept(slot, offsets, harvest)
     }
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) {
+    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
         let Some(pass) = &mut self.first_pass else { return self.inner.set_outlook(slot, outlook) };
         let is_finished = outlook == Outlook::Finished;
         let was_finished = std::mem::replace(&mut pass.is_finished[slot], is_finished);
         pass.unfinished = pass.unfinished + usize::from(was_finished) - usize::from(is_finished);
+        Ok(())
     }
 
     fn peek(&mut self) -> Next {

@@ -1,6 +1,7 @@
 //! Kafka's requests and replies. This is the only module that knows `kafka-protocol`.
 
 mod codes;
+mod epochs;
 mod fetch;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
 pub(crate) use codes::Code;
+pub(crate) use epochs::EpochEnds;
 pub(crate) use fetch::{Fetch, FetchPart, FetchedPart};
 pub(crate) use handshake::{ApiVersions, SaslAuthenticate, SaslHandshake, Versions};
 use kafka_protocol::messages::{ApiKey, RequestHeader, TopicName};

@@ -8,6 +8,8 @@ use crate::batch::Decoder;
 use crate::engine::sink::{self, Reducer};
 use crate::engine::{Chunk, Engine, Job, Layout, MakeSink, Need, Read, Reply};
 use crate::error::{Error, Result};
+#[cfg(feature = "index")]
+use crate::index::{Index, Indexer};
 use crate::query::{Isolation, Query};
 use crate::record::{Record, RecordView};
 use crate::stats::Monitor;
@@ -90,6 +92,12 @@ impl Broker {
         self.run_into(query, sink::fold(reducer), sink::accumulator)
     }
 
+    #[cfg(feature = "index")]
+    pub(crate) fn index(&mut self, index: &Index, indexers: &[Indexer], query: Query) -> Run {
+        let (query, sink) = crate::index::build(index, indexers, query);
+        self.run_into(query, sink, |_| Vec::new())
+    }
+
     fn run_into<T: 'static>(
         &mut self,
         query: Query,
@@ -98,7 +106,7 @@ impl Broker {
     ) -> Run {
         let (isolation, monitor) = (query.isolation, Monitor::new());
         let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
-        run.error = crate::driver::engine(query, sink, &self.layouts(), monitor)
+        run.error = crate::assemble::engine(query, sink, &self.layouts(), monitor)
             .and_then(|mut engine| {
                 let result = self.drive(&mut engine, isolation, places, &mut run);
                 result.as_ref().err().inspect(|_| engine.fail());
@@ -179,6 +187,10 @@ impl Broker {
             Need::Bounds(slot) => engine.handle_bounds(slot, self.logs[at].bounds())?,
             Need::Offset(slot, time) => {
                 engine.handle_offset(slot, self.offset_at(at, time, isolation))?
+            }
+            Need::EpochEnd(slot, epoch) => {
+                let end = self.logs[at].epoch_end(epoch).filter(|_| !self.whim(4));
+                engine.handle_epoch_end(slot, end)?
             }
             Need::Read(read) => {
                 let reply = self.read(at, &read, isolation);

@@ -41,7 +41,7 @@ impl<'a> Dice<'a> {
         self.below(bound as usize) as i64
     }
 
-    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+    pub(super) fn pick<T: Copy>(&mut self, options: &[T]) -> T {
         options[self.below(options.len())]
     }
 }
@@ -56,14 +56,15 @@ pub(super) fn logs(dice: &mut Dice<'_>) -> Vec<Log> {
     places.map(|(topic, partition)| log(dice, Log::new(topic, partition))).collect()
 }
 
-fn log(dice: &mut Dice<'_>, mut log: Log) -> Log {
+/// Writes some more to a log.
+pub(super) fn log(dice: &mut Dice<'_>, mut log: Log) -> Log {
     // A long log has room for the run that ends a partition.
     let (batches, most_records) =
         dice.pick(&[(0, 1), (1, 3), (6, 4), (12, 1), (30, 8), (30, 8), (40, 3), (30, 160)]);
     let step = if most_records > 100 { 2 } else { dice.pick(&[1, 30, 100]) };
     let (wrong_clocks, is_compacted, has_transactions) =
         (dice.pick(&[1 << 20, 1500, 10]), dice.one_in(3), dice.one_in(2));
-    let legacy_batches = if dice.one_in(6) { dice.below(batches + 1) } else { 0 };
+    let legacy_batches = if dice.one_in(6) && log.end == 0 { dice.below(batches + 1) } else { 0 };
     let mut clock = dice.int(500);
 
     for number in 0..batches {
@@ -117,7 +118,7 @@ fn log(dice: &mut Dice<'_>, mut log: Log) -> Log {
         log.end += dice.pick(&[1, 100_000]);
     }
     if dice.one_in(4) {
-        log.start = some_offset(dice, &log).min(log.bounds().stable_end);
+        log.start = some_offset(dice, &log).min(log.bounds().stable_end).max(log.start);
     }
     log
 }

@@ -17,6 +17,10 @@ pub(crate) struct Log {
     pub(crate) topic_id: Option<[u8; 16]>,
     /// That of the batches to come.
     pub(crate) leader_epoch: i32,
+    /// With none, it is read as files are.
+    pub(crate) leader: Option<i32>,
+    /// Each epoch and its first offset.
+    epochs: Vec<(i32, i64)>,
     pub(crate) start: i64,
     pub(crate) end: i64,
     pub(super) batches: Vec<Stored>,
@@ -48,6 +52,8 @@ impl Log {
             partition,
             topic_id: None,
             leader_epoch: 0,
+            leader: None,
+            epochs: Vec::new(),
             start: 0,
             end: 0,
             batches,
@@ -83,6 +89,9 @@ impl Log {
         {
             self.open.push(Aborted { first_offset: batch.base_offset, producer_id });
         }
+        if self.epochs.last().is_none_or(|&(epoch, _)| epoch < self.leader_epoch) {
+            self.epochs.push((self.leader_epoch, batch.base_offset));
+        }
         let mut bytes = batch.encode();
         bytes[12..16].copy_from_slice(&self.leader_epoch.to_be_bytes());
         let (bytes, offsets) = (bytes.into(), batch.base_offset..batch.last_offset + 1);
@@ -107,11 +116,17 @@ impl Log {
     /// Drops the batches from this offset on, as a new leader that lacks them does.
     pub(crate) fn truncate(&mut self, end: i64) {
         self.batches.retain(|batch| batch.offsets.end <= end);
-        (self.end, self.leader_epoch) = (end, self.leader_epoch + 1);
+        self.epochs.retain(|&(_, start)| start < end);
+        self.open.retain(|open| open.first_offset < end);
+        // A transaction whose marker has gone is open again.
+        let reopened = self.aborted.extract_if(.., |&mut (_, marker)| marker >= end);
+        self.open.extend(reopened.map(|it| it.0).filter(|it| it.first_offset < end));
+        (self.start, self.end, self.leader_epoch) =
+            (self.start.min(end), end, self.leader_epoch + 1);
     }
 
     /// Drops the batch that holds this offset, as the cleaner may.
-    #[cfg(feature = "aggregate")]
+    #[cfg(any(feature = "aggregate", feature = "index"))]
     pub(crate) fn compact_away(&mut self, offset: i64) {
         self.batches.retain(|batch| !batch.offsets.contains(&offset));
     }
@@ -135,7 +150,19 @@ impl Log {
 
     pub(super) fn bounds(&self) -> Bounds {
         let stable_end = self.open.iter().map(|open| open.first_offset).min().unwrap_or(self.end);
-        Bounds::new(self.partition, self.start, stable_end, self.end)
+        let bounds = Bounds::new(self.partition, self.start, stable_end, self.end);
+        Bounds {
+            leader: self.leader,
+            leader_epoch: self.leader.and(Some(self.leader_epoch)),
+            ..bounds
+        }
+    }
+
+    /// The greatest epoch that is at most this one, and where the next begins.
+    pub(super) fn epoch_end(&self, epoch: i32) -> Option<(i32, i64)> {
+        let at = self.epochs.partition_point(|&(known, _)| known <= epoch);
+        let end = self.epochs.get(at).map_or(self.end, |&(_, start)| start);
+        Some((self.epochs[..at].last()?.0, end))
     }
 
     pub(super) fn visible_end(&self, isolation: Isolation) -> i64 {

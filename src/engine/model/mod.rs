@@ -7,6 +7,8 @@ mod case;
 #[path = "../../../tests/support/encode.rs"]
 pub(super) mod encode;
 mod generate;
+#[cfg(feature = "index")]
+mod history;
 mod log;
 mod oracle;
 
@@ -32,5 +34,9 @@ pub(crate) fn check(choices: &[u8], seed: u64) {
             5 => case.table(),
             _ => {}
         }
+    }
+    #[cfg(feature = "index")]
+    if dice.one_in(3) {
+        history::check(logs, &mut dice, seed);
     }
 }

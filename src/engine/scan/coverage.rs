@@ -38,8 +38,11 @@ impl Coverage {
         self.open.clone()
     }
 
-    /// The unread offsets nearest the frontier, unless an obstacle lies before them.
-    pub(super) fn next_gap(&self) -> Option<Range<i64>> {
+    /// What `pick` takes of the unread offsets nearest the frontier, unless an obstacle lies before.
+    pub(super) fn next_gap(
+        &self,
+        pick: impl Fn(Range<i64>) -> Option<Range<i64>>,
+    ) -> Option<Range<i64>> {
         let mut rest = self.open();
         for Claim { offsets, state } in self.outward() {
             let (gap, beyond) = match self.direction {
@@ -48,7 +51,7 @@ impl Coverage {
                 }
                 Direction::Forward => (rest.start..offsets.start, offsets.end..rest.end),
             };
-            if !gap.is_empty() {
+            if let Some(gap) = Some(gap).filter(|gap| !gap.is_empty()).and_then(&pick) {
                 return Some(gap);
             }
             if let State::Broken(_) | State::Read(Harvest { failure: Some(_), .. }) = state {
@@ -56,7 +59,7 @@ impl Coverage {
             }
             rest = beyond;
         }
-        Some(rest).filter(|rest| !rest.is_empty())
+        Some(rest).filter(|rest| !rest.is_empty()).and_then(pick)
     }
 
     /// Marks unclaimed offsets. Their start is moved up past any that are claimed already.
@@ -103,6 +106,21 @@ impl Coverage {
             }
         }
         Some((offsets, harvest))
+    }
+
+    /// Moves the frontier to the near end of `next`, or with none all the way, as far as nothing
+    /// is claimed. The offsets between are known not to match.
+    pub(super) fn skip_to(&mut self, next: Option<Range<i64>>) {
+        let stops = next.into_iter().chain(self.outward().next().map(|it| it.offsets.clone()));
+        let Range { start, end } = self.open;
+        match self.direction {
+            Direction::Backward => {
+                self.open.end = stops.map(|it| it.end).fold(start, i64::max).min(end)
+            }
+            Direction::Forward => {
+                self.open.start = stops.map(|it| it.start).fold(end, i64::min).max(start)
+            }
+        }
     }
 
     /// The damage that the frontier has run into, if any.
@@ -185,7 +203,7 @@ mod tests {
                 );
             }
             coverage.shed(room);
-            assert_eq!((coverage.weight(), coverage.next_gap()), (kept, Some(gap)), "{room}");
+            assert_eq!((coverage.weight(), coverage.next_gap(Some)), (kept, Some(gap)), "{room}");
         }
     }
 }

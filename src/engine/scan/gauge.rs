@@ -112,6 +112,12 @@ impl Gauge {
         Size { expected_bytes: max_bytes, expected_weight, max_bytes }
     }
 
+    /// The size of a read whose bytes are known, unless reads have been falling short.
+    pub(super) fn exactly(&self, bytes: usize) -> Size {
+        let max_bytes = bytes.max(self.least_bytes);
+        Size { expected_bytes: max_bytes, expected_weight: 0, max_bytes }
+    }
+
     /// Whether to read `width` offsets too many would add little to a read of this size.
     pub(super) fn is_negligible(&self, width: i64, size: Size) -> bool {
         self.bytes(width) <= (size.max_bytes / 4).max(2 * self.batch_bytes)

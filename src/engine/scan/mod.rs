@@ -3,6 +3,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `partition` | one partition's stage, and what it does with each reply |
+//! | `inquiry` | whether its log is the one that a checkpoint or a guide knows |
 //! | `placement` | fixes its range: bounds, checkpoint, `since`, `until` |
 //! | `sweep`, `coverage` | which of that range is covered, and the harvests that wait |
 //! | `clock` | its time look-ups |
@@ -13,6 +14,7 @@ mod budget;
 mod clock;
 mod coverage;
 mod gauge;
+mod inquiry;
 mod partition;
 mod placement;
 mod plan;
@@ -28,6 +30,7 @@ pub(crate) use placement::lost;
 use plan::Planner;
 
 use super::exchange::{Chunk, Layout, Need, Read, Reply, Slot};
+use super::guide::{Guide, Placed};
 use super::select::Selection;
 use super::sift::{Harvest, Job, Sifted, Sifter, Survey, end_offset};
 use super::sink::{Next, Pass, Sink};
@@ -47,6 +50,7 @@ pub(super) struct Scanner {
     query: Query,
     monitor: Monitor,
     partitions: Vec<Partition>,
+    guide: Option<Box<dyn Guide>>,
     budget: Budget,
     pass: Pass,
     /// Needs that have not been answered, or whose chunks have not been sifted.
@@ -58,7 +62,12 @@ pub(super) struct Scanner {
 }
 
 impl Scanner {
-    pub(super) fn new(query: Query, selection: &Selection, monitor: Monitor) -> Result<Self> {
+    pub(super) fn new(
+        query: Query,
+        selection: &Selection,
+        guide: Option<Box<dyn Guide>>,
+        monitor: Monitor,
+    ) -> Result<Self> {
         let mut partitions = Vec::with_capacity(selection.len());
         for (topic, slots) in &selection.topics {
             let (likely, homes) = (likely_partitions(&query, topic), topic.homes(&query));
@@ -74,6 +83,7 @@ impl Scanner {
             query,
             monitor,
             partitions,
+            guide,
             pass: Pass::Fixed,
             outstanding: 0,
             jobs: 0,
@@ -107,7 +117,7 @@ impl Scanner {
 
         let mut has_changed = false;
         for slot in 0..self.partitions.len() {
-            self.place(slot, sink, needs);
+            self.place(slot, sink, needs)?;
             if let Some(time) = self.planner(sink, &thresholds).time_to_locate(slot) {
                 match self.partitions[slot].clock.locate(time) {
                     Located::Ask(time) => needs.push(Need::Offset(slot, time)),
@@ -170,7 +180,8 @@ impl Scanner {
     ) -> Result<()> {
         self.outstanding -= 1;
         let part = &mut self.partitions[slot];
-        part.handle_bounds(&self.query, bounds).map_err(|error| part.blame(error))?;
+        let witnesses = || self.guide.iter().flat_map(|guide| guide.witnesses(slot)).collect();
+        part.handle_bounds(&self.query, bounds, witnesses).map_err(|error| part.blame(error))?;
         self.handle_news(slot, sink)
     }
 
@@ -182,6 +193,17 @@ impl Scanner {
     ) -> Result<()> {
         self.outstanding -= 1;
         self.partitions[slot].handle_offset(offset);
+        self.handle_news(slot, sink)
+    }
+
+    pub(super) fn handle_epoch_end(
+        &mut self,
+        slot: Slot,
+        end: Option<(i32, i64)>,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        self.outstanding -= 1;
+        self.partitions[slot].handle_epoch_end(end);
         self.handle_news(slot, sink)
     }
 
@@ -255,7 +277,10 @@ impl Scanner {
             partitions.push(summary);
         }
         partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
-        Summary { partitions, checkpoint }
+        let mut summary = Summary::default();
+        (summary.partitions, summary.checkpoint) = (partitions, checkpoint);
+        self.guide.iter().for_each(|guide| guide.report(&mut summary));
+        summary
     }
 
     pub(super) fn name(&self, slot: Slot) -> (&Arc<str>, i32) {
@@ -294,8 +319,14 @@ impl Scanner {
     }
 
     /// Asks for what a partition needs before its sweep can start.
-    fn place(&mut self, slot: Slot, sink: &dyn Sink, needs: &mut Vec<Need>) {
-        match self.partitions[slot].place() {
+    fn place(&mut self, slot: Slot, sink: &dyn Sink, needs: &mut Vec<Need>) -> Result<()> {
+        let leads = |range, bounds, testimonies: &[_]| {
+            let (direction, lane_limit) = (self.query.direction, sink.lane_limit());
+            let placed = Placed { bounds, range, testimonies, direction, lane_limit };
+            self.guide.as_mut()?.leads(slot, &placed)
+        };
+        match self.partitions[slot].place(leads)? {
+            Step::EpochEnd(epoch) => needs.push(Need::EpochEnd(slot, epoch)),
             Step::Bounds => needs.push(Need::Bounds(slot)),
             Step::Offset(time) => needs.push(Need::Offset(slot, time)),
             Step::Read(window, purpose) => {
@@ -305,6 +336,7 @@ impl Scanner {
             }
             Step::Wait | Step::Done => {}
         }
+        Ok(())
     }
 
     fn begin_read(&mut self, read: Read, needs: &mut Vec<Need>) {
@@ -326,7 +358,7 @@ impl Scanner {
         part.receive(&mut read, size);
         self.jobs += 1;
 
-        let ((sieve, collector), range) = (sink.tools(read.slot), part.read_range());
+        let ((sieve, collector), range) = (sink.tools(read.slot), part.read_range(&read.window));
         let sifter = Sifter::new(
             sieve,
             self.name(read.slot),
@@ -362,12 +394,14 @@ impl Scanner {
     fn release(&mut self, slot: Slot, sink: &mut dyn Sink) -> Result<bool> {
         let part = &mut self.partitions[slot];
         let mut has_matches = false;
-        while let Some((offsets, harvest)) = part.advance(self.pass) {
+        while let Some((offsets, harvest)) =
+            part.advance(self.pass, |key| sink.wants_key(slot, key))
+        {
             has_matches |= harvest.found.is_some();
             sink.accept(slot, offsets, harvest).map_err(|error| part.blame(error))?;
         }
         let outlook = part.take_new_outlook();
-        outlook.into_iter().for_each(|outlook| sink.set_outlook(slot, outlook));
+        outlook.into_iter().try_for_each(|outlook| sink.set_outlook(slot, outlook))?;
         if has_matches && self.query.keys.is_some() {
             self.monitor.set_best(sink.best().cloned());
         }

@@ -1,14 +1,17 @@
 //! One partition of a scan: what it has learnt, and what it does with each reply.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::clock::{Clock, Floor};
 use super::gauge::Gauge;
+use super::inquiry::Inquiry;
 pub(super) use super::placement::Step;
 use super::placement::{Placement, lost, visible};
 use super::sweep::Sweep;
 use crate::checkpoint::Mark;
 use crate::engine::exchange::{Layout, NO_END, Read};
+use crate::engine::guide::{Leads, Testimony, Witness};
 use crate::engine::sift::{Epochs, Fault, Harvest, Purpose, Survey};
 use crate::engine::sink::{Delivered, Outlook, Pass};
 use crate::error::{Error, ErrorKind, Result};
@@ -45,6 +48,7 @@ pub(super) struct Partition {
     epochs: Epochs,
     /// Where an earlier scan left off.
     resumed: Option<Mark>,
+    leads: Option<Arc<Leads>>,
 }
 
 enum Stage {
@@ -53,8 +57,15 @@ enum Stage {
         asked: bool,
         again: bool,
     },
-    Placing(Placement),
+    Placing(Box<Placing>),
     Sweeping(Sweep),
+}
+
+/// The inquiry comes first, and the checkpoint's witness is the first in that.
+struct Placing {
+    bounds: Bounds,
+    inquiry: Inquiry,
+    placement: Placement,
 }
 
 impl Partition {
@@ -103,6 +114,7 @@ impl Partition {
             topic_id: topic.id,
             epochs: Epochs::default(),
             resumed: None,
+            leads: None,
         }
     }
 
@@ -120,12 +132,12 @@ impl Partition {
         Some(self.blame(self.sweep()?.obstacle()?.clone()))
     }
 
-    /// The offsets whose records count in the reads under way.
-    pub(super) fn read_range(&self) -> Range<i64> {
+    /// The offsets whose records count in a read of this window.
+    pub(super) fn read_range(&self, window: &Range<i64>) -> Range<i64> {
         match &self.stage {
             Stage::Unbounded { .. } => 0..0,
-            Stage::Placing(placement) => placement.read_range(),
-            Stage::Sweeping(sweep) => sweep.range.clone(),
+            Stage::Placing(it) => it.inquiry.read_range().unwrap_or(it.placement.read_range()),
+            Stage::Sweeping(sweep) => sweep.range_around(window.start),
         }
     }
 
@@ -152,24 +164,39 @@ impl Partition {
         Some(Mark { next_offset, leader_epoch, topic_id: self.topic_id })
     }
 
-    /// What it needs next before its sweep can start.
-    pub(super) fn place(&mut self) -> Step {
-        let placement = match &mut self.stage {
+    /// What it needs next before its sweep can start. Once its range is fixed, it asks `leads`
+    /// with that, its bounds and what the guide's witnesses said.
+    pub(super) fn place(
+        &mut self,
+        leads: impl FnOnce(Range<i64>, Bounds, &[Testimony]) -> Option<Leads>,
+    ) -> Result<Step> {
+        let own_witness = self.own_witness();
+        let Placing { bounds, inquiry, placement } = match &mut self.stage {
             Stage::Unbounded { asked: asked @ false, .. } => {
                 *asked = true;
-                return Step::Bounds;
+                return Ok(Step::Bounds);
             }
-            Stage::Placing(placement) if self.reads_under_way == 0 => placement,
-            _ => return Step::Wait,
+            Stage::Placing(placing) if self.reads_under_way == 0 => &mut **placing,
+            _ => return Ok(Step::Wait),
         };
-        let step = placement.step(&mut self.clock);
+        let step = match inquiry.step(*bounds, self.log_end) {
+            Step::Done => placement.step(&mut self.clock),
+            step => return Ok(step),
+        };
+        let (own, others) = inquiry.testimonies.split_at(own_witness.iter().len());
+        // Where the batch has been compacted away and no leader can say, there is no telling.
+        if let Some(Witness { offset, .. }) = own_witness.filter(|_| own == [Testimony::Fails]) {
+            let message = "the log has been truncated or made again since the checkpoint";
+            return Err(self.blame(Error::new(ErrorKind::LogChanged, message).at_offset(offset)));
+        }
         if let Step::Done = step {
             self.range = placement.range.clone();
+            self.leads = leads(self.range.clone(), *bounds, others).map(Arc::new);
             self.start_sweep(self.range.clone());
             // What was read on the way here says little about the range.
             (self.depth, self.gauge) = Default::default();
         }
-        step
+        Ok(step)
     }
 
     pub(super) fn begin_pass(&mut self, pass: Pass, query: &Query) {
@@ -191,14 +218,20 @@ impl Partition {
         }
     }
 
-    pub(super) fn handle_bounds(&mut self, query: &Query, bounds: Bounds) -> Result<()> {
+    pub(super) fn handle_bounds(
+        &mut self,
+        query: &Query,
+        bounds: Bounds,
+        witnesses: impl FnOnce() -> Vec<Witness>,
+    ) -> Result<()> {
         let log = visible(bounds, query.isolation);
         if let Stage::Unbounded { again: false, .. } = self.stage {
             let placement = match self.is_dormant {
                 true => Placement::of_nothing(log.clone(), self.resumed, &mut self.summary),
                 false => Placement::new(query, bounds, self.resumed, &mut self.summary)?,
             };
-            self.stage = Stage::Placing(placement);
+            let inquiry = Inquiry::new(self.own_witness().into_iter().chain(witnesses()).collect());
+            self.stage = Stage::Placing(Box::new(Placing { bounds, inquiry, placement }));
         } else if bounds.end < self.log_end {
             return Err(lost(self.log_end, bounds.start..bounds.end));
         } else {
@@ -220,6 +253,12 @@ impl Partition {
     pub(super) fn handle_offset(&mut self, offset: Option<i64>) {
         if let Some(floor) = self.clock.answer(offset) {
             self.set_floor(floor);
+        }
+    }
+
+    pub(super) fn handle_epoch_end(&mut self, end: Option<(i32, i64)>) {
+        if let Stage::Placing(placing) = &mut self.stage {
+            placing.inquiry.handle_epoch_end(end);
         }
     }
 
@@ -280,10 +319,11 @@ impl Partition {
     pub(super) fn handle_trimmed(&mut self, read: Read, start: i64) {
         match &mut self.stage {
             Stage::Unbounded { .. } => {}
-            // If the range has lost offsets too, its own reads will tell.
-            Stage::Placing(placement) => {
-                placement.handle_read(read.purpose, start, &mut self.summary)
+            Stage::Placing(it) if it.inquiry.read_range().is_some() => {
+                it.inquiry.conclude(Testimony::Unknown)
             }
+            // If the range has lost offsets too, its own reads will tell.
+            Stage::Placing(it) => it.placement.handle_read(read.purpose, start, &mut self.summary),
             Stage::Sweeping(sweep) => {
                 sweep.trim(read.window, start);
                 if self.direction == Direction::Backward {
@@ -319,9 +359,15 @@ impl Partition {
 
         match &mut self.stage {
             Stage::Unbounded { .. } => {}
-            Stage::Placing(placement) => {
-                placement.handle_survey(read.purpose, survey, &mut self.summary)?
+            Stage::Placing(it) if it.inquiry.read_range().is_some() => {
+                it.inquiry.handle_survey(&survey)
             }
+            Stage::Placing(it) => match (read.purpose, survey.fault) {
+                (Purpose::Cut(run), Some(fault)) if !run.is_whole() => return Err(fault.error),
+                (purpose, _) => {
+                    it.placement.handle_read(purpose, survey.covered.end, &mut self.summary)
+                }
+            },
             Stage::Sweeping(sweep) => {
                 debug_assert!(matches!(read.purpose, Purpose::Matches));
                 self.epochs.extend(&survey.epochs);
@@ -333,9 +379,13 @@ impl Partition {
     }
 
     /// Moves the frontier over the next island, and gives its offsets and its harvest.
-    pub(super) fn advance(&mut self, pass: Pass) -> Option<(Range<i64>, Harvest)> {
+    pub(super) fn advance(
+        &mut self,
+        pass: Pass,
+        wants_key: impl Fn(usize) -> bool,
+    ) -> Option<(Range<i64>, Harvest)> {
         let Stage::Sweeping(sweep) = &mut self.stage else { return None };
-        let next = sweep.advance();
+        let next = sweep.advance(wants_key);
         if pass == Pass::Live && !self.is_dormant {
             let PartitionSummary { range, hidden_offsets, .. } = &mut self.summary;
             let gained = sweep.coverage.open().start.saturating_sub(range.end).max(0);
@@ -355,7 +405,15 @@ impl Partition {
         (self.told.replace(outlook) != Some(outlook)).then_some(outlook)
     }
 
+    /// What the checkpoint knows of the offset before its own.
+    fn own_witness(&self) -> Option<Witness> {
+        let mark = self.resumed.filter(|mark| mark.leader_epoch.is_some() && !self.is_dormant)?;
+        let is_same_topic = mark.topic_id.and(self.topic_id).is_some();
+        let (offset, leader_epoch) = (mark.next_offset - 1, mark.leader_epoch);
+        Some(Witness { offset, leader_epoch, batch: None, is_same_topic })
+    }
+
     fn start_sweep(&mut self, range: Range<i64>) {
-        self.stage = Stage::Sweeping(Sweep::new(self.direction, range));
+        self.stage = Stage::Sweeping(Sweep::new(self.direction, range, self.leads.clone()));
     }
 }

@@ -1,10 +1,10 @@
-//! Fixing a partition's range before it is scanned: its bounds and checkpoint, then `since`, then `until`.
+//! Fixing a partition's range: its bounds and checkpoint, then `since`, then `until`.
 
 use std::ops::Range;
 
 use super::clock::{Clock, Located};
 use crate::checkpoint::Mark;
-use crate::engine::sift::{Purpose, Run, Survey};
+use crate::engine::sift::{Purpose, Run};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::UNTIL_RUN_RECORDS;
 use crate::query::{Isolation, Position, Query};
@@ -19,8 +19,6 @@ pub(super) struct Placement {
     /// The log as the query's isolation level sees it.
     log: Range<i64>,
     pub(super) range: Range<i64>,
-    /// The offset before the checkpoint and its leader epoch, until the log has confirmed that.
-    witness: Option<(i64, i32)>,
     since: Option<i64>,
     cut: Cut,
     has_probed: bool,
@@ -44,6 +42,7 @@ enum Cut {
 pub(super) enum Step {
     Bounds,
     Offset(i64),
+    EpochEnd(i32),
     Wait,
     Read(Range<i64>, Purpose),
     Done,
@@ -94,10 +93,8 @@ impl Placement {
         summary.hidden_offsets = (end - log.end.max(start)).max(0) as u64;
         summary.range = start..end.min(log.end).max(start);
         let cut = query.cut_time().map_or(Cut::Settled, |time| Cut::Locating { time });
-        let witness = resumed.and_then(|mark| Some((mark.next_offset - 1, mark.leader_epoch?)));
-        let witness = witness.filter(|(offset, _)| log.contains(offset));
         let (range, since) = (summary.range(), query.since);
-        Ok(Self { log, range, witness, since, cut, has_probed: false })
+        Ok(Self { log, range, since, cut, has_probed: false })
     }
 
     /// An empty range, where the partition's new records will start.
@@ -109,13 +106,10 @@ impl Placement {
         let start = resumed.map_or(log.end, |mark| mark.next_offset.clamp(log.start, log.end));
         summary.range = start..start;
         let (range, cut) = (summary.range(), Cut::Settled);
-        Self { log, range, witness: None, since: None, cut, has_probed: false }
+        Self { log, range, since: None, cut, has_probed: false }
     }
 
     pub(super) fn step(&mut self, clock: &mut Clock) -> Step {
-        if self.witness.is_some() {
-            return Step::Read(self.read_range(), Purpose::Probe);
-        }
         while !self.range.is_empty() {
             let time = match (self.since, self.cut) {
                 (Some(time), _) | (None, Cut::Locating { time }) => time,
@@ -147,32 +141,10 @@ impl Placement {
 
     /// The offsets whose records count in the read that is under way.
     pub(super) fn read_range(&self) -> Range<i64> {
-        match (self.witness, self.cut) {
-            (Some((offset, _)), _) => offset..offset + 1,
-            (None, Cut::Reading { first, .. }) => first..self.range.end,
-            (None, Cut::Locating { .. } | Cut::Settled) => self.log.clone(),
+        match self.cut {
+            Cut::Reading { first, .. } => first..self.range.end,
+            Cut::Locating { .. } | Cut::Settled => self.log.clone(),
         }
-    }
-
-    pub(super) fn handle_survey(
-        &mut self,
-        purpose: Purpose,
-        survey: Survey,
-        summary: &mut PartitionSummary,
-    ) -> Result<()> {
-        match (self.witness, purpose, survey.fault) {
-            (None, Purpose::Cut(run), Some(fault)) if !run.is_whole() => return Err(fault.error),
-            (Some(_), _, Some(fault)) => return Err(fault.error),
-            // Compaction may have removed the batch, and then there is no telling.
-            (Some((offset, epoch)), ..)
-                if survey.epochs.at(offset).is_some_and(|it| it != epoch) =>
-            {
-                let message = "the log has been truncated or made again since the checkpoint";
-                return Err(Error::new(ErrorKind::LogChanged, message).at_offset(offset));
-            }
-            _ => self.handle_read(purpose, survey.covered.end, summary),
-        }
-        Ok(())
     }
 
     /// Takes in a read that covered everything below `next`.
@@ -192,7 +164,6 @@ impl Placement {
             (Purpose::Cut(run), Cut::Reading { first, .. }) => {
                 self.cut = Cut::Reading { first, next, run }
             }
-            _ if self.witness.is_some() => _ = self.witness.take_if(|(offset, _)| *offset < next),
             _ => self.has_probed = true,
         }
     }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::budget::Budget;
 use super::gauge::Size;
 use super::partition::Partition;
+use super::sweep::Sweep;
 use crate::engine::exchange::{NO_END, Read, Slot};
 use crate::engine::sift::Purpose;
 use crate::engine::sink::{Demand, Pass};
@@ -63,7 +64,8 @@ impl Planner<'_> {
 
     /// A time whose look-up could rule offsets out.
     pub(super) fn time_to_locate(&self, slot: Slot) -> Option<i64> {
-        let part = Some(&self.partitions[slot]).filter(|_| self.may_go_on(slot))?;
+        let part =
+            Some(&self.partitions[slot]).filter(|it| !is_unsized(it) && !self.is_settled(slot))?;
         let Some(time) = self.threshold(slot) else { return self.time_to_unblock(slot) };
         let frontier = part.sweep()?.coverage.open().end;
         let is_far = |floor| part.gauge.bytes(width(&(floor..frontier))) > REFLOOR_BYTES;
@@ -110,7 +112,8 @@ impl Planner<'_> {
         let has_hints = self.partitions.iter().any(|part| part.is_likely);
         let is_due = |&it: &Candidate| {
             let part = &self.partitions[it.slot];
-            (part.is_likely || !is_opening) && (!self.is_guess(it) || Some(lag(part)) <= level)
+            let is_level = || !self.is_guess(it) || Some(lag(part)) <= level;
+            self.is_spot(it) || ((part.is_likely || !is_opening) && is_level())
         };
         let read = |candidate: Candidate| {
             let (window, size) = self.window(candidate, has_hints)?;
@@ -137,12 +140,25 @@ impl Planner<'_> {
         *self.thresholds.get(slot)?
     }
 
-    /// A first read must return before anything else is asked, since it shows sizes and times.
     fn may_go_on(&self, slot: Slot) -> bool {
         let part = &self.partitions[slot];
-        part.sweep().is_some()
-            && (part.reads_under_way == 0 || part.gauge.has_evidence())
-            && !self.is_settled(slot)
+        let has_sizes = |sweep: &Sweep| sweep.leads.is_some() || !is_unsized(part);
+        part.sweep().is_some_and(has_sizes) && !self.is_settled(slot)
+    }
+
+    /// Whether the partition's next read is of a spot that a guide has named.
+    fn is_spot(&self, candidate: Candidate) -> bool {
+        let part = &self.partitions[candidate.slot];
+        part.sweep().is_some_and(|sweep| sweep.leads.is_some())
+            && self.next_gap(candidate).is_some_and(|gap| self.spot_size(part, &gap).is_some())
+    }
+
+    fn spot_size(&self, part: &Partition, gap: &Range<i64>) -> Option<Size> {
+        let leads = part.sweep()?.leads.as_ref().filter(|leads| leads.is_spot(width(gap)))?;
+        Some(
+            part.gauge
+                .exactly(leads.bytes(width(gap)).min(self.cap(part).max(leads.largest_batch))),
+        )
     }
 
     /// Whether the scan may end before its ranges do.
@@ -199,20 +215,25 @@ impl Planner<'_> {
         let waiting = self.sink.waiting_weight(slot);
         let held = waiting + sweep.coverage.weight() + part.weight_under_way;
         let has_room = held < self.budget.share();
+        let gap = || sweep.next_gap(floor.unwrap_or(0), |key| self.sink.wants_key(slot, key));
+        let is_spot = || gap().is_some_and(|gap| self.spot_size(part, &gap).is_some());
         let may_read = match part.reads_under_way {
             // If one read outweighs the share, partitions would otherwise run dry one at a time,
             // and each would take a round trip of its own.
             0 => has_room || waiting == 0 || held <= part.last_weight.unwrap_or(0) / 4,
             READS_PER_PARTITION.. => false,
             _ if sweep.coverage.claims() >= CLAIMS_PER_PARTITION => false,
-            _ => has_room && part.gauge.is_settled() && !sweep.is_probing_damage(),
+            _ => has_room && !sweep.is_probing_damage() && (part.gauge.is_settled() || is_spot()),
         };
-        sweep.next_gap(floor.unwrap_or(0)).filter(|_| may_read)
+        may_read.then(gap)?
     }
 
     fn window(&self, candidate: Candidate, has_hints: bool) -> Option<(Range<i64>, Size)> {
         let gap = self.next_gap(candidate)?;
         let part = &self.partitions[candidate.slot];
+        if let Some(size) = self.spot_size(part, &gap) {
+            return Some((gap, size));
+        }
         let (cap, weight) = (self.cap(part), self.budget.share() / 2);
         let is_backward = self.query.direction == Direction::Backward;
         let mut gauge = &part.gauge;
@@ -286,6 +307,11 @@ impl Planner<'_> {
     fn cap(&self, part: &Partition) -> usize {
         part.gauge.cap(self.query.fetch_size, part.depth).min(self.budget.in_flight_room())
     }
+}
+
+/// A first read must return before anything else is asked, since it shows sizes and times.
+fn is_unsized(part: &Partition) -> bool {
+    part.reads_under_way > 0 && !part.gauge.has_evidence()
 }
 
 /// An offset below which every record is stamped before `time`, if one is known.

@@ -1,11 +1,13 @@
 //! One pass over a partition's range: the next window, the time floor, and damage.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::clock::Floor;
 use super::coverage::{Coverage, State};
 use super::placement::lost;
 use crate::engine::exchange::NO_END;
+use crate::engine::guide::{Leads, Stretch};
 use crate::engine::sift::{Fault, Harvest, Survey};
 use crate::engine::sink::Outlook;
 use crate::error::Error;
@@ -13,7 +15,11 @@ use crate::query::Direction;
 
 pub(super) struct Sweep {
     direction: Direction,
-    pub(super) range: Range<i64>,
+    range: Range<i64>,
+    /// With these, the rest of the range is covered already.
+    pub(super) leads: Option<Arc<Leads>>,
+    /// Whether a spare stretch has been needed, after which the others are read ahead too.
+    needs_spares: bool,
     pub(super) coverage: Coverage,
     /// The last time look-up, until the frontier reaches it.
     pub(super) floor: Option<Floor>,
@@ -27,7 +33,7 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    pub(super) fn new(direction: Direction, range: Range<i64>) -> Self {
+    pub(super) fn new(direction: Direction, range: Range<i64>, leads: Option<Arc<Leads>>) -> Self {
         let coverage = Coverage::new(direction, range.clone());
         Self {
             direction,
@@ -36,6 +42,8 @@ impl Sweep {
             floor: None,
             ceiling: None,
             suspect: None,
+            leads,
+            needs_spares: false,
             failure: None,
         }
     }
@@ -65,9 +73,26 @@ impl Sweep {
         self.ceiling.is_some_and(|ceiling| ceiling <= time)
     }
 
+    /// The range, or as much of it as the stretch that holds this offset.
+    pub(super) fn range_around(&self, offset: i64) -> Range<i64> {
+        let stretch = self.leads.as_ref().and_then(|leads| leads.around(offset));
+        let Range { start, end } = self.range;
+        stretch.map_or(start..end, |it| it.start.max(start)..it.end.min(end))
+    }
+
     /// The unread offsets nearest the frontier, at or above `lowest`.
-    pub(super) fn next_gap(&self, lowest: i64) -> Option<Range<i64>> {
-        let mut gap = self.coverage.next_gap().filter(|_| self.failure.is_none())?;
+    pub(super) fn next_gap(
+        &self,
+        lowest: i64,
+        wants_key: impl Fn(usize) -> bool,
+    ) -> Option<Range<i64>> {
+        let is_due =
+            |it: &Stretch| it.spare_for.is_none_or(|key| self.needs_spares && wants_key(key));
+        let pick = |gap| match &self.leads {
+            Some(leads) => Some(leads.first_in(&gap, self.direction, is_due)?.offsets),
+            None => Some(gap),
+        };
+        let mut gap = self.coverage.next_gap(pick).filter(|_| self.failure.is_none())?;
         gap.start = gap.start.max(lowest);
         match &self.suspect {
             _ if gap.is_empty() => return None,
@@ -85,7 +110,9 @@ impl Sweep {
         self.coverage.unclaim(&window);
         let rest = survey.covered.end..window.end;
         if rest.start > window.start {
-            self.coverage.claim(survey.covered, State::Read(harvest));
+            // Of a batch that starts below the range, only the rest has been sifted.
+            let start = survey.covered.start.max(self.range_around(window.start).start);
+            self.coverage.claim(start..survey.covered.end, State::Read(harvest));
         }
         let Some(Fault { error, end }) = survey.fault else { return };
         // Damage counts once a read has begun right at it.
@@ -112,7 +139,16 @@ impl Sweep {
     }
 
     /// Moves the frontier over the next island. Where there is none, it applies the floor.
-    pub(super) fn advance(&mut self) -> Option<(Range<i64>, Harvest)> {
+    pub(super) fn advance(
+        &mut self,
+        wants_key: impl Fn(usize) -> bool,
+    ) -> Option<(Range<i64>, Harvest)> {
+        if let Some(leads) = self.leads.as_ref().filter(|_| self.failure.is_none()) {
+            let is_wanted = |it: &Stretch| it.spare_for.is_none_or(&wants_key);
+            let next = leads.first_in(&self.coverage.open(), self.direction, is_wanted);
+            self.needs_spares |= next.as_ref().is_some_and(|it| it.spare_for.is_some());
+            self.coverage.skip_to(next.map(|it| it.offsets));
+        }
         if self.failure.is_none()
             && let Some((offsets, mut harvest)) = self.coverage.advance()
         {

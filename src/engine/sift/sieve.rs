@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::{Span, is_wholly_before};
 use crate::batch::{Batch, DecodeError, Decoder, Records};
 use crate::byte_set::ByteSet;
-use crate::error::{Error, ErrorKind};
-use crate::query::{Direction, Failure, Filter, Query, Verdict};
+use crate::error::{Error, ErrorKind, Failure};
+use crate::query::{Direction, Filter, Query, Verdict};
 use crate::record::{RecordRef, RecordView};
 use crate::stats::{Counter, Monitor};
 

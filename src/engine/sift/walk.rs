@@ -9,6 +9,7 @@ use super::epochs::Epochs;
 use super::transactions::Transactions;
 use crate::batch::{self, Batch, Batches, DecodeError, Decoder, Prefix};
 use crate::engine::exchange::Chunk;
+use crate::engine::guide::Stamp;
 use crate::error::{Error, ErrorKind, Limit};
 use crate::record::NO_TIMESTAMP;
 
@@ -32,6 +33,7 @@ pub(in crate::engine) struct Survey {
     /// The greatest timestamp of a batch that holds a record.
     pub(in crate::engine) greatest_time: i64,
     pub(in crate::engine) epochs: Epochs,
+    pub(in crate::engine) first: Option<Stamp>,
     pub(in crate::engine) fault: Option<Fault>,
 }
 
@@ -43,6 +45,7 @@ impl Survey {
             largest_batch: 0,
             greatest_time: NO_TIMESTAMP,
             epochs: Epochs::default(),
+            first: None,
             fault: None,
         }
     }
@@ -155,6 +158,7 @@ impl<'a> Walk<'a> {
         survey.covered.end = self.window.end.min(batch.last_offset() + 1);
         survey.bytes += batch.as_bytes().len();
         survey.largest_batch = survey.largest_batch.max(batch.as_bytes().len());
+        survey.first.get_or_insert_with(|| Stamp::of(batch));
         if let Some(epoch) = batch.leader_epoch() {
             survey.epochs.see(epoch, batch.offset()..batch.last_offset() + 1);
         }

@@ -103,8 +103,9 @@ impl Sink for Listing {
         Ok(())
     }
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) {
+    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
         self.merge.set_outlook(slot, outlook);
+        Ok(())
     }
 
     fn peek(&mut self) -> Next {

@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::{
@@ -13,8 +12,7 @@ use super::{
 };
 use crate::batch::{Batch, DecodeError, Decoder};
 use crate::engine::{MakeSink, Slot};
-use crate::error::{Result, panic_message};
-use crate::query::Failure;
+use crate::error::{Failure, Result, guarded};
 use crate::record::RecordView;
 
 type OnBatch<A> = Arc<dyn Fn(&mut A, Batch<'_>) + Send + Sync>;
@@ -121,13 +119,13 @@ where
         }
         let ((start, step), mut last) = (&*self.closures, None);
         sifter.each_match(batch, decoder, |record, _| {
-            guarded(|| step(self.accumulator.get_or_insert_with(start), record))?;
+            guarded("a reducer", || step(self.accumulator.get_or_insert_with(start), record))?;
             last = Some(record.offset());
             Ok(())
         })?;
         if let (Some(on_batch), Some(accumulator), Some(offset)) =
             (&self.on_batch, &mut self.accumulator, last)
-            && let Err(cause) = guarded(|| {
+            && let Err(cause) = guarded("a reducer", || {
                 on_batch(accumulator, batch);
                 Ok(())
             })
@@ -144,13 +142,6 @@ where
     fn take(&mut self) -> Option<Found> {
         Some(Box::new(self.accumulator.take()?))
     }
-}
-
-#[inline(always)]
-fn guarded(step: impl FnOnce() -> Result<(), Failure>) -> Result<(), Failure> {
-    catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|panic| {
-        Err(format!("a reducer panicked: {}", panic_message(&*panic)).into())
-    })
 }
 
 /// The sink gives accumulators with their type erased, so that the drivers are compiled once.
@@ -216,10 +207,11 @@ impl Sink for Folding {
         Ok(())
     }
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) {
+    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
         let is_finished = outlook == Outlook::Finished;
         let was_finished = std::mem::replace(&mut self.sources[slot].is_finished, is_finished);
         self.finished = self.finished + usize::from(is_finished) - usize::from(was_finished);
+        Ok(())
     }
 
     fn peek(&mut self) -> Next {

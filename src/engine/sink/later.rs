@@ -134,6 +134,12 @@ impl Later {
             && self.seekers_by_scope[turns.scope_of(slot)] + self.seekers_by_slot[slot] > 0
     }
 
+    pub(super) fn wants_turn(&self, turn: usize, slot: Slot) -> bool {
+        let is_full =
+            |held: &Held| held.slot == slot && held.records.len() as u64 == self.limits.per_lane;
+        self.open.contains(&turn) && !self.is_closed[turn] && !self.lanes(turn).any(is_full)
+    }
+
     /// The least timestamp among the next `left` matches of a scope, once they are all in hand.
     pub(super) fn threshold(&mut self, scope: usize, left: u64, turns: &Turns) -> Option<i64> {
         let Range { start, end } = self.open;

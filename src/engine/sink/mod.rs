@@ -32,6 +32,7 @@ pub(crate) use fold::{accumulator, fold};
 pub(crate) use records::{records, records_and_markers};
 
 use super::exchange::Slot;
+use super::guide::Guide;
 pub(crate) use super::sift::{Collector, Found, Harvest, Sieve, Sifter};
 use crate::error::Result;
 use crate::record::Record;
@@ -112,6 +113,11 @@ pub(crate) trait Demand {
         true
     }
 
+    /// Whether one for the key of this number could, in this pass. Once false, it stays so.
+    fn wants_key(&self, _: Slot, _key_number: usize) -> bool {
+        true
+    }
+
     /// The weight of this partition's matches that wait to be merged.
     fn waiting_weight(&self, _: Slot) -> usize {
         0
@@ -140,7 +146,7 @@ pub(crate) trait Sink: Demand + Send + Sync {
     /// Takes in what the next offsets of a partition gave.
     fn accept(&mut self, slot: Slot, offsets: Range<i64>, harvest: Harvest) -> Result<()>;
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook);
+    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()>;
 
     fn peek(&mut self) -> Next;
 
@@ -161,6 +167,11 @@ pub(crate) trait Sink: Demand + Send + Sync {
     /// For each slot, the time below which nothing can enter the answer any more. It may be empty.
     fn thresholds(&mut self) -> Vec<Option<i64>> {
         Vec::new()
+    }
+
+    /// What it knows of the partitions in advance, if it is a sink that does.
+    fn guide(&self) -> Option<Box<dyn Guide>> {
+        None
     }
 
     /// The share of the whole scan that is done, given that of this pass.

@@ -176,8 +176,9 @@ impl Sink for Records {
         Ok(())
     }
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) {
+    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
         self.merge.set_outlook(slot, outlook);
+        Ok(())
     }
 
     fn peek(&mut self) -> Next {
@@ -275,6 +276,15 @@ impl Demand for Records {
     fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
         self.merge.wants(slot, threshold)
             || (!self.merge.is_spent() && self.later.wants(slot, &self.turns))
+    }
+
+    fn wants_key(&self, slot: Slot, key_number: usize) -> bool {
+        match self.turns.of(key_number, slot) {
+            // What is skipped counts as delivered, and a single turn can be resumed.
+            _ if self.turns.count == 1 => true,
+            turn if self.turn == Some(turn) => self.merge.wants(slot, None),
+            turn => self.later.wants_turn(turn, slot),
+        }
     }
 
     fn waiting_weight(&self, slot: Slot) -> usize {

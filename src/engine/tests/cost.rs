@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
 use super::{Broker, Log, Run, run, topic};
-use crate::engine::{Chunk, Engine, Layout, Need, Reply, sink};
+use crate::engine::{Chunk, Layout, Need, Reply, sink};
 use crate::limits::MIB;
 use crate::query::{Filter, Partitioner, Query};
 use crate::stats::Monitor;
@@ -13,11 +13,11 @@ use crate::summary::Bounds;
 const RECORDS: i64 = 120_000;
 
 /// 120 MB in 16 partitions, one record a millisecond.
-static ORDERS: LazyLock<Vec<Log>> = LazyLock::new(|| orders(16, RECORDS));
+pub(super) static ORDERS: LazyLock<Vec<Log>> = LazyLock::new(|| orders(16, RECORDS));
 
 /// The key `age_N` is written N milliseconds before the end, where murmur2 puts it, and `stray_N`
 /// just after it where no hash does.
-fn orders(partitions: i32, records: i64) -> Vec<Log> {
+pub(super) fn orders(partitions: i32, records: i64) -> Vec<Log> {
     let count = NonZeroU32::new(partitions as u32).unwrap();
     let mut keys = vec![Vec::new(); partitions as usize];
     for time in 0..records {
@@ -198,7 +198,8 @@ fn a_partition_that_ends_before_the_floor_is_not_read_again() {
 fn a_forward_read_follows_the_last_before_that_is_sifted() {
     let (log, layout) = (&ORDERS[0], Layout::new("orders".into(), vec![0]));
     let mut engine =
-        Engine::new(Query::forward(), sink::records(), &[layout], Monitor::new()).unwrap();
+        crate::assemble::engine(Query::forward(), sink::records(), &[layout], Monitor::new())
+            .unwrap();
     engine.plan().unwrap();
     engine.handle_bounds(0, Bounds::new(0, 0, log.end, log.end)).unwrap();
 

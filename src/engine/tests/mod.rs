@@ -3,6 +3,8 @@
 mod checkpoints;
 mod cost;
 mod filters;
+#[cfg(feature = "index")]
+mod index;
 mod promises;
 #[cfg(feature = "aggregate")]
 mod table;

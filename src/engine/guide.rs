@@ -1,0 +1,130 @@
+//! Coverage that is known before a scan starts, as from an index.
+//!
+//! A guide only says which offsets cannot match. The rest are read and tested as always.
+
+#![cfg_attr(not(feature = "index"), allow(dead_code))]
+
+use std::ops::Range;
+
+use super::exchange::Slot;
+use crate::batch::Batch;
+use crate::limits::KIB;
+use crate::query::Direction;
+use crate::summary::{Bounds, Summary};
+
+const SPOT_BYTES: usize = 256 * KIB;
+
+pub(crate) trait Guide: Send + Sync {
+    /// What the partition's log must be asked, to show that it is the log that the guide knows.
+    fn witnesses(&self, slot: Slot) -> Vec<Witness>;
+
+    /// Where the partition's matches may be, unless that is anywhere.
+    fn leads(&mut self, slot: Slot, placed: &Placed<'_>) -> Option<Leads>;
+
+    fn report(&self, summary: &mut Summary);
+}
+
+/// Something that was true of one offset. Kafka never changes a log below an offset that stays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Witness {
+    pub(crate) offset: i64,
+    pub(crate) leader_epoch: Option<i32>,
+    /// The batch that ends there. It tells logs apart where the topic has no id.
+    pub(crate) batch: Option<Stamp>,
+    /// Whether the topic is known by its id to be the same.
+    pub(crate) is_same_topic: bool,
+}
+
+/// What tells one batch from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stamp {
+    pub(crate) last_offset: i64,
+    pub(crate) leader_epoch: Option<i32>,
+    pub(crate) crc: u32,
+    pub(crate) records: u32,
+}
+
+/// What the log says of a [`Witness`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Testimony {
+    Holds,
+    Fails,
+    /// The batch is gone, or cannot be read.
+    Unknown,
+}
+
+/// A partition whose range has been fixed.
+pub(crate) struct Placed<'a> {
+    pub(crate) bounds: Bounds,
+    pub(crate) range: Range<i64>,
+    /// For each of the guide's witnesses.
+    pub(crate) testimonies: &'a [Testimony],
+    pub(crate) direction: Direction,
+    /// How many matches of one key the partition can give.
+    pub(crate) lane_limit: Option<u64>,
+}
+
+/// The offsets of a partition that have to be read.
+pub(crate) struct Leads {
+    /// Ascending and disjoint.
+    pub(crate) stretches: Vec<Stretch>,
+    pub(crate) bytes_per_offset: f64,
+    pub(crate) largest_batch: usize,
+}
+
+/// Each is read as a range of its own, so it may start and end inside a batch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Stretch {
+    pub(crate) offsets: Range<i64>,
+    /// Only the key of this number can match here, and those before are likely to meet its limit.
+    pub(crate) spare_for: Option<usize>,
+}
+
+impl Stamp {
+    #[inline]
+    pub(crate) fn of(batch: Batch<'_>) -> Self {
+        Self {
+            last_offset: batch.last_offset(),
+            leader_epoch: batch.leader_epoch(),
+            crc: batch.crc(),
+            records: batch.record_count().unwrap_or(0),
+        }
+    }
+}
+
+impl Leads {
+    /// The part inside `range` of its first stretch in scan order that is `wanted`.
+    pub(super) fn first_in(
+        &self,
+        range: &Range<i64>,
+        direction: Direction,
+        wanted: impl Fn(&Stretch) -> bool,
+    ) -> Option<Stretch> {
+        let from = self.stretches.partition_point(|it| it.offsets.end <= range.start);
+        let to = self.stretches.partition_point(|it| it.offsets.start < range.end);
+        let mut inside = self.stretches.get(from..to).filter(|_| !range.is_empty())?.iter();
+        let Stretch { offsets, spare_for } = match direction {
+            Direction::Forward => inside.find(|it| wanted(it)),
+            Direction::Backward => inside.rfind(|it| wanted(it)),
+        }?;
+        let offsets = offsets.start.max(range.start)..offsets.end.min(range.end);
+        Some(Stretch { offsets, spare_for: *spare_for })
+    }
+
+    /// The whole stretch that holds an offset.
+    pub(super) fn around(&self, offset: i64) -> Option<Range<i64>> {
+        let at = self.stretches.partition_point(|it| it.offsets.end <= offset);
+        Some(self.stretches.get(at)?.offsets.clone())
+    }
+
+    /// Whether this many offsets are so few that one read, sized in advance, takes them all.
+    pub(super) fn is_spot(&self, width: i64) -> bool {
+        (width - 1) as f64 * self.bytes_per_offset <= SPOT_BYTES as f64
+    }
+
+    /// Enough for the batches of this many offsets, wherever those start.
+    pub(super) fn bytes(&self, width: i64) -> usize {
+        let ends = if width > 1 { 2 } else { 1 } * self.largest_batch;
+        (((width - 1) as f64 * self.bytes_per_offset) as usize).saturating_add(ends)
+    }
+}

@@ -1,0 +1,253 @@
+//! Building an index, or bringing it up to date: a scan of the offsets that it does not cover.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use super::collect::{Collected, Collecting};
+use super::header::Identity;
+use super::strand::Strand;
+use super::{Index, Indexer, folder};
+use crate::driver::in_parallel;
+use crate::engine::guide::{Guide, Leads, Placed, Stretch, Testimony, Witness};
+use crate::engine::sink::{
+    Collector, Delivered, Demand, Found, Harvest, Next, Outlet, Outlook, Pass, Report, Sieve, Sink,
+};
+use crate::engine::{MakeSink, Selection, Slot};
+use crate::error::{Error, Result};
+use crate::limits::{FETCH_BYTES, MIB};
+use crate::query::{IndexFolder, Isolation, Query};
+use crate::stats::lock;
+use crate::summary::Summary;
+
+/// The entries that are held before they are written, if the query's memory allows.
+const HELD_BYTES: usize = 48 * MIB;
+
+/// One partition whose indexes are up to date.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Indexed {
+    topic: Arc<str>,
+    partition: i32,
+    offsets: Range<i64>,
+    read: Range<i64>,
+    bytes: u64,
+}
+
+impl Indexed {
+    /// The topic's name.
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    /// The partition's number.
+    pub fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// The offsets that the log had.
+    pub fn offsets(&self) -> Range<i64> {
+        self.offsets.clone()
+    }
+
+    /// Those of them that had to be read.
+    pub fn read(&self) -> Range<i64> {
+        self.read.clone()
+    }
+
+    /// The size of the files of all the indexes that were asked for.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+}
+
+/// The query to run, and its sink. Records of open and aborted transactions are indexed too, so
+/// the index holds at both isolation levels, however those transactions end.
+pub(crate) fn build(index: &Index, indexers: &[Indexer], query: Query) -> (Query, MakeSink<Found>) {
+    // Of two with one name, the later replaces the earlier here as it would on disk.
+    let by_name: BTreeMap<_, _> = indexers.iter().map(|it| (it.name(), it.clone())).collect();
+    let (folder, indexers) = (index.0.clone(), by_name.into_values().collect());
+    let sink: MakeSink<Found> = Box::new(move |query, selection| {
+        query.check_for_index()?;
+        Ok(Box::new(Building::new(query, selection, &folder, indexers)?))
+    });
+    (query.isolation(Isolation::ReadUncommitted), sink)
+}
+
+struct Building {
+    sieve: Arc<Sieve>,
+    indexers: Arc<[Indexer]>,
+    hash_mask: u32,
+    state: Arc<Mutex<State>>,
+    held: usize,
+    room: usize,
+    unfinished: usize,
+    done: VecDeque<Indexed>,
+}
+
+/// What the sink shares with its guide.
+struct State {
+    /// By slot.
+    partitions: Vec<Partition>,
+    faults: Vec<Error>,
+}
+
+struct Partition {
+    /// One for each indexer.
+    strands: Vec<Strand>,
+    topic_id: Option<[u8; 16]>,
+    indexed: Indexed,
+}
+
+impl Building {
+    fn new(
+        query: &Query,
+        selection: &Selection,
+        root: &IndexFolder,
+        indexers: Arc<[Indexer]>,
+    ) -> Result<Self> {
+        let listing = |topic, indexer: &Indexer| {
+            let directory: Arc<Path> = folder::directory(&root.path, topic, &indexer.name).into();
+            folder::remove_abandoned_drafts(&directory)?;
+            Ok((folder::files(&directory)?, directory))
+        };
+        let listings = (selection.topics.iter())
+            .map(|(topic, _)| indexers.iter().map(|it| listing(topic, it)).collect())
+            .collect::<Result<Vec<Vec<_>>>>()?;
+
+        let opened = in_parallel(query.threads, selection.places.clone(), |(topic, partition)| {
+            let (layout, mut faults) = (&selection.topics[topic].0, Vec::new());
+            let strands = indexers.iter().zip(&listings[topic]).map(|(it, (files, directory))| {
+                let files = files.get(&partition).map_or(&[][..], Vec::as_slice);
+                let identity = Identity::new(layout, partition, &it.name);
+                Strand::open(directory.clone(), identity, files, &mut faults)
+            });
+            let topic = layout.name.clone();
+            let indexed = Indexed { topic, partition, offsets: 0..0, read: 0..0, bytes: 0 };
+            (Partition { strands: strands.collect(), topic_id: layout.id, indexed }, faults)
+        });
+        let (partitions, faults): (_, Vec<_>) = opened.into_iter().unzip();
+        Ok(Self {
+            sieve: Arc::new(Sieve::new(query)),
+            indexers,
+            hash_mask: root.hash_mask,
+            state: Arc::new(Mutex::new(State { partitions, faults: faults.concat() })),
+            held: 0,
+            room: HELD_BYTES.min(query.memory / 4),
+            unfinished: selection.len(),
+            done: VecDeque::new(),
+        })
+    }
+}
+
+impl Partition {
+    fn weight(&self) -> usize {
+        self.strands.iter().map(Strand::weight).sum()
+    }
+}
+
+impl Sink for Building {
+    fn guide(&self) -> Option<Box<dyn Guide>> {
+        Some(Box::new(self.state.clone()))
+    }
+
+    fn tools(&self, _: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
+        let (indexers, hash_mask) = (self.indexers.clone(), self.hash_mask);
+        (self.sieve.clone(), Box::new(Collecting { indexers, hash_mask, collected: None }))
+    }
+
+    fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut harvest: Harvest) -> Result<()> {
+        // A failure in a batch leaves part of that unindexed.
+        let collected = harvest.take::<Collected>().filter(|it| it.offsets.end <= offsets.end);
+        let Some(collected) = collected else { return Ok(()) };
+        let partitions = &mut lock(&self.state).partitions;
+        self.held -= partitions[slot].weight();
+        let mut strands = partitions[slot].strands.iter_mut().zip(&collected.terms);
+        strands.try_for_each(|(strand, terms)| strand.push(&collected, terms))?;
+        self.held += partitions[slot].weight();
+        while self.held > self.room
+            && let Some(heaviest) = partitions.iter_mut().max_by_key(|it| it.weight())
+        {
+            self.held -= heaviest.weight();
+            heaviest.strands.iter_mut().try_for_each(Strand::flush)?;
+        }
+        Ok(())
+    }
+
+    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
+        if outlook == Outlook::Finished {
+            let partition = &mut lock(&self.state).partitions[slot];
+            (self.held, self.unfinished) = (self.held - partition.weight(), self.unfinished - 1);
+            partition.strands.iter_mut().try_for_each(Strand::finish)?;
+            let bytes = partition.strands.iter().map(Strand::bytes).sum();
+            self.done.push_back(Indexed { bytes, ..partition.indexed.clone() });
+        }
+        Ok(())
+    }
+
+    fn peek(&mut self) -> Next {
+        match (self.has_item(), self.unfinished) {
+            (true, _) => Next::Item,
+            (false, 0) => Next::End,
+            (false, _) => Next::Waiting,
+        }
+    }
+
+    fn has_item(&self) -> bool {
+        !self.done.is_empty()
+    }
+
+    fn begin(&mut self, _: Pass) -> Result<()> {
+        unreachable!("a build has one pass");
+    }
+
+    fn add_partition(&mut self) {
+        unreachable!("a build does not follow");
+    }
+
+    fn report(&self, _: Slot) -> Report {
+        Report { delivered: Delivered::Scattered, is_sated: false, null_keys: 0, unjudged: None }
+    }
+
+    fn items_per_top_up(&self) -> usize {
+        usize::MAX
+    }
+}
+
+impl Outlet<Found> for Building {
+    fn take(&mut self) -> Option<Found> {
+        Some(Box::new(self.done.pop_front()?))
+    }
+}
+
+impl Demand for Building {}
+
+impl Guide for Arc<Mutex<State>> {
+    fn witnesses(&self, slot: Slot) -> Vec<Witness> {
+        let Partition { strands, topic_id, .. } = &lock(self).partitions[slot];
+        strands.iter().filter_map(|strand| strand.chain.witness(*topic_id)).collect()
+    }
+
+    /// What every index covers already need not be read.
+    fn leads(&mut self, slot: Slot, placed: &Placed<'_>) -> Option<Leads> {
+        let State { partitions, faults } = &mut *lock(self);
+        let Partition { strands, indexed, .. } = &mut partitions[slot];
+        let mut testimonies = placed.testimonies.iter().copied();
+        let starts = strands.iter_mut().map(|strand| {
+            let testimony = strand.chain.offsets().and_then(|_| testimonies.next());
+            strand.place(placed, testimony.unwrap_or(Testimony::Unknown), faults)
+        });
+        let start = starts.min().unwrap_or(placed.range.end);
+        (indexed.offsets, indexed.read) = (placed.range.clone(), start..placed.range.end);
+        let stretches = vec![Stretch { offsets: start..i64::MAX, spare_for: None }];
+        // With offsets this large, the sizes of reads are left to the gauge.
+        Some(Leads { stretches, bytes_per_offset: FETCH_BYTES as f64, largest_batch: FETCH_BYTES })
+    }
+
+    fn report(&self, summary: &mut Summary) {
+        let State { partitions, faults } = &*lock(self);
+        let kept =
+            partitions.iter().map(|it| it.indexed.read.start.abs_diff(it.indexed.offsets.start));
+        summary.index_use = (kept.sum(), faults.clone());
+    }
+}

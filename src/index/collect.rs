@@ -1,0 +1,69 @@
+//! One job of a build: the terms of a chunk's records.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::header::Volume;
+use super::indexer::{Indexer, Terms};
+use crate::batch::{Batch, DecodeError, Decoder};
+use crate::engine::guide::Stamp;
+use crate::engine::sink::{Collector, Found, Sifter};
+use crate::error::guarded;
+
+/// What some batches in a row held.
+pub(super) struct Collected {
+    /// For each indexer.
+    pub(super) terms: Vec<Terms>,
+    /// From the first batch's start to the last one's end.
+    pub(super) offsets: Range<i64>,
+    pub(super) last: Stamp,
+    pub(super) volume: Volume,
+}
+
+pub(super) struct Collecting {
+    pub(super) indexers: Arc<[Indexer]>,
+    pub(super) hash_mask: u32,
+    pub(super) collected: Option<Collected>,
+}
+
+impl Collector for Collecting {
+    fn collect(
+        &mut self,
+        batch: Batch<'_>,
+        is_visible: bool,
+        sifter: &mut Sifter,
+        decoder: &mut Decoder,
+    ) -> Result<(), DecodeError> {
+        let Self { indexers, hash_mask, collected } = self;
+        let (first, end, last) = (batch.offset(), batch.last_offset() + 1, Stamp::of(batch));
+        let collected = collected.get_or_insert_with(|| {
+            let terms = |_| Terms { entries: Vec::new(), offset: 0, hash_mask: *hash_mask };
+            let terms = indexers.iter().map(terms).collect();
+            Collected { terms, offsets: first..first, last, volume: Volume::default() }
+        });
+        let size = batch.as_bytes().len();
+        // A legacy batch does not say how many records it has, so it may have gaps.
+        let has_gaps = !batch.is_v2() || i64::from(last.records) != end - collected.offsets.end;
+        let largest_batch = size as u32;
+        collected.volume.add(Volume { batches: 1, bytes: size as u64, largest_batch, has_gaps });
+        (collected.offsets.end, collected.last) = (end, last);
+
+        if !is_visible {
+            return sifter.skip();
+        }
+        sifter.each_match(batch, decoder, |record, place| {
+            indexers.iter().zip(&mut collected.terms).try_for_each(|(indexer, terms)| {
+                terms.offset = place.offset;
+                guarded("an indexer", || (indexer.extract)(record, terms))
+            })
+        })
+    }
+
+    fn weight(&self) -> usize {
+        0
+    }
+
+    fn take(&mut self) -> Option<Found> {
+        Some(Box::new(self.collected.take()?))
+    }
+}
