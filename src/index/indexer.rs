@@ -107,10 +107,10 @@ impl Filter {
     /// Lets a query's [index](crate::Query::index) stand in front of this filter.
     ///
     /// It is a promise: the filter fails every record to which `indexer` does not give `term`.
+    /// A filter may have several terms, of which the query uses the one that leaves least to read.
     #[must_use]
     pub fn with_term(mut self, indexer: &Indexer, term: impl AsRef<[u8]>) -> Self {
-        self.term =
-            Some(Arc::new(Term { name: indexer.name.clone(), bytes: term.as_ref().into() }));
+        self.terms.push(Arc::new(Term { name: indexer.name.clone(), bytes: term.as_ref().into() }));
         self
     }
 }

@@ -71,7 +71,7 @@ pub(crate) fn guide(query: &Query, selection: &Selection) -> Option<Box<dyn Guid
         questions.extend(question(&IndexName::key(), &mut keys.iter().zip((0..).map(Some))));
     }
     // A table's filters say nothing of the versions that it has to see.
-    for term in query.filters.iter().filter_map(|it| it.term.as_ref()).filter(|_| !query.is_table) {
+    for term in query.filters.iter().flat_map(|it| &it.terms).filter(|_| !query.is_table) {
         let number = query.keys.is_none().then_some(0);
         questions.extend(question(&term.name, &mut [(&*term.bytes, number)].into_iter()));
     }

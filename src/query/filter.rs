@@ -27,7 +27,7 @@ pub struct Filter {
     kind: Kind,
     /// What every record that passes is indexed under.
     #[cfg(feature = "index")]
-    pub(crate) term: Option<Arc<Term>>,
+    pub(crate) terms: Vec<Arc<Term>>,
 }
 
 /// What a [filter](Filter::judge) makes of a record.
@@ -93,7 +93,7 @@ impl Filter {
             move |header: Header<'_>| header.key() == name && header.value() == Some(&value);
         Self {
             #[cfg(feature = "index")]
-            term: term.ok(),
+            terms: term.into_iter().collect(),
             ..Self::custom(move |record| record.headers().any(&is_it))
         }
     }
@@ -142,7 +142,7 @@ impl Filter {
         Self {
             kind,
             #[cfg(feature = "index")]
-            term: None,
+            terms: Vec::new(),
         }
     }
 

@@ -69,9 +69,10 @@ fn other_examples_parse() {
     let shell = Shell::bare();
     let mut texts: Vec<_> =
         PAGES.iter().flat_map(|name| blocks(&page(name), &["sh", "bash"])).collect();
-    for command in
-        ["", "get", "tail", "read", "grep", "table", "stats", "offsets", "batches", "topics"]
-    {
+    for command in [
+        "", "get", "tail", "read", "grep", "table", "stats", "index", "offsets", "batches",
+        "topics",
+    ] {
         let help = join_lines(&shell.stdout(&format!("kseek {command} -h")));
         texts.push(help.split_once("Usage:").unwrap().0.into());
     }
@@ -89,9 +90,10 @@ fn other_examples_parse() {
 #[test]
 fn the_reference_names_every_flag() {
     let (shell, reference) = (Shell::bare(), page("docs/commands.md"));
-    for command in
-        ["get", "tail", "read", "grep", "table", "stats", "offsets", "batches", "topics", "man"]
-    {
+    for command in [
+        "get", "tail", "read", "grep", "table", "stats", "index", "offsets", "batches", "topics",
+        "man",
+    ] {
         let help = shell.stdout(&format!("kseek {command} --help"));
         let is_flag = |word: &&str| word.starts_with("--") && word.len() > 2;
         for flag in help.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(is_flag) {

@@ -39,3 +39,18 @@ fn a_record_that_passes_as_stored_is_no_doubt() {
     let line = "kseek grep t 'raw|a.:' --value-format json --to 3 --strict --format %o";
     assert_eq!(shell().stdout(line), "210");
 }
+
+#[test]
+fn a_lone_segment_whose_log_goes_on_is_a_doubt() {
+    let (older, whole) = (partition().put(0, "k", "old"), partition().put(0, "k", "old"));
+    let shell = Shell::bare();
+    let newer = whole.put(1, "k", "new").bytes.split_off(older.bytes.len());
+    shell.write("t-0/00000000000000000000.log", older.bytes);
+    shell.write("t-0/00000000000000000001.log", newer);
+    assert_snapshot!(shell.transcript(
+        r"kseek get t k --format '%s\n' --log-dir t-0/00000000000000000000.log
+          kseek get t k --format '%s\n' --log-dir t-0/00000000000000000000.log --strict
+          kseek get t k --format '%s\n' --log-dir t-0/00000000000000000000.log --strict --to 1
+          kseek get t k --format '%s\n' --log-dir t-0 --strict"
+    ));
+}

@@ -14,6 +14,8 @@ mod docs;
 mod doubts;
 mod filters;
 mod get;
+mod index;
+mod index_answers;
 mod inspect;
 mod long;
 mod output;

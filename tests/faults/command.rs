@@ -11,6 +11,7 @@ use crate::fake::{AMPLE, Fake, Log, T0, TOPIC};
 fn command(fake: &Fake, command: &str, args: &[&str]) -> Command {
     let mut kseek = Command::new(env!("CARGO_BIN_EXE_kseek"));
     kseek.env_clear().args([command, TOPIC, "-b", &fake.address()]).args(args);
+    kseek.env("KSEEK_INDEX_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/no-index"));
     kseek
 }
 

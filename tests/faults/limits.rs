@@ -77,6 +77,7 @@ fn a_decompression_bomb_in_each_codec_is_refused_under_a_cap_on_memory_and_time(
             .arg(root.path())
             .args(flags)
             .env_clear()
+            .env("KSEEK_INDEX_DIR", root.path().join("index"))
             .output()
             .unwrap();
         let message = String::from_utf8_lossy(&output.stderr);

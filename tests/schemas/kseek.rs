@@ -17,12 +17,18 @@ pub(crate) fn testdata() -> PathBuf {
 
 /// Runs on the recorded topics, in the folder of their schema files. Spaces part the arguments.
 pub(crate) fn kseek(arguments: &str) -> Run {
-    run(&testdata().join("logs"), &testdata().join("files"), arguments)
+    run(
+        &testdata().join("logs"),
+        &testdata().join("files"),
+        TempDir::new().unwrap().path(),
+        arguments,
+    )
 }
 
-fn run(logs: &Path, folder: &Path, arguments: &str) -> Run {
+fn run(logs: &Path, folder: &Path, index_dir: &Path, arguments: &str) -> Run {
     let output = Command::new(env!("CARGO_BIN_EXE_kseek"))
         .env_clear()
+        .env("KSEEK_INDEX_DIR", index_dir)
         .current_dir(folder)
         .args(arguments.split_whitespace())
         .arg("--log-dir")
@@ -86,11 +92,11 @@ impl Scratch {
     }
 
     pub(crate) fn kseek(&self, arguments: &str) -> Run {
-        run(&self.0.path().join("logs"), self.0.path(), arguments)
+        run(&self.0.path().join("logs"), self.0.path(), &self.0.path().join("index"), arguments)
     }
 
     pub(crate) fn kseek_recorded(&self, arguments: &str) -> Run {
-        run(&testdata().join("logs"), self.0.path(), arguments)
+        run(&testdata().join("logs"), self.0.path(), &self.0.path().join("index"), arguments)
     }
 }
 

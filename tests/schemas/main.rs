@@ -8,6 +8,7 @@ mod confluent;
 mod expected;
 mod files;
 mod formats;
+mod index;
 mod kseek;
 mod registry;
 mod stand_in;

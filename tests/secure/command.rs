@@ -41,7 +41,8 @@ fn kseek(
         .args(arguments.split(' '))
         .args(["-b", &BROKER.address(listener), "--config"])
         .arg(file.path());
-    let output = command.env_clear().envs(environment.iter().copied()).output().unwrap();
+    command.env_clear().env("KSEEK_INDEX_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/no-index"));
+    let output = command.envs(environment.iter().copied()).output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(!stdout.contains(SECRET_MARK) && !stderr.contains(SECRET_MARK), "{stdout}{stderr}");

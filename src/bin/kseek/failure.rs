@@ -77,6 +77,9 @@ fn next_step(error: &kseek::Error) -> Option<&'static str> {
             DoubtKind::Missing => {
                 "read from the cluster, start later with --from, or drop --strict"
             }
+            DoubtKind::Continued => {
+                "give the file's folder to --log-dir, end sooner with --to, or drop --strict"
+            }
             _ => "try again, or drop --strict",
         },
         _ => return None,

@@ -2,8 +2,8 @@
 //!
 //! `flags` parses the command line. `source`, `search` and `print` resolve it into a place to
 //! read, a query and a way to show records, which `commands` put together; `group` sorts records
-//! into the groups that are counted. Data goes to stdout through `print`, and everything else to
-//! stderr through `report`.
+//! into the groups that are counted, and `index` says what an index knows them by. Data goes to
+//! stdout through `print`, and everything else to stderr through `report`.
 
 #![forbid(unsafe_code)]
 
@@ -12,6 +12,7 @@ mod decode;
 mod failure;
 mod flags;
 mod group;
+mod index;
 mod interrupt;
 mod print;
 mod report;

@@ -8,6 +8,7 @@ use crate::decode::NeedsFields;
 use crate::failure::{Failure, Result};
 use crate::flags::Get;
 use crate::flags::values::OrderField;
+use crate::index::Indexable;
 use crate::print::{self, Output, Printer, escape, json};
 use crate::report::{Report, words};
 use crate::search::keys::{Key, Keys};
@@ -24,6 +25,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
         return by_key_fields(flags, &search, report);
     }
     let mut session = Session::open(&flags.topic, &search, report)?;
+    session.indexable = Some(Indexable::Key);
     let mut answers = Answers::new(&keys, !flags.absent);
 
     let query = search.look_up(&keys);

@@ -9,8 +9,9 @@ use crate::decode::{Decoded, Decoder, Decoders, Form, looks_like_json};
 use crate::failure::{Failure, Result};
 use crate::flags::Format;
 use crate::flags::values::FieldTest;
+use crate::index::Indexable;
 use crate::print::escape;
-use crate::report::words;
+use crate::report::{range_offsets, words};
 use crate::search::operator;
 
 /// A sample is a courtesy, so it must cost little whatever the topic holds.
@@ -18,6 +19,9 @@ const SAMPLE_PARTITIONS: usize = 3;
 const SAMPLE_RECORDS: u64 = 20;
 const SAMPLE_BYTES: u64 = 4 << 20;
 const SHOWN_KEYS: usize = 3;
+
+/// A miss that has read this much is long. By the clock, one run's notes would differ from the next's.
+const LONG_MISS_BYTES: u64 = 100_000_000;
 
 impl Session<'_> {
     /// Finding nothing is no answer if a filter does not say what was meant.
@@ -38,6 +42,7 @@ impl Session<'_> {
 
     pub(super) fn explain_miss(&mut self, finding: &str, summary: &Summary, sample_keys: bool) {
         self.report.note(&format!("{finding}{}", self.extent(summary)));
+        self.suggest_index(summary);
         let (filters, decoders) = (&self.search.flags.filters, &self.search.decoders);
         let seeks_stored_text =
             !self.patterns.is_empty() && decoders.value.format() == Format::String;
@@ -59,6 +64,24 @@ impl Session<'_> {
         }
         self.note_missing_fields(&filters.key_where, &decoders.key, &sample);
         self.note_missing_fields(&filters.value_where, &decoders.value, &sample);
+    }
+
+    fn suggest_index(&self, summary: &Summary) {
+        let bytes = self.source.stats().bytes_read();
+        let is_covered = summary.indexed_offsets() > range_offsets(summary) / 2;
+        let is_wanted =
+            bytes >= LONG_MISS_BYTES && !is_covered && !self.search.flags.index.no_index;
+        let Some(field) = self.indexable.as_ref().filter(|_| is_wanted) else { return };
+        let topics = if let [topic] = &self.topics[..] { topic.name() } else { "TOPICS" };
+        let decoding = match field {
+            Indexable::Key | Indexable::Header(_) => "",
+            _ => ", with the same decoding flags,",
+        };
+        self.report.note(&format!(
+            "that read {}; after `kseek index {topics} --on {field}`{decoding} such a search reads \
+             next to nothing",
+            words::size(bytes)
+        ));
     }
 
     /// What was searched, where that is less than the whole topic.

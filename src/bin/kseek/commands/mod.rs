@@ -4,6 +4,7 @@ mod answer;
 mod batches;
 mod get;
 mod grep;
+mod index;
 mod manual;
 mod miss;
 mod offsets;
@@ -36,6 +37,7 @@ pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
         Command::Read(flags) => read::run(&flags, report).map(done),
         Command::Table(flags) => table::run(&flags, report).map(done),
         Command::Stats(flags) => stats::run(flags, report).map(done),
+        Command::Index(flags) => index::run(&flags, report).map(done),
         Command::Offsets(flags) => offsets::run(&flags, report).map(done),
         Command::Batches(flags) => batches::run(&flags, report).map(done),
         Command::Topics(flags) => topics::run(&flags, report).map(done),

@@ -6,6 +6,7 @@ use kseek::{DoubtKind, Query, Record, Reducer, Summary};
 
 use crate::decode::{Decoder, Decoders};
 use crate::failure::Result;
+use crate::index::Indexable;
 use crate::print::Printer;
 use crate::report::Report;
 use crate::report::caveats::Caveats;
@@ -20,6 +21,8 @@ pub(super) struct Session<'a> {
     pub(super) printer: Printer,
     /// The text that is sought in values.
     pub(super) patterns: Vec<Cow<'a, str>>,
+    /// What an index would have to be on to serve the search.
+    pub(super) indexable: Option<Indexable>,
     caveats: Caveats,
     noted_undecodable: [bool; 2],
     /// The sides to watch for records that a configured registry could have decoded.
@@ -47,6 +50,7 @@ impl<'a> Session<'a> {
             topics,
             printer,
             patterns: flags.filters.patterns().collect(),
+            indexable: Indexable::tested_by(&flags.filters),
             caveats: Caveats::default(),
             noted_undecodable: [false; 2],
             undecoded: undecoded.map(|(decoder, _)| decoder).collect(),
@@ -80,7 +84,7 @@ impl<'a> Session<'a> {
         let _progress = self.report.progress(scan.monitor());
         let drained = scan.drive(|step| self.step(step, &mut take));
         let summary = scan.summary();
-        self.report.count_gaps(&summary);
+        self.report.count_coverage(&summary);
         drained.map(|()| summary)
     }
 
@@ -98,7 +102,7 @@ impl<'a> Session<'a> {
             take(accumulator?)
         });
         let summary = fold.summary();
-        self.report.count_gaps(&summary);
+        self.report.count_coverage(&summary);
         drained.map(|()| summary)
     }
 

@@ -6,6 +6,7 @@ use super::answer::Answer;
 use super::session::Session;
 use crate::failure::Result;
 use crate::flags::Table;
+use crate::index::Indexable;
 use crate::interrupt;
 use crate::report::Report;
 use crate::search::Search;
@@ -19,9 +20,12 @@ pub(super) fn run(flags: &Table, report: &mut Report) -> Result<()> {
     }
     let query = search.scan(latest, flags.limit)?;
     interrupt::exit_on_closed_pipe();
-    let is_found = answer.give(&mut Session::open(&flags.topic, &search, report)?, query)?;
+    let mut session = Session::open(&flags.topic, &search, report)?;
+    // Any other filter comes after the latest is chosen, for which every version is read.
+    session.indexable.take_if(|field| !matches!(field, Indexable::Key));
+    let is_found = answer.give(&mut session, query)?;
     if !is_found && !flags.deleted && flags.search.filters.test_keys() {
-        report.note("deleted keys are left out; --deleted shows them");
+        session.report.note("deleted keys are left out; --deleted shows them");
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod json;
 mod judge;
+mod recipe;
 #[cfg_attr(not(feature = "schemas"), path = "no_schema.rs")]
 mod schema;
 
@@ -13,6 +14,7 @@ use uuid::Uuid;
 
 pub(crate) use self::json::looks_like_json;
 pub(crate) use self::judge::{NotJson, Text};
+pub(crate) use self::recipe::Recipe;
 #[cfg(feature = "schemas")]
 pub(crate) use self::schema::Args as SchemaFlags;
 use self::schema::Schema;

@@ -2,7 +2,7 @@
 
 use kseek::{Properties, RecordView};
 
-use super::{Decimals, Fault, Side};
+use super::{Decimals, Fault, Recipe, Side};
 use crate::flags::{DecodingFlags, Format};
 
 pub(super) enum Schema {}
@@ -28,6 +28,22 @@ impl Schema {
             ));
         }
         Ok(None)
+    }
+
+    pub(super) fn describe(
+        &self,
+        _: &DecodingFlags,
+        _: &Properties,
+        _: &mut Recipe,
+    ) -> Result<(), String> {
+        match *self {}
+    }
+
+    pub(super) fn lend_login(
+        _: (&DecodingFlags, &Properties),
+        _: (&mut DecodingFlags, &mut Properties),
+    ) -> Result<(), String> {
+        Ok(())
     }
 
     pub(super) fn write(

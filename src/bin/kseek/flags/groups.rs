@@ -36,6 +36,8 @@ pub(crate) struct SearchFlags {
     #[command(flatten)]
     pub(crate) decoding: DecodingFlags,
     #[command(flatten)]
+    pub(crate) index: IndexFlags,
+    #[command(flatten)]
     pub(crate) tuning: TuningFlags,
 }
 
@@ -307,6 +309,23 @@ impl fmt::Display for Format {
 fn value_formats() -> impl TypedValueParser<Value = Format> {
     let names = ["string", "hex", "base64", "json", "registry", "avro", "protobuf"];
     PossibleValuesParser::new(names).try_map(|name| Format::from_str(&name, false))
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Index")]
+pub(crate) struct IndexFlags {
+    #[command(flatten)]
+    pub(crate) folder: IndexFolderFlags,
+    /// Use no index; the answer is the same
+    #[arg(long, hide_short_help = true)]
+    pub(crate) no_index: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct IndexFolderFlags {
+    /// The folder of indexes [env: KSEEK_INDEX_DIR] [default: ~/.cache/kseek/index]
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    pub(crate) index_dir: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -19,7 +19,8 @@ pub(super) fn exit(error: &clap::Error, arguments: &[OsString]) -> ! {
 
     if unknown && stray.starts_with('-') && command_at(arguments).is_none() {
         report::error(
-            "a command is missing: get, tail, read, grep, table, stats, offsets, batches or topics",
+            "a command is missing: get, tail, read, grep, table, stats, index, offsets, batches or \
+             topics",
             None,
         );
     } else if unknown && sets_property && !stray.starts_with('-') {

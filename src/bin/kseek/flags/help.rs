@@ -17,6 +17,7 @@ Examples:
   kseek read orders -r -n 1 --where /status=failed  the newest that matches
   kseek table orders --count-by /status             orders by current status
   kseek stats orders                                keys, sizes and skew
+  kseek index orders                                make old keys as quick as new
   kseek offsets orders                              is data still arriving?
 
 Say where Kafka is with -b or KSEEK_BROKERS, --config FILE, or --log-dir DIR.
@@ -78,6 +79,16 @@ Examples:
   kseek stats orders --since 1h           of the last hour
   kseek stats orders --header source=web  of some records
   kseek stats 'orders*' --json            one object a topic";
+
+pub(super) const INDEX: &str = "\
+Examples:
+  kseek index orders                       by key; again, to bring it up to date
+  kseek index orders --on header:trace-id  for --header trace-id=VALUE
+  kseek index orders --on /customer        for --where /customer=VALUE
+  kseek index --list                       what is indexed, and its size
+  kseek index orders --drop                delete its indexes
+
+The other commands use an index with no flag. It changes their cost, never their answer.";
 
 pub(super) const OFFSETS: &str = "\
 Examples:

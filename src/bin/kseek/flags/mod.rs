@@ -17,6 +17,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 pub(crate) use self::groups::*;
 use self::time::OffsetTime;
 use self::values::OrderField;
+use crate::index::Indexable;
 
 /// Parses the process's arguments, or exits with help or a usage error.
 pub(crate) fn parse() -> Command {
@@ -75,6 +76,9 @@ pub(crate) enum Command {
     /// Show what a topic holds: records, keys, sizes, times and skew
     #[command(help_template = help::TEMPLATE, before_help = help::STATS)]
     Stats(Stats),
+    /// Build or update a local index, with which old and absent keys are found at once
+    #[command(help_template = help::TEMPLATE, before_help = help::INDEX)]
+    Index(Index),
     /// Show where each partition starts and ends, and the time of its last record
     #[command(help_template = help::TEMPLATE, before_help = help::OFFSETS)]
     Offsets(Offsets),
@@ -101,6 +105,7 @@ impl Command {
             | Self::Grep(Grep { search, .. })
             | Self::Table(Table { search, .. }) => search.report,
             Self::Stats(Stats { report, .. })
+            | Self::Index(Index { report, .. })
             | Self::Offsets(Offsets { report, .. })
             | Self::Batches(Batches { report, .. })
             | Self::Topics(Topics { report, .. }) => *report,
@@ -240,13 +245,15 @@ pub(crate) struct Stats {
     #[command(flatten)]
     decoding: DecodingFlags,
     #[command(flatten)]
+    index: IndexFlags,
+    #[command(flatten)]
     tuning: TuningFlags,
 }
 
 impl Stats {
     /// The topic, and a search with no limit and no layout for records.
     pub(crate) fn into_search(self) -> (String, SearchFlags) {
-        let Self { topic, source, range, time, filters, report, decoding, tuning } = self;
+        let Self { topic, source, range, time, filters, report, decoding, index, tuning } = self;
         let (per_partition, output) = Default::default();
         (
             topic,
@@ -259,10 +266,43 @@ impl Stats {
                 output,
                 report,
                 decoding,
+                index,
                 tuning,
             },
         )
     }
+}
+
+#[derive(Args)]
+pub(crate) struct Index {
+    #[arg(help = TOPIC, required_unless_present = "list")]
+    pub(crate) topic: Option<String>,
+    /// Index key, header:NAME, /json/pointer or key:/json/pointer; repeatable [default: all that
+    /// the topic is indexed on, or else key]
+    #[arg(long, value_name = "FIELD")]
+    pub(crate) on: Vec<Indexable>,
+    #[command(flatten)]
+    pub(crate) partitions: PartitionFlags,
+    /// Show the indexes in the folder, of every cluster
+    #[arg(long, conflicts_with_all = ["drop", "partitions"])]
+    pub(crate) list: bool,
+    /// Delete the topic's indexes, or those that --on names
+    #[arg(long, conflicts_with = "partitions")]
+    pub(crate) drop: bool,
+    /// For --drop: a cluster as --list names it, so that it need not be asked
+    #[arg(long, value_name = "ID", requires = "drop", allow_hyphen_values = true)]
+    #[arg(hide_short_help = true)]
+    pub(crate) cluster: Option<String>,
+    #[command(flatten)]
+    pub(crate) folder: IndexFolderFlags,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+    #[command(flatten)]
+    pub(crate) decoding: DecodingFlags,
+    #[command(flatten)]
+    pub(crate) tuning: TuningFlags,
 }
 
 #[derive(Args)]

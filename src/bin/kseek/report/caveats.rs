@@ -29,6 +29,12 @@ impl Caveats {
     /// Notes the doubts of a finished scan, and how its range differs from the one asked for.
     pub(crate) fn note_all(&mut self, report: &Report, summary: &Summary) {
         self.note(report, summary.doubts());
+        if let Some(faults) = index_faults(summary) {
+            report.note(&format!(
+                "part of the index was not used, which only costs time ({faults}); `kseek index` \
+                 mends it"
+            ));
+        }
         if summary.null_keys() > 0 {
             let records = words::count(summary.null_keys(), "record has", "records have");
             report.note(&format!("{records} a null key, and so no place in the table"));
@@ -42,6 +48,15 @@ impl Caveats {
             report.note(&format!("offsets outside the log were clamped ({places})"));
         }
     }
+}
+
+/// The first of them, since one cause tends to spoil every partition.
+pub(crate) fn index_faults(summary: &Summary) -> Option<String> {
+    Some(match summary.index_faults() {
+        [] => return None,
+        [only] => only.to_string(),
+        [first, rest @ ..] => format!("{first}; and {} more", rest.len()),
+    })
 }
 
 fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
@@ -84,7 +99,7 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             places(below)
         ),
         DoubtKind::Continued => format!(
-            "newer records are in the segments beside this file ({})",
+            "newer records are in the segments beside this file ({}); give its folder to --log-dir",
             places(|offsets| format!("from offset {}", offsets.start))
         ),
         _ => words::list(doubts.iter().map(Doubt::to_string)),

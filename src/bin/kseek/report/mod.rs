@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anstyle::AnsiColor;
-use kseek::{Monitor, Stats, Summary};
+use kseek::{Monitor, PartitionSummary, Stats, Summary};
 use serde_json::json;
 
 use self::progress::Progress;
@@ -23,6 +23,8 @@ pub(crate) struct Report {
     stats: Stats,
     hidden_offsets: u64,
     until_cuts: usize,
+    range_offsets: u64,
+    indexed_offsets: u64,
     noted_throttling: bool,
 }
 
@@ -35,6 +37,8 @@ impl Report {
             stats: Stats::default(),
             hidden_offsets: 0,
             until_cuts: 0,
+            range_offsets: 0,
+            indexed_offsets: 0,
             noted_throttling: false,
         }
     }
@@ -67,8 +71,10 @@ impl Report {
         }
     }
 
-    pub(crate) fn count_gaps(&mut self, summary: &Summary) {
+    pub(crate) fn count_coverage(&mut self, summary: &Summary) {
         (self.hidden_offsets, self.until_cuts) = (summary.hidden_offsets(), summary.until_cuts());
+        (self.range_offsets, self.indexed_offsets) =
+            (range_offsets(summary), summary.indexed_offsets());
     }
 
     /// Says so, once, if a quota is the reason for the wait.
@@ -100,6 +106,8 @@ impl Report {
             "until_cuts": self.until_cuts,
             "retries": self.stats.retries(),
             "throttled_ms": self.stats.throttled().as_millis(),
+            "range_offsets": self.range_offsets,
+            "indexed_offsets": self.indexed_offsets,
         });
         object.to_string()
     }
@@ -117,8 +125,18 @@ impl Report {
         if stats.retries() > 0 {
             text += &format!(", {}", words::count(stats.retries(), "retry", "retries"));
         }
+        if self.indexed_offsets > 0 {
+            let range = words::count(self.range_offsets, "offset", "offsets");
+            text += &format!("; the index covered {} of {range}", self.indexed_offsets);
+        }
         text
     }
+}
+
+/// How many offsets an answer covers.
+pub(crate) fn range_offsets(summary: &Summary) -> u64 {
+    let ranges = summary.partitions().iter().map(PartitionSummary::range);
+    ranges.fold(0, |sum, range| sum.saturating_add(range.end.abs_diff(range.start)))
 }
 
 pub(crate) fn error(message: &str, next_step: Option<&str>) {

@@ -17,6 +17,7 @@ pub(super) fn resolve(
     flags: &FilterFlags,
     decoders: &Decoders,
     suspects: &mut Vec<Arc<Suspect>>,
+    with_terms: impl Fn(Filter, &[FieldTest], &Arc<Decoder>) -> Filter,
 ) -> Result<Vec<Filter>> {
     let mut filters = Vec::new();
     if let Some(prefix) = &flags.key_prefix {
@@ -27,7 +28,14 @@ pub(super) fn resolve(
         None => Filter::has_header(header),
     }));
 
-    filters.extend(fields(&flags.key_where, &decoders.key, suspects));
+    let sides = [(&flags.key_where, &decoders.key), (&flags.value_where, &decoders.value)];
+    let side_filters = sides.map(|(tests, it)| Some((fields(tests, it, suspects)?, tests, it)));
+    // A suspect is borne out by records that do not match, which an index would keep from it.
+    let [key_fields, value_fields] = side_filters.map(|side| {
+        let (filter, tests, decoder) = side?;
+        Some(if suspects.is_empty() { with_terms(filter, tests, decoder) } else { filter })
+    });
+    filters.extend(key_fields);
 
     let mut texts: Vec<_> = flags.contains.iter().map(|text| text.as_encoded_bytes()).collect();
     if decoders.value.format() == Format::String {
@@ -43,7 +51,7 @@ pub(super) fn resolve(
         };
         filters.push(Filter::judge(move |record| Ok(decoder.judge_text(record, &passes)?)));
     }
-    filters.extend(fields(&flags.value_where, &decoders.value, suspects));
+    filters.extend(value_fields);
     Ok(filters)
 }
 

@@ -13,6 +13,7 @@ pub(crate) mod range;
 
 use std::sync::Arc;
 
+use kseek::index::Index;
 use kseek::{Filter, Isolation, Partitioner, Query};
 
 pub(crate) use self::filters::grep;
@@ -23,6 +24,7 @@ use crate::decode::{Decoders, NeedsFields};
 use crate::failure::{Failure, Result};
 use crate::flags::time::{Clock, Lateness};
 use crate::flags::{Hash, IsolationLevel, SearchFlags, TuningFlags};
+use crate::index::{self, FieldIndexer};
 use crate::print::Calendar;
 use crate::source::config::Config;
 
@@ -37,6 +39,7 @@ pub(crate) struct Search<'a> {
     until: Option<i64>,
     key: Option<Vec<u8>>,
     filters: Vec<Filter>,
+    index: Option<Index>,
 }
 
 impl<'a> Search<'a> {
@@ -64,8 +67,33 @@ impl<'a> Search<'a> {
         let key = flags.filters.key.as_ref().map(|key| key.as_encoded_bytes());
         let key = key.map(|key| decoders.key.encode(key)).transpose()?;
         let mut suspects = Vec::new();
-        let filters = filters::resolve(&flags.filters, &decoders, &mut suspects)?;
-        Ok(Self { flags, config, decoders, isolation, suspects, range, since, until, key, filters })
+        let index = index::to_search(&flags.index);
+        let filters = filters::resolve(
+            &flags.filters,
+            &decoders,
+            &mut suspects,
+            |filter, tests, decoder| {
+                let recipe = || decoder.recipe(&flags.decoding, &config.properties).ok();
+                let Some(recipe) = index.as_ref().and_then(|_| recipe()) else { return filter };
+                tests.iter().fold(filter, |filter, test| {
+                    FieldIndexer::new(&test.pointer, decoder, &recipe)
+                        .promise(filter, &test.expected)
+                })
+            },
+        )?;
+        Ok(Self {
+            flags,
+            config,
+            decoders,
+            isolation,
+            suspects,
+            range,
+            since,
+            until,
+            key,
+            filters,
+            index,
+        })
     }
 
     /// A look-up of these keys, newest first.
@@ -106,7 +134,7 @@ impl<'a> Search<'a> {
     fn narrow(&self, query: Query) -> Query {
         let time = &self.flags.time;
         let mut query = tune(self.range.apply(query), &self.flags.tuning);
-        query = query.isolation(self.isolation);
+        query = self.index.iter().fold(query.isolation(self.isolation), Query::index);
         if time.no_time_lookup {
             query = query.no_time_lookup();
         }

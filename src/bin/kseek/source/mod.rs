@@ -6,12 +6,13 @@ mod topics;
 
 use std::collections::BTreeMap;
 
+use kseek::index::{Index, Indexed, Indexer};
 use kseek::logdir::{self, LogDir};
 use kseek::{Bounds, Client, Properties, Query, Reducer, Stats};
 use tokio::runtime::{self, Runtime};
 
 pub(crate) use self::scan::{Batches, Fold, Scan, Step};
-pub(crate) use self::topics::names_several;
+pub(crate) use self::topics::{TopicNames, names_several};
 use crate::failure::Result;
 use crate::flags::SourceFlags;
 
@@ -115,6 +116,13 @@ impl Topic {
         }
     }
 
+    pub(crate) fn cluster_id(&self) -> Option<String> {
+        match self {
+            Self::Cluster(_, topic) => topic.cluster_id(),
+            Self::Files(topic) => topic.cluster_id(),
+        }
+    }
+
     pub(crate) fn is_internal(&self) -> bool {
         match self {
             Self::Cluster(_, topic) => topic.is_internal(),
@@ -158,6 +166,15 @@ impl Topic {
                 runtime.block_on(topic.max_timestamp_offsets(partitions))
             }
             Self::Files(topic) => topic.max_timestamp_offsets(partitions),
+        }
+    }
+
+    pub(crate) fn index(&self, index: &Index, indexers: &[Indexer], query: Query) -> Fold<Indexed> {
+        match self {
+            Self::Cluster(runtime, topic) => {
+                Fold::Cluster(runtime, topic.index(index, indexers, query))
+            }
+            Self::Files(topic) => Fold::Files(topic.index(index, indexers, query)),
         }
     }
 

@@ -1,6 +1,6 @@
 //! From the TOPIC argument to topics.
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 use kseek::ErrorKind;
 
 use super::{Source, Topic};
@@ -15,6 +15,24 @@ pub(crate) fn names_several(argument: &str) -> bool {
 
 fn is_glob(item: &str) -> bool {
     item.contains(['*', '?', '[', '{'])
+}
+
+fn matcher(glob: &str) -> Result<GlobMatcher> {
+    let glob = GlobBuilder::new(glob).empty_alternates(true).build();
+    Ok(glob.map_err(|error| error.to_string())?.compile_matcher())
+}
+
+/// A name, a list or a glob, for topics that no source need have any more.
+pub(crate) struct TopicNames(Vec<GlobMatcher>);
+
+impl TopicNames {
+    pub(crate) fn new(argument: &str) -> Result<Self> {
+        split(argument).into_iter().map(matcher).collect::<Result<_>>().map(Self)
+    }
+
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        self.0.iter().any(|matcher| matcher.is_match(name))
+    }
 }
 
 impl Source {
@@ -43,11 +61,7 @@ impl Source {
         let all = self.all_topics()?;
         let mut wanted = vec![false; all.len()];
         for &glob in globs {
-            let matcher = GlobBuilder::new(glob)
-                .empty_alternates(true)
-                .build()
-                .map_err(|error| error.to_string())?
-                .compile_matcher();
+            let matcher = matcher(glob)?;
             // As with a shell's dot files, Kafka's own topics have to be asked for.
             let matches = |topic: &Topic| {
                 matcher.is_match(topic.name()) && (!topic.is_internal() || glob.starts_with('_'))

@@ -1,5 +1,7 @@
 //! The flags that say where schemas come from.
 
+mod recipe;
+
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 

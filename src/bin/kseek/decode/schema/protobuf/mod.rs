@@ -48,6 +48,11 @@ impl Schema {
         Ok(Self { file: files::compile_texts(main, imports)?, chosen: None, flag_prefix: "--" })
     }
 
+    /// The compiled file and its imports.
+    pub(super) fn descriptors(&self) -> Vec<u8> {
+        self.file.parent_pool().encode_to_vec()
+    }
+
     pub(super) fn decode(&self, bytes: &[u8], decimals: Decimals) -> Result<Value, String> {
         let mut messages = self.file.messages();
         match (self.chosen.clone(), messages.next(), messages.next()) {

@@ -15,7 +15,7 @@ use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 use crate::text;
 
 // The values are plain strings, checked later, because clap quotes a value that it rejects.
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 #[group(id = "registry")]
 pub(crate) struct Flags {
     /// A Confluent-compatible Schema Registry [property: schema.registry.url]
@@ -71,6 +71,20 @@ const AUTHORIZATION: &str = "authorization";
 impl Flags {
     pub(crate) fn has_url(&self) -> bool {
         self.schema_registry.is_some()
+    }
+
+    /// The registry's URLs, with no credentials in them.
+    pub(crate) fn urls(&self, config: &kseek::Properties) -> Result<Option<String>, String> {
+        let (_, Some(typed)) = self.split_off_url(config) else { return Ok(None) };
+        let urls = split_urls(&typed).map(|url| Ok(split_user(url)?.0));
+        Ok(Some(urls.collect::<Result<Vec<_>, String>>()?.join(",")))
+    }
+
+    /// The other flags, and the URLs as they were typed, here or in the properties.
+    pub(crate) fn split_off_url(&self, config: &kseek::Properties) -> (Self, Option<String>) {
+        let mut rest = self.clone();
+        let typed = rest.schema_registry.take().or_else(|| Properties(config).prefixed("url"));
+        (rest, typed)
     }
 
     pub(super) fn resolve(&self, config: &kseek::Properties) -> Result<Option<Settings>, String> {

@@ -1,0 +1,113 @@
+//! With an index, a search prints, notes and exits as it does without.
+
+use fastrand::Rng;
+
+use crate::support::Shell;
+use crate::support::log::{Partition, Record, partition};
+
+/// Spellings of a few values, and values that are nearly those.
+const SCALARS: &str = r#"1 1.0 10e-1 0.1E+1 "1" "1.0" "\u0031" 100 1e2 "1e2" "01" 0 -0.0 -1 1e400
+    10e399 1e99999999999 9007199254740992 9007199254740993 true "true" null "null" "" "x" "\u0078"
+    "é" "\u00e9" "😀" "\ud83d\ude00" "=x" [1] {"c":1} {"@kseek.decimal":"1.00"}"#;
+const TYPED: &str = "1 1.0 1e0 01 100 1e2 0 -0 -1 1e400 1e99999999999 9007199254740993 true null x \
+                     é 😀 [1] =x absent";
+
+fn pick<'a>(rng: &mut Rng, words: &'a str) -> &'a str {
+    rng.choice(Vec::from_iter(words.split_whitespace())).unwrap()
+}
+
+/// One in `rarity` or so is of a kind on which a filter may be unsure.
+fn document(rng: &mut Rng, rarity: u32) -> Option<Vec<u8>> {
+    let (a, b) = (pick(rng, SCALARS), pick(rng, SCALARS));
+    let text = match (rng.u32(..rarity), rng.u32(..8)) {
+        (0, 0) => format!(r#"{{"a":{a},"b":"\ud83d"}}"#),
+        (0, 1) => format!(r#"{{"a":"\uDE00","b":{b}}}"#),
+        (0, 2) => format!(r#"{{"a":{a},"b":{b}"#),
+        (0, 3) => format!(r#"{{"a":{a},,"b":{b}}}"#),
+        (0, 4) => return Some([&br#"{"a":1,"b":""#[..], b"\xff\"}"].concat()),
+        (0, 5) => "plain text".into(),
+        (0, 6) => String::new(),
+        (0, _) => " ".into(),
+        (_, 0) => return None,
+        (_, 1) => format!(r#"{{"a":{b},"b":1,"\u0061":{a}}}"#),
+        (_, 2) => format!(" {{ \"b\" : {b} ,\n\"a\" : {a} }} "),
+        (_, 3) => a.into(),
+        _ => format!(r#"{{"a":{a},"b":{b}}}"#),
+    };
+    Some(text.into())
+}
+
+/// Only the middle has awkward documents, so that searches of its ends have no doubt.
+fn log(rng: &mut Rng) -> Partition {
+    (0..400).fold(partition(), |log, second| {
+        let rarity = if (100..300).contains(&second) { 20 } else { u32::MAX };
+        let (key, value) = (document(rng, rarity), document(rng, rarity));
+        let headers = [("h", Some(pick(rng, "1 2 x").as_bytes())), ("h", None), ("h", Some(b"3"))];
+        let (key, value, headers) = (key.as_deref(), value.as_deref(), &headers[..rng.usize(..4)]);
+        log.add(Record { second, key, value, headers, ..Record::default() })
+    })
+}
+
+fn search(rng: &mut Rng) -> String {
+    let commands = [
+        "read t",
+        "read t -n 2",
+        "read t --count",
+        "read t --count-by /b",
+        "tail t -n 3",
+        "grep t b",
+        "get t 1 true '\"x\"' -n 2",
+        "table t",
+        "table t --key 1",
+        "stats t --json",
+    ];
+    let mut line = String::from(rng.choice(commands).unwrap());
+    for _ in 0..[1, 1, 1, 2][rng.usize(..4)] {
+        let flag = pick(rng, "--where --where --key-where");
+        let typed = if rng.u8(..20) == 0 { "" } else { pick(rng, TYPED) };
+        line += &format!(" {flag} '{}={typed}'", pick(rng, "/a /a /a /b /b /a/c /a>"));
+    }
+    if rng.u8(..6) == 0 {
+        line += " --header h=3";
+    }
+    if rng.bool() {
+        line += &format!(" -p {} --from {}", rng.u8(..2), rng.u16(..400));
+    }
+    line + ["", "", "", " --strict"][rng.usize(..4)]
+}
+
+#[test]
+fn awkward_json_is_answered_alike() {
+    let (mut found, mut doubted, mut spared) = (0, 0, 0);
+    for (seed, decoding) in [(0, ""), (1, "--key-format json --value-format json")] {
+        let mut rng = Rng::with_seed(seed);
+        let shell = Shell::with([("t-0", log(&mut rng)), ("t-1", log(&mut rng))]);
+        let fields = "--on key --on header:h --on /a --on /b --on /a/c --on '/a>' --on key:/a";
+        shell.stdout(&format!("kseek index t {fields} {decoding}"));
+        for _ in 0..80 {
+            let line = format!("kseek {} {decoding} --stats", search(&mut rng));
+            let [with, without] = ["", "--no-index"].map(|it| shell.run(&format!("{line} {it}")));
+            let notes =
+                |stderr: &str| Vec::from_iter(stderr.lines().rev().skip(1).map(String::from));
+            assert_eq!(
+                (with.code, &with.stdout, notes(&with.stderr)),
+                (without.code, &without.stdout, notes(&without.stderr)),
+                "seed {seed}: {line}"
+            );
+            if with.stderr.contains("the index covered") {
+                spared += 1;
+                found += usize::from(!with.stderr.contains("found"));
+                doubted += usize::from(with.stderr.contains("may match"));
+            }
+        }
+    }
+    assert!(spared > 70 && found > 30 && doubted > 15, "{spared}, {found}, {doubted}");
+}
+
+#[test]
+fn a_test_of_another_field_keeps_its_doubt() {
+    let log = (0..9).fold(partition(), |log, n| log.put(n, "k", r#"{"a":0}"#));
+    let shell = Shell::with([("t-0", log.put(9, "k", r#"{"a":0,"b":"\ud83d"}"#))]);
+    shell.stdout("kseek index t --on /a");
+    assert_eq!(shell.run("kseek read t --where /b=x --where /a=1 --strict").code, 2);
+}
