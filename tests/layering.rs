@@ -30,7 +30,10 @@ const LAYERS: [&[&str]; 8] = [
 const CONFINED: [(&str, &[&str]); 8] = [
     ("kafka_protocol", &["cluster/wire/"]),
     ("tokio", &["cluster/"]),
-    ("fs::", &["aggregate/", "checkpoint", "cluster/", "driver/", "index/", "logdir/"]),
+    (
+        "fs::",
+        &["aggregate/", "checkpoint", "cluster/", "driver/", "engine/tests/", "index/", "logdir/"],
+    ),
     ("net::", &["cluster/"]),
     ("process::", &["checkpoint", "cluster/"]),
     ("thread::", &["cluster/", "driver/", "logdir/"]),

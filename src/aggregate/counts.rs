@@ -188,6 +188,11 @@ impl Total for Amount {
         0
     }
 
+    #[inline]
+    fn any_word(&self) -> u64 {
+        self.records
+    }
+
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write_numbers(out, &[self.records, self.bytes])
     }

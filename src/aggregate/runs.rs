@@ -22,6 +22,9 @@ pub(super) trait Total: Default + Send + Sync + 'static {
     /// Gives the bytes that this allocated.
     fn add(&mut self, other: Self) -> usize;
 
+    /// Some part of it, which is read only to bring it into the cache.
+    fn any_word(&self) -> u64;
+
     fn write(&self, out: &mut impl Write) -> io::Result<()>;
 
     fn read(input: &mut impl Read) -> io::Result<Self>;

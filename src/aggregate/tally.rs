@@ -1,7 +1,7 @@
 //! A map from bytes to values that add up, in bounded memory.
 
 use super::runs::{Entries, Runs, Total};
-use crate::byte_set::ByteSet;
+use crate::byte_set::{ByteSet, WARM_STRINGS};
 use crate::error::Result;
 
 /// With less, a run would be too short to be worth its file.
@@ -64,7 +64,7 @@ impl<V: Total> Tally<V> {
 
     #[inline]
     pub(super) fn add(&mut self, key: &[u8], value: V) -> Result<()> {
-        if self.totals.weight() + self.totals.keys.next_growth() > self.memory {
+        if self.totals.weight() > self.memory {
             self.runs.push(std::mem::take(&mut self.totals).into_sorted())?;
         }
         self.totals.add(key, value);
@@ -72,7 +72,14 @@ impl<V: Total> Tally<V> {
     }
 
     pub(super) fn add_all(&mut self, Totals { keys, values, .. }: Totals<V>) -> Result<()> {
-        keys.iter().zip(values).try_for_each(|(key, value)| self.add(key, value))
+        let (mut keys, mut values) = (keys.iter(), values.into_iter());
+        while keys.len() > 0 {
+            let known = &self.totals.values;
+            self.totals.keys.warm_for(keys.clone(), |number| known[number].any_word());
+            let mut some = keys.by_ref().take(WARM_STRINGS).zip(values.by_ref());
+            some.try_for_each(|(key, value)| self.add(key, value))?;
+        }
+        Ok(())
     }
 
     /// Each key once, ascending.

@@ -20,7 +20,7 @@ pub use partitioner::Partitioner;
 use position::Edge;
 pub use position::Position;
 
-use crate::byte_set::ByteSet;
+use crate::byte_set::{ByteSet, WARM_STRINGS};
 use crate::checkpoint::{Checkpoint, Mark};
 use crate::error::Result;
 use crate::limits::{BATCH_BYTES, LATENESS_MS, MEMORY_BYTES};
@@ -159,7 +159,12 @@ impl Query {
     /// the query has an upper bound, what was written since the scan began is searched as well.
     pub fn keys(mut self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let known = Arc::make_mut(self.keys.get_or_insert_default());
-        keys.into_iter().for_each(|key| _ = known.insert(key.as_ref()));
+        let (mut keys, mut some) = (keys.into_iter().peekable(), Vec::new());
+        while keys.peek().is_some() {
+            some.extend(keys.by_ref().take(WARM_STRINGS));
+            known.warm_for(some.iter().map(AsRef::as_ref), |_| 0);
+            some.drain(..).for_each(|key| _ = known.insert(key.as_ref()));
+        }
         self
     }
 

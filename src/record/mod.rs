@@ -2,7 +2,6 @@
 
 mod headers;
 mod owned;
-mod shelf;
 mod view;
 
 use std::fmt;
@@ -10,7 +9,6 @@ use std::fmt;
 pub use headers::{Header, Headers};
 pub(crate) use owned::Packer;
 pub use owned::Record;
-pub(crate) use shelf::Shelf;
 pub use view::RecordView;
 
 /// What Kafka stores in place of a missing timestamp. It also sorts as this.

@@ -84,6 +84,11 @@ impl Total for Versions {
         self.insert(other.first) + others.map(|version| self.insert(version)).sum::<usize>()
     }
 
+    #[inline]
+    fn any_word(&self) -> u64 {
+        self.first.slot as u64
+    }
+
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write_numbers(out, &[self.others.as_ref().map_or(0, |others| others.len() as u64)])?;
         self.iter().try_for_each(|Version { slot, offset, time }| {

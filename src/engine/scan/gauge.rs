@@ -112,6 +112,16 @@ impl Gauge {
         Size { expected_bytes: max_bytes, expected_weight, max_bytes }
     }
 
+    /// The same read, where it starts at a batch and may end anywhere. Of a read of one or two
+    /// batches, the margin would be most.
+    pub(super) fn without_margin(&self, width: i64, size: Size) -> Size {
+        let whole_batches = self.bytes(width).max(1).checked_next_multiple_of(self.batch_bytes);
+        let max_bytes = whole_batches.map_or(size.max_bytes, |bytes| {
+            (bytes + bytes / 32).max(self.least_bytes).max(LEAST_BYTES).min(size.max_bytes)
+        });
+        Size { expected_bytes: max_bytes, max_bytes, ..size }
+    }
+
     /// The size of a read whose bytes are known, unless reads have been falling short.
     pub(super) fn exactly(&self, bytes: usize) -> Size {
         let max_bytes = bytes.max(self.least_bytes);

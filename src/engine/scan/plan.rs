@@ -248,8 +248,11 @@ impl Planner<'_> {
             None if is_backward && !gauge.has_evidence() => self.first_width(part, has_hints),
             None => gauge.width(self.stride(part), weight),
         };
+        let mut size = gauge.size(offsets.min(width(&gap)), cap);
+        if !is_backward && offsets < width(&gap) {
+            size = gauge.without_margin(offsets, size);
+        }
         let offsets = offsets.min(width(&gap));
-        let mut size = gauge.size(offsets, cap);
 
         // A forward read wastes nothing wherever it ends, so the byte limit alone ends it.
         let window = if is_backward { gap.end - offsets..gap.end } else { gap };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Span, is_wholly_before};
 use crate::batch::{Batch, DecodeError, Decoder, Records};
-use crate::byte_set::ByteSet;
+use crate::byte_set::{ByteSet, Hash};
 use crate::error::{Error, ErrorKind, Failure};
 use crate::query::{Direction, Filter, Query, Verdict};
 use crate::record::{RecordRef, RecordView};
@@ -94,6 +94,21 @@ impl Sieve {
         Self { filters: Vec::new(), ..self }
     }
 
+    #[inline]
+    fn warm_keys(&self, records: &Records<'_>) {
+        if let Keys::Many(keys, _) = &self.keys
+            && keys.is_large()
+        {
+            let mut hashes = Vec::with_capacity(records.remaining().min(1024) as usize);
+            // A malformed record is left for the real walk to find.
+            let _ = records.clone().next_by_key(|key| {
+                hashes.extend(key.map(Hash::of));
+                false
+            });
+            keys.warm(&hashes, |_| 0);
+        }
+    }
+
     /// The next record with a wanted key, and that key's number.
     #[inline(always)]
     fn next_with_key<'a>(
@@ -176,6 +191,7 @@ impl Sifter {
         {
             return Ok(());
         }
+        sieve.warm_keys(&records);
         while let Some((record, key_number)) = sieve.next_with_key(&mut records)? {
             let Some(offset) = span.place(record.offset, &self.range) else { continue };
             let is_chosen =

@@ -18,9 +18,16 @@ pub(super) trait Match: Send + Sync {
     fn weight(&self) -> usize;
 }
 
+/// A match, and all that merging it takes. The match itself has long left the cache by then.
+pub(super) struct Waiting<T> {
+    pub(super) time: i64,
+    weight: usize,
+    pub(super) item: T,
+}
+
 pub(super) struct Lane<T> {
     /// In scan order.
-    pub(super) waiting: VecDeque<T>,
+    pub(super) waiting: VecDeque<Waiting<T>>,
     pub(super) weight: usize,
     /// How many matches have entered in this turn, and the least of their timestamps.
     pub(super) accepted: u64,
@@ -58,9 +65,10 @@ impl<T: Match> Lane<T> {
     #[inline]
     pub(super) fn push(&mut self, item: T) {
         self.accepted += 1;
-        self.weight += item.weight();
-        self.least_time = self.least_time.min(item.time());
-        self.waiting.push_back(item);
+        let (time, weight) = (item.time(), item.weight());
+        self.weight += weight;
+        self.least_time = self.least_time.min(time);
+        self.waiting.push_back(Waiting { time, weight, item });
     }
 
     pub(super) fn push_unsure(&mut self, unsure: Unsure, direction: Direction) {
@@ -76,7 +84,9 @@ impl<T: Match> Lane<T> {
         if self.next_unsure().is_some() {
             self.reach_unsure();
         }
-        self.waiting.pop_front().inspect(|item| self.weight -= item.weight())
+        let Waiting { weight, item, .. } = self.waiting.pop_front()?;
+        self.weight -= weight;
+        Some(item)
     }
 
     /// The unsure records that would be next in this lane, had they passed.
@@ -99,7 +109,7 @@ impl<T: Match> Lane<T> {
     /// Going forward, the first offset that has entered and that the caller knows nothing of.
     pub(super) fn first_undelivered(&self, is_next_unsure_reported: bool) -> Option<i64> {
         let unsure = self.unsure.get(is_next_unsure_reported.into()).map(|it| it.1.offset);
-        [self.waiting.front().map(T::offset), self.first_dropped, unsure]
+        [self.waiting.front().map(|it| it.item.offset()), self.first_dropped, unsure]
             .into_iter()
             .flatten()
             .min()

@@ -1,32 +1,34 @@
-//! The matches of keys whose turn has not come.
-//!
-//! There may be millions, so each costs two allocations, and nothing here takes a step for every
-//! key and partition.
+//! The matches of keys whose turn has not come. Nothing here takes a step for every key and
+//! partition.
 
-use std::iter;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::lane::least_time_of_first;
 use super::merge::Limits;
+use super::shelf::{Entry, Shelf};
 use super::turns::Turns;
 use crate::engine::Slot;
 use crate::engine::sift::Unsure;
-use crate::record::{RecordRef, Shelf};
-
-/// What an allocator adds to two allocations.
-const ALLOCATION_BYTES: usize = 32;
+use crate::record::RecordRef;
 
 /// How many turns a threshold may look at for nothing, beyond one for each match taken in.
 const FREE_STEPS: usize = 256;
+
+/// Turns are brought into the cache this many at a time, for records of up to this many lines.
+const WARM_TURNS: usize = 32;
+const WARM_LINES: usize = 6;
 
 pub(super) struct Later {
     limits: Limits,
     /// The turns that this pass collects for. Those past it get another.
     pub(super) open: Range<usize>,
+    shelf: Shelf,
+    /// By turn and slot, each in scan order.
+    unsure: BTreeMap<(usize, Slot), Vec<Unsure>>,
+    unsure_count: usize,
     /// By turn.
-    held: Vec<Option<Box<Held>>>,
     is_closed: Vec<bool>,
-    pub(super) weight: usize,
     /// How many turns would accept a match from a slot: its scope's count, plus its own.
     seekers_by_scope: Vec<isize>,
     seekers_by_slot: Vec<isize>,
@@ -34,15 +36,6 @@ pub(super) struct Later {
     cursors: Vec<Option<Cursor>>,
     /// How many turns thresholds may look at again.
     credit: usize,
-}
-
-/// One partition's matches for one turn, and a link to another's.
-pub(super) struct Held {
-    pub(super) slot: Slot,
-    /// In scan order, as are the unsure.
-    pub(super) records: Shelf,
-    pub(super) unsure: Option<Box<[Unsure]>>,
-    next: Option<Box<Held>>,
 }
 
 /// How far a scope's turns are known to have all their matches in hand. Thresholds only rise, so
@@ -59,9 +52,10 @@ impl Later {
         Self {
             limits,
             open: 0..0,
-            held: iter::repeat_with(|| None).take(turns.count).collect(),
+            shelf: Shelf::new(turns.count),
+            unsure: BTreeMap::new(),
+            unsure_count: 0,
             is_closed: vec![false; turns.count],
-            weight: 0,
             seekers_by_scope: vec![0; turns.scopes],
             seekers_by_slot: vec![0; turns.selection.len()],
             cursors: vec![None; turns.scopes],
@@ -69,63 +63,91 @@ impl Later {
         }
     }
 
+    pub(super) fn weight(&self) -> usize {
+        self.shelf.bytes + self.unsure_count * Unsure::WEIGHT
+    }
+
     /// Opens every turn from this one on. None may be open.
     pub(super) fn open_from(&mut self, first: usize, turns: &Turns) {
+        self.shelf = Shelf::new(turns.count);
         self.open = first..turns.count;
-        self.cursors.fill(None);
-        for turn in self.open.clone() {
-            self.is_closed[turn] = false;
-            self.count_seeker(turn, 1, turns);
-        }
+        self.is_closed.fill(false);
+        self.recount(turns);
     }
 
     /// Closes the turns that have a match, so that the others alone are sought.
     pub(super) fn close_found(&mut self, turns: &Turns) {
-        self.cursors.fill(None);
-        for turn in self.open.clone() {
-            if self.lanes(turn).any(|held| held.records.len() > 0) {
-                self.close(turn, turns);
-            }
-        }
+        self.open.clone().for_each(|turn| self.is_closed[turn] |= self.shelf.has(turn));
+        self.recount(turns);
     }
 
-    /// Takes out the first open turn. Gives its number, whether it was closed, and its matches.
+    /// Takes out the first open turn, and gives each partition's matches to `take` in scan order.
+    /// Says whether it was closed.
     pub(super) fn pop_first(
         &mut self,
         turns: &Turns,
-    ) -> Option<(usize, bool, impl Iterator<Item = Box<Held>> + use<>)> {
-        let turn = self.open.next()?;
+        mut take: impl FnMut(Slot, &[Entry<'_>], Vec<Unsure>),
+    ) -> bool {
+        let Some(turn) = self.open.next() else { return true };
+        if turn % WARM_TURNS == 0 {
+            self.shelf.warm(self.open.clone().take(WARM_TURNS), WARM_LINES);
+        }
+        let (is_closed, entries) = (self.is_closed[turn], by_lane(&self.shelf, turn));
+        for lane in entries.chunk_by(|a, b| a.slot == b.slot) {
+            let Entry { slot, rank, .. } = lane[lane.len() - 1];
+            // One that is full has been counted out already.
+            self.seekers_by_slot[slot] += isize::from(!is_closed && rank == self.limits.per_lane);
+            let unsure = self.unsure.remove(&(turn, slot)).unwrap_or_default();
+            self.unsure_count -= unsure.len();
+            take(slot, lane, unsure);
+        }
+        while let Some(first) = self.unsure.first_entry().filter(|it| it.key().0 == turn) {
+            let ((_, slot), unsure) = first.remove_entry();
+            self.unsure_count -= unsure.len();
+            take(slot, &[], unsure);
+        }
+        self.shelf.remove(turn);
+        self.count_seeker(turn, -1, turns);
         self.credit += 1;
-        Some((turn, self.is_closed[turn], self.remove(turn, turns)))
+        is_closed
     }
 
     /// Puts off the last turns until the rest weigh at most this.
-    pub(super) fn shed(&mut self, weight: usize, turns: &Turns) {
-        while self.weight > weight
-            && let Some(turn) = self.open.next_back()
-        {
-            self.remove(turn, turns).for_each(drop);
+    pub(super) fn shed(&mut self, room: usize, turns: &Turns) {
+        let mut is_compact = false;
+        while self.weight() > room {
+            // Each round copies all that stays, so it has to free a good part.
+            let live = self.weight() - (self.shelf.bytes - self.shelf.live_bytes);
+            if std::mem::replace(&mut is_compact, true) || live > room / 4 * 3 {
+                self.open.end -= self.open.len().div_ceil(4);
+            }
+            self.shelf.compact(|turn| self.open.contains(&turn));
+            let put_off = self.unsure.split_off(&(self.open.end, 0));
+            self.unsure_count -= put_off.values().map(Vec::len).sum::<usize>();
         }
+        self.recount(turns);
+    }
+
+    /// Readies the cache for matches of these turns.
+    pub(super) fn warm(&self, turns: impl Iterator<Item = usize> + Clone) {
+        self.shelf.warm(turns, 1);
     }
 
     #[inline]
     pub(super) fn push(&mut self, turn: usize, slot: Slot, record: &RecordRef<'_>, turns: &Turns) {
-        let per_lane = self.limits.per_lane;
-        let Some(held) = self.inlet(turn, slot, turns) else { return };
-        let before = held.weight();
-        held.records.push(record);
-        let (added, is_full) = (held.weight() - before, held.records.len() as u64 == per_lane);
-        self.seekers_by_slot[slot] -= isize::from(is_full);
-        self.weight += added;
+        let Some(rank) = self.next_rank(turn, slot).filter(|_| turns.seeks(turn, slot)) else {
+            return;
+        };
+        self.shelf.push(turn, slot, rank, record);
+        self.seekers_by_slot[slot] -= isize::from(rank == self.limits.per_lane);
         self.credit += 1;
     }
 
     pub(super) fn push_unsure(&mut self, turn: usize, slot: Slot, unsure: Unsure, turns: &Turns) {
-        let Some(held) = self.inlet(turn, slot, turns) else { return };
-        let mut all = held.unsure.take().map_or_else(Vec::new, Vec::from);
-        all.push(unsure);
-        held.unsure = Some(all.into());
-        self.weight += Unsure::WEIGHT;
+        if self.wants_turn(turn, slot) && turns.seeks(turn, slot) {
+            self.unsure.entry((turn, slot)).or_default().push(unsure);
+            self.unsure_count += 1;
+        }
     }
 
     pub(super) fn wants(&self, slot: Slot, turns: &Turns) -> bool {
@@ -135,9 +157,7 @@ impl Later {
     }
 
     pub(super) fn wants_turn(&self, turn: usize, slot: Slot) -> bool {
-        let is_full =
-            |held: &Held| held.slot == slot && held.records.len() as u64 == self.limits.per_lane;
-        self.open.contains(&turn) && !self.is_closed[turn] && !self.lanes(turn).any(is_full)
+        self.next_rank(turn, slot).is_some()
     }
 
     /// The least timestamp among the next `left` matches of a scope, once they are all in hand.
@@ -157,8 +177,7 @@ impl Later {
                 true => 0,
                 false => cursor.left.min(self.limits.per_turn),
             };
-            let lanes = self.lanes(cursor.turn).map(|it| it.records.iter().map(|it| it.timestamp));
-            let Some(time) = least_time_of_first(count, lanes) else { break };
+            let Some(time) = self.least_time_of_first(count, cursor.turn) else { break };
             let (turn, left) = (cursor.turn + turns.scopes, cursor.left - count);
             cursor = Cursor { turn, left, least_time: cursor.least_time.min(time) };
         }
@@ -166,74 +185,49 @@ impl Later {
         (cursor.turn >= end).then_some(cursor.least_time)
     }
 
-    /// Where this partition's matches for a turn go, unless it has no use for more.
+    fn least_time_of_first(&self, count: u64, turn: usize) -> Option<i64> {
+        let is_in_reach = (1..=self.shelf.live_bytes as u64).contains(&count);
+        let entries = if is_in_reach { by_lane(&self.shelf, turn) } else { Vec::new() };
+        let lanes = entries.chunk_by(|a, b| a.slot == b.slot);
+        least_time_of_first(count, lanes.map(|lane| lane.iter().map(|it| it.record.timestamp)))
+    }
+
+    /// The rank that a further match would have, unless the turn has no use for one.
     #[inline]
-    fn inlet(&mut self, turn: usize, slot: Slot, turns: &Turns) -> Option<&mut Held> {
-        let is_sought = || turns.is_everywhere() || turns.homes(turn).any(|home| home == slot);
-        if !self.open.contains(&turn) || self.is_closed[turn] || !is_sought() {
+    fn next_rank(&self, turn: usize, slot: Slot) -> Option<u64> {
+        if !self.open.contains(&turn) || self.is_closed[turn] {
             return None;
         }
-        let mut link = &mut self.held[turn];
-        while link.as_ref().is_some_and(|held| held.slot != slot) {
-            link = &mut link.as_mut()?.next;
-        }
-        let held = link.get_or_insert_with(|| {
-            let held = Held { slot, records: Shelf::default(), unsure: None, next: None };
-            self.weight += held.weight();
-            Box::new(held)
-        });
-        ((held.records.len() as u64) < self.limits.per_lane).then_some(held)
+        let is_limited = self.limits.per_lane < u64::MAX;
+        let last = self.shelf.entries(turn).take_while(|_| is_limited).find(|it| it.slot == slot);
+        Some(last.map_or(1, |last| last.rank + 1)).filter(|&rank| rank <= self.limits.per_lane)
     }
 
-    fn lanes(&self, turn: usize) -> impl Iterator<Item = &Held> + Clone {
-        iter::successors(self.held[turn].as_deref(), |held| held.next.as_deref())
-    }
-
-    fn remove(&mut self, turn: usize, turns: &Turns) -> impl Iterator<Item = Box<Held>> + use<> {
-        self.close(turn, turns);
-        self.weight -= self.lanes(turn).map(Held::weight).sum::<usize>();
-        let mut next = self.held[turn].take();
-        iter::from_fn(move || {
-            let mut held = next.take()?;
-            next = held.next.take();
-            Some(held)
-        })
-    }
-
-    fn close(&mut self, turn: usize, turns: &Turns) {
-        if std::mem::replace(&mut self.is_closed[turn], true) {
-            return;
-        }
-        self.count_seeker(turn, -1, turns);
-        // Those that are full have been counted out already.
-        let mut lane = self.held[turn].as_deref();
-        while let Some(Held { slot, records, next, .. }) = lane {
-            self.seekers_by_slot[*slot] +=
-                isize::from(records.len() as u64 == self.limits.per_lane);
-            lane = next.as_deref();
+    /// Counts the seekers from nothing.
+    fn recount(&mut self, turns: &Turns) {
+        self.cursors.fill(None);
+        self.seekers_by_scope.fill(0);
+        self.seekers_by_slot.fill(0);
+        self.open.clone().for_each(|turn| self.count_seeker(turn, 1, turns));
+        for Entry { turn, slot, rank, .. } in self.shelf.iter() {
+            let is_sought = self.open.contains(&turn) && !self.is_closed[turn];
+            self.seekers_by_slot[slot] -= isize::from(is_sought && rank == self.limits.per_lane);
         }
     }
 
     fn count_seeker(&mut self, turn: usize, change: isize, turns: &Turns) {
         match turns.is_everywhere() {
+            _ if self.is_closed[turn] => {}
             true => self.seekers_by_scope[turn % turns.scopes] += change,
             false => turns.homes(turn).for_each(|slot| self.seekers_by_slot[slot] += change),
         }
     }
 }
 
-impl Held {
-    fn weight(&self) -> usize {
-        let unsure = self.unsure.as_ref().map_or(0, |unsure| unsure.len() * Unsure::WEIGHT);
-        size_of::<Self>() + ALLOCATION_BYTES + self.records.capacity() + unsure
-    }
-}
-
-impl Drop for Held {
-    /// A key can be in more partitions than the stack has room for calls.
-    fn drop(&mut self) {
-        while let Some(mut next) = self.next.take() {
-            self.next = next.next.take();
-        }
-    }
+/// A turn's entries by slot, and then in scan order.
+fn by_lane(shelf: &Shelf, turn: usize) -> Vec<Entry<'_>> {
+    let mut entries: Vec<_> = shelf.entries(turn).collect();
+    entries.reverse();
+    entries.sort_by_key(|entry| entry.slot);
+    entries
 }

@@ -210,7 +210,7 @@ impl<T: Match> Merge<T> {
             return Some((0, i64::MAX));
         }
         let count = self.left().min(self.limits.per_turn - self.taken);
-        let lanes = self.used.iter().map(|&slot| self.lanes[slot].waiting.iter().map(T::time));
+        let lanes = self.used.iter().map(|&slot| self.lanes[slot].waiting.iter().map(|it| it.time));
         Some((count, least_time_of_first(count, lanes)?))
     }
 
@@ -223,7 +223,8 @@ impl<T: Match> Merge<T> {
     pub(super) fn best(&self) -> Option<(&T, &Lane<T>)> {
         let lanes =
             self.used.iter().filter(|_| self.is_by_latest_time()).map(|&it| &self.lanes[it]);
-        lanes.filter_map(|it| Some((it.waiting.front()?, it))).max_by_key(|best| best.0.time())
+        let firsts = lanes.filter_map(|lane| Some((lane.waiting.front()?, lane)));
+        firsts.max_by_key(|(first, _)| first.time).map(|(first, lane)| (&first.item, lane))
     }
 
     pub(super) fn report(&self, slot: Slot) -> Report {
@@ -293,7 +294,7 @@ impl<T: Match> Merge<T> {
         let lane = &mut self.lanes[slot];
         let item = lane.pop()?;
         match lane.waiting.front() {
-            Some(next) => *top = Head::of_match(self.direction, next.time(), slot),
+            Some(next) => *top = Head::of_match(self.direction, next.time, slot),
             None => {
                 PeekMut::pop(top);
                 lane.is_queued = false;
@@ -306,7 +307,7 @@ impl<T: Match> Merge<T> {
     /// A lane then has one match at most, and with no floors a head that is no match is on top.
     fn pop_ranked(&mut self) -> Option<(Slot, T)> {
         let (compare, direction) = (self.ranking.as_ref()?, self.direction);
-        let item = |head: &Head| &self.lanes[head.slot(direction)].waiting[0];
+        let item = |head: &Head| &self.lanes[head.slot(direction)].waiting[0].item;
         let first = self.heads.iter().copied().max_by(|a, b| match direction {
             Direction::Backward => compare(item(a), item(b)).then(a.cmp(b)),
             Direction::Forward => compare(item(b), item(a)).then(a.cmp(b)),
@@ -339,7 +340,7 @@ impl<T: Match> Merge<T> {
     fn head(&self, slot: Slot) -> Option<Head> {
         let lane = &self.lanes[slot];
         match lane.waiting.front() {
-            Some(item) => Some(Head::of_match(self.direction, item.time(), slot)),
+            Some(first) => Some(Head::of_match(self.direction, first.time, slot)),
             None if self.is_live || !self.is_open(slot) => None,
             None => Head::of_outlook(self.direction, lane.outlook, slot),
         }

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `merge`, `lane`, `head` | one order over the partitions' matches, and the limits |
 //! | `records` | records, merged key by key |
-//! | `turns`, `later` | which merges those are, and the matches of those that must wait |
+//! | `turns`, `later`, `shelf` | which merges those are, and the matches of those that must wait |
 //! | `batches` | whole batches, merged |
 //! | `fold` | a caller's accumulators, in no order across partitions |
 //!
@@ -20,6 +20,7 @@ mod lane;
 mod later;
 mod merge;
 mod records;
+mod shelf;
 mod turns;
 
 use std::ops::Range;

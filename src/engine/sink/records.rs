@@ -92,18 +92,13 @@ impl Records {
     }
 
     fn next_turn(&mut self) {
-        let Some((turn, is_closed, lanes)) = self.later.pop_first(&self.turns) else {
-            self.turn = None;
-            return self.merge.begin_turn([]);
-        };
-        self.turn = Some(turn);
-        self.merge.begin_turn(self.turns.members(turn));
-        for mut held in lanes {
-            let unsure = held.unsure.take().unwrap_or_default();
-            let (topic, partition) = self.turns.selection.name(held.slot);
-            let records = held.records.iter().map(|it| Record::copy_of(topic, partition, &it));
-            self.merge.accept(held.slot, records, unsure.into_iter());
-        }
+        self.turn = self.later.open.clone().next();
+        self.merge.begin_turn(self.turn.into_iter().flat_map(|turn| self.turns.members(turn)));
+        let is_closed = self.later.pop_first(&self.turns, |slot, entries, unsure| {
+            let (topic, partition) = self.turns.selection.name(slot);
+            let records = entries.iter().map(|it| Record::copy_of(topic, partition, &it.record));
+            self.merge.accept(slot, records, unsure.into_iter());
+        });
         if is_closed {
             self.merge.close();
         }
@@ -120,6 +115,7 @@ impl Records {
     fn sort_by_turn(&mut self, slot: Slot, matches: Matches, unsure: Vec<Unsure>) {
         let Self { turns, later, .. } = self;
         let (mut own, mut own_unsure, mut unsure) = (vec![], vec![], unsure.into_iter().peekable());
+        later.warm(matches.key_numbers.iter().map(|&number| turns.of(number, slot)));
         let mut records = iter::zip(&matches.records, matches.key_numbers);
         loop {
             let next = records.next();
@@ -140,7 +136,7 @@ impl Records {
         }
         // These few must not pin a block each.
         self.merge.accept(slot, own.into_iter().map(Record::detached), own_unsure.into_iter());
-        if self.later.weight > self.room {
+        if self.later.weight() > self.room {
             self.later.shed(self.room, &self.turns);
             self.narrow_sieve();
         }
@@ -251,7 +247,7 @@ impl Sink for Records {
 
     #[cfg(any(test, fuzzing))]
     fn later_weight(&self) -> usize {
-        self.later.weight
+        self.later.weight()
     }
 }
 

@@ -54,6 +54,11 @@ impl Turns {
         everywhere.into_iter().chain(self.homes(turn).map(|slot| slot..slot + 1))
     }
 
+    #[inline]
+    pub(super) fn seeks(&self, turn: usize, slot: Slot) -> bool {
+        self.is_everywhere() || self.homes(turn).any(|home| home == slot)
+    }
+
     /// Whether each key is sought in all the partitions of a scope.
     pub(super) fn is_everywhere(&self) -> bool {
         self.homes.is_none()

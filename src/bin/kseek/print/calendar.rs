@@ -10,6 +10,7 @@ use super::escape;
 const MINUTE_MS: i64 = 60_000;
 
 /// Neighbouring records mostly share a minute, so the calendar is consulted once for each.
+#[derive(Clone)]
 pub(crate) struct Calendar {
     zone: TimeZone,
     minute: Option<i64>,

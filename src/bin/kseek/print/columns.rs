@@ -7,6 +7,7 @@ use super::writer::Shown;
 use super::{escape, template};
 use crate::decode::{Decoded, Form};
 
+#[derive(Clone)]
 pub(super) struct Columns {
     pub(super) show_topic: bool,
     pub(super) show_headers: bool,

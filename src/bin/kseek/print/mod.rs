@@ -24,42 +24,47 @@ use self::relay::Relay;
 pub(crate) use self::row::Row;
 pub(crate) use self::table::{Column, Kind};
 pub(crate) use self::template::Template;
-use self::writer::SharedWriter;
+use self::writer::{Formatter, SharedOutput};
 use crate::decode::Decoders;
 use crate::failure::Result;
 use crate::flags::SearchFlags;
 
-/// An answer that goes on after this many records is worth a thread.
+/// An answer that goes on after this many records is worth more threads.
 const RELAY_AFTER_RECORDS: u64 = 10_000;
 
 /// Prints records in the layout that the flags ask for.
 pub(crate) struct Printer {
     /// `None` if records are only counted.
-    writer: Option<SharedWriter>,
+    writer: Option<(Formatter, SharedOutput)>,
     relay: Option<Relay>,
     may_relay: bool,
+    threads: Option<usize>,
     printed: u64,
 }
 
 impl Printer {
     pub(crate) fn new(flags: &SearchFlags, decoders: Decoders, show_topic: bool) -> Self {
-        let writer = (!flags.output.count).then(|| SharedWriter::new(flags, decoders, show_topic));
-        Self { writer, relay: None, may_relay: flags.tuning.threads != Some(0), printed: 0 }
+        let writer = (!flags.output.count).then(|| Formatter::new(flags, decoders, show_topic));
+        Self { writer, relay: None, may_relay: true, threads: flags.tuning.threads, printed: 0 }
     }
 
     #[inline]
     pub(crate) fn print(&mut self, record: Record) -> Result<()> {
         self.printed += 1;
-        match (&mut self.relay, &self.writer) {
+        match (&mut self.relay, &mut self.writer) {
             (Some(relay), _) => {
                 if !relay.push(record) {
                     self.end_relay()?;
                 }
             }
-            (None, Some(writer)) => {
-                writer.lock().write(&record)?;
+            (None, Some((formatter, output))) => {
+                let mut formatted = Ok(());
+                output
+                    .lock()
+                    .record(|out| formatted = formatter.write(out, &record))
+                    .and(formatted)?;
                 if self.may_relay && self.printed == RELAY_AFTER_RECORDS {
-                    self.relay = Relay::start(writer.clone());
+                    self.relay = Relay::start(formatter, output, self.threads);
                 }
             }
             (None, None) => {}
@@ -76,7 +81,7 @@ impl Printer {
         match self.relay.as_mut().map(Relay::send) {
             Some(true) => Ok(()),
             Some(false) => self.end_relay(),
-            None => self.writer.iter().try_for_each(|writer| writer.lock().flush()),
+            None => self.writer.iter().try_for_each(|(_, output)| output.lock().flush()),
         }
     }
 

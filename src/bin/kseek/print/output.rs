@@ -43,6 +43,15 @@ impl Output {
         if self.buffer.len() < FLUSH_BYTES { Ok(()) } else { self.flush() }
     }
 
+    /// Writes these records at once, after all before them, and leaves `bytes` empty.
+    pub(super) fn write_through(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
+        self.flush()?;
+        std::mem::swap(&mut self.buffer, bytes);
+        let written = self.flush();
+        std::mem::swap(&mut self.buffer, bytes);
+        written
+    }
+
     pub(crate) fn flush(&mut self) -> Result<()> {
         if self.buffer.is_empty() {
             return Ok(());

@@ -12,15 +12,16 @@ use crate::flags::SearchFlags;
 
 /// One thread at a time writes.
 #[derive(Clone)]
-pub(super) struct SharedWriter(Arc<Mutex<Writer>>);
+pub(super) struct SharedOutput(Arc<Mutex<Output>>);
 
-pub(super) struct Writer {
-    output: Output,
+#[derive(Clone)]
+pub(super) struct Formatter {
     layout: Layout,
     decoders: Decoders,
     scratch: [Vec<u8>; 2],
 }
 
+#[derive(Clone)]
 enum Layout {
     Columns(Columns),
     Json,
@@ -34,8 +35,13 @@ pub(super) struct Shown<'a> {
     pub(super) value: Option<Decoded<'a>>,
 }
 
-impl SharedWriter {
-    pub(super) fn new(flags: &SearchFlags, decoders: Decoders, show_topic: bool) -> Self {
+impl Formatter {
+    /// With the output that it is for.
+    pub(super) fn new(
+        flags: &SearchFlags,
+        decoders: Decoders,
+        show_topic: bool,
+    ) -> (Self, SharedOutput) {
         let (layout, output) = if flags.report.json {
             (Layout::Json, Output::raw())
         } else if let Some(template) = &flags.output.format {
@@ -46,29 +52,29 @@ impl SharedWriter {
             let calendar = Calendar::new(output.is_table() && !flags.report.utc);
             (Layout::Columns(Columns { show_topic, show_headers, calendar }), output)
         };
-        Self(Arc::new(Mutex::new(Writer { output, layout, decoders, scratch: Default::default() })))
+        (
+            Self { layout, decoders, scratch: Default::default() },
+            SharedOutput(Arc::new(Mutex::new(output))),
+        )
     }
 
-    pub(super) fn lock(&self) -> MutexGuard<'_, Writer> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Writer {
     #[inline]
-    pub(super) fn write(&mut self, record: &Record) -> Result<()> {
+    pub(super) fn write(&mut self, out: &mut Vec<u8>, record: &Record) -> Result<()> {
         let ([key_scratch, value_scratch], view) = (&mut self.scratch, record.view());
         let key = self.decoders.key.decode(&view, key_scratch)?;
         let value = self.decoders.value.decode(&view, value_scratch)?;
         let shown = Shown { record, key, value };
-        self.output.record(|out| match &mut self.layout {
+        match &mut self.layout {
             Layout::Columns(columns) => columns.write(out, &shown),
             Layout::Json => json::record(out, &shown),
             Layout::Template(template) => template.write(out, &shown),
-        })
+        }
+        Ok(())
     }
+}
 
-    pub(super) fn flush(&mut self) -> Result<()> {
-        self.output.flush()
+impl SharedOutput {
+    pub(super) fn lock(&self) -> MutexGuard<'_, Output> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
