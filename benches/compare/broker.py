@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import struct
 import subprocess
 from collections.abc import Iterator
@@ -23,6 +24,8 @@ class Shape:
     batch_bytes: int = 16 << 10
     # The topic holds the usual number of records divided by this.
     divisor: int = 1
+    # See Load.java.
+    kind: str = "plain"
 
 
 TOPICS = {
@@ -33,6 +36,14 @@ TOPICS = {
     "single": Shape(16, "none", batch_bytes=1, divisor=5),
 }
 TENTH = "lz4-tenth"
+HOT = "lz4-hot"
+TRACED = ["traced-a", "traced-b", "traced-c"]
+# Each of these serves a row or two.
+SPECIAL_TOPICS = {
+    TENTH: Shape(16, "lz4", divisor=10),
+    HOT: Shape(16, "lz4", divisor=2, kind="hot"),
+    **{topic: Shape(16, "lz4", divisor=3, kind="traced") for topic in TRACED},
+}
 
 
 @dataclass(frozen=True)
@@ -57,6 +68,17 @@ class Broker:
     def bytes_since(self, topic: str, time: int) -> int:
         """The size of the batches that hold a record from that time on."""
         return sum(batch.size for batch in self.batches(topic) if batch.newest >= time)
+
+    def copy_as_it_was(self, topic: str, share: float, log_dir: Path) -> None:
+        """Makes a log directory that holds this share of each partition's batches."""
+        for partition in self.partitions(topic):
+            log = b"".join(segment.read_bytes() for segment in sorted(partition.glob("*.log")))
+            sizes = [batch.size for batch in read_batches(log)]
+            copy = log_dir / partition.name
+            copy.mkdir(parents=True)
+            (copy / f"{0:020}.log").write_bytes(log[: sum(sizes[: int(len(sizes) * share)])])
+            shutil.copy(partition / "partition.metadata", copy)
+        shutil.copy(self.log_dir / "meta.properties", log_dir)
 
     @cache
     def batches(self, topic: str) -> list[Batch]:
@@ -95,10 +117,10 @@ def own_broker(port: int, java: list[str], records: int) -> Iterator[Broker]:
 
 
 def load(broker: Broker, java: list[str], records: int) -> None:
-    for topic, shape in {**TOPICS, TENTH: Shape(16, "lz4", divisor=10)}.items():
+    for topic, shape in (TOPICS | SPECIAL_TOPICS).items():
         if not broker.partitions(topic):
             say(f"Loading {topic}")
-            facts = [shape.partitions, records // shape.divisor, shape.codec, shape.batch_bytes]
+            facts = [shape.partitions, records // shape.divisor, shape.codec, shape.batch_bytes, shape.kind]
             subprocess.run([*java, "Load", broker.address, topic, *map(str, facts)], check=True)
             # Otherwise the kernel would be writing it out during the first measurements.
             os.sync()

@@ -9,13 +9,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import chart
+import indexed
 import report
 from broker import FULL_RECORDS, ROOT, TOPICS, Broker, build_java, load, own_broker
 from measure import BenchError, Stopwatch, say
-from rows import GROUPS, Bench, warm_up
+from rows import GROUPS as SCANNING_GROUPS, Bench, warm_up
 from tools import Tools, build_go, build_kseek
 
 OUTPUT = ROOT / "target/bench"
+GROUPS = {**SCANNING_GROUPS, "index": indexed.rows}
 
 
 def main() -> None:
@@ -34,7 +36,7 @@ def main() -> None:
                 load(broker, java, flags.records)
         else:
             broker = stack.enter_context(own_broker(flags.port, java, flags.records))
-        tools = Tools(broker, OUTPUT, java, kseek, flags.musl, flags.yardstick)
+        tools = Tools(broker, OUTPUT, java, kseek, flags.musl, flags.yardstick, flags.baseline)
         bench = Bench(tools, Stopwatch(flags.runs), flags.topics, peers=not flags.no_peers)
         if not flags.broker:
             warm_up(bench)
@@ -81,6 +83,7 @@ def parse_flags() -> argparse.Namespace:
     path("--kseek", "FILE", "measure this binary, and build none")
     path("--musl", "FILE", "a musl build, to compare with the other")
     path("--yardstick", "FILE", "a program that does the least each job needs; see Tools.yardstick")
+    path("--baseline", "FILE", "a kseek from before the index, to compare a `get` with")
     path("--chart", "FILE", "where to draw (docs/performance.svg after a whole run, else target/bench)")
     add("--port", type=int, default=19520, help="the broker takes this port and the next (19520)")
     add("--broker", metavar="HOST:PORT", help="use this loaded broker, and start none")

@@ -13,8 +13,14 @@ from dataclasses import dataclass, replace
 
 # A tool has no more turns once it has used this much for each run that was asked for.
 SECONDS_PER_RUN = 0.4
-# In other locales grep is slower, which would flatter kseek.
-ENVIRONMENT = {**os.environ, "LC_ALL": "C"}
+ENVIRONMENT = {
+    **os.environ,
+    # In other locales grep is slower, which would flatter kseek.
+    "LC_ALL": "C",
+    # So would the user's own index. With these, only a command that names a folder has one.
+    "KSEEK_INDEX_DIR": "",
+    "XDG_CACHE_HOME": os.devnull,
+}
 
 
 class BenchError(Exception):
@@ -32,6 +38,8 @@ class Command:
     exit_code: int = 0
     # Too much output to read without slowing the tool, so timed runs discard it.
     bulk: bool = False
+    # Called before each run, off the clock.
+    prepare: Callable[[], object] | None = None
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,8 @@ def check(command: Command, result: Run, expected: object) -> None:
 
 
 def run(command: Command, discard: bool = False) -> Run:
+    if command.prepare:
+        command.prepare()
     with tempfile.TemporaryFile() as errors:
         output = subprocess.DEVNULL if discard and not command.pipe else subprocess.PIPE
         start = time.perf_counter()

@@ -86,12 +86,17 @@ def look_ups(
             yield Row(job, times["kseek"])
 
 
+def statistic(command: Command, name: str) -> float:
+    """The median of one field of `--json --stats`."""
+    lines = [run(command).stderr.splitlines()[-1] for _ in range(3)]
+    return statistics.median(float(json.loads(line)[name]) for line in lines)
+
+
 def bytes_read(bench: Bench) -> Iterator[Row]:
     for key, most in [(ABSENT, 1.05), ("age_10", 1.25), ("age_1", 1.5), ("stray_1", 3)]:
         since = 0 if key == ABSENT else bench.planted("lz4", key).time
         newer = bench.tools.broker.bytes_since("lz4", since)
-        lines = [run(bench.tools.get_stats("lz4", key)).stderr.splitlines()[-1] for _ in range(3)]
-        read = statistics.median(json.loads(line)["bytes_read"] for line in lines)
+        read = statistic(bench.tools.get_stats("lz4", key), "bytes_read")
         what = "an absent key" if key == ABSENT else f"`{key}`"
         against = f"{newer / 1e6:.1f} MB newer than the key"
         yield Row(f"Bytes read for {what}, `lz4`", f"{read / 1e6:.1f} MB", against, at_most(read / newer, most))
@@ -123,10 +128,10 @@ def read(bench: Bench) -> Iterator[Row]:
 
 
 def whole_topic(bench: Bench, job: str, ours: Command, peers_job: str, most_scans: float) -> Iterator[Row]:
-    """Times a job beside its peers, and in scans: the yardstick's time for an absent key, or else kseek's."""
+    """Times a job beside its peers, and in scans."""
     tools = bench.tools
     peers = [tools.kcat_awk("lz4", peers_job), tools.franz_map("lz4", peers_job)] if bench.peers else []
-    scan = tools.yardstick("lz4", ABSENT) if tools.yardstick_binary else tools.get("lz4", ABSENT, "kseek's scan")
+    scan = tools.scan("lz4")
     times = bench.stopwatch.race(ours, *peers, beside=scan)
     yield slower(f"{job}, `lz4`", times, ours.name, scan.name, most_scans)
     for peer in peers:
@@ -177,14 +182,18 @@ def round_trips(bench: Bench) -> Iterator[Row]:
     with bench.tools.over_link(ROUND_TRIP) as (far, take_round_trips):
         for job, command in jobs.items():
             for topic in ["lz4", "wide"]:
-                expected = run(command(bench.tools, topic)).answer
-                samples = []
-                for _ in range(3):
-                    result = run(command(far, topic))
-                    check(command(far, topic), result, expected)
-                    samples.append((take_round_trips(), result.seconds))
-                trips, seconds = statistics.median_low(samples)
+                trips, seconds = count_trips(command(far, topic), command(bench.tools, topic), take_round_trips)
                 yield Row(f"{job}, `{topic}`, 20 ms link", seconds, "", at_most(trips, 7, " round trips"))
+
+
+def count_trips(far: Command, near: Command, take_round_trips: Callable[[], int]) -> tuple[int, float]:
+    """The round trips and the time of a command over the link, which must answer as it does nearby."""
+    expected, samples = run(near).answer, []
+    for _ in range(3):
+        result = run(far)
+        check(far, result, expected)
+        samples.append((take_round_trips(), result.seconds))
+    return statistics.median_low(samples)
 
 
 def link(bench: Bench) -> Iterator[Row]:

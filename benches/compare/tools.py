@@ -6,7 +6,7 @@ import subprocess
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,6 +66,15 @@ class Digest(NamedTuple):
     checksum: int
 
 
+@dataclass(frozen=True)
+class Built:
+    """What a run of `kseek index` did. The size depends on how the work fell into files."""
+
+    offsets: int
+    offsets_read: int
+    size: int = field(compare=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Totals:
     """Records, key bytes and value bytes, which are exact, and distinct keys, which kseek estimates."""
@@ -85,8 +94,10 @@ class Tools:
     kseek_binary: Path
     musl_binary: Path | None
     yardstick_binary: Path | None
+    baseline_binary: Path | None
     # Takes the place of the flags that send kseek straight to the broker.
     source: tuple[str, ...] = ()
+    index_dir: Path | None = None
 
     def from_files(self) -> "Tools":
         return replace(self, source=("--log-dir", str(self.broker.log_dir)))
@@ -98,6 +109,20 @@ class Tools:
     def get_stats(self, topic: str, key: str) -> Command:
         argv = self.kseek("get", topic, key, "--json", "--stats")
         return Command("kseek", argv, list, exit_code=int(key == ABSENT))
+
+    def get_many(self, topic: str, keys: Path, name: str = "kseek") -> Command:
+        argv = self.kseek("get", topic, "--keys-from", str(keys), "--format", r"%k %p %o\n")
+        return Command(name, argv, digest, bulk=True)
+
+    def with_header(self, topics: str, header: str, name: str = "kseek") -> Command:
+        return Command(name, self.kseek("read", topics, "--header", header, "--format", r"%t %p %o\n"), digest)
+
+    def index(self, topic: str, field: str = "key", name: str = "kseek") -> Command:
+        return Command(name, self.kseek("index", topic, "--on", field, "--json"), built_json)
+
+    def scan(self, topic: str) -> Command:
+        """What a job's cost is counted in: the yardstick's search for an absent key, or else kseek's."""
+        return self.yardstick(topic, ABSENT) if self.yardstick_binary else self.get(topic, ABSENT, "kseek's scan")
 
     def grep(self, topic: str) -> Command:
         return Command("kseek grep", self.kseek("grep", topic, ABSENT), latest, exit_code=1)
@@ -124,7 +149,8 @@ class Tools:
         return Command(name, self.kseek("table", topic, "--format", r"%k %s\n", *flags), digest, bulk=True)
 
     def kseek(self, *arguments: str) -> list[str]:
-        return [str(self.kseek_binary), *arguments, *(self.source or ("-b", self.broker.address))]
+        index = ["--index-dir", str(self.index_dir)] if self.index_dir else []
+        return [str(self.kseek_binary), *arguments, *index, *(self.source or ("-b", self.broker.address))]
 
     def yardstick(self, topic: str, key: str) -> Command:
         """Runs `get|scan BROKER TOPIC KEY`, which prints `Some((TIME, PARTITION, OFFSET))` or `None`."""
@@ -225,6 +251,11 @@ def totals(lines: Iterable[bytes]) -> Totals:
 def totals_json(lines: Iterable[bytes]) -> Totals:
     stats = json.loads(b"".join(lines))
     return Totals((stats["records"], stats["key_bytes"], stats["value_bytes"]), stats["distinct_keys"])
+
+
+def built_json(lines: Iterable[bytes]) -> Built:
+    topics = list(map(json.loads, lines))
+    return Built(*(sum(topic[name] for topic in topics) for name in ["offsets", "offsets_read", "bytes"]))
 
 
 def build_kseek() -> Path:

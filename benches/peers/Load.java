@@ -18,7 +18,12 @@ import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.apache.kafka.common.utils.Utils;
 
-/** Creates and fills a benchmark topic: BROKER TOPIC PARTITIONS RECORDS CODEC BATCH_BYTES. */
+/**
+ * Creates and fills a benchmark topic: BROKER TOPIC PARTITIONS RECORDS CODEC BATCH_BYTES KIND.
+ *
+ * <p>KIND is `plain`; `traced`, for a header `trace-id` that pairs of records share; or `hot`, for the key `hot` on
+ * every other record until the last fifth.
+ */
 public final class Load {
     private static final long FIRST_TIME = 1_767_225_600_000L;
     private static final long INTERVAL_MS = 10;
@@ -35,6 +40,7 @@ public final class Load {
         String topic = args[1];
         int records = Integer.parseInt(args[3]);
         int partitions = Integer.parseInt(args[2]);
+        String kind = args[6];
         create(broker, topic, partitions);
 
         Map<String, Object> settings = Map.of(
@@ -44,7 +50,9 @@ public final class Load {
             var pending = new ArrayList<ProducerRecord<byte[], byte[]>>();
             for (int number = 0; number < records; number++) {
                 String key = plantedKey(records - number, records);
-                if (key == null) {
+                if (key == null && kind.equals("hot") && number % 2 == 1 && number < records / 5 * 4) {
+                    key = "hot";
+                } else if (key == null) {
                     // An order has about four records, among those of a few thousand others.
                     key = "order_" + (1_000_000 + number / 4 + random.nextInt(5_000));
                 }
@@ -52,7 +60,12 @@ public final class Load {
                 int partition =
                         key.equals("stray_1") ? STRAY_PARTITION : Utils.toPositive(Utils.murmur2(bytes)) % partitions;
                 long time = FIRST_TIME + number * INTERVAL_MS;
-                pending.add(new ProducerRecord<>(topic, partition, time, bytes, order(key, random).getBytes(UTF_8)));
+                var next = new ProducerRecord<>(topic, partition, time, bytes, order(key, random).getBytes(UTF_8));
+                if (kind.equals("traced")) {
+                    String trace = Long.toHexString(new SplittableRandom(number / 2).nextLong());
+                    next.headers().add("trace-id", trace.getBytes(UTF_8));
+                }
+                pending.add(next);
 
                 if (pending.size() == GROUP || number == records - 1) {
                     // One full batch takes the half-full ones of other partitions along with it. Sent a
