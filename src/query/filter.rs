@@ -138,6 +138,43 @@ impl Filter {
         Self::new(Kind::Test(Arc::new(move |record| guarded("a filter", || test(record)))))
     }
 
+    /// Passes what either filter passes. `other` is asked only if this one does not.
+    ///
+    /// Where neither passes and one is [unsure](Verdict::Unsure), so is the result. No index stands
+    /// in front of it.
+    ///
+    /// ```
+    /// use kseek::Filter;
+    ///
+    /// let is_real = Filter::key_prefix("test_").or(Filter::header("source", "test")).not();
+    /// ```
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        Self::new(Kind::Test(Arc::new(move |record| {
+            Ok(match self.test(record)? {
+                Verdict::Pass => Verdict::Pass,
+                first => match other.test(record)? {
+                    Verdict::Fail => first,
+                    second => second,
+                },
+            })
+        })))
+    }
+
+    /// Passes what this filter fails, and is [unsure](Verdict::Unsure) where it is. No index stands
+    /// in front of it.
+    #[must_use]
+    #[expect(clippy::should_implement_trait, reason = "it chains with `or`, and needs no import")]
+    pub fn not(self) -> Self {
+        Self::new(Kind::Test(Arc::new(move |record| {
+            Ok(match self.test(record)? {
+                Verdict::Pass => Verdict::Fail,
+                Verdict::Fail => Verdict::Pass,
+                unsure @ Verdict::Unsure(_) => unsure,
+            })
+        })))
+    }
+
     fn new(kind: Kind) -> Self {
         Self {
             kind,

@@ -212,6 +212,15 @@ pub(super) fn query(dice: &mut Dice<'_>, logs: &[Log]) -> Query {
     sometimes(6, &|query, _| query.filter(Filter::value_contains("x")));
     sometimes(8, &|query, dice| query.filter(Filter::key(dice.pick(&KEYS))));
     sometimes(12, &|query, dice| query.filter(Filter::contains(dice.pick(&["yy", "1008", ""]))));
+    sometimes(8, &|query, dice| {
+        let [key, text] = [Filter::key(dice.pick(&KEYS)), Filter::value_contains("x")];
+        query.filter(match dice.below(4) {
+            0 => key.or(text),
+            1 => text.or(key),
+            2 => key.not(),
+            _ => text.not(),
+        })
+    });
     sometimes(4, &|query, _| query.isolation(Isolation::ReadUncommitted));
     sometimes(2, &|query, dice| query.fetch_size(dice.pick(&[1, 100, 700, 20_000])));
     sometimes(3, &|query, dice| query.memory(dice.pick(&[1, 600, 5000, 100_000])));

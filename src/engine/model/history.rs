@@ -33,7 +33,12 @@ pub(super) fn check(mut logs: Vec<Log>, dice: &mut Dice<'_>, seed: u64) {
             let mut query = generate::query(dice, &logs).index(&index);
             if dice.one_in(2) {
                 let has_x = Filter::custom(|record| letter(record) == Some(b'x'));
-                query = query.filter(has_x.with_term(&by_letter, "x"));
+                let has_x = has_x.with_term(&by_letter, "x");
+                query = query.filter(match dice.below(6) {
+                    0 => has_x.not(),
+                    1 => has_x.or(Filter::value_contains("y")),
+                    _ => has_x,
+                });
             }
             let case = Case { logs: &logs, query, dice, seed };
             match case.dice.below(6) {

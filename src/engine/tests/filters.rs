@@ -65,6 +65,26 @@ fn a_record_that_another_filter_fails_is_no_doubt() {
 }
 
 #[test]
+fn or_and_not_leave_a_record_unjudged_only_where_it_matters() {
+    let logs = topic(&["a@1 x@2 b@3"]);
+    let check = |filter: Filter, found: &[i64], is_doubted: bool| {
+        for run in runs(&logs, Query::forward().filter(filter)) {
+            assert_eq!(places(&run.found), Vec::from_iter(found.iter().map(|&it| (0, it))));
+            assert_eq!(unjudged(&run), Vec::from_iter(is_doubted.then_some((0, 1))));
+        }
+    };
+    check(unsure_of_x().not(), &[], true);
+    check(unsure_of_x().not().not(), &[0, 2], true);
+    check(unsure_of_x().not().or(Filter::key("b")), &[2], true);
+    check(Filter::key("b").or(unsure_of_x().not()), &[2], true);
+    check(unsure_of_x().or(Filter::key("x")), &[0, 1, 2], false);
+    check(Filter::key("x").or(unsure_of_x()).not(), &[], false);
+    check(Filter::key("x").or(failing_on_x()), &[0, 1, 2], false);
+    check(Filter::key("a").or(Filter::key("b")), &[0, 2], false);
+    check(Filter::contains("nowhere").not(), &[0, 1, 2], false);
+}
+
+#[test]
 fn a_failure_counts_only_if_the_answer_reaches_it_even_inside_a_batch() {
     let mut log = Log::new("t", 0);
     log.write([("a", 1), ("x", 2), ("a", 3), ("x", 4), ("a", 5)]);
