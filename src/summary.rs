@@ -223,7 +223,11 @@ impl Lookup {
 pub struct Bounds {
     pub(crate) partition: i32,
     pub(crate) leader: Option<i32>,
+    /// Only from a leader whose epoch is sure to change if it loses records.
     pub(crate) leader_epoch: Option<i32>,
+    /// A checksum of the path, for files. It tells one copy of a partition from another.
+    #[cfg_attr(not(feature = "index"), allow(dead_code))]
+    pub(crate) directory: u32,
     pub(crate) start: i64,
     /// Lower than the start where a log directory's files lack the oldest records.
     pub(crate) true_start: i64,
@@ -251,6 +255,7 @@ impl Bounds {
             partition,
             leader: None,
             leader_epoch: None,
+            directory: 0,
             start,
             true_start: start,
             stable_end,

@@ -133,9 +133,15 @@ impl<L: Send + Sync, const N: usize> Errand for LookUp<L, N> {
         let targets: Vec<_> = asks.iter().map(|ask| (&ask.target, ask.question.1)).collect();
         let answers = list(connection, self.isolations, &targets, terms).await?;
         let mut worst = None;
-        for (ask, answer) in std::mem::take(asks).into_iter().zip(answers) {
+        for (mut ask, answer) in std::mem::take(asks).into_iter().zip(answers) {
             match answer {
-                Ok(offsets) => self.answers.push((ask, offsets)),
+                Ok(offsets) => {
+                    // There a leader can crash, lose records and come back in the same epoch.
+                    if connection.versions.is_under_zookeeper() {
+                        ask.target.leader_epoch = -1;
+                    }
+                    self.answers.push((ask, offsets));
+                }
                 Err(setback) => {
                     setback.map(|error| ask.blame(error)).note(&mut worst);
                     asks.push(ask);

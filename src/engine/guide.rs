@@ -38,6 +38,7 @@ pub(crate) struct Witness {
 /// What tells one batch from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stamp {
+    pub(crate) offset: i64,
     pub(crate) last_offset: i64,
     pub(crate) leader_epoch: Option<i32>,
     pub(crate) crc: u32,
@@ -84,6 +85,7 @@ impl Stamp {
     #[inline]
     pub(crate) fn of(batch: Batch<'_>) -> Self {
         Self {
+            offset: batch.offset(),
             last_offset: batch.last_offset(),
             leader_epoch: batch.leader_epoch(),
             crc: batch.crc(),

@@ -97,6 +97,8 @@ struct Partition {
     strands: Vec<Strand>,
     topic_id: Option<[u8; 16]>,
     indexed: Indexed,
+    /// Whether some offsets went unserved. The index ends below them, or it would keep that guess.
+    has_hole: bool,
 }
 
 impl Building {
@@ -124,7 +126,8 @@ impl Building {
             });
             let topic = layout.name.clone();
             let indexed = Indexed { topic, partition, offsets: 0..0, read: 0..0, bytes: 0 };
-            (Partition { strands: strands.collect(), topic_id: layout.id, indexed }, faults)
+            let strands = strands.collect();
+            (Partition { strands, topic_id: layout.id, indexed, has_hole: false }, faults)
         });
         let (partitions, faults): (_, Vec<_>) = opened.into_iter().unzip();
         Ok(Self {
@@ -159,8 +162,11 @@ impl Sink for Building {
     fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut harvest: Harvest) -> Result<()> {
         // A failure in a batch leaves part of that unindexed.
         let collected = harvest.take::<Collected>().filter(|it| it.offsets.end <= offsets.end);
-        let Some(collected) = collected else { return Ok(()) };
         let partitions = &mut lock(&self.state).partitions;
+        partitions[slot].has_hole |= harvest.is_unserved;
+        let Some(collected) = collected.filter(|_| !partitions[slot].has_hole) else {
+            return Ok(());
+        };
         self.held -= partitions[slot].weight();
         let mut strands = partitions[slot].strands.iter_mut().zip(&collected.terms);
         strands.try_for_each(|(strand, terms)| strand.push(&collected, terms))?;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::header::{Header, Identity, Volume};
+use super::header::{Header, Identity, Replica, Volume};
 use super::run::{Run, damaged};
 use crate::engine::guide::{Placed, Testimony, Witness};
 use crate::error::{Error, ErrorKind, Result};
@@ -80,10 +80,13 @@ impl Chain {
         else {
             return false;
         };
-        let is_foreign = |run: &Header| run.volume.has_gaps && run.source != placed.bounds.leader;
+        let replica = Replica::of(placed.bounds);
+        let is_foreign = |run: &Header| run.volume.has_gaps && run.replica != replica;
         let cause = match testimony {
             Testimony::Fails => "the log has been truncated or made again since it was indexed",
-            Testimony::Unknown => "the batch at which the index ends cannot be read any more",
+            Testimony::Unknown => {
+                "the index ends at a batch that is gone, or behind an open transaction"
+            }
             Testimony::Holds if self.runs.iter().any(is_foreign) => {
                 "the index is of another replica, which may have been compacted further"
             }

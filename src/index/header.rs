@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::engine::Layout;
 use crate::engine::guide::Stamp;
 use crate::query::IndexName;
+use crate::summary::Bounds;
 
 const MAGIC: &[u8; 8] = b"kseekidx";
 const VERSION: u32 = 1;
@@ -42,9 +43,12 @@ pub(super) struct Header {
     pub(super) previous: Option<Stamp>,
     pub(super) last: Option<Stamp>,
     pub(super) volume: Volume,
-    /// The broker that served the records, or `None` for files.
-    pub(super) source: Option<i32>,
+    pub(super) replica: Replica,
 }
+
+/// Whose copy of a partition was read: a broker's id, or a negative number for a directory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Replica(i32);
 
 /// What the batches of some offsets came to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,6 +68,12 @@ impl Identity {
     }
 }
 
+impl Replica {
+    pub(super) fn of(bounds: Bounds) -> Self {
+        Self(bounds.leader.unwrap_or(bounds.directory.cast_signed() | i32::MIN))
+    }
+}
+
 impl Volume {
     pub(super) fn add(&mut self, other: Self) {
         self.batches = self.batches.saturating_add(other.batches);
@@ -74,6 +84,11 @@ impl Volume {
 }
 
 impl Header {
+    pub(super) fn empty(identity: Identity) -> Self {
+        let (offsets, base, entries, salt, previous, last, volume, replica) = Default::default();
+        Self { identity, offsets, base, entries, salt, previous, last, volume, replica }
+    }
+
     pub(super) fn encode(&self) -> Vec<u8> {
         let Self { identity, offsets, volume, .. } = self;
         let mut out = [&MAGIC[..], &VERSION.to_be_bytes(), &[0; 4]].concat();
@@ -85,7 +100,7 @@ impl Header {
             .for_each(|it| out.put_u64(it));
         out.put_u32(volume.largest_batch);
         out.put_u8(volume.has_gaps.into());
-        out.put_i32(self.source.unwrap_or(-1));
+        out.put_i32(self.replica.0);
         [self.previous, self.last].into_iter().for_each(|stamp| put_stamp(&mut out, stamp));
         let IndexName { name, settings } = &identity.name;
         for text in [&identity.topic, &identity.cluster_id, name, settings] {
@@ -126,12 +141,12 @@ impl Header {
             largest_batch: rest.try_get_u32()?,
             has_gaps: rest.try_get_u8()? != 0,
         };
-        let source = Some(rest.try_get_i32()?).filter(|&broker| broker >= 0);
+        let replica = Replica(rest.try_get_i32()?);
         let (previous, last) = (get_stamp(rest)?, get_stamp(rest)?);
         let (topic, cluster_id) = (get_text(rest)?, get_text(rest)?);
         let name = IndexName { name: get_text(rest)?, settings: get_text(rest)? };
         let identity = Identity { topic, partition, topic_id, cluster_id, name };
-        Ok(Self { identity, offsets, base, entries, salt, previous, last, volume, source })
+        Ok(Self { identity, offsets, base, entries, salt, previous, last, volume, replica })
     }
 
     /// A run ends with its last batch, and only one that is empty has none.
@@ -145,8 +160,9 @@ impl Header {
 }
 
 fn put_stamp(out: &mut Vec<u8>, stamp: Option<Stamp>) {
-    let none = Stamp { last_offset: -1, leader_epoch: None, crc: 0, records: 0 };
-    let Stamp { last_offset, leader_epoch, crc, records } = stamp.unwrap_or(none);
+    let none = Stamp { offset: -1, last_offset: -1, leader_epoch: None, crc: 0, records: 0 };
+    let Stamp { offset, last_offset, leader_epoch, crc, records } = stamp.unwrap_or(none);
+    out.put_i64(offset);
     out.put_i64(last_offset);
     out.put_i32(leader_epoch.unwrap_or(-1));
     out.put_u32(crc);
@@ -155,6 +171,7 @@ fn put_stamp(out: &mut Vec<u8>, stamp: Option<Stamp>) {
 
 fn get_stamp(rest: &mut &[u8]) -> Result<Option<Stamp>, TryGetError> {
     let stamp = Stamp {
+        offset: rest.try_get_i64()?,
         last_offset: rest.try_get_i64()?,
         leader_epoch: Some(rest.try_get_i32()?).filter(|&epoch| epoch >= 0),
         crc: rest.try_get_u32()?,

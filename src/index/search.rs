@@ -7,7 +7,7 @@ use super::folder::{self, Files};
 use super::header::Identity;
 use super::indexer::{ANY_TERM, hash};
 use super::leads::{Hit, Hits};
-use super::run::Run;
+use super::run::{Run, damaged};
 use crate::driver::in_parallel;
 use crate::engine::guide::{Guide, Leads, Placed, Witness};
 use crate::engine::{Selection, Slot};
@@ -120,7 +120,11 @@ impl Question {
             let mut middle = end..end;
             if end - start > room {
                 middle = start + END_HITS..end - END_HITS;
-                hits.spans.push(run.offset(middle.start)?..run.offset(middle.end - 1)? + 1);
+                let (first, last) = (run.offset(middle.start)?, run.offset(middle.end - 1)?);
+                if first > last {
+                    return Err(damaged(&run.path, "its entries are out of order"));
+                }
+                hits.spans.push(first..last + 1);
             }
             for position in (start..middle.start).chain(middle.end..end) {
                 hits.single.push(Hit { offset: run.offset(position)?, term });
@@ -155,5 +159,28 @@ impl Guide for Search {
 
     fn report(&self, summary: &mut Summary) {
         summary.index_use = (self.indexed_offsets, self.faults.clone());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::header::Header;
+    use super::super::run::entry;
+    use super::*;
+    use crate::engine::Layout;
+    use crate::engine::guide::Stamp;
+
+    #[test]
+    fn entries_that_are_out_of_order_are_a_fault_whatever_the_checksums_say() {
+        let (folder, name) = (tempfile::tempdir().unwrap(), IndexName::key());
+        let identity = Identity::new(&Layout::new("t".into(), vec![0]), 0, &name);
+        let last = Stamp { offset: 0, last_offset: 99, leader_epoch: None, crc: 0, records: 100 };
+        let header = Header { offsets: 0..100, last: Some(last), ..Header::empty(identity) };
+        let entries = (0..100).rev().map(|distance| Ok(entry(7, distance)));
+        let header = Run::publish(folder.path(), header, entries).unwrap();
+
+        let mut run = Run::open(&folder::path_of(folder.path(), &header)).unwrap().unwrap();
+        let question = Question { name, terms: vec![(7, None)], files: Vec::new() };
+        assert!(question.look_up(&mut run, 0).err().unwrap().to_string().contains("out of order"));
     }
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::chain::Chain;
 use super::collect::Collected;
 use super::folder;
-use super::header::{Header, Identity, Volume};
+use super::header::{Header, Identity, Replica, Volume};
 use super::indexer::Terms;
 use super::run::{Run, body_bytes, entry};
 use crate::engine::guide::{Placed, Testimony};
@@ -31,7 +31,10 @@ pub(super) struct Strand {
     /// The run in the making, and its entries.
     next: Header,
     entries: Vec<u64>,
+    /// Where the records that can be read start.
     log_start: i64,
+    /// Retention has taken those below. Others may be in remote storage, and not in these files.
+    true_start: i64,
 }
 
 impl Strand {
@@ -43,11 +46,9 @@ impl Strand {
         faults: &mut Vec<Error>,
     ) -> Self {
         let chain = Chain::read(&identity, files, faults, Run::verify);
-        let (offsets, base, entries, salt, previous, last, volume, source) = Default::default();
-        let next =
-            Header { identity, offsets, base, entries, salt, previous, last, volume, source };
+        let next = Header::empty(identity);
         let files = files.iter().map(|(_, path)| path.clone()).collect();
-        Self { directory, chain, files, next, entries: Vec::new(), log_start: 0 }
+        Self { directory, chain, files, next, entries: Vec::new(), log_start: 0, true_start: 0 }
     }
 
     /// Keeps the runs if they are of this log and reach down to its start. Says where to go on.
@@ -57,10 +58,11 @@ impl Strand {
         testimony: Testimony,
         faults: &mut Vec<Error>,
     ) -> i64 {
-        (self.log_start, self.next.source) = (placed.bounds.start, placed.bounds.leader);
+        (self.log_start, self.true_start) = (placed.bounds.start, placed.bounds.true_start);
+        self.next.replica = Replica::of(placed.bounds);
         let is_whole = self.chain.offsets().is_some_and(|it| it.start <= self.log_start);
         let holds = self.chain.holds(placed, testimony, faults) && is_whole;
-        self.chain.runs.retain(|run| holds && run.offsets.end > self.log_start);
+        self.chain.runs.retain(|run| holds && run.offsets.end > self.true_start);
         self.begin_run();
         self.next.offsets.start
     }
@@ -113,7 +115,7 @@ impl Strand {
         self.flush()?;
         self.merge_newest()?;
         if let Some(Range { start, end }) = self.chain.runs.first().map(|run| run.offsets.clone())
-            && self.log_start - start > (end - start) / DEAD_SHARE
+            && self.true_start - start > (end - start) / DEAD_SHARE
         {
             self.merge(0..1)?;
         }
@@ -176,7 +178,7 @@ impl Strand {
         let Some(runs) = runs.collect::<Option<Vec<_>>>() else { return Ok(()) };
 
         let (first, last) = (&headers[0], &headers[headers.len() - 1]);
-        let start = first.offsets.start.max(self.log_start);
+        let start = first.offsets.start.max(self.true_start);
         let header = Header {
             offsets: start..last.offsets.end,
             base: first.base.max(start),

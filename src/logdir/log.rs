@@ -20,7 +20,7 @@ const ATTEMPTS: usize = 8;
 
 pub(super) struct Log {
     /// The partition's directory, or one segment.
-    path: PathBuf,
+    pub(super) path: PathBuf,
     /// What `partition.metadata` holds: the topic's id, since Kafka 2.8.
     identity: Option<Vec<u8>>,
     segments: Vec<Segment>,

@@ -1,6 +1,6 @@
 //! One partition, as a broker would serve it.
 
-use std::path::PathBuf;
+use std::path::{self, PathBuf};
 
 use bytes::Bytes;
 
@@ -37,7 +37,9 @@ impl Reader {
     pub(super) fn bounds(&self, partition: i32) -> Bounds {
         let bounds = Bounds::new(partition, self.log.start, self.visible_end, self.log.end);
         let true_start = self.log.true_start.clamp(0, bounds.start);
-        Bounds { true_start, true_end: self.log.true_end, ..bounds }
+        let path = path::absolute(&self.log.path).unwrap_or_default();
+        let directory = crc32c::crc32c(path.as_os_str().as_encoded_bytes());
+        Bounds { directory, true_start, true_end: self.log.true_end, ..bounds }
     }
 
     pub(super) fn offset_before(&mut self, time: i64) -> Result<i64> {

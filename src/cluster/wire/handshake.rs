@@ -22,6 +22,12 @@ impl Versions {
         Self(vec![(ApiKey::ApiVersions as i16, 0..=0)])
     }
 
+    /// Only such a broker takes LeaderAndIsr requests.
+    pub(crate) fn is_under_zookeeper(&self) -> bool {
+        const LEADER_AND_ISR: i16 = 4;
+        self.0.iter().any(|&(api, _)| api == LEADER_AND_ISR)
+    }
+
     pub(crate) fn best<R: Request>(&self, request: &R) -> Result<i16> {
         let theirs =
             self.0.iter().find(|(api, _)| *api == R::KEY as i16).map(|(_, versions)| versions);

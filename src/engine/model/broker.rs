@@ -1,5 +1,6 @@
 //! A driver and a broker in one, which may take every liberty that a real one has.
 
+use std::ops::Range;
 use std::task::Poll;
 
 use super::generate::{Dice, some_offset};
@@ -29,6 +30,8 @@ pub(crate) struct Broker {
     pub(super) flips_left: usize,
     /// Whether every time look-up answers -1.
     pub(crate) denies_times: bool,
+    /// It has nothing for a read that starts at one of these offsets, though there are records.
+    pub(crate) withholds: Range<i64>,
     /// The caller goes away once it has this many records, or more.
     pub(crate) patience: usize,
     /// Changes the logs between two steps.
@@ -64,6 +67,7 @@ impl Broker {
             whims: None,
             flips_left: 0,
             denies_times: false,
+            withholds: 0..0,
             patience: usize::MAX,
             meddle: Box::new(|_, _| {}),
         }
@@ -221,6 +225,9 @@ impl Broker {
         let log = &self.logs[at];
         if read.window.start < log.start {
             return Reply::Trimmed(log.start);
+        }
+        if self.withholds.contains(&read.window.start) {
+            return Reply::Unserved;
         }
         let end = log.visible_end(isolation);
         let visible = &log.batches[..log.batches.partition_point(|batch| batch.offsets.end <= end)];

@@ -19,6 +19,11 @@ pub(crate) struct Log {
     pub(crate) leader_epoch: i32,
     /// With none, it is read as files are.
     pub(crate) leader: Option<i32>,
+    /// Whether its leader can lose records and keep its epoch.
+    pub(crate) reuses_epochs: bool,
+    /// As [`Bounds`] has them, for files.
+    pub(crate) directory: u32,
+    pub(crate) true_start: Option<i64>,
     /// Each epoch and its first offset.
     epochs: Vec<(i32, i64)>,
     pub(crate) start: i64,
@@ -53,6 +58,9 @@ impl Log {
             topic_id: None,
             leader_epoch: 0,
             leader: None,
+            reuses_epochs: false,
+            directory: 0,
+            true_start: None,
             epochs: Vec::new(),
             start: 0,
             end: 0,
@@ -153,7 +161,9 @@ impl Log {
         let bounds = Bounds::new(self.partition, self.start, stable_end, self.end);
         Bounds {
             leader: self.leader,
-            leader_epoch: self.leader.and(Some(self.leader_epoch)),
+            leader_epoch: self.leader.and(Some(self.leader_epoch)).filter(|_| !self.reuses_epochs),
+            directory: self.directory,
+            true_start: self.true_start.unwrap_or(bounds.start),
             ..bounds
         }
     }

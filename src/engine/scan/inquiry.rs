@@ -1,7 +1,8 @@
 //! Finding out whether a log is the one that a checkpoint or an index was made from.
 //!
 //! Two logs of one topic whose batch at an offset has the same leader epoch are the same up to
-//! there. The leader can say where an epoch ends; failing that, the batch is read.
+//! there. The leader can say where an epoch ends; failing that, the batch is read. So it is where a
+//! log can lose records and keep its epoch.
 
 use std::ops::Range;
 
@@ -37,7 +38,8 @@ impl Inquiry {
     pub(super) fn step(&mut self, bounds: Bounds, readable_end: i64) -> Step {
         while let Some(witness) = self.next() {
             let known = self.witnesses.iter().position(|it| *it == witness);
-            let epoch = witness.leader_epoch.filter(|_| witness.is_same_topic);
+            let needs_batch = witness.batch.is_some() && bounds.leader_epoch.is_none();
+            let epoch = witness.leader_epoch.filter(|_| witness.is_same_topic && !needs_batch);
             let testimony = match (epoch, self.leader) {
                 _ if let Some(&heard) = known.and_then(|at| self.testimonies.get(at)) => heard,
                 _ if witness.offset >= bounds.end => Testimony::Fails,
@@ -97,8 +99,12 @@ fn compare(witness: Witness, found: Stamp) -> Testimony {
         (Some(true), None) => Testimony::Holds,
         (None, None) => Testimony::Unknown,
         (_, Some(batch)) if batch == found => Testimony::Holds,
-        // The cleaner has taken records out of it.
-        (Some(true), Some(batch)) if witness.is_same_topic && found.records < batch.records => {
+        // The cleaner has taken records out of it, which leaves its offsets as they were.
+        (Some(true), Some(batch))
+            if witness.is_same_topic
+                && (found.offset, found.last_offset) == (batch.offset, batch.last_offset)
+                && found.records < batch.records =>
+        {
             Testimony::Holds
         }
         (_, Some(_)) => Testimony::Fails,

@@ -217,11 +217,13 @@ impl Scanner {
         match reply {
             Reply::Chunk(chunk) => return Ok(Some(self.job(read, chunk, sink))),
             Reply::Empty | Reply::Unserved => {
+                let mut harvest = Harvest::default();
                 if let Reply::Unserved = reply {
+                    harvest.is_unserved = true;
                     self.partitions[slot].handle_unserved(&read.window);
                 }
                 let survey = Survey::of_nothing(read.window.clone());
-                self.settle(read, Ok((survey, Harvest::default())))?;
+                self.settle(read, Ok((survey, harvest)))?;
             }
             Reply::Again => self.end_read(&read).handle_nothing(&read),
             Reply::Trimmed(start) => self.end_read(&read).handle_trimmed(read, start),

@@ -63,6 +63,9 @@ pub(crate) struct Harvest {
     pub(crate) weight: usize,
     /// The size of the batches.
     pub(crate) bytes: usize,
+    /// Whether the offsets are only taken to be empty, since the broker served nothing for them.
+    #[cfg_attr(not(feature = "index"), allow(dead_code))]
+    pub(crate) is_unserved: bool,
     /// The first record, in scan order, on which the caller's code failed. Nothing past it is here.
     pub(super) failure: Option<(i64, Error)>,
 }
@@ -161,8 +164,8 @@ impl Job {
             }
             let (survey, weight) = (walk.finish(), collector.weight() + sifter.weight());
             let (found, unsure) = (collector.take(), sifter.take_unsure());
-            let harvest = Harvest { found, unsure, weight, bytes: survey.bytes, failure };
-            return (survey, harvest);
+            let bytes = survey.bytes;
+            return (survey, Harvest { found, unsure, weight, bytes, is_unserved: false, failure });
         }
     }
 }

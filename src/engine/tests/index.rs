@@ -145,6 +145,62 @@ fn an_index_of_a_replica_that_was_compacted_further_is_done_without() {
 }
 
 #[test]
+fn an_index_of_a_directory_that_was_compacted_further_is_done_without() {
+    let mut lab = Lab::new(topic(&["a@1 b@2 a@3"]));
+    lab.logs[0].leader = None;
+    let whole = lab.logs.clone();
+    lab.logs[0].compact_away(0);
+    fs::remove_dir_all(&lab.folder).unwrap();
+    lab.build(Indexer::key());
+    assert_eq!(lab.get("a").summary.indexed_offsets(), 3);
+
+    lab.logs = whole;
+    lab.logs[0].directory = 1;
+    assert_eq!(lab.ask(Query::backward().key("a")).found.len(), 2);
+    assert!(lab.fault("a").contains("another replica"));
+}
+
+#[test]
+fn a_log_that_lost_records_and_kept_its_epoch_is_noticed() {
+    for leader in [None, Some(1)] {
+        let mut log = Log::new("t", 0);
+        log.write([("a", 1), ("b", 2)]);
+        let mut lab = Lab::new(vec![log]);
+        let log = &mut lab.logs[0];
+        log.truncate(0);
+        (log.leader, log.leader_epoch, log.reuses_epochs) = (leader, 0, true);
+        // The second ends where the old batch did, with fewer records, as if it had been cleaned.
+        [("x", 3), ("y", 4)].into_iter().for_each(|record| log.write([record]));
+        assert!(lab.fault("x").contains("truncated"));
+    }
+}
+
+#[test]
+fn an_index_ends_below_offsets_that_went_unserved() {
+    let lab = Lab::new(orders(1, 20_000));
+    fs::remove_dir_all(&lab.folder).unwrap();
+    let (mut broker, index) = (Broker::new(lab.logs.clone()), Index::new(&lab.folder));
+    broker.withholds = 5000..6000;
+    let run = broker.index(&index, &[Indexer::key()], Query::forward().fetch_size(10_000));
+    assert!(run.error.is_none() && run.summary.doubts().count() == 1, "{run:?}");
+    let run = lab.get("order_5999");
+    assert!(
+        run.found.len() == 1 && (5000..6000).contains(&run.summary.indexed_offsets()),
+        "{run:?}"
+    );
+}
+
+#[test]
+fn an_update_from_files_keeps_what_is_in_remote_storage() {
+    let mut lab = Lab::new(orders(1, 4000));
+    let whole = lab.logs.clone();
+    (lab.logs[0].leader, lab.logs[0].start, lab.logs[0].true_start) = (None, 3000, Some(0));
+    lab.build(Indexer::key());
+    lab.logs = whole;
+    assert_eq!(lab.get("order_7").summary.indexed_offsets(), 4000);
+}
+
+#[test]
 fn no_damage_to_a_file_changes_an_answer() {
     let lab = Lab::new(topic(&["a@1 b@2 c@3"]));
     let path = lab.files().remove(0);
