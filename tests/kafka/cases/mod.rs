@@ -4,6 +4,7 @@ mod bytes;
 mod checkpoints;
 mod end_of_log;
 mod follow;
+mod index;
 mod keys;
 mod promises;
 mod table;

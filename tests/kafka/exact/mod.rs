@@ -13,10 +13,13 @@ mod traffic;
 mod whole;
 
 use std::env;
+use std::path::Path;
 
 use fastrand::Rng;
+use kseek::index::{Index, Indexer};
+use kseek::{Query, Summary};
 
-use crate::lab::{self, Log, Reader, assert_same};
+use crate::lab::{self, Log, Reader, Row, assert_same};
 use invocation::Invocation;
 use oracle::Truth;
 use question::Question;
@@ -40,10 +43,22 @@ fn ask_around(logs: &[&Log], truth: &[Truth], readers: &[Reader], sources: &[Str
     let names: Vec<_> = logs.iter().rev().map(|log| log.name.as_str()).collect();
     let mut rng = rng();
     let questions = setting("KSEEK_TEST_QUESTIONS", 48);
-    let mut answered = 0;
+    let (mut answered, mut indexed) = (0, vec![0; readers.len()]);
+    let folder = tempfile::tempdir().unwrap();
+    let indexes = Vec::from_iter(readers.iter().map(|it| build_index(it, &names, folder.path())));
     for number in 0..questions {
         let question = Question::random(&mut rng, truth);
-        answered += u64::from(ask_library(&question, &names, truth, readers));
+        let expected = oracle::answer(&question, truth);
+        answered += u64::from(!expected.is_empty());
+        for ((reader, index), indexed) in readers.iter().zip(&indexes).zip(&mut indexed) {
+            let ask = |query, how| {
+                ask_library(reader, &names, query, &expected, &format!("{how}{reader}: {question}"))
+            };
+            ask(question.to_query(), "");
+            if question.suits_an_index() {
+                *indexed += ask(question.to_query().index(index), "indexed, ").indexed_offsets();
+            }
+        }
         if number % WHOLE_SHARE == 1 {
             whole::ask(question.clone(), number / WHOLE_SHARE, &names, truth, sources);
         }
@@ -52,21 +67,33 @@ fn ask_around(logs: &[&Log], truth: &[Truth], readers: &[Reader], sources: &[Str
         }
     }
     assert!(answered >= questions / 5, "only {answered} questions had any record for an answer");
+    assert!(!indexed.contains(&0), "an index was never used: {indexed:?}");
 }
 
-/// Returns whether the answer has any record.
-fn ask_library(question: &Question, names: &[&str], truth: &[Truth], readers: &[Reader]) -> bool {
-    let expected = oracle::answer(question, truth);
-    for reader in readers {
-        let context = format!("{reader}: {question}");
-        let mut scan = reader.scan_topics(names, question.to_query()).expect(&context);
-        let mut found = Vec::new();
-        if let Some(error) = scan.finish(&mut found) {
-            panic!("{context}\n{error}");
-        }
-        assert_same(&found, &expected, context);
+/// Each reader gets an index of its own, written in many runs.
+fn build_index(reader: &Reader, names: &[&str], folder: &Path) -> Index {
+    let index = Index::new(folder.join(reader.to_string()));
+    let on = [Indexer::key(), Indexer::header("source")];
+    for name in names {
+        reader.index(name, &index, &on, Query::forward().memory(20_000));
     }
-    !expected.is_empty()
+    index
+}
+
+fn ask_library(
+    reader: &Reader,
+    names: &[&str],
+    query: Query,
+    expected: &[&Row],
+    context: &str,
+) -> Summary {
+    let mut scan = reader.scan_topics(names, query).expect(context);
+    let mut found = Vec::new();
+    if let Some(error) = scan.finish(&mut found) {
+        panic!("{context}\n{error}");
+    }
+    assert_same(&found, expected, context);
+    scan.summary()
 }
 
 fn ask_command(invocation: &Invocation, names: &[&str], truth: &[Truth], sources: &[String]) {

@@ -70,6 +70,12 @@ impl Question {
         }
     }
 
+    /// Whether it names a key, or a header's value.
+    pub(super) fn suits_an_index(&self) -> bool {
+        self.keys.is_some()
+            || self.tests.iter().any(|it| matches!(it, Test::Key(_) | Test::Header(..)))
+    }
+
     pub(super) fn range_of(&self, partition: i32) -> Range {
         match self.own_range {
             Some((own, start, end)) if own == partition => (Some(start.into()), Some(end.into())),

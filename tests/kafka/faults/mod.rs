@@ -2,6 +2,7 @@
 
 mod brokers;
 mod changing_log;
+mod index;
 mod live_directory;
 
 use kseek::{Error, Query, Summary};

@@ -60,6 +60,12 @@ impl Kafka {
         Self { log_dir: nodes[0].log_dir(), nodes, apache }
     }
 
+    /// Puts another cluster at the address and in the directory of this one, which has one broker.
+    pub(crate) fn replace(&self) {
+        *self.apache.lock().unwrap() = Apache::start(&self.address());
+        self.nodes[0].start_afresh();
+    }
+
     pub(crate) fn node(&self, id: usize) -> &Node {
         &self.nodes[id - 1]
     }

@@ -2,6 +2,7 @@
 
 mod apache;
 mod command;
+mod index;
 mod kafka;
 mod log;
 mod node;
@@ -12,6 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub(crate) use command::{Running, run};
+pub(crate) use index::Indexes;
 pub(crate) use kafka::{Kafka, kafka};
 pub(crate) use log::{COMPACTED, Log, Partition, Producer, Span, segment_bytes};
 pub(crate) use node::{Port, kafka_jar, version};

@@ -25,10 +25,24 @@ impl Node {
     }
 
     pub(crate) fn start(&self) {
+        self.start_with(&[]);
+    }
+
+    /// Deletes its data, and starts it as the one node of another cluster.
+    pub(super) fn start_afresh(&self) {
+        output(script().args(["remove", &self.name]));
+        self.start_with(&["--", "--cluster-id", "YW5vdGhlci1jbHVzdGVyIQ"]);
+    }
+
+    fn start_with(&self, more: &[&str]) {
         let port = self.port.number.to_string();
         let home = self.log_dir().parent().unwrap().display().to_string();
         let properties = self.properties.iter().map(|property| property.replace("{node}", &home));
-        output(script().args(["start", &self.name, &port]).args(properties));
+        output(script().args(["start", &self.name, &port]).args(properties).args(more));
+    }
+
+    pub(crate) fn stop(&self) {
+        output(script().args(["stop", &self.name]));
     }
 
     pub(crate) fn kill(&self) {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+use kseek::index::{Index, Indexer};
 use kseek::logdir::{self, LogDir};
 use kseek::{Client, ClientBuilder, Error, Query, Result, Stats, Summary};
 use tokio::runtime::Runtime;
@@ -48,6 +49,23 @@ impl Reader {
             })?),
             Self::Files(files) => Scan::Files(files.scan(&files.topics(names)?, query).into()),
         })
+    }
+
+    /// Builds these indexes, or brings them up to date. Says how many offsets that read.
+    #[track_caller]
+    pub(crate) fn index(&self, name: &str, index: &Index, on: &[Indexer], query: Query) -> i64 {
+        let partitions = match self {
+            Self::Cluster(client) => block_on(async {
+                let mut build = client.topic(name).await?.index(index, on, query);
+                let mut partitions = Vec::new();
+                while let Some(partition) = build.try_next().await? {
+                    partitions.push(partition);
+                }
+                Ok(partitions)
+            }),
+            Self::Files(files) => files.topic(name).unwrap().index(index, on, query).collect(),
+        };
+        partitions.unwrap().iter().map(|it| it.read().end - it.read().start).sum()
     }
 }
 

@@ -1,0 +1,186 @@
+//! What kseek writes for a later kseek to read: indexes and checkpoints.
+//!
+//! The samples in `testdata/stored` stand for the files on users' disks, so they are never made
+//! again. If one stops working, the code is wrong.
+
+#![cfg(all(feature = "index", feature = "codecs"))]
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use kseek::index::{Index, Indexer};
+use kseek::logdir::{LogDir, Topic};
+use kseek::{Checkpoint, ErrorKind, Filter, Query, Record, Summary};
+
+const LOG: &str = "testdata/stored/log";
+const OFFSETS: u64 = 54;
+/// Built in two goes, so that each index has two runs.
+const INDEX: &str = "testdata/stored/index-v1";
+/// After the first 20 records.
+const CHECKPOINT: &str = "testdata/stored/checkpoint-v1";
+
+fn orders() -> Topic {
+    LogDir::open([LOG]).unwrap().topic("orders").unwrap()
+}
+
+fn records() -> Vec<Record> {
+    orders().scan(Query::forward()).map(Result::unwrap).collect()
+}
+
+fn offsets(query: Query) -> (Vec<i64>, Summary) {
+    let mut scan = orders().scan(query);
+    (scan.by_ref().map(|it| it.unwrap().offset()).collect(), scan.summary())
+}
+
+/// The last has settings, more than one block, and entries that stand for every term.
+fn indexers() -> [Indexer; 3] {
+    let pieces = Indexer::custom("pieces", "size=4", |record, terms| {
+        match record.value() {
+            Some(value) => value.chunks(4).for_each(|piece| terms.add(piece)),
+            None => terms.add_any(),
+        }
+        Ok(())
+    });
+    [Indexer::key(), Indexer::header("source"), pieces]
+}
+
+#[track_caller]
+fn assert_serves(index: &Index, query: Query) {
+    let (found, summary) = offsets(query.clone().index(index));
+    assert!(!found.is_empty() && found == offsets(query).0);
+    assert_eq!((summary.indexed_offsets(), summary.index_faults().len()), (OFFSETS, 0));
+}
+
+/// Each file is given to `change` on its way.
+fn copy(from: &Path, to: &Path, change: fn(&mut [u8])) {
+    if from.is_dir() {
+        fs::create_dir_all(to).unwrap();
+        for name in fs::read_dir(from).unwrap().map(|entry| entry.unwrap().file_name()) {
+            copy(&from.join(&name), &to.join(&name), change);
+        }
+    } else {
+        let mut bytes = fs::read(from).unwrap();
+        change(&mut bytes);
+        fs::write(to, bytes).unwrap();
+    }
+}
+
+#[test]
+fn an_index_of_version_1_is_listed() {
+    let listed = Index::new(INDEX).list().unwrap();
+    let names = Vec::from_iter(listed.iter().map(|it| (it.name(), it.settings().unwrap())));
+    assert_eq!(names, [("header:source", ""), ("key", ""), ("pieces", "size=4")]);
+    for it in listed {
+        let expected = ("orders", Some("a3NlZWstdGVzdC1rYWZrYQ"), OFFSETS);
+        assert_eq!((it.topic(), it.cluster_id(), it.offsets()), expected);
+    }
+}
+
+#[test]
+fn an_index_of_version_1_finds_every_term() {
+    let (index, records, [.., pieces]) = (Index::new(INDEX), records(), indexers());
+    assert!(records.iter().any(|it| it.value().is_none()));
+    for key in BTreeSet::from_iter(records.iter().filter_map(Record::key)) {
+        assert_serves(&index, Query::backward().key(key));
+    }
+    for source in ["web", "app", "warehouse"] {
+        assert_serves(&index, Query::forward().filter(Filter::header("source", source)));
+    }
+    let values = records.iter().filter_map(Record::value);
+    for piece in BTreeSet::from_iter(values.flat_map(|it| it.chunks(4))) {
+        let own = piece.to_vec();
+        let filter =
+            Filter::custom(move |it| it.value().is_none_or(|it| it.chunks(4).any(|it| it == own)));
+        assert_serves(&index, Query::forward().filter(filter.with_term(&pieces, piece)));
+    }
+
+    let mut scan = orders().scan(Query::backward().key("absent").index(&index));
+    assert!(scan.next().is_none());
+    assert_eq!(scan.monitor().stats().records_examined(), 0);
+}
+
+/// A build checks every block of the files that it finds.
+#[test]
+fn an_index_of_version_1_needs_no_mending() {
+    let folder = tempfile::tempdir().unwrap();
+    copy(INDEX.as_ref(), folder.path(), |_| {});
+    let mut build = orders().index(&Index::new(&folder), &indexers(), Query::forward());
+    assert!(build.next().unwrap().unwrap().read().is_empty());
+}
+
+#[test]
+fn an_index_of_an_unknown_version_is_done_without_until_a_build_replaces_it() {
+    let folder = tempfile::tempdir().unwrap();
+    copy(INDEX.as_ref(), folder.path(), |bytes| bytes[11] = 200);
+    let index = Index::new(&folder);
+    let query = Query::backward().key(records()[0].key().unwrap());
+    let (found, summary) = offsets(query.clone().index(&index));
+    assert_eq!((found, summary.indexed_offsets()), (offsets(query.clone()).0, 0));
+    assert!(summary.index_faults()[0].to_string().contains("version 200, is unknown"));
+
+    orders().index(&index, &indexers(), Query::forward()).for_each(|it| drop(it.unwrap()));
+    assert_serves(&index, query);
+}
+
+#[test]
+fn a_checkpoint_of_version_1_is_resumed() {
+    let checkpoint = Checkpoint::load(CHECKPOINT).unwrap();
+    assert_eq!(offsets(Query::forward().resume(&checkpoint)).0, Vec::from_iter(20..OFFSETS as i64));
+
+    let of_an_old_broker = "kseek checkpoint 1\n3 50 - - orders\nend 1\n".parse().unwrap();
+    assert_eq!(offsets(Query::forward().resume(&of_an_old_broker)).0[0], 50);
+}
+
+#[test]
+fn a_checkpoint_of_version_1_still_tells_one_log_from_another() {
+    let text = fs::read_to_string(CHECKPOINT).unwrap();
+    for (old, new) in [(" 0 3c01", " 7 3c01"), (" 3c01", " 4c01")] {
+        let checkpoint = text.replace(old, new).parse().unwrap();
+        let first = orders().scan(Query::forward().resume(&checkpoint)).next().unwrap();
+        assert_eq!(first.unwrap_err().kind(), ErrorKind::LogChanged, "{new}");
+    }
+}
+
+#[test]
+fn saving_a_checkpoint_replaces_the_file_and_leaves_no_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("checkpoint");
+    for checkpoint in [Checkpoint::load(CHECKPOINT).unwrap(), Checkpoint::default()] {
+        checkpoint.save(&path).unwrap();
+        assert_eq!(Checkpoint::load(&path).unwrap(), checkpoint);
+    }
+    let taken = folder.path().join("directory");
+    fs::create_dir(&taken).unwrap();
+    assert_eq!(Checkpoint::default().save(&taken).unwrap_err().kind(), ErrorKind::Io);
+    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
+}
+
+#[test]
+fn a_checkpoint_that_is_cut_short_anywhere_is_refused() {
+    let text = fs::read_to_string(CHECKPOINT).unwrap();
+    for length in 0..text.trim_end().len() {
+        let error = text[..length].parse::<Checkpoint>().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Config, "{length}");
+    }
+}
+
+#[test]
+fn a_refused_checkpoint_names_its_file_and_the_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("my-checkpoint");
+    let assert_refused = |cause: &str| {
+        let error = Checkpoint::load(&path).unwrap_err().to_string();
+        assert!(error.contains(cause) && error.contains("my-checkpoint"), "{error}");
+    };
+    assert_refused("cannot load");
+    for (text, cause) in [
+        ("kseek checkpoint 200\nend 0\n", "version 200 needs a newer kseek"),
+        ("{}", "does not start with `kseek checkpoint`"),
+        ("kseek checkpoint 1\n0 -5 - - t\nend 1\n", "line 2"),
+        ("kseek checkpoint 1\n0 5 - - t\nend 2\n", "lines are missing"),
+    ] {
+        fs::write(&path, text).unwrap();
+        assert_refused(cause);
+    }
+}
