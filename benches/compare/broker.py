@@ -38,11 +38,17 @@ TOPICS = {
 TENTH = "lz4-tenth"
 HOT = "lz4-hot"
 TRACED = ["traced-a", "traced-b", "traced-c"]
+MANY, MANY_TENTH, BUSY, TINY = "many", "many-tenth", "busy", "tiny"
 # Each of these serves a row or two.
 SPECIAL_TOPICS = {
     TENTH: Shape(16, "lz4", divisor=10),
     HOT: Shape(16, "lz4", divisor=2, kind="hot"),
     **{topic: Shape(16, "lz4", divisor=3, kind="traced") for topic in TRACED},
+    MANY: Shape(2000, "lz4"),
+    MANY_TENTH: Shape(200, "lz4", divisor=10),
+    # The only one that grows as it is measured.
+    BUSY: Shape(2000, "lz4", divisor=1000),
+    TINY: Shape(16, "lz4", kind="tiny"),
 }
 
 

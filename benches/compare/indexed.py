@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from broker import HOT, SPECIAL_TOPICS, TENTH, TRACED
+from broker import HOT, TENTH, TRACED
 from measure import BenchError, Command, peak_megabytes, run
 from report import Row, at_most, faster, not_measured, slower
-from rows import ROUND_TRIP, SAME, Bench, count_trips, peak, statistic
+from rows import ROUND_TRIP, SAME, Bench, count_trips, peak, statistic, words
 from tools import ABSENT, Built, Tools
 
 KEYS = {ABSENT: "an absent key", "age_50": "`age_50`", "stray_1": "`stray_1`"}
@@ -21,7 +21,7 @@ SMALL = "a tenth of them"
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    if missing := [topic for topic in SPECIAL_TOPICS if not bench.tools.broker.partitions(topic)]:
+    if missing := [topic for topic in [TENTH, HOT, *TRACED] if not bench.tools.broker.partitions(topic)]:
         yield not_measured("The index", f"needs the topic `{missing[0]}`, which `--load` creates")
         return
     with tempfile.TemporaryDirectory(dir=bench.tools.built) as folder:
@@ -144,9 +144,3 @@ def built(build: Command) -> Built:
     answer = run(build).answer
     assert isinstance(answer, Built)
     return answer
-
-
-def words(tools: Tools, *arguments: str) -> list[str]:
-    """What kseek prints."""
-    answer = run(Command("kseek", tools.kseek(*arguments), lambda lines: b"".join(lines).decode())).answer
-    return str(answer).split()

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import chart
+import extremes
 import indexed
 import report
 from broker import FULL_RECORDS, ROOT, TOPICS, Broker, build_java, load, own_broker
@@ -17,7 +18,7 @@ from rows import GROUPS as SCANNING_GROUPS, Bench, warm_up
 from tools import Tools, build_go, build_kseek
 
 OUTPUT = ROOT / "target/bench"
-GROUPS = {**SCANNING_GROUPS, "index": indexed.rows}
+GROUPS = {**SCANNING_GROUPS, "extremes": extremes.rows, "index": indexed.rows}
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Runs whole processes, checks that they agree, and times them in turns."""
 
 import os
+import resource
 import shlex
 import shutil
 import statistics
@@ -122,6 +123,17 @@ def peak_megabytes(command: Command, runs: int = 3) -> float:
     """The highest of some runs, by GNU time: a child of Python's would count Python's memory."""
     timed = replace(command, argv=[shutil.which("gtime") or "time", "-f", "%M", *command.argv])
     return max(int(run(timed, command.bulk).stderr.split()[-1]) for _ in range(runs)) * 1024 / 1e6
+
+
+def cpu_seconds(command: Command, runs: int = 5) -> float:
+    """The median of some runs, in all threads and in the kernel."""
+    samples = []
+    for _ in range(runs):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        run(command, command.bulk)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        samples.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+    return statistics.median(samples)
 
 
 def say(text: str) -> None:

@@ -92,6 +92,12 @@ def statistic(command: Command, name: str) -> float:
     return statistics.median(float(json.loads(line)[name]) for line in lines)
 
 
+def words(tools: Tools, *arguments: str) -> list[str]:
+    """What kseek prints."""
+    answer = run(Command("kseek", tools.kseek(*arguments), lambda lines: b"".join(lines).decode())).answer
+    return str(answer).split()
+
+
 def bytes_read(bench: Bench) -> Iterator[Row]:
     for key, most in [(ABSENT, 1.05), ("age_10", 1.25), ("age_1", 1.5), ("stray_1", 3)]:
         since = 0 if key == ABSENT else bench.planted("lz4", key).time

@@ -191,6 +191,13 @@ class Tools:
     def kcat_read(self, topic: str) -> Command:
         return Command("kcat", self.kcat(topic, LINE), digest, bulk=True)
 
+    def kcat_follow(self, topic: str, records: int) -> list[str]:
+        argv = ["kcat", "-C", "-q", "-b", self.broker.address, "-t", topic, "-o", "end", "-c", str(records)]
+        return argv + [word for setting in KCAT_SETTINGS for word in ("-X", setting)]
+
+    def kcat_write(self, topic: str, lines: Path) -> list[str]:
+        return ["kcat", "-P", "-b", self.broker.address, "-t", topic, "-p", "0", "-z", "lz4", "-l", str(lines)]
+
     def kcat_awk(self, topic: str, job: str) -> Command:
         line, program = AWK[job]
         parse, pipe = totals if job == "stats" else digest, ["awk", program]

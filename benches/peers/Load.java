@@ -21,8 +21,8 @@ import org.apache.kafka.common.utils.Utils;
 /**
  * Creates and fills a benchmark topic: BROKER TOPIC PARTITIONS RECORDS CODEC BATCH_BYTES KIND.
  *
- * <p>KIND is `plain`; `traced`, for a header `trace-id` that pairs of records share; or `hot`, for the key `hot` on
- * every other record until the last fifth.
+ * <p>KIND is `plain`; `traced`, for a header `trace-id` that pairs of records share; `hot`, for the key `hot` on
+ * every other record until the last fifth; or `tiny`, for records with no key and a value of one byte.
  */
 public final class Load {
     private static final long FIRST_TIME = 1_767_225_600_000L;
@@ -61,7 +61,9 @@ public final class Load {
                         key.equals("stray_1") ? STRAY_PARTITION : Utils.toPositive(Utils.murmur2(bytes)) % partitions;
                 long time = FIRST_TIME + number * INTERVAL_MS;
                 var next = new ProducerRecord<>(topic, partition, time, bytes, order(key, random).getBytes(UTF_8));
-                if (kind.equals("traced")) {
+                if (kind.equals("tiny")) {
+                    next = new ProducerRecord<>(topic, partition, time, null, new byte[] {'x'});
+                } else if (kind.equals("traced")) {
                     String trace = Long.toHexString(new SplittableRandom(number / 2).nextLong());
                     next.headers().add("trace-id", trace.getBytes(UTF_8));
                 }
