@@ -42,6 +42,9 @@
 //! | `fast-crc` | A faster CRC, for 700 KB more of binary |
 //! | `aggregate` | Each key's latest record, counts by group, and a topic's profile |
 //! | `index` | A local index, with which old and absent keys cost as little as new ones |
+//! | `decode` | Keys and values as text or JSON, their fields, and filters on those |
+//! | `avro`, `protobuf`, `msgpack`, `registry` | Those encodings, and schemas from a Schema Registry |
+//! | `jq` | Filters in jq's language |
 //! | `cluster` | `Client`, with SASL PLAIN and OAUTHBEARER, properties and tunnels |
 //! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
 //! | `stream` | `futures_core::Stream` for `Scan` |
@@ -57,6 +60,8 @@ mod checkpoint;
 mod checksum;
 #[cfg(feature = "cluster")]
 mod cluster;
+#[cfg(feature = "decode")]
+pub mod decode;
 mod doubt;
 mod driver;
 mod engine;

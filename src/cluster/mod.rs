@@ -38,6 +38,8 @@ pub use scan::{Batches, Fold, Scan};
 pub use security::{Properties, Sasl};
 #[cfg(feature = "tls")]
 pub use security::{Tls, TlsStore};
+#[cfg(feature = "registry")]
+pub(crate) use security::{https, settings::lent};
 pub use topic::Topic;
 #[cfg(fuzzing)]
 pub use wire::fuzzing::reply;

@@ -75,6 +75,11 @@ impl Indexer {
         &self.name.name
     }
 
+    /// Its settings, which are empty unless it is [custom](Self::custom).
+    pub fn settings(&self) -> &str {
+        &self.name.settings
+    }
+
     fn new(
         name: IndexName,
         extract: impl Fn(&RecordView<'_>, &mut Terms) -> Result<(), Failure> + Send + Sync + 'static,
@@ -109,8 +114,12 @@ impl Filter {
     /// It is a promise: the filter fails every record to which `indexer` does not give `term`.
     /// A filter may have several terms, of which the query uses the one that leaves least to read.
     #[must_use]
-    pub fn with_term(mut self, indexer: &Indexer, term: impl AsRef<[u8]>) -> Self {
-        self.terms.push(Arc::new(Term { name: indexer.name.clone(), bytes: term.as_ref().into() }));
+    pub fn with_term(self, indexer: &Indexer, term: impl AsRef<[u8]>) -> Self {
+        self.with_name_and_term(indexer.name.clone(), term.as_ref())
+    }
+
+    pub(crate) fn with_name_and_term(mut self, name: IndexName, term: &[u8]) -> Self {
+        self.terms.push(Arc::new(Term { name, bytes: term.into() }));
         self
     }
 }

@@ -68,7 +68,8 @@ pub(crate) fn guide(query: &Query, selection: &Selection) -> Option<Box<dyn Guid
     if let Some(key) = query.only_key() {
         questions.extend(question(&IndexName::key(), &mut [(key, Some(0))].into_iter()));
     } else if let Some(keys) = &query.keys {
-        questions.extend(question(&IndexName::key(), &mut keys.iter().zip((0..).map(Some))));
+        let name = query.naming.as_ref().map_or_else(IndexName::key, |it| it.index.clone());
+        questions.extend(question(&name, &mut keys.iter().zip((0..).map(Some))));
     }
     // A table's filters say nothing of the versions that it has to see.
     for term in query.filters.iter().flat_map(|it| &it.terms).filter(|_| !query.is_table) {

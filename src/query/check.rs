@@ -14,6 +14,9 @@ impl Query {
 
         let problem = if needs_keys && self.keys.is_none() {
             "a limit per key, a partitioner or an order of your own needs keys to look up".into()
+        } else if self.partitioner.is_some() && self.naming.is_some() {
+            "a partitioner hashes a key's bytes, and a decoded key does not say what those are"
+                .into()
         } else if self.is_table && (self.follow || self.direction == Direction::Backward) {
             "each key's latest record is read forward, and cannot be followed".into()
         } else if self.is_table && self.keys.is_some() {

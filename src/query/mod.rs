@@ -4,6 +4,7 @@ mod check;
 mod filter;
 #[cfg(feature = "index")]
 mod index;
+mod naming;
 mod partitioner;
 mod position;
 
@@ -16,6 +17,7 @@ use std::time::Duration;
 pub use filter::{Filter, Verdict};
 #[cfg(feature = "index")]
 pub(crate) use index::{IndexFolder, IndexName, Term};
+pub(crate) use naming::{Names, Naming};
 pub use partitioner::Partitioner;
 use position::Edge;
 pub use position::Position;
@@ -48,6 +50,7 @@ use crate::summary::Summary;
 pub struct Query {
     pub(crate) direction: Direction,
     pub(crate) keys: Option<Arc<ByteSet>>,
+    pub(crate) naming: Option<Arc<Naming>>,
     pub(crate) partitions: Option<BTreeSet<i32>>,
     pub(crate) partitioner: Option<Partitioner>,
     start: Edge,
@@ -116,6 +119,7 @@ impl Query {
         Self {
             direction: Direction::Forward,
             keys: None,
+            naming: None,
             partitions: None,
             partitioner: None,
             start: Edge::default(),
@@ -400,7 +404,7 @@ impl Query {
     /// The only key that can match, if there is one.
     pub(crate) fn only_key(&self) -> Option<&[u8]> {
         match &self.keys {
-            Some(keys) => (keys.len() == 1).then(|| keys.get(0)),
+            Some(keys) => (keys.len() == 1 && self.naming.is_none()).then(|| keys.get(0)),
             None => self.filters.iter().find_map(Filter::only_key),
         }
     }

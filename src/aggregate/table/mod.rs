@@ -18,6 +18,7 @@ use crate::engine::sink::{
 };
 use crate::engine::{MakeSink, Slot};
 use crate::error::{Error, ErrorKind, Result};
+use crate::query::Naming;
 
 /// Puts a table in front of a sink, if the query asks for one.
 pub(crate) fn table<T: 'static>(make_sink: MakeSink<T>) -> MakeSink<T> {
@@ -29,6 +30,7 @@ pub(crate) fn table<T: 'static>(make_sink: MakeSink<T>) -> MakeSink<T> {
         let slots = selection.len();
         let first_pass = FirstPass {
             sieve: Arc::new(Sieve::new(query).without_filters()),
+            naming: query.naming.clone(),
             // The reads may take half, and growing takes some more for a moment.
             tally: Tally::new(query.memory / 8 * 3),
             topics: selection.places.iter().map(|&(topic, _)| topic as u32).collect(),
@@ -54,6 +56,7 @@ struct Table<T> {
 
 struct FirstPass {
     sieve: Arc<Sieve>,
+    naming: Option<Arc<Naming>>,
     tally: Tally<Versions>,
     /// Each slot's topic, which is part of the key if there are several.
     topics: Vec<u32>,
@@ -79,8 +82,9 @@ impl<T> Table<T> {
 
 impl<T> Sink for Table<T> {
     fn tools(&self, slot: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
-        if let Some(FirstPass { sieve, topics, has_topics, .. }) = &self.first_pass {
-            return (sieve.clone(), Box::new(Noting::new(slot, has_topics.then(|| topics[slot]))));
+        if let Some(FirstPass { sieve, naming, topics, has_topics, .. }) = &self.first_pass {
+            let noting = Noting::new(slot, has_topics.then(|| topics[slot]), naming.clone());
+            return (sieve.clone(), Box::new(noting));
         }
         let (sieve, inner) = self.inner.tools(slot);
         (sieve, Box::new(Choosing::new(inner, self.chosen[slot].clone())))

@@ -2,12 +2,16 @@
 
 use std::io::{self, Read, Write};
 use std::iter;
+use std::sync::Arc;
 
 use crate::aggregate::runs::{Total, read_number, write_numbers};
 use crate::aggregate::tally::Totals;
 use crate::batch::{Batch, DecodeError, Decoder};
 use crate::engine::Slot;
 use crate::engine::sink::{Collector, Found, Sifter};
+use crate::error::Failure;
+use crate::query::{Names, Naming, Verdict};
+use crate::record::RecordView;
 
 /// One key's last record in each partition that has it.
 ///
@@ -39,6 +43,7 @@ pub(super) struct Noting {
     slot: Slot,
     /// The topic's number, if it has one, and room for a key after that.
     key: Vec<u8>,
+    naming: Option<Arc<Naming>>,
     noted: Noted,
 }
 
@@ -112,9 +117,9 @@ impl Total for Versions {
 }
 
 impl Noting {
-    pub(super) fn new(slot: Slot, topic: Option<u32>) -> Self {
+    pub(super) fn new(slot: Slot, topic: Option<u32>, naming: Option<Arc<Naming>>) -> Self {
         let key = topic.iter().flat_map(|topic| topic.to_ne_bytes()).collect();
-        Self { slot, key, noted: Noted::default() }
+        Self { slot, key, naming, noted: Noted::default() }
     }
 }
 
@@ -129,16 +134,19 @@ impl Collector for Noting {
         if !is_visible {
             return sifter.skip();
         }
-        let Self { slot, key: prefixed, noted } = self;
-        let prefix = prefixed.len();
+        let Self { slot, key: prefixed, naming, noted } = self;
+        let (prefix, mut names) = (prefixed.len(), Names::default());
         sifter.each_match(batch, decoder, |record, place| {
             let first = Version { slot: *slot, offset: place.offset, time: record.timestamp };
             let versions = Versions { first, others: None };
             match record.key() {
                 None => noted.null_keys += 1,
-                Some(key) if prefix == 0 => noted.totals.add(key, versions),
+                Some(key) if prefix == 0 && naming.is_none() => noted.totals.add(key, versions),
                 Some(key) => {
-                    prefixed.extend_from_slice(key);
+                    match naming {
+                        Some(naming) => identify(naming, record, key, &mut names, prefixed)?,
+                        None => prefixed.extend_from_slice(key),
+                    }
                     noted.totals.add(prefixed, versions);
                     prefixed.truncate(prefix);
                 }
@@ -154,4 +162,19 @@ impl Collector for Noting {
     fn take(&mut self) -> Option<Found> {
         Some(Box::new(std::mem::take(&mut self.noted)))
     }
+}
+
+/// Appends what a decoded key is known by. One that does not decode is known by its bytes.
+fn identify(
+    naming: &Naming,
+    record: &RecordView<'_>,
+    stored: &[u8],
+    names: &mut Names,
+    out: &mut Vec<u8>,
+) -> Result<(), Failure> {
+    let is_named = naming.name(record, names)? == Verdict::Pass;
+    out.push(is_named.into());
+    out.extend(names.iter().next().filter(|_| is_named).unwrap_or_default());
+    out.extend(if is_named { &stored[stored.len() - names.qualifier..] } else { stored });
+    Ok(())
 }

@@ -1,8 +1,9 @@
 //! Why a command stopped early, and what to try next.
 
+use std::fmt::Display;
 use std::io;
 
-use kseek::{DoubtKind, ErrorKind, Limit};
+use kseek::{DoubtKind, ErrorKind, Limit, decode};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -29,6 +30,14 @@ impl Failure {
         self
     }
 
+    /// Says where the fault is.
+    pub(crate) fn within(mut self, place: impl Display) -> Self {
+        if let Self::Error { message, .. } = &mut self {
+            *message = format!("{place}: {message}");
+        }
+        self
+    }
+
     pub(crate) fn from_stdout(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::ClosedPipe,
@@ -46,6 +55,12 @@ impl From<String> for Failure {
 impl From<kseek::Error> for Failure {
     fn from(error: kseek::Error) -> Self {
         Self::Error { message: error.to_string(), hint: next_step(&error).map(String::from) }
+    }
+}
+
+impl From<decode::Error> for Failure {
+    fn from(error: decode::Error) -> Self {
+        Self::new(error.to_string())
     }
 }
 
@@ -72,7 +87,8 @@ fn next_step(error: &kseek::Error) -> Option<&'static str> {
                 "try again later, drop --strict, or use --isolation-level read_uncommitted"
             }
             DoubtKind::Unjudged => {
-                "give the format or schema of that record, leave it out of the range, or drop --strict"
+                "give a format, schema or filter that suits that record, leave it out of the range, \
+                 or drop --strict"
             }
             DoubtKind::Missing => {
                 "read from the cluster, start later with --from, or drop --strict"

@@ -1,22 +1,18 @@
 //! The `kseek` command.
 //!
-//! `flags` parses the command line. `source`, `search` and `print` resolve it into a place to
-//! read, a query and a way to show records, which `commands` put together; `group` sorts records
-//! into the groups that are counted, and `index` says what an index knows them by. Data goes to
-//! stdout through `print`, and everything else to stderr through `report`.
+//! It runs one way. `flags` parses the command line; `source` and `request` resolve that into a
+//! place to read and what to ask of the library; `print` writes data to stdout, and `report` all
+//! else to stderr. `commands` put those together.
 
 #![forbid(unsafe_code)]
 
 mod commands;
-mod decode;
 mod failure;
 mod flags;
-mod group;
-mod index;
 mod interrupt;
 mod print;
 mod report;
-mod search;
+mod request;
 mod source;
 mod text;
 
@@ -24,10 +20,17 @@ use std::process::ExitCode;
 
 use crate::commands::Outcome;
 use crate::failure::Failure;
+use crate::flags::Misuse;
 use crate::report::Report;
 
 fn main() -> ExitCode {
-    let command = flags::parse();
+    let command = match flags::parse() {
+        Ok(command) => command,
+        Err(Misuse { message, hints }) => {
+            report::error(&message, hints);
+            return ExitCode::from(2);
+        }
+    };
     interrupt::exit_on_ctrl_c();
     let mut report = Report::new(command.report_flags());
     let code = match commands::run(command, &mut report) {
@@ -36,7 +39,7 @@ fn main() -> ExitCode {
         Ok(Outcome::NotFound) => 1,
         Ok(Outcome::Deleted) => 3,
         Err(Failure::Error { message, hint }) => {
-            report::error(&message, hint.as_deref());
+            report::error(&message, hint);
             2
         }
     };

@@ -3,6 +3,8 @@
 //! The rest of the client reaches TLS and each mechanism through a trait object, so a program links
 //! only those that it constructs.
 
+#[cfg(feature = "oidc")]
+pub(crate) mod https;
 mod jaas;
 mod properties;
 pub(crate) mod sasl;

@@ -8,7 +8,7 @@ use super::{Span, is_wholly_before};
 use crate::batch::{Batch, DecodeError, Decoder, Records};
 use crate::byte_set::{ByteSet, Hash};
 use crate::error::{Error, ErrorKind, Failure};
-use crate::query::{Direction, Filter, Query, Verdict};
+use crate::query::{Direction, Filter, Names, Naming, Query, Verdict};
 use crate::record::{RecordRef, RecordView};
 use crate::stats::{Counter, Monitor};
 
@@ -27,6 +27,8 @@ enum Keys {
     One(Box<[u8]>),
     /// Those with these numbers.
     Many(Arc<ByteSet>, Range<usize>),
+    /// The same, where a key has to be decoded to tell.
+    Named(Arc<ByteSet>, Range<usize>, Arc<Naming>),
 }
 
 /// A sieve at work on one chunk.
@@ -41,6 +43,7 @@ pub(crate) struct Sifter {
     window_start: i64,
     /// If only some of the batch's offsets count: those that have not been seen, ascending.
     only: Option<VecDeque<i64>>,
+    names: Names,
     pub(super) failure: Option<(i64, Error)>,
     unsure: Vec<Unsure>,
     has_passed_since_unsure: bool,
@@ -73,7 +76,10 @@ impl Sieve {
     pub(crate) fn new(query: &Query) -> Self {
         let keys = match (query.only_key(), &query.keys) {
             (Some(key), _) => Keys::One(key.into()),
-            (None, Some(keys)) => Keys::Many(keys.clone(), 0..keys.len()),
+            (None, Some(keys)) => match query.naming.clone() {
+                Some(naming) => Keys::Named(keys.clone(), 0..keys.len(), naming),
+                None => Keys::Many(keys.clone(), 0..keys.len()),
+            },
             (None, None) => Keys::Any,
         };
         Self { keys, filters: query.filters.clone(), since: query.since, until: query.until }
@@ -82,7 +88,7 @@ impl Sieve {
     /// The same, for only some of several keys.
     pub(crate) fn for_keys(&self, numbers: Range<usize>) -> Self {
         let mut sieve = self.clone();
-        if let Keys::Many(_, wanted) = &mut sieve.keys {
+        if let Keys::Many(_, wanted) | Keys::Named(_, wanted, _) = &mut sieve.keys {
             *wanted = numbers;
         }
         sieve
@@ -118,6 +124,7 @@ impl Sieve {
         let mut number = None;
         let record = match &self.keys {
             Keys::Any => records.next_by_key(|_| true),
+            Keys::Named(..) => records.next_by_key(|key| key.is_some()),
             Keys::One(key) => records.find_key(key),
             Keys::Many(keys, wanted) => records.next_by_key(|key| {
                 number = key.and_then(|key| keys.number(key));
@@ -131,6 +138,27 @@ impl Sieve {
     fn is_in_time(&self, time: Option<i64>) -> bool {
         self.since.is_none_or(|since| time.is_some_and(|time| time >= since))
             && self.until.is_none_or(|until| time.is_some_and(|time| time < until))
+    }
+
+    /// Judges a record by its key's names too, and gives that key's number.
+    #[inline(never)]
+    fn judge_named(
+        &self,
+        record: &RecordView<'_>,
+        names: &mut Names,
+        key_number: &mut usize,
+    ) -> Result<Verdict, Failure> {
+        let Keys::Named(keys, wanted, naming) = &self.keys else { return self.judge(record) };
+        if let unsure @ Verdict::Unsure(_) = naming.name(record, names)? {
+            *key_number = Unsure::ANY_KEY;
+            return Ok(if self.judge(record)? == Verdict::Fail { Verdict::Fail } else { unsure });
+        }
+        let number = names.iter().find_map(|name| keys.number(name));
+        let Some(number) = number.filter(|it| wanted.contains(it)) else {
+            return Ok(Verdict::Fail);
+        };
+        *key_number = number;
+        self.judge(record)
     }
 
     /// A record that one filter fails is no cause for doubt, whatever another makes of it.
@@ -163,6 +191,7 @@ impl Sifter {
             range,
             window_start,
             only: None,
+            names: Names::default(),
             failure: None,
             unsure: Vec::new(),
             has_passed_since_unsure: false,
@@ -192,7 +221,7 @@ impl Sifter {
             return Ok(());
         }
         sieve.warm_keys(&records);
-        while let Some((record, key_number)) = sieve.next_with_key(&mut records)? {
+        while let Some((record, mut key_number)) = sieve.next_with_key(&mut records)? {
             let Some(offset) = span.place(record.offset, &self.range) else { continue };
             let is_chosen =
                 |only: &mut VecDeque<_>| only.pop_front_if(|it| *it == offset).is_some();
@@ -200,8 +229,11 @@ impl Sifter {
                 continue;
             }
             let record = RecordView { topic, partition: self.partition, record };
-            let verdict =
-                if sieve.filters.is_empty() { Ok(Verdict::Pass) } else { sieve.judge(&record) };
+            let verdict = match sieve.keys {
+                Keys::Named(..) => sieve.judge_named(&record, &mut self.names, &mut key_number),
+                _ if sieve.filters.is_empty() => Ok(Verdict::Pass),
+                _ => sieve.judge(&record),
+            };
             let result = match verdict {
                 Ok(Verdict::Fail) => continue,
                 Ok(Verdict::Pass) => {
@@ -286,6 +318,9 @@ impl Sifter {
 }
 
 impl Unsure {
+    /// The number of a key that does not decode, and so might be any.
+    pub(crate) const ANY_KEY: usize = usize::MAX;
+
     /// With a reason of a usual length.
     pub(crate) const WEIGHT: usize = 2 * size_of::<Self>() + 64;
 

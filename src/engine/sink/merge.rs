@@ -239,6 +239,10 @@ impl<T: Match> Merge<T> {
         }
     }
 
+    pub(super) fn has_unjudged(&self, slot: Slot) -> bool {
+        self.lanes[slot].unjudged.is_some()
+    }
+
     pub(super) fn items_per_top_up(&self) -> usize {
         TOP_UP_MATCHES.max(TOP_UP_MATCHES_PER_PARTITION * self.lanes.len())
     }

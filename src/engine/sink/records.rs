@@ -1,5 +1,6 @@
 //! Records in order: one merge, or one for each key.
 
+use std::collections::BTreeMap;
 use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
@@ -38,6 +39,8 @@ struct Records {
     turn: Option<usize>,
     merge: Merge<Record>,
     later: Later,
+    /// By slot, the records whose key does not decode, which every turn has to be told of.
+    nameless: BTreeMap<Slot, Unsure>,
     /// The weight at which `later` puts turns off.
     room: usize,
     /// Whether what has been added is searched before a key is called absent.
@@ -72,6 +75,7 @@ impl Records {
             with_markers,
             is_look_up,
             later: Later::new(&turns, merge.limits),
+            nameless: BTreeMap::new(),
             // The rest is for the reads, and for the keys themselves.
             room: query.memory / 8 * 5,
             rechecks: is_look_up && has_room && query.until.is_none() && !query.follow,
@@ -94,11 +98,22 @@ impl Records {
     fn next_turn(&mut self) {
         self.turn = self.later.open.clone().next();
         self.merge.begin_turn(self.turn.into_iter().flat_map(|turn| self.turns.members(turn)));
-        let is_closed = self.later.pop_first(&self.turns, |slot, entries, unsure| {
+        // A summary names only one record of a partition.
+        self.nameless.retain(|&slot, _| !self.merge.has_unjudged(slot));
+        let mut nameless = self.nameless.clone();
+        let is_closed = self.later.pop_first(&self.turns, |slot, entries, mut unsure| {
+            if let Some(any) = nameless.remove(&slot) {
+                let ahead =
+                    unsure.partition_point(|it| self.direction.is_ahead(it.offset, any.offset));
+                unsure.insert(ahead, any);
+            }
             let (topic, partition) = self.turns.selection.name(slot);
             let records = entries.iter().map(|it| Record::copy_of(topic, partition, &it.record));
             self.merge.accept(slot, records, unsure.into_iter());
         });
+        for (slot, any) in nameless {
+            self.merge.accept(slot, iter::empty(), iter::once(any));
+        }
         if is_closed {
             self.merge.close();
         }
@@ -123,6 +138,12 @@ impl Records {
                 next.is_none_or(|(record, _)| self.direction.is_ahead(it.offset, record.offset()))
             };
             while let Some(unsure) = unsure.next_if(is_ahead) {
+                if unsure.key_number == Unsure::ANY_KEY {
+                    let known = self.nameless.entry(slot).or_insert_with(|| unsure.clone());
+                    known.absorb(unsure.clone(), self.direction);
+                    own_unsure.push(unsure);
+                    continue;
+                }
                 match turns.of(unsure.key_number, slot) {
                     turn if Some(turn) == self.turn => own_unsure.push(unsure),
                     turn => later.push_unsure(turn, slot, unsure, turns),

@@ -5,13 +5,13 @@
 use std::sync::Arc;
 
 use kseek::aggregate::Counts;
-use kseek::{Query, Reducer, Summary};
+use kseek::decode::{self, Field, Grouping};
+use kseek::{Query, RecordView, Reducer, Summary};
 
 use super::session::Session;
+use super::unread::Unread;
 use crate::failure::{Failure, Result};
-use crate::flags::field::Field;
 use crate::flags::{CountByFlags, SearchFlags};
-use crate::group::Grouping;
 use crate::print;
 
 /// For the counts and the scan together.
@@ -70,11 +70,18 @@ impl<'a> Answer<'a> {
         let (flags, CountByFlags { fields, top }) = (session.search.flags, self.count_by);
         let memory = flags.tuning.memory.unwrap_or(DEFAULT_MEMORY_BYTES).div_ceil(2);
         let (query, mut counts) = (query.memory(memory), Counts::new(memory));
-        let grouping = Arc::new(Grouping::new(fields, &session.search.decoders));
+        let grouping = Grouping::new(fields.iter().cloned(), &session.search.decoding.decoders);
+        let unread = Arc::new(Unread::default());
+        let write_group = {
+            let (grouping, unread) = (grouping.clone(), unread.clone());
+            move |record: &RecordView<'_>, group: &mut Vec<u8>| -> decode::Result<()> {
+                grouping.write(record, group)?.inspect(|reason| unread.enter(record, reason));
+                Ok(())
+            }
+        };
 
         let summary = if self.is_fold {
-            let grouping = grouping.clone();
-            let reducer = Counts::reducer(move |record, group| Ok(grouping.write(record, group)?));
+            let reducer = Counts::reducer(move |record, group| Ok(write_group(record, group)?));
             session.fold(query, reducer, |tallied| Ok(counts.add(tallied)?))?
         } else {
             // No record is shown, as stored or otherwise.
@@ -82,22 +89,24 @@ impl<'a> Answer<'a> {
             let mut group = Vec::new();
             session.scan(query, |_, record| {
                 group.clear();
-                grouping.write(&record.view(), &mut group)?;
+                write_group(&record.view(), &mut group)?;
                 Ok(counts.add_record(&group, &record.view())?)
             })?
         };
 
-        let unread = grouping.unread(&summary);
+        let unread = unread.describe(&summary);
         if let Some(unread) = unread.as_ref().filter(|_| flags.time.strict) {
             return Err(Failure::new(format!("some records do not decode {unread}"))
                 .hint("give their format or schema, or drop --strict to count them under null"));
         }
-        let has_buckets = fields.iter().any(|field| matches!(field, Field::TimeBucket { .. }));
+        let has_buckets = fields.iter().any(|field| matches!(field, Field::TimeBucket(_)));
         let is_found = match top {
-            None if has_buckets => print::counts::print(counts.by_group()?, fields, flags.report),
+            None if has_buckets => {
+                print::counts::print(counts.by_group()?, fields, &grouping, flags)
+            }
             _ => {
                 let top = top.map(|top| top.try_into().unwrap_or(usize::MAX));
-                print::counts::print(counts.greatest_first(top)?, fields, flags.report)
+                print::counts::print(counts.greatest_first(top)?, fields, &grouping, flags)
             }
         }?;
         self.vet(session, &summary, is_found)?;

@@ -7,18 +7,19 @@ use serde_json::json;
 use crate::failure::Result;
 use crate::flags::Batches;
 use crate::interrupt;
-use crate::print::{Calendar, Column, Kind, Output, Row, json};
+use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
-use crate::search;
-use crate::search::range::Range;
+use crate::request;
+use crate::request::range::Range;
 use crate::source;
 use crate::source::config::Config;
+use crate::text::Calendar;
 
 pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
     let query =
         Range::resolve(&flags.range)?.apply(Query::forward().isolation(Isolation::ReadUncommitted));
-    let query = search::tune(query, &flags.tuning);
+    let query = request::tune(query, &flags.tuning);
     interrupt::exit_on_closed_pipe();
     let source = super::open(&flags.source, &Config::load(&flags.source)?, report)?;
 

@@ -1,18 +1,21 @@
 //! `kseek get`: the latest records for some keys.
 
+use std::cmp::Reverse;
+
+use kseek::decode::{Decoder, Side};
 use kseek::{Query, Record, Summary};
 
 use super::Outcome;
 use super::session::Session;
-use crate::decode::NeedsFields;
 use crate::failure::{Failure, Result};
-use crate::flags::Get;
 use crate::flags::values::OrderField;
-use crate::index::Indexable;
-use crate::print::{self, Output, Printer, escape, json};
-use crate::report::{Report, words};
-use crate::search::keys::{Key, Keys};
-use crate::search::{Search, order};
+use crate::flags::{Get, Indexable};
+use crate::print::{self, Printer};
+use crate::report::Report;
+use crate::request::decoding::NeedsFields;
+use crate::request::keys::{Key, Keys};
+use crate::request::{Search, order};
+use crate::text::{escape, words};
 
 pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     if flags.order_by.is_some() && flags.limit != 1 {
@@ -20,13 +23,17 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     }
     let value = matches!(flags.order_by, Some(OrderField::Value(_)));
     let search = Search::resolve_with(&flags.search, NeedsFields { key: false, value })?;
-    let keys = Keys::gather(flags, &search.decoders.key)?;
+    let keys = Keys::gather(flags, &search.decoding)?;
+    if keys.blank_cells > 0 {
+        let rows = words::count(keys.blank_cells as u64, "row has", "rows have");
+        report.note(&format!("{rows} nothing in that column, and so no key"));
+    }
     if keys.is_empty() {
         return by_key_fields(flags, &search, report);
     }
     let mut session = Session::open(&flags.topic, &search, report)?;
     session.indexable = Some(Indexable::Key);
-    let mut answers = Answers::new(&keys, !flags.absent);
+    let mut answers = Answers::new(&keys, search.decoding.decoder(Side::Key), !flags.absent);
 
     let query = search.look_up(&keys);
     let summary = match &flags.order_by {
@@ -46,7 +53,10 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
         session.refuse_misread_filter(&summary)?;
     }
     if flags.absent {
-        print_absent(&answers, &search)?;
+        match flags.search.output.count {
+            true => print::count(absent),
+            false => print::absent::print(answers.absent(), &search),
+        }?;
         session.note_caveats(&summary);
     } else {
         session.conclude(&summary)?;
@@ -59,7 +69,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     })
 }
 
-/// A key that has a schema cannot be typed, so `--key-where` stands in for it.
+/// `--key-where` stands in for a key of which only some fields are known.
 fn by_key_fields(flags: &Get, search: &Search<'_>, report: &mut Report) -> Result<Outcome> {
     if flags.search.filters.key_where.is_empty() || flags.absent || flags.order_by.is_some() {
         return Err(Failure::new("no key to look up").hint(format!(
@@ -85,30 +95,37 @@ fn in_order_of(
     session: &mut Session<'_>,
     answers: &mut Answers<'_>,
 ) -> Result<Summary> {
-    let values = &session.search.decoders.value;
-    let mut choose = |printer: &mut Printer, of_key: &mut Vec<Record>| -> Result<()> {
-        of_key.sort_by(|a, b| a.topic().cmp(b.topic()));
-        for of_topic in of_key.chunk_by(|a, b| a.topic() == b.topic()) {
-            answers.take(printer, order::latest(of_topic, field, values)?.clone())?;
+    let decoders = &session.search.decoding.decoders;
+    let window = |it: &Record| {
+        decoders.side(Side::Key).window(&it.borrowed()).map(|it| Reverse((it.start(), it.end())))
+    };
+    let choose = |printer: &mut Printer, answers: &mut Answers<'_>, of_key: &mut Vec<Record>| {
+        let order = |a: &Record, b: &Record| (a.topic(), window(a)).cmp(&(b.topic(), window(b)));
+        of_key.sort_by(order);
+        for rivals in of_key.chunk_by(|a, b| order(a, b).is_eq()) {
+            answers.keep(printer, order::latest(rivals, field, decoders)?.clone())?;
         }
         of_key.clear();
-        Ok(())
+        Ok::<_, Failure>(())
     };
-    let mut of_key: Vec<Record> = Vec::new();
+    let mut of_key = Vec::new();
     let summary = session.scan(query.limit_per_key_in_partition(1), |printer, record| {
-        if of_key.last().is_some_and(|last| last.key() != record.key()) {
-            choose(printer, &mut of_key)?;
+        let place = answers.mark(&record)?;
+        if place != answers.current {
+            choose(printer, answers, &mut of_key)?;
+            answers.turn_to(place);
         }
         of_key.push(record);
         Ok(())
     })?;
-    choose(&mut session.printer, &mut of_key)?;
+    choose(&mut session.printer, answers, &mut of_key)?;
     Ok(summary)
 }
 
 /// Keeps score as records come: key by key in the order asked, and newest first.
 struct Answers<'a> {
     keys: &'a Keys,
+    decoder: &'a Decoder,
     prints: bool,
     found: Vec<bool>,
     current: usize,
@@ -118,9 +135,10 @@ struct Answers<'a> {
 }
 
 impl<'a> Answers<'a> {
-    fn new(keys: &'a Keys, prints: bool) -> Self {
+    fn new(keys: &'a Keys, decoder: &'a Decoder, prints: bool) -> Self {
         Self {
             keys,
+            decoder,
             prints,
             found: vec![false; keys.len()],
             current: 0,
@@ -130,11 +148,36 @@ impl<'a> Answers<'a> {
     }
 
     fn take(&mut self, printer: &mut Printer, record: Record) -> Result<()> {
-        while record.key() != Some(self.keys.get(self.current).stored) {
-            self.current += 1;
+        let place = self.mark(&record)?;
+        self.turn_to(place);
+        self.keep(printer, record)
+    }
+
+    /// Marks the record's key as found, in each spelling that was asked for. Gives the first's place.
+    fn mark(&mut self, record: &Record) -> Result<usize> {
+        let (keys, mut first) = (self.keys, None);
+        let mut mark = |place: usize| {
+            self.found[place] = true;
+            first = Some(place.min(first.unwrap_or(place)));
+        };
+        if self.decoder.matches_decoded() {
+            self.decoder.key_names(&record.view(), |name| {
+                keys.place_of(name).into_iter().for_each(&mut mark)
+            })?;
+        } else {
+            let is_its = |&place: &usize| record.key() == Some(keys.get(place).name);
+            (self.current..keys.len()).find(is_its).into_iter().for_each(mark);
+        }
+        Ok(first.expect("only these keys were looked up"))
+    }
+
+    fn turn_to(&mut self, place: usize) {
+        if std::mem::replace(&mut self.current, place) != place {
             self.latest.clear();
         }
-        self.found[self.current] = true;
+    }
+
+    fn keep(&mut self, printer: &mut Printer, record: Record) -> Result<()> {
         if self.prints {
             printer.print(record.clone())?;
         }
@@ -148,26 +191,6 @@ impl<'a> Answers<'a> {
     fn absent(&self) -> impl Iterator<Item = Key<'a>> {
         self.keys.iter().zip(&self.found).filter_map(|(key, found)| (!found).then_some(key))
     }
-}
-
-/// Keys are printed as they were typed, so that the list can be given to `--keys-from`.
-fn print_absent(answers: &Answers<'_>, search: &Search<'_>) -> Result<()> {
-    if search.flags.output.count {
-        return print::count(answers.absent().count());
-    }
-    let (mut output, mut scratch) = (Output::raw(), Vec::new());
-    for key in answers.absent() {
-        if search.flags.report.json {
-            let decoded = search.decoders.key.spell(key.stored, &mut scratch);
-            output.record(|out| json::key(out, &decoded))?;
-        } else {
-            output.record(|out| {
-                escape::controls(out, key.typed);
-                out.push(b'\n');
-            })?;
-        }
-    }
-    output.flush()
 }
 
 fn explain(session: &mut Session<'_>, summary: &Summary, answers: &Answers<'_>) {
@@ -194,9 +217,8 @@ fn explain(session: &mut Session<'_>, summary: &Summary, answers: &Answers<'_>) 
     // Where some keys were found, the others are typed in the right form too.
     session.explain_miss(&finding, summary, absent == asked);
 
-    if let Some(key) =
-        answers.absent().find(|key| key.typed == key.stored && looks_like_a_row(key.typed))
-    {
+    let is_verbatim = session.search.decoding.takes_keys_verbatim();
+    if let Some(key) = answers.absent().find(|key| is_verbatim && looks_like_a_row(key.typed)) {
         let key = escape::quoted(key.typed);
         session
             .report

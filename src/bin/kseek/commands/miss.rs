@@ -2,17 +2,16 @@
 
 use std::slice;
 
+use kseek::decode::{self, Form, Node, Pointer, Side};
 use kseek::{PartitionSummary, Query, Record, Summary};
 
 use super::session::Session;
-use crate::decode::{Decoded, Decoder, Decoders, Form, looks_like_json};
 use crate::failure::{Failure, Result};
-use crate::flags::Format;
-use crate::flags::values::FieldTest;
-use crate::index::Indexable;
-use crate::print::escape;
-use crate::report::{range_offsets, words};
-use crate::search::operator;
+use crate::flags::values::{FieldTest, ONLY_EQUALITY};
+use crate::flags::{Format, Indexable};
+use crate::report::range_offsets;
+use crate::request::decoding::Decoding;
+use crate::text::{escape, words};
 
 /// A sample is a courtesy, so it must cost little whatever the topic holds.
 const SAMPLE_PARTITIONS: usize = 3;
@@ -27,7 +26,7 @@ impl Session<'_> {
     /// Finding nothing is no answer if a filter does not say what was meant.
     pub(super) fn refuse_misread_filter(&self, summary: &Summary) -> Result<()> {
         let refusal = self.misread_filter(summary).map(Failure::new);
-        refusal.map_or(Ok(()), |failure| Err(failure.hint(operator::HINT)))
+        refusal.map_or(Ok(()), |failure| Err(failure.hint(ONLY_EQUALITY)))
     }
 
     pub(super) fn misread_filter(&self, summary: &Summary) -> Option<String> {
@@ -43,9 +42,8 @@ impl Session<'_> {
     pub(super) fn explain_miss(&mut self, finding: &str, summary: &Summary, sample_keys: bool) {
         self.report.note(&format!("{finding}{}", self.extent(summary)));
         self.suggest_index(summary);
-        let (filters, decoders) = (&self.search.flags.filters, &self.search.decoders);
-        let seeks_stored_text =
-            !self.patterns.is_empty() && decoders.value.format() == Format::String;
+        let (filters, decoding) = (&self.search.flags.filters, &self.search.decoding);
+        let seeks_stored_text = !self.patterns.is_empty() && decoding.is_stored(Side::Value);
         if self.report.is_quiet()
             || !(sample_keys || seeks_stored_text || !filters.value_where.is_empty())
         {
@@ -57,13 +55,13 @@ impl Session<'_> {
             return;
         }
         if sample_keys {
-            self.report.note(&describe_keys(&sample, decoders));
+            self.report.note(&describe_keys(&sample, decoding));
         }
         if seeks_stored_text && let Some(note) = self.describe_disguise(&sample) {
             self.report.note(note);
         }
-        self.note_missing_fields(&filters.key_where, &decoders.key, &sample);
-        self.note_missing_fields(&filters.value_where, &decoders.value, &sample);
+        self.note_missing_fields(&filters.key_where, Side::Key, &sample);
+        self.note_missing_fields(&filters.value_where, Side::Value, &sample);
     }
 
     fn suggest_index(&self, summary: &Summary) {
@@ -74,7 +72,8 @@ impl Session<'_> {
         let Some(field) = self.indexable.as_ref().filter(|_| is_wanted) else { return };
         let topics = if let [topic] = &self.topics[..] { topic.name() } else { "TOPICS" };
         let decoding = match field {
-            Indexable::Key | Indexable::Header(_) => "",
+            Indexable::Key if !self.search.decoding.decoder(Side::Key).matches_decoded() => "",
+            Indexable::Header(_) => "",
             _ => ", with the same decoding flags,",
         };
         self.report.note(&format!(
@@ -130,14 +129,16 @@ impl Session<'_> {
 
     /// Why the stored bytes of values may not hold text that they mean.
     fn describe_disguise(&self, sample: &[Record]) -> Option<&'static str> {
-        let values = &self.search.decoders.value;
+        let (decoding, values) = (&self.search.decoding, self.search.decoding.decoder(Side::Value));
         if sample.iter().any(|record| values.looks_framed(&record.borrowed())) {
-            return Some(match values.could_use_registry() {
+            return Some(match decoding.value.could_use_registry {
                 true => "values were searched as stored; --value-format registry decodes them",
                 false => "recent values seem to name a schema; --schema-registry URL decodes them",
             });
         }
-        let json = || sample.iter().filter_map(Record::value).filter(|it| looks_like_json(it));
+        let is_json =
+            |it: &&[u8]| decode::Format::Json.decode(it, &mut Vec::new()).error().is_none();
+        let json = || sample.iter().filter_map(Record::value).filter(is_json);
         // Many writers escape all that is not ASCII, and a few these as well.
         let has_escapes = json().any(|value| value.contains(&b'\\'));
         let is_escaped = |c: char| !c.is_ascii() || (has_escapes && "\"/<>&'=".contains(c));
@@ -147,18 +148,21 @@ impl Session<'_> {
             )
     }
 
-    fn note_missing_fields(&self, tests: &[FieldTest], decoder: &Decoder, sample: &[Record]) {
-        let side = decoder.side();
-        let in_any = |test: &dyn Fn(&[u8]) -> bool| {
-            let holds = |it: &Record| decoder.with_fields(&it.view(), |fields| test(fields.bytes));
-            sample.iter().any(|record| holds(record) == Ok(Some(true)))
+    fn note_missing_fields(&self, tests: &[FieldTest], side: Side, sample: &[Record]) {
+        let decoder = self.search.decoding.decoder(side);
+        let in_any = |pointer: &Pointer, test: fn(Node<'_>) -> bool| {
+            sample.iter().any(|record| {
+                decoder
+                    .find(&record.view(), pointer, &mut Vec::new())
+                    .is_ok_and(|it| it.is_some_and(test))
+            })
         };
         // Of what is not JSON, the scan's own doubt tells.
-        if tests.is_empty() || !in_any(&looks_like_json) {
+        if tests.is_empty() || !in_any(&Pointer::default(), |_| true) {
             return;
         }
         for FieldTest { pointer, .. } in tests {
-            if !in_any(&|json| matches!(pointer.scalar(json), Ok(Some(_)))) {
+            if !in_any(pointer, |node| node.text().is_some()) {
                 self.report.note(&format!("no recent {side} has a field {pointer}"));
             }
         }
@@ -166,14 +170,15 @@ impl Session<'_> {
 }
 
 /// The usual cause of a miss is a key typed in another form than it is stored in.
-fn describe_keys(sample: &[Record], Decoders { key: decoder, value }: &Decoders) -> String {
+fn describe_keys(sample: &[Record], decoding: &Decoding) -> String {
+    let (decoder, value) = (decoding.decoder(Side::Key), decoding.decoder(Side::Value));
     let (mut shown, mut undecoded, mut scratch) = (Vec::new(), None, Vec::new());
     for record in sample {
-        if let Ok(Some(Decoded { bytes, form })) = decoder.decode(&record.view(), &mut scratch) {
-            if matches!(form, Form::Stored | Form::Failed(_)) {
+        if let Ok(Some(decoded)) = decoder.decode(&record.view(), &mut scratch) {
+            if decoded.form() == Form::Stored && decoding.windowing.is_none() {
                 undecoded.get_or_insert(record.borrowed());
             }
-            let key = escape::quoted(bytes);
+            let key = escape::quoted(decoded.bytes());
             if shown.len() < SHOWN_KEYS && !shown.contains(&key) {
                 shown.push(key);
             }
@@ -187,7 +192,7 @@ fn describe_keys(sample: &[Record], Decoders { key: decoder, value }: &Decoders)
         // A schema id with three bytes after it is also a number.
         let may_be_framed = format == Format::Int64 && decoder.looks_framed(&record);
         match format {
-            _ if format == decoder.format() => None,
+            _ if format == decoding.key.format => None,
             _ if may_be_framed && value.looks_framed(&record) => Some("registry, or else int64"),
             _ if may_be_framed => Some("int64, or registry if they have a schema"),
             _ => Some(format.name()),

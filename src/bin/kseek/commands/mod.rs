@@ -14,6 +14,7 @@ mod stats;
 mod table;
 mod tail;
 mod topics;
+mod unread;
 
 use crate::failure::Result;
 use crate::flags::{Command, SourceFlags};

@@ -10,12 +10,13 @@ use serde_json::json;
 use crate::failure::Result;
 use crate::flags::Offsets;
 use crate::flags::time::{Clock, OffsetTime};
-use crate::print::{Calendar, Column, Kind, Output, Row, escape, json};
+use crate::print::{Column, Kind, Output, Row, json};
+use crate::report::Report;
 use crate::report::caveats::Caveats;
-use crate::report::{Report, words};
-use crate::search::{self, range};
+use crate::request::{self, range};
 use crate::source::config::Config;
 use crate::source::{self, Source, Topic};
+use crate::text::{Calendar, escape, words};
 
 pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
     let config = Config::load(&flags.source)?;
@@ -128,7 +129,7 @@ fn last_times(
         Query::backward().partitions(bounds.iter().map(Bounds::partition)).limit_per_partition(1);
     let query =
         bounds.iter().fold(query, |query, bounds| query.end_in(bounds.partition(), bounds.end()));
-    let query = search::tune(query, &flags.tuning).isolation(isolation);
+    let query = request::tune(query, &flags.tuning).isolation(isolation);
     let mut scan = source.scan(slice::from_ref(topic), query);
     let _progress = report.progress(scan.monitor());
     let mut times = BTreeMap::new();

@@ -2,15 +2,16 @@
 
 use std::borrow::Cow;
 
+use kseek::decode::{Field, Side};
 use kseek::{DoubtKind, Query, Record, Reducer, Summary};
 
-use crate::decode::{Decoder, Decoders};
 use crate::failure::Result;
-use crate::index::Indexable;
+use crate::flags::Indexable;
+use crate::flags::values::ONLY_EQUALITY;
 use crate::print::Printer;
 use crate::report::Report;
 use crate::report::caveats::Caveats;
-use crate::search::{Search, operator};
+use crate::request::Search;
 use crate::source::{self, Source, Step, Topic};
 
 pub(super) struct Session<'a> {
@@ -26,7 +27,7 @@ pub(super) struct Session<'a> {
     caveats: Caveats,
     noted_undecodable: [bool; 2],
     /// The sides to watch for records that a configured registry could have decoded.
-    pub(super) undecoded: Vec<&'a Decoder>,
+    pub(super) undecoded: Vec<Side>,
 }
 
 impl<'a> Session<'a> {
@@ -37,12 +38,15 @@ impl<'a> Session<'a> {
     ) -> Result<Self> {
         let source = super::open(&search.flags.source, &search.config, report)?;
         let topics = source.topics(topic)?;
-        let printer =
-            Printer::new(search.flags, search.decoders.clone(), source::names_several(topic));
-        let (Decoders { key, value }, flags) = (&search.decoders, search.flags);
-        let sides = [(&**key, !flags.filters.key_where.is_empty()), (value, !flags.output.count)];
-        let undecoded =
-            sides.into_iter().filter(|&(it, matters)| matters && it.could_use_registry());
+        let (printer, flags) = (Printer::new(search, source::names_several(topic)), search.flags);
+        let shows_values = match &flags.output.fields[..] {
+            [] => !flags.output.count,
+            fields => fields.iter().any(|it| it.field == Field::Whole(Side::Value)),
+        };
+        let sides = [(Side::Key, !flags.filters.key_where.is_empty()), (Side::Value, shows_values)];
+        let undecoded = sides
+            .into_iter()
+            .filter(|&(side, matters)| matters && search.decoding.choice(side).could_use_registry);
         Ok(Self {
             search,
             report,
@@ -53,7 +57,7 @@ impl<'a> Session<'a> {
             indexable: Indexable::tested_by(&flags.filters),
             caveats: Caveats::default(),
             noted_undecodable: [false; 2],
-            undecoded: undecoded.map(|(decoder, _)| decoder).collect(),
+            undecoded: undecoded.map(|(side, _)| side).collect(),
         })
     }
 
@@ -66,7 +70,7 @@ impl<'a> Session<'a> {
     pub(super) fn follow(&mut self, query: Query, so_far: &Summary) -> Result<()> {
         // A record to come may yet have the field, so this is no error.
         if let Some(misreading) = self.misread_filter(so_far) {
-            self.report.note(&format!("{misreading}; {}", operator::HINT));
+            self.report.note(&format!("{misreading}; {ONLY_EQUALITY}"));
         }
         let mut scan = self.source.scan(&self.topics, query);
         scan.follow(|step| self.step(step, &mut Printer::print))?;
@@ -134,8 +138,8 @@ impl<'a> Session<'a> {
     }
 
     fn note_undecoded(&mut self, record: &Record) {
-        let record = record.borrowed();
-        for side in self.undecoded.extract_if(.., |it| it.looks_framed(&record)).map(Decoder::side)
+        let (record, decoding) = (record.borrowed(), &self.search.decoding);
+        for side in self.undecoded.extract_if(.., |it| decoding.decoder(*it).looks_framed(&record))
         {
             self.report.note(&format!(
                 "{side}s are shown as stored; --{side}-format registry decodes them with \
@@ -171,15 +175,10 @@ impl<'a> Session<'a> {
 
     /// A template has no place for the reason.
     fn note_undecodable(&mut self) {
-        let Decoders { key, value } = &self.search.decoders;
-        for ((side, decoder), noted) in
-            [("keys", key), ("values", value)].into_iter().zip(&mut self.noted_undecodable)
-        {
-            if !*noted && let Some(reason) = decoder.first_failure() {
-                *noted = true;
-                self.report.note(&format!(
-                    "some {side} do not decode, and are shown and searched as stored ({reason})"
-                ));
+        for (note, is_noted) in self.printer.notes().into_iter().zip(&mut self.noted_undecodable) {
+            if let Some(note) = note.filter(|_| !*is_noted) {
+                *is_noted = true;
+                self.report.note(note);
             }
         }
     }

@@ -6,8 +6,9 @@ use super::session::Session;
 use crate::failure::{Failure, Result};
 use crate::flags::Tail;
 use crate::interrupt;
-use crate::report::{Report, words};
-use crate::search::Search;
+use crate::report::Report;
+use crate::request::Search;
+use crate::text::words;
 
 const DEFAULT_MEMORY_BYTES: usize = 1 << 30;
 

@@ -2,18 +2,16 @@
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use kseek::decode::Field;
 
-use super::field::Field;
+use super::decoding::DecodingFlags;
+use super::template::Template;
 use super::time::{self, Lateness, When};
-use super::values::{self, Bound, FieldTest, PartitionList};
-use crate::decode::NeedsFields;
-use crate::print::Template;
+use super::values::{self, Bound, FieldTest, NamedField, PartitionList};
 
 // What the commands that print records have in common. A doc comment would replace their help.
 #[derive(Args)]
@@ -177,6 +175,12 @@ pub(crate) struct FilterFlags {
     /// A field of the JSON or decoded key is this
     #[arg(long, value_name = "/POINTER=VALUE")]
     pub(crate) key_where: Vec<FieldTest>,
+    /// This jq expression gives true for what --json prints: '.value.total > 500'
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    pub(crate) filter: Vec<String>,
+    /// The key or the value does not decode
+    #[arg(long)]
+    pub(crate) undecodable: bool,
 }
 
 impl FilterFlags {
@@ -185,7 +189,9 @@ impl FilterFlags {
         !(self.header.is_empty()
             && self.contains.is_empty()
             && self.regex.is_empty()
-            && self.value_where.is_empty())
+            && self.value_where.is_empty()
+            && self.filter.is_empty())
+            || self.undecodable
     }
 
     pub(crate) fn patterns(&self) -> impl Iterator<Item = Cow<'_, str>> {
@@ -204,6 +210,13 @@ pub(crate) struct OutputFlags {
     /// Add a column of headers
     #[arg(long)]
     pub(crate) headers: bool,
+    /// Only these columns, named as for --count-by: key,/total,header:source
+    #[arg(long, value_name = "FIELD,…", value_delimiter = ',')]
+    #[arg(conflicts_with_all = ["headers", "format", "count"])]
+    pub(crate) fields: Vec<NamedField>,
+    /// Comma-separated values, with a heading row
+    #[arg(long, conflicts_with_all = ["json", "format", "count"])]
+    pub(crate) csv: bool,
     /// Raw bytes, with kcat's tokens: %t %p %o %T %k %s %K %S %R %h, and \n
     #[arg(long, value_name = "STRING", allow_hyphen_values = true)]
     #[arg(conflicts_with_all = ["json", "count"])]
@@ -218,20 +231,12 @@ pub(crate) struct OutputFlags {
 pub(crate) struct CountByFlags {
     /// Count records by topic, partition, offset, time, time:1h, key, value, header:NAME,
     /// /json/pointer or key:/json/pointer; repeatable
-    #[arg(long = "count-by", value_name = "FIELD", conflicts_with_all = ["count", "format"])]
+    #[arg(id = "count_by", long = "count-by", value_name = "FIELD")]
+    #[arg(conflicts_with_all = ["count", "format", "fields"])]
     pub(crate) fields: Vec<Field>,
     /// Only the N greatest counts
-    #[arg(long, value_name = "N", requires = "fields", value_parser = values::positive)]
+    #[arg(long, value_name = "N", requires = "count_by", value_parser = values::positive)]
     pub(crate) top: Option<u64>,
-}
-
-impl CountByFlags {
-    pub(crate) fn needs_fields(&self) -> NeedsFields {
-        NeedsFields {
-            key: self.fields.iter().any(|field| matches!(field, Field::Key(Some(_)))),
-            value: self.fields.iter().any(|field| matches!(field, Field::Value(Some(_)))),
-        }
-    }
 }
 
 #[derive(Args, Clone, Copy, Default)]
@@ -249,66 +254,6 @@ pub(crate) struct ReportFlags {
     /// No notes and no progress
     #[arg(short, long)]
     pub(crate) quiet: bool,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Decoding")]
-pub(crate) struct DecodingFlags {
-    /// How keys are typed and shown
-    #[arg(long, value_name = "FORMAT")]
-    pub(crate) key_format: Option<Format>,
-    /// How values are shown and filtered; registry is any format that a Schema Registry describes
-    #[arg(long, value_name = "FORMAT", value_parser = value_formats())]
-    pub(crate) value_format: Option<Format>,
-    #[cfg(feature = "schemas")]
-    #[command(flatten)]
-    pub(crate) schemas: crate::decode::SchemaFlags,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum Format {
-    String,
-    Hex,
-    Base64,
-    Int32,
-    Int64,
-    Uuid,
-    Json,
-    Registry,
-    Avro,
-    Protobuf,
-}
-
-impl Format {
-    pub(crate) fn needs_schema(self) -> bool {
-        matches!(self, Self::Registry | Self::Avro | Self::Protobuf)
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::String => "string",
-            Self::Hex => "hex",
-            Self::Base64 => "base64",
-            Self::Int32 => "int32",
-            Self::Int64 => "int64",
-            Self::Uuid => "uuid",
-            Self::Json => "json",
-            Self::Registry => "registry",
-            Self::Avro => "avro",
-            Self::Protobuf => "protobuf",
-        }
-    }
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-fn value_formats() -> impl TypedValueParser<Value = Format> {
-    let names = ["string", "hex", "base64", "json", "registry", "avro", "protobuf"];
-    PossibleValuesParser::new(names).try_map(|name| Format::from_str(&name, false))
 }
 
 #[derive(Args)]

@@ -1,38 +1,40 @@
 //! The kseek forms of flags that fingers remember from kcat, the console consumer and grep.
 
 use std::ffi::OsString;
-use std::process;
 
 use clap::error::{ContextKind, ErrorKind};
 
 use super::command_at;
-use crate::report;
 
-/// Prints help or a usage error, with a hint for each habit among the arguments, and exits.
-pub(super) fn exit(error: &clap::Error, arguments: &[OsString]) -> ! {
+/// A usage error in kseek's own words.
+pub(crate) struct Misuse {
+    pub(crate) message: String,
+    pub(crate) hints: Vec<String>,
+}
+
+/// Gives a hint for each habit among the arguments. With nothing to add, clap prints and exits.
+pub(super) fn explain(error: &clap::Error, arguments: &[OsString]) -> Misuse {
     let unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
-    let hints = if unknown { hints(arguments) } else { Vec::new() };
+    let mut hints = if unknown { hints(arguments) } else { Vec::new() };
     let stray = error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
     let stray = stray.map(ToString::to_string).unwrap_or_default();
     let sets_property =
         arguments.iter().any(|argument| argument.as_encoded_bytes().starts_with(b"-X"));
 
-    if unknown && stray.starts_with('-') && command_at(arguments).is_none() {
-        report::error(
-            "a command is missing: get, tail, read, grep, table, stats, index, offsets, batches or \
-             topics",
-            None,
-        );
+    let message = if unknown && stray.starts_with('-') && command_at(arguments).is_none() {
+        "a command is missing: get, tail, read, grep, table, stats, index, offsets, batches or \
+         topics"
+            .into()
     } else if unknown && sets_property && !stray.starts_with('-') {
         // The stray word may be the rest of a password that the shell split, so it is not shown.
-        report::error("unexpected argument", Some("quote a -X KEY=VALUE that has spaces in it"));
+        hints.insert(0, "quote a -X KEY=VALUE that has spaces in it".into());
+        "unexpected argument".into()
     } else if hints.is_empty() {
         error.exit();
     } else {
-        report::error(&format!("unexpected argument '{stray}'"), None);
-    }
-    hints.iter().for_each(|hint| report::hint(hint));
-    process::exit(2)
+        format!("unexpected argument '{stray}'")
+    };
+    Misuse { message, hints }
 }
 
 fn hints(arguments: &[OsString]) -> Vec<String> {
@@ -85,6 +87,8 @@ fn fixed_form(command: Option<&str>, flag: &str) -> Option<&'static str> {
         "--count-by" | "--top" if !matches!(command, Some("read" | "grep" | "table")) => {
             "read, grep and table count by a field: kseek read TOPIC --count-by key"
         }
+        "--jq" | "--query" => "use --filter EXPR to choose records, and --fields to choose columns",
+        "--select" | "--columns" => "use --fields, as in --fields key,/total",
         "--group-by" | "--by" => "use --count-by FIELD, on read, grep or table",
         "--compact" | "--latest" | "--unique" => {
             "kseek table TOPIC prints the latest record of every key"

@@ -15,6 +15,7 @@ Examples:
   kseek tail orders.dlq -n 5 --headers              the last five, with headers
   kseek read orders --since 14:05 --until 14:07     a time window
   kseek read orders -r -n 1 --where /status=failed  the newest that matches
+  kseek read orders --filter '.value.total > 500'   any test, in jq's language
   kseek table orders --count-by /status             orders by current status
   kseek stats orders                                keys, sizes and skew
   kseek index orders                                make old keys as quick as new
@@ -37,7 +38,9 @@ Examples:
   kseek get orders order_10086 --until 14:05      what it was at 14:05
   kseek get orders --keys-from ids.txt --absent   which ids never arrived
   kseek get 'orders*' order_10086                 its latest in each topic
-  kseek get users 42 --key-format int64           a binary key";
+  kseek get users 42 --key-format int64           a binary key
+  kseek get cdc '{\"id\":42}' --key-format registry  a key that has a schema
+  kseek get orders --keys-from ids.csv --column id  keys from a spreadsheet";
 
 pub(super) const TAIL: &str = "\
 Examples:
@@ -51,6 +54,7 @@ pub(super) const READ: &str = r"Examples:
   kseek read orders -p 3 --from 1000 --to 1010
   kseek read orders --since 1h --count
   kseek read orders --count-by key --top 10
+  kseek read orders --filter '.value.total > 500' --fields key,/total --csv
   kseek read orders --from latest -f --format '%k %s\n'
   kseek read orders -r -n 1 --where /status=failed \
       --value-format registry --schema-registry http://localhost:8081";

@@ -1,10 +1,14 @@
 //! The command line, parsed. Nothing here opens a file or reads the clock, and each flag is
 //! judged alone: what flags mean together is for the modules that resolve them.
 
-pub(crate) mod field;
+mod decoding;
 mod groups;
 mod habits;
 mod help;
+mod indexable;
+#[cfg(feature = "schemas")]
+pub(crate) mod schemas;
+pub(crate) mod template;
 pub(crate) mod time;
 pub(crate) mod values;
 
@@ -14,13 +18,15 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
+pub(crate) use self::decoding::{DecodingFlags, Format, KeyWindow};
 pub(crate) use self::groups::*;
+pub(crate) use self::habits::Misuse;
+pub(crate) use self::indexable::Indexable;
 use self::time::OffsetTime;
 use self::values::OrderField;
-use crate::index::Indexable;
 
-/// Parses the process's arguments, or exits with help or a usage error.
-pub(crate) fn parse() -> Command {
+/// Parses the process's arguments. Help, and clap's own usage errors, end the process.
+pub(crate) fn parse() -> Result<Command, Misuse> {
     let arguments: Vec<OsString> = env::args_os().collect();
     let parsed = Cli::try_parse_from(&arguments).or_else(|error| match command_at(&arguments) {
         // Flags may come before the command, so that an alias can hold the source.
@@ -31,7 +37,7 @@ pub(crate) fn parse() -> Command {
         }
         _ => Err(error),
     });
-    parsed.unwrap_or_else(|error| habits::exit(&error, &arguments)).command
+    parsed.map(|cli| cli.command).map_err(|error| habits::explain(&error, &arguments))
 }
 
 fn command_at(arguments: &[OsString]) -> Option<usize> {
@@ -126,12 +132,15 @@ pub(crate) struct Get {
     /// Read keys from a file, one a line; - is stdin
     #[arg(long, value_name = "FILE", conflicts_with = "key")]
     pub(crate) keys_from: Option<PathBuf>,
+    /// Read that file as CSV or TSV, and take the column with this heading
+    #[arg(long, value_name = "NAME", requires = "keys_from")]
+    pub(crate) column: Option<String>,
     /// Versions of each key, newest first
     #[arg(short = 'n', long, alias = "max-messages", value_name = "N", default_value_t = 1)]
     #[arg(value_parser = values::positive)]
     pub(crate) limit: u64,
     /// Print only the keys that were not found, one a line
-    #[arg(long, conflicts_with = "format")]
+    #[arg(long, conflicts_with_all = ["format", "fields"])]
     pub(crate) absent: bool,
     /// Choose among the partitions' latest records by header:NAME or /json/pointer
     #[arg(long, value_name = "FIELD", value_parser = values::order_field)]
@@ -166,7 +175,7 @@ pub(crate) struct Read {
     #[arg(short, long)]
     pub(crate) reverse: bool,
     /// Go on with new records as they arrive
-    #[arg(short, long, conflicts_with_all = ["reverse", "count", "fields", "to", "until"])]
+    #[arg(short, long, conflicts_with_all = ["reverse", "count", "count_by", "to", "until"])]
     pub(crate) follow: bool,
     #[command(flatten)]
     pub(crate) search: SearchFlags,
@@ -187,6 +196,15 @@ pub(crate) struct Grep {
     /// Take PATTERN as plain text
     #[arg(short = 'F', long)]
     pub(crate) fixed_strings: bool,
+    /// Only match whole words
+    #[arg(short, long)]
+    pub(crate) word_regexp: bool,
+    /// Print the records that do not match
+    #[arg(short = 'v', long)]
+    pub(crate) invert_match: bool,
+    /// Start with the oldest record, not the newest
+    #[arg(long)]
+    pub(crate) oldest_first: bool,
     /// Where to look
     #[arg(
         long = "in",

@@ -232,7 +232,7 @@ pub(super) fn timeout(text: &str) -> Result<Duration, &'static str> {
         .ok_or("expected a duration above zero, such as 500ms, 30s or 2m")
 }
 
-pub(super) fn duration(text: &str) -> Option<Duration> {
+fn duration(text: &str) -> Option<Duration> {
     span(text)?.try_into().ok()
 }
 

@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use kseek::Position;
+use kseek::decode::{self, Field, Pointer};
 
-use crate::search::json::Pointer;
-use crate::search::operator;
+pub(crate) const ONLY_EQUALITY: &str = "a field can only be tested for equality, as in \
+    /status=paid, with no spaces or quotes; for more, use --filter '.value.total >= 500'";
 
 /// Keeps a mistyped range from filling memory; no cluster comes near it.
 const MAX_PARTITION: i32 = 1_000_000;
@@ -97,9 +98,26 @@ impl FromStr for FieldTest {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const FORM: &str =
             "expected a JSON pointer and a value, such as /status=failed or /items/0/sku=A1";
-        let no_equals = if text.contains(['<', '>']) { operator::HINT } else { FORM };
+        let no_equals = if text.contains(['<', '>']) { ONLY_EQUALITY } else { FORM };
         let (pointer, expected) = text.split_once('=').ok_or(no_equals)?;
-        Ok(Self { pointer: Pointer::new(pointer).ok_or(FORM)?, expected: expected.into() })
+        Ok(Self { pointer: pointer.parse().map_err(|_| FORM)?, expected: expected.into() })
+    }
+}
+
+/// A FIELD, and the name that it was typed by.
+#[derive(Clone)]
+pub(crate) struct NamedField {
+    pub(crate) name: String,
+    pub(crate) field: Field,
+}
+
+impl FromStr for NamedField {
+    type Err = decode::Error;
+
+    fn from_str(text: &str) -> decode::Result<Self> {
+        // A list is often typed with a space after each comma.
+        let name = text.trim_start();
+        Ok(Self { name: name.into(), field: name.parse()? })
     }
 }
 
@@ -113,9 +131,9 @@ pub(crate) enum OrderField {
 pub(super) fn order_field(text: &str) -> Result<OrderField, &'static str> {
     match text.strip_prefix("header:") {
         Some(name) => Ok(OrderField::Header(name.into())),
-        None => Pointer::new(text)
-            .map(OrderField::Value)
-            .ok_or("expected header:NAME or a JSON pointer, such as header:version or /updated_at"),
+        None => text.parse().map(OrderField::Value).map_err(
+            |_| "expected header:NAME or a JSON pointer, such as header:version or /updated_at",
+        ),
     }
 }
 

@@ -1,52 +1,81 @@
-//! Records as tab-separated columns, which is the default.
+//! Whole records as columns, which is the default, or as CSV.
 
-use super::calendar::Calendar;
-use super::row::{self, Row};
+use kseek::decode::{Decoded, Field, Side, Windowing};
+
+use super::row::{self, Dialect};
+use super::shown::Shown;
+use super::style::{self, Sheet, Style};
 use super::table::{Column, Kind};
-use super::writer::Shown;
-use super::{escape, template};
-use crate::decode::{Decoded, Form};
+use crate::flags::SearchFlags;
+use crate::text::escape;
 
 #[derive(Clone)]
 pub(super) struct Columns {
-    pub(super) show_topic: bool,
-    pub(super) show_headers: bool,
-    pub(super) calendar: Calendar,
+    show_topic: bool,
+    show_headers: bool,
+    windowing: Option<Windowing>,
+    style: Style,
+    cell: Vec<u8>,
 }
 
 impl Columns {
-    pub(super) fn headings(show_topic: bool, show_headers: bool) -> Vec<Column> {
-        let mut columns = Vec::from_iter(show_topic.then_some(Column("TOPIC", Kind::Topic)));
-        columns.extend([
-            Column("PARTITION", Kind::Number),
-            Column("OFFSET", Kind::Number),
-            Column("TIME", Kind::Time),
-            Column("KEY", Kind::Key),
-            Column("VALUE", Kind::Value),
-        ]);
+    pub(super) fn new(
+        flags: &SearchFlags,
+        show_topic: bool,
+        windowing: Option<Windowing>,
+    ) -> (Self, Sheet) {
+        let mut fields = Vec::from_iter(show_topic.then_some(Field::Topic));
+        fields.extend([Field::Partition, Field::Offset, Field::Time, Field::Whole(Side::Key)]);
+        fields.extend(windowing.map(|_| Field::WindowStart));
+        fields.extend((windowing == Some(Windowing::Session)).then_some(Field::WindowEnd));
+        let mut names = Vec::from_iter(fields.iter().map(Field::to_string));
+        let mut columns = Vec::from_iter(fields.iter().map(style::column));
+
+        let show_headers = flags.output.headers;
+        names.push("value".into());
+        columns.push(Column("VALUE", Kind::Value));
+        names.extend(show_headers.then(|| "headers".into()));
         columns.extend(show_headers.then_some(Column("HEADERS", Kind::Headers)));
         columns.extend([Column("", Kind::Error); 2]);
-        columns
+        let (sheet, style) = Sheet::new(flags, names, columns);
+        (Self { show_topic, show_headers, windowing, style, cell: Vec::new() }, sheet)
     }
 
-    pub(super) fn write(&mut self, out: &mut Vec<u8>, Shown { record, key, value }: &Shown<'_>) {
-        let mut row = Row::new(out);
+    pub(super) fn write(&mut self, out: &mut Vec<u8>, shown: &mut Shown<'_>) {
+        let (record, Style { dialect, calendar }) = (shown.record, &mut self.style);
+        let mut row = dialect.row(out);
         if self.show_topic {
             row.text(record.topic());
         }
         row.number(Some(record.partition()));
         row.number(Some(record.offset()));
-        row.time(record.timestamp(), &mut self.calendar);
-        row.bytes(key.as_ref().map(|key| key.bytes));
-        row.bytes(value.as_ref().map(|value| value.bytes));
-        if self.show_headers {
-            template::headers(row.cell(), record.headers(), row::NULL.as_bytes(), escape::text);
+        row.time(record.timestamp(), calendar);
+        row.bytes(shown.key.as_ref().map(Decoded::bytes));
+        if let Some(windowing) = self.windowing {
+            let window = shown.window();
+            row.time(window.map(|it| it.start()), calendar);
+            if windowing == Windowing::Session {
+                row.time(window.and_then(|it| it.end()), calendar);
+            }
         }
-        for (label, decoded) in [("key_error: ", key), ("value_error: ", value)] {
-            if let Some(Decoded { form: Form::Failed(reason), .. }) = decoded {
+        row.bytes(shown.value.as_ref().map(Decoded::bytes));
+        if *dialect == Dialect::Csv {
+            if self.show_headers {
+                self.cell.clear();
+                shown.join_headers(&mut self.cell, b"", Vec::extend_from_slice);
+                row.bytes(Some(&self.cell[..]).filter(|cell| !cell.is_empty()));
+            }
+            // Its rows must be of one length, so only a note tells what did not decode.
+            return row.end();
+        }
+        if self.show_headers {
+            shown.join_headers(row.cell(), row::NULL.as_bytes(), escape::text);
+        }
+        for (label, decoded) in [("key_error: ", &shown.key), ("value_error: ", &shown.value)] {
+            if let Some(reason) = decoded.as_ref().and_then(Decoded::error) {
                 let cell = row.cell();
                 cell.extend(label.as_bytes());
-                escape::text(cell, reason.as_bytes());
+                escape::text(cell, reason.to_string().as_bytes());
             }
         }
         row.end();

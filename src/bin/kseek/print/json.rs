@@ -1,12 +1,14 @@
 //! Records as JSON, one object a line.
 
-use kseek::{Header, TimestampType};
+use kseek::TimestampType;
+use kseek::decode::{Decoded, Form, SchemaId};
+use serde_json::json;
 
-use super::escape;
-use super::writer::Shown;
-use crate::decode::{Decoded, Form};
+use super::shown::Shown;
+use crate::text::escape;
 
-pub(super) fn record(out: &mut Vec<u8>, Shown { record, key, value }: &Shown<'_>) {
+pub(super) fn record(out: &mut Vec<u8>, shown: &mut Shown<'_>) {
+    let (record, decoding) = (shown.record, shown.decoding);
     out.extend(br#"{"topic":"#);
     escape::json_string(out, record.topic().as_bytes());
     out.extend(br#","partition":"#);
@@ -24,17 +26,32 @@ pub(super) fn record(out: &mut Vec<u8>, Shown { record, key, value }: &Shown<'_>
         None => out.extend(br#"null,"timestamp_type":null"#),
     }
     out.push(b',');
-    field(out, b"key", key.as_ref());
+    member(out, b"key", shown.key.as_ref(), decoding.key.format.name());
+    if decoding.windowing.is_some() {
+        window(out, shown);
+    }
     out.push(b',');
-    field(out, b"value", value.as_ref());
+    member(out, b"value", shown.value.as_ref(), decoding.value.format.name());
     out.extend(br#","headers":["#);
-    for (index, each) in record.headers().enumerate() {
+    for (index, header) in record.headers().enumerate() {
         if index > 0 {
             out.push(b',');
         }
-        header(out, &each);
+        out.extend(br#"{"key":"#);
+        if !escape::json_string(out, header.key()) {
+            sibling(out, b"key", "_encoding", "base64");
+        }
+        out.push(b',');
+        let (value, format) = shown.header(&header);
+        member(out, b"value", value.as_ref(), format);
+        out.push(b'}');
     }
     out.extend(b"]}\n");
+}
+
+fn window(out: &mut Vec<u8>, shown: &Shown<'_>) {
+    let window = shown.window().map(|it| json!({ "start": it.start(), "end": it.end() }));
+    out.extend(format!(r#","key_window":{}"#, json!(window)).as_bytes());
 }
 
 pub(crate) fn timestamp_type(clock: TimestampType) -> &'static str {
@@ -42,54 +59,56 @@ pub(crate) fn timestamp_type(clock: TimestampType) -> &'static str {
 }
 
 /// An object that holds only a key.
-pub(crate) fn key(out: &mut Vec<u8>, key: &Decoded<'_>) {
+pub(super) fn key(out: &mut Vec<u8>, key: &Decoded<'_>, format: &str) {
     out.push(b'{');
-    field(out, b"key", Some(key));
+    member(out, b"key", Some(key), format);
     out.extend(b"}\n");
 }
 
-fn header(out: &mut Vec<u8>, header: &Header<'_>) {
-    let stored = |bytes| Decoded { bytes, form: Form::Stored };
-    out.push(b'{');
-    field(out, b"key", Some(&stored(header.key())));
-    out.push(b',');
-    field(out, b"value", header.value().map(stored).as_ref());
-    out.push(b'}');
+/// Writes `NAME`, then `NAME_encoding`, `NAME_schema_id` and `NAME_error` if there is something to say.
+#[inline(always)]
+pub(super) fn member(out: &mut Vec<u8>, own: &[u8], decoded: Option<&Decoded<'_>>, format: &str) {
+    name(out, own);
+    let Some(decoded) = decoded else { return out.extend(b"null") };
+    let is_text = match decoded.form() {
+        Form::Json => {
+            escape::json_document(out, decoded.bytes());
+            true
+        }
+        _ => escape::json_string(out, decoded.bytes()),
+    };
+    if !is_text || decoded.form() != Form::Stored {
+        sibling(out, own, "_encoding", if is_text { format } else { "base64" });
+    }
+    match decoded.schema_id() {
+        None => {}
+        Some(SchemaId::Number(id)) => {
+            sibling_name(out, own, "_schema_id");
+            escape::number(out, id);
+        }
+        Some(id) => sibling(out, own, "_schema_id", &id.to_string()),
+    }
+    if let Some(reason) = decoded.error() {
+        sibling(out, own, "_error", &reason.to_string());
+    }
 }
 
-/// Writes `NAME`, then `NAME_encoding` and `NAME_error` if there is something to say.
-#[inline]
-fn field<const N: usize>(out: &mut Vec<u8>, name: &[u8; N], decoded: Option<&Decoded<'_>>) {
+#[inline(always)]
+pub(super) fn name(out: &mut Vec<u8>, name: &[u8]) {
     out.push(b'"');
     out.extend(name);
     out.extend(b"\":");
-    let Some(Decoded { bytes, form }) = decoded else {
-        return out.extend(b"null");
-    };
-    let encoding = match form {
-        Form::Stored | Form::Failed(_) => (!escape::json_string(out, bytes)).then_some("base64"),
-        Form::Text(format) => {
-            escape::json_string(out, bytes);
-            Some(format.name())
-        }
-        Form::Json(format) => {
-            escape::json_document(out, bytes);
-            Some(format.name())
-        }
-    };
-    if let Some(encoding) = encoding {
-        sibling(out, name, "_encoding", encoding);
-    }
-    if let Form::Failed(reason) = form {
-        sibling(out, name, "_error", reason);
-    }
 }
 
 fn sibling(out: &mut Vec<u8>, name: &[u8], suffix: &str, text: &str) {
+    sibling_name(out, name, suffix);
+    escape::json_string(out, text.as_bytes());
+}
+
+fn sibling_name(out: &mut Vec<u8>, name: &[u8], suffix: &str) {
     for part in [b",\"", name, suffix.as_bytes(), b"\":"] {
         out.extend(part);
     }
-    escape::json_string(out, text.as_bytes());
 }
 
 /// A line for the commands that print few enough to build a tree for each.

@@ -1,33 +1,37 @@
 //! Everything that goes to stdout.
 //!
 //! A [`Printer`] gives records to the `writer`, through the `relay` if there are many. That lays
-//! them out as `columns`, `json` or a `template`, into the one buffer of `output`.
+//! them out as `columns`, `fields`, `json` or a `template`, into the one buffer of `output`.
 
+pub(crate) mod absent;
 pub(crate) mod bar;
-mod calendar;
 mod columns;
 pub(crate) mod counts;
-pub(crate) mod escape;
+mod fields;
 pub(crate) mod json;
 mod output;
 mod relay;
 mod row;
+mod shown;
+mod style;
 mod table;
 mod template;
 mod writer;
 
+use std::sync::Arc;
+
 use kseek::Record;
 
-pub(crate) use self::calendar::Calendar;
 pub(crate) use self::output::Output;
 use self::relay::Relay;
 pub(crate) use self::row::Row;
+use self::shown::Reader;
+use self::style::Sheet;
 pub(crate) use self::table::{Column, Kind};
-pub(crate) use self::template::Template;
 use self::writer::{Formatter, SharedOutput};
-use crate::decode::Decoders;
 use crate::failure::Result;
-use crate::flags::SearchFlags;
+use crate::request::Search;
+use crate::text::escape;
 
 /// An answer that goes on after this many records is worth more threads.
 const RELAY_AFTER_RECORDS: u64 = 10_000;
@@ -36,6 +40,9 @@ const RELAY_AFTER_RECORDS: u64 = 10_000;
 pub(crate) struct Printer {
     /// `None` if records are only counted.
     writer: Option<(Formatter, SharedOutput)>,
+    /// What is yet to come before the first record.
+    heading: Vec<u8>,
+    reader: Arc<Reader>,
     relay: Option<Relay>,
     may_relay: bool,
     threads: Option<usize>,
@@ -43,9 +50,13 @@ pub(crate) struct Printer {
 }
 
 impl Printer {
-    pub(crate) fn new(flags: &SearchFlags, decoders: Decoders, show_topic: bool) -> Self {
-        let writer = (!flags.output.count).then(|| Formatter::new(flags, decoders, show_topic));
-        Self { writer, relay: None, may_relay: true, threads: flags.tuning.threads, printed: 0 }
+    pub(crate) fn new(Search { flags, decoding, .. }: &Search<'_>, show_topic: bool) -> Self {
+        let reader = Arc::new(Reader::new(decoding.clone()));
+        let (formatter, Sheet { output, heading }) =
+            Formatter::new(flags, reader.clone(), show_topic);
+        let writer = (!flags.output.count).then(|| (formatter, SharedOutput::new(output)));
+        let threads = flags.tuning.threads;
+        Self { writer, heading, reader, relay: None, may_relay: true, threads, printed: 0 }
     }
 
     #[inline]
@@ -59,10 +70,11 @@ impl Printer {
             }
             (None, Some((formatter, output))) => {
                 let mut formatted = Ok(());
-                output
-                    .lock()
-                    .record(|out| formatted = formatter.write(out, &record))
-                    .and(formatted)?;
+                let written = output.lock().record(|out| {
+                    out.append(&mut self.heading);
+                    formatted = formatter.write(out, &record);
+                });
+                written.and(formatted)?;
                 if self.may_relay && self.printed == RELAY_AFTER_RECORDS {
                     self.relay = Relay::start(formatter, output, self.threads);
                 }
@@ -74,6 +86,11 @@ impl Printer {
 
     pub(crate) fn printed(&self) -> u64 {
         self.printed
+    }
+
+    /// What there is to say of keys, and of values, that did not decode.
+    pub(crate) fn notes(&self) -> [Option<&str>; 2] {
+        self.reader.notes()
     }
 
     /// Sees to it that what has been printed shows, without waiting for more.
@@ -91,7 +108,9 @@ impl Printer {
     /// once, however long the next record takes.
     pub(crate) fn finish(&mut self) -> Result<()> {
         self.end_relay()?;
-        if self.writer.is_some() { self.flush() } else { count(self.printed) }
+        let Some((_, output)) = &self.writer else { return count(self.printed) };
+        output.lock().record(|out| out.append(&mut self.heading))?;
+        self.flush()
     }
 
     fn end_relay(&mut self) -> Result<()> {

@@ -1,18 +1,31 @@
-//! One line of tab-separated cells.
+//! One line of cells.
 
-use super::calendar::Calendar;
-use super::escape;
+use crate::text::{Calendar, escape};
 
 pub(super) const NULL: &str = r"\N";
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Dialect {
+    Tabs,
+    Csv,
+}
+
 pub(crate) struct Row<'a> {
     out: &'a mut Vec<u8>,
+    dialect: Dialect,
     is_empty: bool,
 }
 
+impl Dialect {
+    pub(crate) fn row(self, out: &mut Vec<u8>) -> Row<'_> {
+        Row { out, dialect: self, is_empty: true }
+    }
+}
+
 impl<'a> Row<'a> {
+    /// With tabs.
     pub(crate) fn new(out: &'a mut Vec<u8>) -> Self {
-        Self { out, is_empty: true }
+        Dialect::Tabs.row(out)
     }
 
     #[inline]
@@ -22,7 +35,10 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub(crate) fn bytes(&mut self, bytes: Option<&[u8]>) {
-        self.or_null(bytes, escape::text);
+        match self.dialect {
+            Dialect::Tabs => self.or_null(bytes, escape::text),
+            Dialect::Csv => self.or_null(bytes, escape::csv),
+        }
     }
 
     #[inline]
@@ -39,7 +55,7 @@ impl<'a> Row<'a> {
     #[inline]
     pub(crate) fn cell(&mut self) -> &mut Vec<u8> {
         if !std::mem::take(&mut self.is_empty) {
-            self.out.push(b'\t');
+            self.out.push(if self.dialect == Dialect::Tabs { b'\t' } else { b',' });
         }
         self.out
     }
@@ -50,9 +66,10 @@ impl<'a> Row<'a> {
 
     #[inline]
     fn or_null<T>(&mut self, value: Option<T>, write: impl FnOnce(&mut Vec<u8>, T)) {
-        match value {
-            Some(value) => write(self.cell(), value),
-            None => self.cell().extend(NULL.as_bytes()),
+        match (value, self.dialect) {
+            (Some(value), _) => write(self.cell(), value),
+            (None, Dialect::Tabs) => self.cell().extend(NULL.as_bytes()),
+            (None, Dialect::Csv) => _ = self.cell(),
         }
     }
 }

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use kseek::{Doubt, DoubtKind, Summary};
 
-use super::{Report, words};
+use super::Report;
+use crate::text::words;
 
 /// Remembers what has been said, since a scan that follows is asked again and again.
 #[derive(Default)]
@@ -90,7 +91,7 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             places(|offsets| format!("at {offsets:?}"))
         ),
         DoubtKind::Unjudged => format!(
-            "records that do not decode were left out, and may match (the first: {}); {}",
+            "records that could not be tested were left out, and may match (the first: {}); {}",
             places(at),
             doubts[0].reason().unwrap_or_default()
         ),

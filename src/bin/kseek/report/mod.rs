@@ -2,7 +2,6 @@
 
 pub(crate) mod caveats;
 pub(crate) mod progress;
-pub(crate) mod words;
 
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
@@ -13,8 +12,8 @@ use serde_json::json;
 
 use self::progress::Progress;
 use crate::flags::ReportFlags;
-use crate::print::escape;
 use crate::source::Source;
+use crate::text::{escape, words};
 
 pub(crate) struct Report {
     flags: ReportFlags,
@@ -139,13 +138,9 @@ pub(crate) fn range_offsets(summary: &Summary) -> u64 {
     ranges.fold(0, |sum, range| sum.saturating_add(range.end.abs_diff(range.start)))
 }
 
-pub(crate) fn error(message: &str, next_step: Option<&str>) {
+pub(crate) fn error(message: &str, next_steps: impl IntoIterator<Item = String>) {
     line("error", AnsiColor::Red, message);
-    next_step.into_iter().for_each(hint);
-}
-
-pub(crate) fn hint(message: &str) {
-    line("hint", AnsiColor::Cyan, message);
+    next_steps.into_iter().for_each(|step| line("hint", AnsiColor::Cyan, &step));
 }
 
 /// Messages quote records, brokers and files, so they are escaped like data.

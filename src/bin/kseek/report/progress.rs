@@ -11,8 +11,7 @@ use kseek::{Monitor, Record};
 use terminal_size::terminal_size_of;
 use unicode_width::UnicodeWidthStr;
 
-use super::words;
-use crate::print::escape;
+use crate::text::{escape, words};
 
 /// The line appears once the screen has been still for this long.
 const DELAY: Duration = Duration::from_millis(500);

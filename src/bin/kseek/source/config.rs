@@ -9,7 +9,7 @@ use kseek::{Client, ClientBuilder, Isolation, Properties};
 
 use crate::failure::{Failure, Result};
 use crate::flags::{IsolationLevel, SourceFlags};
-use crate::report::words;
+use crate::text::words;
 
 const BROKERS: &str = "bootstrap.servers";
 const DEFAULT_BROKER: &str = "localhost:9092";
@@ -57,7 +57,10 @@ impl Config {
                 Failure::new("isolation.level must be read_committed or read_uncommitted")
             })?,
         };
-        Ok(level.into())
+        Ok(match level {
+            IsolationLevel::ReadCommitted => Isolation::ReadCommitted,
+            IsolationLevel::ReadUncommitted => Isolation::ReadUncommitted,
+        })
     }
 }
 

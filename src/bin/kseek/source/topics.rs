@@ -5,7 +5,7 @@ use kseek::ErrorKind;
 
 use super::{Source, Topic};
 use crate::failure::{Failure, Result};
-use crate::report::words;
+use crate::text::words;
 
 /// Whether this is a list or a glob, however many topics it turns out to name. Output then has a
 /// topic column, so that its shape does not depend on the cluster.

@@ -76,6 +76,28 @@ impl Sasl {
     }
 }
 
+#[cfg(feature = "registry")]
+impl Sasl {
+    pub(crate) fn extension_value(&self, name: &str) -> Option<&str> {
+        self.extensions.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+
+    /// A bearer token, for a caller that blocks. That may be inside a runtime, so another one
+    /// does the work on a thread of its own.
+    pub(crate) fn wait_for_token(&self) -> Result<(String, Lease)> {
+        let token = self.mechanism.token();
+        let token = token.ok_or_else(|| config_error(format!("{} has no token", self.name)))?;
+        let io_error = |error: std::io::Error| Error::new(ErrorKind::Io, error.to_string());
+        let mut runtime = tokio::runtime::Builder::new_current_thread();
+        let fetch = move || runtime.enable_all().build().map_err(io_error)?.block_on(token);
+        std::thread::scope(|scope| {
+            let thread =
+                std::thread::Builder::new().spawn_scoped(scope, fetch).map_err(io_error)?;
+            thread.join().map_err(|_| login_error("the thread that fetches a token panicked"))?
+        })
+    }
+}
+
 impl fmt::Debug for Sasl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sasl").field("mechanism", &self.name).finish_non_exhaustive()
@@ -90,6 +112,12 @@ trait Mechanism: Send + Sync {
         host: &'a str,
         extensions: &'a Extensions,
     ) -> BoxFuture<'a, Result<Login>>;
+
+    /// Its bearer token alone, if it has one.
+    #[cfg(feature = "registry")]
+    fn token(&self) -> Option<BoxFuture<'_, Result<(String, Lease)>>> {
+        None
+    }
 }
 
 /// One attempt to log in.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::cache::Cache;
+use super::cache::{Cache, Lease};
 use super::{Extensions, Login, Mechanism, Sasl, Step, command, login_error, off_thread};
 use crate::cluster::security::{BoxFuture, read_file};
 use crate::error::Result;
@@ -76,6 +76,12 @@ struct Bearer {
     tokens: Cache<String>,
 }
 
+impl Bearer {
+    async fn token_for(&self, host: &str) -> Result<(String, Lease)> {
+        self.tokens.get(async { checked(&(self.source)(host).await?) }).await
+    }
+}
+
 impl Mechanism for Bearer {
     fn begin<'a>(
         &'a self,
@@ -83,10 +89,14 @@ impl Mechanism for Bearer {
         extensions: &'a Extensions,
     ) -> BoxFuture<'a, Result<Login>> {
         Box::pin(async move {
-            let (token, lease) =
-                self.tokens.get(async { checked(&(self.source)(host).await?) }).await?;
+            let (token, lease) = self.token_for(host).await?;
             Ok(Login { first: first_step(&token, extensions), lease: Some(lease) })
         })
+    }
+
+    #[cfg(feature = "registry")]
+    fn token(&self) -> Option<BoxFuture<'_, Result<(String, Lease)>>> {
+        Some(Box::pin(self.token_for("")))
     }
 }
 

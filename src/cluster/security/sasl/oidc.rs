@@ -5,14 +5,11 @@ use std::time::Duration;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use rustls::pki_types::CertificateDer;
 use serde_json::Value;
 use ureq::http::Uri;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::{Sasl, login_error, off_thread, percent_encode};
-use crate::cluster::security::config_error;
-use crate::cluster::security::tls::{provider, system_roots};
+use crate::cluster::security::{Tls, config_error, https};
 use crate::error::{Error, ErrorKind, Result};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
@@ -27,6 +24,16 @@ impl Sasl {
         client_secret: impl Into<String>,
         scope: Option<&str>,
     ) -> Self {
+        Self::oidc_trusting(Tls::new(), token_url, client_id, client_secret, scope)
+    }
+
+    pub(crate) fn oidc_trusting(
+        tls: Tls,
+        token_url: impl Into<String>,
+        client_id: impl Into<String>,
+        client_secret: impl Into<String>,
+        scope: Option<&str>,
+    ) -> Self {
         let endpoint = Endpoint {
             url: token_url.into(),
             client_id: client_id.into(),
@@ -34,7 +41,7 @@ impl Sasl {
             scope: scope.map(str::to_owned),
             audience: None,
             encodes_credentials: false,
-            roots: None,
+            tls,
         };
         endpoint.into_sasl()
     }
@@ -48,8 +55,7 @@ pub(crate) struct Endpoint {
     pub(crate) audience: Option<String>,
     /// The RFC asks for this, but Java and librdkafka do not do it by default.
     pub(crate) encodes_credentials: bool,
-    /// `None` for the system's.
-    pub(crate) roots: Option<Vec<CertificateDer<'static>>>,
+    pub(crate) tls: Tls,
 }
 
 impl Endpoint {
@@ -73,7 +79,10 @@ impl Endpoint {
         let port = uri.port().map(|port| format!(":{port}")).unwrap_or_default();
         let name = format!("the token endpoint at {}{port}", uri.host().unwrap_or_default());
 
-        let (status, body) = self.post(&uri).map_err(|error| transport_error(&name, &error))?;
+        let tls = (uri.scheme_str() == Some("https")).then(|| self.tls.clone());
+        let agent = https::agent(tls, REQUEST_TIMEOUT)?;
+        let (status, body) =
+            self.post(&agent, &uri).map_err(|error| transport_error(&name, &error))?;
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         if let (200..300, Some(token)) = (status, reply["access_token"].as_str()) {
             return Ok(token.to_owned());
@@ -93,14 +102,13 @@ impl Endpoint {
         })
     }
 
-    fn post(&self, uri: &Uri) -> Result<(u16, Vec<u8>), ureq::Error> {
+    fn post(&self, agent: &ureq::Agent, uri: &Uri) -> Result<(u16, Vec<u8>), ureq::Error> {
         let form = [
             ("grant_type", Some("client_credentials")),
             ("scope", self.scope.as_deref()),
             ("audience", self.audience.as_deref()),
         ];
-        let mut reply = self
-            .agent(uri)
+        let mut reply = agent
             .post(uri)
             .header("Accept", "application/json")
             .header("Authorization", format!("Basic {}", self.basic_credentials()))
@@ -109,26 +117,6 @@ impl Endpoint {
             reply.status().as_u16(),
             reply.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?,
         ))
-    }
-
-    fn agent(&self, uri: &Uri) -> ureq::Agent {
-        let roots = match &self.roots {
-            Some(roots) => roots.clone(),
-            None if uri.scheme_str() == Some("https") => system_roots(),
-            None => Vec::new(),
-        };
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::from(
-                roots.iter().map(|root| Certificate::from_der(root).to_owned()),
-            ))
-            .unversioned_rustls_crypto_provider(Arc::new(provider()));
-        let config = ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .timeout_global(Some(REQUEST_TIMEOUT))
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .user_agent(concat!("kseek/", env!("CARGO_PKG_VERSION")));
-        config.build().into()
     }
 
     fn basic_credentials(&self) -> String {
@@ -151,12 +139,7 @@ impl Endpoint {
 }
 
 fn transport_error(name: &str, error: &ureq::Error) -> Error {
-    let tls_error = match error {
-        ureq::Error::Rustls(error) => Some(error),
-        ureq::Error::Io(error) => error.get_ref().and_then(|cause| cause.downcast_ref()),
-        _ => None,
-    };
-    match tls_error {
+    match https::tls_error(error) {
         Some(cause) => Error::new(
             ErrorKind::Tls,
             format!(

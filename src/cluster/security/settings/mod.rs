@@ -1,5 +1,7 @@
 //! From properties to the TLS and SASL that they describe.
 
+#[cfg(feature = "registry")]
+pub(crate) mod lent;
 mod oauth;
 mod sasl;
 #[cfg(feature = "tls")]

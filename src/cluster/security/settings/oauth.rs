@@ -144,7 +144,7 @@ fn oidc(settings: &Settings, url: &str) -> Result<Sasl> {
             .map(str::to_owned),
         audience: settings.get(&["jaas:oauth.audience"]).map(str::to_owned),
         encodes_credentials: settings.flag("sasl.oauthbearer.header.urlencode")? == Some(true),
-        roots: super::tls::trust(settings, TRUST, TRUST_PASSWORD)?.into_roots(),
+        tls: super::tls::trust(settings, TRUST, TRUST_PASSWORD)?,
     };
     Ok(endpoint.into_sasl())
 }

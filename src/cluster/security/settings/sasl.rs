@@ -41,7 +41,7 @@ pub(super) fn read(settings: &Settings) -> Result<Sasl> {
     Ok(sasl)
 }
 
-fn credentials(settings: &Settings) -> Result<(&str, &str)> {
+pub(super) fn credentials(settings: &Settings) -> Result<(&str, &str)> {
     settings.get(USER).zip(settings.get(PASSWORD)).ok_or_else(|| {
         config_error(
             "SASL needs a user name and a password: set sasl.username and sasl.password, or give both in \

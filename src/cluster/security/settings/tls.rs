@@ -14,7 +14,7 @@ const CHAIN: &[&str] =
     &["ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.certificate.pem"];
 
 pub(super) fn read(settings: &Settings) -> Result<Tls> {
-    let mut tls = identity(settings, trust(settings, TRUST, &["ssl.truststore.password"])?)?;
+    let mut tls = stores(settings)?;
     // Java turns the check off with an empty value, librdkafka with `none`.
     if let Some(entry) = settings.entry_or_empty(&["ssl.endpoint.identification.algorithm"]) {
         match entry.value.to_ascii_lowercase().as_str() {
@@ -48,6 +48,10 @@ pub(super) fn read(settings: &Settings) -> Result<Tls> {
     }
     settings.refuse_unread(TLS_PREFIXES)?;
     Ok(tls)
+}
+
+pub(super) fn stores(settings: &Settings) -> Result<Tls> {
+    identity(settings, trust(settings, TRUST, &["ssl.truststore.password"])?)
 }
 
 pub(super) fn trust(settings: &Settings, keys: &[&str], password_keys: &[&str]) -> Result<Tls> {

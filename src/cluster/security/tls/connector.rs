@@ -38,12 +38,13 @@ impl Tls {
             self.provider.cipher_suites.iter().any(|suite| suite.version() == *version)
         };
         let versions: Vec<_> = rustls::ALL_VERSIONS.iter().copied().filter(has_suites).collect();
+        let identities = self.identities.into_iter().map(|(certified, _)| certified).collect();
         let config = ClientConfig::builder_with_provider(Arc::new(self.provider))
             .with_protocol_versions(&versions)
             .expect("there is a suite, and its version is among these")
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_client_cert_resolver(Arc::new(Identities(self.identities)));
+            .with_client_cert_resolver(Arc::new(Identities(identities)));
         Arc::new(Connector {
             connector: Arc::new(config).into(),
             brought,

@@ -13,7 +13,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::CertificateDer;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use rustls::{ProtocolVersion, SupportedCipherSuite};
 
@@ -39,8 +39,9 @@ use crate::error::Result;
 #[derive(Clone)]
 pub struct Tls {
     /// `None` for the system's.
-    roots: Option<Vec<CertificateDer<'static>>>,
-    identities: Vec<Arc<CertifiedKey>>,
+    pub(super) roots: Option<Vec<CertificateDer<'static>>>,
+    /// Each with its key as it was stored, which an HTTP client needs.
+    pub(super) identities: Vec<(Arc<CertifiedKey>, Arc<PrivateKeyDer<'static>>)>,
     checks: Checks,
     /// Never empty.
     provider: CryptoProvider,
@@ -122,11 +123,12 @@ impl Tls {
         let mut fault = None;
         // A shared store may hold other applications' keys, under other passwords.
         for key in contents.keys {
-            match store
-                .unlock(key)
-                .and_then(|key| identity::pair(&key, &certificates).map_err(|e| store.error(e)))
-            {
-                Ok(identity) => self.identities.push(Arc::new(identity)),
+            let pair = |key| match identity::pair(&key, &certificates) {
+                Ok(certified) => Ok((Arc::new(certified), Arc::new(key))),
+                Err(cause) => Err(store.error(cause)),
+            };
+            match store.unlock(key).and_then(pair) {
+                Ok(identity) => self.identities.push(identity),
                 Err(error) => fault = fault.or(Some(error)),
             }
         }
@@ -146,11 +148,6 @@ impl Tls {
         }
         self.roots.get_or_insert_default().extend(certificates);
         Ok(self)
-    }
-
-    #[cfg(feature = "oidc")]
-    pub(super) fn into_roots(self) -> Option<Vec<CertificateDer<'static>>> {
-        self.roots
     }
 
     /// Takes Java's names. `None` if nothing would be left.

@@ -9,12 +9,12 @@ use serde_json::json;
 use super::plan::Planned;
 use crate::commands;
 use crate::failure::Result;
-use crate::flags;
-use crate::index::Indexable;
+use crate::flags::{self, Indexable};
 use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
 use crate::report::caveats::{self, Caveats};
-use crate::search::{self, range};
+use crate::request::decoding::Given;
+use crate::request::{self, range};
 use crate::source::Topic;
 use crate::source::config::Config;
 
@@ -43,7 +43,9 @@ pub(super) fn run(
     report: &mut Report,
 ) -> Result<()> {
     let config = Config::load(&flags.source)?;
-    let plan = |field| Planned::new(field, &flags.decoding, &config.properties);
+    let (properties, timeout) = (&config.properties, flags.source.timeout);
+    let given = Given { flags: &flags.decoding, properties, timeout };
+    let plan = |field| Planned::new(field, given);
     let named = || flags.on.iter().map(plan).collect::<Result<Vec<_>, _>>();
     // A mistake costs no connection.
     named()?;
@@ -57,12 +59,7 @@ pub(super) fn run(
         let mut planned = named()?;
         for listed in known {
             if flags.on.is_empty() {
-                planned.extend(Planned::remembered(
-                    listed,
-                    &flags.decoding,
-                    &config.properties,
-                    report,
-                )?);
+                planned.extend(Planned::remembered(listed, given, report)?);
             }
             if planned.iter().any(|it| it.replaces(listed)) {
                 report.note(&format!(
@@ -92,7 +89,7 @@ fn build(
     flags: &flags::Index,
     report: &mut Report,
 ) -> Result<(Totals, Summary)> {
-    let mut query = search::tune(Query::forward(), &flags.tuning);
+    let mut query = request::tune(Query::forward(), &flags.tuning);
     let partitions = range::selected(&flags.partitions);
     if !partitions.is_empty() {
         query = query.partitions(partitions);
@@ -112,14 +109,14 @@ fn explain(topic: &str, planned: &[Planned], totals: &Totals, summary: &Summary,
     if let Some(faults) = caveats::index_faults(summary) {
         report.note(&format!("part of the index was built again ({faults})"));
     }
-    for Planned { indexer, findings, .. } in planned {
-        let (name, Some(findings)) = (indexer.name(), findings) else { continue };
-        if findings.has_undecodable() {
+    for Planned { indexer, field } in planned {
+        let (name, Some(field)) = (indexer.name(), field) else { continue };
+        if field.has_met_undecodable() {
             report.note(&format!(
                 "some records of {topic} do not decode, so every search by {name} reads them; give \
                  `kseek index` their format or schema"
             ));
-        } else if !findings.has_field() && totals.read == totals.offsets && totals.read > 0 {
+        } else if !field.has_met_field() && totals.read == totals.offsets && totals.read > 0 {
             report.note(&format!("no record of {topic} has text or a number at {name}"));
         }
     }

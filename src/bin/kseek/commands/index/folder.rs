@@ -4,13 +4,14 @@ use kseek::index::{Index, Listed};
 use serde_json::json;
 
 use crate::commands;
-use crate::decode::Recipe;
 use crate::failure::Result;
 use crate::flags;
 use crate::print::{Column, Kind, Output, Row, json};
-use crate::report::{Report, words};
+use crate::report::Report;
+use crate::request::recipe::Recipe;
 use crate::source::config::Config;
 use crate::source::{Topic, TopicNames};
+use crate::text::words;
 
 const COLUMNS: [Column; 7] = [
     Column("TOPIC", Kind::Topic),

@@ -6,8 +6,8 @@ mod plan;
 
 use crate::failure::Result;
 use crate::flags::Index;
-use crate::index;
 use crate::report::Report;
+use crate::request::index;
 
 pub(super) fn run(flags: &Index, report: &mut Report) -> Result<()> {
     let index = index::to_manage(&flags.folder)?;

@@ -1,65 +1,66 @@
 //! Which indexes a build is to have, and how each decodes.
 
-use std::sync::Arc;
-
-use kseek::Properties;
+use kseek::decode::{FieldIndexer, Side};
 use kseek::index::{Indexer, Listed};
 
-use crate::decode::{Decoders, NeedsFields, Recipe};
-use crate::failure::{Failure, Result};
-use crate::flags::DecodingFlags;
-use crate::index::{FieldIndexer, Findings, Indexable};
+use crate::failure::Result;
+use crate::flags::Indexable;
 use crate::report::Report;
+use crate::request::decoding::{Decoding, Given, NeedsFields};
+use crate::request::recipe::Recipe;
 
 pub(super) struct Planned {
     pub(super) indexer: Indexer,
-    /// Those of an index on a decoded field.
-    pub(super) findings: Option<Arc<Findings>>,
-    settings: String,
+    /// For an index on a decoded field, which tells what its build has met.
+    pub(super) field: Option<FieldIndexer>,
 }
 
 impl Planned {
     /// Resolves its decoder as a search with these flags would.
-    pub(super) fn new(
-        field: &Indexable,
-        flags: &DecodingFlags,
-        config: &Properties,
-    ) -> Result<Self, String> {
-        let plain = |indexer| Self { indexer, findings: None, settings: String::new() };
-        let (pointer, key) = match field {
-            Indexable::Key => return Ok(plain(Indexer::key())),
-            Indexable::Header(name) => return Ok(plain(Indexer::header(name))),
-            Indexable::KeyField(pointer) => (pointer, true),
-            Indexable::ValueField(pointer) => (pointer, false),
+    pub(super) fn new(field: &Indexable, given: Given<'_>) -> Result<Self> {
+        let (indexer, field) = match field {
+            Indexable::Key => {
+                let decoding = Decoding::resolve(given, NeedsFields::default())?;
+                (decoding.decoder(Side::Key).key_indexer(), None)
+            }
+            Indexable::Header(name) => (Indexer::header(name), None),
+            &Indexable::Within(side, ref pointer) => {
+                let key = side == Side::Key;
+                let decoding = Decoding::resolve(given, NeedsFields { key, value: !key })?;
+                if let Some(fault) = &decoding.choice(side).registry_fault {
+                    return Err(fault.clone().into());
+                }
+                let field = FieldIndexer::new(decoding.decoder(side), pointer);
+                (field.indexer().clone(), Some(field))
+            }
         };
-        let decoders = Decoders::resolve(flags, config, NeedsFields { key, value: !key })?;
-        let decoder = if key { decoders.key } else { decoders.value };
-        let recipe = decoder.recipe(flags, config)?;
-        let FieldIndexer { indexer, findings } = FieldIndexer::new(pointer, &decoder, &recipe);
-        Ok(Self { indexer, findings: Some(findings), settings: recipe.to_settings() })
+        Ok(Self { indexer, field })
     }
 
     /// An index that is there, as it was asked for. One that cannot be made again gets a note.
     pub(super) fn remembered(
         listed: &Listed,
-        flags: &DecodingFlags,
-        config: &Properties,
+        own: Given<'_>,
         report: &Report,
     ) -> Result<Option<Self>> {
-        let (topic, name) = (listed.topic(), listed.name());
-        let planned = match (name.parse(), listed.settings().map(Recipe::from_settings)) {
-            (Ok(field @ (Indexable::Key | Indexable::Header(_))), _) => {
-                Self::new(&field, flags, config)
+        let (topic, name, settings) = (listed.topic(), listed.name(), listed.settings());
+        let planned = match (name.parse(), settings.map(Recipe::from_settings)) {
+            (Ok(field), Some(Some(recipe))) => {
+                recipe.restore(own).and_then(|(flags, properties)| {
+                    Self::new(&field, Given { flags: &flags, properties: &properties, ..own })
+                })
             }
-            (Ok(field), Some(Some(recipe))) => recipe
-                .restore(flags, config)
-                .and_then(|(flags, config)| Self::new(&field, &flags, &config)),
+            (Ok(field @ (Indexable::Key | Indexable::Header(_))), _)
+                if settings.is_none_or(str::is_empty) =>
+            {
+                Self::new(&field, own)
+            }
             (Ok(field), None) => {
                 report.note(&format!(
                     "the index of {topic} on {name} is too damaged to say how it decoded, so this \
                      run's flags decide"
                 ));
-                Self::new(&field, flags, config)
+                Self::new(&field, own)
             }
             (Err(_), _) | (_, Some(None)) => {
                 report.note(&format!(
@@ -68,8 +69,9 @@ impl Planned {
                 return Ok(None);
             }
         };
-        planned.map(Some).map_err(|why| {
-            Failure::new(format!("cannot update the index of {topic} on {name}: {why}"))
+        planned.map(Some).map_err(|failure| {
+            failure
+                .within(format!("cannot update the index of {topic} on {name}"))
                 .hint(format!("give --on {name} with its decoding flags again, or with --drop"))
         })
     }
@@ -77,6 +79,6 @@ impl Planned {
     /// Whether this takes the place of an index that decodes differently.
     pub(super) fn replaces(&self, listed: &Listed) -> bool {
         listed.name() == self.indexer.name()
-            && listed.settings().is_some_and(|it| it != self.settings)
+            && listed.settings().is_some_and(|it| it != self.indexer.settings())
     }
 }

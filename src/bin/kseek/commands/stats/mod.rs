@@ -15,7 +15,7 @@ use crate::flags::Stats;
 use crate::interrupt;
 use crate::print::{self, Output};
 use crate::report::Report;
-use crate::search::Search;
+use crate::request::Search;
 use crate::source::Topic;
 
 const PERCENTILES: [(&str, f64); 5] =

@@ -8,8 +8,8 @@ use kseek::aggregate::{CodecUse, Figures, LargeRecord};
 
 use super::{PERCENTILES, Sheet};
 use crate::print::bar::bar;
-use crate::print::{Calendar, escape};
-use crate::report::words::{self, count, size};
+use crate::text::words::{self, count, size};
+use crate::text::{Calendar, escape};
 
 /// Of more partitions than this, only the fullest and the emptiest are shown.
 const MOST_ROWS: usize = 32;

@@ -1,0 +1,109 @@
+//! The flags that say how keys, values and headers are read.
+
+use std::fmt;
+use std::str::FromStr;
+
+use clap::{Args, ValueEnum};
+use kseek::decode;
+
+#[derive(Args)]
+#[command(next_help_heading = "Decoding")]
+pub(crate) struct DecodingFlags {
+    /// How keys are typed and shown
+    #[arg(long, value_name = "FORMAT")]
+    pub(crate) key_format: Option<Format>,
+    /// How values are shown and filtered; registry is any format that a Schema Registry describes
+    #[arg(long, value_name = "FORMAT")]
+    pub(crate) value_format: Option<Format>,
+    /// How a header is typed and shown: string, hex, base64, int32, int64, double or uuid;
+    /// repeatable
+    #[arg(long, value_name = "NAME=FORMAT", hide_short_help = true)]
+    pub(crate) header_format: Vec<HeaderFormat>,
+    /// Keys end in a Kafka Streams window of this kind
+    #[arg(long, value_name = "KIND", hide_short_help = true)]
+    pub(crate) key_window: Option<KeyWindow>,
+    #[cfg(feature = "schemas")]
+    #[command(flatten)]
+    pub(crate) schemas: super::schemas::SchemaFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    String,
+    Hex,
+    Base64,
+    Int32,
+    Int64,
+    Double,
+    Uuid,
+    Json,
+    Msgpack,
+    Registry,
+    Avro,
+    Protobuf,
+}
+
+impl Format {
+    /// `None` if it needs a schema.
+    pub(crate) fn plain(self) -> Option<decode::Format> {
+        Some(match self {
+            Self::String => decode::Format::String,
+            Self::Hex => decode::Format::Hex,
+            Self::Base64 => decode::Format::Base64,
+            Self::Int32 => decode::Format::Int32,
+            Self::Int64 => decode::Format::Int64,
+            Self::Double => decode::Format::Double,
+            Self::Uuid => decode::Format::Uuid,
+            Self::Json => decode::Format::Json,
+            Self::Msgpack => decode::Format::MessagePack,
+            Self::Registry | Self::Avro | Self::Protobuf => return None,
+        })
+    }
+
+    /// As [`plain`](Self::plain), for the formats that spell bytes and are not shown as JSON.
+    pub(crate) fn spelling(self) -> Option<decode::Format> {
+        self.plain().filter(|_| !matches!(self, Self::Json | Self::Msgpack))
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match (self, self.plain()) {
+            (_, Some(plain)) => plain.name(),
+            (Self::Avro, _) => "avro",
+            (Self::Protobuf, _) => "protobuf",
+            _ => "registry",
+        }
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum KeyWindow {
+    Time,
+    Session,
+}
+
+#[derive(Clone)]
+pub(crate) struct HeaderFormat {
+    pub(crate) name: String,
+    pub(crate) format: decode::Format,
+}
+
+impl FromStr for HeaderFormat {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parsed = text.rsplit_once('=').and_then(|(name, format)| {
+            let format = Format::from_str(format, false).ok()?.spelling()?;
+            Some(Self { name: name.into(), format })
+        });
+        parsed.ok_or(
+            "expected a header's name and string, hex, base64, int32, int64, double or uuid, such \
+             as retries=int32",
+        )
+    }
+}

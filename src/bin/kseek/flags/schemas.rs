@@ -1,0 +1,72 @@
+//! The flags that say where schemas come from.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+#[derive(Args)]
+pub(crate) struct SchemaFlags {
+    #[command(flatten)]
+    pub(crate) registry: RegistryFlags,
+    /// The Avro schema that values were written with; repeat for the schemas that it refers to
+    #[arg(long, value_name = "FILE", conflicts_with = "proto")]
+    pub(crate) avro_schema: Vec<PathBuf>,
+    /// A .proto file or a descriptor set that values were written with; repeatable
+    #[arg(long, value_name = "FILE")]
+    pub(crate) proto: Vec<PathBuf>,
+    /// The values' message, when --proto has several
+    #[arg(long, value_name = "NAME", requires = "proto")]
+    pub(crate) message: Option<String>,
+    /// As --avro-schema, for keys
+    #[arg(long, value_name = "FILE", conflicts_with = "key_proto", hide_short_help = true)]
+    pub(crate) key_avro_schema: Vec<PathBuf>,
+    /// As --proto, for keys
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub(crate) key_proto: Vec<PathBuf>,
+    /// As --message, for keys
+    #[arg(long, value_name = "NAME", requires = "key_proto", hide_short_help = true)]
+    pub(crate) key_message: Option<String>,
+    /// A folder in which to look for the imports of .proto files; repeatable
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    pub(crate) proto_path: Vec<PathBuf>,
+    /// How records name their schema [default: registry; with a schema file, whichever of bare,
+    /// registry and glue fits]
+    #[arg(long, value_name = "FRAMING", hide_short_help = true)]
+    pub(crate) framing: Option<Framing>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Framing {
+    /// Not at all
+    Bare,
+    /// As for Confluent's Schema Registry
+    Registry,
+    /// By Apicurio's 8-byte global id, in front or in a header
+    Apicurio,
+    /// As for AWS Glue
+    Glue,
+}
+
+// The values are plain strings, checked later, because clap quotes a value that it rejects.
+#[derive(Args, Clone)]
+pub(crate) struct RegistryFlags {
+    /// A Confluent-compatible Schema Registry [property: schema.registry.url]
+    #[arg(long, value_name = "URL")]
+    pub(crate) schema_registry: Option<String>,
+    /// Basic authentication for the registry [property: basic.auth.user.info]
+    #[arg(long, value_name = "USER:PASSWORD", hide_short_help = true)]
+    #[arg(conflicts_with = "schema_registry_token")]
+    pub(crate) schema_registry_user: Option<String>,
+    /// A bearer token for the registry [property: bearer.auth.token]
+    #[arg(long, value_name = "TOKEN", allow_hyphen_values = true, hide_short_help = true)]
+    pub(crate) schema_registry_token: Option<String>,
+    /// Certificates to trust for the registry, in place of the system's
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub(crate) schema_registry_ca: Option<PathBuf>,
+    /// A PEM client certificate for the registry
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub(crate) schema_registry_cert: Option<PathBuf>,
+    /// That certificate's PEM key, if it is not in the same file
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub(crate) schema_registry_key: Option<PathBuf>,
+}

@@ -1,0 +1,102 @@
+//! A record, decoded for output.
+
+use std::sync::OnceLock;
+
+use kseek::decode::{Decoded, Error, Side, Window};
+use kseek::{Header, Record, RecordView};
+
+use crate::failure::Result;
+use crate::request::decoding::Decoding;
+
+/// Decodes for output, and keeps a note on the first key and the first value that did not.
+pub(super) struct Reader {
+    pub(super) decoding: Decoding,
+    notes: [OnceLock<String>; 2],
+}
+
+pub(super) struct Shown<'a> {
+    pub(super) record: &'a Record,
+    pub(super) key: Option<Decoded<'a>>,
+    pub(super) value: Option<Decoded<'a>>,
+    pub(super) decoding: &'a Decoding,
+    header: &'a mut Vec<u8>,
+}
+
+impl Reader {
+    pub(super) fn new(decoding: Decoding) -> Self {
+        Self { decoding, notes: Default::default() }
+    }
+
+    #[inline]
+    pub(super) fn show<'a>(
+        &'a self,
+        record: &'a Record,
+        scratch: &'a mut [Vec<u8>; 3],
+    ) -> Result<Shown<'a>> {
+        let ([key, value, header], view) = (scratch, record.view());
+        let (key, value) =
+            (self.side(Side::Key, &view, key)?, self.side(Side::Value, &view, value)?);
+        Ok(Shown { record, key, value, decoding: &self.decoding, header })
+    }
+
+    #[inline]
+    pub(super) fn side<'a>(
+        &self,
+        side: Side,
+        record: &RecordView<'a>,
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<Option<Decoded<'a>>> {
+        let decoded = self.decoding.decoder(side).decode(record, scratch)?;
+        if let Some(reason) = decoded.as_ref().and_then(Decoded::error) {
+            self.note(side, "are shown and searched as stored", reason);
+        }
+        Ok(decoded)
+    }
+
+    #[cold]
+    pub(super) fn note(&self, side: Side, outcome: &str, reason: &Error) {
+        self.notes[usize::from(side == Side::Value)]
+            .get_or_init(|| format!("some {side}s do not decode, and {outcome} ({reason})"));
+    }
+
+    /// For keys, and for values.
+    pub(super) fn notes(&self) -> [Option<&str>; 2] {
+        self.notes.each_ref().map(|note| note.get().map(String::as_str))
+    }
+}
+
+impl Shown<'_> {
+    pub(super) fn window(&self) -> Option<Window> {
+        self.decoding.decoder(Side::Key).window(&self.record.borrowed())
+    }
+
+    /// A header's value, and the name of the format that it is in.
+    #[inline]
+    pub(super) fn header<'a>(
+        &'a mut self,
+        header: &Header<'a>,
+    ) -> (Option<Decoded<'a>>, &'static str) {
+        let format = self.decoding.decoders.header_format(header.key());
+        (header.value().map(|value| format.decode(value, self.header)), format.name())
+    }
+
+    /// `a=1,b=2`
+    pub(super) fn join_headers(
+        &mut self,
+        out: &mut Vec<u8>,
+        null: &[u8],
+        write: impl Fn(&mut Vec<u8>, &[u8]),
+    ) {
+        for (index, header) in self.record.headers().enumerate() {
+            if index > 0 {
+                out.push(b',');
+            }
+            write(out, header.key());
+            out.push(b'=');
+            match self.header(&header) {
+                (Some(value), _) => write(out, value.bytes()),
+                (None, _) => out.extend(null),
+            }
+        }
+    }
+}

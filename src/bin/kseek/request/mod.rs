@@ -1,0 +1,197 @@
+//! From the flags that the searching commands share to a query.
+//!
+//! All of it is resolved before the source is opened, so that a mistake costs no connection.
+
+pub(crate) mod decoding;
+mod filters;
+mod grep;
+pub(crate) mod index;
+pub(crate) mod keys;
+pub(crate) mod operator;
+pub(crate) mod order;
+mod pattern;
+pub(crate) mod range;
+pub(crate) mod recipe;
+#[cfg_attr(not(feature = "schemas"), path = "no_schemas.rs")]
+mod schemas;
+
+use std::sync::Arc;
+
+use kseek::decode::Side;
+use kseek::index::Index;
+use kseek::{Filter, Isolation, Partitioner, Query};
+
+use self::decoding::{Decoding, Given, NeedsFields};
+pub(crate) use self::grep::grep;
+use self::keys::Keys;
+use self::operator::Suspect;
+use self::range::Range;
+use crate::failure::{Failure, Result};
+use crate::flags::time::{Clock, Lateness};
+use crate::flags::{Hash, SearchFlags, TuningFlags};
+use crate::source::config::Config;
+use crate::text::Calendar;
+
+pub(crate) struct Search<'a> {
+    pub(crate) flags: &'a SearchFlags,
+    pub(crate) config: Config,
+    pub(crate) decoding: Decoding,
+    pub(crate) isolation: Isolation,
+    pub(crate) suspects: Vec<Arc<Suspect>>,
+    range: Range<'a>,
+    since: Option<i64>,
+    until: Option<i64>,
+    key: Option<Vec<u8>>,
+    filters: Vec<Filter>,
+    index: Option<Index>,
+}
+
+impl<'a> Search<'a> {
+    pub(crate) fn resolve(flags: &'a SearchFlags) -> Result<Self> {
+        Self::resolve_with(flags, NeedsFields::default())
+    }
+
+    /// For a command that may look at fields itself.
+    pub(crate) fn resolve_with(flags: &'a SearchFlags, own: NeedsFields) -> Result<Self> {
+        let clock = Clock::new(flags.report.utc);
+        let since = flags.time.since.map(|when| clock.resolve(when)).transpose()?;
+        let until = flags.time.until.map(|when| clock.resolve(when)).transpose()?;
+        if until.is_some() && since > until {
+            return Err(Failure::new("--since is later than --until")
+                .hint("write the earlier time first, as in --since 2h --until 1h"));
+        }
+        let range = Range::resolve(&flags.range)?;
+        let config = Config::load(&flags.source)?;
+        let isolation = config.isolation(flags.time.isolation_level)?;
+        let own = own.and(flags.output.fields.iter().map(|it| &it.field));
+        let (properties, timeout) = (&config.properties, flags.source.timeout);
+        let given = Given { flags: &flags.decoding, properties, timeout };
+        let decoding = Decoding::resolve(given, filters::needs_fields(&flags.filters, own))?;
+        if flags.time.partitioner.is_some() && decoding.decoder(Side::Key).matches_decoded() {
+            return Err(Failure::new(
+                "--partitioner hashes bytes, and such a key has no one spelling",
+            )
+            .hint("leave it out; `kseek index` makes look-ups cheap"));
+        }
+        let key = flags.filters.key.as_ref().map(|typed| {
+            let mut name = Vec::new();
+            decoding.name_key(typed.as_encoded_bytes(), &mut name).map(|()| name)
+        });
+        let (key, mut suspects) = (key.transpose()?, Vec::new());
+        let filters = filters::resolve(&flags.filters, &decoding, &mut suspects)?;
+        // A suspect is borne out by records that do not match, which an index would keep from it.
+        let index = index::to_search(&flags.index).filter(|_| suspects.is_empty());
+        Ok(Self {
+            flags,
+            config,
+            decoding,
+            isolation,
+            suspects,
+            range,
+            since,
+            until,
+            key,
+            filters,
+            index,
+        })
+    }
+
+    /// A look-up of these keys, newest first.
+    pub(crate) fn look_up(&self, keys: &Keys) -> Query {
+        let query = self.narrow(Query::backward()).keys(keys.iter().map(|key| key.name));
+        self.partitioner().into_iter().fold(query, Query::partitioner)
+    }
+
+    /// A scan in a query's direction, with `-n` applied.
+    pub(crate) fn scan(&self, direction: Query, limit: Option<u64>) -> Result<Query> {
+        if self.flags.per_partition && limit.is_none() {
+            return Err(match self.flags.output.count {
+                true => Failure::new("--count gives one total, not one for each partition")
+                    .hint("use --count-by partition"),
+                false => Failure::new("--per-partition needs a limit").hint("add -n N"),
+            });
+        }
+        self.placed(self.limit(self.narrow(direction), limit))
+    }
+
+    /// A scan that goes on with new records.
+    pub(crate) fn follow(&self, limit: Option<u64>) -> Result<Query> {
+        self.placed(self.limit(self.narrow(Query::forward()), limit).follow())
+    }
+
+    /// Keeps a query to the partition that `--partitioner` gives `--key`.
+    fn placed(&self, query: Query) -> Result<Query> {
+        match (self.partitioner(), &self.key) {
+            (None, _) => Ok(query),
+            (Some(partitioner), Some(key)) => Ok(query.key(key).partitioner(partitioner)),
+            (Some(_), None) => {
+                Err(Failure::new("--partitioner needs a key to hash").hint("add --key KEY"))
+            }
+        }
+    }
+
+    /// Adds the range, the filters and the tuning to a query that has only a direction.
+    fn narrow(&self, query: Query) -> Query {
+        let time = &self.flags.time;
+        let mut query = tune(self.range.apply(query), &self.flags.tuning);
+        query = self.index.iter().fold(query.isolation(self.isolation), Query::index);
+        if time.no_time_lookup {
+            query = query.no_time_lookup();
+        }
+        query = self.since.into_iter().fold(query, Query::since);
+        query = self.until.into_iter().fold(query, Query::until);
+        query = match time.lateness {
+            _ if time.strict => query.strict(),
+            Some(Lateness::Any) => query.any_lateness(),
+            Some(Lateness::AtMost(lateness)) => query.lateness(lateness),
+            None => query,
+        };
+        let keys = self.decoding.decoder(Side::Key);
+        query = self
+            .key
+            .iter()
+            .map(|name| keys.key_is(name))
+            .fold(query.decode_keys(keys), Query::filter);
+        self.filters.iter().cloned().fold(query, Query::filter)
+    }
+
+    fn limit(&self, query: Query, limit: Option<u64>) -> Query {
+        let apply =
+            if self.flags.per_partition { Query::limit_per_partition } else { Query::limit };
+        limit.into_iter().fold(query, apply)
+    }
+
+    fn partitioner(&self) -> Option<Partitioner> {
+        self.flags.time.partitioner.map(Partitioner::from)
+    }
+
+    /// The bounds as they were understood, to follow "not found": a wrong time zone shows here.
+    pub(crate) fn describe_range(&self) -> String {
+        let mut text = Vec::from(if self.range.is_bounded() { " at those offsets" } else { "" });
+        for (word, time_ms) in [(" since ", self.since), (" until ", self.until)] {
+            if let Some(time_ms) = time_ms {
+                text.extend(word.as_bytes());
+                Calendar::new(!self.flags.report.utc).write(&mut text, time_ms);
+            }
+        }
+        String::from_utf8_lossy(&text).into()
+    }
+}
+
+pub(crate) fn tune(mut query: Query, flags: &TuningFlags) -> Query {
+    query = flags.max_bytes.into_iter().fold(query, Query::max_bytes);
+    query = flags.max_batch_size.into_iter().fold(query, Query::max_batch_size);
+    query = flags.fetch_size.into_iter().fold(query, Query::fetch_size);
+    query = flags.memory.into_iter().fold(query, Query::memory);
+    flags.threads.into_iter().fold(query, Query::threads)
+}
+
+impl From<Hash> for Partitioner {
+    fn from(hash: Hash) -> Self {
+        match hash {
+            Hash::Murmur2 => Self::Murmur2,
+            Hash::Crc32 => Self::Crc32,
+            Hash::Fnv1a => Self::Fnv1a,
+        }
+    }
+}

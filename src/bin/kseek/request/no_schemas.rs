@@ -1,0 +1,41 @@
+//! Refuses the formats that need a schema, in a build without them.
+
+use kseek::Properties;
+use kseek::decode::{self, Decoder, Side};
+
+use super::decoding::Given;
+use super::recipe::Recipe;
+use crate::failure::{Failure, Result};
+use crate::flags::{DecodingFlags, Format};
+
+pub(super) struct Schemas<'a>(#[expect(dead_code, reason = "only schemas read it")] Given<'a>);
+
+impl<'a> Schemas<'a> {
+    pub(super) fn new(given: Given<'a>) -> Self {
+        Self(given)
+    }
+
+    pub(super) fn implied_format(&self, _: Side) -> Option<Format> {
+        None
+    }
+
+    pub(super) fn has_registry(&self) -> bool {
+        false
+    }
+
+    pub(super) fn decoder(&self, _: Side, format: Format, _: &mut Recipe) -> Result<Decoder> {
+        Err(refusal(format))
+    }
+
+    pub(super) fn by_registry(&self, _: Side, _: &mut Recipe) -> Result<decode::Result<Decoder>> {
+        Err(refusal(Format::Registry))
+    }
+
+    pub(super) fn lend_login(&self, _: &mut DecodingFlags, _: &mut Properties) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn refusal(format: Format) -> Failure {
+    format!("the format {format} needs a kseek built with the cargo feature `schemas`").into()
+}

@@ -1,0 +1,220 @@
+//! From the schema flags to decoders: by files, or by one registry that both sides share.
+
+use std::cell::OnceCell;
+use std::path::{self, Path, PathBuf};
+
+use kseek::decode::{self, AvroSchema, Decoder, ProtobufSchema, Registry, RegistryBuilder, Side};
+use kseek::{Properties, Sasl};
+
+use super::decoding::{Given, flag_names};
+use super::recipe::Recipe;
+use crate::failure::Result;
+use crate::flags::schemas::{Framing, SchemaFlags};
+use crate::flags::{DecodingFlags, Format};
+
+const URL: &str = "schema.registry.url";
+
+pub(super) struct Schemas<'a> {
+    given: Given<'a>,
+    flags: &'a SchemaFlags,
+    registry: OnceCell<decode::Result<Registry>>,
+}
+
+/// The schema files of one side.
+struct Files<'a> {
+    /// How this side's flags begin.
+    prefix: &'static str,
+    avro: &'a [PathBuf],
+    proto: &'a [PathBuf],
+    message: Option<&'a str>,
+}
+
+impl<'a> Schemas<'a> {
+    pub(super) fn new(given: Given<'a>) -> Self {
+        Self { given, flags: &given.flags.schemas, registry: OnceCell::new() }
+    }
+
+    /// The format that the flags ask for by naming a schema's source.
+    pub(super) fn implied_format(&self, side: Side) -> Option<Format> {
+        let is_named = side == Side::Value && self.flags.registry.schema_registry.is_some();
+        match self.files(side) {
+            Files { avro: [_, ..], .. } => Some(Format::Avro),
+            Files { proto: [_, ..], .. } => Some(Format::Protobuf),
+            _ => is_named.then_some(Format::Registry),
+        }
+    }
+
+    /// Whether the properties name one.
+    pub(super) fn has_registry(&self) -> bool {
+        self.property(URL).is_some()
+    }
+
+    /// Loads the schema files for `format`, or failing those prepares to ask the registry.
+    pub(super) fn decoder(
+        &self,
+        side: Side,
+        format: Format,
+        recipe: &mut Recipe,
+    ) -> Result<Decoder> {
+        let Files { prefix, avro, proto, message } = self.files(side);
+        let mut remember = |prefix, flag, paths: &[PathBuf]| {
+            paths
+                .iter()
+                .for_each(|it| recipe.add(format!("{prefix}{flag}"), absolute(it).display()));
+        };
+        let decoder = match (format, avro, proto) {
+            (Format::Avro, [main, references @ ..], _) => {
+                remember(prefix, "avro-schema", avro);
+                AvroSchema::load(main, references).map(|schema| Decoder::avro(side, &schema))
+            }
+            (Format::Protobuf, _, [_, ..]) => {
+                remember(prefix, "proto", proto);
+                remember("--", "proto-path", &self.flags.proto_path);
+                message.iter().for_each(|name| recipe.add(format!("{prefix}message"), name));
+                ProtobufSchema::load(proto, &self.flags.proto_path)
+                    .and_then(|schema| {
+                        message.into_iter().try_fold(schema, ProtobufSchema::message)
+                    })
+                    .map(|schema| Decoder::protobuf(side, &schema))
+            }
+            (_, [_, ..], _) => {
+                return Err(format!("{prefix}avro-schema is for the format avro").into());
+            }
+            (_, _, [_, ..]) => {
+                return Err(format!("{prefix}proto is for the format protobuf").into());
+            }
+            _ if self.typed_urls().is_some() => return Ok(self.by_registry(side, recipe)??),
+            _ => {
+                let or = match format {
+                    Format::Avro => format!("{prefix}avro-schema FILE"),
+                    Format::Protobuf => format!("{prefix}proto FILE"),
+                    _ => format!("the property {URL}"),
+                };
+                let lack = format!("decoding needs a schema: give --schema-registry URL or {or}");
+                return Err(lack.into());
+            }
+        };
+        let decoder = decoder.map_err(|error| error.name_settings(flag_names(side)))?;
+        Ok(framed(decoder, self.flags.framing, recipe))
+    }
+
+    /// The inner error is the registry's own, which need not end the run.
+    pub(super) fn by_registry(
+        &self,
+        side: Side,
+        recipe: &mut Recipe,
+    ) -> Result<decode::Result<Decoder>> {
+        // The others tell how records are read by a file, which may be the other side's.
+        let framing =
+            self.flags.framing.filter(|it| matches!(it, Framing::Apicurio | Framing::Glue));
+        Ok(self.registry()?.map(|registry| {
+            recipe.add(format!("-X{URL}"), public_urls(&registry));
+            let strategy = strategy(side);
+            self.property(&strategy).iter().for_each(|it| recipe.add(format!("-X{strategy}"), it));
+            framed(Decoder::registry(side, &registry), framing, recipe)
+        }))
+    }
+
+    /// Gives remembered settings this run's means of logging in to their registry, unless those
+    /// are meant for another.
+    pub(super) fn lend_login(
+        &self,
+        flags: &mut DecodingFlags,
+        config: &mut Properties,
+    ) -> Result<()> {
+        let Some(remembered) = config.get(URL) else { return Ok(()) };
+        if self.typed_urls().is_some() && public_urls(&self.registry()??) != remembered {
+            return Ok(());
+        }
+        // As a flag, the URL would choose a format. As it was typed, it may hold the password.
+        flags.schemas.registry = self.flags.registry.clone();
+        flags.schemas.registry.schema_registry = None;
+        let mut merged = self.given.properties.clone();
+        merged.set(URL, self.typed_urls().unwrap_or(remembered));
+        for strategy in [Side::Key, Side::Value].map(strategy) {
+            merged.set(&strategy, config.get(&strategy).unwrap_or_default());
+        }
+        *config = merged;
+        Ok(())
+    }
+
+    fn registry(&self) -> Result<decode::Result<Registry>> {
+        let builder = self.builder()?;
+        let build = || builder.build().map_err(|it| it.name_settings(flag_names(Side::Value)));
+        Ok(self.registry.get_or_init(build).clone())
+    }
+
+    fn builder(&self) -> Result<RegistryBuilder> {
+        let flags = &self.flags.registry;
+        // Each file that a flag names takes the place of its property, and of those that rival it.
+        let files = [
+            (
+                &flags.schema_registry_ca,
+                "ca.location ca.pem truststore.location truststore.certificates",
+            ),
+            (
+                &flags.schema_registry_cert,
+                "certificate.location certificate.pem keystore.location keystore.certificate.chain",
+            ),
+            (&flags.schema_registry_key, "key.location key.pem keystore.key"),
+        ];
+        let mut properties = self.given.properties.clone();
+        for (path, names) in files {
+            let Some(path) = path else { continue };
+            let mut value = path.display().to_string();
+            for name in names.split(' ') {
+                properties.set(format!("schema.registry.ssl.{name}"), std::mem::take(&mut value));
+            }
+        }
+        let mut builder = Registry::builder().properties(&properties);
+        builder = flags.schema_registry.iter().fold(builder, RegistryBuilder::url);
+        builder = self.given.timeout.into_iter().fold(builder, RegistryBuilder::timeout);
+        if let Some(login) = &flags.schema_registry_user {
+            let form = || "the schema registry's user is not of the form USER:PASSWORD".to_owned();
+            let (user, password) = login.split_once(':').ok_or_else(form)?;
+            builder = builder.basic_auth(user, password);
+        }
+        let token = flags.schema_registry_token.iter().map(|token| Sasl::oauth_token(token.trim()));
+        Ok(token.fold(builder, RegistryBuilder::bearer_auth))
+    }
+
+    fn typed_urls(&self) -> Option<&str> {
+        self.flags.registry.schema_registry.as_deref().or(self.property(URL))
+    }
+
+    fn property(&self, name: &str) -> Option<&str> {
+        self.given.properties.get(name).filter(|value| !value.is_empty())
+    }
+
+    fn files(&self, side: Side) -> Files<'a> {
+        let flags = self.flags;
+        let (prefix, avro, proto, message) = match side {
+            Side::Key => ("--key-", &flags.key_avro_schema, &flags.key_proto, &flags.key_message),
+            _ => ("--", &flags.avro_schema, &flags.proto, &flags.message),
+        };
+        Files { prefix, avro, proto, message: message.as_deref() }
+    }
+}
+
+fn framed(decoder: Decoder, framing: Option<Framing>, recipe: &mut Recipe) -> Decoder {
+    let Some(framing) = framing else { return decoder };
+    recipe.add_choice("--framing", &framing);
+    decoder.framing(match framing {
+        Framing::Bare => decode::Framing::Bare,
+        Framing::Registry => decode::Framing::Registry,
+        Framing::Apicurio => decode::Framing::Apicurio,
+        Framing::Glue => decode::Framing::Glue,
+    })
+}
+
+fn public_urls(registry: &Registry) -> String {
+    Vec::from_iter(registry.urls()).join(",")
+}
+
+fn strategy(side: Side) -> String {
+    format!("{side}.subject.name.strategy")
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    path::absolute(path).unwrap_or_else(|_| path.into())
+}

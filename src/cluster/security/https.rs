@@ -1,0 +1,64 @@
+//! An HTTP client that trusts, and shows, what a [`Tls`] says.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+use ureq::Agent;
+use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
+
+use super::config_error;
+use super::tls::{Tls, provider, system_roots};
+use crate::error::Result;
+
+/// An instance that is down should not keep a caller from the next for long.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// With no `tls` it trusts nobody, which spares plain HTTP the loading of the system's roots.
+pub(crate) fn agent(tls: Option<Tls>, timeout: Duration) -> Result<Agent> {
+    let identity = tls.as_ref().and_then(|tls| tls.identities.first());
+    let identity = identity.map(|(certified, key)| client_cert(certified, key)).transpose()?;
+    let roots = tls.map(|tls| tls.roots.unwrap_or_else(system_roots)).unwrap_or_default();
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::new_with_certs(&certificates(&roots)))
+        .client_cert(identity)
+        .unversioned_rustls_crypto_provider(Arc::new(provider()));
+    let config = Agent::config_builder()
+        .tls_config(tls.build())
+        .timeout_connect(Some(CONNECT_TIMEOUT))
+        .timeout_global(Some(timeout))
+        .http_status_as_error(false)
+        // A redirect is most often to a login page, which is better named than followed.
+        .max_redirects(0)
+        .user_agent(concat!("kseek/", env!("CARGO_PKG_VERSION")));
+    Ok(config.build().into())
+}
+
+pub(crate) fn tls_error(error: &ureq::Error) -> Option<&rustls::Error> {
+    match error {
+        ureq::Error::Rustls(error) => Some(error),
+        ureq::Error::Io(error) => error.get_ref()?.downcast_ref(),
+        _ => None,
+    }
+}
+
+fn client_cert(certified: &CertifiedKey, key: &PrivateKeyDer<'_>) -> Result<ClientCert> {
+    let unusable = |why: String| config_error(format!("cannot use the client certificate: {why}"));
+    // ureq would panic on a pair that rustls refuses.
+    CertifiedKey::from_der(certified.cert.clone(), key.clone_key(), &provider())
+        .map_err(|error| unusable(error.to_string()))?;
+    // It takes a key only as PEM.
+    let label = match key {
+        PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
+        PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",
+        _ => "PRIVATE KEY",
+    };
+    let key = PrivateKey::from_pem(pem::encode(&pem::Pem::new(label, key.secret_der())).as_bytes());
+    let key = key.map_err(|_| unusable("its key is of an unknown kind".into()))?;
+    Ok(ClientCert::new_with_certs(&certificates(&certified.cert), key))
+}
+
+fn certificates(all: &[CertificateDer<'_>]) -> Vec<Certificate<'static>> {
+    all.iter().map(|der| Certificate::from_der(der).to_owned()).collect()
+}

@@ -1,0 +1,162 @@
+//! Filters on what is decoded.
+//!
+//! A filter also meets records that were only read ahead, so nothing here leaves a trace: what
+//! went wrong with a record is in its verdict.
+
+use memchr::memmem::Finder;
+
+use super::decoder::{Decoder, with_scratch};
+use super::error::{Error, Result};
+use super::format::{Decoded, Form};
+use super::json;
+use super::number::Number;
+use super::pointer::{Node, Pointer};
+use crate::query::{Filter, Verdict};
+use crate::record::RecordView;
+
+impl Decoder {
+    /// Passes a record whose field is `expected`: a string by its text, and any other scalar by its
+    /// value, so that `12.5` finds `12.50`.
+    ///
+    /// It fails null, and is [unsure](Verdict::Unsure) of what does not decode or is not JSON. In
+    /// [`Format::String`](super::Format::String), what is in braces and cannot hold `expected` fails without being parsed.
+    pub fn field_equals(&self, pointer: &Pointer, expected: &str) -> Filter {
+        let (decoder, at, wanted) = (self.clone(), pointer.clone(), Wanted::new(expected));
+        let filter = Filter::judge(move |record| Ok(decoder.judge_field(record, &at, &wanted)?));
+        #[cfg(feature = "index")]
+        let filter = self.with_field_term(filter, pointer, expected);
+        filter
+    }
+
+    /// Passes a record if `test` holds for its side as that is shown or, for JSON, as its escapes read.
+    ///
+    /// It fails null. What does not decode is tested as it is stored, and if that does not pass the
+    /// filter is [unsure](Verdict::Unsure).
+    pub fn text_matches(&self, test: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Filter {
+        let (decoder, side) = (self.clone(), self.side());
+        if self.is_as_stored() {
+            return Filter::custom(move |record| side.of(record).is_some_and(&test));
+        }
+        Filter::judge(move |record| {
+            with_scratch(|scratch| {
+                let Some(Decoded { bytes, form, error, .. }) = decoder.decode(record, scratch)?
+                else {
+                    return Ok(Verdict::Fail);
+                };
+                let passes = test(bytes)
+                    || (form == Form::Json && json::unescaped(bytes).is_some_and(|it| test(&it)));
+                Ok(error.filter(|_| !passes).map_or(passes.into(), |it| decoder.unsure(&it)))
+            })
+        })
+    }
+
+    #[inline]
+    fn judge_field(
+        &self,
+        record: &RecordView<'_>,
+        pointer: &Pointer,
+        wanted: &Wanted,
+    ) -> Result<Verdict> {
+        let is_ruled_out = |stored| wanted.is_absent_from(stored) && json::looks_like(stored);
+        if self.is_as_stored() && self.side().of(record).is_some_and(is_ruled_out) {
+            return Ok(Verdict::Fail);
+        }
+        with_scratch(|scratch| match self.node(record, pointer, scratch) {
+            Ok(node) => Ok(wanted.is(node).into()),
+            Err(error) if wanted.is(self.as_stored(record, pointer, &error)) => Ok(Verdict::Pass),
+            Err(error) if error.is_undecodable() => Ok(self.unsure(&error)),
+            Err(error) => Err(error),
+        })
+    }
+
+    #[cold]
+    pub(super) fn unsure(&self, reason: &Error) -> Verdict {
+        Verdict::Unsure(format!("{}: {reason}", self.side()))
+    }
+}
+
+/// The value that a field is to have.
+struct Wanted {
+    text: Finder<'static>,
+    number: Option<(f64, Number)>,
+}
+
+impl Wanted {
+    fn new(text: &str) -> Self {
+        let number = text.parse().ok().zip(Number::parse(text));
+        let number = number.filter(|_| json::is_valid(text.as_bytes()));
+        Self { text: Finder::new(text).into_owned(), number }
+    }
+
+    /// Only numbers and escapes have several spellings, so most documents need no parsing.
+    #[inline]
+    fn is_absent_from(&self, json: &[u8]) -> bool {
+        self.number.is_none()
+            && self.text.find(json).is_none()
+            && memchr::memchr(b'\\', json).is_none()
+    }
+
+    #[inline]
+    fn is(&self, node: Option<Node<'_>>) -> bool {
+        match (node, &self.number) {
+            (Some(Node::Number(text)), Some((roughly, exactly))) => {
+                text.parse() == Ok(*roughly) && Number::parse(text).as_ref() == Some(exactly)
+            }
+            (Some(node), _) => node.text().map(str::as_bytes) == Some(self.text.needle()),
+            (None, _) => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decode::{Format, Side};
+    use crate::record::{RecordRef, TimestampType};
+
+    fn judge(test: &str, document: &str) -> Verdict {
+        let (pointer, expected) = test.split_once('=').unwrap();
+        let record = RecordRef {
+            offset: 0,
+            timestamp: 0,
+            timestamp_type: TimestampType::Create,
+            key: None,
+            value: Some(document.as_bytes()),
+            headers: &[],
+            header_count: 0,
+        };
+        let values = Decoder::new(Side::Value, Format::String);
+        let filter = values.field_equals(&pointer.parse().unwrap(), expected);
+        filter.test(&RecordView { topic: "t", partition: 0, record }).unwrap()
+    }
+
+    #[test]
+    fn strings_match_by_text_and_other_scalars_by_value() {
+        let document = r#" {"s": "caf\u00e9", "n": 1.50, "q": "1.50", "id": 9007199254740993,
+            "t": true, "z": null, "a/b": {"~": [0, {"x": "a=b"}]},
+            "twice": 1, "twice": 2, "\u0065": ""} "#;
+        let hits = "/s=café /n=1.5 /n=15e-1 /q=1.50 /id=9007199254740993 /t=true /z=null \
+                    /a~1b/~0/1/x=a=b /twice=2 /e=";
+        let misses = r#"/s=caf /s="café" /q=1.5 /id=9007199254740992 /t=1 /z=
+            /no=null /a~1b/~0/2=0 /twice=1 /twice=02 /s/0=c"#;
+        for test in hits.split(' ') {
+            assert_eq!(judge(test, document), Verdict::Pass, "{test}");
+        }
+        for test in misses.split_whitespace() {
+            assert_eq!(judge(test, document), Verdict::Fail, "{test}");
+        }
+    }
+
+    #[test]
+    fn the_empty_pointer_is_the_whole_document() {
+        assert_eq!([judge("=a", r#" "a" "#), judge("=42", "42.0")], [Verdict::Pass, Verdict::Pass]);
+        assert_eq!([judge("={}", "{}"), judge("=", "")], [Verdict::Fail, Verdict::Fail]);
+    }
+
+    #[test]
+    fn what_is_not_json_is_not_judged() {
+        for document in [r#"{"a":"x""#, r#"{"a":"x"} more"#, r#"{"a":"x",}"#, "a=x", "b"] {
+            assert!(matches!(judge("/a=x", document), Verdict::Unsure(_)), "{document}");
+        }
+    }
+}

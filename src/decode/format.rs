@@ -1,0 +1,235 @@
+//! The formats that need no schema.
+
+use std::fmt;
+use std::io::Write;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use uuid::Uuid;
+use uuid::fmt::Hyphenated;
+
+use super::error::{Error, ErrorKind, Result};
+use super::field::Side;
+use super::schema::SchemaId;
+use super::visit::{Style, Visitor, Writer};
+
+/// A way to spell bytes that needs no schema. `Display` gives its name in lower case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// As they are stored. They still have fields if they are JSON.
+    String,
+    /// Two digits a byte.
+    Hex,
+    /// With the standard alphabet and padding.
+    Base64,
+    /// Four bytes, big-endian and signed.
+    Int32,
+    /// Eight bytes, big-endian and signed.
+    Int64,
+    /// Eight bytes, as Java's `DoubleSerializer` writes them.
+    Double,
+    /// Sixteen bytes.
+    Uuid,
+    /// JSON, with the white space between its tokens dropped.
+    Json,
+    /// MessagePack, as the nearest JSON.
+    #[cfg(feature = "msgpack")]
+    MessagePack,
+}
+
+/// A key or a value, as it is shown and searched.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Decoded<'a> {
+    pub(super) bytes: &'a [u8],
+    pub(super) form: Form,
+    pub(super) error: Option<Error>,
+    pub(super) schema_id: Option<SchemaId>,
+}
+
+/// What the bytes of a [`Decoded`] are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Form {
+    /// The stored ones: none else were asked for, they are not of the format's length, or they
+    /// [failed](Decoded::error) to decode.
+    Stored,
+    /// ASCII that spells the stored ones.
+    Text,
+    /// One line of JSON.
+    Json,
+}
+
+impl Format {
+    /// Spells any bytes, such as a header's. The result may lie in `scratch`.
+    #[inline]
+    pub fn decode<'a>(self, stored: &'a [u8], scratch: &'a mut Vec<u8>) -> Decoded<'a> {
+        scratch.clear();
+        match self {
+            _ if self.has_parts() => {
+                return match self.visit(stored, &mut Writer::new(scratch, Style::Shown)) {
+                    Ok(()) => Decoded::new(scratch, Form::Json),
+                    Err(error) => Decoded::failed(stored, error),
+                };
+            }
+            Self::Hex => {
+                scratch.resize(stored.len() * 2, 0);
+                hex::encode_to_slice(stored, scratch).expect("there is room");
+            }
+            Self::Base64 => {
+                scratch.resize(stored.len().div_ceil(3) * 4, 0);
+                BASE64_STANDARD.encode_slice(stored, scratch).expect("there is room");
+            }
+            Self::Int32 if let Ok(bytes) = stored.try_into() => {
+                _ = write!(scratch, "{}", i32::from_be_bytes(bytes));
+            }
+            Self::Int64 if let Ok(bytes) = stored.try_into() => {
+                _ = write!(scratch, "{}", i64::from_be_bytes(bytes));
+            }
+            Self::Double if let Ok(bytes) = stored.try_into() => match f64::from_be_bytes(bytes) {
+                f64::INFINITY => scratch.extend(b"Infinity"),
+                f64::NEG_INFINITY => scratch.extend(b"-Infinity"),
+                double => _ = write!(scratch, "{double:?}"),
+            },
+            Self::Uuid if let Ok(uuid) = Uuid::from_slice(stored) => _ = write!(scratch, "{uuid}"),
+            _ => return Decoded::new(stored, Form::Stored),
+        }
+        Decoded::new(scratch, Form::Text)
+    }
+
+    /// Appends the bytes that Kafka stores for what was typed in this format.
+    ///
+    /// # Errors
+    ///
+    /// If it is not of this format. Nothing is appended then.
+    pub fn encode(self, typed: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        let (text, start) = (str::from_utf8(typed).unwrap_or("?").trim(), out.len());
+        let (encoded, example) = match self {
+            Self::String | Self::Json => {
+                out.extend(typed);
+                return Ok(());
+            }
+            Self::Hex => {
+                let digits = text.strip_prefix("0x").unwrap_or(text);
+                out.resize(start + digits.len() / 2, 0);
+                (hex::decode_to_slice(digits, &mut out[start..]).ok(), "00ff2a")
+            }
+            Self::Base64 => (BASE64_STANDARD.decode_vec(text, out).ok(), "AP8qAQ=="),
+            Self::Int32 => (text.parse().ok().map(|n: i32| out.extend(n.to_be_bytes())), "42"),
+            Self::Int64 => (text.parse().ok().map(|n: i64| out.extend(n.to_be_bytes())), "42"),
+            Self::Double => (text.parse().ok().map(|n: f64| out.extend(n.to_be_bytes())), "1.5"),
+            #[cfg(feature = "msgpack")]
+            Self::MessagePack => {
+                return Err(Error::new(ErrorKind::Syntax, "MessagePack has no one spelling"));
+            }
+            Self::Uuid => (
+                Uuid::try_parse(text).ok().map(|uuid| out.extend(uuid.as_bytes())),
+                "123e4567-e89b-12d3-a456-426614174000",
+            ),
+        };
+        encoded.ok_or_else(|| {
+            out.truncate(start);
+            Error::new(ErrorKind::Syntax, format!("not {self}, such as {example}"))
+        })
+    }
+
+    /// Its name in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::String => "string",
+            Self::Hex => "hex",
+            Self::Base64 => "base64",
+            Self::Int32 => "int32",
+            Self::Int64 => "int64",
+            Self::Double => "double",
+            Self::Uuid => "uuid",
+            Self::Json => "json",
+            #[cfg(feature = "msgpack")]
+            Self::MessagePack => "msgpack",
+        }
+    }
+
+    /// A value of the wrong length is at fault. A topic's keys are often of several kinds.
+    #[inline]
+    pub(super) fn decode_side<'a>(
+        self,
+        side: Side,
+        stored: &'a [u8],
+        scratch: &'a mut Vec<u8>,
+    ) -> Decoded<'a> {
+        match self.decode(stored, scratch) {
+            // Java's `UUIDSerializer` writes text.
+            _ if (self, side, stored.len()) == (Self::Uuid, Side::Value, Hyphenated::LENGTH)
+                && Uuid::try_parse_ascii(stored).is_ok() =>
+            {
+                Decoded::new(stored, Form::Text)
+            }
+            Decoded { form: Form::Stored, error: None, .. }
+                if side == Side::Value && self != Self::String =>
+            {
+                let reason = format!("not {self}: it has {} bytes", stored.len());
+                Decoded::failed(stored, Error::undecodable(reason))
+            }
+            decoded => decoded,
+        }
+    }
+
+    /// Whether it decodes to JSON.
+    #[inline]
+    pub(super) fn has_parts(self) -> bool {
+        #[cfg(feature = "msgpack")]
+        if self == Self::MessagePack {
+            return true;
+        }
+        self == Self::Json
+    }
+
+    /// For a format that has parts.
+    pub(super) fn visit(self, stored: &[u8], visitor: &mut impl Visitor) -> Result<()> {
+        #[cfg(feature = "msgpack")]
+        if self == Self::MessagePack {
+            return Ok(super::msgpack::visit(stored, visitor)?);
+        }
+        visitor.json(stored).map_err(Error::undecodable)
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl<'a> Decoded<'a> {
+    /// The text, or the stored bytes.
+    #[inline]
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    /// Which of those they are.
+    #[inline]
+    pub fn form(&self) -> Form {
+        self.form
+    }
+
+    /// Why it did not decode, if it did not.
+    #[inline]
+    pub fn error(&self) -> Option<&Error> {
+        self.error.as_ref()
+    }
+
+    /// The id by which the record names its schema, if it does.
+    #[inline]
+    pub fn schema_id(&self) -> Option<SchemaId> {
+        self.schema_id
+    }
+
+    #[inline]
+    pub(super) fn new(bytes: &'a [u8], form: Form) -> Self {
+        Self { bytes, form, error: None, schema_id: None }
+    }
+
+    pub(super) fn failed(stored: &'a [u8], error: Error) -> Self {
+        Self { error: Some(error), ..Self::new(stored, Form::Stored) }
+    }
+}

@@ -1,0 +1,131 @@
+//! The group that a record belongs to, as bytes that `cell` writes and reads back.
+
+use super::cell::{self, Cell};
+use super::decoder::{Decoder, Reading, with_scratch};
+use super::decoders::Decoders;
+use super::error::{Error, Result};
+use super::field::{Field, Side, last_header};
+use super::format::{Form, Format};
+use super::json::canonical::NO_ONE_SPELLING;
+use super::pointer::Pointer;
+use crate::record::RecordView;
+
+/// Sorts records into groups by their fields, as for `aggregate::Counts`.
+///
+/// A group is bytes that are equal only if the fields' values are, however those are spelt, and that
+/// sort as the values do.
+#[derive(Clone, Debug)]
+pub struct Grouping {
+    fields: Vec<Field>,
+    decoders: Decoders,
+}
+
+impl Grouping {
+    /// Groups by these fields, as these decoders read them.
+    pub fn new(fields: impl IntoIterator<Item = Field>, decoders: &Decoders) -> Self {
+        Self { fields: fields.into_iter().collect(), decoders: decoders.clone() }
+    }
+
+    /// Appends a record's group. A field that does not decode is null, and the first such reason
+    /// is given back.
+    ///
+    /// # Errors
+    ///
+    /// If the registry gives no answer.
+    #[inline]
+    pub fn write(&self, record: &RecordView<'_>, group: &mut Vec<u8>) -> Result<Option<Error>> {
+        let mut unread = None;
+        for (index, field) in self.fields.iter().enumerate() {
+            let start = group.len();
+            match self.write_field(field, record, group) {
+                Ok(()) => {}
+                Err(error) if error.is_undecodable() => {
+                    unread.get_or_insert(error);
+                    group.truncate(start);
+                    cell::null(group);
+                }
+                Err(error) => return Err(error),
+            }
+            if index + 1 < self.fields.len() {
+                cell::close(group, start);
+            }
+        }
+        Ok(unread)
+    }
+
+    /// The fields' values in a group that [`write`](Self::write) made.
+    pub fn cells(&self, group: &[u8]) -> Vec<Cell> {
+        cell::cells(group, self.fields.len())
+    }
+
+    #[inline]
+    fn write_field(&self, field: &Field, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<()> {
+        let window = || self.decoders.side(Side::Key).window(record);
+        match field {
+            Field::Topic => cell::bytes(out, Some(record.topic().as_bytes())),
+            Field::Partition => cell::integer(out, Some(record.partition().into())),
+            Field::Offset => cell::integer(out, Some(record.offset())),
+            Field::Time => cell::integer(out, record.timestamp()),
+            Field::TimeBucket(length) => {
+                let length = length.get().try_into().unwrap_or(i64::MAX);
+                let start = |time: i64| time.saturating_sub(time.rem_euclid(length));
+                cell::integer(out, record.timestamp().map(start));
+            }
+            Field::Header(name) => match last_header(record, name) {
+                Some(bytes) => {
+                    write_spelt(self.decoders.header_format(name.as_bytes()), bytes, out)
+                }
+                None => cell::null(out),
+            },
+            Field::WindowStart => cell::integer(out, window().map(|it| it.start())),
+            Field::WindowEnd => cell::integer(out, window().and_then(|it| it.end())),
+            Field::Whole(side) => self.on(*side, |it| write_whole(it, record, out))?,
+            Field::Within(side, at) => self.on(*side, |it| write_json(it, at, record, out))?,
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn on(&self, side: Side, write: impl FnOnce(&Decoder) -> Result<()>) -> Result<()> {
+        write(self.decoders.side(side))
+            .map_err(|error| if error.is_undecodable() { error.within(side) } else { error })
+    }
+}
+
+#[inline]
+fn write_whole(decoder: &Decoder, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<()> {
+    let Some(stored) = decoder.side().of(record) else {
+        cell::null(out);
+        return Ok(());
+    };
+    let inner = decoder.inner(stored)?;
+    match decoder.for_fields(inner)?.reading {
+        Reading::Format(format) if !format.has_parts() => write_spelt(format, inner, out),
+        _ => write_json(decoder, &Pointer::default(), record, out)?,
+    }
+    Ok(())
+}
+
+#[inline]
+fn write_spelt(format: Format, stored: &[u8], out: &mut Vec<u8>) {
+    if format == Format::String {
+        return cell::bytes(out, Some(stored));
+    }
+    with_scratch(|scratch| match format.decode(stored, scratch) {
+        spelt if spelt.form == Form::Stored => cell::bytes(out, Some(stored)),
+        spelt => cell::text(out, spelt.bytes),
+    });
+}
+
+#[inline]
+fn write_json(
+    decoder: &Decoder,
+    pointer: &Pointer,
+    record: &RecordView<'_>,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    with_scratch(|scratch| {
+        let json = decoder.locate(record, pointer, scratch)?.unwrap_or("null");
+        cell::json(out, json).ok_or_else(|| Error::undecodable(NO_ONE_SPELLING))
+    })
+}

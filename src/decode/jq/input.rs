@@ -1,0 +1,262 @@
+//! A record as an expression's input.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jaq_json::{Map, Num, Val};
+
+use super::demand::{Demand, Need};
+use crate::decode::decoder::{Decoder, Reading, with_scratch};
+use crate::decode::error::{Error, Result};
+use crate::decode::format::{Decoded, Form, Format};
+use crate::decode::json::walk;
+use crate::decode::schema::SchemaId;
+use crate::decode::visit::{Style, too_deep};
+use crate::decode::{Decoders, Side};
+use crate::record::{RecordView, TimestampType};
+
+/// The parser, and much else in jaq, recurses.
+const MAX_NESTING: usize = 256;
+
+/// What a side's members are called: itself, its encoding, its error and its schema's id.
+type SideNames = [&'static str; 4];
+const KEY: SideNames = ["key", "key_encoding", "key_error", "key_schema_id"];
+const VALUE: SideNames = ["value", "value_encoding", "value_error", "value_schema_id"];
+
+pub(super) struct Input {
+    decoders: Decoders,
+    demand: Demand,
+    /// The members that are needed, in the order in which they are printed.
+    members: Vec<Member>,
+}
+
+#[derive(Clone, Copy)]
+enum Member {
+    Plain(&'static str, fn(&RecordView<'_>) -> Val),
+    /// With whether each of its members is needed.
+    Side(Side, [bool; 4]),
+    Window,
+    Headers,
+}
+
+impl Input {
+    pub(super) fn new(decoders: &Decoders, demand: Demand) -> Self {
+        let needs = |name| demand.input.member(name).is_some();
+        let all = [
+            Member::Plain("topic", |record| record.topic().to_owned().into()),
+            Member::Plain("partition", |record| integer(record.partition().into())),
+            Member::Plain("offset", |record| integer(record.offset())),
+            Member::Plain("timestamp", |record| record.timestamp().map_or(Val::Null, integer)),
+            Member::Plain("timestamp_type", |record| match record.timestamp_type() {
+                None => Val::Null,
+                Some(TimestampType::Append) => word("append"),
+                Some(_) => word("create"),
+            }),
+            Member::Side(Side::Key, KEY.map(needs)),
+            Member::Window,
+            Member::Side(Side::Value, VALUE.map(needs)),
+            Member::Headers,
+        ];
+        let members = all.into_iter().filter(|member| match member {
+            Member::Plain(name, _) => needs(name),
+            Member::Side(_, needed) => needed.contains(&true),
+            Member::Window => needs("key_window"),
+            Member::Headers => needs("headers"),
+        });
+        Self { decoders: decoders.clone(), members: members.collect(), demand }
+    }
+
+    /// Whether the expression names why a record does not decode, and so has taken that into account.
+    pub(super) fn asks_for_errors(&self) -> bool {
+        let Need::Members(members) = &self.demand.input else { return false };
+        [KEY[2], VALUE[2]].iter().any(|name| members.contains_key(*name))
+    }
+
+    /// `undecoded` is given why a side that is needed did not decode.
+    pub(super) fn object(
+        &self,
+        record: &RecordView<'_>,
+        undecoded: &mut Option<Error>,
+    ) -> Result<Val> {
+        let mut object = Map::default();
+        for member in &self.members {
+            let (name, value) = match *member {
+                Member::Plain(name, of) => (name, of(record)),
+                Member::Side(side, needed) => {
+                    let error =
+                        with_scratch(|it| self.side(side, needed, record, it, &mut object))?;
+                    *undecoded = undecoded.take().or(error.map(|error| error.within(side)));
+                    continue;
+                }
+                Member::Window => {
+                    let Some(window) = self.decoders.side(Side::Key).window(record) else {
+                        continue;
+                    };
+                    let (start, end) =
+                        (integer(window.start()), window.end().map_or(Val::Null, integer));
+                    (
+                        "key_window",
+                        Val::obj(Map::from_iter([(word("start"), start), (word("end"), end)])),
+                    )
+                }
+                Member::Headers => ("headers", self.headers(record)),
+            };
+            object.insert(word(name), value);
+        }
+        Ok(Val::obj(object))
+    }
+
+    /// What `header` looks in.
+    pub(super) fn headers_by_name(&self, record: &RecordView<'_>) -> Val {
+        if self.demand.headers == Need::nothing() {
+            return Val::Null;
+        }
+        let headers = record.headers().filter_map(|header| {
+            let name = str::from_utf8(header.key()).ok();
+            let name = name.filter(|name| self.demand.headers.member(name).is_some())?;
+            let format = self.decoders.header_format(header.key());
+            let text = |it| with_scratch(|scratch| string(format.decode(it, scratch).bytes).0);
+            Some((name.to_owned().into(), header.value().map_or(Val::Null, text)))
+        });
+        Val::obj(headers.collect())
+    }
+
+    fn headers(&self, record: &RecordView<'_>) -> Val {
+        let objects = record.headers().map(|header| {
+            let mut object = Map::default();
+            let format = self.decoders.header_format(header.key());
+            for (names, format, bytes) in
+                [(KEY, Format::String, Some(header.key())), (VALUE, format, header.value())]
+            {
+                let (value, encoding) = bytes.map_or((Val::Null, None), |bytes| {
+                    with_scratch(|scratch| as_text(&format.decode(bytes, scratch), format.name()))
+                });
+                object.insert(word(names[0]), value);
+                object.extend(encoding.map(|encoding| (word(names[1]), word(encoding))));
+            }
+            Val::obj(object)
+        });
+        objects.collect()
+    }
+
+    fn side(
+        &self,
+        side: Side,
+        needed: [bool; 4],
+        record: &RecordView<'_>,
+        scratch: &mut Vec<u8>,
+        object: &mut Map,
+    ) -> Result<Option<Error>> {
+        let (names, decoder) =
+            (if side == Side::Key { KEY } else { VALUE }, self.decoders.side(side));
+        let Some(stored) = side.of(record) else {
+            object.insert(word(names[0]), Val::Null);
+            return Ok(None);
+        };
+        let (decoder, mut decoded) =
+            match decoder.inner(stored).and_then(|it| decoder.for_fields(it)) {
+                Ok(reader) => (reader, reader.read(record, stored, Style::Compared, scratch)?),
+                Err(error) => (decoder, Decoded::failed(stored, error)),
+            };
+        let nothing = Need::nothing();
+        let need = self.demand.input.member(names[0]).unwrap_or(&nothing);
+        let (value, encoding) = match is_embedded(decoder, &decoded)
+            .then(|| build(decoded.bytes, need))
+        {
+            Some(Ok(value)) => (value, (decoded.form != Form::Stored).then(|| encoding(decoder))),
+            Some(Err(Some(error))) => {
+                decoded.error = Some(error);
+                as_text(&decoded, encoding(decoder))
+            }
+            None | Some(Err(None)) => as_text(&decoded, encoding(decoder)),
+        };
+
+        let error = decoded.error.as_ref().filter(|_| needed[2]).map(|it| it.to_string().into());
+        let id = decoded.schema_id.filter(|_| needed[3]).map(|id| match id {
+            SchemaId::Number(number) => integer(number),
+            SchemaId::Guid(_) => id.to_string().into(),
+        });
+        let members = [Some(value), encoding.filter(|_| needed[1]).map(word), error, id];
+        for (name, member) in names.into_iter().zip(members) {
+            object.extend(member.map(|member| (word(name), member)));
+        }
+        Ok(decoded.error.filter(|_| needed[0]))
+    }
+}
+
+/// Whether it is taken as the JSON that it is, if it is any. A stored key stays the text that is typed.
+fn is_embedded(decoder: &Decoder, decoded: &Decoded<'_>) -> bool {
+    match (decoded.form, &decoder.reading) {
+        (Form::Stored, Reading::Format(Format::String)) => decoder.side() == Side::Value,
+        (Form::Text, Reading::Format(Format::Int32 | Format::Int64 | Format::Double)) => true,
+        (form, _) => form == Form::Json,
+    }
+}
+
+fn encoding(decoder: &Decoder) -> &'static str {
+    match &decoder.reading {
+        Reading::Format(format) => format.name(),
+        Reading::Schema(source) => source.name(),
+    }
+}
+
+/// The needed parts of a document. The error is `None` if it is not JSON.
+fn build(json: &[u8], need: &Need) -> Result<Val, Option<Error>> {
+    let Need::Members(needs) = need else {
+        walk::find(json, &[]).map_err(|_| None)?;
+        return parse(json);
+    };
+    let (mut object, mut fault) = (Map::default(), Ok(()));
+    let is_object = walk::members(json, |name, value| {
+        if let Some((name, need)) = needs.iter().find(|(wanted, _)| walk::spells(name, wanted)) {
+            let value = if *need == Need::All { parse(value) } else { build(value, need) };
+            match value {
+                Ok(value) => _ = object.insert(name.clone().into(), value),
+                Err(error) => fault = Err(error),
+            }
+        }
+    });
+    if is_object.map_err(|_| None)? { fault.map(|()| Val::obj(object)) } else { parse(json) }
+}
+
+/// Valid JSON.
+fn parse(json: &[u8]) -> Result<Val, Option<Error>> {
+    if json.len() > MAX_NESTING && nesting(json) > MAX_NESTING {
+        return Err(Some(too_deep().into()));
+    }
+    jaq_json::read::parse_single(json).map_err(|error| Some(Error::undecodable(error.to_string())))
+}
+
+fn nesting(json: &[u8]) -> usize {
+    let (mut depth, mut deepest, mut in_string, mut bytes) = (0, 0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b'{' | b'[' if !in_string => depth += 1,
+            b'}' | b']' if !in_string => depth -= 1,
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+/// With its encoding.
+fn as_text(decoded: &Decoded<'_>, encoding: &'static str) -> (Val, Option<&'static str>) {
+    let (text, base64) = string(decoded.bytes);
+    (text, if decoded.form == Form::Stored { base64 } else { Some(encoding) })
+}
+
+fn string(bytes: &[u8]) -> (Val, Option<&'static str>) {
+    match str::from_utf8(bytes) {
+        Ok(text) => (text.to_owned().into(), None),
+        Err(_) => (BASE64_STANDARD.encode(bytes).into(), Some("base64")),
+    }
+}
+
+fn word(text: &'static str) -> Val {
+    Val::utf8_str(text)
+}
+
+fn integer(number: i64) -> Val {
+    Val::Num(Num::from_integral(number))
+}

@@ -1,0 +1,94 @@
+//! Filters in jq's language, which the jaq crates run.
+
+mod demand;
+mod input;
+
+use jaq_core::data::JustLut;
+use jaq_core::load::{self, Arena, File, Loader};
+use jaq_core::{Compiler, Ctx, Native, Vars, compile};
+use jaq_json::Val;
+
+use self::demand::Demand;
+use self::input::Input;
+use super::decoders::Decoders;
+use super::error::{Error, ErrorKind, Result};
+use crate::query::{Filter, Verdict};
+use crate::record::RecordView;
+
+type Program = compile::Filter<Native<JustLut<Val>>>;
+
+/// It reads the headers through a variable, so that it works wherever `.` has got to.
+const HEADER: &str = "def header($name): $__headers[$name];";
+const HEADERS: &str = "$__headers";
+
+/// An error of jq's can quote a whole value.
+const MAX_REASON_CHARS: usize = 200;
+
+impl Decoders {
+    /// Passes a record for which a jq expression gives `true`, among whatever else it gives.
+    ///
+    /// Its input is an object with `topic`, `partition`, `offset`, `timestamp`, `timestamp_type`,
+    /// `key`, `value` and `headers`, as the command's `--json` prints it. A value is embedded wherever
+    /// it decodes or is JSON, and decimals are numbers. `header("name")` gives the last such header as
+    /// text, or null. Only the parts that the expression names are built.
+    ///
+    /// The filter is [unsure](Verdict::Unsure) of a record on which the expression fails.
+    ///
+    /// ```
+    /// let filter = kseek::decode::Decoders::new().jq(r#".value.total > 500 and header("source") != "test""#)?;
+    /// # Ok::<_, kseek::decode::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the expression does not compile. [`Error::position`] says where.
+    pub fn jq(&self, expression: &str) -> Result<Filter> {
+        let program = compile(expression)?;
+        let term = load::parse(expression, |parser| parser.term());
+        let input =
+            Input::new(self, term.map_or_else(Demand::everything, |term| Demand::of(&term)));
+        Ok(Filter::judge(move |record| Ok(judge(&program, &input, record)?)))
+    }
+}
+
+fn judge(program: &Program, input: &Input, record: &RecordView<'_>) -> Result<Verdict> {
+    let mut undecoded = None;
+    let object = input.object(record, &mut undecoded)?;
+    let context =
+        Ctx::<JustLut<Val>>::new(&program.lut, Vars::new([input.headers_by_name(record)]));
+    for output in program.id.run((context, object)) {
+        let reason = match output.map_err(|exception| exception.get_err().ok()) {
+            Ok(Val::Bool(true)) => return Ok(Verdict::Pass),
+            Ok(_) => continue,
+            Err(_) if let Some(cause) = undecoded => return Ok(Verdict::Unsure(cause.to_string())),
+            Err(error) => error.map_or("it halted".into(), |error| error.to_string()),
+        };
+        let reason: String = reason.chars().take(MAX_REASON_CHARS).collect();
+        return Ok(Verdict::Unsure(format!("the expression failed: {reason}")));
+    }
+    // What it has seen of such a record is only the stored bytes.
+    let doubt = undecoded.filter(|_| !input.asks_for_errors());
+    Ok(doubt.map_or(Verdict::Fail, |cause| Verdict::Unsure(cause.to_string())))
+}
+
+fn compile(code: &str) -> Result<Program> {
+    let error = |part: &str, why: String| {
+        Error::new(ErrorKind::Syntax, why).at(load::span(code, part).start.min(code.len()))
+    };
+    let expected = |what: &str, part: &str| error(part, format!("expected {what}"));
+    let own = load::parse(HEADER, |parser| parser.defs()).expect("it is valid");
+    let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own);
+    let arena = Arena::default();
+    let modules = Loader::new(definitions).load(&arena, File { code, path: () });
+    let modules = modules.map_err(|errors| match &errors[0].1 {
+        load::Error::Io(all) => error(all[0].0, "there are no modules to import".into()),
+        load::Error::Lex(all) => expected(all[0].0.as_str(), all[0].1),
+        load::Error::Parse(all) => expected(all[0].0.as_str(), all[0].1),
+    })?;
+    let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
+    let compiler = Compiler::default().with_funs(functions).with_global_vars([HEADERS]);
+    compiler.compile(modules).map_err(|errors| {
+        let (name, kind) = &errors[0].1[0];
+        error(name, format!("there is no such {}: {name}", kind.as_str()))
+    })
+}

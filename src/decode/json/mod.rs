@@ -1,0 +1,72 @@
+//! JSON as text. No tree is built, so numbers keep every digit.
+
+pub(super) mod canonical;
+pub(super) mod walk;
+
+use serde_json::Deserializer;
+use serde_json::value::RawValue;
+
+pub(super) use self::walk::Step;
+
+/// Bytes are not JSON. [`fault`] says why, which takes longer to find out.
+pub(super) struct NotJson;
+
+pub(super) fn is_valid(text: &[u8]) -> bool {
+    walk::find(text, &[]).is_ok()
+}
+
+pub(super) fn check(text: &[u8]) -> Result<(), String> {
+    if is_valid(text) { Ok(()) } else { Err(fault(text)) }
+}
+
+#[cold]
+pub(super) fn fault(text: &[u8]) -> String {
+    match str::from_utf8(text).map(serde_json::from_str::<&RawValue>) {
+        Ok(Err(error)) => format!("not JSON: {error}"),
+        _ => "not JSON: invalid UTF-8".into(),
+    }
+}
+
+/// Appends a document without the white space between its tokens.
+pub(super) fn compact(stored: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
+    check(stored)?;
+    // With no early exit, this is vectorised.
+    if !stored.iter().fold(false, |has_space, &byte| has_space | (byte <= b' ')) {
+        out.extend_from_slice(stored);
+        return Ok(());
+    }
+    let (mut in_string, mut escaped) = (false, false);
+    out.extend(stored.iter().filter(|&&byte| {
+        in_string ^= byte == b'"' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        in_string || byte > b' '
+    }));
+    Ok(())
+}
+
+/// A document with the characters that its escapes stand for, if it has any.
+pub(super) fn unescaped(mut rest: &[u8]) -> Option<Vec<u8>> {
+    memchr::memchr(b'\\', rest)?;
+    let mut text = Vec::with_capacity(rest.len());
+    while let Some(quote) = memchr::memchr(b'"', rest) {
+        text.extend(rest.split_off(..quote)?);
+        let string = Deserializer::from_slice(rest).into_iter::<&RawValue>().next()?.ok()?.get();
+        rest = &rest[string.len()..];
+        // Half a surrogate pair stands for no character, so its string stays as it is.
+        match string.contains('\\').then(|| serde_json::from_str::<String>(string)) {
+            Some(Ok(plain)) => text.extend(format!("\"{plain}\"").as_bytes()),
+            _ => text.extend(string.as_bytes()),
+        }
+    }
+    text.extend(rest);
+    Some(text)
+}
+
+/// False for what is plainly not JSON. An object, array or string is judged by its ends alone.
+#[inline]
+pub(super) fn looks_like(bytes: &[u8]) -> bool {
+    match bytes.trim_ascii() {
+        [b'{', .., b'}'] | [b'[', .., b']'] | [b'"', .., b'"'] => true,
+        other => is_valid(other),
+    }
+}

@@ -1,0 +1,133 @@
+//! Keys that are looked up by what they mean, since one key can be stored as many different bytes.
+
+use std::sync::Arc;
+
+use super::decoder::{Decoder, Reading, with_scratch};
+use super::error::{Error, ErrorKind, Result};
+use super::format::Format;
+use super::json::{self, canonical};
+use super::visit::{Style, Writer};
+use crate::query::{Filter, Names, Naming, Query, Verdict};
+use crate::record::RecordView;
+
+impl Decoder {
+    /// Appends the name of a key that is typed as this decoder shows it, for [`Query::keys`] together
+    /// with [`Query::decode_keys`].
+    ///
+    /// Unless it [decodes keys to match them](Self::matches_decoded), that is the stored key.
+    ///
+    /// # Errors
+    ///
+    /// If it is not of the decoder's form. Nothing is appended then.
+    pub fn name_key(&self, typed: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        if let Some(format) = self.one_spelling() {
+            return format.encode(typed, out);
+        }
+        let start = out.len();
+        json::check(typed).and_then(|()| name(typed, out)).map_err(|why| {
+            out.truncate(start);
+            Error::new(ErrorKind::Syntax, why)
+        })
+    }
+
+    /// Whether keys have to be decoded to be compared: by a schema, as MessagePack, or less a window.
+    pub fn matches_decoded(&self) -> bool {
+        self.one_spelling().is_none() || self.windowing.is_some()
+    }
+
+    /// Gives `take` each name by which the record's key is found. A null key has none.
+    ///
+    /// A key with parts is named by its JSON, whatever the order of its members and the spelling of its
+    /// numbers, and with null members left out. It has up to three names: with its decimals as numbers
+    /// or as they are shown, and with or without the defaults of Protobuf fields that are not stored.
+    ///
+    /// # Errors
+    ///
+    /// If the key does not decode, or the registry gives no answer.
+    pub fn key_names(&self, record: &RecordView<'_>, take: impl FnMut(&[u8])) -> Result<()> {
+        let mut names = Names::default();
+        self.add_names(record, &mut names).map(|()| names.iter().for_each(take))
+    }
+
+    /// Passes a record whose key has this [name](Self::name_key).
+    pub fn key_is(&self, name: &[u8]) -> Filter {
+        if !self.matches_decoded() {
+            return Filter::key(name);
+        }
+        let (decoder, wanted) = (self.clone(), name.to_vec());
+        let filter = Filter::judge(move |record| {
+            let mut is_it = false;
+            match decoder.key_names(record, |name| is_it |= name == wanted) {
+                Err(error) if error.is_undecodable() => Ok(decoder.unsure(&error)),
+                named => Ok(named.map(|()| Verdict::from(is_it))?),
+            }
+        });
+        #[cfg(feature = "index")]
+        let filter = filter.with_name_and_term(self.index_name("key"), name);
+        filter
+    }
+
+    pub(super) fn add_names(&self, record: &RecordView<'_>, names: &mut Names) -> Result<()> {
+        let Some(stored) = self.side().of(record) else { return Ok(()) };
+        let inner = self.inner(stored)?;
+        names.qualifier = stored.len() - inner.len();
+        if self.one_spelling().is_some() {
+            names.add(|out| out.extend_from_slice(inner));
+            return Ok(());
+        }
+        with_scratch(|json| {
+            for style in [Style::Least, Style::Compared, Style::Shown] {
+                let mut writer = Writer::new(json, style);
+                self.visit(record, inner, &mut writer)?;
+                let has_others = writer.has_styled;
+                names.add(|out| name(json, out)).map_err(Error::undecodable)?;
+                if !has_others {
+                    break;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The format, if what is typed in it says what is stored.
+    fn one_spelling(&self) -> Option<Format> {
+        match self.reading {
+            Reading::Format(format) if format == Format::Json || !format.has_parts() => {
+                Some(format)
+            }
+            _ => None,
+        }
+    }
+}
+
+fn name(json: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
+    let text = str::from_utf8(json.trim_ascii()).ok();
+    text.and_then(|text| canonical::write_without_nulls(text, out))
+        .ok_or_else(|| canonical::NO_ONE_SPELLING.into())
+}
+
+impl Query {
+    /// Compares keys as a decoder reads them: the query's [keys](Self::keys) are then
+    /// [names](Decoder::name_key), and it takes each key's latest record from among all the bytes
+    /// that mean it, window by window.
+    ///
+    /// A look-up is [unsure](Verdict::Unsure) of a key that does not decode. There can be no
+    /// [partitioner](Self::partitioner), since that hashes bytes. Nothing changes unless the decoder
+    /// [matches decoded keys](Decoder::matches_decoded).
+    pub fn decode_keys(self, decoder: &Decoder) -> Self {
+        let naming = decoder.matches_decoded().then(|| {
+            let decoder = decoder.clone();
+            Arc::new(Naming {
+                #[cfg(feature = "index")]
+                index: decoder.index_name("key"),
+                rule: Box::new(move |record, names| match decoder.add_names(record, names) {
+                    Err(error) if error.is_undecodable() => Ok(decoder.unsure(&error)),
+                    named => Ok(named.map(|()| Verdict::Pass)?),
+                }),
+            })
+        });
+        let mut query = self;
+        query.naming = naming;
+        query
+    }
+}

@@ -1,0 +1,89 @@
+//! Keys and values as text or JSON, their fields, and filters on both.
+//!
+//! A [`Decoder`] reads one [`Side`] of records: in a [`Format`], by schema files (features `avro` and
+//! `protobuf`) or by a Schema Registry (`registry`). It also makes filters, which decode on the
+//! scan's threads.
+//!
+//! ```
+//! use kseek::decode::{Decoder, Format, Node, Side};
+//! use kseek::{Query, logdir::LogDir};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let orders = LogDir::open(["testdata/demo"])?.topic("orders")?;
+//! let (values, status) = (Decoder::new(Side::Value, Format::Json), "/status".parse()?);
+//! let query = Query::backward().filter(values.field_equals(&status, "paid")).limit(1);
+//!
+//! let (record, mut scratch) = (orders.scan(query).next().unwrap()?, Vec::new());
+//! let found = values.find(&record.view(), &status, &mut scratch)?;
+//! assert_eq!(found, Some(Node::String("paid".into())));
+//! # Ok(())
+//! # }
+//! ```
+
+// | Module | Its part |
+// |---|---|
+// | `decoder`, `decoders`, `format`, `window`, `error` | what callers hold |
+// | `filter`, `jq`, `keys` | filters, and keys that are looked up by what they mean |
+// | `grouping`, `cell`, `terms` | groups and an index's terms, made of fields |
+// | `field`, `pointer` | the names of a record's parts |
+// | `schema`, `msgpack` | the encodings, which drive a visitor; `text` reads schema files |
+// | `visit` | the visitors: one writes JSON, and one finds a field |
+// | `json`, `number` | JSON as text, and numbers compared exactly |
+
+mod cell;
+mod decoder;
+mod decoders;
+mod error;
+mod field;
+mod filter;
+mod format;
+mod grouping;
+#[cfg(feature = "jq")]
+mod jq;
+mod json;
+mod keys;
+#[cfg(feature = "msgpack")]
+mod msgpack;
+mod number;
+mod pointer;
+#[cfg_attr(
+    not(all(
+        feature = "avro",
+        feature = "protobuf",
+        feature = "registry",
+        feature = "index",
+        feature = "jq"
+    )),
+    allow(unused, reason = "each feature uses a different part of what they share")
+)]
+mod schema;
+#[cfg(feature = "index")]
+mod terms;
+#[cfg(any(feature = "avro", feature = "protobuf"))]
+mod text;
+#[cfg_attr(
+    not(all(feature = "avro", feature = "protobuf", feature = "registry")),
+    allow(unused, reason = "each format has only some of the events")
+)]
+mod visit;
+mod window;
+
+pub use cell::Cell;
+pub use decoder::Decoder;
+pub use decoders::Decoders;
+pub use error::{Error, ErrorKind, Result, Setting};
+pub use field::{Field, Side};
+pub use format::{Decoded, Form, Format};
+pub use grouping::Grouping;
+pub use number::Number;
+pub use pointer::{Node, Pointer};
+#[cfg(feature = "avro")]
+pub use schema::avro::AvroSchema;
+#[cfg(feature = "protobuf")]
+pub use schema::protobuf::ProtobufSchema;
+#[cfg(feature = "registry")]
+pub use schema::registry::{Registry, RegistryBuilder};
+pub use schema::{Framing, SchemaId};
+#[cfg(feature = "index")]
+pub use terms::FieldIndexer;
+pub use window::{Window, Windowing};

@@ -1,0 +1,122 @@
+//! Numbers compared exactly. As floats, neighbouring ids and nanosecond clocks would be equal.
+
+use std::io::Write;
+use std::iter;
+
+/// Zeros beyond these many are written as an exponent.
+const MOST_ZEROS: i64 = 20;
+
+const NEGATIVE: u8 = 0;
+const ZERO: u8 = 1;
+const POSITIVE: u8 = 2;
+
+/// A number that compares by its exact value, however many digits it has and however it is spelt.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Number(Vec<u8>);
+
+impl Number {
+    /// Reads a number as JSON spells it, or with zeros in front.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut bytes = Vec::new();
+        encode(text, &mut bytes).map(|()| Self(bytes))
+    }
+}
+
+/// Appends bytes that are the same for each spelling of a number, and sort as numbers do.
+///
+/// For `0.digits × 10^exponent`, with no zero at either end of the digits, they are a sign, the
+/// exponent, the digits and a zero. All but the sign are inverted if it is negative.
+pub(super) fn encode(text: &str, out: &mut Vec<u8>) -> Option<()> {
+    let (sign, text) = text.strip_prefix('-').map_or((POSITIVE, text), |rest| (NEGATIVE, rest));
+    let (whole, rest) = split_digits(text)?;
+    let (fraction, rest) = rest.strip_prefix('.').map_or(Some(("", rest)), split_digits)?;
+    let exponent: i32 = match rest {
+        "" => 0,
+        _ => rest.strip_prefix(['e', 'E'])?.parse().ok()?,
+    };
+    let digits = whole.bytes().chain(fraction.bytes());
+    let Some(zeros) = digits.clone().position(|digit| digit != b'0') else {
+        out.push(ZERO);
+        return Some(());
+    };
+    let exponent = i64::from(exponent) + whole.len() as i64 - zeros as i64;
+
+    out.push(sign);
+    let start = out.len();
+    out.extend((exponent ^ i64::MIN).to_be_bytes());
+    out.extend(digits.skip(zeros));
+    while out.pop_if(|digit| *digit == b'0').is_some() {}
+    out.push(0);
+    if sign == NEGATIVE {
+        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+    }
+    Some(())
+}
+
+/// Appends the plainest spelling of what [`encode`] gave.
+pub(super) fn spell(encoded: &[u8], out: &mut Vec<u8>) {
+    let mask = if encoded[0] == NEGATIVE { u8::MAX } else { 0 };
+    let bytes: Vec<_> = encoded[1..].iter().map(|byte| byte ^ mask).collect();
+    let Some((exponent, [digits @ .., _])) = bytes.split_first_chunk() else {
+        return out.push(b'0');
+    };
+    let (exponent, length) = (i64::from_be_bytes(*exponent) ^ i64::MIN, digits.len() as i64);
+    let zeros = |count: i64| iter::repeat_n(&b'0', count as usize);
+    let with_point = |out: &mut Vec<u8>, place: usize| {
+        let (whole, fraction) = digits.split_at(place.min(digits.len()));
+        out.extend(whole.iter().chain(fraction.first().map(|_| &b'.')).chain(fraction));
+    };
+
+    out.extend((encoded[0] == NEGATIVE).then_some(b'-'));
+    if !(-MOST_ZEROS..=length + MOST_ZEROS).contains(&exponent) {
+        with_point(out, 1);
+        let _ = write!(out, "e{}", exponent.saturating_sub(1));
+    } else if exponent <= 0 {
+        out.extend(b"0.".iter().chain(zeros(-exponent)).chain(digits));
+    } else {
+        with_point(out, exponent.min(length) as usize);
+        out.extend(zeros((exponent - length).max(0)));
+    }
+}
+
+/// One digit or more, and what follows them.
+fn split_digits(text: &str) -> Option<(&str, &str)> {
+    let count = text.bytes().take_while(u8::is_ascii_digit).count();
+    (count > 0).then(|| text.split_at(count))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_sort_by_value() {
+        let rising = "-1e3 -10 -9.5 -0.01 0 0.009 0.01 1 1.05 1.5 9 10 9007199254740992 \
+                      9007199254740993 1e400";
+        let numbers: Vec<_> = rising.split(' ').map(|text| Number::parse(text).unwrap()).collect();
+        assert!(numbers.is_sorted_by(|a, b| a < b));
+    }
+
+    #[test]
+    fn spelling_does_not_matter() {
+        for (a, b) in
+            [("100", "1e2"), ("100", "100.00"), ("0", "-0.0"), ("0.05", "5E-2"), ("7", "007")]
+        {
+            assert_eq!(Number::parse(a).unwrap(), Number::parse(b).unwrap());
+        }
+        for text in ["", "-", "1.", ".5", "1e", "0x10", "1 ", "NaN", "1.2.3"] {
+            assert_eq!(Number::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn numbers_are_spelt_plainly() {
+        let pairs = "1.50=1.5 -15e-1=-1.5 1e2=100 -0.0=0 5E-2=0.05 0.10=0.1 120=120 1e400=1e400 \
+                     -1.25e-30=-1.25e-30 9007199254740993=9007199254740993";
+        for (text, plain) in pairs.split(' ').map(|pair| pair.split_once('=').unwrap()) {
+            let mut spelt = Vec::new();
+            spell(&Number::parse(text).unwrap().0, &mut spelt);
+            assert_eq!(str::from_utf8(&spelt), Ok(plain));
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! JSON pointers, and what they lead to.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use super::error::{Error, ErrorKind, Result};
+use super::json::{NotJson, Step, walk};
+
+/// A JSON pointer, as in RFC 6901: `/items/0/sku`. The default, which is empty, is the whole document.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Pointer {
+    text: String,
+    pub(super) steps: Vec<Step>,
+}
+
+/// What a [`Pointer`] leads to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Node<'a> {
+    /// JSON's `null`.
+    Null,
+    /// `true` or `false`.
+    Boolean(bool),
+    /// With every digit, as it is written. A schema's decimal is a number.
+    Number(&'a str),
+    /// With the characters that its escapes stand for.
+    String(Cow<'a, str>),
+    /// An object or an array, as JSON.
+    Composite(&'a str),
+}
+
+impl Pointer {
+    /// The JSON that this points at.
+    #[inline]
+    pub(super) fn find<'a>(&self, document: &'a [u8]) -> Result<Option<&'a str>, NotJson> {
+        walk::find(document, &self.steps)
+    }
+}
+
+impl FromStr for Pointer {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if !(text.is_empty() || text.starts_with('/')) {
+            return Err(Error::new(ErrorKind::Syntax, "expected a JSON pointer, such as /status"));
+        }
+        let steps = text.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"));
+        Ok(Self { text: text.into(), steps: steps.map(Step::new).collect() })
+    }
+}
+
+impl fmt::Display for Pointer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl fmt::Debug for Pointer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Pointer").field(&self.text).finish()
+    }
+}
+
+impl<'a> Node<'a> {
+    /// A string's text, or the way any other scalar is written.
+    #[inline]
+    pub fn text(&self) -> Option<&str> {
+        match self {
+            Self::Null => Some("null"),
+            Self::Boolean(true) => Some("true"),
+            Self::Boolean(false) => Some("false"),
+            Self::Number(digits) => Some(digits),
+            Self::String(text) => Some(text),
+            Self::Composite(_) => None,
+        }
+    }
+
+    /// What a valid value is. A string with half a surrogate pair is none.
+    #[inline]
+    pub(super) fn of(json: &'a str) -> Result<Self, NotJson> {
+        Ok(match json.as_bytes() {
+            [b'{' | b'[', ..] => Self::Composite(json),
+            bytes @ [b'"', ..] if bytes.contains(&b'\\') => {
+                Self::String(Cow::Owned(serde_json::from_str(json).map_err(|_| NotJson)?))
+            }
+            [b'"', ..] => Self::String(Cow::Borrowed(&json[1..json.len() - 1])),
+            [b'n', ..] => Self::Null,
+            [first @ (b't' | b'f'), ..] => Self::Boolean(*first == b't'),
+            _ => Self::Number(json),
+        })
+    }
+}

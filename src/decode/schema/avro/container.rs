@@ -1,0 +1,93 @@
+//! An object container file as one record's value. It is read by the schema that it holds.
+
+use std::cell::RefCell;
+
+use flate2::read::DeflateDecoder;
+
+use super::AvroSchema;
+use super::envelope::inflate;
+use super::reader::Reader;
+use crate::decode::error::{Error, Reason};
+use crate::decode::schema::wire::Input;
+use crate::decode::visit::{Composite, Visitor, or_skip};
+
+pub(super) const MAGIC: &[u8] = b"Obj\x01";
+
+/// One datum is told as itself, and any other number of them as an array.
+pub(super) fn read(file: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason> {
+    let mut input = Input(&file[MAGIC.len()..]);
+    let (schema, codec) = metadata(&mut input)?;
+    let (schema, marker) = (parse(schema)?, input.array::<16>()?);
+    let (mut count, mut data) = (0_usize, Vec::new());
+    while !input.0.is_empty() {
+        count = count.saturating_add(input.size()?);
+        decompress(codec, input.sized()?, &mut data)?;
+        if input.array()? != marker {
+            return Err("a block does not end in the file's marker".into());
+        }
+    }
+
+    let mut reader = Reader::new(&schema.0.types, &data);
+    if count == 1 {
+        reader.datum(visitor)?;
+    } else {
+        visitor.begin(Composite::Array);
+        for index in 0..count {
+            or_skip!(visitor.element(index), visitor => reader.datum(visitor))?;
+        }
+        visitor.end(Composite::Array);
+    }
+    reader.finish()
+}
+
+/// The schema and the codec.
+fn metadata<'a>(input: &mut Input<'a>) -> Result<(&'a str, &'a [u8]), Reason> {
+    let (mut schema, mut codec) = (None, &b"null"[..]);
+    while let count @ (..=-1 | 1..) = input.long()? {
+        if count < 0 {
+            input.size()?;
+        }
+        for _ in 0..count.unsigned_abs() {
+            match (input.sized()?, input.sized()?) {
+                (b"avro.schema", text) => schema = str::from_utf8(text).ok(),
+                (b"avro.codec", name) => codec = name,
+                _ => {}
+            }
+        }
+    }
+    Ok((schema.ok_or("it holds no schema")?, codec))
+}
+
+/// Neighbouring records mostly hold the same schema.
+fn parse(text: &str) -> Result<AvroSchema, Reason> {
+    thread_local!(static LAST: RefCell<Option<AvroSchema>> = const { RefCell::new(None) });
+    LAST.with_borrow_mut(|last| match last {
+        Some(schema) if schema.0.source == text => Ok(schema.clone()),
+        _ => Ok(last.insert(AvroSchema::parse(text, []).map_err(Error::into_reason)?).clone()),
+    })
+}
+
+fn decompress(codec: &[u8], block: &[u8], out: &mut Vec<u8>) -> Result<(), Reason> {
+    match codec {
+        b"null" => inflate(block, out),
+        b"deflate" => inflate(DeflateDecoder::new(block), out),
+        #[cfg(feature = "snappy")]
+        b"snappy" => {
+            inflate(&unsnap(block).ok_or("a snappy block is damaged or too large")?[..], out)
+        }
+        #[cfg(feature = "zstd")]
+        b"zstandard" => {
+            inflate(zstd::Decoder::with_buffer(block).map_err(|it| it.to_string())?, out)
+        }
+        _ => Err(format!("this build lacks its codec, \"{}\"", codec.escape_ascii()).into()),
+    }
+}
+
+#[cfg(feature = "snappy")]
+fn unsnap(block: &[u8]) -> Option<Vec<u8>> {
+    let (packed, crc) = block.split_last_chunk()?;
+    let size = snap::raw::decompress_len(packed).ok();
+    size.filter(|&size| size <= crate::decode::visit::MAX_RECORD_BYTES)?;
+    let plain = snap::raw::Decoder::new().decompress_vec(packed).ok()?;
+    (crate::checksum::ieee(&plain) == u32::from_be_bytes(*crc)).then_some(plain)
+}

@@ -1,0 +1,137 @@
+//! Avro, Protobuf and JSON Schema records, read by a registry's schemas or by local ones.
+
+#[cfg(feature = "avro")]
+pub(super) mod avro;
+#[cfg(any(feature = "avro", feature = "protobuf"))]
+mod decimal;
+mod frame;
+#[cfg(feature = "protobuf")]
+pub(super) mod protobuf;
+#[cfg(feature = "registry")]
+pub(super) mod registry;
+mod wire;
+
+use self::frame::Frame;
+pub(super) use self::frame::id_header;
+pub use self::frame::{Framing, SchemaId};
+use super::error::{Reason, Result, Setting};
+use super::field::Side;
+use super::visit::{MAX_RECORD_BYTES, Skip, Visitor, too_large};
+use crate::record::RecordView;
+
+/// Where a decoder's schemas come from.
+#[derive(Clone)]
+pub(super) enum Source {
+    #[cfg(feature = "avro")]
+    Avro(avro::AvroSchema),
+    #[cfg(feature = "protobuf")]
+    Protobuf(protobuf::ProtobufSchema),
+    #[cfg(feature = "registry")]
+    Registry(registry::Registry),
+}
+
+/// A key or a value, with the record whose topic and headers help to name its schema.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'r, 'a> {
+    pub(super) record: &'r RecordView<'a>,
+    pub(super) side: Side,
+    pub(super) framing: Option<Framing>,
+    pub(super) stored: &'a [u8],
+}
+
+/// One schema, in either language.
+trait Schema {
+    fn read(&self, bytes: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason>;
+
+    fn read_framed(&self, frame: &Frame<'_>, visitor: &mut impl Visitor) -> Result<(), Reason>;
+}
+
+impl Source {
+    /// Gives the id by which the record names its schema. Blocks while a schema is fetched.
+    #[inline]
+    pub(super) fn visit(
+        &self,
+        subject: Subject<'_, '_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<Option<SchemaId>> {
+        if subject.stored.len() > MAX_RECORD_BYTES {
+            return Err(too_large().into());
+        }
+        match *self {
+            #[cfg(feature = "avro")]
+            Self::Avro(ref schema) => Ok(schema.visit(subject, visitor)?),
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(ref schema) => {
+                Ok(read_either(schema, subject, Frame::of(subject), visitor)?)
+            }
+            #[cfg(feature = "registry")]
+            Self::Registry(ref registry) => registry.visit(subject, visitor).map(Some),
+        }
+    }
+
+    /// The id of a record that does not decode, where it is sure to be one.
+    pub(super) fn named_id(&self, subject: Subject<'_, '_>) -> Option<SchemaId> {
+        let frame = Frame::of(subject).ok()?;
+        #[cfg(feature = "registry")]
+        if let Self::Registry(_) = self {
+            return Some(frame.id);
+        }
+        (frame.is_in_header || subject.framing.is_some()).then_some(frame.id)
+    }
+
+    /// What its records' encoding is called.
+    pub(super) fn name(&self) -> &'static str {
+        match *self {
+            #[cfg(feature = "avro")]
+            Self::Avro(_) => "avro",
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(_) => "protobuf",
+            #[cfg(feature = "registry")]
+            Self::Registry(_) => "registry",
+        }
+    }
+
+    /// All that its reading of a side depends on.
+    pub(super) fn identity(&self, side: Side) -> Vec<u8> {
+        match *self {
+            #[cfg(feature = "avro")]
+            Self::Avro(ref schema) => schema.identity(),
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(ref schema) => schema.identity(),
+            #[cfg(feature = "registry")]
+            Self::Registry(ref registry) => registry.identity(side),
+        }
+    }
+}
+
+/// Reads by a local schema a record that may or may not be framed.
+///
+/// A bare Avro datum can begin like a frame, so the first byte proves nothing. Both readings are
+/// tried, each must use every byte, and a record that fits both is not guessed at.
+fn read_either(
+    schema: &impl Schema,
+    Subject { framing, stored, .. }: Subject<'_, '_>,
+    frame: Result<Frame<'_>, Reason>,
+    visitor: &mut impl Visitor,
+) -> Result<Option<SchemaId>, Reason> {
+    let frame = match (framing, frame) {
+        (Some(Framing::Bare), _) | (None, Err(_)) => {
+            return schema.read(stored, visitor).map(|()| None);
+        }
+        (_, frame) => frame?,
+    };
+    if framing.is_some() || frame.is_in_header {
+        return schema.read_framed(&frame, visitor).map(|()| Some(frame.id));
+    }
+    match schema.read(stored, &mut Skip) {
+        Err(bare) => schema.read_framed(&frame, visitor).map(|()| Some(frame.id)).map_err(|why| {
+            let framed = why.within(format_args!("after schema id {}", frame.id));
+            framed.then("; with no schema id: ").then(bare)
+        }),
+        Ok(()) if schema.read_framed(&frame, &mut Skip).is_ok() => Err(Reason::from(
+            "it fits the schema both with and without a schema id in front; say which with ",
+        )
+        .then(Setting::Framing)),
+        Ok(()) => schema.read(stored, visitor).map(|()| None),
+    }
+}

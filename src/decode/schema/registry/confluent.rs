@@ -1,0 +1,60 @@
+//! Confluent's API, which most registries also offer.
+
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::http::Http;
+use super::{Document, Reference, escape};
+use crate::decode::error::Result;
+use crate::decode::schema::frame::SchemaId;
+
+const SUBJECTS: &str = "subjects/";
+
+pub(super) fn by_id(
+    http: &Http,
+    id: SchemaId,
+    subject: Option<String>,
+) -> Result<Option<Document>> {
+    let path = match id {
+        SchemaId::Number(_) => format!("schemas/ids/{id}"),
+        SchemaId::Guid(_) => format!("schemas/guids/{id}"),
+    };
+    let get = |path: &str| http.get(path, |body| document(body, None));
+    // Confluent's registry seeks the subject in every context, and then the id alone in the
+    // default one. Others need to be asked for that, as when a record was copied from elsewhere.
+    let in_subject = subject.map(|subject| get(&format!("{path}?subject={}", escape(&subject))));
+    in_subject.transpose()?.flatten().map_or_else(|| get(&path), |found| Ok(Some(found)))
+}
+
+pub(super) fn reference(http: &Http, path: &str) -> Result<Option<Document>> {
+    let subject = percent_decode_str(&path[SUBJECTS.len()..]).decode_utf8_lossy();
+    http.get(path, |body| document(body, context_of(&subject)))
+}
+
+/// Its references are in its own context, unless they say.
+fn document(body: &[u8], asked_context: Option<&str>) -> Option<Document> {
+    let json: Value = serde_json::from_slice(body).ok()?;
+    let context = json["subject"].as_str().and_then(context_of).or(asked_context);
+    let references = json["references"].as_array().into_iter().flatten().map(|reference| {
+        let (subject, version) = (reference["subject"].as_str()?, reference["version"].as_i64()?);
+        let context = context.filter(|_| context_of(subject).is_none()).unwrap_or_default();
+        let subject = format!("{context}{subject}");
+        Some(Reference {
+            name: reference["name"].as_str()?.to_owned(),
+            // Old records outlive a soft deletion of their schemas.
+            path: format!("{SUBJECTS}{}/versions/{version}?deleted=true", escape(&subject)),
+            title: format!("version {version} of {subject:?}"),
+        })
+    });
+    Some(Document {
+        kind: json["schemaType"].as_str().unwrap_or("AVRO").to_owned(),
+        text: json["schema"].as_str()?.to_owned(),
+        references: references.collect::<Option<_>>()?,
+    })
+}
+
+/// The `:.context:` with which a subject begins.
+fn context_of(subject: &str) -> Option<&str> {
+    let name = subject.strip_prefix(":.")?.find(':')?;
+    Some(&subject[..name + ":.:".len()])
+}

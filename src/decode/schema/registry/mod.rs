@@ -1,0 +1,220 @@
+//! A Schema Registry, asked once for each schema.
+
+mod apicurio;
+mod cache;
+mod confluent;
+mod http;
+mod settings;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+
+use self::cache::Cache;
+use self::http::Http;
+pub use self::settings::RegistryBuilder;
+use super::frame::{Frame, Framing, SchemaId};
+use super::{Schema, Subject};
+use crate::decode::error::{Error, ErrorKind, Reason, Result};
+use crate::decode::field::Side;
+use crate::decode::visit::Visitor;
+
+/// Any bytes that begin with a zero look like a schema id, a big-endian number for one. This many
+/// unknown ids means the wrong format or registry, and is where asking stops.
+const MAX_UNKNOWN_IDS: usize = 1000;
+const MAX_REFERENCES: usize = 1000;
+
+const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// A Confluent-compatible Schema Registry, or Apicurio's own API for [`Framing::Apicurio`].
+///
+/// Clones share its connections and the schemas that it has fetched. It needs no async runtime, and
+/// works inside one.
+#[derive(Clone)]
+pub struct Registry(Arc<Shared>);
+
+struct Shared {
+    http: Http,
+    /// Whether the subjects of keys, and of values, are named after their topic.
+    has_topic_subjects: [bool; 2],
+    /// By topic, since an id names one schema only within a context.
+    schemas: Cache<(Api, SchemaId, Option<Side>), Compiled>,
+    /// By their path in the API.
+    references: Cache<(), Document>,
+    unknown_ids: AtomicUsize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Api {
+    Confluent,
+    Apicurio,
+}
+
+enum Compiled {
+    #[cfg(feature = "avro")]
+    Avro(super::avro::AvroSchema),
+    #[cfg(feature = "protobuf")]
+    Protobuf(super::protobuf::ProtobufSchema),
+    /// JSON reads without its schema.
+    Json,
+}
+
+/// A schema as a registry sends it.
+struct Document {
+    kind: String,
+    text: String,
+    references: Vec<Reference>,
+}
+
+struct Reference {
+    name: String,
+    /// Where the API has it.
+    path: String,
+    /// What a message calls it.
+    title: String,
+}
+
+impl Registry {
+    /// Starts to say where a registry is, and how to log in to it.
+    pub fn builder() -> RegistryBuilder {
+        RegistryBuilder::default()
+    }
+
+    fn new(http: Http, has_topic_subjects: [bool; 2]) -> Self {
+        let (schemas, references, unknown_ids) = (Cache::new(), Cache::new(), 0.into());
+        Self(Arc::new(Shared { http, has_topic_subjects, schemas, references, unknown_ids }))
+    }
+
+    /// Its instances, with no credentials in them.
+    pub fn urls(&self) -> impl Iterator<Item = &str> {
+        self.0.http.urls()
+    }
+
+    #[inline]
+    pub(super) fn visit(
+        &self,
+        subject: Subject<'_, '_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<SchemaId> {
+        let frame = Frame::of(subject)?;
+        let read = match self.0.schema(&frame, subject.record.topic(), subject.side)? {
+            #[cfg(feature = "avro")]
+            Compiled::Avro(schema) => schema.read_framed(&frame, visitor),
+            #[cfg(feature = "protobuf")]
+            Compiled::Protobuf(schema) => schema.read_framed(&frame, visitor),
+            Compiled::Json => visitor.json(&frame.body).map_err(Reason::from),
+        };
+        read.map(|()| frame.id)
+            .map_err(|why| why.within(format_args!("schema {}", frame.id)).into())
+    }
+
+    pub(super) fn identity(&self, side: Side) -> Vec<u8> {
+        let urls = Vec::from_iter(self.urls()).join(",");
+        format!("{urls} {}", self.0.has_topic_subjects[side as usize]).into()
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Registry")
+            .field("urls", &Vec::from_iter(self.urls()))
+            .finish_non_exhaustive()
+    }
+}
+
+impl Shared {
+    #[inline]
+    fn schema(&self, frame: &Frame<'_>, topic: &str, side: Side) -> Result<&Compiled> {
+        let id = frame.id;
+        let api = if frame.framing == Framing::Apicurio { Api::Apicurio } else { Api::Confluent };
+        // A GUID and a global id are the same everywhere.
+        let has_subject = matches!((api, id), (Api::Confluent, SchemaId::Number(_)))
+            && self.has_topic_subjects[side as usize];
+        let (topic, side) = if has_subject { (topic, Some(side)) } else { ("", None) };
+        self.schemas.get(topic, (api, id, side), || {
+            let document = self.fetch(api, id, side.map(|side| format!("{topic}-{side}")))?;
+            self.compile(api, &document).map_err(|error| match error.kind() {
+                ErrorKind::Registry => error,
+                _ => error.into_reason().within(format_args!("schema {id}")).into(),
+            })
+        })
+    }
+
+    fn fetch(&self, api: Api, id: SchemaId, subject: Option<String>) -> Result<Document> {
+        if self.unknown_ids.load(Ordering::Relaxed) >= MAX_UNKNOWN_IDS {
+            let reason = format!(
+                "the schema registry knows none of {MAX_UNKNOWN_IDS} different schema ids; \
+                 these records are in another format, or belong to another registry"
+            );
+            return Err(Error::new(ErrorKind::Registry, reason));
+        }
+        let document = match api {
+            Api::Confluent => confluent::by_id(&self.http, id, subject)?,
+            Api::Apicurio => apicurio::document(&self.http, &format!("ids/globalIds/{id}"))?,
+        };
+        document.ok_or_else(|| {
+            self.unknown_ids.fetch_add(1, Ordering::Relaxed);
+            Error::undecodable(format!("the registry has no schema {id}"))
+        })
+    }
+
+    fn compile(&self, api: Api, document: &Document) -> Result<Compiled> {
+        let references = || {
+            let mut found = Vec::new();
+            self.gather(api, document, &mut HashSet::new(), &mut found).map(|()| found)
+        };
+        match document.kind.as_str() {
+            #[cfg(feature = "avro")]
+            "AVRO" => {
+                let texts = references()?.into_iter().map(|(_, text)| text);
+                super::avro::AvroSchema::parse(&document.text, texts).map(Compiled::Avro)
+            }
+            #[cfg(feature = "protobuf")]
+            "PROTOBUF" => super::protobuf::ProtobufSchema::parse(&document.text, references()?)
+                .map(Compiled::Protobuf),
+            "JSON" => Ok(Compiled::Json),
+            other => Err(Error::undecodable(format!("its type {other:?} is not supported"))),
+        }
+    }
+
+    /// Finds the name and the text of all that a schema refers to, each after its own references.
+    ///
+    /// As in Confluent's serializers, the walk is depth first, and the first version of a name that
+    /// it meets stands for all.
+    fn gather<'a>(
+        &'a self,
+        api: Api,
+        parent: &'a Document,
+        seen: &mut HashSet<&'a str>,
+        found: &mut Vec<(&'a str, &'a str)>,
+    ) -> Result<()> {
+        for Reference { name, path, title } in &parent.references {
+            if !seen.insert(name) {
+                continue;
+            }
+            if seen.len() > MAX_REFERENCES {
+                return Err(Error::undecodable(format!(
+                    "it has more than {MAX_REFERENCES} references"
+                )));
+            }
+            let document = self.references.get(path, (), || {
+                let document = match api {
+                    Api::Confluent => confluent::reference(&self.http, path)?,
+                    Api::Apicurio => apicurio::document(&self.http, path)?,
+                };
+                let lacking = format!("the registry has no {title}, to which it refers");
+                document.ok_or(Error::undecodable(lacking))
+            })?;
+            self.gather(api, document, seen, found)?;
+            found.push((name, &document.text));
+        }
+        Ok(())
+    }
+}
+
+fn escape(name: &str) -> PercentEncode<'_> {
+    utf8_percent_encode(name, UNSAFE_IN_URL)
+}

@@ -1,0 +1,50 @@
+//! The primitives that Avro and Protobuf have in common.
+
+const ENDS_EARLY: &str = "the record ends too soon";
+
+/// The bytes of a record that are still to be read.
+pub(super) struct Input<'a>(pub(super) &'a [u8]);
+
+impl<'a> Input<'a> {
+    /// A zigzag varint.
+    #[inline]
+    pub(super) fn long(&mut self) -> Result<i64, &'static str> {
+        let mut bits = 0_u64;
+        for shift in (0..64).step_by(7) {
+            let [byte] = self.array()?;
+            if shift == 63 && byte > 1 {
+                break;
+            }
+            bits |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok((bits >> 1).cast_signed() ^ -(bits & 1).cast_signed());
+            }
+        }
+        Err("a number has more than 64 bits")
+    }
+
+    /// A zigzag varint that counts or indexes something.
+    #[inline]
+    pub(super) fn size(&mut self) -> Result<usize, &'static str> {
+        usize::try_from(self.long()?).map_err(|_| "a length or index is negative")
+    }
+
+    /// Bytes that follow their length.
+    #[inline]
+    pub(super) fn sized(&mut self) -> Result<&'a [u8], &'static str> {
+        let length = self.size()?;
+        self.take(length)
+    }
+
+    #[inline]
+    pub(super) fn take(&mut self, length: usize) -> Result<&'a [u8], &'static str> {
+        self.0.split_off(..length).ok_or(ENDS_EARLY)
+    }
+
+    #[inline]
+    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], &'static str> {
+        let (array, rest) = self.0.split_first_chunk().ok_or(ENDS_EARLY)?;
+        self.0 = rest;
+        Ok(*array)
+    }
+}

@@ -1,0 +1,90 @@
+//! The visitor that wants one field.
+
+use std::fmt::Display;
+
+use super::{Composite, Leaf, Style, Visitor, Writer};
+use crate::decode::json::{self, NotJson, Step, walk};
+
+/// Writes the JSON that a pointer leads to, with decimals as numbers.
+///
+/// It wants only what is on the way, so its depth alone says whether it has arrived.
+pub(in crate::decode) struct Finder<'p, 'a> {
+    steps: &'p [Step],
+    /// How many objects and arrays are open.
+    depth: usize,
+    writer: Writer<'a>,
+}
+
+impl<'p, 'a> Finder<'p, 'a> {
+    #[inline]
+    pub(in crate::decode) fn new(steps: &'p [Step], out: &'a mut Vec<u8>) -> Self {
+        Self { steps, depth: 0, writer: Writer::new(out, Style::Compared) }
+    }
+
+    #[inline]
+    pub(in crate::decode) fn found(self) -> Option<&'a str> {
+        str::from_utf8(self.writer.out).ok().filter(|json| !json.is_empty())
+    }
+
+    #[inline]
+    fn has_arrived(&self) -> bool {
+        self.depth >= self.steps.len()
+    }
+}
+
+impl Visitor for Finder<'_, '_> {
+    #[inline]
+    fn leaf(&mut self, leaf: Leaf<'_>) {
+        if self.has_arrived() {
+            self.writer.leaf(leaf);
+        }
+    }
+
+    #[inline]
+    fn begin(&mut self, composite: Composite) {
+        if self.has_arrived() {
+            self.writer.begin(composite);
+        }
+        self.depth += 1;
+    }
+
+    #[inline]
+    fn end(&mut self, composite: Composite) {
+        self.depth -= 1;
+        if self.has_arrived() {
+            self.writer.end(composite);
+        }
+    }
+
+    #[inline]
+    fn member(&mut self, name: &str) -> bool {
+        match self.steps.get(self.depth - 1) {
+            None => self.writer.member(name),
+            // An earlier member of the same name no longer counts.
+            Some(step) if step.name == name => {
+                self.writer.out.clear();
+                true
+            }
+            Some(_) => false,
+        }
+    }
+
+    #[inline]
+    fn element(&mut self, index: usize) -> bool {
+        match self.steps.get(self.depth - 1) {
+            None => self.writer.element(index),
+            Some(step) => step.index == Some(index),
+        }
+    }
+
+    fn decimal_object(&mut self, digits: &dyn Display) -> bool {
+        !self.has_arrived() || self.writer.decimal_object(digits)
+    }
+
+    fn json(&mut self, text: &[u8]) -> Result<(), String> {
+        let rest = self.steps.get(self.depth..).unwrap_or_default();
+        let found = walk::find(text, rest).map_err(|NotJson| json::fault(text))?;
+        self.writer.out.extend(found.unwrap_or_default().as_bytes());
+        Ok(())
+    }
+}
