@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use those of earlier layers. The first layer's may also use each other.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &[
         "byte_set",
         "checkpoint",
@@ -23,7 +23,22 @@ const LAYERS: [&[&str]; 8] = [
     &["aggregate", "index"],
     &["assemble"],
     &["cluster", "logdir"],
+    &["decode"],
     &["fuzzing", "lib"],
+];
+
+/// Flags, then the request, then printing. A module may use only those before it.
+const COMMAND: [&str; 10] = [
+    "text",
+    "failure",
+    "flags",
+    "source",
+    "request",
+    "report",
+    "print",
+    "interrupt",
+    "commands",
+    "main",
 ];
 
 /// Each text may stand only in files whose path starts as one of these.
@@ -32,12 +47,21 @@ const CONFINED: [(&str, &[&str]); 8] = [
     ("tokio", &["cluster/"]),
     (
         "fs::",
-        &["aggregate/", "checkpoint", "cluster/", "driver/", "engine/tests/", "index/", "logdir/"],
+        &[
+            "aggregate/",
+            "checkpoint",
+            "cluster/",
+            "decode/",
+            "driver/",
+            "engine/tests/",
+            "index/",
+            "logdir/",
+        ],
     ),
     ("net::", &["cluster/"]),
     ("process::", &["checkpoint", "cluster/"]),
-    ("thread::", &["cluster/", "driver/", "logdir/"]),
-    ("Instant", &["cluster/", "logdir/"]),
+    ("thread::", &["cluster/", "decode/schema/registry/", "driver/", "logdir/"]),
+    ("Instant", &["cluster/", "decode/schema/registry/", "logdir/"]),
     ("SystemTime", &["cluster/"]),
 ];
 
@@ -48,9 +72,9 @@ fn layer(module: &str) -> usize {
         .unwrap_or_else(|| panic!("`{module}` has no layer"))
 }
 
-/// Each of the library's files by its path under `src`, without comments.
-fn sources() -> Vec<(String, String)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+/// Each of a crate's files by its path under the crate's root, without comments.
+fn sources(root: &str) -> Vec<(String, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(root);
     let (mut waiting, mut sources): (Vec<PathBuf>, _) = (vec![root.clone()], Vec::new());
     while let Some(path) = waiting.pop() {
         let name = path.strip_prefix(&root).unwrap().to_str().unwrap().replace('\\', "/");
@@ -68,9 +92,31 @@ fn sources() -> Vec<(String, String)> {
     sources
 }
 
+fn modules_used(code: &str) -> impl Iterator<Item = &str> {
+    let paths = code.split("crate::").skip(1);
+    paths.map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap())
+}
+
+#[test]
+fn the_command_runs_one_way() {
+    let place = |module: &str| {
+        COMMAND
+            .iter()
+            .position(|&it| it == module)
+            .unwrap_or_else(|| panic!("`{module}` has no layer"))
+    };
+    for (name, code) in sources("src/bin/kseek") {
+        let own = name.split(['/', '.']).next().unwrap();
+        assert!(!code.contains("super::super::"), "{name} goes round by the root");
+        for used in modules_used(&code) {
+            assert!(place(used) <= place(own), "{name} uses {used}");
+        }
+    }
+}
+
 #[test]
 fn imports_point_downward() {
-    for (name, code) in sources() {
+    for (name, code) in sources("src") {
         let own = name.split(['/', '.']).next().unwrap();
         let is_top_file = name == format!("{own}.rs") || name == format!("{own}/mod.rs");
         assert!(
@@ -83,8 +129,7 @@ fn imports_point_downward() {
         } else {
             own
         };
-        for path in code.split("crate::").skip(1).filter(|_| own != "lib") {
-            let used = path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap();
+        for used in modules_used(&code).filter(|_| own != "lib") {
             assert!(used == own || layer(used) < layer(own).max(1), "{name} uses {used}");
         }
     }
@@ -92,7 +137,7 @@ fn imports_point_downward() {
 
 #[test]
 fn io_threads_and_clocks_stay_in_the_drivers() {
-    for (name, code) in sources() {
+    for (name, code) in sources("src") {
         for (text, places) in CONFINED {
             assert!(
                 !code.contains(text) || places.iter().any(|place| name.starts_with(place)),

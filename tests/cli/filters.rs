@@ -69,6 +69,13 @@ fn grep_looks_where_it_is_told() {
         ("ff6162 --value-format hex", "2"),
         ("a.c --header h", "4"),
         ("'' --in key", "210"),
+        ("a.c --oldest-first", "0234"),
+        ("a.c --oldest-first -n 1", "0"),
+        ("-v a.c", "1"),
+        ("-vF a.c", "21"),
+        ("-v a.c --in value", "4310"),
+        ("-w abc", "2"),
+        ("-w 'ab|a'", "430"),
     ] {
         assert_eq!(
             shell.stdout(&format!("kseek grep t {arguments} --format %o")),
@@ -76,6 +83,33 @@ fn grep_looks_where_it_is_told() {
             "{arguments}"
         );
     }
+}
+
+#[test]
+fn a_word_ends_where_grep_says_it_does() {
+    let values = ["id 7", "id 77", "é7", "_7", "→7←", "7-x", "77 7", "a -7 b", "a-7"];
+    let log = values.iter().fold(partition(), |log, value| log.put(0, "k", value));
+    let shell = Shell::with([("t-0", log)]);
+    shell.write("values", values.join("\n") + "\n");
+    for pattern in ["7", "-7", "'7|77'", "'id 7'"] {
+        let ours =
+            shell.stdout(&format!(r"kseek grep t --oldest-first --format '%s\n' -w -- {pattern}"));
+        assert_eq!(
+            ours,
+            shell.stdout(&format!("LC_ALL=C.UTF-8 grep -Ew -- {pattern} values")),
+            "{pattern}"
+        );
+    }
+}
+
+#[test]
+fn poison_pills_and_what_is_unsure_of_them() {
+    let log = partition().put(0, "a", "{}").put(1, "b", "{").delete(2, "c").put(3, "d", b"\xff");
+    assert_snapshot!(Shell::with([("t-0", log)]).transcript(
+        "kseek read t --undecodable --value-format json
+         kseek read t --undecodable
+         kseek grep t -v x --value-format json"
+    ));
 }
 
 #[test]

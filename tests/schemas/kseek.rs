@@ -15,6 +15,16 @@ pub(crate) fn testdata() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/schemas")
 }
 
+pub(crate) fn encodings() -> PathBuf {
+    testdata().with_file_name("encodings")
+}
+
+/// As [`kseek`], on the topics that other systems' serializers wrote.
+pub(crate) fn encoded(arguments: &str) -> Run {
+    let index = TempDir::new().unwrap();
+    run(&encodings().join("log"), &encodings().join("files"), index.path(), arguments)
+}
+
 /// Runs on the recorded topics, in the folder of their schema files. Spaces part the arguments.
 pub(crate) fn kseek(arguments: &str) -> Run {
     run(
@@ -93,6 +103,14 @@ impl Scratch {
 
     pub(crate) fn kseek(&self, arguments: &str) -> Run {
         run(&self.0.path().join("logs"), self.0.path(), &self.0.path().join("index"), arguments)
+    }
+
+    pub(crate) fn kseek_encoded(&self, arguments: &str) -> Run {
+        run(&encodings().join("log"), self.path(), &self.path().join("index"), arguments)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.0.path()
     }
 
     pub(crate) fn kseek_recorded(&self, arguments: &str) -> Run {

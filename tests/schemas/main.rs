@@ -5,10 +5,13 @@
 
 mod bad_records;
 mod confluent;
+mod encodings;
 mod expected;
 mod files;
 mod formats;
 mod index;
+mod keys;
 mod kseek;
+mod logins;
 mod registry;
 mod stand_in;

@@ -3,13 +3,14 @@
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 
-use crate::kseek::testdata;
+use crate::kseek::{encodings, testdata};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
@@ -24,6 +25,9 @@ impl Request {
         self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
     }
 }
+
+/// A body that is an object with this member is sent as that text.
+const RAW: &str = "$raw";
 
 pub(crate) type Reply = (u16, Value);
 
@@ -78,8 +82,26 @@ impl StandIn {
 
 /// The schemas that the serializers registered for the recorded topics.
 pub(crate) fn recorded(request: &Request) -> Reply {
-    let replies = fs::read(testdata().join("registry.json")).unwrap();
-    match serde_json::from_slice::<Value>(&replies).unwrap().get(&request.path) {
+    confluent(&testdata(), request)
+}
+
+/// The same, for `testdata/encodings`.
+pub(crate) fn of_encodings(request: &Request) -> Reply {
+    confluent(&encodings(), request)
+}
+
+/// What Apicurio Registry itself replied.
+pub(crate) fn apicurio(request: &Request) -> Reply {
+    let reply = &read(&encodings().join("apicurio.json"))[&request.path];
+    (reply["status"].as_u64().unwrap() as u16, json!({ RAW: reply["body"] }))
+}
+
+fn read(path: &Path) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+fn confluent(folder: &Path, request: &Request) -> Reply {
+    match read(&folder.join("registry.json")).get(&request.path) {
         Some(reply) => (200, reply.clone()),
         None if request.path.starts_with("/schemas/") => error(40403, "Schema not found"),
         None if request.path.starts_with("/subjects/") => error(40401, "Subject not found"),
@@ -99,13 +121,16 @@ fn serve(stream: impl Read + Write, answer: &dyn Fn(Request) -> Reply) -> io::Re
             stream.by_ref().lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
         let lines = lines.collect::<io::Result<Vec<_>>>()?;
         let Some((first, headers)) = lines.split_first() else { return Ok(()) };
-        let target = first.strip_prefix("GET ").unwrap().split(' ').next().unwrap();
+        let target = first.split(' ').nth(1).unwrap();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let headers = headers.iter().map(|line| line.split_once(": ").unwrap());
         let headers =
             headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-        let (status, body) = answer(Request { path: path.into(), query: query.into(), headers });
-        let body = body.to_string();
+        let request = Request { path: path.into(), query: query.into(), headers };
+        let length = request.header("content-length").map_or(0, |it| it.parse().unwrap());
+        stream.read_exact(&mut vec![0; length])?;
+        let (status, body) = answer(request);
+        let body = body[RAW].as_str().map_or_else(|| body.to_string(), String::from);
         let reply = format!(
             "HTTP/1.1 {status} -\r\ncontent-type: application/vnd.schemaregistry.v1+json\r\n\
              content-length: {}\r\n\r\n{body}",

@@ -2,6 +2,7 @@
 
 mod bytes;
 mod checkpoints;
+mod decoding;
 mod end_of_log;
 mod follow;
 mod index;

@@ -1,0 +1,122 @@
+//! `--filter`.
+
+use fastrand::Rng;
+
+use crate::support::Shell;
+use crate::support::log::{Record, partition};
+
+/// jq 1.6 has only doubles, and later releases keep a literal's spelling, so numbers are plain.
+const SCALARS: [&str; 12] = [
+    "null",
+    "true",
+    "false",
+    "0",
+    "7",
+    "-3",
+    "12.5",
+    "500",
+    r#""""#,
+    r#""paid""#,
+    r#""é""#,
+    r#""7""#,
+];
+
+fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
+    random.choice(choices).unwrap()
+}
+
+fn document(random: &mut Rng, depth: u32) -> String {
+    match random.u32(..if depth == 0 { 1 } else { 4 }) {
+        0 => pick(random, &SCALARS).into(),
+        1 => format!(
+            "[{}]",
+            Vec::from_iter((0..random.u32(..3)).map(|_| document(random, depth - 1))).join(", ")
+        ),
+        _ => object(random, depth),
+    }
+}
+
+fn object(random: &mut Rng, depth: u32) -> String {
+    let names = Vec::from_iter(["a", "b", "c"].into_iter().filter(|_| random.u32(..4) > 0));
+    let members = names.iter().map(|name| format!(r#""{name}": {}"#, document(random, depth - 1)));
+    format!("{{{}}}", Vec::from_iter(members).join(","))
+}
+
+fn term(random: &mut Rng) -> String {
+    let paths = ".value .value.a .value.b .value.a.b .value.c.a .value[\"b\"] .value.a[0] .value.b[]? \
+                 .value.a?.c? .key .offset .partition .headers[0].value .topic header(\"h\") (.value|.a,.b) \
+                 (.value.c//7) ([.value[]?]|length) (.value|type) (.value.a|tostring|length) (.headers|length) \
+                 (.|keys|length>7) ({a:.value.a}|.a) (.value|objects|has(\"a\")) ([.value|..|numbers]|add)";
+    match random.u32(..4) {
+        0 => pick(random, &SCALARS).into(),
+        _ => pick(random, &Vec::from_iter(paths.split(' '))).into(),
+    }
+}
+
+fn expression(random: &mut Rng, depth: u32) -> String {
+    let inner = |random: &mut Rng| expression(random, depth - 1);
+    match random.u32(..if depth == 0 { 1 } else { 8 }) {
+        0..3 => {
+            let operator = pick(random, &["==", "!=", "<", "<=", ">", ">="]);
+            format!("{} {operator} {}", term(random), term(random))
+        }
+        3 | 4 => {
+            format!("({}) {} ({})", inner(random), pick(random, &["and", "or"]), inner(random))
+        }
+        5 => format!("({}) | not", inner(random)),
+        6 => format!(
+            "{} as $x | if ({}) then $x != null else $x == null end",
+            term(random),
+            inner(random)
+        ),
+        _ => format!("select({}) | {}", inner(random), inner(random)),
+    }
+}
+
+#[test]
+#[ignore = "needs jq"]
+fn seeded_expressions_pass_what_jq_passes() {
+    let mut random = Rng::with_seed(16);
+    let log = (0..60).fold(partition(), |log, second| {
+        let value = if second % 6 == 0 { document(&mut random, 2) } else { object(&mut random, 3) };
+        let headers = [("h", Some(&b"7"[..])), ("h", Some(b"paid")), ("h", None)];
+        log.add(Record {
+            second,
+            key: Some(pick(&mut random, &["7", "paid"]).as_bytes()),
+            value: (second % 17 > 0).then_some(value.as_bytes()),
+            headers: &headers[..random.usize(..4)],
+            ..Record::default()
+        })
+    });
+    let shell = Shell::with([("t-0", log)]);
+    shell.stdout("kseek read t --json --value-format json > all.json");
+
+    let mut tell_apart = 0;
+    for _ in 0..200 {
+        let expression = expression(&mut random, 2);
+        let program = format!(
+            ". as $record | def header($name): [$record.headers[] | select(.key == $name)][-1].value;
+             select([({expression})?] | any(. == true)) | .offset"
+        );
+        let theirs = shell.stdout(&format!("jq '{program}' all.json"));
+        let ours = shell.stdout(&format!("kseek read t --fields offset --filter '{expression}'"));
+        assert_eq!(ours, theirs, "{expression}");
+        tell_apart += usize::from((1..60).contains(&ours.lines().count()));
+    }
+    assert!(tell_apart > 100, "only {tell_apart} expressions tell records apart");
+}
+
+#[test]
+fn mistakes_are_pointed_at_and_failures_are_doubts() {
+    let log = partition().put(0, "a", r#"{"total": 700}"#).put(1, "b", "text").delete(2, "c");
+    assert_snapshot!(Shell::with([("t-0", log)]).transcript(
+        r#"kseek read t --filter '.value.total >'
+           kseek read t --filter '.key == "é" && true'
+           kseek read t --filter '.key | startwith("a")'
+           kseek read t --filter '.value.total > 500'
+           kseek read t --filter '.value.total > 500' --strict --count
+           kseek read t --filter '.value.total? > 500' --strict --count
+           kseek get t a --filter '.value.total' --strict
+           kseek table t --filter '.value == "text"' --filter '.offset > 0'"#
+    ));
+}

@@ -1,0 +1,158 @@
+//! Records from other systems' serializers, against what those were given.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::kseek::{encoded, encodings};
+use crate::stand_in::{StandIn, apicurio, of_encodings};
+
+/// One member of each of a topic's records, as it was given to the serializer.
+fn given(topic: &str, member: &str) -> Vec<Value> {
+    let all: Value =
+        serde_json::from_slice(&fs::read(encodings().join("expected.json")).unwrap()).unwrap();
+    all[topic].as_array().unwrap().iter().map(|record| record[member].clone()).collect()
+}
+
+#[test]
+fn a_union_of_records_names_its_branch() {
+    let read = format!("read union --json --schema-registry {}", StandIn::new(of_encodings).url);
+    let change = |kind| json!({ "change": { "@type": kind, "id": 7, "by": "ana" } });
+    let run = encoded(&read);
+    assert_eq!(
+        run.values(),
+        [change("shop.Created"), change("shop.Deleted"), json!({ "change": null })]
+    );
+    assert_eq!(encoded(&format!("{read} --where /change/@type=shop.Deleted")).field("offset"), [1]);
+}
+
+#[test]
+fn json_says_which_schema_wrote_a_record() {
+    let url = StandIn::new(of_encodings).url;
+    let read = format!("read cdc-avro --json --key-format registry --schema-registry {url}");
+    let stored = encoded("read cdc-avro --json --key-format hex --value-format hex");
+    for side in ["key", "value"] {
+        let id = |hex: &Value| {
+            json!(hex.as_str().map(|it| u32::from_str_radix(&it[2..10], 16).unwrap()))
+        };
+        let ids = Vec::from_iter(stored.field(side).iter().map(id));
+        assert_eq!(encoded(&read).field(&format!("{side}_schema_id")), ids);
+        let run = encoded(&format!("{read} --filter .{side}_schema_id=={}", ids[0]));
+        assert_eq!(run.records().len(), ids.iter().filter(|&id| *id == ids[0]).count());
+    }
+}
+
+#[test]
+fn javas_numbers_and_uuids() {
+    for format in ["int32", "int64", "uuid"] {
+        let text = |it: &Value| it.as_str().map_or(it.to_string(), String::from);
+        let run = encoded(&format!("read {format} --json --value-format {format}"));
+        assert_eq!(run.values(), Vec::from_iter(given(format, "value").iter().map(text)));
+    }
+    let doubles = "read double --value-format double --key-format double";
+    assert_eq!(
+        encoded(&format!("{doubles} --format %s,")).stdout,
+        "12.5,0.1,-0.0,1e300,NaN,-Infinity,"
+    );
+    assert_eq!(encoded(&format!("{doubles} --key 0.1 --format %o")).stdout, "1");
+    let large = "read int64 --value-format int64 --filter .value>9007199254740992 --format %o";
+    assert_eq!(encoded(large).stdout, "34");
+    encoded("read int32 -n 1 --json --value-format int64").assert_reasons(&["it has 4 bytes"]);
+}
+
+#[test]
+fn messagepack_is_the_nearest_json() {
+    let run = encoded("read msgpack --json --key-format msgpack --value-format msgpack");
+    assert_eq!(run.field("key"), given("msgpack", "key"));
+    let (values, given) = (run.values(), given("msgpack", "value"));
+    assert_eq!([&values[0], &values[4]], [&given[0], &given[4]]);
+    assert_eq!(values[1], json!({ "token": "AP8=" }));
+    assert_eq!(
+        values[2],
+        json!({ "1": "one", "-2": "minus two", "false": "no", "null": "nil", "/w==": "bin" })
+    );
+    assert_eq!(values[3]["times"][1], "2026-01-01T00:00:00.123456789Z");
+    let in_osaka = "read msgpack --value-format msgpack --where /to/city=Ōsaka --format %o";
+    assert_eq!(encoded(in_osaka).stdout, "0");
+}
+
+#[test]
+fn dead_letter_headers_are_numbers() {
+    const OFFSET: &str = "kafka_dlt-original-offset";
+    let run = |line: &str| {
+        let line = line.replace("OFFSET", OFFSET);
+        encoded(&format!("{line} dead-letters --header-format {OFFSET}=int64"))
+    };
+    assert_eq!(run("read --fields header:OFFSET").stdout, "0\n10086\n4294967301\n");
+    assert_eq!(run("read --header OFFSET=10086 --format %k").stdout, "order_1");
+    assert_eq!(run(r#"read --filter header("OFFSET")=="10086" --format %k"#).stdout, "order_1");
+    for output in ["--headers", "--headers --csv", r"--format %h"] {
+        assert!(run(&format!("read {output}")).stdout.contains("-offset=10086,"), "{output}");
+    }
+    let header = json!({ "key": OFFSET, "value": "10086", "value_encoding": "int64" });
+    assert!(run("read --json").field("headers")[1].as_array().unwrap().contains(&header));
+    let grep = format!("grep dead-letters 4294967301 --format %k --header-format {OFFSET}=int64");
+    assert_eq!(encoded(&grep).stdout, "order_2");
+    run("read --header OFFSET=ten").assert_fails("not int64");
+}
+
+#[test]
+fn apicurios_ids_in_front_and_in_headers() {
+    let registry = format!("--schema-registry {}/apis/registry/v2", StandIn::new(apicurio).url);
+    for kind in ["", "protobuf-", "json-"] {
+        for topic in ["prefix", "header"].map(|place| format!("apicurio-{kind}{place}")) {
+            let flags =
+                format!("{topic} --framing apicurio --key-format registry --json {registry}");
+            let run = encoded(&format!("read {flags}"));
+            assert_eq!(
+                (run.field("key"), run.values()),
+                (given(&topic, "key"), given(&topic, "value"))
+            );
+            assert_eq!(encoded(&format!(r#"get {flags} {{"id":1}}"#)).code, Some(3), "{topic}");
+        }
+    }
+    for topic in ["apicurio-avro-references", "apicurio-protobuf-references"] {
+        let run = encoded(&format!("read {topic} --framing apicurio --json {registry}"));
+        assert_eq!(run.values(), given(topic, "value"));
+    }
+    for topic in ["apicurio-prefix", "apicurio-header"] {
+        let run = encoded(&format!(
+            "read {topic} --framing apicurio --json --avro-schema avro/parcel.avsc"
+        ));
+        assert_eq!(run.values(), given(topic, "value"));
+    }
+}
+
+#[test]
+fn avro_in_its_other_envelopes() {
+    let read = |topic| encoded(&format!("read {topic} --json --avro-schema avro/parcel.avsc"));
+    assert_eq!(read("glue").values(), given("glue", "value"));
+    assert_eq!(read("glue").field("value_schema_id"), given("glue", "schema_version"));
+
+    let alone = |all: Value| if all[1].is_null() { all[0].clone() } else { all };
+    assert_eq!(
+        read("container").values(),
+        Vec::from_iter(given("container", "value").into_iter().map(alone))
+    );
+
+    // The third names another schema by its fingerprint, and is not misread.
+    let run = read("single-object");
+    assert_eq!(run.field("value")[..2], given("single-object", "value")[..2]);
+    assert!(run.field("value_error")[2].as_str().unwrap().contains("fingerprint"), "{run:?}");
+    let pills =
+        encoded("read single-object --undecodable --format %o --avro-schema avro/parcel.avsc");
+    assert_eq!(pills.stdout, "2");
+}
+
+#[test]
+fn descriptor_sets_and_several_files() {
+    for proto in [
+        "--proto shipment.desc",
+        "--proto proto/depot/shipment.proto --proto proto/depot/parcel.proto",
+        "--proto shipment-alone.desc --proto-path proto",
+    ] {
+        let run = encoded(&format!("read descriptors --json {proto} --message Shipment"));
+        assert_eq!(run.values(), given("descriptors", "value"), "{proto}");
+    }
+    encoded("read descriptors --proto shipment-alone.desc").assert_fails("place.proto");
+}
