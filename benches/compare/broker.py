@@ -37,6 +37,7 @@ TOPICS = {
 }
 TENTH = "lz4-tenth"
 HOT = "lz4-hot"
+AVRO = "avro"
 TRACED = ["traced-a", "traced-b", "traced-c"]
 MANY, MANY_TENTH, BUSY, TINY = "many", "many-tenth", "busy", "tiny"
 # Each of these serves a row or two.
@@ -44,6 +45,7 @@ SPECIAL_TOPICS = {
     TENTH: Shape(16, "lz4", divisor=10),
     HOT: Shape(16, "lz4", divisor=2, kind="hot"),
     **{topic: Shape(16, "lz4", divisor=3, kind="traced") for topic in TRACED},
+    AVRO: Shape(16, "lz4", kind="avro"),
     MANY: Shape(2000, "lz4"),
     MANY_TENTH: Shape(200, "lz4", divisor=10),
     # The only one that grows as it is measured.

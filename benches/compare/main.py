@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import chart
+import decoding
 import extremes
 import indexed
 import report
@@ -18,7 +19,7 @@ from rows import GROUPS as SCANNING_GROUPS, Bench, warm_up
 from tools import Tools, build_go, build_kseek
 
 OUTPUT = ROOT / "target/bench"
-GROUPS = {**SCANNING_GROUPS, "extremes": extremes.rows, "index": indexed.rows}
+GROUPS = {**SCANNING_GROUPS, "decoding": decoding.rows, "extremes": extremes.rows, "index": indexed.rows}
 
 
 def main() -> None:

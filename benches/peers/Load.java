@@ -1,6 +1,8 @@
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -16,13 +18,15 @@ import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.common.utils.ByteUtils;
 import org.apache.kafka.common.utils.Utils;
 
 /**
  * Creates and fills a benchmark topic: BROKER TOPIC PARTITIONS RECORDS CODEC BATCH_BYTES KIND.
  *
  * <p>KIND is `plain`; `traced`, for a header `trace-id` that pairs of records share; `hot`, for the key `hot` on
- * every other record until the last fifth; or `tiny`, for records with no key and a value of one byte.
+ * every other record until the last fifth; `tiny`, for records with no key and a value of one byte; or `avro`, for
+ * values that order.avsc describes.
  */
 public final class Load {
     private static final long FIRST_TIME = 1_767_225_600_000L;
@@ -60,7 +64,9 @@ public final class Load {
                 int partition =
                         key.equals("stray_1") ? STRAY_PARTITION : Utils.toPositive(Utils.murmur2(bytes)) % partitions;
                 long time = FIRST_TIME + number * INTERVAL_MS;
-                var next = new ProducerRecord<>(topic, partition, time, bytes, order(key, random).getBytes(UTF_8));
+                Order order = Order.random(key, random);
+                byte[] value = kind.equals("avro") ? order.avro() : order.json();
+                var next = new ProducerRecord<>(topic, partition, time, bytes, value);
                 if (kind.equals("tiny")) {
                     next = new ProducerRecord<>(topic, partition, time, null, new byte[] {'x'});
                 } else if (kind.equals("traced")) {
@@ -116,16 +122,42 @@ public final class Load {
         return null;
     }
 
-    private static String order(String id, SplittableRandom random) {
-        return "{\"order_id\":\"" + id
-                + "\",\"status\":\"" + STATUSES.get(random.nextInt(STATUSES.size()))
-                + "\",\"customer\":" + random.nextInt(1_000_000)
-                + ",\"total_cents\":" + random.nextInt(100_000)
-                + ",\"currency\":\"EUR\",\"city\":\"" + CITIES.get(random.nextInt(CITIES.size()))
-                + "\",\"lines\":[{\"sku\":\"SKU-" + random.nextInt(50_000)
-                + "\",\"count\":" + random.nextInt(1, 6)
-                + "}],\"trace\":\"" + Long.toHexString(random.nextLong()) + Long.toHexString(random.nextLong())
-                + "\"}";
+    private record Order(
+            String id, String status, int customer, int cents, String city, String sku, int count, String trace) {
+        static Order random(String id, SplittableRandom random) {
+            return new Order(
+                    id,
+                    STATUSES.get(random.nextInt(STATUSES.size())),
+                    random.nextInt(1_000_000),
+                    random.nextInt(100_000),
+                    CITIES.get(random.nextInt(CITIES.size())),
+                    "SKU-" + random.nextInt(50_000),
+                    random.nextInt(1, 6),
+                    Long.toHexString(random.nextLong()) + Long.toHexString(random.nextLong()));
+        }
+
+        byte[] json() {
+            String text = "{\"order_id\":\"" + id + "\",\"status\":\"" + status + "\",\"customer\":" + customer
+                    + ",\"total_cents\":" + cents + ",\"currency\":\"EUR\",\"city\":\"" + city
+                    + "\",\"lines\":[{\"sku\":\"" + sku + "\",\"count\":" + count
+                    + "}],\"trace\":\"" + trace + "\"}";
+            return text.getBytes(UTF_8);
+        }
+
+        /** Avro's numbers are Kafka's varints. An enum is its index, and an array a count, its items and 0. */
+        byte[] avro() {
+            ByteBuffer out = ByteBuffer.allocate(256);
+            for (Object part : List.of(
+                    id, STATUSES.indexOf(status), customer, cents, "EUR", city, 1, sku, count, 0, trace)) {
+                if (part instanceof String text) {
+                    ByteUtils.writeVarint(text.length(), out);
+                    out.put(text.getBytes(UTF_8));
+                } else {
+                    ByteUtils.writeVarint((Integer) part, out);
+                }
+            }
+            return Arrays.copyOf(out.array(), out.position());
+        }
     }
 
     private static void check(RecordMetadata written, Exception error) {

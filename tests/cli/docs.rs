@@ -81,7 +81,10 @@ fn other_examples_parse() {
     assert!(examples.len() >= 40, "only {} commands were found", examples.len());
     for example in examples {
         // A comment, a pipe or a redirection may follow; in the help, a comment follows two spaces.
-        let ends = [" #", " | ", " > ", "  "].into_iter().filter_map(|end| example.find(end));
+        let ends =
+            [" #", " | ", " > ", "  "].into_iter().flat_map(|end| example.match_indices(end));
+        let is_unquoted = |at: &usize| example[..*at].matches('\'').count() % 2 == 0;
+        let ends = ends.map(|(at, _)| at).filter(is_unquoted);
         let command = &example[..ends.min().unwrap_or(example.len())];
         shell.stdout(&format!(" {command} --help"));
     }

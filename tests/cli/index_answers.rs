@@ -105,9 +105,12 @@ fn awkward_json_is_answered_alike() {
 }
 
 #[test]
-fn a_test_of_another_field_keeps_its_doubt() {
-    let log = (0..9).fold(partition(), |log, n| log.put(n, "k", r#"{"a":0}"#));
-    let shell = Shell::with([("t-0", log.put(9, "k", r#"{"a":0,"b":"\ud83d"}"#))]);
+fn a_record_that_one_test_fails_is_no_doubt_of_another() {
+    let log = (0..9).fold(partition(), |log, n| log.put(n, "not JSON", r#"{"a":0}"#));
+    let shell = Shell::with([("t-0", log)]);
     shell.stdout("kseek index t --on /a");
-    assert_eq!(shell.run("kseek read t --where /b=x --where /a=1 --strict").code, 2);
+    for flag in ["", "--no-index"] {
+        let read = |a| format!("kseek read t --key-where /b=x --where /a={a} --strict {flag}");
+        assert_eq!([0, 1].map(|a| shell.run(&read(a)).code), [2, 0]);
+    }
 }

@@ -117,6 +117,7 @@ fn mistakes_are_pointed_at_and_failures_are_doubts() {
            kseek read t --filter '.value.total > 500' --strict --count
            kseek read t --filter '.value.total? > 500' --strict --count
            kseek get t a --filter '.value.total' --strict
+           kseek read t --filter 'select(.key == "a")'
            kseek table t --filter '.value == "text"' --filter '.offset > 0'"#
     ));
 }

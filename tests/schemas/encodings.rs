@@ -104,10 +104,12 @@ fn apicurios_ids_in_front_and_in_headers() {
             let flags =
                 format!("{topic} --framing apicurio --key-format registry --json {registry}");
             let run = encoded(&format!("read {flags}"));
-            assert_eq!(
-                (run.field("key"), run.values()),
-                (given(&topic, "key"), given(&topic, "value"))
-            );
+            let mut values = given(&topic, "value");
+            if kind == "protobuf-" {
+                // A field that was not set is shown with its default.
+                values[0]["note"] = json!("");
+            }
+            assert_eq!((run.field("key"), run.values()), (given(&topic, "key"), values));
             assert_eq!(encoded(&format!(r#"get {flags} {{"id":1}}"#)).code, Some(3), "{topic}");
         }
     }

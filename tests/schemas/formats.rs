@@ -124,7 +124,7 @@ fn a_protobuf_map_whose_entry_type_is_spelled_out() {
 fn message_indexes_that_fit_two_messages_are_not_guessed_at() {
     let source =
         "syntax = 'proto3'; message M { map<int32, int32> m = 1; message A {} message B {} }";
-    run_one("PROTOBUF", source, &[4, 0, 2]).assert_reasons(&["fit both M.A, M.B"]);
+    run_one("PROTOBUF", source, &[4, 0, 2]).assert_reasons(&["fits both M.A, M.B"]);
 }
 
 #[test]

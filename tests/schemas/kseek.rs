@@ -47,7 +47,7 @@ fn run(logs: &Path, folder: &Path, index_dir: &Path, arguments: &str) -> Run {
         .unwrap();
     Run {
         code: output.status.code(),
-        stdout: String::from_utf8(output.stdout).unwrap(),
+        stdout: String::from_utf8_lossy(&output.stdout).into(),
         stderr: String::from_utf8(output.stderr).unwrap(),
     }
 }

@@ -153,7 +153,7 @@ fn tls_with_a_private_ca() {
     scratch.kseek_recorded(&read.replace("https:", "http:")).assert_fails("https://");
     scratch
         .kseek_recorded(&format!("{read} --schema-registry-ca client.key"))
-        .assert_fails("client.key holds no valid PEM certificate");
+        .assert_fails("it holds no certificate");
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn tls_with_a_client_certificate() {
         ))
     };
     assert_eq!(with_key("client.key").values(), expected::avro_orders());
-    with_key("other.key").assert_fails("the key in other.key is not for client.pem");
+    with_key("other.key").assert_fails("its key does not belong to the certificate");
     scratch.kseek_recorded(&read).assert_fails("--schema-registry-cert");
 }
 

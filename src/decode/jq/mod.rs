@@ -21,6 +21,10 @@ type Program = compile::Filter<Native<JustLut<Val>>>;
 const HEADER: &str = "def header($name): $__headers[$name];";
 const HEADERS: &str = "$__headers";
 
+/// Whoever writes `select(…)` or a bare field, as they would for jq, must not be told "not found".
+const NEITHER: &str =
+    "the expression gave neither true nor false; write just a test, as in `.value.id != null`";
+
 /// An error of jq's can quote a whole value.
 const MAX_REASON_CHARS: usize = 200;
 
@@ -32,7 +36,8 @@ impl Decoders {
     /// it decodes or is JSON, and decimals are numbers. `header("name")` gives the last such header as
     /// text, or null. Only the parts that the expression names are built.
     ///
-    /// The filter is [unsure](Verdict::Unsure) of a record on which the expression fails.
+    /// The filter is [unsure](Verdict::Unsure) of a record on which the expression fails, or gives
+    /// no `true` but something that is neither `false` nor null.
     ///
     /// ```
     /// let filter = kseek::decode::Decoders::new().jq(r#".value.total > 500 and header("source") != "test""#)?;
@@ -56,10 +61,14 @@ fn judge(program: &Program, input: &Input, record: &RecordView<'_>) -> Result<Ve
     let object = input.object(record, &mut undecoded)?;
     let context =
         Ctx::<JustLut<Val>>::new(&program.lut, Vars::new([input.headers_by_name(record)]));
+    let mut is_odd = false;
     for output in program.id.run((context, object)) {
         let reason = match output.map_err(|exception| exception.get_err().ok()) {
             Ok(Val::Bool(true)) => return Ok(Verdict::Pass),
-            Ok(_) => continue,
+            Ok(other) => {
+                is_odd |= !matches!(other, Val::Bool(false) | Val::Null);
+                continue;
+            }
             Err(_) if let Some(cause) = undecoded => return Ok(Verdict::Unsure(cause.to_string())),
             Err(error) => error.map_or("it halted".into(), |error| error.to_string()),
         };
@@ -67,8 +76,11 @@ fn judge(program: &Program, input: &Input, record: &RecordView<'_>) -> Result<Ve
         return Ok(Verdict::Unsure(format!("the expression failed: {reason}")));
     }
     // What it has seen of such a record is only the stored bytes.
-    let doubt = undecoded.filter(|_| !input.asks_for_errors());
-    Ok(doubt.map_or(Verdict::Fail, |cause| Verdict::Unsure(cause.to_string())))
+    Ok(match undecoded.filter(|_| !input.asks_for_errors()) {
+        Some(cause) => Verdict::Unsure(cause.to_string()),
+        None if is_odd => Verdict::Unsure(NEITHER.into()),
+        None => Verdict::Fail,
+    })
 }
 
 fn compile(code: &str) -> Result<Program> {

@@ -161,10 +161,11 @@ impl<'a> Schemas<'a> {
         let mut properties = self.given.properties.clone();
         for (path, names) in files {
             let Some(path) = path else { continue };
-            let mut value = path.display().to_string();
-            for name in names.split(' ') {
-                properties.set(format!("schema.registry.ssl.{name}"), std::mem::take(&mut value));
-            }
+            let names: Vec<_> =
+                names.split(' ').map(|name| format!("schema.registry.ssl.{name}")).collect();
+            names.iter().for_each(|name| _ = properties.set(name, ""));
+            // Among rivals, the last to be set counts.
+            properties.set(&names[0], path.display().to_string());
         }
         let mut builder = Registry::builder().properties(&properties);
         builder = flags.schema_registry.iter().fold(builder, RegistryBuilder::url);
