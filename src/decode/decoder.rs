@@ -295,7 +295,7 @@ impl Decoder {
     }
 
     #[cold]
-    fn named(&self, error: Error) -> Error {
+    pub(super) fn named(&self, error: Error) -> Error {
         self.names.iter().fold(error, |error, names| error.name_settings(&**names))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::decoder::{Decoder, Reading, with_scratch};
 use super::field::Side;
-use super::format::{Form, Format};
+use super::format::{Form, Format, is_uuid_text};
 use crate::query::Filter;
 
 /// A decoder for keys, one for values, and a format for each header. By default all are read as they
@@ -58,7 +58,11 @@ impl Decoders {
                 let Some(stored) = decoder.side().of(record) else { return Ok(false.into()) };
                 let reader = decoder.inner(stored).and_then(|inner| decoder.for_fields(inner));
                 let Ok(reader) = reader else { return Ok(true.into()) };
-                let is_plain = matches!(reader.reading, Reading::Format(Format::String));
+                let is_plain = match reader.reading {
+                    Reading::Format(Format::Uuid) => is_uuid_text(stored),
+                    Reading::Format(format) => format == Format::String,
+                    Reading::Schema(_) => false,
+                };
                 let form =
                     with_scratch(|it| reader.decode(record, it).map(|it| it.map(|it| it.form)))?;
                 Ok((form == Some(Form::Stored) && !is_plain).into())

@@ -106,7 +106,12 @@ impl fmt::Display for Field {
             Self::Partition => f.write_str("partition"),
             Self::Offset => f.write_str("offset"),
             Self::Time => f.write_str("time"),
-            Self::TimeBucket(milliseconds) => write!(f, "time:{milliseconds}ms"),
+            Self::TimeBucket(length) => {
+                let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
+                let whole = units.into_iter().find(|(unit, _)| length.get() % unit == 0);
+                let (unit, name) = whole.unwrap_or((1, "ms"));
+                write!(f, "time:{}{name}", length.get() / unit)
+            }
             Self::Whole(side) => side.fmt(f),
             Self::Within(Side::Key, pointer) => write!(f, "key:{pointer}"),
             Self::Within(Side::Value, pointer) => pointer.fmt(f),
@@ -136,7 +141,7 @@ mod tests {
 
     #[test]
     fn a_field_is_shown_as_it_is_typed() {
-        let fields = "topic partition offset time time:90000ms key value header:a:b window:end /a:b key:/a~1b/0";
+        let fields = "topic partition offset time time:90s time:5ms time:1h key value header:a:b window:end /a:b key:/a~1b/0";
         for text in fields.split(' ') {
             assert_eq!(text.parse::<Field>().unwrap().to_string(), text);
         }

@@ -157,10 +157,7 @@ impl Format {
         scratch: &'a mut Vec<u8>,
     ) -> Decoded<'a> {
         match self.decode(stored, scratch) {
-            // Java's `UUIDSerializer` writes text.
-            _ if (self, side, stored.len()) == (Self::Uuid, Side::Value, Hyphenated::LENGTH)
-                && Uuid::try_parse_ascii(stored).is_ok() =>
-            {
+            _ if (self, side) == (Self::Uuid, Side::Value) && is_uuid_text(stored) => {
                 Decoded::new(stored, Form::Text)
             }
             Decoded { form: Form::Stored, error: None, .. }
@@ -191,6 +188,11 @@ impl Format {
         }
         visitor.json(stored).map_err(Error::undecodable)
     }
+}
+
+/// Whether it is as Java's `UUIDSerializer` writes it.
+pub(super) fn is_uuid_text(stored: &[u8]) -> bool {
+    stored.len() == Hyphenated::LENGTH && Uuid::try_parse_ascii(stored).is_ok()
 }
 
 impl fmt::Display for Format {

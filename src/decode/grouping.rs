@@ -6,7 +6,7 @@ use super::decoders::Decoders;
 use super::error::{Error, Result};
 use super::field::{Field, Side, last_header};
 use super::format::{Form, Format};
-use super::json::canonical::NO_ONE_SPELLING;
+use super::json::canonical::{self, NO_ONE_SPELLING};
 use super::pointer::Pointer;
 use crate::record::RecordView;
 
@@ -101,9 +101,23 @@ fn write_whole(decoder: &Decoder, record: &RecordView<'_>, out: &mut Vec<u8>) ->
     let inner = decoder.inner(stored)?;
     match decoder.for_fields(inner)?.reading {
         Reading::Format(format) if !format.has_parts() => write_spelt(format, inner, out),
+        _ if decoder.side() == Side::Key && decoder.matches_decoded() => {
+            write_key(decoder, record, out)?
+        }
         _ => write_json(decoder, &Pointer::default(), record, out)?,
     }
     Ok(())
+}
+
+/// As in a look-up, a null member counts as missing, so a key outlives the adding of a field.
+fn write_key(decoder: &Decoder, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<()> {
+    with_scratch(|scratch| {
+        let json = decoder.locate(record, &Pointer::default(), scratch)?.unwrap_or("null");
+        let mut least = Vec::new();
+        canonical::write_without_nulls(json, &mut least)
+            .and_then(|()| cell::json(out, str::from_utf8(&least).ok()?))
+            .ok_or_else(|| Error::undecodable(NO_ONE_SPELLING))
+    })
 }
 
 #[inline]

@@ -77,3 +77,9 @@ fn a_long_answer_has_one_heading() {
         )
     );
 }
+
+#[test]
+fn a_lone_null_is_no_blank_line() {
+    let shell = Shell::with([("t-0", partition().put(0, "a", "{}"))]);
+    assert_eq!(shell.stdout("kseek read t --csv --fields /a"), "/a\n\"\"\n");
+}

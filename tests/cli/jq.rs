@@ -43,7 +43,7 @@ fn object(random: &mut Rng, depth: u32) -> String {
 }
 
 fn term(random: &mut Rng) -> String {
-    let paths = ".value .value.a .value.b .value.a.b .value.c.a .value[\"b\"] .value.a[0] .value.b[]? \
+    let paths = ".value .value.a .value.b .value.a.b .value.c.a .value[\"b\"] (.value.a|arrays[0]) .value.b[]? \
                  .value.a?.c? .key .offset .partition .headers[0].value .topic header(\"h\") (.value|.a,.b) \
                  (.value.c//7) ([.value[]?]|length) (.value|type) (.value.a|tostring|length) (.headers|length) \
                  (.|keys|length>7) ({a:.value.a}|.a) (.value|objects|has(\"a\")) ([.value|..|numbers]|add)";
@@ -118,6 +118,9 @@ fn mistakes_are_pointed_at_and_failures_are_doubts() {
            kseek read t --filter '.value.total? > 500' --strict --count
            kseek get t a --filter '.value.total' --strict
            kseek read t --filter 'select(.key == "a")'
+           kseek read t --filter '.total > 500'
+           kseek read t --filter '.key | IN("a", "c")' --fields key
+           kseek read t --filter 'IN(.offset, .key; 1, "c")' --fields key
            kseek table t --filter '.value == "text"' --filter '.offset > 0'"#
     ));
 }

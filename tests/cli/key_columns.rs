@@ -15,7 +15,7 @@ fn every_way_of_saving_a_sheet_gives_the_same_keys() {
     let utf16 = |text: &str| {
         Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes))
     };
-    let files: [Vec<u8>; 9] = [
+    let files: [Vec<u8>; 10] = [
         plain.into(),
         plain.trim_end().into(),
         format!("\u{feff}{}", plain.replace('\n', "\r\n")).into(),
@@ -25,6 +25,7 @@ fn every_way_of_saving_a_sheet_gives_the_same_keys() {
         "sep=|\r\nID|name\r\n007|a\r\né,1|b\r\n-x|c\r\ngone|d\r\n".into(),
         "\n,,\n Id ,name,\n\"=\"\"007\"\"\",a,\n\"é,1\u{a0}\",b,,\n\n'-x,c,\n gone ,d,\n,e,\n"
             .into(),
+        "\"n\", \"id\"\na, \"007\"\nb, \"-x\" \nc, \"gone\"\n".into(),
         "id\n007\n\"é,1\"\n-x\ngone\n007\n".into(),
     ];
     let shell = shell();
@@ -52,6 +53,8 @@ fn a_sheet_that_would_mislead_is_refused() {
         (b"name,id\n007\n", "line 2: the row has 1 cell,"),
         (b"id,name\n007,\"Ada\n008,Bo\n", "line 2: a quote is never closed"),
         (b"id\n007\n1.23457E+11\n", "line 3: a spreadsheet has rounded"),
+        (b"id\r\n007\r\n1.2e+11\r\n", "line 3: a spreadsheet has rounded"),
+        (b"sep=;\nid\n\n\"a\nb\"\n\n1;2\n", "line 7: the row has 2 cells"),
         (b"id\n\xe9\n", "not UTF-8"),
         (b"id\n", "holds no keys"),
         (b"", "it is empty"),
@@ -70,4 +73,10 @@ fn rows_with_no_key_are_counted() {
         (&*run.stdout, &*run.stderr),
         ("1\n", "note: 1 row has nothing in that column, and so no key\n")
     );
+}
+
+#[test]
+fn a_sheet_that_is_read_as_lines_is_told_of_the_flag() {
+    let run = shell().run(r"printf 'id,n\n007,1\n' | kseek get t --keys-from -");
+    assert!(run.code == 1 && run.stderr.contains("--column NAME"), "{}", run.stderr);
 }

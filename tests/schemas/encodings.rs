@@ -158,3 +158,43 @@ fn descriptor_sets_and_several_files() {
     }
     encoded("read descriptors --proto shipment-alone.desc").assert_fails("place.proto");
 }
+
+#[test]
+fn a_filter_orders_floats_that_are_not_finite() {
+    let values = |test| {
+        encoded(&format!("read double --value-format double --filter {test} --format %s;")).stdout
+    };
+    let (above, below) = (values(".value>1"), values(".value<1"));
+    assert!(!above.contains("NaN") && !above.contains("-Infinity"), "{above}");
+    assert!(below.contains("-Infinity"), "{below}");
+}
+
+#[test]
+fn javas_uuids_are_no_poison_pills() {
+    let run = encoded("read uuid --key-format uuid --value-format uuid --undecodable --count");
+    assert_eq!(run.stdout, "0\n");
+}
+
+#[test]
+fn flags_that_could_do_nothing_are_refused() {
+    encoded("read double --fields window:start").assert_fails("--key-window");
+    encoded("read double --count-by window:end").assert_fails("--key-window");
+    encoded("read double --framing glue").assert_fails("--avro-schema");
+}
+
+#[test]
+fn a_filter_doubts_a_key_that_is_left_framed() {
+    let read = format!("read cdc-avro --schema-registry {}", StandIn::new(of_encodings).url);
+    let filter = r#"--filter .key=={"id":42} --count --strict"#;
+    encoded(&format!("{read} {filter}")).assert_fails("--key-format");
+    assert_ne!(encoded(&format!("{read} {filter} --key-format registry")).stdout, "0\n");
+}
+
+#[test]
+fn a_key_is_counted_once_whichever_schema_wrote_it() {
+    let url = StandIn::new(of_encodings).url;
+    let run =
+        |job| encoded(&format!("{job} cdc-avro --key-format registry --schema-registry {url}"));
+    let counts = run("read --count-by key").stdout;
+    assert_eq!(counts.lines().count(), run("table --deleted").stdout.lines().count(), "{counts}");
+}

@@ -5,11 +5,11 @@ use jaq_json::{Map, Num, Val};
 
 use super::demand::{Demand, Need};
 use crate::decode::decoder::{Decoder, Reading, with_scratch};
-use crate::decode::error::{Error, Result};
+use crate::decode::error::{Error, Reason, Result, Setting};
 use crate::decode::format::{Decoded, Form, Format};
 use crate::decode::json::walk;
 use crate::decode::schema::SchemaId;
-use crate::decode::visit::{Style, too_deep};
+use crate::decode::visit::{Style, computed, too_deep};
 use crate::decode::{Decoders, Side};
 use crate::record::{RecordView, TimestampType};
 
@@ -62,6 +62,20 @@ impl Input {
             Member::Headers => needs("headers"),
         });
         Self { decoders: decoders.clone(), members: members.collect(), demand }
+    }
+
+    /// A member that the expression names, and that no record has.
+    pub(super) fn unknown_member(&self) -> Option<&str> {
+        let Need::Members(members) = &self.demand.input else { return None };
+        let is_known = |name: &str| {
+            self.members.iter().any(|member| match *member {
+                Member::Plain(own, _) => own == name,
+                Member::Side(..) => KEY.contains(&name) || VALUE.contains(&name),
+                Member::Window => name == "key_window",
+                Member::Headers => name == "headers",
+            })
+        };
+        members.keys().map(String::as_str).find(|name| !is_known(name))
     }
 
     /// Whether the expression names why a record does not decode, and so has taken that into account.
@@ -153,9 +167,15 @@ impl Input {
         };
         let (decoder, mut decoded) =
             match decoder.inner(stored).and_then(|it| decoder.for_fields(it)) {
-                Ok(reader) => (reader, reader.read(record, stored, Style::Compared, scratch)?),
+                Ok(reader) => (reader, reader.read(record, stored, Style::Computed, scratch)?),
                 Err(error) => (decoder, Decoded::failed(stored, error)),
             };
+        if matches!(decoder.reading, Reading::Format(Format::Double))
+            && let Ok(bytes) = decoder.inner(stored).unwrap_or_default().try_into()
+            && let Some(spelt) = computed(f64::from_be_bytes(bytes))
+        {
+            decoded.bytes = spelt.as_bytes();
+        }
         let nothing = Need::nothing();
         let need = self.demand.input.member(names[0]).unwrap_or(&nothing);
         let (value, encoding) = match is_embedded(decoder, &decoded)
@@ -178,7 +198,13 @@ impl Input {
         for (name, member) in names.into_iter().zip(members) {
             object.extend(member.map(|member| (word(name), member)));
         }
-        Ok(decoded.error.filter(|_| needed[0]))
+        // No test could make sense of these bytes, and one that just failed would not say so.
+        let is_framed = decoder.is_as_stored() && decoder.looks_framed(record);
+        let framed = is_framed.then(|| {
+            let reason = Reason::from("it seems to name a registry's schema; see ");
+            decoder.named(Error::undecodable(reason.then(Setting::Format)))
+        });
+        Ok(decoded.error.or(framed).filter(|_| needed[0]))
     }
 }
 

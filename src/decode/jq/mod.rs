@@ -17,8 +17,11 @@ use crate::record::RecordView;
 
 type Program = compile::Filter<Native<JustLut<Val>>>;
 
-/// It reads the headers through a variable, so that it works wherever `.` has got to.
-const HEADER: &str = "def header($name): $__headers[$name];";
+/// `header` reads a variable, so that it works wherever `.` has got to. jaq lacks jq's `IN`.
+const OWN: &str = "
+    def header($name): $__headers[$name];
+    def IN(choices): . as $it | any(choices; . == $it);
+    def IN(items; choices): any(items | IN(choices); .);";
 const HEADERS: &str = "$__headers";
 
 /// Whoever writes `select(…)` or a bare field, as they would for jq, must not be told "not found".
@@ -46,12 +49,18 @@ impl Decoders {
     ///
     /// # Errors
     ///
-    /// If the expression does not compile. [`Error::position`] says where.
+    /// If the expression does not compile, or names a member that no record has.
+    /// [`Error::position`] says where.
     pub fn jq(&self, expression: &str) -> Result<Filter> {
         let program = compile(expression)?;
         let term = load::parse(expression, |parser| parser.term());
         let input =
             Input::new(self, term.map_or_else(Demand::everything, |term| Demand::of(&term)));
+        if let Some(name) = input.unknown_member() {
+            let why = format!("a record has no .{name}; a field of its value is .value.{name}");
+            let at = expression.find(&format!(".{name}")).unwrap_or(0);
+            return Err(Error::new(ErrorKind::Syntax, why).at(at));
+        }
         Ok(Filter::judge(move |record| Ok(judge(&program, &input, record)?)))
     }
 }
@@ -88,7 +97,7 @@ fn compile(code: &str) -> Result<Program> {
         Error::new(ErrorKind::Syntax, why).at(load::span(code, part).start.min(code.len()))
     };
     let expected = |what: &str, part: &str| error(part, format!("expected {what}"));
-    let own = load::parse(HEADER, |parser| parser.defs()).expect("it is valid");
+    let own = load::parse(OWN, |parser| parser.defs()).expect("it is valid");
     let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own);
     let arena = Arena::default();
     let modules = Loader::new(definitions).load(&arena, File { code, path: () });

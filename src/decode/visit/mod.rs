@@ -11,6 +11,8 @@ use std::fmt::Display;
 
 pub(super) use self::budget::*;
 pub(super) use self::finder::Finder;
+#[cfg(feature = "jq")]
+pub(super) use self::writer::computed;
 pub(super) use self::writer::{Style, Writer};
 use super::json;
 

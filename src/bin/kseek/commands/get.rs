@@ -22,7 +22,8 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
         return Err(Failure::new("--order-by chooses one record for each key").hint("leave out -n"));
     }
     let value = matches!(flags.order_by, Some(OrderField::Value(_)));
-    let search = Search::resolve_with(&flags.search, NeedsFields { key: false, value })?;
+    let search =
+        Search::resolve_with(&flags.search, NeedsFields { value, ..NeedsFields::default() })?;
     let keys = Keys::gather(flags, &search.decoding)?;
     if keys.blank_cells > 0 {
         let rows = words::count(keys.blank_cells as u64, "row has", "rows have");
@@ -62,6 +63,13 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
         session.conclude(&summary)?;
     }
     explain(&mut session, &summary, &answers);
+    if absent == keys.len()
+        && flags.keys_from.is_some()
+        && keys.may_be_rows()
+        && flags.column.is_none()
+    {
+        session.report.note("each line was taken whole; for CSV or TSV, add --column NAME");
+    }
     Ok(match (absent == 0, answers.any_deleted) {
         (false, _) => Outcome::NotFound,
         (true, true) => Outcome::Deleted,

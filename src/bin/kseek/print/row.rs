@@ -13,12 +13,13 @@ pub(crate) enum Dialect {
 pub(crate) struct Row<'a> {
     out: &'a mut Vec<u8>,
     dialect: Dialect,
+    start: usize,
     is_empty: bool,
 }
 
 impl Dialect {
     pub(crate) fn row(self, out: &mut Vec<u8>) -> Row<'_> {
-        Row { out, dialect: self, is_empty: true }
+        Row { start: out.len(), out, dialect: self, is_empty: true }
     }
 }
 
@@ -61,6 +62,10 @@ impl<'a> Row<'a> {
     }
 
     pub(crate) fn end(self) {
+        // Readers of CSV pass over a blank line, which a lone null would be.
+        if self.dialect == Dialect::Csv && self.out.len() == self.start {
+            self.out.extend(br#""""#);
+        }
         self.out.push(b'\n');
     }
 

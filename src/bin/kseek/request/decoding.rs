@@ -20,11 +20,12 @@ pub(crate) struct Given<'a> {
     pub(crate) timeout: Option<Duration>,
 }
 
-/// Whether the fields of keys, and of values, will be looked at.
+/// Whether the fields of keys and of values, and keys' windows, will be looked at.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct NeedsFields {
     pub(crate) key: bool,
     pub(crate) value: bool,
+    pub(crate) window: bool,
 }
 
 impl NeedsFields {
@@ -36,6 +37,7 @@ impl NeedsFields {
         for field in fields {
             self.key |= matches!(field, Field::Within(Side::Key, _));
             self.value |= matches!(field, Field::Within(Side::Value, _));
+            self.window |= matches!(field, Field::WindowStart | Field::WindowEnd);
         }
         self
     }
@@ -61,6 +63,12 @@ pub(crate) struct Choice {
     pub(crate) registry_fault: Option<decode::Error>,
 }
 
+impl Choice {
+    fn may_have_schema(&self) -> bool {
+        self.format.plain().is_none() || self.could_use_registry
+    }
+}
+
 impl Decoding {
     pub(crate) fn resolve(given: Given<'_>, needs_fields: NeedsFields) -> Result<Self> {
         let (flags, schemas) = (given.flags, Schemas::new(given));
@@ -71,6 +79,10 @@ impl Decoding {
 
         let (mut keys, key, mut recipe) =
             choose(Side::Key, key_format, needs_fields.key, &schemas)?;
+        if needs_fields.window && flags.key_window.is_none() {
+            return Err(Failure::new("keys are not read as having a window")
+                .hint("add --key-window time, or --key-window session"));
+        }
         let windowing = flags.key_window.map(|kind| {
             recipe.add_choice("--key-window", &kind);
             match kind {
@@ -81,6 +93,13 @@ impl Decoding {
         keys = windowing.into_iter().fold(keys, Decoder::windowing).index_label(&recipe.label());
         let (values, value, recipe) =
             choose(Side::Value, value_format, needs_fields.value, &schemas)?;
+
+        if schemas.has_framing() && ![&key, &value].into_iter().any(Choice::may_have_schema) {
+            return Err(Failure::new(
+                "--framing says how records name a schema, and none is given",
+            )
+            .hint("add --schema-registry URL, --avro-schema FILE or --proto FILE"));
+        }
 
         let mut decoders = Decoders::new().with(keys).with(values.index_label(&recipe.label()));
         for header in &flags.header_format {

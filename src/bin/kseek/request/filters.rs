@@ -20,6 +20,7 @@ pub(super) fn needs_fields(flags: &FilterFlags, own: NeedsFields) -> NeedsFields
     NeedsFields {
         key: own.key || !flags.key_where.is_empty() || flags.filter.iter().any(opens_key),
         value: own.value || reads_values || flags.undecodable,
+        ..own
     }
 }
 

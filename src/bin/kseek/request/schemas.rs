@@ -44,6 +44,10 @@ impl<'a> Schemas<'a> {
         }
     }
 
+    pub(super) fn has_framing(&self) -> bool {
+        self.flags.framing.is_some()
+    }
+
     /// Whether the properties name one.
     pub(super) fn has_registry(&self) -> bool {
         self.property(URL).is_some()

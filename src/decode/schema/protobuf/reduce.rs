@@ -17,7 +17,11 @@ use protox::file::File;
 use regex::Regex;
 
 pub(super) fn parse(name: &str, source: &str) -> Result<File, Error> {
-    let mut file = File::from_source(name, &without_compound_options(source))?.into();
+    let source = without_compound_options(source);
+    if source.trim_start().starts_with("edition") {
+        return Err(Error::new("Protobuf editions are not supported, only proto2 and proto3"));
+    }
+    let mut file = File::from_source(name, &source)?.into();
     reduce_file(&mut file);
     Ok(file.into())
 }

@@ -26,7 +26,8 @@ impl Planned {
             Indexable::Header(name) => (Indexer::header(name), None),
             &Indexable::Within(side, ref pointer) => {
                 let key = side == Side::Key;
-                let decoding = Decoding::resolve(given, NeedsFields { key, value: !key })?;
+                let decoding =
+                    Decoding::resolve(given, NeedsFields { key, value: !key, window: false })?;
                 if let Some(fault) = &decoding.choice(side).registry_fault {
                     return Err(fault.clone().into());
                 }

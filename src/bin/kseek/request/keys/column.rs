@@ -11,7 +11,7 @@ use crate::text::{escape, words};
 /// Where a cell lies in the text that holds them all, and the line on which its row starts.
 pub(super) type Cell = (Range<usize>, u64);
 
-const SEPARATORS: [u8; 3] = *b",;\t";
+pub(super) const SEPARATORS: [u8; 3] = *b",;\t";
 
 /// A last row, which a quote that is never closed swallows. A text file has no NUL of its own.
 const END: &str = "\0";
@@ -33,8 +33,11 @@ pub(super) fn read(text: &str, name: &str) -> Result<(String, Vec<Cell>)> {
     let heading = rows.next().unwrap_or_default();
     let place = place(&heading, name)?;
     let (mut all, mut cells) = (String::new(), Vec::new());
+    // The reader's own count leaves out blank lines, and lags behind CR LF.
+    let mut lines = super::lines(text.as_bytes()).zip(1..).filter(|(line, _)| !line.is_empty());
     for row in rows.filter(|row| row != &vec![END]) {
-        let line = row.position().map_or(0, csv::Position::line);
+        let start = skipped + row.position().map_or(0, csv::Position::byte) as usize;
+        let line = lines.find(|(line, _)| line.start >= start).map_or(0, |(_, number)| number);
         let key =
             key(&row, place, heading.len()).map_err(|it| it.within(format!("line {line}")))?;
         cells.push((all.len()..all.len() + key.len(), line));
@@ -92,7 +95,8 @@ fn key(row: &StringRecord, place: usize, width: usize) -> Result<&str> {
         return Err(format!("the row has {cells}, and the heading has {width}").into());
     }
     let key = plain(&row[place]);
-    let is_rounded = key.contains("E+") && key.replace(',', ".").parse::<f64>().is_ok();
+    let is_rounded =
+        (key.contains("E+") || key.contains("e+")) && key.replace(',', ".").parse::<f64>().is_ok();
     if is_rounded {
         return Err(Failure::new(format!("a spreadsheet has rounded the key to {key}"))
             .hint("format the column as text, fill it again, and save it"));
@@ -102,7 +106,10 @@ fn key(row: &StringRecord, place: usize, width: usize) -> Result<&str> {
 
 /// Without its padding, and what keeps a spreadsheet from taking it for a number or a formula.
 fn plain(cell: &str) -> &str {
-    let cell = cell.trim();
+    // After a space, the reader takes quotes for text.
+    let quoted =
+        cell.strip_prefix(' ').and_then(|it| it.trim().strip_prefix('"')?.strip_suffix('"'));
+    let cell = quoted.unwrap_or(cell).trim();
     let literal = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"'));
     let guarded = || cell.strip_prefix('\'').filter(|rest| escape::is_formula(rest.as_bytes()));
     literal.or_else(guarded).unwrap_or(cell)

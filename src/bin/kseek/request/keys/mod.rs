@@ -105,6 +105,12 @@ impl Keys {
         (0..self.len()).map(|place| self.get(place))
     }
 
+    /// Whether each has a separator of cells in it, and is no JSON object.
+    pub(crate) fn may_be_rows(&self) -> bool {
+        let has_cells = |text: &[u8]| text.iter().any(|byte| column::SEPARATORS.contains(byte));
+        self.iter().all(|key| has_cells(key.typed) && !key.typed.starts_with(b"{"))
+    }
+
     pub(crate) fn place_of(&self, name: &[u8]) -> Option<usize> {
         let is_it = |&place: &u32| self.get(place as usize).name == name;
         self.list.places.find(self.list.hasher.hash_one(name), is_it).map(|&place| place as usize)
