@@ -138,9 +138,16 @@ impl Client {
     }
 
     /// A session on what is now known of the topics, which may have gained partitions.
-    pub(super) async fn session(&self, topics: &[Topic], monitor: Monitor) -> Result<Arc<Session>> {
-        let known =
-            topics.iter().map(|topic| topic.take_fresh_info(self)).collect::<Option<Vec<_>>>();
+    pub(super) async fn session(
+        &self,
+        topics: &[Topic],
+        partitions: Option<&BTreeSet<i32>>,
+        monitor: Monitor,
+    ) -> Result<Arc<Session>> {
+        let known = topics
+            .iter()
+            .map(|topic| topic.take_fresh_info(self, partitions))
+            .collect::<Option<Vec<_>>>();
         let infos = match known {
             Some(infos) => infos,
             None => {

@@ -97,7 +97,8 @@ impl<T: 'static> Run<T> {
 impl<T: 'static> Recipe<T> {
     fn spawn(self: Box<Self>, task: &mut JoinSet<Result<Box<Driver<T>>>>, monitor: Monitor) {
         task.spawn(async move {
-            let session = self.client.session(&self.topics, monitor).await?;
+            let partitions = self.query.partitions.as_ref();
+            let session = self.client.session(&self.topics, partitions, monitor).await?;
             Driver::new(session, self.client.round_trip(), self.query, self.sink).map(Box::new)
         });
     }

@@ -1,7 +1,8 @@
 //! A topic of a cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{fmt, slice};
 
@@ -18,7 +19,6 @@ use crate::error::Result;
 #[cfg(feature = "index")]
 use crate::index::{Index, Indexed, Indexer};
 use crate::query::{Isolation, Query};
-use crate::stats::lock;
 use crate::summary::{Bounds, Lookup};
 
 /// The first question about a topic, if it comes this soon, saves asking for its leaders again.
@@ -30,13 +30,14 @@ const FRESH: Duration = Duration::from_millis(500);
 pub struct Topic {
     client: Client,
     info: Arc<TopicInfo>,
-    /// When the info was read, until it is first used.
-    described: Arc<Mutex<Option<Instant>>>,
+    /// When the info was read.
+    described: Instant,
+    is_used: Arc<AtomicBool>,
 }
 
 impl Topic {
     pub(super) fn new(client: Client, info: Arc<TopicInfo>) -> Self {
-        Self { client, info, described: Arc::new(Mutex::new(Some(Instant::now()))) }
+        Self { client, info, described: Instant::now(), is_used: Arc::default() }
     }
 
     /// The topic's name.
@@ -152,8 +153,16 @@ impl Topic {
         self.list_offsets(MAX_TIMESTAMP, partitions.into_iter().collect()).await
     }
 
-    pub(super) fn take_fresh_info(&self, client: &Client) -> Option<Arc<TopicInfo>> {
-        let is_fresh = lock(&self.described).take().is_some_and(|at| at.elapsed() < FRESH);
+    /// A question that names its partitions cannot miss an added one, so it need not be the first.
+    pub(super) fn take_fresh_info(
+        &self,
+        client: &Client,
+        partitions: Option<&BTreeSet<i32>>,
+    ) -> Option<Arc<TopicInfo>> {
+        let is_first = !self.is_used.swap(true, Ordering::Relaxed);
+        let is_known = |number: &i32| (0..self.info.leaders.len() as i32).contains(number);
+        let is_enough = is_first || partitions.is_some_and(|all| all.iter().all(is_known));
+        let is_fresh = is_enough && self.described.elapsed() < FRESH;
         (is_fresh && self.client.is(client) && !self.info.leaders.is_empty())
             .then(|| self.info.clone())
     }
@@ -181,7 +190,7 @@ impl Topic {
         question: impl Fn(i32) -> Q,
     ) -> Result<(Arc<Session>, Vec<Ask<Q>>)> {
         let session =
-            self.client.session(slice::from_ref(self), self.client.monitor.clone()).await?;
+            self.client.session(slice::from_ref(self), None, self.client.monitor.clone()).await?;
         session.layouts().iter().try_for_each(|topic| topic.check(partitions.iter().copied()))?;
         let asks =
             partitions.into_iter().map(|it| Ask::new(self.info.name.clone(), it, question(it)));

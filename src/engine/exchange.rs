@@ -38,6 +38,7 @@ pub(crate) enum Need {
     /// The earliest offset stamped at or after the time.
     Offset(Slot, i64),
     /// The greatest leader epoch that is at most this one, and the offset at which that ends.
+    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     EpochEnd(Slot, i32),
     Read(Read),
 }

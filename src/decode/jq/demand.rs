@@ -141,7 +141,7 @@ impl Walk {
     }
 }
 
-fn text<'s>(term: &Term<&'s str>) -> Option<&'s str> {
+pub(super) fn text<'s>(term: &Term<&'s str>) -> Option<&'s str> {
     match term {
         Term::Str(None, parts) if let [StrPart::Str(text)] = parts[..] => Some(text),
         _ => None,

@@ -7,7 +7,7 @@ use super::demand::{Demand, Need};
 use crate::decode::decoder::{Decoder, Reading, with_scratch};
 use crate::decode::error::{Error, Reason, Result, Setting};
 use crate::decode::format::{Decoded, Form, Format};
-use crate::decode::json::walk;
+use crate::decode::json::{self, walk};
 use crate::decode::schema::SchemaId;
 use crate::decode::visit::{Style, computed, too_deep};
 use crate::decode::{Decoders, Side};
@@ -90,6 +90,9 @@ impl Input {
         record: &RecordView<'_>,
         undecoded: &mut Option<Error>,
     ) -> Result<Val> {
+        if self.members.is_empty() {
+            return Ok(Val::Null);
+        }
         let mut object = Map::default();
         for member in &self.members {
             let (name, value) = match *member {
@@ -116,6 +119,27 @@ impl Input {
             object.insert(word(name), value);
         }
         Ok(Val::obj(object))
+    }
+
+    pub(super) fn needs_value(&self) -> bool {
+        self.demand.input.member(VALUE[0]).is_some()
+    }
+
+    /// Lends `read` the value, if it is to be embedded. Why another is not, `object` tells.
+    pub(super) fn with_value<T>(
+        &self,
+        record: &RecordView<'_>,
+        read: impl FnOnce(&[u8]) -> Option<T>,
+    ) -> Option<T> {
+        let (decoder, stored) = (self.decoders.side(Side::Value), record.value()?);
+        let decoder = decoder.for_fields(decoder.inner(stored).ok()?).ok()?;
+        if decoder.is_as_stored() {
+            return read(stored);
+        }
+        with_scratch(|scratch| {
+            let decoded = decoder.read(record, stored, Style::Computed, scratch).ok()?;
+            (decoded.form == Form::Json).then(|| read(decoded.bytes))?
+        })
     }
 
     /// What `header` looks in.
@@ -199,7 +223,8 @@ impl Input {
             object.extend(member.map(|member| (word(name), member)));
         }
         // No test could make sense of these bytes, and one that just failed would not say so.
-        let is_framed = decoder.is_as_stored() && decoder.looks_framed(record);
+        let is_framed =
+            decoder.is_as_stored() && decoder.looks_framed(record) && !json::looks_like(stored);
         let framed = is_framed.then(|| {
             let reason = Reason::from("it seems to name a registry's schema; see ");
             decoder.named(Error::undecodable(reason.then(Setting::Format)))
@@ -232,7 +257,7 @@ fn build(json: &[u8], need: &Need) -> Result<Val, Option<Error>> {
     };
     let (mut object, mut fault) = (Map::default(), Ok(()));
     let is_object = walk::members(json, |name, value| {
-        if let Some((name, need)) = needs.iter().find(|(wanted, _)| walk::spells(name, wanted)) {
+        if let Some((name, need)) = needs.iter().find(|(wanted, _)| name.is(wanted)) {
             let value = if *need == Need::All { parse(value) } else { build(value, need) };
             match value {
                 Ok(value) => _ = object.insert(name.clone().into(), value),
@@ -244,7 +269,17 @@ fn build(json: &[u8], need: &Need) -> Result<Val, Option<Error>> {
 }
 
 /// Valid JSON.
-fn parse(json: &[u8]) -> Result<Val, Option<Error>> {
+pub(super) fn parse(json: &[u8]) -> Result<Val, Option<Error>> {
+    // Most fields are of these two kinds, for which jaq's parser takes several times as long.
+    match json {
+        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => {
+            return Ok(Val::utf8_str(text.to_vec()));
+        }
+        [b'1'..=b'9', ..] if let Ok(Ok(number)) = str::from_utf8(json).map(str::parse) => {
+            return Ok(integer(number));
+        }
+        _ => {}
+    }
     if json.len() > MAX_NESTING && nesting(json) > MAX_NESTING {
         return Err(Some(too_deep().into()));
     }

@@ -2,6 +2,7 @@
 
 mod demand;
 mod input;
+mod shortcut;
 
 use jaq_core::data::JustLut;
 use jaq_core::load::{self, Arena, File, Loader};
@@ -10,12 +11,13 @@ use jaq_json::Val;
 
 use self::demand::Demand;
 use self::input::Input;
+use self::shortcut::Paths;
 use super::decoders::Decoders;
 use super::error::{Error, ErrorKind, Result};
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
-type Program = compile::Filter<Native<JustLut<Val>>>;
+type Code = compile::Filter<Native<JustLut<Val>>>;
 
 /// `header` reads a variable, so that it works wherever `.` has got to. jaq lacks jq's `IN`.
 const OWN: &str = "
@@ -52,26 +54,52 @@ impl Decoders {
     /// If the expression does not compile, or names a member that no record has.
     /// [`Error::position`] says where.
     pub fn jq(&self, expression: &str) -> Result<Filter> {
-        let program = compile(expression)?;
-        let term = load::parse(expression, |parser| parser.term());
-        let input =
-            Input::new(self, term.map_or_else(Demand::everything, |term| Demand::of(&term)));
-        if let Some(name) = input.unknown_member() {
+        let whole = Program::new(self, expression, &[])?;
+        if let Some(name) = whole.input.unknown_member() {
             let why = format!("a record has no .{name}; a field of its value is .value.{name}");
             let at = expression.find(&format!(".{name}")).unwrap_or(0);
             return Err(Error::new(ErrorKind::Syntax, why).at(at));
         }
-        Ok(Filter::judge(move |record| Ok(judge(&program, &input, record)?)))
+        let short = self.shortened(expression);
+        Ok(Filter::judge(move |record| {
+            if let Some((paths, short)) = &short
+                && let Some(values) = short.input.with_value(record, |json| paths.values(json))
+            {
+                return Ok(judge(short, values, record)?);
+            }
+            Ok(judge(&whole, Vec::new(), record)?)
+        }))
+    }
+
+    /// The expression with variables for its paths, if it then has no more need of the value.
+    fn shortened(&self, expression: &str) -> Option<(Paths, Program)> {
+        let term = load::parse(expression, |parser| parser.term())?;
+        let (paths, rewritten) = Paths::take_from(expression, &term)?;
+        let program = Program::new(self, &rewritten, &Vec::from_iter(paths.variables())).ok()?;
+        (!program.input.needs_value()).then_some((paths, program))
     }
 }
 
-fn judge(program: &Program, input: &Input, record: &RecordView<'_>) -> Result<Verdict> {
-    let mut undecoded = None;
+struct Program {
+    code: Code,
+    input: Input,
+}
+
+impl Program {
+    fn new(decoders: &Decoders, expression: &str, variables: &[String]) -> Result<Self> {
+        let term = load::parse(expression, |parser| parser.term());
+        let demand = term.map_or_else(Demand::everything, |term| Demand::of(&term));
+        Ok(Self { code: compile(expression, variables)?, input: Input::new(decoders, demand) })
+    }
+}
+
+fn judge(program: &Program, values: Vec<Val>, record: &RecordView<'_>) -> Result<Verdict> {
+    let (Program { code, input }, mut undecoded) = (program, None);
     let object = input.object(record, &mut undecoded)?;
-    let context =
-        Ctx::<JustLut<Val>>::new(&program.lut, Vars::new([input.headers_by_name(record)]));
+    let variables = Vars::new([input.headers_by_name(record)].into_iter().chain(values));
+    let context = Ctx::<JustLut<Val>>::new(&code.lut, variables);
     let mut is_odd = false;
-    for output in program.id.run((context, object)) {
+    for output in code.id.run((context, object)) {
         let reason = match output.map_err(|exception| exception.get_err().ok()) {
             Ok(Val::Bool(true)) => return Ok(Verdict::Pass),
             Ok(other) => {
@@ -92,7 +120,7 @@ fn judge(program: &Program, input: &Input, record: &RecordView<'_>) -> Result<Ve
     })
 }
 
-fn compile(code: &str) -> Result<Program> {
+fn compile(code: &str, variables: &[String]) -> Result<Code> {
     let error = |part: &str, why: String| {
         Error::new(ErrorKind::Syntax, why).at(load::span(code, part).start.min(code.len()))
     };
@@ -107,7 +135,8 @@ fn compile(code: &str) -> Result<Program> {
         load::Error::Parse(all) => expected(all[0].0.as_str(), all[0].1),
     })?;
     let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
-    let compiler = Compiler::default().with_funs(functions).with_global_vars([HEADERS]);
+    let variables = [HEADERS].into_iter().chain(variables.iter().map(String::as_str));
+    let compiler = Compiler::default().with_funs(functions).with_global_vars(variables);
     compiler.compile(modules).map_err(|errors| {
         let (name, kind) = &errors[0].1[0];
         error(name, format!("there is no such {}: {name}", kind.as_str()))

@@ -48,7 +48,7 @@ fn write_at(depth: u32, keeps_nulls: bool, json: &str, out: &mut Vec<u8>) -> Opt
         }
         Node::Composite(_) => {
             let mut members = Vec::new();
-            walk::members(json.as_bytes(), |name, value| members.push((name, value))).ok()?;
+            walk::members(json.as_bytes(), |name, value| members.push((name.json, value))).ok()?;
             let named = members.into_iter().rev().map(|(name, value)| {
                 let Ok(Node::String(name)) = Node::of(str::from_utf8(name).ok()?) else {
                     return None;

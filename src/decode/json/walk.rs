@@ -38,20 +38,40 @@ pub(in crate::decode) fn find<'a>(
     found.map(|range| str::from_utf8(&document[range]).map_err(|_| NotJson)).transpose()
 }
 
+/// A member's name, with its quotes.
+#[derive(Clone, Copy)]
+pub(in crate::decode) struct Name<'a> {
+    pub(in crate::decode) json: &'a [u8],
+    #[cfg_attr(not(feature = "jq"), allow(dead_code))]
+    is_plain: bool,
+}
+
+#[cfg(feature = "jq")]
+impl Name<'_> {
+    #[inline]
+    pub(in crate::decode) fn is(self, name: &str) -> bool {
+        match self.is_plain {
+            true => self.json[1..self.json.len() - 1] == *name.as_bytes(),
+            false => spells(self.json, name),
+        }
+    }
+}
+
 /// Gives each member's name and value, as JSON, to `take`. What is no object has none, and gives
 /// `false`. An error may come after some members.
 pub(in crate::decode) fn members<'a>(
     document: &'a [u8],
-    mut take: impl FnMut(&'a [u8], &'a [u8]),
+    mut take: impl FnMut(Name<'a>, &'a [u8]),
 ) -> Result<bool, NotJson> {
     let (json, start) = (Json(document), Json(document).space(0));
     let is_object = json.byte(start) == b'{';
     let end = match is_object {
         false => json.value(start, 0),
         true => json.items(start, b'}', |at| {
-            let name = json.string(at)?.0;
-            let value = json.past(name, b':')?;
-            json.value(value, 0).inspect(|&end| take(&document[at..name], &document[value..end]))
+            let (end, is_plain) = json.string(at)?;
+            let (name, value) =
+                (Name { json: &document[at..end], is_plain }, json.past(end, b':')?);
+            json.value(value, 0).inspect(|&end| take(name, &document[value..end]))
         }),
     };
     end.filter(|&end| json.space(end) == document.len()).map(|_| is_object).ok_or(NotJson)
@@ -261,7 +281,7 @@ impl Json<'_> {
 
 /// Whether a valid string, with its quotes, stands for this name.
 #[inline]
-pub(in crate::decode) fn spells(string: &[u8], name: &str) -> bool {
+fn spells(string: &[u8], name: &str) -> bool {
     match string.contains(&b'\\') {
         false => &string[1..string.len() - 1] == name.as_bytes(),
         true => serde_json::from_slice::<String>(string).is_ok_and(|text| text == name),

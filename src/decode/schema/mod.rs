@@ -73,7 +73,7 @@ impl Source {
     pub(super) fn named_id(&self, subject: Subject<'_, '_>) -> Option<SchemaId> {
         let frame = Frame::of(subject).ok()?;
         #[cfg(feature = "registry")]
-        if let Self::Registry(_) = self {
+        if matches!(self, Self::Registry(_)) {
             return Some(frame.id);
         }
         (frame.is_in_header || subject.framing.is_some()).then_some(frame.id)

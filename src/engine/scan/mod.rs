@@ -372,7 +372,8 @@ impl Scanner {
     }
 
     fn settle(&mut self, read: Read, outcome: Result<(Survey, Harvest)>) -> Result<()> {
-        let room = self.budget.share();
+        // The read that took a partition past its share must not be made in vain.
+        let room = 2 * self.budget.share();
         let part = self.end_read(&read);
         outcome
             .and_then(|(survey, harvest)| part.handle_survey(read, survey, harvest, room))

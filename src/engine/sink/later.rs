@@ -10,10 +10,13 @@ use super::shelf::{Entry, Shelf};
 use super::turns::Turns;
 use crate::engine::Slot;
 use crate::engine::sift::Unsure;
-use crate::record::RecordRef;
+use crate::record::Record;
 
-/// How many turns a threshold may look at for nothing, beyond one for each match taken in.
+/// How many turns a threshold may look at for nothing.
 const FREE_STEPS: usize = 256;
+
+/// Looking at a turn again is a cache miss, which this many matches pay for.
+const MATCHES_PER_STEP: usize = 16;
 
 /// Turns are brought into the cache this many at a time, for records of up to this many lines.
 const WARM_TURNS: usize = 32;
@@ -34,7 +37,7 @@ pub(super) struct Later {
     seekers_by_slot: Vec<isize>,
     /// By scope.
     cursors: Vec<Option<Cursor>>,
-    /// How many turns thresholds may look at again.
+    /// In matches, what thresholds may spend on looking at turns again.
     credit: usize,
 }
 
@@ -52,7 +55,7 @@ impl Later {
         Self {
             limits,
             open: 0..0,
-            shelf: Shelf::new(turns.count),
+            shelf: Shelf::new(turns.count, limits.per_lane),
             unsure: BTreeMap::new(),
             unsure_count: 0,
             is_closed: vec![false; turns.count],
@@ -69,7 +72,7 @@ impl Later {
 
     /// Opens every turn from this one on. None may be open.
     pub(super) fn open_from(&mut self, first: usize, turns: &Turns) {
-        self.shelf = Shelf::new(turns.count);
+        self.shelf = Shelf::new(turns.count, self.limits.per_lane);
         self.open = first..turns.count;
         self.is_closed.fill(false);
         self.recount(turns);
@@ -90,7 +93,7 @@ impl Later {
     ) -> bool {
         let Some(turn) = self.open.next() else { return true };
         if turn % WARM_TURNS == 0 {
-            self.shelf.warm(self.open.clone().take(WARM_TURNS), WARM_LINES);
+            self.shelf.warm_to_read(self.open.clone().take(WARM_TURNS), WARM_LINES);
         }
         let (is_closed, entries) = (self.is_closed[turn], by_lane(&self.shelf, turn));
         for lane in entries.chunk_by(|a, b| a.slot == b.slot) {
@@ -118,8 +121,11 @@ impl Later {
         while self.weight() > room {
             // Each round copies all that stays, so it has to free a good part.
             let live = self.weight() - (self.shelf.bytes - self.shelf.live_bytes);
-            if std::mem::replace(&mut is_compact, true) || live > room / 4 * 3 {
-                self.open.end -= self.open.len().div_ceil(4);
+            if std::mem::replace(&mut is_compact, true) || live > room / 8 * 7 {
+                // As many as now have a match will fit when all do. But most may never have one.
+                let (all, found) =
+                    (self.open.len(), self.open.clone().filter(|&it| self.shelf.has(it)).count());
+                self.open.end -= (all - found + found / 16).clamp(all.div_ceil(8), all.div_ceil(2));
             }
             self.shelf.compact(|turn| self.open.contains(&turn));
             let put_off = self.unsure.split_off(&(self.open.end, 0));
@@ -129,16 +135,16 @@ impl Later {
     }
 
     /// Readies the cache for matches of these turns.
-    pub(super) fn warm(&self, turns: impl Iterator<Item = usize> + Clone) {
-        self.shelf.warm(turns, 1);
+    pub(super) fn warm(&self, turns: impl Iterator<Item = usize>) {
+        self.shelf.warm_to_push(turns);
     }
 
     #[inline]
-    pub(super) fn push(&mut self, turn: usize, slot: Slot, record: &RecordRef<'_>, turns: &Turns) {
+    pub(super) fn push(&mut self, turn: usize, slot: Slot, record: &Record, turns: &Turns) {
         let Some(rank) = self.next_rank(turn, slot).filter(|_| turns.seeks(turn, slot)) else {
             return;
         };
-        self.shelf.push(turn, slot, rank, record);
+        self.shelf.push(turn, slot, rank, &record.borrowed());
         self.seekers_by_slot[slot] -= isize::from(rank == self.limits.per_lane);
         self.credit += 1;
     }
@@ -164,15 +170,22 @@ impl Later {
     pub(super) fn threshold(&mut self, scope: usize, left: u64, turns: &Turns) -> Option<i64> {
         let Range { start, end } = self.open;
         let first = start + (scope + turns.scopes - start % turns.scopes) % turns.scopes;
-        self.credit += FREE_STEPS;
+        self.credit += FREE_STEPS * MATCHES_PER_STEP;
         let mut cursor = match self.cursors[scope] {
-            Some(cursor) if cursor.turn > first + self.credit => cursor,
+            Some(cursor) if cursor.turn > first + self.credit / MATCHES_PER_STEP => cursor,
             known => {
-                self.credit -= known.map_or(0, |cursor| cursor.turn.saturating_sub(first));
+                let steps = known.map_or(0, |cursor| cursor.turn.saturating_sub(first));
+                self.credit -= steps * MATCHES_PER_STEP;
                 Cursor { turn: first, left, least_time: i64::MAX }
             }
         };
-        while cursor.turn < end {
+        for step in 1.. {
+            if cursor.turn >= end {
+                break;
+            } else if step % WARM_TURNS == 0 {
+                let next = (cursor.turn..end).step_by(turns.scopes).take(WARM_TURNS);
+                self.shelf.warm_to_read(next, WARM_LINES);
+            }
             let count = match self.is_closed[cursor.turn] {
                 true => 0,
                 false => cursor.left.min(self.limits.per_turn),
@@ -195,7 +208,10 @@ impl Later {
     /// The rank that a further match would have, unless the turn has no use for one.
     #[inline]
     fn next_rank(&self, turn: usize, slot: Slot) -> Option<u64> {
-        if !self.open.contains(&turn) || self.is_closed[turn] {
+        if !self.open.contains(&turn)
+            || self.shelf.is_known_full(turn, slot)
+            || self.is_closed[turn]
+        {
             return None;
         }
         let is_limited = self.limits.per_lane < u64::MAX;

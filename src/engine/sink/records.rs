@@ -77,7 +77,7 @@ impl Records {
             later: Later::new(&turns, merge.limits),
             nameless: BTreeMap::new(),
             // The rest is for the reads, and for the keys themselves.
-            room: query.memory / 8 * 5,
+            room: query.memory / 16 * 9,
             rechecks: is_look_up && has_room && query.until.is_none() && !query.follow,
             is_scattered: query.direction == Direction::Forward && query.has_limit(),
             turns,
@@ -152,7 +152,7 @@ impl Records {
             let Some((record, key_number)) = next else { break };
             match turns.of(key_number, slot) {
                 turn if Some(turn) == self.turn => own.push(record),
-                turn => later.push(turn, slot, &record.borrowed(), turns),
+                turn => later.push(turn, slot, record, turns),
             }
         }
         // These few must not pin a block each.

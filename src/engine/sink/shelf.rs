@@ -16,22 +16,48 @@ const FRONT_BYTES: usize = 4 * 4 + 3 * 8 + 4 + 1 + 3 * 4;
 /// In place of a length. Kafka measures a whole record with an `i32`.
 const NULL: u32 = u32::MAX;
 
+/// In place of a slot, which may also be too great for its field.
+const NO_SLOT: u16 = u16::MAX;
+
 const CACHE_LINE_BYTES: usize = 64;
 
 pub(super) struct Shelf {
     pages: Vec<Vec<u8>>,
     /// By turn.
-    newest: Vec<Link>,
+    newest: Vec<Newest>,
+    /// The rank that fills a turn from one slot.
+    last_rank: u64,
     /// What the pages hold, and how much of that has not been removed.
     pub(super) bytes: usize,
     pub(super) live_bytes: usize,
 }
 
 /// An entry's page, counted from 1, and its place in that.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Link {
     page: u32,
     at: u32,
+}
+
+/// Most matches are older versions of a key that has its fill, and this turns those away without
+/// a cache miss on the entry.
+#[derive(Clone, Copy)]
+struct Newest {
+    page: u32,
+    /// A page that is larger than this can tell holds one entry.
+    at: u16,
+    /// The entry's slot, if that can give the turn no more.
+    full_slot: u16,
+}
+
+const _: () = assert!(BLOCK_BYTES <= 1 << u16::BITS);
+
+impl Newest {
+    const NONE: Self = Self { page: 0, at: 0, full_slot: NO_SLOT };
+
+    fn link(self) -> Link {
+        Link { page: self.page, at: self.at.into() }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -45,8 +71,9 @@ pub(super) struct Entry<'a> {
 }
 
 impl Shelf {
-    pub(super) fn new(turns: usize) -> Self {
-        Self { pages: Vec::new(), newest: vec![Link::default(); turns], bytes: 0, live_bytes: 0 }
+    pub(super) fn new(turns: usize, last_rank: u64) -> Self {
+        let newest = vec![Newest::NONE; turns];
+        Self { pages: Vec::new(), newest, last_rank, bytes: 0, live_bytes: 0 }
     }
 
     #[inline]
@@ -59,8 +86,9 @@ impl Shelf {
             self.bytes += capacity;
         }
         let (number, Some(page)) = (self.pages.len(), self.pages.last_mut()) else { return };
-        let link = Link { page: number as u32, at: page.len() as u32 };
-        let before = std::mem::replace(&mut self.newest[turn], link);
+        let full_slot = slot.try_into().ok().filter(|_| rank == self.last_rank).unwrap_or(NO_SLOT);
+        let newest = Newest { page: number as u32, at: page.len() as u16, full_slot };
+        let before = std::mem::replace(&mut self.newest[turn], newest).link();
         for word in [before.page, before.at, turn as u32, slot as u32, record.header_count] {
             page.extend(word.to_ne_bytes());
         }
@@ -79,7 +107,13 @@ impl Shelf {
     #[inline]
     pub(super) fn entries(&self, turn: usize) -> impl Iterator<Item = Entry<'_>> {
         let entry = |link| read(&mut self.bytes_at(link)?);
-        iter::successors(entry(self.newest[turn]), move |later| entry(later.before))
+        iter::successors(entry(self.newest[turn].link()), move |later| entry(later.before))
+    }
+
+    /// Whether it is plain at a glance that this slot has filled the turn.
+    #[inline]
+    pub(super) fn is_known_full(&self, turn: usize, slot: Slot) -> bool {
+        slot < usize::from(NO_SLOT) && slot == usize::from(self.newest[turn].full_slot)
     }
 
     pub(super) fn has(&self, turn: usize) -> bool {
@@ -94,12 +128,12 @@ impl Shelf {
     pub(super) fn remove(&mut self, turn: usize) {
         self.live_bytes -=
             self.entries(turn).map(|it| FRONT_BYTES + it.record.size()).sum::<usize>();
-        self.newest[turn] = Link::default();
+        self.newest[turn] = Newest::NONE;
     }
 
     /// Removes the turns that are not `kept`, and frees the room of all that have been removed.
     pub(super) fn compact(&mut self, kept: impl Fn(usize) -> bool) {
-        self.newest.fill(Link::default());
+        self.newest.fill(Newest::NONE);
         (self.bytes, self.live_bytes) = (0, 0);
         for page in std::mem::take(&mut self.pages) {
             let entries = entries_in(&page).filter(|entry| kept(entry.turn));
@@ -107,10 +141,14 @@ impl Shelf {
         }
     }
 
-    /// Brings the first `lines` of these turns' newest entries into the cache, all at once.
-    pub(super) fn warm(&self, turns: impl Iterator<Item = usize> + Clone, lines: usize) {
-        black_box(turns.clone().fold(0, |all, turn| all ^ self.newest[turn].at));
-        let entries = turns.filter_map(|turn| self.bytes_at(self.newest[turn]));
+    /// Brings what a push to these turns will read into the cache, all at once.
+    pub(super) fn warm_to_push(&self, turns: impl Iterator<Item = usize>) {
+        black_box(turns.fold(0, |all, turn| all ^ self.newest[turn].at));
+    }
+
+    /// The same for the first `lines` of their newest entries.
+    pub(super) fn warm_to_read(&self, turns: impl Iterator<Item = usize>, lines: usize) {
+        let entries = turns.filter_map(|turn| self.bytes_at(self.newest[turn].link()));
         let lines = entries.flat_map(|bytes| bytes.iter().step_by(CACHE_LINE_BYTES).take(lines));
         black_box(lines.fold(0, |all, byte| all ^ byte));
     }

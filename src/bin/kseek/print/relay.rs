@@ -26,19 +26,21 @@ const SMALL_RECORD_BYTES: usize = 4 << 10;
 const WARM_BYTES: usize = 512;
 const CACHE_LINE_BYTES: usize = 64;
 
+type Parcel = Vec<Record>;
+
 pub(super) struct Relay {
-    parcel: Vec<Record>,
+    parcel: Parcel,
     /// How many of its records have been weighed, and what they came to.
     weighed: usize,
     parcel_bytes: usize,
     /// Whether the last were small, so that the next may be weighed together.
     are_small: bool,
-    threads: Vec<(SyncSender<Vec<Record>>, JoinHandle<Result<()>>)>,
+    threads: Vec<(SyncSender<Parcel>, JoinHandle<Result<()>>)>,
     dealt: usize,
 }
 
 struct Runner {
-    parcels: Receiver<Vec<Record>>,
+    parcels: Receiver<Parcel>,
     formatter: Formatter,
     output: SharedOutput,
     /// From the thread before, and to the one after.

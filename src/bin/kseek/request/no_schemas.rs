@@ -19,6 +19,10 @@ impl<'a> Schemas<'a> {
         None
     }
 
+    pub(super) fn has_framing(&self) -> bool {
+        false
+    }
+
     pub(super) fn has_registry(&self) -> bool {
         false
     }

@@ -35,7 +35,7 @@ pub(super) fn read(text: &str, name: &str) -> Result<(String, Vec<Cell>)> {
     let (mut all, mut cells) = (String::new(), Vec::new());
     // The reader's own count leaves out blank lines, and lags behind CR LF.
     let mut lines = super::lines(text.as_bytes()).zip(1..).filter(|(line, _)| !line.is_empty());
-    for row in rows.filter(|row| row != &vec![END]) {
+    for row in rows.filter(|row| !is_end(row)) {
         let start = skipped + row.position().map_or(0, csv::Position::byte) as usize;
         let line = lines.find(|(line, _)| line.start >= start).map_or(0, |(_, number)| number);
         let key =
@@ -58,6 +58,10 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
     rows.filter(|row| row.iter().any(|cell| !cell.trim().is_empty()))
 }
 
+fn is_end(row: &StringRecord) -> bool {
+    row.iter().eq([END])
+}
+
 /// The columns of just this name, or failing those of this name in any case.
 fn places(heading: &StringRecord, name: &str) -> Vec<usize> {
     let named = |is_it: &dyn Fn(&str) -> bool| {
@@ -72,7 +76,7 @@ fn places(heading: &StringRecord, name: &str) -> Vec<usize> {
 fn place(heading: &StringRecord, name: &str) -> Result<usize> {
     let quoted = |text: &str| escape::quoted(text.as_bytes());
     match places(heading, name)[..] {
-        _ if heading == &vec![END] => Err(Failure::new("it is empty")),
+        _ if is_end(heading) => Err(Failure::new("it is empty")),
         _ if heading.as_slice().ends_with(END) => {
             Err(Failure::new("a quote in the heading is never closed"))
         }

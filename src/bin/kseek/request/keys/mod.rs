@@ -9,6 +9,7 @@ use std::path::Path;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
+use kseek::decode::Side;
 
 use super::decoding::Decoding;
 use crate::failure::{Failure, Result};
@@ -32,19 +33,15 @@ pub(crate) struct Key<'a> {
     pub(crate) name: &'a [u8],
 }
 
+/// The limit on a text file keeps spans within 32 bits.
 struct List {
+    /// Where each key lies in what was typed.
+    spans: Vec<Range<u32>>,
     /// `None` if keys are named as they are typed.
-    names: Option<Vec<u8>>,
-    spans: Vec<Spans>,
+    names: Option<(Vec<u8>, Vec<Range<u32>>)>,
     /// Indexes into `spans`, by name.
     places: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
-}
-
-/// The limit on a text file keeps these within 32 bits.
-struct Spans {
-    typed: Range<u32>,
-    name: Range<u32>,
 }
 
 impl Keys {
@@ -84,6 +81,9 @@ impl Keys {
         if list.spans.is_empty() && flags.keys_from.is_some() {
             return Err(format!("{file} holds no keys").into());
         }
+        if !decoding.decoder(Side::Key).matches_decoded() {
+            list.places = HashTable::new();
+        }
         Ok(Self { typed, list, blank_cells: if flags.column.is_some() { blanks } else { 0 } })
     }
 
@@ -96,9 +96,9 @@ impl Keys {
     }
 
     pub(crate) fn get(&self, place: usize) -> Key<'_> {
-        let Spans { typed, name } = &self.list.spans[place];
-        let names = self.list.names.as_ref().unwrap_or(&self.typed);
-        Key { typed: slice(&self.typed, typed), name: slice(names, name) }
+        let typed = slice(&self.typed, &self.list.spans[place]);
+        let name = self.list.names.as_ref().map(|(names, spans)| slice(names, &spans[place]));
+        Key { typed, name: name.unwrap_or(typed) }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = Key<'_>> {
@@ -111,6 +111,7 @@ impl Keys {
         self.iter().all(|key| has_cells(key.typed) && !key.typed.starts_with(b"{"))
     }
 
+    /// Only for keys that are matched decoded. Others come in the order asked.
     pub(crate) fn place_of(&self, name: &[u8]) -> Option<usize> {
         let is_it = |&place: &u32| self.get(place as usize).name == name;
         self.list.places.find(self.list.hasher.hash_one(name), is_it).map(|&place| place as usize)
@@ -120,7 +121,7 @@ impl Keys {
 impl List {
     fn new(decoding: &Decoding, capacity: usize) -> Self {
         Self {
-            names: (!decoding.takes_keys_verbatim()).then(Vec::new),
+            names: (!decoding.takes_keys_verbatim()).then(Default::default),
             spans: Vec::with_capacity(capacity),
             places: HashTable::with_capacity(capacity),
             hasher: Default::default(),
@@ -129,22 +130,23 @@ impl List {
 
     /// Drops a key that it has seen.
     fn add(&mut self, text: &[u8], typed: Range<usize>, decoding: &Decoding) -> Result<()> {
-        let (names, name) = match &mut self.names {
-            None => (text, typed.clone()),
-            Some(names) => {
+        let narrow = |span: Range<usize>| span.start as u32..span.end as u32;
+        let (names, spans, name) = match &mut self.names {
+            None => (text, &mut self.spans, typed.clone()),
+            Some((names, spans)) => {
                 let start = names.len();
                 decoding.name_key(&text[typed.clone()], names)?;
-                (&names[..], start..names.len())
+                (&names[..], spans, start..names.len())
             }
         };
         let new = &names[name.clone()];
-        let known = |&place: &u32| slice(names, &self.spans[place as usize].name);
+        let known = |&place: &u32| slice(names, &spans[place as usize]);
         let hash = |name: &[u8]| self.hasher.hash_one(name);
         let entry = self.places.entry(hash(new), |it| known(it) == new, |it| hash(known(it)));
         if let Entry::Vacant(entry) = entry {
-            entry.insert(self.spans.len() as u32);
-            let [typed, name] = [typed, name].map(|span| span.start as u32..span.end as u32);
-            self.spans.push(Spans { typed, name });
+            entry.insert(spans.len() as u32);
+            spans.push(narrow(name));
+            self.spans.extend(self.names.is_some().then(|| narrow(typed)));
         }
         Ok(())
     }
