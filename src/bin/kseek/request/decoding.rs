@@ -14,6 +14,7 @@ use crate::text::escape;
 
 /// All that decoders are made from.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "schemas"), expect(dead_code, reason = "only a registry needs it all"))]
 pub(crate) struct Given<'a> {
     pub(crate) flags: &'a DecodingFlags,
     pub(crate) properties: &'a Properties,

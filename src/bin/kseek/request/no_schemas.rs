@@ -1,5 +1,7 @@
 //! Refuses the formats that need a schema, in a build without them.
 
+use std::marker::PhantomData;
+
 use kseek::Properties;
 use kseek::decode::{self, Decoder, Side};
 
@@ -8,11 +10,11 @@ use super::recipe::Recipe;
 use crate::failure::{Failure, Result};
 use crate::flags::{DecodingFlags, Format};
 
-pub(super) struct Schemas<'a>(#[expect(dead_code, reason = "only schemas read it")] Given<'a>);
+pub(super) struct Schemas<'a>(PhantomData<Given<'a>>);
 
 impl<'a> Schemas<'a> {
-    pub(super) fn new(given: Given<'a>) -> Self {
-        Self(given)
+    pub(super) fn new(_: Given<'a>) -> Self {
+        Self(PhantomData)
     }
 
     pub(super) fn implied_format(&self, _: Side) -> Option<Format> {
