@@ -83,4 +83,4 @@ def tiny_records(bench: Bench) -> Iterator[Row]:
     count = bench.tools.broker.records(TINY)
     argv = bench.tools.kseek("tail", TINY, "-n", str(count), "--memory", "64MB", "--format", "%s")
     job = "`tail --memory 64MB` of one-byte records, until it refuses"
-    yield peak(job, Command("kseek", argv, digest, exit_code=2), 64)
+    yield peak(job, Command("kseek", argv, digest, exit_code=2), None)
