@@ -77,22 +77,30 @@ impl Decoder {
 
 /// The value that a field is to have.
 struct Wanted {
-    text: Finder<'static>,
+    text: Box<str>,
     number: Option<(f64, Number)>,
+    /// Each spelling of it that has no escape holds one of these.
+    traces: Vec<Finder<'static>>,
 }
 
 impl Wanted {
     fn new(text: &str) -> Self {
         let number = text.parse().ok().zip(Number::parse(text));
         let number = number.filter(|_| json::is_valid(text.as_bytes()));
-        Self { text: Finder::new(text).into_owned(), number }
+        let trace = |bytes: &[u8]| Finder::new(bytes).into_owned();
+        let traces = match number.as_ref().map(|(_, exactly)| exactly.digits()) {
+            None => vec![trace(text.as_bytes())],
+            Some(digits) if digits.len() < 2 => vec![trace(&digits)],
+            // A point can fall in only one half.
+            Some(digits) => digits.chunks(digits.len().div_ceil(2)).map(trace).collect(),
+        };
+        Self { text: text.into(), number, traces }
     }
 
-    /// Only numbers and escapes have several spellings, so most documents need no parsing.
+    /// Most documents need no parsing.
     #[inline]
     fn is_absent_from(&self, json: &[u8]) -> bool {
-        self.number.is_none()
-            && self.text.find(json).is_none()
+        self.traces.iter().all(|trace| trace.find(json).is_none())
             && memchr::memchr(b'\\', json).is_none()
     }
 
@@ -102,7 +110,7 @@ impl Wanted {
             (Some(Node::Number(text)), Some((roughly, exactly))) => {
                 text.parse() == Ok(*roughly) && Number::parse(text).as_ref() == Some(exactly)
             }
-            (Some(node), _) => node.text().map(str::as_bytes) == Some(self.text.needle()),
+            (Some(node), _) => node.text() == Some(&self.text),
             (None, _) => false,
         }
     }
@@ -144,6 +152,24 @@ mod tests {
         }
         for test in misses.split_whitespace() {
             assert_eq!(judge(test, document), Verdict::Fail, "{test}");
+        }
+    }
+
+    #[test]
+    fn every_spelling_of_a_number_finds_every_other() {
+        let numbers = [
+            "123450 1.2345e5 12.345e4 123.45E3 1234.5e+2 12345e1 0.012345e7 123450.00",
+            "-0.017 -17e-3 -1.7e-2",
+            "700 7e2 0.7e3",
+            "0 -0.0 0e5",
+        ];
+        for spellings in numbers.map(|all| Vec::from_iter(all.split(' '))) {
+            for wanted in &spellings {
+                for stored in &spellings {
+                    let verdict = judge(&format!("/n={wanted}"), &format!(r#"{{"n":{stored}}}"#));
+                    assert_eq!(verdict, Verdict::Pass, "{wanted} in {stored}");
+                }
+            }
         }
     }
 

@@ -20,6 +20,11 @@ impl Number {
         let mut bytes = Vec::new();
         encode(text, &mut bytes).map(|()| Self(bytes))
     }
+
+    /// Its digits, with no zero at either end.
+    pub(super) fn digits(&self) -> Vec<u8> {
+        unpack(&self.0).map_or_else(Vec::new, |(_, digits)| digits)
+    }
 }
 
 /// Appends bytes that are the same for each spelling of a number, and sort as numbers do.
@@ -55,12 +60,8 @@ pub(super) fn encode(text: &str, out: &mut Vec<u8>) -> Option<()> {
 
 /// Appends the plainest spelling of what [`encode`] gave.
 pub(super) fn spell(encoded: &[u8], out: &mut Vec<u8>) {
-    let mask = if encoded[0] == NEGATIVE { u8::MAX } else { 0 };
-    let bytes: Vec<_> = encoded[1..].iter().map(|byte| byte ^ mask).collect();
-    let Some((exponent, [digits @ .., _])) = bytes.split_first_chunk() else {
-        return out.push(b'0');
-    };
-    let (exponent, length) = (i64::from_be_bytes(*exponent) ^ i64::MIN, digits.len() as i64);
+    let Some((exponent, digits)) = unpack(encoded) else { return out.push(b'0') };
+    let (digits, length) = (&digits[..], digits.len() as i64);
     let zeros = |count: i64| iter::repeat_n(&b'0', count as usize);
     let with_point = |out: &mut Vec<u8>, place: usize| {
         let (whole, fraction) = digits.split_at(place.min(digits.len()));
@@ -77,6 +78,14 @@ pub(super) fn spell(encoded: &[u8], out: &mut Vec<u8>) {
         with_point(out, exponent.min(length) as usize);
         out.extend(zeros((exponent - length).max(0)));
     }
+}
+
+/// The exponent and the digits of what [`encode`] gave, unless that is zero.
+fn unpack(encoded: &[u8]) -> Option<(i64, Vec<u8>)> {
+    let mask = if encoded[0] == NEGATIVE { u8::MAX } else { 0 };
+    let (exponent, [digits @ .., _]) = encoded[1..].split_first_chunk()? else { return None };
+    let exponent = i64::from_be_bytes(exponent.map(|byte| byte ^ mask)) ^ i64::MIN;
+    Some((exponent, digits.iter().map(|byte| byte ^ mask).collect()))
 }
 
 /// One digit or more, and what follows them.
