@@ -75,6 +75,7 @@ mod limits;
 pub mod logdir;
 mod query;
 mod record;
+mod sort;
 mod stats;
 mod summary;
 mod varint;

@@ -14,6 +14,7 @@ const LAYERS: [&[&str]; 9] = [
         "limits",
         "varint",
         "record",
+        "sort",
         "stats",
         "summary",
     ],

@@ -167,11 +167,9 @@ impl Client {
         Arc::ptr_eq(&self.pool, &other.pool)
     }
 
-    fn describe<'a>(&'a self, names: Option<&'a [Arc<str>]>) -> BoxFuture<'a, Result<Vec<Topic>>> {
-        Box::pin(async move {
-            let infos = describe(&self.pool, names, &self.monitor).await?;
-            Ok(infos.into_iter().map(|info| Topic::new(self.clone(), info)).collect())
-        })
+    async fn describe(&self, names: Option<&[Arc<str>]>) -> Result<Vec<Topic>> {
+        let infos = describe(&self.pool, names, &self.monitor).await?;
+        Ok(infos.into_iter().map(|info| Topic::new(self.clone(), info)).collect())
     }
 }
 

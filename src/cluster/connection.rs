@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::builder::Config;
 use super::dial::{Endpoint, Stream};
+use super::security::BoxFuture;
 use super::wire::{self, Request, Versions};
 use crate::driver::Buffers;
 use crate::error::{Error, ErrorKind, Limit, Result};
@@ -78,44 +79,64 @@ impl Connection {
     pub(super) async fn pipeline<R: Request>(
         &mut self,
         requests: &[R],
-        mut terms: Terms<'_>,
+        terms: Terms<'_>,
     ) -> Result<Vec<R::Reply>> {
-        let (mut frames, mut sent) = (Vec::new(), Vec::new());
+        let (mut frames, mut ids, mut versions) = (Vec::new(), Vec::new(), Vec::new());
         for request in requests {
             let version = self.versions.best(request)?;
             wire::encode(request, version, self.next_id, &self.client_id, &mut frames)?;
-            sent.push((request, version, self.next_id));
+            ids.push(self.next_id);
+            versions.push(version);
             self.next_id = self.next_id.checked_add(1).unwrap_or(1);
         }
-        if let Some(until) = self.muted_until.take() {
-            sleep_until(until).await;
-        }
-        terms.monitor.count(Counter::Requests, requests.len() as u64);
-        let began = Instant::now();
-
-        // The broker reads no request until it has written the last reply, so both must go on at once.
-        let (mut reader, mut writer) = tokio::io::split(&mut self.stream);
-        let write =
-            async { writer.write_all(&frames).await.and(writer.flush().await).map_err(broken) };
-        let read = async {
-            let mut replies = Vec::new();
-            for (request, version, id) in sent {
-                let frame = read_frame(&mut reader, id, self.max_reply_size, terms).await?;
-                self.round_trip = self.round_trip.min(began.elapsed());
-                let (reply, throttle_ms) = wire::decode(request, version, frame)?;
-                if let Some(throttle) = throttle(throttle_ms, terms.monitor)? {
-                    self.muted_until = Some(Instant::now() + throttle);
-                    terms.stall += throttle;
-                }
-                replies.push(reply);
-            }
-            Ok(replies)
+        let mut replies = Vec::new();
+        let mut decode = |frame| {
+            let at = replies.len();
+            let (reply, throttle_ms) = wire::decode(&requests[at], versions[at], frame)?;
+            replies.push(reply);
+            Ok(throttle_ms)
         };
-        tokio::select! {
-            biased;
-            Err(error) = write => Err(error),
-            replies = read => replies,
-        }
+        self.exchange(&frames, &ids, &mut decode, terms).await?;
+        Ok(replies)
+    }
+
+    /// Writes the frames, and gives the reply to each id to `decode`, which returns its throttle.
+    /// Boxed, so that every kind of request shares one copy.
+    fn exchange<'a>(
+        &'a mut self,
+        frames: &'a [u8],
+        ids: &'a [i32],
+        decode: &'a mut (dyn FnMut(Bytes) -> Result<i32> + Send),
+        mut terms: Terms<'a>,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            if let Some(until) = self.muted_until.take() {
+                sleep_until(until).await;
+            }
+            terms.monitor.count(Counter::Requests, ids.len() as u64);
+            let began = Instant::now();
+
+            // The broker reads no request until it has written the last reply, so both go on at once.
+            let (mut reader, mut writer) = tokio::io::split(&mut self.stream);
+            let write =
+                async { writer.write_all(frames).await.and(writer.flush().await).map_err(broken) };
+            let read = async {
+                for &id in ids {
+                    let frame = read_frame(&mut reader, id, self.max_reply_size, terms).await?;
+                    self.round_trip = self.round_trip.min(began.elapsed());
+                    if let Some(throttle) = throttle(decode(frame)?, terms.monitor)? {
+                        self.muted_until = Some(Instant::now() + throttle);
+                        terms.stall += throttle;
+                    }
+                }
+                Ok(())
+            };
+            tokio::select! {
+                biased;
+                Err(error) = write => Err(error),
+                outcome = read => outcome,
+            }
+        })
     }
 }
 

@@ -8,6 +8,7 @@ use super::session::{Ask, Errand, Session};
 use super::wire::{Code, EpochEnds};
 use crate::engine::Slot;
 use crate::error::{ErrorKind, Result};
+use crate::sort::sort_by;
 
 /// The greatest epoch that is at most the one asked about, and where it ends.
 pub(super) type EpochEnd = Option<(i32, i64)>;
@@ -32,7 +33,7 @@ impl Errand for Inquiry {
         connection: &mut Connection,
         terms: Terms<'_>,
     ) -> Result<Option<Setback>> {
-        asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
+        sort_by(asks, |a, b| a.target.topic.cmp(&b.target.topic));
         let request = EpochEnds(asks.iter().map(|ask| (&ask.target, ask.question.1)).collect());
         let answers = match connection.call(request, terms).await {
             Err(error) if error.kind() == ErrorKind::Unsupported => vec![None; asks.len()],

@@ -6,25 +6,30 @@ use super::connection::Terms;
 use super::handshake::missing_sasl;
 use super::pool::Pool;
 use super::retry::{Patience, Setback};
+use super::security::BoxFuture;
 use super::wire::{Code, Metadata, TopicInfo};
 use crate::driver::Buffers;
 use crate::error::{Error, ErrorKind, Result};
+use crate::sort::sort_by;
 use crate::stats::{Monitor, lock};
 
-/// The named topics in that order, or all that the user may see.
-pub(super) async fn describe(
-    pool: &Arc<Pool>,
-    names: Option<&[Arc<str>]>,
-    monitor: &Monitor,
-) -> Result<Vec<Arc<TopicInfo>>> {
-    let (mut patience, buffers) = (Patience::new(pool.config.timeout), &Buffers::default());
-    loop {
-        match describe_once(pool, names, Terms { stall: patience.stall(), monitor, buffers }).await
-        {
-            Ok(topics) => return Ok(topics),
-            Err(setback) => patience.bear(setback, monitor).await?,
+/// The named topics in that order, or all that the user may see. Boxed, or each caller's crate would
+/// compile its own copy of all that this awaits.
+pub(super) fn describe<'a>(
+    pool: &'a Arc<Pool>,
+    names: Option<&'a [Arc<str>]>,
+    monitor: &'a Monitor,
+) -> BoxFuture<'a, Result<Vec<Arc<TopicInfo>>>> {
+    Box::pin(async move {
+        let (mut patience, buffers) = (Patience::new(pool.config.timeout), &Buffers::default());
+        loop {
+            let terms = Terms { stall: patience.stall(), monitor, buffers };
+            match describe_once(pool, names, terms).await {
+                Ok(topics) => return Ok(topics),
+                Err(setback) => patience.bear(setback, monitor).await?,
+            }
         }
-    }
+    })
 }
 
 pub(super) async fn describe_once(
@@ -52,7 +57,7 @@ pub(super) async fn describe_once(
     pool.give_back(lease);
     *lock(&pool.brokers) = reply.brokers;
 
-    reply.topics.sort_by(|a, b| a.1.name.cmp(&b.1.name));
+    sort_by(&mut reply.topics, |a, b| a.1.name.cmp(&b.1.name));
     let topics: Vec<_> =
         reply.topics.into_iter().map(|(code, topic)| (code, Arc::new(topic))).collect();
     let Some(names) = names else {

@@ -3,7 +3,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `client`, `topic`, `scan`, `builder` | what callers hold |
-//! | `run`, `driver`, `pace` | turn the engine's needs into tasks, and their results into its replies |
+//! | `run`, `driver`, `dispatcher`, `pace` | turn the engine's needs into tasks, and their results into its replies |
 //! | `fetch`, `offsets`, `epochs`, `metadata` | one kind of question each, and what its answers mean |
 //! | `session`, `retry`, `quota` | take a question to each partition's leader, until it is answered |
 //! | `pool`, `handshake`, `dial`, `connection` | sockets |
@@ -15,6 +15,7 @@ mod builder;
 mod client;
 mod connection;
 mod dial;
+mod dispatcher;
 mod driver;
 mod epochs;
 mod fetch;

@@ -8,6 +8,7 @@ use super::session::{Ask, Errand, Session};
 use super::wire::{Code, EARLIEST, LATEST, ListOffsets, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Isolation::{self, ReadCommitted, ReadUncommitted};
+use crate::sort::sort_by;
 use crate::summary::Bounds;
 
 /// Each ask's bounds, beside its question, which is only the caller's label.
@@ -129,7 +130,7 @@ impl<L: Send + Sync, const N: usize> Errand for LookUp<L, N> {
         connection: &mut Connection,
         terms: Terms<'_>,
     ) -> Result<Option<Setback>> {
-        asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
+        sort_by(asks, |a, b| a.target.topic.cmp(&b.target.topic));
         let targets: Vec<_> = asks.iter().map(|ask| (&ask.target, ask.question.1)).collect();
         let answers = list(connection, self.isolations, &targets, terms).await?;
         let mut worst = None;

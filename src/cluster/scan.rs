@@ -1,7 +1,9 @@
 //! A running query.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::marker::PhantomData;
+use std::task::{Context, Poll};
 
 use super::run::Run;
 use crate::engine::sink::{Found, StoredBatch, accumulator};
@@ -30,7 +32,12 @@ impl Scan {
     /// If the query is invalid, or the rest of the answer cannot be had.
     #[inline]
     pub async fn try_next(&mut self) -> Result<Option<Record>> {
-        self.0.try_next().await
+        poll_fn(|context| self.poll_record(context)).await
+    }
+
+    /// Not generic, or each caller's crate would compile its own copy of the driver.
+    fn poll_record(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Record>>> {
+        self.0.poll_next(context)
     }
 
     /// All the records that are left.
@@ -71,9 +78,9 @@ impl futures_core::Stream for Scan {
 
     fn poll_next(
         self: std::pin::Pin<&mut Self>,
-        context: &mut std::task::Context<'_>,
-    ) -> std::task::Poll<Option<Self::Item>> {
-        self.get_mut().0.poll_next(context).map(Result::transpose)
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Self::Item>> {
+        self.get_mut().poll_record(context).map(Result::transpose)
     }
 }
 

@@ -1,17 +1,18 @@
 //! Taking questions to the partitions' leaders, wherever they move.
 
 use std::collections::{BTreeMap, HashMap};
+use std::future::poll_fn;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 use std::time::Duration;
-
-use tokio::task::JoinSet;
 
 use super::address::Address;
 use super::connection::{Connection, Terms};
 use super::metadata::describe_once;
 use super::pool::Pool;
-use super::retry::{Patience, Setback, is_transient, joined};
+use super::retry::{Patience, Setback, is_transient};
+use super::security::BoxFuture;
 use super::wire::{Leader, Target, TopicInfo};
 use crate::driver::Buffers;
 use crate::engine::Layout;
@@ -110,19 +111,15 @@ impl Session {
     }
 
     /// Gives each leader an errand of its own, and runs them side by side.
-    pub(super) async fn run_at_once<E: Errand + 'static>(
-        self: &Arc<Self>,
+    pub(super) async fn run_at_once<E: Errand>(
+        &self,
         asks: Vec<Ask<E::Question>>,
         errand: impl Fn() -> E,
     ) -> Result<Vec<E>> {
-        let (mut tasks, mut errands) = (JoinSet::new(), Vec::new());
-        for asks in self.route(asks).into_values() {
-            let (session, mut errand) = (self.clone(), errand());
-            tasks.spawn(async move { session.run(&mut errand, asks).await.map(|()| errand) });
-        }
-        while let Some(outcome) = tasks.join_next().await {
-            errands.push(joined(outcome)?);
-        }
+        let groups = self.route(asks);
+        let mut errands: Vec<_> = groups.iter().map(|_| errand()).collect();
+        let runs = errands.iter_mut().zip(groups.into_values());
+        all(runs.map(|(errand, asks)| Box::pin(self.run(errand, asks)) as _).collect()).await?;
         Ok(errands)
     }
 
@@ -148,18 +145,30 @@ impl Session {
                 setback.into_iter().for_each(|setback| setback.note(&mut worst));
                 asks.append(&mut group);
             }
-            let Some(mut setback) = worst else { return Ok(()) };
+            let Some(setback) = worst else { return Ok(()) };
+            self.recover(setback, &mut patience, &mut misadvertised_times).await?;
+        }
+    }
 
+    /// Gets ready for another attempt, or gives the error if there is to be none. Boxed, so that
+    /// every kind of errand shares one copy.
+    fn recover<'a>(
+        &'a self,
+        mut setback: Setback,
+        patience: &'a mut Patience,
+        misadvertised_times: &'a mut u32,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
             patience.spend();
             if let Setback::Passing(error) = &setback
                 && self.refresh(patience.stall()).await?
                 && matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::AdvertisedUnreachable)
             {
-                misadvertised_times += 1;
-                setback = self.misadvertised(error.clone(), misadvertised_times);
+                *misadvertised_times += 1;
+                setback = self.misadvertised(error.clone(), *misadvertised_times);
             }
-            patience.bear(setback, &self.monitor).await?;
-        }
+            patience.bear(setback, &self.monitor).await
+        })
     }
 
     /// Asks for the leaders again, and says whether some broker answered.
@@ -249,6 +258,19 @@ impl Session {
     fn terms(&self, stall: Duration) -> Terms<'_> {
         Terms { stall, monitor: &self.monitor, buffers: &self.buffers }
     }
+}
+
+/// Runs them side by side, until all have ended or one has failed.
+async fn all(mut runs: Vec<BoxFuture<'_, Result<()>>>) -> Result<()> {
+    poll_fn(|context| {
+        for at in (0..runs.len()).rev() {
+            if runs[at].as_mut().poll(context)?.is_ready() {
+                drop(runs.swap_remove(at));
+            }
+        }
+        if runs.is_empty() { Poll::Ready(Ok(())) } else { Poll::Pending }
+    })
+    .await
 }
 
 impl TopicInfo {

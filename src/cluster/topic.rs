@@ -19,6 +19,7 @@ use crate::error::Result;
 #[cfg(feature = "index")]
 use crate::index::{Index, Indexed, Indexer};
 use crate::query::{Isolation, Query};
+use crate::sort::sort_by_key;
 use crate::summary::{Bounds, Lookup};
 
 /// The first question about a topic, if it comes this soon, saves asking for its leaders again.
@@ -108,7 +109,7 @@ impl Topic {
         let (session, asks) = self.asks(partitions.into_iter().collect(), |_| ()).await?;
         let mut bounds: Vec<_> =
             offsets::bounds(session, asks).await?.into_iter().map(|it| it.1).collect();
-        bounds.sort_by_key(Bounds::partition);
+        sort_by_key(&mut bounds, Bounds::partition);
         Ok(bounds)
     }
 

@@ -37,6 +37,7 @@ use super::sink::{Next, Pass, Sink};
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Limit, Result};
 use crate::query::{Direction, Partitioner, Query};
+use crate::sort::{sort_by, sort_by_key};
 use crate::stats::Monitor;
 use crate::summary::{Bounds, Summary};
 
@@ -242,7 +243,7 @@ impl Scanner {
         let is_own = |part: &&mut Partition| part.summary.topic == topic.name;
         let own = self.partitions.iter_mut().filter(is_own);
         let mut known: Vec<_> = own.map(|part| (part.summary.partition, part)).collect();
-        known.sort_by_key(|&(number, _)| number);
+        sort_by_key(&mut known, |&(number, _)| number);
         let is_new = |number: &i32| known.binary_search_by_key(number, |it| it.0).is_err();
         let added: Vec<_> = topic.partitions.iter().copied().filter(is_new).collect();
         if added.is_empty() {
@@ -278,7 +279,7 @@ impl Scanner {
             }
             partitions.push(summary);
         }
-        partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
+        sort_by(&mut partitions, |a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
         let mut summary = Summary::default();
         (summary.partitions, summary.checkpoint) = (partitions, checkpoint);
         self.guide.iter().for_each(|guide| guide.report(&mut summary));

@@ -12,6 +12,7 @@ use crate::engine::sift::Purpose;
 use crate::engine::sink::{Demand, Pass};
 use crate::limits::{KIB, MIB};
 use crate::query::{Direction, Query};
+use crate::sort::sort_by_key;
 
 /// How far the partitions that a key hashes to are read before any other.
 const LEAD_BYTES: usize = 512 * KIB;
@@ -106,7 +107,7 @@ impl Planner<'_> {
             return Vec::new();
         }
         candidates.retain(|&candidate| self.next_gap(candidate).is_some());
-        candidates.sort_by_key(|it| lag(&self.partitions[it.slot]));
+        sort_by_key(candidates, |it| lag(&self.partitions[it.slot]));
 
         let (level, is_opening) = (self.level(candidates), self.is_opening(candidates));
         let has_hints = self.partitions.iter().any(|part| part.is_likely);

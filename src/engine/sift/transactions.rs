@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use crate::batch::{Batch, ControlKind, DecodeError, Decoder};
 use crate::engine::Aborted;
+use crate::sort::sort_by_key;
 
 /// Follows the aborted transactions of one chunk, whose batches it must see in ascending order.
 pub(super) struct Transactions {
@@ -17,7 +18,7 @@ pub(super) struct Transactions {
 
 impl Transactions {
     pub(super) fn new(mut aborted: Vec<Aborted>) -> Self {
-        aborted.sort_unstable_by_key(|&transaction| Reverse(transaction));
+        sort_by_key(&mut aborted, |&transaction| Reverse(transaction));
         Self { ahead: aborted, aborting: HashSet::default() }
     }
 

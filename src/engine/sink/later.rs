@@ -11,6 +11,7 @@ use super::turns::Turns;
 use crate::engine::Slot;
 use crate::engine::sift::Unsure;
 use crate::record::Record;
+use crate::sort::sort_by_key;
 
 /// How many turns a threshold may look at for nothing.
 const FREE_STEPS: usize = 256;
@@ -244,6 +245,6 @@ impl Later {
 fn by_lane(shelf: &Shelf, turn: usize) -> Vec<Entry<'_>> {
     let mut entries: Vec<_> = shelf.entries(turn).collect();
     entries.reverse();
-    entries.sort_by_key(|entry| entry.slot);
+    sort_by_key(&mut entries, |entry| entry.slot);
     entries
 }

@@ -100,9 +100,10 @@ impl Records {
         self.merge.begin_turn(self.turn.into_iter().flat_map(|turn| self.turns.members(turn)));
         // A summary names only one record of a partition.
         self.nameless.retain(|&slot, _| !self.merge.has_unjudged(slot));
-        let mut nameless = self.nameless.clone();
+        let mut nameless: Vec<_> = self.nameless.iter().map(|(&at, it)| (at, it.clone())).collect();
         let is_closed = self.later.pop_first(&self.turns, |slot, entries, mut unsure| {
-            if let Some(any) = nameless.remove(&slot) {
+            if let Ok(at) = nameless.binary_search_by_key(&slot, |it| it.0) {
+                let (_, any) = nameless.remove(at);
                 let ahead =
                     unsure.partition_point(|it| self.direction.is_ahead(it.offset, any.offset));
                 unsure.insert(ahead, any);
