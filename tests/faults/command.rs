@@ -64,6 +64,17 @@ fn one_batch_costs_one_small_read() {
     assert!(served < 200_000, "{served}");
 }
 
+/// The merge needs every partition's first batch, but nothing is read ahead meanwhile.
+#[test]
+fn one_batch_of_a_wide_topic_costs_one_small_read_a_partition() {
+    const PARTITIONS: usize = 256;
+    let batch = |offset| V2::new(vec![Rec::new(offset, T0 + offset, "k", [7; 200])]);
+    let fake = Fake::new((0..PARTITIONS).map(|_| Log::holding((0..400).map(batch))).collect());
+    assert_eq!(kseek(&fake, "batches", &["-n", "1"]).stdout.lines().count(), 1);
+    let served = fake.world(|world| world.record_bytes_served);
+    assert!(served <= PARTITIONS * 24 * 1024, "{served}");
+}
+
 #[test]
 fn a_doubt_is_noted_while_following_though_no_record_comes() {
     let fake = Fake::new(vec![Log::of(1)]);
