@@ -1,19 +1,15 @@
 //! A client's settings.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::address::Address;
 use super::client::Client;
+use super::config::Config;
 use super::dial::{Mapping, Tunnels};
 use super::retry::ENDLESS;
 use super::security::settings::Security;
-use super::security::{Encryption, Properties, Sasl};
+use super::security::{Properties, Sasl};
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::MIB;
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-const DEFAULT_REPLY_BYTES: usize = 256 * MIB;
 
 /// Sets up a [`Client`]. It comes from [`Client::builder`].
 #[derive(Clone, Debug)]
@@ -24,28 +20,9 @@ pub struct ClientBuilder {
     fault: Option<Error>,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Config {
-    pub(super) bootstrap: Vec<Address>,
-    pub(super) timeout: Duration,
-    pub(super) client_id: String,
-    pub(super) max_reply_size: usize,
-    pub(super) tunnels: Tunnels,
-    pub(super) tls: Option<Arc<dyn Encryption>>,
-    pub(super) sasl: Option<Sasl>,
-}
-
 impl ClientBuilder {
     pub(super) fn new(brokers: Vec<String>) -> Self {
-        let config = Config {
-            bootstrap: Vec::new(),
-            timeout: DEFAULT_TIMEOUT,
-            client_id: "kseek".into(),
-            max_reply_size: DEFAULT_REPLY_BYTES,
-            tunnels: Tunnels::default(),
-            tls: None,
-            sasl: None,
-        };
+        let config = Config::default();
         brokers
             .iter()
             .fold(Self { config, fault: None }, |builder, list| builder.add_bootstrap(list))

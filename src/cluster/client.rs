@@ -5,7 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::builder::{ClientBuilder, Config};
+use super::builder::ClientBuilder;
+use super::config::Config;
 use super::connection::Terms;
 use super::metadata::describe;
 use super::pool::Pool;

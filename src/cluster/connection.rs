@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::builder::Config;
+use super::config::Config;
 use super::dial::{Endpoint, Stream};
 use super::security::BoxFuture;
 use super::wire::{self, Request, Versions};

@@ -6,7 +6,7 @@ use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, timeout};
 
 use super::address::Address;
-use super::builder::Config;
+use super::config::Config;
 use super::connection::{Connection, Terms};
 use super::dial::dial;
 use super::retry::ENDLESS;

@@ -13,6 +13,7 @@
 mod address;
 mod builder;
 mod client;
+mod config;
 mod connection;
 mod dial;
 mod dispatcher;

@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::address::Address;
-use super::builder::Config;
+use super::config::Config;
 use super::connection::{Connection, Terms};
 use super::handshake::{self, Failure};
 use super::retry::{is_transient, joined};

@@ -10,7 +10,7 @@ use tokio::net::TcpStream;
 pub(super) use tunnels::{Mapping, Tunnels};
 
 use super::address::Address;
-use super::builder::Config;
+use super::config::Config;
 use crate::error::{Error, ErrorKind, Result};
 
 pub(super) trait Io: AsyncRead + AsyncWrite + Send + Sync + Unpin {}

@@ -1,0 +1,34 @@
+//! How a client reaches its brokers.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::address::Address;
+use super::dial::Tunnels;
+use super::security::{Encryption, Sasl};
+use crate::limits::MIB;
+
+#[derive(Clone, Debug)]
+pub(super) struct Config {
+    pub(super) bootstrap: Vec<Address>,
+    pub(super) timeout: Duration,
+    pub(super) client_id: String,
+    pub(super) max_reply_size: usize,
+    pub(super) tunnels: Tunnels,
+    pub(super) tls: Option<Arc<dyn Encryption>>,
+    pub(super) sasl: Option<Sasl>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            bootstrap: Vec::new(),
+            timeout: Duration::from_secs(30),
+            client_id: "kseek".into(),
+            max_reply_size: 256 * MIB,
+            tunnels: Tunnels::default(),
+            tls: None,
+            sasl: None,
+        }
+    }
+}
