@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::address::Address;
-use super::dial::Tunnels;
 use super::security::{Encryption, Sasl};
+use super::tunnels::Tunnels;
 use crate::limits::MIB;
 
 #[derive(Clone, Debug)]

@@ -31,7 +31,9 @@ mod run;
 mod scan;
 mod security;
 mod session;
+mod stream;
 mod topic;
+mod tunnels;
 mod wire;
 
 pub use builder::ClientBuilder;

@@ -4,6 +4,7 @@ use std::process::Command;
 
 use crate::broker::{BROKER, SECRET_MARK};
 use crate::properties_file;
+use crate::servers::Server;
 
 /// As a Java user has it: stores only, and a login over several lines.
 const JAVA: &str = r#"
@@ -111,6 +112,19 @@ fn tunnel_flags_reach_a_walled_broker() {
     for flag in ["--via-bootstrap", &map] {
         kseek("walled", "", &format!("get orders order_1 {flag}"), &[]).assert_prints("paid");
     }
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_proxy_password_is_used_and_never_shown() {
+    let broker = BROKER.address("open");
+    let proxy = Server::socks5(broker.clone(), broker, Some(["me", "s3cret"])).address;
+    let get = |flags: String| kseek("open", "", &format!("get orders order_1 {flags}"), &[]);
+    get(format!("--socks5 me:s3cret@{proxy}")).assert_prints("paid");
+    get(format!("--socks5 me:wrong-s3cret@{proxy}")).assert_fails("refused the login");
+    get("--socks5 me:s3cret".into()).assert_fails("USER:PASSWORD@HOST:PORT");
+    get(format!("--sock5=me:s3cret@{proxy}")).assert_fails("--socks5");
+    get(format!("--socks5=me:s3cret@{proxy} --socks5=me:s3cret@{proxy}")).assert_fails("--socks5");
 }
 
 #[test]

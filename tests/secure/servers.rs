@@ -10,6 +10,9 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::broker::BROKER;
 
+/// A user name and a password.
+type Login = [&'static str; 2];
+
 pub(crate) struct Server {
     pub(crate) address: String,
     log: Arc<Mutex<Vec<String>>>,
@@ -25,17 +28,15 @@ impl Server {
     }
 
     /// Logs each address that is asked for. It has a route to one of them, by way of `target`.
-    pub(crate) fn socks5(known: String, target: String) -> Self {
+    pub(crate) fn socks5(known: String, target: String, login: Option<Login>) -> Self {
         Self::start(move |mut client, log| {
-            assert_eq!(take(&mut client)?, [5, 1, 0]);
-            client.write_all(&[5, 0])?;
+            if !admit(&mut client, login)? {
+                return Ok(());
+            }
             let host = match take(&mut client)? {
                 [5, 1, 0, 1] => Ipv4Addr::from(take::<4>(&mut client)?).to_string(),
                 [5, 1, 0, 4] => format!("[{}]", Ipv6Addr::from(take::<16>(&mut client)?)),
-                [5, 1, 0, 3] => {
-                    let [length] = take(&mut client)?;
-                    io::read_to_string((&client).take(length.into()))?
-                }
+                [5, 1, 0, 3] => take_counted(&mut client)?,
                 request => panic!("not a request to connect: {request:?}"),
             };
             let wanted = format!("{host}:{}", u16::from_be_bytes(take(&mut client)?));
@@ -43,6 +44,15 @@ impl Server {
             let host_unreachable = if wanted == known { 0 } else { 4 };
             client.write_all(&[5, host_unreachable, 0, 1, 0, 0, 0, 0, 0, 0])?;
             if wanted == known { splice(client, &target) } else { Ok(()) }
+        })
+    }
+
+    /// Says these bytes to whoever calls, and then no more.
+    pub(crate) fn saying(bytes: &'static [u8]) -> Self {
+        Self::start(move |mut client, _| {
+            client.write_all(bytes)?;
+            client.shutdown(Shutdown::Write)?;
+            io::copy(&mut client, &mut io::sink()).map(drop)
         })
     }
 
@@ -96,6 +106,25 @@ impl Server {
         });
         server
     }
+}
+
+/// The opening of SOCKS5: a choice of method, and then the login, if there is one.
+fn admit(client: &mut TcpStream, login: Option<Login>) -> io::Result<bool> {
+    assert_eq!(take(client)?, [5]);
+    let method = if login.is_some() { 2 } else { 0 };
+    let is_offered = take_counted(client)?.as_bytes().contains(&method);
+    client.write_all(&[5, if is_offered { method } else { 0xff }])?;
+    let Some(login) = login.filter(|_| is_offered) else { return Ok(is_offered) };
+
+    assert_eq!(take(client)?, [1]);
+    let is_right = [take_counted(client)?, take_counted(client)?] == login;
+    client.write_all(&[1, u8::from(!is_right)])?;
+    Ok(is_right)
+}
+
+fn take_counted(stream: &mut TcpStream) -> io::Result<String> {
+    let [length] = take(stream)?;
+    io::read_to_string(stream.take(length.into()))
 }
 
 fn take<const N: usize>(stream: &mut TcpStream) -> io::Result<[u8; N]> {

@@ -1,6 +1,6 @@
 use kseek::{Client, ClientBuilder, ErrorKind, Tls, TlsStore};
 
-use crate::broker::BROKER;
+use crate::broker::{BROKER, SECRET_MARK};
 use crate::servers::Server;
 use crate::{assert_error, look_up};
 
@@ -57,7 +57,7 @@ async fn a_host_alone_is_mapped_with_its_ports() {
 async fn socks5_resolves_names_at_the_far_end() {
     for listener in FAR_LISTENERS {
         let advertised = BROKER.advertised(listener);
-        let proxy = Server::socks5(advertised.clone(), BROKER.address(listener));
+        let proxy = Server::socks5(advertised.clone(), BROKER.address(listener), None);
         assert_reads(tls(&advertised).socks5(&proxy.address)).await;
         assert_eq!(proxy.log()[0], advertised);
     }
@@ -65,9 +65,44 @@ async fn socks5_resolves_names_at_the_far_end() {
 
 #[tokio::test]
 #[ignore = "needs Kafka"]
+async fn socks5_logs_in() {
+    let advertised = BROKER.advertised("dotted");
+    let proxy = |login| Server::socks5(advertised.clone(), BROKER.address("dotted"), login);
+    let (guarded, open) = (proxy(Some(["me", "s3cret@:ä"])), proxy(None));
+    for (login, proxy) in [
+        ("me:s3cret@:ä", &guarded),
+        ("socks5h://me:s3cret%40%3a%C3%A4", &guarded),
+        ("me:unwanted-s3cret", &open),
+    ] {
+        let builder = tls(&advertised).socks5(format!("{login}@{}", proxy.address));
+        assert!(!format!("{builder:?}").contains(SECRET_MARK));
+        assert_reads(builder).await;
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_that_refuses_says_why() {
+    use ErrorKind::{Authentication, Unreachable};
+
+    let guarded = || Server::socks5(String::new(), String::new(), Some(["me", "s3cret"]));
+    for (proxy, login, kind, cause) in [
+        (guarded(), "", Authentication, "wants a login"),
+        (guarded(), "me:wrong-s3cret@", Authentication, "check the user name and the password"),
+        (Server::saying(b"\x05\xff"), "me:s3cret@", Authentication, "another kind of login"),
+        (Server::saying(b"HTTP/1.1 400"), "me:s3cret@", Unreachable, "it does not speak SOCKS5"),
+        (Server::saying(b"\x05\0"), "", Unreachable, "cannot reach this address"),
+        (Server::saying(b"\x05\0\x05\x05\0\x01"), "", Unreachable, "connection refused"),
+    ] {
+        let builder = Client::builder(["kafka.test"]).socks5(format!("{login}{}", proxy.address));
+        assert_error(&builder.connect().await.unwrap_err(), kind, &[&proxy.address, cause]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
 async fn a_leader_that_the_proxy_cannot_reach_is_named() {
     let bootstrap = BROKER.address("walled");
-    let proxy = Server::socks5(bootstrap.clone(), bootstrap.clone());
+    let proxy = Server::socks5(bootstrap.clone(), bootstrap.clone(), None);
     let builder = Client::builder([bootstrap]).socks5(&proxy.address);
     let error = look_up(Ok(builder), "orders").await.unwrap_err();
     let phrases: [&str; 3] = [&BROKER.advertised("walled"), &proxy.address, "host unreachable"];

@@ -14,7 +14,6 @@ mod tls;
 
 use std::io::{self, Read};
 use std::path::Path;
-use std::pin::Pin;
 
 use tokio::net::TcpStream;
 
@@ -23,10 +22,9 @@ pub use sasl::Sasl;
 #[cfg(feature = "tls")]
 pub use tls::{Tls, TlsStore};
 
-use super::dial::Stream;
+pub(crate) use super::stream::BoxFuture;
+use super::stream::Stream;
 use crate::error::{Error, ErrorKind, Result};
-
-pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// The largest properties file, store or token that is read. Java's own `cacerts` is about 200 KB.
 const MAX_FILE_BYTES: u64 = 16 << 20;

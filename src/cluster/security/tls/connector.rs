@@ -13,8 +13,8 @@ use super::explain::{Brought, NOT_TLS, explain};
 use super::identity::Identities;
 use super::verify::{Checks, Verifier};
 use super::{Tls, system_roots};
-use crate::cluster::dial::Stream;
 use crate::cluster::security::{BoxFuture, Encryption};
+use crate::cluster::stream::Stream;
 use crate::error::{Error, ErrorKind, Result};
 
 struct Connector {

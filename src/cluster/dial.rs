@@ -1,23 +1,15 @@
 //! From an address to a stream of bytes.
 
-mod socks;
-mod tunnels;
-
 use std::net::SocketAddr;
 
-use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-pub(super) use tunnels::{Mapping, Tunnels};
 
 use super::address::Address;
 use super::config::Config;
+pub(super) use super::stream::Stream;
+pub(super) use super::tunnels::{Mapping, Tunnels};
+use super::tunnels::{Proxy, Route};
 use crate::error::{Error, ErrorKind, Result};
-
-pub(super) trait Io: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Io for T {}
-
-pub(super) type Stream = Box<dyn Io>;
 
 /// Where a stream leads.
 #[derive(Clone, Debug)]
@@ -27,15 +19,6 @@ pub(super) struct Endpoint {
     pub(super) route: Route,
     /// Unknown behind a proxy.
     peer: Option<SocketAddr>,
-}
-
-/// How an address is reached.
-#[derive(Clone, Debug)]
-pub(super) struct Route {
-    /// What is dialled.
-    target: Address,
-    /// What the broker there is known as: the name that TLS verifies, and that AWS signs.
-    pub(super) name: Address,
 }
 
 impl Endpoint {
@@ -51,13 +34,13 @@ impl Endpoint {
 
 pub(super) async fn dial(config: &Config, address: &Address) -> Result<(Stream, Endpoint)> {
     let route = config.tunnels.route(&config.bootstrap, address);
-    let proxy = config.tunnels.socks5.as_ref();
+    let proxy = config.tunnels.socks5.as_deref();
     let socket = connect(proxy, &route.target).await.map_err(|cause| {
         let tunnel =
             if route.target == *address { String::new() } else { format!(" at {}", route.target) };
-        let proxy =
-            proxy.map(|proxy| format!(" through the SOCKS5 proxy {proxy}")).unwrap_or_default();
-        Error::new(ErrorKind::Unreachable, format!("cannot connect{tunnel}{proxy}: {cause}"))
+        let proxy = proxy.map(|proxy| format!(" through the SOCKS5 proxy {}", proxy.address()));
+        let proxy = proxy.unwrap_or_default();
+        Error::new(cause.kind(), format!("cannot connect{tunnel}{proxy}: {}", cause.message()))
     })?;
     let peer = socket.peer_addr().ok().filter(|_| proxy.is_none());
     let stream = match &config.tls {
@@ -67,12 +50,13 @@ pub(super) async fn dial(config: &Config, address: &Address) -> Result<(Stream, 
     Ok((stream, Endpoint { address: address.clone(), route, peer }))
 }
 
-async fn connect(proxy: Option<&Address>, target: &Address) -> std::io::Result<TcpStream> {
-    let first_hop = proxy.unwrap_or(target);
-    let mut socket = TcpStream::connect((&*first_hop.host, first_hop.port)).await?;
-    socket.set_nodelay(true)?;
-    if proxy.is_some() {
-        socks::connect(&mut socket, target).await?;
+async fn connect(proxy: Option<&dyn Proxy>, target: &Address) -> Result<TcpStream> {
+    let unreachable = |cause: std::io::Error| Error::new(ErrorKind::Unreachable, cause.to_string());
+    let Address { host, port } = proxy.map_or(target, Proxy::address);
+    let mut socket = TcpStream::connect((&**host, *port)).await.map_err(unreachable)?;
+    socket.set_nodelay(true).map_err(unreachable)?;
+    if let Some(proxy) = proxy {
+        proxy.reach(&mut socket, target).await?;
     }
     Ok(socket)
 }

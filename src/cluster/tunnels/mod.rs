@@ -1,20 +1,46 @@
 //! Which address to dial for a broker.
 
-use std::sync::OnceLock;
+mod socks;
 
-use super::Route;
-use crate::cluster::address::Address;
-use crate::error::{Error, ErrorKind, Result};
+use std::fmt::Debug;
+use std::sync::{Arc, OnceLock};
 
-const SOCKS_PORT: u16 = 1080;
+use tokio::net::TcpStream;
+
+use self::socks::Socks5;
+use super::address::Address;
+use super::stream::BoxFuture;
+use crate::error::Result;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tunnels {
     pub(crate) mappings: Vec<Mapping>,
     pub(crate) via_bootstrap: bool,
-    pub(crate) socks5: Option<Address>,
+    pub(crate) socks5: Option<Arc<dyn Proxy>>,
     /// The bootstrap address that answered first.
     pub(crate) entrance: OnceLock<Address>,
+}
+
+/// A trait, so that a program which names no proxy links none.
+pub(crate) trait Proxy: Debug + Send + Sync {
+    fn address(&self) -> &Address;
+
+    /// Extends `socket`, which leads to the proxy, to `target`. The proxy resolves the name, which
+    /// often means nothing here.
+    fn reach<'a>(
+        &'a self,
+        socket: &'a mut TcpStream,
+        target: &'a Address,
+    ) -> BoxFuture<'a, Result<()>>;
+}
+
+/// How an address is reached.
+#[derive(Clone, Debug)]
+pub(super) struct Route {
+    /// What is dialled.
+    pub(super) target: Address,
+    /// What the broker there is known as: the name that TLS verifies, and that AWS signs.
+    pub(super) name: Address,
 }
 
 #[derive(Clone, Debug)]
@@ -31,14 +57,8 @@ struct Pattern {
 }
 
 impl Tunnels {
-    pub(crate) fn proxy_address(text: &str) -> Result<Address> {
-        if text.contains('@') {
-            return Err(Error::new(
-                ErrorKind::Config,
-                "kseek does not support a SOCKS5 proxy's login",
-            ));
-        }
-        Ok(Pattern::new(text)?.or_port(SOCKS_PORT))
+    pub(crate) fn proxy_address(text: &str) -> Result<Arc<dyn Proxy>> {
+        Ok(Arc::new(Socks5::new(text)?))
     }
 
     pub(super) fn route(&self, bootstrap: &[Address], address: &Address) -> Route {
