@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::error::{Error, Reason, Result, Setting};
 use super::field::Side;
 use super::format::{Decoded, Form, Format};
+use super::internal;
 use super::json::{self, NotJson};
 use super::pointer::{Node, Pointer};
 use super::schema::{self, Framing, SchemaId, Source, Subject};
@@ -37,12 +38,21 @@ pub(super) enum Reading {
         expect(dead_code)
     )]
     Schema(Source),
+    Internal,
 }
 
 impl Decoder {
     /// Reads a format that needs no schema.
     pub fn new(side: Side, format: Format) -> Self {
         Self::reading(side, Reading::Format(format))
+    }
+
+    /// Reads what Kafka keeps in `__consumer_offsets` and `__transaction_state`.
+    ///
+    /// A key has its record's `type`, such as `offset_commit`, and a group's key has `group`. Other
+    /// fields are named as by Kafka's formatters. A value decodes only if its record's key does.
+    pub fn internal(side: Side) -> Self {
+        Self::reading(side, Reading::Internal)
     }
 
     /// Reads Avro that was written with this schema: bare, after a schema id, as a single object, or
@@ -185,19 +195,20 @@ impl Decoder {
         };
         let source = match &self.reading {
             Reading::Format(format) => return Ok(format.decode_side(self.side, inner, scratch)),
-            Reading::Schema(source) => source,
+            Reading::Schema(source) => Some(source),
+            Reading::Internal => None,
         };
         match self.visit(record, inner, &mut Writer::new(scratch, style)) {
             Ok(schema_id) => Ok(Decoded { schema_id, ..Decoded::new(scratch, Form::Json) }),
             Err(error) if error.is_undecodable() => {
-                let schema_id = source.named_id(self.subject(record, inner));
+                let schema_id = source.and_then(|it| it.named_id(self.subject(record, inner)));
                 Ok(Decoded { schema_id, ..Decoded::failed(inner, error) })
             }
             Err(error) => Err(error),
         }
     }
 
-    /// Tells a visitor of a key or value that has parts: by a schema, or as MessagePack.
+    /// Tells a visitor of a key or value that has parts.
     #[inline]
     pub(super) fn visit(
         &self,
@@ -208,6 +219,10 @@ impl Decoder {
         let visited = match &self.reading {
             Reading::Schema(source) => source.visit(self.subject(record, inner), visitor),
             Reading::Format(format) => format.visit(inner, visitor).map(|()| None),
+            Reading::Internal => {
+                let visited = internal::visit(self.side, record.key(), inner, visitor);
+                visited.map(|()| None).map_err(Error::undecodable)
+            }
         };
         visited.map_err(|error| self.named(error))
     }

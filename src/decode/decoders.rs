@@ -61,7 +61,7 @@ impl Decoders {
                 let is_plain = match reader.reading {
                     Reading::Format(Format::Uuid) => is_uuid_text(stored),
                     Reading::Format(format) => format == Format::String,
-                    Reading::Schema(_) => false,
+                    Reading::Schema(_) | Reading::Internal => false,
                 };
                 let form =
                     with_scratch(|it| reader.decode(record, it).map(|it| it.map(|it| it.form)))?;

@@ -30,7 +30,8 @@ impl Decoder {
         })
     }
 
-    /// Whether keys have to be decoded to be compared: by a schema, as MessagePack, or less a window.
+    /// Whether keys have to be decoded to be compared: by a schema, as MessagePack, as Kafka's own,
+    /// or less a window.
     pub fn matches_decoded(&self) -> bool {
         self.one_spelling().is_none() || self.windowing.is_some()
     }

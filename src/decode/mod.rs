@@ -1,8 +1,8 @@
 //! Keys and values as text or JSON, their fields, and filters on both.
 //!
 //! A [`Decoder`] reads one [`Side`] of records: in a [`Format`], by schema files (features `avro` and
-//! `protobuf`) or by a Schema Registry (`registry`). It also makes filters, which decode on the
-//! scan's threads.
+//! `protobuf`), by a Schema Registry (`registry`) or as Kafka's [own records](Decoder::internal). It
+//! also makes filters, which decode on the scan's threads.
 //!
 //! ```
 //! use kseek::decode::{Decoder, Format, Node, Side};
@@ -26,7 +26,7 @@
 // | `filter`, `jq`, `keys` | filters, and keys that are looked up by what they mean |
 // | `grouping`, `cell`, `terms` | groups and an index's terms, made of fields |
 // | `field`, `pointer` | the names of a record's parts |
-// | `schema`, `msgpack` | the encodings, which drive a visitor; `text` reads schema files |
+// | `schema`, `msgpack`, `internal` | the encodings, which drive a visitor; `text` reads schema files |
 // | `visit` | the visitors: one writes JSON, and one finds a field |
 // | `json`, `number` | JSON as text, and numbers compared exactly |
 
@@ -38,6 +38,7 @@ mod field;
 mod filter;
 mod format;
 mod grouping;
+mod internal;
 #[cfg(feature = "jq")]
 mod jq;
 mod json;

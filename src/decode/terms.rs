@@ -132,6 +132,7 @@ impl Decoder {
         let reading = match &self.reading {
             Reading::Format(format) => format.name().into(),
             Reading::Schema(source) => source.identity(self.side()),
+            Reading::Internal => super::internal::NAME.into(),
         };
         xxh3_64(&[all.into_bytes(), reading].concat())
     }

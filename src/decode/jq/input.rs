@@ -246,6 +246,7 @@ fn encoding(decoder: &Decoder) -> &'static str {
     match &decoder.reading {
         Reading::Format(format) => format.name(),
         Reading::Schema(source) => source.name(),
+        Reading::Internal => crate::decode::internal::NAME,
     }
 }
 

@@ -9,7 +9,7 @@ mod frame;
 pub(super) mod protobuf;
 #[cfg(feature = "registry")]
 pub(super) mod registry;
-mod wire;
+pub(super) mod wire;
 
 use self::frame::Frame;
 pub(super) use self::frame::id_header;

@@ -1,9 +1,9 @@
-//! The primitives that Avro and Protobuf have in common.
+//! The primitives that the binary encodings have in common.
 
-const ENDS_EARLY: &str = "the record ends too soon";
+pub(in crate::decode) const ENDS_EARLY: &str = "the record ends too soon";
 
 /// The bytes of a record that are still to be read.
-pub(super) struct Input<'a>(pub(super) &'a [u8]);
+pub(in crate::decode) struct Input<'a>(pub(in crate::decode) &'a [u8]);
 
 impl<'a> Input<'a> {
     /// A zigzag varint.
@@ -37,12 +37,12 @@ impl<'a> Input<'a> {
     }
 
     #[inline]
-    pub(super) fn take(&mut self, length: usize) -> Result<&'a [u8], &'static str> {
+    pub(in crate::decode) fn take(&mut self, length: usize) -> Result<&'a [u8], &'static str> {
         self.0.split_off(..length).ok_or(ENDS_EARLY)
     }
 
     #[inline]
-    pub(super) fn array<const N: usize>(&mut self) -> Result<[u8; N], &'static str> {
+    pub(in crate::decode) fn array<const N: usize>(&mut self) -> Result<[u8; N], &'static str> {
         let (array, rest) = self.0.split_first_chunk().ok_or(ENDS_EARLY)?;
         self.0 = rest;
         Ok(*array)

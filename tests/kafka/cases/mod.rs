@@ -6,6 +6,7 @@ mod decoding;
 mod end_of_log;
 mod follow;
 mod index;
+mod internal;
 mod keys;
 mod promises;
 mod table;

@@ -94,6 +94,20 @@ pub(crate) fn kafka_jar(artifact: &str, classifier: &str) -> String {
     )
 }
 
+/// The jars of the brokers' release, or of the default one if they are older than Kafka 4.
+pub(crate) fn release_classpath() -> String {
+    match version() {
+        (..4, _) => output(script().env_remove("KAFKA_VERSION").arg("classpath")),
+        _ => output(script().arg("classpath")),
+    }
+}
+
+/// What a program in `tests/java` prints. It has the default release's jars.
+pub(crate) fn java(file: &str, args: &[&str]) -> String {
+    let source = format!("{}/tests/java/{file}", env!("CARGO_MANIFEST_DIR"));
+    output(script().env_remove("KAFKA_VERSION").args(["run", &source]).args(args))
+}
+
 pub(super) fn script() -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka"));
     command.env("KAFKA_OWNER", process::id().to_string());

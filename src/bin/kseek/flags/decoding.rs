@@ -12,7 +12,8 @@ pub(crate) struct DecodingFlags {
     /// How keys are typed and shown
     #[arg(long, value_name = "FORMAT")]
     pub(crate) key_format: Option<Format>,
-    /// How values are shown and filtered; registry is any format that a Schema Registry describes
+    /// How values are shown and filtered; registry is any format that a Schema Registry describes,
+    /// and internal is for __consumer_offsets and __transaction_state
     #[arg(long, value_name = "FORMAT")]
     pub(crate) value_format: Option<Format>,
     /// How a header is typed and shown: string, hex, base64, int32, int64, double or uuid;
@@ -41,10 +42,11 @@ pub(crate) enum Format {
     Registry,
     Avro,
     Protobuf,
+    Internal,
 }
 
 impl Format {
-    /// `None` if it needs a schema.
+    /// `None` if the bytes alone do not say enough.
     pub(crate) fn plain(self) -> Option<decode::Format> {
         Some(match self {
             Self::String => decode::Format::String,
@@ -56,8 +58,12 @@ impl Format {
             Self::Uuid => decode::Format::Uuid,
             Self::Json => decode::Format::Json,
             Self::Msgpack => decode::Format::MessagePack,
-            Self::Registry | Self::Avro | Self::Protobuf => return None,
+            Self::Registry | Self::Avro | Self::Protobuf | Self::Internal => return None,
         })
+    }
+
+    pub(crate) fn needs_schema(self) -> bool {
+        matches!(self, Self::Registry | Self::Avro | Self::Protobuf)
     }
 
     /// As [`plain`](Self::plain), for the formats that spell bytes and are not shown as JSON.
@@ -70,6 +76,7 @@ impl Format {
             (_, Some(plain)) => plain.name(),
             (Self::Avro, _) => "avro",
             (Self::Protobuf, _) => "protobuf",
+            (Self::Internal, _) => "internal",
             _ => "registry",
         }
     }

@@ -66,7 +66,7 @@ pub(crate) struct Choice {
 
 impl Choice {
     fn may_have_schema(&self) -> bool {
-        self.format.plain().is_none() || self.could_use_registry
+        self.format.needs_schema() || self.could_use_registry
     }
 }
 
@@ -75,7 +75,9 @@ impl Decoding {
         let (flags, schemas) = (given.flags, Schemas::new(given));
         let value_format = flags.value_format.or(schemas.implied_format(Side::Value));
         // Whoever asks for a key's fields, with a registry at hand, means it to decode keys too.
-        let like_values = value_format.filter(|&it| needs_fields.key && it == Format::Registry);
+        // An internal value has an internal key.
+        let like_values = value_format
+            .filter(|&it| it == Format::Internal || (needs_fields.key && it == Format::Registry));
         let key_format = flags.key_format.or(schemas.implied_format(Side::Key)).or(like_values);
 
         let (mut keys, key, mut recipe) =
@@ -125,6 +127,17 @@ impl Decoding {
             && (side == Side::Value || self.windowing.is_none())
     }
 
+    /// How to make sense of a topic of Kafka's own, if no format was chosen for it.
+    #[allow(dead_code)]
+    pub(crate) fn raw_internal_hint(&self, topic: &str) -> Option<String> {
+        let is_raw = [&self.key, &self.value].iter().all(|it| it.format == Format::String);
+        (is_raw && matches!(topic, "__consumer_offsets" | "__transaction_state")).then(|| {
+            format!(
+                "{topic} is read as stored; --value-format internal decodes its keys and values"
+            )
+        })
+    }
+
     /// Whether the library knows a key by just what was typed.
     pub(crate) fn takes_keys_verbatim(&self) -> bool {
         matches!(self.key.format, Format::String | Format::Json)
@@ -164,6 +177,7 @@ fn choose(
     }
     let mut decoder = match format.plain() {
         Some(plain) => Decoder::new(side, plain),
+        None if format == Format::Internal => Decoder::internal(side),
         None => schemas.decoder(side, format, &mut recipe)?,
     };
     let (could_use_registry, mut registry_fault) =

@@ -1,0 +1,80 @@
+//! The records of `__consumer_offsets` and `__transaction_state`.
+//!
+//! A key starts with its record's type, and a value with only a version, so a value is read by its
+//! key. The topic's name plays no part: a copy under another name decodes too.
+
+// | Module | Its part |
+// |---|---|
+// | `layout` | the words in which a message is described |
+// | `types` | each record type, in those words |
+// | `reader` | reads bytes by a layout |
+
+mod layout;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use self::layout::RecordType;
+use self::types::TYPES;
+use super::error::Reason;
+use super::field::Side;
+use super::visit::{Composite, Leaf, MAX_RECORD_BYTES, Skip, Visitor, too_large};
+
+#[cfg(any(feature = "index", feature = "jq"))]
+pub(super) const NAME: &str = "internal";
+
+/// Tells of one side of the record that has this key.
+pub(super) fn visit(
+    side: Side,
+    key: Option<&[u8]>,
+    stored: &[u8],
+    visitor: &mut impl Visitor,
+) -> Result<(), Reason> {
+    if stored.len() > MAX_RECORD_BYTES {
+        return Err(too_large());
+    }
+    if side == Side::Key {
+        return visit_key(stored, visitor);
+    }
+    let key = key.ok_or("there is no key to say what type of record it is")?;
+    let (record_type, _) = identify(key).map_err(|why| Reason::from("its key is ").then(why))?;
+    visit_value(record_type, stored, visitor).map_err(|why| why.within(record_type.name))
+}
+
+fn visit_key(stored: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason> {
+    let (record_type, body) = identify(stored)?;
+    visitor.begin(Composite::Object);
+    visitor.leaf_member("type", Leaf::String(record_type.name));
+    reader::key_members(record_type.key, body, visitor)?;
+    visitor.end(Composite::Object);
+    Ok(())
+}
+
+fn visit_value(
+    RecordType { value, early_access, .. }: &RecordType,
+    stored: &[u8],
+    visitor: &mut impl Visitor,
+) -> Result<(), Reason> {
+    let fits = |message| reader::value(message, stored, &mut Skip).is_ok();
+    let early = early_access.as_ref().filter(|&early| !fits(value) && fits(early));
+    reader::value(early.unwrap_or(value), stored, visitor)
+}
+
+/// A key's type, and the bytes of its fields. Both topics have a type 0, but no key fits both.
+fn identify(key: &[u8]) -> Result<(&'static RecordType, &[u8]), Reason> {
+    let Some((&id, body)) = key.split_first_chunk() else {
+        return Err("not an internal key: it is too short to have a type".into());
+    };
+    let (id, mut fault) = (i16::from_be_bytes(id), None);
+    for record_type in TYPES.iter().filter(|it| it.id == id) {
+        match reader::key_members(record_type.key, body, &mut Skip) {
+            Ok(()) => return Ok((record_type, body)),
+            Err(why) => fault = Some(why),
+        }
+    }
+    Err(match fault {
+        Some(why) => why.within(format_args!("not an internal key of type {id}")),
+        None => format!("not an internal key that kseek knows: its type is {id}").into(),
+    })
+}

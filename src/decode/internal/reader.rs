@@ -1,0 +1,188 @@
+//! Reads Kafka's encoding of a message by its layout.
+//!
+//! Nothing is allocated by a length: every element takes at least a byte, so a false count runs
+//! into the record's end.
+
+use base64::display::Base64Display;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+
+use super::layout::{Fields, Kind, Message};
+use crate::decode::error::Reason;
+use crate::decode::schema::wire::{ENDS_EARLY, Input};
+use crate::decode::visit::{Budget, Composite, Leaf, Skip, Visitor, or_skip};
+use crate::varint;
+
+type Result<T = ()> = std::result::Result<T, Reason>;
+
+/// Adds a key's fields to the object that is open. Keys have no versions and are not flexible.
+pub(super) fn key_members(fields: Fields, body: &[u8], visitor: &mut impl Visitor) -> Result {
+    let mut reader = Reader::new(Input(body), 0, false);
+    reader.members(fields, visitor)?;
+    reader.finish()
+}
+
+pub(super) fn value(message: &Message, stored: &[u8], visitor: &mut impl Visitor) -> Result {
+    let mut input = Input(stored);
+    let (version, newest) = (i16::from_be_bytes(input.array()?), message.newest);
+    if !(0..=newest).contains(&version) {
+        return Err(format!("its version is {version}, and kseek knows none past {newest}").into());
+    }
+    let mut reader = Reader::new(input, version, version >= message.flexible_from);
+    reader.object(message.fields, visitor)?;
+    reader.finish()
+}
+
+/// A consumer's later versions only add fields at the end, and its peers ignore those.
+fn consumers(fields: Fields, bytes: &[u8], visitor: &mut impl Visitor) -> Result {
+    let mut input = Input(bytes);
+    match i16::from_be_bytes(input.array()?) {
+        ..0 => Err("its version is negative".into()),
+        version => Reader::new(input, version, false).object(fields, visitor),
+    }
+}
+
+struct Reader<'a> {
+    input: Input<'a>,
+    version: i16,
+    is_flexible: bool,
+    is_of_consumers: bool,
+    budget: Budget,
+}
+
+impl<'a> Reader<'a> {
+    fn new(input: Input<'a>, version: i16, is_flexible: bool) -> Self {
+        Self { input, version, is_flexible, is_of_consumers: false, budget: Budget::default() }
+    }
+
+    fn finish(&self) -> Result {
+        match self.input.0.len() {
+            0 => Ok(()),
+            left => Err(format!("{left} bytes follow the last field").into()),
+        }
+    }
+
+    fn object(&mut self, fields: Fields, visitor: &mut impl Visitor) -> Result {
+        visitor.begin(Composite::Object);
+        self.members(fields, visitor)?;
+        visitor.end(Composite::Object);
+        Ok(())
+    }
+
+    fn members(&mut self, fields: Fields, visitor: &mut impl Visitor) -> Result {
+        for field in fields {
+            if field.tag.is_none() && field.versions.contains(&self.version) {
+                or_skip!(visitor.member(field.name), visitor => self.read(field.kind, visitor))?;
+            }
+        }
+        if self.is_flexible { self.tagged_members(fields, visitor) } else { Ok(()) }
+    }
+
+    fn tagged_members(&mut self, fields: Fields, visitor: &mut impl Visitor) -> Result {
+        let mut unknown = Vec::new();
+        for _ in 0..self.varint()? {
+            let (tag, size) = (self.varint()?, self.varint()?);
+            let bytes = self.input.take(size.try_into().unwrap_or(usize::MAX))?;
+            let Some(field) = fields.iter().find(|field| field.tag == Some(tag)) else {
+                self.budget.spend(0)?;
+                unknown.push(tag);
+                continue;
+            };
+            let rest = std::mem::replace(&mut self.input, Input(bytes));
+            or_skip!(visitor.member(field.name), visitor => self.read(field.kind, visitor))?;
+            self.finish()?;
+            self.input = rest;
+        }
+        if !unknown.is_empty() && visitor.member("@unknown_fields") {
+            visitor.begin(Composite::Array);
+            for (index, tag) in unknown.into_iter().enumerate() {
+                or_skip!(visitor.element(index), visitor => visitor.leaf(Leaf::Unsigned(tag)));
+            }
+            visitor.end(Composite::Array);
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, kind: Kind, visitor: &mut impl Visitor) -> Result {
+        self.budget.spend(0)?;
+        let topic_id;
+        let leaf = match kind {
+            Kind::Int16 => Leaf::Integer(i16::from_be_bytes(self.input.array()?).into()),
+            Kind::Uint16 => Leaf::Integer(u16::from_be_bytes(self.input.array()?).into()),
+            Kind::Int32 => Leaf::Integer(i32::from_be_bytes(self.input.array()?).into()),
+            Kind::Int64 => Leaf::Integer(i64::from_be_bytes(self.input.array()?)),
+            Kind::Enum(names) => {
+                let number = i8::from_be_bytes(self.input.array()?);
+                let named = names.iter().find(|(known, _)| *known == number);
+                named.map_or(Leaf::Integer(number.into()), |(_, name)| Leaf::String(name))
+            }
+            Kind::TopicId => {
+                topic_id = Base64Display::new(self.input.take(16)?, &BASE64_URL_SAFE_NO_PAD);
+                Leaf::Text(&topic_id)
+            }
+            Kind::Text => self.text()?.map_or(Leaf::Null, Leaf::String),
+            Kind::ProtocolType => {
+                let name = self.text()?;
+                self.is_of_consumers = name == Some("consumer");
+                name.map_or(Leaf::Null, Leaf::String)
+            }
+            Kind::Bytes => self.bytes()?.map_or(Leaf::Null, Leaf::Bytes),
+            Kind::Opaque(fields) => match self.bytes()? {
+                Some(it) if self.is_of_consumers && consumers(fields, it, &mut Skip).is_ok() => {
+                    return consumers(fields, it, visitor);
+                }
+                bytes => bytes.map_or(Leaf::Null, Leaf::Bytes),
+            },
+            Kind::Array(&element) => return self.array(element, visitor),
+            Kind::Struct(fields) => return self.object(fields, visitor),
+            // Null is -1, and 0 in a tagged field.
+            Kind::Optional(fields) => match i8::from_be_bytes(self.input.array()?) {
+                ..=0 => Leaf::Null,
+                _ => return self.object(fields, visitor),
+            },
+        };
+        visitor.leaf(leaf);
+        Ok(())
+    }
+
+    fn array(&mut self, element: Kind, visitor: &mut impl Visitor) -> Result {
+        let Some(length) = self.length(i32::from_be_bytes)? else {
+            visitor.leaf(Leaf::Null);
+            return Ok(());
+        };
+        visitor.begin(Composite::Array);
+        for index in 0..length {
+            or_skip!(visitor.element(index), visitor => self.read(element, visitor))?;
+        }
+        visitor.end(Composite::Array);
+        Ok(())
+    }
+
+    fn text(&mut self) -> Result<Option<&'a str>> {
+        let Some(length) = self.length(i16::from_be_bytes)? else { return Ok(None) };
+        Ok(Some(str::from_utf8(self.input.take(length)?).map_err(|_| "a string is not UTF-8")?))
+    }
+
+    fn bytes(&mut self) -> Result<Option<&'a [u8]>> {
+        let Some(length) = self.length(i32::from_be_bytes)? else { return Ok(None) };
+        Ok(Some(self.input.take(length)?))
+    }
+
+    /// `None` for null. `fixed` reads the length in the versions that are not flexible.
+    fn length<const N: usize, T: Into<i64>>(
+        &mut self,
+        fixed: fn([u8; N]) -> T,
+    ) -> Result<Option<usize>> {
+        let length = match self.is_flexible {
+            true => self.varint()?.cast_signed() - 1,
+            false => fixed(self.input.array()?).into(),
+        };
+        Ok((length >= 0).then(|| length.try_into().unwrap_or(usize::MAX)))
+    }
+
+    fn varint(&mut self) -> Result<u64> {
+        varint::unsigned::<5>(&mut self.input.0).ok_or_else(|| match self.input.0.len() {
+            ..5 => ENDS_EARLY.into(),
+            _ => "a length has more than 32 bits".into(),
+        })
+    }
+}
