@@ -28,7 +28,7 @@ const LISTENERS: &[(&str, &str, &str)] = &[
     ("nameless", "SSL", "nameless"),
     ("expired", "SSL", "expired"),
     ("sha", "SSL", "sha1"),
-    ("versionone", "SSL", "version-1"),
+    ("versionone", "SSL", "old"),
     ("selfsigned", "SSL", "self-signed"),
     ("sasl", "SASL_PLAINTEXT", ""),
     ("sasltls", "SASL_SSL", "broker"),
@@ -142,6 +142,7 @@ fn advertised(listener: &str, port: u16, wall: &TcpSocket) -> String {
     match listener {
         "walled" => wall.local_addr().unwrap().to_string(),
         "dotted" => format!("kafka.test.:{port}"),
+        "versionone" => format!("localhost:{port}"),
         "six" => format!("[::1]:{port}"),
         _ => format!("127.0.0.1:{port}"),
     }
@@ -220,7 +221,7 @@ fn kafka() -> Command {
     Command::new(format!("{ROOT}/scripts/kafka"))
 }
 
-fn run(command: &mut Command) -> String {
+pub(crate) fn run(command: &mut Command) -> String {
     let output = command
         .output()
         .unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));

@@ -23,6 +23,20 @@ issue() {
   cat "$1.key" "$1.crt" >"$1.pem"
 }
 
+req_takes() { openssl req -help 2>&1 | grep -e "$1" >/dev/null; }
+
+# OpenSSL 3.2 and later write version 3 unless they are asked not to, which only `req` can be.
+if req_takes -x509v1; then version_1=-x509v1; else version_1=-x509; fi
+
+# issue_version_1 NAME COMMON_NAME ISSUER [REQ_ARG...]: makes NAME.key unless it is there.
+issue_version_1() {
+  local issuer=(-CA "$3.crt" -CAkey "$3.key")
+  [ "$3" != "$1" ] || issuer=(-new)
+  [ -f "$1.key" ] || openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256 -out "$1.key"
+  openssl req "$version_1" -config /dev/null -key "$1.key" -subj "/CN=$2" "${issuer[@]}" -out "$1.crt" "${@:4}"
+  cat "$1.key" "$1.crt" >"$1.pem"
+}
+
 # keytool's own keys differ from OpenSSL's: an EC key lacks its public point.
 # java_identity ALIAS ISSUER KEYTOOL_ARG...
 java_identity() {
@@ -58,10 +72,39 @@ issue stranger reader other-ca extendedKeyUsage=clientAuth
 issue indirect reader intermediate extendedKeyUsage=clientAuth
 cat ca.crt intermediate.crt indirect.pem >indirect-backward.pem
 
-# OpenSSL 3.2 and later write version 3 unless they are asked not to.
-if openssl req -help 2>&1 | grep -e -x509v1 >/dev/null; then version_1=-x509v1; else version_1=-x509; fi
-openssl req "$version_1" -config /dev/null -key reader.key -subj /CN=reader -CA ca.crt -CAkey ca.key -out version-1.crt
-cat reader.key version-1.crt >version-1.pem
+# X.509 version 1.
+cp reader.key version-1.key
+issue_version_1 version-1 reader ca
+cp reader.key old.key
+issue_version_1 old localhost ca
+issue_version_1 old-ca old-ca old-ca
+issue_version_1 old-under-old-ca localhost old-ca
+issue_version_1 old-self-signed localhost old-self-signed
+issue_version_1 old-wildcard '*.kafka.test' ca
+issue_version_1 old-numeric 127.0.0.1 ca
+if req_takes -not_after; then
+  issue_version_1 old-expired localhost ca -not_before 20200101000000Z -not_after 20200102000000Z
+else
+  issue_version_1 old-expired localhost old-expired
+  openssl x509 -in old-expired.crt -CA ca.crt -CAkey ca.key -days -1 -out old-expired.crt
+fi
+issue_version_1 old-sha1 localhost ca -sha1
+authority impostor -subj /CN=ca
+authority fenced-ca -addext 'nameConstraints=permitted;DNS:kafka.test'
+is_ca=basicConstraints=critical,CA:TRUE
+issue expired-ca expired-ca ca "$is_ca" -days -1
+issue last-ca last-ca ca "$is_ca,pathlen:0"
+issue too-deep-ca too-deep-ca last-ca "$is_ca"
+issue client-ca client-ca ca "$is_ca"$'\nextendedKeyUsage=clientAuth'
+issue unsigning-ca unsigning-ca ca "$is_ca"$'\nkeyUsage=digitalSignature'
+issue narrow-ca narrow-ca ca "$is_ca"$'\nnameConstraints=permitted;DNS:kafka.test'
+issue odd-ca odd-ca ca "$is_ca"$'\n1.2.3.4=critical,ASN1:NULL'
+issue false-intermediate intermediate impostor "$is_ca"
+for issuer in intermediate false-intermediate impostor version-1 nameless \
+  {fenced,expired,last,too-deep,client,unsigning,narrow,odd}-ca; do
+  issue_version_1 "old-under-$issuer" localhost "$issuer"
+done
+issue new-under-version-1 broker version-1 "$loopback"
 
 openssl rsa -in reader.key -traditional -out pkcs1.key
 openssl ec -in indirect.key -out sec1.key

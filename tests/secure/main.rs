@@ -9,6 +9,7 @@ mod sasl;
 mod servers;
 mod tls;
 mod tunnels;
+mod version_1;
 
 use broker::{BROKER, SECRET_MARK};
 use kseek::{Client, ClientBuilder, Error, ErrorKind, Properties};

@@ -5,8 +5,10 @@ use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream}
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 
 use crate::broker::BROKER;
 
@@ -56,15 +58,22 @@ impl Server {
         })
     }
 
+    /// Shows these certificates and signs with this key. Then it answers as no broker would.
+    pub(crate) fn showing(chain: &[&str], key: &str) -> Self {
+        let config = tls_config(chain, key);
+        Self::start(move |client, log| {
+            let session = rustls::ServerConnection::new(config.clone()).unwrap();
+            let mut client = rustls::StreamOwned::new(session, client);
+            client.read_exact(&mut [0])?;
+            log("a request came".into());
+            client.write_all(b"HTTP/1.1 400 -\r\n\r\n")?;
+            io::copy(&mut client, &mut io::sink()).map(drop)
+        })
+    }
+
     /// Speaks HTTPS with the broker's certificate. Logs each request's credentials and body.
     pub(crate) fn token_endpoint(status: u16, body: String) -> Self {
-        let certificate = CertificateDer::from_pem_file(BROKER.file("broker.crt")).unwrap();
-        let key = PrivateKeyDer::from_pem_file(BROKER.file("broker.key")).unwrap();
-        #[allow(deprecated, reason = "it is the provider that kseek is built with")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let config = rustls::ServerConfig::builder_with_provider(provider);
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let config = Arc::new(config.with_single_cert(vec![certificate], key).unwrap());
+        let config = tls_config(&["broker"], "broker");
         Self::start(move |client, log| {
             let session = rustls::ServerConnection::new(config.clone()).unwrap();
             let mut client = BufReader::new(rustls::StreamOwned::new(session, client));
@@ -106,6 +115,19 @@ impl Server {
         });
         server
     }
+}
+
+/// Nothing checks that the key is the certificate's, or that the chain is one.
+fn tls_config(chain: &[&str], key: &str) -> Arc<ServerConfig> {
+    let read = |name| CertificateDer::from_pem_file(BROKER.file(&format!("{name}.crt"))).unwrap();
+    let key = PrivateKeyDer::from_pem_file(BROKER.file(&format!("{key}.key"))).unwrap();
+    #[allow(deprecated, reason = "it is the provider that kseek is built with")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let key = provider.key_provider.load_private_key(key).unwrap();
+    let identity = SingleCertAndKey::from(CertifiedKey::new(chain.iter().map(read).collect(), key));
+    let config = ServerConfig::builder_with_provider(provider);
+    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    Arc::new(config.with_cert_resolver(Arc::new(identity)))
 }
 
 /// The opening of SOCKS5: a choice of method, and then the login, if there is one.

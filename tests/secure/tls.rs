@@ -146,7 +146,6 @@ async fn an_unusable_certificate_says_how_to_reissue_it() {
         &["reissue it with a subjectAltName for 127.0.0.1"],
     )
     .await;
-    assert_fails("versionone", TRUSTING, ErrorKind::Tls, &["version 1", "reissue"]).await;
     assert_fails("selfsigned", TRUSTING, ErrorKind::Tls, &["marked as a CA", "reissue"]).await;
     assert_fails("expired", TRUSTING, ErrorKind::Tls, &["expired"]).await;
     assert_fails("sha", TRUSTING, ErrorKind::Tls, &["SHA-1", "reissue"]).await;

@@ -40,7 +40,8 @@ fn certificate(fault: &CertificateError, brought: Brought) -> String {
         }
         (NotValidForNameContext { expected, presented }, _) => &match presented.as_slice() {
             [] => format!(
-                "names no host: a Common Name does not count; reissue it with a subjectAltName for {}, {SKIP_NAME}",
+                "names no host: a Common Name counts only in X.509 version 1, and never as an IP address; reissue \
+                 it with a subjectAltName for {}, {SKIP_NAME}",
                 expected.to_str()
             ),
             names => format!(
@@ -72,8 +73,11 @@ fn certificate(fault: &CertificateError, brought: Brought) -> String {
              an RSA, P-256 or P-384 key"
         }
         (_, Some(webpki::Error::UnsupportedCertVersion)) => {
-            "is X.509 version 1, which kseek cannot verify; reissue it with a subjectAltName, which makes it \
-             version 3 (`openssl x509 -req -extfile FILE`, with `subjectAltName=DNS:HOST` in FILE)"
+            "leads through an X.509 version 1 certificate, which cannot be an intermediate CA; if that one is \
+             your CA, put it in the trust store, or reissue it with basicConstraints=CA:TRUE"
+        }
+        (_, Some(webpki::Error::NameConstraintViolation)) => {
+            "does not meet its CA's name constraints; reissue it with a subjectAltName that does"
         }
         (_, Some(webpki::Error::CaUsedAsEndEntity)) => {
             "is not trusted and is marked as a CA; put that very certificate in ssl.ca.location, or reissue it \
@@ -121,6 +125,9 @@ fn refusal(alert: Alert, brought: Brought) -> String {
 
 /// webpki gives names as `DnsName("a")` and `IpAddress(::1)`.
 fn bare(name: &str) -> String {
-    let inner = name.split_once('(').and_then(|(_, rest)| rest.strip_suffix(')')).unwrap_or(name);
+    let inner = ["DnsName(", "IpAddress("]
+        .iter()
+        .find_map(|kind| name.strip_prefix(kind)?.strip_suffix(')'))
+        .unwrap_or(name);
     inner.trim_matches('"').escape_debug().to_string()
 }

@@ -9,12 +9,12 @@ use rustls::crypto::ring::sign::any_supported_type;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SigningKey};
 
-use super::der;
+use super::keys;
 
 const MAX_CHAIN: usize = 10;
 
 /// Finds the certificate of `key` and those that issued it, in whatever order they were stored.
-/// The certificate is for the broker to judge, so one that rustls could not verify (version 1) will do.
+/// The certificate is for the broker to judge, so one that webpki would refuse (version 1) will do.
 pub(super) fn pair(
     key: &PrivateKeyDer<'_>,
     certificates: &[CertificateDer<'static>],
@@ -25,7 +25,7 @@ pub(super) fn pair(
             Some(signer) => {
                 memmem::find(certificate, &signer.public_key()?).map(|_| signer.clone())
             }
-            None => any_supported_type(&der::with_public_point(key, certificate)?).ok(),
+            None => any_supported_type(&keys::with_public_point(key, certificate)?).ok(),
         }
     };
     match certificates.iter().find_map(|leaf| Some((leaf, signer_for(leaf)?))) {

@@ -2,7 +2,7 @@
 
 use ring::digest::{Context, Digest, SHA1_FOR_LEGACY_USE_ONLY, SHA1_OUTPUT_LEN};
 
-use super::der;
+use super::keys;
 use super::store::{Contents, Key};
 
 const PRIVATE_KEY: u32 = 1;
@@ -24,7 +24,8 @@ pub(super) fn read(bytes: &[u8], password: Option<&str>) -> Result<Contents, &'s
 
 /// The cipher is a chain of SHA-1 digests that starts at a salt. `None` means a wrong password.
 pub(super) fn decrypt_key(info: &[u8], password: &str) -> Option<Vec<u8>> {
-    let (salt, rest) = der::encrypted_data(info)?.split_first_chunk::<SHA1_OUTPUT_LEN>()?;
+    let ciphertext = keys::ciphertext(info)?;
+    let (salt, rest) = ciphertext.as_bytes().split_first_chunk::<SHA1_OUTPUT_LEN>()?;
     let (encrypted, checksum) = rest.split_last_chunk::<SHA1_OUTPUT_LEN>()?;
     let mut key = encrypted.to_vec();
     let mut pad = sha1(password, &[salt]);

@@ -1,12 +1,13 @@
 //! TLS, by rustls over ring.
 
 mod connector;
-mod der;
 mod explain;
 mod identity;
 mod jks;
+mod keys;
 mod store;
 mod verify;
+mod version_1;
 
 use std::fmt;
 use std::path::Path;

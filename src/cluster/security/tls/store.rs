@@ -7,7 +7,7 @@ use p12_keystore::Pkcs12Archive;
 use p12_keystore::error::Error as Pkcs12Error;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use super::{der, jks};
+use super::{jks, keys};
 use crate::cluster::security::{config_error, read_file};
 use crate::error::{Error, Result};
 
@@ -89,11 +89,11 @@ impl TlsStore {
             [0xce, 0xce, 0xce, 0xce, ..] => {
                 Err("it is a JCEKS store; convert it with `keytool -importkeystore -deststoretype PKCS12`".into())
             }
-            _ if let Some(key) = der::private_key(bytes) => {
+            _ if let Some(key) = keys::unencrypted(bytes) => {
                 Ok(Contents { certificates: Vec::new(), keys: vec![Key::Plain(key)] })
             }
             // A SEQUENCE whose length takes the long form, which no text starts with.
-            [der::SEQUENCE, 0x80..=0x84, ..] => read_der(bytes, self.password.as_ref().or(self.key_password.as_ref())),
+            [0x30, 0x80..=0x84, ..] => read_der(bytes, self.password.as_ref().or(self.key_password.as_ref())),
             _ => read_pem(bytes),
         };
         contents.map_err(|cause| self.error(&cause))
@@ -107,7 +107,9 @@ impl TlsStore {
             Key::Plain(key) => return Ok(key),
             Key::EncryptedJks(key) => jks::decrypt_key(&key, password()?),
             Key::EncryptedPkcs8(key) => {
-                match Pkcs12Archive::from_pkcs12(&der::pkcs12_around(&key), password()?) {
+                let store =
+                    keys::pkcs12_around(&key).map_err(|_| self.error("its key is damaged"))?;
+                match Pkcs12Archive::from_pkcs12(&store, password()?) {
                     Ok(archive) => archive.keys.first().map(|bag| bag.key.as_der().to_vec()),
                     Err(Pkcs12Error::UnsupportedEncryptionScheme) => return Err(self.old_cipher()),
                     Err(_) => None,

@@ -2,10 +2,15 @@
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
+    verify_tls13_signature_with_raw_key,
+};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+
+use super::version_1::{Version1, check_signature};
 
 /// In order of strictness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -42,7 +47,11 @@ impl Verifier {
         let Error::InvalidCertificate(fault) = fault else { return false };
         (*fault == CertificateError::UnknownIssuer
             || webpki_error(fault) == Some(&webpki::Error::CaUsedAsEndEntity))
-            && self.trusted.iter().any(|trusted| trusted == certificate)
+            && self.is_in_store(certificate)
+    }
+
+    fn is_in_store(&self, certificate: &CertificateDer<'_>) -> bool {
+        self.trusted.iter().any(|trusted| trusted == certificate)
     }
 }
 
@@ -56,6 +65,16 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         if self.checks == Checks::Nothing {
+            return Ok(ServerCertVerified::assertion());
+        }
+        if let Some(old) = Version1::parse(certificate) {
+            old.check_dates(now)?;
+            if !self.is_in_store(certificate) {
+                old.check_issuers(intermediates, &self.roots.roots, self.algorithms.all, now)?;
+            }
+            if self.checks == Checks::IssuerAndName {
+                old.check_name(name)?;
+            }
             return Ok(ServerCertVerified::assertion());
         }
         let parsed = ParsedCertificate::try_from(certificate)?;
@@ -83,6 +102,12 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<HandshakeSignatureValid, Error> {
         match self.checks {
             Checks::Nothing => Ok(HandshakeSignatureValid::assertion()),
+            _ if let Some(old) = Version1::parse(certificate) => {
+                let named = self.algorithms.mapping.iter().filter(|it| it.0 == signature.scheme);
+                let algorithms = named.flat_map(|(_, algorithms)| *algorithms);
+                check_signature(&old.public_key()?, algorithms, message, signature.signature())?;
+                Ok(HandshakeSignatureValid::assertion())
+            }
             _ => verify_tls12_signature(message, certificate, signature, &self.algorithms),
         }
     }
@@ -95,6 +120,10 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<HandshakeSignatureValid, Error> {
         match self.checks {
             Checks::Nothing => Ok(HandshakeSignatureValid::assertion()),
+            _ if let Some(old) = Version1::parse(certificate) => {
+                let key = old.public_key()?;
+                verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
+            }
             _ => verify_tls13_signature(message, certificate, signature, &self.algorithms),
         }
     }
