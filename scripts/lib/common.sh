@@ -23,20 +23,47 @@ need() {
   command -v "$1" >/dev/null || install_package "$@"
 }
 
-# install_package WHAT DEBIAN_PACKAGE HOMEBREW_PACKAGE
+# install_package WHAT DEBIAN_PACKAGES HOMEBREW_PACKAGE
 install_package() {
+  local packages
+  read -ra packages <<<"$2"
+  say "Installing $1"
+  if command -v apt-get >/dev/null; then
+    as_admin apt-get update -qq >&2 && as_admin apt-get install -qq --no-install-recommends "${packages[@]}" >&2 && return
+  elif command -v brew >/dev/null; then
+    brew install "$3" >&2 && return
+  fi
+  die "install $1 and run this again (Debian, Ubuntu: sudo apt-get install $2; macOS: brew install $3)"
+}
+
+as_admin() {
   local admin=(env DEBIAN_FRONTEND=noninteractive)
   if [ "$(id -u)" != 0 ]; then
     # With no terminal, nobody can answer a password prompt.
     if [ -t 2 ]; then admin=(sudo "${admin[@]}"); else admin=(sudo -n "${admin[@]}"); fi
   fi
-  say "Installing $1"
-  if command -v apt-get >/dev/null; then
-    "${admin[@]}" apt-get update -qq >&2 && "${admin[@]}" apt-get install -qq --no-install-recommends "$2" >&2 && return
-  elif command -v brew >/dev/null; then
-    brew install "$3" >&2 && return
+  "${admin[@]}" "$@"
+}
+
+# What the feature `kerberos` is built with. macOS has it all in its SDK.
+need_gssapi() {
+  [ "$(uname -s)" != Darwin ] || return 0
+  command -v clang >/dev/null && pkg-config --exists mit-krb5-gssapi 2>/dev/null && return
+  install_package "Kerberos's headers, and clang to read them" "clang libkrb5-dev pkg-config" krb5
+}
+
+# MIT's KDC and its tools, which are not on a user's PATH.
+need_kdc() {
+  PATH=$PATH:/usr/sbin
+  if command -v brew >/dev/null; then PATH=$PATH:$(brew --prefix)/opt/krb5/sbin; fi
+  command -v kinit >/dev/null && command -v krb5kdc >/dev/null && command -v kadmin.local >/dev/null && return
+  local had_kdc
+  had_kdc=$(command -v krb5kdc) || true
+  install_package "MIT's KDC" krb5-admin-server krb5
+  # With no realm its services cannot start, but Debian would have them try at every boot.
+  if [ -z "$had_kdc" ] && command -v systemctl >/dev/null; then
+    as_admin systemctl disable --quiet krb5-kdc krb5-admin-server
   fi
-  die "install $1 and run this again (Debian, Ubuntu: sudo apt-get install $2; macOS: brew install $3)"
 }
 
 need_jdk() {

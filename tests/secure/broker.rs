@@ -9,6 +9,9 @@ use std::sync::{LazyLock, Mutex};
 
 use tokio::net::TcpSocket;
 
+use crate::kdc::{Kdc, REALM};
+use crate::run;
+
 /// Every secret in these tests holds this text, so that one search finds any leak.
 pub(crate) const SECRET_MARK: &str = "s3cret";
 pub(crate) const PASSWORD: &str = "r3ad-s3cret";
@@ -33,6 +36,8 @@ const LISTENERS: &[(&str, &str, &str)] = &[
     ("sasl", "SASL_PLAINTEXT", ""),
     ("sasltls", "SASL_SSL", "broker"),
     ("brief", "SASL_PLAINTEXT", ""),
+    ("kerberos", "SASL_PLAINTEXT", ""),
+    ("kerberostls", "SASL_SSL", "broker"),
 ];
 
 pub(crate) static BROKER: LazyLock<Broker> = LazyLock::new(Broker::start);
@@ -43,6 +48,8 @@ pub(crate) struct Broker {
     /// Bound but not listening: what `walled` advertises.
     wall: TcpSocket,
     writer: Mutex<Child>,
+    #[cfg_attr(not(feature = "kerberos"), expect(dead_code, reason = "only its tests ask"))]
+    pub(crate) kdc: Kdc,
     pub(crate) delegation_token: (String, String),
 }
 
@@ -76,12 +83,15 @@ impl Broker {
             .arg(&files)
             .arg("tests/secure/IamLogin.java"));
 
+        let kdc = Kdc::start(&files);
         let wall = TcpSocket::new_v4().unwrap();
         wall.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let (open, ports) = free_ports();
         let flags = format!(
-            "-Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xbootclasspath/a:{}",
-            files.display()
+            "-Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xbootclasspath/a:{} \
+             -Djava.security.krb5.conf={}",
+            files.display(),
+            kdc.config().display()
         );
         run(kafka()
             .args(["start", &node, &open.to_string()])
@@ -103,6 +113,7 @@ impl Broker {
             files,
             ports,
             wall,
+            kdc,
             writer: Mutex::new(writer),
             delegation_token: (id.into(), hmac.into()),
         };
@@ -142,7 +153,7 @@ fn advertised(listener: &str, port: u16, wall: &TcpSocket) -> String {
     match listener {
         "walled" => wall.local_addr().unwrap().to_string(),
         "dotted" => format!("kafka.test.:{port}"),
-        "versionone" => format!("localhost:{port}"),
+        "versionone" | "kerberos" | "kerberostls" => format!("localhost:{port}"),
         "six" => format!("[::1]:{port}"),
         _ => format!("127.0.0.1:{port}"),
     }
@@ -166,6 +177,9 @@ fn security(files: &Path) -> Vec<String> {
             "listener.name.brief.sasl.enabled.mechanisms=SCRAM-SHA-256,OAUTHBEARER",
             "listener.name.brief.scram-sha-256.connections.max.reauth.ms=1500",
             "listener.name.brief.oauthbearer.connections.max.reauth.ms=3600000",
+            "listener.name.kerberos.sasl.enabled.mechanisms=GSSAPI",
+            "listener.name.kerberostls.sasl.enabled.mechanisms=GSSAPI",
+            "sasl.kerberos.service.name=kafka",
         ]
         .map(String::from),
     );
@@ -177,6 +191,13 @@ fn security(files: &Path) -> Vec<String> {
             "oauthbearer",
             format!(
                 "{MODULES}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub=k"
+            ),
+        ),
+        (
+            "gssapi",
+            format!(
+                "com.sun.security.auth.module.Krb5LoginModule required isInitiator=false storeKey=true \
+                 useKeyTab=true keyTab=\"{files}/broker.keytab\" principal=\"kafka/localhost@{REALM}\""
             ),
         ),
         ("aws_msk_iam", "IamLogin required".to_owned()),
@@ -219,19 +240,6 @@ fn free_ports() -> (u16, HashMap<&'static str, u16>) {
 
 fn kafka() -> Command {
     Command::new(format!("{ROOT}/scripts/kafka"))
-}
-
-pub(crate) fn run(command: &mut Command) -> String {
-    let output = command
-        .output()
-        .unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
-    assert!(
-        output.status.success(),
-        "{:?}: {}",
-        command.get_program(),
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8(output.stdout).unwrap()
 }
 
 /// The child prints one line and then waits, so the buffer never reads ahead.

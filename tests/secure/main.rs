@@ -4,12 +4,17 @@
 
 mod broker;
 mod command;
+mod kdc;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 mod oauth;
 mod sasl;
 mod servers;
 mod tls;
 mod tunnels;
 mod version_1;
+
+use std::process::Command;
 
 use broker::{BROKER, SECRET_MARK};
 use kseek::{Client, ClientBuilder, Error, ErrorKind, Properties};
@@ -53,6 +58,20 @@ async fn assert_fails(listener: &str, text: &str, kind: ErrorKind, phrases: &[&s
         kind,
         phrases,
     );
+}
+
+fn run(command: &mut Command) -> String {
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
+    assert!(
+        output.status.success(),
+        "{:?}: {}{}",
+        command.get_program(),
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
 }
 
 #[track_caller]

@@ -4,9 +4,9 @@ use std::process::Command;
 
 use kseek::{Client, Error, ErrorKind, Properties};
 
-use crate::broker::{BROKER, run};
+use crate::broker::BROKER;
 use crate::servers::Server;
-use crate::{assert_error, assert_fails, assert_reads, configure, look_up};
+use crate::{assert_error, assert_fails, assert_reads, configure, look_up, run};
 
 const VERSIONS: [&str; 2] = ["TLSv1.2", "TLSv1.3"];
 

@@ -1,6 +1,7 @@
 //! Runs a command that prints credentials. Its text and its output may both be secret, so errors show neither.
 
-use std::process::{Child, Command, Stdio};
+use std::io::{self, Read};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use super::{login_error, off_thread};
@@ -18,13 +19,24 @@ pub(super) async fn output(what: &'static str, line: &str) -> Result<Vec<u8>> {
     let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let child =
         Command::new(shell).args([flag, line]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
-    let mut child = KillOnDrop(child.map_err(|error| failed(&error))?);
-    let stdout = child.0.stdout.take().expect("stdout is piped");
-    let output = off_thread(move || read_bounded(stdout).map_err(|error| failed(&error))).await?;
+    let mut child = child.map_err(|error| failed(&error))?;
+    let stdout = child.stdout.take().expect("stdout is piped");
+    match finish(child, stdout).await.map_err(|error| failed(&error))? {
+        (status, output) if status.success() => Ok(output),
+        (status, _) => Err(failed(&status)),
+    }
+}
+
+/// Reads one of a child's pipes to its end, and waits for the child. Dropping the future ends it.
+pub(super) async fn finish(
+    child: Child,
+    pipe: impl Read + Send + 'static,
+) -> io::Result<(ExitStatus, Vec<u8>)> {
+    let mut child = KillOnDrop(child);
+    let output = off_thread(move || Ok(read_bounded(pipe))).await.map_err(io::Error::other)??;
     loop {
-        match child.0.try_wait().map_err(|error| failed(&error))? {
-            Some(status) if status.success() => return Ok(output),
-            Some(status) => return Err(failed(&status)),
+        match child.0.try_wait()? {
+            Some(status) => return Ok((status, output)),
             None => tokio::time::sleep(EXIT_POLL).await,
         }
     }

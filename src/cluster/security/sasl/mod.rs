@@ -4,6 +4,8 @@
 pub(super) mod aws;
 mod cache;
 mod command;
+#[cfg(feature = "kerberos")]
+pub(super) mod kerberos;
 mod oauth;
 #[cfg(feature = "oidc")]
 pub(super) mod oidc;

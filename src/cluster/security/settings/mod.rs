@@ -1,5 +1,7 @@
 //! From properties to the TLS and SASL that they describe.
 
+#[cfg(feature = "kerberos")]
+mod kerberos;
 #[cfg(feature = "registry")]
 pub(crate) mod lent;
 mod oauth;
@@ -11,7 +13,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::{Encryption, Properties, Sasl, config_error, jaas};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 
 /// What `security.protocol` and the settings under it ask for.
 #[derive(Debug)]
@@ -229,13 +231,10 @@ impl Settings {
     }
 }
 
-#[cfg(not(all(feature = "scram", feature = "oidc", feature = "aws")))]
-fn missing_feature(what: &str, feature: &str) -> Error {
-    unsupported(format!("{what} needs kseek's `{feature}` feature, which this build lacks"))
-}
-
-fn unsupported(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Unsupported, message.into())
+#[cfg(not(all(feature = "scram", feature = "oidc", feature = "aws", feature = "kerberos")))]
+fn missing_feature(what: &str, feature: &str) -> crate::error::Error {
+    let message = format!("{what} needs kseek's `{feature}` feature, which this build lacks");
+    crate::error::Error::new(crate::error::ErrorKind::Unsupported, message)
 }
 
 #[cfg(test)]

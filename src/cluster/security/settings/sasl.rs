@@ -1,10 +1,12 @@
 //! The SASL mechanism that the settings name, and its credentials.
 
-use super::{SASL_PREFIXES, Settings, oauth, unsupported};
+#[cfg(feature = "kerberos")]
+use super::kerberos::read as kerberos;
+use super::{SASL_PREFIXES, Settings, oauth};
 use crate::cluster::security::{Sasl, config_error};
 use crate::error::Result;
 
-const MECHANISMS: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM";
+const MECHANISMS: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSAPI or AWS_MSK_IAM";
 const USER: &[&str] = &["sasl.username", "jaas:username"];
 const PASSWORD: &[&str] = &["sasl.password", "jaas:password"];
 const AWS: &[&str] = &["sasl.aws.credentials.command", "sasl.aws.region"];
@@ -19,17 +21,7 @@ pub(super) fn read(settings: &Settings) -> Result<Sasl> {
         Some(name @ ("SCRAM-SHA-256" | "SCRAM-SHA-512")) => scram(settings, name)?,
         Some("OAUTHBEARER") => oauth::read(settings)?,
         Some("AWS_MSK_IAM") => aws(settings, AwsForm::Mechanism)?,
-        Some("GSSAPI") => {
-            return Err(unsupported(format!(
-                "kseek does not support Kerberos (GSSAPI); use {MECHANISMS}"
-            )));
-        }
-        None => {
-            return Err(unsupported(format!(
-                "sasl.mechanism is not set, and kseek does not support its default, Kerberos (GSSAPI); \
-                 set it to {MECHANISMS}"
-            )));
-        }
+        Some("GSSAPI") | None => kerberos(settings)?,
         Some(_) => return Err(config_error(format!("sasl.mechanism must be {MECHANISMS}"))),
     };
     if mechanism.as_deref() != Some("OAUTHBEARER") {
@@ -64,6 +56,21 @@ fn scram(settings: &Settings, name: &str) -> Result<Sasl> {
 #[cfg(not(feature = "scram"))]
 fn scram(_: &Settings, name: &str) -> Result<Sasl> {
     Err(super::missing_feature(name, "scram"))
+}
+
+#[cfg(not(feature = "kerberos"))]
+fn kerberos(settings: &Settings) -> Result<Sasl> {
+    let what = match settings.get(&["sasl.mechanism"]) {
+        Some(_) => "Kerberos (GSSAPI)",
+        None => "sasl.mechanism is not set, and its default, Kerberos (GSSAPI),",
+    };
+    let error = super::missing_feature(what, "kerberos");
+    let message = format!(
+        "{}; add `--features kerberos` to `cargo install`, with clang, pkg-config and Kerberos's headers \
+         installed, or choose another sasl.mechanism",
+        error.message()
+    );
+    Err(error.reworded(crate::error::ErrorKind::Unsupported, message))
 }
 
 /// MSK takes the same signature in two ways.

@@ -59,8 +59,6 @@ fn a_setting_that_cannot_be_honoured_is_named() {
     for (line, cause) in [
         ("security.protocol=TLS", "security.protocol must be"),
         ("security.protocl=SSL", "security.protocl"),
-        ("sasl.mechanism=GSSAPI", "Kerberos"),
-        ("sasl.mechanism=", "Kerberos"),
         ("sasl.mechanism=SCRAM", "SCRAM-SHA-256"),
         ("sasl.pasword=s3cret", "sasl.pasword"),
         ("sasl.password\"s3cret\"=x", "sasl.password is"),
@@ -170,6 +168,8 @@ fn a_setting_that_needs_a_feature_names_it() {
         ("tls", cfg!(feature = "tls"), vec!["security.protocol=SSL"]),
         ("scram", cfg!(feature = "scram"), vec![SASL, "sasl.mechanism=SCRAM-SHA-256", LOGIN]),
         ("aws", cfg!(feature = "aws"), vec![SASL, "sasl.mechanism=AWS_MSK_IAM"]),
+        ("kerberos", cfg!(feature = "kerberos"), vec![SASL, "sasl.mechanism=GSSAPI"]),
+        ("kerberos", cfg!(feature = "kerberos"), vec![SASL]),
         ("oidc", cfg!(feature = "oidc"), [&[SASL, OAUTH], &endpoint[..]].concat()),
     ] {
         if is_on {
