@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fills the current directory with certificates, keys and stores, made by OpenSSL 3 and keytool.
+# Fills the current directory with certificates, keys and stores, made by OpenSSL 3 or 4 and keytool.
 set -euo pipefail
 
 password=st0re-s3cret
@@ -24,6 +24,9 @@ issue() {
 }
 
 req_takes() { openssl req -help 2>&1 | grep -e "$1" >/dev/null; }
+
+# OpenSSL 4 refuses an end before the start, and only 3.4 and later take dates.
+if req_takes -not_after; then past=(-not_before 20200101000000Z -not_after 20200102000000Z); else past=(-days -1); fi
 
 # OpenSSL 3.2 and later write version 3 unless they are asked not to, which only `req` can be.
 if req_takes -x509v1; then version_1=-x509v1; else version_1=-x509; fi
@@ -59,7 +62,7 @@ loopback=subjectAltName=IP:127.0.0.1,DNS:localhost
 issue broker broker ca "$loopback"
 issue elsewhere broker ca subjectAltName=DNS:kafka.test,IP:::1
 issue nameless 127.0.0.1 ca basicConstraints=CA:FALSE
-issue expired broker ca "$loopback" -days -1
+issue expired broker ca "$loopback" "${past[@]}"
 issue sha1 broker ca "$loopback" -sha1
 authority self-signed -addext "$loopback"
 cat self-signed.key self-signed.crt >self-signed.pem
@@ -83,16 +86,16 @@ issue_version_1 old-self-signed localhost old-self-signed
 issue_version_1 old-wildcard '*.kafka.test' ca
 issue_version_1 old-numeric 127.0.0.1 ca
 if req_takes -not_after; then
-  issue_version_1 old-expired localhost ca -not_before 20200101000000Z -not_after 20200102000000Z
+  issue_version_1 old-expired localhost ca "${past[@]}"
 else
   issue_version_1 old-expired localhost old-expired
-  openssl x509 -in old-expired.crt -CA ca.crt -CAkey ca.key -days -1 -out old-expired.crt
+  openssl x509 -in old-expired.crt -CA ca.crt -CAkey ca.key "${past[@]}" -out old-expired.crt
 fi
 issue_version_1 old-sha1 localhost ca -sha1
 authority impostor -subj /CN=ca
 authority fenced-ca -addext 'nameConstraints=permitted;DNS:kafka.test'
 is_ca=basicConstraints=critical,CA:TRUE
-issue expired-ca expired-ca ca "$is_ca" -days -1
+issue expired-ca expired-ca ca "$is_ca" "${past[@]}"
 issue last-ca last-ca ca "$is_ca,pathlen:0"
 issue too-deep-ca too-deep-ca last-ca "$is_ca"
 issue client-ca client-ca ca "$is_ca"$'\nextendedKeyUsage=clientAuth'
