@@ -1,6 +1,13 @@
 //! The decoder's speed for each codec, in uncompressed bytes a second, beside `kafka-protocol`'s.
 //!
 //! Both check the CRC of 16 KiB batches of JSON orders, and look for a key that is not there.
+//!
+//! `lz4-block` has kseek's own LZ4 decoder beside `lz4_flex`'s, on those batches and with no framing.
+//! `lz4_flex` is built with its unsafe code, which is the faster. For its default, which has none:
+//!
+//! ```sh
+//! cargo bench --bench decode --features lz4_flex/safe-decode -- lz4-block
+//! ```
 
 #![allow(missing_docs, reason = "criterion's macros make public items")]
 
@@ -8,6 +15,9 @@
 mod compress;
 #[path = "../tests/support/encode.rs"]
 mod encode;
+#[path = "../src/batch/codec/lz4/block.rs"]
+#[allow(unused, reason = "its tests are left out, and their helpers are not")]
+mod lz4_block;
 
 use std::hint::black_box;
 use std::io::Read;
@@ -19,6 +29,7 @@ use kafka_protocol::records::{self, RecordBatchDecoder};
 use kseek::batch::{Decoder, batches};
 
 const KEY: &[u8] = b"order_0000000";
+const V2_HEADER_BYTES: usize = 61;
 
 fn decode(criterion: &mut Criterion) {
     let codecs = [
@@ -40,6 +51,33 @@ fn decode(criterion: &mut Criterion) {
         });
         group.finish();
     }
+}
+
+fn lz4_blocks(criterion: &mut Criterion) {
+    let chunk = chunk(UNCOMPRESSED);
+    let plain =
+        Vec::from_iter(batches(&chunk).map(|batch| &batch.unwrap().as_bytes()[V2_HEADER_BYTES..]));
+    let blocks = Vec::from_iter(plain.iter().map(|records| lz4_flex::block::compress(records)));
+
+    type Decompress = fn(&[u8], &mut [u8]) -> usize;
+    let decoders: [(&str, Decompress); 2] = [
+        ("kseek", |block, out| lz4_block::decompress(block, out, 0).unwrap()),
+        ("lz4_flex", |block, out| lz4_flex::block::decompress_into(block, out).unwrap()),
+    ];
+    // One buffer serves every block, with room to spare so that neither leaves its fast path early.
+    let mut out = vec![0; lz4_block::WINDOW_BYTES];
+    let mut group = criterion.benchmark_group("lz4-block");
+    group.throughput(Throughput::Bytes(plain.iter().map(|records| records.len() as u64).sum()));
+    for (name, decompress) in decoders {
+        for (block, records) in blocks.iter().zip(&plain) {
+            let size = decompress(block, &mut out);
+            assert!(out[..size] == **records, "{name} is wrong");
+        }
+        group.bench_function(name, |run| {
+            run.iter(|| blocks.iter().map(|it| decompress(it, black_box(&mut out))).sum::<usize>())
+        });
+    }
+    group.finish();
 }
 
 fn ours(chunk: &[u8], decoder: &mut Decoder) -> usize {
@@ -106,5 +144,5 @@ fn chunk(compression: Compression) -> Bytes {
     (0..256).map(|batch| 73 * batch).flat_map(batch).collect()
 }
 
-criterion_group!(benches, decode);
+criterion_group!(benches, decode, lz4_blocks);
 criterion_main!(benches);
