@@ -10,7 +10,8 @@ use kseek::index::{Index, Indexer};
 use serde_json::Value;
 
 use crate::lab::{
-    COMPACTED, Draft, Indexes, Log, Reader, kafka, run, segment_bytes, version, wait_until,
+    COMPACTED, Draft, Indexes, Log, Reader, is_kfake, kafka, run, segment_bytes, version,
+    wait_until,
 };
 
 /// Records of 20 keys and 7 traces, dealt to the partitions in turn.
@@ -60,15 +61,17 @@ fn compaction_removes_records_that_the_index_names() {
     log.configure(&COMPACTED);
     log.await_cleaner();
     assert_eq!(log.rows()[0].offset, 301);
+    // kfake's cleaner also moves the start of the log.
+    let start = log.read(ReadCommitted)[0].start.cast_unsigned();
 
     // With no topic id, a batch that has changed may be another log's.
-    let has_id = log.segments(0)[0].with_file_name("partition.metadata").exists();
+    let has_id = is_kfake() || log.segments(0)[0].with_file_name("partition.metadata").exists();
     match has_id {
-        true => drop(indexes.assert_cover(302)),
+        true => drop(indexes.assert_cover(302 - start)),
         false => indexes.assert_refused("truncated or made again", 402),
     }
     indexes.update();
-    indexes.assert_cover(402);
+    indexes.assert_cover(402 - start);
 }
 
 #[test]

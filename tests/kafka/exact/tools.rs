@@ -17,8 +17,12 @@ struct DumpedBatch {
 }
 
 pub(super) fn compare(log: &Log, truth: &Truth) {
-    let dumps: Vec<_> = (0..truth.committed.len()).map(|p| dump(log, p as i32)).collect();
     compare_bounds(log, truth);
+    // The rest goes by a dump of the broker's files.
+    if lab::is_kfake() {
+        return;
+    }
+    let dumps: Vec<_> = (0..truth.committed.len()).map(|p| dump(log, p as i32)).collect();
     compare_times(log, truth, &dumps);
     compare_batches(log, truth, &dumps);
 }

@@ -7,12 +7,14 @@ use std::thread;
 
 use serde_json::Value;
 
-use super::{Kafka, Log, PATIENCE, Row};
+use super::{Kafka, Log, PATIENCE, Row, is_kfake};
 
 impl Kafka {
-    /// The flags that name the cluster, and those that name its files.
+    /// The flags that name the cluster, and those that name its files. kfake has none, and is named twice.
     pub(crate) fn sources(&self) -> [String; 2] {
-        [format!("--brokers={}", self.address()), format!("--log-dir={}", self.log_dir().display())]
+        let (cluster, files) = (self.address(), self.log_dir().display());
+        let cluster = format!("--brokers={cluster}");
+        [cluster.clone(), if is_kfake() { cluster } else { format!("--log-dir={files}") }]
     }
 }
 

@@ -7,7 +7,7 @@ use std::{fs, thread};
 use kseek::Isolation;
 use serde_json::{Value, json};
 
-use super::{Draft, Kafka, Row, drafts, kafka, version, wait_until};
+use super::{Draft, Kafka, Row, drafts, is_kfake, kafka, version, wait_until};
 
 #[derive(Clone)]
 pub(crate) struct Log {
@@ -113,6 +113,9 @@ impl Log {
     /// wholly below it.
     pub(crate) fn trim(&self, partition: i32, offset: i64) {
         self.ask("trim", json!({"partition": partition, "offset": offset}));
+        if is_kfake() {
+            return;
+        }
         wait_until("the start offset is on disk", || {
             let start = self.checkpoint("log-start-offset-checkpoint", partition);
             let segments = self.segment_offsets(partition);
@@ -123,6 +126,9 @@ impl Log {
 
     /// Waits until the cleaner has done all that it can.
     pub(crate) fn await_cleaner(&self) {
+        if is_kfake() {
+            return self.kafka.node(1).run_kfakes_cleaner();
+        }
         for (number, partition) in (0..).zip(self.read(Isolation::ReadCommitted)) {
             wait_until("the cleaner is done", || {
                 let cleaned = self.checkpoint("cleaner-offset-checkpoint", number);

@@ -16,7 +16,7 @@ pub(crate) use command::{Running, run};
 pub(crate) use index::Indexes;
 pub(crate) use kafka::{Kafka, kafka};
 pub(crate) use log::{COMPACTED, Log, Partition, Producer, Span, segment_bytes};
-pub(crate) use node::{Port, java, kafka_jar, release_classpath, version};
+pub(crate) use node::{Port, is_kfake, java, kafka_jar, release_classpath, version};
 pub(crate) use reader::{Reader, Scan};
 pub(crate) use row::{Draft, Row, assert_same, drafts};
 

@@ -1,6 +1,7 @@
 //! One broker process, run by `scripts/kafka`.
 
-use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::io::Read;
+use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
 use std::ops::Range;
 use std::path::PathBuf;
 use std::process::{self, Command};
@@ -49,6 +50,12 @@ impl Node {
         output(script().args(["kill", &self.name]));
     }
 
+    /// Has kfake compact its topics, and returns when it has.
+    pub(super) fn run_kfakes_cleaner(&self) {
+        let mut cleaner = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port.number + 1)).unwrap();
+        cleaner.read_to_end(&mut Vec::new()).unwrap();
+    }
+
     pub(super) fn address(&self) -> String {
         self.port.address()
     }
@@ -80,8 +87,17 @@ impl Port {
     }
 }
 
+/// Whether the brokers are franz-go's and not Apache's. They then have no files to read.
+pub(crate) fn is_kfake() -> bool {
+    *VERSION == "kfake"
+}
+
 /// The brokers' release, as major and minor. `KAFKA_VERSION` chooses it.
 pub(crate) fn version() -> (u32, u32) {
+    // It has all of this release's requests that the tests depend on.
+    if is_kfake() {
+        return (4, 0);
+    }
     let mut parts = VERSION.split('.').map(|part| part.parse().expect("a version"));
     parts.next().zip(parts.next()).expect("a major and a minor version")
 }

@@ -8,7 +8,7 @@ use kseek::logdir::{self, LogDir};
 use kseek::{Client, ClientBuilder, Error, Query, Result, Stats, Summary};
 use tokio::runtime::Runtime;
 
-use super::{Kafka, Log, PATIENCE, Row};
+use super::{Kafka, Log, PATIENCE, Row, is_kfake};
 
 pub(crate) enum Reader {
     Cluster(Client),
@@ -16,8 +16,9 @@ pub(crate) enum Reader {
 }
 
 impl Reader {
+    /// kfake has no files, so it gets two clients.
     pub(crate) fn both(kafka: &Kafka) -> [Self; 2] {
-        [Self::cluster(kafka), Self::files(kafka)]
+        [Self::cluster(kafka), if is_kfake() { Self::cluster(kafka) } else { Self::files(kafka) }]
     }
 
     pub(crate) fn cluster(kafka: &Kafka) -> Self {
