@@ -28,6 +28,7 @@ struct Details {
     limit: Option<Limit>,
     doubt: Option<DoubtKind>,
     broker: Option<String>,
+    group: Option<String>,
     partition: Option<i32>,
     topic: Option<Arc<str>>,
     offset: Option<i64>,
@@ -56,7 +57,7 @@ pub enum ErrorKind {
     Tls,
     /// The broker refused the credentials, or they could not be had.
     Authentication,
-    /// The user may not read the topic.
+    /// The user lacks a right, which the message names.
     Authorization,
     /// What came back does not follow Kafka's protocol.
     Protocol,
@@ -78,6 +79,8 @@ pub enum ErrorKind {
     Io,
     /// A fault in kseek itself, which is worth reporting.
     Internal,
+    /// There is no such consumer group.
+    UnknownGroup,
 }
 
 /// The setting to raise after an error of kind [`ErrorKind::Limit`].
@@ -113,6 +116,11 @@ impl Error {
         self.0.broker.as_deref()
     }
 
+    /// The consumer group that failed.
+    pub fn group(&self) -> Option<&str> {
+        self.0.group.as_deref()
+    }
+
     /// The topic that failed.
     pub fn topic(&self) -> Option<&str> {
         self.0.topic.as_deref()
@@ -140,6 +148,7 @@ impl Error {
             limit: None,
             doubt: None,
             broker: None,
+            group: None,
             partition: None,
             topic: None,
             offset: None,
@@ -179,6 +188,12 @@ impl Error {
         self
     }
 
+    #[cfg(feature = "cluster")]
+    pub(crate) fn at_group(mut self, group: &str) -> Self {
+        self.0.group = Some(group.into());
+        self
+    }
+
     pub(crate) fn at_topic(mut self, topic: &str) -> Self {
         self.0.topic = Some(topic.into());
         self
@@ -204,6 +219,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let place = [
             self.broker().map(|broker| format!("broker {broker}")),
+            self.group().map(|group| format!("group {group}")),
             self.path().map(|path| path.display().to_string()),
             self.topic().map(|topic| format!("topic {topic}")),
             self.partition().map(|partition| format!("partition {partition}")),

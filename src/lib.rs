@@ -5,7 +5,7 @@
 //! - a cluster, through a `Client` (feature `cluster`, on Tokio);
 //! - a broker's files, through [`logdir::LogDir`] (blocking).
 //!
-//! [`batch`] is the decoder beneath both, for use with no broker.
+//! A [`blocking::Source`] is either of them, for a program with no runtime. [`batch`] is the decoder beneath both, for use with no broker.
 //!
 //! ```
 //! use kseek::{Filter, Query, logdir::LogDir};
@@ -40,13 +40,16 @@
 //! |---|---|
 //! | `gzip`, `lz4`, `snappy`, `zstd`; `codecs` for all | Batches in that codec |
 //! | `fast-crc` | A faster CRC, for 700 KB more of binary |
-//! | `aggregate` | Each key's latest record, counts by group, and a topic's profile |
+//! | `aggregate` | Each key's latest record, counts by group, a topic's profile, and comparing two topics |
+//! | `transactions` | Open transactions, and what became of each record's |
 //! | `index` | A local index, with which old and absent keys cost as little as new ones |
 //! | `decode` | Keys and values as text or JSON, their fields, and filters on those |
 //! | `avro`, `protobuf`, `msgpack`, `registry` | Those encodings, and schemas from a Schema Registry |
 //! | `jq` | Filters in jq's language |
 //! | `cluster` | `Client`, with SASL PLAIN and OAUTHBEARER, properties and tunnels |
 //! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
+//! | `kerberos` | SASL GSSAPI, by the system's library. It needs clang and Kerberos's headers |
+//! | `tracing` | Events for connections, requests, retries and scans |
 //! | `stream` | `futures_core::Stream` for `Scan` |
 
 #![forbid(unsafe_code)]
@@ -55,6 +58,7 @@
 pub mod aggregate;
 mod assemble;
 pub mod batch;
+pub mod blocking;
 mod byte_set;
 mod checkpoint;
 mod checksum;
@@ -69,6 +73,8 @@ mod error;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
+#[cfg(feature = "cluster")]
+mod group;
 #[cfg(feature = "index")]
 pub mod index;
 mod limits;
@@ -76,22 +82,37 @@ pub mod logdir;
 mod query;
 mod record;
 mod sort;
+mod source;
 mod stats;
 mod summary;
+mod trace;
+#[cfg(feature = "transactions")]
+mod transaction;
 mod varint;
 
 pub use checkpoint::Checkpoint;
 #[cfg(feature = "cluster")]
-pub use cluster::{Batches, Client, ClientBuilder, Fold, Properties, Sasl, Scan, Topic};
+pub use cluster::{Client, ClientBuilder, Properties, Sasl};
 #[cfg(feature = "tls")]
 pub use cluster::{Tls, TlsStore};
 pub use doubt::{Doubt, DoubtKind};
 pub use engine::sink::{Reducer, StoredBatch};
 pub use error::{Error, ErrorKind, Limit, Result};
+#[cfg(feature = "cluster")]
+pub use group::{CommitState, Group, GroupPosition, GroupQuery, Member};
 pub use query::{Filter, Isolation, Partitioner, Position, Query, Verdict};
-pub use record::{Header, Headers, Record, RecordRef, RecordView, TimestampType};
+pub use record::{
+    Header, Headers, Record, RecordBuilder, RecordRef, RecordView, TimestampType, TransactionState,
+};
+#[cfg(all(feature = "cluster", feature = "aggregate"))]
+pub use source::Diff;
+pub use source::Neighbour;
+#[cfg(feature = "cluster")]
+pub use source::{Around, Batches, Fold, Scan, Topic};
 pub use stats::{Monitor, Stats};
 pub use summary::{Bounds, Lookup, PartitionSummary, Summary};
+#[cfg(feature = "transactions")]
+pub use transaction::OpenTransaction;
 
 /// The README's example is compiled as a test.
 #[cfg(all(doctest, feature = "cluster"))]

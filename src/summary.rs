@@ -122,6 +122,23 @@ impl PartitionSummary {
         }
     }
 
+    /// Takes in another scan of the same partition. Of each kind of doubt, the first stands.
+    pub(crate) fn absorb(&mut self, other: &Self) {
+        self.range = self.range.start.min(other.range.start)..self.range.end.max(other.range.end);
+        self.hidden_offsets = self.hidden_offsets.max(other.hidden_offsets);
+        self.is_clamped |= other.is_clamped;
+        self.unjudged = self.unjudged.take().or_else(|| other.unjudged.clone());
+        for (own, others) in [
+            (&mut self.until_cut, &other.until_cut),
+            (&mut self.overtaken, &other.overtaken),
+            (&mut self.unserved, &other.unserved),
+            (&mut self.missing, &other.missing),
+            (&mut self.continued, &other.continued),
+        ] {
+            *own = own.take().or_else(|| others.clone());
+        }
+    }
+
     /// Notes, strict queries and callers all go by this one list.
     pub(crate) fn doubts(&self) -> impl Iterator<Item = Doubt> {
         let hidden = self.range.end..self.range.end.saturating_add_unsigned(self.hidden_offsets);

@@ -60,6 +60,17 @@ pub(crate) fn unsigned<const MAX_BYTES: usize>(bytes: &mut &[u8]) -> Option<u64>
     None
 }
 
+/// Writes what [`nullable`] reads.
+pub(crate) fn write_nullable(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
+    let mut zigzag = bytes.map_or(1, |bytes| 2 * bytes.len());
+    while zigzag >= 0x80 {
+        out.push(zigzag as u8 | 0x80);
+        zigzag >>= 7;
+    }
+    out.push(zigzag as u8);
+    out.extend(bytes.unwrap_or_default());
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,10 +1,11 @@
 //! Imports point downward only, and the lower layers touch nothing outside.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use those of earlier layers. The first layer's may also use each other.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 12] = [
     &[
         "byte_set",
         "checkpoint",
@@ -17,13 +18,18 @@ const LAYERS: [&[&str]; 9] = [
         "sort",
         "stats",
         "summary",
+        "trace",
+        "transaction",
     ],
     &["batch", "query"],
-    &["engine"],
+    &["engine", "group"],
     &["driver"],
     &["aggregate", "index"],
     &["assemble"],
-    &["cluster", "logdir"],
+    &["source"],
+    &["cluster"],
+    &["blocking"],
+    &["logdir"],
     &["decode"],
     &["fuzzing", "lib"],
 ];
@@ -45,7 +51,7 @@ const COMMAND: [&str; 10] = [
 /// Each text may stand only in files whose path starts as one of these.
 const CONFINED: [(&str, &[&str]); 8] = [
     ("kafka_protocol", &["cluster/wire/"]),
-    ("tokio", &["cluster/"]),
+    ("tokio", &["blocking/client", "cluster/"]),
     (
         "fs::",
         &[
@@ -94,8 +100,11 @@ fn sources(root: &str) -> Vec<(String, String)> {
 }
 
 fn modules_used(code: &str) -> impl Iterator<Item = &str> {
-    let paths = code.split("crate::").skip(1);
-    paths.map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap())
+    code.split("crate::").skip(1).map(first_name)
+}
+
+fn first_name(path: &str) -> &str {
+    path.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()
 }
 
 #[test]
@@ -145,5 +154,26 @@ fn io_threads_and_clocks_stay_in_the_drivers() {
                 "{name} uses {text}"
             );
         }
+    }
+}
+
+#[test]
+fn imports_within_a_driver_make_no_circle() {
+    for directory in ["cluster", "source", "blocking"] {
+        let mut uses = BTreeMap::<String, BTreeSet<String>>::new();
+        for (name, code) in sources("src") {
+            let Some(path) = name.strip_prefix(&format!("{directory}/")) else { continue };
+            let own = path.split(['/', '.']).next().unwrap();
+            let is_sibling = path == format!("{own}.rs") || path == format!("{own}/mod.rs");
+            let prefix =
+                if is_sibling { "super::".into() } else { format!("crate::{directory}::") };
+            let used = code.split(&prefix).skip(1).map(first_name).filter(|&it| it != own);
+            uses.entry(own.into()).or_default().extend(used.map(String::from));
+        }
+        // What uses none of those that are left is in no circle.
+        while let Some(leaf) = uses.iter().find(|it| !it.1.iter().any(|it| uses.contains_key(it))) {
+            uses.remove(&leaf.0.clone());
+        }
+        assert!(uses.is_empty(), "in {directory}: {uses:#?}");
     }
 }

@@ -219,7 +219,7 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::record::TimestampType;
+    use crate::record::{Origin, TimestampType};
 
     #[test]
     fn counts_are_the_same_in_any_memory() {
@@ -231,6 +231,7 @@ mod tests {
             value: Some(b"vv"),
             headers: b"\x02h\x04xy",
             header_count: 1,
+            origin: Origin::NONE,
         };
         let mut random = fastrand::Rng::with_seed(1);
         let mut group = || random.u32(..90).pow(2).wrapping_add(random.u32(..40)).to_string();

@@ -2,7 +2,7 @@
 
 use super::codec::Decompressor;
 use super::{Batch, Batches, Codec, DecodeError, batches};
-use crate::record::{RecordRef, TimestampType};
+use crate::record::{Origin, RecordRef, TimestampType};
 
 /// A place in a message set: one plain message, or the contents of a compressed wrapper.
 #[derive(Clone)]
@@ -75,6 +75,7 @@ impl<'a> Walk<'a> {
                 value,
                 headers: &[],
                 header_count: 0,
+                origin: Origin::NONE,
             }));
         }
         Ok(None)

@@ -2,7 +2,7 @@
 
 use super::codec::Decompressor;
 use super::{Batch, DecodeError};
-use crate::record::{Header, NO_TIMESTAMP, RecordRef, TimestampType};
+use crate::record::{Header, NO_TIMESTAMP, Origin, RecordRef, TimestampType, TransactionState};
 use crate::varint;
 
 /// A place among a batch's decompressed records.
@@ -14,6 +14,7 @@ pub(super) struct Walk<'a> {
     /// Under `LogAppendTime` this is every record's time; otherwise their deltas add to it.
     timestamp: i64,
     timestamp_type: TimestampType,
+    origin: Origin,
 }
 
 impl<'a> Walk<'a> {
@@ -32,7 +33,11 @@ impl<'a> Walk<'a> {
             TimestampType::Append => batch.raw_max_timestamp(),
             TimestampType::Create => batch.base_timestamp().unwrap_or(NO_TIMESTAMP),
         };
-        Ok(Self { rest, remaining, base_offset: batch.offset(), timestamp, timestamp_type })
+        let origin = Origin {
+            producer_id: batch.producer_id().unwrap_or(Origin::NONE.producer_id),
+            transaction: batch.is_transactional().then_some(TransactionState::Unknown),
+        };
+        Ok(Self { rest, remaining, base_offset: batch.offset(), timestamp, timestamp_type, origin })
     }
 
     /// The inner loop of every scan.
@@ -78,6 +83,7 @@ impl<'a> Walk<'a> {
             value,
             headers,
             header_count,
+            origin: self.origin,
         })
     }
 }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use super::address::Address;
 use super::client::Client;
 use super::config::Config;
-use super::dial::{Mapping, Tunnels};
 use super::retry::ENDLESS;
 use super::security::settings::Security;
 use super::security::{Properties, Sasl};
+use super::tunnels::{Mapping, Tunnels};
+use crate::driver::Allowance;
 use crate::error::{Error, ErrorKind, Result};
 
 /// Sets up a [`Client`]. It comes from [`Client::builder`].
@@ -16,18 +17,22 @@ use crate::error::{Error, ErrorKind, Result};
 #[must_use]
 pub struct ClientBuilder {
     config: Config,
+    allowance: Allowance,
     /// The first address that was malformed.
     fault: Option<Error>,
 }
 
-impl ClientBuilder {
-    pub(super) fn new(brokers: Vec<String>) -> Self {
-        let config = Config::default();
-        brokers
-            .iter()
-            .fold(Self { config, fault: None }, |builder, list| builder.add_bootstrap(list))
+impl Client {
+    /// Starts to set up a client with these bootstrap addresses: each is `host:port`, a host whose
+    /// port is 9092, or several of those with commas between.
+    pub fn builder(brokers: impl IntoIterator<Item = impl AsRef<str>>) -> ClientBuilder {
+        let (config, allowance, fault) = Default::default();
+        let builder = ClientBuilder { config, allowance, fault };
+        brokers.into_iter().fold(builder, |builder, list| builder.add_bootstrap(list.as_ref()))
     }
+}
 
+impl ClientBuilder {
     /// Takes TLS, SASL and `client.id` from Kafka client properties, and `bootstrap.servers` too if
     /// no broker was given. A `security.protocol` among them replaces any earlier TLS and SASL.
     ///
@@ -80,10 +85,11 @@ impl ClientBuilder {
         self
     }
 
-    /// Reaches the brokers through a SOCKS5 proxy that needs no login, at `host:port` or at a host
-    /// whose port is 1080. The proxy resolves their names.
+    /// Reaches the brokers through a SOCKS5 proxy at `[user:password@]host[:port]`, or at a
+    /// `socks5://` or `socks5h://` URL, whose login is percent-encoded. The default port is 1080.
+    /// The proxy resolves the brokers' names.
     pub fn socks5(mut self, proxy: impl AsRef<str>) -> Self {
-        self.config.tunnels.socks5 = self.or_fault(Tunnels::proxy_address(proxy.as_ref()));
+        self.config.tunnels.socks5 = self.or_fault(Tunnels::proxy(proxy.as_ref()));
         self
     }
 
@@ -106,6 +112,26 @@ impl ClientBuilder {
         self
     }
 
+    /// The most threads to decode on, for all of the client's scans together. With 0, decoding and
+    /// filters run on the callers' own.
+    ///
+    /// The default is one for each core, up to 8, unless a [query](crate::Query::threads) asks for
+    /// more. They start when a scan proves long, and end after 10 seconds with nothing to do.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.allowance.threads = Some(threads);
+        self
+    }
+
+    /// The memory for reads under way and matches that wait, which the running scans share evenly.
+    /// Each can still read one batch at a time, whatever its size.
+    ///
+    /// The default is 256 MiB, unless a [query](crate::Query::memory) asks for more. A table's
+    /// keys, and the matches that a look-up of many keys holds, are bounded for each scan alone.
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.allowance.memory = Some(bytes.max(1));
+        self
+    }
+
     /// Connects to whichever bootstrap broker answers first.
     ///
     /// This must run in a Tokio runtime with I/O and time enabled; one thread is enough.
@@ -120,7 +146,7 @@ impl ClientBuilder {
         if self.config.bootstrap.is_empty() {
             return Err(Error::new(ErrorKind::Config, "no bootstrap broker was given"));
         }
-        Client::connect(self.config).await
+        Client::connect(self.config, self.allowance).await
     }
 
     fn add_bootstrap(mut self, list: &str) -> Self {

@@ -1,34 +1,25 @@
 //! A handle on a cluster.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::builder::ClientBuilder;
 use super::config::Config;
-use super::connection::Terms;
-use super::metadata::describe;
-use super::pool::Pool;
-use super::retry::{Patience, Setback};
-use super::run::Run;
-use super::scan::{Fold, Scan};
-use super::security::BoxFuture;
-use super::session::Session;
-use super::topic::Topic;
-use crate::driver::Buffers;
-use crate::engine::sink::{self, Reducer};
-use crate::error::{ErrorKind, Result};
+use super::groups;
+use super::store::Cluster;
+use crate::driver::{Allowance, Crew};
+use crate::engine::sink::Reducer;
+use crate::error::Result;
+use crate::group::{Group, GroupQuery};
 use crate::query::Query;
-use crate::stats::{Monitor, Stats};
-
-/// How often a bootstrap broker may take a connection and then drop it.
-const CONNECT_ATTEMPTS: u32 = 4;
+use crate::source::{Around, BoxFuture, Catalog, Fold, Scan, Topic};
+use crate::stats::Stats;
 
 /// A read-only client of one cluster. It joins no group, commits nothing and creates no topic.
 ///
-/// Clones share their connections, and any number of scans can run at once. It has no task of its
-/// own: it does nothing between calls, and closes its sockets when its last clone is dropped.
+/// Any number of scans can run at once, and clones share their connections, their
+/// [threads](crate::ClientBuilder::threads) and their [memory](crate::ClientBuilder::memory). It
+/// has no task of its own: it does nothing between calls, and frees all that when its last clone,
+/// topic and scan are dropped.
 ///
 /// Dropping the future of any of its methods, or of a [`Topic`]'s, stops that work and harms
 /// nothing.
@@ -47,17 +38,11 @@ const CONNECT_ATTEMPTS: u32 = 4;
 /// ```
 #[derive(Clone)]
 pub struct Client {
-    pool: Arc<Pool>,
-    pub(super) monitor: Monitor,
+    cluster: Arc<Cluster>,
+    pub(crate) catalog: Catalog,
 }
 
 impl Client {
-    /// Starts to set up a client with these bootstrap addresses: each is `host:port`, a host whose
-    /// port is 9092, or several of those with commas between.
-    pub fn builder(brokers: impl IntoIterator<Item = impl AsRef<str>>) -> ClientBuilder {
-        ClientBuilder::new(brokers.into_iter().map(|broker| broker.as_ref().to_owned()).collect())
-    }
-
     /// The topic of this name.
     ///
     /// # Errors
@@ -77,7 +62,7 @@ impl Client {
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Vec<Topic>> {
         let names: Vec<_> = names.into_iter().map(|name| name.as_ref().into()).collect();
-        self.describe(Some(&names)).await
+        self.catalog.topics(Some(&names)).await
     }
 
     /// Every topic that the user may see, by name.
@@ -86,98 +71,74 @@ impl Client {
     ///
     /// If the cluster does not answer.
     pub async fn list_topics(&self) -> Result<Vec<Topic>> {
-        self.describe(None).await
+        self.catalog.topics(None).await
     }
 
     /// Runs a query over several topics, whose partitions join one merge.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
-        Scan(Run::new(self, topics, query, sink::records()))
+        self.catalog.scan(Topic::names(topics), query)
     }
 
     /// Folds a query's matches over several topics. See [`Topic::fold`].
     pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
-        Fold::new(Run::new(self, topics, query, sink::fold(reducer)))
+        self.catalog.fold(Topic::names(topics), query, reducer)
+    }
+
+    /// The record at each (topic, partition, offset), with so many before it and after it in its
+    /// partition. See [`Around`].
+    pub fn around(
+        &self,
+        centres: impl IntoIterator<Item = (impl AsRef<str>, i32, i64)>,
+        before: u64,
+        after: u64,
+        query: Query,
+    ) -> Around {
+        self.catalog.around(centres, before, after, query)
+    }
+
+    /// Where one consumer group stands.
+    ///
+    /// # Errors
+    ///
+    /// As for [`groups`](Self::groups).
+    pub async fn group(&self, name: &str) -> Result<Group> {
+        Ok(self.groups(GroupQuery::named([name])).await?.remove(0))
+    }
+
+    /// Where consumer groups stand, by name. The round trips do not grow with their number, unless
+    /// the query asks to read their unread records.
+    ///
+    /// # Errors
+    ///
+    /// If a group that is named does not exist or may not be seen, or if the cluster does not
+    /// answer.
+    pub async fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
+        groups::describe(&self.cluster, &self.catalog, query).await
     }
 
     /// All that this client and its clones have done, handshakes included.
     pub fn stats(&self) -> Stats {
-        self.monitor.stats()
+        self.catalog.stats()
     }
 
     /// Boxed, or each caller's crate would compile its own copy of all that this awaits.
-    pub(super) fn connect(config: Config) -> BoxFuture<'static, Result<Self>> {
-        Box::pin(Self::open(config))
-    }
-
-    /// An address that refuses the connection is most likely wrong, so that is not waited out.
-    async fn open(config: Config) -> Result<Self> {
-        let mut patience = Patience::new(config.timeout);
-        let client = Self { pool: Arc::new(Pool::new(config)), monitor: Monitor::new() };
-        for attempt in 1.. {
-            let terms = Terms {
-                stall: patience.stall(),
-                monitor: &client.monitor,
-                buffers: &Buffers::default(),
-            };
-            let began = tokio::time::Instant::now();
-            let setback = match client.pool.lease_any(terms).await {
-                Ok(lease) => {
-                    client.pool.give_back(lease);
-                    break;
-                }
-                Err(error) if attempt == CONNECT_ATTEMPTS => Setback::Final(error),
-                Err(error)
-                    if error.kind() == ErrorKind::Unreachable && began.elapsed() < terms.stall =>
-                {
-                    Setback::Final(error)
-                }
-                Err(error) => error.into(),
-            };
-            patience.bear(setback, &client.monitor).await?;
-        }
-        Ok(client)
-    }
-
-    /// A session on what is now known of the topics, which may have gained partitions.
-    pub(super) async fn session(
-        &self,
-        topics: &[Topic],
-        partitions: Option<&BTreeSet<i32>>,
-        monitor: Monitor,
-    ) -> Result<Arc<Session>> {
-        let known = topics
-            .iter()
-            .map(|topic| topic.take_fresh_info(self, partitions))
-            .collect::<Option<Vec<_>>>();
-        let infos = match known {
-            Some(infos) => infos,
-            None => {
-                let names: BTreeSet<_> = topics.iter().map(|topic| topic.name().into()).collect();
-                describe(&self.pool, Some(&Vec::from_iter(names)), &monitor).await?
-            }
-        };
-        Ok(Session::new(self.pool.clone(), &infos, monitor))
-    }
-
-    /// How far away the cluster is: the least time that any reply has taken.
-    pub(super) fn round_trip(&self) -> Duration {
-        self.pool.round_trip()
-    }
-
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.pool, &other.pool)
-    }
-
-    async fn describe(&self, names: Option<&[Arc<str>]>) -> Result<Vec<Topic>> {
-        let infos = describe(&self.pool, names, &self.monitor).await?;
-        Ok(infos.into_iter().map(|info| Topic::new(self.clone(), info)).collect())
+    pub(super) fn connect(
+        config: Config,
+        allowance: Allowance,
+    ) -> BoxFuture<'static, Result<Self>> {
+        Box::pin(async move {
+            let cluster = Arc::new(Cluster::connect(config).await?);
+            let catalog =
+                Catalog::new(cluster.clone(), Crew::new(allowance), cluster.monitor.clone());
+            Ok(Self { cluster, catalog })
+        })
     }
 }
 
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let bootstrap: Vec<_> =
-            self.pool.config.bootstrap.iter().map(ToString::to_string).collect();
+            self.cluster.pool.config.bootstrap.iter().map(ToString::to_string).collect();
         f.debug_struct("Client").field("bootstrap", &bootstrap).finish_non_exhaustive()
     }
 }

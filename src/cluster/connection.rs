@@ -8,13 +8,15 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::config::Config;
-use super::dial::{Endpoint, Stream};
-use super::security::BoxFuture;
+use super::dial::Endpoint;
+use super::stream::Stream;
 use super::wire::{self, Request, Versions};
 use crate::driver::Buffers;
 use crate::error::{Error, ErrorKind, Limit, Result};
 use crate::limits::MIB;
+use crate::source::BoxFuture;
 use crate::stats::{Counter, Monitor};
+use crate::trace::event;
 
 /// A first reply that claims to be larger than this is not Kafka's.
 const FIRST_REPLY_BYTES: usize = MIB;
@@ -90,8 +92,14 @@ impl Connection {
             self.next_id = self.next_id.checked_add(1).unwrap_or(1);
         }
         let mut replies = Vec::new();
-        let mut decode = |frame| {
+        #[cfg(feature = "tracing")]
+        let (broker, began) = (self.endpoint.address.clone(), Instant::now());
+        let mut decode = |frame: Bytes| {
             let at = replies.len();
+            event!(
+                DEBUG, %broker, version = versions[at], bytes = frame.len(),
+                took = ?began.elapsed(), "{:?}", R::KEY
+            );
             let (reply, throttle_ms) = wire::decode(&requests[at], versions[at], frame)?;
             replies.push(reply);
             Ok(throttle_ms)

@@ -6,8 +6,7 @@ use tokio::net::TcpStream;
 
 use super::address::Address;
 use super::config::Config;
-pub(super) use super::stream::Stream;
-pub(super) use super::tunnels::{Mapping, Tunnels};
+use super::stream::Stream;
 use super::tunnels::{Proxy, Route};
 use crate::error::{Error, ErrorKind, Result};
 

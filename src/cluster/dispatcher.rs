@@ -1,6 +1,4 @@
-//! Requests and sifting jobs that are under way.
-//!
-//! Nothing here depends on what a scan gives, so a program holds one copy of it.
+//! A scan's requests that are under way, each as a task.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -13,103 +11,44 @@ use tokio::task::JoinSet;
 use super::address::Address;
 use super::pace::{Pace, Requests};
 use super::retry::joined;
-use super::security::BoxFuture;
 use super::session::{Ask, Session};
 use super::{epochs, fetch, offsets};
-use crate::driver::Workers;
-use crate::engine::{Job, Need, Read, Reply, Sifted, Slot};
+use crate::engine::{Layout, Need, Read, Reply};
 use crate::error::Result;
-use crate::query::{Isolation, Query};
-use crate::summary::Bounds;
+use crate::query::Isolation;
+use crate::source::{BoxFuture, Event, Order, Server};
 
 /// How often a scan that follows looks for new partitions.
 const WATCH_PAUSE: Duration = Duration::from_secs(2);
 
 pub(super) struct Dispatcher {
-    pub(super) session: Arc<Session>,
+    session: Arc<Session>,
     isolation: Isolation,
-    workers: Workers,
-    tasks: JoinSet<Result<Event>>,
-    /// Unbounded in name only: each event answers a need, and the engine bounds those.
-    sender: UnboundedSender<Event>,
-    events: UnboundedReceiver<Event>,
+    tasks: JoinSet<Result<Outcome>>,
+    /// Unbounded in name only: each chunk answers a need, and the engine bounds those.
+    sender: UnboundedSender<Vec<(Read, Reply)>>,
+    chunks: UnboundedReceiver<Vec<(Read, Reply)>>,
     /// Reads that wait for a connection, where they gather into large requests.
     queued: Vec<Ask<Read>>,
     requests: HashMap<Option<Address>, usize>,
-    pub(super) pace: Pace,
-    /// Chunks that are with the workers.
-    jobs: usize,
+    pace: Pace,
     is_watching: bool,
 }
 
-pub(super) enum Event {
-    Bounds(Vec<(Slot, Bounds)>),
-    Offsets(Vec<(Slot, i64, Option<i64>)>),
-    EpochEnds(Vec<(Slot, epochs::EpochEnd)>),
-    Chunks(Vec<(Read, Reply)>),
-    Sifted(Box<Sifted>),
-    /// A request to this leader has ended.
+/// How a task ends.
+enum Outcome {
+    Answered(Event),
+    /// A request to this leader has delivered its chunks.
     Fetched(Option<Address>),
-    Watched,
 }
 
-impl Dispatcher {
-    pub(super) fn new(session: Arc<Session>, round_trip: Duration, query: &Query) -> Self {
-        let (sender, events) = unbounded_channel();
-        let from_workers = sender.clone();
-        Self {
-            session,
-            isolation: query.isolation,
-            workers: Workers::new(query, move |sifted| {
-                drop(from_workers.send(Event::Sifted(Box::new(sifted))))
-            }),
-            tasks: JoinSet::new(),
-            sender,
-            events,
-            queued: Vec::new(),
-            requests: HashMap::new(),
-            pace: Pace::new(round_trip),
-            jobs: 0,
-            is_watching: false,
-        }
+impl Server for Dispatcher {
+    fn layouts(&self) -> Vec<Layout> {
+        self.session.layouts()
     }
 
-    /// The next thing that has happened. If there is none, arranges to be woken when there is.
-    pub(super) fn next_event(&mut self, context: &mut Context<'_>) -> Result<Option<Event>> {
-        let event = match self.events.poll_recv(context) {
-            Poll::Ready(Some(event)) => event,
-            _ => match self.tasks.poll_join_next(context) {
-                Poll::Ready(Some(outcome)) => joined(outcome)?,
-                _ => return Ok(None),
-            },
-        };
-        match &event {
-            Event::Sifted(_) => self.jobs -= 1,
-            Event::Fetched(leader) => *self.requests.entry(leader.clone()).or_default() -= 1,
-            Event::Watched => self.is_watching = false,
-            _ => {}
-        }
-        Ok(Some(event))
-    }
-
-    pub(super) fn sift(&mut self, jobs: Vec<Job>) {
-        self.jobs += jobs.len();
-        self.workers.sift(jobs);
-    }
-
-    /// Whether planning should wait. After each chunk, it would spread one round trip's questions
-    /// over several.
-    pub(super) fn is_gathering(&self) -> bool {
-        self.jobs > 0 && self.pace.is_short()
-    }
-
-    /// Starts tasks for these needs and for the reads that wait, and says whether there were any.
-    pub(super) fn dispatch(
-        &mut self,
-        needs: Vec<Need>,
-        name: &dyn Fn(Slot) -> (Arc<str>, i32),
-        wants_new_partitions: bool,
-    ) -> bool {
+    /// Starts tasks for these needs, and for the reads that wait.
+    fn take(&mut self, Order { needs, name, wants_new_partitions }: Order<'_>) -> bool {
         let (mut bounds, mut times, mut epochs) = (Vec::new(), Vec::new(), Vec::new());
         let before = self.tasks.len();
         for need in needs {
@@ -127,28 +66,81 @@ impl Dispatcher {
             }
         }
         if !bounds.is_empty() {
-            let bounds = offsets::bounds(self.session.clone(), bounds);
-            spawn(&mut self.tasks, async { bounds.await.map(Event::Bounds) });
+            self.ask(offsets::bounds(self.session.clone(), bounds), Event::Bounds);
         }
         if !times.is_empty() {
-            let offsets = offsets::at_times(self.session.clone(), self.isolation, times);
-            spawn(&mut self.tasks, async { offsets.await.map(Event::Offsets) });
+            self.ask(
+                offsets::at_times(self.session.clone(), self.isolation, times),
+                Event::Offsets,
+            );
         }
         if !epochs.is_empty() {
-            let ends = epochs::ends(self.session.clone(), epochs);
-            spawn(&mut self.tasks, async { ends.await.map(Event::EpochEnds) });
+            self.ask(epochs::ends(self.session.clone(), epochs), Event::EpochEnds);
         }
         for (leader, asks) in self.session.route(std::mem::take(&mut self.queued)) {
             self.send_reads(leader, asks);
         }
         if wants_new_partitions && !std::mem::replace(&mut self.is_watching, true) {
             let session = self.session.clone();
-            spawn(&mut self.tasks, async move {
+            let watch = async move {
                 tokio::time::sleep(WATCH_PAUSE).await;
-                session.refresh(Duration::MAX).await.map(|_| Event::Watched)
-            });
+                session.refresh(Duration::MAX).await
+            };
+            self.ask(watch, |_| Event::Layouts);
         }
         self.tasks.len() > before
+    }
+
+    fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>> {
+        if let Poll::Ready(Some(chunks)) = self.chunks.poll_recv(context) {
+            return Poll::Ready(Ok(Event::Chunks(chunks)));
+        }
+        let Poll::Ready(Some(outcome)) = self.tasks.poll_join_next(context) else {
+            return Poll::Pending;
+        };
+        Poll::Ready(Ok(match joined(outcome)? {
+            Outcome::Answered(event) => {
+                self.is_watching &= !matches!(event, Event::Layouts);
+                event
+            }
+            Outcome::Fetched(leader) => {
+                *self.requests.entry(leader).or_default() -= 1;
+                Event::Room
+            }
+        }))
+    }
+
+    fn in_flight_bytes(&self) -> usize {
+        self.pace.in_flight_bytes()
+    }
+
+    fn wants_few_rounds(&self) -> bool {
+        self.pace.is_short()
+    }
+}
+
+impl Dispatcher {
+    pub(super) fn new(session: Arc<Session>, isolation: Isolation) -> Self {
+        let (sender, chunks) = unbounded_channel();
+        Self {
+            pace: Pace::new(session.pool.round_trip()),
+            session,
+            isolation,
+            tasks: JoinSet::new(),
+            sender,
+            chunks,
+            queued: Vec::new(),
+            requests: HashMap::new(),
+            is_watching: false,
+        }
+    }
+
+    fn ask<T: 'static>(
+        &mut self,
+        answer: impl Future<Output = Result<T>> + Send + 'static,
+        event: fn(T) -> Event,
+    ) {
+        spawn(&mut self.tasks, async move { Ok(Outcome::Answered(event(answer.await?))) });
     }
 
     fn send_reads(&mut self, leader: Option<Address>, mut asks: Vec<Ask<Read>>) {
@@ -160,22 +152,24 @@ impl Dispatcher {
             let (mut slots, mut room) = (HashSet::new(), bytes_each);
             // A busy partition must not pay for thousands of idle ones in each of its requests.
             let are_idle = asks.iter().all(|ask| ask.question.is_idle);
+            let mut isolation = None;
             let fits = |ask: &mut Ask<Read>| {
                 let Read { slot, expected_bytes, is_idle, .. } = ask.question;
                 let fits = is_idle == are_idle
+                    && *isolation.get_or_insert(ask.question.isolation) == ask.question.isolation
                     && (slots.is_empty() || expected_bytes <= room)
                     && slots.insert(slot);
                 room = room.saturating_sub(if fits { expected_bytes } else { 0 });
                 fits
             };
             let request = asks.extract_if(.., fits).collect();
-            let (session, isolation) = (self.session.clone(), self.isolation);
+            let (session, isolation) = (self.session.clone(), isolation.unwrap_or_default());
             let (sender, leader) = (self.sender.clone(), leader.clone());
             spawn(&mut self.tasks, async move {
-                let deliver = |chunks| drop(sender.send(Event::Chunks(chunks)));
+                let deliver = |chunks| drop(sender.send(chunks));
                 fetch::fetch(&session, isolation, request, deliver)
                     .await
-                    .map(|()| Event::Fetched(leader))
+                    .map(|()| Outcome::Fetched(leader))
             });
             *requests += 1;
         }
@@ -185,8 +179,8 @@ impl Dispatcher {
 
 /// Tokio's code for a task is compiled for each type of future, so they are all given one type.
 fn spawn(
-    tasks: &mut JoinSet<Result<Event>>,
-    task: impl Future<Output = Result<Event>> + Send + 'static,
+    tasks: &mut JoinSet<Result<Outcome>>,
+    task: impl Future<Output = Result<Outcome>> + Send + 'static,
 ) {
     tasks.spawn(Box::pin(task) as BoxFuture<'_, _>);
 }

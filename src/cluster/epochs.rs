@@ -11,7 +11,7 @@ use crate::error::{ErrorKind, Result};
 use crate::sort::sort_by;
 
 /// The greatest epoch that is at most the one asked about, and where it ends.
-pub(super) type EpochEnd = Option<(i32, i64)>;
+type EpochEnd = Option<(i32, i64)>;
 
 /// A leader that cannot say, for whatever reason, gives `None`: the engine has another way to tell.
 pub(super) async fn ends(

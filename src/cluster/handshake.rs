@@ -10,10 +10,10 @@ use super::config::Config;
 use super::connection::{Connection, Terms};
 use super::dial::dial;
 use super::retry::ENDLESS;
-use super::security::BoxFuture;
 use super::security::sasl::{Sasl, Step};
 use super::wire::{ApiVersions, Code, SaslAuthenticate, SaslHandshake};
 use crate::error::{Error, ErrorKind, Result};
+use crate::source::BoxFuture;
 
 const UNSUPPORTED_SASL_MECHANISM: Code = Code(33);
 const ILLEGAL_SASL_STATE: Code = Code(34);

@@ -6,11 +6,10 @@ use super::connection::Terms;
 use super::handshake::missing_sasl;
 use super::pool::Pool;
 use super::retry::{Patience, Setback};
-use super::security::BoxFuture;
 use super::wire::{Code, Metadata, TopicInfo};
-use crate::driver::Buffers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sort::sort_by;
+use crate::source::BoxFuture;
 use crate::stats::{Monitor, lock};
 
 /// The named topics in that order, or all that the user may see. Boxed, or each caller's crate would
@@ -21,9 +20,9 @@ pub(super) fn describe<'a>(
     monitor: &'a Monitor,
 ) -> BoxFuture<'a, Result<Vec<Arc<TopicInfo>>>> {
     Box::pin(async move {
-        let (mut patience, buffers) = (Patience::new(pool.config.timeout), &Buffers::default());
+        let mut patience = Patience::new(pool.config.timeout);
         loop {
-            let terms = Terms { stall: patience.stall(), monitor, buffers };
+            let terms = pool.terms(patience.stall(), monitor);
             match describe_once(pool, names, terms).await {
                 Ok(topics) => return Ok(topics),
                 Err(setback) => patience.bear(setback, monitor).await?,
@@ -37,6 +36,30 @@ pub(super) async fn describe_once(
     names: Option<&[Arc<str>]>,
     terms: Terms<'_>,
 ) -> Result<Vec<Arc<TopicInfo>>, Setback> {
+    let topics = survey(pool, names, terms).await?;
+    let Some(names) = names else {
+        return Ok(topics.into_iter().map(|(_, topic)| topic).collect());
+    };
+    let find = |name: &Arc<str>| match topics.binary_search_by_key(&name, |(_, topic)| &topic.name)
+    {
+        Ok(at) => usable(topics[at].0, &topics[at].1),
+        Err(_) => Err(Setback::Passing(Error::new(
+            ErrorKind::Protocol,
+            "the broker's reply leaves the topic out",
+        ))),
+    };
+    names
+        .iter()
+        .map(|name| find(name).map_err(|setback| setback.map(|error| error.at_topic(name))))
+        .collect()
+}
+
+/// What one broker says of the named topics or of all, by name. This also finds the brokers.
+pub(super) async fn survey(
+    pool: &Arc<Pool>,
+    names: Option<&[Arc<str>]>,
+    terms: Terms<'_>,
+) -> Result<Vec<(Code, Arc<TopicInfo>)>, Setback> {
     let mut lease = pool.lease_any(terms).await?;
     let address = lease.connection.endpoint.address.clone();
     let mut reply = match lease.connection.call(Metadata(names), terms).await {
@@ -58,23 +81,7 @@ pub(super) async fn describe_once(
     *lock(&pool.brokers) = reply.brokers;
 
     sort_by(&mut reply.topics, |a, b| a.1.name.cmp(&b.1.name));
-    let topics: Vec<_> =
-        reply.topics.into_iter().map(|(code, topic)| (code, Arc::new(topic))).collect();
-    let Some(names) = names else {
-        return Ok(topics.into_iter().map(|(_, topic)| topic).collect());
-    };
-    let find = |name: &Arc<str>| match topics.binary_search_by_key(&name, |(_, topic)| &topic.name)
-    {
-        Ok(at) => usable(topics[at].0, &topics[at].1),
-        Err(_) => Err(Setback::Passing(Error::new(
-            ErrorKind::Protocol,
-            "the broker's reply leaves the topic out",
-        ))),
-    };
-    names
-        .iter()
-        .map(|name| find(name).map_err(|setback| setback.map(|error| error.at_topic(name))))
-        .collect()
+    Ok(reply.topics.into_iter().map(|(code, topic)| (code, Arc::new(topic))).collect())
 }
 
 fn usable(code: Code, topic: &Arc<TopicInfo>) -> Result<Arc<TopicInfo>, Setback> {

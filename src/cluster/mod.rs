@@ -2,24 +2,28 @@
 //!
 //! | Module | Its part |
 //! |---|---|
-//! | `client`, `topic`, `scan`, `builder` | what callers hold |
-//! | `run`, `driver`, `dispatcher`, `pace` | turn the engine's needs into tasks, and their results into its replies |
+//! | `builder`, `client` | what callers hold |
+//! | `config` | their settings |
+//! | `store` | a cluster as a place that holds topics |
+//! | `groups`, `transactions`, `caller` | ask coordinators, wherever they move |
+//! | `dispatcher`, `pace` | turn the engine's needs into tasks, and their results into its replies |
 //! | `fetch`, `offsets`, `epochs`, `metadata` | one kind of question each, and what its answers mean |
 //! | `session`, `retry`, `quota` | take a question to each partition's leader, until it is answered |
-//! | `pool`, `handshake`, `dial`, `connection` | sockets |
+//! | `pool`, `handshake`, `connection`, `dial`, `tunnels`, `stream` | sockets |
 //! | `security` | TLS, SASL, and the properties that describe them |
 //! | `wire` | bytes |
 
 mod address;
 mod builder;
+mod caller;
 mod client;
 mod config;
 mod connection;
 mod dial;
 mod dispatcher;
-mod driver;
 mod epochs;
 mod fetch;
+mod groups;
 mod handshake;
 mod metadata;
 mod offsets;
@@ -27,23 +31,21 @@ mod pace;
 mod pool;
 mod quota;
 mod retry;
-mod run;
-mod scan;
 mod security;
 mod session;
+mod store;
 mod stream;
-mod topic;
+#[cfg(feature = "transactions")]
+mod transactions;
 mod tunnels;
 mod wire;
 
 pub use builder::ClientBuilder;
 pub use client::Client;
-pub use scan::{Batches, Fold, Scan};
 pub use security::{Properties, Sasl};
 #[cfg(feature = "tls")]
 pub use security::{Tls, TlsStore};
 #[cfg(feature = "registry")]
 pub(crate) use security::{https, settings::lent};
-pub use topic::Topic;
 #[cfg(fuzzing)]
 pub use wire::fuzzing::reply;

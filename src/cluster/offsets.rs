@@ -36,37 +36,16 @@ pub(super) async fn at_times<L>(
     session: Arc<Session>,
     isolation: Isolation,
     asks: Vec<Ask<(L, i64)>>,
-) -> Result<Vec<(L, i64, Option<i64>)>>
+) -> Result<Vec<(L, Option<i64>)>>
 where
     L: Send + Sync + 'static,
 {
     let times = |Ask { target, question: (label, time) }| Ask { target, question: (label, [time]) };
     let answers = look_up(&session, [isolation], asks.into_iter().map(times).collect()).await?;
-    let offsets = answers.into_iter().map(|(Ask { question: (label, [time]), .. }, [offset])| {
-        (label, time, (offset >= 0).then_some(offset))
+    let offsets = answers.into_iter().map(|(Ask { question: (label, _), .. }, [offset])| {
+        (label, (offset >= 0).then_some(offset))
     });
     Ok(offsets.collect())
-}
-
-/// For each ask's label, the first offset at or after the time, where that needs no reading.
-///
-/// A broker may name a later record of the same millisecond. It has not if it names the same offset
-/// for the millisecond before.
-pub(super) async fn surely_at<L>(
-    session: Arc<Session>,
-    time: i64,
-    asks: Vec<Ask<L>>,
-) -> Result<Vec<(L, i64)>>
-where
-    L: Send + Sync + 'static,
-{
-    let times = [time.max(1) - 1, time.max(0)];
-    let asks = asks
-        .into_iter()
-        .map(|Ask { target, question }| Ask { target, question: (question, times) });
-    let answers = look_up(&session, [ReadUncommitted; 2], asks.collect()).await?;
-    let sure = answers.into_iter().filter(|&(_, [before, at])| at >= 0 && before == at);
-    Ok(sure.map(|(ask, [_, offset])| (ask.question.0, offset)).collect())
 }
 
 /// `N` look-ups for each target, on one connection and in one round trip.

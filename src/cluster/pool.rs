@@ -17,6 +17,7 @@ use super::retry::{is_transient, joined};
 use crate::driver::Buffers;
 use crate::error::{Error, Result};
 use crate::stats::{Counter, Monitor, lock};
+use crate::trace::event;
 
 /// The connections in use to one broker, by all of a client's scans together.
 const CONNECTIONS_PER_BROKER: usize = 32;
@@ -30,6 +31,7 @@ const LOGIN_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct Pool {
     pub(super) config: Config,
+    buffers: Buffers,
     /// The one used last is last.
     idle: Mutex<Vec<Connection>>,
     given_back: Notify,
@@ -51,9 +53,24 @@ pub(super) struct Lease {
 
 impl Pool {
     pub(super) fn new(config: Config) -> Self {
-        let (idle, given_back, permits, next_logins, deliveries, brokers) = Default::default();
+        let (buffers, idle, given_back, permits, next_logins, deliveries, brokers) =
+            Default::default();
         let round_trip = Mutex::new(Duration::MAX);
-        Self { config, idle, given_back, permits, next_logins, round_trip, deliveries, brokers }
+        Self {
+            config,
+            buffers,
+            idle,
+            given_back,
+            permits,
+            next_logins,
+            round_trip,
+            deliveries,
+            brokers,
+        }
+    }
+
+    pub(super) fn terms<'a>(&'a self, stall: Duration, monitor: &'a Monitor) -> Terms<'a> {
+        Terms { stall, monitor, buffers: &self.buffers }
     }
 
     pub(super) async fn lease(&self, address: &Address, terms: Terms<'_>) -> Result<Lease> {
@@ -126,7 +143,10 @@ impl Pool {
             }
             match self.take_turn(address) {
                 Ok(()) => match handshake::open(&self.config, address, terms).await {
-                    Ok(connection) => return Ok(connection),
+                    Ok(connection) => {
+                        event!(DEBUG, broker = %address, "connected");
+                        return Ok(connection);
+                    }
                     Err(Failure::Stale(error) | Failure::Other(error)) => return Err(error),
                     Err(Failure::Crowded) => {
                         terms.monitor.count(Counter::Retries, 1);
@@ -156,7 +176,7 @@ impl Pool {
         stall: Duration,
         monitor: Monitor,
     ) -> Result<Lease> {
-        self.lease(&address, Terms { stall, monitor: &monitor, buffers: &Buffers::default() }).await
+        self.lease(&address, self.terms(stall, &monitor)).await
     }
 
     fn take_idle(&self, address: &Address) -> Option<Connection> {

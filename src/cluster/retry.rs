@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::wire::Code;
 use crate::error::{Error, ErrorKind, Result};
 use crate::stats::{Counter, Monitor};
+use crate::trace::event;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -113,6 +114,7 @@ impl Patience {
         monitor.count(Counter::Retries, 1);
         let pause = self.pause.min(self.left);
         self.left -= pause;
+        event!(WARN, %error, ?pause, "trying again");
         sleep(pause).await;
         (self.pause, self.attempt_began) = (LONGEST_PAUSE.min(2 * self.pause), Instant::now());
         Ok(())

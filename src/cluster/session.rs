@@ -12,11 +12,10 @@ use super::connection::{Connection, Terms};
 use super::metadata::describe_once;
 use super::pool::Pool;
 use super::retry::{Patience, Setback, is_transient};
-use super::security::BoxFuture;
 use super::wire::{Leader, Target, TopicInfo};
-use crate::driver::Buffers;
 use crate::engine::Layout;
 use crate::error::{Error, ErrorKind, Result};
+use crate::source::BoxFuture;
 use crate::stats::{Monitor, lock};
 
 /// How often in a row a topic must be unknown to count as deleted, since one broker may lag.
@@ -29,7 +28,6 @@ const MISADVERTISED_TIMES: u32 = 3;
 pub(super) struct Session {
     pub(super) pool: Arc<Pool>,
     pub(super) monitor: Monitor,
-    buffers: Buffers,
     routes: Mutex<Routes>,
     /// Set once a broker has tried to send a read to a follower.
     pub(super) leader_only: AtomicBool,
@@ -74,13 +72,7 @@ impl Session {
     pub(super) fn new(pool: Arc<Pool>, topics: &[Arc<TopicInfo>], monitor: Monitor) -> Arc<Self> {
         let topics = topics.iter().map(|topic| (topic.name.clone(), topic.clone())).collect();
         let routes = Mutex::new(Routes { topics, unknown_times: 0 });
-        Arc::new(Self {
-            pool,
-            monitor,
-            buffers: Buffers::default(),
-            routes,
-            leader_only: false.into(),
-        })
+        Arc::new(Self { pool, monitor, routes, leader_only: false.into() })
     }
 
     /// By name.
@@ -256,12 +248,12 @@ impl Session {
     }
 
     fn terms(&self, stall: Duration) -> Terms<'_> {
-        Terms { stall, monitor: &self.monitor, buffers: &self.buffers }
+        self.pool.terms(stall, &self.monitor)
     }
 }
 
 /// Runs them side by side, until all have ended or one has failed.
-async fn all(mut runs: Vec<BoxFuture<'_, Result<()>>>) -> Result<()> {
+pub(super) async fn all(mut runs: Vec<BoxFuture<'_, Result<()>>>) -> Result<()> {
     poll_fn(|context| {
         for at in (0..runs.len()).rev() {
             if runs[at].as_mut().poll(context)?.is_ready() {

@@ -25,6 +25,7 @@ pub struct Decoder {
     pub(super) framing: Option<Framing>,
     pub(super) windowing: Option<Windowing>,
     pub(super) fallback: Option<Arc<Result<Decoder>>>,
+    shows_fallback: bool,
     #[cfg(feature = "index")]
     pub(super) label: Arc<str>,
     names: Option<Arc<Names>>,
@@ -82,6 +83,7 @@ impl Decoder {
             framing: None,
             windowing: None,
             fallback: None,
+            shows_fallback: false,
             #[cfg(feature = "index")]
             label: "".into(),
             names: None,
@@ -112,6 +114,13 @@ impl Decoder {
     pub fn fall_back_on(self, decoder: Result<Self>) -> Self {
         let decoder = decoder.map(|decoder| Self { windowing: self.windowing, ..decoder });
         Self { fallback: Some(Arc::new(decoder)), ..self }
+    }
+
+    /// Has that other decoder also read whole what [looks framed](Self::looks_framed), to be shown
+    /// or searched. That suits a cluster on which only some topics have schemas.
+    #[must_use]
+    pub fn show_fallback(self) -> Self {
+        Self { shows_fallback: true, ..self }
     }
 
     /// Applies [`Error::name_settings`] to all its errors, those of its filters included.
@@ -193,6 +202,13 @@ impl Decoder {
             Ok(inner) => inner,
             Err(error) => return Ok(Decoded::failed(stored, error)),
         };
+        if self.shows_fallback && self.looks_framed(record) {
+            match self.fallback.as_deref() {
+                Some(Ok(fallback)) => return fallback.read(record, stored, style, scratch),
+                Some(Err(error)) => return Ok(Decoded::failed(stored, self.unusable(error))),
+                None => {}
+            }
+        }
         let source = match &self.reading {
             Reading::Format(format) => return Ok(format.decode_side(self.side, inner, scratch)),
             Reading::Schema(source) => Some(source),
@@ -295,13 +311,20 @@ impl Decoder {
         match self.fallback.as_deref().filter(|_| !json::looks_like(inner)) {
             None => Ok(self),
             Some(Ok(fallback)) => Ok(fallback),
-            Some(Err(error)) => Err(self.named(Error::undecodable(error.clone().into_reason()))),
+            Some(Err(error)) => Err(self.unusable(error)),
         }
+    }
+
+    /// Why a record that needs the fallback does not decode, if that could not be made.
+    #[cold]
+    fn unusable(&self, cause: &Error) -> Error {
+        self.named(Error::undecodable(cause.clone().into_reason()))
     }
 
     #[inline]
     pub(super) fn is_as_stored(&self) -> bool {
         matches!((&self.reading, self.windowing), (Reading::Format(Format::String), None))
+            && !self.shows_fallback
     }
 
     #[inline]

@@ -11,7 +11,8 @@ use super::pointer::Pointer;
 use crate::record::RecordRef;
 
 const FORMS: &str = "expected topic, partition, offset, time, time:DURATION, key, value, \
-                     header:NAME, /json/pointer, key:/json/pointer, window:start or window:end";
+                     header:NAME, /json/pointer, key:/json/pointer, window:start, window:end, \
+                     transaction or producer_id";
 const BUCKETS: &str =
     "expected a bucket of whole milliseconds, such as time:10s, time:1h or time:1d";
 
@@ -49,6 +50,10 @@ pub enum Field {
     WindowStart,
     /// `window:end`: when its session ends.
     WindowEnd,
+    /// `transaction`: [what became](RecordRef::transaction) of the record's.
+    Transaction,
+    /// `producer_id`
+    ProducerId,
 }
 
 impl Side {
@@ -87,6 +92,8 @@ impl FromStr for Field {
             ("time", _) => Self::Time,
             ("key", _) => Self::Whole(Side::Key),
             ("value", _) => Self::Whole(Side::Value),
+            ("transaction", _) => Self::Transaction,
+            ("producer_id", _) => Self::ProducerId,
             ("window:start", _) => Self::WindowStart,
             ("window:end", _) => Self::WindowEnd,
             (_, Some(("time", length))) => {
@@ -117,6 +124,8 @@ impl fmt::Display for Field {
             Self::Within(Side::Value, pointer) => pointer.fmt(f),
             Self::WindowStart => f.write_str("window:start"),
             Self::WindowEnd => f.write_str("window:end"),
+            Self::Transaction => f.write_str("transaction"),
+            Self::ProducerId => f.write_str("producer_id"),
             Self::Header(name) => write!(f, "header:{name}"),
         }
     }
@@ -141,7 +150,7 @@ mod tests {
 
     #[test]
     fn a_field_is_shown_as_it_is_typed() {
-        let fields = "topic partition offset time time:90s time:5ms time:1h key value header:a:b window:end /a:b key:/a~1b/0";
+        let fields = "topic partition offset time time:90s time:5ms time:1h key value header:a:b window:end /a:b key:/a~1b/0 transaction producer_id";
         for text in fields.split(' ') {
             assert_eq!(text.parse::<Field>().unwrap().to_string(), text);
         }

@@ -120,22 +120,14 @@ impl Wanted {
 mod tests {
     use super::*;
     use crate::decode::{Format, Side};
-    use crate::record::{RecordRef, TimestampType};
+    use crate::record::Record;
 
     fn judge(test: &str, document: &str) -> Verdict {
         let (pointer, expected) = test.split_once('=').unwrap();
-        let record = RecordRef {
-            offset: 0,
-            timestamp: 0,
-            timestamp_type: TimestampType::Create,
-            key: None,
-            value: Some(document.as_bytes()),
-            headers: &[],
-            header_count: 0,
-        };
+        let record = Record::builder("t", 0, 0).value(document).build();
         let values = Decoder::new(Side::Value, Format::String);
         let filter = values.field_equals(&pointer.parse().unwrap(), expected);
-        filter.test(&RecordView { topic: "t", partition: 0, record }).unwrap()
+        filter.test(&record.view()).unwrap()
     }
 
     #[test]

@@ -79,6 +79,10 @@ impl Grouping {
             },
             Field::WindowStart => cell::integer(out, window().map(|it| it.start())),
             Field::WindowEnd => cell::integer(out, window().and_then(|it| it.end())),
+            Field::Transaction => {
+                cell::bytes(out, record.transaction().map(|it| it.name().as_bytes()))
+            }
+            Field::ProducerId => cell::integer(out, record.producer_id()),
             Field::Whole(side) => self.on(*side, |it| write_whole(it, record, out))?,
             Field::Within(side, at) => self.on(*side, |it| write_json(it, at, record, out))?,
         }

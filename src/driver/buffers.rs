@@ -16,7 +16,7 @@ const POOLED_BYTES: usize = 96 * KIB;
 
 const HUGE_PAGE_BYTES: usize = 2 * MIB;
 
-/// The buffers of one scan that are not in use. They come to [`FAR_IN_FLIGHT_BYTES`] at most.
+/// The buffers of one source that are not in use. They come to [`FAR_IN_FLIGHT_BYTES`] at most.
 #[derive(Default)]
 pub(crate) struct Buffers {
     idle: Arc<Idle>,

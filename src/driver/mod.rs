@@ -1,32 +1,17 @@
-//! What the cluster's driver and the log directory's have in common.
+//! Threads, buffers and files, for whatever runs an engine.
 
 mod buffers;
+mod crew;
 mod threads;
-mod workers;
-
-pub(crate) use buffers::Buffers;
-pub(crate) use threads::in_parallel;
-pub(crate) use workers::Workers;
 
 use std::fs::File;
 use std::io;
 
-use crate::query::{Isolation, Query};
-
-/// The query behind `Topic::latest`.
-pub(crate) fn latest(key: &[u8]) -> Query {
-    Query::backward().key(key).limit(1)
-}
-
-/// The query for each partition's first entry at or after a time, as a broker's look-up means it.
-/// It is run with [`records_and_markers`](crate::engine::sink::records_and_markers).
-pub(crate) fn first_since(time_ms: i64, partitions: impl IntoIterator<Item = i32>) -> Query {
-    Query::forward()
-        .partitions(partitions)
-        .since(time_ms)
-        .isolation(Isolation::ReadUncommitted)
-        .limit_per_partition(1)
-}
+pub(crate) use buffers::Buffers;
+#[cfg(feature = "cluster")]
+pub(crate) use crew::Allowance;
+pub(crate) use crew::{Crew, Shift};
+pub(crate) use threads::in_parallel;
 
 #[cfg(unix)]
 pub(crate) fn read_at(file: &File, position: u64, bytes: &mut [u8]) -> io::Result<()> {

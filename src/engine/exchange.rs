@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::sift::Purpose;
+use crate::query::Isolation;
 
 /// A partition's place in a scan. Slots are in order of topic name, then partition.
 pub(crate) type Slot = usize;
@@ -60,6 +61,9 @@ pub(crate) struct Read {
     pub(crate) slot: Slot,
     /// The chunk starts with the first batch that reaches this window, and may end anywhere.
     pub(crate) window: Range<i64>,
+    /// It differs from the query's only where that shows transactions: a committed read says which
+    /// are aborted.
+    pub(crate) isolation: Isolation,
     /// A first batch that is larger may be given whole.
     pub(crate) max_bytes: usize,
     /// What is likely to come back, for sizing requests.
@@ -97,16 +101,18 @@ pub(crate) enum Reply {
 }
 
 /// The bytes that one read returned.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Chunk {
     pub(crate) bytes: Bytes,
     /// At least the aborted transactions that overlap the bytes, and none that ended before them.
-    pub(crate) aborted: Vec<Aborted>,
+    pub(crate) aborted: Vec<Begun>,
+    /// Those that have not ended, if the query shows transactions.
+    pub(crate) open: Vec<Begun>,
 }
 
-/// A transaction that was aborted.
+/// A transaction, by where it began in one partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Aborted {
+pub(crate) struct Begun {
     pub(crate) first_offset: i64,
     pub(crate) producer_id: i64,
 }

@@ -27,7 +27,7 @@ mod tests;
 use std::sync::Arc;
 use std::task::Poll;
 
-pub(crate) use exchange::{Aborted, Chunk, Layout, Need, Read, Reply, Slot};
+pub(crate) use exchange::{Begun, Chunk, Layout, Need, Read, Reply, Slot};
 use guide::Guide;
 use scan::Scanner;
 pub(crate) use scan::lost;
@@ -75,11 +75,10 @@ impl<T> Engine<T> {
         Ok(Self { scanner, until_top_up: sink.items_per_top_up(), sink, has_failed: false })
     }
 
-    /// Sets how much may be read or sifted at one time, if the query's memory allows.
-    #[cfg(feature = "cluster")]
-    pub(crate) fn with_in_flight_bytes(mut self, bytes: usize) -> Self {
-        self.scanner.set_in_flight_bytes(bytes);
-        self
+    /// Sets the memory for reads and waiting matches, and how much may be read or sifted at one
+    /// time if that allows. Either can change between plans.
+    pub(crate) fn set_room(&mut self, memory: usize, in_flight_bytes: usize) {
+        self.scanner.set_room(memory, in_flight_bytes);
     }
 
     /// The next item, or `None` at the end. If it is pending, [`plan`](Self::plan).

@@ -74,7 +74,9 @@ impl Layout {
     }
 
     fn chosen(&self, query: &Query) -> Result<Vec<i32>> {
-        self.check(query.partitions.iter().flatten().copied().chain(query.named_edges()))?;
+        self.check(
+            query.partitions.iter().flatten().copied().chain(query.named_edges(&self.name)),
+        )?;
         // Once the topic grows, a key that is followed can move to any partition.
         let homes = self.homes(query).filter(|_| !query.follows_growth());
         let mut chosen = self.partitions.clone();

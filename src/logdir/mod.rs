@@ -25,36 +25,41 @@
 //! # }
 //! ```
 
-mod driver;
 mod index;
 mod listing;
 mod log;
 mod notes;
 mod reader;
-mod run;
-mod scan;
 mod segment;
+mod server;
+mod store;
 mod topic;
 mod transactions;
 
-use std::io;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fmt, io};
 
-use run::Run;
-pub use scan::{Batches, Fold, Scan};
-pub use topic::Topic;
+use store::{Files, Parking};
 
-use crate::engine::sink::{self, Reducer};
+use crate::blocking::Source;
+#[doc(inline)]
+pub use crate::blocking::{Batches, Fold, Scan, Topic};
+use crate::driver::Crew;
+use crate::engine::sink::Reducer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
+use crate::source::Catalog;
 use crate::stats::{Monitor, Stats};
 
 /// One or more of a broker's log directories. Cloning is cheap.
-#[derive(Clone, Debug)]
+///
+/// It dereferences to a [`Source`], which a cluster can be too.
+#[derive(Clone)]
 pub struct LogDir {
     roots: Arc<[PathBuf]>,
-    monitor: Monitor,
+    source: Source,
 }
 
 impl LogDir {
@@ -74,7 +79,9 @@ impl LogDir {
                 Error::new(ErrorKind::Config, "found no partition directory, such as orders-0");
             return Err(roots.iter().take(1).fold(error, Error::at_path));
         }
-        Ok(Self { roots, monitor: Monitor::new() })
+        let files = Files { roots: roots.clone(), buffers: Arc::default() };
+        let catalog = Catalog::new(Arc::new(files), Crew::default(), Monitor::new());
+        Ok(Self { roots, source: Source::new(catalog, Arc::new(Parking)) })
     }
 
     /// The topic of this name.
@@ -83,7 +90,7 @@ impl LogDir {
     ///
     /// If none of its partitions is present, or if one is present twice.
     pub fn topic(&self, name: &str) -> Result<Topic> {
-        Topic::new(self, name, &listing::partitions(&self.roots)?)
+        self.source.topic(name)
     }
 
     /// The topics of these names, in that order.
@@ -92,8 +99,7 @@ impl LogDir {
     ///
     /// As for [`topic`](Self::topic).
     pub fn topics(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Topic>> {
-        let listing = listing::partitions(&self.roots)?;
-        names.into_iter().map(|name| Topic::new(self, name.as_ref(), &listing)).collect()
+        self.source.topics(names)
     }
 
     /// Every topic, by name.
@@ -102,23 +108,42 @@ impl LogDir {
     ///
     /// If a partition is present twice.
     pub fn list_topics(&self) -> Result<Vec<Topic>> {
-        let listing = listing::partitions(&self.roots)?;
-        listing.keys().map(|name| Topic::new(self, name, &listing)).collect()
+        self.source.list_topics()
     }
 
     /// Runs a query over several topics, whose partitions join one merge.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
-        Scan(Run::new(self, topics, query, sink::records()))
+        self.source.scan(topics, query)
     }
 
     /// Folds a query's matches over several topics. See [`Topic::fold`].
     pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
-        Fold::new(Run::new(self, topics, query, sink::fold(reducer)))
+        self.source.fold(topics, query, reducer)
     }
 
     /// The work of every scan so far.
     pub fn stats(&self) -> Stats {
-        self.monitor.stats()
+        self.source.stats()
+    }
+}
+
+impl Deref for LogDir {
+    type Target = Source;
+
+    fn deref(&self) -> &Source {
+        &self.source
+    }
+}
+
+impl From<LogDir> for Source {
+    fn from(dir: LogDir) -> Self {
+        dir.source
+    }
+}
+
+impl fmt::Debug for LogDir {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LogDir").field("roots", &self.roots).finish_non_exhaustive()
     }
 }
 

@@ -16,30 +16,35 @@ use crate::summary::Bounds;
 
 pub(super) struct Reader {
     log: Log,
-    /// Only under `read_committed`.
+    /// Only if some read may be a committed one.
     transactions: Option<Transactions>,
-    visible_end: i64,
+    stable_end: i64,
 }
 
 impl Reader {
-    pub(super) fn open(directory: PathBuf, isolation: Isolation) -> Result<Self> {
-        let transactions = (isolation == Isolation::ReadCommitted).then(Transactions::default);
-        let mut reader = Self { log: Log::open(directory)?, transactions, visible_end: 0 };
-        reader.find_visible_end().map(|()| reader)
+    pub(super) fn open(directory: PathBuf, reads_committed: bool) -> Result<Self> {
+        let transactions = reads_committed.then(Transactions::default);
+        let mut reader = Self { log: Log::open(directory)?, transactions, stable_end: 0 };
+        reader.find_stable_end().map(|()| reader)
     }
 
     /// Looks again at where the partition starts and ends.
     pub(super) fn refresh(&mut self) -> Result<()> {
         self.log.refresh()?;
-        self.find_visible_end()
+        self.find_stable_end()
     }
 
     pub(super) fn bounds(&self, partition: i32) -> Bounds {
-        let bounds = Bounds::new(partition, self.log.start, self.visible_end, self.log.end);
+        let bounds = Bounds::new(partition, self.log.start, self.stable_end, self.log.end);
         let true_start = self.log.true_start.clamp(0, bounds.start);
         let path = path::absolute(&self.log.path).unwrap_or_default();
         let directory = crc32c::crc32c(path.as_os_str().as_encoded_bytes());
         Bounds { directory, true_start, true_end: self.log.true_end, ..bounds }
+    }
+
+    #[cfg(feature = "transactions")]
+    pub(super) fn open_transactions(&self) -> impl Iterator<Item = crate::engine::Begun> {
+        self.transactions.iter().flat_map(Transactions::open)
     }
 
     pub(super) fn offset_before(&mut self, time: i64) -> Result<i64> {
@@ -53,13 +58,13 @@ impl Reader {
         monitor: &Monitor,
     ) -> Result<Reply> {
         let nothing = if read.is_live() { Reply::Again } else { Reply::Empty };
-        if read.window.start >= self.visible_end {
+        if read.window.start >= self.visible_end(read) {
             self.refresh()?;
-            if self.visible_end.max(self.log.start) <= read.window.start {
+            if self.visible_end(read).max(self.log.start) <= read.window.start {
                 return Ok(nothing);
             }
         }
-        let (offset, end) = (read.window.start, read.window.end.min(self.visible_end));
+        let (offset, end) = (read.window.start, read.window.end.min(self.visible_end(read)));
         let reply = self.log.steadily(|log| {
             if offset < log.start {
                 return Ok(Some(Reply::Trimmed(log.start)));
@@ -71,13 +76,18 @@ impl Reader {
             monitor.count(Counter::BytesRead, bytes.len() as u64);
 
             let is_transactional = cut_at(end, &mut bytes, read.is_live());
-            let aborted = match self.transactions.as_mut().filter(|_| is_transactional) {
+            let hides = is_transactional && read.isolation == Isolation::ReadCommitted;
+            let aborted = match self.transactions.as_mut().filter(|_| hides) {
                 Some(transactions) => {
                     transactions.aborted(log, batch::batches(&bytes).map_while(Result::ok))?
                 }
                 None => Vec::new(),
             };
-            Ok((!bytes.is_empty()).then_some(Reply::Chunk(Chunk { bytes, aborted })))
+            Ok((!bytes.is_empty()).then_some(Reply::Chunk(Chunk {
+                bytes,
+                aborted,
+                open: Vec::new(),
+            })))
         })?;
         if reply.is_none() && read.is_live() {
             self.refresh()?;
@@ -85,8 +95,12 @@ impl Reader {
         Ok(reply.unwrap_or(nothing))
     }
 
-    fn find_visible_end(&mut self) -> Result<()> {
-        self.visible_end = match &mut self.transactions {
+    fn visible_end(&self, read: &Read) -> i64 {
+        if read.isolation == Isolation::ReadCommitted { self.stable_end } else { self.log.end }
+    }
+
+    fn find_stable_end(&mut self) -> Result<()> {
+        self.stable_end = match &mut self.transactions {
             Some(transactions) => self.log.steadily(|log| transactions.stable_end(log))?,
             None => self.log.end,
         };

@@ -12,7 +12,7 @@ use super::log::Log;
 use super::segment::checked;
 use crate::batch::{Batch, ControlKind, Decoder};
 use crate::checksum;
-use crate::engine::{Aborted, damage};
+use crate::engine::{Begun, damage};
 use crate::error::Result;
 
 /// How many transactions that cross the end of a chunk are remembered.
@@ -61,12 +61,18 @@ impl Transactions {
         Ok(first.clamp(log.start, log.end))
     }
 
+    /// Those that were open when the stable end was last found.
+    #[cfg(feature = "transactions")]
+    pub(super) fn open(&self) -> impl Iterator<Item = Begun> {
+        self.open.iter().map(|(&producer_id, &first_offset)| Begun { first_offset, producer_id })
+    }
+
     /// The aborted transactions that have records among these batches.
     pub(super) fn aborted<'a>(
         &mut self,
         log: &mut Log,
         batches: impl Iterator<Item = Batch<'a>>,
-    ) -> Result<Vec<Aborted>> {
+    ) -> Result<Vec<Begun>> {
         let (mut open, mut aborted, mut next) = (BTreeMap::new(), Vec::new(), 0);
         // The engine, too, goes no further than a damaged batch.
         for batch in batches.take_while(|batch| batch.check_crc().is_ok()) {
@@ -75,7 +81,7 @@ impl Transactions {
                     .is_abort(batch.as_bytes())
                     .map_err(|error| error.at_offset(batch.offset()))?
             {
-                aborted.push(Aborted { first_offset, producer_id });
+                aborted.push(Begun { first_offset, producer_id });
             }
             next = batch.last_offset().saturating_add(1);
         }
@@ -107,7 +113,7 @@ impl Transactions {
                     return true;
                 };
                 *from = first_offset.min(*from);
-                aborted.extend(is_abort.then_some(Aborted { first_offset, producer_id }));
+                aborted.extend(is_abort.then_some(Begun { first_offset, producer_id }));
                 false
             });
             Ok(if open.is_empty() { Break(()) } else { Continue(()) })

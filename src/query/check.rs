@@ -8,8 +8,9 @@ impl Query {
         self.checkpoint.as_ref().map_err(Error::clone)?;
         let per_key = self.limit_per_key.or(self.limit_per_key_in_partition).is_some();
         let needs_keys = per_key || self.partitioner.is_some() || self.ranking.is_some();
-        let has_end = self.end.everywhere.is_some() || !self.end.by_partition.is_empty();
-        let edges = || self.named_edges().map(Some).chain([None]);
+        let has_end = self.end.is_set();
+        let named = || self.start.by_partition.keys().chain(self.end.by_partition.keys());
+        let edges = || named().copied().map(Some).chain([None]);
         let offsets = |partition| [&self.start, &self.end].map(|edge| edge.offset(partition));
 
         let problem = if needs_keys && self.keys.is_none() {
@@ -27,6 +28,8 @@ impl Query {
             "a scan that follows can have no end and no until".into()
         } else if self.follow && (per_key || self.ranking.is_some()) {
             "a scan that follows can have no limit per key or order of your own".into()
+        } else if self.follow && self.shows_transactions {
+            "a scan that follows cannot show transactions, which end after their records".into()
         } else if let Some(offset) = edges().flat_map(offsets).flatten().find(|&offset| offset < 0)
         {
             format!("the offset {offset} is negative")
@@ -47,8 +50,8 @@ impl Query {
 
     #[cfg(feature = "index")]
     pub(crate) fn check_for_index(&self) -> Result<()> {
-        let has_range = self.start.everywhere.or(self.end.everywhere).is_some()
-            || self.named_edges().next().is_some()
+        let has_range = self.start.is_set()
+            || self.end.is_set()
             || self.checkpoint.as_ref().is_ok_and(|checkpoint| !checkpoint.marks.is_empty());
         let has_order = self.direction == Direction::Backward || self.has_limit() || self.follow;
         let problem = "an index is of whole partitions, read forward with no filter or limit";

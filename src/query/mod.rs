@@ -1,6 +1,7 @@
 //! What to look for.
 
 mod check;
+mod derive;
 mod filter;
 #[cfg(feature = "index")]
 mod index;
@@ -68,6 +69,7 @@ pub struct Query {
     pub(crate) limit_per_key_in_partition: Option<u64>,
     pub(crate) ranking: Option<Ranking>,
     pub(crate) isolation: Isolation,
+    pub(crate) shows_transactions: bool,
     pub(crate) follow: bool,
     pub(crate) is_table: bool,
     #[cfg(feature = "index")]
@@ -137,6 +139,7 @@ impl Query {
             limit_per_key_in_partition: None,
             ranking: None,
             isolation: Isolation::default(),
+            shows_transactions: false,
             follow: false,
             is_table: false,
             #[cfg(feature = "index")]
@@ -207,6 +210,29 @@ impl Query {
     /// Overrides [`end`](Self::end) for one partition. The others are still read.
     pub fn end_in(mut self, partition: i32, position: impl Into<Position>) -> Self {
         self.end.by_partition.insert(partition, position.into());
+        self
+    }
+
+    /// Overrides [`start`](Self::start) and [`start_in`](Self::start_in) for one partition of one
+    /// topic. If the partition then starts above its end, it gives nothing.
+    pub fn start_in_topic(
+        mut self,
+        topic: &str,
+        partition: i32,
+        position: impl Into<Position>,
+    ) -> Self {
+        self.start.by_topic.entry(topic.into()).or_default().insert(partition, position.into());
+        self
+    }
+
+    /// Overrides [`end`](Self::end) and [`end_in`](Self::end_in) for one partition of one topic.
+    pub fn end_in_topic(
+        mut self,
+        topic: &str,
+        partition: i32,
+        position: impl Into<Position>,
+    ) -> Self {
+        self.end.by_topic.entry(topic.into()).or_default().insert(partition, position.into());
         self
     }
 
@@ -338,7 +364,17 @@ impl Query {
 
     /// Which records of transactions are visible. The default is [`Isolation::ReadCommitted`].
     pub fn isolation(self, isolation: Isolation) -> Self {
-        Self { isolation, ..self }
+        Self { isolation, shows_transactions: false, ..self }
+    }
+
+    /// Reads uncommitted, and works out [what became](Record::transaction) of each transaction.
+    /// Filters see that too. It replaces the [`isolation`](Self::isolation) level, and cannot
+    /// [follow](Self::follow).
+    ///
+    /// If the scan goes past the first open transaction, all from there on is read once more.
+    #[cfg(feature = "transactions")]
+    pub fn show_transactions(self) -> Self {
+        Self { isolation: Isolation::ReadUncommitted, shows_transactions: true, ..self }
     }
 
     /// Goes on with new records once a forward scan reaches the end, until a limit is met.
@@ -385,16 +421,17 @@ impl Query {
 /// What the engine asks of a query.
 impl Query {
     /// The partitions that have a start or an end of their own.
-    pub(crate) fn named_edges(&self) -> impl Iterator<Item = i32> {
-        self.start.by_partition.keys().chain(self.end.by_partition.keys()).copied()
+    pub(crate) fn named_edges(&self, topic: &str) -> impl Iterator<Item = i32> {
+        let overrides = self.start.overrides(topic).chain(self.end.overrides(topic));
+        overrides.flat_map(|positions| positions.keys().copied())
     }
 
-    pub(crate) fn start_of(&self, partition: i32) -> Option<Position> {
-        self.start.position(Some(partition))
+    pub(crate) fn start_of(&self, topic: &str, partition: i32) -> Option<Position> {
+        self.start.position(topic, partition)
     }
 
-    pub(crate) fn end_of(&self, partition: i32) -> Option<Position> {
-        self.end.position(Some(partition))
+    pub(crate) fn end_of(&self, topic: &str, partition: i32) -> Option<Position> {
+        self.end.position(topic, partition)
     }
 
     pub(crate) fn resumes_at(&self, topic: &Arc<str>, partition: i32) -> Option<Mark> {

@@ -1,6 +1,7 @@
 //! Where a range of offsets starts or ends.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// A place in a partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,17 +20,31 @@ pub enum Position {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Edge {
     pub(super) everywhere: Option<Position>,
-    pub(super) by_partition: BTreeMap<i32, Position>,
+    pub(super) by_partition: ByPartition,
+    pub(super) by_topic: BTreeMap<Arc<str>, ByPartition>,
 }
 
+type ByPartition = BTreeMap<i32, Position>;
+
 impl Edge {
-    pub(super) fn position(&self, partition: Option<i32>) -> Option<Position> {
-        let own = partition.and_then(|partition| self.by_partition.get(&partition));
+    pub(super) fn is_set(&self) -> bool {
+        self.everywhere.is_some() || !self.by_partition.is_empty() || !self.by_topic.is_empty()
+    }
+
+    pub(super) fn position(&self, topic: &str, partition: i32) -> Option<Position> {
+        let own = self.overrides(topic).find_map(|positions| positions.get(&partition));
         own.copied().or(self.everywhere)
     }
 
+    /// The most particular first.
+    pub(super) fn overrides(&self, topic: &str) -> impl Iterator<Item = &ByPartition> {
+        self.by_topic.get(topic).into_iter().chain([&self.by_partition])
+    }
+
+    /// For a topic with no positions of its own.
     pub(super) fn offset(&self, partition: Option<i32>) -> Option<i64> {
-        match self.position(partition)? {
+        let own = partition.and_then(|partition| self.by_partition.get(&partition));
+        match own.copied().or(self.everywhere)? {
             Position::Offset(offset) => Some(offset),
             Position::Earliest | Position::Latest => None,
         }

@@ -1,12 +1,17 @@
 //! Records, borrowed and owned.
 
+mod builder;
 mod headers;
+mod origin;
 mod owned;
 mod view;
 
 use std::fmt;
 
+pub use builder::RecordBuilder;
 pub use headers::{Header, Headers};
+pub(crate) use origin::Origin;
+pub use origin::TransactionState;
 pub(crate) use owned::Packer;
 pub use owned::Record;
 pub use view::RecordView;
@@ -35,6 +40,7 @@ pub struct RecordRef<'a> {
     /// The headers as they are stored, without their count, and known to be well formed.
     pub(crate) headers: &'a [u8],
     pub(crate) header_count: u32,
+    pub(crate) origin: Origin,
 }
 
 impl<'a> RecordRef<'a> {
@@ -78,6 +84,18 @@ impl<'a> RecordRef<'a> {
     #[inline]
     pub fn is_tombstone(&self) -> bool {
         self.value.is_none()
+    }
+
+    /// The id of the producer, if that was idempotent or transactional.
+    #[inline]
+    pub fn producer_id(&self) -> Option<i64> {
+        Some(self.origin.producer_id).filter(|&id| id >= 0)
+    }
+
+    /// What became of the record's transaction, if it was written in one.
+    #[inline]
+    pub fn transaction(&self) -> Option<TransactionState> {
+        self.origin.transaction
     }
 
     /// The bytes of the key, the value and the headers as they are stored.

@@ -3,14 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Headers, RecordRef, RecordView, TimestampType};
+use super::{Headers, Origin, RecordRef, RecordView, TimestampType, TransactionState};
 use crate::limits::BLOCK_BYTES;
 
 const OVERHEAD_BYTES: usize = size_of::<Record>() + size_of::<Entry>();
 
 /// A record that a scan found.
 ///
-/// Cloning is cheap. Neighbouring matches share an allocation of at most 64 KiB.
+/// Cloning is cheap. Neighbouring matches share an allocation of at most 64 KiB. Equality leaves
+/// out the producer and the transaction.
 #[derive(Clone)]
 pub struct Record {
     block: Arc<Block>,
@@ -33,6 +34,7 @@ struct Block {
 struct Entry {
     offset: i64,
     timestamp: i64,
+    producer_id: i64,
     key_at: u32,
     value_at: u32,
     headers_at: u32,
@@ -41,6 +43,7 @@ struct Entry {
     has_key: bool,
     has_value: bool,
     timestamp_type: TimestampType,
+    transaction: Option<TransactionState>,
 }
 
 impl Record {
@@ -99,6 +102,18 @@ impl Record {
         !self.entry().has_value
     }
 
+    /// The id of the producer, if that was idempotent or transactional.
+    #[inline]
+    pub fn producer_id(&self) -> Option<i64> {
+        self.borrowed().producer_id()
+    }
+
+    /// What became of the record's transaction, if it was written in one.
+    #[inline]
+    pub fn transaction(&self) -> Option<TransactionState> {
+        self.entry().transaction
+    }
+
     /// The record as a filter sees it.
     #[inline]
     pub fn borrowed(&self) -> RecordRef<'_> {
@@ -110,6 +125,10 @@ impl Record {
             value: self.value(),
             headers: self.slice(self.entry().headers_at, self.entry().end),
             header_count: self.entry().header_count,
+            origin: Origin {
+                producer_id: self.entry().producer_id,
+                transaction: self.entry().transaction,
+            },
         }
     }
 
@@ -179,6 +198,7 @@ impl Entry {
         Self {
             offset: record.offset,
             timestamp: record.timestamp,
+            producer_id: record.origin.producer_id,
             key_at,
             value_at: append(record.key.unwrap_or_default()),
             headers_at: append(record.value.unwrap_or_default()),
@@ -187,6 +207,7 @@ impl Entry {
             has_key: record.key.is_some(),
             has_value: record.value.is_some(),
             timestamp_type: record.timestamp_type,
+            transaction: record.origin.transaction,
         }
     }
 }
@@ -264,6 +285,7 @@ mod tests {
                 value: Some(value),
                 headers: b"\x02h\x01",
                 header_count: 1,
+                origin: Origin::NONE,
             })
             .collect();
         let mut packer = Packer::new("orders".into(), 3);

@@ -50,7 +50,7 @@ fn sessions_print_what_is_shown() {
 }
 
 fn without_source(line: &str) -> String {
-    let line = line.replace("cargo run --release --", "kseek");
+    let line = line.replace("cargo run --", "kseek");
     let mut words = line.split(' ');
     let mut kept = Vec::new();
     while let Some(word) = words.next() {
@@ -70,8 +70,21 @@ fn other_examples_parse() {
     let mut texts: Vec<_> =
         PAGES.iter().flat_map(|name| blocks(&page(name), &["sh", "bash"])).collect();
     for command in [
-        "", "get", "tail", "read", "grep", "table", "stats", "index", "offsets", "batches",
+        "",
+        "get",
+        "tail",
+        "read",
+        "grep",
+        "table",
+        "stats",
+        "index",
+        "offsets",
+        "batches",
         "topics",
+        "groups",
+        "transactions",
+        "diff",
+        "clusters",
     ] {
         let help = join_lines(&shell.stdout(&format!("kseek {command} -h")));
         texts.push(help.split_once("Usage:").unwrap().0.into());
@@ -94,7 +107,20 @@ fn other_examples_parse() {
 fn the_reference_names_every_flag() {
     let (shell, reference) = (Shell::bare(), page("docs/commands.md"));
     for command in [
-        "get", "tail", "read", "grep", "table", "stats", "index", "offsets", "batches", "topics",
+        "get",
+        "tail",
+        "read",
+        "grep",
+        "table",
+        "stats",
+        "index",
+        "offsets",
+        "batches",
+        "topics",
+        "groups",
+        "transactions",
+        "diff",
+        "clusters",
         "man",
     ] {
         let help = shell.stdout(&format!("kseek {command} --help"));

@@ -9,7 +9,9 @@ macro_rules! assert_snapshot {
 }
 
 mod config;
+mod context;
 mod counts;
+mod diff;
 mod docs;
 mod doubts;
 mod fields;
@@ -22,6 +24,7 @@ mod jq;
 mod key_columns;
 mod long;
 mod output;
+mod profiles;
 mod ranges;
 mod stats;
 mod stopping;

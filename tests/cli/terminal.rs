@@ -84,7 +84,7 @@ fn a_slow_scan_shows_progress_and_leaves_no_trace() {
     );
     let screen = terminal.read_to_end();
     assert!(
-        screen.ends_with("\r\x1b[K") && screen.split("\r\x1b[K").all(|line| line.len() < 60),
+        screen.ends_with("\r\x1b[2K") && screen.split("\r\x1b[2K").all(|line| line.len() <= 60),
         "{screen:?}"
     );
 }

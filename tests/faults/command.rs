@@ -88,3 +88,17 @@ fn a_doubt_is_noted_while_following_though_no_record_comes() {
     let note = note.unwrap().unwrap().unwrap();
     assert!(note.contains("orders-0 at offset 0") && note.contains("not JSON"), "{note}");
 }
+
+#[test]
+fn verbose_tells_of_connections_requests_and_retries() {
+    let fake = Fake::new(vec![Log::of(1)]);
+    fake.on_fetch(|call| (call.nth == 0).then(|| call.refuse(6)).unwrap_or_default());
+    let output = kseek(&fake, "get", &["k3", "-v", "--format", "%o"]);
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.stdout, b"3");
+    for event in ["connected", "Metadata", "scan starts", "Fetch", "trying again", "scan ends"] {
+        assert!(log.contains(event), "{event}: {log}");
+    }
+    assert!(log.contains(&fake.address()) && !log.contains("k3"), "{log}");
+    assert!(kseek(&fake, "grep", &["k3", "-v"]).stderr.is_empty(), "for grep it inverts");
+}

@@ -12,10 +12,10 @@ use tokio::time::timeout;
 use crate::encode::{Rec, V2};
 use crate::fake::{AMPLE, BRIEF, Delivery, Fake, Log, Outcome, T0, TOPIC, eventually, together};
 
-const MIB: usize = 1 << 20;
+pub(crate) const MIB: usize = 1 << 20;
 
 /// Records of 256 KiB, one to a batch.
-fn heavy(mebibytes: usize) -> Log {
+pub(crate) fn heavy(mebibytes: usize) -> Log {
     let batch = |offset| V2::new(vec![Rec::new(offset, T0 + offset, "k", vec![7; MIB / 4])]);
     Log::holding((0..4 * mebibytes as i64).map(batch))
 }

@@ -20,5 +20,6 @@ mod host;
 mod limits;
 mod logdir;
 mod manners;
+mod sharing;
 mod time_lookup;
 mod wire;

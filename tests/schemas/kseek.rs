@@ -39,6 +39,7 @@ fn run(logs: &Path, folder: &Path, index_dir: &Path, arguments: &str) -> Run {
     let output = Command::new(env!("CARGO_BIN_EXE_kseek"))
         .env_clear()
         .env("KSEEK_INDEX_DIR", index_dir)
+        .env("XDG_CONFIG_HOME", folder)
         .current_dir(folder)
         .args(arguments.split_whitespace())
         .arg("--log-dir")

@@ -170,3 +170,21 @@ fn a_refusal_matters_only_if_the_answer_reaches_its_record() {
     tail("-n 2").assert_fails("HTTP 403");
     tail("-n 2 --from 1 --strict").assert_fails("offset 1").assert_fails("has no schema 3");
 }
+
+#[test]
+fn a_profile_decodes_what_names_a_schema_and_leaves_the_rest() {
+    let schema = r#"{"type":"record","name":"R","fields":[{"name":"n","type":"int"}]}"#;
+    let registry = StandIn::new(move |_| (200, json!({ "schema": schema })));
+    let scratch = Scratch::new();
+    scratch.partition(0, &[&b"\0\0\0\0\x01\x0e"[..], br#"{"n":7}"#, b"text"]);
+    scratch.file("kseek/prod.properties", format!("schema.registry.url={}", registry.url));
+
+    let all = scratch.kseek("read prod:t --json");
+    assert_eq!(all.values(), [json!({ "n": 7 }), json!(r#"{"n":7}"#), json!("text")]);
+    assert!(all.stdout.contains(r#""value_encoding":"registry""#) && all.stderr.is_empty());
+    for filter in ["--where /n=7", "--contains :7", "--filter .value.n==7"] {
+        let run = scratch.kseek(&format!("read t -c prod --to 2 --count {filter}"));
+        assert_eq!((&*run.stdout, &*run.stderr), ("2\n", ""), "{filter}");
+    }
+    assert_eq!(scratch.kseek("read t --config prod --json -n 1").values(), ["\0\0\0\0\x01\x0e"]);
+}

@@ -2,7 +2,7 @@ use std::num::NonZeroU32;
 
 use super::*;
 use crate::query::Partitioner;
-use crate::record::{RecordRef, TimestampType};
+use crate::record::{Origin, RecordRef, TimestampType};
 
 struct Row {
     key: Option<Vec<u8>>,
@@ -22,6 +22,7 @@ fn figures(partition: i32, first_offset: usize, rows: &[Row]) -> Figures {
             value: row.value.as_deref(),
             headers: &[],
             header_count: 0,
+            origin: Origin::NONE,
         };
         figures.add_record(&RecordView { topic: "t", partition, record });
     }

@@ -27,7 +27,7 @@ mod platform {
             && let Ok(mut signals) = Signals::new([SIGINT])
             && let Ok(_tidier) = thread::Builder::new().spawn(move || {
                 if signals.forever().next().is_some() {
-                    progress::erase_line();
+                    progress::abandon();
                     process::exit(INTERRUPTED);
                 }
             })

@@ -36,7 +36,7 @@ fn main() -> ExitCode {
     let code = match commands::run(command, &mut report) {
         Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
         Ok(Outcome::Done) => 0,
-        Ok(Outcome::NotFound) => 1,
+        Ok(Outcome::NotFound | Outcome::Different) => 1,
         Ok(Outcome::Deleted) => 3,
         Err(Failure::Error { message, hint }) => {
             report::error(&message, hint);

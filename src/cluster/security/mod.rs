@@ -22,9 +22,9 @@ pub use sasl::Sasl;
 #[cfg(feature = "tls")]
 pub use tls::{Tls, TlsStore};
 
-pub(crate) use super::stream::BoxFuture;
 use super::stream::Stream;
 use crate::error::{Error, ErrorKind, Result};
+use crate::source::BoxFuture;
 
 /// The largest properties file, store or token that is read. Java's own `cacerts` is about 200 KB.
 const MAX_FILE_BYTES: u64 = 16 << 20;

@@ -59,6 +59,11 @@ impl Properties {
         self.iter().find(|&(known, _)| known == canonical(key)).map(|(_, value)| value)
     }
 
+    /// The names of the properties, oldest first.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(|(key, _)| key)
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.entries.iter().map(|(key, value)| (key.as_str(), value.as_str()))
     }

@@ -9,8 +9,8 @@ use tokio::net::TcpStream;
 
 use self::socks::Socks5;
 use super::address::Address;
-use super::stream::BoxFuture;
 use crate::error::Result;
+use crate::source::BoxFuture;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tunnels {
@@ -57,7 +57,7 @@ struct Pattern {
 }
 
 impl Tunnels {
-    pub(crate) fn proxy_address(text: &str) -> Result<Arc<dyn Proxy>> {
+    pub(crate) fn proxy(text: &str) -> Result<Arc<dyn Proxy>> {
         Ok(Arc::new(Socks5::new(text)?))
     }
 

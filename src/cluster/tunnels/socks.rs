@@ -9,8 +9,8 @@ use tokio_socks::tcp::Socks5Stream;
 
 use super::{Pattern, Proxy};
 use crate::cluster::address::Address;
-use crate::cluster::stream::BoxFuture;
 use crate::error::{Error, ErrorKind, Result};
+use crate::source::BoxFuture;
 
 const DEFAULT_PORT: u16 = 1080;
 

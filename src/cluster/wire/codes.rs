@@ -6,7 +6,7 @@ use kafka_protocol::ResponseError;
 
 use crate::error::{Error, ErrorKind};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Code(pub(crate) i16);
 
 impl Code {
@@ -14,9 +14,21 @@ impl Code {
     pub(crate) const OFFSET_OUT_OF_RANGE: Self = Self(1);
     pub(crate) const UNKNOWN_TOPIC: Self = Self(3);
     pub(crate) const LEADER_NOT_AVAILABLE: Self = Self(5);
+    pub(crate) const COORDINATOR_NOT_AVAILABLE: Self = Self(15);
     pub(crate) const INVALID_TOPIC: Self = Self(17);
+    pub(crate) const TOPIC_AUTHORIZATION_FAILED: Self = Self(29);
+    pub(crate) const GROUP_AUTHORIZATION_FAILED: Self = Self(30);
     /// The topic's message format has no timestamps.
     pub(crate) const UNSUPPORTED_FOR_FORMAT: Self = Self(43);
+    pub(crate) const GROUP_NOT_FOUND: Self = Self(69);
+    #[cfg(feature = "transactions")]
+    pub(crate) const TRANSACTIONAL_ID_NOT_FOUND: Self = Self(105);
+    /// Stands for an answer that a reply lacks. It is Kafka's "unknown server error".
+    pub(crate) const LEFT_OUT: Self = Self(-1);
+
+    pub(crate) fn ok(self) -> Result<(), Self> {
+        if self == Self::NONE { Ok(()) } else { Err(self) }
+    }
 
     /// Whether asking again, after fresh metadata, may get another answer.
     pub(crate) fn is_retriable(self) -> bool {
@@ -33,6 +45,14 @@ impl Code {
             Some(ResponseError::TopicAuthorizationFailed) => (
                 ErrorKind::Authorization,
                 "not authorised: this user needs the Read ACL on the topic",
+            ),
+            Some(ResponseError::GroupAuthorizationFailed) => (
+                ErrorKind::Authorization,
+                "not authorised: this user needs the Describe ACL on the group",
+            ),
+            Some(ResponseError::TransactionalIdAuthorizationFailed) => (
+                ErrorKind::Authorization,
+                "not authorised: this user needs the Describe ACL on the transactional id",
             ),
             Some(ResponseError::ClusterAuthorizationFailed) => {
                 (ErrorKind::Authorization, "not authorised")

@@ -9,7 +9,7 @@ use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{ApiKey, FetchRequest, FetchResponse};
 
 use super::{Code, Request, Shape, Target, by_topic, isolation_level, topic_name};
-use crate::engine::{Aborted, Chunk};
+use crate::engine::{Begun, Chunk};
 use crate::query::Isolation;
 
 /// The version that names topics by id, and so notices one that was made again.
@@ -138,7 +138,7 @@ impl Fetch<'_> {
         let is_committed = self.isolation == Isolation::ReadCommitted;
         let aborted = data.aborted_transactions.iter().flatten().filter(|_| is_committed);
         let aborted = aborted
-            .map(|it| Aborted { first_offset: it.first_offset, producer_id: it.producer_id.0 });
+            .map(|it| Begun { first_offset: it.first_offset, producer_id: it.producer_id.0 });
         let stable_end =
             Some(data.last_stable_offset).filter(|&offset| is_committed && offset >= 0);
         FetchedPart {
@@ -146,7 +146,11 @@ impl Fetch<'_> {
             high_watermark: data.high_watermark,
             visible_end: stable_end.unwrap_or(data.high_watermark),
             is_redirected: data.preferred_read_replica.0 >= 0,
-            chunk: Chunk { aborted: aborted.collect(), bytes: data.records.unwrap_or_default() },
+            chunk: Chunk {
+                aborted: aborted.collect(),
+                bytes: data.records.unwrap_or_default(),
+                open: Vec::new(),
+            },
         }
     }
 }

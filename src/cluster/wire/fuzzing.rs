@@ -5,8 +5,10 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{
-    ApiVersions, EpochEnds, Fetch, FetchPart, LATEST, ListOffsets, Metadata, Request,
-    SaslAuthenticate, SaslHandshake, Target, decode,
+    ApiVersions, DescribeClassicGroups, DescribeConsumerGroups, DescribeProducers,
+    DescribeTransactions, EpochEnds, Fetch, FetchCommits, FetchPart, LATEST, ListGroups,
+    ListOffsets, ListTransactions, Metadata, Request, SaslAuthenticate, SaslHandshake, Target,
+    decode,
 };
 use crate::error::ErrorKind;
 use crate::query::Isolation;
@@ -17,13 +19,20 @@ pub fn reply(input: &[u8]) {
     let target =
         Target { topic: "t".into(), topic_id: Some([1; 16]), partition: 0, leader_epoch: 0 };
     let isolation = Isolation::ReadCommitted;
-    match request % 7 {
+    match request % 14 {
         0 => check(&ApiVersions, *version, frame),
         1 => check(&SaslHandshake("PLAIN"), *version, frame),
         2 => check(&SaslAuthenticate(&[]), *version, frame),
         3 => check(&Metadata(None), *version, frame),
         4 => check(&ListOffsets { isolation, parts: vec![(&target, LATEST)] }, *version, frame),
         6 => check(&EpochEnds(vec![(&target, 0)]), *version, frame),
+        7 => check(&ListGroups, *version, frame),
+        8 => check(&DescribeClassicGroups(&["g"]), *version, frame),
+        9 => check(&DescribeConsumerGroups(&["g"]), *version, frame),
+        10 => check(&FetchCommits(&["g"]), *version, frame),
+        11 => check(&DescribeProducers(vec![&target]), *version, frame),
+        12 => check(&ListTransactions(&[]), *version, frame),
+        13 => check(&DescribeTransactions(&[]), *version, frame),
         _ => {
             let parts = vec![FetchPart { target: &target, offset: 0, max_bytes: 1 }];
             let (max_wait, is_live, leader_only) = (Duration::ZERO, false, false);

@@ -1,28 +1,42 @@
 //! Kafka's requests and replies. This is the only module that knows `kafka-protocol`.
 
 mod codes;
+mod commits;
 mod epochs;
 mod fetch;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
+mod groups;
 mod handshake;
 mod metadata;
 mod offsets;
 mod shape;
+#[cfg(feature = "transactions")]
+mod transactions;
 
+use std::hash::Hash;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use bytes::{BufMut, Bytes};
 pub(crate) use codes::Code;
+pub(crate) use commits::{Commits, FetchCommits};
 pub(crate) use epochs::EpochEnds;
 pub(crate) use fetch::{Fetch, FetchPart, FetchedPart};
+use foldhash::HashMap;
+pub(crate) use groups::{
+    DescribeClassicGroups, DescribeConsumerGroups, ListGroups, ListedGroup, Membership,
+};
 pub(crate) use handshake::{ApiVersions, SaslAuthenticate, SaslHandshake, Versions};
-use kafka_protocol::messages::{ApiKey, RequestHeader, TopicName};
+use kafka_protocol::messages::{ApiKey, GroupId, RequestHeader, TopicName};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion, StrBytes};
 pub(crate) use metadata::{Leader, Metadata, TopicInfo};
 pub(crate) use offsets::{EARLIEST, EARLIEST_LOCAL, LATEST, ListOffsets, MAX_TIMESTAMP};
 use shape::Shape;
+#[cfg(feature = "transactions")]
+pub(crate) use transactions::{
+    DescribeProducers, DescribeTransactions, ListTransactions, Transaction,
+};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Isolation;
@@ -115,6 +129,20 @@ fn by_topic<P, T>(
 ) -> Vec<T> {
     let runs = parts.chunk_by(|a, b| target(a).topic == target(b).topic);
     runs.map(|run| topic(target(&run[0]), run)).collect()
+}
+
+/// The answers in the order of the questions, since a broker need not keep to that.
+fn in_order<K: Hash + Eq, T>(
+    questions: impl Iterator<Item = K>,
+    answers: impl Iterator<Item = (K, T)>,
+    left_out: impl Fn() -> T,
+) -> Vec<T> {
+    let mut answers: HashMap<_, _> = answers.collect();
+    questions.map(|question| answers.remove(&question).unwrap_or_else(&left_out)).collect()
+}
+
+fn group_id(name: &str) -> GroupId {
+    GroupId(text(name))
 }
 
 fn text(text: &str) -> StrBytes {

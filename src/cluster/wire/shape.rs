@@ -38,6 +38,10 @@ impl<'a> Shape<'a> {
         self.fixed(length)
     }
 
+    pub(super) fn strings(&mut self, count: usize) -> Option<()> {
+        (0..count).try_for_each(|_| self.string())
+    }
+
     pub(super) fn bytes(&mut self) -> Option<()> {
         let length = self.length(i32::from_be_bytes)?;
         self.fixed(length)

@@ -38,7 +38,7 @@ enum Member {
 }
 
 impl Input {
-    pub(super) fn new(decoders: &Decoders, demand: Demand) -> Self {
+    pub(super) fn new(decoders: &Decoders, demand: Demand, expression: &str) -> Self {
         let needs = |name| demand.input.member(name).is_some();
         let all = [
             Member::Plain("topic", |record| record.topic().to_owned().into()),
@@ -61,7 +61,16 @@ impl Input {
             Member::Window => needs("key_window"),
             Member::Headers => needs("headers"),
         });
-        Self { decoders: decoders.clone(), members: members.collect(), demand }
+        // These are printed only on request, so the whole object has them only if they are named.
+        let on_request = [
+            Member::Plain("transaction", |it| {
+                it.transaction().map_or(Val::Null, |it| word(it.name()))
+            }),
+            Member::Plain("producer_id", |record| record.producer_id().map_or(Val::Null, integer)),
+        ];
+        let is_requested = |member: &Member| matches!(member, Member::Plain(name, _) if needs(name) && expression.contains(name));
+        let members = members.chain(on_request.into_iter().filter(is_requested)).collect();
+        Self { decoders: decoders.clone(), members, demand }
     }
 
     /// A member that the expression names, and that no record has.

@@ -89,7 +89,10 @@ impl Program {
     fn new(decoders: &Decoders, expression: &str, variables: &[String]) -> Result<Self> {
         let term = load::parse(expression, |parser| parser.term());
         let demand = term.map_or_else(Demand::everything, |term| Demand::of(&term));
-        Ok(Self { code: compile(expression, variables)?, input: Input::new(decoders, demand) })
+        Ok(Self {
+            code: compile(expression, variables)?,
+            input: Input::new(decoders, demand, expression),
+        })
     }
 }
 

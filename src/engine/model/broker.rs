@@ -11,6 +11,7 @@ use crate::engine::{Chunk, Engine, Job, Layout, MakeSink, Need, Read, Reply};
 use crate::error::{Error, Result};
 #[cfg(feature = "index")]
 use crate::index::{Index, Indexer};
+use crate::limits::IN_FLIGHT_BYTES;
 use crate::query::{Isolation, Query};
 use crate::record::{Record, RecordView};
 use crate::stats::Monitor;
@@ -26,6 +27,8 @@ pub(crate) struct Broker {
     logs: Vec<Log>,
     /// Without whims it answers all that is asked at once, in order and in full.
     whims: Option<Dice<'static>>,
+    shows_transactions: bool,
+    memory: usize,
     /// How many more chunks may have a bit flipped on their way.
     pub(super) flips_left: usize,
     /// Whether every time look-up answers -1.
@@ -65,6 +68,8 @@ impl Broker {
         Self {
             logs,
             whims: None,
+            shows_transactions: false,
+            memory: 0,
             flips_left: 0,
             denies_times: false,
             withholds: 0..0,
@@ -109,6 +114,7 @@ impl Broker {
         places: fn(T) -> Vec<Place>,
     ) -> Run {
         let (isolation, monitor) = (query.isolation, Monitor::new());
+        (self.shows_transactions, self.memory) = (query.shows_transactions, query.memory);
         let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
         run.error = crate::assemble::engine(query, sink, &self.layouts(), monitor)
             .and_then(|mut engine| {
@@ -152,6 +158,11 @@ impl Broker {
             }
             if pending.is_empty() {
                 engine.scanner.assert_nothing_is_under_way();
+            }
+            // Other scans come and go, and take their share.
+            if let Some(dice) = &mut self.whims {
+                let scans = [1, 1, 1, 50][dice.below(4)];
+                engine.set_room(self.memory.div_ceil(scans), IN_FLIGHT_BYTES);
             }
             pending.extend(engine.plan()?.into_iter().map(Work::Need));
             assert_eq!(engine.is_waiting(), !pending.is_empty());
@@ -197,7 +208,7 @@ impl Broker {
                 engine.handle_epoch_end(slot, end)?
             }
             Need::Read(read) => {
-                let reply = self.read(at, &read, isolation);
+                let reply = self.read(at, &read);
                 run.reads += 1;
                 run.bytes += if let Reply::Chunk(chunk) = &reply { chunk.bytes.len() } else { 0 };
                 return engine.handle_read(read, reply);
@@ -218,7 +229,8 @@ impl Broker {
         (!denies).then_some(if is_early { batch.offsets.start } else { record.offset })
     }
 
-    fn read(&mut self, at: usize, read: &Read, isolation: Isolation) -> Reply {
+    fn read(&mut self, at: usize, read: &Read) -> Reply {
+        let isolation = read.isolation;
         assert!(!read.window.is_empty() && read.max_bytes > 0, "{read:?}");
         let [is_starved, starts_early, stops_short, overshoots, flips] =
             [8, 8, 4, 8, 3].map(|times| self.whim(times));
@@ -257,9 +269,12 @@ impl Broker {
         }
         let aborted =
             log.aborted.iter().filter(|(_, marker)| *marker >= visible[from].offsets.start);
-        let aborted =
-            aborted.map(|it| it.0).filter(|_| isolation == Isolation::ReadCommitted).collect();
-        Reply::Chunk(Chunk { bytes: bytes.into(), aborted })
+        // Past the stable end, a ledger tells what a committed read would.
+        let is_in_ledger = self.shows_transactions && read.window.start >= log.bounds().stable_end;
+        let is_told = is_in_ledger || isolation == Isolation::ReadCommitted;
+        let aborted = aborted.map(|it| it.0).filter(|_| is_told).collect();
+        let open = log.open.iter().copied().filter(|_| is_in_ledger).collect();
+        Reply::Chunk(Chunk { bytes: bytes.into(), aborted, open })
     }
 
     fn layouts(&self) -> Vec<Layout> {

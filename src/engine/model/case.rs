@@ -5,7 +5,7 @@ use super::oracle::check_summary;
 use super::{Broker, Found, Log, Run, oracle};
 use crate::doubt::DoubtKind;
 use crate::error::ErrorKind;
-use crate::query::{Direction, Query, Verdict};
+use crate::query::{Direction, Filter, Isolation, Query, Verdict};
 
 pub(super) struct Case<'a, 'd> {
     pub(super) logs: &'a [Log],
@@ -18,7 +18,7 @@ impl Case<'_, '_> {
     /// The answer is the oracle's, or a start of it and an error that has a cause.
     pub(super) fn answer(mut self) {
         let (mut broker, may_be_corrupt) = self.faulty_broker();
-        let (run, expected) = (broker.run(self.query.clone()), oracle(self.logs, &self.query));
+        let (run, expected) = (broker.run(self.showing()), oracle(self.logs, &self.query));
         assert!(expected.starts_with(&run.found), "{}", self.describe(&run));
         self.check_end(&run, expected.len(), may_be_corrupt);
     }
@@ -99,6 +99,22 @@ impl Case<'_, '_> {
         (query.limit_per_key, query.limit_per_key_in_partition) = (None, None);
         (query.direction, query.is_table) = (Direction::Forward, true);
         if self.dice.one_in(3) { self.fold() } else { self.answer() }
+    }
+
+    /// The query, made to fail on a record that misstates its transaction.
+    fn showing(&mut self) -> Query {
+        let (mut query, logs) = (self.query.clone(), self.logs.to_vec());
+        if self.dice.one_in(2) {
+            return query;
+        }
+        query.shows_transactions = query.isolation == Isolation::ReadUncommitted;
+        query.filter(Filter::judge(move |record| {
+            let is_its =
+                |log: &&Log| (log.topic, log.partition) == (record.topic, record.partition);
+            let truth = logs.iter().find(is_its).and_then(|it| it.transaction_at(record.offset));
+            assert_eq!(record.transaction(), truth, "{record:?}");
+            Ok(Verdict::Pass)
+        }))
     }
 
     fn broker(&mut self) -> Broker {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::Log;
 use super::encode::Rec;
 use crate::query::{Direction, Filter, Position, Query, Verdict};
-use crate::record::{RecordRef, RecordView, TimestampType};
+use crate::record::{Origin, RecordRef, RecordView, TimestampType};
 use crate::summary::Summary;
 
 /// A record's topic, partition and offset.
@@ -93,8 +93,8 @@ fn matches<'a>(log: &'a Log, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a 
         Position::Latest => i64::MAX,
         Position::Offset(offset) => offset,
     };
-    let range = query.start_of(log.partition).map_or(0, offset)
-        ..query.end_of(log.partition).map_or(i64::MAX, offset);
+    let range = query.start_of(log.topic, log.partition).map_or(0, offset)
+        ..query.end_of(log.topic, log.partition).map_or(i64::MAX, offset);
     records.retain(|record| {
         range.contains(&record.offset)
             && key.is_none_or(|key| record.key.as_deref() == Some(key))
@@ -128,7 +128,8 @@ pub(super) fn check_summary(logs: &[Log], query: &Query, summary: &Summary) {
         let is_own = |log: &&Log| (log.topic, log.partition) == (part.topic(), part.partition());
         let log = logs.iter().find(is_own).unwrap();
         let (bounds, visible_end) = (log.bounds(), log.visible_end(query.isolation));
-        let edges = [query.start_of(log.partition), query.end_of(log.partition)];
+        let edges =
+            [query.start_of(log.topic, log.partition), query.end_of(log.topic, log.partition)];
         let offset = |position, latest| match position {
             Position::Earliest => bounds.start,
             Position::Latest => latest,
@@ -162,6 +163,7 @@ fn view<'a>(log: &Log, record: &'a Rec) -> RecordView<'a> {
         value: record.value.as_deref(),
         headers: &[],
         header_count: 0,
+        origin: Origin::NONE,
     };
     RecordView { topic: log.topic, partition: log.partition, record }
 }

@@ -4,7 +4,7 @@ use crate::limits::{IN_FLIGHT_BYTES, WAITING_BYTES, WAITING_BYTES_PER_PARTITION}
 use crate::query::Query;
 
 pub(super) struct Budget {
-    memory: usize,
+    pub(super) memory: usize,
     max_bytes: usize,
     /// What the driver can make use of, if the memory allows.
     pub(super) most_in_flight: usize,

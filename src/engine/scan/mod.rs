@@ -32,7 +32,7 @@ use plan::Planner;
 use super::exchange::{Chunk, Layout, Need, Read, Reply, Slot};
 use super::guide::{Guide, Placed};
 use super::select::Selection;
-use super::sift::{Harvest, Job, Sifted, Sifter, Survey, end_offset};
+use super::sift::{Harvest, Job, Regard, Sifted, Sifter, Survey, end_offset};
 use super::sink::{Next, Pass, Sink};
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Limit, Result};
@@ -93,9 +93,8 @@ impl Scanner {
         })
     }
 
-    #[cfg(feature = "cluster")]
-    pub(super) fn set_in_flight_bytes(&mut self, bytes: usize) {
-        self.budget.most_in_flight = bytes;
+    pub(super) fn set_room(&mut self, memory: usize, in_flight_bytes: usize) {
+        (self.budget.memory, self.budget.most_in_flight) = (memory, in_flight_bytes);
     }
 
     /// A plan looks at every partition, so with thousands it must not follow every job.
@@ -369,7 +368,15 @@ impl Scanner {
             range,
             read.window.start,
         );
-        Job { read, chunk, sifter, collector, room, monitor: self.monitor.clone() }
+        Job {
+            read,
+            chunk,
+            regard: Regard::of(&self.query),
+            sifter,
+            collector,
+            room,
+            monitor: self.monitor.clone(),
+        }
     }
 
     fn settle(&mut self, read: Read, outcome: Result<(Survey, Harvest)>) -> Result<()> {

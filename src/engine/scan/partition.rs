@@ -29,6 +29,8 @@ pub(super) struct Partition {
     pub(super) range: Range<i64>,
     /// Where the log ended when that was last asked.
     pub(super) log_end: i64,
+    /// Where its first open transaction began then.
+    pub(super) stable_end: i64,
     /// Whether some producer's hash puts a wanted key here.
     pub(super) is_likely: bool,
     /// It is not read unless its topic grows, and the partitioner then puts a key here.
@@ -102,6 +104,7 @@ impl Partition {
             gauge: Gauge::default(),
             range: 0..0,
             log_end: 0,
+            stable_end: 0,
             is_likely: false,
             is_dormant: false,
             depth: 0,
@@ -203,7 +206,7 @@ impl Partition {
         self.told = None;
         match pass {
             Pass::Fixed => self.start_sweep(self.range.clone()),
-            Pass::Added if query.end_of(self.summary.partition).is_none() => {
+            Pass::Added if query.end_of(&self.summary.topic, self.summary.partition).is_none() => {
                 self.stage = Stage::Unbounded { asked: false, again: true };
             }
             #[cfg(feature = "aggregate")]
@@ -237,7 +240,7 @@ impl Partition {
         } else {
             let mut added = self.range.end.max(log.start)..log.end;
             if let (Some(Position::Offset(start)), false) =
-                (query.start_of(bounds.partition), query.follow)
+                (query.start_of(&self.summary.topic, bounds.partition), query.follow)
             {
                 added.start = added.start.max(start);
             }
@@ -246,7 +249,7 @@ impl Partition {
             self.summary.range.end = self.summary.range.end.max(added.end);
             self.start_sweep(added);
         }
-        self.log_end = log.end;
+        (self.log_end, self.stable_end) = (log.end, bounds.stable_end);
         Ok(())
     }
 

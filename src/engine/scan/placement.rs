@@ -57,6 +57,8 @@ impl Placement {
         summary: &mut PartitionSummary,
     ) -> Result<Self> {
         let log = visible(bounds, query.isolation);
+        let from = query.start_of(&summary.topic, bounds.partition);
+        let to = query.end_of(&summary.topic, bounds.partition);
         let mut resolve = |position| match position {
             Position::Earliest => log.start,
             Position::Latest => log.end,
@@ -65,8 +67,8 @@ impl Placement {
                 offset.clamp(bounds.start, bounds.end)
             }
         };
-        let mut start = query.start_of(bounds.partition).map_or(log.start, &mut resolve);
-        let end = match query.end_of(bounds.partition) {
+        let mut start = from.map_or(log.start, &mut resolve);
+        let end = match to {
             None | Some(Position::Latest) => bounds.end,
             Some(position) => resolve(position),
         };
@@ -77,14 +79,14 @@ impl Placement {
             start = offset;
         }
 
-        let lowest = match query.start_of(bounds.partition) {
+        let lowest = match from {
             None | Some(Position::Earliest) => bounds.true_start,
             Some(Position::Latest) => start,
             Some(Position::Offset(offset)) => offset.max(bounds.true_start),
         };
         let lacks_oldest = lowest < log.start && start == log.start && resumed.is_none();
         summary.missing = lacks_oldest.then_some(lowest..log.start);
-        let highest = match query.end_of(bounds.partition) {
+        let highest = match to {
             None | Some(Position::Latest) => bounds.true_end,
             Some(Position::Earliest) => bounds.start,
             Some(Position::Offset(offset)) => offset.min(bounds.true_end),

@@ -8,10 +8,10 @@ use super::gauge::Size;
 use super::partition::Partition;
 use super::sweep::Sweep;
 use crate::engine::exchange::{NO_END, Read, Slot};
-use crate::engine::sift::Purpose;
+use crate::engine::sift::{Purpose, Regard};
 use crate::engine::sink::{Demand, Pass};
 use crate::limits::{KIB, MIB};
-use crate::query::{Direction, Query};
+use crate::query::{Direction, Isolation, Query};
 use crate::sort::sort_by_key;
 
 /// How far the partitions that a key hashes to are read before any other.
@@ -279,9 +279,32 @@ impl Planner<'_> {
         let fits = in_flight == 0 || in_flight + expected_bytes <= self.budget.in_flight_room();
         let (max_bytes, expected_bytes) = (max_bytes.min(allowance), expected_bytes.min(allowance));
         let is_idle = self.partitions[slot].is_idle;
-        let read =
-            Read { slot, window, max_bytes, expected_bytes, is_idle, expected_weight, purpose };
+        let (window, isolation) = match (Regard::of(self.query), purpose) {
+            (Regard::Show, Purpose::Matches) => {
+                self.on_one_side(window, self.partitions[slot].stable_end)
+            }
+            _ => (window, self.query.isolation),
+        };
+        let read = Read {
+            slot,
+            window,
+            isolation,
+            max_bytes,
+            expected_bytes,
+            is_idle,
+            expected_weight,
+            purpose,
+        };
         (fits && allowance > 0).then_some(read)
+    }
+
+    /// Only a committed read tells which transactions are aborted, and it stops at the stable end.
+    fn on_one_side(&self, window: Range<i64>, stable_end: i64) -> (Range<i64>, Isolation) {
+        let is_forward = self.query.direction == Direction::Forward;
+        match window.end <= stable_end || (is_forward && window.start < stable_end) {
+            true => (window.start..window.end.min(stable_end), Isolation::ReadCommitted),
+            false => (window.start.max(stable_end)..window.end, Isolation::ReadUncommitted),
+        }
     }
 
     /// How many offsets the first backward read covers, when nothing is known of their size.

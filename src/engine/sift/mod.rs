@@ -3,7 +3,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `walk` | finds the window's batches, and checks their CRCs |
-//! | `transactions` | tells the aborted ones |
+//! | `transactions` | tells what became of their transactions |
 //! | `sieve` | opens a batch, and tests its records |
 //! | `epochs` | notes the leader epochs, for a checkpoint |
 //! | `cut` | counts the late records that end a partition |
@@ -21,6 +21,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub(super) use cut::Run;
 pub(super) use epochs::Epochs;
 pub(crate) use sieve::{Sieve, Sifter, Unsure};
+pub(super) use transactions::Regard;
+use transactions::Standing;
 use walk::Walk;
 pub(super) use walk::{Fault, Survey, end_offset};
 pub(crate) use walk::{damage, disorder};
@@ -84,6 +86,7 @@ pub(super) enum Purpose {
 pub(crate) struct Job {
     pub(super) read: Read,
     pub(super) chunk: Chunk,
+    pub(super) regard: Regard,
     pub(super) sifter: Sifter,
     pub(super) collector: Box<dyn Collector>,
     /// Sifting stops after the batch that takes the harvest past this weight.
@@ -124,14 +127,15 @@ impl Job {
     /// A collector cannot take back part of its work. So after a fault the chunk is sifted again,
     /// without the records that must not count.
     fn sift(&mut self, decoder: &mut Decoder) -> (Survey, Harvest) {
-        let Self { read, chunk, sifter, collector, room, .. } = self;
+        let Self { read, chunk, regard, sifter, collector, room, .. } = self;
         let is_topmost = read.window.end == sifter.range.end;
         let (mut malformed, mut failure) = (None, None);
         'attempt: loop {
-            let mut walk = Walk::new(chunk, read.window.clone(), is_topmost);
+            let mut walk = Walk::new(chunk, read.window.clone(), is_topmost, *regard);
             while collector.weight() + sifter.weight() <= *room
-                && let Some((batch, is_visible)) = walk.next(decoder)
+                && let Some((batch, Standing { is_visible, transaction })) = walk.next(decoder)
             {
+                sifter.transaction = transaction;
                 if let Some((_, cause)) = malformed.filter(|&(at, _)| at == batch.offset()) {
                     walk.reject(batch, damage(cause));
                     break;
@@ -180,7 +184,8 @@ fn last_failure(
     decoder: &mut Decoder,
 ) -> Option<(i64, Error)> {
     let rest: Vec<_> = std::iter::from_fn(|| walk.next(decoder)).collect();
-    rest.into_iter().rev().find_map(|(batch, is_visible)| {
+    rest.into_iter().rev().find_map(|(batch, Standing { is_visible, transaction })| {
+        sifter.transaction = transaction;
         let result = collector.collect(batch, is_visible, sifter, decoder);
         drop(collector.take());
         sifter.failure.take().filter(|_| result.is_ok())

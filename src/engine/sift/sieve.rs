@@ -9,7 +9,7 @@ use crate::batch::{Batch, DecodeError, Decoder, Records};
 use crate::byte_set::{ByteSet, Hash};
 use crate::error::{Error, ErrorKind, Failure};
 use crate::query::{Direction, Filter, Names, Naming, Query, Verdict};
-use crate::record::{RecordRef, RecordView};
+use crate::record::{RecordRef, RecordView, TransactionState};
 use crate::stats::{Counter, Monitor};
 
 /// The part of a query that judges single records.
@@ -43,6 +43,8 @@ pub(crate) struct Sifter {
     window_start: i64,
     /// If only some of the batch's offsets count: those that have not been seen, ascending.
     only: Option<VecDeque<i64>>,
+    /// Of the batch that is being sifted.
+    pub(crate) transaction: Option<TransactionState>,
     names: Names,
     pub(super) failure: Option<(i64, Error)>,
     unsure: Vec<Unsure>,
@@ -191,6 +193,7 @@ impl Sifter {
             range,
             window_start,
             only: None,
+            transaction: None,
             names: Names::default(),
             failure: None,
             unsure: Vec::new(),
@@ -221,13 +224,14 @@ impl Sifter {
             return Ok(());
         }
         sieve.warm_keys(&records);
-        while let Some((record, mut key_number)) = sieve.next_with_key(&mut records)? {
+        while let Some((mut record, mut key_number)) = sieve.next_with_key(&mut records)? {
             let Some(offset) = span.place(record.offset, &self.range) else { continue };
             let is_chosen =
                 |only: &mut VecDeque<_>| only.pop_front_if(|it| *it == offset).is_some();
             if !self.only.as_mut().is_none_or(is_chosen) || !sieve.is_in_time(record.timestamp()) {
                 continue;
             }
+            record.origin.transaction = self.transaction;
             let record = RecordView { topic, partition: self.partition, record };
             let verdict = match sieve.keys {
                 Keys::Named(..) => sieve.judge_named(&record, &mut self.names, &mut key_number),

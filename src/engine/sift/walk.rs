@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::epochs::Epochs;
-use super::transactions::Transactions;
+use super::transactions::{Regard, Standing, Transactions};
 use crate::batch::{self, Batch, Batches, DecodeError, Decoder, Prefix};
 use crate::engine::exchange::Chunk;
 use crate::engine::guide::Stamp;
@@ -54,7 +54,7 @@ impl Survey {
 /// The batches of one window, each with its CRC checked.
 pub(in crate::engine) struct Walk<'a> {
     batches: Batches<'a>,
-    transactions: Transactions,
+    transactions: Transactions<'a>,
     window: Range<i64>,
     /// The topmost window of a range also takes the batch that runs over its end.
     is_topmost: bool,
@@ -64,10 +64,15 @@ pub(in crate::engine) struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub(in crate::engine) fn new(chunk: &'a Chunk, window: Range<i64>, is_topmost: bool) -> Self {
+    pub(in crate::engine) fn new(
+        chunk: &'a Chunk,
+        window: Range<i64>,
+        is_topmost: bool,
+        regard: Regard,
+    ) -> Self {
         Self {
             batches: batch::batches(&chunk.bytes),
-            transactions: Transactions::new(chunk.aborted.clone()),
+            transactions: Transactions::new(chunk, regard),
             is_topmost,
             covered_before: window.start,
             survey: Survey::of_nothing(window.start..window.start),
@@ -75,9 +80,11 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// The next batch, and whether a reader may see its records.
     #[inline]
-    pub(in crate::engine) fn next(&mut self, decoder: &mut Decoder) -> Option<(Batch<'a>, bool)> {
+    pub(in crate::engine) fn next(
+        &mut self,
+        decoder: &mut Decoder,
+    ) -> Option<(Batch<'a>, Standing)> {
         self.try_next(decoder).unwrap_or_else(|error| {
             let error = error.at_offset(self.survey.covered.end);
             self.survey.fault = Some(Fault { error, end: None });
@@ -98,7 +105,7 @@ impl<'a> Walk<'a> {
     }
 
     #[inline]
-    fn try_next(&mut self, decoder: &mut Decoder) -> Result<Option<(Batch<'a>, bool)>, Error> {
+    fn try_next(&mut self, decoder: &mut Decoder) -> Result<Option<(Batch<'a>, Standing)>, Error> {
         while self.survey.covered.end < self.window.end {
             let Some(batch) = self.batches.next() else { return self.end_at_tail().map(|()| None) };
             let batch = batch.map_err(damage)?;
@@ -108,13 +115,13 @@ impl<'a> Walk<'a> {
             }
             // Even a batch that is passed over is judged by fields that only its CRC vouches for.
             batch.check_crc().map_err(damage)?;
-            let is_visible = self.transactions.is_visible(batch, decoder).map_err(damage)?;
+            let standing = self.transactions.judge(batch, decoder).map_err(damage)?;
             if batch.last_offset() >= self.window.end && !self.is_topmost {
                 break;
             }
             if batch.last_offset() >= self.window.start {
                 self.cover(batch);
-                return Ok(Some((batch, is_visible)));
+                return Ok(Some((batch, standing)));
             }
         }
         self.survey.covered.end = self.window.end;

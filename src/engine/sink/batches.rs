@@ -14,6 +14,7 @@ use crate::batch::{self, Batch, DecodeError, Decoder};
 use crate::engine::{MakeSink, Slot};
 use crate::error::Result;
 use crate::query::Direction;
+use crate::record::TransactionState;
 
 /// One batch of a partition, as it is stored, with its CRC checked.
 #[derive(Clone)]
@@ -21,6 +22,7 @@ pub struct StoredBatch {
     topic: Arc<str>,
     partition: i32,
     bytes: Arc<[u8]>,
+    transaction: Option<TransactionState>,
 }
 
 impl StoredBatch {
@@ -32,6 +34,11 @@ impl StoredBatch {
     /// The partition that holds the batch.
     pub fn partition(&self) -> i32 {
         self.partition
+    }
+
+    /// What became of the transaction that the batch belongs to or ends, if there is one.
+    pub fn transaction(&self) -> Option<TransactionState> {
+        self.transaction
     }
 
     /// The batch, whose records a [`Decoder`](batch::Decoder) can give.
@@ -172,8 +179,8 @@ impl Collector for Copier {
         _: &mut Decoder,
     ) -> Result<(), DecodeError> {
         let (topic, partition) = sifter.place();
-        let stored =
-            StoredBatch { topic: topic.clone(), partition, bytes: batch.as_bytes().into() };
+        let (bytes, transaction) = (batch.as_bytes().into(), sifter.transaction);
+        let stored = StoredBatch { topic: topic.clone(), partition, bytes, transaction };
         self.weight += stored.weight();
         self.batches.push(stored);
         Ok(())

@@ -8,10 +8,16 @@ use std::iter;
 
 use crate::engine::Slot;
 use crate::limits::BLOCK_BYTES;
-use crate::record::{RecordRef, TimestampType};
+use crate::record::{Origin, RecordRef, TimestampType, TransactionState};
 
 /// The bytes of an entry beyond its record's own.
-const FRONT_BYTES: usize = 4 * 4 + 3 * 8 + 4 + 1 + 3 * 4;
+const FRONT_BYTES: usize = 5 * 4 + 4 * 8 + 2 + 3 * 4;
+
+/// Each is stored as its place in here.
+const TRANSACTIONS: [Option<TransactionState>; 5] = {
+    use TransactionState::{Aborted, Committed, Open, Unknown};
+    [None, Some(Committed), Some(Aborted), Some(Open), Some(Unknown)]
+};
 
 /// In place of a length. Kafka measures a whole record with an `i32`.
 const NULL: u32 = u32::MAX;
@@ -92,10 +98,12 @@ impl Shelf {
         for word in [before.page, before.at, turn as u32, slot as u32, record.header_count] {
             page.extend(word.to_ne_bytes());
         }
-        for word in [rank.cast_signed(), record.offset, record.timestamp] {
+        for word in [rank.cast_signed(), record.offset, record.timestamp, record.origin.producer_id]
+        {
             page.extend(word.to_ne_bytes());
         }
         page.push((record.timestamp_type == TimestampType::Append).into());
+        page.push(TRANSACTIONS.iter().take_while(|&&it| it != record.transaction()).count() as u8);
         for part in [record.key, record.value, Some(record.headers)] {
             page.extend(part.map_or(NULL, |part| part.len() as u32).to_ne_bytes());
             page.extend_from_slice(part.unwrap_or_default());
@@ -169,15 +177,18 @@ fn read<'a>(rest: &mut &'a [u8]) -> Option<Entry<'a>> {
     let before = Link { page: word()?, at: word()? };
     let (turn, slot, header_count) = (word()? as usize, word()? as Slot, word()?);
     let mut word = || fixed(rest).map(i64::from_ne_bytes);
-    let (rank, offset, timestamp) = (word()?.cast_unsigned(), word()?, word()?);
-    let timestamp_type =
-        if fixed(rest)? == [1] { TimestampType::Append } else { TimestampType::Create };
+    let (rank, offset, timestamp, producer_id) =
+        (word()?.cast_unsigned(), word()?, word()?, word()?);
+    let [is_append, transaction] = fixed(rest)?;
+    let timestamp_type = if is_append == 1 { TimestampType::Append } else { TimestampType::Create };
+    let origin = Origin { producer_id, transaction: TRANSACTIONS[usize::from(transaction)] };
     let mut part = || match u32::from_ne_bytes(fixed(rest)?) {
         NULL => Some(None),
         length => rest.split_off(..length as usize).map(Some),
     };
     let (key, value, headers) = (part()?, part()?, part()??);
-    let record = RecordRef { offset, timestamp, timestamp_type, key, value, headers, header_count };
+    let record =
+        RecordRef { offset, timestamp, timestamp_type, key, value, headers, header_count, origin };
     Some(Entry { before, turn, slot, rank, record })
 }
 

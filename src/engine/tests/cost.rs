@@ -208,7 +208,7 @@ fn a_forward_read_follows_the_last_before_that_is_sifted() {
         let Some(Need::Read(read)) = engine.plan().unwrap().pop() else { panic!("no read") };
         let from = bytes.len() - log.size_from(read.window.start);
         let bytes = bytes[from..from + read.max_bytes].to_vec().into();
-        let reply = Reply::Chunk(Chunk { bytes, aborted: Vec::new() });
+        let reply = Reply::Chunk(Chunk { bytes, ..Chunk::default() });
         let job = engine.handle_read(read, reply).unwrap().unwrap();
         // The first chunk has to show what an offset weighs.
         if is_first {

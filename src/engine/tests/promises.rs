@@ -6,6 +6,7 @@ use super::model::encode::V2;
 use super::{Broker, Log, answer, places, run, topic};
 use crate::batch::{Codec, DecodeError, Decoder};
 use crate::engine::Chunk;
+use crate::engine::sift::Regard;
 use crate::engine::sift::walk::{Walk, damage};
 use crate::error::{ErrorKind, Limit};
 use crate::query::{Filter, Isolation, Partitioner, Position, Query};
@@ -191,8 +192,8 @@ fn a_batch_whose_offset_is_damaged_is_not_taken_for_a_gap() {
     });
     logs[0].end = 2;
     logs[0].write([("b", 3)]);
-    let chunk = Chunk { bytes: logs[0].bytes().into(), aborted: Vec::new() };
-    let mut walk = Walk::new(&chunk, 0..3, true);
+    let chunk = Chunk { bytes: logs[0].bytes().into(), ..Chunk::default() };
+    let mut walk = Walk::new(&chunk, 0..3, true, Regard::Hide);
     while walk.next(&mut Decoder::new()).is_some() {}
     let survey = walk.finish();
     assert_eq!((survey.covered, survey.fault.unwrap().error.kind()), (0..1, ErrorKind::Corrupt));

@@ -142,6 +142,11 @@ impl Log {
         (self.leader, self.epoch) = (leader, self.epoch + 1);
     }
 
+    /// As a segment file holds them.
+    pub(crate) fn bytes(&self) -> Vec<u8> {
+        self.batches.iter().flat_map(|batch| batch.bytes.to_vec()).collect()
+    }
+
     pub(crate) fn records(&self) -> impl Iterator<Item = (i64, i64)> {
         let all = self.batches.iter().flat_map(|batch| batch.records.iter().copied());
         all.filter(|&(_, offset)| offset >= self.start)

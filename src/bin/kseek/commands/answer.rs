@@ -44,7 +44,7 @@ impl<'a> Answer<'a> {
             let summary = session.print(query)?;
             let is_found = session.printer.printed() > 0;
             self.vet(session, &summary, is_found)?;
-            session.printer.finish()?;
+            session.finish()?;
             (summary, is_found)
         };
         session.note_caveats(&summary);

@@ -1,7 +1,7 @@
 //! `kseek batches`: batch headers and transaction markers, as they are stored.
 
 use kseek::batch::{Batch, Control, ControlKind, DecodeError, Decoder};
-use kseek::{Isolation, Query, StoredBatch};
+use kseek::{Isolation, Query, StoredBatch, TransactionState};
 use serde_json::json;
 
 use crate::failure::Result;
@@ -17,19 +17,24 @@ use crate::source::config::Config;
 use crate::text::Calendar;
 
 pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
-    let query =
-        Range::resolve(&flags.range)?.apply(Query::forward().isolation(Isolation::ReadUncommitted));
+    let query = match flags.report.json || flags.show_transactions {
+        true => Query::forward().show_transactions(),
+        false => Query::forward().isolation(Isolation::ReadUncommitted),
+    };
+    let query = Range::resolve(&flags.range)?.apply(query);
     let query = request::tune(query, &flags.tuning);
     interrupt::exit_on_closed_pipe();
-    let source = super::open(&flags.source, &Config::load(&flags.source)?, report)?;
+    let source = super::open(&Config::load(&flags.source)?, report)?;
+    let topics = source.topics(&flags.topic)?;
+    let query = super::group_range(&flags.range, &source, &topics, report)?.apply(query);
 
     let show_topic = source::names_several(&flags.topic);
-    let mut output = Output::json_or_columns(flags.report.json, columns(show_topic));
+    let mut output = Output::json_or_columns(flags.report.json, columns(show_topic, flags));
     let mut calendar = Calendar::new(output.is_table() && !flags.report.utc);
     let mut decoder = Decoder::new();
     let mut left = flags.limit;
 
-    for topic in source.topics(&flags.topic)? {
+    for topic in topics {
         if left == Some(0) {
             break;
         }
@@ -41,7 +46,9 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
                 decoder.control(stored.batch()).map_err(|error| describe_damage(&stored, error))?;
             output.record(|out| match flags.report.json {
                 true => json::line(out, &as_json(&stored, control)),
-                false => write_row(Row::new(out), &stored, control, show_topic, &mut calendar),
+                false => {
+                    write_row(Row::new(out), &stored, control, show_topic, flags, &mut calendar)
+                }
             })?;
             left = left.map(|left| left - 1);
         }
@@ -62,7 +69,7 @@ fn kind(batch: &Batch<'_>, control: Option<Control>) -> &'static str {
     }
 }
 
-fn columns(show_topic: bool) -> Vec<Column> {
+fn columns(show_topic: bool, flags: &Batches) -> Vec<Column> {
     let numbers =
         |names: &'static [&'static str]| names.iter().map(|name| Column(name, Kind::Number));
     let mut columns = Vec::from_iter(show_topic.then_some(Column("TOPIC", Kind::Topic)));
@@ -70,6 +77,7 @@ fn columns(show_topic: bool) -> Vec<Column> {
     columns.extend([Column("CODEC", Kind::Word), Column("MAX TIME", Kind::Time)]);
     columns.extend(numbers(&["PRODUCER", "EPOCH", "SEQUENCE"]));
     columns.push(Column("KIND", Kind::Word));
+    columns.extend(flags.show_transactions.then_some(Column("TRANSACTION", Kind::Word)));
     columns
 }
 
@@ -78,6 +86,7 @@ fn write_row(
     stored: &StoredBatch,
     control: Option<Control>,
     show_topic: bool,
+    flags: &Batches,
     calendar: &mut Calendar,
 ) {
     let batch = stored.batch();
@@ -95,6 +104,9 @@ fn write_row(
     row.number(batch.producer_epoch());
     row.number(batch.base_sequence());
     row.text(kind(&batch, control));
+    if flags.show_transactions {
+        row.bytes(stored.transaction().map(|state| state.name().as_bytes()));
+    }
     row.end();
 }
 
@@ -122,6 +134,7 @@ fn as_json(stored: &StoredBatch, control: Option<Control>) -> serde_json::Value 
         "kind": kind(&batch, control),
         "coordinator_epoch": control.and_then(|control| control.coordinator_epoch()),
         "crc": batch.crc(),
+        "transaction": stored.transaction().map(TransactionState::name),
     })
 }
 

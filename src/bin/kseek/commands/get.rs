@@ -32,7 +32,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     if keys.is_empty() {
         return by_key_fields(flags, &search, report);
     }
-    let mut session = Session::open(&flags.topic, &search, report)?;
+    let mut session = Session::open_with(&flags.topic, &search, flags.context.counts(), report)?;
     session.indexable = Some(Indexable::Key);
     let mut answers = Answers::new(&keys, search.decoding.decoder(Side::Key), !flags.absent);
 
@@ -87,7 +87,7 @@ fn by_key_fields(flags: &Get, search: &Search<'_>, report: &mut Report) -> Resul
         )));
     }
     let query = search.scan(Query::backward(), Some(flags.limit))?;
-    let mut session = Session::open(&flags.topic, search, report)?;
+    let mut session = Session::open_with(&flags.topic, search, flags.context.counts(), report)?;
     let mut outcome = None;
     let summary = session.scan(query, |printer, record| {
         outcome.get_or_insert(if record.is_tombstone() { Outcome::Deleted } else { Outcome::Done });

@@ -17,7 +17,7 @@ pub(super) fn run(flags: &Grep, report: &mut Report) -> Result<Outcome> {
         .scan(answer.direction(!flags.oldest_first), flags.limit)?
         .filter(request::grep(flags, &search.decoding)?);
     interrupt::exit_on_closed_pipe();
-    let mut session = Session::open(&flags.topic, &search, report)?;
+    let mut session = Session::open_with(&flags.topic, &search, flags.context.counts(), report)?;
     if flags.parts.contains(&Part::Value) && !flags.invert_match {
         session.patterns.push(flags.pattern.as_str().into());
     }

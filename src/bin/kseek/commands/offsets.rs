@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::slice;
 
-use jiff::Timestamp;
 use kseek::{Bounds, DoubtKind, Isolation, Query};
 use serde_json::json;
 
@@ -16,12 +15,12 @@ use crate::report::caveats::Caveats;
 use crate::request::{self, range};
 use crate::source::config::Config;
 use crate::source::{self, Source, Topic};
-use crate::text::{Calendar, escape, words};
+use crate::text::{Calendar, age_ms, escape, words};
 
 pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
     let config = Config::load(&flags.source)?;
     let isolation = config.isolation(flags.isolation_level)?;
-    let source = super::open(&flags.source, &config, report)?;
+    let source = super::open(&config, report)?;
     let topics = source.topics(&flags.topic)?;
     match flags.time {
         Some(time) => print_offsets_at(time, &topics, flags),
@@ -29,16 +28,11 @@ pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
     }
 }
 
-fn partitions(topic: &Topic, flags: &Offsets) -> Vec<i32> {
-    let selected = range::selected(&flags.partitions);
-    if selected.is_empty() { topic.partitions() } else { Vec::from_iter(selected) }
-}
-
 fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Result<()> {
     let clock = Clock::new(flags.report.utc);
     let mut lines = Vec::new();
     for topic in topics {
-        let partitions = partitions(topic, flags);
+        let partitions = range::chosen(&flags.partitions, topic);
         let ends = |bounds: Vec<Bounds>, end: fn(&Bounds) -> i64| {
             bounds.iter().map(|b| (b.partition(), end(b))).collect()
         };
@@ -83,7 +77,7 @@ fn print_table(
     let mut calendar = Calendar::new(is_table && !flags.report.utc);
 
     for topic in topics {
-        let all_bounds = topic.bounds(partitions(topic, flags))?;
+        let all_bounds = topic.bounds(range::chosen(&flags.partitions, topic))?;
         let last_times = last_times(source, topic, &all_bounds, isolation, flags, report)?;
         for bounds in &all_bounds {
             let last_time = last_times.get(&bounds.partition()).copied();
@@ -107,7 +101,13 @@ fn print_table(
                 }
                 row.time(last_time, &mut calendar);
                 if is_table {
-                    row.bytes(last_time.map(age).as_ref().map(String::as_bytes));
+                    row.bytes(
+                        last_time
+                            .map(age_ms)
+                            .map(words::signed_duration)
+                            .as_ref()
+                            .map(String::as_bytes),
+                    );
                 }
                 row.end();
             })?;
@@ -164,10 +164,4 @@ fn as_json(topic: &Topic, bounds: &Bounds, last_time: Option<i64>) -> serde_json
         "end": bounds.end(),
         "last_timestamp": last_time,
     })
-}
-
-/// Negative for a record from a clock that is ahead.
-fn age(time_ms: i64) -> String {
-    let seconds = Timestamp::now().as_millisecond().saturating_sub(time_ms) / 1000;
-    format!("{}{}", if seconds < 0 { "-" } else { "" }, words::duration(seconds.unsigned_abs()))
 }

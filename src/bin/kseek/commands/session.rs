@@ -1,18 +1,25 @@
 //! A search that has been opened: its source, its topics and its output.
 
 use std::borrow::Cow;
+use std::task::Poll;
+use std::time::{Duration, Instant};
 
 use kseek::decode::{Field, Side};
 use kseek::{DoubtKind, Query, Record, Reducer, Summary};
 
+use super::context::Context;
 use crate::failure::Result;
 use crate::flags::Indexable;
 use crate::flags::values::ONLY_EQUALITY;
-use crate::print::Printer;
+use crate::print::{Labels, Printer};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
 use crate::request::Search;
-use crate::source::{self, Source, Step, Topic};
+use crate::request::groups::GroupRange;
+use crate::source::{self, Source, Topic};
+
+/// How often a scan that follows is asked for its doubts, which can arise with no record.
+const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Session<'a> {
     pub(super) search: &'a Search<'a>,
@@ -24,6 +31,9 @@ pub(super) struct Session<'a> {
     pub(super) patterns: Vec<Cow<'a, str>>,
     /// What an index would have to be on to serve the search.
     pub(super) indexable: Option<Indexable>,
+    groups: GroupRange,
+    /// What is to be shown of each match's neighbours.
+    context: Option<Context>,
     caveats: Caveats,
     noted_undecodable: [bool; 2],
     /// The sides to watch for records that a configured registry could have decoded.
@@ -36,14 +46,30 @@ impl<'a> Session<'a> {
         search: &'a Search<'a>,
         report: &'a mut Report,
     ) -> Result<Self> {
-        let source = super::open(&search.flags.source, &search.config, report)?;
+        Self::open_with(topic, search, None, report)
+    }
+
+    /// For a command that may show so many records before and after each match.
+    pub(super) fn open_with(
+        topic: &str,
+        search: &'a Search<'a>,
+        context: Option<[u64; 2]>,
+        report: &'a mut Report,
+    ) -> Result<Self> {
+        let (source, flags) = (super::open(&search.config, report)?, search.flags);
         let topics = source.topics(topic)?;
-        let (printer, flags) = (Printer::new(search, source::names_several(topic)), search.flags);
+        let groups = super::group_range(&flags.range, &source, &topics, report)?;
+        let labels = context.map_or(Labels::None, |_| Labels::Context);
+        let printer = Printer::new(search, source::names_several(topic), labels);
         let shows_values = match &flags.output.fields[..] {
             [] => !flags.output.count,
             fields => fields.iter().any(|it| it.field == Field::Whole(Side::Value)),
         };
         let sides = [(Side::Key, !flags.filters.key_where.is_empty()), (Side::Value, shows_values)];
+        if shows_values || !flags.filters.key_where.is_empty() {
+            let hints = topics.iter().filter_map(|it| search.decoding.raw_internal_hint(it.name()));
+            hints.for_each(|hint| report.note(&hint));
+        }
         let undecoded = sides
             .into_iter()
             .filter(|&(side, matters)| matters && search.decoding.choice(side).could_use_registry);
@@ -55,6 +81,8 @@ impl<'a> Session<'a> {
             printer,
             patterns: flags.filters.patterns().collect(),
             indexable: Indexable::tested_by(&flags.filters),
+            groups,
+            context: context.map(Context),
             caveats: Caveats::default(),
             noted_undecodable: [false; 2],
             undecoded: undecoded.map(|(side, _)| side).collect(),
@@ -72,10 +100,25 @@ impl<'a> Session<'a> {
         if let Some(misreading) = self.misread_filter(so_far) {
             self.report.note(&format!("{misreading}; {ONLY_EQUALITY}"));
         }
-        let mut scan = self.source.scan(&self.topics, query);
-        scan.follow(|step| self.step(step, &mut Printer::print))?;
-        self.step(Step::Pause, &mut Printer::print)?;
-        self.step(Step::Review(scan.summary()), &mut Printer::print)
+        let mut scan = self.source.scan(&self.topics, self.groups.apply(query));
+        let mut reviewed = Instant::now();
+        loop {
+            if !scan.is_ready() {
+                self.pause()?;
+                if reviewed.elapsed() >= REVIEW_INTERVAL {
+                    self.review(&scan.summary());
+                    reviewed = Instant::now();
+                }
+            }
+            match scan.next_within(REVIEW_INTERVAL) {
+                Poll::Ready(Some(record)) => self.take(record?, &mut Printer::print)?,
+                Poll::Ready(None) => break,
+                Poll::Pending => {}
+            }
+        }
+        self.pause()?;
+        self.review(&scan.summary());
+        Ok(())
     }
 
     /// Hands each of a query's records to `take`.
@@ -84,9 +127,16 @@ impl<'a> Session<'a> {
         query: Query,
         mut take: impl FnMut(&mut Printer, Record) -> Result<()>,
     ) -> Result<Summary> {
-        let mut scan = self.source.scan(&self.topics, query);
+        let mut scan = self.source.scan(&self.topics, self.groups.apply(query));
         let _progress = self.report.progress(scan.monitor());
-        let drained = scan.drive(|step| self.step(step, &mut take));
+        let mut drain = || loop {
+            if !scan.is_ready() {
+                self.pause()?;
+            }
+            let Some(record) = scan.next() else { return Ok(()) };
+            self.take(record?, &mut take)?;
+        };
+        let drained = drain();
         let summary = scan.summary();
         self.report.count_coverage(&summary);
         drained.map(|()| summary)
@@ -99,7 +149,7 @@ impl<'a> Session<'a> {
         reducer: Reducer<A>,
         mut take: impl FnMut(A) -> Result<()>,
     ) -> Result<Summary> {
-        let mut fold = self.source.fold(&self.topics, query, reducer);
+        let mut fold = self.source.fold(&self.topics, self.groups.apply(query), reducer);
         let _progress = self.report.progress(fold.monitor());
         let drained = fold.try_for_each(|accumulator| {
             self.report.check_throttling();
@@ -111,30 +161,29 @@ impl<'a> Session<'a> {
     }
 
     #[inline]
-    fn step(
+    fn take(
         &mut self,
-        step: Step,
+        record: Record,
         take: &mut impl FnMut(&mut Printer, Record) -> Result<()>,
     ) -> Result<()> {
-        match step {
-            Step::Record(record) => {
-                if !self.undecoded.is_empty() {
-                    self.note_undecoded(&record);
-                }
-                return take(&mut self.printer, record);
-            }
-            Step::Pause => {
-                self.printer.flush()?;
-                self.report.check_throttling();
-                self.note_undecodable();
-            }
-            Step::Review(summary) => {
-                // What an open transaction hides from a scan that follows is only late.
-                let doubts = summary.doubts().filter(|it| it.kind() != DoubtKind::OpenTransaction);
-                self.caveats.note(self.report, doubts);
-            }
+        if !self.undecoded.is_empty() {
+            self.note_undecoded(&record);
         }
+        take(&mut self.printer, record)
+    }
+
+    /// For when a scan is about to wait.
+    fn pause(&mut self) -> Result<()> {
+        self.printer.flush()?;
+        self.report.check_throttling();
+        self.note_undecodable();
         Ok(())
+    }
+
+    /// What an open transaction hides from a scan that follows is only late.
+    fn review(&mut self, summary: &Summary) {
+        let doubts = summary.doubts().filter(|it| it.kind() != DoubtKind::OpenTransaction);
+        self.caveats.note(self.report, doubts);
     }
 
     fn note_undecoded(&mut self, record: &Record) {
@@ -163,9 +212,20 @@ impl<'a> Session<'a> {
 
     /// Completes the output, and says what the answer leaves out.
     pub(super) fn conclude(&mut self, summary: &Summary) -> Result<()> {
-        self.printer.finish()?;
+        self.finish()?;
         self.note_caveats(summary);
         Ok(())
+    }
+
+    /// Completes the output. Matches that are shown with their neighbours have waited for this.
+    pub(super) fn finish(&mut self) -> Result<()> {
+        if let Some(context) = self.context {
+            let (centres, query) =
+                (self.printer.take_withheld(), self.search.unfiltered(Query::forward()));
+            let query = if self.search.flags.time.strict { query.strict() } else { query };
+            self.print_neighbours(centres, context, query)?;
+        }
+        self.printer.finish()
     }
 
     pub(super) fn note_caveats(&mut self, summary: &Summary) {

@@ -15,22 +15,28 @@ pub(crate) struct Misuse {
 /// Gives a hint for each habit among the arguments. With nothing to add, clap prints and exits.
 pub(super) fn explain(error: &clap::Error, arguments: &[OsString]) -> Misuse {
     let unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
-    let mut hints = if unknown { hints(arguments) } else { Vec::new() };
     let stray = error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
     let stray = stray.map(ToString::to_string).unwrap_or_default();
-    let sets_property =
-        arguments.iter().any(|argument| argument.as_encoded_bytes().starts_with(b"-X"));
+    // kcat's -C takes no number, and its -c is a limit.
+    let is_bare = matches!(error.kind(), ErrorKind::InvalidValue | ErrorKind::ValueValidation)
+        && ["--context", "--cluster"].iter().any(|flag| stray.starts_with(flag));
+    let mut hints = if unknown || is_bare { hints(arguments) } else { Vec::new() };
+    let has =
+        |flag: &str| arguments.iter().any(|it| it.as_encoded_bytes().starts_with(flag.as_bytes()));
+    let secret = [("-X", "a -X KEY=VALUE"), ("--socks5", "a proxy's login")]
+        .into_iter()
+        .find(|it| has(it.0));
 
     let message = if unknown && stray.starts_with('-') && command_at(arguments).is_none() {
-        "a command is missing: get, tail, read, grep, table, stats, index, offsets, batches or \
-         topics"
-            .into()
-    } else if unknown && sets_property && !stray.starts_with('-') {
+        "a command is missing, such as get, tail, read or grep; see kseek --help".into()
+    } else if let Some((_, secret)) = secret.filter(|_| unknown && !stray.starts_with('-')) {
         // The stray word may be the rest of a password that the shell split, so it is not shown.
-        hints.insert(0, "quote a -X KEY=VALUE that has spaces in it".into());
+        hints.insert(0, format!("quote {secret} that has spaces in it"));
         "unexpected argument".into()
     } else if hints.is_empty() {
         error.exit();
+    } else if is_bare {
+        format!("'{stray}' lacks its value")
     } else {
         format!("unexpected argument '{stray}'")
     };
@@ -40,10 +46,9 @@ pub(super) fn explain(error: &clap::Error, arguments: &[OsString]) -> Misuse {
 fn hints(arguments: &[OsString]) -> Vec<String> {
     let words: Vec<&str> =
         arguments.iter().skip(1).map(|word| word.to_str().unwrap_or_default()).collect();
-    let command = words
-        .iter()
-        .copied()
-        .find(|word| matches!(*word, "get" | "tail" | "read" | "grep" | "table" | "stats"));
+    let command = words.iter().copied().find(|word| {
+        matches!(*word, "get" | "tail" | "read" | "grep" | "table" | "stats" | "groups")
+    });
     let hint_at = |index: usize| {
         let (flag, attached) = split_flag(words[index])?;
         hint(command, flag, attached.or(words.get(index + 1).copied()).unwrap_or_default())
@@ -64,11 +69,17 @@ fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
 
 fn hint(command: Option<&str>, flag: &str, value: &str) -> Option<String> {
     let form = match flag {
+        "--topic" if command == Some("groups") => return None,
         "-t" | "--topic" => {
             format!("the topic follows the command: kseek {} {value}", command.unwrap_or("read"))
         }
         "-o" => offset_form(value),
         "-c" if value.parse::<u64>().is_ok() => format!("use -n {value}"),
+        "-c" if !(value.is_empty() || value.starts_with('-')) => return None,
+        "-C" if value.parse::<u64>().is_ok() => match command {
+            Some("get" | "grep" | "read") => return None,
+            _ => "get, grep and read show a record's neighbours".into(),
+        },
         "-f" if value.contains('%') => format!("use --format '{value}'; kseek's -f follows"),
         "-r" if value.contains("://") => "use --schema-registry URL".into(),
         _ => fixed_form(command, flag)?.into(),
@@ -105,7 +116,7 @@ fn fixed_form(command: Option<&str>, flag: &str) -> Option<&'static str> {
         }
         "-c" => "use -n N for a limit, or --count",
         "-m" => "use -n N for a limit, or --timeout DURATION",
-        "-C" => "use kseek read, tail, get or grep",
+        "-C" => "to consume, use kseek read, tail, get or grep; -C N adds a record's neighbours",
         "-L" | "--list" => "use kseek topics, or kseek offsets TOPIC",
         "-Q" => "use kseek offsets TOPIC --time TIME",
         "-J" => "use --json",
@@ -116,7 +127,9 @@ fn fixed_form(command: Option<&str>, flag: &str) -> Option<&'static str> {
         "-u" => "leave it out: records are written as soon as there is a pause",
         "-Z" => r"leave it out: null is shown as \N",
         "-P" => "kseek only reads",
-        "-G" | "--group" => "kseek joins no group; say where to start with --from",
+        "-G" | "--group" => {
+            "kseek joins no group; see kseek groups NAME, and read from there with --from group:NAME"
+        }
         "--property" | "--formatter" | "--formatter-property" => {
             "partition, offset, time and key are shown by default; \
              see --headers, --json and --format"

@@ -7,6 +7,31 @@ pub(super) const TEMPLATE: &str = "\
 
 {all-args}{after-help}";
 
+/// The commands, by what they are for.
+const JOBS: [(&str, &[&str]); 5] = [
+    ("Find records", &["get", "tail", "read", "grep", "index"]),
+    ("Sum a topic up", &["table", "stats", "diff"]),
+    ("See what is stuck", &["groups", "transactions", "offsets", "batches"]),
+    ("Look around", &["topics", "clusters"]),
+    ("Set up", &["completions", "man"]),
+];
+
+/// The template of the first page, which clap cannot group.
+pub(super) fn overview(kseek: &clap::Command) -> String {
+    let (heading, literal) = (kseek.get_styles().get_header(), kseek.get_styles().get_literal());
+    let mut jobs = String::new();
+    for (job, names) in JOBS {
+        jobs += &format!("{heading}{job}:{heading:#}\n");
+        for name in names {
+            let about = kseek.find_subcommand(name).and_then(clap::Command::get_about);
+            jobs +=
+                &format!("  {literal}{name:14}{literal:#}{}\n", about.expect("it is a command"));
+        }
+        jobs += "\n";
+    }
+    TEMPLATE.replace("{all-args}", &format!("{jobs}{heading}Options:{heading:#}\n{{options}}"))
+}
+
 pub(super) const KSEEK: &str = "\
 Examples:
   kseek get orders order_10086 -b localhost:9092    the latest record for a key
@@ -19,15 +44,17 @@ Examples:
   kseek table orders --count-by /status             orders by current status
   kseek stats orders                                keys, sizes and skew
   kseek index orders                                make old keys as quick as new
-  kseek offsets orders                              is data still arriving?
+  kseek groups billing                              how far behind, and for how long
+  kseek read orders --around group:billing          what it is stuck on
+  kseek diff old:orders new:orders                  is the mirror whole?
 
-Say where Kafka is with -b or KSEEK_BROKERS, --config FILE, or --log-dir DIR.
+Say where Kafka is with -b or KSEEK_BROKERS, -c CLUSTER, --config FILE, or --log-dir DIR.
 `kseek COMMAND -h` has more examples and the usual flags; --help has them all.";
 
 pub(super) const EXIT_CODES: &str = "\
 Exit codes:
-  0  done; for get and grep, found
-  1  get, grep: searched everything and found nothing, or a key is absent
+  0  done; for get and grep, found; for diff, the same
+  1  get, grep: searched everything and found nothing, or a key is absent; diff: different
   2  an error, or the answer is incomplete
   3  get: found, and the latest record of a key is a tombstone (it is deleted)";
 
@@ -52,6 +79,8 @@ Examples:
 pub(super) const READ: &str = r"Examples:
   kseek read orders --since 14:05 --until 14:07 --json --value-format json | jq
   kseek read orders -p 3 --from 1000 --to 1010
+  kseek read orders --around 3=1042 -C 5
+  kseek read orders --from group:billing -n 1 --per-partition
   kseek read orders --since 1h --count
   kseek read orders --count-by key --top 10
   kseek read orders --filter '.value.total > 500' --fields key,/total --csv
@@ -110,6 +139,34 @@ Examples:
   kseek topics -b localhost:9092
   kseek topics 'orders*' --json";
 
+pub(super) const GROUPS: &str = "\
+Examples:
+  kseek groups                     every group, with its state and total lag
+  kseek groups --topic orders      those that read a topic
+  kseek groups billing             each partition, its owner, and its oldest unread record
+  kseek groups billing --exact     the lag in real records, without markers and gaps
+
+It never joins a group, and commits nothing.";
+
+pub(super) const TRANSACTIONS: &str = "\
+Examples:
+  kseek transactions orders                             who holds readers back
+  kseek read orders --from 3=1042 --show-transactions   what is waiting behind them";
+
+pub(super) const DIFF: &str = "\
+Examples:
+  kseek diff old:orders new:orders               is the migration whole?
+  kseek diff orders dr:main.orders --until 5m    a mirror, but for what is on its way
+  kseek diff old:users new:users --latest        the same current state?
+
+Records are alike if their keys, values and headers are. Range flags and filters apply to both.";
+
+pub(super) const CLUSTERS: &str = "\
+Examples:
+  kseek clusters              the files NAME.properties in ~/.config/kseek
+  kseek tail orders -c prod   use one
+  kseek tail prod:orders      the same";
+
 pub(super) const COMPLETIONS: &str = "\
 Examples:
   source <(kseek completions bash)
@@ -119,3 +176,12 @@ pub(super) const MAN: &str = "\
 Examples:
   kseek man get | man -l -
   kseek man --dir ~/.local/share/man/man1";
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_command_has_a_job() {
+        let has_job = |name| super::JOBS.iter().any(|(_, names)| names.contains(&name));
+        assert!(crate::flags::grammar().get_subcommands().all(|it| has_job(it.get_name())));
+    }
+}

@@ -51,6 +51,7 @@ impl FromStr for Indexable {
             Field::Within(side, pointer) => return Ok(Self::Within(side, pointer)),
             Field::Whole(_) => "no filter looks for a whole value, so name a field of it",
             Field::WindowStart | Field::WindowEnd => "no filter looks for one window",
+            Field::Transaction | Field::ProducerId => "no index serves a filter on that",
             _ => "topics, partitions, offsets and times are found without an index",
         };
         Err(format!("{refusal}; {FORMS}"))

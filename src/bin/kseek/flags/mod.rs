@@ -2,12 +2,13 @@
 //! judged alone: what flags mean together is for the modules that resolve them.
 
 mod decoding;
-mod groups;
 mod habits;
 mod help;
+mod incidents;
 mod indexable;
 #[cfg(feature = "schemas")]
 pub(crate) mod schemas;
+mod shared;
 pub(crate) mod template;
 pub(crate) mod time;
 pub(crate) mod values;
@@ -16,28 +17,32 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::decoding::{DecodingFlags, Format, KeyWindow};
-pub(crate) use self::groups::*;
 pub(crate) use self::habits::Misuse;
+pub(crate) use self::incidents::{Clusters, Diff, Groups, Transactions};
 pub(crate) use self::indexable::Indexable;
+pub(crate) use self::shared::*;
 use self::time::OffsetTime;
-use self::values::OrderField;
+use self::values::{Bound, OrderField};
 
 /// Parses the process's arguments. Help, and clap's own usage errors, end the process.
 pub(crate) fn parse() -> Result<Command, Misuse> {
     let arguments: Vec<OsString> = env::args_os().collect();
-    let parsed = Cli::try_parse_from(&arguments).or_else(|error| match command_at(&arguments) {
+    let parse =
+        |arguments: &[OsString]| Cli::from_arg_matches(&grammar().try_get_matches_from(arguments)?);
+    let parsed = parse(&arguments).or_else(|error| match command_at(&arguments) {
         // Flags may come before the command, so that an alias can hold the source.
         Some(position @ 2..) if error.use_stderr() => {
             let mut reordered = arguments.clone();
             reordered[1..=position].rotate_right(1);
-            Cli::try_parse_from(reordered)
+            parse(&reordered)
         }
         _ => Err(error),
     });
-    parsed.map(|cli| cli.command).map_err(|error| habits::explain(&error, &arguments))
+    let mut command = parsed.map_err(|error| habits::explain(&error, &arguments))?.command;
+    command.take_cluster_from_topic().map(|()| command)
 }
 
 fn command_at(arguments: &[OsString]) -> Option<usize> {
@@ -47,13 +52,15 @@ fn command_at(arguments: &[OsString]) -> Option<usize> {
 
 /// The whole grammar, for completions and manual pages.
 pub(crate) fn grammar() -> clap::Command {
-    Cli::command()
+    let grammar = Cli::command();
+    let template = help::overview(&grammar);
+    grammar.help_template(template)
 }
 
 /// Find records in Kafka, exactly and fast
 #[derive(Parser)]
 #[command(name = "kseek", bin_name = "kseek", version, max_term_width = 100)]
-#[command(help_template = help::TEMPLATE, before_help = help::KSEEK, after_help = help::EXIT_CODES)]
+#[command(before_help = help::KSEEK, after_help = help::EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -94,6 +101,19 @@ pub(crate) enum Command {
     /// List topics and their partition counts
     #[command(help_template = help::TEMPLATE, before_help = help::TOPICS)]
     Topics(Topics),
+    /// Show consumer groups, and how far behind they are
+    #[command(help_template = help::TEMPLATE, before_help = help::GROUPS)]
+    Groups(Groups),
+    /// Show the open transactions that hold committed readers back
+    #[command(help_template = help::TEMPLATE, before_help = help::TRANSACTIONS)]
+    Transactions(Transactions),
+    /// Print the records that one of two topics lacks, or has more of
+    #[command(help_template = help::TEMPLATE, before_help = help::DIFF)]
+    #[command(after_help = help::EXIT_CODES)]
+    Diff(Diff),
+    /// List the clusters that -c can name
+    #[command(help_template = help::TEMPLATE, before_help = help::CLUSTERS)]
+    Clusters(Clusters),
     /// Print a shell's completion script
     #[command(help_template = help::TEMPLATE, before_help = help::COMPLETIONS)]
     Completions { shell: clap_complete::Shell },
@@ -109,18 +129,51 @@ impl Command {
             | Self::Tail(Tail { search, .. })
             | Self::Read(Read { search, .. })
             | Self::Grep(Grep { search, .. })
+            | Self::Diff(Diff { search, .. })
             | Self::Table(Table { search, .. }) => search.report,
             Self::Stats(Stats { report, .. })
             | Self::Index(Index { report, .. })
             | Self::Offsets(Offsets { report, .. })
             | Self::Batches(Batches { report, .. })
+            | Self::Groups(Groups { report, .. })
+            | Self::Transactions(Transactions { report, .. })
+            | Self::Clusters(Clusters { report })
             | Self::Topics(Topics { report, .. }) => *report,
             Self::Completions { .. } | Self::Man(_) => ReportFlags::default(),
         }
     }
-}
 
-const TOPIC: &str = "A topic, a list (orders,orders.dlq) or a glob ('orders*')";
+    /// `CLUSTER:TOPIC` is `TOPIC -c CLUSTER`. In a list, later items may repeat the cluster.
+    fn take_cluster_from_topic(&mut self) -> Result<(), Misuse> {
+        let (topic, source) = match self {
+            Self::Get(Get { topic, search, .. })
+            | Self::Tail(Tail { topic, search, .. })
+            | Self::Read(Read { topic, search, .. })
+            | Self::Grep(Grep { topic, search, .. })
+            | Self::Table(Table { topic, search, .. }) => (topic, &mut search.source),
+            Self::Stats(Stats { topic, source, .. })
+            | Self::Offsets(Offsets { topic, source, .. })
+            | Self::Batches(Batches { topic, source, .. })
+            | Self::Transactions(Transactions { topic, source, .. })
+            | Self::Index(Index { topic: Some(topic), source, .. })
+            | Self::Groups(Groups { topic: Some(topic), source, .. })
+            | Self::Topics(Topics { topic: Some(topic), source, .. }) => (topic, source),
+            _ => return Ok(()),
+        };
+        let (Some(cluster), names) = values::split_cluster(topic) else { return Ok(()) };
+        let names = names.replace(&format!(",{cluster}:"), ",");
+        let has_other = source.cluster.as_ref().is_some_and(|other| other != cluster);
+        if has_other || source.config.is_some() || names.contains(':') || cluster.contains(',') {
+            let hint = "name it once, as in prod:orders,orders.dlq; only diff reads two".into();
+            return Err(Misuse {
+                message: "more than one cluster is named".into(),
+                hints: vec![hint],
+            });
+        }
+        (source.cluster, *topic) = (Some(cluster.into()), names);
+        Ok(())
+    }
+}
 
 #[derive(Args)]
 pub(crate) struct Get {
@@ -140,7 +193,7 @@ pub(crate) struct Get {
     #[arg(value_parser = values::positive)]
     pub(crate) limit: u64,
     /// Print only the keys that were not found, one a line
-    #[arg(long, conflicts_with_all = ["format", "fields"])]
+    #[arg(long, conflicts_with_all = ["format", "fields", "neighbours"])]
     pub(crate) absent: bool,
     /// Choose among the partitions' latest records by header:NAME or /json/pointer
     #[arg(long, value_name = "FIELD", value_parser = values::order_field)]
@@ -148,6 +201,8 @@ pub(crate) struct Get {
     pub(crate) order_by: Option<OrderField>,
     #[command(flatten)]
     pub(crate) search: SearchFlags,
+    #[command(flatten)]
+    pub(crate) context: ContextFlags,
 }
 
 #[derive(Args)]
@@ -158,13 +213,14 @@ pub(crate) struct Tail {
     #[arg(short = 'n', long, alias = "max-messages", value_name = "N", default_value_t = 10)]
     pub(crate) limit: u64,
     /// Go on with new records as they arrive
-    #[arg(short, long, conflicts_with_all = ["count", "to", "until"])]
+    #[arg(short, long, conflicts_with_all = ["count", "to", "until", "show_transactions"])]
     pub(crate) follow: bool,
     #[command(flatten)]
     pub(crate) search: SearchFlags,
 }
 
 #[derive(Args)]
+#[command(mut_arg("count_by", |flag| flag.conflicts_with("neighbours")))]
 pub(crate) struct Read {
     #[arg(help = TOPIC)]
     pub(crate) topic: String,
@@ -176,14 +232,23 @@ pub(crate) struct Read {
     pub(crate) reverse: bool,
     /// Go on with new records as they arrive
     #[arg(short, long, conflicts_with_all = ["reverse", "count", "count_by", "to", "until"])]
+    #[arg(conflicts_with_all = ["show_transactions", "neighbours"])]
     pub(crate) follow: bool,
+    /// The record at 3=1042 or group:NAME, with five on each side unless -A, -B or -C says otherwise
+    #[arg(long, value_name = "OFFSET", value_parser = values::centre)]
+    #[arg(conflicts_with_all = ["limit", "reverse", "follow", "from", "to", "count", "count_by"])]
+    pub(crate) around: Option<Bound>,
     #[command(flatten)]
     pub(crate) search: SearchFlags,
+    #[command(flatten)]
+    pub(crate) context: ContextFlags,
     #[command(flatten)]
     pub(crate) count_by: CountByFlags,
 }
 
 #[derive(Args)]
+#[command(mut_arg("count_by", |flag| flag.conflicts_with("neighbours")))]
+#[command(mut_arg("verbose", |flag| flag.short(None)))]
 pub(crate) struct Grep {
     #[arg(help = TOPIC)]
     pub(crate) topic: String,
@@ -219,6 +284,8 @@ pub(crate) struct Grep {
     pub(crate) limit: Option<u64>,
     #[command(flatten)]
     pub(crate) search: SearchFlags,
+    #[command(flatten)]
+    pub(crate) context: ContextFlags,
     #[command(flatten)]
     pub(crate) count_by: CountByFlags,
 }
@@ -292,6 +359,10 @@ impl Stats {
 }
 
 #[derive(Args)]
+#[command(mut_arg("cluster", |flag| {
+    let help = "A profile, as for other commands; for --drop, also an id that --list shows";
+    flag.help(help).allow_hyphen_values(true).conflicts_with(clap::builder::Resettable::Reset)
+}))]
 pub(crate) struct Index {
     #[arg(help = TOPIC, required_unless_present = "list")]
     pub(crate) topic: Option<String>,
@@ -307,10 +378,6 @@ pub(crate) struct Index {
     /// Delete the topic's indexes, or those that --on names
     #[arg(long, conflicts_with = "partitions")]
     pub(crate) drop: bool,
-    /// For --drop: a cluster as --list names it, so that it need not be asked
-    #[arg(long, value_name = "ID", requires = "drop", allow_hyphen_values = true)]
-    #[arg(hide_short_help = true)]
-    pub(crate) cluster: Option<String>,
     #[command(flatten)]
     pub(crate) folder: IndexFolderFlags,
     #[command(flatten)]
@@ -348,6 +415,9 @@ pub(crate) struct Offsets {
 pub(crate) struct Batches {
     #[arg(help = TOPIC)]
     pub(crate) topic: String,
+    /// Add a column that says what became of each batch's transaction; --json always has it
+    #[arg(long)]
+    pub(crate) show_transactions: bool,
     /// Stop after this many batches
     #[arg(short = 'n', long, value_name = "N")]
     pub(crate) limit: Option<u64>,

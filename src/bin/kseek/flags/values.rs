@@ -45,15 +45,18 @@ fn partition(text: &str) -> Option<i32> {
 pub(crate) enum Bound {
     Everywhere(Position),
     ByPartition(BTreeMap<i32, Position>),
+    Group(String),
 }
 
-const BOUND_FORMS: &str =
-    "expected an offset, earliest, latest, or PARTITION=OFFSET pairs such as 0=100,1=250";
+const BOUND_FORMS: &str = "expected an offset, earliest, latest, group:NAME, or PARTITION=OFFSET pairs such as 0=100,1=250";
 
 impl FromStr for Bound {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if let Some(name) = text.strip_prefix("group:").filter(|name| !name.is_empty()) {
+            return Ok(Self::Group(name.into()));
+        }
         if !text.contains('=') {
             return position(text).map(Self::Everywhere);
         }
@@ -67,6 +70,25 @@ impl FromStr for Bound {
         }
         Ok(Self::ByPartition(positions))
     }
+}
+
+/// A bound with no `earliest` or `latest`.
+pub(super) fn centre(text: &str) -> Result<Bound, &'static str> {
+    let is_offset = |position: &Position| matches!(position, Position::Offset(_));
+    let is_fit = |bound: &Bound| match bound {
+        Bound::Everywhere(position) => is_offset(position),
+        Bound::ByPartition(positions) => positions.values().all(is_offset),
+        Bound::Group(_) => true,
+    };
+    text.parse()
+        .ok()
+        .filter(is_fit)
+        .ok_or("expected PARTITION=OFFSET, such as 3=1042, or group:NAME")
+}
+
+/// `CLUSTER:TOPIC`. No topic's name has a colon.
+pub(super) fn split_cluster(argument: &str) -> (Option<&str>, &str) {
+    argument.split_once(':').map_or((None, argument), |(cluster, topic)| (Some(cluster), topic))
 }
 
 fn position(text: &str) -> Result<Position, String> {
@@ -137,7 +159,7 @@ pub(super) fn order_field(text: &str) -> Result<OrderField, &'static str> {
     }
 }
 
-pub(super) fn mapping(text: &str) -> Result<(String, String), &'static str> {
+pub(crate) fn mapping(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((from, to)) if !from.is_empty() && !to.is_empty() => Ok((from.into(), to.into())),
         _ => Err("expected two addresses, such as kafka-1:9092=localhost:19092"),

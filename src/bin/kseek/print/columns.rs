@@ -2,6 +2,7 @@
 
 use kseek::decode::{Decoded, Field, Side, Windowing};
 
+use super::label::Labels;
 use super::row::{self, Dialect};
 use super::shown::Shown;
 use super::style::{self, Sheet, Style};
@@ -13,6 +14,7 @@ use crate::text::escape;
 pub(super) struct Columns {
     show_topic: bool,
     show_headers: bool,
+    show_transactions: bool,
     windowing: Option<Windowing>,
     style: Style,
     cell: Vec<u8>,
@@ -23,9 +25,15 @@ impl Columns {
         flags: &SearchFlags,
         show_topic: bool,
         windowing: Option<Windowing>,
+        labels: Labels,
     ) -> (Self, Sheet) {
         let mut fields = Vec::from_iter(show_topic.then_some(Field::Topic));
-        fields.extend([Field::Partition, Field::Offset, Field::Time, Field::Whole(Side::Key)]);
+        fields.extend([Field::Partition, Field::Offset, Field::Time]);
+        let show_transactions = flags.output.show_transactions;
+        if show_transactions {
+            fields.extend([Field::Transaction, Field::ProducerId]);
+        }
+        fields.push(Field::Whole(Side::Key));
         fields.extend(windowing.map(|_| Field::WindowStart));
         fields.extend((windowing == Some(Windowing::Session)).then_some(Field::WindowEnd));
         let mut names = Vec::from_iter(fields.iter().map(Field::to_string));
@@ -37,8 +45,18 @@ impl Columns {
         names.extend(show_headers.then(|| "headers".into()));
         columns.extend(show_headers.then_some(Column("HEADERS", Kind::Headers)));
         columns.extend([Column("", Kind::Error); 2]);
-        let (sheet, style) = Sheet::new(flags, names, columns);
-        (Self { show_topic, show_headers, windowing, style, cell: Vec::new() }, sheet)
+        let (sheet, style) = Sheet::new(flags, names, columns, labels);
+        (
+            Self {
+                show_topic,
+                show_headers,
+                show_transactions,
+                windowing,
+                style,
+                cell: Vec::new(),
+            },
+            sheet,
+        )
     }
 
     pub(super) fn write(&mut self, out: &mut Vec<u8>, shown: &mut Shown<'_>) {
@@ -50,6 +68,10 @@ impl Columns {
         row.number(Some(record.partition()));
         row.number(Some(record.offset()));
         row.time(record.timestamp(), calendar);
+        if self.show_transactions {
+            row.bytes(record.transaction().map(|state| state.name().as_bytes()));
+            row.number(record.producer_id());
+        }
         row.bytes(shown.key.as_ref().map(Decoded::bytes));
         if let Some(windowing) = self.windowing {
             let window = shown.window();

@@ -4,6 +4,7 @@ use kseek::aggregate::Count;
 use kseek::decode::{Cell, Field, Grouping};
 
 use super::bar::bar;
+use super::label::Labels;
 use super::style::{self, Sheet, Style};
 use super::table::{Column, Kind};
 use crate::failure::Result;
@@ -25,7 +26,7 @@ pub(crate) fn print(
     columns.push(Column("", Kind::Word));
     let names = fields.iter().map(Field::to_string).chain(["records", "bytes"].map(String::from));
     let (Sheet { mut output, heading }, Style { dialect, mut calendar }) =
-        Sheet::new(flags, names.collect(), columns);
+        Sheet::new(flags, names.collect(), columns, Labels::None);
     let is_table = output.is_table();
 
     let ahead = counts.by_ref().take(if is_table { SCALED_ROWS } else { 1 });
@@ -44,9 +45,10 @@ pub(crate) fn print(
             let mut row = dialect.row(out);
             for (cell, field) in cells.iter().zip(fields) {
                 match (cell, field) {
-                    (&Cell::Integer(number), Field::Partition | Field::Offset) => {
-                        row.number(Some(number))
-                    }
+                    (
+                        &Cell::Integer(number),
+                        Field::Partition | Field::Offset | Field::ProducerId,
+                    ) => row.number(Some(number)),
                     (&Cell::Integer(time), _) => row.time(Some(time), &mut calendar),
                     (Cell::Bytes(bytes) | Cell::Json(bytes), _) => row.bytes(Some(bytes)),
                     _ => row.bytes(None),

@@ -4,6 +4,7 @@ use kseek::decode::{Decoded, ErrorKind, Field, Node, Pointer, Side};
 use kseek::{Record, RecordView};
 
 use super::json;
+use super::label::Labels;
 use super::shown::Reader;
 use super::style::{self, Sheet, Style};
 use crate::failure::{Failure, Result};
@@ -28,11 +29,11 @@ enum Value<'a> {
 }
 
 impl Fields {
-    pub(super) fn new(flags: &SearchFlags) -> (Self, Sheet) {
+    pub(super) fn new(flags: &SearchFlags, labels: Labels) -> (Self, Sheet) {
         let chosen = &flags.output.fields;
         let names = chosen.iter().map(|it| it.name.clone()).collect();
         let columns = chosen.iter().map(|it| style::column(&it.field)).collect();
-        let (sheet, style) = Sheet::new(flags, names, columns);
+        let (sheet, style) = Sheet::new(flags, names, columns, labels);
         let fields = chosen.iter().map(|it| {
             let mut name = Vec::new();
             escape::json_string(&mut name, it.name.as_bytes());
@@ -93,6 +94,10 @@ impl Source<'_> {
                 let length = length.get().try_into().unwrap_or(i64::MAX);
                 Value::Time(record.timestamp().map(|it| it.saturating_sub(it.rem_euclid(length))))
             }
+            Field::Transaction => Value::Node(
+                record.transaction().map_or(Node::Null, |it| Node::String(it.name().into())),
+            ),
+            Field::ProducerId => Value::Integer(record.producer_id()),
             Field::WindowStart => Value::Time(window().map(|it| it.start())),
             Field::WindowEnd => Value::Time(window().and_then(|it| it.end())),
             Field::Header(name) => {

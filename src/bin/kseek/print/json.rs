@@ -1,13 +1,13 @@
 //! Records as JSON, one object a line.
 
-use kseek::TimestampType;
 use kseek::decode::{Decoded, Form, SchemaId};
+use kseek::{TimestampType, TransactionState};
 use serde_json::json;
 
 use super::shown::Shown;
 use crate::text::escape;
 
-pub(super) fn record(out: &mut Vec<u8>, shown: &mut Shown<'_>) {
+pub(super) fn record(out: &mut Vec<u8>, shown: &mut Shown<'_>, show_transactions: bool) {
     let (record, decoding) = (shown.record, shown.decoding);
     out.extend(br#"{"topic":"#);
     escape::json_string(out, record.topic().as_bytes());
@@ -24,6 +24,12 @@ pub(super) fn record(out: &mut Vec<u8>, shown: &mut Shown<'_>) {
             out.push(b'"');
         }
         None => out.extend(br#"null,"timestamp_type":null"#),
+    }
+    if show_transactions {
+        let (state, id) = (record.transaction().map(TransactionState::name), record.producer_id());
+        out.extend(
+            format!(r#","transaction":{},"producer_id":{}"#, json!(state), json!(id)).as_bytes(),
+        );
     }
     out.push(b',');
     member(out, b"key", shown.key.as_ref(), decoding.key.format.name());

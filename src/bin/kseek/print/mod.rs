@@ -9,6 +9,8 @@ mod columns;
 pub(crate) mod counts;
 mod fields;
 pub(crate) mod json;
+mod label;
+mod listing;
 mod output;
 mod relay;
 mod row;
@@ -22,6 +24,8 @@ use std::sync::Arc;
 
 use kseek::Record;
 
+pub(crate) use self::label::{Label, Labels};
+pub(crate) use self::listing::Listing;
 pub(crate) use self::output::Output;
 use self::relay::Relay;
 pub(crate) use self::row::Row;
@@ -36,6 +40,9 @@ use crate::text::escape;
 /// An answer that goes on after this many records is worth more threads.
 const RELAY_AFTER_RECORDS: u64 = 10_000;
 
+/// A topic, a partition and an offset.
+pub(crate) type Place = (Arc<str>, i32, i64);
+
 /// Prints records in the layout that the flags ask for.
 pub(crate) struct Printer {
     /// `None` if records are only counted.
@@ -47,16 +54,32 @@ pub(crate) struct Printer {
     may_relay: bool,
     threads: Option<usize>,
     printed: u64,
+    /// The places of the records so far, if each is to come with its neighbours instead.
+    withheld: Option<Vec<Place>>,
 }
 
 impl Printer {
-    pub(crate) fn new(Search { flags, decoding, .. }: &Search<'_>, show_topic: bool) -> Self {
+    pub(crate) fn new(
+        Search { flags, decoding, .. }: &Search<'_>,
+        show_topic: bool,
+        labels: Labels,
+    ) -> Self {
         let reader = Arc::new(Reader::new(decoding.clone()));
         let (formatter, Sheet { output, heading }) =
-            Formatter::new(flags, reader.clone(), show_topic);
+            Formatter::new(flags, reader.clone(), show_topic, labels);
         let writer = (!flags.output.count).then(|| (formatter, SharedOutput::new(output)));
         let threads = flags.tuning.threads;
-        Self { writer, heading, reader, relay: None, may_relay: true, threads, printed: 0 }
+        let withheld = matches!(labels, Labels::Context).then(Vec::new);
+        Self {
+            writer,
+            heading,
+            reader,
+            relay: None,
+            may_relay: true,
+            threads,
+            printed: 0,
+            withheld,
+        }
     }
 
     #[inline]
@@ -68,13 +91,11 @@ impl Printer {
                     self.end_relay()?;
                 }
             }
+            _ if let Some(places) = &mut self.withheld => {
+                places.push((record.topic().into(), record.partition(), record.offset()));
+            }
             (None, Some((formatter, output))) => {
-                let mut formatted = Ok(());
-                let written = output.lock().record(|out| {
-                    out.append(&mut self.heading);
-                    formatted = formatter.write(out, &record);
-                });
-                written.and(formatted)?;
+                output.write(&mut self.heading, |out| formatter.write(out, &record))?;
                 if self.may_relay && self.printed == RELAY_AFTER_RECORDS {
                     self.relay = Relay::start(formatter, output, self.threads);
                 }
@@ -82,6 +103,23 @@ impl Printer {
             (None, None) => {}
         }
         Ok(())
+    }
+
+    pub(crate) fn take_withheld(&mut self) -> Vec<Place> {
+        self.withheld.take().unwrap_or_default()
+    }
+
+    /// For a printer that was made with such labels.
+    pub(crate) fn print_labelled(&mut self, record: &Record, label: Label) -> Result<()> {
+        self.printed += 1;
+        let Some((formatter, output)) = &mut self.writer else { return Ok(()) };
+        output.write(&mut self.heading, |out| formatter.write_labelled(out, record, label))
+    }
+
+    /// From here on, records are of another source.
+    pub(crate) fn decode_as(&mut self, search: &Search<'_>) {
+        self.reader = Arc::new(self.reader.for_decoding(search.decoding.clone()));
+        self.writer.iter_mut().for_each(|(formatter, _)| formatter.reader = self.reader.clone());
     }
 
     pub(crate) fn printed(&self) -> u64 {

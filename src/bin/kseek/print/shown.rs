@@ -27,6 +27,11 @@ impl Reader {
         Self { decoding, notes: Default::default() }
     }
 
+    /// Another, with the notes so far.
+    pub(super) fn for_decoding(&self, decoding: Decoding) -> Self {
+        Self { decoding, notes: self.notes.clone() }
+    }
+
     #[inline]
     pub(super) fn show<'a>(
         &'a self,

@@ -2,6 +2,7 @@
 
 use kseek::decode::{Field, Side};
 
+use super::label::Labels;
 use super::output::Output;
 use super::row::Dialect;
 use super::table::{Column, Kind};
@@ -30,15 +31,18 @@ impl Sheet {
     pub(super) fn new(
         flags: &SearchFlags,
         names: Vec<String>,
-        columns: Vec<Column>,
+        mut columns: Vec<Column>,
+        labels: Labels,
     ) -> (Self, Style) {
         let (mut sheet, mut dialect) = (Self::raw(), Dialect::Tabs);
         if flags.output.csv {
             dialect = Dialect::Csv;
             let mut row = dialect.row(&mut sheet.heading);
+            labels.columns(false).iter().for_each(|label| row.text(&label.0.to_lowercase()));
             names.iter().for_each(|name| row.text(name));
             row.end();
         } else {
+            columns.splice(..0, labels.columns(true).iter().copied());
             sheet.output = Output::json_or_columns(flags.report.json, columns);
         }
         let calendar = Calendar::new(sheet.output.is_table() && !flags.report.utc);
@@ -60,6 +64,8 @@ pub(super) fn column(field: &Field) -> Column {
         Field::Time | Field::TimeBucket(_) => Column("TIME", Kind::Time),
         Field::WindowStart => Column("WINDOW_START", Kind::Time),
         Field::WindowEnd => Column("WINDOW_END", Kind::Time),
+        Field::Transaction => Column("TRANSACTION", Kind::Word),
+        Field::ProducerId => Column("PRODUCER", Kind::Number),
         Field::Whole(Side::Key) => Column("KEY", Kind::Key),
         Field::Whole(_) => Column("VALUE", Kind::Word),
         Field::Within(Side::Key, _) => named(Kind::Key),

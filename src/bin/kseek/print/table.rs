@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use terminal_size::terminal_size_of;
 use unicode_width::UnicodeWidthStr;
 
+use super::label::BREAK;
 use super::row::NULL;
 
 const GAP: usize = 2;
@@ -27,6 +28,8 @@ pub(crate) struct Column(pub(crate) &'static str, pub(crate) Kind);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
+    /// Sets its row apart.
+    Mark,
     Topic,
     Number,
     Time,
@@ -78,6 +81,11 @@ impl Table {
             self.text.push('\n');
         }
         for row in rows.lines() {
+            if row == BREAK && self.columns[0].1 == Kind::Mark {
+                self.paint("--", Style::new().dimmed());
+                self.text.push('\n');
+                continue;
+            }
             let mut room = 0;
             for (index, cell) in row.split('\t').enumerate() {
                 let (cell, style) = self.columns[index].1.dress(cell);
@@ -154,6 +162,7 @@ impl Kind {
         let style = match (self, cell) {
             (Self::Value, NULL) => return (TOMBSTONE, AnsiColor::Red.on_default().bold()),
             (_, NULL) => Style::new().dimmed(),
+            (Self::Mark, _) => AnsiColor::Yellow.on_default().bold(),
             (Self::Topic, _) => AnsiColor::Magenta.on_default(),
             (Self::Time, _) => AnsiColor::Green.on_default(),
             (Self::Key, _) => AnsiColor::Cyan.on_default(),

@@ -73,9 +73,11 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             let spans = doubts.iter().map(|it| it.offsets().end.abs_diff(it.offsets().start));
             let hidden = spans.fold(0, u64::saturating_add);
             format!(
-                "{} hidden by an open transaction ({}); see --isolation-level read_uncommitted",
+                "{} hidden by an open transaction ({}); `kseek transactions {}` says whose, and \
+                 --show-transactions reads on",
                 words::count(hidden, "newer offset is", "newer offsets are"),
                 places(|offsets| format!("from offset {}", offsets.start)),
+                doubts[0].topic(),
             )
         }
         DoubtKind::UntilCut => format!(

@@ -1,25 +1,27 @@
 //! Everything that goes to stderr: errors, notes, progress and statistics.
 
 pub(crate) mod caveats;
+mod events;
 pub(crate) mod progress;
 
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anstyle::AnsiColor;
+use kseek::blocking::Source;
 use kseek::{Monitor, PartitionSummary, Stats, Summary};
 use serde_json::json;
 
 use self::progress::Progress;
 use crate::flags::ReportFlags;
-use crate::source::Source;
 use crate::text::{escape, words};
 
 pub(crate) struct Report {
     flags: ReportFlags,
     started: Instant,
-    source: Option<Source>,
-    stats: Stats,
+    sources: Vec<Source>,
+    /// Of the sources that are no longer metered.
+    stats: Vec<Stats>,
     hidden_offsets: u64,
     until_cuts: usize,
     range_offsets: u64,
@@ -29,11 +31,14 @@ pub(crate) struct Report {
 
 impl Report {
     pub(crate) fn new(flags: ReportFlags) -> Self {
+        if flags.verbose {
+            events::show();
+        }
         Self {
             flags,
             started: Instant::now(),
-            source: None,
-            stats: Stats::default(),
+            sources: Vec::new(),
+            stats: Vec::new(),
             hidden_offsets: 0,
             until_cuts: 0,
             range_offsets: 0,
@@ -54,20 +59,23 @@ impl Report {
 
     /// Shows a scan's progress until the result is dropped.
     pub(crate) fn progress(&self, monitor: Monitor) -> Option<Progress> {
-        if self.flags.quiet { None } else { Progress::start(monitor) }
+        self.progress_of(vec![monitor])
+    }
+
+    /// The same for scans that make one answer.
+    pub(crate) fn progress_of(&self, monitors: Vec<Monitor>) -> Option<Progress> {
+        if self.flags.quiet { None } else { Progress::start(monitors) }
     }
 
     /// Counts this source's work from its first request on.
     pub(crate) fn meter(&mut self, source: &Source) {
-        self.source = Some(source.clone());
+        self.sources.push(source.clone());
     }
 
     /// Leaves later reads, such as a sample for a note, out of the cost of the answer.
     pub(crate) fn stop_metering(&mut self) {
         self.check_throttling();
-        if let Some(source) = self.source.take() {
-            self.stats = source.stats();
-        }
+        self.stats.extend(self.sources.drain(..).map(|source| source.stats()));
     }
 
     pub(crate) fn count_coverage(&mut self, summary: &Summary) {
@@ -79,7 +87,7 @@ impl Report {
     /// Says so, once, if a quota is the reason for the wait.
     pub(crate) fn check_throttling(&mut self) {
         let throttled = |source: &Source| source.stats().throttled() > Duration::ZERO;
-        if !self.noted_throttling && self.source.as_ref().is_some_and(throttled) {
+        if !self.noted_throttling && self.sources.iter().any(throttled) {
             self.noted_throttling = true;
             self.note("reads are throttled by a broker's quota, so this takes longer");
         }
@@ -94,17 +102,21 @@ impl Report {
         }
     }
 
+    fn total(&self, count: fn(&Stats) -> u64) -> u64 {
+        self.stats.iter().map(count).sum()
+    }
+
     fn stats_as_json(&self) -> String {
         let object = json!({
-            "requests": self.stats.requests(),
-            "bytes_read": self.stats.bytes_read(),
-            "batches_skipped": self.stats.batches_skipped(),
-            "records_examined": self.stats.records_examined(),
+            "requests": self.total(Stats::requests),
+            "bytes_read": self.total(Stats::bytes_read),
+            "batches_skipped": self.total(Stats::batches_skipped),
+            "records_examined": self.total(Stats::records_examined),
             "elapsed_ms": self.started.elapsed().as_millis(),
             "hidden_offsets": self.hidden_offsets,
             "until_cuts": self.until_cuts,
-            "retries": self.stats.retries(),
-            "throttled_ms": self.stats.throttled().as_millis(),
+            "retries": self.total(Stats::retries),
+            "throttled_ms": self.stats.iter().map(Stats::throttled).sum::<Duration>().as_millis(),
             "range_offsets": self.range_offsets,
             "indexed_offsets": self.indexed_offsets,
         });
@@ -112,17 +124,16 @@ impl Report {
     }
 
     fn stats_in_words(&self) -> String {
-        let Self { stats, .. } = self;
         let mut text = format!(
             "stats: {}, {} read, {} examined, {} skipped, {} ms",
-            words::count(stats.requests(), "request", "requests"),
-            words::size(stats.bytes_read()),
-            words::count(stats.records_examined(), "record", "records"),
-            words::count(stats.batches_skipped(), "batch", "batches"),
+            words::count(self.total(Stats::requests), "request", "requests"),
+            words::size(self.total(Stats::bytes_read)),
+            words::count(self.total(Stats::records_examined), "record", "records"),
+            words::count(self.total(Stats::batches_skipped), "batch", "batches"),
             self.started.elapsed().as_millis(),
         );
-        if stats.retries() > 0 {
-            text += &format!(", {}", words::count(stats.retries(), "retry", "retries"));
+        if self.total(Stats::retries) > 0 {
+            text += &format!(", {}", words::count(self.total(Stats::retries), "retry", "retries"));
         }
         if self.indexed_offsets > 0 {
             let range = words::count(self.range_offsets, "offset", "offsets");

@@ -1,15 +1,14 @@
 //! A line on the terminal that says how far a slow scan has come.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
+use indicatif::{ProgressBar, ProgressStyle};
 use kseek::{Monitor, Record};
-use terminal_size::terminal_size_of;
-use unicode_width::UnicodeWidthStr;
 
 use crate::text::{escape, words};
 
@@ -20,14 +19,14 @@ const TICK: Duration = Duration::from_millis(100);
 /// The other end of a pipe may be printing too, as jq does, but nobody watches more than this.
 const WATCHED_PIPE_BYTES: usize = 8 << 20;
 
-const ERASE: &str = "\r\x1b[K";
+const TEMPLATE: &str = "[{bar:16}] {percent:>3}%  {wide_msg}";
+const STEPS: u64 = 1000;
 
-static SCREEN: Mutex<Screen> =
-    Mutex::new(Screen { drawn: false, disturbed: None, watched_bytes: 0 });
+static SCREEN: Mutex<Screen> = Mutex::new(Screen { line: None, disturbed: None, watched_bytes: 0 });
 
 /// What the line shares with everything else that is printed.
 pub(crate) struct Screen {
-    drawn: bool,
+    line: Option<ProgressBar>,
     disturbed: Option<Instant>,
     /// How much more of stdout may end up on the screen.
     watched_bytes: usize,
@@ -40,7 +39,7 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn start(monitor: Monitor) -> Option<Self> {
+    pub(super) fn start(monitors: Vec<Monitor>) -> Option<Self> {
         if !io::stderr().is_terminal() || env::var_os("TERM").is_some_and(|term| term == "dumb") {
             return None;
         }
@@ -55,8 +54,8 @@ impl Progress {
             let mut shown = None;
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 // A scan that waits for a pager does not move, and must not draw over it.
-                let stats = Some(monitor.stats());
-                if shown != stats && draw(&describe(&monitor, started.elapsed())) {
+                let stats = Some(Vec::from_iter(monitors.iter().map(Monitor::stats)));
+                if shown != stats && draw(&monitors, started.elapsed()) {
                     shown = stats;
                 }
             }
@@ -91,9 +90,9 @@ pub(crate) fn make_way(bytes: usize) -> Option<MutexGuard<'static, Screen>> {
     (screen.watched_bytes > WATCHED_PIPE_BYTES).then_some(screen)
 }
 
-/// Blanks the cursor's line, whatever is on it.
-pub(crate) fn erase_line() {
-    let _ = io::stderr().write_all(ERASE.as_bytes());
+/// Takes the line away, unless a write that cannot finish has the screen.
+pub(crate) fn abandon() {
+    let _ = SCREEN.try_lock().map(|mut screen| screen.clear());
 }
 
 fn lock() -> MutexGuard<'static, Screen> {
@@ -103,41 +102,38 @@ fn lock() -> MutexGuard<'static, Screen> {
 impl Screen {
     fn clear(&mut self) {
         self.disturbed = Some(Instant::now());
-        if std::mem::take(&mut self.drawn) {
-            erase_line();
-        }
+        self.line.take().inspect(ProgressBar::finish_and_clear);
     }
 }
 
-fn draw(line: &str) -> bool {
+fn draw(monitors: &[Monitor], elapsed: Duration) -> bool {
     let mut screen = lock();
     if screen.disturbed.is_some_and(|moment| moment.elapsed() < DELAY) {
         return false;
     }
-    screen.drawn = true;
-    io::stderr().write_all(format!("{ERASE}{line}").as_bytes()).is_ok()
+    let line = screen.line.get_or_insert_with(|| {
+        let style = ProgressStyle::with_template(TEMPLATE).expect("it is well formed");
+        ProgressBar::new(STEPS).with_style(style.progress_chars("#-"))
+    });
+    let share = monitors.iter().map(Monitor::progress).sum::<f64>() / monitors.len() as f64;
+    let line = line.clone().with_position((share * STEPS as f64) as u64);
+    line.set_message(describe(monitors, share, elapsed.as_secs_f64()));
+    true
 }
 
-fn describe(monitor: &Monitor, elapsed: Duration) -> String {
-    let (share, stats, seconds) =
-        (monitor.progress().clamp(0.0, 1.0), monitor.stats(), elapsed.as_secs_f64());
-    let width = terminal_size_of(io::stderr()).map_or(80, |(width, _)| usize::from(width.0));
-    let (cells, rate) =
-        ((width / 8).min(20), words::size((stats.bytes_read() as f64 / seconds) as u64));
-    let bar = "#".repeat((share * cells as f64) as usize);
-
-    let mut line = format!("[{bar:-<cells$}] {:3.0}%  {rate}/s", (share * 100.0).floor());
+fn describe(monitors: &[Monitor], share: f64, seconds: f64) -> String {
+    let stats = || monitors.iter().map(Monitor::stats);
+    let bytes: u64 = stats().map(|stats| stats.bytes_read()).sum();
+    let mut text = format!("{}/s", words::size((bytes as f64 / seconds) as u64));
     if share > 0.0 {
-        line +=
-            &format!("  {} left", words::duration((seconds * (1.0 - share) / share).ceil() as u64));
+        let left = (seconds * (1.0 - share) / share).ceil() as u64;
+        text += &format!("  {} left", words::duration(left));
     }
-    if !stats.throttled().is_zero() {
-        line += "  throttled";
+    if stats().any(|stats| !stats.throttled().is_zero()) {
+        text += "  throttled";
     }
-    line.extend(monitor.best().as_ref().map(best_so_far));
-    // A line that wraps could not be erased, and Ctrl-C echoes two characters after it.
-    while line.width() + 3 > width && line.pop().is_some() {}
-    line
+    text.extend(monitors.iter().find_map(Monitor::best).as_ref().map(best_so_far));
+    text
 }
 
 fn best_so_far(record: &Record) -> String {

@@ -10,6 +10,8 @@ use super::recipe::Recipe;
 use super::schemas::Schemas;
 use crate::failure::{Failure, Result};
 use crate::flags::{DecodingFlags, Format, KeyWindow};
+use crate::source::config::Config;
+use crate::source::profile::Profile;
 use crate::text::escape;
 
 /// All that decoders are made from.
@@ -19,6 +21,14 @@ pub(crate) struct Given<'a> {
     pub(crate) flags: &'a DecodingFlags,
     pub(crate) properties: &'a Properties,
     pub(crate) timeout: Option<Duration>,
+    pub(crate) profile: Option<&'a Profile>,
+}
+
+impl<'a> Given<'a> {
+    pub(crate) fn new(flags: &'a DecodingFlags, config: &'a Config) -> Self {
+        let Config { properties, profile, .. } = config;
+        Self { flags, properties, timeout: config.flags.timeout, profile: profile.as_ref() }
+    }
 }
 
 /// Whether the fields of keys and of values, and keys' windows, will be looked at.
@@ -74,11 +84,16 @@ impl Decoding {
     pub(crate) fn resolve(given: Given<'_>, needs_fields: NeedsFields) -> Result<Self> {
         let (flags, schemas) = (given.flags, Schemas::new(given));
         let value_format = flags.value_format.or(schemas.implied_format(Side::Value));
+        let value_format = value_format.or_else(|| given.profile?.value_format);
         // Whoever asks for a key's fields, with a registry at hand, means it to decode keys too.
         // An internal value has an internal key.
         let like_values = value_format
             .filter(|&it| it == Format::Internal || (needs_fields.key && it == Format::Registry));
         let key_format = flags.key_format.or(schemas.implied_format(Side::Key)).or(like_values);
+        let key_format = key_format.or_else(|| given.profile?.key_format);
+        // A cluster's registry need not describe all its topics, so text is left as it is.
+        let shows_framed =
+            value_format.is_none() && given.profile.is_some() && schemas.has_registry();
 
         let (mut keys, key, mut recipe) =
             choose(Side::Key, key_format, needs_fields.key, &schemas)?;
@@ -94,8 +109,12 @@ impl Decoding {
             }
         });
         keys = windowing.into_iter().fold(keys, Decoder::windowing).index_label(&recipe.label());
-        let (values, value, recipe) =
-            choose(Side::Value, value_format, needs_fields.value, &schemas)?;
+        let (mut values, mut value, recipe) =
+            choose(Side::Value, value_format, needs_fields.value || shows_framed, &schemas)?;
+        if shows_framed {
+            (values, value.format, value.could_use_registry) =
+                (values.show_fallback(), Format::Registry, false);
+        }
 
         if schemas.has_framing() && ![&key, &value].into_iter().any(Choice::may_have_schema) {
             return Err(Failure::new(
@@ -128,9 +147,11 @@ impl Decoding {
     }
 
     /// How to make sense of a topic of Kafka's own, if no format was chosen for it.
-    #[allow(dead_code)]
     pub(crate) fn raw_internal_hint(&self, topic: &str) -> Option<String> {
-        let is_raw = [&self.key, &self.value].iter().all(|it| it.format == Format::String);
+        let is_raw = matches!(
+            (self.key.format, self.value.format),
+            (Format::String, Format::String | Format::Registry)
+        );
         (is_raw && matches!(topic, "__consumer_offsets" | "__transaction_state")).then(|| {
             format!(
                 "{topic} is read as stored; --value-format internal decodes its keys and values"

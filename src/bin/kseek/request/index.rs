@@ -7,7 +7,7 @@ use kseek::index::Index;
 
 use crate::failure::{Failure, Result};
 use crate::flags::{IndexFlags, IndexFolderFlags};
-use crate::source::config::path_variable;
+use crate::source::profile::path_variable;
 
 pub(crate) fn to_manage(flags: &IndexFolderFlags) -> Result<Index> {
     named_folder(flags).or_else(usual_folder).map(Index::new).ok_or_else(|| {

@@ -5,6 +5,7 @@
 pub(crate) mod decoding;
 mod filters;
 mod grep;
+pub(crate) mod groups;
 pub(crate) mod index;
 pub(crate) mod keys;
 pub(crate) mod operator;
@@ -28,7 +29,7 @@ use self::operator::Suspect;
 use self::range::Range;
 use crate::failure::{Failure, Result};
 use crate::flags::time::{Clock, Lateness};
-use crate::flags::{Hash, SearchFlags, TuningFlags};
+use crate::flags::{Hash, SearchFlags, SourceFlags, TuningFlags};
 use crate::source::config::Config;
 use crate::text::Calendar;
 
@@ -53,6 +54,15 @@ impl<'a> Search<'a> {
 
     /// For a command that may look at fields itself.
     pub(crate) fn resolve_with(flags: &'a SearchFlags, own: NeedsFields) -> Result<Self> {
+        Self::resolve_at(flags, &flags.source, own)
+    }
+
+    /// For a command that reads more than one source.
+    pub(crate) fn resolve_at(
+        flags: &'a SearchFlags,
+        source: &SourceFlags,
+        own: NeedsFields,
+    ) -> Result<Self> {
         let clock = Clock::new(flags.report.utc);
         let since = flags.time.since.map(|when| clock.resolve(when)).transpose()?;
         let until = flags.time.until.map(|when| clock.resolve(when)).transpose()?;
@@ -61,11 +71,13 @@ impl<'a> Search<'a> {
                 .hint("write the earlier time first, as in --since 2h --until 1h"));
         }
         let range = Range::resolve(&flags.range)?;
-        let config = Config::load(&flags.source)?;
-        let isolation = config.isolation(flags.time.isolation_level)?;
+        let config = Config::load(source)?;
+        let isolation = match flags.output.show_transactions {
+            true => Isolation::ReadUncommitted,
+            false => config.isolation(flags.time.isolation_level)?,
+        };
         let own = own.and(flags.output.fields.iter().map(|it| &it.field));
-        let (properties, timeout) = (&config.properties, flags.source.timeout);
-        let given = Given { flags: &flags.decoding, properties, timeout };
+        let given = Given::new(&flags.decoding, &config);
         let decoding = Decoding::resolve(given, filters::needs_fields(&flags.filters, own))?;
         if flags.time.partitioner.is_some() && decoding.decoder(Side::Key).matches_decoded() {
             return Err(Failure::new(
@@ -119,6 +131,12 @@ impl<'a> Search<'a> {
         self.placed(self.limit(self.narrow(Query::forward()), limit).follow())
     }
 
+    /// Adds only the isolation level and the tuning, as a match's neighbours need.
+    pub(crate) fn unfiltered(&self, query: Query) -> Query {
+        let query = tune(query, &self.flags.tuning).isolation(self.isolation);
+        if self.flags.output.show_transactions { query.show_transactions() } else { query }
+    }
+
     /// Keeps a query to the partition that `--partitioner` gives `--key`.
     fn placed(&self, query: Query) -> Result<Query> {
         match (self.partitioner(), &self.key) {
@@ -133,8 +151,8 @@ impl<'a> Search<'a> {
     /// Adds the range, the filters and the tuning to a query that has only a direction.
     fn narrow(&self, query: Query) -> Query {
         let time = &self.flags.time;
-        let mut query = tune(self.range.apply(query), &self.flags.tuning);
-        query = self.index.iter().fold(query.isolation(self.isolation), Query::index);
+        let mut query =
+            self.index.iter().fold(self.unfiltered(self.range.apply(query)), Query::index);
         if time.no_time_lookup {
             query = query.no_time_lookup();
         }

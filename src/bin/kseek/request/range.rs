@@ -7,6 +7,7 @@ use kseek::{Position, Query};
 use crate::failure::{Failure, Result};
 use crate::flags::values::{Bound, PartitionList};
 use crate::flags::{PartitionFlags, RangeFlags};
+use crate::source::Topic;
 
 pub(crate) struct Range<'a> {
     /// Empty means all.
@@ -51,6 +52,17 @@ impl<'a> Range<'a> {
     }
 }
 
+/// Those of a topic that `-p` names, or all.
+pub(crate) fn chosen(flags: &PartitionFlags, topic: &Topic) -> Vec<i32> {
+    let selected = selected(flags);
+    if selected.is_empty() { topic.partitions().collect() } else { Vec::from_iter(selected) }
+}
+
+pub(crate) fn is_selected(flags: &PartitionFlags) -> impl Fn(i32) -> bool + use<> {
+    let selected = selected(flags);
+    move |partition| selected.is_empty() || selected.contains(&partition)
+}
+
 pub(crate) fn selected(flags: &PartitionFlags) -> BTreeSet<i32> {
     flags.partitions.iter().flat_map(PartitionList::iter).collect()
 }
@@ -59,6 +71,7 @@ fn position(bound: Option<&Bound>, partition: Option<i32>) -> Option<Position> {
     match bound? {
         Bound::Everywhere(position) => Some(*position),
         Bound::ByPartition(positions) => positions.get(&partition?).copied(),
+        Bound::Group(_) => None,
     }
 }
 
@@ -69,7 +82,8 @@ fn set(
     in_partition: fn(Query, i32, Position) -> Query,
 ) -> Query {
     match bound {
-        None => query,
+        // Only the cluster can say where a group stands.
+        None | Some(Bound::Group(_)) => query,
         Some(Bound::Everywhere(position)) => everywhere(query, *position),
         Some(Bound::ByPartition(positions)) => positions
             .iter()

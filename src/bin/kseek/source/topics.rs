@@ -1,7 +1,7 @@
 //! From the TOPIC argument to topics.
 
 use globset::{GlobBuilder, GlobMatcher};
-use kseek::ErrorKind;
+use kseek::{ErrorKind, blocking};
 
 use super::{Source, Topic};
 use crate::failure::{Failure, Result};
@@ -50,7 +50,9 @@ impl Source {
 
         let mut topics = if globs.is_empty() { Vec::new() } else { self.matching(&globs)? };
         if !names.is_empty() {
-            topics.extend(self.named_topics(&names).map_err(|error| self.explain(error))?);
+            topics.extend(
+                blocking::Source::topics(self, &names).map_err(|error| self.explain(error))?,
+            );
         }
         topics.sort_by(|a, b| a.name().cmp(b.name()));
         topics.dedup_by(|a, b| a.name() == b.name());
@@ -58,7 +60,7 @@ impl Source {
     }
 
     fn matching(&self, globs: &[&str]) -> Result<Vec<Topic>> {
-        let all = self.all_topics()?;
+        let all = self.list_topics()?;
         let mut wanted = vec![false; all.len()];
         for &glob in globs {
             let matcher = matcher(glob)?;
@@ -83,7 +85,7 @@ impl Source {
     fn explain(&self, error: kseek::Error) -> Failure {
         if error.kind() == ErrorKind::UnknownTopic
             && let Some(name) = error.topic()
-            && let Ok(all) = self.all_topics()
+            && let Ok(all) = self.list_topics()
         {
             let hint = suggestion(name, &all);
             return Failure::from(error).hint(hint);
@@ -103,22 +105,6 @@ fn split(argument: &str) -> Vec<&str> {
 }
 
 fn suggestion(typed: &str, all: &[Topic]) -> String {
-    const LEAST_LIKENESS: f64 = 0.6;
-    let typed = typed.replace(['*', '?'], "").to_lowercase();
-    let likeness = |name: &str| {
-        let name = name.to_lowercase();
-        let floor = if name.contains(&typed) { LEAST_LIKENESS } else { 0.0 };
-        strsim::normalized_damerau_levenshtein(&typed, &name).max(floor)
-    };
-    let mut near: Vec<_> = all.iter().map(|topic| (likeness(topic.name()), topic.name())).collect();
-    near.retain(|&(likeness, _)| likeness >= LEAST_LIKENESS);
-    near.sort_by(|a, b| b.0.total_cmp(&a.0));
-    match &near[..] {
-        [] => "`kseek topics` lists the topics".into(),
-        [(_, name)] => format!("did you mean {name}?"),
-        _ => format!(
-            "did you mean one of {}?",
-            words::list(near.iter().map(|(_, name)| name.to_string()))
-        ),
-    }
+    words::did_you_mean(&typed.replace(['*', '?'], ""), all.iter().map(Topic::name))
+        .unwrap_or_else(|| "`kseek topics` lists the topics".into())
 }

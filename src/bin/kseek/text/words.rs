@@ -25,6 +25,34 @@ pub(crate) fn duration(seconds: u64) -> String {
     }
 }
 
+/// Negative for the age of a record from a clock that is ahead.
+pub(crate) fn signed_duration(milliseconds: i64) -> String {
+    let seconds = milliseconds / 1000;
+    format!("{}{}", if seconds < 0 { "-" } else { "" }, duration(seconds.unsigned_abs()))
+}
+
+/// A hint with the names that are most like the one that was typed, if any is.
+pub(crate) fn did_you_mean<'a>(
+    typed: &str,
+    names: impl Iterator<Item = &'a str>,
+) -> Option<String> {
+    const LEAST_LIKENESS: f64 = 0.6;
+    let typed = typed.to_lowercase();
+    let likeness = |name: &str| {
+        let name = name.to_lowercase();
+        let floor = if name.contains(&typed) { LEAST_LIKENESS } else { 0.0 };
+        strsim::normalized_damerau_levenshtein(&typed, &name).max(floor)
+    };
+    let mut near: Vec<_> = names.map(|name| (likeness(name), name)).collect();
+    near.retain(|&(likeness, _)| likeness >= LEAST_LIKENESS);
+    near.sort_by(|a, b| b.0.total_cmp(&a.0));
+    Some(match &near[..] {
+        [] => return None,
+        [(_, name)] => format!("did you mean {name}?"),
+        _ => format!("did you mean one of {}?", list_as(near, |(_, name)| name.into())),
+    })
+}
+
 /// The first few items, and how many more there are.
 pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
     list_as(items, |item| item)

@@ -43,13 +43,12 @@ pub(super) fn run(
     report: &mut Report,
 ) -> Result<()> {
     let config = Config::load(&flags.source)?;
-    let (properties, timeout) = (&config.properties, flags.source.timeout);
-    let given = Given { flags: &flags.decoding, properties, timeout };
+    let given = Given::new(&flags.decoding, &config);
     let plan = |field| Planned::new(field, given);
     let named = || flags.on.iter().map(plan).collect::<Result<Vec<_>, _>>();
     // A mistake costs no connection.
     named()?;
-    let (source, all) = (commands::open(&flags.source, &config, report)?, index.list()?);
+    let (source, all) = (commands::open(&config, report)?, index.list()?);
     let mut output = Output::json_or_columns(flags.report.json, COLUMNS.into());
 
     for topic in source.topics(topics)? {

@@ -10,7 +10,7 @@ use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
 use crate::request::recipe::Recipe;
 use crate::source::config::Config;
-use crate::source::{Topic, TopicNames};
+use crate::source::{Topic, TopicNames, profile};
 use crate::text::words;
 
 const COLUMNS: [Column; 7] = [
@@ -51,7 +51,11 @@ pub(super) fn delete(
         report.note("there is no such index; --list shows those that there are");
         return Ok(());
     }
-    let wanted = match &flags.cluster {
+    // The flag names a profile too, but never one that an index's cluster has for its id.
+    let is_id = |name: &&String| {
+        profile::path(name).is_none() || chosen.iter().any(|it| cluster(it) == *name)
+    };
+    let wanted = match flags.source.cluster.as_ref().filter(is_id) {
         Some(id) => id.clone(),
         None => ask_cluster(flags, report).map_err(|failure| {
             failure.hint("to drop an index without its cluster, add --cluster ID from --list")
@@ -73,8 +77,8 @@ pub(super) fn delete(
 
 /// Any topic can tell, and the one in question may have been deleted.
 fn ask_cluster(flags: &flags::Index, report: &mut Report) -> Result<String> {
-    let source = commands::open(&flags.source, &Config::load(&flags.source)?, report)?;
-    Ok(source.all_topics()?.first().and_then(Topic::cluster_id).unwrap_or_else(|| NO_ID.into()))
+    let source = commands::open(&Config::load(&flags.source)?, report)?;
+    Ok(source.list_topics()?.first().and_then(Topic::cluster_id).unwrap_or_else(|| NO_ID.into()))
 }
 
 fn cluster(listed: &Listed) -> &str {

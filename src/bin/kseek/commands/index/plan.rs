@@ -48,7 +48,10 @@ impl Planned {
         let planned = match (name.parse(), settings.map(Recipe::from_settings)) {
             (Ok(field), Some(Some(recipe))) => {
                 recipe.restore(own).and_then(|(flags, properties)| {
-                    Self::new(&field, Given { flags: &flags, properties: &properties, ..own })
+                    Self::new(
+                        &field,
+                        Given { flags: &flags, properties: &properties, profile: None, ..own },
+                    )
                 })
             }
             (Ok(field @ (Indexable::Key | Indexable::Header(_))), _)

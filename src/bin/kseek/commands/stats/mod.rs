@@ -104,6 +104,6 @@ pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
 /// A log directory does not say, but may well hold them all if its numbers have no gap.
 fn partition_count(topic: &Topic) -> Option<NonZeroU32> {
     let numbers = topic.partitions();
-    let has_no_gap = numbers.iter().copied().eq(0..numbers.len() as i32);
+    let has_no_gap = topic.partitions().eq(0..numbers.len() as i32);
     NonZeroU32::new(numbers.len() as u32).filter(|_| has_no_gap)
 }

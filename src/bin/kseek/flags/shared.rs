@@ -13,6 +13,9 @@ use super::template::Template;
 use super::time::{self, Lateness, When};
 use super::values::{self, Bound, FieldTest, NamedField, PartitionList};
 
+pub(super) const TOPIC: &str =
+    "A topic, a list (orders,orders.dlq) or a glob ('orders*'); prod:orders means -c prod";
+
 // What the commands that print records have in common. A doc comment would replace their help.
 #[derive(Args)]
 pub(crate) struct SearchFlags {
@@ -39,9 +42,12 @@ pub(crate) struct SearchFlags {
     pub(crate) tuning: TuningFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Source")]
 pub(crate) struct SourceFlags {
+    /// Take all settings from the profile ~/.config/kseek/NAME.properties; see `kseek clusters`
+    #[arg(short, long, value_name = "NAME", conflicts_with = "config")]
+    pub(crate) cluster: Option<String>,
     /// Bootstrap brokers [env: KSEEK_BROKERS] [default: localhost:9092]
     #[arg(
         short,
@@ -70,7 +76,7 @@ pub(crate) struct SourceFlags {
     #[arg(long, hide_short_help = true)]
     pub(crate) via_bootstrap: bool,
     /// Connect through a SOCKS5 proxy, such as ssh -D
-    #[arg(long, value_name = "HOST:PORT", hide_short_help = true)]
+    #[arg(long, value_name = "[USER:PASSWORD@]HOST:PORT", hide_short_help = true)]
     pub(crate) socks5: Option<String>,
     /// How long to go on without progress before failing [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = time::timeout, hide_short_help = true)]
@@ -78,6 +84,13 @@ pub(crate) struct SourceFlags {
     /// The largest reply to accept from a broker [default: 256MiB]
     #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
     pub(crate) max_reply_size: Option<usize>,
+}
+
+impl SourceFlags {
+    /// Without all that says where to read, and as whom.
+    pub(super) fn only_limits(&self) -> Self {
+        Self { timeout: self.timeout, max_reply_size: self.max_reply_size, ..Self::default() }
+    }
 }
 
 #[derive(Args)]
@@ -97,7 +110,8 @@ pub(crate) struct PartitionFlags {
 pub(crate) struct RangeFlags {
     #[command(flatten)]
     pub(crate) partitions: PartitionFlags,
-    /// The lowest offset: N, earliest, latest, or 0=100,1=250, which also selects those partitions
+    /// The lowest offset: N, earliest, latest, group:NAME, or 0=100,1=250, which also selects those
+    /// partitions
     #[arg(long, visible_alias = "offset", value_name = "OFFSET", allow_negative_numbers = true)]
     pub(crate) from: Option<Bound>,
     /// The offset to stop before, written like --from
@@ -210,6 +224,9 @@ pub(crate) struct OutputFlags {
     /// Add a column of headers
     #[arg(long)]
     pub(crate) headers: bool,
+    /// Read uncommitted, and add what became of each record's transaction, and its producer's id
+    #[arg(long, conflicts_with = "isolation_level")]
+    pub(crate) show_transactions: bool,
     /// Only these columns, named as for --count-by: key,/total,header:source
     #[arg(long, value_name = "FIELD,…", value_delimiter = ',')]
     #[arg(conflicts_with_all = ["headers", "format", "count"])]
@@ -228,9 +245,32 @@ pub(crate) struct OutputFlags {
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
+#[group(id = "neighbours", conflicts_with = "count")]
+pub(crate) struct ContextFlags {
+    /// Add the N records before and after each, from its partition
+    #[arg(short = 'C', long, value_name = "N")]
+    context: Option<u64>,
+    /// Add the N records before each
+    #[arg(short = 'B', long, value_name = "N")]
+    before_context: Option<u64>,
+    /// Add the N records after each
+    #[arg(short = 'A', long, value_name = "N")]
+    after_context: Option<u64>,
+}
+
+impl ContextFlags {
+    /// How many before and after, if any flag is given.
+    pub(crate) fn counts(&self) -> Option<[u64; 2]> {
+        let counts = [self.before_context, self.after_context].map(|own| own.or(self.context));
+        (counts != [None; 2]).then(|| counts.map(Option::unwrap_or_default))
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
 pub(crate) struct CountByFlags {
     /// Count records by topic, partition, offset, time, time:1h, key, value, header:NAME,
-    /// /json/pointer or key:/json/pointer; repeatable
+    /// /json/pointer, key:/json/pointer, transaction or producer_id; repeatable
     #[arg(id = "count_by", long = "count-by", value_name = "FIELD")]
     #[arg(conflicts_with_all = ["count", "format", "fields"])]
     pub(crate) fields: Vec<Field>,
@@ -251,6 +291,9 @@ pub(crate) struct ReportFlags {
     /// End with a line on stderr about the work done
     #[arg(long)]
     pub(crate) stats: bool,
+    /// Log connections, requests and retries on stderr
+    #[arg(short, long)]
+    pub(crate) verbose: bool,
     /// No notes and no progress
     #[arg(short, long)]
     pub(crate) quiet: bool,

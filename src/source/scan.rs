@@ -20,7 +20,7 @@ use crate::summary::Summary;
 /// With the feature `stream`, it is a `Stream` too.
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is polled"]
-pub struct Scan(pub(super) Run<Record>);
+pub struct Scan(pub(crate) Run<Record>);
 
 impl Scan {
     /// The next record, or `None` once the whole answer has been given.
@@ -35,7 +35,7 @@ impl Scan {
         poll_fn(|context| self.poll_record(context)).await
     }
 
-    /// Not generic, or each caller's crate would compile its own copy of the driver.
+    /// Not generic, or each caller's crate would compile its own copy of the pump.
     fn poll_record(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Record>>> {
         self.0.poll_next(context)
     }
@@ -87,7 +87,7 @@ impl futures_core::Stream for Scan {
 /// The batches that overlap a [`Query`](crate::Query)'s offsets. It behaves as a [`Scan`] does.
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is polled"]
-pub struct Batches(pub(super) Run<StoredBatch>);
+pub struct Batches(pub(crate) Run<StoredBatch>);
 
 impl Batches {
     /// The next batch, or `None` at the end. This is cancel-safe.
@@ -114,7 +114,7 @@ impl Batches {
 /// behaves as a [`Scan`] does.
 #[must_use = "a fold reads nothing until it is polled"]
 pub struct Fold<A> {
-    run: Run<Found>,
+    pub(crate) run: Run<Found>,
     accumulator: PhantomData<fn() -> A>,
 }
 

@@ -1,20 +1,15 @@
-//! A topic of a cluster.
+//! The questions about one topic.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
-use std::{fmt, slice};
 
-use super::client::Client;
-use super::offsets;
 use super::run::Run;
 use super::scan::{Batches, Fold, Scan};
-use super::session::{Ask, Session};
-use super::wire::{MAX_TIMESTAMP, TopicInfo};
-use crate::driver::{first_since, latest};
-use crate::engine::MakeSink;
+use super::store::{Description, Event, Host, Landmark, Order};
 use crate::engine::sink::{self, Reducer};
+use crate::engine::{MakeSink, Need};
 use crate::error::Result;
 #[cfg(feature = "index")]
 use crate::index::{Index, Indexed, Indexer};
@@ -22,43 +17,37 @@ use crate::query::{Isolation, Query};
 use crate::sort::sort_by_key;
 use crate::summary::{Bounds, Lookup};
 
-/// The first question about a topic, if it comes this soon, saves asking for its leaders again.
-const FRESH: Duration = Duration::from_millis(500);
-
-/// One topic of a [`Client`]'s cluster. Cloning is cheap, and it can be kept for good: each
-/// question finds the partitions and leaders that the topic has then.
+/// One topic of a cluster. Cloning is cheap, and it can be kept for good: each question finds the
+/// partitions and leaders that the topic has then.
 #[derive(Clone)]
 pub struct Topic {
-    client: Client,
-    info: Arc<TopicInfo>,
-    /// When the info was read.
-    described: Instant,
-    is_used: Arc<AtomicBool>,
+    pub(super) host: Arc<Host>,
+    pub(crate) description: Arc<Description>,
 }
 
 impl Topic {
-    pub(super) fn new(client: Client, info: Arc<TopicInfo>) -> Self {
-        Self { client, info, described: Instant::now(), is_used: Arc::default() }
+    pub(super) fn new(host: Arc<Host>, description: Description) -> Self {
+        Self { host, description: Arc::new(description) }
     }
 
     /// The topic's name.
     pub fn name(&self) -> &str {
-        &self.info.name
+        &self.description.name
     }
 
     /// The id of the topic's cluster, if the brokers give one.
     pub fn cluster_id(&self) -> Option<String> {
-        self.info.cluster_id.as_deref().map(String::from)
+        self.description.cluster_id.as_deref().map(String::from)
     }
 
     /// Whether this is one of the topics that Kafka keeps for itself.
     pub fn is_internal(&self) -> bool {
-        self.info.is_internal
+        self.description.is_internal
     }
 
     /// The partitions that the topic had when it was opened, ascending.
     pub fn partitions(&self) -> impl ExactSizeIterator<Item = i32> + use<> {
-        0..self.info.leaders.len() as i32
+        self.description.partitions.clone().into_iter()
     }
 
     /// The latest record for a key. The cost follows the key's age, not the topic's size; proving
@@ -68,7 +57,7 @@ impl Topic {
     ///
     /// If the whole range could not be searched.
     pub async fn latest(&self, key: impl AsRef<[u8]>) -> Result<Lookup> {
-        let mut scan = self.scan(latest(key.as_ref()));
+        let mut scan = self.scan(Query::backward().key(key.as_ref()).limit(1));
         let record = scan.try_collect().await?.pop();
         Ok(Lookup { record, summary: scan.summary() })
     }
@@ -106,11 +95,24 @@ impl Topic {
     ///
     /// If the topic lacks one, or its leader does not answer.
     pub async fn bounds(&self, partitions: impl IntoIterator<Item = i32>) -> Result<Vec<Bounds>> {
-        let (session, asks) = self.asks(partitions.into_iter().collect(), |_| ()).await?;
-        let mut bounds: Vec<_> =
-            offsets::bounds(session, asks).await?.into_iter().map(|it| it.1).collect();
-        sort_by_key(&mut bounds, Bounds::partition);
-        Ok(bounds)
+        let (name, partitions) =
+            (&self.description.name, Vec::from_iter(BTreeSet::from_iter(partitions)));
+        let (topics, query) = ([name.clone()], Query::forward());
+        let mut server = self.host.store.open(&topics, &query, &self.host.monitor).await?;
+        server.layouts().iter().try_for_each(|topic| topic.check(partitions.iter().copied()))?;
+        server.take(Order {
+            needs: (0..partitions.len()).map(Need::Bounds).collect(),
+            name: &|slot| (name.clone(), partitions[slot]),
+            wants_new_partitions: false,
+        });
+        let mut all = Vec::new();
+        while all.len() < partitions.len() {
+            if let Event::Bounds(some) = poll_fn(|context| server.poll_event(context)).await? {
+                all.extend(some.into_iter().map(|(_, bounds)| bounds));
+            }
+        }
+        sort_by_key(&mut all, Bounds::partition);
+        Ok(all)
     }
 
     /// For each of these partitions, the first offset stamped at or after a time, be it a marker's
@@ -127,18 +129,7 @@ impl Topic {
         time_ms: i64,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        let mut partitions: BTreeSet<_> = partitions.into_iter().collect();
-        let (session, asks) = self.asks(partitions.clone(), |partition| partition).await?;
-        let mut offsets = BTreeMap::from_iter(offsets::surely_at(session, time_ms, asks).await?);
-        partitions.retain(|partition| !offsets.contains_key(partition));
-        if !partitions.is_empty() {
-            let missed =
-                Scan(self.run(first_since(time_ms, partitions), sink::records_and_markers()))
-                    .try_collect()
-                    .await?;
-            offsets.extend(missed.iter().map(|record| (record.partition(), record.offset())));
-        }
-        Ok(offsets)
+        self.reach(Some(time_ms), partitions.into_iter().collect()).await
     }
 
     /// For each of these partitions, the offset that its leader takes to have the greatest
@@ -151,51 +142,39 @@ impl Topic {
         &self,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        self.list_offsets(MAX_TIMESTAMP, partitions.into_iter().collect()).await
+        self.reach(None, partitions.into_iter().collect()).await
     }
 
-    /// A question that names its partitions cannot miss an added one, so it need not be the first.
-    pub(super) fn take_fresh_info(
+    pub(crate) fn names<'a>(topics: impl IntoIterator<Item = &'a Self>) -> BTreeSet<Arc<str>> {
+        topics.into_iter().map(|topic| topic.description.name.clone()).collect()
+    }
+
+    /// Where each partition reaches a time, or with none, its greatest.
+    async fn reach(
         &self,
-        client: &Client,
-        partitions: Option<&BTreeSet<i32>>,
-    ) -> Option<Arc<TopicInfo>> {
-        let is_first = !self.is_used.swap(true, Ordering::Relaxed);
-        let is_known = |number: &i32| (0..self.info.leaders.len() as i32).contains(number);
-        let is_enough = is_first || partitions.is_some_and(|all| all.iter().all(is_known));
-        let is_fresh = is_enough && self.described.elapsed() < FRESH;
-        (is_fresh && self.client.is(client) && !self.info.leaders.is_empty())
-            .then(|| self.info.clone())
+        time_ms: Option<i64>,
+        partitions: BTreeSet<i32>,
+    ) -> Result<BTreeMap<i32, i64>> {
+        let (mut offsets, mut unread) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+        let name = &self.description.name;
+        for (partition, landmark) in self.host.store.landmarks(name, partitions, time_ms).await? {
+            match landmark {
+                Landmark::At(offset) => _ = offsets.insert(partition, offset),
+                Landmark::Since(time_ms) => unread.entry(time_ms).or_default().push(partition),
+            }
+        }
+        for (time_ms, partitions) in unread {
+            let query = Query::forward().partitions(partitions).since(time_ms);
+            let query = query.isolation(Isolation::ReadUncommitted).limit_per_partition(1);
+            let firsts = Scan(self.run(query, sink::records_and_markers())).try_collect().await?;
+            offsets.extend(firsts.iter().map(|first| (first.partition(), first.offset())));
+        }
+        Ok(offsets)
     }
 
     fn run<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> Run<T> {
-        Run::new(&self.client, slice::from_ref(self), query, sink)
-    }
-
-    async fn list_offsets(
-        &self,
-        time: i64,
-        partitions: BTreeSet<i32>,
-    ) -> Result<BTreeMap<i32, i64>> {
-        let (session, asks) = self.asks(partitions, |partition| (partition, time)).await?;
-        let offsets = offsets::at_times(session, Isolation::ReadUncommitted, asks).await?;
-        Ok(offsets
-            .into_iter()
-            .filter_map(|(partition, _, offset)| Some((partition, offset?)))
-            .collect())
-    }
-
-    async fn asks<Q>(
-        &self,
-        partitions: BTreeSet<i32>,
-        question: impl Fn(i32) -> Q,
-    ) -> Result<(Arc<Session>, Vec<Ask<Q>>)> {
-        let session =
-            self.client.session(slice::from_ref(self), None, self.client.monitor.clone()).await?;
-        session.layouts().iter().try_for_each(|topic| topic.check(partitions.iter().copied()))?;
-        let asks =
-            partitions.into_iter().map(|it| Ask::new(self.info.name.clone(), it, question(it)));
-        Ok((session, asks.collect()))
+        let topics = [self.description.name.clone()].into();
+        Run::new(&self.host, topics, query, sink, self.host.monitor.child())
     }
 }
 
@@ -203,7 +182,7 @@ impl fmt::Debug for Topic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Topic")
             .field("name", &self.name())
-            .field("partitions", &self.info.leaders.len())
+            .field("partitions", &self.description.partitions.len())
             .finish_non_exhaustive()
     }
 }

@@ -1,0 +1,23 @@
+//! A job for cron: each run prints what is new since the last, with no consumer group and no
+//! runtime.
+//!
+//! `cargo run --example resume -- localhost:9092 orders orders.checkpoint`
+
+use std::path::Path;
+
+use kseek::{Checkpoint, Client, Query};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let [_, broker, topic, file] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: resume BROKER TOPIC CHECKPOINT".into());
+    };
+    let checkpoint =
+        if Path::new(file).try_exists()? { Checkpoint::load(file)? } else { Checkpoint::default() };
+    let topic = Client::builder([broker]).connect_blocking()?.topic(topic)?;
+
+    let mut scan = topic.scan(Query::forward().resume(&checkpoint));
+    let outcome = scan.try_for_each(|record| record.map(|record| println!("{record:?}")));
+    // Even after an error, a checkpoint marks just what has been given.
+    let saved = scan.summary().checkpoint().and_then(|checkpoint| checkpoint.save(file));
+    Ok(outcome.and(saved)?)
+}

@@ -1,0 +1,70 @@
+//! `kseek clusters`: the profiles in the config folder. No secret is shown, and nothing is dialled.
+
+use serde_json::{Value, json};
+
+use crate::failure::{Failure, Result};
+use crate::flags::{Clusters, Format};
+use crate::print::{Column, Kind, Listing};
+use crate::report::Report;
+use crate::source::profile::{self, Profile};
+
+const COLUMNS: [(&str, Column); 8] = [
+    ("name", Column("NAME", Kind::Key)),
+    ("brokers", Column("BROKERS", Kind::Word)),
+    ("protocol", Column("PROTOCOL", Kind::Word)),
+    ("mechanism", Column("MECHANISM", Kind::Word)),
+    ("tunnel", Column("TUNNEL", Kind::Word)),
+    ("registry", Column("REGISTRY", Kind::Word)),
+    ("key_format", Column("KEYS", Kind::Word)),
+    ("value_format", Column("VALUES", Kind::Word)),
+];
+
+pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
+    let (mut listing, mut failure, names) =
+        (Listing::new(flags.report.json, COLUMNS), None::<Failure>, profile::names());
+    for name in &names {
+        match Profile::load(name) {
+            Ok(profile) => listing.print(&as_json(name, &profile))?,
+            // One broken file must not hide the others.
+            Err(fault) => _ = failure.get_or_insert(fault),
+        }
+    }
+    listing.finish()?;
+    if let Some(folder) = profile::folder().filter(|_| names.is_empty()) {
+        report.note(&format!(
+            "there is no profile; each is a file NAME.properties in {}",
+            folder.display()
+        ));
+    }
+    failure.map_or(Ok(()), Err)
+}
+
+fn as_json(name: &str, profile: &Profile) -> Value {
+    let get = |key| profile.properties.get(key).filter(|value| !value.is_empty());
+    let protocol = get("security.protocol").unwrap_or("PLAINTEXT").to_uppercase();
+    let tunnels = [
+        profile.socks5.as_deref().map(|proxy| format!("socks5 {}", without_login(proxy))),
+        profile.via_bootstrap.then(|| "via bootstrap".into()),
+    ];
+    let mappings = profile.map_broker.iter().map(|(from, to)| format!("{from}={to}"));
+    let tunnel = Vec::from_iter(tunnels.into_iter().flatten().chain(mappings)).join(",");
+    json!({
+        "name": name,
+        "brokers": get("bootstrap.servers").map(without_login),
+        "mechanism": get("sasl.mechanism").filter(|_| protocol.starts_with("SASL")),
+        "protocol": protocol,
+        "tunnel": Some(tunnel).filter(|tunnel| !tunnel.is_empty()),
+        "registry": get("schema.registry.url").map(without_login),
+        "key_format": profile.key_format.map(Format::name),
+        "value_format": profile.value_format.map(Format::name),
+        "path": profile.path.to_string_lossy(),
+    })
+}
+
+/// A password may hold any character, so all up to the last `@` goes, and any query with it.
+fn without_login(address: &str) -> String {
+    let is_scheme = |(scheme, _): &(&str, _)| scheme.chars().all(char::is_alphanumeric);
+    let (scheme, rest) = address.split_once("://").filter(is_scheme).unwrap_or(("", address));
+    let place = rest.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
+    if scheme.is_empty() { place.into() } else { format!("{scheme}://{place}") }
+}

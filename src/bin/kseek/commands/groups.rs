@@ -1,0 +1,189 @@
+//! `kseek groups`: where consumer groups stand.
+
+use kseek::{CommitState, Group, GroupPosition, GroupQuery, Member, Query};
+use serde_json::{Value, json};
+
+use crate::failure::{Failure, Result};
+use crate::flags::Groups;
+use crate::print::{Column, Kind, Listing};
+use crate::report::Report;
+use crate::report::caveats::Caveats;
+use crate::request;
+use crate::source::Topic;
+use crate::source::config::Config;
+use crate::text::{age_ms, words};
+
+/// The states in which a position has no lag.
+const FAULTS: [CommitState; 4] =
+    [CommitState::NoCommit, CommitState::BelowStart, CommitState::PastEnd, CommitState::NoLog];
+
+pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
+    let config = Config::load(&flags.source)?;
+    let unread = Query::forward().isolation(config.isolation(flags.isolation_level)?);
+    let unread = request::tune(unread, &flags.tuning);
+    let source = super::open(&config, report)?;
+
+    let mut query = match &flags.group {
+        Some(name) => GroupQuery::named([name]).find_unread(unread.clone()),
+        None => GroupQuery::all(),
+    };
+    if let Some(topics) = &flags.topic {
+        query = query.topics(source.topics(topics)?.iter().map(Topic::name));
+    }
+    if flags.exact {
+        query = query.count_unread(unread);
+    }
+    let groups = request::groups::ask(query, &source)?;
+    match &groups[..] {
+        [group] if flags.group.is_some() => print_positions(group, flags, report)?,
+        groups => print_totals(groups, flags, report)?,
+    }
+
+    let doubts: Vec<_> = groups.iter().flat_map(Group::doubts).cloned().collect();
+    let faults: Vec<_> = groups.iter().flat_map(Group::faults).collect();
+    let is_whole = doubts.is_empty() && faults.is_empty();
+    Caveats::default().note(report, doubts.into_iter());
+    if let [first, rest @ ..] = &faults[..] {
+        let more =
+            if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) };
+        report.note(&format!("some fields are left out: {first}{more}"));
+    }
+    if flags.strict && !is_whole {
+        return Err(
+            Failure::new("the answer is incomplete").hint("see the notes, or drop --strict")
+        );
+    }
+    Ok(())
+}
+
+fn print_totals(groups: &[Group], flags: &Groups, report: &Report) -> Result<()> {
+    let mut columns = vec![
+        ("group", Column("GROUP", Kind::Key)),
+        ("state", Column("STATE", Kind::Word)),
+        ("protocol", Column("PROTOCOL", Kind::Word)),
+        ("members", Column("MEMBERS", Kind::Number)),
+        ("partitions", Column("PARTITIONS", Kind::Number)),
+        ("lag", Column("LAG", Kind::Number)),
+    ];
+    columns.extend(flags.exact.then_some(("records", Column("RECORDS", Kind::Number))));
+    columns.push(("status", Column("STATUS", Kind::Word)));
+    let mut listing = Listing::new(flags.report.json, columns);
+    groups.iter().try_for_each(|group| listing.print(&total(group, flags.exact)))?;
+    if groups.is_empty() {
+        report.note("there is no such group, or none on which this user has the Describe ACL");
+    }
+    listing.finish()
+}
+
+fn total(group: &Group, is_exact: bool) -> Value {
+    let positions = group.positions();
+    let count = |state| positions.iter().filter(|it| it.state() == state).count();
+    let faults = FAULTS.into_iter().filter(|&state| count(state) > 0);
+    let status: Vec<_> = faults.map(|state| format!("{} {}", count(state), name(state))).collect();
+    let mut object = json!({
+        "group": group.name(),
+        "state": group.state(),
+        "protocol": group.protocol(),
+        "members": group.members().map(<[_]>::len),
+        "partitions": positions.len(),
+        "lag": group.lag(),
+        "status": (!positions.is_empty()).then(|| if status.is_empty() { "ok".into() } else { status.join(", ") }),
+    });
+    FAULTS.into_iter().for_each(|state| object[name(state)] = count(state).into());
+    if is_exact {
+        let records = positions.iter().filter_map(GroupPosition::unread_records);
+        object["records"] = records.reduce(u64::saturating_add).into();
+    }
+    object
+}
+
+fn print_positions(group: &Group, flags: &Groups, report: &Report) -> Result<()> {
+    let mut columns = vec![
+        ("group", Column("GROUP", Kind::Key)),
+        ("topic", Column("TOPIC", Kind::Topic)),
+        ("partition", Column("PARTITION", Kind::Number)),
+        ("committed", Column("COMMITTED", Kind::Number)),
+        ("end", Column("END", Kind::Number)),
+        ("lag", Column("LAG", Kind::Number)),
+    ];
+    columns.extend(flags.exact.then_some(("records", Column("RECORDS", Kind::Number))));
+    columns.extend([
+        ("age_ms", Column("AGE", Kind::Number)),
+        ("status", Column("STATUS", Kind::Word)),
+        ("host", Column("HOST", Kind::Word)),
+        ("member", Column("MEMBER", Kind::Word)),
+    ]);
+    let mut listing = Listing::new(flags.report.json, columns);
+    group.positions().iter().try_for_each(|it| listing.print(&position(group, it, flags.exact)))?;
+    listing.finish()?;
+    explain(group, report);
+    Ok(())
+}
+
+fn position(group: &Group, position: &GroupPosition, is_exact: bool) -> Value {
+    let (bounds, member) = (position.bounds(), position.member());
+    let mut object = json!({
+        "group": group.name(),
+        "state": group.state(),
+        "topic": position.topic(),
+        "partition": position.partition(),
+        "committed": position.committed(),
+        "start": bounds.map(|bounds| bounds.start()),
+        "end": bounds.map(|bounds| bounds.end()),
+        "lag": position.lag(),
+        "status": name(position.state()),
+        "oldest_unread_offset": position.oldest_unread_offset(),
+        "oldest_unread_timestamp": position.oldest_unread_timestamp(),
+        "age_ms": position.oldest_unread_timestamp().map(age_ms),
+        "member": member.map(Member::id),
+        "instance_id": member.and_then(Member::instance_id),
+        "client_id": member.map(Member::client_id),
+        "host": member.map(Member::host),
+    });
+    if is_exact {
+        object["records"] = position.unread_records().into();
+    }
+    object
+}
+
+/// Says in words why a group may not be moving, and why a row has no lag.
+fn explain(group: &Group, report: &Report) {
+    let name = group.name();
+    match group.state() {
+        None | Some("Stable") => {}
+        Some("Empty") => report.note(&format!("group {name} has no members")),
+        Some(state) => report.note(&format!("group {name} is in the state {state}")),
+    }
+    if group.positions().is_empty() {
+        report.note("it has no commit or assignment in a topic that this user may describe");
+    }
+    for state in FAULTS {
+        let alike = group.positions().iter().filter(|it| it.state() == state);
+        let places = words::list_as(alike, |it| format!("{}-{}", it.topic(), it.partition()));
+        let meaning = match state {
+            _ if places.is_empty() => continue,
+            CommitState::NoCommit => {
+                "there is no commit, so auto.offset.reset says where it starts"
+            }
+            CommitState::BelowStart => {
+                "the commit is below the log's start: records were deleted before it read them"
+            }
+            CommitState::PastEnd => {
+                "the commit is past the log's end: the log was truncated or made again, or the \
+                 commit is wrong"
+            }
+            _ => "the partition has no leader, or is gone",
+        };
+        report.note(&format!("{meaning} ({places})"));
+    }
+}
+
+fn name(state: CommitState) -> &'static str {
+    match state {
+        CommitState::InLog => "ok",
+        CommitState::NoCommit => "no_commit",
+        CommitState::BelowStart => "below_start",
+        CommitState::PastEnd => "past_end",
+        _ => "no_log",
+    }
+}

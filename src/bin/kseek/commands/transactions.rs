@@ -1,0 +1,76 @@
+//! `kseek transactions`: who holds committed readers back.
+
+use kseek::OpenTransaction;
+use serde_json::{Value, json};
+
+use crate::failure::Result;
+use crate::flags::Transactions;
+use crate::print::{Column, Kind, Listing};
+use crate::report::Report;
+use crate::request::range;
+use crate::source::config::Config;
+use crate::text::{age_ms, words};
+
+const COLUMNS: [(&str, Column); 8] = [
+    ("topic", Column("TOPIC", Kind::Topic)),
+    ("partition", Column("PARTITION", Kind::Number)),
+    ("producer_id", Column("PRODUCER", Kind::Number)),
+    ("first_offset", Column("FIRST OFFSET", Kind::Number)),
+    ("transactional_id", Column("TRANSACTIONAL ID", Kind::Key)),
+    ("open_ms", Column("OPEN FOR", Kind::Number)),
+    ("timeout_ms", Column("TIMEOUT", Kind::Number)),
+    ("hidden_offsets", Column("HIDES", Kind::Number)),
+];
+
+pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
+    let source = super::open(&Config::load(&flags.source)?, report)?;
+    let (mut listing, mut all) = (Listing::new(flags.report.json, COLUMNS), Vec::new());
+    for topic in source.topics(&flags.topic)? {
+        let open = topic.open_transactions(range::chosen(&flags.partitions, &topic))?;
+        open.iter().try_for_each(|it| listing.print(&as_json(it)))?;
+        all.extend(open);
+    }
+    listing.finish()?;
+
+    if all.is_empty() {
+        report.note("no transaction is open");
+    }
+    if let Some(nameless) = all.iter().find(|it| it.transactional_id().is_none()) {
+        let cause = match nameless.fault() {
+            Some(fault) => fault.to_string(),
+            None if source.is_log_dir() => "a log directory does not tell them".into(),
+            None => "brokers before Kafka 3.0 do not tell them".into(),
+        };
+        report.note(&format!(
+            "transactional ids and time-outs are left out, and ages go by the first record's \
+             timestamp ({cause})"
+        ));
+    }
+    let stray =
+        all.iter().filter(|it| it.transactional_id().is_some() && it.start_timestamp().is_none());
+    let places = words::list_as(stray, |it| {
+        format!("{}-{} at offset {}", it.topic(), it.partition(), it.first_offset())
+    });
+    if !places.is_empty() {
+        report.note(&format!(
+            "its coordinator has no such transaction under way ({places}); if it is still listed \
+             in a minute it hangs, and only kafka-transactions.sh abort ends it"
+        ));
+    }
+    Ok(())
+}
+
+fn as_json(open: &OpenTransaction) -> Value {
+    json!({
+        "topic": open.topic(),
+        "partition": open.partition(),
+        "producer_id": open.producer_id(),
+        "first_offset": open.first_offset(),
+        "transactional_id": open.transactional_id(),
+        "start_timestamp": open.start_timestamp(),
+        "first_timestamp": open.first_timestamp(),
+        "open_ms": open.start_timestamp().or(open.first_timestamp()).map(age_ms),
+        "timeout_ms": open.timeout().map(|timeout| timeout.as_millis()),
+        "hidden_offsets": open.hidden_offsets(),
+    })
+}

@@ -1,0 +1,85 @@
+//! The commands that say what is stuck, and compare.
+
+use clap::Args;
+
+use super::shared::{
+    IsolationLevel, PartitionFlags, ReportFlags, SearchFlags, SourceFlags, TOPIC, TuningFlags,
+};
+use super::values::split_cluster;
+use crate::failure::{Failure, Result};
+
+#[derive(Args)]
+pub(crate) struct Groups {
+    /// Show each partition of this group, in place of every group's total
+    pub(crate) group: Option<String>,
+    /// Only these topics: a name, a list or a glob
+    #[arg(long)]
+    pub(crate) topic: Option<String>,
+    /// Count the lag in real records too, which reads them
+    #[arg(long)]
+    pub(crate) exact: bool,
+    /// Which records count as unread [property: isolation.level] [default: read_committed]
+    #[arg(long, value_name = "LEVEL", hide_short_help = true)]
+    pub(crate) isolation_level: Option<IsolationLevel>,
+    /// Fail if a field is withheld, or a count is in doubt
+    #[arg(long, hide_short_help = true)]
+    pub(crate) strict: bool,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+    #[command(flatten)]
+    pub(crate) tuning: TuningFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Transactions {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    #[command(flatten)]
+    pub(crate) partitions: PartitionFlags,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+}
+
+#[derive(Args)]
+#[command(mut_arg("per_partition", |flag| flag.hide(true).conflicts_with("a")))]
+pub(crate) struct Diff {
+    /// A topic, or CLUSTER:TOPIC
+    pub(crate) a: String,
+    /// The other. One that names its cluster takes nothing from -b, -X and the like
+    pub(crate) b: String,
+    /// Compare each key's latest record, as `table` gives them
+    #[arg(long)]
+    pub(crate) latest: bool,
+    /// Stop after this many differences
+    #[arg(short = 'n', long, value_name = "N", value_parser = super::values::positive)]
+    pub(crate) limit: Option<u64>,
+    #[command(flatten)]
+    pub(crate) search: SearchFlags,
+}
+
+impl Diff {
+    /// Each side's source and topic. One cluster's secrets must not be sent to the other.
+    pub(crate) fn sides(&self) -> Result<[(SourceFlags, &str); 2]> {
+        let (given, sides) = (&self.search.source, [&self.a, &self.b].map(|it| split_cluster(it)));
+        if sides.iter().all(|(cluster, _)| cluster.is_some()) && *given != given.only_limits() {
+            return Err(Failure::new("both topics name their cluster, so no other source is used")
+                .hint("leave out -b, -c, -X and the like, or put their settings in the profiles"));
+        }
+        Ok(sides.map(|(cluster, topic)| match cluster {
+            Some(name) => {
+                (SourceFlags { cluster: Some(name.into()), ..given.only_limits() }, topic)
+            }
+            None => (given.clone(), topic),
+        }))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Clusters {
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+}

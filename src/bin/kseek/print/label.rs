@@ -1,0 +1,73 @@
+//! What a command says of a record, in front of the record itself.
+
+use super::row::Dialect;
+use super::table::{Column, Kind};
+
+/// The kind of label that all the records of an answer have.
+#[derive(Clone, Copy, Default)]
+pub(crate) enum Labels {
+    #[default]
+    None,
+    Context,
+    Diff,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Label {
+    Context { is_centre: bool, starts_stretch: bool },
+    Diff { is_in_first: bool, is_repeat: bool },
+}
+
+/// A row that a table draws as a break between stretches. No record's row is empty.
+pub(super) const BREAK: &str = "";
+
+impl Labels {
+    /// A centre is marked only on a terminal, so that a pipe has the usual columns.
+    pub(super) fn columns(self, is_table: bool) -> &'static [Column] {
+        match self {
+            Self::Context if is_table => &[Column(" ", Kind::Mark)],
+            Self::Diff => &[Column("SIDE", Kind::Mark), Column("DIFFERENCE", Kind::Word)],
+            Self::None | Self::Context => &[],
+        }
+    }
+}
+
+impl Label {
+    /// Starts a row.
+    pub(super) fn write_cells(
+        self,
+        out: &mut Vec<u8>,
+        dialect: Dialect,
+        is_table: bool,
+        is_first: bool,
+    ) {
+        let cells: &[_] = match self {
+            Self::Context { .. } if !is_table => return,
+            Self::Context { is_centre, starts_stretch } => {
+                if starts_stretch && !is_first {
+                    out.extend([BREAK, "\n"].concat().as_bytes());
+                }
+                &[if is_centre { ">" } else { "" }]
+            }
+            Self::Diff { is_in_first, is_repeat } => &diff_words(is_in_first, is_repeat),
+        };
+        let mut row = dialect.row(out);
+        cells.iter().for_each(|cell| row.text(cell));
+        row.cell();
+    }
+
+    /// The members to put first in an object, each with its comma.
+    pub(super) fn members(self) -> String {
+        match self {
+            Self::Context { is_centre, .. } => format!(r#""context":{},"#, !is_centre),
+            Self::Diff { is_in_first, is_repeat } => {
+                let [side, difference] = diff_words(is_in_first, is_repeat);
+                format!(r#""side":"{side}","difference":"{difference}","#)
+            }
+        }
+    }
+}
+
+fn diff_words(is_in_first: bool, is_repeat: bool) -> [&'static str; 2] {
+    [if is_in_first { "A" } else { "B" }, if is_repeat { "extra" } else { "only" }]
+}

@@ -1,0 +1,115 @@
+//! A client with a runtime of its own.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::ops::Deref;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Runtime};
+
+use super::source::Source;
+use crate::cluster::{self, ClientBuilder};
+use crate::error::{Error, ErrorKind, Result};
+use crate::group::{Group, GroupQuery};
+use crate::source::{Runner, block_on};
+
+/// A [`Client`](crate::Client) for a program with no runtime. Its topics and scans are those of
+/// the [`Source`] that it dereferences to.
+///
+/// Any number of threads can use it at once. Requests go on only while one of them is waiting.
+///
+/// ```no_run
+/// # fn main() -> kseek::Result<()> {
+/// let client = kseek::Client::builder(["localhost:9092"]).connect_blocking()?;
+/// println!("{:?}", client.topic("orders")?.latest("order_10086")?.record());
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Client {
+    inner: cluster::Client,
+    source: Source,
+}
+
+impl ClientBuilder {
+    /// As [`connect`](Self::connect), for a program with no runtime.
+    ///
+    /// # Errors
+    ///
+    /// If a setting is wrong, or if no bootstrap broker can be used.
+    pub fn connect_blocking(self) -> Result<Client> {
+        let runtime = Builder::new_current_thread().enable_all().build().map_err(|cause| {
+            Error::new(ErrorKind::Io, format!("cannot set up networking: {cause}"))
+        })?;
+        let runner = Arc::new(Networking(Some(runtime)));
+        let inner = block_on(&*runner, self.connect())?;
+        Ok(Client { source: Source::new(inner.catalog.clone(), runner), inner })
+    }
+}
+
+impl Client {
+    /// See [`Client::group`](crate::Client::group).
+    ///
+    /// # Errors
+    ///
+    /// If the group does not exist or may not be seen, or if the cluster does not answer.
+    pub fn group(&self, name: &str) -> Result<Group> {
+        block_on(&*self.runner, self.inner.group(name))
+    }
+
+    /// See [`Client::groups`](crate::Client::groups).
+    ///
+    /// # Errors
+    ///
+    /// As for [`group`](Self::group).
+    pub fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
+        block_on(&*self.runner, self.inner.groups(query))
+    }
+}
+
+impl Deref for Client {
+    type Target = Source;
+
+    fn deref(&self) -> &Source {
+        &self.source
+    }
+}
+
+impl From<Client> for Source {
+    fn from(client: Client) -> Self {
+        client.source
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.fmt(f)
+    }
+}
+
+/// It holds a runtime until it is dropped.
+struct Networking(Option<Runtime>);
+
+/// A runtime stays usable after a panic in what it was running.
+impl RefUnwindSafe for Networking {}
+
+impl Runner for Networking {
+    fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>) {
+        self.0.as_ref().expect("it has not been dropped").block_on(async {
+            match limit {
+                Some(limit) => _ = tokio::time::timeout(limit, poll_fn(poll)).await,
+                None => poll_fn(poll).await,
+            }
+        });
+    }
+}
+
+/// A runtime's own drop waits for its name look-ups, which may hang long after the answer.
+impl Drop for Networking {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}

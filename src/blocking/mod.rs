@@ -1,0 +1,34 @@
+//! Every question with no runtime of your own, of a cluster or of a broker's files alike.
+//!
+//! A [`Source`] is either. It comes from a [`LogDir`](crate::logdir::LogDir), or with the feature
+//! `cluster`, from `ClientBuilder::connect_blocking`.
+//!
+//! ```
+//! use kseek::{blocking::Source, logdir::LogDir};
+//!
+//! fn is_deleted(source: &Source, key: &str) -> kseek::Result<bool> {
+//!     Ok(source.topic("orders")?.latest(key)?.is_deleted())
+//! }
+//!
+//! # fn main() -> kseek::Result<()> {
+//! let files = LogDir::open(["testdata/demo"])?;
+//! assert!(is_deleted(&files, "order_10084")?);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Calls that go to a cluster panic inside an async task, as Tokio's `block_on` does.
+
+#[cfg(feature = "cluster")]
+mod client;
+mod scan;
+mod source;
+mod topic;
+
+#[cfg(feature = "cluster")]
+pub use client::Client;
+#[cfg(feature = "aggregate")]
+pub use scan::Diff;
+pub use scan::{Around, Batches, Fold, Scan};
+pub use source::Source;
+pub use topic::Topic;

@@ -1,0 +1,245 @@
+//! Running queries, as iterators.
+
+use std::fmt;
+use std::iter::FusedIterator;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+#[cfg(feature = "aggregate")]
+use crate::aggregate::Difference;
+use crate::engine::sink::{Found, StoredBatch, accumulator};
+use crate::error::Result;
+use crate::record::Record;
+use crate::source::{self, Neighbour, Run, Runner, block_on};
+use crate::stats::Monitor;
+use crate::summary::Summary;
+
+/// Something that gives items, and what does its waiting.
+struct Blocking<S> {
+    inner: S,
+    runner: Arc<dyn Runner>,
+}
+
+impl<S> Blocking<S> {
+    fn new(inner: S, runner: &Arc<dyn Runner>) -> Self {
+        Self { inner, runner: runner.clone() }
+    }
+}
+
+impl<T: 'static> Blocking<Run<T>> {
+    #[inline]
+    fn next(&mut self) -> Option<Result<T>> {
+        let Poll::Ready(next) = self.next_within(None) else { unreachable!("it had no limit") };
+        next
+    }
+
+    /// An item that is at hand needs no runner, which costs more to enter than the item did.
+    #[inline]
+    fn next_within(&mut self, limit: Option<Duration>) -> Poll<Option<Result<T>>> {
+        let next = match self.inner.is_ready() {
+            true => self.inner.poll_next(&mut Context::from_waker(Waker::noop())),
+            false => self.wait(limit),
+        };
+        next.map(Result::transpose)
+    }
+
+    #[inline(never)]
+    fn wait(&mut self, limit: Option<Duration>) -> Poll<Result<Option<T>>> {
+        let mut next = Poll::Pending;
+        let mut poll = |context: &mut Context<'_>| {
+            self.inner.poll_next(context).map(|item| next = Poll::Ready(item))
+        };
+        self.runner.run(&mut poll, limit);
+        next
+    }
+}
+
+impl<S: fmt::Debug> fmt::Debug for Blocking<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.fmt(f)
+    }
+}
+
+/// The records that answer a [`Query`](crate::Query). Dropping it stops its work.
+///
+/// What comes before an error is a correct start of the answer, and nothing follows it.
+#[derive(Debug)]
+#[must_use = "a scan reads nothing until it is iterated"]
+pub struct Scan(Blocking<Run<Record>>);
+
+impl Scan {
+    pub(super) fn new(scan: source::Scan, runner: &Arc<dyn Runner>) -> Self {
+        Self(Blocking::new(scan.0, runner))
+    }
+
+    /// As `next`, but pending once it has waited about this long. Nothing is lost by that, so a
+    /// scan that [follows](crate::Query::follow) can leave room for other work.
+    #[inline]
+    pub fn next_within(&mut self, limit: Duration) -> Poll<Option<Result<Record>>> {
+        self.0.next_within(Some(limit))
+    }
+
+    /// Whether the next item is at hand. If not, this is the moment to flush output.
+    #[inline]
+    pub fn is_ready(&self) -> bool {
+        self.0.inner.is_ready()
+    }
+
+    /// What the answer covers. It is whole once the scan has ended.
+    pub fn summary(&self) -> Summary {
+        self.0.inner.summary()
+    }
+
+    /// A handle on the scan's cost and progress, for any thread.
+    pub fn monitor(&self) -> Monitor {
+        self.0.inner.monitor.clone()
+    }
+}
+
+impl Iterator for Scan {
+    type Item = Result<Record>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Result<Record>> {
+        self.0.next()
+    }
+}
+
+impl FusedIterator for Scan {}
+
+/// The batches that overlap a [`Query`](crate::Query)'s offsets. It behaves as a [`Scan`] does.
+#[derive(Debug)]
+#[must_use = "a scan reads nothing until it is iterated"]
+pub struct Batches(Blocking<Run<StoredBatch>>);
+
+impl Batches {
+    pub(super) fn new(batches: source::Batches, runner: &Arc<dyn Runner>) -> Self {
+        Self(Blocking::new(batches.0, runner))
+    }
+
+    /// What the answer covers. It is whole once the scan has ended.
+    pub fn summary(&self) -> Summary {
+        self.0.inner.summary()
+    }
+
+    /// A handle on the scan's cost and progress, for any thread.
+    pub fn monitor(&self) -> Monitor {
+        self.0.inner.monitor.clone()
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<StoredBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.next()
+    }
+}
+
+impl FusedIterator for Batches {}
+
+/// The accumulators of a [`Reducer`](crate::Reducer), which hold each match exactly once. It
+/// behaves as a [`Scan`] does.
+#[must_use = "a fold reads nothing until it is iterated"]
+pub struct Fold<A> {
+    run: Blocking<Run<Found>>,
+    accumulator: PhantomData<fn() -> A>,
+}
+
+impl<A> fmt::Debug for Fold<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Fold").field(&self.run).finish()
+    }
+}
+
+impl<A: 'static> Fold<A> {
+    pub(super) fn new(fold: source::Fold<A>, runner: &Arc<dyn Runner>) -> Self {
+        Self { run: Blocking::new(fold.run, runner), accumulator: PhantomData }
+    }
+
+    /// What the answer covers. It is whole once the scan has ended.
+    pub fn summary(&self) -> Summary {
+        self.run.inner.summary()
+    }
+
+    /// A handle on the scan's cost and progress, for any thread.
+    pub fn monitor(&self) -> Monitor {
+        self.run.inner.monitor.clone()
+    }
+}
+
+impl<A: 'static> Iterator for Fold<A> {
+    type Item = Result<A>;
+
+    fn next(&mut self) -> Option<Result<A>> {
+        Some(self.run.next()?.map(accumulator))
+    }
+}
+
+impl<A: 'static> FusedIterator for Fold<A> {}
+
+/// Some records with their [neighbours](Neighbour). It behaves as a [`Scan`] does.
+#[derive(Debug)]
+#[must_use = "it reads nothing until it is iterated"]
+pub struct Around(Blocking<source::Around>);
+
+impl Around {
+    pub(super) fn new(around: source::Around, runner: &Arc<dyn Runner>) -> Self {
+        Self(Blocking::new(around, runner))
+    }
+
+    /// What has been read so far, and what that may lack.
+    pub fn summary(&self) -> Summary {
+        self.0.inner.summary()
+    }
+}
+
+impl Iterator for Around {
+    type Item = Result<Neighbour>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        block_on(&*self.0.runner, self.0.inner.try_next()).transpose()
+    }
+}
+
+impl FusedIterator for Around {}
+
+/// The [differences](Difference) between two topics. It behaves as a [`Scan`] does.
+#[cfg(feature = "aggregate")]
+#[derive(Debug)]
+#[must_use = "it reads nothing until it is iterated"]
+pub struct Diff(pub(super) source::Diff);
+
+#[cfg(feature = "aggregate")]
+impl Diff {
+    /// What was compared on each side. They are whole once the first item has come.
+    pub fn summaries(&self) -> [Summary; 2] {
+        self.0.summaries()
+    }
+
+    /// How many records each side has there.
+    pub fn records(&self) -> [u64; 2] {
+        self.0.records()
+    }
+
+    /// Handles on each side's cost and progress, for any thread.
+    pub fn monitors(&self) -> [Monitor; 2] {
+        self.0.monitors()
+    }
+}
+
+#[cfg(feature = "aggregate")]
+impl Iterator for Diff {
+    type Item = Result<Difference>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let next = std::pin::pin!(self.0.try_next()).poll(&mut Context::from_waker(Waker::noop()));
+        let Poll::Ready(next) = next else { unreachable!("each side's runner does the waiting") };
+        next.transpose()
+    }
+}
+
+#[cfg(feature = "aggregate")]
+impl FusedIterator for Diff {}

@@ -1,0 +1,92 @@
+//! A cluster or a log directory.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::scan::{Around, Fold, Scan};
+use super::topic::Topic;
+use crate::engine::sink::Reducer;
+use crate::error::Result;
+use crate::query::Query;
+use crate::source::{self, Catalog, Runner, block_on};
+use crate::stats::Stats;
+
+/// A cluster or a log directory. Clones share their threads, their memory and any connections.
+#[derive(Clone)]
+pub struct Source {
+    catalog: Catalog,
+    pub(super) runner: Arc<dyn Runner>,
+}
+
+impl Source {
+    pub(crate) fn new(catalog: Catalog, runner: Arc<dyn Runner>) -> Self {
+        Self { catalog, runner }
+    }
+
+    /// The topic of this name.
+    ///
+    /// # Errors
+    ///
+    /// If there is none, or the source cannot say.
+    pub fn topic(&self, name: &str) -> Result<Topic> {
+        Ok(self.topics([name])?.remove(0))
+    }
+
+    /// The topics of these names, in that order.
+    ///
+    /// # Errors
+    ///
+    /// As for [`topic`](Self::topic).
+    pub fn topics(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Topic>> {
+        self.describe(Some(&Vec::from_iter(names.into_iter().map(|name| name.as_ref().into()))))
+    }
+
+    /// Every topic that the user may see, by name.
+    ///
+    /// # Errors
+    ///
+    /// If the source cannot say.
+    pub fn list_topics(&self) -> Result<Vec<Topic>> {
+        self.describe(None)
+    }
+
+    /// Runs a query over several topics, whose partitions join one merge.
+    pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
+        let names = source::Topic::names(topics.iter().map(|topic| &topic.inner));
+        Scan::new(self.catalog.scan(names, query), &self.runner)
+    }
+
+    /// Folds a query's matches over several topics. See [`Topic::fold`].
+    pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
+        let names = source::Topic::names(topics.iter().map(|topic| &topic.inner));
+        Fold::new(self.catalog.fold(names, query, reducer), &self.runner)
+    }
+
+    /// The record at each (topic, partition, offset), with so many before it and after it in its
+    /// partition. See [`Neighbour`](crate::Neighbour).
+    pub fn around(
+        &self,
+        centres: impl IntoIterator<Item = (impl AsRef<str>, i32, i64)>,
+        before: u64,
+        after: u64,
+        query: Query,
+    ) -> Around {
+        Around::new(self.catalog.around(centres, before, after, query), &self.runner)
+    }
+
+    /// All that this source and its clones have done.
+    pub fn stats(&self) -> Stats {
+        self.catalog.stats()
+    }
+
+    fn describe(&self, names: Option<&[Arc<str>]>) -> Result<Vec<Topic>> {
+        let topics = block_on(&*self.runner, self.catalog.topics(names))?;
+        Ok(topics.into_iter().map(|inner| Topic { inner, runner: self.runner.clone() }).collect())
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Source").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,92 @@
+//! Questions for particular brokers, such as coordinators, that are asked again whole if any part
+//! fails.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::address::Address;
+use super::metadata::survey;
+use super::pool::Pool;
+use super::retry::{Patience, Setback, is_transient};
+use super::session::all;
+use super::wire::{Code, Request, TopicInfo};
+use crate::error::{Error, Result};
+use crate::stats::{Monitor, lock};
+
+/// One attempt's way to the brokers.
+#[derive(Clone, Copy)]
+pub(super) struct Caller<'a> {
+    pool: &'a Arc<Pool>,
+    monitor: &'a Monitor,
+    stall: Duration,
+}
+
+/// Makes attempts until one succeeds, or patience runs out.
+pub(super) async fn patiently<'a, T, F: Future<Output = Result<T, Setback>>>(
+    pool: &'a Arc<Pool>,
+    monitor: &'a Monitor,
+    attempt: impl Fn(Caller<'a>) -> F,
+) -> Result<T> {
+    let mut patience = Patience::new(pool.config.timeout);
+    loop {
+        match attempt(Caller { pool, monitor, stall: patience.stall() }).await {
+            Ok(answer) => return Ok(answer),
+            Err(setback) => patience.bear(setback, monitor).await?,
+        }
+    }
+}
+
+/// Runs them side by side, and gives their outputs in order.
+pub(super) async fn together<T: Send>(
+    futures: impl IntoIterator<Item = impl Future<Output = T> + Send>,
+) -> Vec<T> {
+    let futures = Vec::from_iter(futures);
+    let mut outputs: Vec<_> = futures.iter().map(|_| None).collect();
+    let runs = futures.into_iter().zip(&mut outputs).map(|(future, output)| {
+        Box::pin(async move {
+            *output = Some(future.await);
+            Ok(())
+        }) as _
+    });
+    let _ = all(runs.collect()).await;
+    outputs.into_iter().flatten().collect()
+}
+
+impl Caller<'_> {
+    /// The brokers that are up, and what the cluster says of these topics, by name.
+    pub(super) async fn survey(
+        self,
+        topics: &[Arc<str>],
+    ) -> Result<(Vec<Address>, Vec<(Code, Arc<TopicInfo>)>), Setback> {
+        let terms = self.pool.terms(self.stall, self.monitor);
+        let topics = survey(self.pool, Some(topics), terms).await?;
+        Ok((lock(&self.pool.brokers).clone(), topics))
+    }
+
+    /// The requests share a round trip.
+    pub(super) async fn call<R: Request>(
+        self,
+        broker: &Address,
+        requests: &[R],
+    ) -> Result<Vec<R::Reply>, Error> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let terms = self.pool.terms(self.stall, self.monitor);
+        let mut lease = self.pool.lease(broker, terms).await?;
+        let replies = match lease.connection.versions.best(&requests[0]) {
+            Ok(_) => lease.connection.pipeline(requests, terms).await.map_err(|error| {
+                if is_transient(&error) {
+                    self.pool.forget(broker);
+                }
+                error.at_broker(broker)
+            })?,
+            Err(too_old) => {
+                self.pool.give_back(lease);
+                return Err(too_old.at_broker(broker));
+            }
+        };
+        self.pool.give_back(lease);
+        Ok(replies)
+    }
+}

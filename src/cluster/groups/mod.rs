@@ -1,0 +1,127 @@
+//! Where consumer groups stand.
+//!
+//! | Module | Its part |
+//! |---|---|
+//! | `roll` | which groups there are, and who coordinates them |
+//! | `coordinator` | their members and commits |
+//! | `unread` | the records past those commits |
+
+mod coordinator;
+mod roll;
+mod unread;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use coordinator::Coordinated;
+
+use super::caller::{Caller, patiently, together};
+use super::offsets;
+use super::retry::Setback;
+use super::session::{Ask, Session};
+use super::store::Cluster;
+use super::wire::Code;
+use crate::error::Result;
+use crate::group::{Group, GroupPosition, GroupQuery};
+use crate::source::Catalog;
+use crate::summary::Bounds;
+
+/// By topic and then partition. One with no leader has none.
+type Logs = BTreeMap<Arc<str>, Vec<Option<Bounds>>>;
+
+/// The commits are read before the ends, or a group that keeps up could seem to be past them.
+pub(super) async fn describe(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    query: GroupQuery,
+) -> Result<Vec<Group>> {
+    let names = query.names.as_ref();
+    let mut found =
+        patiently(&cluster.pool, &cluster.monitor, |it| ask_coordinators(it, names)).await?;
+    found.sort_by(|a, b| a.group.name.cmp(&b.group.name));
+
+    let topics_of = |group: &Coordinated| match (&query.topics, names) {
+        (Some(wanted), Some(_)) => wanted.clone(),
+        (Some(wanted), None) => group.topics().filter(|it| wanted.contains(it)).collect(),
+        (None, _) => group.topics().collect(),
+    };
+    // A group that the user may not describe could be one of them.
+    found.retain(|it| {
+        query.topics.is_none() || !topics_of(it).is_empty() || !it.group.faults.is_empty()
+    });
+    let logs = logs(cluster, found.iter().flat_map(topics_of).collect()).await?;
+
+    let mut groups = Vec::new();
+    for coordinated in found {
+        let positions =
+            topics_of(&coordinated).into_iter().flat_map(|it| positions(&coordinated, it, &logs));
+        let mut group = Group { positions: positions.collect(), ..coordinated.group };
+        unread::read(&mut group, catalog, &query).await?;
+        groups.push(group);
+    }
+    Ok(groups)
+}
+
+async fn ask_coordinators(
+    caller: Caller<'_>,
+    names: Option<&BTreeSet<String>>,
+) -> Result<Vec<Coordinated>, Setback> {
+    let rolls = roll::call(caller, names).await?;
+    let asks = rolls.iter().map(|(broker, groups)| coordinator::ask(caller, broker, groups));
+    let mut all = Vec::new();
+    for some in together(asks).await {
+        all.extend(some?);
+    }
+    match all.iter().find_map(|it| it.refusal.clone()) {
+        Some(refusal) if names.is_some() => Err(Setback::Final(refusal)),
+        _ => Ok(all),
+    }
+}
+
+/// A topic that is gone, or a partition with no leader, must not keep the rest from being told.
+async fn logs(cluster: &Cluster, topics: BTreeSet<Arc<str>>) -> Result<Logs> {
+    if topics.is_empty() {
+        return Ok(Logs::new());
+    }
+    let names = Vec::from_iter(topics);
+    let (_, topics) = patiently(&cluster.pool, &cluster.monitor, |it| it.survey(&names)).await?;
+    let topics = topics.into_iter().filter(|&(code, _)| code == Code::NONE);
+    let topics: Vec<_> = topics.map(|(_, info)| info).collect();
+    cluster.remember(&topics, true);
+
+    let places: Vec<_> = topics
+        .iter()
+        .flat_map(|topic| {
+            let led = topic.leaders.iter().zip(0..).filter(|(leader, _)| leader.is_some());
+            led.map(|(_, partition)| (&topic.name, partition))
+        })
+        .collect();
+    let asks = places.iter().enumerate().map(|(at, &(topic, it))| Ask::new(topic.clone(), it, at));
+    let session = Session::new(cluster.pool.clone(), &topics, cluster.monitor.clone());
+    let mut logs: Logs =
+        topics.iter().map(|it| (it.name.clone(), vec![None; it.leaders.len()])).collect();
+    for (at, bounds) in offsets::bounds(session, asks.collect()).await? {
+        logs.entry(places[at].0.clone()).or_default()[bounds.partition as usize] = Some(bounds);
+    }
+    Ok(logs)
+}
+
+fn positions(group: &Coordinated, topic: Arc<str>, logs: &Logs) -> Vec<GroupPosition> {
+    let log = logs.get(&topic).map_or(&[][..], Vec::as_slice);
+    let (commits, owners) = (group.commits.get(&topic), group.owners.get(&topic));
+    let committed = commits.into_iter().flat_map(|commits| commits.keys().copied());
+    let position = |partition| {
+        let bounds = usize::try_from(partition).ok().and_then(|at| log.get(at));
+        GroupPosition {
+            topic: topic.clone(),
+            partition,
+            committed: commits.and_then(|commits| commits.get(&partition).copied()),
+            exists: bounds.is_some(),
+            bounds: bounds.copied().flatten(),
+            member: owners.and_then(|owners| owners.get(&partition).cloned()),
+            oldest_unread: None,
+            unread_records: None,
+        }
+    };
+    BTreeSet::from_iter(committed.chain(0..log.len() as i32)).into_iter().map(position).collect()
+}

@@ -1,0 +1,195 @@
+//! A cluster as a place that holds topics.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::task::JoinSet;
+
+use super::config::Config;
+use super::dispatcher::Dispatcher;
+use super::metadata::describe;
+use super::offsets;
+use super::pool::Pool;
+use super::retry::{Patience, Setback, joined};
+use super::session::{Ask, Session};
+use super::wire::{MAX_TIMESTAMP, TopicInfo};
+use crate::error::{ErrorKind, Result};
+use crate::query::{Isolation, Query};
+use crate::source::{BoxFuture, Description, Landmark, Server, Store};
+use crate::stats::{Monitor, lock};
+#[cfg(feature = "transactions")]
+use crate::summary::Bounds;
+#[cfg(feature = "transactions")]
+use crate::transaction::OpenTransaction;
+
+/// How often a bootstrap broker may take a connection and then drop it.
+const CONNECT_ATTEMPTS: u32 = 4;
+
+/// The first question about a topic, if it comes this soon, saves asking for its leaders again.
+const FRESH: Duration = Duration::from_millis(500);
+
+pub(super) struct Cluster {
+    pub(super) pool: Arc<Pool>,
+    pub(super) monitor: Monitor,
+    known: Mutex<BTreeMap<Arc<str>, Known>>,
+}
+
+struct Known {
+    info: Arc<TopicInfo>,
+    described: Instant,
+    is_used: bool,
+}
+
+impl Cluster {
+    /// An address that refuses the connection is most likely wrong, so that is not waited out.
+    pub(super) async fn connect(config: Config) -> Result<Self> {
+        let mut patience = Patience::new(config.timeout);
+        let (pool, monitor) = (Arc::new(Pool::new(config)), Monitor::new());
+        for attempt in 1.. {
+            let (terms, began) = (pool.terms(patience.stall(), &monitor), Instant::now());
+            let setback = match pool.lease_any(terms).await {
+                Ok(lease) => {
+                    pool.give_back(lease);
+                    break;
+                }
+                Err(error) if attempt == CONNECT_ATTEMPTS => Setback::Final(error),
+                Err(error)
+                    if error.kind() == ErrorKind::Unreachable && began.elapsed() < terms.stall =>
+                {
+                    Setback::Final(error)
+                }
+                Err(error) => error.into(),
+            };
+            patience.bear(setback, &monitor).await?;
+        }
+        Ok(Self { pool, monitor, known: Mutex::default() })
+    }
+
+    /// A session on what is now known of the topics, which may have gained partitions.
+    pub(super) async fn session(
+        &self,
+        topics: &[Arc<str>],
+        partitions: Option<&BTreeSet<i32>>,
+        monitor: &Monitor,
+    ) -> Result<Arc<Session>> {
+        let fresh = topics.iter().map(|topic| self.take_fresh(topic, partitions)).collect();
+        let infos = match fresh {
+            Some(infos) => infos,
+            None => {
+                // As a task, it gives its connection back even if the scan is not polled again.
+                let (pool, topics, monitor) = (self.pool.clone(), topics.to_vec(), monitor.clone());
+                let mut task = JoinSet::new();
+                task.spawn(async move { describe(&pool, Some(&topics), &monitor).await });
+                let infos = joined(task.join_next().await.expect("it has been spawned"))?;
+                self.remember(&infos, true);
+                infos
+            }
+        };
+        Ok(Session::new(self.pool.clone(), &infos, monitor.clone()))
+    }
+
+    /// A question that names its partitions cannot miss an added one, so it need not be the first.
+    fn take_fresh(
+        &self,
+        topic: &str,
+        partitions: Option<&BTreeSet<i32>>,
+    ) -> Option<Arc<TopicInfo>> {
+        let mut known = lock(&self.known);
+        let Known { info, described, is_used } = known.get_mut(topic)?;
+        let is_first = !std::mem::replace(is_used, true);
+        let is_known = |number: &i32| (0..info.leaders.len() as i32).contains(number);
+        let is_enough = is_first || partitions.is_some_and(|all| all.iter().all(is_known));
+        (is_enough && described.elapsed() < FRESH && !info.leaders.is_empty()).then(|| info.clone())
+    }
+
+    pub(super) fn remember(&self, infos: &[Arc<TopicInfo>], is_used: bool) {
+        let (mut known, described) = (lock(&self.known), Instant::now());
+        known.retain(|_, known| described - known.described < FRESH);
+        for info in infos {
+            known.insert(info.name.clone(), Known { info: info.clone(), described, is_used });
+        }
+    }
+}
+
+impl Store for Cluster {
+    fn describe<'a>(
+        &'a self,
+        names: Option<&'a [Arc<str>]>,
+    ) -> BoxFuture<'a, Result<Vec<Description>>> {
+        Box::pin(async move {
+            let infos = describe(&self.pool, names, &self.monitor).await?;
+            self.remember(&infos, false);
+            let description = |info: &Arc<TopicInfo>| Description {
+                name: info.name.clone(),
+                cluster_id: info.cluster_id.clone(),
+                is_internal: info.is_internal,
+                partitions: info.layout().partitions,
+            };
+            Ok(infos.iter().map(description).collect())
+        })
+    }
+
+    fn open<'a>(
+        &'a self,
+        topics: &'a [Arc<str>],
+        query: &'a Query,
+        monitor: &'a Monitor,
+    ) -> BoxFuture<'a, Result<Box<dyn Server>>> {
+        Box::pin(async move {
+            let session = self.session(topics, query.partitions.as_ref(), monitor).await?;
+            Ok(Box::new(Dispatcher::new(session, query.isolation)) as _)
+        })
+    }
+
+    /// A broker may name a later record of the same millisecond. It has not if it names the same
+    /// offset for the millisecond before.
+    fn landmarks<'a>(
+        &'a self,
+        topic: &'a Arc<str>,
+        partitions: BTreeSet<i32>,
+        time_ms: Option<i64>,
+    ) -> BoxFuture<'a, Result<Vec<(i32, Landmark)>>> {
+        Box::pin(async move {
+            let session = self.session(slice::from_ref(topic), None, &self.monitor).await?;
+            session.layouts().iter().try_for_each(|it| it.check(partitions.iter().copied()))?;
+            let look_up = async |time| {
+                let asks =
+                    partitions.iter().map(|&it| Ask::new(topic.clone(), it, (it as usize, time)));
+                let isolation = Isolation::ReadUncommitted;
+                let offsets = offsets::at_times(session.clone(), isolation, asks.collect()).await?;
+                let mut by_partition =
+                    vec![None; partitions.last().map_or(0, |&it| it as usize + 1)];
+                offsets
+                    .into_iter()
+                    .for_each(|(partition, offset)| by_partition[partition] = offset);
+                Result::<_>::Ok(by_partition)
+            };
+            let at = look_up(time_ms.map_or(MAX_TIMESTAMP, |time| time.max(0))).await?;
+            let before = match time_ms {
+                Some(time) => look_up(time.max(1) - 1).await?,
+                None => at.clone(),
+            };
+            let landmark = |&partition: &i32| {
+                let sure =
+                    at[partition as usize].filter(|&it| before[partition as usize] == Some(it));
+                Some((partition, sure.map(Landmark::At).or(time_ms.map(Landmark::Since))?))
+            };
+            Ok(partitions.iter().filter_map(landmark).collect())
+        })
+    }
+
+    #[cfg(feature = "transactions")]
+    fn open_transactions<'a>(
+        &'a self,
+        topic: &'a Arc<str>,
+        partitions: &'a [Bounds],
+    ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>> {
+        Box::pin(async move {
+            let numbers = partitions.iter().map(Bounds::partition).collect();
+            let session = self.session(slice::from_ref(topic), Some(&numbers), &self.monitor);
+            super::transactions::open(&*session.await?, topic, partitions).await
+        })
+    }
+}

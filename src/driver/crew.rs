@@ -1,0 +1,237 @@
+//! The threads and the memory that all the scans of one source share.
+//!
+//! A scan sifts on its caller's thread while it has few chunks, and then with the crew's help.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::task::{Context, Poll, Waker};
+use std::thread;
+use std::time::Duration;
+
+use super::threads::max_threads;
+use crate::batch::Decoder;
+use crate::engine::{Job, Sifted};
+use crate::limits::{KIB, MEMORY_BYTES};
+use crate::query::Query;
+use crate::stats::lock;
+
+/// Less than this is sifted sooner than a thread could be started or woken.
+const INLINE_BYTES: usize = 256 * KIB;
+
+/// A thread with nothing to do ends after this long, and frees its scratch space.
+const IDLE_TIME: Duration = Duration::from_secs(10);
+
+thread_local! {
+    /// A filter may run a scan of its own, which must not wait for the thread that it is on.
+    static IS_IN_CREW: Cell<bool> = const { Cell::new(false) };
+}
+
+/// What a caller allows a source. Where it says nothing, a query may ask for more than the default.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Allowance {
+    pub(crate) threads: Option<usize>,
+    pub(crate) memory: Option<usize>,
+}
+
+/// Dropping it ends the threads, each after the job that it is on.
+#[derive(Default)]
+pub(crate) struct Crew {
+    allowance: Allowance,
+    hall: Arc<Hall>,
+    scans: AtomicUsize,
+}
+
+/// Where the threads wait.
+#[derive(Default)]
+struct Hall {
+    state: Mutex<HallState>,
+    has_work: Condvar,
+}
+
+#[derive(Default)]
+struct HallState {
+    /// Each is a call for one thread. It goes to the back after each job, so that scans take turns.
+    calls: VecDeque<Arc<Desk>>,
+    threads: usize,
+    idle: usize,
+    is_closed: bool,
+}
+
+/// One scan's use of a crew. Dropping it withdraws the jobs that have not begun.
+pub(crate) struct Shift {
+    crew: Arc<Crew>,
+    desk: Arc<Desk>,
+    decoder: Decoder,
+    /// How many threads the scan has earned so far.
+    hands: usize,
+    max_threads: Option<usize>,
+    memory: usize,
+}
+
+struct Desk {
+    papers: Mutex<Papers>,
+    max_batch_size: usize,
+}
+
+/// The engine bounds the bytes in here.
+#[derive(Default)]
+struct Papers {
+    jobs: VecDeque<Job>,
+    sifted: VecDeque<Sifted>,
+    /// The calls that are in the hall, or being answered.
+    calls: usize,
+    waker: Option<Waker>,
+}
+
+impl Crew {
+    #[cfg(feature = "cluster")]
+    pub(crate) fn new(allowance: Allowance) -> Self {
+        Self { allowance, hall: Arc::default(), scans: AtomicUsize::new(0) }
+    }
+
+    /// Brings a query's tuning within the allowance.
+    pub(crate) fn restrain(&self, query: &mut Query) {
+        if let Some(most) = self.allowance.threads {
+            query.threads = Some(query.threads.map_or(most, |threads| threads.min(most)));
+        }
+        query.memory = query.memory.min(self.allowance.memory.unwrap_or(usize::MAX));
+    }
+
+    /// Calls for this many threads, and says whether there is any to come.
+    fn call(&self, desk: &Arc<Desk>, hands: usize, max_threads: usize) -> bool {
+        let mut state = lock(&self.hall.state);
+        let lacking = (state.calls.len() + hands).saturating_sub(state.idle);
+        for _ in 0..lacking.min(max_threads.saturating_sub(state.threads)) {
+            let hall = self.hall.clone();
+            let thread = thread::Builder::new().name("kseek-sift".into());
+            state.threads += usize::from(thread.spawn(move || hall.work()).is_ok());
+        }
+        if state.threads == 0 {
+            return false;
+        }
+        state.calls.extend((0..hands).map(|_| desk.clone()));
+        let wakeups = hands.min(state.idle);
+        drop(state);
+        (0..wakeups).for_each(|_| self.hall.has_work.notify_one());
+        true
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        lock(&self.hall.state).is_closed = true;
+        self.hall.has_work.notify_all();
+    }
+}
+
+impl Hall {
+    fn work(&self) {
+        IS_IN_CREW.set(true);
+        let (mut limit, mut decoder, mut unfinished) = (0, Decoder::with_limit(0), None);
+        while let Some(desk) = self.next_call(unfinished) {
+            if desk.max_batch_size != limit {
+                (limit, decoder) = (desk.max_batch_size, Decoder::with_limit(desk.max_batch_size));
+            }
+            unfinished = desk.answer_call(&mut decoder).then_some(desk);
+        }
+    }
+
+    fn next_call(&self, unfinished: Option<Arc<Desk>>) -> Option<Arc<Desk>> {
+        let mut state = lock(&self.state);
+        state.calls.extend(unfinished);
+        state.idle += 1;
+        let is_idle = |state: &mut HallState| state.calls.is_empty() && !state.is_closed;
+        let woken = self.has_work.wait_timeout_while(state, IDLE_TIME, is_idle);
+        let (mut state, _) = woken.unwrap_or_else(PoisonError::into_inner);
+        state.idle -= 1;
+        state.threads -= usize::from(state.calls.is_empty());
+        state.calls.pop_front()
+    }
+}
+
+impl Desk {
+    /// Runs a job, or ends the call if there is none. Says whether the call still stands.
+    fn answer_call(&self, decoder: &mut Decoder) -> bool {
+        let mut papers = lock(&self.papers);
+        let Some(job) = papers.jobs.pop_front() else {
+            papers.calls -= 1;
+            return false;
+        };
+        drop(papers);
+        self.deliver(job.run(decoder));
+        true
+    }
+
+    fn deliver(&self, sifted: Sifted) {
+        let mut papers = lock(&self.papers);
+        papers.sifted.push_back(sifted);
+        let waker = papers.waker.take();
+        drop(papers);
+        waker.into_iter().for_each(Waker::wake);
+    }
+}
+
+impl Shift {
+    pub(crate) fn new(crew: &Arc<Crew>, query: &Query) -> Self {
+        crew.scans.fetch_add(1, Relaxed);
+        let max_batch_size = query.max_batch_size;
+        Self {
+            crew: crew.clone(),
+            desk: Arc::new(Desk { papers: Mutex::default(), max_batch_size }),
+            decoder: Decoder::with_limit(max_batch_size),
+            hands: 0,
+            max_threads: query.threads,
+            memory: query.memory,
+        }
+    }
+
+    /// The scan's even share of the memory, as things stand.
+    pub(crate) fn memory(&self) -> usize {
+        let all = self.crew.allowance.memory.unwrap_or(MEMORY_BYTES.max(self.memory));
+        self.memory.min(all.div_ceil(self.crew.scans.load(Relaxed)))
+    }
+
+    pub(crate) fn sift(&mut self, jobs: Vec<Job>) {
+        let bytes: usize = jobs.iter().map(Job::size).sum();
+        if bytes > INLINE_BYTES {
+            let earned = self.hands + bytes.div_ceil(INLINE_BYTES);
+            self.hands = earned.min(max_threads(self.max_threads));
+        }
+        let mut papers = lock(&self.desk.papers);
+        papers.jobs.extend(jobs);
+        if self.hands > 0 && !IS_IN_CREW.get() {
+            let more = papers.jobs.len().min(self.hands - papers.calls);
+            if more == 0 || self.crew.call(&self.desk, more, max_threads(self.max_threads)) {
+                papers.calls += more;
+                return;
+            }
+        }
+        let jobs = std::mem::take(&mut papers.jobs);
+        // The caller looks for the results next, and needs no waking.
+        papers.waker = None;
+        drop(papers);
+        jobs.into_iter().for_each(|job| self.desk.deliver(job.run(&mut self.decoder)));
+    }
+
+    pub(crate) fn poll_sifted(&mut self, context: &mut Context<'_>) -> Poll<Sifted> {
+        let mut papers = lock(&self.desk.papers);
+        let sifted = papers.sifted.pop_front();
+        if sifted.is_none() {
+            papers.waker = Some(context.waker().clone());
+        }
+        sifted.map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+impl Drop for Shift {
+    fn drop(&mut self) {
+        self.crew.scans.fetch_sub(1, Relaxed);
+        let mut papers = lock(&self.desk.papers);
+        let withdrawn = (std::mem::take(&mut papers.jobs), papers.waker.take());
+        // A job holds the caller's filters, whose own drop may do anything.
+        drop((papers, withdrawn));
+    }
+}

@@ -1,0 +1,119 @@
+//! Log directories as a place that holds topics.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::slice;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use super::log::Log;
+use super::server::{FileServer, IDLE_PAUSE};
+use super::topic::TopicFiles;
+use crate::driver::Buffers;
+use crate::error::{Error, ErrorKind, Result};
+use crate::query::Query;
+use crate::source::{BoxFuture, Description, Landmark, Runner, Server, Store};
+use crate::stats::Monitor;
+#[cfg(feature = "transactions")]
+use crate::summary::Bounds;
+#[cfg(feature = "transactions")]
+use crate::transaction::OpenTransaction;
+
+pub(super) struct Files {
+    pub(super) roots: Arc<[PathBuf]>,
+    pub(super) buffers: Arc<Buffers>,
+}
+
+impl Store for Files {
+    fn describe<'a>(
+        &'a self,
+        names: Option<&'a [Arc<str>]>,
+    ) -> BoxFuture<'a, Result<Vec<Description>>> {
+        Box::pin(async move {
+            Ok(TopicFiles::find(&self.roots, names)?.iter().map(TopicFiles::description).collect())
+        })
+    }
+
+    fn open<'a>(
+        &'a self,
+        topics: &'a [Arc<str>],
+        query: &'a Query,
+        monitor: &'a Monitor,
+    ) -> BoxFuture<'a, Result<Box<dyn Server>>> {
+        Box::pin(async move {
+            let topics = TopicFiles::find(&self.roots, Some(topics))?;
+            if query.partitioner.is_some() {
+                let message = "a partitioner needs the number of partitions, which a log directory does not tell";
+                return Err(Error::new(ErrorKind::InvalidQuery, message));
+            }
+            let (roots, buffers) = (self.roots.clone(), self.buffers.clone());
+            Ok(Box::new(FileServer::new(roots, topics, query, buffers, monitor.clone())) as _)
+        })
+    }
+
+    fn landmarks<'a>(
+        &'a self,
+        topic: &'a Arc<str>,
+        partitions: BTreeSet<i32>,
+        time_ms: Option<i64>,
+    ) -> BoxFuture<'a, Result<Vec<(i32, Landmark)>>> {
+        Box::pin(async move {
+            let files = TopicFiles::find(&self.roots, Some(slice::from_ref(topic)))?.remove(0);
+            let landmark = |partition| {
+                let path = files.path(partition)?;
+                let greatest = || Log::open(path)?.steadily(Log::greatest_time);
+                let time = time_ms.map_or_else(greatest, Ok);
+                let time = time.map_err(|error| error.at_partition(topic, partition))?;
+                Ok((partition, Landmark::Since(time)))
+            };
+            partitions.into_iter().map(landmark).collect()
+        })
+    }
+
+    /// The producers' snapshots tell even of one whose records have been deleted.
+    #[cfg(feature = "transactions")]
+    fn open_transactions<'a>(
+        &'a self,
+        topic: &'a Arc<str>,
+        partitions: &'a [Bounds],
+    ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>> {
+        Box::pin(async move {
+            let files = TopicFiles::find(&self.roots, Some(slice::from_ref(topic)))?.remove(0);
+            let mut all = Vec::new();
+            for bounds in partitions {
+                let reader = super::reader::Reader::open(files.path(bounds.partition)?, true);
+                let reader = reader.map_err(|error| error.at_partition(topic, bounds.partition))?;
+                let open = reader.open_transactions().filter(|it| it.first_offset < bounds.end);
+                all.extend(open.map(|it| {
+                    OpenTransaction::new(topic, bounds, it.producer_id, it.first_offset)
+                }));
+            }
+            Ok(Some(all))
+        })
+    }
+}
+
+/// Files are read as they are polled, so there is only the crew to wait for.
+pub(super) struct Parking;
+
+impl Runner for Parking {
+    fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>) {
+        let (waker, began) = (Waker::from(Arc::new(Unpark(thread::current()))), Instant::now());
+        while poll(&mut Context::from_waker(&waker)).is_pending() {
+            let Some(left) = limit.unwrap_or(Duration::MAX).checked_sub(began.elapsed()) else {
+                return;
+            };
+            thread::park_timeout(left.min(IDLE_PAUSE));
+        }
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
+    }
+}

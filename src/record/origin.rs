@@ -1,0 +1,55 @@
+//! Who wrote a record, and what became of its transaction.
+
+use std::fmt;
+
+/// What became of a transaction. It displays in lower case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TransactionState {
+    /// It was committed.
+    Committed,
+    /// It was aborted.
+    Aborted,
+    /// It had not ended when the scan began.
+    Open,
+    /// That was not worked out: the record comes straight from the [decoder](crate::batch), or was
+    /// read uncommitted without `Query::show_transactions`.
+    Unknown,
+}
+
+impl TransactionState {
+    /// The name in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Committed => "committed",
+            Self::Aborted => "aborted",
+            Self::Open => "open",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl fmt::Display for TransactionState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// What a record has from its batch.
+#[derive(Clone, Copy, Debug, Eq)]
+pub(crate) struct Origin {
+    /// Negative if there is none.
+    pub(crate) producer_id: i64,
+    pub(crate) transaction: Option<TransactionState>,
+}
+
+impl Origin {
+    pub(crate) const NONE: Self = Self { producer_id: -1, transaction: None };
+}
+
+/// It has no say in whether records are equal: a record is the same at either isolation level.
+impl PartialEq for Origin {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}

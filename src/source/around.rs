@@ -1,0 +1,260 @@
+//! Records with their neighbours, as grep gives a line with its context.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt;
+use std::sync::Arc;
+
+use super::run::Run;
+use super::store::Host;
+use crate::engine::sink;
+use crate::error::Result;
+use crate::query::{Direction, Position, Query};
+use crate::record::Record;
+use crate::summary::{PartitionSummary, Summary};
+
+/// A stretch whose end is not in sight is read with limits that grow by this factor.
+const GROWTH: u64 = 8;
+
+type Place = (Arc<str>, i32);
+
+/// A record that was asked for, or one near it.
+///
+/// Neighbours are counted in real records of the same partition that pass the query's filters. The
+/// query's direction, partitions, offsets and limits are not used. A centre is the first such
+/// record at or after its offset; if there is none, those before it are still given.
+///
+/// Records come in stretches, each in offset order, and the stretches in the order of their first
+/// centres. Those that overlap or touch are one, so no record comes twice. Each costs two scans.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Neighbour {
+    record: Record,
+    is_centre: bool,
+    starts_stretch: bool,
+}
+
+impl Neighbour {
+    /// The record.
+    pub fn record(&self) -> &Record {
+        &self.record
+    }
+
+    /// The record, by value.
+    pub fn into_record(self) -> Record {
+        self.record
+    }
+
+    /// Whether it is one that was asked for.
+    pub fn is_centre(&self) -> bool {
+        self.is_centre
+    }
+
+    /// Whether it is the first of a stretch, and so does not follow the one that came before.
+    pub fn starts_stretch(&self) -> bool {
+        self.starts_stretch
+    }
+}
+
+/// Some records with their [neighbours](Neighbour). What comes before an error is a correct start
+/// of the answer, and nothing follows it.
+#[must_use = "it reads nothing until it is polled"]
+pub struct Around {
+    reader: Reader,
+    before: u64,
+    after: u64,
+    /// As they were given.
+    order: VecDeque<(Place, i64)>,
+    /// Those that no stretch has reached.
+    centres: BTreeMap<Place, BTreeSet<i64>>,
+    stretch: Option<Stretch>,
+    ready: VecDeque<Neighbour>,
+}
+
+struct Reader {
+    host: Arc<Host>,
+    query: Query,
+    summaries: BTreeMap<Place, PartitionSummary>,
+}
+
+/// One partition's records from some offset on, read with as many scans as it takes.
+struct Walk {
+    place: Place,
+    direction: Direction,
+    /// Where the next scan starts, or going backward, ends.
+    edge: i64,
+    limit: u64,
+    /// With what is left of its limit.
+    run: Option<(Run<Record>, u64)>,
+}
+
+struct Stretch {
+    walk: Walk,
+    first_centre: i64,
+    /// The records since the last centre, once there has been one.
+    since_centre: Option<u64>,
+    /// Those that belong only if another centre follows closely.
+    held: Vec<Record>,
+    has_begun: bool,
+}
+
+impl Around {
+    pub(super) fn new(
+        host: Arc<Host>,
+        given: impl IntoIterator<Item = (impl AsRef<str>, i32, i64)>,
+        before: u64,
+        after: u64,
+        query: Query,
+    ) -> Self {
+        let (mut order, mut centres) = (VecDeque::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        for (topic, partition, offset) in given {
+            let entry = centres.entry((Arc::from(topic.as_ref()), partition));
+            order.push_back((entry.key().clone(), offset));
+            entry.or_default().insert(offset);
+        }
+        let reader = Reader { host, query, summaries: BTreeMap::new() };
+        Self { reader, before, after, order, centres, stretch: None, ready: VecDeque::new() }
+    }
+
+    /// The next record, or `None` at the end. This is cancel-safe.
+    ///
+    /// # Errors
+    ///
+    /// If a centre's topic or partition does not exist, or the rest cannot be had.
+    pub async fn try_next(&mut self) -> Result<Option<Neighbour>> {
+        while self.ready.is_empty() && !(self.order.is_empty() && self.stretch.is_none()) {
+            let step = match self.stretch {
+                Some(_) => self.extend().await,
+                None => self.begin().await,
+            };
+            step.inspect_err(|_| (self.order, self.stretch) = Default::default())?;
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    /// What has been read so far, and what that may lack.
+    pub fn summary(&self) -> Summary {
+        let mut summary = Summary::default();
+        summary.partitions.extend(self.reader.summaries.values().cloned());
+        summary
+    }
+
+    /// Goes back from the next centre to where its stretch starts, which other centres can move.
+    async fn begin(&mut self) -> Result<()> {
+        let Some((place, mut first_centre)) = self.order.front().cloned() else { return Ok(()) };
+        let centres = &self.centres[&place];
+        if centres.contains(&first_centre) {
+            let reach = |centre| match centres.range(..centre).next() {
+                Some(_) => self.before.saturating_add(self.after).saturating_add(1),
+                None => self.before,
+            };
+            let mut walk =
+                Walk::new(&place, Direction::Backward, first_centre, reach(first_centre));
+            let (mut start, mut distance) = (first_centre, 0);
+            while distance < reach(first_centre)
+                && let Some(record) = walk.next(&mut self.reader).await?
+            {
+                let offset = record.offset().min(first_centre);
+                distance += 1;
+                if let Some(&centre) = centres.range(offset..first_centre).next() {
+                    (first_centre, start, distance) = (centre, centre, u64::from(centre > offset));
+                }
+                if distance <= self.before {
+                    start = offset;
+                }
+            }
+            walk.end(&mut self.reader);
+            let limit = reach(i64::MAX).saturating_add(self.after).saturating_add(1);
+            let walk =
+                Walk::new(&place, Direction::Forward, start, limit.saturating_add(self.before));
+            let (since_centre, held, has_begun) = Default::default();
+            self.stretch = Some(Stretch { walk, first_centre, since_centre, held, has_begun });
+        }
+        self.order.pop_front();
+        Ok(())
+    }
+
+    /// Takes one more record into the stretch, or ends it.
+    async fn extend(&mut self) -> Result<()> {
+        let Some(stretch) = &mut self.stretch else { return Ok(()) };
+        let centres = self.centres.entry(stretch.walk.place.clone()).or_default();
+        let may_join = centres.range(stretch.first_centre..).next().is_some();
+        let more = if may_join { self.before.saturating_add(1) } else { 0 };
+        let record = match stretch.since_centre {
+            Some(count) if count >= self.after.saturating_add(more) => {
+                stretch.walk.end(&mut self.reader);
+                self.stretch = None;
+                return Ok(());
+            }
+            _ => stretch.walk.next(&mut self.reader).await?,
+        };
+        let reached = stretch.first_centre..=record.as_ref().map_or(i64::MAX, Record::offset);
+        let is_centre = !reached.is_empty() && centres.extract_if(reached, |_| true).count() > 0;
+        let has_ended = record.is_none();
+        if is_centre {
+            stretch.since_centre = Some(0);
+        } else if let Some(count) = &mut stretch.since_centre {
+            *count += 1;
+        }
+        stretch.held.extend(record);
+        if stretch.since_centre.is_none_or(|count| count <= self.after) {
+            let last = stretch.held.len().wrapping_sub(1);
+            self.ready.extend(stretch.held.drain(..).enumerate().map(|(at, record)| Neighbour {
+                record,
+                is_centre: is_centre && at == last && !has_ended,
+                starts_stretch: !std::mem::replace(&mut stretch.has_begun, true),
+            }));
+        }
+        self.stretch.take_if(|_| has_ended);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Around {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Around").field("centres", &self.order.len()).finish_non_exhaustive()
+    }
+}
+
+impl Walk {
+    fn new(place: &Place, direction: Direction, edge: i64, limit: u64) -> Self {
+        Self { place: place.clone(), direction, edge, limit, run: None }
+    }
+
+    async fn next(&mut self, reader: &mut Reader) -> Result<Option<Record>> {
+        if let Some((_, 0)) = self.run {
+            self.end(reader);
+            self.limit = self.limit.saturating_mul(GROWTH);
+        }
+        if self.run.is_none() {
+            self.run = Some((reader.start(self), self.limit));
+        }
+        let (run, left) = self.run.as_mut().expect("it has just been started");
+        let Some(record) = run.try_next().await? else {
+            self.end(reader);
+            return Ok(None);
+        };
+        *left -= 1;
+        self.edge = record.offset() + i64::from(self.direction == Direction::Forward);
+        Ok(Some(record))
+    }
+
+    fn end(&mut self, reader: &mut Reader) {
+        let summary = self.run.take().map(|(run, _)| run.summary());
+        for part in summary.into_iter().flat_map(|summary| summary.partitions) {
+            let known = reader.summaries.entry(self.place.clone());
+            known.and_modify(|known| known.absorb(&part)).or_insert(part);
+        }
+    }
+}
+
+impl Reader {
+    fn start(&self, walk: &Walk) -> Run<Record> {
+        let ((topic, partition), edge) = (walk.place.clone(), Position::Offset(walk.edge));
+        let query = self.query.clone().anywhere(walk.direction).partitions([partition]);
+        let query = match walk.direction {
+            Direction::Forward => query.start(edge),
+            Direction::Backward => query.end(edge),
+        };
+        let monitor = self.host.monitor.child();
+        Run::new(&self.host, [topic].into(), query.limit(walk.limit), sink::records(), monitor)
+    }
+}

@@ -1,0 +1,67 @@
+//! The questions that concern a whole source, or several of its topics.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::around::Around;
+use super::run::Run;
+use super::scan::{Fold, Scan};
+use super::store::{Host, Store};
+use super::topic::Topic;
+use crate::driver::Crew;
+use crate::engine::MakeSink;
+use crate::engine::sink::{self, Reducer};
+use crate::error::Result;
+use crate::query::Query;
+use crate::stats::{Monitor, Stats};
+
+#[derive(Clone)]
+pub(crate) struct Catalog(Arc<Host>);
+
+impl Catalog {
+    pub(crate) fn new(store: Arc<dyn Store>, crew: Crew, monitor: Monitor) -> Self {
+        Self(Arc::new(Host { store, crew: Arc::new(crew), monitor }))
+    }
+
+    /// The named topics in that order, or all by name.
+    pub(crate) async fn topics(&self, names: Option<&[Arc<str>]>) -> Result<Vec<Topic>> {
+        let descriptions = self.0.store.describe(names).await?;
+        Ok(descriptions.into_iter().map(|it| Topic::new(self.0.clone(), it)).collect())
+    }
+
+    pub(crate) fn scan(&self, topics: BTreeSet<Arc<str>>, query: Query) -> Scan {
+        Scan(self.run(topics, query, sink::records()))
+    }
+
+    pub(crate) fn fold<A: 'static>(
+        &self,
+        topics: BTreeSet<Arc<str>>,
+        query: Query,
+        reducer: Reducer<A>,
+    ) -> Fold<A> {
+        Fold::new(self.run(topics, query, sink::fold(reducer)))
+    }
+
+    pub(crate) fn around(
+        &self,
+        centres: impl IntoIterator<Item = (impl AsRef<str>, i32, i64)>,
+        before: u64,
+        after: u64,
+        query: Query,
+    ) -> Around {
+        Around::new(self.0.clone(), centres, before, after, query)
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        self.0.monitor.stats()
+    }
+
+    fn run<T: 'static>(
+        &self,
+        topics: BTreeSet<Arc<str>>,
+        query: Query,
+        sink: MakeSink<T>,
+    ) -> Run<T> {
+        Run::new(&self.0, topics, query, sink, self.0.monitor.child())
+    }
+}

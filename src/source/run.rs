@@ -1,0 +1,120 @@
+//! The life of a scan, whatever it gives: started on the first poll, and ended at the last.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::future::poll_fn;
+use std::panic::RefUnwindSafe;
+use std::pin::pin;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use super::pump::Pump;
+use super::store::{BoxFuture, Host};
+use crate::engine::MakeSink;
+use crate::error::Result;
+use crate::query::Query;
+use crate::stats::Monitor;
+use crate::summary::Summary;
+use crate::trace::event;
+
+pub(crate) struct Run<T> {
+    state: State<T>,
+    pub(crate) monitor: Monitor,
+}
+
+enum State<T> {
+    /// In a mutex only so that a scan is `Sync`.
+    Starting(Mutex<BoxFuture<'static, Result<Box<Pump<T>>>>>),
+    Running(Box<Pump<T>>),
+    Ended(Summary),
+}
+
+impl<T: 'static> Run<T> {
+    pub(super) fn new(
+        host: &Arc<Host>,
+        topics: BTreeSet<Arc<str>>,
+        query: Query,
+        sink: MakeSink<T>,
+        monitor: Monitor,
+    ) -> Self {
+        let (host, topics, own) = (host.clone(), Vec::from_iter(topics), monitor.clone());
+        let start = async move {
+            event!(DEBUG, ?topics, direction = ?query.direction, "scan starts");
+            let server = host.store.open(&topics, &query, &own).await?;
+            #[cfg(feature = "transactions")]
+            let server = super::ledger::consulting(server, &host, &query, &own);
+            Pump::new(&host, server, query, sink, own).map(Box::new)
+        };
+        Self { state: State::Starting(Mutex::new(Box::pin(start))), monitor }
+    }
+
+    #[inline]
+    pub(crate) async fn try_next(&mut self) -> Result<Option<T>> {
+        poll_fn(|context| self.poll_next(context)).await
+    }
+
+    #[inline]
+    pub(crate) fn is_ready(&self) -> bool {
+        match &self.state {
+            State::Starting(_) => false,
+            State::Running(pump) => pump.is_ready(),
+            State::Ended(_) => true,
+        }
+    }
+
+    pub(crate) fn summary(&self) -> Summary {
+        match &self.state {
+            State::Starting(_) => Summary::default(),
+            State::Running(pump) => pump.engine.summary(),
+            State::Ended(summary) => summary.clone(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
+        let next = loop {
+            match &mut self.state {
+                State::Running(pump) => {
+                    break ready!(pump.poll_next(context)).inspect_err(|_| pump.engine.fail());
+                }
+                State::Ended(_) => return Poll::Ready(Ok(None)),
+                State::Starting(start) => {
+                    let start = start.get_mut().unwrap_or_else(PoisonError::into_inner);
+                    match ready!(start.as_mut().poll(context)) {
+                        Ok(pump) => self.state = State::Running(pump),
+                        Err(error) => break Err(error),
+                    }
+                }
+            }
+        };
+        if !matches!(next, Ok(Some(_))) {
+            self.end();
+        }
+        Poll::Ready(next)
+    }
+
+    #[cold]
+    fn end(&mut self) {
+        event!(DEBUG, stats = ?self.monitor.stats(), "scan ends");
+        self.state = State::Ended(self.summary());
+    }
+}
+
+impl<T> fmt::Debug for Run<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.monitor.stats().fmt(f)
+    }
+}
+
+/// Does a store's waiting for a caller that has no runtime.
+pub(crate) trait Runner: Send + Sync + RefUnwindSafe {
+    /// Polls until that is ready, or the time is up.
+    fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>);
+}
+
+pub(crate) fn block_on<F: Future>(runner: &dyn Runner, future: F) -> F::Output {
+    let (mut future, mut output) = (pin!(future), None);
+    runner.run(&mut |context| future.as_mut().poll(context).map(|it| output = Some(it)), None);
+    output.expect("with no limit, a runner ends only when it is ready")
+}

@@ -1,0 +1,101 @@
+//! A transaction that has not ended.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::error::Error;
+use crate::summary::Bounds;
+
+/// A transaction that holds back the `read_committed` readers of one partition.
+///
+/// Its partition tells the producer and the first offset. The rest comes from its coordinator,
+/// which a log directory lacks, and which needs Kafka 3.0 and the Describe ACL on the
+/// transactional id.
+#[derive(Clone, Debug)]
+pub struct OpenTransaction {
+    pub(crate) topic: Arc<str>,
+    pub(crate) partition: i32,
+    pub(crate) producer_id: i64,
+    pub(crate) first_offset: i64,
+    pub(crate) end: i64,
+    pub(crate) first_timestamp: Option<i64>,
+    pub(crate) transactional_id: Option<String>,
+    pub(crate) start_timestamp: Option<i64>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) fault: Option<Error>,
+}
+
+impl OpenTransaction {
+    pub(crate) fn new(
+        topic: &Arc<str>,
+        bounds: &Bounds,
+        producer_id: i64,
+        first_offset: i64,
+    ) -> Self {
+        Self {
+            topic: topic.clone(),
+            partition: bounds.partition,
+            producer_id,
+            first_offset,
+            end: bounds.end,
+            first_timestamp: None,
+            transactional_id: None,
+            start_timestamp: None,
+            timeout: None,
+            fault: None,
+        }
+    }
+
+    /// The topic's name.
+    pub fn topic(&self) -> &str {
+        &self.topic
+    }
+
+    /// The partition's number.
+    pub fn partition(&self) -> i32 {
+        self.partition
+    }
+
+    /// The id of its producer.
+    pub fn producer_id(&self) -> i64 {
+        self.producer_id
+    }
+
+    /// Where it begins in the partition.
+    pub fn first_offset(&self) -> i64 {
+        self.first_offset
+    }
+
+    /// The offsets from its first to the end of the log, whoever wrote them.
+    pub fn hidden_offsets(&self) -> u64 {
+        self.end.abs_diff(self.first_offset)
+    }
+
+    /// The timestamp of its first batch here, if that is still in the log. A producer can set any.
+    pub fn first_timestamp(&self) -> Option<i64> {
+        self.first_timestamp
+    }
+
+    /// The producer's `transactional.id`.
+    pub fn transactional_id(&self) -> Option<&str> {
+        self.transactional_id.as_deref()
+    }
+
+    /// When it began by its coordinator's clock, in milliseconds since the epoch.
+    ///
+    /// With a [`transactional_id`](Self::transactional_id) and none of this, the coordinator has
+    /// no such transaction under way: it has just ended, or it hangs and will never time out.
+    pub fn start_timestamp(&self) -> Option<i64> {
+        self.start_timestamp
+    }
+
+    /// How long after its start the coordinator aborts it.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    /// Why a cluster's coordinators told nothing of it, if they did not.
+    pub fn fault(&self) -> Option<&Error> {
+        self.fault.as_ref()
+    }
+}
