@@ -172,6 +172,8 @@ impl<D> Fetcher<'_, D> {
                 verdict => verdict,
             },
             None if reply.is_throttled => Verdict::Resend,
+            // Some brokers end a reply that is full without a word of the rest.
+            None if has_bytes => Verdict::Answered(Reply::Again),
             None => passing(ErrorKind::Protocol, "the broker's reply leaves the partition out"),
         });
         Ok(Ok(verdicts.collect()))

@@ -137,39 +137,52 @@ impl Around {
         summary
     }
 
-    /// Goes back from the next centre to where its stretch starts, which other centres can move.
+    /// Starts the stretch of the next centre, unless an earlier one has reached that.
     async fn begin(&mut self) -> Result<()> {
-        let Some((place, mut first_centre)) = self.order.front().cloned() else { return Ok(()) };
-        let centres = &self.centres[&place];
-        if centres.contains(&first_centre) {
-            let reach = |centre| match centres.range(..centre).next() {
-                Some(_) => self.before.saturating_add(self.after).saturating_add(1),
-                None => self.before,
-            };
-            let mut walk =
-                Walk::new(&place, Direction::Backward, first_centre, reach(first_centre));
-            let (mut start, mut distance) = (first_centre, 0);
-            while distance < reach(first_centre)
-                && let Some(record) = walk.next(&mut self.reader).await?
-            {
-                let offset = record.offset().min(first_centre);
-                distance += 1;
-                if let Some(&centre) = centres.range(offset..first_centre).next() {
-                    (first_centre, start, distance) = (centre, centre, u64::from(centre > offset));
-                }
-                if distance <= self.before {
-                    start = offset;
-                }
-            }
-            walk.end(&mut self.reader);
-            let limit = reach(i64::MAX).saturating_add(self.after).saturating_add(1);
-            let walk =
-                Walk::new(&place, Direction::Forward, start, limit.saturating_add(self.before));
+        let Some((place, centre)) = self.order.front().cloned() else { return Ok(()) };
+        if self.centres[&place].contains(&centre) {
+            let (start, first_centre) = self.find_start(&place, centre).await?;
+            let limit = self.reach().saturating_add(self.before).saturating_add(1);
+            let walk = Walk::new(&place, Direction::Forward, start, limit);
             let (since_centre, held, has_begun) = Default::default();
             self.stretch = Some(Stretch { walk, first_centre, since_centre, held, has_begun });
         }
         self.order.pop_front();
         Ok(())
+    }
+
+    /// Centres that are no further apart than this share a stretch.
+    fn reach(&self) -> u64 {
+        self.before.saturating_add(self.after).saturating_add(1)
+    }
+
+    /// Goes back from a centre, and gives the first offset and the first centre of its stretch.
+    async fn find_start(&mut self, place: &Place, mut first: i64) -> Result<(i64, i64)> {
+        let (centres, reach) = (&self.centres[place], self.reach());
+        // A centre in a gap shows only once the record below the gap has come.
+        let wanted = |first| match centres.range(..first).next() {
+            Some(_) => reach.saturating_add(1),
+            None => self.before,
+        };
+        let mut walk = Walk::new(place, Direction::Backward, first, wanted(first));
+        let (mut start, mut distance) = (first, 0);
+        while distance < wanted(first) {
+            let record = walk.next(&mut self.reader).await?;
+            let offset = record.as_ref().map_or(i64::MIN, Record::offset).min(first);
+            distance += 1;
+            let lowest =
+                if distance > reach { offset.saturating_add(1).min(first) } else { offset };
+            if let Some(&centre) = centres.range(lowest..first).next() {
+                (first, start, distance) = (centre, centre, u64::from(centre > offset));
+            }
+            match record {
+                Some(_) if distance <= self.before => start = offset,
+                Some(_) => {}
+                None => break,
+            }
+        }
+        walk.end(&mut self.reader);
+        Ok((start, first))
     }
 
     /// Takes one more record into the stretch, or ends it.

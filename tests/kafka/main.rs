@@ -8,4 +8,5 @@
 mod cases;
 mod exact;
 mod faults;
+mod incidents;
 mod lab;

@@ -11,8 +11,10 @@ use crate::lab::{Kafka, Log, Reader, kafka_jar, run, version, wait_until};
 
 /// Apache's test jar has a remote store that is a directory.
 static TIERED: LazyLock<Kafka> = LazyLock::new(|| {
-    let jars =
-        kafka_jar("kafka-storage", if version() >= (4, 4) { "test-fixtures" } else { "test" });
+    let jars = kafka_jar(
+        "kafka-storage",
+        Some(if version() >= (4, 4) { "test-fixtures" } else { "test" }),
+    );
     let store = "org.apache.kafka.server.log.remote.storage.LocalTieredStorage";
     let properties = [
         "remote.log.storage.system.enable=true",

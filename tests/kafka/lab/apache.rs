@@ -1,4 +1,4 @@
-//! The pipe to `tests/java/Apache.java`, which runs Apache's clients and tools.
+//! The pipe to a program in `tests/java`, which runs Apache's clients and tools.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
@@ -7,19 +7,19 @@ use serde_json::Value;
 
 use super::node::script;
 
-pub(super) struct Apache {
+pub(crate) struct Apache {
     /// It ends when its input closes.
     process: Child,
     replies: BufReader<ChildStdout>,
 }
 
 impl Apache {
-    pub(super) fn start(brokers: &str) -> Self {
-        let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/java/Apache.java");
+    pub(crate) fn start(file: &str, brokers: &str) -> Self {
+        let source = format!("{}/tests/java/{file}", env!("CARGO_MANIFEST_DIR"));
         let mut process = script()
             // The newest clients, whatever the brokers' release.
             .env_remove("KAFKA_VERSION")
-            .args(["run", source, brokers])
+            .args(["run", &source, brokers])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -27,7 +27,7 @@ impl Apache {
         Self { replies: BufReader::new(process.stdout.take().unwrap()), process }
     }
 
-    pub(super) fn ask(&mut self, request: &Value) -> Result<Value, Box<dyn std::error::Error>> {
+    pub(crate) fn ask(&mut self, request: &Value) -> Result<Value, Box<dyn std::error::Error>> {
         self.process.stdin.as_ref().unwrap().write_all(format!("{request}\n").as_bytes())?;
         let mut line = String::new();
         self.replies.read_line(&mut line)?;

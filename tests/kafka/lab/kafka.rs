@@ -51,7 +51,7 @@ impl Kafka {
             Node::new(port, own)
         };
         let nodes: Vec<_> = ports.into_iter().zip(1..).map(node).collect();
-        let apache = Mutex::new(Apache::start(&nodes[0].address()));
+        let apache = Mutex::new(Apache::start("Apache.java", &nodes[0].address()));
         thread::scope(|scope| {
             for node in &nodes {
                 scope.spawn(|| node.start());
@@ -62,7 +62,7 @@ impl Kafka {
 
     /// Puts another cluster at the address and in the directory of this one, which has one broker.
     pub(crate) fn replace(&self) {
-        *self.apache.lock().unwrap() = Apache::start(&self.address());
+        *self.apache.lock().unwrap() = Apache::start("Apache.java", &self.address());
         self.nodes[0].start_afresh();
     }
 

@@ -12,11 +12,12 @@ mod row;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub(crate) use command::{Running, run};
+pub(crate) use apache::Apache;
+pub(crate) use command::{Output, Running, run};
 pub(crate) use index::Indexes;
 pub(crate) use kafka::{Kafka, kafka};
 pub(crate) use log::{COMPACTED, Log, Partition, Producer, Span, segment_bytes};
-pub(crate) use node::{Port, is_kfake, java, kafka_jar, release_classpath, version};
+pub(crate) use node::{Port, is_kfake, java, kafka_jar, release_classpath, script, version};
 pub(crate) use reader::{Reader, Scan};
 pub(crate) use row::{Draft, Row, assert_same, drafts};
 

@@ -103,11 +103,10 @@ pub(crate) fn version() -> (u32, u32) {
 }
 
 /// The directory that holds one more of Kafka's jars, of the brokers' release.
-pub(crate) fn kafka_jar(artifact: &str, classifier: &str) -> String {
+pub(crate) fn kafka_jar(artifact: &str, classifier: Option<&str>) -> String {
     let version = &*VERSION;
-    output(
-        script().args(["jar", &format!("org.apache.kafka:{artifact}:{version}:jar:{classifier}")]),
-    )
+    let classifier = classifier.map(|it| format!(":jar:{it}")).unwrap_or_default();
+    output(script().args(["jar", &format!("org.apache.kafka:{artifact}:{version}{classifier}")]))
 }
 
 /// The jars of the brokers' release, or of the default one if they are older than Kafka 4.
@@ -124,7 +123,7 @@ pub(crate) fn java(file: &str, args: &[&str]) -> String {
     output(script().env_remove("KAFKA_VERSION").args(["run", &source]).args(args))
 }
 
-pub(super) fn script() -> Command {
+pub(crate) fn script() -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka"));
     command.env("KAFKA_OWNER", process::id().to_string());
     command
