@@ -9,17 +9,26 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import chart
+import comparing
 import decoding
 import extremes
 import indexed
 import report
+import sharing
 from broker import FULL_RECORDS, ROOT, TOPICS, Broker, build_java, load, own_broker
 from measure import BenchError, Stopwatch, say
 from rows import GROUPS as SCANNING_GROUPS, Bench, warm_up
 from tools import Tools, build_go, build_kseek
 
 OUTPUT = ROOT / "target/bench"
-GROUPS = {**SCANNING_GROUPS, "decoding": decoding.rows, "extremes": extremes.rows, "index": indexed.rows}
+GROUPS = {
+    **SCANNING_GROUPS,
+    "decoding": decoding.rows,
+    "diff": comparing.rows,
+    "extremes": extremes.rows,
+    "index": indexed.rows,
+    "service": sharing.rows,
+}
 
 
 def main() -> None:

@@ -198,6 +198,15 @@ async fn a_tail_that_compaction_has_emptied_ends_the_scan_and_is_reported() {
     .await;
 }
 
+/// So does franz-go's kfake, once a reply is full.
+#[tokio::test]
+async fn a_reply_that_ends_after_its_first_partition_is_no_failure() {
+    let fake = Fake::new(vec![Log::of(2); 40]);
+    fake.on_fetch(|call| call.reply.responses[0].partitions.truncate(1));
+    let outcome = fake.read(BRIEF).await;
+    assert_eq!(outcome.complete(), fake.world(|world| world.places()));
+}
+
 #[tokio::test]
 async fn a_partition_that_a_reply_leaves_out_is_not_empty() {
     together([2, usize::MAX], |times| async move {
