@@ -1,4 +1,4 @@
-//! Putting an engine together from the parts that a query asks for, whichever driver runs it.
+//! Putting an engine together from the parts that a query asks for.
 
 use crate::engine::{Engine, Layout, MakeGuide, MakeSink};
 use crate::error::Result;

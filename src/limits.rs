@@ -19,7 +19,7 @@ pub(crate) const LARGE_FETCH_BYTES: usize = 4 * MIB;
 #[cfg(any(feature = "cluster", feature = "index"))]
 pub(crate) const SEEK_BYTES: usize = 64 * KIB;
 
-/// The default for the matches that a look-up of many keys holds before it splits into passes.
+/// The default memory of a query, and of all of one source's scans together.
 pub(crate) const MEMORY_BYTES: usize = 256 * MIB;
 
 /// The bytes being read or sifted at one time. More gains no speed.

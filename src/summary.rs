@@ -122,21 +122,30 @@ impl PartitionSummary {
         }
     }
 
+    pub(crate) fn keep_doubts_within(&mut self, offsets: Range<i64>) {
+        let is_outside = |it: &mut Range<i64>| it.end <= offsets.start || offsets.end <= it.start;
+        if offsets.end <= self.range.end {
+            self.hidden_offsets = 0;
+        }
+        self.unjudged.take_if(|(offset, _)| !offsets.contains(offset));
+        self.doubtful_ranges().into_iter().for_each(|doubt| _ = doubt.take_if(is_outside));
+    }
+
     /// Takes in another scan of the same partition. Of each kind of doubt, the first stands.
     pub(crate) fn absorb(&mut self, other: &Self) {
         self.range = self.range.start.min(other.range.start)..self.range.end.max(other.range.end);
         self.hidden_offsets = self.hidden_offsets.max(other.hidden_offsets);
         self.is_clamped |= other.is_clamped;
         self.unjudged = self.unjudged.take().or_else(|| other.unjudged.clone());
-        for (own, others) in [
-            (&mut self.until_cut, &other.until_cut),
-            (&mut self.overtaken, &other.overtaken),
-            (&mut self.unserved, &other.unserved),
-            (&mut self.missing, &other.missing),
-            (&mut self.continued, &other.continued),
-        ] {
-            *own = own.take().or_else(|| others.clone());
+        for (own, others) in self.doubtful_ranges().into_iter().zip(other.clone().doubtful_ranges())
+        {
+            *own = own.take().or(others.take());
         }
+    }
+
+    fn doubtful_ranges(&mut self) -> [&mut Option<Range<i64>>; 5] {
+        let Self { until_cut, overtaken, unserved, missing, continued, .. } = self;
+        [until_cut, overtaken, unserved, missing, continued]
     }
 
     /// Notes, strict queries and callers all go by this one list.

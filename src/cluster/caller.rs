@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::address::Address;
-use super::metadata::survey;
+use super::connection::Terms;
+use super::metadata::{describe_once, survey};
 use super::pool::Pool;
 use super::retry::{Patience, Setback, is_transient};
 use super::session::all;
 use super::wire::{Code, Request, TopicInfo};
 use crate::error::{Error, Result};
+use crate::source::BoxFuture;
 use crate::stats::{Monitor, lock};
 
 /// One attempt's way to the brokers.
@@ -36,6 +38,15 @@ pub(super) async fn patiently<'a, T, F: Future<Output = Result<T, Setback>>>(
     }
 }
 
+/// The named topics in that order, or all. Boxed, so that a program holds one copy.
+pub(super) fn describe<'a>(
+    pool: &'a Arc<Pool>,
+    names: Option<&'a [Arc<str>]>,
+    monitor: &'a Monitor,
+) -> BoxFuture<'a, Result<Vec<Arc<TopicInfo>>>> {
+    Box::pin(patiently(pool, monitor, move |caller| describe_once(pool, names, caller.terms())))
+}
+
 /// Runs them side by side, and gives their outputs in order.
 pub(super) async fn together<T: Send>(
     futures: impl IntoIterator<Item = impl Future<Output = T> + Send>,
@@ -52,14 +63,17 @@ pub(super) async fn together<T: Send>(
     outputs.into_iter().flatten().collect()
 }
 
-impl Caller<'_> {
+impl<'a> Caller<'a> {
+    fn terms(self) -> Terms<'a> {
+        self.pool.terms(self.stall, self.monitor)
+    }
+
     /// The brokers that are up, and what the cluster says of these topics, by name.
     pub(super) async fn survey(
         self,
         topics: &[Arc<str>],
     ) -> Result<(Vec<Address>, Vec<(Code, Arc<TopicInfo>)>), Setback> {
-        let terms = self.pool.terms(self.stall, self.monitor);
-        let topics = survey(self.pool, Some(topics), terms).await?;
+        let topics = survey(self.pool, Some(topics), self.terms()).await?;
         Ok((lock(&self.pool.brokers).clone(), topics))
     }
 
@@ -72,7 +86,7 @@ impl Caller<'_> {
         if requests.is_empty() {
             return Ok(Vec::new());
         }
-        let terms = self.pool.terms(self.stall, self.monitor);
+        let terms = self.terms();
         let mut lease = self.pool.lease(broker, terms).await?;
         let replies = match lease.connection.versions.best(&requests[0]) {
             Ok(_) => lease.connection.pipeline(requests, terms).await.map_err(|error| {

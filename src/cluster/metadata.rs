@@ -5,32 +5,15 @@ use std::sync::Arc;
 use super::connection::Terms;
 use super::handshake::missing_sasl;
 use super::pool::Pool;
-use super::retry::{Patience, Setback};
+use super::retry::Setback;
 use super::wire::{Code, Metadata, TopicInfo};
 use crate::error::{Error, ErrorKind, Result};
 use crate::sort::sort_by;
-use crate::source::BoxFuture;
-use crate::stats::{Monitor, lock};
+use crate::stats::lock;
 
-/// The named topics in that order, or all that the user may see. Boxed, or each caller's crate would
-/// compile its own copy of all that this awaits.
-pub(super) fn describe<'a>(
-    pool: &'a Arc<Pool>,
-    names: Option<&'a [Arc<str>]>,
-    monitor: &'a Monitor,
-) -> BoxFuture<'a, Result<Vec<Arc<TopicInfo>>>> {
-    Box::pin(async move {
-        let mut patience = Patience::new(pool.config.timeout);
-        loop {
-            let terms = pool.terms(patience.stall(), monitor);
-            match describe_once(pool, names, terms).await {
-                Ok(topics) => return Ok(topics),
-                Err(setback) => patience.bear(setback, monitor).await?,
-            }
-        }
-    })
-}
+pub(super) const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
+/// The named topics in that order, or all that the user may see.
 pub(super) async fn describe_once(
     pool: &Arc<Pool>,
     names: Option<&[Arc<str>]>,
@@ -40,18 +23,22 @@ pub(super) async fn describe_once(
     let Some(names) = names else {
         return Ok(topics.into_iter().map(|(_, topic)| topic).collect());
     };
-    let find = |name: &Arc<str>| match topics.binary_search_by_key(&name, |(_, topic)| &topic.name)
-    {
+    names.iter().map(|name| find(&topics, name)).collect()
+}
+
+/// One topic of a [`survey`].
+pub(super) fn find(
+    topics: &[(Code, Arc<TopicInfo>)],
+    name: &Arc<str>,
+) -> Result<Arc<TopicInfo>, Setback> {
+    let found = match topics.binary_search_by_key(&name, |(_, topic)| &topic.name) {
         Ok(at) => usable(topics[at].0, &topics[at].1),
         Err(_) => Err(Setback::Passing(Error::new(
             ErrorKind::Protocol,
             "the broker's reply leaves the topic out",
         ))),
     };
-    names
-        .iter()
-        .map(|name| find(name).map_err(|setback| setback.map(|error| error.at_topic(name))))
-        .collect()
+    found.map_err(|setback| setback.map(|error| error.at_topic(name)))
 }
 
 /// What one broker says of the named topics or of all, by name. This also finds the brokers.
@@ -62,7 +49,12 @@ pub(super) async fn survey(
 ) -> Result<Vec<(Code, Arc<TopicInfo>)>, Setback> {
     let mut lease = pool.lease_any(terms).await?;
     let address = lease.connection.endpoint.address.clone();
-    let mut reply = match lease.connection.call(Metadata(names), terms).await {
+    let is_internal = |name: &Arc<str>| matches!(&**name, OFFSETS_TOPIC | "__transaction_state");
+    let unspoken = names.filter(|names| {
+        lease.connection.versions.makes_internal_topics() && names.iter().any(is_internal)
+    });
+    let request = Metadata(names.filter(|_| unspoken.is_none()));
+    let mut reply = match lease.connection.call(request, terms).await {
         Ok(reply) => reply,
         Err(mut error) => {
             pool.forget(&address);
@@ -80,6 +72,17 @@ pub(super) async fn survey(
     pool.give_back(lease);
     *lock(&pool.brokers) = reply.brokers;
 
+    if let Some(names) = unspoken {
+        reply.topics.retain(|(_, topic)| names.contains(&topic.name));
+        for name in names {
+            if reply.topics.iter().all(|(_, topic)| topic.name != *name) {
+                reply.topics.push((
+                    Code::UNKNOWN_TOPIC,
+                    TopicInfo { name: name.clone(), ..TopicInfo::default() },
+                ));
+            }
+        }
+    }
     sort_by(&mut reply.topics, |a, b| a.1.name.cmp(&b.1.name));
     Ok(reply.topics.into_iter().map(|(code, topic)| (code, Arc::new(topic))).collect())
 }

@@ -3,7 +3,7 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `builder`, `client` | what callers hold |
-//! | `config` | their settings |
+//! | `config`, `address` | their settings |
 //! | `store` | a cluster as a place that holds topics |
 //! | `groups`, `transactions`, `caller` | ask coordinators, wherever they move |
 //! | `dispatcher`, `pace` | turn the engine's needs into tasks, and their results into its replies |

@@ -26,8 +26,8 @@ pub(super) struct Requests {
 }
 
 impl Pace {
-    pub(super) fn new(connect_time: Duration) -> Self {
-        Self { is_near: connect_time < NEAR, planned_bytes: 0 }
+    pub(super) fn new(round_trip: Duration) -> Self {
+        Self { is_near: round_trip < NEAR, planned_bytes: 0 }
     }
 
     pub(super) fn in_flight_bytes(&self) -> usize {

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use tokio::task::JoinSet;
 
+use super::caller::describe;
 use super::config::Config;
 use super::dispatcher::Dispatcher;
-use super::metadata::describe;
 use super::offsets;
 use super::pool::Pool;
 use super::retry::{Patience, Setback, joined};
@@ -141,6 +141,10 @@ impl Store for Cluster {
             let session = self.session(topics, query.partitions.as_ref(), monitor).await?;
             Ok(Box::new(Dispatcher::new(session, query.isolation)) as _)
         })
+    }
+
+    fn for_many_scans(self: Arc<Self>) -> Arc<dyn Store> {
+        self
     }
 
     /// A broker may name a later record of the same millisecond. It has not if it names the same

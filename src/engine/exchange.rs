@@ -1,4 +1,4 @@
-//! What the engine asks of a driver, and what it takes back.
+//! What the engine asks of a pump, and what it takes back.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,11 +1,11 @@
 //! The scan itself, with no I/O: it opens nothing, spawns nothing and reads no clock.
 //!
-//! A driver asks for the engine's [`Need`]s, hands back the replies in any order, and polls for
+//! A pump asks for the engine's [`Need`]s, hands back the replies in any order, and polls for
 //! the answer. `docs/architecture.md` defines the words.
 //!
 //! | Module | Its part |
 //! |---|---|
-//! | `exchange` | what the engine and a driver say to each other |
+//! | `exchange` | what the engine and a pump say to each other |
 //! | `select` | which partitions a query reads |
 //! | `scan` | covers their offsets exactly once, whatever is done with the matches |
 //! | `guide` | offsets that are known in advance not to match |
@@ -184,7 +184,7 @@ impl<T> Engine<T> {
         self.scanner.add_partitions(topic, &mut *self.sink);
     }
 
-    /// Enters that the scan has ended with an error, be it the engine's or the driver's.
+    /// Enters that the scan has ended with an error, be it the engine's or a server's.
     pub(crate) fn fail(&mut self) {
         self.has_failed = true;
     }

@@ -41,6 +41,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
+use server::Common;
 use store::{Files, Parking};
 
 use crate::blocking::Source;
@@ -79,7 +80,7 @@ impl LogDir {
                 Error::new(ErrorKind::Config, "found no partition directory, such as orders-0");
             return Err(roots.iter().take(1).fold(error, Error::at_path));
         }
-        let files = Files { roots: roots.clone(), buffers: Arc::default() };
+        let files = Files(Common { roots: roots.clone(), buffers: Arc::default(), kept: None });
         let catalog = Catalog::new(Arc::new(files), Crew::default(), Monitor::new());
         Ok(Self { roots, source: Source::new(catalog, Arc::new(Parking)) })
     }

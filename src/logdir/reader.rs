@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::log::Log;
 use super::transactions::Transactions;
 use crate::batch;
+use crate::checksum;
 use crate::driver::Buffers;
 use crate::engine::{Chunk, Read, Reply};
 use crate::error::Result;
@@ -38,7 +39,7 @@ impl Reader {
         let bounds = Bounds::new(partition, self.log.start, self.stable_end, self.log.end);
         let true_start = self.log.true_start.clamp(0, bounds.start);
         let path = path::absolute(&self.log.path).unwrap_or_default();
-        let directory = crc32c::crc32c(path.as_os_str().as_encoded_bytes());
+        let directory = checksum::castagnoli(path.as_os_str().as_encoded_bytes());
         Bounds { directory, true_start, true_end: self.log.true_end, ..bounds }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -13,7 +13,7 @@ use crate::engine::{Layout, Need, Read, Reply, Slot};
 use crate::error::Result;
 use crate::query::{Isolation, Query};
 use crate::source::{Event, Order, Server};
-use crate::stats::Monitor;
+use crate::stats::{Monitor, lock};
 use crate::trace::event;
 
 /// How long a scan that follows leaves idle files alone. Nothing wakes it, so it must be polled
@@ -25,15 +25,26 @@ const RELIST_PAUSE: Duration = Duration::from_secs(2);
 
 const BOUNDS_FIRST: &str = "the engine asks for a partition's bounds before anything else";
 
+/// A topic and a partition.
+type Place = (Arc<str>, i32);
+
+/// What the scans of some directories have in common.
+#[derive(Clone)]
+pub(super) struct Common {
+    pub(super) roots: Arc<[PathBuf]>,
+    pub(super) buffers: Arc<Buffers>,
+    /// The readers of one question's earlier scans, since finding a stable end anew can be long.
+    pub(super) kept: Option<Arc<Mutex<HashMap<Place, Reader>>>>,
+}
+
 pub(super) struct FileServer {
-    roots: Arc<[PathBuf]>,
+    common: Common,
     /// By name.
     topics: Vec<TopicFiles>,
     reads_committed: bool,
     threads: Option<usize>,
-    buffers: Arc<Buffers>,
     monitor: Monitor,
-    names: HashMap<Slot, (Arc<str>, i32)>,
+    names: HashMap<Slot, Place>,
     readers: HashMap<Slot, Reader>,
     unbounded: Vec<Slot>,
     needs: VecDeque<Need>,
@@ -83,7 +94,7 @@ impl Server for FileServer {
         }
         if self.listed.take_if(|listed| listed.elapsed() >= RELIST_PAUSE).is_some() {
             let names: Vec<_> = self.topics.iter().map(|topic| topic.name.clone()).collect();
-            self.topics = TopicFiles::find(&self.roots, Some(&names))?;
+            self.topics = TopicFiles::find(&self.common.roots, Some(&names))?;
             return Poll::Ready(Ok(Event::Layouts));
         }
         Poll::Pending
@@ -92,20 +103,18 @@ impl Server for FileServer {
 
 impl FileServer {
     pub(super) fn new(
-        roots: Arc<[PathBuf]>,
+        common: Common,
         topics: Vec<TopicFiles>,
         query: &Query,
-        buffers: Arc<Buffers>,
         monitor: Monitor,
     ) -> Self {
         let (names, readers, unbounded, needs, idle, listed) = Default::default();
         Self {
-            roots,
+            common,
             topics,
             reads_committed: query.isolation == Isolation::ReadCommitted
                 || query.shows_transactions,
             threads: query.threads,
-            buffers,
             monitor,
             names,
             readers,
@@ -124,7 +133,7 @@ impl FileServer {
                 Event::Offsets(vec![(slot, Some(reader.offset_before(time)?))])
             }
             Need::EpochEnd(slot, _) => Event::EpochEnds(vec![(slot, None)]),
-            Need::Read(read) => match reader.read(&read, &self.buffers, &self.monitor)? {
+            Need::Read(read) => match reader.read(&read, &self.common.buffers, &self.monitor)? {
                 Reply::Again => {
                     let (_, idle) = self.idle.get_or_insert_with(|| (Instant::now(), Vec::new()));
                     idle.push((read, Reply::Again));
@@ -142,7 +151,11 @@ impl FileServer {
     /// Nothing else can start before that, so it is shared among threads.
     fn find_bounds(&mut self) -> Result<Event> {
         let slots = std::mem::take(&mut self.unbounded);
-        let places = slots.iter().map(|slot| (self.readers.remove(slot), &self.names[slot]));
+        let places = slots.iter().map(|slot| {
+            let place = &self.names[slot];
+            let kept = || lock(self.common.kept.as_ref()?).remove(place);
+            (self.readers.remove(slot).or_else(kept), place)
+        });
         let readers = in_parallel(self.threads, places.collect(), |(known, (topic, partition))| {
             let reader = match known {
                 Some(mut reader) => reader.refresh().map(|()| reader),
@@ -161,5 +174,14 @@ impl FileServer {
             self.readers.insert(slot, reader);
         }
         Ok(Event::Bounds(bounds))
+    }
+}
+
+impl Drop for FileServer {
+    fn drop(&mut self) {
+        if let Some(kept) = &self.common.kept {
+            lock(kept)
+                .extend(self.readers.drain().map(|(slot, it)| (self.names[&slot].clone(), it)));
+        }
     }
 }

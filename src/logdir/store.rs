@@ -1,7 +1,6 @@
 //! Log directories as a place that holds topics.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 use std::slice;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
@@ -9,9 +8,8 @@ use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use super::log::Log;
-use super::server::{FileServer, IDLE_PAUSE};
+use super::server::{Common, FileServer, IDLE_PAUSE};
 use super::topic::TopicFiles;
-use crate::driver::Buffers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
 use crate::source::{BoxFuture, Description, Landmark, Runner, Server, Store};
@@ -21,10 +19,7 @@ use crate::summary::Bounds;
 #[cfg(feature = "transactions")]
 use crate::transaction::OpenTransaction;
 
-pub(super) struct Files {
-    pub(super) roots: Arc<[PathBuf]>,
-    pub(super) buffers: Arc<Buffers>,
-}
+pub(super) struct Files(pub(super) Common);
 
 impl Store for Files {
     fn describe<'a>(
@@ -32,7 +27,10 @@ impl Store for Files {
         names: Option<&'a [Arc<str>]>,
     ) -> BoxFuture<'a, Result<Vec<Description>>> {
         Box::pin(async move {
-            Ok(TopicFiles::find(&self.roots, names)?.iter().map(TopicFiles::description).collect())
+            Ok(TopicFiles::find(&self.0.roots, names)?
+                .iter()
+                .map(TopicFiles::description)
+                .collect())
         })
     }
 
@@ -43,14 +41,17 @@ impl Store for Files {
         monitor: &'a Monitor,
     ) -> BoxFuture<'a, Result<Box<dyn Server>>> {
         Box::pin(async move {
-            let topics = TopicFiles::find(&self.roots, Some(topics))?;
+            let topics = TopicFiles::find(&self.0.roots, Some(topics))?;
             if query.partitioner.is_some() {
                 let message = "a partitioner needs the number of partitions, which a log directory does not tell";
                 return Err(Error::new(ErrorKind::InvalidQuery, message));
             }
-            let (roots, buffers) = (self.roots.clone(), self.buffers.clone());
-            Ok(Box::new(FileServer::new(roots, topics, query, buffers, monitor.clone())) as _)
+            Ok(Box::new(FileServer::new(self.0.clone(), topics, query, monitor.clone())) as _)
         })
+    }
+
+    fn for_many_scans(self: Arc<Self>) -> Arc<dyn Store> {
+        Arc::new(Self(Common { kept: Some(Arc::default()), ..self.0.clone() }))
     }
 
     fn landmarks<'a>(
@@ -60,7 +61,7 @@ impl Store for Files {
         time_ms: Option<i64>,
     ) -> BoxFuture<'a, Result<Vec<(i32, Landmark)>>> {
         Box::pin(async move {
-            let files = TopicFiles::find(&self.roots, Some(slice::from_ref(topic)))?.remove(0);
+            let files = TopicFiles::find(&self.0.roots, Some(slice::from_ref(topic)))?.remove(0);
             let landmark = |partition| {
                 let path = files.path(partition)?;
                 let greatest = || Log::open(path)?.steadily(Log::greatest_time);
@@ -80,7 +81,7 @@ impl Store for Files {
         partitions: &'a [Bounds],
     ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>> {
         Box::pin(async move {
-            let files = TopicFiles::find(&self.roots, Some(slice::from_ref(topic)))?.remove(0);
+            let files = TopicFiles::find(&self.0.roots, Some(slice::from_ref(topic)))?.remove(0);
             let mut all = Vec::new();
             for bounds in partitions {
                 let reader = super::reader::Reader::open(files.path(bounds.partition)?, true);

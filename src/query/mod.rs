@@ -75,6 +75,8 @@ pub struct Query {
     #[cfg(feature = "index")]
     pub(crate) index: Option<IndexFolder>,
     pub(crate) max_bytes: Option<u64>,
+    /// What earlier scans for the same question have taken of those.
+    pub(crate) spent_bytes: u64,
     pub(crate) max_batch_size: usize,
     pub(crate) fetch_size: Option<usize>,
     pub(crate) memory: usize,
@@ -145,6 +147,7 @@ impl Query {
             #[cfg(feature = "index")]
             index: None,
             max_bytes: None,
+            spent_bytes: 0,
             max_batch_size: BATCH_BYTES,
             fetch_size: None,
             memory: MEMORY_BYTES,

@@ -13,7 +13,8 @@ pub enum TransactionState {
     /// It had not ended when the scan began.
     Open,
     /// That was not worked out: the record comes straight from the [decoder](crate::batch), or was
-    /// read uncommitted without `Query::show_transactions`.
+    /// read uncommitted without `Query::show_transactions`. It is also the state of a batch that
+    /// compaction has emptied.
     Unknown,
 }
 

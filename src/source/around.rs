@@ -7,9 +7,10 @@ use std::sync::Arc;
 use super::run::Run;
 use super::store::Host;
 use crate::engine::sink;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::query::{Direction, Position, Query};
 use crate::record::Record;
+use crate::stats::Monitor;
 use crate::summary::{PartitionSummary, Summary};
 
 /// A stretch whose end is not in sight is read with limits that grow by this factor.
@@ -72,6 +73,7 @@ pub struct Around {
 struct Reader {
     host: Arc<Host>,
     query: Query,
+    monitor: Monitor,
     summaries: BTreeMap<Place, PartitionSummary>,
 }
 
@@ -79,6 +81,7 @@ struct Reader {
 struct Walk {
     place: Place,
     direction: Direction,
+    origin: i64,
     /// Where the next scan starts, or going backward, ends.
     edge: i64,
     limit: u64,
@@ -98,7 +101,7 @@ struct Stretch {
 
 impl Around {
     pub(super) fn new(
-        host: Arc<Host>,
+        host: &Host,
         given: impl IntoIterator<Item = (impl AsRef<str>, i32, i64)>,
         before: u64,
         after: u64,
@@ -110,7 +113,13 @@ impl Around {
             order.push_back((entry.key().clone(), offset));
             entry.or_default().insert(offset);
         }
-        let reader = Reader { host, query, summaries: BTreeMap::new() };
+        let (crew, monitor) = (host.crew.clone(), host.monitor.child());
+        let host = Arc::new(Host {
+            store: host.store.clone().for_many_scans(),
+            crew,
+            monitor: monitor.clone(),
+        });
+        let reader = Reader { host, query, monitor, summaries: BTreeMap::new() };
         Self { reader, before, after, order, centres, stretch: None, ready: VecDeque::new() }
     }
 
@@ -181,8 +190,7 @@ impl Around {
                 None => break,
             }
         }
-        walk.end(&mut self.reader);
-        Ok((start, first))
+        walk.end(&mut self.reader).map(|()| (start, first))
     }
 
     /// Takes one more record into the stretch, or ends it.
@@ -193,7 +201,7 @@ impl Around {
         let more = if may_join { self.before.saturating_add(1) } else { 0 };
         let record = match stretch.since_centre {
             Some(count) if count >= self.after.saturating_add(more) => {
-                stretch.walk.end(&mut self.reader);
+                stretch.walk.end(&mut self.reader)?;
                 self.stretch = None;
                 return Ok(());
             }
@@ -229,12 +237,12 @@ impl fmt::Debug for Around {
 
 impl Walk {
     fn new(place: &Place, direction: Direction, edge: i64, limit: u64) -> Self {
-        Self { place: place.clone(), direction, edge, limit, run: None }
+        Self { place: place.clone(), direction, origin: edge, edge, limit, run: None }
     }
 
     async fn next(&mut self, reader: &mut Reader) -> Result<Option<Record>> {
         if let Some((_, 0)) = self.run {
-            self.end(reader);
+            self.end(reader)?;
             self.limit = self.limit.saturating_mul(GROWTH);
         }
         if self.run.is_none() {
@@ -242,20 +250,25 @@ impl Walk {
         }
         let (run, left) = self.run.as_mut().expect("it has just been started");
         let Some(record) = run.try_next().await? else {
-            self.end(reader);
-            return Ok(None);
+            self.edge = if self.direction == Direction::Forward { i64::MAX } else { i64::MIN };
+            return self.end(reader).map(|()| None);
         };
         *left -= 1;
         self.edge = record.offset() + i64::from(self.direction == Direction::Forward);
         Ok(Some(record))
     }
 
-    fn end(&mut self, reader: &mut Reader) {
+    /// Only what is in doubt among the offsets that were walked counts.
+    fn end(&mut self, reader: &mut Reader) -> Result<()> {
         let summary = self.run.take().map(|(run, _)| run.summary());
-        for part in summary.into_iter().flat_map(|summary| summary.partitions) {
+        for mut part in summary.into_iter().flat_map(|summary| summary.partitions) {
+            part.keep_doubts_within(self.origin.min(self.edge)..self.origin.max(self.edge));
+            let doubt = part.doubts().next().filter(|_| reader.query.strict);
             let known = reader.summaries.entry(self.place.clone());
             known.and_modify(|known| known.absorb(&part)).or_insert(part);
+            doubt.map_or(Ok(()), |doubt| Err(Error::incomplete(&doubt)))?;
         }
+        Ok(())
     }
 }
 
@@ -267,7 +280,6 @@ impl Reader {
             Direction::Forward => query.start(edge),
             Direction::Backward => query.end(edge),
         };
-        let monitor = self.host.monitor.child();
-        Run::new(&self.host, [topic].into(), query.limit(walk.limit), sink::records(), monitor)
+        Run::further(&self.host, topic, query.limit(walk.limit), sink::records(), &self.monitor)
     }
 }

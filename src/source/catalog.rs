@@ -49,7 +49,7 @@ impl Catalog {
         after: u64,
         query: Query,
     ) -> Around {
-        Around::new(self.0.clone(), centres, before, after, query)
+        Around::new(&self.0, centres, before, after, query)
     }
 
     pub(crate) fn stats(&self) -> Stats {

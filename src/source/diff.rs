@@ -20,8 +20,9 @@ use crate::summary::Summary;
 #[must_use = "it reads nothing until it is polled"]
 pub struct Diff {
     sides: [Side; 2],
-    /// Once the sides have been compared: the scans that fetch their surplus, the next one last.
-    fetches: Option<Vec<Fetch>>,
+    /// Once the sides have been compared, the surplus that is still to be fetched, the next last.
+    surplus: Option<Vec<(usize, Surplus)>>,
+    fetch: Option<Fetch>,
 }
 
 struct Side {
@@ -51,7 +52,7 @@ impl Topic {
             let (topic, monitor) = (topic.clone(), topic.host.monitor.child());
             Side { topic, query, monitor, runner: None, summary: Summary::default(), records: 0 }
         };
-        Diff { sides: [(self, query), (other, other_query)].map(side), fetches: None }
+        Diff { sides: [(self, query), (other, other_query)].map(side), surplus: None, fetch: None }
     }
 }
 
@@ -64,7 +65,7 @@ impl Diff {
     /// If a query is invalid, if either topic cannot be read, or if retention or compaction
     /// removes a record that matters before it has been given.
     pub async fn try_next(&mut self) -> Result<Option<Difference>> {
-        self.advance().await.inspect_err(|_| self.fetches = Some(Vec::new()))
+        self.advance().await.inspect_err(|_| (self.surplus, self.fetch) = (Some(Vec::new()), None))
     }
 
     /// What was compared on each side. They are whole once the first item has come.
@@ -88,25 +89,28 @@ impl Diff {
     }
 
     async fn advance(&mut self) -> Result<Option<Difference>> {
-        if self.fetches.is_none() {
-            let surplus = self.compare().await?.into_iter().enumerate().rev();
-            let uneven = surplus.filter(|(_, surplus)| surplus.len() > 0);
-            self.fetches =
-                Some(uneven.map(|(side, it)| self.sides[side].fetch(side, it)).collect());
+        if self.surplus.is_none() {
+            let all = self.compare().await?.into_iter().enumerate().rev();
+            self.surplus = Some(all.filter(|(_, surplus)| surplus.len() > 0).collect());
         }
-        let fetches = self.fetches.get_or_insert_default();
-        while let Some(Fetch { side, run, surplus, left }) = fetches.last_mut() {
+        loop {
+            let Some(Fetch { side, run, surplus, left }) = &mut self.fetch else {
+                let Some((side, surplus)) = self.surplus.as_mut().and_then(Vec::pop) else {
+                    return Ok(None);
+                };
+                self.fetch = Some(self.sides[side].fetch(side, surplus));
+                continue;
+            };
             match self.sides[*side].next(run).await? {
                 Some(record) => {
-                    *left -= 1;
+                    *left = left.saturating_sub(1);
                     let is_repeat = surplus.is_repeat(record.partition(), record.offset());
                     return Ok(Some(Difference { record, is_in_first: *side == 0, is_repeat }));
                 }
                 None if *left > 0 => return Err(changed()),
-                None => _ = fetches.pop(),
+                None => self.fetch = None,
             }
         }
-        Ok(None)
     }
 
     async fn compare(&mut self) -> Result<[Surplus; 2]> {
@@ -182,7 +186,13 @@ impl Side {
     }
 
     fn run<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> Run<T> {
-        Run::new(&self.topic.host, Topic::names([&self.topic]), query, sink, self.monitor.clone())
+        Run::further(
+            &self.topic.host,
+            self.topic.description.name.clone(),
+            query,
+            sink,
+            &self.monitor,
+        )
     }
 
     async fn next<T: 'static>(&self, run: &mut Run<T>) -> Result<Option<T>> {

@@ -49,6 +49,18 @@ impl<T: 'static> Run<T> {
         Self { state: State::Starting(Mutex::new(Box::pin(start))), monitor }
     }
 
+    /// One of several that share a monitor, and so the query's `max_bytes`.
+    pub(super) fn further(
+        host: &Arc<Host>,
+        topic: Arc<str>,
+        mut query: Query,
+        sink: MakeSink<T>,
+        monitor: &Monitor,
+    ) -> Self {
+        query.spent_bytes = monitor.stats().bytes_read();
+        Self::new(host, [topic].into(), query, sink, monitor.clone())
+    }
+
     #[inline]
     pub(crate) async fn try_next(&mut self) -> Result<Option<T>> {
         poll_fn(|context| self.poll_next(context)).await

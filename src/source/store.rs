@@ -44,6 +44,9 @@ pub(crate) trait Store: Send + Sync {
         monitor: &'a Monitor,
     ) -> BoxFuture<'a, Result<Box<dyn Server>>>;
 
+    /// The same, for a question of many short scans, between which it may keep what it has read.
+    fn for_many_scans(self: Arc<Self>) -> Arc<dyn Store>;
+
     /// What can be told without reading of where each partition reaches a time, or with none, its
     /// greatest. A partition that is known never to reach it is left out.
     fn landmarks<'a>(
@@ -74,7 +77,6 @@ pub(crate) struct Description {
 
 /// The first offset with some time.
 pub(crate) enum Landmark {
-    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     At(i64),
     /// It takes a scan from this time to tell.
     Since(i64),
@@ -119,6 +121,5 @@ pub(crate) enum Event {
     /// The layouts have been read again.
     Layouts,
     /// Needs that had to wait could begin with the next order.
-    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     Room,
 }

@@ -22,7 +22,7 @@ use crate::summary::{Bounds, Lookup};
 #[derive(Clone)]
 pub struct Topic {
     pub(super) host: Arc<Host>,
-    pub(crate) description: Arc<Description>,
+    pub(super) description: Arc<Description>,
 }
 
 impl Topic {

@@ -23,12 +23,25 @@ fn neighbours_come_once_in_stretches() {
          kseek read t --around 0=10 -C 1 --contains hit --format '%o '; echo
          kseek read t --around 0=99 -C 2 --format '%o '; echo
          kseek read t --around 1=1 -C 1 --strict --format '%o '; echo
+         kseek read t --around 1=0 -C 1 --strict --format '%o '; echo
+         kseek read t --around 1=1 -C 1 --format '%o '; echo
          kseek grep t hit -C 1 -q --format '%p@%o '; echo
          kseek grep t hit --oldest-first -p 0 -A 1 --fields offset --json
          kseek grep t nothing -C 1 -q
          kseek get t k5 -n 2 -B 1 -q --csv --fields partition,key
          kseek read t --key k19 -p 0 -B 1"
     ));
+}
+
+#[test]
+fn all_the_stretches_share_one_budget() {
+    let shell = Shell::with([(
+        "t-0",
+        (0..2000).fold(partition(), |log, it| log.put(it, "k", (it % 20).to_string())),
+    )]);
+    let run = shell.run("kseek grep t '^7$' -C 1 --max-bytes 300kB");
+    assert!(run.code == 2 && run.stderr.contains("--max-bytes"), "{}", run.stderr);
+    assert_eq!(shell.stdout("kseek grep t '^7$' -C 1").lines().count(), 300);
 }
 
 #[test]

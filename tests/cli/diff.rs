@@ -35,6 +35,24 @@ fn records_are_alike_by_key_value_and_headers_alone() {
     ));
 }
 
+#[test]
+fn only_a_comparison_that_was_made_passes() {
+    let keyless = |value| Record { value: Some(value), ..Record::default() };
+    let long = (0..3000).fold(partition(), |log, it| log.put(it, "k", format!(r#"{{"n":{it}}}"#)));
+    let shell = Shell::with([
+        ("a-0", partition().add(keyless(b"1"))),
+        ("b-0", partition().add(keyless(b"2"))),
+        ("long-0", long),
+    ]);
+    assert_snapshot!(shell.transcript(
+        "kseek diff long long --where '/n>=5'
+         kseek diff long long --key absent
+         kseek diff a b --latest --strict
+         kseek diff long a | head -n 1 > /dev/null; echo ${PIPESTATUS[0]}
+         kseek diff long a --max-bytes 300kB 2>&1 | grep -c 'gave up'"
+    ));
+}
+
 /// Memory for a thousand records sends most to temporary files.
 #[test]
 fn the_surplus_is_that_of_two_multisets_in_any_memory() {

@@ -5,6 +5,7 @@ use std::fs;
 use crate::support::{ROOT, Shell};
 
 const PAGES: [&str; 3] = ["README.md", "docs/guide.md", "docs/commands.md"];
+const COMMANDS: &str = "get tail read grep table stats index diff groups transactions offsets batches topics clusters man";
 
 fn page(name: &str) -> String {
     fs::read_to_string(format!("{ROOT}/{name}")).unwrap()
@@ -69,23 +70,7 @@ fn other_examples_parse() {
     let shell = Shell::bare();
     let mut texts: Vec<_> =
         PAGES.iter().flat_map(|name| blocks(&page(name), &["sh", "bash"])).collect();
-    for command in [
-        "",
-        "get",
-        "tail",
-        "read",
-        "grep",
-        "table",
-        "stats",
-        "index",
-        "offsets",
-        "batches",
-        "topics",
-        "groups",
-        "transactions",
-        "diff",
-        "clusters",
-    ] {
+    for command in COMMANDS.split(' ').chain([""]) {
         let help = join_lines(&shell.stdout(&format!("kseek {command} -h")));
         texts.push(help.split_once("Usage:").unwrap().0.into());
     }
@@ -106,23 +91,7 @@ fn other_examples_parse() {
 #[test]
 fn the_reference_names_every_flag() {
     let (shell, reference) = (Shell::bare(), page("docs/commands.md"));
-    for command in [
-        "get",
-        "tail",
-        "read",
-        "grep",
-        "table",
-        "stats",
-        "index",
-        "offsets",
-        "batches",
-        "topics",
-        "groups",
-        "transactions",
-        "diff",
-        "clusters",
-        "man",
-    ] {
+    for command in COMMANDS.split(' ') {
         let help = shell.stdout(&format!("kseek {command} --help"));
         let is_flag = |word: &&str| word.starts_with("--") && word.len() > 2;
         for flag in help.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(is_flag) {

@@ -37,6 +37,7 @@ import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.RecordsToDelete;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
@@ -44,6 +45,7 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.compress.Compression;
 import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.errors.RetriableException;
+import org.apache.kafka.common.errors.TopicExistsException;
 import org.apache.kafka.common.quota.ClientQuotaAlteration;
 import org.apache.kafka.common.quota.ClientQuotaEntity;
 import org.apache.kafka.common.record.TimestampType;
@@ -136,7 +138,16 @@ public final class Apache {
 
     private Void create(String topic, int partitions, Map<String, String> settings) throws Exception {
         int replicas = Math.min(2, admin.describeCluster().nodes().get().size());
-        admin.createTopics(List.of(new NewTopic(topic, partitions, (short) replicas).configs(settings))).all().get();
+        var request = List.of(new NewTopic(topic, partitions, (short) replicas).configs(settings));
+        await(() -> {
+            try {
+                return admin.createTopics(request).all().get() == null;
+            } catch (ExecutionException e) {
+                // Under ZooKeeper, a deleted topic's name stays taken for a moment.
+                if (e.getCause() instanceof TopicExistsException) return false;
+                throw e;
+            }
+        });
         return awaitLeaders(topic, partitions);
     }
 
@@ -248,6 +259,9 @@ public final class Apache {
                 return partitions.stream().allMatch(p -> consumer.position(p) >= ends.get(p));
             });
             return read;
+        } catch (OffsetOutOfRangeException e) {
+            // Retention has moved the start since it was asked for.
+            return read(topic, isolation);
         }
     }
 

@@ -16,12 +16,13 @@ use std::sync::Arc;
 use coordinator::Coordinated;
 
 use super::caller::{Caller, patiently, together};
+use super::metadata::find;
 use super::offsets;
 use super::retry::Setback;
 use super::session::{Ask, Session};
 use super::store::Cluster;
-use super::wire::Code;
-use crate::error::Result;
+use super::wire::TopicInfo;
+use crate::error::{Error, ErrorKind, Result};
 use crate::group::{Group, GroupPosition, GroupQuery};
 use crate::source::Catalog;
 use crate::summary::Bounds;
@@ -56,6 +57,7 @@ pub(super) async fn describe(
         let positions =
             topics_of(&coordinated).into_iter().flat_map(|it| positions(&coordinated, it, &logs));
         let mut group = Group { positions: positions.collect(), ..coordinated.group };
+        group.faults.extend(group.positions.iter().filter_map(lack_of_log));
         unread::read(&mut group, catalog, &query).await?;
         groups.push(group);
     }
@@ -84,9 +86,7 @@ async fn logs(cluster: &Cluster, topics: BTreeSet<Arc<str>>) -> Result<Logs> {
         return Ok(Logs::new());
     }
     let names = Vec::from_iter(topics);
-    let (_, topics) = patiently(&cluster.pool, &cluster.monitor, |it| it.survey(&names)).await?;
-    let topics = topics.into_iter().filter(|&(code, _)| code == Code::NONE);
-    let topics: Vec<_> = topics.map(|(_, info)| info).collect();
+    let topics = patiently(&cluster.pool, &cluster.monitor, |it| existing(it, &names)).await?;
     cluster.remember(&topics, true);
 
     let places: Vec<_> = topics
@@ -104,6 +104,27 @@ async fn logs(cluster: &Cluster, topics: BTreeSet<Arc<str>>) -> Result<Logs> {
         logs.entry(places[at].0.clone()).or_default()[bounds.partition as usize] = Some(bounds);
     }
     Ok(logs)
+}
+
+/// Those of the topics that are there, and that the user may describe.
+async fn existing(caller: Caller<'_>, names: &[Arc<str>]) -> Result<Vec<Arc<TopicInfo>>, Setback> {
+    let (_, topics) = caller.survey(names).await?;
+    let is_there = |name| match find(&topics, name) {
+        Err(Setback::Final(error))
+            if matches!(error.kind(), ErrorKind::UnknownTopic | ErrorKind::Authorization) =>
+        {
+            None
+        }
+        found => Some(found),
+    };
+    names.iter().filter_map(is_there).collect()
+}
+
+/// Its lag is then short of that partition's.
+fn lack_of_log(position: &GroupPosition) -> Option<Error> {
+    let message = "it has no leader, is gone, or this user needs the Describe ACL on the topic";
+    let error = Error::new(ErrorKind::Broker, message);
+    position.bounds.is_none().then(|| error.at_partition(&position.topic, position.partition))
 }
 
 fn positions(group: &Coordinated, topic: Arc<str>, logs: &Logs) -> Vec<GroupPosition> {

@@ -7,11 +7,10 @@ use std::collections::BTreeSet;
 
 use crate::cluster::address::Address;
 use crate::cluster::caller::{Caller, together};
+use crate::cluster::metadata::OFFSETS_TOPIC;
 use crate::cluster::retry::Setback;
 use crate::cluster::wire::{Code, DescribeClassicGroups, ListGroups, ListedGroup};
 use crate::error::{Error, ErrorKind};
-
-const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
 /// One broker's answer.
 struct Roll {

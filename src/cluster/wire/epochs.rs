@@ -2,13 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
 use kafka_protocol::messages::offset_for_leader_epoch_request::{
     OffsetForLeaderPartition, OffsetForLeaderTopic,
 };
 use kafka_protocol::messages::{ApiKey, OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
-use super::{Code, Request, Shape, Target, by_topic, topic_name};
+use super::{Code, Request, Shape, Target, by_topic, in_order, topic_name};
 
 /// Each partition is in it once, with its epoch, and each topic's partitions are together.
 pub(crate) struct EpochEnds<'a>(pub(crate) Vec<(&'a Target, i32)>);
@@ -60,11 +59,10 @@ impl Request for EpochEnds<'_> {
         let answers = response.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|it| {
                 let answer = (Code(it.error_code), it.leader_epoch, it.end_offset);
-                ((topic.topic.as_str(), it.partition), answer)
+                ((topic.topic.as_str(), it.partition), Some(answer))
             })
         });
-        let answers: HashMap<_, _> = answers.collect();
-        self.0.iter().map(|(it, _)| answers.get(&(&*it.topic, it.partition)).copied()).collect()
+        in_order(self.0.iter().map(|(it, _)| (&*it.topic, it.partition)), answers, || None)
     }
 
     fn throttle_ms(response: &Self::Response) -> i32 {

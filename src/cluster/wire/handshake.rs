@@ -28,6 +28,11 @@ impl Versions {
         self.0.iter().any(|&(api, _)| api == LEADER_AND_ISR)
     }
 
+    /// Before Kafka 2.8, a broker makes one of its own topics if that is so much as named.
+    pub(crate) fn makes_internal_topics(&self) -> bool {
+        self.0.iter().any(|(api, versions)| *api == ApiKey::Metadata as i16 && *versions.end() < 11)
+    }
+
     pub(crate) fn best<R: Request>(&self, request: &R) -> Result<i16> {
         let theirs =
             self.0.iter().find(|(api, _)| *api == R::KEY as i16).map(|(_, versions)| versions);

@@ -20,7 +20,7 @@ pub(crate) struct Described {
     pub(crate) topics: Vec<(Code, TopicInfo)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct TopicInfo {
     pub(crate) name: Arc<str>,
     /// Changes when the topic is made again. Brokers before 2.8 have none.

@@ -2,11 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
 use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
 use kafka_protocol::messages::{ApiKey, ListOffsetsRequest, ListOffsetsResponse};
 
-use super::{Code, Request, Shape, Target, by_topic, isolation_level, topic_name};
+use super::{Code, Request, Shape, Target, by_topic, in_order, isolation_level, topic_name};
 use crate::query::Isolation;
 
 /// What can be asked in place of a time.
@@ -78,14 +77,10 @@ impl Request for ListOffsets<'_> {
         let answers = response.topics.iter().flat_map(|topic| {
             let partitions = topic.partitions.iter();
             partitions.map(|it| {
-                ((topic.name.as_str(), it.partition_index), (Code(it.error_code), it.offset))
+                ((topic.name.as_str(), it.partition_index), Some((Code(it.error_code), it.offset)))
             })
         });
-        let answers: HashMap<_, _> = answers.collect();
-        self.parts
-            .iter()
-            .map(|(target, _)| answers.get(&(&*target.topic, target.partition)).copied())
-            .collect()
+        in_order(self.parts.iter().map(|(it, _)| (&*it.topic, it.partition)), answers, || None)
     }
 
     fn throttle_ms(response: &Self::Response) -> i32 {

@@ -6,7 +6,7 @@ use crate::query::Query;
 pub(super) struct Budget {
     pub(super) memory: usize,
     max_bytes: usize,
-    /// What the driver can make use of, if the memory allows.
+    /// What the server can make use of, if the memory allows.
     pub(super) most_in_flight: usize,
     /// The chunks that are being sifted, and what is expected of the reads under way.
     pub(super) in_flight: usize,
@@ -17,7 +17,8 @@ pub(super) struct Budget {
 
 impl Budget {
     pub(super) fn new(query: &Query) -> Self {
-        let max_bytes = query.max_bytes.and_then(|bytes| usize::try_from(bytes).ok());
+        let max_bytes =
+            query.max_bytes.and_then(|it| it.saturating_sub(query.spent_bytes).try_into().ok());
         Self {
             memory: query.memory,
             max_bytes: max_bytes.unwrap_or(usize::MAX),

@@ -422,7 +422,7 @@ impl Scanner {
     fn why_stuck(&self, slot: Option<Slot>) -> Error {
         slot.and_then(|slot| self.partitions[slot].obstacle()).unwrap_or_else(|| {
             debug_assert_eq!(self.budget.allowance(), 0, "only that stops a sound partition");
-            let read = self.budget.bytes_read;
+            let read = self.budget.bytes_read as u64 + self.query.spent_bytes;
             let message = format!("the answer is incomplete: gave up after reading {read} bytes");
             Error::past_limit(Limit::MaxBytes, message)
         })

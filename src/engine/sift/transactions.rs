@@ -92,6 +92,9 @@ impl<'a> Transactions<'a> {
                 Some(ControlKind::Commit) => TransactionState::Committed,
                 _ => TransactionState::Unknown,
             }
+        } else if batch.record_count() == Some(0) {
+            // The cleaner has emptied it, and may have struck its transaction off the list.
+            TransactionState::Unknown
         } else if is_aborting {
             TransactionState::Aborted
         } else if batch.is_control() || self.regard == Regard::Ignore {

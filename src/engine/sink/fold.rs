@@ -144,7 +144,7 @@ where
     }
 }
 
-/// The sink gives accumulators with their type erased, so that the drivers are compiled once.
+/// The sink gives accumulators with their type erased, so that the pump is compiled once.
 pub(crate) fn fold<A: 'static>(reducer: Reducer<A>) -> MakeSink<Found> {
     erased_fold(Box::new(move || (reducer.make_collector)(reducer.on_batch.clone())))
 }

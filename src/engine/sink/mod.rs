@@ -11,7 +11,8 @@
 //! | `batches` | whole batches, merged |
 //! | `fold` | a caller's accumulators, in no order across partitions |
 //!
-//! `aggregate` has one more, the table, which stands in front of another.
+//! `aggregate` has one more, the table, which stands in front of another; and `index` has one that
+//! writes its files.
 
 mod batches;
 mod fold;
@@ -162,7 +163,7 @@ pub(crate) trait Sink: Demand + Send + Sync {
 
     fn report(&self, slot: Slot) -> Report;
 
-    /// After how many items the driver should see to the reads again.
+    /// After how many items the pump should see to the reads again.
     fn items_per_top_up(&self) -> usize;
 
     /// For each slot, the time below which nothing can enter the answer any more. It may be empty.

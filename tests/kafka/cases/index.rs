@@ -65,10 +65,13 @@ fn compaction_removes_records_that_the_index_names() {
     let start = log.read(ReadCommitted)[0].start.cast_unsigned();
 
     // With no topic id, a batch that has changed may be another log's.
-    let has_id = is_kfake() || log.segments(0)[0].with_file_name("partition.metadata").exists();
-    match has_id {
-        true => drop(indexes.assert_cover(302 - start)),
-        false => indexes.assert_refused("truncated or made again", 402),
+    if is_kfake() || log.segments(0)[0].with_file_name("partition.metadata").exists() {
+        indexes.assert_cover(302 - start);
+    } else if version() >= (2, 8) {
+        // The broker tells the id, and has not written it to the partition's directory.
+        assert_eq!(indexes.check(ReadCommitted).map(|it| it.offsets), [302 - start, 0]);
+    } else {
+        indexes.assert_refused("truncated or made again", 402);
     }
     indexes.update();
     indexes.assert_cover(402 - start);

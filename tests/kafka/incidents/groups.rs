@@ -31,13 +31,13 @@ fn is_as_apache_describes_it(protocol: &str) {
     let expected: Value = apache["positions"].as_array().unwrap().iter().map(told).collect();
     assert_eq!(pick(&output, &["topic", "partition", "committed", "member"]), expected);
     assert_eq!(
-        pick(&output, &["end", "lag", "records", "status", "oldest_unread_timestamp", "host"]),
-        json!([
-            [4, 2, 2, "ok", 3, "127.0.0.1"],
-            [1, 0, 0, "ok", null, "127.0.0.1"],
-            [0, null, 0, "no_commit", null, "127.0.0.1"],
-        ])
+        pick(&output, &["end", "lag", "records", "status", "oldest_unread_timestamp"]),
+        json!([[4, 2, 2, "ok", 3], [1, 0, 0, "ok", null], [0, null, 0, "no_commit", null]])
     );
+    for row in output.objects() {
+        // kfake adds the port.
+        assert_eq!(row["host"].as_str().unwrap().split(':').next(), Some("127.0.0.1"));
+    }
     let totals = site.kseek(&format!("groups --topic {name} --json"));
     assert_eq!(
         pick(&totals, &["group", "state", "protocol", "members", "lag", "no_commit"]),
@@ -128,7 +128,7 @@ fn a_group_stands_for_an_offset_in_each_topic() {
     assert!(
         output.stderr.contains("group stnad: there is no such group\nhint: did you mean stand")
     );
-    let files = run(one.arguments("read --from group:stand", &site.kafka.sources()[1]));
+    let files = run("read orders --from group:stand --log-dir testdata/demo".split(' '));
     assert!(files.code == 2 && files.stderr.contains("only a cluster can say"));
 }
 
@@ -137,6 +137,7 @@ fn a_group_stands_for_an_offset_in_each_topic() {
 fn asking_makes_no_group_and_no_offsets_topic() {
     let broker = kafka().address();
     assert_eq!(run(["groups", "-b", &broker]).exits(0), "");
+    run(["tail", "__consumer_offsets", "-b", &broker]).exits(2);
     let client = kseek::Client::builder([broker]).connect_blocking().unwrap();
     let error = client.groups(GroupQuery::named(["nobody"])).unwrap_err();
     assert_eq!((error.kind(), error.group()), (ErrorKind::UnknownGroup, Some("nobody")));

@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use kseek::{Group, GroupQuery, blocking};
+use serde_json::json;
 
-use super::site::large_site;
+use super::site::{large_site, pick};
 use crate::lab::{Log, drafts};
 
 #[test]
@@ -55,9 +56,17 @@ fn a_thousand_groups_cost_what_ten_do_and_outlast_their_coordinators() {
     });
 
     (0..3).for_each(|partition| log.move_to(partition, &[1]));
+    let lone = site.topic("lone", 2);
+    lone.move_to(0, &[1]);
+    lone.move_to(1, &[2]);
+    site.commit(&["stranded"], &lone, &[Some(0), Some(0)]);
     site.kafka.node(2).kill();
     assert_eq!(client.group(names[7]).unwrap().lag(), Some(6));
     assert_eq!(list(&client), names);
     assert!(client.stats().retries() > 0, "the coordinator was never missed");
+    let stranded = site.kseek("groups stranded --json");
+    assert_eq!(pick(&stranded, &["lag", "status"]), json!([[0, "ok"], [null, "no_log"]]));
+    assert!(stranded.stderr.contains("partition 1: it has no leader"), "{}", stranded.stderr);
+    site.kseek("groups --topic lone --strict").exits(2);
     site.kafka.node(2).start();
 }

@@ -7,7 +7,7 @@ use kseek::blocking::{self, Source};
 use kseek::logdir::LogDir;
 use serde_json::{Value, json};
 
-use crate::lab::{Apache, Kafka, Log, Output, PATIENCE, run, wait_until};
+use crate::lab::{Apache, Kafka, Log, Output, PATIENCE, is_kfake, run, wait_until};
 
 pub(super) struct Site {
     pub(super) kafka: Kafka,
@@ -58,9 +58,10 @@ impl Site {
         Client::builder([self.kafka.address()]).timeout(PATIENCE).connect_blocking().unwrap()
     }
 
-    /// The cluster, and the first broker's files.
+    /// The cluster, and the first broker's files. kfake has none, and is given twice.
     pub(super) fn sources(&self) -> [Source; 2] {
-        [self.client().into(), LogDir::open([self.kafka.log_dir()]).unwrap().into()]
+        let files = || LogDir::open([self.kafka.log_dir()]).unwrap().into();
+        [self.client().into(), if is_kfake() { self.client().into() } else { files() }]
     }
 
     pub(super) fn kseek(&self, line: &str) -> Output {

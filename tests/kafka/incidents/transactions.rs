@@ -6,7 +6,7 @@ use kseek::{Isolation, Query, TransactionState};
 use serde_json::json;
 
 use super::site::{pick, site};
-use crate::lab::{Log, drafts, run, version};
+use crate::lab::{Log, drafts, is_kfake, run, version};
 
 #[test]
 #[ignore = "needs Kafka"]
@@ -26,7 +26,7 @@ fn each_open_transaction_has_a_row() {
         assert_eq!(pick(output, &members), json!([[0, 2, 6, 2], [0, 6, 2, 6], [2, 0, 1, 4]]));
     }
     assert_eq!(pick(&cluster, &["producer_id"]), pick(&files, &["producer_id"]));
-    assert!(files.stderr.contains("a log directory does not tell"), "{}", files.stderr);
+    assert!(is_kfake() || files.stderr.contains("a log directory does not tell"), "{files:?}");
 
     let coordinated = pick(&cluster, &["transactional_id", "timeout_ms"]);
     if version() < (3, 0) {

@@ -118,7 +118,11 @@ impl<'a> Answer<'a> {
 
     /// Comes before an empty answer is printed.
     fn vet(&self, session: &Session<'_>, summary: &Summary, is_found: bool) -> Result<()> {
-        if self.is_miss(is_found) { session.refuse_misread_filter(summary) } else { Ok(()) }
+        if self.is_miss(is_found) {
+            session.sampler().refuse_misread_filter(summary)
+        } else {
+            Ok(())
+        }
     }
 
     fn is_miss(&self, is_found: bool) -> bool {

@@ -1,11 +1,11 @@
 //! `--around`, and `-A`, `-B` and `-C`: records with their neighbours.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use kseek::{Position, Query};
 
 use super::session::Session;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::flags::values::Bound;
 use crate::print::{Label, Place};
 use crate::request::{groups, range};
@@ -18,44 +18,52 @@ pub(super) struct Context(pub(super) [u64; 2]);
 impl Session<'_> {
     /// Prints the records at the offsets that `--around` names, with their neighbours.
     pub(super) fn around(&mut self, bound: &Bound, context: Context, query: Query) -> Result<()> {
-        let mut centres = self.centres(bound)?;
-        let found = self.print_neighbours(centres.clone(), context, query)?;
+        let lacking = self.print_neighbours(self.centres(bound)?, context, query)?;
         self.printer.finish()?;
-        if !matches!(bound, Bound::Group(_)) {
-            centres.retain(|centre| !found.contains(centre));
-            let places = words::list_as(centres, |(topic, partition, offset)| {
-                format!("{topic}-{partition} at offset {offset}")
-            });
-            if !places.is_empty() {
-                self.report.note(&format!(
-                    "there is no such record ({places}); any that follows stands for it"
-                ));
-            }
+        if let Some(places) = lacking.filter(|_| !matches!(bound, Bound::Group(_))) {
+            self.report.note(&format!(
+                "there is no such record ({places}); any that follows stands for it"
+            ));
         }
         Ok(())
     }
 
-    /// Gives the records that were taken for centres.
-    pub(super) fn print_neighbours(
+    /// Prints the records that a search has found at these places, with their neighbours.
+    pub(super) fn print_matches(
+        &mut self,
+        places: Vec<Place>,
+        context: Context,
+        query: Query,
+    ) -> Result<()> {
+        let Some(places) = self.print_neighbours(places, context, query)? else { return Ok(()) };
+        let message = format!(
+            "a match was removed before it could be shown, so another record is marked ({places})"
+        );
+        Err(Failure::new(message).hint("try again"))
+    }
+
+    /// Names the centres at which there is no record, if there are any.
+    fn print_neighbours(
         &mut self,
         centres: Vec<Place>,
         Context([before, after]): Context,
         query: Query,
-    ) -> Result<HashSet<Place>> {
+    ) -> Result<Option<String>> {
+        let mut lacking = BTreeSet::from_iter(centres.iter().cloned());
         let mut around = self.source.around(centres, before, after, query);
-        let mut found = HashSet::new();
         for neighbour in around.by_ref() {
             let neighbour = neighbour?;
             let (record, is_centre) = (neighbour.record(), neighbour.is_centre());
-            found.extend(
-                is_centre.then(|| (record.topic().into(), record.partition(), record.offset())),
-            );
+            if is_centre {
+                lacking.remove(&(record.topic().into(), record.partition(), record.offset()));
+            }
             let starts_stretch = neighbour.starts_stretch();
             self.printer.print_labelled(record, Label::Context { is_centre, starts_stretch })?;
         }
         self.printer.flush()?;
         self.note_caveats(&around.summary());
-        Ok(found)
+        let place = |(topic, partition, offset)| format!("{topic}-{partition} at offset {offset}");
+        Ok((!lacking.is_empty()).then(|| words::list_as(lacking, place)))
     }
 
     fn centres(&self, bound: &Bound) -> Result<Vec<Place>> {

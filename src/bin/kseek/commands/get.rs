@@ -51,7 +51,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     };
     let absent = answers.absent().count();
     if absent == keys.len() {
-        session.refuse_misread_filter(&summary)?;
+        session.sampler().refuse_misread_filter(&summary)?;
     }
     if flags.absent {
         match flags.search.output.count {

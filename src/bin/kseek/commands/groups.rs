@@ -43,10 +43,8 @@ pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
     let faults: Vec<_> = groups.iter().flat_map(Group::faults).collect();
     let is_whole = doubts.is_empty() && faults.is_empty();
     Caveats::default().note(report, doubts.into_iter());
-    if let [first, rest @ ..] = &faults[..] {
-        let more =
-            if rest.is_empty() { String::new() } else { format!("; and {} more", rest.len()) };
-        report.note(&format!("some fields are left out: {first}{more}"));
+    if let Some(faults) = words::first_and_more(&faults) {
+        report.note(&format!("some fields are left out: {faults}"));
     }
     if flags.strict && !is_whole {
         return Err(
@@ -172,7 +170,8 @@ fn explain(group: &Group, report: &Report) {
                 "the commit is past the log's end: the log was truncated or made again, or the \
                  commit is wrong"
             }
-            _ => "the partition has no leader, or is gone",
+            // Of a partition with no log, the group's faults tell.
+            _ => continue,
         };
         report.note(&format!("{meaning} ({places})"));
     }

@@ -1,38 +1,24 @@
 //! Notes on finding nothing: what was searched, and what is there instead.
 
-use std::slice;
-
 use kseek::decode::{self, Form, Node, Pointer, Side};
-use kseek::{PartitionSummary, Query, Record, Summary};
+use kseek::{PartitionSummary, Record, Summary};
 
+use super::sample::Sampler;
 use super::session::Session;
-use crate::failure::{Failure, Result};
-use crate::flags::values::{FieldTest, ONLY_EQUALITY};
+use crate::flags::values::FieldTest;
 use crate::flags::{Format, Indexable};
 use crate::report::range_offsets;
 use crate::request::decoding::Decoding;
 use crate::text::{escape, words};
 
-/// A sample is a courtesy, so it must cost little whatever the topic holds.
-const SAMPLE_PARTITIONS: usize = 3;
-const SAMPLE_RECORDS: u64 = 20;
-const SAMPLE_BYTES: u64 = 4 << 20;
 const SHOWN_KEYS: usize = 3;
 
 /// A miss that has read this much is long. By the clock, one run's notes would differ from the next's.
 const LONG_MISS_BYTES: u64 = 100_000_000;
 
 impl Session<'_> {
-    /// Finding nothing is no answer if a filter does not say what was meant.
-    pub(super) fn refuse_misread_filter(&self, summary: &Summary) -> Result<()> {
-        let refusal = self.misread_filter(summary).map(Failure::new);
-        refusal.map_or(Ok(()), |failure| Err(failure.hint(ONLY_EQUALITY)))
-    }
-
-    pub(super) fn misread_filter(&self, summary: &Summary) -> Option<String> {
-        let suspects = &self.search.suspects;
-        let sample = suspects.iter().any(|it| it.is_open()).then(|| self.sample(summary))?;
-        suspects.iter().find_map(|suspect| suspect.misreading(&sample))
+    pub(super) fn sampler(&self) -> Sampler<'_> {
+        Sampler { search: self.search, source: &self.source, topics: &self.topics }
     }
 
     pub(super) fn explain_no_record(&mut self, summary: &Summary) {
@@ -50,7 +36,7 @@ impl Session<'_> {
             return;
         }
         self.report.stop_metering();
-        let sample = self.sample(summary);
+        let sample = self.sampler().sample(summary);
         if sample.is_empty() {
             return;
         }
@@ -106,25 +92,6 @@ impl Session<'_> {
             text += &format!("; searched only {}", words::list(topics));
         }
         text
-    }
-
-    /// The latest few records of the first topic that has any. A failure just makes it smaller.
-    fn sample(&self, summary: &Summary) -> Vec<Record> {
-        let sample = self.topics.iter().find_map(|topic| {
-            let parts = summary.partitions().iter();
-            let filled =
-                parts.filter(|part| part.topic() == topic.name() && !part.range().is_empty());
-            let partitions: Vec<_> =
-                filled.map(PartitionSummary::partition).take(SAMPLE_PARTITIONS).collect();
-            (!partitions.is_empty()).then_some((topic, partitions))
-        });
-        let Some((topic, partitions)) = sample else { return Vec::new() };
-        let flags = self.search.flags;
-        let query =
-            Query::backward().partitions(partitions).limit(SAMPLE_RECORDS).max_bytes(SAMPLE_BYTES);
-        let query = flags.tuning.max_batch_size.into_iter().fold(query, Query::max_batch_size);
-        let query = query.isolation(self.search.isolation);
-        self.source.scan(slice::from_ref(topic), query).map_while(kseek::Result::ok).collect()
     }
 
     /// Why the stored bytes of values may not hold text that they mean.

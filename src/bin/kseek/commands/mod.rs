@@ -13,6 +13,7 @@ mod manual;
 mod miss;
 mod offsets;
 mod read;
+mod sample;
 mod session;
 mod stats;
 mod table;

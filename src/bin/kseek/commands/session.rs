@@ -1,6 +1,7 @@
 //! A search that has been opened: its source, its topics and its output.
 
 use std::borrow::Cow;
+use std::slice;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -97,7 +98,7 @@ impl<'a> Session<'a> {
     /// Prints the records of a query that follows. There is no end to show progress towards.
     pub(super) fn follow(&mut self, query: Query, so_far: &Summary) -> Result<()> {
         // A record to come may yet have the field, so this is no error.
-        if let Some(misreading) = self.misread_filter(so_far) {
+        if let Some(misreading) = self.sampler().misread_filter(so_far) {
             self.report.note(&format!("{misreading}; {ONLY_EQUALITY}"));
         }
         let mut scan = self.source.scan(&self.topics, self.groups.apply(query));
@@ -138,7 +139,7 @@ impl<'a> Session<'a> {
         };
         let drained = drain();
         let summary = scan.summary();
-        self.report.count_coverage(&summary);
+        self.report.count_coverage(slice::from_ref(&summary));
         drained.map(|()| summary)
     }
 
@@ -156,7 +157,7 @@ impl<'a> Session<'a> {
             take(accumulator?)
         });
         let summary = fold.summary();
-        self.report.count_coverage(&summary);
+        self.report.count_coverage(slice::from_ref(&summary));
         drained.map(|()| summary)
     }
 
@@ -201,7 +202,7 @@ impl<'a> Session<'a> {
     pub(super) fn answer(&mut self, summary: &Summary) -> Result<()> {
         let is_empty = self.printer.printed() == 0;
         if is_empty {
-            self.refuse_misread_filter(summary)?;
+            self.sampler().refuse_misread_filter(summary)?;
         }
         self.conclude(summary)?;
         if is_empty {
@@ -223,7 +224,7 @@ impl<'a> Session<'a> {
             let (centres, query) =
                 (self.printer.take_withheld(), self.search.unfiltered(Query::forward()));
             let query = if self.search.flags.time.strict { query.strict() } else { query };
-            self.print_neighbours(centres, context, query)?;
+            self.print_matches(centres, context, query)?;
         }
         self.printer.finish()
     }

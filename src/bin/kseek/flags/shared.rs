@@ -270,7 +270,7 @@ impl ContextFlags {
 #[command(next_help_heading = "Output")]
 pub(crate) struct CountByFlags {
     /// Count records by topic, partition, offset, time, time:1h, key, value, header:NAME,
-    /// /json/pointer, key:/json/pointer, transaction or producer_id; repeatable
+    /// /json/pointer, key:/json/pointer, window:start, window:end, transaction or producer_id; repeatable
     #[arg(id = "count_by", long = "count-by", value_name = "FIELD")]
     #[arg(conflicts_with_all = ["count", "format", "fields"])]
     pub(crate) fields: Vec<Field>,

@@ -30,7 +30,7 @@ impl Caveats {
     /// Notes the doubts of a finished scan, and how its range differs from the one asked for.
     pub(crate) fn note_all(&mut self, report: &Report, summary: &Summary) {
         self.note(report, summary.doubts());
-        if let Some(faults) = index_faults(summary) {
+        if let Some(faults) = words::first_and_more(summary.index_faults()) {
             report.note(&format!(
                 "part of the index was not used, which only costs time ({faults}); `kseek index` \
                  mends it"
@@ -49,15 +49,6 @@ impl Caveats {
             report.note(&format!("offsets outside the log were clamped ({places})"));
         }
     }
-}
-
-/// The first of them, since one cause tends to spoil every partition.
-pub(crate) fn index_faults(summary: &Summary) -> Option<String> {
-    Some(match summary.index_faults() {
-        [] => return None,
-        [only] => only.to_string(),
-        [first, rest @ ..] => format!("{first}; and {} more", rest.len()),
-    })
 }
 
 fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {

@@ -23,7 +23,7 @@ pub(crate) struct Report {
     /// Of the sources that are no longer metered.
     stats: Vec<Stats>,
     hidden_offsets: u64,
-    until_cuts: usize,
+    until_cuts: u64,
     range_offsets: u64,
     indexed_offsets: u64,
     noted_throttling: bool,
@@ -78,10 +78,14 @@ impl Report {
         self.stats.extend(self.sources.drain(..).map(|source| source.stats()));
     }
 
-    pub(crate) fn count_coverage(&mut self, summary: &Summary) {
-        (self.hidden_offsets, self.until_cuts) = (summary.hidden_offsets(), summary.until_cuts());
+    /// Of the ranges that make the answer.
+    pub(crate) fn count_coverage(&mut self, summaries: &[Summary]) {
+        let sum =
+            |count: fn(&Summary) -> u64| summaries.iter().map(count).fold(0, u64::saturating_add);
+        (self.hidden_offsets, self.until_cuts) =
+            (sum(Summary::hidden_offsets), sum(|it| it.until_cuts() as u64));
         (self.range_offsets, self.indexed_offsets) =
-            (range_offsets(summary), summary.indexed_offsets());
+            (sum(range_offsets), sum(Summary::indexed_offsets));
     }
 
     /// Says so, once, if a quota is the reason for the wait.

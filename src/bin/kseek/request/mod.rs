@@ -1,6 +1,7 @@
 //! From the flags that the searching commands share to a query.
 //!
-//! All of it is resolved before the source is opened, so that a mistake costs no connection.
+//! All but a group's position is resolved before the source is opened, so that a mistake costs no
+//! connection.
 
 pub(crate) mod decoding;
 mod filters;

@@ -53,6 +53,14 @@ pub(crate) fn did_you_mean<'a>(
     })
 }
 
+/// For reasons that tend to be alike.
+pub(crate) fn first_and_more(items: &[impl std::fmt::Display]) -> Option<String> {
+    Some(match items.split_first()? {
+        (only, []) => only.to_string(),
+        (first, rest) => format!("{first}; and {} more", rest.len()),
+    })
+}
+
 /// The first few items, and how many more there are.
 pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
     list_as(items, |item| item)

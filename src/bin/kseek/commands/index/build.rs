@@ -12,11 +12,12 @@ use crate::failure::Result;
 use crate::flags::{self, Indexable};
 use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
-use crate::report::caveats::{self, Caveats};
+use crate::report::caveats::Caveats;
 use crate::request::decoding::Given;
 use crate::request::{self, range};
 use crate::source::Topic;
 use crate::source::config::Config;
+use crate::text::words;
 
 const COLUMNS: [Column; 6] = [
     Column("TOPIC", Kind::Topic),
@@ -105,7 +106,7 @@ fn build(
 
 fn explain(topic: &str, planned: &[Planned], totals: &Totals, summary: &Summary, report: &Report) {
     Caveats::default().note(report, summary.doubts());
-    if let Some(faults) = caveats::index_faults(summary) {
+    if let Some(faults) = words::first_and_more(summary.index_faults()) {
         report.note(&format!("part of the index was built again ({faults})"));
     }
     for Planned { indexer, field } in planned {

@@ -69,7 +69,7 @@ pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
         Ok(())
     })?;
     if !is_found {
-        session.refuse_misread_filter(&summary)?;
+        session.sampler().refuse_misread_filter(&summary)?;
     }
 
     let mut output = Output::raw();

@@ -1,0 +1,102 @@
+//! The commands that look after indexes and manual pages, or look at a log's outside.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::decoding::DecodingFlags;
+use super::indexable::Indexable;
+use super::shared::*;
+use super::time::OffsetTime;
+
+#[derive(Args)]
+#[command(mut_arg("cluster", |flag| {
+    let help = "A profile, as for other commands; for --drop, also an id that --list shows";
+    flag.help(help).allow_hyphen_values(true).conflicts_with(clap::builder::Resettable::Reset)
+}))]
+pub(crate) struct Index {
+    #[arg(help = TOPIC, required_unless_present = "list")]
+    pub(crate) topic: Option<String>,
+    /// Index key, header:NAME, /json/pointer or key:/json/pointer; repeatable [default: all that
+    /// the topic is indexed on, or else key]
+    #[arg(long, value_name = "FIELD")]
+    pub(crate) on: Vec<Indexable>,
+    #[command(flatten)]
+    pub(crate) partitions: PartitionFlags,
+    /// Show the indexes in the folder, of every cluster
+    #[arg(long, conflicts_with_all = ["drop", "partitions"])]
+    pub(crate) list: bool,
+    /// Delete the topic's indexes, or those that --on names
+    #[arg(long, conflicts_with = "partitions")]
+    pub(crate) drop: bool,
+    #[command(flatten)]
+    pub(crate) folder: IndexFolderFlags,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+    #[command(flatten)]
+    pub(crate) decoding: DecodingFlags,
+    #[command(flatten)]
+    pub(crate) tuning: TuningFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Offsets {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    #[command(flatten)]
+    pub(crate) partitions: PartitionFlags,
+    /// Print topic:partition:offset, as kafka-get-offsets does, for earliest, latest,
+    /// max-timestamp (or -2, -1, -3) or a time
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
+    pub(crate) time: Option<OffsetTime>,
+    /// Which records count as the last [property: isolation.level] [default: read_committed]
+    #[arg(long, value_name = "LEVEL", conflicts_with = "time")]
+    pub(crate) isolation_level: Option<IsolationLevel>,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+    #[command(flatten)]
+    pub(crate) tuning: TuningFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Batches {
+    #[arg(help = TOPIC)]
+    pub(crate) topic: String,
+    /// Add a column that says what became of each batch's transaction; --json always has it
+    #[arg(long)]
+    pub(crate) show_transactions: bool,
+    /// Stop after this many batches
+    #[arg(short = 'n', long, value_name = "N")]
+    pub(crate) limit: Option<u64>,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten, next_help_heading = "Range")]
+    pub(crate) range: RangeFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+    #[command(flatten)]
+    pub(crate) tuning: TuningFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Topics {
+    /// Only these: a topic, a list or a glob
+    pub(crate) topic: Option<String>,
+    #[command(flatten)]
+    pub(crate) source: SourceFlags,
+    #[command(flatten)]
+    pub(crate) report: ReportFlags,
+}
+
+#[derive(Args)]
+pub(crate) struct Man {
+    /// The page of this command, instead of kseek's own
+    pub(crate) command: Option<String>,
+    /// Write every page into this folder
+    #[arg(long, value_name = "DIR", conflicts_with = "command")]
+    pub(crate) dir: Option<PathBuf>,
+}
