@@ -35,6 +35,7 @@ import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.RecordsToDelete;
+import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
@@ -176,8 +177,11 @@ public final class Apache {
     }
 
     private int leader(TopicPartition partition) throws Exception {
-        var topic = admin.describeTopics(List.of(partition.topic())).allTopicNames().get().get(partition.topic());
-        var leader = topic.partitions().get(partition.partition()).leader();
+        Callable<TopicDescription> topic =
+            () -> admin.describeTopics(List.of(partition.topic())).allTopicNames().get().get(partition.topic());
+        // A broker that has just started knows no topic until the controller tells it.
+        await(() -> topic.call() != null);
+        var leader = topic.call().partitions().get(partition.partition()).leader();
         return leader == null ? -1 : leader.id();
     }
 
