@@ -8,6 +8,9 @@ from report import Row, not_measured, slower
 from rows import Bench, peak
 from tools import digest
 
+# The default of `--memory`, which bounds a comparison.
+MEMORY_MEGABYTES = 256
+
 
 def rows(bench: Bench) -> Iterator[Row]:
     tools = bench.tools
@@ -23,11 +26,11 @@ def rows(bench: Bench) -> Iterator[Row]:
     times = bench.stopwatch.race(same, small, beside=scan)
     yield slower(job, times, "kseek", scan.name, 3)
     yield slower(job, times, "kseek", small.name, 10)
-    yield peak(job, same, 64)
+    yield peak(job, same, MEMORY_MEGABYTES)
 
     job, apart = "`diff` of `lz4` and a tenth of it", diff("kseek", "lz4", TENTH, exit_code=1)
     yield slower(job, bench.stopwatch.race(apart, beside=scan), "kseek", scan.name, None)
-    yield peak(job, apart, 256)
+    yield peak(job, apart, MEMORY_MEGABYTES)
 
     def context(name: str, matches: int) -> Command:
         return Command(name, tools.kseek("grep", "lz4", '"customer":[0-9]*999,', "--in", "value", "-C", "5", "-n", str(matches)), digest)
