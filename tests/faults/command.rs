@@ -92,7 +92,7 @@ fn a_doubt_is_noted_while_following_though_no_record_comes() {
 #[test]
 fn verbose_tells_of_connections_requests_and_retries() {
     let fake = Fake::new(vec![Log::of(1)]);
-    fake.on_fetch(|call| (call.nth == 0).then(|| call.refuse(6)).unwrap_or_default());
+    fake.on_fetch(|call| if call.nth == 0 { call.refuse(6) } else { Default::default() });
     let output = kseek(&fake, "get", &["k3", "-v", "--format", "%o"]);
     let log = String::from_utf8(output.stderr).unwrap();
     assert_eq!(output.stdout, b"3");

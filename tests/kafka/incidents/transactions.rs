@@ -39,7 +39,8 @@ fn each_open_transaction_has_a_row() {
     let apache = site.kafka.tool("TransactionsCommand", &describe);
     let second = cluster.objects().nth(1).unwrap();
     for member in ["producer_id", "start_timestamp"] {
-        assert!(apache.split_whitespace().any(|it| it == second[member].to_string()), "{apache}");
+        let number = second[member].to_string();
+        assert!(apache.split_whitespace().any(|it| it == number), "{apache}");
     }
     assert!(second["open_ms"].as_i64().unwrap() < 3_600_000 && cluster.stderr.is_empty());
 }
