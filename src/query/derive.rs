@@ -1,6 +1,6 @@
 //! Queries that the library makes of a caller's, for a question that takes several scans.
 
-#[cfg(any(feature = "aggregate", feature = "cluster"))]
+#[cfg(any(feature = "aggregate", feature = "cluster", feature = "transactions"))]
 use std::ops::Range;
 
 use super::{Direction, Query};
@@ -22,7 +22,7 @@ impl Query {
     }
 
     /// The same records, forward in just these partitions and offsets.
-    #[cfg(any(feature = "aggregate", feature = "cluster"))]
+    #[cfg(any(feature = "aggregate", feature = "cluster", feature = "transactions"))]
     pub(crate) fn within(self, ranges: impl Iterator<Item = (i32, Range<i64>)>) -> Self {
         let nowhere = self.anywhere(Direction::Forward).partitions([]);
         ranges.fold(nowhere, |query, (partition, Range { start, end })| {

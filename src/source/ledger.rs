@@ -41,10 +41,7 @@ impl Ledger {
         monitor: Monitor,
     ) -> Result<Ledgers> {
         let query = Query::tuned_as(query).isolation(Isolation::ReadUncommitted);
-        let query = partitions.iter().fold(query, |query, it| {
-            let query = query.partitions([it.partition]);
-            query.start_in(it.partition, it.stable_end).end_in(it.partition, it.end)
-        });
+        let query = query.within(partitions.iter().map(|it| (it.partition, it.stable_end..it.end)));
         let server = host.store.open(slice::from_ref(topic), &query, &monitor).await?;
         let mut pump = Pump::new(host, server, query, sink::batches(), monitor)?;
         let (mut ledgers, mut decoder) = (Ledgers::new(), Decoder::new());

@@ -57,11 +57,9 @@ impl Topic {
                 return Ok(());
             }
             let query = Query::forward().isolation(Isolation::ReadUncommitted);
-            let mut batches = self.batches(round.iter().fold(query, |query, it| {
-                let query =
-                    query.partitions([it.partition]).start_in(it.partition, it.first_offset);
-                query.end_in(it.partition, it.first_offset + 1)
-            }));
+            let firsts =
+                round.iter().map(|it| (it.partition, it.first_offset..it.first_offset + 1));
+            let mut batches = self.batches(query.within(firsts));
             while let Some(stored) = batches.try_next().await? {
                 if let Ok(at) = round.binary_search_by_key(&stored.partition(), |it| it.partition) {
                     round[at].first_timestamp =
