@@ -319,13 +319,14 @@ public final class Apache {
 
     private static Void await(Callable<Boolean> condition) throws Exception {
         long deadline = System.nanoTime() + PATIENCE.toNanos();
-        while (System.nanoTime() < deadline) {
+        // Most waits are over at once, and asking often would only prolong the others.
+        for (long pause = 2; System.nanoTime() < deadline; pause = Math.min(2 * pause, 100)) {
             try {
                 if (condition.call()) return null;
             } catch (ExecutionException e) {
                 if (!(e.getCause() instanceof RetriableException)) throw e;
             }
-            Thread.sleep(2);
+            Thread.sleep(pause);
         }
         throw new TimeoutException("gave up after " + PATIENCE);
     }

@@ -17,7 +17,8 @@ const PROPERTIES: [&str; 7] = [
     // Housekeeping that would otherwise take minutes to come round.
     "log.flush.start.offset.checkpoint.interval.ms=500",
     "log.retention.check.interval.ms=500",
-    "log.segment.delete.delay.ms=0",
+    // A broker also looks for deleted topics this often, so at 0 it never rests.
+    "log.segment.delete.delay.ms=100",
     "quota.window.num=2",
 ];
 

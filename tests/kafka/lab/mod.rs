@@ -25,12 +25,14 @@ pub(crate) use row::{Draft, Row, assert_same, drafts};
 
 /// Turns a hang into a failure. No test passes or fails by its speed.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
 
 #[track_caller]
 pub(crate) fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let start = Instant::now();
     while !holds() {
-        assert!(Instant::now() < deadline, "gave up waiting until {what}");
-        thread::sleep(Duration::from_millis(20));
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        // Asking can be dear, and takes the cores from what is awaited.
+        thread::sleep((start.elapsed() / 4).clamp(SHORTEST_PAUSE, 10 * SHORTEST_PAUSE));
     }
 }
