@@ -29,12 +29,15 @@ install_package() {
   read -ra packages <<<"$2"
   say "Installing $1"
   if command -v apt-get >/dev/null; then
-    as_admin apt-get update -qq >&2 && as_admin apt-get install -qq --no-install-recommends "${packages[@]}" >&2 && return
+    apt_get update && apt_get install --no-install-recommends "${packages[@]}" && return
   elif command -v brew >/dev/null; then
     brew install "$3" >&2 && return
   fi
   die "install $1 and run this again (Debian, Ubuntu: sudo apt-get install $2; macOS: brew install $3)"
 }
+
+# Scripts that run side by side take turns, as apt would fail rather than wait.
+apt_get() { as_admin flock --close /var/lib/apt apt-get -qq "$@" >&2; }
 
 as_admin() {
   local admin=(env DEBIAN_FRONTEND=noninteractive)
@@ -43,6 +46,10 @@ as_admin() {
     if [ -t 2 ]; then admin=(sudo "${admin[@]}"); else admin=(sudo -n "${admin[@]}"); fi
   fi
   "${admin[@]}" "$@"
+}
+
+need_clippy() {
+  { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 
 # What the feature `kerberos` is built with. macOS has it all in its SDK.
@@ -88,7 +95,7 @@ python_tools() {
   if [ "$(cat "$environment/requirements" 2>/dev/null)" != "$*" ] || ! "$environment/bin/python" -c ''; then
     python3 -c 'import ensurepip' 2>/dev/null || install_package "Python 3 with venv" python3-venv python
     python3 -m venv --clear "$environment" >&2 || return
-    "$environment/bin/pip" install --quiet --disable-pip-version-check "$@" >&2 || return
+    "$environment/bin/pip" install --quiet --no-compile --disable-pip-version-check "$@" >&2 || return
     echo "$*" >"$environment/requirements"
   fi
   echo "$environment/bin"
