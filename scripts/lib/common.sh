@@ -4,6 +4,8 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/kseek-dev
 export root cache
+# For a JVM that lives for seconds or minutes.
+quick_java="-Xms256m -XX:MetaspaceSize=128m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData"
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -86,6 +88,12 @@ has_jdk() {
   command -v javac >/dev/null || return
   release=$(java -version 2>&1 | sed -n 's/.* version "\([0-9]*\).*/\1/p')
   [ "${release:-0}" -ge 17 ]
+}
+
+quick_javac() {
+  local flags
+  read -ra flags <<<"$quick_java"
+  javac "${flags[@]/#/-J}" "$@"
 }
 
 # python_tools NAME REQUIREMENT...: prints the bin directory of a cached environment that has them.

@@ -97,7 +97,7 @@ fn what_a_coordinator_writes_is_shown_as_by_apaches_formatters() {
     let aborted = "read --value-format internal --where /transactionStatus=CompleteAbort";
     let aborted = transactions.kseek(&format!("{aborted} --fields key:/transactionalId"));
     assert_eq!(aborted.exits(0), "payments\n");
-    kafka.node(1).kill();
+    kafka.end();
 }
 
 #[test]

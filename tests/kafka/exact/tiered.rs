@@ -58,5 +58,5 @@ fn remote_segments() {
     let doubts = Vec::from_iter(scan.summary().doubts().map(|it| (it.kind(), it.offsets())));
     let partitions = log.read(Isolation::ReadUncommitted).into_iter();
     assert_eq!(doubts, Vec::from_iter(partitions.map(|it| (DoubtKind::Missing, it.start..it.end))));
-    TIERED.node(1).kill();
+    TIERED.end();
 }

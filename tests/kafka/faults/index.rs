@@ -90,7 +90,7 @@ fn a_broker_restarts_having_lost_records_and_then_another_cluster_takes_its_plac
     of_kept.assert_cover(6);
     let listed = Index::new(&of_kept.folders()[0]).list().unwrap();
     assert_ne!(listed[0].cluster_id(), listed[listed.len() - 1].cluster_id());
-    kafka.node(1).kill();
+    kafka.end();
 }
 
 #[test]

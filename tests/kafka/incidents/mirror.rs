@@ -17,7 +17,7 @@ pub(super) fn mirror(log: &Log, target: &'static Kafka) -> Log {
         "clusters=old,new\nold.bootstrap.servers={}\nnew.bootstrap.servers={}\n\
          old->new.enabled=true\nold->new.topics={}\n\
          replication.policy.class=org.apache.kafka.connect.mirror.IdentityReplicationPolicy\n\
-         offset.storage.partitions=1\nstatus.storage.partitions=1\n",
+         offset.storage.partitions=1\nstatus.storage.partitions=1\nplugin.discovery=service_load\n",
         log.kafka.address(),
         target.address(),
         log.name

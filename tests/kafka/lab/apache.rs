@@ -27,6 +27,11 @@ impl Apache {
         Self { replies: BufReader::new(process.stdout.take().unwrap()), process }
     }
 
+    pub(super) fn end(&mut self) {
+        drop(self.process.stdin.take());
+        self.process.wait().unwrap();
+    }
+
     pub(crate) fn ask(&mut self, request: &Value) -> Result<Value, Box<dyn std::error::Error>> {
         self.process.stdin.as_ref().unwrap().write_all(format!("{request}\n").as_bytes())?;
         let mut line = String::new();

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::apache::Apache;
 use super::node::{Node, Port};
 
-const PROPERTIES: [&str; 7] = [
+const PROPERTIES: [&str; 8] = [
     "message.max.bytes=16777216",
     "log.message.timestamp.after.max.ms=9223372036854775807",
     // The default, and what gives "no new topic" its meaning.
@@ -20,6 +20,8 @@ const PROPERTIES: [&str; 7] = [
     // A broker also looks for deleted topics this often, so at 0 it never rests.
     "log.segment.delete.delay.ms=100",
     "quota.window.num=2",
+    // An idle controller would write and replay two records a second.
+    "metadata.max.idle.interval.ms=0",
 ];
 
 /// The broker that most tests share.
@@ -65,6 +67,12 @@ impl Kafka {
     pub(crate) fn replace(&self) {
         *self.apache.lock().unwrap() = Apache::start("Apache.java", &self.address());
         self.nodes[0].start_afresh();
+    }
+
+    /// For a cluster that no other test uses. Clients that outlive their brokers never rest.
+    pub(crate) fn end(&self) {
+        self.apache.lock().unwrap().end();
+        self.nodes.iter().for_each(Node::kill);
     }
 
     pub(crate) fn node(&self, id: usize) -> &Node {
