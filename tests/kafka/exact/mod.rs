@@ -43,6 +43,8 @@ fn ask_around(logs: &[&Log], truth: &[Truth], readers: &[Reader], sources: &[Str
     let names: Vec<_> = logs.iter().rev().map(|log| log.name.as_str()).collect();
     let mut rng = rng();
     let questions = setting("KSEEK_TEST_QUESTIONS", 48);
+    // Each log has few such questions, so each starts elsewhere among their kinds.
+    let first_turn = rng.u64(..whole::TURNS);
     let (mut answered, mut indexed) = (0, vec![0; readers.len()]);
     let folder = tempfile::tempdir().unwrap();
     let indexes = Vec::from_iter(readers.iter().map(|it| build_index(it, &names, folder.path())));
@@ -60,7 +62,7 @@ fn ask_around(logs: &[&Log], truth: &[Truth], readers: &[Reader], sources: &[Str
             }
         }
         if number % WHOLE_SHARE == 1 {
-            whole::ask(question.clone(), number / WHOLE_SHARE, &names, truth, sources);
+            whole::ask(question.clone(), first_turn + number / WHOLE_SHARE, &names, truth, sources);
         }
         if number % COMMAND_SHARE == 0 {
             ask_command(&Invocation::nearest(question, rng.bool()), &names, truth, sources);

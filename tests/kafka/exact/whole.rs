@@ -11,6 +11,8 @@ use super::oracle::{self, Truth};
 use super::question::Question;
 use crate::lab::{self, Row, assert_same};
 
+/// After so many turns, they repeat.
+pub(super) const TURNS: u64 = 12;
 const BUCKET_MS: i64 = 60_000;
 
 /// Puts the question's range, filter and tuning to each command. `turn` varies the source and the rest.
