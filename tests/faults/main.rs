@@ -16,6 +16,7 @@ mod codes;
 #[cfg(feature = "cli")]
 mod command;
 mod empty;
+mod groups;
 mod host;
 mod limits;
 mod logdir;

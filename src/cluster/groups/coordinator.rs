@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::GROUPS_PER_REQUEST;
 use crate::cluster::address::Address;
 use crate::cluster::caller::Caller;
 use crate::cluster::retry::Setback;
@@ -12,9 +13,6 @@ use crate::cluster::wire::{
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::group::{Group, Member};
-
-/// More go in further requests of the same round trip, which keeps each reply within its limits.
-const GROUPS_PER_REQUEST: usize = 1000;
 
 type ByPartition<T> = BTreeMap<Arc<str>, BTreeMap<i32, T>>;
 

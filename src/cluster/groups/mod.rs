@@ -27,6 +27,9 @@ use crate::group::{Group, GroupPosition, GroupQuery};
 use crate::source::Catalog;
 use crate::summary::Bounds;
 
+/// More go in further requests of the same round trip, which keeps each reply within its limits.
+const GROUPS_PER_REQUEST: usize = 1000;
+
 /// By topic and then partition. One with no leader has none.
 type Logs = BTreeMap<Arc<str>, Vec<Option<Bounds>>>;
 

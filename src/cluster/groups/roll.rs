@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use super::GROUPS_PER_REQUEST;
 use crate::cluster::address::Address;
 use crate::cluster::caller::{Caller, together};
 use crate::cluster::metadata::OFFSETS_TOPIC;
@@ -25,33 +26,16 @@ pub(super) async fn call(
     names: Option<&BTreeSet<String>>,
 ) -> Result<Vec<(Address, Vec<ListedGroup>)>, Setback> {
     let (brokers, topics) = caller.survey(&[OFFSETS_TOPIC.into()]).await?;
-    let mut rolls = together(brokers.iter().map(|broker| ask(caller, broker, &[]))).await;
-    match names {
-        // Those that are named need only their own coordinators to be up.
-        Some(names) => {
-            let sought = unlisted(names, &rolls);
-            if !sought.is_empty() {
-                rolls = together(brokers.iter().map(|broker| ask(caller, broker, &sought))).await;
-                let still = unlisted(names, &rolls);
-                if let Some(at) = sought.iter().position(|name| still.contains(name)) {
-                    return Err(explain(at, rolls).map(|error| error.at_group(sought[at])));
-                }
-            }
-        }
-        None if topics.iter().any(|(_, topic)| topic.leaders.iter().any(Option::is_none)) => {
-            let message = "a partition has no leader, so its groups cannot be listed";
-            return Err(Setback::Passing(
-                Error::new(ErrorKind::Broker, message).at_topic(OFFSETS_TOPIC),
-            ));
-        }
+    let rolls = match names {
+        Some(names) => of_named(caller, &brokers, names).await?,
         None => {
-            if let Some(setback) =
-                rolls.iter().position(Result::is_err).and_then(|at| rolls.remove(at).err())
-            {
-                return Err(setback);
+            let leaders = topics.first().map_or(&[][..], |(_, topic)| &topic.leaders);
+            if leaders.contains(&None) {
+                return Err(unlistable("leader"));
             }
+            of_all(caller, &brokers, leaders.len()).await?
         }
-    }
+    };
     // During a move, two brokers can list one group.
     let mut seen = BTreeSet::new();
     let own = brokers.into_iter().zip(rolls).filter_map(|(broker, roll)| {
@@ -64,15 +48,73 @@ pub(super) async fn call(
     Ok(own.collect())
 }
 
-/// The list comes last: a coordinator that has answered for a group has loaded it.
-async fn ask(caller: Caller<'_>, broker: &Address, sought: &[&str]) -> Result<Roll, Setback> {
-    let probe = Vec::from_iter((!sought.is_empty()).then_some(DescribeClassicGroups(sought)));
-    let described = caller.call(broker, &probe).await?.into_iter().flatten();
-    let codes = described.map(|group| group.code).collect();
-    match caller.call(broker, &[ListGroups]).await?.remove(0) {
-        Ok(groups) => Ok(Roll { codes, groups }),
-        Err(code) => Err(Setback::from(code).map(|error| error.at_broker(broker))),
+/// Those that are named need only their own coordinators to be up.
+async fn of_named(
+    caller: Caller<'_>,
+    brokers: &[Address],
+    names: &BTreeSet<String>,
+) -> Result<Vec<Result<Roll, Setback>>, Setback> {
+    let rolls = together(brokers.iter().map(|broker| ask(caller, broker, &[]))).await;
+    let sought = unlisted(names, &rolls);
+    if sought.is_empty() {
+        return Ok(rolls);
     }
+    let rolls = together(brokers.iter().map(|broker| ask(caller, broker, &sought))).await;
+    let still = unlisted(names, &rolls);
+    match sought.iter().position(|name| still.contains(name)) {
+        Some(at) => Err(explain(at, rolls).map(|error| error.at_group(sought[at]))),
+        None => Ok(rolls),
+    }
+}
+
+/// Between two coordinators, no broker lists a partition's groups and none says so. Hence some
+/// broker must answer for a name in each partition.
+async fn of_all(
+    caller: Caller<'_>,
+    brokers: &[Address],
+    partitions: usize,
+) -> Result<Vec<Result<Roll, Setback>>, Setback> {
+    let probes = Vec::from_iter((0..partitions).map(probe));
+    let probes = Vec::from_iter(probes.iter().map(String::as_str));
+    let rolls = together(brokers.iter().map(|broker| ask(caller, broker, &probes))).await;
+    let rolls = rolls.into_iter().collect::<Result<Vec<_>, _>>()?;
+    if (0..partitions).any(|at| rolls.iter().all(|roll| roll.codes[at].disowns_group())) {
+        return Err(unlistable("coordinator"));
+    }
+    Ok(rolls.into_iter().map(Ok).collect())
+}
+
+/// Java hashes a name in base 31, so consecutive numbers fall in consecutive partitions.
+fn probe(number: usize) -> String {
+    let digit = |place| char::from(b'A' + (number / 31_usize.pow(place) % 31) as u8);
+    "kseek-probe-".chars().chain((0..4).rev().map(digit)).collect()
+}
+
+fn unlistable(lack: &str) -> Setback {
+    let message = format!("a partition has no {lack}, so its groups cannot be listed");
+    Setback::Passing(Error::new(ErrorKind::Broker, message).at_topic(OFFSETS_TOPIC))
+}
+
+/// A broker that answers for a group before and after its list had that group's partition loaded.
+async fn ask(caller: Caller<'_>, broker: &Address, sought: &[&str]) -> Result<Roll, Setback> {
+    let refusal = |code| Setback::from(code).map(|error| error.at_broker(broker));
+    let codes = codes_for(caller, broker, sought).await?;
+    let groups = caller.call(broker, &[ListGroups]).await?.remove(0).map_err(refusal)?;
+    let own = sought.iter().zip(&codes).filter(|(_, code)| code.owns_group()).map(|it| *it.0);
+    let later = codes_for(caller, broker, &Vec::from_iter(own)).await?;
+    match later.into_iter().find(|code| code.disowns_group()) {
+        Some(code) => Err(refusal(code)),
+        None => Ok(Roll { codes, groups }),
+    }
+}
+
+async fn codes_for(
+    caller: Caller<'_>,
+    broker: &Address,
+    names: &[&str],
+) -> Result<Vec<Code>, Error> {
+    let requests = Vec::from_iter(names.chunks(GROUPS_PER_REQUEST).map(DescribeClassicGroups));
+    Ok(caller.call(broker, &requests).await?.into_iter().flatten().map(|it| it.code).collect())
 }
 
 fn unlisted<'a>(names: &'a BTreeSet<String>, rolls: &[Result<Roll, Setback>]) -> Vec<&'a str> {
@@ -84,11 +126,11 @@ fn unlisted<'a>(names: &'a BTreeSet<String>, rolls: &[Result<Roll, Setback>]) ->
 /// Why no broker lists the group that was sought at this place.
 fn explain(at: usize, rolls: Vec<Result<Roll, Setback>>) -> Setback {
     let unknown = || Setback::Final(Error::new(ErrorKind::UnknownGroup, "there is no such group"));
-    let says = |code| rolls.iter().flatten().any(|roll| roll.codes.get(at) == Some(&code));
-    if says(Code::GROUP_AUTHORIZATION_FAILED) {
+    let codes = || rolls.iter().flatten().map(|roll| roll.codes[at]);
+    if codes().any(|code| code == Code::GROUP_AUTHORIZATION_FAILED) {
         return Code::GROUP_AUTHORIZATION_FAILED.into();
     }
-    if says(Code::NONE) || says(Code::GROUP_NOT_FOUND) {
+    if codes().any(Code::owns_group) {
         return unknown();
     }
     // No broker owns up to it. They never do before the cluster's first group.

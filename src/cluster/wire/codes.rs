@@ -14,7 +14,9 @@ impl Code {
     pub(crate) const OFFSET_OUT_OF_RANGE: Self = Self(1);
     pub(crate) const UNKNOWN_TOPIC: Self = Self(3);
     pub(crate) const LEADER_NOT_AVAILABLE: Self = Self(5);
+    const COORDINATOR_LOADING: Self = Self(14);
     pub(crate) const COORDINATOR_NOT_AVAILABLE: Self = Self(15);
+    const NOT_COORDINATOR: Self = Self(16);
     pub(crate) const INVALID_TOPIC: Self = Self(17);
     pub(crate) const TOPIC_AUTHORIZATION_FAILED: Self = Self(29);
     pub(crate) const GROUP_AUTHORIZATION_FAILED: Self = Self(30);
@@ -28,6 +30,19 @@ impl Code {
 
     pub(crate) fn ok(self) -> Result<(), Self> {
         if self == Self::NONE { Ok(()) } else { Err(self) }
+    }
+
+    /// Whether a broker that says this of a group is its coordinator, be there such a group or not.
+    pub(crate) fn owns_group(self) -> bool {
+        matches!(self, Self::NONE | Self::GROUP_NOT_FOUND)
+    }
+
+    /// Whether it is not, or not yet. A refusal tells neither.
+    pub(crate) fn disowns_group(self) -> bool {
+        matches!(
+            self,
+            Self::COORDINATOR_LOADING | Self::COORDINATOR_NOT_AVAILABLE | Self::NOT_COORDINATOR
+        )
     }
 
     /// Whether asking again, after fresh metadata, may get another answer.

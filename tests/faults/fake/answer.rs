@@ -29,13 +29,14 @@ impl World {
     pub(super) fn api_versions(&self) -> ApiVersionsResponse {
         let keys = [ApiKey::Fetch, ApiKey::ListOffsets, ApiKey::Metadata, ApiKey::ApiVersions];
         let keys = keys.into_iter().chain([ApiKey::SaslHandshake, ApiKey::SaslAuthenticate]);
+        let keys = keys.chain([ApiKey::ListGroups, ApiKey::DescribeGroups, ApiKey::OffsetFetch]);
         let api = |(key, (min, max)): (ApiKey, _)| {
             ApiVersion::default()
                 .with_api_key(key as i16)
                 .with_min_version(min)
                 .with_max_version(max)
         };
-        let versions = self.release.0.into_iter().chain([(0, 1); 3]);
+        let versions = self.release.0.into_iter().chain([(0, 1); 5]).chain([(3, 3)]);
         ApiVersionsResponse::default().with_api_keys(keys.zip(versions).map(api).collect())
     }
 
@@ -56,7 +57,12 @@ impl World {
         };
         let topic = |name: Option<TopicName>| {
             let id = self.topic_id.filter(|_| name.as_ref().is_some_and(|it| it.as_str() == TOPIC));
+            let is_offsets = name.as_ref().is_some_and(|it| it.as_str() == "__consumer_offsets");
             let topic = MetadataResponseTopic::default().with_name(name);
+            if is_offsets && !self.coordinators.is_empty() {
+                let (log, all) = (Log::default(), 0..self.coordinators.len() as i32);
+                return topic.with_partitions(all.map(|index| partition((&log, index))).collect());
+            }
             let Some(id) = id else { return topic.with_error_code(UNKNOWN_TOPIC) };
             topic
                 .with_topic_id(format!("{id:032x}").parse().unwrap())

@@ -1,6 +1,7 @@
 //! A cluster with one topic, on loopback, in which a test can change any reply or its delivery.
 
 mod answer;
+mod groups;
 mod serve;
 mod world;
 
@@ -9,10 +10,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub(crate) use groups::GROUP;
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{
-    ApiKey, FetchRequest, FetchResponse, ListOffsetsRequest, ListOffsetsResponse, MetadataRequest,
-    MetadataResponse, SaslAuthenticateRequest, SaslAuthenticateResponse,
+    ApiKey, DescribeGroupsRequest, DescribeGroupsResponse, FetchRequest, FetchResponse,
+    ListGroupsRequest, ListGroupsResponse, ListOffsetsRequest, ListOffsetsResponse,
+    MetadataRequest, MetadataResponse, SaslAuthenticateRequest, SaslAuthenticateResponse,
 };
 use kseek::{Client, ClientBuilder, Error, ErrorKind, Query, Scan, Summary, Topic};
 use tokio::net::TcpSocket;
@@ -35,6 +38,8 @@ struct Shared {
     on_list_offsets: Hook<ListOffsetsRequest, ListOffsetsResponse>,
     on_fetch: Hook<FetchRequest, FetchResponse>,
     on_login: Hook<SaslAuthenticateRequest, SaslAuthenticateResponse>,
+    on_list_groups: Hook<ListGroupsRequest, ListGroupsResponse>,
+    on_describe_groups: Hook<DescribeGroupsRequest, DescribeGroupsResponse>,
     on_frame: FrameHook,
     is_closed: bool,
 }
@@ -91,6 +96,8 @@ impl Fake {
             on_list_offsets: Box::new(|_| {}),
             on_fetch: Box::new(|_| {}),
             on_login: Box::new(|_| {}),
+            on_list_groups: Box::new(|_| {}),
+            on_describe_groups: Box::new(|_| {}),
             on_frame: Box::new(|_, _| Delivery::Send),
             is_closed: false,
         }));
@@ -138,6 +145,20 @@ impl Fake {
         + 'static,
     ) {
         lock(&self.shared).on_login = Box::new(hook);
+    }
+
+    pub(crate) fn on_list_groups(
+        &self,
+        hook: impl FnMut(&mut Call<'_, ListGroupsRequest, ListGroupsResponse>) + Send + 'static,
+    ) {
+        lock(&self.shared).on_list_groups = Box::new(hook);
+    }
+
+    pub(crate) fn on_describe_groups(
+        &self,
+        hook: impl FnMut(&mut Call<'_, DescribeGroupsRequest, DescribeGroupsResponse>) + Send + 'static,
+    ) {
+        lock(&self.shared).on_describe_groups = Box::new(hook);
     }
 
     /// The hook gets each encoded reply to this kind of request, with its size in front.

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use bytes::Bytes;
-use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader, SaslHandshakeResponse};
+use kafka_protocol::messages::{
+    ApiKey, OffsetFetchResponse, RequestHeader, ResponseHeader, SaslHandshakeResponse,
+};
 use kafka_protocol::protocol::{Decodable, Encodable};
 use tokio::net::TcpSocket;
 
@@ -94,6 +96,15 @@ impl Shared {
                 SaslHandshakeResponse::default().encode(exchange.frame, version).unwrap()
             }
             ApiKey::SaslAuthenticate => exchange.run(&mut self.on_login, |_, _| Default::default()),
+            ApiKey::ListGroups => {
+                exchange.run(&mut self.on_list_groups, |it, _| it.list_groups(node))
+            }
+            ApiKey::DescribeGroups => {
+                exchange.run(&mut self.on_describe_groups, |it, ask| it.describe_groups(node, ask));
+            }
+            ApiKey::OffsetFetch => {
+                OffsetFetchResponse::default().encode(exchange.frame, version).unwrap()
+            }
             _ => return (Vec::new(), Delivery::Close),
         }
         let size = frame.len() as u32 - 4;

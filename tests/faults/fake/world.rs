@@ -23,6 +23,8 @@ pub(crate) struct World {
     /// `None` once the topic has been deleted.
     pub(crate) topic_id: Option<u128>,
     pub(crate) logs: Vec<Log>,
+    /// The broker that has loaded each partition of `__consumer_offsets`, whatever Metadata says.
+    pub(crate) coordinators: Vec<Option<i32>>,
     pub(crate) seen: Vec<Seen>,
     pub(crate) connections: usize,
     pub(crate) open_connections: usize,
@@ -84,6 +86,7 @@ impl World {
             latency: Duration::ZERO,
             topic_id: Some(1),
             logs,
+            coordinators: Vec::new(),
             seen: Vec::new(),
             connections: 0,
             open_connections: 0,
