@@ -2,7 +2,7 @@
 //!
 //! This is where most scans spend most of their time. Records are small and alike, so a third of
 //! the copies have a length that needs a second byte, at random. Reading that byte with no branch
-//! makes this a quarter faster than `lz4_flex`, and as fast as the C library, in safe code.
+//! makes this faster than `lz4_flex`, and as fast as the C library, in safe code.
 
 use std::hint::select_unpredictable;
 
