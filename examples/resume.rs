@@ -3,11 +3,13 @@
 //!
 //! `cargo run --example resume -- localhost:9092 orders orders.checkpoint`
 
+use std::error::Error;
+use std::io::{self, Write};
 use std::path::Path;
 
 use kseek::{Checkpoint, Client, Query};
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> Result<(), Box<dyn Error>> {
     let [_, broker, topic, file] = &std::env::args().collect::<Vec<_>>()[..] else {
         return Err("usage: resume BROKER TOPIC CHECKPOINT".into());
     };
@@ -16,8 +18,20 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let topic = Client::builder([broker]).connect_blocking()?.topic(topic)?;
 
     let mut scan = topic.scan(Query::forward().resume(&checkpoint));
-    let outcome = scan.try_for_each(|record| record.map(|record| println!("{record:?}")));
+    let mut unwritten = None;
+    let outcome = scan.try_for_each(|record| {
+        let record = record?;
+        writeln!(io::stdout(), "{record:?}").inspect_err(|_| unwritten = Some(record))?;
+        Ok::<_, Box<dyn Error>>(())
+    });
+
     // Even after an error, a checkpoint marks just what has been given.
-    let saved = scan.summary().checkpoint().and_then(|checkpoint| checkpoint.save(file));
-    Ok(outcome.and(saved)?)
+    let saved = scan.summary().checkpoint().and_then(|mut checkpoint| {
+        if let Some(record) = &unwritten {
+            checkpoint.rewind_to(record);
+        }
+        checkpoint.save(file)
+    });
+    outcome?;
+    Ok(saved?)
 }

@@ -10,12 +10,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         return Err("usage: time_window LOG_DIR TOPIC SINCE_MS UNTIL_MS".into());
     };
     let query = Query::forward().since(since.parse()?).until(until.parse()?);
-    let mut scan = LogDir::open([directory])?.topic(topic)?.scan(query);
-    for record in &mut scan {
+    for record in LogDir::open([directory])?.topic(topic)?.scan(query) {
         println!("{:?}", record?);
-    }
-    if scan.summary().until_cuts() > 0 {
-        eprintln!("records written very late were not looked for; `any_lateness` finds those too");
     }
     Ok(())
 }

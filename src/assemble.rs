@@ -29,8 +29,6 @@ pub(crate) fn engine<T: 'static>(
     early: Option<EarlyGuide>,
     monitor: Monitor,
 ) -> Result<Engine<T>> {
-    #[cfg(feature = "aggregate")]
-    let sink = crate::aggregate::table(sink);
     let early = early.filter(|it| it.topics == topics).map(|it| it.guide);
     let guide = |query: &_, selection: &_| early.or_else(|| guide(query, selection));
     Engine::new(query, sink, guide, topics, monitor)

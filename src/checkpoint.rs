@@ -9,9 +9,14 @@ use std::sync::Arc;
 use std::{fmt, process};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::record::Record;
+use crate::stamp::Stamp;
 
 const HEADING: &str = "kseek checkpoint ";
-const VERSION: &str = "1";
+const VERSION: &str = "2";
+
+/// Its lines have no batch.
+const FIRST_VERSION: &str = "1";
 
 /// Where each partition of a scan goes on, with no gap and no repeat.
 ///
@@ -45,12 +50,28 @@ pub(crate) struct Mark {
     /// That of the batch which holds the offset before.
     pub(crate) leader_epoch: Option<i32>,
     pub(crate) topic_id: Option<[u8; 16]>,
+    /// That batch. A broker that is restored from a copy can use an epoch twice.
+    pub(crate) batch: Option<Stamp>,
 }
 
 impl Checkpoint {
     /// The offset at which a partition goes on, if it was in the scan.
     pub fn next_offset(&self, topic: &str, partition: i32) -> Option<i64> {
         self.marks.get(&(topic.into(), partition)).map(|mark| mark.next_offset)
+    }
+
+    /// Moves the record's partition back, so that a scan which resumes here gives the record again.
+    ///
+    /// A checkpoint counts every record that the scan has given. Call this for one that could not be
+    /// handled.
+    pub fn rewind_to(&mut self, record: &Record) {
+        let offset = record.offset();
+        let mark = self.marks.get_mut(&(record.topic().into(), record.partition()));
+        if let Some(mark) = mark.filter(|mark| offset < mark.next_offset) {
+            mark.next_offset = offset;
+            mark.batch = mark.batch.filter(|batch| batch.offset < offset);
+            mark.leader_epoch = mark.batch.and(mark.leader_epoch);
+        }
     }
 
     /// Replaces the file in one step, so that a crash leaves the old checkpoint or the new.
@@ -89,7 +110,13 @@ impl fmt::Display for Checkpoint {
             let epoch = mark.leader_epoch.map_or("-".into(), |epoch| epoch.to_string());
             let id = mark.topic_id.map(|id| format!("{:032x}", u128::from_be_bytes(id)));
             let (offset, id) = (mark.next_offset, id.as_deref().unwrap_or("-"));
-            writeln!(f, "{partition} {offset} {epoch} {id} {topic}")?;
+            let batch = mark.batch.map_or("-".into(), |batch| {
+                format!(
+                    "{}:{}:{}:{:08x}",
+                    batch.offset, batch.last_offset, batch.records, batch.crc
+                )
+            });
+            writeln!(f, "{partition} {offset} {epoch} {id} {batch} {topic}")?;
         }
         writeln!(f, "end {}", self.marks.len())
     }
@@ -101,15 +128,18 @@ impl FromStr for Checkpoint {
     fn from_str(text: &str) -> Result<Self> {
         let bad = |cause: String| Error::new(ErrorKind::Config, format!("bad checkpoint: {cause}"));
         let mut lines = text.trim_start_matches('\u{feff}').trim_end().lines();
-        match lines.next().and_then(|line| line.strip_prefix(HEADING)) {
-            Some(VERSION) => {}
+        let has_batches = match lines.next().and_then(|line| line.strip_prefix(HEADING)) {
+            Some(VERSION) => true,
+            Some(FIRST_VERSION) => false,
             Some(version) => return Err(bad(format!("version {version} needs a newer kseek"))),
             None => return Err(bad(format!("it does not start with `{}`", HEADING.trim_end()))),
-        }
+        };
         let count = lines.next_back().and_then(|line| line.strip_prefix("end ")?.parse().ok());
         let marks = lines.zip(2..).map(|(line, number)| {
-            let form = "partition offset epoch topic-id topic";
-            parse_line(line).ok_or_else(|| bad(format!("line {number} is not `{form}`")))
+            let batch = if has_batches { " batch" } else { "" };
+            let form = format!("partition offset epoch topic-id{batch} topic");
+            parse_line(line, has_batches)
+                .ok_or_else(|| bad(format!("line {number} is not `{form}`")))
         });
         let marks = marks.collect::<Result<BTreeMap<_, _>>>()?;
         if count != Some(marks.len()) {
@@ -119,8 +149,8 @@ impl FromStr for Checkpoint {
     }
 }
 
-fn parse_line(line: &str) -> Option<((Arc<str>, i32), Mark)> {
-    let mut words = line.splitn(5, ' ');
+fn parse_line(line: &str, has_batch: bool) -> Option<((Arc<str>, i32), Mark)> {
+    let mut words = line.splitn(5 + usize::from(has_batch), ' ');
     let partition = words.next()?.parse().ok()?;
     let next_offset = words.next()?.parse().ok().filter(|&offset| offset >= 0)?;
     let leader_epoch = match words.next()? {
@@ -131,7 +161,22 @@ fn parse_line(line: &str) -> Option<((Arc<str>, i32), Mark)> {
         "-" => None,
         id => Some(u128::from_str_radix(id, 16).ok()?.to_be_bytes()),
     };
-    Some(((words.next()?.into(), partition), Mark { next_offset, leader_epoch, topic_id }))
+    let batch = match if has_batch { words.next()? } else { "-" } {
+        "-" => None,
+        batch => Some(parse_batch(batch, leader_epoch)?),
+    };
+    Some(((words.next()?.into(), partition), Mark { next_offset, leader_epoch, topic_id, batch }))
+}
+
+fn parse_batch(text: &str, leader_epoch: Option<i32>) -> Option<Stamp> {
+    let mut fields = text.splitn(4, ':');
+    Some(Stamp {
+        offset: fields.next()?.parse().ok()?,
+        last_offset: fields.next()?.parse().ok()?,
+        records: fields.next()?.parse().ok()?,
+        crc: u32::from_str_radix(fields.next()?, 16).ok()?,
+        leader_epoch,
+    })
 }
 
 fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {

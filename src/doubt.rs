@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 /// One reason why an answer may lack records of one partition.
 ///
-/// [`Summary::doubts`](crate::Summary::doubts) lists them all, and any of them fails a
-/// [strict](crate::Query::strict) query.
+/// [`Summary::doubts`](crate::Summary::doubts) lists them all. One that
+/// [leaves the answer uncertain](Self::is_uncertain) fails a query, unless that is
+/// [lenient](crate::Query::lenient).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Doubt {
     pub(crate) kind: DoubtKind,
@@ -15,6 +16,7 @@ pub struct Doubt {
     pub(crate) partition: i32,
     pub(crate) offsets: Range<i64>,
     pub(crate) reason: Option<Arc<str>>,
+    pub(crate) is_uncertain: bool,
 }
 
 /// The cause of a [`Doubt`].
@@ -23,9 +25,9 @@ pub struct Doubt {
 pub enum DoubtKind {
     /// An open transaction hides the newest offsets.
     OpenTransaction,
-    /// [`until`](crate::Query::until) ended the partition early.
+    /// A [`lateness`](crate::Query::lateness) let the partition end early.
     UntilCut,
-    /// Retention removed the oldest records before a backward scan reached them.
+    /// Retention removed the oldest records before the scan reached them.
     Overtaken,
     /// The broker, asked several times, had nothing for offsets below the end of its log.
     Unserved,
@@ -35,6 +37,20 @@ pub enum DoubtKind {
     Missing,
     /// The log goes on past the one segment file that was read.
     Continued,
+    /// A log directory lacks this partition, and perhaps others that the [reason](Doubt::reason) lists.
+    MissingPartition,
+    /// A key has a version past the query's upper bound, and there is a gap below that. So the
+    /// version that it had at the bound may have been compacted away.
+    Superseded,
+    /// The cleaner kept removing records ahead of the scan, which gave up following the writes.
+    Outrun,
+}
+
+impl DoubtKind {
+    /// The others say which log the answer is about, or are the caller's own choice.
+    pub(crate) fn is_uncertain(self) -> bool {
+        !matches!(self, Self::OpenTransaction | Self::UntilCut | Self::Overtaken)
+    }
 }
 
 impl Doubt {
@@ -58,7 +74,16 @@ impl Doubt {
         self.offsets.clone()
     }
 
-    /// Why a filter was unsure, in its own words.
+    /// Whether the answer may be wrong because of it.
+    ///
+    /// It is not for an open transaction, since an answer as of the stable end is right; nor for
+    /// what retention has removed, or for a lateness that the query asked for. Nor is it for records
+    /// that a log directory lacks, once a backward scan has found all that it was asked for.
+    pub fn is_uncertain(&self) -> bool {
+        self.is_uncertain
+    }
+
+    /// Why a filter was unsure, in its own words; or the partitions that are missing.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
     }
@@ -80,6 +105,17 @@ impl Doubt {
                 format!("a filter cannot judge the record at offset {start} ({reason})")
             }
             DoubtKind::Missing => format!("the records below offset {end} are not in these files"),
+            DoubtKind::MissingPartition => {
+                let partitions = self.reason().unwrap_or_default();
+                format!("these files lack some of the topic's partitions ({partitions})")
+            }
+            DoubtKind::Superseded => format!(
+                "the key at offset {end} may have had an earlier version that was compacted away"
+            ),
+            DoubtKind::Outrun => format!(
+                "the topic is written and compacted faster than it is read, so keys may be missing \
+                 that moved to offsets {start}..{end}"
+            ),
             DoubtKind::Continued => format!("the log goes on past this file, from offset {start}"),
         }
     }

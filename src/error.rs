@@ -71,7 +71,8 @@ pub enum ErrorKind {
     LogChanged,
     /// A limit was reached; [`Error::limit`] says which.
     Limit,
-    /// A [strict](crate::Query::strict) query met a [`Doubt`]; [`Error::doubt`] says which.
+    /// What was found has been given, but the answer is not certain. If the cause is a [`Doubt`],
+    /// [`Error::doubt`] says which.
     Incomplete,
     /// A caller's filter failed or panicked.
     Filter,
@@ -106,7 +107,7 @@ impl Error {
         self.0.limit
     }
 
-    /// What made a strict query's answer incomplete, if that is the cause.
+    /// What made the answer incomplete, if that is the cause.
     pub fn doubt(&self) -> Option<DoubtKind> {
         self.0.doubt
     }

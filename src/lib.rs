@@ -24,9 +24,10 @@
 //! # What an answer means
 //!
 //! - Limits count real records: never offsets, markers or aborted data.
-//! - "Not found" means that the whole range was searched, as the [`Summary`] states it. Anything
-//!   less is an [`Error`], and what came before an error is a correct start of the answer.
-//! - A scan ends by itself, at bounds that are fixed when it starts.
+//! - An answer that ends with no error is certain, for the range that its [`Summary`] states.
+//!   Otherwise an [`Error`] follows what was found, unless the query is [lenient](Query::lenient).
+//! - A scan ends by itself. Where compaction or retention may have moved a key past the end that
+//!   the scan began with, it first reads what was written meanwhile.
 //! - Nothing is written: no consumer group, no commit, no topic.
 //! - No bytes from outside can panic, abort or hang the host.
 //!
@@ -83,6 +84,7 @@ mod query;
 mod record;
 mod sort;
 mod source;
+mod stamp;
 mod stats;
 mod summary;
 mod trace;

@@ -40,8 +40,11 @@ pub(crate) const BLOCK_BYTES: usize = 64 * KIB;
 /// Reads in a row that may return bytes and yet cover no offset.
 pub(crate) const FRUITLESS_READS: u32 = 4;
 
-/// Records in a row, all too late, that end a partition for a query with `until`.
+/// Records in a row, all too late, after which a partition is unlikely to match `until` again.
 pub(crate) const UNTIL_RUN_RECORDS: u32 = 1000;
 
-/// The default for how late a record may be written and still be found by `until`.
+/// How far past `until` they must be, unless the query has a lateness of its own.
 pub(crate) const LATENESS_MS: i64 = 10_000;
+
+/// How often a scan goes on into what was written meanwhile, before it gives up.
+pub(crate) const CATCH_UP_ROUNDS: u32 = 20;

@@ -15,8 +15,20 @@ use crate::record::Record;
 pub struct Summary {
     pub(crate) partitions: Vec<PartitionSummary>,
     pub(crate) checkpoint: Option<Checkpoint>,
+    /// For each topic of which a log directory lacks partitions.
+    pub(crate) missing_partitions: Vec<Doubt>,
+    /// Whether a backward scan has found all that its limits ask for.
+    pub(crate) has_met_limits: bool,
     #[cfg(feature = "index")]
     pub(crate) index_use: (u64, Vec<Error>),
+}
+
+/// Which doubts fail a query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Strictness {
+    Lenient,
+    Usual,
+    Strict,
 }
 
 /// How far a scan had read, and what an index spared it, are no part of its answer.
@@ -52,7 +64,39 @@ impl Summary {
 
     /// Everything that makes the answer possibly incomplete, by partition. With none, it is whole.
     pub fn doubts(&self) -> impl Iterator<Item = Doubt> {
-        self.partitions.iter().flat_map(PartitionSummary::doubts)
+        let all = self.partitions.iter().flat_map(PartitionSummary::doubts);
+        all.chain(self.missing_partitions.iter().cloned()).map(|mut doubt| {
+            let is_elsewhere =
+                matches!(doubt.kind, DoubtKind::Missing | DoubtKind::MissingPartition);
+            doubt.is_uncertain &= !(is_elsewhere && self.has_met_limits);
+            doubt
+        })
+    }
+
+    /// Whether no doubt [leaves the answer uncertain](Doubt::is_uncertain). Only a
+    /// [lenient](crate::Query::lenient) query can end without an error if one does.
+    pub fn is_certain(&self) -> bool {
+        !self.doubts().any(|doubt| doubt.is_uncertain)
+    }
+
+    /// The error with which an answer that has this summary ends, if any.
+    pub(crate) fn check(&self, strictness: Strictness) -> Result<()> {
+        let fails = |doubt: &Doubt| match strictness {
+            Strictness::Lenient => false,
+            Strictness::Usual => doubt.is_uncertain,
+            Strictness::Strict => doubt.kind != DoubtKind::Overtaken,
+        };
+        if let Some(doubt) = self.doubts().find(fails) {
+            return Err(Error::incomplete(&doubt));
+        }
+        match self.partitions.iter().find(|part| part.is_clamped) {
+            Some(part) if strictness == Strictness::Strict => {
+                let message = "the answer is incomplete: an offset of the range is outside the log";
+                let error = Error::new(ErrorKind::Incomplete, message);
+                Err(error.at_partition(&part.topic, part.partition))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// How many offsets open transactions hid, in all partitions.
@@ -80,7 +124,7 @@ impl Summary {
         &self.index_use.1
     }
 
-    /// How many partitions [`until`](crate::Query::until) ended early.
+    /// How many partitions a [`lateness`](crate::Query::lateness) let end early.
     pub fn until_cuts(&self) -> usize {
         self.partitions.iter().filter(|part| part.until_cut.is_some()).count()
     }
@@ -100,6 +144,10 @@ pub struct PartitionSummary {
     pub(crate) unserved: Option<Range<i64>>,
     pub(crate) missing: Option<Range<i64>>,
     pub(crate) continued: Option<Range<i64>>,
+    pub(crate) superseded: Option<Range<i64>>,
+    pub(crate) outrun: Option<Range<i64>>,
+    /// Where the log started, as far as the scan has seen.
+    pub(crate) log_start: i64,
     /// The record's offset, and the filter's reason.
     pub(crate) unjudged: Option<(i64, Arc<str>)>,
 }
@@ -118,6 +166,9 @@ impl PartitionSummary {
             unserved: None,
             missing: None,
             continued: None,
+            superseded: None,
+            outrun: None,
+            log_start: 0,
             unjudged: None,
         }
     }
@@ -127,6 +178,7 @@ impl PartitionSummary {
         if offsets.end <= self.range.end {
             self.hidden_offsets = 0;
         }
+        self.is_clamped = false;
         self.unjudged.take_if(|(offset, _)| !offsets.contains(offset));
         self.doubtful_ranges().into_iter().for_each(|doubt| _ = doubt.take_if(is_outside));
     }
@@ -143,12 +195,13 @@ impl PartitionSummary {
         }
     }
 
-    fn doubtful_ranges(&mut self) -> [&mut Option<Range<i64>>; 5] {
-        let Self { until_cut, overtaken, unserved, missing, continued, .. } = self;
-        [until_cut, overtaken, unserved, missing, continued]
+    fn doubtful_ranges(&mut self) -> [&mut Option<Range<i64>>; 7] {
+        let Self { until_cut, overtaken, unserved, missing, continued, superseded, outrun, .. } =
+            self;
+        [until_cut, overtaken, unserved, missing, continued, superseded, outrun]
     }
 
-    /// Notes, strict queries and callers all go by this one list.
+    /// Notes, errors and callers all go by this one list.
     pub(crate) fn doubts(&self) -> impl Iterator<Item = Doubt> {
         let hidden = self.range.end..self.range.end.saturating_add_unsigned(self.hidden_offsets);
         let (unjudged, reason) = self.unjudged.clone().unzip();
@@ -160,10 +213,13 @@ impl PartitionSummary {
             (DoubtKind::Unjudged, unjudged.map(|it| it..it.saturating_add(1)), reason),
             (DoubtKind::Missing, self.missing.clone(), None),
             (DoubtKind::Continued, self.continued.clone(), None),
+            (DoubtKind::Superseded, self.superseded.clone(), None),
+            (DoubtKind::Outrun, self.outrun.clone(), None),
         ];
         kinds.into_iter().filter_map(|(kind, offsets, reason)| {
             let (topic, partition) = (self.topic.clone(), self.partition);
-            Some(Doubt { kind, topic, partition, offsets: offsets?, reason })
+            let is_uncertain = kind.is_uncertain();
+            Some(Doubt { kind, topic, partition, offsets: offsets?, reason, is_uncertain })
         })
     }
 
@@ -187,7 +243,7 @@ impl PartitionSummary {
         self.hidden_offsets
     }
 
-    /// The offset at which [`until`](crate::Query::until) ended the partition early, if it did.
+    /// The offset at which a [`lateness`](crate::Query::lateness) let the partition end, if it did.
     pub fn until_cut(&self) -> Option<i64> {
         self.until_cut.as_ref().map(|cut| cut.start)
     }
@@ -197,14 +253,14 @@ impl PartitionSummary {
         self.is_clamped
     }
 
-    /// Whether retention removed the oldest records before a backward scan reached them.
+    /// Whether retention removed the oldest records before the scan reached them.
     pub fn is_overtaken(&self) -> bool {
         self.overtaken.is_some()
     }
 
     /// Offsets below the end of the log for which the broker, asked several times, had nothing.
     ///
-    /// Compaction can leave such a tail, so they are taken to be empty.
+    /// Compaction can leave such a tail, but nothing proves that it has.
     pub fn unserved(&self) -> Option<Range<i64>> {
         self.unserved.clone()
     }
@@ -233,9 +289,10 @@ impl Lookup {
         self.record.as_ref().is_some_and(Record::is_tombstone)
     }
 
-    /// Whether the whole range was searched, and holds no record with the key.
+    /// Whether the key is certainly absent: the whole range was searched, with no doubt that leaves
+    /// the answer [uncertain](Doubt::is_uncertain), and holds no record with the key.
     pub fn is_absent(&self) -> bool {
-        self.record.is_none()
+        self.record.is_none() && self.summary.is_certain()
     }
 
     /// The range that was searched.

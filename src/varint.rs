@@ -1,6 +1,6 @@
 //! Kafka's zigzag varints, and the byte strings that they measure.
 //!
-//! Each function takes its value off the front of `bytes`, or gives `None` if it is malformed.
+//! Each function that reads takes its value off the front of `bytes`, or gives `None` if it is malformed.
 //! Like Apache's reader, they accept padding and drop surplus high bits.
 
 #[inline(always)]
@@ -29,6 +29,31 @@ pub(crate) fn nullable<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
         return Some(None);
     }
     bytes.split_off(..(zigzag >> 1) as usize).map(Some)
+}
+
+/// Appends a long, or an int.
+#[cfg(feature = "aggregate")]
+#[inline]
+pub(crate) fn write(value: i64, out: &mut Vec<u8>) {
+    let mut rest = zigzag(value);
+    while rest >= 0x80 {
+        out.push(rest as u8 | 0x80);
+        rest >>= 7;
+    }
+    out.push(rest as u8);
+}
+
+/// How many bytes that appends.
+#[cfg(feature = "aggregate")]
+#[inline]
+pub(crate) fn size(value: i64) -> usize {
+    (zigzag(value) | 1).ilog2() as usize / 7 + 1
+}
+
+#[cfg(feature = "aggregate")]
+#[inline]
+fn zigzag(value: i64) -> u64 {
+    ((value << 1) ^ (value >> 63)).cast_unsigned()
 }
 
 /// What follows a long and an int.

@@ -16,6 +16,7 @@ const LAYERS: [&[&str]; 12] = [
         "varint",
         "record",
         "sort",
+        "stamp",
         "stats",
         "summary",
         "trace",

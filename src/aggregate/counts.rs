@@ -11,7 +11,7 @@ use crate::engine::sink::Reducer;
 use crate::error::Result;
 use crate::record::{RecordRef, RecordView};
 
-/// What a place among the greatest is taken to cost.
+/// What a place among the greatest costs, beside its group.
 const TOP_ENTRY_BYTES: usize = 256;
 
 /// Counts records by a group of the caller's choosing, exactly and in bounded memory.
@@ -79,8 +79,11 @@ impl Counts {
         let start = || Tallied { totals: Totals::default(), group: Vec::new() };
         Reducer::try_new(start, move |Tallied { totals, group }, record| {
             group.clear();
-            group_of(record, group).map(|()| totals.add(group, Amount::of(record)))
+            group_of(record, group)?;
+            totals.add(group, Amount::of(record));
+            Ok(())
         })
+        .with_memory(|tallied| tallied.totals.weight() + tallied.group.capacity())
     }
 
     /// Adds what a fold gave.
@@ -121,7 +124,7 @@ impl Counts {
         top: Option<usize>,
     ) -> Result<impl Iterator<Item = Result<Count>> + Send + Sync> {
         let (top, room) = (top.unwrap_or(usize::MAX), self.memory / 4);
-        let ranked = match top <= room / TOP_ENTRY_BYTES {
+        let ranked = match top <= room / (TOP_ENTRY_BYTES + self.tally.longest_key()) {
             true => greatest(self.tally, top)?,
             false => ranked(self.tally, room)?,
         };
@@ -148,10 +151,14 @@ fn ranked(tally: Tally<Amount>, memory: usize) -> Result<Entries<Amount>> {
     let (mut by_rank, mut key) = (Tally::new(memory), Vec::new());
     tally.drain(|group, amount| {
         key.clear();
-        key.extend((!amount.records).to_be_bytes().iter().chain(group));
+        key.extend((!amount.records).to_be_bytes());
+        key.extend_from_slice(group);
         by_rank.add(&key, amount)
     })?;
-    let unranked = |(mut key, amount): (Vec<u8>, _)| (key.split_off(size_of::<u64>()), amount);
+    let unranked = |(mut key, amount): (Vec<u8>, _)| {
+        key.drain(..size_of::<u64>());
+        (key, amount)
+    };
     Ok(Box::new(by_rank.into_sorted()?.map(move |entry| entry.map(unranked))))
 }
 

@@ -14,10 +14,9 @@ mod counts;
 pub(crate) mod diff;
 mod profile;
 mod runs;
-mod table;
+pub(crate) mod table;
 mod tally;
 
 pub use counts::{Count, Counts, Tallied};
 pub use diff::Difference;
 pub use profile::{CodecUse, Figures, LargeRecord, LateRecord, Profile, Profiled};
-pub(crate) use table::table;

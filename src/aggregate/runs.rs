@@ -11,7 +11,7 @@ use std::{env, iter};
 use crate::error::{Error, ErrorKind, Result};
 
 /// This many runs of one size become one, which bounds the open files and their buffers.
-const FAN_IN: usize = 32;
+const MAX_FAN_IN: usize = 32;
 const BUFFER_BYTES: usize = 32 << 10;
 
 /// Keys and their totals, by ascending key.
@@ -33,12 +33,15 @@ pub(super) trait Total: Default + Send + Sync + 'static {
 pub(super) struct Runs<V> {
     /// Each with the number of merges behind it, which falls toward the end.
     files: Vec<(u32, File)>,
+    memory: usize,
+    longest_key: usize,
     total: PhantomData<V>,
 }
 
 impl<V: Total> Runs<V> {
-    pub(super) fn new() -> Self {
-        Self { files: Vec::new(), total: PhantomData }
+    /// A merge holds a key of each run, and they are to fit in `memory`.
+    pub(super) fn new(memory: usize) -> Self {
+        Self { files: Vec::new(), memory, longest_key: 0, total: PhantomData }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -46,19 +49,53 @@ impl<V: Total> Runs<V> {
     }
 
     pub(super) fn push(&mut self, entries: Entries<V>) -> Result<()> {
-        self.files.push((0, write(entries)?));
-        while let Some(first) = self.files.len().checked_sub(FAN_IN)
-            && let level = self.files[first].0
-            && level == self.files[first + FAN_IN - 1].0
+        let file = self.write(entries)?;
+        self.files.push((0, file));
+        while let Some(first) = self.files.len().checked_sub(self.fan_in())
+            && self.files[first].0 <= self.files[self.files.len() - 1].0
         {
-            let merged = write(merge::<V>(self.files.split_off(first))?)?;
-            self.files.push((level + 1, merged));
+            self.merge_from(first)?;
         }
         Ok(())
     }
 
-    pub(super) fn merge(self) -> Result<Entries<V>> {
+    pub(super) fn merge(mut self) -> Result<Entries<V>> {
+        while self.files.len() > self.fitting_keys() {
+            self.merge_from(self.files.len() - self.fan_in())?;
+        }
         merge(self.files)
+    }
+
+    fn fitting_keys(&self) -> usize {
+        (self.memory / self.longest_key.max(1)).max(2)
+    }
+
+    fn fan_in(&self) -> usize {
+        self.fitting_keys().min(MAX_FAN_IN)
+    }
+
+    /// Makes one run of those from this one on.
+    fn merge_from(&mut self, first: usize) -> Result<()> {
+        let level = self.files[first].0;
+        let entries = merge(self.files.split_off(first))?;
+        let file = self.write(entries)?;
+        self.files.push((level + 1, file));
+        Ok(())
+    }
+
+    fn write(&mut self, entries: Entries<V>) -> Result<File> {
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile().map_err(failed)?);
+        for entry in entries {
+            let (key, total) = entry?;
+            self.longest_key = self.longest_key.max(key.len());
+            write_numbers(&mut out, &[key.len() as u64])
+                .and_then(|()| out.write_all(&key))
+                .and_then(|()| total.write(&mut out))
+                .map_err(failed)?;
+        }
+        let mut file = out.into_inner().map_err(|error| failed(error.into_error()))?;
+        file.rewind().map_err(failed)?;
+        Ok(file)
     }
 }
 
@@ -69,20 +106,6 @@ pub(super) fn read_number(input: &mut impl Read) -> io::Result<u64> {
 
 pub(super) fn write_numbers(out: &mut impl Write, numbers: &[u64]) -> io::Result<()> {
     numbers.iter().try_for_each(|number| out.write_all(&number.to_ne_bytes()))
-}
-
-fn write<V: Total>(entries: Entries<V>) -> Result<File> {
-    let mut out = BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile().map_err(failed)?);
-    for entry in entries {
-        let (key, total) = entry?;
-        write_numbers(&mut out, &[key.len() as u64])
-            .and_then(|()| out.write_all(&key))
-            .and_then(|()| total.write(&mut out))
-            .map_err(failed)?;
-    }
-    let mut file = out.into_inner().map_err(|error| failed(error.into_error()))?;
-    file.rewind().map_err(failed)?;
-    Ok(file)
 }
 
 fn merge<V: Total>(files: Vec<(u32, File)>) -> Result<Entries<V>> {
@@ -123,7 +146,7 @@ impl Merge {
     }
 }
 
-fn failed(cause: io::Error) -> Error {
+pub(super) fn failed(cause: io::Error) -> Error {
     let message = format!("cannot use a temporary file for what outgrows the memory: {cause}");
     Error::new(ErrorKind::Io, message).at_path(env::temp_dir())
 }

@@ -18,6 +18,7 @@ pub(super) struct Totals<V> {
 pub(super) struct Tally<V> {
     totals: Totals<V>,
     memory: usize,
+    longest_key: usize,
     runs: Runs<V>,
 }
 
@@ -28,15 +29,29 @@ impl<V> Default for Totals<V> {
 }
 
 impl<V: Total> Totals<V> {
+    /// Gives the key's number.
     #[inline]
-    pub(super) fn add(&mut self, key: &[u8], value: V) {
-        match self.values.get_mut(self.keys.insert(key)) {
+    pub(super) fn add(&mut self, key: &[u8], value: V) -> usize {
+        self.add_with(key, value, |_, _| {})
+    }
+
+    /// First shows the key's total so far, and the value, to `inspect`.
+    #[inline]
+    fn add_with(&mut self, key: &[u8], value: V, inspect: impl FnOnce(Option<&V>, &V)) -> usize {
+        let number = self.keys.insert(key);
+        inspect(self.values.get(number), &value);
+        match self.values.get_mut(number) {
             Some(total) => self.heap_bytes += total.add(value),
             None => self.values.push(value),
         }
+        number
     }
 
-    fn weight(&self) -> usize {
+    pub(super) fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub(super) fn weight(&self) -> usize {
         // Sorting them takes a number for each.
         self.keys.weight()
             + self.values.len() * (size_of::<V>() + size_of::<u32>())
@@ -55,29 +70,52 @@ impl<V: Total> Totals<V> {
 
 impl<V: Total> Tally<V> {
     pub(super) fn new(memory: usize) -> Self {
-        Self {
-            totals: Totals::default(),
-            memory: memory.max(LEAST_MEMORY_BYTES),
-            runs: Runs::new(),
-        }
+        let memory = memory.max(LEAST_MEMORY_BYTES);
+        Self { totals: Totals::default(), memory, longest_key: 0, runs: Runs::new(memory) }
     }
 
     #[inline]
     pub(super) fn add(&mut self, key: &[u8], value: V) -> Result<()> {
-        if self.totals.weight() > self.memory {
-            self.runs.push(std::mem::take(&mut self.totals).into_sorted())?;
-        }
+        self.make_room(key)?;
         self.totals.add(key, value);
         Ok(())
     }
 
-    pub(super) fn add_all(&mut self, Totals { keys, values, .. }: Totals<V>) -> Result<()> {
+    pub(super) fn add_all(&mut self, totals: Totals<V>) -> Result<()> {
+        self.add_all_with(totals, |_, _| {})
+    }
+
+    /// Shows each value to `inspect` in turn, beside its key's total if that is in memory.
+    pub(super) fn add_all_with(
+        &mut self,
+        Totals { keys, values, .. }: Totals<V>,
+        mut inspect: impl FnMut(Option<&V>, &V),
+    ) -> Result<()> {
         let (mut keys, mut values) = (keys.iter(), values.into_iter());
         while keys.len() > 0 {
             let known = &self.totals.values;
             self.totals.keys.warm_for(keys.clone(), |number| known[number].any_word());
-            let mut some = keys.by_ref().take(WARM_STRINGS).zip(values.by_ref());
-            some.try_for_each(|(key, value)| self.add(key, value))?;
+            for (key, value) in keys.by_ref().take(WARM_STRINGS).zip(values.by_ref()) {
+                self.make_room(key)?;
+                self.totals.add_with(key, value, &mut inspect);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_spilled(&self) -> bool {
+        !self.runs.is_empty()
+    }
+
+    pub(super) fn longest_key(&self) -> usize {
+        self.longest_key
+    }
+
+    #[inline]
+    fn make_room(&mut self, key: &[u8]) -> Result<()> {
+        self.longest_key = self.longest_key.max(key.len());
+        if self.totals.weight() + key.len() > self.memory && self.totals.len() > 0 {
+            self.runs.push(std::mem::take(&mut self.totals).into_sorted())?;
         }
         Ok(())
     }

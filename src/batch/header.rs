@@ -7,8 +7,8 @@ use crate::checksum;
 use crate::record::{NO_TIMESTAMP, TimestampType};
 
 const CODEC: u8 = 0b111;
-const LOG_APPEND_TIME: u8 = 1 << 3;
-const TRANSACTIONAL: u8 = 1 << 4;
+pub(super) const LOG_APPEND_TIME: u8 = 1 << 3;
+pub(super) const TRANSACTIONAL: u8 = 1 << 4;
 const CONTROL: u8 = 1 << 5;
 const DELETE_HORIZON: u8 = 1 << 6;
 

@@ -35,6 +35,8 @@ mod framing;
 mod header;
 mod legacy;
 mod v2;
+#[cfg(feature = "aggregate")]
+mod write;
 
 pub use codec::Codec;
 pub use control::{Control, ControlKind};
@@ -43,3 +45,5 @@ pub use error::DecodeError;
 pub use framing::{Batches, batches};
 pub(crate) use framing::{HEADER_BYTES, Prefix};
 pub use header::Batch;
+#[cfg(feature = "aggregate")]
+pub(crate) use write::{BatchWriter, copy_some};

@@ -214,6 +214,26 @@ pub struct Diff(pub(super) source::Diff);
 
 #[cfg(feature = "aggregate")]
 impl Diff {
+    /// How long to wait for a mirror that is not catching up. The default is 10 seconds.
+    ///
+    /// There is a wait only if there are differences, and a side grows or has a record that is
+    /// stamped within this time of the present.
+    pub fn max_lag(self, max_lag: Duration) -> Self {
+        Self(self.0.max_lag(max_lag))
+    }
+
+    /// Whether the differences so far settle that the topics are the same, or that they are not.
+    /// The iterator ends with this error, so it is for a caller that stops before the end.
+    ///
+    /// # Errors
+    ///
+    /// Of kind [`Incomplete`](crate::ErrorKind::Incomplete), unless the queries are
+    /// [lenient](crate::Query::lenient): if a side is in [doubt](crate::Doubt), if a table has left
+    /// out records with no key, or if every difference is [pending](Difference::is_pending).
+    pub fn check(&self) -> Result<()> {
+        self.0.check()
+    }
+
     /// What was compared on each side. They are whole once the first item has come.
     pub fn summaries(&self) -> [Summary; 2] {
         self.0.summaries()

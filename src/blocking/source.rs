@@ -8,6 +8,7 @@ use super::topic::Topic;
 use crate::engine::sink::Reducer;
 use crate::error::Result;
 use crate::query::Query;
+use crate::record::Record;
 use crate::source::{self, Catalog, Runner, block_on};
 use crate::stats::Stats;
 
@@ -72,6 +73,18 @@ impl Source {
         query: Query,
     ) -> Around {
         Around::new(self.catalog.around(centres, before, after, query), &self.runner)
+    }
+
+    /// The same for records that a scan has found. Each is given in its place, even if the log has
+    /// lost it meanwhile.
+    pub fn around_records(
+        &self,
+        records: impl IntoIterator<Item = Record>,
+        before: u64,
+        after: u64,
+        query: Query,
+    ) -> Around {
+        Around::new(self.catalog.around_records(records, before, after, query), &self.runner)
     }
 
     /// All that this source and its clones have done.

@@ -65,7 +65,7 @@ impl Decoder {
         });
         #[cfg(feature = "index")]
         let filter = filter.with_name_and_term(self.index_name("key"), name);
-        filter
+        filter.on_key(true)
     }
 
     pub(super) fn add_names(&self, record: &RecordView<'_>, names: &mut Names) -> Result<()> {

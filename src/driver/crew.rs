@@ -84,6 +84,26 @@ struct Papers {
     /// The calls that are in the hall, or being answered.
     calls: usize,
     waker: Option<Waker>,
+    running: usize,
+    /// What the harvests in `sifted` weigh, and what the last one did.
+    weight: usize,
+    last_weight: usize,
+    /// What they and those of the running jobs may weigh together.
+    room: usize,
+}
+
+impl Papers {
+    /// A chunk's size does not bound its harvest's, so a job may have to wait for room.
+    fn has_room(&self) -> bool {
+        let is_idle = self.running == 0 && self.sifted.is_empty();
+        is_idle || self.weight + (self.running + 1) * self.last_weight <= self.room
+    }
+
+    fn start_job(&mut self) -> Option<Job> {
+        let job = self.has_room().then(|| self.jobs.pop_front())??;
+        self.running += 1;
+        Some(job)
+    }
 }
 
 impl Crew {
@@ -153,10 +173,10 @@ impl Hall {
 }
 
 impl Desk {
-    /// Runs a job, or ends the call if there is none. Says whether the call still stands.
+    /// Runs a job, or ends the call if none can start. Says whether the call still stands.
     fn answer_call(&self, decoder: &mut Decoder) -> bool {
         let mut papers = lock(&self.papers);
-        let Some(job) = papers.jobs.pop_front() else {
+        let Some(job) = papers.start_job() else {
             papers.calls -= 1;
             return false;
         };
@@ -167,6 +187,9 @@ impl Desk {
 
     fn deliver(&self, sifted: Sifted) {
         let mut papers = lock(&self.papers);
+        papers.running -= 1;
+        papers.last_weight = sifted.weight();
+        papers.weight += sifted.weight();
         papers.sifted.push_back(sifted);
         let waker = papers.waker.take();
         drop(papers);
@@ -202,6 +225,28 @@ impl Shift {
         }
         let mut papers = lock(&self.desk.papers);
         papers.jobs.extend(jobs);
+        papers.room = self.memory() / 4;
+        drop(papers);
+        self.start_jobs();
+    }
+
+    pub(crate) fn poll_sifted(&mut self, context: &mut Context<'_>) -> Poll<Sifted> {
+        // The results that were taken before may have made room.
+        self.start_jobs();
+        let mut papers = lock(&self.desk.papers);
+        let Some(sifted) = papers.sifted.pop_front() else {
+            papers.waker = Some(context.waker().clone());
+            return Poll::Pending;
+        };
+        papers.weight -= sifted.weight();
+        Poll::Ready(sifted)
+    }
+
+    fn start_jobs(&mut self) {
+        let mut papers = lock(&self.desk.papers);
+        if papers.jobs.is_empty() || !papers.has_room() {
+            return;
+        }
         if self.hands > 0 && !IS_IN_CREW.get() {
             let more = papers.jobs.len().min(self.hands - papers.calls);
             if more == 0 || self.crew.call(&self.desk, more, max_threads(self.max_threads)) {
@@ -209,20 +254,13 @@ impl Shift {
                 return;
             }
         }
-        let jobs = std::mem::take(&mut papers.jobs);
         // The caller looks for the results next, and needs no waking.
         papers.waker = None;
-        drop(papers);
-        jobs.into_iter().for_each(|job| self.desk.deliver(job.run(&mut self.decoder)));
-    }
-
-    pub(crate) fn poll_sifted(&mut self, context: &mut Context<'_>) -> Poll<Sifted> {
-        let mut papers = lock(&self.desk.papers);
-        let sifted = papers.sifted.pop_front();
-        if sifted.is_none() {
-            papers.waker = Some(context.waker().clone());
+        while let Some(job) = papers.start_job() {
+            drop(papers);
+            self.desk.deliver(job.run(&mut self.decoder));
+            papers = lock(&self.desk.papers);
         }
-        sifted.map_or(Poll::Pending, Poll::Ready)
     }
 }
 

@@ -2,6 +2,8 @@
 
 mod buffers;
 mod crew;
+#[cfg(feature = "aggregate")]
+mod sleep;
 mod threads;
 
 use std::fs::File;
@@ -11,6 +13,8 @@ pub(crate) use buffers::Buffers;
 #[cfg(feature = "cluster")]
 pub(crate) use crew::Allowance;
 pub(crate) use crew::{Crew, Shift};
+#[cfg(feature = "aggregate")]
+pub(crate) use sleep::sleep;
 pub(crate) use threads::in_parallel;
 
 #[cfg(unix)]

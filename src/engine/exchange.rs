@@ -23,11 +23,20 @@ pub(crate) struct Layout {
     pub(crate) cluster_id: Option<Arc<str>>,
     /// Whether the offset that is given for a time is never too late.
     pub(crate) has_sound_time_lookup: bool,
+    /// How many partitions the topic is known to have, if that may be more than are listed.
+    pub(crate) least_partitions: i64,
 }
 
 impl Layout {
     pub(crate) fn new(name: Arc<str>, partitions: Vec<i32>) -> Self {
-        Self { name, partitions, id: None, cluster_id: None, has_sound_time_lookup: true }
+        Self {
+            name,
+            partitions,
+            id: None,
+            cluster_id: None,
+            has_sound_time_lookup: true,
+            least_partitions: 0,
+        }
     }
 }
 

@@ -5,14 +5,22 @@
 #![cfg_attr(not(feature = "index"), allow(dead_code))]
 
 use std::ops::Range;
+use std::sync::Mutex;
+
+use foldhash::HashSet;
 
 use super::exchange::Slot;
 use crate::batch::Batch;
 use crate::limits::KIB;
 use crate::query::Direction;
+pub(crate) use crate::stamp::Stamp;
+use crate::stats::lock;
 use crate::summary::{Bounds, Summary};
 
 const SPOT_BYTES: usize = 256 * KIB;
+
+/// Each update of an index leaves its old stamps behind.
+const MAX_COMPARED: usize = 1 << 16;
 
 pub(crate) trait Guide: Send + Sync {
     /// What the partition's log must be asked, to show that it is the log that the guide knows.
@@ -29,20 +37,42 @@ pub(crate) trait Guide: Send + Sync {
 pub(crate) struct Witness {
     pub(crate) offset: i64,
     pub(crate) leader_epoch: Option<i32>,
-    /// The batch that ends there. It tells logs apart where the topic has no id.
+    /// The batch that holds it.
     pub(crate) batch: Option<Stamp>,
+    /// How much to read for that, if it is known.
+    pub(crate) batch_bytes: usize,
+    /// Whether the epoch is asked about if the batch is gone. An epoch can be used twice, so that
+    /// serves only where the other choice is an error.
+    pub(crate) accepts_epoch: bool,
     /// Whether the topic is known by its id to be the same.
     pub(crate) is_same_topic: bool,
 }
 
-/// What tells one batch from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    pub(crate) offset: i64,
-    pub(crate) last_offset: i64,
-    pub(crate) leader_epoch: Option<i32>,
-    pub(crate) crc: u32,
-    pub(crate) records: u32,
+/// The batches that one client has compared with their stamps, and so need not read again.
+#[derive(Debug, Default)]
+pub(crate) struct Compared(Mutex<HashSet<ComparedBatch>>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ComparedBatch {
+    pub(crate) topic_id: [u8; 16],
+    pub(crate) partition: i32,
+    /// The leader's at the time. A log can only be cut back when that changes.
+    pub(crate) leader_epoch: i32,
+    pub(crate) batch: Stamp,
+}
+
+impl Compared {
+    pub(crate) fn contains(&self, batch: &ComparedBatch) -> bool {
+        lock(&self.0).contains(batch)
+    }
+
+    pub(crate) fn insert(&self, batch: ComparedBatch) {
+        let mut all = lock(&self.0);
+        if all.len() >= MAX_COMPARED {
+            all.clear();
+        }
+        all.insert(batch);
+    }
 }
 
 /// What the log says of a [`Witness`].
@@ -63,6 +93,8 @@ pub(crate) struct Placed<'a> {
     pub(crate) direction: Direction,
     /// How many matches of one key the partition can give.
     pub(crate) lane_limit: Option<u64>,
+    /// Whether the scan has to see every gap in the offsets.
+    pub(crate) needs_gaps: bool,
 }
 
 /// The offsets of a partition that have to be read.

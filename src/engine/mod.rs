@@ -28,18 +28,17 @@ use std::sync::Arc;
 use std::task::Poll;
 
 pub(crate) use exchange::{Begun, Chunk, Layout, Need, Read, Reply, Slot};
-use guide::Guide;
+use guide::{Compared, Guide};
 use scan::Scanner;
 pub(crate) use scan::lost;
 pub(crate) use select::Selection;
 pub(crate) use sift::{Job, Sifted, damage, disorder};
 use sink::{Next, Outlet};
 
-use crate::doubt::DoubtKind;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::query::Query;
 use crate::stats::Monitor;
-use crate::summary::{Bounds, Summary};
+use crate::summary::{Bounds, PartitionSummary, Strictness, Summary};
 
 /// Makes the sink, once the partitions are known. Code for a sink that no caller names is not linked.
 pub(crate) type MakeSink<T> =
@@ -54,6 +53,9 @@ pub(crate) struct Engine<T> {
     /// How many more items may be given before the reads are topped up.
     until_top_up: usize,
     has_failed: bool,
+    has_ended: bool,
+    /// Of the scan that collected the records which this one reads, if there was one.
+    collected: Option<Summary>,
 }
 
 impl<T> Engine<T> {
@@ -70,7 +72,26 @@ impl<T> Engine<T> {
         let sink = make_sink(&query, &selection)?;
         let guide = sink.guide().or_else(|| make_guide(&query, &selection));
         let scanner = Scanner::new(query, &selection, guide, monitor)?;
-        Ok(Self { scanner, until_top_up: sink.items_per_top_up(), sink, has_failed: false })
+        let until_top_up = sink.items_per_top_up();
+        Ok(Self {
+            scanner,
+            sink,
+            until_top_up,
+            has_failed: false,
+            has_ended: false,
+            collected: None,
+        })
+    }
+
+    /// Lets the scan skip the batches that others have compared with their stamps, and add its own.
+    pub(crate) fn share(&mut self, compared: Arc<Compared>) {
+        self.scanner.share(compared);
+    }
+
+    /// Says that the records are those which an earlier scan collected. The answer covers what that did.
+    #[cfg(feature = "aggregate")]
+    pub(crate) fn set_collected(&mut self, summary: Summary) {
+        self.collected = Some(summary);
     }
 
     /// Sets the memory for reads and waiting matches, and how much may be read or sifted at one
@@ -94,6 +115,11 @@ impl<T> Engine<T> {
     #[inline]
     pub(crate) fn has_item(&self) -> bool {
         self.sink.has_item()
+    }
+
+    /// Whether so much waits for the caller that no more harvests should be handed over.
+    pub(crate) fn is_backed_up(&self) -> bool {
+        self.sink.has_item() && self.sink.waiting_bytes() > self.scanner.memory() / 8
     }
 
     /// Whether to [`plan`](Self::plan) although items are at hand, so that they never run dry.
@@ -126,9 +152,8 @@ impl<T> Engine<T> {
                 break;
             }
             self.scanner.check_for_dead_end(next, &*self.sink)?;
-            if self.scanner.is_live() {
-                // There is no end at which to say so. An open transaction only delays its records.
-                self.check_doubts(|kind| kind != DoubtKind::OpenTransaction)?;
+            if self.scanner.is_live() && self.scanner.query().strictness == Strictness::Strict {
+                self.check_while_following()?;
             }
             if self.is_waiting() {
                 break;
@@ -188,7 +213,19 @@ impl<T> Engine<T> {
     }
 
     pub(crate) fn summary(&self) -> Summary {
-        self.scanner.summary(&*self.sink, self.has_failed)
+        let own = self.scanner.summary(&*self.sink, self.has_failed);
+        let Some(mut summary) = self.collected.clone() else { return own };
+        for part in own.partitions.into_iter().filter(|part| part.unjudged.is_some()) {
+            let is_same = |it: &&mut PartitionSummary| {
+                (&it.topic, it.partition) == (&part.topic, part.partition)
+            };
+            if let Some(collected) = summary.partitions.iter_mut().find(is_same) {
+                collected.unjudged = part.unjudged;
+            }
+        }
+        // Part of a table is not all that lies below some offset.
+        summary.checkpoint.take_if(|_| !self.has_ended || self.scanner.query().has_limit());
+        summary
     }
 
     /// The summary is part of the answer, so every range is fixed even if none is read.
@@ -196,16 +233,18 @@ impl<T> Engine<T> {
         next == Next::End && self.scanner.is_placed()
     }
 
-    fn conclude(&self) -> Result<()> {
+    fn conclude(&mut self) -> Result<()> {
+        self.has_ended = true;
         self.scanner.monitor().set_progress(1.0);
-        self.check_doubts(|_| true)
+        self.summary().check(self.scanner.query().strictness)
     }
 
-    fn check_doubts(&self, counts: fn(DoubtKind) -> bool) -> Result<()> {
-        if !self.scanner.is_strict() {
-            return Ok(());
+    /// There may be no end at which to fail. An open transaction only delays its records.
+    fn check_while_following(&self) -> Result<()> {
+        let mut summary = self.summary();
+        for part in &mut summary.partitions {
+            part.hidden_offsets = 0;
         }
-        let doubt = self.summary().doubts().find(|doubt| counts(doubt.kind()));
-        doubt.map_or(Ok(()), |doubt| Err(Error::incomplete(&doubt)))
+        summary.check(Strictness::Strict)
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::exchange::{Layout, Slot};
+use crate::doubt::{Doubt, DoubtKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::{Partitioner, Query};
 
@@ -52,13 +53,29 @@ impl Layout {
     }
 
     pub(crate) fn lacks(&self, partition: i32) -> Error {
-        let runs = self.partitions.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-            [first, .., last] => format!("{first}-{last}"),
-            _ => run[0].to_string(),
-        });
+        let runs = self.partitions.chunk_by(|a, b| a + 1 == *b);
+        let runs = runs.map(|all| run(all[0].into(), all[all.len() - 1].into()));
         let message =
             format!("no such partition; the topic has {}", runs.collect::<Vec<_>>().join(","));
         Error::new(ErrorKind::UnknownPartition, message).at_partition(&self.name, partition)
+    }
+
+    /// The doubt that a query has because a log directory lacks partitions, unless it names its own.
+    pub(super) fn missing_partitions(&self, query: &Query) -> Option<Doubt> {
+        let ends = self.partitions.iter().map(|&it| i64::from(it)).chain([self.least_partitions]);
+        let starts = [0].into_iter().chain(self.partitions.iter().map(|&it| i64::from(it) + 1));
+        let is_missing = |(start, end): &(i64, i64)| start < end && *start < self.least_partitions;
+        let missing = Vec::from_iter(starts.zip(ends).filter(is_missing));
+        let &(first, _) = missing.first().filter(|_| query.partitions.is_none())?;
+        let runs = missing.iter().map(|&(start, end)| run(start, end - 1));
+        Some(Doubt {
+            kind: DoubtKind::MissingPartition,
+            topic: self.name.clone(),
+            partition: first as i32,
+            offsets: 0..0,
+            reason: Some(Vec::from_iter(runs).join(",").into()),
+            is_uncertain: true,
+        })
     }
 
     /// The partitions in which the query's partitioner puts its keys, if it has one.
@@ -86,4 +103,9 @@ impl Layout {
         }
         Ok(chosen)
     }
+}
+
+/// Consecutive partitions, as `--partition` takes them.
+fn run(first: i64, last: i64) -> String {
+    if first == last { first.to_string() } else { format!("{first}-{last}") }
 }

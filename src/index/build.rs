@@ -71,7 +71,8 @@ pub(crate) fn build(index: &Index, indexers: &[Indexer], query: Query) -> (Query
         query.check_for_index()?;
         Ok(Box::new(Building::new(query, selection, &folder, indexers)?))
     });
-    (query.isolation(Isolation::ReadUncommitted), sink)
+    // An index claims only the offsets that it has seen, so one with doubts is still right.
+    (query.isolation(Isolation::ReadUncommitted).lenient(), sink)
 }
 
 struct Building {
@@ -212,7 +213,7 @@ impl Sink for Building {
     }
 
     fn report(&self, _: Slot) -> Report {
-        Report { delivered: Delivered::Scattered, is_sated: false, null_keys: 0, unjudged: None }
+        Report::of(Delivered::Scattered)
     }
 
     fn items_per_top_up(&self) -> usize {

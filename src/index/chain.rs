@@ -62,10 +62,17 @@ impl Chain {
 
     /// `topic_id` is the id that the topic has now.
     pub(super) fn witness(&self, topic_id: Option<[u8; 16]>) -> Option<Witness> {
-        let Header { last, identity, .. } = self.runs.last()?;
+        let Header { last, identity, volume, .. } = self.runs.last()?;
         let is_same_topic = topic_id.is_some() && topic_id == identity.topic_id;
         let (offset, leader_epoch) = last.map(|it| (it.last_offset, it.leader_epoch))?;
-        Some(Witness { offset, leader_epoch, batch: *last, is_same_topic })
+        Some(Witness {
+            offset,
+            leader_epoch,
+            batch: *last,
+            batch_bytes: volume.largest_batch as usize,
+            accepts_epoch: false,
+            is_same_topic,
+        })
     }
 
     /// Whether the chain says anything of the log as it is now. If it should and cannot be
@@ -84,9 +91,7 @@ impl Chain {
         let is_foreign = |run: &Header| run.volume.has_gaps && run.replica != replica;
         let cause = match testimony {
             Testimony::Fails => "the log has been truncated or made again since it was indexed",
-            Testimony::Unknown => {
-                "the index ends at a batch that is gone, or behind an open transaction"
-            }
+            Testimony::Unknown => "the index ends at a batch that is gone",
             Testimony::Holds if self.runs.iter().any(is_foreign) => {
                 "the index is of another replica, which may have been compacted further"
             }

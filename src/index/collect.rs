@@ -60,7 +60,8 @@ impl Collector for Collecting {
     }
 
     fn weight(&self) -> usize {
-        0
+        let terms = self.collected.iter().flat_map(|collected| &collected.terms);
+        terms.map(|terms| size_of_val(&terms.entries[..])).sum()
     }
 
     fn take(&mut self) -> Option<Found> {

@@ -71,8 +71,8 @@ pub(crate) fn guide(query: &Query, selection: &Selection) -> Option<Box<dyn Guid
         let name = query.naming.as_ref().map_or_else(IndexName::key, |it| it.index.clone());
         questions.extend(question(&name, &mut keys.iter().zip((0..).map(Some))));
     }
-    // A table's filters say nothing of the versions that it has to see.
-    for term in query.filters.iter().flat_map(|it| &it.terms).filter(|_| !query.is_table) {
+    // A filter says nothing of a key's later versions, which such a query has to see.
+    for term in query.filters.iter().flat_map(|it| &it.terms).filter(|_| !query.is_as_of_bound()) {
         let number = query.keys.is_none().then_some(0);
         questions.extend(question(&term.name, &mut [(&*term.bytes, number)].into_iter()));
     }
@@ -149,7 +149,9 @@ impl Guide for Search {
         let findings = std::mem::take(&mut self.findings[slot]).into_iter().zip(placed.testimonies);
         let sound = findings.filter(|(it, said)| it.chain.holds(placed, **said, &mut self.faults));
         let options = sound.filter_map(|(Finding { chain, hits, .. }, _)| {
-            let covered = chain.offsets()?;
+            // The index does not say where its gaps are.
+            let covered =
+                chain.offsets().filter(|_| !(placed.needs_gaps && chain.volume().has_gaps))?;
             Some((hits.into_leads(covered.clone(), chain.volume(), placed), covered))
         });
         let ((leads, _), covered) = options.min_by_key(|((_, cost), _)| *cost)?;

@@ -2,8 +2,9 @@
 //!
 //! Nothing is ever written, so the directory may belong to a running broker.
 //!
-//! - The range is the partitions that are present. A [partitioner](crate::Query::partitioner) is
-//!   refused, since their number is not known.
+//! - The range is the partitions that are present. If the files show that the topic has others, that
+//!   is a [`Doubt`](crate::Doubt), unless the query names its partitions. A
+//!   [partitioner](crate::Query::partitioner) is refused, since their number is not known.
 //! - A partition ends at its last whole batch, which may not have been replicated, or under
 //!   `read_committed` at its first open transaction.
 //! - It starts where the broker's checkpoint says, which lags a deletion by up to a minute. If

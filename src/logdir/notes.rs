@@ -34,6 +34,22 @@ pub(super) fn checkpointed_start(partition: &Path) -> Result<Option<i64>> {
     Ok(start)
 }
 
+/// The topic's partitions that a log directory has, or had when the broker last wrote down their
+/// high watermarks.
+pub(super) fn partitions(log_dir: &Path, topic: &str) -> Vec<i32> {
+    let text =
+        fs::read_to_string(log_dir.join("replication-offset-checkpoint")).unwrap_or_default();
+    let noted = entries(&text).filter_map(|line| {
+        let mut words = line.split_whitespace();
+        words.next().filter(|&name| name == topic).and(words.next()?.parse().ok())
+    });
+    let paths = fs::read_dir(log_dir).into_iter().flatten().flatten().map(|entry| entry.path());
+    let present = paths.filter_map(|path| {
+        partition_of(&path).filter(|&(name, _)| name == topic && path.is_dir()).map(|it| it.1)
+    });
+    noted.chain(present).collect()
+}
+
 /// Where the oldest leader's records start, which a broker moves up with the start of the log.
 /// Records in the formats before v2 have no leader's epoch, and may lie below it.
 pub(super) fn first_epoch_start(partition: &Path) -> Option<i64> {

@@ -57,6 +57,7 @@ impl TopicFiles {
         Layout {
             id: unanimous(self.directories().map(notes::topic_id)),
             cluster_id: self.cluster_id(),
+            least_partitions: self.least_partitions(),
             ..Layout::new(self.name.clone(), self.partitions.keys().copied().collect())
         }
     }
@@ -65,9 +66,19 @@ impl TopicFiles {
         self.partitions.get(&partition).cloned().ok_or_else(|| self.layout().lacks(partition))
     }
 
+    /// Partitions are numbered from 0, so the highest number that the files show gives a least count.
+    fn least_partitions(&self) -> i64 {
+        let noted = self.log_dirs().into_iter().flat_map(|it| notes::partitions(it, &self.name));
+        let highest = noted.chain(self.partitions.keys().copied()).max();
+        highest.map_or(0, |highest| i64::from(highest) + 1)
+    }
+
+    fn log_dirs(&self) -> BTreeSet<&Path> {
+        self.directories().filter_map(Path::parent).collect()
+    }
+
     fn cluster_id(&self) -> Option<Arc<str>> {
-        let log_dirs = BTreeSet::from_iter(self.directories().filter_map(Path::parent));
-        unanimous(log_dirs.into_iter().map(notes::cluster_id))
+        unanimous(self.log_dirs().into_iter().map(notes::cluster_id))
     }
 
     fn directories(&self) -> impl Iterator<Item = &Path> {

@@ -25,6 +25,8 @@ type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, Failure> + Send + Sync;
 #[derive(Clone)]
 pub struct Filter {
     kind: Kind,
+    /// Whether it looks only at the key, and so says the same of all its versions.
+    pub(crate) is_on_key: bool,
     /// What every record that passes is indexed under.
     #[cfg(feature = "index")]
     pub(crate) terms: Vec<Arc<Term>>,
@@ -68,13 +70,14 @@ enum Place {
 impl Filter {
     /// The key is exactly this. To look a key up, [`Query::key`](super::Query::key) is faster.
     pub fn key(key: impl AsRef<[u8]>) -> Self {
-        Self::new(Kind::Key(key.as_ref().into()))
+        Self::new(Kind::Key(key.as_ref().into())).on_key(true)
     }
 
     /// The key starts with this.
     pub fn key_prefix(prefix: impl AsRef<[u8]>) -> Self {
         let prefix = prefix.as_ref().to_vec();
         Self::custom(move |record| record.key().is_some_and(|key| key.starts_with(&prefix)))
+            .on_key(true)
     }
 
     /// Some header has this name.
@@ -175,9 +178,14 @@ impl Filter {
         })))
     }
 
+    pub(crate) fn on_key(self, is_on_key: bool) -> Self {
+        Self { is_on_key, ..self }
+    }
+
     fn new(kind: Kind) -> Self {
         Self {
             kind,
+            is_on_key: false,
             #[cfg(feature = "index")]
             terms: Vec::new(),
         }

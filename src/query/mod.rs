@@ -28,7 +28,7 @@ use crate::checkpoint::{Checkpoint, Mark};
 use crate::error::Result;
 use crate::limits::{BATCH_BYTES, LATENESS_MS, MEMORY_BYTES};
 use crate::record::Record;
-use crate::summary::Summary;
+use crate::summary::{Strictness, Summary};
 
 /// A question about the records of one or more topics.
 ///
@@ -60,7 +60,8 @@ pub struct Query {
     pub(crate) since: Option<i64>,
     pub(crate) until: Option<i64>,
     lateness_ms: Option<i64>,
-    pub(crate) strict: bool,
+    pub(crate) strictness: Strictness,
+    pub(crate) role: Role,
     pub(crate) looks_up_times: bool,
     pub(crate) filters: Vec<Filter>,
     pub(crate) limit: Option<u64>,
@@ -107,6 +108,20 @@ impl Direction {
     }
 }
 
+/// Whose query it is. A question that takes several scans makes queries of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "aggregate"), allow(dead_code))]
+pub(crate) enum Role {
+    /// The caller's.
+    Question,
+    /// It wants the records at some offsets, whatever their keys.
+    ByOffset,
+    /// The same, and has no use for those that retention has taken.
+    IfStillThere,
+    /// It collects every key's latest record.
+    Table,
+}
+
 type Compare = dyn Fn(&Record, &Record) -> Ordering + Send + Sync;
 
 #[derive(Clone)]
@@ -131,8 +146,9 @@ impl Query {
             checkpoint: Ok(Checkpoint::default()),
             since: None,
             until: None,
-            lateness_ms: Some(LATENESS_MS),
-            strict: false,
+            lateness_ms: None,
+            strictness: Strictness::Usual,
+            role: Role::Question,
             looks_up_times: true,
             filters: Vec::new(),
             limit: None,
@@ -165,8 +181,8 @@ impl Query {
     /// Each key is merged as if it were asked alone. Records come key by key, in the order given;
     /// a repeated key counts once.
     ///
-    /// Compaction can remove a key ahead of a scan. So before a key is called absent, and unless
-    /// the query has an upper bound, what was written since the scan began is searched as well.
+    /// Compaction can remove a key's record ahead of a scan. So where the scan meets a gap in the
+    /// offsets, what was written since it began is searched as well.
     pub fn keys(mut self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let known = Arc::make_mut(self.keys.get_or_insert_default());
         let (mut keys, mut some) = (keys.into_iter().peekable(), Vec::new());
@@ -240,7 +256,8 @@ impl Query {
     }
 
     /// Starts each partition where a checkpoint says, with no gap and no repeat. One that it does
-    /// not name starts as it would without.
+    /// not name starts as it would without. The scan's own checkpoint keeps the places of the topics
+    /// and partitions that it does not read.
     ///
     /// The scan is an error of kind [`LogChanged`](crate::ErrorKind::LogChanged) if a log no longer
     /// holds that offset, has been truncated below it, or has been made again.
@@ -263,20 +280,27 @@ impl Query {
 
     /// Only records stamped before this many milliseconds since the epoch.
     ///
-    /// Kafka cannot bound timestamps from above, so this assumes one thing: a partition ends at
-    /// its first 1,000 records in a row that are all at or past this time plus the
-    /// [`lateness`](Self::lateness). The [`Summary`] reports each such cut. A record with no
-    /// timestamp does not match.
+    /// Kafka cannot bound timestamps from above, so each partition is read to its end, unless the
+    /// query has a [`lateness`](Self::lateness). A record with no timestamp does not match.
+    ///
+    /// A forward scan does not make its records wait for that. It first merges each partition as far
+    /// as its first 1,000 records in a row that are all 10 s or more past this time, and then the
+    /// matches that follow those.
+    ///
+    /// A look-up or a table with an upper bound fails if a version that it would have given may
+    /// have been [compacted away](crate::DoubtKind::Superseded).
     pub fn until(self, time_ms: i64) -> Self {
         Self { until: Some(time_ms), ..self }
     }
 
-    /// The margin that [`until`](Self::until) allows. The default is 10 seconds.
+    /// Lets [`until`](Self::until) end a partition at its first 1,000 records in a row that are all
+    /// this much later or more. Matches that follow those are missed, and the [`Summary`] reports
+    /// each such cut.
     pub fn lateness(self, lateness: Duration) -> Self {
         Self { lateness_ms: lateness.as_millis().try_into().ok(), ..self }
     }
 
-    /// Makes [`until`](Self::until) assume nothing, at the cost of reading to the end of the log.
+    /// Takes back a [`lateness`](Self::lateness). This is the default.
     pub fn any_lateness(self) -> Self {
         Self { lateness_ms: None, ..self }
     }
@@ -289,13 +313,20 @@ impl Query {
         Self { looks_up_times: false, ..self }
     }
 
-    /// Assumes nothing: any [`Doubt`](crate::Doubt) makes an error of kind
-    /// [`Incomplete`](crate::ErrorKind::Incomplete) follow the records.
+    /// Lets an answer that is not [certain](Summary::is_certain) end with no error. Its
+    /// [doubts](Summary::doubts) then say what it may lack.
     ///
-    /// It implies [`any_lateness`](Self::any_lateness), and on Redpanda
-    /// [`no_time_lookup`](Self::no_time_lookup).
+    /// By default an error of kind [`Incomplete`](crate::ErrorKind::Incomplete) follows its records.
+    pub fn lenient(self) -> Self {
+        Self { strictness: Strictness::Lenient, ..self }
+    }
+
+    /// Also ends with that error if an open transaction hides offsets of the range, if an offset of
+    /// the query is outside the log, or if a log directory lacks records that could be a better hit.
+    ///
+    /// It implies [`any_lateness`](Self::any_lateness), and replaces [`lenient`](Self::lenient).
     pub fn strict(self) -> Self {
-        Self { strict: true, ..self }
+        Self { strictness: Strictness::Strict, ..self }
     }
 
     /// Only records that pass this filter, and all given before. They are tested in that order.
@@ -352,9 +383,8 @@ impl Query {
     /// a tombstone. Records with no key are left out, and the [`Summary`] counts them.
     ///
     /// Offsets and times choose which versions count. Filters and limits apply afterwards, to the
-    /// latest alone. The scan or fold goes forward, and reads the range twice; keys past its
-    /// [`memory`](Self::memory) go to a temporary file. If compaction removes a latest record in
-    /// between, that is an error of kind [`LogChanged`](crate::ErrorKind::LogChanged).
+    /// latest alone. The scan or fold goes forward. It reads the range once, before it gives anything,
+    /// and keeps the latest records: past its [`memory`](Self::memory), in a temporary file.
     ///
     /// ```
     /// # use kseek::{Filter, Query};
@@ -460,9 +490,37 @@ impl Query {
         self.follow && self.partitions.is_none()
     }
 
+    /// Whether the answer is made of some keys' latest records, so that an older version in place of
+    /// one would be wrong.
+    pub(crate) fn seeks_latest(&self) -> bool {
+        let has_keys = self.keys.is_some() || self.filters.iter().any(|filter| filter.is_on_key);
+        match self.role {
+            Role::Question => self.direction == Direction::Backward && has_keys && self.has_limit(),
+            Role::Table => true,
+            Role::ByOffset | Role::IfStillThere => false,
+        }
+    }
+
+    /// Whether it seeks the latest records as of an upper bound.
+    pub(crate) fn is_as_of_bound(&self) -> bool {
+        self.seeks_latest() && (self.until.is_some() || self.end.is_set())
+    }
+
     /// The time from which a long run of records ends a partition.
     pub(crate) fn cut_time(&self) -> Option<i64> {
-        self.until.filter(|_| !self.strict)?.checked_add(self.lateness_ms?)
+        let lateness = self.lateness_ms.filter(|_| self.strictness != Strictness::Strict)?;
+        self.until?.checked_add(lateness)
+    }
+
+    /// The time from which such a run only puts the rest of the partition last in a merge.
+    pub(crate) fn late_time(&self) -> Option<i64> {
+        let is_one_merge = self.direction == Direction::Forward && self.keys.is_none();
+        self.until.filter(|_| is_one_merge && self.cut_time().is_none())?.checked_add(LATENESS_MS)
+    }
+
+    /// The places that the query resumes at.
+    pub(crate) fn checkpoint(&self) -> Checkpoint {
+        self.checkpoint.clone().unwrap_or_default()
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::run::Run;
 use super::store::Host;
 use crate::engine::sink;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::query::{Direction, Position, Query};
 use crate::record::Record;
 use crate::stats::Monitor;
@@ -68,6 +68,7 @@ pub struct Around {
     centres: BTreeMap<Place, BTreeSet<i64>>,
     stretch: Option<Stretch>,
     ready: VecDeque<Neighbour>,
+    has_ended: bool,
 }
 
 struct Reader {
@@ -75,6 +76,8 @@ struct Reader {
     query: Query,
     monitor: Monitor,
     summaries: BTreeMap<Place, PartitionSummary>,
+    /// The centres that the caller has, by offset. The log may no longer have them.
+    known: BTreeMap<Place, BTreeMap<i64, Record>>,
 }
 
 /// One partition's records from some offset on, read with as many scans as it takes.
@@ -87,6 +90,8 @@ struct Walk {
     limit: u64,
     /// With what is left of its limit.
     run: Option<(Run<Record>, u64)>,
+    /// What the scan has given next, while a known centre comes first.
+    waiting: Option<Option<Record>>,
 }
 
 struct Stretch {
@@ -118,9 +123,37 @@ impl Around {
             store: host.store.clone().for_many_scans(),
             crew,
             monitor: monitor.clone(),
+            compared: host.compared.clone(),
         });
-        let reader = Reader { host, query, monitor, summaries: BTreeMap::new() };
-        Self { reader, before, after, order, centres, stretch: None, ready: VecDeque::new() }
+        let reader =
+            Reader { host, query, monitor, summaries: BTreeMap::new(), known: BTreeMap::new() };
+        Self {
+            reader,
+            before,
+            after,
+            order,
+            centres,
+            stretch: None,
+            ready: VecDeque::new(),
+            has_ended: false,
+        }
+    }
+
+    /// The same around records, each of which is given even if the log has lost it meanwhile.
+    pub(super) fn of_records(
+        host: &Host,
+        records: impl IntoIterator<Item = Record>,
+        before: u64,
+        after: u64,
+        query: Query,
+    ) -> Self {
+        let records = Vec::from_iter(records);
+        let places = records.iter().map(|it| (it.topic(), it.partition(), it.offset()));
+        let mut around = Self::new(host, places, before, after, query);
+        for ((place, offset), record) in around.order.iter().zip(records) {
+            around.reader.known.entry(place.clone()).or_default().insert(*offset, record);
+        }
+        around
     }
 
     /// The next record, or `None` at the end. This is cancel-safe.
@@ -134,7 +167,13 @@ impl Around {
                 Some(_) => self.extend().await,
                 None => self.begin().await,
             };
-            step.inspect_err(|_| (self.order, self.stretch) = Default::default())?;
+            step.inspect_err(|_| {
+                (self.order, self.stretch) = Default::default();
+                self.has_ended = true;
+            })?;
+        }
+        if self.ready.is_empty() && !std::mem::replace(&mut self.has_ended, true) {
+            self.summary().check(self.reader.query.strictness)?;
         }
         Ok(self.ready.pop_front())
     }
@@ -190,7 +229,8 @@ impl Around {
                 None => break,
             }
         }
-        walk.end(&mut self.reader).map(|()| (start, first))
+        walk.end(&mut self.reader);
+        Ok((start, first))
     }
 
     /// Takes one more record into the stretch, or ends it.
@@ -201,7 +241,7 @@ impl Around {
         let more = if may_join { self.before.saturating_add(1) } else { 0 };
         let record = match stretch.since_centre {
             Some(count) if count >= self.after.saturating_add(more) => {
-                stretch.walk.end(&mut self.reader)?;
+                stretch.walk.end(&mut self.reader);
                 self.stretch = None;
                 return Ok(());
             }
@@ -237,45 +277,82 @@ impl fmt::Debug for Around {
 
 impl Walk {
     fn new(place: &Place, direction: Direction, edge: i64, limit: u64) -> Self {
-        Self { place: place.clone(), direction, origin: edge, edge, limit, run: None }
+        Self {
+            place: place.clone(),
+            direction,
+            origin: edge,
+            edge,
+            limit,
+            run: None,
+            waiting: None,
+        }
     }
 
     async fn next(&mut self, reader: &mut Reader) -> Result<Option<Record>> {
+        let scanned = match self.waiting.take() {
+            Some(scanned) => scanned,
+            None => self.scan_next(reader).await?,
+        };
+        let is_forward = self.direction == Direction::Forward;
+        let next = match self.lost_centre(reader, scanned.as_ref()) {
+            Some(centre) => {
+                self.waiting = Some(scanned);
+                Some(centre)
+            }
+            None => scanned,
+        };
+        match &next {
+            Some(record) => self.edge = record.offset() + i64::from(is_forward),
+            None => {
+                self.edge = if is_forward { i64::MAX } else { i64::MIN };
+                self.end(reader);
+            }
+        }
+        Ok(next)
+    }
+
+    async fn scan_next(&mut self, reader: &mut Reader) -> Result<Option<Record>> {
         if let Some((_, 0)) = self.run {
-            self.end(reader)?;
+            self.end(reader);
             self.limit = self.limit.saturating_mul(GROWTH);
         }
         if self.run.is_none() {
             self.run = Some((reader.start(self), self.limit));
         }
         let (run, left) = self.run.as_mut().expect("it has just been started");
-        let Some(record) = run.try_next().await? else {
-            self.edge = if self.direction == Direction::Forward { i64::MAX } else { i64::MIN };
-            return self.end(reader).map(|()| None);
-        };
-        *left -= 1;
-        self.edge = record.offset() + i64::from(self.direction == Direction::Forward);
-        Ok(Some(record))
+        let record = run.try_next().await?;
+        *left -= u64::from(record.is_some());
+        Ok(record)
+    }
+
+    /// The nearest known centre that the scan has passed over on its way to this record.
+    fn lost_centre(&self, reader: &Reader, scanned: Option<&Record>) -> Option<Record> {
+        let known = reader.known.get(&self.place)?;
+        let (&offset, centre) = match self.direction {
+            Direction::Forward => known.range(self.edge..).next(),
+            Direction::Backward => known.range(..self.edge).next_back(),
+        }?;
+        let is_passed =
+            scanned.is_none_or(|record| self.direction.is_ahead(offset, record.offset()));
+        is_passed.then(|| centre.clone())
     }
 
     /// Only what is in doubt among the offsets that were walked counts.
-    fn end(&mut self, reader: &mut Reader) -> Result<()> {
+    fn end(&mut self, reader: &mut Reader) {
         let summary = self.run.take().map(|(run, _)| run.summary());
         for mut part in summary.into_iter().flat_map(|summary| summary.partitions) {
             part.keep_doubts_within(self.origin.min(self.edge)..self.origin.max(self.edge));
-            let doubt = part.doubts().next().filter(|_| reader.query.strict);
             let known = reader.summaries.entry(self.place.clone());
             known.and_modify(|known| known.absorb(&part)).or_insert(part);
-            doubt.map_or(Ok(()), |doubt| Err(Error::incomplete(&doubt)))?;
         }
-        Ok(())
     }
 }
 
 impl Reader {
     fn start(&self, walk: &Walk) -> Run<Record> {
         let ((topic, partition), edge) = (walk.place.clone(), Position::Offset(walk.edge));
-        let query = self.query.clone().anywhere(walk.direction).partitions([partition]);
+        let query =
+            self.query.clone().anywhere(walk.direction).partitions([partition]).keeping_doubts();
         let query = match walk.direction {
             Direction::Forward => query.start(edge),
             Direction::Backward => query.end(edge),

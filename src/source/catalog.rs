@@ -13,6 +13,7 @@ use crate::engine::MakeSink;
 use crate::engine::sink::{self, Reducer};
 use crate::error::Result;
 use crate::query::Query;
+use crate::record::Record;
 use crate::stats::{Monitor, Stats};
 
 #[derive(Clone)]
@@ -20,7 +21,7 @@ pub(crate) struct Catalog(Arc<Host>);
 
 impl Catalog {
     pub(crate) fn new(store: Arc<dyn Store>, crew: Crew, monitor: Monitor) -> Self {
-        Self(Arc::new(Host { store, crew: Arc::new(crew), monitor }))
+        Self(Arc::new(Host { store, crew: Arc::new(crew), monitor, compared: Arc::default() }))
     }
 
     /// The named topics in that order, or all by name.
@@ -50,6 +51,16 @@ impl Catalog {
         query: Query,
     ) -> Around {
         Around::new(&self.0, centres, before, after, query)
+    }
+
+    pub(crate) fn around_records(
+        &self,
+        records: impl IntoIterator<Item = Record>,
+        before: u64,
+        after: u64,
+        query: Query,
+    ) -> Around {
+        Around::of_records(&self.0, records, before, after, query)
     }
 
     pub(crate) fn stats(&self) -> Stats {

@@ -8,7 +8,7 @@
 //! | `pump`, `run` | pass the engine's needs to a store, and the replies back |
 //! | `ledger` | works out what became of the transactions past the stable end |
 //! | `scan`, `topic`, `catalog` | what callers hold |
-//! | `around`, `diff`, `transactions` | questions that take several scans |
+//! | `around`, `diff`, `table`, `transactions` | questions that take several scans |
 
 // With no cluster, callers see only the blocking forms.
 #![cfg_attr(not(feature = "cluster"), allow(unreachable_pub, dead_code))]
@@ -23,6 +23,8 @@ mod pump;
 mod run;
 mod scan;
 mod store;
+#[cfg(feature = "aggregate")]
+mod table;
 mod topic;
 #[cfg(feature = "transactions")]
 mod transactions;

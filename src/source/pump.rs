@@ -49,7 +49,8 @@ impl<T: 'static> Pump<T> {
     pub(super) fn new(host: &Host, opening: Opening, sink: MakeSink<T>) -> Result<Self> {
         let Opening { server, query, monitor, early } = opening;
         let shift = Shift::new(&host.crew, &query);
-        let engine = assemble::engine(query, sink, &server.layouts(), early, monitor)?;
+        let mut engine = assemble::engine(query, sink, &server.layouts(), early, monitor)?;
+        engine.share(host.compared.clone());
         Ok(Self { engine, server, shift, jobs: 0 })
     }
 
@@ -95,7 +96,9 @@ impl<T: 'static> Pump<T> {
     fn collect(&mut self, context: &mut Context<'_>) -> Result<bool> {
         let mut has_news = false;
         loop {
-            if let Poll::Ready(sifted) = self.shift.poll_sifted(context) {
+            if !self.engine.is_backed_up()
+                && let Poll::Ready(sifted) = self.shift.poll_sifted(context)
+            {
                 self.jobs -= 1;
                 self.engine.handle_sifted(sifted)?;
             } else if let Poll::Ready(event) = self.server.poll_event(context)? {

@@ -40,13 +40,19 @@ impl<T: 'static> Run<T> {
     ) -> Self {
         let (host, topics, own) = (host.clone(), Vec::from_iter(topics), monitor.clone());
         let start = async move {
-            event!(DEBUG, ?topics, direction = ?query.direction, "scan starts");
-            let opening = Opening::new(&host, &topics, query, own).await?;
-            #[cfg(feature = "transactions")]
-            let opening = super::ledger::consulting(opening, &host);
+            let opening = open(&host, &topics, query, own).await?;
+            #[cfg(feature = "aggregate")]
+            if opening.query.is_table {
+                return super::table::start(&host, opening, sink).await.map(Box::new);
+            }
             Pump::new(&host, opening, sink).map(Box::new)
         };
         Self { state: State::Starting(Mutex::new(Box::pin(start))), monitor }
+    }
+
+    #[cfg(feature = "aggregate")]
+    pub(super) fn of(pump: Pump<T>, monitor: Monitor) -> Self {
+        Self { state: State::Running(Box::new(pump)), monitor }
     }
 
     /// One of several that share a monitor, and so the query's `max_bytes`.
@@ -111,6 +117,20 @@ impl<T: 'static> Run<T> {
         event!(DEBUG, stats = ?self.monitor.stats(), "scan ends");
         self.state = State::Ended(self.summary());
     }
+}
+
+/// The topics' names ascend.
+pub(super) async fn open(
+    host: &Arc<Host>,
+    topics: &[Arc<str>],
+    query: Query,
+    monitor: Monitor,
+) -> Result<Opening> {
+    event!(DEBUG, ?topics, direction = ?query.direction, "scan starts");
+    let opening = Opening::new(host, topics, query, monitor).await?;
+    #[cfg(feature = "transactions")]
+    let opening = super::ledger::consulting(opening, host);
+    Ok(opening)
 }
 
 impl<T> fmt::Debug for Run<T> {

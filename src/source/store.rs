@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use crate::driver::Crew;
+use crate::engine::guide::Compared;
 use crate::engine::{Layout, Need, Read, Reply, Slot};
 use crate::error::Result;
 use crate::limits::IN_FLIGHT_BYTES;
@@ -26,6 +27,7 @@ pub(crate) struct Host {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) crew: Arc<Crew>,
     pub(crate) monitor: Monitor,
+    pub(crate) compared: Arc<Compared>,
 }
 
 /// All that it shares is valid at every step.

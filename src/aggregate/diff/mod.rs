@@ -2,20 +2,28 @@
 //!
 //! A first pass adds one side's digests into buckets and takes the other's away, which leaves zero
 //! wherever they agree. Only for the other buckets does a second pass note each record's place.
+//!
+//! Those records are then matched with each other, and with what the sides have gained meanwhile.
 
 mod places;
+mod unmatched;
 
 use std::hash::{BuildHasher, RandomState};
+use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use places::{Places, Surplus};
+pub(crate) use unmatched::{Surplus, Unmatched};
 use xxhash_rust::xxh3::xxh3_128_with_secret;
 
 use crate::engine::sink::Reducer;
+use crate::query::{Filter, Verdict};
 use crate::record::{Record, RecordView};
 
 /// A megabyte of sums, which stays in the cache.
 const BUCKETS: usize = 1 << 16;
+
+/// In place of a digest, for a key that is not in a table.
+const DELETED: u128 = 0;
 
 /// A record that one of two topics has, and the other lacks or has fewer of.
 ///
@@ -23,13 +31,14 @@ const BUCKETS: usize = 1 << 16;
 /// timestamps. Of several alike, the surplus are those with the highest partitions and offsets.
 /// The first topic's differences come first, in the order of a forward scan.
 ///
-/// Two equal topics are each read once, and others three times. Records are compared by a 128-bit
+/// Two equal topics are each read once, and others up to three times. Tables are read once. Records are compared by a 128-bit
 /// hash with a random secret, so a difference is missed with a chance too small to matter.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
     pub(crate) record: Record,
     pub(crate) is_in_first: bool,
     pub(crate) is_repeat: bool,
+    pub(crate) is_pending: bool,
 }
 
 impl Difference {
@@ -52,55 +61,148 @@ impl Difference {
     pub fn is_repeat(&self) -> bool {
         self.is_repeat
     }
+
+    /// Whether it may only be late: the topics are being written, and nothing that follows it in its
+    /// partition has reached the other side either.
+    pub fn is_pending(&self) -> bool {
+        self.is_pending
+    }
 }
 
-/// A record's digest and its place, which sort in that order.
+/// A record's digest and its place. They sort in the order of the fields.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Digested {
-    pub(crate) digest: u128,
+struct Digested {
+    /// The digest of its key if tables are compared, and otherwise 0.
+    key: u128,
+    digest: u128,
+    /// Whether it was written after its side had been read.
+    is_added: bool,
     partition: i32,
     offset: i64,
+    is_repeat: bool,
 }
 
+/// What the first pass keeps of some records.
 #[derive(Default)]
-pub(crate) struct Digests {
-    pub(crate) all: Vec<Digested>,
+pub(crate) struct Sums {
+    digests: Vec<u128>,
+    /// Whether one is stamped so near the present that a mirror may not have copied it yet.
+    pub(crate) is_recent: bool,
     scratch: Vec<u8>,
 }
 
+/// What the later passes keep of some records of one partition.
+#[derive(Default)]
+pub(crate) struct Digests {
+    records: Vec<Digested>,
+    /// The partition and the offset of the last that is known to have a match.
+    last_matched: Option<(i32, i64)>,
+    scratch: Vec<u8>,
+}
+
+impl Digests {
+    fn memory(&self) -> usize {
+        size_of_val(&self.records[..]) + self.scratch.capacity()
+    }
+}
+
 pub(crate) struct Balance {
-    secret: Arc<[u8]>,
+    digester: Digester,
     sums: Vec<u128>,
+    /// The timestamps that count as recent.
+    recent: Range<i64>,
+}
+
+#[derive(Clone)]
+struct Digester {
+    secret: Arc<[u8]>,
+    is_by_key: bool,
 }
 
 impl Balance {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(is_by_key: bool, recent: Range<i64>) -> Self {
         let random = RandomState::new();
         let secret = (0..24).flat_map(|n| random.hash_one(n).to_ne_bytes()).collect();
-        Self { secret, sums: vec![0; BUCKETS] }
+        Self { digester: Digester { secret, is_by_key }, sums: vec![0; BUCKETS], recent }
     }
 
     pub(crate) fn is_even(&self) -> bool {
         self.sums.iter().all(|&sum| sum == 0)
     }
 
-    pub(crate) fn enter(&mut self, digests: &Digests, adds: bool) {
-        for &Digested { digest, .. } in &digests.all {
+    /// Gives the number of records.
+    pub(crate) fn enter(&mut self, sums: &Sums, adds: bool) -> u64 {
+        for &digest in &sums.digests {
             let sum = &mut self.sums[bucket(digest)];
             *sum = sum.wrapping_add(if adds { digest } else { digest.wrapping_neg() });
         }
+        sums.digests.len() as u64
     }
 
-    /// Digests every record, or only those whose buckets are now uneven.
-    pub(crate) fn reducer(&self, only_uneven: bool) -> Reducer<Digests> {
-        let is_wanted: Vec<_> = self.sums.iter().map(|&sum| !only_uneven || sum != 0).collect();
-        let secret = self.secret.clone();
-        Reducer::new(Digests::default, move |Digests { all, scratch }, record| {
-            let digest = xxh3_128_with_secret(spell(record, scratch), &secret);
-            if is_wanted[bucket(digest)] {
-                all.push(Digested { digest, partition: record.partition, offset: record.offset });
+    /// For the first pass.
+    pub(crate) fn summing(&self) -> Reducer<Sums> {
+        let (digester, recent) = (self.digester.clone(), self.recent.clone());
+        let step = move |sums: &mut Sums, record: &RecordView<'_>| {
+            sums.digests.push(digester.digest(record, &mut sums.scratch));
+            sums.is_recent |= recent.contains(&record.timestamp);
+        };
+        Reducer::new(Sums::default, step)
+            .with_memory(|sums| size_of_val(&sums.digests[..]) + sums.scratch.capacity())
+    }
+
+    /// Keeps the records whose buckets are uneven.
+    pub(crate) fn digesting_uneven(&self) -> Reducer<Digests> {
+        let is_uneven: Vec<_> = self.sums.iter().map(|&sum| sum != 0).collect();
+        let digester = self.digester.clone();
+        let step = move |digests: &mut Digests, record: &RecordView<'_>| {
+            let digest = digester.digest(record, &mut digests.scratch);
+            if is_uneven[bucket(digest)] {
+                digests.records.push(digester.place(record, digest, false));
+            } else {
+                digests.last_matched = Some((record.partition, record.offset));
             }
-        })
+        };
+        Reducer::new(Digests::default, step).with_memory(Digests::memory)
+    }
+
+    /// Keeps every record that a side has gained. For a table, one that does not pass its filters
+    /// counts as its key's deletion.
+    pub(crate) fn digesting_added(&self, table_filters: Option<Vec<Filter>>) -> Reducer<Digests> {
+        let digester = self.digester.clone();
+        let step = move |digests: &mut Digests, record: &RecordView<'_>| {
+            if table_filters.is_some() && record.key.is_none() {
+                return Ok(());
+            }
+            let mut digest = digester.digest(record, &mut digests.scratch);
+            for filter in table_filters.iter().flatten() {
+                if filter.test(record)? == Verdict::Fail {
+                    digest = DELETED;
+                    break;
+                }
+            }
+            digests.records.push(digester.place(record, digest, true));
+            Ok(())
+        };
+        Reducer::try_new(Digests::default, step).with_memory(Digests::memory)
+    }
+}
+
+impl Digester {
+    #[inline]
+    fn digest(&self, record: &RecordView<'_>, scratch: &mut Vec<u8>) -> u128 {
+        xxh3_128_with_secret(spell(record, scratch), &self.secret)
+    }
+
+    fn place(&self, record: &RecordView<'_>, digest: u128, is_added: bool) -> Digested {
+        let key = record.key.filter(|_| self.is_by_key);
+        Digested {
+            key: key.map_or(0, |key| xxh3_128_with_secret(key, &self.secret)),
+            digest,
+            is_added,
+            partition: record.partition,
+            offset: record.offset,
+            is_repeat: false,
+        }
     }
 }
 

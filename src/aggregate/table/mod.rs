@@ -1,185 +1,94 @@
-//! Each key's latest record, in two passes: one to choose their offsets, and one to read those.
+//! Each key's latest record, from one scan of the topic.
 //!
-//! Only offsets are kept between the two, so the records may be any number of times the memory.
+//! That scan goes backward and keeps the first record that it meets of each key in each partition.
+//! A second scan then reads what was kept, as it would a log, to filter it and to merge or fold it.
+//! So neither the cleaner nor a slow reader can take a chosen record away.
+//!
+//! | Module | Its part |
+//! |---|---|
+//! | `copy` | one job: the last record of each key in a chunk |
+//! | `collect` | the sink of the first scan |
+//! | `versions` | where each key was last written |
+//! | `spool` | the records that are kept, in memory and then in a temporary file |
 
-mod choose;
+mod collect;
+mod copy;
+mod spool;
 mod versions;
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use choose::{Choosing, Chosen};
+pub(crate) use collect::collect;
 use roaring::RoaringTreemap;
-use versions::{Noted, Noting, Versions};
+use spool::Spool;
 
-use super::tally::Tally;
-use crate::engine::sink::{
-    Collector, Delivered, Demand, Harvest, Next, Outlet, Outlook, Pass, Report, Sieve, Sink,
-};
-use crate::engine::{MakeSink, Slot};
-use crate::error::{Error, ErrorKind, Result};
-use crate::query::Naming;
+use crate::batch::{self, copy_some};
+use crate::engine::{Begun, Chunk, Layout, Read, Reply, Selection, Slot};
+use crate::error::Result;
+use crate::record::TransactionState;
+use crate::summary::{Bounds, Summary};
 
-/// Puts a table in front of a sink, if the query asks for one.
-pub(crate) fn table<T: 'static>(make_sink: MakeSink<T>) -> MakeSink<T> {
-    Box::new(|query, selection| {
-        let inner = make_sink(query, selection)?;
-        if !query.is_table {
-            return Ok(inner);
+/// The records of a table, which can be read any number of times.
+pub(crate) struct Table {
+    selection: Selection,
+    spool: Spool,
+    /// By slot, the offsets that are in the table. With none, it is all that the spool has.
+    chosen: Option<Vec<RoaringTreemap>>,
+    /// Of the scan that collected it.
+    pub(crate) summary: Summary,
+}
+
+impl Table {
+    /// Its topics, with only the partitions that were read.
+    pub(crate) fn layouts(&self) -> Vec<Layout> {
+        let layouts = self.selection.topics.iter().map(|(topic, slots)| {
+            let partitions = self.selection.places[slots.clone()].iter().map(|place| place.1);
+            Layout::new(topic.name.clone(), partitions.collect())
+        });
+        layouts.collect()
+    }
+
+    pub(crate) fn bounds(&self, topic: &str, partition: i32) -> Bounds {
+        let offsets = self.spool.offsets(self.slot(topic, partition));
+        Bounds::new(partition, offsets.start, offsets.end, offsets.end)
+    }
+
+    pub(crate) fn read(&self, topic: &str, partition: i32, read: &Read) -> Result<Reply> {
+        let slot = self.slot(topic, partition);
+        let mut offset = read.window.start;
+        while let Some(mut blocks) = self.spool.read(slot, offset, read.max_bytes)? {
+            if let Some(chosen) = self.chosen.as_ref().map(|all| &all[slot]) {
+                let kept = std::mem::take(&mut blocks.bytes);
+                for batch in batch::batches(&kept).map_while(Result::ok) {
+                    copy_some(batch, &mut blocks.bytes, |it| chosen.contains(it.cast_unsigned()));
+                }
+            }
+            let last = batch::batches(&blocks.bytes).map_while(Result::ok).last();
+            if last.is_some_and(|batch| batch.last_offset() >= read.window.start) {
+                return Ok(Reply::Chunk(chunk(blocks.bytes, blocks.transaction)));
+            }
+            offset = blocks.end;
         }
-        let slots = selection.len();
-        let first_pass = FirstPass {
-            sieve: Arc::new(Sieve::new(query).without_filters()),
-            naming: query.naming.clone(),
-            // The reads may take half, and growing takes some more for a moment.
-            tally: Tally::new(query.memory / 8 * 3),
-            topics: selection.places.iter().map(|&(topic, _)| topic as u32).collect(),
-            has_topics: selection.topics.len() > 1,
-            rechecks: query.until.is_none(),
-            is_finished: vec![false; slots],
-            unfinished: slots,
-        };
-        let (first_pass, null_keys) = (Some(first_pass), vec![0; slots]);
-        Ok(Box::new(Table { inner, first_pass, chosen: Vec::new(), null_keys, has_ended: false }))
-    })
-}
+        Ok(Reply::Empty)
+    }
 
-struct Table<T> {
-    /// It is given the second pass.
-    inner: Box<dyn Outlet<T>>,
-    first_pass: Option<FirstPass>,
-    /// By slot, once the first pass is over.
-    chosen: Vec<Arc<RoaringTreemap>>,
-    null_keys: Vec<u64>,
-    has_ended: bool,
-}
-
-struct FirstPass {
-    sieve: Arc<Sieve>,
-    naming: Option<Arc<Naming>>,
-    tally: Tally<Versions>,
-    /// Each slot's topic, which is part of the key if there are several.
-    topics: Vec<u32>,
-    has_topics: bool,
-    /// Compaction can remove a key ahead of the scan, so what has been added is read as well.
-    rechecks: bool,
-    is_finished: Vec<bool>,
-    unfinished: usize,
-}
-
-impl<T> Table<T> {
-    fn choose(&mut self, first_pass: FirstPass) -> Result<()> {
-        let mut chosen = vec![RoaringTreemap::new(); first_pass.topics.len()];
-        first_pass.tally.drain(|_, versions| {
-            let (slot, offset) = versions.latest();
-            chosen[slot].insert(offset.cast_unsigned());
-            Ok(())
-        })?;
-        self.chosen = chosen.into_iter().map(Arc::new).collect();
-        Ok(())
+    fn slot(&self, topic: &str, partition: i32) -> Slot {
+        let topics = &self.selection.topics;
+        let topic = topics.partition_point(|(layout, _)| *layout.name < *topic);
+        self.selection.places.partition_point(|&place| place < (topic, partition))
     }
 }
 
-impl<T> Sink for Table<T> {
-    fn tools(&self, slot: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
-        if let Some(FirstPass { sieve, naming, topics, has_topics, .. }) = &self.first_pass {
-            let noting = Noting::new(slot, has_topics.then(|| topics[slot]), naming.clone());
-            return (sieve.clone(), Box::new(noting));
-        }
-        let (sieve, inner) = self.inner.tools(slot);
-        (sieve, Box::new(Choosing::new(inner, self.chosen[slot].clone())))
-    }
-
-    fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut harvest: Harvest) -> Result<()> {
-        if let Some(first_pass) = &mut self.first_pass {
-            let Noted { totals, null_keys } = harvest.take().unwrap_or_default();
-            self.null_keys[slot] += null_keys;
-            return first_pass.tally.add_all(totals);
-        }
-        let Chosen { found, seen } = harvest.take().unwrap_or_default();
-        let expected = offsets.start.cast_unsigned()..offsets.end.cast_unsigned();
-        if seen < self.chosen[slot].range_cardinality(expected) {
-            let message = "a key's latest record was compacted away before it could be read, \
-                           so the table would lack that key; try again";
-            return Err(Error::new(ErrorKind::LogChanged, message));
-        }
-        harvest.found = found;
-        self.inner.accept(slot, offsets, harvest)
-    }
-
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
-        let Some(pass) = &mut self.first_pass else { return self.inner.set_outlook(slot, outlook) };
-        let is_finished = outlook == Outlook::Finished;
-        let was_finished = std::mem::replace(&mut pass.is_finished[slot], is_finished);
-        pass.unfinished = pass.unfinished + usize::from(was_finished) - usize::from(is_finished);
-        Ok(())
-    }
-
-    fn peek(&mut self) -> Next {
-        let next = self.inner.peek();
-        self.has_ended = next == Next::End;
-        match &self.first_pass {
-            Some(_) if self.has_ended => next,
-            Some(FirstPass { unfinished: 1.., .. }) => Next::Waiting,
-            Some(FirstPass { rechecks: true, .. }) => Next::Pass(Pass::Added),
-            Some(_) => Next::Pass(Pass::Whole),
-            None => next,
-        }
-    }
-
-    #[inline]
-    fn has_item(&self) -> bool {
-        self.inner.has_item()
-    }
-
-    fn begin(&mut self, pass: Pass) -> Result<()> {
-        self.first_pass.iter_mut().for_each(|first_pass| first_pass.rechecks = false);
-        self.first_pass.take_if(|_| pass == Pass::Whole).map_or(Ok(()), |it| self.choose(it))
-    }
-
-    fn add_partition(&mut self) {
-        unreachable!("a table does not follow");
-    }
-
-    fn report(&self, slot: Slot) -> Report {
-        let report = self.inner.report(slot);
-        // Part of a table is not all that lies below some offset.
-        let is_whole = self.has_ended && self.first_pass.is_none() && self.lane_limit().is_none();
-        let delivered = if is_whole { Delivered::All } else { Delivered::Scattered };
-        Report { delivered, is_sated: false, null_keys: self.null_keys[slot], ..report }
-    }
-
-    fn items_per_top_up(&self) -> usize {
-        self.inner.items_per_top_up()
-    }
-
-    fn progress(&self, of_pass: f64) -> f64 {
-        of_pass.midpoint(if self.first_pass.is_some() { 0.0 } else { 1.0 })
-    }
-}
-
-impl<T> Outlet<T> for Table<T> {
-    #[inline]
-    fn take(&mut self) -> Option<T> {
-        self.inner.take()
-    }
-}
-
-/// In the first pass the inner sink has had nothing, so it wants everything.
-impl<T> Demand for Table<T> {
-    fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
-        self.inner.wants(slot, threshold)
-    }
-
-    fn waiting_weight(&self, slot: Slot) -> usize {
-        self.inner.waiting_weight(slot)
-    }
-
-    fn waiting_bytes(&self) -> usize {
-        self.inner.waiting_bytes()
-    }
-
-    fn lane_limit(&self) -> Option<u64> {
-        self.inner.lane_limit().filter(|_| self.first_pass.is_none())
-    }
+/// Lists the batches' transactions as a broker would. They are all in the same state.
+fn chunk(bytes: Vec<u8>, state: Option<TransactionState>) -> Chunk {
+    let transactions = |listed| {
+        let batches = batch::batches(&bytes).map_while(Result::ok);
+        let producers =
+            batches.take_while(|_| state == Some(listed)).filter_map(|it| it.producer_id());
+        let producers = BTreeSet::from_iter(producers).into_iter();
+        producers.map(|producer_id| Begun { first_offset: 0, producer_id }).collect()
+    };
+    let aborted = transactions(TransactionState::Aborted);
+    let open = transactions(TransactionState::Open);
+    Chunk { bytes: bytes.into(), aborted, open }
 }

@@ -82,22 +82,31 @@ fn next_step(error: &kseek::Error) -> Option<&'static str> {
             "security settings come from --config FILE and -X KEY=VALUE"
         }
         (ErrorKind::UnknownPartition, _) => "`kseek offsets TOPIC` lists a topic's partitions",
-        (ErrorKind::Incomplete, _) => match error.doubt()? {
-            DoubtKind::OpenTransaction => {
-                "try again later, drop --strict, or use --isolation-level read_uncommitted"
-            }
-            DoubtKind::Unjudged => {
-                "give a format, schema or filter that suits that record, leave it out of the range, \
-                 or drop --strict"
-            }
-            DoubtKind::Missing => {
-                "read from the cluster, start later with --from, or drop --strict"
-            }
-            DoubtKind::Continued => {
-                "give the file's folder to --log-dir, end sooner with --to, or drop --strict"
-            }
-            _ => "try again, or drop --strict",
-        },
+        (ErrorKind::Incomplete, _) => next_step_in_doubt(error.doubt()?),
         _ => return None,
     })
+}
+
+pub(crate) fn next_step_in_doubt(kind: DoubtKind) -> &'static str {
+    match kind {
+        DoubtKind::OpenTransaction => {
+            "try again later, drop --strict, or use --isolation-level read_uncommitted"
+        }
+        DoubtKind::Unjudged => {
+            "give a format, schema or filter that suits that record, leave it out of the range, or \
+             add --lenient"
+        }
+        DoubtKind::Missing => "read from the cluster, start later with --from, or add --lenient",
+        DoubtKind::MissingPartition => {
+            "give each broker's files with --log-dir, name the partitions with -p, or add --lenient"
+        }
+        DoubtKind::Continued => {
+            "give the file's folder to --log-dir, end sooner with --to, or add --lenient"
+        }
+        DoubtKind::Superseded => {
+            "a compacted topic keeps only each key's latest record; --lenient accepts what is left"
+        }
+        DoubtKind::Outrun => "run it nearer the cluster or on fewer partitions, or add --lenient",
+        _ => "try again, or add --lenient",
+    }
 }

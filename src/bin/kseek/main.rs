@@ -33,7 +33,8 @@ fn main() -> ExitCode {
     };
     interrupt::exit_on_ctrl_c();
     let mut report = Report::new(command.report_flags());
-    let code = match commands::run(command, &mut report) {
+    let outcome = commands::run(command, &mut report);
+    let code = match outcome.and_then(|outcome| report.check_certainty().map(|()| outcome)) {
         Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
         Ok(Outcome::Done) => 0,
         Ok(Outcome::NotFound | Outcome::Different) => 1,

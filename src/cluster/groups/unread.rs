@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::doubt::Doubt;
+use crate::doubt::{Doubt, DoubtKind};
 use crate::engine::sink::Reducer;
 use crate::error::{ErrorKind, Result};
 use crate::group::{CommitState, Group, GroupPosition, GroupQuery};
 use crate::query::Query;
 use crate::source::Catalog;
+use crate::summary::Summary;
 
 /// Finds and counts them, as far as the query asks.
 pub(super) async fn read(group: &mut Group, catalog: &Catalog, query: &GroupQuery) -> Result<()> {
@@ -39,9 +40,11 @@ async fn find(
         in_partition(positions, record.partition()).oldest_unread =
             Some((record.offset(), record.timestamp()));
     }
+    let summary = scan.summary();
+    move_starts(positions, &summary);
     // Where the oldest was found, nothing that is hidden could be older.
     let is_open = |doubt: &Doubt| in_partition(positions, doubt.partition).oldest_unread.is_none();
-    Ok(scan.summary().doubts().filter(is_open).collect())
+    Ok(doubts(&summary).filter(is_open).collect())
 }
 
 async fn count(
@@ -59,7 +62,24 @@ async fn count(
     while let Some((partition, records)) = fold.try_next().await? {
         *in_partition(positions, partition).unread_records.get_or_insert(0) += records;
     }
-    Ok(fold.summary().doubts().collect())
+    let summary = fold.summary();
+    move_starts(positions, &summary);
+    Ok(doubts(&summary).collect())
+}
+
+/// Retention may have passed a commit since the bounds were asked for.
+fn move_starts(positions: &mut [GroupPosition], summary: &Summary) {
+    for part in summary.partitions() {
+        if let Some(bounds) = &mut in_partition(positions, part.partition).bounds {
+            bounds.start = part.log_start.clamp(bounds.start, bounds.end);
+            bounds.stable_end = bounds.stable_end.max(bounds.start);
+        }
+    }
+}
+
+/// Of what retention took, the position's state tells.
+fn doubts(summary: &Summary) -> impl Iterator<Item = Doubt> {
+    summary.doubts().filter(|doubt| doubt.kind() != DoubtKind::Overtaken)
 }
 
 /// The query for the offsets from one topic's commits to the ends that were seen, if there are any.
@@ -69,7 +89,8 @@ fn past(positions: &[GroupPosition], query: &Query) -> Option<Query> {
         Some((it.partition, it.committed.unwrap_or(0).max(bounds.start)..bounds.end))
     });
     let mut ranges = ranges.filter(|(_, range)| !range.is_empty()).peekable();
-    ranges.peek().is_some().then(|| query.clone().within(ranges))
+    // The doubts go to the group, so that one of them does not keep every row from being given.
+    ranges.peek().is_some().then(|| query.clone().within(ranges).keeping_doubts())
 }
 
 fn in_partition(positions: &mut [GroupPosition], partition: i32) -> &mut GroupPosition {

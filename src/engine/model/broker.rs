@@ -4,7 +4,10 @@ use std::ops::Range;
 use std::task::Poll;
 
 use super::generate::{Dice, some_offset};
+use super::live::Activity;
 use super::{Found, Log};
+#[cfg(feature = "aggregate")]
+use crate::aggregate::table::{self, Table};
 use crate::batch::Decoder;
 use crate::engine::sink::{self, Reducer};
 use crate::engine::{Chunk, Engine, Job, Layout, MakeSink, Need, Read, Reply};
@@ -39,12 +42,19 @@ pub(crate) struct Broker {
     pub(crate) patience: usize,
     /// Changes the logs between two steps.
     pub(crate) meddle: Box<Meddler>,
+    /// Changes them before each answer.
+    pub(super) activity: Option<Activity>,
+    /// While a table's second scan runs, what that reads in place of the logs.
+    #[cfg(feature = "aggregate")]
+    table: Option<Table>,
 }
 
 /// What a scan gave, and what it cost.
 #[derive(Debug, Default)]
 pub(crate) struct Run {
     pub(crate) found: Vec<Found>,
+    /// Whether it gave records one by one, and not accumulators.
+    pub(super) is_ordered: bool,
     pub(crate) error: Option<Error>,
     pub(crate) summary: Summary,
     pub(crate) monitor: Option<Monitor>,
@@ -75,6 +85,9 @@ impl Broker {
             withholds: 0..0,
             patience: usize::MAX,
             meddle: Box::new(|_, _| {}),
+            activity: None,
+            #[cfg(feature = "aggregate")]
+            table: None,
         }
     }
 
@@ -92,7 +105,8 @@ impl Broker {
     }
 
     pub(crate) fn run(&mut self, query: Query) -> Run {
-        self.run_into(query, sink::records(), |record: Record| vec![place(&record.view())])
+        let places = |record: Record| vec![place(&record.view())];
+        Run { is_ordered: true, ..self.run_into(query, sink::records(), places) }
     }
 
     /// What is found is what the accumulators hold, in the order in which they come.
@@ -111,13 +125,30 @@ impl Broker {
         &mut self,
         query: Query,
         sink: MakeSink<T>,
-        places: fn(T) -> Vec<Place>,
+        places: impl FnMut(T) -> Vec<Place>,
+    ) -> Run {
+        #[cfg(feature = "aggregate")]
+        if query.is_table {
+            return self.run_table(query, sink, places);
+        }
+        self.run_scan(query, sink, places)
+    }
+
+    fn run_scan<T: 'static>(
+        &mut self,
+        query: Query,
+        sink: MakeSink<T>,
+        places: impl FnMut(T) -> Vec<Place>,
     ) -> Run {
         let (isolation, monitor) = (query.isolation, Monitor::new());
         (self.shows_transactions, self.memory) = (query.shows_transactions, query.memory);
         let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
         run.error = crate::assemble::engine(query, sink, &self.layouts(), None, monitor)
             .and_then(|mut engine| {
+                #[cfg(feature = "aggregate")]
+                if let Some(table) = &self.table {
+                    engine.set_collected(table.summary.clone());
+                }
                 let result = self.drive(&mut engine, isolation, places, &mut run);
                 result.as_ref().err().inspect(|_| engine.fail());
                 run.summary = engine.summary();
@@ -127,11 +158,33 @@ impl Broker {
         run
     }
 
+    /// What it costs is what the first of its two scans does.
+    #[cfg(feature = "aggregate")]
+    fn run_table<T: 'static>(
+        &mut self,
+        query: Query,
+        sink: MakeSink<T>,
+        places: impl FnMut(T) -> Vec<Place>,
+    ) -> Run {
+        let (collecting, collector) = table::collect(&query);
+        let mut found = None;
+        let first = self.run_scan(collecting, collector, |item| {
+            found = Some(sink::accumulator::<Table>(item));
+            Vec::new()
+        });
+        let Some(mut table) = found else { return first };
+        table.summary = first.summary.clone();
+        self.table = Some(table);
+        let Run { found, error, summary, .. } = self.run_scan(query.reading_table(), sink, places);
+        self.table = None;
+        Run { found, error, summary, ..first }
+    }
+
     fn drive<T>(
         &mut self,
         engine: &mut Engine<T>,
         isolation: Isolation,
-        places: fn(T) -> Vec<Place>,
+        mut places: impl FnMut(T) -> Vec<Place>,
         run: &mut Run,
     ) -> Result<()> {
         let (mut pending, mut decoder) = (Vec::new(), Decoder::new());
@@ -192,7 +245,23 @@ impl Broker {
         isolation: Isolation,
         run: &mut Run,
     ) -> Result<Option<Job>> {
+        if let Some(activity) = &mut self.activity {
+            activity.act(&mut self.logs);
+        }
         let (topic, partition) = engine.name(need.slot());
+        #[cfg(feature = "aggregate")]
+        if let Some(table) = &self.table {
+            return match need {
+                Need::Read(read) => {
+                    let reply = table.read(topic, partition, &read)?;
+                    engine.handle_read(read, reply)
+                }
+                need => {
+                    let bounds = table.bounds(topic, partition);
+                    engine.handle_bounds(need.slot(), bounds).map(|()| None)
+                }
+            };
+        }
         let at = self
             .logs
             .iter()
@@ -278,6 +347,10 @@ impl Broker {
     }
 
     fn layouts(&self) -> Vec<Layout> {
+        #[cfg(feature = "aggregate")]
+        if let Some(table) = &self.table {
+            return table.layouts();
+        }
         let layout = |logs: &[Log]| {
             let partitions = logs.iter().map(|log| log.partition).collect();
             Layout { id: logs[0].topic_id, ..Layout::new(logs[0].topic.into(), partitions) }

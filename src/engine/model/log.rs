@@ -1,5 +1,6 @@
 //! A partition, both as bytes and as what was written.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use bytes::Bytes;
@@ -149,9 +150,24 @@ impl Log {
     }
 
     /// Drops the batch that holds this offset, as the cleaner may.
-    #[cfg(any(feature = "aggregate", feature = "index"))]
     pub(crate) fn compact_away(&mut self, offset: i64) {
         self.batches.retain(|batch| !batch.offsets.contains(&offset));
+    }
+
+    /// Takes out of the first `cleaned` batches each record whose key comes again in the first
+    /// `mapped`. A batch keeps its offsets, and goes once it is empty.
+    pub(crate) fn clean(&mut self, mapped: usize, cleaned: usize) {
+        let records = self.batches[..mapped].iter().flat_map(|batch| &batch.records);
+        let latest: HashMap<_, _> = records.map(|it| (it.key.clone(), it.offset)).collect();
+        for batch in &mut self.batches[..cleaned] {
+            batch.records.retain(|record| record.offset == latest[&record.key]);
+            if !batch.records.is_empty() {
+                let (base_offset, last_offset) = (batch.offsets.start, batch.offsets.end - 1);
+                let thinned = V2 { base_offset, last_offset, ..V2::new(batch.records.clone()) };
+                batch.bytes = thinned.encode().into();
+            }
+        }
+        self.batches.retain(|batch| !batch.records.is_empty());
     }
 
     pub(crate) fn bytes(&self) -> Vec<u8> {

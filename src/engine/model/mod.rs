@@ -9,6 +9,7 @@ pub(super) mod encode;
 mod generate;
 #[cfg(feature = "index")]
 mod history;
+mod live;
 mod log;
 mod oracle;
 
@@ -39,4 +40,5 @@ pub(crate) fn check(choices: &[u8], seed: u64) {
     if dice.one_in(3) {
         history::check(logs, &mut dice, seed);
     }
+    live::check(&mut dice, seed);
 }

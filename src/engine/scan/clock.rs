@@ -11,7 +11,8 @@ use crate::record::NO_TIMESTAMP;
 pub(super) struct Clock {
     is_trusted: bool,
     greatest_seen: i64,
-    asking: Option<i64>,
+    /// The time, and how far below the broker's answer the floor is put.
+    asking: Option<(i64, i64)>,
     last_answer: Option<(i64, Option<i64>)>,
 }
 
@@ -39,8 +40,8 @@ impl Clock {
         Self { is_trusted, greatest_seen: NO_TIMESTAMP, asking: None, last_answer: None }
     }
 
-    pub(super) fn locate(&mut self, time: i64) -> Located {
-        let time = if self.greatest_seen < 0 { time } else { time.min(self.greatest_seen) };
+    pub(super) fn locate(&mut self, wanted: i64) -> Located {
+        let time = if self.greatest_seen < 0 { wanted } else { wanted.min(self.greatest_seen) };
         match self.last_answer {
             _ if self.is_asking() => Located::Waiting,
             // Negative times mean other things to a broker.
@@ -48,7 +49,9 @@ impl Clock {
             Some((asked, None)) if asked == time => Located::Unknown,
             Some((asked, Some(offset))) if asked == time => Located::At(Floor { time, offset }),
             _ => {
-                self.asking = Some(time);
+                // The cleaner may just have removed the first records of that time. The offset
+                // before the answer is then a gap, which the scan has to meet.
+                self.asking = Some((time, i64::from(time == wanted)));
                 // AutoMQ can land late inside one millisecond, so the one before is asked for.
                 Located::Ask((time - 1).max(0))
             }
@@ -65,7 +68,8 @@ impl Clock {
 
     /// Takes in the answer, and gives the floor that it proves.
     pub(super) fn answer(&mut self, offset: Option<i64>) -> Option<Floor> {
-        let time = self.asking.take()?;
+        let (time, margin) = self.asking.take()?;
+        let offset = offset.map(|offset| offset - margin);
         self.last_answer = Some((time, offset));
         Some(Floor { time, offset: offset? })
     }

@@ -75,6 +75,11 @@ impl Gauge {
         self.least_bytes = (4 * guess).min(LARGE_FETCH_BYTES);
     }
 
+    /// Says that the next read is of a batch of up to this size.
+    pub(super) fn expect_batch(&mut self, bytes: usize) {
+        self.least_bytes = self.least_bytes.max(bytes.min(LARGE_FETCH_BYTES));
+    }
+
     /// The most that a read may ask for, once `depth` bytes have been read. Each wastes part of a
     /// batch, so large ones raise it.
     pub(super) fn cap(&self, fetch_size: Option<usize>, depth: usize) -> usize {

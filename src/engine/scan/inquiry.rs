@@ -1,8 +1,8 @@
 //! Finding out whether a log is the one that a checkpoint or an index was made from.
 //!
-//! Two logs of one topic whose batch at an offset has the same leader epoch are the same up to
-//! there. The leader can say where an epoch ends; failing that, the batch is read. So it is where a
-//! log can lose records and keep its epoch.
+//! The batch at the last known offset is read, and compared with its stamp. Where there is none to
+//! compare, a checkpoint goes by the leader epoch: two logs of one topic whose batch at an offset has
+//! the same epoch are the same up to there, unless a broker was restored from a copy.
 
 use std::ops::Range;
 
@@ -34,28 +34,39 @@ impl Inquiry {
         Self { witnesses, ..Self::default() }
     }
 
-    /// Only the offsets below `readable_end` can be read.
-    pub(super) fn step(&mut self, bounds: Bounds, readable_end: i64) -> Step {
+    /// `is_compared` says whether an earlier scan has found a batch to be as it is stamped.
+    pub(super) fn step(&mut self, bounds: Bounds, is_compared: impl Fn(Stamp) -> bool) -> Step {
         while let Some(witness) = self.next() {
             let known = self.witnesses.iter().position(|it| *it == witness);
-            let needs_batch = witness.batch.is_some() && bounds.leader_epoch.is_none();
-            let epoch = witness.leader_epoch.filter(|_| witness.is_same_topic && !needs_batch);
+            let goes_by_epoch = witness.is_same_topic && witness.batch.is_none();
+            let epoch = witness.leader_epoch.filter(|_| goes_by_epoch);
             let testimony = match (epoch, self.leader) {
                 _ if let Some(&heard) = known.and_then(|at| self.testimonies.get(at)) => heard,
                 _ if witness.offset >= bounds.end => Testimony::Fails,
                 _ if witness.offset < bounds.start => Testimony::Unknown,
+                _ if witness.batch.is_some_and(&is_compared) => Testimony::Holds,
                 (Some(_), _) if epoch == bounds.leader_epoch => Testimony::Holds,
                 (Some(epoch), Leader::Unasked) if bounds.leader.is_some() => {
                     self.leader = Leader::Asking;
                     return Step::EpochEnd(epoch);
                 }
                 (_, Leader::Asking) => return Step::Wait,
-                _ if witness.offset >= readable_end => Testimony::Unknown,
-                _ => return Step::Read(witness.offset..witness.offset + 1, Purpose::Probe),
+                _ => return Step::Read(witness.offset..witness.offset + 1, Purpose::Compare),
             };
             self.conclude(testimony);
         }
         Step::Done
+    }
+
+    /// The size of the batch that is to be read, if that is known.
+    pub(super) fn batch_bytes(&self) -> usize {
+        self.next().map_or(0, |witness| witness.batch_bytes)
+    }
+
+    /// The batches that were found to be as they are stamped.
+    pub(super) fn compared(&self) -> impl Iterator<Item = Stamp> {
+        let heard = self.witnesses.iter().zip(&self.testimonies);
+        heard.filter_map(|(witness, &said)| witness.batch.filter(|_| said == Testimony::Holds))
     }
 
     /// The offsets of the read that is under way, if it is one of these.
@@ -73,12 +84,18 @@ impl Inquiry {
     }
 
     pub(super) fn handle_survey(&mut self, survey: &Survey) {
-        match (self.next(), survey.first) {
-            (Some(witness), Some(found)) => self.conclude(compare(witness, found)),
+        let Some(witness) = self.witnesses.get_mut(self.testimonies.len()) else { return };
+        let testimony = match survey.first {
+            Some(found) => compare(*witness, found, survey.is_first_rewritten),
             // The read fell short of the batch's end.
-            (Some(witness), None)
-                if survey.covered.end <= witness.offset && survey.fault.is_none() => {}
-            _ => self.conclude(Testimony::Unknown),
+            None if survey.covered.end <= witness.offset && survey.fault.is_none() => return,
+            None => Testimony::Unknown,
+        };
+        let tries_epoch =
+            testimony == Testimony::Unknown && witness.accepts_epoch && witness.batch.is_some();
+        match tries_epoch {
+            true => witness.batch = None,
+            false => self.conclude(testimony),
         }
     }
 
@@ -92,21 +109,22 @@ impl Inquiry {
     }
 }
 
-fn compare(witness: Witness, found: Stamp) -> Testimony {
+fn compare(witness: Witness, found: Stamp, is_rewritten: bool) -> Testimony {
     let is_same_epoch = witness.leader_epoch.zip(found.leader_epoch).map(|(then, now)| then == now);
-    match (is_same_epoch, witness.batch) {
-        (Some(false), _) => Testimony::Fails,
-        (Some(true), None) => Testimony::Holds,
-        (None, None) => Testimony::Unknown,
-        (_, Some(batch)) if batch == found => Testimony::Holds,
-        // The cleaner has taken records out of it, which leaves its offsets as they were.
-        (Some(true), Some(batch))
-            if witness.is_same_topic
-                && (found.offset, found.last_offset) == (batch.offset, batch.last_offset)
-                && found.records < batch.records =>
-        {
-            Testimony::Holds
-        }
-        (_, Some(_)) => Testimony::Fails,
+    let batch = match (is_same_epoch, witness.batch) {
+        (Some(false), _) => return Testimony::Fails,
+        (Some(true), None) => return Testimony::Holds,
+        (None, None) => return Testimony::Unknown,
+        (_, Some(batch)) => batch,
+    };
+    // The cleaner leaves a batch's offsets as they were, whatever else it does to it.
+    let is_cleaned = (found.offset, found.last_offset) == (batch.offset, batch.last_offset)
+        && (found.records != batch.records || is_rewritten);
+    let is_known_log = is_same_epoch.is_some() && witness.is_same_topic;
+    match is_cleaned {
+        _ if batch == found => Testimony::Holds,
+        true if is_known_log && found.records <= batch.records => Testimony::Holds,
+        true => Testimony::Unknown,
+        false => Testimony::Fails,
     }
 }

@@ -6,11 +6,13 @@
 //! | `inquiry` | whether its log is the one that a checkpoint or a guide knows |
 //! | `placement` | fixes its range: bounds, checkpoint, `since`, `until` |
 //! | `sweep`, `coverage` | which of that range is covered, and the harvests that wait |
+//! | `catch_up` | what it reads past that range, and when it is done |
 //! | `clock` | its time look-ups |
 //! | `plan`, `gauge` | propose the next reads and their sizes, and change nothing |
 //! | `budget` | the memory and the bytes that the reads may take |
 
 mod budget;
+mod catch_up;
 mod clock;
 mod coverage;
 mod gauge;
@@ -30,11 +32,11 @@ pub(crate) use placement::lost;
 use plan::Planner;
 
 use super::exchange::{Chunk, Layout, Need, Read, Reply, Slot};
-use super::guide::{Guide, Placed};
+use super::guide::{Compared, Guide, Placed};
 use super::select::Selection;
 use super::sift::{Harvest, Job, Regard, Sifted, Sifter, Survey, end_offset};
 use super::sink::{Next, Pass, Sink};
-use crate::checkpoint::Checkpoint;
+use crate::doubt::Doubt;
 use crate::error::{Error, Limit, Result};
 use crate::query::{Direction, Partitioner, Query};
 use crate::sort::{sort_by, sort_by_key};
@@ -51,7 +53,9 @@ pub(super) struct Scanner {
     query: Query,
     monitor: Monitor,
     partitions: Vec<Partition>,
+    missing_partitions: Vec<Doubt>,
     guide: Option<Box<dyn Guide>>,
+    compared: Arc<Compared>,
     budget: Budget,
     pass: Pass,
     /// Needs that have not been answered, or whose chunks have not been sifted.
@@ -79,7 +83,10 @@ impl Scanner {
                 partitions.push(part);
             }
         }
+        let missing = selection.topics.iter().filter_map(|(it, _)| it.missing_partitions(&query));
         Ok(Self {
+            missing_partitions: missing.collect(),
+            compared: Arc::default(),
             budget: Budget::new(&query),
             query,
             monitor,
@@ -91,6 +98,10 @@ impl Scanner {
             events_since_plan: 0,
             last_read: 0,
         })
+    }
+
+    pub(super) fn share(&mut self, compared: Arc<Compared>) {
+        self.compared = compared;
     }
 
     pub(super) fn set_room(&mut self, memory: usize, in_flight_bytes: usize) {
@@ -130,7 +141,7 @@ impl Scanner {
 
         let planner = self.planner(sink, &thresholds);
         let mut candidates = planner.candidates();
-        self.monitor.set_progress(sink.progress(planner.progress()));
+        self.monitor.set_progress(planner.progress());
         loop {
             let reads = self.planner(sink, &thresholds).round(&mut candidates);
             if reads.is_empty() {
@@ -166,7 +177,7 @@ impl Scanner {
         self.pass = pass;
         sink.begin(pass)?;
         for slot in 0..self.partitions.len() {
-            self.partitions[slot].begin_pass(pass, &self.query);
+            self.partitions[slot].begin_pass(pass, &self.query, sink.wants(slot, None));
             self.release(slot, sink)?;
         }
         Ok(())
@@ -179,9 +190,13 @@ impl Scanner {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         self.outstanding -= 1;
+        // A lone partition's matches wait for no other's.
+        let is_merged = sink.is_merge() && self.partitions.len() > 1;
+        let late_time = self.query.late_time().filter(|_| is_merged);
         let part = &mut self.partitions[slot];
         let witnesses = || self.guide.iter().flat_map(|guide| guide.witnesses(slot)).collect();
-        part.handle_bounds(&self.query, bounds, witnesses).map_err(|error| part.blame(error))?;
+        part.handle_bounds(&self.query, bounds, late_time, witnesses)
+            .map_err(|error| part.blame(error))?;
         self.handle_news(slot, sink)
     }
 
@@ -218,6 +233,7 @@ impl Scanner {
             Reply::Chunk(chunk) => return Ok(Some(self.job(read, chunk, sink))),
             Reply::Empty | Reply::Unserved => {
                 let mut harvest = Harvest::default();
+                harvest.gaps.push(read.window.clone());
                 if let Reply::Unserved = reply {
                     harvest.is_unserved = true;
                     self.partitions[slot].handle_unserved(&read.window);
@@ -260,7 +276,7 @@ impl Scanner {
     pub(super) fn summary(&self, sink: &dyn Sink, has_failed: bool) -> Summary {
         // What a backward scan leaves out is older than all that it gave, unless it failed.
         let is_broken = has_failed && self.query.direction == Direction::Backward;
-        let mut checkpoint = (!is_broken).then(Checkpoint::default);
+        let mut checkpoint = (!is_broken).then(|| self.query.checkpoint());
         let mut partitions = Vec::with_capacity(self.partitions.len());
         for (slot, part) in self.partitions.iter().enumerate() {
             let (report, mut summary) = (sink.report(slot), part.summary.clone());
@@ -269,6 +285,7 @@ impl Scanner {
                 all
             });
             (summary.unjudged, summary.null_keys) = (report.unjudged, report.null_keys);
+            summary.superseded = report.superseded;
             match self.query.direction {
                 Direction::Backward if report.is_sated => summary.missing = None,
                 Direction::Forward if report.is_sated => {
@@ -281,6 +298,9 @@ impl Scanner {
         sort_by(&mut partitions, |a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
         let mut summary = Summary::default();
         (summary.partitions, summary.checkpoint) = (partitions, checkpoint);
+        summary.missing_partitions = self.missing_partitions.clone();
+        summary.has_met_limits =
+            self.query.direction == Direction::Backward && sink.has_met_limits();
         self.guide.iter().for_each(|guide| guide.report(&mut summary));
         summary
     }
@@ -307,8 +327,12 @@ impl Scanner {
         self.pass == Pass::Live
     }
 
-    pub(super) fn is_strict(&self) -> bool {
-        self.query.strict
+    pub(super) fn query(&self) -> &Query {
+        &self.query
+    }
+
+    pub(super) fn memory(&self) -> usize {
+        self.budget.memory
     }
 
     pub(super) fn wants_new_partitions(&self) -> bool {
@@ -324,10 +348,11 @@ impl Scanner {
     fn place(&mut self, slot: Slot, sink: &dyn Sink, needs: &mut Vec<Need>) -> Result<()> {
         let leads = |range, bounds, testimonies: &[_]| {
             let (direction, lane_limit) = (self.query.direction, sink.lane_limit());
-            let placed = Placed { bounds, range, testimonies, direction, lane_limit };
+            let needs_gaps = self.query.is_as_of_bound();
+            let placed = Placed { bounds, range, testimonies, direction, lane_limit, needs_gaps };
             self.guide.as_mut()?.leads(slot, &placed)
         };
-        match self.partitions[slot].place(leads)? {
+        match self.partitions[slot].place(&self.query, &self.compared, leads)? {
             Step::EpochEnd(epoch) => needs.push(Need::EpochEnd(slot, epoch)),
             Step::Bounds => needs.push(Need::Bounds(slot)),
             Step::Offset(time) => needs.push(Need::Offset(slot, time)),
@@ -361,13 +386,9 @@ impl Scanner {
         self.jobs += 1;
 
         let ((sieve, collector), range) = (sink.tools(read.slot), part.read_range(&read.window));
-        let sifter = Sifter::new(
-            sieve,
-            self.name(read.slot),
-            self.query.direction,
-            range,
-            read.window.start,
-        );
+        let is_past_end = part.is_past_end;
+        let sifter =
+            Sifter::new(sieve, self.name(read.slot), self.query.direction, range, is_past_end);
         Job {
             read,
             chunk,
@@ -405,11 +426,18 @@ impl Scanner {
     fn release(&mut self, slot: Slot, sink: &mut dyn Sink) -> Result<bool> {
         let part = &mut self.partitions[slot];
         let mut has_matches = false;
-        while let Some((offsets, harvest)) =
+        while let Some((offsets, mut harvest)) =
             part.advance(self.pass, |key| sink.wants_key(slot, key))
         {
             has_matches |= harvest.found.is_some();
+            let stamps = std::mem::take(&mut harvest.stamps);
             sink.accept(slot, offsets, harvest).map_err(|error| part.blame(error))?;
+            part.keep_stamps(stamps, sink.report(slot).delivered);
+        }
+        // Past the first bounds, a scan has promised every record that is written.
+        part.skip_deleted(|| self.pass != Pass::Live && sink.skip_deleted(slot));
+        if part.catch_up.is_due() {
+            sink.expect_more();
         }
         let outlook = part.take_new_outlook();
         outlook.into_iter().try_for_each(|outlook| sink.set_outlook(slot, outlook))?;

@@ -1,8 +1,10 @@
 //! One partition of a scan: what it has learnt, and what it does with each reply.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::catch_up::{CatchUp, Round};
 use super::clock::{Clock, Floor};
 use super::gauge::Gauge;
 use super::inquiry::Inquiry;
@@ -11,7 +13,7 @@ use super::placement::{Placement, lost, visible};
 use super::sweep::Sweep;
 use crate::checkpoint::Mark;
 use crate::engine::exchange::{Layout, NO_END, Read};
-use crate::engine::guide::{Leads, Testimony, Witness};
+use crate::engine::guide::{Compared, ComparedBatch, Leads, Stamp, Testimony, Witness};
 use crate::engine::sift::{Epochs, Fault, Harvest, Purpose, Survey};
 use crate::engine::sink::{Delivered, Outlook, Pass};
 use crate::error::{Error, ErrorKind, Result};
@@ -27,6 +29,11 @@ pub(super) struct Partition {
     pub(super) gauge: Gauge,
     /// The offsets to read, as they were fixed at the start.
     pub(super) range: Range<i64>,
+    pub(super) catch_up: CatchUp,
+    /// Whether the sweep is past the query's end, where it only seeks later versions of keys.
+    pub(super) is_past_end: bool,
+    /// Whether the query names the offset to start at.
+    has_start_offset: bool,
     /// Where the log ended when that was last asked.
     pub(super) log_end: i64,
     /// Where its first open transaction began then.
@@ -48,6 +55,8 @@ pub(super) struct Partition {
     told: Option<Outlook>,
     topic_id: Option<[u8; 16]>,
     epochs: Epochs,
+    /// Those of the batches at which a checkpoint could still stop, ascending.
+    stamps: VecDeque<Stamp>,
     /// Where an earlier scan left off.
     resumed: Option<Mark>,
     leads: Option<Arc<Leads>>,
@@ -74,13 +83,14 @@ impl Partition {
     pub(super) fn new(query: &Query, topic: &Layout, number: i32) -> Result<Self> {
         let mut part = Self::unbounded(query, topic, number, false);
         part.resumed = query.resumes_at(&topic.name, number);
-        if let Some(Mark { next_offset, leader_epoch, topic_id }) = part.resumed {
+        if let Some(Mark { next_offset, leader_epoch, topic_id, batch }) = part.resumed {
             if topic_id.zip(topic.id).is_some_and(|(then, now)| then != now) {
                 let message = "the topic has been made again since the checkpoint, or is another";
                 return Err(Error::new(ErrorKind::LogChanged, message).at_topic(&topic.name));
             }
             let before = next_offset - 1..next_offset;
             leader_epoch.into_iter().for_each(|epoch| part.epochs.see(epoch, before.clone()));
+            part.stamps.extend(batch);
         }
         Ok(part)
     }
@@ -95,7 +105,8 @@ impl Partition {
     }
 
     fn unbounded(query: &Query, topic: &Layout, number: i32, again: bool) -> Self {
-        let is_trusted = query.looks_up_times && (topic.has_sound_time_lookup || !query.strict);
+        let is_trusted = query.looks_up_times && topic.has_sound_time_lookup;
+        let start = query.start_of(&topic.name, number);
         Self {
             summary: PartitionSummary::new(topic.name.clone(), number),
             direction: query.direction,
@@ -103,6 +114,9 @@ impl Partition {
             clock: Clock::new(is_trusted),
             gauge: Gauge::default(),
             range: 0..0,
+            catch_up: CatchUp::default(),
+            is_past_end: false,
+            has_start_offset: matches!(start, Some(Position::Offset(_))),
             log_end: 0,
             stable_end: 0,
             is_likely: false,
@@ -116,6 +130,7 @@ impl Partition {
             told: None,
             topic_id: topic.id,
             epochs: Epochs::default(),
+            stamps: VecDeque::new(),
             resumed: None,
             leads: None,
         }
@@ -161,16 +176,37 @@ impl Partition {
             (Stage::Sweeping(sweep), _, Direction::Forward) if !sweep.is_finished() => {
                 sweep.coverage.open().start
             }
-            _ => self.summary.range.end,
+            _ => self.catch_up.late().map_or(self.summary.range.end, |late| late.start),
         };
-        let leader_epoch = self.epochs.at(next_offset - 1);
-        Some(Mark { next_offset, leader_epoch, topic_id: self.topic_id })
+        let before = next_offset - 1;
+        let batch = self.stamps.iter().find(|it| (it.offset..=it.last_offset).contains(&before));
+        let leader_epoch = batch.map_or_else(|| self.epochs.at(before), |batch| batch.leader_epoch);
+        Some(Mark { next_offset, leader_epoch, topic_id: self.topic_id, batch: batch.copied() })
+    }
+
+    /// Keeps a harvest's stamps, and drops those that the caller is past.
+    pub(super) fn keep_stamps(&mut self, stamps: Vec<Stamp>, delivered: Delivered) {
+        for stamp in stamps {
+            if self.stamps.back().is_none_or(|last| last.offset < stamp.offset) {
+                self.stamps.push_back(stamp);
+            }
+        }
+        let next_offset = match (self.direction, delivered) {
+            (Direction::Backward, _) | (_, Delivered::Fixed) => self.range.end,
+            (_, Delivered::Below(offset)) => offset,
+            (_, Delivered::All | Delivered::Scattered) => i64::MAX,
+        };
+        while self.stamps.get(1).is_some_and(|second| second.offset < next_offset) {
+            self.stamps.pop_front();
+        }
     }
 
     /// What it needs next before its sweep can start. Once its range is fixed, it asks `leads`
     /// with that, its bounds and what the guide's witnesses said.
     pub(super) fn place(
         &mut self,
+        query: &Query,
+        compared: &Compared,
         leads: impl FnOnce(Range<i64>, Bounds, &[Testimony]) -> Option<Leads>,
     ) -> Result<Step> {
         let own_witness = self.own_witness();
@@ -182,9 +218,23 @@ impl Partition {
             Stage::Placing(placing) if self.reads_under_way == 0 => &mut **placing,
             _ => return Ok(Step::Wait),
         };
-        let step = match inquiry.step(*bounds, self.log_end) {
+        let (topic_id, partition, leader_epoch) =
+            (self.topic_id, bounds.partition, bounds.leader_epoch);
+        let in_this_log = |batch| {
+            Some(ComparedBatch {
+                topic_id: topic_id?,
+                partition,
+                leader_epoch: leader_epoch?,
+                batch,
+            })
+        };
+        let is_compared = |batch| in_this_log(batch).is_some_and(|it| compared.contains(&it));
+        let step = match inquiry.step(*bounds, is_compared) {
             Step::Done => placement.step(&mut self.clock),
-            step => return Ok(step),
+            step => {
+                self.gauge.expect_batch(inquiry.batch_bytes());
+                return Ok(step);
+            }
         };
         let (own, others) = inquiry.testimonies.split_at(own_witness.iter().len());
         // Where the batch has been compacted away and no leader can say, there is no telling.
@@ -193,26 +243,47 @@ impl Partition {
             return Err(self.blame(Error::new(ErrorKind::LogChanged, message).at_offset(offset)));
         }
         if let Step::Done = step {
+            for batch in inquiry.compared().filter_map(in_this_log) {
+                compared.insert(batch);
+            }
             self.range = placement.range.clone();
             self.leads = leads(self.range.clone(), *bounds, others).map(Arc::new);
-            self.start_sweep(self.range.clone());
+            let late = placement.late.take();
+            self.begin_range(query, late);
             // What was read on the way here says little about the range.
             (self.depth, self.gauge) = Default::default();
         }
         Ok(step)
     }
 
-    pub(super) fn begin_pass(&mut self, pass: Pass, query: &Query) {
+    /// `is_wanted` says whether the sink has a use for more of this partition.
+    pub(super) fn begin_pass(&mut self, pass: Pass, query: &Query, is_wanted: bool) {
         self.told = None;
         match pass {
-            Pass::Fixed => self.start_sweep(self.range.clone()),
-            Pass::Added if query.end_of(&self.summary.topic, self.summary.partition).is_none() => {
-                self.stage = Stage::Unbounded { asked: false, again: true };
-            }
-            #[cfg(feature = "aggregate")]
-            Pass::Whole => self.start_sweep(self.range.start..self.summary.range.end),
-            Pass::Added | Pass::Live => {}
+            Pass::Fixed => self.begin_range(query, None),
+            Pass::Added => match self.catch_up.begin_round(is_wanted) {
+                Round::Sweep(late) => self.start_sweep(late),
+                Round::AskForEnd => self.stage = Stage::Unbounded { asked: false, again: true },
+                // What a backward sweep has left unread has been ruled out.
+                Round::Nothing if self.direction == Direction::Backward => self.start_sweep(0..0),
+                Round::Nothing => {}
+            },
+            Pass::Live => {}
         }
+    }
+
+    fn begin_range(&mut self, query: &Query, late: Option<Range<i64>>) {
+        let catches_up = !query.follow && (query.is_as_of_bound() || !self.has_end(query));
+        let end = late.as_ref().map_or(self.range.end, |late| late.start);
+        self.catch_up = CatchUp::new(catches_up, self.range.end, late);
+        self.is_past_end = false;
+        self.start_sweep(self.range.start..end);
+    }
+
+    /// Whether no record that is added to the log can match.
+    fn has_end(&self, query: &Query) -> bool {
+        let PartitionSummary { topic, partition, until_cut, .. } = &self.summary;
+        until_cut.is_some() || query.end_of(topic, *partition).is_some()
     }
 
     pub(super) fn wake(&mut self) {
@@ -225,32 +296,46 @@ impl Partition {
         &mut self,
         query: &Query,
         bounds: Bounds,
+        late_time: Option<i64>,
         witnesses: impl FnOnce() -> Vec<Witness>,
     ) -> Result<()> {
         let log = visible(bounds, query.isolation);
         if let Stage::Unbounded { again: false, .. } = self.stage {
             let placement = match self.is_dormant {
                 true => Placement::of_nothing(log.clone(), self.resumed, &mut self.summary),
-                false => Placement::new(query, bounds, self.resumed, &mut self.summary)?,
+                false => Placement::new(query, bounds, self.resumed, late_time, &mut self.summary)?,
             };
             let inquiry = Inquiry::new(self.own_witness().into_iter().chain(witnesses()).collect());
             self.stage = Stage::Placing(Box::new(Placing { bounds, inquiry, placement }));
         } else if bounds.end < self.log_end {
             return Err(lost(self.log_end, bounds.start..bounds.end));
         } else {
-            let mut added = self.range.end.max(log.start)..log.end;
-            if let (Some(Position::Offset(start)), false) =
-                (query.start_of(&self.summary.topic, bounds.partition), query.follow)
-            {
-                added.start = added.start.max(start);
-            }
-            let hidden = (bounds.end - log.end.max(added.start)).max(0) as u64;
-            self.summary.hidden_offsets = self.summary.hidden_offsets.max(hidden);
-            self.summary.range.end = self.summary.range.end.max(added.end);
-            self.start_sweep(added);
+            self.sweep_added(query, bounds);
         }
         (self.log_end, self.stable_end) = (log.end, bounds.stable_end);
+        self.summary.log_start = bounds.start;
         Ok(())
+    }
+
+    fn sweep_added(&mut self, query: &Query, bounds: Bounds) {
+        let log = visible(bounds, query.isolation);
+        let mut added = self.catch_up.advance_to(log.end);
+        match query.start_of(&self.summary.topic, bounds.partition) {
+            // It was not being read before, so nothing that retention took is a loss.
+            _ if query.follow => added.start = added.start.max(log.start),
+            Some(Position::Offset(start)) => added.start = added.start.max(start),
+            _ => {}
+        }
+        if self.catch_up.has_given_up() && !added.is_empty() {
+            self.summary.outrun = Some(added.clone());
+            return self.start_sweep(0..0);
+        }
+        self.is_past_end = self.has_end(query);
+        if !self.is_past_end {
+            self.summary.hidden_offsets = (bounds.end - log.end.max(added.start)).max(0) as u64;
+            self.summary.range.end = self.summary.range.end.max(added.end);
+        }
+        self.start_sweep(added);
     }
 
     pub(super) fn handle_offset(&mut self, offset: Option<i64>) {
@@ -328,15 +413,39 @@ impl Partition {
             // If the range has lost offsets too, its own reads will tell.
             Stage::Placing(it) => it.placement.handle_read(read.purpose, start, &mut self.summary),
             Stage::Sweeping(sweep) => {
-                sweep.trim(read.window, start);
-                if self.direction == Direction::Backward {
-                    let PartitionSummary { range, overtaken, .. } = &mut self.summary;
-                    let first = overtaken.as_ref().map_or(range.start, |lost| lost.start);
-                    range.start = start.clamp(range.start, range.end);
-                    *overtaken = Some(first..range.start);
+                sweep.trim(read.window, start, self.resumed.is_some());
+                if self.direction == Direction::Backward && self.resumed.is_none() {
+                    self.start_at(start);
                 }
             }
         }
+    }
+
+    /// Goes on where the log now starts, if retention has taken a forward sweep's next offsets and
+    /// `may_skip` agrees. Otherwise the sweep can go no further.
+    pub(super) fn skip_deleted(&mut self, may_skip: impl FnOnce() -> bool) {
+        let Stage::Sweeping(sweep) = &mut self.stage else { return };
+        let Some(deleted) = (self.reads_under_way == 0).then(|| sweep.take_deleted()).flatten()
+        else {
+            return;
+        };
+        if self.resumed.is_some() || !may_skip() {
+            return sweep.fail(lost(deleted.start, deleted.end..NO_END));
+        }
+        let rest = sweep.rest_from(deleted.end);
+        self.start_sweep(rest);
+        self.start_at(deleted.end);
+    }
+
+    /// Enters that the answer starts where the log now does.
+    fn start_at(&mut self, start: i64) {
+        let PartitionSummary { range, overtaken, is_clamped, log_start, .. } = &mut self.summary;
+        let first = overtaken.as_ref().map_or(range.start, |lost| lost.start);
+        range.start = start.clamp(range.start, range.end);
+        *overtaken = Some(first..range.start);
+        *is_clamped |= self.has_start_offset;
+        *log_start = start.max(*log_start);
+        self.catch_up.handle_gap();
     }
 
     /// Takes in a sifted read. The islands' harvests may weigh `room`.
@@ -389,6 +498,9 @@ impl Partition {
     ) -> Option<(Range<i64>, Harvest)> {
         let Stage::Sweeping(sweep) = &mut self.stage else { return None };
         let next = sweep.advance(wants_key);
+        if next.as_ref().is_some_and(|(_, harvest)| !harvest.gaps.is_empty()) {
+            self.catch_up.handle_gap();
+        }
         if pass == Pass::Live && !self.is_dormant {
             let PartitionSummary { range, hidden_offsets, .. } = &mut self.summary;
             let gained = sweep.coverage.open().start.saturating_sub(range.end).max(0);
@@ -410,10 +522,16 @@ impl Partition {
 
     /// What the checkpoint knows of the offset before its own.
     fn own_witness(&self) -> Option<Witness> {
-        let mark = self.resumed.filter(|mark| mark.leader_epoch.is_some() && !self.is_dormant)?;
-        let is_same_topic = mark.topic_id.and(self.topic_id).is_some();
-        let (offset, leader_epoch) = (mark.next_offset - 1, mark.leader_epoch);
-        Some(Witness { offset, leader_epoch, batch: None, is_same_topic })
+        let is_witness = |mark: &Mark| mark.leader_epoch.is_some() || mark.batch.is_some();
+        let mark = self.resumed.filter(|mark| is_witness(mark) && !self.is_dormant)?;
+        Some(Witness {
+            offset: mark.next_offset - 1,
+            leader_epoch: mark.leader_epoch,
+            batch: mark.batch,
+            batch_bytes: 0,
+            accepts_epoch: true,
+            is_same_topic: mark.topic_id.and(self.topic_id).is_some(),
+        })
     }
 
     fn start_sweep(&mut self, range: Range<i64>) {

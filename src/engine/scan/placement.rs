@@ -21,6 +21,10 @@ pub(super) struct Placement {
     pub(super) range: Range<i64>,
     since: Option<i64>,
     cut: Cut,
+    /// Whether what follows the cut is only read last, and not left out.
+    is_cut_soft: bool,
+    /// That part of the range.
+    pub(super) late: Option<Range<i64>>,
     has_probed: bool,
 }
 
@@ -49,11 +53,13 @@ pub(super) enum Step {
 }
 
 impl Placement {
-    /// Applies the query's offsets to the bounds, and enters the result in the summary.
+    /// Applies the query's offsets to the bounds, and enters the result in the summary. What follows
+    /// a run of records at or past `late_time` is set apart.
     pub(super) fn new(
         query: &Query,
         bounds: Bounds,
         resumed: Option<Mark>,
+        late_time: Option<i64>,
         summary: &mut PartitionSummary,
     ) -> Result<Self> {
         let log = visible(bounds, query.isolation);
@@ -94,9 +100,16 @@ impl Placement {
         summary.continued = Some(bounds.end..highest).filter(|later| !later.is_empty());
         summary.hidden_offsets = (end - log.end.max(start)).max(0) as u64;
         summary.range = start..end.min(log.end).max(start);
-        let cut = query.cut_time().map_or(Cut::Settled, |time| Cut::Locating { time });
-        let (range, since) = (summary.range(), query.since);
-        Ok(Self { log, range, since, cut, has_probed: false })
+        let cut_time = query.cut_time().or(late_time);
+        Ok(Self {
+            log,
+            range: summary.range(),
+            since: query.since,
+            cut: cut_time.map_or(Cut::Settled, |time| Cut::Locating { time }),
+            is_cut_soft: query.cut_time().is_none(),
+            late: None,
+            has_probed: false,
+        })
     }
 
     /// An empty range, where the partition's new records will start.
@@ -108,7 +121,7 @@ impl Placement {
         let start = resumed.map_or(log.end, |mark| mark.next_offset.clamp(log.start, log.end));
         summary.range = start..start;
         let (range, cut) = (summary.range(), Cut::Settled);
-        Self { log, range, since: None, cut, has_probed: false }
+        Self { log, range, since: None, cut, is_cut_soft: false, late: None, has_probed: false }
     }
 
     pub(super) fn step(&mut self, clock: &mut Clock) -> Step {
@@ -157,6 +170,10 @@ impl Placement {
         summary: &mut PartitionSummary,
     ) {
         match (purpose, self.cut) {
+            (Purpose::Cut(run), _) if run.is_whole() && self.is_cut_soft => {
+                self.late = Some(run.first_offset.max(self.range.start)..self.range.end);
+                self.cut = Cut::Settled;
+            }
             (Purpose::Cut(run), _) if run.is_whole() => {
                 let end = run.first_offset.clamp(summary.range.start, self.range.end);
                 (summary.until_cut, summary.hidden_offsets) = (Some(end..self.range.end), 0);

@@ -28,7 +28,7 @@ const REFLOOR_BYTES: usize = 2 * MIB;
 /// where a gap begins.
 const READS_PER_PARTITION: usize = 12;
 
-/// A fold's harvests have no weight, so behind a slow job it is their number that is bounded.
+/// A fold's harvests may have no weight, so behind a slow job it is their number that is bounded.
 const CLAIMS_PER_PARTITION: usize = 4 * READS_PER_PARTITION;
 
 /// A view of a scan.
@@ -91,11 +91,14 @@ impl Planner<'_> {
             let floor = self.threshold(slot).and_then(|time| floor_for(part, time));
             Some(width(&(floor.unwrap_or(0).max(open.start)..open.end)) as f64)
         };
+        let late = self.partitions.iter().filter_map(|part| part.catch_up.late());
+        let late = late.map(|offsets| width(offsets) as f64);
         match self.partitions.iter().map(|part| width(&part.range) as f64).sum() {
             _ if self.pass == Pass::Live => 1.0,
             0.0 => 0.0,
             all => {
-                (1.0 - (0..self.partitions.len()).filter_map(unread).sum::<f64>() / all).max(0.0)
+                let unread = (0..self.partitions.len()).filter_map(unread).chain(late);
+                (1.0 - unread.sum::<f64>() / all).max(0.0)
             }
         }
     }
@@ -283,6 +286,8 @@ impl Planner<'_> {
             (Regard::Show, Purpose::Matches) => {
                 self.on_one_side(window, self.partitions[slot].stable_end)
             }
+            // An open transaction must not hide the batch.
+            (_, Purpose::Compare) => (window, Isolation::ReadUncommitted),
             _ => (window, self.query.isolation),
         };
         let read = Read {

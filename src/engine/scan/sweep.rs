@@ -28,8 +28,10 @@ pub(super) struct Sweep {
     /// Going backward, offsets that hold damage somewhere. The answer may lie above it, so they
     /// are read in halves until the damage is at the frontier.
     suspect: Option<Range<i64>>,
-    /// Why the caller's code failed on the record at the frontier.
+    /// Why the frontier cannot move: the caller's code failed on the record there, or that is gone.
     failure: Option<Error>,
+    /// Going forward, where the log now starts, if that is above a window that was to be read.
+    log_start: Option<i64>,
 }
 
 impl Sweep {
@@ -45,6 +47,7 @@ impl Sweep {
             leads,
             needs_spares: false,
             failure: None,
+            log_start: None,
         }
     }
 
@@ -92,7 +95,8 @@ impl Sweep {
             Some(leads) => Some(leads.first_in(&gap, self.direction, is_due)?.offsets),
             None => Some(gap),
         };
-        let mut gap = self.coverage.next_gap(pick).filter(|_| self.failure.is_none())?;
+        let may_read = self.failure.is_none() && self.log_start.is_none();
+        let mut gap = self.coverage.next_gap(pick).filter(|_| may_read)?;
         gap.start = gap.start.max(lowest);
         match &self.suspect {
             _ if gap.is_empty() => return None,
@@ -127,15 +131,33 @@ impl Sweep {
     }
 
     /// Enters that the log now starts at `start`, above the window that was being read.
-    pub(super) fn trim(&mut self, window: Range<i64>, start: i64) {
+    pub(super) fn trim(&mut self, window: Range<i64>, start: i64, is_resumed: bool) {
         self.coverage.unclaim(&window);
         match self.direction {
-            Direction::Backward => self.coverage.trim(start),
-            Direction::Forward => {
+            Direction::Forward => self.log_start = self.log_start.max(Some(start)),
+            Direction::Backward if is_resumed => {
                 let error = lost(window.start, start..NO_END);
-                self.coverage.claim(window, State::Broken(error));
+                self.coverage.claim(window.start..start.min(window.end), State::Broken(error));
             }
+            Direction::Backward => self.coverage.trim(start),
         }
+    }
+
+    /// Going forward, the offsets from the frontier on that retention has taken, if there are any.
+    /// No read may be under way.
+    pub(super) fn take_deleted(&mut self) -> Option<Range<i64>> {
+        let start = self.log_start.take().filter(|_| self.obstacle().is_none())?;
+        let open = self.coverage.open();
+        (open.start < start && !open.is_empty()).then_some(open.start..start)
+    }
+
+    /// What is left of the range from this offset on.
+    pub(super) fn rest_from(&self, offset: i64) -> Range<i64> {
+        offset.min(self.range.end)..self.range.end
+    }
+
+    pub(super) fn fail(&mut self, error: Error) {
+        self.failure = Some(error);
     }
 
     /// Moves the frontier over the next island. Where there is none, it applies the floor.

@@ -15,6 +15,7 @@ mod transactions;
 pub(super) mod walk;
 
 use std::any::Any;
+use std::mem::replace;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -28,6 +29,7 @@ pub(super) use walk::{Fault, Survey, end_offset};
 pub(crate) use walk::{damage, disorder};
 
 use super::exchange::{Chunk, Read};
+use super::guide::Stamp;
 use crate::batch::{Batch, DecodeError, Decoder};
 use crate::error::{Error, ErrorKind, Result, panic_message};
 use crate::query::Direction;
@@ -65,6 +67,10 @@ pub(crate) struct Harvest {
     pub(crate) weight: usize,
     /// The size of the batches.
     pub(crate) bytes: usize,
+    /// The offsets that may lack a record, ascending.
+    pub(crate) gaps: Vec<Range<i64>>,
+    /// Those of the batches at which a checkpoint could stop, ascending.
+    pub(super) stamps: Vec<Stamp>,
     /// Whether the offsets are only taken to be empty, since the broker served nothing for them.
     #[cfg_attr(not(feature = "index"), allow(dead_code))]
     pub(crate) is_unserved: bool,
@@ -78,6 +84,8 @@ pub(super) enum Purpose {
     Matches,
     /// To see the headers of its batches.
     Probe,
+    /// To compare a batch with its stamp.
+    Compare,
     /// To go on looking for the run of late records that ends the partition.
     Cut(Run),
 }
@@ -100,6 +108,13 @@ pub(crate) struct Sifted {
     pub(super) read: Read,
     /// An error here ends the scan, unlike a fault in the log, which the answer may not need.
     pub(super) outcome: Result<(Survey, Harvest)>,
+}
+
+impl Sifted {
+    /// The memory that its harvest holds.
+    pub(crate) fn weight(&self) -> usize {
+        self.outcome.as_ref().map_or(0, |(_, harvest)| harvest.weight)
+    }
 }
 
 impl Harvest {
@@ -132,7 +147,8 @@ impl Job {
         let (mut malformed, mut failure) = (None, None);
         'attempt: loop {
             let mut walk = Walk::new(chunk, read.window.clone(), is_topmost, *regard);
-            while collector.weight() + sifter.weight() <= *room
+            let mut weight = 0;
+            while weight <= *room
                 && let Some((batch, Standing { is_visible, transaction })) = walk.next(decoder)
             {
                 sifter.transaction = transaction;
@@ -149,8 +165,12 @@ impl Job {
                         }
                         Ok(())
                     }
-                    Purpose::Cut(_) | Purpose::Probe => sifter.skip(),
+                    Purpose::Cut(_) | Purpose::Probe | Purpose::Compare => sifter.skip(),
                 };
+                let weight_before = replace(&mut weight, collector.weight() + sifter.weight());
+                if weight != weight_before && sifter.direction == Direction::Forward {
+                    walk.keep_stamps();
+                }
                 match (result, sifter.failure.take()) {
                     (Ok(()), None) => continue,
                     (Err(cause), _) => malformed = Some((batch.offset(), cause)),
@@ -166,10 +186,9 @@ impl Job {
                 drop((collector.take(), sifter.take_unsure()));
                 continue 'attempt;
             }
-            let (survey, weight) = (walk.finish(), collector.weight() + sifter.weight());
+            let (survey, harvest) = walk.finish();
             let (found, unsure) = (collector.take(), sifter.take_unsure());
-            let bytes = survey.bytes;
-            return (survey, Harvest { found, unsure, weight, bytes, is_unserved: false, failure });
+            return (survey, Harvest { found, unsure, weight, failure, ..harvest });
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Testing the records of a batch in place.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,6 +18,8 @@ pub(crate) struct Sieve {
     filters: Vec<Filter>,
     since: Option<i64>,
     until: Option<i64>,
+    /// Whether a wanted key's records past the upper bound are given too, as later versions.
+    gives_later_versions: bool,
 }
 
 #[derive(Clone)]
@@ -39,10 +40,8 @@ pub(crate) struct Sifter {
     pub(super) direction: Direction,
     /// The offsets whose records count, of which the window is a part.
     pub(super) range: Range<i64>,
-    #[cfg_attr(not(feature = "aggregate"), allow(dead_code))]
-    window_start: i64,
-    /// If only some of the batch's offsets count: those that have not been seen, ascending.
-    only: Option<VecDeque<i64>>,
+    /// Whether the range lies past the query's end.
+    is_past_end: bool,
     /// Of the batch that is being sifted.
     pub(crate) transaction: Option<TransactionState>,
     names: Names,
@@ -57,10 +56,11 @@ pub(crate) struct Sifter {
 #[derive(Clone, Copy)]
 pub(crate) struct Place {
     /// Its offset, or the nearest that its batch allows.
-    #[cfg_attr(not(feature = "aggregate"), allow(dead_code))]
     pub(crate) offset: i64,
     /// Of its key, among several.
     pub(crate) key_number: usize,
+    /// Whether it is no match, but a version of a wanted key that is past the query's upper bound.
+    pub(crate) is_later: bool,
 }
 
 /// Records of one key that a filter could not judge, with no match between them.
@@ -84,7 +84,13 @@ impl Sieve {
             },
             (None, None) => Keys::Any,
         };
-        Self { keys, filters: query.filters.clone(), since: query.since, until: query.until }
+        Self {
+            keys,
+            filters: query.filters.clone(),
+            since: query.since,
+            until: query.until,
+            gives_later_versions: query.is_as_of_bound(),
+        }
     }
 
     /// The same, for only some of several keys.
@@ -94,12 +100,6 @@ impl Sieve {
             *wanted = numbers;
         }
         sieve
-    }
-
-    /// The same keys and times.
-    #[cfg(feature = "aggregate")]
-    pub(crate) fn without_filters(self) -> Self {
-        Self { filters: Vec::new(), ..self }
     }
 
     #[inline]
@@ -140,6 +140,24 @@ impl Sieve {
     fn is_in_time(&self, time: Option<i64>) -> bool {
         self.since.is_none_or(|since| time.is_some_and(|time| time >= since))
             && self.until.is_none_or(|until| time.is_some_and(|time| time < until))
+    }
+
+    /// The number of the record's key, if that is wanted. Filters on the rest of the record say
+    /// nothing of the key's other versions.
+    #[inline(never)]
+    fn wanted_key(
+        &self,
+        record: &RecordView<'_>,
+        names: &mut Names,
+        key_number: usize,
+    ) -> Option<usize> {
+        let mut key_filters = self.filters.iter().filter(|filter| filter.is_on_key);
+        if !key_filters.all(|filter| matches!(filter.test(record), Ok(Verdict::Pass))) {
+            return None;
+        }
+        let Keys::Named(keys, wanted, naming) = &self.keys else { return Some(key_number) };
+        naming.name(record, names).ok().filter(|verdict| *verdict == Verdict::Pass)?;
+        names.iter().find_map(|name| keys.number(name)).filter(|number| wanted.contains(number))
     }
 
     /// Judges a record by its key's names too, and gives that key's number.
@@ -183,7 +201,7 @@ impl Sifter {
         (topic, partition): (&Arc<str>, i32),
         direction: Direction,
         range: Range<i64>,
-        window_start: i64,
+        is_past_end: bool,
     ) -> Self {
         Self {
             sieve,
@@ -191,8 +209,7 @@ impl Sifter {
             partition,
             direction,
             range,
-            window_start,
-            only: None,
+            is_past_end,
             transaction: None,
             names: Names::default(),
             failure: None,
@@ -218,7 +235,7 @@ impl Sifter {
         }
         let (span, mut records) = (Span::of(batch), decoder.records(batch)?);
         self.examined += u64::from(records.remaining());
-        if self.only.is_none()
+        if !sieve.gives_later_versions
             && sieve.filters.iter().any(|filter| filter.rules_out(records.as_bytes()))
         {
             return Ok(());
@@ -226,13 +243,20 @@ impl Sifter {
         sieve.warm_keys(&records);
         while let Some((mut record, mut key_number)) = sieve.next_with_key(&mut records)? {
             let Some(offset) = span.place(record.offset, &self.range) else { continue };
-            let is_chosen =
-                |only: &mut VecDeque<_>| only.pop_front_if(|it| *it == offset).is_some();
-            if !self.only.as_mut().is_none_or(is_chosen) || !sieve.is_in_time(record.timestamp()) {
-                continue;
-            }
+            let is_in_time = sieve.is_in_time(record.timestamp());
             record.origin.transaction = self.transaction;
             let record = RecordView { topic, partition: self.partition, record };
+            if !is_in_time || self.is_past_end {
+                let is_late = |until| record.timestamp().is_none_or(|time| time >= until);
+                if sieve.gives_later_versions
+                    && (self.is_past_end || sieve.until.is_some_and(is_late))
+                    && let Some(key_number) = sieve.wanted_key(&record, &mut self.names, key_number)
+                    && let Err(cause) = take(&record, Place { offset, key_number, is_later: true })
+                {
+                    self.failure = Some(failure(offset, &cause));
+                }
+                continue;
+            }
             let verdict = match sieve.keys {
                 Keys::Named(..) => sieve.judge_named(&record, &mut self.names, &mut key_number),
                 _ if sieve.filters.is_empty() => Ok(Verdict::Pass),
@@ -242,7 +266,7 @@ impl Sifter {
                 Ok(Verdict::Fail) => continue,
                 Ok(Verdict::Pass) => {
                     *has_passed_since_unsure = true;
-                    take(&record, Place { offset, key_number })
+                    take(&record, Place { offset, key_number, is_later: false })
                 }
                 Ok(Verdict::Unsure(reason)) => {
                     let (reason, time) = (reason.into(), record.timestamp);
@@ -298,27 +322,6 @@ impl Sifter {
 #[cold]
 fn failure(offset: i64, cause: &Failure) -> (i64, Error) {
     (offset, Error::new(ErrorKind::Filter, cause.to_string()).at_offset(offset))
-}
-
-#[cfg(feature = "aggregate")]
-impl Sifter {
-    /// Going forward, the least offset that the chunk's batches can add.
-    pub(crate) fn first_offset(&self) -> i64 {
-        self.window_start
-    }
-
-    /// Lets only these offsets of the next batch count, and says how many they are.
-    pub(crate) fn only(&mut self, offsets: impl Iterator<Item = i64>) -> usize {
-        let only = self.only.get_or_insert_default();
-        only.clear();
-        only.extend(offsets);
-        only.len()
-    }
-
-    /// How many of those the batch did not hold, with all that follow the first such.
-    pub(crate) fn unseen(&self) -> usize {
-        self.only.as_ref().map_or(0, VecDeque::len)
-    }
 }
 
 impl Unsure {

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::Harvest;
 use super::epochs::Epochs;
 use super::transactions::{Regard, Standing, Transactions};
 use crate::batch::{self, Batch, Batches, DecodeError, Decoder, Prefix};
@@ -34,6 +35,8 @@ pub(in crate::engine) struct Survey {
     pub(in crate::engine) greatest_time: i64,
     pub(in crate::engine) epochs: Epochs,
     pub(in crate::engine) first: Option<Stamp>,
+    /// Whether the cleaner has given that batch a delete horizon, which changes its CRC.
+    pub(in crate::engine) is_first_rewritten: bool,
     pub(in crate::engine) fault: Option<Fault>,
 }
 
@@ -46,6 +49,7 @@ impl Survey {
             greatest_time: NO_TIMESTAMP,
             epochs: Epochs::default(),
             first: None,
+            is_first_rewritten: false,
             fault: None,
         }
     }
@@ -61,6 +65,11 @@ pub(in crate::engine) struct Walk<'a> {
     /// What had been covered before the batch that was given last.
     covered_before: i64,
     survey: Survey,
+    /// Ascending. A batch that lacks some of its records counts whole.
+    gaps: Vec<Range<i64>>,
+    /// The batch that was given last, and the one before.
+    recent: [Option<Batch<'a>>; 2],
+    stamps: Vec<Stamp>,
 }
 
 impl<'a> Walk<'a> {
@@ -77,6 +86,9 @@ impl<'a> Walk<'a> {
             covered_before: window.start,
             survey: Survey::of_nothing(window.start..window.start),
             window,
+            gaps: Vec::new(),
+            recent: [None; 2],
+            stamps: Vec::new(),
         }
     }
 
@@ -98,10 +110,54 @@ impl<'a> Walk<'a> {
         let error = error.at_offset(batch.offset());
         self.survey.fault = Some(Fault { error, end: Some(self.survey.covered.end) });
         self.survey.covered.end = self.covered_before;
+        self.recent = [self.recent[1], None];
     }
 
-    pub(in crate::engine) fn finish(self) -> Survey {
-        self.survey
+    /// Keeps the stamps that a checkpoint needs if it stops at a record of the batch given last.
+    pub(in crate::engine) fn keep_stamps(&mut self) {
+        let [last, before] = self.recent;
+        self.keep_stamp(before);
+        self.keep_stamp(last);
+    }
+
+    /// Also gives a harvest with the gaps and the stamps.
+    pub(in crate::engine) fn finish(mut self) -> (Survey, Harvest) {
+        self.keep_stamp(self.recent[0]);
+        let Self { survey, gaps, stamps, .. } = self;
+        let harvest = Harvest { bytes: survey.bytes, gaps, stamps, ..Harvest::default() };
+        (survey, harvest)
+    }
+
+    /// A legacy batch, or one with a delete horizon, need not be the same on every replica.
+    fn keep_stamp(&mut self, batch: Option<Batch<'_>>) {
+        if let Some(batch) = batch.filter(|it| it.is_v2() && it.delete_horizon().is_none())
+            && self.stamps.last().is_none_or(|last| last.offset < batch.offset())
+        {
+            self.stamps.push(Stamp::of(batch));
+        }
+    }
+
+    /// Enters the gaps from what has been covered up to this batch, and in it.
+    #[inline]
+    fn find_gaps(&mut self, batch: Batch<'_>, decoder: &mut Decoder) {
+        let end = batch.last_offset() + 1;
+        // Only its messages tell how many a legacy batch has. Damage there is found by whoever reads them.
+        let count = || decoder.records(batch).map_or(0, |records| records.remaining());
+        let records = i64::from(batch.record_count().unwrap_or_else(count));
+        let start = batch.base_offset().unwrap_or(end - records);
+        self.add_gap(self.survey.covered.end..start.min(self.window.end));
+        if records < end - start && start < self.window.end {
+            self.add_gap(start..end);
+        }
+    }
+
+    #[inline]
+    fn add_gap(&mut self, gap: Range<i64>) {
+        match self.gaps.last_mut() {
+            _ if gap.is_empty() => {}
+            Some(last) if last.end >= gap.start => last.end = last.end.max(gap.end),
+            _ => self.gaps.push(gap),
+        }
     }
 
     #[inline]
@@ -110,6 +166,9 @@ impl<'a> Walk<'a> {
             let Some(batch) = self.batches.next() else { return self.end_at_tail().map(|()| None) };
             let batch = batch.map_err(damage)?;
             self.check_order(batch)?;
+            if batch.last_offset() >= self.window.start {
+                self.find_gaps(batch, decoder);
+            }
             if self.is_above(batch.offset(), batch.is_v2()) {
                 break;
             }
@@ -128,10 +187,12 @@ impl<'a> Walk<'a> {
         Ok(None)
     }
 
-    /// The start of an unfinished batch can still prove the rest of the window empty.
+    /// The start of an unfinished batch can still prove the rest of the window empty. That of a
+    /// legacy one does not say where the batch begins.
     fn end_at_tail(&mut self) -> Result<(), Error> {
         match Prefix::parse(self.batches.remainder()).map_err(damage)? {
-            Some(tail) if self.is_above(tail.offset, tail.magic == 2) => {
+            Some(tail) if tail.magic == 2 && tail.offset >= self.window.end => {
+                self.add_gap(self.survey.covered.end..self.window.end);
                 self.survey.covered.end = self.window.end;
             }
             Some(tail) => self.survey.largest_batch = self.survey.largest_batch.max(tail.size),
@@ -158,14 +219,18 @@ impl<'a> Walk<'a> {
     }
 
     #[inline]
-    fn cover(&mut self, batch: Batch<'_>) {
+    fn cover(&mut self, batch: Batch<'a>) {
+        self.recent = [Some(batch), self.recent[0]];
         let survey = &mut self.survey;
         self.covered_before = survey.covered.end;
         survey.covered.start = survey.covered.start.min(batch.offset());
         survey.covered.end = self.window.end.min(batch.last_offset() + 1);
         survey.bytes += batch.as_bytes().len();
         survey.largest_batch = survey.largest_batch.max(batch.as_bytes().len());
-        survey.first.get_or_insert_with(|| Stamp::of(batch));
+        if survey.first.is_none() {
+            survey.first = Some(Stamp::of(batch));
+            survey.is_first_rewritten = batch.delete_horizon().is_some();
+        }
         if let Some(epoch) = batch.leader_epoch() {
             survey.epochs.see(epoch, batch.offset()..batch.last_offset() + 1);
         }

@@ -140,6 +140,14 @@ impl Sink for Listing {
         self.merge.items_per_top_up()
     }
 
+    fn skip_deleted(&mut self, slot: Slot) -> bool {
+        self.merge.restart(slot)
+    }
+
+    fn has_met_limits(&self) -> bool {
+        self.merge.is_spent()
+    }
+
     fn thresholds(&mut self) -> Vec<Option<i64>> {
         let threshold = self.merge.is_by_latest_time().then(|| self.merge.threshold()).flatten();
         vec![threshold.map(|(_, time)| time); self.slots]

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -16,7 +15,13 @@ use crate::error::{Failure, Result, guarded};
 use crate::record::RecordView;
 
 type OnBatch<A> = Arc<dyn Fn(&mut A, Batch<'_>) + Send + Sync>;
-type MakeCollector<A> = dyn Fn(Option<OnBatch<A>>) -> Box<dyn Collector> + Send + Sync;
+type MakeCollector<A> = dyn Fn(Options<A>) -> Box<dyn Collector> + Send + Sync;
+
+/// The parts of a reducer that are called once for each batch.
+struct Options<A> {
+    on_batch: Option<OnBatch<A>>,
+    memory: fn(&A) -> usize,
+}
 
 /// How a fold turns records into accumulators of type `A`.
 ///
@@ -39,8 +44,7 @@ type MakeCollector<A> = dyn Fn(Option<OnBatch<A>>) -> Box<dyn Collector> + Send 
 /// ```
 pub struct Reducer<A> {
     make_collector: Arc<MakeCollector<A>>,
-    on_batch: Option<OnBatch<A>>,
-    accumulator: PhantomData<fn() -> A>,
+    options: Options<A>,
 }
 
 impl<A: Send + Sync + 'static> Reducer<A> {
@@ -67,24 +71,43 @@ impl<A: Send + Sync + 'static> Reducer<A> {
         + 'static,
     ) -> Self {
         let closures = Arc::new((start, step));
-        let make_collector = move |on_batch| {
-            Box::new(Folder { closures: closures.clone(), on_batch, accumulator: None }) as _
+        let make_collector = move |options| {
+            Box::new(Folder { closures: closures.clone(), options, accumulator: None }) as _
         };
-        Self { make_collector: Arc::new(make_collector), on_batch: None, accumulator: PhantomData }
+        let options = Options { on_batch: None, memory: |_| 0 };
+        Self { make_collector: Arc::new(make_collector), options }
     }
 
-    /// Also gives each batch that had a match to `step`, after its records.
+    /// Also gives each batch that had a match to `step`, after its records. A
+    /// [table](crate::Query)'s batches hold only its own records, with no compression.
     #[must_use]
-    pub fn with_batches(self, step: impl Fn(&mut A, Batch<'_>) + Send + Sync + 'static) -> Self {
-        Self { on_batch: Some(Arc::new(step)), ..self }
+    pub fn with_batches(
+        mut self,
+        step: impl Fn(&mut A, Batch<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        self.options.on_batch = Some(Arc::new(step));
+        self
+    }
+
+    /// Says how many bytes an accumulator holds, so that the fold can keep within the query's
+    /// [`memory`](crate::Query::memory). Give it for one that grows with its records. It is called
+    /// after each batch.
+    #[must_use]
+    pub fn with_memory(mut self, memory: fn(&A) -> usize) -> Self {
+        self.options.memory = memory;
+        self
+    }
+}
+
+impl<A> Clone for Options<A> {
+    fn clone(&self) -> Self {
+        Self { on_batch: self.on_batch.clone(), memory: self.memory }
     }
 }
 
 impl<A> Clone for Reducer<A> {
     fn clone(&self) -> Self {
-        let Self { make_collector, on_batch, accumulator } = self;
-        let (make_collector, on_batch) = (make_collector.clone(), on_batch.clone());
-        Self { make_collector, on_batch, accumulator: *accumulator }
+        Self { make_collector: self.make_collector.clone(), options: self.options.clone() }
     }
 }
 
@@ -97,7 +120,7 @@ impl<A> fmt::Debug for Reducer<A> {
 /// One job's accumulator. The closures are part of its type, so that they are inlined in the walk.
 struct Folder<A, Start, Step> {
     closures: Arc<(Start, Step)>,
-    on_batch: Option<OnBatch<A>>,
+    options: Options<A>,
     accumulator: Option<A>,
 }
 
@@ -124,7 +147,7 @@ where
             Ok(())
         })?;
         if let (Some(on_batch), Some(accumulator), Some(offset)) =
-            (&self.on_batch, &mut self.accumulator, last)
+            (&self.options.on_batch, &mut self.accumulator, last)
             && let Err(cause) = guarded("a reducer", || {
                 on_batch(accumulator, batch);
                 Ok(())
@@ -136,7 +159,7 @@ where
     }
 
     fn weight(&self) -> usize {
-        0
+        self.accumulator.as_ref().map_or(0, self.options.memory)
     }
 
     fn take(&mut self) -> Option<Found> {
@@ -146,7 +169,7 @@ where
 
 /// The sink gives accumulators with their type erased, so that the pump is compiled once.
 pub(crate) fn fold<A: 'static>(reducer: Reducer<A>) -> MakeSink<Found> {
-    erased_fold(Box::new(move || (reducer.make_collector)(reducer.on_batch.clone())))
+    erased_fold(Box::new(move || (reducer.make_collector)(reducer.options.clone())))
 }
 
 pub(crate) fn accumulator<A: 'static>(found: Found) -> A {
@@ -161,6 +184,7 @@ fn erased_fold(collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>) -> 
             collector,
             follows: query.follow,
             is_live: false,
+            expects_more: false,
             sources: vec![Source::default(); selection.len()],
             finished: 0,
             waiting: VecDeque::new(),
@@ -174,6 +198,7 @@ struct Folding {
     collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
     follows: bool,
     is_live: bool,
+    expects_more: bool,
     /// By slot.
     sources: Vec<Source>,
     finished: usize,
@@ -201,8 +226,10 @@ impl Sink for Folding {
         source.unjudged = source.unjudged.take().or(first_unsure);
         if let Some(accumulator) = harvest.found {
             source.starts.push_back(offsets.start);
-            self.waiting.push_back((slot, harvest.bytes, accumulator));
-            self.waiting_bytes += harvest.bytes;
+            // The batches' size stands in for an accumulator that does not tell its own.
+            let bytes = harvest.bytes.max(harvest.weight);
+            self.waiting.push_back((slot, bytes, accumulator));
+            self.waiting_bytes += bytes;
         }
         Ok(())
     }
@@ -219,6 +246,7 @@ impl Sink for Folding {
             true => Next::Item,
             false if self.finished < self.sources.len() => Next::Waiting,
             false if self.follows && !self.is_live => Next::Pass(Pass::Live),
+            false if self.expects_more => Next::Pass(Pass::Added),
             false => Next::End,
         }
     }
@@ -229,7 +257,12 @@ impl Sink for Folding {
 
     fn begin(&mut self, pass: Pass) -> Result<()> {
         self.is_live = pass == Pass::Live;
+        self.expects_more = false;
         Ok(())
+    }
+
+    fn expect_more(&mut self) {
+        self.expects_more = true;
     }
 
     fn add_partition(&mut self) {
@@ -239,7 +272,7 @@ impl Sink for Folding {
     fn report(&self, slot: Slot) -> Report {
         let Source { starts, unjudged, .. } = &self.sources[slot];
         let delivered = starts.front().map_or(Delivered::All, |&start| Delivered::Below(start));
-        Report { delivered, is_sated: false, null_keys: 0, unjudged: unjudged.clone() }
+        Report { unjudged: unjudged.clone(), ..Report::of(delivered) }
     }
 
     fn items_per_top_up(&self) -> usize {

@@ -115,6 +115,12 @@ impl<T: Match> Lane<T> {
             .min()
     }
 
+    /// Takes out all that waits.
+    pub(super) fn drain(&mut self) -> (Vec<T>, Vec<Unsure>) {
+        let matches = self.waiting.drain(..).map(|waiting| waiting.item).collect();
+        (matches, self.unsure.drain(..).map(|(_, unsure)| unsure).collect())
+    }
+
     pub(super) fn is_used(&self) -> bool {
         self.accepted > 0 || !self.unsure.is_empty()
     }

@@ -1,12 +1,14 @@
 //! The matches of keys whose turn has not come. Nothing here takes a step for every key and
 //! partition.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::lane::least_time_of_first;
 use super::merge::Limits;
 use super::shelf::{Entry, Shelf};
+use super::superseded::LaterVersions;
 use super::turns::Turns;
 use crate::engine::Slot;
 use crate::engine::sift::Unsure;
@@ -31,8 +33,9 @@ pub(super) struct Later {
     /// By turn and slot, each in scan order.
     unsure: BTreeMap<(usize, Slot), Vec<Unsure>>,
     unsure_count: usize,
-    /// By turn.
-    is_closed: Vec<bool>,
+    pub(super) versions: LaterVersions,
+    /// Whether matches have come that a backward scan puts before those that came earlier.
+    has_newer: bool,
     /// How many turns would accept a match from a slot: its scope's count, plus its own.
     seekers_by_scope: Vec<isize>,
     seekers_by_slot: Vec<isize>,
@@ -59,7 +62,8 @@ impl Later {
             shelf: Shelf::new(turns.count, limits.per_lane),
             unsure: BTreeMap::new(),
             unsure_count: 0,
-            is_closed: vec![false; turns.count],
+            versions: LaterVersions::new(turns.selection.len()),
+            has_newer: false,
             seekers_by_scope: vec![0; turns.scopes],
             seekers_by_slot: vec![0; turns.selection.len()],
             cursors: vec![None; turns.scopes],
@@ -68,39 +72,53 @@ impl Later {
     }
 
     pub(super) fn weight(&self) -> usize {
-        self.shelf.bytes + self.unsure_count * Unsure::WEIGHT
+        self.shelf.bytes + self.unsure_count * Unsure::WEIGHT + self.versions.weight()
     }
 
     /// Opens every turn from this one on. None may be open.
     pub(super) fn open_from(&mut self, first: usize, turns: &Turns) {
         self.shelf = Shelf::new(turns.count, self.limits.per_lane);
         self.open = first..turns.count;
-        self.is_closed.fill(false);
+        self.has_newer = false;
+        self.versions.restart();
         self.recount(turns);
     }
 
-    /// Closes the turns that have a match, so that the others alone are sought.
-    pub(super) fn close_found(&mut self, turns: &Turns) {
-        self.open.clone().for_each(|turn| self.is_closed[turn] |= self.shelf.has(turn));
+    /// Opens the turn that was taken out last again, with no matches.
+    pub(super) fn reopen_previous(&mut self, turns: &Turns) {
+        // Its entries are still in the pages.
+        self.shelf.compact(|turn| self.open.contains(&turn));
+        self.open.start -= 1;
         self.recount(turns);
+    }
+
+    /// Readies a backward scan's turns for what has been added to the logs. What is sought in each
+    /// partition is no longer counted from here on.
+    pub(super) fn expect_newer(&mut self) {
+        self.has_newer = true;
     }
 
     /// Takes out the first open turn, and gives each partition's matches to `take` in scan order.
-    /// Says whether it was closed.
     pub(super) fn pop_first(
         &mut self,
         turns: &Turns,
         mut take: impl FnMut(Slot, &[Entry<'_>], Vec<Unsure>),
-    ) -> bool {
-        let Some(turn) = self.open.next() else { return true };
+    ) {
+        let Some(turn) = self.open.next() else { return };
         if turn % WARM_TURNS == 0 {
             self.shelf.warm_to_read(self.open.clone().take(WARM_TURNS), WARM_LINES);
         }
-        let (is_closed, entries) = (self.is_closed[turn], by_lane(&self.shelf, turn));
+        let mut entries = by_lane(&self.shelf, turn);
+        if self.has_newer {
+            sort_by_key(&mut entries, |entry| (entry.slot, Reverse(entry.record.offset)));
+            for (_, unsure) in self.unsure.range_mut((turn, 0)..(turn + 1, 0)) {
+                sort_by_key(unsure, |unsure| Reverse(unsure.offset));
+            }
+        }
         for lane in entries.chunk_by(|a, b| a.slot == b.slot) {
             let Entry { slot, rank, .. } = lane[lane.len() - 1];
             // One that is full has been counted out already.
-            self.seekers_by_slot[slot] += isize::from(!is_closed && rank == self.limits.per_lane);
+            self.seekers_by_slot[slot] += isize::from(rank == self.limits.per_lane);
             let unsure = self.unsure.remove(&(turn, slot)).unwrap_or_default();
             self.unsure_count -= unsure.len();
             take(slot, lane, unsure);
@@ -113,24 +131,25 @@ impl Later {
         self.shelf.remove(turn);
         self.count_seeker(turn, -1, turns);
         self.credit += 1;
-        is_closed
     }
 
-    /// Puts off the last turns until the rest weigh at most this.
-    pub(super) fn shed(&mut self, room: usize, turns: &Turns) {
+    /// Puts off the last turns until the rest weigh at most `room`, or only `least_turns` are open.
+    pub(super) fn shed(&mut self, room: usize, least_turns: usize, turns: &Turns) {
         let mut is_compact = false;
-        while self.weight() > room {
+        while self.weight() > room && (self.open.len() > least_turns || !is_compact) {
             // Each round copies all that stays, so it has to free a good part.
             let live = self.weight() - (self.shelf.bytes - self.shelf.live_bytes);
             if std::mem::replace(&mut is_compact, true) || live > room / 8 * 7 {
                 // As many as now have a match will fit when all do. But most may never have one.
                 let (all, found) =
                     (self.open.len(), self.open.clone().filter(|&it| self.shelf.has(it)).count());
-                self.open.end -= (all - found + found / 16).clamp(all.div_ceil(8), all.div_ceil(2));
+                let excess = (all - found + found / 16).clamp(all.div_ceil(8), all.div_ceil(2));
+                self.open.end -= excess.min(all.saturating_sub(least_turns));
             }
             self.shelf.compact(|turn| self.open.contains(&turn));
             let put_off = self.unsure.split_off(&(self.open.end, 0));
             self.unsure_count -= put_off.values().map(Vec::len).sum::<usize>();
+            self.versions.put_off(self.open.end);
         }
         self.recount(turns);
     }
@@ -142,7 +161,9 @@ impl Later {
 
     #[inline]
     pub(super) fn push(&mut self, turn: usize, slot: Slot, record: &Record, turns: &Turns) {
-        let Some(rank) = self.next_rank(turn, slot).filter(|_| turns.seeks(turn, slot)) else {
+        let Some(rank) =
+            self.next_rank(turn, slot, record.offset()).filter(|_| turns.seeks(turn, slot))
+        else {
             return;
         };
         self.shelf.push(turn, slot, rank, &record.borrowed());
@@ -151,7 +172,7 @@ impl Later {
     }
 
     pub(super) fn push_unsure(&mut self, turn: usize, slot: Slot, unsure: Unsure, turns: &Turns) {
-        if self.wants_turn(turn, slot) && turns.seeks(turn, slot) {
+        if self.next_rank(turn, slot, unsure.offset).is_some() && turns.seeks(turn, slot) {
             self.unsure.entry((turn, slot)).or_default().push(unsure);
             self.unsure_count += 1;
         }
@@ -160,11 +181,12 @@ impl Later {
     pub(super) fn wants(&self, slot: Slot, turns: &Turns) -> bool {
         self.limits.per_lane > 0
             && !self.open.is_empty()
-            && self.seekers_by_scope[turns.scope_of(slot)] + self.seekers_by_slot[slot] > 0
+            && (self.has_newer
+                || self.seekers_by_scope[turns.scope_of(slot)] + self.seekers_by_slot[slot] > 0)
     }
 
     pub(super) fn wants_turn(&self, turn: usize, slot: Slot) -> bool {
-        self.next_rank(turn, slot).is_some()
+        self.next_rank(turn, slot, i64::MAX).is_some()
     }
 
     /// The least timestamp among the next `left` matches of a scope, once they are all in hand.
@@ -187,10 +209,7 @@ impl Later {
                 let next = (cursor.turn..end).step_by(turns.scopes).take(WARM_TURNS);
                 self.shelf.warm_to_read(next, WARM_LINES);
             }
-            let count = match self.is_closed[cursor.turn] {
-                true => 0,
-                false => cursor.left.min(self.limits.per_turn),
-            };
+            let count = cursor.left.min(self.limits.per_turn);
             let Some(time) = self.least_time_of_first(count, cursor.turn) else { break };
             let (turn, left) = (cursor.turn + turns.scopes, cursor.left - count);
             cursor = Cursor { turn, left, least_time: cursor.least_time.min(time) };
@@ -206,17 +225,16 @@ impl Later {
         least_time_of_first(count, lanes.map(|lane| lane.iter().map(|it| it.record.timestamp)))
     }
 
-    /// The rank that a further match would have, unless the turn has no use for one.
+    /// The rank that a further match at this offset would have, unless the turn has no use for it.
+    /// Each round of newer matches counts from 1 again.
     #[inline]
-    fn next_rank(&self, turn: usize, slot: Slot) -> Option<u64> {
-        if !self.open.contains(&turn)
-            || self.shelf.is_known_full(turn, slot)
-            || self.is_closed[turn]
-        {
+    fn next_rank(&self, turn: usize, slot: Slot, offset: i64) -> Option<u64> {
+        if !self.open.contains(&turn) || (self.shelf.is_known_full(turn, slot) && !self.has_newer) {
             return None;
         }
         let is_limited = self.limits.per_lane < u64::MAX;
         let last = self.shelf.entries(turn).take_while(|_| is_limited).find(|it| it.slot == slot);
+        let last = last.filter(|last| !self.has_newer || offset < last.record.offset);
         Some(last.map_or(1, |last| last.rank + 1)).filter(|&rank| rank <= self.limits.per_lane)
     }
 
@@ -227,14 +245,13 @@ impl Later {
         self.seekers_by_slot.fill(0);
         self.open.clone().for_each(|turn| self.count_seeker(turn, 1, turns));
         for Entry { turn, slot, rank, .. } in self.shelf.iter() {
-            let is_sought = self.open.contains(&turn) && !self.is_closed[turn];
+            let is_sought = self.open.contains(&turn);
             self.seekers_by_slot[slot] -= isize::from(is_sought && rank == self.limits.per_lane);
         }
     }
 
     fn count_seeker(&mut self, turn: usize, change: isize, turns: &Turns) {
         match turns.is_everywhere() {
-            _ if self.is_closed[turn] => {}
             true => self.seekers_by_scope[turn % turns.scopes] += change,
             false => turns.homes(turn).for_each(|slot| self.seekers_by_slot[slot] += change),
         }

@@ -97,9 +97,25 @@ impl<T: Match> Merge<T> {
         self.requeue();
     }
 
-    /// Lets the turn end with the matches that it has.
-    pub(super) fn close(&mut self) {
-        self.members.clear();
+    /// Ends a turn that has given nothing, and hands each partition's matches back.
+    pub(super) fn abandon_turn(&mut self, mut take: impl FnMut(Slot, Vec<T>, Vec<Unsure>)) {
+        for &slot in &self.used {
+            let (matches, unsure) = self.lanes[slot].drain();
+            take(slot, matches, unsure);
+        }
+        self.begin_turn([]);
+    }
+
+    /// Drops a partition's matches so that it can start later, unless the caller has had some or
+    /// they are all that is wanted of it.
+    pub(super) fn restart(&mut self, slot: Slot) -> bool {
+        let may_restart = self.lanes[slot].given == 0 && self.wants(slot, None);
+        if may_restart {
+            self.lanes[slot].end_turn();
+            self.used.retain(|&used| used != slot);
+            self.requeue();
+        }
+        may_restart
     }
 
     /// A new pass can make an outlook wider again.
@@ -192,6 +208,11 @@ impl<T: Match> Merge<T> {
         self.limits.left == 0
     }
 
+    /// How many matches have left in this turn.
+    pub(super) fn taken(&self) -> u64 {
+        self.taken
+    }
+
     /// Whether this turn has had no match.
     pub(super) fn is_barren(&self) -> bool {
         self.used.iter().all(|&slot| self.lanes[slot].accepted == 0)
@@ -232,10 +253,9 @@ impl<T: Match> Merge<T> {
         let first_undelivered = lane.first_undelivered(reached.is_some());
         let reached = reached.map(|it| (it.offset, it.reason.clone()));
         Report {
-            delivered: first_undelivered.map_or(Delivered::All, Delivered::Below),
-            null_keys: 0,
             is_sated: lane.given >= self.limits.per_lane,
             unjudged: lane.unjudged.clone().or(reached),
+            ..Report::of(first_undelivered.map_or(Delivered::All, Delivered::Below))
         }
     }
 
@@ -254,7 +274,7 @@ impl<T: Match> Merge<T> {
     }
 
     #[inline]
-    fn is_full(&self) -> bool {
+    pub(super) fn is_full(&self) -> bool {
         self.limits.left == 0 || self.taken == self.limits.per_turn
     }
 

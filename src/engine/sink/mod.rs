@@ -6,15 +6,16 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `merge`, `lane`, `head` | one order over the partitions' matches, and the limits |
-//! | `records` | records, merged key by key |
+//! | `records`, `copier` | records, merged key by key |
 //! | `turns`, `later`, `shelf` | which merges those are, and the matches of those that must wait |
+//! | `superseded` | whether a look-up with an upper bound may have lost a version to the cleaner |
 //! | `batches` | whole batches, merged |
 //! | `fold` | a caller's accumulators, in no order across partitions |
 //!
-//! `aggregate` has one more, the table, which stands in front of another; and `index` has one that
-//! writes its files.
+//! `aggregate` has one more, which collects a table; and `index` has one that writes its files.
 
 mod batches;
+mod copier;
 mod fold;
 mod head;
 mod lane;
@@ -22,6 +23,7 @@ mod later;
 mod merge;
 mod records;
 mod shelf;
+mod superseded;
 mod turns;
 
 use std::ops::Range;
@@ -57,11 +59,9 @@ pub(crate) enum Next {
 pub(crate) enum Pass {
     /// The ranges as they were fixed at the start.
     Fixed,
-    /// What has been written since, in the partitions that were given no end.
+    /// What the partitions have [asked to add](Sink::expect_more). That may be nothing, so a sink
+    /// can also use it to learn that the pass before is complete.
     Added,
-    /// Both of those.
-    #[cfg(feature = "aggregate")]
-    Whole,
     /// What is written from now on.
     Live,
 }
@@ -98,6 +98,15 @@ pub(crate) struct Report {
     pub(crate) null_keys: u64,
     /// The offset of the first record that the answer may lack, and the filter's reason.
     pub(crate) unjudged: Option<(i64, Arc<str>)>,
+    /// From a gap up to a later version of a key whose earlier one may have been in that gap.
+    pub(crate) superseded: Option<Range<i64>>,
+}
+
+impl Report {
+    /// One with nothing else to add.
+    pub(crate) fn of(delivered: Delivered) -> Self {
+        Self { delivered, is_sated: false, null_keys: 0, unjudged: None, superseded: None }
+    }
 }
 
 /// The timestamps of the best match in hand, going backward.
@@ -125,7 +134,7 @@ pub(crate) trait Demand {
         0
     }
 
-    /// The size of the chunks whose harvests the caller has yet to take, where they have no weight.
+    /// The size of what the caller has yet to take, where that is not counted by partition.
     fn waiting_bytes(&self) -> usize {
         0
     }
@@ -176,9 +185,23 @@ pub(crate) trait Sink: Demand + Send + Sync {
         None
     }
 
-    /// The share of the whole scan that is done, given that of this pass.
-    fn progress(&self, of_pass: f64) -> f64 {
-        of_pass
+    /// Says that some partition has more for a [`Pass::Added`], which the sink may ask for. That is
+    /// what was written since a gap was met, or the part of a range that was left for last.
+    fn expect_more(&mut self) {}
+
+    /// Says that retention has taken a partition's next offsets, and asks whether to go on past them.
+    fn skip_deleted(&mut self, _: Slot) -> bool {
+        true
+    }
+
+    /// Whether one partition's matches wait for the others'.
+    fn is_merge(&self) -> bool {
+        false
+    }
+
+    /// Whether it has ended because it had all that the limits ask for.
+    fn has_met_limits(&self) -> bool {
+        false
     }
 
     /// In a look-up, the best hit so far.

@@ -1,24 +1,27 @@
 //! Records in order: one merge, or one for each key.
+//!
+//! Once the scan has met a gap, a key's latest record may have moved past the end of the range. The
+//! turns that have given nothing are then held: their matches wait in `later`, and what has been added
+//! to the logs joins them there before any is merged.
 
 use std::collections::BTreeMap;
 use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::copier::{Copier, Matches};
 use super::lane::Match;
 use super::later::Later;
 use super::merge::Merge;
 use super::turns::Turns;
 use super::{
-    Collector, Delivered, Demand, Found, Harvest, Leader, Next, Outlet, Outlook, Pass, Report,
-    Sieve, Sifter, Sink,
+    Collector, Delivered, Demand, Harvest, Leader, Next, Outlet, Outlook, Pass, Report, Sieve, Sink,
 };
-use crate::batch::{Batch, DecodeError, Decoder};
 use crate::engine::sift::Unsure;
 use crate::engine::{MakeSink, Selection, Slot};
 use crate::error::Result;
-use crate::query::{Direction, Query};
-use crate::record::{Packer, Record};
+use crate::query::{Direction, Query, Role};
+use crate::record::Record;
 
 pub(crate) fn records() -> MakeSink<Record> {
     Box::new(|query, selection| Ok(Box::new(Records::new(query, selection, false))))
@@ -30,12 +33,11 @@ pub(crate) fn records_and_markers() -> MakeSink<Record> {
 }
 
 struct Records {
+    query: Query,
     sieve: Arc<Sieve>,
-    direction: Direction,
     with_markers: bool,
-    is_look_up: bool,
     turns: Turns,
-    /// The turn that `merge` holds, or `None` once this pass has no more.
+    /// The turn that `merge` holds, or `None` while the turns are held or this pass has no more.
     turn: Option<usize>,
     merge: Merge<Record>,
     later: Later,
@@ -43,24 +45,18 @@ struct Records {
     nameless: BTreeMap<Slot, Unsure>,
     /// The weight at which `later` puts turns off.
     room: usize,
-    /// Whether what has been added is searched before a key is called absent.
-    rechecks: bool,
     pass: Pass,
+    /// Whether some partition has more for another pass.
+    expects_more: bool,
+    /// Whether the open turns wait for that.
+    is_held: bool,
+    /// Whether this turn has more matches than can be held.
+    is_too_large: bool,
+    has_matches: bool,
+    /// Whether every turn had all that the limits ask for. `None` until one has ended.
+    has_met_limits: Option<bool>,
     /// Whether one offset in each partition can tell what the caller has been given.
     is_scattered: bool,
-}
-
-/// A job's records, by ascending offset.
-struct Matches {
-    records: Vec<Record>,
-    /// Each one's key, where there are several turns.
-    key_numbers: Vec<usize>,
-}
-
-struct Copier {
-    packer: Option<Packer>,
-    key_numbers: Option<Vec<usize>>,
-    with_markers: bool,
 }
 
 impl Records {
@@ -68,22 +64,24 @@ impl Records {
         let turns = Turns::new(query, selection);
         let ranking = query.ranking.as_ref().map(|ranking| ranking.0.clone());
         let merge = Merge::new(query, ranking, selection.len(), turns.count);
-        let (is_look_up, has_room) = (query.keys.is_some(), merge.limits.per_lane > 0);
         let mut records = Self {
+            query: query.clone(),
             sieve: Arc::new(Sieve::new(query)),
-            direction: query.direction,
             with_markers,
-            is_look_up,
             later: Later::new(&turns, merge.limits),
             nameless: BTreeMap::new(),
             // The rest is for the reads, and for the keys themselves.
             room: query.memory / 16 * 9,
-            rechecks: is_look_up && has_room && query.until.is_none() && !query.follow,
             is_scattered: query.direction == Direction::Forward && query.has_limit(),
             turns,
             turn: None,
             merge,
             pass: Pass::Fixed,
+            expects_more: false,
+            is_held: false,
+            is_too_large: false,
+            has_matches: false,
+            has_met_limits: None,
         };
         records.open_from(0);
         records
@@ -96,16 +94,68 @@ impl Records {
     }
 
     fn next_turn(&mut self) {
+        self.is_too_large = false;
+        if self.needs_hold() && !self.later.open.is_empty() {
+            (self.turn, self.is_held) = (None, true);
+            self.merge.begin_turn([]);
+        } else {
+            self.start_turn();
+        }
+    }
+
+    /// Whether a match could turn out not to be its key's latest. Under an upper bound, a partition
+    /// may also have to be read further than the merge needs.
+    fn needs_hold(&self) -> bool {
+        (self.expects_more && self.query.seeks_latest())
+            || (self.pass == Pass::Fixed && self.query.is_as_of_bound())
+    }
+
+    /// Puts the turn that has begun back among the open ones. It must have given nothing.
+    fn hold(&mut self) {
+        let Some(turn) = self.turn.take() else { return };
+        let Self { later, turns, .. } = self;
+        later.reopen_previous(turns);
+        self.merge.abandon_turn(|slot, records, unsure| {
+            for unsure in unsure.into_iter().filter(|it| it.key_number != Unsure::ANY_KEY) {
+                later.push_unsure(turn, slot, unsure, turns);
+            }
+            for record in records {
+                later.push(turn, slot, &record, turns);
+            }
+        });
+        self.is_held = true;
+    }
+
+    /// Whether a turn that has given all its matches should have those of another pass too. Going
+    /// backward they would come out of order, which only a read of every record puts up with.
+    fn wants_more(&self) -> bool {
+        let query = &self.query;
+        let is_whole_read = !query.has_limit() && query.filters.is_empty() && query.until.is_none();
+        let is_in_order = query.direction == Direction::Forward;
+        self.expects_more
+            && !self.merge.is_full()
+            && (self.merge.is_barren() || (query.keys.is_none() && (is_in_order || is_whole_read)))
+    }
+
+    /// It may be called again for the same turn.
+    fn end_turn(&mut self, turn: usize) {
+        self.later.versions.end_turn(turn);
+        let is_hit = self.query.limit_per_key_in_partition.is_some() && self.merge.taken() > 0;
+        *self.has_met_limits.get_or_insert(true) &= self.merge.is_full() || is_hit;
+    }
+
+    fn start_turn(&mut self) {
+        self.is_held = false;
         self.turn = self.later.open.clone().next();
         self.merge.begin_turn(self.turn.into_iter().flat_map(|turn| self.turns.members(turn)));
         // A summary names only one record of a partition.
         self.nameless.retain(|&slot, _| !self.merge.has_unjudged(slot));
         let mut nameless: Vec<_> = self.nameless.iter().map(|(&at, it)| (at, it.clone())).collect();
-        let is_closed = self.later.pop_first(&self.turns, |slot, entries, mut unsure| {
+        self.later.pop_first(&self.turns, |slot, entries, mut unsure| {
             if let Ok(at) = nameless.binary_search_by_key(&slot, |it| it.0) {
                 let (_, any) = nameless.remove(at);
-                let ahead =
-                    unsure.partition_point(|it| self.direction.is_ahead(it.offset, any.offset));
+                let ahead = unsure
+                    .partition_point(|it| self.query.direction.is_ahead(it.offset, any.offset));
                 unsure.insert(ahead, any);
             }
             let (topic, partition) = self.turns.selection.name(slot);
@@ -114,9 +164,6 @@ impl Records {
         });
         for (slot, any) in nameless {
             self.merge.accept(slot, iter::empty(), iter::once(any));
-        }
-        if is_closed {
-            self.merge.close();
         }
     }
 
@@ -132,16 +179,18 @@ impl Records {
         let Self { turns, later, .. } = self;
         let (mut own, mut own_unsure, mut unsure) = (vec![], vec![], unsure.into_iter().peekable());
         later.warm(matches.key_numbers.iter().map(|&number| turns.of(number, slot)));
-        let mut records = iter::zip(&matches.records, matches.key_numbers);
+        let mut records = matches.with_key_numbers();
         loop {
             let next = records.next();
             let is_ahead = |it: &Unsure| {
-                next.is_none_or(|(record, _)| self.direction.is_ahead(it.offset, record.offset()))
+                next.is_none_or(|(record, _)| {
+                    self.query.direction.is_ahead(it.offset, record.offset())
+                })
             };
             while let Some(unsure) = unsure.next_if(is_ahead) {
                 if unsure.key_number == Unsure::ANY_KEY {
                     let known = self.nameless.entry(slot).or_insert_with(|| unsure.clone());
-                    known.absorb(unsure.clone(), self.direction);
+                    known.absorb(unsure.clone(), self.query.direction);
                     own_unsure.push(unsure);
                     continue;
                 }
@@ -159,9 +208,41 @@ impl Records {
         // These few must not pin a block each.
         self.merge.accept(slot, own.into_iter().map(Record::detached), own_unsure.into_iter());
         if self.later.weight() > self.room {
-            self.later.shed(self.room, &self.turns);
+            self.make_room();
+        }
+    }
+
+    fn make_room(&mut self) {
+        let held_turns = usize::from(self.is_held);
+        if self.later.open.len() > held_turns || !self.is_held {
+            self.later.shed(self.room, held_turns, &self.turns);
             self.narrow_sieve();
         }
+        // A long history of one key has to be given as it comes.
+        let is_history = self.merge.limits.per_lane > 1 && self.pass == Pass::Fixed;
+        if self.is_held && is_history && self.later.weight() > self.room {
+            self.start_turn();
+            self.is_too_large = true;
+        }
+    }
+
+    fn note_versions(&mut self, slot: Slot, matches: &Matches, gaps: &[Range<i64>]) {
+        let open = self.turn.unwrap_or(self.later.open.start)..self.later.open.end;
+        let turns = &self.turns;
+        let in_turn = |(key_number, offset)| {
+            let turn = turns.of(key_number, slot);
+            (open.contains(&turn) && turns.seeks(turn, slot)).then_some((turn, offset))
+        };
+        let found = matches.with_key_numbers().map(|(record, number)| (number, record.offset()));
+        let later = matches.later_versions.iter().copied();
+        // What was added since the scan began cannot have held a version that it lacks.
+        let gaps = if self.pass == Pass::Fixed { gaps } else { &[] };
+        self.later.versions.accept(
+            slot,
+            found.filter_map(in_turn),
+            later.filter_map(in_turn),
+            gaps,
+        );
     }
 
     fn threshold(&mut self, scope: usize) -> Option<i64> {
@@ -173,25 +254,51 @@ impl Records {
 
 impl Sink for Records {
     fn tools(&self, _: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
-        let key_numbers = (self.turns.count > 1).then(Vec::new);
-        let copier = Copier { packer: None, key_numbers, with_markers: self.with_markers };
-        (self.sieve.clone(), Box::new(copier))
+        (self.sieve.clone(), Box::new(Copier::new(self.turns.count > 1, self.with_markers)))
     }
 
     fn accept(&mut self, slot: Slot, _: Range<i64>, mut harvest: Harvest) -> Result<()> {
-        let (records, key_numbers) = Default::default();
-        let mut matches = harvest.take().unwrap_or(Matches { records, key_numbers });
+        let mut matches: Matches = harvest.take().unwrap_or_default();
+        self.has_matches |= !matches.records.is_empty();
         self.is_scattered |= self.pass == Pass::Added && !matches.records.is_empty();
-        if self.direction == Direction::Backward {
+        if self.query.direction == Direction::Backward {
             matches.records.reverse();
             matches.key_numbers.reverse();
             harvest.unsure.reverse();
         }
-        match self.turns.count {
-            1 => self.merge.accept(slot, matches.records.into_iter(), harvest.unsure.into_iter()),
-            _ => self.sort_by_turn(slot, matches, harvest.unsure),
+        if self.query.is_as_of_bound() {
+            self.note_versions(slot, &matches, &harvest.gaps);
+        }
+        if self.turns.count == 1 && !self.is_held {
+            self.merge.accept(slot, matches.records.into_iter(), harvest.unsure.into_iter());
+        } else {
+            self.sort_by_turn(slot, matches, harvest.unsure);
         }
         Ok(())
+    }
+
+    fn expect_more(&mut self) {
+        self.expects_more = true;
+        let has_begun = self.merge.taken() > 0 || self.merge.is_full() || self.is_too_large;
+        if !self.is_held && !has_begun && self.needs_hold() {
+            self.hold();
+        }
+    }
+
+    fn skip_deleted(&mut self, slot: Slot) -> bool {
+        match self.turns.count {
+            _ if self.query.role == Role::IfStillThere => true,
+            1 => self.merge.restart(slot),
+            _ => !self.has_matches,
+        }
+    }
+
+    fn is_merge(&self) -> bool {
+        true
+    }
+
+    fn has_met_limits(&self) -> bool {
+        self.has_met_limits == Some(true)
     }
 
     fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
@@ -200,17 +307,24 @@ impl Sink for Records {
     }
 
     fn peek(&mut self) -> Next {
-        while self.turn.is_some() {
+        while let Some(turn) = self.turn {
             match self.merge.peek() {
-                Next::End if self.merge.is_spent() => return Next::End,
-                Next::End
-                    if self.rechecks && self.pass == Pass::Fixed && self.merge.is_barren() =>
-                {
+                Next::End if self.wants_more() && self.turns.count == 1 => {
                     return Next::Pass(Pass::Added);
                 }
-                Next::End if self.turns.count > 1 => self.next_turn(),
+                Next::End if self.wants_more() => self.hold(),
+                Next::End => {
+                    self.end_turn(turn);
+                    if self.turns.count == 1 || self.merge.is_spent() {
+                        return Next::End;
+                    }
+                    self.next_turn();
+                }
                 next => return next,
             }
+        }
+        if self.is_held {
+            return Next::Pass(Pass::Added);
         }
         let is_put_off = self.later.open.end < self.turns.count;
         if is_put_off { Next::Pass(Pass::Fixed) } else { Next::End }
@@ -224,10 +338,14 @@ impl Sink for Records {
     fn begin(&mut self, pass: Pass) -> Result<()> {
         self.pass = pass;
         self.merge.begin_pass(pass);
+        let has_more = std::mem::take(&mut self.expects_more);
         match pass {
             Pass::Fixed => self.open_from(self.later.open.end),
-            Pass::Added => self.later.close_found(&self.turns),
-            _ => {}
+            Pass::Added if self.is_held && !has_more => self.start_turn(),
+            Pass::Added if self.is_held && self.query.direction == Direction::Backward => {
+                self.later.expect_newer();
+            }
+            Pass::Added | Pass::Live => {}
         }
         Ok(())
     }
@@ -238,10 +356,12 @@ impl Sink for Records {
 
     fn report(&self, slot: Slot) -> Report {
         let mut report = self.merge.report(slot);
+        report.superseded = self.later.versions.superseded(slot);
         if self.turns.count > 1 {
             report.is_sated = false;
-            let has_ended = self.turn.is_none() && self.later.open.end == self.turns.count;
-            let is_whole = has_ended || self.direction == Direction::Backward;
+            let has_ended =
+                self.turn.is_none() && !self.is_held && self.later.open.end == self.turns.count;
+            let is_whole = has_ended || self.query.direction == Direction::Backward;
             report.delivered = if is_whole && !self.is_scattered {
                 Delivered::Fixed
             } else {
@@ -256,15 +376,18 @@ impl Sink for Records {
     }
 
     fn thresholds(&mut self) -> Vec<Option<i64>> {
-        if !self.merge.is_by_latest_time() {
+        if !self.merge.is_by_latest_time() || self.pass == Pass::Added {
             return Vec::new();
         }
         let by_scope: Vec<_> = (0..self.turns.scopes).map(|scope| self.threshold(scope)).collect();
-        (0..self.turns.selection.len()).map(|slot| by_scope[self.turns.scope_of(slot)]).collect()
+        let of_slot = |slot| {
+            by_scope[self.turns.scope_of(slot)].filter(|_| !self.later.versions.is_unresolved(slot))
+        };
+        (0..self.turns.selection.len()).map(of_slot).collect()
     }
 
     fn best(&self) -> Option<&Record> {
-        self.is_look_up.then(|| self.merge.best()).flatten().map(|(record, _)| record)
+        self.query.keys.is_some().then(|| self.merge.best()).flatten().map(|(record, _)| record)
     }
 
     #[cfg(any(test, fuzzing))]
@@ -316,37 +439,6 @@ impl Demand for Records {
 
     fn lane_limit(&self) -> Option<u64> {
         self.merge.lane_limit()
-    }
-}
-
-impl Collector for Copier {
-    fn collect(
-        &mut self,
-        batch: Batch<'_>,
-        is_visible: bool,
-        sifter: &mut Sifter,
-        decoder: &mut Decoder,
-    ) -> Result<(), DecodeError> {
-        if !is_visible && !self.with_markers {
-            return sifter.skip();
-        }
-        let (topic, partition) = sifter.place();
-        let packer = self.packer.get_or_insert_with(|| Packer::new(topic.clone(), partition));
-        sifter.each_match(batch, decoder, |record, place| {
-            packer.push(record);
-            self.key_numbers.iter_mut().for_each(|numbers| numbers.push(place.key_number));
-            Ok(())
-        })
-    }
-
-    fn weight(&self) -> usize {
-        self.packer.as_ref().map_or(0, Packer::weight)
-    }
-
-    fn take(&mut self) -> Option<Found> {
-        let records = Some(self.packer.take()?.finish()).filter(|records| !records.is_empty())?;
-        let key_numbers = self.key_numbers.as_mut().map(std::mem::take).unwrap_or_default();
-        Some(Box::new(Matches { records, key_numbers }))
     }
 }
 

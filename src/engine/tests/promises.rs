@@ -195,7 +195,7 @@ fn a_batch_whose_offset_is_damaged_is_not_taken_for_a_gap() {
     let chunk = Chunk { bytes: logs[0].bytes().into(), ..Chunk::default() };
     let mut walk = Walk::new(&chunk, 0..3, true, Regard::Hide);
     while walk.next(&mut Decoder::new()).is_some() {}
-    let survey = walk.finish();
+    let (survey, _) = walk.finish();
     assert_eq!((survey.covered, survey.fault.unwrap().error.kind()), (0..1, ErrorKind::Corrupt));
 }
 

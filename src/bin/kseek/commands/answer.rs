@@ -14,9 +14,6 @@ use crate::failure::{Failure, Result};
 use crate::flags::{CountByFlags, SearchFlags};
 use crate::print;
 
-/// For the counts and the scan together.
-const DEFAULT_MEMORY_BYTES: usize = 256 << 20;
-
 pub(super) struct Answer<'a> {
     count_by: &'a CountByFlags,
     limit: Option<u64>,
@@ -68,7 +65,8 @@ impl<'a> Answer<'a> {
 
     fn group(&self, session: &mut Session<'_>, query: Query) -> Result<(Summary, bool)> {
         let (flags, CountByFlags { fields, top }) = (session.search.flags, self.count_by);
-        let memory = flags.tuning.memory.unwrap_or(DEFAULT_MEMORY_BYTES).div_ceil(2);
+        // The counts and the scan have half each.
+        let memory = flags.tuning.memory_or_default().div_ceil(2);
         let (query, mut counts) = (query.memory(memory), Counts::new(memory));
         let grouping = Grouping::new(fields.iter().cloned(), &session.search.decoding.decoders);
         let unread = Arc::new(Unread::default());
@@ -95,10 +93,6 @@ impl<'a> Answer<'a> {
         };
 
         let unread = unread.describe(&summary);
-        if let Some(unread) = unread.as_ref().filter(|_| flags.time.strict) {
-            return Err(Failure::new(format!("some records do not decode {unread}"))
-                .hint("give their format or schema, or drop --strict to count them under null"));
-        }
         let has_buckets = fields.iter().any(|field| matches!(field, Field::TimeBucket(_)));
         let is_found = match top {
             None if has_buckets => {
@@ -111,7 +105,13 @@ impl<'a> Answer<'a> {
         }?;
         self.vet(session, &summary, is_found)?;
         if let Some(unread) = unread {
-            session.report.note(&format!("records that do not decode count under null {unread}"));
+            let message = format!("records that do not decode count under null {unread}");
+            if flags.time.lenient {
+                session.report.note(&message);
+            } else {
+                let hint = "give their format or schema, or add --lenient";
+                session.report.fail_at_end(Failure::new(message).hint(hint));
+            }
         }
         Ok((summary, is_found))
     }

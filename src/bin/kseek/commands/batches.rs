@@ -23,6 +23,7 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
     };
     let query = Range::resolve(&flags.range)?.apply(query);
     let query = request::tune(query, &flags.tuning);
+    let query = if flags.lenient { query.lenient() } else { query };
     interrupt::exit_on_closed_pipe();
     let source = super::open(&Config::load(&flags.source)?, report)?;
     let topics = source.topics(&flags.topic)?;
@@ -41,7 +42,7 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
         let mut batches = topic.batches(left.into_iter().fold(query.clone(), Query::limit));
         let progress = report.progress(batches.monitor());
         for stored in batches.by_ref() {
-            let stored = stored?;
+            let Some(stored) = report.unless_uncertain(stored)? else { continue };
             let control =
                 decoder.control(stored.batch()).map_err(|error| describe_damage(&stored, error))?;
             output.record(|out| match flags.report.json {

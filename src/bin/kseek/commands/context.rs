@@ -1,15 +1,20 @@
 //! `--around`, and `-A`, `-B` and `-C`: records with their neighbours.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use kseek::{Position, Query};
+use kseek::blocking::Around;
+use kseek::{Position, Query, Record};
 
 use super::session::Session;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::flags::values::Bound;
-use crate::print::{Label, Place};
+use crate::print::Label;
 use crate::request::{groups, range};
 use crate::text::words;
+
+/// A topic, a partition and an offset.
+type Place = (Arc<str>, i32, i64);
 
 /// How many records to show before a centre, and after it.
 #[derive(Clone, Copy)]
@@ -18,9 +23,17 @@ pub(super) struct Context(pub(super) [u64; 2]);
 impl Session<'_> {
     /// Prints the records at the offsets that `--around` names, with their neighbours.
     pub(super) fn around(&mut self, bound: &Bound, context: Context, query: Query) -> Result<()> {
-        let lacking = self.print_neighbours(self.centres(bound)?, context, query)?;
+        let Context([before, after]) = context;
+        let centres = self.centres(bound)?;
+        let mut lacking = BTreeSet::from_iter(centres.iter().cloned());
+        self.print_neighbours(self.source.around(centres, before, after, query), |centre| {
+            lacking.remove(&(centre.topic().into(), centre.partition(), centre.offset()));
+        })?;
         self.printer.finish()?;
-        if let Some(places) = lacking.filter(|_| !matches!(bound, Bound::Group(_))) {
+        if !lacking.is_empty() && !matches!(bound, Bound::Group(_)) {
+            let place =
+                |(topic, partition, offset)| format!("{topic}-{partition} at offset {offset}");
+            let places = words::list_as(lacking, place);
             self.report.note(&format!(
                 "there is no such record ({places}); any that follows stands for it"
             ));
@@ -28,42 +41,33 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Prints the records that a search has found at these places, with their neighbours.
+    /// Prints the records that a search has found, with their neighbours.
     pub(super) fn print_matches(
         &mut self,
-        places: Vec<Place>,
-        context: Context,
-        query: Query,
-    ) -> Result<()> {
-        let Some(places) = self.print_neighbours(places, context, query)? else { return Ok(()) };
-        let message = format!(
-            "a match was removed before it could be shown, so another record is marked ({places})"
-        );
-        Err(Failure::new(message).hint("try again"))
-    }
-
-    /// Names the centres at which there is no record, if there are any.
-    fn print_neighbours(
-        &mut self,
-        centres: Vec<Place>,
+        matches: Vec<Record>,
         Context([before, after]): Context,
         query: Query,
-    ) -> Result<Option<String>> {
-        let mut lacking = BTreeSet::from_iter(centres.iter().cloned());
-        let mut around = self.source.around(centres, before, after, query);
+    ) -> Result<()> {
+        self.print_neighbours(self.source.around_records(matches, before, after, query), |_| {})
+    }
+
+    fn print_neighbours(
+        &mut self,
+        mut around: Around,
+        mut on_centre: impl FnMut(&Record),
+    ) -> Result<()> {
         for neighbour in around.by_ref() {
-            let neighbour = neighbour?;
+            let Some(neighbour) = self.report.unless_uncertain(neighbour)? else { continue };
             let (record, is_centre) = (neighbour.record(), neighbour.is_centre());
             if is_centre {
-                lacking.remove(&(record.topic().into(), record.partition(), record.offset()));
+                on_centre(record);
             }
             let starts_stretch = neighbour.starts_stretch();
             self.printer.print_labelled(record, Label::Context { is_centre, starts_stretch })?;
         }
         self.printer.flush()?;
         self.note_caveats(&around.summary());
-        let place = |(topic, partition, offset)| format!("{topic}-{partition} at offset {offset}");
-        Ok((!lacking.is_empty()).then(|| words::list_as(lacking, place)))
+        Ok(())
     }
 
     fn centres(&self, bound: &Bound) -> Result<Vec<Place>> {

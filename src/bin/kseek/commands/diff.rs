@@ -22,8 +22,11 @@ struct Side<'a> {
     query: Query,
 }
 
-/// By side: the records that the other lacks, and those that it has fewer of.
-type Counts = [[u64; 2]; 2];
+/// The other side lacks the record, has fewer of it, or may yet get it.
+const KINDS: [&str; 3] = ["only", "extra", "pending"];
+
+/// By side and kind.
+type Counts = [[u64; KINDS.len()]; 2];
 
 pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     let [(a_source, a), (b_source, b)] = flags.sides()?;
@@ -34,13 +37,17 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
         [Side::open(a, &searches[0], flags, report)?, Side::open(b, &searches[1], flags, report)?];
     let [a, b] = &sides;
     let mut diff = a.topics[0].diff(a.query.clone(), &b.topics[0], b.query.clone());
+    if let Some(max_lag) = flags.max_lag {
+        diff = diff.max_lag(max_lag);
+    }
 
     let mut printer = Printer::new(a.search, false, Labels::Diff);
     let counts = match print(&mut diff, &mut printer, b.search, flags, report) {
         // The exit code is the verdict, whether or not anyone reads on.
-        Err(Failure::ClosedPipe) => return Ok(Outcome::Different),
+        Err(Failure::ClosedPipe) => return Ok(diff.check().map(|()| Outcome::Different)?),
         counts => counts?,
     };
+    report.unless_uncertain(diff.check())?;
     let summaries = diff.summaries();
     report.count_coverage(&summaries);
     if diff.records() == [0; 2] {
@@ -52,11 +59,9 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
 
     printer.notes().into_iter().flatten().for_each(|note| report.note(note));
     summaries.iter().for_each(|summary| Caveats::default().note_all(report, summary));
-    if flags.search.time.strict && summaries.iter().map(Summary::null_keys).sum::<u64>() > 0 {
-        return Err(Failure::new("records with a null key were not compared")
-            .hint("drop --latest, or --strict"));
+    if report.is_certain() || printer.printed() > 0 {
+        report.note(&verdict(flags, diff.records(), counts));
     }
-    report.note(&verdict(flags, diff.records(), counts));
     Ok(if printer.printed() == 0 { Outcome::Done } else { Outcome::Different })
 }
 
@@ -84,18 +89,21 @@ fn print(
     printer: &mut Printer,
     second: &Search<'_>,
     flags: &Diff,
-    report: &Report,
+    report: &mut Report,
 ) -> Result<Counts> {
-    let (_progress, mut counts) = (report.progress_of(diff.monitors().into()), Counts::default());
+    let _progress = report.progress_of(diff.monitors().into(), second.shortcut());
+    let mut counts = Counts::default();
     let limit = flags.limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
     for difference in diff.take(limit) {
-        let difference = difference?;
-        let (is_in_first, is_repeat) = (difference.is_in_first(), difference.is_repeat());
-        if !is_in_first && counts[1] == [0; 2] {
+        let Some(difference) = report.unless_uncertain(difference)? else { continue };
+        let is_in_first = difference.is_in_first();
+        if !is_in_first && counts[1] == [0; KINDS.len()] {
             printer.decode_as(second);
         }
-        counts[usize::from(!is_in_first)][usize::from(is_repeat)] += 1;
-        printer.print_labelled(difference.record(), Label::Diff { is_in_first, is_repeat })?;
+        let kind = if difference.is_pending() { 2 } else { usize::from(difference.is_repeat()) };
+        counts[usize::from(!is_in_first)][kind] += 1;
+        let label = Label::Diff { is_in_first, difference: KINDS[kind] };
+        printer.print_labelled(difference.record(), label)?;
     }
     Ok(counts)
 }
@@ -106,14 +114,23 @@ fn verdict(flags: &Diff, records: [u64; 2], counts: Counts) -> String {
         false => words::count(number, "record", "records"),
     };
     let side = |at: usize| {
-        let (letter, name, [only, extra]) = (['A', 'B'][at], [&flags.a, &flags.b][at], counts[at]);
+        let (letter, name) = (['A', 'B'][at], [&flags.a, &flags.b][at]);
         let whole = format!("{letter} is {name}, with {}", count(records[at]));
-        let is_cut = flags.limit == Some(counts.as_flattened().iter().sum());
-        if is_cut { whole } else { format!("{whole}: {only} only there, {extra} extra") }
+        match counts[at] {
+            _ if flags.limit == Some(counts.as_flattened().iter().sum()) => whole,
+            [only, extra, 0] => format!("{whole}: {only} only there, {extra} extra"),
+            [only, extra, pending] => {
+                format!("{whole}: {only} only there, {extra} extra, {pending} pending")
+            }
+        }
     };
-    match (records, counts) {
-        ([0, 0], _) => "there is nothing to compare on either side".into(),
-        (_, [[0, 0], [0, 0]]) => format!("the two are the same: {} each", count(records[0])),
-        _ => format!("{}; {}", side(0), side(1)),
+    match records {
+        [0, 0] => "there is nothing to compare on either side".into(),
+        _ if counts != Counts::default() => format!("{}; {}", side(0), side(1)),
+        [a, b] if a == b => format!("the two are the same: {} each", count(a)),
+        [a, b] => format!(
+            "the two are the same, but for what was written or deleted meanwhile: A had {}, and B {b}",
+            count(a)
+        ),
     }
 }

@@ -55,6 +55,8 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     }
     if flags.absent {
         match flags.search.output.count {
+            // No key may be called absent that could be there.
+            _ if !session.report.is_certain() => Ok(()),
             true => print::count(absent),
             false => print::absent::print(answers.absent(), &search),
         }?;

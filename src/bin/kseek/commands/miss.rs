@@ -26,7 +26,10 @@ impl Session<'_> {
     }
 
     pub(super) fn explain_miss(&mut self, finding: &str, summary: &Summary, sample_keys: bool) {
-        self.report.note(&format!("{finding}{}", self.extent(summary)));
+        // The error that follows says why this is no miss. What is there instead may still help.
+        if self.report.is_certain() {
+            self.report.note(&format!("{finding}{}", self.extent(summary)));
+        }
         self.suggest_index(summary);
         let (filters, decoding) = (&self.search.flags.filters, &self.search.decoding);
         let seeks_stored_text = !self.patterns.is_empty() && decoding.is_stored(Side::Value);

@@ -129,7 +129,8 @@ fn last_times(
         Query::backward().partitions(bounds.iter().map(Bounds::partition)).limit_per_partition(1);
     let query =
         bounds.iter().fold(query, |query, bounds| query.end_in(bounds.partition(), bounds.end()));
-    let query = request::tune(query, &flags.tuning).isolation(isolation);
+    // The bounds are the answer. A time that is in doubt gets a note.
+    let query = request::tune(query, &flags.tuning).isolation(isolation).lenient();
     let mut scan = source.scan(slice::from_ref(topic), query);
     let _progress = report.progress(scan.monitor());
     let mut times = BTreeMap::new();

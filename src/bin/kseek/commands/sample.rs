@@ -48,7 +48,7 @@ impl Sampler<'_> {
         let query =
             Query::backward().partitions(partitions).limit(SAMPLE_RECORDS).max_bytes(SAMPLE_BYTES);
         let query = flags.tuning.max_batch_size.into_iter().fold(query, Query::max_batch_size);
-        let query = query.isolation(self.search.isolation);
+        let query = query.isolation(self.search.isolation).lenient();
         self.source.scan(slice::from_ref(topic), query).map_while(kseek::Result::ok).collect()
     }
 }

@@ -101,6 +101,9 @@ impl<'a> Session<'a> {
         if let Some(misreading) = self.sampler().misread_filter(so_far) {
             self.report.note(&format!("{misreading}; {ONLY_EQUALITY}"));
         }
+        if self.search.flags.time.strict {
+            self.report.check_certainty()?;
+        }
         let mut scan = self.source.scan(&self.topics, self.groups.apply(query));
         let mut reviewed = Instant::now();
         loop {
@@ -112,7 +115,11 @@ impl<'a> Session<'a> {
                 }
             }
             match scan.next_within(REVIEW_INTERVAL) {
-                Poll::Ready(Some(record)) => self.take(record?, &mut Printer::print)?,
+                Poll::Ready(Some(record)) => {
+                    if let Some(record) = self.report.unless_uncertain(record)? {
+                        self.take(record, &mut Printer::print)?;
+                    }
+                }
                 Poll::Ready(None) => break,
                 Poll::Pending => {}
             }
@@ -129,13 +136,15 @@ impl<'a> Session<'a> {
         mut take: impl FnMut(&mut Printer, Record) -> Result<()>,
     ) -> Result<Summary> {
         let mut scan = self.source.scan(&self.topics, self.groups.apply(query));
-        let _progress = self.report.progress(scan.monitor());
+        let _progress = self.report.progress_of(vec![scan.monitor()], self.search.shortcut());
         let mut drain = || loop {
             if !scan.is_ready() {
                 self.pause()?;
             }
             let Some(record) = scan.next() else { return Ok(()) };
-            self.take(record?, &mut take)?;
+            if let Some(record) = self.report.unless_uncertain(record)? {
+                self.take(record, &mut take)?;
+            }
         };
         let drained = drain();
         let summary = scan.summary();
@@ -151,10 +160,10 @@ impl<'a> Session<'a> {
         mut take: impl FnMut(A) -> Result<()>,
     ) -> Result<Summary> {
         let mut fold = self.source.fold(&self.topics, self.groups.apply(query), reducer);
-        let _progress = self.report.progress(fold.monitor());
+        let _progress = self.report.progress_of(vec![fold.monitor()], self.search.shortcut());
         let drained = fold.try_for_each(|accumulator| {
             self.report.check_throttling();
-            take(accumulator?)
+            self.report.unless_uncertain(accumulator)?.map_or(Ok(()), &mut take)
         });
         let summary = fold.summary();
         self.report.count_coverage(slice::from_ref(&summary));
@@ -221,10 +230,8 @@ impl<'a> Session<'a> {
     /// Completes the output. Matches that are shown with their neighbours have waited for this.
     pub(super) fn finish(&mut self) -> Result<()> {
         if let Some(context) = self.context {
-            let (centres, query) =
-                (self.printer.take_withheld(), self.search.unfiltered(Query::forward()));
-            let query = if self.search.flags.time.strict { query.strict() } else { query };
-            self.print_matches(centres, context, query)?;
+            let matches = self.printer.take_withheld();
+            self.print_matches(matches, context, self.search.unfiltered(Query::forward()))?;
         }
         self.printer.finish()
     }

@@ -131,7 +131,8 @@ pub(crate) struct TimeFlags {
     /// Records before a time, written like --since
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub(crate) until: Option<When>,
-    /// How far out of order timestamps may be for --until, or `any` [default: 10s]
+    /// Let --until end a partition after 1,000 records in a row that are this much later, as in 10s.
+    /// Records that arrive later still are missed [default: any]
     #[arg(long, value_name = "DURATION", hide_short_help = true)]
     pub(crate) lateness: Option<Lateness>,
     /// Whether to see records of aborted and open transactions [property: isolation.level]
@@ -141,7 +142,10 @@ pub(crate) struct TimeFlags {
     /// Never ask a broker where a time begins: slower, but right where its answer can be late
     #[arg(long, hide_short_help = true)]
     pub(crate) no_time_lookup: bool,
-    /// Assume nothing: --lateness any, and any doubt that the answer is whole is an error
+    /// Where the answer is not certain, give a note in place of exit code 2
+    #[arg(long, conflicts_with = "strict", hide_short_help = true)]
+    pub(crate) lenient: bool,
+    /// Also exit with 2 if an open transaction hides offsets, or an offset is outside the log
     #[arg(long, conflicts_with = "lateness", hide_short_help = true)]
     pub(crate) strict: bool,
     /// Read only the partition that this hash gives for the key: murmur2 is Java's, crc32
@@ -335,4 +339,10 @@ pub(crate) struct TuningFlags {
     /// Threads that decompress and filter; 0 keeps it all on the main one
     #[arg(long, value_name = "N", hide_short_help = true)]
     pub(crate) threads: Option<usize>,
+}
+
+impl TuningFlags {
+    pub(crate) fn memory_or_default(&self) -> usize {
+        self.memory.unwrap_or(256 << 20)
+    }
 }

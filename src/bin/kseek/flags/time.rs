@@ -232,6 +232,10 @@ pub(super) fn timeout(text: &str) -> Result<Duration, &'static str> {
         .ok_or("expected a duration above zero, such as 500ms, 30s or 2m")
 }
 
+pub(super) fn max_lag(text: &str) -> Result<Duration, &'static str> {
+    duration(text).ok_or("expected a duration, such as 0s, 30s or 5m")
+}
+
 fn duration(text: &str) -> Option<Duration> {
     span(text)?.try_into().ok()
 }

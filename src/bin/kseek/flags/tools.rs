@@ -72,6 +72,9 @@ pub(crate) struct Batches {
     /// Stop after this many batches
     #[arg(short = 'n', long, value_name = "N")]
     pub(crate) limit: Option<u64>,
+    /// Where batches may be missing, give a note in place of exit code 2
+    #[arg(long, hide_short_help = true)]
+    pub(crate) lenient: bool,
     #[command(flatten)]
     pub(crate) source: SourceFlags,
     #[command(flatten, next_help_heading = "Range")]

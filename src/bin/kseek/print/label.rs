@@ -15,7 +15,7 @@ pub(crate) enum Labels {
 #[derive(Clone, Copy)]
 pub(crate) enum Label {
     Context { is_centre: bool, starts_stretch: bool },
-    Diff { is_in_first: bool, is_repeat: bool },
+    Diff { is_in_first: bool, difference: &'static str },
 }
 
 /// A row that a table draws as a break between stretches. No record's row is empty.
@@ -49,7 +49,7 @@ impl Label {
                 }
                 &[if is_centre { ">" } else { "" }]
             }
-            Self::Diff { is_in_first, is_repeat } => &diff_words(is_in_first, is_repeat),
+            Self::Diff { is_in_first, difference } => &[side(is_in_first), difference],
         };
         let mut row = dialect.row(out);
         cells.iter().for_each(|cell| row.text(cell));
@@ -60,14 +60,14 @@ impl Label {
     pub(super) fn members(self) -> String {
         match self {
             Self::Context { is_centre, .. } => format!(r#""context":{},"#, !is_centre),
-            Self::Diff { is_in_first, is_repeat } => {
-                let [side, difference] = diff_words(is_in_first, is_repeat);
+            Self::Diff { is_in_first, difference } => {
+                let side = side(is_in_first);
                 format!(r#""side":"{side}","difference":"{difference}","#)
             }
         }
     }
 }
 
-fn diff_words(is_in_first: bool, is_repeat: bool) -> [&'static str; 2] {
-    [if is_in_first { "A" } else { "B" }, if is_repeat { "extra" } else { "only" }]
+fn side(is_in_first: bool) -> &'static str {
+    if is_in_first { "A" } else { "B" }
 }

@@ -33,15 +33,15 @@ use self::shown::Reader;
 use self::style::Sheet;
 pub(crate) use self::table::{Column, Kind};
 use self::writer::{Formatter, SharedOutput};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::request::Search;
-use crate::text::escape;
+use crate::text::{escape, words};
 
 /// An answer that goes on after this many records is worth more threads.
 const RELAY_AFTER_RECORDS: u64 = 10_000;
 
-/// A topic, a partition and an offset.
-pub(crate) type Place = (Arc<str>, i32, i64);
+/// What a match that waits for its neighbours costs, beside its own size.
+const CENTRE_BYTES: usize = 128;
 
 /// Prints records in the layout that the flags ask for.
 pub(crate) struct Printer {
@@ -54,8 +54,28 @@ pub(crate) struct Printer {
     may_relay: bool,
     threads: Option<usize>,
     printed: u64,
-    /// The places of the records so far, if each is to come with its neighbours instead.
-    withheld: Option<Vec<Place>>,
+    /// The records so far, if each is to come with its neighbours instead.
+    withheld: Option<Withheld>,
+}
+
+struct Withheld {
+    records: Vec<Record>,
+    /// The memory that further records may take.
+    room: usize,
+}
+
+impl Withheld {
+    fn push(&mut self, record: Record) -> Result<()> {
+        self.room = self.room.checked_sub(record.memory() + CENTRE_BYTES).ok_or_else(|| {
+            let matches = words::count(self.records.len() as u64, "match", "matches");
+            Failure::new(format!(
+                "the matches that wait for their neighbours outgrow --memory after {matches}"
+            ))
+            .hint("give -n, narrow the search, or raise --memory")
+        })?;
+        self.records.push(record);
+        Ok(())
+    }
 }
 
 impl Printer {
@@ -69,7 +89,9 @@ impl Printer {
             Formatter::new(flags, reader.clone(), show_topic, labels);
         let writer = (!flags.output.count).then(|| (formatter, SharedOutput::new(output)));
         let threads = flags.tuning.threads;
-        let withheld = matches!(labels, Labels::Context).then(Vec::new);
+        let room = flags.tuning.memory_or_default();
+        let withheld =
+            matches!(labels, Labels::Context).then(|| Withheld { records: Vec::new(), room });
         Self {
             writer,
             heading,
@@ -91,9 +113,7 @@ impl Printer {
                     self.end_relay()?;
                 }
             }
-            _ if let Some(places) = &mut self.withheld => {
-                places.push((record.topic().into(), record.partition(), record.offset()));
-            }
+            _ if let Some(withheld) = &mut self.withheld => withheld.push(record)?,
             (None, Some((formatter, output))) => {
                 output.write(&mut self.heading, |out| formatter.write(out, &record))?;
                 if self.may_relay && self.printed == RELAY_AFTER_RECORDS {
@@ -105,8 +125,8 @@ impl Printer {
         Ok(())
     }
 
-    pub(crate) fn take_withheld(&mut self) -> Vec<Place> {
-        self.withheld.take().unwrap_or_default()
+    pub(crate) fn take_withheld(&mut self) -> Vec<Record> {
+        self.withheld.take().map(|withheld| withheld.records).unwrap_or_default()
     }
 
     /// For a printer that was made with such labels.

@@ -17,13 +17,13 @@ pub(crate) struct Caveats {
 impl Caveats {
     /// Notes the doubts that are new.
     pub(crate) fn note(&mut self, report: &Report, doubts: impl Iterator<Item = Doubt>) {
-        let is_new = |doubt: &Doubt| {
-            self.noted.insert((doubt.kind(), doubt.topic().into(), doubt.partition()))
-        };
-        let mut rest: Vec<_> = doubts.filter(is_new).collect();
+        let mut rest: Vec<_> = doubts.filter(|doubt| self.noted.insert(identity(doubt))).collect();
         while let Some(kind) = rest.first().map(Doubt::kind) {
             let alike: Vec<_> = rest.extract_if(.., |doubt| doubt.kind() == kind).collect();
-            report.note(&describe(kind, &alike));
+            let is_in_error = |doubt: &Doubt| report.named_doubt == Some(identity(doubt));
+            if !alike.iter().all(is_in_error) {
+                report.note(&describe(kind, &alike));
+            }
         }
     }
 
@@ -51,6 +51,10 @@ impl Caveats {
     }
 }
 
+fn identity(doubt: &Doubt) -> (DoubtKind, String, i32) {
+    (doubt.kind(), doubt.topic().into(), doubt.partition())
+}
+
 fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
     let places = |detail: fn(Range<i64>) -> String| {
         let place =
@@ -72,8 +76,8 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             )
         }
         DoubtKind::UntilCut => format!(
-            "--until cut the scan short after 1,000 later records in a row ({}); \
-             --lateness any reads on",
+            "--lateness ended the scan after 1,000 later records in a row ({}); any match past \
+             those is left out",
             places(at)
         ),
         DoubtKind::Overtaken => {
@@ -94,6 +98,23 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
         ),
         DoubtKind::Continued => format!(
             "newer records are in the segments beside this file ({}); give its folder to --log-dir",
+            places(|offsets| format!("from offset {}", offsets.start))
+        ),
+        DoubtKind::MissingPartition => {
+            let of_topic =
+                |it: &Doubt| format!("{} of {}", it.reason().unwrap_or_default(), it.topic());
+            format!(
+                "some partitions are not in these files ({})",
+                words::list(doubts.iter().map(of_topic))
+            )
+        }
+        DoubtKind::Superseded => format!(
+            "keys that were written again later may have had versions in range that were compacted \
+             away (the first: {})",
+            places(|offsets| format!("at offset {}", offsets.end))
+        ),
+        DoubtKind::Outrun => format!(
+            "the topic is written and compacted faster than it is read, so keys may be missing ({})",
             places(|offsets| format!("from offset {}", offsets.start))
         ),
         _ => words::list(doubts.iter().map(Doubt::to_string)),

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 
 use anstyle::AnsiColor;
 use kseek::blocking::Source;
-use kseek::{Monitor, PartitionSummary, Stats, Summary};
+use kseek::{DoubtKind, ErrorKind, Monitor, PartitionSummary, Stats, Summary};
 use serde_json::json;
 
 use self::progress::Progress;
+use crate::failure::{Failure, Result};
 use crate::flags::ReportFlags;
 use crate::text::{escape, words};
 
@@ -27,6 +28,10 @@ pub(crate) struct Report {
     range_offsets: u64,
     indexed_offsets: u64,
     noted_throttling: bool,
+    /// Why the run is to fail, once it has printed what it found.
+    uncertainty: Option<Failure>,
+    /// The doubt which that names, and which therefore needs no note.
+    named_doubt: Option<(DoubtKind, String, i32)>,
 }
 
 impl Report {
@@ -44,6 +49,8 @@ impl Report {
             range_offsets: 0,
             indexed_offsets: 0,
             noted_throttling: false,
+            uncertainty: None,
+            named_doubt: None,
         }
     }
 
@@ -57,14 +64,49 @@ impl Report {
         }
     }
 
-    /// Shows a scan's progress until the result is dropped.
-    pub(crate) fn progress(&self, monitor: Monitor) -> Option<Progress> {
-        self.progress_of(vec![monitor])
+    /// Passes an item on. An error which only says that the answer is not certain is kept for the
+    /// end of the run, so that what was found is still printed.
+    pub(crate) fn unless_uncertain<T>(&mut self, item: kseek::Result<T>) -> Result<Option<T>> {
+        match item {
+            Ok(item) => Ok(Some(item)),
+            Err(error) if error.kind() == ErrorKind::Incomplete => {
+                if self.is_certain() {
+                    let place = error.topic().map(String::from).zip(error.partition());
+                    self.named_doubt =
+                        error.doubt().zip(place).map(|(kind, it)| (kind, it.0, it.1));
+                }
+                self.fail_at_end(error.into());
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
     }
 
-    /// The same for scans that make one answer.
-    pub(crate) fn progress_of(&self, monitors: Vec<Monitor>) -> Option<Progress> {
-        if self.flags.quiet { None } else { Progress::start(monitors) }
+    pub(crate) fn fail_at_end(&mut self, failure: Failure) {
+        self.uncertainty.get_or_insert(failure);
+    }
+
+    pub(crate) fn is_certain(&self) -> bool {
+        self.uncertainty.is_none()
+    }
+
+    /// Fails if the answer is not certain.
+    pub(crate) fn check_certainty(&mut self) -> Result<()> {
+        self.uncertainty.take().map_or(Ok(()), Err)
+    }
+
+    /// Shows a scan's progress until the result is dropped.
+    pub(crate) fn progress(&self, monitor: Monitor) -> Option<Progress> {
+        self.progress_of(vec![monitor], None)
+    }
+
+    /// The same for scans that make one answer, with a word on how to finish sooner.
+    pub(crate) fn progress_of(
+        &self,
+        monitors: Vec<Monitor>,
+        shortcut: Option<&'static str>,
+    ) -> Option<Progress> {
+        if self.flags.quiet { None } else { Progress::start(monitors, shortcut) }
     }
 
     /// Counts this source's work from its first request on.

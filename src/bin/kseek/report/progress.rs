@@ -39,7 +39,7 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn start(monitors: Vec<Monitor>) -> Option<Self> {
+    pub(super) fn start(monitors: Vec<Monitor>, shortcut: Option<&'static str>) -> Option<Self> {
         if !io::stderr().is_terminal() || env::var_os("TERM").is_some_and(|term| term == "dumb") {
             return None;
         }
@@ -55,7 +55,7 @@ impl Progress {
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 // A scan that waits for a pager does not move, and must not draw over it.
                 let stats = Some(Vec::from_iter(monitors.iter().map(Monitor::stats)));
-                if shown != stats && draw(&monitors, started.elapsed()) {
+                if shown != stats && draw(&monitors, started.elapsed(), shortcut) {
                     shown = stats;
                 }
             }
@@ -106,7 +106,7 @@ impl Screen {
     }
 }
 
-fn draw(monitors: &[Monitor], elapsed: Duration) -> bool {
+fn draw(monitors: &[Monitor], elapsed: Duration, shortcut: Option<&str>) -> bool {
     let mut screen = lock();
     if screen.disturbed.is_some_and(|moment| moment.elapsed() < DELAY) {
         return false;
@@ -117,11 +117,11 @@ fn draw(monitors: &[Monitor], elapsed: Duration) -> bool {
     });
     let share = monitors.iter().map(Monitor::progress).sum::<f64>() / monitors.len() as f64;
     let line = line.clone().with_position((share * STEPS as f64) as u64);
-    line.set_message(describe(monitors, share, elapsed.as_secs_f64()));
+    line.set_message(describe(monitors, share, elapsed.as_secs_f64(), shortcut));
     true
 }
 
-fn describe(monitors: &[Monitor], share: f64, seconds: f64) -> String {
+fn describe(monitors: &[Monitor], share: f64, seconds: f64, shortcut: Option<&str>) -> String {
     let stats = || monitors.iter().map(Monitor::stats);
     let bytes: u64 = stats().map(|stats| stats.bytes_read()).sum();
     let mut text = format!("{}/s", words::size((bytes as f64 / seconds) as u64));
@@ -132,6 +132,7 @@ fn describe(monitors: &[Monitor], share: f64, seconds: f64) -> String {
     if stats().any(|stats| !stats.throttled().is_zero()) {
         text += "  throttled";
     }
+    text.extend(shortcut.map(|shortcut| format!("  {shortcut}")));
     text.extend(monitors.iter().find_map(Monitor::best).as_ref().map(best_so_far));
     text
 }

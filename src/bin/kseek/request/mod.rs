@@ -132,9 +132,14 @@ impl<'a> Search<'a> {
         self.placed(self.limit(self.narrow(Query::forward()), limit).follow())
     }
 
-    /// Adds only the isolation level and the tuning, as a match's neighbours need.
+    /// Adds only the isolation level, the strictness and the tuning, as a match's neighbours need.
     pub(crate) fn unfiltered(&self, query: Query) -> Query {
         let query = tune(query, &self.flags.tuning).isolation(self.isolation);
+        let query = match &self.flags.time {
+            time if time.strict => query.strict(),
+            time if time.lenient => query.lenient(),
+            _ => query,
+        };
         if self.flags.output.show_transactions { query.show_transactions() } else { query }
     }
 
@@ -160,7 +165,6 @@ impl<'a> Search<'a> {
         query = self.since.into_iter().fold(query, Query::since);
         query = self.until.into_iter().fold(query, Query::until);
         query = match time.lateness {
-            _ if time.strict => query.strict(),
             Some(Lateness::Any) => query.any_lateness(),
             Some(Lateness::AtMost(lateness)) => query.lateness(lateness),
             None => query,
@@ -182,6 +186,12 @@ impl<'a> Search<'a> {
 
     fn partitioner(&self) -> Option<Partitioner> {
         self.flags.time.partitioner.map(Partitioner::from)
+    }
+
+    /// What the progress line says of how to finish sooner.
+    pub(crate) fn shortcut(&self) -> Option<&'static str> {
+        let reads_on = self.until.is_some() && self.flags.time.lateness.is_none();
+        reads_on.then_some("--lateness 10s skips what is past --until")
     }
 
     /// The bounds as they were understood, to follow "not found": a wrong time zone shows here.

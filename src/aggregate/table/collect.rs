@@ -1,0 +1,217 @@
+//! The sink of a table's first scan, which gives one item: the [`Table`].
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use roaring::RoaringTreemap;
+
+use super::Table;
+use super::copy::{Copied, Copier};
+use super::spool::Spool;
+use super::versions::Versions;
+use crate::aggregate::tally::Tally;
+use crate::batch::{self, copy_some};
+use crate::engine::sink::{
+    Collector, Delivered, Demand, Found, Harvest, Next, Outlet, Outlook, Pass, Report, Sieve, Sink,
+};
+use crate::engine::{MakeSink, Selection, Slot};
+use crate::error::Result;
+use crate::query::{Naming, Query};
+use crate::summary::Summary;
+
+/// The query that collects this one's table, and its sink.
+pub(crate) fn collect(query: &Query) -> (Query, MakeSink<Found>) {
+    let is_wanted = query.limit != Some(0) && query.limit_per_partition != Some(0);
+    let sink: MakeSink<Found> = Box::new(move |query, selection| {
+        Ok(Box::new(Collecting::new(query, selection, is_wanted)))
+    });
+    (query.collecting_table(), sink)
+}
+
+struct Collecting {
+    selection: Selection,
+    sieve: Arc<Sieve>,
+    naming: Option<Arc<Naming>>,
+    is_wanted: bool,
+    /// By slot.
+    partitions: Vec<Partition>,
+    pass: Pass,
+    expects_more: bool,
+    /// Until the scan is over.
+    state: Option<State>,
+    table: Option<Table>,
+}
+
+struct State {
+    tally: Tally<Versions>,
+    spool: Spool,
+    /// Whether every record in the spool is known to be its key's latest.
+    is_settled: bool,
+    scratch: Vec<u8>,
+}
+
+#[derive(Clone, Default)]
+struct Partition {
+    /// From the lowest gap in its range to the highest.
+    gaps: Option<Range<i64>>,
+    null_keys: u64,
+    unjudged: Option<(i64, Arc<str>)>,
+    superseded: Option<Range<i64>>,
+}
+
+impl Collecting {
+    fn new(query: &Query, selection: &Selection, is_wanted: bool) -> Self {
+        let state = State {
+            // The reads may take half, and growing takes some more for a moment.
+            tally: Tally::new(query.memory / 8 * 3),
+            spool: Spool::new(selection.len(), query.memory / 32),
+            is_settled: !query.is_as_of_bound(),
+            scratch: Vec::new(),
+        };
+        Self {
+            selection: selection.clone(),
+            sieve: Arc::new(Sieve::new(query)),
+            naming: query.naming.clone(),
+            is_wanted,
+            partitions: vec![Partition::default(); selection.len()],
+            pass: Pass::Fixed,
+            expects_more: false,
+            state: Some(state),
+            table: None,
+        }
+    }
+
+    fn finish(&mut self, State { tally, mut spool, is_settled, .. }: State) -> Result<Table> {
+        spool.finish();
+        let is_settled = is_settled && !tally.has_spilled();
+        let chosen = if is_settled { None } else { Some(self.choose(tally)?) };
+        Ok(Table { selection: self.selection.clone(), spool, chosen, summary: Summary::default() })
+    }
+
+    fn choose(&mut self, tally: Tally<Versions>) -> Result<Vec<RoaringTreemap>> {
+        let mut chosen = vec![RoaringTreemap::new(); self.partitions.len()];
+        tally.drain(|_, versions| {
+            if let Some((slot, offset)) = versions.latest() {
+                chosen[slot].insert(offset.cast_unsigned());
+            }
+            for (slot, between) in versions.below_later_versions() {
+                let Partition { gaps, superseded, .. } = &mut self.partitions[slot];
+                let gaps = gaps.clone().unwrap_or_default();
+                let first_gap = gaps.start.max(between.start);
+                // The keys come in no order, so the lowest is named.
+                if first_gap < gaps.end.min(between.end)
+                    && superseded.as_ref().is_none_or(|known| between.end < known.end)
+                {
+                    *superseded = Some(first_gap..between.end);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(chosen)
+    }
+}
+
+impl State {
+    /// Keeps the records of which the partition has given no later version.
+    fn add(&mut self, slot: Slot, copied: Copied) -> Result<()> {
+        let mut is_kept = Vec::with_capacity(copied.totals.len());
+        self.tally.add_all_with(copied.totals, |known, new| {
+            let is_newer = known.is_none_or(|known| known.offset_in(slot) < new.offset_in(slot));
+            self.is_settled &= !(is_newer && known.is_some());
+            is_kept.push(is_newer);
+        })?;
+
+        self.scratch.clear();
+        let mut rows = copied.rows.into_iter();
+        let mut transactions = Vec::new();
+        for batch in batch::batches(&copied.batches).map_while(Result::ok) {
+            let mut kept = None;
+            copy_some(batch, &mut self.scratch, |_| {
+                let row = rows.next().filter(|row| is_kept[row.key_number as usize]);
+                kept = kept.or(row);
+                row.is_some()
+            });
+            transactions.extend(kept.map(|row| row.transaction));
+        }
+        let batches = batch::batches(&self.scratch).map_while(Result::ok);
+        self.spool.append(slot, &self.scratch, batches.zip(transactions))
+    }
+}
+
+impl Sink for Collecting {
+    fn tools(&self, slot: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
+        // With several topics, the topic is part of the key.
+        let topic = (self.selection.topics.len() > 1).then(|| self.selection.places[slot].0 as u32);
+        (self.sieve.clone(), Box::new(Copier::new(slot, topic, self.naming.clone())))
+    }
+
+    fn accept(&mut self, slot: Slot, _: Range<i64>, mut harvest: Harvest) -> Result<()> {
+        let copied: Copied = harvest.take().unwrap_or_default();
+        let partition = &mut self.partitions[slot];
+        partition.null_keys += copied.null_keys;
+        if let Some(last) = harvest.unsure.pop() {
+            partition.unjudged.get_or_insert((last.offset, last.reason));
+        }
+        // What was added since the scan began cannot have held a version that it lacks.
+        if let (Pass::Fixed, Some(lowest), Some(highest)) =
+            (self.pass, harvest.gaps.first(), harvest.gaps.last())
+        {
+            partition.gaps.get_or_insert(highest.clone()).start = lowest.start;
+        }
+        self.state.as_mut().map_or(Ok(()), |state| state.add(slot, copied))
+    }
+
+    fn set_outlook(&mut self, _: Slot, _: Outlook) -> Result<()> {
+        Ok(())
+    }
+
+    fn peek(&mut self) -> Next {
+        match (&self.state, &self.table) {
+            (Some(_), _) => Next::Pass(Pass::Added),
+            (None, Some(_)) => Next::Item,
+            (None, None) => Next::End,
+        }
+    }
+
+    fn has_item(&self) -> bool {
+        self.table.is_some()
+    }
+
+    fn expect_more(&mut self) {
+        self.expects_more = true;
+    }
+
+    fn begin(&mut self, pass: Pass) -> Result<()> {
+        self.pass = pass;
+        let has_more = std::mem::take(&mut self.expects_more);
+        if let Some(state) = self.state.take_if(|_| !has_more) {
+            self.table = Some(self.finish(state)?);
+        }
+        Ok(())
+    }
+
+    fn add_partition(&mut self) {
+        unreachable!("a table does not follow");
+    }
+
+    fn report(&self, slot: Slot) -> Report {
+        let Partition { null_keys, unjudged, superseded, .. } = self.partitions[slot].clone();
+        Report { null_keys, unjudged, superseded, ..Report::of(Delivered::All) }
+    }
+
+    fn items_per_top_up(&self) -> usize {
+        usize::MAX
+    }
+}
+
+impl Outlet<Found> for Collecting {
+    fn take(&mut self) -> Option<Found> {
+        Some(Box::new(self.table.take()?))
+    }
+}
+
+impl Demand for Collecting {
+    fn wants(&self, _: Slot, _: Option<i64>) -> bool {
+        self.is_wanted
+    }
+}

@@ -1,0 +1,231 @@
+//! The scans that compare two topics.
+
+mod side;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use side::Side;
+
+use super::run::{Run, Runner};
+use super::topic::Topic;
+use crate::aggregate::Difference;
+use crate::aggregate::diff::{Balance, Surplus, Unmatched};
+use crate::driver::sleep;
+use crate::error::{Error, ErrorKind, Result};
+use crate::query::Query;
+use crate::record::Record;
+use crate::stats::Monitor;
+use crate::summary::{Strictness, Summary};
+
+const DEFAULT_MAX_LAG: Duration = Duration::from_secs(10);
+
+/// The pauses between two looks at what the sides have gained.
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// The [differences](Difference) between two topics. What comes before an error is a correct start
+/// of the answer, and nothing follows it.
+#[must_use = "it reads nothing until it is polled"]
+pub struct Diff {
+    sides: [Side; 2],
+    max_lag: Duration,
+    /// Whether a side has grown during the comparison.
+    is_live: bool,
+    /// Once the sides have been compared, the surplus that is still to be fetched, the next last.
+    surplus: Option<Vec<(usize, Surplus)>>,
+    fetch: Option<Fetch>,
+    /// How many of the differences so far are pending, and how many are not.
+    pending: u64,
+    confirmed: u64,
+    has_ended: bool,
+}
+
+struct Fetch {
+    side: usize,
+    run: Run<Record>,
+    surplus: Arc<Surplus>,
+}
+
+impl Topic {
+    /// The records that this query finds here and the other does not find there, and the reverse.
+    /// The two may be of different clusters. Each query is as for a [fold](Self::fold).
+    ///
+    /// This topic's bounds are fixed first, and the other's once this has been read. A record is
+    /// no difference if the other side gains it meanwhile, or [soon after](Diff::max_lag), nor if
+    /// its own side loses it to retention or the cleaner.
+    pub fn diff(&self, query: Query, other: &Self, other_query: Query) -> Diff {
+        Diff {
+            sides: [Side::new(self, query), Side::new(other, other_query)],
+            max_lag: DEFAULT_MAX_LAG,
+            is_live: false,
+            surplus: None,
+            fetch: None,
+            pending: 0,
+            confirmed: 0,
+            has_ended: false,
+        }
+    }
+}
+
+impl Diff {
+    /// How long to wait for a mirror that is not catching up. The default is 10 seconds.
+    ///
+    /// There is a wait only if there are differences, and a side grows or has a record that is
+    /// stamped within this time of the present.
+    pub fn max_lag(self, max_lag: Duration) -> Self {
+        Self { max_lag, ..self }
+    }
+
+    /// The next difference, or `None` once all have been given. If the future is dropped before
+    /// the first has come, the next call starts the comparison again.
+    ///
+    /// # Errors
+    ///
+    /// If a query is invalid, or either topic cannot be read. After the last difference, as for
+    /// [`check`](Self::check).
+    pub async fn try_next(&mut self) -> Result<Option<Difference>> {
+        if self.has_ended {
+            return Ok(None);
+        }
+        let next = self.advance().await;
+        self.has_ended = !matches!(next, Ok(Some(_)));
+        match next {
+            Ok(None) => self.check().map(|()| None),
+            next => next,
+        }
+    }
+
+    /// Whether the differences so far settle that the topics are the same, or that they are not.
+    /// This is for a caller that stops before the last.
+    ///
+    /// # Errors
+    ///
+    /// Of kind [`Incomplete`](ErrorKind::Incomplete), unless the queries are
+    /// [lenient](Query::lenient): if a side is in [doubt](crate::Doubt), if a table has left out
+    /// records with no key, or if every difference is [pending](Difference::is_pending).
+    pub fn check(&self) -> Result<()> {
+        let incomplete = |cause: &str| {
+            Error::new(ErrorKind::Incomplete, format!("the answer is incomplete: {cause}"))
+        };
+        for side in self.sides.iter().filter(|side| side.strictness != Strictness::Lenient) {
+            side.summary.check(side.strictness)?;
+            if side.summary.null_keys() > 0 {
+                let error = incomplete("records with a null key were not compared");
+                return Err(error.at_topic(side.topic.name()));
+            }
+            if self.pending > 0 && self.confirmed == 0 {
+                let cause = "one side is behind the other, and no record is shown to be lost";
+                return Err(incomplete(cause));
+            }
+        }
+        Ok(())
+    }
+
+    /// What was compared on each side. They are whole once the first item has come.
+    pub fn summaries(&self) -> [Summary; 2] {
+        self.sides.each_ref().map(|side| side.summary.clone())
+    }
+
+    /// How many records each side has there.
+    pub fn records(&self) -> [u64; 2] {
+        self.sides.each_ref().map(|side| side.records)
+    }
+
+    /// Handles on each side's cost and progress, for any thread.
+    pub fn monitors(&self) -> [Monitor; 2] {
+        self.sides.each_ref().map(|side| side.monitor.clone())
+    }
+
+    pub(crate) fn blocking(mut self, runners: [Arc<dyn Runner>; 2]) -> Self {
+        self.sides.iter_mut().zip(runners).for_each(|(side, runner)| side.runner = Some(runner));
+        self
+    }
+
+    async fn advance(&mut self) -> Result<Option<Difference>> {
+        if self.surplus.is_none() {
+            let all = self.compare().await?.into_iter().enumerate().rev();
+            self.surplus = Some(all.filter(|(_, surplus)| !surplus.is_empty()).collect());
+        }
+        loop {
+            let Some(Fetch { side, run, surplus }) = &mut self.fetch else {
+                let Some((side, surplus)) = self.surplus.as_mut().and_then(Vec::pop) else {
+                    return Ok(None);
+                };
+                let surplus = Arc::new(surplus);
+                self.fetch = Some(Fetch { side, run: self.sides[side].fetch(&surplus)?, surplus });
+                continue;
+            };
+            let Some(record) = self.sides[*side].next(run).await? else {
+                self.fetch = None;
+                continue;
+            };
+            let is_repeat = surplus.is_repeat(record.partition(), record.offset());
+            let is_pending = self.is_live && surplus.is_last(record.partition(), record.offset());
+            self.pending += u64::from(is_pending);
+            self.confirmed += u64::from(!is_pending);
+            return Ok(Some(Difference { record, is_in_first: *side == 0, is_repeat, is_pending }));
+        }
+    }
+
+    async fn compare(&mut self) -> Result<[Surplus; 2]> {
+        if self.sides.iter().any(|side| side.query.follow) {
+            return Err(Error::new(ErrorKind::InvalidQuery, "a comparison cannot follow"));
+        }
+        let is_by_key = self.sides.iter().all(|side| side.query.is_table);
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let millis = |time: Duration| time.as_millis().try_into().unwrap_or(i64::MAX);
+        let recent =
+            millis(now.saturating_sub(self.max_lag))..millis(now.saturating_add(self.max_lag));
+        let mut balance = Balance::new(is_by_key, recent);
+        let mut is_recent = false;
+        for (side, adds) in self.sides.iter_mut().zip([true, false]) {
+            is_recent |= side.enter(&mut balance, adds).await?;
+        }
+        if balance.is_even() {
+            return Ok(Default::default());
+        }
+
+        let memory = self.sides.each_ref().map(|side| side.query.memory / 16);
+        let mut unmatched = Unmatched::new(memory, is_by_key);
+        for (at, side) in self.sides.iter().enumerate() {
+            side.fold_again(balance.digesting_uneven(), |it| unmatched.add(at, it)).await?;
+        }
+        self.confirm(&balance, &mut unmatched, is_recent).await?;
+        unmatched.into_surplus()
+    }
+
+    /// Matches the records with what the sides gain, for as long as that gets anywhere.
+    async fn confirm(
+        &mut self,
+        balance: &Balance,
+        unmatched: &mut Unmatched,
+        is_recent: bool,
+    ) -> Result<()> {
+        let may_lag = is_recent && self.sides.iter().any(Side::may_grow);
+        let mut last_progress = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        loop {
+            for (at, side) in self.sides.iter_mut().enumerate() {
+                self.is_live |= side.read_added(at, balance, unmatched).await?;
+            }
+            let round = unmatched.match_up()?;
+            if round.has_progress {
+                last_progress = Instant::now();
+            }
+            let patience = self.max_lag.saturating_sub(last_progress.elapsed());
+            if !round.has_unmatched || !(self.is_live || may_lag) || patience.is_zero() {
+                return Ok(());
+            }
+            self.sides[0].wait(sleep(pause.min(patience))).await;
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+}
+
+impl fmt::Debug for Diff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Diff").field(&self.sides[0].topic).field(&self.sides[1].topic).finish()
+    }
+}
