@@ -110,8 +110,9 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// If a group that is named does not exist or may not be seen, or if the cluster does not
-    /// answer.
+    /// If a group that is named does not exist, may not be seen or is a share group, or if the
+    /// cluster does not answer. An answer that is only partial is no error: see
+    /// [`Group::is_certain`].
     pub async fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
         groups::describe(&self.cluster, &self.catalog, query).await
     }

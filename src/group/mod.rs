@@ -6,7 +6,7 @@ mod query;
 pub use position::{CommitState, GroupPosition};
 pub use query::GroupQuery;
 
-use crate::doubt::Doubt;
+use crate::doubt::{Doubt, DoubtKind};
 use crate::error::Error;
 
 /// A consumer group, as it stood when it was asked about.
@@ -17,6 +17,8 @@ pub struct Group {
     pub(crate) protocol: String,
     pub(crate) members: Option<Vec<Member>>,
     pub(crate) positions: Vec<GroupPosition>,
+    /// Whether the coordinator has left out some of its commits, or all, for lack of a right.
+    pub(crate) has_hidden_commits: bool,
     pub(crate) doubts: Vec<Doubt>,
     pub(crate) faults: Vec<Error>,
 }
@@ -37,6 +39,12 @@ impl Group {
         &self.protocol
     }
 
+    /// Whether its type keeps its place by committed offsets, as all but a share group's do. One that
+    /// does not has no positions, and to ask for it by name is an error.
+    pub fn is_supported(&self) -> bool {
+        matches!(&*self.protocol, "classic" | "consumer" | "streams")
+    }
+
     /// Its members, if it is a classic or a consumer group and the user may see them.
     pub fn members(&self) -> Option<&[Member]> {
         self.members.as_deref()
@@ -51,6 +59,20 @@ impl Group {
     /// The sum over the positions that have a [lag](GroupPosition::lag), if any has.
     pub fn lag(&self) -> Option<u64> {
         self.positions.iter().filter_map(GroupPosition::lag).reduce(u64::saturating_add)
+    }
+
+    /// Whether no position is known to be missing, and every number that is given is right.
+    ///
+    /// It is false if commits are withheld, if a partition has [no log](CommitState::NoLog), or if
+    /// unread records may have been missed. The [faults](Self::faults) and [doubts](Self::doubts)
+    /// then say why. A value that is only `None` leaves it true, as do records that an open
+    /// transaction hides or that retention has removed.
+    pub fn is_certain(&self) -> bool {
+        let is_harmless =
+            |doubt: &Doubt| matches!(doubt.kind, DoubtKind::OpenTransaction | DoubtKind::Overtaken);
+        !self.has_hidden_commits
+            && self.positions.iter().all(|position| position.state() != CommitState::NoLog)
+            && self.doubts.iter().all(is_harmless)
     }
 
     /// Why the unread records that were found or counted may not be all.

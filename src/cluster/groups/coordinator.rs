@@ -23,6 +23,9 @@ pub(super) struct Coordinated {
     pub(super) owners: ByPartition<Arc<Member>>,
     /// Why its commits are not told.
     pub(super) refusal: Option<Error>,
+    /// Whether its members read a topic that the user may not describe. Kafka leaves the commits in
+    /// such a topic out.
+    pub(super) has_hidden_topic: bool,
 }
 
 pub(super) async fn ask(
@@ -45,16 +48,27 @@ pub(super) async fn ask(
     let mut memberships: BTreeMap<_, _> =
         classic.iter().chain(&consumer).copied().zip(described.into_iter().flatten()).collect();
 
-    let mut commits = fetch_commits(caller, broker, &all, GROUPS_PER_REQUEST).await;
-    // Before Kafka 3.0, a request is about one group.
-    if commits.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unsupported) {
-        commits = fetch_commits(caller, broker, &all, 1).await;
-    }
+    let commits = commits(caller, broker, &all).await?;
     let assemble = |(listed, commits): (&ListedGroup, _)| {
         Coordinated::new(listed, memberships.remove(&*listed.name), commits)
             .map_err(|setback| setback.map(|error| error.at_broker(broker).at_group(&listed.name)))
     };
-    listed.iter().zip(commits?).map(assemble).collect()
+    listed.iter().zip(commits).map(assemble).collect()
+}
+
+/// For each group in order.
+pub(super) async fn commits(
+    caller: Caller<'_>,
+    broker: &Address,
+    groups: &[&str],
+) -> Result<Vec<Commits>> {
+    match fetch_commits(caller, broker, groups, GROUPS_PER_REQUEST).await {
+        // Before Kafka 3.0, a request is about one group.
+        Err(error) if error.kind() == ErrorKind::Unsupported => {
+            fetch_commits(caller, broker, groups, 1).await
+        }
+        commits => commits,
+    }
 }
 
 async fn fetch_commits(
@@ -74,10 +88,30 @@ impl Coordinated {
         commits: Commits,
     ) -> Result<Self, Setback> {
         let ListedGroup { name, state, protocol } = listed.clone();
-        let (members, positions, doubts, faults) = Default::default();
-        let group = Group { name, state, protocol, members, positions, doubts, faults };
-        let (owners, refusal) = Default::default();
-        let mut this = Self { group, commits: ByPartition::new(), owners, refusal };
+        let group = Group {
+            name,
+            state,
+            protocol,
+            members: None,
+            positions: Vec::new(),
+            has_hidden_commits: false,
+            doubts: Vec::new(),
+            faults: Vec::new(),
+        };
+        let mut this = Self {
+            group,
+            commits: ByPartition::new(),
+            owners: ByPartition::new(),
+            refusal: None,
+            has_hidden_topic: false,
+        };
+        if !this.group.is_supported() {
+            let message = format!("{} groups are not supported", listed.protocol);
+            let error = Error::new(ErrorKind::Unsupported, message).at_group(&listed.name);
+            this.group.faults.push(error.clone());
+            this.refusal = Some(error);
+            return Ok(this);
+        }
 
         if this.accepts(commits.code)? {
             for (topic, partition, offset) in commits.offsets {
@@ -85,6 +119,9 @@ impl Coordinated {
             }
         }
         this.refusal = this.group.faults.first().cloned();
+        this.group.has_hidden_commits = this.refusal.is_some();
+        this.has_hidden_topic =
+            membership.as_ref().is_some_and(|it| it.code == Code::TOPIC_AUTHORIZATION_FAILED);
         if let Some(Membership { code, state, members }) = membership
             && this.refusal.is_none()
             && this.accepts(code)?
@@ -111,13 +148,13 @@ impl Coordinated {
     fn accepts(&mut self, code: Code) -> Result<bool, Setback> {
         let fault = match code {
             Code::NONE => return Ok(true),
-            // It has gone or changed its type since it was listed, or its type has no commits.
+            // It has gone or changed its type since it was listed.
             Code::GROUP_NOT_FOUND => return Ok(false),
             Code::GROUP_AUTHORIZATION_FAILED => code.error(),
             Code::TOPIC_AUTHORIZATION_FAILED => Error::new(
                 ErrorKind::Authorization,
-                "not authorised to see its members: this user needs the Describe ACL on every \
-                 topic that they read",
+                "not authorised to see its members, or its commits in some topic: this user needs \
+                 the Describe ACL on every topic that they read",
             ),
             code => return Err(code.into()),
         };

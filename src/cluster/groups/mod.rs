@@ -49,7 +49,7 @@ pub(super) async fn describe(
         (Some(wanted), None) => group.topics().filter(|it| wanted.contains(it)).collect(),
         (None, _) => group.topics().collect(),
     };
-    // A group that the user may not describe could be one of them.
+    // A group whose topics are not all known could use one of them.
     found.retain(|it| {
         query.topics.is_none() || !topics_of(it).is_empty() || !it.group.faults.is_empty()
     });
@@ -60,6 +60,8 @@ pub(super) async fn describe(
         let positions =
             topics_of(&coordinated).into_iter().flat_map(|it| positions(&coordinated, it, &logs));
         let mut group = Group { positions: positions.collect(), ..coordinated.group };
+        group.has_hidden_commits |= coordinated.has_hidden_topic && query.topics.is_none();
+        group.faults.extend(lack_of_members(&group));
         group.faults.extend(group.positions.iter().filter_map(lack_of_log));
         unread::read(&mut group, catalog, &query).await?;
         groups.push(group);
@@ -121,6 +123,13 @@ async fn existing(caller: Caller<'_>, names: &[Arc<str>]) -> Result<Vec<Arc<Topi
         found => Some(found),
     };
     names.iter().filter_map(is_there).collect()
+}
+
+/// Only StreamsGroupDescribe tells those of a Streams group. Its commits are like any other's.
+fn lack_of_members(group: &Group) -> Option<Error> {
+    let message = "listing the members of a Streams group is not supported";
+    let error = || Error::new(ErrorKind::Unsupported, message).at_group(&group.name);
+    (group.protocol == "streams").then(error)
 }
 
 /// Its lag is then short of that partition's.

@@ -5,13 +5,17 @@
 
 use std::collections::BTreeSet;
 
-use super::GROUPS_PER_REQUEST;
+use super::{GROUPS_PER_REQUEST, coordinator};
 use crate::cluster::address::Address;
 use crate::cluster::caller::{Caller, together};
 use crate::cluster::metadata::OFFSETS_TOPIC;
 use crate::cluster::retry::Setback;
 use crate::cluster::wire::{Code, DescribeClassicGroups, ListGroups, ListedGroup};
 use crate::error::{Error, ErrorKind};
+
+/// How many partitions `__consumer_offsets` is taken to have at most, if the user may not describe
+/// it. Kafka's default is 50.
+const HIDDEN_PARTITIONS: usize = 200;
 
 /// One broker's answer.
 struct Roll {
@@ -26,15 +30,13 @@ pub(super) async fn call(
     names: Option<&BTreeSet<String>>,
 ) -> Result<Vec<(Address, Vec<ListedGroup>)>, Setback> {
     let (brokers, topics) = caller.survey(&[OFFSETS_TOPIC.into()]).await?;
+    let leaders = topics.first().map_or(&[][..], |(_, topic)| &topic.leaders);
+    let is_hidden = topics.first().is_some_and(|it| it.0 == Code::TOPIC_AUTHORIZATION_FAILED);
     let rolls = match names {
-        Some(names) => of_named(caller, &brokers, names).await?,
-        None => {
-            let leaders = topics.first().map_or(&[][..], |(_, topic)| &topic.leaders);
-            if leaders.contains(&None) {
-                return Err(unlistable("leader"));
-            }
-            of_all(caller, &brokers, leaders.len()).await?
-        }
+        Some(names) => of_named(caller, &brokers, names, !leaders.is_empty()).await?,
+        None if leaders.contains(&None) => return Err(unlistable("leader")),
+        None if is_hidden => of_all_with_hidden_topic(caller, &brokers).await?,
+        None => of_all(caller, &brokers, leaders.len()).await?,
     };
     // During a move, two brokers can list one group.
     let mut seen = BTreeSet::new();
@@ -53,16 +55,20 @@ async fn of_named(
     caller: Caller<'_>,
     brokers: &[Address],
     names: &BTreeSet<String>,
+    has_offsets_topic: bool,
 ) -> Result<Vec<Result<Roll, Setback>>, Setback> {
     let rolls = together(brokers.iter().map(|broker| ask(caller, broker, &[]))).await;
     let sought = unlisted(names, &rolls);
     if sought.is_empty() {
         return Ok(rolls);
     }
-    let rolls = together(brokers.iter().map(|broker| ask(caller, broker, &sought))).await;
+    let asks = brokers.iter().map(|broker| ask_with_commits(caller, broker, &sought));
+    let rolls = together(asks).await;
     let still = unlisted(names, &rolls);
     match sought.iter().position(|name| still.contains(name)) {
-        Some(at) => Err(explain(at, rolls).map(|error| error.at_group(sought[at]))),
+        Some(at) => {
+            Err(explain(at, rolls, has_offsets_topic).map(|error| error.at_group(sought[at])))
+        }
         None => Ok(rolls),
     }
 }
@@ -74,14 +80,44 @@ async fn of_all(
     brokers: &[Address],
     partitions: usize,
 ) -> Result<Vec<Result<Roll, Setback>>, Setback> {
-    let probes = Vec::from_iter((0..partitions).map(probe));
-    let probes = Vec::from_iter(probes.iter().map(String::as_str));
-    let rolls = together(brokers.iter().map(|broker| ask(caller, broker, &probes))).await;
-    let rolls = rolls.into_iter().collect::<Result<Vec<_>, _>>()?;
-    if (0..partitions).any(|at| rolls.iter().all(|roll| roll.codes[at].disowns_group())) {
+    let rolls = ask_with_probes(caller, brokers, partitions).await?;
+    if (0..partitions).any(|at| is_disowned(at, &rolls)) {
         return Err(unlistable("coordinator"));
     }
     Ok(rolls.into_iter().map(Ok).collect())
+}
+
+/// Metadata then tells neither how many partitions there are, nor whether there are any.
+async fn of_all_with_hidden_topic(
+    caller: Caller<'_>,
+    brokers: &[Address],
+) -> Result<Vec<Result<Roll, Setback>>, Setback> {
+    // The authorizer logs each refusal, so one probe is tried before the rest.
+    let mut rolls = ask_with_probes(caller, brokers, 1).await?;
+    if rolls.iter().all(|roll| roll.codes[0] != Code::GROUP_AUTHORIZATION_FAILED) {
+        rolls = ask_with_probes(caller, brokers, HIDDEN_PARTITIONS).await?;
+        let disowned = (0..HIDDEN_PARTITIONS).filter(|&at| is_disowned(at, &rolls)).count();
+        // Before the cluster's first group, no broker answers for any name.
+        if 0 < disowned && disowned < HIDDEN_PARTITIONS {
+            return Err(unlistable("coordinator"));
+        }
+    }
+    Ok(rolls.into_iter().map(Ok).collect())
+}
+
+async fn ask_with_probes(
+    caller: Caller<'_>,
+    brokers: &[Address],
+    count: usize,
+) -> Result<Vec<Roll>, Setback> {
+    let probes = Vec::from_iter((0..count).map(probe));
+    let probes = Vec::from_iter(probes.iter().map(String::as_str));
+    together(brokers.iter().map(|broker| ask(caller, broker, &probes))).await.into_iter().collect()
+}
+
+/// Whether no broker answers for the name that was sought at this place.
+fn is_disowned(at: usize, rolls: &[Roll]) -> bool {
+    rolls.iter().all(|roll| roll.codes[at].disowns_group())
 }
 
 /// Java hashes a name in base 31, so consecutive numbers fall in consecutive partitions.
@@ -108,6 +144,34 @@ async fn ask(caller: Caller<'_>, broker: &Address, sought: &[&str]) -> Result<Ro
     }
 }
 
+/// Azure Event Hubs is reported to list only the groups that are running. So a sought group counts
+/// as listed if its coordinator holds commits for it. OffsetFetch creates nothing.
+async fn ask_with_commits(
+    caller: Caller<'_>,
+    broker: &Address,
+    sought: &[&str],
+) -> Result<Roll, Setback> {
+    let mut roll = ask(caller, broker, sought).await?;
+    let mut unlisted = Vec::new();
+    for (&name, code) in sought.iter().zip(&roll.codes) {
+        if code.owns_group() && roll.groups.iter().all(|group| group.name != name) {
+            unlisted.push(name);
+        }
+    }
+    for (name, commits) in
+        unlisted.iter().zip(coordinator::commits(caller, broker, &unlisted).await?)
+    {
+        if !commits.code.owns_group() {
+            return Err(Setback::from(commits.code).map(|error| error.at_broker(broker)));
+        }
+        if !commits.offsets.is_empty() {
+            let name = name.to_string();
+            roll.groups.push(ListedGroup { name, state: None, protocol: "classic".into() });
+        }
+    }
+    Ok(roll)
+}
+
 async fn codes_for(
     caller: Caller<'_>,
     broker: &Address,
@@ -124,7 +188,7 @@ fn unlisted<'a>(names: &'a BTreeSet<String>, rolls: &[Result<Roll, Setback>]) ->
 }
 
 /// Why no broker lists the group that was sought at this place.
-fn explain(at: usize, rolls: Vec<Result<Roll, Setback>>) -> Setback {
+fn explain(at: usize, rolls: Vec<Result<Roll, Setback>>, has_offsets_topic: bool) -> Setback {
     let unknown = || Setback::Final(Error::new(ErrorKind::UnknownGroup, "there is no such group"));
     let codes = || rolls.iter().flatten().map(|roll| roll.codes[at]);
     if codes().any(|code| code == Code::GROUP_AUTHORIZATION_FAILED) {
@@ -137,7 +201,7 @@ fn explain(at: usize, rolls: Vec<Result<Roll, Setback>>) -> Setback {
     let has_groups = rolls.iter().flatten().any(|roll| !roll.groups.is_empty());
     match rolls.into_iter().find_map(Result::err) {
         Some(setback) => setback,
-        None if has_groups => Code::COORDINATOR_NOT_AVAILABLE.into(),
+        None if has_groups || has_offsets_topic => Code::COORDINATOR_NOT_AVAILABLE.into(),
         None => unknown(),
     }
 }

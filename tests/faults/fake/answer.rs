@@ -29,14 +29,15 @@ impl World {
     pub(super) fn api_versions(&self) -> ApiVersionsResponse {
         let keys = [ApiKey::Fetch, ApiKey::ListOffsets, ApiKey::Metadata, ApiKey::ApiVersions];
         let keys = keys.into_iter().chain([ApiKey::SaslHandshake, ApiKey::SaslAuthenticate]);
-        let keys = keys.chain([ApiKey::ListGroups, ApiKey::DescribeGroups, ApiKey::OffsetFetch]);
+        let keys = keys.chain([ApiKey::DescribeGroups, ApiKey::ConsumerGroupDescribe]);
+        let keys = keys.chain([ApiKey::ListGroups, ApiKey::OffsetFetch]);
         let api = |(key, (min, max)): (ApiKey, _)| {
             ApiVersion::default()
                 .with_api_key(key as i16)
                 .with_min_version(min)
                 .with_max_version(max)
         };
-        let versions = self.release.0.into_iter().chain([(0, 1); 5]).chain([(3, 3)]);
+        let versions = self.release.0.into_iter().chain([(0, 1); 5]).chain([(0, 5), (3, 3)]);
         ApiVersionsResponse::default().with_api_keys(keys.zip(versions).map(api).collect())
     }
 

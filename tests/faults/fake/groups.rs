@@ -1,12 +1,17 @@
-//! How a sound coordinator answers. There is one group, which has no members and no commits.
+//! How a sound coordinator answers. There is one group, which has no members.
 
+use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup as ConsumerGroup;
 use kafka_protocol::messages::describe_groups_response::DescribedGroup;
 use kafka_protocol::messages::list_groups_response::ListedGroup;
+use kafka_protocol::messages::offset_fetch_response::{
+    OffsetFetchResponsePartition, OffsetFetchResponseTopic,
+};
 use kafka_protocol::messages::{
-    DescribeGroupsRequest, DescribeGroupsResponse, GroupId, ListGroupsResponse,
+    ConsumerGroupDescribeResponse, DescribeGroupsRequest, DescribeGroupsResponse, GroupId,
+    ListGroupsResponse, OffsetFetchRequest, OffsetFetchResponse, TopicName,
 };
 
-use super::World;
+use super::{TOPIC, World};
 
 pub(crate) const GROUP: &str = "billing";
 
@@ -14,7 +19,9 @@ const NOT_COORDINATOR: i16 = 16;
 
 impl World {
     pub(super) fn list_groups(&self, node: i32) -> ListGroupsResponse {
-        let group = ListedGroup::default().with_group_id(GroupId(GROUP.into()));
+        let group = ListedGroup::default()
+            .with_group_id(GroupId(GROUP.into()))
+            .with_group_type(self.group_type.into());
         let own = self.coordinates(node, GROUP).then_some(group);
         ListGroupsResponse::default().with_groups(Vec::from_iter(own))
     }
@@ -32,6 +39,34 @@ impl World {
         DescribeGroupsResponse::default().with_groups(request.groups.iter().map(group).collect())
     }
 
+    pub(super) fn describe_consumer_group() -> ConsumerGroupDescribeResponse {
+        let group = ConsumerGroup::default().with_group_id(GroupId(GROUP.into()));
+        ConsumerGroupDescribeResponse::default().with_groups(vec![group])
+    }
+
+    pub(super) fn fetch_commits(
+        &self,
+        node: i32,
+        request: &OffsetFetchRequest,
+    ) -> OffsetFetchResponse {
+        let reply = OffsetFetchResponse::default();
+        if !self.coordinates(node, &request.group_id) {
+            return reply.with_error_code(NOT_COORDINATOR);
+        }
+        if request.group_id.as_str() != GROUP {
+            return reply;
+        }
+        let partition = |(&offset, index)| {
+            OffsetFetchResponsePartition::default()
+                .with_partition_index(index)
+                .with_committed_offset(offset)
+        };
+        let topic = OffsetFetchResponseTopic::default()
+            .with_name(TopicName(TOPIC.into()))
+            .with_partitions(self.commits.iter().zip(0..).map(partition).collect());
+        reply.with_topics(vec![topic])
+    }
+
     /// Of `__consumer_offsets`, by Java's hash of the name.
     pub(crate) fn partition_of(&self, group: &str) -> usize {
         let mix = |hash: i32, unit: u16| hash.wrapping_mul(31).wrapping_add(unit.into());
@@ -39,6 +74,6 @@ impl World {
     }
 
     fn coordinates(&self, node: i32, group: &str) -> bool {
-        self.coordinators[self.partition_of(group)] == Some(node)
+        !self.coordinators.is_empty() && self.coordinators[self.partition_of(group)] == Some(node)
     }
 }

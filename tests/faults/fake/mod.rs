@@ -13,9 +13,10 @@ use std::time::{Duration, Instant};
 pub(crate) use groups::GROUP;
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{
-    ApiKey, DescribeGroupsRequest, DescribeGroupsResponse, FetchRequest, FetchResponse,
-    ListGroupsRequest, ListGroupsResponse, ListOffsetsRequest, ListOffsetsResponse,
-    MetadataRequest, MetadataResponse, SaslAuthenticateRequest, SaslAuthenticateResponse,
+    ApiKey, ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse, DescribeGroupsRequest,
+    DescribeGroupsResponse, FetchRequest, FetchResponse, ListGroupsRequest, ListGroupsResponse,
+    ListOffsetsRequest, ListOffsetsResponse, MetadataRequest, MetadataResponse, OffsetFetchRequest,
+    OffsetFetchResponse, SaslAuthenticateRequest, SaslAuthenticateResponse,
 };
 use kseek::{Client, ClientBuilder, Error, ErrorKind, Query, Scan, Summary, Topic};
 use tokio::net::TcpSocket;
@@ -40,6 +41,8 @@ struct Shared {
     on_login: Hook<SaslAuthenticateRequest, SaslAuthenticateResponse>,
     on_list_groups: Hook<ListGroupsRequest, ListGroupsResponse>,
     on_describe_groups: Hook<DescribeGroupsRequest, DescribeGroupsResponse>,
+    on_describe_consumers: Hook<ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse>,
+    on_fetch_commits: Hook<OffsetFetchRequest, OffsetFetchResponse>,
     on_frame: FrameHook,
     is_closed: bool,
 }
@@ -98,6 +101,8 @@ impl Fake {
             on_login: Box::new(|_| {}),
             on_list_groups: Box::new(|_| {}),
             on_describe_groups: Box::new(|_| {}),
+            on_describe_consumers: Box::new(|_| {}),
+            on_fetch_commits: Box::new(|_| {}),
             on_frame: Box::new(|_, _| Delivery::Send),
             is_closed: false,
         }));
@@ -161,6 +166,22 @@ impl Fake {
         lock(&self.shared).on_describe_groups = Box::new(hook);
     }
 
+    pub(crate) fn on_describe_consumers(
+        &self,
+        hook: impl FnMut(&mut Call<'_, ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse>)
+        + Send
+        + 'static,
+    ) {
+        lock(&self.shared).on_describe_consumers = Box::new(hook);
+    }
+
+    pub(crate) fn on_fetch_commits(
+        &self,
+        hook: impl FnMut(&mut Call<'_, OffsetFetchRequest, OffsetFetchResponse>) + Send + 'static,
+    ) {
+        lock(&self.shared).on_fetch_commits = Box::new(hook);
+    }
+
     /// The hook gets each encoded reply to this kind of request, with its size in front.
     pub(crate) fn on_frame(
         &self,
@@ -175,6 +196,15 @@ impl Fake {
 
     pub(crate) fn client(&self, timeout: Duration) -> ClientBuilder {
         Client::builder([self.address()]).timeout(timeout)
+    }
+
+    /// The command with these arguments, and none of the environment's settings.
+    #[cfg(feature = "cli")]
+    pub(crate) fn command(&self, line: &str) -> std::process::Command {
+        let mut kseek = std::process::Command::new(env!("CARGO_BIN_EXE_kseek"));
+        kseek.env_clear().args(line.split_whitespace()).args(["-b", &self.address()]);
+        kseek.env("KSEEK_INDEX_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/no-index"));
+        kseek
     }
 
     pub(crate) async fn topic(&self) -> Topic {

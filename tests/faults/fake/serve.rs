@@ -6,9 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 
 use bytes::Bytes;
-use kafka_protocol::messages::{
-    ApiKey, OffsetFetchResponse, RequestHeader, ResponseHeader, SaslHandshakeResponse,
-};
+use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader, SaslHandshakeResponse};
 use kafka_protocol::protocol::{Decodable, Encodable};
 use tokio::net::TcpSocket;
 
@@ -103,7 +101,11 @@ impl Shared {
                 exchange.run(&mut self.on_describe_groups, |it, ask| it.describe_groups(node, ask));
             }
             ApiKey::OffsetFetch => {
-                OffsetFetchResponse::default().encode(exchange.frame, version).unwrap()
+                exchange.run(&mut self.on_fetch_commits, |it, ask| it.fetch_commits(node, ask));
+            }
+            ApiKey::ConsumerGroupDescribe => {
+                exchange
+                    .run(&mut self.on_describe_consumers, |_, _| World::describe_consumer_group());
             }
             _ => return (Vec::new(), Delivery::Close),
         }

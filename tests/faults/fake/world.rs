@@ -25,6 +25,10 @@ pub(crate) struct World {
     pub(crate) logs: Vec<Log>,
     /// The broker that has loaded each partition of `__consumer_offsets`, whatever Metadata says.
     pub(crate) coordinators: Vec<Option<i32>>,
+    /// As ListGroups names it.
+    pub(crate) group_type: &'static str,
+    /// The group's offset in each partition.
+    pub(crate) commits: Vec<i64>,
     pub(crate) seen: Vec<Seen>,
     pub(crate) connections: usize,
     pub(crate) open_connections: usize,
@@ -87,6 +91,8 @@ impl World {
             topic_id: Some(1),
             logs,
             coordinators: Vec::new(),
+            group_type: "classic",
+            commits: Vec::new(),
             seen: Vec::new(),
             connections: 0,
             open_connections: 0,

@@ -4,7 +4,7 @@ use kseek::{ErrorKind, GroupQuery};
 use serde_json::{Value, json};
 
 use super::site::{pick, site};
-use crate::lab::{drafts, kafka, run};
+use crate::lab::{Kafka, Log, drafts, java, kafka, run};
 
 #[test]
 #[ignore = "needs Kafka"]
@@ -154,4 +154,37 @@ fn a_groups_history_is_in_the_offsets_topic() {
     assert_eq!(site.kseek(line).exits(0), "5\n7\n");
     let raw = site.kseek("tail __consumer_offsets -n 1");
     assert!(raw.stderr.contains("--value-format internal decodes"), "{}", raw.stderr);
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_share_group_is_not_supported() {
+    let properties = [
+        "group.share.heartbeat.interval.ms=100",
+        "group.share.min.heartbeat.interval.ms=100",
+        "share.coordinator.state.topic.num.partitions=1",
+        "share.coordinator.state.topic.replication.factor=1",
+        "share.coordinator.state.topic.min.isr=1",
+    ];
+    let kafka: &Kafka = Box::leak(Kafka::start(1, &properties).into());
+    let address = kafka.address();
+    let topic = Log::on(kafka, 2, &[]).name;
+    java("Internal.java", &["traffic", &address, &topic, "share"]);
+    let kseek = |line: &str| run(line.split_whitespace().chain(["-b", &address]));
+
+    for line in ["groups queue", &format!("read {topic} --from group:queue")] {
+        let output = kseek(line);
+        assert_eq!(output.exits(2), "");
+        assert!(
+            output.stderr.ends_with("group queue: share groups are not supported\n"),
+            "{output:?}"
+        );
+    }
+    let list = kseek("groups --json");
+    assert_eq!(
+        pick(&list, &["group", "protocol", "partitions", "lag", "status"])[1],
+        json!(["queue", "share", null, null, "not_supported"])
+    );
+    assert!(!list.stderr.contains("ACL"), "{}", list.stderr);
+    kafka.end();
 }

@@ -64,9 +64,9 @@ fn a_thousand_groups_cost_what_ten_do_and_outlast_their_coordinators() {
     assert_eq!(client.group(names[7]).unwrap().lag(), Some(6));
     assert_eq!(list(&client), names);
     assert!(client.stats().retries() > 0, "the coordinator was never missed");
-    let stranded = site.kseek("groups stranded --json");
+    let stranded = site.kseek("groups stranded --json --lenient");
     assert_eq!(pick(&stranded, &["lag", "status"]), json!([[0, "ok"], [null, "no_log"]]));
     assert!(stranded.stderr.contains("partition 1: it has no leader"), "{}", stranded.stderr);
-    site.kseek("groups --topic lone --strict").exits(2);
+    assert!(site.kseek("groups --topic lone").exits(2).ends_with("\t0\t1 no_log\n"));
     site.kafka.node(2).start();
 }

@@ -35,18 +35,20 @@ fn groups_without_their_rights() {
     {
         assert_eq!(once_it_says(site, line, acl).exits(2), "");
     }
-    let all = once_it_says(site, "groups --topic guarded --json", acl);
+    let all = once_it_says(site, "groups --topic guarded --json --lenient", acl);
     assert_eq!(pick(&all, &["group", "lag"]), json!([["guarded-open", 2], ["guarded-shut", null]]));
+    assert_eq!(site.kseek("groups --topic guarded --json").exits(2), all.stdout);
     // While it is shut, it might read any topic, and is in every other test's lists too.
     allow_only(site, ["--group", "guarded-shut"], "ANONYMOUS", "Describe");
     wait_until("the right has arrived", || {
-        pick(&site.kseek("groups --topic guarded --json"), &["lag"]) == json!([[2], [2]])
+        pick(&site.kseek("groups --topic guarded --json --lenient"), &["lag"]) == json!([[2], [2]])
     });
 
     allow_only(site, ["--topic", "guarded"], "ANONYMOUS", "Describe");
     let acl = "needs the Read ACL on the topic";
     let one = once_it_says(site, "groups guarded-open --json", acl);
     assert_eq!(pick(&one, &["lag", "age_ms"]), json!([[2, null]]));
+    site.kseek("groups guarded-open --strict").exits(2);
     once_it_says(site, "groups guarded-open --exact", acl).exits(2);
 }
 

@@ -40,11 +40,18 @@ pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
     }
 
     let doubts: Vec<_> = groups.iter().flat_map(Group::doubts).cloned().collect();
-    let faults: Vec<_> = groups.iter().flat_map(Group::faults).collect();
+    // Only the first fault is shown, so those that can fail the run come first.
+    let (certain, uncertain): (Vec<_>, Vec<_>) = groups.iter().partition(|it| it.is_certain());
+    let faults: Vec<_> = uncertain.iter().chain(&certain).flat_map(|it| it.faults()).collect();
     let is_whole = doubts.is_empty() && faults.is_empty();
     Caveats::default().note(report, doubts.into_iter());
     if let Some(faults) = words::first_and_more(&faults) {
         report.note(&format!("some fields are left out: {faults}"));
+    }
+    if !flags.lenient && !uncertain.is_empty() {
+        let names = words::list_as(uncertain, |group| group.name().to_owned());
+        return Err(Failure::new(format!("a number may be wrong, or rows missing, for {names}"))
+            .hint("see the notes; --lenient accepts such an answer"));
     }
     if flags.strict && !is_whole {
         return Err(
@@ -78,16 +85,25 @@ fn total(group: &Group, is_exact: bool) -> Value {
     let count = |state| positions.iter().filter(|it| it.state() == state).count();
     let faults = FAULTS.into_iter().filter(|&state| count(state) > 0);
     let status: Vec<_> = faults.map(|state| format!("{} {}", count(state), name(state))).collect();
+    let status = match &status[..] {
+        _ if !group.is_supported() => Some("not_supported".into()),
+        _ if positions.is_empty() => None,
+        [] => Some("ok".into()),
+        counts => Some(counts.join(", ")),
+    };
+    let if_supported = |count: usize| group.is_supported().then_some(count);
     let mut object = json!({
         "group": group.name(),
         "state": group.state(),
         "protocol": group.protocol(),
         "members": group.members().map(<[_]>::len),
-        "partitions": positions.len(),
+        "partitions": if_supported(positions.len()),
         "lag": group.lag(),
-        "status": (!positions.is_empty()).then(|| if status.is_empty() { "ok".into() } else { status.join(", ") }),
+        "status": status,
     });
-    FAULTS.into_iter().for_each(|state| object[name(state)] = count(state).into());
+    for state in FAULTS {
+        object[name(state)] = if_supported(count(state)).into();
+    }
     if is_exact {
         let records = positions.iter().filter_map(GroupPosition::unread_records);
         object["records"] = records.reduce(u64::saturating_add).into();

@@ -21,9 +21,12 @@ pub(crate) struct Groups {
     /// Which records count as unread [property: isolation.level] [default: read_committed]
     #[arg(long, value_name = "LEVEL", hide_short_help = true)]
     pub(crate) isolation_level: Option<IsolationLevel>,
-    /// Fail if a field is withheld, or a count is in doubt
+    /// Fail also if a field is left out, or an open transaction hides unread records
     #[arg(long, hide_short_help = true)]
     pub(crate) strict: bool,
+    /// Give a note, and do not fail, if a number may be wrong or rows may be missing
+    #[arg(long, conflicts_with = "strict", hide_short_help = true)]
+    pub(crate) lenient: bool,
     #[command(flatten)]
     pub(crate) source: SourceFlags,
     #[command(flatten)]
