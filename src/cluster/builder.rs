@@ -112,6 +112,17 @@ impl ClientBuilder {
         self
     }
 
+    /// Takes every broker's word for the first offset at a time, which saves reading.
+    ///
+    /// By default Redpanda is not asked, and Kafka's answer is checked on a tiered topic that has
+    /// lost its oldest records. Both can name an offset that is too late if timestamps are out of
+    /// order, and with this setting the records before it are then missed without an error.
+    /// [`Query::no_time_lookup`](crate::Query::no_time_lookup) overrides it.
+    pub fn trust_time_lookup(mut self) -> Self {
+        self.config.trusts_time_lookup = true;
+        self
+    }
+
     /// The most threads to decode on, for all of the client's scans together. With 0, decoding and
     /// filters run on the callers' own.
     ///

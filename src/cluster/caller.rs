@@ -65,12 +65,11 @@ pub(super) async fn together<T: Send>(
 
 impl<'a> Caller<'a> {
     /// For a question that is not asked again.
-    #[cfg(feature = "index")]
     pub(super) fn once(pool: &'a Arc<Pool>, monitor: &'a Monitor) -> Self {
         Self { pool, monitor, stall: Patience::new(pool.config.timeout).stall() }
     }
 
-    fn terms(self) -> Terms<'a> {
+    pub(super) fn terms(self) -> Terms<'a> {
         self.pool.terms(self.stall, self.monitor)
     }
 

@@ -12,7 +12,7 @@ use super::address::Address;
 use super::pace::{Pace, Requests};
 use super::retry::joined;
 use super::session::{Ask, Session};
-use super::{epochs, fetch, offsets};
+use super::{epochs, fetch, offsets, time_lookup};
 use crate::engine::{Layout, Need, Read, Reply};
 use crate::error::Result;
 use crate::query::Isolation;
@@ -70,7 +70,7 @@ impl Server for Dispatcher {
         }
         if !times.is_empty() {
             self.ask(
-                offsets::at_times(self.session.clone(), self.isolation, times),
+                time_lookup::offsets(self.session.clone(), self.isolation, times),
                 Event::Offsets,
             );
         }
@@ -133,6 +133,11 @@ impl Dispatcher {
             requests: HashMap::new(),
             is_watching: false,
         }
+    }
+
+    #[cfg(feature = "index")]
+    pub(super) fn session(&self) -> &Session {
+        &self.session
     }
 
     fn ask<T: 'static>(

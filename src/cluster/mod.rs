@@ -8,7 +8,7 @@
 //! | `groups`, `transactions`, `caller` | ask coordinators, wherever they move |
 //! | `recall` | what one indexed look-up saves the next |
 //! | `dispatcher`, `pace` | turn the engine's needs into tasks, and their results into its replies |
-//! | `fetch`, `offsets`, `glance`, `epochs`, `metadata` | one kind of question each, and what its answers mean |
+//! | `fetch`, `offsets`, `time_lookup`, `glance`, `epochs`, `metadata` | one kind of question each, and what its answers mean |
 //! | `session`, `retry`, `quota` | take a question to each partition's leader, until it is answered |
 //! | `pool`, `handshake`, `connection`, `dial`, `tunnels`, `stream` | sockets |
 //! | `security` | TLS, SASL, and the properties that describe them |
@@ -40,6 +40,7 @@ mod security;
 mod session;
 mod store;
 mod stream;
+mod time_lookup;
 #[cfg(feature = "transactions")]
 mod transactions;
 mod tunnels;

@@ -1,4 +1,4 @@
-//! Asking where partitions start and end, and where times begin in them.
+//! Asking where partitions start and end.
 
 use std::sync::Arc;
 
@@ -16,36 +16,18 @@ pub(super) async fn bounds<L>(session: Arc<Session>, asks: Vec<Ask<L>>) -> Resul
 where
     L: Send + Sync + 'static,
 {
-    // The end is sampled before the stable end, or a busy topic would seem to have hidden offsets.
-    let times =
-        |Ask { target, question }| Ask { target, question: (question, [LATEST, LATEST, EARLIEST]) };
-    let isolations = [ReadUncommitted, ReadCommitted, ReadUncommitted];
-    let answers = look_up(&session, isolations, asks.into_iter().map(times).collect()).await?;
-    let bounds = answers.into_iter().map(|(Ask { target, question }, [end, stable_end, start])| {
+    let errands = session.run_at_once(asks, || BoundsLookUp { answers: Vec::new() }).await?;
+    let mut all = Vec::new();
+    for (ask, [start, end, stable_end]) in errands.into_iter().flat_map(|it| it.answers) {
+        let Ask { target, question } = ask;
+        session.note_start(&target.topic, target.partition, start);
         let leader = session.leader(&target.topic, target.partition).map(|leader| leader.id);
         // The broker has checked it against its own.
         let leader_epoch = Some(target.leader_epoch).filter(|&epoch| epoch >= 0);
         let bounds = Bounds::new(target.partition, start, stable_end, end);
-        (question.0, Bounds { leader, leader_epoch, ..bounds })
-    });
-    Ok(bounds.collect())
-}
-
-/// For each ask's (label, time), the offset that its leader names, if it names one.
-pub(super) async fn at_times<L>(
-    session: Arc<Session>,
-    isolation: Isolation,
-    asks: Vec<Ask<(L, i64)>>,
-) -> Result<Vec<(L, Option<i64>)>>
-where
-    L: Send + Sync + 'static,
-{
-    let times = |Ask { target, question: (label, time) }| Ask { target, question: (label, [time]) };
-    let answers = look_up(&session, [isolation], asks.into_iter().map(times).collect()).await?;
-    let offsets = answers.into_iter().map(|(Ask { question: (label, _), .. }, [offset])| {
-        (label, (offset >= 0).then_some(offset))
-    });
-    Ok(offsets.collect())
+        all.push((question, Bounds { leader, leader_epoch, ..bounds }));
+    }
+    Ok(all)
 }
 
 /// `N` look-ups for each target, on one connection and in one round trip.
@@ -84,50 +66,53 @@ fn offset(time: i64, answer: Option<(Code, i64)>) -> Result<i64, Setback> {
     }
 }
 
-type Answer<L, const N: usize> = (Ask<(L, [i64; N])>, [i64; N]);
-
-async fn look_up<L: Send + Sync + 'static, const N: usize>(
-    session: &Arc<Session>,
-    isolations: [Isolation; N],
-    asks: Vec<Ask<(L, [i64; N])>>,
-) -> Result<Vec<Answer<L, N>>> {
-    let errands = session.run_at_once(asks, || LookUp { isolations, answers: Vec::new() }).await?;
-    Ok(errands.into_iter().flat_map(|errand| errand.answers).collect())
+/// Moves the asks that were answered to `answered`, and gives the worst setback of the others.
+pub(super) fn settle<Q, A>(
+    asks: &mut Vec<Ask<Q>>,
+    answers: Vec<Result<A, Setback>>,
+    answered: &mut Vec<(Ask<Q>, A)>,
+) -> Option<Setback> {
+    let mut worst = None;
+    for (ask, answer) in std::mem::take(asks).into_iter().zip(answers) {
+        match answer {
+            Ok(answer) => answered.push((ask, answer)),
+            Err(setback) => {
+                setback.map(|error| ask.blame(error)).note(&mut worst);
+                asks.push(ask);
+            }
+        }
+    }
+    worst
 }
 
-struct LookUp<L, const N: usize> {
-    isolations: [Isolation; N],
-    answers: Vec<Answer<L, N>>,
+struct BoundsLookUp<L> {
+    /// The start, the end and the stable end.
+    answers: Vec<(Ask<L>, [i64; 3])>,
 }
 
-impl<L: Send + Sync, const N: usize> Errand for LookUp<L, N> {
-    type Question = (L, [i64; N]);
+impl<L: Send + Sync> Errand for BoundsLookUp<L> {
+    type Question = L;
 
     async fn attempt(
         &mut self,
-        asks: &mut Vec<Ask<Self::Question>>,
+        asks: &mut Vec<Ask<L>>,
         connection: &mut Connection,
         terms: Terms<'_>,
     ) -> Result<Option<Setback>> {
         sort_by(asks, |a, b| a.target.topic.cmp(&b.target.topic));
-        let targets: Vec<_> = asks.iter().map(|ask| (&ask.target, ask.question.1)).collect();
-        let answers = list(connection, self.isolations, &targets, terms).await?;
-        let mut worst = None;
-        for (mut ask, answer) in std::mem::take(asks).into_iter().zip(answers) {
-            match answer {
-                Ok(offsets) => {
-                    // There a leader can crash, lose records and come back in the same epoch.
-                    if connection.versions.is_under_zookeeper() {
-                        ask.target.leader_epoch = -1;
-                    }
-                    self.answers.push((ask, offsets));
-                }
-                Err(setback) => {
-                    setback.map(|error| ask.blame(error)).note(&mut worst);
-                    asks.push(ask);
-                }
+        // The start is sampled first, or a key that is rewritten past the end and then removed by
+        // retention would be in no part of the range. The end is sampled before the stable end, or
+        // a busy topic would seem to have hidden offsets.
+        let times = [EARLIEST, LATEST, LATEST];
+        let isolations = [ReadUncommitted, ReadUncommitted, ReadCommitted];
+        let targets = Vec::from_iter(asks.iter().map(|ask| (&ask.target, times)));
+        let answers = list(connection, isolations, &targets, terms).await?;
+        // There a leader can crash, lose records and come back in the same epoch.
+        if connection.versions.is_under_zookeeper() {
+            for ask in asks.iter_mut() {
+                ask.target.leader_epoch = -1;
             }
         }
-        Ok(worst)
+        Ok(settle(asks, answers, &mut self.answers))
     }
 }

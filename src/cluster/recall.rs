@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use tokio::task::JoinSet;
 
+use super::config::Config;
 use super::dispatcher::Dispatcher;
 use super::glance::glance;
 use super::pool::Pool;
@@ -78,7 +79,8 @@ impl Recall {
             Vec::from_iter(topics.iter().filter_map(|it| Some(all.get(it)?.tenure.clone())));
         drop(all);
 
-        let asks = Vec::from_iter(tenures.iter().flat_map(|tenure| tenure.asks(query)));
+        let asks =
+            Vec::from_iter(tenures.iter().flat_map(|tenure| tenure.asks(&pool.config, query)));
         let mut task = JoinSet::new();
         if !asks.is_empty() {
             let infos = Vec::from_iter(tenures.iter().map(|tenure| tenure.info.clone()));
@@ -100,11 +102,14 @@ impl Recall {
         // A broker that no longer leads may be dead, so it is not waited for.
         let is_unchanged = tenures.iter().all(|it| Arc::ptr_eq(it, &present[&it.info.name]));
         let glanced = if is_unchanged { glance.join_next().await } else { None };
-        let glanced = glanced.into_iter().flatten().flatten();
+        let glanced = Vec::from_iter(glanced.into_iter().flatten().flatten());
+        for (topic, bounds) in &glanced {
+            dispatcher.session().note_start(topic, bounds.partition, bounds.start);
+        }
         Prompter {
             dispatcher,
             tenures: present,
-            glanced: glanced.map(|(topic, it)| ((topic, it.partition), it)).collect(),
+            glanced: glanced.into_iter().map(|(topic, it)| ((topic, it.partition), it)).collect(),
             places: HashMap::default(),
             answers: Vec::new(),
         }
@@ -123,18 +128,23 @@ impl Recall {
 
 impl HeadStart {
     /// Lets the requests leave, and gives the time until their replies to `meanwhile`.
-    pub(super) async fn lend(&self, topics: &[Arc<str>], meanwhile: Meanwhile<'_>) {
+    pub(super) async fn lend(
+        &self,
+        config: &Config,
+        topics: &[Arc<str>],
+        meanwhile: Meanwhile<'_>,
+    ) {
         if self.tenures.len() == topics.len() {
             tokio::task::yield_now().await;
-            meanwhile(self.tenures.iter().map(|tenure| tenure.info.layout()).collect());
+            meanwhile(self.tenures.iter().map(|tenure| tenure.info.layout(config)).collect());
         }
     }
 }
 
 impl Tenure {
     /// For the partitions that the query reads, if they have been noted.
-    fn asks(&self, query: &Query) -> Vec<Ask<Bounds>> {
-        let chosen = self.info.layout().chosen(query).unwrap_or_default();
+    fn asks(&self, config: &Config, query: &Query) -> Vec<Ask<Bounds>> {
+        let chosen = self.info.layout(config).chosen(query).unwrap_or_default();
         let notes = lock(&self.notes);
         let ask = |it| Some(Ask::new(self.info.name.clone(), it, notes.get(&it)?.bounds));
         chosen.into_iter().filter_map(ask).collect()

@@ -8,6 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::address::Address;
+use super::config::Config;
 use super::connection::{Connection, Terms};
 use super::metadata::describe_once;
 use super::pool::Pool;
@@ -29,6 +30,8 @@ pub(super) struct Session {
     pub(super) pool: Arc<Pool>,
     pub(super) monitor: Monitor,
     routes: Mutex<Routes>,
+    /// By topic and partition.
+    notes: Mutex<HashMap<(Arc<str>, i32), Notes>>,
     /// Set once a broker has tried to send a read to a follower.
     pub(super) leader_only: AtomicBool,
 }
@@ -36,6 +39,21 @@ pub(super) struct Session {
 struct Routes {
     topics: BTreeMap<Arc<str>, Arc<TopicInfo>>,
     unknown_times: u32,
+}
+
+/// What has been learnt of a partition, which saves requests when times are looked up in it.
+#[derive(Default)]
+struct Notes {
+    starts_at_zero: bool,
+    remote_time: Option<RemoteTime>,
+}
+
+/// How late the records in remote storage are.
+#[derive(Clone, Copy)]
+pub(super) struct RemoteTime {
+    pub(super) local_start: i64,
+    /// No record below the local start is later. It is `None` if that could not be found.
+    pub(super) greatest: Option<i64>,
 }
 
 /// One question about one partition.
@@ -72,12 +90,12 @@ impl Session {
     pub(super) fn new(pool: Arc<Pool>, topics: &[Arc<TopicInfo>], monitor: Monitor) -> Arc<Self> {
         let topics = topics.iter().map(|topic| (topic.name.clone(), topic.clone())).collect();
         let routes = Mutex::new(Routes { topics, unknown_times: 0 });
-        Arc::new(Self { pool, monitor, routes, leader_only: false.into() })
+        Arc::new(Self { pool, monitor, routes, notes: Mutex::default(), leader_only: false.into() })
     }
 
     /// By name.
     pub(super) fn layouts(&self) -> Vec<Layout> {
-        lock(&self.routes).topics.values().map(|topic| topic.layout()).collect()
+        lock(&self.routes).topics.values().map(|topic| topic.layout(&self.pool.config)).collect()
     }
 
     pub(super) fn max_reply_size(&self) -> usize {
@@ -86,6 +104,26 @@ impl Session {
 
     pub(super) fn leader(&self, topic: &str, partition: i32) -> Option<Leader> {
         lock(&self.routes).topics.get(topic)?.leaders.get(partition as usize)?.clone()
+    }
+
+    pub(super) fn note_start(&self, topic: &Arc<str>, partition: i32, start: i64) {
+        lock(&self.notes).entry((topic.clone(), partition)).or_default().starts_at_zero =
+            start == 0;
+    }
+
+    /// Whether it did when its bounds were last asked for.
+    pub(super) fn starts_at_zero(&self, target: &Target) -> bool {
+        let place = (target.topic.clone(), target.partition);
+        lock(&self.notes).get(&place).is_some_and(|notes| notes.starts_at_zero)
+    }
+
+    pub(super) fn note_remote_time(&self, target: &Target, time: RemoteTime) {
+        let place = (target.topic.clone(), target.partition);
+        lock(&self.notes).entry(place).or_default().remote_time = Some(time);
+    }
+
+    pub(super) fn remote_time(&self, target: &Target) -> Option<RemoteTime> {
+        lock(&self.notes).get(&(target.topic.clone(), target.partition))?.remote_time
     }
 
     /// Addresses the asks by what is now known, and sorts them by leader, keeping their order.
@@ -270,12 +308,12 @@ impl TopicInfo {
         self.cluster_id.as_ref().is_some_and(|id| id.starts_with("redpanda."))
     }
 
-    pub(super) fn layout(&self) -> Layout {
+    pub(super) fn layout(&self, config: &Config) -> Layout {
         Layout {
             id: self.id,
             cluster_id: self.cluster_id.clone(),
             // Before late 2025, Redpanda took each segment to be later than the one before.
-            has_sound_time_lookup: !self.is_redpanda(),
+            has_sound_time_lookup: config.trusts_time_lookup || !self.is_redpanda(),
             ..Layout::new(self.name.clone(), (0..self.leaders.len() as i32).collect())
         }
     }

@@ -10,12 +10,12 @@ use tokio::task::JoinSet;
 use super::caller::describe;
 use super::config::Config;
 use super::dispatcher::Dispatcher;
-use super::offsets;
 use super::pool::Pool;
 #[cfg(feature = "index")]
 use super::recall::Recall;
 use super::retry::{Patience, Setback, joined};
 use super::session::{Ask, Session};
+use super::time_lookup;
 use super::wire::{MAX_TIMESTAMP, TopicInfo};
 use crate::error::{ErrorKind, Result};
 use crate::query::{Isolation, Query};
@@ -142,7 +142,7 @@ impl Store for Cluster {
                 name: info.name.clone(),
                 cluster_id: info.cluster_id.clone(),
                 is_internal: info.is_internal,
-                partitions: info.layout().partitions,
+                partitions: info.layout(&self.pool.config).partitions,
             };
             Ok(infos.iter().map(description).collect())
         })
@@ -165,7 +165,8 @@ impl Store for Cluster {
             #[cfg(feature = "index")]
             if query.index.is_some() {
                 let head_start = self.recall.head_start(&self.pool, topics, query, monitor);
-                let (infos, ()) = tokio::join!(biased; infos, head_start.lend(topics, meanwhile));
+                let lending = head_start.lend(&self.pool.config, topics, meanwhile);
+                let (infos, ()) = tokio::join!(biased; infos, lending);
                 let infos = infos?;
                 let prompter = self.recall.prompter(head_start, &infos, dispatcher(&infos)).await;
                 return Ok(Box::new(prompter) as _);
@@ -188,12 +189,19 @@ impl Store for Cluster {
     ) -> BoxFuture<'a, Result<Vec<(i32, Landmark)>>> {
         Box::pin(async move {
             let session = self.session(slice::from_ref(topic), None, &self.monitor).await?;
-            session.layouts().iter().try_for_each(|it| it.check(partitions.iter().copied()))?;
+            let layout = session.layouts().remove(0);
+            layout.check(partitions.iter().copied())?;
+            if let Some(time) = time_ms
+                && !layout.has_sound_time_lookup
+            {
+                return Ok(partitions.iter().map(|&it| (it, Landmark::Since(time))).collect());
+            }
             let look_up = async |time| {
                 let asks =
                     partitions.iter().map(|&it| Ask::new(topic.clone(), it, (it as usize, time)));
                 let isolation = Isolation::ReadUncommitted;
-                let offsets = offsets::at_times(session.clone(), isolation, asks.collect()).await?;
+                let offsets =
+                    time_lookup::offsets(session.clone(), isolation, asks.collect()).await?;
                 let mut by_partition =
                     vec![None; partitions.last().map_or(0, |&it| it as usize + 1)];
                 offsets

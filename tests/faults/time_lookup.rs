@@ -1,11 +1,12 @@
-//! Brokers that are not Apache's, and answer a look-up by time with an offset that is too late.
+//! Brokers that answer a look-up by time with an offset that is too late.
 
 use std::collections::BTreeMap;
 
+use kafka_protocol::messages::ApiKey;
 use kseek::Query;
 
 use crate::encode::{Rec, V2};
-use crate::fake::{Fake, Log, T0};
+use crate::fake::{AMPLE, Fake, Log, Outcome, Release, T0, TOPIC};
 
 /// A batch for each record, written (key, milliseconds after `T0`).
 fn log(records: &[(&str, i64)]) -> Log {
@@ -80,20 +81,199 @@ fn bisecting(cluster_id: &'static str) -> Fake {
 }
 
 #[tokio::test]
-async fn a_broker_that_bisects_its_segments_is_not_asked_if_the_query_says_so() {
-    type Care = fn(Query) -> Query;
-    let cases: [(_, Care, _); 4] = [
-        ("fake", Query::no_time_lookup, true),
-        ("redpanda.5e1f", Query::strict, true),
-        ("fake", Query::strict, false),
-        ("redpanda.5e1f", |query| query, false),
+async fn redpanda_is_asked_only_if_it_is_trusted() {
+    let cases = [
+        ("redpanda.5e1f", false, true, true),
+        ("redpanda.5e1f", true, true, false),
+        ("redpanda.5e1f", true, false, true),
+        ("fake", false, true, false),
+        ("fake", false, false, true),
     ];
-    for (cluster_id, care, is_right) in cases {
+    for case @ (cluster_id, is_trusted, looks_up, is_right) in cases {
         let fake = bisecting(cluster_id);
-        let latest =
-            fake.run(care(Query::backward().key("k").limit_per_key(1).fetch_size(400))).await;
-        let since = fake.run(care(Query::forward().since(T0 + 500))).await;
+        let run = |query: Query| {
+            let client = fake.client(AMPLE);
+            Outcome::with(
+                if is_trusted { client.trust_time_lookup() } else { client },
+                if looks_up { query } else { query.no_time_lookup() },
+            )
+        };
+        let latest = run(Query::backward().key("k").limit_per_key(1).fetch_size(400)).await;
+        let since = run(Query::forward().since(T0 + 500)).await;
         let expected = if is_right { ((0, 99), 201) } else { ((1, 0), 101) };
-        assert_eq!((latest.complete()[0], since.complete().len()), expected, "{cluster_id}");
+        assert_eq!((latest.complete()[0], since.complete().len()), expected, "{case:?}");
     }
+}
+
+#[tokio::test]
+async fn the_offset_at_a_time_is_read_from_redpanda() {
+    let fake = bisecting("redpanda.5e1f");
+    for (client, offset) in [(fake.client(AMPLE), 0), (fake.client(AMPLE).trust_time_lookup(), 400)]
+    {
+        let topic = client.connect().await.unwrap().topic(TOPIC).await.unwrap();
+        let offsets = topic.offsets_at(T0 + 600, [0, 1]).await.unwrap();
+        assert_eq!(offsets, BTreeMap::from([(0, offset)]));
+    }
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn a_flag_or_a_profile_trusts_the_broker() {
+    let fake = bisecting("redpanda.5e1f");
+    let home = tempfile::TempDir::new().unwrap();
+    std::fs::create_dir(home.path().join("kseek")).unwrap();
+    for (name, value) in [("on", "true"), ("off", "false"), ("bad", "perhaps")] {
+        let path = home.path().join(format!("kseek/{name}.properties"));
+        std::fs::write(path, format!("kseek.trust.time.lookup={value}")).unwrap();
+    }
+    for (flags, expected) in [
+        ("", "orders:0:0\n"),
+        ("--trust-time-lookup", "orders:0:400\n"),
+        ("-c on", "orders:0:400\n"),
+        ("-c off", "orders:0:0\n"),
+        ("-c bad", "kseek.trust.time.lookup: expected true or false"),
+    ] {
+        let mut command = fake.command(&format!("offsets orders --time {} {flags}", T0 + 600));
+        let output = command.env("XDG_CONFIG_HOME", home.path()).output().unwrap();
+        let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(text.contains(expected), "{flags}: {text}");
+    }
+}
+
+/// The records in each segment of [`tiered`].
+const SEGMENT: usize = 3;
+
+/// A partition with these times, whose segments below `local_start` are in remote storage.
+fn tiered(times: &[i64], start: i64, local_start: i64) -> Fake {
+    let records = Vec::from_iter(times.iter().map(|&time| ("k", time)));
+    let fake = Fake::new(vec![Log { start, local_start, ..log(&records) }]);
+    fake.on_list_offsets(|call| {
+        let time = call.request.topics[0].partitions[0].timestamp;
+        if time >= 0 {
+            let offset = search_tiers(&call.world.logs[0], time);
+            call.reply.topics[0].partitions[0].offset = offset.unwrap_or(-1);
+        }
+    });
+    fake
+}
+
+/// As Kafka does, this searches one remote segment and then one local one.
+fn search_tiers(log: &Log, time: i64) -> Option<i64> {
+    let all = Vec::from_iter(log.batches.iter().map(|batch| batch.records[0]));
+    let search = |tier: &[(i64, i64)]| {
+        let mut segments = tier.chunks(SEGMENT).filter(|it| it.iter().any(|it| it.1 >= log.start));
+        let segment = segments.find(|segment| first_since(segment, time).is_some())?;
+        segment.iter().find(|it| it.0 >= time && it.1 >= log.start).map(|it| it.1)
+    };
+    let (remote, local) = all.split_at(log.local_start as usize);
+    search(remote).or_else(|| search(local))
+}
+
+/// The first record is later than all the others, and is the one to be deleted.
+const SKIPPING: [i64; 12] = [90, 1, 2, 10, 50, 12, 20, 21, 22, 60, 61, 62];
+
+#[tokio::test]
+async fn remote_segments_that_the_broker_skips_are_read() {
+    let fake = tiered(&SKIPPING, 1, 9);
+    let query = Query::forward().since(T0 + 40);
+    assert_eq!(fake.run(query.clone()).await.offsets(), [4, 9, 10, 11]);
+    let offsets = fake.topic().await.offsets_at(T0 + 40, [0]).await.unwrap();
+    assert_eq!(offsets, BTreeMap::from([(0, 4)]));
+
+    let trusting = fake.client(AMPLE).trust_time_lookup();
+    assert_eq!(Outcome::with(trusting, query).await.offsets(), [9, 10, 11]);
+}
+
+#[tokio::test]
+async fn any_tiered_log_gives_every_record_since_a_time() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..150 {
+        // Most records are nearly in order, so that the check often accepts an answer.
+        let time = |at: i64| if rng.u8(..5) == 0 { rng.i64(0..40) } else { 2 * at + rng.i64(0..4) };
+        let times = Vec::from_iter((0..15).map(time));
+        let start = rng.i64(0..6);
+        let local_start = SEGMENT as i64 * rng.i64(2..5);
+        let since = rng.i64(0..36);
+        let fake = tiered(&times, start, local_start);
+        let expected = Vec::from_iter((start..15).filter(|&at| times[at as usize] >= since));
+        let found = fake.run(Query::forward().since(T0 + since)).await.offsets();
+        assert_eq!(found, expected, "{times:?} {start} {local_start} {since}");
+    }
+}
+
+#[tokio::test]
+async fn a_late_record_before_the_last_remote_batch_is_not_missed() {
+    // The time of offset 8 is first reached at offset 2, which is not the latest remote record.
+    let fake = tiered(&[90, 1, 25, 10, 50, 12, 20, 21, 22, 60], 1, 9);
+    assert_eq!(fake.run(Query::forward().since(T0 + 40)).await.offsets(), [4, 9]);
+}
+
+#[tokio::test]
+async fn a_segment_that_leaves_the_local_log_during_the_look_up_is_not_skipped() {
+    let fake = tiered(&SKIPPING, 1, 0);
+    fake.on_list_offsets(|call| {
+        let time = call.request.topics[0].partitions[0].timestamp;
+        if time >= 0 {
+            call.world.logs[0].local_start = 9;
+            let offset = search_tiers(&call.world.logs[0], time);
+            call.reply.topics[0].partitions[0].offset = offset.unwrap_or(-1);
+        }
+    });
+    assert_eq!(fake.run(Query::forward().since(T0 + 40)).await.offsets(), [4, 9, 10, 11]);
+}
+
+#[tokio::test]
+async fn a_tiered_log_that_is_in_order_is_read_only_at_the_end_of_remote_storage() {
+    // The offsets that are fetched, where 1, 2 and 4 records share each millisecond.
+    for (sharing, expected) in [(1, &[299][..]), (2, &[299, 298]), (4, &[299, 296])] {
+        let times = Vec::from_iter((0..330).map(|offset| offset / sharing * 10));
+        let fake = tiered(&times, 3, 300);
+        let (sender, fetched) = std::sync::mpsc::channel();
+        fake.on_fetch(move |call| sender.send(call.offset()).unwrap());
+        let offsets = fake.topic().await.offsets_at(T0 + times[320], [0]).await.unwrap();
+        assert_eq!(offsets, BTreeMap::from([(0, 320)]));
+        assert_eq!(Vec::from_iter(fetched.try_iter()), expected);
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_cannot_be_checked_is_not_used() {
+    const UNKNOWN_SERVER_ERROR: i16 = -1;
+    for code in [0, UNKNOWN_SERVER_ERROR] {
+        let fake = tiered(&SKIPPING, 1, 9);
+        fake.on_fetch(move |call| {
+            if call.request.max_bytes == 1 {
+                call.refuse(code);
+            }
+        });
+        assert_eq!(fake.run(Query::forward().since(T0 + 40)).await.offsets(), [4, 9, 10, 11]);
+    }
+}
+
+#[tokio::test]
+async fn a_local_log_is_checked_in_the_same_round_trip_or_not_at_all() {
+    // The bounds take three requests, and the time one.
+    for (release, start, requests) in
+        [(Release::V4_3, 0, 4), (Release::V4_3, 5, 7), (Release::V2_4, 5, 4)]
+    {
+        let fake = Fake::start(release, 1, vec![Log { start, ..Log::of(4) }]);
+        assert_eq!(fake.run(Query::forward().since(T0 + 18)).await.offsets(), [18, 19]);
+        let seen = fake.world(|world| world.seen.clone());
+        let look_ups = Vec::from_iter(seen.iter().filter(|it| it.key == ApiKey::ListOffsets));
+        let round_trips = look_ups.iter().filter(|it| !it.is_pipelined).count();
+        assert_eq!((look_ups.len(), round_trips, fake.count(ApiKey::Fetch)), (requests, 2, 1));
+    }
+}
+
+#[tokio::test]
+async fn the_start_is_sampled_before_the_ends() {
+    let fake = Fake::new(vec![log(&[("k", 1)])]);
+    // After the first sample, the key is written again and retention removes the old record.
+    fake.on_list_offsets(|call| {
+        if call.nth == 0 {
+            call.world.logs[0] = Log { start: 1, ..log(&[("k", 1), ("k", 2)]) };
+        }
+    });
+    let bounds = fake.topic().await.bounds([0]).await.unwrap()[0];
+    assert_eq!((bounds.start(), bounds.stable_end(), bounds.end()), (0, 2, 2));
 }

@@ -78,6 +78,9 @@ pub(crate) struct SourceFlags {
     /// Connect through a SOCKS5 proxy, such as ssh -D
     #[arg(long, value_name = "[USER:PASSWORD@]HOST:PORT", hide_short_help = true)]
     pub(crate) socks5: Option<String>,
+    /// Take the broker's word for where a time begins, even on Redpanda or a tiered topic
+    #[arg(long, hide_short_help = true)]
+    pub(crate) trust_time_lookup: bool,
     /// How long to go on without progress before failing [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = time::timeout, hide_short_help = true)]
     pub(crate) timeout: Option<Duration>,

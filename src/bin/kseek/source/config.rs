@@ -59,6 +59,9 @@ impl Config {
         if flags.via_bootstrap || profile.as_ref().is_some_and(|it| it.via_bootstrap) {
             builder = builder.via_bootstrap();
         }
+        if flags.trust_time_lookup || profile.as_ref().is_some_and(|it| it.trust_time_lookup) {
+            builder = builder.trust_time_lookup();
+        }
         let proxy = flags.socks5.as_ref().or_else(|| profile.as_ref()?.socks5.as_ref());
         builder = proxy.into_iter().fold(builder, ClientBuilder::socks5);
         builder = flags.timeout.into_iter().fold(builder, ClientBuilder::timeout);

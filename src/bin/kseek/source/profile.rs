@@ -13,12 +13,14 @@ use crate::text::words;
 const EXTENSION: &str = "properties";
 
 /// What a profile can say beyond a Kafka client's properties.
-const OWN_KEYS: [&str; 5] = [KEY_FORMAT, VALUE_FORMAT, MAP_BROKER, VIA_BOOTSTRAP, SOCKS5];
+const OWN_KEYS: [&str; 6] =
+    [KEY_FORMAT, VALUE_FORMAT, MAP_BROKER, VIA_BOOTSTRAP, SOCKS5, TRUST_TIME_LOOKUP];
 const KEY_FORMAT: &str = "kseek.key.format";
 const VALUE_FORMAT: &str = "kseek.value.format";
 const MAP_BROKER: &str = "kseek.map.broker";
 const VIA_BOOTSTRAP: &str = "kseek.via.bootstrap";
 const SOCKS5: &str = "kseek.socks5";
+const TRUST_TIME_LOOKUP: &str = "kseek.trust.time.lookup";
 
 #[derive(Clone)]
 pub(crate) struct Profile {
@@ -29,6 +31,7 @@ pub(crate) struct Profile {
     pub(crate) map_broker: Vec<(String, String)>,
     pub(crate) via_bootstrap: bool,
     pub(crate) socks5: Option<String>,
+    pub(crate) trust_time_lookup: bool,
 }
 
 impl Profile {
@@ -51,14 +54,17 @@ impl Profile {
         };
         let mappings = get(MAP_BROKER).into_iter().flat_map(|list| list.split(','));
         let map_broker: Result<_, _> = mappings.map(|it| values::mapping(it.trim())).collect();
-        let via_bootstrap = get(VIA_BOOTSTRAP).map_or(Ok(false), |it| it.to_lowercase().parse());
+        let switch = |key| {
+            let is_on = get(key).map_or(Ok(false), |it| it.to_lowercase().parse());
+            is_on.map_err(|_| fault(key, "expected true or false"))
+        };
         Ok(Self {
             key_format: format(KEY_FORMAT)?,
             value_format: format(VALUE_FORMAT)?,
             map_broker: map_broker.map_err(|why| fault(MAP_BROKER, why))?,
-            via_bootstrap: via_bootstrap
-                .map_err(|_| fault(VIA_BOOTSTRAP, "expected true or false"))?,
+            via_bootstrap: switch(VIA_BOOTSTRAP)?,
             socks5: get(SOCKS5).map(String::from),
+            trust_time_lookup: switch(TRUST_TIME_LOOKUP)?,
             properties,
             path,
         })
