@@ -11,6 +11,7 @@ use crate::engine::sink::Reducer;
 use crate::error::Result;
 use crate::group::{Group, GroupQuery};
 use crate::query::Query;
+use crate::record::Record;
 use crate::source::{Around, BoxFuture, Catalog, Fold, Scan, Topic};
 use crate::stats::Stats;
 
@@ -94,6 +95,18 @@ impl Client {
         query: Query,
     ) -> Around {
         self.catalog.around(centres, before, after, query)
+    }
+
+    /// The same for records that a scan has found. Each is given in its place, even if the log has
+    /// lost it meanwhile.
+    pub fn around_records(
+        &self,
+        records: impl IntoIterator<Item = Record>,
+        before: u64,
+        after: u64,
+        query: Query,
+    ) -> Around {
+        self.catalog.around_records(records, before, after, query)
     }
 
     /// Where one consumer group stands.

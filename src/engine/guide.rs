@@ -145,6 +145,13 @@ impl Leads {
         Some(Stretch { offsets, spare_for: *spare_for })
     }
 
+    /// Whether an index has a candidate below this offset. The stretches that it does not cover
+    /// reach to an end of all offsets.
+    pub(super) fn has_hit_below(&self, offset: i64) -> bool {
+        let mut below = self.stretches.iter().take_while(|it| it.offsets.start < offset);
+        below.any(|it| it.offsets.start > i64::MIN && it.offsets.end < i64::MAX)
+    }
+
     /// The whole stretch that holds an offset.
     pub(super) fn around(&self, offset: i64) -> Option<Range<i64>> {
         let at = self.stretches.partition_point(|it| it.offsets.end <= offset);

@@ -87,7 +87,7 @@ fn next_step(error: &kseek::Error) -> Option<&'static str> {
     })
 }
 
-pub(crate) fn next_step_in_doubt(kind: DoubtKind) -> &'static str {
+fn next_step_in_doubt(kind: DoubtKind) -> &'static str {
     match kind {
         DoubtKind::OpenTransaction => {
             "try again later, drop --strict, or use --isolation-level read_uncommitted"

@@ -1,6 +1,7 @@
 //! A driver and a broker in one, which may take every liberty that a real one has.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::task::Poll;
 
 use super::generate::{Dice, some_offset};
@@ -9,6 +10,7 @@ use super::{Found, Log};
 #[cfg(feature = "aggregate")]
 use crate::aggregate::table::{self, Table};
 use crate::batch::Decoder;
+use crate::engine::guide::Compared;
 use crate::engine::sink::{self, Reducer};
 use crate::engine::{Chunk, Engine, Job, Layout, MakeSink, Need, Read, Reply};
 use crate::error::{Error, Result};
@@ -32,6 +34,8 @@ pub(crate) struct Broker {
     whims: Option<Dice<'static>>,
     shows_transactions: bool,
     memory: usize,
+    /// Its scans share this, as those of one client do.
+    compared: Arc<Compared>,
     /// How many more chunks may have a bit flipped on their way.
     pub(super) flips_left: usize,
     /// Whether every time look-up answers -1.
@@ -80,6 +84,7 @@ impl Broker {
             whims: None,
             shows_transactions: false,
             memory: 0,
+            compared: Arc::default(),
             flips_left: 0,
             denies_times: false,
             withholds: 0..0,
@@ -145,6 +150,7 @@ impl Broker {
         let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
         run.error = crate::assemble::engine(query, sink, &self.layouts(), None, monitor)
             .and_then(|mut engine| {
+                engine.share(self.compared.clone());
                 #[cfg(feature = "aggregate")]
                 if let Some(table) = &self.table {
                     engine.set_collected(table.summary.clone());
@@ -247,6 +253,8 @@ impl Broker {
     ) -> Result<Option<Job>> {
         if let Some(activity) = &mut self.activity {
             activity.act(&mut self.logs);
+            let is_bounds = matches!(need, Need::Bounds(_));
+            activity.bounds_left = activity.bounds_left.saturating_sub(is_bounds.into());
         }
         let (topic, partition) = engine.name(need.slot());
         #[cfg(feature = "aggregate")]

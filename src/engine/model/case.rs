@@ -1,10 +1,10 @@
 //! What must hold for any query on any logs.
 
 use super::generate::{Dice, Trouble};
-use super::oracle::check_summary;
+use super::oracle::{check_summary, has_gaps};
 use super::{Broker, Found, Log, Run, oracle};
 use crate::doubt::DoubtKind;
-use crate::error::ErrorKind;
+use crate::error::{Error, ErrorKind};
 use crate::query::{Direction, Filter, Isolation, Query, Verdict};
 
 pub(super) struct Case<'a, 'd> {
@@ -68,7 +68,7 @@ impl Case<'_, '_> {
     /// Whether a filter's doubt or failure counts depends on the answer, and never on the reads.
     pub(super) fn trouble(mut self) {
         self.query.max_bytes = None;
-        let (trouble, query) = (Trouble::new(self.dice), self.query.clone());
+        let (trouble, query) = (Trouble::new(self.dice), self.query.clone().lenient());
         let with = |verdict| query.clone().filter(trouble.filter(verdict));
         let [least, most] =
             [Verdict::Fail, Verdict::Pass].map(|it| oracle(self.logs, &with(Some(it))));
@@ -131,7 +131,11 @@ impl Case<'_, '_> {
     }
 
     fn check_end(&self, run: &Run, expected: usize, may_be_corrupt: bool) {
-        let is_right = match run.error.as_ref().map(|error| error.kind()) {
+        let is_superseded = |error: &&Error| {
+            error.doubt() == Some(DoubtKind::Superseded) && self.logs.iter().any(has_gaps)
+        };
+        let error = run.error.as_ref().filter(|error| !is_superseded(error));
+        let is_right = match error.map(Error::kind) {
             None => {
                 check_summary(self.logs, &self.query, &run.summary);
                 run.found.len() == expected

@@ -65,6 +65,7 @@ pub(super) fn log(dice: &mut Dice<'_>, mut log: Log) -> Log {
     let (wrong_clocks, is_compacted, has_transactions) =
         (dice.pick(&[1 << 20, 1500, 10]), dice.one_in(3), dice.one_in(2));
     let legacy_batches = if dice.one_in(6) && log.end == 0 { dice.below(batches + 1) } else { 0 };
+    let has_late_records = most_records > 100 && dice.one_in(2);
     let mut clock = dice.int(500);
 
     for number in 0..batches {
@@ -74,10 +75,13 @@ pub(super) fn log(dice: &mut Dice<'_>, mut log: Log) -> Log {
         }
         let (size, count) =
             (dice.pick(&[0, 5, 5, 5, 200, 9000]) / most_records, 1 + dice.below(most_records));
+        let is_ahead = has_late_records && (5..25).contains(&number);
         let records = (log.end..).take(count).map(|offset| {
             clock += dice.int(step + 1);
             let timestamp = if dice.one_in(wrong_clocks) {
                 dice.pick(&[-1, 0, clock / 2, clock + 900, 1 << 40])
+            } else if is_ahead {
+                clock + 20_000
             } else {
                 clock
             };
@@ -207,7 +211,7 @@ pub(super) fn query(dice: &mut Dice<'_>, logs: &[Log]) -> Query {
     sometimes(4, &|query, dice| {
         query.until(time(dice)).lateness(Duration::from_millis(dice.pick(&[0, 50])))
     });
-    sometimes(10, &|query, _| query.any_lateness());
+    sometimes(2, &|query, _| query.any_lateness());
     sometimes(12, &|query, _| query.no_time_lookup());
     sometimes(6, &|query, _| query.filter(Filter::value_contains("x")));
     sometimes(8, &|query, dice| query.filter(Filter::key(dice.pick(&KEYS))));

@@ -17,6 +17,9 @@ type Place = (i32, i64);
 pub(super) struct Activity {
     dice: Dice<'static>,
     has_retention: bool,
+    /// How many first bounds are still to be asked for. A broker gives all its starts before any end,
+    /// so retention waits for those.
+    pub(super) bounds_left: usize,
     /// It then stops, so that a scan can catch up.
     writes_left: usize,
     time: i64,
@@ -38,7 +41,9 @@ impl Activity {
                     self.produce(&mut logs[at], |key| key % count == at);
                 }
                 4..7 => self.clean(&mut logs[at]),
-                7 if self.has_retention => self.delete_oldest(&mut logs[at]),
+                7 if self.has_retention && self.bounds_left == 0 => {
+                    self.delete_oldest(&mut logs[at])
+                }
                 _ => {}
             }
             let records = records(logs);
@@ -115,6 +120,7 @@ impl Scene {
         let mut activity = Activity {
             dice: Dice::new(&[], dice.below(1 << 16) as u64),
             has_retention: dice.one_in(3),
+            bounds_left: 0,
             writes_left: usize::MAX,
             time: 0,
             written: BTreeMap::new(),
@@ -128,6 +134,7 @@ impl Scene {
         for _ in 0..dice.pick(&[3, 15, 40]) {
             activity.act(&mut logs);
         }
+        activity.bounds_left = logs.len();
         activity.writes_left = dice.pick(&[3, 30]);
         activity.lasting_records = records(&logs);
         activity.lasting_keys =
@@ -209,8 +216,8 @@ impl Scene {
             return assert!(is_hole, "{case}");
         }
         let keys = BTreeSet::from_iter(found.iter().map(|place| activity.written[place].0));
-        assert!(found.is_superset(&activity.lasting_records), "{case}");
-        assert!(keys.is_superset(&activity.lasting_keys), "{case}");
+        assert_eq!(activity.lasting_records.difference(&found).next(), None, "{case}");
+        assert_eq!(activity.lasting_keys.difference(&keys).next(), None, "{case}");
     }
 
     /// The engine cannot tell that this filter is about a key.

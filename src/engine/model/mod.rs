@@ -42,3 +42,8 @@ pub(crate) fn check(choices: &[u8], seed: u64) {
     }
     live::check(&mut dice, seed);
 }
+
+/// Only the cases in which the logs change, which are much the quicker.
+pub(crate) fn check_live(seed: u64) {
+    live::check(&mut Dice::new(&[], seed), seed);
+}

@@ -45,6 +45,8 @@ fn of_latest(logs: &[Log], table: &Query) -> Query {
     let records = logs.iter().flat_map(|log| log.visible(table.isolation));
     let look_up = look_up.keys(records.filter_map(|it| it.key.as_ref())).limit_per_key(1);
     let latest = oracle(logs, &look_up);
+    // A table is one merge, however late its records are.
+    plain.until = None;
     plain.filter(Filter::judge(move |it| {
         Ok(latest.contains(&(it.topic(), it.partition(), it.offset())).into())
     }))
@@ -66,10 +68,18 @@ fn merge<'a>(
     };
     let mut lanes: Vec<_> =
         logs.iter().filter(is_chosen).map(|log| (log, matches(log, query, key))).collect();
+    // What follows a long run of late records comes after all that does not.
+    let late_from = |log: &Log| {
+        let run = query.late_time().and_then(|time| late_run(log, query, time));
+        run.map_or(i64::MAX, |run| run.start)
+    };
+    let late_from: HashMap<_, _> =
+        logs.iter().map(|log| ((log.topic, log.partition), late_from(log))).collect();
     std::iter::from_fn(move || {
         let heads = lanes.iter_mut().filter(|(_, lane)| !lane.is_empty());
         let rank = |(log, lane): &&mut (&Log, VecDeque<&Rec>)| {
             (
+                lane[0].offset >= late_from[&(log.topic, log.partition)],
                 query.ranking.as_ref().map(|_| lane[0].offset),
                 lane[0].timestamp,
                 log.topic,
@@ -116,7 +126,11 @@ fn matches<'a>(log: &'a Log, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a 
 
 /// The offsets of the run of late records that ends the partition.
 fn cut(log: &Log, query: &Query) -> Option<Range<i64>> {
-    let (time, records) = (query.cut_time()?, log.visible(query.isolation));
+    late_run(log, query, query.cut_time()?)
+}
+
+fn late_run(log: &Log, query: &Query, time: i64) -> Option<Range<i64>> {
+    let records = log.visible(query.isolation);
     let is_late = |record: &&Rec| record.timestamp != -1 && record.timestamp >= time;
     let run = records.chunk_by(|a, b| is_late(a) && is_late(b)).find(|run| run.len() >= 1000)?;
     Some(run[0].offset..run[999].offset + 1)
@@ -152,6 +166,16 @@ pub(super) fn check_summary(logs: &[Log], query: &Query, summary: &Summary) {
             "{part:?}, {query:?}"
         );
     }
+}
+
+/// Whether the cleaner may have taken a record out of the log.
+pub(super) fn has_gaps(log: &Log) -> bool {
+    let records = log.batches.iter().flat_map(|batch| &batch.records);
+    (records.filter(|record| record.offset >= log.start).count() as i64) < log.end - log.start
+        || log
+            .batches
+            .iter()
+            .any(|it| (it.records.len() as i64) < it.offsets.end - it.offsets.start)
 }
 
 fn view<'a>(log: &Log, record: &'a Rec) -> RecordView<'a> {

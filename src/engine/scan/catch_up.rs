@@ -1,10 +1,12 @@
 //! Going on past a partition's range, for keys that moved there while the range was read.
 //!
 //! Kafka's cleaner removes a live key's record only when a later record of the partition has that
-//! key, below the stable end, and the removal leaves a gap in the offsets. Retention may likewise
-//! take a record whose key has been written again. So after a sweep that met a gap, the end is asked
-//! for again and what was added is swept too. No key is missing once a sweep meets no gap, or the end
-//! has not moved.
+//! key, below the stable end, and the removal leaves a gap in the offsets. So after a sweep that met a
+//! gap, the end is asked for again and what was added is swept too. No key is missing once a sweep meets
+//! no gap, or the end has not moved.
+//!
+//! Retention may take a record whose key has been written again in any partition. So where it
+//! overtakes one sweep, all partitions go on.
 
 use std::ops::Range;
 
@@ -21,6 +23,7 @@ pub(super) struct CatchUp {
     /// Whether there has been a gap since the end was last asked for.
     has_gap: bool,
     is_due: bool,
+    is_overtaken: bool,
     rounds: u32,
 }
 
@@ -34,12 +37,22 @@ pub(super) enum Round {
 impl CatchUp {
     /// For a range that ends at `end`.
     pub(super) fn new(is_enabled: bool, end: i64, late: Option<Range<i64>>) -> Self {
-        Self { is_enabled, next: end, is_due: late.is_some(), late, has_gap: false, rounds: 0 }
+        Self { is_enabled, next: end, is_due: late.is_some(), late, ..Self::default() }
     }
 
     pub(super) fn handle_gap(&mut self) {
         self.has_gap |= self.is_enabled;
         self.is_due |= self.is_enabled;
+    }
+
+    pub(super) fn handle_retention(&mut self) {
+        self.is_overtaken |= self.is_enabled;
+        self.handle_gap();
+    }
+
+    /// Whether retention has overtaken the sweep since this was last asked.
+    pub(super) fn take_overtaken(&mut self) -> bool {
+        std::mem::take(&mut self.is_overtaken)
     }
 
     /// Whether the partition has something for another round.

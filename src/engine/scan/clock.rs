@@ -11,9 +11,9 @@ use crate::record::NO_TIMESTAMP;
 pub(super) struct Clock {
     is_trusted: bool,
     greatest_seen: i64,
-    /// The time, and how far below the broker's answer the floor is put.
-    asking: Option<(i64, i64)>,
-    last_answer: Option<(i64, Option<i64>)>,
+    /// The time, and whether that is the one that was wanted.
+    asking: Option<(i64, bool)>,
+    last_answer: Option<(i64, Option<Floor>)>,
 }
 
 /// What is known of where a time begins.
@@ -33,6 +33,9 @@ pub(super) enum Located {
 pub(super) struct Floor {
     pub(super) time: i64,
     pub(super) offset: i64,
+    /// Whether it is one below the broker's answer. The cleaner may just have removed the first records
+    /// of that time, and the offset is then a gap, which the scan has to meet.
+    pub(super) has_margin: bool,
 }
 
 impl Clock {
@@ -47,11 +50,9 @@ impl Clock {
             // Negative times mean other things to a broker.
             _ if time < 0 || !self.is_trusted => Located::Unknown,
             Some((asked, None)) if asked == time => Located::Unknown,
-            Some((asked, Some(offset))) if asked == time => Located::At(Floor { time, offset }),
+            Some((asked, Some(floor))) if asked == time => Located::At(floor),
             _ => {
-                // The cleaner may just have removed the first records of that time. The offset
-                // before the answer is then a gap, which the scan has to meet.
-                self.asking = Some((time, i64::from(time == wanted)));
+                self.asking = Some((time, time == wanted));
                 // AutoMQ can land late inside one millisecond, so the one before is asked for.
                 Located::Ask((time - 1).max(0))
             }
@@ -68,10 +69,10 @@ impl Clock {
 
     /// Takes in the answer, and gives the floor that it proves.
     pub(super) fn answer(&mut self, offset: Option<i64>) -> Option<Floor> {
-        let (time, margin) = self.asking.take()?;
-        let offset = offset.map(|offset| offset - margin);
-        self.last_answer = Some((time, offset));
-        Some(Floor { time, offset: offset? })
+        let (time, has_margin) = self.asking.take()?;
+        let floor = offset.map(|it| Floor { time, offset: it - i64::from(has_margin), has_margin });
+        self.last_answer = Some((time, floor));
+        floor
     }
 
     pub(super) fn see(&mut self, time: i64) {

@@ -26,6 +26,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use budget::Budget;
+use catch_up::CatchUp;
 use clock::Located;
 use partition::{Partition, Step};
 pub(crate) use placement::lost;
@@ -174,6 +175,10 @@ impl Scanner {
             (Next::Blocked(slot), _) => return Err(self.why_stuck(Some(slot))),
             (_, slot) => return Err(self.why_stuck(slot)),
         };
+        let catch_ups = self.partitions.iter_mut().map(|part| &mut part.catch_up);
+        if catch_ups.map(CatchUp::take_overtaken).filter(|&it| it).count() > 0 {
+            self.partitions.iter_mut().for_each(|part| part.catch_up.handle_gap());
+        }
         self.pass = pass;
         sink.begin(pass)?;
         for slot in 0..self.partitions.len() {

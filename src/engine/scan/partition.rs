@@ -445,7 +445,7 @@ impl Partition {
         *overtaken = Some(first..range.start);
         *is_clamped |= self.has_start_offset;
         *log_start = start.max(*log_start);
-        self.catch_up.handle_gap();
+        self.catch_up.handle_retention();
     }
 
     /// Takes in a sifted read. The islands' harvests may weigh `room`.
@@ -498,7 +498,7 @@ impl Partition {
     ) -> Option<(Range<i64>, Harvest)> {
         let Stage::Sweeping(sweep) = &mut self.stage else { return None };
         let next = sweep.advance(wants_key);
-        if next.as_ref().is_some_and(|(_, harvest)| !harvest.gaps.is_empty()) {
+        if sweep.take_gap() {
             self.catch_up.handle_gap();
         }
         if pass == Pass::Live && !self.is_dormant {

@@ -25,6 +25,10 @@ pub(super) struct Sweep {
     pub(super) floor: Option<Floor>,
     /// Every record beyond the frontier is stamped before this.
     ceiling: Option<i64>,
+    /// Going backward, the timestamp of the record at the frontier, if that has been read.
+    frontier_time: Option<i64>,
+    /// Whether there has been a sign of the cleaner's work since this was last asked.
+    has_met_gap: bool,
     /// Going backward, offsets that hold damage somewhere. The answer may lie above it, so they
     /// are read in halves until the damage is at the frontier.
     suspect: Option<Range<i64>>,
@@ -43,6 +47,8 @@ impl Sweep {
             coverage,
             floor: None,
             ceiling: None,
+            frontier_time: None,
+            has_met_gap: false,
             suspect: None,
             leads,
             needs_spares: false,
@@ -175,13 +181,32 @@ impl Sweep {
             && let Some((offsets, mut harvest)) = self.coverage.advance()
         {
             self.failure = harvest.failure.take().map(|(_, error)| error);
+            self.frontier_time = harvest.first_time;
+            self.has_met_gap |= !harvest.gaps.is_empty();
             return Some((offsets, harvest));
         }
         let frontier = self.coverage.open().end;
         self.suspect.take_if(|suspect| suspect.start >= frontier);
         if let Some(floor) = self.floor.take_if(|floor| floor.offset >= frontier) {
             self.ceiling = Some(self.ceiling.map_or(floor.time, |known| known.min(floor.time)));
+            self.has_met_gap |= self.may_hide_gap(floor);
         }
         None
+    }
+
+    pub(super) fn take_gap(&mut self) -> bool {
+        std::mem::take(&mut self.has_met_gap)
+    }
+
+    /// Whether a floor that the frontier has reached may be so high only because the cleaner has
+    /// removed records that the scan would have had to read.
+    fn may_hide_gap(&self, floor: Floor) -> bool {
+        let open = self.coverage.open();
+        let is_contradicted = match self.frontier_time {
+            Some(time) => time >= floor.time,
+            None => open.end == self.range.end,
+        };
+        let skips_hit = self.leads.as_ref().is_some_and(|leads| leads.has_hit_below(open.end));
+        !open.is_empty() && (skips_hit || (floor.has_margin && is_contradicted))
     }
 }

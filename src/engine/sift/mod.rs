@@ -69,6 +69,8 @@ pub(crate) struct Harvest {
     pub(crate) bytes: usize,
     /// The offsets that may lack a record, ascending.
     pub(crate) gaps: Vec<Range<i64>>,
+    /// The timestamp of the first record, if the batch's header tells it.
+    pub(super) first_time: Option<i64>,
     /// Those of the batches at which a checkpoint could stop, ascending.
     pub(super) stamps: Vec<Stamp>,
     /// Whether the offsets are only taken to be empty, since the broker served nothing for them.

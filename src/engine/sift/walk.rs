@@ -12,7 +12,7 @@ use crate::batch::{self, Batch, Batches, DecodeError, Decoder, Prefix};
 use crate::engine::exchange::Chunk;
 use crate::engine::guide::Stamp;
 use crate::error::{Error, ErrorKind, Limit};
-use crate::record::NO_TIMESTAMP;
+use crate::record::{NO_TIMESTAMP, TimestampType};
 
 /// Damage that ended a walk.
 #[derive(Debug)]
@@ -70,6 +70,7 @@ pub(in crate::engine) struct Walk<'a> {
     /// The batch that was given last, and the one before.
     recent: [Option<Batch<'a>>; 2],
     stamps: Vec<Stamp>,
+    first_time: Option<i64>,
 }
 
 impl<'a> Walk<'a> {
@@ -89,6 +90,7 @@ impl<'a> Walk<'a> {
             gaps: Vec::new(),
             recent: [None; 2],
             stamps: Vec::new(),
+            first_time: None,
         }
     }
 
@@ -123,8 +125,9 @@ impl<'a> Walk<'a> {
     /// Also gives a harvest with the gaps and the stamps.
     pub(in crate::engine) fn finish(mut self) -> (Survey, Harvest) {
         self.keep_stamp(self.recent[0]);
-        let Self { survey, gaps, stamps, .. } = self;
-        let harvest = Harvest { bytes: survey.bytes, gaps, stamps, ..Harvest::default() };
+        let Self { survey, gaps, stamps, first_time, .. } = self;
+        let harvest =
+            Harvest { bytes: survey.bytes, gaps, stamps, first_time, ..Harvest::default() };
         (survey, harvest)
     }
 
@@ -230,6 +233,10 @@ impl<'a> Walk<'a> {
         if survey.first.is_none() {
             survey.first = Some(Stamp::of(batch));
             survey.is_first_rewritten = batch.delete_horizon().is_some();
+            self.first_time = match batch.timestamp_type() {
+                Some(TimestampType::Create) if batch.is_v2() => batch.base_timestamp(),
+                _ => batch.max_timestamp(),
+            };
         }
         if let Some(epoch) = batch.leader_epoch() {
             survey.epochs.see(epoch, batch.offset()..batch.last_offset() + 1);

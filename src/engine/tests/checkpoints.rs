@@ -59,7 +59,49 @@ fn a_checkpoint_keeps_its_epoch_through_a_scan_that_finds_nothing_new() {
     let logs = topic(&["a@1"]);
     let first = run(&logs, Query::forward()).summary.checkpoint().unwrap();
     assert_eq!(run(&logs, Query::forward().resume(&first)).summary.checkpoint().unwrap(), first);
-    assert_eq!(first.to_string(), "kseek checkpoint 1\n0 1 0 - t\nend 1\n");
+    let crc = crate::batch::batches(&logs[0].bytes()).next().unwrap().unwrap().crc();
+    assert_eq!(
+        first.to_string(),
+        format!("kseek checkpoint 2\n0 1 0 - 0:0:1:{crc:08x} t\nend 1\n")
+    );
+}
+
+#[test]
+fn a_log_that_was_restored_from_a_copy_is_noticed_although_its_epoch_is_the_same() {
+    let led = |records| {
+        let mut logs = topic(&[records]);
+        (logs[0].topic_id, logs[0].leader) = (Some([1; 16]), Some(1));
+        logs
+    };
+    for first in [Query::forward(), Query::forward().limit(2), Query::backward()] {
+        let earlier = run(&led("a@1 b@2 c@3"), first).summary;
+        let resume = |logs: &[Log]| run(logs, Query::forward().start_after(&earlier)).error;
+        assert!(resume(&led("a@1 b@2 c@3 d@4")).is_none());
+        assert_eq!(resume(&led("a@1 x@2 y@3 z@4")).unwrap().kind(), ErrorKind::LogChanged);
+
+        let mut compacted = led("a@1 b@2 c@3 b@4 c@5");
+        compacted[0].clean(5, 5);
+        assert!(resume(&compacted).is_none());
+    }
+}
+
+#[test]
+fn a_checkpoint_keeps_the_places_that_its_scan_did_not_read() {
+    let mut logs = topic(&["a@1", "b@2"]);
+    let first = run(&logs, Query::forward()).summary;
+    logs.iter_mut().for_each(|log| log.write([("c", 3)]));
+    let second = run(&logs, Query::forward().partitions([1]).start_after(&first)).summary;
+    let third = run(&[Log::new("other", 0)], Query::forward().start_after(&second)).summary;
+    assert_eq!(places(&run(&logs, Query::forward().start_after(&third)).found), [(0, 1)]);
+}
+
+#[test]
+fn a_record_that_could_not_be_handled_comes_again() {
+    let logs = topic(&["a@1 a@3 a@5", "a@2 a@4"]);
+    let mut checkpoint = run(&logs, Query::forward().limit(3)).summary.checkpoint().unwrap();
+    checkpoint.rewind_to(&crate::Record::builder("t", 0, 1).build());
+    let rest = run(&logs, Query::forward().resume(&checkpoint.to_string().parse().unwrap()));
+    assert_eq!(places(&rest.found), [(0, 1), (1, 1), (0, 2)]);
 }
 
 #[test]

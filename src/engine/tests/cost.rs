@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use super::{Broker, Log, Run, run, topic};
 use crate::engine::{Chunk, Layout, Need, Reply, sink};
@@ -143,7 +144,10 @@ fn reading_everything_reads_it_once_within_the_memory_budget() {
 #[test]
 fn a_window_of_time_costs_what_it_holds() {
     for query in [Query::forward(), Query::backward()] {
-        let window = run(&ORDERS, query.clone().since(20_000).until(50_000));
+        let window = run(
+            &ORDERS,
+            query.clone().since(20_000).until(50_000).lateness(Duration::from_secs(10)),
+        );
         // Each partition also reads the margin for lateness, and a thousand records past it.
         assert!(window.found.len() == 30_000 && overhead(&window, 30_000 + 10_000 + 16_000) <= 1.4);
         let future = run(&ORDERS, query.since(RECORDS));

@@ -32,10 +32,16 @@ impl Lab {
         run
     }
 
+    /// Asks twice, and gives the second run. Only a client's first compares the index's last batches.
     fn ask(&self, query: Query) -> Run {
-        let run = run(&self.logs, query.clone().index(&Index::new(&self.folder)));
-        assert!(run.error.is_none() && run.found == oracle(&self.logs, &query), "{run:?}");
-        run
+        let mut broker = Broker::new(self.logs.clone());
+        let indexed = query.clone().index(&Index::new(&self.folder));
+        let [_, second] = [(); 2].map(|()| {
+            let run = broker.run(indexed.clone());
+            assert!(run.error.is_none() && run.found == oracle(&self.logs, &query), "{run:?}");
+            run
+        });
+        second
     }
 
     fn get(&self, key: &str) -> Run {
@@ -60,15 +66,11 @@ impl Lab {
 
 #[test]
 fn any_key_costs_one_read_and_an_absent_one_none() {
-    let mut lab = Lab::new(orders(16, 20_000));
-    // After an election, the leader has to be asked where the old epoch ends.
-    for more in [0, 1] {
-        let costs = ["order_7", "stray_4500", "absent"]
-            .map(|key| lab.get(key))
-            .map(|it| (it.rounds, it.reads));
-        assert_eq!(costs, [(2 + more, 1), (2 + more, 1), (2 + more, 0)]);
-        lab.logs.iter_mut().for_each(|log| log.leader_epoch += 1);
-    }
+    let lab = Lab::new(orders(16, 20_000));
+    let costs = ["order_7", "stray_4500", "absent"].map(|key| lab.get(key));
+    assert_eq!(costs.map(|it| (it.rounds, it.reads)), [(2, 1), (2, 1), (1, 0)]);
+    let first = run(&lab.logs, Query::backward().key("absent").index(&Index::new(&lab.folder)));
+    assert!((first.rounds, first.reads) == (2, 16) && first.bytes < 16 * 8000, "{first:?}");
     assert!(lab.get("order_7").bytes < 8000);
     assert_eq!(lab.get("absent").summary.indexed_offsets(), 20_000);
 }
@@ -98,8 +100,9 @@ fn an_update_reads_only_what_is_new_and_leaves_few_runs() {
     for round in 0..40 {
         let (log, end) = (&mut lab.logs[0], 2000 + round);
         log.write([(format!("new_{round}"), end)]);
-        let new = log.size_from(end);
-        assert_eq!(lab.build(Indexer::key()).bytes, new);
+        // The batch at which the index ends is read too.
+        let most = log.size_from(end - 1) + log.size_from(end);
+        assert!(lab.build(Indexer::key()).bytes <= most);
         assert!(lab.files().len() <= 6);
     }
     assert_eq!(["order_7", "new_0", "new_39"].map(|key| lab.get(key).reads), [1; 3]);
@@ -111,7 +114,7 @@ fn an_update_drops_what_retention_has_taken() {
     let size = |lab: &Lab| Index::new(&lab.folder).list().unwrap()[0].bytes();
     assert!((32_000..33_000).contains(&size(&lab)));
     lab.logs[0].start = 3000;
-    assert_eq!(lab.build(Indexer::key()).bytes, 0);
+    assert_eq!(lab.build(Indexer::key()).bytes, lab.logs[0].size_from(3999));
     assert!((8000..9000).contains(&size(&lab)));
     assert_eq!(["order_7", "order_3001"].map(|key| lab.get(key).reads), [0, 1]);
 }
@@ -162,13 +165,14 @@ fn an_index_of_a_directory_that_was_compacted_further_is_done_without() {
 
 #[test]
 fn a_log_that_lost_records_and_kept_its_epoch_is_noticed() {
-    for leader in [None, Some(1)] {
+    // A broker whose folder is restored from a copy cannot know that it uses an epoch twice.
+    for (leader, is_known) in [(None, true), (Some(1), true), (Some(1), false)] {
         let mut log = Log::new("t", 0);
         log.write([("a", 1), ("b", 2)]);
         let mut lab = Lab::new(vec![log]);
         let log = &mut lab.logs[0];
         log.truncate(0);
-        (log.leader, log.leader_epoch, log.reuses_epochs) = (leader, 0, true);
+        (log.leader, log.leader_epoch, log.reuses_epochs) = (leader, 0, is_known);
         // The second ends where the old batch did, with fewer records, as if it had been cleaned.
         [("x", 3), ("y", 4)].into_iter().for_each(|record| log.write([record]));
         assert!(lab.fault("x").contains("truncated"));
@@ -238,7 +242,9 @@ fn a_record_that_cannot_be_judged_is_a_doubt_with_an_index_too() {
     });
     for (settings, indexed) in [("v1", 3), ("v2", 0)] {
         let summary = lab
-            .ask(Query::forward().filter(filter.clone().with_term(&by_key(settings), "b")))
+            .ask(
+                Query::forward().lenient().filter(filter.clone().with_term(&by_key(settings), "b")),
+            )
             .summary;
         assert_eq!((summary.doubts().count(), summary.indexed_offsets()), (1, indexed));
     }

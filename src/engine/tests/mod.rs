@@ -1,5 +1,6 @@
 //! The engine against the model: at random, promise by promise, and by what it costs.
 
+mod changing_log;
 mod checkpoints;
 mod cost;
 mod filters;
@@ -15,10 +16,20 @@ use crate::query::Query;
 /// `KSEEK_SEEDS=100000 cargo test --release the_engine_agrees` goes further.
 #[test]
 fn the_engine_agrees_with_the_oracle() {
-    let seeds = std::env::var("KSEEK_SEEDS").map_or(600, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    for seed in 0..seeds() {
         model::check(&[], seed);
     }
+}
+
+#[test]
+fn no_key_is_lost_while_the_logs_change() {
+    for seed in 0..4 * seeds() {
+        model::check_live(seed);
+    }
+}
+
+fn seeds() -> u64 {
+    std::env::var("KSEEK_SEEDS").map_or(600, |seeds| seeds.parse().unwrap())
 }
 
 /// One topic, from each partition's records written `key@timestamp`, one to a batch.

@@ -9,7 +9,7 @@ use crate::engine::Chunk;
 use crate::engine::sift::Regard;
 use crate::engine::sift::walk::{Walk, damage};
 use crate::error::{ErrorKind, Limit};
-use crate::query::{Filter, Isolation, Partitioner, Position, Query};
+use crate::query::{Filter, Isolation, Partitioner, Query};
 
 fn latest(key: &str) -> Query {
     Query::backward().key(key).limit(1)
@@ -115,7 +115,7 @@ fn a_spent_budget_is_an_error_and_not_a_miss() {
 
 #[test]
 fn damage_fails_a_scan_only_if_the_answer_could_depend_on_it() {
-    let mut logs = topic(&["old@1 x@2 x@3 x@4 k@5 x@6", "x@1 x@2 x@7"]);
+    let mut logs = topic(&["old@1 x@2 x@3 x@4 k@5 x@6", "x@1 x@2 x@3 x@7"]);
     logs[0].damage(3, 40);
     logs[1].damage(1, 40);
     for seed in 0..20 {
@@ -136,7 +136,7 @@ fn damage_fails_a_scan_only_if_the_answer_could_depend_on_it() {
     let above = run(&logs, latest("k"));
     assert_eq!((places(&above.found), above.error.is_none()), (vec![(0, 4)], true));
     let newest_first = run(&logs, Query::backward());
-    assert_eq!(places(&newest_first.found), [(1, 2), (0, 5), (0, 4)]);
+    assert_eq!(places(&newest_first.found), [(1, 3), (0, 5), (0, 4)]);
 }
 
 #[test]
@@ -151,7 +151,7 @@ fn damage_past_the_end_of_the_range_does_not_count() {
 
     let mut logs = runs(&[(1, 50), (1000, 10_100), (1, 10_100)]);
     logs[0].damage(1001, 40);
-    let cut = run(&logs, Query::forward().until(100));
+    let cut = run(&logs, Query::forward().until(100).lateness(Duration::from_secs(10)));
     assert_eq!((places(&cut.found), cut.error.is_none()), (vec![(0, 0)], true));
 }
 
@@ -208,62 +208,6 @@ fn bounds_are_fixed_at_the_start_although_a_producer_never_pauses() {
         }
     });
     assert_eq!(places(&broker.run(Query::forward().fetch_size(1)).found), [(0, 0), (0, 1)]);
-}
-
-#[test]
-fn a_key_is_sought_in_what_was_added_before_it_is_called_absent() {
-    let found = |query| {
-        let mut broker = Broker::new(topic(&["a@1", "b@1"]));
-        broker.meddle = Box::new(|logs, run| {
-            if run.rounds == 1 {
-                logs[1].write([("a", 2), ("moved", 3)]);
-            }
-        });
-        let run = broker.run(query);
-        (places(&run.found), run.summary.partitions()[1].range())
-    };
-    assert_eq!(
-        found(Query::backward().keys(["moved", "a"]).limit_per_key(1)),
-        (vec![(1, 2), (0, 0)], 0..3)
-    );
-    assert_eq!(found(latest("moved").end(Position::Latest)), (vec![], 0..1));
-    assert_eq!(found(latest("moved").until(9)), (vec![], 0..1));
-    assert_eq!(found(latest("moved").start(3)).0, []);
-    assert_eq!(found(latest("a")), (vec![(0, 0)], 0..1));
-}
-
-#[test]
-fn a_log_that_shrinks_under_a_look_up_is_an_error() {
-    let mut broker = Broker::new(topic(&["a@1 a@2"]));
-    broker.meddle = Box::new(|logs, run| {
-        if run.rounds == 2 {
-            *logs = topic(&["a@1"]);
-        }
-    });
-    assert_eq!(broker.run(latest("absent")).error.unwrap().kind(), ErrorKind::LogChanged);
-}
-
-#[test]
-fn retention_ends_a_backward_scan_and_fails_a_forward_one() {
-    let overtaken = |query: Query| {
-        let mut broker = Broker::new(runs(&[(100, 1); 50]));
-        broker.meddle = Box::new(|logs, run| logs[0].start = if run.reads > 0 { 3000 } else { 0 });
-        broker.run(query.fetch_size(1))
-    };
-    let backward = overtaken(Query::backward());
-    assert!(backward.found.iter().map(|found| found.2).eq((3000..5000).rev()));
-    let summary = &backward.summary.partitions()[0];
-    assert_eq!(
-        (summary.range(), summary.is_overtaken(), backward.error.is_none()),
-        (3000..5000, true, true)
-    );
-
-    let forward = overtaken(Query::forward());
-    assert!(forward.found.iter().map(|found| found.2).eq(0..100));
-    assert_eq!(
-        forward.error.map(|error| (error.kind(), error.offset())),
-        Some((ErrorKind::LogChanged, Some(100)))
-    );
 }
 
 #[test]
@@ -340,9 +284,11 @@ fn times_are_exact_although_they_are_out_of_order() {
 }
 
 #[test]
-fn until_ends_a_partition_at_a_thousand_late_records_in_a_row() {
+fn a_lateness_ends_a_partition_at_a_thousand_late_records_in_a_row() {
     let late = |count| runs(&[(1, 50), (count, 10_100), (1, 60)]);
     for query in [Query::forward().until(100), Query::backward().until(100)] {
+        assert_eq!(answer(&late(1000), query.clone()).len(), 2);
+        let query = query.lateness(Duration::from_secs(10));
         assert_eq!(answer(&late(999), query.clone()).len(), 2);
         assert_eq!(answer(&late(1000), query.clone()), [(0, 0)]);
         assert_eq!(answer(&late(1000), query.clone().filter(Filter::key("k"))), [(0, 0)]);
@@ -379,8 +325,26 @@ fn the_run_of_late_records_knows_nothing_of_batches() {
     log.write([("k", 60)]);
 
     for logs in [ends_inside_one, spans_an_empty_one] {
-        assert_eq!(answer(&logs, Query::forward().until(100)), [(0, 0)]);
+        let query = Query::forward().until(100).lateness(Duration::from_secs(10));
+        assert_eq!(answer(&logs, query), [(0, 0)]);
     }
+}
+
+#[test]
+fn a_window_is_given_before_the_rest_is_searched_for_late_records() {
+    let mut logs = topic(&["a@10", "b@20 b@30", ""]);
+    for log in &mut logs {
+        (0..200).for_each(|_| log.append(log.batch(vec![("x", 20_000); 100], 100)));
+    }
+    logs[0].write([("late", 15)]);
+    let window = Query::forward().until(100);
+    assert_eq!(answer(&logs, window.clone()), [(0, 0), (1, 0), (1, 1), (0, 20_001)]);
+
+    let first = run(&logs, window.clone().limit(3));
+    let whole: usize = logs.iter().map(|log| log.size_from(0)).sum();
+    assert!(first.found.len() == 3 && first.bytes < whole / 4, "{} of {whole}", first.bytes);
+    let rest = run(&logs, window.start_after(&first.summary));
+    assert_eq!(places(&rest.found), [(0, 20_001)]);
 }
 
 #[test]
@@ -393,6 +357,8 @@ fn offsets_outside_the_log_are_clamped_and_the_summary_says_so() {
     {
         let part = part(Query::forward().start(start).end(end));
         assert_eq!((part.range(), part.is_clamped()), (range, is_clamped));
+        let strict = run(&logs, Query::forward().start(start).end(end).strict());
+        assert_eq!(strict.error.map(|it| it.kind()), is_clamped.then_some(ErrorKind::Incomplete));
     }
 }
 

@@ -1,7 +1,6 @@
 //! Each key's latest record.
 
-use super::{Broker, Log, answer, oracle, places, run, topic};
-use crate::error::ErrorKind;
+use super::{Broker, Log, answer, places, run, topic};
 use crate::query::{Filter, Query};
 
 fn table() -> Query {
@@ -57,19 +56,17 @@ fn a_key_that_is_compacted_away_ahead_of_the_first_pass_is_found_where_it_went()
 }
 
 #[test]
-fn a_record_that_is_compacted_away_between_the_passes_is_an_error() {
-    let logs = topic(&["a@1 b@2 c@3"]);
-    for gone in 0..3 {
-        let mut broker = Broker::new(logs.clone());
-        broker.meddle = Box::new(move |logs, run| {
-            if run.rounds == 3 {
-                logs[0].compact_away(gone);
-            }
-        });
-        let run = broker.run(table());
-        assert!(oracle(&logs, &table()).starts_with(&run.found));
-        assert_eq!(run.error.unwrap().kind(), ErrorKind::LogChanged);
-    }
+fn the_topic_is_read_once_and_nothing_can_take_a_chosen_record_away() {
+    let logs = topic(&["a@1 b@2 c@3 a@4"]);
+    let mut broker = Broker::new(logs.clone());
+    broker.meddle = Box::new(|logs, run| {
+        if !run.found.is_empty() {
+            logs[0].start = logs[0].end;
+        }
+    });
+    let run = broker.run(table().memory(1));
+    assert_eq!((places(&run.found), run.error.is_none()), (vec![(0, 1), (0, 2), (0, 3)], true));
+    assert_eq!(super::run(&logs, table()).bytes, logs[0].size_from(0));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use kseek::{Query, RecordView, Reducer, Summary};
 
 use super::session::Session;
 use super::unread::Unread;
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::flags::{CountByFlags, SearchFlags};
 use crate::print;
 
@@ -106,12 +106,7 @@ impl<'a> Answer<'a> {
         self.vet(session, &summary, is_found)?;
         if let Some(unread) = unread {
             let message = format!("records that do not decode count under null {unread}");
-            if flags.time.lenient {
-                session.report.note(&message);
-            } else {
-                let hint = "give their format or schema, or add --lenient";
-                session.report.fail_at_end(Failure::new(message).hint(hint));
-            }
+            session.report.undecoded_fields(&message, flags.time.lenient);
         }
         Ok((summary, is_found))
     }

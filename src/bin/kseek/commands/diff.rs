@@ -58,6 +58,9 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     printer.finish().or_else(|it| if let Failure::ClosedPipe = it { Ok(()) } else { Err(it) })?;
 
     printer.notes().into_iter().flatten().for_each(|note| report.note(note));
+    if let Some(message) = printer.null_field() {
+        report.undecoded_fields(message, flags.search.time.lenient);
+    }
     summaries.iter().for_each(|summary| Caveats::default().note_all(report, summary));
     if report.is_certain() || printer.printed() > 0 {
         report.note(&verdict(flags, diff.records(), counts));

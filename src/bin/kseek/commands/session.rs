@@ -37,6 +37,7 @@ pub(super) struct Session<'a> {
     context: Option<Context>,
     caveats: Caveats,
     noted_undecodable: [bool; 2],
+    noted_null_field: bool,
     /// The sides to watch for records that a configured registry could have decoded.
     pub(super) undecoded: Vec<Side>,
 }
@@ -86,6 +87,7 @@ impl<'a> Session<'a> {
             context: context.map(Context),
             caveats: Caveats::default(),
             noted_undecodable: [false; 2],
+            noted_null_field: false,
             undecoded: undecoded.map(|(side, _)| side).collect(),
         })
     }
@@ -243,6 +245,10 @@ impl<'a> Session<'a> {
 
     /// A template has no place for the reason.
     fn note_undecodable(&mut self) {
+        if let Some(message) = self.printer.null_field().filter(|_| !self.noted_null_field) {
+            self.noted_null_field = true;
+            self.report.undecoded_fields(message, self.search.flags.time.lenient);
+        }
         for (note, is_noted) in self.printer.notes().into_iter().zip(&mut self.noted_undecodable) {
             if let Some(note) = note.filter(|_| !*is_noted) {
                 *is_noted = true;

@@ -17,7 +17,6 @@ pub(super) struct Fields {
     fields: Vec<(Field, Vec<u8>)>,
     /// `None` for JSON.
     style: Option<Style>,
-    is_lenient: bool,
 }
 
 enum Value<'a> {
@@ -40,7 +39,7 @@ impl Fields {
             (it.field.clone(), name[1..name.len() - 1].into())
         });
         let style = (!flags.report.json).then_some(style);
-        (Self { fields: fields.collect(), style, is_lenient: flags.time.lenient }, sheet)
+        (Self { fields: fields.collect(), style }, sheet)
     }
 
     pub(super) fn write(
@@ -50,7 +49,7 @@ impl Fields {
         reader: &Reader,
         scratch: &mut Vec<u8>,
     ) -> Result<()> {
-        let source = Source { record: record.view(), reader, is_lenient: self.is_lenient };
+        let source = Source { record: record.view(), reader };
         let Some(Style { dialect, calendar }) = &mut self.style else {
             for (index, (field, name)) in self.fields.iter().enumerate() {
                 out.push(if index == 0 { b'{' } else { b',' });
@@ -78,7 +77,6 @@ impl Fields {
 struct Source<'a> {
     record: RecordView<'a>,
     reader: &'a Reader,
-    is_lenient: bool,
 }
 
 impl Source<'_> {
@@ -125,16 +123,8 @@ impl Source<'_> {
         match self.reader.decoding.decoder(side).find(record, pointer, scratch) {
             Ok(node) => Ok(node.unwrap_or(Node::Null)),
             Err(error) if error.kind() != ErrorKind::Undecodable => Err(error.into()),
-            Err(error) if !self.is_lenient => {
-                let (topic, partition, offset) =
-                    (record.topic(), record.partition(), record.offset());
-                Err(Failure::new(format!(
-                    "the {side} in {topic}-{partition} at offset {offset} does not decode: {error}"
-                ))
-                .hint("give its format or schema, or add --lenient to show its fields as null"))
-            }
             Err(error) => {
-                self.reader.note(side, "their fields are shown as null", &error);
+                self.reader.note_null_field(side, &error);
                 Ok(Node::Null)
             }
         }

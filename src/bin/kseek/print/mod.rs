@@ -151,6 +151,11 @@ impl Printer {
         self.reader.notes()
     }
 
+    /// What there is to say of fields that were shown as null although they may have a value.
+    pub(crate) fn null_field(&self) -> Option<&str> {
+        self.reader.null_field()
+    }
+
     /// Sees to it that what has been printed shows, without waiting for more.
     pub(crate) fn flush(&mut self) -> Result<()> {
         match self.relay.as_mut().map(Relay::send) {

@@ -12,6 +12,8 @@ use crate::request::decoding::Decoding;
 pub(super) struct Reader {
     pub(super) decoding: Decoding,
     notes: [OnceLock<String>; 2],
+    /// On the first field that is shown as null because its record did not decode.
+    null_field: OnceLock<String>,
 }
 
 pub(super) struct Shown<'a> {
@@ -24,12 +26,12 @@ pub(super) struct Shown<'a> {
 
 impl Reader {
     pub(super) fn new(decoding: Decoding) -> Self {
-        Self { decoding, notes: Default::default() }
+        Self { decoding, notes: Default::default(), null_field: OnceLock::new() }
     }
 
     /// Another, with the notes so far.
     pub(super) fn for_decoding(&self, decoding: Decoding) -> Self {
-        Self { decoding, notes: self.notes.clone() }
+        Self { decoding, notes: self.notes.clone(), null_field: self.null_field.clone() }
     }
 
     #[inline]
@@ -53,15 +55,27 @@ impl Reader {
     ) -> Result<Option<Decoded<'a>>> {
         let decoded = self.decoding.decoder(side).decode(record, scratch)?;
         if let Some(reason) = decoded.as_ref().and_then(Decoded::error) {
-            self.note(side, "are shown and searched as stored", reason);
+            self.note(side, reason);
         }
         Ok(decoded)
     }
 
     #[cold]
-    pub(super) fn note(&self, side: Side, outcome: &str, reason: &Error) {
-        self.notes[usize::from(side == Side::Value)]
-            .get_or_init(|| format!("some {side}s do not decode, and {outcome} ({reason})"));
+    fn note(&self, side: Side, reason: &Error) {
+        self.notes[usize::from(side == Side::Value)].get_or_init(|| {
+            format!("some {side}s do not decode, and are shown and searched as stored ({reason})")
+        });
+    }
+
+    #[cold]
+    pub(super) fn note_null_field(&self, side: Side, reason: &Error) {
+        self.null_field.get_or_init(|| {
+            format!("some {side}s do not decode, and their fields are shown as null ({reason})")
+        });
+    }
+
+    pub(super) fn null_field(&self) -> Option<&str> {
+        self.null_field.get().map(String::as_str)
     }
 
     /// For keys, and for values.

@@ -82,7 +82,18 @@ impl Report {
         }
     }
 
-    pub(crate) fn fail_at_end(&mut self, failure: Failure) {
+    /// Says that some records which do not decode were taken to have null fields.
+    pub(crate) fn undecoded_fields(&mut self, message: &str, is_lenient: bool) {
+        if is_lenient {
+            self.note(message);
+        } else {
+            self.fail_at_end(
+                Failure::new(message).hint("give their format or schema, or add --lenient"),
+            );
+        }
+    }
+
+    fn fail_at_end(&mut self, failure: Failure) {
         self.uncertainty.get_or_insert(failure);
     }
 
