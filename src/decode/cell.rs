@@ -3,6 +3,7 @@
 //! A cell is a tag and its contents. A group is its cells in a row, all but the last [closed](close).
 
 use super::json::canonical;
+use super::memory::Meter;
 use super::number;
 use super::pointer::Node;
 
@@ -57,7 +58,10 @@ pub(super) fn text(out: &mut Vec<u8>, text: &[u8]) {
 
 /// Valid JSON. Gives `None` if it has no [canonical] form.
 #[inline]
-pub(super) fn json(out: &mut Vec<u8>, json: &str) -> Option<()> {
+pub(super) fn json(out: &mut Vec<u8>, json: &str, meter: &Meter<'_>) -> Option<()> {
+    if !json.starts_with(['{', '[']) {
+        meter.add(json.len() + Node::copied_bytes(json)).ok()?;
+    }
     match Node::of(json).ok()? {
         Node::String(string) => text(out, string.as_bytes()),
         Node::Null => null(out),
@@ -68,7 +72,7 @@ pub(super) fn json(out: &mut Vec<u8>, json: &str) -> Option<()> {
         }
         Node::Composite(_) => {
             out.push(COMPOSITE);
-            canonical::write(json, out)?;
+            canonical::write(json, out, meter)?;
         }
     }
     Some(())
@@ -82,14 +86,20 @@ fn tagged(out: &mut Vec<u8>, tag: u8, contents: &[u8]) {
 
 /// Ends the cell at `start` with a zero, so that it sorts before any that it is a prefix of.
 pub(super) fn close(out: &mut Vec<u8>, start: usize) {
-    let end = out.len();
-    if out[start..].contains(&0) {
-        for place in start..end {
-            let byte = out[place];
-            out.push(byte);
-            out.extend((byte == 0).then_some(GOES_ON));
+    let zeros = out[start..].iter().filter(|&&byte| byte == 0).count();
+    if zeros > 0 {
+        let end = out.len();
+        out.resize(end + zeros, 0);
+        let mut to = out.len();
+        for from in (start..end).rev() {
+            let byte = out[from];
+            if byte == 0 {
+                to -= 1;
+                out[to] = GOES_ON;
+            }
+            to -= 1;
+            out[to] = byte;
         }
-        out.drain(start..end);
     }
     out.push(0);
 }

@@ -4,16 +4,21 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
-use super::error::{Error, Reason, Result, Setting};
+use super::error::{Error, ErrorKind, Reason, Result, Setting};
 use super::field::Side;
 use super::format::{Decoded, Form, Format};
 use super::internal;
 use super::json::{self, NotJson};
+use super::memory::{Memory, Meter};
 use super::pointer::{Node, Pointer};
 use super::schema::{self, Framing, SchemaId, Source, Subject};
 use super::visit::{Finder, Style, Visitor, Writer};
 use super::window::{Window, Windowing};
+use crate::limits::{MEMORY_BYTES, MIB};
 use crate::record::{RecordRef, RecordView};
+
+/// A thread keeps no larger buffer between records.
+const MAX_SCRATCH_BYTES: usize = MIB;
 
 type Names = dyn Fn(Setting) -> Option<String> + Send + Sync;
 
@@ -26,6 +31,7 @@ pub struct Decoder {
     pub(super) windowing: Option<Windowing>,
     pub(super) fallback: Option<Arc<Result<Decoder>>>,
     shows_fallback: bool,
+    pub(super) memory: Arc<Memory>,
     #[cfg(feature = "index")]
     pub(super) label: Arc<str>,
     names: Option<Arc<Names>>,
@@ -84,6 +90,7 @@ impl Decoder {
             windowing: None,
             fallback: None,
             shows_fallback: false,
+            memory: Arc::new(Memory::new(MEMORY_BYTES)),
             #[cfg(feature = "index")]
             label: "".into(),
             names: None,
@@ -123,6 +130,18 @@ impl Decoder {
         Self { shows_fallback: true, ..self }
     }
 
+    /// Sets the most memory for the text and the trees that are built from one record: 256 MiB by
+    /// default, and never less than 1 MiB. A record that needs more is an
+    /// [error](super::ErrorKind::Memory), so the limit never changes an answer.
+    ///
+    /// Among this decoder and its clones, records that need more than 1/32 of it, and more than 1 MiB,
+    /// are decoded one at a time. So each further thread adds at most that much. What a call has
+    /// returned, or left in its `scratch`, is the caller's and no longer counts.
+    #[must_use]
+    pub fn memory(self, bytes: usize) -> Self {
+        Self { memory: Arc::new(Memory::new(bytes)), ..self }
+    }
+
     /// Applies [`Error::name_settings`] to all its errors, those of its filters included.
     #[must_use]
     pub fn name_settings(
@@ -158,7 +177,7 @@ impl Decoder {
     ///
     /// # Errors
     ///
-    /// If the registry gives no answer.
+    /// If the registry gives no answer, or the record needs more [memory](Self::memory).
     #[inline]
     pub fn decode<'a>(
         &self,
@@ -169,7 +188,8 @@ impl Decoder {
         if self.is_as_stored() {
             return Ok(Some(Decoded::new(stored, Form::Stored)));
         }
-        self.read(record, stored, Style::Shown, scratch).map(Some)
+        self.metered(|meter| self.read(record, stored, Style::Shown, scratch, meter).map(Some))
+            .map_err(|error| with_position(error, record))
     }
 
     /// One field of the record's side, if it has it. The result may lie in `scratch`.
@@ -179,15 +199,24 @@ impl Decoder {
     ///
     /// # Errors
     ///
-    /// If the record does not decode or is not JSON, or if the registry gives no answer.
+    /// If the record does not decode or is not JSON, if it needs more [memory](Self::memory), or if
+    /// the registry gives no answer.
     pub fn find<'a>(
         &self,
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
     ) -> Result<Option<Node<'a>>> {
-        self.node(record, pointer, scratch)
-            .or_else(|error| self.as_stored(record, pointer, &error).map(Some).ok_or(error))
+        self.metered(|meter| self.node(record, pointer, scratch, meter)).or_else(|error| {
+            let stored = self.as_stored(record, pointer, &error);
+            stored.map(Some).ok_or_else(|| with_position(error, record))
+        })
+    }
+
+    /// Runs the work on one record within the decoder's memory.
+    #[inline]
+    pub(super) fn metered<T>(&self, work: impl FnOnce(&Meter<'_>) -> Result<T>) -> Result<T> {
+        self.memory.metered(work).map_err(|error| self.named(error))
     }
 
     /// As [`decode`](Self::decode), in any style.
@@ -197,6 +226,7 @@ impl Decoder {
         stored: &'a [u8],
         style: Style,
         scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
     ) -> Result<Decoded<'a>> {
         let inner = match self.inner(stored) {
             Ok(inner) => inner,
@@ -204,20 +234,23 @@ impl Decoder {
         };
         if self.shows_fallback && self.looks_framed(record) {
             match self.fallback.as_deref() {
-                Some(Ok(fallback)) => return fallback.read(record, stored, style, scratch),
+                Some(Ok(fallback)) => return fallback.read(record, stored, style, scratch, meter),
                 Some(Err(error)) => return Ok(Decoded::failed(stored, self.unusable(error))),
                 None => {}
             }
         }
         let source = match &self.reading {
-            Reading::Format(format) => return Ok(format.decode_side(self.side, inner, scratch)),
+            Reading::Format(format) => {
+                return Ok(format.decode_side(self.side, inner, scratch, meter));
+            }
             Reading::Schema(source) => Some(source),
             Reading::Internal => None,
         };
-        match self.visit(record, inner, &mut Writer::new(scratch, style)) {
+        match self.visit(record, inner, meter, &mut Writer::new(scratch, style, meter)) {
             Ok(schema_id) => Ok(Decoded { schema_id, ..Decoded::new(scratch, Form::Json) }),
             Err(error) if error.is_undecodable() => {
-                let schema_id = source.and_then(|it| it.named_id(self.subject(record, inner)));
+                let schema_id =
+                    source.and_then(|it| it.named_id(self.subject(record, inner, meter)));
                 Ok(Decoded { schema_id, ..Decoded::failed(inner, error) })
             }
             Err(error) => Err(error),
@@ -230,11 +263,12 @@ impl Decoder {
         &self,
         record: &RecordView<'_>,
         inner: &[u8],
+        meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>> {
         let visited = match &self.reading {
-            Reading::Schema(source) => source.visit(self.subject(record, inner), visitor),
-            Reading::Format(format) => format.visit(inner, visitor).map(|()| None),
+            Reading::Schema(source) => source.visit(self.subject(record, inner, meter), visitor),
+            Reading::Format(format) => format.visit(inner, meter, visitor).map(|()| None),
             Reading::Internal => {
                 let visited = internal::visit(self.side, record.key(), inner, visitor);
                 visited.map(|()| None).map_err(Error::undecodable)
@@ -250,8 +284,10 @@ impl Decoder {
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Node<'a>>> {
-        let json = self.locate(record, pointer, scratch)?;
+        let json = self.locate(record, pointer, scratch, meter)?;
+        meter.add(json.map_or(0, Node::copied_bytes))?;
         json.map(Node::of).transpose().map_err(|NotJson| self.named(no_fields()))
     }
 
@@ -274,6 +310,7 @@ impl Decoder {
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
     ) -> Result<Option<&'a str>> {
         let Some(stored) = self.side.of(record) else { return Ok(None) };
         let in_text = |text: &'a [u8]| match text {
@@ -285,17 +322,19 @@ impl Decoder {
         let found = match decoder.reading {
             Reading::Format(Format::String) => in_text(inner),
             Reading::Format(format) if !format.has_parts() => {
-                let decoded = format.decode_side(self.side, inner, scratch);
+                let decoded = format.decode_side(self.side, inner, scratch, meter);
                 decoded.error.map_or_else(|| in_text(decoded.bytes), Err)
             }
             Reading::Format(Format::Json) => {
                 pointer.find(inner).map_err(|NotJson| Error::undecodable(json::fault(inner)))
             }
             _ => {
-                let mut finder = Finder::new(&pointer.steps, scratch);
-                decoder.visit(record, inner, &mut finder).map(|_| finder.found())
+                let mut finder = Finder::new(&pointer.steps, scratch, meter);
+                decoder.visit(record, inner, meter, &mut finder).map(|_| finder.found())
             }
         };
+        // Text that was cut off at the limit is not valid JSON.
+        meter.check()?;
         found.map_err(|error| self.named(error))
     }
 
@@ -328,8 +367,13 @@ impl Decoder {
     }
 
     #[inline]
-    fn subject<'r, 'a>(&self, record: &'r RecordView<'a>, stored: &'a [u8]) -> Subject<'r, 'a> {
-        Subject { record, side: self.side, framing: self.framing, stored }
+    fn subject<'r, 'a>(
+        &self,
+        record: &'r RecordView<'a>,
+        stored: &'a [u8],
+        meter: &'r Meter<'r>,
+    ) -> Subject<'r, 'a> {
+        Subject { record, side: self.side, framing: self.framing, stored, meter }
     }
 
     #[cold]
@@ -349,12 +393,25 @@ fn no_fields() -> Error {
     Error::undecodable(Reason::from("not JSON, so it has no fields; see ").then(Setting::Format))
 }
 
+/// A scan says where a filter failed, but nothing would say which record could not be shown.
+#[cold]
+fn with_position(error: Error, record: &RecordView<'_>) -> Error {
+    if error.kind() != ErrorKind::Memory {
+        return error;
+    }
+    let topic = record.topic();
+    let partition = record.partition();
+    error.within(format_args!("topic {topic}, partition {partition}, offset {}", record.offset()))
+}
+
 /// Lends this thread's buffer, for what runs inside a scan and so has no place to keep one.
 #[inline]
 pub(super) fn with_scratch<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
     let mut scratch = SCRATCH.take();
     let result = work(&mut scratch);
-    SCRATCH.set(scratch);
+    if scratch.capacity() <= MAX_SCRATCH_BYTES {
+        SCRATCH.set(scratch);
+    }
     result
 }

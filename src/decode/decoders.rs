@@ -3,6 +3,7 @@
 use super::decoder::{Decoder, Reading, with_scratch};
 use super::field::Side;
 use super::format::{Form, Format, is_uuid_text};
+use super::visit::Style;
 use crate::query::Filter;
 
 /// A decoder for keys, one for values, and a format for each header. By default all are read as they
@@ -37,6 +38,15 @@ impl Decoders {
         self
     }
 
+    /// Gives its present two decoders one [limit](Decoder::memory) to share. A jq filter keeps to that
+    /// of the values' decoder.
+    #[must_use]
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.value = self.value.memory(bytes);
+        self.key.memory = self.value.memory.clone();
+        self
+    }
+
     /// The decoder of one side.
     #[inline]
     pub fn side(&self, side: Side) -> &Decoder {
@@ -63,9 +73,12 @@ impl Decoders {
                     Reading::Format(format) => format == Format::String,
                     Reading::Schema(_) | Reading::Internal => false,
                 };
-                let form =
-                    with_scratch(|it| reader.decode(record, it).map(|it| it.map(|it| it.form)))?;
-                Ok((form == Some(Form::Stored) && !is_plain).into())
+                let form = decoder.metered(|meter| {
+                    with_scratch(|scratch| {
+                        Ok(reader.read(record, stored, Style::Shown, scratch, meter)?.form)
+                    })
+                })?;
+                Ok((form == Form::Stored && !is_plain).into())
             })
         });
         key.or(value)

@@ -24,6 +24,9 @@ pub enum ErrorKind {
     Config,
     /// A pointer, a field, an expression or a typed key is not of its form.
     Syntax,
+    /// Decoding the record takes more [memory](super::Decoder::memory) than is allowed. With more
+    /// it may decode, so going on would mislead.
+    Memory,
 }
 
 /// What to change, to get round an [`Error`].
@@ -46,6 +49,8 @@ pub enum Setting {
     Trust,
     /// The client certificate for the registry.
     Identity,
+    /// [`Decoder::memory`](super::Decoder::memory).
+    Memory,
 }
 
 impl Error {
@@ -164,6 +169,7 @@ impl From<Setting> for Reason {
             Setting::Credentials => "basic.auth.user.info or bearer.auth.token",
             Setting::Trust => "schema.registry.ssl.ca.location",
             Setting::Identity => "schema.registry.ssl.keystore.location",
+            Setting::Memory => "Decoder::memory",
         };
         Self(vec![(name.into(), Some(setting))])
     }

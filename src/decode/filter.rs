@@ -11,6 +11,7 @@ use super::format::{Decoded, Form};
 use super::json;
 use super::number::Number;
 use super::pointer::{Node, Pointer};
+use super::visit::Style;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
@@ -37,15 +38,22 @@ impl Decoder {
         if self.is_as_stored() {
             return Filter::custom(move |record| side.of(record).is_some_and(&test));
         }
-        Filter::judge(move |record| {
+        Filter::judge(move |record| Ok(decoder.judge_text(record, &test)?))
+    }
+
+    #[inline]
+    fn judge_text(&self, record: &RecordView<'_>, test: impl Fn(&[u8]) -> bool) -> Result<Verdict> {
+        let Some(stored) = self.side().of(record) else { return Ok(Verdict::Fail) };
+        self.metered(|meter| {
             with_scratch(|scratch| {
-                let Some(Decoded { bytes, form, error, .. }) = decoder.decode(record, scratch)?
-                else {
-                    return Ok(Verdict::Fail);
-                };
+                let Decoded { bytes, form, error, .. } =
+                    self.read(record, stored, Style::Shown, scratch, meter)?;
+                // Text that was cut off at the limit is not for the caller's test to see.
+                meter.check()?;
                 let passes = test(bytes)
-                    || (form == Form::Json && json::unescaped(bytes).is_some_and(|it| test(&it)));
-                Ok(error.filter(|_| !passes).map_or(passes.into(), |it| decoder.unsure(&it)))
+                    || (form == Form::Json
+                        && json::unescaped(bytes, meter).is_some_and(|it| test(&it)));
+                Ok(error.filter(|_| !passes).map_or(passes.into(), |it| self.unsure(&it)))
             })
         })
     }
@@ -61,12 +69,15 @@ impl Decoder {
         if self.is_as_stored() && self.side().of(record).is_some_and(is_ruled_out) {
             return Ok(Verdict::Fail);
         }
-        with_scratch(|scratch| match self.node(record, pointer, scratch) {
-            Ok(node) => Ok(wanted.is(node).into()),
+        let is_wanted = self.metered(|meter| {
+            with_scratch(|it| self.node(record, pointer, it, meter).map(|node| wanted.is(node)))
+        });
+        match is_wanted {
+            Ok(is_wanted) => Ok(is_wanted.into()),
             Err(error) if wanted.is(self.as_stored(record, pointer, &error)) => Ok(Verdict::Pass),
             Err(error) if error.is_undecodable() => Ok(self.unsure(&error)),
             Err(error) => Err(error),
-        })
+        }
     }
 
     #[cold]

@@ -9,6 +9,7 @@ use uuid::fmt::Hyphenated;
 
 use super::error::{Error, ErrorKind, Result};
 use super::field::Side;
+use super::memory::{Memory, Meter};
 use super::schema::SchemaId;
 use super::visit::{Style, Visitor, Writer};
 
@@ -63,19 +64,33 @@ impl Format {
     /// Spells any bytes, such as a header's. The result may lie in `scratch`.
     #[inline]
     pub fn decode<'a>(self, stored: &'a [u8], scratch: &'a mut Vec<u8>) -> Decoded<'a> {
+        self.decode_metered(stored, scratch, &Meter::new(&Memory::new(usize::MAX)))
+    }
+
+    #[inline]
+    pub(super) fn decode_metered<'a>(
+        self,
+        stored: &'a [u8],
+        scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
+    ) -> Decoded<'a> {
         scratch.clear();
         match self {
             _ if self.has_parts() => {
-                return match self.visit(stored, &mut Writer::new(scratch, Style::Shown)) {
+                return match self.visit(
+                    stored,
+                    meter,
+                    &mut Writer::new(scratch, Style::Shown, meter),
+                ) {
                     Ok(()) => Decoded::new(scratch, Form::Json),
                     Err(error) => Decoded::failed(stored, error),
                 };
             }
-            Self::Hex => {
+            Self::Hex if meter.add(stored.len() * 2).is_ok() => {
                 scratch.resize(stored.len() * 2, 0);
                 hex::encode_to_slice(stored, scratch).expect("there is room");
             }
-            Self::Base64 => {
+            Self::Base64 if meter.add(stored.len().div_ceil(3) * 4).is_ok() => {
                 scratch.resize(stored.len().div_ceil(3) * 4, 0);
                 BASE64_STANDARD.encode_slice(stored, scratch).expect("there is room");
             }
@@ -155,8 +170,9 @@ impl Format {
         side: Side,
         stored: &'a [u8],
         scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
     ) -> Decoded<'a> {
-        match self.decode(stored, scratch) {
+        match self.decode_metered(stored, scratch, meter) {
             _ if (self, side) == (Self::Uuid, Side::Value) && is_uuid_text(stored) => {
                 Decoded::new(stored, Form::Text)
             }
@@ -181,10 +197,16 @@ impl Format {
     }
 
     /// For a format that has parts.
-    pub(super) fn visit(self, stored: &[u8], visitor: &mut impl Visitor) -> Result<()> {
+    #[cfg_attr(not(feature = "msgpack"), expect(unused_variables))]
+    pub(super) fn visit(
+        self,
+        stored: &[u8],
+        meter: &Meter<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<()> {
         #[cfg(feature = "msgpack")]
         if self == Self::MessagePack {
-            return Ok(super::msgpack::visit(stored, visitor)?);
+            return Ok(super::msgpack::visit(stored, meter, visitor)?);
         }
         visitor.json(stored).map_err(Error::undecodable)
     }

@@ -7,6 +7,7 @@ use super::error::{Error, Result};
 use super::field::{Field, Side, last_header};
 use super::format::{Form, Format};
 use super::json::canonical::{self, NO_ONE_SPELLING};
+use super::memory::Meter;
 use super::pointer::Pointer;
 use crate::record::RecordView;
 
@@ -31,7 +32,7 @@ impl Grouping {
     ///
     /// # Errors
     ///
-    /// If the registry gives no answer.
+    /// If the registry gives no answer, or the record needs more [memory](Decoder::memory).
     #[inline]
     pub fn write(&self, record: &RecordView<'_>, group: &mut Vec<u8>) -> Result<Option<Error>> {
         let mut unread = None;
@@ -73,7 +74,8 @@ impl Grouping {
             }
             Field::Header(name) => match last_header(record, name) {
                 Some(bytes) => {
-                    write_spelt(self.decoders.header_format(name.as_bytes()), bytes, out)
+                    let format = self.decoders.header_format(name.as_bytes());
+                    self.on(Side::Value, |_, meter| write_spelt(format, bytes, out, meter))?;
                 }
                 None => cell::null(out),
             },
@@ -83,56 +85,78 @@ impl Grouping {
                 cell::bytes(out, record.transaction().map(|it| it.name().as_bytes()))
             }
             Field::ProducerId => cell::integer(out, record.producer_id()),
-            Field::Whole(side) => self.on(*side, |it| write_whole(it, record, out))?,
-            Field::Within(side, at) => self.on(*side, |it| write_json(it, at, record, out))?,
+            Field::Whole(side) => {
+                self.on(*side, |it, meter| write_whole(it, record, out, meter))?
+            }
+            Field::Within(side, at) => {
+                self.on(*side, |it, meter| write_json(it, at, record, out, meter))?
+            }
         }
         Ok(())
     }
 
     #[inline]
-    fn on(&self, side: Side, write: impl FnOnce(&Decoder) -> Result<()>) -> Result<()> {
-        write(self.decoders.side(side))
+    fn on(&self, side: Side, write: impl FnOnce(&Decoder, &Meter<'_>) -> Result<()>) -> Result<()> {
+        let decoder = self.decoders.side(side);
+        decoder
+            .metered(|meter| write(decoder, meter))
             .map_err(|error| if error.is_undecodable() { error.within(side) } else { error })
     }
 }
 
 #[inline]
-fn write_whole(decoder: &Decoder, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<()> {
+fn write_whole(
+    decoder: &Decoder,
+    record: &RecordView<'_>,
+    out: &mut Vec<u8>,
+    meter: &Meter<'_>,
+) -> Result<()> {
     let Some(stored) = decoder.side().of(record) else {
         cell::null(out);
         return Ok(());
     };
     let inner = decoder.inner(stored)?;
     match decoder.for_fields(inner)?.reading {
-        Reading::Format(format) if !format.has_parts() => write_spelt(format, inner, out),
+        Reading::Format(format) if !format.has_parts() => write_spelt(format, inner, out, meter)?,
         _ if decoder.side() == Side::Key && decoder.matches_decoded() => {
-            write_key(decoder, record, out)?
+            write_key(decoder, record, out, meter)?
         }
-        _ => write_json(decoder, &Pointer::default(), record, out)?,
+        _ => write_json(decoder, &Pointer::default(), record, out, meter)?,
     }
     Ok(())
 }
 
 /// As in a look-up, a null member counts as missing, so a key outlives the adding of a field.
-fn write_key(decoder: &Decoder, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<()> {
+fn write_key(
+    decoder: &Decoder,
+    record: &RecordView<'_>,
+    out: &mut Vec<u8>,
+    meter: &Meter<'_>,
+) -> Result<()> {
     with_scratch(|scratch| {
-        let json = decoder.locate(record, &Pointer::default(), scratch)?.unwrap_or("null");
+        let json = decoder.locate(record, &Pointer::default(), scratch, meter)?.unwrap_or("null");
         let mut least = Vec::new();
-        canonical::write_without_nulls(json, &mut least)
-            .and_then(|()| cell::json(out, str::from_utf8(&least).ok()?))
+        canonical::write_without_nulls(json, &mut least, meter)
+            .and_then(|()| cell::json(out, str::from_utf8(&least).ok()?, meter))
             .ok_or_else(|| Error::undecodable(NO_ONE_SPELLING))
     })
 }
 
 #[inline]
-fn write_spelt(format: Format, stored: &[u8], out: &mut Vec<u8>) {
+fn write_spelt(format: Format, stored: &[u8], out: &mut Vec<u8>, meter: &Meter<'_>) -> Result<()> {
     if format == Format::String {
-        return cell::bytes(out, Some(stored));
+        cell::bytes(out, Some(stored));
+        return Ok(());
     }
-    with_scratch(|scratch| match format.decode(stored, scratch) {
-        spelt if spelt.form == Form::Stored => cell::bytes(out, Some(stored)),
-        spelt => cell::text(out, spelt.bytes),
-    });
+    with_scratch(|scratch| {
+        let spelt = format.decode_metered(stored, scratch, meter);
+        meter.add(spelt.bytes.len())?;
+        match spelt.form {
+            Form::Stored => cell::bytes(out, Some(stored)),
+            _ => cell::text(out, spelt.bytes),
+        }
+        Ok(())
+    })
 }
 
 #[inline]
@@ -141,9 +165,10 @@ fn write_json(
     pointer: &Pointer,
     record: &RecordView<'_>,
     out: &mut Vec<u8>,
+    meter: &Meter<'_>,
 ) -> Result<()> {
     with_scratch(|scratch| {
-        let json = decoder.locate(record, pointer, scratch)?.unwrap_or("null");
-        cell::json(out, json).ok_or_else(|| Error::undecodable(NO_ONE_SPELLING))
+        let json = decoder.locate(record, pointer, scratch, meter)?.unwrap_or("null");
+        cell::json(out, json, meter).ok_or_else(|| Error::undecodable(NO_ONE_SPELLING))
     })
 }

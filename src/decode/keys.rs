@@ -6,6 +6,7 @@ use super::decoder::{Decoder, Reading, with_scratch};
 use super::error::{Error, ErrorKind, Result};
 use super::format::Format;
 use super::json::{self, canonical};
+use super::memory::Meter;
 use super::visit::{Style, Writer};
 use crate::query::{Filter, Names, Naming, Query, Verdict};
 use crate::record::RecordView;
@@ -24,10 +25,11 @@ impl Decoder {
             return format.encode(typed, out);
         }
         let start = out.len();
-        json::check(typed).and_then(|()| name(typed, out)).map_err(|why| {
-            out.truncate(start);
-            Error::new(ErrorKind::Syntax, why)
-        })
+        let named = self.metered(|meter| {
+            let named = json::check(typed).and_then(|()| name(typed, out, meter));
+            named.map_err(|why| Error::new(ErrorKind::Syntax, why))
+        });
+        named.inspect_err(|_| out.truncate(start))
     }
 
     /// Whether keys have to be decoded to be compared: by a schema, as MessagePack, as Kafka's own,
@@ -44,7 +46,7 @@ impl Decoder {
     ///
     /// # Errors
     ///
-    /// If the key does not decode, or the registry gives no answer.
+    /// If the key does not decode or needs more [memory](Self::memory), or the registry gives no answer.
     pub fn key_names(&self, record: &RecordView<'_>, take: impl FnMut(&[u8])) -> Result<()> {
         let mut names = Names::default();
         self.add_names(record, &mut names).map(|()| names.iter().for_each(take))
@@ -76,17 +78,20 @@ impl Decoder {
             names.add(|out| out.extend_from_slice(inner));
             return Ok(());
         }
-        with_scratch(|json| {
-            for style in [Style::Least, Style::Compared, Style::Shown] {
-                let mut writer = Writer::new(json, style);
-                self.visit(record, inner, &mut writer)?;
-                let has_others = writer.has_styled;
-                names.add(|out| name(json, out)).map_err(Error::undecodable)?;
-                if !has_others {
-                    break;
+        self.metered(|meter| {
+            with_scratch(|json| {
+                for style in [Style::Least, Style::Compared, Style::Shown] {
+                    let mut writer = Writer::new(json, style, meter);
+                    self.visit(record, inner, meter, &mut writer)?;
+                    meter.check()?;
+                    let has_others = writer.has_styled;
+                    names.add(|out| name(json, out, meter)).map_err(Error::undecodable)?;
+                    if !has_others {
+                        break;
+                    }
                 }
-            }
-            Ok(())
+                Ok(())
+            })
         })
     }
 
@@ -101,9 +106,9 @@ impl Decoder {
     }
 }
 
-fn name(json: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
+fn name(json: &[u8], out: &mut Vec<u8>, meter: &Meter<'_>) -> Result<(), String> {
     let text = str::from_utf8(json.trim_ascii()).ok();
-    text.and_then(|text| canonical::write_without_nulls(text, out))
+    text.and_then(|text| canonical::write_without_nulls(text, out, meter))
         .ok_or_else(|| canonical::NO_ONE_SPELLING.into())
 }
 

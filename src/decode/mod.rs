@@ -28,6 +28,7 @@
 // | `field`, `pointer` | the names of a record's parts |
 // | `schema`, `msgpack`, `internal` | the encodings, which drive a visitor; `text` reads schema files |
 // | `visit` | the visitors: one writes JSON, and one finds a field |
+// | `memory` | the bound on what is built from one record |
 // | `json`, `number` | JSON as text, and numbers compared exactly |
 
 mod cell;
@@ -43,6 +44,7 @@ mod internal;
 mod jq;
 mod json;
 mod keys;
+mod memory;
 #[cfg(feature = "msgpack")]
 mod msgpack;
 mod number;

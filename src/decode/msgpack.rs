@@ -3,83 +3,185 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
-use rmpv::ValueRef;
-use rmpv::decode::{Error, read_value_ref_with_max_depth};
+use rmp::Marker;
 
 use super::error::Reason;
+use super::memory::Meter;
 use super::visit::{
-    Composite, Leaf, MAX_DEPTH, MAX_RECORD_BYTES, Style, Visitor, Writer, or_skip, too_deep,
-    too_large,
+    Budget, Composite, Leaf, MAX_RECORD_BYTES, Style, Visitor, Writer, or_skip, too_large,
 };
 
 const TIMESTAMP: i8 = -1;
+const ENDS_EARLY: &str = "not MessagePack: the record ends too soon";
 
-pub(super) fn visit(mut stored: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason> {
+pub(super) fn visit(
+    stored: &[u8],
+    meter: &Meter<'_>,
+    visitor: &mut impl Visitor,
+) -> Result<(), Reason> {
     if stored.len() > MAX_RECORD_BYTES {
         return Err(too_large());
     }
-    // The parser counts each level twice.
-    match read_value_ref_with_max_depth(&mut stored, 2 * MAX_DEPTH + 3) {
-        Ok(value) if stored.is_empty() => tell(&value, visitor),
-        Ok(_) => Err(format!("not MessagePack: {} bytes follow the value", stored.len()).into()),
-        Err(Error::DepthLimitExceeded) => Err(too_deep()),
-        Err(_) => Err("not MessagePack: the record ends too soon".into()),
+    let mut reader = Reader { rest: stored, budget: Budget::default(), meter };
+    reader.value(visitor)?;
+    match reader.rest.len() {
+        0 => Ok(()),
+        left => Err(format!("not MessagePack: {left} bytes follow the value").into()),
     }
 }
 
-fn tell(value: &ValueRef<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
-    match *value {
-        ValueRef::Nil => visitor.leaf(Leaf::Null),
-        ValueRef::Boolean(boolean) => visitor.leaf(Leaf::Boolean(boolean)),
-        ValueRef::Integer(integer) => visitor.leaf(match integer.as_i64() {
-            Some(signed) => Leaf::Integer(signed),
-            None => Leaf::Unsigned(integer.as_u64().unwrap_or_default()),
-        }),
-        ValueRef::F32(float) => visitor.leaf(Leaf::Float(float)),
-        ValueRef::F64(double) => visitor.leaf(Leaf::Double(double)),
-        ValueRef::String(ref text) => {
-            visitor.leaf(Leaf::String(text.as_str().ok_or("a string is not UTF-8")?));
-        }
-        ValueRef::Binary(bytes) => visitor.leaf(Leaf::Bytes(bytes)),
-        ValueRef::Ext(TIMESTAMP, bytes) if let Some(time) = timestamp(bytes) => {
-            visitor.leaf(Leaf::Text(&time));
-        }
-        ValueRef::Ext(kind, bytes) => {
-            visitor.begin(Composite::Object);
-            visitor.leaf_member("@type", Leaf::Integer(kind.into()));
-            visitor.leaf_member("value", Leaf::Bytes(bytes));
-            visitor.end(Composite::Object);
-        }
-        ValueRef::Array(ref items) => {
-            visitor.begin(Composite::Array);
-            for (index, item) in items.iter().enumerate() {
-                or_skip!(visitor.element(index), visitor => tell(item, visitor))?;
-            }
-            visitor.end(Composite::Array);
-        }
-        ValueRef::Map(ref entries) => {
-            visitor.begin(Composite::Object);
-            for (key, value) in entries {
-                or_skip!(visitor.member(&name(key)?), visitor => tell(value, visitor))?;
-            }
-            visitor.end(Composite::Object);
-        }
-    }
-    Ok(())
+struct Reader<'a> {
+    rest: &'a [u8],
+    /// It bounds only the depth. Each value takes a byte, so the record's size bounds their number.
+    budget: Budget,
+    meter: &'a Meter<'a>,
 }
 
-/// A key that is no string is named by its JSON.
-fn name<'a>(key: &'a ValueRef<'_>) -> Result<Cow<'a, str>, Reason> {
-    match key {
-        ValueRef::String(text) if let Some(text) = text.as_str() => Ok(text.into()),
-        // Escaped again at each level, its name would double in length.
-        ValueRef::Map(_) | ValueRef::Array(_) => Err("a map's key is a map or an array".into()),
-        _ => {
-            let mut json = Vec::new();
-            tell(key, &mut Writer::new(&mut json, Style::Shown))?;
-            Ok(String::from_utf8_lossy(&json).trim_matches('"').to_owned().into())
+/// A whole value, or the start of one that has parts.
+enum Token<'a> {
+    Leaf(Leaf<'a>),
+    Extension(i8, &'a [u8]),
+    Array(usize),
+    Map(usize),
+}
+
+impl<'a> Reader<'a> {
+    fn value(&mut self, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        match self.token()? {
+            Token::Leaf(leaf) => visitor.leaf(leaf),
+            Token::Extension(kind, bytes) => extension(kind, bytes, visitor),
+            Token::Array(count) => {
+                self.budget.enter()?;
+                visitor.begin(Composite::Array);
+                for index in 0..count {
+                    or_skip!(visitor.element(index), visitor => self.value(visitor))?;
+                }
+                visitor.end(Composite::Array);
+                self.budget.leave();
+            }
+            Token::Map(count) => {
+                self.budget.enter()?;
+                visitor.begin(Composite::Object);
+                for _ in 0..count {
+                    let is_wanted = visitor.member(&self.name()?);
+                    or_skip!(is_wanted, visitor => self.value(visitor))?;
+                }
+                visitor.end(Composite::Object);
+                self.budget.leave();
+            }
         }
+        Ok(())
     }
+
+    /// A key that is no string is named by its JSON.
+    fn name(&mut self) -> Result<Cow<'a, str>, Reason> {
+        let mut json = Vec::new();
+        let mut writer = Writer::new(&mut json, Style::Shown, self.meter);
+        match self.token()? {
+            Token::Leaf(Leaf::String(text)) => return Ok(text.into()),
+            Token::Leaf(leaf) => writer.leaf(leaf),
+            Token::Extension(kind, bytes) => extension(kind, bytes, &mut writer),
+            // Escaped again at each level, its name would double in length.
+            Token::Array(_) | Token::Map(_) => {
+                return Err("a map's key is a map or an array".into());
+            }
+        }
+        if json.pop_if(|last| *last == b'"').is_some() {
+            json.remove(0);
+        }
+        Ok(String::from_utf8(json).unwrap_or_default().into())
+    }
+
+    #[inline]
+    fn token(&mut self) -> Result<Token<'a>, &'static str> {
+        let [byte] = self.array()?;
+        let marker = Marker::from_u8(byte);
+        Ok(Token::Leaf(match marker {
+            // The format leaves one marker unused, which some readers take as nil.
+            Marker::Null | Marker::Reserved => Leaf::Null,
+            Marker::False => Leaf::Boolean(false),
+            Marker::True => Leaf::Boolean(true),
+            Marker::FixPos(number) => Leaf::Integer(number.into()),
+            Marker::FixNeg(number) => Leaf::Integer(number.into()),
+            Marker::U8 => Leaf::Integer(u8::from_be_bytes(self.array()?).into()),
+            Marker::U16 => Leaf::Integer(u16::from_be_bytes(self.array()?).into()),
+            Marker::U32 => Leaf::Integer(u32::from_be_bytes(self.array()?).into()),
+            Marker::U64 => Leaf::Unsigned(u64::from_be_bytes(self.array()?)),
+            Marker::I8 => Leaf::Integer(i8::from_be_bytes(self.array()?).into()),
+            Marker::I16 => Leaf::Integer(i16::from_be_bytes(self.array()?).into()),
+            Marker::I32 => Leaf::Integer(i32::from_be_bytes(self.array()?).into()),
+            Marker::I64 => Leaf::Integer(i64::from_be_bytes(self.array()?)),
+            Marker::F32 => Leaf::Float(f32::from_be_bytes(self.array()?)),
+            Marker::F64 => Leaf::Double(f64::from_be_bytes(self.array()?)),
+            Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 => {
+                let length = self.length(marker)?;
+                let text = str::from_utf8(self.take(length)?);
+                Leaf::String(text.map_err(|_| "a string is not UTF-8")?)
+            }
+            Marker::Bin8 | Marker::Bin16 | Marker::Bin32 => {
+                let length = self.length(marker)?;
+                Leaf::Bytes(self.take(length)?)
+            }
+            Marker::FixArray(_) | Marker::Array16 | Marker::Array32 => {
+                return self.length(marker).map(Token::Array);
+            }
+            Marker::FixMap(_) | Marker::Map16 | Marker::Map32 => {
+                return self.length(marker).map(Token::Map);
+            }
+            Marker::FixExt1
+            | Marker::FixExt2
+            | Marker::FixExt4
+            | Marker::FixExt8
+            | Marker::FixExt16
+            | Marker::Ext8
+            | Marker::Ext16
+            | Marker::Ext32 => {
+                let length = self.length(marker)?;
+                let kind = i8::from_be_bytes(self.array()?);
+                return Ok(Token::Extension(kind, self.take(length)?));
+            }
+        }))
+    }
+
+    /// The count of bytes or items that is in a marker, or follows it.
+    #[inline]
+    fn length(&mut self, marker: Marker) -> Result<usize, &'static str> {
+        Ok(match marker {
+            Marker::FixStr(count) | Marker::FixArray(count) | Marker::FixMap(count) => count.into(),
+            Marker::FixExt1 => 1,
+            Marker::FixExt2 => 2,
+            Marker::FixExt4 => 4,
+            Marker::FixExt8 => 8,
+            Marker::FixExt16 => 16,
+            Marker::Str8 | Marker::Bin8 | Marker::Ext8 => u8::from_be_bytes(self.array()?).into(),
+            Marker::Str16 | Marker::Bin16 | Marker::Ext16 | Marker::Array16 | Marker::Map16 => {
+                u16::from_be_bytes(self.array()?).into()
+            }
+            _ => u32::from_be_bytes(self.array()?) as usize,
+        })
+    }
+
+    #[inline]
+    fn take(&mut self, length: usize) -> Result<&'a [u8], &'static str> {
+        self.rest.split_off(..length).ok_or(ENDS_EARLY)
+    }
+
+    #[inline]
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], &'static str> {
+        self.take(N)?.try_into().map_err(|_| ENDS_EARLY)
+    }
+}
+
+fn extension(kind: i8, bytes: &[u8], visitor: &mut impl Visitor) {
+    if kind == TIMESTAMP
+        && let Some(time) = timestamp(bytes)
+    {
+        return visitor.leaf(Leaf::Text(&time));
+    }
+    visitor.begin(Composite::Object);
+    visitor.leaf_member("@type", Leaf::Integer(kind.into()));
+    visitor.leaf_member("value", Leaf::Bytes(bytes));
+    visitor.end(Composite::Object);
 }
 
 fn timestamp(bytes: &[u8]) -> Option<Timestamp> {

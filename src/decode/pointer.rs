@@ -76,6 +76,15 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The memory that [`of`](Self::of) takes: a string with escapes is copied twice. A short one
+    /// is not worth a search for escapes.
+    #[inline]
+    pub(super) fn copied_bytes(json: &str) -> usize {
+        const SHORT_BYTES: usize = 4096;
+        let is_copied = json.len() > SHORT_BYTES && json.starts_with('"') && json.contains('\\');
+        if is_copied { 2 * json.len() } else { 0 }
+    }
+
     /// What a valid value is. A string with half a surrogate pair is none.
     #[inline]
     pub(super) fn of(json: &'a str) -> Result<Self, NotJson> {

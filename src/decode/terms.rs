@@ -40,7 +40,9 @@ impl FieldIndexer {
         let (name, findings) = (decoder.field_index(pointer), Arc::new(Findings::default()));
         let (decoder, pointer, met) = (decoder.clone(), pointer.clone(), findings.clone());
         let indexer = Indexer::custom(&name.name, &name.settings, move |record, terms| {
-            Ok(with_scratch(|it| met.enter(decoder.node(record, &pointer, it), terms))?)
+            Ok(decoder.metered(|meter| {
+                with_scratch(|it| met.enter(decoder.node(record, &pointer, it, meter), terms))
+            })?)
         });
         Self { indexer, findings }
     }

@@ -4,17 +4,19 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jaq_json::{Map, Num, Val};
 
 use super::demand::{Demand, Need};
+use super::size::{self, MAX_NESTING};
 use crate::decode::decoder::{Decoder, Reading, with_scratch};
 use crate::decode::error::{Error, Reason, Result, Setting};
 use crate::decode::format::{Decoded, Form, Format};
 use crate::decode::json::{self, walk};
+use crate::decode::memory::Meter;
 use crate::decode::schema::SchemaId;
 use crate::decode::visit::{Style, computed, too_deep};
 use crate::decode::{Decoders, Side};
 use crate::record::{RecordView, TimestampType};
 
-/// The parser, and much else in jaq, recurses.
-const MAX_NESTING: usize = 256;
+/// What a header's object takes, beside the text of its name and its value.
+const HEADER_BYTES: usize = 512;
 
 /// What a side's members are called: itself, its encoding, its error and its schema's id.
 type SideNames = [&'static str; 4];
@@ -98,6 +100,7 @@ impl Input {
         &self,
         record: &RecordView<'_>,
         undecoded: &mut Option<Error>,
+        meter: &Meter<'_>,
     ) -> Result<Val> {
         if self.members.is_empty() {
             return Ok(Val::Null);
@@ -108,7 +111,7 @@ impl Input {
                 Member::Plain(name, of) => (name, of(record)),
                 Member::Side(side, needed) => {
                     let error =
-                        with_scratch(|it| self.side(side, needed, record, it, &mut object))?;
+                        with_scratch(|it| self.side(side, needed, record, it, &mut object, meter))?;
                     *undecoded = undecoded.take().or(error.map(|error| error.within(side)));
                     continue;
                 }
@@ -123,7 +126,7 @@ impl Input {
                         Val::obj(Map::from_iter([(word("start"), start), (word("end"), end)])),
                     )
                 }
-                Member::Headers => ("headers", self.headers(record)),
+                Member::Headers => ("headers", self.headers(record, meter)?),
             };
             object.insert(word(name), value);
         }
@@ -138,6 +141,7 @@ impl Input {
     pub(super) fn with_value<T>(
         &self,
         record: &RecordView<'_>,
+        meter: &Meter<'_>,
         read: impl FnOnce(&[u8]) -> Option<T>,
     ) -> Option<T> {
         let (decoder, stored) = (self.decoders.side(Side::Value), record.value()?);
@@ -146,13 +150,14 @@ impl Input {
             return read(stored);
         }
         with_scratch(|scratch| {
-            let decoded = decoder.read(record, stored, Style::Computed, scratch).ok()?;
+            let decoded = decoder.read(record, stored, Style::Computed, scratch, meter).ok()?;
+            meter.check().ok()?;
             (decoded.form == Form::Json).then(|| read(decoded.bytes))?
         })
     }
 
     /// What `header` looks in.
-    pub(super) fn headers_by_name(&self, record: &RecordView<'_>) -> Val {
+    pub(super) fn headers_by_name(&self, record: &RecordView<'_>, meter: &Meter<'_>) -> Val {
         if self.demand.headers == Need::nothing() {
             return Val::Null;
         }
@@ -160,13 +165,19 @@ impl Input {
             let name = str::from_utf8(header.key()).ok();
             let name = name.filter(|name| self.demand.headers.member(name).is_some())?;
             let format = self.decoders.header_format(header.key());
-            let text = |it| with_scratch(|scratch| string(format.decode(it, scratch).bytes).0);
+            let text = |it| {
+                with_scratch(|scratch| {
+                    string(format.decode_metered(it, scratch, meter).bytes, meter).0
+                })
+            };
+            meter.add(HEADER_BYTES + name.len()).ok()?;
             Some((name.to_owned().into(), header.value().map_or(Val::Null, text)))
         });
         Val::obj(headers.collect())
     }
 
-    fn headers(&self, record: &RecordView<'_>) -> Val {
+    fn headers(&self, record: &RecordView<'_>, meter: &Meter<'_>) -> Result<Val> {
+        meter.add(record.headers().len().saturating_mul(HEADER_BYTES))?;
         let objects = record.headers().map(|header| {
             let mut object = Map::default();
             let format = self.decoders.header_format(header.key());
@@ -174,14 +185,16 @@ impl Input {
                 [(KEY, Format::String, Some(header.key())), (VALUE, format, header.value())]
             {
                 let (value, encoding) = bytes.map_or((Val::Null, None), |bytes| {
-                    with_scratch(|scratch| as_text(&format.decode(bytes, scratch), format.name()))
+                    with_scratch(|scratch| {
+                        as_text(&format.decode_metered(bytes, scratch, meter), format.name(), meter)
+                    })
                 });
                 object.insert(word(names[0]), value);
                 object.extend(encoding.map(|encoding| (word(names[1]), word(encoding))));
             }
             Val::obj(object)
         });
-        objects.collect()
+        Ok(objects.collect())
     }
 
     fn side(
@@ -191,6 +204,7 @@ impl Input {
         record: &RecordView<'_>,
         scratch: &mut Vec<u8>,
         object: &mut Map,
+        meter: &Meter<'_>,
     ) -> Result<Option<Error>> {
         let (names, decoder) =
             (if side == Side::Key { KEY } else { VALUE }, self.decoders.side(side));
@@ -198,11 +212,14 @@ impl Input {
             object.insert(word(names[0]), Val::Null);
             return Ok(None);
         };
-        let (decoder, mut decoded) =
-            match decoder.inner(stored).and_then(|it| decoder.for_fields(it)) {
-                Ok(reader) => (reader, reader.read(record, stored, Style::Computed, scratch)?),
-                Err(error) => (decoder, Decoded::failed(stored, error)),
-            };
+        let (decoder, mut decoded) = match decoder
+            .inner(stored)
+            .and_then(|it| decoder.for_fields(it))
+        {
+            Ok(reader) => (reader, reader.read(record, stored, Style::Computed, scratch, meter)?),
+            Err(error) => (decoder, Decoded::failed(stored, error)),
+        };
+        meter.check()?;
         if matches!(decoder.reading, Reading::Format(Format::Double))
             && let Ok(bytes) = decoder.inner(stored).unwrap_or_default().try_into()
             && let Some(spelt) = computed(f64::from_be_bytes(bytes))
@@ -212,14 +229,14 @@ impl Input {
         let nothing = Need::nothing();
         let need = self.demand.input.member(names[0]).unwrap_or(&nothing);
         let (value, encoding) = match is_embedded(decoder, &decoded)
-            .then(|| build(decoded.bytes, need))
+            .then(|| build(decoded.bytes, need, meter))
         {
             Some(Ok(value)) => (value, (decoded.form != Form::Stored).then(|| encoding(decoder))),
             Some(Err(Some(error))) => {
                 decoded.error = Some(error);
-                as_text(&decoded, encoding(decoder))
+                as_text(&decoded, encoding(decoder), meter)
             }
-            None | Some(Err(None)) => as_text(&decoded, encoding(decoder)),
+            None | Some(Err(None)) => as_text(&decoded, encoding(decoder), meter),
         };
 
         let error = decoded.error.as_ref().filter(|_| needed[2]).map(|it| it.to_string().into());
@@ -260,29 +277,32 @@ fn encoding(decoder: &Decoder) -> &'static str {
 }
 
 /// The needed parts of a document. The error is `None` if it is not JSON.
-fn build(json: &[u8], need: &Need) -> Result<Val, Option<Error>> {
+fn build(json: &[u8], need: &Need, meter: &Meter<'_>) -> Result<Val, Option<Error>> {
     let Need::Members(needs) = need else {
         walk::find(json, &[]).map_err(|_| None)?;
-        return parse(json);
+        return parse(json, meter);
     };
     let (mut object, mut fault) = (Map::default(), Ok(()));
     let is_object = walk::members(json, |name, value| {
         if let Some((name, need)) = needs.iter().find(|(wanted, _)| name.is(wanted)) {
-            let value = if *need == Need::All { parse(value) } else { build(value, need) };
+            let value =
+                if *need == Need::All { parse(value, meter) } else { build(value, need, meter) };
             match value {
                 Ok(value) => _ = object.insert(name.clone().into(), value),
                 Err(error) => fault = Err(error),
             }
         }
     });
-    if is_object.map_err(|_| None)? { fault.map(|()| Val::obj(object)) } else { parse(json) }
+    if is_object.map_err(|_| None)? { fault.map(|()| Val::obj(object)) } else { parse(json, meter) }
 }
 
 /// Valid JSON.
-pub(super) fn parse(json: &[u8]) -> Result<Val, Option<Error>> {
+pub(super) fn parse(json: &[u8], meter: &Meter<'_>) -> Result<Val, Option<Error>> {
+    let count = |bytes| meter.add(bytes).map_err(|exceeded| Some(exceeded.into()));
     // Most fields are of these two kinds, for which jaq's parser takes several times as long.
     match json {
         [b'"', text @ .., b'"'] if !text.contains(&b'\\') => {
+            count(text.len())?;
             return Ok(Val::utf8_str(text.to_vec()));
         }
         [b'1'..=b'9', ..] if let Ok(Ok(number)) = str::from_utf8(json).map(str::parse) => {
@@ -290,35 +310,28 @@ pub(super) fn parse(json: &[u8]) -> Result<Val, Option<Error>> {
         }
         _ => {}
     }
-    if json.len() > MAX_NESTING && nesting(json) > MAX_NESTING {
-        return Err(Some(too_deep().into()));
+    // Shorter text can neither nest too deep nor take much memory.
+    if json.len() > MAX_NESTING {
+        count(size::parsed_bytes(json).ok_or_else(|| Some(too_deep().into()))?)?;
     }
     jaq_json::read::parse_single(json).map_err(|error| Some(Error::undecodable(error.to_string())))
 }
 
-fn nesting(json: &[u8]) -> usize {
-    let (mut depth, mut deepest, mut in_string, mut bytes) = (0, 0, false, json.iter());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => in_string = !in_string,
-            b'{' | b'[' if !in_string => depth += 1,
-            b'}' | b']' if !in_string => depth -= 1,
-            _ => {}
-        }
-        deepest = deepest.max(depth);
-    }
-    deepest
-}
-
 /// With its encoding.
-fn as_text(decoded: &Decoded<'_>, encoding: &'static str) -> (Val, Option<&'static str>) {
-    let (text, base64) = string(decoded.bytes);
+fn as_text(
+    decoded: &Decoded<'_>,
+    encoding: &'static str,
+    meter: &Meter<'_>,
+) -> (Val, Option<&'static str>) {
+    let (text, base64) = string(decoded.bytes, meter);
     (text, if decoded.form == Form::Stored { base64 } else { Some(encoding) })
 }
 
-fn string(bytes: &[u8]) -> (Val, Option<&'static str>) {
-    match str::from_utf8(bytes) {
+fn string(bytes: &[u8], meter: &Meter<'_>) -> (Val, Option<&'static str>) {
+    let text = str::from_utf8(bytes);
+    let length = if text.is_ok() { bytes.len() } else { bytes.len().div_ceil(3) * 4 };
+    match text {
+        _ if meter.add(size::string_bytes(length)).is_err() => (Val::Null, None),
         Ok(text) => (text.to_owned().into(), None),
         Err(_) => (BASE64_STANDARD.encode(bytes).into(), Some("base64")),
     }

@@ -3,6 +3,7 @@
 mod demand;
 mod input;
 mod shortcut;
+mod size;
 
 use jaq_core::data::JustLut;
 use jaq_core::load::{self, Arena, File, Loader};
@@ -14,6 +15,8 @@ use self::input::Input;
 use self::shortcut::Paths;
 use super::decoders::Decoders;
 use super::error::{Error, ErrorKind, Result};
+use super::field::Side;
+use super::memory::Meter;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
@@ -61,13 +64,19 @@ impl Decoders {
             return Err(Error::new(ErrorKind::Syntax, why).at(at));
         }
         let short = self.shortened(expression);
+        let decoder = self.side(Side::Value).clone();
         Ok(Filter::judge(move |record| {
-            if let Some((paths, short)) = &short
-                && let Some(values) = short.input.with_value(record, |json| paths.values(json))
-            {
-                return Ok(judge(short, values, record)?);
+            if let Some((paths, short)) = &short {
+                let verdict = decoder.metered(|meter| {
+                    let values =
+                        short.input.with_value(record, meter, |it| paths.values(it, meter));
+                    values.map(|values| judge(short, values, record, meter)).transpose()
+                })?;
+                if let Some(verdict) = verdict {
+                    return Ok(verdict);
+                }
             }
-            Ok(judge(&whole, Vec::new(), record)?)
+            Ok(decoder.metered(|meter| judge(&whole, Vec::new(), record, meter))?)
         }))
     }
 
@@ -96,10 +105,17 @@ impl Program {
     }
 }
 
-fn judge(program: &Program, values: Vec<Val>, record: &RecordView<'_>) -> Result<Verdict> {
+fn judge(
+    program: &Program,
+    values: Vec<Val>,
+    record: &RecordView<'_>,
+    meter: &Meter<'_>,
+) -> Result<Verdict> {
     let (Program { code, input }, mut undecoded) = (program, None);
-    let object = input.object(record, &mut undecoded)?;
-    let variables = Vars::new([input.headers_by_name(record)].into_iter().chain(values));
+    let object = input.object(record, &mut undecoded, meter)?;
+    let headers = input.headers_by_name(record, meter);
+    meter.check()?;
+    let variables = Vars::new([headers].into_iter().chain(values));
     let context = Ctx::<JustLut<Val>>::new(&code.lut, variables);
     let mut is_odd = false;
     for output in code.id.run((context, object)) {

@@ -13,6 +13,7 @@ use jaq_json::Val;
 use super::demand::text;
 use super::input::parse;
 use crate::decode::json::walk;
+use crate::decode::memory::Meter;
 
 /// The names along each path, after `.value`.
 pub(super) struct Paths(Vec<Vec<String>>);
@@ -36,7 +37,7 @@ impl Paths {
     }
 
     /// Their values, unless following one of them would be an error.
-    pub(super) fn values(&self, document: &[u8]) -> Option<Vec<Val>> {
+    pub(super) fn values(&self, document: &[u8], meter: &Meter<'_>) -> Option<Vec<Val>> {
         let mut firsts = vec![NULL; self.0.len()];
         let is_object = walk::members(document, |name, value| {
             for (path, first) in self.0.iter().zip(&mut firsts) {
@@ -47,7 +48,7 @@ impl Paths {
         });
         is_object.ok()?.then_some(())?;
         let follow = |(first, path): (_, &Vec<String>)| {
-            parse(path[1..].iter().try_fold(first, |json, name| member(json, name))?).ok()
+            parse(path[1..].iter().try_fold(first, |json, name| member(json, name))?, meter).ok()
         };
         firsts.into_iter().zip(&self.0).map(follow).collect()
     }

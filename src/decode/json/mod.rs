@@ -7,6 +7,8 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 pub(super) use self::walk::Step;
+use super::memory::Meter;
+use super::pointer::Node;
 
 /// Bytes are not JSON. [`fault`] says why, which takes longer to find out.
 pub(super) struct NotJson;
@@ -45,16 +47,22 @@ pub(super) fn compact(stored: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
 }
 
 /// A document with the characters that its escapes stand for, if it has any.
-pub(super) fn unescaped(mut rest: &[u8]) -> Option<Vec<u8>> {
+pub(super) fn unescaped(mut rest: &[u8], meter: &Meter<'_>) -> Option<Vec<u8>> {
     memchr::memchr(b'\\', rest)?;
+    meter.add(rest.len()).ok()?;
     let mut text = Vec::with_capacity(rest.len());
     while let Some(quote) = memchr::memchr(b'"', rest) {
         text.extend(rest.split_off(..quote)?);
         let string = Deserializer::from_slice(rest).into_iter::<&RawValue>().next()?.ok()?.get();
         rest = &rest[string.len()..];
+        let _copies = meter.hold(Node::copied_bytes(string)).ok()?;
         // Half a surrogate pair stands for no character, so its string stays as it is.
         match string.contains('\\').then(|| serde_json::from_str::<String>(string)) {
-            Some(Ok(plain)) => text.extend(format!("\"{plain}\"").as_bytes()),
+            Some(Ok(plain)) => {
+                text.push(b'"');
+                text.extend(plain.as_bytes());
+                text.push(b'"');
+            }
             _ => text.extend(string.as_bytes()),
         }
     }

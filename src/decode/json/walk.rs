@@ -77,6 +77,19 @@ pub(in crate::decode) fn members<'a>(
     end.filter(|&end| json.space(end) == document.len()).map(|_| is_object).ok_or(NotJson)
 }
 
+/// Gives each element of an array, as JSON, to `take`, until that gives `None`.
+pub(super) fn elements<'a>(
+    array: &'a str,
+    mut take: impl FnMut(&'a str) -> Option<()>,
+) -> Option<()> {
+    let json = Json(array.as_bytes());
+    let end = json.items(0, b']', |at| {
+        let end = json.value(at, 0)?;
+        take(&array[at..end]).map(|()| end)
+    });
+    end.map(drop)
+}
+
 #[derive(Clone, Copy)]
 struct Json<'a>(&'a [u8]);
 

@@ -16,6 +16,7 @@ pub(super) use self::frame::id_header;
 pub use self::frame::{Framing, SchemaId};
 use super::error::{Reason, Result, Setting};
 use super::field::Side;
+use super::memory::Meter;
 use super::visit::{MAX_RECORD_BYTES, Skip, Visitor, too_large};
 use crate::record::RecordView;
 
@@ -37,13 +38,24 @@ pub(super) struct Subject<'r, 'a> {
     pub(super) side: Side,
     pub(super) framing: Option<Framing>,
     pub(super) stored: &'a [u8],
+    pub(super) meter: &'r Meter<'r>,
 }
 
 /// One schema, in either language.
 trait Schema {
-    fn read(&self, bytes: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason>;
+    fn read(
+        &self,
+        bytes: &[u8],
+        meter: &Meter<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason>;
 
-    fn read_framed(&self, frame: &Frame<'_>, visitor: &mut impl Visitor) -> Result<(), Reason>;
+    fn read_framed(
+        &self,
+        frame: &Frame<'_>,
+        meter: &Meter<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason>;
 }
 
 impl Source {
@@ -110,28 +122,30 @@ impl Source {
 /// tried, each must use every byte, and a record that fits both is not guessed at.
 fn read_either(
     schema: &impl Schema,
-    Subject { framing, stored, .. }: Subject<'_, '_>,
+    Subject { framing, stored, meter, .. }: Subject<'_, '_>,
     frame: Result<Frame<'_>, Reason>,
     visitor: &mut impl Visitor,
 ) -> Result<Option<SchemaId>, Reason> {
     let frame = match (framing, frame) {
         (Some(Framing::Bare), _) | (None, Err(_)) => {
-            return schema.read(stored, visitor).map(|()| None);
+            return schema.read(stored, meter, visitor).map(|()| None);
         }
         (_, frame) => frame?,
     };
     if framing.is_some() || frame.is_in_header {
-        return schema.read_framed(&frame, visitor).map(|()| Some(frame.id));
+        return schema.read_framed(&frame, meter, visitor).map(|()| Some(frame.id));
     }
-    match schema.read(stored, &mut Skip) {
-        Err(bare) => schema.read_framed(&frame, visitor).map(|()| Some(frame.id)).map_err(|why| {
-            let framed = why.within(format_args!("after schema id {}", frame.id));
-            framed.then("; with no schema id: ").then(bare)
-        }),
-        Ok(()) if schema.read_framed(&frame, &mut Skip).is_ok() => Err(Reason::from(
+    match schema.read(stored, meter, &mut Skip) {
+        Err(bare) => {
+            schema.read_framed(&frame, meter, visitor).map(|()| Some(frame.id)).map_err(|why| {
+                let framed = why.within(format_args!("after schema id {}", frame.id));
+                framed.then("; with no schema id: ").then(bare)
+            })
+        }
+        Ok(()) if schema.read_framed(&frame, meter, &mut Skip).is_ok() => Err(Reason::from(
             "it fits the schema both with and without a schema id in front; say which with ",
         )
         .then(Setting::Framing)),
-        Ok(()) => schema.read(stored, visitor).map(|()| None),
+        Ok(()) => schema.read(stored, meter, visitor).map(|()| None),
     }
 }

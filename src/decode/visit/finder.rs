@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use super::{Composite, Leaf, Style, Visitor, Writer};
 use crate::decode::json::{self, NotJson, Step, walk};
+use crate::decode::memory::Meter;
 
 /// Writes the JSON that a pointer leads to, with decimals as numbers.
 ///
@@ -12,18 +13,22 @@ pub(in crate::decode) struct Finder<'p, 'a> {
     steps: &'p [Step],
     /// How many objects and arrays are open.
     depth: usize,
-    writer: Writer<'a>,
+    writer: Writer<'a, 'p>,
 }
 
 impl<'p, 'a> Finder<'p, 'a> {
     #[inline]
-    pub(in crate::decode) fn new(steps: &'p [Step], out: &'a mut Vec<u8>) -> Self {
-        Self { steps, depth: 0, writer: Writer::new(out, Style::Compared) }
+    pub(in crate::decode) fn new(
+        steps: &'p [Step],
+        out: &'a mut Vec<u8>,
+        meter: &'p Meter<'p>,
+    ) -> Self {
+        Self { steps, depth: 0, writer: Writer::new(out, Style::Compared, meter) }
     }
 
     #[inline]
     pub(in crate::decode) fn found(self) -> Option<&'a str> {
-        str::from_utf8(self.writer.out).ok().filter(|json| !json.is_empty())
+        str::from_utf8(self.writer.out.bytes).ok().filter(|json| !json.is_empty())
     }
 
     #[inline]
@@ -62,7 +67,7 @@ impl Visitor for Finder<'_, '_> {
             None => self.writer.member(name),
             // An earlier member of the same name no longer counts.
             Some(step) if step.name == name => {
-                self.writer.out.clear();
+                self.writer.out.bytes.clear();
                 true
             }
             Some(_) => false,

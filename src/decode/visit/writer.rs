@@ -9,6 +9,7 @@ use serde_json::to_writer;
 
 use super::{Composite, Leaf, Visitor};
 use crate::decode::json;
+use crate::decode::memory::{Meter, Output};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::decode) enum Style {
@@ -23,39 +24,39 @@ pub(in crate::decode) enum Style {
 }
 
 /// Writes one line with no spaces.
-pub(in crate::decode) struct Writer<'a> {
-    pub(super) out: &'a mut Vec<u8>,
+pub(in crate::decode) struct Writer<'a, 'm> {
+    pub(super) out: Output<'a, 'm>,
     style: Style,
     /// Whether another style would have written something else.
     pub(in crate::decode) has_styled: bool,
 }
 
-impl<'a> Writer<'a> {
+impl<'a, 'm> Writer<'a, 'm> {
     #[inline]
-    pub(in crate::decode) fn new(out: &'a mut Vec<u8>, style: Style) -> Self {
+    pub(in crate::decode) fn new(out: &'a mut Vec<u8>, style: Style, meter: &'m Meter<'m>) -> Self {
         out.clear();
-        Self { out, style, has_styled: false }
+        Self { out: Output::new(out, meter), style, has_styled: false }
     }
 
     /// A decimal that is stored as text may be no number, and then stays text.
     fn number(&mut self, digits: &dyn Display) {
-        let start = self.out.len();
+        let start = self.out.bytes.len();
         self.has_styled = true;
         _ = write!(self.out, "{digits}");
-        let written = &self.out[start..];
+        let written = &self.out.bytes[start..];
         if !matches!(written, [b'-' | b'0'..=b'9', .., b'0'..=b'9'] | [b'0'..=b'9'])
             || !json::is_valid(written)
         {
-            self.out.truncate(start);
+            self.out.bytes.truncate(start);
             self.leaf(Leaf::Text(digits));
         }
     }
 }
 
-impl Visitor for Writer<'_> {
+impl Visitor for Writer<'_, '_> {
     #[inline]
     fn leaf(&mut self, leaf: Leaf<'_>) {
-        let out = &mut *self.out;
+        let out = &mut self.out;
         let written = match leaf {
             Leaf::Null => to_writer(out, &()),
             Leaf::Boolean(boolean) => to_writer(out, &boolean),
@@ -72,7 +73,7 @@ impl Visitor for Writer<'_> {
             }
             Leaf::Text(text) | Leaf::Decimal(text) => to_writer(out, &format_args!("{text}")),
         };
-        written.expect("a vector takes any bytes");
+        written.expect("the output takes any bytes");
     }
 
     #[inline]
@@ -94,7 +95,7 @@ impl Visitor for Writer<'_> {
     #[inline]
     fn member(&mut self, name: &str) -> bool {
         // No value ends in an opening brace.
-        if self.out.last() != Some(&b'{') {
+        if self.out.bytes.last() != Some(&b'{') {
             self.out.push(b',');
         }
         self.leaf(Leaf::String(name));
@@ -104,7 +105,9 @@ impl Visitor for Writer<'_> {
 
     #[inline]
     fn element(&mut self, index: usize) -> bool {
-        self.out.extend((index > 0).then_some(b','));
+        if index > 0 {
+            self.out.push(b',');
+        }
         true
     }
 
@@ -121,7 +124,11 @@ impl Visitor for Writer<'_> {
     }
 
     fn json(&mut self, text: &[u8]) -> Result<(), String> {
-        json::compact(text, self.out)
+        if self.out.has_room(text.len()) {
+            json::compact(text, self.out.bytes)
+        } else {
+            json::check(text)
+        }
     }
 }
 
@@ -140,7 +147,7 @@ pub(in crate::decode) fn computed(double: f64) -> Option<&'static str> {
 }
 
 /// JSON has no number for these three, and `null` would lose them.
-fn double(out: &mut Vec<u8>, double: f64, style: Style) -> serde_json::Result<()> {
+fn double(out: &mut Output<'_, '_>, double: f64, style: Style) -> serde_json::Result<()> {
     match double {
         _ if style == Style::Computed
             && let Some(spelt) = computed(double) =>

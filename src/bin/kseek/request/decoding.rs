@@ -22,12 +22,20 @@ pub(crate) struct Given<'a> {
     pub(crate) properties: &'a Properties,
     pub(crate) timeout: Option<Duration>,
     pub(crate) profile: Option<&'a Profile>,
+    /// `--memory`, which bounds what is built from one record.
+    pub(crate) memory: Option<usize>,
 }
 
 impl<'a> Given<'a> {
     pub(crate) fn new(flags: &'a DecodingFlags, config: &'a Config) -> Self {
         let Config { properties, profile, .. } = config;
-        Self { flags, properties, timeout: config.flags.timeout, profile: profile.as_ref() }
+        Self {
+            flags,
+            properties,
+            timeout: config.flags.timeout,
+            profile: profile.as_ref(),
+            memory: None,
+        }
     }
 }
 
@@ -127,6 +135,9 @@ impl Decoding {
         for header in &flags.header_format {
             decoders = decoders.with_header(&header.name, header.format);
         }
+        if let Some(memory) = given.memory {
+            decoders = decoders.memory(memory);
+        }
         Ok(Self { decoders, key, value, windowing })
     }
 
@@ -225,6 +236,7 @@ pub(super) fn flag_names(side: Side) -> impl Fn(Setting) -> Option<String> + Cop
             Setting::Credentials => "--schema-registry-user or --schema-registry-token".into(),
             Setting::Trust => "--schema-registry-ca".into(),
             Setting::Identity => "--schema-registry-cert".into(),
+            Setting::Memory => "--memory".into(),
             _ => return None,
         })
     }

@@ -8,20 +8,31 @@ use super::AvroSchema;
 use super::envelope::inflate;
 use super::reader::Reader;
 use crate::decode::error::{Error, Reason};
+use crate::decode::memory::{Meter, Output};
 use crate::decode::schema::wire::Input;
 use crate::decode::visit::{Composite, Visitor, or_skip};
 
 pub(super) const MAGIC: &[u8] = b"Obj\x01";
 
+/// The most that a schema takes for each byte of its text, while it is parsed as JSON.
+const SCHEMA_BYTES_PER_BYTE: usize = 80;
+
 /// One datum is told as itself, and any other number of them as an array.
-pub(super) fn read(file: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason> {
+pub(super) fn read(
+    file: &[u8],
+    meter: &Meter<'_>,
+    visitor: &mut impl Visitor,
+) -> Result<(), Reason> {
     let mut input = Input(&file[MAGIC.len()..]);
     let (schema, codec) = metadata(&mut input)?;
+    let _schema = meter.hold(schema.len() * SCHEMA_BYTES_PER_BYTE)?;
     let (schema, marker) = (parse(schema)?, input.array::<16>()?);
     let (mut count, mut data) = (0_usize, Vec::new());
+    let mut out = Output::new(&mut data, meter);
     while !input.0.is_empty() {
         count = count.saturating_add(input.size()?);
-        decompress(codec, input.sized()?, &mut data)?;
+        decompress(codec, input.sized()?, meter, &mut out)?;
+        meter.check()?;
         if input.array()? != marker {
             return Err("a block does not end in the file's marker".into());
         }
@@ -67,13 +78,23 @@ fn parse(text: &str) -> Result<AvroSchema, Reason> {
     })
 }
 
-fn decompress(codec: &[u8], block: &[u8], out: &mut Vec<u8>) -> Result<(), Reason> {
+#[cfg_attr(not(feature = "snappy"), expect(unused_variables))]
+fn decompress(
+    codec: &[u8],
+    block: &[u8],
+    meter: &Meter<'_>,
+    out: &mut Output<'_, '_>,
+) -> Result<(), Reason> {
     match codec {
         b"null" => inflate(block, out),
         b"deflate" => inflate(DeflateDecoder::new(block), out),
         #[cfg(feature = "snappy")]
         b"snappy" => {
-            inflate(&unsnap(block).ok_or("a snappy block is damaged or too large")?[..], out)
+            const DAMAGED: &str = "a snappy block is damaged or too large";
+            let size = snap::raw::decompress_len(block).ok();
+            let size = size.filter(|&size| size <= crate::decode::visit::MAX_RECORD_BYTES);
+            let _plain = meter.hold(size.ok_or(DAMAGED)?)?;
+            inflate(&unsnap(block).ok_or(DAMAGED)?[..], out)
         }
         #[cfg(feature = "zstd")]
         b"zstandard" => {
@@ -86,8 +107,6 @@ fn decompress(codec: &[u8], block: &[u8], out: &mut Vec<u8>) -> Result<(), Reaso
 #[cfg(feature = "snappy")]
 fn unsnap(block: &[u8]) -> Option<Vec<u8>> {
     let (packed, crc) = block.split_last_chunk()?;
-    let size = snap::raw::decompress_len(packed).ok();
-    size.filter(|&size| size <= crate::decode::visit::MAX_RECORD_BYTES)?;
     let plain = snap::raw::Decoder::new().decompress_vec(packed).ok()?;
     (crate::checksum::ieee(&plain) == u32::from_be_bytes(*crc)).then_some(plain)
 }

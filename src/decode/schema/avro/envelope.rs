@@ -1,11 +1,12 @@
 //! What may be wrapped round a datum that is read by a local schema.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use flate2::read::ZlibDecoder;
 
 use super::{AvroSchema, container};
 use crate::decode::error::Reason;
+use crate::decode::memory::{Meter, Output};
 use crate::decode::schema::frame::{Frame, Framing, SchemaId};
 use crate::decode::schema::{Schema, Subject, read_either};
 use crate::decode::visit::{MAX_RECORD_BYTES, Skip, Visitor, too_large};
@@ -19,14 +20,14 @@ impl AvroSchema {
     #[inline]
     pub(in crate::decode::schema) fn visit(
         &self,
-        subject @ Subject { framing, stored, .. }: Subject<'_, '_>,
+        subject @ Subject { framing, stored, meter, .. }: Subject<'_, '_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>, Reason> {
-        let is_not_bare = || self.read(stored, &mut Skip).is_err();
+        let is_not_bare = || self.read(stored, meter, &mut Skip).is_err();
         let single = stored.strip_prefix(SINGLE_OBJECT).and_then(<[u8]>::split_first_chunk);
         let frame = match (framing, single) {
             (None, Some((&writers, datum))) if Some(writers) == self.0.types.fingerprint() => {
-                return self.read(datum, visitor).map(|()| None);
+                return self.read(datum, meter, visitor).map(|()| None);
             }
             (None, Some((writers, _))) if is_not_bare() => {
                 let writers = hex::encode(writers);
@@ -35,18 +36,18 @@ impl AvroSchema {
                 return Err(reason.into());
             }
             (None, _) if stored.starts_with(container::MAGIC) && is_not_bare() => {
-                let read = container::read(stored, visitor);
+                let read = container::read(stored, meter, visitor);
                 return read.map(|()| None).map_err(|why| why.within("an Avro container file"));
             }
-            (None, _) => Frame::of(subject).or_else(|_| glue(stored)),
-            (Some(Framing::Glue), _) => glue(stored),
+            (None, _) => Frame::of(subject).or_else(|_| glue(stored, meter)),
+            (Some(Framing::Glue), _) => glue(stored, meter),
             (Some(_), _) => Frame::of(subject),
         };
         read_either(self, subject, frame, visitor)
     }
 }
 
-fn glue(stored: &[u8]) -> Result<Frame<'_>, Reason> {
+fn glue<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<Frame<'a>, Reason> {
     const NO_HEADER: &str = "it does not begin with AWS Glue's header";
     let [GLUE, compression, rest @ ..] = stored else { return Err(NO_HEADER.into()) };
     let (id, body) = rest.split_first_chunk().ok_or(NO_HEADER)?;
@@ -54,7 +55,8 @@ fn glue(stored: &[u8]) -> Result<Frame<'_>, Reason> {
         GLUE_PLAIN => body.into(),
         GLUE_ZLIB => {
             let mut plain = Vec::new();
-            inflate(ZlibDecoder::new(body), &mut plain).map(|()| plain.into())?
+            inflate(ZlibDecoder::new(body), &mut Output::new(&mut plain, meter))
+                .map(|()| plain.into())?
         }
         _ => return Err(NO_HEADER.into()),
     };
@@ -62,9 +64,9 @@ fn glue(stored: &[u8]) -> Result<Frame<'_>, Reason> {
 }
 
 /// Appends all that a decompressor gives, unless that makes more than a record may hold.
-pub(super) fn inflate(decompressor: impl Read, out: &mut Vec<u8>) -> Result<(), Reason> {
-    let room = (MAX_RECORD_BYTES + 1).saturating_sub(out.len());
-    let read = decompressor.take(room as u64).read_to_end(out);
-    read.map_err(|error| format!("it does not decompress: {error}"))?;
-    if out.len() > MAX_RECORD_BYTES { Err(too_large()) } else { Ok(()) }
+pub(super) fn inflate(decompressor: impl Read, out: &mut Output<'_, '_>) -> Result<(), Reason> {
+    let room = (MAX_RECORD_BYTES + 1).saturating_sub(out.bytes.len());
+    let copied = io::copy(&mut decompressor.take(room as u64), out);
+    let size = copied.map_err(|error| format!("it does not decompress: {error}"))?;
+    if size == room as u64 { Err(too_large()) } else { Ok(()) }
 }

@@ -19,6 +19,7 @@ use self::schema::{Parser, Type, Types};
 use super::Schema;
 use super::frame::{Frame, Framing};
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
+use crate::decode::memory::Meter;
 use crate::decode::text;
 use crate::decode::visit::Visitor;
 
@@ -83,21 +84,26 @@ impl AvroSchema {
 
 impl Schema for AvroSchema {
     #[inline]
-    fn read(&self, bytes: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason> {
+    fn read(&self, bytes: &[u8], _: &Meter<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
         let mut reader = Reader::new(&self.0.types, bytes);
         reader.datum(visitor)?;
         reader.finish()
     }
 
     #[inline]
-    fn read_framed(&self, frame: &Frame<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+    fn read_framed(
+        &self,
+        frame: &Frame<'_>,
+        meter: &Meter<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
         match &self.0.types.root {
             // Confluent's serializers write these with no length in front.
             Type::Bytes(logical) if frame.framing == Framing::Registry => {
                 logical.bytes(&frame.body, visitor);
                 Ok(())
             }
-            _ => self.read(&frame.body, visitor),
+            _ => self.read(&frame.body, meter, visitor),
         }
     }
 }

@@ -5,6 +5,7 @@ mod compile;
 mod files;
 mod reader;
 mod reduce;
+mod size;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -18,6 +19,7 @@ use super::Schema;
 use super::frame::{Frame, Framing};
 use super::wire::Input;
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
+use crate::decode::memory::Meter;
 use crate::decode::visit::Visitor;
 
 /// No message begins with a lower byte, since no field has the number zero. As a count of indexes
@@ -107,7 +109,12 @@ impl ProtobufSchema {
     }
 
     /// Confluent's serializers say which message it is by its place in its file.
-    fn read_indexed(&self, frame: &Frame<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+    fn read_indexed(
+        &self,
+        frame: &Frame<'_>,
+        meter: &Meter<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
         let (mut input, may_lack_indexes) = match frame.is_in_header {
             true => (Input(frame.message), frame.message.is_empty()),
             false => (Input(&frame.body), frame.body.first().is_some_and(|&it| it >= LEAST_TAG)),
@@ -116,17 +123,22 @@ impl ProtobufSchema {
         let found = indexes.as_deref().map(|indexes| self.messages_at(indexes)).unwrap_or_default();
         if found.is_empty() && may_lack_indexes {
             // Some producers frame Protobuf as they do Avro.
-            let bare = self.read(&frame.body, visitor);
+            let bare = self.read(&frame.body, meter, visitor);
             return bare.map_err(|why| why.within("it has no valid message indexes, and without"));
         }
         let indexes = indexes?;
         let lacking = || format!("the schema has no message at indexes {indexes:?}");
         let body = if frame.is_in_header { &frame.body } else { input.0 };
-        reader::read(self.choose(found, lacking)?, body, visitor)
+        reader::read(self.choose(found, lacking)?, body, meter, visitor)
     }
 
     /// Apicurio's say it by name: in a header, or in a small message in front.
-    fn read_named(&self, frame: &Frame<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+    fn read_named(
+        &self,
+        frame: &Frame<'_>,
+        meter: &Meter<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
         // A lone string in field 1 is also how a `StringValue` is stored.
         let mut rest = &*frame.body;
         let (name, body) = match String::decode_length_delimited(&mut rest) {
@@ -138,14 +150,14 @@ impl ProtobufSchema {
             _ => return Err("no message's name follows its schema id".into()),
         };
         if name.is_empty() {
-            return self.read(body, visitor);
+            return self.read(body, meter, visitor);
         }
         let mut found: Vec<_> = self.messages().filter(|it| it.name() == name).collect();
         if found.is_empty() {
             found.extend(self.files[0].parent_pool().all_messages().filter(|it| it.name() == name));
         }
         let message = self.choose(found, || format!("the schema has no message {name:?}"))?;
-        reader::read(message, body, visitor)
+        reader::read(message, body, meter, visitor)
     }
 
     fn messages_at(&self, indexes: &[usize]) -> Vec<MessageDescriptor> {
@@ -182,20 +194,30 @@ impl ProtobufSchema {
 }
 
 impl Schema for ProtobufSchema {
-    fn read(&self, bytes: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason> {
+    fn read(
+        &self,
+        bytes: &[u8],
+        meter: &Meter<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
         let mut messages = self.messages();
         match (self.chosen.clone(), messages.next(), messages.next()) {
-            (Some(of), ..) | (None, Some(of), None) => reader::read(of, bytes, visitor),
+            (Some(of), ..) | (None, Some(of), None) => reader::read(of, bytes, meter, visitor),
             _ => Err(Reason::from("it does not say which message it is; name one with ")
                 .then(Setting::Message)
                 .then(format!(": {}", names(self.messages())))),
         }
     }
 
-    fn read_framed(&self, frame: &Frame<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+    fn read_framed(
+        &self,
+        frame: &Frame<'_>,
+        meter: &Meter<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
         match frame.framing {
-            Framing::Apicurio => self.read_named(frame, visitor),
-            _ => self.read_indexed(frame, visitor),
+            Framing::Apicurio => self.read_named(frame, meter, visitor),
+            _ => self.read_indexed(frame, meter, visitor),
         }
     }
 }

@@ -12,7 +12,9 @@ use prost_reflect::{
 };
 
 use super::reduce::declared;
+use super::size::{MAX_BYTES_PER_BYTE, parsed_bytes};
 use crate::decode::error::Reason;
+use crate::decode::memory::{Held, Meter, Output};
 use crate::decode::schema::decimal::Decimal;
 use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
 
@@ -22,27 +24,38 @@ const OPTIONS: SerializeOptions =
 pub(super) fn read(
     of: MessageDescriptor,
     bytes: &[u8],
+    meter: &Meter<'_>,
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
-    Reader::default().message(&parse(of, bytes)?, visitor)
+    let (message, _held) = parse(of, bytes, meter)?;
+    Reader { budget: Budget::default(), meter }.message(&message, visitor)
 }
 
-fn parse(of: MessageDescriptor, bytes: &[u8]) -> Result<DynamicMessage, String> {
-    DynamicMessage::decode(of.clone(), bytes).map_err(|error| {
+fn parse<'m>(
+    of: MessageDescriptor,
+    bytes: &[u8],
+    meter: &'m Meter<'m>,
+) -> Result<(DynamicMessage, Held<'m>), Reason> {
+    // A small message is not worth the pass that a close estimate takes.
+    let most = bytes.len().saturating_mul(MAX_BYTES_PER_BYTE);
+    let is_small = most <= meter.small_bytes() / 2;
+    let held = meter.hold(if is_small { most } else { parsed_bytes(&of, bytes) })?;
+    let message = DynamicMessage::decode(of.clone(), bytes).map_err(|error| {
         let why = error.to_string();
         let why = why.trim_start_matches("failed to decode Protobuf message: ");
         format!("not a {}: {why}", of.full_name())
-    })
+    })?;
+    Ok((message, held))
 }
 
-#[derive(Default)]
-struct Reader {
+struct Reader<'m> {
     budget: Budget,
+    meter: &'m Meter<'m>,
 }
 
-impl Reader {
+impl Reader<'_> {
     fn message(&mut self, of: &DynamicMessage, visitor: &mut impl Visitor) -> Result<(), Reason> {
-        if let Some(json) = own_form(of) {
+        if let Some(json) = own_form(of, self.meter) {
             return Ok(visitor.json(&json)?);
         }
         let number = as_decimal(of);
@@ -139,7 +152,7 @@ impl Reader {
             return Ok(());
         };
         let is_special = well_known(&of).is_some_and(|name| name == "Any" || has_own_form(name));
-        let packed = parse(of, bytes)?;
+        let (packed, _held) = parse(of, bytes, self.meter)?;
         match is_special {
             true => or_skip!(visitor.member("value"), visitor => self.message(&packed, visitor)),
             false => self.fields(&packed, visitor),
@@ -166,10 +179,22 @@ fn well_known(message: &MessageDescriptor) -> Option<&str> {
 }
 
 /// A time out of range has no text, but its fields can still be shown.
-fn own_form(message: &DynamicMessage) -> Option<Vec<u8>> {
-    well_known(&message.descriptor()).filter(|name| has_own_form(name))?;
-    let json = message.serialize_with_options(serde_json::value::Serializer, &OPTIONS).ok()?;
-    serde_json::to_vec(&json).ok()
+fn own_form(message: &DynamicMessage, meter: &Meter<'_>) -> Option<Vec<u8>> {
+    let is_float = own_form_name(&message.descriptor())? == "FloatValue";
+    let mut json = Vec::new();
+    let mut serializer = serde_json::Serializer::new(Output::new(&mut json, meter));
+    if is_float {
+        // As a `Value` it is widened to a double, and indexes hold those digits.
+        let value = message.serialize_with_options(serde_json::value::Serializer, &OPTIONS).ok()?;
+        return serde_json::to_vec(&value).ok();
+    }
+    message.serialize_with_options(&mut serializer, &OPTIONS).ok()?;
+    Some(json)
+}
+
+/// The name of a well-known type that has a JSON form of its own.
+pub(super) fn own_form_name(message: &MessageDescriptor) -> Option<&str> {
+    well_known(message).filter(|name| has_own_form(name))
 }
 
 fn has_own_form(name: &str) -> bool {

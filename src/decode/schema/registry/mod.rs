@@ -102,9 +102,9 @@ impl Registry {
         let frame = Frame::of(subject)?;
         let read = match self.0.schema(&frame, subject.record.topic(), subject.side)? {
             #[cfg(feature = "avro")]
-            Compiled::Avro(schema) => schema.read_framed(&frame, visitor),
+            Compiled::Avro(schema) => schema.read_framed(&frame, subject.meter, visitor),
             #[cfg(feature = "protobuf")]
-            Compiled::Protobuf(schema) => schema.read_framed(&frame, visitor),
+            Compiled::Protobuf(schema) => schema.read_framed(&frame, subject.meter, visitor),
             Compiled::Json => visitor.json(&frame.body).map_err(Reason::from),
         };
         read.map(|()| frame.id)
