@@ -1,11 +1,17 @@
-//! A miss allocates nothing.
+//! A miss allocates nothing, and decoding keeps to its memory.
 
 #![cfg(feature = "codecs")]
 
 #[path = "support/compress.rs"]
 mod compress;
+#[cfg(all(feature = "avro", feature = "jq", feature = "msgpack", feature = "protobuf"))]
+#[path = "support/decoding_memory.rs"]
+mod decoding_memory;
 #[path = "support/encode.rs"]
 mod encode;
+#[cfg(all(feature = "avro", feature = "jq", feature = "msgpack", feature = "protobuf"))]
+#[path = "support/one_record.rs"]
+mod one_record;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -15,7 +21,12 @@ use kseek::batch::{Decoder, batches};
 use kseek::logdir::LogDir;
 use kseek::{Filter, Query};
 
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+    /// The bytes that this thread has allocated less those that it has freed, and the most that was.
+    static HELD: Cell<isize> = const { Cell::new(0) };
+    static PEAK: Cell<isize> = const { Cell::new(0) };
+}
 
 struct Counting;
 
@@ -23,10 +34,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        HELD.set(HELD.get() + layout.size().cast_signed());
+        PEAK.set(PEAK.get().max(HELD.get()));
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HELD.set(HELD.get() - layout.size().cast_signed());
         unsafe { System.dealloc(pointer, layout) }
     }
 }

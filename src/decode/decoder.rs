@@ -195,12 +195,14 @@ impl Decoder {
     /// One field of the record's side, if it has it. The result may lie in `scratch`.
     ///
     /// The rest is checked but not converted, so a record decodes for every field or for none. One
-    /// that does not is searched as it is stored, in case that is JSON.
+    /// that does not is searched as it is stored, in case that is JSON. In
+    /// [`Format::String`] and [`Format::Json`], plain text such as `<html>` has no fields, which is
+    /// no error.
     ///
     /// # Errors
     ///
-    /// If the record does not decode or is not JSON, if it needs more [memory](Self::memory), or if
-    /// the registry gives no answer.
+    /// If the record may have the field but does not decode, if it needs more
+    /// [memory](Self::memory), or if the registry gives no answer.
     pub fn find<'a>(
         &self,
         record: &RecordView<'a>,
@@ -318,8 +320,7 @@ impl Decoder {
             _ => pointer.find(text).map_err(|NotJson| no_fields()),
         };
         let inner = self.inner(stored)?;
-        let decoder = self.for_fields(inner)?;
-        let found = match decoder.reading {
+        let found = self.for_fields(inner).and_then(|decoder| match decoder.reading {
             Reading::Format(Format::String) => in_text(inner),
             Reading::Format(format) if !format.has_parts() => {
                 let decoded = format.decode_side(self.side, inner, scratch, meter);
@@ -332,10 +333,25 @@ impl Decoder {
                 let mut finder = Finder::new(&pointer.steps, scratch, meter);
                 decoder.visit(record, inner, meter, &mut finder).map(|_| finder.found())
             }
-        };
+        });
         // Text that was cut off at the limit is not valid JSON.
         meter.check()?;
-        found.map_err(|error| self.named(error))
+        found.or_else(|error| {
+            let is_field = !pointer.steps.is_empty();
+            if is_field && error.is_undecodable() && self.is_plain_text(record) {
+                return Ok(None);
+            }
+            Err(self.named(error))
+        })
+    }
+
+    /// Whether the record's side is plain text where JSON is expected, and so certainly has no fields.
+    #[cold]
+    pub(super) fn is_plain_text(&self, record: &RecordRef<'_>) -> bool {
+        let inner = self.side.of(record).and_then(|stored| self.inner(stored).ok());
+        matches!(self.reading, Reading::Format(Format::String | Format::Json))
+            && inner.is_some_and(json::is_plain_text)
+            && !schema::has_id_header(self.side, record)
     }
 
     /// What is left without the window.
@@ -389,7 +405,7 @@ impl fmt::Debug for Decoder {
 }
 
 #[cold]
-fn no_fields() -> Error {
+pub(super) fn no_fields() -> Error {
     Error::undecodable(Reason::from("not JSON, so it has no fields; see ").then(Setting::Format))
 }
 

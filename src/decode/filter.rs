@@ -19,8 +19,9 @@ impl Decoder {
     /// Passes a record whose field is `expected`: a string by its text, and any other scalar by its
     /// value, so that `12.5` finds `12.50`.
     ///
-    /// It fails null, and is [unsure](Verdict::Unsure) of what does not decode or is not JSON. In
-    /// [`Format::String`](super::Format::String), what is in braces and cannot hold `expected` fails without being parsed.
+    /// It fails null and what [has no fields](Self::find), and is [unsure](Verdict::Unsure) of the rest
+    /// that does not decode. In [`Format::String`](super::Format::String), what is in braces and cannot
+    /// hold `expected` fails without being parsed.
     pub fn field_equals(&self, pointer: &Pointer, expected: &str) -> Filter {
         let (decoder, at, wanted) = (self.clone(), pointer.clone(), Wanted::new(expected));
         let filter = Filter::judge(move |record| Ok(decoder.judge_field(record, &at, &wanted)?));
@@ -32,7 +33,7 @@ impl Decoder {
     /// Passes a record if `test` holds for its side as that is shown or, for JSON, as its escapes read.
     ///
     /// It fails null. What does not decode is tested as it is stored, and if that does not pass the
-    /// filter is [unsure](Verdict::Unsure).
+    /// filter is [unsure](Verdict::Unsure), unless it is plain text where JSON was expected.
     pub fn text_matches(&self, test: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Filter {
         let (decoder, side) = (self.clone(), self.side());
         if self.is_as_stored() {
@@ -53,7 +54,10 @@ impl Decoder {
                 let passes = test(bytes)
                     || (form == Form::Json
                         && json::unescaped(bytes, meter).is_some_and(|it| test(&it)));
-                Ok(error.filter(|_| !passes).map_or(passes.into(), |it| self.unsure(&it)))
+                Ok(match error {
+                    Some(error) if !passes && !self.is_plain_text(record) => self.unsure(&error),
+                    _ => passes.into(),
+                })
             })
         })
     }
@@ -183,8 +187,8 @@ mod tests {
     }
 
     #[test]
-    fn what_is_not_json_is_not_judged() {
-        for document in [r#"{"a":"x""#, r#"{"a":"x"} more"#, r#"{"a":"x",}"#, "a=x", "b"] {
+    fn damaged_json_is_not_judged() {
+        for document in [r#"{"a":"x""#, r#"{"a":"x"} more"#, r#"{"a":"x",}"#] {
             assert!(matches!(judge("/a=x", document), Verdict::Unsure(_)), "{document}");
         }
     }

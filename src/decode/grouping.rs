@@ -27,8 +27,8 @@ impl Grouping {
         Self { fields: fields.into_iter().collect(), decoders: decoders.clone() }
     }
 
-    /// Appends a record's group. A field that does not decode is null, and the first such reason
-    /// is given back.
+    /// Appends a record's group. A field that the record [plainly lacks](Decoder::find) is null. So
+    /// is one that does not decode, which makes the group uncertain: the first such reason is given back.
     ///
     /// # Errors
     ///
@@ -116,14 +116,23 @@ fn write_whole(
         return Ok(());
     };
     let inner = decoder.inner(stored)?;
-    match decoder.for_fields(inner)?.reading {
-        Reading::Format(format) if !format.has_parts() => write_spelt(format, inner, out, meter)?,
+    let start = out.len();
+    let written = decoder.for_fields(inner).and_then(|reader| match reader.reading {
+        Reading::Format(format) if !format.has_parts() => write_spelt(format, inner, out, meter),
         _ if decoder.side() == Side::Key && decoder.matches_decoded() => {
-            write_key(decoder, record, out, meter)?
+            write_key(decoder, record, out, meter)
         }
-        _ => write_json(decoder, &Pointer::default(), record, out, meter)?,
+        _ => write_json(decoder, &Pointer::default(), record, out, meter),
+    });
+    match written {
+        // Plain text among JSON is shown as it is stored, and so is counted like that.
+        Err(error) if error.is_undecodable() && decoder.is_plain_text(record) => {
+            out.truncate(start);
+            cell::bytes(out, Some(inner));
+            Ok(())
+        }
+        written => written,
     }
-    Ok(())
 }
 
 /// As in a look-up, a null member counts as missing, so a key outlives the adding of a field.

@@ -17,7 +17,7 @@ use super::pointer::{Node, Pointer};
 use crate::index::{Indexer, Terms};
 use crate::query::{Filter, IndexName};
 
-/// Raise it when some record gets other terms than before, so that older indexes are not used.
+/// Raise it when some record gets a term that it lacked before, so that older indexes are not used.
 const VERSION: u32 = 1;
 
 /// An [index](crate::index) on a decoded field. It stands in front of [`Decoder::field_equals`].

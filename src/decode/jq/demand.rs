@@ -46,6 +46,11 @@ impl Need {
         }
     }
 
+    /// Whether it is some members by name, and not the whole.
+    pub(super) fn names_fields(&self) -> bool {
+        matches!(self, Self::Members(members) if !members.is_empty())
+    }
+
     fn within(self, name: &str) -> Self {
         Self::Members([(name.into(), self)].into())
     }

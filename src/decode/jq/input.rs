@@ -4,8 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jaq_json::{Map, Num, Val};
 
 use super::demand::{Demand, Need};
+use super::lacking::Lack;
 use super::size::{self, MAX_NESTING};
-use crate::decode::decoder::{Decoder, Reading, with_scratch};
+use crate::decode::decoder::{Decoder, Reading, no_fields, with_scratch};
 use crate::decode::error::{Error, Reason, Result, Setting};
 use crate::decode::format::{Decoded, Form, Format};
 use crate::decode::json::{self, walk};
@@ -28,6 +29,17 @@ pub(super) struct Input {
     demand: Demand,
     /// The members that are needed, in the order in which they are printed.
     members: Vec<Member>,
+    /// Whether the expression may go on after a failure.
+    may_catch: bool,
+}
+
+/// What was learnt of a record's key and value while they were built.
+#[derive(Default)]
+pub(super) struct Sides {
+    /// Why one that is needed did not decode.
+    pub(super) undecoded: Option<Error>,
+    /// The key's, and the value's. It is `None` for text, which is looked into only on request.
+    lacks: [Option<Lack>; 2],
 }
 
 #[derive(Clone, Copy)]
@@ -72,7 +84,8 @@ impl Input {
         ];
         let is_requested = |member: &Member| matches!(member, Member::Plain(name, _) if needs(name) && expression.contains(name));
         let members = members.chain(on_request.into_iter().filter(is_requested)).collect();
-        Self { decoders: decoders.clone(), members, demand }
+        let may_catch = ["?", "//", "try"].iter().any(|it| expression.contains(it));
+        Self { decoders: decoders.clone(), members, demand, may_catch }
     }
 
     /// A member that the expression names, and that no record has.
@@ -95,11 +108,10 @@ impl Input {
         [KEY[2], VALUE[2]].iter().any(|name| members.contains_key(*name))
     }
 
-    /// `undecoded` is given why a side that is needed did not decode.
     pub(super) fn object(
         &self,
         record: &RecordView<'_>,
-        undecoded: &mut Option<Error>,
+        sides: &mut Sides,
         meter: &Meter<'_>,
     ) -> Result<Val> {
         if self.members.is_empty() {
@@ -110,9 +122,12 @@ impl Input {
             let (name, value) = match *member {
                 Member::Plain(name, of) => (name, of(record)),
                 Member::Side(side, needed) => {
-                    let error =
+                    let (lack, error) =
                         with_scratch(|it| self.side(side, needed, record, it, &mut object, meter))?;
-                    *undecoded = undecoded.take().or(error.map(|error| error.within(side)));
+                    sides.lacks[usize::from(side == Side::Value)] = lack;
+                    if let Some(error) = error {
+                        sides.undecoded.get_or_insert(error.within(side));
+                    }
                     continue;
                 }
                 Member::Window => {
@@ -131,6 +146,16 @@ impl Input {
             object.insert(word(name), value);
         }
         Ok(Val::obj(object))
+    }
+
+    /// What the key and the value plainly lack.
+    #[cold]
+    pub(super) fn lacks(&self, record: &RecordView<'_>, sides: &Sides) -> [Lack; 2] {
+        [Side::Key, Side::Value].map(|side| match sides.lacks[usize::from(side == Side::Value)] {
+            Some(lack) => lack,
+            None if self.decoders.side(side).is_plain_text(record) => Lack::Fields,
+            None => Lack::Nothing,
+        })
     }
 
     pub(super) fn needs_value(&self) -> bool {
@@ -197,6 +222,7 @@ impl Input {
         Ok(objects.collect())
     }
 
+    /// Adds a side's members. Gives what it lacks, and why it did not decode if that matters.
     fn side(
         &self,
         side: Side,
@@ -205,12 +231,12 @@ impl Input {
         scratch: &mut Vec<u8>,
         object: &mut Map,
         meter: &Meter<'_>,
-    ) -> Result<Option<Error>> {
-        let (names, decoder) =
-            (if side == Side::Key { KEY } else { VALUE }, self.decoders.side(side));
+    ) -> Result<(Option<Lack>, Option<Error>)> {
+        let names = if side == Side::Key { KEY } else { VALUE };
+        let decoder = self.decoders.side(side);
         let Some(stored) = side.of(record) else {
             object.insert(word(names[0]), Val::Null);
-            return Ok(None);
+            return Ok((Some(Lack::Everything), None));
         };
         let (decoder, mut decoded) = match decoder
             .inner(stored)
@@ -228,15 +254,28 @@ impl Input {
         }
         let nothing = Need::nothing();
         let need = self.demand.input.member(names[0]).unwrap_or(&nothing);
-        let (value, encoding) = match is_embedded(decoder, &decoded)
-            .then(|| build(decoded.bytes, need, meter))
+        let built = match is_embedded(decoder, &decoded).then(|| build(decoded.bytes, need, meter))
         {
-            Some(Ok(value)) => (value, (decoded.form != Form::Stored).then(|| encoding(decoder))),
+            Some(Ok(value)) => Some(value),
             Some(Err(Some(error))) => {
                 decoded.error = Some(error);
-                as_text(&decoded, encoding(decoder), meter)
+                None
             }
-            None | Some(Err(None)) => as_text(&decoded, encoding(decoder), meter),
+            None | Some(Err(None)) => None,
+        };
+        // Asking text for a field fails, which is a doubt by itself unless the failure is caught.
+        let hides_fields = self.may_catch && built.is_none() && need.names_fields();
+        let is_plain_text = (hides_fields || decoded.error.is_some())
+            && self.decoders.side(side).is_plain_text(record);
+        let lack = match built {
+            Some(Val::Null) => Some(Lack::Everything),
+            Some(Val::Obj(_)) => Some(Lack::Nothing),
+            Some(_) => Some(Lack::Fields),
+            None => None,
+        };
+        let (value, encoding) = match built {
+            Some(value) => (value, (decoded.form != Form::Stored).then(|| encoding(decoder))),
+            None => as_text(&decoded, encoding(decoder), meter),
         };
 
         let error = decoded.error.as_ref().filter(|_| needed[2]).map(|it| it.to_string().into());
@@ -255,7 +294,9 @@ impl Input {
             let reason = Reason::from("it seems to name a registry's schema; see ");
             decoder.named(Error::undecodable(reason.then(Setting::Format)))
         });
-        Ok(decoded.error.or(framed).filter(|_| needed[0]))
+        let hidden = || (hides_fields && !is_plain_text).then(|| decoder.named(no_fields()));
+        let error = decoded.error.or(framed).or_else(hidden);
+        Ok((lack, error.filter(|_| needed[0] && !is_plain_text)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod demand;
 mod input;
+mod lacking;
 mod shortcut;
 mod size;
 
@@ -11,8 +12,9 @@ use jaq_core::{Compiler, Ctx, Native, Vars, compile};
 use jaq_json::Val;
 
 use self::demand::Demand;
-use self::input::Input;
+use self::input::{Input, Sides};
 use self::shortcut::Paths;
+use super::decoder::Decoder;
 use super::decoders::Decoders;
 use super::error::{Error, ErrorKind, Result};
 use super::field::Side;
@@ -45,7 +47,8 @@ impl Decoders {
     /// text, or null. Only the parts that the expression names are built.
     ///
     /// The filter is [unsure](Verdict::Unsure) of a record on which the expression fails, or gives
-    /// no `true` but something that is neither `false` nor null.
+    /// no `true` but something that is neither `false` nor null. But a test is just false if it fails
+    /// on a null key or value, or on a field of plain text or of JSON that is no object.
     ///
     /// ```
     /// let filter = kseek::decode::Decoders::new().jq(r#".value.total > 500 and header("source") != "test""#)?;
@@ -63,21 +66,14 @@ impl Decoders {
             let at = expression.find(&format!(".{name}")).unwrap_or(0);
             return Err(Error::new(ErrorKind::Syntax, why).at(at));
         }
-        let short = self.shortened(expression);
-        let decoder = self.side(Side::Value).clone();
-        Ok(Filter::judge(move |record| {
-            if let Some((paths, short)) = &short {
-                let verdict = decoder.metered(|meter| {
-                    let values =
-                        short.input.with_value(record, meter, |it| paths.values(it, meter));
-                    values.map(|values| judge(short, values, record, meter)).transpose()
-                })?;
-                if let Some(verdict) = verdict {
-                    return Ok(verdict);
-                }
-            }
-            Ok(decoder.metered(|meter| judge(&whole, Vec::new(), record, meter))?)
-        }))
+        let variables = lacking::VARIABLES.map(String::from);
+        let test = Test {
+            whole,
+            short: self.shortened(expression),
+            for_lacking: compile(&lacking::rewrite(expression), &variables).ok(),
+            values: self.side(Side::Value).clone(),
+        };
+        Ok(Filter::judge(move |record| Ok(test.judge(record)?)))
     }
 
     /// The expression with variables for its paths, if it then has no more need of the value.
@@ -86,6 +82,45 @@ impl Decoders {
         let (paths, rewritten) = Paths::take_from(expression, &term)?;
         let program = Program::new(self, &rewritten, &Vec::from_iter(paths.variables())).ok()?;
         (!program.input.needs_value()).then_some((paths, program))
+    }
+}
+
+/// One expression, in each form that it is run in.
+struct Test {
+    whole: Program,
+    short: Option<(Paths, Program)>,
+    /// The whole program, as [`lacking::rewrite`] gives it.
+    for_lacking: Option<Code>,
+    /// Its memory bounds all of the input.
+    values: Decoder,
+}
+
+impl Test {
+    #[inline]
+    fn judge(&self, record: &RecordView<'_>) -> Result<Verdict> {
+        match (self.judge_as_written(record)?, &self.for_lacking) {
+            (Verdict::Unsure(_), Some(code)) => self.values.metered(|meter| {
+                let input = &self.whole.input;
+                let lacks = |sides: &Sides| input.lacks(record, sides).map(Val::from).into();
+                judge(code, input, lacks, record, meter)
+            }),
+            (verdict, _) => Ok(verdict),
+        }
+    }
+
+    #[inline]
+    fn judge_as_written(&self, record: &RecordView<'_>) -> Result<Verdict> {
+        if let Some((paths, Program { code, input })) = &self.short {
+            let verdict = self.values.metered(|meter| {
+                let values = input.with_value(record, meter, |json| paths.values(json, meter));
+                values.map(|values| judge(code, input, |_| values, record, meter)).transpose()
+            })?;
+            if let Some(verdict) = verdict {
+                return Ok(verdict);
+            }
+        }
+        let Program { code, input } = &self.whole;
+        self.values.metered(|meter| judge(code, input, |_| Vec::new(), record, meter))
     }
 }
 
@@ -105,17 +140,20 @@ impl Program {
     }
 }
 
+/// `values` gives those of the code's own variables.
 fn judge(
-    program: &Program,
-    values: Vec<Val>,
+    code: &Code,
+    input: &Input,
+    values: impl FnOnce(&Sides) -> Vec<Val>,
     record: &RecordView<'_>,
     meter: &Meter<'_>,
 ) -> Result<Verdict> {
-    let (Program { code, input }, mut undecoded) = (program, None);
-    let object = input.object(record, &mut undecoded, meter)?;
+    let mut sides = Sides::default();
+    let object = input.object(record, &mut sides, meter)?;
     let headers = input.headers_by_name(record, meter);
     meter.check()?;
-    let variables = Vars::new([headers].into_iter().chain(values));
+    let variables = Vars::new([headers].into_iter().chain(values(&sides)));
+    let undecoded = sides.undecoded;
     let context = Ctx::<JustLut<Val>>::new(&code.lut, variables);
     let mut is_odd = false;
     for output in code.id.run((context, object)) {

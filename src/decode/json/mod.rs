@@ -70,6 +70,30 @@ pub(super) fn unescaped(mut rest: &[u8], meter: &Meter<'_>) -> Option<Vec<u8>> {
     Some(text)
 }
 
+/// Whether it is text that holds no object or array, not even a damaged one, and no binary encoding.
+pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
+    const ESCAPE: u8 = 0x1b;
+    let is_binary = |byte: &u8| *byte < b' ' && !matches!(*byte, b'\t' | b'\n' | b'\r' | ESCAPE);
+    // A Protobuf message whose only field is a string, with the number 1, can be all printable.
+    let is_protobuf =
+        matches!(bytes, [b'\n', length, text @ ..] if usize::from(*length) == text.len());
+    if is_protobuf || bytes.iter().any(is_binary) {
+        return false;
+    }
+    let Ok(text) = str::from_utf8(bytes) else { return false };
+    let text = text.trim_start_matches('\u{feff}').trim_ascii();
+    let is_cut_short = || serde_json::from_str::<&RawValue>(text).is_err_and(|it| it.is_eof());
+    match text.as_bytes() {
+        [b'{', ..] | [b'[', .., b']'] => false,
+        // Many log lines begin with a level or a time in brackets.
+        [b'[', rest @ ..] => {
+            !matches!(rest.trim_ascii_start(), [b'{' | b'[' | b'"', ..]) && !is_cut_short()
+        }
+        [b'"', ..] => !is_cut_short(),
+        _ => true,
+    }
+}
+
 /// False for what is plainly not JSON. An object, array or string is judged by its ends alone.
 #[inline]
 pub(super) fn looks_like(bytes: &[u8]) -> bool {

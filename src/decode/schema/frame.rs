@@ -85,10 +85,7 @@ impl<'a> Frame<'a> {
 
     fn apicurio(Subject { record, side, stored, .. }: Subject<'_, 'a>) -> Result<Self, Reason> {
         let (framing, id) = (Framing::Apicurio, |id| SchemaId::Number(i64::from_be_bytes(id)));
-        let [global_id, message] = match side {
-            Side::Key => ["apicurio.key.globalId", "apicurio.protobuf.type.key"],
-            Side::Value => ["apicurio.value.globalId", "apicurio.protobuf.type"],
-        };
+        let [global_id, message] = apicurio_headers(side);
         let Some(header) = last_header(record, global_id) else {
             let rest = stored.strip_prefix(&[0]).and_then(<[u8]>::split_first_chunk);
             let (number, body) = rest.ok_or(NO_ID)?;
@@ -108,6 +105,19 @@ impl<'a> Frame<'a> {
 #[inline]
 pub(in crate::decode) fn id_header<'a>(side: Side, record: &RecordRef<'a>) -> Option<&'a [u8]> {
     last_header(record, if side == Side::Key { "__key_schema_id" } else { "__value_schema_id" })
+}
+
+/// Whether a header names this side's schema, in Confluent's way or in Apicurio's.
+pub(in crate::decode) fn has_id_header(side: Side, record: &RecordRef<'_>) -> bool {
+    id_header(side, record).is_some() || last_header(record, apicurio_headers(side)[0]).is_some()
+}
+
+/// The names of those that hold the global id, and a Protobuf message's name.
+fn apicurio_headers(side: Side) -> [&'static str; 2] {
+    match side {
+        Side::Key => ["apicurio.key.globalId", "apicurio.protobuf.type.key"],
+        Side::Value => ["apicurio.value.globalId", "apicurio.protobuf.type"],
+    }
 }
 
 #[inline]

@@ -12,8 +12,8 @@ pub(super) mod registry;
 pub(super) mod wire;
 
 use self::frame::Frame;
-pub(super) use self::frame::id_header;
 pub use self::frame::{Framing, SchemaId};
+pub(super) use self::frame::{has_id_header, id_header};
 use super::error::{Reason, Result, Setting};
 use super::field::Side;
 use super::memory::Meter;

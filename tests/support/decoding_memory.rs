@@ -1,0 +1,262 @@
+//! Decoding keeps to its memory, or refuses the record. It is part of `allocations`.
+
+use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Barrier};
+use std::thread;
+
+use kseek::decode::{
+    AvroSchema, Decoder, Decoders, ErrorKind, Format, Grouping, ProtobufSchema, Setting, Side,
+};
+use kseek::{Filter, Record};
+
+use crate::one_record::OneRecord;
+use crate::{HELD, PEAK};
+
+const MIB: usize = 1 << 20;
+
+/// The most that the work held at once, and what it still holds.
+fn bytes<T>(work: impl FnOnce() -> T) -> (usize, isize, T) {
+    let before = HELD.get();
+    PEAK.set(before);
+    let result = work();
+    ((PEAK.get() - before).cast_unsigned(), HELD.get() - before, result)
+}
+
+fn record(value: impl AsRef<[u8]>) -> Record {
+    Record::builder("t", 0, 0).key(value.as_ref()).value(value.as_ref()).build()
+}
+
+fn varint(mut number: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while number > 0x7f {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+    bytes
+}
+
+fn field(number: u8, bytes: &[u8]) -> Vec<u8> {
+    [&[number << 3 | 2], &varint(bytes.len())[..], bytes].concat()
+}
+
+fn json_list(item: &str, count: usize) -> Record {
+    record(format!(r#"{{"a":[{}]}}"#, vec![item; count].join(",")))
+}
+
+fn protobuf() -> Decoder {
+    let source = "syntax = 'proto3'; import 'google/protobuf/struct.proto';
+        import 'google/protobuf/any.proto';
+        message M { repeated int32 a = 1; repeated M m = 2; map<int32, int32> map = 3;
+            google.protobuf.ListValue list = 4; google.protobuf.Any any = 5; repeated string s = 6; }";
+    Decoder::protobuf(Side::Value, &ProtobufSchema::parse(source, []).unwrap())
+}
+
+fn avro(schema: &str) -> Decoder {
+    Decoder::avro(Side::Value, &AvroSchema::parse(schema, []).unwrap())
+}
+
+fn is_refused(filter: &Filter, record: &Record) -> bool {
+    run(filter, record).1
+}
+
+/// The most memory that a filter takes, and whether it refuses the record. If not, it passes it.
+fn run(filter: &Filter, record: &Record) -> (usize, bool) {
+    let log = OneRecord::new(record);
+    let (reading, ..) = bytes(|| log.passes(&Filter::custom(|_| false)));
+    let (peak, kept, result) = bytes(|| log.passes(&filter.clone().not()));
+    assert!(kept < MIB.cast_signed(), "{kept}");
+    match &result {
+        Ok(passes) => assert_eq!(*passes, Some(false)),
+        Err(error) => assert!(format!("{error:?}").contains("raise Decoder::memory"), "{error:?}"),
+    }
+    (peak.saturating_sub(reading), result.is_err())
+}
+
+/// The filter is refused, in little memory, at half of what it takes; and passes at twice that.
+#[track_caller]
+fn assert_close(record: &Record, filter: impl Fn(usize) -> Filter) {
+    let (needed, refused) = run(&filter(usize::MAX), record);
+    assert!(!refused && needed > 3 * MIB, "{needed}");
+    assert!(!is_refused(&filter(2 * needed), record), "{needed}");
+    assert!(is_refused(&filter(needed / 2), record), "{needed}");
+    let (peak, refused) = run(&filter(MIB), record);
+    assert!(refused && peak < MIB, "{peak}");
+}
+
+#[test]
+fn jq_builds_no_tree_past_the_limit() {
+    let items = [
+        ("1", 250_000),
+        ("1.5", 70_000),
+        (r#""a\"b""#, 70_000),
+        ("[]", 100_000),
+        ("[1]", 50_000),
+        (r#"{"id":1,"tags":["a"]}"#, 10_000),
+    ];
+    for (item, count) in items {
+        // With the shortcut for plain paths, and without.
+        for test in [".value.a | length > 0", ".value | length > 0"] {
+            let filter = |memory| Decoders::new().memory(memory).jq(test).unwrap();
+            assert_close(&json_list(item, count), filter);
+        }
+    }
+}
+
+#[test]
+fn jq_counts_headers() {
+    let record = (0..20_000).fold(Record::builder("t", 0, 0), |it, _| it.header("a", "b")).build();
+    assert_close(&record, |it| Decoders::new().memory(it).jq(".headers | length > 0").unwrap());
+}
+
+#[test]
+fn protobuf_parses_no_message_past_the_limit() {
+    let numbers = field(1, &[1; 120_000]);
+    let entry = |key| field(3, &[&[8], &varint(key)[..]].concat());
+    let messages = [
+        numbers.clone(),
+        field(2, &field(1, &[1])).repeat(8000),
+        (0..40_000).flat_map(entry).collect(),
+        field(4, &field(1, b"\x20\x01").repeat(10_000)),
+        field(5, &[field(1, b"/M"), field(2, &numbers)].concat()),
+        field(6, b"text").repeat(60_000),
+        b"\x78\x01".repeat(120_000),
+    ];
+    let decoder = protobuf();
+    for message in messages {
+        assert_close(&record(message), |it| decoder.clone().memory(it).text_matches(|_| true));
+    }
+}
+
+#[test]
+fn a_protobuf_field_that_overruns_its_message_is_counted() {
+    let record = record([&[0x12, 1], &field(1, &[1; 500_000])[..]].concat());
+    let filter = protobuf().memory(MIB).text_matches(|_| true);
+    let (peak, refused) = run(&filter, &record);
+    assert!(refused && peak < MIB, "{peak}");
+}
+
+/// Each decodes to about 3 MB of text.
+fn long_texts() -> Vec<(Decoder, Record)> {
+    let format = |format| Decoder::new(Side::Value, format);
+    vec![
+        (format(Format::MessagePack), record([&b"\xdd\0\x08\0\0"[..], &[0xc2; 1 << 19]].concat())),
+        (format(Format::MessagePack), record([&b"\xdb\0\x08\0\0"[..], &[1; 1 << 19]].concat())),
+        (format(Format::Json), record(format!("\"{}\"", "a".repeat(3 * MIB)))),
+        (format(Format::Hex), record(vec![0; 3 * MIB / 2])),
+        (avro(r#"{"type":"array","items":"null"}"#), record([varint(1_200_000), vec![0]].concat())),
+    ]
+}
+
+#[test]
+fn text_past_the_limit_is_an_error_wherever_it_is_wanted() {
+    for (decoder, record) in long_texts() {
+        for (memory, expected) in [(MIB, Some(ErrorKind::Memory)), (16 * MIB, None)] {
+            let decoder = decoder.clone().memory(memory);
+            let decoders = Decoders::new().with(decoder.clone());
+            let grouping = Grouping::new(["value".parse().unwrap()], &decoders);
+            let (peak, _, errors) = bytes(|| {
+                let shown = decoder.decode(&record.view(), &mut Vec::new()).err();
+                let counted = grouping.write(&record.view(), &mut Vec::new()).err();
+                [shown, counted].map(|error| error.map(|error| error.kind()))
+            });
+            assert_eq!(errors, [expected; 2]);
+            assert!(peak < 4 * memory, "{peak}");
+            for filter in [decoder.text_matches(|_| true), decoders.undecodable().not()] {
+                assert_eq!(is_refused(&filter, &record), expected.is_some());
+            }
+        }
+    }
+}
+
+#[test]
+fn a_refusal_names_the_record_and_the_setting() {
+    let (decoder, record) = long_texts().remove(0);
+    let decoder = decoder.memory(2 * MIB).name_settings(|_| Some("--memory".into()));
+    let error = decoder.find(&record.view(), &Default::default(), &mut Vec::new()).unwrap_err();
+    assert_eq!(error.setting(), Some(Setting::Memory));
+    assert_eq!(
+        error.to_string(),
+        "topic t, partition 0, offset 0: decoding the record takes more than 2.0 MiB; raise --memory"
+    );
+}
+
+#[test]
+fn one_field_of_messagepack_takes_no_memory() {
+    let (decoder, record) = long_texts().remove(0);
+    let filter = decoder.memory(0).field_equals(&"/500000".parse().unwrap(), "false");
+    let (peak, refused) = run(&filter, &record);
+    assert!(!refused && peak < 16 << 10, "{peak}");
+}
+
+#[test]
+fn a_key_past_the_limit_is_an_error() {
+    let (_, record) = long_texts().remove(0);
+    let keys = Decoder::new(Side::Key, Format::MessagePack);
+    let error = keys.clone().memory(MIB).key_names(&record.view(), |_| {}).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Memory);
+    let mut lengths = Vec::new();
+    keys.key_names(&record.view(), |name| lengths.push(name.len())).unwrap();
+    assert_eq!(lengths, [3 * MIB + 1]);
+}
+
+#[test]
+fn the_members_that_a_group_sorts_are_counted() {
+    let record = record(format!("{{{}\"a\":2}}", r#""a":1,"#.repeat(100_000)));
+    let group = |memory| {
+        let decoder = Decoder::new(Side::Value, Format::Json).memory(memory);
+        let grouping = Grouping::new(["value".parse().unwrap()], &Decoders::new().with(decoder));
+        let mut group = Vec::new();
+        grouping.write(&record.view(), &mut group).map(|_| grouping.cells(&group))
+    };
+    assert_eq!(group(MIB).unwrap_err().kind(), ErrorKind::Memory);
+    assert_eq!(group(8 * MIB).unwrap(), [kseek::decode::Cell::Json(r#"{"a":2}"#.into())]);
+}
+
+#[test]
+fn compressed_avro_is_counted_as_it_is_unpacked() {
+    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    zlib.write_all(&[varint(16 * MIB), vec![b'a'; 8 * MIB]].concat()).unwrap();
+    let record = record([&[3, 5][..], &[0; 16], &zlib.finish().unwrap()].concat());
+    let decoder = avro(r#"{"type":"record","name":"R","fields":[{"name":"a","type":"string"}]}"#);
+    let filter = |it| decoder.clone().memory(it).field_equals(&"/b".parse().unwrap(), "").not();
+    let least = filter(MIB);
+    let (peak, refused) = run(&least, &record);
+    assert!(refused && peak < 4 * MIB, "{peak}");
+    assert!(!is_refused(&filter(9 * MIB), &record));
+}
+
+#[test]
+fn large_records_are_decoded_one_at_a_time_and_small_ones_side_by_side() {
+    let decoder = Decoder::new(Side::Value, Format::Hex).memory(4 * MIB);
+    let on_threads = |filter: Filter, record: Record| {
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| assert!(!is_refused(&filter, &record)));
+            }
+        });
+    };
+    let all_inside = Barrier::new(4);
+    on_threads(decoder.text_matches(move |_| all_inside.wait().is_leader() | true), record("a"));
+
+    let inside = Arc::new(AtomicUsize::new(0));
+    let large = record(vec![0; MIB]);
+    let inner = (decoder.text_matches(|_| true), large.clone());
+    let is_alone = decoder.text_matches(move |_| {
+        let others = inside.fetch_add(1, Ordering::SeqCst);
+        // A test that decodes again does not wait for its own thread.
+        assert!(!is_refused(&inner.0, &inner.1));
+        inside.fetch_sub(1, Ordering::SeqCst);
+        others == 0
+    });
+    on_threads(is_alone, large);
+}
+
+#[cfg(feature = "index")]
+#[test]
+fn an_index_does_not_depend_on_the_limit() {
+    let keys = Decoder::new(Side::Key, Format::MessagePack);
+    let indexer = |keys: Decoder| keys.key_indexer().settings().to_owned();
+    assert_eq!(indexer(keys.clone().memory(MIB)), indexer(keys));
+}
