@@ -15,17 +15,24 @@ mod one_record;
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use encode::{Compression, Rec, V2, wrapper};
 use kseek::batch::{Decoder, batches};
 use kseek::logdir::LogDir;
 use kseek::{Filter, Query};
 
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-    /// The bytes that this thread has allocated less those that it has freed, and the most that was.
-    static HELD: Cell<isize> = const { Cell::new(0) };
-    static PEAK: Cell<isize> = const { Cell::new(0) };
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+/// The bytes that all threads hold, and the most that they have held.
+static HELD: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+/// Every test takes this, so that those bytes are its own.
+fn alone() -> MutexGuard<'static, ()> {
+    static TURN: Mutex<()> = Mutex::new(());
+    TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Counting;
@@ -34,13 +41,12 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        HELD.set(HELD.get() + layout.size().cast_signed());
-        PEAK.set(PEAK.get().max(HELD.get()));
+        PEAK.fetch_max(HELD.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        HELD.set(HELD.get() - layout.size().cast_signed());
+        HELD.fetch_sub(layout.size(), Relaxed);
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -66,6 +72,7 @@ fn segment(batches: i64, compression: Compression) -> Vec<u8> {
 
 #[test]
 fn a_warm_decoder_allocates_nothing_in_any_codec_or_format() {
+    let _alone = alone();
     let mut bytes: Vec<_> = compress::ALL.into_iter().flat_map(|codec| segment(3, codec)).collect();
     bytes.extend(
         [0, 1].into_iter().flat_map(|magic| wrapper(magic, 0, compress::GZIP, &orders(0..100))),
@@ -85,6 +92,7 @@ fn a_warm_decoder_allocates_nothing_in_any_codec_or_format() {
 
 #[test]
 fn a_scan_allocates_for_its_reads_and_not_for_batches_or_records_that_miss() {
+    let _alone = alone();
     let directory = tempfile::tempdir().unwrap();
     let partition = directory.path().join("orders-0");
     std::fs::create_dir(&partition).unwrap();

@@ -135,8 +135,9 @@ impl Decoder {
     /// [error](super::ErrorKind::Memory), so the limit never changes an answer.
     ///
     /// Among this decoder and its clones, records that need more than 1/32 of it, and more than 1 MiB,
-    /// are decoded one at a time. So each further thread adds at most that much. What a call has
-    /// returned, or left in its `scratch`, is the caller's and no longer counts.
+    /// are decoded one at a time, and their trees are built on a thread of their own. So each further
+    /// thread adds at most that much. What a call has returned, or left in its `scratch`, is the
+    /// caller's and no longer counts.
     #[must_use]
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: Arc::new(Memory::new(bytes)), ..self }

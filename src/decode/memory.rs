@@ -49,6 +49,33 @@ impl Memory {
         if meter.is_exceeded.get() { Err(self.refusal()) } else { result }
     }
 
+    /// As [`metered`](Self::metered), for work that builds a tree which cannot leave its thread. If the
+    /// record proves large, the work starts again [on a new thread](on_new_thread).
+    #[cfg(feature = "jq")]
+    #[inline]
+    pub(super) fn metered_tree<T: Send>(
+        &self,
+        work: impl Fn(&Meter<'_>) -> Result<T> + Sync,
+    ) -> Result<T> {
+        let mut trial = Meter::new(self);
+        trial.limit = self.large_bytes();
+        let result = work(&trial);
+        if !trial.is_exceeded.get() {
+            return result;
+        }
+        trial.take_lock();
+        on_new_thread(|| {
+            HOLDS_LOCK.set(true);
+            self.metered(&work)
+        })
+    }
+
+    /// A record that takes more waits for the lock.
+    #[inline]
+    fn large_bytes(&self) -> usize {
+        (self.limit / LARGE_DIVISOR).max(MIN_LIMIT_BYTES)
+    }
+
     #[cold]
     fn refusal(&self) -> Error {
         let mebibytes = self.limit as f64 / MIB as f64;
@@ -75,6 +102,7 @@ impl Memory {
 /// Counts what is built from one record, before it is built.
 pub(super) struct Meter<'m> {
     memory: &'m Memory,
+    limit: usize,
     used: Cell<usize>,
     has_lock: Cell<bool>,
     is_exceeded: Cell<bool>,
@@ -92,20 +120,26 @@ pub(super) struct Held<'m> {
 impl<'m> Meter<'m> {
     #[inline]
     pub(super) fn new(memory: &'m Memory) -> Self {
-        Self { memory, used: 0.into(), has_lock: false.into(), is_exceeded: false.into() }
+        Self {
+            memory,
+            limit: memory.limit,
+            used: 0.into(),
+            has_lock: false.into(),
+            is_exceeded: false.into(),
+        }
     }
 
     /// The most that a record may take and not wait for others.
     #[inline]
-    pub(super) fn small_bytes(&self) -> usize {
-        self.memory.limit / LARGE_DIVISOR
+    pub(super) fn large_bytes(&self) -> usize {
+        self.memory.large_bytes()
     }
 
     /// Counts bytes until the work on the record ends. It may wait for another thread's record.
     #[inline]
     pub(super) fn add(&self, bytes: usize) -> Result<(), Exceeded> {
         let used = self.used.get().saturating_add(bytes);
-        if used > self.small_bytes() {
+        if used > self.large_bytes() {
             self.allow_large(used)?;
         }
         self.used.set(used);
@@ -126,15 +160,19 @@ impl<'m> Meter<'m> {
 
     #[cold]
     fn allow_large(&self, used: usize) -> Result<(), Exceeded> {
-        if used > self.memory.limit || self.is_exceeded.get() {
+        if used > self.limit || self.is_exceeded.get() {
             self.is_exceeded.set(true);
             return Err(Exceeded);
         }
-        if used > MIN_LIMIT_BYTES && !HOLDS_LOCK.get() {
+        self.take_lock();
+        Ok(())
+    }
+
+    fn take_lock(&self) {
+        if !HOLDS_LOCK.get() {
             self.memory.lock();
             self.has_lock.set(true);
         }
-        Ok(())
     }
 }
 
@@ -230,6 +268,25 @@ impl io::Write for Output<'_, '_> {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// Builds a large tree on a thread of its own, or on this one if the system allows no more.
+///
+/// glibc keeps small freed blocks in the heap of the thread that allocated them, so every decoding
+/// thread would come to hold a tree's worth. A new thread takes over the heap of the last that ended.
+#[cfg(any(feature = "jq", feature = "protobuf"))]
+#[cold]
+pub(super) fn on_new_thread<T: Send>(work: impl Fn() -> T + Sync) -> T {
+    /// As much as a main thread has, so that nothing overflows only here.
+    const STACK_BYTES: usize = 8 * MIB;
+    std::thread::scope(|scope| {
+        let builder =
+            std::thread::Builder::new().name("kseek-large".into()).stack_size(STACK_BYTES);
+        match builder.spawn_scoped(scope, &work) {
+            Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            Err(_) => work(),
+        }
+    })
 }
 
 /// What an allocator takes for so many bytes.

@@ -11,16 +11,17 @@ use kseek::decode::{
 use kseek::{Filter, Record};
 
 use crate::one_record::OneRecord;
-use crate::{HELD, PEAK};
+use crate::{HELD, PEAK, alone};
 
 const MIB: usize = 1 << 20;
 
 /// The most that the work held at once, and what it still holds.
-fn bytes<T>(work: impl FnOnce() -> T) -> (usize, isize, T) {
-    let before = HELD.get();
-    PEAK.set(before);
+fn bytes<T>(work: impl FnOnce() -> T) -> (usize, usize, T) {
+    let before = HELD.load(Ordering::Relaxed);
+    PEAK.store(before, Ordering::Relaxed);
     let result = work();
-    ((PEAK.get() - before).cast_unsigned(), HELD.get() - before, result)
+    let [peak, kept] = [&PEAK, &HELD].map(|it| it.load(Ordering::Relaxed).saturating_sub(before));
+    (peak, kept, result)
 }
 
 fn record(value: impl AsRef<[u8]>) -> Record {
@@ -66,7 +67,7 @@ fn run(filter: &Filter, record: &Record) -> (usize, bool) {
     let log = OneRecord::new(record);
     let (reading, ..) = bytes(|| log.passes(&Filter::custom(|_| false)));
     let (peak, kept, result) = bytes(|| log.passes(&filter.clone().not()));
-    assert!(kept < MIB.cast_signed(), "{kept}");
+    assert!(kept < MIB, "{kept}");
     match &result {
         Ok(passes) => assert_eq!(*passes, Some(false)),
         Err(error) => assert!(format!("{error:?}").contains("raise Decoder::memory"), "{error:?}"),
@@ -87,6 +88,7 @@ fn assert_close(record: &Record, filter: impl Fn(usize) -> Filter) {
 
 #[test]
 fn jq_builds_no_tree_past_the_limit() {
+    let _alone = alone();
     let items = [
         ("1", 250_000),
         ("1.5", 70_000),
@@ -106,12 +108,14 @@ fn jq_builds_no_tree_past_the_limit() {
 
 #[test]
 fn jq_counts_headers() {
+    let _alone = alone();
     let record = (0..20_000).fold(Record::builder("t", 0, 0), |it, _| it.header("a", "b")).build();
     assert_close(&record, |it| Decoders::new().memory(it).jq(".headers | length > 0").unwrap());
 }
 
 #[test]
 fn protobuf_parses_no_message_past_the_limit() {
+    let _alone = alone();
     let numbers = field(1, &[1; 120_000]);
     let entry = |key| field(3, &[&[8], &varint(key)[..]].concat());
     let messages = [
@@ -131,6 +135,7 @@ fn protobuf_parses_no_message_past_the_limit() {
 
 #[test]
 fn a_protobuf_field_that_overruns_its_message_is_counted() {
+    let _alone = alone();
     let record = record([&[0x12, 1], &field(1, &[1; 500_000])[..]].concat());
     let filter = protobuf().memory(MIB).text_matches(|_| true);
     let (peak, refused) = run(&filter, &record);
@@ -151,6 +156,7 @@ fn long_texts() -> Vec<(Decoder, Record)> {
 
 #[test]
 fn text_past_the_limit_is_an_error_wherever_it_is_wanted() {
+    let _alone = alone();
     for (decoder, record) in long_texts() {
         for (memory, expected) in [(MIB, Some(ErrorKind::Memory)), (16 * MIB, None)] {
             let decoder = decoder.clone().memory(memory);
@@ -172,6 +178,7 @@ fn text_past_the_limit_is_an_error_wherever_it_is_wanted() {
 
 #[test]
 fn a_refusal_names_the_record_and_the_setting() {
+    let _alone = alone();
     let (decoder, record) = long_texts().remove(0);
     let decoder = decoder.memory(2 * MIB).name_settings(|_| Some("--memory".into()));
     let error = decoder.find(&record.view(), &Default::default(), &mut Vec::new()).unwrap_err();
@@ -184,14 +191,16 @@ fn a_refusal_names_the_record_and_the_setting() {
 
 #[test]
 fn one_field_of_messagepack_takes_no_memory() {
+    let _alone = alone();
     let (decoder, record) = long_texts().remove(0);
     let filter = decoder.memory(0).field_equals(&"/500000".parse().unwrap(), "false");
     let (peak, refused) = run(&filter, &record);
-    assert!(!refused && peak < 16 << 10, "{peak}");
+    assert!(!refused && peak < 64 << 10, "{peak}");
 }
 
 #[test]
 fn a_key_past_the_limit_is_an_error() {
+    let _alone = alone();
     let (_, record) = long_texts().remove(0);
     let keys = Decoder::new(Side::Key, Format::MessagePack);
     let error = keys.clone().memory(MIB).key_names(&record.view(), |_| {}).unwrap_err();
@@ -203,6 +212,7 @@ fn a_key_past_the_limit_is_an_error() {
 
 #[test]
 fn the_members_that_a_group_sorts_are_counted() {
+    let _alone = alone();
     let record = record(format!("{{{}\"a\":2}}", r#""a":1,"#.repeat(100_000)));
     let group = |memory| {
         let decoder = Decoder::new(Side::Value, Format::Json).memory(memory);
@@ -216,6 +226,7 @@ fn the_members_that_a_group_sorts_are_counted() {
 
 #[test]
 fn compressed_avro_is_counted_as_it_is_unpacked() {
+    let _alone = alone();
     let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
     zlib.write_all(&[varint(16 * MIB), vec![b'a'; 8 * MIB]].concat()).unwrap();
     let record = record([&[3, 5][..], &[0; 16], &zlib.finish().unwrap()].concat());
@@ -229,11 +240,13 @@ fn compressed_avro_is_counted_as_it_is_unpacked() {
 
 #[test]
 fn large_records_are_decoded_one_at_a_time_and_small_ones_side_by_side() {
+    let _alone = alone();
     let decoder = Decoder::new(Side::Value, Format::Hex).memory(4 * MIB);
     let on_threads = |filter: Filter, record: Record| {
+        let log = OneRecord::new(&record);
         thread::scope(|scope| {
             for _ in 0..4 {
-                scope.spawn(|| assert!(!is_refused(&filter, &record)));
+                scope.spawn(|| assert_eq!(log.passes(&filter).unwrap(), Some(true)));
             }
         });
     };
@@ -242,20 +255,39 @@ fn large_records_are_decoded_one_at_a_time_and_small_ones_side_by_side() {
 
     let inside = Arc::new(AtomicUsize::new(0));
     let large = record(vec![0; MIB]);
-    let inner = (decoder.text_matches(|_| true), large.clone());
+    let inner = decoder.clone();
+    let again = large.clone();
     let is_alone = decoder.text_matches(move |_| {
         let others = inside.fetch_add(1, Ordering::SeqCst);
         // A test that decodes again does not wait for its own thread.
-        assert!(!is_refused(&inner.0, &inner.1));
+        inner.decode(&again.view(), &mut Vec::new()).unwrap();
         inside.fetch_sub(1, Ordering::SeqCst);
         others == 0
     });
     on_threads(is_alone, large);
 }
 
+#[test]
+fn threads_do_not_multiply_the_trees_of_jq() {
+    let _alone = alone();
+    let record = json_list("[1]", 50_000);
+    let filter = Decoders::new().memory(16 * MIB).jq(".value.a | length > 0").unwrap();
+    let (one, _) = run(&filter, &record);
+    let log = OneRecord::new(&record);
+    let (four, ..) = bytes(|| {
+        thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| assert_eq!(log.passes(&filter).unwrap(), Some(true)));
+            }
+        });
+    });
+    assert!(four < 2 * one, "{four}, {one}");
+}
+
 #[cfg(feature = "index")]
 #[test]
 fn an_index_does_not_depend_on_the_limit() {
+    let _alone = alone();
     let keys = Decoder::new(Side::Key, Format::MessagePack);
     let indexer = |keys: Decoder| keys.key_indexer().settings().to_owned();
     assert_eq!(indexer(keys.clone().memory(MIB)), indexer(keys));

@@ -99,7 +99,7 @@ impl Test {
     #[inline]
     fn judge(&self, record: &RecordView<'_>) -> Result<Verdict> {
         match (self.judge_as_written(record)?, &self.for_lacking) {
-            (Verdict::Unsure(_), Some(code)) => self.values.metered(|meter| {
+            (Verdict::Unsure(_), Some(code)) => self.metered(|meter| {
                 let input = &self.whole.input;
                 let lacks = |sides: &Sides| input.lacks(record, sides).map(Val::from).into();
                 judge(code, input, lacks, record, meter)
@@ -109,9 +109,14 @@ impl Test {
     }
 
     #[inline]
+    fn metered<T: Send>(&self, work: impl Fn(&Meter<'_>) -> Result<T> + Sync) -> Result<T> {
+        self.values.memory.metered_tree(work).map_err(|error| self.values.named(error))
+    }
+
+    #[inline]
     fn judge_as_written(&self, record: &RecordView<'_>) -> Result<Verdict> {
         if let Some((paths, Program { code, input })) = &self.short {
-            let verdict = self.values.metered(|meter| {
+            let verdict = self.metered(|meter| {
                 let values = input.with_value(record, meter, |json| paths.values(json, meter));
                 values.map(|values| judge(code, input, |_| values, record, meter)).transpose()
             })?;
@@ -120,7 +125,7 @@ impl Test {
             }
         }
         let Program { code, input } = &self.whole;
-        self.values.metered(|meter| judge(code, input, |_| Vec::new(), record, meter))
+        self.metered(|meter| judge(code, input, |_| Vec::new(), record, meter))
     }
 }
 

@@ -14,7 +14,7 @@ use prost_reflect::{
 use super::reduce::declared;
 use super::size::{MAX_BYTES_PER_BYTE, parsed_bytes};
 use crate::decode::error::Reason;
-use crate::decode::memory::{Held, Meter, Output};
+use crate::decode::memory::{Held, Meter, Output, on_new_thread};
 use crate::decode::schema::decimal::Decimal;
 use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
 
@@ -38,9 +38,11 @@ fn parse<'m>(
 ) -> Result<(DynamicMessage, Held<'m>), Reason> {
     // A small message is not worth the pass that a close estimate takes.
     let most = bytes.len().saturating_mul(MAX_BYTES_PER_BYTE);
-    let is_small = most <= meter.small_bytes() / 2;
-    let held = meter.hold(if is_small { most } else { parsed_bytes(&of, bytes) })?;
-    let message = DynamicMessage::decode(of.clone(), bytes).map_err(|error| {
+    let size = if most <= meter.large_bytes() / 4 { most } else { parsed_bytes(&of, bytes) };
+    let held = meter.hold(size)?;
+    let decode = || DynamicMessage::decode(of.clone(), bytes);
+    let message = if size > meter.large_bytes() { on_new_thread(decode) } else { decode() };
+    let message = message.map_err(|error| {
         let why = error.to_string();
         let why = why.trim_start_matches("failed to decode Protobuf message: ");
         format!("not a {}: {why}", of.full_name())
