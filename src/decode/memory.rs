@@ -279,10 +279,19 @@ impl io::Write for Output<'_, '_> {
 pub(super) fn on_new_thread<T: Send>(work: impl Fn() -> T + Sync) -> T {
     /// As much as a main thread has, so that nothing overflows only here.
     const STACK_BYTES: usize = 8 * MIB;
+    thread_local!(static IS_NEW: Cell<bool> = const { Cell::new(false) });
+    // A second tree from the same record should reuse the heap of the first.
+    if IS_NEW.get() {
+        return work();
+    }
+    let on_it = || {
+        IS_NEW.set(true);
+        work()
+    };
     std::thread::scope(|scope| {
         let builder =
             std::thread::Builder::new().name("kseek-large".into()).stack_size(STACK_BYTES);
-        match builder.spawn_scoped(scope, &work) {
+        match builder.spawn_scoped(scope, on_it) {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(_) => work(),
         }

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::decode::Error;
+use crate::decode::memory::{Memory, Meter};
 use crate::decode::visit::{Style, Writer};
 
 const COMMIT_KEY: &[u8] = b"\0\x01\0\x01g\0\x01t\0\0\0\x07";
@@ -10,7 +11,13 @@ const CONSUMER_GROUP_KEY: &[u8] = b"\0\x03\0\x01g";
 /// The JSON, or why there is none.
 fn read(side: Side, key: &[u8], stored: &[u8]) -> String {
     let mut json = Vec::new();
-    match visit(side, Some(key), stored, &mut Writer::new(&mut json, Style::Shown)) {
+    let memory = Memory::new(usize::MAX);
+    match visit(
+        side,
+        Some(key),
+        stored,
+        &mut Writer::new(&mut json, Style::Shown, &Meter::new(&memory)),
+    ) {
         Ok(()) => String::from_utf8(json).unwrap(),
         Err(reason) => Error::from(reason).to_string(),
     }
@@ -79,7 +86,12 @@ fn any_bytes_are_json_or_an_error_whatever_the_visitor_wants() {
     for RecordType { value, .. } in TYPES.iter().cycle().take(100_000) {
         let body = (0..random.usize(..40)).map(|_| random.choice([0, 0, 1, 1, 2, 0xff]).unwrap());
         let stored = Vec::from_iter([0, 0].into_iter().chain(body));
-        let written = reader::value(value, &stored, &mut Writer::new(&mut json, Style::Shown));
+        let memory = Memory::new(usize::MAX);
+        let written = reader::value(
+            value,
+            &stored,
+            &mut Writer::new(&mut json, Style::Shown, &Meter::new(&memory)),
+        );
         assert_eq!(written, reader::value(value, &stored, &mut Skip));
         assert!(written.is_err() || crate::decode::json::is_valid(&json), "{stored:?}");
         decoded += usize::from(written.is_ok());
