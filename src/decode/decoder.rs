@@ -4,16 +4,21 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
-use super::error::{Error, Reason, Result, Setting};
+use super::error::{Error, ErrorKind, Reason, Result, Setting};
 use super::field::Side;
 use super::format::{Decoded, Form, Format};
 use super::internal;
 use super::json::{self, NotJson};
+use super::memory::{Memory, Meter};
 use super::pointer::{Node, Pointer};
 use super::schema::{self, Framing, SchemaId, Source, Subject};
 use super::visit::{Finder, Style, Visitor, Writer};
 use super::window::{Window, Windowing};
+use crate::limits::{MEMORY_BYTES, MIB};
 use crate::record::{RecordRef, RecordView};
+
+/// A thread keeps no larger buffer between records.
+const MAX_SCRATCH_BYTES: usize = MIB;
 
 type Names = dyn Fn(Setting) -> Option<String> + Send + Sync;
 
@@ -26,6 +31,7 @@ pub struct Decoder {
     pub(super) windowing: Option<Windowing>,
     pub(super) fallback: Option<Arc<Result<Decoder>>>,
     shows_fallback: bool,
+    pub(super) memory: Arc<Memory>,
     #[cfg(feature = "index")]
     pub(super) label: Arc<str>,
     names: Option<Arc<Names>>,
@@ -84,6 +90,7 @@ impl Decoder {
             windowing: None,
             fallback: None,
             shows_fallback: false,
+            memory: Arc::new(Memory::new(MEMORY_BYTES)),
             #[cfg(feature = "index")]
             label: "".into(),
             names: None,
@@ -123,6 +130,19 @@ impl Decoder {
         Self { shows_fallback: true, ..self }
     }
 
+    /// Sets the most memory for the text and the trees that are built from one record: 256 MiB by
+    /// default, and never less than 1 MiB. A record that needs more is an
+    /// [error](super::ErrorKind::Memory), so the limit never changes an answer.
+    ///
+    /// Among this decoder and its clones, records that need more than 1/32 of it, and more than 1 MiB,
+    /// are decoded one at a time, and their trees are built on a thread of their own. So each further
+    /// thread adds at most that much. What a call has returned, or left in its `scratch`, is the
+    /// caller's and no longer counts.
+    #[must_use]
+    pub fn memory(self, bytes: usize) -> Self {
+        Self { memory: Arc::new(Memory::new(bytes)), ..self }
+    }
+
     /// Applies [`Error::name_settings`] to all its errors, those of its filters included.
     #[must_use]
     pub fn name_settings(
@@ -158,7 +178,7 @@ impl Decoder {
     ///
     /// # Errors
     ///
-    /// If the registry gives no answer.
+    /// If the registry gives no answer, or the record needs more [memory](Self::memory).
     #[inline]
     pub fn decode<'a>(
         &self,
@@ -169,25 +189,37 @@ impl Decoder {
         if self.is_as_stored() {
             return Ok(Some(Decoded::new(stored, Form::Stored)));
         }
-        self.read(record, stored, Style::Shown, scratch).map(Some)
+        self.metered(|meter| self.read(record, stored, Style::Shown, scratch, meter).map(Some))
+            .map_err(|error| with_position(error, record))
     }
 
     /// One field of the record's side, if it has it. The result may lie in `scratch`.
     ///
     /// The rest is checked but not converted, so a record decodes for every field or for none. One
-    /// that does not is searched as it is stored, in case that is JSON.
+    /// that does not is searched as it is stored, in case that is JSON. In
+    /// [`Format::String`] and [`Format::Json`], plain text such as `<html>` has no fields, which is
+    /// no error.
     ///
     /// # Errors
     ///
-    /// If the record does not decode or is not JSON, or if the registry gives no answer.
+    /// If the record may have the field but does not decode, if it needs more
+    /// [memory](Self::memory), or if the registry gives no answer.
     pub fn find<'a>(
         &self,
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
     ) -> Result<Option<Node<'a>>> {
-        self.node(record, pointer, scratch)
-            .or_else(|error| self.as_stored(record, pointer, &error).map(Some).ok_or(error))
+        self.metered(|meter| self.node(record, pointer, scratch, meter)).or_else(|error| {
+            let stored = self.as_stored(record, pointer, &error);
+            stored.map(Some).ok_or_else(|| with_position(error, record))
+        })
+    }
+
+    /// Runs the work on one record within the decoder's memory.
+    #[inline]
+    pub(super) fn metered<T>(&self, work: impl FnOnce(&Meter<'_>) -> Result<T>) -> Result<T> {
+        self.memory.metered(work).map_err(|error| self.named(error))
     }
 
     /// As [`decode`](Self::decode), in any style.
@@ -197,6 +229,7 @@ impl Decoder {
         stored: &'a [u8],
         style: Style,
         scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
     ) -> Result<Decoded<'a>> {
         let inner = match self.inner(stored) {
             Ok(inner) => inner,
@@ -204,20 +237,23 @@ impl Decoder {
         };
         if self.shows_fallback && self.looks_framed(record) {
             match self.fallback.as_deref() {
-                Some(Ok(fallback)) => return fallback.read(record, stored, style, scratch),
+                Some(Ok(fallback)) => return fallback.read(record, stored, style, scratch, meter),
                 Some(Err(error)) => return Ok(Decoded::failed(stored, self.unusable(error))),
                 None => {}
             }
         }
         let source = match &self.reading {
-            Reading::Format(format) => return Ok(format.decode_side(self.side, inner, scratch)),
+            Reading::Format(format) => {
+                return Ok(format.decode_side(self.side, inner, scratch, meter));
+            }
             Reading::Schema(source) => Some(source),
             Reading::Internal => None,
         };
-        match self.visit(record, inner, &mut Writer::new(scratch, style)) {
+        match self.visit(record, inner, meter, &mut Writer::new(scratch, style, meter)) {
             Ok(schema_id) => Ok(Decoded { schema_id, ..Decoded::new(scratch, Form::Json) }),
             Err(error) if error.is_undecodable() => {
-                let schema_id = source.and_then(|it| it.named_id(self.subject(record, inner)));
+                let schema_id =
+                    source.and_then(|it| it.named_id(self.subject(record, inner, meter)));
                 Ok(Decoded { schema_id, ..Decoded::failed(inner, error) })
             }
             Err(error) => Err(error),
@@ -230,11 +266,12 @@ impl Decoder {
         &self,
         record: &RecordView<'_>,
         inner: &[u8],
+        meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>> {
         let visited = match &self.reading {
-            Reading::Schema(source) => source.visit(self.subject(record, inner), visitor),
-            Reading::Format(format) => format.visit(inner, visitor).map(|()| None),
+            Reading::Schema(source) => source.visit(self.subject(record, inner, meter), visitor),
+            Reading::Format(format) => format.visit(inner, meter, visitor).map(|()| None),
             Reading::Internal => {
                 let visited = internal::visit(self.side, record.key(), inner, visitor);
                 visited.map(|()| None).map_err(Error::undecodable)
@@ -250,8 +287,10 @@ impl Decoder {
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
     ) -> Result<Option<Node<'a>>> {
-        let json = self.locate(record, pointer, scratch)?;
+        let json = self.locate(record, pointer, scratch, meter)?;
+        meter.add(json.map_or(0, Node::copied_bytes))?;
         json.map(Node::of).transpose().map_err(|NotJson| self.named(no_fields()))
     }
 
@@ -274,6 +313,7 @@ impl Decoder {
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
     ) -> Result<Option<&'a str>> {
         let Some(stored) = self.side.of(record) else { return Ok(None) };
         let in_text = |text: &'a [u8]| match text {
@@ -281,22 +321,38 @@ impl Decoder {
             _ => pointer.find(text).map_err(|NotJson| no_fields()),
         };
         let inner = self.inner(stored)?;
-        let decoder = self.for_fields(inner)?;
-        let found = match decoder.reading {
+        let found = self.for_fields(inner).and_then(|decoder| match decoder.reading {
             Reading::Format(Format::String) => in_text(inner),
             Reading::Format(format) if !format.has_parts() => {
-                let decoded = format.decode_side(self.side, inner, scratch);
+                let decoded = format.decode_side(self.side, inner, scratch, meter);
                 decoded.error.map_or_else(|| in_text(decoded.bytes), Err)
             }
             Reading::Format(Format::Json) => {
                 pointer.find(inner).map_err(|NotJson| Error::undecodable(json::fault(inner)))
             }
             _ => {
-                let mut finder = Finder::new(&pointer.steps, scratch);
-                decoder.visit(record, inner, &mut finder).map(|_| finder.found())
+                let mut finder = Finder::new(&pointer.steps, scratch, meter);
+                decoder.visit(record, inner, meter, &mut finder).map(|_| finder.found())
             }
-        };
-        found.map_err(|error| self.named(error))
+        });
+        // Text that was cut off at the limit is not valid JSON.
+        meter.check()?;
+        found.or_else(|error| {
+            let is_field = !pointer.steps.is_empty();
+            if is_field && error.is_undecodable() && self.is_plain_text(record) {
+                return Ok(None);
+            }
+            Err(self.named(error))
+        })
+    }
+
+    /// Whether the record's side is plain text where JSON is expected, and so certainly has no fields.
+    #[cold]
+    pub(super) fn is_plain_text(&self, record: &RecordRef<'_>) -> bool {
+        let inner = self.side.of(record).and_then(|stored| self.inner(stored).ok());
+        matches!(self.reading, Reading::Format(Format::String | Format::Json))
+            && inner.is_some_and(json::is_plain_text)
+            && !schema::has_id_header(self.side, record)
     }
 
     /// What is left without the window.
@@ -328,8 +384,13 @@ impl Decoder {
     }
 
     #[inline]
-    fn subject<'r, 'a>(&self, record: &'r RecordView<'a>, stored: &'a [u8]) -> Subject<'r, 'a> {
-        Subject { record, side: self.side, framing: self.framing, stored }
+    fn subject<'r, 'a>(
+        &self,
+        record: &'r RecordView<'a>,
+        stored: &'a [u8],
+        meter: &'r Meter<'r>,
+    ) -> Subject<'r, 'a> {
+        Subject { record, side: self.side, framing: self.framing, stored, meter }
     }
 
     #[cold]
@@ -345,8 +406,19 @@ impl fmt::Debug for Decoder {
 }
 
 #[cold]
-fn no_fields() -> Error {
+pub(super) fn no_fields() -> Error {
     Error::undecodable(Reason::from("not JSON, so it has no fields; see ").then(Setting::Format))
+}
+
+/// A scan says where a filter failed, but nothing would say which record could not be shown.
+#[cold]
+fn with_position(error: Error, record: &RecordView<'_>) -> Error {
+    if error.kind() != ErrorKind::Memory {
+        return error;
+    }
+    let topic = record.topic();
+    let partition = record.partition();
+    error.within(format_args!("topic {topic}, partition {partition}, offset {}", record.offset()))
 }
 
 /// Lends this thread's buffer, for what runs inside a scan and so has no place to keep one.
@@ -355,6 +427,8 @@ pub(super) fn with_scratch<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
     let mut scratch = SCRATCH.take();
     let result = work(&mut scratch);
-    SCRATCH.set(scratch);
+    if scratch.capacity() <= MAX_SCRATCH_BYTES {
+        SCRATCH.set(scratch);
+    }
     result
 }

@@ -11,6 +11,7 @@ use super::format::{Decoded, Form};
 use super::json;
 use super::number::Number;
 use super::pointer::{Node, Pointer};
+use super::visit::Style;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
@@ -18,8 +19,9 @@ impl Decoder {
     /// Passes a record whose field is `expected`: a string by its text, and any other scalar by its
     /// value, so that `12.5` finds `12.50`.
     ///
-    /// It fails null, and is [unsure](Verdict::Unsure) of what does not decode or is not JSON. In
-    /// [`Format::String`](super::Format::String), what is in braces and cannot hold `expected` fails without being parsed.
+    /// It fails null and what [has no fields](Self::find), and is [unsure](Verdict::Unsure) of the rest
+    /// that does not decode. In [`Format::String`](super::Format::String), what is in braces and cannot
+    /// hold `expected` fails without being parsed.
     pub fn field_equals(&self, pointer: &Pointer, expected: &str) -> Filter {
         let (decoder, at, wanted) = (self.clone(), pointer.clone(), Wanted::new(expected));
         let filter = Filter::judge(move |record| Ok(decoder.judge_field(record, &at, &wanted)?));
@@ -31,21 +33,31 @@ impl Decoder {
     /// Passes a record if `test` holds for its side as that is shown or, for JSON, as its escapes read.
     ///
     /// It fails null. What does not decode is tested as it is stored, and if that does not pass the
-    /// filter is [unsure](Verdict::Unsure).
+    /// filter is [unsure](Verdict::Unsure), unless it is plain text where JSON was expected.
     pub fn text_matches(&self, test: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Filter {
         let (decoder, side) = (self.clone(), self.side());
         if self.is_as_stored() {
             return Filter::custom(move |record| side.of(record).is_some_and(&test));
         }
-        Filter::judge(move |record| {
+        Filter::judge(move |record| Ok(decoder.judge_text(record, &test)?))
+    }
+
+    #[inline]
+    fn judge_text(&self, record: &RecordView<'_>, test: impl Fn(&[u8]) -> bool) -> Result<Verdict> {
+        let Some(stored) = self.side().of(record) else { return Ok(Verdict::Fail) };
+        self.metered(|meter| {
             with_scratch(|scratch| {
-                let Some(Decoded { bytes, form, error, .. }) = decoder.decode(record, scratch)?
-                else {
-                    return Ok(Verdict::Fail);
-                };
+                let Decoded { bytes, form, error, .. } =
+                    self.read(record, stored, Style::Shown, scratch, meter)?;
+                // Text that was cut off at the limit is not for the caller's test to see.
+                meter.check()?;
                 let passes = test(bytes)
-                    || (form == Form::Json && json::unescaped(bytes).is_some_and(|it| test(&it)));
-                Ok(error.filter(|_| !passes).map_or(passes.into(), |it| decoder.unsure(&it)))
+                    || (form == Form::Json
+                        && json::unescaped(bytes, meter).is_some_and(|it| test(&it)));
+                Ok(match error {
+                    Some(error) if !passes && !self.is_plain_text(record) => self.unsure(&error),
+                    _ => passes.into(),
+                })
             })
         })
     }
@@ -61,12 +73,15 @@ impl Decoder {
         if self.is_as_stored() && self.side().of(record).is_some_and(is_ruled_out) {
             return Ok(Verdict::Fail);
         }
-        with_scratch(|scratch| match self.node(record, pointer, scratch) {
-            Ok(node) => Ok(wanted.is(node).into()),
+        let is_wanted = self.metered(|meter| {
+            with_scratch(|it| self.node(record, pointer, it, meter).map(|node| wanted.is(node)))
+        });
+        match is_wanted {
+            Ok(is_wanted) => Ok(is_wanted.into()),
             Err(error) if wanted.is(self.as_stored(record, pointer, &error)) => Ok(Verdict::Pass),
             Err(error) if error.is_undecodable() => Ok(self.unsure(&error)),
             Err(error) => Err(error),
-        })
+        }
     }
 
     #[cold]
@@ -172,8 +187,8 @@ mod tests {
     }
 
     #[test]
-    fn what_is_not_json_is_not_judged() {
-        for document in [r#"{"a":"x""#, r#"{"a":"x"} more"#, r#"{"a":"x",}"#, "a=x", "b"] {
+    fn damaged_json_is_not_judged() {
+        for document in [r#"{"a":"x""#, r#"{"a":"x"} more"#, r#"{"a":"x",}"#] {
             assert!(matches!(judge("/a=x", document), Verdict::Unsure(_)), "{document}");
         }
     }

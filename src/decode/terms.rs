@@ -17,7 +17,7 @@ use super::pointer::{Node, Pointer};
 use crate::index::{Indexer, Terms};
 use crate::query::{Filter, IndexName};
 
-/// Raise it when some record gets other terms than before, so that older indexes are not used.
+/// Raise it when some record gets a term that it lacked before, so that older indexes are not used.
 const VERSION: u32 = 1;
 
 /// An [index](crate::index) on a decoded field. It stands in front of [`Decoder::field_equals`].
@@ -40,7 +40,9 @@ impl FieldIndexer {
         let (name, findings) = (decoder.field_index(pointer), Arc::new(Findings::default()));
         let (decoder, pointer, met) = (decoder.clone(), pointer.clone(), findings.clone());
         let indexer = Indexer::custom(&name.name, &name.settings, move |record, terms| {
-            Ok(with_scratch(|it| met.enter(decoder.node(record, &pointer, it), terms))?)
+            Ok(decoder.metered(|meter| {
+                with_scratch(|it| met.enter(decoder.node(record, &pointer, it, meter), terms))
+            })?)
         });
         Self { indexer, findings }
     }
