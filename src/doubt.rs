@@ -78,7 +78,7 @@ impl Doubt {
     ///
     /// It is not for an open transaction, since an answer as of the stable end is right; nor for
     /// what retention has removed, or for a lateness that the query asked for. Nor is it for records
-    /// that a log directory lacks, once a backward scan has found all that it was asked for.
+    /// that a log directory lacks, once a backward search has found all that it was asked for.
     pub fn is_uncertain(&self) -> bool {
         self.is_uncertain
     }

@@ -167,7 +167,8 @@ impl Error {
         let message = format!("the answer is incomplete: {}", doubt.cause());
         let mut error = Self::new(ErrorKind::Incomplete, message);
         error.0.doubt = Some(doubt.kind);
-        error.at_partition(&doubt.topic, doubt.partition).at_offset(doubt.offsets.start)
+        error.0.offset = doubt.offsets().next();
+        error.at_partition(&doubt.topic, doubt.partition)
     }
 
     /// The message alone, without the place.

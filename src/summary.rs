@@ -65,12 +65,11 @@ impl Summary {
     /// Everything that makes the answer possibly incomplete, by partition. With none, it is whole.
     pub fn doubts(&self) -> impl Iterator<Item = Doubt> {
         let all = self.partitions.iter().flat_map(PartitionSummary::doubts);
-        all.chain(self.missing_partitions.iter().cloned()).map(|mut doubt| {
-            let is_elsewhere =
-                matches!(doubt.kind, DoubtKind::Missing | DoubtKind::MissingPartition);
-            doubt.is_uncertain &= !(is_elsewhere && self.has_met_limits);
+        let all = all.map(|mut doubt| {
+            doubt.is_uncertain &= !(doubt.kind == DoubtKind::Missing && self.has_met_limits);
             doubt
-        })
+        });
+        all.chain(self.missing_partitions.iter().cloned())
     }
 
     /// Whether no doubt [leaves the answer uncertain](Doubt::is_uncertain). Only a
@@ -178,7 +177,6 @@ impl PartitionSummary {
         if offsets.end <= self.range.end {
             self.hidden_offsets = 0;
         }
-        self.is_clamped = false;
         self.unjudged.take_if(|(offset, _)| !offsets.contains(offset));
         self.doubtful_ranges().into_iter().for_each(|doubt| _ = doubt.take_if(is_outside));
     }

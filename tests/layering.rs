@@ -68,9 +68,9 @@ const CONFINED: [(&str, &[&str]); 8] = [
     ),
     ("net::", &["cluster/"]),
     ("process::", &["checkpoint", "cluster/"]),
-    ("thread::", &["cluster/", "decode/schema/registry/", "driver/", "logdir/"]),
-    ("Instant", &["cluster/", "decode/schema/registry/", "logdir/"]),
-    ("SystemTime", &["cluster/"]),
+    ("thread::", &["cluster/", "decode/memory", "decode/schema/registry/", "driver/", "logdir/"]),
+    ("Instant", &["cluster/", "decode/schema/registry/", "driver/", "logdir/", "source/diff/"]),
+    ("SystemTime", &["cluster/", "source/diff/"]),
 ];
 
 fn layer(module: &str) -> usize {

@@ -14,22 +14,24 @@ use kseek::logdir::{LogDir, Topic};
 use kseek::{Checkpoint, ErrorKind, Filter, Query, Record, Summary};
 
 const LOG: &str = "testdata/stored/log";
+const PARTITION: i32 = 3;
 const OFFSETS: u64 = 54;
 /// Built in two goes, so that each index has two runs.
 const INDEX: &str = "testdata/stored/index-v1";
 /// After the first 20 records.
 const CHECKPOINT: &str = "testdata/stored/checkpoint-v1";
+const CHECKPOINT_V2: &str = "testdata/stored/checkpoint-v2";
 
 fn orders() -> Topic {
     LogDir::open([LOG]).unwrap().topic("orders").unwrap()
 }
 
 fn records() -> Vec<Record> {
-    orders().scan(Query::forward()).map(Result::unwrap).collect()
+    orders().scan(Query::forward().partitions([PARTITION])).map(Result::unwrap).collect()
 }
 
 fn offsets(query: Query) -> (Vec<i64>, Summary) {
-    let mut scan = orders().scan(query);
+    let mut scan = orders().scan(query.partitions([PARTITION]));
     (scan.by_ref().map(|it| it.unwrap().offset()).collect(), scan.summary())
 }
 
@@ -95,7 +97,8 @@ fn an_index_of_version_1_finds_every_term() {
         assert_serves(&index, Query::forward().filter(filter.with_term(&pieces, piece)));
     }
 
-    let mut scan = orders().scan(Query::backward().key("absent").index(&index));
+    let mut scan =
+        orders().scan(Query::backward().key("absent").partitions([PARTITION]).index(&index));
     assert!(scan.next().is_none());
     assert_eq!(scan.monitor().stats().records_examined(), 0);
 }
@@ -140,6 +143,19 @@ fn a_checkpoint_of_version_1_still_tells_one_log_from_another() {
         let first = orders().scan(Query::forward().resume(&checkpoint)).next().unwrap();
         assert_eq!(first.unwrap_err().kind(), ErrorKind::LogChanged, "{new}");
     }
+}
+
+#[test]
+fn a_checkpoint_of_version_2_is_what_a_scan_gives_and_tells_one_batch_from_another() {
+    let text = fs::read_to_string(CHECKPOINT_V2).unwrap();
+    assert_eq!(offsets(Query::forward().limit(20)).1.checkpoint().unwrap().to_string(), text);
+    let rest = offsets(Query::forward().resume(&text.parse().unwrap())).0;
+    assert_eq!(rest, Vec::from_iter(20..OFFSETS as i64));
+
+    let (front, _) = text.rsplit_once(':').unwrap();
+    let other_batch = format!("{front}:00000000 orders\nend 1\n").parse().unwrap();
+    let first = orders().scan(Query::forward().resume(&other_batch)).next().unwrap();
+    assert_eq!(first.unwrap_err().kind(), ErrorKind::LogChanged);
 }
 
 #[test]

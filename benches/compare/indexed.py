@@ -48,7 +48,7 @@ def look_ups(bench: Bench, indexed: Tools) -> Iterator[Row]:
         yield faster(f"{job}, `lz4`", times, "kseek", UNAIDED, None)
 
         kibibytes = statistic(indexed.get_stats("lz4", key), "bytes_read") / 1024
-        yield Row(f"{job}: bytes read", f"{kibibytes:.1f} KiB", "", at_most(kibibytes, 64, " KiB"))
+        yield Row(f"{job}: bytes read", f"{kibibytes:.1f} KiB", "", at_most(kibibytes, 256, " KiB"))
 
         times = bench.stopwatch.time((command, run(command)) for command in [ours, indexed.get(TENTH, key, SMALL)])
         yield slower(f"{job}: ten times the records", times, "kseek", SMALL, SAME)

@@ -171,7 +171,7 @@ def count_by(bench: Bench) -> Iterator[Row]:
 def table(bench: Bench) -> Iterator[Row]:
     tools = bench.tools
     roomy, tight = tools.table("lz4", name="the default"), tools.table("lz4", "--memory", "32MB")
-    yield from whole_topic(bench, "`table --format`", tools.table("lz4"), "table", 3.5)
+    yield from whole_topic(bench, "`table --format`", tools.table("lz4"), "table", 2.5)
     yield slower("`table --memory 32MB`, `lz4`", bench.stopwatch.race(tight, roomy), tight.name, roomy.name, None)
     against = f"franz-go map: {peak_megabytes(tools.franz_map('lz4', 'table'), runs=1):.0f} MB" if bench.peers else ""
     yield peak("`table --format`, `lz4`", roomy, 160, against)

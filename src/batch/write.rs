@@ -46,15 +46,16 @@ impl BatchWriter {
         batch.records += 1;
 
         let length = |part: Option<&[u8]>| part.map_or(-1, |part| part.len() as i64);
-        let numbers = [
-            record.timestamp.wrapping_sub(batch.base_timestamp),
-            batch.last_offset_delta.into(),
-            length(record.key),
-            length(record.value),
-            record.header_count.into(),
-        ];
-        let size = 1 + numbers.map(varint::size).iter().sum::<usize>() + record.size();
-        let [timestamp_delta, offset_delta, key_length, value_length, header_count] = numbers;
+        let timestamp_delta = record.timestamp.wrapping_sub(batch.base_timestamp);
+        let offset_delta = batch.last_offset_delta.into();
+        let (key_length, value_length) = (length(record.key), length(record.value));
+        let header_count = record.header_count.into();
+        let numbers = varint::size(timestamp_delta)
+            + varint::size(offset_delta)
+            + varint::size(key_length)
+            + varint::size(value_length)
+            + varint::size(header_count);
+        let size = 1 + numbers + record.size();
         varint::write(size as i64, bytes);
         bytes.push(0);
         varint::write(timestamp_delta, bytes);

@@ -135,11 +135,6 @@ impl Dispatcher {
         }
     }
 
-    #[cfg(feature = "index")]
-    pub(super) fn session(&self) -> &Session {
-        &self.session
-    }
-
     fn ask<T: 'static>(
         &mut self,
         answer: impl Future<Output = Result<T>> + Send + 'static,

@@ -6,9 +6,8 @@
 //! | `config`, `address` | their settings |
 //! | `store` | a cluster as a place that holds topics |
 //! | `groups`, `transactions`, `caller` | ask coordinators, wherever they move |
-//! | `recall` | what one indexed look-up saves the next |
 //! | `dispatcher`, `pace` | turn the engine's needs into tasks, and their results into its replies |
-//! | `fetch`, `offsets`, `time_lookup`, `glance`, `epochs`, `metadata` | one kind of question each, and what its answers mean |
+//! | `fetch`, `offsets`, `time_lookup`, `epochs`, `metadata` | one kind of question each, and what its answers mean |
 //! | `session`, `retry`, `quota` | take a question to each partition's leader, until it is answered |
 //! | `pool`, `handshake`, `connection`, `dial`, `tunnels`, `stream` | sockets |
 //! | `security` | TLS, SASL, and the properties that describe them |
@@ -24,8 +23,6 @@ mod dial;
 mod dispatcher;
 mod epochs;
 mod fetch;
-#[cfg(feature = "index")]
-mod glance;
 mod groups;
 mod handshake;
 mod metadata;
@@ -33,8 +30,6 @@ mod offsets;
 mod pace;
 mod pool;
 mod quota;
-#[cfg(feature = "index")]
-mod recall;
 mod retry;
 mod security;
 mod session;

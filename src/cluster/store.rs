@@ -11,15 +11,13 @@ use super::caller::describe;
 use super::config::Config;
 use super::dispatcher::Dispatcher;
 use super::pool::Pool;
-#[cfg(feature = "index")]
-use super::recall::Recall;
 use super::retry::{Patience, Setback, joined};
 use super::session::{Ask, Session};
 use super::time_lookup;
 use super::wire::{MAX_TIMESTAMP, TopicInfo};
 use crate::error::{ErrorKind, Result};
 use crate::query::{Isolation, Query};
-use crate::source::{BoxFuture, Description, Landmark, Meanwhile, Server, Store};
+use crate::source::{BoxFuture, Description, Landmark, Server, Store};
 use crate::stats::{Monitor, lock};
 #[cfg(feature = "transactions")]
 use crate::summary::Bounds;
@@ -36,8 +34,6 @@ pub(super) struct Cluster {
     pub(super) pool: Arc<Pool>,
     pub(super) monitor: Monitor,
     known: Mutex<BTreeMap<Arc<str>, Known>>,
-    #[cfg(feature = "index")]
-    recall: Recall,
 }
 
 struct Known {
@@ -68,13 +64,7 @@ impl Cluster {
             };
             patience.bear(setback, &monitor).await?;
         }
-        Ok(Self {
-            pool,
-            monitor,
-            known: Mutex::default(),
-            #[cfg(feature = "index")]
-            recall: Recall::default(),
-        })
+        Ok(Self { pool, monitor, known: Mutex::default() })
     }
 
     pub(super) async fn session(
@@ -153,25 +143,10 @@ impl Store for Cluster {
         topics: &'a [Arc<str>],
         query: &'a Query,
         monitor: &'a Monitor,
-        #[cfg_attr(not(feature = "index"), allow(unused_variables))] meanwhile: Meanwhile<'a>,
     ) -> BoxFuture<'a, Result<Box<dyn Server>>> {
         Box::pin(async move {
-            let infos = self.infos(topics, query.partitions.as_ref(), monitor);
-            let dispatcher = |infos: &[_]| {
-                let session = Session::new(self.pool.clone(), infos, monitor.clone());
-                Dispatcher::new(session, query.isolation)
-            };
-            // Any other scan takes too long to gain from it, and it costs a second connection.
-            #[cfg(feature = "index")]
-            if query.index.is_some() {
-                let head_start = self.recall.head_start(&self.pool, topics, query, monitor);
-                let lending = head_start.lend(&self.pool.config, topics, meanwhile);
-                let (infos, ()) = tokio::join!(biased; infos, lending);
-                let infos = infos?;
-                let prompter = self.recall.prompter(head_start, &infos, dispatcher(&infos)).await;
-                return Ok(Box::new(prompter) as _);
-            }
-            Ok(Box::new(dispatcher(&infos.await?)) as _)
+            let session = self.session(topics, query.partitions.as_ref(), monitor).await?;
+            Ok(Box::new(Dispatcher::new(session, query.isolation)) as _)
         })
     }
 

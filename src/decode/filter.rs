@@ -7,6 +7,7 @@ use memchr::memmem::Finder;
 
 use super::decoder::{Decoder, with_scratch};
 use super::error::{Error, Result};
+use super::field::Side;
 use super::format::{Decoded, Form};
 use super::json;
 use super::number::Number;
@@ -27,7 +28,7 @@ impl Decoder {
         let filter = Filter::judge(move |record| Ok(decoder.judge_field(record, &at, &wanted)?));
         #[cfg(feature = "index")]
         let filter = self.with_field_term(filter, pointer, expected);
-        filter
+        filter.on_key(self.side() == Side::Key)
     }
 
     /// Passes a record if `test` holds for its side as that is shown or, for JSON, as its escapes read.
@@ -36,10 +37,12 @@ impl Decoder {
     /// filter is [unsure](Verdict::Unsure), unless it is plain text where JSON was expected.
     pub fn text_matches(&self, test: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Filter {
         let (decoder, side) = (self.clone(), self.side());
-        if self.is_as_stored() {
-            return Filter::custom(move |record| side.of(record).is_some_and(&test));
-        }
-        Filter::judge(move |record| Ok(decoder.judge_text(record, &test)?))
+        let filter = if self.is_as_stored() {
+            Filter::custom(move |record| side.of(record).is_some_and(&test))
+        } else {
+            Filter::judge(move |record| Ok(decoder.judge_text(record, &test)?))
+        };
+        filter.on_key(side == Side::Key)
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use crate::batch::Batch;
 use crate::limits::KIB;
 use crate::query::Direction;
 pub(crate) use crate::stamp::Stamp;
-use crate::stats::lock;
+use crate::stats::{Monitor, lock};
 use crate::summary::{Bounds, Summary};
 
 const SPOT_BYTES: usize = 256 * KIB;
@@ -49,29 +49,37 @@ pub(crate) struct Witness {
 }
 
 /// The batches that one client has compared with their stamps, and so need not read again.
-#[derive(Debug, Default)]
-pub(crate) struct Compared(Mutex<HashSet<ComparedBatch>>);
+pub(crate) struct Compared {
+    /// Each with the client's number of retries at the time. A broker cannot be restored without a
+    /// restart, which breaks its connections and so adds to that.
+    batches: Mutex<HashSet<(ComparedBatch, u64)>>,
+    client: Monitor,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ComparedBatch {
     pub(crate) topic_id: [u8; 16],
     pub(crate) partition: i32,
-    /// The leader's at the time. A log can only be cut back when that changes.
+    /// The leader's at the time.
     pub(crate) leader_epoch: i32,
     pub(crate) batch: Stamp,
 }
 
 impl Compared {
-    pub(crate) fn contains(&self, batch: &ComparedBatch) -> bool {
-        lock(&self.0).contains(batch)
+    pub(crate) fn new(client: Monitor) -> Self {
+        Self { batches: Mutex::default(), client }
+    }
+
+    pub(crate) fn contains(&self, batch: ComparedBatch) -> bool {
+        lock(&self.batches).contains(&(batch, self.client.stats().retries()))
     }
 
     pub(crate) fn insert(&self, batch: ComparedBatch) {
-        let mut all = lock(&self.0);
+        let mut all = lock(&self.batches);
         if all.len() >= MAX_COMPARED {
             all.clear();
         }
-        all.insert(batch);
+        all.insert((batch, self.client.stats().retries()));
     }
 }
 

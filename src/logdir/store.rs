@@ -12,7 +12,7 @@ use super::server::{Common, FileServer, IDLE_PAUSE};
 use super::topic::TopicFiles;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
-use crate::source::{BoxFuture, Description, Landmark, Meanwhile, Runner, Server, Store};
+use crate::source::{BoxFuture, Description, Landmark, Runner, Server, Store};
 use crate::stats::Monitor;
 #[cfg(feature = "transactions")]
 use crate::summary::Bounds;
@@ -39,7 +39,6 @@ impl Store for Files {
         topics: &'a [Arc<str>],
         query: &'a Query,
         monitor: &'a Monitor,
-        _: Meanwhile<'a>,
     ) -> BoxFuture<'a, Result<Box<dyn Server>>> {
         Box::pin(async move {
             let topics = TopicFiles::find(&self.0.roots, Some(topics))?;

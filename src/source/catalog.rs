@@ -10,6 +10,7 @@ use super::store::{Host, Store};
 use super::topic::Topic;
 use crate::driver::Crew;
 use crate::engine::MakeSink;
+use crate::engine::guide::Compared;
 use crate::engine::sink::{self, Reducer};
 use crate::error::Result;
 use crate::query::Query;
@@ -21,7 +22,8 @@ pub(crate) struct Catalog(Arc<Host>);
 
 impl Catalog {
     pub(crate) fn new(store: Arc<dyn Store>, crew: Crew, monitor: Monitor) -> Self {
-        Self(Arc::new(Host { store, crew: Arc::new(crew), monitor, compared: Arc::default() }))
+        let compared = Arc::new(Compared::new(monitor.clone()));
+        Self(Arc::new(Host { store, crew: Arc::new(crew), monitor, compared }))
     }
 
     /// The named topics in that order, or all by name.

@@ -35,5 +35,5 @@ pub(crate) use catalog::Catalog;
 pub use diff::Diff;
 pub(crate) use run::{Run, Runner, block_on};
 pub use scan::{Batches, Fold, Scan};
-pub(crate) use store::{BoxFuture, Description, Event, Landmark, Meanwhile, Order, Server, Store};
+pub(crate) use store::{BoxFuture, Description, Event, Landmark, Order, Server, Store};
 pub use topic::Topic;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use super::store::{Event, Host, Order, Server};
-use crate::assemble::{self, EarlyGuide};
+use crate::assemble;
 use crate::driver::Shift;
 use crate::engine::{Engine, MakeSink};
 use crate::error::Result;
@@ -26,7 +26,6 @@ pub(super) struct Opening {
     pub(super) server: Box<dyn Server>,
     pub(super) query: Query,
     pub(super) monitor: Monitor,
-    pub(super) early: Option<EarlyGuide>,
 }
 
 impl Opening {
@@ -38,18 +37,16 @@ impl Opening {
         monitor: Monitor,
     ) -> Result<Self> {
         host.crew.restrain(&mut query);
-        let mut early = None;
-        let mut meanwhile = |likely| early = EarlyGuide::new(&query, likely);
-        let server = host.store.open(topics, &query, &monitor, &mut meanwhile).await?;
-        Ok(Self { server, query, monitor, early })
+        let server = host.store.open(topics, &query, &monitor).await?;
+        Ok(Self { server, query, monitor })
     }
 }
 
 impl<T: 'static> Pump<T> {
     pub(super) fn new(host: &Host, opening: Opening, sink: MakeSink<T>) -> Result<Self> {
-        let Opening { server, query, monitor, early } = opening;
+        let Opening { server, query, monitor } = opening;
         let shift = Shift::new(&host.crew, &query);
-        let mut engine = assemble::engine(query, sink, &server.layouts(), early, monitor)?;
+        let mut engine = assemble::engine(query, sink, &server.layouts(), monitor)?;
         engine.share(host.compared.clone());
         Ok(Self { engine, server, shift, jobs: 0 })
     }

@@ -19,9 +19,6 @@ use crate::transaction::OpenTransaction;
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
-/// Work that a store may call for while it waits, given the layouts that it expects to find.
-pub(crate) type Meanwhile<'a> = &'a mut (dyn FnMut(Vec<Layout>) + Send);
-
 /// A store, and what all its scans share.
 pub(crate) struct Host {
     pub(crate) store: Arc<dyn Store>,
@@ -47,7 +44,6 @@ pub(crate) trait Store: Send + Sync {
         topics: &'a [Arc<str>],
         query: &'a Query,
         monitor: &'a Monitor,
-        meanwhile: Meanwhile<'a>,
     ) -> BoxFuture<'a, Result<Box<dyn Server>>>;
 
     /// The same, for a question of many short scans, between which it may keep what it has read.

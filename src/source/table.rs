@@ -31,7 +31,7 @@ pub(super) async fn start<T: 'static>(
 /// Reads the table that the opening's query asks for.
 pub(super) async fn collect(host: &Host, opening: Opening) -> Result<Arc<Table>> {
     let (query, sink) = table::collect(&opening.query);
-    let mut pump = Pump::new(host, Opening { query, early: None, ..opening }, sink)?;
+    let mut pump = Pump::new(host, Opening { query, ..opening }, sink)?;
     let mut found = None;
     while let Some(item) = poll_fn(|context| pump.poll_next(context)).await? {
         found = Some(item);
@@ -52,7 +52,7 @@ pub(super) fn scan<T: 'static>(
     host.crew.restrain(&mut query);
     let summary = table.summary.clone();
     let server = Box::new(TableServer { table, names: HashMap::new(), needs: VecDeque::new() });
-    let mut pump = Pump::new(host, Opening { server, query, monitor, early: None }, sink)?;
+    let mut pump = Pump::new(host, Opening { server, query, monitor }, sink)?;
     pump.engine.set_collected(summary);
     Ok(pump)
 }

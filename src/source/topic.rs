@@ -98,8 +98,7 @@ impl Topic {
         let (name, partitions) =
             (&self.description.name, Vec::from_iter(BTreeSet::from_iter(partitions)));
         let (topics, query) = ([name.clone()], Query::forward());
-        let mut server =
-            self.host.store.open(&topics, &query, &self.host.monitor, &mut drop).await?;
+        let mut server = self.host.store.open(&topics, &query, &self.host.monitor).await?;
         server.layouts().iter().try_for_each(|topic| topic.check(partitions.iter().copied()))?;
         server.take(Order {
             needs: (0..partitions.len()).map(Need::Bounds).collect(),

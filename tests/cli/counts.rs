@@ -15,8 +15,11 @@ fn every_field_can_be_counted() {
         .put(61, r#"{"id":1}"#, r#"{"a":{"b":"tab\t"}}"#)
         .add(Record { second: 62, key: Some(b"\xff\0"), headers, ..Record::default() });
     let second = partition().put(200, r#"{"id":2}"#, "{}").put(1, "", "");
-    assert_snapshot!(Shell::with([("t-2", first), ("t-10", second)]).transcript(
-        "kseek read t --count-by topic --count-by partition --json
+    let empty =
+        ["t-0", "t-1", "t-3", "t-4", "t-5", "t-6", "t-7", "t-8", "t-9"].map(|it| (it, partition()));
+    assert_snapshot!(
+        Shell::with([("t-2", first), ("t-10", second)].into_iter().chain(empty)).transcript(
+            "kseek read t --count-by topic --count-by partition --json
          kseek read t --count-by offset
          kseek read t --count-by time --top 2
          kseek read t --count-by time:1m
@@ -31,7 +34,8 @@ fn every_field_can_be_counted() {
          kseek grep t tab --count-by partition
          kseek grep t absent --count-by partition
          kseek grep t absent --count"
-    ));
+        )
+    );
 }
 
 #[test]
@@ -70,7 +74,7 @@ fn what_does_not_decode_counts_under_null_with_a_note() {
          kseek read t --count-by /f --from 3
          kseek read t --count-by /f --to 1
          kseek read t --count-by value --value-format json --to 2
-         kseek read t --count-by /f --strict"
+         kseek read t --count-by /f --lenient"
     ));
 }
 

@@ -13,7 +13,7 @@ fn shell() -> Shell {
 fn a_record_that_may_match_is_a_doubt() {
     assert_snapshot!(shell().transcript(
         r"kseek get t k --where /a=3 --format '%o\n'
-          kseek get t k --where /a=1 --format '%o\n' --strict
+          kseek get t k --where /a=1 --format '%o\n' --lenient
           kseek read t --where /b=absent --count
           kseek read t --key-where /id=1 --count --strict
           kseek grep t absent --value-format json --to 3 --strict"
@@ -49,8 +49,25 @@ fn a_lone_segment_whose_log_goes_on_is_a_doubt() {
     shell.write("t-0/00000000000000000001.log", newer);
     assert_snapshot!(shell.transcript(
         r"kseek get t k --format '%s\n' --log-dir t-0/00000000000000000000.log
-          kseek get t k --format '%s\n' --log-dir t-0/00000000000000000000.log --strict
+          kseek get t k --format '%s\n' --log-dir t-0/00000000000000000000.log --lenient
           kseek get t k --format '%s\n' --log-dir t-0/00000000000000000000.log --strict --to 1
           kseek get t k --format '%s\n' --log-dir t-0 --strict"
+    ));
+}
+
+#[test]
+fn files_that_lack_partitions_give_hits_and_no_miss_or_total() {
+    let shell =
+        Shell::with([("t-0", partition().put(0, "a", "1")), ("t-2", partition().put(1, "c", "3"))]);
+    assert_snapshot!(shell.transcript(
+        r"kseek get t a --format '%s\n'
+          kseek get t b -q
+          kseek get t a b --absent -q
+          kseek get t b -p 0,2 -q
+          kseek get t b --lenient
+          kseek table t --count
+          kseek tail t -n 1 --format '%s\n'
+          command kseek read t --count --log-dir log/t-0
+          rm -r log/t-2; printf '0\n2\nt 0 1\nt 1 0\n' >log/replication-offset-checkpoint; kseek read t --count"
     ));
 }

@@ -14,11 +14,15 @@ fn fields_choose_the_columns() {
         ..Record::default()
     });
     assert_snapshot!(
-        Shell::with([("t-0", log.delete(62, "{}").put(63, "{}", "text"))]).transcript(
+        Shell::with([(
+            "t-0",
+            log.delete(62, "{}").put(63, "{}", "text").put(64, "{}", r#"{"total":"#)
+        )])
+        .transcript(
             "kseek read t --fields key:/id,/total,/to,/to/city,/note,/ok,header:source,time:1m
          kseek read t -n 2 --fields 'offset, /total,/to,/ok,header:source,time,key' --json
          kseek read t -n 2 --fields offset,/total,/to,/note,time --csv
-         kseek read t --fields offset,/total --strict
+         kseek read t --fields offset,/total --lenient
          kseek read t --fields total
          kseek read t --csv --headers
          kseek read t --csv --key none -q

@@ -97,7 +97,7 @@ fn awkward_json_is_answered_alike() {
             if with.stderr.contains("the index covered") {
                 spared += 1;
                 found += usize::from(!with.stderr.contains("found"));
-                doubted += usize::from(with.stderr.contains("may match"));
+                doubted += usize::from(with.stderr.contains("cannot judge"));
             }
         }
     }
@@ -106,7 +106,7 @@ fn awkward_json_is_answered_alike() {
 
 #[test]
 fn a_record_that_one_test_fails_is_no_doubt_of_another() {
-    let log = (0..9).fold(partition(), |log, n| log.put(n, "not JSON", r#"{"a":0}"#));
+    let log = (0..9).fold(partition(), |log, n| log.put(n, r#"{"b":"x""#, r#"{"a":0}"#));
     let shell = Shell::with([("t-0", log)]);
     shell.stdout("kseek index t --on /a");
     for flag in ["", "--no-index"] {

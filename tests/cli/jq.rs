@@ -108,14 +108,15 @@ fn seeded_expressions_pass_what_jq_passes() {
 
 #[test]
 fn mistakes_are_pointed_at_and_failures_are_doubts() {
-    let log = partition().put(0, "a", r#"{"total": 700}"#).put(1, "b", "text").delete(2, "c");
+    let log =
+        partition().put(0, "a", r#"{"total": 700}"#).put(1, "b", r#"{"total":"#).delete(2, "c");
     assert_snapshot!(Shell::with([("t-0", log)]).transcript(
         r#"kseek read t --filter '.value.total >'
            kseek read t --filter '.key == "é" && true'
            kseek read t --filter '.key | startwith("a")'
            kseek read t --filter '.value.total > 500'
-           kseek read t --filter '.value.total > 500' --strict --count
-           kseek read t --filter '.value.total? > 500' --strict --count
+           kseek read t --filter '.value.total > 500' --lenient --count
+           kseek read t --filter '.value.total > 500' --to 1
            kseek get t a --filter '.value.total' --strict
            kseek read t --filter 'select(.key == "a")'
            kseek read t --filter '.total > 500'
@@ -123,4 +124,14 @@ fn mistakes_are_pointed_at_and_failures_are_doubts() {
            kseek read t --filter 'IN(.offset, .key; 1, "c")' --fields key
            kseek table t --filter '.value == "text"' --filter '.offset > 0'"#
     ));
+}
+
+#[test]
+fn a_record_whose_tree_outgrows_the_memory_is_refused() {
+    let list = format!("[{}0]", "0,".repeat(200_000));
+    let shell = Shell::with([("t-0", partition().put(0, "k", list))]);
+    let line = "kseek read t --filter '.value | length > 5' --count";
+    assert_eq!(shell.stdout(line), "1\n");
+    let run = shell.run(&format!("{line} --memory 1MB"));
+    assert!(run.code == 2 && run.stderr.contains("--memory"), "{}", run.stderr);
 }

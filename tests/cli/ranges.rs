@@ -120,6 +120,7 @@ fn notes_say_what_an_answer_leaves_out() {
          kseek get open k --strict
          kseek get open k --isolation-level read_uncommitted
          kseek read late --until '2026-03-01 14:01'
+         kseek read late --until '2026-03-01 14:01' --lateness 10s
          kseek read late --until '2026-03-01 14:01' --lateness 10m
          kseek read late --until '2026-03-01 14:01' --lateness any --count
          kseek read late --until '2026-03-01 14:01' --strict --count

@@ -14,7 +14,7 @@ fn the_page_and_the_object_tell_the_same() {
         .delete(11, "b")
         .add(Record { second: 101, value: Some(b"no key"), headers, ..Record::default() });
     assert_snapshot!(
-        Shell::with([("t-0", log), ("t-1", partition()), ("u-3", partition())]).transcript(
+        Shell::with([("t-0", log), ("t-1", partition()), ("u-0", partition())]).transcript(
             "kseek stats t,u
          kseek stats t -p 0 --json
          kseek stats u --json
@@ -40,6 +40,6 @@ fn many_keys_are_marked_as_estimated_and_tuning_changes_nothing() {
 fn of_many_partitions_the_page_shows_both_ends() {
     let names: [_; 40] = std::array::from_fn(|number| format!("t-{number}"));
     let log = |number| (0..number * 7 % 40).fold(partition(), |log, _| log.put(0, "k", "v"));
-    let shell = Shell::with::<40>(std::array::from_fn(|number| (&*names[number], log(number))));
+    let shell = Shell::with((0..40).map(|number| (&*names[number], log(number))));
     assert_snapshot!(shell.stdout("kseek stats t"));
 }

@@ -20,9 +20,9 @@ fn kseek(fake: &Fake, name: &str, args: &[&str]) -> Output {
 }
 
 #[test]
-fn offsets_that_the_broker_does_not_serve_are_no_ground_for_a_strict_miss() {
+fn offsets_that_the_broker_does_not_serve_are_no_ground_for_a_miss() {
     let fake = Fake::new(vec![Log { end: 6, ..Log::of(1) }]);
-    for (args, code) in [(&["absent"][..], 1), (&["absent", "--strict"], 2)] {
+    for (args, code) in [(&["absent"][..], 2), (&["absent", "--lenient"], 1)] {
         let output = kseek(&fake, "get", args);
         assert_eq!(output.status.code(), Some(code), "{output:?}");
     }
@@ -52,7 +52,8 @@ fn no_time_is_looked_up_if_the_flag_says_so() {
     });
     let since = (T0 + 5).to_string();
     let count = |flag| kseek(&fake, "read", &["--count", "--since", &since, flag]).stdout;
-    assert_eq!((count("--quiet"), count("--no-time-lookup")), (b"5\n".into(), b"15\n".into()));
+    // The offset before the broker's answer is read too.
+    assert_eq!((count("--quiet"), count("--no-time-lookup")), (b"6\n".into(), b"15\n".into()));
 }
 
 #[test]
@@ -77,7 +78,7 @@ fn one_batch_of_a_wide_topic_costs_one_small_read_a_partition() {
 
 #[test]
 fn a_doubt_is_noted_while_following_though_no_record_comes() {
-    let fake = Fake::new(vec![Log::of(1)]);
+    let fake = Fake::new(vec![Log::holding([V2::new(vec![Rec::new(0, T0, "k", r#"{"a":"#)])])]);
     let mut follow = command(&fake, "read", &["-f", "--where", "/a=1"]);
     let mut child = follow.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let notes = BufReader::new(child.stderr.take().unwrap());

@@ -188,12 +188,13 @@ async fn a_tail_that_compaction_has_emptied_ends_the_scan_and_is_reported() {
     let cases = [Release::V1_0, Release::V4_3].map(|release| [(release, true), (release, false)]);
     together(cases.into_iter().flatten(), |(release, is_forward)| async move {
         let fake = Fake::start(release, 1, vec![Log { end: 6, ..Log::of(1) }]);
-        let outcome = fake.run(if is_forward { Query::forward() } else { Query::backward() }).await;
+        let query = if is_forward { Query::forward() } else { Query::backward() };
+        let outcome = fake.run(query.lenient()).await;
         assert_eq!(outcome.complete().len(), 5);
         assert_eq!(outcome.summary.partitions()[0].unserved(), Some(5..6));
         assert!(fake.count(ApiKey::Fetch) < 2 * LONG, "it does not spin");
-        let strict = fake.run(Query::backward().key("absent").strict()).await;
-        strict.failure(ErrorKind::Incomplete, "5..6");
+        let miss = fake.run(Query::backward().key("absent")).await;
+        miss.failure(ErrorKind::Incomplete, "5..6");
     })
     .await;
 }

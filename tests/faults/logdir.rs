@@ -107,7 +107,7 @@ fn drain(mut scan: Scan) -> (Vec<i64>, Option<Error>) {
 
 #[track_caller]
 fn read_alone(path: &Path, query: Query) -> Vec<i64> {
-    let scan = LogDir::open([path]).unwrap().topic("orders").unwrap().scan(query);
+    let scan = LogDir::open([path]).unwrap().topic("orders").unwrap().scan(query.lenient());
     scan.map(|record| record.unwrap().offset()).collect()
 }
 
@@ -272,7 +272,9 @@ fn a_directory_that_was_set_aside_is_read_if_it_is_named() {
     for ending in ["delete", "future", "stray"] {
         let path = partition.root.path().join(format!("orders-0.5e1f-{ending}"));
         disk::write(&path, &[[pair(0)]]);
-        assert_eq!(read_alone(&path, Query::forward().strict()), [0, 1]);
+        let topic = LogDir::open([&path]).unwrap().topic("orders").unwrap();
+        let (offsets, error) = drain(topic.scan(Query::forward().strict()));
+        assert_eq!((offsets, error.is_none()), (vec![0, 1], true));
     }
 }
 
@@ -376,19 +378,21 @@ fn what_came_before_a_lone_segment_is_in_doubt() {
 fn a_transaction_that_ends_after_a_lone_segment_is_open() {
     let (partition, _) = transactional();
     let topic = LogDir::open([partition.file(0, "log")]).unwrap().topic("orders").unwrap();
-    let lookup = topic.latest("k00").unwrap();
-    assert_eq!((lookup.is_absent(), lookup.summary().hidden_offsets()), (true, 6));
+    let mut scan = topic.scan(Query::backward().key("k00").lenient());
+    assert_eq!((scan.by_ref().count(), scan.summary().hidden_offsets()), (0, 6));
 }
 
 /// The files hold offsets from 20 on, at least, and not `k03`.
 #[track_caller]
 fn assert_missing(topic: &Topic, offsets: Option<Range<i64>>) {
-    let lookup = topic.latest("k03").unwrap();
-    let doubts = Vec::from_iter(lookup.summary().doubts().map(|it| (it.kind(), it.offsets())));
+    let mut scan = topic.scan(Query::backward().key("k03").lenient());
+    assert_eq!((scan.by_ref().count(), scan.summary().is_certain()), (0, offsets.is_none()));
+    let doubts = Vec::from_iter(scan.summary().doubts().map(|it| (it.kind(), it.offsets())));
     assert_eq!(doubts, Vec::from_iter(offsets.clone().map(|it| (DoubtKind::Missing, it))));
-    let strictly = |query: Query| drain(topic.scan(query.strict())).1.map(|error| error.kind());
-    assert_eq!(strictly(Query::backward().key("k03")), offsets.and(Some(ErrorKind::Incomplete)));
-    assert_eq!(strictly(Query::forward().start(20)), None);
+    let miss = topic.latest("k03").map(|it| it.is_absent()).map_err(|it| it.kind());
+    assert_eq!(miss, offsets.map_or(Ok(true), |_| Err(ErrorKind::Incomplete)));
+    assert!(topic.latest("k25").unwrap().record().is_some());
+    assert!(drain(topic.scan(Query::forward().start(20).strict())).1.is_none());
 }
 
 #[test]

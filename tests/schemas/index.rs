@@ -17,7 +17,7 @@ fn topic(scratch: &Scratch, frame: &[u8], records: u8) {
 /// The offsets found, and how many the index covered.
 #[track_caller]
 fn search(scratch: &Scratch, flags: &str) -> (Vec<Value>, u64) {
-    let run = scratch.kseek(&format!("read t --json --stats -q {flags}"));
+    let run = scratch.kseek(&format!("read t --json --stats -q --lenient {flags}"));
     let stats: Value = serde_json::from_str(&run.stderr).unwrap();
     (run.field("offset"), stats["indexed_offsets"].as_u64().unwrap())
 }

@@ -33,7 +33,7 @@ fn each_schema_and_reference_is_fetched_once_by_many_threads() {
         scratch.partition(partition.into(), &values);
     }
     let run = scratch.kseek(&format!(
-        "read t --json --threads 8 --fetch-size 1KiB --contains yes --schema-registry {}",
+        "read t --json --threads 8 --fetch-size 1KiB --contains yes --lenient --schema-registry {}",
         registry.url
     ));
     assert_eq!(run.values(), ["yes"; 320]);

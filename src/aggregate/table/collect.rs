@@ -124,10 +124,10 @@ impl State {
         self.scratch.clear();
         let mut rows = copied.rows.into_iter();
         let mut transactions = Vec::new();
-        for batch in batch::batches(&copied.batches).map_while(Result::ok) {
+        for batch in batch::batches(copied.batches.as_bytes()).map_while(Result::ok) {
             let mut kept = None;
             copy_some(batch, &mut self.scratch, |_| {
-                let row = rows.next().filter(|row| is_kept[row.key_number as usize]);
+                let row = rows.next().filter(|row| row.is_last && is_kept[row.key_number as usize]);
                 kept = kept.or(row);
                 row.is_some()
             });

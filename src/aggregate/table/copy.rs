@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::versions::Versions;
 use crate::aggregate::tally::Totals;
-use crate::batch::{self, Batch, BatchWriter, DecodeError, Decoder, copy_some};
+use crate::batch::{Batch, BatchWriter, DecodeError, Decoder};
 use crate::engine::Slot;
 use crate::engine::sink::{Collector, Found, Sifter};
 use crate::error::Failure;
@@ -15,9 +15,9 @@ use crate::record::{RecordView, TransactionState};
 #[derive(Default)]
 pub(super) struct Copied {
     pub(super) totals: Totals<Versions>,
-    /// Batches that hold one record of each key.
-    pub(super) batches: Vec<u8>,
-    /// For each of their records.
+    /// Every record, since a key's last is known only at the end.
+    pub(super) batches: BatchWriter,
+    /// For each of those records.
     pub(super) rows: Vec<Row>,
     pub(super) null_keys: u64,
 }
@@ -26,6 +26,8 @@ pub(super) struct Copied {
 pub(super) struct Row {
     /// Its key's number in the totals.
     pub(super) key_number: u32,
+    /// Whether it is the job's last with that key.
+    pub(super) is_last: bool,
     pub(super) transaction: Option<TransactionState>,
 }
 
@@ -34,15 +36,13 @@ pub(super) struct Copier {
     /// The topic's number, if it has one, and room for a key after that.
     key: Vec<u8>,
     naming: Option<Arc<Naming>>,
-    /// Every record so far, since a key's last is known only at the end.
-    writer: BatchWriter,
     copied: Copied,
 }
 
 impl Copier {
     pub(super) fn new(slot: Slot, topic: Option<u32>, naming: Option<Arc<Naming>>) -> Self {
         let key = topic.iter().flat_map(|topic| topic.to_ne_bytes()).collect();
-        Self { slot, key, naming, writer: BatchWriter::default(), copied: Copied::default() }
+        Self { slot, key, naming, copied: Copied::default() }
     }
 }
 
@@ -57,7 +57,7 @@ impl Collector for Copier {
         if !is_visible {
             return sifter.skip();
         }
-        let Self { slot, key: prefixed, naming, writer, copied } = self;
+        let Self { slot, key: prefixed, naming, copied } = self;
         let prefix = prefixed.len();
         let mut names = Names::default();
         let result = sifter.each_match(batch, decoder, |record, place| {
@@ -80,37 +80,27 @@ impl Collector for Copier {
             let versions = Versions::of(*slot, place.offset, record.timestamp, place.is_later);
             let key_number = copied.totals.add(key, versions) as u32;
             if !place.is_later {
-                writer.push(record, place.offset);
-                copied.rows.push(Row { key_number, transaction: record.transaction() });
+                copied.batches.push(record, place.offset);
+                let transaction = record.transaction();
+                copied.rows.push(Row { key_number, is_last: false, transaction });
             }
             Ok(())
         });
         prefixed.truncate(prefix);
-        writer.end_batch();
+        copied.batches.end_batch();
         result
     }
 
     fn weight(&self) -> usize {
-        let Copied { totals, rows, .. } = &self.copied;
-        self.writer.as_bytes().len() + totals.weight() + size_of_val(&rows[..])
+        let Copied { totals, batches, rows, .. } = &self.copied;
+        batches.as_bytes().len() + totals.weight() + size_of_val(&rows[..])
     }
 
     fn take(&mut self) -> Option<Found> {
-        let writer = std::mem::take(&mut self.writer);
         let mut copied = std::mem::take(&mut self.copied);
-        let all_rows = std::mem::take(&mut copied.rows);
-        let mut last_rows = vec![0; copied.totals.len()];
-        for (number, row) in all_rows.iter().enumerate() {
-            last_rows[row.key_number as usize] = number;
-        }
-        let mut rows = all_rows.into_iter().enumerate();
-        for batch in batch::batches(writer.as_bytes()).map_while(Result::ok) {
-            copy_some(batch, &mut copied.batches, |_| {
-                let last =
-                    rows.next().filter(|(at, row)| last_rows[row.key_number as usize] == *at);
-                copied.rows.extend(last.map(|(_, row)| row));
-                last.is_some()
-            });
+        let mut is_unseen = vec![true; copied.totals.len()];
+        for row in copied.rows.iter_mut().rev() {
+            row.is_last = std::mem::take(&mut is_unseen[row.key_number as usize]);
         }
         Some(Box::new(copied))
     }

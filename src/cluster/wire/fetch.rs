@@ -46,7 +46,6 @@ pub(crate) struct FetchedPart {
     pub(crate) stable_end: Option<i64>,
     /// -1 before version 5.
     #[cfg_attr(not(feature = "index"), allow(dead_code))]
-    pub(crate) log_start: i64,
     pub(crate) is_redirected: bool,
     pub(crate) chunk: Chunk,
 }
@@ -146,7 +145,6 @@ impl Fetch<'_> {
             code: Code(data.error_code),
             high_watermark: data.high_watermark,
             stable_end: Some(data.last_stable_offset).filter(|&it| is_committed && it >= 0),
-            log_start: data.log_start_offset,
             is_redirected: data.preferred_read_replica.0 >= 0,
             chunk: Chunk {
                 aborted: aborted.collect(),

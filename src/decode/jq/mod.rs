@@ -169,7 +169,11 @@ fn judge(
                 continue;
             }
             Err(_) if let Some(cause) = undecoded => return Ok(Verdict::Unsure(cause.to_string())),
-            Err(error) => error.map_or("it halted".into(), |error| error.to_string()),
+            Err(None) => "it halted".into(),
+            Err(Some(error)) => match error.into_val() {
+                Val::TStr(text) => String::from_utf8_lossy(&text).into_owned(),
+                other => other.to_string(),
+            },
         };
         let reason: String = reason.chars().take(MAX_REASON_CHARS).collect();
         return Ok(Verdict::Unsure(format!("the expression failed: {reason}")));

@@ -84,7 +84,7 @@ impl Broker {
             whims: None,
             shows_transactions: false,
             memory: 0,
-            compared: Arc::default(),
+            compared: Arc::new(Compared::new(Monitor::new())),
             flips_left: 0,
             denies_times: false,
             withholds: 0..0,
@@ -148,7 +148,7 @@ impl Broker {
         let (isolation, monitor) = (query.isolation, Monitor::new());
         (self.shows_transactions, self.memory) = (query.shows_transactions, query.memory);
         let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
-        run.error = crate::assemble::engine(query, sink, &self.layouts(), None, monitor)
+        run.error = crate::assemble::engine(query, sink, &self.layouts(), monitor)
             .and_then(|mut engine| {
                 engine.share(self.compared.clone());
                 #[cfg(feature = "aggregate")]

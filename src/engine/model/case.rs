@@ -80,7 +80,18 @@ impl Case<'_, '_> {
         let has_doubt = run.summary.doubts().any(|doubt| doubt.kind() == DoubtKind::Unjudged);
         assert!(has_doubt || least == most, "{case}");
         let tuned = unsure.fetch_size(1 << 20).memory(usize::MAX);
-        assert_eq!(Broker::new(self.logs.to_vec()).run(tuned).summary, run.summary, "{case}");
+        let summaries = [Broker::new(self.logs.to_vec()).run(tuned).summary, run.summary];
+        let [tuned, own] = summaries.map(|mut summary| {
+            // What lies past an end is searched only in partitions where a read has met a gap.
+            if query.end_of("orders", 0).is_some()
+                || query.named_edges("orders").count() > 0
+                || query.cut_time().is_some()
+            {
+                summary.partitions.iter_mut().for_each(|part| part.superseded = None);
+            }
+            summary
+        });
+        assert_eq!(tuned, own, "{case}");
 
         let run = self.broker().run(with(None));
         let case = format!("{trouble:?}, {}", self.describe(&run));

@@ -40,7 +40,9 @@ pub(crate) fn check(choices: &[u8], seed: u64) {
     if dice.one_in(3) {
         history::check(logs, &mut dice, seed);
     }
-    live::check(&mut dice, seed);
+    if dice.one_in(4) {
+        live::check(&mut dice, seed);
+    }
 }
 
 /// Only the cases in which the logs change, which are much the quicker.

@@ -87,7 +87,7 @@ impl Scanner {
         let missing = selection.topics.iter().filter_map(|(it, _)| it.missing_partitions(&query));
         Ok(Self {
             missing_partitions: missing.collect(),
-            compared: Arc::default(),
+            compared: Arc::new(Compared::new(monitor.clone())),
             budget: Budget::new(&query),
             query,
             monitor,
@@ -303,9 +303,13 @@ impl Scanner {
         sort_by(&mut partitions, |a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
         let mut summary = Summary::default();
         (summary.partitions, summary.checkpoint) = (partitions, checkpoint);
-        summary.missing_partitions = self.missing_partitions.clone();
         summary.has_met_limits =
             self.query.direction == Direction::Backward && sink.has_met_limits();
+        // A hit is a hit wherever it is, but a topic's last records could be in any partition.
+        let is_search = self.query.keys.is_some() || !self.query.filters.is_empty();
+        let is_uncertain = !(is_search && summary.has_met_limits);
+        let missing = self.missing_partitions.iter().cloned();
+        summary.missing_partitions = missing.map(|doubt| Doubt { is_uncertain, ..doubt }).collect();
         self.guide.iter().for_each(|guide| guide.report(&mut summary));
         summary
     }

@@ -228,7 +228,7 @@ impl Partition {
                 batch,
             })
         };
-        let is_compared = |batch| in_this_log(batch).is_some_and(|it| compared.contains(&it));
+        let is_compared = |batch| in_this_log(batch).is_some_and(|it| compared.contains(it));
         let step = match inquiry.step(*bounds, is_compared) {
             Step::Done => placement.step(&mut self.clock),
             step => {

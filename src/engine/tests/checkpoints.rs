@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use super::{Broker, Log, places, run, topic};
 use crate::error::ErrorKind;
 use crate::query::{Partitioner, Query};
+use crate::record::Record;
 
 #[test]
 fn a_limited_scan_goes_on_after_its_last_record() {
@@ -99,7 +100,7 @@ fn a_checkpoint_keeps_the_places_that_its_scan_did_not_read() {
 fn a_record_that_could_not_be_handled_comes_again() {
     let logs = topic(&["a@1 a@3 a@5", "a@2 a@4"]);
     let mut checkpoint = run(&logs, Query::forward().limit(3)).summary.checkpoint().unwrap();
-    checkpoint.rewind_to(&crate::Record::builder("t", 0, 1).build());
+    checkpoint.rewind_to(&Record::builder("t", 0, 1).build());
     let rest = run(&logs, Query::forward().resume(&checkpoint.to_string().parse().unwrap()));
     assert_eq!(places(&rest.found), [(0, 1), (1, 1), (0, 2)]);
 }

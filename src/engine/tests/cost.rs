@@ -202,7 +202,7 @@ fn a_partition_that_ends_before_the_floor_is_not_read_again() {
 fn a_forward_read_follows_the_last_before_that_is_sifted() {
     let (log, layout) = (&ORDERS[0], Layout::new("orders".into(), vec![0]));
     let mut engine =
-        crate::assemble::engine(Query::forward(), sink::records(), &[layout], None, Monitor::new())
+        crate::assemble::engine(Query::forward(), sink::records(), &[layout], Monitor::new())
             .unwrap();
     engine.plan().unwrap();
     engine.handle_bounds(0, Bounds::new(0, 0, log.end, log.end)).unwrap();

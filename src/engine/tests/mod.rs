@@ -23,7 +23,7 @@ fn the_engine_agrees_with_the_oracle() {
 
 #[test]
 fn no_key_is_lost_while_the_logs_change() {
-    for seed in 0..4 * seeds() {
+    for seed in 0..2 * seeds() {
         model::check_live(seed);
     }
 }

@@ -48,7 +48,7 @@ impl Shell {
     }
 
     /// Reads these partitions, each named as its folder is: `topic-0`.
-    pub(crate) fn with<const N: usize>(partitions: [(&str, Partition); N]) -> Self {
+    pub(crate) fn with<'a>(partitions: impl IntoIterator<Item = (&'a str, Partition)>) -> Self {
         let shell = Self::on("log");
         for (name, partition) in partitions {
             shell.write(&format!("log/{name}/00000000000000000000.log"), partition.bytes);

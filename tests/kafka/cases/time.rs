@@ -1,5 +1,7 @@
 //! Windows of time, over clocks that cannot be trusted.
 
+use std::time::Duration;
+
 use kseek::Query;
 
 use crate::lab::{Log, Reader, kafka};
@@ -35,22 +37,24 @@ fn one_record_dated_far_ahead_cuts_nothing() {
 
 #[test]
 #[ignore = "needs Kafka"]
-fn a_thousand_late_records_cut_the_window_and_that_is_said() {
+fn a_thousand_late_records_cut_the_window_only_with_a_lateness() {
     let late = |count| "late@20000 ".repeat(count);
     let log = Log::of(&[&format!("a@100 {} b@110 {} c@120", late(999), late(1000))]);
     for reader in Reader::both(kafka()) {
         for query in [Query::forward(), Query::backward()] {
-            let (mut scan, mut rows) = (reader.scan(&log, query.until(200)), Vec::new());
+            assert_eq!(reader.read(&log, query.clone().until(200)).len(), 3, "{reader}");
+            let query = query.until(200).lateness(Duration::from_secs(10));
+            let (mut scan, mut rows) = (reader.scan(&log, query), Vec::new());
             assert!(scan.finish(&mut rows).is_none());
             assert_eq!(rows.len(), 2, "{reader}");
             assert_eq!(scan.summary().partitions()[0].until_cut(), Some(1001), "{reader}");
         }
     }
     let read = |flag| log.kseek(&format!("read --until 1970-01-01T00:00:01Z --format %k {flag}"));
-    let cut = read("");
+    let cut = read("--lateness 10s");
     assert_eq!(cut.exits(0), "ab");
     assert!(cut.stderr.contains("--lateness"), "{}", cut.stderr);
-    for flag in ["--lateness 1m", "--lateness any", "--strict"] {
+    for flag in ["", "--lateness 1m", "--lateness any", "--strict"] {
         let whole = read(flag);
         assert_eq!((whole.exits(0), whole.stderr.as_str()), ("abc", ""), "{flag}");
     }

@@ -1,4 +1,4 @@
-//! A client that has made indexed look-ups asks less, and still misses no change.
+//! A client that has made indexed look-ups misses no change.
 
 use kseek::Isolation::{ReadCommitted, ReadUncommitted};
 
@@ -13,9 +13,8 @@ fn a_warm_client_sees_what_a_new_one_does() {
     let latest = |isolation| regular.look_up("a", isolation).0.map(|row| row.value.unwrap()[0]);
     assert_eq!(latest(ReadCommitted), Some(b'1'));
     if version() >= (4, 0) {
-        // The first of these also opens a second connection.
-        let requests = [(); 2].map(|()| regular.look_up("a", ReadCommitted).1);
-        assert_eq!(requests[1], 3, "the leaders, the bounds and the record");
+        let (_, requests) = regular.look_up("a", ReadCommitted);
+        assert_eq!(requests, 5, "the leaders, three for the bounds, and the record");
     }
 
     log.producer(&[]).write("a=2@4");

@@ -62,7 +62,6 @@ impl Invocation {
             None => (q.range.0.map(position), q.range.1.map(position)),
         };
         let list = |all: &Vec<i32>| Vec::from_iter(all.iter().map(i32::to_string)).join(",");
-        let lateness = q.lateness_ms.map_or("any".to_owned(), |ms| format!("{ms}ms"));
         let per_partition = q.per_partition.or(q.per_key_in_partition);
 
         let options = [
@@ -71,7 +70,8 @@ impl Invocation {
             flag("to", to),
             flag("since", q.since),
             flag("until", q.until),
-            flag("lateness", q.until.map(|_| lateness)),
+            flag("lateness", q.until.and(q.lateness_ms).map(|ms| format!("{ms}ms"))),
+            q.has_upper_bound().then(|| "--lenient".to_owned()),
             flag("limit", per_partition.or(q.per_key).or(q.limit)),
             flag("isolation-level", q.uncommitted.then_some("read_uncommitted")),
             flag("fetch-size", q.fetch_size),

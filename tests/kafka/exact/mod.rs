@@ -17,7 +17,7 @@ use std::path::Path;
 
 use fastrand::Rng;
 use kseek::index::{Index, Indexer};
-use kseek::{Query, Summary};
+use kseek::{Doubt, DoubtKind, Query, Summary};
 
 use crate::lab::{self, Log, Reader, Row, assert_same};
 use invocation::Invocation;
@@ -95,7 +95,10 @@ fn ask_library(
         panic!("{context}\n{error}");
     }
     assert_same(&found, expected, context);
-    scan.summary()
+    let summary = scan.summary();
+    let is_expected = |it: Doubt| !it.is_uncertain() || it.kind() == DoubtKind::Superseded;
+    assert!(summary.doubts().all(is_expected), "{context}\n{summary:?}");
+    summary
 }
 
 fn ask_command(invocation: &Invocation, names: &[&str], truth: &[Truth], sources: &[String]) {

@@ -9,6 +9,8 @@ use crate::lab::{Log, Partition, Row};
 
 /// So many late records in a row end a partition for `until`.
 const LATE_RUN: usize = 1000;
+/// With no lateness, a run that is so late only changes the order.
+const LATE_MS: i64 = 10_000;
 
 pub(super) struct Truth {
     pub(super) committed: Vec<Partition>,
@@ -28,8 +30,12 @@ type Stream<'a> = Vec<&'a Row>;
 
 /// The topics come in the order of their names.
 pub(super) fn answer<'a>(question: &Question, topics: &'a [Truth]) -> Stream<'a> {
+    let truth = topics;
     let topics: Vec<_> = topics.iter().map(|topic| partitions(question, topic)).collect();
     let rows = match &question.keys {
+        None if !question.backward && question.lateness_ms.is_none() => {
+            late_records_last(question, truth, topics.concat())
+        }
         None => merge(question, topics.concat()),
         Some(keys) => {
             let groups = if question.per_key.is_some() { topics } else { vec![topics.concat()] };
@@ -40,6 +46,18 @@ pub(super) fn answer<'a>(question: &Question, topics: &'a [Truth]) -> Stream<'a>
         }
     };
     limited(question, rows)
+}
+
+/// Merges each partition up to its first long run of late records, and then the rest.
+fn late_records_last<'a>(
+    question: &Question,
+    topics: &'a [Truth],
+    all: Vec<Stream<'a>>,
+) -> Stream<'a> {
+    let cut = Question { lateness_ms: Some(LATE_MS), ..question.clone() };
+    let early: Vec<_> = topics.iter().flat_map(|topic| partitions(&cut, topic)).collect();
+    let late = all.iter().zip(&early).map(|(all, early)| all[early.len()..].to_vec()).collect();
+    [merge(question, early), merge(question, late)].concat()
 }
 
 /// What a look-up of each key gives, then filtered, then merged.

@@ -56,7 +56,7 @@ impl Question {
             partitions,
             since: dice.maybe(30, |_| since),
             until: dice.maybe(35, |_| until),
-            lateness_ms: dice.maybe(80, |dice| dice.pick(&[0, 1, 2000, 10_000, 10_000])),
+            lateness_ms: dice.maybe(50, |dice| dice.pick(&[0, 1, 2000, 10_000, 10_000])),
             tests: dice.maybe(35, |dice| dice.several(1..3, Dice::test)).unwrap_or_default(),
             limit: dice.maybe(if keys.is_some() { 25 } else { 65 }, Dice::count),
             per_partition: dice.maybe(20, Dice::count),
@@ -74,6 +74,12 @@ impl Question {
     pub(super) fn suits_an_index(&self) -> bool {
         self.keys.is_some()
             || self.tests.iter().any(|it| matches!(it, Test::Key(_) | Test::Header(..)))
+    }
+
+    /// Below an upper bound, a key's latest record may have been compacted away. Such a question is
+    /// asked leniently, so that what is left can be compared.
+    pub(super) fn has_upper_bound(&self) -> bool {
+        self.until.is_some() || self.range.1.is_some() || self.own_range.is_some()
     }
 
     pub(super) fn range_of(&self, partition: i32) -> Range {
@@ -111,6 +117,9 @@ impl Question {
         query = with(query, count(self.per_key_in_partition), Query::limit_per_key_in_partition);
         if self.by_value {
             query = query.order_by(|a, b| a.value().cmp(&b.value()));
+        }
+        if self.has_upper_bound() {
+            query = query.lenient();
         }
         query = with(query, self.fetch_size, Query::fetch_size);
         query = with(query, self.memory, Query::memory);

@@ -55,9 +55,9 @@ fn remote_segments() {
     let [cluster, files] = kafka.sources();
     ask_around(&[&log], &truth, &[Reader::cluster(kafka)], &[cluster]);
 
-    run(log.arguments("get absent", &files)).exits(1);
-    run(log.arguments("get absent --strict", &files)).exits(2);
-    let mut scan = Reader::files(kafka).scan(&log, Query::forward());
+    run(log.arguments("get absent", &files)).exits(2);
+    run(log.arguments("get absent --lenient", &files)).exits(1);
+    let mut scan = Reader::files(kafka).scan(&log, Query::forward().lenient());
     assert!(scan.next().is_none());
     let doubts = Vec::from_iter(scan.summary().doubts().map(|it| (it.kind(), it.offsets())));
     let partitions = log.read(Isolation::ReadUncommitted).into_iter();
@@ -95,7 +95,9 @@ fn time_look_ups_after_delete_records() {
         let line = format!("read --since {since} -n 1 --per-partition --format %p:%o, {flags}");
         run(log.arguments(&line, &kafka.sources()[0])).exits(0).to_owned()
     };
-    assert_eq!(first(695, "--trust-time-lookup"), "1:70,0:100,", "the broker no longer skips");
+    // The broker skips to its first local segment, which starts wherever it last rolled.
+    let trusted = first(695, "--trust-time-lookup");
+    assert!(trusted.starts_with("1:70,0:"), "the broker no longer skips: {trusted}");
     assert_eq!(first(695, ""), "0:70,1:70,");
     assert_eq!(first(1045, ""), "0:105,1:105,");
 

@@ -3,7 +3,7 @@
 use std::sync::Once;
 use std::thread;
 
-use kseek::{Error, ErrorKind, Filter, Isolation, Query};
+use kseek::{ErrorKind, Filter, Isolation, Query};
 
 use super::{DIRECTIONS, Direction, Ending, Paused, RECORDS, long_log, records};
 use crate::lab::{COMPACTED, Log, Reader, assert_same, kafka, segment_bytes, wait_until};
@@ -93,10 +93,10 @@ fn a_key_is_rewritten_and_compacted_ahead_of_its_look_up() {
     }
 }
 
-/// Filters run in the second pass, so the race begins when the first has chosen every record.
+/// Filters run on the chosen records, so the race begins when the first of those is about to be given.
 #[test]
 #[ignore = "needs Kafka"]
-fn the_cleaner_runs_between_the_passes_of_a_table() {
+fn the_cleaner_removes_the_records_that_a_table_has_chosen() {
     for (reader, rewrites_keys) in
         [Reader::cluster, Reader::files].into_iter().flat_map(|it| [(it, false), (it, true)])
     {
@@ -119,10 +119,8 @@ fn the_cleaner_runs_between_the_passes_of_a_table() {
         let error = reader.scan(&log, query).finish(&mut found);
 
         assert!(log.rows().len() < RECORDS as usize / 2, "{reader}: the cleaner did not run");
-        let expected = if error.is_some() { &latest[..found.len()] } else { &latest };
-        assert_same(&found, expected, &reader);
-        let kind = error.as_ref().map(Error::kind);
-        assert_eq!(kind, rewrites_keys.then_some(ErrorKind::LogChanged), "{reader}: {error:?}");
+        assert!(error.is_none(), "{reader}: {error:?}");
+        assert_same(&found, &latest, &reader);
     }
 }
 

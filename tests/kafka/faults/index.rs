@@ -60,17 +60,10 @@ fn a_broker_restarts_having_lost_records_and_then_another_cluster_takes_its_plac
 
     kept.producer(&[]).write("e@5");
     of_kept.assert_cover(4);
-    // The index ends in an earlier epoch. The leader vouches for that, and no batch is read.
+    // The index's last batch is compared again, but only once.
     if version() >= (4, 0) {
-        let query = Query::backward().key("absent").end(4);
-        let index = Index::new(&of_kept.folders()[0]);
-        let mut scan = Reader::cluster(kafka).scan(&kept, query.index(&index));
-        assert!(scan.next().is_none());
-        assert_eq!(scan.summary().indexed_offsets(), 4);
-        assert!(scan.stats().bytes_read() < 8000, "{:?}", scan.stats());
-        // It is asked only once: later look-ups need the leaders, the bounds and the records.
         let requests = [(); 3].map(|()| look_up(0, "a").1);
-        assert_eq!(requests[2], 3, "{requests:?}");
+        assert!(requests[0] > 5 && requests[2] == 5, "{requests:?}");
     }
     assert_eq!(of_kept.update(), [1, 1]);
     cut.producer(&[]).write("x@3 y@4").write("z@5");

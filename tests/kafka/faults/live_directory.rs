@@ -5,7 +5,7 @@ use std::thread;
 
 use kseek::{ErrorKind, Query};
 
-use super::{DIRECTIONS, RECORDS, long_log, records};
+use super::{DIRECTIONS, Direction, RECORDS, long_log, records};
 use crate::lab::{COMPACTED, Log, Reader, Row, kafka, wait_until};
 
 /// The offsets written while the scans go on.
@@ -24,10 +24,11 @@ fn while_it_compacts() {
         }
         for direction in DIRECTIONS {
             let Some(rows) = scan(direction.query()) else { continue };
-            let offsets = rows.iter().map(|row| row.offset);
-            assert!(
-                offsets.clone().is_sorted_by(|a, b| a < b) || offsets.is_sorted_by(|a, b| a > b)
-            );
+            let offsets: HashSet<_> = rows.iter().map(|row| row.offset).collect();
+            assert_eq!(offsets.len(), rows.len(), "{direction:?}: a record came twice");
+            let found: HashSet<_> = rows.iter().map(|row| &row.key).collect();
+            assert_eq!(found.len(), keys.len(), "{direction:?}: a key is missing");
+            assert!(direction == Direction::Backward || rows.is_sorted_by_key(|row| row.offset));
         }
     });
     assert!(log.rows().len() < CHURN as usize, "nothing was compacted");
@@ -40,8 +41,12 @@ fn while_it_deletes() {
     churn(&log, |scan| {
         for direction in DIRECTIONS {
             let Some(rows) = scan(direction.query()) else { continue };
-            let is_next = |pair: &[Row]| pair[0].offset.abs_diff(pair[1].offset) == 1;
-            assert!(!rows.is_empty() && rows.windows(2).all(is_next), "{direction:?}: a hole");
+            // A backward scan that was overtaken goes on with what has been written since it began.
+            let mut stretches = rows.chunk_by(|a, b| a.offset.abs_diff(b.offset) == 1);
+            let first = stretches.next().expect("the log is never empty")[0].offset;
+            let is_added =
+                |rows: &[Row]| direction == Direction::Backward && rows[0].offset > first;
+            assert!(stretches.all(is_added), "{direction:?}: a hole");
         }
     });
     assert!(log.segments(0)[0].file_stem().is_some_and(|stem| stem != "00000000000000000000"));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kseek::{Isolation, Query};
 
 use super::site::site;
-use crate::lab::drafts;
+use crate::lab::{COMPACTED, Log, drafts, segment_bytes};
 
 #[test]
 #[ignore = "needs Kafka"]
@@ -51,5 +51,27 @@ fn neighbours_are_real_records() {
         }
         found.sort();
         assert_eq!(found, Vec::from_iter(expected), "{case}");
+    }
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_match_that_is_compacted_before_its_neighbours_are_read_is_still_the_match() {
+    let log = Log::on(&site().kafka, 1, &[&segment_bytes(1024)]);
+    let producer = log.producer(&[]);
+    producer.write("before k=old after");
+    let query = Query::forward().key("k");
+    let found = site().client().topic(&log.name).unwrap().scan(query).next().unwrap().unwrap();
+    for _ in 0..3 {
+        producer.write(&format!("k={}", "new".repeat(200)));
+    }
+    log.configure(&COMPACTED);
+    log.await_cleaner();
+    assert_eq!(log.rows()[1].offset, 2);
+
+    for source in site().sources() {
+        let stretch = source.around_records([found.clone()], 1, 1, Query::forward());
+        let stretch = stretch.map(Result::unwrap).map(|it| (it.record().offset(), it.is_centre()));
+        assert_eq!(Vec::from_iter(stretch), [(0, false), (1, true), (2, false)]);
     }
 }

@@ -3,6 +3,7 @@
 mod context;
 mod groups;
 mod guide;
+mod live;
 mod mirror;
 mod moves;
 mod rights;

@@ -91,7 +91,7 @@ impl Indexes {
             let some = || keys.iter().copied().step_by(3).cloned().chain([b"absent".to_vec()]);
             let mut served = Vec::new();
             for query in [
-                backward.clone().keys(some()).limit_per_key(2).end(middle),
+                backward.clone().keys(some()).limit_per_key(2).end(middle).lenient(),
                 forward.clone().keys(some()).limit(3).start(middle),
                 backward.clone().keys(some()).limit_per_key(1),
                 forward.clone().keys(some()).limit_per_partition(1),

@@ -1,6 +1,6 @@
 //! `kseek diff`: the records that one of two topics lacks, or has more of.
 
-use kseek::{Filter, Query, Summary, blocking};
+use kseek::{Filter, Query, blocking};
 
 use super::Outcome;
 use super::sample::Sampler;

@@ -127,8 +127,14 @@ impl Session<'_> {
                     .is_ok_and(|it| it.is_some_and(test))
             })
         };
-        // Of what is not JSON, the scan's own doubt tells.
-        if tests.is_empty() || !in_any(&Pointer::default(), |_| true) {
+        if tests.is_empty() {
+            return;
+        }
+        if !in_any(&Pointer::default(), |_| true) {
+            // Of what does not decode, the scan's own doubt tells.
+            if self.report.is_certain() {
+                self.report.note(&format!("no recent {side} is JSON, so none has fields"));
+            }
             return;
         }
         for FieldTest { pointer, .. } in tests {

@@ -7,7 +7,7 @@ use super::json;
 use super::label::Labels;
 use super::shown::Reader;
 use super::style::{self, Sheet, Style};
-use crate::failure::{Failure, Result};
+use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::text::escape;
 

@@ -27,15 +27,9 @@ pub(crate) struct Given<'a> {
 }
 
 impl<'a> Given<'a> {
-    pub(crate) fn new(flags: &'a DecodingFlags, config: &'a Config) -> Self {
+    pub(crate) fn new(flags: &'a DecodingFlags, config: &'a Config, memory: Option<usize>) -> Self {
         let Config { properties, profile, .. } = config;
-        Self {
-            flags,
-            properties,
-            timeout: config.flags.timeout,
-            profile: profile.as_ref(),
-            memory: None,
-        }
+        Self { flags, properties, timeout: config.flags.timeout, profile: profile.as_ref(), memory }
     }
 }
 

@@ -78,7 +78,7 @@ impl<'a> Search<'a> {
             false => config.isolation(flags.time.isolation_level)?,
         };
         let own = own.and(flags.output.fields.iter().map(|it| &it.field));
-        let given = Given::new(&flags.decoding, &config);
+        let given = Given::new(&flags.decoding, &config, flags.tuning.memory);
         let decoding = Decoding::resolve(given, filters::needs_fields(&flags.filters, own))?;
         if flags.time.partitioner.is_some() && decoding.decoder(Side::Key).matches_decoded() {
             return Err(Failure::new(

@@ -44,7 +44,7 @@ pub(super) fn run(
     report: &mut Report,
 ) -> Result<()> {
     let config = Config::load(&flags.source)?;
-    let given = Given::new(&flags.decoding, &config);
+    let given = Given::new(&flags.decoding, &config, flags.tuning.memory);
     let plan = |field| Planned::new(field, given);
     let named = || flags.on.iter().map(plan).collect::<Result<Vec<_>, _>>();
     // A mistake costs no connection.
