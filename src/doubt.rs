@@ -107,7 +107,7 @@ impl Doubt {
             DoubtKind::Missing => format!("the records below offset {end} are not in these files"),
             DoubtKind::MissingPartition => {
                 let partitions = self.reason().unwrap_or_default();
-                format!("these files lack some of the topic's partitions ({partitions})")
+                format!("these files lack some of the topic's partitions (number {partitions})")
             }
             DoubtKind::Superseded => format!(
                 "the key at offset {end} may have had an earlier version that was compacted away"

@@ -28,7 +28,7 @@ def rows(bench: Bench) -> Iterator[Row]:
     yield slower(job, times, "kseek", small.name, 10)
     yield peak(job, same, MEMORY_MEGABYTES)
 
-    job, apart = "`diff` of `lz4` and a tenth of it", diff("kseek", "lz4", TENTH, exit_code=1)
+    job, apart = "`diff` of `lz4` and a tenth of it", diff("kseek", "lz4", TENTH, "--max-lag", "0s", exit_code=1)
     yield slower(job, bench.stopwatch.race(apart, beside=scan), "kseek", scan.name, None)
     yield peak(job, apart, MEMORY_MEGABYTES)
 

@@ -216,8 +216,7 @@ pub struct Diff(pub(super) source::Diff);
 impl Diff {
     /// How long to wait for a mirror that is not catching up. The default is 10 seconds.
     ///
-    /// There is a wait only if there are differences, and a side grows or has a record that is
-    /// stamped within this time of the present.
+    /// There is a wait only if there are differences, and a side is on a cluster or is seen to grow.
     pub fn max_lag(self, max_lag: Duration) -> Self {
         Self(self.0.max_lag(max_lag))
     }

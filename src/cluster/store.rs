@@ -154,6 +154,11 @@ impl Store for Cluster {
         self
     }
 
+    #[cfg(feature = "aggregate")]
+    fn takes_writes(&self) -> bool {
+        true
+    }
+
     /// A broker may name a later record of the same millisecond. It has not if it names the same
     /// offset for the millisecond before.
     fn landmarks<'a>(

@@ -54,6 +54,11 @@ impl Store for Files {
         Arc::new(Self(Common { kept: Some(Arc::default()), ..self.0.clone() }))
     }
 
+    #[cfg(feature = "aggregate")]
+    fn takes_writes(&self) -> bool {
+        false
+    }
+
     fn landmarks<'a>(
         &'a self,
         topic: &'a Arc<str>,

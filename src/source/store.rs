@@ -49,6 +49,10 @@ pub(crate) trait Store: Send + Sync {
     /// The same, for a question of many short scans, between which it may keep what it has read.
     fn for_many_scans(self: Arc<Self>) -> Arc<dyn Store>;
 
+    /// Whether producers may be writing to it. Files are taken for a copy.
+    #[cfg(feature = "aggregate")]
+    fn takes_writes(&self) -> bool;
+
     /// What can be told without reading of where each partition reaches a time, or with none, its
     /// greatest. A partition that is known never to reach it is left out.
     fn landmarks<'a>(

@@ -9,7 +9,6 @@ mod places;
 mod unmatched;
 
 use std::hash::{BuildHasher, RandomState};
-use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use unmatched::{Surplus, Unmatched};
@@ -86,8 +85,6 @@ struct Digested {
 #[derive(Default)]
 pub(crate) struct Sums {
     digests: Vec<u128>,
-    /// Whether one is stamped so near the present that a mirror may not have copied it yet.
-    pub(crate) is_recent: bool,
     scratch: Vec<u8>,
 }
 
@@ -109,8 +106,6 @@ impl Digests {
 pub(crate) struct Balance {
     digester: Digester,
     sums: Vec<u128>,
-    /// The timestamps that count as recent.
-    recent: Range<i64>,
 }
 
 #[derive(Clone)]
@@ -120,10 +115,10 @@ struct Digester {
 }
 
 impl Balance {
-    pub(crate) fn new(is_by_key: bool, recent: Range<i64>) -> Self {
+    pub(crate) fn new(is_by_key: bool) -> Self {
         let random = RandomState::new();
         let secret = (0..24).flat_map(|n| random.hash_one(n).to_ne_bytes()).collect();
-        Self { digester: Digester { secret, is_by_key }, sums: vec![0; BUCKETS], recent }
+        Self { digester: Digester { secret, is_by_key }, sums: vec![0; BUCKETS] }
     }
 
     pub(crate) fn is_even(&self) -> bool {
@@ -141,10 +136,9 @@ impl Balance {
 
     /// For the first pass.
     pub(crate) fn summing(&self) -> Reducer<Sums> {
-        let (digester, recent) = (self.digester.clone(), self.recent.clone());
+        let digester = self.digester.clone();
         let step = move |sums: &mut Sums, record: &RecordView<'_>| {
             sums.digests.push(digester.digest(record, &mut sums.scratch));
-            sums.is_recent |= recent.contains(&record.timestamp);
         };
         Reducer::new(Sums::default, step)
             .with_memory(|sums| size_of_val(&sums.digests[..]) + sums.scratch.capacity())

@@ -82,7 +82,9 @@ fn next_step(error: &kseek::Error) -> Option<&'static str> {
             "security settings come from --config FILE and -X KEY=VALUE"
         }
         (ErrorKind::UnknownPartition, _) => "`kseek offsets TOPIC` lists a topic's partitions",
-        (ErrorKind::Incomplete, _) => next_step_in_doubt(error.doubt()?),
+        (ErrorKind::Incomplete, _) => {
+            error.doubt().map_or("--lenient accepts such an answer", next_step_in_doubt)
+        }
         _ => return None,
     })
 }

@@ -98,7 +98,11 @@ pub(super) fn check(dice: &mut Dice<'_>, seed: u64) {
                 scene.expect_latest(forward.latest_per_key(), None, until);
             }
             4 => scene.expect_all(forward, Broker::run),
-            5 => scene.expect_all(backward, Broker::run),
+            5 => {
+                let filtered = backward.clone().filter(Filter::custom(|_| true));
+                let queries = [backward.clone(), backward.limit(1 << 20), filtered];
+                scene.expect_all(queries[dice.below(3)].clone(), Broker::run);
+            }
             6 => scene.expect_all(forward, Broker::fold),
             _ => scene.expect_a_match(if dice.one_in(2) { forward } else { backward }, key),
         }

@@ -126,15 +126,12 @@ impl Records {
         self.is_held = true;
     }
 
-    /// Whether a turn that has given all its matches should have those of another pass too. Going
-    /// backward they would come out of order, which only a read of every record puts up with.
+    /// Whether a turn that has given all its matches should have those of another pass too. They
+    /// come out of order going backward, so a key that has been found goes without.
     fn wants_more(&self) -> bool {
-        let query = &self.query;
-        let is_whole_read = !query.has_limit() && query.filters.is_empty() && query.until.is_none();
-        let is_in_order = query.direction == Direction::Forward;
         self.expects_more
             && !self.merge.is_full()
-            && (self.merge.is_barren() || (query.keys.is_none() && (is_in_order || is_whole_read)))
+            && (self.query.keys.is_none() || self.merge.is_barren())
     }
 
     /// It may be called again for the same turn.

@@ -51,7 +51,8 @@ fn a_key_that_moves_past_the_end_is_found_there() {
     assert_eq!(found(Query::backward()), [1, 2]);
     assert_eq!(found(Query::backward().filter(Filter::contains("a"))), [2]);
     assert_eq!(found(Query::forward().end(Position::Latest)), [1]);
-    assert_eq!(found(Query::backward().limit(5)), [1]);
+    assert_eq!(found(Query::backward().limit(5)), [1, 2]);
+    assert_eq!(found(Query::backward().limit(1)), [1]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod side;
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use side::Side;
 
@@ -72,8 +72,7 @@ impl Topic {
 impl Diff {
     /// How long to wait for a mirror that is not catching up. The default is 10 seconds.
     ///
-    /// There is a wait only if there are differences, and a side grows or has a record that is
-    /// stamped within this time of the present.
+    /// There is a wait only if there are differences, and a side is on a cluster or is seen to grow.
     pub fn max_lag(self, max_lag: Duration) -> Self {
         Self { max_lag, ..self }
     }
@@ -174,14 +173,9 @@ impl Diff {
             return Err(Error::new(ErrorKind::InvalidQuery, "a comparison cannot follow"));
         }
         let is_by_key = self.sides.iter().all(|side| side.query.is_table);
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let millis = |time: Duration| time.as_millis().try_into().unwrap_or(i64::MAX);
-        let recent =
-            millis(now.saturating_sub(self.max_lag))..millis(now.saturating_add(self.max_lag));
-        let mut balance = Balance::new(is_by_key, recent);
-        let mut is_recent = false;
+        let mut balance = Balance::new(is_by_key);
         for (side, adds) in self.sides.iter_mut().zip([true, false]) {
-            is_recent |= side.enter(&mut balance, adds).await?;
+            side.enter(&mut balance, adds).await?;
         }
         if balance.is_even() {
             return Ok(Default::default());
@@ -192,18 +186,13 @@ impl Diff {
         for (at, side) in self.sides.iter().enumerate() {
             side.fold_again(balance.digesting_uneven(), |it| unmatched.add(at, it)).await?;
         }
-        self.confirm(&balance, &mut unmatched, is_recent).await?;
+        self.confirm(&balance, &mut unmatched).await?;
         unmatched.into_surplus()
     }
 
     /// Matches the records with what the sides gain, for as long as that gets anywhere.
-    async fn confirm(
-        &mut self,
-        balance: &Balance,
-        unmatched: &mut Unmatched,
-        is_recent: bool,
-    ) -> Result<()> {
-        let may_lag = is_recent && self.sides.iter().any(Side::may_grow);
+    async fn confirm(&mut self, balance: &Balance, unmatched: &mut Unmatched) -> Result<()> {
+        let may_lag = self.sides.iter().any(Side::may_grow);
         let mut last_progress = Instant::now();
         let mut pause = FIRST_PAUSE;
         loop {

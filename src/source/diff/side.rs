@@ -48,18 +48,17 @@ impl Side {
         }
     }
 
-    /// Fixes the side's range, and enters all its records. Says whether any is recent.
-    pub(super) async fn enter(&mut self, balance: &mut Balance, adds: bool) -> Result<bool> {
+    /// Fixes the side's range, and enters all its records.
+    pub(super) async fn enter(&mut self, balance: &mut Balance, adds: bool) -> Result<()> {
         let mut query = self.query.clone();
         if query.is_table {
             query.check_for_fold()?;
             self.table = Some(self.wait(self.collect_table()).await?);
             query = query.reading_table();
         }
-        let (mut records, mut is_recent) = (0, false);
+        let mut records = 0;
         let summary = self.fold(self.run(query, sink::fold(balance.summing()))?, |sums: Sums| {
             records += balance.enter(&sums, adds);
-            is_recent |= sums.is_recent;
             Ok(())
         });
         self.summary = summary.await?;
@@ -69,7 +68,7 @@ impl Side {
         };
         let open = self.summary.partitions.iter().filter(is_open);
         self.unread = open.map(|part| (part.partition, part.range.end)).collect();
-        Ok(is_recent)
+        Ok(())
     }
 
     /// Goes over the same records again.
@@ -86,8 +85,9 @@ impl Side {
         self.fold(self.run(query, sink::fold(reducer))?, take).await.map(drop)
     }
 
+    /// Whether it is worth waiting for, though it has not been seen to grow.
     pub(super) fn may_grow(&self) -> bool {
-        !self.unread.is_empty()
+        !self.unread.is_empty() && self.topic.host.store.takes_writes()
     }
 
     /// Reads what the side has gained, and says whether that was anything.
@@ -97,7 +97,7 @@ impl Side {
         balance: &Balance,
         unmatched: &mut Unmatched,
     ) -> Result<bool> {
-        if !self.may_grow() {
+        if self.unread.is_empty() {
             return Ok(false);
         }
         let mut query = self.query.clone().anywhere(Direction::Forward);

@@ -167,7 +167,8 @@ fn a_mirror_is_checked() {
     let (a, b) = (old.kafka.address(), desk.home.path().join(".config"));
     let mut command = Command::new(env!("CARGO_BIN_EXE_kseek"));
     command.args(["diff", "shipments", "new:shipments", "-b", &a, "--until", "2026-03-01T14:10Z"]);
-    let output = command.args(["--fields", "key"]).env("XDG_CONFIG_HOME", b).output().unwrap();
+    let output =
+        command.args(["--fields=key", "--max-lag=0s"]).env("XDG_CONFIG_HOME", b).output().unwrap();
     assert_eq!(str::from_utf8(&output.stdout).unwrap(), "A\tonly\tship_2\nA\tonly\tship_5\n");
 }
 

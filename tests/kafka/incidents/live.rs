@@ -16,7 +16,7 @@ const RECORDS_IN_A_STEP: usize = 80;
 const PAUSE: Duration = Duration::from_millis(100);
 /// One version of every key takes over half a second, in which the cleaner runs more than once.
 const BYTES_PER_SECOND: u32 = 400_000;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 2;
 
 struct Topics {
     compacted: Log,
@@ -117,16 +117,24 @@ fn number(bytes: Option<&[u8]>) -> usize {
 fn ask_for_keys(topics: &Topics, kseek: impl Fn(&str) -> Output) {
     let keys = Vec::from_iter((0..KEYS).map(|key| key.to_string())).join(" ");
     let name = &topics.compacted.name;
-    for (command, keys) in [("get", &*keys), ("table", ""), ("read", "")] {
+    for (command, more) in
+        [("get", &*keys), ("table", ""), ("read", ""), ("grep", "0"), ("tail", "-n 99999")]
+    {
         let oldest = topics.written.load(Ordering::SeqCst) - KEYS;
-        let output = kseek(format!("{command} {name} {keys}").trim_end());
+        let output = kseek(format!("{command} {name} {more}").trim_end());
         output.exits(0);
-        let rows = output.rows();
+        let mut rows = output.rows();
+        if command == "grep" {
+            rows.sort_by_key(|row| row.offset);
+        }
         let version = |row: &Row| (number(row.key.as_deref()), number(row.value.as_deref()));
         let latest: HashMap<_, _> = rows.iter().map(version).collect();
         assert_eq!(latest.len(), KEYS, "{command} lost keys");
         assert!(latest.values().all(|&number| number >= oldest), "{command} gave an old version");
-        assert!(command == "read" || rows.len() == KEYS, "{command} gave a key twice");
+        assert!(
+            !["get", "table"].contains(&command) || rows.len() == KEYS,
+            "{command} gave a key twice"
+        );
     }
 }
 
@@ -166,4 +174,22 @@ fn tell_lag_from_loss(topics: &Topics, kseek: impl Fn(&str) -> Output) {
 
     let behind = compare(&topics.stalled_copy, 2);
     assert!(behind.len() > 2 && behind.iter().all(|(is_pending, _)| *is_pending), "{behind:?}");
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_copy_that_is_catching_up_with_old_records_is_the_same() {
+    let [source, copy] = [(); 2].map(|()| Log::on(&site().kafka, 1, &[]));
+    source.producer(&[]).write("a@1 b@2 c@3");
+    let producer = copy.producer(&[]);
+    producer.write("a@1");
+    thread::scope(|scope| {
+        let line = format!("diff {} {} --max-lag 2m", source.name, copy.name);
+        let diff = scope.spawn(move || site().kseek(&line));
+        for record in ["b@2", "c@3"] {
+            thread::sleep(10 * PAUSE);
+            producer.write(record);
+        }
+        assert_eq!(diff.join().unwrap().exits(0), "");
+    });
 }

@@ -1,6 +1,8 @@
 //! `kseek tail`: the last records, oldest first.
 
-use kseek::{Query, Summary};
+use std::collections::HashMap;
+
+use kseek::{Query, Record, Summary};
 
 use super::session::Session;
 use crate::failure::{Failure, Result};
@@ -22,7 +24,7 @@ pub(super) fn run(flags: &Tail, report: &mut Report) -> Result<()> {
     let summary = if flags.search.output.count {
         session.print(query)?
     } else {
-        print_reversed(&mut session, query)?
+        print_reversed(&mut session, query, flags.limit)?
     };
     if flags.follow {
         session.conclude(&summary)?;
@@ -32,7 +34,36 @@ pub(super) fn run(flags: &Tail, report: &mut Report) -> Result<()> {
 }
 
 /// Nothing is printed unless the scan succeeds, since the oldest record is the last to be found.
-fn print_reversed(session: &mut Session<'_>, query: Query) -> Result<Summary> {
+fn print_reversed(session: &mut Session<'_>, query: Query, limit: u64) -> Result<Summary> {
+    let (mut records, mut summary) = find(session, query.clone())?;
+    let mut passes = number_passes(&records);
+    // The limit may have cut into what was added, and the log now has enough records without that.
+    if passes.iter().any(|&pass| pass > 0) && records.len() as u64 >= limit {
+        drop(records);
+        (records, summary) = find(session, query)?;
+        passes = number_passes(&records);
+    }
+    let mut records = Vec::from_iter(passes.into_iter().zip(records).rev());
+    records.sort_by_key(|&(pass, _)| pass);
+    records.into_iter().try_for_each(|(_, record)| session.printer.print(record))?;
+    Ok(summary)
+}
+
+/// A backward scan that finds too few records in a compacted log goes on with those that were added
+/// meanwhile. For each record, this counts how often its partition has turned to such newer ones.
+fn number_passes(records: &[Record]) -> Vec<u8> {
+    let mut partitions = HashMap::new();
+    let number = |record| {
+        let place = (Record::topic(record), record.partition());
+        let (pass, offset) = partitions.entry(place).or_insert((0, i64::MAX));
+        *pass += u8::from(record.offset() > *offset);
+        *offset = record.offset();
+        *pass
+    };
+    records.iter().map(number).collect()
+}
+
+fn find(session: &mut Session<'_>, query: Query) -> Result<(Vec<Record>, Summary)> {
     let memory = session.search.flags.tuning.memory.unwrap_or(DEFAULT_MEMORY_BYTES);
     let (mut records, mut held) = (Vec::new(), 0);
     let summary = session.scan(query, |_, record| {
@@ -43,8 +74,7 @@ fn print_reversed(session: &mut Session<'_>, query: Query) -> Result<Summary> {
         records.push(record);
         Ok(())
     })?;
-    records.into_iter().rev().try_for_each(|record| session.printer.print(record))?;
-    Ok(summary)
+    Ok((records, summary))
 }
 
 fn outgrown(memory: usize, records: usize) -> Failure {

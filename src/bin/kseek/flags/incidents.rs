@@ -62,8 +62,7 @@ pub(crate) struct Diff {
     /// Stop after this many differences
     #[arg(short = 'n', long, value_name = "N", value_parser = super::values::positive)]
     pub(crate) limit: Option<u64>,
-    /// While the topics are being written, how long to wait for a side that is not catching up
-    /// [default: 10s]
+    /// If the topics differ, how long to wait for a side that is not catching up [default: 10s]
     #[arg(long, value_name = "DURATION", value_parser = super::time::max_lag)]
     pub(crate) max_lag: Option<Duration>,
     #[command(flatten)]

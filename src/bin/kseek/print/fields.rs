@@ -124,7 +124,7 @@ impl Source<'_> {
             Ok(node) => Ok(node.unwrap_or(Node::Null)),
             Err(error) if error.kind() != ErrorKind::Undecodable => Err(error.into()),
             Err(error) => {
-                self.reader.note_null_field(side, &error);
+                self.reader.note_null_field(record, side, &error);
                 Ok(Node::Null)
             }
         }

@@ -68,9 +68,13 @@ impl Reader {
     }
 
     #[cold]
-    pub(super) fn note_null_field(&self, side: Side, reason: &Error) {
+    pub(super) fn note_null_field(&self, record: &RecordView<'_>, side: Side, reason: &Error) {
         self.null_field.get_or_init(|| {
-            format!("some {side}s do not decode, and their fields are shown as null ({reason})")
+            let (topic, partition, offset) = (record.topic(), record.partition(), record.offset());
+            format!(
+                "some {side}s do not decode, and their fields are shown as null (one is in \
+                 {topic}-{partition} at offset {offset}); {reason}"
+            )
         });
     }
 

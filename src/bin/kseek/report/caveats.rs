@@ -38,7 +38,10 @@ impl Caveats {
         }
         if summary.null_keys() > 0 {
             let records = words::count(summary.null_keys(), "record has", "records have");
-            report.note(&format!("{records} a null key, and so no place in the table"));
+            let mut topics = Vec::from_iter(summary.partitions().iter().map(|it| it.topic()));
+            topics.dedup();
+            let topics = words::list(topics.into_iter().map(str::to_owned));
+            report.note(&format!("{records} a null key, and so no place in the table of {topics}"));
         }
         let clamped = summary.partitions().iter().filter(|part| part.is_clamped());
         let places =
@@ -101,8 +104,9 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             places(|offsets| format!("from offset {}", offsets.start))
         ),
         DoubtKind::MissingPartition => {
-            let of_topic =
-                |it: &Doubt| format!("{} of {}", it.reason().unwrap_or_default(), it.topic());
+            let of_topic = |it: &Doubt| {
+                format!("number {} of {}", it.reason().unwrap_or_default(), it.topic())
+            };
             format!(
                 "some partitions are not in these files ({})",
                 words::list(doubts.iter().map(of_topic))
