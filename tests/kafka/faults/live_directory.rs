@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::thread;
 
-use kseek::{ErrorKind, Query};
+use kseek::{DoubtKind, ErrorKind, Query};
 
 use super::{DIRECTIONS, Direction, RECORDS, long_log, records};
 use crate::lab::{COMPACTED, Log, Reader, Row, kafka, wait_until};
@@ -68,7 +68,9 @@ fn churn(log: &Log, check: impl Fn(&mut dyn FnMut(Query) -> Option<Vec<Row>>)) {
             assert_eq!(row.value, Some(format!("{:0200}", row.offset).into()), "{row:?}");
         }
         if let Some(error) = error {
-            assert_eq!(error.kind(), ErrorKind::LogChanged, "{error}");
+            // A broker notes the log's new start a moment after it has deleted a segment.
+            let is_unnoted = error.doubt() == Some(DoubtKind::Missing);
+            assert!(is_unnoted || error.kind() == ErrorKind::LogChanged, "{error}");
             return None;
         }
         answered += 1;
