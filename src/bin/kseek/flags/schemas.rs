@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use kseek::decode;
 
 #[derive(Args)]
 pub(crate) struct SchemaFlags {
@@ -45,6 +46,17 @@ pub(crate) enum Framing {
     Apicurio,
     /// As for AWS Glue
     Glue,
+}
+
+impl From<Framing> for decode::Framing {
+    fn from(framing: Framing) -> Self {
+        match framing {
+            Framing::Bare => Self::Bare,
+            Framing::Registry => Self::Registry,
+            Framing::Apicurio => Self::Apicurio,
+            Framing::Glue => Self::Glue,
+        }
+    }
 }
 
 // The values are plain strings, checked later, because clap quotes a value that it rejects.

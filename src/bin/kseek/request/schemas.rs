@@ -204,12 +204,7 @@ impl<'a> Schemas<'a> {
 fn framed(decoder: Decoder, framing: Option<Framing>, recipe: &mut Recipe) -> Decoder {
     let Some(framing) = framing else { return decoder };
     recipe.add_choice("--framing", &framing);
-    decoder.framing(match framing {
-        Framing::Bare => decode::Framing::Bare,
-        Framing::Registry => decode::Framing::Registry,
-        Framing::Apicurio => decode::Framing::Apicurio,
-        Framing::Glue => decode::Framing::Glue,
-    })
+    decoder.framing(framing.into())
 }
 
 fn public_urls(registry: &Registry) -> String {
