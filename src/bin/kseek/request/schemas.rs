@@ -48,9 +48,9 @@ impl<'a> Schemas<'a> {
         self.flags.framing.is_some()
     }
 
-    /// Whether the properties name one.
+    /// Whether a flag or the properties name one.
     pub(super) fn has_registry(&self) -> bool {
-        self.property(URL).is_some()
+        self.typed_urls().is_some()
     }
 
     /// Loads the schema files for `format`, or failing those prepares to ask the registry.
