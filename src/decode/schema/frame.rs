@@ -13,6 +13,11 @@ use crate::record::RecordRef;
 const NO_ID: &str = "it does not begin with a schema id";
 const NO_ID_IN_HEADER: &str = "its schema id header holds no schema id";
 
+/// The first byte of AWS Glue's header, and the second, which names the compression.
+pub(super) const GLUE: u8 = 3;
+pub(super) const GLUE_PLAIN: u8 = 0;
+pub(super) const GLUE_ZLIB: u8 = 5;
+
 /// What stands between a record's bytes and its Avro datum or Protobuf message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -110,6 +115,32 @@ pub(in crate::decode) fn id_header<'a>(side: Side, record: &RecordRef<'a>) -> Op
 /// Whether a header names this side's schema, in Confluent's way or in Apicurio's.
 pub(in crate::decode) fn has_id_header(side: Side, record: &RecordRef<'_>) -> bool {
     id_header(side, record).is_some() || last_header(record, apicurio_headers(side)[0]).is_some()
+}
+
+/// Whether a key or value seems to name a schema: in a header, by Confluent's prefix, or by the
+/// prefix of the framing that was given. `stored` is without its window.
+#[inline]
+pub(in crate::decode) fn names_schema(
+    side: Side,
+    record: &RecordRef<'_>,
+    stored: &[u8],
+    framing: Option<Framing>,
+) -> bool {
+    let has_prefix = match (framing, stored) {
+        (Some(Framing::Apicurio), [0, _, _, _, _, _, _, _, _, ..]) => true,
+        (Some(Framing::Glue), [GLUE, GLUE_PLAIN | GLUE_ZLIB, rest @ ..]) => rest.len() >= 16,
+        (Some(Framing::Registry), _) => split_id(stored).is_some(),
+        // Registries count ids up from 1, so a real one is below 2^24.
+        (_, [0, 0, a, b, c, ..]) => a | b | c != 0,
+        // A GUID is a hash.
+        (_, [1, rest @ ..]) => rest.first_chunk::<16>().is_some_and(|guid| !is_text(guid)),
+        _ => false,
+    };
+    has_prefix || has_id_header(side, record)
+}
+
+fn is_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control))
 }
 
 /// The names of those that hold the global id, and a Protobuf message's name.

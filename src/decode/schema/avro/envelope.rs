@@ -7,14 +7,11 @@ use flate2::read::ZlibDecoder;
 use super::{AvroSchema, container};
 use crate::decode::error::Reason;
 use crate::decode::memory::{Meter, Output};
-use crate::decode::schema::frame::{Frame, Framing, SchemaId};
+use crate::decode::schema::frame::{Frame, Framing, GLUE, GLUE_PLAIN, GLUE_ZLIB, SchemaId};
 use crate::decode::schema::{Schema, Subject, read_either};
 use crate::decode::visit::{MAX_RECORD_BYTES, Skip, Visitor, too_large};
 
 const SINGLE_OBJECT: &[u8] = &[0xc3, 0x01];
-const GLUE: u8 = 3;
-const GLUE_PLAIN: u8 = 0;
-const GLUE_ZLIB: u8 = 5;
 
 impl AvroSchema {
     #[inline]
