@@ -3,8 +3,9 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::encryption::Rules;
 use super::http::Http;
-use super::{Document, Reference, escape};
+use super::{Contract, Document, Reference, escape};
 use crate::decode::error::Result;
 use crate::decode::schema::frame::SchemaId;
 
@@ -14,12 +15,12 @@ pub(super) fn by_id(
     http: &Http,
     id: SchemaId,
     subject: Option<String>,
-) -> Result<Option<Document>> {
+) -> Result<Option<Contract>> {
     let path = match id {
         SchemaId::Number(_) => format!("schemas/ids/{id}"),
         SchemaId::Guid(_) => format!("schemas/guids/{id}"),
     };
-    let get = |path: &str| http.get(path, |body| document(body, None));
+    let get = |path: &str| http.get(path, contract);
     // Confluent's registry seeks the subject in every context, and then the id alone in the
     // default one. Others need to be asked for that, as when a record was copied from elsewhere.
     let in_subject = subject.map(|subject| get(&format!("{path}?subject={}", escape(&subject))));
@@ -28,12 +29,16 @@ pub(super) fn by_id(
 
 pub(super) fn reference(http: &Http, path: &str) -> Result<Option<Document>> {
     let subject = percent_decode_str(&path[SUBJECTS.len()..]).decode_utf8_lossy();
-    http.get(path, |body| document(body, context_of(&subject)))
+    http.get(path, |body| document(&serde_json::from_slice(body).ok()?, context_of(&subject)))
+}
+
+fn contract(body: &[u8]) -> Option<Contract> {
+    let json: Value = serde_json::from_slice(body).ok()?;
+    Some(Contract { document: document(&json, None)?, rules: Rules::read(&json) })
 }
 
 /// Its references are in its own context, unless they say.
-fn document(body: &[u8], asked_context: Option<&str>) -> Option<Document> {
-    let json: Value = serde_json::from_slice(body).ok()?;
+fn document(json: &Value, asked_context: Option<&str>) -> Option<Document> {
     let context = json["subject"].as_str().and_then(context_of).or(asked_context);
     let references = json["references"].as_array().into_iter().flatten().map(|reference| {
         let (subject, version) = (reference["subject"].as_str()?, reference["version"].as_i64()?);

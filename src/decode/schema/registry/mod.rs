@@ -3,6 +3,7 @@
 mod apicurio;
 mod cache;
 mod confluent;
+mod encryption;
 mod http;
 mod settings;
 
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
 use self::cache::Cache;
+use self::encryption::Rules;
 use self::http::Http;
 pub use self::settings::RegistryBuilder;
 use super::frame::{Frame, Framing, SchemaId};
@@ -41,7 +43,7 @@ struct Shared {
     /// Whether the subjects of keys, and of values, are named after their topic.
     has_topic_subjects: [bool; 2],
     /// By topic, since an id names one schema only within a context.
-    schemas: Cache<(Api, SchemaId, Option<Side>), Compiled>,
+    schemas: Cache<(Api, SchemaId, Option<Side>), Fetched>,
     /// By their path in the API.
     references: Cache<(), Document>,
     unknown_ids: AtomicUsize,
@@ -53,6 +55,12 @@ enum Api {
     Apicurio,
 }
 
+/// What is kept of a schema.
+struct Fetched {
+    compiled: Compiled,
+    encrypted_fields: Vec<String>,
+}
+
 enum Compiled {
     #[cfg(feature = "avro")]
     Avro(super::avro::AvroSchema),
@@ -60,6 +68,14 @@ enum Compiled {
     Protobuf(super::protobuf::ProtobufSchema),
     /// JSON reads without its schema.
     Json,
+    /// A rule encrypts the whole payload, so there is nothing to read.
+    Encrypted,
+}
+
+/// A schema with the rules for its records.
+struct Contract {
+    document: Document,
+    rules: Rules,
 }
 
 /// A schema as a registry sends it.
@@ -100,15 +116,31 @@ impl Registry {
         visitor: &mut impl Visitor,
     ) -> Result<SchemaId> {
         let frame = Frame::of(subject)?;
-        let read = match self.0.schema(&frame, subject.record.topic(), subject.side)? {
+        let read = match &self.0.schema(&frame, subject.record.topic(), subject.side)?.compiled {
             #[cfg(feature = "avro")]
             Compiled::Avro(schema) => schema.read_framed(&frame, subject.meter, visitor),
             #[cfg(feature = "protobuf")]
             Compiled::Protobuf(schema) => schema.read_framed(&frame, subject.meter, visitor),
             Compiled::Json => visitor.json(&frame.body).map_err(Reason::from),
+            Compiled::Encrypted => Err("a rule encrypts its records, and kseek has no key".into()),
         };
         read.map(|()| frame.id)
             .map_err(|why| why.within(format_args!("schema {}", frame.id)).into())
+    }
+
+    /// The names of the fields, at any depth, that the record's schema has its producers encrypt.
+    /// They decode as ciphertext, so a test of them, or of what they hold, says nothing.
+    ///
+    /// It costs one look-up in the cache. There are none if the record's schema cannot be had, and
+    /// then the record does not decode. Nor does it if its whole payload is encrypted.
+    #[allow(dead_code)]
+    #[inline]
+    pub(in crate::decode) fn encrypted_fields(&self, subject: Subject<'_, '_>) -> &[String] {
+        let Ok(frame) = Frame::of(subject) else { return &[] };
+        match self.0.schema(&frame, subject.record.topic(), subject.side) {
+            Ok(schema) => &schema.encrypted_fields,
+            Err(_) => &[],
+        }
     }
 
     pub(super) fn identity(&self, side: Side) -> Vec<u8> {
@@ -127,7 +159,7 @@ impl fmt::Debug for Registry {
 
 impl Shared {
     #[inline]
-    fn schema(&self, frame: &Frame<'_>, topic: &str, side: Side) -> Result<&Compiled> {
+    fn schema(&self, frame: &Frame<'_>, topic: &str, side: Side) -> Result<&Fetched> {
         let id = frame.id;
         let api = if frame.framing == Framing::Apicurio { Api::Apicurio } else { Api::Confluent };
         // A GUID and a global id are the same everywhere.
@@ -135,15 +167,15 @@ impl Shared {
             && self.has_topic_subjects[side as usize];
         let (topic, side) = if has_subject { (topic, Some(side)) } else { ("", None) };
         self.schemas.get(topic, (api, id, side), || {
-            let document = self.fetch(api, id, side.map(|side| format!("{topic}-{side}")))?;
-            self.compile(api, &document).map_err(|error| match error.kind() {
+            let contract = self.fetch(api, id, side.map(|side| format!("{topic}-{side}")))?;
+            self.prepare(api, &contract).map_err(|error| match error.kind() {
                 ErrorKind::Registry => error,
                 _ => error.into_reason().within(format_args!("schema {id}")).into(),
             })
         })
     }
 
-    fn fetch(&self, api: Api, id: SchemaId, subject: Option<String>) -> Result<Document> {
+    fn fetch(&self, api: Api, id: SchemaId, subject: Option<String>) -> Result<Contract> {
         if self.unknown_ids.load(Ordering::Relaxed) >= MAX_UNKNOWN_IDS {
             let reason = format!(
                 "the schema registry knows none of {MAX_UNKNOWN_IDS} different schema ids; \
@@ -151,14 +183,29 @@ impl Shared {
             );
             return Err(Error::new(ErrorKind::Registry, reason));
         }
-        let document = match api {
+        let contract = match api {
             Api::Confluent => confluent::by_id(&self.http, id, subject)?,
-            Api::Apicurio => apicurio::document(&self.http, &format!("ids/globalIds/{id}"))?,
+            Api::Apicurio => apicurio::document(&self.http, &format!("ids/globalIds/{id}"))?
+                .map(|document| Contract { document, rules: Rules::default() }),
         };
-        document.ok_or_else(|| {
+        contract.ok_or_else(|| {
             self.unknown_ids.fetch_add(1, Ordering::Relaxed);
             Error::undecodable(format!("the registry has no schema {id}"))
         })
+    }
+
+    fn prepare(&self, api: Api, Contract { document, rules }: &Contract) -> Result<Fetched> {
+        let mut encrypted_fields = Vec::new();
+        if rules.encrypts_payload {
+            return Ok(Fetched { compiled: Compiled::Encrypted, encrypted_fields });
+        }
+        if rules.encrypts_fields() {
+            let mut references = Vec::new();
+            self.gather(api, document, &mut HashSet::new(), &mut references)?;
+            let texts = references.into_iter().map(|(_, text)| text).chain([&*document.text]);
+            encrypted_fields = rules.fields(&document.kind, texts);
+        }
+        Ok(Fetched { compiled: self.compile(api, document)?, encrypted_fields })
     }
 
     fn compile(&self, api: Api, document: &Document) -> Result<Compiled> {
