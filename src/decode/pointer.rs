@@ -31,6 +31,16 @@ pub enum Node<'a> {
 }
 
 impl Pointer {
+    /// The pointer through these names and indexes.
+    #[cfg(feature = "jq")]
+    pub(super) fn from_steps(steps: &[&str]) -> Self {
+        let escaped = |step: &&str| format!("/{}", step.replace('~', "~0").replace('/', "~1"));
+        Self {
+            text: steps.iter().map(escaped).collect(),
+            steps: steps.iter().map(|&step| Step::new(step.into())).collect(),
+        }
+    }
+
     /// The JSON that this points at.
     #[inline]
     pub(super) fn find<'a>(&self, document: &'a [u8]) -> Result<Option<&'a str>, NotJson> {

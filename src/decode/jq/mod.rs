@@ -1,6 +1,7 @@
 //! Filters in jq's language, which the jaq crates run.
 
 mod demand;
+mod fields;
 mod input;
 mod lacking;
 mod shortcut;
@@ -17,7 +18,7 @@ use self::shortcut::Paths;
 use super::decoder::Decoder;
 use super::decoders::Decoders;
 use super::error::{Error, ErrorKind, Result};
-use super::field::Side;
+use super::field::{Field, Side};
 use super::memory::Meter;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
@@ -74,6 +75,13 @@ impl Decoders {
             values: self.side(Side::Value).clone(),
         };
         Ok(Filter::judge(move |record| Ok(test.judge(record)?)))
+    }
+
+    /// The fields of keys and values that a jq expression plainly names, such as `/total` for
+    /// `.value.total > 500`. An expression that does not compile names none.
+    pub fn jq_fields(expression: &str) -> Vec<Field> {
+        let term = load::parse(expression, |parser| parser.term());
+        term.map_or_else(Vec::new, |term| fields::named(&term))
     }
 
     /// The expression with variables for its paths, if it then has no more need of the value.
