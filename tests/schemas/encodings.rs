@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::kseek::{encoded, encodings};
+use crate::kseek::{Run, Scratch, encoded, encodings};
 use crate::stand_in::{StandIn, apicurio, of_encodings};
 
 /// One member of each of a topic's records, as it was given to the serializer.
@@ -197,4 +197,120 @@ fn a_key_is_counted_once_whichever_schema_wrote_it() {
         |job| encoded(&format!("{job} cdc-avro --key-format registry --schema-registry {url}"));
     let counts = run("read --count-by key").stdout;
     assert_eq!(counts.lines().count(), run("table --deleted").stdout.lines().count(), "{counts}");
+}
+
+#[test]
+fn apicurio_3s_content_ids_in_front_and_in_headers() {
+    let registry = StandIn::new(|request| {
+        let mut request = request.clone();
+        request.path = request.path.replace("/schemas/ids/", "/apis/registry/v2/ids/contentIds/");
+        let (status, body) = apicurio(&request);
+        (status, json!({ "schemaType": "PROTOBUF", "schema": body["$raw"] }))
+    });
+    let sources = [
+        format!("--key-format registry --schema-registry {}", registry.url),
+        "--key-proto proto/depot/parcel.proto --proto proto/depot/parcel.proto".into(),
+    ];
+    for topic in ["apicurio3-protobuf-prefix", "apicurio3-protobuf-header"] {
+        let mut values = given(topic, "value");
+        values[0]["note"] = json!("");
+        for source in &sources {
+            let run = encoded(&format!("read {topic} --json {source}"));
+            assert_eq!(run.values(), values, "{topic} {source}");
+            assert_eq!(run.field("key"), given(topic, "key"));
+            assert_eq!(run.field("value_schema_id")[0], 3);
+        }
+    }
+}
+
+/// The length of the name decides what its bytes would mean as Confluent's message indexes.
+#[test]
+fn apicurio_3_names_a_message_of_any_length() {
+    let names = Vec::from_iter((1..=130).map(|length| "M".repeat(length)));
+    let mut proto = String::from("syntax = 'proto3';");
+    let mut records = Vec::new();
+    for name in &names {
+        proto += &format!("message {name} {{ int32 n{} = 1; }}", name.len());
+        let reference = [&b"\x0a"[..], &delimited(name.as_bytes())].concat();
+        records.push([&b"\0\0\0\0\x07"[..], &delimited(&reference), b"\x08\x01"].concat());
+    }
+    let scratch = Scratch::new();
+    let run = scratch
+        .file("m.proto", proto)
+        .partition(0, &records)
+        .kseek("read t --json --proto m.proto");
+    let expected = names.iter().map(|name| json!({ format!("n{}", name.len()): 1 }));
+    assert_eq!(run.values(), Vec::from_iter(expected));
+}
+
+fn delimited(body: &[u8]) -> Vec<u8> {
+    match u8::try_from(body.len()).unwrap() {
+        length @ ..0x80 => [&[length], body].concat(),
+        length => [&[length, 1], body].concat(),
+    }
+}
+
+#[test]
+fn delimited_messages_are_read_with_the_flag_and_never_misread_without() {
+    let lengths = 1..200;
+    let bare = Vec::from_iter(lengths.clone().map(|length| {
+        [&b"\x0a"[..], &delimited("x".repeat(length).as_bytes()), b"\x10\x07"].concat()
+    }));
+    let expected = Vec::from_iter(lengths.map(|it| json!({ "text": "x".repeat(it), "n": 7 })));
+    let scratch = Scratch::new();
+    scratch
+        .file("m.proto", "syntax = 'proto3'; message M { string text = 1; int32 n = 2; }")
+        .file("old.proto", "syntax = 'proto3'; message M { string text = 1; }")
+        .topic_partition("bare", 0, &bare)
+        .topic_partition("delimited", 0, &Vec::from_iter(bare.iter().map(|it| delimited(it))));
+    let read = |flags: &str| scratch.kseek(&format!("read {flags} --json"));
+
+    assert_eq!(read("delimited --proto m.proto --framing delimited").values(), expected);
+    assert_eq!(read("bare --proto m.proto").values(), expected);
+    assert_eq!(read("bare --proto old.proto").values().len(), expected.len());
+    for file in ["m.proto", "old.proto"] {
+        read(&format!("delimited --proto {file}")).assert_reasons(&vec!["--framing"; bare.len()]);
+    }
+    read("bare -n 1 --proto m.proto --framing delimited").assert_reasons(&["its length in front"]);
+}
+
+/// Reads one record by a registry that has these schemas: the first under an
+/// id, and the others as its references.
+fn read_registered(schemas: &[(&str, &str)], indexes_and_body: &[u8]) -> Run {
+    let reference = |name: &&str| json!({ "name": name, "subject": name, "version": 1 });
+    let mut replies = json!({});
+    for (name, text) in schemas {
+        let path = format!("/subjects/{name}/versions/1");
+        replies[path] = json!({ "schemaType": "PROTOBUF", "schema": text });
+    }
+    let references = Vec::from_iter(schemas[1..].iter().map(|(name, _)| reference(name)));
+    replies["/schemas/ids/1"] =
+        json!({ "schemaType": "PROTOBUF", "schema": schemas[0].1, "references": references });
+    let registry = StandIn::new(move |request| (200, replies[&request.path].clone()));
+    Scratch::new()
+        .partition(0, &[[b"\0\0\0\0\x01", indexes_and_body].concat()])
+        .kseek(&format!("read t --json --schema-registry {}", registry.url))
+}
+
+#[test]
+fn a_file_that_only_imports_stands_for_what_it_makes_public() {
+    let schemas = [
+        ("main", "syntax = 'proto3'; import 'private.proto'; import public 'middle.proto';"),
+        ("private.proto", "syntax = 'proto3'; message P { int32 p = 1; } message Q {}"),
+        ("middle.proto", "syntax = 'proto3'; import public 'last.proto';"),
+        ("last.proto", "syntax = 'proto3'; message A { int32 a = 1; } message B { int32 b = 1; }"),
+    ];
+    assert_eq!(read_registered(&schemas, b"\0\x08\x05").values(), [json!({ "a": 5 })]);
+    assert_eq!(read_registered(&schemas, b"\x02\x02\x08\x05").values(), [json!({ "b": 5 })]);
+}
+
+/// The descriptors are as Python's protobuf serializes them.
+#[test]
+fn a_schema_and_its_references_may_be_descriptors_in_base64() {
+    let schemas = [
+        ("main", "CgdtLnByb3RvGgduLnByb3RvIhYKAU0SEQoFaW5uZXIYASABKAsyAi5OYgZwcm90bzM="),
+        ("n.proto", "CgduLnByb3RvIhMKAU4SDgoGaXNfc2V0GAEgASgIYgZwcm90bzM="),
+    ];
+    let run = read_registered(&schemas, b"\0\x0a\x02\x08\x01");
+    assert_eq!(run.values(), [json!({ "inner": { "is_set": true } })]);
 }

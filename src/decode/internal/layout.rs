@@ -8,8 +8,8 @@ pub(super) struct RecordType {
     pub(super) name: &'static str,
     pub(super) key: Fields,
     pub(super) value: Message,
-    /// The value as Kafka 4.0 has it, if that was changed later with no new version.
-    pub(super) early_access: Option<Message>,
+    /// Another layout of the same versions: Redpanda's, or Kafka 4.0's where that was changed later.
+    pub(super) alternative: Option<Message>,
 }
 
 /// Fields that follow their version, of which the oldest is 0.
@@ -47,6 +47,8 @@ pub(super) enum Kind {
     Opaque(Fields),
     Array(&'static Kind),
     Struct(Fields),
+    /// A struct after a version of its own, which is that of its message.
+    Versioned(Fields),
     /// A struct after a byte that says whether it is there.
     Optional(Fields),
 }
@@ -63,11 +65,15 @@ impl RecordType {
         key: Fields,
         value: Message,
     ) -> Self {
-        Self { id, name, key, value, early_access: None }
+        Self { id, name, key, value, alternative: None }
     }
 
     pub(super) const fn in_early_access(self, value: Fields) -> Self {
-        Self { early_access: Some(Message::flexible(value)), ..self }
+        self.or(Message::flexible(value))
+    }
+
+    pub(super) const fn or(self, alternative: Message) -> Self {
+        Self { alternative: Some(alternative), ..self }
     }
 }
 

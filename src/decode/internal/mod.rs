@@ -52,13 +52,13 @@ fn visit_key(stored: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason> {
 }
 
 fn visit_value(
-    RecordType { value, early_access, .. }: &RecordType,
+    RecordType { value, alternative, .. }: &RecordType,
     stored: &[u8],
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
     let fits = |message| reader::value(message, stored, &mut Skip).is_ok();
-    let early = early_access.as_ref().filter(|&early| !fits(value) && fits(early));
-    reader::value(early.unwrap_or(value), stored, visitor)
+    let alternative = alternative.as_ref().filter(|&it| !fits(value) && fits(it));
+    reader::value(alternative.unwrap_or(value), stored, visitor)
 }
 
 /// A key's type, and the bytes of its fields. Both topics have a type 0, but no key fits both.

@@ -134,6 +134,12 @@ impl<'a> Reader<'a> {
             },
             Kind::Array(&element) => return self.array(element, visitor),
             Kind::Struct(fields) => return self.object(fields, visitor),
+            Kind::Versioned(fields) => {
+                if i16::from_be_bytes(self.input.array()?) != self.version {
+                    return Err("a member's version is not that of its group".into());
+                }
+                return self.object(fields, visitor);
+            }
             // Null is -1, and 0 in a tagged field.
             Kind::Optional(fields) => match i8::from_be_bytes(self.input.array()?) {
                 ..=0 => Leaf::Null,

@@ -47,6 +47,24 @@ fn a_later_releases_tagged_fields_are_listed() {
 }
 
 #[test]
+fn redpandas_members_read_as_kafkas_do() {
+    let group = |member_version: &[u8]| {
+        let mut stored = b"\0\x03\0\x07connect\0\0\0\x09\0\x01p\0\x03one".to_vec();
+        stored.extend(77_i64.to_be_bytes());
+        stored.extend(2_i32.to_be_bytes());
+        for id in [b"\0\x03one", b"\0\x03two"] {
+            stored.extend(member_version);
+            stored.extend(id);
+            stored.extend(b"\xff\xff\0\x01c\0\x01h\0\0\0\x05\0\0\0\x06\0\0\0\x01s\0\0\0\0");
+        }
+        value(b"\0\x02\0\x01g", &stored)
+    };
+    assert!(group(b"").contains(r#"{"memberId":"two","groupInstanceId":null,"clientId":"c""#));
+    assert_eq!(group(b"\0\x03"), group(b""));
+    assert!(group(b"\0\x02").starts_with("group_metadata: "));
+}
+
+#[test]
 fn the_cause_of_a_failure_is_named() {
     for (found, expected) in [
         (key(b"\0"), "not an internal key: it is too short to have a type"),

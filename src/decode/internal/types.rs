@@ -12,7 +12,7 @@ pub(super) static TYPES: &[RecordType] = &[
     RecordType::versioned(1, "offset_commit", COMMIT_KEY, COMMIT),
     RecordType::versioned(0, "transaction_log", &[Text.named("transactionalId")], TRANSACTION),
     RecordType::versioned(0, "offset_commit", COMMIT_KEY, COMMIT),
-    RecordType::versioned(2, "group_metadata", GROUP_KEY, CLASSIC_GROUP),
+    RecordType::versioned(2, "group_metadata", GROUP_KEY, CLASSIC_GROUP).or(REDPANDA_GROUP),
 
     RecordType::new(3, "consumer_group_metadata", GROUP_KEY, &[EPOCH, METADATA_HASH.tagged(0)]),
     RecordType::new(4, "consumer_group_partition_metadata", GROUP_KEY, SUBSCRIBED_TOPICS),
@@ -118,11 +118,25 @@ const CLASSIC_GROUP: Message = Message {
         Text.named("protocol"),
         Text.named("leader"),
         Int64.named("currentStateTimestamp").since(2),
-        Array(&CLASSIC_MEMBER).named("members"),
+        Array(&Struct(CLASSIC_MEMBER)).named("members"),
     ],
 };
 
-const CLASSIC_MEMBER: Kind = Struct(&[
+/// Redpanda writes version 3, and repeats that number in front of each member.
+const REDPANDA_GROUP: Message = Message {
+    newest: 3,
+    flexible_from: 4,
+    fields: &[
+        ProtocolType.named("protocolType"),
+        Int32.named("generation"),
+        Text.named("protocol"),
+        Text.named("leader"),
+        Int64.named("currentStateTimestamp").since(2),
+        Array(&Versioned(CLASSIC_MEMBER)).named("members"),
+    ],
+};
+
+const CLASSIC_MEMBER: Fields = &[
     Text.named("memberId"),
     Text.named("groupInstanceId").since(3),
     Text.named("clientId"),
@@ -131,7 +145,7 @@ const CLASSIC_MEMBER: Kind = Struct(&[
     Int32.named("sessionTimeout"),
     Opaque(SUBSCRIPTION).named("subscription"),
     Opaque(ASSIGNMENT).named("assignment"),
-]);
+];
 
 const SUBSCRIPTION: Fields = &[
     TEXTS.named("topics"),

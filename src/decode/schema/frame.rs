@@ -6,9 +6,10 @@ use std::fmt;
 use uuid::Uuid;
 
 use super::Subject;
-use crate::decode::error::Reason;
+use crate::decode::error::{Reason, Setting};
 use crate::decode::field::{Side, last_header};
 use crate::record::RecordRef;
+use crate::varint;
 
 const NO_ID: &str = "it does not begin with a schema id";
 const NO_ID_IN_HEADER: &str = "its schema id header holds no schema id";
@@ -24,19 +25,21 @@ pub(super) const GLUE_ZLIB: u8 = 5;
 pub enum Framing {
     /// Nothing.
     Bare,
-    /// Confluent's schema id or GUID, in front or in a header.
+    /// Confluent's schema id or GUID, or Apicurio 3's content id, in front or in a header.
     Registry,
     /// Apicurio's global id of eight bytes, in front or in a header.
     Apicurio,
     /// AWS Glue's schema version id, in front of Avro that may be compressed.
     Glue,
+    /// The length of what follows as a varint, as Protobuf's `writeDelimitedTo` writes it.
+    Delimited,
 }
 
 /// The name by which a registry knows a schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SchemaId {
-    /// Confluent's id, or Apicurio's global id.
+    /// Confluent's id, or Apicurio's global id or content id.
     Number(i64),
     /// Confluent's GUID, or Glue's schema version id. It is shown as a UUID.
     Guid([u8; 16]),
@@ -56,6 +59,8 @@ pub(super) struct Frame<'a> {
     pub(super) framing: Framing,
     pub(super) id: SchemaId,
     pub(super) is_in_header: bool,
+    /// Whether Apicurio's serializer is known to have written it. Four bytes in front do not tell.
+    pub(super) is_apicurios: bool,
     /// What the headers say of a Protobuf message: Confluent's indexes, or Apicurio's name.
     pub(super) message: &'a [u8],
     pub(super) body: Cow<'a, [u8]>,
@@ -68,42 +73,86 @@ impl<'a> Frame<'a> {
             None | Some(Framing::Registry) => Self::confluent(subject),
             Some(Framing::Apicurio) => Self::apicurio(subject),
             Some(Framing::Glue) => Err("AWS Glue's framing is read by an Avro schema file".into()),
-            Some(Framing::Bare) => Err("it is taken to have no schema id".into()),
+            Some(Framing::Bare | Framing::Delimited) => {
+                Err("it is taken to have no schema id".into())
+            }
         }
     }
 
     #[inline]
     pub(super) fn in_front(framing: Framing, id: SchemaId, body: Cow<'a, [u8]>) -> Self {
-        Self { framing, id, is_in_header: false, message: &[], body }
+        let is_apicurios = framing == Framing::Apicurio;
+        Self { framing, id, is_in_header: false, is_apicurios, message: &[], body }
     }
 
     #[inline]
-    fn confluent(Subject { record, side, stored, .. }: Subject<'_, 'a>) -> Result<Self, Reason> {
+    fn confluent(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
+        let Subject { record, side, stored, .. } = subject;
         let framing = Framing::Registry;
-        let Some(header) = id_header(side, record) else {
-            let (id, body) = split_id(stored).ok_or(NO_ID)?;
-            return Ok(Self::in_front(framing, id, body.into()));
-        };
-        let (id, message) = split_id(header).ok_or(NO_ID_IN_HEADER)?;
-        Ok(Self { framing, id, is_in_header: true, message, body: stored.into() })
+        if let Some(header) = id_header(side, record) {
+            let (id, message) = split_id(header).ok_or(NO_ID_IN_HEADER)?;
+            let body = stored.into();
+            return Ok(Self {
+                framing,
+                id,
+                is_in_header: true,
+                is_apicurios: false,
+                message,
+                body,
+            });
+        }
+        let names = ApicurioHeaders::of(side);
+        // Apicurio's Confluent-compatible API knows a schema by its content id.
+        if let Some(header) = last_header(record, names.content_id) {
+            return Self::in_apicurio_header(framing, header, subject);
+        }
+        match split_id(stored) {
+            Some((id, body)) => Ok(Self::in_front(framing, id, body.into())),
+            None if last_header(record, names.global_id).is_some() => {
+                Err(Reason::from("a header holds Apicurio's global id; see ")
+                    .then(Setting::Framing))
+            }
+            None => Err(NO_ID.into()),
+        }
     }
 
-    fn apicurio(Subject { record, side, stored, .. }: Subject<'_, 'a>) -> Result<Self, Reason> {
-        let (framing, id) = (Framing::Apicurio, |id| SchemaId::Number(i64::from_be_bytes(id)));
-        let [global_id, message] = apicurio_headers(side);
-        let Some(header) = last_header(record, global_id) else {
-            let rest = stored.strip_prefix(&[0]).and_then(<[u8]>::split_first_chunk);
-            let (number, body) = rest.ok_or(NO_ID)?;
-            return Ok(Self::in_front(framing, id(*number), body.into()));
-        };
+    fn apicurio(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
+        let Subject { record, side, stored, .. } = subject;
+        let names = ApicurioHeaders::of(side);
+        if let Some(header) = last_header(record, names.global_id) {
+            return Self::in_apicurio_header(Framing::Apicurio, header, subject);
+        }
+        if let Some(header) = last_header(record, names.content_id) {
+            return Self::in_apicurio_header(Framing::Registry, header, subject);
+        }
+        let rest = stored.strip_prefix(&[0]).and_then(<[u8]>::split_first_chunk);
+        let (number, body) = rest.ok_or(NO_ID)?;
+        let id = SchemaId::Number(i64::from_be_bytes(*number));
+        Ok(Self::in_front(Framing::Apicurio, id, body.into()))
+    }
+
+    fn in_apicurio_header(
+        framing: Framing,
+        header: &[u8],
+        Subject { record, side, stored, .. }: Subject<'_, 'a>,
+    ) -> Result<Self, Reason> {
+        let number = header.try_into().map_err(|_| NO_ID_IN_HEADER)?;
         Ok(Self {
             framing,
-            id: id(header.try_into().map_err(|_| NO_ID_IN_HEADER)?),
+            id: SchemaId::Number(i64::from_be_bytes(number)),
             is_in_header: true,
-            message: last_header(record, message).unwrap_or_default(),
+            is_apicurios: true,
+            message: last_header(record, ApicurioHeaders::of(side).message).unwrap_or_default(),
             body: stored.into(),
         })
     }
+}
+
+/// What follows a varint, if that is its length.
+#[inline]
+pub(super) fn delimited(mut stored: &[u8]) -> Option<&[u8]> {
+    let length = varint::unsigned::<5>(&mut stored)?;
+    (length == stored.len() as u64).then_some(stored)
 }
 
 /// Confluent's newer serializers can name the schema in a header, in place of a prefix.
@@ -114,7 +163,10 @@ pub(in crate::decode) fn id_header<'a>(side: Side, record: &RecordRef<'a>) -> Op
 
 /// Whether a header names this side's schema, in Confluent's way or in Apicurio's.
 pub(in crate::decode) fn has_id_header(side: Side, record: &RecordRef<'_>) -> bool {
-    id_header(side, record).is_some() || last_header(record, apicurio_headers(side)[0]).is_some()
+    let ApicurioHeaders { global_id, content_id, .. } = ApicurioHeaders::of(side);
+    id_header(side, record).is_some()
+        || last_header(record, global_id).is_some()
+        || last_header(record, content_id).is_some()
 }
 
 /// Whether a key or value seems to name a schema: in a header, by Confluent's prefix, or by the
@@ -143,11 +195,29 @@ fn is_text(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control))
 }
 
-/// The names of those that hold the global id, and a Protobuf message's name.
-fn apicurio_headers(side: Side) -> [&'static str; 2] {
-    match side {
-        Side::Key => ["apicurio.key.globalId", "apicurio.protobuf.type.key"],
-        Side::Value => ["apicurio.value.globalId", "apicurio.protobuf.type"],
+/// The names of the headers that Apicurio's serializers write for one side.
+struct ApicurioHeaders {
+    global_id: &'static str,
+    content_id: &'static str,
+    /// It holds a Protobuf message's name.
+    message: &'static str,
+}
+
+impl ApicurioHeaders {
+    #[inline]
+    fn of(side: Side) -> Self {
+        match side {
+            Side::Key => Self {
+                global_id: "apicurio.key.globalId",
+                content_id: "apicurio.key.contentId",
+                message: "apicurio.protobuf.type.key",
+            },
+            Side::Value => Self {
+                global_id: "apicurio.value.globalId",
+                content_id: "apicurio.value.contentId",
+                message: "apicurio.protobuf.type",
+            },
+        }
     }
 }
 

@@ -73,9 +73,7 @@ impl Source {
             #[cfg(feature = "avro")]
             Self::Avro(ref schema) => Ok(schema.visit(subject, visitor)?),
             #[cfg(feature = "protobuf")]
-            Self::Protobuf(ref schema) => {
-                Ok(read_either(schema, subject, Frame::of(subject), visitor)?)
-            }
+            Self::Protobuf(ref schema) => Ok(schema.visit(subject, visitor)?),
             #[cfg(feature = "registry")]
             Self::Registry(ref registry) => registry.visit(subject, visitor).map(Some),
         }
@@ -127,6 +125,11 @@ fn read_either(
     visitor: &mut impl Visitor,
 ) -> Result<Option<SchemaId>, Reason> {
     let frame = match (framing, frame) {
+        (Some(Framing::Delimited), _) => {
+            let body =
+                frame::delimited(stored).ok_or("it is not one message with its length in front")?;
+            return schema.read(body, meter, visitor).map(|()| None);
+        }
         (Some(Framing::Bare), _) | (None, Err(_)) => {
             return schema.read(stored, meter, visitor).map(|()| None);
         }

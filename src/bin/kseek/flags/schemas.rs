@@ -40,12 +40,14 @@ pub(crate) struct SchemaFlags {
 pub(crate) enum Framing {
     /// Not at all
     Bare,
-    /// As for Confluent's Schema Registry
+    /// As for Confluent's Schema Registry, or by Apicurio 3's content id
     Registry,
     /// By Apicurio's 8-byte global id, in front or in a header
     Apicurio,
     /// As for AWS Glue
     Glue,
+    /// Not at all, but each has its length in front, as Protobuf's writeDelimitedTo writes it
+    Delimited,
 }
 
 impl From<Framing> for decode::Framing {
@@ -55,6 +57,7 @@ impl From<Framing> for decode::Framing {
             Framing::Registry => Self::Registry,
             Framing::Apicurio => Self::Apicurio,
             Framing::Glue => Self::Glue,
+            Framing::Delimited => Self::Delimited,
         }
     }
 }

@@ -99,7 +99,7 @@ impl Schema for AvroSchema {
     ) -> Result<(), Reason> {
         match &self.0.types.root {
             // Confluent's serializers write these with no length in front.
-            Type::Bytes(logical) if frame.framing == Framing::Registry => {
+            Type::Bytes(logical) if frame.framing == Framing::Registry && !frame.is_apicurios => {
                 logical.bytes(&frame.body, visitor);
                 Ok(())
             }

@@ -1,9 +1,11 @@
 //! Compiling the files of a schema with their imports.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{Cardinality, FileDescriptor, Kind, MessageDescriptor};
 use protox::Compiler;
@@ -16,6 +18,18 @@ use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 pub(super) enum Source {
     Text(String),
     Compiled(Rc<FileDescriptorProto>),
+}
+
+impl Source {
+    /// Confluent's Python and .NET clients register a file's descriptor in base64, and Apicurio gives
+    /// that back as it is. No `.proto` file that declares anything is valid base64.
+    fn of_registered(text: &str) -> Self {
+        let bytes = BASE64_STANDARD.decode(text.trim()).ok();
+        match bytes.and_then(|bytes| FileDescriptorProto::decode(&bytes[..]).ok()) {
+            Some(file) => Self::Compiled(file.into()),
+            None => Self::Text(text.into()),
+        }
+    }
 }
 
 /// Each root comes with the name that messages call it by.
@@ -33,8 +47,8 @@ pub(super) fn files(
 }
 
 pub(super) fn texts(main: &str, imports: HashMap<String, String>) -> Result<Vec<FileDescriptor>> {
-    let import = move |name: &str| Some(Ok(Source::Text(imports.get(name)?.clone())));
-    compile(vec![Source::Text(main.into())], import)
+    let import = move |name: &str| Some(Ok(Source::of_registered(imports.get(name)?)));
+    compile(vec![Source::of_registered(main)], import)
         .map_err(|fault| Error::new(ErrorKind::Schema, fault.why))
 }
 
@@ -75,7 +89,27 @@ fn compile(
         let why = format!("{} is not a valid map entry", entry.full_name());
         return Err(Fault { root: 0, why, missing: false });
     }
-    Ok(names.iter().map(|name| pool.get_file_by_name(name).expect("it was opened")).collect())
+    let roots = names.iter().map(|name| pool.get_file_by_name(name).expect("it was opened"));
+    Ok(follow_public_imports(roots.collect()))
+}
+
+/// A file with no message of its own stands for the files that it imports publicly.
+fn follow_public_imports(mut pending: Vec<FileDescriptor>) -> Vec<FileDescriptor> {
+    let mut files = Vec::new();
+    let mut seen = HashSet::new();
+    pending.reverse();
+    while let Some(file) = pending.pop() {
+        if !seen.insert(file.name().to_owned()) {
+            continue;
+        }
+        let imports: Vec<_> = file.public_dependencies().collect();
+        if file.messages().len() > 0 || imports.is_empty() {
+            files.push(file);
+        } else {
+            pending.extend(imports.into_iter().rev());
+        }
+    }
+    files
 }
 
 /// protox takes `option map_entry` on trust, and prost-reflect panics if that was misplaced.

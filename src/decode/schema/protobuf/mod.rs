@@ -2,6 +2,7 @@
 
 mod builtin;
 mod compile;
+mod delimited;
 mod files;
 mod reader;
 mod reduce;
@@ -12,15 +13,15 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use prost_reflect::prost::Message;
 use prost_reflect::{FileDescriptor, MessageDescriptor};
 
-use super::Schema;
-use super::frame::{Frame, Framing};
+use super::frame::{Frame, SchemaId};
 use super::wire::Input;
+use super::{Schema, Subject, read_either};
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::visit::Visitor;
+use crate::varint;
 
 /// No message begins with a lower byte, since no field has the number zero. As a count of indexes
 /// it is four, a depth that few schemas have.
@@ -29,7 +30,7 @@ const LEAST_TAG: u8 = 1 << 3;
 /// A Protobuf schema, in proto2 or proto3. Clones share it.
 #[derive(Clone)]
 pub struct ProtobufSchema {
-    /// Those that no other imports. There is one at least.
+    /// Those that no other imports, or what they re-export. There is one at least.
     files: Arc<[FileDescriptor]>,
     /// The message that the caller named.
     chosen: Option<MessageDescriptor>,
@@ -37,6 +38,8 @@ pub struct ProtobufSchema {
 
 impl ProtobufSchema {
     /// Compiles a `.proto` file's text, given the name and the text of each of its imports.
+    ///
+    /// A text may also be a `FileDescriptorProto` in base64, as some clients register it.
     ///
     /// # Errors
     ///
@@ -82,6 +85,19 @@ impl ProtobufSchema {
         Ok(Self { chosen: Some(chosen), ..self })
     }
 
+    #[inline]
+    pub(super) fn visit(
+        &self,
+        subject: Subject<'_, '_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<Option<SchemaId>, Reason> {
+        let frame = Frame::of(subject);
+        if subject.framing.is_none() && frame.is_err() {
+            delimited::refuse(self, subject.stored, subject.meter)?;
+        }
+        read_either(self, subject, frame, visitor)
+    }
+
     pub(super) fn identity(&self) -> Vec<u8> {
         let files = self.files.iter().map(FileDescriptor::name);
         let names = files.chain(self.chosen.as_ref().map(MessageDescriptor::full_name));
@@ -91,6 +107,17 @@ impl ProtobufSchema {
 
     fn messages(&self) -> impl Iterator<Item = MessageDescriptor> {
         self.files.iter().flat_map(FileDescriptor::messages)
+    }
+
+    /// The message of a record that does not say which it is.
+    fn bare_message(&self) -> Result<MessageDescriptor, Reason> {
+        let mut messages = self.messages();
+        match (self.chosen.clone(), messages.next(), messages.next()) {
+            (Some(message), ..) | (None, Some(message), None) => Ok(message),
+            _ => Err(Reason::from("it does not say which message it is; name one with ")
+                .then(Setting::Message)
+                .then(format!(": {}", names(self.messages())))),
+        }
     }
 
     fn find(&self, name: &str) -> Result<MessageDescriptor, String> {
@@ -121,6 +148,13 @@ impl ProtobufSchema {
         };
         let indexes = read_indexes(&mut input).map_err(|why| format!("message indexes: {why}"));
         let found = indexes.as_deref().map(|indexes| self.messages_at(indexes)).unwrap_or_default();
+        // Apicurio 3 writes a name where Confluent writes indexes.
+        if !frame.is_in_header
+            && let Some((name, _)) = split_name(&frame.body)
+            && (found.is_empty() || !self.messages_named(name).is_empty())
+        {
+            return self.read_named(frame, meter, visitor);
+        }
         if found.is_empty() && may_lack_indexes {
             // Some producers frame Protobuf as they do Avro.
             let bare = self.read(&frame.body, meter, visitor);
@@ -139,25 +173,26 @@ impl ProtobufSchema {
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        // A lone string in field 1 is also how a `StringValue` is stored.
-        let mut rest = &*frame.body;
-        let (name, body) = match String::decode_length_delimited(&mut rest) {
+        let in_header = String::from_utf8_lossy(frame.message);
+        let (name, body) = match split_name(&frame.body) {
             // Version 3 has it in both places.
-            Ok(name) if !frame.is_in_header || name.as_bytes() == frame.message => (name, rest),
-            _ if frame.is_in_header => {
-                (String::from_utf8_lossy(frame.message).into(), &*frame.body)
-            }
+            Some((name, body)) if in_header.is_empty() || name == in_header => (name, body),
+            _ if frame.is_in_header => (&*in_header, &*frame.body),
             _ => return Err("no message's name follows its schema id".into()),
         };
         if name.is_empty() {
             return self.read(body, meter, visitor);
         }
+        let lacking = || format!("the schema has no message {name:?}");
+        reader::read(self.choose(self.messages_named(name), lacking)?, body, meter, visitor)
+    }
+
+    fn messages_named(&self, name: &str) -> Vec<MessageDescriptor> {
         let mut found: Vec<_> = self.messages().filter(|it| it.name() == name).collect();
         if found.is_empty() {
             found.extend(self.files[0].parent_pool().all_messages().filter(|it| it.name() == name));
         }
-        let message = self.choose(found, || format!("the schema has no message {name:?}"))?;
-        reader::read(message, body, meter, visitor)
+        found
     }
 
     fn messages_at(&self, indexes: &[usize]) -> Vec<MessageDescriptor> {
@@ -200,13 +235,7 @@ impl Schema for ProtobufSchema {
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        let mut messages = self.messages();
-        match (self.chosen.clone(), messages.next(), messages.next()) {
-            (Some(of), ..) | (None, Some(of), None) => reader::read(of, bytes, meter, visitor),
-            _ => Err(Reason::from("it does not say which message it is; name one with ")
-                .then(Setting::Message)
-                .then(format!(": {}", names(self.messages())))),
-        }
+        reader::read(self.bare_message()?, bytes, meter, visitor)
     }
 
     fn read_framed(
@@ -215,9 +244,10 @@ impl Schema for ProtobufSchema {
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        match frame.framing {
-            Framing::Apicurio => self.read_named(frame, meter, visitor),
-            _ => self.read_indexed(frame, meter, visitor),
+        if frame.is_apicurios {
+            self.read_named(frame, meter, visitor)
+        } else {
+            self.read_indexed(frame, meter, visitor)
         }
     }
 }
@@ -226,6 +256,19 @@ impl fmt::Debug for ProtobufSchema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ProtobufSchema").finish_non_exhaustive()
     }
+}
+
+/// A message's name, and what follows it. Apicurio writes the name as field 1 of a small message,
+/// which has its length in front.
+fn split_name(mut body: &[u8]) -> Option<(&str, &[u8])> {
+    const STRING_IN_FIELD_1: u8 = 0x0a;
+    let length = varint::unsigned::<2>(&mut body)?;
+    let (message, rest) = body.split_at_checked(length as usize)?;
+    let name = super::frame::delimited(message.strip_prefix(&[STRING_IN_FIELD_1])?)?;
+    let name = str::from_utf8(name).ok()?;
+    let is_identifier = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    is_identifier.then_some((name, rest))
 }
 
 /// The path to a message through the nested declarations of its file.

@@ -1,0 +1,57 @@
+//! Noticing a message that has its length in front, where none was expected.
+//!
+//! A length is also a field's tag, so such a record can parse as unknown fields.
+
+use prost_reflect::MessageDescriptor;
+use prost_reflect::prost::encoding::{DecodeContext, decode_key, skip_field};
+
+use super::{ProtobufSchema, reader};
+use crate::decode::error::{Reason, Setting};
+use crate::decode::memory::Meter;
+use crate::decode::schema::frame;
+use crate::decode::visit::Skip;
+
+/// Fails if the record fits its schema better as a delimited message than as a bare one.
+#[inline]
+pub(super) fn refuse(
+    schema: &ProtobufSchema,
+    stored: &[u8],
+    meter: &Meter<'_>,
+) -> Result<(), Reason> {
+    let Some(body) = frame::delimited(stored) else { return Ok(()) };
+    let message = schema.bare_message()?;
+    let read = |bytes| {
+        let fields = count_fields(&message, bytes)?;
+        reader::read(message.clone(), bytes, meter, &mut Skip).is_ok().then_some(fields)
+    };
+    let Some(delimited) = read(body) else { return Ok(()) };
+    if let Some(bare) = read(stored) {
+        let is_better = delimited.unknown == 0 || delimited.known > bare.known;
+        if bare.unknown == 0 || !is_better {
+            return Ok(());
+        }
+    }
+    Err(Reason::from("it seems to be delimited, with its length in front; say so with ")
+        .then(Setting::Framing))
+}
+
+/// How many of a message's own stored fields its schema has, and lacks.
+#[derive(Default)]
+struct FieldCounts {
+    known: usize,
+    unknown: usize,
+}
+
+fn count_fields(message: &MessageDescriptor, mut bytes: &[u8]) -> Option<FieldCounts> {
+    let mut counts = FieldCounts::default();
+    while !bytes.is_empty() {
+        let (number, wire_type) = decode_key(&mut bytes).ok()?;
+        skip_field(wire_type, number, &mut bytes, DecodeContext::default()).ok()?;
+        if message.get_field(number).is_some() || message.get_extension(number).is_some() {
+            counts.known += 1;
+        } else {
+            counts.unknown += 1;
+        }
+    }
+    Some(counts)
+}
