@@ -13,7 +13,7 @@ use crate::flags::{Get, Indexable};
 use crate::print::{self, Printer};
 use crate::report::Report;
 use crate::request::decoding::NeedsFields;
-use crate::request::keys::{Key, Keys};
+use crate::request::keys::{Findings, Keys, Tally};
 use crate::request::{Search, order};
 use crate::text::{escape, words};
 
@@ -49,30 +49,46 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
                 .scan(limit(query, flags.limit), |printer, record| answers.take(printer, record))?
         }
     };
-    let absent = answers.absent().count();
-    if absent == keys.len() {
+    let Answers { tally, mut output, .. } = answers;
+    let mut findings = tally.finish(&mut output.keeper(&mut session.printer))?;
+    let doubt = match findings.doubt.take() {
+        Some(Failure::Error { message, .. }) if flags.search.time.lenient => {
+            session.report.note(&message);
+            None
+        }
+        doubt => doubt,
+    };
+
+    let absent = findings.absent().count();
+    if absent == findings.asked {
         session.sampler().refuse_misread_filter(&summary)?;
     }
     if flags.absent {
         match flags.search.output.count {
             // No key may be called absent that could be there.
-            _ if !session.report.is_certain() => Ok(()),
+            _ if doubt.is_some() || !session.report.is_certain() => Ok(()),
             true => print::count(absent),
-            false => print::absent::print(answers.absent(), &search),
+            false => print::absent::print(findings.absent(), &search),
         }?;
         session.note_caveats(&summary);
     } else {
         session.conclude(&summary)?;
     }
-    explain(&mut session, &summary, &answers);
-    if absent == keys.len()
+    if let Some(doubt) = doubt {
+        return Err(doubt);
+    }
+    explain(&mut session, &summary, &findings);
+    if absent == findings.asked
         && flags.keys_from.is_some()
-        && keys.may_be_rows()
         && flags.column.is_none()
+        && findings.may_be_rows()
     {
         session.report.note("each line was taken whole; for CSV or TSV, add --column NAME");
     }
-    Ok(match (absent == 0, answers.any_deleted) {
+    if flags.keys_from.is_none() {
+        note_stray_characters(&session, &findings);
+    }
+    Ok(match (absent == 0, output.any_deleted) {
         (false, _) => Outcome::NotFound,
         (true, true) => Outcome::Deleted,
         (true, false) => Outcome::Done,
@@ -109,26 +125,26 @@ fn in_order_of(
     let window = |it: &Record| {
         decoders.side(Side::Key).window(&it.borrowed()).map(|it| Reverse((it.start(), it.end())))
     };
-    let choose = |printer: &mut Printer, answers: &mut Answers<'_>, of_key: &mut Vec<Record>| {
+    let choose = |printer: &mut Printer, answers: &mut Answers<'_>, place, of_key: &mut Vec<_>| {
         let order = |a: &Record, b: &Record| (a.topic(), window(a)).cmp(&(b.topic(), window(b)));
         of_key.sort_by(order);
         for rivals in of_key.chunk_by(|a, b| order(a, b).is_eq()) {
-            answers.keep(printer, order::latest(rivals, field, decoders)?.clone())?;
+            answers.give(printer, place, order::latest(rivals, field, decoders)?.clone())?;
         }
         of_key.clear();
         Ok::<_, Failure>(())
     };
-    let mut of_key = Vec::new();
+    let (mut of_key, mut current) = (Vec::new(), 0);
     let summary = session.scan(query.limit_per_key_in_partition(1), |printer, record| {
         let place = answers.mark(&record)?;
-        if place != answers.current {
-            choose(printer, answers, &mut of_key)?;
-            answers.turn_to(place);
+        if place != current {
+            choose(printer, answers, current, &mut of_key)?;
+            current = place;
         }
         of_key.push(record);
         Ok(())
     })?;
-    choose(&mut session.printer, answers, &mut of_key)?;
+    choose(&mut session.printer, answers, current, &mut of_key)?;
     Ok(summary)
 }
 
@@ -136,39 +152,42 @@ fn in_order_of(
 struct Answers<'a> {
     keys: &'a Keys,
     decoder: &'a Decoder,
-    prints: bool,
-    found: Vec<bool>,
+    tally: Tally<'a>,
+    output: Output,
+    /// The place of the last record's key.
     current: usize,
-    /// The current key's latest record in each topic so far.
+}
+
+/// What becomes of the records that are part of the answer.
+#[derive(Default)]
+struct Output {
+    prints: bool,
+    /// The place of the last record's key.
+    current: usize,
+    /// That key's latest record in each topic so far.
     latest: Vec<Record>,
     any_deleted: bool,
 }
 
 impl<'a> Answers<'a> {
     fn new(keys: &'a Keys, decoder: &'a Decoder, prints: bool) -> Self {
-        Self {
-            keys,
-            decoder,
-            prints,
-            found: vec![false; keys.len()],
-            current: 0,
-            latest: Vec::new(),
-            any_deleted: false,
-        }
+        let output = Output { prints, ..Output::default() };
+        Self { keys, decoder, tally: Tally::new(keys), output, current: 0 }
     }
 
     fn take(&mut self, printer: &mut Printer, record: Record) -> Result<()> {
         let place = self.mark(&record)?;
-        self.turn_to(place);
-        self.keep(printer, record)
+        self.give(printer, place, record)
     }
 
-    /// Marks the record's key as found, in each spelling that was asked for. Gives the first's place.
+    /// Marks the record's key as found, in each spelling that was asked for, and gives one's place.
     fn mark(&mut self, record: &Record) -> Result<usize> {
-        let (keys, mut first) = (self.keys, None);
+        let (keys, tally, mut best) = (self.keys, &mut self.tally, None);
         let mut mark = |place: usize| {
-            self.found[place] = true;
-            first = Some(place.min(first.unwrap_or(place)));
+            tally.mark_found(place);
+            if best.is_none_or(|best| tally.rank(place) < tally.rank(best)) {
+                best = Some(place);
+            }
         };
         if self.decoder.matches_decoded() {
             self.decoder.key_names(&record.view(), |name| {
@@ -178,33 +197,39 @@ impl<'a> Answers<'a> {
             let is_its = |&place: &usize| record.key() == Some(keys.get(place).name);
             (self.current..keys.len()).find(is_its).into_iter().for_each(mark);
         }
-        Ok(first.expect("only these keys were looked up"))
+        self.current = best.expect("only these keys were looked up");
+        Ok(self.current)
     }
 
-    fn turn_to(&mut self, place: usize) {
-        if std::mem::replace(&mut self.current, place) != place {
-            self.latest.clear();
-        }
-    }
-
-    fn keep(&mut self, printer: &mut Printer, record: Record) -> Result<()> {
-        if self.prints {
-            printer.print(record.clone())?;
-        }
-        if self.latest.iter().all(|latest| latest.topic() != record.topic()) {
-            self.any_deleted |= record.is_tombstone();
-            self.latest.push(record);
-        }
-        Ok(())
-    }
-
-    fn absent(&self) -> impl Iterator<Item = Key<'a>> {
-        self.keys.iter().zip(&self.found).filter_map(|(key, found)| (!found).then_some(key))
+    fn give(&mut self, printer: &mut Printer, place: usize, record: Record) -> Result<()> {
+        self.tally.take(place, record, &mut self.output.keeper(printer))
     }
 }
 
-fn explain(session: &mut Session<'_>, summary: &Summary, answers: &Answers<'_>) {
-    let (absent, asked) = (answers.absent().count(), answers.keys.len());
+impl Output {
+    /// Takes each record with the place of its key.
+    fn keeper(&mut self, printer: &mut Printer) -> impl FnMut(usize, Record) -> Result<()> {
+        move |place, record| {
+            if std::mem::replace(&mut self.current, place) != place {
+                self.latest.clear();
+            }
+            if self.prints {
+                printer.print(record.clone())?;
+            }
+            if self.latest.iter().all(|latest| latest.topic() != record.topic()) {
+                self.any_deleted |= record.is_tombstone();
+                self.latest.push(record);
+            }
+            Ok(())
+        }
+    }
+}
+
+fn explain(session: &mut Session<'_>, summary: &Summary, findings: &Findings<'_>) {
+    if let Some(respelling) = &findings.respelling {
+        session.report.note(respelling);
+    }
+    let (absent, asked) = (findings.absent().count(), findings.asked);
     let is_filtered = session.search.flags.filters.tell_versions_apart();
     if is_filtered && absent < asked {
         session.report.note(
@@ -214,7 +239,7 @@ fn explain(session: &mut Session<'_>, summary: &Summary, answers: &Answers<'_>) 
     if absent == 0 {
         return;
     }
-    let listed = words::list_as(answers.absent(), |key| escape::quoted(key.typed));
+    let listed = words::list_as(findings.absent(), |key| escape::quoted(key.typed));
     let subject = match asked {
         1 => format!("key {listed}"),
         _ => format!("{absent} of {asked} keys ({listed})"),
@@ -226,9 +251,12 @@ fn explain(session: &mut Session<'_>, summary: &Summary, answers: &Answers<'_>) 
     };
     // Where some keys were found, the others are typed in the right form too.
     session.explain_miss(&finding, summary, absent == asked);
+}
 
+/// A key on the command line is taken just as it is typed.
+fn note_stray_characters(session: &Session<'_>, findings: &Findings<'_>) {
     let is_verbatim = session.search.decoding.takes_keys_verbatim();
-    if let Some(key) = answers.absent().find(|key| is_verbatim && looks_like_a_row(key.typed)) {
+    if let Some(key) = findings.absent().find(|key| is_verbatim && looks_like_a_row(key.typed)) {
         let key = escape::quoted(key.typed);
         session
             .report

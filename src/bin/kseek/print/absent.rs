@@ -7,7 +7,7 @@ use crate::request::Search;
 use crate::request::keys::Key;
 use crate::text::escape;
 
-/// Keys are printed as they were typed, so that the list can be given to `--keys-from`.
+/// Keys are printed as they are typed, so that the list can be given to `--keys-from`.
 pub(crate) fn print<'a>(keys: impl Iterator<Item = Key<'a>>, search: &Search<'_>) -> Result<()> {
     let Search { flags, decoding, .. } = search;
     let (mut output, mut scratch) = (Output::raw(), Vec::new());

@@ -1,0 +1,220 @@
+//! From the command line and a file to the keys that are to be looked up.
+
+use std::io;
+use std::path::Path;
+
+use kseek::decode::Side;
+
+use super::spelling::{self, Guess, Spelling};
+use super::{Candidate, Entry, Key, KeySet, Keys, Role, column, lines};
+use crate::failure::{Failure, Result};
+use crate::flags::{Format, Get};
+use crate::request::decoding::Decoding;
+use crate::text::file;
+
+const MAX_LINES: usize = 5_000_000;
+
+/// The most cells that are looked up in case the lines of a file are rows.
+const MAX_CELLS: usize = 100_000;
+
+/// So many zeros in place of the last digits of long numbers are no accident.
+const LOST_DIGITS: usize = 3;
+
+impl Keys {
+    pub(crate) fn gather(flags: &Get, decoding: &Decoding) -> Result<Self> {
+        let mut gatherer = Gatherer::new(decoding);
+        let (name, text) = match &flags.keys_from {
+            Some(path) => read(path)?,
+            None => Default::default(),
+        };
+        let line_count = lines(&text).take(MAX_LINES + 1).count();
+        if line_count > MAX_LINES {
+            return Err(Failure::new(format!("{name} has more than {MAX_LINES} lines"))
+                .hint("split the list, and look up each part"));
+        }
+        gatherer.keys.set = KeySet::with_capacity(flags.keys.len() + line_count);
+
+        for key in flags.keys.iter().chain(&flags.search.filters.key) {
+            gatherer.add_exact(key.as_encoded_bytes(), 0)?;
+        }
+        match &flags.column {
+            Some(column) => gatherer.add_column(&text, column).map_err(|it| it.within(&name))?,
+            None => gatherer.add_lines(&text, &name)?,
+        }
+
+        let Gatherer { mut keys, digits_at_risk, zeros, .. } = gatherer;
+        let has_keys =
+            keys.roles.contains(&Role::Asked) || keys.entries.iter().any(|it| !it.is_optional);
+        if !has_keys && flags.keys_from.is_some() {
+            return Err(format!("{name} holds no keys").into());
+        }
+        if !decoding.decoder(Side::Key).matches_decoded() {
+            keys.set.forget_places();
+        }
+        keys.file.name = name;
+        keys.file.is_utf8 = str::from_utf8(&text).is_ok();
+        keys.file.has_integer_keys = decoding.key.format != Format::Double;
+        keys.file.has_lost_digits = zeros == digits_at_risk && zeros >= LOST_DIGITS;
+        Ok(keys)
+    }
+}
+
+/// A name for messages, and the text.
+fn read(path: &Path) -> Result<(String, Vec<u8>), String> {
+    if path == Path::new("-") {
+        return Ok(("stdin".into(), file::read_from(io::stdin(), "stdin", None)?));
+    }
+    Ok((path.display().to_string(), file::read(path, None)?))
+}
+
+struct Gatherer<'a> {
+    keys: Keys,
+    decoding: &'a Decoding,
+    is_json: bool,
+    /// How many cells of rows have been added.
+    cells: usize,
+    /// How many digits lie past those that a spreadsheet keeps, and how many of them are zeros.
+    digits_at_risk: usize,
+    zeros: usize,
+    name: Vec<u8>,
+}
+
+impl<'a> Gatherer<'a> {
+    fn new(decoding: &'a Decoding) -> Self {
+        let format = decoding.key.format;
+        Self {
+            keys: Keys::default(),
+            decoding,
+            is_json: format == Format::Json || format.spelling().is_none(),
+            cells: 0,
+            digits_at_risk: 0,
+            zeros: 0,
+            name: Vec::new(),
+        }
+    }
+
+    fn add_lines(&mut self, text: &[u8], file: &str) -> Result<()> {
+        for (span, line) in lines(text).zip(1..) {
+            let typed = &text[span];
+            if spelling::trim(typed).is_empty() {
+                continue;
+            }
+            let mut others = spelling::others(typed, self.is_json);
+            let is_number = others.iter().any(|it| matches!(it.guess, Some(Guess::Number)));
+            if !is_number && spelling::is_row(typed) {
+                if self.cells < MAX_CELLS {
+                    let before = others.len();
+                    others.extend(spelling::cells(typed).take(MAX_CELLS));
+                    self.cells += others.len() - before;
+                } else {
+                    self.keys.file.first_unsplit_row.get_or_insert(line);
+                }
+            }
+            self.add(typed, &others, line, false)
+                .map_err(|failure| failure.within(format!("{file}, line {line}")))?;
+        }
+        Ok(())
+    }
+
+    fn add_column(&mut self, text: &[u8], name: &str) -> Result<()> {
+        column::read(text, name, |cell| {
+            if spelling::trim(cell.text).is_empty() {
+                self.keys.blank_cells += 1;
+                return Ok(());
+            }
+            let others = spelling::others(cell.text, self.is_json);
+            self.add(cell.text, &others, cell.line, cell.repeats_heading)
+        })
+    }
+
+    /// Adds a line or a cell. `is_optional` says that it is no key unless it is found.
+    fn add(
+        &mut self,
+        typed: &[u8],
+        others: &[Spelling<'_>],
+        line: u32,
+        is_optional: bool,
+    ) -> Result<()> {
+        let cleaned = others.iter().rfind(|it| it.guess.is_none()).map_or(typed, |it| &it.text);
+        if let Some(digits) = spelling::digits_at_risk(cleaned) {
+            self.digits_at_risk += digits.len();
+            self.zeros += digits.iter().filter(|&&digit| digit == b'0').count();
+        }
+        let is_optional = is_optional || cleaned.is_empty();
+        if others.is_empty() && !is_optional {
+            return self.add_exact(typed, line);
+        }
+
+        let literal = Spelling { text: typed.into(), guess: None };
+        let mut named: Vec<(&Spelling<'_>, Vec<u8>)> = Vec::new();
+        let mut fault = None;
+        for spelling in [&literal].into_iter().chain(others).filter(|it| !it.text.is_empty()) {
+            let mut name = Vec::new();
+            match self.decoding.name_key(&spelling.text, &mut name) {
+                // To a format such as int64, padding is no other spelling.
+                Ok(()) => match named.last_mut() {
+                    Some(last) if last.1 == name && spelling.guess.is_none() => last.0 = spelling,
+                    _ => named.push((spelling, name)),
+                },
+                Err(failure) => _ = fault.get_or_insert(failure),
+            }
+        }
+        if named.iter().all(|(spelling, _)| spelling.guess.is_some()) {
+            return fault.filter(|_| !is_optional).map_or(Ok(()), Err);
+        }
+
+        let position = self.keys.len();
+        let mut candidates = Vec::new();
+        for (spelling, name) in &named {
+            let role = match spelling.guess {
+                Some(_) => Role::Guess,
+                None if candidates.is_empty() => Role::Literal,
+                None => Role::Fallback,
+            };
+            let place = self.keys.insert(Key { typed: &spelling.text, name }, role, line)?;
+            candidates.push(Candidate { place: place as u32, guess: spelling.guess });
+        }
+        self.keys.add_entry(line, position, &candidates, is_optional);
+        Ok(())
+    }
+
+    /// Adds a key that has no other spelling.
+    fn add_exact(&mut self, typed: &[u8], line: u32) -> Result<()> {
+        self.name.clear();
+        self.decoding.name_key(typed, &mut self.name)?;
+        let place = self.keys.insert(Key { typed, name: &self.name }, Role::Asked, line)?;
+        if self.keys.roles[place] != Role::Asked {
+            let only = Candidate { place: place as u32, guess: None };
+            self.keys.add_entry(line, self.keys.len(), &[only], false);
+        }
+        Ok(())
+    }
+}
+
+impl Keys {
+    /// A key keeps its first role, except that a guess can become a fallback.
+    fn insert(&mut self, key: Key<'_>, role: Role, line: u32) -> Result<usize> {
+        let place = self.set.insert(key)?;
+        if place == self.roles.len() {
+            self.roles.push(role);
+            self.lines.push(line);
+        } else if self.roles[place] == Role::Guess && role != Role::Guess {
+            self.roles[place] = Role::Fallback;
+            self.lines[place] = line;
+        }
+        Ok(place)
+    }
+
+    fn add_entry(
+        &mut self,
+        line: u32,
+        position: usize,
+        candidates: &[Candidate],
+        is_optional: bool,
+    ) {
+        let start = self.candidates.len() as u32;
+        self.candidates.extend(candidates);
+        let candidates = start..self.candidates.len() as u32;
+        self.entries.push(Entry { line, position: position as u32, candidates, is_optional });
+    }
+}
