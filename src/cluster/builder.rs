@@ -12,6 +12,21 @@ use super::tunnels::{Mapping, Tunnels};
 use crate::driver::Allowance;
 use crate::error::{Error, ErrorKind, Result};
 
+/// kseek's own properties. The registry reads the fifth, and the command the last two.
+const OWN_KEYS: [&str; 7] = [
+    MAP_BROKER,
+    VIA_BOOTSTRAP,
+    SOCKS5,
+    TRUST_TIME_LOOKUP,
+    "kseek.registry.direct",
+    "kseek.key.format",
+    "kseek.value.format",
+];
+const MAP_BROKER: &str = "kseek.map.broker";
+const VIA_BOOTSTRAP: &str = "kseek.via.bootstrap";
+const SOCKS5: &str = "kseek.socks5";
+const TRUST_TIME_LOOKUP: &str = "kseek.trust.time.lookup";
+
 /// Sets up a [`Client`]. It comes from [`Client::builder`].
 #[derive(Clone, Debug)]
 #[must_use]
@@ -36,23 +51,37 @@ impl ClientBuilder {
     /// Takes TLS, SASL and `client.id` from Kafka client properties, and `bootstrap.servers` too if
     /// no broker was given. A `security.protocol` among them replaces any earlier TLS and SASL.
     ///
+    /// `kseek.socks5`, `kseek.map.broker` (`FROM=TO`, with commas between several),
+    /// `kseek.via.bootstrap` and `kseek.trust.time.lookup` stand for the methods of those names.
+    ///
     /// This reads the files that they name.
     ///
     /// # Errors
     ///
-    /// If a security setting is malformed, cannot be honoured, or needs a feature that is off.
+    /// If a setting is malformed, cannot be honoured, or needs a feature that is off.
     /// Settings that do not concern a reader are ignored.
     pub fn properties(mut self, properties: &Properties) -> Result<Self> {
         if let Some(security) = Security::from_properties(properties)? {
             (self.config.tls, self.config.sasl) = (security.tls, security.sasl);
         }
-        if let Some(id) = properties.get("client.id").filter(|id| !id.is_empty()) {
+        // An application's id often has a placeholder that only it can fill in, and matters little.
+        if let Some(id) = properties.get("client.id").filter(|id| !id.is_empty())
+            && properties.check(&["client.id"]).is_ok()
+        {
             self = self.client_id(id);
         }
-        Ok(match properties.get("bootstrap.servers") {
-            Some(list) if self.config.bootstrap.is_empty() => self.add_bootstrap(list),
-            _ => self,
-        })
+        if self.config.bootstrap.is_empty() {
+            properties.check(&["bootstrap.servers"])?;
+            self = self.add_bootstrap(properties.get("bootstrap.servers").unwrap_or_default());
+        }
+        properties.check(&["kseek."])?;
+        for (key, value) in properties.iter() {
+            if key.starts_with("kseek.") && !value.is_empty() {
+                self.own_property(key, value)
+                    .map_err(|why| Error::new(ErrorKind::Config, format!("{key}: {why}")))?;
+            }
+        }
+        Ok(self)
     }
 
     /// Encrypts every connection. Unless `tls` has roots of its own, this reads the system's.
@@ -158,6 +187,29 @@ impl ClientBuilder {
             return Err(Error::new(ErrorKind::Config, "no bootstrap broker was given"));
         }
         Client::connect(self.config, self.allowance).await
+    }
+
+    fn own_property(&mut self, key: &str, value: &str) -> Result<(), String> {
+        let switch = || value.to_ascii_lowercase().parse().map_err(|_| "expected true or false");
+        let tunnels = &mut self.config.tunnels;
+        match key {
+            MAP_BROKER => {
+                for mapping in value.split(',') {
+                    let (from, to) = mapping
+                        .split_once('=')
+                        .ok_or("expected two addresses, such as kafka-1:9092=localhost:19092")?;
+                    tunnels.mappings.push(Mapping::new(from, to).map_err(|it| it.to_string())?);
+                }
+            }
+            VIA_BOOTSTRAP => tunnels.via_bootstrap = switch()?,
+            SOCKS5 => tunnels.socks5 = Some(Tunnels::proxy(value).map_err(|it| it.to_string())?),
+            TRUST_TIME_LOOKUP => self.config.trusts_time_lookup = switch()?,
+            _ if OWN_KEYS.contains(&key) => {}
+            _ => {
+                return Err(format!("there is no such setting; there are {}", OWN_KEYS.join(", ")));
+            }
+        }
+        Ok(())
     }
 
     fn add_bootstrap(mut self, list: &str) -> Self {

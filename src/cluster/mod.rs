@@ -47,6 +47,6 @@ pub use security::{Properties, Sasl};
 #[cfg(feature = "tls")]
 pub use security::{Tls, TlsStore};
 #[cfg(feature = "registry")]
-pub(crate) use security::{https, settings::lent};
+pub(crate) use security::{https, proxy, settings::lent};
 #[cfg(fuzzing)]
 pub use wire::fuzzing::reply;

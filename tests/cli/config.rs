@@ -8,9 +8,17 @@ use std::thread;
 use crate::support::Shell;
 use crate::support::log::{Record, partition};
 
+const LOGIN: &str =
+    "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=me\nsasl.password=pw";
+
 /// Runs `line`, in which `$flag`, `$x`, `$env` and `$file` are four listeners' addresses. Gives the
 /// first of them to be called, and the client id that it heard.
 fn first_contact(line: &str) -> String {
+    contact(line).unwrap_or_else(|stderr| panic!("{line}: {stderr}"))
+}
+
+/// As [`first_contact`], or the run's stderr if nobody was called.
+fn contact(line: &str) -> Result<String, String> {
     let shell = Shell::bare();
     let mut command = shell.command(line);
     let (heard, contacts) = mpsc::channel();
@@ -27,6 +35,12 @@ fn first_contact(line: &str) -> String {
             shell.write(
                 ".config/kseek/prod.properties",
                 format!("\u{feff}metadata.broker.list={address}\r\nclient.id=prod"),
+            );
+            shell.write("login", LOGIN);
+            shell.write("prod-login", format!("bootstrap.servers={address}\n{LOGIN}"));
+            shell.write(
+                "tunnel",
+                format!("bootstrap.servers=kafka:1\nkseek.map.broker=kafka={address}"),
             );
             shell.write(
                 "xdg/kseek/prod.properties",
@@ -46,17 +60,17 @@ fn first_contact(line: &str) -> String {
     }
     let output = command.output().unwrap();
     assert_eq!(output.status.code(), Some(2));
-    contacts
-        .try_recv()
-        .unwrap_or_else(|_| panic!("{line}: {}", String::from_utf8_lossy(&output.stderr)))
+    contacts.try_recv().map_err(|_| String::from_utf8_lossy(&output.stderr).into())
 }
 
 #[test]
-fn flags_beat_x_which_beats_the_environment_which_beats_the_file() {
+fn flags_beat_x_which_beats_a_typed_file_which_beats_the_environment() {
     let topics = "kseek topics --timeout 2s --config client.properties";
     assert_eq!(first_contact(topics), "file file");
     assert_eq!(first_contact(&format!("KSEEK_BROKERS= {topics}")), "file file");
-    assert_eq!(first_contact(&format!("KSEEK_BROKERS=$env {topics} -X client.id=x")), "env x");
+    assert_eq!(first_contact(&format!("KSEEK_BROKERS=$env {topics} -X client.id=x")), "file x");
+    let ambient = "KSEEK_BROKERS=$env KSEEK_CONFIG=client.properties kseek topics --timeout 2s";
+    assert_eq!(first_contact(ambient), "env file");
     assert_eq!(
         first_contact(&format!("KSEEK_BROKERS=$env {topics} -X bootstrap.servers=$x")),
         "x file"
@@ -95,21 +109,80 @@ fn bad_settings_are_named_and_secrets_are_not() {
 }
 
 #[test]
-fn a_note_says_when_the_environment_diverts_a_files_settings() {
+fn a_login_goes_to_its_files_brokers_or_to_those_typed_with_it() {
+    for (environment, flags, expected) in [
+        ("KSEEK_BROKERS=$env", "--config prod-login", "file kseek"),
+        ("KSEEK_BROKERS=$env", "--config prod-login -b $flag", "flag kseek"),
+        ("KSEEK_CONFIG=prod-login", "-X sasl.password=other", "file kseek"),
+        ("KSEEK_CONFIG=prod-login", "-b SASL_PLAINTEXT://$file", "file kseek"),
+        ("KSEEK_CONFIG=prod-login KSEEK_BROKERS=$file", "", "file kseek"),
+        ("KSEEK_CONFIG=prod-login", "-b $flag -X security.protocol=PLAINTEXT", "flag kseek"),
+        ("", "--config login -X 'bootstrap.servers=${env:x}'", "x kseek"),
+    ] {
+        let line = format!("{environment} kseek topics --timeout 2s {flags}");
+        assert_eq!(first_contact(&line), expected, "{line}");
+    }
+}
+
+#[test]
+fn the_environment_pairs_no_login_with_other_brokers() {
+    for (environment, flags, cause) in [
+        ("KSEEK_BROKERS=$env", "--config login", "not sent to KSEEK_BROKERS"),
+        ("KSEEK_BROKERS=$env", "-X security.protocol=SASL_SSL", "not sent to KSEEK_BROKERS"),
+        ("KSEEK_BROKERS=$env", "-X security.protocol=SSL -X ssl.key.pem=k", "not sent to KSEEK_"),
+        ("KSEEK_BROKERS=$file,$env KSEEK_CONFIG=prod-login", "", "not sent to KSEEK_BROKERS"),
+        ("KSEEK_CONFIG=prod-login", "-b $flag", "KSEEK_CONFIG (prod-login) has a login"),
+        ("KSEEK_CONFIG=login", "-X bootstrap.servers=$x", "KSEEK_CONFIG (login) has a login"),
+        ("KSEEK_CONFIG=tunnel", "-b $flag", "or a tunnel"),
+        ("", "--config login --map-broker localhost=$flag", "not sent to the default"),
+    ] {
+        let line = format!("{environment} kseek topics --timeout 2s {flags}");
+        let refusal = contact(&line).expect_err(&line);
+        assert!(refusal.contains(cause), "{line}: {refusal}");
+    }
+}
+
+#[test]
+fn any_file_has_its_tunnel_and_flags_beat_it() {
+    for (line, expected) in [
+        ("kseek topics --config tunnel", "file kseek"),
+        ("KSEEK_CONFIG=tunnel kseek topics", "file kseek"),
+        ("kseek topics --config tunnel -X kseek.map.broker=kafka=$x", "x kseek"),
+        ("kseek topics --config tunnel --map-broker kafka=$flag", "flag kseek"),
+    ] {
+        assert_eq!(first_contact(&format!("{line} --timeout 2s")), expected, "{line}");
+    }
+}
+
+#[test]
+fn brokers_that_kseek_cannot_read_are_not_replaced_by_others() {
+    for (text, cause) in [
+        ("kafka.bootstrap.servers=$file", "does not read kafka.bootstrap.servers"),
+        (r"spring.kafka.bootstrap-servers=\${BROKERS}", "${BROKERS} is not set"),
+        (r"spring:\n  kafka:\n    bootstrap-servers: $file", "it is YAML"),
+    ] {
+        let line = format!("printf \"{text}\" > c; KSEEK_BROKERS=$env kseek topics --config ./c");
+        let refusal = contact(&line).expect_err(&line);
+        assert!(refusal.contains(cause), "{line}: {refusal}");
+    }
+}
+
+#[test]
+fn a_note_says_when_the_environment_and_a_file_disagree() {
     let shell = Shell::bare();
     // A bad setting ends each run before it connects.
     shell.write("c", "bootstrap.servers=127.0.0.1:1, 127.0.0.1:2\nsecurity.protocol=none");
-    for (brokers, flags, is_noted) in [
-        ("127.0.0.1:3", "", true),
-        ("127.0.0.1:2,127.0.0.1:1", "", false),
-        ("127.0.0.1:3", "-b 127.0.0.1:4", false),
-        ("127.0.0.1:3", "-X metadata.broker.list=127.0.0.1:4", false),
+    for (brokers, flags, note) in [
+        ("127.0.0.1:3", "", Some("KSEEK_BROKERS (127.0.0.1:3) wins over the brokers in ./c")),
+        ("127.0.0.1:3", "--config ./c", Some("the brokers in ./c win over KSEEK_BROKERS")),
+        ("127.0.0.1:2,127.0.0.1:1", "", None),
+        ("127.0.0.1:3", "-b 127.0.0.1:4", None),
+        ("127.0.0.1:3", "-X metadata.broker.list=127.0.0.1:4", None),
     ] {
-        let run = shell.run(&format!("KSEEK_BROKERS={brokers} kseek topics --config ./c {flags}"));
-        let note = "KSEEK_BROKERS (127.0.0.1:3) wins over the brokers in ./c";
-        assert!(run.stderr.contains("security.protocol must be"), "{}", run.stderr);
-        assert_eq!(run.stderr.contains("KSEEK_BROKERS"), is_noted, "{}", run.stderr);
-        assert_eq!(run.stderr.contains(note), is_noted, "{}", run.stderr);
+        let line = format!("KSEEK_BROKERS={brokers} KSEEK_CONFIG=./c kseek topics {flags}");
+        let stderr = shell.run(&line).stderr;
+        assert!(stderr.contains("security.protocol must be"), "{stderr}");
+        assert_eq!(stderr.contains(note.unwrap_or("KSEEK_BROKERS")), note.is_some(), "{stderr}");
     }
 }
 

@@ -8,6 +8,7 @@ macro_rules! assert_snapshot {
     };
 }
 
+mod bom;
 mod config;
 mod context;
 mod counts;

@@ -14,4 +14,5 @@ mod keys;
 mod kseek;
 mod logins;
 mod registry;
+mod routes;
 mod stand_in;

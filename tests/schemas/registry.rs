@@ -1,5 +1,6 @@
 //! Talking to the registry: how often, and what a failure means.
 
+use std::collections::HashSet;
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -39,9 +40,11 @@ fn each_schema_and_reference_is_fetched_once_by_many_threads() {
     assert_eq!(run.values(), ["yes"; 320]);
     let mut paths: Vec<_> = registry.requests().into_iter().map(|request| request.path).collect();
     paths.sort();
-    // An unknown id is sought with its subject, and then without.
-    let ids = [1, 2, 3, 3].map(|id| format!("/schemas/ids/{id}"));
-    assert_eq!(paths, [&ids[..], &["/subjects/e%2F1/versions/3".into()]].concat());
+    // An unknown id is sought again as time passes.
+    paths.retain(|path| path != "/schemas/ids/3");
+    let once =
+        "/associations/resources/-/t /schemas/ids/1 /schemas/ids/2 /subjects/e%2F1/versions/3";
+    assert_eq!(paths.join(" "), once);
 }
 
 #[test]
@@ -74,7 +77,8 @@ fn asking_stops_after_a_thousand_unknown_ids() {
         .partition(0, &values)
         .kseek(&format!("read t --threads 1 --schema-registry {}", registry.url))
         .assert_fails("another format");
-    assert_eq!(registry.requests().len(), 2 * 1000);
+    let ids = registry.requests().into_iter().map(|request| request.path);
+    assert_eq!(HashSet::<_>::from_iter(ids.filter(|path| path.contains("/ids/"))).len(), 1000);
 }
 
 /// A server that hangs up on everyone, and so keeps its port from other tests.
@@ -89,7 +93,7 @@ fn broken_url() -> String {
 fn an_unreachable_registry_is_an_error_for_output_and_for_filters() {
     let url = broken_url();
     for command in ["read avro", "read avro --where /status=failed --count", "grep avro failed"] {
-        let run = kseek(&format!("{command} --schema-registry {url}"));
+        let run = kseek(&format!("{command} --schema-registry {url} --timeout 1s"));
         run.assert_fails(&format!("the schema registry at {url} cannot be reached"));
         assert_eq!(run.stdout, "");
     }
@@ -115,10 +119,72 @@ fn a_busy_registry_is_asked_again() {
     let registry = StandIn::new(move |request| match asked.fetch_add(1, Ordering::Relaxed) {
         0 => error(429, "Too many requests"),
         1 => error(50001, "Error in the backend data store"),
+        2..5 => error(503, "Service unavailable"),
         _ => recorded(request),
     });
     let run = kseek(&format!("{READ} --schema-registry {}", registry.url));
     assert_eq!(run.values(), expected::avro_orders());
+}
+
+#[test]
+fn a_busy_registry_gives_way_to_the_next_and_is_an_error_in_the_end() {
+    let (busy, working) = (StandIn::new(|_| error(503, "")), StandIn::new(recorded));
+    let run = kseek(&format!("{READ} --schema-registry {},{}", busy.url, working.url));
+    assert_eq!(run.values(), expected::avro_orders());
+    assert_eq!(busy.requests().len(), working.requests().len());
+    kseek(&format!("{READ} --schema-registry {} --timeout 1s", busy.url)).assert_fails("HTTP 503");
+}
+
+/// Each cluster's context has its own schema 1 for the topic `t`, which decodes as its name.
+fn shared_by_clusters(may_read_associations: bool) -> StandIn {
+    StandIn::new(move |request| {
+        if let Some(resource) = request.path.strip_prefix("/associations/resources/") {
+            let clusters = ["east", "west"].into_iter();
+            let clusters = clusters.filter(|it| resource == "-/t" || resource == format!("{it}/t"));
+            let association =
+                |it| json!({ "subject": format!(":.{it}:t-value"), "associationType": "value" });
+            return match may_read_associations {
+                true => (200, clusters.map(association).collect()),
+                false => error(403, ""),
+            };
+        }
+        let is_west = request.query.contains("west") || request.path.contains("west");
+        let context = if is_west { "west" } else { "east" };
+        let schema = json!({ "type": "enum", "name": "E", "symbols": [context] }).to_string();
+        (200, json!({ "subject": format!(":.{context}:t-value"), "schema": schema }))
+    })
+}
+
+#[test]
+fn an_id_is_sought_in_its_own_clusters_context() {
+    let scratch = Scratch::new();
+    scratch.partition(0, &[[0, 0, 0, 0, 1, 0]]);
+    let read = |flags: &str| scratch.kseek(&format!("read t --json --schema-registry {flags}"));
+    let url = shared_by_clusters(true).url;
+    read(&url).assert_fails("say which cluster");
+
+    scratch.file(
+        "logs/meta.properties",
+        "cluster.id=west
+",
+    );
+    assert_eq!(read(&url).values(), ["west"]);
+    let east = format!("{url} -X subject.name.strategy.kafka.cluster.id=east");
+    assert_eq!(read(&east).values(), ["east"]);
+
+    let url = shared_by_clusters(false).url;
+    read(&url).assert_fails("/contexts/");
+    assert_eq!(read(&format!("{url}/contexts/.west")).values(), ["west"]);
+}
+
+#[test]
+fn a_payload_that_is_encrypted_whole_does_not_decode() {
+    let rules = json!({ "encodingRules": [{ "type": "ENCRYPT_PAYLOAD", "mode": "WRITEREAD" }] });
+    let registry = StandIn::new(move |_| (200, json!({ "schema": r#""int""#, "ruleSet": rules })));
+    Scratch::new()
+        .partition(0, &[[0, 0, 0, 0, 1, 2]])
+        .kseek(&format!("read t --json --schema-registry {}", registry.url))
+        .assert_reasons(&["a rule encrypts"]);
 }
 
 #[test]
@@ -132,17 +198,15 @@ fn what_is_not_a_registry_is_an_error_and_not_an_unknown_schema() {
 }
 
 #[test]
-fn a_registry_that_only_a_file_names_serves_field_filters() {
+fn a_registry_that_only_a_file_names_decodes() {
     let (scratch, registry) = (Scratch::new(), StandIn::new(recorded));
     scratch.file("c", format!("schema.registry.url={}", registry.url));
     let run = scratch.kseek_recorded("read avro --json --config ./c --where /status=failed");
-    let stored = kseek("read avro --json").records();
-    assert_eq!(run.records(), stored[..2]);
-    assert_eq!(run.stderr.matches("--value-format registry").count(), 1, "{run:?}");
+    assert_eq!(run.values(), expected::avro_orders()[..2]);
     let run = scratch.kseek_recorded("read avro --json --config ./c --key-where /id=1");
     assert_eq!(run.field("offset"), [0, 2]);
     let run = scratch.kseek_recorded("grep avro failed --config ./c");
-    assert!(run.code == Some(1) && run.stderr.contains("--value-format registry"), "{run:?}");
+    assert_eq!((run.code, run.stdout.lines().count()), (Some(0), 2), "{run:?}");
 
     // Plain JSON needs no registry, and so no sound settings for one.
     scratch.partition(0, &[r#"{"a":1}"#, r#"{"a":2}"#]);
@@ -186,5 +250,5 @@ fn a_profile_decodes_what_names_a_schema_and_leaves_the_rest() {
         let run = scratch.kseek(&format!("read t -c prod --to 2 --count {filter}"));
         assert_eq!((&*run.stdout, &*run.stderr), ("2\n", ""), "{filter}");
     }
-    assert_eq!(scratch.kseek("read t --config prod --json -n 1").values(), ["\0\0\0\0\x01\x0e"]);
+    assert_eq!(scratch.kseek("read t --config prod --json -n 1").values(), [json!({ "n": 7 })]);
 }

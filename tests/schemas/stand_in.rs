@@ -92,7 +92,8 @@ pub(crate) fn of_encodings(request: &Request) -> Reply {
 
 /// What Apicurio Registry itself replied.
 pub(crate) fn apicurio(request: &Request) -> Reply {
-    let reply = &read(&encodings().join("apicurio.json"))[&request.path];
+    let replies = read(&encodings().join("apicurio.json"));
+    let Some(reply) = replies.get(&request.path) else { return error(404, "Not Found") };
     (reply["status"].as_u64().unwrap() as u16, json!({ RAW: reply["body"] }))
 }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
-use ureq::Agent;
+use ureq::http::Uri;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
+use ureq::{Agent, Proxy, ProxyProtocol};
 
 use super::config_error;
 use super::tls::{Tls, provider, system_roots};
@@ -15,8 +16,17 @@ use crate::error::Result;
 /// An instance that is down should not keep a caller from the next for long.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// With no `tls` it trusts nobody, which spares plain HTTP the loading of the system's roots.
-pub(crate) fn agent(tls: Option<Tls>, timeout: Duration) -> Result<Agent> {
+/// For requests to the host of `url`. It asks for `tls` only if it needs it, since loading the
+/// system's roots takes longer than a whole look-up.
+pub(crate) fn agent(
+    url: &Uri,
+    proxy: Option<Proxy>,
+    tls: impl FnOnce() -> Result<Tls>,
+    timeout: Duration,
+) -> Result<Agent> {
+    let needs_tls = url.scheme_str() == Some("https")
+        || proxy.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https);
+    let tls = needs_tls.then(tls).transpose()?;
     let identity = tls.as_ref().and_then(|tls| tls.identities.first());
     let identity = identity.map(|(certified, key)| client_cert(certified, key)).transpose()?;
     let roots = tls.map(|tls| tls.roots.unwrap_or_else(system_roots)).unwrap_or_default();
@@ -25,6 +35,7 @@ pub(crate) fn agent(tls: Option<Tls>, timeout: Duration) -> Result<Agent> {
         .client_cert(identity)
         .unversioned_rustls_crypto_provider(Arc::new(provider()));
     let config = Agent::config_builder()
+        .proxy(proxy)
         .tls_config(tls.build())
         .timeout_connect(Some(CONNECT_TIMEOUT))
         .timeout_global(Some(timeout))

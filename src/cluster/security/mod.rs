@@ -7,6 +7,8 @@
 pub(crate) mod https;
 mod jaas;
 mod properties;
+#[cfg(feature = "oidc")]
+pub(crate) mod proxy;
 pub(crate) mod sasl;
 pub(crate) mod settings;
 #[cfg(feature = "tls")]

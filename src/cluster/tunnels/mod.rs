@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use tokio::net::TcpStream;
 
-use self::socks::Socks5;
+pub(super) use self::socks::Socks5;
 use super::address::Address;
 use crate::error::Result;
 use crate::source::BoxFuture;

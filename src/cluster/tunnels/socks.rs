@@ -14,20 +14,20 @@ use crate::source::BoxFuture;
 
 const DEFAULT_PORT: u16 = 1080;
 
-pub(super) struct Socks5 {
-    address: Address,
-    login: Option<Login>,
+pub(crate) struct Socks5 {
+    pub(crate) address: Address,
+    pub(crate) login: Option<Login>,
 }
 
-struct Login {
-    user: String,
-    password: String,
+pub(crate) struct Login {
+    pub(crate) user: String,
+    pub(crate) password: String,
 }
 
 impl Socks5 {
     /// Takes `[USER:PASSWORD@]HOST[:PORT]`, or a URL of the same. Errors quote none of it, since any
     /// part of a malformed one may be the password.
-    pub(super) fn new(text: &str) -> Result<Self> {
+    pub(crate) fn new(text: &str) -> Result<Self> {
         let url = text.trim_start().split_once("://").filter(|(scheme, _)| !scheme.contains(':'));
         let rest = url.map_or(text, |(_, rest)| rest);
         let (login, place) = match rest.rsplit_once('@') {

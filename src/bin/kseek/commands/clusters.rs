@@ -1,5 +1,6 @@
 //! `kseek clusters`: the profiles in the config folder. No secret is shown, and nothing is dialled.
 
+use kseek::Properties;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
@@ -23,8 +24,8 @@ pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
     let (mut listing, mut failure, names) =
         (Listing::new(flags.report.json, COLUMNS), None::<Failure>, profile::names());
     for name in &names {
-        match Profile::load(name) {
-            Ok(profile) => listing.print(&as_json(name, &profile))?,
+        match describe(name) {
+            Ok(row) => listing.print(&row)?,
             // One broken file must not hide the others.
             Err(fault) => _ = failure.get_or_insert(fault),
         }
@@ -39,26 +40,36 @@ pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
     failure.map_or(Ok(()), Err)
 }
 
-fn as_json(name: &str, profile: &Profile) -> Value {
-    let get = |key| profile.properties.get(key).filter(|value| !value.is_empty());
+fn describe(name: &str) -> Result<Value> {
+    let path = profile::find(name)?;
+    let properties = profile::load(&path)?;
+    let profile = Profile::new(&properties)?;
+    let get = |key| properties.get(key).filter(|value| !value.is_empty());
     let protocol = get("security.protocol").unwrap_or("PLAINTEXT").to_uppercase();
-    let tunnels = [
-        profile.socks5.as_deref().map(|proxy| format!("socks5 {}", without_login(proxy))),
-        profile.via_bootstrap.then(|| "via bootstrap".into()),
-    ];
-    let mappings = profile.map_broker.iter().map(|(from, to)| format!("{from}={to}"));
-    let tunnel = Vec::from_iter(tunnels.into_iter().flatten().chain(mappings)).join(",");
-    json!({
+    Ok(json!({
         "name": name,
         "brokers": get("bootstrap.servers").map(without_login),
         "mechanism": get("sasl.mechanism").filter(|_| protocol.starts_with("SASL")),
         "protocol": protocol,
-        "tunnel": Some(tunnel).filter(|tunnel| !tunnel.is_empty()),
+        "tunnel": Some(tunnels(&properties)).filter(|tunnel| !tunnel.is_empty()),
         "registry": get("schema.registry.url").map(without_login),
         "key_format": profile.key_format.map(Format::name),
         "value_format": profile.value_format.map(Format::name),
-        "path": profile.path.to_string_lossy(),
-    })
+        "path": path.to_string_lossy(),
+    }))
+}
+
+fn tunnels(properties: &Properties) -> String {
+    let get = |key| properties.get(key).filter(|value| !value.is_empty());
+    let mut tunnels = Vec::new();
+    if let Some(proxy) = get("kseek.socks5") {
+        tunnels.push(format!("socks5 {}", without_login(proxy)));
+    }
+    if get("kseek.via.bootstrap").is_some_and(|it| it.eq_ignore_ascii_case("true")) {
+        tunnels.push("via bootstrap".into());
+    }
+    tunnels.extend(get("kseek.map.broker").map(|mappings| mappings.replace(' ', "")));
+    tunnels.join(",")
 }
 
 /// A password may hold any character, so all up to the last `@` goes, and any query with it.

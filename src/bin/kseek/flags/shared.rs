@@ -59,7 +59,7 @@ pub(crate) struct SourceFlags {
     pub(crate) brokers: Vec<String>,
     /// Read a broker's files instead; repeatable
     #[arg(long, value_name = "DIR")]
-    #[arg(conflicts_with_all = ["brokers", "map_broker", "via_bootstrap", "socks5"])]
+    #[arg(conflicts_with_all = ["brokers", "map_broker", "via_bootstrap"])]
     pub(crate) log_dir: Vec<PathBuf>,
     /// Java client properties or a kcat file; a bare NAME is ~/.config/kseek/NAME.properties
     /// [env: KSEEK_CONFIG]
@@ -75,7 +75,7 @@ pub(crate) struct SourceFlags {
     /// Send everything to the bootstrap address, whatever the cluster advertises
     #[arg(long, hide_short_help = true)]
     pub(crate) via_bootstrap: bool,
-    /// Connect through a SOCKS5 proxy, such as ssh -D
+    /// Reach the brokers and the Schema Registry through a SOCKS5 proxy, such as ssh -D
     #[arg(long, value_name = "[USER:PASSWORD@]HOST:PORT", hide_short_help = true)]
     pub(crate) socks5: Option<String>,
     /// Take the broker's word for where a time begins, even on Redpanda or a tiered topic
@@ -241,6 +241,10 @@ pub(crate) struct OutputFlags {
     /// Comma-separated values, with a heading row
     #[arg(long, conflicts_with_all = ["json", "format", "count"])]
     pub(crate) csv: bool,
+    /// Begin --csv with a byte order mark, without which Excel misreads UTF-8
+    #[arg(long, requires = "csv", conflicts_with_all = ["json", "format", "count"])]
+    #[arg(hide_short_help = true)]
+    pub(crate) bom: bool,
     /// Raw bytes, with kcat's tokens: %t %p %o %T %k %s %K %S %R %h, and \n
     #[arg(long, value_name = "STRING", allow_hyphen_values = true)]
     #[arg(conflicts_with_all = ["json", "count"])]
@@ -248,6 +252,13 @@ pub(crate) struct OutputFlags {
     /// Print only how many records would be printed
     #[arg(long)]
     pub(crate) count: bool,
+}
+
+impl OutputFlags {
+    /// What comes before the heading of CSV.
+    pub(crate) fn csv_prefix(&self) -> &'static [u8] {
+        if self.bom { "\u{feff}".as_bytes() } else { b"" }
+    }
 }
 
 #[derive(Args)]

@@ -12,7 +12,7 @@ pub(crate) fn print<'a>(keys: impl Iterator<Item = Key<'a>>, search: &Search<'_>
     let Search { flags, decoding, .. } = search;
     let (mut output, mut scratch) = (Output::raw(), Vec::new());
     if flags.output.csv {
-        output.record(|out| out.extend(b"key\n"))?;
+        output.record(|out| out.extend([flags.output.csv_prefix(), b"key\n"].concat()))?;
     }
     for key in keys {
         output.record(|out| {

@@ -37,6 +37,7 @@ impl Sheet {
         let (mut sheet, mut dialect) = (Self::raw(), Dialect::Tabs);
         if flags.output.csv {
             dialect = Dialect::Csv;
+            sheet.heading.extend(flags.output.csv_prefix());
             let mut row = dialect.row(&mut sheet.heading);
             labels.columns(false).iter().for_each(|label| row.text(&label.0.to_lowercase()));
             names.iter().for_each(|name| row.text(name));

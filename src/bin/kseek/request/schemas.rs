@@ -2,17 +2,37 @@
 
 use std::cell::OnceCell;
 use std::path::{self, Path, PathBuf};
+use std::sync::OnceLock;
 
 use kseek::decode::{self, AvroSchema, Decoder, ProtobufSchema, Registry, RegistryBuilder, Side};
 use kseek::{Properties, Sasl};
 
 use super::decoding::{Given, flag_names};
 use super::recipe::Recipe;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::flags::schemas::{Framing, SchemaFlags};
 use crate::flags::{DecodingFlags, Format};
 
 const URL: &str = "schema.registry.url";
+
+/// With each side's own strategy, these choose the subject under which an id is sought.
+const SUBJECT_KEYS: [&str; 3] = [
+    "subject.name.strategy.type",
+    "subject.name.strategy.fallback.type",
+    "subject.name.strategy.kafka.cluster.id",
+];
+
+/// These say how a registry's address is reached, whichever registry it is.
+const ROUTE_KEYS: [&str; 8] = [
+    "kseek.socks5",
+    "kseek.registry.direct",
+    "proxy",
+    "proxy.host",
+    "proxy.port",
+    "schema.registry.proxy",
+    "schema.registry.proxy.host",
+    "schema.registry.proxy.port",
+];
 
 pub(super) struct Schemas<'a> {
     given: Given<'a>,
@@ -113,14 +133,17 @@ impl<'a> Schemas<'a> {
             self.flags.framing.filter(|it| matches!(it, Framing::Apicurio | Framing::Glue));
         Ok(self.registry()?.map(|registry| {
             recipe.add(format!("-X{URL}"), public_urls(&registry));
-            let strategy = strategy(side);
-            self.property(&strategy).iter().for_each(|it| recipe.add(format!("-X{strategy}"), it));
+            for key in [&*strategy(side)].into_iter().chain(SUBJECT_KEYS) {
+                if let Some(value) = self.property(key) {
+                    recipe.add(format!("-X{key}"), value);
+                }
+            }
             framed(Decoder::registry(side, &registry), framing, recipe)
         }))
     }
 
-    /// Gives remembered settings this run's means of logging in to their registry, unless those
-    /// are meant for another.
+    /// Gives remembered settings this run's route to their registry, and its login unless that is
+    /// meant for another. A remembered URL was not typed with the file, so the file must name it.
     pub(super) fn lend_login(
         &self,
         flags: &mut DecodingFlags,
@@ -128,24 +151,59 @@ impl<'a> Schemas<'a> {
     ) -> Result<()> {
         let Some(remembered) = config.get(URL) else { return Ok(()) };
         if self.typed_urls().is_some() && public_urls(&self.registry()??) != remembered {
+            for key in ROUTE_KEYS {
+                if let Some(value) = self.property(key) {
+                    config.set(key, value);
+                }
+            }
             return Ok(());
         }
         // As a flag, the URL would choose a format. As it was typed, it may hold the password.
         flags.schemas.registry = self.flags.registry.clone();
         flags.schemas.registry.schema_registry = None;
         let mut merged = self.given.properties.clone();
+        if self.typed_urls().is_none() {
+            merged.confine_registry_login();
+        }
         merged.set(URL, self.typed_urls().unwrap_or(remembered));
-        for strategy in [Side::Key, Side::Value].map(strategy) {
-            merged.set(&strategy, config.get(&strategy).unwrap_or_default());
+        let strategies = [Side::Key, Side::Value].map(strategy);
+        for key in strategies.iter().map(String::as_str).chain(SUBJECT_KEYS) {
+            merged.set(key, config.get(key).unwrap_or_default());
         }
         *config = merged;
         Ok(())
     }
 
     fn registry(&self) -> Result<decode::Result<Registry>> {
-        let builder = self.builder()?;
-        let build = || builder.build().map_err(|it| it.name_settings(flag_names(Side::Value)));
-        Ok(self.registry.get_or_init(build).clone())
+        if let Some(built) = self.registry.get() {
+            return Ok(built.clone());
+        }
+        let built = self.builder()?.build().map_err(|it| it.name_settings(flag_names(Side::Value)));
+        if let Ok(registry) = built.clone() {
+            self.claim_typed_login(&registry)?;
+            if let Some(profile) = self.given.profile {
+                profile.cluster_id.when_known(move |id| registry.set_cluster_id(id));
+            }
+        }
+        Ok(self.registry.get_or_init(|| built).clone())
+    }
+
+    /// A login in the flags is for one registry, although `diff` and `index` can meet several.
+    fn claim_typed_login(&self, registry: &Registry) -> Result<()> {
+        static RECIPIENT: OnceLock<String> = OnceLock::new();
+        let flags = &self.flags.registry;
+        if flags.schema_registry_user.is_none() && flags.schema_registry_token.is_none() {
+            return Ok(());
+        }
+        let urls = public_urls(registry);
+        let first = RECIPIENT.get_or_init(|| urls.clone());
+        if *first == urls {
+            return Ok(());
+        }
+        Err(Failure::new(format!(
+            "one login is given for two schema registries, {first} and {urls}"
+        ))
+        .hint("put each registry's login in its cluster's profile"))
     }
 
     fn builder(&self) -> Result<RegistryBuilder> {

@@ -1,71 +1,74 @@
-//! Client settings. Flags beat `-X`, which beats the environment, which beats a file. A profile
-//! takes the place of those last two.
+//! Client settings. Flags beat `-X`, which beats a file that is typed, which beats the environment.
 
-use std::collections::BTreeSet;
-use std::env;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use kseek::{Client, ClientBuilder, Isolation, Properties};
 
+use super::brokers::{Brokers, File, NamedBy};
+use super::cluster_id::ClusterId;
 use super::profile::{self, Profile, path_variable};
 use crate::failure::{Failure, Result};
 use crate::flags::{IsolationLevel, SourceFlags};
 use crate::text::words;
 
-const BROKERS: &str = "bootstrap.servers";
-const DEFAULT_BROKER: &str = "localhost:9092";
-
 pub(crate) struct Config {
     pub(crate) flags: SourceFlags,
+    /// Made of `properties`, so there is one whatever they came from.
     pub(crate) profile: Option<Profile>,
-    /// Every layer below the flags, merged.
+    /// The file's, with `-X` and `--socks5` on top.
     pub(crate) properties: Properties,
-    /// A note, if the environment takes a file's settings to other brokers than it names.
+    /// A note, if `KSEEK_BROKERS` and the file name different brokers.
     pub(crate) diversion: Option<String>,
+    pub(super) cluster_id: ClusterId,
+    brokers: Brokers,
 }
 
 impl Config {
     pub(crate) fn load(flags: &SourceFlags) -> Result<Self> {
-        let profile = flags.cluster.as_deref().map(Profile::load).transpose()?;
-        let (mut properties, diversion) = match &profile {
-            Some(profile) => (profile.properties.clone(), None),
-            None => file_and_environment(flags)?,
-        };
-        let mut names_source = !(flags.brokers.is_empty() && flags.log_dir.is_empty());
+        let file = file(flags)?;
+        let mut properties = file.as_ref().map(|it| it.properties.clone()).unwrap_or_default();
+        let mut typed = Properties::new();
         for setting in &flags.properties {
             let (key, value) = split(setting)?;
-            names_source |= Properties::new().set(key, value).get(BROKERS).is_some();
+            typed.set(key, value);
             properties.set(key, value);
         }
-        let diversion = diversion.filter(|_| !names_source);
-        Ok(Self { flags: flags.clone(), profile, properties, diversion })
+        // The registry finds the tunnel there too.
+        if let Some(proxy) = &flags.socks5 {
+            properties.set("kseek.socks5", proxy);
+        }
+        let profile = Profile::new(&properties)?;
+        let brokers = Brokers::choose(flags, file, &typed, &properties);
+        Ok(Self {
+            flags: flags.clone(),
+            cluster_id: profile.cluster_id.clone(),
+            profile: Some(profile),
+            diversion: brokers.note(&properties).filter(|_| flags.log_dir.is_empty()),
+            properties,
+            brokers,
+        })
     }
 
     pub(super) fn client(&self) -> Result<ClientBuilder> {
-        let Self { flags, profile, properties, .. } = self;
-        let needs_default = flags.brokers.is_empty() && properties.get(BROKERS).is_none();
-        if let Some(profile) = profile.as_ref().filter(|_| needs_default) {
-            return Err(Failure::new(format!("it has no {BROKERS}")).within(profile.path.display()));
-        }
-        let brokers =
-            flags.brokers.iter().map(String::as_str).chain(needs_default.then_some(DEFAULT_BROKER));
-        let mut builder = Client::builder(brokers).properties(properties)?;
-        for (from, to) in
-            flags.map_broker.iter().chain(profile.iter().flat_map(|it| &it.map_broker))
-        {
+        let Self { flags, properties, brokers, .. } = self;
+        let mut builder = Client::builder(brokers.allowed(properties)?).properties(properties)?;
+        for (from, to) in &flags.map_broker {
             builder = builder.map_broker(from, to);
         }
-        if flags.via_bootstrap || profile.as_ref().is_some_and(|it| it.via_bootstrap) {
+        if flags.via_bootstrap {
             builder = builder.via_bootstrap();
         }
-        if flags.trust_time_lookup || profile.as_ref().is_some_and(|it| it.trust_time_lookup) {
+        if flags.trust_time_lookup {
             builder = builder.trust_time_lookup();
         }
-        let proxy = flags.socks5.as_ref().or_else(|| profile.as_ref()?.socks5.as_ref());
-        builder = proxy.into_iter().fold(builder, ClientBuilder::socks5);
-        builder = flags.timeout.into_iter().fold(builder, ClientBuilder::timeout);
-        Ok(flags.max_reply_size.into_iter().fold(builder, ClientBuilder::max_reply_size))
+        if let Some(timeout) = flags.timeout {
+            builder = builder.timeout(timeout);
+        }
+        if let Some(bytes) = flags.max_reply_size {
+            builder = builder.max_reply_size(bytes);
+        }
+        Ok(builder)
     }
 
     pub(crate) fn isolation(&self, flag: Option<IsolationLevel>) -> Result<Isolation> {
@@ -89,29 +92,18 @@ fn split(setting: &str) -> Result<(&str, &str)> {
     })
 }
 
-fn addresses(list: &str) -> BTreeSet<&str> {
-    list.split(',').map(str::trim).filter(|address| !address.is_empty()).collect()
-}
-
-fn file_and_environment(flags: &SourceFlags) -> Result<(Properties, Option<String>)> {
-    let file = flags.config.clone().or_else(|| path_variable("KSEEK_CONFIG"));
-    let file = file.map(locate).transpose()?;
-    let mut properties = file.as_ref().map(Properties::load).transpose()?.unwrap_or_default();
-    let Some(brokers) = env::var_os("KSEEK_BROKERS").filter(|brokers| !brokers.is_empty()) else {
-        return Ok((properties, None));
+fn file(flags: &SourceFlags) -> Result<Option<File>> {
+    let (path, named_by) = match (&flags.cluster, &flags.config, path_variable("KSEEK_CONFIG")) {
+        (Some(name), ..) => (profile::find(name)?, NamedBy::Cluster),
+        (None, Some(name), _) => (locate(name.clone())?, NamedBy::ConfigFlag),
+        (None, None, Some(name)) => (locate(name)?, NamedBy::Environment),
+        (None, None, None) => return Ok(None),
     };
-    let brokers = brokers.to_string_lossy();
-    let own = properties.get(BROKERS).map(addresses).unwrap_or_default();
-    let is_other = !own.is_empty() && !addresses(&brokers).is_subset(&own);
-    let diversion = file.filter(|_| is_other).map(|file| {
-        format!(
-            "KSEEK_BROKERS ({brokers}) wins over the brokers in {}, and gets that file's other \
-             settings; unset it, or choose with -b",
-            file.display()
-        )
-    });
-    properties.set(BROKERS, brokers);
-    Ok((properties, diversion))
+    let mut properties = profile::load(&path)?;
+    if named_by == NamedBy::Environment {
+        properties.confine_registry_login();
+    }
+    Ok(Some(File { path, properties, named_by }))
 }
 
 /// A bare name means a file in the config folder, if there is one there.

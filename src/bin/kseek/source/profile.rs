@@ -1,74 +1,67 @@
-//! The config folder, in which each cluster's settings are a file `NAME.properties`.
+//! What a cluster's settings say to the command, and the config folder, in which each cluster's are
+//! a file `NAME.properties`.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
-use kseek::Properties;
+use kseek::{Client, Properties};
 
+use super::cluster_id::ClusterId;
 use crate::failure::{Failure, Result};
-use crate::flags::{Format, values};
+use crate::flags::Format;
 use crate::text::words;
 
 const EXTENSION: &str = "properties";
 
-/// What a profile can say beyond a Kafka client's properties.
-const OWN_KEYS: [&str; 6] =
-    [KEY_FORMAT, VALUE_FORMAT, MAP_BROKER, VIA_BOOTSTRAP, SOCKS5, TRUST_TIME_LOOKUP];
-const KEY_FORMAT: &str = "kseek.key.format";
-const VALUE_FORMAT: &str = "kseek.value.format";
-const MAP_BROKER: &str = "kseek.map.broker";
-const VIA_BOOTSTRAP: &str = "kseek.via.bootstrap";
-const SOCKS5: &str = "kseek.socks5";
-const TRUST_TIME_LOOKUP: &str = "kseek.trust.time.lookup";
-
+/// What decoding needs to know of a cluster, beyond its client's properties.
 #[derive(Clone)]
 pub(crate) struct Profile {
-    pub(crate) path: PathBuf,
-    pub(crate) properties: Properties,
     pub(crate) key_format: Option<Format>,
     pub(crate) value_format: Option<Format>,
-    pub(crate) map_broker: Vec<(String, String)>,
-    pub(crate) via_bootstrap: bool,
-    pub(crate) socks5: Option<String>,
-    pub(crate) trust_time_lookup: bool,
+    pub(crate) cluster_id: ClusterId,
 }
 
 impl Profile {
-    pub(crate) fn load(name: &str) -> Result<Self> {
-        let path = path(name).ok_or_else(|| unknown(name))?;
-        let properties = Properties::load(&path)?;
-        let fault = |key, why: &str| Failure::new(format!("{key}: {why}")).within(path.display());
-        if let Some(key) =
-            properties.keys().find(|it| it.starts_with("kseek.") && !OWN_KEYS.contains(it))
-        {
-            return Err(fault(key, "there is no such setting")
-                .hint(format!("there are {}", OWN_KEYS.join(", "))));
+    /// Checks all the `kseek.*` keys, so that a misspelt one shows even where nothing connects.
+    pub(crate) fn new(properties: &Properties) -> Result<Self> {
+        let mut own = Properties::new();
+        for key in properties.keys().filter(|key| key.starts_with("kseek.")) {
+            // A placeholder that was not filled in is an error only once it is needed.
+            if let Some(value) = properties.get(key).filter(|value| !value.contains("${")) {
+                own.set(key, value);
+            }
         }
-        let get = |key| properties.get(key).map(str::trim).filter(|value| !value.is_empty());
+        _ = Client::builder([""]).properties(&own)?;
+
         let format = |key| {
-            let format = get(key).map(|name| Format::from_str(name, true));
-            format
+            let name = properties.get(key).filter(|name| !name.is_empty());
+            name.map(|name| Format::from_str(name, true))
                 .transpose()
-                .map_err(|_| fault(key, "expected a format that --value-format takes"))
-        };
-        let mappings = get(MAP_BROKER).into_iter().flat_map(|list| list.split(','));
-        let map_broker: Result<_, _> = mappings.map(|it| values::mapping(it.trim())).collect();
-        let switch = |key| {
-            let is_on = get(key).map_or(Ok(false), |it| it.to_lowercase().parse());
-            is_on.map_err(|_| fault(key, "expected true or false"))
+                .map_err(|_| format!("{key}: expected a format that --value-format takes"))
         };
         Ok(Self {
-            key_format: format(KEY_FORMAT)?,
-            value_format: format(VALUE_FORMAT)?,
-            map_broker: map_broker.map_err(|why| fault(MAP_BROKER, why))?,
-            via_bootstrap: switch(VIA_BOOTSTRAP)?,
-            socks5: get(SOCKS5).map(String::from),
-            trust_time_lookup: switch(TRUST_TIME_LOOKUP)?,
-            properties,
-            path,
+            key_format: format("kseek.key.format")?,
+            value_format: format("kseek.value.format")?,
+            cluster_id: ClusterId::default(),
         })
     }
+
+    pub(crate) fn without_formats(&self) -> Self {
+        Self { key_format: None, value_format: None, ..self.clone() }
+    }
+}
+
+/// Reads and checks a config file, in the folder or anywhere else.
+pub(crate) fn load(path: &Path) -> Result<Properties> {
+    let properties = Properties::load(path)?;
+    Profile::new(&properties).map_err(|failure| failure.within(path.display()))?;
+    Ok(properties)
+}
+
+/// The file of the profile that `-c` names.
+pub(crate) fn find(name: &str) -> Result<PathBuf> {
+    path(name).ok_or_else(|| unknown(name))
 }
 
 /// The file of this name in the folder, if there is one.

@@ -56,6 +56,12 @@ impl Source {
         }
         topics.sort_by(|a, b| a.name().cmp(b.name()));
         topics.dedup_by(|a, b| a.name() == b.name());
+        // Log directories may come from several clusters.
+        if let Some(id) = topics.first().and_then(Topic::cluster_id)
+            && topics.iter().all(|topic| topic.cluster_id().as_ref() == Some(&id))
+        {
+            self.cluster_id.set(id);
+        }
         Ok(topics)
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use ureq::http::Uri;
 
 use super::{Sasl, login_error, off_thread, percent_encode};
-use crate::cluster::security::{Tls, config_error, https};
+use crate::cluster::security::{Tls, config_error, https, proxy};
 use crate::error::{Error, ErrorKind, Result};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
@@ -79,8 +79,8 @@ impl Endpoint {
         let port = uri.port().map(|port| format!(":{port}")).unwrap_or_default();
         let name = format!("the token endpoint at {}{port}", uri.host().unwrap_or_default());
 
-        let tls = (uri.scheme_str() == Some("https")).then(|| self.tls.clone());
-        let agent = https::agent(tls, REQUEST_TIMEOUT)?;
+        let proxy = proxy::from_environment(&uri)?;
+        let agent = https::agent(&uri, proxy, || Ok(self.tls.clone()), REQUEST_TIMEOUT)?;
         let (status, body) =
             self.post(&agent, &uri).map_err(|error| transport_error(&name, &error))?;
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();

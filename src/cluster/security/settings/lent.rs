@@ -35,6 +35,6 @@ pub(crate) fn tokens(properties: &Properties) -> Result<Sasl> {
 
 fn for_sasl(properties: &Properties) -> Result<Settings> {
     let mut settings = Settings::new(properties);
-    settings.refuse_placeholders(SASL_PREFIXES)?;
+    properties.check(SASL_PREFIXES)?;
     settings.expand_jaas().map(|()| settings)
 }

@@ -62,6 +62,7 @@ impl Security {
     /// `None` when the properties name no protocol. As in both clients, the `ssl.*` and `sasl.*` settings
     /// count only under a protocol that uses them.
     pub(crate) fn from_properties(properties: &Properties) -> Result<Option<Self>> {
+        properties.check(&["security."])?;
         let mut settings = Settings::new(properties);
         let protocol = settings.get(&["security.protocol"]).map(str::to_ascii_uppercase);
         settings.refuse_unread(&["security."])?;
@@ -78,10 +79,11 @@ impl Security {
             }
         };
         if wants_tls {
-            settings.refuse_placeholders(TLS_PREFIXES)?;
+            properties.check(TLS_PREFIXES)?;
         }
         if wants_sasl {
-            settings.refuse_placeholders(SASL_PREFIXES)?;
+            properties.check(SASL_PREFIXES)?;
+            properties.check(&["https.ca."])?;
             settings.expand_jaas()?;
         }
         Ok(Some(Self {
@@ -210,24 +212,6 @@ impl Settings {
             ))),
             None => Ok(()),
         }
-    }
-
-    /// Java fills in `${provider:...}` from classes that `config.providers` names.
-    fn refuse_placeholders(&self, prefixes: &[&str]) -> Result<()> {
-        let providers = self.get(&["config.providers"]).unwrap_or_default();
-        for provider in providers.split(',').map(str::trim).filter(|provider| !provider.is_empty())
-        {
-            let placeholder = format!("${{{provider}:");
-            if let Some(entry) =
-                self.entries.iter().find(|e| e.is_under(prefixes) && e.value.contains(&placeholder))
-            {
-                let name = entry.name();
-                return Err(config_error(format!(
-                    "{name} needs config.providers, which kseek lacks; give the value"
-                )));
-            }
-        }
-        Ok(())
     }
 }
 

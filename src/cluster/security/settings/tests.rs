@@ -73,8 +73,8 @@ fn a_setting_that_cannot_be_honoured_is_named() {
         assert_refused(&[SASL, PLAIN, LOGIN, line], cause);
     }
     assert_refused(
-        &[SASL, PLAIN, LOGIN, "config.providers=env", "sasl.password=${env:P}"],
-        "config.providers",
+        &[SASL, PLAIN, LOGIN, "config.providers=env", "sasl.password=${env:KSEEK_UNSET}"],
+        "sasl.password: the environment variable KSEEK_UNSET is not set",
     );
     assert_refused(&[SASL, OAUTH], "needs a token");
     let endpoint = "sasl.oauthbearer.token.endpoint.url=file:///token";

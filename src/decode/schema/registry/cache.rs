@@ -13,6 +13,9 @@ const CHAINS: usize = 256;
 
 /// Long enough that the threads which waited for one attempt share its outcome.
 const FAILURE_LIFE: Duration = Duration::from_secs(1);
+/// A schema that is lacking may yet be registered, or reach the instance that was asked. It is
+/// asked for half as often each time, so that a long scan makes few requests for it.
+const LONGEST_FAILURE_LIFE: Duration = Duration::from_secs(300);
 
 /// Values by a name and a number, each made once however many threads want it.
 pub(super) struct Cache<N, V> {
@@ -25,11 +28,16 @@ type Link<N, V> = OnceLock<Box<Entry<N, V>>>;
 struct Entry<N, V> {
     name: Box<str>,
     number: N,
-    /// What is wrong with a schema stays wrong.
-    value: OnceLock<Result<V>>,
-    /// Held while the value is made. A registry that gave no answer may give one later.
-    failure: Mutex<Option<(Error, Instant)>>,
+    value: OnceLock<V>,
+    /// Held while the value is made.
+    failure: Mutex<Option<Failure>>,
     next: Link<N, V>,
+}
+
+struct Failure {
+    error: Error,
+    at: Instant,
+    life: Duration,
 }
 
 impl<N: Copy + Eq + Hash, V> Cache<N, V> {
@@ -56,24 +64,30 @@ impl<N: Copy + Eq + Hash, V> Cache<N, V> {
             }
             link = &entry.next;
         };
-        entry.value.get().map_or_else(|| entry.fill(make), Ok)?.as_ref().map_err(Error::clone)
+        entry.value.get().map_or_else(|| entry.fill(make, Instant::now), Ok)
     }
 }
 
 impl<N, V> Entry<N, V> {
     #[cold]
-    fn fill(&self, make: impl FnOnce() -> Result<V>) -> Result<&Result<V>> {
-        let mut failure = lock(&self.failure);
-        match (self.value.get(), &*failure) {
-            (Some(value), _) => Ok(value),
-            (None, Some((error, at))) if at.elapsed() < FAILURE_LIFE => Err(error.clone()),
-            (None, _) => match make() {
-                Err(error) if !error.is_undecodable() => {
-                    Err(failure.insert((error, Instant::now())).0.clone())
-                }
-                made => Ok(self.value.get_or_init(|| made)),
-            },
+    fn fill(&self, make: impl FnOnce() -> Result<V>, now: impl Fn() -> Instant) -> Result<&V> {
+        let mut last = lock(&self.failure);
+        if let Some(value) = self.value.get() {
+            return Ok(value);
         }
+        if let Some(failure) = last.as_ref().filter(|it| now() < it.at + it.life) {
+            return Err(failure.error.clone());
+        }
+        let error = match make() {
+            Ok(value) => return Ok(self.value.get_or_init(|| value)),
+            Err(error) => error,
+        };
+        let life = match &*last {
+            Some(last) if error.is_undecodable() => LONGEST_FAILURE_LIFE.min(2 * last.life),
+            _ => FAILURE_LIFE,
+        };
+        *last = Some(Failure { error: error.clone(), at: now(), life });
+        Err(error)
     }
 }
 
@@ -93,13 +107,28 @@ mod tests {
         }
     }
 
-    #[test]
-    fn only_a_registry_that_was_down_is_asked_again() {
-        let cache = Cache::new();
-        for (number, kind) in [(1, ErrorKind::Registry), (2, ErrorKind::Undecodable)] {
-            assert!(cache.get("", number, || Err(Error::new(kind, "no"))).is_err());
+    /// The seconds at which a value that is wanted each second, and never made, is asked for.
+    fn attempts(kind: ErrorKind, seconds: u64) -> Vec<u64> {
+        let (value, failure, next) = Default::default();
+        let entry = Entry { name: "".into(), number: (), value, failure, next };
+        let start = Instant::now();
+        let at = |second| move || start + Duration::from_secs(second);
+        let mut attempts = Vec::new();
+        for second in 0..seconds {
+            let fail = || {
+                attempts.push(second);
+                Err(Error::new(kind, "no"))
+            };
+            assert!(entry.fill(fail, at(second)).is_err());
         }
-        std::thread::sleep(FAILURE_LIFE);
-        assert_eq!([1, 2].map(|number| cache.get("", number, || Ok(())).is_ok()), [true, false]);
+        assert_eq!(entry.fill(|| Ok(7), at(seconds + 300)), Ok(&7));
+        attempts
+    }
+
+    #[test]
+    fn no_failure_is_remembered_for_ever() {
+        assert_eq!(attempts(ErrorKind::Registry, 4), [0, 1, 2, 3]);
+        let backing_off = [0, 1, 3, 7, 15, 31, 63, 127, 255, 511, 811, 1111];
+        assert_eq!(attempts(ErrorKind::Undecodable, 1200), backing_off);
     }
 }

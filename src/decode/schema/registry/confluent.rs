@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use super::encryption::Rules;
 use super::http::Http;
+use super::subjects::Place;
 use super::{Contract, Document, Reference, escape};
-use crate::decode::error::Result;
+use crate::decode::error::{Error, ErrorKind, Result};
 use crate::decode::schema::frame::SchemaId;
 
 const SUBJECTS: &str = "subjects/";
@@ -14,7 +15,7 @@ const SUBJECTS: &str = "subjects/";
 pub(super) fn by_id(
     http: &Http,
     id: SchemaId,
-    subject: Option<String>,
+    Place { subject, is_guess }: Place,
 ) -> Result<Option<Contract>> {
     let path = match id {
         SchemaId::Number(_) => format!("schemas/ids/{id}"),
@@ -24,7 +25,15 @@ pub(super) fn by_id(
     // Confluent's registry seeks the subject in every context, and then the id alone in the
     // default one. Others need to be asked for that, as when a record was copied from elsewhere.
     let in_subject = subject.map(|subject| get(&format!("{path}?subject={}", escape(&subject))));
-    in_subject.transpose()?.flatten().map_or_else(|| get(&path), |found| Ok(Some(found)))
+    match in_subject.transpose()?.flatten() {
+        Some(found) if is_guess && found.is_in_named_context => {
+            let reason = "the schema registry has contexts, and does not permit reading which is \
+                          this topic's (HTTP 403 for /associations); end its URL with /contexts/.NAME";
+            Err(Error::new(ErrorKind::Registry, reason))
+        }
+        Some(found) => Ok(Some(found)),
+        None => get(&path),
+    }
 }
 
 pub(super) fn reference(http: &Http, path: &str) -> Result<Option<Document>> {
@@ -34,7 +43,12 @@ pub(super) fn reference(http: &Http, path: &str) -> Result<Option<Document>> {
 
 fn contract(body: &[u8]) -> Option<Contract> {
     let json: Value = serde_json::from_slice(body).ok()?;
-    Some(Contract { document: document(&json, None)?, rules: Rules::read(&json) })
+    let context = json["subject"].as_str().and_then(context_of);
+    Some(Contract {
+        document: document(&json, None)?,
+        rules: Rules::read(&json),
+        is_in_named_context: context.is_some_and(|context| context != ":.:"),
+    })
 }
 
 /// Its references are in its own context, unless they say.

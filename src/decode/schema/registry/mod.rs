@@ -5,12 +5,17 @@ mod cache;
 mod confluent;
 mod encryption;
 mod http;
+mod properties;
+mod route;
 mod settings;
+mod subjects;
+mod unknown;
+mod url;
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
@@ -18,15 +23,15 @@ use self::cache::Cache;
 use self::encryption::Rules;
 use self::http::Http;
 pub use self::settings::RegistryBuilder;
+use self::subjects::{Place, Subjects};
+use self::unknown::UnknownIds;
 use super::frame::{Frame, Framing, SchemaId};
 use super::{Schema, Subject};
 use crate::decode::error::{Error, ErrorKind, Reason, Result};
 use crate::decode::field::Side;
 use crate::decode::visit::Visitor;
+use crate::stats::lock;
 
-/// Any bytes that begin with a zero look like a schema id, a big-endian number for one. This many
-/// unknown ids means the wrong format or registry, and is where asking stops.
-const MAX_UNKNOWN_IDS: usize = 1000;
 const MAX_REFERENCES: usize = 1000;
 
 const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -40,13 +45,12 @@ pub struct Registry(Arc<Shared>);
 
 struct Shared {
     http: Http,
-    /// Whether the subjects of keys, and of values, are named after their topic.
-    has_topic_subjects: [bool; 2],
+    subjects: Subjects,
     /// By topic, since an id names one schema only within a context.
     schemas: Cache<(Api, SchemaId, Option<Side>), Fetched>,
     /// By their path in the API.
     references: Cache<(), Document>,
-    unknown_ids: AtomicUsize,
+    unknown_ids: Mutex<UnknownIds>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -76,6 +80,7 @@ enum Compiled {
 struct Contract {
     document: Document,
     rules: Rules,
+    is_in_named_context: bool,
 }
 
 /// A schema as a registry sends it.
@@ -99,9 +104,19 @@ impl Registry {
         RegistryBuilder::default()
     }
 
-    fn new(http: Http, has_topic_subjects: [bool; 2]) -> Self {
-        let (schemas, references, unknown_ids) = (Cache::new(), Cache::new(), 0.into());
-        Self(Arc::new(Shared { http, has_topic_subjects, schemas, references, unknown_ids }))
+    fn new(http: Http, subjects: Subjects) -> Self {
+        let (schemas, references, unknown_ids) = (Cache::new(), Cache::new(), Mutex::default());
+        Self(Arc::new(Shared { http, subjects, schemas, references, unknown_ids }))
+    }
+
+    /// Says which cluster the records are of, as [`Topic::cluster_id`](crate::Topic::cluster_id) gives
+    /// it. Clusters that share a registry may each have a context, with its own schema for an id.
+    ///
+    /// Call this before any record is decoded, and build a registry for each cluster: only the first
+    /// call counts. Without it, a topic name that the registry has for several clusters is an error.
+    /// The property `subject.name.strategy.kafka.cluster.id` beats it.
+    pub fn set_cluster_id(&self, id: &str) {
+        self.0.subjects.cluster_id.get_or_init(|| id.to_owned());
     }
 
     /// Its instances, with no credentials in them.
@@ -145,7 +160,7 @@ impl Registry {
 
     pub(super) fn identity(&self, side: Side) -> Vec<u8> {
         let urls = Vec::from_iter(self.urls()).join(",");
-        format!("{urls} {}", self.0.has_topic_subjects[side as usize]).into()
+        format!("{urls} {}", self.0.subjects.identity(side)).into()
     }
 }
 
@@ -164,10 +179,11 @@ impl Shared {
         let api = if frame.framing == Framing::Apicurio { Api::Apicurio } else { Api::Confluent };
         // A GUID and a global id are the same everywhere.
         let has_subject = matches!((api, id), (Api::Confluent, SchemaId::Number(_)))
-            && self.has_topic_subjects[side as usize];
+            && self.subjects.depend_on_topic(side);
         let (topic, side) = if has_subject { (topic, Some(side)) } else { ("", None) };
         self.schemas.get(topic, (api, id, side), || {
-            let contract = self.fetch(api, id, side.map(|side| format!("{topic}-{side}")))?;
+            let place = side.map(|side| self.subjects.find(&self.http, topic, side)).transpose()?;
+            let contract = self.fetch(api, id, place.unwrap_or_default())?;
             self.prepare(api, &contract).map_err(|error| match error.kind() {
                 ErrorKind::Registry => error,
                 _ => error.into_reason().within(format_args!("schema {id}")).into(),
@@ -175,26 +191,23 @@ impl Shared {
         })
     }
 
-    fn fetch(&self, api: Api, id: SchemaId, subject: Option<String>) -> Result<Contract> {
-        if self.unknown_ids.load(Ordering::Relaxed) >= MAX_UNKNOWN_IDS {
-            let reason = format!(
-                "the schema registry knows none of {MAX_UNKNOWN_IDS} different schema ids; \
-                 these records are in another format, or belong to another registry"
-            );
-            return Err(Error::new(ErrorKind::Registry, reason));
-        }
+    fn fetch(&self, api: Api, id: SchemaId, place: Place) -> Result<Contract> {
+        lock(&self.unknown_ids).check(Instant::now())?;
         let contract = match api {
-            Api::Confluent => confluent::by_id(&self.http, id, subject)?,
-            Api::Apicurio => apicurio::document(&self.http, &format!("ids/globalIds/{id}"))?
-                .map(|document| Contract { document, rules: Rules::default() }),
+            Api::Confluent => confluent::by_id(&self.http, id, place)?,
+            Api::Apicurio => {
+                apicurio::document(&self.http, &format!("ids/globalIds/{id}"))?.map(|document| {
+                    Contract { document, rules: Rules::default(), is_in_named_context: false }
+                })
+            }
         };
         contract.ok_or_else(|| {
-            self.unknown_ids.fetch_add(1, Ordering::Relaxed);
+            lock(&self.unknown_ids).add(id, Instant::now());
             Error::undecodable(format!("the registry has no schema {id}"))
         })
     }
 
-    fn prepare(&self, api: Api, Contract { document, rules }: &Contract) -> Result<Fetched> {
+    fn prepare(&self, api: Api, Contract { document, rules, .. }: &Contract) -> Result<Fetched> {
         let mut encrypted_fields = Vec::new();
         if rules.encrypts_payload {
             return Ok(Fetched { compiled: Compiled::Encrypted, encrypted_fields });

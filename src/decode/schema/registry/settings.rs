@@ -3,22 +3,19 @@
 use std::fmt;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
-use ureq::http::{HeaderValue, Uri};
+use ureq::http::Uri;
 
-use super::Registry;
 use super::http::{Http, Login, Server};
-use crate::cluster::{Properties, Sasl, Tls, https, lent};
-use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
+use super::properties::Settings;
+use super::subjects::Subjects;
+use super::{Registry, route, url};
+use crate::cluster::{Properties, Sasl, Tls, https};
+use crate::decode::error::{Error, ErrorKind, Reason, Result};
 
-const PREFIX: &str = "schema.registry.";
+const URL: &str = "schema.registry.url";
 const TIMEOUT: Duration = Duration::from_secs(30);
-
-/// Confluent Cloud wants these beside a token: a header, its property, and its SASL extension.
-const CLOUD_HEADERS: [[&str; 3]; 2] = [
-    ["target-sr-cluster", "bearer.auth.logical.cluster", "logicalCluster"],
-    ["confluent-identity-pool-id", "bearer.auth.identity.pool.id", "identityPoolId"],
-];
+/// For a registry that has never answered, whose URL is more likely wrong than not.
+const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Settings for a [`Registry`]. What is set directly beats the properties. `Debug` shows nothing.
 ///
@@ -34,6 +31,7 @@ pub struct RegistryBuilder {
     urls: Option<String>,
     login: Option<Login>,
     tls: Option<Tls>,
+    socks5: Option<String>,
     timeout: Option<Duration>,
     properties: Properties,
 }
@@ -61,13 +59,24 @@ impl RegistryBuilder {
         Self { tls: Some(tls), ..self }
     }
 
-    /// How long one request may take. The default is 30 seconds.
+    /// Reaches the registry through a SOCKS5 proxy, written as for
+    /// [`ClientBuilder::socks5`](crate::ClientBuilder::socks5). With no proxy from here or from the
+    /// properties, `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy` count as they do for curl.
+    pub fn socks5(self, proxy: impl Into<String>) -> Self {
+        Self { socks5: Some(proxy.into()), ..self }
+    }
+
+    /// How long one request may take, and how long a busy or restarting registry is asked again. The
+    /// default is 30 seconds, or 5 for connecting to a registry that has never answered.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
 
-    /// Takes `schema.registry.*`, `basic.auth.*`, `bearer.auth.*` and the subject name strategies, as
-    /// Confluent's clients spell them, and the brokers' login where those say to inherit it.
+    /// Takes `schema.registry.*`, `basic.auth.*`, `bearer.auth.*`, `request.header.*`, `proxy.*` and
+    /// the subject name strategies, as Confluent's clients spell them, and the brokers' login where
+    /// those say to inherit it. `kseek.socks5` counts too, unless `kseek.registry.direct` is `true`.
+    ///
+    /// If they come from a file that names another registry, the file's login is left out.
     pub fn properties(self, properties: &Properties) -> Self {
         Self { properties: properties.clone(), ..self }
     }
@@ -78,94 +87,59 @@ impl RegistryBuilder {
     ///
     /// If there is no URL, or a setting cannot be used.
     pub fn build(self) -> Result<Registry> {
-        let http = self.http().map_err(|reason| Error::new(ErrorKind::Config, reason))?;
-        let has_topic_subjects = ["key", "value"].map(|side| {
-            let strategy = self.properties.get(&format!("{side}.subject.name.strategy"));
-            !strategy.is_some_and(|class| class.ends_with("RecordNameStrategy"))
-        });
-        Ok(Registry::new(http, has_topic_subjects))
+        self.registry().map_err(|reason| Error::new(ErrorKind::Config, reason))
     }
 
-    fn http(&self) -> Result<Http, Reason> {
-        let urls = self.urls.as_deref().or(self.prefixed("url"));
-        let servers = split_urls(urls.ok_or("no schema registry is named")?).map(|url| {
-            let (url, user) = split_user(url)?;
-            let given = self.login.clone().map(Ok).or(user.as_deref().map(basic));
-            Ok(Server { url, login: given.map_or_else(|| self.login(), |it| it.map(Some))? })
-        });
-        let servers = servers.collect::<Result<Vec<_>, Reason>>()?;
-        // Loading the system's roots takes longer than a whole look-up.
-        let tls = servers.iter().any(|it| it.url.starts_with("https:")).then(|| match &self.tls {
-            Some(tls) => Ok(tls.clone()),
-            None => lent::tls(&self.properties, PREFIX),
-        });
-        let agent =
-            tls.transpose().and_then(|tls| https::agent(tls, self.timeout.unwrap_or(TIMEOUT)));
-        let agent = agent.map_err(|why| format!("TLS for the schema registry: {why}"))?;
-
-        let login = servers[0].login.as_ref();
-        let headers = CLOUD_HEADERS.into_iter().filter_map(|[name, property, extension]| {
-            let value = self.get(property).or_else(|| match login? {
-                Login::Bearer(sasl) => sasl.extension_value(extension),
-                Login::Basic(_) => None,
-            })?;
-            let odd = |_| format!("the schema registry's {name} holds a control character");
-            Some(HeaderValue::try_from(value).map(|value| (name, value)).map_err(odd))
-        });
-        Ok(Http { headers: headers.collect::<Result<_, _>>()?, agent, servers })
-    }
-
-    /// The login that the properties give.
-    fn login(&self) -> Result<Option<Login>, Reason> {
-        const SOURCES: [&str; 2] =
-            ["basic.auth.credentials.source", "bearer.auth.credentials.source"];
-        let [user_source, token_source] =
-            SOURCES.map(|it| self.get(it).map(str::to_ascii_uppercase));
-        let unknown = |name: &str, source: &str| {
-            Reason::from(format!("{name}={source} is not supported; give "))
-                .then(Setting::Credentials)
-        };
-        let inherited = |why| format!("the schema registry is to use the brokers' login: {why}");
-
-        let user = match user_source.as_deref() {
-            None | Some("USER_INFO" | "URL") => self.get("basic.auth.user.info").map(String::from),
-            Some("SASL_INHERIT") => Some(lent::user(&self.properties).map_err(inherited)?),
-            Some(other) => return Err(unknown(SOURCES[0], other)),
-        };
-        let tokens = match token_source.as_deref() {
-            None | Some("STATIC_TOKEN") => self.get("bearer.auth.token").map(Sasl::oauth_token),
-            Some("OAUTHBEARER") => Some(self.identity_provider()?),
-            Some("SASL_OAUTHBEARER_INHERIT") => {
-                Some(lent::tokens(&self.properties).map_err(inherited)?)
-            }
-            Some(other) => return Err(unknown(SOURCES[1], other)),
-        };
-        match (user, tokens) {
-            (Some(_), Some(_)) => Err("give either basic.auth.* or bearer.auth.*, not both".into()),
-            (Some(user), None) => basic(&user).map(Some),
-            (None, tokens) => Ok(tokens.map(Login::Bearer)),
+    fn registry(&self) -> Result<Registry, Reason> {
+        let (mut urls, mut users) = (Vec::new(), Vec::new());
+        for url in url::split_list(self.urls()?) {
+            let (url, user) = url::split_user(url)?;
+            urls.push(url);
+            users.push(user);
         }
+        let settings = Settings::new(self.properties.clone(), &urls)?;
+        let has_context = urls.iter().all(|url| url::has_context(url));
+        let subjects = Subjects::new(&settings.properties, has_context)?;
+        let mut servers = Vec::new();
+        for (url, user) in urls.into_iter().zip(users) {
+            servers.push(self.server(url, user.as_deref(), &settings)?);
+        }
+        let (timeout, first_contact) =
+            (self.timeout.unwrap_or(TIMEOUT), self.timeout.unwrap_or(FIRST_CONTACT_TIMEOUT));
+        Ok(Registry::new(Http::new(servers, timeout, first_contact), subjects))
     }
 
-    fn identity_provider(&self) -> Result<Sasl, Reason> {
-        let needed = ["issuer.endpoint.url", "client.id", "client.secret"].map(|name| {
-            let name = format!("bearer.auth.{name}");
-            self.get(&name)
-                .ok_or_else(|| format!("OAUTHBEARER for the schema registry needs {name}"))
-        });
-        let [url, id, secret] = needed;
-        // As in Confluent's client, the provider is trusted as the registry is.
-        let tls = lent::tls(&self.properties, PREFIX).map_err(|why| why.to_string())?;
-        Ok(Sasl::oidc_trusting(tls, url?, id?, secret?, self.get("bearer.auth.scope")))
+    fn urls(&self) -> Result<&str, Reason> {
+        if let Some(urls) = &self.urls {
+            return Ok(urls);
+        }
+        self.properties.check(&[URL]).map_err(|error| error.to_string())?;
+        let urls = self.properties.get(URL).filter(|urls| !urls.is_empty());
+        Ok(urls.ok_or("no schema registry is named")?)
     }
 
-    /// For names that cannot be mistaken for the brokers' settings, and so may lack the prefix.
-    fn get(&self, name: &str) -> Option<&str> {
-        self.prefixed(name).or_else(|| self.properties.get(name).filter(|it| !it.is_empty()))
-    }
-
-    fn prefixed(&self, name: &str) -> Option<&str> {
-        self.properties.get(&format!("{PREFIX}{name}")).filter(|value| !value.is_empty())
+    fn server(
+        &self,
+        url: String,
+        user: Option<&str>,
+        settings: &Settings,
+    ) -> Result<Server, Reason> {
+        let login = match (&self.login, user) {
+            (Some(login), _) => Some(login.clone()),
+            (None, Some(user)) => Some(Login::basic(user)?),
+            (None, None) => settings.login()?,
+        };
+        let uri: Uri = url.parse().expect("it has been parsed before");
+        let proxy = route::choose(&uri, self.socks5.as_deref(), settings)?;
+        let name = match &proxy {
+            Some(proxy) => format!("{url}, through the proxy {}:{},", proxy.host(), proxy.port()),
+            None => url.clone(),
+        };
+        let tls = || self.tls.clone().map_or_else(|| settings.tls(), Ok);
+        let agent = https::agent(&uri, proxy, tls, self.timeout.unwrap_or(TIMEOUT))
+            .map_err(|why| format!("TLS for the schema registry: {why}"))?;
+        let headers = settings.headers(login.as_ref())?;
+        Ok(Server { url, name, agent, login, headers, is_foreign: settings.is_for_other })
     }
 }
 
@@ -173,42 +147,4 @@ impl fmt::Debug for RegistryBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RegistryBuilder").finish_non_exhaustive()
     }
-}
-
-/// Splits only at a comma that a scheme follows, since a password may hold commas too.
-fn split_urls(list: &str) -> impl Iterator<Item = &str> {
-    let separates = move |&at: &usize| {
-        let next = list[at + 1..].trim_start();
-        next.starts_with("http://") || next.starts_with("https://")
-    };
-    let commas = list.match_indices(',').map(|(at, _)| at).filter(separates);
-    let mut start = 0;
-    commas.chain([list.len()]).map(move |end| {
-        let url = &list[start..end];
-        start = end + 1;
-        url.trim()
-    })
-}
-
-/// Takes `user:password@` out of a URL. It ends at the last `@`, so that no part of a password
-/// that was not escaped is left to be shown.
-fn split_user(url: &str) -> Result<(String, Option<String>), String> {
-    const INVALID: &str =
-        "the schema registry's URL is not of the form http[s]://HOST[:PORT][/PATH]";
-    let (scheme, rest) = url.split_once("://").ok_or(INVALID)?;
-    let (user, place) = rest.rsplit_once('@').map_or((None, rest), |(user, at)| (Some(user), at));
-    let url = format!("{}://{}", scheme.to_ascii_lowercase(), place.trim_end_matches('/'));
-    let valid = url.parse::<Uri>().is_ok_and(|uri| {
-        let host_alone = uri.authority().map(|authority| authority.as_str()) == uri.host();
-        matches!(uri.scheme_str(), Some("http" | "https")) && (host_alone || uri.port().is_some())
-    });
-    if !valid || url.contains(['?', '#']) {
-        return Err(INVALID.to_owned());
-    }
-    Ok((url, user.map(|user| percent_decode_str(user).decode_utf8_lossy().into_owned())))
-}
-
-fn basic(user: &str) -> Result<Login, Reason> {
-    let login = user.contains(':').then(|| Login::Basic(user.into()));
-    login.ok_or_else(|| "the schema registry's user is not of the form USER:PASSWORD".into())
 }

@@ -8,6 +8,7 @@ use crate::flags::Indexable;
 use crate::report::Report;
 use crate::request::decoding::{Decoding, Given, NeedsFields};
 use crate::request::recipe::Recipe;
+use crate::source::profile::Profile;
 
 pub(super) struct Planned {
     pub(super) indexer: Indexer,
@@ -48,9 +49,11 @@ impl Planned {
         let planned = match (name.parse(), settings.map(Recipe::from_settings)) {
             (Ok(field), Some(Some(recipe))) => {
                 recipe.restore(own).and_then(|(flags, properties)| {
+                    let profile = own.profile.map(Profile::without_formats);
+                    let profile = profile.as_ref();
                     Self::new(
                         &field,
-                        Given { flags: &flags, properties: &properties, profile: None, ..own },
+                        Given { flags: &flags, properties: &properties, profile, ..own },
                     )
                 })
             }

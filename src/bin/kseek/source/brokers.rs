@@ -1,0 +1,167 @@
+//! Which brokers to call, and whether they may have the login.
+//!
+//! A login goes only to the brokers that its file names, or to those that were typed with it.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::PathBuf;
+
+use kseek::Properties;
+
+use crate::failure::{Failure, Result};
+use crate::flags::SourceFlags;
+
+const BROKERS: &str = "bootstrap.servers";
+const DEFAULT_BROKER: &str = "localhost:9092";
+const CLIENT_KEYS: [&str; 4] =
+    ["ssl.keystore.location", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem"];
+
+/// A config file, as it was before `-X`.
+pub(super) struct File {
+    pub(super) path: PathBuf,
+    pub(super) properties: Properties,
+    pub(super) named_by: NamedBy,
+}
+
+#[derive(PartialEq)]
+pub(super) enum NamedBy {
+    Cluster,
+    ConfigFlag,
+    Environment,
+}
+
+pub(super) struct Brokers {
+    list: String,
+    origin: Origin,
+    file: Option<File>,
+}
+
+#[derive(PartialEq)]
+enum Origin {
+    Typed,
+    File,
+    Environment,
+    Default,
+}
+
+impl Brokers {
+    /// `merged` is the file with the `typed` properties on top.
+    pub(super) fn choose(
+        flags: &SourceFlags,
+        file: Option<File>,
+        typed: &Properties,
+        merged: &Properties,
+    ) -> Self {
+        let named_by = file.as_ref().map(|file| &file.named_by);
+        let variable = variable().filter(|_| named_by != Some(&NamedBy::Cluster));
+        let (list, origin) = match (value(merged, BROKERS), variable) {
+            _ if !flags.brokers.is_empty() => (flags.brokers.join(","), Origin::Typed),
+            (Some(list), _) if value(typed, BROKERS).is_some() => (list.into(), Origin::Typed),
+            (Some(list), _) if named_by != Some(&NamedBy::Environment) => {
+                (list.into(), Origin::File)
+            }
+            (_, Some(list)) => (list, Origin::Environment),
+            (Some(list), None) => (list.into(), Origin::File),
+            (None, None) => (DEFAULT_BROKER.into(), Origin::Default),
+        };
+        Self { list, origin, file }
+    }
+
+    /// The brokers to give a client in place of the file's, unless that would send a login astray.
+    pub(super) fn allowed(&self, merged: &Properties) -> Result<Option<&str>> {
+        let list = &self.list;
+        match (&self.origin, &self.file) {
+            (Origin::File, _) => return Ok(None),
+            (Origin::Default, Some(File { path, named_by: NamedBy::Cluster, .. })) => {
+                return Err(Failure::new(format!("it has no {BROKERS}")).within(path.display()));
+            }
+            (Origin::Default, _) if logs_in(merged) => {
+                return Err(Failure::new(format!(
+                    "no broker is named, and a login is not sent to the default, {DEFAULT_BROKER}"
+                ))
+                .hint(format!("name the brokers with -b, or with {BROKERS} beside the login")));
+            }
+            (_, Some(file)) if file.names(list) => {}
+            (Origin::Environment, _) if logs_in(merged) => {
+                return Err(Failure::new(format!(
+                    "the login is not sent to KSEEK_BROKERS ({list}), which its settings do not name"
+                ))
+                .hint(format!(
+                    "unset KSEEK_BROKERS, and name the brokers with -b or with {BROKERS} beside \
+                     the login"
+                )));
+            }
+            (Origin::Typed | Origin::Environment, Some(file))
+                if file.named_by == NamedBy::Environment && file.is_bound_to_brokers(merged) =>
+            {
+                return Err(Failure::new(format!(
+                    "KSEEK_CONFIG ({}) has a login or a tunnel, and does not name these brokers",
+                    file.path.display()
+                ))
+                .hint("unset KSEEK_CONFIG, or give its file with --config to use it with them"));
+            }
+            _ => {}
+        }
+        Ok(Some(list))
+    }
+
+    /// What to say if the environment and a file disagree on the brokers. `-c` leaves no doubt.
+    pub(super) fn note(&self, merged: &Properties) -> Option<String> {
+        let file = self.file.as_ref().filter(|it| value(&it.properties, BROKERS).is_some())?;
+        let variable = variable().filter(|list| !file.names(list))?;
+        let path = file.path.display();
+        match (&self.origin, &file.named_by) {
+            (Origin::File, NamedBy::ConfigFlag) => {
+                Some(format!("the brokers in {path} win over KSEEK_BROKERS ({variable})"))
+            }
+            (Origin::Environment, _) if self.allowed(merged).is_ok() => Some(format!(
+                "KSEEK_BROKERS ({variable}) wins over the brokers in {path}, and gets that file's \
+                 other settings; unset it, or choose with -b"
+            )),
+            _ => None,
+        }
+    }
+}
+
+impl File {
+    fn names(&self, list: &str) -> bool {
+        let own = value(&self.properties, BROKERS);
+        own.is_some_and(|own| addresses(list).is_subset(&addresses(own)))
+    }
+
+    /// Whether it has a part in the login, or a tunnel to brokers of its own. At a tunnel's far end,
+    /// another address may mean another cluster.
+    fn is_bound_to_brokers(&self, merged: &Properties) -> bool {
+        let has = |key: &str| value(&self.properties, key).is_some();
+        let has_credentials = logs_in(&self.properties)
+            || self.properties.keys().any(|key| key.starts_with("sasl."))
+            || CLIENT_KEYS.into_iter().any(has);
+        let has_tunnel = ["kseek.socks5", "kseek.map.broker"].into_iter().any(has);
+        (has_credentials && logs_in(merged)) || (has_tunnel && has(BROKERS))
+    }
+}
+
+fn logs_in(properties: &Properties) -> bool {
+    let protocol = value(properties, "security.protocol").unwrap_or_default().to_ascii_uppercase();
+    let has_key = CLIENT_KEYS.iter().any(|key| value(properties, key).is_some());
+    protocol.starts_with("SASL") || (protocol == "SSL" && has_key)
+}
+
+fn variable() -> Option<String> {
+    let list = env::var_os("KSEEK_BROKERS").filter(|list| !list.is_empty())?;
+    Some(list.to_string_lossy().into())
+}
+
+fn value<'a>(properties: &'a Properties, key: &str) -> Option<&'a str> {
+    properties.get(key).filter(|value| !value.is_empty())
+}
+
+/// Without what may be left out of an address: a listener's name, and the default port.
+fn addresses(list: &str) -> BTreeSet<String> {
+    let mut addresses = BTreeSet::new();
+    for address in list.split(',').map(str::trim).filter(|address| !address.is_empty()) {
+        let address = address.split_once("://").map_or(address, |(_, rest)| rest);
+        addresses.insert(address.strip_suffix(":9092").unwrap_or(address).to_ascii_lowercase());
+    }
+    addresses
+}

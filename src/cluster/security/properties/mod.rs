@@ -1,0 +1,223 @@
+//! Client properties, and the files that hold them.
+
+mod placeholders;
+mod spring;
+mod text;
+
+use std::fmt;
+use std::path::Path;
+
+use super::{config_error, read_file};
+use crate::error::Result;
+
+const BROKERS: &str = "bootstrap.servers";
+const PROVIDERS: &str = "config.providers";
+
+/// Kafka client properties, as the Java client, librdkafka (kcat) or Spring Boot spells them.
+///
+/// Pass them to [`ClientBuilder::properties`](crate::ClientBuilder::properties). Where two properties
+/// give the same setting, such as `sasl.password` and the password in `sasl.jaas.config`, the one that
+/// was set last wins. `Debug` shows nothing of the contents.
+///
+/// The placeholders `${env:NAME}`, `${file:PATH:KEY}` and `${directory:PATH:FILE}` are filled in when a
+/// property is set. One that cannot be is an error once the property is needed. Properties can read
+/// files and run commands, so take no value from someone whom you would not let do that.
+///
+/// ```
+/// let mut properties = kseek::Properties::new();
+/// properties.set("metadata.broker.list", "kafka-1:9093");
+/// assert_eq!(properties.get("bootstrap.servers"), Some("kafka-1:9093"));
+/// ```
+#[derive(Clone, Default)]
+pub struct Properties {
+    /// Oldest first, each key once.
+    entries: Vec<Entry>,
+    /// The only URLs that may get the file's registry login. With `None`, any may.
+    own_registry: Option<String>,
+}
+
+#[derive(Clone)]
+struct Entry {
+    key: String,
+    /// As it was written, if there is a fault.
+    value: String,
+    fault: Option<Fault>,
+    #[cfg_attr(not(feature = "registry"), allow(dead_code))]
+    is_from_file: bool,
+}
+
+/// Why a property cannot be used.
+#[derive(Clone)]
+enum Fault {
+    /// A provider that is declared later may yet fill it in.
+    Placeholder(String),
+    Lasting(String),
+}
+
+impl Entry {
+    fn new(key: &str, value: &str) -> Self {
+        let key = canonical(key.trim()).to_owned();
+        Self { key, value: value.trim().to_owned(), fault: None, is_from_file: false }
+    }
+
+    fn with_fault(self, why: String) -> Self {
+        Self { fault: Some(Fault::Lasting(why)), ..self }
+    }
+}
+
+impl Properties {
+    /// No properties.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a Java properties file, a kcat configuration file, or the `spring.kafka.*` keys of a
+    /// Spring Boot properties file.
+    ///
+    /// The text is UTF-8, or what a byte order mark says, with `\uXXXX` escapes. If the file names a
+    /// Schema Registry, its login is sent to no other, whatever URL is set later.
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or is not such text.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        Self::parse(&read_file(path)?)
+            .map_err(|cause| config_error(format!("{}: {cause}", path.display())))
+    }
+
+    /// Sets one property, replacing any earlier value. Spaces around the key and the value are dropped,
+    /// as both clients drop them.
+    pub fn set(&mut self, key: impl AsRef<str>, value: impl AsRef<str>) -> &mut Self {
+        let entry = Entry::new(key.as_ref(), value.as_ref());
+        for translated in spring::translate(std::slice::from_ref(&entry), self) {
+            self.push(translated);
+        }
+        self.push(entry);
+        self
+    }
+
+    /// The value of a property.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.iter().find(|&(known, _)| known == canonical(key)).map(|(_, value)| value)
+    }
+
+    /// The names of the properties, oldest first.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.iter().map(|(key, _)| key)
+    }
+
+    /// Keeps the file's Schema Registry login from every URL that the file does not name, even if it
+    /// names none. That suits a file which was not chosen together with the URL.
+    pub fn confine_registry_login(&mut self) -> &mut Self {
+        self.own_registry.get_or_insert_default();
+        self
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.entries.iter().map(|entry| (entry.key.as_str(), entry.value.as_str()))
+    }
+
+    /// Fails if a property whose key has one of these prefixes cannot be used.
+    pub(crate) fn check(&self, prefixes: &[&str]) -> Result<()> {
+        for Entry { key, fault, .. } in &self.entries {
+            if let Some(Fault::Placeholder(why) | Fault::Lasting(why)) = fault
+                && prefixes.iter().any(|prefix| key.starts_with(prefix))
+            {
+                return Err(config_error(format!("{key}: {why}")));
+            }
+        }
+        Ok(())
+    }
+
+    #[cfg(feature = "registry")]
+    pub(crate) fn own_registry(&self) -> Option<&str> {
+        self.own_registry.as_deref()
+    }
+
+    /// Drops the chosen properties, if it was the file that set them.
+    #[cfg(feature = "registry")]
+    pub(crate) fn remove_from_file(&mut self, is_chosen: impl Fn(&str) -> bool) {
+        self.entries.retain(|entry| !(entry.is_from_file && is_chosen(&entry.key)));
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let text = text::decode(bytes)?;
+        let written = text::entries(&text)?;
+        spring::refuse_profiles(&text, &written)?;
+
+        let mut properties = Self::new();
+        // Placeholders may come before their providers.
+        for entry in written.iter().filter(|entry| entry.key.starts_with(PROVIDERS)) {
+            properties.push(entry.clone());
+        }
+        for entry in spring::translate(&written, &properties).into_iter().chain(written) {
+            properties.push(entry);
+        }
+        if properties.get(BROKERS).is_none() {
+            let unread = properties.entries.iter().find_map(unread_brokers);
+            properties.entries.extend(unread);
+        }
+        for entry in &mut properties.entries {
+            entry.is_from_file = true;
+        }
+        let registry = properties.get("schema.registry.url").filter(|urls| !urls.is_empty());
+        properties.own_registry = registry.map(String::from);
+        Ok(properties)
+    }
+
+    fn push(&mut self, mut entry: Entry) {
+        if entry.fault.is_none() {
+            self.fill_in(&mut entry);
+        }
+        let declares_provider = entry.key.starts_with(PROVIDERS);
+        self.entries.retain(|known| known.key != entry.key);
+        self.entries.push(entry);
+        if declares_provider {
+            let mut entries = self.entries.clone();
+            for entry in &mut entries {
+                if let Some(Fault::Placeholder(_)) = entry.fault {
+                    self.fill_in(entry);
+                }
+            }
+            self.entries = entries;
+        }
+    }
+
+    fn fill_in(&self, entry: &mut Entry) {
+        match placeholders::fill_in(&entry.value, self) {
+            Ok(value) => (entry.value, entry.fault) = (value.trim().to_owned(), None),
+            Err(why) => entry.fault = Some(Fault::Placeholder(why)),
+        }
+    }
+}
+
+impl fmt::Debug for Properties {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A broken line can turn a secret into a key, so keys stay hidden too.
+        f.debug_struct("Properties").field("len", &self.entries.len()).finish_non_exhaustive()
+    }
+}
+
+fn canonical(key: &str) -> &str {
+    match key {
+        "metadata.broker.list" => BROKERS,
+        "sasl.mechanisms" => "sasl.mechanism",
+        key => key,
+    }
+}
+
+/// A file for another framework must not pass for one that names no brokers, or the question would
+/// go to the default ones.
+fn unread_brokers(Entry { key, value, .. }: &Entry) -> Option<Entry> {
+    let name = key.to_ascii_lowercase().replace(['.', '-', '_'], "");
+    let endings = ["bootstrapservers", "bootstrapserver", "binderbrokers"];
+    let names_brokers = !value.is_empty() && endings.iter().any(|end| name.ends_with(end));
+    names_brokers.then(|| {
+        let why = format!("it is not set, and kseek does not read {key} or the keys beside it");
+        Entry::new(BROKERS, value).with_fault(why)
+    })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,77 @@
+//! The syntax of a properties file.
+
+use std::borrow::Cow;
+
+use java_properties::PropertiesIter;
+
+use super::Entry;
+
+pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed || text.contains('\0') {
+        let before = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
+        let line = before.split('\n').count();
+        return Err(format!("line {line} is not {} text; save the file as UTF-8", encoding.name()));
+    }
+    Ok(text)
+}
+
+/// In the order written, with no placeholder filled in.
+pub(super) fn entries(text: &str) -> Result<Vec<Entry>, String> {
+    if let Some(language) = other_language(text) {
+        return Err(format!(
+            "it is {language}, and kseek reads properties; write lines of KEY=VALUE"
+        ));
+    }
+    // The empty line at the end finishes a last line that asks to be continued.
+    let text: String =
+        text.split_inclusive('\n').map(keep_backslashes).chain(["\n\n".into()]).collect();
+    let mut entries = Vec::new();
+    PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
+        .read_into(|key, value| entries.push(Entry::new(&key, &value)))
+        .map_err(|error| {
+            let line = error.line_number().unwrap_or_default();
+            format!("line {line} has a bad \\uXXXX escape; write the character itself, and a backslash as \\\\")
+        })?;
+    Ok(entries)
+}
+
+/// Any text parses as properties, and these would come out as keys that nothing reads.
+fn other_language(text: &str) -> Option<&'static str> {
+    let is_comment = |line: &str| line.trim_start().starts_with(['#', '!']);
+    let lines: Vec<_> =
+        text.lines().map(str::trim_end).filter(|it| !it.is_empty() && !is_comment(it)).collect();
+    if lines.first()?.trim_start().starts_with('{') {
+        return Some("JSON");
+    }
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let is_nested = lines.array_windows().any(|&[line, next]| {
+        let is_in_name = |c: char| c.is_alphanumeric() || matches!(c, '.' | '-' | '_');
+        let name = line.trim_start().strip_suffix(':');
+        name.is_some_and(|name| name.chars().all(is_in_name)) && indent(next) > indent(line)
+    });
+    is_nested.then_some("YAML")
+}
+
+/// Doubles the backslashes that are not escapes: those in a comment, and those in the credentials that
+/// only kcat reads, since kcat takes them as they stand (`DOMAIN\user`).
+fn keep_backslashes(line: &str) -> Cow<'_, str> {
+    const KCAT_CREDENTIALS: [&str; 3] =
+        ["sasl.username", "sasl.password", "sasl.oauthbearer.client.secret"];
+
+    if line.trim_start().starts_with(['#', '!']) {
+        return line.replace("\\u", "\\\\u").into();
+    }
+    if !line.split_once('=').is_some_and(|(key, _)| KCAT_CREDENTIALS.contains(&key.trim())) {
+        return line.into();
+    }
+    let mut pieces = line.split('\\');
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let digits = piece.strip_prefix('u').and_then(|rest| rest.get(..4));
+        let is_escape =
+            digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        kept.extend([if is_escape { "\\" } else { "\\\\" }, piece]);
+    }
+    kept.into()
+}

@@ -1,0 +1,60 @@
+//! A bound on asking for schemas that do not exist.
+//!
+//! Any bytes that begin with a zero look like a schema id, a big-endian number for one. Many unknown
+//! ids mean the wrong format or registry.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use crate::decode::error::{Error, ErrorKind, Result};
+use crate::decode::schema::frame::SchemaId;
+
+const MAX_UNKNOWN_IDS: usize = 1000;
+/// The ids are forgotten once there has been no new one for this long, so that a service recovers.
+const MEMORY: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub(super) struct UnknownIds {
+    ids: HashSet<SchemaId>,
+    last_added: Option<Instant>,
+}
+
+impl UnknownIds {
+    /// Fails if no more may be asked for now.
+    pub(super) fn check(&mut self, now: Instant) -> Result<()> {
+        if self.last_added.is_some_and(|at| now >= at + MEMORY) {
+            *self = Self::default();
+        }
+        if self.ids.len() < MAX_UNKNOWN_IDS {
+            return Ok(());
+        }
+        let reason = format!(
+            "the schema registry knows none of {MAX_UNKNOWN_IDS} different schema ids; these \
+             records are in another format, or belong to another registry"
+        );
+        Err(Error::new(ErrorKind::Registry, reason))
+    }
+
+    pub(super) fn add(&mut self, id: SchemaId, now: Instant) {
+        if self.ids.insert(id) {
+            self.last_added = Some(now);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_different_ids_count_and_only_for_a_while() {
+        let (mut unknown, now) = (UnknownIds::default(), Instant::now());
+        for number in (1..1000).chain(1..1000) {
+            unknown.add(SchemaId::Number(number), now);
+        }
+        assert!(unknown.check(now).is_ok());
+        unknown.add(SchemaId::Number(1000), now);
+        assert!(unknown.check(now).is_err());
+        assert!(unknown.check(now + MEMORY).is_ok());
+    }
+}

@@ -1,0 +1,71 @@
+//! A registry's URLs.
+
+use percent_encoding::percent_decode_str;
+use ureq::http::Uri;
+
+/// Splits only at a comma that a scheme follows, since a password may hold commas too.
+pub(super) fn split_list(list: &str) -> impl Iterator<Item = &str> {
+    let separates = move |&at: &usize| {
+        let next = list[at + 1..].trim_start();
+        next.starts_with("http://") || next.starts_with("https://")
+    };
+    let commas = list.match_indices(',').map(|(at, _)| at).filter(separates);
+    let mut start = 0;
+    commas.chain([list.len()]).map(move |end| {
+        let url = &list[start..end];
+        start = end + 1;
+        url.trim()
+    })
+}
+
+/// Takes `user:password@` out of a URL. It ends at the last `@`, so that no part of a password
+/// that was not escaped is left to be shown.
+pub(super) fn split_user(url: &str) -> Result<(String, Option<String>), String> {
+    const INVALID: &str =
+        "the schema registry's URL is not of the form http[s]://HOST[:PORT][/PATH]";
+    let (scheme, rest) = url.split_once("://").ok_or(INVALID)?;
+    let (user, place) = rest.rsplit_once('@').map_or((None, rest), |(user, at)| (Some(user), at));
+    let url = format!("{}://{}", scheme.to_ascii_lowercase(), place.trim_end_matches('/'));
+    let valid = url.parse::<Uri>().is_ok_and(|uri| {
+        let host_alone = uri.authority().map(|authority| authority.as_str()) == uri.host();
+        matches!(uri.scheme_str(), Some("http" | "https")) && (host_alone || uri.port().is_some())
+    });
+    if !valid || url.contains(['?', '#']) {
+        return Err(INVALID.to_owned());
+    }
+    Ok((url, user.map(|user| percent_decode_str(user).decode_utf8_lossy().into_owned())))
+}
+
+pub(super) fn has_context(url: &str) -> bool {
+    url.contains("/contexts/")
+}
+
+/// One registry has many contexts, and Apicurio several APIs. Any other path may be a gateway's
+/// route to another registry.
+pub(super) fn is_same_registry(a: &str, b: &str) -> bool {
+    root(a).is_some_and(|a| Some(a) == root(b))
+}
+
+fn root(url: &str) -> Option<String> {
+    let uri: Uri = split_user(url).ok()?.0.parse().ok()?;
+    let (scheme, host) = (uri.scheme_str()?, uri.host()?.to_ascii_lowercase());
+    let port = uri.port_u16().unwrap_or(if scheme == "https" { 443 } else { 80 });
+    let path = uri.path().split("/contexts/").next()?.split("/apis/").next()?;
+    Some(format!("{scheme}://{host}:{port}{}", path.trim_end_matches('/')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_registry_is_known_by_scheme_host_port_and_path() {
+        for same in ["HTTPS://me:pw@R:443/", "https://r/contexts/.eu", "https://r/apis/ccompat/v7"]
+        {
+            assert!(is_same_registry("https://r", same), "{same}");
+        }
+        for other in ["http://r", "https://r:8081", "https://r.test", "https://r/test", ""] {
+            assert!(!is_same_registry("https://r", other), "{other}");
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! The way to the registry, and which registry gets a file's login.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use kseek::decode::{Decoder, Registry, Side};
+use kseek::logdir::LogDir;
+use kseek::{Properties, Query};
+use serde_json::json;
+
+use crate::kseek::{Run, Scratch};
+use crate::stand_in::{StandIn, error};
+
+/// `me:hunter2`
+const LOGIN: &str = "Basic bWU6aHVudGVyMg==";
+
+/// Its one schema decodes the record as its name.
+fn registry(name: &str) -> StandIn {
+    let schema = json!({ "type": "enum", "name": "E", "symbols": [name] }).to_string();
+    StandIn::new(move |_| (200, json!({ "schema": schema })))
+}
+
+fn scratch() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.partition(0, &[[0, 0, 0, 0, 1, 0]]);
+    scratch
+}
+
+fn read(scratch: &Scratch, flags: &str, environment: &[(&str, &str)]) -> Run {
+    let output = Command::new(env!("CARGO_BIN_EXE_kseek"))
+        .env_clear()
+        .envs(environment.iter().copied())
+        .env("XDG_CONFIG_HOME", scratch.path())
+        .current_dir(scratch.path())
+        .args("read t --json --no-index --log-dir logs --value-format registry".split(' '))
+        .args(flags.split_whitespace())
+        .output()
+        .unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+    Run { code: output.status.code(), stdout, stderr }
+}
+
+fn got(registry: &StandIn, header: &str) -> Option<String> {
+    registry.requests().iter().find_map(|request| request.header(header).map(String::from))
+}
+
+/// Takes every connection to one registry, and notes where it was asked to.
+struct Proxy {
+    address: String,
+    asked: Arc<Mutex<Vec<String>>>,
+}
+
+impl Proxy {
+    fn new(far: &StandIn, handshake: fn(&mut TcpStream) -> io::Result<String>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let (address, asked) = (listener.local_addr().unwrap().to_string(), Arc::default());
+        let (proxy, far) = (Self { address, asked: Arc::clone(&asked) }, far.url.clone());
+        thread::spawn(move || {
+            for mut client in listener.incoming().flatten() {
+                asked.lock().unwrap().push(handshake(&mut client).unwrap());
+                let server = TcpStream::connect(far.trim_start_matches("http://")).unwrap();
+                for (from, to) in [(&client, &server), (&server, &client)] {
+                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    thread::spawn(move || io::copy(&mut from, &mut to));
+                }
+            }
+        });
+        proxy
+    }
+}
+
+/// Wants a login, and gives `USER:PASSWORD@HOST`.
+fn socks5(client: &mut TcpStream) -> io::Result<String> {
+    fn bytes(client: &mut TcpStream, count: u8) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; count.into()];
+        client.read_exact(&mut bytes).map(|()| bytes)
+    }
+    fn text(client: &mut TcpStream) -> io::Result<String> {
+        let length = bytes(client, 1)?[0];
+        Ok(String::from_utf8_lossy(&bytes(client, length)?).into())
+    }
+    bytes(client, 1)?;
+    text(client)?;
+    client.write_all(&[5, 2])?;
+    bytes(client, 1)?;
+    let (user, password) = (text(client)?, text(client)?);
+    client.write_all(&[1, 0])?;
+    let host = match bytes(client, 4)?[3] {
+        3 => text(client)?,
+        _ => format!("{:?}", bytes(client, 4)?),
+    };
+    bytes(client, 2)?;
+    client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
+    Ok(format!("{user}:{password}@{host}"))
+}
+
+fn connect(client: &mut TcpStream) -> io::Result<String> {
+    let lines = BufReader::new(&*client).lines().map_while(Result::ok);
+    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+    Ok(head[0].clone())
+}
+
+#[test]
+fn the_registry_is_at_the_far_end_of_the_tunnel() {
+    let (scratch, near, far) = (scratch(), registry("near"), registry("far"));
+    let tunnel = Proxy::new(&far, socks5);
+    let (url, proxy) =
+        (near.url.replace("127.0.0.1", "localhost"), format!("u:p@ss@{}", tunnel.address));
+    scratch.file(
+        "kseek/prod.properties",
+        format!("schema.registry.url={url}\nbasic.auth.user.info=me:hunter2\nkseek.socks5={proxy}"),
+    );
+    for flags in ["-c prod", "--config prod", &format!("--schema-registry {url} --socks5 {proxy}")]
+    {
+        assert_eq!(read(&scratch, flags, &[("no_proxy", "*")]).values(), ["far"], "{flags}");
+    }
+    assert_eq!(*tunnel.asked.lock().unwrap(), ["u:p@ss@localhost"; 3]);
+    assert!(near.requests().is_empty());
+
+    assert_eq!(read(&scratch, "-c prod -X kseek.registry.direct=true", &[]).values(), ["near"]);
+    read(&scratch, "-c prod -X proxy.host=127.0.0.1 -X proxy.port=1", &[])
+        .assert_fails("kseek.registry.direct");
+}
+
+#[test]
+fn an_http_proxy_comes_from_the_properties_or_its_schemes_variable() {
+    let (scratch, near, far) = (scratch(), registry("near"), registry("far"));
+    let proxy = Proxy::new(&far, connect);
+    let (address, url) = (&*proxy.address, format!("--schema-registry {}", near.url));
+    for (environment, expected) in [
+        (&[("HTTPS_PROXY", address), ("HTTP_PROXY", address)][..], "near"),
+        (&[("http_proxy", address), ("NO_PROXY", "127.0.0.0/8")], "near"),
+        (&[("http_proxy", address)], "far"),
+    ] {
+        assert_eq!(read(&scratch, &url, environment).values(), [expected], "{environment:?}");
+    }
+    let properties = format!("-X proxy.host={}", address.replace(':', " -X proxy.port="));
+    assert_eq!(read(&scratch, &format!("{url} {properties}"), &[]).values(), ["far"]);
+    let asked = format!("CONNECT {} HTTP/1.1", near.url.trim_start_matches("http://"));
+    assert_eq!(*proxy.asked.lock().unwrap(), [&*asked; 2]);
+}
+
+#[test]
+fn a_files_login_goes_only_to_the_registry_that_it_names() {
+    let (scratch, own, other) = (scratch(), registry("own"), registry("other"));
+    let login = "basic.auth.user.info=me:hunter2\nrequest.header.X-Api-Key=hunter2";
+    scratch.file("login", login).file("prod", format!("{login}\nschema.registry.url={}", own.url));
+    let to_other = format!("--schema-registry {}", other.url);
+    for (flags, config) in [
+        (format!("--config prod {to_other}"), ""),
+        (format!("--config prod -X schema.registry.url={}", other.url), ""),
+        (format!("--config prod {to_other},{}", own.url), ""),
+        (to_other.clone(), "prod"),
+        (to_other.clone(), "login"),
+    ] {
+        assert_eq!(read(&scratch, &flags, &[("KSEEK_CONFIG", config)]).values(), ["other"]);
+        assert_eq!(
+            [got(&other, "authorization"), got(&other, "x-api-key")],
+            [None, None],
+            "{flags}"
+        );
+    }
+
+    let in_context = format!("--config prod --schema-registry {}/contexts/.eu", own.url);
+    assert_eq!(read(&scratch, &in_context, &[]).values(), ["own"]);
+    assert_eq!(got(&own, "authorization").unwrap(), LOGIN);
+    assert_eq!(got(&own, "x-api-key").unwrap(), "hunter2");
+    for typed in ["--config login", "--config prod -X basic.auth.user.info=me:hunter2"] {
+        let named = registry("named");
+        read(&scratch, &format!("{typed} --schema-registry {}", named.url), &[]).values();
+        assert_eq!(got(&named, "authorization").unwrap(), LOGIN, "{typed}");
+    }
+    let guarded = StandIn::new(|_| error(401, ""));
+    read(&scratch, &format!("--config prod --schema-registry {}", guarded.url), &[])
+        .assert_fails("go only to the registry that it names");
+}
+
+#[test]
+fn the_library_keeps_a_files_login_from_another_registry_too() {
+    let (scratch, own, other) = (scratch(), registry("own"), registry("other"));
+    scratch.file("c", format!("schema.registry.url={}\nbasic.auth.user.info=me:hunter2", own.url));
+    let properties = Properties::load(scratch.path().join("c")).unwrap();
+    let topic = LogDir::open([scratch.path().join("logs")]).unwrap().topic("t").unwrap();
+    let record = topic.scan(Query::forward()).next().unwrap().unwrap();
+    for (registry, login) in [(&own, Some(LOGIN)), (&other, None)] {
+        let client =
+            Registry::builder().properties(&properties).url(&registry.url).build().unwrap();
+        Decoder::registry(Side::Value, &client).decode(&record.view(), &mut Vec::new()).unwrap();
+        assert!(!registry.requests().is_empty());
+        assert_eq!(got(registry, "authorization").as_deref(), login);
+    }
+}
+
+#[test]
+fn an_index_and_a_second_source_get_no_login_that_is_not_theirs() {
+    let (scratch, a, b) = (scratch(), registry("a"), registry("b"));
+    scratch.kseek(&format!("index t --on /x --json --schema-registry {}", a.url)).records();
+    scratch.partition(0, &[[0, 0, 0, 0, 1, 0]; 2]).file("login", "basic.auth.user.info=me:hunter2");
+    let before = a.requests().len();
+    scratch.kseek("index t --json --config login").records();
+    assert!(a.requests().len() > before);
+
+    scratch.file("kseek/b.properties", format!("schema.registry.url={}", b.url));
+    scratch
+        .kseek(&format!(
+            "diff t b:t --value-format registry -X schema.registry.url={} \
+             --schema-registry-user me:hunter2",
+            a.url
+        ))
+        .assert_fails("two schema registries");
+    assert_eq!([got(&a, "authorization"), got(&b, "authorization")], [None, None]);
+}
+
+#[test]
+fn a_placeholder_is_filled_in_or_refused_and_never_sent() {
+    let (scratch, registry) = (scratch(), registry("ok"));
+    scratch.file(
+        "app.properties",
+        "spring.kafka.properties.schema.registry.url=${REGISTRY}\n\
+         spring.kafka.consumer.properties.basic.auth.user.info=${USER:me}:${env:PASSWORD}",
+    );
+    let environment = [("REGISTRY", &*registry.url), ("PASSWORD", "hunter2")];
+    let run = |environment| read(&scratch, "--config app.properties", environment);
+    run(&environment[..1]).assert_fails("variable PASSWORD is not set");
+    run(&environment[1..]).assert_fails("${REGISTRY} is not set");
+    assert!(registry.requests().is_empty());
+    assert_eq!(run(&environment).values(), ["ok"]);
+    assert_eq!(got(&registry, "authorization").unwrap(), LOGIN);
+}
+
+#[test]
+fn a_property_that_would_change_the_answer_or_the_route_is_refused() {
+    let (scratch, registry) = (scratch(), registry("ok"));
+    for key in [
+        "context.name.strategy",
+        "value.subject.name.strategy",
+        "value.schema.id.deserializer",
+        "proxy.host",
+        "schema.registry.ssl.crl.location",
+        "kseek.registry.direct",
+    ] {
+        let flags = format!("--schema-registry {} -X {key}=com.example.Own", registry.url);
+        read(&scratch, &flags, &[]).assert_fails(key);
+    }
+    assert!(registry.requests().is_empty());
+}
