@@ -24,15 +24,13 @@ const PLAIN: [&[u8]; 10] = [
     b"\n<html></html>",
 ];
 
-const UNREADABLE: [&[u8]; 11] = [
+const UNREADABLE: [&[u8]; 9] = [
     br#"{"status":"paid","total":6"#,
     br#"[{"status":"paid"},"#,
     br#"[{"status":"paid"}] more"#,
     b"[1, 2",
     b"\"paid",
-    br#"{"status":"paid","total":NaN}"#,
     b"{'status': 'paid'}",
-    "\u{feff}{\"status\":\"paid\"}".as_bytes(),
     b"\0\0\0\0\x01\x08paid",
     b"\xff\xfe",
     b"\n$01234567-89ab-cdef-0123-456789abcdef",

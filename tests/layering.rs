@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use those of earlier layers. The first layer's may also use each other.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 13] = [
     &[
         "byte_set",
         "checkpoint",
@@ -22,7 +22,8 @@ const LAYERS: [&[&str]; 12] = [
         "trace",
         "transaction",
     ],
-    &["batch", "query"],
+    &["batch"],
+    &["query"],
     &["engine", "group"],
     &["driver"],
     &["aggregate", "index"],

@@ -1,9 +1,12 @@
 //! Reading one side of records: whole, or one field at a time.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
+use super::charset::Charset;
+use super::content::Content;
 use super::error::{Error, ErrorKind, Reason, Result, Setting};
 use super::field::Side;
 use super::format::{Decoded, Form, Format};
@@ -11,7 +14,7 @@ use super::internal;
 use super::json::{self, NotJson};
 use super::memory::{Memory, Meter};
 use super::pointer::{Node, Pointer};
-use super::schema::{self, Framing, SchemaId, Source, Subject};
+use super::schema::{Framing, SchemaId, Source, Subject};
 use super::visit::{Finder, Style, Visitor, Writer};
 use super::window::{Window, Windowing};
 use crate::limits::{MEMORY_BYTES, MIB};
@@ -30,7 +33,10 @@ pub struct Decoder {
     pub(super) framing: Option<Framing>,
     pub(super) windowing: Option<Windowing>,
     pub(super) fallback: Option<Arc<Result<Decoder>>>,
-    shows_fallback: bool,
+    /// Whether no format was given, so that each record says what it is.
+    pub(super) is_auto: bool,
+    pub(super) charset: Option<Charset>,
+    keeps_compressed: bool,
     pub(super) memory: Arc<Memory>,
     #[cfg(feature = "index")]
     pub(super) label: Arc<str>,
@@ -49,6 +55,15 @@ pub(super) enum Reading {
 }
 
 impl Decoder {
+    /// Reads each record as what it shows itself to be. This is the command's default.
+    ///
+    /// - A value that is compressed with gzip, zlib or zstd is decompressed first.
+    /// - What names a schema is read by the [fallback](Self::fall_back_on). With none, it does not decode.
+    /// - The rest is left as it is stored. If it is JSON, it has fields and is searched through its escapes.
+    pub fn auto(side: Side) -> Self {
+        Self { is_auto: true, ..Self::new(side, Format::String) }
+    }
+
     /// Reads a format that needs no schema.
     pub fn new(side: Side, format: Format) -> Self {
         Self::reading(side, Reading::Format(format))
@@ -89,7 +104,9 @@ impl Decoder {
             framing: None,
             windowing: None,
             fallback: None,
-            shows_fallback: false,
+            is_auto: false,
+            charset: None,
+            keeps_compressed: false,
             memory: Arc::new(Memory::new(MEMORY_BYTES)),
             #[cfg(feature = "index")]
             label: "".into(),
@@ -108,26 +125,32 @@ impl Decoder {
     /// Says that a Kafka Streams window follows what is to be decoded.
     #[must_use]
     pub fn windowing(self, windowing: Windowing) -> Self {
-        let Some(fallback) = self.fallback.as_deref().cloned() else {
-            return Self { windowing: Some(windowing), ..self };
-        };
-        Self { windowing: Some(windowing), ..self }.fall_back_on(fallback)
+        Self { windowing: Some(windowing), ..self }
     }
 
-    /// Has another decoder read the fields of what is plainly not JSON. What is shown does not change.
+    /// Has another decoder, such as a [registry's](Self::registry), read the records that name a
+    /// schema. One in [`Format::String`] becomes [automatic](Self::auto), and others ignore this.
     ///
     /// If that decoder could not be made, its error concerns only such records.
     #[must_use]
     pub fn fall_back_on(self, decoder: Result<Self>) -> Self {
-        let decoder = decoder.map(|decoder| Self { windowing: self.windowing, ..decoder });
-        Self { fallback: Some(Arc::new(decoder)), ..self }
+        if !matches!(self.reading, Reading::Format(Format::String)) {
+            return self;
+        }
+        Self { is_auto: true, fallback: Some(Arc::new(decoder)), ..self }
     }
 
-    /// Has that other decoder also read whole what [looks framed](Self::looks_framed), to be shown
-    /// or searched. That suits a cluster on which only some topics have schemas.
+    /// Says that text and JSON are stored in this charset. They are shown, searched and typed in UTF-8.
     #[must_use]
-    pub fn show_fallback(self) -> Self {
-        Self { shows_fallback: true, ..self }
+    pub fn charset(self, charset: Charset) -> Self {
+        Self { charset: Some(charset), ..self }
+    }
+
+    /// Has an [automatic](Self::auto) decoder's [`decode`](Self::decode) give compressed values as
+    /// they are stored. Fields and filters still look inside them.
+    #[must_use]
+    pub fn keep_compressed(self) -> Self {
+        Self { keeps_compressed: self.is_auto, ..self }
     }
 
     /// Sets the most memory for the text and the trees that are built from one record: 256 MiB by
@@ -160,10 +183,7 @@ impl Decoder {
 
     /// Whether the record seems to name a registry's schema, whose id is seldom large.
     pub fn looks_framed(&self, record: &RecordRef<'_>) -> bool {
-        match self.side.of(record) {
-            Some([0, 0, a, b, c, _, ..]) if a | b | c != 0 => true,
-            stored => stored.is_some() && schema::id_header(self.side, record).is_some(),
-        }
+        self.side.of(record).is_some_and(|stored| self.names_schema(record, stored))
     }
 
     /// The record's window, if the decoder has a [windowing](Self::windowing) and there is room for one.
@@ -186,7 +206,8 @@ impl Decoder {
         scratch: &'a mut Vec<u8>,
     ) -> Result<Option<Decoded<'a>>> {
         let Some(stored) = self.side.of(record) else { return Ok(None) };
-        if self.is_as_stored() {
+        let is_kept = self.keeps_compressed && self.compression(stored).is_some();
+        if is_kept || self.is_stored_text(record, stored) {
             return Ok(Some(Decoded::new(stored, Form::Stored)));
         }
         self.metered(|meter| self.read(record, stored, Style::Shown, scratch, meter).map(Some))
@@ -196,9 +217,8 @@ impl Decoder {
     /// One field of the record's side, if it has it. The result may lie in `scratch`.
     ///
     /// The rest is checked but not converted, so a record decodes for every field or for none. One
-    /// that does not is searched as it is stored, in case that is JSON. In
-    /// [`Format::String`] and [`Format::Json`], plain text such as `<html>` has no fields, which is
-    /// no error.
+    /// that does not is searched as it is stored, in case that is JSON. Where JSON is expected,
+    /// plain text such as `<html>` has no fields, which is no error.
     ///
     /// # Errors
     ///
@@ -231,17 +251,38 @@ impl Decoder {
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
     ) -> Result<Decoded<'a>> {
-        let inner = match self.inner(stored) {
-            Ok(inner) => inner,
-            Err(error) => return Ok(Decoded::failed(stored, error)),
-        };
-        if self.shows_fallback && self.looks_framed(record) {
-            match self.fallback.as_deref() {
-                Some(Ok(fallback)) => return fallback.read(record, stored, style, scratch, meter),
-                Some(Err(error)) => return Ok(Decoded::failed(stored, self.unusable(error))),
-                None => {}
+        let Content { bytes, reader } = match self.content(record, stored, meter) {
+            Ok(content) => content,
+            Err(error) if error.is_undecodable() => {
+                return Ok(Decoded::failed(self.inner(stored).unwrap_or(stored), error));
             }
-        }
+            Err(error) => return Err(error),
+        };
+        let mut decoded = match bytes {
+            Cow::Borrowed(bytes) => reader.read_bytes(record, bytes, style, scratch, meter)?,
+            Cow::Owned(bytes) => {
+                let Decoded { mut form, error, schema_id, encoding, .. } =
+                    reader.read_bytes(record, &bytes, style, scratch, meter)?;
+                if form == Form::Stored {
+                    (*scratch, form) = (bytes, Form::Converted);
+                }
+                Decoded { bytes: scratch, form, error, schema_id, encoding }
+            }
+        };
+        decoded.error = decoded.error.map(|error| self.named(error));
+        Ok(decoded)
+    }
+
+    /// Decodes a [`Content`] whose reader this is.
+    #[inline]
+    pub(super) fn read_bytes<'a>(
+        &self,
+        record: &RecordView<'_>,
+        inner: &'a [u8],
+        style: Style,
+        scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
+    ) -> Result<Decoded<'a>> {
         let source = match &self.reading {
             Reading::Format(format) => {
                 return Ok(format.decode_side(self.side, inner, scratch, meter));
@@ -250,7 +291,10 @@ impl Decoder {
             Reading::Internal => None,
         };
         match self.visit(record, inner, meter, &mut Writer::new(scratch, style, meter)) {
-            Ok(schema_id) => Ok(Decoded { schema_id, ..Decoded::new(scratch, Form::Json) }),
+            Ok(schema_id) => {
+                let encoding = Some(source.map_or(internal::NAME, Source::name));
+                Ok(Decoded { schema_id, encoding, ..Decoded::new(scratch, Form::Json) })
+            }
             Err(error) if error.is_undecodable() => {
                 let schema_id =
                     source.and_then(|it| it.named_id(self.subject(record, inner, meter)));
@@ -316,25 +360,20 @@ impl Decoder {
         meter: &Meter<'_>,
     ) -> Result<Option<&'a str>> {
         let Some(stored) = self.side.of(record) else { return Ok(None) };
-        let in_text = |text: &'a [u8]| match text {
-            [] => Ok(None),
-            _ => pointer.find(text).map_err(|NotJson| no_fields()),
-        };
-        let inner = self.inner(stored)?;
-        let found = self.for_fields(inner).and_then(|decoder| match decoder.reading {
-            Reading::Format(Format::String) => in_text(inner),
-            Reading::Format(format) if !format.has_parts() => {
-                let decoded = format.decode_side(self.side, inner, scratch, meter);
-                decoded.error.map_or_else(|| in_text(decoded.bytes), Err)
-            }
-            Reading::Format(Format::Json) => {
-                pointer.find(inner).map_err(|NotJson| Error::undecodable(json::fault(inner)))
-            }
-            _ => {
-                let mut finder = Finder::new(&pointer.steps, scratch, meter);
-                decoder.visit(record, inner, meter, &mut finder).map(|_| finder.found())
-            }
-        });
+        let found =
+            self.content(record, stored, meter).and_then(|Content { bytes, reader }| match bytes {
+                Cow::Borrowed(bytes) => reader.locate_in(record, bytes, pointer, scratch, meter),
+                Cow::Owned(bytes) => {
+                    let mut own = Vec::new();
+                    let Some(json) = reader.locate_in(record, &bytes, pointer, &mut own, meter)?
+                    else {
+                        return Ok(None);
+                    };
+                    meter.add(json.len())?;
+                    json.as_bytes().clone_into(scratch);
+                    Ok(str::from_utf8(scratch).ok())
+                }
+            });
         // Text that was cut off at the limit is not valid JSON.
         meter.check()?;
         found.or_else(|error| {
@@ -346,41 +385,34 @@ impl Decoder {
         })
     }
 
-    /// Whether the record's side is plain text where JSON is expected, and so certainly has no fields.
-    #[cold]
-    pub(super) fn is_plain_text(&self, record: &RecordRef<'_>) -> bool {
-        let inner = self.side.of(record).and_then(|stored| self.inner(stored).ok());
-        matches!(self.reading, Reading::Format(Format::String | Format::Json))
-            && inner.is_some_and(json::is_plain_text)
-            && !schema::has_id_header(self.side, record)
-    }
-
-    /// What is left without the window.
+    /// Finds a field in a [`Content`] whose reader this is.
     #[inline]
-    pub(super) fn inner<'a>(&self, stored: &'a [u8]) -> Result<&'a [u8]> {
-        self.windowing.map_or(Ok(stored), |windowing| Ok(windowing.split(stored)?.0))
-    }
-
-    /// The decoder that reads the fields of these bytes.
-    #[inline]
-    pub(super) fn for_fields(&self, inner: &[u8]) -> Result<&Self> {
-        match self.fallback.as_deref().filter(|_| !json::looks_like(inner)) {
-            None => Ok(self),
-            Some(Ok(fallback)) => Ok(fallback),
-            Some(Err(error)) => Err(self.unusable(error)),
+    fn locate_in<'a>(
+        &self,
+        record: &RecordView<'_>,
+        bytes: &'a [u8],
+        pointer: &Pointer,
+        scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
+    ) -> Result<Option<&'a str>> {
+        let in_text = |text: &'a [u8]| match text {
+            [] => Ok(None),
+            _ => pointer.find(text).map_err(|NotJson| no_fields()),
+        };
+        match self.reading {
+            Reading::Format(Format::String) => in_text(bytes),
+            Reading::Format(format) if !format.has_parts() => {
+                let decoded = format.decode_side(self.side, bytes, scratch, meter);
+                decoded.error.map_or_else(|| in_text(decoded.bytes), Err)
+            }
+            Reading::Format(Format::Json) => {
+                pointer.find(bytes).map_err(|NotJson| Error::undecodable(json::fault(bytes)))
+            }
+            _ => {
+                let mut finder = Finder::new(&pointer.steps, scratch, meter);
+                self.visit(record, bytes, meter, &mut finder).map(|_| finder.found())
+            }
         }
-    }
-
-    /// Why a record that needs the fallback does not decode, if that could not be made.
-    #[cold]
-    fn unusable(&self, cause: &Error) -> Error {
-        self.named(Error::undecodable(cause.clone().into_reason()))
-    }
-
-    #[inline]
-    pub(super) fn is_as_stored(&self) -> bool {
-        matches!((&self.reading, self.windowing), (Reading::Format(Format::String), None))
-            && !self.shows_fallback
     }
 
     #[inline]

@@ -1,25 +1,31 @@
 //! How all the parts of a record are read.
 
+use jiff::tz::TimeZone;
+
 use super::decoder::{Decoder, Reading, with_scratch};
+use super::error::Result;
 use super::field::Side;
-use super::format::{Form, Format, is_uuid_text};
+use super::format::{Format, is_uuid_text};
 use super::visit::Style;
 use crate::query::Filter;
+use crate::record::RecordView;
 
-/// A decoder for keys, one for values, and a format for each header. By default all are read as they
-/// are stored.
+/// A decoder for keys, one for values, and a format for each header. By default keys and
+/// values are read [automatically](Decoder::auto), and headers as they are stored.
 #[derive(Clone, Debug)]
 pub struct Decoders {
     key: Decoder,
     value: Decoder,
     headers: Vec<(Box<[u8]>, Format)>,
+    /// That of time buckets, unless it is UTC.
+    pub(super) zone: Option<TimeZone>,
 }
 
 impl Decoders {
-    /// Reads everything as it is stored.
+    /// Reads each record as what it shows itself to be.
     pub fn new() -> Self {
-        let [key, value] = [Side::Key, Side::Value].map(|side| Decoder::new(side, Format::String));
-        Self { key, value, headers: Vec::new() }
+        let [key, value] = [Side::Key, Side::Value].map(Decoder::auto);
+        Self { key, value, headers: Vec::new(), zone: None }
     }
 
     /// Reads this decoder's side with it.
@@ -29,6 +35,15 @@ impl Decoders {
             Side::Key => Self { key: decoder, ..self },
             Side::Value => Self { value: decoder, ..self },
         }
+    }
+
+    /// Has this registry decode the keys and values that name a schema, where no format is given.
+    #[cfg(feature = "registry")]
+    #[must_use]
+    pub fn with_registry(self, registry: &super::Registry) -> Self {
+        let key = self.key.fall_back_on(Ok(Decoder::registry(Side::Key, registry)));
+        let value = self.value.fall_back_on(Ok(Decoder::registry(Side::Value, registry)));
+        Self { key, value, ..self }
     }
 
     /// Reads the values of the headers of this name in this format.
@@ -60,29 +75,36 @@ impl Decoders {
         given.map_or(Format::String, |&(_, format)| format)
     }
 
-    /// Passes the records whose key or value does not decode. Null always does.
+    pub(super) fn has_header_formats(&self) -> bool {
+        !self.headers.is_empty()
+    }
+
+    /// Passes the records whose key or value does not decode. Null always does. A decoder with a
+    /// [fallback](Decoder::fall_back_on) expects every value to name a schema.
     pub fn undecodable(&self) -> Filter {
         let [key, value] = [&self.key, &self.value].map(|decoder| {
             let decoder = decoder.clone();
-            Filter::judge(move |record| {
-                let Some(stored) = decoder.side().of(record) else { return Ok(false.into()) };
-                let reader = decoder.inner(stored).and_then(|inner| decoder.for_fields(inner));
-                let Ok(reader) = reader else { return Ok(true.into()) };
-                let is_plain = match reader.reading {
-                    Reading::Format(Format::Uuid) => is_uuid_text(stored),
-                    Reading::Format(format) => format == Format::String,
-                    Reading::Schema(_) | Reading::Internal => false,
-                };
-                let form = decoder.metered(|meter| {
-                    with_scratch(|scratch| {
-                        Ok(reader.read(record, stored, Style::Shown, scratch, meter)?.form)
-                    })
-                })?;
-                Ok((form == Form::Stored && !is_plain).into())
-            })
+            Filter::judge(move |record| Ok(is_undecodable(&decoder, record)?.into()))
         });
         key.or(value)
     }
+}
+
+fn is_undecodable(decoder: &Decoder, record: &RecordView<'_>) -> Result<bool> {
+    let Some(stored) = decoder.side().of(record) else { return Ok(false) };
+    let may_stay_stored = match decoder.reading {
+        Reading::Format(Format::Uuid) => is_uuid_text(stored),
+        Reading::Format(Format::String) => {
+            decoder.fallback.is_none() || decoder.side() == Side::Key
+        }
+        _ => false,
+    };
+    decoder.metered(|meter| {
+        with_scratch(|scratch| {
+            let decoded = decoder.read(record, stored, Style::Shown, scratch, meter)?;
+            Ok(decoded.error.is_some() || (decoded.encoding.is_none() && !may_stay_stored))
+        })
+    })
 }
 
 impl Default for Decoders {

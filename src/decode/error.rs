@@ -43,6 +43,8 @@ pub enum Setting {
     Message,
     /// The folders of Protobuf imports.
     ImportFolders,
+    /// The registry, as a decoder's [fallback](super::Decoder::fall_back_on).
+    Registry,
     /// The user or token for the registry.
     Credentials,
     /// The certificates to trust for the registry.
@@ -166,6 +168,7 @@ impl From<Setting> for Reason {
             Setting::References => "the references",
             Setting::Message => "ProtobufSchema::message",
             Setting::ImportFolders => "the schema's import folders",
+            Setting::Registry => "Decoders::with_registry",
             Setting::Credentials => "basic.auth.user.info or bearer.auth.token",
             Setting::Trust => "schema.registry.ssl.ca.location",
             Setting::Identity => "schema.registry.ssl.keystore.location",

@@ -38,7 +38,7 @@ pub enum Field {
     Offset,
     /// `time`
     Time,
-    /// `time:1h`: the start of the bucket of so many milliseconds, counted from the epoch.
+    /// `time:1h`: the [start](super::Decoders::bucket_start) of the bucket of so many milliseconds.
     TimeBucket(NonZeroU64),
     /// `key` or `value`
     Whole(Side),

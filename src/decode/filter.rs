@@ -1,4 +1,4 @@
-//! Filters on what is decoded.
+//! Filters on a decoded field.
 //!
 //! A filter also meets records that were only read ahead, so nothing here leaves a trace: what
 //! went wrong with a record is in its verdict.
@@ -8,11 +8,9 @@ use memchr::memmem::Finder;
 use super::decoder::{Decoder, with_scratch};
 use super::error::{Error, Result};
 use super::field::Side;
-use super::format::{Decoded, Form};
 use super::json;
 use super::number::Number;
 use super::pointer::{Node, Pointer};
-use super::visit::Style;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
@@ -21,7 +19,7 @@ impl Decoder {
     /// value, so that `12.5` finds `12.50`.
     ///
     /// It fails null and what [has no fields](Self::find), and is [unsure](Verdict::Unsure) of the rest
-    /// that does not decode. In [`Format::String`](super::Format::String), what is in braces and cannot
+    /// that does not decode. With no format, what is in braces and cannot
     /// hold `expected` fails without being parsed.
     pub fn field_equals(&self, pointer: &Pointer, expected: &str) -> Filter {
         let (decoder, at, wanted) = (self.clone(), pointer.clone(), Wanted::new(expected));
@@ -29,40 +27,6 @@ impl Decoder {
         #[cfg(feature = "index")]
         let filter = self.with_field_term(filter, pointer, expected);
         filter.on_key(self.side() == Side::Key)
-    }
-
-    /// Passes a record if `test` holds for its side as that is shown or, for JSON, as its escapes read.
-    ///
-    /// It fails null. What does not decode is tested as it is stored, and if that does not pass the
-    /// filter is [unsure](Verdict::Unsure), unless it is plain text where JSON was expected.
-    pub fn text_matches(&self, test: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Filter {
-        let (decoder, side) = (self.clone(), self.side());
-        let filter = if self.is_as_stored() {
-            Filter::custom(move |record| side.of(record).is_some_and(&test))
-        } else {
-            Filter::judge(move |record| Ok(decoder.judge_text(record, &test)?))
-        };
-        filter.on_key(side == Side::Key)
-    }
-
-    #[inline]
-    fn judge_text(&self, record: &RecordView<'_>, test: impl Fn(&[u8]) -> bool) -> Result<Verdict> {
-        let Some(stored) = self.side().of(record) else { return Ok(Verdict::Fail) };
-        self.metered(|meter| {
-            with_scratch(|scratch| {
-                let Decoded { bytes, form, error, .. } =
-                    self.read(record, stored, Style::Shown, scratch, meter)?;
-                // Text that was cut off at the limit is not for the caller's test to see.
-                meter.check()?;
-                let passes = test(bytes)
-                    || (form == Form::Json
-                        && json::unescaped(bytes, meter).is_some_and(|it| test(&it)));
-                Ok(match error {
-                    Some(error) if !passes && !self.is_plain_text(record) => self.unsure(&error),
-                    _ => passes.into(),
-                })
-            })
-        })
     }
 
     #[inline]
@@ -73,7 +37,7 @@ impl Decoder {
         wanted: &Wanted,
     ) -> Result<Verdict> {
         let is_ruled_out = |stored| wanted.is_absent_from(stored) && json::looks_like(stored);
-        if self.is_as_stored() && self.side().of(record).is_some_and(is_ruled_out) {
+        if self.has_no_format() && self.side().of(record).is_some_and(is_ruled_out) {
             return Ok(Verdict::Fail);
         }
         let is_wanted = self.metered(|meter| {

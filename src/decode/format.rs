@@ -17,7 +17,7 @@ use super::visit::{Style, Visitor, Writer};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
-    /// As they are stored. They still have fields if they are JSON.
+    /// Just as they are stored. They still have fields if they are JSON.
     String,
     /// Two digits a byte.
     Hex,
@@ -45,6 +45,7 @@ pub struct Decoded<'a> {
     pub(super) form: Form,
     pub(super) error: Option<Error>,
     pub(super) schema_id: Option<SchemaId>,
+    pub(super) encoding: Option<&'static str>,
 }
 
 /// What the bytes of a [`Decoded`] are.
@@ -54,6 +55,8 @@ pub enum Form {
     /// The stored ones: none else were asked for, they are not of the format's length, or they
     /// [failed](Decoded::error) to decode.
     Stored,
+    /// The same, after decompression or conversion from a charset.
+    Converted,
     /// ASCII that spells the stored ones.
     Text,
     /// One line of JSON.
@@ -82,7 +85,7 @@ impl Format {
                     meter,
                     &mut Writer::new(scratch, Style::Shown, meter),
                 ) {
-                    Ok(()) => Decoded::new(scratch, Form::Json),
+                    Ok(()) => self.decoded(scratch, Form::Json),
                     Err(error) => Decoded::failed(stored, error),
                 };
             }
@@ -108,7 +111,12 @@ impl Format {
             Self::Uuid if let Ok(uuid) = Uuid::from_slice(stored) => _ = write!(scratch, "{uuid}"),
             _ => return Decoded::new(stored, Form::Stored),
         }
-        Decoded::new(scratch, Form::Text)
+        self.decoded(scratch, Form::Text)
+    }
+
+    #[inline]
+    fn decoded(self, bytes: &[u8], form: Form) -> Decoded<'_> {
+        Decoded { encoding: Some(self.name()), ..Decoded::new(bytes, form) }
     }
 
     /// Appends the bytes that Kafka stores for what was typed in this format.
@@ -174,7 +182,7 @@ impl Format {
     ) -> Decoded<'a> {
         match self.decode_metered(stored, scratch, meter) {
             _ if (self, side) == (Self::Uuid, Side::Value) && is_uuid_text(stored) => {
-                Decoded::new(stored, Form::Text)
+                self.decoded(stored, Form::Text)
             }
             Decoded { form: Form::Stored, error: None, .. }
                 if side == Side::Value && self != Self::String =>
@@ -236,6 +244,13 @@ impl<'a> Decoded<'a> {
         self.form
     }
 
+    /// What it was decoded from: a [format's name](Format::name), `avro`, `protobuf`, `registry` or
+    /// `internal`. Bytes that are [stored](Form::Stored) or only [converted](Form::Converted) have none.
+    #[inline]
+    pub fn encoding(&self) -> Option<&'static str> {
+        self.encoding
+    }
+
     /// Why it did not decode, if it did not.
     #[inline]
     pub fn error(&self) -> Option<&Error> {
@@ -250,7 +265,7 @@ impl<'a> Decoded<'a> {
 
     #[inline]
     pub(super) fn new(bytes: &'a [u8], form: Form) -> Self {
-        Self { bytes, form, error: None, schema_id: None }
+        Self { bytes, form, error: None, schema_id: None, encoding: None }
     }
 
     pub(super) fn failed(stored: &'a [u8], error: Error) -> Self {

@@ -68,8 +68,7 @@ impl Grouping {
             Field::Offset => cell::integer(out, Some(record.offset())),
             Field::Time => cell::integer(out, record.timestamp()),
             Field::TimeBucket(length) => {
-                let length = length.get().try_into().unwrap_or(i64::MAX);
-                let start = |time: i64| time.saturating_sub(time.rem_euclid(length));
+                let start = |time_ms| self.decoders.bucket_start(*length, time_ms);
                 cell::integer(out, record.timestamp().map(start));
             }
             Field::Header(name) => match last_header(record, name) {
@@ -115,20 +114,33 @@ fn write_whole(
         cell::null(out);
         return Ok(());
     };
+    if decoder.is_stored_text(record, stored) {
+        cell::bytes(out, Some(stored));
+        return Ok(());
+    }
     let inner = decoder.inner(stored)?;
-    let start = out.len();
-    let written = decoder.for_fields(inner).and_then(|reader| match reader.reading {
-        Reading::Format(format) if !format.has_parts() => write_spelt(format, inner, out, meter),
-        _ if decoder.side() == Side::Key && decoder.matches_decoded() => {
-            write_key(decoder, record, out, meter)
+    let content = match decoder.content(record, stored, meter) {
+        Ok(content) => content,
+        // With no format and no registry, it is shown as it is stored, and so is counted like that.
+        Err(error) if error.is_undecodable() && decoder.is_auto && decoder.fallback.is_none() => {
+            cell::bytes(out, Some(inner));
+            return Ok(());
         }
+        Err(error) => return Err(error),
+    };
+    let start = out.len();
+    let written = match content.reader.reading {
+        Reading::Format(format) if !format.has_parts() => {
+            write_spelt(format, &content.bytes, out, meter)
+        }
+        _ if decoder.side() == Side::Key => write_key(decoder, record, out, meter),
         _ => write_json(decoder, &Pointer::default(), record, out, meter),
-    });
+    };
     match written {
-        // Plain text among JSON is shown as it is stored, and so is counted like that.
+        // The same goes for plain text among JSON.
         Err(error) if error.is_undecodable() && decoder.is_plain_text(record) => {
             out.truncate(start);
-            cell::bytes(out, Some(inner));
+            cell::bytes(out, Some(&content.bytes));
             Ok(())
         }
         written => written,

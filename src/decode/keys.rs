@@ -7,9 +7,10 @@ use super::error::{Error, ErrorKind, Result};
 use super::format::Format;
 use super::json::{self, canonical};
 use super::memory::Meter;
+use super::pointer::Node;
 use super::visit::{Style, Writer};
 use crate::query::{Filter, Names, Naming, Query, Verdict};
-use crate::record::RecordView;
+use crate::record::{Record, RecordView};
 
 impl Decoder {
     /// Appends the name of a key that is typed as this decoder shows it, for [`Query::keys`] together
@@ -25,6 +26,12 @@ impl Decoder {
             return format.encode(typed, out);
         }
         let start = out.len();
+        if self.reads_text() {
+            if !self.name_text(typed, out)? {
+                out.extend_from_slice(typed);
+            }
+            return Ok(());
+        }
         let named = self.metered(|meter| {
             let named = json::check(typed).and_then(|()| name(typed, out, meter));
             named.map_err(|why| Error::new(ErrorKind::Syntax, why))
@@ -32,8 +39,8 @@ impl Decoder {
         named.inspect_err(|_| out.truncate(start))
     }
 
-    /// Whether keys have to be decoded to be compared: by a schema, as MessagePack, as Kafka's own,
-    /// or less a window.
+    /// Whether keys have to be decoded to be compared: by a schema or a registry, as JSON, as
+    /// MessagePack, as Kafka's own, from a charset, or less a window.
     pub fn matches_decoded(&self) -> bool {
         self.one_spelling().is_none() || self.windowing.is_some()
     }
@@ -43,6 +50,7 @@ impl Decoder {
     /// A key with parts is named by its JSON, whatever the order of its members and the spelling of its
     /// numbers, and with null members left out. It has up to three names: with its decimals as numbers
     /// or as they are shown, and with or without the defaults of Protobuf fields that are not stored.
+    /// An [automatic](Self::auto) decoder also names a decoded string by its text, and text by itself.
     ///
     /// # Errors
     ///
@@ -78,11 +86,25 @@ impl Decoder {
             names.add(|out| out.extend_from_slice(inner));
             return Ok(());
         }
+        if self.is_stored_text(record, stored) {
+            return self.add_text_names(stored, names);
+        }
         self.metered(|meter| {
+            let content = match self.content(record, stored, meter) {
+                Ok(content) => content,
+                // With no registry a key is its bytes, as it is when there is no charset.
+                Err(_) if self.is_auto && self.fallback.is_none() => {
+                    return self.add_text_names(inner, names);
+                }
+                Err(error) => return Err(error),
+            };
+            if content.reader.reads_text() {
+                return self.add_text_names(&content.bytes, names);
+            }
             with_scratch(|json| {
                 for style in [Style::Least, Style::Compared, Style::Shown] {
                     let mut writer = Writer::new(json, style, meter);
-                    self.visit(record, inner, meter, &mut writer)?;
+                    content.reader.visit(record, &content.bytes, meter, &mut writer)?;
                     meter.check()?;
                     let has_others = writer.has_styled;
                     names.add(|out| name(json, out, meter)).map_err(Error::undecodable)?;
@@ -90,24 +112,88 @@ impl Decoder {
                         break;
                     }
                 }
+                if self.is_auto
+                    && let Ok(Ok(Node::String(text))) = str::from_utf8(json).map(Node::of)
+                {
+                    self.add_text_names(text.as_bytes(), names)?;
+                }
                 Ok(())
             })
         })
     }
 
+    /// Text is known by itself. What was [typed](Self::name_key) as JSON may have been respelt, so it
+    /// is also known in that spelling, which in [`Format::Json`] comes first.
+    #[inline]
+    fn add_text_names(&self, text: &[u8], names: &mut Names) -> Result<()> {
+        let mut respelt = Vec::new();
+        let is_respelt = self.name_text(text, &mut respelt)?;
+        if self.is_auto || !is_respelt {
+            names.add(|out| out.extend_from_slice(text));
+        }
+        if is_respelt && !(self.is_auto && respelt == text) {
+            names.add(|out| out.append(&mut respelt));
+        }
+        Ok(())
+    }
+
+    /// Appends text in its one spelling, if it is JSON that is compared by meaning.
+    #[inline]
+    fn name_text(&self, text: &[u8], out: &mut Vec<u8>) -> Result<bool> {
+        let is_by_meaning = match self.reading {
+            Reading::Format(Format::Json) => json::is_valid(text),
+            _ => self.fallback.is_some() && json::is_composite(text),
+        };
+        if !is_by_meaning {
+            return Ok(false);
+        }
+        let start = out.len();
+        let named = self.metered(|meter| Ok(name(text, out, meter).is_ok()));
+        if named != Ok(true) {
+            out.truncate(start);
+        }
+        named
+    }
+
     /// The format, if what is typed in it says what is stored.
     fn one_spelling(&self) -> Option<Format> {
         match self.reading {
-            Reading::Format(format) if format == Format::Json || !format.has_parts() => {
-                Some(format)
-            }
+            Reading::Format(Format::String) if self.fallback.is_some() => None,
+            Reading::Format(Format::String) if self.charset.is_some() => None,
+            Reading::Format(format) if !format.has_parts() => Some(format),
             _ => None,
         }
     }
+
+    /// Whether a key that is typed as text may be among these records' keys in a form that this
+    /// decoder does not read, so that a miss in their topic proves nothing.
+    ///
+    /// That is so if one seems to name a schema, or if most are binary. A few binary keys among text
+    /// do not count, and nor do any in [`Format::String`].
+    pub fn may_miss_text_keys(&self, sample: &[Record]) -> bool {
+        if !(self.is_auto || matches!(self.reading, Reading::Format(Format::Json))) {
+            return false;
+        }
+        let (mut keys, mut binary, mut scratch) = (0, 0, Vec::new());
+        for record in sample {
+            let Ok(Some(key)) = self.decode(&record.view(), &mut scratch) else { continue };
+            if key.encoding.is_none() && self.names_schema(&record.borrowed(), key.bytes) {
+                return true;
+            }
+            keys += 1;
+            binary += usize::from(is_binary(key.bytes));
+        }
+        2 * binary > keys
+    }
+}
+
+fn is_binary(bytes: &[u8]) -> bool {
+    let is_control = |character: char| character.is_control() && !character.is_whitespace();
+    str::from_utf8(bytes).ok().is_none_or(|text| text.contains(is_control))
 }
 
 fn name(json: &[u8], out: &mut Vec<u8>, meter: &Meter<'_>) -> Result<(), String> {
-    let text = str::from_utf8(json.trim_ascii()).ok();
+    let text = str::from_utf8(json::without_bom(json).trim_ascii()).ok();
     text.and_then(|text| canonical::write_without_nulls(text, out, meter))
         .ok_or_else(|| canonical::NO_ONE_SPELLING.into())
 }

@@ -1,6 +1,6 @@
 //! Keys and values as text or JSON, their fields, and filters on both.
 //!
-//! A [`Decoder`] reads one [`Side`] of records: in a [`Format`], by schema files (features `avro` and
+//! A [`Decoder`] reads one [`Side`] of records: [automatically](Decoder::auto), in a [`Format`], by schema files (features `avro` and
 //! `protobuf`), by a Schema Registry (`registry`) or as Kafka's [own records](Decoder::internal). It
 //! also makes filters, which decode on the scan's threads.
 //!
@@ -23,15 +23,20 @@
 // | Module | Its part |
 // |---|---|
 // | `decoder`, `decoders`, `format`, `window`, `error` | what callers hold |
-// | `filter`, `jq`, `keys` | filters, and keys that are looked up by what they mean |
-// | `grouping`, `cell`, `terms` | groups and an index's terms, made of fields |
+// | `content`, `compression`, `charset` | the one rule for what a stored key or value holds |
+// | `search`, `filter`, `jq`, `keys` | filters, and keys that are looked up by what they mean |
+// | `grouping`, `bucket`, `cell`, `terms` | groups and an index's terms, made of fields |
 // | `field`, `pointer` | the names of a record's parts |
 // | `schema`, `msgpack`, `internal` | the encodings, which drive a visitor; `text` reads schema files |
 // | `visit` | the visitors: one writes JSON, and one finds a field |
 // | `memory` | the bound on what is built from one record |
 // | `json`, `number` | JSON as text, and numbers compared exactly |
 
+mod bucket;
 mod cell;
+mod charset;
+mod compression;
+mod content;
 mod decoder;
 mod decoders;
 mod error;
@@ -60,6 +65,7 @@ mod pointer;
     allow(unused, reason = "each feature uses a different part of what they share")
 )]
 mod schema;
+mod search;
 #[cfg(feature = "index")]
 mod terms;
 #[cfg(any(feature = "avro", feature = "protobuf"))]
@@ -72,6 +78,7 @@ mod visit;
 mod window;
 
 pub use cell::Cell;
+pub use charset::Charset;
 pub use decoder::Decoder;
 pub use decoders::Decoders;
 pub use error::{Error, ErrorKind, Result, Setting};

@@ -106,6 +106,7 @@ impl<'a> Node<'a> {
             [b'"', ..] => Self::String(Cow::Borrowed(&json[1..json.len() - 1])),
             [b'n', ..] => Self::Null,
             [first @ (b't' | b'f'), ..] => Self::Boolean(*first == b't'),
+            [b'N' | b'I', ..] | [b'-', b'I', ..] => Self::String(Cow::Borrowed(json)),
             _ => Self::Number(json),
         })
     }

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::decoder::{Decoder, Reading, with_scratch};
 use super::error::Result;
 use super::field::Field;
+use super::format::Format;
 use super::number;
 use super::pointer::{Node, Pointer};
 use crate::index::{Indexer, Terms};
@@ -130,8 +131,11 @@ impl Decoder {
     fn fingerprint(&self) -> u64 {
         let fallback = self.fallback.as_deref().map(|it| it.as_ref().ok().map(Self::fingerprint));
         let Self { framing, windowing, .. } = self;
-        let all = format!("{VERSION} {} {framing:?} {windowing:?} {fallback:?} ", self.side());
+        let mut all = format!("{VERSION} {} {framing:?} {windowing:?} {fallback:?} ", self.side());
+        all.extend(self.charset.map(|charset| format!("{charset} ")));
         let reading = match &self.reading {
+            // Indexes that were built with no format have `string` here.
+            Reading::Format(Format::String) if !self.is_auto => "stored".into(),
             Reading::Format(format) => format.name().into(),
             Reading::Schema(source) => source.identity(self.side()),
             Reading::Internal => super::internal::NAME.into(),

@@ -2,6 +2,9 @@
 
 use super::error::{Error, Result};
 
+/// The start of the year 3000. Bytes that are no window seldom spell an earlier time.
+const MAX_TIME_MS: i64 = 32_503_680_000_000;
+
 /// Which of Kafka Streams' windowed serializers wrote a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -10,6 +13,8 @@ pub enum Windowing {
     Time,
     /// Session windows: sixteen bytes, of the end and then the start.
     Session,
+    /// A window store's changelog: eight bytes of the start, and four of a sequence number.
+    Changelog,
 }
 
 /// A key's window, in milliseconds since the epoch.
@@ -22,18 +27,31 @@ pub struct Window {
 impl Windowing {
     /// The inner key, and its window.
     pub(super) fn split(self, key: &[u8]) -> Result<(&[u8], Window)> {
-        fn time(bytes: &[u8]) -> Result<(&[u8], i64)> {
-            let split = bytes.split_last_chunk().map(|(rest, it)| (rest, i64::from_be_bytes(*it)));
-            split.ok_or_else(|| Error::undecodable("it is too short to end in a window"))
+        const SEQUENCE_BYTES: usize = 4;
+        let key = match self {
+            Self::Changelog => &key[..key.len().saturating_sub(SEQUENCE_BYTES)],
+            Self::Time | Self::Session => key,
+        };
+        let (rest, start) = split_time(key)?;
+        if self != Self::Session {
+            return Ok((rest, Window { start, end: None }));
         }
-        let (rest, start) = time(key)?;
-        Ok(match self {
-            Self::Time => (rest, Window { start, end: None }),
-            Self::Session => {
-                time(rest).map(|(rest, end)| (rest, Window { start, end: Some(end) }))?
-            }
-        })
+        let (rest, end) = split_time(rest)?;
+        Ok((rest, Window { start, end: Some(end) }))
     }
+}
+
+fn split_time(bytes: &[u8]) -> Result<(&[u8], i64)> {
+    let Some((rest, time)) = bytes.split_last_chunk() else {
+        return Err(Error::undecodable("it is too short to end in a window"));
+    };
+    let time = i64::from_be_bytes(*time);
+    if !(0..MAX_TIME_MS).contains(&time) {
+        return Err(Error::undecodable(
+            "its window is no plausible time, and may be of another kind",
+        ));
+    }
+    Ok((rest, time))
 }
 
 impl Window {

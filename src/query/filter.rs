@@ -7,10 +7,12 @@ use memchr::memmem::Finder;
 
 #[cfg(feature = "index")]
 use super::{IndexName, Term};
+use crate::batch::Records;
 use crate::error::{Failure, guarded};
 use crate::record::{Header, RecordRef, RecordView, same_key};
 
 type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, Failure> + Send + Sync;
+type BatchTest = dyn Fn(&Records<'_>) -> bool + Send + Sync;
 
 /// A test that a record must pass to be found. Filters apply before limits.
 ///
@@ -25,6 +27,8 @@ type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, Failure> + Send + Sync;
 #[derive(Clone)]
 pub struct Filter {
     kind: Kind,
+    /// Whether it certainly fails every record of a batch, which then need not be tested one by one.
+    fails_batch: Option<Arc<BatchTest>>,
     /// Whether it looks only at the key, and so says the same of all its versions.
     pub(crate) is_on_key: bool,
     /// What every record that passes is indexed under.
@@ -56,15 +60,7 @@ impl From<bool> for Verdict {
 enum Kind {
     /// Apart from the others, since a scan can test it without reading the rest of the record.
     Key(Box<[u8]>),
-    /// Bytes that a match must hold, so that a batch without them need not be walked.
-    Holds(Box<Finder<'static>>, Place),
     Test(Arc<Test>),
-}
-
-#[derive(Clone, Copy)]
-enum Place {
-    Value,
-    Anywhere,
 }
 
 impl Filter {
@@ -103,12 +99,25 @@ impl Filter {
 
     /// The value holds these bytes.
     pub fn value_contains(bytes: impl AsRef<[u8]>) -> Self {
-        Self::new(Kind::Holds(Finder::new(bytes.as_ref()).into_owned().into(), Place::Value))
+        Self::holding(bytes.as_ref(), |record, holds| record.value().is_some_and(holds))
     }
 
     /// The key, the value, or some header's name or value holds these bytes.
     pub fn contains(bytes: impl AsRef<[u8]>) -> Self {
-        Self::new(Kind::Holds(Finder::new(bytes.as_ref()).into_owned().into(), Place::Anywhere))
+        Self::holding(bytes.as_ref(), |record, holds| {
+            let in_header = |it: Header<'_>| holds(it.key()) || it.value().is_some_and(holds);
+            record.value().is_some_and(holds)
+                || record.key().is_some_and(holds)
+                || record.headers().any(in_header)
+        })
+    }
+
+    /// A test that only records which hold these bytes can pass. It is given a search for them.
+    fn holding(bytes: &[u8], test: fn(&RecordRef<'_>, &dyn Fn(&[u8]) -> bool) -> bool) -> Self {
+        let finder = Finder::new(bytes).into_owned();
+        let batch_finder = finder.clone();
+        Self::custom(move |record| test(record, &|part| finder.find(part).is_some()))
+            .with_batch_test(move |records| batch_finder.find(records.as_bytes()).is_none())
     }
 
     /// A test of your own.
@@ -182,9 +191,17 @@ impl Filter {
         Self { is_on_key, ..self }
     }
 
+    pub(crate) fn with_batch_test(
+        self,
+        fails_batch: impl Fn(&Records<'_>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self { fails_batch: Some(Arc::new(fails_batch)), ..self }
+    }
+
     fn new(kind: Kind) -> Self {
         Self {
             kind,
+            fails_batch: None,
             is_on_key: false,
             #[cfg(feature = "index")]
             terms: Vec::new(),
@@ -195,31 +212,21 @@ impl Filter {
     pub(crate) fn test(&self, record: &RecordView<'_>) -> Result<Verdict, Failure> {
         match &self.kind {
             Kind::Key(wanted) => Ok(record.key().is_some_and(|key| same_key(key, wanted)).into()),
-            Kind::Holds(finder, place) => {
-                let holds =
-                    |part: Option<&[u8]>| part.is_some_and(|part| finder.find(part).is_some());
-                let in_header =
-                    |header: Header<'_>| holds(Some(header.key())) || holds(header.value());
-                let is_held = holds(record.value())
-                    || (matches!(place, Place::Anywhere)
-                        && (holds(record.key()) || record.headers().any(in_header)));
-                Ok(is_held.into())
-            }
             Kind::Test(test) => test(record),
         }
     }
 
-    /// Whether no record among these stored bytes can pass.
+    /// Whether none of these records can pass.
     #[inline]
-    pub(crate) fn rules_out(&self, records: &[u8]) -> bool {
-        matches!(&self.kind, Kind::Holds(finder, _) if finder.find(records).is_none())
+    pub(crate) fn rules_out(&self, records: &Records<'_>) -> bool {
+        self.fails_batch.as_ref().is_some_and(|fails_batch| fails_batch(records))
     }
 
     /// The only key that can pass, if there is one.
     pub(crate) fn only_key(&self) -> Option<&[u8]> {
         match &self.kind {
             Kind::Key(key) => Some(key),
-            Kind::Holds(..) | Kind::Test(_) => None,
+            Kind::Test(_) => None,
         }
     }
 }

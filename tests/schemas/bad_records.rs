@@ -11,7 +11,8 @@ use crate::stand_in::{StandIn, recorded};
 fn an_undecodable_record_is_shown_as_it_is_stored() {
     let values: [&[u8]; 4] = [b"plain text", b"", b"\0\0\0", b"\0\0\0\x01\0\xff"];
     let scratch = Scratch::new();
-    let read = format!("read t --schema-registry {}", StandIn::new(recorded).url);
+    let read =
+        format!("read t --value-format registry --schema-registry {}", StandIn::new(recorded).url);
     let run = scratch.partition(0, &values).kseek(&format!("{read} --json"));
     let unframed = "does not begin with a schema id";
     run.assert_reasons(&[unframed, unframed, unframed, "the registry has no schema 256"]);

@@ -183,11 +183,11 @@ fn flags_that_could_do_nothing_are_refused() {
 }
 
 #[test]
-fn a_filter_doubts_a_key_that_is_left_framed() {
+fn a_filter_doubts_a_key_only_if_no_registry_is_known() {
     let read = format!("read cdc-avro --schema-registry {}", StandIn::new(of_encodings).url);
     let filter = r#"--filter .key=={"id":42} --count --strict"#;
-    encoded(&format!("{read} {filter}")).assert_fails("--key-format");
-    assert_ne!(encoded(&format!("{read} {filter} --key-format registry")).stdout, "0\n");
+    encoded(&format!("read cdc-avro {filter}")).assert_fails("--schema-registry");
+    assert_eq!(encoded(&format!("{read} {filter}")).stdout, "1\n");
 }
 
 #[test]

@@ -251,4 +251,6 @@ fn a_profile_decodes_what_names_a_schema_and_leaves_the_rest() {
         assert_eq!((&*run.stdout, &*run.stderr), ("2\n", ""), "{filter}");
     }
     assert_eq!(scratch.kseek("read t --config prod --json -n 1").values(), [json!({ "n": 7 })]);
+    let stored = scratch.kseek("read t -c prod --value-format string --json -n 1");
+    assert_eq!(stored.values(), ["\0\0\0\0\x01\x0e"]);
 }

@@ -7,7 +7,7 @@ use super::demand::{Demand, Need};
 use super::lacking::Lack;
 use super::size::{self, MAX_NESTING};
 use crate::decode::decoder::{Decoder, Reading, no_fields, with_scratch};
-use crate::decode::error::{Error, Reason, Result, Setting};
+use crate::decode::error::{Error, Result};
 use crate::decode::format::{Decoded, Form, Format};
 use crate::decode::json::{self, walk};
 use crate::decode::memory::Meter;
@@ -170,14 +170,14 @@ impl Input {
         read: impl FnOnce(&[u8]) -> Option<T>,
     ) -> Option<T> {
         let (decoder, stored) = (self.decoders.side(Side::Value), record.value()?);
-        let decoder = decoder.for_fields(decoder.inner(stored).ok()?).ok()?;
-        if decoder.is_as_stored() {
+        if decoder.is_stored_text(record, stored) {
             return read(stored);
         }
         with_scratch(|scratch| {
             let decoded = decoder.read(record, stored, Style::Computed, scratch, meter).ok()?;
             meter.check().ok()?;
-            (decoded.form == Form::Json).then(|| read(decoded.bytes))?
+            (decoded.form == Form::Json || is_text(decoder, &decoded))
+                .then(|| read(decoded.bytes))?
         })
     }
 
@@ -211,7 +211,7 @@ impl Input {
             {
                 let (value, encoding) = bytes.map_or((Val::Null, None), |bytes| {
                     with_scratch(|scratch| {
-                        as_text(&format.decode_metered(bytes, scratch, meter), format.name(), meter)
+                        as_text(&format.decode_metered(bytes, scratch, meter), meter)
                     })
                 });
                 object.insert(word(names[0]), value);
@@ -238,13 +238,7 @@ impl Input {
             object.insert(word(names[0]), Val::Null);
             return Ok((Some(Lack::Everything), None));
         };
-        let (decoder, mut decoded) = match decoder
-            .inner(stored)
-            .and_then(|it| decoder.for_fields(it))
-        {
-            Ok(reader) => (reader, reader.read(record, stored, Style::Computed, scratch, meter)?),
-            Err(error) => (decoder, Decoded::failed(stored, error)),
-        };
+        let mut decoded = decoder.read(record, stored, Style::Computed, scratch, meter)?;
         meter.check()?;
         if matches!(decoder.reading, Reading::Format(Format::Double))
             && let Ok(bytes) = decoder.inner(stored).unwrap_or_default().try_into()
@@ -274,8 +268,8 @@ impl Input {
             None => None,
         };
         let (value, encoding) = match built {
-            Some(value) => (value, (decoded.form != Form::Stored).then(|| encoding(decoder))),
-            None => as_text(&decoded, encoding(decoder), meter),
+            Some(value) => (value, decoded.encoding),
+            None => as_text(&decoded, meter),
         };
 
         let error = decoded.error.as_ref().filter(|_| needed[2]).map(|it| it.to_string().into());
@@ -287,15 +281,8 @@ impl Input {
         for (name, member) in names.into_iter().zip(members) {
             object.extend(member.map(|member| (word(name), member)));
         }
-        // No test could make sense of these bytes, and one that just failed would not say so.
-        let is_framed =
-            decoder.is_as_stored() && decoder.looks_framed(record) && !json::looks_like(stored);
-        let framed = is_framed.then(|| {
-            let reason = Reason::from("it seems to name a registry's schema; see ");
-            decoder.named(Error::undecodable(reason.then(Setting::Format)))
-        });
         let hidden = || (hides_fields && !is_plain_text).then(|| decoder.named(no_fields()));
-        let error = decoded.error.or(framed).or_else(hidden);
+        let error = decoded.error.or_else(hidden);
         Ok((lack, error.filter(|_| needed[0] && !is_plain_text)))
     }
 }
@@ -303,22 +290,22 @@ impl Input {
 /// Whether it is taken as the JSON that it is, if it is any. A stored key stays the text that is typed.
 fn is_embedded(decoder: &Decoder, decoded: &Decoded<'_>) -> bool {
     match (decoded.form, &decoder.reading) {
-        (Form::Stored, Reading::Format(Format::String)) => decoder.side() == Side::Value,
+        _ if is_text(decoder, decoded) => decoder.side() == Side::Value,
         (Form::Text, Reading::Format(Format::Int32 | Format::Int64 | Format::Double)) => true,
         (form, _) => form == Form::Json,
     }
 }
 
-fn encoding(decoder: &Decoder) -> &'static str {
-    match &decoder.reading {
-        Reading::Format(format) => format.name(),
-        Reading::Schema(source) => source.name(),
-        Reading::Internal => crate::decode::internal::NAME,
-    }
+/// Whether no format or schema applies to it.
+fn is_text(decoder: &Decoder, decoded: &Decoded<'_>) -> bool {
+    matches!(decoder.reading, Reading::Format(Format::String))
+        && decoded.encoding.is_none()
+        && decoded.error.is_none()
 }
 
 /// The needed parts of a document. The error is `None` if it is not JSON.
 fn build(json: &[u8], need: &Need, meter: &Meter<'_>) -> Result<Val, Option<Error>> {
+    let json = json::without_bom(json);
     let Need::Members(needs) = need else {
         walk::find(json, &[]).map_err(|_| None)?;
         return parse(json, meter);
@@ -359,13 +346,9 @@ pub(super) fn parse(json: &[u8], meter: &Meter<'_>) -> Result<Val, Option<Error>
 }
 
 /// With its encoding.
-fn as_text(
-    decoded: &Decoded<'_>,
-    encoding: &'static str,
-    meter: &Meter<'_>,
-) -> (Val, Option<&'static str>) {
+fn as_text(decoded: &Decoded<'_>, meter: &Meter<'_>) -> (Val, Option<&'static str>) {
     let (text, base64) = string(decoded.bytes, meter);
-    (text, if decoded.form == Form::Stored { base64 } else { Some(encoding) })
+    (text, decoded.encoding.or(base64))
 }
 
 fn string(bytes: &[u8], meter: &Meter<'_>) -> (Val, Option<&'static str>) {

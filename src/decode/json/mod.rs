@@ -1,14 +1,18 @@
 //! JSON as text. No tree is built, so numbers keep every digit.
+//!
+//! As producers really write it, it may have a byte order mark, `NaN` and `Infinity`.
 
 pub(super) mod canonical;
+pub(super) mod escapes;
 pub(super) mod walk;
 
-use serde_json::Deserializer;
+use memchr::memmem;
 use serde_json::value::RawValue;
 
 pub(super) use self::walk::Step;
-use super::memory::Meter;
-use super::pointer::Node;
+
+/// Python and others write these where JSON has no number.
+const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
 /// Bytes are not JSON. [`fault`] says why, which takes longer to find out.
 pub(super) struct NotJson;
@@ -23,51 +27,54 @@ pub(super) fn check(text: &[u8]) -> Result<(), String> {
 
 #[cold]
 pub(super) fn fault(text: &[u8]) -> String {
-    match str::from_utf8(text).map(serde_json::from_str::<&RawValue>) {
+    match str::from_utf8(without_bom(text)).map(serde_json::from_str::<&RawValue>) {
         Ok(Err(error)) => format!("not JSON: {error}"),
         _ => "not JSON: invalid UTF-8".into(),
     }
 }
 
-/// Appends a document without the white space between its tokens.
+/// .NET writes one in front of UTF-8.
+#[inline]
+pub(super) fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+/// Appends a document as strict JSON, without the white space between its tokens. A number that is
+/// not finite becomes a string.
 pub(super) fn compact(stored: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
     check(stored)?;
+    let stored = without_bom(stored);
     // With no early exit, this is vectorised.
-    if !stored.iter().fold(false, |has_space, &byte| has_space | (byte <= b' ')) {
+    let has_space = stored.iter().fold(false, |has_space, &byte| has_space | (byte <= b' '));
+    let holds = |word: &[u8]| memmem::find(stored, word).is_some();
+    if !(has_space || holds(b"NaN") || holds(b"Infinity")) {
         out.extend_from_slice(stored);
         return Ok(());
     }
-    let (mut in_string, mut escaped) = (false, false);
-    out.extend(stored.iter().filter(|&&byte| {
-        in_string ^= byte == b'"' && !escaped;
-        escaped = byte == b'\\' && !escaped;
-        in_string || byte > b' '
-    }));
+    let (mut in_string, mut is_escaped) = (false, false);
+    let mut rest = stored;
+    while let [byte, after @ ..] = rest {
+        if !in_string
+            && matches!(byte, b'N' | b'I' | b'-')
+            && let Some(word) = not_finite(rest)
+        {
+            out.extend([b"\"", word.as_bytes(), b"\""].concat());
+            rest = &rest[word.len()..];
+            continue;
+        }
+        in_string ^= *byte == b'"' && !is_escaped;
+        is_escaped = *byte == b'\\' && !is_escaped;
+        if in_string || *byte > b' ' {
+            out.push(*byte);
+        }
+        rest = after;
+    }
     Ok(())
 }
 
-/// A document with the characters that its escapes stand for, if it has any.
-pub(super) fn unescaped(mut rest: &[u8], meter: &Meter<'_>) -> Option<Vec<u8>> {
-    memchr::memchr(b'\\', rest)?;
-    meter.add(rest.len()).ok()?;
-    let mut text = Vec::with_capacity(rest.len());
-    while let Some(quote) = memchr::memchr(b'"', rest) {
-        text.extend(rest.split_off(..quote)?);
-        let string = Deserializer::from_slice(rest).into_iter::<&RawValue>().next()?.ok()?.get();
-        rest = &rest[string.len()..];
-        let _copies = meter.hold(Node::copied_bytes(string)).ok()?;
-        // Half a surrogate pair stands for no character, so its string stays as it is.
-        match string.contains('\\').then(|| serde_json::from_str::<String>(string)) {
-            Some(Ok(plain)) => {
-                text.push(b'"');
-                text.extend(plain.as_bytes());
-                text.push(b'"');
-            }
-            _ => text.extend(string.as_bytes()),
-        }
-    }
-    text.extend(rest);
-    Some(text)
+/// The word for a number that is not finite, if the bytes begin with one.
+pub(super) fn not_finite(bytes: &[u8]) -> Option<&'static str> {
+    NOT_FINITE.into_iter().find(|word| bytes.starts_with(word.as_bytes()))
 }
 
 /// Whether it is text that holds no object or array, not even a damaged one, and no binary encoding.
@@ -97,8 +104,14 @@ pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
 /// False for what is plainly not JSON. An object, array or string is judged by its ends alone.
 #[inline]
 pub(super) fn looks_like(bytes: &[u8]) -> bool {
-    match bytes.trim_ascii() {
+    match without_bom(bytes).trim_ascii() {
         [b'{', .., b'}'] | [b'[', .., b']'] | [b'"', .., b'"'] => true,
         other => is_valid(other),
     }
+}
+
+/// Whether it is a valid object or array.
+#[inline]
+pub(super) fn is_composite(bytes: &[u8]) -> bool {
+    matches!(without_bom(bytes).trim_ascii_start(), [b'{' | b'[', ..]) && is_valid(bytes)
 }

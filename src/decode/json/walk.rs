@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde_json::value::RawValue;
 
-use super::NotJson;
+use super::{NotJson, not_finite, without_bom};
 
 /// Deeper nesting is left to `serde_json`, which needs no stack for it.
 const MAX_DEPTH: u32 = 64;
@@ -32,6 +32,7 @@ pub(in crate::decode) fn find<'a>(
     document: &'a [u8],
     steps: &[Step],
 ) -> Result<Option<&'a str>, NotJson> {
+    let document = without_bom(document);
     let (json, mut found) = (Json(document), None);
     let end = json.seek(json.space(0), steps, &mut found);
     end.filter(|&end| json.space(end) == document.len()).ok_or(NotJson)?;
@@ -63,6 +64,7 @@ pub(in crate::decode) fn members<'a>(
     document: &'a [u8],
     mut take: impl FnMut(Name<'a>, &'a [u8]),
 ) -> Result<bool, NotJson> {
+    let document = without_bom(document);
     let (json, start) = (Json(document), Json(document).space(0));
     let is_object = json.byte(start) == b'{';
     let end = match is_object {
@@ -153,7 +155,8 @@ impl Json<'_> {
                 #[inline(always)]
                 |at| self.value(at, depth + 1),
             ),
-            b'-' => self.number(at + 1),
+            b'-' if self.byte(at + 1) != b'I' => self.number(at + 1),
+            b'-' | b'I' | b'N' => not_finite(&self.0[at..]).map(|word| at + word.len()),
             b't' => word("true"),
             b'f' => word("false"),
             _ => word("null"),

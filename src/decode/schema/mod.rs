@@ -13,7 +13,7 @@ pub(super) mod wire;
 
 use self::frame::Frame;
 pub use self::frame::{Framing, SchemaId};
-pub(super) use self::frame::{has_id_header, id_header, names_schema};
+pub(super) use self::frame::{has_id_header, names_schema};
 use super::error::{Reason, Result, Setting};
 use super::field::Side;
 use super::memory::Meter;

@@ -468,7 +468,7 @@ impl Scanner {
 
 /// Those in which some producer's hash puts a wanted key.
 fn likely_partitions(query: &Query, topic: &Layout) -> BTreeSet<i32> {
-    let keys = query.keys.iter().filter(|it| it.len() <= HINTED_KEYS && query.naming.is_none());
+    let keys = query.keys.iter().filter(|it| it.len() <= HINTED_KEYS);
     let keys = keys.flat_map(|keys| keys.iter());
     let keys = keys.chain(query.only_key());
     keys.flat_map(|key| Partitioner::ALL.map(|rule| topic.home(rule, key))).collect()

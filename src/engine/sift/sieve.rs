@@ -236,7 +236,7 @@ impl Sifter {
         let (span, mut records) = (Span::of(batch), decoder.records(batch)?);
         self.examined += u64::from(records.remaining());
         if !sieve.gives_later_versions
-            && sieve.filters.iter().any(|filter| filter.rules_out(records.as_bytes()))
+            && sieve.filters.iter().any(|filter| filter.rules_out(&records))
         {
             return Ok(());
         }

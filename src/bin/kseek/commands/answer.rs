@@ -82,8 +82,6 @@ impl<'a> Answer<'a> {
             let reducer = Counts::reducer(move |record, group| Ok(write_group(record, group)?));
             session.fold(query, reducer, |tallied| Ok(counts.add(tallied)?))?
         } else {
-            // No record is shown, as stored or otherwise.
-            session.undecoded.clear();
             let mut group = Vec::new();
             session.scan(query, |_, record| {
                 group.clear();

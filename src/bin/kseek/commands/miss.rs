@@ -1,6 +1,6 @@
 //! Notes on finding nothing: what was searched, and what is there instead.
 
-use kseek::decode::{self, Form, Node, Pointer, Side};
+use kseek::decode::{Form, Node, Pointer, Side};
 use kseek::{PartitionSummary, Record, Summary};
 
 use super::sample::Sampler;
@@ -32,7 +32,8 @@ impl Session<'_> {
         }
         self.suggest_index(summary);
         let (filters, decoding) = (&self.search.flags.filters, &self.search.decoding);
-        let seeks_stored_text = !self.patterns.is_empty() && decoding.is_stored(Side::Value);
+        let seeks_stored_text =
+            !self.patterns.is_empty() && decoding.value.format == Format::String;
         if self.report.is_quiet()
             || !(sample_keys || seeks_stored_text || !filters.value_where.is_empty())
         {
@@ -46,7 +47,7 @@ impl Session<'_> {
         if sample_keys {
             self.report.note(&describe_keys(&sample, decoding));
         }
-        if seeks_stored_text && let Some(note) = self.describe_disguise(&sample) {
+        if seeks_stored_text && let Some(note) = self.describe_charset(&sample) {
             self.report.note(note);
         }
         self.note_missing_fields(&filters.key_where, Side::Key, &sample);
@@ -97,25 +98,20 @@ impl Session<'_> {
         text
     }
 
-    /// Why the stored bytes of values may not hold text that they mean.
-    fn describe_disguise(&self, sample: &[Record]) -> Option<&'static str> {
-        let (decoding, values) = (&self.search.decoding, self.search.decoding.decoder(Side::Value));
-        if sample.iter().any(|record| values.looks_framed(&record.borrowed())) {
-            return Some(match decoding.value.could_use_registry {
-                true => "values were searched as stored; --value-format registry decodes them",
-                false => "recent values seem to name a schema; --schema-registry URL decodes them",
-            });
-        }
-        let is_json =
-            |it: &&[u8]| decode::Format::Json.decode(it, &mut Vec::new()).error().is_none();
-        let json = || sample.iter().filter_map(Record::value).filter(is_json);
-        // Many writers escape all that is not ASCII, and a few these as well.
-        let has_escapes = json().any(|value| value.contains(&b'\\'));
-        let is_escaped = |c: char| !c.is_ascii() || (has_escapes && "\"/<>&'=".contains(c));
-        (json().next().is_some() && self.patterns.iter().any(|text| text.contains(is_escaped)))
-            .then_some(
-                "JSON may hold this text with escapes; --value-format json reads through them",
-            )
+    /// Text in another charset has other bytes than the text that was typed.
+    fn describe_charset(&self, sample: &[Record]) -> Option<&'static str> {
+        let values = self.search.decoding.decoder(Side::Value);
+        let is_not_utf8 = |record: &Record| match values.find(
+            &record.view(),
+            &Pointer::default(),
+            &mut Vec::new(),
+        ) {
+            Ok(_) => false,
+            Err(_) => record.value().is_some_and(|value| str::from_utf8(value).is_err()),
+        };
+        sample.iter().any(is_not_utf8).then_some(
+            "some recent values are not UTF-8; give their --charset, or their schema or format",
+        )
     }
 
     fn note_missing_fields(&self, tests: &[FieldTest], side: Side, sample: &[Record]) {

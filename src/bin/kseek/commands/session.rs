@@ -38,8 +38,6 @@ pub(super) struct Session<'a> {
     caveats: Caveats,
     noted_undecodable: [bool; 2],
     noted_null_field: bool,
-    /// The sides to watch for records that a configured registry could have decoded.
-    pub(super) undecoded: Vec<Side>,
 }
 
 impl<'a> Session<'a> {
@@ -67,14 +65,10 @@ impl<'a> Session<'a> {
             [] => !flags.output.count,
             fields => fields.iter().any(|it| it.field == Field::Whole(Side::Value)),
         };
-        let sides = [(Side::Key, !flags.filters.key_where.is_empty()), (Side::Value, shows_values)];
         if shows_values || !flags.filters.key_where.is_empty() {
             let hints = topics.iter().filter_map(|it| search.decoding.raw_internal_hint(it.name()));
             hints.for_each(|hint| report.note(&hint));
         }
-        let undecoded = sides
-            .into_iter()
-            .filter(|&(side, matters)| matters && search.decoding.choice(side).could_use_registry);
         Ok(Self {
             search,
             report,
@@ -88,7 +82,6 @@ impl<'a> Session<'a> {
             caveats: Caveats::default(),
             noted_undecodable: [false; 2],
             noted_null_field: false,
-            undecoded: undecoded.map(|(side, _)| side).collect(),
         })
     }
 
@@ -119,7 +112,7 @@ impl<'a> Session<'a> {
             match scan.next_within(REVIEW_INTERVAL) {
                 Poll::Ready(Some(record)) => {
                     if let Some(record) = self.report.unless_uncertain(record)? {
-                        self.take(record, &mut Printer::print)?;
+                        self.printer.print(record)?;
                     }
                 }
                 Poll::Ready(None) => break,
@@ -145,7 +138,7 @@ impl<'a> Session<'a> {
             }
             let Some(record) = scan.next() else { return Ok(()) };
             if let Some(record) = self.report.unless_uncertain(record)? {
-                self.take(record, &mut take)?;
+                take(&mut self.printer, record)?;
             }
         };
         let drained = drain();
@@ -172,18 +165,6 @@ impl<'a> Session<'a> {
         drained.map(|()| summary)
     }
 
-    #[inline]
-    fn take(
-        &mut self,
-        record: Record,
-        take: &mut impl FnMut(&mut Printer, Record) -> Result<()>,
-    ) -> Result<()> {
-        if !self.undecoded.is_empty() {
-            self.note_undecoded(&record);
-        }
-        take(&mut self.printer, record)
-    }
-
     /// For when a scan is about to wait.
     fn pause(&mut self) -> Result<()> {
         self.printer.flush()?;
@@ -196,17 +177,6 @@ impl<'a> Session<'a> {
     fn review(&mut self, summary: &Summary) {
         let doubts = summary.doubts().filter(|it| it.kind() != DoubtKind::OpenTransaction);
         self.caveats.note(self.report, doubts);
-    }
-
-    fn note_undecoded(&mut self, record: &Record) {
-        let (record, decoding) = (record.borrowed(), &self.search.decoding);
-        for side in self.undecoded.extract_if(.., |it| decoding.decoder(*it).looks_framed(&record))
-        {
-            self.report.note(&format!(
-                "{side}s are shown as stored; --{side}-format registry decodes them with \
-                 schema.registry.url"
-            ));
-        }
     }
 
     /// Completes an answer that is all there will be, and explains it if it is empty.

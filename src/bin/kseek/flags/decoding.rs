@@ -9,17 +9,20 @@ use kseek::decode;
 #[derive(Args)]
 #[command(next_help_heading = "Decoding")]
 pub(crate) struct DecodingFlags {
-    /// How keys are typed and shown
+    /// How keys are typed and shown [default: by the schema that they name, or as text]
     #[arg(long, value_name = "FORMAT")]
     pub(crate) key_format: Option<Format>,
-    /// How values are shown and filtered; registry is any format that a Schema Registry describes,
-    /// and internal is for __consumer_offsets and __transaction_state
+    /// How values are shown and filtered; string is the stored bytes, registry any format that a
+    /// Schema Registry describes, and internal is for __consumer_offsets and __transaction_state
     #[arg(long, value_name = "FORMAT")]
     pub(crate) value_format: Option<Format>,
     /// How a header is typed and shown: string, hex, base64, int32, int64, double or uuid;
     /// repeatable
     #[arg(long, value_name = "NAME=FORMAT", hide_short_help = true)]
     pub(crate) header_format: Vec<HeaderFormat>,
+    /// The encoding of keys, values and key lists that are not UTF-8, such as gbk or latin1
+    #[arg(long, value_name = "NAME", hide_short_help = true)]
+    pub(crate) charset: Option<decode::Charset>,
     /// Keys end in a Kafka Streams window of this kind
     #[arg(long, value_name = "KIND", hide_short_help = true)]
     pub(crate) key_window: Option<KeyWindow>,
@@ -92,6 +95,17 @@ impl fmt::Display for Format {
 pub(crate) enum KeyWindow {
     Time,
     Session,
+    Changelog,
+}
+
+impl From<KeyWindow> for decode::Windowing {
+    fn from(kind: KeyWindow) -> Self {
+        match kind {
+            KeyWindow::Time => Self::Time,
+            KeyWindow::Session => Self::Session,
+            KeyWindow::Changelog => Self::Changelog,
+        }
+    }
 }
 
 #[derive(Clone)]

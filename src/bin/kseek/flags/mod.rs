@@ -20,7 +20,7 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub(crate) use self::decoding::{DecodingFlags, Format, KeyWindow};
+pub(crate) use self::decoding::{DecodingFlags, Format};
 pub(crate) use self::habits::Misuse;
 pub(crate) use self::incidents::{Clusters, Diff, Groups, Transactions};
 pub(crate) use self::indexable::Indexable;

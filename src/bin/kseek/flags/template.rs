@@ -46,6 +46,13 @@ impl FromStr for Template {
                 _ => Piece::Byte(byte),
             });
         }
+        if pieces.iter().all(|piece| matches!(piece, Piece::Byte(_))) {
+            let json =
+                if text.eq_ignore_ascii_case("json") { "for JSON, use --json; " } else { "" };
+            return Err(format!(
+                "it has no token, so it shows nothing of a record; {json}{TOKENS}"
+            ));
+        }
         Ok(Self(pieces))
     }
 }

@@ -32,12 +32,12 @@ pub(super) fn record(out: &mut Vec<u8>, shown: &mut Shown<'_>, show_transactions
         );
     }
     out.push(b',');
-    member(out, b"key", shown.key.as_ref(), decoding.key.format.name());
+    member(out, b"key", shown.key.as_ref(), decoding.key.encoding());
     if decoding.windowing.is_some() {
         window(out, shown);
     }
     out.push(b',');
-    member(out, b"value", shown.value.as_ref(), decoding.value.format.name());
+    member(out, b"value", shown.value.as_ref(), decoding.value.encoding());
     out.extend(br#","headers":["#);
     for (index, header) in record.headers().enumerate() {
         if index > 0 {
@@ -83,7 +83,7 @@ pub(super) fn member(out: &mut Vec<u8>, own: &[u8], decoded: Option<&Decoded<'_>
         }
         _ => escape::json_string(out, decoded.bytes()),
     };
-    if !is_text || decoded.form() != Form::Stored {
+    if !is_text || decoded.encoding().is_some() {
         sibling(out, own, "_encoding", if is_text { format } else { "base64" });
     }
     match decoded.schema_id() {

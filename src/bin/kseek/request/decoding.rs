@@ -9,7 +9,7 @@ use super::keys::Key;
 use super::recipe::Recipe;
 use super::schemas::Schemas;
 use crate::failure::{Failure, Result};
-use crate::flags::{DecodingFlags, Format, KeyWindow};
+use crate::flags::{DecodingFlags, Format, SearchFlags};
 use crate::source::config::Config;
 use crate::source::profile::Profile;
 use crate::text::escape;
@@ -68,71 +68,81 @@ pub(crate) struct Decoding {
 /// How one side is read.
 #[derive(Clone)]
 pub(crate) struct Choice {
+    /// It is `string` if none was given.
     pub(crate) format: Format,
-    /// No format was asked for, but the client's properties name a registry, which then reads the
-    /// fields of what is not JSON.
-    pub(crate) could_use_registry: bool,
+    /// No format was given, so each record says what it is.
+    pub(crate) is_auto: bool,
+    /// No format was given, and a registry decodes what names a schema.
+    pub(crate) has_registry: bool,
     /// Why that registry cannot be used, which concerns only such records.
     pub(crate) registry_fault: Option<decode::Error>,
 }
 
 impl Choice {
-    fn may_have_schema(&self) -> bool {
-        self.format.needs_schema() || self.could_use_registry
+    /// What `--json` says that a decoded key or value was stored as.
+    pub(crate) fn encoding(&self) -> &'static str {
+        if self.is_auto { Format::Registry } else { self.format }.name()
+    }
+
+    pub(crate) fn may_have_schema(&self) -> bool {
+        self.format.needs_schema() || self.has_registry
     }
 }
 
 impl Decoding {
     pub(crate) fn resolve(given: Given<'_>, needs_fields: NeedsFields) -> Result<Self> {
         let (flags, schemas) = (given.flags, Schemas::new(given));
-        let value_format = flags.value_format.or(schemas.implied_format(Side::Value));
+        let of_file = |side| schemas.implied_format(side).filter(|&it| it != Format::Registry);
+        let value_format = flags.value_format.or(of_file(Side::Value));
         let value_format = value_format.or_else(|| given.profile?.value_format);
-        // Whoever asks for a key's fields, with a registry at hand, means it to decode keys too.
         // An internal value has an internal key.
-        let like_values = value_format
-            .filter(|&it| it == Format::Internal || (needs_fields.key && it == Format::Registry));
-        let key_format = flags.key_format.or(schemas.implied_format(Side::Key)).or(like_values);
+        let internal = value_format.filter(|&it| it == Format::Internal);
+        let key_format = flags.key_format.or(of_file(Side::Key)).or(internal);
         let key_format = key_format.or_else(|| given.profile?.key_format);
-        // A cluster's registry need not describe all its topics, so text is left as it is.
-        let shows_framed =
-            value_format.is_none() && given.profile.is_some() && schemas.has_registry();
-
-        let (mut keys, key, mut recipe) =
-            choose(Side::Key, key_format, needs_fields.key, &schemas)?;
         if needs_fields.window && flags.key_window.is_none() {
             return Err(Failure::new("keys are not read as having a window")
-                .hint("add --key-window time, or --key-window session"));
-        }
-        let windowing = flags.key_window.map(|kind| {
-            recipe.add_choice("--key-window", &kind);
-            match kind {
-                KeyWindow::Time => Windowing::Time,
-                KeyWindow::Session => Windowing::Session,
-            }
-        });
-        keys = windowing.into_iter().fold(keys, Decoder::windowing).index_label(&recipe.label());
-        let (mut values, mut value, recipe) =
-            choose(Side::Value, value_format, needs_fields.value || shows_framed, &schemas)?;
-        if shows_framed {
-            (values, value.format, value.could_use_registry) =
-                (values.show_fallback(), Format::Registry, false);
+                .hint("add --key-window time, session or changelog"));
         }
 
-        if schemas.has_framing() && ![&key, &value].into_iter().any(Choice::may_have_schema) {
+        let (keys, key) = choose(Side::Key, key_format, flags, &schemas)?;
+        let (values, value) = choose(Side::Value, value_format, flags, &schemas)?;
+        if schemas.has_framing() && !(key.may_have_schema() || value.may_have_schema()) {
             return Err(Failure::new(
                 "--framing says how records name a schema, and none is given",
             )
             .hint("add --schema-registry URL, --avro-schema FILE or --proto FILE"));
         }
 
-        let mut decoders = Decoders::new().with(keys).with(values.index_label(&recipe.label()));
+        let mut decoders = Decoders::new().with(keys).with(values);
         for header in &flags.header_format {
             decoders = decoders.with_header(&header.name, header.format);
         }
         if let Some(memory) = given.memory {
             decoders = decoders.memory(memory);
         }
-        Ok(Self { decoders, key, value, windowing })
+        Ok(Self { decoders, key, value, windowing: flags.key_window.map(Windowing::from) })
+    }
+
+    /// `--format` and `--json` are for programs, which expect the bytes that the producer sent.
+    pub(crate) fn for_output(mut self, flags: &SearchFlags) -> Self {
+        if flags.report.json || flags.output.format.is_some() {
+            let values = self.decoder(Side::Value).clone().keep_compressed();
+            self.decoders = self.decoders.with(values);
+        }
+        if !flags.report.utc {
+            self.decoders = self.decoders.local_time();
+        }
+        self
+    }
+
+    /// `--partitioner` hashes a key as it is typed, so no registry can give it another form.
+    pub(crate) fn with_stored_keys(mut self) -> Self {
+        if self.key.has_registry && self.windowing.is_none() {
+            let keys = Decoder::auto(Side::Key).name_settings(flag_names(Side::Key));
+            self.decoders = self.decoders.with(keys);
+            self.key.has_registry = false;
+        }
+        self
     }
 
     #[inline]
@@ -145,18 +155,9 @@ impl Decoding {
         if side == Side::Key { &self.key } else { &self.value }
     }
 
-    /// Whether this side is shown and searched as it is stored.
-    pub(crate) fn is_stored(&self, side: Side) -> bool {
-        self.choice(side).format == Format::String
-            && (side == Side::Value || self.windowing.is_none())
-    }
-
     /// How to make sense of a topic of Kafka's own, if no format was chosen for it.
     pub(crate) fn raw_internal_hint(&self, topic: &str) -> Option<String> {
-        let is_raw = matches!(
-            (self.key.format, self.value.format),
-            (Format::String, Format::String | Format::Registry)
-        );
+        let is_raw = self.key.is_auto && self.value.is_auto;
         (is_raw && matches!(topic, "__consumer_offsets" | "__transaction_state")).then(|| {
             format!(
                 "{topic} is read as stored; --value-format internal decodes its keys and values"
@@ -166,7 +167,7 @@ impl Decoding {
 
     /// Whether the library knows a key by just what was typed.
     pub(crate) fn takes_keys_verbatim(&self) -> bool {
-        matches!(self.key.format, Format::String | Format::Json)
+        self.key.format == Format::String && !self.key.has_registry
     }
 
     /// Appends what the library knows a typed key by.
@@ -185,6 +186,7 @@ impl Decoding {
     /// A typed key, as a record that had it would show it.
     pub(crate) fn show_key<'a>(&self, key: Key<'a>, scratch: &'a mut Vec<u8>) -> Decoded<'a> {
         match self.key.format.spelling() {
+            Some(decode::Format::String) => decode::Format::String.decode(key.typed, scratch),
             Some(format) => format.decode(key.name, scratch),
             None => decode::Format::Json.decode(key.typed, scratch),
         }
@@ -194,27 +196,41 @@ impl Decoding {
 fn choose(
     side: Side,
     asked: Option<Format>,
-    needs_fields: bool,
+    flags: &DecodingFlags,
     schemas: &Schemas<'_>,
-) -> Result<(Decoder, Choice, Recipe)> {
-    let (format, mut recipe) = (asked.unwrap_or(Format::String), Recipe::default());
-    if format != Format::String {
-        recipe.add(format!("--{side}-format"), format);
-    }
-    let mut decoder = match format.plain() {
-        Some(plain) => Decoder::new(side, plain),
-        None if format == Format::Internal => Decoder::internal(side),
-        None => schemas.decoder(side, format, &mut recipe)?,
+) -> Result<(Decoder, Choice)> {
+    let mut recipe = Recipe::default();
+    let mut choice = Choice {
+        format: asked.unwrap_or(Format::String),
+        is_auto: asked.is_none(),
+        has_registry: asked.is_none() && schemas.has_registry(),
+        registry_fault: None,
     };
-    let (could_use_registry, mut registry_fault) =
-        (asked.is_none() && schemas.has_registry(), None);
-    if could_use_registry && needs_fields {
-        let fallback = schemas.by_registry(side, &mut recipe)?;
-        registry_fault = fallback.as_ref().err().cloned();
-        decoder = decoder.fall_back_on(fallback);
+    let mut decoder = match asked {
+        None if choice.has_registry => {
+            let registry = schemas.by_registry(side, &mut recipe)?;
+            choice.registry_fault = registry.as_ref().err().cloned();
+            Decoder::auto(side).fall_back_on(registry)
+        }
+        None => Decoder::auto(side),
+        Some(format) => {
+            recipe.add(format!("--{side}-format"), format);
+            match format.plain() {
+                Some(plain) => Decoder::new(side, plain),
+                None if format == Format::Internal => Decoder::internal(side),
+                None => schemas.decoder(side, format, &mut recipe)?,
+            }
+        }
+    };
+    if let Some(kind) = flags.key_window.filter(|_| side == Side::Key) {
+        recipe.add_choice("--key-window", &kind);
+        decoder = decoder.windowing(kind.into());
     }
-    let decoder = decoder.name_settings(flag_names(side));
-    Ok((decoder, Choice { format, could_use_registry, registry_fault }, recipe))
+    if let Some(charset) = flags.charset {
+        recipe.add("--charset", charset);
+        decoder = decoder.charset(charset);
+    }
+    Ok((decoder.index_label(&recipe.label()).name_settings(flag_names(side)), choice))
 }
 
 /// The flags that stand for the library's settings.
@@ -227,6 +243,7 @@ pub(super) fn flag_names(side: Side) -> impl Fn(Setting) -> Option<String> + Cop
             Setting::References => format!("{own}avro-schema"),
             Setting::Message => format!("{own}message"),
             Setting::ImportFolders => "--proto-path".into(),
+            Setting::Registry => "--schema-registry".into(),
             Setting::Credentials => "--schema-registry-user or --schema-registry-token".into(),
             Setting::Trust => "--schema-registry-ca".into(),
             Setting::Identity => "--schema-registry-cert".into(),

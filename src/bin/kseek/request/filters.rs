@@ -5,24 +5,13 @@ use std::sync::Arc;
 use kseek::Filter;
 use kseek::decode::{self, Decoder, Form, Side};
 
-use super::decoding::{Decoding, NeedsFields};
+use super::decoding::Decoding;
 use super::operator::Suspect;
 use super::pattern::Pattern;
 use crate::failure::{Failure, Result};
 use crate::flags::values::FieldTest;
 use crate::flags::{FilterFlags, Format};
 use crate::text::escape;
-
-pub(super) fn needs_fields(flags: &FilterFlags, own: NeedsFields) -> NeedsFields {
-    let opens_key =
-        |expression: &String| expression.contains(".key.") || expression.contains(".key[");
-    let reads_values = !(flags.value_where.is_empty() && flags.filter.is_empty());
-    NeedsFields {
-        key: own.key || !flags.key_where.is_empty() || flags.filter.iter().any(opens_key),
-        value: own.value || reads_values || flags.undecodable,
-        ..own
-    }
-}
 
 /// Every filter but `--key`, with the cheapest first. Tests that may be mistyped join `suspects`.
 pub(super) fn resolve(
@@ -40,14 +29,9 @@ pub(super) fn resolve(
     }
     filters.extend(fields(&flags.key_where, keys, suspects));
 
-    let mut texts: Vec<_> = flags.contains.iter().map(|text| text.as_encoded_bytes()).collect();
-    if decoding.is_stored(Side::Value) {
-        filters.extend(texts.drain(..).map(Filter::value_contains));
-    }
-    let literals = texts.into_iter().map(|text| Ok(Pattern::literal(text)));
-    for pattern in literals.chain(flags.regex.iter().map(|regex| Pattern::regex(regex, false))) {
-        let pattern = pattern?;
-        filters.push(values.text_matches(move |text| pattern.is_in(text)));
+    filters.extend(flags.contains.iter().map(|text| values.contains(text.as_encoded_bytes())));
+    for regex in &flags.regex {
+        filters.push(Arc::new(Pattern::regex(regex, false)?).filter(values));
     }
     filters.extend(fields(&flags.value_where, values, suspects));
     if flags.undecodable {
@@ -77,7 +61,7 @@ fn fields(tests: &[FieldTest], decoder: &Decoder, suspects: &mut Vec<Arc<Suspect
 fn key_prefix(typed: &[u8], decoding: &Decoding) -> Result<Filter> {
     let mut prefix = Vec::new();
     match decoding.key.format {
-        Format::String | Format::Hex | Format::Base64 if decoding.windowing.is_none() => {
+        Format::Hex | Format::Base64 if decoding.windowing.is_none() => {
             return decoding.name_key(typed, &mut prefix).map(|()| Filter::key_prefix(prefix));
         }
         Format::Uuid | Format::Hex => prefix = typed.to_ascii_lowercase(),
@@ -100,13 +84,14 @@ fn header(test: &str, decoding: &Decoding) -> Result<Filter> {
 }
 
 fn undecodable(decoding: &Decoding) -> Result<Filter> {
-    let is_all_stored = [Side::Key, Side::Value].into_iter().all(|side| decoding.is_stored(side));
-    if is_all_stored && !decoding.value.could_use_registry {
+    let (key, value) = (&decoding.key, &decoding.value);
+    let has_no_format = key.format == Format::String && value.format == Format::String;
+    if has_no_format && decoding.windowing.is_none() && !value.has_registry {
         return Err(Failure::new("--undecodable needs to know what records should be").hint(
             "add a format or a schema, such as --value-format json or --schema-registry URL",
         ));
     }
-    match &decoding.value.registry_fault {
+    match &value.registry_fault {
         Some(fault) => Err(fault.clone().into()),
         None => Ok(decoding.decoders.undecodable()),
     }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use kseek::Filter;
 use kseek::decode::{Decoders, Side};
-use kseek::{Filter, Header};
 
 use super::decoding::Decoding;
 use super::pattern::Pattern;
@@ -25,14 +25,9 @@ pub(crate) fn grep(flags: &Grep, decoding: &Decoding) -> Result<Filter> {
     };
     let parts = [Part::Key, Part::Value, Part::Headers].into_iter();
     let parts = Vec::from_iter(parts.filter(|part| flags.parts.contains(part)));
-    let is_stored = decoding.is_stored(Side::Key)
-        && decoding.is_stored(Side::Value)
-        && flags.search.decoding.header_format.is_empty();
     let filter = match pattern {
         // The library can search a whole batch for this at once.
-        Pattern::Literal(finder) if is_stored && parts.len() == 3 => {
-            Filter::contains(finder.needle())
-        }
+        Pattern::Literal(finder) if parts.len() == 3 => decoding.decoders.contains(finder.needle()),
         pattern => {
             let pattern = Arc::new(pattern);
             let each =
@@ -44,18 +39,9 @@ pub(crate) fn grep(flags: &Grep, decoding: &Decoding) -> Result<Filter> {
 }
 
 fn in_part(part: Part, pattern: Arc<Pattern>, decoders: &Decoders) -> Filter {
-    let side = match part {
-        Part::Key => Side::Key,
-        Part::Value => Side::Value,
-        Part::Headers => {
-            let decoders = decoders.clone();
-            let matches = move |header: Header<'_>| {
-                let format = decoders.header_format(header.key());
-                let is_in = |value| pattern.is_in(format.decode(value, &mut Vec::new()).bytes());
-                pattern.is_in(header.key()) || header.value().is_some_and(is_in)
-            };
-            return Filter::custom(move |record| record.headers().any(&matches));
-        }
-    };
-    decoders.side(side).text_matches(move |text| pattern.is_in(text))
+    match part {
+        Part::Key => pattern.filter(decoders.side(Side::Key)),
+        Part::Value => pattern.filter(decoders.side(Side::Value)),
+        Part::Headers => decoders.header_matches(move |text| pattern.is_in(text)),
+    }
 }

@@ -79,7 +79,10 @@ impl<'a> Search<'a> {
         };
         let own = own.and(flags.output.fields.iter().map(|it| &it.field));
         let given = Given::new(&flags.decoding, &config, flags.tuning.memory);
-        let decoding = Decoding::resolve(given, filters::needs_fields(&flags.filters, own))?;
+        let mut decoding = Decoding::resolve(given, own)?.for_output(flags);
+        if flags.time.partitioner.is_some() && flags.decoding.charset.is_none() {
+            decoding = decoding.with_stored_keys();
+        }
         if flags.time.partitioner.is_some() && decoding.decoder(Side::Key).matches_decoded() {
             return Err(Failure::new(
                 "--partitioner hashes bytes, and such a key has no one spelling",

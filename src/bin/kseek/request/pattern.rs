@@ -1,5 +1,9 @@
 //! Text to look for in bytes.
 
+use std::sync::Arc;
+
+use kseek::Filter;
+use kseek::decode::Decoder;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
 use thread_local::ThreadLocal;
@@ -46,6 +50,15 @@ impl Pattern {
             Self::regex(&text, ignore_case).map(Box::new)
         };
         Ok(Self::Word { ascii: bounded("-u")?, unicode: bounded("u")? })
+    }
+
+    /// Passes the records that have it in the side that this decoder reads.
+    pub(super) fn filter(self: &Arc<Self>, decoder: &Decoder) -> Filter {
+        if let Self::Literal(finder) = &**self {
+            return decoder.contains(finder.needle());
+        }
+        let pattern = self.clone();
+        decoder.text_matches(move |text| pattern.is_in(text))
     }
 
     #[inline]

@@ -1,0 +1,129 @@
+//! JSON's escapes, for searches of its text. The document need not be valid.
+
+use memchr::memmem;
+
+use super::without_bom;
+use crate::decode::memory::Meter;
+
+/// How often a document may have been put in a string of another, as in an outbox table's rows.
+const MAX_EMBEDDING: usize = 4;
+
+/// The characters of a text that is sought, as the UTF-16 units that escapes name.
+pub(in crate::decode) struct Characters(Vec<u16>);
+
+impl Characters {
+    pub(in crate::decode) fn of(text: &[u8]) -> Self {
+        let mut units: Vec<_> = String::from_utf8_lossy(text).encode_utf16().collect();
+        units.sort_unstable();
+        Self(units)
+    }
+
+    /// False if no escape in these bytes stands for one of the characters.
+    #[inline]
+    pub(in crate::decode) fn are_escaped_in(&self, bytes: &[u8]) -> bool {
+        memchr::memchr_iter(b'\\', bytes).any(|at| {
+            unit(&bytes[at..]).is_some_and(|(unit, length)| {
+                // An embedded document's escape could begin with this one.
+                let is_hidden_backslash = unit == u16::from(b'\\') && length > 2;
+                is_hidden_backslash || self.0.binary_search(&unit).is_ok()
+            })
+        })
+    }
+}
+
+/// Whether `test` holds for a document with the characters that its escapes stand for, or likewise
+/// for the documents in its strings. Text that does not begin as JSON does has no escapes.
+pub(in crate::decode) fn any_unescaped(
+    document: &[u8],
+    meter: &Meter<'_>,
+    test: impl Fn(&[u8]) -> bool,
+) -> bool {
+    if !matches!(without_bom(document).trim_ascii_start(), [b'{' | b'[' | b'"', ..]) {
+        return false;
+    }
+    let Ok(_copies) = meter.hold(2 * document.len()) else { return false };
+    let mut text = unescape(document);
+    for _ in 0..MAX_EMBEDDING {
+        if test(&text) {
+            return true;
+        }
+        let embeds = |start: &[u8]| memmem::find(&text, start).is_some();
+        if !(text.contains(&b'\\') && (embeds(b"\"{") || embeds(b"\"["))) {
+            return false;
+        }
+        text = unescape(&text);
+    }
+    test(&text)
+}
+
+/// What is no escape, or only half a surrogate pair, stays as it is.
+fn unescape(mut rest: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(rest.len());
+    while let Some(at) = memchr::memchr(b'\\', rest) {
+        text.extend_from_slice(&rest[..at]);
+        let (character, length) = character(&rest[at..]).unwrap_or(('\\', 1));
+        text.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        rest = &rest[at + length..];
+    }
+    text.extend_from_slice(rest);
+    text
+}
+
+/// The character whose escape, or pair of escapes, these bytes begin with, and the bytes that takes.
+fn character(bytes: &[u8]) -> Option<(char, usize)> {
+    let (first, length) = unit(bytes)?;
+    if let Some(character) = char::from_u32(first.into()) {
+        return Some((character, length));
+    }
+    let (second, more) = unit(&bytes[length..])?;
+    Some((char::decode_utf16([first, second]).next()?.ok()?, length + more))
+}
+
+/// The UTF-16 unit whose escape these bytes begin with, and the escape's length.
+#[inline]
+fn unit(bytes: &[u8]) -> Option<(u16, usize)> {
+    let byte = match bytes.strip_prefix(b"\\")? {
+        [b'u', digits @ ..] => {
+            let mut unit = [0; 2];
+            hex::decode_to_slice(digits.get(..4)?, &mut unit).ok()?;
+            return Some((u16::from_be_bytes(unit), 6));
+        }
+        [byte @ (b'"' | b'\\' | b'/'), ..] => *byte,
+        [b'b', ..] => 0x08,
+        [b'f', ..] => 0x0c,
+        [b'n', ..] => b'\n',
+        [b'r', ..] => b'\r',
+        [b't', ..] => b'\t',
+        _ => return None,
+    };
+    Some((byte.into(), 2))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_read_as_serde_json_reads_them() {
+        let pieces =
+            r#"a é \" \\ \/ \b \f \n \r \t \u00fc \u00FC \u005c \u0041 \ud83d\ude00 u00fc n"#;
+        let pieces: Vec<_> = pieces.split(' ').collect();
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..2000 {
+            let escaped: String = (0..6).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            let plain: String = serde_json::from_str(&format!("\"{escaped}\"")).unwrap();
+            assert_eq!(unescape(escaped.as_bytes()), plain.as_bytes(), "{escaped}");
+            for character in plain.chars().filter(|&it| !escaped.contains(it)) {
+                let sought = Characters::of(character.to_string().as_bytes());
+                assert!(sought.are_escaped_in(escaped.as_bytes()), "{character} in {escaped}");
+            }
+        }
+    }
+
+    #[test]
+    fn what_is_no_escape_is_kept() {
+        for text in [r"\x", r"\u12", r"\ud83d!", r"\ude00", "\\"] {
+            assert_eq!(unescape(text.as_bytes()), text.as_bytes());
+        }
+    }
+}
