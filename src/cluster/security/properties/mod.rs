@@ -4,6 +4,7 @@ mod placeholders;
 mod spring;
 mod text;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
@@ -146,14 +147,19 @@ impl Properties {
         let written = text::entries(&text)?;
         spring::refuse_profiles(&text, &written)?;
 
-        let mut properties = Self::new();
         // Placeholders may come before their providers.
+        let mut providers = Self::new();
         for entry in written.iter().filter(|entry| entry.key.starts_with(PROVIDERS)) {
-            properties.push(entry.clone());
+            providers.push(entry.clone());
         }
-        for entry in spring::translate(&written, &properties).into_iter().chain(written) {
-            properties.push(entry);
+        let (mut properties, mut seen) = (Self::new(), HashSet::new());
+        for mut entry in spring::translate(&written, &providers).into_iter().chain(written).rev() {
+            if seen.insert(entry.key.clone()) {
+                providers.fill_in(&mut entry);
+                properties.entries.push(entry);
+            }
         }
+        properties.entries.reverse();
         if properties.get(BROKERS).is_none() {
             let unread = properties.entries.iter().find_map(unread_brokers);
             properties.entries.extend(unread);
@@ -167,9 +173,7 @@ impl Properties {
     }
 
     fn push(&mut self, mut entry: Entry) {
-        if entry.fault.is_none() {
-            self.fill_in(&mut entry);
-        }
+        self.fill_in(&mut entry);
         let declares_provider = entry.key.starts_with(PROVIDERS);
         self.entries.retain(|known| known.key != entry.key);
         self.entries.push(entry);
@@ -185,6 +189,9 @@ impl Properties {
     }
 
     fn fill_in(&self, entry: &mut Entry) {
+        if let Some(Fault::Lasting(_)) = entry.fault {
+            return;
+        }
         match placeholders::fill_in(&entry.value, self) {
             Ok(value) => (entry.value, entry.fault) = (value.trim().to_owned(), None),
             Err(why) => entry.fault = Some(Fault::Placeholder(why)),
