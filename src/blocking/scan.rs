@@ -221,6 +221,11 @@ impl Diff {
         Self(self.0.max_lag(max_lag))
     }
 
+    /// Leaves the headers of this name out of the comparison, such as one that a mirror adds.
+    pub fn ignore_header(self, name: impl AsRef<[u8]>) -> Self {
+        Self(self.0.ignore_header(name))
+    }
+
     /// Whether the differences so far settle that the topics are the same, or that they are not.
     /// The iterator ends with this error, so it is for a caller that stops before the end.
     ///
@@ -228,7 +233,7 @@ impl Diff {
     ///
     /// Of kind [`Incomplete`](crate::ErrorKind::Incomplete), unless the queries are
     /// [lenient](crate::Query::lenient): if a side is in [doubt](crate::Doubt), if a table has left
-    /// out records with no key, or if every difference is [pending](Difference::is_pending).
+    /// out records with no key, if a difference does not decode, or if every difference is [pending](Difference::is_pending).
     pub fn check(&self) -> Result<()> {
         self.0.check()
     }

@@ -26,7 +26,8 @@
 // | `content`, `compression`, `charset` | the one rule for what a stored key or value holds |
 // | `search`, `filter`, `jq`, `keys` | filters, and keys that are looked up by what they mean |
 // | `grouping`, `bucket`, `cell`, `terms` | groups and an index's terms, made of fields |
-// | `field`, `pointer` | the names of a record's parts |
+// | `meaning` | records as a comparison takes them |
+// | `field`, `pointer`, `paths` | the names of a record's parts |
 // | `schema`, `msgpack`, `internal` | the encodings, which drive a visitor; `text` reads schema files |
 // | `visit` | the visitors: one writes JSON, and one finds a field |
 // | `memory` | the bound on what is built from one record |
@@ -49,10 +50,13 @@ mod internal;
 mod jq;
 mod json;
 mod keys;
+#[cfg(feature = "aggregate")]
+mod meaning;
 mod memory;
 #[cfg(feature = "msgpack")]
 mod msgpack;
 mod number;
+mod paths;
 mod pointer;
 #[cfg_attr(
     not(all(

@@ -32,7 +32,6 @@ pub enum Node<'a> {
 
 impl Pointer {
     /// The pointer through these names and indexes.
-    #[cfg(feature = "jq")]
     pub(super) fn from_steps(steps: &[&str]) -> Self {
         let escaped = |step: &&str| format!("/{}", step.replace('~', "~0").replace('/', "~1"));
         Self {

@@ -12,6 +12,7 @@ use crate::error::{Failure, guarded};
 use crate::record::{Header, RecordRef, RecordView, same_key};
 
 type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, Failure> + Send + Sync;
+type Search<'a> = dyn Fn(&[u8]) -> bool + 'a;
 type BatchTest = dyn Fn(&Records<'_>) -> bool + Send + Sync;
 
 /// A test that a record must pass to be found. Filters apply before limits.
@@ -113,7 +114,7 @@ impl Filter {
     }
 
     /// A test that only records which hold these bytes can pass. It is given a search for them.
-    fn holding(bytes: &[u8], test: fn(&RecordRef<'_>, &dyn Fn(&[u8]) -> bool) -> bool) -> Self {
+    fn holding(bytes: &[u8], test: fn(&RecordRef<'_>, &Search<'_>) -> bool) -> Self {
         let finder = Finder::new(bytes).into_owned();
         let batch_finder = finder.clone();
         Self::custom(move |record| test(record, &|part| finder.find(part).is_some()))

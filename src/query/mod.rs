@@ -5,6 +5,8 @@ mod derive;
 mod filter;
 #[cfg(feature = "index")]
 mod index;
+#[cfg(feature = "aggregate")]
+mod meaning;
 mod naming;
 mod partitioner;
 mod position;
@@ -18,6 +20,8 @@ use std::time::Duration;
 pub use filter::{Filter, Verdict};
 #[cfg(feature = "index")]
 pub(crate) use index::{IndexFolder, IndexName, Term};
+#[cfg(feature = "aggregate")]
+pub(crate) use meaning::{Meaning, Spell, Spelling};
 pub(crate) use naming::{Names, Naming};
 pub use partitioner::Partitioner;
 use position::Edge;
@@ -52,6 +56,8 @@ pub struct Query {
     pub(crate) direction: Direction,
     pub(crate) keys: Option<Arc<ByteSet>>,
     pub(crate) naming: Option<Arc<Naming>>,
+    #[cfg(feature = "aggregate")]
+    pub(crate) meaning: Option<Arc<Meaning>>,
     pub(crate) partitions: Option<BTreeSet<i32>>,
     pub(crate) partitioner: Option<Partitioner>,
     start: Edge,
@@ -139,6 +145,8 @@ impl Query {
             direction: Direction::Forward,
             keys: None,
             naming: None,
+            #[cfg(feature = "aggregate")]
+            meaning: None,
             partitions: None,
             partitioner: None,
             start: Edge::default(),

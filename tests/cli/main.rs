@@ -27,6 +27,7 @@ mod long;
 mod output;
 mod profiles;
 mod ranges;
+mod reading;
 mod stats;
 mod stopping;
 mod support;

@@ -79,9 +79,23 @@ impl Scratch {
         partition: usize,
         values: &[impl AsRef<[u8]>],
     ) -> &Self {
+        self.records(topic, partition, values.iter().map(|value| (None, value.as_ref())))
+    }
+
+    /// Writes a topic of one partition, from keys and values.
+    pub(crate) fn keyed(&self, topic: &str, records: &[(Vec<u8>, Vec<u8>)]) -> &Self {
+        self.records(topic, 0, records.iter().map(|(key, value)| (Some(&key[..]), &value[..])))
+    }
+
+    fn records<'a>(
+        &self,
+        topic: &str,
+        partition: usize,
+        records: impl Iterator<Item = (Option<&'a [u8]>, &'a [u8])>,
+    ) -> &Self {
         let mut log = Vec::new();
         let options = RecordEncodeOptions { version: 2, compression: Compression::None };
-        for (offset, value) in (0..).zip(values) {
+        for (offset, (key, value)) in (0..).zip(records) {
             let record = Record {
                 transactional: false,
                 control: false,
@@ -93,8 +107,8 @@ impl Scratch {
                 offset,
                 sequence: -1,
                 timestamp: offset,
-                key: None,
-                value: Some(Bytes::copy_from_slice(value.as_ref())),
+                key: key.map(Bytes::copy_from_slice),
+                value: Some(Bytes::copy_from_slice(value)),
                 headers: Default::default(),
             };
             RecordBatchEncoder::encode(&mut log, [&record], &options).unwrap();

@@ -13,6 +13,7 @@ mod index;
 mod keys;
 mod kseek;
 mod logins;
+mod reading;
 mod registry;
 mod routes;
 mod stand_in;

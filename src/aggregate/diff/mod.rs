@@ -5,14 +5,13 @@
 //!
 //! Those records are then matched with each other, and with what the sides have gained meanwhile.
 
+mod digest;
 mod places;
 mod unmatched;
 
-use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
-
+use digest::Digest;
+pub(crate) use digest::Digester;
 pub(crate) use unmatched::{Surplus, Unmatched};
-use xxhash_rust::xxh3::xxh3_128_with_secret;
 
 use crate::engine::sink::Reducer;
 use crate::query::{Filter, Verdict};
@@ -104,21 +103,15 @@ impl Digests {
 }
 
 pub(crate) struct Balance {
-    digester: Digester,
+    /// By side.
+    digesters: [Digester; 2],
+    is_by_key: bool,
     sums: Vec<u128>,
 }
 
-#[derive(Clone)]
-struct Digester {
-    secret: Arc<[u8]>,
-    is_by_key: bool,
-}
-
 impl Balance {
-    pub(crate) fn new(is_by_key: bool) -> Self {
-        let random = RandomState::new();
-        let secret = (0..24).flat_map(|n| random.hash_one(n).to_ne_bytes()).collect();
-        Self { digester: Digester { secret, is_by_key }, sums: vec![0; BUCKETS] }
+    pub(crate) fn new(digesters: [Digester; 2], is_by_key: bool) -> Self {
+        Self { digesters, is_by_key, sums: vec![0; BUCKETS] }
     }
 
     pub(crate) fn is_even(&self) -> bool {
@@ -126,73 +119,76 @@ impl Balance {
     }
 
     /// Gives the number of records.
-    pub(crate) fn enter(&mut self, sums: &Sums, adds: bool) -> u64 {
+    pub(crate) fn enter(&mut self, sums: &Sums, side: usize) -> u64 {
         for &digest in &sums.digests {
             let sum = &mut self.sums[bucket(digest)];
-            *sum = sum.wrapping_add(if adds { digest } else { digest.wrapping_neg() });
+            *sum = sum.wrapping_add(if side == 0 { digest } else { digest.wrapping_neg() });
         }
         sums.digests.len() as u64
     }
 
     /// For the first pass.
-    pub(crate) fn summing(&self) -> Reducer<Sums> {
-        let digester = self.digester.clone();
+    pub(crate) fn summing(&self, side: usize) -> Reducer<Sums> {
+        let digester = self.digesters[side].clone();
         let step = move |sums: &mut Sums, record: &RecordView<'_>| {
-            sums.digests.push(digester.digest(record, &mut sums.scratch));
+            sums.digests.push(digester.digest(record, &mut sums.scratch)?.record);
+            Ok(())
         };
-        Reducer::new(Sums::default, step)
+        Reducer::try_new(Sums::default, step)
             .with_memory(|sums| size_of_val(&sums.digests[..]) + sums.scratch.capacity())
     }
 
     /// Keeps the records whose buckets are uneven.
-    pub(crate) fn digesting_uneven(&self) -> Reducer<Digests> {
+    pub(crate) fn digesting_uneven(&self, side: usize) -> Reducer<Digests> {
         let is_uneven: Vec<_> = self.sums.iter().map(|&sum| sum != 0).collect();
-        let digester = self.digester.clone();
+        let (digester, is_by_key) = (self.digesters[side].clone(), self.is_by_key);
         let step = move |digests: &mut Digests, record: &RecordView<'_>| {
-            let digest = digester.digest(record, &mut digests.scratch);
-            if is_uneven[bucket(digest)] {
-                digests.records.push(digester.place(record, digest, false));
+            let digest = digester.digest(record, &mut digests.scratch)?;
+            if is_uneven[bucket(digest.record)] {
+                let key = is_by_key.then(|| digester.key_digest(&digest, &digests.scratch));
+                digests.records.push(Digested::new(record, key, &digest));
             } else {
                 digests.last_matched = Some((record.partition, record.offset));
             }
+            Ok(())
         };
-        Reducer::new(Digests::default, step).with_memory(Digests::memory)
+        Reducer::try_new(Digests::default, step).with_memory(Digests::memory)
     }
 
     /// Keeps every record that a side has gained. For a table, one that does not pass its filters
     /// counts as its key's deletion.
-    pub(crate) fn digesting_added(&self, table_filters: Option<Vec<Filter>>) -> Reducer<Digests> {
-        let digester = self.digester.clone();
+    pub(crate) fn digesting_added(
+        &self,
+        side: usize,
+        table_filters: Option<Vec<Filter>>,
+    ) -> Reducer<Digests> {
+        let (digester, is_by_key) = (self.digesters[side].clone(), self.is_by_key);
         let step = move |digests: &mut Digests, record: &RecordView<'_>| {
             if table_filters.is_some() && record.key.is_none() {
                 return Ok(());
             }
-            let mut digest = digester.digest(record, &mut digests.scratch);
+            let digest = digester.digest(record, &mut digests.scratch)?;
+            let key = is_by_key.then(|| digester.key_digest(&digest, &digests.scratch));
+            let mut added = Digested { is_added: true, ..Digested::new(record, key, &digest) };
             for filter in table_filters.iter().flatten() {
                 if filter.test(record)? == Verdict::Fail {
-                    digest = DELETED;
+                    added.digest = DELETED;
                     break;
                 }
             }
-            digests.records.push(digester.place(record, digest, true));
+            digests.records.push(added);
             Ok(())
         };
         Reducer::try_new(Digests::default, step).with_memory(Digests::memory)
     }
 }
 
-impl Digester {
-    #[inline]
-    fn digest(&self, record: &RecordView<'_>, scratch: &mut Vec<u8>) -> u128 {
-        xxh3_128_with_secret(spell(record, scratch), &self.secret)
-    }
-
-    fn place(&self, record: &RecordView<'_>, digest: u128, is_added: bool) -> Digested {
-        let key = record.key.filter(|_| self.is_by_key);
-        Digested {
-            key: key.map_or(0, |key| xxh3_128_with_secret(key, &self.secret)),
-            digest,
-            is_added,
+impl Digested {
+    fn new(record: &RecordView<'_>, key: Option<u128>, digest: &Digest) -> Self {
+        Self {
+            key: key.unwrap_or(0),
+            digest: digest.record,
+            is_added: false,
             partition: record.partition,
             offset: record.offset,
             is_repeat: false,
@@ -202,21 +198,4 @@ impl Digester {
 
 fn bucket(digest: u128) -> usize {
     digest as usize % BUCKETS
-}
-
-/// Bytes that only records alike share: each part with its length, which null has none of.
-#[inline]
-fn spell<'a>(record: &RecordView<'_>, bytes: &'a mut Vec<u8>) -> &'a [u8] {
-    bytes.clear();
-    let mut add = |part: Option<&[u8]>| {
-        bytes.extend(part.map_or(u32::MAX, |part| part.len() as u32).to_ne_bytes());
-        bytes.extend_from_slice(part.unwrap_or_default());
-    };
-    add(record.key);
-    add(record.value);
-    for header in record.headers() {
-        add(Some(header.key()));
-        add(header.value());
-    }
-    bytes
 }

@@ -21,7 +21,6 @@ use super::error::Reason;
 use super::field::Side;
 use super::visit::{Composite, Leaf, MAX_RECORD_BYTES, Skip, Visitor, too_large};
 
-#[cfg(any(feature = "index", feature = "jq"))]
 pub(super) const NAME: &str = "internal";
 
 /// Tells of one side of the record that has this key.

@@ -80,7 +80,7 @@ pub(in crate::decode) fn members<'a>(
 }
 
 /// Gives each element of an array, as JSON, to `take`, until that gives `None`.
-pub(super) fn elements<'a>(
+pub(in crate::decode) fn elements<'a>(
     array: &'a str,
     mut take: impl FnMut(&'a str) -> Option<()>,
 ) -> Option<()> {

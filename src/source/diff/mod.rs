@@ -11,7 +11,7 @@ use side::Side;
 use super::run::{Run, Runner};
 use super::topic::Topic;
 use crate::aggregate::Difference;
-use crate::aggregate::diff::{Balance, Surplus, Unmatched};
+use crate::aggregate::diff::{Balance, Digester, Surplus, Unmatched};
 use crate::driver::sleep;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
@@ -31,6 +31,9 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 pub struct Diff {
     sides: [Side; 2],
     max_lag: Duration,
+    ignored_headers: Vec<Box<[u8]>>,
+    /// Whether a difference is a record that does not decode, and so may have its like on the other side.
+    has_undecoded: bool,
     /// Whether a side has grown during the comparison.
     is_live: bool,
     /// Once the sides have been compared, the surplus that is still to be fetched, the next last.
@@ -46,6 +49,7 @@ struct Fetch {
     side: usize,
     run: Run<Record>,
     surplus: Arc<Surplus>,
+    digester: Digester,
 }
 
 impl Topic {
@@ -59,6 +63,8 @@ impl Topic {
         Diff {
             sides: [Side::new(self, query), Side::new(other, other_query)],
             max_lag: DEFAULT_MAX_LAG,
+            ignored_headers: Vec::new(),
+            has_undecoded: false,
             is_live: false,
             surplus: None,
             fetch: None,
@@ -75,6 +81,12 @@ impl Diff {
     /// There is a wait only if there are differences, and a side is on a cluster or is seen to grow.
     pub fn max_lag(self, max_lag: Duration) -> Self {
         Self { max_lag, ..self }
+    }
+
+    /// Leaves the headers of this name out of the comparison, such as one that a mirror adds.
+    pub fn ignore_header(mut self, name: impl AsRef<[u8]>) -> Self {
+        self.ignored_headers.push(name.as_ref().into());
+        self
     }
 
     /// The next difference, or `None` once all have been given. If the future is dropped before
@@ -103,7 +115,7 @@ impl Diff {
     ///
     /// Of kind [`Incomplete`](ErrorKind::Incomplete), unless the queries are
     /// [lenient](Query::lenient): if a side is in [doubt](crate::Doubt), if a table has left out
-    /// records with no key, or if every difference is [pending](Difference::is_pending).
+    /// records with no key, if a difference does not decode, or if every difference is [pending](Difference::is_pending).
     pub fn check(&self) -> Result<()> {
         let incomplete = |cause: &str| {
             Error::new(ErrorKind::Incomplete, format!("the answer is incomplete: {cause}"))
@@ -113,6 +125,9 @@ impl Diff {
             if side.summary.null_keys() > 0 {
                 let error = incomplete("records with a null key were not compared");
                 return Err(error.at_topic(side.topic.name()));
+            }
+            if self.has_undecoded {
+                return Err(incomplete("some differences do not decode, and may mean the same"));
             }
             if self.pending > 0 && self.confirmed == 0 {
                 let cause = "one side is behind the other, and no record is shown to be lost";
@@ -148,12 +163,14 @@ impl Diff {
             self.surplus = Some(all.filter(|(_, surplus)| !surplus.is_empty()).collect());
         }
         loop {
-            let Some(Fetch { side, run, surplus }) = &mut self.fetch else {
+            let Some(Fetch { side, run, surplus, digester }) = &mut self.fetch else {
                 let Some((side, surplus)) = self.surplus.as_mut().and_then(Vec::pop) else {
                     return Ok(None);
                 };
                 let surplus = Arc::new(surplus);
-                self.fetch = Some(Fetch { side, run: self.sides[side].fetch(&surplus)?, surplus });
+                let run = self.sides[side].fetch(&surplus)?;
+                let digester = self.digesters()[side].clone();
+                self.fetch = Some(Fetch { side, run, surplus, digester });
                 continue;
             };
             let Some(record) = self.sides[*side].next(run).await? else {
@@ -162,10 +179,15 @@ impl Diff {
             };
             let is_repeat = surplus.is_repeat(record.partition(), record.offset());
             let is_pending = self.is_live && surplus.is_last(record.partition(), record.offset());
+            self.has_undecoded |= digester.fails_to_decode(&record.view());
             self.pending += u64::from(is_pending);
             self.confirmed += u64::from(!is_pending);
             return Ok(Some(Difference { record, is_in_first: *side == 0, is_repeat, is_pending }));
         }
+    }
+
+    fn digesters(&self) -> [Digester; 2] {
+        Digester::pair(self.sides.each_ref().map(|side| &side.query), &self.ignored_headers)
     }
 
     async fn compare(&mut self) -> Result<[Surplus; 2]> {
@@ -173,9 +195,9 @@ impl Diff {
             return Err(Error::new(ErrorKind::InvalidQuery, "a comparison cannot follow"));
         }
         let is_by_key = self.sides.iter().all(|side| side.query.is_table);
-        let mut balance = Balance::new(is_by_key);
-        for (side, adds) in self.sides.iter_mut().zip([true, false]) {
-            side.enter(&mut balance, adds).await?;
+        let mut balance = Balance::new(self.digesters(), is_by_key);
+        for (at, side) in self.sides.iter_mut().enumerate() {
+            side.enter(at, &mut balance).await?;
         }
         if balance.is_even() {
             return Ok(Default::default());
@@ -184,7 +206,7 @@ impl Diff {
         let memory = self.sides.each_ref().map(|side| side.query.memory / 16);
         let mut unmatched = Unmatched::new(memory, is_by_key);
         for (at, side) in self.sides.iter().enumerate() {
-            side.fold_again(balance.digesting_uneven(), |it| unmatched.add(at, it)).await?;
+            side.fold_again(balance.digesting_uneven(at), |it| unmatched.add(at, it)).await?;
         }
         self.confirm(&balance, &mut unmatched).await?;
         unmatched.into_surplus()

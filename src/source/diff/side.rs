@@ -49,7 +49,7 @@ impl Side {
     }
 
     /// Fixes the side's range, and enters all its records.
-    pub(super) async fn enter(&mut self, balance: &mut Balance, adds: bool) -> Result<()> {
+    pub(super) async fn enter(&mut self, side: usize, balance: &mut Balance) -> Result<()> {
         let mut query = self.query.clone();
         if query.is_table {
             query.check_for_fold()?;
@@ -57,10 +57,11 @@ impl Side {
             query = query.reading_table();
         }
         let mut records = 0;
-        let summary = self.fold(self.run(query, sink::fold(balance.summing()))?, |sums: Sums| {
-            records += balance.enter(&sums, adds);
-            Ok(())
-        });
+        let summary =
+            self.fold(self.run(query, sink::fold(balance.summing(side)))?, |sums: Sums| {
+                records += balance.enter(&sums, side);
+                Ok(())
+            });
         self.summary = summary.await?;
         self.records = records;
         let is_open = |part: &&PartitionSummary| {
@@ -103,7 +104,8 @@ impl Side {
         let mut query = self.query.clone().anywhere(Direction::Forward);
         // A version that fails a table's filters takes its key out of the table.
         let is_table = std::mem::take(&mut query.is_table);
-        let reducer = balance.digesting_added(is_table.then(|| std::mem::take(&mut query.filters)));
+        let reducer =
+            balance.digesting_added(side, is_table.then(|| std::mem::take(&mut query.filters)));
         for (&partition, &offset) in &self.unread {
             query = query.partitions([partition]).start_in(partition, offset);
         }

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use kseek::aggregate::Counts;
-use kseek::decode::{self, Field, Grouping};
+use kseek::aggregate::{Count, Counts};
+use kseek::decode::{self, Cell, Field, Grouping};
 use kseek::{Query, RecordView, Reducer, Summary};
 
 use super::session::Session;
@@ -92,15 +92,30 @@ impl<'a> Answer<'a> {
 
         let unread = unread.describe(&summary);
         let has_buckets = fields.iter().any(|field| matches!(field, Field::TimeBucket(_)));
+        // The fields that have been null in every group so far.
+        let mut unseen = Vec::from_iter(fields.iter().enumerate());
+        unseen.retain(|(_, field)| matches!(field, Field::Within(..)));
+        let note_fields = |count: &kseek::Result<Count>| {
+            if let (Ok(count), false) = (count, unseen.is_empty()) {
+                let cells = grouping.cells(count.group());
+                unseen.retain(|&(index, _)| cells[index] == Cell::Null);
+            }
+        };
         let is_found = match top {
             None if has_buckets => {
-                print::counts::print(counts.by_group()?, fields, &grouping, flags)
+                let counts = counts.by_group()?.inspect(note_fields);
+                print::counts::print(counts, fields, &grouping, flags)
             }
             _ => {
                 let top = top.map(|top| top.try_into().unwrap_or(usize::MAX));
-                print::counts::print(counts.greatest_first(top)?, fields, &grouping, flags)
+                let counts = counts.greatest_first(top)?.inspect(note_fields);
+                print::counts::print(counts, fields, &grouping, flags)
             }
         }?;
+        if is_found {
+            let unseen: Vec<_> = unseen.into_iter().map(|(_, field)| field.clone()).collect();
+            session.sampler.note_missing_fields(&unseen, &summary, session.report);
+        }
         self.vet(session, &summary, is_found)?;
         if let Some(unread) = unread {
             let message = format!("records that do not decode count under null {unread}");
@@ -111,11 +126,7 @@ impl<'a> Answer<'a> {
 
     /// Comes before an empty answer is printed.
     fn vet(&self, session: &Session<'_>, summary: &Summary, is_found: bool) -> Result<()> {
-        if self.is_miss(is_found) {
-            session.sampler().refuse_misread_filter(summary)
-        } else {
-            Ok(())
-        }
+        if self.is_miss(is_found) { session.sampler.refuse_misread_filter(summary) } else { Ok(()) }
     }
 
     fn is_miss(&self, is_found: bool) -> bool {

@@ -10,7 +10,6 @@ use crate::print::{Label, Labels, Printer};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
 use crate::request::Search;
-use crate::request::decoding::NeedsFields;
 use crate::source::{self, Source, Topic};
 use crate::text::words;
 
@@ -30,13 +29,21 @@ type Counts = [[u64; KINDS.len()]; 2];
 
 pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     let [(a_source, a), (b_source, b)] = flags.sides()?;
-    let resolve =
-        |source: &SourceFlags| Search::resolve_at(&flags.search, source, NeedsFields::default());
+    let resolve = |source: &SourceFlags| Search::resolve_at(&flags.search, source, &[]);
     let searches = [resolve(&a_source)?, resolve(&b_source)?];
     let sides =
         [Side::open(a, &searches[0], flags, report)?, Side::open(b, &searches[1], flags, report)?];
     let [a, b] = &sides;
-    let mut diff = a.topics[0].diff(a.query.clone(), &b.topics[0], b.query.clone());
+    let mut queries = [a.query.clone(), b.query.clone()];
+    // What only one side can decode is alike only in its bytes.
+    if a.search.decoding.is_like(&b.search.decoding) {
+        queries = [a, b].map(|it| it.query.clone().compare_decoded(&it.search.decoding.decoders));
+    }
+    let [a_query, b_query] = queries;
+    let mut diff = a.topics[0].diff(a_query, &b.topics[0], b_query);
+    for name in &flags.ignore_header {
+        diff = diff.ignore_header(name);
+    }
     if let Some(max_lag) = flags.max_lag {
         diff = diff.max_lag(max_lag);
     }
@@ -52,8 +59,9 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     report.count_coverage(&summaries);
     if diff.records() == [0; 2] {
         for (Side { search, source, topics, .. }, summary) in sides.iter().zip(&summaries) {
-            Sampler { search, source, topics }.refuse_misread_filter(summary)?;
+            Sampler::new(search, source, topics).refuse_misread_filter(summary)?;
         }
+        Sampler::new(a.search, &a.source, &a.topics).explain_filters(&summaries[0], report);
     }
     printer.finish().or_else(|it| if let Failure::ClosedPipe = it { Ok(()) } else { Err(it) })?;
 

@@ -12,7 +12,6 @@ use crate::flags::values::OrderField;
 use crate::flags::{Get, Indexable};
 use crate::print::{self, Printer};
 use crate::report::Report;
-use crate::request::decoding::NeedsFields;
 use crate::request::keys::{Findings, Keys, Tally};
 use crate::request::{Search, order};
 use crate::text::{escape, words};
@@ -21,9 +20,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     if flags.order_by.is_some() && flags.limit != 1 {
         return Err(Failure::new("--order-by chooses one record for each key").hint("leave out -n"));
     }
-    let value = matches!(flags.order_by, Some(OrderField::Value(_)));
-    let search =
-        Search::resolve_with(&flags.search, NeedsFields { value, ..NeedsFields::default() })?;
+    let search = Search::resolve(&flags.search)?;
     let keys = Keys::gather(flags, &search.decoding)?;
     if keys.blank_cells > 0 {
         let rows = words::count(keys.blank_cells as u64, "row has", "rows have");
@@ -61,7 +58,10 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
 
     let absent = findings.absent().count();
     if absent == findings.asked {
-        session.sampler().refuse_misread_filter(&summary)?;
+        session.sampler.refuse_misread_filter(&summary)?;
+    }
+    if let Some(key) = findings.absent().next() {
+        session.doubt_miss_of_key(key.typed, &summary);
     }
     if flags.absent {
         match flags.search.output.count {

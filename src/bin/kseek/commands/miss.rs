@@ -1,11 +1,10 @@
 //! Notes on finding nothing: what was searched, and what is there instead.
 
-use kseek::decode::{Form, Node, Pointer, Side};
+use kseek::decode::{Form, Side};
 use kseek::{PartitionSummary, Record, Summary};
 
-use super::sample::Sampler;
 use super::session::Session;
-use crate::flags::values::FieldTest;
+use crate::failure::Failure;
 use crate::flags::{Format, Indexable};
 use crate::report::range_offsets;
 use crate::request::decoding::Decoding;
@@ -17,12 +16,35 @@ const SHOWN_KEYS: usize = 3;
 const LONG_MISS_BYTES: u64 = 100_000_000;
 
 impl Session<'_> {
-    pub(super) fn sampler(&self) -> Sampler<'_> {
-        Sampler { search: self.search, source: &self.source, topics: &self.topics }
+    pub(super) fn explain_no_record(&mut self, summary: &Summary) {
+        let filters = &self.search.flags.filters;
+        if let Some(key) = filters.key.as_ref().or(filters.key_prefix.as_ref()) {
+            self.doubt_miss_of_key(key.as_encoded_bytes(), summary);
+        }
+        self.explain_miss("no record found", summary, filters.test_keys());
     }
 
-    pub(super) fn explain_no_record(&mut self, summary: &Summary) {
-        self.explain_miss("no record found", summary, self.search.flags.filters.test_keys());
+    /// A key that was typed as text is not shown to be absent from keys that are binary.
+    pub(super) fn doubt_miss_of_key(&mut self, typed: &[u8], summary: &Summary) {
+        let is_text = str::from_utf8(typed).is_ok_and(|text| !text.contains(char::is_control));
+        let key = &self.search.decoding.key;
+        let is_read_as_text = key.is_auto || key.format == Format::Json;
+        if !(is_text && is_read_as_text) || self.search.flags.time.lenient {
+            return;
+        }
+        self.report.stop_metering();
+        if self.sampler.may_miss_text_keys(summary) {
+            let key = escape::quoted(typed);
+            self.report.fail_at_end(
+                Failure::new(format!(
+                    "some keys are not text, so {key} may be there in another form"
+                ))
+                .hint(
+                    "give --schema-registry, --key-format, --key-window or --charset; \
+                         --key-format string compares the stored bytes",
+                ),
+            );
+        }
     }
 
     pub(super) fn explain_miss(&mut self, finding: &str, summary: &Summary, sample_keys: bool) {
@@ -30,32 +52,28 @@ impl Session<'_> {
         if self.report.is_certain() {
             self.report.note(&format!("{finding}{}", self.extent(summary)));
         }
-        self.suggest_index(summary);
-        let (filters, decoding) = (&self.search.flags.filters, &self.search.decoding);
-        let seeks_stored_text =
-            !self.patterns.is_empty() && decoding.value.format == Format::String;
-        if self.report.is_quiet()
-            || !(sample_keys || seeks_stored_text || !filters.value_where.is_empty())
-        {
-            return;
-        }
         self.report.stop_metering();
-        let sample = self.sampler().sample(summary);
-        if sample.is_empty() {
+        self.suggest_index(summary);
+        if self.report.is_quiet() {
             return;
         }
-        if sample_keys {
-            self.report.note(&describe_keys(&sample, decoding));
+        let decoding = &self.search.decoding;
+        let is_whole_key = self.search.flags.filters.key_where.is_empty();
+        if sample_keys && let sample @ [_, ..] = self.sampler.newest(summary) {
+            self.report.note(&describe_keys(sample, decoding, is_whole_key));
         }
-        if seeks_stored_text && let Some(note) = self.describe_charset(&sample) {
-            self.report.note(note);
+        let seeks_text = !self.patterns.is_empty() && decoding.value.format == Format::String;
+        let is_not_utf8 = |record: &Record| is_not_utf8(record, decoding);
+        if seeks_text && self.sampler.newest(summary).iter().any(is_not_utf8) {
+            self.report.note(
+                "some recent values are not UTF-8; give their --charset, or their schema or format",
+            );
         }
-        self.note_missing_fields(&filters.key_where, Side::Key, &sample);
-        self.note_missing_fields(&filters.value_where, Side::Value, &sample);
+        self.sampler.explain_filters(summary, self.report);
     }
 
     fn suggest_index(&self, summary: &Summary) {
-        let bytes = self.source.stats().bytes_read();
+        let bytes = self.report.bytes_read();
         let is_covered = summary.indexed_offsets() > range_offsets(summary) / 2;
         let is_wanted =
             bytes >= LONG_MISS_BYTES && !is_covered && !self.search.flags.index.no_index;
@@ -97,52 +115,21 @@ impl Session<'_> {
         }
         text
     }
+}
 
-    /// Text in another charset has other bytes than the text that was typed.
-    fn describe_charset(&self, sample: &[Record]) -> Option<&'static str> {
-        let values = self.search.decoding.decoder(Side::Value);
-        let is_not_utf8 = |record: &Record| match values.find(
-            &record.view(),
-            &Pointer::default(),
-            &mut Vec::new(),
-        ) {
-            Ok(_) => false,
-            Err(_) => record.value().is_some_and(|value| str::from_utf8(value).is_err()),
-        };
-        sample.iter().any(is_not_utf8).then_some(
-            "some recent values are not UTF-8; give their --charset, or their schema or format",
-        )
-    }
-
-    fn note_missing_fields(&self, tests: &[FieldTest], side: Side, sample: &[Record]) {
-        let decoder = self.search.decoding.decoder(side);
-        let in_any = |pointer: &Pointer, test: fn(Node<'_>) -> bool| {
-            sample.iter().any(|record| {
-                decoder
-                    .find(&record.view(), pointer, &mut Vec::new())
-                    .is_ok_and(|it| it.is_some_and(test))
-            })
-        };
-        if tests.is_empty() {
-            return;
-        }
-        if !in_any(&Pointer::default(), |_| true) {
-            // Of what does not decode, the scan's own doubt tells.
-            if self.report.is_certain() {
-                self.report.note(&format!("no recent {side} is JSON, so none has fields"));
-            }
-            return;
-        }
-        for FieldTest { pointer, .. } in tests {
-            if !in_any(pointer, |node| node.text().is_some()) {
-                self.report.note(&format!("no recent {side} has a field {pointer}"));
-            }
-        }
-    }
+/// Whether its value is searched as bytes that are not UTF-8. Of one that does not decode, the
+/// scan's own doubt tells.
+fn is_not_utf8(record: &Record, decoding: &Decoding) -> bool {
+    let (values, mut scratch) = (decoding.decoder(Side::Value), Vec::new());
+    let Ok(Some(value)) = values.decode(&record.view(), &mut scratch) else { return false };
+    // A compressed value may be shown as it is stored, and still be searched as the JSON in it.
+    value.error().is_none()
+        && str::from_utf8(value.bytes()).is_err()
+        && values.fields(&record.view()).is_err()
 }
 
 /// The usual cause of a miss is a key typed in another form than it is stored in.
-fn describe_keys(sample: &[Record], decoding: &Decoding) -> String {
+fn describe_keys(sample: &[Record], decoding: &Decoding, is_whole_key: bool) -> String {
     let (decoder, value) = (decoding.decoder(Side::Key), decoding.decoder(Side::Value));
     let (mut shown, mut undecoded, mut scratch) = (Vec::new(), None, Vec::new());
     for record in sample {
@@ -164,13 +151,23 @@ fn describe_keys(sample: &[Record], decoding: &Decoding) -> String {
         // A schema id with three bytes after it is also a number.
         let may_be_framed = format == Format::Int64 && decoder.looks_framed(&record);
         match format {
+            Format::Registry if !decoding.key.may_have_schema() => {
+                return Some("--schema-registry URL".into());
+            }
             _ if format == decoding.key.format => None,
             _ if may_be_framed && value.looks_framed(&record) => Some("registry, or else int64"),
             _ if may_be_framed => Some("int64, or registry if they have a schema"),
             _ => Some(format.name()),
         }
+        .map(|formats| format!("--key-format {formats}"))
     });
-    let advice = advice.map(|formats| format!("; try --key-format {formats}"));
+    let are_json = || sample.iter().any(|it| matches!(it.key(), Some([b'{' | b'[', ..])));
+    let advice = advice.or_else(|| {
+        let is_by_bytes = decoding.key.is_auto && !decoding.key.has_registry;
+        (is_whole_key && is_by_bytes && are_json())
+            .then(|| "--key-format json, which ignores spacing and order".into())
+    });
+    let advice = advice.map(|flags| format!("; try {flags}"));
     format!("recent keys look like {}{}", words::list(shown), advice.unwrap_or_default())
 }
 

@@ -11,6 +11,7 @@ mod groups;
 mod index;
 mod manual;
 mod miss;
+mod missing;
 mod offsets;
 mod read;
 mod sample;

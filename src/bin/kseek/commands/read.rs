@@ -8,12 +8,11 @@ use crate::flags::Read;
 use crate::interrupt;
 use crate::report::Report;
 use crate::request::Search;
-use crate::request::decoding::NeedsFields;
 
 const USUAL_NEIGHBOURS: u64 = 5;
 
 pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
-    let search = Search::resolve_with(&flags.search, NeedsFields::of(&flags.count_by.fields))?;
+    let search = Search::resolve_with(&flags.search, &flags.count_by.fields)?;
     let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
     let query = search.scan(answer.direction(flags.reverse), flags.limit)?;
     interrupt::exit_on_closed_pipe();

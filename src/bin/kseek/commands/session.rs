@@ -9,6 +9,7 @@ use kseek::decode::{Field, Side};
 use kseek::{DoubtKind, Query, Record, Reducer, Summary};
 
 use super::context::Context;
+use super::sample::Sampler;
 use crate::failure::Result;
 use crate::flags::Indexable;
 use crate::flags::values::ONLY_EQUALITY;
@@ -28,6 +29,7 @@ pub(super) struct Session<'a> {
     pub(super) source: Source,
     pub(super) topics: Vec<Topic>,
     pub(super) printer: Printer,
+    pub(super) sampler: Sampler<'a>,
     /// The text that is sought in values.
     pub(super) patterns: Vec<Cow<'a, str>>,
     /// What an index would have to be on to serve the search.
@@ -72,6 +74,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             search,
             report,
+            sampler: Sampler::new(search, &source, &topics),
             source,
             topics,
             printer,
@@ -93,7 +96,7 @@ impl<'a> Session<'a> {
     /// Prints the records of a query that follows. There is no end to show progress towards.
     pub(super) fn follow(&mut self, query: Query, so_far: &Summary) -> Result<()> {
         // A record to come may yet have the field, so this is no error.
-        if let Some(misreading) = self.sampler().misread_filter(so_far) {
+        if let Some(misreading) = self.sampler.misread_filter(so_far) {
             self.report.note(&format!("{misreading}; {ONLY_EQUALITY}"));
         }
         if self.search.flags.time.strict {
@@ -183,7 +186,7 @@ impl<'a> Session<'a> {
     pub(super) fn answer(&mut self, summary: &Summary) -> Result<()> {
         let is_empty = self.printer.printed() == 0;
         if is_empty {
-            self.sampler().refuse_misread_filter(summary)?;
+            self.sampler.refuse_misread_filter(summary)?;
         }
         self.conclude(summary)?;
         if is_empty {
@@ -211,6 +214,12 @@ impl<'a> Session<'a> {
     pub(super) fn note_caveats(&mut self, summary: &Summary) {
         self.note_undecodable();
         self.caveats.note_all(self.report, summary);
+        if self.printer.printed() > 0 && !self.search.flags.output.count {
+            let fields = self.search.flags.output.fields.iter().enumerate();
+            let unseen = fields.filter(|&(index, _)| !self.printer.has_found(index));
+            let unseen: Vec<_> = unseen.map(|(_, it)| it.field.clone()).collect();
+            self.sampler.note_missing_fields(&unseen, summary, self.report);
+        }
     }
 
     /// A template has no place for the reason.

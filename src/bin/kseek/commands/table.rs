@@ -9,10 +9,9 @@ use crate::flags::{Indexable, Table};
 use crate::interrupt;
 use crate::report::Report;
 use crate::request::Search;
-use crate::request::decoding::NeedsFields;
 
 pub(super) fn run(flags: &Table, report: &mut Report) -> Result<()> {
-    let search = Search::resolve_with(&flags.search, NeedsFields::of(&flags.count_by.fields))?;
+    let search = Search::resolve_with(&flags.search, &flags.count_by.fields)?;
     let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
     let mut latest = answer.direction(false).latest_per_key();
     if !flags.deleted {

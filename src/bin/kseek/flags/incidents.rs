@@ -59,6 +59,9 @@ pub(crate) struct Diff {
     /// Compare each key's latest record, as `table` gives them
     #[arg(long)]
     pub(crate) latest: bool,
+    /// Leave this header out of the comparison, such as one that a mirror adds; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub(crate) ignore_header: Vec<String>,
     /// Stop after this many differences
     #[arg(short = 'n', long, value_name = "N", value_parser = super::values::positive)]
     pub(crate) limit: Option<u64>,

@@ -53,14 +53,14 @@ impl Fields {
         let Some(Style { dialect, calendar }) = &mut self.style else {
             for (index, (field, name)) in self.fields.iter().enumerate() {
                 out.push(if index == 0 { b'{' } else { b',' });
-                as_json(out, name, source.value(field, scratch)?);
+                as_json(out, name, source.value(index, field, scratch)?);
             }
             out.extend(b"}\n");
             return Ok(());
         };
         let mut row = dialect.row(out);
-        for (field, _) in &self.fields {
-            match source.value(field, scratch)? {
+        for (index, (field, _)) in self.fields.iter().enumerate() {
+            match source.value(index, field, scratch)? {
                 Value::Integer(number) => row.number(number),
                 Value::Time(time) => row.time(time, calendar),
                 Value::Whole(decoded, _) => row.bytes(decoded.as_ref().map(Decoded::bytes)),
@@ -80,7 +80,13 @@ struct Source<'a> {
 }
 
 impl Source<'_> {
-    fn value<'a>(&'a self, field: &Field, scratch: &'a mut Vec<u8>) -> Result<Value<'a>> {
+    /// `index` is the field's place among those that were asked for.
+    fn value<'a>(
+        &'a self,
+        index: usize,
+        field: &Field,
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<Value<'a>> {
         let (record, decoding) = (&self.record, &self.reader.decoding);
         let window = || decoding.decoder(Side::Key).window(record);
         Ok(match field {
@@ -88,10 +94,9 @@ impl Source<'_> {
             Field::Partition => Value::Integer(Some(record.partition().into())),
             Field::Offset => Value::Integer(Some(record.offset())),
             Field::Time => Value::Time(record.timestamp()),
-            Field::TimeBucket(length) => {
-                let length = length.get().try_into().unwrap_or(i64::MAX);
-                Value::Time(record.timestamp().map(|it| it.saturating_sub(it.rem_euclid(length))))
-            }
+            Field::TimeBucket(length) => Value::Time(
+                record.timestamp().map(|it| decoding.decoders.bucket_start(*length, it)),
+            ),
             Field::Transaction => Value::Node(
                 record.transaction().map_or(Node::Null, |it| Node::String(it.name().into())),
             ),
@@ -105,10 +110,16 @@ impl Source<'_> {
                 Value::Whole(value.map(|value| format.decode(value, scratch)), format.name())
             }
             &Field::Whole(side) => {
-                let format = decoding.choice(side).format;
-                Value::Whole(self.reader.side(side, record, scratch)?, format.name())
+                let encoding = decoding.choice(side).encoding();
+                Value::Whole(self.reader.side(side, record, scratch)?, encoding)
             }
-            Field::Within(side, pointer) => Value::Node(self.find(*side, pointer, scratch)?),
+            Field::Within(side, pointer) => match self.find(*side, pointer, scratch)? {
+                Some(node) => {
+                    self.reader.note_found(index);
+                    Value::Node(node)
+                }
+                None => Value::Node(Node::Null),
+            },
             _ => return Err(format!("--fields cannot show {field}").into()),
         })
     }
@@ -118,14 +129,14 @@ impl Source<'_> {
         side: Side,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
-    ) -> Result<Node<'a>> {
+    ) -> Result<Option<Node<'a>>> {
         let record = &self.record;
         match self.reader.decoding.decoder(side).find(record, pointer, scratch) {
-            Ok(node) => Ok(node.unwrap_or(Node::Null)),
+            Ok(node) => Ok(node),
             Err(error) if error.kind() != ErrorKind::Undecodable => Err(error.into()),
             Err(error) => {
                 self.reader.note_null_field(record, side, &error);
-                Ok(Node::Null)
+                Ok(None)
             }
         }
     }

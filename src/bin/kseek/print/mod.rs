@@ -84,7 +84,7 @@ impl Printer {
         show_topic: bool,
         labels: Labels,
     ) -> Self {
-        let reader = Arc::new(Reader::new(decoding.clone()));
+        let reader = Arc::new(Reader::new(decoding.clone(), flags.output.fields.len()));
         let (formatter, Sheet { output, heading }) =
             Formatter::new(flags, reader.clone(), show_topic, labels);
         let writer = (!flags.output.count).then(|| (formatter, SharedOutput::new(output)));
@@ -149,6 +149,11 @@ impl Printer {
     /// What there is to say of keys, and of values, that did not decode.
     pub(crate) fn notes(&self) -> [Option<&str>; 2] {
         self.reader.notes()
+    }
+
+    /// Whether some record that was printed had this one of `--fields`, if that is a pointer.
+    pub(crate) fn has_found(&self, field: usize) -> bool {
+        self.reader.has_found(field)
     }
 
     /// What there is to say of fields that were shown as null although they may have a value.

@@ -1,6 +1,7 @@
 //! A record, decoded for output.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use kseek::decode::{Decoded, Error, Side, Window};
 use kseek::{Header, Record, RecordView};
@@ -14,6 +15,8 @@ pub(super) struct Reader {
     notes: [OnceLock<String>; 2],
     /// On the first field that is shown as null because its record did not decode.
     null_field: OnceLock<String>,
+    /// For each of `--fields`, whether some record had it.
+    found: Arc<[AtomicBool]>,
 }
 
 pub(super) struct Shown<'a> {
@@ -25,13 +28,33 @@ pub(super) struct Shown<'a> {
 }
 
 impl Reader {
-    pub(super) fn new(decoding: Decoding) -> Self {
-        Self { decoding, notes: Default::default(), null_field: OnceLock::new() }
+    pub(super) fn new(decoding: Decoding, fields: usize) -> Self {
+        let found = (0..fields).map(|_| false.into()).collect();
+        Self { decoding, notes: Default::default(), null_field: OnceLock::new(), found }
     }
 
     /// Another, with the notes so far.
     pub(super) fn for_decoding(&self, decoding: Decoding) -> Self {
-        Self { decoding, notes: self.notes.clone(), null_field: self.null_field.clone() }
+        let Self { notes, null_field, found, .. } = self;
+        Self {
+            decoding,
+            notes: notes.clone(),
+            null_field: null_field.clone(),
+            found: found.clone(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn note_found(&self, field: usize) {
+        // Threads that only read a flag do not contend for it.
+        if !self.has_found(field) {
+            self.found[field].store(true, Ordering::Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_found(&self, field: usize) -> bool {
+        self.found[field].load(Ordering::Relaxed)
     }
 
     #[inline]

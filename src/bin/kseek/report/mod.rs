@@ -93,7 +93,8 @@ impl Report {
         }
     }
 
-    fn fail_at_end(&mut self, failure: Failure) {
+    /// Has the run fail once it has printed what it found.
+    pub(crate) fn fail_at_end(&mut self, failure: Failure) {
         self.uncertainty.get_or_insert(failure);
     }
 
@@ -157,6 +158,11 @@ impl Report {
             let text = if self.flags.json { self.stats_as_json() } else { self.stats_in_words() };
             write(&(text + "\n"));
         }
+    }
+
+    /// What the answer cost, once metering has stopped.
+    pub(crate) fn bytes_read(&self) -> u64 {
+        self.total(Stats::bytes_read)
     }
 
     fn total(&self, count: fn(&Stats) -> u64) -> u64 {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kseek::Properties;
-use kseek::decode::{self, Decoded, Decoder, Decoders, Field, Setting, Side, Windowing};
+use kseek::decode::{self, Decoded, Decoder, Decoders, Setting, Side, Windowing};
 
 use super::keys::Key;
 use super::recipe::Recipe;
@@ -21,7 +21,7 @@ pub(crate) struct Given<'a> {
     pub(crate) flags: &'a DecodingFlags,
     pub(crate) properties: &'a Properties,
     pub(crate) timeout: Option<Duration>,
-    pub(crate) profile: Option<&'a Profile>,
+    pub(crate) profile: &'a Profile,
     /// `--memory`, which bounds what is built from one record.
     pub(crate) memory: Option<usize>,
 }
@@ -29,30 +29,7 @@ pub(crate) struct Given<'a> {
 impl<'a> Given<'a> {
     pub(crate) fn new(flags: &'a DecodingFlags, config: &'a Config, memory: Option<usize>) -> Self {
         let Config { properties, profile, .. } = config;
-        Self { flags, properties, timeout: config.flags.timeout, profile: profile.as_ref(), memory }
-    }
-}
-
-/// Whether the fields of keys and of values, and keys' windows, will be looked at.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct NeedsFields {
-    pub(crate) key: bool,
-    pub(crate) value: bool,
-    pub(crate) window: bool,
-}
-
-impl NeedsFields {
-    pub(crate) fn of<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Self {
-        Self::default().and(fields)
-    }
-
-    pub(crate) fn and<'a>(mut self, fields: impl IntoIterator<Item = &'a Field>) -> Self {
-        for field in fields {
-            self.key |= matches!(field, Field::Within(Side::Key, _));
-            self.value |= matches!(field, Field::Within(Side::Value, _));
-            self.window |= matches!(field, Field::WindowStart | Field::WindowEnd);
-        }
-        self
+        Self { flags, properties, timeout: config.flags.timeout, profile, memory }
     }
 }
 
@@ -90,19 +67,14 @@ impl Choice {
 }
 
 impl Decoding {
-    pub(crate) fn resolve(given: Given<'_>, needs_fields: NeedsFields) -> Result<Self> {
+    pub(crate) fn resolve(given: Given<'_>) -> Result<Self> {
         let (flags, schemas) = (given.flags, Schemas::new(given));
-        let of_file = |side| schemas.implied_format(side).filter(|&it| it != Format::Registry);
-        let value_format = flags.value_format.or(of_file(Side::Value));
-        let value_format = value_format.or_else(|| given.profile?.value_format);
+        let value_format = flags.value_format.or(schemas.implied_format(Side::Value));
+        let value_format = value_format.or(given.profile.value_format);
         // An internal value has an internal key.
         let internal = value_format.filter(|&it| it == Format::Internal);
-        let key_format = flags.key_format.or(of_file(Side::Key)).or(internal);
-        let key_format = key_format.or_else(|| given.profile?.key_format);
-        if needs_fields.window && flags.key_window.is_none() {
-            return Err(Failure::new("keys are not read as having a window")
-                .hint("add --key-window time, session or changelog"));
-        }
+        let key_format = flags.key_format.or(schemas.implied_format(Side::Key)).or(internal);
+        let key_format = key_format.or(given.profile.key_format);
 
         let (keys, key) = choose(Side::Key, key_format, flags, &schemas)?;
         let (values, value) = choose(Side::Value, value_format, flags, &schemas)?;
@@ -153,6 +125,15 @@ impl Decoding {
     #[inline]
     pub(crate) fn choice(&self, side: Side) -> &Choice {
         if side == Side::Key { &self.key } else { &self.value }
+    }
+
+    /// Whether the other has the same formats, and a registry where this has one.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        [Side::Key, Side::Value].into_iter().all(|side| {
+            let (own, other) = (self.choice(side), other.choice(side));
+            (own.format, own.is_auto, own.has_registry)
+                == (other.format, other.is_auto, other.has_registry)
+        })
     }
 
     /// How to make sense of a topic of Kafka's own, if no format was chosen for it.

@@ -19,11 +19,11 @@ mod schemas;
 
 use std::sync::Arc;
 
-use kseek::decode::Side;
+use kseek::decode::{Field, Side};
 use kseek::index::Index;
 use kseek::{Filter, Isolation, Partitioner, Query};
 
-use self::decoding::{Decoding, Given, NeedsFields};
+use self::decoding::{Decoding, Given};
 pub(crate) use self::grep::grep;
 use self::keys::Keys;
 use self::operator::Suspect;
@@ -50,11 +50,11 @@ pub(crate) struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub(crate) fn resolve(flags: &'a SearchFlags) -> Result<Self> {
-        Self::resolve_with(flags, NeedsFields::default())
+        Self::resolve_with(flags, &[])
     }
 
-    /// For a command that may look at fields itself.
-    pub(crate) fn resolve_with(flags: &'a SearchFlags, own: NeedsFields) -> Result<Self> {
+    /// For a command that reads fields of its own.
+    pub(crate) fn resolve_with(flags: &'a SearchFlags, own: &[Field]) -> Result<Self> {
         Self::resolve_at(flags, &flags.source, own)
     }
 
@@ -62,7 +62,7 @@ impl<'a> Search<'a> {
     pub(crate) fn resolve_at(
         flags: &'a SearchFlags,
         source: &SourceFlags,
-        own: NeedsFields,
+        own: &[Field],
     ) -> Result<Self> {
         let clock = Clock::new(flags.report.utc);
         let since = flags.time.since.map(|when| clock.resolve(when)).transpose()?;
@@ -77,9 +77,14 @@ impl<'a> Search<'a> {
             true => Isolation::ReadUncommitted,
             false => config.isolation(flags.time.isolation_level)?,
         };
-        let own = own.and(flags.output.fields.iter().map(|it| &it.field));
+        let mut fields = own.iter().chain(flags.output.fields.iter().map(|it| &it.field));
+        let needs_window = fields.any(|it| matches!(it, Field::WindowStart | Field::WindowEnd));
+        if needs_window && flags.decoding.key_window.is_none() {
+            return Err(Failure::new("keys are not read as having a window")
+                .hint("add --key-window time, session or changelog"));
+        }
         let given = Given::new(&flags.decoding, &config, flags.tuning.memory);
-        let mut decoding = Decoding::resolve(given, own)?.for_output(flags);
+        let mut decoding = Decoding::resolve(given)?.for_output(flags);
         if flags.time.partitioner.is_some() && flags.decoding.charset.is_none() {
             decoding = decoding.with_stored_keys();
         }

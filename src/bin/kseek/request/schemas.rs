@@ -54,13 +54,12 @@ impl<'a> Schemas<'a> {
         Self { given, flags: &given.flags.schemas, registry: OnceCell::new() }
     }
 
-    /// The format that the flags ask for by naming a schema's source.
+    /// The format that the flags ask for by naming a schema file.
     pub(super) fn implied_format(&self, side: Side) -> Option<Format> {
-        let is_named = side == Side::Value && self.flags.registry.schema_registry.is_some();
         match self.files(side) {
             Files { avro: [_, ..], .. } => Some(Format::Avro),
             Files { proto: [_, ..], .. } => Some(Format::Protobuf),
-            _ => is_named.then_some(Format::Registry),
+            _ => None,
         }
     }
 
@@ -158,7 +157,7 @@ impl<'a> Schemas<'a> {
             }
             return Ok(());
         }
-        // As a flag, the URL would choose a format. As it was typed, it may hold the password.
+        // As it was typed, the URL may hold the password.
         flags.schemas.registry = self.flags.registry.clone();
         flags.schemas.registry.schema_registry = None;
         let mut merged = self.given.properties.clone();
@@ -181,9 +180,7 @@ impl<'a> Schemas<'a> {
         let built = self.builder()?.build().map_err(|it| it.name_settings(flag_names(Side::Value)));
         if let Ok(registry) = built.clone() {
             self.claim_typed_login(&registry)?;
-            if let Some(profile) = self.given.profile {
-                profile.cluster_id.when_known(move |id| registry.set_cluster_id(id));
-            }
+            self.given.profile.cluster_id.when_known(move |id| registry.set_cluster_id(id));
         }
         Ok(self.registry.get_or_init(|| built).clone())
     }

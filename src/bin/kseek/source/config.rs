@@ -15,7 +15,7 @@ use crate::text::words;
 pub(crate) struct Config {
     pub(crate) flags: SourceFlags,
     /// Made of `properties`, so there is one whatever they came from.
-    pub(crate) profile: Option<Profile>,
+    pub(crate) profile: Profile,
     /// The file's, with `-X` and `--socks5` on top.
     pub(crate) properties: Properties,
     /// A note, if `KSEEK_BROKERS` and the file name different brokers.
@@ -43,7 +43,7 @@ impl Config {
         Ok(Self {
             flags: flags.clone(),
             cluster_id: profile.cluster_id.clone(),
-            profile: Some(profile),
+            profile,
             diversion: brokers.note(&properties).filter(|_| flags.log_dir.is_empty()),
             properties,
             brokers,

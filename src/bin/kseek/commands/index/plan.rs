@@ -6,9 +6,8 @@ use kseek::index::{Indexer, Listed};
 use crate::failure::Result;
 use crate::flags::Indexable;
 use crate::report::Report;
-use crate::request::decoding::{Decoding, Given, NeedsFields};
+use crate::request::decoding::{Decoding, Given};
 use crate::request::recipe::Recipe;
-use crate::source::profile::Profile;
 
 pub(super) struct Planned {
     pub(super) indexer: Indexer,
@@ -21,14 +20,12 @@ impl Planned {
     pub(super) fn new(field: &Indexable, given: Given<'_>) -> Result<Self> {
         let (indexer, field) = match field {
             Indexable::Key => {
-                let decoding = Decoding::resolve(given, NeedsFields::default())?;
+                let decoding = Decoding::resolve(given)?;
                 (decoding.decoder(Side::Key).key_indexer(), None)
             }
             Indexable::Header(name) => (Indexer::header(name), None),
             &Indexable::Within(side, ref pointer) => {
-                let key = side == Side::Key;
-                let decoding =
-                    Decoding::resolve(given, NeedsFields { key, value: !key, window: false })?;
+                let decoding = Decoding::resolve(given)?;
                 if let Some(fault) = &decoding.choice(side).registry_fault {
                     return Err(fault.clone().into());
                 }
@@ -49,8 +46,7 @@ impl Planned {
         let planned = match (name.parse(), settings.map(Recipe::from_settings)) {
             (Ok(field), Some(Some(recipe))) => {
                 recipe.restore(own).and_then(|(flags, properties)| {
-                    let profile = own.profile.map(Profile::without_formats);
-                    let profile = profile.as_ref();
+                    let profile = &own.profile.without_formats();
                     Self::new(
                         &field,
                         Given { flags: &flags, properties: &properties, profile, ..own },

@@ -69,7 +69,8 @@ pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
         Ok(())
     })?;
     if !is_found {
-        session.sampler().refuse_misread_filter(&summary)?;
+        session.sampler.refuse_misread_filter(&summary)?;
+        session.sampler.explain_filters(&summary, session.report);
     }
 
     let mut output = Output::raw();

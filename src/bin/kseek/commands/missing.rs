@@ -1,0 +1,157 @@
+//! Notes on a field or a header that no recent record has, with the nearest that one does have.
+
+use std::collections::BTreeSet;
+
+use kseek::decode::{Decoders, Field, Node, Pointer, Side};
+use kseek::{Record, Summary};
+
+use super::sample::Sampler;
+use crate::report::Report;
+use crate::text::{escape, words};
+
+const SHOWN_VALUES: usize = 3;
+
+/// Names that are less alike than this, from 0 to 1, are no slip of the hand.
+const LEAST_LIKENESS: f64 = 0.6;
+
+impl Sampler<'_> {
+    /// Says what recent records have in place of the fields and headers that the filters name.
+    pub(super) fn explain_filters(&self, summary: &Summary, report: &mut Report) {
+        if report.is_quiet() {
+            return;
+        }
+        let (filters, decoders) = (&self.search.flags.filters, &self.search.decoding.decoders);
+        let mut fields = Vec::new();
+        for (side, tests) in [(Side::Key, &filters.key_where), (Side::Value, &filters.value_where)]
+        {
+            for test in tests {
+                let field = Field::Within(side, test.pointer.clone());
+                if self.is_always_composite(side, &test.pointer, summary) {
+                    report.note(&format!(
+                        "{field} is an object or an array in recent {side}s; name a field inside it"
+                    ));
+                }
+                fields.push(field);
+            }
+        }
+        fields.extend(filters.filter.iter().flat_map(|it| Decoders::jq_fields(it)));
+        self.note_missing_fields(&fields, summary, report);
+
+        for test in &filters.header {
+            if let Some(note) = describe_header(test, self.newest(summary), decoders) {
+                report.note(&note);
+            }
+        }
+    }
+
+    /// Notes each of these fields of keys and values that no recent record has.
+    pub(super) fn note_missing_fields(
+        &self,
+        fields: &[Field],
+        summary: &Summary,
+        report: &mut Report,
+    ) {
+        for side in [Side::Key, Side::Value] {
+            let mut pointers = Vec::new();
+            for field in fields {
+                if let Field::Within(of, pointer) = field
+                    && *of == side
+                    && !pointers.contains(&pointer)
+                {
+                    pointers.push(pointer);
+                }
+            }
+            if !pointers.is_empty() && !report.is_quiet() {
+                report.stop_metering();
+                self.note_missing_pointers(side, &pointers, self.newest(summary), report);
+            }
+        }
+    }
+
+    fn note_missing_pointers(
+        &self,
+        side: Side,
+        pointers: &[&Pointer],
+        sample: &[Record],
+        report: &Report,
+    ) {
+        let decoder = self.search.decoding.decoder(side);
+        let is_in_any = |pointer: &Pointer| {
+            let has_it = |it: &Record| {
+                matches!(decoder.find(&it.view(), pointer, &mut Vec::new()), Ok(Some(_)))
+            };
+            sample.iter().any(has_it)
+        };
+        if !is_in_any(&Pointer::default()) {
+            // Of what does not decode, the scan's own doubt tells.
+            if report.is_certain() && !sample.is_empty() {
+                report.note(&format!("no recent {side} is JSON, so none has fields"));
+            }
+            return;
+        }
+        let known = sample.iter().flat_map(|it| decoder.fields(&it.view()).unwrap_or_default());
+        let known: BTreeSet<_> = known.map(|pointer| pointer.to_string()).collect();
+        for pointer in pointers.iter().filter(|pointer| !is_in_any(pointer)) {
+            let advice = advise(&pointer.to_string(), &known);
+            report.note(&format!("no recent {side} has a field {pointer}{advice}"));
+        }
+    }
+
+    fn is_always_composite(&self, side: Side, pointer: &Pointer, summary: &Summary) -> bool {
+        let decoder = self.search.decoding.decoder(side);
+        let is_composite = |record: &Record| {
+            let mut scratch = Vec::new();
+            let node = decoder.find(&record.view(), pointer, &mut scratch).ok()??;
+            Some(matches!(node, Node::Composite(_)))
+        };
+        let found: Vec<_> = self.newest(summary).iter().filter_map(is_composite).collect();
+        !found.is_empty() && !found.contains(&false)
+    }
+}
+
+/// What the header of a test `NAME` or `NAME=VALUE` holds, or which header there is instead.
+fn describe_header(test: &str, sample: &[Record], decoders: &Decoders) -> Option<String> {
+    let (name, wanted) = test.split_once('=').map_or((test, None), |(a, b)| (a, Some(b)));
+    let (mut names, mut values) = (BTreeSet::new(), Vec::new());
+    for header in sample.iter().flat_map(Record::headers) {
+        names.insert(String::from_utf8_lossy(header.key()).into_owned());
+        if header.key() != name.as_bytes() {
+            continue;
+        }
+        let format = decoders.header_format(header.key());
+        let value = header.value().map(|it| format.decode(it, &mut Vec::new()).bytes().to_vec());
+        if wanted.is_none_or(|wanted| value.as_deref() == Some(wanted.as_bytes())) {
+            return None;
+        }
+        let shown = value.map_or_else(|| "null".into(), |value| escape::quoted(&value));
+        if values.len() < SHOWN_VALUES && !values.contains(&shown) {
+            values.push(shown);
+        }
+    }
+    match values[..] {
+        _ if sample.is_empty() => None,
+        [] => Some(format!("no recent record has a header {name}{}", advise(name, &names))),
+        _ => Some(format!("in recent records the header {name} holds {}", words::list(values))),
+    }
+}
+
+fn advise(typed: &str, known: &BTreeSet<String>) -> String {
+    nearest(typed, known).map(|name| format!("; the nearest is {name}")).unwrap_or_default()
+}
+
+/// The last step of a pointer counts most, so a field is found on another level too. Case, `_` and
+/// `-` do not count.
+fn nearest<'a>(typed: &str, known: &'a BTreeSet<String>) -> Option<&'a str> {
+    let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    let likeness = |a: &str, b: &str| strsim::normalized_damerau_levenshtein(&plain(a), &plain(b));
+    let last = |path: &'_ str| path.rsplit('/').next().unwrap_or_default().to_owned();
+    let mut best = None;
+    for name in known {
+        let of_last = likeness(&last(typed), &last(name));
+        let score = 2.0 * of_last + likeness(typed, name);
+        if of_last >= LEAST_LIKENESS && best.is_none_or(|(_, best)| score > best) {
+            best = Some((name.as_str(), score));
+        }
+    }
+    best.map(|(name, _)| name)
+}

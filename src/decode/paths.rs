@@ -1,0 +1,58 @@
+//! The fields that a record has.
+
+use super::decoder::{Decoder, with_scratch};
+use super::error::Result;
+use super::json::walk;
+use super::pointer::{Node, Pointer};
+use crate::record::RecordView;
+
+const MAX_DEPTH: usize = 8;
+const MAX_FIELDS: usize = 2000;
+
+impl Decoder {
+    /// The fields of the record's side, from which to tell what a mistyped one was meant to be.
+    ///
+    /// An array stands for its first element. It gives at most 2,000, from the first 8 levels.
+    ///
+    /// # Errors
+    ///
+    /// If the side is not JSON and does not decode, or as for [`find`](Self::find).
+    pub fn fields(&self, record: &RecordView<'_>) -> Result<Vec<Pointer>> {
+        let mut fields = Vec::new();
+        self.metered(|meter| {
+            with_scratch(|scratch| {
+                if let Some(json) = self.locate(record, &Pointer::default(), scratch, meter)? {
+                    add_fields(json, &mut Vec::new(), &mut fields);
+                }
+                Ok(())
+            })
+        })?;
+        Ok(fields)
+    }
+}
+
+/// Adds the fields of the valid JSON that lies at `path`.
+fn add_fields(json: &str, path: &mut Vec<String>, fields: &mut Vec<Pointer>) {
+    let mut add = |name: String, value: &str| {
+        if path.len() < MAX_DEPTH && fields.len() < MAX_FIELDS {
+            path.push(name);
+            fields.push(Pointer::from_steps(&Vec::from_iter(path.iter().map(String::as_str))));
+            add_fields(value, path, fields);
+            path.pop();
+        }
+    };
+    if json.starts_with('[') {
+        walk::elements(json, |first| {
+            add("0".into(), first);
+            None
+        });
+        return;
+    }
+    _ = walk::members(json.as_bytes(), |name, value| {
+        if let (Ok(name), Ok(value)) = (str::from_utf8(name.json), str::from_utf8(value))
+            && let Ok(Node::String(name)) = Node::of(name)
+        {
+            add(name.into(), value);
+        }
+    });
+}

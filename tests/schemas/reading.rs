@@ -1,0 +1,105 @@
+//! Once a registry is known, what names a schema is decoded, and the rest is left alone.
+
+use serde_json::json;
+
+use crate::kseek::{Run, Scratch};
+use crate::stand_in::StandIn;
+
+const ORDER: &str = r#"{"type":"record","name":"Order","fields":[
+    {"name":"id","type":"int"},{"name":"note","type":"bytes"}]}"#;
+const PERSON: &str = r#"{"type":"record","name":"Person","fields":[
+    {"name":"name","type":"string"},{"name":"ssn","type":"string","confluent:tags":["PII"]}]}"#;
+
+fn registry() -> StandIn {
+    StandIn::new(|request| match request.path.rsplit('/').next().unwrap() {
+        "1" | "2" => (200, json!({ "schema": r#""string""# })),
+        "3" | "103" => (200, json!({ "schema": ORDER })),
+        "4" | "104" => {
+            let source = "syntax = 'proto3'; message M { int32 id = 1; }";
+            (200, json!({ "schemaType": "PROTOBUF", "schema": source }))
+        }
+        "5" => {
+            let rule = json!({ "type": "ENCRYPT", "mode": "WRITEREAD", "tags": ["PII"] });
+            (200, json!({ "schema": PERSON, "ruleSet": { "domainRules": [rule] } }))
+        }
+        _ => (404, json!({ "error_code": 40403, "message": "Schema not found" })),
+    })
+}
+
+fn framed(id: u8, body: &[u8]) -> Vec<u8> {
+    [&[0, 0, 0, 0, id], body].concat()
+}
+
+fn string(text: &str) -> Vec<u8> {
+    [&[2 * text.len() as u8], text.as_bytes()].concat()
+}
+
+fn order(schema: u8, id: u8, note: &str) -> Vec<u8> {
+    framed(schema, &[vec![2 * id], string(note)].concat())
+}
+
+#[track_caller]
+fn assert_gives(run: Run, stdout: &str, code: i32) {
+    assert_eq!((run.stdout.trim_end(), run.code), (stdout, Some(code)), "{run:?}");
+}
+
+#[test]
+fn a_registry_reads_the_same_by_any_route() {
+    let (scratch, url) = (Scratch::new(), registry().url);
+    scratch.file("kseek/prod.properties", format!("schema.registry.url={url}")).keyed(
+        "t",
+        &[
+            (framed(1, &string("order_7")), order(3, 1, "old")),
+            (framed(2, &string("order_7")), order(3, 2, "card declined")),
+            (b"order_8".into(), br#"{"id":3}"#.into()),
+            (br#"{"a": 1}"#.into(), b"text".into()),
+        ],
+    );
+    let routes = [
+        format!("--schema-registry {url}"),
+        format!("-X schema.registry.url={url}"),
+        "-c prod".into(),
+        "--config kseek/prod.properties".into(),
+    ];
+    for route in routes {
+        let run = |job: &str| scratch.kseek(&format!("{job} {route}"));
+        assert_gives(run("get t order_7 --fields /id"), "2", 0);
+        assert_gives(run(r#"get t "order_7" --fields /id"#), "2", 0);
+        assert_gives(run("get t order_8 --fields /id"), "3", 0);
+        assert_gives(run(r#"get t {"a":1} --format %s"#), "text", 0);
+        assert_gives(run("get t order_9"), "", 1);
+        assert_gives(run("table t --count"), "3", 0);
+        assert_gives(run("read t --key-prefix order_ --count"), "3", 0);
+        assert_gives(run(r#"read t --filter .key|.=="order_7" --count"#), "2", 0);
+        // The note is `bytes`, and so is shown in base64.
+        assert_gives(run("grep t declined --fields /id"), "2", 0);
+        assert_gives(run("read t --undecodable --fields offset"), "2\n3", 0);
+        assert_gives(run("read t -n 1 --value-format string --format %S"), "10", 0);
+        assert_gives(run("get t order_7 --key-format string"), "", 1);
+    }
+
+    assert_eq!(scratch.kseek("index t -c prod").code, Some(0));
+    let indexed = scratch.kseek("get t order_7 -c prod --fields /id --stats");
+    assert!(indexed.stdout == "2\n" && indexed.stderr.contains("covered 4 of 4"), "{indexed:?}");
+}
+
+#[test]
+fn a_copy_whose_schema_ids_were_translated_is_the_same() {
+    let (scratch, url) = (Scratch::new(), registry().url);
+    let key = |schema| framed(schema, &string("k"));
+    // Field 2 is not in the schema.
+    let message = |schema, unknown| framed(schema, &[0, 0x08, 1, 0x10, unknown]);
+    scratch
+        .keyed("source", &[(key(1), order(3, 1, "")), (key(1), message(4, 1))])
+        .keyed("copy", &[(key(2), order(103, 1, "")), (key(2), message(104, 1))])
+        .keyed("altered", &[(key(2), order(103, 1, "")), (key(2), message(104, 2))])
+        .keyed("unknown", &[(key(2), order(99, 1, "")), (key(2), message(104, 1))]);
+    let diff = |copy: &str| {
+        scratch.kseek(&format!("diff source {copy} --format %o --schema-registry {url}"))
+    };
+    assert_gives(diff("copy"), "", 0);
+    assert_gives(diff("copy --latest"), "", 0);
+    assert_gives(diff("altered"), "11", 1);
+    assert_gives(diff("unknown"), "00", 2);
+    assert_gives(scratch.kseek("diff source copy --format %o"), "0101", 1);
+}
