@@ -1,14 +1,19 @@
 //! What the fuzz targets check. Each check panics if it fails.
 
+pub mod avro;
 pub mod batch;
 pub mod codec;
 #[path = "../../tests/support/compress.rs"]
 mod compress;
+mod decoding;
 #[path = "../../tests/faults/disk.rs"]
 mod disk;
 #[path = "../../tests/support/encode.rs"]
 mod encode;
+pub mod internal;
+pub mod json;
 pub mod logdir;
+pub mod protobuf;
 pub mod roundtrip;
 
 use encode::Rec;

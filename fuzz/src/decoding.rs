@@ -1,0 +1,160 @@
+//! What holds for every decoder: a record's fields are those of the JSON that it is shown as.
+
+use std::collections::BTreeMap;
+
+use kseek::Record;
+use kseek::decode::{Decoder, ErrorKind, Form, Framing, Node, Pointer, Side};
+use serde_json::value::RawValue;
+
+/// The most that is built from one record. It keeps each run short.
+const MEMORY_BYTES: usize = 4 << 20;
+
+/// The most fields that are sought in one record.
+const MAX_FIELDS: usize = 24;
+
+/// An input for an encoding that has schemas.
+pub(crate) struct Case<'a> {
+    pub(crate) side: Side,
+    framing: Option<Framing>,
+    /// `None` for the target's own schema.
+    pub(crate) schema: Option<&'a [u8]>,
+    /// An option that each target has its own use for.
+    pub(crate) is_variant: bool,
+    stored: &'a [u8],
+}
+
+impl<'a> Case<'a> {
+    /// The first byte has the framing in three bits, and then one each for the side, the variant and
+    /// whether a schema follows. A schema ends at the byte 0xff.
+    pub(crate) fn new(input: &'a [u8]) -> Option<Self> {
+        use Framing::*;
+        let (&options, mut stored) = input.split_first()?;
+        let mut schema = None;
+        if options & 32 != 0 {
+            schema = stored.split_off(..stored.iter().position(|&byte| byte == 0xff)?);
+            stored = &stored[1..];
+        }
+        let framings = [Bare, Registry, Apicurio, Glue, Delimited];
+        Some(Self {
+            side: if options & 8 != 0 { Side::Key } else { Side::Value },
+            framing: framings.get(usize::from(options & 7)).copied(),
+            schema,
+            is_variant: options & 16 != 0,
+            stored,
+        })
+    }
+
+    pub(crate) fn check(&self, decoder: Decoder) {
+        let record = |stored: &[u8]| Record::builder("t", 0, 0).key(stored).value(stored).build();
+        let Some(framing) = self.framing else {
+            check(&decoder, &record(self.stored));
+            return;
+        };
+        let shown = check(&decoder.clone().framing(framing), &record(self.stored));
+        // A value may be compressed, which a length in front would hide.
+        if let (Framing::Bare, Side::Key, Ok(length @ ..0x80)) =
+            (framing, self.side, u8::try_from(self.stored.len()))
+        {
+            let delimited = record(&[&[length], self.stored].concat());
+            assert_eq!(check(&decoder.framing(Framing::Delimited), &delimited), shown);
+        }
+    }
+}
+
+/// Gives the JSON that the record's side is shown as, if it decodes.
+pub(crate) fn check(decoder: &Decoder, record: &Record) -> Option<String> {
+    let decoder = decoder.clone().memory(MEMORY_BYTES);
+    let (view, mut scratch) = (record.view(), Vec::new());
+    let decoded = match decoder.decode(&view, &mut scratch) {
+        Ok(decoded) => decoded.unwrap(),
+        Err(error) => {
+            assert_eq!(error.kind(), ErrorKind::Memory);
+            return None;
+        }
+    };
+    if decoded.error().is_some() {
+        // Only what is JSON as it is stored can still have fields.
+        let is_json = crate::json::strict(decoded.bytes()).is_some();
+        for pointer in ["", "/a/0"] {
+            let found = decoder.find(&view, &pointer.parse().unwrap(), &mut Vec::new()).is_ok();
+            assert!(is_json || !found, "{pointer:?} is found in what does not decode");
+        }
+        return None;
+    }
+
+    assert_eq!(decoded.form(), Form::Json);
+    let shown = str::from_utf8(decoded.bytes()).unwrap();
+    assert!(!shown.contains('\n'));
+    check_fields(&decoder, record, serde_json::from_str(shown).unwrap());
+    if decoder.side() == Side::Key {
+        check_key(&decoder, record, shown);
+    }
+    Some(shown.into())
+}
+
+/// Seeks the document's first fields, and one that it lacks beside each.
+pub(crate) fn check_fields(decoder: &Decoder, record: &Record, document: &RawValue) {
+    let mut pending = vec![(String::new(), document)];
+    let mut scratch = Vec::new();
+    for _ in 0..MAX_FIELDS {
+        let Some((path, value)) = pending.pop() else { return };
+        // Half a surrogate pair is valid JSON, but spells no text.
+        let Some(parts) = parts(value) else { continue };
+        let pointer: Pointer = path.parse().unwrap();
+        match decoder.find(&record.view(), &pointer, &mut scratch) {
+            Ok(found) => {
+                assert!(found.as_ref().is_some_and(|it| is(it, value)), "{path}: {found:?}")
+            }
+            Err(error) => return assert_eq!(error.kind(), ErrorKind::Memory, "{path}: {error}"),
+        }
+        if !parts.contains_key("none") {
+            let lacking = format!("{path}/none").parse().unwrap();
+            let found = decoder.find(&record.view(), &lacking, &mut scratch);
+            assert!(!matches!(found, Ok(Some(_))), "{lacking}: {found:?}");
+        }
+        for (name, part) in parts {
+            pending.push((format!("{path}/{}", name.replace('~', "~0").replace('/', "~1")), part));
+        }
+    }
+}
+
+/// Members by name, of which the last counts, or elements by index.
+fn parts(value: &RawValue) -> Option<BTreeMap<String, &RawValue>> {
+    let json = value.get();
+    match json.as_bytes()[0] {
+        b'{' => serde_json::from_str(json).ok(),
+        b'[' => {
+            let elements: Vec<&RawValue> = serde_json::from_str(json).unwrap();
+            Some((0..).map(|index: usize| index.to_string()).zip(elements).collect())
+        }
+        b'"' => serde_json::from_str::<String>(json).ok().map(|_| BTreeMap::new()),
+        _ => Some(BTreeMap::new()),
+    }
+}
+
+fn is(found: &Node<'_>, shown: &RawValue) -> bool {
+    let json = shown.get();
+    match (found, json.as_bytes()[0]) {
+        (Node::Composite(found), first @ (b'{' | b'[')) => found.as_bytes()[0] == first,
+        // A decimal is found as a number, and shown as a string or as its parts.
+        (Node::Number(_) | Node::String(_), b'{') => json.contains(r#""value":"#),
+        (Node::Number(_) | Node::String(_), b'"') => {
+            found.text() == Some(&serde_json::from_str::<String>(json).unwrap())
+        }
+        (Node::String(_), _) => false,
+        _ => found.text() == Some(json),
+    }
+}
+
+/// A key that is typed as it is shown finds its record.
+fn check_key(decoder: &Decoder, record: &Record, shown: &str) {
+    let mut names = Vec::new();
+    if decoder.key_names(&record.view(), |name| names.push(name.to_vec())).is_err() {
+        return;
+    }
+    let mut typed = Vec::new();
+    match decoder.name_key(shown.as_bytes(), &mut typed) {
+        Ok(()) => assert!(names.contains(&typed), "{shown} does not find itself"),
+        Err(error) => assert_eq!(error.kind(), ErrorKind::Memory, "{shown}: {error}"),
+    }
+}
