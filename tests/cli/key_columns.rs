@@ -208,3 +208,25 @@ fn keys_of_other_formats_are_cleaned_too() {
     assert_eq!(get("--format %s").stdout, "nineseven");
     assert_eq!(get("--absent").stdout, "8\n");
 }
+
+#[test]
+fn a_list_that_is_not_utf_8_is_read_in_the_charset() {
+    // In GBK, the second byte of 昞 is a backslash.
+    let shell = Shell::with([("t-0", partition().put(0, b"\x95\x5c", "found"))]);
+    let files: [&[u8]; 3] = [
+        b"\xb1\xe0\xba\xc5\n\x95\x5c \n\xbc\xd7\n",
+        "编号\n昞\n甲\n".as_bytes(),
+        b"\xff\xfe\x16\x7f\xf7\x53\n\0\x1e\x66\n\0\x32\x75",
+    ];
+    let get = |flags| shell.run(&format!("kseek get t --keys-from ids --column 编号 {flags}"));
+    for file in files {
+        shell.write("ids", file);
+        assert_eq!(get("--charset gbk --format %s").stdout, "found");
+        let run = get("--charset gbk --absent");
+        assert_eq!((run.code, &*run.stdout), (1, "甲\n"));
+    }
+    shell.write("ids", files[0]);
+    assert!(get("").stderr.contains("--charset"));
+    shell.write("ids", [files[0], b"\xff\n"].concat());
+    assert!(get("--charset gbk").stderr.contains("is not GBK text (line 4)"));
+}

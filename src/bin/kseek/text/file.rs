@@ -32,7 +32,7 @@ pub(crate) fn read_from(
             bytes.drain(..mark);
             encoding
         }
-        None => charset.filter(|_| str::from_utf8(&bytes).is_err()).unwrap_or(UTF_8),
+        None => charset.filter(|_| !is_utf8_text(&bytes)).unwrap_or(UTF_8),
     };
     let mut fault = None;
     if encoding != UTF_8 {
@@ -42,11 +42,15 @@ pub(crate) fn read_from(
         }
         bytes = text.into_owned().into_bytes();
     }
-    // UTF-16 without its mark is often valid UTF-8, but full of NULs.
     if let Some(fault) = fault.or_else(|| memchr::memchr(0, &bytes)) {
         let line = memchr::memchr_iter(b'\n', &bytes[..fault]).count() + 1;
         let encoding = encoding.name();
         return Err(format!("{name} is not {encoding} text (line {line}); save it as UTF-8"));
     }
     Ok(bytes)
+}
+
+/// UTF-16 without its mark is often valid UTF-8, but full of NULs.
+fn is_utf8_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok() && !bytes.contains(&0)
 }

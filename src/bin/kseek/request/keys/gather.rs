@@ -3,7 +3,8 @@
 use std::io;
 use std::path::Path;
 
-use kseek::decode::Side;
+use encoding_rs::Encoding;
+use kseek::decode::{Charset, Side};
 
 use super::spelling::{self, Guess, Spelling};
 use super::{Candidate, Entry, Key, KeySet, Keys, Role, column, lines};
@@ -24,7 +25,7 @@ impl Keys {
     pub(crate) fn gather(flags: &Get, decoding: &Decoding) -> Result<Self> {
         let mut gatherer = Gatherer::new(decoding);
         let (name, text) = match &flags.keys_from {
-            Some(path) => read(path)?,
+            Some(path) => read(path, flags.search.decoding.charset)?,
             None => Default::default(),
         };
         let line_count = lines(&text).take(MAX_LINES + 1).count();
@@ -60,11 +61,12 @@ impl Keys {
 }
 
 /// A name for messages, and the text.
-fn read(path: &Path) -> Result<(String, Vec<u8>), String> {
+fn read(path: &Path, charset: Option<Charset>) -> Result<(String, Vec<u8>), String> {
+    let charset = charset.and_then(|it| Encoding::for_label(it.to_string().as_bytes()));
     if path == Path::new("-") {
-        return Ok(("stdin".into(), file::read_from(io::stdin(), "stdin", None)?));
+        return Ok(("stdin".into(), file::read_from(io::stdin(), "stdin", charset)?));
     }
-    Ok((path.display().to_string(), file::read(path, None)?))
+    Ok((path.display().to_string(), file::read(path, charset)?))
 }
 
 struct Gatherer<'a> {
