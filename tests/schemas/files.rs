@@ -136,3 +136,11 @@ fn a_wrong_file_or_flag_is_an_error_that_names_the_cause() {
         kseek(&format!("read avro {flags}")).assert_fails(cause);
     }
 }
+
+#[test]
+fn a_descriptor_of_an_edition_is_refused() {
+    let set = b"\x0a\x18\x0a\x07m.proto\x22\x03\x0a\x01M\x62\x08editions";
+    let scratch = Scratch::new();
+    scratch.file("m.desc", set).partition(0, &[b""]);
+    scratch.kseek("read t --proto m.desc").assert_fails("only proto2 and proto3");
+}

@@ -124,6 +124,19 @@ fn is_sound_entry(entry: &MessageDescriptor) -> bool {
     })
 }
 
+/// prost-reflect panics at a syntax that it does not know.
+fn descriptor(name: &str, file: &FileDescriptorProto) -> Result<File, protox::Error> {
+    let syntax = match file.syntax() {
+        "" | "proto2" => None,
+        "proto3" => file.syntax.clone(),
+        other => {
+            let why = format!("its syntax {other:?} is not supported, only proto2 and proto3");
+            return Err(protox::Error::new(why));
+        }
+    };
+    Ok(FileDescriptorProto { name: Some(name.into()), syntax, ..file.clone() }.into())
+}
+
 /// Only protox's `Debug` form has the line and column.
 fn describe(error: &protox::Error) -> String {
     if error.file().is_some() { format!("{error:?}") } else { error.to_string() }
@@ -145,9 +158,7 @@ impl<F: Fn(&str) -> Option<Result<Source>>> FileResolver for Resolver<F> {
         let source = source.or_else(|| builtin::source(name).map(Source::Text).map(Ok));
         match source.transpose().map_err(protox::Error::new)? {
             Some(Source::Text(text)) => reduce::parse(name, &text),
-            Some(Source::Compiled(file)) => {
-                Ok(FileDescriptorProto { name: Some(name.into()), ..(*file).clone() }.into())
-            }
+            Some(Source::Compiled(file)) => descriptor(name, &file),
             None => {
                 self.missing.borrow_mut().push(name.to_owned());
                 File::from_source(name, "")
