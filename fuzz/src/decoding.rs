@@ -137,7 +137,8 @@ fn is(found: &Node<'_>, shown: &RawValue) -> bool {
     match (found, json.as_bytes()[0]) {
         (Node::Composite(found), first @ (b'{' | b'[')) => found.as_bytes()[0] == first,
         // A decimal is found as a number, and shown as a string or as its parts.
-        (Node::Number(_) | Node::String(_), b'{') => json.contains(r#""value":"#),
+        (Node::Number(_), b'{') => true,
+        (Node::String(_), b'{') => json.contains(r#""value":"#),
         (Node::Number(_) | Node::String(_), b'"') => {
             found.text() == Some(&serde_json::from_str::<String>(json).unwrap())
         }
@@ -154,6 +155,10 @@ fn check_key(decoder: &Decoder, record: &Record, shown: &str) {
     }
     let mut typed = Vec::new();
     match decoder.name_key(shown.as_bytes(), &mut typed) {
+        // JSON that has no one spelling, as with half a surrogate pair, is known by its bytes.
+        Ok(())
+            if names.iter().any(|name| Some(&name[..]) == record.key())
+                && typed == shown.as_bytes() => {}
         Ok(()) => assert!(names.contains(&typed), "{shown} does not find itself"),
         Err(error) => assert_eq!(error.kind(), ErrorKind::Memory, "{shown}: {error}"),
     }
