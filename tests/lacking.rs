@@ -171,7 +171,7 @@ fn in_jq_only_the_test_of_what_is_lacking_is_false() {
     // For plain text, a number, a tombstone and a null key: yes, no or unsure.
     let cases = [
         ("nnnn", ".value.total > 500"),
-        ("nnyy", ".value.total < 500"),
+        ("nnny", ".value.total < 500"),
         ("nnnn", "(.value.total // 0) > 500"),
         ("nnnn", r#".value.total > 500 and header("source") != "test""#),
         ("nnny", r#".value.name | test("x")"#),

@@ -69,7 +69,17 @@ const CONFINED: [(&str, &[&str]); 8] = [
     ),
     ("net::", &["cluster/"]),
     ("process::", &["checkpoint", "cluster/"]),
-    ("thread::", &["cluster/", "decode/memory", "decode/schema/registry/", "driver/", "logdir/"]),
+    (
+        "thread::",
+        &[
+            "cluster/",
+            "decode/jq/syntax",
+            "decode/memory",
+            "decode/schema/registry/",
+            "driver/",
+            "logdir/",
+        ],
+    ),
     ("Instant", &["cluster/", "decode/schema/registry/", "driver/", "logdir/", "source/diff/"]),
     ("SystemTime", &["cluster/", "source/diff/"]),
 ];

@@ -6,6 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::charset::Charset;
+use super::connect::Envelope;
 use super::content::Content;
 use super::error::{Error, ErrorKind, Reason, Result, Setting};
 use super::field::Side;
@@ -13,9 +14,9 @@ use super::format::{Decoded, Form, Format};
 use super::internal;
 use super::json::{self, NotJson};
 use super::memory::{Memory, Meter};
-use super::pointer::{Node, Pointer};
+use super::pointer::{Node, Pointer, Typed};
 use super::schema::{Framing, SchemaId, Source, Subject};
-use super::visit::{Finder, Style, Visitor, Writer};
+use super::visit::{Finder, Located, Style, Visitor, Writer};
 use super::window::{Window, Windowing};
 use crate::limits::{MEMORY_BYTES, MIB};
 use crate::record::{RecordRef, RecordView};
@@ -230,9 +231,19 @@ impl Decoder {
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
     ) -> Result<Option<Node<'a>>> {
-        self.metered(|meter| self.node(record, pointer, scratch, meter)).or_else(|error| {
+        Ok(self.find_typed(record, pointer, scratch)?.map(|typed| typed.node))
+    }
+
+    /// As [`find`](Self::find), with what a schema says of the field.
+    pub(super) fn find_typed<'a>(
+        &self,
+        record: &RecordView<'a>,
+        pointer: &Pointer,
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<Option<Typed<'a>>> {
+        self.metered(|meter| self.typed(record, pointer, scratch, meter)).or_else(|error| {
             let stored = self.as_stored(record, pointer, &error);
-            stored.map(Some).ok_or_else(|| with_position(error, record))
+            stored.map(|node| Some(node.into())).ok_or_else(|| with_position(error, record))
         })
     }
 
@@ -324,18 +335,25 @@ impl Decoder {
         visited.map_err(|error| self.named(error))
     }
 
-    /// As [`find`](Self::find), for a record that decodes.
+    /// As [`find_typed`](Self::find_typed), for a record that decodes.
     #[inline]
-    pub(super) fn node<'a>(
+    pub(super) fn typed<'a>(
         &self,
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
-    ) -> Result<Option<Node<'a>>> {
-        let json = self.locate(record, pointer, scratch, meter)?;
-        meter.add(json.map_or(0, Node::copied_bytes))?;
-        json.map(Node::of).transpose().map_err(|NotJson| self.named(no_fields()))
+    ) -> Result<Option<Typed<'a>>> {
+        let Some(Located { json, time, is_decimal }) =
+            self.locate_typed(record, pointer, scratch, meter)?
+        else {
+            return Ok(None);
+        };
+        meter.add(Node::copied_bytes(json))?;
+        let node = Node::of(json).map_err(|NotJson| self.named(no_fields()))?;
+        let stored = self.side.of(record).filter(|_| is_decimal && pointer.is_in_payload());
+        let stored = stored.and_then(|stored| Node::of(pointer.find(stored).ok()??).ok());
+        Ok(Some(Typed { node, time, stored }))
     }
 
     /// The field in the stored bytes of a record that failed to decode.
@@ -359,19 +377,31 @@ impl Decoder {
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
     ) -> Result<Option<&'a str>> {
+        Ok(self.locate_typed(record, pointer, scratch, meter)?.map(|located| located.json))
+    }
+
+    #[inline]
+    fn locate_typed<'a>(
+        &self,
+        record: &RecordView<'a>,
+        pointer: &Pointer,
+        scratch: &'a mut Vec<u8>,
+        meter: &Meter<'_>,
+    ) -> Result<Option<Located<'a>>> {
         let Some(stored) = self.side.of(record) else { return Ok(None) };
         let found =
             self.content(record, stored, meter).and_then(|Content { bytes, reader }| match bytes {
                 Cow::Borrowed(bytes) => reader.locate_in(record, bytes, pointer, scratch, meter),
                 Cow::Owned(bytes) => {
                     let mut own = Vec::new();
-                    let Some(json) = reader.locate_in(record, &bytes, pointer, &mut own, meter)?
+                    let Some(Located { json, time, is_decimal }) =
+                        reader.locate_in(record, &bytes, pointer, &mut own, meter)?
                     else {
                         return Ok(None);
                     };
                     meter.add(json.len())?;
                     json.as_bytes().clone_into(scratch);
-                    Ok(str::from_utf8(scratch).ok())
+                    Ok(str::from_utf8(scratch).ok().map(|json| Located { json, time, is_decimal }))
                 }
             });
         // Text that was cut off at the limit is not valid JSON.
@@ -394,10 +424,18 @@ impl Decoder {
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
-    ) -> Result<Option<&'a str>> {
+    ) -> Result<Option<Located<'a>>> {
+        if pointer.is_in_payload()
+            && self.reads_text()
+            && let Some(envelope) = Envelope::of(bytes, meter)?
+        {
+            let mut finder = Finder::new(&pointer.steps, scratch, meter);
+            return envelope.visit(&mut finder).map(|()| finder.found());
+        }
+        let in_json = |json: &'a [u8]| pointer.find(json).map(|found| found.map(Located::plain));
         let in_text = |text: &'a [u8]| match text {
             [] => Ok(None),
-            _ => pointer.find(text).map_err(|NotJson| no_fields()),
+            _ => in_json(text).map_err(|NotJson| no_fields()),
         };
         match self.reading {
             Reading::Format(Format::String) => in_text(bytes),
@@ -406,7 +444,7 @@ impl Decoder {
                 decoded.error.map_or_else(|| in_text(decoded.bytes), Err)
             }
             Reading::Format(Format::Json) => {
-                pointer.find(bytes).map_err(|NotJson| Error::undecodable(json::fault(bytes)))
+                in_json(bytes).map_err(|NotJson| Error::undecodable(json::fault(bytes)))
             }
             _ => {
                 let mut finder = Finder::new(&pointer.steps, scratch, meter);

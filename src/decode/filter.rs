@@ -3,20 +3,25 @@
 //! A filter also meets records that were only read ahead, so nothing here leaves a trace: what
 //! went wrong with a record is in its verdict.
 
+use std::cmp::Ordering;
+
 use memchr::memmem::Finder;
 
+use super::connect;
 use super::decoder::{Decoder, with_scratch};
 use super::error::{Error, Result};
 use super::field::Side;
 use super::json;
 use super::number::Number;
-use super::pointer::{Node, Pointer};
+use super::pointer::{Node, Pointer, Typed};
+use super::time::TimeText;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
 impl Decoder {
     /// Passes a record whose field is `expected`: a string by its text, and any other scalar by its
-    /// value, so that `12.5` finds `12.50`.
+    /// value, so that `12.5` finds `12.50`. A schema's time is found by any RFC 3339 text for it, and by
+    /// the number that is stored.
     ///
     /// It fails null and what [has no fields](Self::find), and is [unsure](Verdict::Unsure) of the rest
     /// that does not decode. With no format, what is in braces and cannot
@@ -36,12 +41,19 @@ impl Decoder {
         pointer: &Pointer,
         wanted: &Wanted,
     ) -> Result<Verdict> {
-        let is_ruled_out = |stored| wanted.is_absent_from(stored) && json::looks_like(stored);
+        let is_ruled_out = |stored| {
+            wanted.is_absent_from(stored)
+                && json::looks_like(stored)
+                && !(pointer.is_in_payload() && connect::may_be_envelope(stored))
+        };
         if self.has_no_format() && self.side().of(record).is_some_and(is_ruled_out) {
             return Ok(Verdict::Fail);
         }
         let is_wanted = self.metered(|meter| {
-            with_scratch(|it| self.node(record, pointer, it, meter).map(|node| wanted.is(node)))
+            with_scratch(|scratch| {
+                let field = self.typed(record, pointer, scratch, meter)?;
+                Ok(field.is_some_and(|field| wanted.is_field(field)))
+            })
         });
         match is_wanted {
             Ok(is_wanted) => Ok(is_wanted.into()),
@@ -61,6 +73,7 @@ impl Decoder {
 struct Wanted {
     text: Box<str>,
     number: Option<(f64, Number)>,
+    time: Option<TimeText>,
     /// Each spelling of it that has no escape holds one of these.
     traces: Vec<Finder<'static>>,
 }
@@ -76,7 +89,7 @@ impl Wanted {
             // A point can fall in only one half.
             Some(digits) => digits.chunks(digits.len().div_ceil(2)).map(trace).collect(),
         };
-        Self { text: text.into(), number, traces }
+        Self { text: text.into(), number, time: TimeText::parse(text), traces }
     }
 
     /// Most documents need no parsing.
@@ -84,6 +97,14 @@ impl Wanted {
     fn is_absent_from(&self, json: &[u8]) -> bool {
         self.traces.iter().all(|trace| trace.find(json).is_none())
             && memchr::memchr(b'\\', json).is_none()
+    }
+
+    #[inline]
+    fn is_field(&self, field: Typed<'_>) -> bool {
+        let as_times = field.time.zip(self.time.as_ref());
+        self.is(Some(field.node))
+            || self.is(field.stored)
+            || as_times.is_some_and(|(time, text)| time.compare(text) == Some(Ordering::Equal))
     }
 
     #[inline]

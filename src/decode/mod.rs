@@ -28,15 +28,17 @@
 // | `grouping`, `bucket`, `cell`, `terms` | groups and an index's terms, made of fields |
 // | `meaning` | records as a comparison takes them |
 // | `field`, `pointer`, `paths` | the names of a record's parts |
-// | `schema`, `msgpack`, `internal` | the encodings, which drive a visitor; `text` reads schema files |
+// | `schema`, `msgpack`, `internal`, `connect` | the encodings, which drive a visitor; `text` reads schema files |
 // | `visit` | the visitors: one writes JSON, and one finds a field |
 // | `memory` | the bound on what is built from one record |
-// | `json`, `number` | JSON as text, and numbers compared exactly |
+// | `json`, `number`, `time`, `clock` | JSON as text; numbers, times and versions compared exactly |
 
 mod bucket;
 mod cell;
 mod charset;
+mod clock;
 mod compression;
+mod connect;
 mod content;
 mod decoder;
 mod decoders;
@@ -74,6 +76,7 @@ mod search;
 mod terms;
 #[cfg(any(feature = "avro", feature = "protobuf"))]
 mod text;
+mod time;
 #[cfg_attr(
     not(all(feature = "avro", feature = "protobuf", feature = "registry")),
     allow(unused, reason = "each format has only some of the events")
@@ -83,6 +86,7 @@ mod window;
 
 pub use cell::Cell;
 pub use charset::Charset;
+pub use clock::Clock;
 pub use decoder::Decoder;
 pub use decoders::Decoders;
 pub use error::{Error, ErrorKind, Result, Setting};

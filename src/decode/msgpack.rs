@@ -7,6 +7,7 @@ use rmp::Marker;
 
 use super::error::Reason;
 use super::memory::Meter;
+use super::time::Time;
 use super::visit::{
     Budget, Composite, Leaf, MAX_RECORD_BYTES, Style, Visitor, Writer, or_skip, too_large,
 };
@@ -176,7 +177,7 @@ fn extension(kind: i8, bytes: &[u8], visitor: &mut impl Visitor) {
     if kind == TIMESTAMP
         && let Some(time) = timestamp(bytes)
     {
-        return visitor.leaf(Leaf::Text(&time));
+        return visitor.leaf(Leaf::Time(&time, &time));
     }
     visitor.begin(Composite::Object);
     visitor.leaf_member("@type", Leaf::Integer(kind.into()));
@@ -184,7 +185,7 @@ fn extension(kind: i8, bytes: &[u8], visitor: &mut impl Visitor) {
     visitor.end(Composite::Object);
 }
 
-fn timestamp(bytes: &[u8]) -> Option<Timestamp> {
+fn timestamp(bytes: &[u8]) -> Option<Time> {
     let number = bytes.iter().fold(0, |number: u128, &byte| number << 8 | u128::from(byte));
     let (seconds, nanos) = match bytes.len() {
         4 => (number as i64, 0),
@@ -192,5 +193,6 @@ fn timestamp(bytes: &[u8]) -> Option<Timestamp> {
         12 => (number as i64, number >> 64),
         _ => return None,
     };
-    Timestamp::new(seconds, nanos.try_into().ok()?).ok()
+    let time = Timestamp::new(seconds, nanos.try_into().ok()?).ok()?;
+    Time::from_seconds(time.as_second(), time.subsec_nanosecond().into())
 }

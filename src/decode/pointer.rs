@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use super::connect::PAYLOAD;
 use super::error::{Error, ErrorKind, Result};
 use super::json::{NotJson, Step, walk};
+use super::time::Time;
 
 /// A JSON pointer, as in RFC 6901: `/items/0/sku`. The default, which is empty, is the whole document.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -30,6 +32,21 @@ pub enum Node<'a> {
     Composite(&'a str),
 }
 
+/// A [`Node`], and what its schema adds to that.
+pub(super) struct Typed<'a> {
+    pub(super) node: Node<'a>,
+    pub(super) time: Option<Time>,
+    /// The base64 that a decimal is stored as, in Connect's envelope.
+    pub(super) stored: Option<Node<'a>>,
+}
+
+impl<'a> From<Node<'a>> for Typed<'a> {
+    #[inline]
+    fn from(node: Node<'a>) -> Self {
+        Self { node, time: None, stored: None }
+    }
+}
+
 impl Pointer {
     /// The pointer through these names and indexes.
     pub(super) fn from_steps(steps: &[&str]) -> Self {
@@ -38,6 +55,12 @@ impl Pointer {
             text: steps.iter().map(escaped).collect(),
             steps: steps.iter().map(|&step| Step::new(step.into())).collect(),
         }
+    }
+
+    /// Whether it leads to the part of Connect's envelope that has types.
+    #[inline]
+    pub(super) fn is_in_payload(&self) -> bool {
+        self.steps.first().is_some_and(|step| step.name == PAYLOAD)
     }
 
     /// The JSON that this points at.

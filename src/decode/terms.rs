@@ -14,12 +14,16 @@ use super::error::Result;
 use super::field::Field;
 use super::format::Format;
 use super::number;
-use super::pointer::{Node, Pointer};
+use super::pointer::{Node, Pointer, Typed};
+use super::time::TimeText;
 use crate::index::{Indexer, Terms};
 use crate::query::{Filter, IndexName};
 
 /// Raise it when some record gets a term that it lacked before, so that older indexes are not used.
 const VERSION: u32 = 1;
+
+/// Stands beside the version where a field can be a schema's time, or a decimal of Connect's.
+const TYPED_VERSION: &str = "typed 1 ";
 
 /// An [index](crate::index) on a decoded field. It stands in front of [`Decoder::field_equals`].
 #[derive(Clone, Debug)]
@@ -40,9 +44,12 @@ impl FieldIndexer {
     pub fn new(decoder: &Decoder, pointer: &Pointer) -> Self {
         let (name, findings) = (decoder.field_index(pointer), Arc::new(Findings::default()));
         let (decoder, pointer, met) = (decoder.clone(), pointer.clone(), findings.clone());
+        let may_be_typed = decoder.may_be_typed(&pointer);
         let indexer = Indexer::custom(&name.name, &name.settings, move |record, terms| {
             Ok(decoder.metered(|meter| {
-                with_scratch(|it| met.enter(decoder.node(record, &pointer, it, meter), terms))
+                with_scratch(|scratch| {
+                    met.enter(decoder.typed(record, &pointer, scratch, meter), may_be_typed, terms)
+                })
             })?)
         });
         Self { indexer, findings }
@@ -65,11 +72,21 @@ impl FieldIndexer {
 }
 
 impl Findings {
-    fn enter(&self, node: Result<Option<Node<'_>>>, terms: &mut Terms) -> Result<()> {
-        let flag = match node {
-            Ok(node) => {
-                let Some(text) = node.as_ref().and_then(Node::text) else { return Ok(()) };
-                with_term(text, |term| terms.add(term));
+    fn enter(
+        &self,
+        field: Result<Option<Typed<'_>>>,
+        may_be_typed: bool,
+        terms: &mut Terms,
+    ) -> Result<()> {
+        let flag = match field {
+            Ok(None) => return Ok(()),
+            Ok(Some(Typed { node, time, stored })) => {
+                let Some(text) = node.text() else { return Ok(()) };
+                let count = time.map(|time| time.stored());
+                let stored = stored.as_ref().and_then(Node::text).filter(|&stored| stored != text);
+                for text in [Some(text), count.as_deref(), stored].into_iter().flatten() {
+                    with_term(text, may_be_typed, |term| terms.add(term));
+                }
                 &self.field
             }
             Err(error) if error.is_undecodable() => {
@@ -115,16 +132,35 @@ impl Decoder {
     }
 
     pub(super) fn with_field_term(&self, filter: Filter, pointer: &Pointer, text: &str) -> Filter {
-        with_term(text, |term| filter.with_name_and_term(self.field_index(pointer), term))
+        let name = self.field_index(pointer);
+        with_term(text, self.may_be_typed(pointer), |term| filter.with_name_and_term(name, term))
     }
 
     pub(super) fn index_name(&self, name: &str) -> IndexName {
-        let settings = format!("{:016x} {}", self.fingerprint(), self.label);
+        self.index_name_with(name, self.fingerprint())
+    }
+
+    fn index_name_with(&self, name: &str, fingerprint: u64) -> IndexName {
+        let settings = format!("{fingerprint:016x} {}", self.label);
         IndexName { name: name.into(), settings: settings.into() }
     }
 
     fn field_index(&self, pointer: &Pointer) -> IndexName {
-        self.index_name(&Field::Within(self.side(), pointer.clone()).to_string())
+        let mut fingerprint = self.fingerprint();
+        if self.may_be_typed(pointer) {
+            fingerprint = xxh3_64(format!("{TYPED_VERSION}{fingerprint}").as_bytes());
+        }
+        self.index_name_with(&Field::Within(self.side(), pointer.clone()).to_string(), fingerprint)
+    }
+
+    /// Whether the field can be a schema's time, or a decimal of Connect's.
+    fn may_be_typed(&self, pointer: &Pointer) -> bool {
+        match self.reading {
+            _ if self.reads_text() => self.fallback.is_some() || pointer.is_in_payload(),
+            Reading::Format(format) => format.has_parts(),
+            Reading::Schema(_) => true,
+            Reading::Internal => false,
+        }
     }
 
     /// A hash of all that its reading depends on. No secret goes into it.
@@ -145,11 +181,19 @@ impl Decoder {
 }
 
 /// What spells a number is known by its value, in a string too, since a test does not say which
-/// of the two it is after.
-fn with_term<T>(text: &str, take: impl FnOnce(&[u8]) -> T) -> T {
+/// of the two it is after. Where fields have types, the same holds for what spells a time.
+fn with_term<T>(text: &str, may_be_typed: bool, take: impl FnOnce(&[u8]) -> T) -> T {
     thread_local!(static NUMBER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     NUMBER.with_borrow_mut(|encoded| {
         encoded.clear();
-        take(number::encode(text, encoded).map_or(text.as_bytes(), |()| encoded))
+        if number::encode(text, encoded).is_some() {
+            return take(encoded);
+        }
+        match may_be_typed.then(|| TimeText::parse_time(text)).flatten() {
+            Some(TimeText::SinceEpoch(nanos) | TimeText::OfDay(nanos)) => {
+                take(&nanos.whole.to_be_bytes())
+            }
+            _ => take(text.as_bytes()),
+        }
     })
 }

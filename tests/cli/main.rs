@@ -33,4 +33,5 @@ mod stopping;
 mod support;
 mod table;
 mod terminal;
+mod typed;
 mod usage;

@@ -8,6 +8,9 @@ use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Term};
 use jaq_core::path::Part;
 
+use super::natives::CONSTANT;
+use super::syntax::text;
+
 /// What is needed of a value.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Need {
@@ -23,7 +26,7 @@ pub(super) struct Demand {
 }
 
 impl Demand {
-    pub(super) fn everything() -> Self {
+    fn everything() -> Self {
         Self { input: Need::All, headers: Need::All }
     }
 
@@ -78,7 +81,9 @@ impl Walk {
     fn need(&mut self, term: &Term<&str>, wanted: Need) -> Need {
         match term {
             Term::Id => wanted,
-            Term::Num(_) | Term::Var(_) | Term::Arr(None) => Need::nothing(),
+            Term::Num(_) | Term::Var(_) | Term::Arr(None) | Term::Call(CONSTANT, _) => {
+                Need::nothing()
+            }
             Term::Neg(inner) | Term::Arr(Some(inner)) => self.all_of([&**inner]),
             Term::Str(_, parts) => self.all_of(parts.iter().filter_map(|part| match part {
                 StrPart::Term(term) => Some(term),
@@ -124,6 +129,11 @@ impl Walk {
                 self.headers.add(name.map_or(Need::All, |name| Need::All.within(name)));
                 self.all_of(arguments)
             }
+            Term::Call("select", test) => {
+                let mut need = self.all_of(test);
+                need.add(wanted);
+                need
+            }
             Term::Call("true" | "false" | "null" | "now" | "empty", none) if none.is_empty() => {
                 Need::nothing()
             }
@@ -146,13 +156,6 @@ impl Walk {
     }
 }
 
-pub(super) fn text<'s>(term: &Term<&'s str>) -> Option<&'s str> {
-    match term {
-        Term::Str(None, parts) if let [StrPart::Str(text)] = parts[..] => Some(text),
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -170,6 +173,7 @@ mod tests {
             (r#".value.items[0].sku == .key"#, ".key. .value.items.", ""),
             (r#".value.tags | any(. == header("t"))"#, ".value.tags.", ".t."),
             (r#".value[.key] == header(.topic)"#, ".key. .topic. .value.", "."),
+            (r#"select(.value.a > 1) | .key == "x""#, ".key. .value.a.", ""),
             (r#"has("value_error")"#, ".", ""),
             (r#"def null: .; null.offset == 1"#, ".", "."),
         ] {

@@ -4,7 +4,7 @@ use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Term};
 use jaq_core::path::Part;
 
-use super::demand::text;
+use super::syntax::text;
 use crate::decode::field::{Field, Side};
 use crate::decode::pointer::Pointer;
 

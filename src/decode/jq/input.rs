@@ -1,18 +1,20 @@
 //! A record as an expression's input.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use jaq_json::{Map, Num, Val};
 
+use super::builder::{self, Builder};
 use super::demand::{Demand, Need};
 use super::lacking::Lack;
-use super::size::{self, MAX_NESTING};
+use super::value::{Map, Value};
+use crate::decode::connect::{Envelope, PAYLOAD};
+use crate::decode::content::Content;
 use crate::decode::decoder::{Decoder, Reading, no_fields, with_scratch};
 use crate::decode::error::{Error, Result};
 use crate::decode::format::{Decoded, Form, Format};
-use crate::decode::json::{self, walk};
+use crate::decode::internal;
 use crate::decode::memory::Meter;
 use crate::decode::schema::SchemaId;
-use crate::decode::visit::{Style, computed, too_deep};
+use crate::decode::visit::Style;
 use crate::decode::{Decoders, Side};
 use crate::record::{RecordView, TimestampType};
 
@@ -42,9 +44,19 @@ pub(super) struct Sides {
     lacks: [Option<Lack>; 2],
 }
 
+/// A key or a value, and what the record's other members say of it.
+struct Read {
+    value: Value,
+    /// Whether it is JSON or decodes, and so is not just text.
+    is_embedded: bool,
+    encoding: Option<&'static str>,
+    error: Option<Error>,
+    schema_id: Option<SchemaId>,
+}
+
 #[derive(Clone, Copy)]
 enum Member {
-    Plain(&'static str, fn(&RecordView<'_>) -> Val),
+    Plain(&'static str, fn(&RecordView<'_>) -> Value),
     /// With whether each of its members is needed.
     Side(Side, [bool; 4]),
     Window,
@@ -55,14 +67,14 @@ impl Input {
     pub(super) fn new(decoders: &Decoders, demand: Demand, expression: &str) -> Self {
         let needs = |name| demand.input.member(name).is_some();
         let all = [
-            Member::Plain("topic", |record| record.topic().to_owned().into()),
-            Member::Plain("partition", |record| integer(record.partition().into())),
-            Member::Plain("offset", |record| integer(record.offset())),
-            Member::Plain("timestamp", |record| record.timestamp().map_or(Val::Null, integer)),
+            Member::Plain("topic", |record| record.topic().into()),
+            Member::Plain("partition", |record| i64::from(record.partition()).into()),
+            Member::Plain("offset", |record| record.offset().into()),
+            Member::Plain("timestamp", |record| record.timestamp().into()),
             Member::Plain("timestamp_type", |record| match record.timestamp_type() {
-                None => Val::Null,
-                Some(TimestampType::Append) => word("append"),
-                Some(_) => word("create"),
+                None => Value::Null,
+                Some(TimestampType::Append) => "append".into(),
+                Some(_) => "create".into(),
             }),
             Member::Side(Side::Key, KEY.map(needs)),
             Member::Window,
@@ -77,10 +89,8 @@ impl Input {
         });
         // These are printed only on request, so the whole object has them only if they are named.
         let on_request = [
-            Member::Plain("transaction", |it| {
-                it.transaction().map_or(Val::Null, |it| word(it.name()))
-            }),
-            Member::Plain("producer_id", |record| record.producer_id().map_or(Val::Null, integer)),
+            Member::Plain("transaction", |it| it.transaction().map(|it| it.name()).into()),
+            Member::Plain("producer_id", |record| record.producer_id().into()),
         ];
         let is_requested = |member: &Member| matches!(member, Member::Plain(name, _) if needs(name) && expression.contains(name));
         let members = members.chain(on_request.into_iter().filter(is_requested)).collect();
@@ -113,17 +123,16 @@ impl Input {
         record: &RecordView<'_>,
         sides: &mut Sides,
         meter: &Meter<'_>,
-    ) -> Result<Val> {
+    ) -> Result<Value> {
         if self.members.is_empty() {
-            return Ok(Val::Null);
+            return Ok(Value::Null);
         }
         let mut object = Map::default();
         for member in &self.members {
             let (name, value) = match *member {
                 Member::Plain(name, of) => (name, of(record)),
                 Member::Side(side, needed) => {
-                    let (lack, error) =
-                        with_scratch(|it| self.side(side, needed, record, it, &mut object, meter))?;
+                    let (lack, error) = self.side(side, needed, record, &mut object, meter)?;
                     sides.lacks[usize::from(side == Side::Value)] = lack;
                     if let Some(error) = error {
                         sides.undecoded.get_or_insert(error.within(side));
@@ -134,18 +143,14 @@ impl Input {
                     let Some(window) = self.decoders.side(Side::Key).window(record) else {
                         continue;
                     };
-                    let (start, end) =
-                        (integer(window.start()), window.end().map_or(Val::Null, integer));
-                    (
-                        "key_window",
-                        Val::obj(Map::from_iter([(word("start"), start), (word("end"), end)])),
-                    )
+                    let times = [("start", window.start().into()), ("end", window.end().into())];
+                    ("key_window", Value::from_members(times))
                 }
                 Member::Headers => ("headers", self.headers(record, meter)?),
             };
-            object.insert(word(name), value);
+            object.insert(name.into(), value);
         }
-        Ok(Val::obj(object))
+        Ok(Value::object(object))
     }
 
     /// What the key and the value plainly lack.
@@ -162,8 +167,8 @@ impl Input {
         self.demand.input.member(VALUE[0]).is_some()
     }
 
-    /// Lends `read` the value, if it is to be embedded. Why another is not, `object` tells.
-    pub(super) fn with_value<T>(
+    /// Lends `read` the value, if it is text where JSON is expected.
+    pub(super) fn with_json<T>(
         &self,
         record: &RecordView<'_>,
         meter: &Meter<'_>,
@@ -173,18 +178,14 @@ impl Input {
         if decoder.is_stored_text(record, stored) {
             return read(stored);
         }
-        with_scratch(|scratch| {
-            let decoded = decoder.read(record, stored, Style::Computed, scratch, meter).ok()?;
-            meter.check().ok()?;
-            (decoded.form == Form::Json || is_text(decoder, &decoded))
-                .then(|| read(decoded.bytes))?
-        })
+        let Content { bytes, reader } = decoder.content(record, stored, meter).ok()?;
+        reader.reads_text().then(|| read(&bytes))?
     }
 
     /// What `header` looks in.
-    pub(super) fn headers_by_name(&self, record: &RecordView<'_>, meter: &Meter<'_>) -> Val {
+    pub(super) fn headers_by_name(&self, record: &RecordView<'_>, meter: &Meter<'_>) -> Value {
         if self.demand.headers == Need::nothing() {
-            return Val::Null;
+            return Value::Null;
         }
         let headers = record.headers().filter_map(|header| {
             let name = str::from_utf8(header.key()).ok();
@@ -196,12 +197,12 @@ impl Input {
                 })
             };
             meter.add(HEADER_BYTES + name.len()).ok()?;
-            Some((name.to_owned().into(), header.value().map_or(Val::Null, text)))
+            Some((name.to_owned(), header.value().map_or(Value::Null, text)))
         });
-        Val::obj(headers.collect())
+        Value::object(headers.collect())
     }
 
-    fn headers(&self, record: &RecordView<'_>, meter: &Meter<'_>) -> Result<Val> {
+    fn headers(&self, record: &RecordView<'_>, meter: &Meter<'_>) -> Result<Value> {
         meter.add(record.headers().len().saturating_mul(HEADER_BYTES))?;
         let objects = record.headers().map(|header| {
             let mut object = Map::default();
@@ -209,15 +210,15 @@ impl Input {
             for (names, format, bytes) in
                 [(KEY, Format::String, Some(header.key())), (VALUE, format, header.value())]
             {
-                let (value, encoding) = bytes.map_or((Val::Null, None), |bytes| {
+                let (value, encoding) = bytes.map_or((Value::Null, None), |bytes| {
                     with_scratch(|scratch| {
                         as_text(&format.decode_metered(bytes, scratch, meter), meter)
                     })
                 });
-                object.insert(word(names[0]), value);
-                object.extend(encoding.map(|encoding| (word(names[1]), word(encoding))));
+                object.insert(names[0].into(), value);
+                object.extend(encoding.map(|encoding| (names[1].into(), encoding.into())));
             }
-            Val::obj(object)
+            Value::object(object)
         });
         Ok(objects.collect())
     }
@@ -228,143 +229,141 @@ impl Input {
         side: Side,
         needed: [bool; 4],
         record: &RecordView<'_>,
-        scratch: &mut Vec<u8>,
         object: &mut Map,
         meter: &Meter<'_>,
     ) -> Result<(Option<Lack>, Option<Error>)> {
         let names = if side == Side::Key { KEY } else { VALUE };
         let decoder = self.decoders.side(side);
         let Some(stored) = side.of(record) else {
-            object.insert(word(names[0]), Val::Null);
+            object.insert(names[0].into(), Value::Null);
             return Ok((Some(Lack::Everything), None));
         };
-        let mut decoded = decoder.read(record, stored, Style::Computed, scratch, meter)?;
-        meter.check()?;
-        if matches!(decoder.reading, Reading::Format(Format::Double))
-            && let Ok(bytes) = decoder.inner(stored).unwrap_or_default().try_into()
-            && let Some(spelt) = computed(f64::from_be_bytes(bytes))
-        {
-            decoded.bytes = spelt.as_bytes();
-        }
         let nothing = Need::nothing();
         let need = self.demand.input.member(names[0]).unwrap_or(&nothing);
-        let built = match is_embedded(decoder, &decoded).then(|| build(decoded.bytes, need, meter))
-        {
-            Some(Ok(value)) => Some(value),
-            Some(Err(Some(error))) => {
-                decoded.error = Some(error);
-                None
-            }
-            None | Some(Err(None)) => None,
-        };
+        let Read { value, is_embedded, encoding, error, schema_id } =
+            read(decoder, record, stored, need, meter)?;
+        meter.check()?;
         // Asking text for a field fails, which is a doubt by itself unless the failure is caught.
-        let hides_fields = self.may_catch && built.is_none() && need.names_fields();
-        let is_plain_text = (hides_fields || decoded.error.is_some())
-            && self.decoders.side(side).is_plain_text(record);
-        let lack = match built {
-            Some(Val::Null) => Some(Lack::Everything),
-            Some(Val::Obj(_)) => Some(Lack::Nothing),
-            Some(_) => Some(Lack::Fields),
-            None => None,
-        };
-        let (value, encoding) = match built {
-            Some(value) => (value, decoded.encoding),
-            None => as_text(&decoded, meter),
-        };
+        let hides_fields = self.may_catch && !is_embedded && need.names_fields();
+        let is_plain_text = (hides_fields || error.is_some()) && decoder.is_plain_text(record);
+        let lack = is_embedded.then_some(match value {
+            Value::Null => Lack::Everything,
+            Value::Object(_) => Lack::Nothing,
+            _ => Lack::Fields,
+        });
 
-        let error = decoded.error.as_ref().filter(|_| needed[2]).map(|it| it.to_string().into());
-        let id = decoded.schema_id.filter(|_| needed[3]).map(|id| match id {
-            SchemaId::Number(number) => integer(number),
+        let reason = error.as_ref().filter(|_| needed[2]).map(|it| it.to_string().into());
+        let id = schema_id.filter(|_| needed[3]).map(|id| match id {
+            SchemaId::Number(number) => number.into(),
             SchemaId::Guid(_) => id.to_string().into(),
         });
-        let members = [Some(value), encoding.filter(|_| needed[1]).map(word), error, id];
+        let members = [Some(value), encoding.filter(|_| needed[1]).map(Value::from), reason, id];
         for (name, member) in names.into_iter().zip(members) {
-            object.extend(member.map(|member| (word(name), member)));
+            object.extend(member.map(|member| (name.into(), member)));
         }
-        let hidden = || (hides_fields && !is_plain_text).then(|| decoder.named(no_fields()));
-        let error = decoded.error.or_else(hidden);
+        let hidden = || (hides_fields && !is_plain_text).then(no_fields);
+        let error = error.or_else(hidden).map(|error| decoder.named(error));
         Ok((lack, error.filter(|_| needed[0] && !is_plain_text)))
     }
 }
 
-/// Whether it is taken as the JSON that it is, if it is any. A stored key stays the text that is typed.
-fn is_embedded(decoder: &Decoder, decoded: &Decoded<'_>) -> bool {
-    match (decoded.form, &decoder.reading) {
-        _ if is_text(decoder, decoded) => decoder.side() == Side::Value,
-        (Form::Text, Reading::Format(Format::Int32 | Format::Int64 | Format::Double)) => true,
-        (form, _) => form == Form::Json,
-    }
-}
-
-/// Whether no format or schema applies to it.
-fn is_text(decoder: &Decoder, decoded: &Decoded<'_>) -> bool {
-    matches!(decoder.reading, Reading::Format(Format::String))
-        && decoded.encoding.is_none()
-        && decoded.error.is_none()
-}
-
-/// The needed parts of a document. The error is `None` if it is not JSON.
-fn build(json: &[u8], need: &Need, meter: &Meter<'_>) -> Result<Val, Option<Error>> {
-    let json = json::without_bom(json);
-    let Need::Members(needs) = need else {
-        walk::find(json, &[]).map_err(|_| None)?;
-        return parse(json, meter);
+/// The needed parts of a key or a value.
+fn read(
+    decoder: &Decoder,
+    record: &RecordView<'_>,
+    stored: &[u8],
+    need: &Need,
+    meter: &Meter<'_>,
+) -> Result<Read> {
+    let Content { bytes, reader } = match decoder.content(record, stored, meter) {
+        Ok(content) => content,
+        Err(error) if error.is_undecodable() => {
+            let inner = decoder.inner(stored).unwrap_or(stored);
+            return Ok(Read::text(Decoded::failed(inner, decoder.named(error)), meter));
+        }
+        Err(error) => return Err(error),
     };
-    let (mut object, mut fault) = (Map::default(), Ok(()));
-    let is_object = walk::members(json, |name, value| {
-        if let Some((name, need)) = needs.iter().find(|(wanted, _)| name.is(wanted)) {
-            let value =
-                if *need == Need::All { parse(value, meter) } else { build(value, need, meter) };
-            match value {
-                Ok(value) => _ = object.insert(name.clone().into(), value),
-                Err(error) => fault = Err(error),
-            }
+    let built = build(reader, record, &bytes, need, meter);
+    meter.check()?;
+    let fault = match built {
+        Ok(Some(read)) => return Ok(read),
+        Ok(None) => None,
+        Err(error) if error.is_undecodable() => Some(error),
+        Err(error) => return Err(error),
+    };
+    with_scratch(|scratch| {
+        let mut decoded = reader.read_bytes(record, &bytes, Style::Shown, scratch, meter)?;
+        let is_number = matches!(
+            reader.reading,
+            Reading::Format(Format::Int32 | Format::Int64 | Format::Double)
+        );
+        if is_number
+            && decoded.form == Form::Text
+            && let Some(number) = builder::from_json(decoded.bytes, need, meter)?
+        {
+            return Ok(Read::embedded(number, decoded.encoding, None));
         }
-    });
-    if is_object.map_err(|_| None)? { fault.map(|()| Val::obj(object)) } else { parse(json, meter) }
+        decoded.error = decoded.error.or(fault).map(|error| decoder.named(error));
+        Ok(Read::text(decoded, meter))
+    })
 }
 
-/// Valid JSON.
-pub(super) fn parse(json: &[u8], meter: &Meter<'_>) -> Result<Val, Option<Error>> {
-    let count = |bytes| meter.add(bytes).map_err(|exceeded| Some(exceeded.into()));
-    // Most fields are of these two kinds, for which jaq's parser takes several times as long.
-    match json {
-        [b'"', text @ .., b'"'] if !text.contains(&b'\\') => {
-            count(text.len())?;
-            return Ok(Val::utf8_str(text.to_vec()));
-        }
-        [b'1'..=b'9', ..] if let Ok(Ok(number)) = str::from_utf8(json).map(str::parse) => {
-            return Ok(integer(number));
-        }
-        _ => {}
+/// Builds content that has parts. Gives `None` for any other.
+fn build(
+    reader: &Decoder,
+    record: &RecordView<'_>,
+    content: &[u8],
+    need: &Need,
+    meter: &Meter<'_>,
+) -> Result<Option<Read>> {
+    let encoding = match &reader.reading {
+        // A stored key stays the text that is typed.
+        Reading::Format(Format::String) if reader.side() == Side::Key => return Ok(None),
+        Reading::Format(Format::String) => None,
+        Reading::Format(format) if !format.has_parts() => return Ok(None),
+        Reading::Format(format) => Some(format.name()),
+        Reading::Schema(source) => Some(source.name()),
+        Reading::Internal => Some(internal::NAME),
+    };
+    let mut builder = Builder::new(need, meter);
+    let mut schema_id = None;
+    if !reader.reads_text() {
+        schema_id = reader.visit(record, content, meter, &mut builder)?;
+    } else if need.member(PAYLOAD).is_some()
+        && let Some(envelope) = Envelope::of(content, meter)?
+    {
+        envelope.visit(&mut builder)?;
+    } else {
+        let value = builder::from_json(content, need, meter)?;
+        return Ok(value.map(|value| Read::embedded(value, encoding, None)));
     }
-    // Shorter text can neither nest too deep nor take much memory.
-    if json.len() > MAX_NESTING {
-        count(size::parsed_bytes(json).ok_or_else(|| Some(too_deep().into()))?)?;
+    Ok(Some(Read::embedded(builder.finish(), encoding, schema_id)))
+}
+
+impl Read {
+    fn embedded(value: Value, encoding: Option<&'static str>, schema_id: Option<SchemaId>) -> Self {
+        Self { value, is_embedded: true, encoding, error: None, schema_id }
     }
-    jaq_json::read::parse_single(json).map_err(|error| Some(Error::undecodable(error.to_string())))
+
+    fn text(decoded: Decoded<'_>, meter: &Meter<'_>) -> Self {
+        let (value, encoding) = as_text(&decoded, meter);
+        let Decoded { error, schema_id, .. } = decoded;
+        Self { value, is_embedded: false, encoding, error, schema_id }
+    }
 }
 
 /// With its encoding.
-fn as_text(decoded: &Decoded<'_>, meter: &Meter<'_>) -> (Val, Option<&'static str>) {
+fn as_text(decoded: &Decoded<'_>, meter: &Meter<'_>) -> (Value, Option<&'static str>) {
     let (text, base64) = string(decoded.bytes, meter);
     (text, decoded.encoding.or(base64))
 }
 
-fn string(bytes: &[u8], meter: &Meter<'_>) -> (Val, Option<&'static str>) {
+fn string(bytes: &[u8], meter: &Meter<'_>) -> (Value, Option<&'static str>) {
     let text = str::from_utf8(bytes);
     let length = if text.is_ok() { bytes.len() } else { bytes.len().div_ceil(3) * 4 };
     match text {
-        _ if meter.add(size::string_bytes(length)).is_err() => (Val::Null, None),
-        Ok(text) => (text.to_owned().into(), None),
+        _ if meter.add(length).is_err() => (Value::Null, None),
+        Ok(text) => (text.into(), None),
         Err(_) => (BASE64_STANDARD.encode(bytes).into(), Some("base64")),
     }
-}
-
-fn word(text: &'static str) -> Val {
-    Val::utf8_str(text)
-}
-
-fn integer(number: i64) -> Val {
-    Val::Num(Num::from_integral(number))
 }

@@ -1,20 +1,37 @@
 //! Filters in jq's language, which the jaq crates run.
 
+// | Module | Its part |
+// |---|---|
+// | `syntax`, `simplify` | an expression's text as terms of bounded depth |
+// | `demand`, `fields` | which parts of a record those look at |
+// | `shortcut`, `lacking` | two other forms of the terms: one is quicker, and one allows for lacks |
+// | `program`, `limits` | terms compiled and run |
+// | `natives`, `regex`, `builtins.jq` | the built-ins in which jaq differs from jq |
+// | `input`, `builder`, `value` | a record as the value that an expression is given |
+
+mod builder;
 mod demand;
 mod fields;
 mod input;
 mod lacking;
+mod limits;
+mod natives;
+mod program;
+mod regex;
 mod shortcut;
-mod size;
+mod simplify;
+mod syntax;
+mod value;
 
-use jaq_core::data::JustLut;
-use jaq_core::load::{self, Arena, File, Loader};
-use jaq_core::{Compiler, Ctx, Native, Vars, compile};
-use jaq_json::Val;
+use jaq_core::load::Arena;
 
 use self::demand::Demand;
 use self::input::{Input, Sides};
-use self::shortcut::Paths;
+use self::limits::Limit;
+use self::program::{Answer, Program};
+use self::shortcut::Shortcut;
+use self::simplify::Expression;
+use self::value::Value;
 use super::decoder::Decoder;
 use super::decoders::Decoders;
 use super::error::{Error, ErrorKind, Result};
@@ -23,29 +40,21 @@ use super::memory::Meter;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
-type Code = compile::Filter<Native<JustLut<Val>>>;
-
-/// `header` reads a variable, so that it works wherever `.` has got to. jaq lacks jq's `IN`.
-const OWN: &str = "
-    def header($name): $__headers[$name];
-    def IN(choices): . as $it | any(choices; . == $it);
-    def IN(items; choices): any(items | IN(choices); .);";
-const HEADERS: &str = "$__headers";
-
-/// Whoever writes `select(…)` or a bare field, as they would for jq, must not be told "not found".
+/// Whoever writes a bare field, as they would for jq, must not be told "not found".
 const NEITHER: &str =
     "the expression gave neither true nor false; write just a test, as in `.value.id != null`";
 
-/// An error of jq's can quote a whole value.
-const MAX_REASON_CHARS: usize = 200;
-
 impl Decoders {
-    /// Passes a record for which a jq expression gives `true`, among whatever else it gives.
+    /// Passes a record for which a jq expression gives `true`, among whatever else it gives, or
+    /// that a last `select(…)` selects.
     ///
     /// Its input is an object with `topic`, `partition`, `offset`, `timestamp`, `timestamp_type`,
     /// `key`, `value` and `headers`, as the command's `--json` prints it. A value is embedded wherever
     /// it decodes or is JSON, and decimals are numbers. `header("name")` gives the last such header as
     /// text, or null. Only the parts that the expression names are built.
+    ///
+    /// Unlike jq's, `<`, `<=`, `>` and `>=` are false for null, compare text that spells a number by
+    /// its value, and fail on any other mix of types. A schema's times compare as times.
     ///
     /// The filter is [unsure](Verdict::Unsure) of a record on which the expression fails, or gives
     /// no `true` but something that is neither `false` nor null. But a test is just false if it fails
@@ -58,61 +67,77 @@ impl Decoders {
     ///
     /// # Errors
     ///
-    /// If the expression does not compile, or names a member that no record has.
+    /// If the expression does not compile, is longer than 4 MiB, nests too deep, or names a member that no record has.
     /// [`Error::position`] says where.
     pub fn jq(&self, expression: &str) -> Result<Filter> {
-        let whole = Program::new(self, expression, &[])?;
-        if let Some(name) = whole.input.unknown_member() {
-            let why = format!("a record has no .{name}; a field of its value is .value.{name}");
-            let at = expression.find(&format!(".{name}")).unwrap_or(0);
-            return Err(Error::new(ErrorKind::Syntax, why).at(at));
-        }
-        let variables = lacking::VARIABLES.map(String::from);
-        let test = Test {
-            whole,
-            short: self.shortened(expression),
-            for_lacking: compile(&lacking::rewrite(expression), &variables).ok(),
-            values: self.side(Side::Value).clone(),
-        };
+        let test = syntax::with_stack_for(expression, || Test::new(self, expression))?;
         Ok(Filter::judge(move |record| Ok(test.judge(record)?)))
     }
 
     /// The fields of keys and values that a jq expression plainly names, such as `/total` for
     /// `.value.total > 500`. An expression that does not compile names none.
     pub fn jq_fields(expression: &str) -> Vec<Field> {
-        let term = load::parse(expression, |parser| parser.term());
-        term.map_or_else(Vec::new, |term| fields::named(&term))
-    }
-
-    /// The expression with variables for its paths, if it then has no more need of the value.
-    fn shortened(&self, expression: &str) -> Option<(Paths, Program)> {
-        let term = load::parse(expression, |parser| parser.term())?;
-        let (paths, rewritten) = Paths::take_from(expression, &term)?;
-        let program = Program::new(self, &rewritten, &Vec::from_iter(paths.variables())).ok()?;
-        (!program.input.needs_value()).then_some((paths, program))
+        let fields = syntax::with_stack_for(expression, || {
+            Ok(fields::named(&Expression::new(expression, &Arena::default())?.term))
+        });
+        fields.unwrap_or_default()
     }
 }
 
 /// One expression, in each form that it is run in.
 struct Test {
+    input: Input,
     whole: Program,
-    short: Option<(Paths, Program)>,
-    /// The whole program, as [`lacking::rewrite`] gives it.
-    for_lacking: Option<Code>,
+    /// As [`lacking::rewrite`] gives it.
+    for_lacking: Program,
+    short: Option<Short>,
     /// Its memory bounds all of the input.
     values: Decoder,
 }
 
+/// An expression that needs no more of the value than a [`Shortcut`] gives it.
+struct Short {
+    shortcut: Shortcut,
+    input: Input,
+    program: Program,
+}
+
 impl Test {
+    fn new(decoders: &Decoders, text: &str) -> Result<Self> {
+        let arena = Arena::default();
+        let expression = Expression::new(text, &arena)?;
+        let whole = Program::new(&expression, expression.term.clone(), &[])?;
+        let input = Input::new(decoders, Demand::of(&expression.term), text);
+        if let Some(name) = input.unknown_member() {
+            let why = format!("a record has no .{name}; a field of its value is .value.{name}");
+            let at = text.find(&format!(".{name}")).unwrap_or(0);
+            return Err(Error::new(ErrorKind::Syntax, why).at(at));
+        }
+
+        let mut term = expression.term.clone();
+        lacking::rewrite(&mut term);
+        let for_lacking = Program::new(&expression, term, &lacking::VARIABLES)?;
+
+        let mut term = expression.term.clone();
+        let mut short = None;
+        if let Some((shortcut, variables)) = Shortcut::take_from(&mut term, &arena) {
+            let input = Input::new(decoders, Demand::of(&term), text);
+            if !input.needs_value() {
+                let program = Program::new(&expression, term, &variables)?;
+                short = Some(Short { shortcut, input, program });
+            }
+        }
+        Ok(Self { input, whole, for_lacking, short, values: decoders.side(Side::Value).clone() })
+    }
+
     #[inline]
     fn judge(&self, record: &RecordView<'_>) -> Result<Verdict> {
-        match (self.judge_as_written(record)?, &self.for_lacking) {
-            (Verdict::Unsure(_), Some(code)) => self.metered(|meter| {
-                let input = &self.whole.input;
-                let lacks = |sides: &Sides| input.lacks(record, sides).map(Val::from).into();
-                judge(code, input, lacks, record, meter)
+        match self.judge_as_written(record)? {
+            Verdict::Unsure(_) => self.metered(|meter| {
+                let lacks = |sides: &Sides| self.input.lacks(record, sides).map(Value::from).into();
+                judge(&self.for_lacking, &self.input, lacks, record, meter)
             }),
-            (verdict, _) => Ok(verdict),
+            verdict => Ok(verdict),
         }
     }
 
@@ -123,96 +148,40 @@ impl Test {
 
     #[inline]
     fn judge_as_written(&self, record: &RecordView<'_>) -> Result<Verdict> {
-        if let Some((paths, Program { code, input })) = &self.short {
+        if let Some(Short { shortcut, input, program }) = &self.short {
             let verdict = self.metered(|meter| {
-                let values = input.with_value(record, meter, |json| paths.values(json, meter));
-                values.map(|values| judge(code, input, |_| values, record, meter)).transpose()
+                let values = input.with_json(record, meter, |json| shortcut.values(json, meter));
+                values.map(|values| judge(program, input, |_| values, record, meter)).transpose()
             })?;
             if let Some(verdict) = verdict {
                 return Ok(verdict);
             }
         }
-        let Program { code, input } = &self.whole;
-        self.metered(|meter| judge(code, input, |_| Vec::new(), record, meter))
+        self.metered(|meter| judge(&self.whole, &self.input, |_| Vec::new(), record, meter))
     }
 }
 
-struct Program {
-    code: Code,
-    input: Input,
-}
-
-impl Program {
-    fn new(decoders: &Decoders, expression: &str, variables: &[String]) -> Result<Self> {
-        let term = load::parse(expression, |parser| parser.term());
-        let demand = term.map_or_else(Demand::everything, |term| Demand::of(&term));
-        Ok(Self {
-            code: compile(expression, variables)?,
-            input: Input::new(decoders, demand, expression),
-        })
-    }
-}
-
-/// `values` gives those of the code's own variables.
+/// `variables` gives the values of the program's.
 fn judge(
-    code: &Code,
+    program: &Program,
     input: &Input,
-    values: impl FnOnce(&Sides) -> Vec<Val>,
+    variables: impl FnOnce(&Sides) -> Vec<Value>,
     record: &RecordView<'_>,
     meter: &Meter<'_>,
 ) -> Result<Verdict> {
+    // One may be left from a record that was given up while it was being built.
+    Limit::take();
     let mut sides = Sides::default();
     let object = input.object(record, &mut sides, meter)?;
     let headers = input.headers_by_name(record, meter);
     meter.check()?;
-    let variables = Vars::new([headers].into_iter().chain(values(&sides)));
-    let undecoded = sides.undecoded;
-    let context = Ctx::<JustLut<Val>>::new(&code.lut, variables);
-    let mut is_odd = false;
-    for output in code.id.run((context, object)) {
-        let reason = match output.map_err(|exception| exception.get_err().ok()) {
-            Ok(Val::Bool(true)) => return Ok(Verdict::Pass),
-            Ok(other) => {
-                is_odd |= !matches!(other, Val::Bool(false) | Val::Null);
-                continue;
-            }
-            Err(_) if let Some(cause) = undecoded => return Ok(Verdict::Unsure(cause.to_string())),
-            Err(None) => "it halted".into(),
-            Err(Some(error)) => match error.into_val() {
-                Val::TStr(text) => String::from_utf8_lossy(&text).into_owned(),
-                other => other.to_string(),
-            },
-        };
-        let reason: String = reason.chars().take(MAX_REASON_CHARS).collect();
-        return Ok(Verdict::Unsure(format!("the expression failed: {reason}")));
-    }
-    // What it has seen of such a record is only the stored bytes.
-    Ok(match undecoded.filter(|_| !input.asks_for_errors()) {
-        Some(cause) => Verdict::Unsure(cause.to_string()),
-        None if is_odd => Verdict::Unsure(NEITHER.into()),
-        None => Verdict::Fail,
-    })
-}
-
-fn compile(code: &str, variables: &[String]) -> Result<Code> {
-    let error = |part: &str, why: String| {
-        Error::new(ErrorKind::Syntax, why).at(load::span(code, part).start.min(code.len()))
-    };
-    let expected = |what: &str, part: &str| error(part, format!("expected {what}"));
-    let own = load::parse(OWN, |parser| parser.defs()).expect("it is valid");
-    let definitions = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(own);
-    let arena = Arena::default();
-    let modules = Loader::new(definitions).load(&arena, File { code, path: () });
-    let modules = modules.map_err(|errors| match &errors[0].1 {
-        load::Error::Io(all) => error(all[0].0, "there are no modules to import".into()),
-        load::Error::Lex(all) => expected(all[0].0.as_str(), all[0].1),
-        load::Error::Parse(all) => expected(all[0].0.as_str(), all[0].1),
-    })?;
-    let functions = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
-    let variables = [HEADERS].into_iter().chain(variables.iter().map(String::as_str));
-    let compiler = Compiler::default().with_funs(functions).with_global_vars(variables);
-    compiler.compile(modules).map_err(|errors| {
-        let (name, kind) = &errors[0].1[0];
-        error(name, format!("there is no such {}: {name}", kind.as_str()))
+    Ok(match (program.run(object, headers, variables(&sides), meter), sides.undecoded) {
+        (Answer::True, _) => Verdict::Pass,
+        (Answer::Failed(_), Some(cause)) => Verdict::Unsure(cause.to_string()),
+        (Answer::Failed(why), None) => Verdict::Unsure(format!("the expression failed: {why}")),
+        // What it has seen of such a record is only the stored bytes.
+        (_, Some(cause)) if !input.asks_for_errors() => Verdict::Unsure(cause.to_string()),
+        (Answer::Neither, _) => Verdict::Unsure(NEITHER.into()),
+        (Answer::False, _) => Verdict::Fail,
     })
 }

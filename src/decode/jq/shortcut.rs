@@ -1,63 +1,82 @@
 //! Plain paths into the value, as variables.
 //!
-//! jaq takes longer over `.value.total` than kseek does over the rest of the record. So such a path
-//! is replaced in the expression's text by a variable, which one walk of the document fills.
+//! jaq takes longer over `.value.total > 500` than kseek does over the rest of the record. So such a
+//! path, or its comparison with a literal, is replaced by a variable that one walk of the document fills.
 
-use std::ops::Range;
-
-use jaq_core::load::parse::{BinaryOp, Term};
-use jaq_core::load::span;
+use jaq_core::load::Arena;
+use jaq_core::load::parse::BinaryOp;
+use jaq_core::ops::Cmp;
 use jaq_core::path::Part;
-use jaq_json::Val;
 
-use super::demand::text;
-use super::input::parse;
+use super::simplify::scalar;
+use super::syntax::{Term, children, text};
+use super::value::{Value, parse};
+use crate::decode::connect;
 use crate::decode::json::walk;
 use crate::decode::memory::Meter;
 
-/// The names along each path, after `.value`.
-pub(super) struct Paths(Vec<Vec<String>>);
+/// Each of a document's names is compared with every path, and jaq seeks a variable in a list.
+const MAX_VARIABLES: usize = 32;
 
-impl Paths {
-    /// With the expression that has variables in their place.
-    pub(super) fn take_from(expression: &str, term: &Term<&str>) -> Option<(Self, String)> {
-        let mut found = Vec::new();
-        find(expression, term, &mut found);
-        found.sort_by_key(|(place, _)| place.start);
-        let mut rewritten = expression.to_owned();
-        for (number, (place, _)) in found.iter().enumerate().rev() {
-            rewritten.replace_range(place.clone(), &variable(number));
+const NULL: &[u8] = b"null";
+
+pub(super) struct Shortcut(Vec<Variable>);
+
+struct Variable {
+    /// The names along the path, after `.value`.
+    names: Vec<String>,
+    /// What the field is compared with, if the variable holds the result of that.
+    test: Option<(Cmp, Value)>,
+}
+
+impl Shortcut {
+    /// Puts variables in a term, and gives their names too.
+    pub(super) fn take_from<'s>(
+        term: &mut Term<'s>,
+        arena: &'s Arena,
+    ) -> Option<(Self, Vec<&'s str>)> {
+        let (mut variables, mut names) = (Vec::new(), Vec::new());
+        replace(term, &mut |variable| {
+            let name = arena.alloc(format!("$!{}", names.len())).as_str();
+            variables.push(variable);
+            names.push(name);
+            Term::Var(name)
+        });
+        (1..=MAX_VARIABLES).contains(&names.len()).then_some((Self(variables), names))
+    }
+
+    /// The variables' values, unless working one out would fail or needs a schema.
+    pub(super) fn values(&self, document: &[u8], meter: &Meter<'_>) -> Option<Vec<Value>> {
+        let reads_payload = self.0.iter().any(|variable| variable.names[0] == connect::PAYLOAD);
+        if reads_payload && connect::may_be_envelope(document) {
+            return None;
         }
-        let paths = Vec::from_iter(found.into_iter().map(|(_, names)| names));
-        (!paths.is_empty()).then_some((Self(paths), rewritten))
-    }
-
-    pub(super) fn variables(&self) -> impl Iterator<Item = String> {
-        (0..self.0.len()).map(variable)
-    }
-
-    /// Their values, unless following one of them would be an error.
-    pub(super) fn values(&self, document: &[u8], meter: &Meter<'_>) -> Option<Vec<Val>> {
-        let mut firsts = vec![NULL; self.0.len()];
+        let mut firsts = [NULL; MAX_VARIABLES];
         let is_object = walk::members(document, |name, value| {
-            for (path, first) in self.0.iter().zip(&mut firsts) {
-                if name.is(&path[0]) {
+            for (variable, first) in self.0.iter().zip(&mut firsts) {
+                if name.is(&variable.names[0]) {
                     *first = value;
                 }
             }
         });
         is_object.ok()?.then_some(())?;
-        let follow = |(first, path): (_, &Vec<String>)| {
-            parse(path[1..].iter().try_fold(first, |json, name| member(json, name))?, meter).ok()
-        };
-        firsts.into_iter().zip(&self.0).map(follow).collect()
+        self.0.iter().zip(firsts).map(|(variable, first)| variable.value(first, meter)).collect()
     }
 }
 
-const NULL: &[u8] = b"null";
-
-fn variable(number: usize) -> String {
-    format!("$__path{number}")
+impl Variable {
+    /// `json` is where the first name leads.
+    #[inline]
+    fn value(&self, mut json: &[u8], meter: &Meter<'_>) -> Option<Value> {
+        for name in &self.names[1..] {
+            json = member(json, name)?;
+        }
+        let field = parse(json, meter).ok()?;
+        match &self.test {
+            Some((operator, literal)) => field.test(*operator, literal).ok().map(Value::from),
+            None => Some(field),
+        }
+    }
 }
 
 fn member<'a>(json: &'a [u8], wanted: &str) -> Option<&'a [u8]> {
@@ -69,68 +88,78 @@ fn member<'a>(json: &'a [u8], wanted: &str) -> Option<&'a [u8]> {
 }
 
 /// Goes only where `.` is still the record, and where a path stands for its value.
-fn find(expression: &str, term: &Term<&str>, found: &mut Vec<(Range<usize>, Vec<String>)>) {
+fn replace<'s>(term: &mut Term<'s>, add: &mut impl FnMut(Variable) -> Term<'s>) {
     use BinaryOp::{Alt, And, Cmp, Comma, Math, Or, Pipe};
-    let within = match term {
-        Term::BinOp(left, Comma | Alt | Or | And | Math(_) | Cmp(_), right) => vec![&**left, right],
-        Term::BinOp(inner, Pipe(None), _)
-        | Term::Neg(inner)
-        | Term::Arr(Some(inner))
-        | Term::TryCatch(inner, None) => vec![&**inner],
-        Term::IfThenElse(branches, otherwise) => branches
-            .iter()
-            .flat_map(|(test, then)| [test, then])
-            .chain(otherwise.as_deref())
-            .collect(),
-        Term::Path(start, path) if matches!(**start, Term::Id) => {
-            let names = path.0.iter().map_while(|(part, _)| match part {
-                Part::Index(index) => text(index),
-                Part::Range(..) => None,
-            });
-            return found.extend(plain_start(expression, names));
+    if let Term::BinOp(left, Cmp(operator), right) = term
+        && let Some(names) = leading_names(left)
+        && matches!(&**left, Term::Path(_, path) if path.0.len() == names.len() + 1)
+        && let Some(literal) = scalar(right)
+    {
+        *term = add(Variable { names, test: Some((*operator, literal)) });
+        return;
+    }
+    if let Some(names) = leading_names(term)
+        && let Term::Path(start, path) = term
+    {
+        path.0.drain(..=names.len());
+        let variable = add(Variable { names, test: None });
+        if path.0.is_empty() {
+            *term = variable;
+        } else {
+            **start = variable;
         }
-        Term::Path(start, _) => vec![&**start],
-        _ => Vec::new(),
-    };
-    within.into_iter().for_each(|term| find(expression, term, found));
+        return;
+    }
+    match term {
+        Term::BinOp(_, Comma | Alt | Or | And | Math(_) | Cmp(_), _)
+        | Term::Neg(_)
+        | Term::Arr(_)
+        | Term::TryCatch(_, None)
+        | Term::IfThenElse(..) => {
+            for child in children(term) {
+                replace(child, add);
+            }
+        }
+        Term::BinOp(first, Pipe(None), _) | Term::Path(first, _) => replace(first, add),
+        _ => {}
+    }
 }
 
-/// As much of a path as is spelt `.value.a.b`, with no quotes, brackets or spaces.
-fn plain_start<'s>(
-    expression: &str,
-    mut names: impl Iterator<Item = &'s str>,
-) -> Option<(Range<usize>, Vec<String>)> {
-    let is_after_dot = |place: &Range<usize>| expression[..place.start].ends_with('.');
-    let root = names.next().filter(|&name| name == "value")?;
-    let root = Some(span(expression, root)).filter(is_after_dot)?;
-    let (mut end, mut path) = (root.end, Vec::new());
-    for name in names {
-        let place = span(expression, name);
-        if place.start != end + 1 || !is_after_dot(&place) {
-            break;
-        }
-        end = place.end;
-        path.push(name.to_owned());
-    }
-    (!path.is_empty()).then_some((root.start - 1..end, path))
+/// The names that follow `.value` at the start of a path, if there are any.
+fn leading_names(term: &Term<'_>) -> Option<Vec<String>> {
+    let Term::Path(start, path) = term else { return None };
+    let mut names = path.0.iter().map_while(|(part, _)| match part {
+        Part::Index(index) => text(index),
+        Part::Range(..) => None,
+    });
+    let is_in_value = matches!(**start, Term::Id) && names.next() == Some("value");
+    Some(Vec::from_iter(names.map(String::from))).filter(|names| is_in_value && !names.is_empty())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::decode::jq::syntax;
 
     #[test]
     fn only_plain_paths_from_the_record_are_replaced() {
         for (expression, expected) in [
-            (".value.a > 1 and .value.b.c? == .key", Some("$__path0 > 1 and $__path1? == .key")),
-            (r#".value.a[0].b, .value.c."d""#, Some(r#"$__path0[0].b, $__path1."d""#)),
-            (".value.a | .value.b", Some("$__path0 | .value.b")),
-            (r#".value == .value["a"] or ."value".a or .key.value.a"#, None),
-            ("path(.value.a), (.value.a = 1), (.key | .value.a)", None),
+            (".value.a > 1 and .value.b.c? == .key", "a>1 b.c"),
+            (r#".value.a[0].b == 1, .value["c"]."d" != "x""#, r#"a c.d!="x""#),
+            (".value.a | .value.b", "a"),
+            (".value == 1 or .key.value.a", ""),
+            ("path(.value.a), (.value.a = 1), (.key | .value.a)", ""),
         ] {
-            let term = jaq_core::load::parse(expression, |it| it.term()).unwrap();
-            let rewritten = Paths::take_from(expression, &term).map(|(_, it)| it);
-            assert_eq!(rewritten.as_deref(), expected, "{expression}");
+            let arena = Arena::default();
+            let taken = Shortcut::take_from(&mut syntax::parse(expression).unwrap(), &arena);
+            let variables = taken.map_or_else(Vec::new, |(shortcut, _)| shortcut.0);
+            let shown = variables.iter().map(|Variable { names, test }| match test {
+                Some((operator, value)) => {
+                    format!("{}{}{value}", names.join("."), operator.as_str())
+                }
+                None => names.join("."),
+            });
+            assert_eq!(Vec::from_iter(shown).join(" "), expected, "{expression}");
         }
     }
 }

@@ -43,11 +43,9 @@ pub(in crate::decode) fn find<'a>(
 #[derive(Clone, Copy)]
 pub(in crate::decode) struct Name<'a> {
     pub(in crate::decode) json: &'a [u8],
-    #[cfg_attr(not(feature = "jq"), allow(dead_code))]
     is_plain: bool,
 }
 
-#[cfg(feature = "jq")]
 impl Name<'_> {
     #[inline]
     pub(in crate::decode) fn is(self, name: &str) -> bool {

@@ -2,8 +2,7 @@
 
 #[cfg(feature = "avro")]
 pub(super) mod avro;
-#[cfg(any(feature = "avro", feature = "protobuf"))]
-mod decimal;
+pub(super) mod decimal;
 mod frame;
 #[cfg(feature = "protobuf")]
 pub(super) mod protobuf;

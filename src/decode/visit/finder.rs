@@ -5,6 +5,24 @@ use std::fmt::Display;
 use super::{Composite, Leaf, Style, Visitor, Writer};
 use crate::decode::json::{self, NotJson, Step, walk};
 use crate::decode::memory::Meter;
+use crate::decode::time::Time;
+
+/// A field's JSON, and what its schema adds to that.
+#[derive(Clone, Copy)]
+pub(in crate::decode) struct Located<'a> {
+    pub(in crate::decode) json: &'a str,
+    pub(in crate::decode) time: Option<Time>,
+    /// Whether it is a decimal, which is stored otherwise.
+    pub(in crate::decode) is_decimal: bool,
+}
+
+impl<'a> Located<'a> {
+    /// A field that is just what its JSON says.
+    #[inline]
+    pub(in crate::decode) fn plain(json: &'a str) -> Self {
+        Self { json, time: None, is_decimal: false }
+    }
+}
 
 /// Writes the JSON that a pointer leads to, with decimals as numbers.
 ///
@@ -14,6 +32,8 @@ pub(in crate::decode) struct Finder<'p, 'a> {
     /// How many objects and arrays are open.
     depth: usize,
     writer: Writer<'a, 'p>,
+    time: Option<Time>,
+    is_decimal: bool,
 }
 
 impl<'p, 'a> Finder<'p, 'a> {
@@ -23,12 +43,14 @@ impl<'p, 'a> Finder<'p, 'a> {
         out: &'a mut Vec<u8>,
         meter: &'p Meter<'p>,
     ) -> Self {
-        Self { steps, depth: 0, writer: Writer::new(out, Style::Compared, meter) }
+        let writer = Writer::new(out, Style::Compared, meter);
+        Self { steps, depth: 0, writer, time: None, is_decimal: false }
     }
 
     #[inline]
-    pub(in crate::decode) fn found(self) -> Option<&'a str> {
-        str::from_utf8(self.writer.out.bytes).ok().filter(|json| !json.is_empty())
+    pub(in crate::decode) fn found(self) -> Option<Located<'a>> {
+        let json = str::from_utf8(self.writer.out.bytes).ok().filter(|json| !json.is_empty())?;
+        Some(Located { json, time: self.time, is_decimal: self.is_decimal })
     }
 
     #[inline]
@@ -40,6 +62,13 @@ impl<'p, 'a> Finder<'p, 'a> {
 impl Visitor for Finder<'_, '_> {
     #[inline]
     fn leaf(&mut self, leaf: Leaf<'_>) {
+        if self.depth == self.steps.len() {
+            match leaf {
+                Leaf::Time(time, _) => self.time = Some(*time),
+                Leaf::Decimal(_) => self.is_decimal = true,
+                _ => {}
+            }
+        }
         if self.has_arrived() {
             self.writer.leaf(leaf);
         }
@@ -68,6 +97,7 @@ impl Visitor for Finder<'_, '_> {
             // An earlier member of the same name no longer counts.
             Some(step) if step.name == name => {
                 self.writer.out.bytes.clear();
+                (self.time, self.is_decimal) = (None, false);
                 true
             }
             Some(_) => false,

@@ -10,11 +10,12 @@ mod writer;
 use std::fmt::Display;
 
 pub(super) use self::budget::*;
-pub(super) use self::finder::Finder;
+pub(super) use self::finder::{Finder, Located};
 #[cfg(feature = "jq")]
-pub(super) use self::writer::computed;
+pub(super) use self::writer::widen;
 pub(super) use self::writer::{Style, Writer};
 use super::json;
+use super::time::Time;
 
 /// A value with no parts. Nothing is formatted until a visitor wants it.
 #[derive(Clone, Copy)]
@@ -27,8 +28,10 @@ pub(super) enum Leaf<'a> {
     Double(f64),
     String(&'a str),
     Bytes(&'a [u8]),
-    /// A date, a time or the like, which is shown as a string.
+    /// A UUID or the like, which is shown as a string.
     Text(&'a dyn Display),
+    /// A date or a time, and the string that it is shown as.
+    Time(&'a Time, &'a dyn Display),
     /// The digits of a number, which is shown as a string since most readers of JSON lose some.
     Decimal(&'a dyn Display),
 }

@@ -17,8 +17,6 @@ pub(in crate::decode) enum Style {
     Shown,
     /// Decimals are numbers.
     Compared,
-    /// The same, and so are floats that are not finite, as far as JSON can spell them.
-    Computed,
     /// As `Compared`, and members that only have their default are left out.
     Least,
 }
@@ -62,8 +60,8 @@ impl Visitor for Writer<'_, '_> {
             Leaf::Boolean(boolean) => to_writer(out, &boolean),
             Leaf::Integer(integer) => to_writer(out, &integer),
             Leaf::Unsigned(integer) => to_writer(out, &integer),
-            Leaf::Float(float) => double(out, widen(float), self.style),
-            Leaf::Double(number) => double(out, number, self.style),
+            Leaf::Float(float) => double(out, widen(float)),
+            Leaf::Double(number) => double(out, number),
             Leaf::String(text) => to_writer(out, text),
             Leaf::Bytes(bytes) => {
                 to_writer(out, &format_args!("{}", Base64Display::new(bytes, &BASE64_STANDARD)))
@@ -71,7 +69,9 @@ impl Visitor for Writer<'_, '_> {
             Leaf::Decimal(digits) if self.style != Style::Shown => {
                 return self.number(digits);
             }
-            Leaf::Text(text) | Leaf::Decimal(text) => to_writer(out, &format_args!("{text}")),
+            Leaf::Text(text) | Leaf::Time(_, text) | Leaf::Decimal(text) => {
+                to_writer(out, &format_args!("{text}"))
+            }
         };
         written.expect("the output takes any bytes");
     }
@@ -133,28 +133,13 @@ impl Visitor for Writer<'_, '_> {
 }
 
 /// By way of the shortest decimal, so that 0.1 does not become 0.10000000149011612.
-fn widen(float: f32) -> f64 {
+pub(in crate::decode) fn widen(float: f32) -> f64 {
     float.to_string().parse().unwrap_or(float.into())
 }
 
-/// What sorts as a float that is not finite does in jq, where NaN is below every number.
-pub(in crate::decode) fn computed(double: f64) -> Option<&'static str> {
-    match double {
-        f64::INFINITY => Some("1e999"),
-        f64::NEG_INFINITY => Some("-1e999"),
-        _ => double.is_nan().then_some("null"),
-    }
-}
-
 /// JSON has no number for these three, and `null` would lose them.
-fn double(out: &mut Output<'_, '_>, double: f64, style: Style) -> serde_json::Result<()> {
+fn double(out: &mut Output<'_, '_>, double: f64) -> serde_json::Result<()> {
     match double {
-        _ if style == Style::Computed
-            && let Some(spelt) = computed(double) =>
-        {
-            out.extend(spelt.as_bytes());
-            Ok(())
-        }
         f64::INFINITY => to_writer(out, "Infinity"),
         f64::NEG_INFINITY => to_writer(out, "-Infinity"),
         _ if double.is_nan() => to_writer(out, "NaN"),

@@ -2,28 +2,19 @@
 //!
 //! As the specification asks, one that is unknown or does not fit is shown as its underlying type.
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use crate::decode::schema::decimal::Decimal;
 use crate::decode::schema::wire::Input;
+use crate::decode::time::{DAY, MICRO, MILLI, NANO, Time, TimeKind};
 use crate::decode::visit::{Composite, Leaf, Visitor};
-
-const MICRO: i64 = 1_000;
-const MILLI: i64 = 1_000_000;
-const DAY: i64 = 86_400_000_000_000;
 
 #[derive(Clone, Copy)]
 pub(super) enum Logical {
     Plain,
-    Date,
-    /// This and the two timestamps hold their unit in nanoseconds.
-    Time(i64),
-    Timestamp(i64),
-    LocalTimestamp(i64),
+    /// A count of a unit, which is given in nanoseconds.
+    Time(TimeKind, i64),
     Decimal {
         scale: i64,
     },
@@ -35,15 +26,15 @@ pub(super) enum Logical {
 impl Logical {
     pub(super) fn of(underlying: &str, schema: &Map<String, Value>) -> Self {
         match (underlying, schema.get("logicalType").and_then(Value::as_str).unwrap_or("")) {
-            ("int", "date") => Self::Date,
-            ("int", "time-millis") => Self::Time(MILLI),
-            ("long", "time-micros") => Self::Time(MICRO),
-            ("long", "timestamp-millis") => Self::Timestamp(MILLI),
-            ("long", "timestamp-micros") => Self::Timestamp(MICRO),
-            ("long", "timestamp-nanos") => Self::Timestamp(1),
-            ("long", "local-timestamp-millis") => Self::LocalTimestamp(MILLI),
-            ("long", "local-timestamp-micros") => Self::LocalTimestamp(MICRO),
-            ("long", "local-timestamp-nanos") => Self::LocalTimestamp(1),
+            ("int", "date") => Self::Time(TimeKind::Date, DAY),
+            ("int", "time-millis") => Self::Time(TimeKind::OfDay, MILLI),
+            ("long", "time-micros") => Self::Time(TimeKind::OfDay, MICRO),
+            ("long", "timestamp-millis") => Self::Time(TimeKind::Utc, MILLI),
+            ("long", "timestamp-micros") => Self::Time(TimeKind::Utc, MICRO),
+            ("long", "timestamp-nanos") => Self::Time(TimeKind::Utc, NANO),
+            ("long", "local-timestamp-millis") => Self::Time(TimeKind::Local, MILLI),
+            ("long", "local-timestamp-micros") => Self::Time(TimeKind::Local, MICRO),
+            ("long", "local-timestamp-nanos") => Self::Time(TimeKind::Local, NANO),
             ("bytes" | "fixed", "decimal") => {
                 match schema.get("scale").map_or(Some(0), Value::as_i64) {
                     Some(scale) => Self::Decimal { scale },
@@ -60,20 +51,8 @@ impl Logical {
     #[inline]
     pub(super) fn integer(self, number: i64, visitor: &mut impl Visitor) {
         match self {
-            Self::Date if let Some(time) = since_epoch(number, DAY) => {
-                visitor.leaf(Leaf::Text(&time.date()));
-            }
-            Self::Time(unit)
-                if (0..DAY / unit).contains(&number)
-                    && let Some(time) = since_epoch(number, unit) =>
-            {
-                visitor.leaf(Leaf::Text(&time.time()));
-            }
-            Self::Timestamp(unit) if let Some(time) = since_epoch(number, unit) => {
-                visitor.leaf(Leaf::Text(&format_args!("{time}Z")));
-            }
-            Self::LocalTimestamp(unit) if let Some(time) = since_epoch(number, unit) => {
-                visitor.leaf(Leaf::Text(&time));
+            Self::Time(kind, unit) if let Some(time) = Time::new(kind, number, unit) => {
+                visitor.leaf(Leaf::Time(&time, &time));
             }
             _ => visitor.leaf(Leaf::Integer(number)),
         }
@@ -100,12 +79,6 @@ impl Logical {
         }
         decimal.as_ref().map_or(bytes.len(), Decimal::max_length)
     }
-}
-
-/// Counts in civil time, whose range takes in 9999-12-31, the usual stand-in for "never".
-fn since_epoch(count: i64, unit: i64) -> Option<DateTime> {
-    let elapsed = jiff::SignedDuration::try_from_nanos_i128(i128::from(count) * i128::from(unit))?;
-    Offset::UTC.to_datetime(Timestamp::UNIX_EPOCH).checked_add(elapsed).ok()
 }
 
 fn big_decimal(bytes: &[u8]) -> Option<Decimal<'_>> {

@@ -16,6 +16,7 @@ use super::size::{MAX_BYTES_PER_BYTE, parsed_bytes};
 use crate::decode::error::Reason;
 use crate::decode::memory::{Held, Meter, Output, on_new_thread};
 use crate::decode::schema::decimal::Decimal;
+use crate::decode::time::Time;
 use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
 
 const OPTIONS: SerializeOptions =
@@ -58,7 +59,11 @@ struct Reader<'m> {
 impl Reader<'_> {
     fn message(&mut self, of: &DynamicMessage, visitor: &mut impl Visitor) -> Result<(), Reason> {
         if let Some(json) = own_form(of, self.meter) {
-            return Ok(visitor.json(&json)?);
+            match as_time(of).zip(str::from_utf8(&json).ok()) {
+                Some((time, text)) => visitor.leaf(Leaf::Time(&time, &text.trim_matches('"'))),
+                None => visitor.json(&json)?,
+            }
+            return Ok(());
         }
         let number = as_decimal(of);
         self.budget.spend(number.as_ref().map_or(0, String::len))?;
@@ -204,6 +209,12 @@ fn has_own_form(name: &str) -> bool {
         ["Bool", "Bytes", "Double", "Float", "Int32", "Int64", "String", "UInt32", "UInt64"];
     matches!(name, "Timestamp" | "Duration" | "FieldMask" | "Struct" | "Value" | "ListValue")
         || name.strip_suffix("Value").is_some_and(|name| WRAPPED.contains(&name))
+}
+
+fn as_time(message: &DynamicMessage) -> Option<Time> {
+    well_known(&message.descriptor()).filter(|&name| name == "Timestamp")?;
+    let field = |number| message.get_field_by_number(number);
+    Time::from_seconds(field(1)?.as_i64()?, field(2)?.as_i32()?.into())
 }
 
 fn as_decimal(message: &DynamicMessage) -> Option<String> {

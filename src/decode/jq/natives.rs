@@ -1,0 +1,313 @@
+//! The built-ins that are written in Rust.
+
+use std::ops::Add;
+
+use base64::Engine;
+use base64::engine::DecodePaddingMode;
+use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig};
+use jaq_core::box_iter::{box_once, then};
+use jaq_core::native::{Filter, Fun, bome, run, v as values};
+use jaq_core::ops::Cmp;
+use jaq_core::{Bind, Cv, RunPtr, ValT, ValXs};
+
+use super::program::Data;
+use super::regex;
+use super::value::{self, Failure, Number, Outcome, Value};
+use crate::decode::json;
+use crate::decode::memory::Meter;
+
+/// The natives that rewritten terms call. No expression can spell their names.
+pub(super) const CONSTANT: &str = "!constant";
+pub(super) const AMONG: &str = "!among";
+pub(super) const CHECK_STACK: &str = "!check_stack";
+
+/// jaq's natives that `builtins.jq` wraps, and the names that it calls them by.
+const WRAPPED: [(&str, &str); 6] = [
+    ("ltrimstr", "_ltrimstr"),
+    ("rtrimstr", "_rtrimstr"),
+    ("gmtime", "_gmtime"),
+    ("localtime", "_localtime"),
+    ("strftime", "_strftime"),
+    ("strflocaltime", "_strflocaltime"),
+];
+
+/// jq takes base64 with or without its padding.
+const BASE64: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
+);
+
+type Outputs<'a> = ValXs<'a, Value>;
+
+/// The native that stands for an operator, if jaq's own will not do.
+pub(super) fn for_operator(operator: Cmp) -> Option<&'static str> {
+    (!matches!(operator, Cmp::Eq | Cmp::Ne)).then(|| operator.as_str())
+}
+
+/// jaq's own natives.
+pub(super) fn of_jaq() -> impl Iterator<Item = Fun<Data>> {
+    jaq_core::funs().chain(jaq_std::funs()).map(|(name, arguments, native)| {
+        let wrapped = WRAPPED.iter().find(|(known, _)| *known == name);
+        (wrapped.map_or(name, |(_, inner)| inner), arguments, native)
+    })
+}
+
+/// Those that replace whatever jaq has of the same name and arity.
+pub(super) fn own() -> Vec<Fun<Data>> {
+    let filters = |count| vec![Bind::Fun(()); count].into();
+    let all: Vec<Filter<RunPtr<Data>>> = vec![
+        (CONSTANT, values(1), |mut cv| box_once(Ok(constant(&mut cv).clone()))),
+        (AMONG, values(1), |mut cv| {
+            bome(constant(&mut cv).try_elements().map(|sorted| cv.1.is_among(sorted).into()))
+        }),
+        (CHECK_STACK, values(0), check_stack),
+        ("_check_stack", values(0), check_stack),
+        ("<", values(2), |cv| order(cv, Cmp::Lt)),
+        ("<=", values(2), |cv| order(cv, Cmp::Le)),
+        (">", values(2), |cv| order(cv, Cmp::Gt)),
+        (">=", values(2), |cv| order(cv, Cmp::Ge)),
+        ("_headers", values(0), |cv| give(cv.0.data().headers.clone())),
+        ("null", values(0), |_| give(Value::Null)),
+        ("true", values(0), |_| give(true)),
+        ("false", values(0), |_| give(false)),
+        ("nan", values(0), |_| give(f64::NAN)),
+        ("infinite", values(0), |_| give(f64::INFINITY)),
+        ("not", values(0), |cv| give(!cv.1.is_true())),
+        ("type", values(0), |cv| give(cv.1.type_name())),
+        ("isboolean", values(0), |cv| give(matches!(cv.1, Value::Boolean(_)))),
+        ("isnumber", values(0), |cv| give(matches!(cv.1, Value::Number(_)))),
+        ("isstring", values(0), |cv| give(cv.1.as_str().is_some())),
+        ("isarray", values(0), |cv| give(matches!(cv.1, Value::Array(_)))),
+        ("isobject", values(0), |cv| give(matches!(cv.1, Value::Object(_)))),
+        ("isnan", values(0), |cv| give(matches!(cv.1, Value::Number(it) if it.is_nan()))),
+        ("length", values(0), |cv| bome(length(&cv.1))),
+        ("reverse", values(0), |cv| bome(reverse(&cv.1))),
+        ("tonumber", values(0), |cv| bome(to_number(&cv.1))),
+        ("toboolean", values(0), |cv| bome(to_boolean(&cv.1))),
+        ("tojson", values(0), |cv| give(cv.1.to_string())),
+        ("@json", values(0), |cv| give(cv.1.to_string())),
+        ("fromjson", values(0), |cv| bome(from_json(&cv.1, cv.0.data().meter))),
+        ("_decode_base64", values(0), |cv| bome(decode_base64(&cv.1))),
+        ("has", values(1), |cv| with_argument(cv, has)),
+        ("in", values(1), |cv| with_argument(cv, |key, whole| has(whole, key))),
+        ("contains", values(1), |cv| with_argument(cv, contains)),
+        ("inside", values(1), |cv| with_argument(cv, |part, whole| contains(whole, part))),
+        ("indices", values(1), |cv| with_argument(cv, indices)),
+        ("bsearch", values(1), |cv| with_argument(cv, binary_search)),
+        ("join", values(1), |cv| with_argument(cv, join)),
+        ("_flatten", values(1), |cv| with_argument(cv, flatten)),
+        ("delpaths", values(1), |cv| with_argument(cv, delete_paths)),
+        ("any", filters(2), |cv| any_is(true, cv)),
+        ("all", filters(2), |cv| any_is(false, cv)),
+        ("_test", values(2), |cv| with_pattern(cv, regex::test)),
+        ("_matches", values(2), |cv| with_pattern(cv, regex::matches)),
+        ("_split", values(2), |cv| with_pattern(cv, regex::split)),
+        ("_substitute", [Bind::Var(()), Bind::Var(()), Bind::Fun(())].into(), substitute),
+    ];
+    all.into_iter().map(run::<Data>).collect()
+}
+
+fn give<'a>(value: impl Into<Value>) -> Outputs<'a> {
+    box_once(Ok(value.into()))
+}
+
+fn with_argument(mut cv: Cv<'_, Data>, apply: fn(&Value, &Value) -> Outcome) -> Outputs<'_> {
+    bome(apply(&cv.1, &cv.0.pop_var()))
+}
+
+fn with_pattern(mut cv: Cv<'_, Data>, apply: fn(&Value, &Value, &Value) -> Outcome) -> Outputs<'_> {
+    let flags = cv.0.pop_var();
+    bome(apply(&cv.1, &cv.0.pop_var(), &flags))
+}
+
+/// The constant whose number is the argument.
+fn constant<'a>(cv: &mut Cv<'a, Data>) -> &'a Value {
+    let Value::Number(Number::Integer(number)) = cv.0.pop_var() else {
+        unreachable!("only a rewritten term asks for a constant");
+    };
+    &cv.0.data().constants[number as usize]
+}
+
+fn check_stack(cv: Cv<'_, Data>) -> Outputs<'_> {
+    bome(cv.0.data().stack.check().map(|()| Value::Null).map_err(Failure::from))
+}
+
+fn order(mut cv: Cv<'_, Data>, operator: Cmp) -> Outputs<'_> {
+    let right = cv.0.pop_var();
+    bome(cv.0.pop_var().test(operator, &right).map(Value::from))
+}
+
+/// `any` if `sought` is true, and `all` if it is false.
+fn any_is(sought: bool, mut cv: Cv<'_, Data>) -> Outputs<'_> {
+    let (test, test_context) = cv.0.pop_fun();
+    let (items, items_context) = cv.0.pop_fun();
+    for item in items.run((items_context, cv.1)) {
+        let item = match item {
+            Ok(item) => item,
+            failure => return box_once(failure),
+        };
+        for output in test.run((test_context.clone(), item)) {
+            match output {
+                Ok(output) if output.is_true() == sought => return give(sought),
+                Ok(_) => {}
+                failure => return box_once(failure),
+            }
+        }
+    }
+    give(!sought)
+}
+
+fn substitute(mut cv: Cv<'_, Data>) -> Outputs<'_> {
+    let (replacement, context) = cv.0.pop_fun();
+    let flags = cv.0.pop_var();
+    let pattern = cv.0.pop_var();
+    let replace = |groups| replacement.run((context.clone(), groups)).collect();
+    let results = regex::substitute(&cv.1, &pattern, &flags, replace);
+    then(results, |results| Box::new(results.into_iter().map(Ok)))
+}
+
+fn length(value: &Value) -> Outcome {
+    Ok(match value {
+        Value::Null => 0_usize.into(),
+        Value::Number(number) if number.as_float() < 0.0 => Value::Number(number.negated()),
+        Value::Number(_) => value.clone(),
+        Value::Array(array) => array.items.len().into(),
+        Value::Object(object) => object.items.len().into(),
+        Value::Boolean(_) => return Err(Failure::str(format_args!("{value} has no length"))),
+        Value::String(_) | Value::Time(_) => value.try_str()?.chars().count().into(),
+    })
+}
+
+fn reverse(value: &Value) -> Outcome {
+    match value {
+        Value::Null => Ok(Value::array(Vec::new())),
+        _ if let Some(text) = value.as_str() => Ok(String::from_iter(text.chars().rev()).into()),
+        _ => Ok(value.try_elements()?.iter().rev().cloned().collect()),
+    }
+}
+
+fn to_number(value: &Value) -> Outcome {
+    let number = value.as_number().or_else(|| match value.as_str()?.trim_ascii() {
+        word @ ("NaN" | "Infinity" | "-Infinity") => Some(Number::from_json(word)),
+        text => Number::parse(text),
+    });
+    number.map(Value::Number).ok_or_else(|| Failure::typ(value.clone(), "number"))
+}
+
+fn to_boolean(value: &Value) -> Outcome {
+    match value {
+        Value::Boolean(_) => Ok(value.clone()),
+        _ if let Some(Ok(boolean)) = value.as_str().map(str::parse) => Ok(Value::Boolean(boolean)),
+        _ => Err(Failure::typ(value.clone(), "boolean")),
+    }
+}
+
+fn from_json(value: &Value, meter: &Meter<'_>) -> Outcome {
+    let text = value.try_str()?.trim_start_matches('\u{feff}').as_bytes();
+    json::check(text).map_err(Failure::str)?;
+    value::parse(text, meter).map_err(Failure::str)
+}
+
+fn decode_base64(value: &Value) -> Outcome {
+    let bytes =
+        BASE64.decode(value.try_str()?).map_err(|_| Failure::typ(value.clone(), "base64"))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned().into())
+}
+
+fn delete_paths(value: &Value, paths: &Value) -> Outcome {
+    let paths =
+        paths.try_elements()?.iter().map(Value::try_elements).collect::<Outcome<Vec<_>>>()?;
+    value.clone().without(&paths)
+}
+
+fn has(whole: &Value, key: &Value) -> Outcome {
+    Ok(Value::Boolean(match (whole, key) {
+        (Value::Null, _) => false,
+        (Value::Object(object), _) => object.items.contains_key(key.try_str()?),
+        (Value::Array(array), Value::Number(index)) => {
+            (0.0..array.items.len() as f64).contains(&index.as_float())
+        }
+        _ => return Err(Failure::index(whole.clone(), key.clone())),
+    }))
+}
+
+fn contains(whole: &Value, part: &Value) -> Outcome {
+    if whole.type_name() != part.type_name() {
+        return Err(Failure::typ(whole.clone(), part.type_name()));
+    }
+    Ok(holds(whole, part).into())
+}
+
+fn holds(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (Value::Array(whole), Value::Array(part)) => {
+            part.items.iter().all(|part| whole.items.iter().any(|whole| holds(whole, part)))
+        }
+        (Value::Object(whole), Value::Object(part)) => part
+            .items
+            .iter()
+            .all(|(name, part)| whole.items.get(name).is_some_and(|whole| holds(whole, part))),
+        _ => match whole.as_str().zip(part.as_str()) {
+            Some((whole, part)) => whole.contains(part),
+            None => whole == part,
+        },
+    }
+}
+
+fn indices(whole: &Value, part: &Value) -> Outcome {
+    match (whole, whole.as_str().zip(part.as_str())) {
+        (_, Some((_, ""))) => Ok(Value::array(Vec::new())),
+        (_, Some((text, part))) => {
+            let starts = text.char_indices().enumerate();
+            let found = starts.filter(|(_, (byte, _))| text[*byte..].starts_with(part));
+            Ok(found.map(|(at, _)| at.into()).collect())
+        }
+        (Value::Array(array), _) if !matches!(part, Value::Array(_)) => {
+            let found = array.items.iter().enumerate().filter(|(_, element)| *element == part);
+            Ok(found.map(|(at, _)| at.into()).collect())
+        }
+        _ => whole.clone().index(part),
+    }
+}
+
+fn binary_search(sorted: &Value, sought: &Value) -> Outcome {
+    Ok(match sorted.try_elements()?.binary_search(sought) {
+        Ok(at) => at.into(),
+        Err(at) => (-1 - at as i64).into(),
+    })
+}
+
+fn join(items: &Value, separator: &Value) -> Outcome {
+    let mut joined = Value::from("");
+    for (index, item) in items.clone().values().enumerate() {
+        if index > 0 {
+            joined = joined.add(separator.clone())?;
+        }
+        joined = joined.add(match item? {
+            item @ (Value::Boolean(_) | Value::Number(_)) => item.into_string(),
+            item => item,
+        })?;
+    }
+    Ok(joined)
+}
+
+fn flatten(items: &Value, depth: &Value) -> Outcome {
+    fn append(item: &Value, depth: f64, flat: &mut Vec<Value>) {
+        match item {
+            Value::Array(array) if depth != 0.0 => {
+                for element in &array.items {
+                    append(element, depth - 1.0, flat);
+                }
+            }
+            _ => flat.push(item.clone()),
+        }
+    }
+    let depth = depth.as_number().ok_or_else(|| Failure::typ(depth.clone(), "number"))?;
+    let mut flat = Vec::new();
+    for item in items.clone().values() {
+        append(&item?, depth.as_float(), &mut flat);
+    }
+    Ok(Value::array(flat))
+}

@@ -1,0 +1,166 @@
+//! Equality, the order of sorting, and the stricter order of `<`, `<=`, `>` and `>=`.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+use jaq_core::ops::Cmp;
+
+use super::{Failure, Map, Number, Outcome, Value};
+use crate::decode::time::{Time, TimeText};
+
+impl Value {
+    /// What a comparison operator gives.
+    ///
+    /// jq orders any two values, by type first, so that a missing total is below 20 and `"12.50"` is
+    /// above 500. Here null has no order, text that spells a number is one, and other mixes fail.
+    #[inline]
+    pub(in crate::decode::jq) fn test(&self, operator: Cmp, other: &Self) -> Outcome<bool> {
+        Ok(match operator {
+            Cmp::Eq => self == other,
+            Cmp::Ne => self != other,
+            _ => self.order(other)?.is_some_and(|order| operator.run(&order, &Ordering::Equal)),
+        })
+    }
+
+    #[inline]
+    fn order(&self, other: &Self) -> Outcome<Option<Ordering>> {
+        match (self, other) {
+            (Self::Null, _) | (_, Self::Null) => Ok(None),
+            (Self::Number(left), Self::Number(right)) => Ok(order_numbers(left, right)),
+            _ if let Some(order) = self.order_as_times(other) => Ok(Some(order)),
+            _ if let Some(left) = self.spelt_number()
+                && let Some(right) = other.spelt_number() =>
+            {
+                Ok(order_numbers(&left, &right))
+            }
+            _ if self.rank() == other.rank() => Ok(Some(self.cmp(other))),
+            _ => Err(Failure::str(format_args!(
+                "cannot order {} and {}",
+                self.described(),
+                other.described()
+            ))),
+        }
+    }
+
+    fn spelt_number(&self) -> Option<Number> {
+        match self {
+            Self::Number(number) => Some(number.clone()),
+            Self::String(text) => Number::parse(text),
+            _ => None,
+        }
+    }
+
+    fn described(&self) -> String {
+        const MAX_CHARS: usize = 40;
+        match self {
+            Self::Array(_) | Self::Object(_) => format!("an {}", self.type_name()),
+            _ => format!("the {} {:.MAX_CHARS$}", self.type_name(), self.to_string()),
+        }
+    }
+
+    /// If one is a schema's time, and the other can be read as a time.
+    fn order_as_times(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Time(shown), _) => other.order_after(&shown.time),
+            (_, Self::Time(shown)) => self.order_after(&shown.time).map(Ordering::reverse),
+            _ => None,
+        }
+    }
+
+    /// How the time compares with this.
+    fn order_after(&self, time: &Time) -> Option<Ordering> {
+        match self {
+            Self::Number(Number::Integer(count)) => time.compare(&TimeText::Count(*count)),
+            Self::Number(number) => time.compare(&TimeText::parse(&number.to_string())?),
+            _ => time.compare(&TimeText::parse(self.as_str()?)?),
+        }
+    }
+
+    /// Whether it equals one of some sorted scalars.
+    pub(in crate::decode::jq) fn is_among(&self, sorted: &[Self]) -> bool {
+        match self {
+            // Its spellings lie far apart.
+            Self::Time(_) => sorted.contains(self),
+            _ => sorted.binary_search(self).is_ok(),
+        }
+    }
+
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Null => 0,
+            Self::Boolean(_) => 1,
+            Self::Number(_) => 2,
+            Self::String(_) | Self::Time(_) => 3,
+            Self::Array(_) => 4,
+            Self::Object(_) => 5,
+        }
+    }
+
+    /// With all their decimals, the texts of times sort as the times do.
+    fn sorted_text(&self) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Time(shown) => Some(format!("{:.9}", shown.time).into()),
+            _ => self.as_str().map(Cow::Borrowed),
+        }
+    }
+}
+
+#[inline]
+fn order_numbers(left: &Number, right: &Number) -> Option<Ordering> {
+    (!left.is_nan() && !right.is_nan()).then(|| left.compare(right))
+}
+
+impl PartialEq for Value {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Null, Self::Null) => true,
+            (Self::Boolean(left), Self::Boolean(right)) => left == right,
+            (Self::Number(left), Self::Number(right)) => {
+                order_numbers(left, right) == Some(Ordering::Equal)
+            }
+            (Self::String(left), Self::String(right)) => left == right,
+            (Self::Array(left), Self::Array(right)) => left.items == right.items,
+            (Self::Object(left), Self::Object(right)) => left.items == right.items,
+            _ => self.order_as_times(other) == Some(Ordering::Equal),
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl PartialOrd for Value {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// jq's order for sorting.
+impl Ord for Value {
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Boolean(left), Self::Boolean(right)) => left.cmp(right),
+            (Self::Number(left), Self::Number(right)) => left.compare(right),
+            (Self::String(left), Self::String(right)) => left.cmp(right),
+            (Self::Array(left), Self::Array(right)) => left.items.cmp(&right.items),
+            (Self::Object(left), Self::Object(right)) => order_objects(&left.items, &right.items),
+            _ => {
+                let by_type = self.rank().cmp(&other.rank());
+                by_type.then_with(|| self.sorted_text().cmp(&other.sorted_text()))
+            }
+        }
+    }
+}
+
+/// By their sorted names, and then by the values of those.
+fn order_objects(left: &Map, right: &Map) -> Ordering {
+    let [left_names, right_names] = [left, right].map(|object| {
+        let mut names = Vec::from_iter(object.keys());
+        names.sort_unstable();
+        names
+    });
+    left_names.cmp(&right_names).then_with(|| {
+        let left_values = left_names.iter().map(|name| &left[*name]);
+        left_values.cmp(right_names.iter().map(|name| &right[*name]))
+    })
+}

@@ -1,0 +1,284 @@
+//! Reading and changing the parts of values.
+
+use std::mem::take;
+use std::ops::Range;
+use std::sync::Arc;
+
+use jaq_core::box_iter::{BoxIter, box_once};
+use jaq_core::path::Opt;
+use jaq_core::val::Range as Bounds;
+use jaq_core::{Exn, ValT, ValX};
+
+use super::{Failure, Map, Nested, Number, Outcome, Value};
+use crate::decode::jq::limits::{Limit, MAX_ELEMENTS};
+
+const ITERABLE: &str = "iterable (array or object)";
+
+impl ValT for Value {
+    fn from_num(text: &str) -> Outcome {
+        Ok(Self::Number(Number::from_json(text)))
+    }
+
+    fn from_map<I: IntoIterator<Item = (Self, Self)>>(members: I) -> Outcome {
+        let mut object = Map::default();
+        for (name, value) in members {
+            object.insert(name.try_str()?.into(), value);
+        }
+        Ok(Self::object(object))
+    }
+
+    fn key_values(self) -> BoxIter<'static, Outcome<(Self, Self)>> {
+        match self {
+            Self::Array(array) => Box::new(
+                (0..array.items.len()).map(move |at| Ok((at.into(), array.items[at].clone()))),
+            ),
+            Self::Object(object) => {
+                let members = Arc::unwrap_or_clone(object).items.into_iter();
+                Box::new(members.map(|(name, value)| Ok((name.into(), value))))
+            }
+            _ => box_once(Err(Failure::typ(self, ITERABLE))),
+        }
+    }
+
+    fn values(self) -> BoxIter<'static, Outcome> {
+        match self {
+            Self::Array(array) => {
+                Box::new((0..array.items.len()).map(move |at| Ok(array.items[at].clone())))
+            }
+            Self::Object(object) => {
+                Box::new((0..object.items.len()).map(move |at| Ok(object.items[at].clone())))
+            }
+            _ => box_once(Err(Failure::typ(self, ITERABLE))),
+        }
+    }
+
+    fn index(self, index: &Self) -> Outcome {
+        match (&self, index) {
+            (Self::Object(object), _) if let Some(name) = index.as_str() => {
+                Ok(object.items.get(name).cloned().into())
+            }
+            (Self::Array(array), Self::Number(number)) => {
+                let at = position(number, array.items.len());
+                Ok(at.and_then(|at| array.items.get(at)).cloned().into())
+            }
+            (Self::Array(array), Self::Array(part)) if part.items.is_empty() => {
+                Ok(Self::array(Vec::new()))
+            }
+            (Self::Array(array), Self::Array(part)) => {
+                let windows = array.items.windows(part.items.len()).enumerate();
+                let found = windows.filter(|(_, window)| *window == part.items);
+                Ok(found.map(|(at, _)| at.into()).collect())
+            }
+            (Self::Null, Self::String(_) | Self::Time(_) | Self::Number(_)) => Ok(Self::Null),
+            _ if let Some(bounds) = index.as_bounds() => self.range(bounds),
+            _ => Err(Failure::index(self, index.clone())),
+        }
+    }
+
+    fn range(self, bounds: Bounds<&Self>) -> Outcome {
+        match &self {
+            Self::Null => Ok(Self::Null),
+            Self::Array(array) => {
+                Ok(Self::array(array.items[slice(bounds, array.items.len())?].to_vec()))
+            }
+            _ if let Some(text) = self.as_str() => {
+                let range = slice(bounds, text.chars().count())?;
+                Ok(String::from_iter(text.chars().skip(range.start).take(range.len())).into())
+            }
+            _ => Err(Failure::typ(self, "array or string")),
+        }
+    }
+
+    fn map_values<'a, I: Iterator<Item = ValX<'a, Self>>>(
+        self,
+        opt: Opt,
+        update: impl Fn(Self) -> I,
+    ) -> ValX<'a, Self> {
+        match self {
+            Self::Array(array) => {
+                let elements = Arc::unwrap_or_clone(array).items.into_iter();
+                elements.filter_map(|element| update(element).next()).collect()
+            }
+            Self::Object(object) => {
+                let mut members = Map::default();
+                for (name, value) in Arc::unwrap_or_clone(object).items {
+                    if let Some(value) = update(value).next() {
+                        members.insert(name, value?);
+                    }
+                }
+                Ok(Self::object(members))
+            }
+            _ => opt.fail(self, |value| Failure::typ(value, ITERABLE).into()),
+        }
+    }
+
+    fn map_index<'a, I: Iterator<Item = ValX<'a, Self>>>(
+        self,
+        index: &Self,
+        opt: Opt,
+        update: impl Fn(Self) -> I,
+    ) -> ValX<'a, Self> {
+        let first = |value| update(value).next().transpose();
+        match (self, index) {
+            (Self::Object(mut object), _) if index.as_str().is_some() => {
+                update_member(Arc::make_mut(&mut object), index.try_str()?, first)?;
+                Ok(Self::Object(object).bounded())
+            }
+            (Self::Array(mut array), Self::Number(number)) => {
+                update_element(Arc::make_mut(&mut array), number, first)?;
+                Ok(Self::Array(array).bounded())
+            }
+            (Self::Null, Self::String(_) | Self::Time(_)) => match first(Self::Null)? {
+                Some(value) => Ok(Self::from_map([(index.clone(), value)])?),
+                None => Ok(Self::Null),
+            },
+            (Self::Null, Self::Number(number)) => {
+                let mut array = Nested::default();
+                update_element(&mut array, number, first)?;
+                Ok(if array.items.is_empty() { Self::Null } else { Self::array(array.items) })
+            }
+            (value, _) => match index.as_bounds() {
+                Some(bounds) => value.map_range(bounds, opt, update),
+                None => opt.fail(value, |value| Failure::index(value, index.clone()).into()),
+            },
+        }
+    }
+
+    fn map_range<'a, I: Iterator<Item = ValX<'a, Self>>>(
+        self,
+        bounds: Bounds<&Self>,
+        opt: Opt,
+        update: impl Fn(Self) -> I,
+    ) -> ValX<'a, Self> {
+        let mut elements = match self {
+            Self::Null => return update(self).next().unwrap_or(Ok(Self::Null)),
+            Self::Array(array) => Arc::unwrap_or_clone(array).items,
+            _ => return opt.fail(self, |value| Failure::typ(value, "array").into()),
+        };
+        let range = slice(bounds, elements.len())?;
+        let start = range.start;
+        if let Some(new) = update(elements.drain(range).collect()).next() {
+            elements.splice(start..start, new?.try_elements()?.iter().cloned());
+        }
+        Ok(Self::array(elements))
+    }
+
+    #[inline]
+    fn as_bool(&self) -> bool {
+        self.is_true()
+    }
+
+    fn into_string(self) -> Self {
+        if self.as_str().is_some() { self } else { self.to_string().into() }
+    }
+}
+
+impl Value {
+    /// The bounds of a slice, if this is one as a step of a path.
+    fn as_bounds(&self) -> Option<Bounds<&Self>> {
+        let Self::Object(object) = self else { return None };
+        Some(Some(object.items.get("start")?)..Some(object.items.get("end")?))
+    }
+
+    /// Without what the paths lead to. Each is a path in the value as it is now, so that removing one
+    /// element does not move the next.
+    pub(in crate::decode::jq) fn without(self, paths: &[&[Self]]) -> Outcome {
+        Ok(self.remainder(paths.to_vec())?.into())
+    }
+
+    fn remainder(self, paths: Vec<&[Self]>) -> Outcome<Option<Self>> {
+        if paths.iter().any(|path| path.is_empty()) {
+            return Ok(None);
+        }
+        let length = match &self {
+            Self::Array(array) if !paths.is_empty() => array.items.len(),
+            Self::Object(object) if !paths.is_empty() => object.items.len(),
+            Self::Null => return Ok(Some(self)),
+            _ if paths.is_empty() => return Ok(Some(self)),
+            _ => return Err(Failure::index(self, paths[0][0].clone())),
+        };
+        // What is left of the paths that go through each item.
+        let mut inner = vec![Vec::new(); length];
+        for path in paths {
+            let places = match (&self, &path[0]) {
+                (Self::Object(object), step) => {
+                    object.items.get_index_of(step.try_str()?).map(|at| at..at + 1)
+                }
+                (_, Self::Number(number)) => position(number, length).map(|at| at..at + 1),
+                (_, step) => match step.as_bounds() {
+                    Some(bounds) if path.len() == 1 => Some(slice(bounds, length)?),
+                    _ => return Err(Failure::index(self, step.clone())),
+                },
+            };
+            for rests in places.and_then(|it| inner.get_mut(it)).unwrap_or_default() {
+                rests.push(&path[1..]);
+            }
+        }
+        let is_array = matches!(self, Self::Array(_));
+        let mut kept = Vec::new();
+        for (item, rests) in self.key_values().zip(inner) {
+            let (key, value) = item?;
+            kept.extend(value.remainder(rests)?.map(|value| (key, value)));
+        }
+        if is_array {
+            return Ok(Some(kept.into_iter().map(|(_, value)| value).collect()));
+        }
+        Self::from_map(kept).map(Some)
+    }
+}
+
+fn update_member<'a>(
+    object: &mut Nested<Map>,
+    name: &str,
+    update: impl Fn(Value) -> Result<Option<Value>, Exn<'a, Value>>,
+) -> Result<(), Exn<'a, Value>> {
+    let old = object.items.get_mut(name).map(take);
+    if let Some(value) = update(old.into())? {
+        object.levels = object.levels.max(value.levels());
+        object.items.insert(name.into(), value);
+    } else {
+        object.items.shift_remove(name);
+    }
+    Ok(())
+}
+
+/// An array that is too short is filled with nulls.
+fn update_element<'a>(
+    array: &mut Nested<Vec<Value>>,
+    index: &Number,
+    update: impl Fn(Value) -> Result<Option<Value>, Exn<'a, Value>>,
+) -> Result<(), Exn<'a, Value>> {
+    let length = array.items.len();
+    let at = position(index, length)
+        .ok_or_else(|| Failure::str(format_args!("index {index} is out of bounds")))?;
+    match update(array.items.get_mut(at).map(take).into())? {
+        Some(_) if at >= MAX_ELEMENTS => return Err(Failure::from(Limit::Size).into()),
+        Some(value) => {
+            array.levels = array.levels.max(value.levels());
+            array.items.resize(length.max(at + 1), Value::Null);
+            array.items[at] = value;
+        }
+        None if at < length => _ = array.items.remove(at),
+        None => {}
+    }
+    Ok(())
+}
+
+/// Where an index points. A negative one counts from the end.
+fn position(index: &Number, length: usize) -> Option<usize> {
+    let index = Some(index).filter(|it| !it.is_nan())?.as_float() as isize;
+    if index < 0 { length.checked_add_signed(index) } else { Some(index as usize) }
+}
+
+fn slice(bounds: Bounds<&Value>, length: usize) -> Outcome<Range<usize>> {
+    let place = |bound: Option<&Value>, default: usize| match bound {
+        None | Some(Value::Null) => Ok(default as f64),
+        Some(Value::Number(number)) => {
+            let place = number.as_float();
+            Ok(if place < 0.0 { place + length as f64 } else { place })
+        }
+        Some(other) => Err(Failure::typ(other.clone(), "number")),
+    };
+    let start = length.min(place(bounds.start, 0)? as usize);
+    Ok(start..(place(bounds.end, length)?.ceil() as usize).clamp(start, length))
+}

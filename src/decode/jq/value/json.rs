@@ -1,0 +1,174 @@
+//! Values from JSON, and as JSON.
+
+use std::borrow::Cow;
+use std::fmt::{self, Write};
+
+use super::{Map, Number, Value};
+use crate::decode::error::{Error, Result};
+use crate::decode::jq::limits::{Limit, MAX_NESTING};
+use crate::decode::memory::{Meter, allocation};
+
+/// Reads JSON that is known to be valid.
+///
+/// # Errors
+///
+/// If it nests too deep, has half a surrogate pair, or takes too much memory.
+#[inline]
+pub(in crate::decode::jq) fn parse(json: &[u8], meter: &Meter<'_>) -> Result<Value> {
+    let rest = str::from_utf8(json).map_err(|error| Error::undecodable(error.to_string()))?;
+    Parser { rest, meter }.value(0)
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    meter: &'a Meter<'a>,
+}
+
+impl<'a> Parser<'a> {
+    fn value(&mut self, depth: usize) -> Result<Value> {
+        // The record itself is one level.
+        const OUTER_LEVELS: usize = 1;
+        let value = match self.peek() {
+            b'[' | b'{' if depth + OUTER_LEVELS == MAX_NESTING => {
+                return Err(Error::undecodable(Limit::Nesting.to_string()));
+            }
+            b'[' => return self.array(depth),
+            b'{' => return self.object(depth),
+            b'"' => Value::from(self.string()?.into_owned()),
+            _ => {
+                let is_end = |byte| matches!(byte, b',' | b']' | b'}' | ..=b' ');
+                match self.take(self.rest.bytes().position(is_end).unwrap_or(self.rest.len())) {
+                    "null" => Value::Null,
+                    "true" => Value::Boolean(true),
+                    "false" => Value::Boolean(false),
+                    number => Value::Number(Number::from_json(number)),
+                }
+            }
+        };
+        self.meter.add(value.own_bytes())?;
+        Ok(value)
+    }
+
+    fn array(&mut self, depth: usize) -> Result<Value> {
+        let mut elements = Vec::new();
+        let mut held = self.meter.hold(0)?;
+        while self.has_item() {
+            held.add(size_of::<Value>())?;
+            elements.push(self.value(depth + 1)?);
+        }
+        drop(held);
+        let array = Value::array(elements);
+        self.meter.add(array.own_bytes())?;
+        Ok(array)
+    }
+
+    fn object(&mut self, depth: usize) -> Result<Value> {
+        let mut members = Map::default();
+        let mut held = self.meter.hold(0)?;
+        while self.has_item() {
+            let name = self.string()?.into_owned();
+            held.add(size_of::<(u64, String, Value)>())?;
+            self.meter.add(allocation(name.len()))?;
+            self.take_mark();
+            members.insert(name, self.value(depth + 1)?);
+        }
+        drop(held);
+        let object = Value::object(members);
+        self.meter.add(object.own_bytes())?;
+        Ok(object)
+    }
+
+    /// Moves past an opening bracket or a comma to the next item, or else past the closing bracket.
+    fn has_item(&mut self) -> bool {
+        if matches!(self.take_mark(), b']' | b'}' | 0) {
+            return false;
+        }
+        let is_empty = matches!(self.peek(), b']' | b'}');
+        if is_empty {
+            self.take_mark();
+        }
+        !is_empty
+    }
+
+    #[inline]
+    fn string(&mut self) -> Result<Cow<'a, str>> {
+        let bytes = self.rest.as_bytes();
+        let mut end = 1;
+        let mut has_escapes = false;
+        while let Some(length) = bytes.get(end..).and_then(|it| memchr::memchr2(b'"', b'\\', it)) {
+            end += length + 1;
+            if bytes[end - 1] == b'"' {
+                break;
+            }
+            has_escapes = true;
+            end += 1;
+        }
+        let json = self.take(end);
+        // A string that would not fit is never copied.
+        self.meter.hold(json.len())?;
+        if !has_escapes {
+            return Ok(Cow::Borrowed(&json[1..end - 1]));
+        }
+        let text = serde_json::from_str(json);
+        text.map(Cow::Owned).map_err(|error| Error::undecodable(error.to_string()))
+    }
+
+    /// The first byte after any white space, or zero at the end.
+    #[inline]
+    fn peek(&mut self) -> u8 {
+        self.rest = self.rest.trim_ascii_start();
+        self.rest.bytes().next().unwrap_or(0)
+    }
+
+    fn take_mark(&mut self) -> u8 {
+        let mark = self.peek();
+        self.rest = self.rest.get(1..).unwrap_or_default();
+        mark
+    }
+
+    #[inline]
+    fn take(&mut self, length: usize) -> &'a str {
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+}
+
+/// As `tojson` gives it.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("null"),
+            Self::Boolean(boolean) => boolean.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::String(text) => write_string(text, f),
+            Self::Time(shown) => write_string(&shown.text, f),
+            Self::Array(array) => {
+                f.write_char('[')?;
+                for (index, element) in array.items.iter().enumerate() {
+                    if index > 0 {
+                        f.write_char(',')?;
+                    }
+                    element.fmt(f)?;
+                }
+                f.write_char(']')
+            }
+            Self::Object(object) => {
+                f.write_char('{')?;
+                for (index, (name, value)) in object.items.iter().enumerate() {
+                    if index > 0 {
+                        f.write_char(',')?;
+                    }
+                    write_string(name, f)?;
+                    f.write_char(':')?;
+                    value.fmt(f)?;
+                }
+                f.write_char('}')
+            }
+        }
+    }
+}
+
+fn write_string(text: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    f.write_str(&serde_json::to_string(text).map_err(|_| fmt::Error)?)
+}

@@ -1,0 +1,274 @@
+//! The values that expressions work on.
+//!
+//! jaq's own type differs from jq's in indexing, arithmetic and printing, has no bound on its depth,
+//! and cannot say that a string is a schema's time.
+
+mod arithmetic;
+mod compare;
+mod index;
+mod json;
+mod number;
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+pub(super) use self::json::parse;
+pub(super) use self::number::Number;
+use super::limits::{Limit, MAX_ELEMENTS, MAX_NESTING};
+use crate::decode::memory::{allocation, hash_table, vector};
+use crate::decode::time::Time;
+
+pub(super) type Map = IndexMap<String, Value, foldhash::fast::RandomState>;
+pub(super) type Failure = jaq_core::Error<Value>;
+
+/// A value, or a failure that an expression can catch.
+pub(super) type Outcome<T = Value> = Result<T, Failure>;
+
+#[derive(Clone, Default)]
+pub(super) enum Value {
+    #[default]
+    Null,
+    Boolean(bool),
+    Number(Number),
+    String(Arc<String>),
+    /// The string that a schema's time is shown as. It compares by the time.
+    Time(Arc<ShownTime>),
+    Array(Arc<Nested<Vec<Value>>>),
+    Object(Arc<Nested<Map>>),
+}
+
+pub(super) struct ShownTime {
+    text: String,
+    time: Time,
+}
+
+/// The contents of an array or an object.
+#[derive(Clone, Default)]
+pub(super) struct Nested<T> {
+    pub(super) items: T,
+    /// At least as many as the levels of arrays and objects among the items.
+    levels: usize,
+}
+
+impl Value {
+    pub(super) fn array(items: Vec<Self>) -> Self {
+        let levels = items.iter().map(Self::levels).max().unwrap_or(0);
+        Self::Array(Arc::new(Nested { items, levels })).bounded()
+    }
+
+    pub(super) fn object(items: Map) -> Self {
+        let levels = items.values().map(Self::levels).max().unwrap_or(0);
+        Self::Object(Arc::new(Nested { items, levels })).bounded()
+    }
+
+    pub(super) fn from_members<'a>(members: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
+        Self::object(members.into_iter().map(|(name, value)| (name.into(), value)).collect())
+    }
+
+    pub(super) fn time(time: Time, text: String) -> Self {
+        Self::Time(Arc::new(ShownTime { text, time }))
+    }
+
+    /// Null in place of what is past a limit.
+    #[inline]
+    fn bounded(self) -> Self {
+        match &self {
+            _ if self.levels() > MAX_NESTING => Limit::Nesting.note(),
+            Self::Array(array) if array.items.len() > MAX_ELEMENTS => Limit::Size.note(),
+            _ => return self,
+        }
+        Self::Null
+    }
+
+    #[inline]
+    fn levels(&self) -> usize {
+        match self {
+            Self::Array(array) => array.levels + 1,
+            Self::Object(object) => object.levels + 1,
+            _ => 0,
+        }
+    }
+
+    /// The memory that it takes, beside its place in its parent, and its items' and names' own.
+    pub(super) fn own_bytes(&self) -> usize {
+        const COUNTS_BYTES: usize = 2 * size_of::<usize>();
+        let shared = |bytes| allocation(COUNTS_BYTES + bytes);
+        let string = |length| shared(size_of::<String>()) + allocation(length);
+        match self {
+            Self::Number(Number::Literal(literal)) => string(literal.len()),
+            Self::Null | Self::Boolean(_) | Self::Number(_) => 0,
+            Self::String(text) => string(text.len()),
+            Self::Time(shown) => shared(size_of::<ShownTime>()) + allocation(shown.text.len()),
+            Self::Array(array) => {
+                shared(size_of::<Nested<Vec<Self>>>())
+                    + vector(array.items.len(), size_of::<Self>())
+            }
+            Self::Object(object) => {
+                let members = object.items.len();
+                shared(size_of::<Nested<Map>>())
+                    + vector(members, size_of::<(u64, String, Self)>())
+                    + hash_table(members, size_of::<usize>())
+            }
+        }
+    }
+
+    pub(super) fn type_name(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Boolean(_) => "boolean",
+            Self::Number(_) => "number",
+            Self::String(_) | Self::Time(_) => "string",
+            Self::Array(_) => "array",
+            Self::Object(_) => "object",
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_true(&self) -> bool {
+        !matches!(self, Self::Null | Self::Boolean(false))
+    }
+
+    #[inline]
+    pub(super) fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            Self::Time(shown) => Some(&shown.text),
+            _ => None,
+        }
+    }
+
+    /// Where only a number will do, a time is the one that is stored.
+    pub(super) fn as_number(&self) -> Option<Number> {
+        match self {
+            Self::Number(number) => Some(number.clone()),
+            Self::Time(shown) => Number::parse(&shown.time.stored()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn try_str(&self) -> Outcome<&str> {
+        self.as_str().ok_or_else(|| Failure::typ(self.clone(), "string"))
+    }
+
+    pub(super) fn try_elements(&self) -> Outcome<&[Self]> {
+        match self {
+            Self::Array(array) => Ok(&array.items),
+            _ => Err(Failure::typ(self.clone(), "array")),
+        }
+    }
+}
+
+impl jaq_std::ValT for Value {
+    fn into_seq<S: FromIterator<Self>>(self) -> Result<S, Self> {
+        match self {
+            Self::Array(array) => Ok(Arc::unwrap_or_clone(array).items.into_iter().collect()),
+            _ => Err(self),
+        }
+    }
+
+    fn is_int(&self) -> bool {
+        matches!(self, Self::Number(number) if number.as_integer().is_some())
+    }
+
+    fn as_isize(&self) -> Option<isize> {
+        self.as_number()?.as_integer()?.try_into().ok()
+    }
+
+    fn as_f64(&self) -> Option<f64> {
+        self.as_number().map(|number| number.as_float())
+    }
+
+    fn is_utf8_str(&self) -> bool {
+        self.as_str().is_some()
+    }
+
+    fn as_bytes(&self) -> Option<&[u8]> {
+        self.as_str().map(str::as_bytes)
+    }
+
+    fn as_sub_str(&self, part: &[u8]) -> Self {
+        String::from_utf8_lossy(part).into_owned().into()
+    }
+
+    fn from_utf8_bytes(bytes: impl AsRef<[u8]> + Send + 'static) -> Self {
+        String::from_utf8_lossy(bytes.as_ref()).into_owned().into()
+    }
+}
+
+impl From<bool> for Value {
+    fn from(boolean: bool) -> Self {
+        Self::Boolean(boolean)
+    }
+}
+
+impl From<i64> for Value {
+    fn from(integer: i64) -> Self {
+        Self::Number(Number::Integer(integer))
+    }
+}
+
+impl From<isize> for Value {
+    fn from(integer: isize) -> Self {
+        Self::from(integer as i64)
+    }
+}
+
+impl From<usize> for Value {
+    fn from(integer: usize) -> Self {
+        Self::Number(Number::from(integer as i128))
+    }
+}
+
+impl From<f64> for Value {
+    fn from(float: f64) -> Self {
+        Self::Number(Number::Float(float))
+    }
+}
+
+impl From<String> for Value {
+    fn from(text: String) -> Self {
+        Self::String(Arc::new(text))
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl<T: Into<Self>> From<Option<T>> for Value {
+    fn from(option: Option<T>) -> Self {
+        option.map_or(Self::Null, Into::into)
+    }
+}
+
+/// A slice, as a step of a path.
+impl From<jaq_core::val::Range<Self>> for Value {
+    fn from(range: jaq_core::val::Range<Self>) -> Self {
+        Self::from_members([("start", range.start.into()), ("end", range.end.into())])
+    }
+}
+
+impl FromIterator<Self> for Value {
+    fn from_iter<I: IntoIterator<Item = Self>>(items: I) -> Self {
+        // `take` would have the vector reserve all that an endless iterator promises.
+        let mut elements = Vec::new();
+        for item in items {
+            if elements.len() == MAX_ELEMENTS {
+                Limit::Size.note();
+                return Self::Null;
+            }
+            elements.push(item);
+        }
+        Self::array(elements)
+    }
+}
+
+impl From<Limit> for Failure {
+    fn from(limit: Limit) -> Self {
+        limit.note();
+        Self::str(limit)
+    }
+}

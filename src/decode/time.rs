@@ -1,0 +1,216 @@
+//! The times that schemas define, and how they compare with what people type.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use jiff::SignedDuration;
+use jiff::civil::{self, DateTime};
+use jiff::fmt::temporal::Pieces;
+
+use super::number::Number;
+
+/// The units that times are stored in, as nanoseconds.
+pub(super) const NANO: i64 = 1;
+pub(super) const MICRO: i64 = 1_000;
+pub(super) const MILLI: i64 = 1_000_000;
+const SECOND: i64 = 1_000_000_000;
+pub(super) const DAY: i64 = 86_400 * SECOND;
+
+/// Times are counted in civil time, whose range takes in 9999-12-31, the usual stand-in for "never".
+const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
+
+/// What a time counts from, and so how it is shown.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum TimeKind {
+    Utc,
+    /// A date and a time in no zone. It compares as if that were UTC.
+    Local,
+    Date,
+    OfDay,
+}
+
+/// A stored number that a schema says is a time.
+#[derive(Clone, Copy)]
+pub(super) struct Time {
+    kind: TimeKind,
+    /// Since the epoch, or since midnight.
+    nanos: i128,
+    /// The nanoseconds in one unit of the stored number.
+    unit: i64,
+    civil: DateTime,
+}
+
+/// Text that a [`Time`] can be compared with.
+pub(super) enum TimeText {
+    /// Text with no offset is in UTC.
+    SinceEpoch(Nanos),
+    OfDay(Nanos),
+    /// A whole number of the time's own unit.
+    Count(i64),
+    /// Any other number of that unit.
+    Number(Number),
+}
+
+/// Nanoseconds, as text with any number of decimals gives them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Nanos {
+    pub(super) whole: i128,
+    has_fraction: bool,
+}
+
+impl Time {
+    /// So many of a unit. Gives `None` outside the range of the kind.
+    #[inline]
+    pub(super) fn new(kind: TimeKind, count: i64, unit: i64) -> Option<Self> {
+        Self::from_nanos(kind, i128::from(count) * i128::from(unit), unit)
+    }
+
+    #[inline]
+    fn from_nanos(kind: TimeKind, nanos: i128, unit: i64) -> Option<Self> {
+        if kind == TimeKind::OfDay && !(0..DAY.into()).contains(&nanos) {
+            return None;
+        }
+        let civil = EPOCH.checked_add(SignedDuration::try_from_nanos_i128(nanos)?).ok()?;
+        Some(Self { kind, nanos, unit, civil })
+    }
+
+    /// An instant that is stored as seconds and nanoseconds.
+    #[cfg(any(feature = "msgpack", feature = "protobuf"))]
+    pub(super) fn from_seconds(seconds: i64, nanos: i64) -> Option<Self> {
+        let nanos = i128::from(seconds) * i128::from(SECOND) + i128::from(nanos);
+        Self::from_nanos(TimeKind::Utc, nanos, SECOND)
+    }
+
+    /// An instant that is stored as text. As a number it counts seconds.
+    pub(super) fn parse_instant(text: &str) -> Option<Self> {
+        let TimeText::SinceEpoch(nanos) = TimeText::parse_time(text)? else { return None };
+        Self::from_nanos(TimeKind::Utc, nanos.whole, SECOND)
+    }
+
+    /// The stored number, as JSON. Only seconds can have a fraction.
+    pub(super) fn stored(&self) -> String {
+        let unit = i128::from(self.unit);
+        if self.nanos % unit == 0 {
+            return (self.nanos / unit).to_string();
+        }
+        let sign = if self.nanos < 0 { "-" } else { "" };
+        format!("{sign}{}.{:09}", self.nanos.abs() / unit, self.nanos.abs() % unit)
+    }
+
+    /// Gives `None` for a time of day and an instant.
+    pub(super) fn compare(&self, text: &TimeText) -> Option<Ordering> {
+        let own = Nanos { whole: self.nanos, has_fraction: false };
+        let is_of_day = self.kind == TimeKind::OfDay;
+        match text {
+            TimeText::SinceEpoch(nanos) => (!is_of_day).then(|| own.cmp(nanos)),
+            TimeText::OfDay(nanos) => is_of_day.then(|| own.cmp(nanos)),
+            TimeText::Count(count) => {
+                Some(self.nanos.cmp(&(i128::from(*count) * i128::from(self.unit))))
+            }
+            TimeText::Number(number) => Some(Number::parse(&self.stored())?.cmp(number)),
+        }
+    }
+}
+
+/// A precision, as in `{:.9}`, sets the number of decimals.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            TimeKind::Date => write!(f, "{}", self.civil.date()),
+            TimeKind::OfDay => self.civil.time().fmt(f),
+            TimeKind::Local => self.civil.fmt(f),
+            TimeKind::Utc => {
+                self.civil.fmt(f)?;
+                f.write_str("Z")
+            }
+        }
+    }
+}
+
+impl TimeText {
+    /// Reads a number, or a time.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        if !text.starts_with('+')
+            && let Ok(count) = text.parse()
+        {
+            return Some(Self::Count(count));
+        }
+        Number::parse(text).map(Self::Number).or_else(|| Self::parse_time(text))
+    }
+
+    /// Reads RFC 3339, its date or its time of day. The offset may be left out.
+    pub(super) fn parse_time(text: &str) -> Option<Self> {
+        const MAX_DECIMALS: usize = 9;
+        if !matches!(text.as_bytes(), [b'0'..=b'9' | b'-', b'0'..=b'9', _, _, _, ..]) {
+            return None;
+        }
+        let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+        let decimals = fraction.bytes().take_while(u8::is_ascii_digit).count();
+        if decimals <= MAX_DECIMALS {
+            return Self::parse_with_jiff(text, false);
+        }
+        let shorter = format!("{whole}.{}{}", &fraction[..MAX_DECIMALS], &fraction[decimals..]);
+        let has_fraction = fraction[MAX_DECIMALS..decimals].bytes().any(|digit| digit != b'0');
+        Self::parse_with_jiff(&shorter, has_fraction)
+    }
+
+    fn parse_with_jiff(text: &str, has_fraction: bool) -> Option<Self> {
+        let nanos = |elapsed: SignedDuration| Nanos { whole: elapsed.as_nanos(), has_fraction };
+        if text.as_bytes()[2] == b':' {
+            // jiff would drop an offset.
+            if text.contains(['+', '-']) {
+                return None;
+            }
+            let time: civil::Time = text.parse().ok()?;
+            return Some(Self::OfDay(nanos(time.duration_since(civil::Time::midnight()))));
+        }
+        let pieces = Pieces::parse(text).ok()?;
+        let offset = match pieces.to_numeric_offset() {
+            Some(offset) => SignedDuration::from_secs(offset.seconds().into()),
+            None if pieces.time_zone_annotation().is_some() => return None,
+            None => SignedDuration::ZERO,
+        };
+        let civil = pieces.date().to_datetime(pieces.time().unwrap_or_default());
+        Some(Self::SinceEpoch(nanos(civil.duration_since(EPOCH) - offset)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cmp::Ordering::{Equal, Greater, Less};
+
+    use super::*;
+
+    #[test]
+    fn a_time_compares_with_every_spelling() {
+        let instant = Time::new(TimeKind::Utc, 1_772_373_600_250, MILLI).unwrap();
+        let seconds = Time::from_nanos(TimeKind::Utc, -1_500_000_000, SECOND).unwrap();
+        let never = Time::new(TimeKind::Date, 2_932_896, DAY).unwrap();
+        let of_day = Time::new(TimeKind::OfDay, 50_400_250, MILLI).unwrap();
+        for (time, text, expected) in [
+            (instant, "2026-03-01T14:00:00.25Z", Some(Equal)),
+            (instant, "2026-03-01t22:00:00.250+08:00", Some(Equal)),
+            (instant, "2026-03-01 14:00:00.250000000000z", Some(Equal)),
+            (instant, "2026-03-01T14:00:00.2500000000001Z", Some(Less)),
+            (instant, "2026-03-01T14:00:00.2499999999999Z", Some(Greater)),
+            (instant, "2026-03-01T14:00:00Z", Some(Greater)),
+            (instant, "2026-03-01T09:00:01-05:00", Some(Less)),
+            (instant, "2026-03-02", Some(Less)),
+            (instant, "1772373600250", Some(Equal)),
+            (instant, "1.77237360025e12", Some(Equal)),
+            (instant, "1772373600250.5", Some(Less)),
+            (instant, "14:00:00.25", None),
+            (instant, "2026-03", None),
+            (seconds, "-1.5", Some(Equal)),
+            (seconds, "-1", Some(Less)),
+            (never, "9999-12-31", Some(Equal)),
+            (never, "9999-12-31T23:59:59Z", Some(Less)),
+            (of_day, "14:00:00.250", Some(Equal)),
+            (of_day, "14:00", Some(Greater)),
+            (of_day, "14:00:00.25+01:00", None),
+        ] {
+            let order = TimeText::parse(text).and_then(|it| time.compare(&it));
+            assert_eq!(order, expected, "{time} and {text}");
+        }
+    }
+}
