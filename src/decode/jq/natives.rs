@@ -1,5 +1,6 @@
 //! The built-ins that are written in Rust.
 
+use std::iter::successors;
 use std::ops::Add;
 
 use base64::Engine;
@@ -99,6 +100,7 @@ pub(super) fn own() -> Vec<Fun<Data>> {
         ("join", values(1), |cv| with_argument(cv, join)),
         ("_flatten", values(1), |cv| with_argument(cv, flatten)),
         ("delpaths", values(1), |cv| with_argument(cv, delete_paths)),
+        ("range", values(3), range),
         ("any", filters(2), |cv| any_is(true, cv)),
         ("all", filters(2), |cv| any_is(false, cv)),
         ("_test", values(2), |cv| with_pattern(cv, regex::test)),
@@ -137,6 +139,19 @@ fn check_stack(cv: Cv<'_, Data>) -> Outputs<'_> {
 fn order(mut cv: Cv<'_, Data>, operator: Cmp) -> Outputs<'_> {
     let right = cv.0.pop_var();
     bome(cv.0.pop_var().test(operator, &right).map(Value::from))
+}
+
+/// jaq's takes any values, and never ends if its bound is text.
+fn range(mut cv: Cv<'_, Data>) -> Outputs<'_> {
+    let step = cv.0.pop_var();
+    let end = cv.0.pop_var();
+    let start = cv.0.pop_var();
+    if let Some(other) = [&start, &end, &step].iter().find(|it| !matches!(it, Value::Number(_))) {
+        return bome(Err(Failure::typ((*other).clone(), "number")));
+    }
+    let direction = step.cmp(&Value::from(0_i64));
+    let numbers = successors(Some(start), move |last| last.clone().add(step.clone()).ok());
+    Box::new(numbers.take_while(move |it| direction.is_ne() && end.cmp(it) == direction).map(Ok))
 }
 
 /// `any` if `sought` is true, and `all` if it is false.

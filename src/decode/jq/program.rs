@@ -5,6 +5,7 @@ use std::mem::take;
 use jaq_core::data::HasLut;
 use jaq_core::load::parse::{BinaryOp, Def, Pattern};
 use jaq_core::load::{self, Arena, File, Loader};
+use jaq_core::path::{Opt, Part, Path};
 use jaq_core::{Compiler, Ctx, DataT, Filter, Lut, Vars};
 
 use super::limits::{Limit, StackMark};
@@ -131,13 +132,21 @@ fn reason(failure: &Value) -> String {
     failure.as_str().map_or_else(|| shorten(&failure.to_string()), shorten)
 }
 
-/// Has natives do the orderings, and has each function check the stack.
+/// Has natives do the orderings, `reduce` work as jq's does, and each function check the stack.
 fn lower(term: &mut Term<'_>) {
     children(term).into_iter().for_each(lower);
     match term {
         Term::BinOp(left, BinaryOp::Cmp(operator), right) => {
             if let Some(native) = natives::for_operator(*operator) {
                 *term = Term::Call(native, vec![take(left), take(right)]);
+            }
+        }
+        // jq goes on with the update's last output, or null. jaq would go on with each.
+        Term::Fold("reduce", _, _, arguments) => {
+            if let [_, update] = &mut arguments[..] {
+                let last = Part::Index(Term::Num("-1"));
+                let outputs = Term::Arr(Some(Box::new(take(update))));
+                *update = Term::Path(Box::new(outputs), Path(vec![(last, Opt::Essential)]));
             }
         }
         Term::Def(definitions, _) => {

@@ -10,6 +10,9 @@ use super::value::{Failure, Outcome, Value};
 /// How many compiled expressions a thread keeps.
 const MAX_CACHED: usize = 64;
 
+/// With look-around, each place at which no match starts counts as one step back.
+const MAX_BACKTRACKS: usize = 32_000_000;
+
 /// Rust reads the POSIX classes as ASCII.
 const POSIX_CLASSES: [(&str, &str); 10] = [
     ("[:alpha:]", r"\p{Alphabetic}"),
@@ -148,7 +151,7 @@ fn cached(pattern: &str, flags: &str, is_for_lines: bool) -> Outcome<Rc<Regex>> 
 
 fn compile(pattern: &str, flags: &str, is_for_lines: bool) -> Outcome<Regex> {
     let mut builder = RegexBuilder::new(&translate(pattern, is_for_lines));
-    builder.oniguruma_mode(true);
+    builder.oniguruma_mode(true).backtrack_limit(MAX_BACKTRACKS);
     for flag in flags.chars() {
         match flag {
             'i' => _ = builder.case_insensitive(true),
