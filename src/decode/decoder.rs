@@ -454,7 +454,7 @@ impl Decoder {
     }
 
     #[inline]
-    fn subject<'r, 'a>(
+    pub(super) fn subject<'r, 'a>(
         &self,
         record: &'r RecordView<'a>,
         stored: &'a [u8],

@@ -4,6 +4,7 @@
 //! went wrong with a record is in its verdict.
 
 use std::cmp::Ordering;
+use std::slice;
 
 use memchr::memmem::Finder;
 
@@ -56,7 +57,11 @@ impl Decoder {
             })
         });
         match is_wanted {
-            Ok(is_wanted) => Ok(is_wanted.into()),
+            Ok(true) => Ok(Verdict::Pass),
+            Ok(false) => Ok(match self.encrypted(record, slice::from_ref(pointer))? {
+                Some(reason) => self.unsure(&reason),
+                None => Verdict::Fail,
+            }),
             Err(error) if wanted.is(self.as_stored(record, pointer, &error)) => Ok(Verdict::Pass),
             Err(error) if error.is_undecodable() => Ok(self.unsure(&error)),
             Err(error) => Err(error),

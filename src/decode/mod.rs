@@ -26,6 +26,7 @@
 // | `content`, `compression`, `charset` | the one rule for what a stored key or value holds |
 // | `search`, `filter`, `jq`, `keys` | filters, and keys that are looked up by what they mean |
 // | `grouping`, `bucket`, `cell`, `terms` | groups and an index's terms, made of fields |
+// | `encrypted` | fields that cannot be tested |
 // | `meaning` | records as a comparison takes them |
 // | `field`, `pointer`, `paths` | the names of a record's parts |
 // | `schema`, `msgpack`, `internal`, `connect` | the encodings, which drive a visitor; `text` reads schema files |
@@ -42,6 +43,7 @@ mod connect;
 mod content;
 mod decoder;
 mod decoders;
+mod encrypted;
 mod error;
 mod field;
 mod filter;

@@ -11,6 +11,7 @@ use super::field::Side;
 use super::format::{Form, Format};
 use super::json::escapes::{self, Characters};
 use super::memory::Meter;
+use super::pointer::Pointer;
 use super::visit::Style;
 use crate::batch::Records;
 use crate::query::{Filter, Verdict};
@@ -112,7 +113,13 @@ impl Decoder {
                 return Ok(Verdict::Fail);
             }
         }
-        self.metered(|meter| self.search_decoded(record, stored, pattern, meter))
+        let verdict = self.metered(|meter| self.search_decoded(record, stored, pattern, meter))?;
+        if verdict == Verdict::Fail
+            && let Some(reason) = self.encrypted(record, &[Pointer::default()])?
+        {
+            return Ok(self.unsure(&reason));
+        }
+        Ok(verdict)
     }
 
     fn search_decoded(

@@ -4,6 +4,7 @@
 //! equal have one term, and a record that the filter might be unsure of is found by every term.
 
 use std::cell::RefCell;
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -46,6 +47,9 @@ impl FieldIndexer {
         let (decoder, pointer, met) = (decoder.clone(), pointer.clone(), findings.clone());
         let may_be_typed = decoder.may_be_typed(&pointer);
         let indexer = Indexer::custom(&name.name, &name.settings, move |record, terms| {
+            if decoder.encrypted(record, slice::from_ref(&pointer))?.is_some() {
+                terms.add_any();
+            }
             Ok(decoder.metered(|meter| {
                 with_scratch(|scratch| {
                     met.enter(decoder.typed(record, &pointer, scratch, meter), may_be_typed, terms)

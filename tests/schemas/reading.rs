@@ -103,3 +103,25 @@ fn a_copy_whose_schema_ids_were_translated_is_the_same() {
     assert_gives(diff("unknown"), "00", 2);
     assert_gives(scratch.kseek("diff source copy --format %o"), "0101", 1);
 }
+
+#[test]
+fn an_encrypted_field_cannot_be_tested() {
+    let (scratch, url) = (Scratch::new(), registry().url);
+    scratch.partition(0, &[framed(5, &[string("ann"), string("Y2lwaGVy")].concat())]);
+    let run = |job: &str| scratch.kseek(&format!("{job} --format %o --schema-registry {url}"));
+    for is_indexed in [false, true] {
+        run("read t --where /ssn=123").assert_fails("encrypted");
+        run(r#"read t --filter .value.ssn=="123""#).assert_fails("encrypted");
+        run(r#"read t --filter .value.ssn!="123""#).assert_fails("encrypted");
+        run(r#"read t --filter any(.value[];.=="123")"#).assert_fails("encrypted");
+        run("grep t 123").assert_fails("encrypted");
+        assert_gives(run("read t --where /ssn=Y2lwaGVy"), "0", 0);
+        assert_gives(run("read t --where /name=bob"), "", 0);
+        assert_gives(run(r#"read t --filter .value.name=="bob""#), "", 0);
+        assert_gives(run("grep t ann"), "0", 0);
+        if !is_indexed {
+            let built = scratch.kseek(&format!("index t --on /ssn --schema-registry {url}"));
+            assert_eq!(built.code, Some(0), "{built:?}");
+        }
+    }
+}

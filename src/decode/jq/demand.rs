@@ -10,6 +10,7 @@ use jaq_core::path::Part;
 
 use super::natives::CONSTANT;
 use super::syntax::text;
+use crate::decode::pointer::Pointer;
 
 /// What is needed of a value.
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +53,22 @@ impl Need {
     /// Whether it is some members by name, and not the whole.
     pub(super) fn names_fields(&self) -> bool {
         matches!(self, Self::Members(members) if !members.is_empty())
+    }
+
+    /// The fields that are needed whole.
+    pub(super) fn fields(&self) -> Vec<Pointer> {
+        let mut fields = Vec::new();
+        let mut unvisited = vec![(Vec::new(), self)];
+        while let Some((steps, need)) = unvisited.pop() {
+            let Self::Members(members) = need else {
+                fields.push(Pointer::from_steps(&steps));
+                continue;
+            };
+            for (name, need) in members {
+                unvisited.push(([&steps[..], &[name.as_str()]].concat(), need));
+            }
+        }
+        fields
     }
 
     fn within(self, name: &str) -> Self {

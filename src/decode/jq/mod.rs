@@ -37,6 +37,7 @@ use super::decoders::Decoders;
 use super::error::{Error, ErrorKind, Result};
 use super::field::{Field, Side};
 use super::memory::Meter;
+use super::pointer::Pointer;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
@@ -91,6 +92,8 @@ struct Test {
     /// As [`lacking::rewrite`] gives it.
     for_lacking: Program,
     short: Option<Short>,
+    /// For each side that the expression reads, its decoder and the fields that are read.
+    sides: Vec<(Decoder, Vec<Pointer>)>,
     /// Its memory bounds all of the input.
     values: Decoder,
 }
@@ -107,7 +110,14 @@ impl Test {
         let arena = Arena::default();
         let expression = Expression::new(text, &arena)?;
         let whole = Program::new(&expression, expression.term.clone(), &[])?;
-        let input = Input::new(decoders, Demand::of(&expression.term), text);
+        let demand = Demand::of(&expression.term);
+        let mut sides = Vec::new();
+        for side in [Side::Key, Side::Value] {
+            if let Some(need) = demand.input.member(&side.to_string()) {
+                sides.push((decoders.side(side).clone(), need.fields()));
+            }
+        }
+        let input = Input::new(decoders, demand, text);
         if let Some(name) = input.unknown_member() {
             let why = format!("a record has no .{name}; a field of its value is .value.{name}");
             let at = text.find(&format!(".{name}")).unwrap_or(0);
@@ -127,11 +137,23 @@ impl Test {
                 short = Some(Short { shortcut, input, program });
             }
         }
-        Ok(Self { input, whole, for_lacking, short, values: decoders.side(Side::Value).clone() })
+        Ok(Self {
+            input,
+            whole,
+            for_lacking,
+            short,
+            sides,
+            values: decoders.side(Side::Value).clone(),
+        })
     }
 
     #[inline]
     fn judge(&self, record: &RecordView<'_>) -> Result<Verdict> {
+        for (decoder, fields) in &self.sides {
+            if let Some(reason) = decoder.encrypted(record, fields)? {
+                return Ok(decoder.unsure(&reason));
+            }
+        }
         match self.judge_as_written(record)? {
             Verdict::Unsure(_) => self.metered(|meter| {
                 let lacks = |sides: &Sides| self.input.lacks(record, sides).map(Value::from).into();

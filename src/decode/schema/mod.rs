@@ -88,6 +88,16 @@ impl Source {
         (frame.is_in_header || subject.framing.is_some()).then_some(frame.id)
     }
 
+    /// The names of the fields that the record's schema has its producers encrypt.
+    #[inline]
+    pub(super) fn encrypted_fields(&self, subject: Subject<'_, '_>) -> &[String] {
+        #[cfg(feature = "registry")]
+        if let Self::Registry(registry) = self {
+            return registry.encrypted_fields(subject);
+        }
+        &[]
+    }
+
     /// What its records' encoding is called.
     pub(super) fn name(&self) -> &'static str {
         match *self {

@@ -148,7 +148,6 @@ impl Registry {
     ///
     /// It costs one look-up in the cache. There are none if the record's schema cannot be had, and
     /// then the record does not decode. Nor does it if its whole payload is encrypted.
-    #[allow(dead_code)]
     #[inline]
     pub(in crate::decode) fn encrypted_fields(&self, subject: Subject<'_, '_>) -> &[String] {
         let Ok(frame) = Frame::of(subject) else { return &[] };
