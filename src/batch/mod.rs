@@ -46,4 +46,4 @@ pub use framing::{Batches, batches};
 pub(crate) use framing::{HEADER_BYTES, Prefix};
 pub use header::Batch;
 #[cfg(feature = "aggregate")]
-pub(crate) use write::{BatchWriter, copy_some};
+pub(crate) use write::{BatchWriter, copy_some, copy_with};

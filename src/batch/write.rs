@@ -1,5 +1,7 @@
 //! Writing uncompressed batches of format v2, in which a table keeps its records.
 
+use std::iter;
+
 use super::header::{LOG_APPEND_TIME, TRANSACTIONAL};
 use super::{Batch, HEADER_BYTES};
 use crate::checksum;
@@ -14,7 +16,7 @@ const LAST_OFFSET_DELTA_AT: usize = 23;
 const MAX_TIMESTAMP_AT: usize = 35;
 const COUNT_AT: usize = 57;
 
-/// Batches one after the other. They get their CRCs from [`copy_some`].
+/// Batches one after the other. They get their CRCs from [`copy_with`].
 #[derive(Default)]
 pub(crate) struct BatchWriter {
     bytes: Vec<u8>,
@@ -32,9 +34,9 @@ struct OpenBatch {
 
 impl BatchWriter {
     /// Adds a record at this offset. Until the batch is [ended](Self::end_batch), records must have
-    /// the same producer and the same kind of timestamp.
+    /// the same producer and the same kind of timestamp. Gives the bytes that the record takes.
     #[inline]
-    pub(crate) fn push(&mut self, record: &RecordRef<'_>, offset: i64) {
+    pub(crate) fn push(&mut self, record: &RecordRef<'_>, offset: i64) -> usize {
         let is_too_far = |batch: &OpenBatch| offset - batch.base_offset > i32::MAX.into();
         if self.open.as_ref().is_some_and(is_too_far) {
             self.end_batch();
@@ -66,6 +68,7 @@ impl BatchWriter {
         bytes.extend_from_slice(record.value.unwrap_or_default());
         varint::write(header_count, bytes);
         bytes.extend_from_slice(record.headers);
+        varint::size(size as i64) + size
     }
 
     pub(crate) fn end_batch(&mut self) {
@@ -85,15 +88,24 @@ impl BatchWriter {
 /// Appends one of a [`BatchWriter`]'s batches with only the records whose offsets `keep` accepts, or
 /// nothing if there are none.
 pub(crate) fn copy_some(batch: Batch<'_>, out: &mut Vec<u8>, mut keep: impl FnMut(i64) -> bool) {
-    let (header, mut rest) = batch.as_bytes().split_at(HEADER_BYTES);
+    let mut rest = &batch.as_bytes()[HEADER_BYTES..];
+    let records = iter::from_fn(|| next_record(&mut rest));
+    let kept = records.filter(|&(_, offset_delta)| keep(batch.offset() + i64::from(offset_delta)));
+    copy_with(batch, kept.map(|(record, _)| record), out);
+}
+
+/// The same, with just these of its records.
+pub(crate) fn copy_with<'a>(
+    batch: Batch<'_>,
+    records: impl Iterator<Item = &'a [u8]>,
+    out: &mut Vec<u8>,
+) {
     let position = out.len();
-    out.extend_from_slice(header);
+    out.extend_from_slice(&batch.as_bytes()[..HEADER_BYTES]);
     let mut kept = 0;
-    while let Some((record, offset_delta)) = next_record(&mut rest) {
-        if keep(batch.offset() + i64::from(offset_delta)) {
-            out.extend_from_slice(record);
-            kept += 1;
-        }
+    for record in records {
+        out.extend_from_slice(record);
+        kept += 1;
     }
     if kept == 0 {
         return out.truncate(position);

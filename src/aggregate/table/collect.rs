@@ -10,7 +10,7 @@ use super::copy::{Copied, Copier};
 use super::spool::Spool;
 use super::versions::Versions;
 use crate::aggregate::tally::Tally;
-use crate::batch::{self, copy_some};
+use crate::batch::{self, HEADER_BYTES, copy_with};
 use crate::engine::sink::{
     Collector, Delivered, Demand, Found, Harvest, Next, Outlet, Outlook, Pass, Report, Sieve, Sink,
 };
@@ -125,13 +125,20 @@ impl State {
         let mut rows = copied.rows.into_iter();
         let mut transactions = Vec::new();
         for batch in batch::batches(copied.batches.as_bytes()).map_while(Result::ok) {
-            let mut kept = None;
-            copy_some(batch, &mut self.scratch, |_| {
-                let row = rows.next().filter(|row| row.is_last && is_kept[row.key_number as usize]);
-                kept = kept.or(row);
-                row.is_some()
+            // Most records are dropped, so their bytes are not even brought into the cache.
+            let mut rest = &batch.as_bytes()[HEADER_BYTES..];
+            let mut transaction = None;
+            let count = batch.record_count().unwrap_or(0) as usize;
+            let kept = rows.by_ref().take(count).filter_map(|row| {
+                let record = rest.split_off(..row.size as usize)?;
+                let is_kept = row.is_last && is_kept[row.key_number as usize];
+                is_kept.then(|| {
+                    transaction = Some(row.transaction);
+                    record
+                })
             });
-            transactions.extend(kept.map(|row| row.transaction));
+            copy_with(batch, kept, &mut self.scratch);
+            transactions.extend(transaction);
         }
         let batches = batch::batches(&self.scratch).map_while(Result::ok);
         self.spool.append(slot, &self.scratch, batches.zip(transactions))

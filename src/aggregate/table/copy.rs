@@ -26,6 +26,8 @@ pub(super) struct Copied {
 pub(super) struct Row {
     /// Its key's number in the totals.
     pub(super) key_number: u32,
+    /// The bytes that it takes in its batch.
+    pub(super) size: u32,
     /// Whether it is the job's last with that key.
     pub(super) is_last: bool,
     pub(super) transaction: Option<TransactionState>,
@@ -80,9 +82,9 @@ impl Collector for Copier {
             let versions = Versions::of(*slot, place.offset, record.timestamp, place.is_later);
             let key_number = copied.totals.add(key, versions) as u32;
             if !place.is_later {
-                copied.batches.push(record, place.offset);
+                let size = copied.batches.push(record, place.offset) as u32;
                 let transaction = record.transaction();
-                copied.rows.push(Row { key_number, is_last: false, transaction });
+                copied.rows.push(Row { key_number, size, is_last: false, transaction });
             }
             Ok(())
         });
