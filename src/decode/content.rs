@@ -55,9 +55,19 @@ impl Decoder {
     /// This is the quick test that spares most records all the rest.
     #[inline]
     pub(super) fn is_stored_text(&self, record: &RecordRef<'_>, stored: &[u8]) -> bool {
-        self.has_no_format()
-            && (!self.is_auto
-                || (self.compression(stored).is_none() && !self.names_schema(record, stored)))
+        self.has_no_format() && !self.is_encoded(record, stored)
+    }
+
+    /// Whether an automatic decoder finds it compressed, or naming a schema.
+    #[inline]
+    pub(super) fn is_encoded(&self, record: &RecordRef<'_>, stored: &[u8]) -> bool {
+        self.is_auto && (self.compression(stored).is_some() || self.names_schema(record, stored))
+    }
+
+    /// As [`is_encoded`](Self::is_encoded), for a record whose side may be null.
+    #[inline]
+    pub(super) fn has_encoded(&self, record: &RecordRef<'_>) -> bool {
+        self.side().of(record).is_some_and(|stored| self.is_encoded(record, stored))
     }
 
     /// Whether text is read as it is stored.

@@ -49,18 +49,17 @@ impl Literal {
         Arc::new(Self { finder: Finder::new(text).into_owned(), characters: Characters::of(text) })
     }
 
-    /// Whether a batch certainly has no match in the sides that these decoders read.
+    /// Whether a batch certainly has no match, for decoders with no format. `is_encoded` tells the
+    /// records whose stored bytes do not show it.
     #[inline]
-    fn is_absent_from(&self, records: &Records<'_>, decoders: &[&Decoder]) -> bool {
-        let is_stored_text = |record: RecordRef<'_>| {
-            decoders.iter().all(|decoder| {
-                let stored = decoder.side().of(&record);
-                stored.is_none_or(|stored| decoder.is_stored_text(&record, stored))
-            })
-        };
+    fn is_absent_from(
+        &self,
+        records: &Records<'_>,
+        is_encoded: impl Fn(&RecordRef<'_>) -> bool,
+    ) -> bool {
         !self.is_in(records.as_bytes())
             && !self.may_be_escaped_in(records.as_bytes())
-            && records.clone().all(|record| record.is_ok_and(is_stored_text))
+            && records.clone().all(|record| record.is_ok_and(|record| !is_encoded(&record)))
     }
 }
 
@@ -96,10 +95,14 @@ impl Decoder {
             let (decoder, literal) = (self.clone(), literal.clone());
             Filter::judge(move |record| Ok(decoder.search(record, &*literal)?))
         };
+        let filter = filter.on_key(self.side() == Side::Key);
+        if !self.has_no_format() {
+            return filter;
+        }
         let decoder = self.clone();
-        filter
-            .with_batch_test(move |records| literal.is_absent_from(records, &[&decoder]))
-            .on_key(self.side() == Side::Key)
+        filter.with_batch_test(move |records| {
+            literal.is_absent_from(records, |record| decoder.has_encoded(record))
+        })
     }
 
     #[inline]
@@ -177,12 +180,12 @@ impl Decoders {
             let (decoders, literal) = (self.clone(), literal.clone());
             Filter::judge(move |record| Ok(decoders.search(record, &*literal)?))
         };
-        if self.has_header_formats() {
+        let [key, value] = [Side::Key, Side::Value].map(|side| self.side(side).clone());
+        if self.has_header_formats() || !key.has_no_format() || !value.has_no_format() {
             return filter;
         }
-        let decoders = self.clone();
         filter.with_batch_test(move |records| {
-            literal.is_absent_from(records, &[decoders.side(Side::Key), decoders.side(Side::Value)])
+            literal.is_absent_from(records, |it| key.has_encoded(it) || value.has_encoded(it))
         })
     }
 

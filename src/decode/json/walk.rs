@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{NotJson, not_finite, without_bom};
 
-/// Deeper nesting is left to `serde_json`, which needs no stack for it.
+/// Deeper nesting is left to `serde_json`, which needs no stack for it, and accepts no `NaN`.
 const MAX_DEPTH: u32 = 64;
 
 const HIGH_BITS: u64 = each(0x80);

@@ -89,7 +89,7 @@ impl<'a> Frame<'a> {
     fn confluent(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
         let Subject { record, side, stored, .. } = subject;
         let framing = Framing::Registry;
-        if let Some(header) = id_header(side, record) {
+        if let Some(header) = last_header(record, id_header_name(side)) {
             let (id, message) = split_id(header).ok_or(NO_ID_IN_HEADER)?;
             let body = stored.into();
             return Ok(Self {
@@ -157,16 +157,18 @@ pub(super) fn delimited(mut stored: &[u8]) -> Option<&[u8]> {
 
 /// Confluent's newer serializers can name the schema in a header, in place of a prefix.
 #[inline]
-pub(in crate::decode) fn id_header<'a>(side: Side, record: &RecordRef<'a>) -> Option<&'a [u8]> {
-    last_header(record, if side == Side::Key { "__key_schema_id" } else { "__value_schema_id" })
+fn id_header_name(side: Side) -> &'static str {
+    if side == Side::Key { "__key_schema_id" } else { "__value_schema_id" }
 }
 
 /// Whether a header names this side's schema, in Confluent's way or in Apicurio's.
+#[inline]
 pub(in crate::decode) fn has_id_header(side: Side, record: &RecordRef<'_>) -> bool {
-    let ApicurioHeaders { global_id, content_id, .. } = ApicurioHeaders::of(side);
-    id_header(side, record).is_some()
-        || last_header(record, global_id).is_some()
-        || last_header(record, content_id).is_some()
+    record.headers().any(|header| {
+        let ApicurioHeaders { global_id, content_id, .. } = ApicurioHeaders::of(side);
+        let names = [id_header_name(side), global_id, content_id];
+        header.value().is_some() && names.iter().any(|name| name.as_bytes() == header.key())
+    })
 }
 
 /// Whether a key or value seems to name a schema: in a header, by Confluent's prefix, or by the
