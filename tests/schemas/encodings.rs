@@ -209,6 +209,7 @@ fn apicurio_3s_content_ids_in_front_and_in_headers() {
     });
     let sources = [
         format!("--key-format registry --schema-registry {}", registry.url),
+        format!("--schema-registry {}/apis/registry/v2", StandIn::new(apicurio).url),
         "--key-proto proto/depot/parcel.proto --proto proto/depot/parcel.proto".into(),
     ];
     for topic in ["apicurio3-protobuf-prefix", "apicurio3-protobuf-header"] {

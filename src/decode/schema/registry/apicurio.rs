@@ -1,4 +1,4 @@
-//! Apicurio's own API, versions 2 and 3. Its Confluent one knows schemas by other ids.
+//! Apicurio's own API, versions 2 and 3. Its Confluent one knows no global ids.
 
 use serde_json::Value;
 
@@ -10,7 +10,11 @@ use crate::decode::error::Result;
 const JSON_SCHEMA_WORDS: [&str; 7] =
     ["$schema", "$id", "$ref", "properties", "oneOf", "anyOf", "allOf"];
 
-/// `path` is of a global id, or of an artifact's version.
+pub(super) fn is_own_api(http: &Http) -> bool {
+    http.urls().any(|url| url.ends_with("/apis/registry/v2") || url.ends_with("/apis/registry/v3"))
+}
+
+/// `path` is of a global id, a content id, or of an artifact's version.
 pub(super) fn document(http: &Http, path: &str) -> Result<Option<Document>> {
     let has_content_below =
         path.starts_with("groups/") && http.urls().any(|it| it.ends_with("/v3"));

@@ -36,7 +36,7 @@ const MAX_REFERENCES: usize = 1000;
 
 const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
-/// A Confluent-compatible Schema Registry, or Apicurio's own API for [`Framing::Apicurio`].
+/// A Confluent-compatible Schema Registry, or Apicurio's own API.
 ///
 /// Clones share its connections and the schemas that it has fetched. It needs no async runtime, and
 /// works inside one.
@@ -56,7 +56,10 @@ struct Shared {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Api {
     Confluent,
+    /// Its own API, asked by global id.
     Apicurio,
+    /// The same, asked by content id.
+    ApicurioContent,
 }
 
 /// What is kept of a schema.
@@ -181,6 +184,9 @@ impl Shared {
             && self.subjects.depend_on_topic(side);
         let (topic, side) = if has_subject { (topic, Some(side)) } else { ("", None) };
         self.schemas.get(topic, (api, id, side), || {
+            let is_content_id = api == Api::Confluent && apicurio::is_own_api(&self.http);
+            let api = if is_content_id { Api::ApicurioContent } else { api };
+            let side = side.filter(|_| !is_content_id);
             let place = side.map(|side| self.subjects.find(&self.http, topic, side)).transpose()?;
             let contract = self.fetch(api, id, place.unwrap_or_default())?;
             self.prepare(api, &contract).map_err(|error| match error.kind() {
@@ -194,8 +200,10 @@ impl Shared {
         lock(&self.unknown_ids).check(Instant::now())?;
         let contract = match api {
             Api::Confluent => confluent::by_id(&self.http, id, place)?,
-            Api::Apicurio => {
-                apicurio::document(&self.http, &format!("ids/globalIds/{id}"))?.map(|document| {
+            Api::ApicurioContent if matches!(id, SchemaId::Guid(_)) => None,
+            Api::Apicurio | Api::ApicurioContent => {
+                let kind = if api == Api::Apicurio { "globalIds" } else { "contentIds" };
+                apicurio::document(&self.http, &format!("ids/{kind}/{id}"))?.map(|document| {
                     Contract { document, rules: Rules::default(), is_in_named_context: false }
                 })
             }
@@ -262,7 +270,7 @@ impl Shared {
             let document = self.references.get(path, (), || {
                 let document = match api {
                     Api::Confluent => confluent::reference(&self.http, path)?,
-                    Api::Apicurio => apicurio::document(&self.http, path)?,
+                    Api::Apicurio | Api::ApicurioContent => apicurio::document(&self.http, path)?,
                 };
                 let lacking = format!("the registry has no {title}, to which it refers");
                 document.ok_or(Error::undecodable(lacking))
