@@ -47,10 +47,6 @@ pub struct Decoder {
 #[derive(Clone)]
 pub(super) enum Reading {
     Format(Format),
-    #[cfg_attr(
-        not(any(feature = "avro", feature = "protobuf", feature = "registry")),
-        expect(dead_code)
-    )]
     Schema(Source),
     Internal,
 }

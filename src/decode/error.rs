@@ -53,6 +53,8 @@ pub enum Setting {
     Identity,
     /// [`Decoder::memory`](super::Decoder::memory).
     Memory,
+    /// [`Decoder::schema_ids`](super::Decoder::schema_ids).
+    SchemaIds,
 }
 
 impl Error {
@@ -173,6 +175,7 @@ impl From<Setting> for Reason {
             Setting::Trust => "schema.registry.ssl.ca.location",
             Setting::Identity => "schema.registry.ssl.keystore.location",
             Setting::Memory => "Decoder::memory",
+            Setting::SchemaIds => "Decoder::schema_ids",
         };
         Self(vec![(name.into(), Some(setting))])
     }

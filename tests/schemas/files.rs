@@ -144,3 +144,59 @@ fn a_descriptor_of_an_edition_is_refused() {
     scratch.file("m.desc", set).partition(0, &[b""]);
     scratch.kseek("read t --proto m.desc").assert_fails("only proto2 and proto3");
 }
+
+/// A topic whose records have this body, each after one of these schema ids.
+fn with_ids(ids: impl IntoIterator<Item = u8>, body: &[u8]) -> Scratch {
+    let scratch = Scratch::new();
+    let fields = json!([{ "name": "n", "type": "int" }]);
+    scratch
+        .file("r.avsc", json!({ "type": "record", "name": "R", "fields": fields }).to_string())
+        .file("r.proto", "syntax = 'proto3'; message R { int32 n = 1; }")
+        .partition(
+            0,
+            &Vec::from_iter(ids.into_iter().map(|id| [&[0, 0, 0, 0, id], body].concat())),
+        );
+    scratch
+}
+
+#[test]
+fn a_second_schema_id_under_one_file_is_uncertain_however_the_topic_is_read() {
+    for (file, body) in [("--avro-schema r.avsc", &b"\x02"[..]), ("--proto r.proto", b"\0\x08\x01")]
+    {
+        let scratch = with_ids((0..1001).map(|offset| if offset == 500 { 8 } else { 9 }), body);
+        let check = |tuning: &str| {
+            let run = |line: &str| scratch.kseek(&format!("{line} {file} {tuning}"));
+            let all = run("read t --where /n=1 --count");
+            all.assert_fails("offset 500")
+                .assert_fails("names schema 8")
+                .assert_fails("--schema-id");
+            assert_eq!(all.stdout, "1000\n");
+            run("read t --where /n=2").assert_fails("offset 500");
+            // What was only read ahead does not count.
+            for line in ["read t -n 500", "tail t -n 500", "read t --to 500", "read t --from 501"] {
+                assert_eq!(run(&format!("{line} --where /n=1 --json")).values().len(), 500);
+            }
+            assert_eq!(run("read t --from 500 --to 501 --json").values(), [json!({ "n": 1 })]);
+            for ids in ["9,8", "any"] {
+                let run = run(&format!("read t --where /n=1 --count --schema-id {ids}"));
+                assert_eq!((run.code, &*run.stdout), (Some(0), "1001\n"));
+            }
+            assert_eq!(run("read t --where /n=1 --count --schema-id 8").stdout, "1\n");
+        };
+        check("--threads 0");
+        check("--threads 4 --fetch-size 300");
+        assert_eq!(scratch.kseek(&format!("index t --on /n {file}")).code, Some(0));
+        check("");
+        let indexed = scratch.kseek(&format!("read t --where /n=2 --stats {file}"));
+        assert!(indexed.stderr.contains("the index covered 1001"), "{indexed:?}");
+    }
+}
+
+#[test]
+fn a_record_that_does_not_fit_the_file_does_not_give_it_its_id() {
+    let scratch = with_ids([], b"");
+    scratch.partition(0, &[&b"\0\0\0\0\x01\x02"[..], b"\0\0\0\0\x02\x02\x02"]);
+    let run = scratch.kseek("read t --avro-schema r.avsc --where /n=1 --format %o");
+    assert_eq!(run.assert_fails("offset 1").stdout, "0");
+    scratch.kseek("read t --schema-id 1").assert_fails("--avro-schema");
+}

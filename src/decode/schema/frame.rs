@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::str::FromStr;
 
 use uuid::Uuid;
 
 use super::Subject;
-use crate::decode::error::{Reason, Setting};
+use crate::decode::error::{Error, ErrorKind, Reason, Setting};
 use crate::decode::field::{Side, last_header};
 use crate::record::RecordRef;
 use crate::varint;
@@ -50,6 +51,18 @@ impl fmt::Display for SchemaId {
         match self {
             Self::Number(number) => number.fmt(f),
             Self::Guid(guid) => Uuid::from_bytes(*guid).fmt(f),
+        }
+    }
+}
+
+impl FromStr for SchemaId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match (text.parse(), Uuid::try_parse(text)) {
+            (Ok(number), _) => Ok(Self::Number(number)),
+            (_, Ok(guid)) => Ok(Self::Guid(guid.into_bytes())),
+            _ => Err(Error::new(ErrorKind::Syntax, "expected a schema id: a number or a UUID")),
         }
     }
 }

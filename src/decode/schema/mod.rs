@@ -4,11 +4,14 @@
 pub(super) mod avro;
 pub(super) mod decimal;
 mod frame;
+mod ids;
 #[cfg(feature = "protobuf")]
 pub(super) mod protobuf;
 #[cfg(feature = "registry")]
 pub(super) mod registry;
 pub(super) mod wire;
+
+use std::sync::Arc;
 
 use self::frame::Frame;
 pub use self::frame::{Framing, SchemaId};
@@ -28,6 +31,7 @@ pub(super) enum Source {
     Protobuf(protobuf::ProtobufSchema),
     #[cfg(feature = "registry")]
     Registry(registry::Registry),
+    WithIds(Arc<ids::WithIds>),
 }
 
 /// A key or a value, with the record whose topic and headers help to name its schema.
@@ -75,6 +79,18 @@ impl Source {
             Self::Protobuf(ref schema) => Ok(schema.visit(subject, visitor)?),
             #[cfg(feature = "registry")]
             Self::Registry(ref registry) => registry.visit(subject, visitor).map(Some),
+            Self::WithIds(ref known) => known.visit(subject, visitor),
+        }
+    }
+
+    /// Whether it is just a schema from a file or a text.
+    fn is_local(&self) -> bool {
+        match *self {
+            #[cfg(feature = "avro")]
+            Self::Avro(_) => true,
+            #[cfg(feature = "protobuf")]
+            Self::Protobuf(_) => true,
+            _ => false,
         }
     }
 
@@ -107,6 +123,7 @@ impl Source {
             Self::Protobuf(_) => "protobuf",
             #[cfg(feature = "registry")]
             Self::Registry(_) => "registry",
+            Self::WithIds(ref known) => known.name,
         }
     }
 
@@ -119,6 +136,7 @@ impl Source {
             Self::Protobuf(ref schema) => schema.identity(),
             #[cfg(feature = "registry")]
             Self::Registry(ref registry) => registry.identity(side),
+            Self::WithIds(ref known) => known.identity(side),
         }
     }
 }

@@ -29,8 +29,9 @@ type Counts = [[u64; KINDS.len()]; 2];
 
 pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     let [(a_source, a), (b_source, b)] = flags.sides()?;
-    let resolve = |source: &SourceFlags| Search::resolve_at(&flags.search, source, &[]);
-    let searches = [resolve(&a_source)?, resolve(&b_source)?];
+    let resolve =
+        |topic, source: &SourceFlags| Search::resolve_at(topic, &flags.search, source, &[]);
+    let searches = [resolve(a, &a_source)?, resolve(b, &b_source)?];
     let sides =
         [Side::open(a, &searches[0], flags, report)?, Side::open(b, &searches[1], flags, report)?];
     let [a, b] = &sides;

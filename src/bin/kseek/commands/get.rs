@@ -20,7 +20,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     if flags.order_by.is_some() && flags.limit != 1 {
         return Err(Failure::new("--order-by chooses one record for each key").hint("leave out -n"));
     }
-    let search = Search::resolve(&flags.search)?;
+    let search = Search::resolve(&flags.topic, &flags.search)?;
     let keys = Keys::gather(flags, &search.decoding)?;
     if keys.blank_cells > 0 {
         let rows = words::count(keys.blank_cells as u64, "row has", "rows have");

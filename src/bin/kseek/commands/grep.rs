@@ -10,7 +10,7 @@ use crate::report::Report;
 use crate::request::{self, Search};
 
 pub(super) fn run(flags: &Grep, report: &mut Report) -> Result<Outcome> {
-    let search = Search::resolve_with(&flags.search, &flags.count_by.fields)?;
+    let search = Search::resolve_with(&flags.topic, &flags.search, &flags.count_by.fields)?;
     let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
     let query = search
         .scan(answer.direction(!flags.oldest_first), flags.limit)?

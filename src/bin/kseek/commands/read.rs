@@ -12,7 +12,7 @@ use crate::request::Search;
 const USUAL_NEIGHBOURS: u64 = 5;
 
 pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
-    let search = Search::resolve_with(&flags.search, &flags.count_by.fields)?;
+    let search = Search::resolve_with(&flags.topic, &flags.search, &flags.count_by.fields)?;
     let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
     let query = search.scan(answer.direction(flags.reverse), flags.limit)?;
     interrupt::exit_on_closed_pipe();

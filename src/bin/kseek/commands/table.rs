@@ -11,7 +11,7 @@ use crate::report::Report;
 use crate::request::Search;
 
 pub(super) fn run(flags: &Table, report: &mut Report) -> Result<()> {
-    let search = Search::resolve_with(&flags.search, &flags.count_by.fields)?;
+    let search = Search::resolve_with(&flags.topic, &flags.search, &flags.count_by.fields)?;
     let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
     let mut latest = answer.direction(false).latest_per_key();
     if !flags.deleted {

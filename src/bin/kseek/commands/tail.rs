@@ -15,7 +15,7 @@ use crate::text::words;
 const DEFAULT_MEMORY_BYTES: usize = 1 << 30;
 
 pub(super) fn run(flags: &Tail, report: &mut Report) -> Result<()> {
-    let search = Search::resolve(&flags.search)?;
+    let search = Search::resolve(&flags.topic, &flags.search)?;
     let query = search.scan(Query::backward(), Some(flags.limit))?;
     if flags.follow {
         interrupt::exit_on_closed_pipe();

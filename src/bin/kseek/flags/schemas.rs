@@ -1,11 +1,15 @@
 //! The flags that say where schemas come from.
 
+use std::fmt;
 use std::path::PathBuf;
+use std::str::FromStr;
 
-use clap::{Args, ValueEnum};
-use kseek::decode;
+use clap::{ArgGroup, Args, ValueEnum};
+use kseek::decode::{self, SchemaId};
 
 #[derive(Args)]
+#[command(group(ArgGroup::new("schema_file").args(["avro_schema", "proto"]).multiple(true)))]
+#[command(group(ArgGroup::new("key_schema_file").args(["key_avro_schema", "key_proto"]).multiple(true)))]
 pub(crate) struct SchemaFlags {
     #[command(flatten)]
     pub(crate) registry: RegistryFlags,
@@ -27,6 +31,13 @@ pub(crate) struct SchemaFlags {
     /// As --message, for keys
     #[arg(long, value_name = "NAME", requires = "key_proto", hide_short_help = true)]
     pub(crate) key_message: Option<String>,
+    /// The schema ids that the values' schema file is for, or any [default: that of the newest
+    /// value that fits it]
+    #[arg(long, value_name = "IDS", requires = "schema_file", hide_short_help = true)]
+    pub(crate) schema_id: Option<SchemaIds>,
+    /// As --schema-id, for keys
+    #[arg(long, value_name = "IDS", requires = "key_schema_file", hide_short_help = true)]
+    pub(crate) key_schema_id: Option<SchemaIds>,
     /// A folder in which to look for the imports of .proto files; repeatable
     #[arg(long, value_name = "DIR", hide_short_help = true)]
     pub(crate) proto_path: Vec<PathBuf>,
@@ -34,6 +45,32 @@ pub(crate) struct SchemaFlags {
     /// registry and glue fits]
     #[arg(long, value_name = "FRAMING", hide_short_help = true)]
     pub(crate) framing: Option<Framing>,
+}
+
+#[derive(Clone)]
+pub(crate) enum SchemaIds {
+    Any,
+    Only(Vec<SchemaId>),
+}
+
+impl FromStr for SchemaIds {
+    type Err = decode::Error;
+
+    fn from_str(text: &str) -> decode::Result<Self> {
+        if text == "any" {
+            return Ok(Self::Any);
+        }
+        text.split(',').map(|id| id.trim().parse()).collect::<Result<_, _>>().map(Self::Only)
+    }
+}
+
+impl fmt::Display for SchemaIds {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any => f.write_str("any"),
+            Self::Only(ids) => Vec::from_iter(ids.iter().map(SchemaId::to_string)).join(",").fmt(f),
+        }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

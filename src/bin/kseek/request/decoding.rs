@@ -7,6 +7,7 @@ use kseek::decode::{self, Decoded, Decoder, Decoders, Setting, Side, Windowing};
 
 use super::keys::Key;
 use super::recipe::Recipe;
+use super::schema_id::IdSample;
 use super::schemas::Schemas;
 use crate::failure::{Failure, Result};
 use crate::flags::{DecodingFlags, Format, SearchFlags};
@@ -24,12 +25,13 @@ pub(crate) struct Given<'a> {
     pub(crate) profile: &'a Profile,
     /// `--memory`, which bounds what is built from one record.
     pub(crate) memory: Option<usize>,
+    pub(crate) id_sample: Option<&'a IdSample<'a>>,
 }
 
 impl<'a> Given<'a> {
     pub(crate) fn new(flags: &'a DecodingFlags, config: &'a Config, memory: Option<usize>) -> Self {
         let Config { properties, profile, .. } = config;
-        Self { flags, properties, timeout: config.flags.timeout, profile, memory }
+        Self { flags, properties, timeout: config.flags.timeout, profile, memory, id_sample: None }
     }
 }
 
@@ -85,7 +87,12 @@ impl Decoding {
             .hint("add --schema-registry URL, --avro-schema FILE or --proto FILE"));
         }
 
-        let mut decoders = Decoders::new().with(keys).with(values);
+        let mut decoders = match given.id_sample {
+            Some(sample) => {
+                Decoders::new().with(sample.complete(keys)?).with(sample.complete(values)?)
+            }
+            None => Decoders::new().with(keys).with(values),
+        };
         for header in &flags.header_format {
             decoders = decoders.with_header(&header.name, header.format);
         }
@@ -223,6 +230,7 @@ pub(super) fn flag_names(side: Side) -> impl Fn(Setting) -> Option<String> + Cop
             Setting::Framing => "--framing".into(),
             Setting::References => format!("{own}avro-schema"),
             Setting::Message => format!("{own}message"),
+            Setting::SchemaIds => format!("{own}schema-id"),
             Setting::ImportFolders => "--proto-path".into(),
             Setting::Registry => "--schema-registry".into(),
             Setting::Credentials => "--schema-registry-user or --schema-registry-token".into(),

@@ -1,7 +1,7 @@
 //! From the flags that the searching commands share to a query.
 //!
-//! All but a group's position is resolved before the source is opened, so that a mistake costs no
-//! connection.
+//! All but a group's position and a schema file's id is resolved before the source is opened, so that
+//! a mistake costs no connection.
 
 pub(crate) mod decoding;
 mod filters;
@@ -14,6 +14,7 @@ pub(crate) mod order;
 mod pattern;
 pub(crate) mod range;
 pub(crate) mod recipe;
+pub(crate) mod schema_id;
 #[cfg_attr(not(feature = "schemas"), path = "no_schemas.rs")]
 mod schemas;
 
@@ -28,6 +29,7 @@ pub(crate) use self::grep::grep;
 use self::keys::Keys;
 use self::operator::Suspect;
 use self::range::Range;
+use self::schema_id::IdSample;
 use crate::failure::{Failure, Result};
 use crate::flags::time::{Clock, Lateness};
 use crate::flags::{Hash, SearchFlags, SourceFlags, TuningFlags};
@@ -49,17 +51,22 @@ pub(crate) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub(crate) fn resolve(flags: &'a SearchFlags) -> Result<Self> {
-        Self::resolve_with(flags, &[])
+    pub(crate) fn resolve(topics: &str, flags: &'a SearchFlags) -> Result<Self> {
+        Self::resolve_with(topics, flags, &[])
     }
 
     /// For a command that reads fields of its own.
-    pub(crate) fn resolve_with(flags: &'a SearchFlags, own: &[Field]) -> Result<Self> {
-        Self::resolve_at(flags, &flags.source, own)
+    pub(crate) fn resolve_with(
+        topics: &str,
+        flags: &'a SearchFlags,
+        own: &[Field],
+    ) -> Result<Self> {
+        Self::resolve_at(topics, flags, &flags.source, own)
     }
 
     /// For a command that reads more than one source.
     pub(crate) fn resolve_at(
+        topics: &str,
         flags: &'a SearchFlags,
         source: &SourceFlags,
         own: &[Field],
@@ -84,6 +91,12 @@ impl<'a> Search<'a> {
                 .hint("add --key-window time, session or changelog"));
         }
         let given = Given::new(&flags.decoding, &config, flags.tuning.memory);
+        let mut sampled = range.apply(Query::backward()).isolation(isolation);
+        sampled = since.into_iter().fold(sampled, Query::since);
+        sampled = until.into_iter().fold(sampled, Query::until);
+        sampled = flags.tuning.max_batch_size.into_iter().fold(sampled, Query::max_batch_size);
+        let sample = IdSample { config: &config, topics, range: sampled };
+        let given = Given { id_sample: Some(&sample), ..given };
         let mut decoding = Decoding::resolve(given)?.for_output(flags);
         if flags.time.partitioner.is_some() && flags.decoding.charset.is_none() {
             decoding = decoding.with_stored_keys();

@@ -10,7 +10,7 @@ use kseek::{Properties, Sasl};
 use super::decoding::{Given, flag_names};
 use super::recipe::Recipe;
 use crate::failure::{Failure, Result};
-use crate::flags::schemas::{Framing, SchemaFlags};
+use crate::flags::schemas::{Framing, SchemaFlags, SchemaIds};
 use crate::flags::{DecodingFlags, Format};
 
 const URL: &str = "schema.registry.url";
@@ -118,6 +118,13 @@ impl<'a> Schemas<'a> {
             }
         };
         let decoder = decoder.map_err(|error| error.name_settings(flag_names(side)))?;
+        let ids = if side == Side::Key { &self.flags.key_schema_id } else { &self.flags.schema_id };
+        ids.iter().for_each(|ids| recipe.add(format!("{prefix}schema-id"), ids));
+        let decoder = match ids {
+            Some(SchemaIds::Only(ids)) => decoder.schema_ids(ids.iter().copied()),
+            Some(SchemaIds::Any) => decoder.any_schema_id(),
+            None => decoder,
+        };
         Ok(framed(decoder, self.flags.framing, recipe))
     }
 

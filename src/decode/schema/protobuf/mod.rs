@@ -98,6 +98,18 @@ impl ProtobufSchema {
         read_either(self, subject, frame, visitor)
     }
 
+    /// What a record says of which message it is, in a form that is only for comparing.
+    pub(super) fn message_named_by(frame: &Frame<'_>) -> String {
+        if frame.is_in_header {
+            return frame.message.escape_ascii().to_string();
+        }
+        match (split_name(&frame.body), read_indexes(&mut Input(&frame.body))) {
+            (Some((name, _)), _) => name.into(),
+            (None, Ok(indexes)) if frame.body[0] < LEAST_TAG => format!("{indexes:?}"),
+            _ => String::new(),
+        }
+    }
+
     pub(super) fn identity(&self) -> Vec<u8> {
         let files = self.files.iter().map(FileDescriptor::name);
         let names = files.chain(self.chosen.as_ref().map(MessageDescriptor::full_name));

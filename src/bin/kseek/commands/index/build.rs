@@ -14,6 +14,7 @@ use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
 use crate::request::decoding::Given;
+use crate::request::schema_id::IdSample;
 use crate::request::{self, range};
 use crate::source::Topic;
 use crate::source::config::Config;
@@ -45,10 +46,11 @@ pub(super) fn run(
 ) -> Result<()> {
     let config = Config::load(&flags.source)?;
     let given = Given::new(&flags.decoding, &config, flags.tuning.memory);
-    let plan = |field| Planned::new(field, given);
-    let named = || flags.on.iter().map(plan).collect::<Result<Vec<_>, _>>();
+    let named = |given: Given<'_>| -> Result<Vec<_>> {
+        flags.on.iter().map(|field| Planned::new(field, given)).collect()
+    };
     // A mistake costs no connection.
-    named()?;
+    named(given)?;
     let (source, all) = (commands::open(&config, report)?, index.list()?);
     let mut output = Output::json_or_columns(flags.report.json, COLUMNS.into());
 
@@ -56,7 +58,11 @@ pub(super) fn run(
         let (name, cluster_id) = (topic.name(), topic.cluster_id());
         let known =
             all.iter().filter(|it| (it.topic(), it.cluster_id()) == (name, cluster_id.as_deref()));
-        let mut planned = named()?;
+        let range =
+            flags.tuning.max_batch_size.into_iter().fold(Query::backward(), Query::max_batch_size);
+        let sample = IdSample { config: &config, topics: name, range };
+        let given = Given { id_sample: Some(&sample), ..given };
+        let mut planned = named(given)?;
         for listed in known {
             if flags.on.is_empty() {
                 planned.extend(Planned::remembered(listed, given, report)?);
@@ -69,7 +75,7 @@ pub(super) fn run(
             }
         }
         if planned.is_empty() {
-            planned.push(plan(&Indexable::Key)?);
+            planned.push(Planned::new(&Indexable::Key, given)?);
         }
         planned.sort_by(|a, b| a.indexer.name().cmp(b.indexer.name()));
         planned.dedup_by(|a, b| a.indexer.name() == b.indexer.name());

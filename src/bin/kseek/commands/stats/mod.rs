@@ -53,7 +53,7 @@ impl Sheet<'_> {
 
 pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
     let (topic, flags) = flags.into_search();
-    let search = Search::resolve(&flags)?;
+    let search = Search::resolve(&topic, &flags)?;
     let query = search.scan(Query::forward(), None)?;
     interrupt::exit_on_closed_pipe();
     let mut session = Session::open(&topic, &search, report)?;
