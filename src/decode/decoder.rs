@@ -1,4 +1,4 @@
-//! Reading one side of records: whole, or one field at a time.
+//! A decoder's settings, and reading one side of a record whole.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -6,17 +6,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::charset::Charset;
-use super::connect::Envelope;
 use super::content::Content;
-use super::error::{Error, ErrorKind, Reason, Result, Setting};
+use super::error::{Error, ErrorKind, Result, Setting};
 use super::field::Side;
 use super::format::{Decoded, Form, Format};
 use super::internal;
-use super::json::{self, NotJson};
 use super::memory::{Memory, Meter};
-use super::pointer::{Node, Pointer, Typed};
 use super::schema::{Framing, SchemaId, Source, Subject};
-use super::visit::{Finder, Located, Style, Visitor, Writer};
+use super::visit::{Style, Visitor, Writer};
 use super::window::{Window, Windowing};
 use crate::limits::{MEMORY_BYTES, MIB};
 use crate::record::{RecordRef, RecordView};
@@ -211,38 +208,6 @@ impl Decoder {
             .map_err(|error| with_position(error, record))
     }
 
-    /// One field of the record's side, if it has it. The result may lie in `scratch`.
-    ///
-    /// The rest is checked but not converted, so a record decodes for every field or for none. One
-    /// that does not is searched as it is stored, in case that is JSON. Where JSON is expected,
-    /// plain text such as `<html>` has no fields, which is no error.
-    ///
-    /// # Errors
-    ///
-    /// If the record may have the field but does not decode, if it needs more
-    /// [memory](Self::memory), or if the registry gives no answer.
-    pub fn find<'a>(
-        &self,
-        record: &RecordView<'a>,
-        pointer: &Pointer,
-        scratch: &'a mut Vec<u8>,
-    ) -> Result<Option<Node<'a>>> {
-        Ok(self.find_typed(record, pointer, scratch)?.map(|typed| typed.node))
-    }
-
-    /// As [`find`](Self::find), with what a schema says of the field.
-    pub(super) fn find_typed<'a>(
-        &self,
-        record: &RecordView<'a>,
-        pointer: &Pointer,
-        scratch: &'a mut Vec<u8>,
-    ) -> Result<Option<Typed<'a>>> {
-        self.metered(|meter| self.typed(record, pointer, scratch, meter)).or_else(|error| {
-            let stored = self.as_stored(record, pointer, &error);
-            stored.map(|node| Some(node.into())).ok_or_else(|| with_position(error, record))
-        })
-    }
-
     /// Runs the work on one record within the decoder's memory.
     #[inline]
     pub(super) fn metered<T>(&self, work: impl FnOnce(&Meter<'_>) -> Result<T>) -> Result<T> {
@@ -331,124 +296,6 @@ impl Decoder {
         visited.map_err(|error| self.named(error))
     }
 
-    /// As [`find_typed`](Self::find_typed), for a record that decodes.
-    #[inline]
-    pub(super) fn typed<'a>(
-        &self,
-        record: &RecordView<'a>,
-        pointer: &Pointer,
-        scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
-    ) -> Result<Option<Typed<'a>>> {
-        let Some(Located { json, time, is_decimal }) =
-            self.locate_typed(record, pointer, scratch, meter)?
-        else {
-            return Ok(None);
-        };
-        meter.add(Node::copied_bytes(json))?;
-        let node = Node::of(json).map_err(|NotJson| self.named(no_fields()))?;
-        let stored = self.side.of(record).filter(|_| is_decimal && pointer.is_in_payload());
-        let stored = stored.and_then(|stored| Node::of(pointer.find(stored).ok()??).ok());
-        Ok(Some(Typed { node, time, stored }))
-    }
-
-    /// The field in the stored bytes of a record that failed to decode.
-    #[cold]
-    pub(super) fn as_stored<'a>(
-        &self,
-        record: &RecordRef<'a>,
-        pointer: &Pointer,
-        failure: &Error,
-    ) -> Option<Node<'a>> {
-        let stored = self.side.of(record).filter(|_| failure.is_undecodable())?;
-        Node::of(pointer.find(stored).ok()??).ok()
-    }
-
-    /// The JSON of a field, with decimals as numbers.
-    #[inline]
-    pub(super) fn locate<'a>(
-        &self,
-        record: &RecordView<'a>,
-        pointer: &Pointer,
-        scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
-    ) -> Result<Option<&'a str>> {
-        Ok(self.locate_typed(record, pointer, scratch, meter)?.map(|located| located.json))
-    }
-
-    #[inline]
-    fn locate_typed<'a>(
-        &self,
-        record: &RecordView<'a>,
-        pointer: &Pointer,
-        scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
-    ) -> Result<Option<Located<'a>>> {
-        let Some(stored) = self.side.of(record) else { return Ok(None) };
-        let found =
-            self.content(record, stored, meter).and_then(|Content { bytes, reader }| match bytes {
-                Cow::Borrowed(bytes) => reader.locate_in(record, bytes, pointer, scratch, meter),
-                Cow::Owned(bytes) => {
-                    let mut own = Vec::new();
-                    let Some(Located { json, time, is_decimal }) =
-                        reader.locate_in(record, &bytes, pointer, &mut own, meter)?
-                    else {
-                        return Ok(None);
-                    };
-                    meter.add(json.len())?;
-                    json.as_bytes().clone_into(scratch);
-                    Ok(str::from_utf8(scratch).ok().map(|json| Located { json, time, is_decimal }))
-                }
-            });
-        // Text that was cut off at the limit is not valid JSON.
-        meter.check()?;
-        found.or_else(|error| {
-            let is_field = !pointer.steps.is_empty();
-            if is_field && error.is_undecodable() && self.is_plain_text(record) {
-                return Ok(None);
-            }
-            Err(self.named(error))
-        })
-    }
-
-    /// Finds a field in a [`Content`] whose reader this is.
-    #[inline]
-    fn locate_in<'a>(
-        &self,
-        record: &RecordView<'_>,
-        bytes: &'a [u8],
-        pointer: &Pointer,
-        scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
-    ) -> Result<Option<Located<'a>>> {
-        if pointer.is_in_payload()
-            && self.reads_text()
-            && let Some(envelope) = Envelope::of(bytes, meter)?
-        {
-            let mut finder = Finder::new(&pointer.steps, scratch, meter);
-            return envelope.visit(&mut finder).map(|()| finder.found());
-        }
-        let in_json = |json: &'a [u8]| pointer.find(json).map(|found| found.map(Located::plain));
-        let in_text = |text: &'a [u8]| match text {
-            [] => Ok(None),
-            _ => in_json(text).map_err(|NotJson| no_fields()),
-        };
-        match self.reading {
-            Reading::Format(Format::String) => in_text(bytes),
-            Reading::Format(format) if !format.has_parts() => {
-                let decoded = format.decode_side(self.side, bytes, scratch, meter);
-                decoded.error.map_or_else(|| in_text(decoded.bytes), Err)
-            }
-            Reading::Format(Format::Json) => {
-                in_json(bytes).map_err(|NotJson| Error::undecodable(json::fault(bytes)))
-            }
-            _ => {
-                let mut finder = Finder::new(&pointer.steps, scratch, meter);
-                self.visit(record, bytes, meter, &mut finder).map(|_| finder.found())
-            }
-        }
-    }
-
     #[inline]
     pub(super) fn subject<'r, 'a>(
         &self,
@@ -471,14 +318,9 @@ impl fmt::Debug for Decoder {
     }
 }
 
-#[cold]
-pub(super) fn no_fields() -> Error {
-    Error::undecodable(Reason::from("not JSON, so it has no fields; see ").then(Setting::Format))
-}
-
 /// A scan says where a filter failed, but nothing would say which record could not be shown.
 #[cold]
-fn with_position(error: Error, record: &RecordView<'_>) -> Error {
+pub(super) fn with_position(error: Error, record: &RecordView<'_>) -> Error {
     if error.kind() != ErrorKind::Memory {
         return error;
     }

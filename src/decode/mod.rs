@@ -24,6 +24,7 @@
 // |---|---|
 // | `decoder`, `decoders`, `format`, `window`, `error` | what callers hold |
 // | `content`, `compression`, `charset` | the one rule for what a stored key or value holds |
+// | `find` | one field of a record |
 // | `search`, `filter`, `jq`, `keys` | filters, and keys that are looked up by what they mean |
 // | `grouping`, `bucket`, `cell`, `terms` | groups and an index's terms, made of fields |
 // | `encrypted` | fields that cannot be tested |
@@ -47,6 +48,7 @@ mod encrypted;
 mod error;
 mod field;
 mod filter;
+mod find;
 mod format;
 mod grouping;
 mod internal;
