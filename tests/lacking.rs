@@ -11,12 +11,13 @@ use kseek::decode::{Cell, Decoder, Decoders, ErrorKind, Format, Grouping, Side};
 use kseek::{Filter, Record};
 use one_record::OneRecord;
 
-const PLAIN: [&[u8]; 10] = [
+const PLAIN: [&[u8]; 11] = [
     b"<html>502 paid</html>",
     b"",
     b" \r\n",
     b"status=paid",
     b"[INFO] started",
+    b"[2026-03-01] started [ok]",
     b"[2026-03-01 14:00:00] started",
     b"\"GET /\" 200",
     b"\x1b[31mfailed\x1b[0m\n",

@@ -102,6 +102,21 @@ impl<'a> Records<'a> {
         }
     }
 
+    /// False only if `sides` holds for no record's key and value, and `header_name` for no header.
+    /// Null counts as empty. This reads less of each record than iterating does.
+    #[cfg(feature = "decode")]
+    #[inline]
+    pub(crate) fn may_have(
+        &self,
+        sides: impl Fn(&[u8], &[u8]) -> bool,
+        header_name: impl Fn(&[u8]) -> bool,
+    ) -> bool {
+        match &self.0 {
+            Format::V2(walk) => walk.may_have(sides, header_name),
+            Format::Legacy(_) => true,
+        }
+    }
+
     /// The records that are left, as they are stored but uncompressed.
     #[inline]
     pub(crate) fn as_bytes(&self) -> &'a [u8] {

@@ -61,6 +61,32 @@ impl<'a> Walk<'a> {
         if remaining == 0 { Ok(None) } else { Err(DecodeError::BadCount) }
     }
 
+    /// As [`Records::may_have`](super::Records::may_have).
+    #[cfg(feature = "decode")]
+    #[inline]
+    pub(super) fn may_have(
+        &self,
+        sides: impl Fn(&[u8], &[u8]) -> bool,
+        header_name: impl Fn(&[u8]) -> bool,
+    ) -> bool {
+        let lacks_it = |records: &mut &[u8]| {
+            let Front { key, mut back, .. } = Front::parse(records)?;
+            let value = varint::nullable(&mut back)?;
+            let mut has_it = sides(key.unwrap_or_default(), value.unwrap_or_default());
+            for _ in 0..varint::int(&mut back)? {
+                has_it |= header_name(Header::parse(&mut back)?.key());
+            }
+            Some(!has_it)
+        };
+        let mut rest = self.rest;
+        while !rest.is_empty() {
+            if lacks_it(&mut rest) != Some(true) {
+                return true;
+            }
+        }
+        false
+    }
+
     #[inline(always)]
     fn complete(&self, front: Front<'a>) -> Option<RecordRef<'a>> {
         let Front { mut deltas, key, mut back } = front;

@@ -12,6 +12,7 @@ use super::format::Format;
 use super::json;
 use super::memory::Meter;
 use super::schema;
+use crate::batch::Records;
 use crate::record::RecordRef;
 
 /// A key or a value without its window, decompressed, and in UTF-8 if it is text.
@@ -55,19 +56,9 @@ impl Decoder {
     /// This is the quick test that spares most records all the rest.
     #[inline]
     pub(super) fn is_stored_text(&self, record: &RecordRef<'_>, stored: &[u8]) -> bool {
-        self.has_no_format() && !self.is_encoded(record, stored)
-    }
-
-    /// Whether an automatic decoder finds it compressed, or naming a schema.
-    #[inline]
-    pub(super) fn is_encoded(&self, record: &RecordRef<'_>, stored: &[u8]) -> bool {
-        self.is_auto && (self.compression(stored).is_some() || self.names_schema(record, stored))
-    }
-
-    /// As [`is_encoded`](Self::is_encoded), for a record whose side may be null.
-    #[inline]
-    pub(super) fn has_encoded(&self, record: &RecordRef<'_>) -> bool {
-        self.side().of(record).is_some_and(|stored| self.is_encoded(record, stored))
+        self.has_no_format()
+            && (!self.is_auto
+                || (self.compression(stored).is_none() && !self.names_schema(record, stored)))
     }
 
     /// Whether text is read as it is stored.
@@ -163,4 +154,15 @@ impl Decoder {
         let reason = Reason::from("it seems to name a schema; see ").then(Setting::Registry);
         self.named(Error::undecodable(reason.then(" or ").then(Setting::Format)))
     }
+}
+
+/// False only if no record of a batch is compressed or names a schema, on the sides that are asked for.
+#[inline]
+pub(super) fn may_need_decoding(records: &Records<'_>, in_keys: bool, in_values: bool) -> bool {
+    let is_encoded =
+        |value: &[u8]| schema::may_have_prefix(value) || Compression::of(value).is_some();
+    records.may_have(
+        |key, value| (in_keys && schema::may_have_prefix(key)) || (in_values && is_encoded(value)),
+        |name| schema::is_id_header(Side::Key, name) || schema::is_id_header(Side::Value, name),
+    )
 }

@@ -50,7 +50,10 @@ impl Decoder {
     /// A key with parts is named by its JSON, whatever the order of its members and the spelling of its
     /// numbers, and with null members left out. It has up to three names: with its decimals as numbers
     /// or as they are shown, and with or without the defaults of Protobuf fields that are not stored.
-    /// An [automatic](Self::auto) decoder also names a decoded string by its text, and text by itself.
+    /// An [automatic](Self::auto) decoder first names a decoded string by its text, and text by itself.
+    ///
+    /// Only the first is the same under every version of a schema. So if a look-up finds a record by
+    /// another name, look its first name up too.
     ///
     /// # Errors
     ///
@@ -107,15 +110,15 @@ impl Decoder {
                     content.reader.visit(record, &content.bytes, meter, &mut writer)?;
                     meter.check()?;
                     let has_others = writer.has_styled;
+                    if self.is_auto
+                        && let Ok(Ok(Node::String(text))) = str::from_utf8(json).map(Node::of)
+                    {
+                        self.add_text_names(text.as_bytes(), names)?;
+                    }
                     names.add(|out| name(json, out, meter)).map_err(Error::undecodable)?;
                     if !has_others {
                         break;
                     }
-                }
-                if self.is_auto
-                    && let Ok(Ok(Node::String(text))) = str::from_utf8(json).map(Node::of)
-                {
-                    self.add_text_names(text.as_bytes(), names)?;
                 }
                 Ok(())
             })

@@ -6,10 +6,10 @@ use super::decoder::{Decoder, Reading, with_scratch};
 use super::decoders::Decoders;
 use super::error::Result;
 use super::field::Side;
-use super::format::{Form, Format};
+use super::format::Form;
 use super::json::canonical;
 use super::visit::Style;
-use crate::query::{Meaning, Query, Spelling};
+use crate::query::{Meaning, Names, Query, Spelling};
 use crate::record::RecordView;
 
 /// The length of Confluent's schema id, with its zero in front.
@@ -21,7 +21,8 @@ impl Query {
     ///
     /// What decodes is compared as JSON, whatever the order of its members and the spelling of its
     /// numbers, and without the header that names its schema. The rest is compared as it is shown.
-    /// If a record that does not decode is among the differences, the answer is not certain.
+    /// If a difference does not decode, and may be the like of one on the other side, the answer is
+    /// not certain.
     pub fn compare_decoded(mut self, decoders: &Decoders) -> Self {
         let [key, value] = [Side::Key, Side::Value].map(|side| {
             let decoder = decoders.side(side).clone();
@@ -49,9 +50,18 @@ impl Decoder {
                 meter.check()?;
                 if decoded.error.is_some() {
                     out.extend_from_slice(stored);
-                    return Ok(self.undecoded());
+                    return Ok(self.undecoded(record, stored));
                 }
                 let inner = self.inner(stored)?;
+                if self.side() == Side::Key && decoded.form == Form::Json {
+                    // As in a table, so that one key under two versions of its schema is one key.
+                    let mut names = Names::default();
+                    if self.add_names(record, &mut names).is_ok() {
+                        out.extend(names.iter().next().unwrap_or_default());
+                        out.extend_from_slice(&stored[inner.len()..]);
+                        return Ok(Spelling::Decoded);
+                    }
+                }
                 let start = out.len();
                 let json =
                     str::from_utf8(decoded.bytes).ok().filter(|_| decoded.form == Form::Json);
@@ -72,12 +82,10 @@ impl Decoder {
         })
     }
 
-    /// With no schema at hand, bytes are all that can have been meant.
-    fn undecoded(&self) -> Spelling {
-        match self.reading {
-            Reading::Format(Format::String) if self.fallback.is_some() => Spelling::Failed,
-            Reading::Schema(_) => Spelling::Failed,
-            Reading::Format(_) | Reading::Internal => Spelling::Bytes,
-        }
+    /// Only a schema can give other bytes the same meaning.
+    fn undecoded(&self, record: &RecordView<'_>, stored: &[u8]) -> Spelling {
+        let has_schema = matches!(self.reading, Reading::Schema(_))
+            || (self.is_auto && (self.fallback.is_some() || self.names_schema(record, stored)));
+        if has_schema { Spelling::Failed } else { Spelling::Bytes }
     }
 }

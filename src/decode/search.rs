@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
+use super::content::may_need_decoding;
 use super::decoder::{Decoder, Reading, with_scratch};
 use super::decoders::Decoders;
 use super::error::Result;
@@ -49,17 +50,10 @@ impl Literal {
         Arc::new(Self { finder: Finder::new(text).into_owned(), characters: Characters::of(text) })
     }
 
-    /// Whether a batch certainly has no match, for decoders with no format. `is_encoded` tells the
-    /// records whose stored bytes do not show it.
+    /// Whether a batch has it neither as it stands nor with escapes.
     #[inline]
-    fn is_absent_from(
-        &self,
-        records: &Records<'_>,
-        is_encoded: impl Fn(&RecordRef<'_>) -> bool,
-    ) -> bool {
-        !self.is_in(records.as_bytes())
-            && !self.may_be_escaped_in(records.as_bytes())
-            && records.clone().all(|record| record.is_ok_and(|record| !is_encoded(&record)))
+    fn is_absent_from(&self, records: &Records<'_>) -> bool {
+        !self.is_in(records.as_bytes()) && !self.may_be_escaped_in(records.as_bytes())
     }
 }
 
@@ -99,9 +93,9 @@ impl Decoder {
         if !self.has_no_format() {
             return filter;
         }
-        let decoder = self.clone();
+        let is_key = self.side() == Side::Key;
         filter.with_batch_test(move |records| {
-            literal.is_absent_from(records, |record| decoder.has_encoded(record))
+            literal.is_absent_from(records) && !may_need_decoding(records, is_key, !is_key)
         })
     }
 
@@ -116,6 +110,17 @@ impl Decoder {
                 return Ok(Verdict::Fail);
             }
         }
+        self.search_further(record, stored, pattern)
+    }
+
+    /// Kept out of line, so that the test of plain text stays small.
+    #[inline(never)]
+    fn search_further(
+        &self,
+        record: &RecordView<'_>,
+        stored: &[u8],
+        pattern: &impl Pattern,
+    ) -> Result<Verdict> {
         let verdict = self.metered(|meter| self.search_decoded(record, stored, pattern, meter))?;
         if verdict == Verdict::Fail
             && let Some(reason) = self.encrypted(record, &[Pointer::default()])?
@@ -180,12 +185,12 @@ impl Decoders {
             let (decoders, literal) = (self.clone(), literal.clone());
             Filter::judge(move |record| Ok(decoders.search(record, &*literal)?))
         };
-        let [key, value] = [Side::Key, Side::Value].map(|side| self.side(side).clone());
+        let [key, value] = [Side::Key, Side::Value].map(|side| self.side(side));
         if self.has_header_formats() || !key.has_no_format() || !value.has_no_format() {
             return filter;
         }
         filter.with_batch_test(move |records| {
-            literal.is_absent_from(records, |it| key.has_encoded(it) || value.has_encoded(it))
+            literal.is_absent_from(records) && !may_need_decoding(records, true, true)
         })
     }
 
@@ -204,6 +209,9 @@ impl Decoders {
 
     #[inline]
     fn search_headers(&self, record: &RecordRef<'_>, pattern: &impl Pattern) -> Result<bool> {
+        if record.headers().len() == 0 {
+            return Ok(false);
+        }
         self.side(Side::Value).metered(|meter| {
             Ok(record.headers().any(|header| {
                 let is_in_value = |value| match self.header_format(header.key()) {

@@ -49,6 +49,7 @@ fn json_is_searched_by_its_text() {
         ("outbox", r#"{"payload":"{\"city\":\"M\\u00fcnchen\"}"}"#),
         ("cut", r#"{"city":"M\u00FCnchen","url":"a\/b"#),
         ("path", r"C:\new\u00fc"),
+        ("log", r#"INFO got {"msg": "sent {\"to\": \"K\\u00f6ln\"}"}"#),
     ];
     let shell = Shell::with([("t-0", log(values).add(header))]);
     assert_finds(
@@ -56,7 +57,8 @@ fn json_is_searched_by_its_text() {
         &[
             ("grep t München", "header cut outbox python plain", 0),
             ("grep t -i 'MÜN.HEN'", "header cut outbox python plain", 0),
-            ("grep t -v München", "path", 0),
+            ("grep t -v München", "log path", 0),
+            ("grep t Köln", "log", 0),
             ("read t --contains München", "plain python outbox cut", 0),
             ("read t --regex 'ü.*a/b'", "cut", 0),
             ("grep t 😀", "python", 0),

@@ -18,6 +18,12 @@ fn registry() -> StandIn {
             let source = "syntax = 'proto3'; message M { int32 id = 1; }";
             (200, json!({ "schemaType": "PROTOBUF", "schema": source }))
         }
+        "6" | "7" => {
+            let more = if request.path.ends_with('7') { "string tenant = 3;" } else { "" };
+            let source =
+                format!("syntax = 'proto3'; message K {{ int32 id = 1; string r = 2; {more} }}");
+            (200, json!({ "schemaType": "PROTOBUF", "schema": source }))
+        }
         "5" => {
             let rule = json!({ "type": "ENCRYPT", "mode": "WRITEREAD", "tags": ["PII"] });
             (200, json!({ "schema": PERSON, "ruleSet": { "domainRules": [rule] } }))
@@ -101,7 +107,11 @@ fn a_copy_whose_schema_ids_were_translated_is_the_same() {
     assert_gives(diff("copy --latest"), "", 0);
     assert_gives(diff("altered"), "11", 1);
     assert_gives(diff("unknown"), "00", 2);
-    assert_gives(scratch.kseek("diff source copy --format %o"), "0101", 1);
+    assert_gives(scratch.kseek("diff source copy --format %o"), "0101", 2);
+
+    // A record that is only on one side has no like, whatever it means.
+    scratch.keyed("short", &[(key(1), order(3, 1, ""))]);
+    assert_gives(scratch.kseek("diff source short --format %o"), "1", 1);
 }
 
 #[test]
@@ -124,4 +134,29 @@ fn an_encrypted_field_cannot_be_tested() {
             assert_eq!(built.code, Some(0), "{built:?}");
         }
     }
+}
+
+#[test]
+fn a_key_is_one_key_in_every_form_that_it_is_shown_in() {
+    let (scratch, url) = (Scratch::new(), registry().url);
+    let record = |key: &[u8], value: &str| (key.to_vec(), value.into());
+    let (old, new) = (framed(6, &[0, 0x08, 2]), framed(7, &[0, 0x08, 2]));
+    scratch
+        .keyed(
+            "t",
+            &[
+                record(b"first", "a"),
+                record(b"k5", "text"),
+                record(&old, "old"),
+                record(&new, "new"),
+                record(&framed(1, &string("k5")), "avro"),
+            ],
+        )
+        .keyed("old", &[record(&old, "v")])
+        .keyed("new", &[record(&new, "v")]);
+    let run = |job: &str| scratch.kseek(&format!("{job} --format %s, --schema-registry {url}"));
+    assert_gives(run(r#"get t first {"id":2,"r":""} k5"#), "a,new,avro,", 0);
+    assert_gives(run(r#"get t {"id":2,"r":""} "k5" -n 5"#), "new,old,avro,text,", 0);
+    assert_gives(run("table t"), "a,new,avro,", 0);
+    assert_gives(run("diff old new --latest"), "", 0);
 }

@@ -1,5 +1,7 @@
 //! JSON's escapes, for searches of its text. The document need not be valid.
 
+use std::borrow::Cow;
+
 use memchr::memmem;
 
 use super::without_bom;
@@ -31,29 +33,33 @@ impl Characters {
     }
 }
 
-/// Whether `test` holds for a document with the characters that its escapes stand for, or likewise
-/// for the documents in its strings. Text that does not begin as JSON does has no escapes.
+/// Whether `test` holds for a text with the characters that its escapes stand for, or likewise for the
+/// documents in its strings. Text has escapes only if it is JSON, or quotes some as a log line does.
 pub(in crate::decode) fn any_unescaped(
-    document: &[u8],
+    text: &[u8],
     meter: &Meter<'_>,
     test: impl Fn(&[u8]) -> bool,
 ) -> bool {
-    if !matches!(without_bom(document).trim_ascii_start(), [b'{' | b'[' | b'"', ..]) {
+    let holds = |text: &[u8], starts: [&str; 2]| {
+        starts.iter().any(|start| memmem::find(text, start.as_bytes()).is_some())
+    };
+    let is_json = matches!(without_bom(text).trim_ascii_start(), [b'{' | b'[' | b'"', ..]);
+    if !(is_json || holds(text, ["{\"", "[\""])) {
         return false;
     }
-    let Ok(_copies) = meter.hold(2 * document.len()) else { return false };
-    let mut text = unescape(document);
-    for _ in 0..MAX_EMBEDDING {
+    let Ok(_copies) = meter.hold(2 * text.len()) else { return false };
+    let mut text = Cow::Borrowed(text);
+    for _ in 0..=MAX_EMBEDDING {
+        let embeds_json = holds(&text, ["{\\", "[\\"]);
+        text = unescape(&text).into();
         if test(&text) {
             return true;
         }
-        let embeds = |start: &[u8]| memmem::find(&text, start).is_some();
-        if !(text.contains(&b'\\') && (embeds(b"\"{") || embeds(b"\"["))) {
-            return false;
+        if !embeds_json {
+            break;
         }
-        text = unescape(&text);
     }
-    test(&text)
+    false
 }
 
 /// What is no escape, or only half a surrogate pair, stays as it is.

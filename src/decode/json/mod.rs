@@ -91,7 +91,8 @@ pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
     let text = text.trim_start_matches('\u{feff}').trim_ascii();
     let is_cut_short = || serde_json::from_str::<&RawValue>(text).is_err_and(|it| it.is_eof());
     match text.as_bytes() {
-        [b'{', ..] | [b'[', .., b']'] => false,
+        [b'{', ..] => false,
+        [b'[', .., b']'] if !text.contains("] ") => false,
         // Many log lines begin with a level or a time in brackets.
         [b'[', rest @ ..] => {
             !matches!(rest.trim_ascii_start(), [b'{' | b'[' | b'"', ..]) && !is_cut_short()

@@ -177,11 +177,19 @@ fn id_header_name(side: Side) -> &'static str {
 /// Whether a header names this side's schema, in Confluent's way or in Apicurio's.
 #[inline]
 pub(in crate::decode) fn has_id_header(side: Side, record: &RecordRef<'_>) -> bool {
-    record.headers().any(|header| {
-        let ApicurioHeaders { global_id, content_id, .. } = ApicurioHeaders::of(side);
-        let names = [id_header_name(side), global_id, content_id];
-        header.value().is_some() && names.iter().any(|name| name.as_bytes() == header.key())
-    })
+    record.headers().any(|header| header.value().is_some() && is_id_header(side, header.key()))
+}
+
+#[inline]
+pub(in crate::decode) fn is_id_header(side: Side, name: &[u8]) -> bool {
+    let ApicurioHeaders { global_id, content_id, .. } = ApicurioHeaders::of(side);
+    [id_header_name(side), global_id, content_id].iter().any(|known| known.as_bytes() == name)
+}
+
+/// False if the bytes begin with no framing's prefix.
+#[inline]
+pub(in crate::decode) fn may_have_prefix(stored: &[u8]) -> bool {
+    matches!(stored, [0 | 1 | GLUE, ..])
 }
 
 /// Whether a key or value seems to name a schema: in a header, by Confluent's prefix, or by the

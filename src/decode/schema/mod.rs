@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use self::frame::Frame;
 pub use self::frame::{Framing, SchemaId};
-pub(super) use self::frame::{has_id_header, names_schema};
+pub(super) use self::frame::{has_id_header, is_id_header, may_have_prefix, names_schema};
 use super::error::{Reason, Result, Setting};
 use super::field::Side;
 use super::memory::Meter;

@@ -32,8 +32,9 @@ pub struct Diff {
     sides: [Side; 2],
     max_lag: Duration,
     ignored_headers: Vec<Box<[u8]>>,
-    /// Whether a difference is a record that does not decode, and so may have its like on the other side.
+    /// Whether a difference does not decode, and so may mean the same as one on the other side.
     has_undecoded: bool,
+    has_surplus_on_both_sides: bool,
     /// Whether a side has grown during the comparison.
     is_live: bool,
     /// Once the sides have been compared, the surplus that is still to be fetched, the next last.
@@ -65,6 +66,7 @@ impl Topic {
             max_lag: DEFAULT_MAX_LAG,
             ignored_headers: Vec::new(),
             has_undecoded: false,
+            has_surplus_on_both_sides: false,
             is_live: false,
             surplus: None,
             fetch: None,
@@ -160,7 +162,9 @@ impl Diff {
     async fn advance(&mut self) -> Result<Option<Difference>> {
         if self.surplus.is_none() {
             let all = self.compare().await?.into_iter().enumerate().rev();
-            self.surplus = Some(all.filter(|(_, surplus)| !surplus.is_empty()).collect());
+            let surplus: Vec<_> = all.filter(|(_, surplus)| !surplus.is_empty()).collect();
+            self.has_surplus_on_both_sides = surplus.len() == self.sides.len();
+            self.surplus = Some(surplus);
         }
         loop {
             let Some(Fetch { side, run, surplus, digester }) = &mut self.fetch else {
@@ -179,7 +183,9 @@ impl Diff {
             };
             let is_repeat = surplus.is_repeat(record.partition(), record.offset());
             let is_pending = self.is_live && surplus.is_last(record.partition(), record.offset());
-            self.has_undecoded |= digester.fails_to_decode(&record.view());
+            if self.has_surplus_on_both_sides && !self.has_undecoded {
+                self.has_undecoded = digester.fails_to_decode(&record.view());
+            }
             self.pending += u64::from(is_pending);
             self.confirmed += u64::from(!is_pending);
             return Ok(Some(Difference { record, is_in_first: *side == 0, is_repeat, is_pending }));

@@ -1,5 +1,6 @@
 //! `kseek diff`: the records that one of two topics lacks, or has more of.
 
+use kseek::decode::Decoders;
 use kseek::{Filter, Query, blocking};
 
 use super::Outcome;
@@ -35,12 +36,12 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     let sides =
         [Side::open(a, &searches[0], flags, report)?, Side::open(b, &searches[1], flags, report)?];
     let [a, b] = &sides;
-    let mut queries = [a.query.clone(), b.query.clone()];
-    // What only one side can decode is alike only in its bytes.
-    if a.search.decoding.is_like(&b.search.decoding) {
-        queries = [a, b].map(|it| it.query.clone().compare_decoded(&it.search.decoding.decoders));
-    }
-    let [a_query, b_query] = queries;
+    // What only one side can decode has to be compared without a schema on both.
+    let (is_alike, plain) = (a.search.decoding.is_like(&b.search.decoding), Decoders::new());
+    let [a_query, b_query] = [a, b].map(|side| {
+        let decoders = if is_alike { &side.search.decoding.decoders } else { &plain };
+        side.query.clone().compare_decoded(decoders)
+    });
     let mut diff = a.topics[0].diff(a_query, &b.topics[0], b_query);
     for name in &flags.ignore_header {
         diff = diff.ignore_header(name);

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use indexmap::IndexMap;
 use kseek::decode::{Decoder, Side};
 use kseek::{Query, Record, Summary};
 
@@ -33,19 +34,11 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     session.indexable = Some(Indexable::Key);
     let mut answers = Answers::new(&keys, search.decoding.decoder(Side::Key), !flags.absent);
 
-    let query = search.look_up(&keys);
-    let summary = match &flags.order_by {
-        Some(field) => in_order_of(field, query, &mut session, &mut answers)?,
-        None => {
-            let limit = if flags.search.per_partition {
-                Query::limit_per_key_in_partition
-            } else {
-                Query::limit_per_key
-            };
-            session
-                .scan(limit(query, flags.limit), |printer, record| answers.take(printer, record))?
-        }
-    };
+    let query = search.look_up(keys.iter().map(|key| key.name));
+    let summary = look_up(flags, query, &mut session, &mut answers)?;
+    if let Some(query) = answers.second_look_up(&search) {
+        look_up(flags, query, &mut session, &mut answers)?;
+    }
     let Answers { tally, mut output, .. } = answers;
     let mut findings = tally.finish(&mut output.keeper(&mut session.printer))?;
     let doubt = match findings.doubt.take() {
@@ -95,6 +88,23 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     })
 }
 
+fn look_up(
+    flags: &Get,
+    query: Query,
+    session: &mut Session<'_>,
+    answers: &mut Answers<'_>,
+) -> Result<Summary> {
+    let query = match &flags.order_by {
+        Some(field) => return in_order_of(field, query, session, answers),
+        None if flags.search.per_partition => query.limit_per_key_in_partition(flags.limit),
+        None => query.limit_per_key(flags.limit),
+    };
+    session.scan(query, |printer, record| match answers.mark(&record)? {
+        Some(place) => answers.give(printer, place, record),
+        None => Ok(()),
+    })
+}
+
 /// `--key-where` stands in for a key of which only some fields are known.
 fn by_key_fields(flags: &Get, search: &Search<'_>, report: &mut Report) -> Result<Outcome> {
     if flags.search.filters.key_where.is_empty() || flags.absent || flags.order_by.is_some() {
@@ -136,7 +146,7 @@ fn in_order_of(
     };
     let (mut of_key, mut current) = (Vec::new(), 0);
     let summary = session.scan(query.limit_per_key_in_partition(1), |printer, record| {
-        let place = answers.mark(&record)?;
+        let Some(place) = answers.mark(&record)? else { return Ok(()) };
         if place != current {
             choose(printer, answers, current, &mut of_key)?;
             current = place;
@@ -156,6 +166,12 @@ struct Answers<'a> {
     output: Output,
     /// The place of the last record's key.
     current: usize,
+    /// The keys that wait for a second look-up, by the name that it seeks, with their places.
+    ///
+    /// A key that is typed as one version of its schema shows it may have later records under
+    /// another. Only its first name finds them all. The keys after it wait too, to stay in order.
+    waiting: IndexMap<Vec<u8>, usize>,
+    is_second_look_up: bool,
 }
 
 /// What becomes of the records that are part of the answer.
@@ -172,16 +188,38 @@ struct Output {
 impl<'a> Answers<'a> {
     fn new(keys: &'a Keys, decoder: &'a Decoder, prints: bool) -> Self {
         let output = Output { prints, ..Output::default() };
-        Self { keys, decoder, tally: Tally::new(keys), output, current: 0 }
+        let (tally, waiting) = (Tally::new(keys), IndexMap::new());
+        Self { keys, decoder, tally, output, current: 0, waiting, is_second_look_up: false }
     }
 
-    fn take(&mut self, printer: &mut Printer, record: Record) -> Result<()> {
-        let place = self.mark(&record)?;
-        self.give(printer, place, record)
+    fn second_look_up(&mut self, search: &Search<'_>) -> Option<Query> {
+        self.is_second_look_up = !self.waiting.is_empty();
+        self.is_second_look_up.then(|| search.look_up(self.waiting.keys().map(Vec::as_slice)))
+    }
+
+    /// Marks the record's key as found, and gives its place unless it is to wait.
+    fn mark(&mut self, record: &Record) -> Result<Option<usize>> {
+        if !self.decoder.matches_decoded() {
+            return self.mark_spellings(record).map(Some);
+        }
+        let mut names = Vec::new();
+        self.decoder.key_names(&record.view(), |name| names.push(name.to_vec()))?;
+        if self.is_second_look_up {
+            return Ok(names.iter().find_map(|name| self.waiting.get(name)).copied());
+        }
+        let place = self.mark_spellings(record)?;
+        let asked = self.keys.get(place).name;
+        let key = self.decoder.decode(&record.view(), &mut Vec::new())?.map(|it| it.encoding());
+        let name = if key.flatten().is_some() { &names[0] } else { asked };
+        if name == asked && self.waiting.is_empty() {
+            return Ok(Some(place));
+        }
+        self.waiting.entry(name.into()).or_insert(place);
+        Ok(None)
     }
 
     /// Marks the record's key as found, in each spelling that was asked for, and gives one's place.
-    fn mark(&mut self, record: &Record) -> Result<usize> {
+    fn mark_spellings(&mut self, record: &Record) -> Result<usize> {
         let (keys, tally, mut best) = (self.keys, &mut self.tally, None);
         let mut mark = |place: usize| {
             tally.mark_found(place);

@@ -66,7 +66,7 @@ impl Session<'_> {
         let is_not_utf8 = |record: &Record| is_not_utf8(record, decoding);
         if seeks_text && self.sampler.newest(summary).iter().any(is_not_utf8) {
             self.report.note(
-                "some recent values are not UTF-8; give their --charset, or their schema or format",
+                "some recent values are not UTF-8 text; give their --charset, or their schema or format",
             );
         }
         self.sampler.explain_filters(summary, self.report);
@@ -117,14 +117,14 @@ impl Session<'_> {
     }
 }
 
-/// Whether its value is searched as bytes that are not UTF-8. Of one that does not decode, the
+/// Whether its value is searched as bytes that are not UTF-8 text. Of one that does not decode, the
 /// scan's own doubt tells.
 fn is_not_utf8(record: &Record, decoding: &Decoding) -> bool {
     let (values, mut scratch) = (decoding.decoder(Side::Value), Vec::new());
     let Ok(Some(value)) = values.decode(&record.view(), &mut scratch) else { return false };
     // A compressed value may be shown as it is stored, and still be searched as the JSON in it.
     value.error().is_none()
-        && str::from_utf8(value.bytes()).is_err()
+        && (str::from_utf8(value.bytes()).is_err() || value.bytes().contains(&0))
         && values.fields(&record.view()).is_err()
 }
 
@@ -151,6 +151,13 @@ fn describe_keys(sample: &[Record], decoding: &Decoding, is_whole_key: bool) -> 
         // A schema id with three bytes after it is also a number.
         let may_be_framed = format == Format::Int64 && decoder.looks_framed(&record);
         match format {
+            Format::Registry if decoding.value.has_registry && decoding.key.is_auto => {
+                // Only `--partitioner` keeps a registry from keys, and an unknown id has its own doubt.
+                return (!decoding.key.has_registry).then(|| "it without --partitioner".into());
+            }
+            Format::Hex if record.key().is_some_and(may_end_in_window) => {
+                return Some("--key-window time, session or changelog".into());
+            }
             Format::Registry if !decoding.key.may_have_schema() => {
                 return Some("--schema-registry URL".into());
             }
@@ -182,4 +189,10 @@ fn likely_format(key: &[u8]) -> Format {
         _ if key.len() == 16 => Format::Uuid,
         _ => Format::Hex,
     }
+}
+
+/// Whether text is followed by what could be a time of this century, in milliseconds.
+fn may_end_in_window(key: &[u8]) -> bool {
+    let text_bytes = key.iter().position(|&byte| byte == 0).unwrap_or(0);
+    text_bytes > 0 && matches!(key[text_bytes..], [0, 0, 0..=3, _, _, _, _, _, ..])
 }

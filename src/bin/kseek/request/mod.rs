@@ -26,7 +26,6 @@ use kseek::{Filter, Isolation, Partitioner, Query};
 
 use self::decoding::{Decoding, Given};
 pub(crate) use self::grep::grep;
-use self::keys::Keys;
 use self::operator::Suspect;
 use self::range::Range;
 use self::schema_id::IdSample;
@@ -130,9 +129,9 @@ impl<'a> Search<'a> {
         })
     }
 
-    /// A look-up of these keys, newest first.
-    pub(crate) fn look_up(&self, keys: &Keys) -> Query {
-        let query = self.narrow(Query::backward()).keys(keys.iter().map(|key| key.name));
+    /// A look-up of the keys with these names, newest first.
+    pub(crate) fn look_up<'k>(&self, names: impl Iterator<Item = &'k [u8]>) -> Query {
+        let query = self.narrow(Query::backward()).keys(names);
         self.partitioner().into_iter().fold(query, Query::partitioner)
     }
 
