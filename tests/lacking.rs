@@ -189,7 +189,7 @@ fn in_jq_only_the_test_of_what_is_lacking_is_false() {
         ("yyyn", r#"if .key or .key then false else false end or .value.total > 1 or .key == "b""#),
         ("ynnn", r#".value.total > 500 or .value == "<html>""#),
         // These fail for another reason, or might have passed had they gone on.
-        ("uunu", r#".value | test("(")"#),
+        ("uunu", r#".value | test("(" + "")"#),
         ("nnnu", r#".value.other | test("x")"#),
         ("uuuu", r#".value.total > 500 or (.topic | tonumber) > 1"#),
         ("uuyn", r#"if .value.total then false else .key == "b" end"#),

@@ -142,10 +142,21 @@ fn mistakes_are_pointed_at_and_failures_are_doubts() {
            kseek read t --filter 'select(.key == "a")' --fields key
            kseek read t --filter '.key > 5'
            kseek read t --filter '.total > 500'
+           kseek read t --filter '.value.total=700'
+           kseek read t --filter '.key | test("(")'
+           kseek read t --filter '.headers.source == "web"'
            kseek read t --filter '.key | IN("a", "c")' --fields key
            kseek read t --filter 'IN(.offset, .key; 1, "c")' --fields key
            kseek table t --filter '.value == "text"' --filter '.offset > 0'"#
     ));
+}
+
+#[test]
+fn a_field_whose_text_cannot_be_read_is_not_called_missing() {
+    let shell = Shell::with([("t-0", partition().put(0, "k", r#"{"s":"\ud83d"}"#))]);
+    let run = shell.run(r#"kseek read t --lenient --filter '.value.s == "a" or .value.n == 1'"#);
+    assert!(run.stderr.contains("has a field /n"), "{}", run.stderr);
+    assert!(!run.stderr.contains("has a field /s"), "{}", run.stderr);
 }
 
 #[test]

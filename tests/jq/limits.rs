@@ -69,7 +69,7 @@ fn endless_recursion_fails() {
         "def f: try f catch f; f",
         "def f: [.[]?, 1] | map(f); f",
         "def f: .a | f; path(f)",
-        "def f: .a | f; null | f = 1",
+        "def f: .a | f; (null | f = 1) != null",
         "__main",
     ] {
         assert_eq!(verdicts(test, &["1"]), "u", "{test}");

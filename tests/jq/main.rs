@@ -5,6 +5,7 @@
 #[path = "../support/encode.rs"]
 mod encode;
 mod limits;
+mod mistakes;
 #[path = "../support/one_record.rs"]
 mod one_record;
 mod oracle;

@@ -6,6 +6,7 @@ use jaq_core::path::Part;
 
 use super::syntax::text;
 use crate::decode::field::{Field, Side};
+use crate::decode::number::Number;
 use crate::decode::pointer::Pointer;
 
 /// The names and indexes that lead from the record to a value.
@@ -32,6 +33,16 @@ pub(super) fn named(term: &Term<&str>) -> Vec<Field> {
         }
     }
     fields
+}
+
+/// The name in `.headers.name`, which fails on every record, since the headers are an array.
+pub(super) fn header_taken_for_member<'s>(term: &Term<&'s str>) -> Option<&'s str> {
+    let mut paths = Vec::new();
+    visit(term, &[], &mut paths);
+    paths.into_iter().find_map(|path| match path[..] {
+        ["headers", name, ..] if Number::parse(name).is_none() => Some(name),
+        _ => None,
+    })
 }
 
 /// Adds the paths in a term whose input is at `input`. Gives where its output is, if that is known.

@@ -3,6 +3,7 @@
 // | Module | Its part |
 // |---|---|
 // | `syntax`, `simplify` | an expression's text as terms of bounded depth |
+// | `mistakes` | what compiles, and cannot have been meant |
 // | `demand`, `fields` | which parts of a record those look at |
 // | `shortcut`, `lacking` | two other forms of the terms: one is quicker, and one allows for lacks |
 // | `program`, `limits` | terms compiled and run |
@@ -15,6 +16,7 @@ mod fields;
 mod input;
 mod lacking;
 mod limits;
+mod mistakes;
 mod natives;
 mod program;
 mod regex;
@@ -68,7 +70,8 @@ impl Decoders {
     ///
     /// # Errors
     ///
-    /// If the expression does not compile, is longer than 4 MiB, nests too deep, or names a member that no record has.
+    /// If the expression does not compile, is longer than 4 MiB, nests too deep, or names a member
+    /// that no record has. Also if it has `=` for `==`, or a literal regex that is not valid.
     /// [`Error::position`] says where.
     pub fn jq(&self, expression: &str) -> Result<Filter> {
         let test = syntax::with_stack_for(expression, || Test::new(self, expression))?;
@@ -122,6 +125,11 @@ impl Test {
             let why = format!("a record has no .{name}; a field of its value is .value.{name}");
             let at = text.find(&format!(".{name}")).unwrap_or(0);
             return Err(Error::new(ErrorKind::Syntax, why).at(at));
+        }
+
+        if let Some(name) = fields::header_taken_for_member(&expression.term) {
+            let why = format!(".headers is an array; write header({})", Value::from(name));
+            return Err(Error::new(ErrorKind::Syntax, why).at(text.find(".headers").unwrap_or(0)));
         }
 
         let mut term = expression.term.clone();

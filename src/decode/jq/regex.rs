@@ -140,7 +140,7 @@ fn cached(pattern: &str, flags: &str, is_for_lines: bool) -> Outcome<Rc<Regex>> 
         if let Some(known) = cache.iter().find(is_same) {
             return Ok(known.regex.clone());
         }
-        let regex = Rc::new(compile(pattern, flags, is_for_lines)?);
+        let regex = Rc::new(compile(pattern, flags, is_for_lines).map_err(Failure::str)?);
         // Patterns that come from records then take turns in the last place.
         cache.truncate(MAX_CACHED - 1);
         let (pattern, flags) = (pattern.into(), flags.into());
@@ -149,7 +149,7 @@ fn cached(pattern: &str, flags: &str, is_for_lines: bool) -> Outcome<Rc<Regex>> 
     })
 }
 
-fn compile(pattern: &str, flags: &str, is_for_lines: bool) -> Outcome<Regex> {
+pub(super) fn compile(pattern: &str, flags: &str, is_for_lines: bool) -> Result<Regex, String> {
     let mut builder = RegexBuilder::new(&translate(pattern, is_for_lines));
     builder.oniguruma_mode(true).backtrack_limit(MAX_BACKTRACKS);
     for flag in flags.chars() {
@@ -161,10 +161,10 @@ fn compile(pattern: &str, flags: &str, is_for_lines: bool) -> Outcome<Regex> {
             'n' => _ = builder.find_not_empty(true),
             // `s` asks that `^` and `$` ignore inner line breaks, as they do anyway.
             'g' | 's' => {}
-            _ => return Err(Failure::str(format_args!("{flag} is no flag of a regex"))),
+            _ => return Err(format!("{flag} is no flag of a regex")),
         }
     }
-    builder.build().map_err(|error| Failure::str(format_args!("invalid regex: {error}")))
+    builder.build().map_err(|error| format!("invalid regex: {error}"))
 }
 
 /// Respells what Rust would read otherwise than Perl does.

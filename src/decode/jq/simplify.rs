@@ -11,6 +11,7 @@ use jaq_core::load::parse::{BinaryOp, Pattern};
 use jaq_core::ops::{Cmp, Math};
 use jaq_core::path::{Opt, Part, Path};
 
+use super::mistakes;
 use super::natives::{AMONG, CONSTANT};
 use super::syntax::{self, MAX_DEPTH, REMAINDER, Term, binary, call, children, text};
 use super::value::{Number, Value};
@@ -30,6 +31,7 @@ impl<'s> Expression<'s> {
     /// `arena` holds the text of the terms that are made.
     pub(super) fn new(text: &'s str, arena: &'s Arena) -> Result<Self> {
         let mut term = syntax::parse(text)?;
+        mistakes::check(text, &mut term)?;
         let mut simplifier = Simplifier { arena, constants: Vec::new(), defined: Vec::new() };
         simplifier.simplify(&mut term, 0)?;
         check_depth(height(&mut term))?;

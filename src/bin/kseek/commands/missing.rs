@@ -91,7 +91,9 @@ impl Sampler<'_> {
         }
         let known = sample.iter().flat_map(|it| decoder.fields(&it.view()).unwrap_or_default());
         let known: BTreeSet<_> = known.map(|pointer| pointer.to_string()).collect();
-        for pointer in pointers.iter().filter(|pointer| !is_in_any(pointer)) {
+        // `find` fails on a field whose text cannot be read, but `known` has it.
+        let is_missing = |it: &Pointer| !known.contains(&it.to_string()) && !is_in_any(it);
+        for pointer in pointers.iter().filter(|pointer| is_missing(pointer)) {
             let advice = advise(&pointer.to_string(), &known);
             report.note(&format!("no recent {side} has a field {pointer}{advice}"));
         }
