@@ -12,7 +12,8 @@ use crate::record::RecordView;
 /// A version or a time that an application wrote into a record.
 ///
 /// How clocks compare depends on all of them at once: as times if all are a schema's times or
-/// RFC 3339 text, as numbers if all are numbers or a schema's times, and otherwise as bytes.
+/// RFC 3339 text, as numbers if all are numbers or a schema's times, and as bytes if none is a number
+/// or a time. Any other mix has no order.
 #[derive(Clone, Debug)]
 pub struct Clock {
     bytes: Vec<u8>,
@@ -39,6 +40,7 @@ impl Clock {
             let mut clock = found.node.text().map(|text| Self::new(text.as_bytes()));
             if let Some((clock, time)) = clock.as_mut().zip(found.time) {
                 clock.number = Number::parse(&time.stored());
+                clock.time = Some(time.nanos());
             }
             Ok(clock)
         })
@@ -51,11 +53,17 @@ impl Clock {
         Some(with_scratch(|scratch| Self::new(format.decode(stored, scratch).bytes)))
     }
 
-    /// The position of the latest, or of the first of several that tie.
+    /// The position of the latest, or of the first of several that tie. Gives `None` if there are no
+    /// clocks, or they have no order.
     pub fn latest(clocks: &[Self]) -> Option<usize> {
         first_greatest(clocks, |clock| clock.time)
             .or_else(|| first_greatest(clocks, |clock| clock.number.as_ref()))
-            .or_else(|| first_greatest(clocks, |clock| Some(&clock.bytes)))
+            .or_else(|| first_greatest(clocks, Self::other_bytes))
+    }
+
+    /// Its bytes, if it is neither a number nor a time.
+    fn other_bytes(&self) -> Option<&[u8]> {
+        (self.number.is_none() && self.time.is_none()).then_some(&self.bytes)
     }
 
     fn new(bytes: &[u8]) -> Self {

@@ -50,9 +50,40 @@ enum Type {
         scale: i64,
     },
     VariableScaleDecimal,
+    Time(TimeType),
+}
+
+/// One of Connect's or Debezium's time types. An Avro schema has their names in `connect.name`.
+#[derive(Clone, Copy)]
+pub(super) enum TimeType {
     /// A count of a unit, which is given in nanoseconds.
-    Time(TimeKind, i64),
-    TimeText,
+    Count(TimeKind, i64),
+    Text,
+}
+
+impl TimeType {
+    pub(super) fn named(name: &str) -> Option<Self> {
+        if let Some(name) = name.strip_prefix(CONNECT) {
+            return Some(match name {
+                "Date" => Self::Count(TimeKind::Date, DAY),
+                "Time" => Self::Count(TimeKind::OfDay, MILLI),
+                "Timestamp" => Self::Count(TimeKind::Utc, MILLI),
+                _ => return None,
+            });
+        }
+        Some(match name.strip_prefix(DEBEZIUM)?.strip_prefix("time.")? {
+            "Date" => Self::Count(TimeKind::Date, DAY),
+            "Time" => Self::Count(TimeKind::OfDay, MILLI),
+            "MicroTime" => Self::Count(TimeKind::OfDay, MICRO),
+            "NanoTime" => Self::Count(TimeKind::OfDay, NANO),
+            // These are of columns that have no zone.
+            "Timestamp" => Self::Count(TimeKind::Local, MILLI),
+            "MicroTimestamp" => Self::Count(TimeKind::Local, MICRO),
+            "NanoTimestamp" => Self::Count(TimeKind::Local, NANO),
+            "ZonedTimestamp" | "ZonedTime" | "IsoTimestamp" | "IsoDate" | "IsoTime" => Self::Text,
+            _ => return None,
+        })
+    }
 }
 
 /// False for nearly all that is no [`Envelope`], and quick.
@@ -151,31 +182,14 @@ impl Type {
     }
 
     fn logical(name: &str, parameters: &[u8]) -> Option<Self> {
-        if let Some(name) = name.strip_prefix(CONNECT) {
-            return Some(match name {
-                "Decimal" => {
-                    let [scale] = pick(parameters, ["scale"]);
-                    Self::Decimal { scale: scalar(scale)?.parse().ok()? }
-                }
-                "Date" => Self::Time(TimeKind::Date, DAY),
-                "Time" => Self::Time(TimeKind::OfDay, MILLI),
-                "Timestamp" => Self::Time(TimeKind::Utc, MILLI),
-                _ => return None,
-            });
+        if name.strip_prefix(CONNECT) == Some("Decimal") {
+            let [scale] = pick(parameters, ["scale"]);
+            return Some(Self::Decimal { scale: scalar(scale)?.parse().ok()? });
         }
-        Some(match name.strip_prefix(DEBEZIUM)? {
-            "data.VariableScaleDecimal" => Self::VariableScaleDecimal,
-            "time.Date" => Self::Time(TimeKind::Date, DAY),
-            "time.Time" => Self::Time(TimeKind::OfDay, MILLI),
-            "time.MicroTime" => Self::Time(TimeKind::OfDay, MICRO),
-            "time.NanoTime" => Self::Time(TimeKind::OfDay, NANO),
-            // These are of columns that have no zone.
-            "time.Timestamp" => Self::Time(TimeKind::Local, MILLI),
-            "time.MicroTimestamp" => Self::Time(TimeKind::Local, MICRO),
-            "time.NanoTimestamp" => Self::Time(TimeKind::Local, NANO),
-            "time.ZonedTimestamp" | "time.IsoTimestamp" => Self::TimeText,
-            _ => return None,
-        })
+        if name.strip_prefix(DEBEZIUM) == Some("data.VariableScaleDecimal") {
+            return Some(Self::VariableScaleDecimal);
+        }
+        TimeType::named(name).map(Self::Time)
     }
 
     fn is_plain(&self) -> bool {
@@ -213,14 +227,17 @@ impl Type {
     /// Gives `None`, and tells nothing, if it is no decimal in base64 and no time.
     fn visit_leaf(&self, json: &[u8], visitor: &mut impl Visitor) -> Option<()> {
         match *self {
-            Self::Decimal { scale } => visitor.leaf(Leaf::Decimal(&decimal(json, scale)?)),
-            Self::Time(kind, unit) => {
+            Self::Decimal { scale } => {
+                let digits = decimal(json, scale)?;
+                visitor.leaf(Leaf::Base64Decimal { digits: &digits, base64: &scalar(json)? });
+            }
+            Self::Time(TimeType::Count(kind, unit)) => {
                 let time = Time::new(kind, str::from_utf8(json).ok()?.parse().ok()?, unit)?;
                 visitor.leaf(Leaf::Time(&time, &time));
             }
-            Self::TimeText => {
+            Self::Time(TimeType::Text) => {
                 let text = scalar(json)?;
-                visitor.leaf(Leaf::Time(&Time::parse_instant(&text)?, &text));
+                visitor.leaf(Leaf::Time(&Time::parse(&text)?, &text));
             }
             _ => return None,
         }

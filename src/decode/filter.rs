@@ -108,7 +108,7 @@ impl Wanted {
     fn is_field(&self, field: Typed<'_>) -> bool {
         let as_times = field.time.zip(self.time.as_ref());
         self.is(Some(field.node))
-            || self.is(field.stored)
+            || field.base64.is_some_and(|base64| *base64 == *self.text)
             || as_times.is_some_and(|(time, text)| time.compare(text) == Some(Ordering::Equal))
     }
 

@@ -55,16 +55,14 @@ impl Decoder {
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
     ) -> Result<Option<Typed<'a>>> {
-        let Some(Located { json, time, is_decimal }) =
+        let Some(Located { json, time, base64 }) =
             self.locate_typed(record, pointer, scratch, meter)?
         else {
             return Ok(None);
         };
         meter.add(Node::copied_bytes(json))?;
         let node = Node::of(json).map_err(|NotJson| self.named(no_fields()))?;
-        let stored = self.side().of(record).filter(|_| is_decimal && pointer.is_in_payload());
-        let stored = stored.and_then(|stored| Node::of(pointer.find(stored).ok()??).ok());
-        Ok(Some(Typed { node, time, stored }))
+        Ok(Some(Typed { node, time, base64 }))
     }
 
     /// The field in the stored bytes of a record that failed to decode.
@@ -105,14 +103,14 @@ impl Decoder {
                 Cow::Borrowed(bytes) => reader.locate_in(record, bytes, pointer, scratch, meter),
                 Cow::Owned(bytes) => {
                     let mut own = Vec::new();
-                    let Some(Located { json, time, is_decimal }) =
+                    let Some(Located { json, time, base64 }) =
                         reader.locate_in(record, &bytes, pointer, &mut own, meter)?
                     else {
                         return Ok(None);
                     };
                     meter.add(json.len())?;
                     json.as_bytes().clone_into(scratch);
-                    Ok(str::from_utf8(scratch).ok().map(|json| Located { json, time, is_decimal }))
+                    Ok(str::from_utf8(scratch).ok().map(|json| Located { json, time, base64 }))
                 }
             });
         // Text that was cut off at the limit is not valid JSON.

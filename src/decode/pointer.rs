@@ -36,14 +36,14 @@ pub enum Node<'a> {
 pub(super) struct Typed<'a> {
     pub(super) node: Node<'a>,
     pub(super) time: Option<Time>,
-    /// The base64 that a decimal is stored as, in Connect's envelope.
-    pub(super) stored: Option<Node<'a>>,
+    /// What a decimal is stored as, in Connect's envelope.
+    pub(super) base64: Option<String>,
 }
 
 impl<'a> From<Node<'a>> for Typed<'a> {
     #[inline]
     fn from(node: Node<'a>) -> Self {
-        Self { node, time: None, stored: None }
+        Self { node, time: None, base64: None }
     }
 }
 

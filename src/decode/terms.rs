@@ -24,7 +24,7 @@ use crate::query::{Filter, IndexName};
 const VERSION: u32 = 1;
 
 /// Stands beside the version where a field can be a schema's time, or a decimal of Connect's.
-const TYPED_VERSION: &str = "typed 1 ";
+const TYPED_VERSION: &str = "typed 2 ";
 
 /// An [index](crate::index) on a decoded field. It stands in front of [`Decoder::field_equals`].
 #[derive(Clone, Debug)]
@@ -84,11 +84,15 @@ impl Findings {
     ) -> Result<()> {
         let flag = match field {
             Ok(None) => return Ok(()),
-            Ok(Some(Typed { node, time, stored })) => {
+            Ok(Some(Typed { node, time, base64 })) => {
                 let Some(text) = node.text() else { return Ok(()) };
-                let count = time.map(|time| time.stored());
-                let stored = stored.as_ref().and_then(Node::text).filter(|&stored| stored != text);
-                for text in [Some(text), count.as_deref(), stored].into_iter().flatten() {
+                // A time is shown as text or as its count, and is found by both.
+                let respelt = time.map(|time| match node {
+                    Node::Number(_) => time.to_string(),
+                    _ => time.stored(),
+                });
+                let base64 = base64.as_deref().filter(|&base64| base64 != text);
+                for text in [Some(text), respelt.as_deref(), base64].into_iter().flatten() {
                     with_term(text, may_be_typed, |term| terms.add(term));
                 }
                 &self.field

@@ -81,10 +81,18 @@ impl Time {
         Self::from_nanos(TimeKind::Utc, nanos, SECOND)
     }
 
-    /// An instant that is stored as text. As a number it counts seconds.
-    pub(super) fn parse_instant(text: &str) -> Option<Self> {
-        let TimeText::SinceEpoch(nanos) = TimeText::parse_time(text)? else { return None };
-        Self::from_nanos(TimeKind::Utc, nanos.whole, SECOND)
+    /// A time that is stored as text. As a number it counts seconds.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        match TimeText::parse_time(text)? {
+            TimeText::SinceEpoch(nanos) => Self::from_nanos(TimeKind::Utc, nanos.whole, SECOND),
+            TimeText::OfDay(nanos) => Self::from_nanos(TimeKind::OfDay, nanos.whole, SECOND),
+            TimeText::Count(_) | TimeText::Number(_) => None,
+        }
+    }
+
+    /// Since the epoch, or since midnight.
+    pub(super) fn nanos(&self) -> Nanos {
+        Nanos { whole: self.nanos, has_fraction: false }
     }
 
     /// The stored number, as JSON. Only seconds can have a fraction.
@@ -99,7 +107,7 @@ impl Time {
 
     /// Gives `None` for a time of day and an instant.
     pub(super) fn compare(&self, text: &TimeText) -> Option<Ordering> {
-        let own = Nanos { whole: self.nanos, has_fraction: false };
+        let own = self.nanos();
         let is_of_day = self.kind == TimeKind::OfDay;
         match text {
             TimeText::SinceEpoch(nanos) => (!is_of_day).then(|| own.cmp(nanos)),
@@ -109,6 +117,35 @@ impl Time {
             }
             TimeText::Number(number) => Some(Number::parse(&self.stored())?.cmp(number)),
         }
+    }
+}
+
+#[cfg(feature = "jq")]
+impl Time {
+    /// Gives `None` for a time of day and an instant.
+    pub(super) fn compare_time(&self, other: &Self) -> Option<Ordering> {
+        let is_alike = (self.kind == TimeKind::OfDay) == (other.kind == TimeKind::OfDay);
+        is_alike.then(|| self.nanos.cmp(&other.nanos))
+    }
+
+    /// As [`compare`](Self::compare), but the text may also be just the start of a time, such as
+    /// `2026-03`. That sorts before all the times that start with it.
+    pub(super) fn compare_text(&self, text: &str) -> Option<Ordering> {
+        const YEAR_DIGITS: usize = 4;
+        const HOUR_DIGITS: usize = 2;
+        // Every start of a valid time is made whole by the rest of one of these.
+        let (first_digits, models): (_, &[&str]) = match self.kind {
+            TimeKind::OfDay => (HOUR_DIGITS, &["00:00:00.0"]),
+            _ => (YEAR_DIGITS, &["0000-01-01T00:00:00.0", "0000-10-10T00:00:00.0"]),
+        };
+        let is_year_or_hour =
+            text.len() == first_digits && text.bytes().all(|byte| byte.is_ascii_digit());
+        if !is_year_or_hour && let Some(whole) = TimeText::parse(text) {
+            return self.compare(&whole);
+        }
+        let mut rests = models.iter().filter_map(|model| model.get(text.len()..));
+        let is_start = rests.any(|rest| TimeText::parse_time(&format!("{text}{rest}")).is_some());
+        is_start.then(|| format!("{self:.9}").cmp(&text.replace([' ', 't'], "T")))
     }
 }
 
@@ -138,7 +175,7 @@ impl TimeText {
         Number::parse(text).map(Self::Number).or_else(|| Self::parse_time(text))
     }
 
-    /// Reads RFC 3339, its date or its time of day. The offset may be left out.
+    /// Reads RFC 3339, its date or its time of day. The offset may be left out, or be ` UTC`.
     pub(super) fn parse_time(text: &str) -> Option<Self> {
         const MAX_DECIMALS: usize = 9;
         if !matches!(text.as_bytes(), [b'0'..=b'9' | b'-', b'0'..=b'9', _, _, _, ..]) {
@@ -156,7 +193,10 @@ impl TimeText {
 
     fn parse_with_jiff(text: &str, has_fraction: bool) -> Option<Self> {
         let nanos = |elapsed: SignedDuration| Nanos { whole: elapsed.as_nanos(), has_fraction };
-        if text.as_bytes()[2] == b':' {
+        // jiff takes no `Z` after just a date or a time of day, where Debezium writes one.
+        let in_utc = text.strip_suffix(" UTC").or_else(|| text.strip_suffix('Z'));
+        let text = in_utc.unwrap_or(text);
+        if text.as_bytes().get(2) == Some(&b':') {
             // jiff would drop an offset.
             if text.contains(['+', '-']) {
                 return None;
@@ -166,6 +206,7 @@ impl TimeText {
         }
         let pieces = Pieces::parse(text).ok()?;
         let offset = match pieces.to_numeric_offset() {
+            Some(_) if in_utc.is_some() => return None,
             Some(offset) => SignedDuration::from_secs(offset.seconds().into()),
             None if pieces.time_zone_annotation().is_some() => return None,
             None => SignedDuration::ZERO,
@@ -195,7 +236,11 @@ mod tests {
             (instant, "2026-03-01T14:00:00.2499999999999Z", Some(Greater)),
             (instant, "2026-03-01T14:00:00Z", Some(Greater)),
             (instant, "2026-03-01T09:00:01-05:00", Some(Less)),
+            (instant, "2026-03-01 14:00:00.25 UTC", Some(Equal)),
+            (instant, "2026-03-01 15:00:00.25+01:00 UTC", None),
+            (instant, "20 UTC", None),
             (instant, "2026-03-02", Some(Less)),
+            (instant, "2026-03-02Z", Some(Less)),
             (instant, "1772373600250", Some(Equal)),
             (instant, "1.77237360025e12", Some(Equal)),
             (instant, "1772373600250.5", Some(Less)),
@@ -206,6 +251,7 @@ mod tests {
             (never, "9999-12-31", Some(Equal)),
             (never, "9999-12-31T23:59:59Z", Some(Less)),
             (of_day, "14:00:00.250", Some(Equal)),
+            (of_day, "14:00:00.25Z", Some(Equal)),
             (of_day, "14:00", Some(Greater)),
             (of_day, "14:00:00.25+01:00", None),
         ] {

@@ -140,17 +140,17 @@ fn the_application_may_keep_its_own_clock() {
         })
     }
     let log = |second, clocks: [&str; 4]| {
-        let versions = ["numbers", "mixed", "tie", "nanos"].into_iter().zip(clocks);
+        let versions = ["numbers", "text", "tie", "nanos"].into_iter().zip(clocks);
         versions.fold(partition(), |log, (key, clock)| version(log, second, key, clock))
     };
     let shell = Shell::with([
-        ("t-0", version(log(1, ["10", "10", "7", "1772373600000000001"]), 1, "gap", "1")),
-        ("t-1", log(3, ["9", "9", "7.0", "1772373600000000000"]).put(3, "gap", "{}")),
+        ("t-0", version(log(1, ["10", "10x", "7", "1772373600000000001"]), 1, "gap", "1")),
+        ("t-1", log(3, ["9", "9x", "7.0", "1772373600000000000"]).put(3, "gap", "{}")),
         ("t-2", log(2, ["-11", "1x", "7", "0"]).put(2, "alone", "no clock")),
     ]);
     assert_snapshot!(shell.transcript(
-        "kseek get t numbers mixed tie nanos alone --order-by header:v
-         kseek get t numbers mixed tie nanos alone --order-by /at
+        "kseek get t numbers text tie nanos alone --order-by header:v
+         kseek get t numbers text tie nanos alone --order-by /at
          kseek get t gap --order-by header:v
          kseek get t numbers --order-by /at -n 2"
     ));

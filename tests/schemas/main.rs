@@ -6,6 +6,7 @@
 mod bad_records;
 mod confluent;
 mod encodings;
+mod envelope;
 mod expected;
 mod files;
 mod formats;

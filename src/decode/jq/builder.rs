@@ -6,9 +6,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::demand::Need;
 use super::value::{Map, Number, Value, parse};
+use crate::decode::connect::{Envelope, PAYLOAD};
 use crate::decode::error::{Error, Result};
 use crate::decode::json::{self, walk};
 use crate::decode::memory::{Held, Meter, allocation};
+use crate::decode::time::Time;
 use crate::decode::visit::{Composite, Leaf, Visitor, widen};
 
 /// The needed parts of a document, or `None` if it is not JSON.
@@ -96,13 +98,20 @@ impl Visitor for Builder<'_> {
             Leaf::Double(double) => double.into(),
             Leaf::String(text) if fits(text.len()) => text.into(),
             Leaf::Bytes(bytes) if fits(bytes.len() / 3 * 4) => BASE64_STANDARD.encode(bytes).into(),
-            Leaf::Null | Leaf::String(_) | Leaf::Bytes(_) => Value::Null,
+            Leaf::TimeText(text) if fits(text.len()) => match Time::parse(text) {
+                Some(time) => Value::time(time, text.into()),
+                None => text.into(),
+            },
+            Leaf::Null | Leaf::String(_) | Leaf::Bytes(_) | Leaf::TimeText(_) => Value::Null,
             Leaf::Text(text) => text.to_string().into(),
             Leaf::Time(time, text) => Value::time(*time, text.to_string()),
-            Leaf::Decimal(digits) => {
-                // One that is stored as text may be no number.
-                let digits = digits.to_string();
-                Number::parse(&digits).map_or_else(|| digits.into(), Value::Number)
+            Leaf::TimeCount { count, kind, unit } => match Time::new(kind, count, unit) {
+                Some(time) => Value::Number(Number::time(count, time)),
+                None => count.into(),
+            },
+            Leaf::Decimal(digits) => Value::decimal(digits.to_string(), None),
+            Leaf::Base64Decimal { digits, base64 } => {
+                Value::decimal(digits.into(), Some(base64.into()))
             }
         };
         self.add(value);
@@ -148,6 +157,13 @@ impl Visitor for Builder<'_> {
     }
 
     fn json(&mut self, text: &[u8]) -> Result<(), String> {
+        // A whole record under JSON Schema may be Connect's envelope.
+        if self.open.is_empty()
+            && self.need.member(PAYLOAD).is_some()
+            && let Some(envelope) = Envelope::of(text, self.meter).map_err(|it| it.to_string())?
+        {
+            return envelope.visit(self).map_err(|error| error.to_string());
+        }
         let value = from_json(text, self.need, self.meter).map_err(|it: Error| it.to_string())?;
         self.place(value.ok_or_else(|| json::fault(text))?);
         Ok(())

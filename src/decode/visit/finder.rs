@@ -3,24 +3,24 @@
 use std::fmt::Display;
 
 use super::{Composite, Leaf, Style, Visitor, Writer};
+use crate::decode::connect::{Envelope, PAYLOAD};
 use crate::decode::json::{self, NotJson, Step, walk};
 use crate::decode::memory::Meter;
 use crate::decode::time::Time;
 
 /// A field's JSON, and what its schema adds to that.
-#[derive(Clone, Copy)]
 pub(in crate::decode) struct Located<'a> {
     pub(in crate::decode) json: &'a str,
     pub(in crate::decode) time: Option<Time>,
-    /// Whether it is a decimal, which is stored otherwise.
-    pub(in crate::decode) is_decimal: bool,
+    /// What a decimal is stored as, in Connect's envelope.
+    pub(in crate::decode) base64: Option<String>,
 }
 
 impl<'a> Located<'a> {
     /// A field that is just what its JSON says.
     #[inline]
     pub(in crate::decode) fn plain(json: &'a str) -> Self {
-        Self { json, time: None, is_decimal: false }
+        Self { json, time: None, base64: None }
     }
 }
 
@@ -32,8 +32,9 @@ pub(in crate::decode) struct Finder<'p, 'a> {
     /// How many objects and arrays are open.
     depth: usize,
     writer: Writer<'a, 'p>,
+    meter: &'p Meter<'p>,
     time: Option<Time>,
-    is_decimal: bool,
+    base64: Option<String>,
 }
 
 impl<'p, 'a> Finder<'p, 'a> {
@@ -44,13 +45,13 @@ impl<'p, 'a> Finder<'p, 'a> {
         meter: &'p Meter<'p>,
     ) -> Self {
         let writer = Writer::new(out, Style::Compared, meter);
-        Self { steps, depth: 0, writer, time: None, is_decimal: false }
+        Self { steps, depth: 0, writer, meter, time: None, base64: None }
     }
 
     #[inline]
     pub(in crate::decode) fn found(self) -> Option<Located<'a>> {
         let json = str::from_utf8(self.writer.out.bytes).ok().filter(|json| !json.is_empty())?;
-        Some(Located { json, time: self.time, is_decimal: self.is_decimal })
+        Some(Located { json, time: self.time, base64: self.base64 })
     }
 
     #[inline]
@@ -65,7 +66,9 @@ impl Visitor for Finder<'_, '_> {
         if self.depth == self.steps.len() {
             match leaf {
                 Leaf::Time(time, _) => self.time = Some(*time),
-                Leaf::Decimal(_) => self.is_decimal = true,
+                Leaf::TimeCount { count, kind, unit } => self.time = Time::new(kind, count, unit),
+                Leaf::TimeText(text) => self.time = Time::parse(text),
+                Leaf::Base64Decimal { base64, .. } => self.base64 = Some(base64.into()),
                 _ => {}
             }
         }
@@ -97,7 +100,7 @@ impl Visitor for Finder<'_, '_> {
             // An earlier member of the same name no longer counts.
             Some(step) if step.name == name => {
                 self.writer.out.bytes.clear();
-                (self.time, self.is_decimal) = (None, false);
+                (self.time, self.base64) = (None, None);
                 true
             }
             Some(_) => false,
@@ -117,6 +120,13 @@ impl Visitor for Finder<'_, '_> {
     }
 
     fn json(&mut self, text: &[u8]) -> Result<(), String> {
+        // A whole record under JSON Schema may be Connect's envelope.
+        if self.depth == 0
+            && self.steps.first().is_some_and(|step| step.name == PAYLOAD)
+            && let Some(envelope) = Envelope::of(text, self.meter).map_err(|it| it.to_string())?
+        {
+            return envelope.visit(self).map_err(|error| error.to_string());
+        }
         let rest = self.steps.get(self.depth..).unwrap_or_default();
         let found = walk::find(text, rest).map_err(|NotJson| json::fault(text))?;
         self.writer.out.extend(found.unwrap_or_default().as_bytes());

@@ -15,7 +15,7 @@ pub(super) use self::finder::{Finder, Located};
 pub(super) use self::writer::widen;
 pub(super) use self::writer::{Style, Writer};
 use super::json;
-use super::time::Time;
+use super::time::{Time, TimeKind};
 
 /// A value with no parts. Nothing is formatted until a visitor wants it.
 #[derive(Clone, Copy)]
@@ -32,8 +32,21 @@ pub(super) enum Leaf<'a> {
     Text(&'a dyn Display),
     /// A date or a time, and the string that it is shown as.
     Time(&'a Time, &'a dyn Display),
+    /// A time that is shown as the number that is stored. `unit` is in nanoseconds.
+    TimeCount {
+        count: i64,
+        kind: TimeKind,
+        unit: i64,
+    },
+    /// A string that a schema says is a time.
+    TimeText(&'a str),
     /// The digits of a number, which is shown as a string since most readers of JSON lose some.
     Decimal(&'a dyn Display),
+    /// A decimal in Connect's envelope, and the string that it is stored as.
+    Base64Decimal {
+        digits: &'a str,
+        base64: &'a str,
+    },
 }
 
 #[derive(Clone, Copy)]

@@ -58,17 +58,20 @@ impl Visitor for Writer<'_, '_> {
         let written = match leaf {
             Leaf::Null => to_writer(out, &()),
             Leaf::Boolean(boolean) => to_writer(out, &boolean),
-            Leaf::Integer(integer) => to_writer(out, &integer),
+            Leaf::Integer(integer) | Leaf::TimeCount { count: integer, .. } => {
+                to_writer(out, &integer)
+            }
             Leaf::Unsigned(integer) => to_writer(out, &integer),
             Leaf::Float(float) => double(out, widen(float)),
             Leaf::Double(number) => double(out, number),
-            Leaf::String(text) => to_writer(out, text),
+            Leaf::String(text) | Leaf::TimeText(text) => to_writer(out, text),
             Leaf::Bytes(bytes) => {
                 to_writer(out, &format_args!("{}", Base64Display::new(bytes, &BASE64_STANDARD)))
             }
             Leaf::Decimal(digits) if self.style != Style::Shown => {
                 return self.number(digits);
             }
+            Leaf::Base64Decimal { digits, .. } => return self.leaf(Leaf::Decimal(&digits)),
             Leaf::Text(text) | Leaf::Time(_, text) | Leaf::Decimal(text) => {
                 to_writer(out, &format_args!("{text}"))
             }

@@ -7,6 +7,8 @@ use crate::failure::{Failure, Result};
 use crate::flags::values::OrderField;
 use crate::text::escape;
 
+const HINT: &str = "--per-partition, in place of --order-by, shows every candidate";
+
 /// Chooses among one key's candidates, which are in the usual order. The first wins a tie.
 pub(crate) fn latest<'a>(
     candidates: &'a [Record],
@@ -20,7 +22,8 @@ pub(crate) fn latest<'a>(
         .iter()
         .map(|record| clock(record, field, decoders)?.ok_or_else(|| lacks(record, field)));
     let clocks = clocks.collect::<Result<Vec<_>>>()?;
-    Ok(&candidates[Clock::latest(&clocks).unwrap_or_default()])
+    let latest = Clock::latest(&clocks).ok_or_else(|| mixed(&candidates[0], field))?;
+    Ok(&candidates[latest])
 }
 
 fn clock(record: &Record, field: &OrderField, decoders: &Decoders) -> Result<Option<Clock>> {
@@ -34,18 +37,32 @@ fn clock(record: &Record, field: &OrderField, decoders: &Decoders) -> Result<Opt
 }
 
 fn lacks(record: &Record, field: &OrderField) -> Failure {
-    let field = match field {
-        OrderField::Header(name) => format!("header {name}"),
-        OrderField::Value(pointer) => format!("field {pointer}"),
-    };
     Failure::new(format!(
         "cannot order the versions of {}: the {} in topic {}, partition {}, offset {} \
-         has no {field}",
+         has no {}",
         escape::quoted(record.key().unwrap_or_default()),
         if record.is_tombstone() { "tombstone" } else { "record" },
         record.topic(),
         record.partition(),
         record.offset(),
+        describe(field),
     ))
-    .hint("--per-partition, in place of --order-by, shows every candidate")
+    .hint(HINT)
+}
+
+fn mixed(record: &Record, field: &OrderField) -> Failure {
+    Failure::new(format!(
+        "cannot order the versions of {}: the {} is a number or a time in some, and something \
+         else in others",
+        escape::quoted(record.key().unwrap_or_default()),
+        describe(field),
+    ))
+    .hint(HINT)
+}
+
+fn describe(field: &OrderField) -> String {
+    match field {
+        OrderField::Header(name) => format!("header {name}"),
+        OrderField::Value(pointer) => format!("field {pointer}"),
+    }
 }

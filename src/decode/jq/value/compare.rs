@@ -27,18 +27,40 @@ impl Value {
         match (self, other) {
             (Self::Null, _) | (_, Self::Null) => Ok(None),
             (Self::Number(left), Self::Number(right)) => Ok(order_numbers(left, right)),
-            _ if let Some(order) = self.order_as_times(other) => Ok(Some(order)),
+            _ if let Some(time) = self.as_time() => self.order_time(time, other),
+            _ if let Some(time) = other.as_time() => {
+                Ok(other.order_time(time, self)?.map(Ordering::reverse))
+            }
             _ if let Some(left) = self.spelt_number()
                 && let Some(right) = other.spelt_number() =>
             {
                 Ok(order_numbers(&left, &right))
             }
             _ if self.rank() == other.rank() => Ok(Some(self.cmp(other))),
-            _ => Err(Failure::str(format_args!(
-                "cannot order {} and {}",
-                self.described(),
-                other.described()
-            ))),
+            _ => Err(self.no_order(other)),
+        }
+    }
+
+    /// Orders this, which is the time, and another value. Text that is no time has no order with it.
+    fn order_time(&self, time: &Time, other: &Self) -> Outcome<Option<Ordering>> {
+        let order = match other {
+            Self::Number(number) if number.is_nan() => return Ok(None),
+            Self::String(text) => time.compare_text(text),
+            _ => other.order_after(time),
+        };
+        order.map(Some).ok_or_else(|| self.no_order(other))
+    }
+
+    #[cold]
+    fn no_order(&self, other: &Self) -> Failure {
+        Failure::str(format_args!("cannot order {} and {}", self.described(), other.described()))
+    }
+
+    fn as_time(&self) -> Option<&Time> {
+        match self {
+            Self::Time(shown) => Some(&shown.time),
+            Self::Number(Number::Time(counted)) => Some(&counted.time),
+            _ => None,
         }
     }
 
@@ -54,22 +76,23 @@ impl Value {
         const MAX_CHARS: usize = 40;
         match self {
             Self::Array(_) | Self::Object(_) => format!("an {}", self.type_name()),
+            _ if let Some(time) = self.as_time() => format!("the time {time}"),
             _ => format!("the {} {:.MAX_CHARS$}", self.type_name(), self.to_string()),
         }
     }
 
     /// If one is a schema's time, and the other can be read as a time.
     fn order_as_times(&self, other: &Self) -> Option<Ordering> {
-        match (self, other) {
-            (Self::Time(shown), _) => other.order_after(&shown.time),
-            (_, Self::Time(shown)) => self.order_after(&shown.time).map(Ordering::reverse),
-            _ => None,
+        match self.as_time() {
+            Some(time) => other.order_after(time),
+            None => self.order_after(other.as_time()?).map(Ordering::reverse),
         }
     }
 
     /// How the time compares with this.
     fn order_after(&self, time: &Time) -> Option<Ordering> {
         match self {
+            _ if let Some(own) = self.as_time() => time.compare_time(own),
             Self::Number(Number::Integer(count)) => time.compare(&TimeText::Count(*count)),
             Self::Number(number) => time.compare(&TimeText::parse(&number.to_string())?),
             _ => time.compare(&TimeText::parse(self.as_str()?)?),
@@ -81,7 +104,13 @@ impl Value {
         match self {
             // Its spellings lie far apart.
             Self::Time(_) => sorted.contains(self),
-            _ => sorted.binary_search(self).is_ok(),
+            _ if sorted.binary_search(self).is_ok() => true,
+            Self::Number(Number::Time(_)) => strings_from(sorted, "").contains(self),
+            Self::Number(Number::Decimal(decimal)) => decimal.starts().any(|start| {
+                let texts = strings_from(sorted, start).iter().map_while(Self::as_str);
+                texts.take_while(|text| text.starts_with(start)).any(|it| decimal.is_shown_as(it))
+            }),
+            _ => false,
         }
     }
 
@@ -105,8 +134,19 @@ impl Value {
     }
 }
 
+/// The sorted values from the place of this string on.
+fn strings_from<'a>(sorted: &'a [Value], start: &str) -> &'a [Value] {
+    let start = Value::from(start);
+    &sorted[sorted.partition_point(|value| *value < start)..]
+}
+
 #[inline]
 fn order_numbers(left: &Number, right: &Number) -> Option<Ordering> {
+    if let (Number::Time(left), Number::Time(right)) = (left, right)
+        && let Some(order) = left.time.compare_time(&right.time)
+    {
+        return Some(order);
+    }
     (!left.is_nan() && !right.is_nan()).then(|| left.compare(right))
 }
 
@@ -122,6 +162,10 @@ impl PartialEq for Value {
             (Self::String(left), Self::String(right)) => left == right,
             (Self::Array(left), Self::Array(right)) => left.items == right.items,
             (Self::Object(left), Self::Object(right)) => left.items == right.items,
+            (Self::Number(Number::Decimal(decimal)), Self::String(text))
+            | (Self::String(text), Self::Number(Number::Decimal(decimal))) => {
+                decimal.is_shown_as(text)
+            }
             _ => self.order_as_times(other) == Some(Ordering::Equal),
         }
     }

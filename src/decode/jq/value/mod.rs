@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod compare;
+mod decimal;
 mod index;
 mod json;
 mod number;
@@ -13,7 +14,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use self::decimal::Decimal;
 pub(super) use self::json::parse;
+use self::number::CountedTime;
 pub(super) use self::number::Number;
 use super::limits::{Limit, MAX_ELEMENTS, MAX_NESTING};
 use crate::decode::memory::{allocation, hash_table, vector};
@@ -70,6 +73,17 @@ impl Value {
         Self::Time(Arc::new(ShownTime { text, time }))
     }
 
+    /// A schema's decimal. One that is stored as text may be no number.
+    pub(super) fn decimal(digits: String, base64: Option<String>) -> Self {
+        match Number::parse(&digits) {
+            Some(_) if crate::decode::json::is_valid(digits.as_bytes()) => {
+                Self::Number(Number::Decimal(Arc::new(Decimal { digits, base64 })))
+            }
+            Some(number) => Self::Number(number),
+            None => digits.into(),
+        }
+    }
+
     /// Null in place of what is past a limit.
     #[inline]
     fn bounded(self) -> Self {
@@ -97,6 +111,11 @@ impl Value {
         let string = |length| shared(size_of::<String>()) + allocation(length);
         match self {
             Self::Number(Number::Literal(literal)) => string(literal.len()),
+            Self::Number(Number::Decimal(decimal)) => {
+                let base64 = decimal.base64.as_ref().map_or(0, |it| allocation(it.len()));
+                shared(size_of::<Decimal>()) + allocation(decimal.digits.len()) + base64
+            }
+            Self::Number(Number::Time(_)) => shared(size_of::<CountedTime>()),
             Self::Null | Self::Boolean(_) | Self::Number(_) => 0,
             Self::String(text) => string(text.len()),
             Self::Time(shown) => shared(size_of::<ShownTime>()) + allocation(shown.text.len()),
@@ -141,6 +160,7 @@ impl Value {
     /// Where only a number will do, a time is the one that is stored.
     pub(super) fn as_number(&self) -> Option<Number> {
         match self {
+            Self::Number(Number::Time(counted)) => Some(Number::Integer(counted.count)),
             Self::Number(number) => Some(number.clone()),
             Self::Time(shown) => Number::parse(&shown.time.stored()),
             _ => None,

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use jaq_core::ops::Math;
 
+use super::decimal::Decimal;
 use crate::decode::number::Number as Exact;
+use crate::decode::time::Time;
 
 /// From here on, not every whole number is a double.
 const FIRST_INEXACT: f64 = (1_u64 << 53) as f64;
@@ -17,9 +19,21 @@ pub(in crate::decode::jq) enum Number {
     Float(f64),
     /// Any other number of a record or an expression, with all its digits.
     Literal(Arc<String>),
+    Decimal(Arc<Decimal>),
+    /// The count that a schema's time is shown as. It compares with text and other times by the time.
+    Time(Arc<CountedTime>),
+}
+
+pub(in crate::decode::jq) struct CountedTime {
+    pub(super) count: i64,
+    pub(super) time: Time,
 }
 
 impl Number {
+    pub(in crate::decode::jq) fn time(count: i64, time: Time) -> Self {
+        Self::Time(Arc::new(CountedTime { count, time }))
+    }
+
     /// Reads decimal notation, which may have a sign or zeros in front.
     pub(in crate::decode::jq) fn parse(text: &str) -> Option<Self> {
         if let Ok(integer) = text.parse::<i128>() {
@@ -49,6 +63,8 @@ impl Number {
             Self::Integer(integer) => *integer as f64,
             Self::Float(float) => *float,
             Self::Literal(text) => text.parse().unwrap_or(f64::NAN),
+            Self::Decimal(decimal) => decimal.digits.parse().unwrap_or(f64::NAN),
+            Self::Time(counted) => counted.count as f64,
         }
     }
 
@@ -57,6 +73,8 @@ impl Number {
         match self {
             Self::Integer(integer) => Some((*integer).into()),
             Self::Literal(text) if let Ok(integer) = text.parse() => Some(integer),
+            Self::Decimal(decimal) if let Ok(integer) = decimal.digits.parse() => Some(integer),
+            Self::Time(counted) => Some(counted.count.into()),
             _ => {
                 let float = self.as_float();
                 (float.fract() == 0.0 && float.abs() < FIRST_INEXACT).then_some(float as i128)
@@ -114,6 +132,8 @@ impl Number {
                 Some(positive) => Self::from_json(positive),
                 None => Self::from_json(&format!("-{text}")),
             },
+            Self::Decimal(decimal) => Self::from_json(&decimal.digits).negated(),
+            Self::Time(counted) => Self::Integer(counted.count).negated(),
         }
     }
 }
@@ -133,6 +153,8 @@ impl fmt::Display for Number {
         let float = match self {
             Self::Integer(integer) => return integer.fmt(f),
             Self::Literal(text) => return f.write_str(text),
+            Self::Decimal(decimal) => return f.write_str(&decimal.digits),
+            Self::Time(counted) => return counted.count.fmt(f),
             Self::Float(float) if float.is_nan() => return f.write_str("null"),
             Self::Float(float) => float.clamp(f64::MIN, f64::MAX),
         };

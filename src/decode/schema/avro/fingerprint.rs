@@ -32,7 +32,7 @@ impl Types {
             Type::Float => "float".into(),
             Type::Double => "double".into(),
             Type::Bytes(_) => "bytes".into(),
-            Type::String => "string".into(),
+            Type::String(_) => "string".into(),
             Type::Array(items) => json!({ "type": "array", "items": inner(items)? }),
             Type::Map(values) => json!({ "type": "map", "values": inner(values)? }),
             Type::Union(branches) => branches.iter().map(inner).collect::<Option<_>>()?,

@@ -5,6 +5,7 @@
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
+use crate::decode::connect::TimeType;
 use crate::decode::schema::decimal::Decimal;
 use crate::decode::schema::wire::Input;
 use crate::decode::time::{DAY, MICRO, MILLI, NANO, Time, TimeKind};
@@ -15,6 +16,8 @@ pub(super) enum Logical {
     Plain,
     /// A count of a unit, which is given in nanoseconds.
     Time(TimeKind, i64),
+    /// It has only a `connect.name`, so it compares as a time and is shown as it is stored.
+    ConnectTime(TimeType),
     Decimal {
         scale: i64,
     },
@@ -44,7 +47,10 @@ impl Logical {
             ("bytes", "big-decimal") => Self::BigDecimal,
             ("fixed", "uuid") => Self::Uuid,
             ("fixed", "duration") => Self::Duration,
-            _ => Self::Plain,
+            _ => {
+                let name = schema.get("connect.name").and_then(Value::as_str);
+                name.and_then(TimeType::named).map_or(Self::Plain, Self::ConnectTime)
+            }
         }
     }
 
@@ -54,8 +60,21 @@ impl Logical {
             Self::Time(kind, unit) if let Some(time) = Time::new(kind, number, unit) => {
                 visitor.leaf(Leaf::Time(&time, &time));
             }
+            Self::ConnectTime(TimeType::Count(kind, unit)) => {
+                visitor.leaf(Leaf::TimeCount { count: number, kind, unit });
+            }
             _ => visitor.leaf(Leaf::Integer(number)),
         }
+    }
+
+    /// Gives its length.
+    #[inline]
+    pub(super) fn string(self, text: &str, visitor: &mut impl Visitor) -> usize {
+        match self {
+            Self::ConnectTime(TimeType::Text) => visitor.leaf(Leaf::TimeText(text)),
+            _ => visitor.leaf(Leaf::String(text)),
+        }
+        text.len()
     }
 
     /// Gives about the length of its text.

@@ -60,7 +60,7 @@ impl<'a> Reader<'a> {
             Type::Float => visitor.leaf(Leaf::Float(f32::from_le_bytes(self.input.array()?))),
             Type::Double => visitor.leaf(Leaf::Double(f64::from_le_bytes(self.input.array()?))),
             Type::Bytes(logical) => text = logical.bytes(self.input.sized()?, visitor),
-            Type::String => text = string(self.string()?, visitor),
+            Type::String(logical) => text = logical.string(self.string()?, visitor),
             Type::Array(items) => self.blocks(Composite::Array, visitor, |reader, at, visitor| {
                 or_skip!(visitor.element(at), visitor => reader.value(items, visitor))
             })?,
@@ -74,7 +74,9 @@ impl<'a> Reader<'a> {
                 Named::Record(fields) => self.record(None, fields, visitor)?,
                 Named::VariableScaleDecimal(fields) => text = self.decimal(fields, visitor)?,
                 Named::Enum(symbols) => {
-                    text = string(self.choose::<String>(symbols, "enum symbol")?, visitor);
+                    let symbol = self.choose::<String>(symbols, "enum symbol")?;
+                    visitor.leaf(Leaf::String(symbol));
+                    text = symbol.len();
                 }
                 Named::Fixed(size, logical) => {
                     text = logical.bytes(self.input.take(*size)?, visitor);
@@ -167,11 +169,4 @@ impl<'a> Reader<'a> {
     fn string(&mut self) -> Result<&'a str, &'static str> {
         str::from_utf8(self.input.sized()?).map_err(|_| "a string is not UTF-8")
     }
-}
-
-/// Gives its length.
-#[inline]
-fn string(text: &str, visitor: &mut impl Visitor) -> usize {
-    visitor.leaf(Leaf::String(text));
-    text.len()
 }

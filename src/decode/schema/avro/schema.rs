@@ -26,7 +26,7 @@ pub(super) enum Type {
     Float,
     Double,
     Bytes(Logical),
-    String,
+    String(Logical),
     Array(Box<Type>),
     Map(Box<Type>),
     Union(Vec<Type>),
@@ -154,7 +154,7 @@ impl Parser {
             "float" => Type::Float,
             "double" => Type::Double,
             "bytes" => Type::Bytes(logical),
-            "string" => Type::String,
+            "string" => Type::String(logical),
             _ => {
                 // As in Java, a short name may also mean a known type that has no namespace.
                 let full = full_name(name, namespace);
