@@ -41,6 +41,10 @@ impl FromStr for Address {
                 "a broker's address cannot hold a user or a password",
             ));
         }
+        if text.contains('=') {
+            // What comes after it may be another setting's secret.
+            return Err(Error::new(ErrorKind::Config, "a broker's address cannot hold a `=`"));
+        }
         let bare = text.split_once("://").map_or(text, |(_, rest)| rest);
         let address = match bare.rsplit_once(':') {
             Some((host, port)) if !bare.ends_with(']') && bare.parse::<Ipv6Addr>().is_err() => {
@@ -84,8 +88,8 @@ mod tests {
         for text in ["", ":9092", "kafka:", "kafka:65536", "a b:1", "[::1:7"] {
             assert_eq!(text.parse::<Address>().unwrap_err().kind(), ErrorKind::Config, "{text}");
         }
-        assert!(
-            !"me:secret@kafka:1".parse::<Address>().unwrap_err().to_string().contains("secret")
-        );
+        for text in ["me:secret@kafka:1", "kafka:1 db.pass=secret", "kafkapass=secret"] {
+            assert!(!text.parse::<Address>().unwrap_err().to_string().contains("secret"));
+        }
     }
 }

@@ -62,10 +62,13 @@ fn a_broken_profile_is_named_and_hides_no_other() {
         ("kseek.via.bootstrap=perhaps", "expected true or false"),
         ("kseek.map.broker=kafka", "expected two addresses"),
         ("kseek.sock5=proxy", "kseek.sock5: there is no such setting"),
+        ("bootstrap.servers=a:1 \\\n sasl.password=hunter2", "bootstrap.servers: its value runs"),
+        ("sasl.mechanism=PLAIN sasl.password=hunter2", "sasl.mechanism: its value runs"),
     ] {
         shell.write(".config/kseek/bad.properties", setting);
         let run = shell.run("kseek clusters");
         assert_eq!((run.code, run.stdout.lines().count()), (2, 3), "{setting}");
+        assert!(!run.stdout.contains("hunter2") && !run.stderr.contains("hunter2"), "{setting}");
         assert!(
             run.stderr.contains("bad.properties") && run.stderr.contains(fault),
             "{}",

@@ -72,10 +72,12 @@ fn tunnels(properties: &Properties) -> String {
     tunnels.join(",")
 }
 
-/// A password may hold any character, so all up to the last `@` goes, and any query with it.
+/// A password may hold any character, so all up to the last `@` goes. So does a query, and the
+/// value of any setting that has run into the address.
 fn without_login(address: &str) -> String {
     let is_scheme = |(scheme, _): &(&str, _)| scheme.chars().all(char::is_alphanumeric);
     let (scheme, rest) = address.split_once("://").filter(is_scheme).unwrap_or(("", address));
-    let place = rest.rsplit('@').next().and_then(|rest| rest.split('?').next()).unwrap_or_default();
+    let place =
+        rest.rsplit('@').next().and_then(|rest| rest.split(['?', '=']).next()).unwrap_or_default();
     if scheme.is_empty() { place.into() } else { format!("{scheme}://{place}") }
 }

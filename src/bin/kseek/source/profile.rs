@@ -23,16 +23,18 @@ pub(crate) struct Profile {
 }
 
 impl Profile {
-    /// Checks all the `kseek.*` keys, so that a misspelt one shows even where nothing connects.
+    /// Checks the keys' spelling and all of `kseek.*`, so that a fault shows even where nothing
+    /// connects.
     pub(crate) fn new(properties: &Properties) -> Result<Self> {
-        let mut own = Properties::new();
+        // Security settings, and placeholders that were not filled in, are errors only once needed.
+        let mut checked = properties.clone();
+        checked.set("security.protocol", "").set("security.providers", "");
         for key in properties.keys().filter(|key| key.starts_with("kseek.")) {
-            // A placeholder that was not filled in is an error only once it is needed.
-            if let Some(value) = properties.get(key).filter(|value| !value.contains("${")) {
-                own.set(key, value);
+            if properties.get(key).is_some_and(|value| value.contains("${")) {
+                checked.set(key, "");
             }
         }
-        _ = Client::builder([""]).properties(&own)?;
+        _ = Client::builder(["unused"]).properties(&checked)?;
 
         let format = |key| {
             let name = properties.get(key).filter(|name| !name.is_empty());

@@ -1,5 +1,7 @@
 //! Client properties, and the files that hold them.
 
+mod joined;
+mod near_miss;
 mod placeholders;
 mod spring;
 mod text;
@@ -12,7 +14,12 @@ use super::{config_error, read_file};
 use crate::error::Result;
 
 const BROKERS: &str = "bootstrap.servers";
+const REGISTRY: &str = "schema.registry.url";
 const PROVIDERS: &str = "config.providers";
+
+/// If a placeholder could unset one of these, the question or the login would go elsewhere.
+const ROUTE_KEYS: [&str; 5] =
+    [BROKERS, REGISTRY, "security.protocol", "kseek.socks5", "kseek.map.broker"];
 
 /// Kafka client properties, as the Java client, librdkafka (kcat) or Spring Boot spells them.
 ///
@@ -45,6 +52,7 @@ struct Entry {
     fault: Option<Fault>,
     #[cfg_attr(not(feature = "registry"), allow(dead_code))]
     is_from_file: bool,
+    is_beside_spring: bool,
 }
 
 /// Why a property cannot be used.
@@ -53,16 +61,43 @@ enum Fault {
     /// A provider that is declared later may yet fill it in.
     Placeholder(String),
     Lasting(String),
+    /// It hides another property, so it is an error whichever properties are needed.
+    Malformed(String),
 }
 
 impl Entry {
     fn new(key: &str, value: &str) -> Self {
         let key = canonical(key.trim()).to_owned();
-        Self { key, value: value.trim().to_owned(), fault: None, is_from_file: false }
+        Self {
+            key,
+            value: value.trim().to_owned(),
+            fault: None,
+            is_from_file: false,
+            is_beside_spring: false,
+        }
     }
 
     fn with_fault(self, why: String) -> Self {
         Self { fault: Some(Fault::Lasting(why)), ..self }
+    }
+
+    /// Keeps the value as it was written if it is all placeholders, and they leave a route unset.
+    fn set_filled_value(&mut self, filled: &str) -> Result<(), String> {
+        let is_blank = filled.chars().all(|c| c == ',' || c.is_whitespace());
+        if is_blank && self.value.contains("${") && ROUTE_KEYS.contains(&self.key.as_str()) {
+            return Err(format!("{} is empty", placeholders::first_name(&self.value)));
+        }
+        self.value = filled.trim().to_owned();
+        Ok(())
+    }
+
+    fn hide_joined_value(&mut self) {
+        if joined::holds_another_setting(self) {
+            let why = "its value runs into another setting; give each a line of its own, with no \
+                       backslash at the end";
+            self.value = "(hidden)".into();
+            self.fault = Some(Fault::Malformed(why.into()));
+        }
     }
 }
 
@@ -80,7 +115,8 @@ impl Properties {
     ///
     /// # Errors
     ///
-    /// If the file cannot be read, or is not such text.
+    /// If the file cannot be read, or is not such text. Also if one setting runs into the next, or
+    /// a key such as `security.protocol` is misspelt.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::parse(&read_file(path)?)
@@ -119,16 +155,16 @@ impl Properties {
         self.entries.iter().map(|entry| (entry.key.as_str(), entry.value.as_str()))
     }
 
-    /// Fails if a property whose key has one of these prefixes cannot be used.
+    /// The keys of a Spring file that do not come from `spring.kafka.*`. They may be the
+    /// application's own, however they begin.
+    pub(crate) fn application_keys(&self) -> impl Iterator<Item = &str> {
+        let entries = self.entries.iter().filter(|entry| entry.is_beside_spring);
+        entries.map(|entry| entry.key.as_str())
+    }
+
+    /// Fails if a property whose key has one of these prefixes cannot be used, or if any is malformed.
     pub(crate) fn check(&self, prefixes: &[&str]) -> Result<()> {
-        for Entry { key, fault, .. } in &self.entries {
-            if let Some(Fault::Placeholder(why) | Fault::Lasting(why)) = fault
-                && prefixes.iter().any(|prefix| key.starts_with(prefix))
-            {
-                return Err(config_error(format!("{key}: {why}")));
-            }
-        }
-        Ok(())
+        self.first_fault(prefixes).map_or(Ok(()), |fault| Err(config_error(fault)))
     }
 
     #[cfg(feature = "registry")]
@@ -142,10 +178,26 @@ impl Properties {
         self.entries.retain(|entry| !(entry.is_from_file && is_chosen(&entry.key)));
     }
 
+    fn first_fault(&self, prefixes: &[&str]) -> Option<String> {
+        self.entries.iter().find_map(|Entry { key, fault, .. }| {
+            let is_needed = prefixes.iter().any(|prefix| key.starts_with(prefix));
+            match fault.as_ref()? {
+                Fault::Placeholder(_) | Fault::Lasting(_) if !is_needed => None,
+                Fault::Placeholder(why) | Fault::Lasting(why) | Fault::Malformed(why) => {
+                    Some(format!("{key}: {why}"))
+                }
+            }
+        })
+    }
+
     fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let text = text::decode(bytes)?;
-        let written = text::entries(&text)?;
+        let text = text::decode_properties(bytes)?;
+        let mut written = text::entries(&text)?;
         spring::refuse_profiles(&text, &written)?;
+        let is_spring_file = written.iter().any(|entry| entry.key.starts_with(spring::PREFIX));
+        for entry in &mut written {
+            entry.is_beside_spring = is_spring_file;
+        }
 
         // Placeholders may come before their providers.
         let mut providers = Self::new();
@@ -160,20 +212,36 @@ impl Properties {
             }
         }
         properties.entries.reverse();
+        for entry in &properties.entries {
+            // Spring's placeholders may refer to a key of any name.
+            if let Some(why) = near_miss::find(entry, &properties)
+                && !(is_spring_file && text.contains(&format!("${{{}", entry.key)))
+            {
+                return Err(format!("{}: {why}", entry.key));
+            }
+        }
         if properties.get(BROKERS).is_none() {
             let unread = properties.entries.iter().find_map(unread_brokers);
             properties.entries.extend(unread);
         }
         for entry in &mut properties.entries {
             entry.is_from_file = true;
+            entry.hide_joined_value();
         }
-        let registry = properties.get("schema.registry.url").filter(|urls| !urls.is_empty());
+        if let Some(fault) = properties.first_fault(&[]) {
+            return Err(fault);
+        }
+        let registry = properties.get(REGISTRY).filter(|urls| !urls.is_empty());
         properties.own_registry = registry.map(String::from);
         Ok(properties)
     }
 
     fn push(&mut self, mut entry: Entry) {
         self.fill_in(&mut entry);
+        entry.hide_joined_value();
+        if let Some(why) = near_miss::find(&entry, self) {
+            entry.fault = Some(Fault::Malformed(why));
+        }
         let declares_provider = entry.key.starts_with(PROVIDERS);
         self.entries.retain(|known| known.key != entry.key);
         self.entries.push(entry);
@@ -182,6 +250,7 @@ impl Properties {
             for entry in &mut entries {
                 if let Some(Fault::Placeholder(_)) = entry.fault {
                     self.fill_in(entry);
+                    entry.hide_joined_value();
                 }
             }
             self.entries = entries;
@@ -192,10 +261,9 @@ impl Properties {
         if let Some(Fault::Lasting(_)) = entry.fault {
             return;
         }
-        match placeholders::fill_in(&entry.value, self) {
-            Ok(value) => (entry.value, entry.fault) = (value.trim().to_owned(), None),
-            Err(why) => entry.fault = Some(Fault::Placeholder(why)),
-        }
+        let filled = placeholders::fill_in(&entry.value, self);
+        let outcome = filled.and_then(|filled| entry.set_filled_value(&filled));
+        entry.fault = outcome.err().map(Fault::Placeholder);
     }
 }
 

@@ -31,6 +31,16 @@ pub(super) fn fill_in(value: &str, properties: &Properties) -> Result<String, St
     Ok(filled)
 }
 
+/// The value's first placeholder, without the default that one of Spring's may have.
+pub(super) fn first_name(value: &str) -> String {
+    let open = value.split_once("${").map_or(value, |(_, open)| open);
+    let inside = open.split_once('}').map_or(open, |(inside, _)| inside);
+    match inside.split_once(':') {
+        Some((name, _)) if !is_provider(name, &Properties::new()) => format!("${{{name}}}"),
+        _ => format!("${{{inside}}}"),
+    }
+}
+
 pub(super) fn is_provider(name: &str, properties: &Properties) -> bool {
     properties.get(&class_key(name)).is_some() || Provider::named(name, properties).is_ok()
 }
@@ -79,7 +89,9 @@ impl Provider {
                 Err("write the placeholder as ${file:PATH:KEY} or ${directory:PATH:FILE}".into())
             }
             Self::File => {
-                let entries = text::entries(&read_text(path.as_ref())?)
+                let bytes = read_file(path.as_ref()).map_err(|error| error.to_string())?;
+                let entries = text::decode_properties(&bytes)
+                    .and_then(|text| text::entries(&text))
                     .map_err(|cause| format!("{path}: {cause}"))?;
                 let found = entries.into_iter().rfind(|entry| entry.key == key);
                 found.map(|entry| entry.value).ok_or_else(|| format!("{path} has no key {key}"))

@@ -5,8 +5,8 @@ use std::env;
 
 use super::{BROKERS, Entry, Properties, placeholders};
 
-const PREFIX: &str = "spring.kafka.";
-const CONSUMER: &str = "spring.kafka.consumer.";
+pub(super) const PREFIX: &str = "spring.kafka.";
+pub(super) const CONSUMER: &str = "spring.kafka.consumer.";
 
 /// For one value. It ends a circle, and keys that double in size at each step.
 const MAX_PLACEHOLDERS: usize = 100;
@@ -108,7 +108,8 @@ fn own_setting(written_key: &str, name: &str, value: &str, scope: &Scope<'_>) ->
     Some(entry)
 }
 
-fn relaxed(name: &str) -> String {
+/// Without case and separators.
+pub(super) fn relaxed(name: &str) -> String {
     name.to_ascii_lowercase().replace(['.', '-', '_'], "")
 }
 
@@ -120,9 +121,10 @@ struct Scope<'a> {
 
 impl Scope<'_> {
     fn entry(&self, key: &str, value: &str) -> Entry {
-        match self.fill_in(value, &mut 0) {
-            Ok(value) => Entry::new(key, &value),
-            Err(why) => Entry::new(key, value).with_fault(why),
+        let mut entry = Entry::new(key, value);
+        match self.fill_in(value, &mut 0).and_then(|filled| entry.set_filled_value(&filled)) {
+            Ok(()) => entry,
+            Err(why) => entry.with_fault(why),
         }
     }
 

@@ -3,6 +3,7 @@
 use std::{env, fs};
 
 use super::*;
+use crate::cluster::security::settings::Security;
 
 fn entries(bytes: impl AsRef<[u8]>) -> Vec<String> {
     Properties::parse(bytes.as_ref())
@@ -171,4 +172,106 @@ fn files_that_only_parse_as_properties_are_refused() {
         assert!(Properties::parse(text.as_bytes()).unwrap_err().contains(cause), "{text}");
     }
     assert_eq!(parse("client.id:\nbootstrap.servers: a:1").get(BROKERS), Some("a:1"));
+}
+
+fn refusal(text: &str) -> String {
+    Properties::parse(text.as_bytes()).expect_err(text)
+}
+
+#[test]
+fn only_a_comment_may_hold_latin_1() {
+    assert_eq!(entries(b"# f\xfcr M\xfcller\na=1\n ! \xe4"), ["a=1"]);
+    for bytes in [&b"# \xfc\na=\xe4"[..], b"# \xfc\r\xe4=1", b"a=1\\\n# \xfc"] {
+        assert!(Properties::parse(bytes).unwrap_err().contains("not UTF-8"));
+    }
+}
+
+#[test]
+fn a_placeholder_cannot_unset_a_route() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("empty"), "\n").unwrap();
+    let empty = format!("${{dir:{}:empty}}", folder.path().display()).replace('\\', "/");
+    for key in ROUTE_KEYS {
+        let properties = parse(&format!("{key}={empty}, {empty}"));
+        assert!(fault(&properties, key).ends_with(&format!("{key}: {empty} is empty")));
+        let properties = parse(&format!("spring.kafka.properties.{key}=${{a:s3cret}}\na="));
+        assert!(fault(&properties, key).ends_with(&format!("{key}: ${{a}} is empty")));
+    }
+    let others = format!("{REGISTRY}=\nssl.key.password={empty}\n{BROKERS}=a:1,{empty}");
+    parse(&others).check(&[""]).unwrap();
+}
+
+#[test]
+fn a_value_that_runs_into_another_setting_is_refused_and_hidden() {
+    for (key, value) in [
+        (BROKERS, "a:1 \\\n  sasl.password=s3cret"),
+        (BROKERS, "a:1\\\nsasl.password: s3cret"),
+        (BROKERS, "${env:KSEEK_UNSET} db.pass=s3cret"),
+        ("kafka.bootstrap.servers", "a:1 sasl.password s3cret"),
+        ("spring.kafka.bootstrap-servers", "a:1 spring.kafka.ssl.key-password=s3cret"),
+        ("sasl.mechanism", "PLAIN sasl.username=app sasl.password=s3cret"),
+        ("sasl.username", "app sasl.password = s3cret"),
+        ("ssl.ca.location", "/ca.pem DB_PASSWORD=s3cret"),
+        (REGISTRY, "http://r basic.auth.user.info=me:a@s3cret"),
+        (REGISTRY, "http://r request.header.X-Key=s3cret"),
+        ("kseek.map.broker", "a=b kseek.socks5=me:s3cret@proxy"),
+        ("group.id", "app security.protocol=SSL"),
+    ] {
+        let refusal = refusal(&format!("{key}={value}"));
+        assert!(refusal.contains("runs into another") && !refusal.contains("s3cret"), "{refusal}");
+    }
+    let mut typed = Properties::new();
+    typed.set("ssl.ca.location", "/ca.pem ssl.key.password=s3cret");
+    assert!(fault(&typed, "other").contains("ssl.ca.location: its value runs into"));
+    assert!(!typed.get("ssl.ca.location").unwrap().contains("s3cret"));
+
+    parse(
+        "sasl.jaas.config=M required ssl.truststore.password=\"a\";\nsasl.password=a.token=b\n\
+         sasl.oauthbearer.token.command=login --client-secret x\nsasl.username=YWI=\n\
+         kseek.map.broker=a.prod=b, c=d\nschema.registry.url=http://token:password=@r\n\
+         ssl.ca.location=${file:/absent/kafka.secret:ca}\napp.options=-Dssl.key.password=a",
+    );
+}
+
+#[test]
+fn a_near_miss_of_a_key_that_changes_the_route_or_the_answer_is_refused() {
+    for (key, meant) in [
+        ("securty.protocl", "security.protocol"),
+        ("security_protocol", "security.protocol"),
+        ("SECURITY-PROTOCOL", "security.protocol"),
+        ("isolation.levl", "isolation.level"),
+        ("bootstrap.server", BROKERS),
+        ("schema.registry.uri", REGISTRY),
+        ("ksek.socks5", "kseek.socks5"),
+        ("spring.kafka.security.protocl", "spring.kafka.security.protocol"),
+        ("spring.kafka.consumr.isolation-level", "spring.kafka.consumer.isolation.level"),
+        ("spring.kafka.properties.security-protocol", "security.protocol"),
+    ] {
+        let advice = format!("did you mean {meant}?");
+        assert!(refusal(&format!("{key}=a")).ends_with(&advice), "{key}");
+        let mut typed = Properties::new();
+        assert!(fault(typed.set(key, "a"), "other").ends_with(&advice), "{key}");
+        typed.set(key, "").check(&[""]).unwrap();
+    }
+    for text in [
+        "security.providers=a\nssl.protocol=a\ngroup.protocol=a\nschema.registry.ssl=a",
+        "listener.security.protocol.map=a\nsecurity.inter.broker.protocol=a\nlogging.level=a",
+        "spring.kafka.admin.security.protocol=a\nspring.kafka.consumer.isolationLevel=a",
+        "security.protocol=SSL\nSECURITY_PROTOCOL=SSL",
+        "spring.kafka.bootstrap-servers=${bootstrap-server}\nbootstrap-server=${KSEEK_UNSET:a}",
+    ] {
+        parse(text).check(&[BROKERS]).unwrap();
+    }
+}
+
+#[test]
+fn an_applications_own_keys_are_not_taken_for_kafkas() {
+    let read = |text: &str| Security::from_properties(&parse(text)).map(drop);
+    let spring = "spring.kafka.security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\n\
+                  sasl.username=me\nsasl.password=pw\nsasl.enabled=true\n";
+    read(&format!("{spring}security.jwt.secret=${{JWT:none}}\nsecurity.user.name=a")).unwrap();
+    read("security.jwt.secret=a").unwrap();
+    for text in [&format!("{spring}spring.kafka.properties.sasl.own=a"), "security.providers=a"] {
+        assert!(read(text).unwrap_err().to_string().contains("cannot honour"), "{text}");
+    }
 }

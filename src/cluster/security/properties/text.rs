@@ -16,6 +16,20 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     Ok(text)
 }
 
+/// As [`decode`], but a comment may hold any bytes: older tools write Latin-1 there.
+pub(super) fn decode_properties(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    decode(bytes).or_else(|fault| {
+        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let is_text = |text: &str| !text.contains(['\0', char::REPLACEMENT_CHARACTER]);
+        let is_whole = |entry: &Entry| is_text(&entry.key) && is_text(&entry.value);
+        if entries(&text).is_ok_and(|entries| entries.iter().all(is_whole)) {
+            Ok(text)
+        } else {
+            Err(fault)
+        }
+    })
+}
+
 /// In the order written, with no placeholder filled in.
 pub(super) fn entries(text: &str) -> Result<Vec<Entry>, String> {
     if let Some(language) = other_language(text) {

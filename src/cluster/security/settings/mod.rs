@@ -10,6 +10,7 @@ mod sasl;
 mod tls;
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Encryption, Properties, Sasl, config_error, jaas};
@@ -24,12 +25,13 @@ pub(in crate::cluster) struct Security {
 
 /// The prefix under which the options of `sasl.jaas.config` are looked up.
 const JAAS: &str = "jaas:";
+/// A client has no other keys under `security.`, where applications keep their own.
+const SECURITY_KEYS: &[&str] = &["security.protocol", "security.providers"];
 const TLS_PREFIXES: &[&str] = &["ssl.", "enable.ssl."];
 const SASL_PREFIXES: &[&str] = &["sasl.", "enable.sasl.", JAAS];
 
 /// Settings that tune another client's workings, or that only a broker reads. Each is a prefix.
 const IGNORED: &[&str] = &[
-    "security.inter.broker.protocol",
     "ssl.client.auth",
     "ssl.keymanager.algorithm",
     "ssl.keystore.type",
@@ -62,10 +64,10 @@ impl Security {
     /// `None` when the properties name no protocol. As in both clients, the `ssl.*` and `sasl.*` settings
     /// count only under a protocol that uses them.
     pub(crate) fn from_properties(properties: &Properties) -> Result<Option<Self>> {
-        properties.check(&["security."])?;
+        properties.check(SECURITY_KEYS)?;
         let mut settings = Settings::new(properties);
         let protocol = settings.get(&["security.protocol"]).map(str::to_ascii_uppercase);
-        settings.refuse_unread(&["security."])?;
+        settings.refuse_unread(SECURITY_KEYS)?;
         let (wants_tls, wants_sasl) = match protocol.as_deref() {
             None => return Ok(None),
             Some("PLAINTEXT") => (false, false),
@@ -140,7 +142,13 @@ impl Entry {
 
 impl Settings {
     fn new(properties: &Properties) -> Self {
-        Self { entries: properties.iter().map(|(key, value)| Entry::new(key, value)).collect() }
+        let may_be_unread: HashSet<_> = properties.application_keys().collect();
+        let mut entries = Vec::new();
+        for (key, value) in properties.iter() {
+            let is_read = Cell::new(may_be_unread.contains(key));
+            entries.push(Entry { is_read, ..Entry::new(key, value) });
+        }
+        Self { entries }
     }
 
     /// Replaces `sasl.jaas.config` by its options, in its place in the order.
