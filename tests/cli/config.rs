@@ -117,6 +117,9 @@ fn a_login_goes_to_its_files_brokers_or_to_those_typed_with_it() {
         ("KSEEK_CONFIG=prod-login", "-b SASL_PLAINTEXT://$file", "file kseek"),
         ("KSEEK_CONFIG=prod-login KSEEK_BROKERS=$file", "", "file kseek"),
         ("KSEEK_CONFIG=prod-login", "-b $flag -X security.protocol=PLAINTEXT", "flag kseek"),
+        ("", "--config prod-login --map-broker $file=$flag", "flag kseek"),
+        ("KSEEK_CONFIG=prod-login", "--map-broker kafka=$file --via-bootstrap", "file kseek"),
+        ("KSEEK_CONFIG=client.properties", "--map-broker $file=$flag", "flag file"),
         ("", "--config login -X 'bootstrap.servers=${env:x}'", "x kseek"),
     ] {
         let line = format!("{environment} kseek topics --timeout 2s {flags}");
@@ -134,6 +137,15 @@ fn the_environment_pairs_no_login_with_other_brokers() {
         ("KSEEK_CONFIG=prod-login", "-b $flag", "KSEEK_CONFIG (prod-login) has a login"),
         ("KSEEK_CONFIG=login", "-X bootstrap.servers=$x", "KSEEK_CONFIG (login) has a login"),
         ("KSEEK_CONFIG=tunnel", "-b $flag", "or a tunnel"),
+        ("KSEEK_CONFIG=prod-login", "--map-broker $file=$flag", "the host in --map-broker"),
+        ("KSEEK_CONFIG=prod-login", "-X kseek.map.broker=$file=$x", "the host in --map-broker"),
+        ("KSEEK_CONFIG=prod-login", "--socks5 $flag", "the host in --socks5"),
+        ("KSEEK_CONFIG=prod-login", "-X kseek.socks5=$x", "the host in --socks5"),
+        (
+            "KSEEK_CONFIG=prod-login",
+            "-X sasl.oauthbearer.token.endpoint.url=http://$x",
+            "the host in sasl.oauthbearer.token.endpoint.url",
+        ),
         ("", "--config login --map-broker localhost=$flag", "not sent to the default"),
     ] {
         let line = format!("{environment} kseek topics --timeout 2s {flags}");
@@ -159,9 +171,13 @@ fn brokers_that_kseek_cannot_read_are_not_replaced_by_others() {
     for (text, cause) in [
         ("kafka.bootstrap.servers=$file", "does not read kafka.bootstrap.servers"),
         (r"spring.kafka.bootstrap-servers=\${BROKERS}", "${BROKERS} is not set"),
+        (r"bootstrap.servers=\${env:EMPTY}", "${env:EMPTY} is empty"),
+        (r"spring.kafka.bootstrap-servers=\${EMPTY}", "${EMPTY} is empty"),
+        (r"bootstrap.servers=$file\nsecurty.protocol=SSL", "did you mean security.protocol?"),
         (r"spring:\n  kafka:\n    bootstrap-servers: $file", "it is YAML"),
     ] {
-        let line = format!("printf \"{text}\" > c; KSEEK_BROKERS=$env kseek topics --config ./c");
+        let line =
+            format!("printf \"{text}\" > c; EMPTY= KSEEK_BROKERS=$env kseek topics --config ./c");
         let refusal = contact(&line).expect_err(&line);
         assert!(refusal.contains(cause), "{line}: {refusal}");
     }
@@ -202,4 +218,6 @@ fn the_isolation_level_may_be_a_property() {
     assert!(shell.stdout("kseek offsets t --config ./c").contains("14:00:01"));
     let run = shell.run("kseek read t -X isolation.level=dirty");
     assert!(run.code == 2 && run.stderr.contains("isolation.level must be"), "{}", run.stderr);
+    let run = shell.run("kseek read t -X isolation.levl=read_uncommitted");
+    assert!(run.code == 2 && run.stderr.contains("mean isolation.level?"), "{}", run.stderr);
 }

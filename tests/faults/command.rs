@@ -103,3 +103,29 @@ fn verbose_tells_of_connections_requests_and_retries() {
     assert!(log.contains(&fake.address()) && !log.contains("k3"), "{log}");
     assert!(kseek(&fake, "grep", &["k3", "-v"]).stderr.is_empty(), "for grep it inverts");
 }
+
+#[cfg(feature = "schemas")]
+#[test]
+fn the_environments_file_lends_its_registry_to_no_other_cluster() {
+    let framed = || Log::holding([V2::new(vec![Rec::new(0, T0, "k", [0, 0, 0, 0, 1, 0])])]);
+    let (own, other) = (Fake::new(vec![framed()]), Fake::new(vec![framed()]));
+    let (_socket, registry) = crate::fake::dead_address();
+    let (url, brokers) = (format!("schema.registry.url=http://{registry}"), own.address());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let asks_registry = |text: &str, fake, flags: &[&str]| {
+        std::fs::write(&file, text).unwrap();
+        let mut read = command(fake, "read", &["--where", "/a=1", "--timeout", "1s"]);
+        let output = read.args(flags).env("KSEEK_CONFIG", file.path()).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(2), "{stderr}");
+        let is_asked = stderr.contains(&format!("the schema registry at http://{registry}"));
+        assert_eq!(stderr.contains("schema.registry.url is not used"), !is_asked, "{stderr}");
+        is_asked
+    };
+    let both = format!("bootstrap.servers={brokers}\n{url}");
+    assert!(!asks_registry(&both, &other, &[]));
+    assert!(asks_registry(&both, &own, &[]));
+    assert!(asks_registry(&both, &other, &["-X", &url]));
+    assert!(asks_registry(&both, &other, &["--config", file.path().to_str().unwrap()]));
+    assert!(asks_registry(&url, &other, &[]));
+}

@@ -248,3 +248,73 @@ fn a_property_that_would_change_the_answer_or_the_route_is_refused() {
     }
     assert!(registry.requests().is_empty());
 }
+
+#[test]
+fn a_login_in_the_files_url_serves_all_of_that_registry() {
+    let (scratch, own, other) = (scratch(), registry("own"), registry("other"));
+    scratch.file("c", format!("schema.registry.url={}", own.url.replace("//", "//me:hunter2@")));
+    let last_login = |registry: &StandIn, flags: &str| {
+        let url = format!("{}/contexts/.eu", registry.url);
+        read(&scratch, &format!("--config ./c {}", flags.replace("URL", &url)), &[]).values();
+        registry.requests().last().unwrap().header("authorization").map(String::from)
+    };
+    for flags in ["--schema-registry URL", "-X schema.registry.url=URL"] {
+        assert_eq!(last_login(&own, flags).unwrap(), LOGIN);
+        assert_eq!(last_login(&other, flags), None);
+    }
+    let typed = last_login(&own, "--schema-registry URL -X bearer.auth.token=t0ken");
+    assert_eq!(typed.unwrap(), "Bearer t0ken");
+}
+
+#[test]
+fn an_empty_placeholder_does_not_free_the_login_for_another_registry() {
+    let (scratch, other) = (scratch(), registry("other"));
+    scratch.file("c", "schema.registry.url=${env:URL}\nbasic.auth.user.info=me:hunter2");
+    read(&scratch, "--config ./c", &[("URL", "")]).assert_fails("${env:URL} is empty");
+    let flags = format!("--config ./c --schema-registry {}", other.url);
+    assert_eq!(read(&scratch, &flags, &[("URL", "")]).values(), ["other"]);
+    assert_eq!(got(&other, "authorization"), None);
+}
+
+#[test]
+fn the_environments_registry_login_goes_through_no_typed_proxy() {
+    let (scratch, near, far) = (scratch(), registry("near"), registry("far"));
+    let (tunnel, proxy) = (Proxy::new(&far, socks5), Proxy::new(&far, connect));
+    let url = format!("schema.registry.url={}", near.url);
+    scratch.file("open", &url).file("login", format!("{url}\nbasic.auth.user.info=me:hunter2"));
+    let by_tunnel = format!("--socks5 u:p@{}", tunnel.address);
+    let run = |flags: &str, config| read(&scratch, flags, &[("KSEEK_CONFIG", config)]);
+    for flags in [&by_tunnel, &format!("-X proxy=http://{}", proxy.address)] {
+        run(flags, "login").assert_fails("does not name the host in");
+        assert_eq!(run(flags, "open").values(), ["far"]);
+    }
+    let direct = format!("{by_tunnel} -X kseek.registry.direct=true");
+    assert_eq!(run(&direct, "login").values(), ["near"]);
+    assert_eq!(got(&far, "authorization"), None);
+}
+
+#[test]
+fn an_update_says_which_registry_the_index_remembers() {
+    let (scratch, new) = (scratch(), registry("new"));
+    let schema = json!({ "type": "enum", "name": "E", "symbols": ["old"] }).to_string();
+    let old = StandIn::new(move |request| match request.header("authorization") {
+        Some(LOGIN) => (200, json!({ "schema": schema })),
+        _ => error(401, ""),
+    });
+    let index = |flags: &str, registry: &StandIn| {
+        scratch.kseek(&format!(
+            "index t --json --schema-registry {} --schema-registry-user me:hunter2 {flags}",
+            registry.url
+        ))
+    };
+    index("--on /x", &old).records();
+    scratch.partition(0, &[[0, 0, 0, 0, 1, 0]; 2]);
+    let refused = index("", &new);
+    refused.assert_fails(&format!("give --schema-registry {} with its login", old.url));
+    refused.assert_fails(&format!("remembers the schema registry {}, and asks that", old.url));
+    assert!(new.requests().is_empty());
+
+    let updated = index("", &old);
+    updated.records();
+    assert!(!updated.stderr.contains("remembers"), "{}", updated.stderr);
+}

@@ -37,6 +37,10 @@ impl<'a> Schemas<'a> {
         Err(refusal(Format::Registry))
     }
 
+    pub(super) fn names_other_registry(&self, _: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     pub(super) fn lend_login(&self, _: &mut DecodingFlags, _: &mut Properties) -> Result<()> {
         Ok(())
     }

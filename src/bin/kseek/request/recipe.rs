@@ -4,8 +4,9 @@ use std::fmt::{self, Display};
 
 use clap::{Parser, ValueEnum};
 use kseek::Properties;
+use kseek::decode::{Decoder, Setting};
 
-use super::decoding::Given;
+use super::decoding::{Given, flag_names};
 use super::schemas::Schemas;
 use crate::failure::Result;
 use crate::flags::DecodingFlags;
@@ -56,6 +57,31 @@ impl Recipe {
         }
         Schemas::new(own).lend_login(&mut decoding, &mut config)?;
         Ok((decoding, config))
+    }
+
+    /// The remembered registry's URLs, if this run names another.
+    pub(crate) fn other_registry(&self, own: Given<'_>) -> Result<Option<&str>> {
+        let Some(urls) = self.registry() else { return Ok(None) };
+        Ok(Schemas::new(own).names_other_registry(urls)?.then_some(urls))
+    }
+
+    /// Has a restored decoder's errors say how to log in to the remembered registry. The usual flags
+    /// are not enough, since their login is for the registry that this run names.
+    pub(crate) fn explain_login(&self, decoder: Decoder, index: &str) -> Decoder {
+        let Some(urls) = self.registry() else { return decoder };
+        let usual = flag_names(decoder.side());
+        let advice = format!(
+            "--schema-registry {urls} with its login, since the index on {index} remembers that \
+             registry; or give --on {index} to build the index with another"
+        );
+        decoder.name_settings(move |setting| match setting {
+            Setting::Credentials => Some(advice.clone()),
+            _ => usual(setting),
+        })
+    }
+
+    fn registry(&self) -> Option<&str> {
+        self.0.iter().find_map(|flag| flag.strip_prefix("-Xschema.registry.url="))
     }
 }
 

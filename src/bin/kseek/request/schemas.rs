@@ -148,6 +148,11 @@ impl<'a> Schemas<'a> {
         }))
     }
 
+    /// Whether this run names a registry, and it is not the one at these URLs.
+    pub(super) fn names_other_registry(&self, urls: &str) -> Result<bool> {
+        Ok(self.typed_urls().is_some() && public_urls(&self.registry()??) != urls)
+    }
+
     /// Gives remembered settings this run's route to their registry, and its login unless that is
     /// meant for another. A remembered URL was not typed with the file, so the file must name it.
     pub(super) fn lend_login(
@@ -156,7 +161,7 @@ impl<'a> Schemas<'a> {
         config: &mut Properties,
     ) -> Result<()> {
         let Some(remembered) = config.get(URL) else { return Ok(()) };
-        if self.typed_urls().is_some() && public_urls(&self.registry()??) != remembered {
+        if self.names_other_registry(remembered)? {
             for key in ROUTE_KEYS {
                 if let Some(value) = self.property(key) {
                     config.set(key, value);

@@ -12,6 +12,7 @@ use crate::failure::{Failure, Result};
 use crate::flags::SourceFlags;
 
 const BROKERS: &str = "bootstrap.servers";
+pub(super) const REGISTRY: &str = "schema.registry.url";
 const DEFAULT_BROKER: &str = "localhost:9092";
 const CLIENT_KEYS: [&str; 4] =
     ["ssl.keystore.location", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem"];
@@ -38,7 +39,9 @@ pub(super) struct Brokers {
 
 #[derive(PartialEq)]
 enum Origin {
-    Typed,
+    Flag,
+    /// `-X`
+    Property,
     File,
     Environment,
     Default,
@@ -55,8 +58,8 @@ impl Brokers {
         let named_by = file.as_ref().map(|file| &file.named_by);
         let variable = variable().filter(|_| named_by != Some(&NamedBy::Cluster));
         let (list, origin) = match (value(merged, BROKERS), variable) {
-            _ if !flags.brokers.is_empty() => (flags.brokers.join(","), Origin::Typed),
-            (Some(list), _) if value(typed, BROKERS).is_some() => (list.into(), Origin::Typed),
+            _ if !flags.brokers.is_empty() => (flags.brokers.join(","), Origin::Flag),
+            (Some(list), _) if value(typed, BROKERS).is_some() => (list.into(), Origin::Property),
             (Some(list), _) if named_by != Some(&NamedBy::Environment) => {
                 (list.into(), Origin::File)
             }
@@ -91,7 +94,7 @@ impl Brokers {
                      the login"
                 )));
             }
-            (Origin::Typed | Origin::Environment, Some(file))
+            (Origin::Flag | Origin::Property | Origin::Environment, Some(file))
                 if file.named_by == NamedBy::Environment && file.is_bound_to_brokers(merged) =>
             {
                 return Err(Failure::new(format!(
@@ -102,7 +105,17 @@ impl Brokers {
             }
             _ => {}
         }
-        Ok(Some(list))
+        // A client that reads the property itself says what is wrong with a placeholder in it.
+        Ok((self.origin != Origin::Property).then_some(list))
+    }
+
+    /// The file in `KSEEK_CONFIG`, if it names brokers and these are others.
+    pub(super) fn file_of_other_cluster(&self) -> Option<&File> {
+        self.file.as_ref().filter(|file| {
+            file.named_by == NamedBy::Environment
+                && value(&file.properties, BROKERS).is_some()
+                && !file.names(&self.list)
+        })
     }
 
     /// What to say if the environment and a file disagree on the brokers. `-c` leaves no doubt.
@@ -124,20 +137,26 @@ impl Brokers {
 }
 
 impl File {
-    fn names(&self, list: &str) -> bool {
+    pub(super) fn names(&self, list: &str) -> bool {
         let own = value(&self.properties, BROKERS);
         own.is_some_and(|own| addresses(list).is_subset(&addresses(own)))
     }
 
-    /// Whether it has a part in the login, or a tunnel to brokers of its own. At a tunnel's far end,
-    /// another address may mean another cluster.
-    fn is_bound_to_brokers(&self, merged: &Properties) -> bool {
+    /// Whether it has a part in the brokers' login.
+    pub(super) fn has_login(&self, merged: &Properties) -> bool {
         let has = |key: &str| value(&self.properties, key).is_some();
         let has_credentials = logs_in(&self.properties)
             || self.properties.keys().any(|key| key.starts_with("sasl."))
             || CLIENT_KEYS.into_iter().any(has);
+        has_credentials && logs_in(merged)
+    }
+
+    /// Whether it has a login, or a tunnel to brokers of its own. At a tunnel's far end, another
+    /// address may mean another cluster.
+    fn is_bound_to_brokers(&self, merged: &Properties) -> bool {
+        let has = |key: &str| value(&self.properties, key).is_some();
         let has_tunnel = ["kseek.socks5", "kseek.map.broker"].into_iter().any(has);
-        (has_credentials && logs_in(merged)) || (has_tunnel && has(BROKERS))
+        self.has_login(merged) || (has_tunnel && has(BROKERS))
     }
 }
 
@@ -152,12 +171,12 @@ fn variable() -> Option<String> {
     Some(list.to_string_lossy().into())
 }
 
-fn value<'a>(properties: &'a Properties, key: &str) -> Option<&'a str> {
+pub(super) fn value<'a>(properties: &'a Properties, key: &str) -> Option<&'a str> {
     properties.get(key).filter(|value| !value.is_empty())
 }
 
 /// Without what may be left out of an address: a listener's name, and the default port.
-fn addresses(list: &str) -> BTreeSet<String> {
+pub(super) fn addresses(list: &str) -> BTreeSet<String> {
     let mut addresses = BTreeSet::new();
     for address in list.split(',').map(str::trim).filter(|address| !address.is_empty()) {
         let address = address.split_once("://").map_or(address, |(_, rest)| rest);

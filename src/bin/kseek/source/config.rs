@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use kseek::{Client, ClientBuilder, Isolation, Properties};
 
-use super::brokers::{Brokers, File, NamedBy};
+use super::brokers::{Brokers, File, NamedBy, REGISTRY, value};
 use super::cluster_id::ClusterId;
 use super::profile::{self, Profile, path_variable};
+use super::routes;
 use crate::failure::{Failure, Result};
 use crate::flags::{IsolationLevel, SourceFlags};
 use crate::text::words;
@@ -18,8 +19,8 @@ pub(crate) struct Config {
     pub(crate) profile: Profile,
     /// The file's, with `-X` and `--socks5` on top.
     pub(crate) properties: Properties,
-    /// A note, if `KSEEK_BROKERS` and the file name different brokers.
-    pub(crate) diversion: Option<String>,
+    /// Notes on what follows if the brokers are not those that the file names.
+    pub(crate) diversion: Vec<String>,
     pub(super) cluster_id: ClusterId,
     brokers: Brokers,
 }
@@ -39,12 +40,23 @@ impl Config {
             properties.set("kseek.socks5", proxy);
         }
         let profile = Profile::new(&properties)?;
+        if let Some(file) = file.as_ref().filter(|file| file.named_by == NamedBy::Environment) {
+            routes::check(file, flags, &properties)?;
+        }
         let brokers = Brokers::choose(flags, file, &typed, &properties);
+        let mut diversion = Vec::new();
+        if flags.log_dir.is_empty() {
+            diversion.extend(brokers.note(&properties));
+            if let Some(file) = brokers.file_of_other_cluster() {
+                let note = drop_registry(file, &typed, &mut properties);
+                diversion.extend(note.filter(|_| brokers.allowed(&properties).is_ok()));
+            }
+        }
         Ok(Self {
             flags: flags.clone(),
             cluster_id: profile.cluster_id.clone(),
             profile,
-            diversion: brokers.note(&properties).filter(|_| flags.log_dir.is_empty()),
+            diversion,
             properties,
             brokers,
         })
@@ -84,6 +96,21 @@ impl Config {
             IsolationLevel::ReadUncommitted => Isolation::ReadUncommitted,
         })
     }
+}
+
+/// Schema ids count per registry, so another cluster's would decode these records wrongly. Gives a
+/// note if the file had one.
+fn drop_registry(file: &File, typed: &Properties, merged: &mut Properties) -> Option<String> {
+    let had_registry = value(merged, REGISTRY).is_some() && typed.get(REGISTRY).is_none();
+    for key in [REGISTRY, "subject.name.strategy.kafka.cluster.id"] {
+        if typed.get(key).is_none() {
+            merged.set(key, "");
+        }
+    }
+    let path = file.path.display();
+    had_registry.then(|| {
+        format!("KSEEK_CONFIG ({path}) names other brokers, so its {REGISTRY} is not used")
+    })
 }
 
 fn split(setting: &str) -> Result<(&str, &str)> {

@@ -4,6 +4,7 @@ mod brokers;
 mod cluster_id;
 pub(crate) mod config;
 pub(crate) mod profile;
+mod routes;
 mod topics;
 
 use std::ops::Deref;

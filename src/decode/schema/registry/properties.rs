@@ -7,6 +7,7 @@ use super::url;
 use crate::cluster::{Properties, Sasl, Tls, lent};
 use crate::decode::error::{Reason, Setting};
 
+pub(super) const URL: &str = "schema.registry.url";
 const PREFIX: &str = "schema.registry.";
 const HEADER: &str = "request.header.";
 
@@ -104,6 +105,21 @@ impl Settings {
             headers.push((name, value));
         }
         Ok(headers)
+    }
+
+    /// The `USER:PASSWORD` that the properties' own URL for this registry holds, unless a login was
+    /// set after the file was read.
+    pub(super) fn user_in_url(&self, url: &str) -> Option<String> {
+        let mut later = self.properties.clone();
+        later.remove_from_file(|_| true);
+        let is_login = |name: &str| matches!(name, "basic.auth.user.info" | "bearer.auth.token");
+        if later.keys().any(|key| is_login(key.strip_prefix(PREFIX).unwrap_or(key))) {
+            return None;
+        }
+        let lists = [self.properties.get(URL), self.properties.own_registry()];
+        let urls = lists.into_iter().flatten().flat_map(url::split_list);
+        urls.filter(|own| url::is_same_registry(own, url))
+            .find_map(|own| url::split_user(own).ok()?.1)
     }
 
     pub(super) fn login(&self) -> Result<Option<Login>, Reason> {

@@ -6,13 +6,12 @@ use std::time::Duration;
 use ureq::http::Uri;
 
 use super::http::{Http, Login, Server};
-use super::properties::Settings;
+use super::properties::{Settings, URL};
 use super::subjects::Subjects;
 use super::{Registry, route, url};
 use crate::cluster::{Properties, Sasl, Tls, https};
 use crate::decode::error::{Error, ErrorKind, Reason, Result};
 
-const URL: &str = "schema.registry.url";
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// For a registry that has never answered, whose URL is more likely wrong than not.
 const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -102,6 +101,7 @@ impl RegistryBuilder {
         let subjects = Subjects::new(&settings.properties, has_context)?;
         let mut servers = Vec::new();
         for (url, user) in urls.into_iter().zip(users) {
+            let user = user.or_else(|| settings.user_in_url(&url));
             servers.push(self.server(url, user.as_deref(), &settings)?);
         }
         let (timeout, first_contact) =

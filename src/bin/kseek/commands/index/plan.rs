@@ -1,6 +1,6 @@
 //! Which indexes a build is to have, and how each decodes.
 
-use kseek::decode::{FieldIndexer, Side};
+use kseek::decode::{Decoder, FieldIndexer, Side};
 use kseek::index::{Indexer, Listed};
 
 use crate::failure::Result;
@@ -18,10 +18,18 @@ pub(super) struct Planned {
 impl Planned {
     /// Resolves its decoder as a search with these flags would.
     pub(super) fn new(field: &Indexable, given: Given<'_>) -> Result<Self> {
+        Self::adapted(field, given, Decoder::clone)
+    }
+
+    fn adapted(
+        field: &Indexable,
+        given: Given<'_>,
+        adapt: impl Fn(&Decoder) -> Decoder,
+    ) -> Result<Self> {
         let (indexer, field) = match field {
             Indexable::Key => {
                 let decoding = Decoding::resolve(given)?;
-                (decoding.decoder(Side::Key).key_indexer(), None)
+                (adapt(decoding.decoder(Side::Key)).key_indexer(), None)
             }
             Indexable::Header(name) => (Indexer::header(name), None),
             &Indexable::Within(side, ref pointer) => {
@@ -29,7 +37,7 @@ impl Planned {
                 if let Some(fault) = &decoding.choice(side).registry_fault {
                     return Err(fault.clone().into());
                 }
-                let field = FieldIndexer::new(decoding.decoder(side), pointer);
+                let field = FieldIndexer::new(&adapt(decoding.decoder(side)), pointer);
                 (field.indexer().clone(), Some(field))
             }
         };
@@ -44,15 +52,7 @@ impl Planned {
     ) -> Result<Option<Self>> {
         let (topic, name, settings) = (listed.topic(), listed.name(), listed.settings());
         let planned = match (name.parse(), settings.map(Recipe::from_settings)) {
-            (Ok(field), Some(Some(recipe))) => {
-                recipe.restore(own).and_then(|(flags, properties)| {
-                    let profile = &own.profile.without_formats();
-                    Self::new(
-                        &field,
-                        Given { flags: &flags, properties: &properties, profile, ..own },
-                    )
-                })
-            }
+            (Ok(field), Some(Some(recipe))) => Self::restored(listed, &field, &recipe, own, report),
             (Ok(field @ (Indexable::Key | Indexable::Header(_))), _)
                 if settings.is_none_or(str::is_empty) =>
             {
@@ -77,6 +77,26 @@ impl Planned {
                 .within(format!("cannot update the index of {topic} on {name}"))
                 .hint(format!("give --on {name} with its decoding flags again, or with --drop"))
         })
+    }
+
+    fn restored(
+        listed: &Listed,
+        field: &Indexable,
+        recipe: &Recipe,
+        own: Given<'_>,
+        report: &Report,
+    ) -> Result<Self> {
+        let (topic, name) = (listed.topic(), listed.name());
+        if let Some(urls) = recipe.other_registry(own)? {
+            report.note(&format!(
+                "the index of {topic} on {name} remembers the schema registry {urls}, and asks that \
+                 one; give --on {name} to build it with this run's"
+            ));
+        }
+        let (flags, properties) = recipe.restore(own)?;
+        let profile = &own.profile.without_formats();
+        let given = Given { flags: &flags, properties: &properties, profile, ..own };
+        Self::adapted(field, given, |decoder| recipe.explain_login(decoder.clone(), name))
     }
 
     /// Whether this takes the place of an index that decodes differently.
