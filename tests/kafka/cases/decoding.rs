@@ -23,7 +23,12 @@ fn one_key_under_two_schema_ids_is_one_key() {
 
     let schema = format!("{ENCODINGS}/files/avro/parcel-key.avsc");
     let folder = tempfile::tempdir().unwrap();
-    let flags = ["--key-avro-schema", &schema, "--index-dir", folder.path().to_str().unwrap()];
+    let file = ["--key-avro-schema", &schema];
+    // Nothing says which of the two ids the file is for.
+    log.kseek_with(r#"get {"id":44}"#, &file).exits(2);
+
+    let index_dir = folder.path().to_str().unwrap();
+    let flags = [file[0], file[1], "--key-schema-id", "1,2", "--index-dir", index_dir];
     for is_indexed in [false, true] {
         let run = |line| log.kseek_with(line, &flags);
         let history = run(r#"get {"id":42} -n 5 --fields /at,key:/id --csv --stats"#);
