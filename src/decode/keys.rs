@@ -52,8 +52,7 @@ impl Decoder {
     /// or as they are shown, and with or without the defaults of Protobuf fields that are not stored.
     /// An [automatic](Self::auto) decoder first names a decoded string by its text, and text by itself.
     ///
-    /// Only the first is the same under every version of a schema. So if a look-up finds a record by
-    /// another name, look its first name up too.
+    /// Only the [first](Self::first_key_name) is the same under every version of a schema.
     ///
     /// # Errors
     ///
@@ -61,6 +60,21 @@ impl Decoder {
     pub fn key_names(&self, record: &RecordView<'_>, take: impl FnMut(&[u8])) -> Result<()> {
         let mut names = Names::default();
         self.add_names(record, &mut names).map(|()| names.iter().for_each(take))
+    }
+
+    /// The name that finds the record's key under every version of its schema, if the key is decoded.
+    /// If a look-up has found the record by another name, look this one up too.
+    ///
+    /// # Errors
+    ///
+    /// As for [`key_names`](Self::key_names).
+    pub fn first_key_name(&self, record: &RecordView<'_>) -> Result<Option<Vec<u8>>> {
+        if self.decode(record, &mut Vec::new())?.is_none_or(|key| key.encoding.is_none()) {
+            return Ok(None);
+        }
+        let mut names = Names::default();
+        self.add_names(record, &mut names)?;
+        Ok(names.iter().next().map(Vec::from))
     }
 
     /// Passes a record whose key has this [name](Self::name_key).

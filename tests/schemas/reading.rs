@@ -157,6 +157,8 @@ fn a_key_is_one_key_in_every_form_that_it_is_shown_in() {
     let run = |job: &str| scratch.kseek(&format!("{job} --format %s, --schema-registry {url}"));
     assert_gives(run(r#"get t first {"id":2,"r":""} k5"#), "a,new,avro,", 0);
     assert_gives(run(r#"get t {"id":2,"r":""} "k5" -n 5"#), "new,old,avro,text,", 0);
+    assert_gives(run(r#"read t --key {"id":2,"r":""}"#), "old,new,", 0);
+    assert_gives(run(r#"table t --key {"id":2,"r":""}"#), "new,", 0);
     assert_gives(run("table t"), "a,new,avro,", 0);
     assert_gives(run("diff old new --latest"), "", 0);
 }

@@ -202,15 +202,17 @@ impl<'a> Answers<'a> {
         if !self.decoder.matches_decoded() {
             return self.mark_spellings(record).map(Some);
         }
-        let mut names = Vec::new();
-        self.decoder.key_names(&record.view(), |name| names.push(name.to_vec()))?;
         if self.is_second_look_up {
-            return Ok(names.iter().find_map(|name| self.waiting.get(name)).copied());
+            let mut place = None;
+            self.decoder.key_names(&record.view(), |name| {
+                place = place.or_else(|| self.waiting.get(name).copied());
+            })?;
+            return Ok(place);
         }
         let place = self.mark_spellings(record)?;
         let asked = self.keys.get(place).name;
-        let key = self.decoder.decode(&record.view(), &mut Vec::new())?.map(|it| it.encoding());
-        let name = if key.flatten().is_some() { &names[0] } else { asked };
+        let first_name = self.decoder.first_key_name(&record.view())?;
+        let name = first_name.as_deref().unwrap_or(asked);
         if name == asked && self.waiting.is_empty() {
             return Ok(Some(place));
         }

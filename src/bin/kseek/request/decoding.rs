@@ -6,8 +6,8 @@ use kseek::Properties;
 use kseek::decode::{self, Decoded, Decoder, Decoders, Setting, Side, Windowing};
 
 use super::keys::Key;
+use super::probe::Probe;
 use super::recipe::Recipe;
-use super::schema_id::IdSample;
 use super::schemas::Schemas;
 use crate::failure::{Failure, Result};
 use crate::flags::{DecodingFlags, Format, SearchFlags};
@@ -25,13 +25,13 @@ pub(crate) struct Given<'a> {
     pub(crate) profile: &'a Profile,
     /// `--memory`, which bounds what is built from one record.
     pub(crate) memory: Option<usize>,
-    pub(crate) id_sample: Option<&'a IdSample<'a>>,
+    pub(crate) probe: Option<&'a Probe<'a>>,
 }
 
 impl<'a> Given<'a> {
     pub(crate) fn new(flags: &'a DecodingFlags, config: &'a Config, memory: Option<usize>) -> Self {
         let Config { properties, profile, .. } = config;
-        Self { flags, properties, timeout: config.flags.timeout, profile, memory, id_sample: None }
+        Self { flags, properties, timeout: config.flags.timeout, profile, memory, probe: None }
     }
 }
 
@@ -87,10 +87,10 @@ impl Decoding {
             .hint("add --schema-registry URL, --avro-schema FILE or --proto FILE"));
         }
 
-        let mut decoders = match given.id_sample {
-            Some(sample) => {
-                Decoders::new().with(sample.complete(keys)?).with(sample.complete(values)?)
-            }
+        let mut decoders = match given.probe {
+            Some(probe) => Decoders::new()
+                .with(probe.with_schema_id(keys)?)
+                .with(probe.with_schema_id(values)?),
             None => Decoders::new().with(keys).with(values),
         };
         for header in &flags.header_format {

@@ -1,6 +1,6 @@
 //! From the flags that the searching commands share to a query.
 //!
-//! All but a group's position and a schema file's id is resolved before the source is opened, so that
+//! All but a group's position and what a [`Probe`] learns is resolved before the source is opened, so that
 //! a mistake costs no connection.
 
 pub(crate) mod decoding;
@@ -12,9 +12,9 @@ pub(crate) mod keys;
 pub(crate) mod operator;
 pub(crate) mod order;
 mod pattern;
+pub(crate) mod probe;
 pub(crate) mod range;
 pub(crate) mod recipe;
-pub(crate) mod schema_id;
 #[cfg_attr(not(feature = "schemas"), path = "no_schemas.rs")]
 mod schemas;
 
@@ -27,8 +27,8 @@ use kseek::{Filter, Isolation, Partitioner, Query};
 use self::decoding::{Decoding, Given};
 pub(crate) use self::grep::grep;
 use self::operator::Suspect;
+use self::probe::Probe;
 use self::range::Range;
-use self::schema_id::IdSample;
 use crate::failure::{Failure, Result};
 use crate::flags::time::{Clock, Lateness};
 use crate::flags::{Hash, SearchFlags, SourceFlags, TuningFlags};
@@ -94,8 +94,8 @@ impl<'a> Search<'a> {
         sampled = since.into_iter().fold(sampled, Query::since);
         sampled = until.into_iter().fold(sampled, Query::until);
         sampled = flags.tuning.max_batch_size.into_iter().fold(sampled, Query::max_batch_size);
-        let sample = IdSample { config: &config, topics, range: sampled };
-        let given = Given { id_sample: Some(&sample), ..given };
+        let probe = Probe { config: &config, topics, range: sampled };
+        let given = Given { probe: Some(&probe), ..given };
         let mut decoding = Decoding::resolve(given)?.for_output(flags);
         if flags.time.partitioner.is_some() && flags.decoding.charset.is_none() {
             decoding = decoding.with_stored_keys();
@@ -110,10 +110,13 @@ impl<'a> Search<'a> {
             let mut name = Vec::new();
             decoding.name_key(typed.as_encoded_bytes(), &mut name).map(|()| name)
         });
-        let (key, mut suspects) = (key.transpose()?, Vec::new());
+        let (mut key, mut suspects) = (key.transpose()?, Vec::new());
         let filters = filters::resolve(&flags.filters, &decoding, &mut suspects)?;
         // A suspect is borne out by records that do not match, which an index would keep from it.
         let index = index::to_search(&flags.index).filter(|_| suspects.is_empty());
+        if let Some(name) = key.take_if(|_| decoding.key.may_have_schema()) {
+            key = Some(probe.first_key_name(decoding.decoder(Side::Key), name, index.as_ref())?);
+        }
         Ok(Self {
             flags,
             config,

@@ -14,7 +14,7 @@ use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
 use crate::request::decoding::Given;
-use crate::request::schema_id::IdSample;
+use crate::request::probe::Probe;
 use crate::request::{self, range};
 use crate::source::Topic;
 use crate::source::config::Config;
@@ -60,8 +60,8 @@ pub(super) fn run(
             all.iter().filter(|it| (it.topic(), it.cluster_id()) == (name, cluster_id.as_deref()));
         let range =
             flags.tuning.max_batch_size.into_iter().fold(Query::backward(), Query::max_batch_size);
-        let sample = IdSample { config: &config, topics: name, range };
-        let given = Given { id_sample: Some(&sample), ..given };
+        let probe = Probe { config: &config, topics: name, range };
+        let given = Given { probe: Some(&probe), ..given };
         let mut planned = named(given)?;
         for listed in known {
             if flags.on.is_empty() {
