@@ -1,6 +1,7 @@
 //! The buckets of `time:DURATION`.
 
 use std::num::NonZeroU64;
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
@@ -9,12 +10,15 @@ use super::decoders::Decoders;
 
 const HOUR_MS: i64 = 3_600_000;
 
+/// Finding it takes a millisecond, which a look-up that has no buckets should not pay.
+static SYSTEM_ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
+
 impl Decoders {
     /// Has [buckets](super::Field::TimeBucket) follow the system's time zone, so that a day begins
     /// at local midnight. The default is UTC.
     #[must_use]
     pub fn local_time(mut self) -> Self {
-        self.zone = Some(TimeZone::system());
+        self.is_local_time = true;
         self
     }
 
@@ -22,7 +26,8 @@ impl Decoders {
     #[inline]
     pub fn bucket_start(&self, length_ms: NonZeroU64, time_ms: i64) -> i64 {
         let length_ms = length_ms.get().try_into().unwrap_or(i64::MAX);
-        let local = self.zone.as_ref().and_then(|zone| local_start(zone, length_ms, time_ms));
+        let local =
+            self.is_local_time.then(|| local_start(&SYSTEM_ZONE, length_ms, time_ms)).flatten();
         local.unwrap_or_else(|| time_ms.saturating_sub(time_ms.rem_euclid(length_ms)))
     }
 }

@@ -1,7 +1,5 @@
 //! How all the parts of a record are read.
 
-use jiff::tz::TimeZone;
-
 use super::decoder::{Decoder, Reading, with_scratch};
 use super::error::Result;
 use super::field::Side;
@@ -17,15 +15,15 @@ pub struct Decoders {
     key: Decoder,
     value: Decoder,
     headers: Vec<(Box<[u8]>, Format)>,
-    /// That of time buckets, unless it is UTC.
-    pub(super) zone: Option<TimeZone>,
+    /// Whether time buckets follow the system's time zone, and not UTC.
+    pub(super) is_local_time: bool,
 }
 
 impl Decoders {
     /// Reads each record as what it shows itself to be.
     pub fn new() -> Self {
         let [key, value] = [Side::Key, Side::Value].map(Decoder::auto);
-        Self { key, value, headers: Vec::new(), zone: None }
+        Self { key, value, headers: Vec::new(), is_local_time: false }
     }
 
     /// Reads this decoder's side with it.
