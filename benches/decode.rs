@@ -26,7 +26,7 @@ use bytes::Bytes;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use encode::{Compression, Rec, UNCOMPRESSED, V2};
 use kafka_protocol::records::{self, RecordBatchDecoder};
-use kseek::batch::{Decoder, batches};
+use kseek::batch::{BatchDecoder, batches};
 
 const KEY: &[u8] = b"order_0000000";
 const V2_HEADER_BYTES: usize = 61;
@@ -40,7 +40,7 @@ fn decode(criterion: &mut Criterion) {
         ("zstd", compress::ZSTD),
     ];
     for (name, compression) in codecs {
-        let (chunk, mut decoder) = (chunk(compression), Decoder::new());
+        let (chunk, mut decoder) = (chunk(compression), BatchDecoder::new());
         let mut group = criterion.benchmark_group(name);
         group.throughput(Throughput::Bytes(self::chunk(UNCOMPRESSED).len() as u64));
         group.bench_function("kseek", |run| {
@@ -80,7 +80,7 @@ fn lz4_blocks(criterion: &mut Criterion) {
     group.finish();
 }
 
-fn ours(chunk: &[u8], decoder: &mut Decoder) -> usize {
+fn ours(chunk: &[u8], decoder: &mut BatchDecoder) -> usize {
     let mut hits = 0;
     for batch in batches(chunk).map(Result::unwrap) {
         batch.check_crc().unwrap();

@@ -2,11 +2,11 @@
 //!
 //! `cargo run --example decode -- testdata/demo/orders-0/00000000000000000000.log`
 
-use kseek::batch::{Decoder, batches};
+use kseek::batch::{BatchDecoder, batches};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let bytes = std::fs::read(std::env::args().nth(1).ok_or("usage: decode FILE")?)?;
-    let (mut batches, mut decoder) = (batches(&bytes), Decoder::new());
+    let (mut batches, mut decoder) = (batches(&bytes), BatchDecoder::new());
     for batch in &mut batches {
         let batch = batch?;
         batch.check_crc()?;

@@ -14,7 +14,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut last = topic.scan(Query::backward().limit(3));
     last.try_collect().await?.iter().rev().for_each(|record| println!("{record:?}"));
 
-    let mut news = topic.scan(Query::forward().start_after(&last.summary()).follow());
+    let mut news = topic.scan(Query::forward().resume(&last.summary().checkpoint()?).follow());
     while let Some(record) = news.try_next().await? {
         println!("{record:?}");
     }

@@ -1,9 +1,9 @@
 //! Putting an engine together from the parts that a query asks for.
 
-use crate::engine::{Engine, Layout, MakeSink};
+use crate::engine::{Engine, MakeSink, TopicLayout};
 use crate::error::Result;
 #[cfg(feature = "index")]
-use crate::index::guide;
+use crate::index::skip_index;
 use crate::query::Query;
 use crate::stats::Monitor;
 
@@ -11,10 +11,10 @@ use crate::stats::Monitor;
 pub(crate) fn engine<T: 'static>(
     query: Query,
     sink: MakeSink<T>,
-    topics: &[Layout],
+    topics: &[TopicLayout],
     monitor: Monitor,
 ) -> Result<Engine<T>> {
     #[cfg(not(feature = "index"))]
-    let guide = |_: &_, _: &_| None;
-    Engine::new(query, sink, guide, topics, monitor)
+    let skip_index = |_: &_, _: &_| None;
+    Engine::new(query, sink, skip_index, topics, monitor)
 }

@@ -8,9 +8,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::{fmt, process};
 
+use crate::batch_id::BatchId;
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::Record;
-use crate::stamp::Stamp;
 
 const HEADING: &str = "kseek checkpoint ";
 const VERSION: &str = "2";
@@ -40,18 +40,18 @@ const FIRST_VERSION: &str = "1";
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Checkpoint {
-    pub(crate) marks: BTreeMap<(Arc<str>, i32), Mark>,
+    pub(crate) marks: BTreeMap<(Arc<str>, i32), ResumePoint>,
 }
 
 /// A place in one partition, and what tells its log from another with the same offsets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Mark {
+pub(crate) struct ResumePoint {
     pub(crate) next_offset: i64,
     /// That of the batch which holds the offset before.
     pub(crate) leader_epoch: Option<i32>,
     pub(crate) topic_id: Option<[u8; 16]>,
     /// That batch. A broker that is restored from a copy can use an epoch twice.
-    pub(crate) batch: Option<Stamp>,
+    pub(crate) batch: Option<BatchId>,
 }
 
 impl Checkpoint {
@@ -149,7 +149,7 @@ impl FromStr for Checkpoint {
     }
 }
 
-fn parse_line(line: &str, has_batch: bool) -> Option<((Arc<str>, i32), Mark)> {
+fn parse_line(line: &str, has_batch: bool) -> Option<((Arc<str>, i32), ResumePoint)> {
     let mut words = line.splitn(5 + usize::from(has_batch), ' ');
     let partition = words.next()?.parse().ok()?;
     let next_offset = words.next()?.parse().ok().filter(|&offset| offset >= 0)?;
@@ -165,12 +165,15 @@ fn parse_line(line: &str, has_batch: bool) -> Option<((Arc<str>, i32), Mark)> {
         "-" => None,
         batch => Some(parse_batch(batch, leader_epoch)?),
     };
-    Some(((words.next()?.into(), partition), Mark { next_offset, leader_epoch, topic_id, batch }))
+    Some((
+        (words.next()?.into(), partition),
+        ResumePoint { next_offset, leader_epoch, topic_id, batch },
+    ))
 }
 
-fn parse_batch(text: &str, leader_epoch: Option<i32>) -> Option<Stamp> {
+fn parse_batch(text: &str, leader_epoch: Option<i32>) -> Option<BatchId> {
     let mut fields = text.splitn(4, ':');
-    Some(Stamp {
+    Some(BatchId {
         offset: fields.next()?.parse().ok()?,
         last_offset: fields.next()?.parse().ok()?,
         records: fields.next()?.parse().ok()?,
@@ -181,6 +184,7 @@ fn parse_batch(text: &str, leader_epoch: Option<i32>) -> Option<Stamp> {
 
 fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| {
-        Error::new(ErrorKind::Io, format!("cannot {verb} the checkpoint: {cause}")).at_path(path)
+        let message = format!("cannot {verb} the checkpoint: {cause}");
+        Error::new(ErrorKind::Io, message).at_path(path).caused_by(cause)
     }
 }

@@ -12,7 +12,7 @@ use crate::doubt::{Doubt, DoubtKind};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a caller's code failed.
-pub(crate) type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a question could not be answered, and where that happened.
 ///
@@ -33,6 +33,7 @@ struct Details {
     topic: Option<Arc<str>>,
     offset: Option<i64>,
     path: Option<PathBuf>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// The broad cause of an [`Error`].
@@ -154,6 +155,7 @@ impl Error {
             topic: None,
             offset: None,
             path: None,
+            source: None,
         }))
     }
 
@@ -211,6 +213,12 @@ impl Error {
         self
     }
 
+    /// Keeps the error that caused this one, for `source`. The message should name it too.
+    pub(crate) fn caused_by(mut self, cause: impl Into<BoxError>) -> Self {
+        self.0.source = Some(cause.into().into());
+        self
+    }
+
     pub(crate) fn at_path(mut self, path: impl Into<PathBuf>) -> Self {
         self.0.path = Some(path.into());
         self
@@ -243,14 +251,22 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
+
+// The source is only ever read, so a panic cannot leave it half changed.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
 
 /// Runs a caller's code, and takes a panic in it for a failure of `whose`.
 #[inline(always)]
 pub(crate) fn guarded<T>(
     whose: &str,
-    code: impl FnOnce() -> Result<T, Failure>,
-) -> Result<T, Failure> {
+    code: impl FnOnce() -> Result<T, BoxError>,
+) -> Result<T, BoxError> {
     catch_unwind(AssertUnwindSafe(code))
         .unwrap_or_else(|panic| Err(format!("{whose} panicked: {}", panic_message(&*panic)).into()))
 }

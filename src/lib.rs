@@ -54,11 +54,15 @@
 //! | `stream` | `futures_core::Stream` for `Scan` |
 
 #![forbid(unsafe_code)]
+// Features gate whole modules. A build that lacks some leaves parts of the other modules unused,
+// and the linker drops those. The default build reports all unused code.
+#![cfg_attr(not(feature = "schemas"), allow(dead_code, unused_imports, unreachable_pub))]
 
 #[cfg(feature = "aggregate")]
 pub mod aggregate;
 mod assemble;
 pub mod batch;
+mod batch_id;
 pub mod blocking;
 mod byte_set;
 mod checkpoint;
@@ -68,7 +72,6 @@ mod cluster;
 #[cfg(feature = "decode")]
 pub mod decode;
 mod doubt;
-mod driver;
 mod engine;
 mod error;
 #[cfg(fuzzing)]
@@ -80,13 +83,14 @@ mod group;
 pub mod index;
 mod limits;
 pub mod logdir;
+mod mutex;
 mod query;
 mod record;
-mod sort;
 mod source;
-mod stamp;
 mod stats;
 mod summary;
+mod system;
+mod timestamp;
 mod trace;
 #[cfg(feature = "transactions")]
 mod transaction;
@@ -104,7 +108,7 @@ pub use error::{Error, ErrorKind, Limit, Result};
 pub use group::{CommitState, Group, GroupPosition, GroupQuery, Member};
 pub use query::{Filter, Isolation, Partitioner, Position, Query, Verdict};
 pub use record::{
-    Header, Headers, Record, RecordBuilder, RecordRef, RecordView, TimestampType, TransactionState,
+    Header, Headers, Record, RecordBuilder, RecordView, TimestampType, TransactionState,
 };
 #[cfg(all(feature = "cluster", feature = "aggregate"))]
 pub use source::Diff;

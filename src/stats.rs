@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crate::mutex::lock;
 use crate::record::Record;
 
 #[derive(Clone, Copy)]
@@ -71,10 +72,10 @@ impl fmt::Debug for Stats {
 
 /// A view of a running scan, for another thread or task.
 #[derive(Clone, Debug)]
-pub struct Monitor(Arc<Shared>);
+pub struct Monitor(Arc<MonitorState>);
 
 #[derive(Debug, Default)]
-struct Shared {
+struct MonitorState {
     counters: [AtomicU64; COUNTERS],
     progress_bits: AtomicU64,
     best: Mutex<Option<Record>>,
@@ -104,7 +105,7 @@ impl Monitor {
 
     /// A monitor whose counts also add to this one's.
     pub(crate) fn child(&self) -> Self {
-        Self(Arc::new(Shared { parent: Some(self.clone()), ..Shared::default() }))
+        Self(Arc::new(MonitorState { parent: Some(self.clone()), ..MonitorState::default() }))
     }
 
     pub(crate) fn count(&self, counter: Counter, amount: u64) {
@@ -121,9 +122,4 @@ impl Monitor {
     pub(crate) fn set_best(&self, best: Option<Record>) {
         *lock(&self.0.best) = best;
     }
-}
-
-/// Locks a mutex whose value is valid at every step, so that poison means nothing.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -98,11 +98,6 @@ impl Summary {
         }
     }
 
-    /// How many offsets open transactions hid, in all partitions.
-    pub fn hidden_offsets(&self) -> u64 {
-        self.partitions.iter().fold(0, |sum, part| sum.saturating_add(part.hidden_offsets))
-    }
-
     /// How many records [`latest_per_key`](crate::Query::latest_per_key) left out for having no
     /// key, in all partitions.
     #[cfg(feature = "aggregate")]
@@ -121,11 +116,6 @@ impl Summary {
     #[cfg(feature = "index")]
     pub fn index_faults(&self) -> &[Error] {
         &self.index_use.1
-    }
-
-    /// How many partitions a [`lateness`](crate::Query::lateness) let end early.
-    pub fn until_cuts(&self) -> usize {
-        self.partitions.iter().filter(|part| part.until_cut.is_some()).count()
     }
 }
 
@@ -236,31 +226,9 @@ impl PartitionSummary {
         self.range.clone()
     }
 
-    /// How many offsets of the range that was asked for lie behind an open transaction.
-    pub fn hidden_offsets(&self) -> u64 {
-        self.hidden_offsets
-    }
-
-    /// The offset at which a [`lateness`](crate::Query::lateness) let the partition end, if it did.
-    pub fn until_cut(&self) -> Option<i64> {
-        self.until_cut.as_ref().map(|cut| cut.start)
-    }
-
     /// Whether an offset in the query lay outside the log, and was moved to its nearer end.
     pub fn is_clamped(&self) -> bool {
         self.is_clamped
-    }
-
-    /// Whether retention removed the oldest records before the scan reached them.
-    pub fn is_overtaken(&self) -> bool {
-        self.overtaken.is_some()
-    }
-
-    /// Offsets below the end of the log for which the broker, asked several times, had nothing.
-    ///
-    /// Compaction can leave such a tail, but nothing proves that it has.
-    pub fn unserved(&self) -> Option<Range<i64>> {
-        self.unserved.clone()
     }
 }
 
@@ -307,7 +275,6 @@ pub struct Bounds {
     /// Only from a leader whose epoch is sure to change if it loses records.
     pub(crate) leader_epoch: Option<i32>,
     /// A checksum of the path, for files. It tells one copy of a partition from another.
-    #[cfg_attr(not(feature = "index"), allow(dead_code))]
     pub(crate) directory: u32,
     pub(crate) start: i64,
     /// Lower than the start where a log directory's files lack the oldest records.

@@ -19,7 +19,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use encode::{Compression, Rec, V2, wrapper};
-use kseek::batch::{Decoder, batches};
+use kseek::batch::{BatchDecoder, batches};
 use kseek::logdir::LogDir;
 use kseek::{Filter, Query};
 
@@ -77,7 +77,7 @@ fn a_warm_decoder_allocates_nothing_in_any_codec_or_format() {
     bytes.extend(
         [0, 1].into_iter().flat_map(|magic| wrapper(magic, 0, compress::GZIP, &orders(0..100))),
     );
-    let mut decoder = Decoder::new();
+    let mut decoder = BatchDecoder::new();
     let mut search = || {
         for batch in batches(&bytes).map(Result::unwrap) {
             batch.check_crc().unwrap();

@@ -7,9 +7,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kseek::batch::{self, Batch, ControlKind, Decoder};
+use kseek::batch::{self, Batch, BatchDecoder, ControlKind};
 use kseek::logdir::LogDir;
-use kseek::{Isolation, Query, RecordRef, TimestampType};
+use kseek::{Isolation, Query, RecordView, TimestampType};
 
 const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/clients");
 
@@ -29,7 +29,7 @@ fn every_client_is_there_in_every_codec() {
 
 #[test]
 fn the_decoder_reads_what_apache_reads() {
-    let mut decoder = Decoder::new();
+    let mut decoder = BatchDecoder::new();
     for topic in topics() {
         let mut lines = Vec::new();
         for batch in batch::batches(&segment(&topic)) {
@@ -54,7 +54,7 @@ fn the_decoder_reads_what_apache_reads() {
 
 #[test]
 fn the_key_search_finds_what_apache_reads() {
-    let mut decoder = Decoder::new();
+    let mut decoder = BatchDecoder::new();
     for topic in topics() {
         for key in [&b"order"[..], b"", b"\xff\xfe\x00", b"after", b"absent"] {
             let mut found = Vec::new();
@@ -76,7 +76,7 @@ fn a_scan_of_the_directory_reads_the_same_in_both_directions() {
         let scan = |query: Query| -> Vec<_> {
             let query = query.isolation(Isolation::ReadUncommitted);
             let records = directory.topic(&topic).unwrap().scan(query);
-            records.map(|record| describe(record.unwrap().borrowed())).collect()
+            records.map(|record| describe(record.unwrap().view())).collect()
         };
         let mut records = expected(&topic, " offset=");
         assert_eq!(scan(Query::forward()), records, "{topic}");
@@ -121,7 +121,7 @@ fn describe_batch(batch: Batch<'_>) -> String {
     )
 }
 
-fn describe(record: RecordRef<'_>) -> String {
+fn describe(record: RecordView<'_>) -> String {
     let headers = record.headers().map(|h| format!("{}={}", show(Some(h.key())), show(h.value())));
     format!(
         "  offset={} timestamp={} key={} value={} headers=[{}]",

@@ -13,15 +13,15 @@ use compress::{GZIP, LZ4, SNAPPY_FRAMED, SNAPPY_RAW, ZSTD};
 use encode::{
     Compression, DELETE_HORIZON, LOG_APPEND_TIME, Rec, UNCOMPRESSED, V2, message, seal, wrapper,
 };
-use kseek::batch::{Batch, Codec, ControlKind, DecodeError, Decoder, batches};
-use kseek::{RecordRef, TimestampType};
+use kseek::batch::{Batch, BatchDecoder, Codec, ControlKind, DecodeError, batches};
+use kseek::{RecordView, TimestampType};
 use lz4_flex::frame::{BlockMode, FrameInfo};
 
 fn decode(bytes: &[u8]) -> Result<Vec<Rec>, DecodeError> {
-    decode_with(bytes, &mut Decoder::new())
+    decode_with(bytes, &mut BatchDecoder::new())
 }
 
-fn decode_with(bytes: &[u8], decoder: &mut Decoder) -> Result<Vec<Rec>, DecodeError> {
+fn decode_with(bytes: &[u8], decoder: &mut BatchDecoder) -> Result<Vec<Rec>, DecodeError> {
     let mut all = Vec::new();
     for batch in batches(bytes) {
         batch?.check_crc()?;
@@ -32,7 +32,7 @@ fn decode_with(bytes: &[u8], decoder: &mut Decoder) -> Result<Vec<Rec>, DecodeEr
     Ok(all)
 }
 
-fn owned(record: RecordRef<'_>) -> Rec {
+fn owned(record: RecordView<'_>) -> Rec {
     assert_eq!(record.headers().len(), record.headers().count());
     assert_eq!(record.is_tombstone(), record.value().is_none());
     Rec {
@@ -64,7 +64,7 @@ fn large() -> Vec<Rec> {
 
 #[test]
 fn what_is_written_comes_back_in_every_format_and_codec() {
-    let (mut random, mut decoder) = (fastrand::Rng::with_seed(7), Decoder::new());
+    let (mut random, mut decoder) = (fastrand::Rng::with_seed(7), BatchDecoder::new());
     for round in 0..=u8::MAX {
         let (magic, compression) =
             (round % 3, compress::ALL[random.usize(..if round % 3 == 2 { 6 } else { 5 })]);
@@ -113,7 +113,7 @@ fn keys_that_differ_only_at_one_end_are_told_apart() {
         V2::new((keys.iter().zip(0..)).map(|(key, offset)| Rec::new(offset, 0, key, "")).collect())
             .encode();
     for (key, offset) in keys.iter().zip(0..) {
-        let mut decoder = Decoder::new();
+        let mut decoder = BatchDecoder::new();
         let mut records = decoder.records(only(&bytes)).unwrap();
         assert_eq!(records.find_key(key.as_bytes()).unwrap().unwrap().offset(), offset);
         assert_eq!(records.find_key(key.as_bytes()), Ok(None));
@@ -192,7 +192,7 @@ fn a_legacy_header_has_fewer() {
 fn under_log_append_time_every_record_has_the_batchs_time() {
     let v2 = V2 { flags: LOG_APPEND_TIME, ..V2::new(two()) }.encode();
     for bytes in [v2, wrapper(1, LOG_APPEND_TIME, GZIP, &two())] {
-        let mut decoder = Decoder::new();
+        let mut decoder = BatchDecoder::new();
         let times = decoder
             .records(only(&bytes))
             .unwrap()
@@ -204,7 +204,7 @@ fn under_log_append_time_every_record_has_the_batchs_time() {
 #[test]
 fn markers_are_read_and_may_be_empty_or_of_unknown_types() {
     let control = |batch: V2| {
-        Decoder::new()
+        BatchDecoder::new()
             .control(only(&batch.encode()))
             .map(|it| it.map(|it| (it.kind(), it.coordinator_epoch())))
     };
@@ -279,7 +279,9 @@ fn records_must_fill_their_batch_exactly() {
     for (body, error) in cases {
         let bytes = one.encode_around(body);
         assert_eq!(decode(&bytes).err(), error, "{body:?}");
-        assert!(Decoder::new().records(only(&bytes)).unwrap().filter(Result::is_err).count() <= 1);
+        assert!(
+            BatchDecoder::new().records(only(&bytes)).unwrap().filter(Result::is_err).count() <= 1
+        );
     }
     let mut negative = one.encode();
     negative[57] = 0xff;
@@ -392,9 +394,9 @@ fn the_limit_is_exact_in_every_codec() {
     let size = V2 { compression: UNCOMPRESSED, ..V2::new(large()) }.encode().len() - 61;
     for compression in [GZIP, SNAPPY_RAW, SNAPPY_FRAMED, LZ4, ZSTD] {
         let bytes = V2 { compression, ..V2::new(large()) }.encode();
-        assert!(decode_with(&bytes, &mut Decoder::with_limit(size)).is_ok());
+        assert!(decode_with(&bytes, &mut BatchDecoder::with_limit(size)).is_ok());
         assert_eq!(
-            decode_with(&bytes, &mut Decoder::with_limit(size - 1)).err(),
+            decode_with(&bytes, &mut BatchDecoder::with_limit(size - 1)).err(),
             Some(DecodeError::TooLarge)
         );
     }

@@ -9,8 +9,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use kseek::blocking::Topic;
 use kseek::index::{Index, Indexer};
-use kseek::logdir::{LogDir, Topic};
+use kseek::logdir::LogDir;
 use kseek::{Checkpoint, ErrorKind, Filter, Query, Record, Summary};
 
 const LOG: &str = "testdata/stored/log";

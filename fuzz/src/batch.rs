@@ -5,14 +5,14 @@ use std::iter;
 
 use kafka_protocol::records::RecordBatchDecoder;
 use kseek::TimestampType;
-use kseek::batch::{Batch, Codec, Decoder, batches};
+use kseek::batch::{Batch, BatchDecoder, Codec, batches};
 
 use crate::compress::SNAPPY_RAW;
 use crate::encode::{self, Rec};
 use crate::{LIMIT_BYTES, decode, first_batch, owned};
 
 pub fn check_log(log: &[u8]) {
-    let mut decoder = Decoder::with_limit(LIMIT_BYTES);
+    let mut decoder = BatchDecoder::with_limit(LIMIT_BYTES);
     let (mut batches, mut size) = (batches(log), 0);
     while let Some(Ok(batch)) = batches.next() {
         size += batch.as_bytes().len();
@@ -52,7 +52,7 @@ fn check_header(batch: Batch<'_>) {
     }
 }
 
-fn check_records(decoder: &mut Decoder, batch: Batch<'_>) {
+fn check_records(decoder: &mut BatchDecoder, batch: Batch<'_>) {
     let (records, end) = decode(decoder, batch);
     let keys = [records.first(), records.last()].into_iter().flatten();
     for key in keys.filter_map(|record| record.key.as_deref()).chain([&b"absent"[..]]) {

@@ -3,21 +3,21 @@
 use std::cell::RefCell;
 use std::io::Read;
 
-use kseek::batch::{DecodeError, Decoder};
+use kseek::batch::{BatchDecoder, DecodeError};
 
 use crate::encode::{Rec, V2};
 use crate::{LIMIT_BYTES, decode, first_batch};
 
 thread_local! {
     /// Has seen every earlier input, bad ones too.
-    static USED: RefCell<Decoder> = RefCell::new(Decoder::with_limit(LIMIT_BYTES));
+    static USED: RefCell<BatchDecoder> = RefCell::new(BatchDecoder::with_limit(LIMIT_BYTES));
 }
 
 pub fn check(codec: u8, compressed: &[u8]) {
     if !(1..=4).contains(&codec) {
         return;
     }
-    let ours = open(&mut Decoder::with_limit(LIMIT_BYTES), codec, compressed);
+    let ours = open(&mut BatchDecoder::with_limit(LIMIT_BYTES), codec, compressed);
     let again = USED.with_borrow_mut(|decoder| open(decoder, codec, compressed));
     if let (_, Err(DecodeError::BadCompression(_) | DecodeError::TooLarge)) = ours {
         return assert_eq!(again.0, []);
@@ -27,12 +27,12 @@ pub fn check(codec: u8, compressed: &[u8]) {
     // They check more than Kafka does, such as LZ4's checksums.
     if let Some(plain) = reference(codec, compressed) {
         assert!(plain.len() <= LIMIT_BYTES);
-        assert_eq!(ours, open(&mut Decoder::new(), 0, &plain));
+        assert_eq!(ours, open(&mut BatchDecoder::new(), 0, &plain));
     }
 }
 
 /// The batch claims more records than it can hold, so all of its body is read.
-fn open(decoder: &mut Decoder, codec: u8, body: &[u8]) -> (Vec<Rec>, Result<(), DecodeError>) {
+fn open(decoder: &mut BatchDecoder, codec: u8, body: &[u8]) -> (Vec<Rec>, Result<(), DecodeError>) {
     let mut batch = V2 { flags: codec, ..V2::new(vec![Rec::default()]) }.encode_around(body);
     batch[57..61].copy_from_slice(&i32::MAX.to_be_bytes());
     decode(decoder, first_batch(&batch))

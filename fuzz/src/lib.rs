@@ -17,14 +17,14 @@ pub mod protobuf;
 pub mod roundtrip;
 
 use encode::Rec;
-use kseek::RecordRef;
-use kseek::batch::{Batch, DecodeError, Decoder};
+use kseek::RecordView;
+use kseek::batch::{Batch, BatchDecoder, DecodeError};
 
 /// The most that a batch may decompress to here. It keeps each run short.
 const LIMIT_BYTES: usize = 1 << 18;
 
 /// The records of a batch up to its first fault, and that fault.
-fn decode(decoder: &mut Decoder, batch: Batch<'_>) -> (Vec<Rec>, Result<(), DecodeError>) {
+fn decode(decoder: &mut BatchDecoder, batch: Batch<'_>) -> (Vec<Rec>, Result<(), DecodeError>) {
     let mut decoded = Vec::new();
     let end = decoder.records(batch).and_then(|mut records| {
         let end = records.try_for_each(|record| record.map(|record| decoded.push(owned(record))));
@@ -34,7 +34,7 @@ fn decode(decoder: &mut Decoder, batch: Batch<'_>) -> (Vec<Rec>, Result<(), Deco
     (decoded, end)
 }
 
-fn owned(record: RecordRef<'_>) -> Rec {
+fn owned(record: RecordView<'_>) -> Rec {
     let headers = record.headers().map(|it| (it.key().to_vec(), it.value().map(<[u8]>::to_vec)));
     let owned = Rec {
         offset: record.offset(),

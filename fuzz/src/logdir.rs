@@ -119,7 +119,7 @@ impl Question {
         }
         let mut found = Vec::new();
         let end = LogDir::open([root]).and_then(|dir| dir.topic("t")).and_then(|topic| {
-            topic.scan(query).try_for_each(|it| it.map(|it| found.push(owned(it.borrowed()))))
+            topic.scan(query).try_for_each(|it| it.map(|it| found.push(owned(it.view()))))
         });
         (found, end.err())
     }

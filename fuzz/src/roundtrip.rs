@@ -1,7 +1,7 @@
 //! The decoder against the test encoder.
 
 use arbitrary::Arbitrary;
-use kseek::batch::{DecodeError, Decoder, batches};
+use kseek::batch::{BatchDecoder, DecodeError, batches};
 
 use crate::encode::{self, LOG_APPEND_TIME, Rec, V2};
 use crate::{compress, decode, first_batch};
@@ -45,7 +45,7 @@ impl Case {
             }
         }
 
-        let (mut decoder, mut decoded) = (Decoder::new(), Vec::new());
+        let (mut decoder, mut decoded) = (BatchDecoder::new(), Vec::new());
         for batch in batches(&log).map(Result::unwrap) {
             let (records, end) = decode(&mut decoder, batch);
             assert_eq!((batch.check_crc(), end), (Ok(()), Ok(())));
@@ -57,7 +57,7 @@ impl Case {
         let unfinished = &log[..usize::from(self.cut) % log.len()];
         assert!(batches(unfinished).all(|batch| batch.is_ok()), "a cut is not an error");
         if first_batch(&log).codec() != kseek::batch::Codec::None {
-            let refused = decode(&mut Decoder::with_limit(6), first_batch(&log));
+            let refused = decode(&mut BatchDecoder::with_limit(6), first_batch(&log));
             assert_eq!(refused, (Vec::new(), Err(DecodeError::TooLarge)));
         }
     }

@@ -9,7 +9,7 @@ use super::runs::{Entries, Total, read_number, write_numbers};
 use super::tally::{Tally, Totals};
 use crate::engine::sink::Reducer;
 use crate::error::Result;
-use crate::record::{RecordRef, RecordView};
+use crate::record::RecordView;
 
 /// What a place among the greatest costs, beside its group.
 const TOP_ENTRY_BYTES: usize = 256;
@@ -100,7 +100,7 @@ impl Counts {
     /// # Errors
     ///
     /// If a temporary file cannot be written.
-    pub fn add_record(&mut self, group: &[u8], record: &RecordRef<'_>) -> Result<()> {
+    pub fn add_record(&mut self, group: &[u8], record: &RecordView<'_>) -> Result<()> {
         self.tally.add(group, Amount::of(record))
     }
 
@@ -181,7 +181,7 @@ impl Count {
 
 impl Amount {
     #[inline]
-    fn of(record: &RecordRef<'_>) -> Self {
+    fn of(record: &RecordView<'_>) -> Self {
         let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
         let headers = record.headers().map(|it| it.key().len() + length(it.value())).sum::<usize>();
         Self { records: 1, bytes: (length(record.key()) + length(record.value()) + headers) as u64 }
@@ -226,11 +226,13 @@ mod tests {
     use std::collections::BTreeMap;
 
     use super::*;
-    use crate::record::{Origin, TimestampType};
+    use crate::record::{ProducerInfo, TimestampType};
 
     #[test]
     fn counts_are_the_same_in_any_memory() {
-        let record = RecordRef {
+        let record = RecordView {
+            topic: "t",
+            partition: 0,
             offset: 0,
             timestamp: 0,
             timestamp_type: TimestampType::Create,
@@ -238,7 +240,7 @@ mod tests {
             value: Some(b"vv"),
             headers: b"\x02h\x04xy",
             header_count: 1,
-            origin: Origin::NONE,
+            producer: ProducerInfo::NONE,
         };
         let mut random = fastrand::Rng::with_seed(1);
         let mut group = || random.u32(..90).pow(2).wrapping_add(random.u32(..40)).to_string();

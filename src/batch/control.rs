@@ -1,7 +1,7 @@
 //! Control records: transaction markers, and what Kafka keeps for itself.
 
 use super::DecodeError;
-use crate::record::RecordRef;
+use crate::record::RecordView;
 
 /// The one record of a control batch. It takes an offset, but is never data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ impl Control {
     }
 
     /// Key and value both start with a version. Later versions only add fields.
-    pub(super) fn parse(record: &RecordRef<'_>) -> Result<Self, DecodeError> {
+    pub(super) fn parse(record: &RecordView<'_>) -> Result<Self, DecodeError> {
         let Some(&[_, _, high, low, ..]) = record.key else { return Err(DecodeError::BadRecord) };
         let kind = match i16::from_be_bytes([high, low]) {
             0 => ControlKind::Abort,

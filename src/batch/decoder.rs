@@ -6,14 +6,14 @@ use std::iter::FusedIterator;
 use super::codec::Decompressor;
 use super::{Batch, Control, DecodeError, legacy, v2};
 use crate::limits::BATCH_BYTES;
-use crate::record::{RecordRef, same_key};
+use crate::record::{RecordView, same_key};
 
 /// Opens batches. It owns the space that they are decompressed into, so keep it and reuse it.
-pub struct Decoder {
+pub struct BatchDecoder {
     decompressor: Decompressor,
 }
 
-impl Decoder {
+impl BatchDecoder {
     /// A decoder that refuses batches of more than 256 MiB, once decompressed.
     pub fn new() -> Self {
         Self::with_limit(BATCH_BYTES)
@@ -54,15 +54,15 @@ impl Decoder {
     }
 }
 
-impl Default for Decoder {
+impl Default for BatchDecoder {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl fmt::Debug for Decoder {
+impl fmt::Debug for BatchDecoder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Decoder").finish_non_exhaustive()
+        f.debug_struct("BatchDecoder").finish_non_exhaustive()
     }
 }
 
@@ -86,7 +86,7 @@ impl<'a> Records<'a> {
     ///
     /// If a record is malformed in a part that had to be read.
     #[inline]
-    pub fn find_key(&mut self, key: &[u8]) -> Result<Option<RecordRef<'a>>, DecodeError> {
+    pub fn find_key(&mut self, key: &[u8]) -> Result<Option<RecordView<'a>>, DecodeError> {
         self.next_by_key(|stored| stored.is_some_and(|stored| same_key(stored, key)))
     }
 
@@ -95,7 +95,7 @@ impl<'a> Records<'a> {
     pub(crate) fn next_by_key(
         &mut self,
         wanted: impl FnMut(Option<&[u8]>) -> bool,
-    ) -> Result<Option<RecordRef<'a>>, DecodeError> {
+    ) -> Result<Option<RecordView<'a>>, DecodeError> {
         match &mut self.0 {
             Format::V2(walk) => walk.next_by_key(wanted),
             Format::Legacy(walk) => walk.next_by_key(wanted),
@@ -137,7 +137,7 @@ impl<'a> Records<'a> {
 }
 
 impl<'a> Iterator for Records<'a> {
-    type Item = Result<RecordRef<'a>, DecodeError>;
+    type Item = Result<RecordView<'a>, DecodeError>;
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {

@@ -25,7 +25,7 @@ pub enum DecodeError {
     BadCompression(Codec),
     /// This codec's cargo feature is off.
     CodecDisabled(Codec),
-    /// The batch decompresses to more than the decoder's [limit](super::Decoder::with_limit).
+    /// The batch decompresses to more than the decoder's [limit](super::BatchDecoder::with_limit).
     TooLarge,
 }
 

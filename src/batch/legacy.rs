@@ -2,7 +2,7 @@
 
 use super::codec::Decompressor;
 use super::{Batch, Batches, Codec, DecodeError, batches};
-use crate::record::{Origin, RecordRef, TimestampType};
+use crate::record::{ProducerInfo, RecordView, TimestampType};
 
 /// A place in a message set: one plain message, or the contents of a compressed wrapper.
 #[derive(Clone)]
@@ -54,7 +54,7 @@ impl<'a> Walk<'a> {
     pub(super) fn next_by_key(
         &mut self,
         mut wanted: impl FnMut(Option<&[u8]>) -> bool,
-    ) -> Result<Option<RecordRef<'a>>, DecodeError> {
+    ) -> Result<Option<RecordView<'a>>, DecodeError> {
         for message in &mut self.messages {
             let message = message?;
             self.remaining -= 1;
@@ -67,7 +67,9 @@ impl<'a> Walk<'a> {
                 TimestampType::Append => self.wrapper,
                 TimestampType::Create => message,
             };
-            return Ok(Some(RecordRef {
+            return Ok(Some(RecordView {
+                topic: "",
+                partition: -1,
                 offset: self.base_offset.wrapping_add(message.offset()),
                 timestamp: clock.raw_max_timestamp(),
                 timestamp_type,
@@ -75,7 +77,7 @@ impl<'a> Walk<'a> {
                 value,
                 headers: &[],
                 header_count: 0,
-                origin: Origin::NONE,
+                producer: ProducerInfo::NONE,
             }));
         }
         Ok(None)

@@ -1,17 +1,17 @@
 //! Kafka's record formats, decoded in place with no broker.
 //!
 //! [`batches`] splits the bytes of a segment file or a fetch reply into [`Batch`]es, whose headers
-//! cost nothing to read. A [`Decoder`] gives a batch's [`Records`], which borrow from the input or,
+//! cost nothing to read. A [`BatchDecoder`] gives a batch's [`Records`], which borrow from the input or,
 //! if it is compressed, from the decoder. Formats v0, v1 and v2 are read, in any mix.
 //!
 //! No input makes this module panic, and a decoder that has warmed up allocates nothing.
 //!
 //! ```
-//! use kseek::batch::{Decoder, batches};
+//! use kseek::batch::{BatchDecoder, batches};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let segment = std::fs::read("testdata/demo/orders-0/00000000000000000000.log")?;
-//! let mut decoder = Decoder::new();
+//! let mut decoder = BatchDecoder::new();
 //! for batch in batches(&segment) {
 //!     let batch = batch?;
 //!     batch.check_crc()?;
@@ -40,7 +40,7 @@ mod write;
 
 pub use codec::Codec;
 pub use control::{Control, ControlKind};
-pub use decoder::{Decoder, Records};
+pub use decoder::{BatchDecoder, Records};
 pub use error::DecodeError;
 pub use framing::{Batches, batches};
 pub(crate) use framing::{HEADER_BYTES, Prefix};

@@ -2,7 +2,9 @@
 
 use super::codec::Decompressor;
 use super::{Batch, DecodeError};
-use crate::record::{Header, NO_TIMESTAMP, Origin, RecordRef, TimestampType, TransactionState};
+use crate::record::{
+    Header, NO_TIMESTAMP, ProducerInfo, RecordView, TimestampType, TransactionState,
+};
 use crate::varint;
 
 /// A place among a batch's decompressed records.
@@ -14,7 +16,7 @@ pub(super) struct Walk<'a> {
     /// Under `LogAppendTime` this is every record's time; otherwise their deltas add to it.
     timestamp: i64,
     timestamp_type: TimestampType,
-    origin: Origin,
+    producer: ProducerInfo,
 }
 
 impl<'a> Walk<'a> {
@@ -33,11 +35,18 @@ impl<'a> Walk<'a> {
             TimestampType::Append => batch.raw_max_timestamp(),
             TimestampType::Create => batch.base_timestamp().unwrap_or(NO_TIMESTAMP),
         };
-        let origin = Origin {
-            producer_id: batch.producer_id().unwrap_or(Origin::NONE.producer_id),
+        let producer = ProducerInfo {
+            producer_id: batch.producer_id().unwrap_or(ProducerInfo::NONE.producer_id),
             transaction: batch.is_transactional().then_some(TransactionState::Unknown),
         };
-        Ok(Self { rest, remaining, base_offset: batch.offset(), timestamp, timestamp_type, origin })
+        Ok(Self {
+            rest,
+            remaining,
+            base_offset: batch.offset(),
+            timestamp,
+            timestamp_type,
+            producer,
+        })
     }
 
     /// The inner loop of every scan.
@@ -45,7 +54,7 @@ impl<'a> Walk<'a> {
     pub(super) fn next_by_key(
         &mut self,
         mut wanted: impl FnMut(Option<&[u8]>) -> bool,
-    ) -> Result<Option<RecordRef<'a>>, DecodeError> {
+    ) -> Result<Option<RecordView<'a>>, DecodeError> {
         // Locals stay in registers, and an early return leaves the walk ended.
         let mut rest = std::mem::take(&mut self.rest);
         let mut remaining = std::mem::take(&mut self.remaining);
@@ -88,7 +97,7 @@ impl<'a> Walk<'a> {
     }
 
     #[inline(always)]
-    fn complete(&self, front: Front<'a>) -> Option<RecordRef<'a>> {
+    fn complete(&self, front: Front<'a>) -> Option<RecordView<'a>> {
         let Front { mut deltas, key, mut back } = front;
         let (timestamp_delta, offset_delta) =
             (varint::long(&mut deltas)?, varint::int(&mut deltas)?);
@@ -98,7 +107,9 @@ impl<'a> Walk<'a> {
         for _ in 0..header_count {
             Header::parse(&mut back)?;
         }
-        back.is_empty().then(|| RecordRef {
+        back.is_empty().then(|| RecordView {
+            topic: "",
+            partition: -1,
             offset: self.base_offset.wrapping_add(offset_delta.into()),
             timestamp: match self.timestamp_type {
                 TimestampType::Append => self.timestamp,
@@ -109,7 +120,7 @@ impl<'a> Walk<'a> {
             value,
             headers,
             header_count,
-            origin: self.origin,
+            producer: self.producer,
         })
     }
 }

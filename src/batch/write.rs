@@ -5,7 +5,7 @@ use std::iter;
 use super::header::{LOG_APPEND_TIME, TRANSACTIONAL};
 use super::{Batch, HEADER_BYTES};
 use crate::checksum;
-use crate::record::{RecordRef, TimestampType};
+use crate::record::{RecordView, TimestampType};
 use crate::varint;
 
 /// Where the header has the fields that depend on the records.
@@ -36,7 +36,7 @@ impl BatchWriter {
     /// Adds a record at this offset. Until the batch is [ended](Self::end_batch), records must have
     /// the same producer and the same kind of timestamp. Gives the bytes that the record takes.
     #[inline]
-    pub(crate) fn push(&mut self, record: &RecordRef<'_>, offset: i64) -> usize {
+    pub(crate) fn push(&mut self, record: &RecordView<'_>, offset: i64) -> usize {
         let is_too_far = |batch: &OpenBatch| offset - batch.base_offset > i32::MAX.into();
         if self.open.as_ref().is_some_and(is_too_far) {
             self.end_batch();
@@ -125,10 +125,10 @@ fn next_record<'a>(records: &mut &'a [u8]) -> Option<(&'a [u8], i32)> {
     Some((&all[..all.len() - records.len()], varint::int(&mut fields)?))
 }
 
-fn begin_batch(bytes: &mut Vec<u8>, first: &RecordRef<'_>, base_offset: i64) -> OpenBatch {
+fn begin_batch(bytes: &mut Vec<u8>, first: &RecordView<'_>, base_offset: i64) -> OpenBatch {
     const MAGIC: u8 = 2;
     let is_append = first.timestamp_type == TimestampType::Append;
-    let is_transactional = first.origin.transaction.is_some();
+    let is_transactional = first.producer.transaction.is_some();
     let attributes =
         (LOG_APPEND_TIME * u8::from(is_append)) | (TRANSACTIONAL * u8::from(is_transactional));
     let position = bytes.len();
@@ -139,7 +139,7 @@ fn begin_batch(bytes: &mut Vec<u8>, first: &RecordRef<'_>, base_offset: i64) -> 
     bytes.extend([0; 4]); // The last offset delta.
     bytes.extend(first.timestamp.to_be_bytes());
     bytes.extend([0; 8]); // The greatest timestamp.
-    bytes.extend(first.origin.producer_id.to_be_bytes());
+    bytes.extend(first.producer.producer_id.to_be_bytes());
     bytes.extend([0xff; 6]); // No producer epoch, and no sequence.
     bytes.extend([0; 4]); // The number of records.
     OpenBatch {

@@ -14,7 +14,7 @@ use super::source::Source;
 use crate::cluster::{self, ClientBuilder};
 use crate::error::{Error, ErrorKind, Result};
 use crate::group::{Group, GroupQuery};
-use crate::source::{Runner, block_on};
+use crate::source::{Executor, block_on};
 
 /// A [`Client`](crate::Client) for a program with no runtime. Its topics and scans are those of
 /// the [`Source`] that it dereferences to.
@@ -44,9 +44,9 @@ impl ClientBuilder {
         let runtime = Builder::new_current_thread().enable_all().build().map_err(|cause| {
             Error::new(ErrorKind::Io, format!("cannot set up networking: {cause}"))
         })?;
-        let runner = Arc::new(Networking(Some(runtime)));
-        let inner = block_on(&*runner, self.connect())?;
-        Ok(Client { source: Source::new(inner.catalog.clone(), runner), inner })
+        let executor = Arc::new(Networking(Some(runtime)));
+        let inner = block_on(&*executor, self.connect())?;
+        Ok(Client { source: Source::new(inner.catalog.clone(), executor), inner })
     }
 }
 
@@ -57,7 +57,7 @@ impl Client {
     ///
     /// If the group does not exist or may not be seen, or if the cluster does not answer.
     pub fn group(&self, name: &str) -> Result<Group> {
-        block_on(&*self.runner, self.inner.group(name))
+        block_on(&*self.executor, self.inner.group(name))
     }
 
     /// See [`Client::groups`](crate::Client::groups).
@@ -66,7 +66,7 @@ impl Client {
     ///
     /// As for [`group`](Self::group).
     pub fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
-        block_on(&*self.runner, self.inner.groups(query))
+        block_on(&*self.executor, self.inner.groups(query))
     }
 }
 
@@ -96,7 +96,7 @@ struct Networking(Option<Runtime>);
 /// A runtime stays usable after a panic in what it was running.
 impl RefUnwindSafe for Networking {}
 
-impl Runner for Networking {
+impl Executor for Networking {
     fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>) {
         self.0.as_ref().expect("it has not been dropped").block_on(async {
             match limit {

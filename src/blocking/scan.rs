@@ -9,26 +9,26 @@ use std::time::Duration;
 
 #[cfg(feature = "aggregate")]
 use crate::aggregate::Difference;
-use crate::engine::sink::{Found, StoredBatch, accumulator};
+use crate::engine::sink::{ErasedOutput, StoredBatch, accumulator};
 use crate::error::Result;
 use crate::record::Record;
-use crate::source::{self, Neighbour, Run, Runner, block_on};
+use crate::source::{self, Executor, Neighbour, RawScan, block_on};
 use crate::stats::Monitor;
 use crate::summary::Summary;
 
 /// Something that gives items, and what does its waiting.
 struct Blocking<S> {
     inner: S,
-    runner: Arc<dyn Runner>,
+    executor: Arc<dyn Executor>,
 }
 
 impl<S> Blocking<S> {
-    fn new(inner: S, runner: &Arc<dyn Runner>) -> Self {
-        Self { inner, runner: runner.clone() }
+    fn new(inner: S, executor: &Arc<dyn Executor>) -> Self {
+        Self { inner, executor: executor.clone() }
     }
 }
 
-impl<T: 'static> Blocking<Run<T>> {
+impl<T: 'static> Blocking<RawScan<T>> {
     #[inline]
     fn next(&mut self) -> Option<Result<T>> {
         let Poll::Ready(next) = self.next_within(None) else { unreachable!("it had no limit") };
@@ -51,7 +51,7 @@ impl<T: 'static> Blocking<Run<T>> {
         let mut poll = |context: &mut Context<'_>| {
             self.inner.poll_next(context).map(|item| next = Poll::Ready(item))
         };
-        self.runner.run(&mut poll, limit);
+        self.executor.run(&mut poll, limit);
         next
     }
 }
@@ -67,11 +67,11 @@ impl<S: fmt::Debug> fmt::Debug for Blocking<S> {
 /// What comes before an error is a correct start of the answer, and nothing follows it.
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is iterated"]
-pub struct Scan(Blocking<Run<Record>>);
+pub struct Scan(Blocking<RawScan<Record>>);
 
 impl Scan {
-    pub(super) fn new(scan: source::Scan, runner: &Arc<dyn Runner>) -> Self {
-        Self(Blocking::new(scan.0, runner))
+    pub(super) fn new(scan: source::Scan, executor: &Arc<dyn Executor>) -> Self {
+        Self(Blocking::new(scan.0, executor))
     }
 
     /// As `next`, but pending once it has waited about this long. Nothing is lost by that, so a
@@ -112,11 +112,11 @@ impl FusedIterator for Scan {}
 /// The batches that overlap a [`Query`](crate::Query)'s offsets. It behaves as a [`Scan`] does.
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is iterated"]
-pub struct Batches(Blocking<Run<StoredBatch>>);
+pub struct Batches(Blocking<RawScan<StoredBatch>>);
 
 impl Batches {
-    pub(super) fn new(batches: source::Batches, runner: &Arc<dyn Runner>) -> Self {
-        Self(Blocking::new(batches.0, runner))
+    pub(super) fn new(batches: source::Batches, executor: &Arc<dyn Executor>) -> Self {
+        Self(Blocking::new(batches.0, executor))
     }
 
     /// What the answer covers. It is whole once the scan has ended.
@@ -144,7 +144,7 @@ impl FusedIterator for Batches {}
 /// behaves as a [`Scan`] does.
 #[must_use = "a fold reads nothing until it is iterated"]
 pub struct Fold<A> {
-    run: Blocking<Run<Found>>,
+    run: Blocking<RawScan<ErasedOutput>>,
     accumulator: PhantomData<fn() -> A>,
 }
 
@@ -155,8 +155,8 @@ impl<A> fmt::Debug for Fold<A> {
 }
 
 impl<A: 'static> Fold<A> {
-    pub(super) fn new(fold: source::Fold<A>, runner: &Arc<dyn Runner>) -> Self {
-        Self { run: Blocking::new(fold.run, runner), accumulator: PhantomData }
+    pub(super) fn new(fold: source::Fold<A>, executor: &Arc<dyn Executor>) -> Self {
+        Self { run: Blocking::new(fold.run, executor), accumulator: PhantomData }
     }
 
     /// What the answer covers. It is whole once the scan has ended.
@@ -186,8 +186,8 @@ impl<A: 'static> FusedIterator for Fold<A> {}
 pub struct Around(Blocking<source::Around>);
 
 impl Around {
-    pub(super) fn new(around: source::Around, runner: &Arc<dyn Runner>) -> Self {
-        Self(Blocking::new(around, runner))
+    pub(super) fn new(around: source::Around, executor: &Arc<dyn Executor>) -> Self {
+        Self(Blocking::new(around, executor))
     }
 
     /// What has been read so far, and what that may lack.
@@ -200,7 +200,7 @@ impl Iterator for Around {
     type Item = Result<Neighbour>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        block_on(&*self.0.runner, self.0.inner.try_next()).transpose()
+        block_on(&*self.0.executor, self.0.inner.try_next()).transpose()
     }
 }
 

@@ -9,19 +9,19 @@ use crate::engine::sink::Reducer;
 use crate::error::Result;
 use crate::query::Query;
 use crate::record::Record;
-use crate::source::{self, Catalog, Runner, block_on};
+use crate::source::{self, Catalog, Executor, block_on};
 use crate::stats::Stats;
 
 /// A cluster or a log directory. Clones share their threads, their memory and any connections.
 #[derive(Clone)]
 pub struct Source {
     catalog: Catalog,
-    pub(super) runner: Arc<dyn Runner>,
+    pub(super) executor: Arc<dyn Executor>,
 }
 
 impl Source {
-    pub(crate) fn new(catalog: Catalog, runner: Arc<dyn Runner>) -> Self {
-        Self { catalog, runner }
+    pub(crate) fn new(catalog: Catalog, executor: Arc<dyn Executor>) -> Self {
+        Self { catalog, executor }
     }
 
     /// The topic of this name.
@@ -54,13 +54,13 @@ impl Source {
     /// Runs a query over several topics, whose partitions join one merge.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
         let names = source::Topic::names(topics.iter().map(|topic| &topic.inner));
-        Scan::new(self.catalog.scan(names, query), &self.runner)
+        Scan::new(self.catalog.scan(names, query), &self.executor)
     }
 
     /// Folds a query's matches over several topics. See [`Topic::fold`].
     pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
         let names = source::Topic::names(topics.iter().map(|topic| &topic.inner));
-        Fold::new(self.catalog.fold(names, query, reducer), &self.runner)
+        Fold::new(self.catalog.fold(names, query, reducer), &self.executor)
     }
 
     /// The record at each (topic, partition, offset), with so many before it and after it in its
@@ -72,7 +72,7 @@ impl Source {
         after: u64,
         query: Query,
     ) -> Around {
-        Around::new(self.catalog.around(centres, before, after, query), &self.runner)
+        Around::new(self.catalog.around(centres, before, after, query), &self.executor)
     }
 
     /// The same for records that a scan has found. Each is given in its place, even if the log has
@@ -84,7 +84,7 @@ impl Source {
         after: u64,
         query: Query,
     ) -> Around {
-        Around::new(self.catalog.around_records(records, before, after, query), &self.runner)
+        Around::new(self.catalog.around_records(records, before, after, query), &self.executor)
     }
 
     /// All that this source and its clones have done.
@@ -93,8 +93,11 @@ impl Source {
     }
 
     fn describe(&self, names: Option<&[Arc<str>]>) -> Result<Vec<Topic>> {
-        let topics = block_on(&*self.runner, self.catalog.topics(names))?;
-        Ok(topics.into_iter().map(|inner| Topic { inner, runner: self.runner.clone() }).collect())
+        let topics = block_on(&*self.executor, self.catalog.topics(names))?;
+        Ok(topics
+            .into_iter()
+            .map(|inner| Topic { inner, executor: self.executor.clone() })
+            .collect())
     }
 }
 

@@ -12,7 +12,7 @@ use crate::error::Result;
 #[cfg(feature = "index")]
 use crate::index::{Index, Indexed, Indexer};
 use crate::query::Query;
-use crate::source::{self, Runner, block_on};
+use crate::source::{self, Executor, block_on};
 use crate::summary::{Bounds, Lookup};
 #[cfg(feature = "transactions")]
 use crate::transaction::OpenTransaction;
@@ -24,7 +24,7 @@ use crate::transaction::OpenTransaction;
 #[derive(Clone)]
 pub struct Topic {
     pub(super) inner: source::Topic,
-    pub(super) runner: Arc<dyn Runner>,
+    pub(super) executor: Arc<dyn Executor>,
 }
 
 impl Topic {
@@ -54,18 +54,18 @@ impl Topic {
     ///
     /// If the whole range could not be searched.
     pub fn latest(&self, key: impl AsRef<[u8]>) -> Result<Lookup> {
-        block_on(&*self.runner, self.inner.latest(key))
+        block_on(&*self.executor, self.inner.latest(key))
     }
 
     /// Runs a query.
     pub fn scan(&self, query: Query) -> Scan {
-        Scan::new(self.inner.scan(query), &self.runner)
+        Scan::new(self.inner.scan(query), &self.executor)
     }
 
     /// Folds a query's matches where they are decoded, which is as fast as reading them can be.
     /// The query goes forward, and has no limit.
     pub fn fold<A: 'static>(&self, query: Query, reducer: Reducer<A>) -> Fold<A> {
-        Fold::new(self.inner.fold(query, reducer), &self.runner)
+        Fold::new(self.inner.fold(query, reducer), &self.executor)
     }
 
     /// Builds these indexes, or brings them up to date, and gives each partition as it is done.
@@ -74,21 +74,21 @@ impl Topic {
     /// the caller's thread. What has been written stays good if the build is dropped or fails.
     #[cfg(feature = "index")]
     pub fn index(&self, index: &Index, indexers: &[Indexer], query: Query) -> Fold<Indexed> {
-        Fold::new(self.inner.index(index, indexers, query), &self.runner)
+        Fold::new(self.inner.index(index, indexers, query), &self.executor)
     }
 
     /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count
     /// batches; keys, filters and times are refused.
     pub fn batches(&self, query: Query) -> Batches {
-        Batches::new(self.inner.batches(query), &self.runner)
+        Batches::new(self.inner.batches(query), &self.executor)
     }
 
     /// The records that this query finds here and the other does not find there, and the reverse.
     /// The two may be of different sources. See [`Difference`](crate::aggregate::Difference).
     #[cfg(feature = "aggregate")]
     pub fn diff(&self, query: Query, other: &Self, other_query: Query) -> Diff {
-        let runners = [self.runner.clone(), other.runner.clone()];
-        Diff(self.inner.diff(query, &other.inner, other_query).blocking(runners))
+        let executors = [self.executor.clone(), other.executor.clone()];
+        Diff(self.inner.diff(query, &other.inner, other_query).blocking(executors))
     }
 
     /// Where these partitions start and end, by ascending partition.
@@ -97,7 +97,7 @@ impl Topic {
     ///
     /// If one is not there, or cannot be read.
     pub fn bounds(&self, partitions: impl IntoIterator<Item = i32>) -> Result<Vec<Bounds>> {
-        block_on(&*self.runner, self.inner.bounds(partitions))
+        block_on(&*self.executor, self.inner.bounds(partitions))
     }
 
     /// For each of these partitions, the first offset stamped at or after a time, be it a marker's
@@ -111,7 +111,7 @@ impl Topic {
         time_ms: i64,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        block_on(&*self.runner, self.inner.offsets_at(time_ms, partitions))
+        block_on(&*self.executor, self.inner.offsets_at(time_ms, partitions))
     }
 
     /// For each of these partitions, the offset with its greatest timestamp. A partition with none
@@ -124,7 +124,7 @@ impl Topic {
         &self,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        block_on(&*self.runner, self.inner.max_timestamp_offsets(partitions))
+        block_on(&*self.executor, self.inner.max_timestamp_offsets(partitions))
     }
 
     /// The transactions that hold back `read_committed` readers of these partitions, by partition
@@ -138,7 +138,7 @@ impl Topic {
         &self,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<Vec<OpenTransaction>> {
-        block_on(&*self.runner, self.inner.open_transactions(partitions))
+        block_on(&*self.executor, self.inner.open_transactions(partitions))
     }
 }
 

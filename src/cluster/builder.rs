@@ -9,8 +9,8 @@ use super::retry::ENDLESS;
 use super::security::settings::Security;
 use super::security::{Properties, Sasl};
 use super::tunnels::{Mapping, Tunnels};
-use crate::driver::Allowance;
 use crate::error::{Error, ErrorKind, Result};
+use crate::system::PoolLimits;
 
 /// kseek's own properties. The registry reads the fifth, and the command the last two.
 const OWN_KEYS: [&str; 7] = [
@@ -32,7 +32,7 @@ const TRUST_TIME_LOOKUP: &str = "kseek.trust.time.lookup";
 #[must_use]
 pub struct ClientBuilder {
     config: Config,
-    allowance: Allowance,
+    limits: PoolLimits,
     /// The first address that was malformed.
     fault: Option<Error>,
 }
@@ -41,8 +41,8 @@ impl Client {
     /// Starts to set up a client with these bootstrap addresses: each is `host:port`, a host whose
     /// port is 9092, or several of those with commas between.
     pub fn builder(brokers: impl IntoIterator<Item = impl AsRef<str>>) -> ClientBuilder {
-        let (config, allowance, fault) = Default::default();
-        let builder = ClientBuilder { config, allowance, fault };
+        let (config, limits, fault) = Default::default();
+        let builder = ClientBuilder { config, limits, fault };
         brokers.into_iter().fold(builder, |builder, list| builder.add_bootstrap(list.as_ref()))
     }
 }
@@ -158,7 +158,7 @@ impl ClientBuilder {
     /// The default is one for each core, up to 8, unless a [query](crate::Query::threads) asks for
     /// more. They start when a scan proves long, and end after 10 seconds with nothing to do.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.allowance.threads = Some(threads);
+        self.limits.threads = Some(threads);
         self
     }
 
@@ -168,7 +168,7 @@ impl ClientBuilder {
     /// The default is 256 MiB, unless a [query](crate::Query::memory) asks for more. A table's
     /// keys, and the matches that a look-up of many keys holds, are bounded for each scan alone.
     pub fn memory(mut self, bytes: usize) -> Self {
-        self.allowance.memory = Some(bytes.max(1));
+        self.limits.memory = Some(bytes.max(1));
         self
     }
 
@@ -186,7 +186,7 @@ impl ClientBuilder {
         if self.config.bootstrap.is_empty() {
             return Err(Error::new(ErrorKind::Config, "no bootstrap broker was given"));
         }
-        Client::connect(self.config, self.allowance).await
+        Client::connect(self.config, self.limits).await
     }
 
     fn own_property(&mut self, key: &str, value: &str) -> Result<(), String> {

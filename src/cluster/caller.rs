@@ -12,8 +12,9 @@ use super::retry::{Patience, Setback, is_transient};
 use super::session::all;
 use super::wire::{Code, Request, TopicInfo};
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 use crate::source::BoxFuture;
-use crate::stats::{Monitor, lock};
+use crate::stats::Monitor;
 
 /// One attempt's way to the brokers.
 #[derive(Clone, Copy)]

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::backend::Cluster;
 use super::config::Config;
 use super::groups;
-use super::store::Cluster;
-use crate::driver::{Allowance, Crew};
 use crate::engine::sink::Reducer;
 use crate::error::Result;
 use crate::group::{Group, GroupQuery};
@@ -14,6 +13,7 @@ use crate::query::Query;
 use crate::record::Record;
 use crate::source::{Around, BoxFuture, Catalog, Fold, Scan, Topic};
 use crate::stats::Stats;
+use crate::system::{PoolLimits, WorkerPool};
 
 /// A read-only client of one cluster. It joins no group, commits nothing and creates no topic.
 ///
@@ -136,14 +136,11 @@ impl Client {
     }
 
     /// Boxed, or each caller's crate would compile its own copy of all that this awaits.
-    pub(super) fn connect(
-        config: Config,
-        allowance: Allowance,
-    ) -> BoxFuture<'static, Result<Self>> {
+    pub(super) fn connect(config: Config, limits: PoolLimits) -> BoxFuture<'static, Result<Self>> {
         Box::pin(async move {
             let cluster = Arc::new(Cluster::connect(config).await?);
             let catalog =
-                Catalog::new(cluster.clone(), Crew::new(allowance), cluster.monitor.clone());
+                Catalog::new(cluster.clone(), WorkerPool::new(limits), cluster.monitor.clone());
             Ok(Self { cluster, catalog })
         })
     }

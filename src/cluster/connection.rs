@@ -11,11 +11,11 @@ use super::config::Config;
 use super::dial::Endpoint;
 use super::stream::Stream;
 use super::wire::{self, Request, Versions};
-use crate::driver::Buffers;
 use crate::error::{Error, ErrorKind, Limit, Result};
 use crate::limits::MIB;
 use crate::source::BoxFuture;
 use crate::stats::{Counter, Monitor};
+use crate::system::Buffers;
 use crate::trace::event;
 
 /// A first reply that claims to be larger than this is not Kafka's.

@@ -13,10 +13,10 @@ use super::pace::{Pace, Requests};
 use super::retry::joined;
 use super::session::{Ask, Session};
 use super::{epochs, fetch, offsets, time_lookup};
-use crate::engine::{Layout, Need, Read, Reply};
+use crate::engine::{Need, Read, Reply, TopicLayout};
 use crate::error::Result;
 use crate::query::Isolation;
-use crate::source::{BoxFuture, Event, Order, Server};
+use crate::source::{BoxFuture, Event, Needs, ScanIo};
 
 /// How often a scan that follows looks for new partitions.
 const WATCH_PAUSE: Duration = Duration::from_secs(2);
@@ -42,13 +42,13 @@ enum Outcome {
     Fetched(Option<Address>),
 }
 
-impl Server for Dispatcher {
-    fn layouts(&self) -> Vec<Layout> {
+impl ScanIo for Dispatcher {
+    fn layouts(&self) -> Vec<TopicLayout> {
         self.session.layouts()
     }
 
     /// Starts tasks for these needs, and for the reads that wait.
-    fn take(&mut self, Order { needs, name, wants_new_partitions }: Order<'_>) -> bool {
+    fn take(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
         let (mut bounds, mut times, mut epochs) = (Vec::new(), Vec::new(), Vec::new());
         let before = self.tasks.len();
         for need in needs {

@@ -8,7 +8,6 @@ use super::session::{Ask, Errand, Session};
 use super::wire::{Code, EpochEnds};
 use crate::engine::Slot;
 use crate::error::{ErrorKind, Result};
-use crate::sort::sort_by;
 
 /// The greatest epoch that is at most the one asked about, and where it ends.
 type EpochEnd = Option<(i32, i64)>;
@@ -33,7 +32,7 @@ impl Errand for Inquiry {
         connection: &mut Connection,
         terms: Terms<'_>,
     ) -> Result<Option<Setback>> {
-        sort_by(asks, |a, b| a.target.topic.cmp(&b.target.topic));
+        asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
         let request = EpochEnds(asks.iter().map(|ask| (&ask.target, ask.question.1)).collect());
         let answers = match connection.call(request, terms).await {
             Err(error) if error.kind() == ErrorKind::Unsupported => vec![None; asks.len()],

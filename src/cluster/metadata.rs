@@ -8,8 +8,7 @@ use super::pool::Pool;
 use super::retry::Setback;
 use super::wire::{Code, Metadata, TopicInfo};
 use crate::error::{Error, ErrorKind, Result};
-use crate::sort::sort_by;
-use crate::stats::lock;
+use crate::mutex::lock;
 
 pub(super) const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
@@ -83,7 +82,7 @@ pub(super) async fn survey(
             }
         }
     }
-    sort_by(&mut reply.topics, |a, b| a.1.name.cmp(&b.1.name));
+    reply.topics.sort_by(|a, b| a.1.name.cmp(&b.1.name));
     Ok(reply.topics.into_iter().map(|(code, topic)| (code, Arc::new(topic))).collect())
 }
 

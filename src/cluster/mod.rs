@@ -14,6 +14,7 @@
 //! | `wire` | bytes |
 
 mod address;
+mod backend;
 mod builder;
 mod caller;
 mod client;
@@ -33,7 +34,6 @@ mod quota;
 mod retry;
 mod security;
 mod session;
-mod store;
 mod stream;
 mod time_lookup;
 #[cfg(feature = "transactions")]

@@ -8,7 +8,6 @@ use super::session::{Ask, Errand, Session};
 use super::wire::{Code, EARLIEST, LATEST, ListOffsets, Target};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Isolation::{self, ReadCommitted, ReadUncommitted};
-use crate::sort::sort_by;
 use crate::summary::Bounds;
 
 /// Each ask's bounds, beside its question, which is only the caller's label.
@@ -99,7 +98,7 @@ impl<L: Send + Sync> Errand for BoundsLookUp<L> {
         connection: &mut Connection,
         terms: Terms<'_>,
     ) -> Result<Option<Setback>> {
-        sort_by(asks, |a, b| a.target.topic.cmp(&b.target.topic));
+        asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
         // The start is sampled first, or a key that is rewritten past the end and then removed by
         // retention would be in no part of the range. The end is sampled before the stable end, or
         // a busy topic would seem to have hidden offsets.

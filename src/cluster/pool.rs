@@ -14,9 +14,10 @@ use super::config::Config;
 use super::connection::{Connection, Terms};
 use super::handshake::{self, Failure};
 use super::retry::{is_transient, joined};
-use crate::driver::Buffers;
 use crate::error::{Error, Result};
-use crate::stats::{Counter, Monitor, lock};
+use crate::mutex::lock;
+use crate::stats::{Counter, Monitor};
+use crate::system::Buffers;
 use crate::trace::event;
 
 /// The connections in use to one broker, by all of a client's scans together.

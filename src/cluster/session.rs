@@ -14,10 +14,11 @@ use super::metadata::describe_once;
 use super::pool::Pool;
 use super::retry::{Patience, Setback, is_transient};
 use super::wire::{Leader, Target, TopicInfo};
-use crate::engine::Layout;
+use crate::engine::TopicLayout;
 use crate::error::{Error, ErrorKind, Result};
+use crate::mutex::lock;
 use crate::source::BoxFuture;
-use crate::stats::{Monitor, lock};
+use crate::stats::Monitor;
 
 /// How often in a row a topic must be unknown to count as deleted, since one broker may lag.
 const UNKNOWN_TIMES: u32 = 4;
@@ -94,7 +95,7 @@ impl Session {
     }
 
     /// By name.
-    pub(super) fn layouts(&self) -> Vec<Layout> {
+    pub(super) fn layouts(&self) -> Vec<TopicLayout> {
         lock(&self.routes).topics.values().map(|topic| topic.layout(&self.pool.config)).collect()
     }
 
@@ -308,13 +309,13 @@ impl TopicInfo {
         self.cluster_id.as_ref().is_some_and(|id| id.starts_with("redpanda."))
     }
 
-    pub(super) fn layout(&self, config: &Config) -> Layout {
-        Layout {
+    pub(super) fn layout(&self, config: &Config) -> TopicLayout {
+        TopicLayout {
             id: self.id,
             cluster_id: self.cluster_id.clone(),
             // Before late 2025, Redpanda took each segment to be later than the one before.
             has_sound_time_lookup: config.trusts_time_lookup || !self.is_redpanda(),
-            ..Layout::new(self.name.clone(), (0..self.leaders.len() as i32).collect())
+            ..TopicLayout::new(self.name.clone(), (0..self.leaders.len() as i32).collect())
         }
     }
 }

@@ -19,7 +19,6 @@ use crate::batch::batches;
 use crate::error::Result;
 use crate::limits::MIB;
 use crate::query::Isolation::{self, ReadUncommitted};
-use crate::sort::sort_by;
 
 /// The most requests for one range of remote records. A reply is empty if remote storage is slow.
 const REMOTE_FETCHES: usize = 4;
@@ -104,7 +103,7 @@ impl Errand for TimeLookUp<'_> {
         connection: &mut Connection,
         terms: Terms<'_>,
     ) -> Result<Option<Setback>> {
-        sort_by(asks, |a, b| a.target.topic.cmp(&b.target.topic));
+        asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
         let answers = if self.may_skip_segments(asks, connection) {
             let times = |time| [EARLIEST_LOCAL, time, EARLIEST_LOCAL, EARLIEST];
             let isolations = [ReadUncommitted, self.isolation, ReadUncommitted, ReadUncommitted];

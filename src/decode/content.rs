@@ -13,7 +13,7 @@ use super::json;
 use super::memory::Meter;
 use super::schema;
 use crate::batch::Records;
-use crate::record::RecordRef;
+use crate::record::RecordView;
 
 /// A key or a value without its window, decompressed, and in UTF-8 if it is text.
 pub(super) struct Content<'a, 'd> {
@@ -27,7 +27,7 @@ impl Decoder {
     #[inline]
     pub(super) fn content<'a>(
         &self,
-        record: &RecordRef<'_>,
+        record: &RecordView<'_>,
         stored: &'a [u8],
         meter: &Meter<'_>,
     ) -> Result<Content<'a, '_>> {
@@ -55,7 +55,7 @@ impl Decoder {
     /// Whether this record's content is just its stored bytes, with no format to read them by.
     /// This is the quick test that spares most records all the rest.
     #[inline]
-    pub(super) fn is_stored_text(&self, record: &RecordRef<'_>, stored: &[u8]) -> bool {
+    pub(super) fn is_stored_text(&self, record: &RecordView<'_>, stored: &[u8]) -> bool {
         self.has_no_format()
             && (!self.is_auto
                 || (self.compression(stored).is_none() && !self.names_schema(record, stored)))
@@ -71,7 +71,7 @@ impl Decoder {
 
     /// Whether the record's side is plain text where JSON is expected, and so certainly has no fields.
     #[cold]
-    pub(super) fn is_plain_text(&self, record: &RecordRef<'_>) -> bool {
+    pub(super) fn is_plain_text(&self, record: &RecordView<'_>) -> bool {
         let Some(stored) = self.side().of(record) else { return false };
         let is_plain = self.memory.metered(|meter| {
             let Content { bytes, reader } = self.content(record, stored, meter)?;
@@ -110,7 +110,7 @@ impl Decoder {
     #[cold]
     fn decompress(
         &self,
-        record: &RecordRef<'_>,
+        record: &RecordView<'_>,
         compression: Compression,
         bytes: &[u8],
         meter: &Meter<'_>,
@@ -126,7 +126,7 @@ impl Decoder {
     }
 
     #[inline]
-    fn reader(&self, record: &RecordRef<'_>, bytes: &[u8]) -> Result<&Self> {
+    fn reader(&self, record: &RecordView<'_>, bytes: &[u8]) -> Result<&Self> {
         if !(self.is_auto && self.names_schema(record, bytes)) {
             return Ok(self);
         }
@@ -139,7 +139,7 @@ impl Decoder {
     }
 
     #[inline]
-    pub(super) fn names_schema(&self, record: &RecordRef<'_>, bytes: &[u8]) -> bool {
+    pub(super) fn names_schema(&self, record: &RecordView<'_>, bytes: &[u8]) -> bool {
         let framing = match self.fallback.as_deref() {
             Some(Ok(fallback)) => fallback.framing,
             // Any bytes can be a GUID, and only a registry can tell whether they are one.

@@ -16,7 +16,7 @@ use super::schema::{Framing, SchemaId, Source, Subject};
 use super::visit::{Style, Visitor, Writer};
 use super::window::{Window, Windowing};
 use crate::limits::{MEMORY_BYTES, MIB};
-use crate::record::{RecordRef, RecordView};
+use crate::record::RecordView;
 
 /// A thread keeps no larger buffer between records.
 const MAX_SCRATCH_BYTES: usize = MIB;
@@ -176,13 +176,13 @@ impl Decoder {
     }
 
     /// Whether the record seems to name a registry's schema, whose id is seldom large.
-    pub fn looks_framed(&self, record: &RecordRef<'_>) -> bool {
+    pub fn looks_framed(&self, record: &RecordView<'_>) -> bool {
         self.side.of(record).is_some_and(|stored| self.names_schema(record, stored))
     }
 
     /// The record's window, if the decoder has a [windowing](Self::windowing) and there is room for one.
     #[inline]
-    pub fn window(&self, record: &RecordRef<'_>) -> Option<Window> {
+    pub fn window(&self, record: &RecordView<'_>) -> Option<Window> {
         Some(self.windowing?.split(self.side.of(record)?).ok()?.1)
     }
 

@@ -8,7 +8,7 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::error::{Error, ErrorKind, Result};
 use super::pointer::Pointer;
-use crate::record::RecordRef;
+use crate::record::RecordView;
 
 const FORMS: &str = "expected topic, partition, offset, time, time:DURATION, key, value, \
                      header:NAME, /json/pointer, key:/json/pointer, window:start, window:end, \
@@ -50,7 +50,7 @@ pub enum Field {
     WindowStart,
     /// `window:end`: when its session ends.
     WindowEnd,
-    /// `transaction`: [what became](RecordRef::transaction) of the record's.
+    /// `transaction`: [what became](RecordView::transaction) of the record's.
     Transaction,
     /// `producer_id`
     ProducerId,
@@ -59,7 +59,7 @@ pub enum Field {
 impl Side {
     /// This side's stored bytes.
     #[inline]
-    pub fn of<'a>(self, record: &RecordRef<'a>) -> Option<&'a [u8]> {
+    pub fn of<'a>(self, record: &RecordView<'a>) -> Option<&'a [u8]> {
         match self {
             Self::Key => record.key(),
             Self::Value => record.value(),
@@ -140,7 +140,7 @@ fn milliseconds(text: &str) -> Option<NonZeroU64> {
 
 /// Of repeated headers the last counts, as in Kafka's own `lastHeader`.
 #[inline]
-pub(super) fn last_header<'a>(record: &RecordRef<'a>, name: &str) -> Option<&'a [u8]> {
+pub(super) fn last_header<'a>(record: &RecordView<'a>, name: &str) -> Option<&'a [u8]> {
     record.headers().filter(|header| header.key() == name.as_bytes()).last()?.value()
 }
 

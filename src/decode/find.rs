@@ -11,7 +11,7 @@ use super::json::{self, NotJson};
 use super::memory::Meter;
 use super::pointer::{Node, Pointer, Typed};
 use super::visit::{Finder, Located};
-use crate::record::{RecordRef, RecordView};
+use crate::record::RecordView;
 
 impl Decoder {
     /// One field of the record's side, if it has it. The result may lie in `scratch`.
@@ -69,7 +69,7 @@ impl Decoder {
     #[cold]
     pub(super) fn as_stored<'a>(
         &self,
-        record: &RecordRef<'a>,
+        record: &RecordView<'a>,
         pointer: &Pointer,
         failure: &Error,
     ) -> Option<Node<'a>> {

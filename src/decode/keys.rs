@@ -9,7 +9,7 @@ use super::json::{self, canonical};
 use super::memory::Meter;
 use super::pointer::Node;
 use super::visit::{Style, Writer};
-use crate::query::{Filter, Names, Naming, Query, Verdict};
+use crate::query::{Filter, KeyNamer, KeyNames, Query, Verdict};
 use crate::record::{Record, RecordView};
 
 impl Decoder {
@@ -58,7 +58,7 @@ impl Decoder {
     ///
     /// If the key does not decode or needs more [memory](Self::memory), or the registry gives no answer.
     pub fn key_names(&self, record: &RecordView<'_>, take: impl FnMut(&[u8])) -> Result<()> {
-        let mut names = Names::default();
+        let mut names = KeyNames::default();
         self.add_names(record, &mut names).map(|()| names.iter().for_each(take))
     }
 
@@ -72,7 +72,7 @@ impl Decoder {
         if self.decode(record, &mut Vec::new())?.is_none_or(|key| key.encoding.is_none()) {
             return Ok(None);
         }
-        let mut names = Names::default();
+        let mut names = KeyNames::default();
         self.add_names(record, &mut names)?;
         Ok(names.iter().next().map(Vec::from))
     }
@@ -95,7 +95,7 @@ impl Decoder {
         filter.on_key(true)
     }
 
-    pub(super) fn add_names(&self, record: &RecordView<'_>, names: &mut Names) -> Result<()> {
+    pub(super) fn add_names(&self, record: &RecordView<'_>, names: &mut KeyNames) -> Result<()> {
         let Some(stored) = self.side().of(record) else { return Ok(()) };
         let inner = self.inner(stored)?;
         names.qualifier = stored.len() - inner.len();
@@ -142,7 +142,7 @@ impl Decoder {
     /// Text is known by itself. What was [typed](Self::name_key) as JSON may have been respelt, so it
     /// is also known in that spelling, which in [`Format::Json`] comes first.
     #[inline]
-    fn add_text_names(&self, text: &[u8], names: &mut Names) -> Result<()> {
+    fn add_text_names(&self, text: &[u8], names: &mut KeyNames) -> Result<()> {
         let mut respelt = Vec::new();
         let is_respelt = self.name_text(text, &mut respelt)?;
         if self.is_auto || !is_respelt {
@@ -194,7 +194,7 @@ impl Decoder {
         let (mut keys, mut binary, mut scratch) = (0, 0, Vec::new());
         for record in sample {
             let Ok(Some(key)) = self.decode(&record.view(), &mut scratch) else { continue };
-            if key.encoding.is_none() && self.names_schema(&record.borrowed(), key.bytes) {
+            if key.encoding.is_none() && self.names_schema(&record.view(), key.bytes) {
                 return true;
             }
             keys += 1;
@@ -226,7 +226,7 @@ impl Query {
     pub fn decode_keys(self, decoder: &Decoder) -> Self {
         let naming = decoder.matches_decoded().then(|| {
             let decoder = decoder.clone();
-            Arc::new(Naming {
+            Arc::new(KeyNamer {
                 #[cfg(feature = "index")]
                 index: decoder.index_name("key"),
                 rule: Box::new(move |record, names| match decoder.add_names(record, names) {

@@ -9,7 +9,7 @@ use super::field::Side;
 use super::format::Form;
 use super::json::canonical;
 use super::visit::Style;
-use crate::query::{Meaning, Names, Query, Spelling};
+use crate::query::{CanonicalForm, Canonicalizer, KeyNames, Query};
 use crate::record::RecordView;
 
 /// The length of Confluent's schema id, with its zero in front.
@@ -30,7 +30,7 @@ impl Query {
                 Ok(decoder.spell(record, out)?)
             })
         });
-        self.meaning = Some(Arc::new(Meaning { key, value }));
+        self.meaning = Some(Arc::new(Canonicalizer { key, value }));
         self
     }
 }
@@ -38,11 +38,11 @@ impl Query {
 impl Decoder {
     /// Appends bytes that only keys or values of one meaning share. Null appends none.
     #[inline]
-    fn spell(&self, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<Spelling> {
-        let Some(stored) = self.side().of(record) else { return Ok(Spelling::Bytes) };
+    fn spell(&self, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<CanonicalForm> {
+        let Some(stored) = self.side().of(record) else { return Ok(CanonicalForm::Bytes) };
         if self.is_stored_text(record, stored) {
             out.extend_from_slice(stored);
-            return Ok(Spelling::Bytes);
+            return Ok(CanonicalForm::Bytes);
         }
         self.metered(|meter| {
             with_scratch(|scratch| {
@@ -55,11 +55,11 @@ impl Decoder {
                 let inner = self.inner(stored)?;
                 if self.side() == Side::Key && decoded.form == Form::Json {
                     // As in a table, so that one key under two versions of its schema is one key.
-                    let mut names = Names::default();
+                    let mut names = KeyNames::default();
                     if self.add_names(record, &mut names).is_ok() {
                         out.extend(names.iter().next().unwrap_or_default());
                         out.extend_from_slice(&stored[inner.len()..]);
-                        return Ok(Spelling::Decoded);
+                        return Ok(CanonicalForm::Decoded);
                     }
                 }
                 let start = out.len();
@@ -77,15 +77,19 @@ impl Decoder {
                     );
                 }
                 out.extend_from_slice(&stored[inner.len()..]);
-                Ok(if decoded.encoding.is_some() { Spelling::Decoded } else { Spelling::Bytes })
+                Ok(if decoded.encoding.is_some() {
+                    CanonicalForm::Decoded
+                } else {
+                    CanonicalForm::Bytes
+                })
             })
         })
     }
 
     /// Only a schema can give other bytes the same meaning.
-    fn undecoded(&self, record: &RecordView<'_>, stored: &[u8]) -> Spelling {
+    fn undecoded(&self, record: &RecordView<'_>, stored: &[u8]) -> CanonicalForm {
         let has_schema = matches!(self.reading, Reading::Schema(_))
             || (self.is_auto && (self.fallback.is_some() || self.names_schema(record, stored)));
-        if has_schema { Spelling::Failed } else { Spelling::Bytes }
+        if has_schema { CanonicalForm::Failed } else { CanonicalForm::Bytes }
     }
 }

@@ -16,7 +16,7 @@ use super::pointer::Pointer;
 use super::visit::Style;
 use crate::batch::Records;
 use crate::query::{Filter, Verdict};
-use crate::record::{RecordRef, RecordView};
+use crate::record::RecordView;
 
 /// What a search looks for.
 trait Pattern: Send + Sync + 'static {
@@ -208,7 +208,7 @@ impl Decoders {
     }
 
     #[inline]
-    fn search_headers(&self, record: &RecordRef<'_>, pattern: &impl Pattern) -> Result<bool> {
+    fn search_headers(&self, record: &RecordView<'_>, pattern: &impl Pattern) -> Result<bool> {
         if record.headers().len() == 0 {
             return Ok(false);
         }

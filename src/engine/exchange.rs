@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::sift::Purpose;
+use super::job::Purpose;
 use crate::query::Isolation;
 
 /// A partition's place in a scan. Slots are in order of topic name, then partition.
@@ -13,13 +13,12 @@ pub(crate) type Slot = usize;
 
 /// A topic to scan.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Layout {
+pub(crate) struct TopicLayout {
     pub(crate) name: Arc<str>,
     /// Ascending.
     pub(crate) partitions: Vec<i32>,
     /// Changes when the topic is made again.
     pub(crate) id: Option<[u8; 16]>,
-    #[cfg_attr(not(feature = "index"), allow(dead_code))]
     pub(crate) cluster_id: Option<Arc<str>>,
     /// Whether the offset that is given for a time is never too late.
     pub(crate) has_sound_time_lookup: bool,
@@ -27,7 +26,7 @@ pub(crate) struct Layout {
     pub(crate) least_partitions: i64,
 }
 
-impl Layout {
+impl TopicLayout {
     pub(crate) fn new(name: Arc<str>, partitions: Vec<i32>) -> Self {
         Self {
             name,
@@ -48,7 +47,6 @@ pub(crate) enum Need {
     /// The earliest offset stamped at or after the time.
     Offset(Slot, i64),
     /// The greatest leader epoch that is at most this one, and the offset at which that ends.
-    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     EpochEnd(Slot, i32),
     Read(Read),
 }
@@ -78,7 +76,6 @@ pub(crate) struct Read {
     /// What is likely to come back, for sizing requests.
     pub(crate) expected_bytes: usize,
     /// Whether it follows a partition that has had no news of late.
-    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     pub(crate) is_idle: bool,
     pub(super) expected_weight: usize,
     pub(super) purpose: Purpose,
@@ -103,7 +100,6 @@ pub(crate) enum Reply {
     /// The log has no batch at or after the window's start.
     Empty,
     /// Like `Empty`, but on the word of a broker that kept answering with nothing.
-    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     Unserved,
     /// The log now starts at this offset, above the window's start.
     Trimmed(i64),
@@ -114,14 +110,14 @@ pub(crate) enum Reply {
 pub(crate) struct Chunk {
     pub(crate) bytes: Bytes,
     /// At least the aborted transactions that overlap the bytes, and none that ended before them.
-    pub(crate) aborted: Vec<Begun>,
+    pub(crate) aborted: Vec<TransactionStart>,
     /// Those that have not ended, if the query shows transactions.
-    pub(crate) open: Vec<Begun>,
+    pub(crate) open: Vec<TransactionStart>,
 }
 
 /// A transaction, by where it began in one partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Begun {
+pub(crate) struct TransactionStart {
     pub(crate) first_offset: i64,
     pub(crate) producer_id: i64,
 }

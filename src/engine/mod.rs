@@ -8,32 +8,32 @@
 //! | `exchange` | what the engine and a pump say to each other |
 //! | `select` | which partitions a query reads |
 //! | `scan` | covers their offsets exactly once, whatever is done with the matches |
-//! | `guide` | offsets that are known in advance not to match |
+//! | `skip_index` | offsets that are known in advance not to match |
 //! | `sift` | turns a chunk into a harvest, on any thread |
 //! | `sink` | makes the answer from the harvests: a merge, a fold |
 //! | `model` | a Kafka with no sockets, and an oracle, for tests and the fuzzer |
 
 mod exchange;
-pub(crate) mod guide;
+mod job;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod model;
 mod scan;
 mod select;
-mod sift;
 pub(crate) mod sink;
+pub(crate) mod skip_index;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 use std::task::Poll;
 
-pub(crate) use exchange::{Begun, Chunk, Layout, Need, Read, Reply, Slot};
-use guide::{Compared, Guide};
+pub(crate) use exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout, TransactionStart};
+pub(crate) use job::{Job, JobResult, damage, disorder};
 use scan::Scanner;
 pub(crate) use scan::lost;
 pub(crate) use select::Selection;
-pub(crate) use sift::{Job, Sifted, damage, disorder};
-use sink::{Next, Outlet};
+use sink::{ItemSink, Next};
+use skip_index::{SkipIndex, VerifiedBatches};
 
 use crate::error::Result;
 use crate::query::Query;
@@ -42,14 +42,14 @@ use crate::summary::{Bounds, PartitionSummary, Strictness, Summary};
 
 /// Makes the sink, once the partitions are known. Code for a sink that no caller names is not linked.
 pub(crate) type MakeSink<T> =
-    Box<dyn FnOnce(&Query, &Selection) -> Result<Box<dyn Outlet<T>>> + Send + Sync>;
+    Box<dyn FnOnce(&Query, &Selection) -> Result<Box<dyn ItemSink<T>>> + Send + Sync>;
 
 /// A scanner and the sink that it feeds, which gives items of type `T`.
 ///
 /// After an error from any method, only the summary may be asked for.
 pub(crate) struct Engine<T> {
     scanner: Scanner,
-    sink: Box<dyn Outlet<T>>,
+    sink: Box<dyn ItemSink<T>>,
     /// How many more items may be given before the reads are topped up.
     until_top_up: usize,
     has_failed: bool,
@@ -63,15 +63,15 @@ impl<T> Engine<T> {
     pub(crate) fn new(
         query: Query,
         make_sink: MakeSink<T>,
-        make_guide: impl FnOnce(&Query, &Selection) -> Option<Box<dyn Guide>>,
-        topics: &[Layout],
+        make_skip_index: impl FnOnce(&Query, &Selection) -> Option<Box<dyn SkipIndex>>,
+        topics: &[TopicLayout],
         monitor: Monitor,
     ) -> Result<Self> {
         query.check()?;
         let selection = Selection::new(&query, topics)?;
         let sink = make_sink(&query, &selection)?;
-        let guide = sink.guide().or_else(|| make_guide(&query, &selection));
-        let scanner = Scanner::new(query, &selection, guide, monitor)?;
+        let skip_index = sink.skip_index().or_else(|| make_skip_index(&query, &selection));
+        let scanner = Scanner::new(query, &selection, skip_index, monitor)?;
         let until_top_up = sink.items_per_top_up();
         Ok(Self {
             scanner,
@@ -84,7 +84,7 @@ impl<T> Engine<T> {
     }
 
     /// Lets the scan skip the batches that others have compared with their stamps, and add its own.
-    pub(crate) fn share(&mut self, compared: Arc<Compared>) {
+    pub(crate) fn share(&mut self, compared: Arc<VerifiedBatches>) {
         self.scanner.share(compared);
     }
 
@@ -183,13 +183,13 @@ impl<T> Engine<T> {
         self.scanner.handle_epoch_end(slot, end, &mut *self.sink)
     }
 
-    /// A chunk gives a job, whose result goes to [`handle_sifted`](Self::handle_sifted).
+    /// A chunk gives a job, whose result goes to [`handle_job_result`](Self::handle_job_result).
     pub(crate) fn handle_read(&mut self, read: Read, reply: Reply) -> Result<Option<Job>> {
         self.scanner.handle_read(read, reply, &mut *self.sink)
     }
 
-    pub(crate) fn handle_sifted(&mut self, sifted: Sifted) -> Result<()> {
-        self.scanner.handle_sifted(sifted, &mut *self.sink)
+    pub(crate) fn handle_job_result(&mut self, result: JobResult) -> Result<()> {
+        self.scanner.handle_job_result(result, &mut *self.sink)
     }
 
     /// The topic and the partition in a slot.
@@ -203,7 +203,7 @@ impl<T> Engine<T> {
     }
 
     /// Follows those of the topic's partitions that are new, from their start.
-    pub(crate) fn add_partitions(&mut self, topic: &Layout) {
+    pub(crate) fn add_partitions(&mut self, topic: &TopicLayout) {
         self.scanner.add_partitions(topic, &mut *self.sink);
     }
 

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::exchange::{Layout, Slot};
+use super::exchange::{Slot, TopicLayout};
 use crate::doubt::{Doubt, DoubtKind};
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::{Partitioner, Query};
@@ -14,13 +14,13 @@ use crate::query::{Partitioner, Query};
 #[derive(Clone)]
 pub(crate) struct Selection {
     /// Sorted by name, each with its slots.
-    pub(crate) topics: Vec<(Layout, Range<Slot>)>,
+    pub(crate) topics: Vec<(TopicLayout, Range<Slot>)>,
     /// Each slot's topic, as an index, and its partition.
     pub(crate) places: Vec<(usize, i32)>,
 }
 
 impl Selection {
-    pub(crate) fn new(query: &Query, layouts: &[Layout]) -> Result<Self> {
+    pub(crate) fn new(query: &Query, layouts: &[TopicLayout]) -> Result<Self> {
         let (mut topics, mut places) = (Vec::new(), Vec::new());
         for (index, topic) in layouts.iter().enumerate() {
             let first = places.len();
@@ -45,7 +45,7 @@ impl Selection {
     }
 }
 
-impl Layout {
+impl TopicLayout {
     /// Fails unless the topic has all these partitions.
     pub(crate) fn check(&self, mut partitions: impl Iterator<Item = i32>) -> Result<()> {
         let missing = partitions.find(|it| self.partitions.binary_search(it).is_err());

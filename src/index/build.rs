@@ -9,17 +9,20 @@ use super::collect::{Collected, Collecting};
 use super::header::Identity;
 use super::strand::Strand;
 use super::{Index, Indexer, folder};
-use crate::driver::in_parallel;
-use crate::engine::guide::{Guide, Leads, Placed, Stretch, Testimony, Witness};
 use crate::engine::sink::{
-    Collector, Delivered, Demand, Found, Harvest, Next, Outlet, Outlook, Pass, Report, Sieve, Sink,
+    Collector, Delivery, Demand, ErasedOutput, ItemSink, JobOutput, Matcher, Next, Pass,
+    RemainingMatches, Sink, SinkReport,
+};
+use crate::engine::skip_index::{
+    CandidateRange, Candidates, CheckResult, LogCheck, PartitionRange, SkipIndex,
 };
 use crate::engine::{MakeSink, Selection, Slot};
 use crate::error::{Error, Result};
 use crate::limits::{FETCH_BYTES, MIB};
+use crate::mutex::lock;
 use crate::query::{IndexFolder, Isolation, Query};
-use crate::stats::lock;
 use crate::summary::Summary;
+use crate::system::in_parallel;
 
 /// The entries that are held before they are written, if the query's memory allows.
 const HELD_BYTES: usize = 48 * MIB;
@@ -63,11 +66,15 @@ impl Indexed {
 
 /// The query to run, and its sink. Records of open and aborted transactions are indexed too, so
 /// the index holds at both isolation levels, however those transactions end.
-pub(crate) fn build(index: &Index, indexers: &[Indexer], query: Query) -> (Query, MakeSink<Found>) {
+pub(crate) fn build(
+    index: &Index,
+    indexers: &[Indexer],
+    query: Query,
+) -> (Query, MakeSink<ErasedOutput>) {
     // Of two with one name, the later replaces the earlier here as it would on disk.
     let by_name: BTreeMap<_, _> = indexers.iter().map(|it| (it.name(), it.clone())).collect();
     let (folder, indexers) = (index.0.clone(), by_name.into_values().collect());
-    let sink: MakeSink<Found> = Box::new(move |query, selection| {
+    let sink: MakeSink<ErasedOutput> = Box::new(move |query, selection| {
         query.check_for_index()?;
         Ok(Box::new(Building::new(query, selection, &folder, indexers)?))
     });
@@ -76,7 +83,7 @@ pub(crate) fn build(index: &Index, indexers: &[Indexer], query: Query) -> (Query
 }
 
 struct Building {
-    sieve: Arc<Sieve>,
+    matcher: Arc<Matcher>,
     indexers: Arc<[Indexer]>,
     hash_mask: u32,
     state: Arc<Mutex<State>>,
@@ -132,7 +139,7 @@ impl Building {
         });
         let (partitions, faults): (_, Vec<_>) = opened.into_iter().unzip();
         Ok(Self {
-            sieve: Arc::new(Sieve::new(query)),
+            matcher: Arc::new(Matcher::new(query)),
             indexers,
             hash_mask: root.hash_mask,
             state: Arc::new(Mutex::new(State { partitions, faults: faults.concat() })),
@@ -151,20 +158,20 @@ impl Partition {
 }
 
 impl Sink for Building {
-    fn guide(&self) -> Option<Box<dyn Guide>> {
+    fn skip_index(&self) -> Option<Box<dyn SkipIndex>> {
         Some(Box::new(self.state.clone()))
     }
 
-    fn tools(&self, _: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
+    fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
         let (indexers, hash_mask) = (self.indexers.clone(), self.hash_mask);
-        (self.sieve.clone(), Box::new(Collecting { indexers, hash_mask, collected: None }))
+        (self.matcher.clone(), Box::new(Collecting { indexers, hash_mask, collected: None }))
     }
 
-    fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut harvest: Harvest) -> Result<()> {
+    fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut output: JobOutput) -> Result<()> {
         // A failure in a batch leaves part of that unindexed.
-        let collected = harvest.take::<Collected>().filter(|it| it.offsets.end <= offsets.end);
+        let collected = output.take::<Collected>().filter(|it| it.offsets.end <= offsets.end);
         let partitions = &mut lock(&self.state).partitions;
-        partitions[slot].has_hole |= harvest.is_unserved;
+        partitions[slot].has_hole |= output.is_unserved;
         let Some(collected) = collected.filter(|_| !partitions[slot].has_hole) else {
             return Ok(());
         };
@@ -181,8 +188,8 @@ impl Sink for Building {
         Ok(())
     }
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
-        if outlook == Outlook::Finished {
+    fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()> {
+        if remaining == RemainingMatches::Finished {
             let partition = &mut lock(&self.state).partitions[slot];
             (self.held, self.unfinished) = (self.held - partition.weight(), self.unfinished - 1);
             partition.strands.iter_mut().try_for_each(Strand::finish)?;
@@ -212,8 +219,8 @@ impl Sink for Building {
         unreachable!("a build does not follow");
     }
 
-    fn report(&self, _: Slot) -> Report {
-        Report::of(Delivered::Scattered)
+    fn report(&self, _: Slot) -> SinkReport {
+        SinkReport::of(Delivery::Scattered)
     }
 
     fn items_per_top_up(&self) -> usize {
@@ -221,34 +228,38 @@ impl Sink for Building {
     }
 }
 
-impl Outlet<Found> for Building {
-    fn take(&mut self) -> Option<Found> {
+impl ItemSink<ErasedOutput> for Building {
+    fn take(&mut self) -> Option<ErasedOutput> {
         Some(Box::new(self.done.pop_front()?))
     }
 }
 
 impl Demand for Building {}
 
-impl Guide for Arc<Mutex<State>> {
-    fn witnesses(&self, slot: Slot) -> Vec<Witness> {
+impl SkipIndex for Arc<Mutex<State>> {
+    fn log_checks(&self, slot: Slot) -> Vec<LogCheck> {
         let Partition { strands, topic_id, .. } = &lock(self).partitions[slot];
-        strands.iter().filter_map(|strand| strand.chain.witness(*topic_id)).collect()
+        strands.iter().filter_map(|strand| strand.chain.log_check(*topic_id)).collect()
     }
 
     /// What every index covers already need not be read.
-    fn leads(&mut self, slot: Slot, placed: &Placed<'_>) -> Option<Leads> {
+    fn candidates(&mut self, slot: Slot, placed: &PartitionRange<'_>) -> Option<Candidates> {
         let State { partitions, faults } = &mut *lock(self);
         let Partition { strands, indexed, .. } = &mut partitions[slot];
-        let mut testimonies = placed.testimonies.iter().copied();
+        let mut check_results = placed.check_results.iter().copied();
         let starts = strands.iter_mut().map(|strand| {
-            let testimony = strand.chain.offsets().and_then(|_| testimonies.next());
-            strand.place(placed, testimony.unwrap_or(Testimony::Unknown), faults)
+            let check_result = strand.chain.offsets().and_then(|_| check_results.next());
+            strand.place(placed, check_result.unwrap_or(CheckResult::Unknown), faults)
         });
         let start = starts.min().unwrap_or(placed.range.end);
         (indexed.offsets, indexed.read) = (placed.range.clone(), start..placed.range.end);
-        let stretches = vec![Stretch { offsets: start..i64::MAX, spare_for: None }];
+        let stretches = vec![CandidateRange { offsets: start..i64::MAX, spare_for: None }];
         // With offsets this large, the sizes of reads are left to the gauge.
-        Some(Leads { stretches, bytes_per_offset: FETCH_BYTES as f64, largest_batch: FETCH_BYTES })
+        Some(Candidates {
+            stretches,
+            bytes_per_offset: FETCH_BYTES as f64,
+            largest_batch: FETCH_BYTES,
+        })
     }
 
     fn report(&self, summary: &mut Summary) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::header::{Header, Identity, Replica, Volume};
 use super::run::{Run, damaged};
-use crate::engine::guide::{Placed, Testimony, Witness};
+use crate::engine::skip_index::{CheckResult, LogCheck, PartitionRange};
 use crate::error::{Error, ErrorKind, Result};
 
 /// Each run names the batch that ends the one before. So if the log still has the batch that ends
@@ -61,11 +61,11 @@ impl Chain {
     }
 
     /// `topic_id` is the id that the topic has now.
-    pub(super) fn witness(&self, topic_id: Option<[u8; 16]>) -> Option<Witness> {
+    pub(super) fn log_check(&self, topic_id: Option<[u8; 16]>) -> Option<LogCheck> {
         let Header { last, identity, volume, .. } = self.runs.last()?;
         let is_same_topic = topic_id.is_some() && topic_id == identity.topic_id;
         let (offset, leader_epoch) = last.map(|it| (it.last_offset, it.leader_epoch))?;
-        Some(Witness {
+        Some(LogCheck {
             offset,
             leader_epoch,
             batch: *last,
@@ -79,8 +79,8 @@ impl Chain {
     /// believed, that is a fault.
     pub(super) fn holds(
         &self,
-        placed: &Placed<'_>,
-        testimony: Testimony,
+        placed: &PartitionRange<'_>,
+        check_result: CheckResult,
         faults: &mut Vec<Error>,
     ) -> bool {
         let Some(last) = self.runs.last().filter(|run| run.offsets.end > placed.bounds.start)
@@ -89,13 +89,13 @@ impl Chain {
         };
         let replica = Replica::of(placed.bounds);
         let is_foreign = |run: &Header| run.volume.has_gaps && run.replica != replica;
-        let cause = match testimony {
-            Testimony::Fails => "the log has been truncated or made again since it was indexed",
-            Testimony::Unknown => "the index ends at a batch that is gone",
-            Testimony::Holds if self.runs.iter().any(is_foreign) => {
+        let cause = match check_result {
+            CheckResult::Fails => "the log has been truncated or made again since it was indexed",
+            CheckResult::Unknown => "the index ends at a batch that is gone",
+            CheckResult::Holds if self.runs.iter().any(is_foreign) => {
                 "the index is of another replica, which may have been compacted further"
             }
-            Testimony::Holds => return true,
+            CheckResult::Holds => return true,
         };
         let Identity { topic, partition, .. } = &last.identity;
         faults.push(Error::new(ErrorKind::LogChanged, cause).at_partition(topic, *partition));

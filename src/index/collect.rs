@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::header::Volume;
 use super::indexer::{Indexer, Terms};
-use crate::batch::{Batch, DecodeError, Decoder};
-use crate::engine::guide::Stamp;
-use crate::engine::sink::{Collector, Found, Sifter};
+use crate::batch::{Batch, BatchDecoder, DecodeError};
+use crate::engine::sink::{ChunkMatcher, Collector, ErasedOutput};
+use crate::engine::skip_index::BatchId;
 use crate::error::guarded;
 
 /// What some batches in a row held.
@@ -16,7 +16,7 @@ pub(super) struct Collected {
     pub(super) terms: Vec<Terms>,
     /// From the first batch's start to the last one's end.
     pub(super) offsets: Range<i64>,
-    pub(super) last: Stamp,
+    pub(super) last: BatchId,
     pub(super) volume: Volume,
 }
 
@@ -31,11 +31,11 @@ impl Collector for Collecting {
         &mut self,
         batch: Batch<'_>,
         is_visible: bool,
-        sifter: &mut Sifter,
-        decoder: &mut Decoder,
+        chunk_matcher: &mut ChunkMatcher,
+        decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
         let Self { indexers, hash_mask, collected } = self;
-        let (first, end, last) = (batch.offset(), batch.last_offset() + 1, Stamp::of(batch));
+        let (first, end, last) = (batch.offset(), batch.last_offset() + 1, BatchId::of(batch));
         let collected = collected.get_or_insert_with(|| {
             let terms = |_| Terms { entries: Vec::new(), offset: 0, hash_mask: *hash_mask };
             let terms = indexers.iter().map(terms).collect();
@@ -49,9 +49,9 @@ impl Collector for Collecting {
         (collected.offsets.end, collected.last) = (end, last);
 
         if !is_visible {
-            return sifter.skip();
+            return chunk_matcher.skip();
         }
-        sifter.each_match(batch, decoder, |record, place| {
+        chunk_matcher.each_match(batch, decoder, |record, place| {
             indexers.iter().zip(&mut collected.terms).try_for_each(|(indexer, terms)| {
                 terms.offset = place.offset;
                 guarded("an indexer", || (indexer.extract)(record, terms))
@@ -64,7 +64,7 @@ impl Collector for Collecting {
         terms.map(|terms| size_of_val(&terms.entries[..])).sum()
     }
 
-    fn take(&mut self) -> Option<Found> {
+    fn take(&mut self) -> Option<ErasedOutput> {
         Some(Box::new(self.collected.take()?))
     }
 }

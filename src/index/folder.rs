@@ -12,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use super::header::Header;
 use super::run::Run;
-use crate::engine::Layout;
+use crate::engine::TopicLayout;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::IndexName;
 
@@ -80,7 +80,7 @@ impl Listed {
     }
 }
 
-pub(super) fn directory(root: &Path, topic: &Layout, name: &IndexName) -> PathBuf {
+pub(super) fn directory(root: &Path, topic: &TopicLayout, name: &IndexName) -> PathBuf {
     join(root, [&topic.name, topic.cluster_id.as_deref().unwrap_or_default(), &name.name])
 }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use bytes::{Buf, BufMut, TryGetError};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::engine::Layout;
-use crate::engine::guide::Stamp;
+use crate::engine::TopicLayout;
+use crate::engine::skip_index::BatchId;
 use crate::query::IndexName;
 use crate::summary::Bounds;
 
@@ -40,8 +40,8 @@ pub(super) struct Header {
     /// Ties the blocks' checksums to this file.
     pub(super) salt: u64,
     /// The batch that ends the run before this one, and the batch that ends this one.
-    pub(super) previous: Option<Stamp>,
-    pub(super) last: Option<Stamp>,
+    pub(super) previous: Option<BatchId>,
+    pub(super) last: Option<BatchId>,
     pub(super) volume: Volume,
     pub(super) replica: Replica,
 }
@@ -61,7 +61,7 @@ pub(super) struct Volume {
 }
 
 impl Identity {
-    pub(super) fn new(topic: &Layout, partition: i32, name: &IndexName) -> Self {
+    pub(super) fn new(topic: &TopicLayout, partition: i32, name: &IndexName) -> Self {
         let cluster_id = topic.cluster_id.clone().unwrap_or_default();
         let (topic_id, topic, name) = (topic.id, topic.name.clone(), name.clone());
         Self { topic, partition, topic_id, cluster_id, name }
@@ -159,9 +159,9 @@ impl Header {
     }
 }
 
-fn put_stamp(out: &mut Vec<u8>, stamp: Option<Stamp>) {
-    let none = Stamp { offset: -1, last_offset: -1, leader_epoch: None, crc: 0, records: 0 };
-    let Stamp { offset, last_offset, leader_epoch, crc, records } = stamp.unwrap_or(none);
+fn put_stamp(out: &mut Vec<u8>, stamp: Option<BatchId>) {
+    let none = BatchId { offset: -1, last_offset: -1, leader_epoch: None, crc: 0, records: 0 };
+    let BatchId { offset, last_offset, leader_epoch, crc, records } = stamp.unwrap_or(none);
     out.put_i64(offset);
     out.put_i64(last_offset);
     out.put_i32(leader_epoch.unwrap_or(-1));
@@ -169,8 +169,8 @@ fn put_stamp(out: &mut Vec<u8>, stamp: Option<Stamp>) {
     out.put_u32(records);
 }
 
-fn get_stamp(rest: &mut &[u8]) -> Result<Option<Stamp>, TryGetError> {
-    let stamp = Stamp {
+fn get_stamp(rest: &mut &[u8]) -> Result<Option<BatchId>, TryGetError> {
+    let stamp = BatchId {
         offset: rest.try_get_i64()?,
         last_offset: rest.try_get_i64()?,
         leader_epoch: Some(rest.try_get_i32()?).filter(|&epoch| epoch >= 0),

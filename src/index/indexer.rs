@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::error::Failure;
+use crate::error::BoxError;
 use crate::query::{Filter, IndexName, Term};
 use crate::record::RecordView;
 
 /// The hash under which a record is a candidate for every term. No term has it.
 pub(super) const ANY_TERM: u32 = 0;
 
-type Extract = dyn Fn(&RecordView<'_>, &mut Terms) -> Result<(), Failure> + Send + Sync;
+type Extract = dyn Fn(&RecordView<'_>, &mut Terms) -> Result<(), BoxError> + Send + Sync;
 
 /// What an index is on: a name, and a rule that gives each record's terms.
 #[derive(Clone)]
@@ -82,7 +82,7 @@ impl Indexer {
 
     fn new(
         name: IndexName,
-        extract: impl Fn(&RecordView<'_>, &mut Terms) -> Result<(), Failure> + Send + Sync + 'static,
+        extract: impl Fn(&RecordView<'_>, &mut Terms) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Self {
         Self { name, extract: Arc::new(extract) }
     }

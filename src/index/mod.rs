@@ -29,15 +29,15 @@
 //! | `header`, `run` | one file: sorted entries for some offsets of one partition |
 //! | `folder`, `chain` | where the files are, and which of them follow each other |
 //! | `build`, `collect`, `strand` | the sink that writes them |
-//! | `search`, `leads` | the guide that reads them |
+//! | `search`, `candidates` | the guide that reads them |
 
 mod build;
+mod candidates;
 mod chain;
 mod collect;
 mod folder;
 mod header;
 mod indexer;
-mod leads;
 mod run;
 mod search;
 mod strand;
@@ -50,7 +50,7 @@ pub use folder::Listed;
 pub use indexer::{Indexer, Terms};
 #[cfg(fuzzing)]
 pub use run::fuzz;
-pub(crate) use search::guide;
+pub(crate) use search::skip_index;
 
 use crate::error::Result;
 use crate::query::{IndexFolder, Query};

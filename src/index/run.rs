@@ -13,8 +13,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::folder;
 use super::header::{self, Header};
-use crate::driver::read_at;
 use crate::error::{Error, ErrorKind, Result};
+use crate::system::read_at;
 
 const BLOCK_ENTRIES: u64 = 511;
 const ENTRY_BYTES: u64 = 8;

@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
+use super::candidates::{Hit, Hits};
 use super::chain::Chain;
 use super::folder::{self, Files};
 use super::header::Identity;
 use super::indexer::{ANY_TERM, hash};
-use super::leads::{Hit, Hits};
 use super::run::{Run, damaged};
-use crate::driver::in_parallel;
-use crate::engine::guide::{Guide, Leads, Placed, Witness};
+use crate::engine::skip_index::{Candidates, LogCheck, PartitionRange, SkipIndex};
 use crate::engine::{Selection, Slot};
 use crate::error::{Error, Result};
 use crate::query::{IndexName, Query};
 use crate::summary::Summary;
+use crate::system::in_parallel;
 
 /// The hits that are held for all partitions together. Past its share, a run is scanned.
 const MAX_HITS: usize = 1 << 20;
@@ -38,7 +38,7 @@ struct Question {
 
 struct Finding {
     chain: Chain,
-    witness: Witness,
+    log_check: LogCheck,
     hits: Hits,
 }
 
@@ -49,7 +49,7 @@ struct Search {
     faults: Vec<Error>,
 }
 
-pub(crate) fn guide(query: &Query, selection: &Selection) -> Option<Box<dyn Guide>> {
+pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn SkipIndex>> {
     let (folder, mut faults) = (query.index.as_ref()?, Vec::new());
     let mut question = |name: &IndexName, terms: &mut dyn Iterator<Item = (&[u8], Option<u32>)>| {
         let files = selection.topics.iter().map(|(topic, _)| {
@@ -108,7 +108,7 @@ impl Question {
             let room = room.saturating_sub(hits.single.len() as u64);
             self.look_up(run, room).map(|found| hits.append(found))
         });
-        Some(Finding { witness: chain.witness(layout.id)?, chain, hits })
+        Some(Finding { log_check: chain.log_check(layout.id)?, chain, hits })
     }
 
     /// With as many hits as batches, there is nothing to gain over reading them all.
@@ -139,14 +139,15 @@ impl Question {
     }
 }
 
-impl Guide for Search {
-    fn witnesses(&self, slot: Slot) -> Vec<Witness> {
-        self.findings[slot].iter().map(|finding| finding.witness).collect()
+impl SkipIndex for Search {
+    fn log_checks(&self, slot: Slot) -> Vec<LogCheck> {
+        self.findings[slot].iter().map(|finding| finding.log_check).collect()
     }
 
     /// Of several indexes, the one that leaves least to read.
-    fn leads(&mut self, slot: Slot, placed: &Placed<'_>) -> Option<Leads> {
-        let findings = std::mem::take(&mut self.findings[slot]).into_iter().zip(placed.testimonies);
+    fn candidates(&mut self, slot: Slot, placed: &PartitionRange<'_>) -> Option<Candidates> {
+        let findings =
+            std::mem::take(&mut self.findings[slot]).into_iter().zip(placed.check_results);
         let sound = findings.filter(|(it, said)| it.chain.holds(placed, **said, &mut self.faults));
         let options = sound.filter_map(|(Finding { chain, hits, .. }, _)| {
             // The index does not say where its gaps are.
@@ -154,10 +155,10 @@ impl Guide for Search {
                 chain.offsets().filter(|_| !(placed.needs_gaps && chain.volume().has_gaps))?;
             Some((hits.into_leads(covered.clone(), chain.volume(), placed), covered))
         });
-        let ((leads, _), covered) = options.min_by_key(|((_, cost), _)| *cost)?;
+        let ((candidates, _), covered) = options.min_by_key(|((_, cost), _)| *cost)?;
         let width = covered.end.min(placed.range.end) - covered.start.max(placed.range.start);
         self.indexed_offsets = self.indexed_offsets.saturating_add(width.max(0).cast_unsigned());
-        Some(leads)
+        Some(candidates)
     }
 
     fn report(&self, summary: &mut Summary) {
@@ -170,14 +171,14 @@ mod tests {
     use super::super::header::Header;
     use super::super::run::entry;
     use super::*;
-    use crate::engine::Layout;
-    use crate::engine::guide::Stamp;
+    use crate::engine::TopicLayout;
+    use crate::engine::skip_index::BatchId;
 
     #[test]
     fn entries_that_are_out_of_order_are_a_fault_whatever_the_checksums_say() {
         let (folder, name) = (tempfile::tempdir().unwrap(), IndexName::key());
-        let identity = Identity::new(&Layout::new("t".into(), vec![0]), 0, &name);
-        let last = Stamp { offset: 0, last_offset: 99, leader_epoch: None, crc: 0, records: 100 };
+        let identity = Identity::new(&TopicLayout::new("t".into(), vec![0]), 0, &name);
+        let last = BatchId { offset: 0, last_offset: 99, leader_epoch: None, crc: 0, records: 100 };
         let header = Header { offsets: 0..100, last: Some(last), ..Header::empty(identity) };
         let entries = (0..100).rev().map(|distance| Ok(entry(7, distance)));
         let header = Run::publish(folder.path(), header, entries).unwrap();

@@ -14,7 +14,7 @@ use super::folder;
 use super::header::{Header, Identity, Replica, Volume};
 use super::indexer::Terms;
 use super::run::{Run, body_bytes, entry};
-use crate::engine::guide::{Placed, Testimony};
+use crate::engine::skip_index::{CheckResult, PartitionRange};
 use crate::error::{Error, ErrorKind, Result};
 
 /// In the middle of a build, runs are merged only once there are this many.
@@ -54,14 +54,14 @@ impl Strand {
     /// Keeps the runs if they are of this log and reach down to its start. Says where to go on.
     pub(super) fn place(
         &mut self,
-        placed: &Placed<'_>,
-        testimony: Testimony,
+        placed: &PartitionRange<'_>,
+        check_result: CheckResult,
         faults: &mut Vec<Error>,
     ) -> i64 {
         (self.log_start, self.true_start) = (placed.bounds.start, placed.bounds.true_start);
         self.next.replica = Replica::of(placed.bounds);
         let is_whole = self.chain.offsets().is_some_and(|it| it.start <= self.log_start);
-        let holds = self.chain.holds(placed, testimony, faults) && is_whole;
+        let holds = self.chain.holds(placed, check_result, faults) && is_whole;
         self.chain.runs.retain(|run| holds && run.offsets.end > self.true_start);
         self.begin_run();
         self.next.offsets.start

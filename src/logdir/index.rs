@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use crate::driver::read_at;
+use crate::system::read_at;
 
 /// The last indexed (offset, position in the file) whose offset is at most `offset`.
 pub(super) fn position_before(segment: &Path, base: i64, offset: i64) -> Option<(i64, u64)> {

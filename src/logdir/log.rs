@@ -10,10 +10,10 @@ use bytes::Bytes;
 use super::segment::{Cursor, Entry, Found, Segment};
 use super::{listing, notes};
 use crate::batch;
-use crate::driver::Buffers;
 use crate::engine::{disorder, lost};
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::NO_TIMESTAMP;
+use crate::system::Buffers;
 
 /// How often something is tried while files vanish under it.
 const ATTEMPTS: usize = 8;

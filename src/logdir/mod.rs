@@ -26,14 +26,14 @@
 //! # }
 //! ```
 
+mod backend;
+mod file_io;
 mod index;
 mod listing;
 mod log;
 mod notes;
 mod reader;
 mod segment;
-mod server;
-mod store;
 mod topic;
 mod transactions;
 
@@ -42,18 +42,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, io};
 
-use server::Common;
-use store::{Files, Parking};
+use backend::{Files, Parking};
+use file_io::Common;
 
 use crate::blocking::Source;
-#[doc(inline)]
-pub use crate::blocking::{Batches, Fold, Scan, Topic};
-use crate::driver::Crew;
-use crate::engine::sink::Reducer;
 use crate::error::{Error, ErrorKind, Result};
-use crate::query::Query;
 use crate::source::Catalog;
-use crate::stats::{Monitor, Stats};
+use crate::stats::Monitor;
+use crate::system::WorkerPool;
 
 /// One or more of a broker's log directories. Cloning is cheap.
 ///
@@ -82,50 +78,8 @@ impl LogDir {
             return Err(roots.iter().take(1).fold(error, Error::at_path));
         }
         let files = Files(Common { roots: roots.clone(), buffers: Arc::default(), kept: None });
-        let catalog = Catalog::new(Arc::new(files), Crew::default(), Monitor::new());
+        let catalog = Catalog::new(Arc::new(files), WorkerPool::default(), Monitor::new());
         Ok(Self { roots, source: Source::new(catalog, Arc::new(Parking)) })
-    }
-
-    /// The topic of this name.
-    ///
-    /// # Errors
-    ///
-    /// If none of its partitions is present, or if one is present twice.
-    pub fn topic(&self, name: &str) -> Result<Topic> {
-        self.source.topic(name)
-    }
-
-    /// The topics of these names, in that order.
-    ///
-    /// # Errors
-    ///
-    /// As for [`topic`](Self::topic).
-    pub fn topics(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<Topic>> {
-        self.source.topics(names)
-    }
-
-    /// Every topic, by name.
-    ///
-    /// # Errors
-    ///
-    /// If a partition is present twice.
-    pub fn list_topics(&self) -> Result<Vec<Topic>> {
-        self.source.list_topics()
-    }
-
-    /// Runs a query over several topics, whose partitions join one merge.
-    pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
-        self.source.scan(topics, query)
-    }
-
-    /// Folds a query's matches over several topics. See [`Topic::fold`].
-    pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
-        self.source.fold(topics, query, reducer)
-    }
-
-    /// The work of every scan so far.
-    pub fn stats(&self) -> Stats {
-        self.source.stats()
     }
 }
 

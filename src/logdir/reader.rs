@@ -8,12 +8,12 @@ use super::log::Log;
 use super::transactions::Transactions;
 use crate::batch;
 use crate::checksum;
-use crate::driver::Buffers;
 use crate::engine::{Chunk, Read, Reply};
 use crate::error::Result;
 use crate::query::Isolation;
 use crate::stats::{Counter, Monitor};
 use crate::summary::Bounds;
+use crate::system::Buffers;
 
 pub(super) struct Reader {
     log: Log,
@@ -44,7 +44,9 @@ impl Reader {
     }
 
     #[cfg(feature = "transactions")]
-    pub(super) fn open_transactions(&self) -> impl Iterator<Item = crate::engine::Begun> {
+    pub(super) fn open_transactions(
+        &self,
+    ) -> impl Iterator<Item = crate::engine::TransactionStart> {
         self.transactions.iter().flat_map(Transactions::open)
     }
 

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 
 use super::{index, io_error};
 use crate::batch::{self, Batch, DecodeError, HEADER_BYTES, Prefix};
-use crate::driver::read_at;
 use crate::engine::damage;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{BATCH_BYTES, KIB, MIB};
+use crate::system::read_at;
 
 /// A walk leaves a landmark after going this far, so that a missing index costs one pass only.
 const LANDMARK_BYTES: u64 = 256 * KIB as u64;
@@ -27,7 +27,7 @@ pub(super) struct Segment {
     pub(super) base: i64,
     pub(super) path: PathBuf,
     /// The positions of some batches, by their last offset.
-    landmarks: BTreeMap<i64, u64>,
+    time_offsets: BTreeMap<i64, u64>,
 }
 
 /// The header of one batch, and where that lies.
@@ -61,7 +61,7 @@ pub(super) struct Cursor<'a> {
 
 impl Segment {
     pub(super) fn new((base, path): (i64, PathBuf)) -> Self {
-        Self { base, path, landmarks: BTreeMap::new() }
+        Self { base, path, time_offsets: BTreeMap::new() }
     }
 
     pub(super) fn open(&mut self) -> Result<Cursor<'_>> {
@@ -91,9 +91,11 @@ impl Entry {
 impl Cursor<'_> {
     /// Moves to a batch such that none before it reaches `offset`.
     pub(super) fn seek_before(&mut self, offset: i64) -> Result<()> {
-        let Segment { base, path, landmarks } = &*self.segment;
-        let landmark =
-            landmarks.range(..=offset).next_back().map(|(&offset, &position)| (offset, position));
+        let Segment { base, path, time_offsets } = &*self.segment;
+        let landmark = time_offsets
+            .range(..=offset)
+            .next_back()
+            .map(|(&offset, &position)| (offset, position));
         let (base, mut hints) = (*base, [index::position_before(path, *base, offset), landmark]);
         hints.sort_by_key(|hint| hint.map(|(_, position)| position));
         for (indexed, position) in hints.into_iter().flatten().rev() {
@@ -136,7 +138,7 @@ impl Cursor<'_> {
         let found = self.peek()?;
         if let Found::Batch(entry) = &found {
             if self.position >= self.last_landmark + LANDMARK_BYTES {
-                self.segment.landmarks.insert(entry.header().last_offset(), self.position);
+                self.segment.time_offsets.insert(entry.header().last_offset(), self.position);
                 self.last_landmark = self.position;
             }
             (self.position, self.last_size) = (self.position + entry.size as u64, entry.size);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::listing::{self, NAMELESS, Partitions, directory_of};
 use super::notes;
-use crate::engine::Layout;
+use crate::engine::TopicLayout;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::Description;
+use crate::source::TopicDescription;
 
 const INTERNAL_TOPICS: [&str; 4] =
     ["__consumer_offsets", "__transaction_state", "__share_group_state", "__cluster_metadata"];
@@ -44,8 +44,8 @@ impl TopicFiles {
         Ok(Self { name: name.into(), partitions: partitions.iter().cloned().collect() })
     }
 
-    pub(super) fn description(&self) -> Description {
-        Description {
+    pub(super) fn description(&self) -> TopicDescription {
+        TopicDescription {
             name: self.name.clone(),
             cluster_id: self.cluster_id(),
             is_internal: INTERNAL_TOPICS.contains(&&*self.name),
@@ -53,12 +53,12 @@ impl TopicFiles {
         }
     }
 
-    pub(super) fn layout(&self) -> Layout {
-        Layout {
+    pub(super) fn layout(&self) -> TopicLayout {
+        TopicLayout {
             id: unanimous(self.directories().map(notes::topic_id)),
             cluster_id: self.cluster_id(),
             least_partitions: self.least_partitions(),
-            ..Layout::new(self.name.clone(), self.partitions.keys().copied().collect())
+            ..TopicLayout::new(self.name.clone(), self.partitions.keys().copied().collect())
         }
     }
 

@@ -10,9 +10,9 @@ use std::path::Path;
 
 use super::log::Log;
 use super::segment::checked;
-use crate::batch::{Batch, ControlKind, Decoder};
+use crate::batch::{Batch, BatchDecoder, ControlKind};
 use crate::checksum;
-use crate::engine::{Begun, damage};
+use crate::engine::{TransactionStart, damage};
 use crate::error::Result;
 
 /// How many transactions that cross the end of a chunk are remembered.
@@ -29,7 +29,7 @@ pub(super) struct Transactions {
     /// By (producer, offset of its marker): an offset from which the transaction is known to run
     /// up to there, and whether it was aborted.
     outcomes: BTreeMap<(i64, i64), (i64, bool)>,
-    decoder: Decoder,
+    decoder: BatchDecoder,
 }
 
 impl Transactions {
@@ -63,8 +63,10 @@ impl Transactions {
 
     /// Those that were open when the stable end was last found.
     #[cfg(feature = "transactions")]
-    pub(super) fn open(&self) -> impl Iterator<Item = Begun> {
-        self.open.iter().map(|(&producer_id, &first_offset)| Begun { first_offset, producer_id })
+    pub(super) fn open(&self) -> impl Iterator<Item = TransactionStart> {
+        self.open
+            .iter()
+            .map(|(&producer_id, &first_offset)| TransactionStart { first_offset, producer_id })
     }
 
     /// The aborted transactions that have records among these batches.
@@ -72,7 +74,7 @@ impl Transactions {
         &mut self,
         log: &mut Log,
         batches: impl Iterator<Item = Batch<'a>>,
-    ) -> Result<Vec<Begun>> {
+    ) -> Result<Vec<TransactionStart>> {
         let (mut open, mut aborted, mut next) = (BTreeMap::new(), Vec::new(), 0);
         // The engine, too, goes no further than a damaged batch.
         for batch in batches.take_while(|batch| batch.check_crc().is_ok()) {
@@ -81,7 +83,7 @@ impl Transactions {
                     .is_abort(batch.as_bytes())
                     .map_err(|error| error.at_offset(batch.offset()))?
             {
-                aborted.push(Begun { first_offset, producer_id });
+                aborted.push(TransactionStart { first_offset, producer_id });
             }
             next = batch.last_offset().saturating_add(1);
         }
@@ -113,7 +115,7 @@ impl Transactions {
                     return true;
                 };
                 *from = first_offset.min(*from);
-                aborted.extend(is_abort.then_some(Begun { first_offset, producer_id }));
+                aborted.extend(is_abort.then_some(TransactionStart { first_offset, producer_id }));
                 false
             });
             Ok(if open.is_empty() { Break(()) } else { Continue(()) })

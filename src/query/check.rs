@@ -5,7 +5,6 @@ use crate::error::{Error, ErrorKind, Result};
 
 impl Query {
     pub(crate) fn check(&self) -> Result<()> {
-        self.checkpoint.as_ref().map_err(Error::clone)?;
         let per_key = self.limit_per_key.or(self.limit_per_key_in_partition).is_some();
         let needs_keys = per_key || self.partitioner.is_some() || self.ranking.is_some();
         let has_end = self.end.is_set();
@@ -50,9 +49,8 @@ impl Query {
 
     #[cfg(feature = "index")]
     pub(crate) fn check_for_index(&self) -> Result<()> {
-        let has_range = self.start.is_set()
-            || self.end.is_set()
-            || self.checkpoint.as_ref().is_ok_and(|checkpoint| !checkpoint.marks.is_empty());
+        let has_range =
+            self.start.is_set() || self.end.is_set() || !self.checkpoint.marks.is_empty();
         let has_order = self.direction == Direction::Backward || self.has_limit() || self.follow;
         let problem = "an index is of whole partitions, read forward with no filter or limit";
         refuse_if(has_range || has_order || self.judges_records(), problem)

@@ -3,7 +3,7 @@
 #[cfg(any(feature = "aggregate", feature = "cluster", feature = "transactions"))]
 use std::ops::Range;
 
-use super::{Direction, Query, Role};
+use super::{Direction, Query, QueryRole};
 use crate::checkpoint::Checkpoint;
 
 impl Query {
@@ -22,8 +22,8 @@ impl Query {
     /// The same records, with no word of where they lie or how many are wanted.
     pub(crate) fn anywhere(self, direction: Direction) -> Self {
         let (partitions, start, end, limit, limit_per_partition) = Default::default();
-        let checkpoint = Ok(Checkpoint::default());
-        let role = Role::ByOffset;
+        let checkpoint = Checkpoint::default();
+        let role = QueryRole::ByOffset;
         Self {
             direction,
             partitions,
@@ -55,7 +55,7 @@ impl Query {
         // Only a test of the key is the same for all versions. Decoded keys may have several spellings.
         query.filters.retain(|filter| filter.is_on_key && self.naming.is_none());
         (query.limit, query.limit_per_partition) = (None, None);
-        Self { direction: Direction::Backward, role: Role::Table, is_table: false, ..query }
+        Self { direction: Direction::Backward, role: QueryRole::Table, is_table: false, ..query }
     }
 
     /// The scan of the records that were collected, which are all in range.

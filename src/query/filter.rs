@@ -8,10 +8,10 @@ use memchr::memmem::Finder;
 #[cfg(feature = "index")]
 use super::{IndexName, Term};
 use crate::batch::Records;
-use crate::error::{Failure, guarded};
-use crate::record::{Header, RecordRef, RecordView, same_key};
+use crate::error::{BoxError, guarded};
+use crate::record::{Header, RecordView, same_key};
 
-type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, Failure> + Send + Sync;
+type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, BoxError> + Send + Sync;
 type Search<'a> = dyn Fn(&[u8]) -> bool + 'a;
 type BatchTest = dyn Fn(&Records<'_>) -> bool + Send + Sync;
 
@@ -114,7 +114,7 @@ impl Filter {
     }
 
     /// A test that only records which hold these bytes can pass. It is given a search for them.
-    fn holding(bytes: &[u8], test: fn(&RecordRef<'_>, &Search<'_>) -> bool) -> Self {
+    fn holding(bytes: &[u8], test: fn(&RecordView<'_>, &Search<'_>) -> bool) -> Self {
         let finder = Finder::new(bytes).into_owned();
         let batch_finder = finder.clone();
         Self::custom(move |record| test(record, &|part| finder.find(part).is_some()))
@@ -125,14 +125,14 @@ impl Filter {
     ///
     /// It may run on any thread, out of order, more than once for a record, and on records that
     /// the answer turns out not to need. A panic counts as a [failure](Self::try_custom).
-    pub fn custom(test: impl Fn(&RecordRef<'_>) -> bool + Send + Sync + 'static) -> Self {
+    pub fn custom(test: impl Fn(&RecordView<'_>) -> bool + Send + Sync + 'static) -> Self {
         Self::try_custom(move |record| Ok(test(record)))
     }
 
     /// Like [`custom`](Self::custom), for a test that can fail. If the answer could depend on
     /// that record, the scan ends there with an error of kind [`Filter`](crate::ErrorKind::Filter).
     pub fn try_custom(
-        test: impl Fn(&RecordRef<'_>) -> Result<bool, Box<dyn std::error::Error + Send + Sync>>
+        test: impl Fn(&RecordView<'_>) -> Result<bool, Box<dyn std::error::Error + Send + Sync>>
         + Send
         + Sync
         + 'static,
@@ -210,7 +210,7 @@ impl Filter {
     }
 
     #[inline]
-    pub(crate) fn test(&self, record: &RecordView<'_>) -> Result<Verdict, Failure> {
+    pub(crate) fn test(&self, record: &RecordView<'_>) -> Result<Verdict, BoxError> {
         match &self.kind {
             Kind::Key(wanted) => Ok(record.key().is_some_and(|key| same_key(key, wanted)).into()),
             Kind::Test(test) => test(record),

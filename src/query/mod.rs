@@ -1,13 +1,13 @@
 //! What to look for.
 
+#[cfg(feature = "aggregate")]
+mod canonical;
 mod check;
 mod derive;
 mod filter;
 #[cfg(feature = "index")]
 mod index;
-#[cfg(feature = "aggregate")]
-mod meaning;
-mod naming;
+mod key_names;
 mod partitioner;
 mod position;
 
@@ -15,24 +15,24 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
+#[cfg(feature = "aggregate")]
+pub(crate) use canonical::{CanonicalForm, Canonicalizer, WriteCanonical};
 pub use filter::{Filter, Verdict};
 #[cfg(feature = "index")]
 pub(crate) use index::{IndexFolder, IndexName, Term};
-#[cfg(feature = "aggregate")]
-pub(crate) use meaning::{Meaning, Spell, Spelling};
-pub(crate) use naming::{Names, Naming};
+pub(crate) use key_names::{KeyNamer, KeyNames};
 pub use partitioner::Partitioner;
 use position::Edge;
 pub use position::Position;
 
 use crate::byte_set::{ByteSet, WARM_STRINGS};
-use crate::checkpoint::{Checkpoint, Mark};
-use crate::error::Result;
+use crate::checkpoint::{Checkpoint, ResumePoint};
 use crate::limits::{BATCH_BYTES, LATENESS_MS, MEMORY_BYTES};
 use crate::record::Record;
-use crate::summary::{Strictness, Summary};
+use crate::summary::Strictness;
+use crate::timestamp::milliseconds;
 
 /// A question about the records of one or more topics.
 ///
@@ -55,19 +55,19 @@ use crate::summary::{Strictness, Summary};
 pub struct Query {
     pub(crate) direction: Direction,
     pub(crate) keys: Option<Arc<ByteSet>>,
-    pub(crate) naming: Option<Arc<Naming>>,
+    pub(crate) naming: Option<Arc<KeyNamer>>,
     #[cfg(feature = "aggregate")]
-    pub(crate) meaning: Option<Arc<Meaning>>,
+    pub(crate) meaning: Option<Arc<Canonicalizer>>,
     pub(crate) partitions: Option<BTreeSet<i32>>,
     pub(crate) partitioner: Option<Partitioner>,
     start: Edge,
     end: Edge,
-    checkpoint: Result<Checkpoint>,
+    checkpoint: Checkpoint,
     pub(crate) since: Option<i64>,
     pub(crate) until: Option<i64>,
     lateness_ms: Option<i64>,
     pub(crate) strictness: Strictness,
-    pub(crate) role: Role,
+    pub(crate) role: QueryRole,
     pub(crate) looks_up_times: bool,
     pub(crate) filters: Vec<Filter>,
     pub(crate) limit: Option<u64>,
@@ -116,8 +116,7 @@ impl Direction {
 
 /// Whose query it is. A question that takes several scans makes queries of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(not(feature = "aggregate"), allow(dead_code))]
-pub(crate) enum Role {
+pub(crate) enum QueryRole {
     /// The caller's.
     Question,
     /// It wants the records at some offsets, whatever their keys.
@@ -151,12 +150,12 @@ impl Query {
             partitioner: None,
             start: Edge::default(),
             end: Edge::default(),
-            checkpoint: Ok(Checkpoint::default()),
+            checkpoint: Checkpoint::default(),
             since: None,
             until: None,
             lateness_ms: None,
             strictness: Strictness::Usual,
-            role: Role::Question,
+            role: QueryRole::Question,
             looks_up_times: true,
             filters: Vec::new(),
             limit: None,
@@ -270,13 +269,7 @@ impl Query {
     /// The scan is an error of kind [`LogChanged`](crate::ErrorKind::LogChanged) if a log no longer
     /// holds that offset, has been truncated below it, or has been made again.
     pub fn resume(self, checkpoint: &Checkpoint) -> Self {
-        Self { checkpoint: Ok(checkpoint.clone()), ..self }
-    }
-
-    /// [Resumes](Self::resume) at an earlier scan's [checkpoint](Summary::checkpoint). If that has
-    /// none, the scan is an error.
-    pub fn start_after(self, earlier: &Summary) -> Self {
-        Self { checkpoint: earlier.checkpoint(), ..self }
+        Self { checkpoint: checkpoint.clone(), ..self }
     }
 
     /// Only records stamped at or after this many milliseconds since the epoch.
@@ -284,6 +277,11 @@ impl Query {
     /// This is exact, however disordered the timestamps. A record with none does not match.
     pub fn since(self, time_ms: i64) -> Self {
         Self { since: Some(time_ms), ..self }
+    }
+
+    /// The same as [`since`](Self::since), for a `SystemTime` or a date library's instant.
+    pub fn since_time(self, time: impl Into<SystemTime>) -> Self {
+        self.since(milliseconds(time.into()))
     }
 
     /// Only records stamped before this many milliseconds since the epoch.
@@ -301,8 +299,13 @@ impl Query {
         Self { until: Some(time_ms), ..self }
     }
 
+    /// The same as [`until`](Self::until), for a `SystemTime` or a date library's instant.
+    pub fn until_time(self, time: impl Into<SystemTime>) -> Self {
+        self.until(milliseconds(time.into()))
+    }
+
     /// Lets [`until`](Self::until) end a partition at its first 1,000 records in a row that are all
-    /// this much later or more. Matches that follow those are missed, and the [`Summary`] reports
+    /// this much later or more. Matches that follow those are missed, and the [`Summary`](crate::Summary) reports
     /// each such cut.
     pub fn lateness(self, lateness: Duration) -> Self {
         Self { lateness_ms: lateness.as_millis().try_into().ok(), ..self }
@@ -321,8 +324,8 @@ impl Query {
         Self { looks_up_times: false, ..self }
     }
 
-    /// Lets an answer that is not [certain](Summary::is_certain) end with no error. Its
-    /// [doubts](Summary::doubts) then say what it may lack.
+    /// Lets an answer that is not [certain](crate::Summary::is_certain) end with no error. Its
+    /// [doubts](crate::Summary::doubts) then say what it may lack.
     ///
     /// By default an error of kind [`Incomplete`](crate::ErrorKind::Incomplete) follows its records.
     pub fn lenient(self) -> Self {
@@ -388,7 +391,7 @@ impl Query {
     }
 
     /// Only each key's latest record in each topic: the one that a look-up would give, which may be
-    /// a tombstone. Records with no key are left out, and the [`Summary`] counts them.
+    /// a tombstone. Records with no key are left out, and the [`Summary`](crate::Summary) counts them.
     ///
     /// Offsets and times choose which versions count. Filters and limits apply afterwards, to the
     /// latest alone. The scan or fold goes forward. It reads the range once, before it gives anything,
@@ -475,8 +478,8 @@ impl Query {
         self.end.position(topic, partition)
     }
 
-    pub(crate) fn resumes_at(&self, topic: &Arc<str>, partition: i32) -> Option<Mark> {
-        self.checkpoint.as_ref().ok()?.marks.get(&(topic.clone(), partition)).copied()
+    pub(crate) fn resumes_at(&self, topic: &Arc<str>, partition: i32) -> Option<ResumePoint> {
+        self.checkpoint.marks.get(&(topic.clone(), partition)).copied()
     }
 
     /// The only key that can match, if there is one.
@@ -503,9 +506,11 @@ impl Query {
     pub(crate) fn seeks_latest(&self) -> bool {
         let has_keys = self.keys.is_some() || self.filters.iter().any(|filter| filter.is_on_key);
         match self.role {
-            Role::Question => self.direction == Direction::Backward && has_keys && self.has_limit(),
-            Role::Table => true,
-            Role::ByOffset | Role::IfStillThere => false,
+            QueryRole::Question => {
+                self.direction == Direction::Backward && has_keys && self.has_limit()
+            }
+            QueryRole::Table => true,
+            QueryRole::ByOffset | QueryRole::IfStillThere => false,
         }
     }
 
@@ -528,7 +533,7 @@ impl Query {
 
     /// The places that the query resumes at.
     pub(crate) fn checkpoint(&self) -> Checkpoint {
-        self.checkpoint.clone().unwrap_or_default()
+        self.checkpoint.clone()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{NO_TIMESTAMP, Origin, Record, RecordRef, TimestampType, TransactionState};
+use super::{NO_TIMESTAMP, ProducerInfo, Record, RecordView, TimestampType, TransactionState};
 use crate::varint;
 
 /// Makes a [`Record`] with no scan, as a test of your own code needs. It comes from
@@ -19,7 +19,7 @@ pub struct RecordBuilder {
     value: Option<Vec<u8>>,
     headers: Vec<u8>,
     header_count: u32,
-    origin: Origin,
+    producer: ProducerInfo,
 }
 
 impl Record {
@@ -40,7 +40,7 @@ impl Record {
             value: None,
             headers: Vec::new(),
             header_count: 0,
-            origin: Origin::NONE,
+            producer: ProducerInfo::NONE,
         }
     }
 }
@@ -78,13 +78,13 @@ impl RecordBuilder {
 
     /// Sets the producer's id.
     pub fn producer_id(mut self, id: i64) -> Self {
-        self.origin.producer_id = id;
+        self.producer.producer_id = id;
         self
     }
 
     /// Puts the record in a transaction.
     pub fn transaction(mut self, state: TransactionState) -> Self {
-        self.origin.transaction = Some(state);
+        self.producer.transaction = Some(state);
         self
     }
 
@@ -94,7 +94,9 @@ impl RecordBuilder {
     ///
     /// If it is larger than Kafka allows, which is 2 GiB.
     pub fn build(self) -> Record {
-        let record = RecordRef {
+        let record = RecordView {
+            topic: &self.topic,
+            partition: self.partition,
             offset: self.offset,
             timestamp: self.timestamp,
             timestamp_type: self.timestamp_type,
@@ -102,7 +104,7 @@ impl RecordBuilder {
             value: self.value.as_deref(),
             headers: &self.headers,
             header_count: self.header_count,
-            origin: self.origin,
+            producer: self.producer,
         };
         assert!(i32::try_from(record.size()).is_ok(), "a record holds less than 2 GiB");
         Record::copy_of(&self.topic, self.partition, &record)

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::iter::FusedIterator;
 
-use super::Literal;
+use super::ByteLiteral;
 use crate::varint;
 
 /// One header of a record.
@@ -35,7 +35,7 @@ impl<'a> Header<'a> {
 
 impl fmt::Debug for Header<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (Literal(self.key), self.value.map(Literal)).fmt(f)
+        (ByteLiteral(self.key), self.value.map(ByteLiteral)).fmt(f)
     }
 }
 

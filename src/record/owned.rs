@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::SystemTime;
 
-use super::{Headers, Origin, RecordRef, RecordView, TimestampType, TransactionState};
+use super::{Headers, ProducerInfo, RecordView, TimestampType, TransactionState};
 use crate::limits::BLOCK_BYTES;
 
 const OVERHEAD_BYTES: usize = size_of::<Record>() + size_of::<Entry>();
@@ -71,6 +72,11 @@ impl Record {
         (self.entry().timestamp != super::NO_TIMESTAMP).then_some(self.entry().timestamp)
     }
 
+    /// The [timestamp](Self::timestamp) as a `SystemTime`, which date libraries convert from.
+    pub fn system_time(&self) -> Option<SystemTime> {
+        self.view().system_time()
+    }
+
     /// Whose clock gave the timestamp, if there is one.
     #[inline]
     pub fn timestamp_type(&self) -> Option<TimestampType> {
@@ -105,7 +111,7 @@ impl Record {
     /// The id of the producer, if that was idempotent or transactional.
     #[inline]
     pub fn producer_id(&self) -> Option<i64> {
-        self.borrowed().producer_id()
+        self.view().producer_id()
     }
 
     /// What became of the record's transaction, if it was written in one.
@@ -114,10 +120,12 @@ impl Record {
         self.entry().transaction
     }
 
-    /// The record as a filter sees it.
+    /// The record in its borrowed form, which filters, reducers and decoders take.
     #[inline]
-    pub fn borrowed(&self) -> RecordRef<'_> {
-        RecordRef {
+    pub fn view(&self) -> RecordView<'_> {
+        RecordView {
+            topic: self.topic(),
+            partition: self.partition(),
             offset: self.entry().offset,
             timestamp: self.entry().timestamp,
             timestamp_type: self.entry().timestamp_type,
@@ -125,17 +133,11 @@ impl Record {
             value: self.value(),
             headers: self.slice(self.entry().headers_at, self.entry().end),
             header_count: self.entry().header_count,
-            origin: Origin {
+            producer: ProducerInfo {
                 producer_id: self.entry().producer_id,
                 transaction: self.entry().transaction,
             },
         }
-    }
-
-    /// The record as a fold sees it.
-    #[inline]
-    pub fn view(&self) -> RecordView<'_> {
-        RecordView { topic: self.topic(), partition: self.partition(), record: self.borrowed() }
     }
 
     /// The bytes that holding this record costs, its share of the bookkeeping included.
@@ -144,18 +146,18 @@ impl Record {
         OVERHEAD_BYTES + (self.entry().end - self.entry().key_at) as usize
     }
 
-    /// The timestamp as it sorts.
+    /// The timestamp, or -1 if there is none.
     #[inline]
-    pub(crate) fn time(&self) -> i64 {
+    pub(crate) fn raw_timestamp(&self) -> i64 {
         self.entry().timestamp
     }
 
     /// A copy that keeps no other record's bytes alive.
     pub(crate) fn detached(&self) -> Self {
-        Self::copy_of(&self.block.topic, self.block.partition, &self.borrowed())
+        Self::copy_of(&self.block.topic, self.block.partition, &self.view())
     }
 
-    pub(crate) fn copy_of(topic: &Arc<str>, partition: i32, record: &RecordRef<'_>) -> Self {
+    pub(crate) fn copy_of(topic: &Arc<str>, partition: i32, record: &RecordView<'_>) -> Self {
         let mut bytes = Vec::with_capacity(record.size());
         let entries = [Entry::append(record, &mut bytes)].into();
         let block = Block { topic: topic.clone(), partition, bytes: bytes.into(), entries };
@@ -189,7 +191,7 @@ impl fmt::Debug for Record {
 
 impl Entry {
     #[inline]
-    fn append(record: &RecordRef<'_>, bytes: &mut Vec<u8>) -> Self {
+    fn append(record: &RecordView<'_>, bytes: &mut Vec<u8>) -> Self {
         let key_at = bytes.len() as u32;
         let mut append = |part: &[u8]| {
             bytes.extend_from_slice(part);
@@ -198,7 +200,7 @@ impl Entry {
         Self {
             offset: record.offset,
             timestamp: record.timestamp,
-            producer_id: record.origin.producer_id,
+            producer_id: record.producer.producer_id,
             key_at,
             value_at: append(record.key.unwrap_or_default()),
             headers_at: append(record.value.unwrap_or_default()),
@@ -207,13 +209,13 @@ impl Entry {
             has_key: record.key.is_some(),
             has_value: record.value.is_some(),
             timestamp_type: record.timestamp_type,
-            transaction: record.origin.transaction,
+            transaction: record.producer.transaction,
         }
     }
 }
 
 /// Copies one partition's borrowed records into shared blocks. It allocates nothing until the first.
-pub(crate) struct Packer {
+pub(crate) struct RecordPacker {
     topic: Arc<str>,
     partition: i32,
     open_bytes: Vec<u8>,
@@ -222,14 +224,14 @@ pub(crate) struct Packer {
     weight: usize,
 }
 
-impl Packer {
+impl RecordPacker {
     pub(crate) fn new(topic: Arc<str>, partition: i32) -> Self {
         let (open_bytes, open_entries, records) = Default::default();
         Self { topic, partition, open_bytes, open_entries, records, weight: 0 }
     }
 
     #[inline]
-    pub(crate) fn push(&mut self, record: &RecordRef<'_>) {
+    pub(crate) fn push(&mut self, record: &RecordView<'_>) {
         let size = record.size();
         if self.open_bytes.len() + size + size_of::<Entry>() * (self.open_entries.len() + 1)
             > BLOCK_BYTES
@@ -277,7 +279,9 @@ mod tests {
         let large = vec![7; 3 * BLOCK_BYTES];
         let values = (0..2000).map(|n| if n % 700 == 5 { &large[..] } else { &large[..n % 200] });
         let originals: Vec<_> = (values.zip(0..))
-            .map(|(value, offset)| RecordRef {
+            .map(|(value, offset)| RecordView {
+                topic: "orders",
+                partition: 3,
                 offset,
                 timestamp: offset,
                 timestamp_type: TimestampType::Create,
@@ -285,15 +289,15 @@ mod tests {
                 value: Some(value),
                 headers: b"\x02h\x01",
                 header_count: 1,
-                origin: Origin::NONE,
+                producer: ProducerInfo::NONE,
             })
             .collect();
-        let mut packer = Packer::new("orders".into(), 3);
+        let mut packer = RecordPacker::new("orders".into(), 3);
         originals.iter().for_each(|record| packer.push(record));
         let weight = packer.weight();
         let records = packer.finish();
 
-        assert!(records.iter().map(Record::borrowed).eq(originals));
+        assert!(records.iter().map(Record::view).eq(originals));
         assert_eq!(records.iter().map(Record::memory).sum::<usize>(), weight);
         for record in records.iter().filter(|record| record.memory() < BLOCK_BYTES) {
             assert!(record.block.bytes.len() + size_of_val(&*record.block.entries) <= BLOCK_BYTES);

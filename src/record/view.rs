@@ -1,47 +1,134 @@
-//! A borrowed record that knows where it lies.
+//! A record that borrows its bytes.
 
 use std::fmt;
-use std::ops::Deref;
+use std::time::SystemTime;
 
-use super::RecordRef;
+use super::bytes::ByteLiteral;
+use super::headers::Headers;
+use super::producer::{ProducerInfo, TransactionState};
+use crate::timestamp::system_time;
 
-/// A borrowed record with its topic and partition. The rest is the [`RecordRef`] that it
-/// dereferences to.
+/// What Kafka stores in place of a missing timestamp. Such a record also sorts by this value.
+pub(crate) const NO_TIMESTAMP: i64 = -1;
+
+/// Whose clock gave a record its timestamp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TimestampType {
+    /// The producer's (`CreateTime`).
+    Create,
+    /// The broker's (`LogAppendTime`).
+    Append,
+}
+
+/// A record that borrows its bytes, as filters, reducers and the [batch decoder](crate::batch) see it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct RecordView<'a> {
     pub(crate) topic: &'a str,
     pub(crate) partition: i32,
-    pub(crate) record: RecordRef<'a>,
+    pub(crate) offset: i64,
+    pub(crate) timestamp: i64,
+    pub(crate) timestamp_type: TimestampType,
+    pub(crate) key: Option<&'a [u8]>,
+    pub(crate) value: Option<&'a [u8]>,
+    /// The headers as they are stored, without their count, and known to be well formed.
+    pub(crate) headers: &'a [u8],
+    pub(crate) header_count: u32,
+    pub(crate) producer: ProducerInfo,
 }
 
 impl<'a> RecordView<'a> {
     /// The topic that holds the record.
+    ///
+    /// A batch does not name its topic, so this is empty for a record that comes straight from the
+    /// [batch decoder](crate::batch).
     #[inline]
     pub fn topic(&self) -> &'a str {
         self.topic
     }
 
-    /// The partition that holds the record.
+    /// The partition that holds the record, or -1 if it comes straight from the
+    /// [batch decoder](crate::batch).
     #[inline]
     pub fn partition(&self) -> i32 {
         self.partition
     }
-}
 
-impl<'a> Deref for RecordView<'a> {
-    type Target = RecordRef<'a>;
-
+    /// The record's offset in its partition.
     #[inline]
-    fn deref(&self) -> &RecordRef<'a> {
-        &self.record
+    pub fn offset(&self) -> i64 {
+        self.offset
     }
-}
 
-impl RecordView<'_> {
+    /// Milliseconds since the epoch, if the record has a timestamp.
+    #[inline]
+    pub fn timestamp(&self) -> Option<i64> {
+        (self.timestamp != NO_TIMESTAMP).then_some(self.timestamp)
+    }
+
+    /// The [timestamp](Self::timestamp) as a `SystemTime`, which date libraries convert from.
+    pub fn system_time(&self) -> Option<SystemTime> {
+        self.timestamp().and_then(system_time)
+    }
+
+    /// Whose clock gave the timestamp, if there is one.
+    #[inline]
+    pub fn timestamp_type(&self) -> Option<TimestampType> {
+        self.timestamp().map(|_| self.timestamp_type)
+    }
+
+    /// The key. Null is `None`, which differs from empty.
+    #[inline]
+    pub fn key(&self) -> Option<&'a [u8]> {
+        self.key
+    }
+
+    /// The value. Null is `None`, which differs from empty.
+    #[inline]
+    pub fn value(&self) -> Option<&'a [u8]> {
+        self.value
+    }
+
+    /// The headers, in order and with repeats.
+    #[inline]
+    pub fn headers(&self) -> Headers<'a> {
+        Headers { bytes: self.headers, count: self.header_count }
+    }
+
+    /// Whether the value is null, which marks the key as deleted.
+    #[inline]
+    pub fn is_tombstone(&self) -> bool {
+        self.value.is_none()
+    }
+
+    /// The id of the producer, if that was idempotent or transactional.
+    #[inline]
+    pub fn producer_id(&self) -> Option<i64> {
+        Some(self.producer.producer_id).filter(|&id| id >= 0)
+    }
+
+    /// What became of the record's transaction, if it was written in one.
+    #[inline]
+    pub fn transaction(&self) -> Option<TransactionState> {
+        self.producer.transaction
+    }
+
+    /// The bytes of the key, the value and the headers as they are stored.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.key.map_or(0, <[u8]>::len) + self.value.map_or(0, <[u8]>::len) + self.headers.len()
+    }
+
     pub(super) fn debug_as(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut f = f.debug_struct(name);
-        f.field("topic", &self.topic).field("partition", &self.partition);
-        self.record.debug_fields(&mut f)
+        f.debug_struct(name)
+            .field("topic", &self.topic)
+            .field("partition", &self.partition)
+            .field("offset", &self.offset)
+            .field("timestamp", &self.timestamp())
+            .field("key", &self.key.map(ByteLiteral))
+            .field("value", &self.value.map(ByteLiteral))
+            .field("headers", &self.headers())
+            .finish()
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 
-use super::run::Run;
-use super::store::Host;
+use super::backend::Shared;
+use super::raw_scan::RawScan;
 use crate::engine::sink;
 use crate::error::Result;
 use crate::query::{Direction, Position, Query};
@@ -72,7 +72,7 @@ pub struct Around {
 }
 
 struct Reader {
-    host: Arc<Host>,
+    host: Arc<Shared>,
     query: Query,
     monitor: Monitor,
     summaries: BTreeMap<Place, PartitionSummary>,
@@ -89,7 +89,7 @@ struct Walk {
     edge: i64,
     limit: u64,
     /// With what is left of its limit.
-    run: Option<(Run<Record>, u64)>,
+    run: Option<(RawScan<Record>, u64)>,
     /// What the scan has given next, while a known centre comes first.
     waiting: Option<Option<Record>>,
 }
@@ -106,7 +106,7 @@ struct Stretch {
 
 impl Around {
     pub(super) fn new(
-        host: &Host,
+        host: &Shared,
         given: impl IntoIterator<Item = (impl AsRef<str>, i32, i64)>,
         before: u64,
         after: u64,
@@ -119,7 +119,7 @@ impl Around {
             entry.or_default().insert(offset);
         }
         let (crew, monitor) = (host.crew.clone(), host.monitor.child());
-        let host = Arc::new(Host {
+        let host = Arc::new(Shared {
             store: host.store.clone().for_many_scans(),
             crew,
             monitor: monitor.clone(),
@@ -141,7 +141,7 @@ impl Around {
 
     /// The same around records, each of which is given even if the log has lost it meanwhile.
     pub(super) fn of_records(
-        host: &Host,
+        host: &Shared,
         records: impl IntoIterator<Item = Record>,
         before: u64,
         after: u64,
@@ -349,7 +349,7 @@ impl Walk {
 }
 
 impl Reader {
-    fn start(&self, walk: &Walk) -> Run<Record> {
+    fn start(&self, walk: &Walk) -> RawScan<Record> {
         let ((topic, partition), edge) = (walk.place.clone(), Position::Offset(walk.edge));
         let query =
             self.query.clone().anywhere(walk.direction).partitions([partition]).keeping_doubts();
@@ -357,6 +357,6 @@ impl Reader {
             Direction::Forward => query.start(edge),
             Direction::Backward => query.end(edge),
         };
-        Run::further(&self.host, topic, query.limit(walk.limit), sink::records(), &self.monitor)
+        RawScan::further(&self.host, topic, query.limit(walk.limit), sink::records(), &self.monitor)
     }
 }

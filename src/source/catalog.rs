@@ -4,26 +4,26 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::around::Around;
-use super::run::Run;
+use super::backend::{Backend, Shared};
+use super::raw_scan::RawScan;
 use super::scan::{Fold, Scan};
-use super::store::{Host, Store};
 use super::topic::Topic;
-use crate::driver::Crew;
 use crate::engine::MakeSink;
-use crate::engine::guide::Compared;
 use crate::engine::sink::{self, Reducer};
+use crate::engine::skip_index::VerifiedBatches;
 use crate::error::Result;
 use crate::query::Query;
 use crate::record::Record;
 use crate::stats::{Monitor, Stats};
+use crate::system::WorkerPool;
 
 #[derive(Clone)]
-pub(crate) struct Catalog(Arc<Host>);
+pub(crate) struct Catalog(Arc<Shared>);
 
 impl Catalog {
-    pub(crate) fn new(store: Arc<dyn Store>, crew: Crew, monitor: Monitor) -> Self {
-        let compared = Arc::new(Compared::new(monitor.clone()));
-        Self(Arc::new(Host { store, crew: Arc::new(crew), monitor, compared }))
+    pub(crate) fn new(store: Arc<dyn Backend>, crew: WorkerPool, monitor: Monitor) -> Self {
+        let compared = Arc::new(VerifiedBatches::new(monitor.clone()));
+        Self(Arc::new(Shared { store, crew: Arc::new(crew), monitor, compared }))
     }
 
     /// The named topics in that order, or all by name.
@@ -74,7 +74,7 @@ impl Catalog {
         topics: BTreeSet<Arc<str>>,
         query: Query,
         sink: MakeSink<T>,
-    ) -> Run<T> {
-        Run::new(&self.0, topics, query, sink, self.0.monitor.child())
+    ) -> RawScan<T> {
+        RawScan::new(&self.0, topics, query, sink, self.0.monitor.child())
     }
 }

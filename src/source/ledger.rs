@@ -9,11 +9,11 @@ use std::slice;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll};
 
-use super::pump::{Opening, Pump};
-use super::store::{BoxFuture, Event, Host, Order, Server};
-use crate::batch::{ControlKind, Decoder};
+use super::backend::{BoxFuture, Event, Needs, ScanIo, Shared};
+use super::driver::{ScanDriver, ScanSetup};
+use crate::batch::{BatchDecoder, ControlKind};
 use crate::engine::sink::{self, StoredBatch};
-use crate::engine::{Begun, Layout, Need, Read, Reply, Slot, damage};
+use crate::engine::{Need, Read, Reply, Slot, TopicLayout, TransactionStart, damage};
 use crate::error::Result;
 use crate::query::{Isolation, Query};
 use crate::stats::Monitor;
@@ -23,7 +23,7 @@ use crate::summary::Bounds;
 #[derive(Default)]
 pub(super) struct Ledger {
     /// Each with the offset of its marker, which ascends.
-    aborted: Vec<(Begun, i64)>,
+    aborted: Vec<(TransactionStart, i64)>,
     /// Each producer's first offset.
     open: BTreeMap<i64, i64>,
 }
@@ -34,7 +34,7 @@ pub(super) type Ledgers = BTreeMap<i32, Ledger>;
 impl Ledger {
     /// Takes only its tuning from the query.
     pub(super) async fn read(
-        host: &Host,
+        host: &Shared,
         topic: &Arc<str>,
         partitions: &[Bounds],
         query: &Query,
@@ -42,20 +42,22 @@ impl Ledger {
     ) -> Result<Ledgers> {
         let query = Query::tuned_as(query).isolation(Isolation::ReadUncommitted);
         let query = query.within(partitions.iter().map(|it| (it.partition, it.stable_end..it.end)));
-        let opening = Opening::new(host, slice::from_ref(topic), query, monitor).await?;
-        let mut pump = Pump::new(host, opening, sink::batches())?;
-        let (mut ledgers, mut decoder) = (Ledgers::new(), Decoder::new());
+        let setup = ScanSetup::new(host, slice::from_ref(topic), query, monitor).await?;
+        let mut pump = ScanDriver::new(host, setup, sink::batches())?;
+        let (mut ledgers, mut decoder) = (Ledgers::new(), BatchDecoder::new());
         while let Some(stored) = poll_fn(|context| pump.poll_next(context)).await? {
             ledgers.entry(stored.partition()).or_default().enter(&stored, &mut decoder)?;
         }
         Ok(ledgers)
     }
 
-    pub(super) fn open(&self) -> impl Iterator<Item = Begun> {
-        self.open.iter().map(|(&producer_id, &first_offset)| Begun { first_offset, producer_id })
+    pub(super) fn open(&self) -> impl Iterator<Item = TransactionStart> {
+        self.open
+            .iter()
+            .map(|(&producer_id, &first_offset)| TransactionStart { first_offset, producer_id })
     }
 
-    fn enter(&mut self, stored: &StoredBatch, decoder: &mut Decoder) -> Result<()> {
+    fn enter(&mut self, stored: &StoredBatch, decoder: &mut BatchDecoder) -> Result<()> {
         let (batch, offset) = (stored.batch(), stored.batch().offset());
         let Some(producer_id) = batch.producer_id().filter(|_| batch.is_transactional()) else {
             return Ok(());
@@ -67,7 +69,7 @@ impl Ledger {
                 damage(cause).at_partition(stored.topic(), stored.partition()).at_offset(offset)
             })?;
             if marker.is_some_and(|marker| marker.kind() == ControlKind::Abort) {
-                self.aborted.push((Begun { first_offset, producer_id }, offset));
+                self.aborted.push((TransactionStart { first_offset, producer_id }, offset));
             }
         }
         Ok(())
@@ -83,21 +85,21 @@ impl Ledger {
 }
 
 /// Puts a clerk in front of the server, if the query shows transactions.
-pub(super) fn consulting(opening: Opening, host: &Arc<Host>) -> Opening {
-    if !opening.query.shows_transactions {
-        return opening;
+pub(super) fn consulting(setup: ScanSetup, host: &Arc<Shared>) -> ScanSetup {
+    if !setup.query.shows_transactions {
+        return setup;
     }
-    let (query, monitor) = (Query::tuned_as(&opening.query), opening.monitor.clone());
-    let (server, host) = (opening.server, host.clone());
+    let (query, monitor) = (Query::tuned_as(&setup.query), setup.monitor.clone());
+    let (server, host) = (setup.server, host.clone());
     let (accounts, held, reading) = Default::default();
     let clerk = Clerk { server, host, query, monitor, accounts, held, reading };
-    Opening { server: Box::new(clerk), ..opening }
+    ScanSetup { server: Box::new(clerk), ..setup }
 }
 
 /// Holds each chunk from past a stable end until the ledger for it has been read.
 struct Clerk {
-    server: Box<dyn Server>,
-    host: Arc<Host>,
+    server: Box<dyn ScanIo>,
+    host: Arc<Shared>,
     query: Query,
     monitor: Monitor,
     accounts: HashMap<Slot, Account>,
@@ -114,12 +116,12 @@ struct Account {
     ledger: Option<Ledger>,
 }
 
-impl Server for Clerk {
-    fn layouts(&self) -> Vec<Layout> {
+impl ScanIo for Clerk {
+    fn layouts(&self) -> Vec<TopicLayout> {
         self.server.layouts()
     }
 
-    fn take(&mut self, order: Order<'_>) -> bool {
+    fn take(&mut self, order: Needs<'_>) -> bool {
         for need in &order.needs {
             if let &Need::Bounds(slot) = need {
                 let (topic, _) = (order.name)(slot);

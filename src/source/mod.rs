@@ -4,25 +4,24 @@
 //!
 //! | Module | Its part |
 //! |---|---|
-//! | `store` | what a cluster or a log directory has to provide |
-//! | `pump`, `run` | pass the engine's needs to a store, and the replies back |
+//! | `backend` | what a cluster or a log directory has to provide |
+//! | `driver`, `raw_scan` | pass the engine's needs to a store, and the replies back |
 //! | `ledger` | works out what became of the transactions past the stable end |
 //! | `scan`, `topic`, `catalog` | what callers hold |
 //! | `around`, `diff`, `table`, `transactions` | questions that take several scans |
 
 // With no cluster, callers see only the blocking forms.
-#![cfg_attr(not(feature = "cluster"), allow(unreachable_pub, dead_code))]
 
 mod around;
+mod backend;
 mod catalog;
 #[cfg(feature = "aggregate")]
 mod diff;
+mod driver;
 #[cfg(feature = "transactions")]
 mod ledger;
-mod pump;
-mod run;
+mod raw_scan;
 mod scan;
-mod store;
 #[cfg(feature = "aggregate")]
 mod table;
 mod topic;
@@ -30,10 +29,10 @@ mod topic;
 mod transactions;
 
 pub use around::{Around, Neighbour};
+pub(crate) use backend::{Backend, BoxFuture, Event, Needs, ScanIo, TimeOffset, TopicDescription};
 pub(crate) use catalog::Catalog;
 #[cfg(feature = "aggregate")]
 pub use diff::Diff;
-pub(crate) use run::{Run, Runner, block_on};
+pub(crate) use raw_scan::{Executor, RawScan, block_on};
 pub use scan::{Batches, Fold, Scan};
-pub(crate) use store::{BoxFuture, Description, Event, Landmark, Order, Server, Store};
 pub use topic::Topic;

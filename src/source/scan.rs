@@ -5,8 +5,8 @@ use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::task::{Context, Poll};
 
-use super::run::Run;
-use crate::engine::sink::{Found, StoredBatch, accumulator};
+use super::raw_scan::RawScan;
+use crate::engine::sink::{ErasedOutput, StoredBatch, accumulator};
 use crate::error::Result;
 use crate::record::Record;
 use crate::stats::Monitor;
@@ -20,7 +20,7 @@ use crate::summary::Summary;
 /// With the feature `stream`, it is a `Stream` too.
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is polled"]
-pub struct Scan(pub(crate) Run<Record>);
+pub struct Scan(pub(crate) RawScan<Record>);
 
 impl Scan {
     /// The next record, or `None` once the whole answer has been given.
@@ -87,7 +87,7 @@ impl futures_core::Stream for Scan {
 /// The batches that overlap a [`Query`](crate::Query)'s offsets. It behaves as a [`Scan`] does.
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is polled"]
-pub struct Batches(pub(crate) Run<StoredBatch>);
+pub struct Batches(pub(crate) RawScan<StoredBatch>);
 
 impl Batches {
     /// The next batch, or `None` at the end. This is cancel-safe.
@@ -114,7 +114,7 @@ impl Batches {
 /// behaves as a [`Scan`] does.
 #[must_use = "a fold reads nothing until it is polled"]
 pub struct Fold<A> {
-    pub(crate) run: Run<Found>,
+    pub(crate) run: RawScan<ErasedOutput>,
     accumulator: PhantomData<fn() -> A>,
 }
 
@@ -125,7 +125,7 @@ impl<A> fmt::Debug for Fold<A> {
 }
 
 impl<A: 'static> Fold<A> {
-    pub(super) fn new(run: Run<Found>) -> Self {
+    pub(super) fn new(run: RawScan<ErasedOutput>) -> Self {
         Self { run, accumulator: PhantomData }
     }
 

@@ -5,33 +5,33 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::pump::{Opening, Pump};
-use super::store::{Event, Host, Order, Server};
+use super::backend::{Event, Needs, ScanIo, Shared};
+use super::driver::{ScanDriver, ScanSetup};
 use crate::aggregate::table::{self, Table};
 use crate::engine::sink::accumulator;
-use crate::engine::{Layout, MakeSink, Need, Selection, Slot};
+use crate::engine::{MakeSink, Need, Selection, Slot, TopicLayout};
 use crate::error::Result;
 use crate::query::Query;
 use crate::stats::Monitor;
 
 /// Runs both, as far as the start of the second.
 pub(super) async fn start<T: 'static>(
-    host: &Host,
-    opening: Opening,
+    host: &Shared,
+    setup: ScanSetup,
     sink: MakeSink<T>,
-) -> Result<Pump<T>> {
+) -> Result<ScanDriver<T>> {
     // A query that the sink refuses must fail before the topics are read.
-    let (query, monitor) = (opening.query.clone(), opening.monitor.clone());
+    let (query, monitor) = (setup.query.clone(), setup.monitor.clone());
     query.check()?;
-    let sink = sink(&query, &Selection::new(&query, &opening.server.layouts())?)?;
-    let table = collect(host, opening).await?;
+    let sink = sink(&query, &Selection::new(&query, &setup.server.layouts())?)?;
+    let table = collect(host, setup).await?;
     scan(host, table, query.reading_table(), Box::new(|_, _| Ok(sink)), monitor)
 }
 
 /// Reads the table that the opening's query asks for.
-pub(super) async fn collect(host: &Host, opening: Opening) -> Result<Arc<Table>> {
-    let (query, sink) = table::collect(&opening.query);
-    let mut pump = Pump::new(host, Opening { query, ..opening }, sink)?;
+pub(super) async fn collect(host: &Shared, setup: ScanSetup) -> Result<Arc<Table>> {
+    let (query, sink) = table::collect(&setup.query);
+    let mut pump = ScanDriver::new(host, ScanSetup { query, ..setup }, sink)?;
     let mut found = None;
     while let Some(item) = poll_fn(|context| pump.poll_next(context)).await? {
         found = Some(item);
@@ -43,16 +43,16 @@ pub(super) async fn collect(host: &Host, opening: Opening) -> Result<Arc<Table>>
 
 /// A scan of a table's records.
 pub(super) fn scan<T: 'static>(
-    host: &Host,
+    host: &Shared,
     table: Arc<Table>,
     mut query: Query,
     sink: MakeSink<T>,
     monitor: Monitor,
-) -> Result<Pump<T>> {
+) -> Result<ScanDriver<T>> {
     host.crew.restrain(&mut query);
     let summary = table.summary.clone();
     let server = Box::new(TableServer { table, names: HashMap::new(), needs: VecDeque::new() });
-    let mut pump = Pump::new(host, Opening { server, query, monitor }, sink)?;
+    let mut pump = ScanDriver::new(host, ScanSetup { server, query, monitor }, sink)?;
     pump.engine.set_collected(summary);
     Ok(pump)
 }
@@ -63,12 +63,12 @@ struct TableServer {
     needs: VecDeque<Need>,
 }
 
-impl Server for TableServer {
-    fn layouts(&self) -> Vec<Layout> {
+impl ScanIo for TableServer {
+    fn layouts(&self) -> Vec<TopicLayout> {
         self.table.layouts()
     }
 
-    fn take(&mut self, Order { needs, name, .. }: Order<'_>) -> bool {
+    fn take(&mut self, Needs { needs, name, .. }: Needs<'_>) -> bool {
         for slot in needs.iter().map(Need::slot) {
             self.names.entry(slot).or_insert_with(|| name(slot));
         }

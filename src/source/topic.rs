@@ -5,28 +5,27 @@ use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
 
-use super::run::Run;
+use super::backend::{Event, Needs, Shared, TimeOffset, TopicDescription};
+use super::raw_scan::RawScan;
 use super::scan::{Batches, Fold, Scan};
-use super::store::{Description, Event, Host, Landmark, Order};
 use crate::engine::sink::{self, Reducer};
 use crate::engine::{MakeSink, Need};
 use crate::error::Result;
 #[cfg(feature = "index")]
 use crate::index::{Index, Indexed, Indexer};
 use crate::query::{Isolation, Query};
-use crate::sort::sort_by_key;
 use crate::summary::{Bounds, Lookup};
 
 /// One topic of a cluster. Cloning is cheap, and it can be kept for good: each question finds the
 /// partitions and leaders that the topic has then.
 #[derive(Clone)]
 pub struct Topic {
-    pub(super) host: Arc<Host>,
-    pub(super) description: Arc<Description>,
+    pub(super) host: Arc<Shared>,
+    pub(super) description: Arc<TopicDescription>,
 }
 
 impl Topic {
-    pub(super) fn new(host: Arc<Host>, description: Description) -> Self {
+    pub(super) fn new(host: Arc<Shared>, description: TopicDescription) -> Self {
         Self { host, description: Arc::new(description) }
     }
 
@@ -100,7 +99,7 @@ impl Topic {
         let (topics, query) = ([name.clone()], Query::forward());
         let mut server = self.host.store.open(&topics, &query, &self.host.monitor).await?;
         server.layouts().iter().try_for_each(|topic| topic.check(partitions.iter().copied()))?;
-        server.take(Order {
+        server.take(Needs {
             needs: (0..partitions.len()).map(Need::Bounds).collect(),
             name: &|slot| (name.clone(), partitions[slot]),
             wants_new_partitions: false,
@@ -111,7 +110,7 @@ impl Topic {
                 all.extend(some.into_iter().map(|(_, bounds)| bounds));
             }
         }
-        sort_by_key(&mut all, Bounds::partition);
+        all.sort_by_key(Bounds::partition);
         Ok(all)
     }
 
@@ -157,10 +156,11 @@ impl Topic {
     ) -> Result<BTreeMap<i32, i64>> {
         let (mut offsets, mut unread) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         let name = &self.description.name;
-        for (partition, landmark) in self.host.store.landmarks(name, partitions, time_ms).await? {
+        for (partition, landmark) in self.host.store.time_offsets(name, partitions, time_ms).await?
+        {
             match landmark {
-                Landmark::At(offset) => _ = offsets.insert(partition, offset),
-                Landmark::Since(time_ms) => unread.entry(time_ms).or_default().push(partition),
+                TimeOffset::At(offset) => _ = offsets.insert(partition, offset),
+                TimeOffset::Since(time_ms) => unread.entry(time_ms).or_default().push(partition),
             }
         }
         for (time_ms, partitions) in unread {
@@ -172,9 +172,9 @@ impl Topic {
         Ok(offsets)
     }
 
-    fn run<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> Run<T> {
+    fn run<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> RawScan<T> {
         let topics = [self.description.name.clone()].into();
-        Run::new(&self.host, topics, query, sink, self.host.monitor.child())
+        RawScan::new(&self.host, topics, query, sink, self.host.monitor.child())
     }
 }
 

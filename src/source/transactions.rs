@@ -4,7 +4,6 @@ use super::ledger::Ledger;
 use super::topic::Topic;
 use crate::error::Result;
 use crate::query::{Isolation, Query};
-use crate::sort::sort_by_key;
 use crate::summary::Bounds;
 use crate::transaction::OpenTransaction;
 
@@ -31,7 +30,7 @@ impl Topic {
                 Some(open) => open,
                 None => self.read_open_transactions(&held).await?,
             };
-        sort_by_key(&mut open, |it| (it.partition, it.first_offset));
+        open.sort_by_key(|it| (it.partition, it.first_offset));
         self.date(&mut open).await.map(|()| open)
     }
 

@@ -3,6 +3,7 @@
 use kafka_protocol::messages::ApiKey;
 use kseek::{ErrorKind, Query};
 
+use crate::doubts::doubted_offsets;
 use crate::encode::{Rec, V2};
 use crate::fake::{
     AMPLE, BRIEF, Delivery, Fake, Log, Outcome, Release, T0, TOPIC, World, dead_address, together,
@@ -181,8 +182,8 @@ async fn retention_that_meets_a_backward_scan_ends_it_and_is_reported() {
     let fake = changing(Release::V4_3, |world| world.logs[0].start = 100);
     let outcome = fake.run(Query::backward().fetch_size(400)).await;
     assert_eq!(outcome.offsets(), Vec::from_iter((100..200).rev()));
-    let summary = &outcome.summary.partitions()[0];
-    assert_eq!((summary.is_overtaken(), summary.range()), (true, 100..200));
+    assert!(doubted_offsets(&outcome.summary, kseek::DoubtKind::Overtaken).is_some());
+    assert_eq!(outcome.summary.partitions()[0].range(), 100..200);
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@
 use kafka_protocol::messages::ApiKey;
 use kseek::{ErrorKind, Query};
 
+use crate::doubts::{doubted_offsets, hidden_offsets};
 use crate::encode::{Rec, V2};
 use crate::fake::{AMPLE, BRIEF, Fake, Log, Outcome, Release, T0, TOPIC, together};
 
@@ -168,7 +169,7 @@ async fn a_read_committed_scan_stops_at_the_stable_end_and_says_so() {
         }
     });
     let outcome = fake.run(Query::backward()).await;
-    assert_eq!((outcome.offsets(), outcome.summary.hidden_offsets()), (vec![4, 3, 2, 1, 0], 10));
+    assert_eq!((outcome.offsets(), hidden_offsets(&outcome.summary)), (vec![4, 3, 2, 1, 0], 10));
 }
 
 #[tokio::test]
@@ -191,7 +192,7 @@ async fn a_tail_that_compaction_has_emptied_ends_the_scan_and_is_reported() {
         let query = if is_forward { Query::forward() } else { Query::backward() };
         let outcome = fake.run(query.lenient()).await;
         assert_eq!(outcome.complete().len(), 5);
-        assert_eq!(outcome.summary.partitions()[0].unserved(), Some(5..6));
+        assert_eq!(doubted_offsets(&outcome.summary, kseek::DoubtKind::Unserved), Some(5..6));
         assert!(fake.count(ApiKey::Fetch) < 2 * LONG, "it does not spin");
         let miss = fake.run(Query::backward().key("absent")).await;
         miss.failure(ErrorKind::Incomplete, "5..6");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kafka_protocol::messages::ApiKey;
-use kseek::{Client, Error, ErrorKind, Filter, Query, Record, Scan, Topic, logdir};
+use kseek::{Client, Error, ErrorKind, Filter, Query, Record, Scan, Topic};
 use tokio::runtime::Handle;
 use tokio::time::timeout;
 
@@ -146,7 +146,7 @@ async fn many_look_ups_at_once_share_a_bounded_number_of_connections() {
 #[tokio::test]
 async fn a_scan_can_move_to_another_task_and_outlive_its_client() {
     fn shareable<T: Send + Sync + 'static>() {}
-    shareable::<(Client, Topic, Scan, Query, Record, Error, logdir::Scan)>();
+    shareable::<(Client, Topic, Scan, Query, Record, Error, kseek::blocking::Scan)>();
 
     let fake = Fake::new(vec![Log::of(1)]);
     let scan = fake.topic().await.scan(Query::forward());

@@ -5,12 +5,14 @@ use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use kseek::logdir::{LogDir, Scan, Topic};
+use kseek::blocking::{Scan, Topic};
+use kseek::logdir::LogDir;
 use kseek::{DoubtKind, Error, ErrorKind, Isolation, Query};
 use tempfile::TempDir;
 
 use crate::compress::GZIP;
 use crate::disk;
+use crate::doubts::hidden_offsets;
 use crate::encode::{Rec, V2, wrapper};
 use crate::fake::T0;
 
@@ -379,7 +381,7 @@ fn a_transaction_that_ends_after_a_lone_segment_is_open() {
     let (partition, _) = transactional();
     let topic = LogDir::open([partition.file(0, "log")]).unwrap().topic("orders").unwrap();
     let mut scan = topic.scan(Query::backward().key("k00").lenient());
-    assert_eq!((scan.by_ref().count(), scan.summary().hidden_offsets()), (0, 6));
+    assert_eq!((scan.by_ref().count(), hidden_offsets(&scan.summary())), (0, 6));
 }
 
 /// The files hold offsets from 20 on, at least, and not `k03`.
@@ -505,7 +507,7 @@ fn a_transaction_left_open_segments_ago_hides_what_follows_with_or_without_a_sou
             .inspect(|&base| partition.edit(base, "snapshot", |it| *it.last_mut().unwrap() ^= 4));
         partition.assert_holds(0..2);
         let lookup = partition.topic().latest("k07").unwrap();
-        assert_eq!((lookup.is_absent(), lookup.summary().hidden_offsets()), (true, 6));
+        assert_eq!((lookup.is_absent(), hidden_offsets(lookup.summary())), (true, 6));
     }
 }
 

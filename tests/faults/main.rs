@@ -5,6 +5,8 @@
 
 #[path = "../support/compress.rs"]
 mod compress;
+#[path = "../support/doubts.rs"]
+mod doubts;
 #[path = "../support/encode.rs"]
 mod encode;
 

@@ -5,6 +5,9 @@
 
 #![cfg(feature = "cli")]
 
+#[path = "../support/doubts.rs"]
+mod doubts;
+
 mod cases;
 mod exact;
 mod faults;

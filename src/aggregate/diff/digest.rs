@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_128_with_secret;
 
-use crate::error::Failure;
-use crate::query::{Meaning, Query, Spell, Spelling};
+use crate::error::BoxError;
+use crate::query::{CanonicalForm, Canonicalizer, Query, WriteCanonical};
 use crate::record::RecordView;
 
 /// The headers in which Confluent's and Apicurio's serializers name a key's schema, and a value's.
@@ -20,7 +20,7 @@ const SCHEMA_HEADERS: [[&str; 3]; 2] = [
 pub(crate) struct Digester {
     secret: Arc<[u8]>,
     ignored_headers: Arc<[Box<[u8]>]>,
-    meaning: Option<Arc<Meaning>>,
+    meaning: Option<Arc<Canonicalizer>>,
 }
 
 pub(super) struct Digest {
@@ -54,7 +54,7 @@ impl Digester {
         &self,
         record: &RecordView<'_>,
         scratch: &mut Vec<u8>,
-    ) -> Result<Digest, Failure> {
+    ) -> Result<Digest, BoxError> {
         let meaning = self.meaning.as_deref();
         scratch.clear();
         let key = add_side(record, record.key, meaning.map(|it| &*it.key), scratch)?;
@@ -69,7 +69,7 @@ impl Digester {
         Ok(Digest {
             record: xxh3_128_with_secret(scratch, &self.secret),
             key_bytes,
-            has_failed_to_decode: [key, value].contains(&Spelling::Failed),
+            has_failed_to_decode: [key, value].contains(&CanonicalForm::Failed),
         })
     }
 
@@ -79,9 +79,9 @@ impl Digester {
     }
 
     #[inline]
-    fn ignores(&self, header: &[u8], spellings: [Spelling; 2]) -> bool {
-        let names_schema = |(spelling, names): (Spelling, [&str; 3])| {
-            spelling == Spelling::Decoded && names.iter().any(|name| name.as_bytes() == header)
+    fn ignores(&self, header: &[u8], spellings: [CanonicalForm; 2]) -> bool {
+        let names_schema = |(spelling, names): (CanonicalForm, [&str; 3])| {
+            spelling == CanonicalForm::Decoded && names.iter().any(|name| name.as_bytes() == header)
         };
         self.ignored_headers.iter().any(|name| **name == *header)
             || spellings.into_iter().zip(SCHEMA_HEADERS).any(names_schema)
@@ -92,13 +92,13 @@ impl Digester {
 fn add_side(
     record: &RecordView<'_>,
     stored: Option<&[u8]>,
-    spell: Option<&Spell>,
+    spell: Option<&WriteCanonical>,
     out: &mut Vec<u8>,
-) -> Result<Spelling, Failure> {
+) -> Result<CanonicalForm, BoxError> {
     let Some(spell) = spell.filter(|_| stored.is_some()) else {
         add(stored, out);
         out.push(0);
-        return Ok(Spelling::Bytes);
+        return Ok(CanonicalForm::Bytes);
     };
     let start = out.len();
     out.extend(0_u32.to_ne_bytes());
@@ -106,7 +106,7 @@ fn add_side(
     let length = (out.len() - start - size_of::<u32>()) as u32;
     out[start..][..size_of::<u32>()].copy_from_slice(&length.to_ne_bytes());
     // Text that spells a decoded record is not that record.
-    out.push((spelling == Spelling::Decoded).into());
+    out.push((spelling == CanonicalForm::Decoded).into());
     Ok(spelling)
 }
 

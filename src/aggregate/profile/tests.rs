@@ -2,7 +2,7 @@ use std::num::NonZeroU32;
 
 use super::*;
 use crate::query::Partitioner;
-use crate::record::{Origin, RecordRef, TimestampType};
+use crate::record::{ProducerInfo, RecordView, TimestampType};
 
 struct Row {
     key: Option<Vec<u8>>,
@@ -14,7 +14,9 @@ fn figures(partition: i32, first_offset: usize, rows: &[Row]) -> Figures {
     let mut figures = Figures::default();
     figures.partitions = NonZeroU32::new(4);
     for (row, offset) in rows.iter().zip(first_offset as i64..) {
-        let record = RecordRef {
+        let record = RecordView {
+            topic: "t",
+            partition,
             offset,
             timestamp: row.time,
             timestamp_type: TimestampType::Create,
@@ -22,9 +24,9 @@ fn figures(partition: i32, first_offset: usize, rows: &[Row]) -> Figures {
             value: row.value.as_deref(),
             headers: &[],
             header_count: 0,
-            origin: Origin::NONE,
+            producer: ProducerInfo::NONE,
         };
-        figures.add_record(&RecordView { topic: "t", partition, record });
+        figures.add_record(&record);
     }
     figures
 }

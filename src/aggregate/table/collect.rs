@@ -12,17 +12,18 @@ use super::versions::Versions;
 use crate::aggregate::tally::Tally;
 use crate::batch::{self, HEADER_BYTES, copy_with};
 use crate::engine::sink::{
-    Collector, Delivered, Demand, Found, Harvest, Next, Outlet, Outlook, Pass, Report, Sieve, Sink,
+    Collector, Delivery, Demand, ErasedOutput, ItemSink, JobOutput, Matcher, Next, Pass,
+    RemainingMatches, Sink, SinkReport,
 };
 use crate::engine::{MakeSink, Selection, Slot};
 use crate::error::Result;
-use crate::query::{Naming, Query};
+use crate::query::{KeyNamer, Query};
 use crate::summary::Summary;
 
 /// The query that collects this one's table, and its sink.
-pub(crate) fn collect(query: &Query) -> (Query, MakeSink<Found>) {
+pub(crate) fn collect(query: &Query) -> (Query, MakeSink<ErasedOutput>) {
     let is_wanted = query.limit != Some(0) && query.limit_per_partition != Some(0);
-    let sink: MakeSink<Found> = Box::new(move |query, selection| {
+    let sink: MakeSink<ErasedOutput> = Box::new(move |query, selection| {
         Ok(Box::new(Collecting::new(query, selection, is_wanted)))
     });
     (query.collecting_table(), sink)
@@ -30,8 +31,8 @@ pub(crate) fn collect(query: &Query) -> (Query, MakeSink<Found>) {
 
 struct Collecting {
     selection: Selection,
-    sieve: Arc<Sieve>,
-    naming: Option<Arc<Naming>>,
+    matcher: Arc<Matcher>,
+    naming: Option<Arc<KeyNamer>>,
     is_wanted: bool,
     /// By slot.
     partitions: Vec<Partition>,
@@ -70,7 +71,7 @@ impl Collecting {
         };
         Self {
             selection: selection.clone(),
-            sieve: Arc::new(Sieve::new(query)),
+            matcher: Arc::new(Matcher::new(query)),
             naming: query.naming.clone(),
             is_wanted,
             partitions: vec![Partition::default(); selection.len()],
@@ -146,29 +147,29 @@ impl State {
 }
 
 impl Sink for Collecting {
-    fn tools(&self, slot: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
+    fn matcher_and_collector(&self, slot: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
         // With several topics, the topic is part of the key.
         let topic = (self.selection.topics.len() > 1).then(|| self.selection.places[slot].0 as u32);
-        (self.sieve.clone(), Box::new(Copier::new(slot, topic, self.naming.clone())))
+        (self.matcher.clone(), Box::new(Copier::new(slot, topic, self.naming.clone())))
     }
 
-    fn accept(&mut self, slot: Slot, _: Range<i64>, mut harvest: Harvest) -> Result<()> {
-        let copied: Copied = harvest.take().unwrap_or_default();
+    fn accept(&mut self, slot: Slot, _: Range<i64>, mut output: JobOutput) -> Result<()> {
+        let copied: Copied = output.take().unwrap_or_default();
         let partition = &mut self.partitions[slot];
         partition.null_keys += copied.null_keys;
-        if let Some(last) = harvest.unsure.pop() {
+        if let Some(last) = output.unsure.pop() {
             partition.unjudged.get_or_insert((last.offset, last.reason));
         }
         // What was added since the scan began cannot have held a version that it lacks.
         if let (Pass::Fixed, Some(lowest), Some(highest)) =
-            (self.pass, harvest.gaps.first(), harvest.gaps.last())
+            (self.pass, output.gaps.first(), output.gaps.last())
         {
             partition.gaps.get_or_insert(highest.clone()).start = lowest.start;
         }
         self.state.as_mut().map_or(Ok(()), |state| state.add(slot, copied))
     }
 
-    fn set_outlook(&mut self, _: Slot, _: Outlook) -> Result<()> {
+    fn set_remaining(&mut self, _: Slot, _: RemainingMatches) -> Result<()> {
         Ok(())
     }
 
@@ -201,9 +202,9 @@ impl Sink for Collecting {
         unreachable!("a table does not follow");
     }
 
-    fn report(&self, slot: Slot) -> Report {
+    fn report(&self, slot: Slot) -> SinkReport {
         let Partition { null_keys, unjudged, superseded, .. } = self.partitions[slot].clone();
-        Report { null_keys, unjudged, superseded, ..Report::of(Delivered::All) }
+        SinkReport { null_keys, unjudged, superseded, ..SinkReport::of(Delivery::All) }
     }
 
     fn items_per_top_up(&self) -> usize {
@@ -211,8 +212,8 @@ impl Sink for Collecting {
     }
 }
 
-impl Outlet<Found> for Collecting {
-    fn take(&mut self) -> Option<Found> {
+impl ItemSink<ErasedOutput> for Collecting {
+    fn take(&mut self) -> Option<ErasedOutput> {
         Some(Box::new(self.table.take()?))
     }
 }

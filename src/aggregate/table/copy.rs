@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::versions::Versions;
 use crate::aggregate::tally::Totals;
-use crate::batch::{Batch, BatchWriter, DecodeError, Decoder};
+use crate::batch::{Batch, BatchDecoder, BatchWriter, DecodeError};
 use crate::engine::Slot;
-use crate::engine::sink::{Collector, Found, Sifter};
-use crate::error::Failure;
-use crate::query::{Names, Naming, Verdict};
+use crate::engine::sink::{ChunkMatcher, Collector, ErasedOutput};
+use crate::error::BoxError;
+use crate::query::{KeyNamer, KeyNames, Verdict};
 use crate::record::{RecordView, TransactionState};
 
 /// What one job saw.
@@ -37,12 +37,12 @@ pub(super) struct Copier {
     slot: Slot,
     /// The topic's number, if it has one, and room for a key after that.
     key: Vec<u8>,
-    naming: Option<Arc<Naming>>,
+    naming: Option<Arc<KeyNamer>>,
     copied: Copied,
 }
 
 impl Copier {
-    pub(super) fn new(slot: Slot, topic: Option<u32>, naming: Option<Arc<Naming>>) -> Self {
+    pub(super) fn new(slot: Slot, topic: Option<u32>, naming: Option<Arc<KeyNamer>>) -> Self {
         let key = topic.iter().flat_map(|topic| topic.to_ne_bytes()).collect();
         Self { slot, key, naming, copied: Copied::default() }
     }
@@ -53,16 +53,16 @@ impl Collector for Copier {
         &mut self,
         batch: Batch<'_>,
         is_visible: bool,
-        sifter: &mut Sifter,
-        decoder: &mut Decoder,
+        chunk_matcher: &mut ChunkMatcher,
+        decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
         if !is_visible {
-            return sifter.skip();
+            return chunk_matcher.skip();
         }
         let Self { slot, key: prefixed, naming, copied } = self;
         let prefix = prefixed.len();
-        let mut names = Names::default();
-        let result = sifter.each_match(batch, decoder, |record, place| {
+        let mut names = KeyNames::default();
+        let result = chunk_matcher.each_match(batch, decoder, |record, place| {
             let Some(key) = record.key() else {
                 copied.null_keys += u64::from(!place.is_later);
                 return Ok(());
@@ -98,7 +98,7 @@ impl Collector for Copier {
         batches.as_bytes().len() + totals.weight() + size_of_val(&rows[..])
     }
 
-    fn take(&mut self) -> Option<Found> {
+    fn take(&mut self) -> Option<ErasedOutput> {
         let mut copied = std::mem::take(&mut self.copied);
         let mut is_unseen = vec![true; copied.totals.len()];
         for row in copied.rows.iter_mut().rev() {
@@ -110,12 +110,12 @@ impl Collector for Copier {
 
 /// Appends what a decoded key is known by. One that does not decode is known by its bytes.
 fn identify(
-    naming: &Naming,
+    naming: &KeyNamer,
     record: &RecordView<'_>,
     stored: &[u8],
-    names: &mut Names,
+    names: &mut KeyNames,
     out: &mut Vec<u8>,
-) -> Result<(), Failure> {
+) -> Result<(), BoxError> {
     let is_named = naming.name(record, names)? == Verdict::Pass;
     out.push(is_named.into());
     out.extend(names.iter().next().filter(|_| is_named).unwrap_or_default());

@@ -23,7 +23,7 @@ use roaring::RoaringTreemap;
 use spool::Spool;
 
 use crate::batch::{self, copy_some};
-use crate::engine::{Begun, Chunk, Layout, Read, Reply, Selection, Slot};
+use crate::engine::{Chunk, Read, Reply, Selection, Slot, TopicLayout, TransactionStart};
 use crate::error::Result;
 use crate::record::TransactionState;
 use crate::summary::{Bounds, Summary};
@@ -40,10 +40,10 @@ pub(crate) struct Table {
 
 impl Table {
     /// Its topics, with only the partitions that were read.
-    pub(crate) fn layouts(&self) -> Vec<Layout> {
+    pub(crate) fn layouts(&self) -> Vec<TopicLayout> {
         let layouts = self.selection.topics.iter().map(|(topic, slots)| {
             let partitions = self.selection.places[slots.clone()].iter().map(|place| place.1);
-            Layout::new(topic.name.clone(), partitions.collect())
+            TopicLayout::new(topic.name.clone(), partitions.collect())
         });
         layouts.collect()
     }
@@ -86,7 +86,7 @@ fn chunk(bytes: Vec<u8>, state: Option<TransactionState>) -> Chunk {
         let producers =
             batches.take_while(|_| state == Some(listed)).filter_map(|it| it.producer_id());
         let producers = BTreeSet::from_iter(producers).into_iter();
-        producers.map(|producer_id| Begun { first_offset: 0, producer_id }).collect()
+        producers.map(|producer_id| TransactionStart { first_offset: 0, producer_id }).collect()
     };
     let aborted = transactions(TransactionState::Aborted);
     let open = transactions(TransactionState::Open);

@@ -11,8 +11,8 @@ use crate::batch::Batch;
 use crate::engine::Slot;
 use crate::error::Result;
 use crate::limits::BLOCK_BYTES;
+use crate::mutex::lock;
 use crate::record::TransactionState;
-use crate::stats::lock;
 
 pub(super) struct Spool {
     file: Mutex<SpooledTempFile>,

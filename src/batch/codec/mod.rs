@@ -4,7 +4,6 @@
 mod gzip;
 #[cfg(feature = "lz4")]
 mod lz4;
-#[cfg_attr(not(feature = "codecs"), allow(dead_code))]
 mod output;
 #[cfg(feature = "snappy")]
 mod snappy;

@@ -15,12 +15,12 @@ use std::sync::Arc;
 
 use coordinator::Coordinated;
 
+use super::backend::Cluster;
 use super::caller::{Caller, patiently, together};
 use super::metadata::find;
 use super::offsets;
 use super::retry::Setback;
 use super::session::{Ask, Session};
-use super::store::Cluster;
 use super::wire::TopicInfo;
 use crate::error::{Error, ErrorKind, Result};
 use crate::group::{Group, GroupPosition, GroupQuery};

@@ -9,7 +9,7 @@ use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{ApiKey, FetchRequest, FetchResponse};
 
 use super::{Code, Request, Shape, Target, by_topic, isolation_level, topic_name};
-use crate::engine::{Begun, Chunk};
+use crate::engine::{Chunk, TransactionStart};
 use crate::query::Isolation;
 
 /// The version that names topics by id, and so notices one that was made again.
@@ -45,7 +45,6 @@ pub(crate) struct FetchedPart {
     /// Only if the request reads committed.
     pub(crate) stable_end: Option<i64>,
     /// -1 before version 5.
-    #[cfg_attr(not(feature = "index"), allow(dead_code))]
     pub(crate) is_redirected: bool,
     pub(crate) chunk: Chunk,
 }
@@ -139,8 +138,10 @@ impl Fetch<'_> {
     fn part(&self, data: PartitionData) -> FetchedPart {
         let is_committed = self.isolation == Isolation::ReadCommitted;
         let aborted = data.aborted_transactions.iter().flatten().filter(|_| is_committed);
-        let aborted = aborted
-            .map(|it| Begun { first_offset: it.first_offset, producer_id: it.producer_id.0 });
+        let aborted = aborted.map(|it| TransactionStart {
+            first_offset: it.first_offset,
+            producer_id: it.producer_id.0,
+        });
         FetchedPart {
             code: Code(data.error_code),
             high_watermark: data.high_watermark,

@@ -10,7 +10,6 @@ use kafka_protocol::messages::{ApiKey, MetadataRequest, MetadataResponse};
 
 use super::{Code, Request, Shape, topic_name};
 use crate::cluster::address::Address;
-use crate::sort::sort_by_key;
 
 /// Asks about these topics, or about all.
 pub(crate) struct Metadata<'a>(pub(crate) Option<&'a [Arc<str>]>);
@@ -110,7 +109,7 @@ fn info(
     brokers: &BTreeMap<i32, Address>,
     version: i16,
 ) -> TopicInfo {
-    sort_by_key(&mut topic.partitions, |partition| partition.partition_index);
+    topic.partitions.sort_by_key(|partition| partition.partition_index);
     let leaders = topic.partitions.iter().zip(0..).map(|(partition, number)| {
         // Before version 9, a broker could give a stale epoch during a reassignment.
         let (id, epoch) =

@@ -13,7 +13,7 @@ use kafka_protocol::messages::{
 };
 
 use super::{Code, Request, Shape, Target, by_topic, in_order, text, topic_name};
-use crate::engine::Begun;
+use crate::engine::TransactionStart;
 
 /// Each partition is in it once, and each topic's partitions are together.
 pub(crate) struct DescribeProducers<'a>(pub(crate) Vec<&'a Target>);
@@ -22,7 +22,7 @@ impl Request for DescribeProducers<'_> {
     type Message = DescribeProducersRequest;
     type Response = DescribeProducersResponse;
     /// For each partition in order, its open transactions.
-    type Reply = Vec<Result<Vec<Begun>, Code>>;
+    type Reply = Vec<Result<Vec<TransactionStart>, Code>>;
 
     const KEY: ApiKey = ApiKey::DescribeProducers;
 
@@ -57,7 +57,7 @@ impl Request for DescribeProducers<'_> {
     fn reply(&self, response: Self::Response, _: i16) -> Self::Reply {
         let answers = response.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|partition| {
-                let all = partition.active_producers.iter().map(|it| Begun {
+                let all = partition.active_producers.iter().map(|it| TransactionStart {
                     first_offset: it.current_txn_start_offset,
                     producer_id: it.producer_id.0,
                 });

@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::Subject;
 use crate::decode::error::{Error, ErrorKind, Reason, Setting};
 use crate::decode::field::{Side, last_header};
-use crate::record::RecordRef;
+use crate::record::RecordView;
 use crate::varint;
 
 const NO_ID: &str = "it does not begin with a schema id";
@@ -176,7 +176,7 @@ fn id_header_name(side: Side) -> &'static str {
 
 /// Whether a header names this side's schema, in Confluent's way or in Apicurio's.
 #[inline]
-pub(in crate::decode) fn has_id_header(side: Side, record: &RecordRef<'_>) -> bool {
+pub(in crate::decode) fn has_id_header(side: Side, record: &RecordView<'_>) -> bool {
     record.headers().any(|header| header.value().is_some() && is_id_header(side, header.key()))
 }
 
@@ -197,7 +197,7 @@ pub(in crate::decode) fn may_have_prefix(stored: &[u8]) -> bool {
 #[inline]
 pub(in crate::decode) fn names_schema(
     side: Side,
-    record: &RecordRef<'_>,
+    record: &RecordView<'_>,
     stored: &[u8],
     framing: Option<Framing>,
 ) -> bool {

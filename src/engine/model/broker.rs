@@ -9,10 +9,10 @@ use super::live::Activity;
 use super::{Found, Log};
 #[cfg(feature = "aggregate")]
 use crate::aggregate::table::{self, Table};
-use crate::batch::Decoder;
-use crate::engine::guide::Compared;
+use crate::batch::BatchDecoder;
 use crate::engine::sink::{self, Reducer};
-use crate::engine::{Chunk, Engine, Job, Layout, MakeSink, Need, Read, Reply};
+use crate::engine::skip_index::VerifiedBatches;
+use crate::engine::{Chunk, Engine, Job, MakeSink, Need, Read, Reply, TopicLayout};
 use crate::error::{Error, Result};
 #[cfg(feature = "index")]
 use crate::index::{Index, Indexer};
@@ -35,7 +35,7 @@ pub(crate) struct Broker {
     shows_transactions: bool,
     memory: usize,
     /// Its scans share this, as those of one client do.
-    compared: Arc<Compared>,
+    compared: Arc<VerifiedBatches>,
     /// How many more chunks may have a bit flipped on their way.
     pub(super) flips_left: usize,
     /// Whether every time look-up answers -1.
@@ -84,7 +84,7 @@ impl Broker {
             whims: None,
             shows_transactions: false,
             memory: 0,
-            compared: Arc::new(Compared::new(Monitor::new())),
+            compared: Arc::new(VerifiedBatches::new(Monitor::new())),
             flips_left: 0,
             denies_times: false,
             withholds: 0..0,
@@ -193,7 +193,7 @@ impl Broker {
         mut places: impl FnMut(T) -> Vec<Place>,
         run: &mut Run,
     ) -> Result<()> {
-        let (mut pending, mut decoder) = (Vec::new(), Decoder::new());
+        let (mut pending, mut decoder) = (Vec::new(), BatchDecoder::new());
         for _ in 0..MAX_STEPS {
             // A real driver also plans while records are waiting.
             while !self.whim(50) {
@@ -233,7 +233,7 @@ impl Broker {
                     Work::Need(need) => pending.extend(
                         self.answer(engine, need, isolation, run)?.map(Box::new).map(Work::Job),
                     ),
-                    Work::Job(job) => engine.handle_sifted(job.run(&mut decoder))?,
+                    Work::Job(job) => engine.handle_job_result(job.run(&mut decoder))?,
                 }
                 run.peak_bytes = run.peak_bytes.max(engine.scanner.held(&*engine.sink));
                 if self.whim(2) {
@@ -354,14 +354,17 @@ impl Broker {
         Reply::Chunk(Chunk { bytes: bytes.into(), aborted, open })
     }
 
-    fn layouts(&self) -> Vec<Layout> {
+    fn layouts(&self) -> Vec<TopicLayout> {
         #[cfg(feature = "aggregate")]
         if let Some(table) = &self.table {
             return table.layouts();
         }
         let layout = |logs: &[Log]| {
             let partitions = logs.iter().map(|log| log.partition).collect();
-            Layout { id: logs[0].topic_id, ..Layout::new(logs[0].topic.into(), partitions) }
+            TopicLayout {
+                id: logs[0].topic_id,
+                ..TopicLayout::new(logs[0].topic.into(), partitions)
+            }
         };
         self.logs.chunk_by(|a, b| a.topic == b.topic).map(layout).collect()
     }

@@ -5,7 +5,7 @@ use super::generate::{self, Dice};
 use super::{Broker, Log};
 use crate::index::{Index, Indexer};
 use crate::query::{Filter, Query};
-use crate::record::RecordRef;
+use crate::record::RecordView;
 
 /// Builds, changes and asks in turns, with so few bits of hash that most hits are collisions.
 pub(super) fn check(mut logs: Vec<Log>, dice: &mut Dice<'_>, seed: u64) {
@@ -52,7 +52,7 @@ pub(super) fn check(mut logs: Vec<Log>, dice: &mut Dice<'_>, seed: u64) {
     }
 }
 
-fn letter(record: &RecordRef<'_>) -> Option<u8> {
+fn letter(record: &RecordView<'_>) -> Option<u8> {
     record.value()?.first().copied()
 }
 

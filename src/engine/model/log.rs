@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::encode::{CONTROL, Rec, TRANSACTIONAL, V2};
 use crate::batch::batches;
-use crate::engine::Begun;
+use crate::engine::TransactionStart;
 use crate::query::Isolation;
 use crate::record::TransactionState;
 use crate::summary::Bounds;
@@ -32,8 +32,8 @@ pub(crate) struct Log {
     pub(crate) end: i64,
     pub(super) batches: Vec<Stored>,
     /// Each with the offset of its marker.
-    pub(super) aborted: Vec<(Begun, i64)>,
-    pub(super) open: Vec<Begun>,
+    pub(super) aborted: Vec<(TransactionStart, i64)>,
+    pub(super) open: Vec<TransactionStart>,
 }
 
 #[derive(Clone, Debug)]
@@ -97,7 +97,7 @@ impl Log {
         if let Some(producer_id) = transaction.filter(|_| !is_control)
             && !self.open.iter().any(|open| open.producer_id == producer_id)
         {
-            self.open.push(Begun { first_offset: batch.base_offset, producer_id });
+            self.open.push(TransactionStart { first_offset: batch.base_offset, producer_id });
         }
         if self.epochs.last().is_none_or(|&(epoch, _)| epoch < self.leader_epoch) {
             self.epochs.push((self.leader_epoch, batch.base_offset));
@@ -119,7 +119,8 @@ impl Log {
     pub(super) fn transaction_at(&self, offset: i64) -> Option<TransactionState> {
         let holds = |batch: &&Stored| batch.records.iter().any(|it| it.offset == offset);
         let producer = self.batches.iter().find(holds)?.transaction?;
-        let has_begun = |it: &Begun| it.producer_id == producer && it.first_offset <= offset;
+        let has_begun =
+            |it: &TransactionStart| it.producer_id == producer && it.first_offset <= offset;
         Some(if self.open.iter().any(has_begun) {
             TransactionState::Open
         } else if self.aborted.iter().any(|(it, marker)| has_begun(it) && offset < *marker) {
@@ -213,7 +214,7 @@ impl Log {
     /// What a consumer would read.
     pub(super) fn visible(&self, isolation: Isolation) -> Vec<&Rec> {
         let is_aborted = |batch: &Stored| {
-            self.aborted.iter().any(|&(Begun { first_offset, producer_id }, marker)| {
+            self.aborted.iter().any(|&(TransactionStart { first_offset, producer_id }, marker)| {
                 batch.transaction == Some(producer_id)
                     && (first_offset..marker).contains(&batch.offsets.start)
             })

@@ -1,7 +1,5 @@
 //! A model of Kafka with no sockets, and an oracle to hold the engine against.
 
-#![cfg_attr(not(test), allow(dead_code))]
-
 mod broker;
 mod case;
 #[path = "../../../tests/support/encode.rs"]

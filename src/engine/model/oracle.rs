@@ -7,7 +7,7 @@ use std::ops::Range;
 use super::Log;
 use super::encode::Rec;
 use crate::query::{Direction, Filter, Position, Query, Verdict};
-use crate::record::{Origin, RecordRef, RecordView, TimestampType};
+use crate::record::{ProducerInfo, RecordView, TimestampType};
 use crate::summary::Summary;
 
 /// A record's topic, partition and offset.
@@ -155,13 +155,13 @@ pub(super) fn check_summary(logs: &[Log], query: &Query, summary: &Summary) {
         let mut hidden = (asked_end - visible_end.max(start)).max(0) as u64;
         let cut = cut(log, query).filter(|run| run.end <= end && start < end);
         // A range that `since` has emptied is not searched for its cut.
-        if let Some(run) = cut.filter(|_| query.since.is_none() || part.until_cut().is_some()) {
+        if let Some(run) = cut.filter(|_| query.since.is_none() || part.until_cut.is_some()) {
             (end, hidden) = (run.start.max(start), 0);
-            assert_eq!(part.until_cut(), Some(end), "{query:?}");
+            assert_eq!(part.until_cut.as_ref().map(|cut| cut.start), Some(end), "{query:?}");
         }
         let is_outside = |edge| matches!(edge, Some(Position::Offset(it)) if !(bounds.start..=bounds.end).contains(&it));
         assert_eq!(
-            (part.range(), part.hidden_offsets(), part.is_clamped()),
+            (part.range(), part.hidden_offsets, part.is_clamped()),
             (start..end, hidden, edges.into_iter().any(is_outside)),
             "{part:?}, {query:?}"
         );
@@ -179,7 +179,9 @@ pub(super) fn has_gaps(log: &Log) -> bool {
 }
 
 fn view<'a>(log: &Log, record: &'a Rec) -> RecordView<'a> {
-    let record = RecordRef {
+    RecordView {
+        topic: log.topic,
+        partition: log.partition,
         offset: record.offset,
         timestamp: record.timestamp,
         timestamp_type: TimestampType::Create,
@@ -187,9 +189,8 @@ fn view<'a>(log: &Log, record: &'a Rec) -> RecordView<'a> {
         value: record.value.as_deref(),
         headers: &[],
         header_count: 0,
-        origin: Origin::NONE,
-    };
-    RecordView { topic: log.topic, partition: log.partition, record }
+        producer: ProducerInfo::NONE,
+    }
 }
 
 fn most(limit: Option<u64>) -> usize {

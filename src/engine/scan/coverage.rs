@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::engine::sift::Harvest;
+use crate::engine::job::JobOutput;
 use crate::error::Error;
 use crate::query::Direction;
 
@@ -25,7 +25,7 @@ struct Claim {
 
 pub(super) enum State {
     Reading,
-    Read(Harvest),
+    Read(JobOutput),
     Broken(Error),
 }
 
@@ -54,7 +54,7 @@ impl Coverage {
             if let Some(gap) = Some(gap).filter(|gap| !gap.is_empty()).and_then(&pick) {
                 return Some(gap);
             }
-            if let State::Broken(_) | State::Read(Harvest { failure: Some(_), .. }) = state {
+            if let State::Broken(_) | State::Read(JobOutput { failure: Some(_), .. }) = state {
                 return None;
             }
             rest = beyond;
@@ -90,11 +90,11 @@ impl Coverage {
     }
 
     /// Moves the frontier over the island next to it, or as far as a failure in that.
-    pub(super) fn advance(&mut self) -> Option<(Range<i64>, Harvest)> {
+    pub(super) fn advance(&mut self) -> Option<(Range<i64>, JobOutput)> {
         let State::Read(_) = self.at_frontier()? else { return None };
         let Claim { mut offsets, state } = self.claims.remove(self.index(0));
-        let State::Read(harvest) = state else { return None };
-        let failure = harvest.failure.as_ref().map(|&(offset, _)| offset);
+        let State::Read(output) = state else { return None };
+        let failure = output.failure.as_ref().map(|&(offset, _)| offset);
         match self.direction {
             Direction::Backward => {
                 offsets.start = failure.map_or(offsets.start, |offset| offset + 1);
@@ -105,7 +105,7 @@ impl Coverage {
                 self.open.start = offsets.end;
             }
         }
-        Some((offsets, harvest))
+        Some((offsets, output))
     }
 
     /// Moves the frontier to the near end of `next`, or with none all the way, as far as nothing
@@ -179,7 +179,7 @@ impl Coverage {
 impl Claim {
     fn weight(&self) -> usize {
         match &self.state {
-            State::Read(harvest) => harvest.weight,
+            State::Read(output) => output.weight,
             State::Reading | State::Broken(_) => 0,
         }
     }
@@ -199,7 +199,7 @@ mod tests {
             for (start, weight) in [(80, 30), (70, 0), (60, 20), (50, 0), (40, 10), (30, 0)] {
                 coverage.claim(
                     start..start + 10,
-                    State::Read(Harvest { weight, ..Harvest::default() }),
+                    State::Read(JobOutput { weight, ..JobOutput::default() }),
                 );
             }
             coverage.shed(room);

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::engine::sift::Survey;
+use crate::engine::job::ChunkInfo;
 use crate::limits::{DEEP_FETCH_BYTES, FETCH_BYTES, KIB, LARGE_FETCH_BYTES};
 
 /// What an offset and a batch are taken to cost before any has been seen.
@@ -51,7 +51,7 @@ impl Gauge {
         self.bytes >= 8.0 * self.batch_bytes.max(LEAST_BYTES) as f64
     }
 
-    pub(super) fn learn(&mut self, window: &Range<i64>, survey: &Survey, weight: usize) {
+    pub(super) fn learn(&mut self, window: &Range<i64>, survey: &ChunkInfo, weight: usize) {
         if survey.covered.is_empty() {
             self.least_bytes = self.least_bytes.max(survey.largest_batch.min(LARGE_FETCH_BYTES));
             return;

@@ -32,15 +32,14 @@ use partition::{Partition, Step};
 pub(crate) use placement::lost;
 use plan::Planner;
 
-use super::exchange::{Chunk, Layout, Need, Read, Reply, Slot};
-use super::guide::{Compared, Guide, Placed};
+use super::exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout};
+use super::job::{ChunkInfo, ChunkMatcher, Job, JobOutput, JobResult, Regard, end_offset};
 use super::select::Selection;
-use super::sift::{Harvest, Job, Regard, Sifted, Sifter, Survey, end_offset};
 use super::sink::{Next, Pass, Sink};
+use super::skip_index::{PartitionRange, SkipIndex, VerifiedBatches};
 use crate::doubt::Doubt;
 use crate::error::{Error, Limit, Result};
 use crate::query::{Direction, Partitioner, Query};
-use crate::sort::{sort_by, sort_by_key};
 use crate::stats::Monitor;
 use crate::summary::{Bounds, Summary};
 
@@ -55,8 +54,8 @@ pub(super) struct Scanner {
     monitor: Monitor,
     partitions: Vec<Partition>,
     missing_partitions: Vec<Doubt>,
-    guide: Option<Box<dyn Guide>>,
-    compared: Arc<Compared>,
+    skip_index: Option<Box<dyn SkipIndex>>,
+    compared: Arc<VerifiedBatches>,
     budget: Budget,
     pass: Pass,
     /// Needs that have not been answered, or whose chunks have not been sifted.
@@ -71,7 +70,7 @@ impl Scanner {
     pub(super) fn new(
         query: Query,
         selection: &Selection,
-        guide: Option<Box<dyn Guide>>,
+        skip_index: Option<Box<dyn SkipIndex>>,
         monitor: Monitor,
     ) -> Result<Self> {
         let mut partitions = Vec::with_capacity(selection.len());
@@ -87,12 +86,12 @@ impl Scanner {
         let missing = selection.topics.iter().filter_map(|(it, _)| it.missing_partitions(&query));
         Ok(Self {
             missing_partitions: missing.collect(),
-            compared: Arc::new(Compared::new(monitor.clone())),
+            compared: Arc::new(VerifiedBatches::new(monitor.clone())),
             budget: Budget::new(&query),
             query,
             monitor,
             partitions,
-            guide,
+            skip_index,
             pass: Pass::Fixed,
             outstanding: 0,
             jobs: 0,
@@ -101,7 +100,7 @@ impl Scanner {
         })
     }
 
-    pub(super) fn share(&mut self, compared: Arc<Compared>) {
+    pub(super) fn share(&mut self, compared: Arc<VerifiedBatches>) {
         self.compared = compared;
     }
 
@@ -199,8 +198,9 @@ impl Scanner {
         let is_merged = sink.is_merge() && self.partitions.len() > 1;
         let late_time = self.query.late_time().filter(|_| is_merged);
         let part = &mut self.partitions[slot];
-        let witnesses = || self.guide.iter().flat_map(|guide| guide.witnesses(slot)).collect();
-        part.handle_bounds(&self.query, bounds, late_time, witnesses)
+        let log_checks =
+            || self.skip_index.iter().flat_map(|skip_index| skip_index.log_checks(slot)).collect();
+        part.handle_bounds(&self.query, bounds, late_time, log_checks)
             .map_err(|error| part.blame(error))?;
         self.handle_news(slot, sink)
     }
@@ -237,14 +237,14 @@ impl Scanner {
         match reply {
             Reply::Chunk(chunk) => return Ok(Some(self.job(read, chunk, sink))),
             Reply::Empty | Reply::Unserved => {
-                let mut harvest = Harvest::default();
-                harvest.gaps.push(read.window.clone());
+                let mut output = JobOutput::default();
+                output.gaps.push(read.window.clone());
                 if let Reply::Unserved = reply {
-                    harvest.is_unserved = true;
+                    output.is_unserved = true;
                     self.partitions[slot].handle_unserved(&read.window);
                 }
-                let survey = Survey::of_nothing(read.window.clone());
-                self.settle(read, Ok((survey, harvest)))?;
+                let survey = ChunkInfo::of_nothing(read.window.clone());
+                self.settle(read, Ok((survey, output)))?;
             }
             Reply::Again => self.end_read(&read).handle_nothing(&read),
             Reply::Trimmed(start) => self.end_read(&read).handle_trimmed(read, start),
@@ -252,18 +252,22 @@ impl Scanner {
         self.handle_news(slot, sink).map(|()| None)
     }
 
-    pub(super) fn handle_sifted(&mut self, sifted: Sifted, sink: &mut dyn Sink) -> Result<()> {
-        let Sifted { read, outcome } = sifted;
+    pub(super) fn handle_job_result(
+        &mut self,
+        result: JobResult,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
+        let JobResult { read, outcome } = result;
         (self.jobs, self.last_read) = (self.jobs - 1, read.slot);
         self.settle(read, outcome)?;
         self.handle_news(self.last_read, sink)
     }
 
-    pub(super) fn add_partitions(&mut self, topic: &Layout, sink: &mut dyn Sink) {
+    pub(super) fn add_partitions(&mut self, topic: &TopicLayout, sink: &mut dyn Sink) {
         let is_own = |part: &&mut Partition| part.summary.topic == topic.name;
         let own = self.partitions.iter_mut().filter(is_own);
         let mut known: Vec<_> = own.map(|part| (part.summary.partition, part)).collect();
-        sort_by_key(&mut known, |&(number, _)| number);
+        known.sort_by_key(|&(number, _)| number);
         let is_new = |number: &i32| known.binary_search_by_key(number, |it| it.0).is_err();
         let added: Vec<_> = topic.partitions.iter().copied().filter(is_new).collect();
         if added.is_empty() {
@@ -292,15 +296,15 @@ impl Scanner {
             (summary.unjudged, summary.null_keys) = (report.unjudged, report.null_keys);
             summary.superseded = report.superseded;
             match self.query.direction {
-                Direction::Backward if report.is_sated => summary.missing = None,
-                Direction::Forward if report.is_sated => {
+                Direction::Backward if report.is_satisfied => summary.missing = None,
+                Direction::Forward if report.is_satisfied => {
                     (summary.unserved, summary.continued) = (None, None);
                 }
                 _ => {}
             }
             partitions.push(summary);
         }
-        sort_by(&mut partitions, |a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
+        partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
         let mut summary = Summary::default();
         (summary.partitions, summary.checkpoint) = (partitions, checkpoint);
         summary.has_met_limits =
@@ -310,7 +314,7 @@ impl Scanner {
         let is_uncertain = !(is_search && summary.has_met_limits);
         let missing = self.missing_partitions.iter().cloned();
         summary.missing_partitions = missing.map(|doubt| Doubt { is_uncertain, ..doubt }).collect();
-        self.guide.iter().for_each(|guide| guide.report(&mut summary));
+        self.skip_index.iter().for_each(|skip_index| skip_index.report(&mut summary));
         summary
     }
 
@@ -355,13 +359,20 @@ impl Scanner {
 
     /// Asks for what a partition needs before its sweep can start.
     fn place(&mut self, slot: Slot, sink: &dyn Sink, needs: &mut Vec<Need>) -> Result<()> {
-        let leads = |range, bounds, testimonies: &[_]| {
-            let (direction, lane_limit) = (self.query.direction, sink.lane_limit());
+        let index_candidates = |range, bounds, check_results: &[_]| {
+            let (direction, partition_limit) = (self.query.direction, sink.partition_limit());
             let needs_gaps = self.query.is_as_of_bound();
-            let placed = Placed { bounds, range, testimonies, direction, lane_limit, needs_gaps };
-            self.guide.as_mut()?.leads(slot, &placed)
+            let placed = PartitionRange {
+                bounds,
+                range,
+                check_results,
+                direction,
+                partition_limit,
+                needs_gaps,
+            };
+            self.skip_index.as_mut()?.candidates(slot, &placed)
         };
-        match self.partitions[slot].place(&self.query, &self.compared, leads)? {
+        match self.partitions[slot].place(&self.query, &self.compared, index_candidates)? {
             Step::EpochEnd(epoch) => needs.push(Need::EpochEnd(slot, epoch)),
             Step::Bounds => needs.push(Need::Bounds(slot)),
             Step::Offset(time) => needs.push(Need::Offset(slot, time)),
@@ -394,27 +405,33 @@ impl Scanner {
         part.receive(&mut read, size);
         self.jobs += 1;
 
-        let ((sieve, collector), range) = (sink.tools(read.slot), part.read_range(&read.window));
+        let ((matcher, collector), range) =
+            (sink.matcher_and_collector(read.slot), part.read_range(&read.window));
         let is_past_end = part.is_past_end;
-        let sifter =
-            Sifter::new(sieve, self.name(read.slot), self.query.direction, range, is_past_end);
+        let chunk_matcher = ChunkMatcher::new(
+            matcher,
+            self.name(read.slot),
+            self.query.direction,
+            range,
+            is_past_end,
+        );
         Job {
             read,
             chunk,
             regard: Regard::of(&self.query),
-            sifter,
+            chunk_matcher,
             collector,
             room,
             monitor: self.monitor.clone(),
         }
     }
 
-    fn settle(&mut self, read: Read, outcome: Result<(Survey, Harvest)>) -> Result<()> {
+    fn settle(&mut self, read: Read, outcome: Result<(ChunkInfo, JobOutput)>) -> Result<()> {
         // The read that took a partition past its share must not be made in vain.
         let room = 2 * self.budget.share();
         let part = self.end_read(&read);
         outcome
-            .and_then(|(survey, harvest)| part.handle_survey(read, survey, harvest, room))
+            .and_then(|(survey, output)| part.handle_survey(read, survey, output, room))
             .map_err(|error| part.blame(error))
     }
 
@@ -435,12 +452,12 @@ impl Scanner {
     fn release(&mut self, slot: Slot, sink: &mut dyn Sink) -> Result<bool> {
         let part = &mut self.partitions[slot];
         let mut has_matches = false;
-        while let Some((offsets, mut harvest)) =
+        while let Some((offsets, mut output)) =
             part.advance(self.pass, |key| sink.wants_key(slot, key))
         {
-            has_matches |= harvest.found.is_some();
-            let stamps = std::mem::take(&mut harvest.stamps);
-            sink.accept(slot, offsets, harvest).map_err(|error| part.blame(error))?;
+            has_matches |= output.found.is_some();
+            let stamps = std::mem::take(&mut output.stamps);
+            sink.accept(slot, offsets, output).map_err(|error| part.blame(error))?;
             part.keep_stamps(stamps, sink.report(slot).delivered);
         }
         // Past the first bounds, a scan has promised every record that is written.
@@ -448,12 +465,12 @@ impl Scanner {
         if part.catch_up.is_due() {
             sink.expect_more();
         }
-        let outlook = part.take_new_outlook();
-        outlook.into_iter().try_for_each(|outlook| sink.set_outlook(slot, outlook))?;
+        let remaining = part.take_new_outlook();
+        remaining.into_iter().try_for_each(|remaining| sink.set_remaining(slot, remaining))?;
         if has_matches && self.query.keys.is_some() {
             self.monitor.set_best(sink.best().cloned());
         }
-        Ok(outlook.is_some())
+        Ok(remaining.is_some())
     }
 
     fn why_stuck(&self, slot: Option<Slot>) -> Error {
@@ -467,7 +484,7 @@ impl Scanner {
 }
 
 /// Those in which some producer's hash puts a wanted key.
-fn likely_partitions(query: &Query, topic: &Layout) -> BTreeSet<i32> {
+fn likely_partitions(query: &Query, topic: &TopicLayout) -> BTreeSet<i32> {
     let keys = query.keys.iter().filter(|it| it.len() <= HINTED_KEYS);
     let keys = keys.flat_map(|keys| keys.iter());
     let keys = keys.chain(query.only_key());

@@ -11,11 +11,13 @@ use super::inquiry::Inquiry;
 pub(super) use super::placement::Step;
 use super::placement::{Placement, lost, visible};
 use super::sweep::Sweep;
-use crate::checkpoint::Mark;
-use crate::engine::exchange::{Layout, NO_END, Read};
-use crate::engine::guide::{Compared, ComparedBatch, Leads, Stamp, Testimony, Witness};
-use crate::engine::sift::{Epochs, Fault, Harvest, Purpose, Survey};
-use crate::engine::sink::{Delivered, Outlook, Pass};
+use crate::checkpoint::ResumePoint;
+use crate::engine::exchange::{NO_END, Read, TopicLayout};
+use crate::engine::job::{ChunkInfo, Epochs, Fault, JobOutput, Purpose};
+use crate::engine::sink::{Delivery, Pass, RemainingMatches};
+use crate::engine::skip_index::{
+    BatchId, Candidates, CheckResult, LogCheck, VerifiedBatch, VerifiedBatches,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::FRUITLESS_READS;
 use crate::query::{Direction, Position, Query};
@@ -52,14 +54,14 @@ pub(super) struct Partition {
     pub(super) is_idle: bool,
     fruitless_reads: u32,
     /// What the sink was last told in this pass.
-    told: Option<Outlook>,
+    told: Option<RemainingMatches>,
     topic_id: Option<[u8; 16]>,
     epochs: Epochs,
     /// Those of the batches at which a checkpoint could still stop, ascending.
-    stamps: VecDeque<Stamp>,
+    stamps: VecDeque<BatchId>,
     /// Where an earlier scan left off.
-    resumed: Option<Mark>,
-    leads: Option<Arc<Leads>>,
+    resumed: Option<ResumePoint>,
+    index_candidates: Option<Arc<Candidates>>,
 }
 
 enum Stage {
@@ -80,10 +82,10 @@ struct Placing {
 }
 
 impl Partition {
-    pub(super) fn new(query: &Query, topic: &Layout, number: i32) -> Result<Self> {
+    pub(super) fn new(query: &Query, topic: &TopicLayout, number: i32) -> Result<Self> {
         let mut part = Self::unbounded(query, topic, number, false);
         part.resumed = query.resumes_at(&topic.name, number);
-        if let Some(Mark { next_offset, leader_epoch, topic_id, batch }) = part.resumed {
+        if let Some(ResumePoint { next_offset, leader_epoch, topic_id, batch }) = part.resumed {
             if topic_id.zip(topic.id).is_some_and(|(then, now)| then != now) {
                 let message = "the topic has been made again since the checkpoint, or is another";
                 return Err(Error::new(ErrorKind::LogChanged, message).at_topic(&topic.name));
@@ -96,7 +98,7 @@ impl Partition {
     }
 
     /// One that a topic has gained, to be followed from its start.
-    pub(super) fn added(query: &Query, topic: &Layout, number: i32, is_dormant: bool) -> Self {
+    pub(super) fn added(query: &Query, topic: &TopicLayout, number: i32, is_dormant: bool) -> Self {
         let mut part = Self { is_dormant, ..Self::unbounded(query, topic, number, true) };
         if is_dormant {
             part.start_sweep(0..0);
@@ -104,7 +106,7 @@ impl Partition {
         part
     }
 
-    fn unbounded(query: &Query, topic: &Layout, number: i32, again: bool) -> Self {
+    fn unbounded(query: &Query, topic: &TopicLayout, number: i32, again: bool) -> Self {
         let is_trusted = query.looks_up_times && topic.has_sound_time_lookup;
         let start = query.start_of(&topic.name, number);
         Self {
@@ -132,7 +134,7 @@ impl Partition {
             epochs: Epochs::default(),
             stamps: VecDeque::new(),
             resumed: None,
-            leads: None,
+            index_candidates: None,
         }
     }
 
@@ -164,15 +166,15 @@ impl Partition {
     }
 
     /// Where a later scan would go on, if one offset can say so.
-    pub(super) fn mark(&self, delivered: Delivered) -> Option<Mark> {
+    pub(super) fn mark(&self, delivered: Delivery) -> Option<ResumePoint> {
         let fixed_end = self.range.end.max(self.summary.range.start);
         let next_offset = match (&self.stage, delivered, self.direction) {
-            (_, Delivered::Scattered, _) => return None,
+            (_, Delivery::Scattered, _) => return None,
             (Stage::Unbounded { again: false, .. }, ..) => return self.resumed,
             (Stage::Placing(_), _, Direction::Backward) => return None,
             (Stage::Placing(_), _, Direction::Forward) => self.summary.range.start,
-            (_, Delivered::Fixed, _) => fixed_end,
-            (_, Delivered::Below(offset), Direction::Forward) => offset,
+            (_, Delivery::Fixed, _) => fixed_end,
+            (_, Delivery::Below(offset), Direction::Forward) => offset,
             (Stage::Sweeping(sweep), _, Direction::Forward) if !sweep.is_finished() => {
                 sweep.coverage.open().start
             }
@@ -181,33 +183,38 @@ impl Partition {
         let before = next_offset - 1;
         let batch = self.stamps.iter().find(|it| (it.offset..=it.last_offset).contains(&before));
         let leader_epoch = batch.map_or_else(|| self.epochs.at(before), |batch| batch.leader_epoch);
-        Some(Mark { next_offset, leader_epoch, topic_id: self.topic_id, batch: batch.copied() })
+        Some(ResumePoint {
+            next_offset,
+            leader_epoch,
+            topic_id: self.topic_id,
+            batch: batch.copied(),
+        })
     }
 
     /// Keeps a harvest's stamps, and drops those that the caller is past.
-    pub(super) fn keep_stamps(&mut self, stamps: Vec<Stamp>, delivered: Delivered) {
+    pub(super) fn keep_stamps(&mut self, stamps: Vec<BatchId>, delivered: Delivery) {
         for stamp in stamps {
             if self.stamps.back().is_none_or(|last| last.offset < stamp.offset) {
                 self.stamps.push_back(stamp);
             }
         }
         let next_offset = match (self.direction, delivered) {
-            (Direction::Backward, _) | (_, Delivered::Fixed) => self.range.end,
-            (_, Delivered::Below(offset)) => offset,
-            (_, Delivered::All | Delivered::Scattered) => i64::MAX,
+            (Direction::Backward, _) | (_, Delivery::Fixed) => self.range.end,
+            (_, Delivery::Below(offset)) => offset,
+            (_, Delivery::All | Delivery::Scattered) => i64::MAX,
         };
         while self.stamps.get(1).is_some_and(|second| second.offset < next_offset) {
             self.stamps.pop_front();
         }
     }
 
-    /// What it needs next before its sweep can start. Once its range is fixed, it asks `leads`
+    /// What it needs next before its sweep can start. Once its range is fixed, it asks `index_candidates`
     /// with that, its bounds and what the guide's witnesses said.
     pub(super) fn place(
         &mut self,
         query: &Query,
-        compared: &Compared,
-        leads: impl FnOnce(Range<i64>, Bounds, &[Testimony]) -> Option<Leads>,
+        compared: &VerifiedBatches,
+        index_candidates: impl FnOnce(Range<i64>, Bounds, &[CheckResult]) -> Option<Candidates>,
     ) -> Result<Step> {
         let own_witness = self.own_witness();
         let Placing { bounds, inquiry, placement } = match &mut self.stage {
@@ -221,7 +228,7 @@ impl Partition {
         let (topic_id, partition, leader_epoch) =
             (self.topic_id, bounds.partition, bounds.leader_epoch);
         let in_this_log = |batch| {
-            Some(ComparedBatch {
+            Some(VerifiedBatch {
                 topic_id: topic_id?,
                 partition,
                 leader_epoch: leader_epoch?,
@@ -236,9 +243,9 @@ impl Partition {
                 return Ok(step);
             }
         };
-        let (own, others) = inquiry.testimonies.split_at(own_witness.iter().len());
+        let (own, others) = inquiry.check_results.split_at(own_witness.iter().len());
         // Where the batch has been compacted away and no leader can say, there is no telling.
-        if let Some(Witness { offset, .. }) = own_witness.filter(|_| own == [Testimony::Fails]) {
+        if let Some(LogCheck { offset, .. }) = own_witness.filter(|_| own == [CheckResult::Fails]) {
             let message = "the log has been truncated or made again since the checkpoint";
             return Err(self.blame(Error::new(ErrorKind::LogChanged, message).at_offset(offset)));
         }
@@ -247,7 +254,8 @@ impl Partition {
                 compared.insert(batch);
             }
             self.range = placement.range.clone();
-            self.leads = leads(self.range.clone(), *bounds, others).map(Arc::new);
+            self.index_candidates =
+                index_candidates(self.range.clone(), *bounds, others).map(Arc::new);
             let late = placement.late.take();
             self.begin_range(query, late);
             // What was read on the way here says little about the range.
@@ -297,7 +305,7 @@ impl Partition {
         query: &Query,
         bounds: Bounds,
         late_time: Option<i64>,
-        witnesses: impl FnOnce() -> Vec<Witness>,
+        log_checks: impl FnOnce() -> Vec<LogCheck>,
     ) -> Result<()> {
         let log = visible(bounds, query.isolation);
         if let Stage::Unbounded { again: false, .. } = self.stage {
@@ -305,7 +313,8 @@ impl Partition {
                 true => Placement::of_nothing(log.clone(), self.resumed, &mut self.summary),
                 false => Placement::new(query, bounds, self.resumed, late_time, &mut self.summary)?,
             };
-            let inquiry = Inquiry::new(self.own_witness().into_iter().chain(witnesses()).collect());
+            let inquiry =
+                Inquiry::new(self.own_witness().into_iter().chain(log_checks()).collect());
             self.stage = Stage::Placing(Box::new(Placing { bounds, inquiry, placement }));
         } else if bounds.end < self.log_end {
             return Err(lost(self.log_end, bounds.start..bounds.end));
@@ -408,7 +417,7 @@ impl Partition {
         match &mut self.stage {
             Stage::Unbounded { .. } => {}
             Stage::Placing(it) if it.inquiry.read_range().is_some() => {
-                it.inquiry.conclude(Testimony::Unknown)
+                it.inquiry.conclude(CheckResult::Unknown)
             }
             // If the range has lost offsets too, its own reads will tell.
             Stage::Placing(it) => it.placement.handle_read(read.purpose, start, &mut self.summary),
@@ -452,14 +461,14 @@ impl Partition {
     pub(super) fn handle_survey(
         &mut self,
         read: Read,
-        mut survey: Survey,
-        harvest: Harvest,
+        mut survey: ChunkInfo,
+        output: JobOutput,
         room: usize,
     ) -> Result<()> {
         self.depth += survey.bytes;
-        self.last_weight = harvest.found.is_some().then_some(harvest.weight);
+        self.last_weight = output.found.is_some().then_some(output.weight);
         self.clock.see(survey.greatest_time);
-        self.gauge.learn(&read.window, &survey, harvest.weight);
+        self.gauge.learn(&read.window, &survey, output.weight);
 
         let is_fruitless = survey.covered.end <= read.window.start && survey.fault.is_none();
         self.fruitless_reads = if is_fruitless { self.fruitless_reads + 1 } else { 0 };
@@ -483,7 +492,7 @@ impl Partition {
             Stage::Sweeping(sweep) => {
                 debug_assert!(matches!(read.purpose, Purpose::Matches));
                 self.epochs.extend(&survey.epochs);
-                sweep.settle(read.window, survey, harvest);
+                sweep.settle(read.window, survey, output);
                 sweep.coverage.shed(room);
             }
         }
@@ -495,7 +504,7 @@ impl Partition {
         &mut self,
         pass: Pass,
         wants_key: impl Fn(usize) -> bool,
-    ) -> Option<(Range<i64>, Harvest)> {
+    ) -> Option<(Range<i64>, JobOutput)> {
         let Stage::Sweeping(sweep) = &mut self.stage else { return None };
         let next = sweep.advance(wants_key);
         if sweep.take_gap() {
@@ -515,16 +524,16 @@ impl Partition {
     }
 
     /// What the sink may assume of the matches that it has not had, if that is news to it.
-    pub(super) fn take_new_outlook(&mut self) -> Option<Outlook> {
-        let outlook = self.sweep().map_or(Outlook::Unknown, Sweep::outlook);
-        (self.told.replace(outlook) != Some(outlook)).then_some(outlook)
+    pub(super) fn take_new_outlook(&mut self) -> Option<RemainingMatches> {
+        let remaining = self.sweep().map_or(RemainingMatches::Unknown, Sweep::remaining);
+        (self.told.replace(remaining) != Some(remaining)).then_some(remaining)
     }
 
     /// What the checkpoint knows of the offset before its own.
-    fn own_witness(&self) -> Option<Witness> {
-        let is_witness = |mark: &Mark| mark.leader_epoch.is_some() || mark.batch.is_some();
+    fn own_witness(&self) -> Option<LogCheck> {
+        let is_witness = |mark: &ResumePoint| mark.leader_epoch.is_some() || mark.batch.is_some();
         let mark = self.resumed.filter(|mark| is_witness(mark) && !self.is_dormant)?;
-        Some(Witness {
+        Some(LogCheck {
             offset: mark.next_offset - 1,
             leader_epoch: mark.leader_epoch,
             batch: mark.batch,
@@ -535,6 +544,7 @@ impl Partition {
     }
 
     fn start_sweep(&mut self, range: Range<i64>) {
-        self.stage = Stage::Sweeping(Sweep::new(self.direction, range, self.leads.clone()));
+        self.stage =
+            Stage::Sweeping(Sweep::new(self.direction, range, self.index_candidates.clone()));
     }
 }

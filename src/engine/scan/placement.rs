@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::clock::{Clock, Located};
-use crate::checkpoint::Mark;
-use crate::engine::sift::{Purpose, Run};
+use crate::checkpoint::ResumePoint;
+use crate::engine::job::{Purpose, Run};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::UNTIL_RUN_RECORDS;
 use crate::query::{Isolation, Position, Query};
@@ -58,7 +58,7 @@ impl Placement {
     pub(super) fn new(
         query: &Query,
         bounds: Bounds,
-        resumed: Option<Mark>,
+        resumed: Option<ResumePoint>,
         late_time: Option<i64>,
         summary: &mut PartitionSummary,
     ) -> Result<Self> {
@@ -78,7 +78,7 @@ impl Placement {
             None | Some(Position::Latest) => bounds.end,
             Some(position) => resolve(position),
         };
-        if let Some(Mark { next_offset: offset, .. }) = resumed {
+        if let Some(ResumePoint { next_offset: offset, .. }) = resumed {
             if !(bounds.start..=bounds.end).contains(&offset) {
                 return Err(lost(offset, bounds.start..bounds.end));
             }
@@ -115,7 +115,7 @@ impl Placement {
     /// An empty range, where the partition's new records will start.
     pub(super) fn of_nothing(
         log: Range<i64>,
-        resumed: Option<Mark>,
+        resumed: Option<ResumePoint>,
         summary: &mut PartitionSummary,
     ) -> Self {
         let start = resumed.map_or(log.end, |mark| mark.next_offset.clamp(log.start, log.end));

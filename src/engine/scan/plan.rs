@@ -8,11 +8,10 @@ use super::gauge::Size;
 use super::partition::Partition;
 use super::sweep::Sweep;
 use crate::engine::exchange::{NO_END, Read, Slot};
-use crate::engine::sift::{Purpose, Regard};
+use crate::engine::job::{Purpose, Regard};
 use crate::engine::sink::{Demand, Pass};
 use crate::limits::{KIB, MIB};
 use crate::query::{Direction, Isolation, Query};
-use crate::sort::sort_by_key;
 
 /// How far the partitions that a key hashes to are read before any other.
 const LEAD_BYTES: usize = 512 * KIB;
@@ -110,7 +109,7 @@ impl Planner<'_> {
             return Vec::new();
         }
         candidates.retain(|&candidate| self.next_gap(candidate).is_some());
-        sort_by_key(candidates, |it| lag(&self.partitions[it.slot]));
+        candidates.sort_by_key(|it| lag(&self.partitions[it.slot]));
 
         let (level, is_opening) = (self.level(candidates), self.is_opening(candidates));
         let has_hints = self.partitions.iter().any(|part| part.is_likely);
@@ -146,28 +145,35 @@ impl Planner<'_> {
 
     fn may_go_on(&self, slot: Slot) -> bool {
         let part = &self.partitions[slot];
-        let has_sizes = |sweep: &Sweep| sweep.leads.is_some() || !is_unsized(part);
+        let has_sizes = |sweep: &Sweep| sweep.index_candidates.is_some() || !is_unsized(part);
         part.sweep().is_some_and(has_sizes) && !self.is_settled(slot)
     }
 
     /// Whether the partition's next read is of a spot that a guide has named.
     fn is_spot(&self, candidate: Candidate) -> bool {
         let part = &self.partitions[candidate.slot];
-        part.sweep().is_some_and(|sweep| sweep.leads.is_some())
+        part.sweep().is_some_and(|sweep| sweep.index_candidates.is_some())
             && self.next_gap(candidate).is_some_and(|gap| self.spot_size(part, &gap).is_some())
     }
 
     fn spot_size(&self, part: &Partition, gap: &Range<i64>) -> Option<Size> {
-        let leads = part.sweep()?.leads.as_ref().filter(|leads| leads.is_spot(width(gap)))?;
+        let index_candidates = part
+            .sweep()?
+            .index_candidates
+            .as_ref()
+            .filter(|index_candidates| index_candidates.is_spot(width(gap)))?;
         Some(
-            part.gauge
-                .exactly(leads.bytes(width(gap)).min(self.cap(part).max(leads.largest_batch))),
+            part.gauge.exactly(
+                index_candidates
+                    .bytes(width(gap))
+                    .min(self.cap(part).max(index_candidates.largest_batch)),
+            ),
         )
     }
 
     /// Whether the scan may end before its ranges do.
     fn is_limited(&self) -> bool {
-        self.sink.lane_limit().or(self.query.limit).is_some()
+        self.sink.partition_limit().or(self.query.limit).is_some()
     }
 
     /// With no limit in reach, a partition without matches would hold up the others' matches to
@@ -316,7 +322,7 @@ impl Planner<'_> {
     fn first_width(&self, part: &Partition, has_hints: bool) -> i64 {
         let even_share = FIRST_OFFSETS / self.partitions.len();
         let takes_any = self.query.keys.is_none() && self.query.filters.is_empty();
-        let offsets = match self.sink.lane_limit().filter(|_| takes_any) {
+        let offsets = match self.sink.partition_limit().filter(|_| takes_any) {
             // A little more than the limit, for markers.
             Some(limit) => limit.saturating_add(2).min(even_share as u64 + 64) as usize,
             None if part.is_likely => 512,

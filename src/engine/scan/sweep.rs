@@ -7,9 +7,9 @@ use super::clock::Floor;
 use super::coverage::{Coverage, State};
 use super::placement::lost;
 use crate::engine::exchange::NO_END;
-use crate::engine::guide::{Leads, Stretch};
-use crate::engine::sift::{Fault, Harvest, Survey};
-use crate::engine::sink::Outlook;
+use crate::engine::job::{ChunkInfo, Fault, JobOutput};
+use crate::engine::sink::RemainingMatches;
+use crate::engine::skip_index::{CandidateRange, Candidates};
 use crate::error::Error;
 use crate::query::Direction;
 
@@ -17,7 +17,7 @@ pub(super) struct Sweep {
     direction: Direction,
     range: Range<i64>,
     /// With these, the rest of the range is covered already.
-    pub(super) leads: Option<Arc<Leads>>,
+    pub(super) index_candidates: Option<Arc<Candidates>>,
     /// Whether a spare stretch has been needed, after which the others are read ahead too.
     needs_spares: bool,
     pub(super) coverage: Coverage,
@@ -39,7 +39,11 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    pub(super) fn new(direction: Direction, range: Range<i64>, leads: Option<Arc<Leads>>) -> Self {
+    pub(super) fn new(
+        direction: Direction,
+        range: Range<i64>,
+        index_candidates: Option<Arc<Candidates>>,
+    ) -> Self {
         let coverage = Coverage::new(direction, range.clone());
         Self {
             direction,
@@ -50,7 +54,7 @@ impl Sweep {
             frontier_time: None,
             has_met_gap: false,
             suspect: None,
-            leads,
+            index_candidates,
             needs_spares: false,
             failure: None,
             log_start: None,
@@ -61,10 +65,10 @@ impl Sweep {
         self.coverage.open().is_empty() && self.failure.is_none()
     }
 
-    pub(super) fn outlook(&self) -> Outlook {
+    pub(super) fn remaining(&self) -> RemainingMatches {
         match self.is_finished() {
-            true => Outlook::Finished,
-            false => self.ceiling.map_or(Outlook::Unknown, Outlook::Before),
+            true => RemainingMatches::Finished,
+            false => self.ceiling.map_or(RemainingMatches::Unknown, RemainingMatches::Before),
         }
     }
 
@@ -84,7 +88,10 @@ impl Sweep {
 
     /// The range, or as much of it as the stretch that holds this offset.
     pub(super) fn range_around(&self, offset: i64) -> Range<i64> {
-        let stretch = self.leads.as_ref().and_then(|leads| leads.around(offset));
+        let stretch = self
+            .index_candidates
+            .as_ref()
+            .and_then(|index_candidates| index_candidates.around(offset));
         let Range { start, end } = self.range;
         stretch.map_or(start..end, |it| it.start.max(start)..it.end.min(end))
     }
@@ -95,10 +102,13 @@ impl Sweep {
         lowest: i64,
         wants_key: impl Fn(usize) -> bool,
     ) -> Option<Range<i64>> {
-        let is_due =
-            |it: &Stretch| it.spare_for.is_none_or(|key| self.needs_spares && wants_key(key));
-        let pick = |gap| match &self.leads {
-            Some(leads) => Some(leads.first_in(&gap, self.direction, is_due)?.offsets),
+        let is_due = |it: &CandidateRange| {
+            it.spare_for.is_none_or(|key| self.needs_spares && wants_key(key))
+        };
+        let pick = |gap| match &self.index_candidates {
+            Some(index_candidates) => {
+                Some(index_candidates.first_in(&gap, self.direction, is_due)?.offsets)
+            }
             None => Some(gap),
         };
         let may_read = self.failure.is_none() && self.log_start.is_none();
@@ -116,13 +126,13 @@ impl Sweep {
     }
 
     /// Enters what a read of `window` found.
-    pub(super) fn settle(&mut self, window: Range<i64>, survey: Survey, harvest: Harvest) {
+    pub(super) fn settle(&mut self, window: Range<i64>, survey: ChunkInfo, output: JobOutput) {
         self.coverage.unclaim(&window);
         let rest = survey.covered.end..window.end;
         if rest.start > window.start {
             // Of a batch that starts below the range, only the rest has been sifted.
             let start = survey.covered.start.max(self.range_around(window.start).start);
-            self.coverage.claim(start..survey.covered.end, State::Read(harvest));
+            self.coverage.claim(start..survey.covered.end, State::Read(output));
         }
         let Some(Fault { error, end }) = survey.fault else { return };
         // Damage counts once a read has begun right at it.
@@ -170,20 +180,22 @@ impl Sweep {
     pub(super) fn advance(
         &mut self,
         wants_key: impl Fn(usize) -> bool,
-    ) -> Option<(Range<i64>, Harvest)> {
-        if let Some(leads) = self.leads.as_ref().filter(|_| self.failure.is_none()) {
-            let is_wanted = |it: &Stretch| it.spare_for.is_none_or(&wants_key);
-            let next = leads.first_in(&self.coverage.open(), self.direction, is_wanted);
+    ) -> Option<(Range<i64>, JobOutput)> {
+        if let Some(index_candidates) =
+            self.index_candidates.as_ref().filter(|_| self.failure.is_none())
+        {
+            let is_wanted = |it: &CandidateRange| it.spare_for.is_none_or(&wants_key);
+            let next = index_candidates.first_in(&self.coverage.open(), self.direction, is_wanted);
             self.needs_spares |= next.as_ref().is_some_and(|it| it.spare_for.is_some());
             self.coverage.skip_to(next.map(|it| it.offsets));
         }
         if self.failure.is_none()
-            && let Some((offsets, mut harvest)) = self.coverage.advance()
+            && let Some((offsets, mut output)) = self.coverage.advance()
         {
-            self.failure = harvest.failure.take().map(|(_, error)| error);
-            self.frontier_time = harvest.first_time;
-            self.has_met_gap |= !harvest.gaps.is_empty();
-            return Some((offsets, harvest));
+            self.failure = output.failure.take().map(|(_, error)| error);
+            self.frontier_time = output.first_time;
+            self.has_met_gap |= !output.gaps.is_empty();
+            return Some((offsets, output));
         }
         let frontier = self.coverage.open().end;
         self.suspect.take_if(|suspect| suspect.start >= frontier);
@@ -206,7 +218,10 @@ impl Sweep {
             Some(time) => time >= floor.time,
             None => open.end == self.range.end,
         };
-        let skips_hit = self.leads.as_ref().is_some_and(|leads| leads.has_hit_below(open.end));
+        let skips_hit = self
+            .index_candidates
+            .as_ref()
+            .is_some_and(|index_candidates| index_candidates.has_hit_below(open.end));
         !open.is_empty() && (skips_hit || (floor.has_margin && is_contradicted))
     }
 }

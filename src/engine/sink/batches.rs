@@ -7,10 +7,10 @@ use std::{fmt, iter};
 use super::lane::Match;
 use super::merge::Merge;
 use super::{
-    Collector, Demand, Found, Harvest, Leader, Next, Outlet, Outlook, Pass, Report, Sieve, Sifter,
-    Sink,
+    ChunkMatcher, Collector, Demand, ErasedOutput, ItemSink, JobOutput, Leader, Matcher, Next,
+    Pass, RemainingMatches, Sink, SinkReport,
 };
-use crate::batch::{self, Batch, DecodeError, Decoder};
+use crate::batch::{self, Batch, BatchDecoder, DecodeError};
 use crate::engine::{MakeSink, Slot};
 use crate::error::Result;
 use crate::query::Direction;
@@ -41,7 +41,7 @@ impl StoredBatch {
         self.transaction
     }
 
-    /// The batch, whose records a [`Decoder`](batch::Decoder) can give.
+    /// The batch, whose records a [`BatchDecoder`](batch::BatchDecoder) can give.
     pub fn batch(&self) -> Batch<'_> {
         let batch = batch::batches(&self.bytes).next();
         batch.and_then(Result::ok).expect("the scan has framed these very bytes")
@@ -78,13 +78,13 @@ pub(crate) fn batches() -> MakeSink<StoredBatch> {
         query.check_for_batches()?;
         let mut merge = Merge::new(query, None, selection.len(), 1);
         merge.begin_turn(iter::once(0..selection.len()));
-        let (sieve, slots) = (Arc::new(Sieve::new(query)), selection.len());
-        Ok(Box::new(Listing { sieve, direction: query.direction, merge, slots }))
+        let (matcher, slots) = (Arc::new(Matcher::new(query)), selection.len());
+        Ok(Box::new(Listing { matcher, direction: query.direction, merge, slots }))
     })
 }
 
 struct Listing {
-    sieve: Arc<Sieve>,
+    matcher: Arc<Matcher>,
     direction: Direction,
     merge: Merge<StoredBatch>,
     slots: usize,
@@ -97,12 +97,12 @@ struct Copier {
 }
 
 impl Sink for Listing {
-    fn tools(&self, _: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
-        (self.sieve.clone(), Box::<Copier>::default())
+    fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
+        (self.matcher.clone(), Box::<Copier>::default())
     }
 
-    fn accept(&mut self, slot: Slot, _: Range<i64>, mut harvest: Harvest) -> Result<()> {
-        let mut batches: Vec<StoredBatch> = harvest.take().unwrap_or_default();
+    fn accept(&mut self, slot: Slot, _: Range<i64>, mut output: JobOutput) -> Result<()> {
+        let mut batches: Vec<StoredBatch> = output.take().unwrap_or_default();
         if self.direction == Direction::Backward {
             batches.reverse();
         }
@@ -110,8 +110,8 @@ impl Sink for Listing {
         Ok(())
     }
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
-        self.merge.set_outlook(slot, outlook);
+    fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()> {
+        self.merge.set_remaining(slot, remaining);
         Ok(())
     }
 
@@ -132,7 +132,7 @@ impl Sink for Listing {
         self.merge.add_partition();
     }
 
-    fn report(&self, slot: Slot) -> Report {
+    fn report(&self, slot: Slot) -> SinkReport {
         self.merge.report(slot)
     }
 
@@ -154,7 +154,7 @@ impl Sink for Listing {
     }
 }
 
-impl Outlet<StoredBatch> for Listing {
+impl ItemSink<StoredBatch> for Listing {
     fn take(&mut self) -> Option<StoredBatch> {
         self.merge.take()
     }
@@ -173,8 +173,8 @@ impl Demand for Listing {
         self.merge.leader()
     }
 
-    fn lane_limit(&self) -> Option<u64> {
-        self.merge.lane_limit()
+    fn partition_limit(&self) -> Option<u64> {
+        self.merge.partition_limit()
     }
 }
 
@@ -183,11 +183,11 @@ impl Collector for Copier {
         &mut self,
         batch: Batch<'_>,
         _: bool,
-        sifter: &mut Sifter,
-        _: &mut Decoder,
+        chunk_matcher: &mut ChunkMatcher,
+        _: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
-        let (topic, partition) = sifter.place();
-        let (bytes, transaction) = (batch.as_bytes().into(), sifter.transaction);
+        let (topic, partition) = chunk_matcher.place();
+        let (bytes, transaction) = (batch.as_bytes().into(), chunk_matcher.transaction);
         let stored = StoredBatch { topic: topic.clone(), partition, bytes, transaction };
         self.weight += stored.weight();
         self.batches.push(stored);
@@ -198,8 +198,8 @@ impl Collector for Copier {
         self.weight
     }
 
-    fn take(&mut self) -> Option<Found> {
+    fn take(&mut self) -> Option<ErasedOutput> {
         let Self { batches, .. } = std::mem::take(self);
-        (!batches.is_empty()).then(|| Box::new(batches) as Found)
+        (!batches.is_empty()).then(|| Box::new(batches) as ErasedOutput)
     }
 }

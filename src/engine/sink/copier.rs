@@ -2,9 +2,9 @@
 
 use std::iter;
 
-use super::{Collector, Found, Sifter};
-use crate::batch::{Batch, DecodeError, Decoder};
-use crate::record::{Packer, Record};
+use super::{ChunkMatcher, Collector, ErasedOutput};
+use crate::batch::{Batch, BatchDecoder, DecodeError};
+use crate::record::{Record, RecordPacker};
 
 /// A job's records, by ascending offset.
 #[derive(Default)]
@@ -23,7 +23,7 @@ impl Matches {
 }
 
 pub(super) struct Copier {
-    packer: Option<Packer>,
+    packer: Option<RecordPacker>,
     matches: Matches,
     with_key_numbers: bool,
     with_markers: bool,
@@ -40,16 +40,16 @@ impl Collector for Copier {
         &mut self,
         batch: Batch<'_>,
         is_visible: bool,
-        sifter: &mut Sifter,
-        decoder: &mut Decoder,
+        chunk_matcher: &mut ChunkMatcher,
+        decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
         if !is_visible && !self.with_markers {
-            return sifter.skip();
+            return chunk_matcher.skip();
         }
-        let (topic, partition) = sifter.place();
-        let packer = self.packer.get_or_insert_with(|| Packer::new(topic.clone(), partition));
+        let (topic, partition) = chunk_matcher.place();
+        let packer = self.packer.get_or_insert_with(|| RecordPacker::new(topic.clone(), partition));
         let Matches { key_numbers, later_versions, .. } = &mut self.matches;
-        sifter.each_match(batch, decoder, |record, place| {
+        chunk_matcher.each_match(batch, decoder, |record, place| {
             if place.is_later {
                 // Only a key's last counts.
                 later_versions.pop_if(|(key_number, _)| *key_number == place.key_number);
@@ -64,13 +64,13 @@ impl Collector for Copier {
 
     fn weight(&self) -> usize {
         let later_versions = size_of_val(&self.matches.later_versions[..]);
-        self.packer.as_ref().map_or(0, Packer::weight) + later_versions
+        self.packer.as_ref().map_or(0, RecordPacker::weight) + later_versions
     }
 
-    fn take(&mut self) -> Option<Found> {
+    fn take(&mut self) -> Option<ErasedOutput> {
         let records = self.packer.take()?.finish();
         let matches = Matches { records, ..std::mem::take(&mut self.matches) };
         let is_empty = matches.records.is_empty() && matches.later_versions.is_empty();
-        (!is_empty).then(|| Box::new(matches) as Found)
+        (!is_empty).then(|| Box::new(matches) as ErasedOutput)
     }
 }

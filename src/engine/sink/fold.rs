@@ -6,12 +6,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Collector, Delivered, Demand, Found, Harvest, Next, Outlet, Outlook, Pass, Report, Sieve,
-    Sifter, Sink,
+    ChunkMatcher, Collector, Delivery, Demand, ErasedOutput, ItemSink, JobOutput, Matcher, Next,
+    Pass, RemainingMatches, Sink, SinkReport,
 };
-use crate::batch::{Batch, DecodeError, Decoder};
+use crate::batch::{Batch, BatchDecoder, DecodeError};
 use crate::engine::{MakeSink, Slot};
-use crate::error::{Failure, Result, guarded};
+use crate::error::{BoxError, Result, guarded};
 use crate::record::RecordView;
 
 type OnBatch<A> = Arc<dyn Fn(&mut A, Batch<'_>) + Send + Sync>;
@@ -128,20 +128,20 @@ impl<A, Start, Step> Collector for Folder<A, Start, Step>
 where
     A: Send + Sync + 'static,
     Start: Fn() -> A + Send + Sync,
-    Step: Fn(&mut A, &RecordView<'_>) -> Result<(), Failure> + Send + Sync,
+    Step: Fn(&mut A, &RecordView<'_>) -> Result<(), BoxError> + Send + Sync,
 {
     fn collect(
         &mut self,
         batch: Batch<'_>,
         is_visible: bool,
-        sifter: &mut Sifter,
-        decoder: &mut Decoder,
+        chunk_matcher: &mut ChunkMatcher,
+        decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
         if !is_visible {
-            return sifter.skip();
+            return chunk_matcher.skip();
         }
         let ((start, step), mut last) = (&*self.closures, None);
-        sifter.each_match(batch, decoder, |record, _| {
+        chunk_matcher.each_match(batch, decoder, |record, _| {
             guarded("a reducer", || step(self.accumulator.get_or_insert_with(start), record))?;
             last = Some(record.offset());
             Ok(())
@@ -153,7 +153,7 @@ where
                 Ok(())
             })
         {
-            sifter.fail(offset + 1, &cause);
+            chunk_matcher.fail(offset + 1, &cause);
         }
         Ok(())
     }
@@ -162,25 +162,27 @@ where
         self.accumulator.as_ref().map_or(0, self.options.memory)
     }
 
-    fn take(&mut self) -> Option<Found> {
+    fn take(&mut self) -> Option<ErasedOutput> {
         Some(Box::new(self.accumulator.take()?))
     }
 }
 
 /// The sink gives accumulators with their type erased, so that the pump is compiled once.
-pub(crate) fn fold<A: 'static>(reducer: Reducer<A>) -> MakeSink<Found> {
+pub(crate) fn fold<A: 'static>(reducer: Reducer<A>) -> MakeSink<ErasedOutput> {
     erased_fold(Box::new(move || (reducer.make_collector)(reducer.options.clone())))
 }
 
-pub(crate) fn accumulator<A: 'static>(found: Found) -> A {
+pub(crate) fn accumulator<A: 'static>(found: ErasedOutput) -> A {
     *found.downcast().expect("a fold gives what its own reducer makes")
 }
 
-fn erased_fold(collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>) -> MakeSink<Found> {
+fn erased_fold(
+    collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
+) -> MakeSink<ErasedOutput> {
     Box::new(|query, selection| {
         query.check_for_fold()?;
         Ok(Box::new(Folding {
-            sieve: Arc::new(Sieve::new(query)),
+            matcher: Arc::new(Matcher::new(query)),
             collector,
             follows: query.follow,
             is_live: false,
@@ -194,7 +196,7 @@ fn erased_fold(collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>) -> 
 }
 
 struct Folding {
-    sieve: Arc<Sieve>,
+    matcher: Arc<Matcher>,
     collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
     follows: bool,
     is_live: bool,
@@ -203,7 +205,7 @@ struct Folding {
     sources: Vec<Source>,
     finished: usize,
     /// The accumulators whose offsets the scanner has accepted.
-    waiting: VecDeque<(Slot, usize, Found)>,
+    waiting: VecDeque<(Slot, usize, ErasedOutput)>,
     waiting_bytes: usize,
 }
 
@@ -216,26 +218,26 @@ struct Source {
 }
 
 impl Sink for Folding {
-    fn tools(&self, _: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
-        (self.sieve.clone(), (self.collector)())
+    fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
+        (self.matcher.clone(), (self.collector)())
     }
 
-    fn accept(&mut self, slot: Slot, offsets: Range<i64>, harvest: Harvest) -> Result<()> {
+    fn accept(&mut self, slot: Slot, offsets: Range<i64>, output: JobOutput) -> Result<()> {
         let source = &mut self.sources[slot];
-        let first_unsure = harvest.unsure.into_iter().next().map(|it| (it.offset, it.reason));
+        let first_unsure = output.unsure.into_iter().next().map(|it| (it.offset, it.reason));
         source.unjudged = source.unjudged.take().or(first_unsure);
-        if let Some(accumulator) = harvest.found {
+        if let Some(accumulator) = output.found {
             source.starts.push_back(offsets.start);
             // The batches' size stands in for an accumulator that does not tell its own.
-            let bytes = harvest.bytes.max(harvest.weight);
+            let bytes = output.bytes.max(output.weight);
             self.waiting.push_back((slot, bytes, accumulator));
             self.waiting_bytes += bytes;
         }
         Ok(())
     }
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
-        let is_finished = outlook == Outlook::Finished;
+    fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()> {
+        let is_finished = remaining == RemainingMatches::Finished;
         let was_finished = std::mem::replace(&mut self.sources[slot].is_finished, is_finished);
         self.finished = self.finished + usize::from(is_finished) - usize::from(was_finished);
         Ok(())
@@ -269,10 +271,10 @@ impl Sink for Folding {
         self.sources.push(Source::default());
     }
 
-    fn report(&self, slot: Slot) -> Report {
+    fn report(&self, slot: Slot) -> SinkReport {
         let Source { starts, unjudged, .. } = &self.sources[slot];
-        let delivered = starts.front().map_or(Delivered::All, |&start| Delivered::Below(start));
-        Report { unjudged: unjudged.clone(), ..Report::of(delivered) }
+        let delivered = starts.front().map_or(Delivery::All, |&start| Delivery::Below(start));
+        SinkReport { unjudged: unjudged.clone(), ..SinkReport::of(delivered) }
     }
 
     fn items_per_top_up(&self) -> usize {
@@ -280,8 +282,8 @@ impl Sink for Folding {
     }
 }
 
-impl Outlet<Found> for Folding {
-    fn take(&mut self) -> Option<Found> {
+impl ItemSink<ErasedOutput> for Folding {
+    fn take(&mut self) -> Option<ErasedOutput> {
         let (slot, bytes, accumulator) = self.waiting.pop_front()?;
         self.sources[slot].starts.pop_front();
         self.waiting_bytes -= bytes;

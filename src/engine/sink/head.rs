@@ -1,6 +1,6 @@
 //! A partition's place in the queue of a merge.
 
-use super::Outlook;
+use super::RemainingMatches;
 use crate::engine::Slot;
 use crate::query::Direction;
 
@@ -26,12 +26,16 @@ impl Head {
         Self((u128::from(time) << 33) | (u128::from(slot) << 1) | IS_MATCH)
     }
 
-    pub(super) fn of_outlook(direction: Direction, outlook: Outlook, slot: Slot) -> Option<Self> {
+    pub(super) fn of_outlook(
+        direction: Direction,
+        remaining: RemainingMatches,
+        slot: Slot,
+    ) -> Option<Self> {
         let bound = |time| Self::of_match(direction, time, slot).0 ^ IS_MATCH;
-        match outlook {
-            Outlook::Unknown => Some(Self(IS_UNKNOWN | bound(0))),
-            Outlook::Before(time) => Some(Self(bound(time - 1))),
-            Outlook::Finished => None,
+        match remaining {
+            RemainingMatches::Unknown => Some(Self(IS_UNKNOWN | bound(0))),
+            RemainingMatches::Before(time) => Some(Self(bound(time - 1))),
+            RemainingMatches::Finished => None,
         }
     }
 

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::Outlook;
-use crate::engine::sift::Unsure;
+use super::RemainingMatches;
+use crate::engine::job::Unsure;
 use crate::query::Direction;
 
 /// What can be merged.
@@ -37,7 +37,7 @@ pub(super) struct Lane<T> {
     pub(super) is_queued: bool,
 
     // These outlast a turn.
-    pub(super) outlook: Outlook,
+    pub(super) remaining: RemainingMatches,
     /// How many matches the caller has been given.
     pub(super) given: u64,
     /// The offset of the first match that a limit kept from the caller.
@@ -55,7 +55,7 @@ impl<T: Match> Lane<T> {
             least_time: i64::MAX,
             unsure: VecDeque::new(),
             is_queued: false,
-            outlook: Outlook::Unknown,
+            remaining: RemainingMatches::Unknown,
             given: 0,
             first_dropped: None,
             unjudged: None,

@@ -11,9 +11,8 @@ use super::shelf::{Entry, Shelf};
 use super::superseded::LaterVersions;
 use super::turns::Turns;
 use crate::engine::Slot;
-use crate::engine::sift::Unsure;
+use crate::engine::job::Unsure;
 use crate::record::Record;
-use crate::sort::sort_by_key;
 
 /// How many turns a threshold may look at for nothing.
 const FREE_STEPS: usize = 256;
@@ -110,9 +109,9 @@ impl Later {
         }
         let mut entries = by_lane(&self.shelf, turn);
         if self.has_newer {
-            sort_by_key(&mut entries, |entry| (entry.slot, Reverse(entry.record.offset)));
+            entries.sort_by_key(|entry| (entry.slot, Reverse(entry.record.offset)));
             for (_, unsure) in self.unsure.range_mut((turn, 0)..(turn + 1, 0)) {
-                sort_by_key(unsure, |unsure| Reverse(unsure.offset));
+                unsure.sort_by_key(|unsure| Reverse(unsure.offset));
             }
         }
         for lane in entries.chunk_by(|a, b| a.slot == b.slot) {
@@ -166,7 +165,7 @@ impl Later {
         else {
             return;
         };
-        self.shelf.push(turn, slot, rank, &record.borrowed());
+        self.shelf.push(turn, slot, rank, &record.view());
         self.seekers_by_slot[slot] -= isize::from(rank == self.limits.per_lane);
         self.credit += 1;
     }
@@ -262,6 +261,6 @@ impl Later {
 fn by_lane(shelf: &Shelf, turn: usize) -> Vec<Entry<'_>> {
     let mut entries: Vec<_> = shelf.entries(turn).collect();
     entries.reverse();
-    sort_by_key(&mut entries, |entry| entry.slot);
+    entries.sort_by_key(|entry| entry.slot);
     entries
 }

@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use super::head::Head;
 use super::lane::{Lane, Match, least_time_of_first};
-use super::{Delivered, Demand, Leader, Next, Outlook, Pass, Report};
+use super::{Delivery, Demand, Leader, Next, Pass, RemainingMatches, SinkReport};
 use crate::engine::Slot;
-use crate::engine::sift::Unsure;
+use crate::engine::job::Unsure;
 use crate::query::{Direction, Query};
 
 /// Planning looks at every partition, so with many it is done less often.
@@ -121,7 +121,7 @@ impl<T: Match> Merge<T> {
     /// A new pass can make an outlook wider again.
     pub(super) fn begin_pass(&mut self, pass: Pass) {
         self.is_live = pass == Pass::Live;
-        self.lanes.iter_mut().for_each(|lane| lane.outlook = Outlook::Unknown);
+        self.lanes.iter_mut().for_each(|lane| lane.remaining = RemainingMatches::Unknown);
         self.best_outlook = None;
         self.requeue();
     }
@@ -132,8 +132,8 @@ impl<T: Match> Merge<T> {
         self.members.push(0..self.lanes.len());
     }
 
-    pub(super) fn set_outlook(&mut self, slot: Slot, outlook: Outlook) {
-        if std::mem::replace(&mut self.lanes[slot].outlook, outlook) != outlook {
+    pub(super) fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) {
+        if std::mem::replace(&mut self.lanes[slot].remaining, remaining) != remaining {
             self.best_outlook = None;
         }
     }
@@ -248,14 +248,14 @@ impl<T: Match> Merge<T> {
         firsts.max_by_key(|(first, _)| first.time).map(|(first, lane)| (&first.item, lane))
     }
 
-    pub(super) fn report(&self, slot: Slot) -> Report {
+    pub(super) fn report(&self, slot: Slot) -> SinkReport {
         let (lane, reached) = (&self.lanes[slot], self.reached_unsure(slot));
         let first_undelivered = lane.first_undelivered(reached.is_some());
         let reached = reached.map(|it| (it.offset, it.reason.clone()));
-        Report {
-            is_sated: lane.given >= self.limits.per_lane,
+        SinkReport {
+            is_satisfied: lane.given >= self.limits.per_lane,
             unjudged: lane.unjudged.clone().or(reached),
-            ..Report::of(first_undelivered.map_or(Delivered::All, Delivered::Below))
+            ..SinkReport::of(first_undelivered.map_or(Delivery::All, Delivery::Below))
         }
     }
 
@@ -305,7 +305,9 @@ impl<T: Match> Merge<T> {
         let mut open = self.lanes.iter().filter(|lane| lane.accepted < self.limits.per_lane);
         match (self.follows, self.is_live) {
             (true, false) if open.next().is_some() => Next::Pass(Pass::Live),
-            (true, true) if open.any(|lane| lane.outlook != Outlook::Finished) => Next::Waiting,
+            (true, true) if open.any(|lane| lane.remaining != RemainingMatches::Finished) => {
+                Next::Waiting
+            }
             _ => Next::End,
         }
     }
@@ -348,7 +350,8 @@ impl<T: Match> Merge<T> {
         }
         (0..self.used.len()).for_each(|at| self.enqueue(self.used[at]));
         let (direction, lanes) = (self.direction, self.lanes.iter().enumerate());
-        let outlooks = lanes.filter_map(|(slot, it)| Head::of_outlook(direction, it.outlook, slot));
+        let outlooks =
+            lanes.filter_map(|(slot, it)| Head::of_outlook(direction, it.remaining, slot));
         self.others = *self.best_outlook.get_or_insert_with(|| outlooks.max());
     }
 
@@ -366,7 +369,7 @@ impl<T: Match> Merge<T> {
         match lane.waiting.front() {
             Some(first) => Some(Head::of_match(self.direction, first.time, slot)),
             None if self.is_live || !self.is_open(slot) => None,
-            None => Head::of_outlook(self.direction, lane.outlook, slot),
+            None => Head::of_outlook(self.direction, lane.remaining, slot),
         }
     }
 
@@ -409,7 +412,7 @@ impl<T: Match> Demand for Merge<T> {
             .map(|(item, lane)| Leader { time: item.time(), least_time: Some(lane.least_time) })
     }
 
-    fn lane_limit(&self) -> Option<u64> {
+    fn partition_limit(&self) -> Option<u64> {
         Some(self.limits.per_lane).filter(|&limit| limit < u64::MAX)
     }
 }

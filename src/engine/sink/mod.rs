@@ -36,8 +36,8 @@ pub(crate) use fold::{accumulator, fold};
 pub(crate) use records::{records, records_and_markers};
 
 use super::exchange::Slot;
-use super::guide::Guide;
-pub(crate) use super::sift::{Collector, Found, Harvest, Sieve, Sifter};
+pub(crate) use super::job::{ChunkMatcher, Collector, ErasedOutput, JobOutput, Matcher};
+use super::skip_index::SkipIndex;
 use crate::error::Result;
 use crate::record::Record;
 
@@ -68,7 +68,7 @@ pub(crate) enum Pass {
 
 /// What is known of a partition's matches that have not reached the sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outlook {
+pub(crate) enum RemainingMatches {
     Unknown,
     /// They are all stamped before this time.
     Before(i64),
@@ -78,7 +78,7 @@ pub(crate) enum Outlook {
 
 /// How much of a partition the caller has been given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Delivered {
+pub(crate) enum Delivery {
     /// All that reached the sink.
     All,
     /// All of the range as it was fixed, and nothing that was added.
@@ -90,10 +90,10 @@ pub(crate) enum Delivered {
 }
 
 /// What a sink has to add to one partition's summary.
-pub(crate) struct Report {
-    pub(crate) delivered: Delivered,
+pub(crate) struct SinkReport {
+    pub(crate) delivered: Delivery,
     /// Whether the partition has given all that the limits let it, so that the rest cannot matter.
-    pub(crate) is_sated: bool,
+    pub(crate) is_satisfied: bool,
     /// How many records a table left out for having no key.
     pub(crate) null_keys: u64,
     /// The offset of the first record that the answer may lack, and the filter's reason.
@@ -102,10 +102,10 @@ pub(crate) struct Report {
     pub(crate) superseded: Option<Range<i64>>,
 }
 
-impl Report {
+impl SinkReport {
     /// One with nothing else to add.
-    pub(crate) fn of(delivered: Delivered) -> Self {
-        Self { delivered, is_sated: false, null_keys: 0, unjudged: None, superseded: None }
+    pub(crate) fn of(delivered: Delivery) -> Self {
+        Self { delivered, is_satisfied: false, null_keys: 0, unjudged: None, superseded: None }
     }
 }
 
@@ -144,7 +144,7 @@ pub(crate) trait Demand {
     }
 
     /// How many matches one partition can give to a merge, if there is a limit.
-    fn lane_limit(&self) -> Option<u64> {
+    fn partition_limit(&self) -> Option<u64> {
         None
     }
 }
@@ -152,12 +152,12 @@ pub(crate) trait Demand {
 /// What the scanner feeds.
 pub(crate) trait Sink: Demand + Send + Sync {
     /// What a job of this partition is to sift with.
-    fn tools(&self, slot: Slot) -> (Arc<Sieve>, Box<dyn Collector>);
+    fn matcher_and_collector(&self, slot: Slot) -> (Arc<Matcher>, Box<dyn Collector>);
 
     /// Takes in what the next offsets of a partition gave.
-    fn accept(&mut self, slot: Slot, offsets: Range<i64>, harvest: Harvest) -> Result<()>;
+    fn accept(&mut self, slot: Slot, offsets: Range<i64>, output: JobOutput) -> Result<()>;
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()>;
+    fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()>;
 
     fn peek(&mut self) -> Next;
 
@@ -170,7 +170,7 @@ pub(crate) trait Sink: Demand + Send + Sync {
     /// Makes room for one more slot, in the live pass.
     fn add_partition(&mut self);
 
-    fn report(&self, slot: Slot) -> Report;
+    fn report(&self, slot: Slot) -> SinkReport;
 
     /// After how many items the pump should see to the reads again.
     fn items_per_top_up(&self) -> usize;
@@ -181,7 +181,7 @@ pub(crate) trait Sink: Demand + Send + Sync {
     }
 
     /// What it knows of the partitions in advance, if it is a sink that does.
-    fn guide(&self) -> Option<Box<dyn Guide>> {
+    fn skip_index(&self) -> Option<Box<dyn SkipIndex>> {
         None
     }
 
@@ -217,7 +217,7 @@ pub(crate) trait Sink: Demand + Send + Sync {
 }
 
 /// A sink as the caller sees it.
-pub(crate) trait Outlet<T>: Sink {
+pub(crate) trait ItemSink<T>: Sink {
     /// The next item, if that is what [`peek`](Sink::peek) would announce.
     fn take(&mut self) -> Option<T>;
 }

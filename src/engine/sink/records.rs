@@ -15,12 +15,13 @@ use super::later::Later;
 use super::merge::Merge;
 use super::turns::Turns;
 use super::{
-    Collector, Delivered, Demand, Harvest, Leader, Next, Outlet, Outlook, Pass, Report, Sieve, Sink,
+    Collector, Delivery, Demand, ItemSink, JobOutput, Leader, Matcher, Next, Pass,
+    RemainingMatches, Sink, SinkReport,
 };
-use crate::engine::sift::Unsure;
+use crate::engine::job::Unsure;
 use crate::engine::{MakeSink, Selection, Slot};
 use crate::error::Result;
-use crate::query::{Direction, Query, Role};
+use crate::query::{Direction, Query, QueryRole};
 use crate::record::Record;
 
 pub(crate) fn records() -> MakeSink<Record> {
@@ -34,7 +35,7 @@ pub(crate) fn records_and_markers() -> MakeSink<Record> {
 
 struct Records {
     query: Query,
-    sieve: Arc<Sieve>,
+    matcher: Arc<Matcher>,
     with_markers: bool,
     turns: Turns,
     /// The turn that `merge` holds, or `None` while the turns are held or this pass has no more.
@@ -66,7 +67,7 @@ impl Records {
         let merge = Merge::new(query, ranking, selection.len(), turns.count);
         let mut records = Self {
             query: query.clone(),
-            sieve: Arc::new(Sieve::new(query)),
+            matcher: Arc::new(Matcher::new(query)),
             with_markers,
             later: Later::new(&turns, merge.limits),
             nameless: BTreeMap::new(),
@@ -168,7 +169,7 @@ impl Records {
     fn narrow_sieve(&mut self) {
         if self.turns.count > 1 {
             let turns = self.turn.unwrap_or(self.later.open.start)..self.later.open.end;
-            self.sieve = Arc::new(self.sieve.for_keys(self.turns.keys(turns)));
+            self.matcher = Arc::new(self.matcher.for_keys(self.turns.keys(turns)));
         }
     }
 
@@ -250,26 +251,26 @@ impl Records {
 }
 
 impl Sink for Records {
-    fn tools(&self, _: Slot) -> (Arc<Sieve>, Box<dyn Collector>) {
-        (self.sieve.clone(), Box::new(Copier::new(self.turns.count > 1, self.with_markers)))
+    fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
+        (self.matcher.clone(), Box::new(Copier::new(self.turns.count > 1, self.with_markers)))
     }
 
-    fn accept(&mut self, slot: Slot, _: Range<i64>, mut harvest: Harvest) -> Result<()> {
-        let mut matches: Matches = harvest.take().unwrap_or_default();
+    fn accept(&mut self, slot: Slot, _: Range<i64>, mut output: JobOutput) -> Result<()> {
+        let mut matches: Matches = output.take().unwrap_or_default();
         self.has_matches |= !matches.records.is_empty();
         self.is_scattered |= self.pass == Pass::Added && !matches.records.is_empty();
         if self.query.direction == Direction::Backward {
             matches.records.reverse();
             matches.key_numbers.reverse();
-            harvest.unsure.reverse();
+            output.unsure.reverse();
         }
         if self.query.is_as_of_bound() {
-            self.note_versions(slot, &matches, &harvest.gaps);
+            self.note_versions(slot, &matches, &output.gaps);
         }
         if self.turns.count == 1 && !self.is_held {
-            self.merge.accept(slot, matches.records.into_iter(), harvest.unsure.into_iter());
+            self.merge.accept(slot, matches.records.into_iter(), output.unsure.into_iter());
         } else {
-            self.sort_by_turn(slot, matches, harvest.unsure);
+            self.sort_by_turn(slot, matches, output.unsure);
         }
         Ok(())
     }
@@ -284,7 +285,7 @@ impl Sink for Records {
 
     fn skip_deleted(&mut self, slot: Slot) -> bool {
         match self.turns.count {
-            _ if self.query.role == Role::IfStillThere => true,
+            _ if self.query.role == QueryRole::IfStillThere => true,
             1 => self.merge.restart(slot),
             _ => !self.has_matches,
         }
@@ -298,8 +299,8 @@ impl Sink for Records {
         self.has_met_limits == Some(true)
     }
 
-    fn set_outlook(&mut self, slot: Slot, outlook: Outlook) -> Result<()> {
-        self.merge.set_outlook(slot, outlook);
+    fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()> {
+        self.merge.set_remaining(slot, remaining);
         Ok(())
     }
 
@@ -351,19 +352,16 @@ impl Sink for Records {
         self.merge.add_partition();
     }
 
-    fn report(&self, slot: Slot) -> Report {
+    fn report(&self, slot: Slot) -> SinkReport {
         let mut report = self.merge.report(slot);
         report.superseded = self.later.versions.superseded(slot);
         if self.turns.count > 1 {
-            report.is_sated = false;
+            report.is_satisfied = false;
             let has_ended =
                 self.turn.is_none() && !self.is_held && self.later.open.end == self.turns.count;
             let is_whole = has_ended || self.query.direction == Direction::Backward;
-            report.delivered = if is_whole && !self.is_scattered {
-                Delivered::Fixed
-            } else {
-                Delivered::Scattered
-            };
+            report.delivered =
+                if is_whole && !self.is_scattered { Delivery::Fixed } else { Delivery::Scattered };
         }
         report
     }
@@ -393,7 +391,7 @@ impl Sink for Records {
     }
 }
 
-impl Outlet<Record> for Records {
+impl ItemSink<Record> for Records {
     #[inline]
     fn take(&mut self) -> Option<Record> {
         if self.turns.count == 1 {
@@ -434,8 +432,8 @@ impl Demand for Records {
         Some(Leader { least_time: leader.least_time.filter(|_| self.turns.count == 1), ..leader })
     }
 
-    fn lane_limit(&self) -> Option<u64> {
-        self.merge.lane_limit()
+    fn partition_limit(&self) -> Option<u64> {
+        self.merge.partition_limit()
     }
 }
 
@@ -447,7 +445,7 @@ impl Match for Record {
 
     #[inline]
     fn time(&self) -> i64 {
-        self.time()
+        self.raw_timestamp()
     }
 
     #[inline]

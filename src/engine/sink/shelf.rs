@@ -8,7 +8,7 @@ use std::iter;
 
 use crate::engine::Slot;
 use crate::limits::BLOCK_BYTES;
-use crate::record::{Origin, RecordRef, TimestampType, TransactionState};
+use crate::record::{ProducerInfo, RecordView, TimestampType, TransactionState};
 
 /// The bytes of an entry beyond its record's own.
 const FRONT_BYTES: usize = 5 * 4 + 4 * 8 + 2 + 3 * 4;
@@ -73,7 +73,7 @@ pub(super) struct Entry<'a> {
     pub(super) slot: Slot,
     /// How many records its turn had from its partition, with this one.
     pub(super) rank: u64,
-    pub(super) record: RecordRef<'a>,
+    pub(super) record: RecordView<'a>,
 }
 
 impl Shelf {
@@ -83,7 +83,7 @@ impl Shelf {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, turn: usize, slot: Slot, rank: u64, record: &RecordRef<'_>) {
+    pub(super) fn push(&mut self, turn: usize, slot: Slot, rank: u64, record: &RecordView<'_>) {
         let size = FRONT_BYTES + record.size();
         if self.pages.last().is_none_or(|page| page.len() + size > page.capacity()) {
             // Pages start small, since the memory may be.
@@ -98,7 +98,8 @@ impl Shelf {
         for word in [before.page, before.at, turn as u32, slot as u32, record.header_count] {
             page.extend(word.to_ne_bytes());
         }
-        for word in [rank.cast_signed(), record.offset, record.timestamp, record.origin.producer_id]
+        for word in
+            [rank.cast_signed(), record.offset, record.timestamp, record.producer.producer_id]
         {
             page.extend(word.to_ne_bytes());
         }
@@ -181,14 +182,25 @@ fn read<'a>(rest: &mut &'a [u8]) -> Option<Entry<'a>> {
         (word()?.cast_unsigned(), word()?, word()?, word()?);
     let [is_append, transaction] = fixed(rest)?;
     let timestamp_type = if is_append == 1 { TimestampType::Append } else { TimestampType::Create };
-    let origin = Origin { producer_id, transaction: TRANSACTIONS[usize::from(transaction)] };
+    let producer =
+        ProducerInfo { producer_id, transaction: TRANSACTIONS[usize::from(transaction)] };
     let mut part = || match u32::from_ne_bytes(fixed(rest)?) {
         NULL => Some(None),
         length => rest.split_off(..length as usize).map(Some),
     };
     let (key, value, headers) = (part()?, part()?, part()??);
-    let record =
-        RecordRef { offset, timestamp, timestamp_type, key, value, headers, header_count, origin };
+    let record = RecordView {
+        topic: "",
+        partition: -1,
+        offset,
+        timestamp,
+        timestamp_type,
+        key,
+        value,
+        headers,
+        header_count,
+        producer,
+    };
     Some(Entry { before, turn, slot, rank, record })
 }
 

@@ -134,7 +134,7 @@ fn a_scan_starts_where_the_log_now_starts() {
     for run in [backward, forward] {
         let part = &run.summary.partitions()[0];
         assert_eq!(
-            (part.range(), part.is_overtaken(), run.error.is_none()),
+            (part.range(), part.overtaken.is_some(), run.error.is_none()),
             (3000..5000, true, true)
         );
     }
@@ -152,6 +152,6 @@ fn a_hole_is_an_error_among_given_records_or_after_a_checkpoint() {
     let counted = overtaken(1).fold(Query::forward().fetch_size(1));
     assert_eq!((counted.found.len(), place(&counted)), (2100, None));
 
-    let resumed = overtaken(0).fold(Query::forward().start_after(&given.summary));
+    let resumed = overtaken(0).fold(Query::forward().resume(&given.summary.checkpoint().unwrap()));
     assert_eq!(place(&resumed), Some((ErrorKind::LogChanged, Some(100))));
 }

@@ -11,7 +11,7 @@ use crate::record::Record;
 fn a_limited_scan_goes_on_after_its_last_record() {
     let logs = topic(&["a@1 a@3 a@5", "a@2 a@4"]);
     let first = run(&logs, Query::forward().limit(2));
-    let rest = run(&logs, Query::forward().start_after(&first.summary));
+    let rest = run(&logs, Query::forward().resume(&first.summary.checkpoint().unwrap()));
     assert_eq!(places(&rest.found), [(0, 1), (1, 1), (0, 2)]);
 }
 
@@ -25,7 +25,10 @@ fn a_scan_that_followed_does_not_repeat_what_came_live() {
     });
     let first = broker.run(Query::forward().follow().limit(2));
     broker.meddle = Box::new(|_, _| {});
-    assert_eq!(places(&broker.run(Query::forward().start_after(&first.summary)).found), [(0, 2)]);
+    assert_eq!(
+        places(&broker.run(Query::forward().resume(&first.summary.checkpoint().unwrap())).found),
+        [(0, 2)]
+    );
 }
 
 #[test]
@@ -34,7 +37,7 @@ fn a_scan_whose_offsets_say_nothing_is_not_resumed() {
     let scattered = run(&logs, Query::forward().keys(["a", "b"]).limit_per_key(1));
     logs[0].damage(1, 40);
     for earlier in [scattered, run(&logs, Query::backward())] {
-        let error = run(&logs, Query::forward().start_after(&earlier.summary)).error.unwrap();
+        let error = earlier.summary.checkpoint().unwrap_err();
         assert_eq!(error.kind(), ErrorKind::InvalidQuery);
     }
 }
@@ -76,7 +79,8 @@ fn a_log_that_was_restored_from_a_copy_is_noticed_although_its_epoch_is_the_same
     };
     for first in [Query::forward(), Query::forward().limit(2), Query::backward()] {
         let earlier = run(&led("a@1 b@2 c@3"), first).summary;
-        let resume = |logs: &[Log]| run(logs, Query::forward().start_after(&earlier)).error;
+        let resume =
+            |logs: &[Log]| run(logs, Query::forward().resume(&earlier.checkpoint().unwrap())).error;
         assert!(resume(&led("a@1 b@2 c@3 d@4")).is_none());
         assert_eq!(resume(&led("a@1 x@2 y@3 z@4")).unwrap().kind(), ErrorKind::LogChanged);
 
@@ -91,9 +95,15 @@ fn a_checkpoint_keeps_the_places_that_its_scan_did_not_read() {
     let mut logs = topic(&["a@1", "b@2"]);
     let first = run(&logs, Query::forward()).summary;
     logs.iter_mut().for_each(|log| log.write([("c", 3)]));
-    let second = run(&logs, Query::forward().partitions([1]).start_after(&first)).summary;
-    let third = run(&[Log::new("other", 0)], Query::forward().start_after(&second)).summary;
-    assert_eq!(places(&run(&logs, Query::forward().start_after(&third)).found), [(0, 1)]);
+    let second =
+        run(&logs, Query::forward().partitions([1]).resume(&first.checkpoint().unwrap())).summary;
+    let third =
+        run(&[Log::new("other", 0)], Query::forward().resume(&second.checkpoint().unwrap()))
+            .summary;
+    assert_eq!(
+        places(&run(&logs, Query::forward().resume(&third.checkpoint().unwrap())).found),
+        [(0, 1)]
+    );
 }
 
 #[test]
@@ -111,7 +121,7 @@ fn a_topic_that_was_made_again_is_noticed_however_long_it_is() {
     logs[0].topic_id = Some([1; 16]);
     let earlier = run(&logs, Query::forward().limit(1)).summary;
     logs[0].topic_id = Some([2; 16]);
-    let error = run(&logs, Query::forward().start_after(&earlier)).error.unwrap();
+    let error = run(&logs, Query::forward().resume(&earlier.checkpoint().unwrap())).error.unwrap();
     assert_eq!(error.kind(), ErrorKind::LogChanged);
 }
 
@@ -135,7 +145,8 @@ fn a_followed_key_goes_to_its_new_partition_and_brings_no_old_record() {
             }
             _ => {}
         });
-        let run = broker.run(keyed(Query::forward()).follow().start_after(&tail).limit(2));
+        let run = broker
+            .run(keyed(Query::forward()).follow().resume(&tail.checkpoint().unwrap()).limit(2));
         assert_eq!(places(&run.found), [(0, 1), (new, i64::from(new == 1))]);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::{Broker, Log, Run, run, topic};
-use crate::engine::{Chunk, Layout, Need, Reply, sink};
+use crate::engine::{Chunk, Need, Reply, TopicLayout, sink};
 use crate::limits::MIB;
 use crate::query::{Filter, Partitioner, Query};
 use crate::stats::Monitor;
@@ -200,14 +200,14 @@ fn a_partition_that_ends_before_the_floor_is_not_read_again() {
 
 #[test]
 fn a_forward_read_follows_the_last_before_that_is_sifted() {
-    let (log, layout) = (&ORDERS[0], Layout::new("orders".into(), vec![0]));
+    let (log, layout) = (&ORDERS[0], TopicLayout::new("orders".into(), vec![0]));
     let mut engine =
         crate::assemble::engine(Query::forward(), sink::records(), &[layout], Monitor::new())
             .unwrap();
     engine.plan().unwrap();
     engine.handle_bounds(0, Bounds::new(0, 0, log.end, log.end)).unwrap();
 
-    let (bytes, mut decoder) = (log.bytes(), crate::batch::Decoder::new());
+    let (bytes, mut decoder) = (log.bytes(), crate::batch::BatchDecoder::new());
     for is_first in [true, false] {
         let Some(Need::Read(read)) = engine.plan().unwrap().pop() else { panic!("no read") };
         let from = bytes.len() - log.size_from(read.window.start);
@@ -216,7 +216,7 @@ fn a_forward_read_follows_the_last_before_that_is_sifted() {
         let job = engine.handle_read(read, reply).unwrap().unwrap();
         // The first chunk has to show what an offset weighs.
         if is_first {
-            engine.handle_sifted(job.run(&mut decoder)).unwrap();
+            engine.handle_job_result(job.run(&mut decoder)).unwrap();
         }
     }
     assert!(matches!(engine.plan().unwrap()[..], [Need::Read(_)]) && engine.has_item());

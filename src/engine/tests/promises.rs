@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::model::encode::V2;
 use super::{Broker, Log, answer, places, run, topic};
-use crate::batch::{Codec, DecodeError, Decoder};
+use crate::batch::{BatchDecoder, Codec, DecodeError};
 use crate::engine::Chunk;
-use crate::engine::sift::Regard;
-use crate::engine::sift::walk::{Walk, damage};
+use crate::engine::job::Regard;
+use crate::engine::job::walk::{Walk, damage};
 use crate::error::{ErrorKind, Limit};
 use crate::query::{Filter, Isolation, Partitioner, Query};
 
@@ -90,7 +90,10 @@ fn an_open_transaction_hides_what_follows_and_the_summary_says_so() {
     let open = logs[0].batch([("x", 2)], 0).in_transaction(7);
     logs[0].append(open);
     logs[0].write([("k", 3)]);
-    let hidden = |query| run(&logs, query).summary.hidden_offsets();
+    let hidden = |query| {
+        let summary = run(&logs, query).summary;
+        summary.partitions.iter().map(|part| part.hidden_offsets).sum::<u64>()
+    };
 
     assert_eq!(answer(&logs, latest("k")), [(0, 0)]);
     assert_eq!(
@@ -194,7 +197,7 @@ fn a_batch_whose_offset_is_damaged_is_not_taken_for_a_gap() {
     logs[0].write([("b", 3)]);
     let chunk = Chunk { bytes: logs[0].bytes().into(), ..Chunk::default() };
     let mut walk = Walk::new(&chunk, 0..3, true, Regard::Hide);
-    while walk.next(&mut Decoder::new()).is_some() {}
+    while walk.next(&mut BatchDecoder::new()).is_some() {}
     let (survey, _) = walk.finish();
     assert_eq!((survey.covered, survey.fault.unwrap().error.kind()), (0..1, ErrorKind::Corrupt));
 }
@@ -224,8 +227,11 @@ fn following_has_no_gap_or_repeat_and_picks_up_partitions() {
                 .filter(|log| log.end < 20)
                 .for_each(|log| log.write([("a", 3), ("a", 3)]));
         });
-        let mut found =
-            places(&broker.run(Query::forward().start_after(&backlog).follow().limit(58)).found);
+        let mut found = places(
+            &broker
+                .run(Query::forward().resume(&backlog.checkpoint().unwrap()).follow().limit(58))
+                .found,
+        );
         found.sort_by_key(|&(partition, _)| partition);
         let all = [2..20, 0..20, 0..20]
             .into_iter()
@@ -242,7 +248,8 @@ fn a_scan_cannot_resume_where_the_log_no_longer_is() {
     logs[0].write([("a", 2), ("a", 3)]);
     logs[0].start = 2;
     for (logs, cause) in [(logs, "now starts at 2"), (topic(&[""]), "now ends at 0")] {
-        let error = run(&logs, Query::forward().start_after(&earlier)).error.unwrap();
+        let error =
+            run(&logs, Query::forward().resume(&earlier.checkpoint().unwrap())).error.unwrap();
         assert!(
             error.kind() == ErrorKind::LogChanged && error.to_string().contains(cause),
             "{error}"
@@ -306,10 +313,13 @@ fn a_lateness_ends_a_partition_at_a_thousand_late_records_in_a_row() {
 
         let cut = run(&late(1000), query.clone()).summary;
         assert_eq!(
-            (cut.until_cuts(), cut.partitions()[0].until_cut(), cut.partitions()[0].range()),
-            (1, Some(1), 0..1)
+            (
+                Vec::from_iter(cut.doubts().map(|doubt| (doubt.kind(), doubt.offsets().start))),
+                cut.partitions()[0].range()
+            ),
+            (vec![(crate::DoubtKind::UntilCut, 1)], 0..1)
         );
-        assert_eq!(run(&late(999), query).summary.until_cuts(), 0);
+        assert_eq!(run(&late(999), query).summary.doubts().count(), 0);
     }
 }
 
@@ -343,7 +353,7 @@ fn a_window_is_given_before_the_rest_is_searched_for_late_records() {
     let first = run(&logs, window.clone().limit(3));
     let whole: usize = logs.iter().map(|log| log.size_from(0)).sum();
     assert!(first.found.len() == 3 && first.bytes < whole / 4, "{} of {whole}", first.bytes);
-    let rest = run(&logs, window.start_after(&first.summary));
+    let rest = run(&logs, window.resume(&first.summary.checkpoint().unwrap()));
     assert_eq!(places(&rest.found), [(0, 20_001)]);
 }
 

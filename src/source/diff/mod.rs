@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 
 use side::Side;
 
-use super::run::{Run, Runner};
+use super::raw_scan::{Executor, RawScan};
 use super::topic::Topic;
 use crate::aggregate::Difference;
 use crate::aggregate::diff::{Balance, Digester, Surplus, Unmatched};
-use crate::driver::sleep;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
 use crate::record::Record;
 use crate::stats::Monitor;
 use crate::summary::{Strictness, Summary};
+use crate::system::sleep;
 
 const DEFAULT_MAX_LAG: Duration = Duration::from_secs(10);
 
@@ -48,7 +48,7 @@ pub struct Diff {
 
 struct Fetch {
     side: usize,
-    run: Run<Record>,
+    run: RawScan<Record>,
     surplus: Arc<Surplus>,
     digester: Digester,
 }
@@ -154,8 +154,11 @@ impl Diff {
         self.sides.each_ref().map(|side| side.monitor.clone())
     }
 
-    pub(crate) fn blocking(mut self, runners: [Arc<dyn Runner>; 2]) -> Self {
-        self.sides.iter_mut().zip(runners).for_each(|(side, runner)| side.runner = Some(runner));
+    pub(crate) fn blocking(mut self, executors: [Arc<dyn Executor>; 2]) -> Self {
+        self.sides
+            .iter_mut()
+            .zip(executors)
+            .for_each(|(side, executor)| side.executor = Some(executor));
         self
     }
 

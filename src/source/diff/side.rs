@@ -9,9 +9,9 @@ use crate::aggregate::table::Table;
 use crate::engine::MakeSink;
 use crate::engine::sink::{self, Reducer};
 use crate::error::Result;
-use crate::query::{Direction, Filter, Query, Role};
+use crate::query::{Direction, Filter, Query, QueryRole};
 use crate::record::Record;
-use crate::source::run::{self, Run, Runner, block_on};
+use crate::source::raw_scan::{self, Executor, RawScan, block_on};
 use crate::source::table;
 use crate::source::topic::Topic;
 use crate::stats::Monitor;
@@ -24,7 +24,7 @@ pub(super) struct Side {
     pub(super) strictness: Strictness,
     pub(super) monitor: Monitor,
     /// Two blocking sources cannot wait for each other, so each waits for itself.
-    pub(super) runner: Option<Arc<dyn Runner>>,
+    pub(super) executor: Option<Arc<dyn Executor>>,
     /// If the query is for one, every scan but that of what was added reads this.
     table: Option<Arc<Table>>,
     pub(super) summary: Summary,
@@ -40,7 +40,7 @@ impl Side {
             strictness: query.strictness,
             query: query.keeping_doubts(),
             monitor: topic.host.monitor.child(),
-            runner: None,
+            executor: None,
             table: None,
             summary: Summary::default(),
             records: 0,
@@ -88,7 +88,7 @@ impl Side {
 
     /// Whether it is worth waiting for, though it has not been seen to grow.
     pub(super) fn may_grow(&self) -> bool {
-        !self.unread.is_empty() && self.topic.host.store.takes_writes()
+        !self.unread.is_empty() && self.topic.host.store.is_writable()
     }
 
     /// Reads what the side has gained, and says whether that was anything.
@@ -120,24 +120,24 @@ impl Side {
     }
 
     /// A record that retention or the cleaner has removed by now is a difference no more.
-    pub(super) fn fetch(&self, surplus: &Arc<Surplus>) -> Result<Run<Record>> {
+    pub(super) fn fetch(&self, surplus: &Arc<Surplus>) -> Result<RawScan<Record>> {
         let wanted = surplus.clone();
         let is_surplus =
             Filter::judge(move |it| Ok(wanted.contains(it.partition, it.offset).into()));
         let mut query = Query::tuned_as(&self.query).within(surplus.ranges()).filter(is_surplus);
         query.isolation = self.query.isolation;
         query.shows_transactions = self.query.shows_transactions;
-        query.role = Role::IfStillThere;
+        query.role = QueryRole::IfStillThere;
         self.run(query.lenient(), sink::records())
     }
 
-    pub(super) async fn next<T: 'static>(&self, run: &mut Run<T>) -> Result<Option<T>> {
+    pub(super) async fn next<T: 'static>(&self, run: &mut RawScan<T>) -> Result<Option<T>> {
         if run.is_ready() { run.try_next().await } else { self.wait(run.try_next()).await }
     }
 
     pub(super) async fn wait<F: Future>(&self, future: F) -> F::Output {
-        match &self.runner {
-            Some(runner) => block_on(&**runner, future),
+        match &self.executor {
+            Some(executor) => block_on(&**executor, future),
             None => future.await,
         }
     }
@@ -145,13 +145,13 @@ impl Side {
     async fn collect_table(&self) -> Result<Arc<Table>> {
         let (host, topics) = (&self.topic.host, slice::from_ref(&self.topic.description.name));
         self.query.check()?;
-        let opening = run::open(host, topics, self.query.clone(), self.monitor.clone()).await?;
-        table::collect(host, opening).await
+        let setup = raw_scan::open(host, topics, self.query.clone(), self.monitor.clone()).await?;
+        table::collect(host, setup).await
     }
 
     async fn fold<A: 'static>(
         &self,
-        mut run: Run<sink::Found>,
+        mut run: RawScan<sink::ErasedOutput>,
         mut take: impl FnMut(A) -> Result<()>,
     ) -> Result<Summary> {
         while let Some(found) = self.next(&mut run).await? {
@@ -160,15 +160,15 @@ impl Side {
         Ok(run.summary())
     }
 
-    fn run<T: 'static>(&self, mut query: Query, sink: MakeSink<T>) -> Result<Run<T>> {
+    fn run<T: 'static>(&self, mut query: Query, sink: MakeSink<T>) -> Result<RawScan<T>> {
         let Some(table) = self.table.clone() else { return Ok(self.run_on_topic(query, sink)) };
         query.max_bytes = None;
         let pump = table::scan(&self.topic.host, table, query, sink, self.monitor.clone())?;
-        Ok(Run::of(pump, self.monitor.clone()))
+        Ok(RawScan::of(pump, self.monitor.clone()))
     }
 
-    fn run_on_topic<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> Run<T> {
+    fn run_on_topic<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> RawScan<T> {
         let name = self.topic.description.name.clone();
-        Run::further(&self.topic.host, name, query, sink, &self.monitor)
+        RawScan::further(&self.topic.host, name, query, sink, &self.monitor)
     }
 }

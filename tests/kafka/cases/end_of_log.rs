@@ -2,6 +2,7 @@
 
 use kseek::{Isolation, Query};
 
+use crate::doubts::hidden_offsets;
 use crate::lab::{Log, Reader, assert_same, drafts, kafka};
 
 fn last(log: &Log, count: usize) -> String {
@@ -70,7 +71,7 @@ fn an_open_transaction_hides_newer_offsets_and_that_is_said() {
         {
             let mut scan = reader.scan(&log, Query::backward().key("k").isolation(isolation));
             assert!(scan.finish(&mut Vec::new()).is_none());
-            assert_eq!(scan.summary().hidden_offsets(), hidden, "{reader}");
+            assert_eq!(hidden_offsets(&scan.summary()), hidden, "{reader}");
         }
     }
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use kseek::Query;
 
+use crate::doubts::doubted_offsets;
 use crate::lab::{Log, Reader, kafka};
 
 /// The offsets in a window of the first second of 1970.
@@ -47,7 +48,11 @@ fn a_thousand_late_records_cut_the_window_only_with_a_lateness() {
             let (mut scan, mut rows) = (reader.scan(&log, query), Vec::new());
             assert!(scan.finish(&mut rows).is_none());
             assert_eq!(rows.len(), 2, "{reader}");
-            assert_eq!(scan.summary().partitions()[0].until_cut(), Some(1001), "{reader}");
+            assert_eq!(
+                doubted_offsets(&scan.summary(), kseek::DoubtKind::UntilCut).map(|cut| cut.start),
+                Some(1001),
+                "{reader}"
+            );
         }
     }
     let read = |flag| log.kseek(&format!("read --until 1970-01-01T00:00:01Z --format %k {flag}"));

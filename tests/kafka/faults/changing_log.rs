@@ -6,6 +6,7 @@ use std::thread;
 use kseek::{ErrorKind, Filter, Isolation, Query};
 
 use super::{DIRECTIONS, Direction, Ending, Paused, RECORDS, long_log, records};
+use crate::doubts::doubted_offsets;
 use crate::lab::{COMPACTED, Log, Reader, assert_same, kafka, segment_bytes, wait_until};
 
 /// Holds a scan in each direction and on each driver while `fault` happens.
@@ -45,7 +46,10 @@ fn assert_overtaken(log: &Log, endings: Vec<(Direction, Ending)>) {
             ending.assert_prefix();
             assert!(ending.error.is_none(), "{context}: {:?}", ending.error);
             assert!(ending.found.len() >= survivors, "{context}: {} records", ending.found.len());
-            assert!(ending.summary.partitions()[0].is_overtaken(), "{context}");
+            assert!(
+                doubted_offsets(&ending.summary, kseek::DoubtKind::Overtaken).is_some(),
+                "{context}"
+            );
         }
     }
 }

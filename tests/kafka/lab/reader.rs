@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use kseek::index::{Index, Indexer};
-use kseek::logdir::{self, LogDir};
+use kseek::logdir::LogDir;
 use kseek::{Client, ClientBuilder, Error, Query, Result, Stats, Summary};
 use tokio::runtime::Runtime;
 
@@ -81,7 +81,7 @@ impl fmt::Display for Reader {
 
 pub(crate) enum Scan {
     Cluster(Box<kseek::Scan>),
-    Files(Box<logdir::Scan>),
+    Files(Box<kseek::blocking::Scan>),
 }
 
 impl Scan {

@@ -1,6 +1,6 @@
 //! `kseek batches`: batch headers and transaction markers, as they are stored.
 
-use kseek::batch::{Batch, Control, ControlKind, DecodeError, Decoder};
+use kseek::batch::{Batch, BatchDecoder, Control, ControlKind, DecodeError};
 use kseek::{Isolation, Query, StoredBatch, TransactionState};
 use serde_json::json;
 
@@ -32,7 +32,7 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
     let show_topic = source::names_several(&flags.topic);
     let mut output = Output::json_or_columns(flags.report.json, columns(show_topic, flags));
     let mut calendar = Calendar::new(output.is_table() && !flags.report.utc);
-    let mut decoder = Decoder::new();
+    let mut decoder = BatchDecoder::new();
     let mut left = flags.limit;
 
     for topic in topics {

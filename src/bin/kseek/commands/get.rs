@@ -133,7 +133,7 @@ fn in_order_of(
 ) -> Result<Summary> {
     let decoders = &session.search.decoding.decoders;
     let window = |it: &Record| {
-        decoders.side(Side::Key).window(&it.borrowed()).map(|it| Reverse((it.start(), it.end())))
+        decoders.side(Side::Key).window(&it.view()).map(|it| Reverse((it.start(), it.end())))
     };
     let choose = |printer: &mut Printer, answers: &mut Answers<'_>, place, of_key: &mut Vec<_>| {
         let order = |a: &Record, b: &Record| (a.topic(), window(a)).cmp(&(b.topic(), window(b)));

@@ -135,7 +135,7 @@ fn describe_keys(sample: &[Record], decoding: &Decoding, is_whole_key: bool) -> 
     for record in sample {
         if let Ok(Some(decoded)) = decoder.decode(&record.view(), &mut scratch) {
             if decoded.form() == Form::Stored && decoding.windowing.is_none() {
-                undecoded.get_or_insert(record.borrowed());
+                undecoded.get_or_insert(record.view());
             }
             let key = escape::quoted(decoded.bytes());
             if shown.len() < SHOWN_KEYS && !shown.contains(&key) {

@@ -28,7 +28,7 @@ pub(super) fn run(flags: &Tail, report: &mut Report) -> Result<()> {
     };
     if flags.follow {
         session.conclude(&summary)?;
-        return session.follow(search.follow(None)?.start_after(&summary), &summary);
+        return session.follow(search.follow(None)?.resume(&summary.checkpoint()?), &summary);
     }
     if flags.limit == 0 { session.conclude(&summary) } else { session.answer(&summary) }
 }

@@ -113,7 +113,7 @@ impl Reader {
 
 impl Shown<'_> {
     pub(super) fn window(&self) -> Option<Window> {
-        self.decoding.decoder(Side::Key).window(&self.record.borrowed())
+        self.decoding.decoder(Side::Key).window(&self.record.view())
     }
 
     /// A header's value, and the name of the format that it is in.

@@ -136,8 +136,13 @@ impl Report {
     pub(crate) fn count_coverage(&mut self, summaries: &[Summary]) {
         let sum =
             |count: fn(&Summary) -> u64| summaries.iter().map(count).fold(0, u64::saturating_add);
-        (self.hidden_offsets, self.until_cuts) =
-            (sum(Summary::hidden_offsets), sum(|it| it.until_cuts() as u64));
+        let doubts = |kind| {
+            summaries.iter().flat_map(Summary::doubts).filter(move |doubt| doubt.kind() == kind)
+        };
+        self.hidden_offsets = doubts(kseek::DoubtKind::OpenTransaction)
+            .map(|doubt| doubt.offsets().end.abs_diff(doubt.offsets().start))
+            .fold(0, u64::saturating_add);
+        self.until_cuts = doubts(kseek::DoubtKind::UntilCut).count() as u64;
         (self.range_offsets, self.indexed_offsets) =
             (sum(range_offsets), sum(Summary::indexed_offsets));
     }

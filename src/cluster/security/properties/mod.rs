@@ -50,7 +50,6 @@ struct Entry {
     /// As it was written, if there is a fault.
     value: String,
     fault: Option<Fault>,
-    #[cfg_attr(not(feature = "registry"), allow(dead_code))]
     is_from_file: bool,
     is_beside_spring: bool,
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use crate::error::Result;
-use crate::stats::lock;
+use crate::mutex::lock;
 
 /// Long enough for a scan to open its connections, and short beside any token's life.
 const MAX_REUSE: Duration = Duration::from_secs(60);

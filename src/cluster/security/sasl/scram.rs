@@ -12,7 +12,7 @@ use ring::{digest, hmac, pbkdf2};
 use super::{Extensions, Login, Mechanism, Sasl, Step, login_error};
 use crate::cluster::security::BoxFuture;
 use crate::error::Result;
-use crate::stats::lock;
+use crate::mutex::lock;
 
 /// Fewer would make the proof cheap to crack, and many more would stall the runtime. Kafka stops at 16,384.
 const ITERATIONS: RangeInclusive<u32> = 4096..=100_000;

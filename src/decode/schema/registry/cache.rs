@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::fast::RandomState;
 
 use crate::decode::error::{Error, Result};
-use crate::stats::lock;
+use crate::mutex::lock;
 
 const CHAINS: usize = 256;
 

@@ -13,7 +13,7 @@ use ureq::http::{HeaderName, HeaderValue};
 
 use crate::cluster::{Sasl, https};
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
-use crate::stats::lock;
+use crate::mutex::lock;
 
 /// The pauses before asking a busy or restarting registry again double from one to the other.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);

@@ -30,7 +30,7 @@ use super::{Schema, Subject};
 use crate::decode::error::{Error, ErrorKind, Reason, Result};
 use crate::decode::field::Side;
 use crate::decode::visit::Visitor;
-use crate::stats::lock;
+use crate::mutex::lock;
 
 const MAX_REFERENCES: usize = 1000;
 

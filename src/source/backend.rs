@@ -6,37 +6,37 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::driver::Crew;
-use crate::engine::guide::Compared;
-use crate::engine::{Layout, Need, Read, Reply, Slot};
+use crate::engine::skip_index::VerifiedBatches;
+use crate::engine::{Need, Read, Reply, Slot, TopicLayout};
 use crate::error::Result;
 use crate::limits::IN_FLIGHT_BYTES;
 use crate::query::Query;
 use crate::stats::Monitor;
 use crate::summary::Bounds;
+use crate::system::WorkerPool;
 #[cfg(feature = "transactions")]
 use crate::transaction::OpenTransaction;
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// A store, and what all its scans share.
-pub(crate) struct Host {
-    pub(crate) store: Arc<dyn Store>,
-    pub(crate) crew: Arc<Crew>,
+pub(crate) struct Shared {
+    pub(crate) store: Arc<dyn Backend>,
+    pub(crate) crew: Arc<WorkerPool>,
     pub(crate) monitor: Monitor,
-    pub(crate) compared: Arc<Compared>,
+    pub(crate) compared: Arc<VerifiedBatches>,
 }
 
 /// All that it shares is valid at every step.
-impl RefUnwindSafe for Host {}
+impl RefUnwindSafe for Shared {}
 
 /// A place that holds topics.
-pub(crate) trait Store: Send + Sync {
+pub(crate) trait Backend: Send + Sync {
     /// The named topics in that order, or all by name.
     fn describe<'a>(
         &'a self,
         names: Option<&'a [Arc<str>]>,
-    ) -> BoxFuture<'a, Result<Vec<Description>>>;
+    ) -> BoxFuture<'a, Result<Vec<TopicDescription>>>;
 
     /// Gets ready for one scan, of the partitions that the topics have now. Their names ascend.
     fn open<'a>(
@@ -44,23 +44,23 @@ pub(crate) trait Store: Send + Sync {
         topics: &'a [Arc<str>],
         query: &'a Query,
         monitor: &'a Monitor,
-    ) -> BoxFuture<'a, Result<Box<dyn Server>>>;
+    ) -> BoxFuture<'a, Result<Box<dyn ScanIo>>>;
 
     /// The same, for a question of many short scans, between which it may keep what it has read.
-    fn for_many_scans(self: Arc<Self>) -> Arc<dyn Store>;
+    fn for_many_scans(self: Arc<Self>) -> Arc<dyn Backend>;
 
     /// Whether producers may be writing to it. Files are taken for a copy.
     #[cfg(feature = "aggregate")]
-    fn takes_writes(&self) -> bool;
+    fn is_writable(&self) -> bool;
 
     /// What can be told without reading of where each partition reaches a time, or with none, its
     /// greatest. A partition that is known never to reach it is left out.
-    fn landmarks<'a>(
+    fn time_offsets<'a>(
         &'a self,
         topic: &'a Arc<str>,
         partitions: BTreeSet<i32>,
         time_ms: Option<i64>,
-    ) -> BoxFuture<'a, Result<Vec<(i32, Landmark)>>>;
+    ) -> BoxFuture<'a, Result<Vec<(i32, TimeOffset)>>>;
 
     /// The open transactions of these partitions, if they can be told without reading.
     #[cfg(feature = "transactions")]
@@ -73,7 +73,7 @@ pub(crate) trait Store: Send + Sync {
 
 /// A topic, as it was when it was asked about.
 #[derive(Debug)]
-pub(crate) struct Description {
+pub(crate) struct TopicDescription {
     pub(crate) name: Arc<str>,
     pub(crate) cluster_id: Option<Arc<str>>,
     pub(crate) is_internal: bool,
@@ -82,19 +82,19 @@ pub(crate) struct Description {
 }
 
 /// The first offset with some time.
-pub(crate) enum Landmark {
+pub(crate) enum TimeOffset {
     At(i64),
     /// It takes a scan from this time to tell.
     Since(i64),
 }
 
 /// Answers the needs of one scan. Dropping it stops its work.
-pub(crate) trait Server: Send + Sync {
+pub(crate) trait ScanIo: Send + Sync {
     /// By name.
-    fn layouts(&self) -> Vec<Layout>;
+    fn layouts(&self) -> Vec<TopicLayout>;
 
     /// Takes these needs on, and says whether that began anything.
-    fn take(&mut self, order: Order<'_>) -> bool;
+    fn take(&mut self, order: Needs<'_>) -> bool;
 
     /// The next thing that has happened.
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>>;
@@ -111,7 +111,7 @@ pub(crate) trait Server: Send + Sync {
 }
 
 /// What the engine needs next.
-pub(crate) struct Order<'a> {
+pub(crate) struct Needs<'a> {
     pub(crate) needs: Vec<Need>,
     /// The topic and the partition in a slot.
     pub(crate) name: &'a dyn Fn(Slot) -> (Arc<str>, i32),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Span, is_wholly_before};
-use crate::batch::{Batch, DecodeError, Decoder};
+use crate::batch::{Batch, BatchDecoder, DecodeError};
 use crate::limits::UNTIL_RUN_RECORDS;
 
 /// The records in a row, up to the last one seen, that are stamped at or after a time.
@@ -28,7 +28,7 @@ impl Run {
         &mut self,
         batch: Batch<'_>,
         range: &Range<i64>,
-        decoder: &mut Decoder,
+        decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
         if batch.record_count() != Some(0) && is_wholly_before(batch, self.time) {
             self.length = 0;

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 
 use super::reader::Reader;
 use super::topic::TopicFiles;
-use crate::driver::{Buffers, in_parallel};
-use crate::engine::{Layout, Need, Read, Reply, Slot};
+use crate::engine::{Need, Read, Reply, Slot, TopicLayout};
 use crate::error::Result;
+use crate::mutex::lock;
 use crate::query::{Isolation, Query};
-use crate::source::{Event, Order, Server};
-use crate::stats::{Monitor, lock};
+use crate::source::{Event, Needs, ScanIo};
+use crate::stats::Monitor;
+use crate::system::{Buffers, in_parallel};
 use crate::trace::event;
 
 /// How long a scan that follows leaves idle files alone. Nothing wakes it, so it must be polled
@@ -37,7 +38,7 @@ pub(super) struct Common {
     pub(super) kept: Option<Arc<Mutex<HashMap<Place, Reader>>>>,
 }
 
-pub(super) struct FileServer {
+pub(super) struct FileIo {
     common: Common,
     /// By name.
     topics: Vec<TopicFiles>,
@@ -54,12 +55,12 @@ pub(super) struct FileServer {
     listed: Option<Instant>,
 }
 
-impl Server for FileServer {
-    fn layouts(&self) -> Vec<Layout> {
+impl ScanIo for FileIo {
+    fn layouts(&self) -> Vec<TopicLayout> {
         self.topics.iter().map(TopicFiles::layout).collect()
     }
 
-    fn take(&mut self, Order { needs, name, wants_new_partitions }: Order<'_>) -> bool {
+    fn take(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
         if wants_new_partitions {
             self.listed.get_or_insert_with(Instant::now);
         }
@@ -101,7 +102,7 @@ impl Server for FileServer {
     }
 }
 
-impl FileServer {
+impl FileIo {
     pub(super) fn new(
         common: Common,
         topics: Vec<TopicFiles>,
@@ -177,7 +178,7 @@ impl FileServer {
     }
 }
 
-impl Drop for FileServer {
+impl Drop for FileIo {
     fn drop(&mut self) {
         if let Some(kept) = &self.common.kept {
             lock(kept)

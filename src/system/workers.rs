@@ -12,11 +12,11 @@ use std::thread;
 use std::time::Duration;
 
 use super::threads::max_threads;
-use crate::batch::Decoder;
-use crate::engine::{Job, Sifted};
+use crate::batch::BatchDecoder;
+use crate::engine::{Job, JobResult};
 use crate::limits::{KIB, MEMORY_BYTES};
+use crate::mutex::lock;
 use crate::query::Query;
-use crate::stats::lock;
 
 /// Less than this is sifted sooner than a thread could be started or woken.
 const INLINE_BYTES: usize = 256 * KIB;
@@ -31,15 +31,15 @@ thread_local! {
 
 /// What a caller allows a source. Where it says nothing, a query may ask for more than the default.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Allowance {
+pub(crate) struct PoolLimits {
     pub(crate) threads: Option<usize>,
     pub(crate) memory: Option<usize>,
 }
 
 /// Dropping it ends the threads, each after the job that it is on.
 #[derive(Default)]
-pub(crate) struct Crew {
-    allowance: Allowance,
+pub(crate) struct WorkerPool {
+    limits: PoolLimits,
     hall: Arc<Hall>,
     scans: AtomicUsize,
 }
@@ -61,10 +61,10 @@ struct HallState {
 }
 
 /// One scan's use of a crew. Dropping it withdraws the jobs that have not begun.
-pub(crate) struct Shift {
-    crew: Arc<Crew>,
+pub(crate) struct ScanWorkers {
+    crew: Arc<WorkerPool>,
     desk: Arc<Desk>,
-    decoder: Decoder,
+    decoder: BatchDecoder,
     /// How many threads the scan has earned so far.
     hands: usize,
     max_threads: Option<usize>,
@@ -80,7 +80,7 @@ struct Desk {
 #[derive(Default)]
 struct Papers {
     jobs: VecDeque<Job>,
-    sifted: VecDeque<Sifted>,
+    sifted: VecDeque<JobResult>,
     /// The calls that are in the hall, or being answered.
     calls: usize,
     waker: Option<Waker>,
@@ -106,18 +106,18 @@ impl Papers {
     }
 }
 
-impl Crew {
+impl WorkerPool {
     #[cfg(feature = "cluster")]
-    pub(crate) fn new(allowance: Allowance) -> Self {
-        Self { allowance, hall: Arc::default(), scans: AtomicUsize::new(0) }
+    pub(crate) fn new(limits: PoolLimits) -> Self {
+        Self { limits, hall: Arc::default(), scans: AtomicUsize::new(0) }
     }
 
     /// Brings a query's tuning within the allowance.
     pub(crate) fn restrain(&self, query: &mut Query) {
-        if let Some(most) = self.allowance.threads {
+        if let Some(most) = self.limits.threads {
             query.threads = Some(query.threads.map_or(most, |threads| threads.min(most)));
         }
-        query.memory = query.memory.min(self.allowance.memory.unwrap_or(usize::MAX));
+        query.memory = query.memory.min(self.limits.memory.unwrap_or(usize::MAX));
     }
 
     /// Calls for this many threads, and says whether there is any to come.
@@ -140,7 +140,7 @@ impl Crew {
     }
 }
 
-impl Drop for Crew {
+impl Drop for WorkerPool {
     fn drop(&mut self) {
         lock(&self.hall.state).is_closed = true;
         self.hall.has_work.notify_all();
@@ -150,10 +150,11 @@ impl Drop for Crew {
 impl Hall {
     fn work(&self) {
         IS_IN_CREW.set(true);
-        let (mut limit, mut decoder, mut unfinished) = (0, Decoder::with_limit(0), None);
+        let (mut limit, mut decoder, mut unfinished) = (0, BatchDecoder::with_limit(0), None);
         while let Some(desk) = self.next_call(unfinished) {
             if desk.max_batch_size != limit {
-                (limit, decoder) = (desk.max_batch_size, Decoder::with_limit(desk.max_batch_size));
+                (limit, decoder) =
+                    (desk.max_batch_size, BatchDecoder::with_limit(desk.max_batch_size));
             }
             unfinished = desk.answer_call(&mut decoder).then_some(desk);
         }
@@ -174,7 +175,7 @@ impl Hall {
 
 impl Desk {
     /// Runs a job, or ends the call if none can start. Says whether the call still stands.
-    fn answer_call(&self, decoder: &mut Decoder) -> bool {
+    fn answer_call(&self, decoder: &mut BatchDecoder) -> bool {
         let mut papers = lock(&self.papers);
         let Some(job) = papers.start_job() else {
             papers.calls -= 1;
@@ -185,7 +186,7 @@ impl Desk {
         true
     }
 
-    fn deliver(&self, sifted: Sifted) {
+    fn deliver(&self, sifted: JobResult) {
         let mut papers = lock(&self.papers);
         papers.running -= 1;
         papers.last_weight = sifted.weight();
@@ -197,14 +198,14 @@ impl Desk {
     }
 }
 
-impl Shift {
-    pub(crate) fn new(crew: &Arc<Crew>, query: &Query) -> Self {
+impl ScanWorkers {
+    pub(crate) fn new(crew: &Arc<WorkerPool>, query: &Query) -> Self {
         crew.scans.fetch_add(1, Relaxed);
         let max_batch_size = query.max_batch_size;
         Self {
             crew: crew.clone(),
             desk: Arc::new(Desk { papers: Mutex::default(), max_batch_size }),
-            decoder: Decoder::with_limit(max_batch_size),
+            decoder: BatchDecoder::with_limit(max_batch_size),
             hands: 0,
             max_threads: query.threads,
             memory: query.memory,
@@ -213,7 +214,7 @@ impl Shift {
 
     /// The scan's even share of the memory, as things stand.
     pub(crate) fn memory(&self) -> usize {
-        let all = self.crew.allowance.memory.unwrap_or(MEMORY_BYTES.max(self.memory));
+        let all = self.crew.limits.memory.unwrap_or(MEMORY_BYTES.max(self.memory));
         self.memory.min(all.div_ceil(self.crew.scans.load(Relaxed)))
     }
 
@@ -230,7 +231,7 @@ impl Shift {
         self.start_jobs();
     }
 
-    pub(crate) fn poll_sifted(&mut self, context: &mut Context<'_>) -> Poll<Sifted> {
+    pub(crate) fn poll_sifted(&mut self, context: &mut Context<'_>) -> Poll<JobResult> {
         // The results that were taken before may have made room.
         self.start_jobs();
         let mut papers = lock(&self.desk.papers);
@@ -264,7 +265,7 @@ impl Shift {
     }
 }
 
-impl Drop for Shift {
+impl Drop for ScanWorkers {
     fn drop(&mut self) {
         self.crew.scans.fetch_sub(1, Relaxed);
         let mut papers = lock(&self.desk.papers);

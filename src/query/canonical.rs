@@ -1,23 +1,22 @@
 //! Keys and values that are compared by what they mean, and not by their bytes.
-#![cfg_attr(not(feature = "decode"), allow(dead_code))]
 
 use std::fmt;
 
-use crate::error::Failure;
+use crate::error::BoxError;
 use crate::record::RecordView;
 
 /// Appends bytes that only keys, or values, of one meaning share.
-pub(crate) type Spell =
-    dyn Fn(&RecordView<'_>, &mut Vec<u8>) -> Result<Spelling, Failure> + Send + Sync;
+pub(crate) type WriteCanonical =
+    dyn Fn(&RecordView<'_>, &mut Vec<u8>) -> Result<CanonicalForm, BoxError> + Send + Sync;
 
-pub(crate) struct Meaning {
-    pub(crate) key: Box<Spell>,
-    pub(crate) value: Box<Spell>,
+pub(crate) struct Canonicalizer {
+    pub(crate) key: Box<WriteCanonical>,
+    pub(crate) value: Box<WriteCanonical>,
 }
 
 /// What was appended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Spelling {
+pub(crate) enum CanonicalForm {
     /// Bytes that no format or schema applies to.
     Bytes,
     Decoded,
@@ -25,7 +24,7 @@ pub(crate) enum Spelling {
     Failed,
 }
 
-impl fmt::Debug for Meaning {
+impl fmt::Debug for Canonicalizer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Meaning").finish_non_exhaustive()
     }

@@ -4,16 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Span, is_wholly_before};
-use crate::batch::{Batch, DecodeError, Decoder, Records};
+use crate::batch::{Batch, BatchDecoder, DecodeError, Records};
 use crate::byte_set::{ByteSet, Hash};
-use crate::error::{Error, ErrorKind, Failure};
-use crate::query::{Direction, Filter, Names, Naming, Query, Verdict};
-use crate::record::{RecordRef, RecordView, TransactionState};
+use crate::error::{BoxError, Error, ErrorKind};
+use crate::query::{Direction, Filter, KeyNamer, KeyNames, Query, Verdict};
+use crate::record::{RecordView, TransactionState};
 use crate::stats::{Counter, Monitor};
 
 /// The part of a query that judges single records.
 #[derive(Clone)]
-pub(crate) struct Sieve {
+pub(crate) struct Matcher {
     keys: Keys,
     filters: Vec<Filter>,
     since: Option<i64>,
@@ -29,12 +29,12 @@ enum Keys {
     /// Those with these numbers.
     Many(Arc<ByteSet>, Range<usize>),
     /// The same, where a key has to be decoded to tell.
-    Named(Arc<ByteSet>, Range<usize>, Arc<Naming>),
+    Named(Arc<ByteSet>, Range<usize>, Arc<KeyNamer>),
 }
 
 /// A sieve at work on one chunk.
-pub(crate) struct Sifter {
-    sieve: Arc<Sieve>,
+pub(crate) struct ChunkMatcher {
+    matcher: Arc<Matcher>,
     topic: Arc<str>,
     partition: i32,
     pub(super) direction: Direction,
@@ -44,7 +44,7 @@ pub(crate) struct Sifter {
     is_past_end: bool,
     /// Of the batch that is being sifted.
     pub(crate) transaction: Option<TransactionState>,
-    names: Names,
+    names: KeyNames,
     pub(super) failure: Option<(i64, Error)>,
     unsure: Vec<Unsure>,
     has_passed_since_unsure: bool,
@@ -54,7 +54,7 @@ pub(crate) struct Sifter {
 
 /// Where a match stands.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct MatchPosition {
     /// Its offset, or the nearest that its batch allows.
     pub(crate) offset: i64,
     /// Of its key, among several.
@@ -74,7 +74,7 @@ pub(crate) struct Unsure {
     pub(crate) key_number: usize,
 }
 
-impl Sieve {
+impl Matcher {
     pub(crate) fn new(query: &Query) -> Self {
         let keys = match (query.only_key(), &query.keys) {
             (Some(key), _) => Keys::One(key.into()),
@@ -95,11 +95,11 @@ impl Sieve {
 
     /// The same, for only some of several keys.
     pub(crate) fn for_keys(&self, numbers: Range<usize>) -> Self {
-        let mut sieve = self.clone();
-        if let Keys::Many(_, wanted) | Keys::Named(_, wanted, _) = &mut sieve.keys {
+        let mut matcher = self.clone();
+        if let Keys::Many(_, wanted) | Keys::Named(_, wanted, _) = &mut matcher.keys {
             *wanted = numbers;
         }
-        sieve
+        matcher
     }
 
     #[inline]
@@ -122,7 +122,7 @@ impl Sieve {
     fn next_with_key<'a>(
         &self,
         records: &mut Records<'a>,
-    ) -> Result<Option<(RecordRef<'a>, usize)>, DecodeError> {
+    ) -> Result<Option<(RecordView<'a>, usize)>, DecodeError> {
         let mut number = None;
         let record = match &self.keys {
             Keys::Any => records.next_by_key(|_| true),
@@ -148,7 +148,7 @@ impl Sieve {
     fn wanted_key(
         &self,
         record: &RecordView<'_>,
-        names: &mut Names,
+        names: &mut KeyNames,
         key_number: usize,
     ) -> Option<usize> {
         let mut key_filters = self.filters.iter().filter(|filter| filter.is_on_key);
@@ -165,9 +165,9 @@ impl Sieve {
     fn judge_named(
         &self,
         record: &RecordView<'_>,
-        names: &mut Names,
+        names: &mut KeyNames,
         key_number: &mut usize,
-    ) -> Result<Verdict, Failure> {
+    ) -> Result<Verdict, BoxError> {
         let Keys::Named(keys, wanted, naming) = &self.keys else { return self.judge(record) };
         if let unsure @ Verdict::Unsure(_) = naming.name(record, names)? {
             *key_number = Unsure::ANY_KEY;
@@ -182,7 +182,7 @@ impl Sieve {
     }
 
     /// A record that one filter fails is no cause for doubt, whatever another makes of it.
-    fn judge(&self, record: &RecordView<'_>) -> Result<Verdict, Failure> {
+    fn judge(&self, record: &RecordView<'_>) -> Result<Verdict, BoxError> {
         let mut verdict = Verdict::Pass;
         for filter in &self.filters {
             match filter.test(record)? {
@@ -195,23 +195,23 @@ impl Sieve {
     }
 }
 
-impl Sifter {
+impl ChunkMatcher {
     pub(in crate::engine) fn new(
-        sieve: Arc<Sieve>,
+        matcher: Arc<Matcher>,
         (topic, partition): (&Arc<str>, i32),
         direction: Direction,
         range: Range<i64>,
         is_past_end: bool,
     ) -> Self {
         Self {
-            sieve,
+            matcher,
             topic: topic.clone(),
             partition,
             direction,
             range,
             is_past_end,
             transaction: None,
-            names: Names::default(),
+            names: KeyNames::default(),
             failure: None,
             unsure: Vec::new(),
             has_passed_since_unsure: false,
@@ -225,48 +225,50 @@ impl Sifter {
     pub(crate) fn each_match(
         &mut self,
         batch: Batch<'_>,
-        decoder: &mut Decoder,
-        mut take: impl FnMut(&RecordView<'_>, Place) -> Result<(), Failure>,
+        decoder: &mut BatchDecoder,
+        mut take: impl FnMut(&RecordView<'_>, MatchPosition) -> Result<(), BoxError>,
     ) -> Result<(), DecodeError> {
-        let Self { sieve, topic, unsure, has_passed_since_unsure, .. } = self;
-        let sieve = &**sieve;
-        if sieve.since.is_some_and(|since| is_wholly_before(batch, since)) {
+        let Self { matcher, topic, unsure, has_passed_since_unsure, .. } = self;
+        let matcher = &**matcher;
+        if matcher.since.is_some_and(|since| is_wholly_before(batch, since)) {
             return self.skip();
         }
         let (span, mut records) = (Span::of(batch), decoder.records(batch)?);
         self.examined += u64::from(records.remaining());
-        if !sieve.gives_later_versions
-            && sieve.filters.iter().any(|filter| filter.rules_out(&records))
+        if !matcher.gives_later_versions
+            && matcher.filters.iter().any(|filter| filter.rules_out(&records))
         {
             return Ok(());
         }
-        sieve.warm_keys(&records);
-        while let Some((mut record, mut key_number)) = sieve.next_with_key(&mut records)? {
+        matcher.warm_keys(&records);
+        while let Some((mut record, mut key_number)) = matcher.next_with_key(&mut records)? {
             let Some(offset) = span.place(record.offset, &self.range) else { continue };
-            let is_in_time = sieve.is_in_time(record.timestamp());
-            record.origin.transaction = self.transaction;
-            let record = RecordView { topic, partition: self.partition, record };
+            let is_in_time = matcher.is_in_time(record.timestamp());
+            record.producer.transaction = self.transaction;
+            let record = RecordView { topic, partition: self.partition, ..record };
             if !is_in_time || self.is_past_end {
                 let is_late = |until| record.timestamp().is_none_or(|time| time >= until);
-                if sieve.gives_later_versions
-                    && (self.is_past_end || sieve.until.is_some_and(is_late))
-                    && let Some(key_number) = sieve.wanted_key(&record, &mut self.names, key_number)
-                    && let Err(cause) = take(&record, Place { offset, key_number, is_later: true })
+                if matcher.gives_later_versions
+                    && (self.is_past_end || matcher.until.is_some_and(is_late))
+                    && let Some(key_number) =
+                        matcher.wanted_key(&record, &mut self.names, key_number)
+                    && let Err(cause) =
+                        take(&record, MatchPosition { offset, key_number, is_later: true })
                 {
                     self.failure = Some(failure(offset, &cause));
                 }
                 continue;
             }
-            let verdict = match sieve.keys {
-                Keys::Named(..) => sieve.judge_named(&record, &mut self.names, &mut key_number),
-                _ if sieve.filters.is_empty() => Ok(Verdict::Pass),
-                _ => sieve.judge(&record),
+            let verdict = match matcher.keys {
+                Keys::Named(..) => matcher.judge_named(&record, &mut self.names, &mut key_number),
+                _ if matcher.filters.is_empty() => Ok(Verdict::Pass),
+                _ => matcher.judge(&record),
             };
             let result = match verdict {
                 Ok(Verdict::Fail) => continue,
                 Ok(Verdict::Pass) => {
                     *has_passed_since_unsure = true;
-                    take(&record, Place { offset, key_number, is_later: false })
+                    take(&record, MatchPosition { offset, key_number, is_later: false })
                 }
                 Ok(Verdict::Unsure(reason)) => {
                     let (reason, time) = (reason.into(), record.timestamp);
@@ -291,7 +293,7 @@ impl Sifter {
     }
 
     /// Enters that the caller's code failed at this offset.
-    pub(crate) fn fail(&mut self, offset: i64, cause: &Failure) {
+    pub(crate) fn fail(&mut self, offset: i64, cause: &BoxError) {
         self.failure.get_or_insert_with(|| failure(offset, cause));
     }
 
@@ -320,7 +322,7 @@ impl Sifter {
 }
 
 #[cold]
-fn failure(offset: i64, cause: &Failure) -> (i64, Error) {
+fn failure(offset: i64, cause: &BoxError) -> (i64, Error) {
     (offset, Error::new(ErrorKind::Filter, cause.to_string()).at_offset(offset))
 }
 

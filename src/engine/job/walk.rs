@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::Harvest;
+use super::JobOutput;
 use super::epochs::Epochs;
 use super::transactions::{Regard, Standing, Transactions};
-use crate::batch::{self, Batch, Batches, DecodeError, Decoder, Prefix};
+use crate::batch::{self, Batch, BatchDecoder, Batches, DecodeError, Prefix};
 use crate::engine::exchange::Chunk;
-use crate::engine::guide::Stamp;
+use crate::engine::skip_index::BatchId;
 use crate::error::{Error, ErrorKind, Limit};
 use crate::record::{NO_TIMESTAMP, TimestampType};
 
@@ -24,7 +24,7 @@ pub(in crate::engine) struct Fault {
 
 /// What a walk found out.
 #[derive(Debug)]
-pub(in crate::engine) struct Survey {
+pub(in crate::engine) struct ChunkInfo {
     /// Every batch whose last offset lies here has been seen. It may start below the window.
     pub(in crate::engine) covered: Range<i64>,
     /// The size of those batches.
@@ -34,13 +34,13 @@ pub(in crate::engine) struct Survey {
     /// The greatest timestamp of a batch that holds a record.
     pub(in crate::engine) greatest_time: i64,
     pub(in crate::engine) epochs: Epochs,
-    pub(in crate::engine) first: Option<Stamp>,
+    pub(in crate::engine) first: Option<BatchId>,
     /// Whether the cleaner has given that batch a delete horizon, which changes its CRC.
     pub(in crate::engine) is_first_rewritten: bool,
     pub(in crate::engine) fault: Option<Fault>,
 }
 
-impl Survey {
+impl ChunkInfo {
     pub(in crate::engine) fn of_nothing(covered: Range<i64>) -> Self {
         Self {
             covered,
@@ -64,12 +64,12 @@ pub(in crate::engine) struct Walk<'a> {
     is_topmost: bool,
     /// What had been covered before the batch that was given last.
     covered_before: i64,
-    survey: Survey,
+    survey: ChunkInfo,
     /// Ascending. A batch that lacks some of its records counts whole.
     gaps: Vec<Range<i64>>,
     /// The batch that was given last, and the one before.
     recent: [Option<Batch<'a>>; 2],
-    stamps: Vec<Stamp>,
+    stamps: Vec<BatchId>,
     first_time: Option<i64>,
 }
 
@@ -85,7 +85,7 @@ impl<'a> Walk<'a> {
             transactions: Transactions::new(chunk, regard),
             is_topmost,
             covered_before: window.start,
-            survey: Survey::of_nothing(window.start..window.start),
+            survey: ChunkInfo::of_nothing(window.start..window.start),
             window,
             gaps: Vec::new(),
             recent: [None; 2],
@@ -97,7 +97,7 @@ impl<'a> Walk<'a> {
     #[inline]
     pub(in crate::engine) fn next(
         &mut self,
-        decoder: &mut Decoder,
+        decoder: &mut BatchDecoder,
     ) -> Option<(Batch<'a>, Standing)> {
         self.try_next(decoder).unwrap_or_else(|error| {
             let error = error.at_offset(self.survey.covered.end);
@@ -123,12 +123,12 @@ impl<'a> Walk<'a> {
     }
 
     /// Also gives a harvest with the gaps and the stamps.
-    pub(in crate::engine) fn finish(mut self) -> (Survey, Harvest) {
+    pub(in crate::engine) fn finish(mut self) -> (ChunkInfo, JobOutput) {
         self.keep_stamp(self.recent[0]);
         let Self { survey, gaps, stamps, first_time, .. } = self;
-        let harvest =
-            Harvest { bytes: survey.bytes, gaps, stamps, first_time, ..Harvest::default() };
-        (survey, harvest)
+        let output =
+            JobOutput { bytes: survey.bytes, gaps, stamps, first_time, ..JobOutput::default() };
+        (survey, output)
     }
 
     /// A legacy batch, or one with a delete horizon, need not be the same on every replica.
@@ -136,13 +136,13 @@ impl<'a> Walk<'a> {
         if let Some(batch) = batch.filter(|it| it.is_v2() && it.delete_horizon().is_none())
             && self.stamps.last().is_none_or(|last| last.offset < batch.offset())
         {
-            self.stamps.push(Stamp::of(batch));
+            self.stamps.push(BatchId::of(batch));
         }
     }
 
     /// Enters the gaps from what has been covered up to this batch, and in it.
     #[inline]
-    fn find_gaps(&mut self, batch: Batch<'_>, decoder: &mut Decoder) {
+    fn find_gaps(&mut self, batch: Batch<'_>, decoder: &mut BatchDecoder) {
         let end = batch.last_offset() + 1;
         // Only its messages tell how many a legacy batch has. Damage there is found by whoever reads them.
         let count = || decoder.records(batch).map_or(0, |records| records.remaining());
@@ -164,7 +164,10 @@ impl<'a> Walk<'a> {
     }
 
     #[inline]
-    fn try_next(&mut self, decoder: &mut Decoder) -> Result<Option<(Batch<'a>, Standing)>, Error> {
+    fn try_next(
+        &mut self,
+        decoder: &mut BatchDecoder,
+    ) -> Result<Option<(Batch<'a>, Standing)>, Error> {
         while self.survey.covered.end < self.window.end {
             let Some(batch) = self.batches.next() else { return self.end_at_tail().map(|()| None) };
             let batch = batch.map_err(damage)?;
@@ -231,7 +234,7 @@ impl<'a> Walk<'a> {
         survey.bytes += batch.as_bytes().len();
         survey.largest_batch = survey.largest_batch.max(batch.as_bytes().len());
         if survey.first.is_none() {
-            survey.first = Some(Stamp::of(batch));
+            survey.first = Some(BatchId::of(batch));
             survey.is_first_rewritten = batch.delete_horizon().is_some();
             self.first_time = match batch.timestamp_type() {
                 Some(TimestampType::Create) if batch.is_v2() => batch.base_timestamp(),

@@ -5,33 +5,33 @@
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::store::{Event, Host, Order, Server};
+use super::backend::{Event, Needs, ScanIo, Shared};
 use crate::assemble;
-use crate::driver::Shift;
 use crate::engine::{Engine, MakeSink};
 use crate::error::Result;
 use crate::query::Query;
 use crate::stats::Monitor;
+use crate::system::ScanWorkers;
 
-pub(super) struct Pump<T> {
+pub(super) struct ScanDriver<T> {
     pub(super) engine: Engine<T>,
-    server: Box<dyn Server>,
-    shift: Shift,
+    server: Box<dyn ScanIo>,
+    shift: ScanWorkers,
     /// Chunks that are being sifted.
     jobs: usize,
 }
 
 /// A scan whose topics have been found, and which has asked for nothing else yet.
-pub(super) struct Opening {
-    pub(super) server: Box<dyn Server>,
+pub(super) struct ScanSetup {
+    pub(super) server: Box<dyn ScanIo>,
     pub(super) query: Query,
     pub(super) monitor: Monitor,
 }
 
-impl Opening {
+impl ScanSetup {
     /// The topics' names ascend.
     pub(super) async fn new(
-        host: &Host,
+        host: &Shared,
         topics: &[Arc<str>],
         mut query: Query,
         monitor: Monitor,
@@ -42,10 +42,10 @@ impl Opening {
     }
 }
 
-impl<T: 'static> Pump<T> {
-    pub(super) fn new(host: &Host, opening: Opening, sink: MakeSink<T>) -> Result<Self> {
-        let Opening { server, query, monitor } = opening;
-        let shift = Shift::new(&host.crew, &query);
+impl<T: 'static> ScanDriver<T> {
+    pub(super) fn new(host: &Shared, setup: ScanSetup, sink: MakeSink<T>) -> Result<Self> {
+        let ScanSetup { server, query, monitor } = setup;
+        let shift = ScanWorkers::new(&host.crew, &query);
         let mut engine = assemble::engine(query, sink, &server.layouts(), monitor)?;
         engine.share(host.compared.clone());
         Ok(Self { engine, server, shift, jobs: 0 })
@@ -97,7 +97,7 @@ impl<T: 'static> Pump<T> {
                 && let Poll::Ready(sifted) = self.shift.poll_sifted(context)
             {
                 self.jobs -= 1;
-                self.engine.handle_sifted(sifted)?;
+                self.engine.handle_job_result(sifted)?;
             } else if let Poll::Ready(event) = self.server.poll_event(context)? {
                 self.handle(event)?;
             } else {
@@ -146,6 +146,6 @@ impl<T: 'static> Pump<T> {
             (topic.clone(), partition)
         };
         let wants_new_partitions = self.engine.wants_new_partitions();
-        Ok(self.server.take(Order { needs, name: &name, wants_new_partitions }))
+        Ok(self.server.take(Needs { needs, name: &name, wants_new_partitions }))
     }
 }

@@ -4,13 +4,13 @@
 //! |---|---|
 //! | `walk` | finds the window's batches, and checks their CRCs |
 //! | `transactions` | tells what became of their transactions |
-//! | `sieve` | opens a batch, and tests its records |
+//! | `matcher` | opens a batch, and tests its records |
 //! | `epochs` | notes the leader epochs, for a checkpoint |
 //! | `cut` | counts the late records that end a partition |
 
 mod cut;
 mod epochs;
-mod sieve;
+mod matcher;
 mod transactions;
 pub(super) mod walk;
 
@@ -21,22 +21,22 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(super) use cut::Run;
 pub(super) use epochs::Epochs;
-pub(crate) use sieve::{Sieve, Sifter, Unsure};
+pub(crate) use matcher::{ChunkMatcher, Matcher, Unsure};
 pub(super) use transactions::Regard;
 use transactions::Standing;
 use walk::Walk;
-pub(super) use walk::{Fault, Survey, end_offset};
+pub(super) use walk::{ChunkInfo, Fault, end_offset};
 pub(crate) use walk::{damage, disorder};
 
 use super::exchange::{Chunk, Read};
-use super::guide::Stamp;
-use crate::batch::{Batch, DecodeError, Decoder};
+use super::skip_index::BatchId;
+use crate::batch::{Batch, BatchDecoder, DecodeError};
 use crate::error::{Error, ErrorKind, Result, panic_message};
 use crate::query::Direction;
 use crate::stats::Monitor;
 
 /// What a [`Collector`] made, in a form that only its sink knows.
-pub(crate) type Found = Box<dyn Any + Send + Sync>;
+pub(crate) type ErasedOutput = Box<dyn Any + Send + Sync>;
 
 /// A sink's hand in one job: it keeps what the sink wants of each batch.
 ///
@@ -47,21 +47,21 @@ pub(crate) trait Collector: Send + Sync {
         &mut self,
         batch: Batch<'_>,
         is_visible: bool,
-        sifter: &mut Sifter,
-        decoder: &mut Decoder,
+        chunk_matcher: &mut ChunkMatcher,
+        decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError>;
 
     /// The memory that it holds, as far as the engine is to bound it.
     fn weight(&self) -> usize;
 
     /// Gives what it has made, if anything, and starts again.
-    fn take(&mut self) -> Option<Found>;
+    fn take(&mut self) -> Option<ErasedOutput>;
 }
 
 /// What the batches of some offsets gave.
 #[derive(Default)]
-pub(crate) struct Harvest {
-    pub(crate) found: Option<Found>,
+pub(crate) struct JobOutput {
+    pub(crate) found: Option<ErasedOutput>,
     /// By ascending offset.
     pub(crate) unsure: Vec<Unsure>,
     pub(crate) weight: usize,
@@ -72,9 +72,8 @@ pub(crate) struct Harvest {
     /// The timestamp of the first record, if the batch's header tells it.
     pub(super) first_time: Option<i64>,
     /// Those of the batches at which a checkpoint could stop, ascending.
-    pub(super) stamps: Vec<Stamp>,
+    pub(super) stamps: Vec<BatchId>,
     /// Whether the offsets are only taken to be empty, since the broker served nothing for them.
-    #[cfg_attr(not(feature = "index"), allow(dead_code))]
     pub(crate) is_unserved: bool,
     /// The first record, in scan order, on which the caller's code failed. Nothing past it is here.
     pub(super) failure: Option<(i64, Error)>,
@@ -97,7 +96,7 @@ pub(crate) struct Job {
     pub(super) read: Read,
     pub(super) chunk: Chunk,
     pub(super) regard: Regard,
-    pub(super) sifter: Sifter,
+    pub(super) chunk_matcher: ChunkMatcher,
     pub(super) collector: Box<dyn Collector>,
     /// Sifting stops after the batch that takes the harvest past this weight.
     pub(super) room: usize,
@@ -105,21 +104,21 @@ pub(crate) struct Job {
 }
 
 /// What a [`Job`] found.
-pub(crate) struct Sifted {
+pub(crate) struct JobResult {
     /// In a search for the cut, its purpose holds the run as it now stands.
     pub(super) read: Read,
     /// An error here ends the scan, unlike a fault in the log, which the answer may not need.
-    pub(super) outcome: Result<(Survey, Harvest)>,
+    pub(super) outcome: Result<(ChunkInfo, JobOutput)>,
 }
 
-impl Sifted {
+impl JobResult {
     /// The memory that its harvest holds.
     pub(crate) fn weight(&self) -> usize {
-        self.outcome.as_ref().map_or(0, |(_, harvest)| harvest.weight)
+        self.outcome.as_ref().map_or(0, |(_, output)| output.weight)
     }
 }
 
-impl Harvest {
+impl JobOutput {
     /// What was found, as the type that the sink's own collector makes.
     pub(crate) fn take<T: Any>(&mut self) -> Option<T> {
         Some(*self.found.take()?.downcast().expect("a sink is given its own collector's work"))
@@ -131,21 +130,21 @@ impl Job {
         self.chunk.bytes.len()
     }
 
-    pub(crate) fn run(mut self, decoder: &mut Decoder) -> Sifted {
+    pub(crate) fn run(mut self, decoder: &mut BatchDecoder) -> JobResult {
         // The decoder holds only scratch space, so it is as good after a panic as before.
         let outcome = catch_unwind(AssertUnwindSafe(|| self.sift(decoder))).map_err(|panic| {
             let message = format!("decoding panicked: {}", panic_message(&*panic));
             Error::new(ErrorKind::Internal, message)
         });
-        self.sifter.count_work(&self.monitor);
-        Sifted { read: self.read, outcome }
+        self.chunk_matcher.count_work(&self.monitor);
+        JobResult { read: self.read, outcome }
     }
 
     /// A collector cannot take back part of its work. So after a fault the chunk is sifted again,
     /// without the records that must not count.
-    fn sift(&mut self, decoder: &mut Decoder) -> (Survey, Harvest) {
-        let Self { read, chunk, regard, sifter, collector, room, .. } = self;
-        let is_topmost = read.window.end == sifter.range.end;
+    fn sift(&mut self, decoder: &mut BatchDecoder) -> (ChunkInfo, JobOutput) {
+        let Self { read, chunk, regard, chunk_matcher, collector, room, .. } = self;
+        let is_topmost = read.window.end == chunk_matcher.range.end;
         let (mut malformed, mut failure) = (None, None);
         'attempt: loop {
             let mut walk = Walk::new(chunk, read.window.clone(), is_topmost, *regard);
@@ -153,44 +152,47 @@ impl Job {
             while weight <= *room
                 && let Some((batch, Standing { is_visible, transaction })) = walk.next(decoder)
             {
-                sifter.transaction = transaction;
+                chunk_matcher.transaction = transaction;
                 if let Some((_, cause)) = malformed.filter(|&(at, _)| at == batch.offset()) {
                     walk.reject(batch, damage(cause));
                     break;
                 }
                 let result = match &mut read.purpose {
-                    Purpose::Matches => collector.collect(batch, is_visible, sifter, decoder),
+                    Purpose::Matches => {
+                        collector.collect(batch, is_visible, chunk_matcher, decoder)
+                    }
                     Purpose::Cut(run) if is_visible && !run.is_whole() => {
-                        if let Err(cause) = run.extend(batch, &sifter.range, decoder) {
+                        if let Err(cause) = run.extend(batch, &chunk_matcher.range, decoder) {
                             walk.reject(batch, damage(cause));
                             break;
                         }
                         Ok(())
                     }
-                    Purpose::Cut(_) | Purpose::Probe | Purpose::Compare => sifter.skip(),
+                    Purpose::Cut(_) | Purpose::Probe | Purpose::Compare => chunk_matcher.skip(),
                 };
-                let weight_before = replace(&mut weight, collector.weight() + sifter.weight());
-                if weight != weight_before && sifter.direction == Direction::Forward {
+                let weight_before =
+                    replace(&mut weight, collector.weight() + chunk_matcher.weight());
+                if weight != weight_before && chunk_matcher.direction == Direction::Forward {
                     walk.keep_stamps();
                 }
-                match (result, sifter.failure.take()) {
+                match (result, chunk_matcher.failure.take()) {
                     (Ok(()), None) => continue,
                     (Err(cause), _) => malformed = Some((batch.offset(), cause)),
-                    (Ok(()), Some(first)) if sifter.direction == Direction::Forward => {
+                    (Ok(()), Some(first)) if chunk_matcher.direction == Direction::Forward => {
                         failure = Some(first);
                         break;
                     }
                     (Ok(()), Some(lowest)) => {
-                        let highest = last_failure(walk, &mut **collector, sifter, decoder);
-                        sifter.range.start = failure.insert(highest.unwrap_or(lowest)).0 + 1;
+                        let highest = last_failure(walk, &mut **collector, chunk_matcher, decoder);
+                        chunk_matcher.range.start = failure.insert(highest.unwrap_or(lowest)).0 + 1;
                     }
                 }
-                drop((collector.take(), sifter.take_unsure()));
+                drop((collector.take(), chunk_matcher.take_unsure()));
                 continue 'attempt;
             }
-            let (survey, harvest) = walk.finish();
-            let (found, unsure) = (collector.take(), sifter.take_unsure());
-            return (survey, Harvest { found, unsure, weight, failure, ..harvest });
+            let (survey, output) = walk.finish();
+            let (found, unsure) = (collector.take(), chunk_matcher.take_unsure());
+            return (survey, JobOutput { found, unsure, weight, failure, ..output });
         }
     }
 }
@@ -201,15 +203,15 @@ impl Job {
 fn last_failure(
     mut walk: Walk<'_>,
     collector: &mut dyn Collector,
-    sifter: &mut Sifter,
-    decoder: &mut Decoder,
+    chunk_matcher: &mut ChunkMatcher,
+    decoder: &mut BatchDecoder,
 ) -> Option<(i64, Error)> {
     let rest: Vec<_> = std::iter::from_fn(|| walk.next(decoder)).collect();
     rest.into_iter().rev().find_map(|(batch, Standing { is_visible, transaction })| {
-        sifter.transaction = transaction;
-        let result = collector.collect(batch, is_visible, sifter, decoder);
+        chunk_matcher.transaction = transaction;
+        let result = collector.collect(batch, is_visible, chunk_matcher, decoder);
         drop(collector.take());
-        sifter.failure.take().filter(|_| result.is_ok())
+        chunk_matcher.failure.take().filter(|_| result.is_ok())
     })
 }
 

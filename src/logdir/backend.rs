@@ -7,12 +7,12 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use super::file_io::{Common, FileIo, IDLE_PAUSE};
 use super::log::Log;
-use super::server::{Common, FileServer, IDLE_PAUSE};
 use super::topic::TopicFiles;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
-use crate::source::{BoxFuture, Description, Landmark, Runner, Server, Store};
+use crate::source::{Backend, BoxFuture, Executor, ScanIo, TimeOffset, TopicDescription};
 use crate::stats::Monitor;
 #[cfg(feature = "transactions")]
 use crate::summary::Bounds;
@@ -21,11 +21,11 @@ use crate::transaction::OpenTransaction;
 
 pub(super) struct Files(pub(super) Common);
 
-impl Store for Files {
+impl Backend for Files {
     fn describe<'a>(
         &'a self,
         names: Option<&'a [Arc<str>]>,
-    ) -> BoxFuture<'a, Result<Vec<Description>>> {
+    ) -> BoxFuture<'a, Result<Vec<TopicDescription>>> {
         Box::pin(async move {
             Ok(TopicFiles::find(&self.0.roots, names)?
                 .iter()
@@ -39,32 +39,32 @@ impl Store for Files {
         topics: &'a [Arc<str>],
         query: &'a Query,
         monitor: &'a Monitor,
-    ) -> BoxFuture<'a, Result<Box<dyn Server>>> {
+    ) -> BoxFuture<'a, Result<Box<dyn ScanIo>>> {
         Box::pin(async move {
             let topics = TopicFiles::find(&self.0.roots, Some(topics))?;
             if query.partitioner.is_some() {
                 let message = "a partitioner needs the number of partitions, which a log directory does not tell";
                 return Err(Error::new(ErrorKind::InvalidQuery, message));
             }
-            Ok(Box::new(FileServer::new(self.0.clone(), topics, query, monitor.clone())) as _)
+            Ok(Box::new(FileIo::new(self.0.clone(), topics, query, monitor.clone())) as _)
         })
     }
 
-    fn for_many_scans(self: Arc<Self>) -> Arc<dyn Store> {
+    fn for_many_scans(self: Arc<Self>) -> Arc<dyn Backend> {
         Arc::new(Self(Common { kept: Some(Arc::default()), ..self.0.clone() }))
     }
 
     #[cfg(feature = "aggregate")]
-    fn takes_writes(&self) -> bool {
+    fn is_writable(&self) -> bool {
         false
     }
 
-    fn landmarks<'a>(
+    fn time_offsets<'a>(
         &'a self,
         topic: &'a Arc<str>,
         partitions: BTreeSet<i32>,
         time_ms: Option<i64>,
-    ) -> BoxFuture<'a, Result<Vec<(i32, Landmark)>>> {
+    ) -> BoxFuture<'a, Result<Vec<(i32, TimeOffset)>>> {
         Box::pin(async move {
             let files = TopicFiles::find(&self.0.roots, Some(slice::from_ref(topic)))?.remove(0);
             let landmark = |partition| {
@@ -72,7 +72,7 @@ impl Store for Files {
                 let greatest = || Log::open(path)?.steadily(Log::greatest_time);
                 let time = time_ms.map_or_else(greatest, Ok);
                 let time = time.map_err(|error| error.at_partition(topic, partition))?;
-                Ok((partition, Landmark::Since(time)))
+                Ok((partition, TimeOffset::Since(time)))
             };
             partitions.into_iter().map(landmark).collect()
         })
@@ -104,7 +104,7 @@ impl Store for Files {
 /// Files are read as they are polled, so there is only the crew to wait for.
 pub(super) struct Parking;
 
-impl Runner for Parking {
+impl Executor for Parking {
     fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>) {
         let (waker, began) = (Waker::from(Arc::new(Unpark(thread::current()))), Instant::now());
         while poll(&mut Context::from_waker(&waker)).is_pending() {

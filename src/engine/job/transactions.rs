@@ -4,11 +4,10 @@ use std::cmp::Reverse;
 
 use foldhash::HashSet;
 
-use crate::batch::{Batch, ControlKind, DecodeError, Decoder};
-use crate::engine::{Begun, Chunk};
+use crate::batch::{Batch, BatchDecoder, ControlKind, DecodeError};
+use crate::engine::{Chunk, TransactionStart};
 use crate::query::{Isolation, Query};
 use crate::record::TransactionState;
-use crate::sort::sort_by_key;
 
 /// What a scan makes of transactions.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,16 +42,16 @@ pub(in crate::engine) struct Standing {
 pub(super) struct Transactions<'a> {
     regard: Regard,
     /// The aborted ones that have not begun, the next one last.
-    ahead: Vec<Begun>,
+    ahead: Vec<TransactionStart>,
     /// The producers whose current transaction is aborted.
     aborting: HashSet<i64>,
-    open: &'a [Begun],
+    open: &'a [TransactionStart],
 }
 
 impl<'a> Transactions<'a> {
     pub(super) fn new(chunk: &'a Chunk, regard: Regard) -> Self {
         let mut ahead = chunk.aborted.clone();
-        sort_by_key(&mut ahead, |&transaction| Reverse(transaction));
+        ahead.sort_by_key(|&transaction| Reverse(transaction));
         Self { regard, ahead, aborting: HashSet::default(), open: &chunk.open }
     }
 
@@ -60,7 +59,7 @@ impl<'a> Transactions<'a> {
     pub(super) fn judge(
         &mut self,
         batch: Batch<'_>,
-        decoder: &mut Decoder,
+        decoder: &mut BatchDecoder,
     ) -> Result<Standing, DecodeError> {
         let transaction = match batch.producer_id().filter(|_| batch.is_transactional()) {
             Some(producer) => Some(self.state(producer, batch, decoder)?),
@@ -76,13 +75,14 @@ impl<'a> Transactions<'a> {
         &mut self,
         producer: i64,
         batch: Batch<'_>,
-        decoder: &mut Decoder,
+        decoder: &mut BatchDecoder,
     ) -> Result<TransactionState, DecodeError> {
         while let Some(begun) = self.ahead.pop_if(|next| next.first_offset <= batch.last_offset()) {
             self.aborting.insert(begun.producer_id);
         }
         let is_aborting = self.aborting.contains(&producer);
-        let is_open = |it: &Begun| it.producer_id == producer && it.first_offset <= batch.offset();
+        let is_open =
+            |it: &TransactionStart| it.producer_id == producer && it.first_offset <= batch.offset();
         Ok(if batch.is_control() && (is_aborting || self.regard == Regard::Show) {
             match decoder.control(batch)?.map(|marker| marker.kind()) {
                 Some(ControlKind::Abort) => {

@@ -16,9 +16,10 @@ use super::session::{Ask, Session};
 use super::time_lookup;
 use super::wire::{MAX_TIMESTAMP, TopicInfo};
 use crate::error::{ErrorKind, Result};
+use crate::mutex::lock;
 use crate::query::{Isolation, Query};
-use crate::source::{BoxFuture, Description, Landmark, Server, Store};
-use crate::stats::{Monitor, lock};
+use crate::source::{Backend, BoxFuture, ScanIo, TimeOffset, TopicDescription};
+use crate::stats::Monitor;
 #[cfg(feature = "transactions")]
 use crate::summary::Bounds;
 #[cfg(feature = "transactions")]
@@ -120,15 +121,15 @@ impl Cluster {
     }
 }
 
-impl Store for Cluster {
+impl Backend for Cluster {
     fn describe<'a>(
         &'a self,
         names: Option<&'a [Arc<str>]>,
-    ) -> BoxFuture<'a, Result<Vec<Description>>> {
+    ) -> BoxFuture<'a, Result<Vec<TopicDescription>>> {
         Box::pin(async move {
             let infos = describe(&self.pool, names, &self.monitor).await?;
             self.remember(&infos, false);
-            let description = |info: &Arc<TopicInfo>| Description {
+            let description = |info: &Arc<TopicInfo>| TopicDescription {
                 name: info.name.clone(),
                 cluster_id: info.cluster_id.clone(),
                 is_internal: info.is_internal,
@@ -143,30 +144,30 @@ impl Store for Cluster {
         topics: &'a [Arc<str>],
         query: &'a Query,
         monitor: &'a Monitor,
-    ) -> BoxFuture<'a, Result<Box<dyn Server>>> {
+    ) -> BoxFuture<'a, Result<Box<dyn ScanIo>>> {
         Box::pin(async move {
             let session = self.session(topics, query.partitions.as_ref(), monitor).await?;
             Ok(Box::new(Dispatcher::new(session, query.isolation)) as _)
         })
     }
 
-    fn for_many_scans(self: Arc<Self>) -> Arc<dyn Store> {
+    fn for_many_scans(self: Arc<Self>) -> Arc<dyn Backend> {
         self
     }
 
     #[cfg(feature = "aggregate")]
-    fn takes_writes(&self) -> bool {
+    fn is_writable(&self) -> bool {
         true
     }
 
     /// A broker may name a later record of the same millisecond. It has not if it names the same
     /// offset for the millisecond before.
-    fn landmarks<'a>(
+    fn time_offsets<'a>(
         &'a self,
         topic: &'a Arc<str>,
         partitions: BTreeSet<i32>,
         time_ms: Option<i64>,
-    ) -> BoxFuture<'a, Result<Vec<(i32, Landmark)>>> {
+    ) -> BoxFuture<'a, Result<Vec<(i32, TimeOffset)>>> {
         Box::pin(async move {
             let session = self.session(slice::from_ref(topic), None, &self.monitor).await?;
             let layout = session.layouts().remove(0);
@@ -174,7 +175,7 @@ impl Store for Cluster {
             if let Some(time) = time_ms
                 && !layout.has_sound_time_lookup
             {
-                return Ok(partitions.iter().map(|&it| (it, Landmark::Since(time))).collect());
+                return Ok(partitions.iter().map(|&it| (it, TimeOffset::Since(time))).collect());
             }
             let look_up = async |time| {
                 let asks =
@@ -197,7 +198,7 @@ impl Store for Cluster {
             let landmark = |&partition: &i32| {
                 let sure =
                     at[partition as usize].filter(|&it| before[partition as usize] == Some(it));
-                Some((partition, sure.map(Landmark::At).or(time_ms.map(Landmark::Since))?))
+                Some((partition, sure.map(TimeOffset::At).or(time_ms.map(TimeOffset::Since))?))
             };
             Ok(partitions.iter().filter_map(landmark).collect())
         })

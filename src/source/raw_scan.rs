@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use super::pump::{Opening, Pump};
-use super::store::{BoxFuture, Host};
+use super::backend::{BoxFuture, Shared};
+use super::driver::{ScanDriver, ScanSetup};
 use crate::engine::MakeSink;
 use crate::error::Result;
 use crate::query::Query;
@@ -18,21 +18,21 @@ use crate::stats::Monitor;
 use crate::summary::Summary;
 use crate::trace::event;
 
-pub(crate) struct Run<T> {
+pub(crate) struct RawScan<T> {
     state: State<T>,
     pub(crate) monitor: Monitor,
 }
 
 enum State<T> {
     /// In a mutex only so that a scan is `Sync`.
-    Starting(Mutex<BoxFuture<'static, Result<Box<Pump<T>>>>>),
-    Running(Box<Pump<T>>),
+    Starting(Mutex<BoxFuture<'static, Result<Box<ScanDriver<T>>>>>),
+    Running(Box<ScanDriver<T>>),
     Ended(Summary),
 }
 
-impl<T: 'static> Run<T> {
+impl<T: 'static> RawScan<T> {
     pub(super) fn new(
-        host: &Arc<Host>,
+        host: &Arc<Shared>,
         topics: BTreeSet<Arc<str>>,
         query: Query,
         sink: MakeSink<T>,
@@ -40,24 +40,24 @@ impl<T: 'static> Run<T> {
     ) -> Self {
         let (host, topics, own) = (host.clone(), Vec::from_iter(topics), monitor.clone());
         let start = async move {
-            let opening = open(&host, &topics, query, own).await?;
+            let setup = open(&host, &topics, query, own).await?;
             #[cfg(feature = "aggregate")]
-            if opening.query.is_table {
-                return super::table::start(&host, opening, sink).await.map(Box::new);
+            if setup.query.is_table {
+                return super::table::start(&host, setup, sink).await.map(Box::new);
             }
-            Pump::new(&host, opening, sink).map(Box::new)
+            ScanDriver::new(&host, setup, sink).map(Box::new)
         };
         Self { state: State::Starting(Mutex::new(Box::pin(start))), monitor }
     }
 
     #[cfg(feature = "aggregate")]
-    pub(super) fn of(pump: Pump<T>, monitor: Monitor) -> Self {
+    pub(super) fn of(pump: ScanDriver<T>, monitor: Monitor) -> Self {
         Self { state: State::Running(Box::new(pump)), monitor }
     }
 
     /// One of several that share a monitor, and so the query's `max_bytes`.
     pub(super) fn further(
-        host: &Arc<Host>,
+        host: &Arc<Shared>,
         topic: Arc<str>,
         mut query: Query,
         sink: MakeSink<T>,
@@ -121,32 +121,32 @@ impl<T: 'static> Run<T> {
 
 /// The topics' names ascend.
 pub(super) async fn open(
-    host: &Arc<Host>,
+    host: &Arc<Shared>,
     topics: &[Arc<str>],
     query: Query,
     monitor: Monitor,
-) -> Result<Opening> {
+) -> Result<ScanSetup> {
     event!(DEBUG, ?topics, direction = ?query.direction, "scan starts");
-    let opening = Opening::new(host, topics, query, monitor).await?;
+    let setup = ScanSetup::new(host, topics, query, monitor).await?;
     #[cfg(feature = "transactions")]
-    let opening = super::ledger::consulting(opening, host);
-    Ok(opening)
+    let setup = super::ledger::consulting(setup, host);
+    Ok(setup)
 }
 
-impl<T> fmt::Debug for Run<T> {
+impl<T> fmt::Debug for RawScan<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.monitor.stats().fmt(f)
     }
 }
 
 /// Does a store's waiting for a caller that has no runtime.
-pub(crate) trait Runner: Send + Sync + RefUnwindSafe {
+pub(crate) trait Executor: Send + Sync + RefUnwindSafe {
     /// Polls until that is ready, or the time is up.
     fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>);
 }
 
-pub(crate) fn block_on<F: Future>(runner: &dyn Runner, future: F) -> F::Output {
+pub(crate) fn block_on<F: Future>(executor: &dyn Executor, future: F) -> F::Output {
     let (mut future, mut output) = (pin!(future), None);
-    runner.run(&mut |context| future.as_mut().poll(context).map(|it| output = Some(it)), None);
+    executor.run(&mut |context| future.as_mut().poll(context).map(|it| output = Some(it)), None);
     output.expect("with no limit, a runner ends only when it is ready")
 }

@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::sync::{LazyLock, Mutex};
 use std::{iter, thread};
 
-use crate::stats::lock;
+use crate::mutex::lock;
 
 /// More than this are not fed by one reader.
 const DEFAULT_MAX_THREADS: usize = 8;

@@ -2,8 +2,6 @@
 //!
 //! A guide only says which offsets cannot match. The rest are read and tested as always.
 
-#![cfg_attr(not(feature = "index"), allow(dead_code))]
-
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -11,10 +9,11 @@ use foldhash::HashSet;
 
 use super::exchange::Slot;
 use crate::batch::Batch;
+pub(crate) use crate::batch_id::BatchId;
 use crate::limits::KIB;
+use crate::mutex::lock;
 use crate::query::Direction;
-pub(crate) use crate::stamp::Stamp;
-use crate::stats::{Monitor, lock};
+use crate::stats::Monitor;
 use crate::summary::{Bounds, Summary};
 
 const SPOT_BYTES: usize = 256 * KIB;
@@ -22,23 +21,23 @@ const SPOT_BYTES: usize = 256 * KIB;
 /// Each update of an index leaves its old stamps behind.
 const MAX_COMPARED: usize = 1 << 16;
 
-pub(crate) trait Guide: Send + Sync {
+pub(crate) trait SkipIndex: Send + Sync {
     /// What the partition's log must be asked, to show that it is the log that the guide knows.
-    fn witnesses(&self, slot: Slot) -> Vec<Witness>;
+    fn log_checks(&self, slot: Slot) -> Vec<LogCheck>;
 
     /// Where the partition's matches may be, unless that is anywhere.
-    fn leads(&mut self, slot: Slot, placed: &Placed<'_>) -> Option<Leads>;
+    fn candidates(&mut self, slot: Slot, placed: &PartitionRange<'_>) -> Option<Candidates>;
 
     fn report(&self, summary: &mut Summary);
 }
 
 /// Something that was true of one offset. Kafka never changes a log below an offset that stays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Witness {
+pub(crate) struct LogCheck {
     pub(crate) offset: i64,
     pub(crate) leader_epoch: Option<i32>,
     /// The batch that holds it.
-    pub(crate) batch: Option<Stamp>,
+    pub(crate) batch: Option<BatchId>,
     /// How much to read for that, if it is known.
     pub(crate) batch_bytes: usize,
     /// Whether the epoch is asked about if the batch is gone. An epoch can be used twice, so that
@@ -49,32 +48,32 @@ pub(crate) struct Witness {
 }
 
 /// The batches that one client has compared with their stamps, and so need not read again.
-pub(crate) struct Compared {
+pub(crate) struct VerifiedBatches {
     /// Each with the client's number of retries at the time. A broker cannot be restored without a
     /// restart, which breaks its connections and so adds to that.
-    batches: Mutex<HashSet<(ComparedBatch, u64)>>,
+    batches: Mutex<HashSet<(VerifiedBatch, u64)>>,
     client: Monitor,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ComparedBatch {
+pub(crate) struct VerifiedBatch {
     pub(crate) topic_id: [u8; 16],
     pub(crate) partition: i32,
     /// The leader's at the time.
     pub(crate) leader_epoch: i32,
-    pub(crate) batch: Stamp,
+    pub(crate) batch: BatchId,
 }
 
-impl Compared {
+impl VerifiedBatches {
     pub(crate) fn new(client: Monitor) -> Self {
         Self { batches: Mutex::default(), client }
     }
 
-    pub(crate) fn contains(&self, batch: ComparedBatch) -> bool {
+    pub(crate) fn contains(&self, batch: VerifiedBatch) -> bool {
         lock(&self.batches).contains(&(batch, self.client.stats().retries()))
     }
 
-    pub(crate) fn insert(&self, batch: ComparedBatch) {
+    pub(crate) fn insert(&self, batch: VerifiedBatch) {
         let mut all = lock(&self.batches);
         if all.len() >= MAX_COMPARED {
             all.clear();
@@ -83,9 +82,9 @@ impl Compared {
     }
 }
 
-/// What the log says of a [`Witness`].
+/// What the log says of a [`LogCheck`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Testimony {
+pub(crate) enum CheckResult {
     Holds,
     Fails,
     /// The batch is gone, or cannot be read.
@@ -93,35 +92,35 @@ pub(crate) enum Testimony {
 }
 
 /// A partition whose range has been fixed.
-pub(crate) struct Placed<'a> {
+pub(crate) struct PartitionRange<'a> {
     pub(crate) bounds: Bounds,
     pub(crate) range: Range<i64>,
     /// For each of the guide's witnesses.
-    pub(crate) testimonies: &'a [Testimony],
+    pub(crate) check_results: &'a [CheckResult],
     pub(crate) direction: Direction,
     /// How many matches of one key the partition can give.
-    pub(crate) lane_limit: Option<u64>,
+    pub(crate) partition_limit: Option<u64>,
     /// Whether the scan has to see every gap in the offsets.
     pub(crate) needs_gaps: bool,
 }
 
 /// The offsets of a partition that have to be read.
-pub(crate) struct Leads {
+pub(crate) struct Candidates {
     /// Ascending and disjoint.
-    pub(crate) stretches: Vec<Stretch>,
+    pub(crate) stretches: Vec<CandidateRange>,
     pub(crate) bytes_per_offset: f64,
     pub(crate) largest_batch: usize,
 }
 
 /// Each is read as a range of its own, so it may start and end inside a batch.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Stretch {
+pub(crate) struct CandidateRange {
     pub(crate) offsets: Range<i64>,
     /// Only the key of this number can match here, and those before are likely to meet its limit.
     pub(crate) spare_for: Option<usize>,
 }
 
-impl Stamp {
+impl BatchId {
     #[inline]
     pub(crate) fn of(batch: Batch<'_>) -> Self {
         Self {
@@ -134,23 +133,23 @@ impl Stamp {
     }
 }
 
-impl Leads {
+impl Candidates {
     /// The part inside `range` of its first stretch in scan order that is `wanted`.
     pub(super) fn first_in(
         &self,
         range: &Range<i64>,
         direction: Direction,
-        wanted: impl Fn(&Stretch) -> bool,
-    ) -> Option<Stretch> {
+        wanted: impl Fn(&CandidateRange) -> bool,
+    ) -> Option<CandidateRange> {
         let from = self.stretches.partition_point(|it| it.offsets.end <= range.start);
         let to = self.stretches.partition_point(|it| it.offsets.start < range.end);
         let mut inside = self.stretches.get(from..to).filter(|_| !range.is_empty())?.iter();
-        let Stretch { offsets, spare_for } = match direction {
+        let CandidateRange { offsets, spare_for } = match direction {
             Direction::Forward => inside.find(|it| wanted(it)),
             Direction::Backward => inside.rfind(|it| wanted(it)),
         }?;
         let offsets = offsets.start.max(range.start)..offsets.end.min(range.end);
-        Some(Stretch { offsets, spare_for: *spare_for })
+        Some(CandidateRange { offsets, spare_for: *spare_for })
     }
 
     /// Whether an index has a candidate below this offset. The stretches that it does not cover

@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::header::Volume;
-use crate::engine::guide::{Leads, Placed, Stretch};
+use crate::engine::skip_index::{CandidateRange, Candidates, PartitionRange};
 use crate::limits::{LARGE_FETCH_BYTES, SEEK_BYTES};
 use crate::query::Direction;
 
@@ -38,8 +38,8 @@ impl Hits {
         self,
         covered: Range<i64>,
         volume: Volume,
-        placed: &Placed<'_>,
-    ) -> (Leads, u64) {
+        placed: &PartitionRange<'_>,
+    ) -> (Candidates, u64) {
         let bytes_per_offset = volume.bytes as f64 / (covered.end - covered.start) as f64;
         let Self { mut single, spans } = self;
         single.retain(|hit| placed.range.contains(&hit.offset));
@@ -52,16 +52,16 @@ impl Hits {
             .map(|Hit { offset, term }| {
                 let is_spare = |term: &u32| {
                     let rank = ranks.entry(*term).and_modify(|rank| *rank += 1).or_default();
-                    placed.lane_limit.is_some_and(|limit| *rank >= limit)
+                    placed.partition_limit.is_some_and(|limit| *rank >= limit)
                 };
                 let spare_for = term.filter(is_spare).map(|term| term as usize);
-                Stretch { offsets: offset..offset + 1, spare_for }
+                CandidateRange { offsets: offset..offset + 1, spare_for }
             })
             .collect();
         // A later pass may go past the range, where the hits have been dropped.
         let uncovered = [i64::MIN..covered.start, covered.end.min(placed.range.end)..i64::MAX];
         let certain = spans.into_iter().chain(uncovered);
-        stretches.extend(certain.map(|offsets| Stretch { offsets, spare_for: None }));
+        stretches.extend(certain.map(|offsets| CandidateRange { offsets, spare_for: None }));
 
         let near = (SEEK_BYTES as f64 / bytes_per_offset) as i64;
         let stretches = join(stretches, near, &placed.range);
@@ -75,13 +75,13 @@ impl Hits {
         });
         let cost = cost.sum::<f64>() as u64;
         let largest_batch = (volume.largest_batch as usize).clamp(1, LARGE_FETCH_BYTES);
-        (Leads { stretches, bytes_per_offset, largest_batch }, cost)
+        (Candidates { stretches, bytes_per_offset, largest_batch }, cost)
     }
 }
 
 /// Makes them ascending and disjoint. Neighbours in `range` that are `near` each other, and certain
 /// to be read, become one.
-fn join(mut stretches: Vec<Stretch>, near: i64, range: &Range<i64>) -> Vec<Stretch> {
+fn join(mut stretches: Vec<CandidateRange>, near: i64, range: &Range<i64>) -> Vec<CandidateRange> {
     stretches.sort_unstable_by_key(|stretch| stretch.offsets.start);
     stretches.dedup_by(|next, last| {
         let gap = last.offsets.end..next.offsets.start;

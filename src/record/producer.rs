@@ -38,18 +38,18 @@ impl fmt::Display for TransactionState {
 
 /// What a record has from its batch.
 #[derive(Clone, Copy, Debug, Eq)]
-pub(crate) struct Origin {
+pub(crate) struct ProducerInfo {
     /// Negative if there is none.
     pub(crate) producer_id: i64,
     pub(crate) transaction: Option<TransactionState>,
 }
 
-impl Origin {
+impl ProducerInfo {
     pub(crate) const NONE: Self = Self { producer_id: -1, transaction: None };
 }
 
 /// It has no say in whether records are equal: a record is the same at either isolation level.
-impl PartialEq for Origin {
+impl PartialEq for ProducerInfo {
     fn eq(&self, _: &Self) -> bool {
         true
     }

@@ -1,15 +1,14 @@
 //! Keys that are known by names of their own, and not by their bytes.
-#![cfg_attr(not(feature = "decode"), allow(dead_code))]
 
 use std::fmt;
 
 use super::Verdict;
-use crate::error::{Failure, guarded};
+use crate::error::{BoxError, guarded};
 use crate::record::RecordView;
 
-type Rule = dyn Fn(&RecordView<'_>, &mut Names) -> Result<Verdict, Failure> + Send + Sync;
+type Rule = dyn Fn(&RecordView<'_>, &mut KeyNames) -> Result<Verdict, BoxError> + Send + Sync;
 
-pub(crate) struct Naming {
+pub(crate) struct KeyNamer {
     /// Passes, unless it is unsure what the key is.
     pub(crate) rule: Box<Rule>,
     /// The index whose terms are these names.
@@ -19,32 +18,32 @@ pub(crate) struct Naming {
 
 /// The names of one record's key. The first is the same for all records of that key.
 #[derive(Default)]
-pub(crate) struct Names {
+pub(crate) struct KeyNames {
     bytes: Vec<u8>,
     ends: Vec<usize>,
     /// How many of the stored key's last bytes tell apart keys of one name, as a window does.
     pub(crate) qualifier: usize,
 }
 
-impl Naming {
+impl KeyNamer {
     pub(crate) fn name(
         &self,
         record: &RecordView<'_>,
-        names: &mut Names,
-    ) -> Result<Verdict, Failure> {
+        names: &mut KeyNames,
+    ) -> Result<Verdict, BoxError> {
         names.bytes.clear();
         names.ends.clear();
         guarded("a key's decoder", || (self.rule)(record, names))
     }
 }
 
-impl fmt::Debug for Naming {
+impl fmt::Debug for KeyNamer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Naming").finish_non_exhaustive()
     }
 }
 
-impl Names {
+impl KeyNames {
     pub(crate) fn add<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         let written = write(&mut self.bytes);
         self.ends.push(self.bytes.len());

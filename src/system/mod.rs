@@ -1,21 +1,21 @@
 //! Threads, buffers and files, for whatever runs an engine.
 
 mod buffers;
-mod crew;
 #[cfg(feature = "aggregate")]
 mod sleep;
 mod threads;
+mod workers;
 
 use std::fs::File;
 use std::io;
 
 pub(crate) use buffers::Buffers;
-#[cfg(feature = "cluster")]
-pub(crate) use crew::Allowance;
-pub(crate) use crew::{Crew, Shift};
 #[cfg(feature = "aggregate")]
 pub(crate) use sleep::sleep;
 pub(crate) use threads::in_parallel;
+#[cfg(feature = "cluster")]
+pub(crate) use workers::PoolLimits;
+pub(crate) use workers::{ScanWorkers, WorkerPool};
 
 #[cfg(unix)]
 pub(crate) fn read_at(file: &File, position: u64, bytes: &mut [u8]) -> io::Result<()> {

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use memmap2::MmapMut;
 
 use crate::limits::{FAR_IN_FLIGHT_BYTES, KIB, MIB};
-use crate::stats::lock;
+use crate::mutex::lock;
 
 /// The allocator reuses smaller ones well enough.
 const POOLED_BYTES: usize = 96 * KIB;
