@@ -1,5 +1,7 @@
-//! What tells one batch from another that has, or had, the same offsets.
+//! Recognising a batch that was seen before.
 
+/// The header fields that tell a batch from another with the same offsets, such as one that was
+/// written after a truncation. Checkpoints and indexes store one to recognise their log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct BatchId {
     pub(crate) offset: i64,

@@ -1,4 +1,4 @@
-//! Millions of byte strings, each kept once and numbered.
+//! A hash set that numbers its byte strings, for up to millions of keys.
 
 use std::fmt;
 use std::hash::{BuildHasher, Hasher};
@@ -9,36 +9,36 @@ use foldhash::fast::RandomState;
 
 use crate::record::same_key;
 
-/// How many look-ups are worth [warming](ByteSet::warm) at a time.
-pub(crate) const WARM_STRINGS: usize = 256;
+/// How many look-ups to [prefetch](ByteSet::prefetch) at a time.
+pub(crate) const PREFETCH_STRINGS: usize = 256;
 
-const LEAST_SLOTS: usize = 16;
+const LEAST_BUCKETS: usize = 16;
 
-/// A set with fewer strings stays in a cache.
-const LARGE: usize = 1 << 15;
+/// A set with fewer strings fits in the CPU cache, and gains nothing from prefetching.
+const LARGE_SET_STRINGS: usize = 1 << 15;
 
 /// Byte strings in the order first seen. They share one allocation, and cost 20 to 30 bytes each
 /// beyond their own.
 ///
-/// In a large set the time goes to cache misses, three for each look-up. The table is its own, and
-/// not a library's, so that those of many look-ups can be [waited for together](Self::warm).
+/// In a large set the time goes to cache misses, three for each look-up. A library's hash table does
+/// not expose its buckets, so this has its own, which can be [prefetched](Self::prefetch).
 #[derive(Clone)]
 pub(crate) struct ByteSet {
     bytes: Vec<u8>,
     /// Where each string starts, and where the last ends.
     starts: Vec<usize>,
-    /// Probed in a line, from the place that the top of a hash gives.
-    slots: Vec<Slot>,
+    /// An open-addressed table with linear probing. The high bits of a hash choose the first bucket.
+    buckets: Vec<Bucket>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Slot {
+struct Bucket {
     hash: Hash,
-    /// The string's number plus one, or 0 if the slot is free.
-    end: u32,
+    /// It is 0 if the bucket is empty.
+    number_plus_one: u32,
 }
 
-/// The same throughout one process, and not to be foreseen by whoever writes the records.
+/// A hash with a random seed for each process, so that a producer cannot choose keys that collide.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Hash(u32);
 
@@ -54,7 +54,7 @@ impl Hash {
 
 impl Default for ByteSet {
     fn default() -> Self {
-        Self { bytes: Vec::new(), starts: vec![0], slots: vec![Slot::default(); LEAST_SLOTS] }
+        Self { bytes: Vec::new(), starts: vec![0], buckets: vec![Bucket::default(); LEAST_BUCKETS] }
     }
 }
 
@@ -67,8 +67,9 @@ impl ByteSet {
         if let Some(number) = self.number_at(at) {
             return number;
         }
-        let end = self.starts.len().try_into().expect("memory runs out before the numbers");
-        self.slots[at] = Slot { hash, end };
+        let number_plus_one =
+            self.starts.len().try_into().expect("memory runs out before the numbers");
+        self.buckets[at] = Bucket { hash, number_plus_one };
         self.bytes.extend_from_slice(string);
         self.starts.push(self.bytes.len());
         if self.len() > self.capacity() {
@@ -92,39 +93,44 @@ impl ByteSet {
         self.starts.len() - 1
     }
 
-    /// Whether [warming](Self::warm) pays.
+    /// Whether [prefetching](Self::prefetch) is worth its cost.
     #[inline]
     pub(crate) fn is_large(&self) -> bool {
-        self.len() >= LARGE
+        self.len() >= LARGE_SET_STRINGS
     }
 
-    /// Brings what looking these up will read into the cache, and lets the caller do so for what it
-    /// keeps by number. No loop waits for what it loads, so its misses overlap.
-    pub(crate) fn warm(&self, hashes: &[Hash], touch: impl Fn(usize) -> u64) {
+    /// Loads into the CPU cache what looking up these hashes will read. `touch` should read the
+    /// caller's own data for a string's number.
+    ///
+    /// Within each of the three loops no load depends on another, so their cache misses overlap.
+    pub(crate) fn prefetch(&self, hashes: &[Hash], touch: impl Fn(usize) -> u64) {
         let likely =
             || hashes.iter().filter_map(|&hash| self.number_at(self.probe(hash, |_| true)));
-        black_box(hashes.iter().fold(0, |all, &hash| all ^ self.slots[self.home(hash)].end));
+        black_box(
+            hashes
+                .iter()
+                .fold(0, |all, &hash| all ^ self.buckets[self.first_bucket(hash)].number_plus_one),
+        );
         black_box(likely().fold(0, |all, number| all ^ self.starts[number] as u64 ^ touch(number)));
         black_box(likely().fold(0, |all, it| all ^ self.bytes.get(self.starts[it]).unwrap_or(&0)));
     }
 
-    /// The same for the first of these strings, if it pays.
-    pub(crate) fn warm_for<'a>(
+    /// [Prefetches](Self::prefetch) for the first [`PREFETCH_STRINGS`] of these, if the set is large.
+    pub(crate) fn prefetch_for<'a>(
         &self,
         strings: impl Iterator<Item = &'a [u8]>,
         touch: impl Fn(usize) -> u64,
     ) {
         if self.is_large() {
-            self.warm(&Vec::from_iter(strings.take(WARM_STRINGS).map(Hash::of)), touch);
+            self.prefetch(&Vec::from_iter(strings.take(PREFETCH_STRINGS).map(Hash::of)), touch);
         }
     }
 
-    /// The memory in use, in bytes, and what growing would add if one more string makes it.
-    #[cfg(feature = "aggregate")]
+    /// The bytes in use. If the next new string makes the table grow, the larger table counts too.
     #[inline]
-    pub(crate) fn weight(&self) -> usize {
+    pub(crate) fn memory_size(&self) -> usize {
         let tables = if self.len() < self.capacity() { 1 } else { 3 };
-        self.bytes.len() + size_of_val(&self.starts[..]) + tables * size_of_val(&self.slots[..])
+        self.bytes.len() + size_of_val(&self.starts[..]) + tables * size_of_val(&self.buckets[..])
     }
 
     pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[u8]> + Clone {
@@ -133,36 +139,40 @@ impl ByteSet {
 
     #[inline]
     fn capacity(&self) -> usize {
-        self.slots.len() / 4 * 3
+        self.buckets.len() / 4 * 3
     }
 
     #[inline]
-    fn home(&self, hash: Hash) -> usize {
-        ((u64::from(hash.0) * self.slots.len() as u64) >> 32) as usize
+    fn first_bucket(&self, hash: Hash) -> usize {
+        ((u64::from(hash.0) * self.buckets.len() as u64) >> 32) as usize
     }
 
-    /// The place of the first slot with this hash whose number `is_it`, or else of a free one.
+    /// The index of the first bucket that has this hash and whose number `is_match`, or else of the
+    /// empty bucket that ends the probe.
     #[inline]
-    fn probe(&self, hash: Hash, is_it: impl Fn(usize) -> bool) -> usize {
-        let mut at = self.home(hash);
-        while self.number_at(at).is_some_and(|it| self.slots[at].hash != hash || !is_it(it)) {
-            at = (at + 1) & (self.slots.len() - 1);
+    fn probe(&self, hash: Hash, is_match: impl Fn(usize) -> bool) -> usize {
+        let mut at = self.first_bucket(hash);
+        while self.number_at(at).is_some_and(|it| self.buckets[at].hash != hash || !is_match(it)) {
+            at = (at + 1) & (self.buckets.len() - 1);
         }
         at
     }
 
     #[inline]
     fn number_at(&self, at: usize) -> Option<usize> {
-        (self.slots[at].end as usize).checked_sub(1)
+        (self.buckets[at].number_plus_one as usize).checked_sub(1)
     }
 
-    /// Homes keep their order, so this goes through both tables from end to end.
+    /// Buckets are in the order of their hashes, so this reads and writes both tables sequentially.
     #[cold]
     fn grow(&mut self) {
-        let larger = vec![Slot::default(); 2 * self.slots.len()];
-        for slot in std::mem::replace(&mut self.slots, larger).into_iter().filter(|it| it.end > 0) {
-            let at = self.probe(slot.hash, |_| false);
-            self.slots[at] = slot;
+        let larger = vec![Bucket::default(); 2 * self.buckets.len()];
+        for bucket in std::mem::replace(&mut self.buckets, larger)
+            .into_iter()
+            .filter(|it| it.number_plus_one > 0)
+        {
+            let at = self.probe(bucket.hash, |_| false);
+            self.buckets[at] = bucket;
         }
     }
 }
@@ -179,7 +189,7 @@ mod tests {
 
     use super::*;
 
-    /// So many strings are sure to have equal hashes among them.
+    /// With this many strings, some are sure to have equal hashes.
     #[test]
     fn strings_are_numbered_as_first_seen_whatever_their_hashes() {
         let (mut set, mut expected) = (ByteSet::default(), HashMap::new());
@@ -190,7 +200,7 @@ mod tests {
             let next = expected.len();
             assert_eq!(set.insert(string.as_bytes()), *expected.entry(string).or_insert(next));
         }
-        set.warm(&[Hash::of(b""), Hash::of(b"0")], |number| number as u64);
+        set.prefetch(&[Hash::of(b""), Hash::of(b"0")], |number| number as u64);
         assert!(set.iter().enumerate().all(|(number, string)| set.number(string) == Some(number)));
         assert_eq!((set.len(), set.number(b"0")), (expected.len(), None));
     }

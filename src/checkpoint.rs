@@ -15,10 +15,10 @@ use crate::record::Record;
 const HEADING: &str = "kseek checkpoint ";
 const VERSION: &str = "2";
 
-/// Its lines have no batch.
+/// The version whose lines have no batch.
 const FIRST_VERSION: &str = "1";
 
-/// Where each partition of a scan goes on, with no gap and no repeat.
+/// Where a later scan resumes each partition, with no gap and no repeat.
 ///
 /// It comes from [`Summary::checkpoint`](crate::Summary::checkpoint), and goes to
 /// [`Query::resume`](crate::Query::resume). `Display` and `FromStr` give the text that
@@ -40,24 +40,25 @@ const FIRST_VERSION: &str = "1";
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Checkpoint {
-    pub(crate) marks: BTreeMap<(Arc<str>, i32), ResumePoint>,
+    pub(crate) points: BTreeMap<(Arc<str>, i32), ResumePoint>,
 }
 
-/// A place in one partition, and what tells its log from another with the same offsets.
+/// Where one partition resumes. The other fields show whether its log is still the same one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ResumePoint {
     pub(crate) next_offset: i64,
-    /// That of the batch which holds the offset before.
+    /// The leader epoch of the batch that holds `next_offset - 1`.
     pub(crate) leader_epoch: Option<i32>,
     pub(crate) topic_id: Option<[u8; 16]>,
-    /// That batch. A broker that is restored from a copy can use an epoch twice.
+    /// The same batch. The epoch alone is not enough, since a broker that is restored from a backup
+    /// can use an epoch twice.
     pub(crate) batch: Option<BatchId>,
 }
 
 impl Checkpoint {
-    /// The offset at which a partition goes on, if it was in the scan.
+    /// The offset at which a partition resumes, if it was in the scan.
     pub fn next_offset(&self, topic: &str, partition: i32) -> Option<i64> {
-        self.marks.get(&(topic.into(), partition)).map(|mark| mark.next_offset)
+        self.points.get(&(topic.into(), partition)).map(|point| point.next_offset)
     }
 
     /// Moves the record's partition back, so that a scan which resumes here gives the record again.
@@ -66,11 +67,11 @@ impl Checkpoint {
     /// handled.
     pub fn rewind_to(&mut self, record: &Record) {
         let offset = record.offset();
-        let mark = self.marks.get_mut(&(record.topic().into(), record.partition()));
-        if let Some(mark) = mark.filter(|mark| offset < mark.next_offset) {
-            mark.next_offset = offset;
-            mark.batch = mark.batch.filter(|batch| batch.offset < offset);
-            mark.leader_epoch = mark.batch.and(mark.leader_epoch);
+        let point = self.points.get_mut(&(record.topic().into(), record.partition()));
+        if let Some(point) = point.filter(|point| offset < point.next_offset) {
+            point.next_offset = offset;
+            point.batch = point.batch.filter(|batch| batch.offset < offset);
+            point.leader_epoch = point.batch.and(point.leader_epoch);
         }
     }
 
@@ -81,14 +82,14 @@ impl Checkpoint {
     /// If it cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        let draft = path.with_added_extension(format!("{}.tmp", process::id()));
+        let temporary = path.with_added_extension(format!("{}.tmp", process::id()));
         let write = || {
-            let mut file = File::create(&draft)?;
+            let mut file = File::create(&temporary)?;
             file.write_all(self.to_string().as_bytes())?;
             file.sync_all()?;
-            fs::rename(&draft, path)
+            fs::rename(&temporary, path)
         };
-        write().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(failed("save", path))
+        write().inspect_err(|_| drop(fs::remove_file(&temporary))).map_err(io_error("save", path))
     }
 
     /// Reads a file that [`save`](Self::save) wrote, in this release or an earlier one.
@@ -98,7 +99,7 @@ impl Checkpoint {
     /// If it cannot be read, or is not a whole checkpoint.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = fs::read_to_string(path).map_err(failed("load", path))?;
+        let text = fs::read_to_string(path).map_err(io_error("load", path))?;
         text.parse().map_err(|error: Error| error.at_path(path))
     }
 }
@@ -106,11 +107,12 @@ impl Checkpoint {
 impl fmt::Display for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{HEADING}{VERSION}")?;
-        for ((topic, partition), mark) in &self.marks {
-            let epoch = mark.leader_epoch.map_or("-".into(), |epoch| epoch.to_string());
-            let id = mark.topic_id.map(|id| format!("{:032x}", u128::from_be_bytes(id)));
-            let (offset, id) = (mark.next_offset, id.as_deref().unwrap_or("-"));
-            let batch = mark.batch.map_or("-".into(), |batch| {
+        for ((topic, partition), point) in &self.points {
+            let epoch = point.leader_epoch.map_or("-".into(), |epoch| epoch.to_string());
+            let id = point.topic_id.map(|id| format!("{:032x}", u128::from_be_bytes(id)));
+            let id = id.as_deref().unwrap_or("-");
+            let offset = point.next_offset;
+            let batch = point.batch.map_or("-".into(), |batch| {
                 format!(
                     "{}:{}:{}:{:08x}",
                     batch.offset, batch.last_offset, batch.records, batch.crc
@@ -118,7 +120,7 @@ impl fmt::Display for Checkpoint {
             });
             writeln!(f, "{partition} {offset} {epoch} {id} {batch} {topic}")?;
         }
-        writeln!(f, "end {}", self.marks.len())
+        writeln!(f, "end {}", self.points.len())
     }
 }
 
@@ -135,17 +137,17 @@ impl FromStr for Checkpoint {
             None => return Err(bad(format!("it does not start with `{}`", HEADING.trim_end()))),
         };
         let count = lines.next_back().and_then(|line| line.strip_prefix("end ")?.parse().ok());
-        let marks = lines.zip(2..).map(|(line, number)| {
+        let points = lines.zip(2..).map(|(line, number)| {
             let batch = if has_batches { " batch" } else { "" };
             let form = format!("partition offset epoch topic-id{batch} topic");
             parse_line(line, has_batches)
                 .ok_or_else(|| bad(format!("line {number} is not `{form}`")))
         });
-        let marks = marks.collect::<Result<BTreeMap<_, _>>>()?;
-        if count != Some(marks.len()) {
+        let points = points.collect::<Result<BTreeMap<_, _>>>()?;
+        if count != Some(points.len()) {
             return Err(bad("some of its lines are missing".into()));
         }
-        Ok(Self { marks })
+        Ok(Self { points })
     }
 }
 
@@ -182,7 +184,7 @@ fn parse_batch(text: &str, leader_epoch: Option<i32>) -> Option<BatchId> {
     })
 }
 
-fn failed(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+fn io_error(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| {
         let message = format!("cannot {verb} the checkpoint: {cause}");
         Error::new(ErrorKind::Io, message).at_path(path).caused_by(cause)

@@ -47,7 +47,8 @@ pub enum DoubtKind {
 }
 
 impl DoubtKind {
-    /// The others say which log the answer is about, or are the caller's own choice.
+    /// An open transaction and retention only narrow the range that the answer is about, and a
+    /// lateness is the caller's own choice.
     pub(crate) fn is_uncertain(self) -> bool {
         !matches!(self, Self::OpenTransaction | Self::UntilCut | Self::Overtaken)
     }
@@ -69,16 +70,17 @@ impl Doubt {
         self.partition
     }
 
-    /// The offsets in doubt. Of unjudged records, this is only the first that the scan came to.
+    /// The offsets in doubt. If a filter could not judge several records, this is only the first.
     pub fn offsets(&self) -> Range<i64> {
         self.offsets.clone()
     }
 
     /// Whether the answer may be wrong because of it.
     ///
-    /// It is not for an open transaction, since an answer as of the stable end is right; nor for
-    /// what retention has removed, or for a lateness that the query asked for. Nor is it for records
-    /// that a log directory lacks, once a backward search has found all that it was asked for.
+    /// This is false for an open transaction, since the answer is right as of the stable end. It is
+    /// false for what retention has removed, and for a lateness that the query asked for. It is also
+    /// false for old records that a log directory lacks, once a backward search has found all that it
+    /// was asked for.
     pub fn is_uncertain(&self) -> bool {
         self.is_uncertain
     }

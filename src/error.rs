@@ -11,13 +11,14 @@ use crate::doubt::{Doubt, DoubtKind};
 /// A result whose error is [`Error`] unless said otherwise.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a caller's code failed.
+/// The error of a caller's closure.
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// Why a question could not be answered, and where that happened.
 ///
 /// An error never means "not found". Its `Display` is one line that holds the place and the cause,
-/// and never a secret.
+/// and never a secret. If a caller's closure or the operating system gave an error of its own,
+/// `source` returns that, and it can be downcast to its type.
 #[derive(Clone)]
 pub struct Error(Box<Details>);
 
@@ -27,6 +28,7 @@ struct Details {
     message: String,
     limit: Option<Limit>,
     doubt: Option<DoubtKind>,
+    is_retriable: bool,
     broker: Option<String>,
     group: Option<String>,
     partition: Option<i32>,
@@ -56,7 +58,7 @@ pub enum ErrorKind {
     Timeout,
     /// TLS could not be set up.
     Tls,
-    /// The broker refused the credentials, or they could not be had.
+    /// The broker refused the credentials, or they could not be obtained.
     Authentication,
     /// The user lacks a right, which the message names.
     Authorization,
@@ -75,7 +77,7 @@ pub enum ErrorKind {
     /// What was found has been given, but the answer is not certain. If the cause is a [`Doubt`],
     /// [`Error::doubt`] says which.
     Incomplete,
-    /// A caller's filter failed or panicked.
+    /// A caller's filter, key decoder or indexer failed or panicked.
     Filter,
     /// A file or a connection failed.
     Io,
@@ -83,6 +85,8 @@ pub enum ErrorKind {
     Internal,
     /// There is no such consumer group.
     UnknownGroup,
+    /// A caller's [reducer](crate::Reducer) failed or panicked.
+    Reducer,
 }
 
 /// The setting to raise after an error of kind [`ErrorKind::Limit`].
@@ -101,6 +105,15 @@ impl Error {
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// Whether the same call may succeed later, with nothing changed by the caller.
+    ///
+    /// That is so if a broker could not be reached, did not answer or kept giving an error that
+    /// Kafka marks as retriable, and if the cleaner outran a scan. kseek has already retried for
+    /// the client's time-out where it could.
+    pub fn is_retriable(&self) -> bool {
+        self.0.is_retriable
     }
 
     /// The limit that was reached, if one was.
@@ -149,6 +162,7 @@ impl Error {
             message: message.into(),
             limit: None,
             doubt: None,
+            is_retriable: matches!(kind, ErrorKind::Unreachable | ErrorKind::Timeout),
             broker: None,
             group: None,
             partition: None,
@@ -169,30 +183,40 @@ impl Error {
         let message = format!("the answer is incomplete: {}", doubt.cause());
         let mut error = Self::new(ErrorKind::Incomplete, message);
         error.0.doubt = Some(doubt.kind);
+        error.0.is_retriable = matches!(doubt.kind, DoubtKind::Outrun | DoubtKind::Unserved);
         error.0.offset = doubt.offsets().next();
         error.at_partition(&doubt.topic, doubt.partition)
     }
 
+    /// The failure of a caller's closure.
+    pub(crate) fn from_closure(kind: ErrorKind, cause: BoxError) -> Self {
+        let mut error = Self::new(kind, cause.to_string());
+        error.0.is_retriable = cause.downcast_ref().is_some_and(Self::is_retriable);
+        error.caused_by(cause)
+    }
+
+    pub(crate) fn retriable(mut self) -> Self {
+        self.0.is_retriable = true;
+        self
+    }
+
     /// The message alone, without the place.
-    #[cfg(feature = "cluster")]
     pub(crate) fn message(&self) -> &str {
         &self.0.message
     }
 
-    /// The same place, with another account of what happened there.
-    #[cfg(feature = "cluster")]
+    /// Replaces the kind and the message, and keeps the place and the source.
     pub(crate) fn reworded(mut self, kind: ErrorKind, message: impl Into<String>) -> Self {
-        (self.0.kind, self.0.message) = (kind, message.into());
+        self.0.kind = kind;
+        self.0.message = message.into();
         self
     }
 
-    #[cfg(feature = "cluster")]
     pub(crate) fn at_broker(mut self, broker: impl fmt::Display) -> Self {
         self.0.broker = Some(broker.to_string());
         self
     }
 
-    #[cfg(feature = "cluster")]
     pub(crate) fn at_group(mut self, group: &str) -> Self {
         self.0.group = Some(group.into());
         self
@@ -261,7 +285,7 @@ impl std::error::Error for Error {
 impl std::panic::UnwindSafe for Error {}
 impl std::panic::RefUnwindSafe for Error {}
 
-/// Runs a caller's code, and takes a panic in it for a failure of `whose`.
+/// Runs a caller's code, and turns a panic into an error that names it as `whose`.
 #[inline(always)]
 pub(crate) fn guarded<T>(
     whose: &str,
@@ -271,7 +295,7 @@ pub(crate) fn guarded<T>(
         .unwrap_or_else(|panic| Err(format!("{whose} panicked: {}", panic_message(&*panic)).into()))
 }
 
-/// What a panic had to say.
+/// The text of a panic's payload.
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
     let formatted = panic.downcast_ref::<String>().map(String::as_str);
     formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")

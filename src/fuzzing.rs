@@ -5,7 +5,7 @@ pub use crate::cluster::reply;
 #[cfg(feature = "index")]
 pub use crate::index::fuzz as index;
 
-/// Runs the engine on a log, a query and a broker's whims that are all drawn from `bytes`, and
+/// Runs the engine on a log, a query and a broker's behaviour that are all drawn from `bytes`, and
 /// panics unless it agrees with the oracle.
 pub fn engine(bytes: &[u8]) {
     crate::engine::model::check(bytes, 0);

@@ -51,7 +51,7 @@
 //! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
 //! | `kerberos` | SASL GSSAPI, by the system's library. It needs clang and Kerberos's headers |
 //! | `tracing` | Events for connections, requests, retries and scans |
-//! | `stream` | `futures_core::Stream` for `Scan` |
+//! | `stream` | `futures_core::Stream` for `Scan`, `Fold`, `Batches`, `Around` and `Diff` |
 
 #![forbid(unsafe_code)]
 // Features gate whole modules. A build that lacks some leaves parts of the other modules unused,
@@ -60,10 +60,10 @@
 
 #[cfg(feature = "aggregate")]
 pub mod aggregate;
-mod assemble;
 pub mod batch;
 mod batch_id;
 pub mod blocking;
+mod bounds;
 mod byte_set;
 mod checkpoint;
 mod checksum;
@@ -83,6 +83,7 @@ mod group;
 pub mod index;
 mod limits;
 pub mod logdir;
+mod lookup;
 mod mutex;
 mod query;
 mod record;
@@ -92,10 +93,10 @@ mod summary;
 mod system;
 mod timestamp;
 mod trace;
-#[cfg(feature = "transactions")]
 mod transaction;
 mod varint;
 
+pub use bounds::Bounds;
 pub use checkpoint::Checkpoint;
 #[cfg(feature = "cluster")]
 pub use cluster::{Client, ClientBuilder, Properties, Sasl};
@@ -106,6 +107,7 @@ pub use engine::sink::{Reducer, StoredBatch};
 pub use error::{Error, ErrorKind, Limit, Result};
 #[cfg(feature = "cluster")]
 pub use group::{CommitState, Group, GroupPosition, GroupQuery, Member};
+pub use lookup::Lookup;
 pub use query::{Filter, Isolation, Partitioner, Position, Query, Verdict};
 pub use record::{
     Header, Headers, Record, RecordBuilder, RecordView, TimestampType, TransactionState,
@@ -116,7 +118,7 @@ pub use source::Neighbour;
 #[cfg(feature = "cluster")]
 pub use source::{Around, Batches, Fold, Scan, Topic};
 pub use stats::{Monitor, Stats};
-pub use summary::{Bounds, Lookup, PartitionSummary, Summary};
+pub use summary::{PartitionSummary, Summary};
 #[cfg(feature = "transactions")]
 pub use transaction::OpenTransaction;
 

@@ -16,6 +16,7 @@ pub(crate) enum Counter {
     BatchesSkipped,
     RecordsExamined,
     Retries,
+    Connections,
     ThrottledMs,
 }
 
@@ -36,12 +37,12 @@ impl Stats {
         self.0[Counter::BytesRead as usize]
     }
 
-    /// Batches that were read, and then passed over by their header with no decompression.
+    /// Batches that were read, and then skipped because of their header, with no decompression.
     pub fn batches_skipped(&self) -> u64 {
         self.0[Counter::BatchesSkipped as usize]
     }
 
-    /// Records in the batches that were opened.
+    /// Records in the batches that were not skipped.
     pub fn records_examined(&self) -> u64 {
         self.0[Counter::RecordsExamined as usize]
     }
@@ -49,6 +50,11 @@ impl Stats {
     /// How often something failed and was tried again.
     pub fn retries(&self) -> u64 {
         self.0[Counter::Retries as usize]
+    }
+
+    /// Connections opened to brokers.
+    pub fn connections(&self) -> u64 {
+        self.0[Counter::Connections as usize]
     }
 
     /// The waits that brokers' quotas imposed, added up over all connections.
@@ -65,6 +71,7 @@ impl fmt::Debug for Stats {
             .field("batches_skipped", &self.batches_skipped())
             .field("records_examined", &self.records_examined())
             .field("retries", &self.retries())
+            .field("connections", &self.connections())
             .field("throttled", &self.throttled())
             .finish()
     }
@@ -94,7 +101,7 @@ impl Monitor {
         f64::from_bits(self.0.progress_bits.load(Relaxed))
     }
 
-    /// In a look-up, the best hit so far for the key that is next in turn. A better may yet come.
+    /// In a look-up, the best hit so far for the next key to be given. A better one may yet come.
     pub fn best(&self) -> Option<Record> {
         lock(&self.0.best).clone()
     }

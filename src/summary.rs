@@ -6,32 +6,36 @@ use std::sync::Arc;
 use crate::checkpoint::Checkpoint;
 use crate::doubt::{Doubt, DoubtKind};
 use crate::error::{Error, ErrorKind, Result};
-use crate::record::Record;
 
 /// The range that a scan's answer covers, and what was left out of it.
 ///
-/// It is whole once the scan has ended. "Not found" means that no record in these ranges matches.
+/// It is complete once the scan has ended. "Not found" means that no record in these ranges matches.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub(crate) partitions: Vec<PartitionSummary>,
     pub(crate) checkpoint: Option<Checkpoint>,
-    /// For each topic of which a log directory lacks partitions.
+    /// One doubt for each topic of which a log directory lacks partitions.
     pub(crate) missing_partitions: Vec<Doubt>,
     /// Whether a backward scan has found all that its limits ask for.
     pub(crate) has_met_limits: bool,
-    #[cfg(feature = "index")]
-    pub(crate) index_use: (u64, Vec<Error>),
+    /// How many offsets of the ranges an index covered.
+    pub(crate) indexed_offsets: u64,
+    /// Why parts of an index could not be used.
+    pub(crate) index_faults: Vec<Error>,
 }
 
 /// Which doubts fail a query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Strictness {
+    /// None.
     Lenient,
+    /// Those that leave the answer uncertain.
     Usual,
+    /// All but records lost to retention. An offset outside the log fails it too.
     Strict,
 }
 
-/// How far a scan had read, and what an index spared it, are no part of its answer.
+/// The checkpoint and the use of an index are not compared, since they are no part of the answer.
 impl PartialEq for Summary {
     fn eq(&self, other: &Self) -> bool {
         self.partitions == other.partitions
@@ -62,10 +66,11 @@ impl Summary {
         })
     }
 
-    /// Everything that makes the answer possibly incomplete, by partition. With none, it is whole.
+    /// Everything that makes the answer possibly incomplete, by partition. With none, it is complete.
     pub fn doubts(&self) -> impl Iterator<Item = Doubt> {
         let all = self.partitions.iter().flat_map(PartitionSummary::doubts);
         let all = all.map(|mut doubt| {
+            // Older records cannot enter a backward answer that is full.
             doubt.is_uncertain &= !(doubt.kind == DoubtKind::Missing && self.has_met_limits);
             doubt
         });
@@ -97,26 +102,6 @@ impl Summary {
             _ => Ok(()),
         }
     }
-
-    /// How many records [`latest_per_key`](crate::Query::latest_per_key) left out for having no
-    /// key, in all partitions.
-    #[cfg(feature = "aggregate")]
-    pub fn null_keys(&self) -> u64 {
-        self.partitions.iter().map(|part| part.null_keys).sum()
-    }
-
-    /// How many offsets of the ranges an [index](crate::Query::index) covered.
-    #[cfg(feature = "index")]
-    pub fn indexed_offsets(&self) -> u64 {
-        self.index_use.0
-    }
-
-    /// Why parts of an index were done without: they are damaged, or of another log. The answer is
-    /// the same for that, and the next build mends them.
-    #[cfg(feature = "index")]
-    pub fn index_faults(&self) -> &[Error] {
-        &self.index_use.1
-    }
 }
 
 /// One partition's part of a [`Summary`].
@@ -125,9 +110,12 @@ pub struct PartitionSummary {
     pub(crate) topic: Arc<str>,
     pub(crate) partition: i32,
     pub(crate) range: Range<i64>,
+    /// How many offsets past the range lie behind an open transaction.
     pub(crate) hidden_offsets: u64,
     pub(crate) is_clamped: bool,
+    /// How many records a table left out for having no key.
     pub(crate) null_keys: u64,
+    // The offsets of each `DoubtKind` of the same name.
     pub(crate) until_cut: Option<Range<i64>>,
     pub(crate) overtaken: Option<Range<i64>>,
     pub(crate) unserved: Option<Range<i64>>,
@@ -137,7 +125,7 @@ pub struct PartitionSummary {
     pub(crate) outrun: Option<Range<i64>>,
     /// Where the log started, as far as the scan has seen.
     pub(crate) log_start: i64,
-    /// The record's offset, and the filter's reason.
+    /// The offset of the first record that a filter could not judge, and the filter's reason.
     pub(crate) unjudged: Option<(i64, Arc<str>)>,
 }
 
@@ -162,17 +150,20 @@ impl PartitionSummary {
         }
     }
 
+    /// Drops the doubts that do not touch these offsets.
     pub(crate) fn keep_doubts_within(&mut self, offsets: Range<i64>) {
         let is_outside = |it: &mut Range<i64>| it.end <= offsets.start || offsets.end <= it.start;
         if offsets.end <= self.range.end {
             self.hidden_offsets = 0;
         }
         self.unjudged.take_if(|(offset, _)| !offsets.contains(offset));
-        self.doubtful_ranges().into_iter().for_each(|doubt| _ = doubt.take_if(is_outside));
+        for doubt in self.doubtful_ranges() {
+            doubt.take_if(is_outside);
+        }
     }
 
-    /// Takes in another scan of the same partition. Of each kind of doubt, the first stands.
-    pub(crate) fn absorb(&mut self, other: &Self) {
+    /// Adds another scan of the same partition. Of each kind of doubt, the earlier one is kept.
+    pub(crate) fn merge(&mut self, other: &Self) {
         self.range = self.range.start.min(other.range.start)..self.range.end.max(other.range.end);
         self.hidden_offsets = self.hidden_offsets.max(other.hidden_offsets);
         self.is_clamped |= other.is_clamped;
@@ -189,7 +180,6 @@ impl PartitionSummary {
         [until_cut, overtaken, unserved, missing, continued, superseded, outrun]
     }
 
-    /// Notes, errors and callers all go by this one list.
     pub(crate) fn doubts(&self) -> impl Iterator<Item = Doubt> {
         let hidden = self.range.end..self.range.end.saturating_add_unsigned(self.hidden_offsets);
         let (unjudged, reason) = self.unjudged.clone().unzip();
@@ -229,111 +219,5 @@ impl PartitionSummary {
     /// Whether an offset in the query lay outside the log, and was moved to its nearer end.
     pub fn is_clamped(&self) -> bool {
         self.is_clamped
-    }
-}
-
-/// The latest record for a key: found, deleted or absent.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Lookup {
-    pub(crate) record: Option<Record>,
-    pub(crate) summary: Summary,
-}
-
-impl Lookup {
-    /// The record, which may be a tombstone.
-    pub fn record(&self) -> Option<&Record> {
-        self.record.as_ref()
-    }
-
-    /// The record, by value.
-    pub fn into_record(self) -> Option<Record> {
-        self.record
-    }
-
-    /// Whether the latest record is a tombstone.
-    pub fn is_deleted(&self) -> bool {
-        self.record.as_ref().is_some_and(Record::is_tombstone)
-    }
-
-    /// Whether the key is certainly absent: the whole range was searched, with no doubt that leaves
-    /// the answer [uncertain](Doubt::is_uncertain), and holds no record with the key.
-    pub fn is_absent(&self) -> bool {
-        self.record.is_none() && self.summary.is_certain()
-    }
-
-    /// The range that was searched.
-    pub fn summary(&self) -> &Summary {
-        &self.summary
-    }
-}
-
-/// Where a partition starts and ends. The difference is not a count of records.
-#[derive(Clone, Copy, Debug, Eq)]
-pub struct Bounds {
-    pub(crate) partition: i32,
-    pub(crate) leader: Option<i32>,
-    /// Only from a leader whose epoch is sure to change if it loses records.
-    pub(crate) leader_epoch: Option<i32>,
-    /// A checksum of the path, for files. It tells one copy of a partition from another.
-    pub(crate) directory: u32,
-    pub(crate) start: i64,
-    /// Lower than the start where a log directory's files lack the oldest records.
-    pub(crate) true_start: i64,
-    pub(crate) stable_end: i64,
-    pub(crate) end: i64,
-    /// Past the end if only one segment file is read, and the log goes on beside it.
-    pub(crate) true_end: i64,
-}
-
-/// Bounds are equal if all that a caller can see of them is.
-impl PartialEq for Bounds {
-    fn eq(&self, other: &Self) -> bool {
-        let seen = |it: &Self| (it.partition, it.leader, it.start, it.stable_end, it.end);
-        seen(self) == seen(other)
-    }
-}
-
-impl Bounds {
-    /// Puts offsets that were sampled one after another in order: `start <= stable_end <= end`.
-    pub(crate) fn new(partition: i32, start: i64, stable_end: i64, end: i64) -> Self {
-        // The greatest offset stands for a window with no end.
-        let [start, stable_end, end] = [start, stable_end, end].map(|it| it.clamp(0, i64::MAX - 1));
-        let stable_end = stable_end.max(start);
-        Self {
-            partition,
-            leader: None,
-            leader_epoch: None,
-            directory: 0,
-            start,
-            true_start: start,
-            stable_end,
-            end: end.max(stable_end),
-            true_end: 0,
-        }
-    }
-
-    /// The partition's number.
-    pub fn partition(&self) -> i32 {
-        self.partition
-    }
-
-    /// The id of the broker that leads the partition. A log directory does not say.
-    pub fn leader(&self) -> Option<i32> {
-        self.leader
-    }
-
-    /// The lowest offset that can be read. It need not hold a record.
-    pub fn start(&self) -> i64 {
-        self.start
-    }
-
-    /// The end under `read_committed`: the first offset of an open transaction, or else the end.
-    pub fn stable_end(&self) -> i64 {
-        self.stable_end
-    }
-
-    /// The high watermark: one past the last offset that can be read.
-    pub fn end(&self) -> i64 {
-        self.end
     }
 }

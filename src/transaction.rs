@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::bounds::Bounds;
 use crate::error::Error;
-use crate::summary::Bounds;
 
 /// A transaction that holds back the `read_committed` readers of one partition.
 ///
-/// Its partition tells the producer and the first offset. The rest comes from its coordinator,
-/// which a log directory lacks, and which needs Kafka 3.0 and the Describe ACL on the
-/// transactional id.
+/// The producer and the first offset come from the partition's leader. The rest comes from the
+/// transaction coordinator, so it needs a cluster with Kafka 3.0 or later, and the Describe ACL on
+/// the transactional id.
 #[derive(Clone, Debug)]
 pub struct OpenTransaction {
     pub(crate) topic: Arc<str>,
@@ -66,7 +66,7 @@ impl OpenTransaction {
         self.first_offset
     }
 
-    /// The offsets from its first to the end of the log, whoever wrote them.
+    /// How many offsets lie from its first to the end of the log, whoever wrote them.
     pub fn hidden_offsets(&self) -> u64 {
         self.end.abs_diff(self.first_offset)
     }
@@ -83,8 +83,8 @@ impl OpenTransaction {
 
     /// When it began by its coordinator's clock, in milliseconds since the epoch.
     ///
-    /// With a [`transactional_id`](Self::transactional_id) and none of this, the coordinator has
-    /// no such transaction under way: it has just ended, or it hangs and will never time out.
+    /// If this is `None` although the [`transactional_id`](Self::transactional_id) is known, the
+    /// coordinator has no such transaction. It has just ended, or it hangs and will never time out.
     pub fn start_timestamp(&self) -> Option<i64> {
         self.start_timestamp
     }
@@ -94,7 +94,7 @@ impl OpenTransaction {
         self.timeout
     }
 
-    /// Why a cluster's coordinators told nothing of it, if they did not.
+    /// The error from asking the coordinators about it, if there was one.
     pub fn fault(&self) -> Option<&Error> {
         self.fault.as_ref()
     }

@@ -32,7 +32,6 @@ pub(crate) fn nullable<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
 }
 
 /// Appends a long, or an int.
-#[cfg(feature = "aggregate")]
 #[inline]
 pub(crate) fn write(value: i64, out: &mut Vec<u8>) {
     let mut rest = zigzag(value);
@@ -43,22 +42,21 @@ pub(crate) fn write(value: i64, out: &mut Vec<u8>) {
     out.push(rest as u8);
 }
 
-/// How many bytes that appends.
-#[cfg(feature = "aggregate")]
+/// How many bytes [`write`] appends for this value.
 #[inline]
 pub(crate) fn size(value: i64) -> usize {
     (zigzag(value) | 1).ilog2() as usize / 7 + 1
 }
 
-#[cfg(feature = "aggregate")]
 #[inline]
 fn zigzag(value: i64) -> u64 {
     ((value << 1) ^ (value >> 63)).cast_unsigned()
 }
 
-/// What follows a long and an int.
+/// Skips a long and an int, and returns the bytes after them.
 ///
 /// Their sizes change from record to record, so a branch for each byte would often be mispredicted.
+/// Instead, this finds the second byte without a continuation bit in one 8-byte word.
 #[inline(always)]
 pub(crate) fn after_two(mut bytes: &[u8]) -> Option<&[u8]> {
     if let Some(word) = bytes.first_chunk() {

@@ -83,7 +83,7 @@ impl Counts {
             totals.add(group, Amount::of(record));
             Ok(())
         })
-        .with_memory(|tallied| tallied.totals.weight() + tallied.group.capacity())
+        .with_memory(|tallied| tallied.totals.memory_size() + tallied.group.capacity())
     }
 
     /// Adds what a fold gave.

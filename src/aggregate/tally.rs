@@ -1,7 +1,7 @@
 //! A map from bytes to values that add up, in bounded memory.
 
 use super::runs::{Entries, Runs, Total};
-use crate::byte_set::{ByteSet, WARM_STRINGS};
+use crate::byte_set::{ByteSet, PREFETCH_STRINGS};
 use crate::error::Result;
 
 /// With less, a run would be too short to be worth its file.
@@ -51,9 +51,9 @@ impl<V: Total> Totals<V> {
         self.values.len()
     }
 
-    pub(super) fn weight(&self) -> usize {
+    pub(super) fn memory_size(&self) -> usize {
         // Sorting them takes a number for each.
-        self.keys.weight()
+        self.keys.memory_size()
             + self.values.len() * (size_of::<V>() + size_of::<u32>())
             + self.heap_bytes
     }
@@ -94,8 +94,8 @@ impl<V: Total> Tally<V> {
         let (mut keys, mut values) = (keys.iter(), values.into_iter());
         while keys.len() > 0 {
             let known = &self.totals.values;
-            self.totals.keys.warm_for(keys.clone(), |number| known[number].any_word());
-            for (key, value) in keys.by_ref().take(WARM_STRINGS).zip(values.by_ref()) {
+            self.totals.keys.prefetch_for(keys.clone(), |number| known[number].any_word());
+            for (key, value) in keys.by_ref().take(PREFETCH_STRINGS).zip(values.by_ref()) {
                 self.make_room(key)?;
                 self.totals.add_with(key, value, &mut inspect);
             }
@@ -114,7 +114,7 @@ impl<V: Total> Tally<V> {
     #[inline]
     fn make_room(&mut self, key: &[u8]) -> Result<()> {
         self.longest_key = self.longest_key.max(key.len());
-        if self.totals.weight() + key.len() > self.memory && self.totals.len() > 0 {
+        if self.totals.memory_size() + key.len() > self.memory && self.totals.len() > 0 {
             self.runs.push(std::mem::take(&mut self.totals).into_sorted())?;
         }
         Ok(())

@@ -104,7 +104,6 @@ impl<'a> Records<'a> {
 
     /// False only if `sides` holds for no record's key and value, and `header_name` for no header.
     /// Null counts as empty. This reads less of each record than iterating does.
-    #[cfg(feature = "decode")]
     #[inline]
     pub(crate) fn may_have(
         &self,

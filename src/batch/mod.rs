@@ -35,7 +35,6 @@ mod framing;
 mod header;
 mod legacy;
 mod v2;
-#[cfg(feature = "aggregate")]
 mod write;
 
 pub use codec::Codec;
@@ -45,5 +44,4 @@ pub use error::DecodeError;
 pub use framing::{Batches, batches};
 pub(crate) use framing::{HEADER_BYTES, Prefix};
 pub use header::Batch;
-#[cfg(feature = "aggregate")]
 pub(crate) use write::{BatchWriter, copy_some, copy_with};

@@ -71,7 +71,6 @@ impl<'a> Walk<'a> {
     }
 
     /// As [`Records::may_have`](super::Records::may_have).
-    #[cfg(feature = "decode")]
     #[inline]
     pub(super) fn may_have(
         &self,

@@ -19,7 +19,7 @@ use crate::source::{Executor, block_on};
 /// A [`Client`](crate::Client) for a program with no runtime. Its topics and scans are those of
 /// the [`Source`] that it dereferences to.
 ///
-/// Any number of threads can use it at once. Requests go on only while one of them is waiting.
+/// Any number of threads can use it at once. Requests make progress only while one of them is waiting.
 ///
 /// ```no_run
 /// # fn main() -> kseek::Result<()> {
@@ -44,9 +44,9 @@ impl ClientBuilder {
         let runtime = Builder::new_current_thread().enable_all().build().map_err(|cause| {
             Error::new(ErrorKind::Io, format!("cannot set up networking: {cause}"))
         })?;
-        let executor = Arc::new(Networking(Some(runtime)));
-        let inner = block_on(&*executor, self.connect())?;
-        Ok(Client { source: Source::new(inner.catalog.clone(), executor), inner })
+        let executor = Arc::new(TokioExecutor(Some(runtime)));
+        let inner = block_on(&*executor, self.connect_with(None))?;
+        Ok(Client { source: Source::new(inner.source.clone(), executor), inner })
     }
 }
 
@@ -90,13 +90,13 @@ impl fmt::Debug for Client {
     }
 }
 
-/// It holds a runtime until it is dropped.
-struct Networking(Option<Runtime>);
+/// The runtime is `None` only while it is being dropped.
+struct TokioExecutor(Option<Runtime>);
 
 /// A runtime stays usable after a panic in what it was running.
-impl RefUnwindSafe for Networking {}
+impl RefUnwindSafe for TokioExecutor {}
 
-impl Executor for Networking {
+impl Executor for TokioExecutor {
     fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>) {
         self.0.as_ref().expect("it has not been dropped").block_on(async {
             match limit {
@@ -107,9 +107,11 @@ impl Executor for Networking {
     }
 }
 
-/// A runtime's own drop waits for its name look-ups, which may hang long after the answer.
-impl Drop for Networking {
+/// Dropping a runtime waits for its DNS look-ups, which may hang long after the answer has come.
+impl Drop for TokioExecutor {
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(Runtime::shutdown_background);
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
     }
 }

@@ -1,6 +1,7 @@
-//! Every question with no runtime of your own, of a cluster or of a broker's files alike.
+//! Blocking calls and iterators, for a program with no async runtime.
 //!
-//! A [`Source`] is either. It comes from a [`LogDir`](crate::logdir::LogDir), or with the feature
+//! A [`Source`] is a cluster or a broker's files, and both answer the same questions.
+//! It comes from a [`LogDir`](crate::logdir::LogDir), or with the feature
 //! `cluster`, from `ClientBuilder::connect_blocking`.
 //!
 //! ```
@@ -21,14 +22,20 @@
 
 #[cfg(feature = "cluster")]
 mod client;
+#[cfg(feature = "aggregate")]
+mod diff;
+#[cfg(feature = "index")]
+mod index;
 mod scan;
 mod source;
 mod topic;
+#[cfg(feature = "transactions")]
+mod transactions;
 
 #[cfg(feature = "cluster")]
 pub use client::Client;
 #[cfg(feature = "aggregate")]
-pub use scan::Diff;
+pub use diff::Diff;
 pub use scan::{Around, Batches, Fold, Scan};
 pub use source::Source;
 pub use topic::Topic;

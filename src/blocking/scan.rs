@@ -7,8 +7,6 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-#[cfg(feature = "aggregate")]
-use crate::aggregate::Difference;
 use crate::engine::sink::{ErasedOutput, StoredBatch, accumulator};
 use crate::error::Result;
 use crate::record::Record;
@@ -16,7 +14,7 @@ use crate::source::{self, Executor, Neighbour, RawScan, block_on};
 use crate::stats::Monitor;
 use crate::summary::Summary;
 
-/// Something that gives items, and what does its waiting.
+/// An async source of items, with the executor that waits for them.
 struct Blocking<S> {
     inner: S,
     executor: Arc<dyn Executor>,
@@ -35,12 +33,13 @@ impl<T: 'static> Blocking<RawScan<T>> {
         next
     }
 
-    /// An item that is at hand needs no runner, which costs more to enter than the item did.
+    /// Entering the executor costs more than taking an item, so that is done only in order to wait.
     #[inline]
     fn next_within(&mut self, limit: Option<Duration>) -> Poll<Option<Result<T>>> {
-        let next = match self.inner.is_ready() {
-            true => self.inner.poll_next(&mut Context::from_waker(Waker::noop())),
-            false => self.wait(limit),
+        let next = if self.inner.is_ready() {
+            self.inner.poll_next(&mut Context::from_waker(Waker::noop()))
+        } else {
+            self.wait(limit)
         };
         next.map(Result::transpose)
     }
@@ -74,20 +73,20 @@ impl Scan {
         Self(Blocking::new(scan.0, executor))
     }
 
-    /// As `next`, but pending once it has waited about this long. Nothing is lost by that, so a
-    /// scan that [follows](crate::Query::follow) can leave room for other work.
+    /// Like `next`, but returns `Pending` after waiting about this long. No record is lost, so a
+    /// program can do other work between calls while it [follows](crate::Query::follow) a topic.
     #[inline]
     pub fn next_within(&mut self, limit: Duration) -> Poll<Option<Result<Record>>> {
         self.0.next_within(Some(limit))
     }
 
-    /// Whether the next item is at hand. If not, this is the moment to flush output.
+    /// Whether the next item can be had without waiting. If not, this is the moment to flush output.
     #[inline]
     pub fn is_ready(&self) -> bool {
         self.0.inner.is_ready()
     }
 
-    /// What the answer covers. It is whole once the scan has ended.
+    /// What the answer covers. It is complete once the scan has ended.
     pub fn summary(&self) -> Summary {
         self.0.inner.summary()
     }
@@ -119,7 +118,7 @@ impl Batches {
         Self(Blocking::new(batches.0, executor))
     }
 
-    /// What the answer covers. It is whole once the scan has ended.
+    /// What the answer covers. It is complete once the scan has ended.
     pub fn summary(&self) -> Summary {
         self.0.inner.summary()
     }
@@ -144,29 +143,29 @@ impl FusedIterator for Batches {}
 /// behaves as a [`Scan`] does.
 #[must_use = "a fold reads nothing until it is iterated"]
 pub struct Fold<A> {
-    run: Blocking<RawScan<ErasedOutput>>,
+    raw: Blocking<RawScan<ErasedOutput>>,
     accumulator: PhantomData<fn() -> A>,
 }
 
 impl<A> fmt::Debug for Fold<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Fold").field(&self.run).finish()
+        f.debug_tuple("Fold").field(&self.raw).finish()
     }
 }
 
 impl<A: 'static> Fold<A> {
     pub(super) fn new(fold: source::Fold<A>, executor: &Arc<dyn Executor>) -> Self {
-        Self { run: Blocking::new(fold.run, executor), accumulator: PhantomData }
+        Self { raw: Blocking::new(fold.raw, executor), accumulator: PhantomData }
     }
 
-    /// What the answer covers. It is whole once the scan has ended.
+    /// What the answer covers. It is complete once the scan has ended.
     pub fn summary(&self) -> Summary {
-        self.run.inner.summary()
+        self.raw.inner.summary()
     }
 
     /// A handle on the scan's cost and progress, for any thread.
     pub fn monitor(&self) -> Monitor {
-        self.run.inner.monitor.clone()
+        self.raw.inner.monitor.clone()
     }
 }
 
@@ -174,7 +173,7 @@ impl<A: 'static> Iterator for Fold<A> {
     type Item = Result<A>;
 
     fn next(&mut self) -> Option<Result<A>> {
-        Some(self.run.next()?.map(accumulator))
+        Some(self.raw.next()?.map(accumulator))
     }
 }
 
@@ -205,65 +204,3 @@ impl Iterator for Around {
 }
 
 impl FusedIterator for Around {}
-
-/// The [differences](Difference) between two topics. It behaves as a [`Scan`] does.
-#[cfg(feature = "aggregate")]
-#[derive(Debug)]
-#[must_use = "it reads nothing until it is iterated"]
-pub struct Diff(pub(super) source::Diff);
-
-#[cfg(feature = "aggregate")]
-impl Diff {
-    /// How long to wait for a mirror that is not catching up. The default is 10 seconds.
-    ///
-    /// There is a wait only if there are differences, and a side is on a cluster or is seen to grow.
-    pub fn max_lag(self, max_lag: Duration) -> Self {
-        Self(self.0.max_lag(max_lag))
-    }
-
-    /// Leaves the headers of this name out of the comparison, such as one that a mirror adds.
-    pub fn ignore_header(self, name: impl AsRef<[u8]>) -> Self {
-        Self(self.0.ignore_header(name))
-    }
-
-    /// Whether the differences so far settle that the topics are the same, or that they are not.
-    /// The iterator ends with this error, so it is for a caller that stops before the end.
-    ///
-    /// # Errors
-    ///
-    /// Of kind [`Incomplete`](crate::ErrorKind::Incomplete), unless the queries are
-    /// [lenient](crate::Query::lenient): if a side is in [doubt](crate::Doubt), if a table has left
-    /// out records with no key, if a difference does not decode, or if every difference is [pending](Difference::is_pending).
-    pub fn check(&self) -> Result<()> {
-        self.0.check()
-    }
-
-    /// What was compared on each side. They are whole once the first item has come.
-    pub fn summaries(&self) -> [Summary; 2] {
-        self.0.summaries()
-    }
-
-    /// How many records each side has there.
-    pub fn records(&self) -> [u64; 2] {
-        self.0.records()
-    }
-
-    /// Handles on each side's cost and progress, for any thread.
-    pub fn monitors(&self) -> [Monitor; 2] {
-        self.0.monitors()
-    }
-}
-
-#[cfg(feature = "aggregate")]
-impl Iterator for Diff {
-    type Item = Result<Difference>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let next = std::pin::pin!(self.0.try_next()).poll(&mut Context::from_waker(Waker::noop()));
-        let Poll::Ready(next) = next else { unreachable!("each side's runner does the waiting") };
-        next.transpose()
-    }
-}
-
-#[cfg(feature = "aggregate")]
-impl FusedIterator for Diff {}

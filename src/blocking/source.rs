@@ -9,19 +9,19 @@ use crate::engine::sink::Reducer;
 use crate::error::Result;
 use crate::query::Query;
 use crate::record::Record;
-use crate::source::{self, Catalog, Executor, block_on};
+use crate::source::{self, Executor, block_on};
 use crate::stats::Stats;
 
 /// A cluster or a log directory. Clones share their threads, their memory and any connections.
 #[derive(Clone)]
 pub struct Source {
-    catalog: Catalog,
+    inner: source::Source,
     pub(super) executor: Arc<dyn Executor>,
 }
 
 impl Source {
-    pub(crate) fn new(catalog: Catalog, executor: Arc<dyn Executor>) -> Self {
-        Self { catalog, executor }
+    pub(crate) fn new(inner: source::Source, executor: Arc<dyn Executor>) -> Self {
+        Self { inner, executor }
     }
 
     /// The topic of this name.
@@ -52,19 +52,21 @@ impl Source {
     }
 
     /// Runs a query over several topics, whose partitions join one merge.
+    ///
+    /// The topics must come from `self` or a clone of it. Otherwise the scan is an error.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
-        let names = source::Topic::names(topics.iter().map(|topic| &topic.inner));
-        Scan::new(self.catalog.scan(names, query), &self.executor)
+        let names = self.inner.names(topics.iter().map(|topic| &topic.inner));
+        Scan::new(self.inner.scan(names, query), &self.executor)
     }
 
     /// Folds a query's matches over several topics. See [`Topic::fold`].
     pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
-        let names = source::Topic::names(topics.iter().map(|topic| &topic.inner));
-        Fold::new(self.catalog.fold(names, query, reducer), &self.executor)
+        let names = self.inner.names(topics.iter().map(|topic| &topic.inner));
+        Fold::new(self.inner.fold(names, query, reducer), &self.executor)
     }
 
-    /// The record at each (topic, partition, offset), with so many before it and after it in its
-    /// partition. See [`Neighbour`](crate::Neighbour).
+    /// The record at each (topic, partition, offset), with `before` records before it and `after`
+    /// records after it in its partition. See [`Neighbour`](crate::Neighbour).
     pub fn around(
         &self,
         centres: impl IntoIterator<Item = (impl AsRef<str>, i32, i64)>,
@@ -72,7 +74,7 @@ impl Source {
         after: u64,
         query: Query,
     ) -> Around {
-        Around::new(self.catalog.around(centres, before, after, query), &self.executor)
+        Around::new(self.inner.around(centres, before, after, query), &self.executor)
     }
 
     /// The same for records that a scan has found. Each is given in its place, even if the log has
@@ -84,16 +86,16 @@ impl Source {
         after: u64,
         query: Query,
     ) -> Around {
-        Around::new(self.catalog.around_records(records, before, after, query), &self.executor)
+        Around::new(self.inner.around_records(records, before, after, query), &self.executor)
     }
 
     /// All that this source and its clones have done.
     pub fn stats(&self) -> Stats {
-        self.catalog.stats()
+        self.inner.stats()
     }
 
     fn describe(&self, names: Option<&[Arc<str>]>) -> Result<Vec<Topic>> {
-        let topics = block_on(&*self.executor, self.catalog.topics(names))?;
+        let topics = block_on(&*self.executor, self.inner.topics(names))?;
         Ok(topics
             .into_iter()
             .map(|inner| Topic { inner, executor: self.executor.clone() })

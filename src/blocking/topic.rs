@@ -4,22 +4,17 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-#[cfg(feature = "aggregate")]
-use super::scan::Diff;
 use super::scan::{Batches, Fold, Scan};
+use crate::bounds::Bounds;
 use crate::engine::sink::Reducer;
 use crate::error::Result;
-#[cfg(feature = "index")]
-use crate::index::{Index, Indexed, Indexer};
+use crate::lookup::Lookup;
 use crate::query::Query;
 use crate::source::{self, Executor, block_on};
-use crate::summary::{Bounds, Lookup};
-#[cfg(feature = "transactions")]
-use crate::transaction::OpenTransaction;
 
 /// One topic of a cluster, or those of its partitions that a log directory holds.
 ///
-/// Cloning is cheap, and it can be kept for good: each question finds the partitions that are
+/// Cloning is cheap, and it never goes stale: each question finds the partitions that are
 /// there then.
 #[derive(Clone)]
 pub struct Topic {
@@ -57,6 +52,33 @@ impl Topic {
         block_on(&*self.executor, self.inner.latest(key))
     }
 
+    /// The latest record for a query's key. Unlike [`latest`](Self::latest), this can use an index,
+    /// a decoded key, a range or any other setting of a query.
+    ///
+    /// The query is run backward for one record, whatever its own direction and limit. With filters,
+    /// that is the latest record which passes them. With several keys, it is the latest of the first
+    /// key that has any, and the look-up is absent only if all the keys are.
+    ///
+    /// ```
+    /// use kseek::{Query, logdir::LogDir};
+    ///
+    /// # fn main() -> kseek::Result<()> {
+    /// let orders = LogDir::open(["testdata/demo"])?.topic("orders")?;
+    /// let query = Query::backward().key("order_10086");
+    /// assert!(orders.lookup(query.clone())?.record().is_some());
+    /// assert!(orders.lookup(query.until(0))?.is_absent());
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the query has neither a key nor a filter on the key, or the whole range could not be
+    /// searched.
+    pub fn lookup(&self, query: Query) -> Result<Lookup> {
+        block_on(&*self.executor, self.inner.lookup(query))
+    }
+
     /// Runs a query.
     pub fn scan(&self, query: Query) -> Scan {
         Scan::new(self.inner.scan(query), &self.executor)
@@ -68,27 +90,10 @@ impl Topic {
         Fold::new(self.inner.fold(query, reducer), &self.executor)
     }
 
-    /// Builds these indexes, or brings them up to date, and gives each partition as it is done.
-    ///
-    /// The query chooses the partitions and the tuning, and nothing else. The files are written on
-    /// the caller's thread. What has been written stays good if the build is dropped or fails.
-    #[cfg(feature = "index")]
-    pub fn index(&self, index: &Index, indexers: &[Indexer], query: Query) -> Fold<Indexed> {
-        Fold::new(self.inner.index(index, indexers, query), &self.executor)
-    }
-
     /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count
     /// batches; keys, filters and times are refused.
     pub fn batches(&self, query: Query) -> Batches {
         Batches::new(self.inner.batches(query), &self.executor)
-    }
-
-    /// The records that this query finds here and the other does not find there, and the reverse.
-    /// The two may be of different sources. See [`Difference`](crate::aggregate::Difference).
-    #[cfg(feature = "aggregate")]
-    pub fn diff(&self, query: Query, other: &Self, other_query: Query) -> Diff {
-        let executors = [self.executor.clone(), other.executor.clone()];
-        Diff(self.inner.diff(query, &other.inner, other_query).blocking(executors))
     }
 
     /// Where these partitions start and end, by ascending partition.
@@ -100,8 +105,8 @@ impl Topic {
         block_on(&*self.executor, self.inner.bounds(partitions))
     }
 
-    /// For each of these partitions, the first offset stamped at or after a time, be it a marker's
-    /// or an aborted record's. A partition with none is left out.
+    /// For each of these partitions, the first offset stamped at or after a time, even if that
+    /// is a transaction marker or an aborted record. A partition with none is left out.
     ///
     /// # Errors
     ///
@@ -125,20 +130,6 @@ impl Topic {
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
         block_on(&*self.executor, self.inner.max_timestamp_offsets(partitions))
-    }
-
-    /// The transactions that hold back `read_committed` readers of these partitions, by partition
-    /// and first offset.
-    ///
-    /// # Errors
-    ///
-    /// If a partition is not there, or cannot be read.
-    #[cfg(feature = "transactions")]
-    pub fn open_transactions(
-        &self,
-        partitions: impl IntoIterator<Item = i32>,
-    ) -> Result<Vec<OpenTransaction>> {
-        block_on(&*self.executor, self.inner.open_transactions(partitions))
     }
 }
 

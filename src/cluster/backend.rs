@@ -5,24 +5,23 @@ use std::slice;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tokio::task::JoinSet;
-
 use super::caller::describe;
 use super::config::Config;
+use super::connection::Terms;
 use super::dispatcher::Dispatcher;
-use super::pool::Pool;
-use super::retry::{Patience, Setback, joined};
+use super::pool::{Lease, Pool};
+use super::retry::{RetryError, retry};
 use super::session::{Ask, Session};
+use super::tasks::Tasks;
 use super::time_lookup;
 use super::wire::{MAX_TIMESTAMP, TopicInfo};
+use crate::bounds::Bounds;
 use crate::error::{ErrorKind, Result};
 use crate::mutex::lock;
 use crate::query::{Isolation, Query};
-use crate::source::{Backend, BoxFuture, ScanIo, TimeOffset, TopicDescription};
+use crate::source::{Backend, ScanIo, TimeOffset, TopicDescription};
 use crate::stats::Monitor;
-#[cfg(feature = "transactions")]
-use crate::summary::Bounds;
-#[cfg(feature = "transactions")]
+use crate::system::BoxFuture;
 use crate::transaction::OpenTransaction;
 
 /// How often a bootstrap broker may take a connection and then drop it.
@@ -44,27 +43,17 @@ struct Known {
 }
 
 impl Cluster {
-    /// An address that refuses the connection is most likely wrong, so that is not waited out.
     pub(super) async fn connect(config: Config) -> Result<Self> {
-        let mut patience = Patience::new(config.timeout);
-        let (pool, monitor) = (Arc::new(Pool::new(config)), Monitor::new());
-        for attempt in 1.. {
-            let (terms, began) = (pool.terms(patience.stall(), &monitor), Instant::now());
-            let setback = match pool.lease_any(terms).await {
-                Ok(lease) => {
-                    pool.give_back(lease);
-                    break;
-                }
-                Err(error) if attempt == CONNECT_ATTEMPTS => Setback::Final(error),
-                Err(error)
-                    if error.kind() == ErrorKind::Unreachable && began.elapsed() < terms.stall =>
-                {
-                    Setback::Final(error)
-                }
-                Err(error) => error.into(),
-            };
-            patience.bear(setback, &monitor).await?;
-        }
+        let pool = Arc::new(Pool::new(config));
+        let monitor = Monitor::new();
+        let state = (&pool, &monitor, 0);
+        let lease =
+            retry(pool.config.timeout, &monitor, state, |(pool, monitor, attempts), backoff| {
+                *attempts += 1;
+                Box::pin(bootstrap(pool, pool.terms(backoff.stall(), monitor), *attempts))
+            })
+            .await?;
+        pool.give_back(lease);
         Ok(Self { pool, monitor, known: Mutex::default() })
     }
 
@@ -89,13 +78,24 @@ impl Cluster {
         if let Some(infos) = fresh {
             return Ok(infos);
         }
-        // As a task, it gives its connection back even if the scan is not polled again.
-        let (pool, topics, monitor) = (self.pool.clone(), topics.to_vec(), monitor.clone());
-        let mut task = JoinSet::new();
-        task.spawn(async move { describe(&pool, Some(&topics), &monitor).await });
-        let infos = joined(task.join_next().await.expect("it has been spawned"))?;
+        let infos = self.fetch_metadata(Some(topics), monitor).await?;
         self.remember(&infos, true);
         Ok(infos)
+    }
+
+    /// The request runs as a task, so that it gives its connection back even if the caller's future
+    /// is dropped or is not polled again.
+    async fn fetch_metadata(
+        &self,
+        topics: Option<&[Arc<str>]>,
+        monitor: &Monitor,
+    ) -> Result<Vec<Arc<TopicInfo>>> {
+        let pool = self.pool.clone();
+        let topics = topics.map(<[_]>::to_vec);
+        let monitor = monitor.clone();
+        let mut task = Tasks::new();
+        task.spawn(async move { describe(&pool, topics.as_deref(), &monitor).await });
+        std::future::poll_fn(|context| task.poll_next(context)).await
     }
 
     /// A question that names its partitions cannot miss an added one, so it need not be the first.
@@ -127,7 +127,7 @@ impl Backend for Cluster {
         names: Option<&'a [Arc<str>]>,
     ) -> BoxFuture<'a, Result<Vec<TopicDescription>>> {
         Box::pin(async move {
-            let infos = describe(&self.pool, names, &self.monitor).await?;
+            let infos = self.fetch_metadata(names, &self.monitor).await?;
             self.remember(&infos, false);
             let description = |info: &Arc<TopicInfo>| TopicDescription {
                 name: info.name.clone(),
@@ -155,7 +155,6 @@ impl Backend for Cluster {
         self
     }
 
-    #[cfg(feature = "aggregate")]
     fn is_writable(&self) -> bool {
         true
     }
@@ -173,7 +172,7 @@ impl Backend for Cluster {
             let layout = session.layouts().remove(0);
             layout.check(partitions.iter().copied())?;
             if let Some(time) = time_ms
-                && !layout.has_sound_time_lookup
+                && !layout.has_exact_time_lookup
             {
                 return Ok(partitions.iter().map(|&it| (it, TimeOffset::Since(time))).collect());
             }
@@ -216,4 +215,18 @@ impl Backend for Cluster {
             super::transactions::open(&*session.await?, topic, partitions).await
         })
     }
+}
+
+/// One attempt to connect to a bootstrap broker. An address that refuses the connection is most
+/// likely wrong, so that is not retried.
+async fn bootstrap(pool: &Arc<Pool>, terms: Terms<'_>, attempt: u32) -> Result<Lease, RetryError> {
+    let began = Instant::now();
+    pool.lease_any(terms).await.map_err(|error| {
+        let is_refused = error.kind() == ErrorKind::Unreachable && began.elapsed() < terms.stall;
+        if is_refused || attempt == CONNECT_ATTEMPTS {
+            RetryError::Fatal(error)
+        } else {
+            error.into()
+        }
+    })
 }

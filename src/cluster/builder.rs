@@ -8,9 +8,10 @@ use super::config::Config;
 use super::retry::ENDLESS;
 use super::security::settings::Security;
 use super::security::{Properties, Sasl};
+use super::tasks;
 use super::tunnels::{Mapping, Tunnels};
 use crate::error::{Error, ErrorKind, Result};
-use crate::system::PoolLimits;
+use crate::system::{PoolLimits, SpawnBlocking};
 
 /// kseek's own properties. The registry reads the fifth, and the command the last two.
 const OWN_KEYS: [&str; 7] = [
@@ -180,13 +181,22 @@ impl ClientBuilder {
     ///
     /// If a setting is wrong, or if no bootstrap broker can be used.
     pub async fn connect(self) -> Result<Client> {
+        let has_threads = self.limits.threads != Some(0);
+        self.connect_with(has_threads.then_some(tasks::spawn_blocking)).await
+    }
+
+    /// With no `spawn_blocking`, a scan may block the thread that polls it.
+    pub(crate) async fn connect_with(
+        self,
+        spawn_blocking: Option<SpawnBlocking>,
+    ) -> Result<Client> {
         if let Some(fault) = self.fault {
             return Err(fault);
         }
         if self.config.bootstrap.is_empty() {
             return Err(Error::new(ErrorKind::Config, "no bootstrap broker was given"));
         }
-        Client::connect(self.config, self.limits).await
+        Client::connect(self.config, self.limits, spawn_blocking).await
     }
 
     fn own_property(&mut self, key: &str, value: &str) -> Result<(), String> {

@@ -8,13 +8,13 @@ use super::address::Address;
 use super::connection::Terms;
 use super::metadata::{describe_once, survey};
 use super::pool::Pool;
-use super::retry::{Patience, Setback, is_transient};
+use super::retry::{Backoff, RetryError, is_transient, retry};
 use super::session::all;
 use super::wire::{Code, Request, TopicInfo};
 use crate::error::{Error, Result};
 use crate::mutex::lock;
-use crate::source::BoxFuture;
 use crate::stats::Monitor;
+use crate::system::BoxFuture;
 
 /// One attempt's way to the brokers.
 #[derive(Clone, Copy)]
@@ -25,18 +25,16 @@ pub(super) struct Caller<'a> {
 }
 
 /// Makes attempts until one succeeds, or patience runs out.
-pub(super) async fn patiently<'a, T, F: Future<Output = Result<T, Setback>>>(
+pub(super) async fn with_retries<'a, T, F: Future<Output = Result<T, RetryError>> + Send + 'a>(
     pool: &'a Arc<Pool>,
     monitor: &'a Monitor,
-    attempt: impl Fn(Caller<'a>) -> F,
+    attempt: impl Fn(Caller<'a>) -> F + Send,
 ) -> Result<T> {
-    let mut patience = Patience::new(pool.config.timeout);
-    loop {
-        match attempt(Caller { pool, monitor, stall: patience.stall() }).await {
-            Ok(answer) => return Ok(answer),
-            Err(setback) => patience.bear(setback, monitor).await?,
-        }
-    }
+    let state = (Caller::once(pool, monitor), attempt);
+    retry(pool.config.timeout, monitor, state, |(caller, attempt), backoff| {
+        Box::pin(attempt(Caller { stall: backoff.stall(), ..*caller }))
+    })
+    .await
 }
 
 /// The named topics in that order, or all. Boxed, so that a program holds one copy.
@@ -45,7 +43,7 @@ pub(super) fn describe<'a>(
     names: Option<&'a [Arc<str>]>,
     monitor: &'a Monitor,
 ) -> BoxFuture<'a, Result<Vec<Arc<TopicInfo>>>> {
-    Box::pin(patiently(pool, monitor, move |caller| describe_once(pool, names, caller.terms())))
+    Box::pin(with_retries(pool, monitor, move |caller| describe_once(pool, names, caller.terms())))
 }
 
 /// Runs them side by side, and gives their outputs in order.
@@ -67,7 +65,7 @@ pub(super) async fn together<T: Send>(
 impl<'a> Caller<'a> {
     /// For a question that is not asked again.
     pub(super) fn once(pool: &'a Arc<Pool>, monitor: &'a Monitor) -> Self {
-        Self { pool, monitor, stall: Patience::new(pool.config.timeout).stall() }
+        Self { pool, monitor, stall: Backoff::new(pool.config.timeout).stall() }
     }
 
     pub(super) fn terms(self) -> Terms<'a> {
@@ -78,7 +76,7 @@ impl<'a> Caller<'a> {
     pub(super) async fn survey(
         self,
         topics: &[Arc<str>],
-    ) -> Result<(Vec<Address>, Vec<(Code, Arc<TopicInfo>)>), Setback> {
+    ) -> Result<(Vec<Address>, Vec<(Code, Arc<TopicInfo>)>), RetryError> {
         let topics = survey(self.pool, Some(topics), self.terms()).await?;
         Ok((lock(&self.pool.brokers).clone(), topics))
     }

@@ -11,19 +11,23 @@ use crate::error::Result;
 use crate::group::{Group, GroupQuery};
 use crate::query::Query;
 use crate::record::Record;
-use crate::source::{Around, BoxFuture, Catalog, Fold, Scan, Topic};
+use crate::source::{Around, Fold, Scan, Source, Topic};
 use crate::stats::Stats;
-use crate::system::{PoolLimits, WorkerPool};
+use crate::system::BoxFuture;
+use crate::system::{PoolLimits, SpawnBlocking, WorkerPool};
 
 /// A read-only client of one cluster. It joins no group, commits nothing and creates no topic.
 ///
 /// Any number of scans can run at once, and clones share their connections, their
 /// [threads](crate::ClientBuilder::threads) and their [memory](crate::ClientBuilder::memory). It
-/// has no task of its own: it does nothing between calls, and frees all that when its last clone,
-/// topic and scan are dropped.
+/// does nothing between calls, and frees all that when its last clone, topic and scan are dropped.
 ///
-/// Dropping the future of any of its methods, or of a [`Topic`]'s, stops that work and harms
-/// nothing.
+/// Dropping a scan, or the future of any of its methods or of a [`Topic`]'s, stops that work and
+/// harms nothing. A scan's requests that have been sent get one more second to read their replies,
+/// so that their connections can be used again.
+///
+/// Filters, reducers, schema registry calls and index files run on the runtime's blocking threads or
+/// on the client's own, so they do not hold up other tasks.
 ///
 /// ```no_run
 /// # async fn example() -> kseek::Result<()> {
@@ -40,7 +44,7 @@ use crate::system::{PoolLimits, WorkerPool};
 #[derive(Clone)]
 pub struct Client {
     cluster: Arc<Cluster>,
-    pub(crate) catalog: Catalog,
+    pub(crate) source: Source,
 }
 
 impl Client {
@@ -63,7 +67,7 @@ impl Client {
         names: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Vec<Topic>> {
         let names: Vec<_> = names.into_iter().map(|name| name.as_ref().into()).collect();
-        self.catalog.topics(Some(&names)).await
+        self.source.topics(Some(&names)).await
     }
 
     /// Every topic that the user may see, by name.
@@ -72,21 +76,23 @@ impl Client {
     ///
     /// If the cluster does not answer.
     pub async fn list_topics(&self) -> Result<Vec<Topic>> {
-        self.catalog.topics(None).await
+        self.source.topics(None).await
     }
 
     /// Runs a query over several topics, whose partitions join one merge.
+    ///
+    /// The topics must come from `self` or a clone of it. Otherwise the scan is an error.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
-        self.catalog.scan(Topic::names(topics), query)
+        self.source.scan(self.source.names(topics), query)
     }
 
     /// Folds a query's matches over several topics. See [`Topic::fold`].
     pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
-        self.catalog.fold(Topic::names(topics), query, reducer)
+        self.source.fold(self.source.names(topics), query, reducer)
     }
 
-    /// The record at each (topic, partition, offset), with so many before it and after it in its
-    /// partition. See [`Around`].
+    /// The record at each (topic, partition, offset), with `before` records before it and `after`
+    /// records after it in its partition. See [`Around`].
     pub fn around(
         &self,
         centres: impl IntoIterator<Item = (impl AsRef<str>, i32, i64)>,
@@ -94,7 +100,7 @@ impl Client {
         after: u64,
         query: Query,
     ) -> Around {
-        self.catalog.around(centres, before, after, query)
+        self.source.around(centres, before, after, query)
     }
 
     /// The same for records that a scan has found. Each is given in its place, even if the log has
@@ -106,7 +112,7 @@ impl Client {
         after: u64,
         query: Query,
     ) -> Around {
-        self.catalog.around_records(records, before, after, query)
+        self.source.around_records(records, before, after, query)
     }
 
     /// Where one consumer group stands.
@@ -127,21 +133,29 @@ impl Client {
     /// cluster does not answer. An answer that is only partial is no error: see
     /// [`Group::is_certain`].
     pub async fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
-        groups::describe(&self.cluster, &self.catalog, query).await
+        groups::describe(&self.cluster, &self.source, query).await
     }
 
     /// All that this client and its clones have done, handshakes included.
     pub fn stats(&self) -> Stats {
-        self.catalog.stats()
+        self.source.stats()
     }
 
     /// Boxed, or each caller's crate would compile its own copy of all that this awaits.
-    pub(super) fn connect(config: Config, limits: PoolLimits) -> BoxFuture<'static, Result<Self>> {
+    pub(super) fn connect(
+        config: Config,
+        limits: PoolLimits,
+        spawn_blocking: Option<SpawnBlocking>,
+    ) -> BoxFuture<'static, Result<Self>> {
         Box::pin(async move {
             let cluster = Arc::new(Cluster::connect(config).await?);
-            let catalog =
-                Catalog::new(cluster.clone(), WorkerPool::new(limits), cluster.monitor.clone());
-            Ok(Self { cluster, catalog })
+            let source = Source::new(
+                cluster.clone(),
+                WorkerPool::new(limits),
+                cluster.monitor.clone(),
+                spawn_blocking,
+            );
+            Ok(Self { cluster, source })
         })
     }
 }

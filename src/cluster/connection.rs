@@ -13,8 +13,8 @@ use super::stream::Stream;
 use super::wire::{self, Request, Versions};
 use crate::error::{Error, ErrorKind, Limit, Result};
 use crate::limits::MIB;
-use crate::source::BoxFuture;
 use crate::stats::{Counter, Monitor};
+use crate::system::BoxFuture;
 use crate::system::Buffers;
 use crate::trace::event;
 
@@ -206,7 +206,7 @@ fn throttle(milliseconds: i32, monitor: &Monitor) -> Result<Option<Duration>> {
 }
 
 fn broken(cause: io::Error) -> Error {
-    Error::new(ErrorKind::Io, format!("the connection failed: {cause}"))
+    Error::new(ErrorKind::Io, format!("the connection failed: {cause}")).caused_by(cause)
 }
 
 fn not_kafka(first_bytes: [u8; 4], id: i32) -> Error {

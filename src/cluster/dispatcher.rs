@@ -6,17 +6,16 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::task::JoinSet;
 
 use super::address::Address;
 use super::pace::{Pace, Requests};
-use super::retry::joined;
 use super::session::{Ask, Session};
+use super::tasks::Tasks;
 use super::{epochs, fetch, offsets, time_lookup};
 use crate::engine::{Need, Read, Reply, TopicLayout};
 use crate::error::Result;
 use crate::query::Isolation;
-use crate::source::{BoxFuture, Event, Needs, ScanIo};
+use crate::source::{Event, Needs, ScanIo};
 
 /// How often a scan that follows looks for new partitions.
 const WATCH_PAUSE: Duration = Duration::from_secs(2);
@@ -24,7 +23,7 @@ const WATCH_PAUSE: Duration = Duration::from_secs(2);
 pub(super) struct Dispatcher {
     session: Arc<Session>,
     isolation: Isolation,
-    tasks: JoinSet<Result<Outcome>>,
+    tasks: Tasks<Outcome>,
     /// Unbounded in name only: each chunk answers a need, and the engine bounds those.
     sender: UnboundedSender<Vec<(Read, Reply)>>,
     chunks: UnboundedReceiver<Vec<(Read, Reply)>>,
@@ -48,7 +47,7 @@ impl ScanIo for Dispatcher {
     }
 
     /// Starts tasks for these needs, and for the reads that wait.
-    fn take(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
+    fn submit(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
         let (mut bounds, mut times, mut epochs) = (Vec::new(), Vec::new(), Vec::new());
         let before = self.tasks.len();
         for need in needs {
@@ -84,6 +83,7 @@ impl ScanIo for Dispatcher {
             let session = self.session.clone();
             let watch = async move {
                 tokio::time::sleep(WATCH_PAUSE).await;
+                session.check_cancelled()?;
                 session.refresh(Duration::MAX).await
             };
             self.ask(watch, |_| Event::Layouts);
@@ -95,17 +95,14 @@ impl ScanIo for Dispatcher {
         if let Poll::Ready(Some(chunks)) = self.chunks.poll_recv(context) {
             return Poll::Ready(Ok(Event::Chunks(chunks)));
         }
-        let Poll::Ready(Some(outcome)) = self.tasks.poll_join_next(context) else {
-            return Poll::Pending;
-        };
-        Poll::Ready(Ok(match joined(outcome)? {
+        Poll::Ready(Ok(match std::task::ready!(self.tasks.poll_next(context))? {
             Outcome::Answered(event) => {
                 self.is_watching &= !matches!(event, Event::Layouts);
                 event
             }
             Outcome::Fetched(leader) => {
                 *self.requests.entry(leader).or_default() -= 1;
-                Event::Room
+                Event::RequestEnded
             }
         }))
     }
@@ -126,7 +123,7 @@ impl Dispatcher {
             pace: Pace::new(session.pool.round_trip()),
             session,
             isolation,
-            tasks: JoinSet::new(),
+            tasks: Tasks::new(),
             sender,
             chunks,
             queued: Vec::new(),
@@ -140,7 +137,7 @@ impl Dispatcher {
         answer: impl Future<Output = Result<T>> + Send + 'static,
         event: fn(T) -> Event,
     ) {
-        spawn(&mut self.tasks, async move { Ok(Outcome::Answered(event(answer.await?))) });
+        self.tasks.spawn(async move { Ok(Outcome::Answered(event(answer.await?))) });
     }
 
     fn send_reads(&mut self, leader: Option<Address>, mut asks: Vec<Ask<Read>>) {
@@ -165,7 +162,7 @@ impl Dispatcher {
             let request = asks.extract_if(.., fits).collect();
             let (session, isolation) = (self.session.clone(), isolation.unwrap_or_default());
             let (sender, leader) = (self.sender.clone(), leader.clone());
-            spawn(&mut self.tasks, async move {
+            self.tasks.spawn(async move {
                 let deliver = |chunks| drop(sender.send(chunks));
                 fetch::fetch(&session, isolation, request, deliver)
                     .await
@@ -177,10 +174,8 @@ impl Dispatcher {
     }
 }
 
-/// Tokio's code for a task is compiled for each type of future, so they are all given one type.
-fn spawn(
-    tasks: &mut JoinSet<Result<Outcome>>,
-    task: impl Future<Output = Result<Outcome>> + Send + 'static,
-) {
-    tasks.spawn(Box::pin(task) as BoxFuture<'_, _>);
+impl Drop for Dispatcher {
+    fn drop(&mut self) {
+        self.session.cancel();
+    }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::connection::{Connection, Terms};
-use super::retry::Setback;
+use super::retry::RetryError;
 use super::session::{Ask, Errand, Session};
 use super::wire::{Code, EpochEnds};
 use crate::engine::Slot;
@@ -31,7 +31,7 @@ impl Errand for Inquiry {
         asks: &mut Vec<Ask<Self::Question>>,
         connection: &mut Connection,
         terms: Terms<'_>,
-    ) -> Result<Option<Setback>> {
+    ) -> Result<Option<RetryError>> {
         asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
         let request = EpochEnds(asks.iter().map(|ask| (&ask.target, ask.question.1)).collect());
         let answers = match connection.call(request, terms).await {

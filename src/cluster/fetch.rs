@@ -12,10 +12,10 @@ use tokio::time::{sleep, sleep_until};
 use super::connection::{Connection, Terms};
 use super::offsets;
 use super::quota::Allowance;
-use super::retry::Setback;
+use super::retry::RetryError;
 use super::session::{Ask, Errand, Session};
 use super::wire::{Code, EARLIEST, EARLIEST_LOCAL, Fetch, FetchPart, FetchedPart, LATEST};
-use crate::engine::{Read, Reply, lost};
+use crate::engine::{Read, Reply, offset_not_in_log};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MIB;
 use crate::query::Isolation;
@@ -64,7 +64,7 @@ enum Verdict {
     /// Nothing came, with no reason given.
     Doubtful,
     OutOfRange,
-    Failed(Setback),
+    Failed(RetryError),
 }
 
 impl<D: FnMut(Vec<(Read, Reply)>) + Send> Errand for Fetcher<'_, D> {
@@ -75,7 +75,7 @@ impl<D: FnMut(Vec<(Read, Reply)>) + Send> Errand for Fetcher<'_, D> {
         asks: &mut Vec<Ask<Read>>,
         connection: &mut Connection,
         terms: Terms<'_>,
-    ) -> Result<Option<Setback>> {
+    ) -> Result<Option<RetryError>> {
         let mut doubts = DOUBTS.into_iter();
         loop {
             let mut verdicts = match self.call(asks, connection, terms).await? {
@@ -110,6 +110,9 @@ impl<D: FnMut(Vec<(Read, Reply)>) + Send> Errand for Fetcher<'_, D> {
             (self.deliver)(answers);
             if asks.is_empty() || worst.is_some() {
                 return Ok(worst);
+            }
+            if let Err(cancelled) = self.session.check_cancelled() {
+                return Ok(Some(RetryError::Fatal(cancelled)));
             }
             if let Some(pause) = pause {
                 sleep(pause).await;
@@ -182,7 +185,9 @@ impl<D> Fetcher<'_, D> {
 
 fn judge(read: &Read, part: FetchedPart, reply_has_bytes: bool) -> Verdict {
     let is_behind = |end| !read.is_live() && end < read.window.end;
-    let behind = |end| Verdict::Failed(Setback::Passing(lost(read.window.end - 1, 0..end)));
+    let behind = |end| {
+        Verdict::Failed(RetryError::Retriable(offset_not_in_log(read.window.end - 1, 0..end)))
+    };
     let visible_end = part.stable_end.unwrap_or(part.high_watermark);
     match part.code {
         Code::OFFSET_OUT_OF_RANGE => Verdict::OutOfRange,
@@ -211,9 +216,9 @@ async fn explain_out_of_range(
         {
             Ok([start, _]) if offset < start => Verdict::Answered(Reply::Trimmed(start)),
             Ok([start, end]) if offset > end => {
-                Verdict::Failed(Setback::Final(lost(offset, start..end)))
+                Verdict::Failed(RetryError::Fatal(offset_not_in_log(offset, start..end)))
             }
-            Ok(_) => Verdict::Failed(Setback::Passing(
+            Ok(_) => Verdict::Failed(RetryError::Retriable(
                 Code::OFFSET_OUT_OF_RANGE.error().at_offset(offset),
             )),
             Err(setback) => Verdict::Failed(setback),
@@ -242,5 +247,5 @@ async fn explain_empty(
 }
 
 fn passing(kind: ErrorKind, message: &str) -> Verdict {
-    Verdict::Failed(Setback::Passing(Error::new(kind, message)))
+    Verdict::Failed(RetryError::Retriable(Error::new(kind, message)))
 }

@@ -13,7 +13,7 @@ use super::retry::ENDLESS;
 use super::security::sasl::{Sasl, Step};
 use super::wire::{ApiVersions, Code, SaslAuthenticate, SaslHandshake};
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::BoxFuture;
+use crate::system::BoxFuture;
 
 const UNSUPPORTED_SASL_MECHANISM: Code = Code(33);
 const ILLEGAL_SASL_STATE: Code = Code(34);
@@ -146,12 +146,12 @@ pub(super) fn crowded() -> Error {
 async fn log_in(
     connection: &mut Connection,
     sasl: &Sasl,
-    patience: Duration,
+    backoff: Duration,
     terms: Terms<'_>,
 ) -> Result<(), Failure> {
     agree_on_mechanism(connection, sasl.name(), terms).await?;
-    let slow = |_| refusal(format!("no {} credentials came in {patience:?}", sasl.name()));
-    let login = timeout(patience, sasl.begin(&connection.endpoint.route.name.host))
+    let slow = |_| refusal(format!("no {} credentials came in {backoff:?}", sasl.name()));
+    let login = timeout(backoff, sasl.begin(&connection.endpoint.route.name.host))
         .await
         .map_err(slow)??;
 

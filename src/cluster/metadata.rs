@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::connection::Terms;
 use super::handshake::missing_sasl;
 use super::pool::Pool;
-use super::retry::Setback;
+use super::retry::RetryError;
 use super::wire::{Code, Metadata, TopicInfo};
 use crate::error::{Error, ErrorKind, Result};
 use crate::mutex::lock;
@@ -17,7 +17,7 @@ pub(super) async fn describe_once(
     pool: &Arc<Pool>,
     names: Option<&[Arc<str>]>,
     terms: Terms<'_>,
-) -> Result<Vec<Arc<TopicInfo>>, Setback> {
+) -> Result<Vec<Arc<TopicInfo>>, RetryError> {
     let topics = survey(pool, names, terms).await?;
     let Some(names) = names else {
         return Ok(topics.into_iter().map(|(_, topic)| topic).collect());
@@ -29,10 +29,10 @@ pub(super) async fn describe_once(
 pub(super) fn find(
     topics: &[(Code, Arc<TopicInfo>)],
     name: &Arc<str>,
-) -> Result<Arc<TopicInfo>, Setback> {
+) -> Result<Arc<TopicInfo>, RetryError> {
     let found = match topics.binary_search_by_key(&name, |(_, topic)| &topic.name) {
         Ok(at) => usable(topics[at].0, &topics[at].1),
-        Err(_) => Err(Setback::Passing(Error::new(
+        Err(_) => Err(RetryError::Retriable(Error::new(
             ErrorKind::Protocol,
             "the broker's reply leaves the topic out",
         ))),
@@ -45,7 +45,7 @@ pub(super) async fn survey(
     pool: &Arc<Pool>,
     names: Option<&[Arc<str>]>,
     terms: Terms<'_>,
-) -> Result<Vec<(Code, Arc<TopicInfo>)>, Setback> {
+) -> Result<Vec<(Code, Arc<TopicInfo>)>, RetryError> {
     let mut lease = pool.lease_any(terms).await?;
     let address = lease.connection.endpoint.address.clone();
     let is_internal = |name: &Arc<str>| matches!(&**name, OFFSETS_TOPIC | "__transaction_state");
@@ -66,7 +66,7 @@ pub(super) async fn survey(
     if reply.brokers.is_empty() {
         // A broker that has just started knows no topic either.
         let error = Error::new(ErrorKind::Broker, "it knows of no brokers yet");
-        return Err(Setback::Passing(error.at_broker(address)));
+        return Err(RetryError::Retriable(error.at_broker(address)));
     }
     pool.give_back(lease);
     *lock(&pool.brokers) = reply.brokers;
@@ -86,8 +86,8 @@ pub(super) async fn survey(
     Ok(reply.topics.into_iter().map(|(code, topic)| (code, Arc::new(topic))).collect())
 }
 
-fn usable(code: Code, topic: &Arc<TopicInfo>) -> Result<Arc<TopicInfo>, Setback> {
-    let unknown = |message| Setback::Final(Error::new(ErrorKind::UnknownTopic, message));
+fn usable(code: Code, topic: &Arc<TopicInfo>) -> Result<Arc<TopicInfo>, RetryError> {
+    let unknown = |message| RetryError::Fatal(Error::new(ErrorKind::UnknownTopic, message));
     match code {
         Code::NONE if topic.leaders.is_empty() => Err(Code::LEADER_NOT_AVAILABLE.into()),
         Code::NONE => Ok(topic.clone()),

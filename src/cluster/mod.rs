@@ -35,6 +35,7 @@ mod retry;
 mod security;
 mod session;
 mod stream;
+mod tasks;
 mod time_lookup;
 #[cfg(feature = "transactions")]
 mod transactions;

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::connection::{Connection, Terms};
-use super::retry::Setback;
+use super::retry::RetryError;
 use super::session::{Ask, Errand, Session};
 use super::wire::{Code, EARLIEST, LATEST, ListOffsets, Target};
+use crate::bounds::Bounds;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Isolation::{self, ReadCommitted, ReadUncommitted};
-use crate::summary::Bounds;
 
 /// Each ask's bounds, beside its question, which is only the caller's label.
 pub(super) async fn bounds<L>(session: Arc<Session>, asks: Vec<Ask<L>>) -> Result<Vec<(L, Bounds)>>
@@ -35,7 +35,7 @@ pub(super) async fn list<const N: usize>(
     isolations: [Isolation; N],
     targets: &[(&Target, [i64; N])],
     terms: Terms<'_>,
-) -> Result<Vec<Result<[i64; N], Setback>>> {
+) -> Result<Vec<Result<[i64; N], RetryError>>> {
     let requests: [_; N] = std::array::from_fn(|n| ListOffsets {
         isolation: isolations[n],
         parts: targets.iter().map(|&(target, times)| (target, times[n])).collect(),
@@ -51,13 +51,13 @@ pub(super) async fn list<const N: usize>(
     Ok(targets.iter().enumerate().map(answer).collect())
 }
 
-fn offset(time: i64, answer: Option<(Code, i64)>) -> Result<i64, Setback> {
+fn offset(time: i64, answer: Option<(Code, i64)>) -> Result<i64, RetryError> {
     match answer {
         Some((Code::NONE, offset)) if offset >= 0 || ![LATEST, EARLIEST].contains(&time) => {
             Ok(offset)
         }
         Some((Code::UNSUPPORTED_FOR_FORMAT, _)) if time >= 0 => Ok(-1),
-        Some((Code::NONE, _)) | None => Err(Setback::Passing(Error::new(
+        Some((Code::NONE, _)) | None => Err(RetryError::Retriable(Error::new(
             ErrorKind::Protocol,
             "the broker's reply has no offset for it",
         ))),
@@ -68,9 +68,9 @@ fn offset(time: i64, answer: Option<(Code, i64)>) -> Result<i64, Setback> {
 /// Moves the asks that were answered to `answered`, and gives the worst setback of the others.
 pub(super) fn settle<Q, A>(
     asks: &mut Vec<Ask<Q>>,
-    answers: Vec<Result<A, Setback>>,
+    answers: Vec<Result<A, RetryError>>,
     answered: &mut Vec<(Ask<Q>, A)>,
-) -> Option<Setback> {
+) -> Option<RetryError> {
     let mut worst = None;
     for (ask, answer) in std::mem::take(asks).into_iter().zip(answers) {
         match answer {
@@ -97,7 +97,7 @@ impl<L: Send + Sync> Errand for BoundsLookUp<L> {
         asks: &mut Vec<Ask<L>>,
         connection: &mut Connection,
         terms: Terms<'_>,
-    ) -> Result<Option<Setback>> {
+    ) -> Result<Option<RetryError>> {
         asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
         // The start is sampled first, or a key that is rewritten past the end and then removed by
         // retention would be in no part of the range. The end is sampled before the stable end, or

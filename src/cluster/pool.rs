@@ -146,6 +146,7 @@ impl Pool {
                 Ok(()) => match handshake::open(&self.config, address, terms).await {
                     Ok(connection) => {
                         event!(DEBUG, broker = %address, "connected");
+                        terms.monitor.count(Counter::Connections, 1);
                         return Ok(connection);
                     }
                     Err(Failure::Stale(error) | Failure::Other(error)) => return Err(error),

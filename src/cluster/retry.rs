@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::wire::Code;
 use crate::error::{Error, ErrorKind, Result};
 use crate::stats::{Counter, Monitor};
+use crate::system::BoxFuture;
 use crate::trace::event;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
@@ -17,37 +18,37 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 pub(super) const ENDLESS: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// Why an attempt failed.
-pub(super) enum Setback {
+pub(super) enum RetryError {
     /// Another attempt, after fresh metadata, may succeed.
-    Passing(Error),
-    Final(Error),
+    Retriable(Error),
+    Fatal(Error),
 }
 
-impl Setback {
+impl RetryError {
     pub(super) fn map(self, change: impl FnOnce(Error) -> Error) -> Self {
         match self {
-            Self::Passing(error) => Self::Passing(change(error)),
-            Self::Final(error) => Self::Final(change(error)),
+            Self::Retriable(error) => Self::Retriable(change(error)),
+            Self::Fatal(error) => Self::Fatal(change(error)),
         }
     }
 
     /// Keeps in `worst` whichever of the two decides what happens next.
     pub(super) fn note(self, worst: &mut Option<Self>) {
-        if !matches!(worst, Some(Self::Final(_))) {
+        if !matches!(worst, Some(Self::Fatal(_))) {
             *worst = Some(self);
         }
     }
 }
 
-impl From<Error> for Setback {
+impl From<Error> for RetryError {
     fn from(error: Error) -> Self {
-        if is_transient(&error) { Self::Passing(error) } else { Self::Final(error) }
+        if is_transient(&error) { Self::Retriable(error) } else { Self::Fatal(error) }
     }
 }
 
-impl From<Code> for Setback {
+impl From<Code> for RetryError {
     fn from(code: Code) -> Self {
-        if code.is_retriable() { Self::Passing(code.error()) } else { Self::Final(code.error()) }
+        if code.is_retriable() { Self::Retriable(code.error()) } else { Self::Fatal(code.error()) }
     }
 }
 
@@ -62,11 +63,31 @@ pub(super) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
     })
 }
 
+/// Makes attempts until one succeeds or fails for good, or the time-out has been spent.
+///
+/// An attempt borrows what it needs from `state`. An async closure would capture that instead, but
+/// the compiler cannot yet prove such a closure's future to be `Send`.
+pub(super) async fn retry<S, T>(
+    timeout: Duration,
+    monitor: &Monitor,
+    mut state: S,
+    attempt: for<'a> fn(&'a mut S, &'a mut Backoff) -> BoxFuture<'a, Result<T, RetryError>>,
+) -> Result<T> {
+    let mut backoff = Backoff::new(timeout);
+    loop {
+        let error = match attempt(&mut state, &mut backoff).await {
+            Ok(answer) => return Ok(answer),
+            Err(error) => error,
+        };
+        backoff.wait(error, monitor).await?;
+    }
+}
+
 /// What is left of the time-out for one question.
 ///
 /// It is spent by attempts and pauses, each at no more than it was allowed. So a caller who keeps
 /// the runtime from running does not use it up.
-pub(super) struct Patience {
+pub(super) struct Backoff {
     timeout: Duration,
     left: Duration,
     pause: Duration,
@@ -74,7 +95,7 @@ pub(super) struct Patience {
     has_stalled: bool,
 }
 
-impl Patience {
+impl Backoff {
     pub(super) fn new(timeout: Duration) -> Self {
         Self {
             timeout,
@@ -100,16 +121,16 @@ impl Patience {
     }
 
     /// Pauses before the next attempt, or gives the error if there is to be none.
-    pub(super) async fn bear(&mut self, setback: Setback, monitor: &Monitor) -> Result<()> {
+    async fn wait(&mut self, setback: RetryError, monitor: &Monitor) -> Result<()> {
         let error = match setback {
-            Setback::Passing(error) => error,
-            Setback::Final(error) => return Err(error),
+            RetryError::Retriable(error) => error,
+            RetryError::Fatal(error) => return Err(error),
         };
         self.spend();
         if self.left.is_zero() {
             let (kind, message) =
                 (error.kind(), format!("{} (gave up after {:?})", error.message(), self.timeout));
-            return Err(error.reworded(kind, message));
+            return Err(error.reworded(kind, message).retriable());
         }
         monitor.count(Counter::Retries, 1);
         let pause = self.pause.min(self.left);

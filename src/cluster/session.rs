@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::future::poll_fn;
 use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::Duration;
@@ -12,13 +13,13 @@ use super::config::Config;
 use super::connection::{Connection, Terms};
 use super::metadata::describe_once;
 use super::pool::Pool;
-use super::retry::{Patience, Setback, is_transient};
+use super::retry::{Backoff, RetryError, is_transient, retry};
 use super::wire::{Leader, Target, TopicInfo};
 use crate::engine::TopicLayout;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mutex::lock;
-use crate::source::BoxFuture;
 use crate::stats::Monitor;
+use crate::system::BoxFuture;
 
 /// How often in a row a topic must be unknown to count as deleted, since one broker may lag.
 const UNKNOWN_TIMES: u32 = 4;
@@ -35,6 +36,7 @@ pub(super) struct Session {
     notes: Mutex<HashMap<(Arc<str>, i32), Notes>>,
     /// Set once a broker has tried to send a read to a follower.
     pub(super) leader_only: AtomicBool,
+    is_cancelled: AtomicBool,
 }
 
 struct Routes {
@@ -74,7 +76,7 @@ pub(super) trait Errand: Send {
         asks: &mut Vec<Ask<Self::Question>>,
         connection: &mut Connection,
         terms: Terms<'_>,
-    ) -> impl Future<Output = Result<Option<Setback>>> + Send;
+    ) -> impl Future<Output = Result<Option<RetryError>>> + Send;
 }
 
 impl<Q> Ask<Q> {
@@ -91,7 +93,27 @@ impl Session {
     pub(super) fn new(pool: Arc<Pool>, topics: &[Arc<TopicInfo>], monitor: Monitor) -> Arc<Self> {
         let topics = topics.iter().map(|topic| (topic.name.clone(), topic.clone())).collect();
         let routes = Mutex::new(Routes { topics, unknown_times: 0 });
-        Arc::new(Self { pool, monitor, routes, notes: Mutex::default(), leader_only: false.into() })
+        Arc::new(Self {
+            pool,
+            monitor,
+            routes,
+            notes: Mutex::default(),
+            leader_only: false.into(),
+            is_cancelled: false.into(),
+        })
+    }
+
+    /// Says that the scan has been dropped. The requests that have been sent still read their
+    /// replies, but no further one is sent.
+    pub(super) fn cancel(&self) {
+        self.is_cancelled.store(true, Relaxed);
+    }
+
+    pub(super) fn check_cancelled(&self) -> Result<()> {
+        if self.is_cancelled.load(Relaxed) {
+            return Err(Error::new(ErrorKind::Internal, "the scan has been dropped"));
+        }
+        Ok(())
     }
 
     /// By name.
@@ -158,47 +180,64 @@ impl Session {
     pub(super) async fn run<E: Errand>(
         &self,
         errand: &mut E,
-        mut asks: Vec<Ask<E::Question>>,
+        asks: Vec<Ask<E::Question>>,
     ) -> Result<()> {
-        let mut patience = Patience::new(self.pool.config.timeout);
-        let mut misadvertised_times = 0;
-        loop {
-            let mut worst = None;
-            for (leader, mut group) in self.route(std::mem::take(&mut asks)) {
-                let setback = match leader {
-                    Some(leader) => {
-                        self.attempt(errand, &mut group, &leader, patience.stall()).await
-                    }
-                    None => Some(Setback::Passing(
-                        group[0].blame(Error::new(ErrorKind::Broker, "it has no leader")),
-                    )),
-                };
-                setback.into_iter().for_each(|setback| setback.note(&mut worst));
-                asks.append(&mut group);
-            }
-            let Some(setback) = worst else { return Ok(()) };
-            self.recover(setback, &mut patience, &mut misadvertised_times).await?;
-        }
+        let state = (self, errand, asks, 0);
+        retry(
+            self.pool.config.timeout,
+            &self.monitor,
+            state,
+            |(session, errand, asks, misadvertised_times), backoff| {
+                Box::pin(session.ask_leaders(&mut **errand, asks, backoff, misadvertised_times))
+            },
+        )
+        .await
     }
 
-    /// Gets ready for another attempt, or gives the error if there is to be none. Boxed, so that
-    /// every kind of errand shares one copy.
+    /// Asks each leader once, and leaves in `asks` those that were not answered.
+    async fn ask_leaders<E: Errand>(
+        &self,
+        errand: &mut E,
+        asks: &mut Vec<Ask<E::Question>>,
+        backoff: &mut Backoff,
+        misadvertised_times: &mut u32,
+    ) -> Result<(), RetryError> {
+        let mut worst = None;
+        for (leader, mut group) in self.route(std::mem::take(asks)) {
+            let setback = match leader {
+                Some(leader) => self.attempt(errand, &mut group, &leader, backoff.stall()).await,
+                None => Some(RetryError::Retriable(
+                    group[0].blame(Error::new(ErrorKind::Broker, "it has no leader")),
+                )),
+            };
+            if let Some(setback) = setback {
+                setback.note(&mut worst);
+            }
+            asks.append(&mut group);
+        }
+        let Some(setback) = worst else { return Ok(()) };
+        Err(self.recover(setback, backoff, misadvertised_times).await?)
+    }
+
+    /// Refreshes the metadata after an attempt that failed, and returns the error to report for it.
+    /// It is boxed, so that all kinds of request share one copy of its code.
     fn recover<'a>(
         &'a self,
-        mut setback: Setback,
-        patience: &'a mut Patience,
+        mut setback: RetryError,
+        backoff: &'a mut Backoff,
         misadvertised_times: &'a mut u32,
-    ) -> BoxFuture<'a, Result<()>> {
+    ) -> BoxFuture<'a, Result<RetryError, RetryError>> {
         Box::pin(async move {
-            patience.spend();
-            if let Setback::Passing(error) = &setback
-                && self.refresh(patience.stall()).await?
+            self.check_cancelled().map_err(RetryError::Fatal)?;
+            backoff.spend();
+            if let RetryError::Retriable(error) = &setback
+                && self.refresh(backoff.stall()).await.map_err(RetryError::Fatal)?
                 && matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::AdvertisedUnreachable)
             {
                 *misadvertised_times += 1;
                 setback = self.misadvertised(error.clone(), *misadvertised_times);
             }
-            patience.bear(setback, &self.monitor).await
+            Ok(setback)
         })
     }
 
@@ -210,11 +249,11 @@ impl Session {
         let mut routes = lock(&self.routes);
         let topics = match described {
             Ok(topics) => topics,
-            Err(Setback::Passing(_)) => return Ok(false),
-            Err(Setback::Final(error)) if error.kind() != ErrorKind::UnknownTopic => {
+            Err(RetryError::Retriable(_)) => return Ok(false),
+            Err(RetryError::Fatal(error)) if error.kind() != ErrorKind::UnknownTopic => {
                 return Err(error);
             }
-            Err(Setback::Final(error)) => {
+            Err(RetryError::Fatal(error)) => {
                 routes.unknown_times += 1;
                 return match routes.unknown_times < UNKNOWN_TIMES {
                     true => Ok(false),
@@ -240,9 +279,15 @@ impl Session {
         asks: &mut Vec<Ask<E::Question>>,
         leader: &Address,
         stall: Duration,
-    ) -> Option<Setback> {
+    ) -> Option<RetryError> {
         let outcome = async {
+            self.check_cancelled()?;
             let mut lease = self.pool.lease(leader, self.terms(stall)).await?;
+            // The scan may have been dropped during the wait for a connection.
+            if let Err(cancelled) = self.check_cancelled() {
+                self.pool.give_back(lease);
+                return Err(cancelled);
+            }
             let setback = errand.attempt(asks, &mut lease.connection, self.terms(stall)).await?;
             self.pool.give_back(lease);
             Ok(setback.map(|setback| self.blame_tunnel(setback, leader)))
@@ -257,12 +302,12 @@ impl Session {
     }
 
     /// A broker that keeps refusing a partition may not be the one that was dialled.
-    fn blame_tunnel(&self, setback: Setback, leader: &Address) -> Setback {
+    fn blame_tunnel(&self, setback: RetryError, leader: &Address) -> RetryError {
         let config = &self.pool.config;
         match (setback, config.tunnels.astray(&config.bootstrap, &lock(&self.pool.brokers), leader))
         {
-            (Setback::Passing(error), Some(message)) if error.kind() == ErrorKind::Broker => {
-                Setback::Passing(error.reworded(ErrorKind::AdvertisedUnreachable, message))
+            (RetryError::Retriable(error), Some(message)) if error.kind() == ErrorKind::Broker => {
+                RetryError::Retriable(error.reworded(ErrorKind::AdvertisedUnreachable, message))
             }
             (setback, _) => setback,
         }
@@ -270,10 +315,14 @@ impl Session {
 
     /// The cluster answers, but a leader cannot be reached. Among several brokers it may have died,
     /// and its partitions will move; a lone one is plainly alive.
-    fn misadvertised(&self, error: Error, times: u32) -> Setback {
+    fn misadvertised(&self, error: Error, times: u32) -> RetryError {
         if error.kind() == ErrorKind::AdvertisedUnreachable {
             let is_certain = times >= MISADVERTISED_TIMES;
-            return if is_certain { Setback::Final(error) } else { Setback::Passing(error) };
+            return if is_certain {
+                RetryError::Fatal(error)
+            } else {
+                RetryError::Retriable(error)
+            };
         }
         let bootstrap: Vec<_> = self.pool.config.bootstrap.iter().map(Address::to_string).collect();
         let message = format!(
@@ -283,7 +332,7 @@ impl Session {
         );
         let error = error.reworded(ErrorKind::AdvertisedUnreachable, message);
         let is_certain = times >= MISADVERTISED_TIMES && lock(&self.pool.brokers).len() == 1;
-        if is_certain { Setback::Final(error) } else { Setback::Passing(error) }
+        if is_certain { RetryError::Fatal(error) } else { RetryError::Retriable(error) }
     }
 
     fn terms(&self, stall: Duration) -> Terms<'_> {
@@ -314,7 +363,7 @@ impl TopicInfo {
             id: self.id,
             cluster_id: self.cluster_id.clone(),
             // Before late 2025, Redpanda took each segment to be later than the one before.
-            has_sound_time_lookup: config.trusts_time_lookup || !self.is_redpanda(),
+            has_exact_time_lookup: config.trusts_time_lookup || !self.is_redpanda(),
             ..TopicLayout::new(self.name.clone(), (0..self.leaders.len() as i32).collect())
         }
     }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use super::caller::{Caller, together};
 use super::connection::{Connection, Terms};
 use super::offsets::{list, settle};
-use super::retry::Setback;
+use super::retry::RetryError;
 use super::session::{Ask, Errand, RemoteTime, Session};
 use super::wire::{Code, EARLIEST, EARLIEST_LOCAL, Fetch, FetchPart, ListOffsets, Target};
 use crate::batch::batches;
@@ -102,7 +102,7 @@ impl Errand for TimeLookUp<'_> {
         asks: &mut Vec<Ask<Question>>,
         connection: &mut Connection,
         terms: Terms<'_>,
-    ) -> Result<Option<Setback>> {
+    ) -> Result<Option<RetryError>> {
         asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
         let answers = if self.may_skip_segments(asks, connection) {
             let times = |time| [EARLIEST_LOCAL, time, EARLIEST_LOCAL, EARLIEST];

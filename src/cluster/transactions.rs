@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::address::Address;
-use super::caller::{Caller, patiently, together};
+use super::caller::{Caller, together, with_retries};
 use super::connection::{Connection, Terms};
-use super::retry::Setback;
+use super::retry::RetryError;
 use super::session::{Ask, Errand, Session};
 use super::wire::{Code, DescribeProducers, DescribeTransactions, ListTransactions, Transaction};
+use crate::bounds::Bounds;
 use crate::error::{Error, ErrorKind, Result};
-use crate::summary::Bounds;
 use crate::transaction::OpenTransaction;
 
 /// `None` if a leader is too old to tell.
@@ -27,7 +27,8 @@ pub(super) async fn open(
     // With no producer named, a broker would list them all.
     if !open.is_empty() {
         let producers = Vec::from_iter(BTreeSet::from_iter(open.iter().map(|it| it.producer_id)));
-        let known = patiently(&session.pool, &session.monitor, |it| identify(it, &producers)).await;
+        let known =
+            with_retries(&session.pool, &session.monitor, |it| identify(it, &producers)).await;
         open.iter_mut().for_each(|it| complete(it, &known));
     }
     Ok(Some(open))
@@ -43,7 +44,7 @@ impl Errand for Census {
         asks: &mut Vec<Ask<Bounds>>,
         connection: &mut Connection,
         terms: Terms<'_>,
-    ) -> Result<Option<Setback>> {
+    ) -> Result<Option<RetryError>> {
         let request = DescribeProducers(asks.iter().map(|ask| &ask.target).collect());
         let (answers, mut worst) = (connection.call(request, terms).await?, None);
         for (ask, answer) in std::mem::take(asks).into_iter().zip(answers) {
@@ -56,7 +57,7 @@ impl Errand for Census {
                     }),
                 ),
                 Err(code) => {
-                    Setback::from(code).map(|error| ask.blame(error)).note(&mut worst);
+                    RetryError::from(code).map(|error| ask.blame(error)).note(&mut worst);
                     asks.push(ask);
                 }
             }
@@ -69,7 +70,7 @@ impl Errand for Census {
 async fn identify(
     caller: Caller<'_>,
     producers: &[i64],
-) -> Result<BTreeMap<i64, Transaction>, Setback> {
+) -> Result<BTreeMap<i64, Transaction>, RetryError> {
     let (brokers, _) = caller.survey(&[]).await?;
     let (mut known, mut worst) = (BTreeMap::new(), None);
     for answer in together(brokers.iter().map(|broker| ask(caller, broker, producers))).await {
@@ -85,7 +86,7 @@ async fn ask(
     caller: Caller<'_>,
     broker: &Address,
     producers: &[i64],
-) -> Result<Vec<Transaction>, Setback> {
+) -> Result<Vec<Transaction>, RetryError> {
     let ids = caller.call(broker, &[ListTransactions(producers)]).await?.remove(0)?;
     if ids.is_empty() {
         return Ok(Vec::new());

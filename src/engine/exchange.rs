@@ -21,7 +21,7 @@ pub(crate) struct TopicLayout {
     pub(crate) id: Option<[u8; 16]>,
     pub(crate) cluster_id: Option<Arc<str>>,
     /// Whether the offset that is given for a time is never too late.
-    pub(crate) has_sound_time_lookup: bool,
+    pub(crate) has_exact_time_lookup: bool,
     /// How many partitions the topic is known to have, if that may be more than are listed.
     pub(crate) least_partitions: i64,
 }
@@ -33,7 +33,7 @@ impl TopicLayout {
             partitions,
             id: None,
             cluster_id: None,
-            has_sound_time_lookup: true,
+            has_exact_time_lookup: true,
             least_partitions: 0,
         }
     }
@@ -77,7 +77,7 @@ pub(crate) struct Read {
     pub(crate) expected_bytes: usize,
     /// Whether it follows a partition that has had no news of late.
     pub(crate) is_idle: bool,
-    pub(super) expected_weight: usize,
+    pub(super) expected_memory: usize,
     pub(super) purpose: Purpose,
 }
 

@@ -28,17 +28,18 @@ use std::sync::Arc;
 use std::task::Poll;
 
 pub(crate) use exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout, TransactionStart};
-pub(crate) use job::{Job, JobResult, damage, disorder};
+pub(crate) use job::{Job, JobResult, corrupt_batch, offsets_out_of_order};
 use scan::Scanner;
-pub(crate) use scan::lost;
+pub(crate) use scan::offset_not_in_log;
 pub(crate) use select::Selection;
 use sink::{ItemSink, Next};
-use skip_index::{SkipIndex, VerifiedBatches};
+use skip_index::{MakeSkipIndex, VerifiedBatches};
 
+use crate::bounds::Bounds;
 use crate::error::Result;
 use crate::query::Query;
 use crate::stats::Monitor;
-use crate::summary::{Bounds, PartitionSummary, Strictness, Summary};
+use crate::summary::{PartitionSummary, Strictness, Summary};
 
 /// Makes the sink, once the partitions are known. Code for a sink that no caller names is not linked.
 pub(crate) type MakeSink<T> =
@@ -63,7 +64,7 @@ impl<T> Engine<T> {
     pub(crate) fn new(
         query: Query,
         make_sink: MakeSink<T>,
-        make_skip_index: impl FnOnce(&Query, &Selection) -> Option<Box<dyn SkipIndex>>,
+        make_skip_index: MakeSkipIndex,
         topics: &[TopicLayout],
         monitor: Monitor,
     ) -> Result<Self> {
@@ -89,15 +90,14 @@ impl<T> Engine<T> {
     }
 
     /// Says that the records are those which an earlier scan collected. The answer covers what that did.
-    #[cfg(feature = "aggregate")]
     pub(crate) fn set_collected(&mut self, summary: Summary) {
         self.collected = Some(summary);
     }
 
     /// Sets the memory for reads and waiting matches, and how much may be read or sifted at one
     /// time if that allows. Either can change between plans.
-    pub(crate) fn set_room(&mut self, memory: usize, in_flight_bytes: usize) {
-        self.scanner.set_room(memory, in_flight_bytes);
+    pub(crate) fn set_memory_limits(&mut self, memory: usize, in_flight_bytes: usize) {
+        self.scanner.set_memory_limits(memory, in_flight_bytes);
     }
 
     /// The next item, or `None` at the end. If it is pending, [`plan`](Self::plan).
@@ -109,6 +109,12 @@ impl<T> Engine<T> {
         }
         let next = self.sink.peek();
         if self.is_over(next) { Poll::Ready(self.conclude().map(|()| None)) } else { Poll::Pending }
+    }
+
+    /// Whether [`poll`](Self::poll) would give an item or the end.
+    pub(crate) fn is_ready(&mut self) -> bool {
+        let next = self.sink.peek();
+        next == Next::Item || self.is_over(next)
     }
 
     /// If this is true, [`poll`](Self::poll) is not pending.

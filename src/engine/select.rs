@@ -93,7 +93,12 @@ impl TopicLayout {
     /// The partitions that the query reads.
     pub(crate) fn chosen(&self, query: &Query) -> Result<Vec<i32>> {
         self.check(
-            query.partitions.iter().flatten().copied().chain(query.named_edges(&self.name)),
+            query
+                .partitions
+                .iter()
+                .flatten()
+                .copied()
+                .chain(query.partitions_with_own_range(&self.name)),
         )?;
         // Once the topic grows, a key that is followed can move to any partition.
         let homes = self.homes(query).filter(|_| !query.follows_growth());

@@ -8,18 +8,23 @@ use std::sync::Mutex;
 use foldhash::HashSet;
 
 use super::exchange::Slot;
+use super::select::Selection;
 use crate::batch::Batch;
 pub(crate) use crate::batch_id::BatchId;
+use crate::bounds::Bounds;
 use crate::limits::KIB;
 use crate::mutex::lock;
-use crate::query::Direction;
+use crate::query::{Direction, Query};
 use crate::stats::Monitor;
-use crate::summary::{Bounds, Summary};
+use crate::summary::Summary;
 
 const SPOT_BYTES: usize = 256 * KIB;
 
 /// Each update of an index leaves its old stamps behind.
 const MAX_COMPARED: usize = 1 << 16;
+
+/// Opens the index that a query names, if there is one that can serve it.
+pub(crate) type MakeSkipIndex = fn(&Query, &Selection) -> Option<Box<dyn SkipIndex>>;
 
 pub(crate) trait SkipIndex: Send + Sync {
     /// What the partition's log must be asked, to show that it is the log that the guide knows.
@@ -49,8 +54,8 @@ pub(crate) struct LogCheck {
 
 /// The batches that one client has compared with their stamps, and so need not read again.
 pub(crate) struct VerifiedBatches {
-    /// Each with the client's number of retries at the time. A broker cannot be restored without a
-    /// restart, which breaks its connections and so adds to that.
+    /// Each with the number of connections that the client had opened by then. A broker cannot be
+    /// restored from a backup without a restart, after which the client must open another.
     batches: Mutex<HashSet<(VerifiedBatch, u64)>>,
     client: Monitor,
 }
@@ -70,7 +75,7 @@ impl VerifiedBatches {
     }
 
     pub(crate) fn contains(&self, batch: VerifiedBatch) -> bool {
-        lock(&self.batches).contains(&(batch, self.client.stats().retries()))
+        lock(&self.batches).contains(&(batch, self.client.stats().connections()))
     }
 
     pub(crate) fn insert(&self, batch: VerifiedBatch) {
@@ -78,7 +83,7 @@ impl VerifiedBatches {
         if all.len() >= MAX_COMPARED {
             all.clear();
         }
-        all.insert((batch, self.client.stats().retries()));
+        all.insert((batch, self.client.stats().connections()));
     }
 }
 
@@ -117,7 +122,7 @@ pub(crate) struct Candidates {
 pub(crate) struct CandidateRange {
     pub(crate) offsets: Range<i64>,
     /// Only the key of this number can match here, and those before are likely to meet its limit.
-    pub(crate) spare_for: Option<usize>,
+    pub(crate) fallback_for_key: Option<usize>,
 }
 
 impl BatchId {
@@ -144,12 +149,12 @@ impl Candidates {
         let from = self.stretches.partition_point(|it| it.offsets.end <= range.start);
         let to = self.stretches.partition_point(|it| it.offsets.start < range.end);
         let mut inside = self.stretches.get(from..to).filter(|_| !range.is_empty())?.iter();
-        let CandidateRange { offsets, spare_for } = match direction {
+        let CandidateRange { offsets, fallback_for_key } = match direction {
             Direction::Forward => inside.find(|it| wanted(it)),
             Direction::Backward => inside.rfind(|it| wanted(it)),
         }?;
         let offsets = offsets.start.max(range.start)..offsets.end.min(range.end);
-        Some(CandidateRange { offsets, spare_for: *spare_for })
+        Some(CandidateRange { offsets, fallback_for_key: *fallback_for_key })
     }
 
     /// Whether an index has a candidate below this offset. The stretches that it does not cover

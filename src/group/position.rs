@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Member;
+use crate::bounds::Bounds;
 use crate::query::Position;
-use crate::summary::Bounds;
 
 /// Where a [`Group`](super::Group) stands in one partition.
 #[derive(Clone, Debug)]

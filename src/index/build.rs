@@ -152,8 +152,8 @@ impl Building {
 }
 
 impl Partition {
-    fn weight(&self) -> usize {
-        self.strands.iter().map(Strand::weight).sum()
+    fn memory_size(&self) -> usize {
+        self.strands.iter().map(Strand::memory_size).sum()
     }
 }
 
@@ -175,14 +175,14 @@ impl Sink for Building {
         let Some(collected) = collected.filter(|_| !partitions[slot].has_hole) else {
             return Ok(());
         };
-        self.held -= partitions[slot].weight();
+        self.held -= partitions[slot].memory_size();
         let mut strands = partitions[slot].strands.iter_mut().zip(&collected.terms);
         strands.try_for_each(|(strand, terms)| strand.push(&collected, terms))?;
-        self.held += partitions[slot].weight();
+        self.held += partitions[slot].memory_size();
         while self.held > self.room
-            && let Some(heaviest) = partitions.iter_mut().max_by_key(|it| it.weight())
+            && let Some(heaviest) = partitions.iter_mut().max_by_key(|it| it.memory_size())
         {
-            self.held -= heaviest.weight();
+            self.held -= heaviest.memory_size();
             heaviest.strands.iter_mut().try_for_each(Strand::flush)?;
         }
         Ok(())
@@ -191,7 +191,8 @@ impl Sink for Building {
     fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()> {
         if remaining == RemainingMatches::Finished {
             let partition = &mut lock(&self.state).partitions[slot];
-            (self.held, self.unfinished) = (self.held - partition.weight(), self.unfinished - 1);
+            (self.held, self.unfinished) =
+                (self.held - partition.memory_size(), self.unfinished - 1);
             partition.strands.iter_mut().try_for_each(Strand::finish)?;
             let bytes = partition.strands.iter().map(Strand::bytes).sum();
             self.done.push_back(Indexed { bytes, ..partition.indexed.clone() });
@@ -253,7 +254,7 @@ impl SkipIndex for Arc<Mutex<State>> {
         });
         let start = starts.min().unwrap_or(placed.range.end);
         (indexed.offsets, indexed.read) = (placed.range.clone(), start..placed.range.end);
-        let stretches = vec![CandidateRange { offsets: start..i64::MAX, spare_for: None }];
+        let stretches = vec![CandidateRange { offsets: start..i64::MAX, fallback_for_key: None }];
         // With offsets this large, the sizes of reads are left to the gauge.
         Some(Candidates {
             stretches,
@@ -266,6 +267,6 @@ impl SkipIndex for Arc<Mutex<State>> {
         let State { partitions, faults } = &*lock(self);
         let kept =
             partitions.iter().map(|it| it.indexed.read.start.abs_diff(it.indexed.offsets.start));
-        summary.index_use = (kept.sum(), faults.clone());
+        (summary.indexed_offsets, summary.index_faults) = (kept.sum(), faults.clone());
     }
 }

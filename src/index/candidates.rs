@@ -54,18 +54,18 @@ impl Hits {
                     let rank = ranks.entry(*term).and_modify(|rank| *rank += 1).or_default();
                     placed.partition_limit.is_some_and(|limit| *rank >= limit)
                 };
-                let spare_for = term.filter(is_spare).map(|term| term as usize);
-                CandidateRange { offsets: offset..offset + 1, spare_for }
+                let fallback_for_key = term.filter(is_spare).map(|term| term as usize);
+                CandidateRange { offsets: offset..offset + 1, fallback_for_key }
             })
             .collect();
         // A later pass may go past the range, where the hits have been dropped.
         let uncovered = [i64::MIN..covered.start, covered.end.min(placed.range.end)..i64::MAX];
         let certain = spans.into_iter().chain(uncovered);
-        stretches.extend(certain.map(|offsets| CandidateRange { offsets, spare_for: None }));
+        stretches.extend(certain.map(|offsets| CandidateRange { offsets, fallback_for_key: None }));
 
         let near = (SEEK_BYTES as f64 / bytes_per_offset) as i64;
         let stretches = join(stretches, near, &placed.range);
-        let cost = stretches.iter().filter(|it| it.spare_for.is_none()).map(|it| {
+        let cost = stretches.iter().filter(|it| it.fallback_for_key.is_none()).map(|it| {
             let width = it
                 .offsets
                 .end
@@ -88,9 +88,11 @@ fn join(mut stretches: Vec<CandidateRange>, near: i64, range: &Range<i64>) -> Ve
         let is_near = range.start < gap.start
             && gap.end < range.end
             && gap.end.saturating_sub(gap.start) <= near;
-        let joins = gap.start > gap.end || (is_near && last.spare_for.or(next.spare_for).is_none());
+        let joins = gap.start > gap.end
+            || (is_near && last.fallback_for_key.or(next.fallback_for_key).is_none());
         if joins {
-            (last.offsets.end, last.spare_for) = (last.offsets.end.max(next.offsets.end), None);
+            (last.offsets.end, last.fallback_for_key) =
+                (last.offsets.end.max(next.offsets.end), None);
         }
         joins
     });

@@ -8,7 +8,7 @@ use super::indexer::{Indexer, Terms};
 use crate::batch::{Batch, BatchDecoder, DecodeError};
 use crate::engine::sink::{ChunkMatcher, Collector, ErasedOutput};
 use crate::engine::skip_index::BatchId;
-use crate::error::guarded;
+use crate::error::{Error, ErrorKind, guarded};
 
 /// What some batches in a row held.
 pub(super) struct Collected {
@@ -55,11 +55,12 @@ impl Collector for Collecting {
             indexers.iter().zip(&mut collected.terms).try_for_each(|(indexer, terms)| {
                 terms.offset = place.offset;
                 guarded("an indexer", || (indexer.extract)(record, terms))
+                    .map_err(|cause| Error::from_closure(ErrorKind::Filter, cause))
             })
         })
     }
 
-    fn weight(&self) -> usize {
+    fn memory_size(&self) -> usize {
         let terms = self.collected.iter().flat_map(|collected| &collected.terms);
         terms.map(|terms| size_of_val(&terms.entries[..])).sum()
     }

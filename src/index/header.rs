@@ -8,10 +8,10 @@ use std::sync::Arc;
 use bytes::{Buf, BufMut, TryGetError};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::bounds::Bounds;
 use crate::engine::TopicLayout;
 use crate::engine::skip_index::BatchId;
 use crate::query::IndexName;
-use crate::summary::Bounds;
 
 const MAGIC: &[u8; 8] = b"kseekidx";
 const VERSION: u32 = 1;

@@ -41,6 +41,7 @@ mod indexer;
 mod run;
 mod search;
 mod strand;
+mod summary;
 
 use std::path::Path;
 

@@ -162,7 +162,8 @@ impl SkipIndex for Search {
     }
 
     fn report(&self, summary: &mut Summary) {
-        summary.index_use = (self.indexed_offsets, self.faults.clone());
+        (summary.indexed_offsets, summary.index_faults) =
+            (self.indexed_offsets, self.faults.clone());
     }
 }
 

@@ -93,7 +93,7 @@ impl Strand {
     }
 
     /// The memory that the entries in hand take.
-    pub(super) fn weight(&self) -> usize {
+    pub(super) fn memory_size(&self) -> usize {
         size_of_val(&self.entries[..])
     }
 

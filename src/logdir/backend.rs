@@ -10,13 +10,12 @@ use std::time::{Duration, Instant};
 use super::file_io::{Common, FileIo, IDLE_PAUSE};
 use super::log::Log;
 use super::topic::TopicFiles;
+use crate::bounds::Bounds;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
-use crate::source::{Backend, BoxFuture, Executor, ScanIo, TimeOffset, TopicDescription};
+use crate::source::{Backend, Executor, ScanIo, TimeOffset, TopicDescription};
 use crate::stats::Monitor;
-#[cfg(feature = "transactions")]
-use crate::summary::Bounds;
-#[cfg(feature = "transactions")]
+use crate::system::BoxFuture;
 use crate::transaction::OpenTransaction;
 
 pub(super) struct Files(pub(super) Common);
@@ -54,7 +53,6 @@ impl Backend for Files {
         Arc::new(Self(Common { kept: Some(Arc::default()), ..self.0.clone() }))
     }
 
-    #[cfg(feature = "aggregate")]
     fn is_writable(&self) -> bool {
         false
     }

@@ -60,7 +60,7 @@ impl ScanIo for FileIo {
         self.topics.iter().map(TopicFiles::layout).collect()
     }
 
-    fn take(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
+    fn submit(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
         if wants_new_partitions {
             self.listed.get_or_insert_with(Instant::now);
         }

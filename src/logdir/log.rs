@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::segment::{Cursor, Entry, Found, Segment};
 use super::{listing, notes};
 use crate::batch;
-use crate::engine::{disorder, lost};
+use crate::engine::{offset_not_in_log, offsets_out_of_order};
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::NO_TIMESTAMP;
 use crate::system::Buffers;
@@ -187,7 +187,7 @@ impl Log {
         check_orphans(self.directory(), &files.orphans, &mut segments, true_start)?;
         let start = start.min(end);
         if end < self.end {
-            return Err(lost(self.end, start..end));
+            return Err(offset_not_in_log(self.end, start..end));
         }
         self.true_end = files.end_beside;
         (self.segments, self.snapshots) = (segments, files.snapshots);
@@ -281,7 +281,7 @@ fn end_of(segment: &mut Segment, known: i64) -> Result<i64> {
     while let Some(entry) = cursor.next_batch(true)? {
         let header = entry.header();
         if header.offset() < end {
-            return Err(cursor.blame(disorder().at_offset(end)));
+            return Err(cursor.blame(offsets_out_of_order().at_offset(end)));
         }
         (end, last) = (header.last_offset().max(header.offset()).saturating_add(1), Some(entry));
     }

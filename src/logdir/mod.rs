@@ -47,7 +47,7 @@ use file_io::Common;
 
 use crate::blocking::Source;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::Catalog;
+use crate::source;
 use crate::stats::Monitor;
 use crate::system::WorkerPool;
 
@@ -78,8 +78,9 @@ impl LogDir {
             return Err(roots.iter().take(1).fold(error, Error::at_path));
         }
         let files = Files(Common { roots: roots.clone(), buffers: Arc::default(), kept: None });
-        let catalog = Catalog::new(Arc::new(files), WorkerPool::default(), Monitor::new());
-        Ok(Self { roots, source: Source::new(catalog, Arc::new(Parking)) })
+        let source =
+            source::Source::new(Arc::new(files), WorkerPool::default(), Monitor::new(), None);
+        Ok(Self { roots, source: Source::new(source, Arc::new(Parking)) })
     }
 }
 
@@ -110,6 +111,6 @@ fn io_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
             io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof => ErrorKind::LogChanged,
             _ => ErrorKind::Io,
         };
-        Error::new(kind, cause.to_string()).at_path(path)
+        Error::new(kind, cause.to_string()).at_path(path).caused_by(cause)
     }
 }

@@ -7,12 +7,12 @@ use bytes::Bytes;
 use super::log::Log;
 use super::transactions::Transactions;
 use crate::batch;
+use crate::bounds::Bounds;
 use crate::checksum;
 use crate::engine::{Chunk, Read, Reply};
 use crate::error::Result;
 use crate::query::Isolation;
 use crate::stats::{Counter, Monitor};
-use crate::summary::Bounds;
 use crate::system::Buffers;
 
 pub(super) struct Reader {

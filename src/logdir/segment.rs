@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use super::{index, io_error};
 use crate::batch::{self, Batch, DecodeError, HEADER_BYTES, Prefix};
-use crate::engine::damage;
+use crate::engine::corrupt_batch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{BATCH_BYTES, KIB, MIB};
 use crate::system::read_at;
@@ -157,7 +157,7 @@ impl Cursor<'_> {
             Found::Torn => {
                 Error::new(ErrorKind::Corrupt, "corrupt batch: it runs past the end of the file")
             }
-            Found::Damage(cause) => damage(cause),
+            Found::Damage(cause) => corrupt_batch(cause),
         };
         Err(self.blame(cause))
     }
@@ -171,7 +171,7 @@ impl Cursor<'_> {
         if self.is_sound(entry)? {
             return Ok(());
         }
-        Err(self.blame(damage(DecodeError::BadCrc).at_offset(entry.header().offset())))
+        Err(self.blame(corrupt_batch(DecodeError::BadCrc).at_offset(entry.header().offset())))
     }
 
     /// Fails unless the file's last batch really is the last, and ends at the offset that it says.
@@ -260,7 +260,7 @@ impl Cursor<'_> {
 /// The batch that these bytes are, if its CRC matches.
 pub(super) fn checked(bytes: &[u8]) -> Result<Batch<'_>> {
     let batch = batch::batches(bytes).next().unwrap_or(Err(DecodeError::BadLength));
-    batch.and_then(|batch| batch.check_crc().map(|()| batch)).map_err(damage)
+    batch.and_then(|batch| batch.check_crc().map(|()| batch)).map_err(corrupt_batch)
 }
 
 /// Whether a sound batch that could follow the first lies anywhere in these bytes.

@@ -12,7 +12,7 @@ use super::log::Log;
 use super::segment::checked;
 use crate::batch::{Batch, BatchDecoder, ControlKind};
 use crate::checksum;
-use crate::engine::{TransactionStart, damage};
+use crate::engine::{TransactionStart, corrupt_batch};
 use crate::error::Result;
 
 /// How many transactions that cross the end of a chunk are remembered.
@@ -126,7 +126,7 @@ impl Transactions {
     }
 
     fn is_abort(&mut self, marker: &[u8]) -> Result<bool> {
-        let control = self.decoder.control(checked(marker)?).map_err(damage)?;
+        let control = self.decoder.control(checked(marker)?).map_err(corrupt_batch)?;
         Ok(control.is_some_and(|control| control.kind() == ControlKind::Abort))
     }
 }

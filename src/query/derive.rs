@@ -1,69 +1,97 @@
-//! Queries that the library makes of a caller's, for a question that takes several scans.
+//! Queries that the library derives from a caller's.
 
-#[cfg(any(feature = "aggregate", feature = "cluster", feature = "transactions"))]
 use std::ops::Range;
 
-use super::{Direction, Query, QueryRole};
+use super::builder::{Query, QueryRole};
+use super::direction::Direction;
+use super::position::{Position, RangeEnd};
 use crate::checkpoint::Checkpoint;
+use crate::error::{Error, ErrorKind, Result};
 
 impl Query {
-    /// Every record forward, with the other's limits on bytes, memory and threads.
-    #[cfg(any(feature = "aggregate", feature = "transactions"))]
+    /// Every record forward, with the other query's limits on bytes, memory and threads.
     pub(crate) fn tuned_as(other: &Self) -> Self {
         let Self { max_bytes, max_batch_size, fetch_size, memory, threads, .. } = *other;
         Self { max_bytes, max_batch_size, fetch_size, memory, threads, ..Self::forward() }
     }
 
-    /// The same records, where the doubts are for whoever asks to judge.
-    pub(crate) fn keeping_doubts(self) -> Self {
+    /// Only the latest record of the query's key.
+    pub(crate) fn into_lookup(self) -> Result<Self> {
+        if !self.has_keys() {
+            let message = "a look-up needs a key, or a filter on the key";
+            return Err(Error::new(ErrorKind::InvalidQuery, message));
+        }
+        Ok(Self {
+            direction: Direction::Backward,
+            limit: Some(1),
+            limit_per_partition: None,
+            limit_per_key: None,
+            limit_per_key_in_partition: None,
+            ..self
+        })
+    }
+
+    /// Marks the query as one for a fold or an index build. See [`may_block`](Self::may_block).
+    pub(crate) fn with_blocking_sink(self) -> Self {
+        Self { has_blocking_sink: true, ..self }
+    }
+
+    /// The same records, but doubts go to the summary and do not fail the scan. A strict query
+    /// ignores its lateness, so that is removed here too.
+    pub(crate) fn reporting_doubts(self) -> Self {
         Self { lateness_ms: self.cut_time().and(self.lateness_ms), ..self }.lenient()
     }
 
-    /// The same records, with no word of where they lie or how many are wanted.
-    pub(crate) fn anywhere(self, direction: Direction) -> Self {
-        let (partitions, start, end, limit, limit_per_partition) = Default::default();
-        let checkpoint = Checkpoint::default();
-        let role = QueryRole::ByOffset;
+    /// The same keys, filters and times, with no partitions, offsets or limits.
+    pub(crate) fn without_range(self, direction: Direction) -> Self {
         Self {
             direction,
-            partitions,
-            start,
-            end,
-            checkpoint,
-            limit,
-            limit_per_partition,
-            role,
+            partitions: None,
+            start: RangeEnd::default(),
+            end: RangeEnd::default(),
+            checkpoint: Checkpoint::default(),
+            limit: None,
+            limit_per_partition: None,
+            role: QueryRole::ByOffset,
             ..self
         }
     }
 
-    /// The same records, forward in just these partitions and offsets.
-    #[cfg(any(feature = "aggregate", feature = "cluster", feature = "transactions"))]
+    /// The same keys, filters and times, forward in just these partitions and offsets.
     pub(crate) fn within(self, ranges: impl Iterator<Item = (i32, Range<i64>)>) -> Self {
-        let nowhere = self.anywhere(Direction::Forward).partitions([]);
+        let nowhere = self.without_range(Direction::Forward).partitions([]);
         ranges.fold(nowhere, |query, (partition, Range { start, end })| {
             query.partitions([partition]).start_in(partition, start).end_in(partition, end)
         })
     }
-}
 
-#[cfg(feature = "aggregate")]
-impl Query {
     /// The scan that collects a table's records. Going backward, it meets each key's latest first.
     pub(crate) fn collecting_table(&self) -> Self {
-        let mut query = self.clone().keeping_doubts();
-        // Only a test of the key is the same for all versions. Decoded keys may have several spellings.
+        let mut query = self.clone().reporting_doubts();
+        // A filter can apply before the latest version is chosen only if all versions get the same
+        // verdict. A filter on the key's bytes does not, if different bytes can decode to one key.
         query.filters.retain(|filter| filter.is_on_key && self.naming.is_none());
-        (query.limit, query.limit_per_partition) = (None, None);
-        Self { direction: Direction::Backward, role: QueryRole::Table, is_table: false, ..query }
+        Self {
+            direction: Direction::Backward,
+            role: QueryRole::Table,
+            is_table: false,
+            limit: None,
+            limit_per_partition: None,
+            ..query
+        }
     }
 
     /// The scan of the records that were collected, which are all in range.
     pub(crate) fn reading_table(&self) -> Self {
-        let mut query = self.clone().anywhere(Direction::Forward).end(super::Position::Latest);
-        (query.limit, query.limit_per_partition) = (self.limit, self.limit_per_partition);
-        #[cfg(feature = "index")]
-        query.index.take();
-        Self { since: None, until: None, max_bytes: None, is_table: false, ..query }
+        Self {
+            limit: self.limit,
+            limit_per_partition: self.limit_per_partition,
+            index: None,
+            since: None,
+            until: None,
+            max_bytes: None,
+            is_table: false,
+            ..self.clone().without_range(Direction::Forward).end(Position::Latest)
+        }
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
-#[cfg(feature = "index")]
 use super::{IndexName, Term};
 use crate::batch::Records;
 use crate::error::{BoxError, guarded};
@@ -28,12 +27,11 @@ type BatchTest = dyn Fn(&Records<'_>) -> bool + Send + Sync;
 #[derive(Clone)]
 pub struct Filter {
     kind: Kind,
-    /// Whether it certainly fails every record of a batch, which then need not be tested one by one.
+    /// A quick test that is true only if every record of a batch fails.
     fails_batch: Option<Arc<BatchTest>>,
-    /// Whether it looks only at the key, and so says the same of all its versions.
+    /// Whether it looks only at the key, so that all of a key's versions get the same verdict.
     pub(crate) is_on_key: bool,
-    /// What every record that passes is indexed under.
-    #[cfg(feature = "index")]
+    /// Index terms that every record which passes has.
     pub(crate) terms: Vec<Arc<Term>>,
 }
 
@@ -45,7 +43,8 @@ pub enum Verdict {
     Pass,
     /// It is not.
     Fail,
-    /// There is no telling, for this reason, as when it does not decode. It does not pass, and if
+    /// The filter cannot tell, for this reason, as when the record does not decode.
+    /// It does not pass, and if
     /// the answer could have held it, that is a [`Doubt`](crate::Doubt).
     Unsure(String),
 }
@@ -59,8 +58,10 @@ impl From<bool> for Verdict {
 
 #[derive(Clone)]
 enum Kind {
-    /// Apart from the others, since a scan can test it without reading the rest of the record.
+    /// A scan can compare the key without parsing the rest of the record.
     Key(Box<[u8]>),
+    /// A query takes these apart, so each keeps its use of indexes and of skipped batches.
+    All(Arc<[Filter]>),
     Test(Arc<Test>),
 }
 
@@ -85,27 +86,26 @@ impl Filter {
 
     /// Some header has this name and this value.
     pub fn header(name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
-        let (name, value) = (name.as_ref().to_vec(), value.as_ref().to_vec());
-        #[cfg(feature = "index")]
+        let name = name.as_ref().to_vec();
+        let value = value.as_ref().to_vec();
         let term = str::from_utf8(&name)
             .map(|name| Arc::new(Term { name: IndexName::header(name), bytes: value[..].into() }));
-        let is_it =
+        let is_wanted =
             move |header: Header<'_>| header.key() == name && header.value() == Some(&value);
         Self {
-            #[cfg(feature = "index")]
             terms: term.into_iter().collect(),
-            ..Self::custom(move |record| record.headers().any(&is_it))
+            ..Self::custom(move |record| record.headers().any(&is_wanted))
         }
     }
 
     /// The value holds these bytes.
     pub fn value_contains(bytes: impl AsRef<[u8]>) -> Self {
-        Self::holding(bytes.as_ref(), |record, holds| record.value().is_some_and(holds))
+        Self::containing(bytes.as_ref(), |record, holds| record.value().is_some_and(holds))
     }
 
     /// The key, the value, or some header's name or value holds these bytes.
     pub fn contains(bytes: impl AsRef<[u8]>) -> Self {
-        Self::holding(bytes.as_ref(), |record, holds| {
+        Self::containing(bytes.as_ref(), |record, holds| {
             let in_header = |it: Header<'_>| holds(it.key()) || it.value().is_some_and(holds);
             record.value().is_some_and(holds)
                 || record.key().is_some_and(holds)
@@ -113,8 +113,9 @@ impl Filter {
         })
     }
 
-    /// A test that only records which hold these bytes can pass. It is given a search for them.
-    fn holding(bytes: &[u8], test: fn(&RecordView<'_>, &Search<'_>) -> bool) -> Self {
+    /// A filter that only records which contain these bytes can pass, so that a batch without them is
+    /// skipped whole. `test` is given a function that searches for them.
+    fn containing(bytes: &[u8], test: fn(&RecordView<'_>, &Search<'_>) -> bool) -> Self {
         let finder = Finder::new(bytes).into_owned();
         let batch_finder = finder.clone();
         Self::custom(move |record| test(record, &|part| finder.find(part).is_some()))
@@ -151,10 +152,21 @@ impl Filter {
         Self::new(Kind::Test(Arc::new(move |record| guarded("a filter", || test(record)))))
     }
 
+    /// Passes what both filters pass. `other` is not asked if this one fails the record.
+    ///
+    /// Where neither fails and one is [unsure](Verdict::Unsure), so is the result. A query treats it
+    /// as the two filters, one after the other.
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        let is_on_key = self.is_on_key && other.is_on_key;
+        let parts = [self.into_parts(), other.into_parts()].concat();
+        Self::new(Kind::All(parts.into())).on_key(is_on_key)
+    }
+
     /// Passes what either filter passes. `other` is asked only if this one does not.
     ///
-    /// Where neither passes and one is [unsure](Verdict::Unsure), so is the result. No index stands
-    /// in front of it.
+    /// Where neither passes and one is [unsure](Verdict::Unsure), so is the result. It cannot use an
+    /// index.
     ///
     /// ```
     /// use kseek::Filter;
@@ -174,8 +186,8 @@ impl Filter {
         })))
     }
 
-    /// Passes what this filter fails, and is [unsure](Verdict::Unsure) where it is. No index stands
-    /// in front of it.
+    /// Passes what this filter fails, and is [unsure](Verdict::Unsure) where it is. It cannot use an
+    /// index.
     #[must_use]
     #[expect(clippy::should_implement_trait, reason = "it chains with `or`, and needs no import")]
     pub fn not(self) -> Self {
@@ -186,6 +198,28 @@ impl Filter {
                 unsure @ Verdict::Unsure(_) => unsure,
             })
         })))
+    }
+
+    /// The filters that a record must all pass in order to pass this one.
+    pub(super) fn into_parts(self) -> Vec<Self> {
+        match self.kind {
+            Kind::All(parts) => parts.to_vec(),
+            _ => vec![self],
+        }
+    }
+
+    /// Tests a record with each filter in turn. If one fails it, it fails even if another is unsure.
+    #[inline]
+    pub(crate) fn test_all(filters: &[Self], record: &RecordView<'_>) -> Result<Verdict, BoxError> {
+        let mut verdict = Verdict::Pass;
+        for filter in filters {
+            match filter.test(record)? {
+                Verdict::Fail => return Ok(Verdict::Fail),
+                unsure @ Verdict::Unsure(_) if verdict == Verdict::Pass => verdict = unsure,
+                Verdict::Pass | Verdict::Unsure(_) => {}
+            }
+        }
+        Ok(verdict)
     }
 
     pub(crate) fn on_key(self, is_on_key: bool) -> Self {
@@ -200,19 +234,14 @@ impl Filter {
     }
 
     fn new(kind: Kind) -> Self {
-        Self {
-            kind,
-            fails_batch: None,
-            is_on_key: false,
-            #[cfg(feature = "index")]
-            terms: Vec::new(),
-        }
+        Self { kind, fails_batch: None, is_on_key: false, terms: Vec::new() }
     }
 
     #[inline]
     pub(crate) fn test(&self, record: &RecordView<'_>) -> Result<Verdict, BoxError> {
         match &self.kind {
             Kind::Key(wanted) => Ok(record.key().is_some_and(|key| same_key(key, wanted)).into()),
+            Kind::All(parts) => Self::test_all(parts, record),
             Kind::Test(test) => test(record),
         }
     }
@@ -227,7 +256,7 @@ impl Filter {
     pub(crate) fn only_key(&self) -> Option<&[u8]> {
         match &self.kind {
             Kind::Key(key) => Some(key),
-            Kind::Test(_) => None,
+            Kind::All(_) | Kind::Test(_) => None,
         }
     }
 }

@@ -3,21 +3,24 @@
 use std::path::Path;
 use std::sync::Arc;
 
+/// The directory that holds the indexes which a query may use.
 #[derive(Clone, Debug)]
 pub(crate) struct IndexFolder {
     pub(crate) path: Arc<Path>,
-    /// The bits of a hash that count. Tests take few, so that collisions are common.
+    /// The bits of a term's hash that are used. Tests use few, so that collisions are common.
     pub(crate) hash_mask: u32,
 }
 
-/// What an index is on. Two that are equal give every record the same terms.
+/// Identifies an index. Two indexers with equal names give every record the same terms.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct IndexName {
+    /// What is indexed, such as `key` or `header:trace-id`.
     pub(crate) name: Arc<str>,
+    /// Whatever else changes the terms, such as the format that decodes the field.
     pub(crate) settings: Arc<str>,
 }
 
-/// What an index is asked for.
+/// A value to look up in an index.
 pub(crate) struct Term {
     pub(crate) name: IndexName,
     pub(crate) bytes: Box<[u8]>,

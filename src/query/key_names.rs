@@ -1,4 +1,7 @@
-//! Keys that are known by names of their own, and not by their bytes.
+//! Looking keys up by what they decode to, and not by their stored bytes.
+//!
+//! A *name* is text by which a user can ask for a key, such as its JSON or the value of its only
+//! field. One key can have several names, and different stored bytes can have the same name.
 
 use std::fmt;
 
@@ -8,20 +11,23 @@ use crate::record::RecordView;
 
 type Rule = dyn Fn(&RecordView<'_>, &mut KeyNames) -> Result<Verdict, BoxError> + Send + Sync;
 
+/// Gives a record's key its names. `decode` makes one, and the engine runs it.
 pub(crate) struct KeyNamer {
-    /// Passes, unless it is unsure what the key is.
+    /// Writes the names. It returns `Unsure` if the key does not decode, and `Pass` otherwise.
     pub(crate) rule: Box<Rule>,
     /// The index whose terms are these names.
-    #[cfg(feature = "index")]
     pub(crate) index: super::IndexName,
 }
 
-/// The names of one record's key. The first is the same for all records of that key.
+/// The names of one record's key. The first is canonical: all records of that key have it first.
 #[derive(Default)]
 pub(crate) struct KeyNames {
+    /// All the names, one after another.
     bytes: Vec<u8>,
+    /// Where each ends in `bytes`.
     ends: Vec<usize>,
-    /// How many of the stored key's last bytes tell apart keys of one name, as a window does.
+    /// The length of a suffix of the stored key that is in no name, but makes it a different key. A
+    /// Kafka Streams window is such a suffix.
     pub(crate) qualifier: usize,
 }
 
@@ -39,7 +45,7 @@ impl KeyNamer {
 
 impl fmt::Debug for KeyNamer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Naming").finish_non_exhaustive()
+        f.debug_struct("KeyNamer").finish_non_exhaustive()
     }
 }
 

@@ -16,9 +16,9 @@ pub enum Position {
     Offset(i64),
 }
 
-/// One end of the range of offsets.
+/// The start or the end of a query's offsets, with its overrides for single partitions.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Edge {
+pub(super) struct RangeEnd {
     pub(super) everywhere: Option<Position>,
     pub(super) by_partition: ByPartition,
     pub(super) by_topic: BTreeMap<Arc<str>, ByPartition>,
@@ -26,7 +26,7 @@ pub(super) struct Edge {
 
 type ByPartition = BTreeMap<i32, Position>;
 
-impl Edge {
+impl RangeEnd {
     pub(super) fn is_set(&self) -> bool {
         self.everywhere.is_some() || !self.by_partition.is_empty() || !self.by_topic.is_empty()
     }
@@ -36,12 +36,13 @@ impl Edge {
         own.copied().or(self.everywhere)
     }
 
-    /// The most particular first.
+    /// The overrides that apply to a topic, with its own first.
     pub(super) fn overrides(&self, topic: &str) -> impl Iterator<Item = &ByPartition> {
         self.by_topic.get(topic).into_iter().chain([&self.by_partition])
     }
 
-    /// For a topic with no positions of its own.
+    /// The position's offset, if it is given as one. This ignores the overrides for single topics,
+    /// and with no partition, it ignores all overrides.
     pub(super) fn offset(&self, partition: Option<i32>) -> Option<i64> {
         let own = partition.and_then(|partition| self.by_partition.get(&partition));
         match own.copied().or(self.everywhere)? {

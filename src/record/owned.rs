@@ -16,7 +16,8 @@ const OVERHEAD_BYTES: usize = size_of::<Record>() + size_of::<Entry>();
 #[derive(Clone)]
 pub struct Record {
     block: Arc<Block>,
-    /// Two words travel in registers, and a merge moves every record several times.
+    /// Which of the block's entries this is. A merge moves every record several times, so a record
+    /// is kept to two words, which are passed in registers.
     index: usize,
 }
 
@@ -221,13 +222,19 @@ pub(crate) struct RecordPacker {
     open_bytes: Vec<u8>,
     open_entries: Vec<Entry>,
     records: Vec<Record>,
-    weight: usize,
+    memory_size: usize,
 }
 
 impl RecordPacker {
     pub(crate) fn new(topic: Arc<str>, partition: i32) -> Self {
-        let (open_bytes, open_entries, records) = Default::default();
-        Self { topic, partition, open_bytes, open_entries, records, weight: 0 }
+        Self {
+            topic,
+            partition,
+            open_bytes: Vec::new(),
+            open_entries: Vec::new(),
+            records: Vec::new(),
+            memory_size: 0,
+        }
     }
 
     #[inline]
@@ -236,24 +243,24 @@ impl RecordPacker {
         if self.open_bytes.len() + size + size_of::<Entry>() * (self.open_entries.len() + 1)
             > BLOCK_BYTES
         {
-            self.seal();
+            self.close_block();
             self.open_bytes.reserve_exact(size.max(BLOCK_BYTES));
         }
         self.open_entries.push(Entry::append(record, &mut self.open_bytes));
-        self.weight += OVERHEAD_BYTES + size;
+        self.memory_size += OVERHEAD_BYTES + size;
     }
 
     /// The [memory](Record::memory) of everything pushed.
-    pub(crate) fn weight(&self) -> usize {
-        self.weight
+    pub(crate) fn memory_size(&self) -> usize {
+        self.memory_size
     }
 
     pub(crate) fn finish(mut self) -> Vec<Record> {
-        self.seal();
+        self.close_block();
         self.records
     }
 
-    fn seal(&mut self) {
+    fn close_block(&mut self) {
         if self.open_entries.is_empty() {
             return;
         }
@@ -293,12 +300,14 @@ mod tests {
             })
             .collect();
         let mut packer = RecordPacker::new("orders".into(), 3);
-        originals.iter().for_each(|record| packer.push(record));
-        let weight = packer.weight();
+        for record in &originals {
+            packer.push(record);
+        }
+        let memory_size = packer.memory_size();
         let records = packer.finish();
 
         assert!(records.iter().map(Record::view).eq(originals));
-        assert_eq!(records.iter().map(Record::memory).sum::<usize>(), weight);
+        assert_eq!(records.iter().map(Record::memory).sum::<usize>(), memory_size);
         for record in records.iter().filter(|record| record.memory() < BLOCK_BYTES) {
             assert!(record.block.bytes.len() + size_of_val(&*record.block.entries) <= BLOCK_BYTES);
             assert_eq!(&record.detached(), record);

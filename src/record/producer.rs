@@ -36,7 +36,7 @@ impl fmt::Display for TransactionState {
     }
 }
 
-/// What a record has from its batch.
+/// What a batch's header says about the producer of its records.
 #[derive(Clone, Copy, Debug, Eq)]
 pub(crate) struct ProducerInfo {
     /// Negative if there is none.
@@ -48,7 +48,7 @@ impl ProducerInfo {
     pub(crate) const NONE: Self = Self { producer_id: -1, transaction: None };
 }
 
-/// It has no say in whether records are equal: a record is the same at either isolation level.
+/// All values are equal, so that a record equals itself when it is read at another isolation level.
 impl PartialEq for ProducerInfo {
     fn eq(&self, _: &Self) -> bool {
         true

@@ -1,44 +1,27 @@
-//! What a cluster or a log directory has to provide.
+//! The traits that a cluster and a log directory implement.
 
 use std::collections::BTreeSet;
-use std::panic::RefUnwindSafe;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::engine::skip_index::VerifiedBatches;
+use crate::bounds::Bounds;
 use crate::engine::{Need, Read, Reply, Slot, TopicLayout};
 use crate::error::Result;
 use crate::limits::IN_FLIGHT_BYTES;
 use crate::query::Query;
 use crate::stats::Monitor;
-use crate::summary::Bounds;
-use crate::system::WorkerPool;
-#[cfg(feature = "transactions")]
+use crate::system::BoxFuture;
 use crate::transaction::OpenTransaction;
 
-pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
-
-/// A store, and what all its scans share.
-pub(crate) struct Shared {
-    pub(crate) store: Arc<dyn Backend>,
-    pub(crate) crew: Arc<WorkerPool>,
-    pub(crate) monitor: Monitor,
-    pub(crate) compared: Arc<VerifiedBatches>,
-}
-
-/// All that it shares is valid at every step.
-impl RefUnwindSafe for Shared {}
-
-/// A place that holds topics.
+/// Where topics are stored: a cluster or a log directory.
 pub(crate) trait Backend: Send + Sync {
-    /// The named topics in that order, or all by name.
+    /// Describes the named topics in that order, or all topics sorted by name.
     fn describe<'a>(
         &'a self,
         names: Option<&'a [Arc<str>]>,
     ) -> BoxFuture<'a, Result<Vec<TopicDescription>>>;
 
-    /// Gets ready for one scan, of the partitions that the topics have now. Their names ascend.
+    /// Prepares one scan of the partitions that the topics have now. `topics` is sorted.
     fn open<'a>(
         &'a self,
         topics: &'a [Arc<str>],
@@ -46,15 +29,16 @@ pub(crate) trait Backend: Send + Sync {
         monitor: &'a Monitor,
     ) -> BoxFuture<'a, Result<Box<dyn ScanIo>>>;
 
-    /// The same, for a question of many short scans, between which it may keep what it has read.
+    /// A backend for one question that takes many short scans. It may cache what they have read.
     fn for_many_scans(self: Arc<Self>) -> Arc<dyn Backend>;
 
-    /// Whether producers may be writing to it. Files are taken for a copy.
-    #[cfg(feature = "aggregate")]
+    /// Whether producers may be writing to it. A log directory is taken to be a copy.
     fn is_writable(&self) -> bool;
 
-    /// What can be told without reading of where each partition reaches a time, or with none, its
-    /// greatest. A partition that is known never to reach it is left out.
+    /// Finds each partition's first offset at or after a time, as far as that can be done without
+    /// a scan. With no time, it finds the offset with the greatest timestamp.
+    ///
+    /// A partition that is known to have no such offset is left out.
     fn time_offsets<'a>(
         &'a self,
         topic: &'a Arc<str>,
@@ -62,70 +46,78 @@ pub(crate) trait Backend: Send + Sync {
         time_ms: Option<i64>,
     ) -> BoxFuture<'a, Result<Vec<(i32, TimeOffset)>>>;
 
-    /// The open transactions of these partitions, if they can be told without reading.
-    #[cfg(feature = "transactions")]
+    /// The open transactions of these partitions, or `None` if only a scan can find them.
+    ///
+    /// A backend overrides this under the feature `transactions`, so that a program without that
+    /// feature does not link the code.
     fn open_transactions<'a>(
         &'a self,
-        topic: &'a Arc<str>,
-        partitions: &'a [Bounds],
-    ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>>;
+        _topic: &'a Arc<str>,
+        _partitions: &'a [Bounds],
+    ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>> {
+        Box::pin(async { Ok(None) })
+    }
 }
 
-/// A topic, as it was when it was asked about.
+/// A topic's metadata, as it was when it was described.
 #[derive(Debug)]
 pub(crate) struct TopicDescription {
     pub(crate) name: Arc<str>,
     pub(crate) cluster_id: Option<Arc<str>>,
     pub(crate) is_internal: bool,
-    /// Ascending.
+    /// In ascending order.
     pub(crate) partitions: Vec<i32>,
 }
 
-/// The first offset with some time.
+/// One partition's answer from [`Backend::time_offsets`].
 pub(crate) enum TimeOffset {
+    /// This is the offset.
     At(i64),
-    /// It takes a scan from this time to tell.
+    /// The offset is that of the first record which a scan since this time finds.
     Since(i64),
 }
 
-/// Answers the needs of one scan. Dropping it stops its work.
+/// Does the I/O of one scan. Dropping it stops that work.
 pub(crate) trait ScanIo: Send + Sync {
-    /// By name.
+    /// The scan's topics, sorted by name.
     fn layouts(&self) -> Vec<TopicLayout>;
 
-    /// Takes these needs on, and says whether that began anything.
-    fn take(&mut self, order: Needs<'_>) -> bool;
+    /// Queues the needs, and returns whether that started any I/O.
+    fn submit(&mut self, needs: Needs<'_>) -> bool;
 
-    /// The next thing that has happened.
+    /// The next result.
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>>;
 
-    /// How many bytes it is worth having under way.
+    /// How many bytes of reads it is worth having in flight.
     fn in_flight_bytes(&self) -> usize {
         IN_FLIGHT_BYTES
     }
 
-    /// Whether needs should come in few rounds, even if that leaves threads idle.
+    /// Whether to gather needs into few round trips, even if workers are idle meanwhile.
     fn wants_few_rounds(&self) -> bool {
         false
     }
 }
 
-/// What the engine needs next.
+/// What the engine needs next from a [`ScanIo`].
 pub(crate) struct Needs<'a> {
     pub(crate) needs: Vec<Need>,
-    /// The topic and the partition in a slot.
+    /// Gives the topic and the partition that a slot stands for.
     pub(crate) name: &'a dyn Fn(Slot) -> (Arc<str>, i32),
+    /// Whether to look from time to time for partitions that the topics have gained.
     pub(crate) wants_new_partitions: bool,
 }
 
+/// What a [`ScanIo`] reports. The first four variants each answer one kind of [`Need`].
 pub(crate) enum Event {
     Bounds(Vec<(Slot, Bounds)>),
     Offsets(Vec<(Slot, Option<i64>)>),
-    /// The greatest epoch that is at most the one asked about and where it ends, if that is known.
+    /// The greatest leader epoch that is at most the one asked about, and the offset at which it
+    /// ends. It is `None` if the backend cannot say.
     EpochEnds(Vec<(Slot, Option<(i32, i64)>)>),
     Chunks(Vec<(Read, Reply)>),
-    /// The layouts have been read again.
+    /// The [layouts](ScanIo::layouts) have been read again, and may have new partitions.
     Layouts,
-    /// Needs that had to wait could begin with the next order.
-    Room,
+    /// A request has ended, so the next [`submit`](ScanIo::submit) can send needs that are queued.
+    RequestEnded,
 }

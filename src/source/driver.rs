@@ -1,151 +1,181 @@
-//! Passing the engine's needs to a server and its chunks to the crew, and their results back.
+//! Moving needs, chunks and results between the engine, the backend and the workers.
 //!
-//! Nothing new is started unless the caller is asking for records.
+//! A driver starts new reads only while it is polled, so a slow caller slows the reads.
 
+use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
-use super::backend::{Event, Needs, ScanIo, Shared};
-use crate::assemble;
+use super::backend::{Event, Needs, ScanIo};
+use super::shared::Shared;
+use crate::engine::skip_index::MakeSkipIndex;
 use crate::engine::{Engine, MakeSink};
 use crate::error::Result;
 use crate::query::Query;
 use crate::stats::Monitor;
 use crate::system::ScanWorkers;
 
-pub(super) struct ScanDriver<T> {
-    pub(super) engine: Engine<T>,
-    server: Box<dyn ScanIo>,
-    shift: ScanWorkers,
-    /// Chunks that are being sifted.
-    jobs: usize,
-}
+#[cfg(feature = "index")]
+pub(crate) const MAKE_SKIP_INDEX: MakeSkipIndex = crate::index::skip_index;
+#[cfg(not(feature = "index"))]
+pub(crate) const MAKE_SKIP_INDEX: MakeSkipIndex = |_, _| None;
 
-/// A scan whose topics have been found, and which has asked for nothing else yet.
+/// A scan whose topics have been found, and which has made no other request yet.
 pub(super) struct ScanSetup {
-    pub(super) server: Box<dyn ScanIo>,
+    pub(super) io: Box<dyn ScanIo>,
     pub(super) query: Query,
     pub(super) monitor: Monitor,
 }
 
+/// Runs one engine, whose items are of type `T`.
+pub(super) struct ScanDriver<T> {
+    pub(super) engine: Engine<T>,
+    io: Box<dyn ScanIo>,
+    workers: ScanWorkers,
+    /// The jobs whose results have not been given to the engine.
+    unfinished_jobs: usize,
+}
+
 impl ScanSetup {
-    /// The topics' names ascend.
+    /// `topics` is sorted.
     pub(super) async fn new(
-        host: &Shared,
+        shared: &Shared,
         topics: &[Arc<str>],
         mut query: Query,
         monitor: Monitor,
     ) -> Result<Self> {
-        host.crew.restrain(&mut query);
-        let server = host.store.open(topics, &query, &monitor).await?;
-        Ok(Self { server, query, monitor })
+        shared.workers.apply_limits(&mut query);
+        let io = shared.backend.open(topics, &query, &monitor).await?;
+        Ok(Self { io, query, monitor })
     }
 }
 
 impl<T: 'static> ScanDriver<T> {
-    pub(super) fn new(host: &Shared, setup: ScanSetup, sink: MakeSink<T>) -> Result<Self> {
-        let ScanSetup { server, query, monitor } = setup;
-        let shift = ScanWorkers::new(&host.crew, &query);
-        let mut engine = assemble::engine(query, sink, &server.layouts(), monitor)?;
-        engine.share(host.compared.clone());
-        Ok(Self { engine, server, shift, jobs: 0 })
+    pub(super) fn new(shared: &Shared, setup: ScanSetup, sink: MakeSink<T>) -> Result<Self> {
+        let ScanSetup { io, query, monitor } = setup;
+        let workers = ScanWorkers::new(&shared.workers, &query);
+        let mut engine = Engine::new(query, sink, MAKE_SKIP_INDEX, &io.layouts(), monitor)?;
+        engine.share(shared.verified_batches.clone());
+        Ok(Self { engine, io, workers, unfinished_jobs: 0 })
     }
 
-    /// Whether [`poll_next`](Self::poll_next) will be ready, with no need of the server.
+    /// If this is true, the next item needs no I/O and no job.
     #[inline]
     pub(super) fn is_ready(&self) -> bool {
         !self.engine.is_top_up_due() && self.engine.has_item()
     }
 
-    #[inline]
-    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
-        if !self.engine.is_top_up_due()
-            && let ready @ Poll::Ready(_) = self.engine.poll()
-        {
-            return ready;
-        }
-        self.work(context)
+    pub(super) async fn try_next(&mut self) -> Result<Option<T>> {
+        poll_fn(|context| self.poll_next(context)).await
     }
 
-    fn work(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
-        let is_top_up = self.engine.take_top_up();
-        self.collect(context)?;
+    #[inline]
+    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
         loop {
-            if !is_top_up && let ready @ Poll::Ready(_) = self.engine.poll() {
+            if let ready @ Poll::Ready(_) = self.take_next() {
                 return ready;
             }
-            // What has begun must be polled once, to wake this task.
-            let has_news = self.order()? && self.collect(context)?;
-            // On a runtime of one thread, requests go on only while this task yields.
+            ready!(self.poll_ready(context))?;
+        }
+    }
+
+    /// The next item or the end, if the engine has it already. This does no I/O and runs no job.
+    #[inline]
+    pub(super) fn take_next(&mut self) -> Poll<Result<Option<T>>> {
+        if self.engine.is_top_up_due() { Poll::Pending } else { self.engine.poll() }
+    }
+
+    /// Works until the engine has its next item or has ended, but does not take the item.
+    pub(super) fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
+        let is_top_up = self.engine.take_top_up();
+        self.collect_results(context)?;
+        loop {
+            if !is_top_up && self.engine.is_ready() {
+                return Poll::Ready(Ok(()));
+            }
+            // New I/O must be polled once, or it would never wake this task.
+            let has_results = self.submit_needs()? && self.collect_results(context)?;
+            // On a runtime of one thread, the requests are sent only if this task yields.
             if is_top_up {
                 context.waker().wake_by_ref();
                 return Poll::Pending;
             }
-            // Planning can settle things too.
-            let next = self.engine.poll();
-            if next.is_ready() || (self.engine.is_waiting() && !has_news) {
-                return next;
+            // Planning alone can rule out the partitions that an item was waiting for.
+            if self.engine.is_ready() {
+                return Poll::Ready(Ok(()));
+            }
+            if self.engine.is_waiting() && !has_results {
+                return Poll::Pending;
             }
         }
     }
 
-    /// Hands the engine all that has happened, and says whether anything had.
-    fn collect(&mut self, context: &mut Context<'_>) -> Result<bool> {
-        let mut has_news = false;
+    /// Gives the engine every result of a job or of I/O, and returns whether there was any.
+    fn collect_results(&mut self, context: &mut Context<'_>) -> Result<bool> {
+        let mut has_results = false;
         loop {
             if !self.engine.is_backed_up()
-                && let Poll::Ready(sifted) = self.shift.poll_sifted(context)
+                && let Poll::Ready(result) = self.workers.poll_result(context)
             {
-                self.jobs -= 1;
-                self.engine.handle_job_result(sifted)?;
-            } else if let Poll::Ready(event) = self.server.poll_event(context)? {
+                self.unfinished_jobs -= 1;
+                self.engine.handle_job_result(result)?;
+            } else if let Poll::Ready(event) = self.io.poll_event(context)? {
                 self.handle(event)?;
             } else {
-                return Ok(has_news);
+                return Ok(has_results);
             }
-            has_news = true;
+            has_results = true;
         }
     }
 
     fn handle(&mut self, event: Event) -> Result<()> {
-        let engine = &mut self.engine;
         match event {
-            Event::Bounds(all) => {
-                all.into_iter().try_for_each(|(slot, bounds)| engine.handle_bounds(slot, bounds))?
+            Event::Bounds(answers) => {
+                for (slot, bounds) in answers {
+                    self.engine.handle_bounds(slot, bounds)?;
+                }
             }
-            Event::Offsets(all) => {
-                all.into_iter().try_for_each(|(slot, offset)| engine.handle_offset(slot, offset))?
+            Event::Offsets(answers) => {
+                for (slot, offset) in answers {
+                    self.engine.handle_offset(slot, offset)?;
+                }
             }
-            Event::EpochEnds(all) => {
-                all.into_iter().try_for_each(|(slot, end)| engine.handle_epoch_end(slot, end))?
+            Event::EpochEnds(answers) => {
+                for (slot, end) in answers {
+                    self.engine.handle_epoch_end(slot, end)?;
+                }
             }
-            Event::Chunks(all) => {
-                let jobs = all
-                    .into_iter()
-                    .filter_map(|(read, reply)| engine.handle_read(read, reply).transpose());
-                let jobs: Vec<_> = jobs.collect::<Result<_>>()?;
-                self.jobs += jobs.len();
-                self.shift.sift(jobs);
+            Event::Chunks(answers) => {
+                let mut jobs = Vec::new();
+                for (read, reply) in answers {
+                    jobs.extend(self.engine.handle_read(read, reply)?);
+                }
+                self.unfinished_jobs += jobs.len();
+                self.workers.submit(jobs);
             }
-            Event::Layouts => self.server.layouts().iter().for_each(|it| engine.add_partitions(it)),
-            Event::Room => {}
+            Event::Layouts => {
+                for layout in self.io.layouts() {
+                    self.engine.add_partitions(&layout);
+                }
+            }
+            Event::RequestEnded => {}
         }
         Ok(())
     }
 
-    /// Gives the server what the engine needs, and says whether that began anything.
-    fn order(&mut self) -> Result<bool> {
-        // A plan after each chunk would spread one round trip's questions over several.
-        if self.jobs > 0 && self.server.wants_few_rounds() {
+    /// Plans, and passes the engine's needs to the backend. Returns whether that started any I/O.
+    fn submit_needs(&mut self) -> Result<bool> {
+        // Planning after each job would spread one round trip's requests over several.
+        if self.unfinished_jobs > 0 && self.io.wants_few_rounds() {
             return Ok(false);
         }
-        self.engine.set_room(self.shift.memory(), self.server.in_flight_bytes());
+        self.engine.set_memory_limits(self.workers.memory(), self.io.in_flight_bytes());
         let needs = self.engine.plan()?;
         let name = |slot| {
             let (topic, partition) = self.engine.name(slot);
             (topic.clone(), partition)
         };
         let wants_new_partitions = self.engine.wants_new_partitions();
-        Ok(self.server.take(Needs { needs, name: &name, wants_new_partitions }))
+        Ok(self.io.submit(Needs { needs, name: &name, wants_new_partitions }))
     }
 }

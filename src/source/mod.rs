@@ -1,27 +1,34 @@
-//! Every question, written once for any place that holds records.
+//! Every question, written once for both a cluster and a log directory.
 //!
-//! It needs no runtime: a cluster brings Tokio's, and files are read as they are polled.
+//! This module needs no runtime. A cluster's backend uses Tokio, and a log directory's reads its
+//! files while it is polled.
 //!
 //! | Module | Its part |
 //! |---|---|
-//! | `backend` | what a cluster or a log directory has to provide |
-//! | `driver`, `raw_scan` | pass the engine's needs to a store, and the replies back |
-//! | `ledger` | works out what became of the transactions past the stable end |
-//! | `scan`, `topic`, `catalog` | what callers hold |
-//! | `around`, `diff`, `table`, `transactions` | questions that take several scans |
-
-// With no cluster, callers see only the blocking forms.
+//! | `backend` | the traits that a cluster and a log directory implement |
+//! | `shared` | the backend, the worker pool and the counters that all scans share |
+//! | `driver` | moves needs, chunks and results between the engine, the backend and the workers |
+//! | `raw_scan` | starts a driver on the first poll, and keeps its blocking work off an async executor |
+//! | `executor` | how a caller with no runtime waits |
+//! | `handle`, `topic`, `scan` | what callers hold |
+//! | `around`, `diff`, `table`, `outcomes`, `transactions` | questions that take several scans |
+//! | `index`, `stream` | the methods that the features of those names add |
 
 mod around;
 mod backend;
-mod catalog;
 #[cfg(feature = "aggregate")]
 mod diff;
 mod driver;
-#[cfg(feature = "transactions")]
-mod ledger;
+mod executor;
+mod handle;
+#[cfg(feature = "index")]
+mod index;
+mod outcomes;
 mod raw_scan;
 mod scan;
+mod shared;
+#[cfg(feature = "stream")]
+mod stream;
 #[cfg(feature = "aggregate")]
 mod table;
 mod topic;
@@ -29,10 +36,15 @@ mod topic;
 mod transactions;
 
 pub use around::{Around, Neighbour};
-pub(crate) use backend::{Backend, BoxFuture, Event, Needs, ScanIo, TimeOffset, TopicDescription};
-pub(crate) use catalog::Catalog;
+pub(crate) use backend::{Backend, Event, Needs, ScanIo, TimeOffset, TopicDescription};
 #[cfg(feature = "aggregate")]
 pub use diff::Diff;
-pub(crate) use raw_scan::{Executor, RawScan, block_on};
+#[cfg(any(test, fuzzing))]
+pub(crate) use driver::MAKE_SKIP_INDEX;
+pub(crate) use executor::{Executor, block_on};
+pub(crate) use handle::Source;
+pub(crate) use raw_scan::RawScan;
 pub use scan::{Batches, Fold, Scan};
 pub use topic::Topic;
+
+pub(crate) use crate::system::BoxFuture;

@@ -1,70 +1,86 @@
-//! The life of a scan, whatever it gives: started on the first poll, and ended at the last.
+//! A scan from its first poll to its last, whatever the type of its items.
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::future::poll_fn;
-use std::panic::RefUnwindSafe;
-use std::pin::pin;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
 
-use super::backend::{BoxFuture, Shared};
 use super::driver::{ScanDriver, ScanSetup};
+use super::outcomes::annotate_transactions;
+use super::shared::Shared;
 use crate::engine::MakeSink;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::mutex::lock;
 use crate::query::Query;
 use crate::stats::Monitor;
 use crate::summary::Summary;
+use crate::system::{BoxFuture, SpawnBlocking, offload};
 use crate::trace::event;
 
+/// The common part of `Scan`, `Fold` and `Batches`. It sends no request until it is polled.
 pub(crate) struct RawScan<T> {
     state: State<T>,
+    /// Set if the driver may block and the caller is an async task.
+    spawn_blocking: Option<SpawnBlocking>,
     pub(crate) monitor: Monitor,
 }
 
+/// The futures are in mutexes only so that a scan is `Sync`.
 enum State<T> {
-    /// In a mutex only so that a scan is `Sync`.
     Starting(Mutex<BoxFuture<'static, Result<Box<ScanDriver<T>>>>>),
     Running(Box<ScanDriver<T>>),
+    /// The driver works on another thread until it has an item. The item stays in the engine, so
+    /// a checkpoint never counts one that the caller has not been given.
+    Offloaded {
+        driver: Arc<Mutex<Option<Box<ScanDriver<T>>>>>,
+        is_ready: Mutex<BoxFuture<'static, Result<Result<()>>>>,
+    },
     Ended(Summary),
 }
 
+const HAS_DRIVER: &str = "the driver is taken back only after its work has ended";
+
 impl<T: 'static> RawScan<T> {
     pub(super) fn new(
-        host: &Arc<Shared>,
+        shared: &Arc<Shared>,
         topics: BTreeSet<Arc<str>>,
         query: Query,
         sink: MakeSink<T>,
         monitor: Monitor,
     ) -> Self {
-        let (host, topics, own) = (host.clone(), Vec::from_iter(topics), monitor.clone());
-        let start = async move {
-            let setup = open(&host, &topics, query, own).await?;
-            #[cfg(feature = "aggregate")]
-            if setup.query.is_table {
-                return super::table::start(&host, setup, sink).await.map(Box::new);
-            }
-            ScanDriver::new(&host, setup, sink).map(Box::new)
-        };
-        Self { state: State::Starting(Mutex::new(Box::pin(start))), monitor }
+        let spawn_blocking = shared.spawn_blocking.filter(|_| query.may_block());
+        let mut start: BoxFuture<'static, _> =
+            Box::pin(start(shared.clone(), topics, query, sink, monitor.clone()));
+        if let Some(spawn) = spawn_blocking {
+            start = Box::pin(async move { offload(spawn, start).await? });
+        }
+        Self { state: State::Starting(Mutex::new(start)), spawn_blocking, monitor }
     }
 
-    #[cfg(feature = "aggregate")]
-    pub(super) fn of(pump: ScanDriver<T>, monitor: Monitor) -> Self {
-        Self { state: State::Running(Box::new(pump)), monitor }
-    }
-
-    /// One of several that share a monitor, and so the query's `max_bytes`.
-    pub(super) fn further(
-        host: &Arc<Shared>,
+    /// One of several scans for the same question. They share a monitor, and so the query's
+    /// `max_bytes` applies to their sum.
+    pub(super) fn part_of_question(
+        shared: &Arc<Shared>,
         topic: Arc<str>,
         mut query: Query,
         sink: MakeSink<T>,
         monitor: &Monitor,
     ) -> Self {
         query.spent_bytes = monitor.stats().bytes_read();
-        Self::new(host, [topic].into(), query, sink, monitor.clone())
+        Self::new(shared, [topic].into(), query, sink, monitor.clone())
+    }
+
+    /// A scan whose driver has been made already, and may block.
+    pub(super) fn with_driver(shared: &Shared, driver: ScanDriver<T>, monitor: Monitor) -> Self {
+        let state = State::Running(Box::new(driver));
+        Self { state, spawn_blocking: shared.spawn_blocking, monitor }
+    }
+
+    /// A scan that gives this error when it is first polled.
+    pub(super) fn failing(error: Error, monitor: Monitor) -> Self {
+        let state = State::Starting(Mutex::new(Box::pin(async { Err(error) })));
+        Self { state, spawn_blocking: None, monitor }
     }
 
     #[inline]
@@ -72,11 +88,12 @@ impl<T: 'static> RawScan<T> {
         poll_fn(|context| self.poll_next(context)).await
     }
 
+    /// If this is true, [`poll_next`](Self::poll_next) is not pending.
     #[inline]
     pub(crate) fn is_ready(&self) -> bool {
         match &self.state {
-            State::Starting(_) => false,
-            State::Running(pump) => pump.is_ready(),
+            State::Starting(_) | State::Offloaded { .. } => false,
+            State::Running(driver) => driver.is_ready(),
             State::Ended(_) => true,
         }
     }
@@ -84,53 +101,77 @@ impl<T: 'static> RawScan<T> {
     pub(crate) fn summary(&self) -> Summary {
         match &self.state {
             State::Starting(_) => Summary::default(),
-            State::Running(pump) => pump.engine.summary(),
+            State::Running(driver) => driver.engine.summary(),
+            State::Offloaded { driver, .. } => {
+                lock(driver).as_ref().expect(HAS_DRIVER).engine.summary()
+            }
             State::Ended(summary) => summary.clone(),
         }
     }
 
     #[inline]
     pub(crate) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
-        let next = loop {
-            match &mut self.state {
-                State::Running(pump) => {
-                    break ready!(pump.poll_next(context)).inspect_err(|_| pump.engine.fail());
-                }
-                State::Ended(_) => return Poll::Ready(Ok(None)),
-                State::Starting(start) => {
-                    let start = start.get_mut().unwrap_or_else(PoisonError::into_inner);
-                    match ready!(start.as_mut().poll(context)) {
-                        Ok(pump) => self.state = State::Running(pump),
-                        Err(error) => break Err(error),
-                    }
-                }
-            }
+        let next = match &mut self.state {
+            State::Running(driver) if self.spawn_blocking.is_none() => driver.poll_next(context),
+            _ => self.poll_any_state(context),
         };
+        let next = ready!(next);
         if !matches!(next, Ok(Some(_))) {
-            self.end();
+            self.end(next.is_err());
         }
         Poll::Ready(next)
     }
 
+    fn poll_any_state(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
+        loop {
+            match &mut self.state {
+                State::Starting(start) => {
+                    let driver = ready!(lock(start).as_mut().poll(context))?;
+                    self.state = State::Running(driver);
+                }
+                State::Running(driver) => {
+                    let Some(spawn) = self.spawn_blocking else { return driver.poll_next(context) };
+                    if let ready @ Poll::Ready(_) = driver.take_next() {
+                        return ready;
+                    }
+                    self.offload_driver(spawn);
+                }
+                State::Offloaded { driver, is_ready } => {
+                    let outcome = ready!(lock(is_ready).as_mut().poll(context));
+                    let driver = lock(driver).take().expect(HAS_DRIVER);
+                    self.state = State::Running(driver);
+                    outcome.flatten()?;
+                }
+                State::Ended(_) => return Poll::Ready(Ok(None)),
+            }
+        }
+    }
+
+    /// Goes from `Running` to `Offloaded`.
+    fn offload_driver(&mut self, spawn: SpawnBlocking) {
+        let placeholder = State::Ended(Summary::default());
+        let State::Running(driver) = std::mem::replace(&mut self.state, placeholder) else {
+            unreachable!("only a running driver is offloaded");
+        };
+        let driver = Arc::new(Mutex::new(Some(driver)));
+        let polled = driver.clone();
+        let work =
+            poll_fn(move |context| lock(&polled).as_mut().expect(HAS_DRIVER).poll_ready(context));
+        let is_ready = Mutex::new(Box::pin(offload(spawn, Box::pin(work))) as _);
+        self.state = State::Offloaded { driver, is_ready };
+    }
+
+    /// Keeps the summary, and frees the driver's connections and memory.
     #[cold]
-    fn end(&mut self) {
+    fn end(&mut self, has_failed: bool) {
+        match &mut self.state {
+            State::Ended(_) => return,
+            State::Running(driver) if has_failed => driver.engine.fail(),
+            _ => {}
+        }
         event!(DEBUG, stats = ?self.monitor.stats(), "scan ends");
         self.state = State::Ended(self.summary());
     }
-}
-
-/// The topics' names ascend.
-pub(super) async fn open(
-    host: &Arc<Shared>,
-    topics: &[Arc<str>],
-    query: Query,
-    monitor: Monitor,
-) -> Result<ScanSetup> {
-    event!(DEBUG, ?topics, direction = ?query.direction, "scan starts");
-    let setup = ScanSetup::new(host, topics, query, monitor).await?;
-    #[cfg(feature = "transactions")]
-    let setup = super::ledger::consulting(setup, host);
-    Ok(setup)
 }
 
 impl<T> fmt::Debug for RawScan<T> {
@@ -139,14 +180,31 @@ impl<T> fmt::Debug for RawScan<T> {
     }
 }
 
-/// Does a store's waiting for a caller that has no runtime.
-pub(crate) trait Executor: Send + Sync + RefUnwindSafe {
-    /// Polls until that is ready, or the time is up.
-    fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>);
+async fn start<T: 'static>(
+    shared: Arc<Shared>,
+    topics: BTreeSet<Arc<str>>,
+    query: Query,
+    sink: MakeSink<T>,
+    monitor: Monitor,
+) -> Result<Box<ScanDriver<T>>> {
+    let setup = set_up(&shared, &Vec::from_iter(topics), query, monitor).await?;
+    #[cfg(feature = "aggregate")]
+    if setup.query.is_table {
+        return super::table::start(&shared, setup, sink).await.map(Box::new);
+    }
+    ScanDriver::new(&shared, setup, sink).map(Box::new)
 }
 
-pub(crate) fn block_on<F: Future>(executor: &dyn Executor, future: F) -> F::Output {
-    let (mut future, mut output) = (pin!(future), None);
-    executor.run(&mut |context| future.as_mut().poll(context).map(|it| output = Some(it)), None);
-    output.expect("with no limit, a runner ends only when it is ready")
+/// Finds the topics, which are sorted, and prepares the I/O that the query needs.
+pub(super) async fn set_up(
+    shared: &Arc<Shared>,
+    topics: &[Arc<str>],
+    query: Query,
+    monitor: Monitor,
+) -> Result<ScanSetup> {
+    event!(DEBUG, ?topics, direction = ?query.direction, "scan starts");
+    let setup = ScanSetup::new(shared, topics, query, monitor).await?;
+    // The constant lets the linker drop the annotator from a build that cannot ask for it.
+    let shows_transactions = cfg!(feature = "transactions") && setup.query.shows_transactions;
+    Ok(if shows_transactions { annotate_transactions(setup, shared) } else { setup })
 }

@@ -1,4 +1,4 @@
-//! A running query.
+//! Running queries, for async callers.
 
 use std::fmt;
 use std::future::poll_fn;
@@ -17,7 +17,8 @@ use crate::summary::Summary;
 /// Its bounds are fixed when it is first polled. It reads only a bounded way ahead of the caller.
 /// What comes before an error is a correct start of the answer, and nothing follows it.
 ///
-/// With the feature `stream`, it is a `Stream` too.
+/// Filters, reducers and index files never block the thread that polls it, unless the query has
+/// [no threads](crate::Query::threads). With the feature `stream`, it is a `Stream` too.
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is polled"]
 pub struct Scan(pub(crate) RawScan<Record>);
@@ -35,8 +36,11 @@ impl Scan {
         poll_fn(|context| self.poll_record(context)).await
     }
 
-    /// Not generic, or each caller's crate would compile its own copy of the pump.
-    fn poll_record(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Record>>> {
+    /// This is neither generic nor inline, so that callers' crates do not compile the driver again.
+    pub(super) fn poll_record(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Option<Record>>> {
         self.0.poll_next(context)
     }
 
@@ -55,13 +59,13 @@ impl Scan {
         Ok(records)
     }
 
-    /// Whether the next item is at hand. If not, this is the moment to flush output.
+    /// Whether the next item can be had without waiting. If not, this is the moment to flush output.
     #[inline]
     pub fn is_ready(&self) -> bool {
         self.0.is_ready()
     }
 
-    /// What the answer covers. It is whole once the scan has ended.
+    /// What the answer covers. It is complete once the scan has ended.
     pub fn summary(&self) -> Summary {
         self.0.summary()
     }
@@ -69,18 +73,6 @@ impl Scan {
     /// A handle on the scan's cost and progress, for any thread.
     pub fn monitor(&self) -> Monitor {
         self.0.monitor.clone()
-    }
-}
-
-#[cfg(feature = "stream")]
-impl futures_core::Stream for Scan {
-    type Item = Result<Record>;
-
-    fn poll_next(
-        self: std::pin::Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Self::Item>> {
-        self.get_mut().poll_record(context).map(Result::transpose)
     }
 }
 
@@ -99,7 +91,7 @@ impl Batches {
         self.0.try_next().await
     }
 
-    /// What the answer covers. It is whole once the scan has ended.
+    /// What the answer covers. It is complete once the scan has ended.
     pub fn summary(&self) -> Summary {
         self.0.summary()
     }
@@ -114,19 +106,19 @@ impl Batches {
 /// behaves as a [`Scan`] does.
 #[must_use = "a fold reads nothing until it is polled"]
 pub struct Fold<A> {
-    pub(crate) run: RawScan<ErasedOutput>,
+    pub(crate) raw: RawScan<ErasedOutput>,
     accumulator: PhantomData<fn() -> A>,
 }
 
 impl<A> fmt::Debug for Fold<A> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Fold").field(&self.run).finish()
+        f.debug_tuple("Fold").field(&self.raw).finish()
     }
 }
 
 impl<A: 'static> Fold<A> {
-    pub(super) fn new(run: RawScan<ErasedOutput>) -> Self {
-        Self { run, accumulator: PhantomData }
+    pub(super) fn new(raw: RawScan<ErasedOutput>) -> Self {
+        Self { raw, accumulator: PhantomData }
     }
 
     /// The next accumulator, or `None` once every match has been given. This is cancel-safe.
@@ -135,16 +127,23 @@ impl<A: 'static> Fold<A> {
     ///
     /// If the query is invalid, or the rest of the matches cannot be had.
     pub async fn try_next(&mut self) -> Result<Option<A>> {
-        Ok(self.run.try_next().await?.map(accumulator))
+        poll_fn(|context| self.poll_accumulator(context)).await
     }
 
-    /// What the answer covers. It is whole once the scan has ended.
+    pub(super) fn poll_accumulator(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Option<A>>> {
+        self.raw.poll_next(context).map_ok(|output| output.map(accumulator))
+    }
+
+    /// What the answer covers. It is complete once the scan has ended.
     pub fn summary(&self) -> Summary {
-        self.run.summary()
+        self.raw.summary()
     }
 
     /// A handle on the scan's cost and progress, for any thread.
     pub fn monitor(&self) -> Monitor {
-        self.run.monitor.clone()
+        self.raw.monitor.clone()
     }
 }

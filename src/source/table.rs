@@ -1,12 +1,16 @@
-//! A table's two scans: one of the topics, and one of the records that this kept.
+//! The two scans of a table: one of the topics, which collects each key's latest record, and one
+//! of the collected records.
+//!
+//! The second scan reads them as if they were a log, so filters, limits, merges and folds work on a
+//! table with no code of their own.
 
 use std::collections::{HashMap, VecDeque};
-use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use super::backend::{Event, Needs, ScanIo, Shared};
+use super::backend::{Event, Needs, ScanIo};
 use super::driver::{ScanDriver, ScanSetup};
+use super::shared::Shared;
 use crate::aggregate::table::{self, Table};
 use crate::engine::sink::accumulator;
 use crate::engine::{MakeSink, Need, Selection, Slot, TopicLayout};
@@ -14,61 +18,64 @@ use crate::error::Result;
 use crate::query::Query;
 use crate::stats::Monitor;
 
-/// Runs both, as far as the start of the second.
+/// Runs the first scan to its end, and returns the driver of the second.
 pub(super) async fn start<T: 'static>(
-    host: &Shared,
+    shared: &Shared,
     setup: ScanSetup,
     sink: MakeSink<T>,
 ) -> Result<ScanDriver<T>> {
+    let query = setup.query.clone();
+    let monitor = setup.monitor.clone();
     // A query that the sink refuses must fail before the topics are read.
-    let (query, monitor) = (setup.query.clone(), setup.monitor.clone());
     query.check()?;
-    let sink = sink(&query, &Selection::new(&query, &setup.server.layouts())?)?;
-    let table = collect(host, setup).await?;
-    scan(host, table, query.reading_table(), Box::new(|_, _| Ok(sink)), monitor)
+    let sink = sink(&query, &Selection::new(&query, &setup.io.layouts())?)?;
+    let table = collect(shared, setup).await?;
+    scan(shared, table, query.reading_table(), Box::new(|_, _| Ok(sink)), monitor)
 }
 
-/// Reads the table that the opening's query asks for.
-pub(super) async fn collect(host: &Shared, setup: ScanSetup) -> Result<Arc<Table>> {
+/// The first scan.
+pub(super) async fn collect(shared: &Shared, setup: ScanSetup) -> Result<Arc<Table>> {
     let (query, sink) = table::collect(&setup.query);
-    let mut pump = ScanDriver::new(host, ScanSetup { query, ..setup }, sink)?;
-    let mut found = None;
-    while let Some(item) = poll_fn(|context| pump.poll_next(context)).await? {
-        found = Some(item);
+    let mut driver = ScanDriver::new(shared, ScanSetup { query, ..setup }, sink)?;
+    let mut output = None;
+    while let Some(item) = driver.try_next().await? {
+        output = Some(item);
     }
-    let mut table: Table = accumulator(found.expect("the sink gives a table before it ends"));
-    table.summary = pump.engine.summary();
+    let mut table: Table = accumulator(output.expect("the sink gives a table before it ends"));
+    table.summary = driver.engine.summary();
     Ok(Arc::new(table))
 }
 
-/// A scan of a table's records.
+/// The second scan. Its summary is that of the first.
 pub(super) fn scan<T: 'static>(
-    host: &Shared,
+    shared: &Shared,
     table: Arc<Table>,
     mut query: Query,
     sink: MakeSink<T>,
     monitor: Monitor,
 ) -> Result<ScanDriver<T>> {
-    host.crew.restrain(&mut query);
+    shared.workers.apply_limits(&mut query);
     let summary = table.summary.clone();
-    let server = Box::new(TableServer { table, names: HashMap::new(), needs: VecDeque::new() });
-    let mut pump = ScanDriver::new(host, ScanSetup { server, query, monitor }, sink)?;
-    pump.engine.set_collected(summary);
-    Ok(pump)
+    let io = Box::new(TableIo { table, names: HashMap::new(), needs: VecDeque::new() });
+    let mut driver = ScanDriver::new(shared, ScanSetup { io, query, monitor }, sink)?;
+    driver.engine.set_collected(summary);
+    Ok(driver)
 }
 
-struct TableServer {
+/// Answers a scan's needs from a table's records.
+struct TableIo {
     table: Arc<Table>,
+    /// Each slot's topic and partition.
     names: HashMap<Slot, (Arc<str>, i32)>,
     needs: VecDeque<Need>,
 }
 
-impl ScanIo for TableServer {
+impl ScanIo for TableIo {
     fn layouts(&self) -> Vec<TopicLayout> {
         self.table.layouts()
     }
 
-    fn take(&mut self, Needs { needs, name, .. }: Needs<'_>) -> bool {
+    fn submit(&mut self, Needs { needs, name, .. }: Needs<'_>) -> bool {
         for slot in needs.iter().map(Need::slot) {
             self.names.entry(slot).or_insert_with(|| name(slot));
         }

@@ -5,28 +5,28 @@ use std::fmt;
 use std::future::poll_fn;
 use std::sync::Arc;
 
-use super::backend::{Event, Needs, Shared, TimeOffset, TopicDescription};
+use super::backend::{Event, Needs, TimeOffset, TopicDescription};
 use super::raw_scan::RawScan;
 use super::scan::{Batches, Fold, Scan};
+use super::shared::Shared;
+use crate::bounds::Bounds;
 use crate::engine::sink::{self, Reducer};
 use crate::engine::{MakeSink, Need};
 use crate::error::Result;
-#[cfg(feature = "index")]
-use crate::index::{Index, Indexed, Indexer};
+use crate::lookup::Lookup;
 use crate::query::{Isolation, Query};
-use crate::summary::{Bounds, Lookup};
 
-/// One topic of a cluster. Cloning is cheap, and it can be kept for good: each question finds the
+/// One topic of a cluster. Cloning is cheap, and it never goes stale: each question finds the
 /// partitions and leaders that the topic has then.
 #[derive(Clone)]
 pub struct Topic {
-    pub(super) host: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     pub(super) description: Arc<TopicDescription>,
 }
 
 impl Topic {
-    pub(super) fn new(host: Arc<Shared>, description: TopicDescription) -> Self {
-        Self { host, description: Arc::new(description) }
+    pub(super) fn new(shared: Arc<Shared>, description: TopicDescription) -> Self {
+        Self { shared, description: Arc::new(description) }
     }
 
     /// The topic's name.
@@ -56,36 +56,41 @@ impl Topic {
     ///
     /// If the whole range could not be searched.
     pub async fn latest(&self, key: impl AsRef<[u8]>) -> Result<Lookup> {
-        let mut scan = self.scan(Query::backward().key(key.as_ref()).limit(1));
+        self.lookup(Query::backward().key(key.as_ref())).await
+    }
+
+    /// The latest record for a query's key. Unlike [`latest`](Self::latest), this can use an index,
+    /// a decoded key, a range or any other setting of a query.
+    ///
+    /// The query is run backward for one record, whatever its own direction and limit. With filters,
+    /// that is the latest record which passes them. With several keys, it is the latest of the first
+    /// key that has any, and the look-up is absent only if all the keys are.
+    ///
+    /// # Errors
+    ///
+    /// If the query has neither a key nor a filter on the key, or the whole range could not be
+    /// searched.
+    pub async fn lookup(&self, query: Query) -> Result<Lookup> {
+        let mut scan = self.scan(query.into_lookup()?);
         let record = scan.try_collect().await?.pop();
         Ok(Lookup { record, summary: scan.summary() })
     }
 
     /// Runs a query.
     pub fn scan(&self, query: Query) -> Scan {
-        Scan(self.run(query, sink::records()))
+        Scan(self.raw_scan(query, sink::records()))
     }
 
     /// Folds a query's matches where they are decoded, which is as fast as reading them can be.
     /// The query goes forward, and has no limit.
     pub fn fold<A: 'static>(&self, query: Query, reducer: Reducer<A>) -> Fold<A> {
-        Fold::new(self.run(query, sink::fold(reducer)))
-    }
-
-    /// Builds these indexes, or brings them up to date, and gives each partition as it is done.
-    ///
-    /// The query chooses the partitions and the tuning, and nothing else. The files are written on
-    /// the caller's thread. What has been written stays good if the build is dropped or fails.
-    #[cfg(feature = "index")]
-    pub fn index(&self, index: &Index, indexers: &[Indexer], query: Query) -> Fold<Indexed> {
-        let (query, sink) = crate::index::build(index, indexers, query);
-        Fold::new(self.run(query, sink))
+        Fold::new(self.raw_scan(query.with_blocking_sink(), sink::fold(reducer)))
     }
 
     /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count
     /// batches; keys, filters and times are refused.
     pub fn batches(&self, query: Query) -> Batches {
-        Batches(self.run(query, sink::batches()))
+        Batches(self.raw_scan(query, sink::batches()))
     }
 
     /// Where these partitions start and end, by ascending partition.
@@ -94,19 +99,22 @@ impl Topic {
     ///
     /// If the topic lacks one, or its leader does not answer.
     pub async fn bounds(&self, partitions: impl IntoIterator<Item = i32>) -> Result<Vec<Bounds>> {
-        let (name, partitions) =
-            (&self.description.name, Vec::from_iter(BTreeSet::from_iter(partitions)));
-        let (topics, query) = ([name.clone()], Query::forward());
-        let mut server = self.host.store.open(&topics, &query, &self.host.monitor).await?;
-        server.layouts().iter().try_for_each(|topic| topic.check(partitions.iter().copied()))?;
-        server.take(Needs {
+        let name = &self.description.name;
+        let partitions = Vec::from_iter(BTreeSet::from_iter(partitions));
+        let topics = [name.clone()];
+        let query = Query::forward();
+        let mut io = self.shared.backend.open(&topics, &query, &self.shared.monitor).await?;
+        for layout in io.layouts() {
+            layout.check(partitions.iter().copied())?;
+        }
+        io.submit(Needs {
             needs: (0..partitions.len()).map(Need::Bounds).collect(),
             name: &|slot| (name.clone(), partitions[slot]),
             wants_new_partitions: false,
         });
         let mut all = Vec::new();
         while all.len() < partitions.len() {
-            if let Event::Bounds(some) = poll_fn(|context| server.poll_event(context)).await? {
+            if let Event::Bounds(some) = poll_fn(|context| io.poll_event(context)).await? {
                 all.extend(some.into_iter().map(|(_, bounds)| bounds));
             }
         }
@@ -114,8 +122,8 @@ impl Topic {
         Ok(all)
     }
 
-    /// For each of these partitions, the first offset stamped at or after a time, be it a marker's
-    /// or an aborted record's. A partition with none is left out.
+    /// For each of these partitions, the first offset stamped at or after a time, even if that
+    /// is a transaction marker or an aborted record. A partition with none is left out.
     ///
     /// A broker can wrongly answer that there is none, or name a later record of the same
     /// millisecond, so such answers are checked.
@@ -128,11 +136,11 @@ impl Topic {
         time_ms: i64,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        self.reach(Some(time_ms), partitions.into_iter().collect()).await
+        self.offsets_by_time(Some(time_ms), partitions.into_iter().collect()).await
     }
 
-    /// For each of these partitions, the offset that its leader takes to have the greatest
-    /// timestamp. A partition with none is left out.
+    /// For each of these partitions, the offset with the greatest timestamp, according to its
+    /// leader. A partition with none is left out.
     ///
     /// # Errors
     ///
@@ -141,40 +149,40 @@ impl Topic {
         &self,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        self.reach(None, partitions.into_iter().collect()).await
+        self.offsets_by_time(None, partitions.into_iter().collect()).await
     }
 
-    pub(crate) fn names<'a>(topics: impl IntoIterator<Item = &'a Self>) -> BTreeSet<Arc<str>> {
-        topics.into_iter().map(|topic| topic.description.name.clone()).collect()
-    }
-
-    /// Where each partition reaches a time, or with none, its greatest.
-    async fn reach(
+    /// Each partition's first offset at or after the time. With no time, the offset that has its
+    /// greatest timestamp.
+    async fn offsets_by_time(
         &self,
         time_ms: Option<i64>,
         partitions: BTreeSet<i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        let (mut offsets, mut unread) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
+        let mut offsets = BTreeMap::new();
+        let mut to_scan = BTreeMap::<i64, Vec<i32>>::new();
         let name = &self.description.name;
-        for (partition, landmark) in self.host.store.time_offsets(name, partitions, time_ms).await?
+        for (partition, time_offset) in
+            self.shared.backend.time_offsets(name, partitions, time_ms).await?
         {
-            match landmark {
+            match time_offset {
                 TimeOffset::At(offset) => _ = offsets.insert(partition, offset),
-                TimeOffset::Since(time_ms) => unread.entry(time_ms).or_default().push(partition),
+                TimeOffset::Since(time_ms) => to_scan.entry(time_ms).or_default().push(partition),
             }
         }
-        for (time_ms, partitions) in unread {
+        for (time_ms, partitions) in to_scan {
             let query = Query::forward().partitions(partitions).since(time_ms);
             let query = query.isolation(Isolation::ReadUncommitted).limit_per_partition(1);
-            let firsts = Scan(self.run(query, sink::records_and_markers())).try_collect().await?;
+            let firsts =
+                Scan(self.raw_scan(query, sink::records_and_markers())).try_collect().await?;
             offsets.extend(firsts.iter().map(|first| (first.partition(), first.offset())));
         }
         Ok(offsets)
     }
 
-    fn run<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> RawScan<T> {
+    pub(super) fn raw_scan<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> RawScan<T> {
         let topics = [self.description.name.clone()].into();
-        RawScan::new(&self.host, topics, query, sink, self.host.monitor.child())
+        RawScan::new(&self.shared, topics, query, sink, self.shared.monitor.child())
     }
 }
 

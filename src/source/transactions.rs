@@ -1,11 +1,24 @@
-//! Who holds a topic's committed readers back.
+//! The questions that the feature `transactions` adds.
 
-use super::ledger::Ledger;
+use super::outcomes::TransactionOutcomes;
 use super::topic::Topic;
+use crate::bounds::Bounds;
 use crate::error::Result;
 use crate::query::{Isolation, Query};
-use crate::summary::Bounds;
 use crate::transaction::OpenTransaction;
+
+impl Query {
+    /// Reads uncommitted, and works out [what became](crate::Record::transaction) of each
+    /// transaction. Filters see that too. It replaces the [`isolation`](Self::isolation) level, and
+    /// cannot [follow](Self::follow).
+    ///
+    /// If the scan goes past the first open transaction, the log from there on is read twice.
+    pub fn show_transactions(mut self) -> Self {
+        self.isolation = Isolation::ReadUncommitted;
+        self.shows_transactions = true;
+        self
+    }
+}
 
 impl Topic {
     /// The transactions that hold back `read_committed` readers of these partitions, by partition
@@ -20,34 +33,50 @@ impl Topic {
         &self,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<Vec<OpenTransaction>> {
-        let mut held = self.bounds(partitions).await?;
-        held.retain(|bounds| bounds.stable_end < bounds.end);
-        if held.is_empty() {
+        let mut held_back = self.bounds(partitions).await?;
+        held_back.retain(|bounds| bounds.stable_end < bounds.end);
+        if held_back.is_empty() {
             return Ok(Vec::new());
         }
-        let mut open =
-            match self.host.store.open_transactions(&self.description.name, &held).await? {
-                Some(open) => open,
-                None => self.read_open_transactions(&held).await?,
-            };
+        let mut open = match self
+            .shared
+            .backend
+            .open_transactions(&self.description.name, &held_back)
+            .await?
+        {
+            Some(open) => open,
+            None => self.read_open_transactions(&held_back).await?,
+        };
         open.sort_by_key(|it| (it.partition, it.first_offset));
-        self.date(&mut open).await.map(|()| open)
+        self.add_first_timestamps(&mut open).await?;
+        Ok(open)
     }
 
-    async fn read_open_transactions(&self, held: &[Bounds]) -> Result<Vec<OpenTransaction>> {
-        let (name, monitor) = (&self.description.name, self.host.monitor.child());
-        let ledgers = Ledger::read(&self.host, name, held, &Query::forward(), monitor).await?;
-        let each = held.iter().filter_map(|bounds| Some((bounds, ledgers.get(&bounds.partition)?)));
-        let open = each.flat_map(|(bounds, ledger)| {
-            ledger
-                .open()
-                .map(|it| OpenTransaction::new(name, bounds, it.producer_id, it.first_offset))
-        });
-        Ok(open.collect())
+    /// Finds the open transactions by scanning each partition from its stable end.
+    async fn read_open_transactions(&self, partitions: &[Bounds]) -> Result<Vec<OpenTransaction>> {
+        let name = &self.description.name;
+        let monitor = self.shared.monitor.child();
+        let outcomes =
+            TransactionOutcomes::read(&self.shared, name, partitions, &Query::forward(), monitor)
+                .await?;
+        let mut open = Vec::new();
+        for bounds in partitions {
+            let Some(outcomes) = outcomes.get(&bounds.partition) else { continue };
+            for start in outcomes.open() {
+                open.push(OpenTransaction::new(
+                    name,
+                    bounds,
+                    start.producer_id,
+                    start.first_offset,
+                ));
+            }
+        }
+        Ok(open)
     }
 
-    /// Reads the first batch of each. A scan takes one from every partition.
-    async fn date(&self, open: &mut [OpenTransaction]) -> Result<()> {
+    /// Reads each transaction's first batch for its timestamp. A query has one range for each
+    /// partition, so every scan serves one transaction of each. `open` is sorted by partition.
+    async fn add_first_timestamps(&self, open: &mut [OpenTransaction]) -> Result<()> {
         let mut partitions: Vec<_> =
             open.chunk_by_mut(|a, b| a.partition == b.partition).map(<[_]>::iter_mut).collect();
         loop {

@@ -11,25 +11,25 @@ use memmap2::MmapMut;
 use crate::limits::{FAR_IN_FLIGHT_BYTES, KIB, MIB};
 use crate::mutex::lock;
 
-/// The allocator reuses smaller ones well enough.
+/// The smallest buffer that is pooled. The allocator reuses smaller ones well enough.
 const POOLED_BYTES: usize = 96 * KIB;
 
 const HUGE_PAGE_BYTES: usize = 2 * MIB;
 
-/// The buffers of one source that are not in use. They come to [`FAR_IN_FLIGHT_BYTES`] at most.
+/// The unused buffers of one client or log directory, at most [`FAR_IN_FLIGHT_BYTES`] in all.
 #[derive(Default)]
 pub(crate) struct Buffers {
-    idle: Arc<Idle>,
-    has_lent: AtomicBool,
+    idle: Arc<IdleBuffers>,
+    has_been_used: AtomicBool,
 }
 
-type Idle = Mutex<Vec<Storage>>;
+type IdleBuffers = Mutex<Vec<Storage>>;
 
-/// Some bytes to overwrite, which go back to their pool when dropped.
+/// A buffer with unspecified contents. It goes back to its pool when it is dropped.
 pub(crate) struct Buffer {
     storage: Storage,
     len: usize,
-    pool: Weak<Idle>,
+    pool: Weak<IdleBuffers>,
 }
 
 enum Storage {
@@ -48,10 +48,10 @@ impl Buffers {
         let fitting = (0..idle.len()).rev().filter(|&at| idle[at].len() >= len);
         let storage = match fitting.min_by_key(|&at| idle[at].len()) {
             Some(at) => idle.remove(at),
-            // The first one serves all of a short scan's replies in turn.
-            None if !self.has_lent.swap(true, Relaxed) => Storage::huge(len),
+            // The first buffer is large, so that a short scan can reuse it for all its replies.
+            None if !self.has_been_used.swap(true, Relaxed) => Storage::huge(len),
             None if len > MIB => {
-                // The scan has outgrown those that are idle.
+                // The scan's replies have outgrown the idle buffers, which would only hold memory.
                 idle.clear();
                 Storage::huge(len)
             }
@@ -95,7 +95,7 @@ impl Storage {
     fn huge(len: usize) -> Self {
         let size = len.max(2 * HUGE_PAGE_BYTES).next_multiple_of(HUGE_PAGE_BYTES);
         let Ok(map) = MmapMut::map_anon(size) else { return Self::Heap(vec![0; len]) };
-        // It is only advice, and the memory is as good without.
+        // If the kernel refuses the advice, the map works with small pages.
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
         Self::HugePages(map)

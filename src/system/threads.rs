@@ -7,18 +7,18 @@ use std::{iter, thread};
 
 use crate::mutex::lock;
 
-/// More than this are not fed by one reader.
+/// One thread reads all the sockets, and cannot keep more workers than this busy.
 const DEFAULT_MAX_THREADS: usize = 8;
 
 /// The caller's choice, or else one for each core.
 pub(super) fn max_threads(chosen: Option<usize>) -> usize {
-    // Finding out reads several files.
+    // On Linux, counting the cores reads several cgroup files, so it is done once and only on demand.
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
     chosen.unwrap_or_else(|| CORES.min(DEFAULT_MAX_THREADS))
 }
 
-/// Maps the items, keeping their order, on the caller's thread and any others that can be had.
+/// Maps the items, keeping their order, on the caller's thread and up to `threads - 1` others.
 pub(crate) fn in_parallel<T: Send, R: Send>(
     threads: Option<usize>,
     items: Vec<T>,

@@ -1,6 +1,7 @@
-//! The threads and the memory that all the scans of one source share.
+//! The worker threads and the memory that all scans of one client or log directory share.
 //!
-//! A scan sifts on its caller's thread while it has few chunks, and then with the crew's help.
+//! A scan runs its jobs on the thread that polls it while they are small, and on the pool's
+//! threads once it has more to decode.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -18,259 +19,289 @@ use crate::limits::{KIB, MEMORY_BYTES};
 use crate::mutex::lock;
 use crate::query::Query;
 
-/// Less than this is sifted sooner than a thread could be started or woken.
+/// Decoding this much takes less time than starting or waking a thread.
 const INLINE_BYTES: usize = 256 * KIB;
 
-/// A thread with nothing to do ends after this long, and frees its scratch space.
+/// A worker with nothing to do ends after this long, and frees its decompression buffer.
 const IDLE_TIME: Duration = Duration::from_secs(10);
 
 thread_local! {
-    /// A filter may run a scan of its own, which must not wait for the thread that it is on.
-    static IS_IN_CREW: Cell<bool> = const { Cell::new(false) };
+    /// A filter may run a scan of its own. That scan runs its jobs inline, since waiting for a
+    /// worker from a worker could deadlock.
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
 }
 
-/// What a caller allows a source. Where it says nothing, a query may ask for more than the default.
+/// The limits that a caller has set for a whole pool. Where one is not set, a query may ask for
+/// more than the default.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct PoolLimits {
     pub(crate) threads: Option<usize>,
     pub(crate) memory: Option<usize>,
 }
 
-/// Dropping it ends the threads, each after the job that it is on.
+/// Threads that start on demand. Dropping the pool ends each of them after its current job.
 #[derive(Default)]
 pub(crate) struct WorkerPool {
     limits: PoolLimits,
-    hall: Arc<Hall>,
-    scans: AtomicUsize,
+    queue: Arc<PoolQueue>,
+    running_scans: AtomicUsize,
 }
 
-/// Where the threads wait.
+/// The queue on which idle workers wait.
 #[derive(Default)]
-struct Hall {
-    state: Mutex<HallState>,
+struct PoolQueue {
+    state: Mutex<PoolState>,
     has_work: Condvar,
 }
 
 #[derive(Default)]
-struct HallState {
-    /// Each is a call for one thread. It goes to the back after each job, so that scans take turns.
-    calls: VecDeque<Arc<Desk>>,
+struct PoolState {
+    /// A scan has one entry here for each worker that it wants. A worker takes an entry, runs one
+    /// job and puts the entry at the back, so scans take turns.
+    requests: VecDeque<Arc<JobQueue>>,
     threads: usize,
-    idle: usize,
+    idle_threads: usize,
     is_closed: bool,
 }
 
-/// One scan's use of a crew. Dropping it withdraws the jobs that have not begun.
+/// One scan's use of a pool. Dropping it discards the jobs that have not begun.
 pub(crate) struct ScanWorkers {
-    crew: Arc<WorkerPool>,
-    desk: Arc<Desk>,
+    pool: Arc<WorkerPool>,
+    queue: Arc<JobQueue>,
+    /// For the jobs that run inline.
     decoder: BatchDecoder,
-    /// How many threads the scan has earned so far.
-    hands: usize,
+    /// How many workers the scan may use. It grows by one for each [`INLINE_BYTES`] of large jobs.
+    workers: usize,
     max_threads: Option<usize>,
     memory: usize,
 }
 
-struct Desk {
-    papers: Mutex<Papers>,
+/// One scan's jobs and their results.
+struct JobQueue {
+    state: Mutex<JobQueueState>,
     max_batch_size: usize,
 }
 
-/// The engine bounds the bytes in here.
+/// It needs no limit on its length, since the engine bounds the bytes that it has asked for.
 #[derive(Default)]
-struct Papers {
+struct JobQueueState {
     jobs: VecDeque<Job>,
-    sifted: VecDeque<JobResult>,
-    /// The calls that are in the hall, or being answered.
-    calls: usize,
+    results: VecDeque<JobResult>,
+    /// The scan's entries in the pool's queue, including those that a worker has taken.
+    worker_requests: usize,
+    running_jobs: usize,
+    /// Wakes the scan when a result arrives.
     waker: Option<Waker>,
-    running: usize,
-    /// What the harvests in `sifted` weigh, and what the last one did.
-    weight: usize,
-    last_weight: usize,
-    /// What they and those of the running jobs may weigh together.
-    room: usize,
-}
-
-impl Papers {
-    /// A chunk's size does not bound its harvest's, so a job may have to wait for room.
-    fn has_room(&self) -> bool {
-        let is_idle = self.running == 0 && self.sifted.is_empty();
-        is_idle || self.weight + (self.running + 1) * self.last_weight <= self.room
-    }
-
-    fn start_job(&mut self) -> Option<Job> {
-        let job = self.has_room().then(|| self.jobs.pop_front())??;
-        self.running += 1;
-        Some(job)
-    }
+    /// The memory that `results` holds.
+    results_memory: usize,
+    /// The memory of the latest result, which is the estimate for each running job's.
+    last_result_memory: usize,
+    /// The most memory for `results` and the running jobs' results together.
+    max_memory: usize,
 }
 
 impl WorkerPool {
-    #[cfg(feature = "cluster")]
     pub(crate) fn new(limits: PoolLimits) -> Self {
-        Self { limits, hall: Arc::default(), scans: AtomicUsize::new(0) }
+        Self { limits, queue: Arc::default(), running_scans: AtomicUsize::new(0) }
     }
 
-    /// Brings a query's tuning within the allowance.
-    pub(crate) fn restrain(&self, query: &mut Query) {
+    /// Lowers a query's threads and memory to the pool's limits.
+    pub(crate) fn apply_limits(&self, query: &mut Query) {
         if let Some(most) = self.limits.threads {
             query.threads = Some(query.threads.map_or(most, |threads| threads.min(most)));
         }
         query.memory = query.memory.min(self.limits.memory.unwrap_or(usize::MAX));
     }
 
-    /// Calls for this many threads, and says whether there is any to come.
-    fn call(&self, desk: &Arc<Desk>, hands: usize, max_threads: usize) -> bool {
-        let mut state = lock(&self.hall.state);
-        let lacking = (state.calls.len() + hands).saturating_sub(state.idle);
+    /// Asks for `count` workers to serve these jobs, and starts threads if too few are idle.
+    /// Returns false if the pool has no thread and cannot start one.
+    fn request_workers(&self, jobs: &Arc<JobQueue>, count: usize, max_threads: usize) -> bool {
+        let mut state = lock(&self.queue.state);
+        let lacking = (state.requests.len() + count).saturating_sub(state.idle_threads);
         for _ in 0..lacking.min(max_threads.saturating_sub(state.threads)) {
-            let hall = self.hall.clone();
-            let thread = thread::Builder::new().name("kseek-sift".into());
-            state.threads += usize::from(thread.spawn(move || hall.work()).is_ok());
+            let queue = self.queue.clone();
+            let thread = thread::Builder::new().name("kseek-worker".into());
+            if thread.spawn(move || queue.run_worker()).is_ok() {
+                state.threads += 1;
+            }
         }
         if state.threads == 0 {
             return false;
         }
-        state.calls.extend((0..hands).map(|_| desk.clone()));
-        let wakeups = hands.min(state.idle);
+        state.requests.extend(std::iter::repeat_n(jobs, count).cloned());
+        let wakeups = count.min(state.idle_threads);
         drop(state);
-        (0..wakeups).for_each(|_| self.hall.has_work.notify_one());
+        for _ in 0..wakeups {
+            self.queue.has_work.notify_one();
+        }
         true
     }
 }
 
 impl Drop for WorkerPool {
     fn drop(&mut self) {
-        lock(&self.hall.state).is_closed = true;
-        self.hall.has_work.notify_all();
+        lock(&self.queue.state).is_closed = true;
+        self.queue.has_work.notify_all();
     }
 }
 
-impl Hall {
-    fn work(&self) {
-        IS_IN_CREW.set(true);
-        let (mut limit, mut decoder, mut unfinished) = (0, BatchDecoder::with_limit(0), None);
-        while let Some(desk) = self.next_call(unfinished) {
-            if desk.max_batch_size != limit {
-                (limit, decoder) =
-                    (desk.max_batch_size, BatchDecoder::with_limit(desk.max_batch_size));
+impl PoolQueue {
+    fn run_worker(&self) {
+        IS_WORKER.set(true);
+        let mut max_batch_size = 0;
+        let mut decoder = BatchDecoder::with_limit(max_batch_size);
+        let mut unfinished = None;
+        while let Some(jobs) = self.next_request(unfinished) {
+            if jobs.max_batch_size != max_batch_size {
+                max_batch_size = jobs.max_batch_size;
+                decoder = BatchDecoder::with_limit(max_batch_size);
             }
-            unfinished = desk.answer_call(&mut decoder).then_some(desk);
+            unfinished = jobs.run_one(&mut decoder).then_some(jobs);
         }
     }
 
-    fn next_call(&self, unfinished: Option<Arc<Desk>>) -> Option<Arc<Desk>> {
+    /// Puts the worker's last request at the back, and waits for the first. `None` ends the worker.
+    fn next_request(&self, unfinished: Option<Arc<JobQueue>>) -> Option<Arc<JobQueue>> {
         let mut state = lock(&self.state);
-        state.calls.extend(unfinished);
-        state.idle += 1;
-        let is_idle = |state: &mut HallState| state.calls.is_empty() && !state.is_closed;
-        let woken = self.has_work.wait_timeout_while(state, IDLE_TIME, is_idle);
+        state.requests.extend(unfinished);
+        state.idle_threads += 1;
+        let must_wait = |state: &mut PoolState| state.requests.is_empty() && !state.is_closed;
+        let woken = self.has_work.wait_timeout_while(state, IDLE_TIME, must_wait);
         let (mut state, _) = woken.unwrap_or_else(PoisonError::into_inner);
-        state.idle -= 1;
-        state.threads -= usize::from(state.calls.is_empty());
-        state.calls.pop_front()
+        state.idle_threads -= 1;
+        let request = state.requests.pop_front();
+        if request.is_none() {
+            state.threads -= 1;
+        }
+        request
     }
 }
 
-impl Desk {
-    /// Runs a job, or ends the call if none can start. Says whether the call still stands.
-    fn answer_call(&self, decoder: &mut BatchDecoder) -> bool {
-        let mut papers = lock(&self.papers);
-        let Some(job) = papers.start_job() else {
-            papers.calls -= 1;
+impl JobQueue {
+    /// Runs one job on a worker. If none can start, this ends the scan's request for that worker
+    /// and returns false.
+    fn run_one(&self, decoder: &mut BatchDecoder) -> bool {
+        let mut state = lock(&self.state);
+        let Some(job) = state.start_job() else {
+            state.worker_requests -= 1;
             return false;
         };
-        drop(papers);
-        self.deliver(job.run(decoder));
+        drop(state);
+        self.add_result(job.run(decoder));
         true
     }
 
-    fn deliver(&self, sifted: JobResult) {
-        let mut papers = lock(&self.papers);
-        papers.running -= 1;
-        papers.last_weight = sifted.weight();
-        papers.weight += sifted.weight();
-        papers.sifted.push_back(sifted);
-        let waker = papers.waker.take();
-        drop(papers);
-        waker.into_iter().for_each(Waker::wake);
+    fn add_result(&self, result: JobResult) {
+        let mut state = lock(&self.state);
+        state.running_jobs -= 1;
+        state.last_result_memory = result.memory_size();
+        state.results_memory += result.memory_size();
+        state.results.push_back(result);
+        let waker = state.waker.take();
+        drop(state);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
+    }
+}
+
+impl JobQueueState {
+    /// A compressed chunk's size does not bound its result's, so a job may have to wait for memory.
+    fn has_memory_for_job(&self) -> bool {
+        let is_idle = self.running_jobs == 0 && self.results.is_empty();
+        let expected = self.results_memory + (self.running_jobs + 1) * self.last_result_memory;
+        is_idle || expected <= self.max_memory
+    }
+
+    fn start_job(&mut self) -> Option<Job> {
+        if !self.has_memory_for_job() {
+            return None;
+        }
+        let job = self.jobs.pop_front()?;
+        self.running_jobs += 1;
+        Some(job)
     }
 }
 
 impl ScanWorkers {
-    pub(crate) fn new(crew: &Arc<WorkerPool>, query: &Query) -> Self {
-        crew.scans.fetch_add(1, Relaxed);
+    pub(crate) fn new(pool: &Arc<WorkerPool>, query: &Query) -> Self {
+        pool.running_scans.fetch_add(1, Relaxed);
         let max_batch_size = query.max_batch_size;
         Self {
-            crew: crew.clone(),
-            desk: Arc::new(Desk { papers: Mutex::default(), max_batch_size }),
+            pool: pool.clone(),
+            queue: Arc::new(JobQueue { state: Mutex::default(), max_batch_size }),
             decoder: BatchDecoder::with_limit(max_batch_size),
-            hands: 0,
+            workers: 0,
             max_threads: query.threads,
             memory: query.memory,
         }
     }
 
-    /// The scan's even share of the memory, as things stand.
+    /// The scan's even share of the pool's memory, given the scans that are running now.
     pub(crate) fn memory(&self) -> usize {
-        let all = self.crew.limits.memory.unwrap_or(MEMORY_BYTES.max(self.memory));
-        self.memory.min(all.div_ceil(self.crew.scans.load(Relaxed)))
+        let all = self.pool.limits.memory.unwrap_or(MEMORY_BYTES.max(self.memory));
+        self.memory.min(all.div_ceil(self.pool.running_scans.load(Relaxed)))
     }
 
-    pub(crate) fn sift(&mut self, jobs: Vec<Job>) {
+    /// Queues the jobs, and starts as many as the memory allows.
+    pub(crate) fn submit(&mut self, jobs: Vec<Job>) {
         let bytes: usize = jobs.iter().map(Job::size).sum();
         if bytes > INLINE_BYTES {
-            let earned = self.hands + bytes.div_ceil(INLINE_BYTES);
-            self.hands = earned.min(max_threads(self.max_threads));
+            let wanted = self.workers + bytes.div_ceil(INLINE_BYTES);
+            self.workers = wanted.min(max_threads(self.max_threads));
         }
-        let mut papers = lock(&self.desk.papers);
-        papers.jobs.extend(jobs);
-        papers.room = self.memory() / 4;
-        drop(papers);
+        let mut state = lock(&self.queue.state);
+        state.jobs.extend(jobs);
+        state.max_memory = self.memory() / 4;
+        drop(state);
         self.start_jobs();
     }
 
-    pub(crate) fn poll_sifted(&mut self, context: &mut Context<'_>) -> Poll<JobResult> {
-        // The results that were taken before may have made room.
+    pub(crate) fn poll_result(&mut self, context: &mut Context<'_>) -> Poll<JobResult> {
+        // The results that were taken before this call may have freed memory for another job.
         self.start_jobs();
-        let mut papers = lock(&self.desk.papers);
-        let Some(sifted) = papers.sifted.pop_front() else {
-            papers.waker = Some(context.waker().clone());
+        let mut state = lock(&self.queue.state);
+        let Some(result) = state.results.pop_front() else {
+            state.waker = Some(context.waker().clone());
             return Poll::Pending;
         };
-        papers.weight -= sifted.weight();
-        Poll::Ready(sifted)
+        state.results_memory -= result.memory_size();
+        Poll::Ready(result)
     }
 
+    /// Asks the pool for workers, or runs the jobs inline if the scan is to have none.
     fn start_jobs(&mut self) {
-        let mut papers = lock(&self.desk.papers);
-        if papers.jobs.is_empty() || !papers.has_room() {
+        let mut state = lock(&self.queue.state);
+        if state.jobs.is_empty() || !state.has_memory_for_job() {
             return;
         }
-        if self.hands > 0 && !IS_IN_CREW.get() {
-            let more = papers.jobs.len().min(self.hands - papers.calls);
-            if more == 0 || self.crew.call(&self.desk, more, max_threads(self.max_threads)) {
-                papers.calls += more;
+        if self.workers > 0 && !IS_WORKER.get() {
+            let more = state.jobs.len().min(self.workers - state.worker_requests);
+            let max_threads = max_threads(self.max_threads);
+            if more == 0 || self.pool.request_workers(&self.queue, more, max_threads) {
+                state.worker_requests += more;
                 return;
             }
         }
-        // The caller looks for the results next, and needs no waking.
-        papers.waker = None;
-        while let Some(job) = papers.start_job() {
-            drop(papers);
-            self.desk.deliver(job.run(&mut self.decoder));
-            papers = lock(&self.desk.papers);
+        // The scan polls for results right after this, so it needs no wake-up.
+        state.waker = None;
+        while let Some(job) = state.start_job() {
+            drop(state);
+            self.queue.add_result(job.run(&mut self.decoder));
+            state = lock(&self.queue.state);
         }
     }
 }
 
 impl Drop for ScanWorkers {
     fn drop(&mut self) {
-        self.crew.scans.fetch_sub(1, Relaxed);
-        let mut papers = lock(&self.desk.papers);
-        let withdrawn = (std::mem::take(&mut papers.jobs), papers.waker.take());
-        // A job holds the caller's filters, whose own drop may do anything.
-        drop((papers, withdrawn));
+        self.pool.running_scans.fetch_sub(1, Relaxed);
+        let mut state = lock(&self.queue.state);
+        let jobs = std::mem::take(&mut state.jobs);
+        let waker = state.waker.take();
+        // A job holds the caller's filters. Their `Drop` can do anything, so it runs unlocked.
+        drop(state);
+        drop(jobs);
+        drop(waker);
     }
 }

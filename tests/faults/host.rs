@@ -103,7 +103,7 @@ async fn a_dropped_scan_leaves_no_thread() {
     let (fake, alive) = (Fake::new(vec![heavy(8)]), Arc::new(()));
     let weak = Arc::downgrade(&alive);
     let filter = Filter::custom(move |_| {
-        if std::thread::current().name() == Some("kseek-sift") {
+        if std::thread::current().name() == Some("kseek-worker") {
             WITNESS.with(|witness| _ = witness.get_or_init(|| weak.upgrade().unwrap()));
         }
         true

@@ -17,6 +17,8 @@ mod cluster;
 mod codes;
 #[cfg(feature = "cli")]
 mod command;
+#[cfg(all(feature = "aggregate", feature = "index"))]
+mod embedding;
 mod empty;
 mod groups;
 mod host;

@@ -26,7 +26,7 @@ async fn two_hundred_scans_keep_to_one_set_of_threads() {
         let seen = seen.clone();
         move |_| {
             let own = thread::current();
-            seen.lock().unwrap().extend((own.name() == Some("kseek-sift")).then(|| own.id()));
+            seen.lock().unwrap().extend((own.name() == Some("kseek-worker")).then(|| own.id()));
             false
         }
     });

@@ -37,7 +37,6 @@ const LAYERS: &[&[&str]] = &[
     &["engine", "group"],
     &["system"],
     &["aggregate", "index"],
-    &["assemble"],
     &["source"],
     &["cluster"],
     &["blocking"],

@@ -7,7 +7,7 @@ use crate::aggregate::tally::Totals;
 use crate::batch::{Batch, BatchDecoder, BatchWriter, DecodeError};
 use crate::engine::Slot;
 use crate::engine::sink::{ChunkMatcher, Collector, ErasedOutput};
-use crate::error::BoxError;
+use crate::error::{BoxError, Error, ErrorKind};
 use crate::query::{KeyNamer, KeyNames, Verdict};
 use crate::record::{RecordView, TransactionState};
 
@@ -75,7 +75,8 @@ impl Collector for Copier {
                     &prefixed[..]
                 }
                 Some(naming) => {
-                    identify(naming, record, key, &mut names, prefixed)?;
+                    identify(naming, record, key, &mut names, prefixed)
+                        .map_err(|cause| Error::from_closure(ErrorKind::Filter, cause))?;
                     &prefixed[..]
                 }
             };
@@ -93,9 +94,9 @@ impl Collector for Copier {
         result
     }
 
-    fn weight(&self) -> usize {
+    fn memory_size(&self) -> usize {
         let Copied { totals, batches, rows, .. } = &self.copied;
-        batches.as_bytes().len() + totals.weight() + size_of_val(&rows[..])
+        batches.as_bytes().len() + totals.memory_size() + size_of_val(&rows[..])
     }
 
     fn take(&mut self) -> Option<ErasedOutput> {

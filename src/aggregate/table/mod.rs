@@ -13,6 +13,7 @@
 
 mod collect;
 mod copy;
+mod query;
 mod spool;
 mod versions;
 
@@ -23,10 +24,11 @@ use roaring::RoaringTreemap;
 use spool::Spool;
 
 use crate::batch::{self, copy_some};
+use crate::bounds::Bounds;
 use crate::engine::{Chunk, Read, Reply, Selection, Slot, TopicLayout, TransactionStart};
 use crate::error::Result;
 use crate::record::TransactionState;
-use crate::summary::{Bounds, Summary};
+use crate::summary::Summary;
 
 /// The records of a table, which can be read any number of times.
 pub(crate) struct Table {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::GROUPS_PER_REQUEST;
 use crate::cluster::address::Address;
 use crate::cluster::caller::Caller;
-use crate::cluster::retry::Setback;
+use crate::cluster::retry::RetryError;
 use crate::cluster::wire::{
     Code, Commits, DescribeClassicGroups, DescribeConsumerGroups, FetchCommits, ListedGroup,
     Membership,
@@ -32,7 +32,7 @@ pub(super) async fn ask(
     caller: Caller<'_>,
     broker: &Address,
     listed: &[ListedGroup],
-) -> Result<Vec<Coordinated>, Setback> {
+) -> Result<Vec<Coordinated>, RetryError> {
     let names = |protocol: Option<&str>| -> Vec<_> {
         let own =
             listed.iter().filter(|it| protocol.is_none_or(|protocol| it.protocol == protocol));
@@ -86,7 +86,7 @@ impl Coordinated {
         listed: &ListedGroup,
         membership: Option<Membership>,
         commits: Commits,
-    ) -> Result<Self, Setback> {
+    ) -> Result<Self, RetryError> {
         let ListedGroup { name, state, protocol } = listed.clone();
         let group = Group {
             name,
@@ -145,7 +145,7 @@ impl Coordinated {
     }
 
     /// Whether an answer with this code has anything to tell.
-    fn accepts(&mut self, code: Code) -> Result<bool, Setback> {
+    fn accepts(&mut self, code: Code) -> Result<bool, RetryError> {
         let fault = match code {
             Code::NONE => return Ok(true),
             // It has gone or changed its type since it was listed.

@@ -16,16 +16,16 @@ use std::sync::Arc;
 use coordinator::Coordinated;
 
 use super::backend::Cluster;
-use super::caller::{Caller, patiently, together};
+use super::caller::{Caller, together, with_retries};
 use super::metadata::find;
 use super::offsets;
-use super::retry::Setback;
+use super::retry::RetryError;
 use super::session::{Ask, Session};
 use super::wire::TopicInfo;
+use crate::bounds::Bounds;
 use crate::error::{Error, ErrorKind, Result};
 use crate::group::{Group, GroupPosition, GroupQuery};
-use crate::source::Catalog;
-use crate::summary::Bounds;
+use crate::source::Source;
 
 /// More go in further requests of the same round trip, which keeps each reply within its limits.
 const GROUPS_PER_REQUEST: usize = 1000;
@@ -36,12 +36,12 @@ type Logs = BTreeMap<Arc<str>, Vec<Option<Bounds>>>;
 /// The commits are read before the ends, or a group that keeps up could seem to be past them.
 pub(super) async fn describe(
     cluster: &Cluster,
-    catalog: &Catalog,
+    source: &Source,
     query: GroupQuery,
 ) -> Result<Vec<Group>> {
     let names = query.names.as_ref();
     let mut found =
-        patiently(&cluster.pool, &cluster.monitor, |it| ask_coordinators(it, names)).await?;
+        with_retries(&cluster.pool, &cluster.monitor, |it| ask_coordinators(it, names)).await?;
     found.sort_by(|a, b| a.group.name.cmp(&b.group.name));
 
     let topics_of = |group: &Coordinated| match (&query.topics, names) {
@@ -63,7 +63,7 @@ pub(super) async fn describe(
         group.has_hidden_commits |= coordinated.has_hidden_topic && query.topics.is_none();
         group.faults.extend(lack_of_members(&group));
         group.faults.extend(group.positions.iter().filter_map(lack_of_log));
-        unread::read(&mut group, catalog, &query).await?;
+        unread::read(&mut group, source, &query).await?;
         groups.push(group);
     }
     Ok(groups)
@@ -72,7 +72,7 @@ pub(super) async fn describe(
 async fn ask_coordinators(
     caller: Caller<'_>,
     names: Option<&BTreeSet<String>>,
-) -> Result<Vec<Coordinated>, Setback> {
+) -> Result<Vec<Coordinated>, RetryError> {
     let rolls = roll::call(caller, names).await?;
     let asks = rolls.iter().map(|(broker, groups)| coordinator::ask(caller, broker, groups));
     let mut all = Vec::new();
@@ -80,7 +80,7 @@ async fn ask_coordinators(
         all.extend(some?);
     }
     match all.iter().find_map(|it| it.refusal.clone()) {
-        Some(refusal) if names.is_some() => Err(Setback::Final(refusal)),
+        Some(refusal) if names.is_some() => Err(RetryError::Fatal(refusal)),
         _ => Ok(all),
     }
 }
@@ -91,7 +91,7 @@ async fn logs(cluster: &Cluster, topics: BTreeSet<Arc<str>>) -> Result<Logs> {
         return Ok(Logs::new());
     }
     let names = Vec::from_iter(topics);
-    let topics = patiently(&cluster.pool, &cluster.monitor, |it| existing(it, &names)).await?;
+    let topics = with_retries(&cluster.pool, &cluster.monitor, |it| existing(it, &names)).await?;
     cluster.remember(&topics, true);
 
     let places: Vec<_> = topics
@@ -112,10 +112,13 @@ async fn logs(cluster: &Cluster, topics: BTreeSet<Arc<str>>) -> Result<Logs> {
 }
 
 /// Those of the topics that are there, and that the user may describe.
-async fn existing(caller: Caller<'_>, names: &[Arc<str>]) -> Result<Vec<Arc<TopicInfo>>, Setback> {
+async fn existing(
+    caller: Caller<'_>,
+    names: &[Arc<str>],
+) -> Result<Vec<Arc<TopicInfo>>, RetryError> {
     let (_, topics) = caller.survey(names).await?;
     let is_there = |name| match find(&topics, name) {
-        Err(Setback::Final(error))
+        Err(RetryError::Fatal(error))
             if matches!(error.kind(), ErrorKind::UnknownTopic | ErrorKind::Authorization) =>
         {
             None

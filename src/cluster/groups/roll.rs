@@ -9,7 +9,7 @@ use super::{GROUPS_PER_REQUEST, coordinator};
 use crate::cluster::address::Address;
 use crate::cluster::caller::{Caller, together};
 use crate::cluster::metadata::OFFSETS_TOPIC;
-use crate::cluster::retry::Setback;
+use crate::cluster::retry::RetryError;
 use crate::cluster::wire::{Code, DescribeClassicGroups, ListGroups, ListedGroup};
 use crate::error::{Error, ErrorKind};
 
@@ -28,7 +28,7 @@ struct Roll {
 pub(super) async fn call(
     caller: Caller<'_>,
     names: Option<&BTreeSet<String>>,
-) -> Result<Vec<(Address, Vec<ListedGroup>)>, Setback> {
+) -> Result<Vec<(Address, Vec<ListedGroup>)>, RetryError> {
     let (brokers, topics) = caller.survey(&[OFFSETS_TOPIC.into()]).await?;
     let leaders = topics.first().map_or(&[][..], |(_, topic)| &topic.leaders);
     let is_hidden = topics.first().is_some_and(|it| it.0 == Code::TOPIC_AUTHORIZATION_FAILED);
@@ -56,7 +56,7 @@ async fn of_named(
     brokers: &[Address],
     names: &BTreeSet<String>,
     has_offsets_topic: bool,
-) -> Result<Vec<Result<Roll, Setback>>, Setback> {
+) -> Result<Vec<Result<Roll, RetryError>>, RetryError> {
     let rolls = together(brokers.iter().map(|broker| ask(caller, broker, &[]))).await;
     let sought = unlisted(names, &rolls);
     if sought.is_empty() {
@@ -79,7 +79,7 @@ async fn of_all(
     caller: Caller<'_>,
     brokers: &[Address],
     partitions: usize,
-) -> Result<Vec<Result<Roll, Setback>>, Setback> {
+) -> Result<Vec<Result<Roll, RetryError>>, RetryError> {
     let rolls = ask_with_probes(caller, brokers, partitions).await?;
     if (0..partitions).any(|at| is_disowned(at, &rolls)) {
         return Err(unlistable("coordinator"));
@@ -91,7 +91,7 @@ async fn of_all(
 async fn of_all_with_hidden_topic(
     caller: Caller<'_>,
     brokers: &[Address],
-) -> Result<Vec<Result<Roll, Setback>>, Setback> {
+) -> Result<Vec<Result<Roll, RetryError>>, RetryError> {
     // The authorizer logs each refusal, so one probe is tried before the rest.
     let mut rolls = ask_with_probes(caller, brokers, 1).await?;
     if rolls.iter().all(|roll| roll.codes[0] != Code::GROUP_AUTHORIZATION_FAILED) {
@@ -109,7 +109,7 @@ async fn ask_with_probes(
     caller: Caller<'_>,
     brokers: &[Address],
     count: usize,
-) -> Result<Vec<Roll>, Setback> {
+) -> Result<Vec<Roll>, RetryError> {
     let probes = Vec::from_iter((0..count).map(probe));
     let probes = Vec::from_iter(probes.iter().map(String::as_str));
     together(brokers.iter().map(|broker| ask(caller, broker, &probes))).await.into_iter().collect()
@@ -126,14 +126,14 @@ fn probe(number: usize) -> String {
     "kseek-probe-".chars().chain((0..4).rev().map(digit)).collect()
 }
 
-fn unlistable(lack: &str) -> Setback {
+fn unlistable(lack: &str) -> RetryError {
     let message = format!("a partition has no {lack}, so its groups cannot be listed");
-    Setback::Passing(Error::new(ErrorKind::Broker, message).at_topic(OFFSETS_TOPIC))
+    RetryError::Retriable(Error::new(ErrorKind::Broker, message).at_topic(OFFSETS_TOPIC))
 }
 
 /// A broker that answers for a group before and after its list had that group's partition loaded.
-async fn ask(caller: Caller<'_>, broker: &Address, sought: &[&str]) -> Result<Roll, Setback> {
-    let refusal = |code| Setback::from(code).map(|error| error.at_broker(broker));
+async fn ask(caller: Caller<'_>, broker: &Address, sought: &[&str]) -> Result<Roll, RetryError> {
+    let refusal = |code| RetryError::from(code).map(|error| error.at_broker(broker));
     let codes = codes_for(caller, broker, sought).await?;
     let groups = caller.call(broker, &[ListGroups]).await?.remove(0).map_err(refusal)?;
     let own = sought.iter().zip(&codes).filter(|(_, code)| code.owns_group()).map(|it| *it.0);
@@ -150,7 +150,7 @@ async fn ask_with_commits(
     caller: Caller<'_>,
     broker: &Address,
     sought: &[&str],
-) -> Result<Roll, Setback> {
+) -> Result<Roll, RetryError> {
     let mut roll = ask(caller, broker, sought).await?;
     let mut unlisted = Vec::new();
     for (&name, code) in sought.iter().zip(&roll.codes) {
@@ -162,7 +162,7 @@ async fn ask_with_commits(
         unlisted.iter().zip(coordinator::commits(caller, broker, &unlisted).await?)
     {
         if !commits.code.owns_group() {
-            return Err(Setback::from(commits.code).map(|error| error.at_broker(broker)));
+            return Err(RetryError::from(commits.code).map(|error| error.at_broker(broker)));
         }
         if !commits.offsets.is_empty() {
             let name = name.to_string();
@@ -181,15 +181,16 @@ async fn codes_for(
     Ok(caller.call(broker, &requests).await?.into_iter().flatten().map(|it| it.code).collect())
 }
 
-fn unlisted<'a>(names: &'a BTreeSet<String>, rolls: &[Result<Roll, Setback>]) -> Vec<&'a str> {
+fn unlisted<'a>(names: &'a BTreeSet<String>, rolls: &[Result<Roll, RetryError>]) -> Vec<&'a str> {
     let listed: BTreeSet<_> =
         rolls.iter().flatten().flat_map(|it| &it.groups).map(|it| &it.name).collect();
     names.iter().filter(|name| !listed.contains(name)).map(String::as_str).collect()
 }
 
 /// Why no broker lists the group that was sought at this place.
-fn explain(at: usize, rolls: Vec<Result<Roll, Setback>>, has_offsets_topic: bool) -> Setback {
-    let unknown = || Setback::Final(Error::new(ErrorKind::UnknownGroup, "there is no such group"));
+fn explain(at: usize, rolls: Vec<Result<Roll, RetryError>>, has_offsets_topic: bool) -> RetryError {
+    let unknown =
+        || RetryError::Fatal(Error::new(ErrorKind::UnknownGroup, "there is no such group"));
     let codes = || rolls.iter().flatten().map(|roll| roll.codes[at]);
     if codes().any(|code| code == Code::GROUP_AUTHORIZATION_FAILED) {
         return Code::GROUP_AUTHORIZATION_FAILED.into();

@@ -7,21 +7,21 @@ use crate::engine::sink::Reducer;
 use crate::error::{ErrorKind, Result};
 use crate::group::{CommitState, Group, GroupPosition, GroupQuery};
 use crate::query::Query;
-use crate::source::Catalog;
+use crate::source::Source;
 use crate::summary::Summary;
 
 /// Finds and counts them, as far as the query asks.
-pub(super) async fn read(group: &mut Group, catalog: &Catalog, query: &GroupQuery) -> Result<()> {
+pub(super) async fn read(group: &mut Group, source: &Source, query: &GroupQuery) -> Result<()> {
     for positions in group.positions.chunk_by_mut(|a, b| a.topic == b.topic) {
         let mut doubts = Vec::new();
         if let Some(finding) = &query.finding {
-            match find(positions, catalog, finding).await {
+            match find(positions, source, finding).await {
                 Err(error) if error.kind() == ErrorKind::Authorization => group.faults.push(error),
                 outcome => doubts = outcome?,
             }
         }
         if let Some(counting) = &query.counting {
-            doubts = count(positions, catalog, counting).await?;
+            doubts = count(positions, source, counting).await?;
         }
         group.doubts.extend(doubts);
     }
@@ -30,12 +30,12 @@ pub(super) async fn read(group: &mut Group, catalog: &Catalog, query: &GroupQuer
 
 async fn find(
     positions: &mut [GroupPosition],
-    catalog: &Catalog,
+    source: &Source,
     query: &Query,
 ) -> Result<Vec<Doubt>> {
     let Some(query) = past(positions, query) else { return Ok(Vec::new()) };
     let mut scan =
-        catalog.scan(BTreeSet::from([positions[0].topic.clone()]), query.limit_per_partition(1));
+        source.scan(Ok(BTreeSet::from([positions[0].topic.clone()])), query.limit_per_partition(1));
     while let Some(record) = scan.try_next().await? {
         in_partition(positions, record.partition()).oldest_unread =
             Some((record.offset(), record.timestamp()));
@@ -49,7 +49,7 @@ async fn find(
 
 async fn count(
     positions: &mut [GroupPosition],
-    catalog: &Catalog,
+    source: &Source,
     query: &Query,
 ) -> Result<Vec<Doubt>> {
     for position in positions.iter_mut() {
@@ -58,7 +58,7 @@ async fn count(
     }
     let Some(query) = past(positions, query) else { return Ok(Vec::new()) };
     let reducer = Reducer::new(|| (0, 0), |tally, record| *tally = (record.partition, tally.1 + 1));
-    let mut fold = catalog.fold(BTreeSet::from([positions[0].topic.clone()]), query, reducer);
+    let mut fold = source.fold(Ok(BTreeSet::from([positions[0].topic.clone()])), query, reducer);
     while let Some((partition, records)) = fold.try_next().await? {
         *in_partition(positions, partition).unread_records.get_or_insert(0) += records;
     }
@@ -90,7 +90,7 @@ fn past(positions: &[GroupPosition], query: &Query) -> Option<Query> {
     });
     let mut ranges = ranges.filter(|(_, range)| !range.is_empty()).peekable();
     // The doubts go to the group, so that one of them does not keep every row from being given.
-    ranges.peek().is_some().then(|| query.clone().within(ranges).keeping_doubts())
+    ranges.peek().is_some().then(|| query.clone().within(ranges).reporting_doubts())
 }
 
 fn in_partition(positions: &mut [GroupPosition], partition: i32) -> &mut GroupPosition {

@@ -10,7 +10,7 @@ use tokio::net::TcpStream;
 pub(super) use self::socks::Socks5;
 use super::address::Address;
 use crate::error::Result;
-use crate::source::BoxFuture;
+use crate::system::BoxFuture;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tunnels {

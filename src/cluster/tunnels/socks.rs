@@ -10,7 +10,7 @@ use tokio_socks::tcp::Socks5Stream;
 use super::{Pattern, Proxy};
 use crate::cluster::address::Address;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::BoxFuture;
+use crate::system::BoxFuture;
 
 const DEFAULT_PORT: u16 = 1080;
 

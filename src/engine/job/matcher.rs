@@ -103,7 +103,7 @@ impl Matcher {
     }
 
     #[inline]
-    fn warm_keys(&self, records: &Records<'_>) {
+    fn prefetch_keys(&self, records: &Records<'_>) {
         if let Keys::Many(keys, _) = &self.keys
             && keys.is_large()
         {
@@ -113,7 +113,7 @@ impl Matcher {
                 hashes.extend(key.map(Hash::of));
                 false
             });
-            keys.warm(&hashes, |_| 0);
+            keys.prefetch(&hashes, |_| 0);
         }
     }
 
@@ -183,15 +183,7 @@ impl Matcher {
 
     /// A record that one filter fails is no cause for doubt, whatever another makes of it.
     fn judge(&self, record: &RecordView<'_>) -> Result<Verdict, BoxError> {
-        let mut verdict = Verdict::Pass;
-        for filter in &self.filters {
-            match filter.test(record)? {
-                Verdict::Fail => return Ok(Verdict::Fail),
-                unsure @ Verdict::Unsure(_) if verdict == Verdict::Pass => verdict = unsure,
-                Verdict::Pass | Verdict::Unsure(_) => {}
-            }
-        }
-        Ok(verdict)
+        Filter::test_all(&self.filters, record)
     }
 }
 
@@ -226,7 +218,7 @@ impl ChunkMatcher {
         &mut self,
         batch: Batch<'_>,
         decoder: &mut BatchDecoder,
-        mut take: impl FnMut(&RecordView<'_>, MatchPosition) -> Result<(), BoxError>,
+        mut take: impl FnMut(&RecordView<'_>, MatchPosition) -> Result<(), Error>,
     ) -> Result<(), DecodeError> {
         let Self { matcher, topic, unsure, has_passed_since_unsure, .. } = self;
         let matcher = &**matcher;
@@ -240,7 +232,7 @@ impl ChunkMatcher {
         {
             return Ok(());
         }
-        matcher.warm_keys(&records);
+        matcher.prefetch_keys(&records);
         while let Some((mut record, mut key_number)) = matcher.next_with_key(&mut records)? {
             let Some(offset) = span.place(record.offset, &self.range) else { continue };
             let is_in_time = matcher.is_in_time(record.timestamp());
@@ -255,7 +247,7 @@ impl ChunkMatcher {
                     && let Err(cause) =
                         take(&record, MatchPosition { offset, key_number, is_later: true })
                 {
-                    self.failure = Some(failure(offset, &cause));
+                    self.failure = Some(failure(offset, cause));
                 }
                 continue;
             }
@@ -280,10 +272,10 @@ impl ChunkMatcher {
                     }
                     continue;
                 }
-                Err(cause) => Err(cause),
+                Err(cause) => Err(Error::from_closure(ErrorKind::Filter, cause)),
             };
             if let Err(cause) = result {
-                self.failure = Some(failure(offset, &cause));
+                self.failure = Some(failure(offset, cause));
                 if self.direction == Direction::Forward {
                     break;
                 }
@@ -293,7 +285,7 @@ impl ChunkMatcher {
     }
 
     /// Enters that the caller's code failed at this offset.
-    pub(crate) fn fail(&mut self, offset: i64, cause: &BoxError) {
+    pub(crate) fn fail(&mut self, offset: i64, cause: Error) {
         self.failure.get_or_insert_with(|| failure(offset, cause));
     }
 
@@ -307,8 +299,8 @@ impl ChunkMatcher {
         (&self.topic, self.partition)
     }
 
-    pub(super) fn weight(&self) -> usize {
-        self.unsure.len() * Unsure::WEIGHT
+    pub(super) fn memory_size(&self) -> usize {
+        self.unsure.len() * Unsure::MEMORY_SIZE
     }
 
     pub(super) fn take_unsure(&mut self) -> Vec<Unsure> {
@@ -322,8 +314,8 @@ impl ChunkMatcher {
 }
 
 #[cold]
-fn failure(offset: i64, cause: &BoxError) -> (i64, Error) {
-    (offset, Error::new(ErrorKind::Filter, cause.to_string()).at_offset(offset))
+fn failure(offset: i64, cause: Error) -> (i64, Error) {
+    (offset, cause.at_offset(offset))
 }
 
 impl Unsure {
@@ -331,7 +323,7 @@ impl Unsure {
     pub(crate) const ANY_KEY: usize = usize::MAX;
 
     /// With a reason of a usual length.
-    pub(crate) const WEIGHT: usize = 2 * size_of::<Self>() + 64;
+    pub(crate) const MEMORY_SIZE: usize = 2 * size_of::<Self>() + 64;
 
     /// Makes this stand for its neighbour too.
     pub(crate) fn absorb(&mut self, other: Self, direction: Direction) {

@@ -26,7 +26,7 @@ pub(super) use transactions::Regard;
 use transactions::Standing;
 use walk::Walk;
 pub(super) use walk::{ChunkInfo, Fault, end_offset};
-pub(crate) use walk::{damage, disorder};
+pub(crate) use walk::{corrupt_batch, offsets_out_of_order};
 
 use super::exchange::{Chunk, Read};
 use super::skip_index::BatchId;
@@ -52,7 +52,7 @@ pub(crate) trait Collector: Send + Sync {
     ) -> Result<(), DecodeError>;
 
     /// The memory that it holds, as far as the engine is to bound it.
-    fn weight(&self) -> usize;
+    fn memory_size(&self) -> usize;
 
     /// Gives what it has made, if anything, and starts again.
     fn take(&mut self) -> Option<ErasedOutput>;
@@ -64,7 +64,7 @@ pub(crate) struct JobOutput {
     pub(crate) found: Option<ErasedOutput>,
     /// By ascending offset.
     pub(crate) unsure: Vec<Unsure>,
-    pub(crate) weight: usize,
+    pub(crate) memory_size: usize,
     /// The size of the batches.
     pub(crate) bytes: usize,
     /// The offsets that may lack a record, ascending.
@@ -113,8 +113,8 @@ pub(crate) struct JobResult {
 
 impl JobResult {
     /// The memory that its harvest holds.
-    pub(crate) fn weight(&self) -> usize {
-        self.outcome.as_ref().map_or(0, |(_, output)| output.weight)
+    pub(crate) fn memory_size(&self) -> usize {
+        self.outcome.as_ref().map_or(0, |(_, output)| output.memory_size)
     }
 }
 
@@ -148,13 +148,13 @@ impl Job {
         let (mut malformed, mut failure) = (None, None);
         'attempt: loop {
             let mut walk = Walk::new(chunk, read.window.clone(), is_topmost, *regard);
-            let mut weight = 0;
-            while weight <= *room
+            let mut memory_size = 0;
+            while memory_size <= *room
                 && let Some((batch, Standing { is_visible, transaction })) = walk.next(decoder)
             {
                 chunk_matcher.transaction = transaction;
                 if let Some((_, cause)) = malformed.filter(|&(at, _)| at == batch.offset()) {
-                    walk.reject(batch, damage(cause));
+                    walk.reject(batch, corrupt_batch(cause));
                     break;
                 }
                 let result = match &mut read.purpose {
@@ -163,16 +163,18 @@ impl Job {
                     }
                     Purpose::Cut(run) if is_visible && !run.is_whole() => {
                         if let Err(cause) = run.extend(batch, &chunk_matcher.range, decoder) {
-                            walk.reject(batch, damage(cause));
+                            walk.reject(batch, corrupt_batch(cause));
                             break;
                         }
                         Ok(())
                     }
                     Purpose::Cut(_) | Purpose::Probe | Purpose::Compare => chunk_matcher.skip(),
                 };
-                let weight_before =
-                    replace(&mut weight, collector.weight() + chunk_matcher.weight());
-                if weight != weight_before && chunk_matcher.direction == Direction::Forward {
+                let memory_before = replace(
+                    &mut memory_size,
+                    collector.memory_size() + chunk_matcher.memory_size(),
+                );
+                if memory_size != memory_before && chunk_matcher.direction == Direction::Forward {
                     walk.keep_stamps();
                 }
                 match (result, chunk_matcher.failure.take()) {
@@ -192,7 +194,7 @@ impl Job {
             }
             let (survey, output) = walk.finish();
             let (found, unsure) = (collector.take(), chunk_matcher.take_unsure());
-            return (survey, JobOutput { found, unsure, weight, failure, ..output });
+            return (survey, JobOutput { found, unsure, memory_size, failure, ..output });
         }
     }
 }

@@ -170,7 +170,7 @@ impl<'a> Walk<'a> {
     ) -> Result<Option<(Batch<'a>, Standing)>, Error> {
         while self.survey.covered.end < self.window.end {
             let Some(batch) = self.batches.next() else { return self.end_at_tail().map(|()| None) };
-            let batch = batch.map_err(damage)?;
+            let batch = batch.map_err(corrupt_batch)?;
             self.check_order(batch)?;
             if batch.last_offset() >= self.window.start {
                 self.find_gaps(batch, decoder);
@@ -179,8 +179,8 @@ impl<'a> Walk<'a> {
                 break;
             }
             // Even a batch that is passed over is judged by fields that only its CRC vouches for.
-            batch.check_crc().map_err(damage)?;
-            let standing = self.transactions.judge(batch, decoder).map_err(damage)?;
+            batch.check_crc().map_err(corrupt_batch)?;
+            let standing = self.transactions.judge(batch, decoder).map_err(corrupt_batch)?;
             if batch.last_offset() >= self.window.end && !self.is_topmost {
                 break;
             }
@@ -196,7 +196,7 @@ impl<'a> Walk<'a> {
     /// The start of an unfinished batch can still prove the rest of the window empty. That of a
     /// legacy one does not say where the batch begins.
     fn end_at_tail(&mut self) -> Result<(), Error> {
-        match Prefix::parse(self.batches.remainder()).map_err(damage)? {
+        match Prefix::parse(self.batches.remainder()).map_err(corrupt_batch)? {
             Some(tail) if tail.magic == 2 && tail.offset >= self.window.end => {
                 self.add_gap(self.survey.covered.end..self.window.end);
                 self.survey.covered.end = self.window.end;
@@ -221,7 +221,7 @@ impl<'a> Walk<'a> {
         if 0 <= first && first <= last && last < next.unwrap_or(i64::MAX) {
             return Ok(());
         }
-        Err(disorder())
+        Err(offsets_out_of_order())
     }
 
     #[inline]
@@ -256,12 +256,12 @@ pub(in crate::engine) fn end_offset(bytes: &[u8]) -> Option<i64> {
 }
 
 #[cold]
-pub(crate) fn disorder() -> Error {
+pub(crate) fn offsets_out_of_order() -> Error {
     Error::new(ErrorKind::Corrupt, "corrupt batch: its offsets are out of order")
 }
 
 #[cold]
-pub(crate) fn damage(cause: DecodeError) -> Error {
+pub(crate) fn corrupt_batch(cause: DecodeError) -> Error {
     match cause {
         DecodeError::TooLarge => Error::past_limit(
             Limit::MaxBatchSize,

@@ -148,19 +148,25 @@ impl Broker {
         let (isolation, monitor) = (query.isolation, Monitor::new());
         (self.shows_transactions, self.memory) = (query.shows_transactions, query.memory);
         let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
-        run.error = crate::assemble::engine(query, sink, &self.layouts(), monitor)
-            .and_then(|mut engine| {
-                engine.share(self.compared.clone());
-                #[cfg(feature = "aggregate")]
-                if let Some(table) = &self.table {
-                    engine.set_collected(table.summary.clone());
-                }
-                let result = self.drive(&mut engine, isolation, places, &mut run);
-                result.as_ref().err().inspect(|_| engine.fail());
-                run.summary = engine.summary();
-                result
-            })
-            .err();
+        run.error = crate::engine::Engine::new(
+            query,
+            sink,
+            crate::source::MAKE_SKIP_INDEX,
+            &self.layouts(),
+            monitor,
+        )
+        .and_then(|mut engine| {
+            engine.share(self.compared.clone());
+            #[cfg(feature = "aggregate")]
+            if let Some(table) = &self.table {
+                engine.set_collected(table.summary.clone());
+            }
+            let result = self.drive(&mut engine, isolation, places, &mut run);
+            result.as_ref().err().inspect(|_| engine.fail());
+            run.summary = engine.summary();
+            result
+        })
+        .err();
         run
     }
 
@@ -221,7 +227,7 @@ impl Broker {
             // Other scans come and go, and take their share.
             if let Some(dice) = &mut self.whims {
                 let scans = [1, 1, 1, 50][dice.below(4)];
-                engine.set_room(self.memory.div_ceil(scans), IN_FLIGHT_BYTES);
+                engine.set_memory_limits(self.memory.div_ceil(scans), IN_FLIGHT_BYTES);
             }
             pending.extend(engine.plan()?.into_iter().map(Work::Need));
             assert_eq!(engine.is_waiting(), !pending.is_empty());

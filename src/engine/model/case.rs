@@ -84,7 +84,7 @@ impl Case<'_, '_> {
         let [tuned, own] = summaries.map(|mut summary| {
             // What lies past an end is searched only in partitions where a read has met a gap.
             if query.end_of("orders", 0).is_some()
-                || query.named_edges("orders").count() > 0
+                || query.partitions_with_own_range("orders").count() > 0
                 || query.cut_time().is_some()
             {
                 summary.partitions.iter_mut().for_each(|part| part.superseded = None);

@@ -7,10 +7,10 @@ use bytes::Bytes;
 
 use super::encode::{CONTROL, Rec, TRANSACTIONAL, V2};
 use crate::batch::batches;
+use crate::bounds::Bounds;
 use crate::engine::TransactionStart;
 use crate::query::Isolation;
 use crate::record::TransactionState;
-use crate::summary::Bounds;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Log {

@@ -135,8 +135,8 @@ impl Coverage {
     }
 
     /// The weight of the islands' harvests.
-    pub(super) fn weight(&self) -> usize {
-        self.claims.iter().map(Claim::weight).sum()
+    pub(super) fn memory_size(&self) -> usize {
+        self.claims.iter().map(Claim::memory_size).sum()
     }
 
     /// Forgets the farthest islands until the rest weigh at most `room`.
@@ -145,11 +145,11 @@ impl Coverage {
     pub(super) fn shed(&mut self, room: usize) {
         let (mut kept, mut step) = (0, 0);
         while step < self.claims.len() {
-            let weight = self.claims[self.index(step)].weight();
-            if weight > 0 && kept > 0 && kept + weight > room {
+            let memory_size = self.claims[self.index(step)].memory_size();
+            if memory_size > 0 && kept > 0 && kept + memory_size > room {
                 self.claims.remove(self.index(step));
             } else {
-                (kept, step) = (kept + weight, step + 1);
+                (kept, step) = (kept + memory_size, step + 1);
             }
         }
     }
@@ -177,9 +177,9 @@ impl Coverage {
 }
 
 impl Claim {
-    fn weight(&self) -> usize {
+    fn memory_size(&self) -> usize {
         match &self.state {
-            State::Read(output) => output.weight,
+            State::Read(output) => output.memory_size,
             State::Reading | State::Broken(_) => 0,
         }
     }
@@ -196,14 +196,18 @@ mod tests {
         {
             let mut coverage = Coverage::new(Direction::Backward, 0..100);
             coverage.claim(90..100, State::Reading);
-            for (start, weight) in [(80, 30), (70, 0), (60, 20), (50, 0), (40, 10), (30, 0)] {
+            for (start, memory_size) in [(80, 30), (70, 0), (60, 20), (50, 0), (40, 10), (30, 0)] {
                 coverage.claim(
                     start..start + 10,
-                    State::Read(JobOutput { weight, ..JobOutput::default() }),
+                    State::Read(JobOutput { memory_size, ..JobOutput::default() }),
                 );
             }
             coverage.shed(room);
-            assert_eq!((coverage.weight(), coverage.next_gap(Some)), (kept, Some(gap)), "{room}");
+            assert_eq!(
+                (coverage.memory_size(), coverage.next_gap(Some)),
+                (kept, Some(gap)),
+                "{room}"
+            );
         }
     }
 }

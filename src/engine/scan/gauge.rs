@@ -26,7 +26,7 @@ const SAFE_WIDTH: f64 = 16_384.0;
 pub(super) struct Gauge {
     offsets: f64,
     bytes: f64,
-    weight: f64,
+    memory_size: f64,
     batch_bytes: usize,
     /// Raised while reads come back with no whole batch.
     least_bytes: usize,
@@ -37,7 +37,7 @@ pub(super) struct Gauge {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Size {
     pub(super) expected_bytes: usize,
-    pub(super) expected_weight: usize,
+    pub(super) expected_memory: usize,
     pub(super) max_bytes: usize,
 }
 
@@ -51,7 +51,7 @@ impl Gauge {
         self.bytes >= 8.0 * self.batch_bytes.max(LEAST_BYTES) as f64
     }
 
-    pub(super) fn learn(&mut self, window: &Range<i64>, survey: &ChunkInfo, weight: usize) {
+    pub(super) fn learn(&mut self, window: &Range<i64>, survey: &ChunkInfo, memory_size: usize) {
         if survey.covered.is_empty() {
             self.least_bytes = self.least_bytes.max(survey.largest_batch.min(LARGE_FETCH_BYTES));
             return;
@@ -64,7 +64,7 @@ impl Gauge {
         let say = if left > covered && !self.is_in_gap { 0.0 } else { 0.5 };
         self.offsets = self.offsets * say + covered as f64;
         self.bytes = self.bytes * say + survey.bytes as f64;
-        self.weight = self.weight * say + weight as f64;
+        self.memory_size = self.memory_size * say + memory_size as f64;
         self.batch_bytes = survey.largest_batch.max(self.batch_bytes / 2).min(LARGE_FETCH_BYTES);
         self.least_bytes = 0;
     }
@@ -87,14 +87,14 @@ impl Gauge {
         fetch_size.unwrap_or((16 * self.batch_bytes).clamp(usual, LARGE_FETCH_BYTES))
     }
 
-    /// The widest window that is likely to fit in `bytes`, with matches of at most `weight`.
-    pub(super) fn width(&self, bytes: usize, weight: usize) -> i64 {
+    /// The widest window that is likely to fit in `bytes`, with matches of at most `memory_size`.
+    pub(super) fn width(&self, bytes: usize, memory_size: usize) -> i64 {
         if !self.has_evidence() {
             // With every record a match, a compressed byte may weigh several.
-            return (bytes.min(weight / 2) / GUESSED_OFFSET_BYTES).max(1) as i64;
+            return (bytes.min(memory_size / 2) / GUESSED_OFFSET_BYTES).max(1) as i64;
         }
         let bytes = bytes.saturating_sub(self.margin(bytes)).max(bytes.div_ceil(2));
-        let scale = (bytes as f64 / self.bytes).min(weight.max(1) as f64 / self.weight);
+        let scale = (bytes as f64 / self.bytes).min(memory_size.max(1) as f64 / self.memory_size);
         (self.offsets * scale).min((self.offsets * GROWTH).max(SAFE_WIDTH)).max(1.0) as i64
     }
 
@@ -112,9 +112,9 @@ impl Gauge {
         let least = self.least_bytes.max(self.batch_bytes);
         let max_bytes =
             bytes.saturating_add(self.margin(bytes)).max(LEAST_BYTES).min(cap).max(least);
-        let expected_weight =
-            (self.weight * bytes.min(max_bytes) as f64 / self.bytes.max(1.0)) as usize;
-        Size { expected_bytes: max_bytes, expected_weight, max_bytes }
+        let expected_memory =
+            (self.memory_size * bytes.min(max_bytes) as f64 / self.bytes.max(1.0)) as usize;
+        Size { expected_bytes: max_bytes, expected_memory, max_bytes }
     }
 
     /// The same read, where it starts at a batch and may end anywhere. Of a read of one or two
@@ -130,7 +130,7 @@ impl Gauge {
     /// The size of a read whose bytes are known, unless reads have been falling short.
     pub(super) fn exactly(&self, bytes: usize) -> Size {
         let max_bytes = bytes.max(self.least_bytes);
-        Size { expected_bytes: max_bytes, expected_weight: 0, max_bytes }
+        Size { expected_bytes: max_bytes, expected_memory: 0, max_bytes }
     }
 
     /// Whether to read `width` offsets too many would add little to a read of this size.

@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
+use crate::bounds::Bounds;
 use crate::engine::job::{ChunkInfo, Purpose};
 use crate::engine::skip_index::{BatchId, CheckResult, LogCheck};
-use crate::summary::Bounds;
 
 use super::placement::Step;
 

@@ -29,7 +29,7 @@ use budget::Budget;
 use catch_up::CatchUp;
 use clock::Located;
 use partition::{Partition, Step};
-pub(crate) use placement::lost;
+pub(crate) use placement::offset_not_in_log;
 use plan::Planner;
 
 use super::exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout};
@@ -37,11 +37,12 @@ use super::job::{ChunkInfo, ChunkMatcher, Job, JobOutput, JobResult, Regard, end
 use super::select::Selection;
 use super::sink::{Next, Pass, Sink};
 use super::skip_index::{PartitionRange, SkipIndex, VerifiedBatches};
+use crate::bounds::Bounds;
 use crate::doubt::Doubt;
 use crate::error::{Error, Limit, Result};
 use crate::query::{Direction, Partitioner, Query};
 use crate::stats::Monitor;
-use crate::summary::{Bounds, Summary};
+use crate::summary::Summary;
 
 /// With more keys than this, so many partitions are likely that none should go first.
 const HINTED_KEYS: usize = 4;
@@ -104,7 +105,7 @@ impl Scanner {
         self.compared = compared;
     }
 
-    pub(super) fn set_room(&mut self, memory: usize, in_flight_bytes: usize) {
+    pub(super) fn set_memory_limits(&mut self, memory: usize, in_flight_bytes: usize) {
         (self.budget.memory, self.budget.most_in_flight) = (memory, in_flight_bytes);
     }
 
@@ -121,7 +122,7 @@ impl Scanner {
     ) -> Result<bool> {
         let (before, thresholds) = (needs.len(), sink.thresholds());
         let is_holder = |(slot, part): &(Slot, &Partition)| {
-            part.may_have_more() || sink.waiting_weight(*slot) > 0
+            part.may_have_more() || sink.waiting_memory(*slot) > 0
         };
         self.budget.holders = self.partitions.iter().enumerate().filter(is_holder).count();
         self.events_since_plan = 0;
@@ -290,7 +291,7 @@ impl Scanner {
         for (slot, part) in self.partitions.iter().enumerate() {
             let (report, mut summary) = (sink.report(slot), part.summary.clone());
             checkpoint = checkpoint.zip(part.mark(report.delivered)).map(|(mut all, mark)| {
-                all.marks.insert((summary.topic.clone(), summary.partition), mark);
+                all.points.insert((summary.topic.clone(), summary.partition), mark);
                 all
             });
             (summary.unjudged, summary.null_keys) = (report.unjudged, report.null_keys);
@@ -393,7 +394,7 @@ impl Scanner {
     }
 
     fn job(&mut self, mut read: Read, chunk: Chunk, sink: &dyn Sink) -> Job {
-        let room = self.budget.share().max(2 * read.expected_weight);
+        let room = self.budget.share().max(2 * read.expected_memory);
         let (part, size) = (&mut self.partitions[read.slot], chunk.bytes.len());
         if self.query.direction == Direction::Forward
             && let Some(end) = end_offset(&chunk.bytes)
@@ -497,7 +498,7 @@ impl Scanner {
     pub(super) fn assert_nothing_is_under_way(&self) {
         assert_eq!((self.budget.in_flight, self.jobs), (0, 0));
         for part in &self.partitions {
-            assert_eq!((part.reads_under_way, part.weight_under_way), (0, 0));
+            assert_eq!((part.reads_under_way, part.memory_under_way), (0, 0));
             assert!(part.depth <= self.budget.bytes_read);
         }
     }
@@ -505,8 +506,8 @@ impl Scanner {
     /// The bytes that are in flight or waiting.
     pub(super) fn held(&self, sink: &dyn Sink) -> usize {
         let waiting = self.partitions.iter().enumerate().map(|(slot, part)| {
-            sink.waiting_weight(slot) + part.sweep().map_or(0, |sweep| sweep.coverage.weight())
+            sink.waiting_memory(slot) + part.sweep().map_or(0, |sweep| sweep.coverage.memory_size())
         });
-        self.budget.in_flight + sink.waiting_bytes() + sink.later_weight() + waiting.sum::<usize>()
+        self.budget.in_flight + sink.waiting_bytes() + sink.later_memory() + waiting.sum::<usize>()
     }
 }

@@ -9,8 +9,9 @@ use super::clock::{Clock, Floor};
 use super::gauge::Gauge;
 use super::inquiry::Inquiry;
 pub(super) use super::placement::Step;
-use super::placement::{Placement, lost, visible};
+use super::placement::{Placement, offset_not_in_log, visible};
 use super::sweep::Sweep;
+use crate::bounds::Bounds;
 use crate::checkpoint::ResumePoint;
 use crate::engine::exchange::{NO_END, Read, TopicLayout};
 use crate::engine::job::{ChunkInfo, Epochs, Fault, JobOutput, Purpose};
@@ -21,7 +22,7 @@ use crate::engine::skip_index::{
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::FRUITLESS_READS;
 use crate::query::{Direction, Position, Query};
-use crate::summary::{Bounds, PartitionSummary};
+use crate::summary::PartitionSummary;
 
 pub(super) struct Partition {
     pub(super) summary: PartitionSummary,
@@ -47,9 +48,9 @@ pub(super) struct Partition {
     /// The bytes read so far, and those expected of the reads under way.
     pub(super) depth: usize,
     pub(super) reads_under_way: usize,
-    pub(super) weight_under_way: usize,
+    pub(super) memory_under_way: usize,
     /// Of the last read's harvest, or `None` if it had no match.
-    pub(super) last_weight: Option<usize>,
+    pub(super) last_memory: Option<usize>,
     /// Whether it is followed, and had no news when it was last read.
     pub(super) is_idle: bool,
     fruitless_reads: u32,
@@ -107,7 +108,7 @@ impl Partition {
     }
 
     fn unbounded(query: &Query, topic: &TopicLayout, number: i32, again: bool) -> Self {
-        let is_trusted = query.looks_up_times && topic.has_sound_time_lookup;
+        let is_trusted = query.looks_up_times && topic.has_exact_time_lookup;
         let start = query.start_of(&topic.name, number);
         Self {
             summary: PartitionSummary::new(topic.name.clone(), number),
@@ -125,8 +126,8 @@ impl Partition {
             is_dormant: false,
             depth: 0,
             reads_under_way: 0,
-            weight_under_way: 0,
-            last_weight: Some(0),
+            memory_under_way: 0,
+            last_memory: Some(0),
             is_idle: false,
             fruitless_reads: 0,
             told: None,
@@ -317,7 +318,7 @@ impl Partition {
                 Inquiry::new(self.own_witness().into_iter().chain(log_checks()).collect());
             self.stage = Stage::Placing(Box::new(Placing { bounds, inquiry, placement }));
         } else if bounds.end < self.log_end {
-            return Err(lost(self.log_end, bounds.start..bounds.end));
+            return Err(offset_not_in_log(self.log_end, bounds.start..bounds.end));
         } else {
             self.sweep_added(query, bounds);
         }
@@ -367,7 +368,7 @@ impl Partition {
 
     pub(super) fn begin(&mut self, read: &Read) {
         self.reads_under_way += 1;
-        self.weight_under_way += read.expected_weight;
+        self.memory_under_way += read.expected_memory;
         self.depth += read.expected_bytes;
         if let Stage::Sweeping(sweep) = &mut self.stage {
             sweep.coverage.begin(read.window.clone());
@@ -376,7 +377,7 @@ impl Partition {
 
     pub(super) fn end(&mut self, read: &Read) {
         self.reads_under_way -= 1;
-        self.weight_under_way -= read.expected_weight;
+        self.memory_under_way -= read.expected_memory;
         self.depth -= read.expected_bytes;
     }
 
@@ -439,7 +440,7 @@ impl Partition {
             return;
         };
         if self.resumed.is_some() || !may_skip() {
-            return sweep.fail(lost(deleted.start, deleted.end..NO_END));
+            return sweep.fail(offset_not_in_log(deleted.start, deleted.end..NO_END));
         }
         let rest = sweep.rest_from(deleted.end);
         self.start_sweep(rest);
@@ -466,9 +467,9 @@ impl Partition {
         room: usize,
     ) -> Result<()> {
         self.depth += survey.bytes;
-        self.last_weight = output.found.is_some().then_some(output.weight);
+        self.last_memory = output.found.is_some().then_some(output.memory_size);
         self.clock.see(survey.greatest_time);
-        self.gauge.learn(&read.window, &survey, output.weight);
+        self.gauge.learn(&read.window, &survey, output.memory_size);
 
         let is_fruitless = survey.covered.end <= read.window.start && survey.fault.is_none();
         self.fruitless_reads = if is_fruitless { self.fruitless_reads + 1 } else { 0 };

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::clock::{Clock, Located};
+use crate::bounds::Bounds;
 use crate::checkpoint::ResumePoint;
 use crate::engine::job::{Purpose, Run};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::UNTIL_RUN_RECORDS;
 use crate::query::{Isolation, Position, Query};
-use crate::summary::{Bounds, PartitionSummary};
+use crate::summary::PartitionSummary;
 
 /// How many offsets at the end of the log are read to see a timestamp.
 const PROBE_OFFSETS: i64 = 16;
@@ -80,7 +81,7 @@ impl Placement {
         };
         if let Some(ResumePoint { next_offset: offset, .. }) = resumed {
             if !(bounds.start..=bounds.end).contains(&offset) {
-                return Err(lost(offset, bounds.start..bounds.end));
+                return Err(offset_not_in_log(offset, bounds.start..bounds.end));
             }
             start = offset;
         }
@@ -197,7 +198,7 @@ pub(super) fn visible(bounds: Bounds, isolation: Isolation) -> Range<i64> {
 }
 
 /// The error for a scan whose next offset is no longer in the log.
-pub(crate) fn lost(offset: i64, Range { start, end }: Range<i64>) -> Error {
+pub(crate) fn offset_not_in_log(offset: i64, Range { start, end }: Range<i64>) -> Error {
     let message = match offset < start {
         true => {
             format!("records were deleted before they were read: the log now starts at {start}")

@@ -180,8 +180,8 @@ impl Planner<'_> {
     /// its very end. Knowing where their time begins in it lets them go as it gets there.
     fn time_to_unblock(&self, slot: Slot) -> Option<i64> {
         let part = &self.partitions[slot];
-        let sweep = part.sweep().filter(|_| self.sink.waiting_weight(slot) == 0)?;
-        let is_barren = part.last_weight.is_none() && sweep.floor.is_none();
+        let sweep = part.sweep().filter(|_| self.sink.waiting_memory(slot) == 0)?;
+        let is_barren = part.last_memory.is_none() && sweep.floor.is_none();
         let time = match sweep.obstacle() {
             Some(_) => self.sink.leader()?.time,
             None if is_barren => self.sink.leader()?.least_time?,
@@ -203,7 +203,7 @@ impl Planner<'_> {
     fn is_guess(&self, Candidate { slot, floor }: Candidate) -> bool {
         let part = &self.partitions[slot];
         let frees_matches = part.reads_under_way == 0
-            && part.sweep().is_some_and(|sweep| sweep.coverage.weight() > 0);
+            && part.sweep().is_some_and(|sweep| sweep.coverage.memory_size() > 0);
         let may_end_early = self.is_limited() && self.pass != Pass::Live;
         may_end_early && floor.is_none() && part.gauge.has_evidence() && !frees_matches
     }
@@ -222,15 +222,15 @@ impl Planner<'_> {
     fn next_gap(&self, Candidate { slot, floor }: Candidate) -> Option<Range<i64>> {
         let part = &self.partitions[slot];
         let sweep = part.sweep()?;
-        let waiting = self.sink.waiting_weight(slot);
-        let held = waiting + sweep.coverage.weight() + part.weight_under_way;
+        let waiting = self.sink.waiting_memory(slot);
+        let held = waiting + sweep.coverage.memory_size() + part.memory_under_way;
         let has_room = held < self.budget.share();
         let gap = || sweep.next_gap(floor.unwrap_or(0), |key| self.sink.wants_key(slot, key));
         let is_spot = || gap().is_some_and(|gap| self.spot_size(part, &gap).is_some());
         let may_read = match part.reads_under_way {
             // If one read outweighs the share, partitions would otherwise run dry one at a time,
             // and each would take a round trip of its own.
-            0 => has_room || waiting == 0 || held <= part.last_weight.unwrap_or(0) / 4,
+            0 => has_room || waiting == 0 || held <= part.last_memory.unwrap_or(0) / 4,
             READS_PER_PARTITION.. => false,
             _ if sweep.coverage.claims() >= CLAIMS_PER_PARTITION => false,
             _ => has_room && !sweep.is_probing_damage() && (part.gauge.is_settled() || is_spot()),
@@ -244,7 +244,7 @@ impl Planner<'_> {
         if let Some(size) = self.spot_size(part, &gap) {
             return Some((gap, size));
         }
-        let (cap, weight) = (self.cap(part), self.budget.share() / 2);
+        let (cap, memory_size) = (self.cap(part), self.budget.share() / 2);
         let is_backward = self.query.direction == Direction::Backward;
         let mut gauge = &part.gauge;
         let offsets = match candidate.floor {
@@ -253,10 +253,10 @@ impl Planner<'_> {
                 if !gauge.has_evidence() {
                     gauge = &self.partitions[self.last_read].gauge;
                 }
-                gauge.width(cap, weight)
+                gauge.width(cap, memory_size)
             }
             None if is_backward && !gauge.has_evidence() => self.first_width(part, has_hints),
-            None => gauge.width(self.stride(part), weight),
+            None => gauge.width(self.stride(part), memory_size),
         };
         let mut size = gauge.size(offsets.min(width(&gap)), cap);
         if !is_backward && offsets < width(&gap) {
@@ -280,7 +280,7 @@ impl Planner<'_> {
         &self,
         slot: Slot,
         window: Range<i64>,
-        Size { expected_bytes, expected_weight, max_bytes }: Size,
+        Size { expected_bytes, expected_memory, max_bytes }: Size,
         purpose: Purpose,
         in_flight: usize,
     ) -> Option<Read> {
@@ -303,7 +303,7 @@ impl Planner<'_> {
             max_bytes,
             expected_bytes,
             is_idle,
-            expected_weight,
+            expected_memory,
             purpose,
         };
         (fits && allowance > 0).then_some(read)

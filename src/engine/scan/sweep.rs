@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::clock::Floor;
 use super::coverage::{Coverage, State};
-use super::placement::lost;
+use super::placement::offset_not_in_log;
 use crate::engine::exchange::NO_END;
 use crate::engine::job::{ChunkInfo, Fault, JobOutput};
 use crate::engine::sink::RemainingMatches;
@@ -103,7 +103,7 @@ impl Sweep {
         wants_key: impl Fn(usize) -> bool,
     ) -> Option<Range<i64>> {
         let is_due = |it: &CandidateRange| {
-            it.spare_for.is_none_or(|key| self.needs_spares && wants_key(key))
+            it.fallback_for_key.is_none_or(|key| self.needs_spares && wants_key(key))
         };
         let pick = |gap| match &self.index_candidates {
             Some(index_candidates) => {
@@ -152,7 +152,7 @@ impl Sweep {
         match self.direction {
             Direction::Forward => self.log_start = self.log_start.max(Some(start)),
             Direction::Backward if is_resumed => {
-                let error = lost(window.start, start..NO_END);
+                let error = offset_not_in_log(window.start, start..NO_END);
                 self.coverage.claim(window.start..start.min(window.end), State::Broken(error));
             }
             Direction::Backward => self.coverage.trim(start),
@@ -184,9 +184,9 @@ impl Sweep {
         if let Some(index_candidates) =
             self.index_candidates.as_ref().filter(|_| self.failure.is_none())
         {
-            let is_wanted = |it: &CandidateRange| it.spare_for.is_none_or(&wants_key);
+            let is_wanted = |it: &CandidateRange| it.fallback_for_key.is_none_or(&wants_key);
             let next = index_candidates.first_in(&self.coverage.open(), self.direction, is_wanted);
-            self.needs_spares |= next.as_ref().is_some_and(|it| it.spare_for.is_some());
+            self.needs_spares |= next.as_ref().is_some_and(|it| it.fallback_for_key.is_some());
             self.coverage.skip_to(next.map(|it| it.offsets));
         }
         if self.failure.is_none()

@@ -68,7 +68,7 @@ impl Match for StoredBatch {
         self.batch().raw_max_timestamp()
     }
 
-    fn weight(&self) -> usize {
+    fn memory_size(&self) -> usize {
         2 * size_of::<Self>() + self.bytes.len()
     }
 }
@@ -93,7 +93,7 @@ struct Listing {
 #[derive(Default)]
 struct Copier {
     batches: Vec<StoredBatch>,
-    weight: usize,
+    memory_size: usize,
 }
 
 impl Sink for Listing {
@@ -165,8 +165,8 @@ impl Demand for Listing {
         self.merge.wants(slot, threshold)
     }
 
-    fn waiting_weight(&self, slot: Slot) -> usize {
-        self.merge.waiting_weight(slot)
+    fn waiting_memory(&self, slot: Slot) -> usize {
+        self.merge.waiting_memory(slot)
     }
 
     fn leader(&self) -> Option<Leader> {
@@ -189,13 +189,13 @@ impl Collector for Copier {
         let (topic, partition) = chunk_matcher.place();
         let (bytes, transaction) = (batch.as_bytes().into(), chunk_matcher.transaction);
         let stored = StoredBatch { topic: topic.clone(), partition, bytes, transaction };
-        self.weight += stored.weight();
+        self.memory_size += stored.memory_size();
         self.batches.push(stored);
         Ok(())
     }
 
-    fn weight(&self) -> usize {
-        self.weight
+    fn memory_size(&self) -> usize {
+        self.memory_size
     }
 
     fn take(&mut self) -> Option<ErasedOutput> {

@@ -62,9 +62,9 @@ impl Collector for Copier {
         })
     }
 
-    fn weight(&self) -> usize {
+    fn memory_size(&self) -> usize {
         let later_versions = size_of_val(&self.matches.later_versions[..]);
-        self.packer.as_ref().map_or(0, RecordPacker::weight) + later_versions
+        self.packer.as_ref().map_or(0, RecordPacker::memory_size) + later_versions
     }
 
     fn take(&mut self) -> Option<ErasedOutput> {

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::batch::{Batch, BatchDecoder, DecodeError};
 use crate::engine::{MakeSink, Slot};
-use crate::error::{BoxError, Result, guarded};
+use crate::error::{BoxError, Error, ErrorKind, Result, guarded};
 use crate::record::RecordView;
 
 type OnBatch<A> = Arc<dyn Fn(&mut A, Batch<'_>) + Send + Sync>;
@@ -61,7 +61,7 @@ impl<A: Send + Sync + 'static> Reducer<A> {
     }
 
     /// Like [`new`](Self::new), for a step that can fail. The fold then ends at that record, with
-    /// an error of kind [`Filter`](crate::ErrorKind::Filter), and a step that fails should leave
+    /// an error of kind [`Reducer`](crate::ErrorKind::Reducer), and a step that fails should leave
     /// the accumulator as it was.
     pub fn try_new(
         start: impl Fn() -> A + Send + Sync + 'static,
@@ -142,29 +142,34 @@ where
         }
         let ((start, step), mut last) = (&*self.closures, None);
         chunk_matcher.each_match(batch, decoder, |record, _| {
-            guarded("a reducer", || step(self.accumulator.get_or_insert_with(start), record))?;
+            run_reducer(|| step(self.accumulator.get_or_insert_with(start), record))?;
             last = Some(record.offset());
             Ok(())
         })?;
         if let (Some(on_batch), Some(accumulator), Some(offset)) =
             (&self.options.on_batch, &mut self.accumulator, last)
-            && let Err(cause) = guarded("a reducer", || {
+            && let Err(cause) = run_reducer(|| {
                 on_batch(accumulator, batch);
                 Ok(())
             })
         {
-            chunk_matcher.fail(offset + 1, &cause);
+            chunk_matcher.fail(offset + 1, cause);
         }
         Ok(())
     }
 
-    fn weight(&self) -> usize {
+    fn memory_size(&self) -> usize {
         self.accumulator.as_ref().map_or(0, self.options.memory)
     }
 
     fn take(&mut self) -> Option<ErasedOutput> {
         Some(Box::new(self.accumulator.take()?))
     }
+}
+
+#[inline(always)]
+fn run_reducer(step: impl FnOnce() -> Result<(), BoxError>) -> Result<()> {
+    guarded("a reducer", step).map_err(|cause| Error::from_closure(ErrorKind::Reducer, cause))
 }
 
 /// The sink gives accumulators with their type erased, so that the pump is compiled once.
@@ -229,7 +234,7 @@ impl Sink for Folding {
         if let Some(accumulator) = output.found {
             source.starts.push_back(offsets.start);
             // The batches' size stands in for an accumulator that does not tell its own.
-            let bytes = output.bytes.max(output.weight);
+            let bytes = output.bytes.max(output.memory_size);
             self.waiting.push_back((slot, bytes, accumulator));
             self.waiting_bytes += bytes;
         }

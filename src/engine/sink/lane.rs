@@ -15,20 +15,20 @@ pub(super) trait Match: Send + Sync {
     fn time(&self) -> i64;
 
     /// The memory that holding it costs, in bytes.
-    fn weight(&self) -> usize;
+    fn memory_size(&self) -> usize;
 }
 
 /// A match, and all that merging it takes. The match itself has long left the cache by then.
 pub(super) struct Waiting<T> {
     pub(super) time: i64,
-    weight: usize,
+    memory_size: usize,
     pub(super) item: T,
 }
 
 pub(super) struct Lane<T> {
     /// In scan order.
     pub(super) waiting: VecDeque<Waiting<T>>,
-    pub(super) weight: usize,
+    pub(super) memory_size: usize,
     /// How many matches have entered in this turn, and the least of their timestamps.
     pub(super) accepted: u64,
     pub(super) least_time: i64,
@@ -50,7 +50,7 @@ impl<T: Match> Lane<T> {
     pub(super) fn new() -> Self {
         Self {
             waiting: VecDeque::new(),
-            weight: 0,
+            memory_size: 0,
             accepted: 0,
             least_time: i64::MAX,
             unsure: VecDeque::new(),
@@ -65,10 +65,10 @@ impl<T: Match> Lane<T> {
     #[inline]
     pub(super) fn push(&mut self, item: T) {
         self.accepted += 1;
-        let (time, weight) = (item.time(), item.weight());
-        self.weight += weight;
+        let (time, memory_size) = (item.time(), item.memory_size());
+        self.memory_size += memory_size;
         self.least_time = self.least_time.min(time);
-        self.waiting.push_back(Waiting { time, weight, item });
+        self.waiting.push_back(Waiting { time, memory_size, item });
     }
 
     pub(super) fn push_unsure(&mut self, unsure: Unsure, direction: Direction) {
@@ -84,8 +84,8 @@ impl<T: Match> Lane<T> {
         if self.next_unsure().is_some() {
             self.reach_unsure();
         }
-        let Waiting { weight, item, .. } = self.waiting.pop_front()?;
-        self.weight -= weight;
+        let Waiting { memory_size, item, .. } = self.waiting.pop_front()?;
+        self.memory_size -= memory_size;
         Some(item)
     }
 
@@ -128,7 +128,7 @@ impl<T: Match> Lane<T> {
     pub(super) fn end_turn(&mut self) {
         self.waiting.clear();
         self.unsure.clear();
-        (self.weight, self.accepted, self.least_time) = (0, 0, i64::MAX);
+        (self.memory_size, self.accepted, self.least_time) = (0, 0, i64::MAX);
     }
 }
 

@@ -70,8 +70,8 @@ impl Later {
         }
     }
 
-    pub(super) fn weight(&self) -> usize {
-        self.shelf.bytes + self.unsure_count * Unsure::WEIGHT + self.versions.weight()
+    pub(super) fn memory_size(&self) -> usize {
+        self.shelf.bytes + self.unsure_count * Unsure::MEMORY_SIZE + self.versions.memory_size()
     }
 
     /// Opens every turn from this one on. None may be open.
@@ -135,9 +135,9 @@ impl Later {
     /// Puts off the last turns until the rest weigh at most `room`, or only `least_turns` are open.
     pub(super) fn shed(&mut self, room: usize, least_turns: usize, turns: &Turns) {
         let mut is_compact = false;
-        while self.weight() > room && (self.open.len() > least_turns || !is_compact) {
+        while self.memory_size() > room && (self.open.len() > least_turns || !is_compact) {
             // Each round copies all that stays, so it has to free a good part.
-            let live = self.weight() - (self.shelf.bytes - self.shelf.live_bytes);
+            let live = self.memory_size() - (self.shelf.bytes - self.shelf.live_bytes);
             if std::mem::replace(&mut is_compact, true) || live > room / 8 * 7 {
                 // As many as now have a match will fit when all do. But most may never have one.
                 let (all, found) =

@@ -403,8 +403,8 @@ impl<T: Match> Demand for Merge<T> {
         self.is_open(slot) && !self.is_full() && !is_outranked
     }
 
-    fn waiting_weight(&self, slot: Slot) -> usize {
-        self.lanes[slot].weight
+    fn waiting_memory(&self, slot: Slot) -> usize {
+        self.lanes[slot].memory_size
     }
 
     fn leader(&self) -> Option<Leader> {

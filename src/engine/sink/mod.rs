@@ -130,7 +130,7 @@ pub(crate) trait Demand {
     }
 
     /// The weight of this partition's matches that wait to be merged.
-    fn waiting_weight(&self, _: Slot) -> usize {
+    fn waiting_memory(&self, _: Slot) -> usize {
         0
     }
 
@@ -211,7 +211,7 @@ pub(crate) trait Sink: Demand + Send + Sync {
 
     /// The weight of the matches that wait for a later turn.
     #[cfg(any(test, fuzzing))]
-    fn later_weight(&self) -> usize {
+    fn later_memory(&self) -> usize {
         0
     }
 }

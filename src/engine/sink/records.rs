@@ -205,7 +205,7 @@ impl Records {
         }
         // These few must not pin a block each.
         self.merge.accept(slot, own.into_iter().map(Record::detached), own_unsure.into_iter());
-        if self.later.weight() > self.room {
+        if self.later.memory_size() > self.room {
             self.make_room();
         }
     }
@@ -218,7 +218,7 @@ impl Records {
         }
         // A long history of one key has to be given as it comes.
         let is_history = self.merge.limits.per_lane > 1 && self.pass == Pass::Fixed;
-        if self.is_held && is_history && self.later.weight() > self.room {
+        if self.is_held && is_history && self.later.memory_size() > self.room {
             self.start_turn();
             self.is_too_large = true;
         }
@@ -386,8 +386,8 @@ impl Sink for Records {
     }
 
     #[cfg(any(test, fuzzing))]
-    fn later_weight(&self) -> usize {
-        self.later.weight()
+    fn later_memory(&self) -> usize {
+        self.later.memory_size()
     }
 }
 
@@ -423,8 +423,8 @@ impl Demand for Records {
         }
     }
 
-    fn waiting_weight(&self, slot: Slot) -> usize {
-        self.merge.waiting_weight(slot)
+    fn waiting_memory(&self, slot: Slot) -> usize {
+        self.merge.waiting_memory(slot)
     }
 
     fn leader(&self) -> Option<Leader> {
@@ -449,7 +449,7 @@ impl Match for Record {
     }
 
     #[inline]
-    fn weight(&self) -> usize {
+    fn memory_size(&self) -> usize {
         self.memory()
     }
 }

@@ -53,7 +53,7 @@ impl LaterVersions {
         Self { versions: BTreeMap::new(), partitions: vec![Partition::default(); slots] }
     }
 
-    pub(super) fn weight(&self) -> usize {
+    pub(super) fn memory_size(&self) -> usize {
         self.versions.len() * ENTRY_BYTES
     }
 

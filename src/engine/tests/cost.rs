@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::{Broker, Log, Run, run, topic};
+use crate::bounds::Bounds;
 use crate::engine::{Chunk, Need, Reply, TopicLayout, sink};
 use crate::limits::MIB;
 use crate::query::{Filter, Partitioner, Query};
 use crate::stats::Monitor;
-use crate::summary::Bounds;
 
 const RECORDS: i64 = 120_000;
 
@@ -201,9 +201,14 @@ fn a_partition_that_ends_before_the_floor_is_not_read_again() {
 #[test]
 fn a_forward_read_follows_the_last_before_that_is_sifted() {
     let (log, layout) = (&ORDERS[0], TopicLayout::new("orders".into(), vec![0]));
-    let mut engine =
-        crate::assemble::engine(Query::forward(), sink::records(), &[layout], Monitor::new())
-            .unwrap();
+    let mut engine = crate::engine::Engine::new(
+        Query::forward(),
+        sink::records(),
+        crate::source::MAKE_SKIP_INDEX,
+        &[layout],
+        Monitor::new(),
+    )
+    .unwrap();
     engine.plan().unwrap();
     engine.handle_bounds(0, Bounds::new(0, 0, log.end, log.end)).unwrap();
 

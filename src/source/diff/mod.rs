@@ -1,56 +1,69 @@
-//! The scans that compare two topics.
+//! The differences between two topics, as a caller takes them.
+//!
+//! `comparison` finds the offsets of the records that differ. This module then fetches those.
 
+mod comparison;
 mod side;
 
 use std::fmt;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
+use comparison::{Comparison, Options};
 use side::Side;
 
-use super::raw_scan::{Executor, RawScan};
+use super::executor::Executor;
+use super::raw_scan::RawScan;
 use super::topic::Topic;
 use crate::aggregate::Difference;
-use crate::aggregate::diff::{Balance, Digester, Surplus, Unmatched};
+use crate::aggregate::diff::{Digester, Surplus};
 use crate::error::{Error, ErrorKind, Result};
+use crate::mutex::lock;
 use crate::query::Query;
 use crate::record::Record;
 use crate::stats::Monitor;
 use crate::summary::{Strictness, Summary};
-use crate::system::sleep;
+use crate::system::{BoxFuture, offload};
 
 const DEFAULT_MAX_LAG: Duration = Duration::from_secs(10);
-
-/// The pauses between two looks at what the sides have gained.
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// The [differences](Difference) between two topics. What comes before an error is a correct start
 /// of the answer, and nothing follows it.
 #[must_use = "it reads nothing until it is polled"]
 pub struct Diff {
     sides: [Side; 2],
-    max_lag: Duration,
-    ignored_headers: Vec<Box<[u8]>>,
+    options: Options,
+    state: State,
     /// Whether a difference does not decode, and so may mean the same as one on the other side.
     has_undecoded: bool,
-    has_surplus_on_both_sides: bool,
-    /// Whether a side has grown during the comparison.
-    is_live: bool,
-    /// Once the sides have been compared, the surplus that is still to be fetched, the next last.
-    surplus: Option<Vec<(usize, Surplus)>>,
-    fetch: Option<Fetch>,
-    /// How many of the differences so far are pending, and how many are not.
+    /// How many of the differences so far are pending.
     pending: u64,
+    /// How many are not.
     confirmed: u64,
-    has_ended: bool,
 }
 
-struct Fetch {
+enum State {
+    New,
+    /// The future works on a copy of the sides, and returns it. It is in a mutex only so that a
+    /// `Diff` is `Sync`.
+    Comparing(Mutex<BoxFuture<'static, Result<ComparisonOutput>>>),
+    Fetching(Box<Fetching>),
+    Ended,
+}
+
+type ComparisonOutput = (Comparison, Result<[Surplus; 2]>);
+
+/// Reading the records that differ: all of the first side's, and then the second's.
+struct Fetching {
+    /// By side, the offsets of the records that the other side lacks.
+    surplus: [Arc<Surplus>; 2],
+    digesters: [Digester; 2],
+    /// Whether a side grew during the comparison.
+    is_live: bool,
     side: usize,
-    run: RawScan<Record>,
-    surplus: Arc<Surplus>,
-    digester: Digester,
+    scan: Option<RawScan<Record>>,
 }
 
 impl Topic {
@@ -63,16 +76,11 @@ impl Topic {
     pub fn diff(&self, query: Query, other: &Self, other_query: Query) -> Diff {
         Diff {
             sides: [Side::new(self, query), Side::new(other, other_query)],
-            max_lag: DEFAULT_MAX_LAG,
-            ignored_headers: Vec::new(),
+            options: Options { max_lag: DEFAULT_MAX_LAG, ignored_headers: Vec::new() },
+            state: State::New,
             has_undecoded: false,
-            has_surplus_on_both_sides: false,
-            is_live: false,
-            surplus: None,
-            fetch: None,
             pending: 0,
             confirmed: 0,
-            has_ended: false,
         }
     }
 }
@@ -81,33 +89,27 @@ impl Diff {
     /// How long to wait for a mirror that is not catching up. The default is 10 seconds.
     ///
     /// There is a wait only if there are differences, and a side is on a cluster or is seen to grow.
-    pub fn max_lag(self, max_lag: Duration) -> Self {
-        Self { max_lag, ..self }
+    pub fn max_lag(mut self, max_lag: Duration) -> Self {
+        self.options.max_lag = max_lag;
+        self
     }
 
     /// Leaves the headers of this name out of the comparison, such as one that a mirror adds.
     pub fn ignore_header(mut self, name: impl AsRef<[u8]>) -> Self {
-        self.ignored_headers.push(name.as_ref().into());
+        self.options.ignored_headers.push(name.as_ref().into());
         self
     }
 
-    /// The next difference, or `None` once all have been given. If the future is dropped before
-    /// the first has come, the next call starts the comparison again.
+    /// The next difference, or `None` once all have been given.
+    ///
+    /// This is cancel-safe: if the future is dropped, the next call goes on where it stopped.
     ///
     /// # Errors
     ///
     /// If a query is invalid, or either topic cannot be read. After the last difference, as for
     /// [`check`](Self::check).
     pub async fn try_next(&mut self) -> Result<Option<Difference>> {
-        if self.has_ended {
-            return Ok(None);
-        }
-        let next = self.advance().await;
-        self.has_ended = !matches!(next, Ok(Some(_)));
-        match next {
-            Ok(None) => self.check().map(|()| None),
-            next => next,
-        }
+        poll_fn(|context| self.poll_difference(context)).await
     }
 
     /// Whether the differences so far settle that the topics are the same, or that they are not.
@@ -117,7 +119,8 @@ impl Diff {
     ///
     /// Of kind [`Incomplete`](ErrorKind::Incomplete), unless the queries are
     /// [lenient](Query::lenient): if a side is in [doubt](crate::Doubt), if a table has left out
-    /// records with no key, if a difference does not decode, or if every difference is [pending](Difference::is_pending).
+    /// records with no key, if a difference does not decode, or if every
+    /// difference is [pending](Difference::is_pending).
     pub fn check(&self) -> Result<()> {
         let incomplete = |cause: &str| {
             Error::new(ErrorKind::Incomplete, format!("the answer is incomplete: {cause}"))
@@ -132,19 +135,20 @@ impl Diff {
                 return Err(incomplete("some differences do not decode, and may mean the same"));
             }
             if self.pending > 0 && self.confirmed == 0 {
-                let cause = "one side is behind the other, and no record is shown to be lost";
+                let cause =
+                    "one side is behind the other, and no record is shown to be offset_not_in_log";
                 return Err(incomplete(cause));
             }
         }
         Ok(())
     }
 
-    /// What was compared on each side. They are whole once the first item has come.
+    /// What was compared on each side. They are complete once the first item has come.
     pub fn summaries(&self) -> [Summary; 2] {
         self.sides.each_ref().map(|side| side.summary.clone())
     }
 
-    /// How many records each side has there.
+    /// How many records each side has in the range that was compared.
     pub fn records(&self) -> [u64; 2] {
         self.sides.each_ref().map(|side| side.records)
     }
@@ -154,92 +158,69 @@ impl Diff {
         self.sides.each_ref().map(|side| side.monitor.clone())
     }
 
+    /// Has each side wait with its own executor, so that a poll is never pending.
     pub(crate) fn blocking(mut self, executors: [Arc<dyn Executor>; 2]) -> Self {
-        self.sides
-            .iter_mut()
-            .zip(executors)
-            .for_each(|(side, executor)| side.executor = Some(executor));
+        for (side, executor) in self.sides.iter_mut().zip(executors) {
+            side.executor = Some(executor);
+        }
         self
     }
 
-    async fn advance(&mut self) -> Result<Option<Difference>> {
-        if self.surplus.is_none() {
-            let all = self.compare().await?.into_iter().enumerate().rev();
-            let surplus: Vec<_> = all.filter(|(_, surplus)| !surplus.is_empty()).collect();
-            self.has_surplus_on_both_sides = surplus.len() == self.sides.len();
-            self.surplus = Some(surplus);
+    pub(crate) fn poll_difference(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Option<Difference>>> {
+        let next = ready!(self.poll_state(context));
+        if !matches!(next, Ok(Some(_))) {
+            self.state = State::Ended;
         }
+        Poll::Ready(next)
+    }
+
+    fn poll_state(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Difference>>> {
         loop {
-            let Some(Fetch { side, run, surplus, digester }) = &mut self.fetch else {
-                let Some((side, surplus)) = self.surplus.as_mut().and_then(Vec::pop) else {
-                    return Ok(None);
-                };
-                let surplus = Arc::new(surplus);
-                let run = self.sides[side].fetch(&surplus)?;
-                let digester = self.digesters()[side].clone();
-                self.fetch = Some(Fetch { side, run, surplus, digester });
-                continue;
-            };
-            let Some(record) = self.sides[*side].next(run).await? else {
-                self.fetch = None;
-                continue;
-            };
-            let is_repeat = surplus.is_repeat(record.partition(), record.offset());
-            let is_pending = self.is_live && surplus.is_last(record.partition(), record.offset());
-            if self.has_surplus_on_both_sides && !self.has_undecoded {
-                self.has_undecoded = digester.fails_to_decode(&record.view());
+            match &mut self.state {
+                State::New => self.state = State::Comparing(Mutex::new(self.compare())),
+                State::Comparing(future) => {
+                    let (comparison, surplus) = ready!(lock(future).as_mut().poll(context))?;
+                    let digesters = comparison.digesters();
+                    self.sides = comparison.sides;
+                    self.state = State::Fetching(Box::new(Fetching {
+                        surplus: surplus?.map(Arc::new),
+                        digesters,
+                        is_live: comparison.is_live,
+                        side: 0,
+                        scan: None,
+                    }));
+                }
+                State::Fetching(fetching) => {
+                    let Some(difference) = ready!(fetching.poll_next(&self.sides, context))? else {
+                        return Poll::Ready(self.check().map(|()| None));
+                    };
+                    self.has_undecoded =
+                        self.has_undecoded || fetching.may_match(&difference.record);
+                    if difference.is_pending {
+                        self.pending += 1;
+                    } else {
+                        self.confirmed += 1;
+                    }
+                    return Poll::Ready(Ok(Some(difference)));
+                }
+                State::Ended => return Poll::Ready(Ok(None)),
             }
-            self.pending += u64::from(is_pending);
-            self.confirmed += u64::from(!is_pending);
-            return Ok(Some(Difference { record, is_in_first: *side == 0, is_repeat, is_pending }));
         }
     }
 
-    fn digesters(&self) -> [Digester; 2] {
-        Digester::pair(self.sides.each_ref().map(|side| &side.query), &self.ignored_headers)
-    }
-
-    async fn compare(&mut self) -> Result<[Surplus; 2]> {
-        if self.sides.iter().any(|side| side.query.follow) {
-            return Err(Error::new(ErrorKind::InvalidQuery, "a comparison cannot follow"));
-        }
-        let is_by_key = self.sides.iter().all(|side| side.query.is_table);
-        let mut balance = Balance::new(self.digesters(), is_by_key);
-        for (at, side) in self.sides.iter_mut().enumerate() {
-            side.enter(at, &mut balance).await?;
-        }
-        if balance.is_even() {
-            return Ok(Default::default());
-        }
-
-        let memory = self.sides.each_ref().map(|side| side.query.memory / 16);
-        let mut unmatched = Unmatched::new(memory, is_by_key);
-        for (at, side) in self.sides.iter().enumerate() {
-            side.fold_again(balance.digesting_uneven(at), |it| unmatched.add(at, it)).await?;
-        }
-        self.confirm(&balance, &mut unmatched).await?;
-        unmatched.into_surplus()
-    }
-
-    /// Matches the records with what the sides gain, for as long as that gets anywhere.
-    async fn confirm(&mut self, balance: &Balance, unmatched: &mut Unmatched) -> Result<()> {
-        let may_lag = self.sides.iter().any(Side::may_grow);
-        let mut last_progress = Instant::now();
-        let mut pause = FIRST_PAUSE;
-        loop {
-            for (at, side) in self.sides.iter_mut().enumerate() {
-                self.is_live |= side.read_added(at, balance, unmatched).await?;
-            }
-            let round = unmatched.match_up()?;
-            if round.has_progress {
-                last_progress = Instant::now();
-            }
-            let patience = self.max_lag.saturating_sub(last_progress.elapsed());
-            if !round.has_unmatched || !(self.is_live || may_lag) || patience.is_zero() {
-                return Ok(());
-            }
-            self.sides[0].wait(sleep(pause.min(patience))).await;
-            pause = LONGEST_PAUSE.min(2 * pause);
+    /// The comparison sorts and writes temporary files, so for an async caller it is offloaded.
+    fn compare(&self) -> BoxFuture<'static, Result<ComparisonOutput>> {
+        let mut comparison = Comparison::new(self.sides.clone(), self.options.clone());
+        let future = async move {
+            let surplus = comparison.run().await;
+            (comparison, surplus)
+        };
+        match self.sides[0].topic.shared.spawn_blocking {
+            Some(spawn) => Box::pin(offload(spawn, Box::pin(future))),
+            None => Box::pin(async { Ok(future.await) }),
         }
     }
 }
@@ -247,5 +228,41 @@ impl Diff {
 impl fmt::Debug for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Diff").field(&self.sides[0].topic).field(&self.sides[1].topic).finish()
+    }
+}
+
+impl Fetching {
+    fn poll_next(
+        &mut self,
+        sides: &[Side; 2],
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Option<Difference>>> {
+        while let Some(side) = sides.get(self.side) {
+            let surplus = &self.surplus[self.side];
+            if self.scan.is_none() && !surplus.is_empty() {
+                self.scan = Some(side.fetch(surplus)?);
+            }
+            if let Some(scan) = &mut self.scan
+                && let Some(record) = ready!(side.poll_next(scan, context))?
+            {
+                return Poll::Ready(Ok(Some(Difference {
+                    is_in_first: self.side == 0,
+                    is_repeat: surplus.is_repeat(record.partition(), record.offset()),
+                    is_pending: self.is_live
+                        && surplus.is_last(record.partition(), record.offset()),
+                    record,
+                })));
+            }
+            self.scan = None;
+            self.side += 1;
+        }
+        Poll::Ready(Ok(None))
+    }
+
+    /// Whether a record of the current side could mean the same as a difference of the other side,
+    /// for all that can be told. It could if it does not decode.
+    fn may_match(&self, record: &Record) -> bool {
+        self.surplus.iter().all(|surplus| !surplus.is_empty())
+            && self.digesters[self.side].fails_to_decode(&record.view())
     }
 }

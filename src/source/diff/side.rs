@@ -1,8 +1,10 @@
 //! The scans of one side of a comparison.
 
 use std::collections::BTreeMap;
+use std::future::poll_fn;
 use std::slice;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use crate::aggregate::diff::{Balance, Digests, Sums, Surplus, Unmatched};
 use crate::aggregate::table::Table;
@@ -11,21 +13,26 @@ use crate::engine::sink::{self, Reducer};
 use crate::error::Result;
 use crate::query::{Direction, Filter, Query, QueryRole};
 use crate::record::Record;
-use crate::source::raw_scan::{self, Executor, RawScan, block_on};
+use crate::source::executor::{Executor, block_on};
+use crate::source::raw_scan::{self, RawScan};
 use crate::source::table;
 use crate::source::topic::Topic;
 use crate::stats::Monitor;
 use crate::summary::{PartitionSummary, Strictness, Summary};
 
+/// One of the two topics that are compared.
+#[derive(Clone)]
 pub(super) struct Side {
     pub(super) topic: Topic,
-    /// Its doubts fail the comparison only once the differences have been given.
+    /// The caller's query, made lenient: doubts fail a comparison only after its differences.
     pub(super) query: Query,
+    /// The strictness that the caller asked for.
     pub(super) strictness: Strictness,
     pub(super) monitor: Monitor,
-    /// Two blocking sources cannot wait for each other, so each waits for itself.
+    /// Set for a blocking caller. Two sources may have different runtimes, so each side's scans
+    /// must be polled by its own executor.
     pub(super) executor: Option<Arc<dyn Executor>>,
-    /// If the query is for one, every scan but that of what was added reads this.
+    /// Each key's latest record, if the query is for that. Later scans read it instead of the topic.
     table: Option<Arc<Table>>,
     pub(super) summary: Summary,
     pub(super) records: u64,
@@ -38,8 +45,8 @@ impl Side {
         Self {
             topic: topic.clone(),
             strictness: query.strictness,
-            query: query.keeping_doubts(),
-            monitor: topic.host.monitor.child(),
+            query: query.reporting_doubts(),
+            monitor: topic.shared.monitor.child(),
             executor: None,
             table: None,
             summary: Summary::default(),
@@ -48,8 +55,8 @@ impl Side {
         }
     }
 
-    /// Fixes the side's range, and enters all its records.
-    pub(super) async fn enter(&mut self, side: usize, balance: &mut Balance) -> Result<()> {
+    /// Fixes the side's range, and adds the digests of all its records to `balance`.
+    pub(super) async fn sum_digests(&mut self, side: usize, balance: &mut Balance) -> Result<()> {
         let mut query = self.query.clone();
         if query.is_table {
             query.check_for_fold()?;
@@ -58,7 +65,7 @@ impl Side {
         }
         let mut records = 0;
         let summary =
-            self.fold(self.run(query, sink::fold(balance.summing(side)))?, |sums: Sums| {
+            self.fold(self.scan(query, sink::fold(balance.summing(side)))?, |sums: Sums| {
                 records += balance.enter(&sums, side);
                 Ok(())
             });
@@ -72,7 +79,7 @@ impl Side {
         Ok(())
     }
 
-    /// Goes over the same records again.
+    /// Folds the same range again, and gives each accumulator to `take`.
     pub(super) async fn fold_again(
         &self,
         reducer: Reducer<Digests>,
@@ -83,15 +90,15 @@ impl Side {
             Some(_) => self.query.reading_table(),
             None => self.query.clone().within(ranges),
         };
-        self.fold(self.run(query, sink::fold(reducer))?, take).await.map(drop)
+        self.fold(self.scan(query, sink::fold(reducer))?, take).await.map(drop)
     }
 
-    /// Whether it is worth waiting for, though it has not been seen to grow.
+    /// Whether the range can gain records, although it has not been seen to.
     pub(super) fn may_grow(&self) -> bool {
-        !self.unread.is_empty() && self.topic.host.store.is_writable()
+        !self.unread.is_empty() && self.topic.shared.backend.is_writable()
     }
 
-    /// Reads what the side has gained, and says whether that was anything.
+    /// Adds the records that were written since the last read, and returns whether the log grew.
     pub(super) async fn read_added(
         &mut self,
         side: usize,
@@ -101,7 +108,7 @@ impl Side {
         if self.unread.is_empty() {
             return Ok(false);
         }
-        let mut query = self.query.clone().anywhere(Direction::Forward);
+        let mut query = self.query.clone().without_range(Direction::Forward);
         // A version that fails a table's filters takes its key out of the table.
         let is_table = std::mem::take(&mut query.is_table);
         let reducer =
@@ -109,8 +116,8 @@ impl Side {
         for (&partition, &offset) in &self.unread {
             query = query.partitions([partition]).start_in(partition, offset);
         }
-        let run = self.run_on_topic(query, sink::fold(reducer));
-        let summary = self.fold(run, |digests| unmatched.add(side, digests)).await?;
+        let scan = self.scan_topic(query, sink::fold(reducer));
+        let summary = self.fold(scan, |digests| unmatched.add(side, digests)).await?;
         let mut has_grown = false;
         for part in summary.partitions() {
             unmatched.set_log_start(side, part.partition, part.log_start);
@@ -119,7 +126,8 @@ impl Side {
         Ok(has_grown)
     }
 
-    /// A record that retention or the cleaner has removed by now is a difference no more.
+    /// Scans for the records at these offsets. One that retention or the cleaner has removed by
+    /// now is left out, since it is no longer a difference.
     pub(super) fn fetch(&self, surplus: &Arc<Surplus>) -> Result<RawScan<Record>> {
         let wanted = surplus.clone();
         let is_surplus =
@@ -128,13 +136,24 @@ impl Side {
         query.isolation = self.query.isolation;
         query.shows_transactions = self.query.shows_transactions;
         query.role = QueryRole::IfStillThere;
-        self.run(query.lenient(), sink::records())
+        self.scan(query.lenient(), sink::records())
     }
 
-    pub(super) async fn next<T: 'static>(&self, run: &mut RawScan<T>) -> Result<Option<T>> {
-        if run.is_ready() { run.try_next().await } else { self.wait(run.try_next()).await }
+    /// With an executor, this blocks until the item has come.
+    pub(super) fn poll_next<T: 'static>(
+        &self,
+        scan: &mut RawScan<T>,
+        context: &mut Context<'_>,
+    ) -> Poll<Result<Option<T>>> {
+        match &self.executor {
+            Some(executor) if !scan.is_ready() => {
+                Poll::Ready(block_on(&**executor, scan.try_next()))
+            }
+            _ => scan.poll_next(context),
+        }
     }
 
+    /// With an executor, this blocks until the future is ready.
     pub(super) async fn wait<F: Future>(&self, future: F) -> F::Output {
         match &self.executor {
             Some(executor) => block_on(&**executor, future),
@@ -143,32 +162,35 @@ impl Side {
     }
 
     async fn collect_table(&self) -> Result<Arc<Table>> {
-        let (host, topics) = (&self.topic.host, slice::from_ref(&self.topic.description.name));
+        let shared = &self.topic.shared;
+        let topics = slice::from_ref(&self.topic.description.name);
         self.query.check()?;
-        let setup = raw_scan::open(host, topics, self.query.clone(), self.monitor.clone()).await?;
-        table::collect(host, setup).await
+        let setup =
+            raw_scan::set_up(shared, topics, self.query.clone(), self.monitor.clone()).await?;
+        table::collect(shared, setup).await
     }
 
     async fn fold<A: 'static>(
         &self,
-        mut run: RawScan<sink::ErasedOutput>,
+        mut scan: RawScan<sink::ErasedOutput>,
         mut take: impl FnMut(A) -> Result<()>,
     ) -> Result<Summary> {
-        while let Some(found) = self.next(&mut run).await? {
-            take(sink::accumulator(found))?;
+        while let Some(output) = poll_fn(|context| self.poll_next(&mut scan, context)).await? {
+            take(sink::accumulator(output))?;
         }
-        Ok(run.summary())
+        Ok(scan.summary())
     }
 
-    fn run<T: 'static>(&self, mut query: Query, sink: MakeSink<T>) -> Result<RawScan<T>> {
-        let Some(table) = self.table.clone() else { return Ok(self.run_on_topic(query, sink)) };
+    /// A scan of the table if there is one, or else of the topic.
+    fn scan<T: 'static>(&self, mut query: Query, sink: MakeSink<T>) -> Result<RawScan<T>> {
+        let Some(table) = self.table.clone() else { return Ok(self.scan_topic(query, sink)) };
         query.max_bytes = None;
-        let pump = table::scan(&self.topic.host, table, query, sink, self.monitor.clone())?;
-        Ok(RawScan::of(pump, self.monitor.clone()))
+        let driver = table::scan(&self.topic.shared, table, query, sink, self.monitor.clone())?;
+        Ok(RawScan::with_driver(&self.topic.shared, driver, self.monitor.clone()))
     }
 
-    fn run_on_topic<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> RawScan<T> {
+    fn scan_topic<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> RawScan<T> {
         let name = self.topic.description.name.clone();
-        RawScan::further(&self.topic.host, name, query, sink, &self.monitor)
+        RawScan::part_of_question(&self.topic.shared, name, query, sink, &self.monitor)
     }
 }

@@ -1,0 +1,69 @@
+//! Requests that run as Tokio tasks.
+
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use super::retry::joined;
+use crate::error::Result;
+use crate::system::BoxFuture;
+
+/// How long a request may go on after its caller has gone. It is longer than a broker holds a
+/// request that waits for new records.
+const GRACE_PERIOD: Duration = Duration::from_secs(1);
+
+/// A set of tasks that get a [grace period](GRACE_PERIOD) when it is dropped.
+///
+/// A request that is aborted halfway must close its connection, since the rest of its reply is
+/// still to come. Callers who drop many scans would then open a connection for each.
+pub(super) struct Tasks<T: Send + 'static> {
+    tasks: JoinSet<Result<T>>,
+    runtime: Handle,
+}
+
+impl<T: Send + 'static> Tasks<T> {
+    /// This must be called in a runtime, on which the tasks will run.
+    pub(super) fn new() -> Self {
+        Self { tasks: JoinSet::new(), runtime: Handle::current() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// Tokio's code for a task is compiled for each type of future, so the future is boxed.
+    pub(super) fn spawn(&mut self, task: impl Future<Output = Result<T>> + Send + 'static) {
+        self.tasks.spawn_on(Box::pin(task) as BoxFuture<'_, _>, &self.runtime);
+    }
+
+    /// The output of the next task to end. With no task, this is pending and registers no waker.
+    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<T>> {
+        match self.tasks.poll_join_next(context) {
+            Poll::Ready(Some(output)) => Poll::Ready(joined(output)),
+            Poll::Ready(None) | Poll::Pending => Poll::Pending,
+        }
+    }
+}
+
+impl<T: Send + 'static> Drop for Tasks<T> {
+    fn drop(&mut self) {
+        if self.tasks.is_empty() {
+            return;
+        }
+        let mut tasks = std::mem::take(&mut self.tasks);
+        self.runtime.spawn(async move {
+            let all_have_ended = async { while tasks.join_next().await.is_some() {} };
+            // Dropping the set then aborts the tasks that are left.
+            let _ = timeout(GRACE_PERIOD, all_have_ended).await;
+        });
+    }
+}
+
+/// Tokio's [`SpawnBlocking`](crate::system::SpawnBlocking).
+pub(super) fn spawn_blocking(work: Box<dyn FnOnce() + Send>) -> BoxFuture<'static, Result<()>> {
+    let task = tokio::task::spawn_blocking(work);
+    Box::pin(async { joined(task.await.map(Ok)) })
+}

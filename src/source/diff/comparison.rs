@@ -1,0 +1,91 @@
+//! Finding the offsets of the records that only one of two topics has.
+//!
+//! 1. Each side is scanned, and its records' digests are summed in buckets. If every bucket has the
+//!    same sum on both sides, the topics are the same.
+//! 2. Otherwise each side is scanned again, for the digests and offsets in the buckets that differ.
+//! 3. A mirror may be lagging, so those are also matched with what the sides have gained since.
+
+use std::time::{Duration, Instant};
+
+use super::side::Side;
+use crate::aggregate::diff::{Balance, Digester, Surplus, Unmatched};
+use crate::error::{Error, ErrorKind, Result};
+use crate::system::sleep;
+
+/// The pause between two reads of what the sides have gained doubles from the first to the longest.
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub(super) struct Options {
+    /// How long step 3 goes on without progress.
+    pub(super) max_lag: Duration,
+    pub(super) ignored_headers: Vec<Box<[u8]>>,
+}
+
+pub(super) struct Comparison {
+    pub(super) sides: [Side; 2],
+    options: Options,
+    /// Whether a side has grown during the comparison.
+    pub(super) is_live: bool,
+}
+
+impl Comparison {
+    pub(super) fn new(sides: [Side; 2], options: Options) -> Self {
+        Self { sides, options, is_live: false }
+    }
+
+    pub(super) fn digesters(&self) -> [Digester; 2] {
+        Digester::pair(self.sides.each_ref().map(|side| &side.query), &self.options.ignored_headers)
+    }
+
+    /// Returns, for each side, the offsets of the records that the other lacks.
+    pub(super) async fn run(&mut self) -> Result<[Surplus; 2]> {
+        if self.sides.iter().any(|side| side.query.follow) {
+            return Err(Error::new(ErrorKind::InvalidQuery, "a comparison cannot follow"));
+        }
+        let is_by_key = self.sides.iter().all(|side| side.query.is_table);
+        let mut balance = Balance::new(self.digesters(), is_by_key);
+        for (index, side) in self.sides.iter_mut().enumerate() {
+            side.sum_digests(index, &mut balance).await?;
+        }
+        if balance.is_even() {
+            return Ok(Default::default());
+        }
+
+        let memory = self.sides.each_ref().map(|side| side.query.memory / 16);
+        let mut unmatched = Unmatched::new(memory, is_by_key);
+        for (index, side) in self.sides.iter().enumerate() {
+            let reducer = balance.digesting_uneven(index);
+            side.fold_again(reducer, |digests| unmatched.add(index, digests)).await?;
+        }
+        self.match_with_new_records(&balance, &mut unmatched).await?;
+        unmatched.into_surplus()
+    }
+
+    /// Goes on until nothing is unmatched, or there has been no progress for `max_lag`.
+    async fn match_with_new_records(
+        &mut self,
+        balance: &Balance,
+        unmatched: &mut Unmatched,
+    ) -> Result<()> {
+        let may_grow = self.sides.iter().any(Side::may_grow);
+        let mut last_progress = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        loop {
+            for (index, side) in self.sides.iter_mut().enumerate() {
+                self.is_live |= side.read_added(index, balance, unmatched).await?;
+            }
+            let round = unmatched.match_up()?;
+            if round.has_progress {
+                last_progress = Instant::now();
+            }
+            let time_left = self.options.max_lag.saturating_sub(last_progress.elapsed());
+            if !round.has_unmatched || !(self.is_live || may_grow) || time_left.is_zero() {
+                return Ok(());
+            }
+            self.sides[0].wait(sleep(pause.min(time_left))).await;
+            pause = LONGEST_PAUSE.min(2 * pause);
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! What all scans of one client or log directory share.
+
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
+
+use super::backend::Backend;
+use crate::engine::skip_index::VerifiedBatches;
+use crate::stats::Monitor;
+use crate::system::{SpawnBlocking, WorkerPool};
+
+#[derive(Clone)]
+pub(super) struct Shared {
+    pub(super) backend: Arc<dyn Backend>,
+    pub(super) workers: Arc<WorkerPool>,
+    /// The totals of all scans.
+    pub(super) monitor: Monitor,
+    pub(super) verified_batches: Arc<VerifiedBatches>,
+    /// Set if the callers are async tasks, whose threads must not block.
+    pub(super) spawn_blocking: Option<SpawnBlocking>,
+}
+
+/// The fields change only under locks, in steps that a panic cannot leave half done.
+impl RefUnwindSafe for Shared {}
