@@ -161,7 +161,10 @@ fn damage_past_the_end_of_the_range_does_not_count() {
 #[test]
 fn a_missing_codec_or_a_limit_is_not_called_corruption() {
     let causes = [DecodeError::CodecDisabled(Codec::Zstd), DecodeError::TooLarge];
-    assert_eq!(causes.map(|it| damage(it).kind()), [ErrorKind::Unsupported, ErrorKind::Limit]);
+    assert_eq!(
+        causes.map(|it| corrupt_batch(it).kind()),
+        [ErrorKind::Unsupported, ErrorKind::Limit]
+    );
 }
 
 #[test]
