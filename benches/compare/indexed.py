@@ -120,12 +120,9 @@ def no_index(bench: Bench) -> Iterator[Row]:
     """The shortest look-up is where the search for an index would show."""
     tools, key = bench.tools, "age_0.01"
     flagged = tools.get("lz4", key, "`--no-index`")
-    others = [replace(flagged, argv=[*flagged.argv, "--no-index"])]
-    if tools.baseline_binary:
-        others.append(replace(tools, kseek_binary=tools.baseline_binary).get("lz4", key, "the baseline"))
-    times = bench.stopwatch.race(tools.get("lz4", key), *others)
-    for other in others:
-        yield slower("`get` with no index present, `lz4`", times, "kseek", other.name, NO_SLOWER)
+    flagged = replace(flagged, argv=[*flagged.argv, "--no-index"])
+    times = bench.stopwatch.race(tools.get("lz4", key), flagged)
+    yield slower("`get` with no index present, `lz4`", times, "kseek", flagged.name, NO_SLOWER)
 
 
 def size(what: str, build: Command) -> Row:

@@ -16,7 +16,7 @@ import indexed
 import report
 import sharing
 from broker import FULL_RECORDS, ROOT, TOPICS, Broker, build_java, load, own_broker
-from measure import BenchError, Stopwatch, say
+from measure import Baseline, BenchError, Stopwatch, say
 from rows import GROUPS as SCANNING_GROUPS, Bench, warm_up
 from tools import Tools, build_go, build_kseek
 
@@ -47,8 +47,9 @@ def main() -> None:
                 load(broker, java, flags.records)
         else:
             broker = stack.enter_context(own_broker(flags.port, java, flags.records))
-        tools = Tools(broker, OUTPUT, java, kseek, flags.musl, flags.yardstick, flags.baseline)
-        bench = Bench(tools, Stopwatch(flags.runs), flags.topics, peers=not flags.no_peers)
+        tools = Tools(broker, OUTPUT, java, kseek, flags.musl, flags.yardstick)
+        baseline = Baseline(flags.baseline, kseek) if flags.baseline else None
+        bench = Bench(tools, Stopwatch(flags.runs, baseline), flags.topics, peers=not flags.no_peers)
         if not flags.broker:
             warm_up(bench)
         rows = []
@@ -56,6 +57,7 @@ def main() -> None:
             for row in GROUPS[group](bench):
                 say(report.line(row))
                 rows.append(row)
+        rows.extend(report.against_baseline(baseline.times) if baseline else [])
         records = broker.records("lz4")
 
     setting = f"{records:,} records a topic; broker and tools share {os.cpu_count()} cores."
@@ -94,7 +96,7 @@ def parse_flags() -> argparse.Namespace:
     path("--kseek", "FILE", "measure this binary, and build none")
     path("--musl", "FILE", "a musl build, to compare with the other")
     path("--yardstick", "FILE", "a program that does the least each job needs; see Tools.yardstick")
-    path("--baseline", "FILE", "a kseek from before the index, to compare a `get` with")
+    path("--baseline", "FILE", "an earlier kseek, to compare every timed job with")
     path("--chart", "FILE", "where to draw (docs/performance.svg after a whole run, else target/bench)")
     add("--port", type=int, default=19520, help="the broker takes this port and the next (19520)")
     add("--broker", metavar="HOST:PORT", help="use this loaded broker, and start none")

@@ -10,7 +10,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 # A tool has no more turns once it has used this much for each run that was asked for.
 SECONDS_PER_RUN = 0.4
@@ -51,8 +52,25 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Baseline:
+    """An earlier build of kseek, which runs every timed job in the same turns as the current one."""
+
+    binary: Path
+    current_binary: Path
+    # For each job, its arguments, the current build's time and this one's.
+    times: list[tuple[list[str], float, float]] = field(default_factory=list)
+
+    def copy_of(self, command: Command) -> Command | None:
+        """The same job for this build, unless the command is another tool's."""
+        if command.argv[0] != str(self.current_binary):
+            return None
+        return replace(command, name=f"{command.name}, baseline", argv=[str(self.binary), *command.argv[1:]])
+
+
+@dataclass(frozen=True)
 class Stopwatch:
     runs: int
+    baseline: Baseline | None = None
 
     def race(self, *commands: Command, beside: Command | None = None) -> dict[str, float]:
         """Returns each command's median time, by name, provided that all but `beside` give one answer."""
@@ -63,6 +81,16 @@ class Stopwatch:
 
     def time(self, warmed: Iterable[tuple[Command, Run]]) -> dict[str, float]:
         """Times commands that have each run once, holding each to its first answer."""
+        jobs = list(warmed)
+        if self.baseline is None:
+            return self.take_turns(jobs)
+        pairs = [(command, copy) for command, _ in jobs if (copy := self.baseline.copy_of(command))]
+        times = self.take_turns([*jobs, *((copy, run(copy)) for _, copy in pairs)])
+        for command, copy in pairs:
+            self.baseline.times.append((command.argv[1:], times[command.name], times.pop(copy.name)))
+        return times
+
+    def take_turns(self, warmed: list[tuple[Command, Run]]) -> dict[str, float]:
         allowance = self.runs * SECONDS_PER_RUN
         # A warm-up makes no difference to a slow tool, so its first run counts.
         turns = [

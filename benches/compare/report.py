@@ -33,6 +33,14 @@ def slower(job: str, times: dict[str, float], ours: str, other: str, most: float
     return Row(job, times[ours], f"{other}: {duration(times[other])}", verdict)
 
 
+def against_baseline(times: list[tuple[list[str], float, float]]) -> list[Row]:
+    """A row for each job, which may take 5% longer than with the earlier build."""
+    return [
+        slower(f"`{' '.join(arguments)}`", {"kseek": ours, "the baseline": earlier}, "kseek", "the baseline", 1.05)
+        for arguments, ours, earlier in times
+    ]
+
+
 def at_most(value: float, most: float, unit: str = "×") -> Verdict:
     return Verdict(f"{figure(value)}{unit}", f"≤ {most:g}{unit}", value <= most)
 

@@ -94,7 +94,6 @@ class Tools:
     kseek_binary: Path
     musl_binary: Path | None
     yardstick_binary: Path | None
-    baseline_binary: Path | None
     # Takes the place of the flags that send kseek straight to the broker.
     source: tuple[str, ...] = ()
     index_dir: Path | None = None
