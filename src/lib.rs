@@ -49,6 +49,7 @@
 //! | `jq` | Filters in jq's language |
 //! | `cluster` | `Client`, with SASL PLAIN and OAUTHBEARER, properties and tunnels |
 //! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
+//! | `search` | The command's profiles, choice of decoders, typed keys and JSON, for another front end |
 //! | `kerberos` | SASL GSSAPI, by the system's library. It needs clang and Kerberos's headers |
 //! | `tracing` | Events for connections, requests, retries and scans |
 //! | `stream` | `futures_core::Stream` for `Scan`, `Fold`, `Batches`, `Around` and `Diff` |
@@ -87,10 +88,14 @@ mod lookup;
 mod mutex;
 mod query;
 mod record;
+#[cfg(feature = "search")]
+pub mod search;
 mod source;
 mod stats;
 mod summary;
 mod system;
+#[cfg(any(feature = "cluster", feature = "decode"))]
+mod text_file;
 mod timestamp;
 mod trace;
 mod transaction;

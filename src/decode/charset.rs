@@ -14,6 +14,10 @@ use super::error::{Error, ErrorKind, Result};
 pub struct Charset(&'static Encoding);
 
 impl Charset {
+    pub(crate) fn encoding(self) -> &'static Encoding {
+        self.0
+    }
+
     /// The text that these bytes stand for, or `None` if they are malformed.
     pub fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
         self.0.decode_without_bom_handling_and_without_replacement(bytes)

@@ -55,6 +55,8 @@ pub enum Setting {
     Memory,
     /// [`Decoder::schema_ids`](super::Decoder::schema_ids).
     SchemaIds,
+    /// The field that an index is built on.
+    IndexField,
 }
 
 impl Error {
@@ -175,6 +177,7 @@ impl From<Setting> for Reason {
             Setting::Trust => "schema.registry.ssl.ca.location",
             Setting::Identity => "schema.registry.ssl.keystore.location",
             Setting::Memory => "Decoder::memory",
+            Setting::IndexField => "the field",
             Setting::SchemaIds => "Decoder::schema_ids",
         };
         Self(vec![(name.into(), Some(setting))])

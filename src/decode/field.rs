@@ -8,7 +8,7 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::error::{Error, ErrorKind, Result};
 use super::pointer::Pointer;
-use crate::record::RecordView;
+use crate::record::{RecordView, TimestampType};
 
 const FORMS: &str = "expected topic, partition, offset, time, time:DURATION, key, value, \
                      header:NAME, /json/pointer, key:/json/pointer, window:start, window:end, \
@@ -136,6 +136,12 @@ fn milliseconds(text: &str) -> Option<NonZeroU64> {
     let length = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
     let whole = (length.subsec_nanos() % 1_000_000 == 0).then(|| length.as_millis())?;
     NonZeroU64::new(whole.try_into().ok()?)
+}
+
+/// What `timestamp_type` holds, in a record's JSON and in a jq expression's input.
+#[inline]
+pub(crate) fn timestamp_type_name(clock: TimestampType) -> &'static str {
+    if clock == TimestampType::Append { "append" } else { "create" }
 }
 
 /// Of repeated headers the last counts, as in Kafka's own `lastHeader`.

@@ -94,6 +94,7 @@ pub use clock::Clock;
 pub use decoder::Decoder;
 pub use decoders::Decoders;
 pub use error::{Error, ErrorKind, Result, Setting};
+pub(crate) use field::timestamp_type_name;
 pub use field::{Field, Side};
 pub use format::{Decoded, Form, Format};
 pub use grouping::Grouping;

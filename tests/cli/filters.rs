@@ -136,7 +136,7 @@ fn text_is_found_through_json_escapes() {
 }
 
 #[test]
-fn an_operator_is_refused_unless_a_record_bears_it_out() {
+fn an_operator_is_a_usage_error() {
     let shell = Shell::demo();
     for test in [
         "/total>=500",
@@ -155,13 +155,13 @@ fn an_operator_is_refused_unless_a_record_bears_it_out() {
             assert!(run.stderr.contains("only be tested for equality"), "{}", run.stderr);
         }
     }
-    // The odd record is too old for a sample to show it.
+    // A name or a value that does have such a character is reached with --filter.
     let odd = partition().put(0, "a", r#"{"total>": 500, "formula": "=A1"}"#);
     let log = (1..50).fold(odd, |log, second| log.put(second, "a", "{}"));
     assert_snapshot!(Shell::with([("t-0", log)]).transcript(
-        "kseek read t --count -q --where '/total>=500' --where /formula==A1
-         kseek read t --count -q --where '/total>=9' --where /formula==B2
-         kseek read t --where '/total<=9'
-         kseek read t --key-where /id==9 -q"
+        r#"kseek read t --count -q --filter '.value["total>"] == 500 and .value.formula == "=A1"'
+         kseek read t --count -q --filter '.value["total>"] == 9'
+         kseek read t --where '/total>=500'
+         kseek read t --key-where /id==9 -q"#
     ));
 }

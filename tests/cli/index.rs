@@ -28,7 +28,7 @@ fn indexes_are_built_listed_and_dropped() {
          kseek index orders --list --on /total --json
          kseek index orders --on /total
          kseek index orders --drop --on /total --on key
-         kseek index orders --drop --cluster elsewhere
+         kseek index orders --drop --cluster-id elsewhere
          kseek index orders --drop
          kseek index orders --drop
          find .cache/kseek/index"

@@ -1,9 +1,14 @@
 //! Why a command stopped early, and what to try next.
 
+use std::error::Error as _;
 use std::fmt::Display;
 use std::io;
 
+use kseek::decode::Side;
+use kseek::search::{self, Encoding};
 use kseek::{DoubtKind, ErrorKind, Limit, decode};
+
+use crate::text::words;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -31,7 +36,7 @@ impl Failure {
     }
 
     /// Says where the fault is.
-    pub(crate) fn within(mut self, place: impl Display) -> Self {
+    fn within(mut self, place: impl Display) -> Self {
         if let Self::Error { message, .. } = &mut self {
             *message = format!("{place}: {message}");
         }
@@ -62,6 +67,139 @@ impl From<decode::Error> for Failure {
     fn from(error: decode::Error) -> Self {
         Self::new(error.to_string())
     }
+}
+
+impl From<search::Error> for Failure {
+    fn from(error: search::Error) -> Self {
+        let message = message_with_flags(&error).unwrap_or_else(|| error.message().into());
+        let failure = Self::Error { message, hint: search_hint(&error) };
+        match error.context() {
+            Some(context) => failure.within(context),
+            None => failure,
+        }
+    }
+}
+
+/// One of the library's warnings as a note, with the flag that settles it.
+pub(crate) fn warning_text(warning: &search::Error) -> String {
+    use search::ErrorKind::*;
+    match warning.kind() {
+        BrokersFromEnvironment => format!("{warning}; unset it, or choose with -b"),
+        IndexDamaged => format!("{warning}, so this run's flags decide"),
+        IndexHasOtherRegistry(name) => {
+            format!("{warning}; give --on {name} to build it with this run's")
+        }
+        _ => warning.to_string(),
+    }
+}
+
+/// The message for an error that is about flags, by their names.
+fn message_with_flags(error: &search::Error) -> Option<String> {
+    use search::ErrorKind::*;
+    Some(match error.kind() {
+        UnknownEncoding(key) => format!("{key}: expected a format that --value-format takes"),
+        ConfigForOtherHost(path, property) => {
+            let setting = match property.as_str() {
+                "kseek.socks5" => "--socks5",
+                "kseek.map.broker" => "--map-broker",
+                other => other,
+            };
+            let path = path.display();
+            format!("KSEEK_CONFIG ({path}) has a login, and does not name the host in {setting}")
+        }
+        FramingWithoutSchema => {
+            "--framing says how records name a schema, and none is given".into()
+        }
+        &NoSchema(side, encoding) => {
+            let other = match encoding {
+                Encoding::Registry => "the property schema.registry.url".into(),
+                _ => format!("{} FILE", schema_flag(side, encoding)),
+            };
+            format!("decoding needs a schema: give --schema-registry URL or {other}")
+        }
+        &SchemaForOtherEncoding(side, encoding) => {
+            format!("{} is for the format {encoding}", schema_flag(side, encoding))
+        }
+        NoEncoding => "--undecodable needs to know what records should be".into(),
+        PartitionerWithoutKey => "--partitioner needs a key to hash".into(),
+        PartitionerWithDecodedKeys => {
+            "--partitioner hashes bytes, and such a key has no one spelling".into()
+        }
+        Jq => format!("--filter: {}", error.message()),
+        _ => return None,
+    })
+}
+
+fn schema_flag(side: Side, encoding: Encoding) -> String {
+    let prefix = if side == Side::Key { "--key-" } else { "--" };
+    format!("{prefix}{}", if encoding == Encoding::Avro { "avro-schema" } else { "proto" })
+}
+
+fn search_hint(error: &search::Error) -> Option<String> {
+    use search::ErrorKind::*;
+    let candidates = error.candidates();
+    let listed = words::list(candidates.iter().cloned());
+    Some(match error.kind() {
+        UnknownProfile(name) if name.parse::<u64>().is_ok() => {
+            format!("-c names a cluster; for a limit, use -n {name}")
+        }
+        UnknownProfile(name) if name.contains('/') => {
+            "for a file elsewhere, use --config FILE".into()
+        }
+        UnknownProfile(_) if !candidates.is_empty() => format!("the clusters are {listed}"),
+        UnknownConfig if !candidates.is_empty() => format!("the named configs are {listed}"),
+        UnknownTopic(typed) => {
+            let names = candidates.iter().map(String::as_str);
+            words::did_you_mean(&typed.replace(['*', '?'], ""), names)
+                .unwrap_or_else(|| "`kseek topics` lists the topics".into())
+        }
+        UnknownColumn => format!("a row near the top must name it; the widest has {listed}"),
+        IndexNotRestored(name) => {
+            format!("give --on {name} with its decoding flags again, or with --drop")
+        }
+        kind => {
+            let of_scan = || next_step(error.source()?.downcast_ref()?);
+            fixed_hint(kind).or(error.hint()).or_else(of_scan)?.into()
+        }
+    })
+}
+
+fn fixed_hint(kind: &search::ErrorKind) -> Option<&'static str> {
+    use search::ErrorKind::*;
+    Some(match kind {
+        LoginWithoutBrokers => {
+            "name the brokers with -b, or with bootstrap.servers beside the login"
+        }
+        LoginForEnvironmentBrokers => {
+            "unset KSEEK_BROKERS, and name the brokers with -b or with bootstrap.servers beside the \
+             login"
+        }
+        ConfigForOtherBrokers => {
+            "unset KSEEK_CONFIG, or give its file with --config to use it with them"
+        }
+        ConfigForOtherHost(..) => {
+            "unset KSEEK_CONFIG, or give its file with --config to use it with that host"
+        }
+        NeedsCluster => {
+            "its commits may be in these files: kseek table __consumer_offsets --value-format \
+             internal --key-where /group=NAME"
+        }
+        FramingWithoutSchema => "add --schema-registry URL, --avro-schema FILE or --proto FILE",
+        NoEncoding => {
+            "add a format or a schema, such as --value-format json or --schema-registry URL"
+        }
+        PartitionerWithoutKey => "add --key KEY",
+        PartitionerWithDecodedKeys => "leave it out; `kseek index` makes look-ups cheap",
+        Regex => "for plain text, use grep -F or --contains",
+        Unordered => "--per-partition, in place of --order-by, shows every candidate",
+        UnknownColumnInOtherCharset => "the file is not UTF-8; name its encoding with --charset",
+        KeyInOtherCharset => {
+            "save the file as UTF-8, or use --charset NAME if records are in its encoding"
+        }
+        KeyMayBeRow => "each line is taken whole; for CSV or TSV, add --column NAME",
+        NoIndexFolder => "name a folder with --index-dir DIR or KSEEK_INDEX_DIR",
+        _ => return None,
+    })
 }
 
 /// The library names causes; only the command knows the flags that get round them.

@@ -9,15 +9,16 @@ use super::value::{Map, Value};
 use crate::decode::connect::{Envelope, PAYLOAD};
 use crate::decode::content::Content;
 use crate::decode::decoder::{Decoder, Reading, with_scratch};
+use crate::decode::decoders::Decoders;
 use crate::decode::error::{Error, Result};
+use crate::decode::field::{Side, timestamp_type_name};
 use crate::decode::find::no_fields;
 use crate::decode::format::{Decoded, Form, Format};
 use crate::decode::internal;
 use crate::decode::memory::Meter;
 use crate::decode::schema::SchemaId;
 use crate::decode::visit::Style;
-use crate::decode::{Decoders, Side};
-use crate::record::{RecordView, TimestampType};
+use crate::record::RecordView;
 
 /// What a header's object takes, beside the text of its name and its value.
 const HEADER_BYTES: usize = 512;
@@ -72,10 +73,8 @@ impl Input {
             Member::Plain("partition", |record| i64::from(record.partition()).into()),
             Member::Plain("offset", |record| record.offset().into()),
             Member::Plain("timestamp", |record| record.timestamp().into()),
-            Member::Plain("timestamp_type", |record| match record.timestamp_type() {
-                None => Value::Null,
-                Some(TimestampType::Append) => "append".into(),
-                Some(_) => "create".into(),
+            Member::Plain("timestamp_type", |record| {
+                record.timestamp_type().map(timestamp_type_name).into()
             }),
             Member::Side(Side::Key, KEY.map(needs)),
             Member::Window,

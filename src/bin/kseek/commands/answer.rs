@@ -40,7 +40,6 @@ impl<'a> Answer<'a> {
         } else {
             let summary = session.print(query)?;
             let is_found = session.printer.printed() > 0;
-            self.vet(session, &summary, is_found)?;
             session.finish()?;
             (summary, is_found)
         };
@@ -58,7 +57,6 @@ impl<'a> Answer<'a> {
             total += count;
             Ok(())
         })?;
-        self.vet(session, &summary, total > 0)?;
         print::count(total)?;
         Ok((summary, total > 0))
     }
@@ -68,7 +66,7 @@ impl<'a> Answer<'a> {
         // The counts and the scan have half each.
         let memory = flags.tuning.memory_or_default().div_ceil(2);
         let (query, mut counts) = (query.memory(memory), Counts::new(memory));
-        let grouping = Grouping::new(fields.iter().cloned(), &session.search.decoding.decoders);
+        let grouping = Grouping::new(fields.iter().cloned(), session.search.decoding().decoders());
         let unread = Arc::new(Unread::default());
         let write_group = {
             let (grouping, unread) = (grouping.clone(), unread.clone());
@@ -114,19 +112,13 @@ impl<'a> Answer<'a> {
         }?;
         if is_found {
             let unseen: Vec<_> = unseen.into_iter().map(|(_, field)| field.clone()).collect();
-            session.sampler.note_missing_fields(&unseen, &summary, session.report);
+            session.sample.note_missing_fields(&unseen, &summary, session.report);
         }
-        self.vet(session, &summary, is_found)?;
         if let Some(unread) = unread {
             let message = format!("records that do not decode count under null {unread}");
             session.report.undecoded_fields(&message, flags.time.lenient);
         }
         Ok((summary, is_found))
-    }
-
-    /// Comes before an empty answer is printed.
-    fn vet(&self, session: &Session<'_>, summary: &Summary, is_found: bool) -> Result<()> {
-        if self.is_miss(is_found) { session.sampler.refuse_misread_filter(summary) } else { Ok(()) }
     }
 
     fn is_miss(&self, is_found: bool) -> bool {

@@ -1,9 +1,11 @@
 //! `kseek batches`: batch headers and transaction markers, as they are stored.
 
 use kseek::batch::{Batch, BatchDecoder, Control, ControlKind, DecodeError};
+use kseek::search::TopicPattern;
 use kseek::{Isolation, Query, StoredBatch, TransactionState};
 use serde_json::json;
 
+use super::open;
 use crate::failure::Result;
 use crate::flags::Batches;
 use crate::interrupt;
@@ -13,7 +15,6 @@ use crate::report::caveats::Caveats;
 use crate::request;
 use crate::request::range::Range;
 use crate::source;
-use crate::source::config::Config;
 use crate::text::Calendar;
 
 pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
@@ -25,11 +26,11 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
     let query = request::tune(query, &flags.tuning);
     let query = if flags.lenient { query.lenient() } else { query };
     interrupt::exit_on_closed_pipe();
-    let source = super::open(&Config::load(&flags.source)?, report)?;
+    let source = open::source(&source::settings(&flags.source)?, report)?;
     let topics = source.topics(&flags.topic)?;
-    let query = super::group_range(&flags.range, &source, &topics, report)?.apply(query);
+    let query = open::group_range(&flags.range, &source, &topics, report)?.apply(query);
 
-    let show_topic = source::names_several(&flags.topic);
+    let show_topic = TopicPattern::names_several(&flags.topic);
     let mut output = Output::json_or_columns(flags.report.json, columns(show_topic, flags));
     let mut calendar = Calendar::new(output.is_table() && !flags.report.utc);
     let mut decoder = BatchDecoder::new();
@@ -124,7 +125,7 @@ fn as_json(stored: &StoredBatch, control: Option<Control>) -> serde_json::Value 
         "codec": batch.codec().to_string(),
         "base_timestamp": batch.base_timestamp(),
         "max_timestamp": batch.max_timestamp(),
-        "timestamp_type": batch.timestamp_type().map(json::timestamp_type),
+        "timestamp_type": batch.timestamp_type().map(kseek::search::json::timestamp_type),
         "delete_horizon": batch.delete_horizon(),
         "leader_epoch": batch.leader_epoch(),
         "producer_id": batch.producer_id(),

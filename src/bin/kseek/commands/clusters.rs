@@ -1,13 +1,14 @@
 //! `kseek clusters`: the profiles in the config folder. No secret is shown, and nothing is dialled.
 
 use kseek::Properties;
+use kseek::decode::Side;
+use kseek::search::{Encoding, Profile};
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
-use crate::flags::{Clusters, Format};
+use crate::flags::Clusters;
 use crate::print::{Column, Kind, Listing};
 use crate::report::Report;
-use crate::source::profile::{self, Profile};
 
 const COLUMNS: [(&str, Column); 8] = [
     ("name", Column("NAME", Kind::Key)),
@@ -22,7 +23,7 @@ const COLUMNS: [(&str, Column); 8] = [
 
 pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
     let (mut listing, mut failure, names) =
-        (Listing::new(flags.report.json, COLUMNS), None::<Failure>, profile::names());
+        (Listing::new(flags.report.json, COLUMNS), None::<Failure>, Profile::names());
     for name in &names {
         match describe(name) {
             Ok(row) => listing.print(&row)?,
@@ -31,7 +32,7 @@ pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
         }
     }
     listing.finish()?;
-    if let Some(folder) = profile::folder().filter(|_| names.is_empty()) {
+    if let Some(folder) = Profile::folder().filter(|_| names.is_empty()) {
         report.note(&format!(
             "there is no profile; each is a file NAME.properties in {}",
             folder.display()
@@ -41,9 +42,8 @@ pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
 }
 
 fn describe(name: &str) -> Result<Value> {
-    let path = profile::find(name)?;
-    let properties = profile::load(&path)?;
-    let profile = Profile::new(&properties)?;
+    let profile = Profile::load(name)?;
+    let properties = profile.properties();
     let get = |key| properties.get(key).filter(|value| !value.is_empty());
     let protocol = get("security.protocol").unwrap_or("PLAINTEXT").to_uppercase();
     Ok(json!({
@@ -51,11 +51,11 @@ fn describe(name: &str) -> Result<Value> {
         "brokers": get("bootstrap.servers").map(without_login),
         "mechanism": get("sasl.mechanism").filter(|_| protocol.starts_with("SASL")),
         "protocol": protocol,
-        "tunnel": Some(tunnels(&properties)).filter(|tunnel| !tunnel.is_empty()),
+        "tunnel": Some(tunnels(properties)).filter(|tunnel| !tunnel.is_empty()),
         "registry": get("schema.registry.url").map(without_login),
-        "key_format": profile.key_format.map(Format::name),
-        "value_format": profile.value_format.map(Format::name),
-        "path": path.to_string_lossy(),
+        "key_format": profile.encoding(Side::Key).map(Encoding::name),
+        "value_format": profile.encoding(Side::Value).map(Encoding::name),
+        "path": profile.path().to_string_lossy(),
     }))
 }
 

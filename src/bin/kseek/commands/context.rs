@@ -1,24 +1,18 @@
-//! `--around`, and `-A`, `-B` and `-C`: records with their neighbours.
+//! `--around`: the records at some offsets, with their neighbours.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use kseek::blocking::Around;
-use kseek::{Position, Query, Record};
+use kseek::{Position, Query};
 
-use super::session::Session;
+use super::session::{Context, Session};
 use crate::failure::Result;
 use crate::flags::values::Bound;
-use crate::print::Label;
 use crate::request::{groups, range};
 use crate::text::words;
 
 /// A topic, a partition and an offset.
 type Place = (Arc<str>, i32, i64);
-
-/// How many records to show before a centre, and after it.
-#[derive(Clone, Copy)]
-pub(super) struct Context(pub(super) [u64; 2]);
 
 impl Session<'_> {
     /// Prints the records at the offsets that `--around` names, with their neighbours.
@@ -38,35 +32,6 @@ impl Session<'_> {
                 "there is no such record ({places}); any that follows stands for it"
             ));
         }
-        Ok(())
-    }
-
-    /// Prints the records that a search has found, with their neighbours.
-    pub(super) fn print_matches(
-        &mut self,
-        matches: Vec<Record>,
-        Context([before, after]): Context,
-        query: Query,
-    ) -> Result<()> {
-        self.print_neighbours(self.source.around_records(matches, before, after, query), |_| {})
-    }
-
-    fn print_neighbours(
-        &mut self,
-        mut around: Around,
-        mut on_centre: impl FnMut(&Record),
-    ) -> Result<()> {
-        for neighbour in around.by_ref() {
-            let Some(neighbour) = self.report.unless_uncertain(neighbour)? else { continue };
-            let (record, is_centre) = (neighbour.record(), neighbour.is_centre());
-            if is_centre {
-                on_centre(record);
-            }
-            let starts_stretch = neighbour.starts_stretch();
-            self.printer.print_labelled(record, Label::Context { is_centre, starts_stretch })?;
-        }
-        self.printer.flush()?;
-        self.note_caveats(&around.summary());
         Ok(())
     }
 

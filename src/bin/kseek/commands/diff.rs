@@ -1,17 +1,18 @@
 //! `kseek diff`: the records that one of two topics lacks, or has more of.
 
-use kseek::decode::Decoders;
+use kseek::blocking::Topic;
+use kseek::search::{Source, TopicPattern};
 use kseek::{Filter, Query, blocking};
 
-use super::Outcome;
-use super::sample::Sampler;
+use super::missing::Sample;
+use super::open;
+use super::outcome::Outcome;
 use crate::failure::{Failure, Result};
 use crate::flags::{Diff, SourceFlags};
 use crate::print::{Label, Labels, Printer};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
 use crate::request::Search;
-use crate::source::{self, Source, Topic};
 use crate::text::words;
 
 struct Side<'a> {
@@ -30,17 +31,18 @@ type Counts = [[u64; KINDS.len()]; 2];
 
 pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     let [(a_source, a), (b_source, b)] = flags.sides()?;
-    let resolve =
-        |topic, source: &SourceFlags| Search::resolve_at(topic, &flags.search, source, &[]);
+    // The sides share one set of options, so that a typed login goes to one registry only.
+    let options = flags.search.decoding_options();
+    let resolve = |topic, source: &SourceFlags| {
+        Search::resolve_at(topic, &flags.search, source, options.clone(), &[], None)
+    };
     let searches = [resolve(a, &a_source)?, resolve(b, &b_source)?];
     let sides =
         [Side::open(a, &searches[0], flags, report)?, Side::open(b, &searches[1], flags, report)?];
     let [a, b] = &sides;
-    // What only one side can decode has to be compared without a schema on both.
-    let (is_alike, plain) = (a.search.decoding.is_like(&b.search.decoding), Decoders::new());
-    let [a_query, b_query] = [a, b].map(|side| {
-        let decoders = if is_alike { &side.search.decoding.decoders } else { &plain };
-        side.query.clone().compare_decoded(decoders)
+    let [a_query, b_query] = [(a, b), (b, a)].map(|(side, other)| {
+        let decoders = side.search.decoding().for_comparison(other.search.decoding());
+        side.query.clone().compare_decoded(&decoders)
     });
     let mut diff = a.topics[0].diff(a_query, &b.topics[0], b_query);
     for name in &flags.ignore_header {
@@ -60,10 +62,7 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     let summaries = diff.summaries();
     report.count_coverage(&summaries);
     if diff.records() == [0; 2] {
-        for (Side { search, source, topics, .. }, summary) in sides.iter().zip(&summaries) {
-            Sampler::new(search, source, topics).refuse_misread_filter(summary)?;
-        }
-        Sampler::new(a.search, &a.source, &a.topics).explain_filters(&summaries[0], report);
+        Sample::new(a.search, &a.source, &a.topics).explain_filters(&summaries[0], report);
     }
     printer.finish().or_else(|it| if let Failure::ClosedPipe = it { Ok(()) } else { Err(it) })?;
 
@@ -80,7 +79,7 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
 
 impl<'a> Side<'a> {
     fn open(name: &str, search: &'a Search<'a>, flags: &Diff, report: &mut Report) -> Result<Self> {
-        if source::names_several(name) {
+        if TopicPattern::names_several(name) {
             return Err(Failure::new(format!("'{name}' is not one topic"))
                 .hint("compare them one pair at a time"));
         }
@@ -90,9 +89,9 @@ impl<'a> Side<'a> {
             query = query.latest_per_key().filter(Filter::custom(|record| !record.is_tombstone()));
         }
         let query = search.scan(query, None)?;
-        let source = super::open(&search.config, report)?;
+        let source = open::source(&search.settings, report)?;
         let topics = source.topics(name)?;
-        let query = super::group_range(&flags.search.range, &source, &topics, report)?.apply(query);
+        let query = open::group_range(&flags.search.range, &source, &topics, report)?.apply(query);
         Ok(Self { search, source, topics, query })
     }
 }

@@ -1,16 +1,17 @@
 //! `kseek groups`: where consumer groups stand.
 
+use kseek::blocking::Topic;
 use kseek::{CommitState, Group, GroupPosition, GroupQuery, Member, Query};
 use serde_json::{Value, json};
 
+use super::open;
 use crate::failure::{Failure, Result};
 use crate::flags::Groups;
 use crate::print::{Column, Kind, Listing};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
 use crate::request;
-use crate::source::Topic;
-use crate::source::config::Config;
+use crate::source;
 use crate::text::{age_ms, words};
 
 /// The states in which a position has no lag.
@@ -18,10 +19,10 @@ const FAULTS: [CommitState; 4] =
     [CommitState::NoCommit, CommitState::BelowStart, CommitState::PastEnd, CommitState::NoLog];
 
 pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
-    let config = Config::load(&flags.source)?;
-    let unread = Query::forward().isolation(config.isolation(flags.isolation_level)?);
+    let settings = source::settings(&flags.source)?;
+    let unread = Query::forward().isolation(source::isolation(flags.isolation_level, &settings)?);
     let unread = request::tune(unread, &flags.tuning);
-    let source = super::open(&config, report)?;
+    let source = open::source(&settings, report)?;
 
     let mut query = match &flags.group {
         Some(name) => GroupQuery::named([name]).find_unread(unread.clone()),

@@ -1,14 +1,13 @@
 //! Notes on finding nothing: what was searched, and what is there instead.
 
 use kseek::decode::{Form, Side};
+use kseek::search::{Decoding, Encoding, IndexField, escape};
 use kseek::{PartitionSummary, Record, Summary};
 
 use super::session::Session;
-use crate::failure::Failure;
-use crate::flags::{Format, Indexable};
+use crate::failure::{Failure, Result};
 use crate::report::range_offsets;
-use crate::request::decoding::Decoding;
-use crate::text::{escape, words};
+use crate::text::words;
 
 const SHOWN_KEYS: usize = 3;
 
@@ -16,6 +15,16 @@ const SHOWN_KEYS: usize = 3;
 const LONG_MISS_BYTES: u64 = 100_000_000;
 
 impl Session<'_> {
+    /// Completes an answer that is all there will be, and explains it if it is empty.
+    pub(super) fn answer(&mut self, summary: &Summary) -> Result<()> {
+        let is_empty = self.printer.printed() == 0;
+        self.conclude(summary)?;
+        if is_empty {
+            self.explain_no_record(summary);
+        }
+        Ok(())
+    }
+
     pub(super) fn explain_no_record(&mut self, summary: &Summary) {
         let filters = &self.search.flags.filters;
         if let Some(key) = filters.key.as_ref().or(filters.key_prefix.as_ref()) {
@@ -26,14 +35,11 @@ impl Session<'_> {
 
     /// A key that was typed as text is not shown to be absent from keys that are binary.
     pub(super) fn doubt_miss_of_key(&mut self, typed: &[u8], summary: &Summary) {
-        let is_text = str::from_utf8(typed).is_ok_and(|text| !text.contains(char::is_control));
-        let key = &self.search.decoding.key;
-        let is_read_as_text = key.is_auto || key.format == Format::Json;
-        if !(is_text && is_read_as_text) || self.search.flags.time.lenient {
+        if !self.search.decoding().is_text_key(typed) || self.search.flags.time.lenient {
             return;
         }
         self.report.stop_metering();
-        if self.sampler.may_miss_text_keys(summary) {
+        if self.sample.may_miss_key(typed, summary) {
             let key = escape::quoted(typed);
             self.report.fail_at_end(
                 Failure::new(format!(
@@ -57,19 +63,20 @@ impl Session<'_> {
         if self.report.is_quiet() {
             return;
         }
-        let decoding = &self.search.decoding;
+        let decoding = self.search.decoding();
         let is_whole_key = self.search.flags.filters.key_where.is_empty();
-        if sample_keys && let sample @ [_, ..] = self.sampler.newest(summary) {
+        if sample_keys && let sample @ [_, ..] = self.sample.newest(summary) {
             self.report.note(&describe_keys(sample, decoding, is_whole_key));
         }
-        let seeks_text = !self.patterns.is_empty() && decoding.value.format == Format::String;
+        let seeks_text = !self.patterns.is_empty()
+            && matches!(decoding.encoding(Side::Value), None | Some(Encoding::String));
         let is_not_utf8 = |record: &Record| is_not_utf8(record, decoding);
-        if seeks_text && self.sampler.newest(summary).iter().any(is_not_utf8) {
+        if seeks_text && self.sample.newest(summary).iter().any(is_not_utf8) {
             self.report.note(
                 "some recent values are not UTF-8 text; give their --charset, or their schema or format",
             );
         }
-        self.sampler.explain_filters(summary, self.report);
+        self.sample.explain_filters(summary, self.report);
     }
 
     fn suggest_index(&self, summary: &Summary) {
@@ -80,8 +87,8 @@ impl Session<'_> {
         let Some(field) = self.indexable.as_ref().filter(|_| is_wanted) else { return };
         let topics = if let [topic] = &self.topics[..] { topic.name() } else { "TOPICS" };
         let decoding = match field {
-            Indexable::Key if !self.search.decoding.decoder(Side::Key).matches_decoded() => "",
-            Indexable::Header(_) => "",
+            IndexField::Key if !self.search.decoding().decoder(Side::Key).matches_decoded() => "",
+            IndexField::Header(_) => "",
             _ => ", with the same decoding flags,",
         };
         self.report.note(&format!(
@@ -134,7 +141,7 @@ fn describe_keys(sample: &[Record], decoding: &Decoding, is_whole_key: bool) -> 
     let (mut shown, mut undecoded, mut scratch) = (Vec::new(), None, Vec::new());
     for record in sample {
         if let Ok(Some(decoded)) = decoder.decode(&record.view(), &mut scratch) {
-            if decoded.form() == Form::Stored && decoding.windowing.is_none() {
+            if decoded.form() == Form::Stored && decoding.windowing().is_none() {
                 undecoded.get_or_insert(record.view());
             }
             let key = escape::quoted(decoded.bytes());
@@ -146,22 +153,26 @@ fn describe_keys(sample: &[Record], decoding: &Decoding, is_whole_key: bool) -> 
     if shown.is_empty() {
         return "the latest records have no keys; try kseek grep".into();
     }
+    let key_encoding = decoding.encoding(Side::Key);
     let advice = undecoded.and_then(|record| {
         let format = likely_format(record.key()?);
         // A schema id with three bytes after it is also a number.
-        let may_be_framed = format == Format::Int64 && decoder.looks_framed(&record);
+        let may_be_framed = format == Encoding::Int64 && decoder.looks_framed(&record);
         match format {
-            Format::Registry if decoding.value.has_registry && decoding.key.is_auto => {
+            Encoding::Registry
+                if decoding.falls_back_on_registry(Side::Value) && key_encoding.is_none() =>
+            {
                 // Only `--partitioner` keeps a registry from keys, and an unknown id has its own doubt.
-                return (!decoding.key.has_registry).then(|| "it without --partitioner".into());
+                return (!decoding.falls_back_on_registry(Side::Key))
+                    .then(|| "it without --partitioner".into());
             }
-            Format::Hex if record.key().is_some_and(may_end_in_window) => {
+            Encoding::Hex if record.key().is_some_and(may_end_in_window) => {
                 return Some("--key-window time, session or changelog".into());
             }
-            Format::Registry if !decoding.key.may_have_schema() => {
+            Encoding::Registry if !decoding.may_have_schema(Side::Key) => {
                 return Some("--schema-registry URL".into());
             }
-            _ if format == decoding.key.format => None,
+            _ if format == key_encoding.unwrap_or(Encoding::String) => None,
             _ if may_be_framed && value.looks_framed(&record) => Some("registry, or else int64"),
             _ if may_be_framed => Some("int64, or registry if they have a schema"),
             _ => Some(format.name()),
@@ -170,7 +181,7 @@ fn describe_keys(sample: &[Record], decoding: &Decoding, is_whole_key: bool) -> 
     });
     let are_json = || sample.iter().any(|it| matches!(it.key(), Some([b'{' | b'[', ..])));
     let advice = advice.or_else(|| {
-        let is_by_bytes = decoding.key.is_auto && !decoding.key.has_registry;
+        let is_by_bytes = key_encoding.is_none() && !decoding.falls_back_on_registry(Side::Key);
         (is_whole_key && is_by_bytes && are_json())
             .then(|| "--key-format json, which ignores spacing and order".into())
     });
@@ -178,16 +189,16 @@ fn describe_keys(sample: &[Record], decoding: &Decoding, is_whole_key: bool) -> 
     format!("recent keys look like {}{}", words::list(shown), advice.unwrap_or_default())
 }
 
-fn likely_format(key: &[u8]) -> Format {
+fn likely_format(key: &[u8]) -> Encoding {
     let is_binary = |c: char| c.is_control() && !c.is_whitespace();
     match key {
-        _ if str::from_utf8(key).is_ok_and(|text| !text.contains(is_binary)) => Format::String,
-        _ if key.len() == 4 => Format::Int32,
-        _ if key.len() == 8 => Format::Int64,
+        _ if str::from_utf8(key).is_ok_and(|text| !text.contains(is_binary)) => Encoding::String,
+        _ if key.len() == 4 => Encoding::Int32,
+        _ if key.len() == 8 => Encoding::Int64,
         // A Schema Registry's frame is a zero and a 32-bit id, which is seldom large.
-        [0, 0, _, _, _, _, ..] => Format::Registry,
-        _ if key.len() == 16 => Format::Uuid,
-        _ => Format::Hex,
+        [0, 0, _, _, _, _, ..] => Encoding::Registry,
+        _ if key.len() == 16 => Encoding::Uuid,
+        _ => Encoding::Hex,
     }
 }
 

@@ -2,25 +2,46 @@
 
 use std::collections::BTreeSet;
 
+use kseek::blocking::{Source, Topic};
 use kseek::decode::{Decoders, Field, Node, Pointer, Side};
+use kseek::search::Sampler;
+use kseek::search::escape;
 use kseek::{Record, Summary};
 
-use super::sample::Sampler;
 use crate::report::Report;
-use crate::text::{escape, words};
+use crate::request::Search;
+use crate::text::words;
 
 const SHOWN_VALUES: usize = 3;
 
 /// Names that are less alike than this, from 0 to 1, are no slip of the hand.
 const LEAST_LIKENESS: f64 = 0.6;
 
-impl Sampler<'_> {
+/// A search, and a sample of its topics with which to explain what it did not find.
+pub(super) struct Sample<'a> {
+    search: &'a Search<'a>,
+    sampler: Sampler,
+}
+
+impl<'a> Sample<'a> {
+    pub(super) fn new(search: &'a Search<'a>, source: &Source, topics: &[Topic]) -> Self {
+        Self { search, sampler: Sampler::new(source, topics, search.sample_query()) }
+    }
+
+    pub(super) fn newest(&self, summary: &Summary) -> &[Record] {
+        self.sampler.newest(summary)
+    }
+
+    pub(super) fn may_miss_key(&self, typed: &[u8], summary: &Summary) -> bool {
+        self.sampler.may_miss_key(typed, self.search.decoding(), summary)
+    }
+
     /// Says what recent records have in place of the fields and headers that the filters name.
     pub(super) fn explain_filters(&self, summary: &Summary, report: &mut Report) {
         if report.is_quiet() {
             return;
         }
-        let (filters, decoders) = (&self.search.flags.filters, &self.search.decoding.decoders);
+        let (filters, decoders) = (&self.search.flags.filters, self.search.decoding().decoders());
         let mut fields = Vec::new();
         for (side, tests) in [(Side::Key, &filters.key_where), (Side::Value, &filters.value_where)]
         {
@@ -75,7 +96,7 @@ impl Sampler<'_> {
         sample: &[Record],
         report: &Report,
     ) {
-        let decoder = self.search.decoding.decoder(side);
+        let decoder = self.search.decoding().decoder(side);
         let is_in_any = |pointer: &Pointer| {
             let has_it = |it: &Record| {
                 matches!(decoder.find(&it.view(), pointer, &mut Vec::new()), Ok(Some(_)))
@@ -100,7 +121,7 @@ impl Sampler<'_> {
     }
 
     fn is_always_composite(&self, side: Side, pointer: &Pointer, summary: &Summary) -> bool {
-        let decoder = self.search.decoding.decoder(side);
+        let decoder = self.search.decoding().decoder(side);
         let is_composite = |record: &Record| {
             let mut scratch = Vec::new();
             let node = decoder.find(&record.view(), pointer, &mut scratch).ok()??;

@@ -13,8 +13,9 @@ mod manual;
 mod miss;
 mod missing;
 mod offsets;
+mod open;
+mod outcome;
 mod read;
-mod sample;
 mod session;
 mod stats;
 mod table;
@@ -23,21 +24,10 @@ mod topics;
 mod transactions;
 mod unread;
 
+pub(crate) use self::outcome::Outcome;
 use crate::failure::Result;
-use crate::flags::{Command, RangeFlags};
+use crate::flags::Command;
 use crate::report::Report;
-use crate::request::groups::GroupRange;
-use crate::request::range;
-use crate::source::config::Config;
-use crate::source::{Source, Topic};
-
-/// How a command that ran to its end came out.
-pub(crate) enum Outcome {
-    Done,
-    NotFound,
-    Deleted,
-    Different,
-}
 
 pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
     let done = |()| Outcome::Done;
@@ -59,23 +49,4 @@ pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
         Command::Completions { shell } => manual::completions(shell).map(done),
         Command::Man(flags) => manual::pages(&flags).map(done),
     }
-}
-
-fn open(config: &Config, report: &mut Report) -> Result<Source> {
-    config.diversion.iter().for_each(|note| report.note(note));
-    let source = Source::open(config)?;
-    report.meter(&source);
-    Ok(source)
-}
-
-/// Asks where the groups stand that the range names.
-fn group_range(
-    flags: &RangeFlags,
-    source: &Source,
-    topics: &[Topic],
-    report: &Report,
-) -> Result<GroupRange> {
-    let groups = GroupRange::ask(flags, source, topics)?;
-    groups.notes(range::is_selected(&flags.partitions)).iter().for_each(|note| report.note(note));
-    Ok(groups)
 }

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::slice;
 
+use kseek::blocking::Topic;
+use kseek::search::{Source, TopicPattern, escape};
 use kseek::{Bounds, DoubtKind, Isolation, Query};
 use serde_json::json;
 
+use super::open;
 use crate::failure::Result;
 use crate::flags::Offsets;
 use crate::flags::time::{Clock, OffsetTime};
@@ -13,14 +16,13 @@ use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
 use crate::request::{self, range};
-use crate::source::config::Config;
-use crate::source::{self, Source, Topic};
-use crate::text::{Calendar, age_ms, escape, words};
+use crate::source;
+use crate::text::{Calendar, age_ms, words};
 
 pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
-    let config = Config::load(&flags.source)?;
-    let isolation = config.isolation(flags.isolation_level)?;
-    let source = super::open(&config, report)?;
+    let settings = source::settings(&flags.source)?;
+    let isolation = source::isolation(flags.isolation_level, &settings)?;
+    let source = open::source(&settings, report)?;
     let topics = source.topics(&flags.topic)?;
     match flags.time {
         Some(time) => print_offsets_at(time, &topics, flags),
@@ -71,7 +73,7 @@ fn print_table(
     flags: &Offsets,
     report: &mut Report,
 ) -> Result<()> {
-    let show_topic = source::names_several(&flags.topic);
+    let show_topic = TopicPattern::names_several(&flags.topic);
     let mut output = Output::json_or_columns(flags.report.json, columns(show_topic));
     let is_table = output.is_table();
     let mut calendar = Calendar::new(is_table && !flags.report.utc);

@@ -1,8 +1,7 @@
 //! `kseek read`: records by partition, offset or time.
 
 use super::answer::Answer;
-use super::context::Context;
-use super::session::Session;
+use super::session::{Context, Session};
 use crate::failure::Result;
 use crate::flags::Read;
 use crate::interrupt;
@@ -12,7 +11,7 @@ use crate::request::Search;
 const USUAL_NEIGHBOURS: u64 = 5;
 
 pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
-    let search = Search::resolve_with(&flags.topic, &flags.search, &flags.count_by.fields)?;
+    let search = Search::resolve_with(&flags.topic, &flags.search, &flags.count_by.fields, None)?;
     let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
     let query = search.scan(answer.direction(flags.reverse), flags.limit)?;
     interrupt::exit_on_closed_pipe();
@@ -26,7 +25,7 @@ pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
         // Following never ends, so the notes on its range come first, from a scan of no records.
         let summary = session.print(query.limit(0))?;
         session.conclude(&summary)?;
-        return session.follow(search.follow(flags.limit)?, &summary);
+        return session.follow(search.follow(flags.limit)?);
     }
     answer.give(&mut session, query).map(drop)
 }

@@ -5,23 +5,26 @@ use std::slice;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use kseek::blocking::{Around, Topic};
 use kseek::decode::{Field, Side};
+use kseek::search::{IndexField, Source, TopicPattern};
 use kseek::{DoubtKind, Query, Record, Reducer, Summary};
 
-use super::context::Context;
-use super::sample::Sampler;
+use super::missing::Sample;
+use super::open;
 use crate::failure::Result;
-use crate::flags::Indexable;
-use crate::flags::values::ONLY_EQUALITY;
-use crate::print::{Labels, Printer};
+use crate::print::{Label, Labels, Printer};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
 use crate::request::Search;
 use crate::request::groups::GroupRange;
-use crate::source::{self, Source, Topic};
 
 /// How often a scan that follows is asked for its doubts, which can arise with no record.
 const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
+
+/// How many records to show before a centre, and after it.
+#[derive(Clone, Copy)]
+pub(super) struct Context(pub(super) [u64; 2]);
 
 pub(super) struct Session<'a> {
     pub(super) search: &'a Search<'a>,
@@ -29,11 +32,11 @@ pub(super) struct Session<'a> {
     pub(super) source: Source,
     pub(super) topics: Vec<Topic>,
     pub(super) printer: Printer,
-    pub(super) sampler: Sampler<'a>,
+    pub(super) sample: Sample<'a>,
     /// The text that is sought in values.
     pub(super) patterns: Vec<Cow<'a, str>>,
     /// What an index would have to be on to serve the search.
-    pub(super) indexable: Option<Indexable>,
+    pub(super) indexable: Option<IndexField>,
     groups: GroupRange,
     /// What is to be shown of each match's neighbours.
     context: Option<Context>,
@@ -58,28 +61,35 @@ impl<'a> Session<'a> {
         context: Option<[u64; 2]>,
         report: &'a mut Report,
     ) -> Result<Self> {
-        let (source, flags) = (super::open(&search.config, report)?, search.flags);
+        let (source, flags) = (open::source(&search.settings, report)?, search.flags);
         let topics = source.topics(topic)?;
-        let groups = super::group_range(&flags.range, &source, &topics, report)?;
+        let groups = open::group_range(&flags.range, &source, &topics, report)?;
         let labels = context.map_or(Labels::None, |_| Labels::Context);
-        let printer = Printer::new(search, source::names_several(topic), labels);
+        let printer = Printer::new(search, TopicPattern::names_several(topic), labels);
         let shows_values = match &flags.output.fields[..] {
             [] => !flags.output.count,
             fields => fields.iter().any(|it| it.field == Field::Whole(Side::Value)),
         };
-        if shows_values || !flags.filters.key_where.is_empty() {
-            let hints = topics.iter().filter_map(|it| search.decoding.raw_internal_hint(it.name()));
-            hints.for_each(|hint| report.note(&hint));
+        let is_raw =
+            [Side::Key, Side::Value].map(|side| search.decoding().encoding(side)) == [None; 2];
+        if is_raw && (shows_values || !flags.filters.key_where.is_empty()) {
+            for name in topics.iter().map(Topic::name) {
+                if matches!(name, "__consumer_offsets" | "__transaction_state") {
+                    report.note(&format!(
+                        "{name} is read as stored; --value-format internal decodes its keys and values"
+                    ));
+                }
+            }
         }
         Ok(Self {
             search,
             report,
-            sampler: Sampler::new(search, &source, &topics),
+            sample: Sample::new(search, &source, &topics),
             source,
             topics,
             printer,
             patterns: flags.filters.patterns().collect(),
-            indexable: Indexable::tested_by(&flags.filters),
+            indexable: flags.filters.index_field(),
             groups,
             context: context.map(Context),
             caveats: Caveats::default(),
@@ -94,11 +104,7 @@ impl<'a> Session<'a> {
     }
 
     /// Prints the records of a query that follows. There is no end to show progress towards.
-    pub(super) fn follow(&mut self, query: Query, so_far: &Summary) -> Result<()> {
-        // A record to come may yet have the field, so this is no error.
-        if let Some(misreading) = self.sampler.misread_filter(so_far) {
-            self.report.note(&format!("{misreading}; {ONLY_EQUALITY}"));
-        }
+    pub(super) fn follow(&mut self, query: Query) -> Result<()> {
         if self.search.flags.time.strict {
             self.report.check_certainty()?;
         }
@@ -182,19 +188,6 @@ impl<'a> Session<'a> {
         self.caveats.note(self.report, doubts);
     }
 
-    /// Completes an answer that is all there will be, and explains it if it is empty.
-    pub(super) fn answer(&mut self, summary: &Summary) -> Result<()> {
-        let is_empty = self.printer.printed() == 0;
-        if is_empty {
-            self.sampler.refuse_misread_filter(summary)?;
-        }
-        self.conclude(summary)?;
-        if is_empty {
-            self.explain_no_record(summary);
-        }
-        Ok(())
-    }
-
     /// Completes the output, and says what the answer leaves out.
     pub(super) fn conclude(&mut self, summary: &Summary) -> Result<()> {
         self.finish()?;
@@ -211,6 +204,35 @@ impl<'a> Session<'a> {
         self.printer.finish()
     }
 
+    /// Prints the records that a search has found, with their neighbours.
+    fn print_matches(
+        &mut self,
+        matches: Vec<Record>,
+        Context([before, after]): Context,
+        query: Query,
+    ) -> Result<()> {
+        self.print_neighbours(self.source.around_records(matches, before, after, query), |_| {})
+    }
+
+    pub(super) fn print_neighbours(
+        &mut self,
+        mut around: Around,
+        mut on_centre: impl FnMut(&Record),
+    ) -> Result<()> {
+        for neighbour in around.by_ref() {
+            let Some(neighbour) = self.report.unless_uncertain(neighbour)? else { continue };
+            let (record, is_centre) = (neighbour.record(), neighbour.is_centre());
+            if is_centre {
+                on_centre(record);
+            }
+            let starts_stretch = neighbour.starts_stretch();
+            self.printer.print_labelled(record, Label::Context { is_centre, starts_stretch })?;
+        }
+        self.printer.flush()?;
+        self.note_caveats(&around.summary());
+        Ok(())
+    }
+
     pub(super) fn note_caveats(&mut self, summary: &Summary) {
         self.note_undecodable();
         self.caveats.note_all(self.report, summary);
@@ -218,7 +240,7 @@ impl<'a> Session<'a> {
             let fields = self.search.flags.output.fields.iter().enumerate();
             let unseen = fields.filter(|&(index, _)| !self.printer.has_found(index));
             let unseen: Vec<_> = unseen.map(|(_, it)| it.field.clone()).collect();
-            self.sampler.note_missing_fields(&unseen, summary, self.report);
+            self.sample.note_missing_fields(&unseen, summary, self.report);
         }
     }
 

@@ -1,7 +1,6 @@
 //! `kseek tail`: the last records, oldest first.
 
-use std::collections::HashMap;
-
+use kseek::search::last_records;
 use kseek::{Query, Record, Summary};
 
 use super::session::Session;
@@ -28,39 +27,18 @@ pub(super) fn run(flags: &Tail, report: &mut Report) -> Result<()> {
     };
     if flags.follow {
         session.conclude(&summary)?;
-        return session.follow(search.follow(None)?.resume(&summary.checkpoint()?), &summary);
+        return session.follow(search.follow(None)?.resume(&summary.checkpoint()?));
     }
     if flags.limit == 0 { session.conclude(&summary) } else { session.answer(&summary) }
 }
 
 /// Nothing is printed unless the scan succeeds, since the oldest record is the last to be found.
 fn print_reversed(session: &mut Session<'_>, query: Query, limit: u64) -> Result<Summary> {
-    let (mut records, mut summary) = find(session, query.clone())?;
-    let mut passes = number_passes(&records);
-    // The limit may have cut into what was added, and the log now has enough records without that.
-    if passes.iter().any(|&pass| pass > 0) && records.len() as u64 >= limit {
-        drop(records);
-        (records, summary) = find(session, query)?;
-        passes = number_passes(&records);
+    let (records, summary) = last_records(limit, || find(session, query.clone()))?;
+    for record in records {
+        session.printer.print(record)?;
     }
-    let mut records = Vec::from_iter(passes.into_iter().zip(records).rev());
-    records.sort_by_key(|&(pass, _)| pass);
-    records.into_iter().try_for_each(|(_, record)| session.printer.print(record))?;
     Ok(summary)
-}
-
-/// A backward scan that finds too few records in a compacted log goes on with those that were added
-/// meanwhile. For each record, this counts how often its partition has turned to such newer ones.
-fn number_passes(records: &[Record]) -> Vec<u8> {
-    let mut partitions = HashMap::new();
-    let number = |record| {
-        let place = (Record::topic(record), record.partition());
-        let (pass, offset) = partitions.entry(place).or_insert((0, i64::MAX));
-        *pass += u8::from(record.offset() > *offset);
-        *offset = record.offset();
-        *pass
-    };
-    records.iter().map(number).collect()
 }
 
 fn find(session: &mut Session<'_>, query: Query) -> Result<(Vec<Record>, Summary)> {

@@ -2,14 +2,15 @@
 
 use serde_json::json;
 
+use super::open;
 use crate::failure::Result;
 use crate::flags::Topics;
 use crate::print::{Column, Kind, Listing};
 use crate::report::Report;
-use crate::source::config::Config;
+use crate::source;
 
 pub(super) fn run(flags: &Topics, report: &mut Report) -> Result<()> {
-    let source = super::open(&Config::load(&flags.source)?, report)?;
+    let source = open::source(&source::settings(&flags.source)?, report)?;
     let topics = match &flags.topic {
         Some(argument) => source.topics(argument)?,
         None => source.list_topics()?,

@@ -3,12 +3,13 @@
 use kseek::OpenTransaction;
 use serde_json::{Value, json};
 
+use super::open;
 use crate::failure::Result;
 use crate::flags::Transactions;
 use crate::print::{Column, Kind, Listing};
 use crate::report::Report;
 use crate::request::range;
-use crate::source::config::Config;
+use crate::source;
 use crate::text::{age_ms, words};
 
 const COLUMNS: [(&str, Column); 8] = [
@@ -23,7 +24,7 @@ const COLUMNS: [(&str, Column); 8] = [
 ];
 
 pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
-    let source = super::open(&Config::load(&flags.source)?, report)?;
+    let source = open::source(&source::settings(&flags.source)?, report)?;
     let (mut listing, mut all) = (Listing::new(flags.report.json, COLUMNS), Vec::new());
     for topic in source.topics(&flags.topic)? {
         let open = topic.open_transactions(range::chosen(&flags.partitions, &topic))?;

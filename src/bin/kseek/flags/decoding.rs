@@ -1,21 +1,24 @@
 //! The flags that say how keys, values and headers are read.
 
-use std::fmt;
 use std::str::FromStr;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use kseek::decode;
+use kseek::decode::{self, Setting, Side};
+use kseek::search::{DecodingOptions, Encoding};
+
+use super::schemas::SchemaFlags;
 
 #[derive(Args)]
 #[command(next_help_heading = "Decoding")]
 pub(crate) struct DecodingFlags {
     /// How keys are typed and shown [default: by the schema that they name, or as text]
-    #[arg(long, value_name = "FORMAT")]
-    pub(crate) key_format: Option<Format>,
+    #[arg(long, value_name = "FORMAT", value_parser = encoding())]
+    pub(crate) key_format: Option<Encoding>,
     /// How values are shown and filtered; string is the stored bytes, registry any format that a
     /// Schema Registry describes, and internal is for __consumer_offsets and __transaction_state
-    #[arg(long, value_name = "FORMAT")]
-    pub(crate) value_format: Option<Format>,
+    #[arg(long, value_name = "FORMAT", value_parser = encoding())]
+    pub(crate) value_format: Option<Encoding>,
     /// How a header is typed and shown: string, hex, base64, int32, int64, double or uuid;
     /// repeatable
     #[arg(long, value_name = "NAME=FORMAT", hide_short_help = true)]
@@ -26,69 +29,59 @@ pub(crate) struct DecodingFlags {
     /// Keys end in a Kafka Streams window of this kind
     #[arg(long, value_name = "KIND", hide_short_help = true)]
     pub(crate) key_window: Option<KeyWindow>,
-    #[cfg(feature = "schemas")]
     #[command(flatten)]
-    pub(crate) schemas: super::schemas::SchemaFlags,
+    schemas: SchemaFlags,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub(crate) enum Format {
-    String,
-    Hex,
-    Base64,
-    Int32,
-    Int64,
-    Double,
-    Uuid,
-    Json,
-    Msgpack,
-    Registry,
-    Avro,
-    Protobuf,
-    Internal,
-}
-
-impl Format {
-    /// `None` if the bytes alone do not say enough.
-    pub(crate) fn plain(self) -> Option<decode::Format> {
-        Some(match self {
-            Self::String => decode::Format::String,
-            Self::Hex => decode::Format::Hex,
-            Self::Base64 => decode::Format::Base64,
-            Self::Int32 => decode::Format::Int32,
-            Self::Int64 => decode::Format::Int64,
-            Self::Double => decode::Format::Double,
-            Self::Uuid => decode::Format::Uuid,
-            Self::Json => decode::Format::Json,
-            Self::Msgpack => decode::Format::MessagePack,
-            Self::Registry | Self::Avro | Self::Protobuf | Self::Internal => return None,
-        })
-    }
-
-    pub(crate) fn needs_schema(self) -> bool {
-        matches!(self, Self::Registry | Self::Avro | Self::Protobuf)
-    }
-
-    /// As [`plain`](Self::plain), for the formats that spell bytes and are not shown as JSON.
-    pub(crate) fn spelling(self) -> Option<decode::Format> {
-        self.plain().filter(|_| !matches!(self, Self::Json | Self::Msgpack))
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        match (self, self.plain()) {
-            (_, Some(plain)) => plain.name(),
-            (Self::Avro, _) => "avro",
-            (Self::Protobuf, _) => "protobuf",
-            (Self::Internal, _) => "internal",
-            _ => "registry",
+impl DecodingFlags {
+    /// `memory` is `--memory`, which bounds what is built from one record.
+    pub(crate) fn options(&self, memory: Option<usize>) -> DecodingOptions {
+        let mut options = self.schemas.apply(DecodingOptions::new().name_settings(flag_name));
+        if let Some(encoding) = self.key_format {
+            options = options.encoding(Side::Key, encoding);
         }
+        if let Some(encoding) = self.value_format {
+            options = options.encoding(Side::Value, encoding);
+        }
+        for header in &self.header_format {
+            options = options.header_format(&header.name, header.format);
+        }
+        if let Some(charset) = self.charset {
+            options = options.charset(charset);
+        }
+        if let Some(kind) = self.key_window {
+            options = options.key_window(kind.into());
+        }
+        if let Some(bytes) = memory {
+            options = options.memory(bytes);
+        }
+        options
     }
 }
 
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
+fn encoding() -> impl TypedValueParser<Value = Encoding> {
+    PossibleValuesParser::new(Encoding::ALL.iter().map(|encoding| encoding.name()))
+        .map(|name| Encoding::from_name(&name).expect("it is one of the possible values"))
+}
+
+/// The flag that stands for one of the library's settings.
+fn flag_name(side: Side, setting: Setting) -> Option<String> {
+    let prefix = if side == Side::Key { "--key-" } else { "--" };
+    Some(match setting {
+        Setting::Format => format!("--{side}-format"),
+        Setting::Framing => "--framing".into(),
+        Setting::References => format!("{prefix}avro-schema"),
+        Setting::Message => format!("{prefix}message"),
+        Setting::SchemaIds => format!("{prefix}schema-id"),
+        Setting::ImportFolders => "--proto-path".into(),
+        Setting::Registry => "--schema-registry".into(),
+        Setting::Credentials => "--schema-registry-user or --schema-registry-token".into(),
+        Setting::Trust => "--schema-registry-ca".into(),
+        Setting::Identity => "--schema-registry-cert".into(),
+        Setting::Memory => "--memory".into(),
+        Setting::IndexField => "--on".into(),
+        _ => return None,
+    })
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -119,7 +112,8 @@ impl FromStr for HeaderFormat {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = text.rsplit_once('=').and_then(|(name, format)| {
-            let format = Format::from_str(format, false).ok()?.spelling()?;
+            let format =
+                Encoding::from_name(format).filter(|it| it.name() == format)?.spelling()?;
             Some(Self { name: name.into(), format })
         });
         parsed.ok_or(

@@ -4,8 +4,6 @@ use std::ffi::OsString;
 
 use clap::error::{ContextKind, ErrorKind};
 
-use super::command_at;
-
 /// A usage error in kseek's own words.
 pub(crate) struct Misuse {
     pub(crate) message: String,
@@ -13,7 +11,7 @@ pub(crate) struct Misuse {
 }
 
 /// Gives a hint for each habit among the arguments. With nothing to add, clap prints and exits.
-pub(super) fn explain(error: &clap::Error, arguments: &[OsString]) -> Misuse {
+pub(super) fn explain(error: &clap::Error, arguments: &[OsString], has_command: bool) -> Misuse {
     let unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
     let stray = error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
     let stray = stray.map(ToString::to_string).unwrap_or_default();
@@ -27,7 +25,7 @@ pub(super) fn explain(error: &clap::Error, arguments: &[OsString]) -> Misuse {
         .into_iter()
         .find(|it| has(it.0));
 
-    let message = if unknown && stray.starts_with('-') && command_at(arguments).is_none() {
+    let message = if unknown && stray.starts_with('-') && !has_command {
         "a command is missing, such as get, tail, read or grep; see kseek --help".into()
     } else if let Some((_, secret)) = secret.filter(|_| unknown && !stray.starts_with('-')) {
         // The stray word may be the rest of a password that the shell split, so it is not shown.

@@ -8,7 +8,7 @@ pub(super) const TEMPLATE: &str = "\
 {all-args}{after-help}";
 
 /// The commands, by what they are for.
-const JOBS: [(&str, &[&str]); 5] = [
+pub(super) const JOBS: [(&str, &[&str]); 5] = [
     ("Find records", &["get", "tail", "read", "grep", "index"]),
     ("Sum a topic up", &["table", "stats", "diff"]),
     ("See what is stuck", &["groups", "transactions", "offsets", "batches"]),
@@ -176,12 +176,3 @@ pub(super) const MAN: &str = "\
 Examples:
   kseek man get | man -l -
   kseek man --dir ~/.local/share/man/man1";
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_command_has_a_job() {
-        let has_job = |name| super::JOBS.iter().any(|(_, names)| names.contains(&name));
-        assert!(crate::flags::grammar().get_subcommands().all(|it| has_job(it.get_name())));
-    }
-}

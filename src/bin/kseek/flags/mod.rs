@@ -5,9 +5,8 @@ mod decoding;
 mod habits;
 mod help;
 mod incidents;
-mod indexable;
-#[cfg(feature = "schemas")]
-pub(crate) mod schemas;
+#[cfg_attr(not(feature = "schemas"), path = "no_schemas.rs")]
+mod schemas;
 mod searches;
 mod shared;
 pub(crate) mod template;
@@ -20,10 +19,8 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub(crate) use self::decoding::{DecodingFlags, Format};
 pub(crate) use self::habits::Misuse;
 pub(crate) use self::incidents::{Clusters, Diff, Groups, Transactions};
-pub(crate) use self::indexable::Indexable;
 pub(crate) use self::searches::{Get, Grep, Part, Read, Stats, Table, Tail};
 pub(crate) use self::shared::*;
 pub(crate) use self::tools::{Batches, Index, Man, Offsets, Topics};
@@ -42,7 +39,9 @@ pub(crate) fn parse() -> Result<Command, Misuse> {
         }
         _ => Err(error),
     });
-    let mut command = parsed.map_err(|error| habits::explain(&error, &arguments))?.command;
+    let mut command = parsed
+        .map_err(|error| habits::explain(&error, &arguments, command_at(&arguments).is_some()))?
+        .command;
     command.take_cluster_from_topic().map(|()| command)
 }
 
@@ -178,6 +177,12 @@ impl Command {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn every_command_has_a_job() {
+        let has_job = |name| super::help::JOBS.iter().any(|(_, names)| names.contains(&name));
+        assert!(super::grammar().get_subcommands().all(|it| has_job(it.get_name())));
+    }
+
     #[test]
     fn the_grammar_is_consistent() {
         super::grammar().debug_assert();

@@ -4,10 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use kseek::search::OrderField;
 
 use super::decoding::DecodingFlags;
 use super::shared::*;
-use super::values::{self, Bound, OrderField};
+use super::values::{self, Bound};
 
 #[derive(Args)]
 pub(crate) struct Get {

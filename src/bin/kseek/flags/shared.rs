@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use kseek::decode::Field;
+use kseek::decode::{Field, Side};
+use kseek::search::{DecodingOptions, IndexField};
 
 use super::decoding::DecodingFlags;
 use super::template::Template;
@@ -40,6 +41,17 @@ pub(crate) struct SearchFlags {
     pub(crate) index: IndexFlags,
     #[command(flatten)]
     pub(crate) tuning: TuningFlags,
+}
+
+impl SearchFlags {
+    pub(crate) fn decoding_options(&self) -> DecodingOptions {
+        let mut options = self.decoding.options(self.tuning.memory);
+        // `--format` and `--json` are for programs, which expect the bytes that the producer sent.
+        if self.report.json || self.output.format.is_some() {
+            options = options.keep_compressed();
+        }
+        if self.report.utc { options } else { options.local_time() }
+    }
 }
 
 #[derive(Args, Clone, Default, PartialEq)]
@@ -218,6 +230,19 @@ impl FilterFlags {
     pub(crate) fn patterns(&self) -> impl Iterator<Item = Cow<'_, str>> {
         let texts = self.contains.iter().map(|text| text.to_string_lossy());
         texts.chain(self.regex.iter().map(Cow::from))
+    }
+
+    /// The first field that these test for equality.
+    pub(crate) fn index_field(&self) -> Option<IndexField> {
+        let key = self.key.iter().map(|_| IndexField::Key);
+        let headers = self.header.iter().filter_map(|test| test.split_once('='));
+        let headers = headers.map(|(name, _)| IndexField::Header(name.into()));
+        let within = |side| move |test: &FieldTest| IndexField::Within(side, test.pointer.clone());
+        let in_keys = self.key_where.iter().map(within(Side::Key));
+        let in_values = self.value_where.iter().map(within(Side::Value));
+        // A test may have the empty pointer, and an index may not.
+        let mut all = key.chain(headers).chain(in_keys).chain(in_values);
+        all.find(|field| field.to_string().parse::<IndexField>().is_ok())
     }
 
     pub(crate) fn test_keys(&self) -> bool {

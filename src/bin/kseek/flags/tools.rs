@@ -3,24 +3,20 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use kseek::search::IndexField;
 
 use super::decoding::DecodingFlags;
-use super::indexable::Indexable;
 use super::shared::*;
 use super::time::OffsetTime;
 
 #[derive(Args)]
-#[command(mut_arg("cluster", |flag| {
-    let help = "A profile, as for other commands; for --drop, also an id that --list shows";
-    flag.help(help).allow_hyphen_values(true).conflicts_with(clap::builder::Resettable::Reset)
-}))]
 pub(crate) struct Index {
     #[arg(help = TOPIC, required_unless_present = "list")]
     pub(crate) topic: Option<String>,
     /// Index key, header:NAME, /json/pointer or key:/json/pointer; repeatable [default: all that
     /// the topic is indexed on, or else key]
     #[arg(long, value_name = "FIELD")]
-    pub(crate) on: Vec<Indexable>,
+    pub(crate) on: Vec<IndexField>,
     #[command(flatten)]
     pub(crate) partitions: PartitionFlags,
     /// Show the indexes in the folder, of every cluster
@@ -29,6 +25,9 @@ pub(crate) struct Index {
     /// Delete the topic's indexes, or those that --on names
     #[arg(long, conflicts_with = "partitions")]
     pub(crate) drop: bool,
+    /// For --drop, the cluster's id as --list shows it, so that the cluster need not be reached
+    #[arg(long, value_name = "ID", requires = "drop", allow_hyphen_values = true)]
+    pub(crate) cluster_id: Option<String>,
     #[command(flatten)]
     pub(crate) folder: IndexFolderFlags,
     #[command(flatten)]

@@ -5,10 +5,12 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use kseek::Position;
-use kseek::decode::{self, Field, Pointer};
+use kseek::decode::{self, Field, Number, Pointer};
+use kseek::search::OrderField;
 
-pub(crate) const ONLY_EQUALITY: &str = "a field can only be tested for equality, as in \
-    /status=paid, with no spaces or quotes; for more, use --filter '.value.total >= 500'";
+const ONLY_EQUALITY: &str = "a field can only be tested for equality, as in /status=paid, with no \
+    spaces or quotes; for more, use --filter '.value.total >= 500'; for a name or a value that \
+    does have such a character, use --filter '.value[\"total>\"] == \"~5\"'";
 
 /// Keeps a mistyped range from filling memory; no cluster comes near it.
 const MAX_PARTITION: i32 = 1_000_000;
@@ -122,8 +124,22 @@ impl FromStr for FieldTest {
             "expected a JSON pointer and a value, such as /status=failed or /items/0/sku=A1";
         let no_equals = if text.contains(['<', '>']) { ONLY_EQUALITY } else { FORM };
         let (pointer, expected) = text.split_once('=').ok_or(no_equals)?;
-        Ok(Self { pointer: pointer.parse().map_err(|_| FORM)?, expected: expected.into() })
+        let test = Self { pointer: pointer.parse().map_err(|_| FORM)?, expected: expected.into() };
+        if has_other_operator(pointer, expected) { Err(ONLY_EQUALITY) } else { Ok(test) }
     }
+}
+
+/// Whether the two sides of a test's first `=` look like another language's comparison, such as
+/// `/total>=500` or `/status="paid"`. Taken as it stands, that would silently match nothing.
+fn has_other_operator(pointer: &str, expected: &str) -> bool {
+    let mut rest = expected.chars();
+    pointer.ends_with(['<', '>', '!', '~', '^', '$', '*', ' '])
+        || match rest.next() {
+            Some('=' | '~' | ' ') => true,
+            Some('<' | '>') => Number::parse(rest.as_str()).is_some(),
+            Some(quote @ ('"' | '\'')) => rest.as_str().ends_with(quote),
+            _ => false,
+        }
 }
 
 /// A FIELD, and the name that it was typed by.
@@ -141,13 +157,6 @@ impl FromStr for NamedField {
         let name = text.trim_start();
         Ok(Self { name: name.into(), field: name.parse()? })
     }
-}
-
-/// Where an application keeps its own clock.
-#[derive(Clone)]
-pub(crate) enum OrderField {
-    Header(String),
-    Value(Pointer),
 }
 
 pub(super) fn order_field(text: &str) -> Result<OrderField, &'static str> {

@@ -1,6 +1,7 @@
 //! Whole records as columns, which is the default, or as CSV.
 
 use kseek::decode::{Decoded, Field, Side, Windowing};
+use kseek::search::escape;
 
 use super::label::Labels;
 use super::row::{self, Dialect};
@@ -8,7 +9,6 @@ use super::shown::Shown;
 use super::style::{self, Sheet, Style};
 use super::table::{Column, Kind};
 use crate::flags::SearchFlags;
-use crate::text::escape;
 
 #[derive(Clone)]
 pub(super) struct Columns {

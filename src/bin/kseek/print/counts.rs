@@ -2,6 +2,7 @@
 
 use kseek::aggregate::Count;
 use kseek::decode::{Cell, Field, Grouping};
+use kseek::search::escape;
 
 use super::bar::bar;
 use super::label::Labels;
@@ -9,7 +10,7 @@ use super::style::{self, Sheet, Style};
 use super::table::{Column, Kind};
 use crate::failure::Result;
 use crate::flags::SearchFlags;
-use crate::text::escape;
+use crate::text::write_number;
 
 /// Bars are scaled to the greatest of this many rows, which is more than anyone looks at.
 const SCALED_ROWS: usize = 10_000;
@@ -69,7 +70,7 @@ fn as_json(out: &mut Vec<u8>, cells: &[Cell], count: &Count) {
     let is_binary = |cell: &Cell| matches!(cell, Cell::Bytes(it) if str::from_utf8(it).is_err());
     out.extend(br#"{"by":"#);
     array(out, cells, |out, cell| match cell {
-        Cell::Integer(number) => escape::number(out, *number),
+        Cell::Integer(number) => write_number(out, *number),
         Cell::Bytes(bytes) => _ = escape::json_string(out, bytes),
         Cell::Json(json) => escape::json_document(out, json),
         _ => out.extend(b"null"),
@@ -81,9 +82,9 @@ fn as_json(out: &mut Vec<u8>, cells: &[Cell], count: &Count) {
         });
     }
     out.extend(br#","records":"#);
-    escape::number(out, count.records());
+    write_number(out, count.records());
     out.extend(br#","bytes":"#);
-    escape::number(out, count.bytes());
+    write_number(out, count.bytes());
     out.extend(b"}\n");
 }
 

@@ -1,15 +1,15 @@
 //! `--fields`: chosen parts of records, as columns, CSV or JSON.
 
 use kseek::decode::{Decoded, ErrorKind, Field, Node, Pointer, Side};
+use kseek::search::{escape, json};
 use kseek::{Record, RecordView};
 
-use super::json;
 use super::label::Labels;
 use super::shown::Reader;
 use super::style::{self, Sheet, Style};
 use crate::failure::Result;
 use crate::flags::SearchFlags;
-use crate::text::escape;
+use crate::text::write_number;
 
 #[derive(Clone)]
 pub(super) struct Fields {
@@ -95,7 +95,7 @@ impl Source<'_> {
             Field::Offset => Value::Integer(Some(record.offset())),
             Field::Time => Value::Time(record.timestamp()),
             Field::TimeBucket(length) => Value::Time(
-                record.timestamp().map(|it| decoding.decoders.bucket_start(*length, it)),
+                record.timestamp().map(|it| decoding.decoders().bucket_start(*length, it)),
             ),
             Field::Transaction => Value::Node(
                 record.transaction().map_or(Node::Null, |it| Node::String(it.name().into())),
@@ -104,13 +104,13 @@ impl Source<'_> {
             Field::WindowStart => Value::Time(window().map(|it| it.start())),
             Field::WindowEnd => Value::Time(window().and_then(|it| it.end())),
             Field::Header(name) => {
-                let format = decoding.decoders.header_format(name.as_bytes());
+                let format = decoding.decoders().header_format(name.as_bytes());
                 let last = record.headers().filter(|it| it.key() == name.as_bytes()).last();
                 let value = last.and_then(|header| header.value());
                 Value::Whole(value.map(|value| format.decode(value, scratch)), format.name())
             }
             &Field::Whole(side) => {
-                let encoding = decoding.choice(side).encoding();
+                let encoding = decoding.encoding_name(side);
                 Value::Whole(self.reader.side(side, record, scratch)?, encoding)
             }
             Field::Within(side, pointer) => match self.find(*side, pointer, scratch)? {
@@ -148,7 +148,7 @@ fn as_json(out: &mut Vec<u8>, name: &[u8], value: Value<'_>) {
     }
     json::name(out, name);
     match value {
-        Value::Integer(Some(number)) | Value::Time(Some(number)) => escape::number(out, number),
+        Value::Integer(Some(number)) | Value::Time(Some(number)) => write_number(out, number),
         Value::Node(Node::String(text)) => _ = escape::json_string(out, text.as_bytes()),
         Value::Node(Node::Composite(json)) => escape::json_document(out, &one_line(json)),
         Value::Node(node) => out.extend(node.text().unwrap_or("null").as_bytes()),

@@ -35,7 +35,7 @@ pub(crate) use self::table::{Column, Kind};
 use self::writer::{Formatter, SharedOutput};
 use crate::failure::{Failure, Result};
 use crate::request::Search;
-use crate::text::{escape, words};
+use crate::text::{words, write_number};
 
 /// An answer that goes on after this many records is worth more threads.
 const RELAY_AFTER_RECORDS: u64 = 10_000;
@@ -79,12 +79,9 @@ impl Withheld {
 }
 
 impl Printer {
-    pub(crate) fn new(
-        Search { flags, decoding, .. }: &Search<'_>,
-        show_topic: bool,
-        labels: Labels,
-    ) -> Self {
-        let reader = Arc::new(Reader::new(decoding.clone(), flags.output.fields.len()));
+    pub(crate) fn new(search: &Search<'_>, show_topic: bool, labels: Labels) -> Self {
+        let flags = search.flags;
+        let reader = Arc::new(Reader::new(search.decoding().clone(), flags.output.fields.len()));
         let (formatter, Sheet { output, heading }) =
             Formatter::new(flags, reader.clone(), show_topic, labels);
         let writer = (!flags.output.count).then(|| (formatter, SharedOutput::new(output)));
@@ -138,7 +135,7 @@ impl Printer {
 
     /// From here on, records are of another source.
     pub(crate) fn decode_as(&mut self, search: &Search<'_>) {
-        self.reader = Arc::new(self.reader.for_decoding(search.decoding.clone()));
+        self.reader = Arc::new(self.reader.for_decoding(search.decoding().clone()));
         self.writer.iter_mut().for_each(|(formatter, _)| formatter.reader = self.reader.clone());
     }
 
@@ -197,7 +194,7 @@ impl Drop for Printer {
 pub(crate) fn count(count: impl itoa::Integer) -> Result<()> {
     let mut output = Output::raw();
     output.record(|out| {
-        escape::number(out, count);
+        write_number(out, count);
         out.push(b'\n');
     })?;
     output.flush()

@@ -1,6 +1,8 @@
 //! One line of cells.
 
-use crate::text::{Calendar, escape};
+use kseek::search::escape;
+
+use crate::text::{Calendar, write_number};
 
 pub(super) const NULL: &str = r"\N";
 
@@ -44,7 +46,7 @@ impl<'a> Row<'a> {
 
     #[inline]
     pub(crate) fn number<N: itoa::Integer>(&mut self, number: Option<N>) {
-        self.or_null(number, escape::number);
+        self.or_null(number, write_number);
     }
 
     #[inline]

@@ -4,10 +4,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use kseek::decode::{Decoded, Error, Side, Window};
+use kseek::search::Decoding;
 use kseek::{Header, Record, RecordView};
 
 use crate::failure::Result;
-use crate::request::decoding::Decoding;
 
 /// Decodes for output, and keeps a note on the first key and the first value that did not.
 pub(super) struct Reader {
@@ -84,7 +84,7 @@ impl Reader {
     }
 
     #[cold]
-    fn note(&self, side: Side, reason: &Error) {
+    pub(super) fn note(&self, side: Side, reason: &Error) {
         self.notes[usize::from(side == Side::Value)].get_or_init(|| {
             format!("some {side}s do not decode, and are shown and searched as stored ({reason})")
         });
@@ -122,7 +122,7 @@ impl Shown<'_> {
         &'a mut self,
         header: &Header<'a>,
     ) -> (Option<Decoded<'a>>, &'static str) {
-        let format = self.decoding.decoders.header_format(header.key());
+        let format = self.decoding.decoders().header_format(header.key());
         (header.value().map(|value| format.decode(value, self.header)), format.name())
     }
 

@@ -1,13 +1,14 @@
 //! The choice between JSON, CSV and columns, for whatever has named fields.
 
 use kseek::decode::{Field, Side};
+use kseek::search::escape;
 
 use super::label::Labels;
 use super::output::Output;
 use super::row::Dialect;
 use super::table::{Column, Kind};
 use crate::flags::SearchFlags;
-use crate::text::{Calendar, escape};
+use crate::text::Calendar;
 
 /// How rows are written. JSON has none.
 #[derive(Clone)]

@@ -4,7 +4,7 @@ use kseek::decode::Decoded;
 
 use super::shown::Shown;
 use crate::flags::template::{Piece, Template};
-use crate::text::escape;
+use crate::text::write_number;
 
 /// Lengths are those of what `%k` and `%s` print, so that they can frame it.
 pub(super) fn write(Template(pieces): &Template, out: &mut Vec<u8>, shown: &mut Shown<'_>) {
@@ -15,13 +15,13 @@ pub(super) fn write(Template(pieces): &Template, out: &mut Vec<u8>, shown: &mut 
         match *piece {
             Piece::Byte(byte) => out.push(byte),
             Piece::Topic => out.extend(record.topic().as_bytes()),
-            Piece::Partition => escape::number(out, record.partition()),
-            Piece::Offset => escape::number(out, record.offset()),
-            Piece::Timestamp => escape::number(out, record.timestamp().unwrap_or(-1)),
+            Piece::Partition => write_number(out, record.partition()),
+            Piece::Offset => write_number(out, record.offset()),
+            Piece::Timestamp => write_number(out, record.timestamp().unwrap_or(-1)),
             Piece::Key => out.extend(key.unwrap_or_default()),
             Piece::Value => out.extend(value.unwrap_or_default()),
-            Piece::KeyLength => escape::number(out, length(key)),
-            Piece::ValueLength => escape::number(out, length(value)),
+            Piece::KeyLength => write_number(out, length(key)),
+            Piece::ValueLength => write_number(out, length(value)),
             Piece::BinaryValueLength => out.extend(length(value).to_be_bytes()),
             Piece::Headers => shown.join_headers(out, b"NULL", Vec::extend_from_slice),
         }

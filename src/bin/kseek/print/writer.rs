@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kseek::Record;
+use kseek::search::json::RecordWriter;
 
 use super::columns::Columns;
 use super::fields::Fields;
@@ -11,7 +12,7 @@ use super::output::Output;
 use super::row::Dialect;
 use super::shown::Reader;
 use super::style::Sheet;
-use super::{json, template};
+use super::template;
 use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::flags::template::Template;
@@ -44,7 +45,7 @@ enum LabelPlace {
 enum Layout {
     Columns(Columns),
     Fields(Fields),
-    Json { show_transactions: bool },
+    Json(RecordWriter),
     Template(Template),
 }
 
@@ -60,12 +61,13 @@ impl Formatter {
             let (fields, sheet) = Fields::new(flags, labels);
             (Layout::Fields(fields), sheet)
         } else if flags.report.json {
-            (Layout::Json { show_transactions: flags.output.show_transactions }, Sheet::raw())
+            let writer = RecordWriter::new().show_transactions(flags.output.show_transactions);
+            (Layout::Json(writer), Sheet::raw())
         } else if let Some(template) = &flags.output.format {
             (Layout::Template(template.clone()), Sheet::raw())
         } else {
             let (columns, sheet) =
-                Columns::new(flags, show_topic, reader.decoding.windowing, labels);
+                Columns::new(flags, show_topic, reader.decoding.windowing(), labels);
             (Layout::Columns(columns), sheet)
         };
         let label_place = match layout {
@@ -85,8 +87,10 @@ impl Formatter {
         let Self { layout, reader, scratch, .. } = self;
         match layout {
             Layout::Columns(columns) => columns.write(out, &mut reader.show(record, scratch)?),
-            Layout::Json { show_transactions } => {
-                json::record(out, &mut reader.show(record, scratch)?, *show_transactions)
+            Layout::Json(writer) => {
+                writer.write(out, record, &reader.decoding, |side, reason| {
+                    reader.note(side, reason)
+                })?;
             }
             Layout::Template(it) => template::write(it, out, &mut reader.show(record, scratch)?),
             Layout::Fields(fields) => {

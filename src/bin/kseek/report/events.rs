@@ -1,11 +1,11 @@
 //! `-v`: the library's events, a line each.
 
+use kseek::search::escape;
+
 use std::io;
 
 use tracing::Level;
 use tracing_subscriber::fmt::time::uptime;
-
-use crate::text::escape;
 
 pub(super) fn show() {
     let format = tracing_subscriber::fmt().with_timer(uptime()).with_target(false);

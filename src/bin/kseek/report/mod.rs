@@ -9,13 +9,14 @@ use std::time::{Duration, Instant};
 
 use anstyle::AnsiColor;
 use kseek::blocking::Source;
+use kseek::search::escape;
 use kseek::{DoubtKind, ErrorKind, Monitor, PartitionSummary, Stats, Summary};
 use serde_json::json;
 
 use self::progress::Progress;
 use crate::failure::{Failure, Result};
 use crate::flags::ReportFlags;
-use crate::text::{escape, words};
+use crate::text::words;
 
 pub(crate) struct Report {
     flags: ReportFlags,

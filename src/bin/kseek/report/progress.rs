@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use std::{env, fs};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use kseek::search::escape;
 use kseek::{Monitor, Record};
 
-use crate::text::{escape, words};
+use crate::text::words;
 
 /// The line appears once the screen has been still for this long.
 const DELAY: Duration = Duration::from_millis(500);

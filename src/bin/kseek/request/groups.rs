@@ -1,11 +1,12 @@
 //! Consumer groups' positions, in place of offsets.
 
+use kseek::blocking::Topic;
+use kseek::search::Source;
 use kseek::{CommitState, ErrorKind, Group, GroupQuery, Query};
 
 use crate::failure::{Failure, Result};
 use crate::flags::RangeFlags;
 use crate::flags::values::Bound;
-use crate::source::{Source, Topic};
 use crate::text::words;
 
 /// The groups that `--from` and `--to` name.

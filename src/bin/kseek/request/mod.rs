@@ -1,66 +1,46 @@
 //! From the flags that the searching commands share to a query.
 //!
-//! All but a group's position and what a [`Probe`] learns is resolved before the source is opened, so that
-//! a mistake costs no connection.
+//! The library's `Request` has the decoders and the filters. This adds the range and the limits.
 
-pub(crate) mod decoding;
-mod filters;
-mod grep;
 pub(crate) mod groups;
-pub(crate) mod index;
-pub(crate) mod keys;
-pub(crate) mod operator;
-pub(crate) mod order;
-mod pattern;
-pub(crate) mod probe;
 pub(crate) mod range;
-pub(crate) mod recipe;
-#[cfg_attr(not(feature = "schemas"), path = "no_schemas.rs")]
-mod schemas;
-
-use std::sync::Arc;
 
 use kseek::decode::{Field, Side};
-use kseek::index::Index;
-use kseek::{Filter, Isolation, Partitioner, Query};
+use kseek::search::{
+    Decoding, DecodingOptions, Grep, IndexFolder, Request, RequestBuilder, Settings,
+};
+use kseek::{Isolation, Partitioner, Query};
 
-use self::decoding::{Decoding, Given};
-pub(crate) use self::grep::grep;
-use self::operator::Suspect;
-use self::probe::Probe;
 use self::range::Range;
 use crate::failure::{Failure, Result};
 use crate::flags::time::{Clock, Lateness};
-use crate::flags::{Hash, SearchFlags, SourceFlags, TuningFlags};
-use crate::source::config::Config;
+use crate::flags::{FilterFlags, Hash, SearchFlags, SourceFlags, TuningFlags};
+use crate::source;
 use crate::text::Calendar;
 
 pub(crate) struct Search<'a> {
     pub(crate) flags: &'a SearchFlags,
-    pub(crate) config: Config,
-    pub(crate) decoding: Decoding,
-    pub(crate) isolation: Isolation,
-    pub(crate) suspects: Vec<Arc<Suspect>>,
+    pub(crate) settings: Settings,
+    pub(crate) request: Request,
+    isolation: Isolation,
     range: Range<'a>,
     since: Option<i64>,
     until: Option<i64>,
-    key: Option<Vec<u8>>,
-    filters: Vec<Filter>,
-    index: Option<Index>,
 }
 
 impl<'a> Search<'a> {
     pub(crate) fn resolve(topics: &str, flags: &'a SearchFlags) -> Result<Self> {
-        Self::resolve_with(topics, flags, &[])
+        Self::resolve_with(topics, flags, &[], None)
     }
 
-    /// For a command that reads fields of its own.
+    /// For a command that reads fields of its own, or has a pattern.
     pub(crate) fn resolve_with(
         topics: &str,
         flags: &'a SearchFlags,
         own: &[Field],
+        grep: Option<Grep>,
     ) -> Result<Self> {
-        Self::resolve_at(topics, flags, &flags.source, own)
+        Self::resolve_at(topics, flags, &flags.source, flags.decoding_options(), own, grep)
     }
 
     /// For a command that reads more than one source.
@@ -68,7 +48,9 @@ impl<'a> Search<'a> {
         topics: &str,
         flags: &'a SearchFlags,
         source: &SourceFlags,
+        options: DecodingOptions,
         own: &[Field],
+        grep: Option<Grep>,
     ) -> Result<Self> {
         let clock = Clock::new(flags.report.utc);
         let since = flags.time.since.map(|when| clock.resolve(when)).transpose()?;
@@ -78,10 +60,10 @@ impl<'a> Search<'a> {
                 .hint("write the earlier time first, as in --since 2h --until 1h"));
         }
         let range = Range::resolve(&flags.range)?;
-        let config = Config::load(source)?;
+        let settings = source::settings(source)?;
         let isolation = match flags.output.show_transactions {
             true => Isolation::ReadUncommitted,
-            false => config.isolation(flags.time.isolation_level)?,
+            false => source::isolation(flags.time.isolation_level, &settings)?,
         };
         let mut fields = own.iter().chain(flags.output.fields.iter().map(|it| &it.field));
         let needs_window = fields.any(|it| matches!(it, Field::WindowStart | Field::WindowEnd));
@@ -89,53 +71,34 @@ impl<'a> Search<'a> {
             return Err(Failure::new("keys are not read as having a window")
                 .hint("add --key-window time, session or changelog"));
         }
-        let given = Given::new(&flags.decoding, &config, flags.tuning.memory);
-        let mut sampled = range.apply(Query::backward()).isolation(isolation);
-        sampled = since.into_iter().fold(sampled, Query::since);
-        sampled = until.into_iter().fold(sampled, Query::until);
-        sampled = flags.tuning.max_batch_size.into_iter().fold(sampled, Query::max_batch_size);
-        let probe = Probe { config: &config, topics, range: sampled };
-        let given = Given { probe: Some(&probe), ..given };
-        let mut decoding = Decoding::resolve(given)?.for_output(flags);
-        if flags.time.partitioner.is_some() && flags.decoding.charset.is_none() {
-            decoding = decoding.with_stored_keys();
+        let mut sampled = sample_query(&flags.tuning).isolation(isolation);
+        sampled = within_times(range.apply(sampled), since, until);
+
+        let mut builder =
+            Request::builder(&settings, topics).decoding(options).sample_range(sampled);
+        builder = add_filters(builder, &flags.filters);
+        if let Some(grep) = grep {
+            builder = builder.grep(grep);
         }
-        if flags.time.partitioner.is_some() && decoding.decoder(Side::Key).matches_decoded() {
-            return Err(Failure::new(
-                "--partitioner hashes bytes, and such a key has no one spelling",
-            )
-            .hint("leave it out; `kseek index` makes look-ups cheap"));
+        if let Some(hash) = flags.time.partitioner {
+            builder = builder.partitioner(hash.into());
         }
-        let key = flags.filters.key.as_ref().map(|typed| {
-            let mut name = Vec::new();
-            decoding.name_key(typed.as_encoded_bytes(), &mut name).map(|()| name)
-        });
-        let (mut key, mut suspects) = (key.transpose()?, Vec::new());
-        let filters = filters::resolve(&flags.filters, &decoding, &mut suspects)?;
-        // A suspect is borne out by records that do not match, which an index would keep from it.
-        let index = index::to_search(&flags.index).filter(|_| suspects.is_empty());
-        if let Some(name) = key.take_if(|_| decoding.key.may_have_schema()) {
-            key = Some(probe.first_key_name(decoding.decoder(Side::Key), name, index.as_ref())?);
+        if !flags.index.no_index
+            && let Some(index) = IndexFolder::new(flags.index.folder.index_dir.clone()).for_search()
+        {
+            builder = builder.index(index);
         }
-        Ok(Self {
-            flags,
-            config,
-            decoding,
-            isolation,
-            suspects,
-            range,
-            since,
-            until,
-            key,
-            filters,
-            index,
-        })
+        let request = builder.build()?;
+        Ok(Self { flags, settings, request, isolation, range, since, until })
     }
 
-    /// A look-up of the keys with these names, newest first.
-    pub(crate) fn look_up<'k>(&self, names: impl Iterator<Item = &'k [u8]>) -> Query {
-        let query = self.narrow(Query::backward()).keys(names);
-        self.partitioner().into_iter().fold(query, Query::partitioner)
+    pub(crate) fn decoding(&self) -> &Decoding {
+        self.request.decoding()
+    }
+
+    /// What a sample of the whole topic starts from.
+    pub(crate) fn sample_query(&self) -> Query {
+        sample_query(&self.flags.tuning).isolation(self.isolation)
     }
 
     /// A scan in a query's direction, with `-n` applied.
@@ -147,12 +110,12 @@ impl<'a> Search<'a> {
                 false => Failure::new("--per-partition needs a limit").hint("add -n N"),
             });
         }
-        self.placed(self.limit(self.narrow(direction), limit))
+        Ok(self.request.scan(self.limit(self.narrow(direction), limit))?)
     }
 
     /// A scan that goes on with new records.
     pub(crate) fn follow(&self, limit: Option<u64>) -> Result<Query> {
-        self.placed(self.limit(self.narrow(Query::forward()), limit).follow())
+        Ok(self.request.scan(self.limit(self.narrow(Query::forward()), limit).follow())?)
     }
 
     /// Adds only the isolation level, the strictness and the tuning, as a match's neighbours need.
@@ -166,49 +129,27 @@ impl<'a> Search<'a> {
         if self.flags.output.show_transactions { query.show_transactions() } else { query }
     }
 
-    /// Keeps a query to the partition that `--partitioner` gives `--key`.
-    fn placed(&self, query: Query) -> Result<Query> {
-        match (self.partitioner(), &self.key) {
-            (None, _) => Ok(query),
-            (Some(partitioner), Some(key)) => Ok(query.key(key).partitioner(partitioner)),
-            (Some(_), None) => {
-                Err(Failure::new("--partitioner needs a key to hash").hint("add --key KEY"))
-            }
-        }
-    }
-
-    /// Adds the range, the filters and the tuning to a query that has only a direction.
-    fn narrow(&self, query: Query) -> Query {
+    /// Adds the range and the tuning to a query that has only a direction.
+    pub(crate) fn narrow(&self, query: Query) -> Query {
         let time = &self.flags.time;
         let mut query =
-            self.index.iter().fold(self.unfiltered(self.range.apply(query)), Query::index);
+            within_times(self.unfiltered(self.range.apply(query)), self.since, self.until);
         if time.no_time_lookup {
             query = query.no_time_lookup();
         }
-        query = self.since.into_iter().fold(query, Query::since);
-        query = self.until.into_iter().fold(query, Query::until);
-        query = match time.lateness {
+        match time.lateness {
             Some(Lateness::Any) => query.any_lateness(),
             Some(Lateness::AtMost(lateness)) => query.lateness(lateness),
             None => query,
-        };
-        let keys = self.decoding.decoder(Side::Key);
-        query = self
-            .key
-            .iter()
-            .map(|name| keys.key_is(name))
-            .fold(query.decode_keys(keys), Query::filter);
-        self.filters.iter().cloned().fold(query, Query::filter)
+        }
     }
 
     fn limit(&self, query: Query, limit: Option<u64>) -> Query {
-        let apply =
-            if self.flags.per_partition { Query::limit_per_partition } else { Query::limit };
-        limit.into_iter().fold(query, apply)
-    }
-
-    fn partitioner(&self) -> Option<Partitioner> {
-        self.flags.time.partitioner.map(Partitioner::from)
+        match limit {
+            Some(limit) if self.flags.per_partition => query.limit_per_partition(limit),
+            Some(limit) => query.limit(limit),
+            None => query,
+        }
     }
 
     /// What the progress line says of how to finish sooner.
@@ -227,6 +168,54 @@ impl<'a> Search<'a> {
             }
         }
         String::from_utf8_lossy(&text).into()
+    }
+}
+
+fn add_filters<'a>(mut builder: RequestBuilder<'a>, flags: &FilterFlags) -> RequestBuilder<'a> {
+    if let Some(key) = &flags.key {
+        builder = builder.key(key.as_encoded_bytes());
+    }
+    if let Some(prefix) = &flags.key_prefix {
+        builder = builder.key_prefix(prefix.as_encoded_bytes());
+    }
+    for test in &flags.header {
+        builder = match test.split_once('=') {
+            Some((name, value)) => builder.header(name, value),
+            None => builder.has_header(test),
+        };
+    }
+    for (side, tests) in [(Side::Key, &flags.key_where), (Side::Value, &flags.value_where)] {
+        for test in tests {
+            builder = builder.field_equals(side, &test.pointer, &test.expected);
+        }
+    }
+    for text in &flags.contains {
+        builder = builder.contains(text.as_encoded_bytes());
+    }
+    for regex in &flags.regex {
+        builder = builder.regex(regex);
+    }
+    for expression in &flags.filter {
+        builder = builder.jq(expression);
+    }
+    if flags.undecodable { builder.undecodable() } else { builder }
+}
+
+fn within_times(mut query: Query, since: Option<i64>, until: Option<i64>) -> Query {
+    if let Some(time) = since {
+        query = query.since(time);
+    }
+    if let Some(time) = until {
+        query = query.until(time);
+    }
+    query
+}
+
+/// A sample has its own limits, so of the tuning it takes only the largest batch.
+pub(crate) fn sample_query(flags: &TuningFlags) -> Query {
+    match flags.max_batch_size {
+        Some(bytes) => Query::backward().max_batch_size(bytes),
+        None => Query::backward(),
     }
 }
 

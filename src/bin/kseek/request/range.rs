@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use kseek::blocking::Topic;
 use kseek::{Position, Query};
 
 use crate::failure::{Failure, Result};
 use crate::flags::values::{Bound, PartitionList};
 use crate::flags::{PartitionFlags, RangeFlags};
-use crate::source::Topic;
 
 pub(crate) struct Range<'a> {
     /// Empty means all.

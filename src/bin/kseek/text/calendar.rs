@@ -5,7 +5,7 @@ use std::io::Write;
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
-use super::escape;
+use super::number::write_number;
 
 const MINUTE_MS: i64 = 60_000;
 
@@ -33,7 +33,7 @@ impl Calendar {
     pub(crate) fn write(&mut self, out: &mut Vec<u8>, time_ms: i64) {
         let (minute, rest) = (time_ms.div_euclid(MINUTE_MS), time_ms.rem_euclid(MINUTE_MS));
         if self.minute != Some(minute) && self.turn_to(minute).is_none() {
-            return escape::number(out, time_ms);
+            return write_number(out, time_ms);
         }
         let seconds_at = out.len() + "2026-03-01T14:05:".len();
         let digit = |unit: i64| b'0' + (rest / unit % 10) as u8;

@@ -1,11 +1,11 @@
-//! Text: read from files, and written for people.
+//! Text for people.
 
 mod calendar;
-pub(crate) mod escape;
-pub(crate) mod file;
+mod number;
 pub(crate) mod words;
 
 pub(crate) use self::calendar::Calendar;
+pub(crate) use self::number::write_number;
 
 /// How long ago a time was. Both are in milliseconds.
 pub(crate) fn age_ms(time_ms: i64) -> i64 {

@@ -5,21 +5,18 @@ use std::borrow::Cow;
 use java_properties::PropertiesIter;
 
 use super::Entry;
+use crate::text_file::Text;
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
-    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed || text.contains('\0') {
-        let before = text.split(['\0', char::REPLACEMENT_CHARACTER]).next().unwrap_or_default();
-        let line = before.split('\n').count();
-        return Err(format!("line {line} is not {} text; save the file as UTF-8", encoding.name()));
-    }
-    Ok(text)
+    let text = Text::decode(bytes, encoding_rs::UTF_8);
+    let Some(line) = text.first_bad_line() else { return Ok(text.text) };
+    Err(format!("line {line} is not {} text; save the file as UTF-8", text.encoding.name()))
 }
 
 /// As [`decode`], but a comment may hold any bytes: older tools write Latin-1 there.
 pub(super) fn decode_properties(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     decode(bytes).or_else(|fault| {
-        let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+        let text = Text::decode(bytes, encoding_rs::UTF_8).text;
         let is_text = |text: &str| !text.contains(['\0', char::REPLACEMENT_CHARACTER]);
         let is_whole = |entry: &Entry| is_text(&entry.key) && is_text(&entry.value);
         if entries(&text).is_ok_and(|entries| entries.iter().all(is_whole)) {

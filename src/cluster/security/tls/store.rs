@@ -10,6 +10,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use super::{jks, keys};
 use crate::cluster::security::{config_error, read_file};
 use crate::error::{Error, Result};
+use crate::text_file::Text;
 
 /// Certificates, a private key, or both: PEM, DER, PKCS#12 or JKS, whatever the file is called.
 ///
@@ -173,7 +174,7 @@ fn read_der(bytes: &[u8], password: Option<&String>) -> Result<Contents, String>
 }
 
 fn read_pem(bytes: &[u8]) -> Result<Contents, String> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = Text::decode(bytes, encoding_rs::UTF_8).text;
     // Inline PEM often comes with its line breaks spelled out.
     let text = text.replace("\\n", "\n");
     // The parser's own errors quote the text, which may be a key.

@@ -2,22 +2,20 @@
 
 use std::ops::Range;
 
-use kseek::index::{Index, Indexed};
+use kseek::blocking::Topic;
+use kseek::index::{Index, Indexed, Indexer};
+use kseek::search::{IndexPlan, IndexPlanner};
 use kseek::{Query, Summary};
 use serde_json::json;
 
-use super::plan::Planned;
-use crate::commands;
-use crate::failure::Result;
-use crate::flags::{self, Indexable};
+use crate::commands::open;
+use crate::failure::{Result, warning_text};
+use crate::flags::{self};
 use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
 use crate::report::caveats::Caveats;
-use crate::request::decoding::Given;
-use crate::request::probe::Probe;
 use crate::request::{self, range};
-use crate::source::Topic;
-use crate::source::config::Config;
+use crate::source;
 use crate::text::words;
 
 const COLUMNS: [Column; 6] = [
@@ -44,46 +42,20 @@ pub(super) fn run(
     flags: &flags::Index,
     report: &mut Report,
 ) -> Result<()> {
-    let config = Config::load(&flags.source)?;
-    let given = Given::new(&flags.decoding, &config, flags.tuning.memory);
-    let named = |given: Given<'_>| -> Result<Vec<_>> {
-        flags.on.iter().map(|field| Planned::new(field, given)).collect()
-    };
-    // A mistake costs no connection.
-    named(given)?;
-    let (source, all) = (commands::open(&config, report)?, index.list()?);
+    let settings = source::settings(&flags.source)?;
+    let options = flags.decoding.options(flags.tuning.memory);
+    let planner = IndexPlanner::new(&settings, &options, &flags.on)?
+        .sample_range(request::sample_query(&flags.tuning));
+    let (source, all) = (open::source(&settings, report)?, index.list()?);
     let mut output = Output::json_or_columns(flags.report.json, COLUMNS.into());
 
     for topic in source.topics(topics)? {
-        let (name, cluster_id) = (topic.name(), topic.cluster_id());
-        let known =
-            all.iter().filter(|it| (it.topic(), it.cluster_id()) == (name, cluster_id.as_deref()));
-        let range =
-            flags.tuning.max_batch_size.into_iter().fold(Query::backward(), Query::max_batch_size);
-        let probe = Probe { config: &config, topics: name, range };
-        let given = Given { probe: Some(&probe), ..given };
-        let mut planned = named(given)?;
-        for listed in known {
-            if flags.on.is_empty() {
-                planned.extend(Planned::remembered(listed, given, report)?);
-            }
-            if planned.iter().any(|it| it.replaces(listed)) {
-                report.note(&format!(
-                    "the index of {name} on {} decoded differently, and is built again",
-                    listed.name()
-                ));
-            }
-        }
-        if planned.is_empty() {
-            planned.push(Planned::new(&Indexable::Key, given)?);
-        }
-        planned.sort_by(|a, b| a.indexer.name().cmp(b.indexer.name()));
-        planned.dedup_by(|a, b| a.indexer.name() == b.indexer.name());
-
-        let (totals, summary) = build(&topic, index, &planned, flags, report)?;
-        output.record(|out| totals.write(out, name, &planned, flags.report.json))?;
+        let name = topic.name();
+        let plan = planner.plan(&topic, &all, |warning| report.note(&warning_text(&warning)))?;
+        let (totals, summary) = build(&topic, index, &plan, flags, report)?;
+        output.record(|out| totals.write(out, name, &plan, flags.report.json))?;
         output.flush()?;
-        explain(name, &planned, &totals, &summary, report);
+        explain(name, &plan, &totals, &summary, report);
     }
     Ok(())
 }
@@ -91,7 +63,7 @@ pub(super) fn run(
 fn build(
     topic: &Topic,
     index: &Index,
-    planned: &[Planned],
+    plan: &IndexPlan,
     flags: &flags::Index,
     report: &mut Report,
 ) -> Result<(Totals, Summary)> {
@@ -100,7 +72,7 @@ fn build(
     if !partitions.is_empty() {
         query = query.partitions(partitions);
     }
-    let indexers = Vec::from_iter(planned.iter().map(|it| it.indexer.clone()));
+    let indexers = plan.indexers();
     let (mut build, mut totals) = (topic.index(index, &indexers, query), Totals::default());
     let _progress = report.progress(build.monitor());
     for indexed in &mut build {
@@ -110,13 +82,13 @@ fn build(
     Ok((totals, build.summary()))
 }
 
-fn explain(topic: &str, planned: &[Planned], totals: &Totals, summary: &Summary, report: &Report) {
+fn explain(topic: &str, plan: &IndexPlan, totals: &Totals, summary: &Summary, report: &Report) {
     Caveats::default().note(report, summary.doubts());
     if let Some(faults) = words::first_and_more(summary.index_faults()) {
         report.note(&format!("part of the index was built again ({faults})"));
     }
-    for Planned { indexer, field } in planned {
-        let (name, Some(field)) = (indexer.name(), field) else { continue };
+    for field in plan.fields() {
+        let name = field.indexer().name();
         if field.has_met_undecodable() {
             report.note(&format!(
                 "some records of {topic} do not decode, so every search by {name} reads them; give \
@@ -137,8 +109,9 @@ impl Totals {
         self.bytes += indexed.bytes();
     }
 
-    fn write(&self, out: &mut Vec<u8>, topic: &str, planned: &[Planned], is_json: bool) {
-        let on = Vec::from_iter(planned.iter().map(|it| it.indexer.name()));
+    fn write(&self, out: &mut Vec<u8>, topic: &str, plan: &IndexPlan, is_json: bool) {
+        let indexers = plan.indexers();
+        let on = Vec::from_iter(indexers.iter().map(Indexer::name));
         let Self { partitions, offsets, read, bytes } = *self;
         if is_json {
             let object = json!({

@@ -1,16 +1,16 @@
 //! `--list` and `--drop`, which also serve for topics and clusters that are gone.
 
+use kseek::blocking::Topic;
 use kseek::index::{Index, Listed};
+use kseek::search::{IndexFolder, TopicPattern};
 use serde_json::json;
 
-use crate::commands;
+use crate::commands::open;
 use crate::failure::Result;
 use crate::flags;
 use crate::print::{Column, Kind, Output, Row, json};
 use crate::report::Report;
-use crate::request::recipe::Recipe;
-use crate::source::config::Config;
-use crate::source::{Topic, TopicNames, profile};
+use crate::source;
 use crate::text::words;
 
 const COLUMNS: [Column; 7] = [
@@ -51,14 +51,10 @@ pub(super) fn delete(
         report.note("there is no such index; --list shows those that there are");
         return Ok(());
     }
-    // The flag names a profile too, but never one that an index's cluster has for its id.
-    let is_id = |name: &&String| {
-        profile::path(name).is_none() || chosen.iter().any(|it| cluster(it) == *name)
-    };
-    let wanted = match flags.source.cluster.as_ref().filter(is_id) {
+    let wanted = match &flags.cluster_id {
         Some(id) => id.clone(),
         None => ask_cluster(flags, report).map_err(|failure| {
-            failure.hint("to drop an index without its cluster, add --cluster ID from --list")
+            failure.hint("to drop an index without its cluster, add --cluster-id ID from --list")
         })?,
     };
     let (own, others): (Vec<_>, Vec<_>) = chosen.into_iter().partition(|it| cluster(it) == wanted);
@@ -68,7 +64,7 @@ pub(super) fn delete(
     others.dedup();
     if !others.is_empty() {
         report.note(&format!(
-            "the indexes of other clusters are kept ({}); --cluster ID drops them",
+            "the indexes of other clusters are kept ({}); --cluster-id ID drops them",
             words::list_as(others, String::from)
         ));
     }
@@ -77,7 +73,7 @@ pub(super) fn delete(
 
 /// Any topic can tell, and the one in question may have been deleted.
 fn ask_cluster(flags: &flags::Index, report: &mut Report) -> Result<String> {
-    let source = commands::open(&Config::load(&flags.source)?, report)?;
+    let source = open::source(&source::settings(&flags.source)?, report)?;
     Ok(source.list_topics()?.first().and_then(Topic::cluster_id).unwrap_or_else(|| NO_ID.into()))
 }
 
@@ -86,9 +82,9 @@ fn cluster(listed: &Listed) -> &str {
 }
 
 fn choose(topics: &str, index: &Index, flags: &flags::Index) -> Result<Vec<Listed>> {
-    let (topics, mut all) = (TopicNames::new(topics)?, index.list()?);
+    let (topics, mut all) = (TopicPattern::new(topics)?, index.list()?);
     let is_named = |name: &str| flags.on.iter().any(|field| field.to_string() == name);
-    all.retain(|it| topics.contains(it.topic()) && (flags.on.is_empty() || is_named(it.name())));
+    all.retain(|it| topics.matches(it.topic()) && (flags.on.is_empty() || is_named(it.name())));
     Ok(all)
 }
 
@@ -101,7 +97,7 @@ fn print(
     let mut output = Output::json_or_columns(flags.report.json, COLUMNS.into());
     for listed in all {
         action(listed)?;
-        let recipe = listed.settings().and_then(Recipe::from_settings).unwrap_or_default();
+        let recipe = IndexFolder::recipe(listed);
         output.record(|out| {
             if flags.report.json {
                 let object = json!({
@@ -111,7 +107,7 @@ fn print(
                     "partitions": listed.partitions(),
                     "offsets": listed.offsets(),
                     "bytes": listed.bytes(),
-                    "decoding": recipe.flags(),
+                    "decoding": recipe,
                 });
                 return json::line(out, &object);
             }
@@ -122,7 +118,7 @@ fn print(
             row.number(Some(listed.partitions()));
             row.number(Some(listed.offsets()));
             row.number(Some(listed.bytes()));
-            row.text(&recipe.to_string());
+            row.text(&recipe.join(" "));
             row.end();
         })?;
     }

@@ -2,15 +2,15 @@
 
 mod build;
 mod folder;
-mod plan;
+
+use kseek::search::IndexFolder;
 
 use crate::failure::Result;
 use crate::flags::Index;
 use crate::report::Report;
-use crate::request::index;
 
 pub(super) fn run(flags: &Index, report: &mut Report) -> Result<()> {
-    let index = index::to_manage(&flags.folder)?;
+    let index = IndexFolder::new(flags.folder.index_dir.clone()).for_update()?;
     match &flags.topic {
         Some(topics) if flags.drop => folder::delete(topics, &index, flags, report),
         Some(topics) if !flags.list => build::run(topics, &index, flags, report),

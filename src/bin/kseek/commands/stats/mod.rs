@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 
 use kseek::aggregate::{Figures, Profile};
+use kseek::blocking::Topic;
 use kseek::{PartitionSummary, Partitioner, Query};
 
 use super::session::Session;
@@ -16,7 +17,6 @@ use crate::interrupt;
 use crate::print::{self, Output};
 use crate::report::Report;
 use crate::request::Search;
-use crate::source::Topic;
 
 const PERCENTILES: [(&str, f64); 5] =
     [("min", 0.0), ("p50", 50.0), ("p90", 90.0), ("p99", 99.0), ("max", 100.0)];
@@ -69,8 +69,7 @@ pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
         Ok(())
     })?;
     if !is_found {
-        session.sampler.refuse_misread_filter(&summary)?;
-        session.sampler.explain_filters(&summary, session.report);
+        session.sample.explain_filters(&summary, session.report);
     }
 
     let mut output = Output::raw();

@@ -5,11 +5,12 @@ use std::io::{self, IsTerminal};
 
 use jiff::SignedDuration;
 use kseek::aggregate::{CodecUse, Figures, LargeRecord};
+use kseek::search::escape;
 
 use super::{PERCENTILES, Sheet};
 use crate::print::bar::bar;
+use crate::text::Calendar;
 use crate::text::words::{self, count, size};
-use crate::text::{Calendar, escape};
 
 /// Of more partitions than this, only the fullest and the emptiest are shown.
 const MOST_ROWS: usize = 32;

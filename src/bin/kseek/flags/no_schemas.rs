@@ -1,0 +1,13 @@
+//! A build without schemas has no flags for them.
+
+use clap::Args;
+use kseek::search::DecodingOptions;
+
+#[derive(Args)]
+pub(super) struct SchemaFlags {}
+
+impl SchemaFlags {
+    pub(super) fn apply(&self, options: DecodingOptions) -> DecodingOptions {
+        options
+    }
+}

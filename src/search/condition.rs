@@ -1,0 +1,114 @@
+//! The tests that a request's records must pass, as they were typed.
+
+use std::sync::Arc;
+
+use super::decoding::Decoding;
+use super::encoding::Encoding;
+use super::error::{Error, ErrorKind, Result};
+use super::escape;
+use super::grep::{self, Grep};
+use super::pattern::Pattern;
+use crate::decode::{self, Form, Pointer, Side};
+use crate::query::Filter;
+
+#[derive(Clone, Debug)]
+pub(super) enum Condition {
+    KeyPrefix(Vec<u8>),
+    HasHeader(String),
+    Header { name: String, value: String },
+    Field { side: Side, pointer: Pointer, expected: String },
+    Contains(Vec<u8>),
+    Regex(String),
+    Undecodable,
+    Jq(String),
+    Grep(Grep),
+}
+
+impl Condition {
+    /// Conditions are tested in rising order of this, so that the cheap ones come first.
+    pub(super) fn cost(&self) -> u8 {
+        match self {
+            Self::KeyPrefix(_) => 0,
+            Self::HasHeader(_) | Self::Header { .. } => 1,
+            Self::Field { side: Side::Key, .. } => 2,
+            Self::Contains(_) => 3,
+            Self::Regex(_) => 4,
+            Self::Field { .. } => 5,
+            Self::Undecodable => 6,
+            Self::Jq(_) => 7,
+            Self::Grep(_) => 8,
+        }
+    }
+
+    pub(super) fn filter(&self, decoding: &Decoding) -> Result<Filter> {
+        let values = decoding.decoder(Side::Value);
+        match self {
+            Self::KeyPrefix(prefix) => key_prefix(prefix, decoding),
+            Self::HasHeader(name) => Ok(Filter::has_header(name)),
+            Self::Header { name, value } => header(name, value, decoding),
+            Self::Field { side, pointer, expected } => {
+                Ok(decoding.decoder(*side).field_equals(pointer, expected))
+            }
+            Self::Contains(text) => Ok(values.contains(text)),
+            Self::Regex(regex) => Ok(Arc::new(Pattern::regex(regex, false)?).filter(values)),
+            Self::Undecodable => undecodable(decoding),
+            Self::Jq(text) => decoding.decoders.jq(text).map_err(|why| misspelt(text, &why)),
+            Self::Grep(grep) => grep::filter(grep, &decoding.decoders),
+        }
+    }
+}
+
+/// A prefix of the bytes where the format can spell one, and otherwise of the key as it is shown.
+fn key_prefix(typed: &[u8], decoding: &Decoding) -> Result<Filter> {
+    let mut prefix = Vec::new();
+    match decoding.key.format {
+        Encoding::Hex | Encoding::Base64 if decoding.windowing.is_none() => {
+            return decoding.name_key(typed, &mut prefix).map(|()| Filter::key_prefix(prefix));
+        }
+        Encoding::Uuid | Encoding::Hex => prefix = typed.to_ascii_lowercase(),
+        _ => prefix.extend(typed),
+    }
+    Ok(decoding.decoder(Side::Key).text_matches(move |key| key.starts_with(&prefix)))
+}
+
+fn header(name: &str, typed: &str, decoding: &Decoding) -> Result<Filter> {
+    let (format, mut stored) = (decoding.decoders.header_format(name.as_bytes()), Vec::new());
+    format.encode(typed.as_bytes(), &mut stored).map_err(|why| {
+        Error::new(format!(
+            "the value {} for header {name} is {why}",
+            escape::quoted(typed.as_bytes())
+        ))
+    })?;
+    // A header of another length than the format's is shown as it is stored, and so may look the same.
+    let has_twin = stored != typed.as_bytes()
+        && format.decode(typed.as_bytes(), &mut Vec::new()).form() == Form::Stored;
+    let twin = has_twin.then(|| Filter::header(name, typed));
+    Ok(twin.into_iter().fold(Filter::header(name, stored), Filter::or))
+}
+
+fn undecodable(decoding: &Decoding) -> Result<Filter> {
+    let (key, value) = (&decoding.key, &decoding.value);
+    let has_no_format = key.format == Encoding::String && value.format == Encoding::String;
+    if has_no_format && decoding.windowing.is_none() && !value.has_registry {
+        return Err(Error::new("nothing says what records should be, so none is undecodable")
+            .with_kind(ErrorKind::NoEncoding));
+    }
+    match &value.registry_fault {
+        Some(fault) => Err(fault.clone().into()),
+        None => Ok(decoding.decoders.undecodable()),
+    }
+}
+
+fn misspelt(expression: &str, why: &decode::Error) -> Error {
+    let place = match why.position().and_then(|at| expression.split_at_checked(at)) {
+        Some((_, rest)) if rest.trim().is_empty() => ", at its end".into(),
+        Some((before, rest)) => {
+            let character = before.chars().count() + 1;
+            format!(", at character {character}: {}", escape::quoted(rest.as_bytes()))
+        }
+        None => String::new(),
+    };
+    Error::new(format!("{why}{place}"))
+        .with_kind(ErrorKind::Jq)
+        .with_hint(r#"it takes jq's language, as in '.value.total > 500 and .key != "test"'"#)
+}

@@ -1,0 +1,29 @@
+//! All that decoders are made from.
+
+use std::time::Duration;
+
+use super::options::DecodingOptions;
+use crate::cluster::Properties;
+use crate::search::settings::{ClusterId, Encodings, Settings};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Inputs<'a> {
+    pub(crate) options: &'a DecodingOptions,
+    pub(crate) properties: &'a Properties,
+    /// The profile's, for a side of which the options say nothing.
+    pub(crate) encodings: Encodings,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) cluster_id: &'a ClusterId,
+}
+
+impl<'a> Inputs<'a> {
+    pub(crate) fn new(options: &'a DecodingOptions, settings: &'a Settings) -> Self {
+        Self {
+            options,
+            properties: &settings.properties,
+            encodings: settings.encodings,
+            timeout: settings.timeout(),
+            cluster_id: &settings.cluster_id,
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! What a caller says about how records are read.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use crate::decode::{Charset, Format, Framing, SchemaId, Setting, Side, Windowing};
+use crate::search::encoding::Encoding;
+
+/// How keys, values and headers are read. What is left unsaid comes from the profile, and failing
+/// that from each record. `Debug` shows nothing.
+///
+/// Schema files and registries need the features `avro`, `protobuf` and `registry`, all three.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct DecodingOptions {
+    key: SideOptions,
+    value: SideOptions,
+    pub(super) headers: Vec<(String, Format)>,
+    pub(crate) charset: Option<Charset>,
+    pub(super) windowing: Option<Windowing>,
+    pub(super) framing: Option<Framing>,
+    pub(super) proto_paths: Vec<PathBuf>,
+    pub(super) registry: RegistryOptions,
+    pub(super) memory: Option<usize>,
+    pub(super) keep_compressed: bool,
+    pub(super) local_time: bool,
+    pub(super) names: Option<fn(Side, Setting) -> Option<String>>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct SideOptions {
+    pub(super) encoding: Option<Encoding>,
+    pub(super) avro: Vec<PathBuf>,
+    pub(super) proto: Vec<PathBuf>,
+    pub(super) message: Option<String>,
+    pub(super) schema_ids: Option<SchemaIds>,
+}
+
+#[derive(Clone)]
+pub(super) enum SchemaIds {
+    Any,
+    Only(Vec<SchemaId>),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct RegistryOptions {
+    pub(super) urls: Option<String>,
+    pub(super) user: Option<String>,
+    pub(super) token: Option<String>,
+    pub(super) ca: Option<PathBuf>,
+    pub(super) certificate: Option<PathBuf>,
+    pub(super) key: Option<PathBuf>,
+    /// The one registry that gets `user` or `token`. Clones share it.
+    pub(super) recipient: Arc<OnceLock<String>>,
+}
+
+impl DecodingOptions {
+    /// Says nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads a side in this encoding.
+    pub fn encoding(mut self, side: Side, encoding: Encoding) -> Self {
+        self.side_mut(side).encoding = Some(encoding);
+        self
+    }
+
+    /// Reads the values of the headers of this name in this format.
+    pub fn header_format(mut self, name: impl Into<String>, format: Format) -> Self {
+        self.headers.push((name.into(), format));
+        self
+    }
+
+    /// The charset of keys and values that are not UTF-8.
+    pub fn charset(mut self, charset: Charset) -> Self {
+        self.charset = Some(charset);
+        self
+    }
+
+    /// Says that keys end in a Kafka Streams window.
+    pub fn key_window(mut self, windowing: Windowing) -> Self {
+        self.windowing = Some(windowing);
+        self
+    }
+
+    /// Says how records name their schema.
+    pub fn framing(mut self, framing: Framing) -> Self {
+        self.framing = Some(framing);
+        self
+    }
+
+    /// Adds an Avro schema file. The first is the side's own, and the rest are those that it refers to.
+    pub fn avro_schema(mut self, side: Side, path: impl Into<PathBuf>) -> Self {
+        self.side_mut(side).avro.push(path.into());
+        self
+    }
+
+    /// Adds a `.proto` file or a descriptor set.
+    pub fn proto(mut self, side: Side, path: impl Into<PathBuf>) -> Self {
+        self.side_mut(side).proto.push(path.into());
+        self
+    }
+
+    /// Adds a folder in which to look for the imports of `.proto` files.
+    pub fn proto_path(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.proto_paths.push(folder.into());
+        self
+    }
+
+    /// Names the side's Protobuf message, where its files have several.
+    pub fn message(mut self, side: Side, name: impl Into<String>) -> Self {
+        self.side_mut(side).message = Some(name.into());
+        self
+    }
+
+    /// The ids that the side's schema file is for. The default is that of the newest record that fits it.
+    pub fn schema_ids(mut self, side: Side, ids: impl IntoIterator<Item = SchemaId>) -> Self {
+        self.side_mut(side).schema_ids = Some(SchemaIds::Only(ids.into_iter().collect()));
+        self
+    }
+
+    /// Says that the side's schema file is for records of every id.
+    pub fn any_schema_id(mut self, side: Side) -> Self {
+        self.side_mut(side).schema_ids = Some(SchemaIds::Any);
+        self
+    }
+
+    /// The Schema Registry's URLs, in place of the property `schema.registry.url`.
+    pub fn registry(mut self, urls: impl Into<String>) -> Self {
+        self.registry.urls = Some(urls.into());
+        self
+    }
+
+    /// Logs in to the registry as `USER:PASSWORD`. These options and their clones give that to one
+    /// registry only, and fail if they meet a second.
+    pub fn registry_user(mut self, login: impl Into<String>) -> Self {
+        self.registry.user = Some(login.into());
+        self
+    }
+
+    /// As [`registry_user`](Self::registry_user), with a bearer token.
+    pub fn registry_token(mut self, token: impl Into<String>) -> Self {
+        self.registry.token = Some(token.into());
+        self
+    }
+
+    /// The certificates to trust for the registry, in place of the system's.
+    pub fn registry_ca(mut self, path: impl Into<PathBuf>) -> Self {
+        self.registry.ca = Some(path.into());
+        self
+    }
+
+    /// A PEM client certificate for the registry.
+    pub fn registry_certificate(mut self, path: impl Into<PathBuf>) -> Self {
+        self.registry.certificate = Some(path.into());
+        self
+    }
+
+    /// That certificate's PEM key, if it is not in the same file.
+    pub fn registry_key(mut self, path: impl Into<PathBuf>) -> Self {
+        self.registry.key = Some(path.into());
+        self
+    }
+
+    /// See [`Decoders::memory`](crate::decode::Decoders::memory).
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.memory = Some(bytes);
+        self
+    }
+
+    /// Shows compressed values as the producer sent them, as the command does in JSON. Fields and
+    /// filters still look inside them.
+    pub fn keep_compressed(mut self) -> Self {
+        self.keep_compressed = true;
+        self
+    }
+
+    /// See [`Decoders::local_time`](crate::decode::Decoders::local_time).
+    pub fn local_time(mut self) -> Self {
+        self.local_time = true;
+        self
+    }
+
+    /// Has each side's errors call settings what the front end's users know them by. See
+    /// [`decode::Error::name_settings`](crate::decode::Error::name_settings).
+    pub fn name_settings(mut self, name: fn(Side, Setting) -> Option<String>) -> Self {
+        self.names = Some(name);
+        self
+    }
+
+    pub(crate) fn setting_names(
+        &self,
+        side: Side,
+    ) -> impl Fn(Setting) -> Option<String> + Copy + use<> {
+        let names = self.names;
+        move |setting| names?(side, setting)
+    }
+
+    pub(super) fn side(&self, side: Side) -> &SideOptions {
+        if side == Side::Key { &self.key } else { &self.value }
+    }
+
+    fn side_mut(&mut self, side: Side) -> &mut SideOptions {
+        if side == Side::Key { &mut self.key } else { &mut self.value }
+    }
+}
+
+impl SideOptions {
+    /// The encoding that was named, or else the one that its schema files imply.
+    pub(super) fn chosen_encoding(&self) -> Option<Encoding> {
+        let avro = (!self.avro.is_empty()).then_some(Encoding::Avro);
+        let protobuf = (!self.proto.is_empty()).then_some(Encoding::Protobuf);
+        self.encoding.or(avro).or(protobuf)
+    }
+}
+
+impl fmt::Debug for DecodingOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DecodingOptions").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,110 @@
+//! What an index remembers of its decoder, with no secret.
+//!
+//! It is stored in index files as a JSON array of `NAME=VALUE` items. The names are part of that
+//! format, and are spelt as the command's flags.
+
+use std::fmt::Display;
+
+use super::options::DecodingOptions;
+use crate::cluster::Properties;
+use crate::decode::{Framing, Side, Windowing};
+use crate::search::encoding::Encoding;
+use crate::search::error::{Error, Result};
+
+const WINDOWINGS: [(Windowing, &str); 3] = [
+    (Windowing::Time, "time"),
+    (Windowing::Session, "session"),
+    (Windowing::Changelog, "changelog"),
+];
+
+const FRAMINGS: [(Framing, &str); 5] = [
+    (Framing::Bare, "bare"),
+    (Framing::Registry, "registry"),
+    (Framing::Apicurio, "apicurio"),
+    (Framing::Glue, "glue"),
+    (Framing::Delimited, "delimited"),
+];
+
+#[derive(Default)]
+pub(crate) struct Recipe(pub(crate) Vec<String>);
+
+impl Recipe {
+    /// `None` for an index that another program made.
+    pub(crate) fn from_settings(settings: &str) -> Option<Self> {
+        let (_hash, label) = settings.split_once(' ')?;
+        serde_json::from_str(label).ok().map(Self)
+    }
+
+    pub(super) fn add(&mut self, name: impl Display, value: impl Display) {
+        self.0.push(format!("{name}={value}"));
+    }
+
+    pub(super) fn add_windowing(&mut self, windowing: Windowing) {
+        self.add("--key-window", name_in(&WINDOWINGS, windowing));
+    }
+
+    pub(super) fn add_framing(&mut self, framing: Framing) {
+        self.add("--framing", name_in(&FRAMINGS, framing));
+    }
+
+    pub(super) fn label(&self) -> String {
+        serde_json::Value::from(&self.0[..]).to_string()
+    }
+
+    /// The URLs of the registry that it asks.
+    pub(crate) fn registry(&self) -> Option<&str> {
+        self.0.iter().find_map(|item| item.strip_prefix("-Xschema.registry.url="))
+    }
+
+    /// The options and properties that make its decoder again. The memory and the settings' names
+    /// are those of `current`.
+    pub(crate) fn parse(&self, current: &DecodingOptions) -> Result<(DecodingOptions, Properties)> {
+        let unknown =
+            || Error::new(format!("this kseek does not know the flags {}", self.0.join(" ")));
+        let mut options = DecodingOptions::new();
+        options.memory = current.memory;
+        options.names = current.names;
+        let mut properties = Properties::new();
+        for item in &self.0 {
+            let (name, value) = item.split_once('=').ok_or_else(unknown)?;
+            match name.strip_prefix("-X") {
+                Some(key) => _ = properties.set(key, value),
+                None => options = with_item(options, name, value).ok_or_else(unknown)?,
+            }
+        }
+        Ok((options, properties))
+    }
+}
+
+fn with_item(options: DecodingOptions, name: &str, value: &str) -> Option<DecodingOptions> {
+    let (side, name) = match name.strip_prefix("--key-") {
+        Some(name) => (Side::Key, name),
+        None => (Side::Value, name.strip_prefix("--")?),
+    };
+    Some(match (side, name) {
+        (Side::Key, "format") | (Side::Value, "value-format") => {
+            options.encoding(side, Encoding::from_name(value)?)
+        }
+        (Side::Key, "window") => options.key_window(value_in(&WINDOWINGS, value)?),
+        (Side::Value, "charset") => options.charset(value.parse().ok()?),
+        (Side::Value, "framing") => options.framing(value_in(&FRAMINGS, value)?),
+        (Side::Value, "proto-path") => options.proto_path(value),
+        (_, "avro-schema") => options.avro_schema(side, value),
+        (_, "proto") => options.proto(side, value),
+        (_, "message") => options.message(side, value),
+        (_, "schema-id") if value == "any" => options.any_schema_id(side),
+        (_, "schema-id") => {
+            let ids: Option<Vec<_>> = value.split(',').map(|id| id.parse().ok()).collect();
+            options.schema_ids(side, ids?)
+        }
+        _ => return None,
+    })
+}
+
+fn name_in<T: PartialEq>(table: &[(T, &'static str)], wanted: T) -> &'static str {
+    table.iter().find(|(value, _)| *value == wanted).expect("the table has every variant").1
+}
+
+fn value_in<T: Copy>(table: &[(T, &str)], wanted: &str) -> Option<T> {
+    table.iter().find(|(_, name)| *name == wanted).map(|&(value, _)| value)
+}

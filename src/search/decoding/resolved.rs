@@ -1,0 +1,213 @@
+//! The decoders that the options and the settings come to.
+
+use super::inputs::Inputs;
+use super::options::DecodingOptions;
+use super::recipe::Recipe;
+use super::schemas::Schemas;
+use crate::decode::{self, Decoder, Decoders, Side, Windowing};
+use crate::search::encoding::Encoding;
+use crate::search::error::{Error, ErrorKind, Result};
+use crate::search::escape;
+use crate::search::probe::Probe;
+
+/// The decoders of a [`Request`](crate::search::Request), and how they were chosen.
+#[derive(Clone, Debug)]
+pub struct Decoding {
+    pub(crate) decoders: Decoders,
+    pub(crate) key: Choice,
+    pub(crate) value: Choice,
+    pub(crate) windowing: Option<Windowing>,
+}
+
+/// How one side is read.
+#[derive(Clone, Debug)]
+pub(crate) struct Choice {
+    /// It is `string` if none was given.
+    pub(crate) format: Encoding,
+    /// No format was given, so each record says what it is.
+    pub(crate) is_auto: bool,
+    /// No format was given, and a registry decodes what names a schema.
+    pub(crate) has_registry: bool,
+    /// Why that registry cannot be used, which concerns only such records.
+    pub(crate) registry_fault: Option<decode::Error>,
+}
+
+impl Decoding {
+    /// `probe` is asked for the id of a schema file that is given with none.
+    pub(crate) fn resolve(inputs: Inputs<'_>, probe: Option<&Probe<'_>>) -> Result<Self> {
+        let options = inputs.options;
+        let schemas = Schemas::new(inputs);
+        let value_format = options.side(Side::Value).chosen_encoding().or(inputs.encodings.value);
+        // An internal value has an internal key.
+        let internal = value_format.filter(|&it| it == Encoding::Internal);
+        let key_format =
+            options.side(Side::Key).chosen_encoding().or(internal).or(inputs.encodings.key);
+
+        let (mut keys, key) = choose(Side::Key, key_format, options, &schemas)?;
+        let (mut values, value) = choose(Side::Value, value_format, options, &schemas)?;
+        if options.framing.is_some() && !(key.may_have_schema() || value.may_have_schema()) {
+            return Err(Error::new("a framing says how records name a schema, and none is given")
+                .with_kind(ErrorKind::FramingWithoutSchema));
+        }
+        if let Some(probe) = probe {
+            keys = probe.with_schema_id(keys)?;
+            values = probe.with_schema_id(values)?;
+        }
+        if options.keep_compressed {
+            values = values.keep_compressed();
+        }
+
+        let mut decoders = Decoders::new().with(keys).with(values);
+        for (name, format) in &options.headers {
+            decoders = decoders.with_header(name, *format);
+        }
+        if let Some(memory) = options.memory {
+            decoders = decoders.memory(memory);
+        }
+        if options.local_time {
+            decoders = decoders.local_time();
+        }
+        Ok(Self { decoders, key, value, windowing: options.windowing })
+    }
+
+    /// A partitioner hashes a key as it is typed, so no registry can give it another form.
+    pub(crate) fn with_stored_keys(mut self, options: &DecodingOptions) -> Self {
+        if self.key.has_registry && self.windowing.is_none() {
+            let keys = Decoder::auto(Side::Key).name_settings(options.setting_names(Side::Key));
+            self.decoders = self.decoders.with(keys);
+            self.key.has_registry = false;
+        }
+        self
+    }
+
+    /// The decoders of keys, values and headers.
+    #[inline]
+    pub fn decoders(&self) -> &Decoders {
+        &self.decoders
+    }
+
+    /// The encoding that was chosen for a side, or `None` if each record says what it is.
+    #[inline]
+    pub fn encoding(&self, side: Side) -> Option<Encoding> {
+        let choice = self.choice(side);
+        (!choice.is_auto).then_some(choice.format)
+    }
+
+    /// What a record's JSON says that a decoded key or value was stored as.
+    #[inline]
+    pub fn encoding_name(&self, side: Side) -> &'static str {
+        self.encoding(side).unwrap_or(Encoding::Registry).name()
+    }
+
+    /// Whether the side has no encoding, and a registry decodes its records that name a schema.
+    pub fn falls_back_on_registry(&self, side: Side) -> bool {
+        self.choice(side).has_registry
+    }
+
+    /// Whether a schema file or a registry reads the side.
+    pub fn may_have_schema(&self, side: Side) -> bool {
+        self.choice(side).may_have_schema()
+    }
+
+    /// The kind of window that keys end in.
+    #[inline]
+    pub fn windowing(&self) -> Option<Windowing> {
+        self.windowing
+    }
+
+    /// Whether this typed key is text, and is sought as text. If it is missed, it may be there in a
+    /// binary form: see [`Sampler::may_miss_key`](crate::search::Sampler::may_miss_key).
+    pub fn is_text_key(&self, typed: &[u8]) -> bool {
+        let is_text = str::from_utf8(typed).is_ok_and(|text| !text.contains(char::is_control));
+        is_text && (self.key.is_auto || self.key.format == Encoding::Json)
+    }
+
+    /// The decoder of one side.
+    #[inline]
+    pub fn decoder(&self, side: Side) -> &Decoder {
+        self.decoders.side(side)
+    }
+
+    #[inline]
+    pub(crate) fn choice(&self, side: Side) -> &Choice {
+        if side == Side::Key { &self.key } else { &self.value }
+    }
+
+    /// The decoders with which to [compare](crate::Query::compare_decoded) this topic with one that
+    /// `other` reads. What only one of them can decode is compared without a schema on both.
+    pub fn for_comparison(&self, other: &Self) -> Decoders {
+        if self.is_like(other) { self.decoders.clone() } else { Decoders::new() }
+    }
+
+    /// Whether the other has the same formats, and a registry where this has one.
+    fn is_like(&self, other: &Self) -> bool {
+        [Side::Key, Side::Value].into_iter().all(|side| {
+            let (own, other) = (self.choice(side), other.choice(side));
+            (own.format, own.is_auto, own.has_registry)
+                == (other.format, other.is_auto, other.has_registry)
+        })
+    }
+
+    /// Whether a key is sought as just the bytes that were typed.
+    pub fn takes_keys_verbatim(&self) -> bool {
+        self.key.format == Encoding::String && !self.key.has_registry
+    }
+
+    /// Appends the name by which a query knows a typed key.
+    pub(crate) fn name_key(&self, typed: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        self.decoder(Side::Key).name_key(typed, out).map_err(|why| {
+            let failure = Error::new(format!("the key {} is {why}", escape::quoted(typed)));
+            match self.key.format.spelling() {
+                Some(_) => failure,
+                None => failure
+                    .with_hint(r#"type a key as kseek shows it, such as '{"id":42}' or '"text"'"#),
+            }
+        })
+    }
+}
+
+impl Choice {
+    fn may_have_schema(&self) -> bool {
+        self.format.needs_schema() || self.has_registry
+    }
+}
+
+fn choose(
+    side: Side,
+    asked: Option<Encoding>,
+    options: &DecodingOptions,
+    schemas: &Schemas<'_>,
+) -> Result<(Decoder, Choice)> {
+    let mut recipe = Recipe::default();
+    let mut choice = Choice {
+        format: asked.unwrap_or(Encoding::String),
+        is_auto: asked.is_none(),
+        has_registry: asked.is_none() && schemas.has_registry(),
+        registry_fault: None,
+    };
+    let mut decoder = match asked {
+        None if choice.has_registry => {
+            let registry = schemas.by_registry(side, &mut recipe)?;
+            choice.registry_fault = registry.as_ref().err().cloned();
+            Decoder::auto(side).fall_back_on(registry)
+        }
+        None => Decoder::auto(side),
+        Some(format) => {
+            recipe.add(format!("--{side}-format"), format);
+            match format.plain() {
+                Some(plain) => Decoder::new(side, plain),
+                None if format == Encoding::Internal => Decoder::internal(side),
+                None => schemas.decoder(side, format, &mut recipe)?,
+            }
+        }
+    };
+    if let Some(windowing) = options.windowing.filter(|_| side == Side::Key) {
+        recipe.add_windowing(windowing);
+        decoder = decoder.windowing(windowing);
+    }
+    if let Some(charset) = options.charset {
+        recipe.add("--charset", charset);
+        decoder = decoder.charset(charset);
+    }
+    Ok((decoder.index_label(&recipe.label()).name_settings(options.setting_names(side)), choice))
+}

@@ -1,0 +1,258 @@
+//! Decoders that need a schema: by files, or by one registry that both sides share.
+
+use std::cell::OnceCell;
+use std::path::{self, Path, PathBuf};
+
+use super::options::{DecodingOptions, SchemaIds, SideOptions};
+use crate::cluster::{Properties, Sasl};
+use crate::decode::{
+    self, AvroSchema, Decoder, Framing, ProtobufSchema, Registry, RegistryBuilder, SchemaId, Side,
+};
+use crate::search::encoding::Encoding;
+
+use super::inputs::Inputs;
+use super::recipe::Recipe;
+use crate::search::error::{Error, ErrorKind, Result};
+
+const URL: &str = "schema.registry.url";
+
+/// With each side's own strategy, these choose the subject under which an id is sought.
+const SUBJECT_KEYS: [&str; 3] = [
+    "subject.name.strategy.type",
+    "subject.name.strategy.fallback.type",
+    "subject.name.strategy.kafka.cluster.id",
+];
+
+/// These say how a registry's address is reached, whichever registry it is.
+const ROUTE_KEYS: [&str; 8] = [
+    "kseek.socks5",
+    "kseek.registry.direct",
+    "proxy",
+    "proxy.host",
+    "proxy.port",
+    "schema.registry.proxy",
+    "schema.registry.proxy.host",
+    "schema.registry.proxy.port",
+];
+
+pub(crate) struct Schemas<'a> {
+    inputs: Inputs<'a>,
+    options: &'a DecodingOptions,
+    registry: OnceCell<decode::Result<Registry>>,
+}
+
+impl<'a> Schemas<'a> {
+    pub(crate) fn new(inputs: Inputs<'a>) -> Self {
+        Self { inputs, options: inputs.options, registry: OnceCell::new() }
+    }
+
+    /// Whether the options or the properties name one.
+    pub(super) fn has_registry(&self) -> bool {
+        self.typed_urls().is_some()
+    }
+
+    /// Loads the schema files for `format`, or failing those prepares to ask the registry.
+    pub(super) fn decoder(
+        &self,
+        side: Side,
+        format: Encoding,
+        recipe: &mut Recipe,
+    ) -> Result<Decoder> {
+        let SideOptions { avro, proto, message, schema_ids: ids, .. } = self.options.side(side);
+        let message = message.as_deref();
+        let prefix = if side == Side::Key { "--key-" } else { "--" };
+        let mut remember = |prefix, name, paths: &[PathBuf]| {
+            paths
+                .iter()
+                .for_each(|it| recipe.add(format!("{prefix}{name}"), absolute(it).display()));
+        };
+        let decoder = match (format, &avro[..], &proto[..]) {
+            (Encoding::Avro, [main, references @ ..], _) => {
+                remember(prefix, "avro-schema", avro);
+                AvroSchema::load(main, references).map(|schema| Decoder::avro(side, &schema))
+            }
+            (Encoding::Protobuf, _, [_, ..]) => {
+                remember(prefix, "proto", proto);
+                remember("--", "proto-path", &self.options.proto_paths);
+                message.iter().for_each(|name| recipe.add(format!("{prefix}message"), name));
+                ProtobufSchema::load(proto, &self.options.proto_paths)
+                    .and_then(|schema| {
+                        message.into_iter().try_fold(schema, ProtobufSchema::message)
+                    })
+                    .map(|schema| Decoder::protobuf(side, &schema))
+            }
+            (_, [_, ..], _) => return Err(other_encoding(side, Encoding::Avro)),
+            (_, _, [_, ..]) => return Err(other_encoding(side, Encoding::Protobuf)),
+            _ if self.typed_urls().is_some() => return Ok(self.by_registry(side, recipe)??),
+            _ => {
+                let message = format!("decoding {side}s needs a schema file or a registry");
+                return Err(Error::new(message).with_kind(ErrorKind::NoSchema(side, format)));
+            }
+        };
+        let decoder =
+            decoder.map_err(|error| error.name_settings(self.options.setting_names(side)))?;
+        let decoder = match ids {
+            Some(SchemaIds::Only(ids)) => {
+                let list = Vec::from_iter(ids.iter().map(SchemaId::to_string)).join(",");
+                recipe.add(format!("{prefix}schema-id"), list);
+                decoder.schema_ids(ids.iter().copied())
+            }
+            Some(SchemaIds::Any) => {
+                recipe.add(format!("{prefix}schema-id"), "any");
+                decoder.any_schema_id()
+            }
+            None => decoder,
+        };
+        Ok(framed(decoder, self.options.framing, recipe))
+    }
+
+    /// The inner error is the registry's own, which need not end the run.
+    pub(super) fn by_registry(
+        &self,
+        side: Side,
+        recipe: &mut Recipe,
+    ) -> Result<decode::Result<Decoder>> {
+        // The others tell how records are read by a file, which may be the other side's.
+        let framing =
+            self.options.framing.filter(|it| matches!(it, Framing::Apicurio | Framing::Glue));
+        Ok(self.registry()?.map(|registry| {
+            recipe.add(format!("-X{URL}"), public_urls(&registry));
+            for key in [&*strategy(side)].into_iter().chain(SUBJECT_KEYS) {
+                if let Some(value) = self.property(key) {
+                    recipe.add(format!("-X{key}"), value);
+                }
+            }
+            framed(Decoder::registry(side, &registry), framing, recipe)
+        }))
+    }
+
+    /// Whether this run names a registry, and it is not the one at these URLs.
+    pub(crate) fn names_other_registry(&self, urls: &str) -> Result<bool> {
+        Ok(self.typed_urls().is_some() && public_urls(&self.registry()??) != urls)
+    }
+
+    /// Gives remembered settings this run's route to their registry, and its login unless that is
+    /// meant for another. A remembered URL was not typed with the file, so the file must name it.
+    pub(crate) fn lend_login(
+        &self,
+        options: &mut DecodingOptions,
+        config: &mut Properties,
+    ) -> Result<()> {
+        let Some(remembered) = config.get(URL) else { return Ok(()) };
+        if self.names_other_registry(remembered)? {
+            for key in ROUTE_KEYS {
+                if let Some(value) = self.property(key) {
+                    config.set(key, value);
+                }
+            }
+            return Ok(());
+        }
+        // As it was typed, the URL may hold the password.
+        options.registry = self.options.registry.clone();
+        options.registry.urls = None;
+        let mut merged = self.inputs.properties.clone();
+        if self.typed_urls().is_none() {
+            merged.confine_registry_login();
+        }
+        merged.set(URL, self.typed_urls().unwrap_or(remembered));
+        let strategies = [Side::Key, Side::Value].map(strategy);
+        for key in strategies.iter().map(String::as_str).chain(SUBJECT_KEYS) {
+            merged.set(key, config.get(key).unwrap_or_default());
+        }
+        *config = merged;
+        Ok(())
+    }
+
+    fn registry(&self) -> Result<decode::Result<Registry>> {
+        if let Some(built) = self.registry.get() {
+            return Ok(built.clone());
+        }
+        let built = self
+            .builder()?
+            .build()
+            .map_err(|it| it.name_settings(self.options.setting_names(Side::Value)));
+        if let Ok(registry) = built.clone() {
+            self.claim_typed_login(&registry)?;
+            self.inputs.cluster_id.when_known(move |id| registry.set_cluster_id(id));
+        }
+        Ok(self.registry.get_or_init(|| built).clone())
+    }
+
+    /// A login in the options is for one registry, although a comparison or an index can meet several.
+    fn claim_typed_login(&self, registry: &Registry) -> Result<()> {
+        let options = &self.options.registry;
+        if options.user.is_none() && options.token.is_none() {
+            return Ok(());
+        }
+        let urls = public_urls(registry);
+        let first = options.recipient.get_or_init(|| urls.clone());
+        if *first == urls {
+            return Ok(());
+        }
+        Err(Error::new(format!("one login is given for two schema registries, {first} and {urls}"))
+            .with_hint("put each registry's login in its cluster's profile"))
+    }
+
+    fn builder(&self) -> Result<RegistryBuilder> {
+        let options = &self.options.registry;
+        // Each file that the options name takes the place of its property, and of those that rival it.
+        let files = [
+            (&options.ca, "ca.location ca.pem truststore.location truststore.certificates"),
+            (
+                &options.certificate,
+                "certificate.location certificate.pem keystore.location keystore.certificate.chain",
+            ),
+            (&options.key, "key.location key.pem keystore.key"),
+        ];
+        let mut properties = self.inputs.properties.clone();
+        for (path, names) in files {
+            let Some(path) = path else { continue };
+            let names: Vec<_> =
+                names.split(' ').map(|name| format!("schema.registry.ssl.{name}")).collect();
+            names.iter().for_each(|name| _ = properties.set(name, ""));
+            // Among rivals, the last to be set counts.
+            properties.set(&names[0], path.display().to_string());
+        }
+        let mut builder = Registry::builder().properties(&properties);
+        builder = options.urls.iter().fold(builder, RegistryBuilder::url);
+        builder = self.inputs.timeout.into_iter().fold(builder, RegistryBuilder::timeout);
+        if let Some(login) = &options.user {
+            let form = || Error::new("the schema registry's user is not of the form USER:PASSWORD");
+            let (user, password) = login.split_once(':').ok_or_else(form)?;
+            builder = builder.basic_auth(user, password);
+        }
+        let token = options.token.iter().map(|token| Sasl::oauth_token(token.trim()));
+        Ok(token.fold(builder, RegistryBuilder::bearer_auth))
+    }
+
+    fn typed_urls(&self) -> Option<&str> {
+        self.options.registry.urls.as_deref().or(self.property(URL))
+    }
+
+    fn property(&self, name: &str) -> Option<&str> {
+        self.inputs.properties.get(name).filter(|value| !value.is_empty())
+    }
+}
+
+fn other_encoding(side: Side, of_files: Encoding) -> Error {
+    Error::new(format!("the {side}s' schema file is for the format {of_files}"))
+        .with_kind(ErrorKind::SchemaForOtherEncoding(side, of_files))
+}
+
+fn framed(decoder: Decoder, framing: Option<Framing>, recipe: &mut Recipe) -> Decoder {
+    let Some(framing) = framing else { return decoder };
+    recipe.add_framing(framing);
+    decoder.framing(framing)
+}
+
+fn public_urls(registry: &Registry) -> String {
+    Vec::from_iter(registry.urls()).join(",")
+}
+
+fn strategy(side: Side) -> String {
+    format!("{side}.subject.name.strategy")
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    path::absolute(path).unwrap_or_else(|_| path.into())
+}

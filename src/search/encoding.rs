@@ -1,0 +1,103 @@
+//! The names by which people choose a decoder.
+
+use std::fmt;
+
+use crate::decode::Format;
+
+/// How keys or values are stored: in a [`Format`], or in a form that needs a schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Encoding {
+    /// The stored bytes.
+    String,
+    /// Two digits a byte.
+    Hex,
+    /// Base64 with padding.
+    Base64,
+    /// Four bytes, big-endian and signed.
+    Int32,
+    /// Eight bytes, big-endian and signed.
+    Int64,
+    /// Eight bytes of floating point.
+    Double,
+    /// Sixteen bytes.
+    Uuid,
+    /// JSON.
+    Json,
+    /// MessagePack.
+    Msgpack,
+    /// Whatever a Schema Registry says that it is.
+    Registry,
+    /// Avro, by a schema file or a registry.
+    Avro,
+    /// Protobuf, by a schema file or a registry.
+    Protobuf,
+    /// What Kafka keeps in `__consumer_offsets` and `__transaction_state`.
+    Internal,
+}
+
+impl Encoding {
+    /// Every encoding.
+    pub const ALL: &[Self] = &[
+        Self::String,
+        Self::Hex,
+        Self::Base64,
+        Self::Int32,
+        Self::Int64,
+        Self::Double,
+        Self::Uuid,
+        Self::Json,
+        Self::Msgpack,
+        Self::Registry,
+        Self::Avro,
+        Self::Protobuf,
+        Self::Internal,
+    ];
+
+    /// The encoding of this [name](Self::name), in any case.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.iter().copied().find(|encoding| encoding.name().eq_ignore_ascii_case(name))
+    }
+
+    /// `None` if the bytes alone do not say enough.
+    pub(super) fn plain(self) -> Option<Format> {
+        Some(match self {
+            Self::String => Format::String,
+            Self::Hex => Format::Hex,
+            Self::Base64 => Format::Base64,
+            Self::Int32 => Format::Int32,
+            Self::Int64 => Format::Int64,
+            Self::Double => Format::Double,
+            Self::Uuid => Format::Uuid,
+            Self::Json => Format::Json,
+            Self::Msgpack => Format::MessagePack,
+            Self::Registry | Self::Avro | Self::Protobuf | Self::Internal => return None,
+        })
+    }
+
+    pub(super) fn needs_schema(self) -> bool {
+        matches!(self, Self::Registry | Self::Avro | Self::Protobuf)
+    }
+
+    /// Its format, if that spells bytes as text and is not shown as JSON. Headers take only these.
+    pub fn spelling(self) -> Option<Format> {
+        self.plain().filter(|_| !matches!(self, Self::Json | Self::Msgpack))
+    }
+
+    /// Its name in lower case.
+    pub fn name(self) -> &'static str {
+        match (self, self.plain()) {
+            (_, Some(plain)) => plain.name(),
+            (Self::Avro, _) => "avro",
+            (Self::Protobuf, _) => "protobuf",
+            (Self::Internal, _) => "internal",
+            _ => "registry",
+        }
+    }
+}
+
+impl fmt::Display for Encoding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

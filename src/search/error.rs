@@ -1,0 +1,194 @@
+//! Why a search could not be set up or answered.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use super::encoding::Encoding;
+use crate::decode::{self, Side};
+
+/// A result whose error is [`Error`] unless said otherwise.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a search could not be set up or answered. Warnings have this type too.
+///
+/// Its text names no flag and holds no secret. A front end adds advice in its own terms by the
+/// [`kind`](Self::kind). If a scan or a decoder failed, its error is the
+/// [`source`](std::error::Error::source).
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    context: Option<String>,
+    message: String,
+    hint: Option<String>,
+    candidates: Vec<String>,
+    source: Option<Cause>,
+}
+
+#[derive(Clone, Debug)]
+enum Cause {
+    Scan(crate::error::Error),
+    Decode(decode::Error),
+}
+
+/// The cause of an [`Error`], where a front end may have advice to add.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The message says all that there is to say.
+    Other,
+    /// There is no profile of this name.
+    UnknownProfile(String),
+    /// A bare name is neither a file nor a profile.
+    UnknownConfig,
+    /// This property names no [`Encoding`].
+    UnknownEncoding(&'static str),
+    /// There is a login, and no broker is named.
+    LoginWithoutBrokers,
+    /// There is a login, and only `KSEEK_BROKERS` names the brokers.
+    LoginForEnvironmentBrokers,
+    /// The file in `KSEEK_CONFIG` has a login or a tunnel, and other brokers were chosen.
+    ConfigForOtherBrokers,
+    /// This file in `KSEEK_CONFIG` has a login, which this property would take to another host.
+    ConfigForOtherHost(PathBuf, String),
+    /// A warning: `KSEEK_BROKERS` wins over the brokers in a file.
+    BrokersFromEnvironment,
+    /// No topic has this name, or matches this glob. The [candidates](Error::candidates) are the
+    /// topics that exist.
+    UnknownTopic(String),
+    /// Only a cluster can answer, and the source is a log directory.
+    NeedsCluster,
+    /// A framing is given, and no schema.
+    FramingWithoutSchema,
+    /// This side's encoding needs a schema, and none is given.
+    NoSchema(Side, Encoding),
+    /// This side has schema files of this encoding, and is to be read in another.
+    SchemaForOtherEncoding(Side, Encoding),
+    /// Undecodable records are sought, and nothing says how records should decode.
+    NoEncoding,
+    /// A partitioner is given, and no key.
+    PartitionerWithoutKey,
+    /// A partitioner is given, and keys are compared decoded.
+    PartitionerWithDecodedKeys,
+    /// A regular expression is not valid.
+    Regex,
+    /// A jq expression does not compile.
+    Jq,
+    /// A key's records cannot be ordered by the field.
+    Unordered,
+    /// A file of keys has no such column. The [candidates](Error::candidates) are the cells of its
+    /// widest row, quoted.
+    UnknownColumn,
+    /// A file of keys has no such column, and is not UTF-8.
+    UnknownColumnInOtherCharset,
+    /// A key was not found, and its file is not UTF-8.
+    KeyInOtherCharset,
+    /// A key was not found, and its line may be a row of several cells.
+    KeyMayBeRow,
+    /// No folder of indexes is named, and the user has no cache folder.
+    NoIndexFolder,
+    /// The index of this name cannot be made again from what it remembers.
+    IndexNotRestored(String),
+    /// A warning: an index is too damaged to say how it decoded.
+    IndexDamaged,
+    /// A warning: the index of this name asks another registry than the one that is configured.
+    IndexHasOtherRegistry(String),
+}
+
+impl Error {
+    /// The cause.
+    pub fn kind(&self) -> &ErrorKind {
+        &self.0.kind
+    }
+
+    /// Where it happened, such as a file and a line. `Display` puts this before the message.
+    pub fn context(&self) -> Option<&str> {
+        self.0.context.as_deref()
+    }
+
+    /// What happened, without the context.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// What to try next, where that is the same in every front end.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// The names that exist, for an error about one that does not.
+    pub fn candidates(&self) -> &[String] {
+        &self.0.candidates
+    }
+
+    pub(super) fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind: ErrorKind::Other,
+            context: None,
+            message: message.into(),
+            hint: None,
+            candidates: Vec::new(),
+            source: None,
+        }))
+    }
+
+    pub(super) fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    pub(super) fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    pub(super) fn with_candidates(mut self, names: impl IntoIterator<Item = String>) -> Self {
+        self.0.candidates = names.into_iter().collect();
+        self
+    }
+
+    /// Says where it happened. An earlier context becomes the inner part of this one.
+    pub(super) fn within(mut self, place: impl Display) -> Self {
+        self.0.context = Some(match &self.0.context {
+            Some(inner) => format!("{place}: {inner}"),
+            None => place.to_string(),
+        });
+        self
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(context) = self.context() {
+            write!(f, "{context}: ")?;
+        }
+        f.write_str(self.message())
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match self.0.source.as_ref()? {
+            Cause::Scan(error) => Some(error),
+            Cause::Decode(error) => Some(error),
+        }
+    }
+}
+
+impl From<crate::error::Error> for Error {
+    fn from(cause: crate::error::Error) -> Self {
+        let mut error = Self::new(cause.to_string());
+        error.0.source = Some(Cause::Scan(cause));
+        error
+    }
+}
+
+impl From<decode::Error> for Error {
+    fn from(cause: decode::Error) -> Self {
+        let mut error = Self::new(cause.to_string());
+        error.0.source = Some(Cause::Decode(cause));
+        error
+    }
+}

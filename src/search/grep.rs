@@ -1,0 +1,114 @@
+//! A pattern that is sought in keys, values and headers.
+
+use std::sync::Arc;
+
+use super::error::{Error, Result};
+use super::pattern::Pattern;
+use crate::decode::{Decoders, Side};
+use crate::query::Filter;
+
+/// A regular expression that is sought in the key, the value, and each header's name and value.
+/// Give it to [`RequestBuilder::grep`](super::RequestBuilder::grep).
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Grep {
+    pattern: String,
+    is_literal: bool,
+    ignores_case: bool,
+    is_whole_word: bool,
+    is_inverted: bool,
+    parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Part {
+    Key,
+    Value,
+    Headers,
+}
+
+impl Grep {
+    /// Seeks this pattern in every part.
+    pub fn new(pattern: impl Into<String>) -> Self {
+        Self {
+            pattern: pattern.into(),
+            is_literal: false,
+            ignores_case: false,
+            is_whole_word: false,
+            is_inverted: false,
+            parts: vec![Part::Key, Part::Value, Part::Headers],
+        }
+    }
+
+    /// Whether the pattern is plain text.
+    pub fn literal(mut self, yes: bool) -> Self {
+        self.is_literal = yes;
+        self
+    }
+
+    /// Whether case is ignored.
+    pub fn ignore_case(mut self, yes: bool) -> Self {
+        self.ignores_case = yes;
+        self
+    }
+
+    /// Whether only whole words match.
+    pub fn whole_word(mut self, yes: bool) -> Self {
+        self.is_whole_word = yes;
+        self
+    }
+
+    /// Whether it passes the records that do not match.
+    pub fn invert(mut self, yes: bool) -> Self {
+        self.is_inverted = yes;
+        self
+    }
+
+    /// Does not look in keys.
+    pub fn skip_keys(mut self) -> Self {
+        self.parts.retain(|&part| part != Part::Key);
+        self
+    }
+
+    /// Does not look in values.
+    pub fn skip_values(mut self) -> Self {
+        self.parts.retain(|&part| part != Part::Value);
+        self
+    }
+
+    /// Does not look in headers.
+    pub fn skip_headers(mut self) -> Self {
+        self.parts.retain(|&part| part != Part::Headers);
+        self
+    }
+}
+
+pub(super) fn filter(grep: &Grep, decoders: &Decoders) -> Result<Filter> {
+    let regex = if grep.is_literal { regex::escape(&grep.pattern) } else { grep.pattern.clone() };
+    let pattern = if grep.is_whole_word {
+        Pattern::word(&regex, grep.ignores_case)?
+    } else if grep.is_literal && !grep.ignores_case {
+        Pattern::literal(grep.pattern.as_bytes())
+    } else {
+        Pattern::regex(&regex, grep.ignores_case)?
+    };
+    let parts = &grep.parts;
+    let filter = match pattern {
+        // A whole batch can be searched for this at once.
+        Pattern::Literal(finder) if parts.len() == 3 => decoders.contains(finder.needle()),
+        pattern => {
+            let pattern = Arc::new(pattern);
+            let each = parts.iter().map(|&part| in_part(part, pattern.clone(), decoders));
+            each.reduce(Filter::or).ok_or_else(|| Error::new("the pattern is sought in no part"))?
+        }
+    };
+    Ok(if grep.is_inverted { filter.not() } else { filter })
+}
+
+fn in_part(part: Part, pattern: Arc<Pattern>, decoders: &Decoders) -> Filter {
+    match part {
+        Part::Key => pattern.filter(decoders.side(Side::Key)),
+        Part::Value => pattern.filter(decoders.side(Side::Value)),
+        Part::Headers => decoders.header_matches(move |text| pattern.is_in(text)),
+    }
+}

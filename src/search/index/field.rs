@@ -1,0 +1,55 @@
+//! The fields that an index can be on: those that some filter tests for equality.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::decode::{Field, Pointer, Side};
+
+use crate::search::error::Error;
+
+const FORMS: &str = "expected key, header:NAME, /json/pointer or key:/json/pointer";
+
+/// What an index is on. It is parsed and shown as its [`Field`] is, which is also the index's name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IndexField {
+    /// `key`
+    Key,
+    /// `header:NAME`
+    Header(String),
+    /// `/json/pointer` or `key:/json/pointer`
+    Within(Side, Pointer),
+}
+
+impl FromStr for IndexField {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let refusal = match text.parse().map_err(|_| Error::new(FORMS))? {
+            // No filter could ask for it, since a test's first `=` ends the name.
+            _ if text.contains('=') => {
+                "an index is on a field, whatever its value: leave out the ="
+            }
+            Field::Whole(Side::Key) => return Ok(Self::Key),
+            Field::Header(name) if name.is_empty() => "the header's name is missing",
+            Field::Header(name) => return Ok(Self::Header(name)),
+            Field::Within(side, pointer) => return Ok(Self::Within(side, pointer)),
+            Field::Whole(_) => "no filter looks for a whole value, so name a field of it",
+            Field::WindowStart | Field::WindowEnd => "no filter looks for one window",
+            Field::Transaction | Field::ProducerId => "no index serves a filter on that",
+            _ => "topics, partitions, offsets and times are found without an index",
+        };
+        Err(Error::new(format!("{refusal}; {FORMS}")))
+    }
+}
+
+impl fmt::Display for IndexField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let field = match self.clone() {
+            Self::Key => Field::Whole(Side::Key),
+            Self::Header(name) => Field::Header(name),
+            Self::Within(side, pointer) => Field::Within(side, pointer),
+        };
+        field.fmt(f)
+    }
+}

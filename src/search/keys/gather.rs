@@ -1,0 +1,221 @@
+//! From typed keys and a file to the keys that are to be looked up.
+
+use super::column;
+use super::file::{KeyFile, lines};
+use super::list::{Candidate, Entry, Keys, Role};
+use super::set::{Key, KeySet};
+use super::spelling::{self, Guess, Spelling};
+use crate::decode::Side;
+use crate::search::decoding::Decoding;
+use crate::search::encoding::Encoding;
+use crate::search::error::{Error, Result};
+
+const MAX_LINES: usize = 5_000_000;
+
+/// The most cells that are looked up in case the lines of a file are rows.
+const MAX_CELLS: usize = 100_000;
+
+/// So many zeros in place of the last digits of long numbers are no accident.
+const LOST_DIGITS: usize = 3;
+
+impl Keys {
+    /// Reads keys that are typed as `decoding` shows them. A typed key is taken exactly. A line of
+    /// the file also stands for its spellings without padding, quotes and the like.
+    ///
+    /// # Errors
+    ///
+    /// If a key is not of the encoding's form, or the file has no keys, too many, or no such column.
+    pub fn new(
+        typed: &[impl AsRef<[u8]>],
+        file: Option<KeyFile>,
+        decoding: &Decoding,
+    ) -> Result<Self> {
+        let mut gatherer = Gatherer::new(decoding);
+        let has_file = file.is_some();
+        let (name, text, column) = match file {
+            Some(KeyFile { name, text, column }) => (name, text, column),
+            None => Default::default(),
+        };
+        let line_count = lines(&text).take(MAX_LINES + 1).count();
+        if line_count > MAX_LINES {
+            return Err(Error::new(format!("{name} has more than {MAX_LINES} lines"))
+                .with_hint("split the list, and look up each part"));
+        }
+        gatherer.keys.set = KeySet::with_capacity(typed.len() + line_count);
+
+        for key in typed {
+            gatherer.add_exact(key.as_ref(), 0)?;
+        }
+        match &column {
+            Some(column) => gatherer.add_column(&text, column).map_err(|it| it.within(&name))?,
+            None => gatherer.add_lines(&text, &name)?,
+        }
+
+        let Gatherer { mut keys, digits_at_risk, zeros, .. } = gatherer;
+        let has_keys =
+            keys.roles.contains(&Role::Asked) || keys.entries.iter().any(|it| !it.is_optional);
+        if !has_keys && has_file {
+            return Err(Error::new(format!("{name} holds no keys")));
+        }
+        if !decoding.decoder(Side::Key).matches_decoded() {
+            keys.set.forget_places();
+        }
+        keys.file.name = name;
+        keys.file.is_utf8 = str::from_utf8(&text).is_ok();
+        keys.file.has_integer_keys = decoding.key.format != Encoding::Double;
+        keys.file.has_lost_digits = zeros == digits_at_risk && zeros >= LOST_DIGITS;
+        Ok(keys)
+    }
+}
+
+struct Gatherer<'a> {
+    keys: Keys,
+    decoding: &'a Decoding,
+    is_json: bool,
+    /// How many cells of rows have been added.
+    cells: usize,
+    /// How many digits lie past those that a spreadsheet keeps, and how many of them are zeros.
+    digits_at_risk: usize,
+    zeros: usize,
+    name: Vec<u8>,
+}
+
+impl<'a> Gatherer<'a> {
+    fn new(decoding: &'a Decoding) -> Self {
+        let format = decoding.key.format;
+        Self {
+            keys: Keys::default(),
+            decoding,
+            is_json: format == Encoding::Json || format.spelling().is_none(),
+            cells: 0,
+            digits_at_risk: 0,
+            zeros: 0,
+            name: Vec::new(),
+        }
+    }
+
+    fn add_lines(&mut self, text: &[u8], file: &str) -> Result<()> {
+        for (span, line) in lines(text).zip(1..) {
+            let typed = &text[span];
+            if spelling::trim(typed).is_empty() {
+                continue;
+            }
+            let mut others = spelling::others(typed, self.is_json);
+            let is_number = others.iter().any(|it| matches!(it.guess, Some(Guess::Number)));
+            if !is_number && spelling::is_row(typed) {
+                if self.cells < MAX_CELLS {
+                    let before = others.len();
+                    others.extend(spelling::cells(typed).take(MAX_CELLS));
+                    self.cells += others.len() - before;
+                } else {
+                    self.keys.file.first_unsplit_row.get_or_insert(line);
+                }
+            }
+            self.add(typed, &others, line, false)
+                .map_err(|failure| failure.within(format!("{file}, line {line}")))?;
+        }
+        Ok(())
+    }
+
+    fn add_column(&mut self, text: &[u8], name: &str) -> Result<()> {
+        column::read(text, name, |cell| {
+            if spelling::trim(cell.text).is_empty() {
+                self.keys.blank_cells += 1;
+                return Ok(());
+            }
+            let others = spelling::others(cell.text, self.is_json);
+            self.add(cell.text, &others, cell.line, cell.repeats_heading)
+        })
+    }
+
+    /// Adds a line or a cell. `is_optional` says that it is no key unless it is found.
+    fn add(
+        &mut self,
+        typed: &[u8],
+        others: &[Spelling<'_>],
+        line: u32,
+        is_optional: bool,
+    ) -> Result<()> {
+        let cleaned = others.iter().rfind(|it| it.guess.is_none()).map_or(typed, |it| &it.text);
+        if let Some(digits) = spelling::digits_at_risk(cleaned) {
+            self.digits_at_risk += digits.len();
+            self.zeros += digits.iter().filter(|&&digit| digit == b'0').count();
+        }
+        let is_optional = is_optional || cleaned.is_empty();
+        if others.is_empty() && !is_optional {
+            return self.add_exact(typed, line);
+        }
+
+        let literal = Spelling { text: typed.into(), guess: None };
+        let mut named: Vec<(&Spelling<'_>, Vec<u8>)> = Vec::new();
+        let mut fault = None;
+        for spelling in [&literal].into_iter().chain(others).filter(|it| !it.text.is_empty()) {
+            let mut name = Vec::new();
+            match self.decoding.name_key(&spelling.text, &mut name) {
+                // To a format such as int64, padding is no other spelling.
+                Ok(()) => match named.last_mut() {
+                    Some(last) if last.1 == name && spelling.guess.is_none() => last.0 = spelling,
+                    _ => named.push((spelling, name)),
+                },
+                Err(failure) => _ = fault.get_or_insert(failure),
+            }
+        }
+        if named.iter().all(|(spelling, _)| spelling.guess.is_some()) {
+            return fault.filter(|_| !is_optional).map_or(Ok(()), Err);
+        }
+
+        let position = self.keys.len();
+        let mut candidates = Vec::new();
+        for (spelling, name) in &named {
+            let role = match spelling.guess {
+                Some(_) => Role::Guess,
+                None if candidates.is_empty() => Role::Literal,
+                None => Role::Fallback,
+            };
+            let place = self.keys.insert(Key { typed: &spelling.text, name }, role, line)?;
+            candidates.push(Candidate { place: place as u32, guess: spelling.guess });
+        }
+        self.keys.add_entry(line, position, &candidates, is_optional);
+        Ok(())
+    }
+
+    /// Adds a key that has no other spelling.
+    fn add_exact(&mut self, typed: &[u8], line: u32) -> Result<()> {
+        self.name.clear();
+        self.decoding.name_key(typed, &mut self.name)?;
+        let place = self.keys.insert(Key { typed, name: &self.name }, Role::Asked, line)?;
+        if self.keys.roles[place] != Role::Asked {
+            let only = Candidate { place: place as u32, guess: None };
+            self.keys.add_entry(line, self.keys.len(), &[only], false);
+        }
+        Ok(())
+    }
+}
+
+impl Keys {
+    /// A key keeps its first role, except that a guess can become a fallback.
+    fn insert(&mut self, key: Key<'_>, role: Role, line: u32) -> Result<usize> {
+        let place = self.set.insert(key)?;
+        if place == self.roles.len() {
+            self.roles.push(role);
+            self.lines.push(line);
+        } else if self.roles[place] == Role::Guess && role != Role::Guess {
+            self.roles[place] = Role::Fallback;
+            self.lines[place] = line;
+        }
+        Ok(place)
+    }
+
+    fn add_entry(
+        &mut self,
+        line: u32,
+        position: usize,
+        candidates: &[Candidate],
+        is_optional: bool,
+    ) {
+        let start = self.candidates.len() as u32;
+        self.candidates.extend(candidates);
+        let candidates = start..self.candidates.len() as u32;
+        self.entries.push(Entry { line, position: position as u32, candidates, is_optional });
+    }
+}

@@ -1,0 +1,74 @@
+//! The latest record by the application's own clock.
+
+use super::error::{Error, ErrorKind, Result};
+use super::escape;
+use crate::decode::{self, Clock, Decoders, Pointer};
+use crate::record::Record;
+
+/// Where an application keeps its own version or time. See [`Clock`] for how those compare.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OrderField {
+    /// The last header of this name.
+    Header(String),
+    /// A field of the value.
+    Value(Pointer),
+}
+
+/// Chooses among one key's candidates, which are in the usual order. The first wins a tie.
+pub(crate) fn latest<'a>(
+    candidates: &'a [Record],
+    field: &OrderField,
+    decoders: &Decoders,
+) -> Result<&'a Record> {
+    if let [only] = candidates {
+        return Ok(only);
+    }
+    let clocks = candidates
+        .iter()
+        .map(|record| clock(record, field, decoders)?.ok_or_else(|| lacks(record, field)));
+    let clocks = clocks.collect::<Result<Vec<_>>>()?;
+    let latest = Clock::latest(&clocks).ok_or_else(|| mixed(&candidates[0], field))?;
+    Ok(&candidates[latest])
+}
+
+fn clock(record: &Record, field: &OrderField, decoders: &Decoders) -> Result<Option<Clock>> {
+    match field {
+        OrderField::Header(name) => Ok(Clock::in_header(&record.view(), name, decoders)),
+        OrderField::Value(pointer) => match Clock::in_value(&record.view(), pointer, decoders) {
+            Err(error) if error.kind() == decode::ErrorKind::Undecodable => Ok(None),
+            clock => Ok(clock?),
+        },
+    }
+}
+
+fn lacks(record: &Record, field: &OrderField) -> Error {
+    Error::new(format!(
+        "cannot order the versions of {}: the {} in topic {}, partition {}, offset {} \
+         has no {}",
+        escape::quoted(record.key().unwrap_or_default()),
+        if record.is_tombstone() { "tombstone" } else { "record" },
+        record.topic(),
+        record.partition(),
+        record.offset(),
+        describe(field),
+    ))
+    .with_kind(ErrorKind::Unordered)
+}
+
+fn mixed(record: &Record, field: &OrderField) -> Error {
+    Error::new(format!(
+        "cannot order the versions of {}: the {} is a number or a time in some, and something \
+         else in others",
+        escape::quoted(record.key().unwrap_or_default()),
+        describe(field),
+    ))
+    .with_kind(ErrorKind::Unordered)
+}
+
+fn describe(field: &OrderField) -> String {
+    match field {
+        OrderField::Header(name) => format!("header {name}"),
+        OrderField::Value(pointer) => format!("field {pointer}"),
+    }
+}

@@ -1,0 +1,104 @@
+//! Text to look for in bytes.
+
+use std::sync::Arc;
+
+use crate::decode::Decoder;
+use crate::query::Filter;
+use memchr::memmem::Finder;
+use regex::bytes::{Regex, RegexBuilder};
+use thread_local::ThreadLocal;
+
+use crate::search::error::{Error, ErrorKind, Result};
+
+pub(super) enum Pattern {
+    Literal(Box<Finder<'static>>),
+    /// Threads that share a regex queue for its cache at every search, so each has a clone.
+    Regex(Regex, Box<ThreadLocal<Regex>>),
+    /// Unicode's boundaries are slow, and are never found beside bytes that are not UTF-8.
+    Word {
+        ascii: Box<Self>,
+        unicode: Box<Self>,
+    },
+}
+
+impl Pattern {
+    pub(super) fn literal(bytes: &[u8]) -> Self {
+        Self::Literal(Box::new(Finder::new(bytes).into_owned()))
+    }
+
+    pub(super) fn regex(text: &str, ignore_case: bool) -> Result<Self> {
+        if !ignore_case && !text.contains(|c| r"\.+*?()|[]{}^$".contains(c)) {
+            return Ok(Self::literal(text.as_bytes()));
+        }
+        match RegexBuilder::new(text).case_insensitive(ignore_case).build() {
+            Ok(regex) => Ok(Self::Regex(regex, Box::default())),
+            Err(error) => {
+                // A syntax error draws the pattern over several lines, and ends with the reason.
+                let error = error.to_string();
+                let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+                Err(Error::new(format!("'{text}' is not a regular expression: {reason}"))
+                    .with_kind(ErrorKind::Regex))
+            }
+        }
+    }
+
+    /// Matches only where no letter, digit or underscore comes just before or after.
+    pub(super) fn word(text: &str, ignore_case: bool) -> Result<Self> {
+        Self::regex(text, ignore_case)?;
+        let bounded = |mode| {
+            let text = format!(r"(?{mode}:\b{{start-half}})(?:{text})(?{mode}:\b{{end-half}})");
+            Self::regex(&text, ignore_case).map(Box::new)
+        };
+        Ok(Self::Word { ascii: bounded("-u")?, unicode: bounded("u")? })
+    }
+
+    /// Passes the records that have it in the side that this decoder reads.
+    pub(super) fn filter(self: &Arc<Self>, decoder: &Decoder) -> Filter {
+        if let Self::Literal(finder) = &**self {
+            return decoder.contains(finder.needle());
+        }
+        let pattern = self.clone();
+        decoder.text_matches(move |text| pattern.is_in(text))
+    }
+
+    #[inline]
+    pub(super) fn is_in(&self, bytes: &[u8]) -> bool {
+        match self {
+            Self::Literal(finder) => contains(bytes, finder),
+            Self::Regex(regex, clones) => clones.get_or(|| regex.clone()).is_match(bytes),
+            Self::Word { ascii, unicode } => {
+                ascii.is_in(bytes)
+                    && (bytes.is_ascii() || str::from_utf8(bytes).is_err() || unicode.is_in(bytes))
+            }
+        }
+    }
+}
+
+#[inline]
+fn contains(bytes: &[u8], finder: &Finder<'_>) -> bool {
+    /// With fewer places to try than a vector holds, as in most keys, the finder hashes instead.
+    const FEW_PLACES: usize = 16;
+    match finder.needle() {
+        needle @ [first, .., last] if bytes.len() < needle.len() + FEW_PLACES => {
+            let mut places = bytes.windows(needle.len());
+            places.any(|at| at[0] == *first && at[needle.len() - 1] == *last && at == needle)
+        }
+        _ => finder.find(bytes).is_some(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn literals_are_found_at_every_length() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut text = |most| (0..random.usize(..most)).map(|_| random.char('a'..='b')).collect();
+        for _ in 0..5000 {
+            let (needle, haystack): (String, String) = (text(7), text(40));
+            let found = Pattern::literal(needle.as_bytes()).is_in(haystack.as_bytes());
+            assert_eq!(found, haystack.contains(&needle), "{needle} in {haystack}");
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Settings from a caller, a file and the environment, merged.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::builder::SettingsBuilder;
+use crate::cluster::{Client, ClientBuilder, Properties};
+use crate::query::Isolation;
+
+use super::brokers::{Brokers, File, NamedBy, REGISTRY, value};
+use super::cluster_id::ClusterId;
+use super::profile::{self, Encodings, Profile, path_variable};
+use super::routes;
+use crate::search::error::{Error, ErrorKind, Result};
+
+/// Where to read and as whom, from a [`SettingsBuilder`], a profile or config file, `KSEEK_CONFIG` and
+/// `KSEEK_BROKERS`. A login goes only to the hosts that were named together with it.
+///
+/// Make one for each cluster. `Debug` shows nothing.
+pub struct Settings {
+    given: SettingsBuilder,
+    /// The file's, with the caller's on top.
+    pub(crate) properties: Properties,
+    pub(crate) encodings: Encodings,
+    pub(crate) cluster_id: ClusterId,
+    warnings: Vec<Error>,
+    brokers: Brokers,
+}
+
+impl SettingsBuilder {
+    /// Reads the file and the environment. Nothing is sent.
+    ///
+    /// # Errors
+    ///
+    /// If the file is missing or malformed, or a setting would take its login to another host.
+    pub fn load(self) -> Result<Settings> {
+        Settings::load(&self)
+    }
+}
+
+impl Settings {
+    /// Starts with no setting, which leaves them all to the environment.
+    pub fn builder() -> SettingsBuilder {
+        SettingsBuilder::default()
+    }
+
+    fn load(given: &SettingsBuilder) -> Result<Self> {
+        let file = file(given)?;
+        let mut properties = file.as_ref().map(|it| it.properties.clone()).unwrap_or_default();
+        let mut typed = Properties::new();
+        for (key, value) in &given.properties {
+            typed.set(key, value);
+            properties.set(key, value);
+        }
+        // The registry finds the tunnel there too.
+        if let Some(proxy) = &given.socks5 {
+            properties.set("kseek.socks5", proxy);
+        }
+        let encodings = profile::check(&properties)?;
+        if let Some(file) = file.as_ref().filter(|file| file.named_by == NamedBy::Environment) {
+            routes::check(file, given, &properties)?;
+        }
+        let brokers = Brokers::choose(given, file, &typed, &properties);
+        let mut warnings = Vec::new();
+        if given.log_dirs.is_empty() {
+            warnings.extend(brokers.warning(&properties));
+            if let Some(file) = brokers.file_of_other_cluster() {
+                let note = drop_registry(file, &typed, &mut properties);
+                warnings
+                    .extend(note.filter(|_| brokers.allowed(&properties).is_ok()).map(Error::new));
+            }
+        }
+        Ok(Self {
+            given: given.clone(),
+            cluster_id: ClusterId::default(),
+            encodings,
+            warnings,
+            properties,
+            brokers,
+        })
+    }
+
+    /// What follows from brokers that are not those of the file. Show these before connecting.
+    pub fn warnings(&self) -> &[Error] {
+        &self.warnings
+    }
+
+    pub(crate) fn log_dirs(&self) -> &[PathBuf] {
+        &self.given.log_dirs
+    }
+
+    pub(crate) fn timeout(&self) -> Option<Duration> {
+        self.given.timeout
+    }
+
+    /// A builder with these settings, for a caller that wants an async [`Client`].
+    ///
+    /// # Errors
+    ///
+    /// If a property cannot be used, or a login would go to brokers that were not named with it.
+    pub fn client(&self) -> Result<ClientBuilder> {
+        let Self { given, properties, brokers, .. } = self;
+        let mut builder = Client::builder(brokers.allowed(properties)?).properties(properties)?;
+        for (from, to) in &given.broker_mappings {
+            builder = builder.map_broker(from, to);
+        }
+        if given.via_bootstrap {
+            builder = builder.via_bootstrap();
+        }
+        if given.trust_time_lookup {
+            builder = builder.trust_time_lookup();
+        }
+        if let Some(timeout) = given.timeout {
+            builder = builder.timeout(timeout);
+        }
+        if let Some(bytes) = given.max_reply_size {
+            builder = builder.max_reply_size(bytes);
+        }
+        Ok(builder)
+    }
+
+    /// The level that the property `isolation.level` gives, or else read committed.
+    ///
+    /// # Errors
+    ///
+    /// If the property names no level.
+    pub fn isolation(&self) -> Result<Isolation> {
+        let name = self.properties.get("isolation.level").unwrap_or_default();
+        match name.to_ascii_lowercase().as_str() {
+            "" | "read_committed" => Ok(Isolation::ReadCommitted),
+            "read_uncommitted" => Ok(Isolation::ReadUncommitted),
+            _ => Err(Error::new("isolation.level must be read_committed or read_uncommitted")),
+        }
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings").finish_non_exhaustive()
+    }
+}
+
+/// Schema ids count per registry, so another cluster's would decode these records wrongly. Gives a
+/// note if the file had one.
+fn drop_registry(file: &File, typed: &Properties, merged: &mut Properties) -> Option<String> {
+    let had_registry = value(merged, REGISTRY).is_some() && typed.get(REGISTRY).is_none();
+    for key in [REGISTRY, "subject.name.strategy.kafka.cluster.id"] {
+        if typed.get(key).is_none() {
+            merged.set(key, "");
+        }
+    }
+    let path = file.path.display();
+    had_registry.then(|| {
+        format!("KSEEK_CONFIG ({path}) names other brokers, so its {REGISTRY} is not used")
+    })
+}
+
+fn file(given: &SettingsBuilder) -> Result<Option<File>> {
+    let (path, named_by) = match (&given.profile, &given.config, path_variable("KSEEK_CONFIG")) {
+        (Some(name), ..) => (profile::find(name)?, NamedBy::Profile),
+        (None, Some(name), _) => (locate(name.clone())?, NamedBy::Caller),
+        (None, None, Some(name)) => (locate(name)?, NamedBy::Environment),
+        (None, None, None) => return Ok(None),
+    };
+    let mut properties = profile::load(&path)?;
+    if named_by == NamedBy::Environment {
+        properties.confine_registry_login();
+    }
+    Ok(Some(File { path, properties, named_by }))
+}
+
+/// A bare name means a file in the config folder, if there is one there.
+fn locate(name: PathBuf) -> Result<PathBuf> {
+    let bare = name.to_str().filter(|_| name.parent() == Some(Path::new("")));
+    let Some(named) = bare.and_then(profile::expected_path) else { return Ok(name) };
+    if let Some(found) = [&named, &name].into_iter().find(|path| path.exists()) {
+        return Ok(found.clone());
+    }
+    let message = format!("there is no config file {} or {}", name.display(), named.display());
+    Err(Error::new(message).with_kind(ErrorKind::UnknownConfig).with_candidates(Profile::names()))
+}
