@@ -23,6 +23,7 @@ mod index_answers;
 mod inspect;
 mod jq;
 mod key_columns;
+mod library;
 mod long;
 mod output;
 mod profiles;

@@ -27,6 +27,7 @@ const LAYERS: &[&[&str]] = &[
         "record",
         "stats",
         "summary",
+        "text_file",
         "timestamp",
         "trace",
         "transaction",
@@ -42,6 +43,7 @@ const LAYERS: &[&[&str]] = &[
     &["blocking"],
     &["logdir"],
     &["decode"],
+    &["search"],
 ];
 
 /// The same for the command: flags, then the request, then printing.
@@ -72,6 +74,7 @@ const CONFINED: &[(&str, &[&str])] = &[
             "engine/tests/",
             "index/",
             "logdir/",
+            "search/keys/file",
         ],
     ),
     ("net::", &["cluster/"]),
