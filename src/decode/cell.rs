@@ -3,9 +3,9 @@
 //! A cell is a tag and its contents. A group is its cells in a row, all but the last [closed](close).
 
 use super::json::canonical;
+use super::json::node::Node;
 use super::memory::Meter;
 use super::number;
-use super::pointer::Node;
 
 const NULL: u8 = 1;
 const BOOLEAN: u8 = 2;

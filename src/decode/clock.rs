@@ -4,8 +4,9 @@ use super::decoder::with_scratch;
 use super::decoders::Decoders;
 use super::error::Result;
 use super::field::{Side, last_header};
+use super::json::node::Node;
 use super::number::Number;
-use super::pointer::{Node, Pointer};
+use super::pointer::Pointer;
 use super::time::{Nanos, TimeText};
 use crate::record::RecordView;
 

@@ -54,15 +54,14 @@ impl Compression {
         }
     }
 
-    #[cfg_attr(not(any(feature = "gzip", feature = "zstd")), expect(unused_variables))]
     fn reader(self, bytes: &[u8]) -> Result<Box<dyn Read + '_>> {
-        match self {
+        match (self, bytes) {
             #[cfg(feature = "gzip")]
-            Self::Gzip => Ok(Box::new(flate2::bufread::MultiGzDecoder::new(bytes))),
+            (Self::Gzip, bytes) => Ok(Box::new(flate2::bufread::MultiGzDecoder::new(bytes))),
             #[cfg(feature = "gzip")]
-            Self::Zlib => Ok(Box::new(flate2::bufread::ZlibDecoder::new(bytes))),
+            (Self::Zlib, bytes) => Ok(Box::new(flate2::bufread::ZlibDecoder::new(bytes))),
             #[cfg(feature = "zstd")]
-            Self::Zstd => match zstd::Decoder::with_buffer(bytes) {
+            (Self::Zstd, bytes) => match zstd::Decoder::with_buffer(bytes) {
                 Ok(decoder) => Ok(Box::new(decoder)),
                 Err(error) => Err(Error::undecodable(format!("zstd: {error}"))),
             },

@@ -12,16 +12,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashMap;
 use memchr::memmem::Finder;
 
+use super::decimal::Decimal;
 use super::error::{Error, Result};
+use super::json::node::Node;
 use super::json::walk::{self, Name};
 use super::memory::Meter;
-use super::pointer::Node;
-use super::schema::decimal::Decimal;
+use super::pointer::PAYLOAD;
 use super::time::{DAY, MICRO, MILLI, NANO, Time, TimeKind};
 use super::visit::{Composite, Leaf, MAX_DEPTH, Visitor, too_deep};
-
-/// The member that the schema describes.
-pub(super) const PAYLOAD: &str = "payload";
 
 /// What the names of logical types begin with.
 const CONNECT: &str = "org.apache.kafka.connect.data.";

@@ -92,7 +92,6 @@ impl Error {
         Self(Box::new((kind, reason.into(), None)))
     }
 
-    #[cfg(feature = "jq")]
     pub(super) fn at(mut self, position: usize) -> Self {
         self.0.2 = Some(position);
         self

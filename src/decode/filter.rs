@@ -8,14 +8,14 @@ use std::slice;
 
 use memchr::memmem::Finder;
 
-use super::connect;
 use super::decoder::{Decoder, with_scratch};
 use super::error::{Error, Result};
 use super::field::Side;
-use super::json;
+use super::json::node::Node;
 use super::number::Number;
-use super::pointer::{Node, Pointer, Typed};
+use super::pointer::{Pointer, Typed};
 use super::time::TimeText;
+use super::{connect, json};
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
@@ -30,7 +30,6 @@ impl Decoder {
     pub fn field_equals(&self, pointer: &Pointer, expected: &str) -> Filter {
         let (decoder, at, wanted) = (self.clone(), pointer.clone(), Wanted::new(expected));
         let filter = Filter::judge(move |record| Ok(decoder.judge_field(record, &at, &wanted)?));
-        #[cfg(feature = "index")]
         let filter = self.with_field_term(filter, pointer, expected);
         filter.on_key(self.side() == Side::Key)
     }

@@ -6,11 +6,13 @@ use super::connect::Envelope;
 use super::content::Content;
 use super::decoder::{Decoder, Reading, with_position};
 use super::error::{Error, Reason, Result, Setting};
+use super::finder::{Finder, Located};
 use super::format::Format;
-use super::json::{self, NotJson};
+use super::json;
+use super::json::node::Node;
+use super::json::tokens::NotJson;
 use super::memory::Meter;
-use super::pointer::{Node, Pointer, Typed};
-use super::visit::{Finder, Located};
+use super::pointer::{Pointer, Typed};
 use crate::record::RecordView;
 
 impl Decoder {

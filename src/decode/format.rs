@@ -33,8 +33,7 @@ pub enum Format {
     Uuid,
     /// JSON, with the white space between its tokens dropped.
     Json,
-    /// MessagePack, as the nearest JSON.
-    #[cfg(feature = "msgpack")]
+    /// MessagePack, as the nearest JSON. Nothing decodes in it without the feature `msgpack`.
     MessagePack,
 }
 
@@ -140,7 +139,6 @@ impl Format {
             Self::Int32 => (text.parse().ok().map(|n: i32| out.extend(n.to_be_bytes())), "42"),
             Self::Int64 => (text.parse().ok().map(|n: i64| out.extend(n.to_be_bytes())), "42"),
             Self::Double => (text.parse().ok().map(|n: f64| out.extend(n.to_be_bytes())), "1.5"),
-            #[cfg(feature = "msgpack")]
             Self::MessagePack => {
                 return Err(Error::new(ErrorKind::Syntax, "MessagePack has no one spelling"));
             }
@@ -166,7 +164,6 @@ impl Format {
             Self::Double => "double",
             Self::Uuid => "uuid",
             Self::Json => "json",
-            #[cfg(feature = "msgpack")]
             Self::MessagePack => "msgpack",
         }
     }
@@ -197,22 +194,16 @@ impl Format {
     /// Whether it decodes to JSON.
     #[inline]
     pub(super) fn has_parts(self) -> bool {
-        #[cfg(feature = "msgpack")]
-        if self == Self::MessagePack {
-            return true;
-        }
-        self == Self::Json
+        matches!(self, Self::Json | Self::MessagePack)
     }
 
     /// For a format that has parts.
-    #[cfg_attr(not(feature = "msgpack"), expect(unused_variables))]
     pub(super) fn visit(
         self,
         stored: &[u8],
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<()> {
-        #[cfg(feature = "msgpack")]
         if self == Self::MessagePack {
             return Ok(super::msgpack::visit(stored, meter, visitor)?);
         }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::decoder::{Decoder, Reading, with_scratch};
 use super::error::{Error, ErrorKind, Result};
 use super::format::Format;
+use super::json::node::Node;
 use super::json::{self, canonical};
 use super::memory::Meter;
-use super::pointer::Node;
 use super::visit::{Style, Writer};
 use crate::query::{Filter, KeyNamer, KeyNames, Query, Verdict};
 use crate::record::{Record, RecordView};
@@ -90,7 +90,6 @@ impl Decoder {
                 named => Ok(named.map(|()| Verdict::from(is_it))?),
             }
         });
-        #[cfg(feature = "index")]
         let filter = filter.with_name_and_term(self.index_name("key"), name);
         filter.on_key(true)
     }
@@ -210,7 +209,7 @@ fn is_binary(bytes: &[u8]) -> bool {
 }
 
 fn name(json: &[u8], out: &mut Vec<u8>, meter: &Meter<'_>) -> Result<(), String> {
-    let text = str::from_utf8(json::without_bom(json).trim_ascii()).ok();
+    let text = str::from_utf8(json::tokens::without_bom(json).trim_ascii()).ok();
     text.and_then(|text| canonical::write_without_nulls(text, out, meter))
         .ok_or_else(|| canonical::NO_ONE_SPELLING.into())
 }
@@ -227,7 +226,6 @@ impl Query {
         let naming = decoder.matches_decoded().then(|| {
             let decoder = decoder.clone();
             Arc::new(KeyNamer {
-                #[cfg(feature = "index")]
                 index: decoder.index_name("key"),
                 rule: Box::new(move |record, names| match decoder.add_names(record, names) {
                     Err(error) if error.is_undecodable() => Ok(decoder.unsure(&error)),

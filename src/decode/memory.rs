@@ -51,7 +51,6 @@ impl Memory {
 
     /// As [`metered`](Self::metered), for work that builds a tree which cannot leave its thread. If the
     /// record proves large, the work starts again [on a new thread](on_new_thread).
-    #[cfg(feature = "jq")]
     #[inline]
     pub(super) fn metered_tree<T: Send>(
         &self,
@@ -274,7 +273,6 @@ impl io::Write for Output<'_, '_> {
 ///
 /// glibc keeps small freed blocks in the heap of the thread that allocated them, so every decoding
 /// thread would come to hold a tree's worth. A new thread takes over the heap of the last that ended.
-#[cfg(any(feature = "jq", feature = "protobuf"))]
 #[cold]
 pub(super) fn on_new_thread<T: Send>(work: impl Fn() -> T + Sync) -> T {
     /// As much as a main thread has, so that nothing overflows only here.
@@ -308,14 +306,12 @@ pub(super) const fn allocation(bytes: usize) -> usize {
 }
 
 /// What a vector takes that has grown by doubling. The far end of a large one is never touched.
-#[cfg(any(feature = "jq", feature = "protobuf"))]
 pub(super) fn vector(items: usize, item_bytes: usize) -> usize {
     let capacity = if items == 0 { 0 } else { items.next_power_of_two().max(4) };
     allocation((capacity * item_bytes).min(items * item_bytes + 128 * KIB))
 }
 
 /// What a hash table takes, which is at most 7/8 full and has a control byte for each slot.
-#[cfg(any(feature = "jq", feature = "protobuf"))]
 pub(super) fn hash_table(items: usize, item_bytes: usize) -> usize {
     let slots = match items {
         0 => return 0,

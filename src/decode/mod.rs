@@ -22,16 +22,16 @@
 
 // | Module | Its part |
 // |---|---|
-// | `decoder`, `decoders`, `format`, `window`, `error` | what callers hold |
+// | `decoder`, `read`, `decoders`, `format`, `window`, `error` | what callers hold |
 // | `content`, `compression`, `charset` | the one rule for what a stored key or value holds |
-// | `find` | one field of a record |
+// | `find`, `finder` | one field of a record |
 // | `search`, `filter`, `jq`, `keys` | filters, and keys that are looked up by what they mean |
-// | `grouping`, `bucket`, `cell`, `terms` | groups and an index's terms, made of fields |
+// | `grouping`, `bucket`, `cell`, `terms`, `index_name` | groups and an index's terms, made of fields |
 // | `encrypted` | fields that cannot be tested |
 // | `meaning` | records as a comparison takes them |
 // | `field`, `pointer`, `paths` | the names of a record's parts |
 // | `schema`, `msgpack`, `internal`, `connect` | the encodings, which drive a visitor; `text` reads schema files |
-// | `visit` | the visitors: one writes JSON, and one finds a field |
+// | `visit` | what an encoding tells a visitor, and the visitor that writes JSON |
 // | `memory` | the bound on what is built from one record |
 // | `json`, `number`, `time`, `clock` | JSON as text; numbers, times and versions compared exactly |
 
@@ -42,6 +42,7 @@ mod clock;
 mod compression;
 mod connect;
 mod content;
+mod decimal;
 mod decoder;
 mod decoders;
 mod encrypted;
@@ -49,8 +50,10 @@ mod error;
 mod field;
 mod filter;
 mod find;
+mod finder;
 mod format;
 mod grouping;
+mod index_name;
 mod internal;
 #[cfg(feature = "jq")]
 mod jq;
@@ -59,32 +62,19 @@ mod keys;
 #[cfg(feature = "aggregate")]
 mod meaning;
 mod memory;
-#[cfg(feature = "msgpack")]
+#[cfg_attr(not(feature = "msgpack"), path = "no_msgpack.rs")]
 mod msgpack;
 mod number;
 mod paths;
 mod pointer;
-#[cfg_attr(
-    not(all(
-        feature = "avro",
-        feature = "protobuf",
-        feature = "registry",
-        feature = "index",
-        feature = "jq"
-    )),
-    allow(unused, reason = "each feature uses a different part of what they share")
-)]
+mod read;
 mod schema;
+mod schema_ids;
 mod search;
 #[cfg(feature = "index")]
 mod terms;
-#[cfg(any(feature = "avro", feature = "protobuf"))]
 mod text;
 mod time;
-#[cfg_attr(
-    not(all(feature = "avro", feature = "protobuf", feature = "registry")),
-    allow(unused, reason = "each format has only some of the events")
-)]
 mod visit;
 mod window;
 
@@ -98,8 +88,9 @@ pub(crate) use field::timestamp_type_name;
 pub use field::{Field, Side};
 pub use format::{Decoded, Form, Format};
 pub use grouping::Grouping;
+pub use json::node::Node;
 pub use number::Number;
-pub use pointer::{Node, Pointer};
+pub use pointer::Pointer;
 #[cfg(feature = "avro")]
 pub use schema::avro::AvroSchema;
 #[cfg(feature = "protobuf")]

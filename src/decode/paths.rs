@@ -2,8 +2,9 @@
 
 use super::decoder::{Decoder, with_scratch};
 use super::error::Result;
+use super::json::node::Node;
 use super::json::walk;
-use super::pointer::{Node, Pointer};
+use super::pointer::Pointer;
 use crate::record::RecordView;
 
 const MAX_DEPTH: usize = 8;

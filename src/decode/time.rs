@@ -75,7 +75,6 @@ impl Time {
     }
 
     /// An instant that is stored as seconds and nanoseconds.
-    #[cfg(any(feature = "msgpack", feature = "protobuf"))]
     pub(super) fn from_seconds(seconds: i64, nanos: i64) -> Option<Self> {
         let nanos = i128::from(seconds) * i128::from(SECOND) + i128::from(nanos);
         Self::from_nanos(TimeKind::Utc, nanos, SECOND)
@@ -120,7 +119,6 @@ impl Time {
     }
 }
 
-#[cfg(feature = "jq")]
 impl Time {
     /// Gives `None` for a time of day and an instant.
     pub(super) fn compare_time(&self, other: &Self) -> Option<Ordering> {

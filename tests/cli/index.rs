@@ -67,7 +67,7 @@ fn every_search_uses_an_index_that_suits_it() {
         ("table orders --where /total=70.72", false),
         ("read orders --header version", false),
         ("read orders --where /total=70.72 --value-format json", false),
-        ("read orders --where /total=70.72 --where /status==paid", false),
+        (r#"read orders --where /total=70.72 --filter '.value.status == "=paid"'"#, true),
         ("get orders absent --no-index", false),
         ("get orders absent --index-dir elsewhere", false),
     ] {

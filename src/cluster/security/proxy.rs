@@ -21,7 +21,6 @@ pub(crate) fn from_environment(url: &Uri) -> Result<Option<Proxy>> {
 }
 
 /// The proxy resolves names, as it does for brokers.
-#[cfg_attr(not(feature = "registry"), expect(dead_code))]
 pub(crate) fn socks5(text: &str) -> Result<Proxy> {
     let Socks5 { address, login } = Socks5::new(text)?;
     let host = address.to_string();

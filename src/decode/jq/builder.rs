@@ -6,16 +6,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::demand::Need;
 use super::value::{Map, Number, Value, parse};
-use crate::decode::connect::{Envelope, PAYLOAD};
+use crate::decode::connect::Envelope;
 use crate::decode::error::{Error, Result};
 use crate::decode::json::{self, walk};
 use crate::decode::memory::{Held, Meter, allocation};
+use crate::decode::pointer::PAYLOAD;
 use crate::decode::time::Time;
 use crate::decode::visit::{Composite, Leaf, Visitor, widen};
 
 /// The needed parts of a document, or `None` if it is not JSON.
 pub(super) fn from_json(json: &[u8], need: &Need, meter: &Meter<'_>) -> Result<Option<Value>> {
-    let json = json::without_bom(json);
+    let json = json::tokens::without_bom(json);
     let Need::Members(needs) = need else {
         return json::is_valid(json).then(|| parse(json, meter)).transpose();
     };
@@ -35,7 +36,7 @@ pub(super) fn from_json(json: &[u8], need: &Need, meter: &Meter<'_>) -> Result<O
     match is_object {
         Ok(true) => fault.map(|()| Some(Value::object(object))),
         Ok(false) => parse(json, meter).map(Some),
-        Err(json::NotJson) => Ok(None),
+        Err(json::tokens::NotJson) => Ok(None),
     }
 }
 

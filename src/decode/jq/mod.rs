@@ -11,6 +11,7 @@
 // | `input`, `builder`, `value` | a record as the value that an expression is given |
 
 mod builder;
+mod context;
 mod demand;
 mod fields;
 mod input;

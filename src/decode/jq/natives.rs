@@ -11,7 +11,7 @@ use jaq_core::native::{Filter, Fun, bome, run, v as values};
 use jaq_core::ops::Cmp;
 use jaq_core::{Bind, Cv, RunPtr, ValT, ValXs};
 
-use super::program::Data;
+use super::context::Data;
 use super::regex;
 use super::value::{self, Failure, Number, Outcome, Value};
 use crate::decode::json;

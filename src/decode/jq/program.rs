@@ -2,12 +2,12 @@
 
 use std::mem::take;
 
-use jaq_core::data::HasLut;
 use jaq_core::load::parse::{BinaryOp, Def, Pattern};
 use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::path::{Opt, Part, Path};
-use jaq_core::{Compiler, Ctx, DataT, Filter, Lut, Vars};
+use jaq_core::{Compiler, Ctx, Filter, Vars};
 
+use super::context::{Context, Data};
 use super::limits::{Limit, StackMark};
 use super::natives::{self, CHECK_STACK};
 use super::simplify::Expression;
@@ -36,30 +36,6 @@ pub(super) enum Answer {
     /// It gave something else.
     Neither,
     Failed(String),
-}
-
-/// Names the types that jaq works with.
-pub(super) struct Data;
-
-/// What natives can reach.
-pub(super) struct Context<'a> {
-    lut: &'a Lut<Data>,
-    pub(super) constants: &'a [Value],
-    /// What `header` looks in.
-    pub(super) headers: Value,
-    pub(super) meter: &'a Meter<'a>,
-    pub(super) stack: StackMark,
-}
-
-impl DataT for Data {
-    type V<'a> = Value;
-    type Data<'a> = &'a Context<'a>;
-}
-
-impl<'a> HasLut<'a, Data> for &'a Context<'a> {
-    fn lut(&self) -> &'a Lut<Data> {
-        self.lut
-    }
 }
 
 impl Program {

@@ -14,6 +14,7 @@ use super::value::{Value, parse};
 use crate::decode::connect;
 use crate::decode::json::walk;
 use crate::decode::memory::Meter;
+use crate::decode::pointer::PAYLOAD;
 
 /// Each of a document's names is compared with every path, and jaq seeks a variable in a list.
 const MAX_VARIABLES: usize = 32;
@@ -47,7 +48,7 @@ impl Shortcut {
 
     /// The variables' values, unless working one out would fail or needs a schema.
     pub(super) fn values(&self, document: &[u8], meter: &Meter<'_>) -> Option<Vec<Value>> {
-        let reads_payload = self.0.iter().any(|variable| variable.names[0] == connect::PAYLOAD);
+        let reads_payload = self.0.iter().any(|variable| variable.names[0] == PAYLOAD);
         if reads_payload && connect::may_be_envelope(document) {
             return None;
         }

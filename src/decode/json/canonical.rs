@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
+use super::node::Node;
 use super::walk;
 use crate::decode::memory::{Meter, Output, allocation};
 use crate::decode::number;
-use crate::decode::pointer::Node;
 
 /// Each level parses its part again, so depth multiplies the time.
 const MAX_DEPTH: u32 = 64;

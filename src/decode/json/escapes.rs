@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use memchr::memmem;
 
-use super::without_bom;
+use super::tokens::without_bom;
 use crate::decode::memory::Meter;
 
 /// How often a document may have been put in a string of another, as in an outbox table's rows.

@@ -4,18 +4,16 @@
 
 pub(super) mod canonical;
 pub(super) mod escapes;
+pub(super) mod node;
+pub(super) mod tokens;
 pub(super) mod walk;
 
 use memchr::memmem;
 use serde_json::value::RawValue;
 
+use self::tokens::{not_finite, without_bom};
+
 pub(super) use self::walk::Step;
-
-/// Python and others write these where JSON has no number.
-const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
-
-/// Bytes are not JSON. [`fault`] says why, which takes longer to find out.
-pub(super) struct NotJson;
 
 pub(super) fn is_valid(text: &[u8]) -> bool {
     walk::find(text, &[]).is_ok()
@@ -31,12 +29,6 @@ pub(super) fn fault(text: &[u8]) -> String {
         Ok(Err(error)) => format!("not JSON: {error}"),
         _ => "not JSON: invalid UTF-8".into(),
     }
-}
-
-/// .NET writes one in front of UTF-8.
-#[inline]
-pub(super) fn without_bom(text: &[u8]) -> &[u8] {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
 /// Appends a document as strict JSON, without the white space between its tokens. A number that is
@@ -70,11 +62,6 @@ pub(super) fn compact(stored: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
         rest = after;
     }
     Ok(())
-}
-
-/// The word for a number that is not finite, if the bytes begin with one.
-pub(super) fn not_finite(bytes: &[u8]) -> Option<&'static str> {
-    NOT_FINITE.into_iter().find(|word| bytes.starts_with(word.as_bytes()))
 }
 
 /// Whether it is text that holds no object or array, not even a damaged one, and no binary encoding.

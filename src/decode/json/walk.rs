@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde_json::value::RawValue;
 
-use super::{NotJson, not_finite, without_bom};
+use super::tokens::{NotJson, not_finite, without_bom};
 
 /// Deeper nesting is left to `serde_json`, which needs no stack for it, and accepts no `NaN`.
 const MAX_DEPTH: u32 = 64;

@@ -6,9 +6,9 @@ use std::str::FromStr;
 
 use uuid::Uuid;
 
-use super::Subject;
 use crate::decode::error::{Error, ErrorKind, Reason, Setting};
 use crate::decode::field::{Side, last_header};
+use crate::decode::memory::Meter;
 use crate::record::RecordView;
 use crate::varint;
 
@@ -68,7 +68,7 @@ impl FromStr for SchemaId {
 }
 
 /// A key or value whose schema id has been read.
-pub(super) struct Frame<'a> {
+pub(in crate::decode) struct Frame<'a> {
     pub(super) framing: Framing,
     pub(super) id: SchemaId,
     pub(super) is_in_header: bool,
@@ -81,7 +81,7 @@ pub(super) struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     #[inline]
-    pub(super) fn of(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
+    pub(in crate::decode) fn of(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
         match subject.framing {
             None | Some(Framing::Registry) => Self::confluent(subject),
             Some(Framing::Apicurio) => Self::apicurio(subject),
@@ -255,4 +255,14 @@ fn split_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
         (1, rest) => rest.split_first_chunk().map(|(guid, rest)| (SchemaId::Guid(*guid), rest)),
         _ => None,
     }
+}
+
+/// A key or a value, with the record whose topic and headers help to name its schema.
+#[derive(Clone, Copy)]
+pub(in crate::decode) struct Subject<'r, 'a> {
+    pub(in crate::decode) record: &'r RecordView<'a>,
+    pub(in crate::decode) side: Side,
+    pub(in crate::decode) framing: Option<Framing>,
+    pub(in crate::decode) stored: &'a [u8],
+    pub(in crate::decode) meter: &'r Meter<'r>,
 }

@@ -4,16 +4,12 @@
 //! the same checks and converts nothing, so whether a record decodes never depends on the visitor.
 
 mod budget;
-mod finder;
 mod writer;
 
 use std::fmt::Display;
 
 pub(super) use self::budget::*;
-pub(super) use self::finder::{Finder, Located};
-#[cfg(feature = "jq")]
-pub(super) use self::writer::widen;
-pub(super) use self::writer::{Style, Writer};
+pub(super) use self::writer::{Style, Writer, widen};
 use super::json;
 use super::time::{Time, TimeKind};
 

@@ -23,7 +23,7 @@ pub(in crate::decode) enum Style {
 
 /// Writes one line with no spaces.
 pub(in crate::decode) struct Writer<'a, 'm> {
-    pub(super) out: Output<'a, 'm>,
+    pub(in crate::decode) out: Output<'a, 'm>,
     style: Style,
     /// Whether another style would have written something else.
     pub(in crate::decode) has_styled: bool,

@@ -1,7 +1,7 @@
 //! What a command says of a record, in front of the record itself.
 
 use super::row::Dialect;
-use super::table::{Column, Kind};
+use super::table::{BREAK, Column, Kind};
 
 /// The kind of label that all the records of an answer have.
 #[derive(Clone, Copy, Default)]
@@ -17,9 +17,6 @@ pub(crate) enum Label {
     Context { is_centre: bool, starts_stretch: bool },
     Diff { is_in_first: bool, difference: &'static str },
 }
-
-/// A row that a table draws as a break between stretches. No record's row is empty.
-pub(super) const BREAK: &str = "";
 
 impl Labels {
     /// A centre is marked only on a terminal, so that a pipe has the usual columns.

@@ -7,8 +7,10 @@ use anstyle::{AnsiColor, Style};
 use terminal_size::terminal_size_of;
 use unicode_width::UnicodeWidthStr;
 
-use super::label::BREAK;
 use super::row::NULL;
+
+/// A row that a table draws as a break between stretches. No record's row is empty.
+pub(super) const BREAK: &str = "";
 
 const GAP: usize = 2;
 

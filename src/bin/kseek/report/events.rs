@@ -19,7 +19,7 @@ impl io::Write for Stderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
         let mut escaped = Vec::new();
         escape::controls(&mut escaped, line.trim_ascii());
-        super::write(&(String::from_utf8_lossy(&escaped) + "\n"));
+        super::stderr::write(&(String::from_utf8_lossy(&escaped) + "\n"));
         Ok(line.len())
     }
 

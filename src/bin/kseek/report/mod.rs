@@ -3,17 +3,17 @@
 pub(crate) mod caveats;
 mod events;
 pub(crate) mod progress;
+mod stderr;
 
-use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anstyle::AnsiColor;
 use kseek::blocking::Source;
-use kseek::search::escape;
 use kseek::{DoubtKind, ErrorKind, Monitor, PartitionSummary, Stats, Summary};
 use serde_json::json;
 
 use self::progress::Progress;
+use self::stderr::{line, write};
 use crate::failure::{Failure, Result};
 use crate::flags::ReportFlags;
 use crate::text::words;
@@ -221,19 +221,4 @@ pub(crate) fn range_offsets(summary: &Summary) -> u64 {
 pub(crate) fn error(message: &str, next_steps: impl IntoIterator<Item = String>) {
     line("error", AnsiColor::Red, message);
     next_steps.into_iter().for_each(|step| line("hint", AnsiColor::Cyan, &step));
-}
-
-/// Messages quote records, brokers and files, so they are escaped like data.
-fn line(label: &str, colour: AnsiColor, message: &str) {
-    let mut escaped = Vec::new();
-    escape::controls(&mut escaped, message.as_bytes());
-    let coloured = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
-    let style = if coloured { colour.on_default().bold() } else { anstyle::Style::new() };
-    write(&format!("{style}{label}:{style:#} {}\n", String::from_utf8_lossy(&escaped)));
-}
-
-/// If stderr fails there is nowhere left to say so.
-fn write(text: &str) {
-    let _paused = progress::pause();
-    let _ = io::stderr().write_all(text.as_bytes());
 }

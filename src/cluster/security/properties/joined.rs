@@ -1,7 +1,7 @@
 //! Values that another setting has run into, after a stray backslash or on a line of several keys.
 //! Such a value may hold a password, and messages quote addresses, paths and names.
 
-use super::{BROKERS, Entry};
+use super::entry::{BROKERS, Entry, Fault};
 
 /// No value of these has a `=`.
 const WORD_KEYS: [&str; 4] = [BROKERS, "security.protocol", "sasl.mechanism", "isolation.level"];
@@ -42,7 +42,16 @@ const SECRETS: [&str; 10] = [
 const ROUTE_KEYS: [&str; 5] =
     [BROKERS, "security.protocol", "isolation.level", "schema.registry.url", "kseek.socks5"];
 
-pub(super) fn holds_another_setting(Entry { key, value, .. }: &Entry) -> bool {
+pub(super) fn hide_value(entry: &mut Entry) {
+    if holds_another_setting(entry) {
+        let why = "its value runs into another setting; give each a line of its own, with no \
+                       backslash at the end";
+        entry.value = "(hidden)".into();
+        entry.fault = Some(Fault::Malformed(why.into()));
+    }
+}
+
+fn holds_another_setting(Entry { key, value, .. }: &Entry) -> bool {
     let is_word = WORD_KEYS.contains(&key.as_str());
     let is_free_text = key.ends_with(".command") || SECRETS.iter().any(|end| key.ends_with(end));
     if is_free_text || !(is_word || PREFIXES.iter().any(|prefix| key.starts_with(prefix))) {

@@ -1,5 +1,6 @@
 //! Client properties, and the files that hold them.
 
+mod entry;
 mod joined;
 mod near_miss;
 mod placeholders;
@@ -10,16 +11,9 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
+use self::entry::{BROKERS, Entry, Fault, PROVIDERS, REGISTRY, value_of};
 use super::{config_error, read_file};
 use crate::error::Result;
-
-const BROKERS: &str = "bootstrap.servers";
-const REGISTRY: &str = "schema.registry.url";
-const PROVIDERS: &str = "config.providers";
-
-/// If a placeholder could unset one of these, the question or the login would go elsewhere.
-const ROUTE_KEYS: [&str; 5] =
-    [BROKERS, REGISTRY, "security.protocol", "kseek.socks5", "kseek.map.broker"];
 
 /// Kafka client properties, as the Java client, librdkafka (kcat) or Spring Boot spells them.
 ///
@@ -42,62 +36,6 @@ pub struct Properties {
     entries: Vec<Entry>,
     /// The only URLs that may get the file's registry login. With `None`, any may.
     own_registry: Option<String>,
-}
-
-#[derive(Clone)]
-struct Entry {
-    key: String,
-    /// As it was written, if there is a fault.
-    value: String,
-    fault: Option<Fault>,
-    is_from_file: bool,
-    is_beside_spring: bool,
-}
-
-/// Why a property cannot be used.
-#[derive(Clone)]
-enum Fault {
-    /// A provider that is declared later may yet fill it in.
-    Placeholder(String),
-    Lasting(String),
-    /// It hides another property, so it is an error whichever properties are needed.
-    Malformed(String),
-}
-
-impl Entry {
-    fn new(key: &str, value: &str) -> Self {
-        let key = canonical(key.trim()).to_owned();
-        Self {
-            key,
-            value: value.trim().to_owned(),
-            fault: None,
-            is_from_file: false,
-            is_beside_spring: false,
-        }
-    }
-
-    fn with_fault(self, why: String) -> Self {
-        Self { fault: Some(Fault::Lasting(why)), ..self }
-    }
-
-    /// Keeps the value as it was written if it is all placeholders, and they leave a route unset.
-    fn set_filled_value(&mut self, filled: &str) -> Result<(), String> {
-        let is_blank = filled.chars().all(|c| c == ',' || c.is_whitespace());
-        if is_blank && self.value.contains("${") && ROUTE_KEYS.contains(&self.key.as_str()) {
-            return Err(format!("{} is empty", placeholders::first_name(&self.value)));
-        }
-        self.value = filled.trim().to_owned();
-        Ok(())
-    }
-
-    fn hide_joined_value(&mut self) {
-        if joined::holds_another_setting(self) {
-            let why = "its value runs into another setting; give each a line of its own, with no \
-                       backslash at the end";
-            self.value = "(hidden)".into();
-            self.fault = Some(Fault::Malformed(why.into()));
-        }
-    }
 }
 
 impl Properties {
@@ -126,7 +64,7 @@ impl Properties {
     /// as both clients drop them.
     pub fn set(&mut self, key: impl AsRef<str>, value: impl AsRef<str>) -> &mut Self {
         let entry = Entry::new(key.as_ref(), value.as_ref());
-        for translated in spring::translate(std::slice::from_ref(&entry), self) {
+        for translated in spring::translate(std::slice::from_ref(&entry), &self.entries) {
             self.push(translated);
         }
         self.push(entry);
@@ -135,7 +73,7 @@ impl Properties {
 
     /// The value of a property.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.iter().find(|&(known, _)| known == canonical(key)).map(|(_, value)| value)
+        value_of(&self.entries, key)
     }
 
     /// The names of the properties, oldest first.
@@ -166,13 +104,11 @@ impl Properties {
         self.first_fault(prefixes).map_or(Ok(()), |fault| Err(config_error(fault)))
     }
 
-    #[cfg(feature = "registry")]
     pub(crate) fn own_registry(&self) -> Option<&str> {
         self.own_registry.as_deref()
     }
 
     /// Drops the chosen properties, if it was the file that set them.
-    #[cfg(feature = "registry")]
     pub(crate) fn remove_from_file(&mut self, is_chosen: impl Fn(&str) -> bool) {
         self.entries.retain(|entry| !(entry.is_from_file && is_chosen(&entry.key)));
     }
@@ -204,7 +140,9 @@ impl Properties {
             providers.push(entry.clone());
         }
         let (mut properties, mut seen) = (Self::new(), HashSet::new());
-        for mut entry in spring::translate(&written, &providers).into_iter().chain(written).rev() {
+        for mut entry in
+            spring::translate(&written, &providers.entries).into_iter().chain(written).rev()
+        {
             if seen.insert(entry.key.clone()) {
                 providers.fill_in(&mut entry);
                 properties.entries.push(entry);
@@ -213,7 +151,7 @@ impl Properties {
         properties.entries.reverse();
         for entry in &properties.entries {
             // Spring's placeholders may refer to a key of any name.
-            if let Some(why) = near_miss::find(entry, &properties)
+            if let Some(why) = near_miss::find(entry, &properties.entries)
                 && !(is_spring_file && text.contains(&format!("${{{}", entry.key)))
             {
                 return Err(format!("{}: {why}", entry.key));
@@ -225,7 +163,7 @@ impl Properties {
         }
         for entry in &mut properties.entries {
             entry.is_from_file = true;
-            entry.hide_joined_value();
+            joined::hide_value(entry);
         }
         if let Some(fault) = properties.first_fault(&[]) {
             return Err(fault);
@@ -237,8 +175,8 @@ impl Properties {
 
     fn push(&mut self, mut entry: Entry) {
         self.fill_in(&mut entry);
-        entry.hide_joined_value();
-        if let Some(why) = near_miss::find(&entry, self) {
+        joined::hide_value(&mut entry);
+        if let Some(why) = near_miss::find(&entry, &self.entries) {
             entry.fault = Some(Fault::Malformed(why));
         }
         let declares_provider = entry.key.starts_with(PROVIDERS);
@@ -249,7 +187,7 @@ impl Properties {
             for entry in &mut entries {
                 if let Some(Fault::Placeholder(_)) = entry.fault {
                     self.fill_in(entry);
-                    entry.hide_joined_value();
+                    joined::hide_value(entry);
                 }
             }
             self.entries = entries;
@@ -260,8 +198,8 @@ impl Properties {
         if let Some(Fault::Lasting(_)) = entry.fault {
             return;
         }
-        let filled = placeholders::fill_in(&entry.value, self);
-        let outcome = filled.and_then(|filled| entry.set_filled_value(&filled));
+        let filled = placeholders::fill_in(&entry.value, &self.entries);
+        let outcome = filled.and_then(|filled| placeholders::set_filled_value(entry, &filled));
         entry.fault = outcome.err().map(Fault::Placeholder);
     }
 }
@@ -270,14 +208,6 @@ impl fmt::Debug for Properties {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A broken line can turn a secret into a key, so keys stay hidden too.
         f.debug_struct("Properties").field("len", &self.entries.len()).finish_non_exhaustive()
-    }
-}
-
-fn canonical(key: &str) -> &str {
-    match key {
-        "metadata.broker.list" => BROKERS,
-        "sasl.mechanisms" => "sasl.mechanism",
-        key => key,
     }
 }
 

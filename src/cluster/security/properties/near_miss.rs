@@ -3,7 +3,8 @@
 
 use std::sync::LazyLock;
 
-use super::{BROKERS, Entry, Properties, REGISTRY, spring};
+use super::entry::{BROKERS, Entry, REGISTRY, value_of};
+use super::spring;
 
 /// Spring has names of its own for these.
 const SPRING_KEYS: [&str; 3] = [BROKERS, "security.protocol", "isolation.level"];
@@ -33,7 +34,7 @@ static SPELLINGS: LazyLock<Vec<Spelling>> = LazyLock::new(|| {
 });
 
 /// Says which key was probably meant, unless `properties` give that key the same value.
-pub(super) fn find(entry: &Entry, properties: &Properties) -> Option<String> {
+pub(super) fn find(entry: &Entry, properties: &[Entry]) -> Option<String> {
     // `ClientBuilder` refuses every `kseek.*` key that it does not know.
     if entry.value.is_empty() || entry.key.starts_with("kseek.") {
         return None;
@@ -41,7 +42,7 @@ pub(super) fn find(entry: &Entry, properties: &Properties) -> Option<String> {
     let relaxed = spring::relaxed(&entry.key);
     let meant = SPELLINGS.iter().find(|spelling| spelling.is_near(&relaxed))?;
     let is_honoured = entry.key == meant.key
-        || properties.get(meant.key) == Some(&entry.value)
+        || value_of(properties, meant.key) == Some(&entry.value)
         || !spring::translate(std::slice::from_ref(entry), properties).is_empty();
     (!is_honoured).then(|| format!("there is no such setting; did you mean {}?", meant.written))
 }

@@ -3,8 +3,13 @@
 use std::env;
 use std::path::Path;
 
-use super::{PROVIDERS, Properties, text};
+use super::entry::{BROKERS, Entry, PROVIDERS, REGISTRY, value_of};
+use super::text;
 use crate::cluster::security::read_file;
+
+/// If a placeholder could unset one of these, the question or the login would go elsewhere.
+pub(super) const ROUTE_KEYS: [&str; 5] =
+    [BROKERS, REGISTRY, "security.protocol", "kseek.socks5", "kseek.map.broker"];
 
 enum Provider {
     Environment,
@@ -13,7 +18,7 @@ enum Provider {
 }
 
 /// What a placeholder stands for is not searched for others. An error quotes no value.
-pub(super) fn fill_in(value: &str, properties: &Properties) -> Result<String, String> {
+pub(super) fn fill_in(value: &str, properties: &[Entry]) -> Result<String, String> {
     let mut pieces = value.split("${");
     let mut filled = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -31,18 +36,28 @@ pub(super) fn fill_in(value: &str, properties: &Properties) -> Result<String, St
     Ok(filled)
 }
 
+/// Keeps the value as it was written if it is all placeholders, and they leave a route unset.
+pub(super) fn set_filled_value(entry: &mut Entry, filled: &str) -> Result<(), String> {
+    let is_blank = filled.chars().all(|c| c == ',' || c.is_whitespace());
+    if is_blank && entry.value.contains("${") && ROUTE_KEYS.contains(&entry.key.as_str()) {
+        return Err(format!("{} is empty", first_name(&entry.value)));
+    }
+    entry.value = filled.trim().to_owned();
+    Ok(())
+}
+
 /// The value's first placeholder, without the default that one of Spring's may have.
-pub(super) fn first_name(value: &str) -> String {
+fn first_name(value: &str) -> String {
     let open = value.split_once("${").map_or(value, |(_, open)| open);
     let inside = open.split_once('}').map_or(open, |(inside, _)| inside);
     match inside.split_once(':') {
-        Some((name, _)) if !is_provider(name, &Properties::new()) => format!("${{{name}}}"),
+        Some((name, _)) if !is_provider(name, &[]) => format!("${{{name}}}"),
         _ => format!("${{{inside}}}"),
     }
 }
 
-pub(super) fn is_provider(name: &str, properties: &Properties) -> bool {
-    properties.get(&class_key(name)).is_some() || Provider::named(name, properties).is_ok()
+pub(super) fn is_provider(name: &str, properties: &[Entry]) -> bool {
+    value_of(properties, &class_key(name)).is_some() || Provider::named(name, properties).is_ok()
 }
 
 fn is_name(text: &str) -> bool {
@@ -61,9 +76,9 @@ fn class_key(name: &str) -> String {
 
 impl Provider {
     /// The usual names need no declaration, which is often in another file, as for Connect.
-    fn named(name: &str, properties: &Properties) -> Result<Self, String> {
+    fn named(name: &str, properties: &[Entry]) -> Result<Self, String> {
         let key = class_key(name);
-        let class = properties.get(&key).and_then(|class| class.rsplit('.').next());
+        let class = value_of(properties, &key).and_then(|class| class.rsplit('.').next());
         match (class, name) {
             (Some("EnvVarConfigProvider"), _) | (None, "env") => Ok(Self::Environment),
             (Some("FileConfigProvider"), _) | (None, "file") => Ok(Self::File),

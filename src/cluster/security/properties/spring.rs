@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::env;
 
-use super::{BROKERS, Entry, Properties, placeholders};
+use super::entry::{BROKERS, Entry};
+use super::placeholders;
 
 pub(super) const PREFIX: &str = "spring.kafka.";
 pub(super) const CONSUMER: &str = "spring.kafka.consumer.";
@@ -32,7 +33,7 @@ const KEYS: [&str; 15] = [
 
 /// Later entries beat earlier ones: `properties.*` beat Spring's own names, and the consumer's keys
 /// beat the common ones. `providers` declares Kafka's placeholders, which are left as they are.
-pub(super) fn translate(written: &[Entry], providers: &Properties) -> Vec<Entry> {
+pub(super) fn translate(written: &[Entry], providers: &[Entry]) -> Vec<Entry> {
     let file = written.iter().map(|entry| (entry.key.as_str(), entry.value.as_str())).collect();
     let scope = Scope { file, providers };
     let mut translated = Vec::new();
@@ -116,13 +117,16 @@ pub(super) fn relaxed(name: &str) -> String {
 /// Where Spring's own `${NAME}` and `${NAME:DEFAULT}` are looked up.
 struct Scope<'a> {
     file: HashMap<&'a str, &'a str>,
-    providers: &'a Properties,
+    providers: &'a [Entry],
 }
 
 impl Scope<'_> {
     fn entry(&self, key: &str, value: &str) -> Entry {
         let mut entry = Entry::new(key, value);
-        match self.fill_in(value, &mut 0).and_then(|filled| entry.set_filled_value(&filled)) {
+        match self
+            .fill_in(value, &mut 0)
+            .and_then(|filled| placeholders::set_filled_value(&mut entry, &filled))
+        {
             Ok(()) => entry,
             Err(why) => entry.with_fault(why),
         }

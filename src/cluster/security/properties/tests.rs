@@ -2,6 +2,7 @@
 
 use std::{env, fs};
 
+use super::placeholders::ROUTE_KEYS;
 use super::*;
 use crate::cluster::security::settings::Security;
 

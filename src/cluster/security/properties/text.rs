@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use java_properties::PropertiesIter;
 
-use super::Entry;
+use super::entry::Entry;
 use crate::text_file::Text;
 
 pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {

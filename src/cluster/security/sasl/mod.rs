@@ -78,7 +78,6 @@ impl Sasl {
     }
 }
 
-#[cfg(feature = "registry")]
 impl Sasl {
     pub(crate) fn extension_value(&self, name: &str) -> Option<&str> {
         self.extensions.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
@@ -116,7 +115,6 @@ trait Mechanism: Send + Sync {
     ) -> BoxFuture<'a, Result<Login>>;
 
     /// Its bearer token alone, if it has one.
-    #[cfg(feature = "registry")]
     fn token(&self) -> Option<BoxFuture<'_, Result<(String, Lease)>>> {
         None
     }
@@ -192,7 +190,6 @@ async fn off_thread<T: Send + 'static>(
 }
 
 /// Leaves only the unreserved characters of RFC 3986 as they are.
-#[cfg(any(feature = "aws", feature = "oidc"))]
 fn percent_encode(text: &str) -> String {
     use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 

@@ -94,7 +94,6 @@ impl Mechanism for Bearer {
         })
     }
 
-    #[cfg(feature = "registry")]
     fn token(&self) -> Option<BoxFuture<'_, Result<(String, Lease)>>> {
         Some(Box::pin(self.token_for("")))
     }

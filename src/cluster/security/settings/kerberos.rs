@@ -1,6 +1,6 @@
 //! The Kerberos settings, in the words of Java's `Krb5LoginModule` and librdkafka's.
 
-use super::Settings;
+use super::values::Settings;
 use crate::cluster::security::sasl::kerberos::Tickets;
 use crate::cluster::security::{Sasl, config_error};
 use crate::error::Result;

@@ -1,6 +1,8 @@
 //! The brokers' settings, read for a Schema Registry.
 
-use super::{Entry, SASL_PREFIXES, Settings, oauth, sasl, tls};
+use super::credentials::credentials;
+use super::values::{Entry, SASL_PREFIXES, Settings};
+use super::{oauth, tls};
 use crate::cluster::security::{Properties, Sasl, Tls};
 use crate::error::Result;
 
@@ -25,7 +27,7 @@ pub(crate) fn tls(properties: &Properties, prefix: &str) -> Result<Tls> {
 
 /// The brokers' `USER:PASSWORD`.
 pub(crate) fn user(properties: &Properties) -> Result<String> {
-    sasl::credentials(&for_sasl(properties)?).map(|(user, password)| format!("{user}:{password}"))
+    credentials(&for_sasl(properties)?).map(|(user, password)| format!("{user}:{password}"))
 }
 
 /// The brokers' source of OAUTHBEARER tokens.

@@ -1,7 +1,7 @@
 //! Where an OAUTHBEARER token comes from, in the words of Java, librdkafka, Strimzi and kseek.
 
-use super::Settings;
-use super::sasl::{AwsForm, aws};
+use super::values::Settings;
+use super::{aws, oidc};
 use crate::cluster::security::sasl::unsecured::Claims;
 use crate::cluster::security::{Sasl, config_error};
 use crate::error::Result;
@@ -42,7 +42,7 @@ fn source(settings: &Settings) -> Result<Sasl> {
         return Ok(sasl(&given.value));
     }
     match class(settings, HANDLER) {
-        Some("IAMOAuthBearerLoginCallbackHandler") => return aws(settings, AwsForm::BearerToken),
+        Some("IAMOAuthBearerLoginCallbackHandler") => return aws::bearer_token(settings),
         Some(class) if !KNOWN_CLASSES.contains(&class) => {
             return Err(config_error(format!(
                 "kseek cannot run the Java class in {HANDLER}; set {COMMAND} to a command that prints a token"
@@ -56,7 +56,7 @@ fn source(settings: &Settings) -> Result<Sasl> {
         check_grant(settings)?;
         return match url.strip_prefix("file:") {
             Some(path) => Ok(Sasl::oauth_file(path.strip_prefix("//").unwrap_or(path).into())),
-            None => oidc(settings, url),
+            None => oidc::read(settings, url),
         };
     }
     let claims = if is_unsecured { librdkafka_claims(settings)? } else { java_claims(settings)? };
@@ -101,57 +101,6 @@ fn extensions(settings: &Settings) -> Result<Vec<(&str, &str)>> {
         );
     }
     Ok(extensions)
-}
-
-#[cfg(feature = "oidc")]
-fn oidc(settings: &Settings, url: &str) -> Result<Sasl> {
-    use crate::cluster::security::sasl::oidc::Endpoint;
-
-    const ID: &[&str] = &[
-        "sasl.oauthbearer.client.id",
-        "sasl.oauthbearer.client.credentials.client.id",
-        "jaas:clientId",
-        "jaas:oauth.client.id",
-    ];
-    const SECRET: &[&str] = &[
-        "sasl.oauthbearer.client.secret",
-        "sasl.oauthbearer.client.credentials.client.secret",
-        "jaas:clientSecret",
-        "jaas:oauth.client.secret",
-    ];
-    const TRUST: &[&str] = &[
-        "https.ca.location",
-        "https.ca.pem",
-        "jaas:ssl.truststore.location",
-        "jaas:oauth.ssl.truststore.location",
-    ];
-    const TRUST_PASSWORD: &[&str] =
-        &["jaas:ssl.truststore.password", "jaas:oauth.ssl.truststore.password"];
-
-    let Some((id, secret)) = settings.get(ID).zip(settings.get(SECRET)) else {
-        return Err(config_error(format!(
-            "{} needs {} and {}, or clientId and clientSecret in sasl.jaas.config",
-            ENDPOINT[0], ID[0], SECRET[0]
-        )));
-    };
-    settings.ignore(&["jaas:ssl.truststore.type", "jaas:oauth.ssl.truststore.type"]);
-    let endpoint = Endpoint {
-        url: url.to_owned(),
-        client_id: id.to_owned(),
-        client_secret: secret.to_owned(),
-        scope: settings
-            .get(&["sasl.oauthbearer.scope", "jaas:scope", "jaas:oauth.scope"])
-            .map(str::to_owned),
-        audience: settings.get(&["jaas:oauth.audience"]).map(str::to_owned),
-        encodes_credentials: settings.flag("sasl.oauthbearer.header.urlencode")? == Some(true),
-        tls: super::tls::trust(settings, TRUST, TRUST_PASSWORD)?,
-    };
-    Ok(endpoint.into_sasl())
-}
-
-#[cfg(not(feature = "oidc"))]
-fn oidc(_: &Settings, _: &str) -> Result<Sasl> {
-    Err(super::missing_feature("a token endpoint", "oidc"))
 }
 
 fn java_claims(settings: &Settings) -> Result<Claims> {

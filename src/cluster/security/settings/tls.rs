@@ -1,9 +1,10 @@
 //! The `ssl.*` settings, in Java's words and librdkafka's.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use super::{Entry, Settings, TLS_PREFIXES};
-use crate::cluster::security::{Tls, TlsStore, config_error};
+use super::values::{Entry, Settings, TLS_PREFIXES};
+use crate::cluster::security::{Encryption, Tls, TlsStore, config_error};
 use crate::error::Result;
 
 const TRUST: &[&str] =
@@ -119,4 +120,8 @@ fn no_version(entry: &Entry) -> crate::error::Error {
         "{} leaves no version of TLS that kseek has: TLSv1.2 and TLSv1.3",
         entry.name()
     ))
+}
+
+pub(super) fn encryption(settings: &Settings) -> Result<Arc<dyn Encryption>> {
+    Ok(read(settings)?.into_encryption())
 }

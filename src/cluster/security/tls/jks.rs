@@ -2,8 +2,8 @@
 
 use ring::digest::{Context, Digest, SHA1_FOR_LEGACY_USE_ONLY, SHA1_OUTPUT_LEN};
 
+use super::contents::{Contents, Key};
 use super::keys;
-use super::store::{Contents, Key};
 
 const PRIVATE_KEY: u32 = 1;
 const TRUSTED_CERTIFICATE: u32 = 2;

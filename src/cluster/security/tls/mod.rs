@@ -1,6 +1,7 @@
 //! TLS, by rustls over ring.
 
 mod connector;
+mod contents;
 mod explain;
 mod identity;
 mod jks;

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use p12_keystore::Pkcs12Archive;
 use p12_keystore::error::Error as Pkcs12Error;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::PrivateKeyDer;
 
+use super::contents::{Contents, Key};
 use super::{jks, keys};
 use crate::cluster::security::{config_error, read_file};
 use crate::error::{Error, Result};
@@ -28,21 +29,6 @@ pub struct TlsStore {
 enum Source {
     File(PathBuf),
     Bytes(Vec<u8>),
-}
-
-#[derive(Default)]
-pub(super) struct Contents {
-    pub(super) certificates: Vec<CertificateDer<'static>>,
-    pub(super) keys: Vec<Key>,
-}
-
-/// Keys stay locked until they are needed: a store that is only trusted needs no key password.
-pub(super) enum Key {
-    Plain(PrivateKeyDer<'static>),
-    EncryptedPkcs8(Vec<u8>),
-    EncryptedJks(Vec<u8>),
-    /// OpenSSL's `Proc-Type: 4,ENCRYPTED`, whose cipher key is one round of MD5.
-    EncryptedTraditional,
 }
 
 impl TlsStore {

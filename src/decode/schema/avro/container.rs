@@ -1,16 +1,16 @@
 //! An object container file as one record's value. It is read by the schema that it holds.
 
 use std::cell::RefCell;
+use std::io::{self, Read};
 
 use flate2::read::DeflateDecoder;
 
 use super::AvroSchema;
-use super::envelope::inflate;
 use super::reader::Reader;
 use crate::decode::error::{Error, Reason};
 use crate::decode::memory::{Meter, Output};
 use crate::decode::schema::wire::Input;
-use crate::decode::visit::{Composite, Visitor, or_skip};
+use crate::decode::visit::{Composite, MAX_RECORD_BYTES, Visitor, or_skip, too_large};
 
 pub(super) const MAGIC: &[u8] = b"Obj\x01";
 
@@ -78,18 +78,17 @@ fn parse(text: &str) -> Result<AvroSchema, Reason> {
     })
 }
 
-#[cfg_attr(not(feature = "snappy"), expect(unused_variables))]
 fn decompress(
     codec: &[u8],
     block: &[u8],
     meter: &Meter<'_>,
     out: &mut Output<'_, '_>,
 ) -> Result<(), Reason> {
-    match codec {
-        b"null" => inflate(block, out),
-        b"deflate" => inflate(DeflateDecoder::new(block), out),
+    match (codec, meter) {
+        (b"null", _) => inflate(block, out),
+        (b"deflate", _) => inflate(DeflateDecoder::new(block), out),
         #[cfg(feature = "snappy")]
-        b"snappy" => {
+        (b"snappy", meter) => {
             const DAMAGED: &str = "a snappy block is damaged or too large";
             let size = snap::raw::decompress_len(block).ok();
             let size = size.filter(|&size| size <= crate::decode::visit::MAX_RECORD_BYTES);
@@ -97,7 +96,7 @@ fn decompress(
             inflate(&unsnap(block).ok_or(DAMAGED)?[..], out)
         }
         #[cfg(feature = "zstd")]
-        b"zstandard" => {
+        (b"zstandard", _) => {
             inflate(zstd::Decoder::with_buffer(block).map_err(|it| it.to_string())?, out)
         }
         _ => Err(format!("this build lacks its codec, \"{}\"", codec.escape_ascii()).into()),
@@ -109,4 +108,12 @@ fn unsnap(block: &[u8]) -> Option<Vec<u8>> {
     let (packed, crc) = block.split_last_chunk()?;
     let plain = snap::raw::Decoder::new().decompress_vec(packed).ok()?;
     (crate::checksum::ieee(&plain) == u32::from_be_bytes(*crc)).then_some(plain)
+}
+
+/// Appends all that a decompressor gives, unless that makes more than a record may hold.
+pub(super) fn inflate(decompressor: impl Read, out: &mut Output<'_, '_>) -> Result<(), Reason> {
+    let room = (MAX_RECORD_BYTES + 1).saturating_sub(out.bytes.len());
+    let copied = io::copy(&mut decompressor.take(room as u64), out);
+    let size = copied.map_err(|error| format!("it does not decompress: {error}"))?;
+    if size == room as u64 { Err(too_large()) } else { Ok(()) }
 }

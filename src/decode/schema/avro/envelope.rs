@@ -1,15 +1,16 @@
 //! What may be wrapped round a datum that is read by a local schema.
 
-use std::io::{self, Read};
-
 use flate2::read::ZlibDecoder;
 
-use super::{AvroSchema, container};
+use super::AvroSchema;
+use super::container::{self, inflate};
 use crate::decode::error::Reason;
 use crate::decode::memory::{Meter, Output};
-use crate::decode::schema::frame::{Frame, Framing, GLUE, GLUE_PLAIN, GLUE_ZLIB, SchemaId};
-use crate::decode::schema::{Schema, Subject, read_either};
-use crate::decode::visit::{MAX_RECORD_BYTES, Skip, Visitor, too_large};
+use crate::decode::schema::frame::{
+    Frame, Framing, GLUE, GLUE_PLAIN, GLUE_ZLIB, SchemaId, Subject,
+};
+use crate::decode::schema::reading::{Schema, read_either};
+use crate::decode::visit::{Skip, Visitor};
 
 const SINGLE_OBJECT: &[u8] = &[0xc3, 0x01];
 
@@ -58,12 +59,4 @@ fn glue<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<Frame<'a>, Reason> {
         _ => return Err(NO_HEADER.into()),
     };
     Ok(Frame::in_front(Framing::Glue, SchemaId::Guid(*id), body))
-}
-
-/// Appends all that a decompressor gives, unless that makes more than a record may hold.
-pub(super) fn inflate(decompressor: impl Read, out: &mut Output<'_, '_>) -> Result<(), Reason> {
-    let room = (MAX_RECORD_BYTES + 1).saturating_sub(out.bytes.len());
-    let copied = io::copy(&mut decompressor.take(room as u64), out);
-    let size = copied.map_err(|error| format!("it does not decompress: {error}"))?;
-    if size == room as u64 { Err(too_large()) } else { Ok(()) }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use crate::decode::connect::TimeType;
-use crate::decode::schema::decimal::Decimal;
+use crate::decode::decimal::Decimal;
 use crate::decode::schema::wire::Input;
 use crate::decode::time::{DAY, MICRO, MILLI, NANO, Time, TimeKind};
 use crate::decode::visit::{Composite, Leaf, Visitor};

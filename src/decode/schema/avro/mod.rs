@@ -16,8 +16,8 @@ use std::sync::Arc;
 
 use self::reader::Reader;
 use self::schema::{Parser, Type, Types};
-use super::Schema;
 use super::frame::{Frame, Framing};
+use super::reading::Schema;
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::text;

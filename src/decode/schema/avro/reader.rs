@@ -1,8 +1,8 @@
 //! Avro's binary encoding, read by the writer's schema.
 
 use super::schema::{Named, Type, Types};
+use crate::decode::decimal::Decimal;
 use crate::decode::error::Reason;
-use crate::decode::schema::decimal::Decimal;
 use crate::decode::schema::wire::Input;
 use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
 

@@ -5,7 +5,7 @@
 use prost_reflect::MessageDescriptor;
 use prost_reflect::prost::encoding::{DecodeContext, decode_key, skip_field};
 
-use super::{ProtobufSchema, reader};
+use super::reader;
 use crate::decode::error::{Reason, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::schema::frame;
@@ -14,12 +14,12 @@ use crate::decode::visit::Skip;
 /// Fails if the record fits its schema better as a delimited message than as a bare one.
 #[inline]
 pub(super) fn refuse(
-    schema: &ProtobufSchema,
+    bare_message: impl FnOnce() -> Result<MessageDescriptor, Reason>,
     stored: &[u8],
     meter: &Meter<'_>,
 ) -> Result<(), Reason> {
     let Some(body) = frame::delimited(stored) else { return Ok(()) };
-    let message = schema.bare_message()?;
+    let message = bare_message()?;
     let read = |bytes| {
         let fields = count_fields(&message, bytes)?;
         reader::read(message.clone(), bytes, meter, &mut Skip).is_ok().then_some(fields)

@@ -7,6 +7,7 @@ mod files;
 mod reader;
 mod reduce;
 mod size;
+mod well_known;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -15,9 +16,9 @@ use std::sync::Arc;
 
 use prost_reflect::{FileDescriptor, MessageDescriptor};
 
-use super::frame::{Frame, SchemaId};
+use super::frame::{Frame, SchemaId, Subject};
+use super::reading::{Schema, read_either};
 use super::wire::Input;
-use super::{Schema, Subject, read_either};
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::visit::Visitor;
@@ -93,13 +94,13 @@ impl ProtobufSchema {
     ) -> Result<Option<SchemaId>, Reason> {
         let frame = Frame::of(subject);
         if subject.framing.is_none() && frame.is_err() {
-            delimited::refuse(self, subject.stored, subject.meter)?;
+            delimited::refuse(|| self.bare_message(), subject.stored, subject.meter)?;
         }
         read_either(self, subject, frame, visitor)
     }
 
     /// What a record says of which message it is, in a form that is only for comparing.
-    pub(super) fn message_named_by(frame: &Frame<'_>) -> String {
+    pub(in crate::decode) fn message_named_by(frame: &Frame<'_>) -> String {
         if frame.is_in_header {
             return frame.message.escape_ascii().to_string();
         }

@@ -13,9 +13,10 @@ use prost_reflect::{
 
 use super::reduce::declared;
 use super::size::{MAX_BYTES_PER_BYTE, parsed_bytes};
+use super::well_known::{has_own_form, own_form_name, well_known};
+use crate::decode::decimal::Decimal;
 use crate::decode::error::Reason;
 use crate::decode::memory::{Held, Meter, Output, on_new_thread};
-use crate::decode::schema::decimal::Decimal;
 use crate::decode::time::Time;
 use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
 
@@ -181,10 +182,6 @@ impl Reader<'_> {
     }
 }
 
-fn well_known(message: &MessageDescriptor) -> Option<&str> {
-    message.full_name().strip_prefix("google.protobuf.")
-}
-
 /// A time out of range has no text, but its fields can still be shown.
 fn own_form(message: &DynamicMessage, meter: &Meter<'_>) -> Option<Vec<u8>> {
     let is_float = own_form_name(&message.descriptor())? == "FloatValue";
@@ -197,18 +194,6 @@ fn own_form(message: &DynamicMessage, meter: &Meter<'_>) -> Option<Vec<u8>> {
     }
     message.serialize_with_options(&mut serializer, &OPTIONS).ok()?;
     Some(json)
-}
-
-/// The name of a well-known type that has a JSON form of its own.
-pub(super) fn own_form_name(message: &MessageDescriptor) -> Option<&str> {
-    well_known(message).filter(|name| has_own_form(name))
-}
-
-fn has_own_form(name: &str) -> bool {
-    const WRAPPED: [&str; 9] =
-        ["Bool", "Bytes", "Double", "Float", "Int32", "Int64", "String", "UInt32", "UInt64"];
-    matches!(name, "Timestamp" | "Duration" | "FieldMask" | "Struct" | "Value" | "ListValue")
-        || name.strip_suffix("Value").is_some_and(|name| WRAPPED.contains(&name))
 }
 
 fn as_time(message: &DynamicMessage) -> Option<Time> {

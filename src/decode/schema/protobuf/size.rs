@@ -3,7 +3,7 @@
 use prost_reflect::prost::encoding::{WireType, decode_key, decode_varint};
 use prost_reflect::{Kind, MapKey, MessageDescriptor, UnknownField, Value};
 
-use super::reader::own_form_name;
+use super::well_known::own_form_name;
 use crate::decode::memory::{allocation, hash_table, vector};
 
 /// A message keeps its fields in a B-tree, whose nodes have room for this many.

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::document::{Document, Reference, escape};
 use super::http::Http;
-use super::{Document, Reference, escape};
 use crate::decode::error::Result;
 
 /// No Avro schema has one of these at its top.

@@ -3,10 +3,10 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::document::{Contract, Document, Reference, escape};
 use super::encryption::Rules;
 use super::http::Http;
 use super::subjects::Place;
-use super::{Contract, Document, Reference, escape};
 use crate::decode::error::{Error, ErrorKind, Result};
 use crate::decode::schema::frame::SchemaId;
 

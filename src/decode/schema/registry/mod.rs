@@ -3,6 +3,7 @@
 mod apicurio;
 mod cache;
 mod confluent;
+mod document;
 mod encryption;
 mod http;
 mod properties;
@@ -17,24 +18,22 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
-
 use self::cache::Cache;
+use self::document::{Contract, Document, Reference};
 use self::encryption::Rules;
 use self::http::Http;
-pub use self::settings::RegistryBuilder;
 use self::subjects::{Place, Subjects};
 use self::unknown::UnknownIds;
-use super::frame::{Frame, Framing, SchemaId};
-use super::{Schema, Subject};
+use super::frame::{Frame, Framing, SchemaId, Subject};
+use super::reading::Schema;
 use crate::decode::error::{Error, ErrorKind, Reason, Result};
 use crate::decode::field::Side;
 use crate::decode::visit::Visitor;
 use crate::mutex::lock;
 
-const MAX_REFERENCES: usize = 1000;
+pub use self::settings::RegistryBuilder;
 
-const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+const MAX_REFERENCES: usize = 1000;
 
 /// A Confluent-compatible Schema Registry, or Apicurio's own API.
 ///
@@ -69,9 +68,7 @@ struct Fetched {
 }
 
 enum Compiled {
-    #[cfg(feature = "avro")]
     Avro(super::avro::AvroSchema),
-    #[cfg(feature = "protobuf")]
     Protobuf(super::protobuf::ProtobufSchema),
     /// JSON reads without its schema.
     Json,
@@ -79,34 +76,7 @@ enum Compiled {
     Encrypted,
 }
 
-/// A schema with the rules for its records.
-struct Contract {
-    document: Document,
-    rules: Rules,
-    is_in_named_context: bool,
-}
-
-/// A schema as a registry sends it.
-struct Document {
-    kind: String,
-    text: String,
-    references: Vec<Reference>,
-}
-
-struct Reference {
-    name: String,
-    /// Where the API has it.
-    path: String,
-    /// What a message calls it.
-    title: String,
-}
-
 impl Registry {
-    /// Starts to say where a registry is, and how to log in to it.
-    pub fn builder() -> RegistryBuilder {
-        RegistryBuilder::default()
-    }
-
     fn new(http: Http, subjects: Subjects) -> Self {
         let (schemas, references, unknown_ids) = (Cache::new(), Cache::new(), Mutex::default());
         Self(Arc::new(Shared { http, subjects, schemas, references, unknown_ids }))
@@ -135,9 +105,7 @@ impl Registry {
     ) -> Result<SchemaId> {
         let frame = Frame::of(subject)?;
         let read = match &self.0.schema(&frame, subject.record.topic(), subject.side)?.compiled {
-            #[cfg(feature = "avro")]
             Compiled::Avro(schema) => schema.read_framed(&frame, subject.meter, visitor),
-            #[cfg(feature = "protobuf")]
             Compiled::Protobuf(schema) => schema.read_framed(&frame, subject.meter, visitor),
             Compiled::Json => visitor.json(&frame.body).map_err(Reason::from),
             Compiled::Encrypted => Err("a rule encrypts its records, and kseek has no key".into()),
@@ -234,12 +202,10 @@ impl Shared {
             self.gather(api, document, &mut HashSet::new(), &mut found).map(|()| found)
         };
         match document.kind.as_str() {
-            #[cfg(feature = "avro")]
             "AVRO" => {
                 let texts = references()?.into_iter().map(|(_, text)| text);
                 super::avro::AvroSchema::parse(&document.text, texts).map(Compiled::Avro)
             }
-            #[cfg(feature = "protobuf")]
             "PROTOBUF" => super::protobuf::ProtobufSchema::parse(&document.text, references()?)
                 .map(Compiled::Protobuf),
             "JSON" => Ok(Compiled::Json),
@@ -280,8 +246,4 @@ impl Shared {
         }
         Ok(())
     }
-}
-
-fn escape(name: &str) -> PercentEncode<'_> {
-    utf8_percent_encode(name, UNSAFE_IN_URL)
 }

@@ -35,6 +35,13 @@ pub struct RegistryBuilder {
     properties: Properties,
 }
 
+impl Registry {
+    /// Starts to say where a registry is, and how to log in to it.
+    pub fn builder() -> RegistryBuilder {
+        RegistryBuilder::default()
+    }
+}
+
 impl RegistryBuilder {
     /// Its URL, which may hold a path and `USER:PASSWORD@`. Several, separated by commas, are tried
     /// in order.

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use serde_json::Value;
 
 use super::cache::Cache;
-use super::escape;
+use super::document::escape;
 use super::http::{Http, Reply};
 use crate::cluster::Properties;
 use crate::decode::error::{Error, ErrorKind, Result};

@@ -3,7 +3,7 @@
 use kseek::aggregate::Figures;
 use serde_json::{Value, json};
 
-use super::{PERCENTILES, Sheet};
+use super::sheet::{PERCENTILES, Sheet};
 
 pub(super) fn topic(sheet: &Sheet<'_>) -> Value {
     // A partition's misplaced records are those of the topic's partitioner.

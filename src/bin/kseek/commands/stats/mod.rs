@@ -2,14 +2,16 @@
 
 mod json;
 mod page;
+mod sheet;
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 
-use kseek::aggregate::{Figures, Profile};
+use kseek::Query;
+use kseek::aggregate::Profile;
 use kseek::blocking::Topic;
-use kseek::{PartitionSummary, Partitioner, Query};
 
+use self::sheet::Sheet;
 use super::session::Session;
 use crate::failure::Result;
 use crate::flags::Stats;
@@ -17,39 +19,6 @@ use crate::interrupt;
 use crate::print::{self, Output};
 use crate::report::Report;
 use crate::request::Search;
-
-const PERCENTILES: [(&str, f64); 5] =
-    [("min", 0.0), ("p50", 50.0), ("p90", 90.0), ("p99", 99.0), ("max", 100.0)];
-
-/// One topic's part of the answer.
-struct Sheet<'a> {
-    topic: &'a str,
-    whole: Figures,
-    profile: &'a Profile,
-    searched: &'a [PartitionSummary],
-    /// The number of partitions that keys were hashed to.
-    hashed_to: Option<NonZeroU32>,
-    is_log_dir: bool,
-}
-
-impl Sheet<'_> {
-    fn partitions(&self) -> impl Iterator<Item = (i32, Figures)> {
-        let numbers = self.searched.iter().map(PartitionSummary::partition);
-        numbers.map(|number| (number, self.profile.partition(self.topic, number)))
-    }
-
-    /// Its name as `--partitioner` takes it, and how many records it does not explain.
-    fn partitioner(&self) -> Option<(&'static str, u64)> {
-        let partitioner = self.whole.partitioner()?;
-        let name = match partitioner {
-            Partitioner::Murmur2 => "murmur2",
-            Partitioner::Crc32 => "crc32",
-            Partitioner::Fnv1a => "fnv1a",
-            _ => return None,
-        };
-        Some((name, self.whole.misplaced(partitioner)?))
-    }
-}
 
 pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
     let (topic, flags) = flags.into_search();

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use kseek::aggregate::{CodecUse, Figures, LargeRecord};
 use kseek::search::escape;
 
-use super::{PERCENTILES, Sheet};
+use super::sheet::{PERCENTILES, Sheet};
 use crate::print::bar::bar;
 use crate::text::Calendar;
 use crate::text::words::{self, count, size};

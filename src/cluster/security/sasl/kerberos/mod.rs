@@ -6,14 +6,16 @@ use std::path::PathBuf;
 
 use libgssapi::context::{ClientCtx, CtxFlags, SecurityContext};
 use libgssapi::credential::Cred;
-use libgssapi::error::{Error as GssError, MajorFlags};
+use libgssapi::error::Error as GssError;
 use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_HOSTBASED_SERVICE};
 
-pub(crate) use self::tickets::Tickets;
+use self::tickets::cause;
 use super::{Extensions, Login, Mechanism, Sasl, Step, login_error, off_thread};
 use crate::cluster::security::BoxFuture;
 use crate::error::{Error, Result};
+
+pub(crate) use self::tickets::Tickets;
 
 /// The security layer that adds nothing to later messages. Kafka has no other, and uses TLS.
 const NO_LAYER: u8 = 1;
@@ -103,18 +105,4 @@ fn decline_layers(mut context: ClientCtx, offer: &[u8]) -> Result<Step> {
 
 fn unproven(error: GssError) -> Error {
     login_error(format!("the broker did not prove who it is: {}", cause(error)))
-}
-
-/// The library keeps an error's details with the thread that met it, so this must run there.
-fn cause(error: GssError) -> String {
-    let text = error.to_string();
-    // It reads "GENERAL (PARTICULAR)", and as a rule only one of the two says anything.
-    let is_vague = [MajorFlags::GSS_S_FAILURE, MajorFlags::GSS_S_NO_CRED]
-        .iter()
-        .any(|vague| vague.bits() == error.major.bits());
-    match text.strip_suffix(')').and_then(|text| text.split_once(" (")) {
-        Some((_, particular)) if is_vague => particular.to_owned(),
-        Some((general, _)) => general.to_owned(),
-        None => text,
-    }
 }

@@ -8,12 +8,11 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use libgssapi::credential::{Cred, CredUsage};
-use libgssapi::error::Error as GssError;
+use libgssapi::error::{Error as GssError, MajorFlags};
 use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_KRB5_PRINCIPAL, OidSet};
 use tokio::sync::Mutex;
 
-use super::cause;
 use crate::cluster::security::sasl::{command, login_error, off_thread};
 use crate::error::Result;
 
@@ -111,4 +110,18 @@ async fn kinit(principal: &str, keytab: Option<&Path>) -> Result<()> {
         return Ok(());
     }
     Err(failed(String::from_utf8_lossy(&complaint).trim()))
+}
+
+/// The library keeps an error's details with the thread that met it, so this must run there.
+pub(super) fn cause(error: GssError) -> String {
+    let text = error.to_string();
+    // It reads "GENERAL (PARTICULAR)", and as a rule only one of the two says anything.
+    let is_vague = [MajorFlags::GSS_S_FAILURE, MajorFlags::GSS_S_NO_CRED]
+        .iter()
+        .any(|vague| vague.bits() == error.major.bits());
+    match text.strip_suffix(')').and_then(|text| text.split_once(" (")) {
+        Some((_, particular)) if is_vague => particular.to_owned(),
+        Some((general, _)) => general.to_owned(),
+        None => text,
+    }
 }

@@ -7,63 +7,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Frame, Framing, SchemaId, Source, Subject};
+use super::decoder::{Decoder, Reading};
+use super::error::Result;
+use super::schema::protobuf::ProtobufSchema;
+use super::schema::{Frame, Framing, SchemaId, Source, Subject, WithIds};
 use crate::blocking;
-use crate::decode::decoder::{Decoder, Reading};
-use crate::decode::error::{Reason, Result, Setting};
-use crate::decode::field::Side;
-use crate::decode::visit::Visitor;
 use crate::error::{Error, ErrorKind};
 use crate::query::{Direction, Filter, Query};
 use crate::record::RecordView;
 
 /// How many records at each end of a range are searched for an id.
 const SAMPLE_RECORDS: u64 = 200;
-
-/// A local schema, and the ids that records may name it by.
-pub(in crate::decode) struct WithIds {
-    source: Source,
-    /// What its encoding is called.
-    pub(super) name: &'static str,
-    /// `None` for any.
-    ids: Option<Vec<SchemaId>>,
-}
-
-impl WithIds {
-    #[inline]
-    pub(super) fn visit(
-        &self,
-        subject: Subject<'_, '_>,
-        visitor: &mut impl Visitor,
-    ) -> Result<Option<SchemaId>> {
-        let named = self.source.visit(subject, visitor)?;
-        match (named, &self.ids) {
-            (Some(id), Some(ids)) if !ids.contains(&id) => Err(other_id(id, ids).into()),
-            _ => Ok(named),
-        }
-    }
-
-    pub(super) fn identity(&self, side: Side) -> Vec<u8> {
-        let mut identity = self.source.identity(side);
-        for id in self.ids.iter().flatten() {
-            identity.extend(format!(" {id}").bytes());
-        }
-        identity
-    }
-}
-
-#[cold]
-fn other_id(id: SchemaId, ids: &[SchemaId]) -> Reason {
-    let known = match ids {
-        [] => "no id".into(),
-        _ => Vec::from_iter(ids.iter().map(SchemaId::to_string)).join(" and "),
-    };
-    let reason = format!(
-        "it names schema {id}, and the schema file is taken to be for {known}; use a registry in \
-         place of the file, or give each id that it is for with "
-    );
-    Reason::from(reason).then(Setting::SchemaIds)
-}
 
 impl Decoder {
     /// Says which ids a local schema is for. A record that names another does not decode, since
@@ -146,14 +100,13 @@ impl Decoder {
 
     /// Which Protobuf message a record says it is. A file is often registered once for each.
     fn message_of(&self, record: &RecordView<'_>) -> Option<String> {
-        #[cfg(feature = "protobuf")]
         if let Reading::Schema(Source::Protobuf(_)) = self.reading {
             let (side, framing) = (self.side(), self.framing);
             let stored = side.of(record)?;
             let message = self.metered(|meter| {
                 let content = self.content(record, stored, meter)?;
                 let subject = Subject { record, side, framing, stored: &content.bytes, meter };
-                Ok(super::protobuf::ProtobufSchema::message_named_by(&Frame::of(subject)?))
+                Ok(ProtobufSchema::message_named_by(&Frame::of(subject)?))
             });
             return message.ok();
         }
@@ -166,7 +119,7 @@ impl Decoder {
             Reading::Schema(source) if source.is_local() => source.clone(),
             _ => return self,
         };
-        let known = WithIds { name: source.name(), source, ids };
+        let known = WithIds::new(source, ids);
         self.reading = Reading::Schema(Source::WithIds(Arc::new(known)));
         self
     }

@@ -9,19 +9,19 @@ const MAX_BYTES: usize = 1024;
 const MAX_SCALE: u64 = 4096;
 
 /// It is shown with every digit.
-pub(in crate::decode) struct Decimal<'a> {
+pub(super) struct Decimal<'a> {
     unscaled: &'a [u8],
     scale: i64,
 }
 
 impl<'a> Decimal<'a> {
-    pub(in crate::decode) fn new(unscaled: &'a [u8], scale: i64) -> Option<Self> {
+    pub(super) fn new(unscaled: &'a [u8], scale: i64) -> Option<Self> {
         (unscaled.len() <= MAX_BYTES && scale.unsigned_abs() <= MAX_SCALE)
             .then_some(Self { unscaled, scale })
     }
 
     /// At least the length of its text.
-    pub(in crate::decode) fn max_length(&self) -> usize {
+    pub(super) fn max_length(&self) -> usize {
         3 * self.unscaled.len() + self.scale.unsigned_abs() as usize + "-0.".len()
     }
 }

@@ -2,24 +2,26 @@
 
 use std::fmt::Display;
 
-use super::{Composite, Leaf, Style, Visitor, Writer};
-use crate::decode::connect::{Envelope, PAYLOAD};
-use crate::decode::json::{self, NotJson, Step, walk};
-use crate::decode::memory::Meter;
-use crate::decode::time::Time;
+use super::connect::Envelope;
+use super::json::tokens::NotJson;
+use super::json::{self, Step, walk};
+use super::memory::Meter;
+use super::pointer::PAYLOAD;
+use super::time::Time;
+use super::visit::{Composite, Leaf, Style, Visitor, Writer};
 
 /// A field's JSON, and what its schema adds to that.
-pub(in crate::decode) struct Located<'a> {
-    pub(in crate::decode) json: &'a str,
-    pub(in crate::decode) time: Option<Time>,
+pub(super) struct Located<'a> {
+    pub(super) json: &'a str,
+    pub(super) time: Option<Time>,
     /// What a decimal is stored as, in Connect's envelope.
-    pub(in crate::decode) base64: Option<String>,
+    pub(super) base64: Option<String>,
 }
 
 impl<'a> Located<'a> {
     /// A field that is just what its JSON says.
     #[inline]
-    pub(in crate::decode) fn plain(json: &'a str) -> Self {
+    pub(super) fn plain(json: &'a str) -> Self {
         Self { json, time: None, base64: None }
     }
 }
@@ -27,7 +29,7 @@ impl<'a> Located<'a> {
 /// Writes the JSON that a pointer leads to, with decimals as numbers.
 ///
 /// It wants only what is on the way, so its depth alone says whether it has arrived.
-pub(in crate::decode) struct Finder<'p, 'a> {
+pub(super) struct Finder<'p, 'a> {
     steps: &'p [Step],
     /// How many objects and arrays are open.
     depth: usize,
@@ -39,17 +41,13 @@ pub(in crate::decode) struct Finder<'p, 'a> {
 
 impl<'p, 'a> Finder<'p, 'a> {
     #[inline]
-    pub(in crate::decode) fn new(
-        steps: &'p [Step],
-        out: &'a mut Vec<u8>,
-        meter: &'p Meter<'p>,
-    ) -> Self {
+    pub(super) fn new(steps: &'p [Step], out: &'a mut Vec<u8>, meter: &'p Meter<'p>) -> Self {
         let writer = Writer::new(out, Style::Compared, meter);
         Self { steps, depth: 0, writer, meter, time: None, base64: None }
     }
 
     #[inline]
-    pub(in crate::decode) fn found(self) -> Option<Located<'a>> {
+    pub(super) fn found(self) -> Option<Located<'a>> {
         let json = str::from_utf8(self.writer.out.bytes).ok().filter(|json| !json.is_empty())?;
         Some(Located { json, time: self.time, base64: self.base64 })
     }

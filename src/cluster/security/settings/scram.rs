@@ -1,0 +1,16 @@
+//! SCRAM, from the settings.
+
+use super::credentials::credentials;
+use super::values::Settings;
+use crate::cluster::security::Sasl;
+use crate::error::Result;
+
+pub(super) fn read(settings: &Settings, name: &str) -> Result<Sasl> {
+    let (user, password) = credentials(settings)?;
+    let sasl = match name {
+        "SCRAM-SHA-256" => Sasl::scram_sha_256(user, password),
+        _ => Sasl::scram_sha_512(user, password),
+    };
+    let is_delegation_token = settings.flag("jaas:tokenauth")? == Some(true);
+    Ok(if is_delegation_token { sasl.extension("tokenauth", "true") } else { sasl })
+}

@@ -1,0 +1,36 @@
+//! Stands in for Avro, in a build without it.
+
+use super::frame::{Frame, SchemaId, Subject};
+use crate::decode::error::{Error, Reason, Result};
+use crate::decode::memory::Meter;
+use crate::decode::visit::Visitor;
+
+#[derive(Clone)]
+pub(in crate::decode) enum AvroSchema {}
+
+impl AvroSchema {
+    pub(super) fn parse<'a>(_: &str, _: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        Err(Error::undecodable(r#"its type "AVRO" is not supported"#))
+    }
+
+    pub(super) fn visit(
+        &self,
+        _: Subject<'_, '_>,
+        _: &mut impl Visitor,
+    ) -> Result<Option<SchemaId>, Reason> {
+        match *self {}
+    }
+
+    pub(super) fn read_framed(
+        &self,
+        _: &Frame<'_>,
+        _: &Meter<'_>,
+        _: &mut impl Visitor,
+    ) -> Result<(), Reason> {
+        match *self {}
+    }
+
+    pub(super) fn identity(&self) -> Vec<u8> {
+        match *self {}
+    }
+}
