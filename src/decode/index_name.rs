@@ -1,6 +1,7 @@
 //! The names of indexes on decoded keys and fields, and the term that a filter asks one for.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -10,7 +11,7 @@ use super::format::Format;
 use super::number;
 use super::pointer::Pointer;
 use super::time::TimeText;
-use crate::query::{Filter, IndexName};
+use crate::query::{Filter, IndexName, Term};
 
 /// Raise it when some record gets a term that it lacked before, so that older indexes are not used.
 const VERSION: u32 = 1;
@@ -21,7 +22,7 @@ const TYPED_VERSION: &str = "typed 2 ";
 impl Decoder {
     pub(super) fn with_field_term(&self, filter: Filter, pointer: &Pointer, text: &str) -> Filter {
         let name = self.field_index(pointer);
-        with_term(text, self.may_be_typed(pointer), |term| filter.with_name_and_term(name, term))
+        with_term(text, self.may_be_typed(pointer), |term| add_term(filter, name, term))
     }
 
     pub(super) fn index_name(&self, name: &str) -> IndexName {
@@ -66,6 +67,12 @@ impl Decoder {
         };
         xxh3_64(&[all.into_bytes(), reading].concat())
     }
+}
+
+/// Promises that the filter fails every record to which this index does not give the term.
+pub(super) fn add_term(mut filter: Filter, name: IndexName, term: &[u8]) -> Filter {
+    filter.terms.push(Arc::new(Term { name, bytes: term.into() }));
+    filter
 }
 
 /// What spells a number is known by its value, in a string too, since a test does not say which

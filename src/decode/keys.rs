@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::decoder::{Decoder, Reading, with_scratch};
 use super::error::{Error, ErrorKind, Result};
 use super::format::Format;
+use super::index_name::add_term;
 use super::json::node::Node;
 use super::json::{self, canonical};
 use super::memory::Meter;
@@ -90,7 +91,7 @@ impl Decoder {
                 named => Ok(named.map(|()| Verdict::from(is_it))?),
             }
         });
-        let filter = filter.with_name_and_term(self.index_name("key"), name);
+        let filter = add_term(filter, self.index_name("key"), name);
         filter.on_key(true)
     }
 
