@@ -29,7 +29,7 @@ struct Findings {
 }
 
 impl FieldIndexer {
-    /// The index is named as its [`Field`] is shown, and serves decoders that read as this one does.
+    /// The index is named as its [`Field`](super::Field) is shown, and serves decoders that read as this one does.
     pub fn new(decoder: &Decoder, pointer: &Pointer) -> Self {
         let (name, findings) = (decoder.field_index(pointer), Arc::new(Findings::default()));
         let (decoder, pointer, met) = (decoder.clone(), pointer.clone(), findings.clone());

@@ -9,7 +9,7 @@
 //! | Where to read | [`Settings`], [`Profile`], [`Source`] |
 //! | How to decode | [`DecodingOptions`], [`Decoding`] |
 //! | What to look for | [`Request`], [`Grep`], [`Keys`], [`KeyLookup`], [`last_records`] |
-//! | Whether a miss is certain | [`Sampler`] |
+//! | Whether an answer is certain | [`Sampler`], [`UndecodedRecords`] |
 //! | Indexes | [`IndexFolder`], [`IndexPlanner`] |
 //! | Output | [`json`], [`escape`] |
 //!
@@ -50,6 +50,7 @@ mod settings;
 mod source;
 mod tail;
 mod topic_pattern;
+mod undecoded;
 
 pub use decoding::{Decoding, DecodingOptions};
 pub use encoding::Encoding;
@@ -65,3 +66,4 @@ pub use settings::{Profile, Settings, SettingsBuilder};
 pub use source::Source;
 pub use tail::last_records;
 pub use topic_pattern::TopicPattern;
+pub use undecoded::UndecodedRecords;

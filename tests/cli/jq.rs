@@ -168,3 +168,16 @@ fn a_record_whose_tree_outgrows_the_memory_is_refused() {
     let run = shell.run(&format!("{line} --memory 1MB"));
     assert!(run.code == 2 && run.stderr.contains("--memory"), "{}", run.stderr);
 }
+
+#[test]
+fn an_expression_is_given_what_json_prints() {
+    let shell = Shell::demo();
+    for flags in ["--value-format json", "--value-format hex --header-format source=base64"] {
+        let lines = shell.stdout(&format!("kseek read orders -n 5 --json {flags}"));
+        assert_eq!(lines.lines().count(), 5);
+        for line in lines.lines() {
+            let run = format!("kseek read orders --json {flags} --filter '. == {line}'");
+            assert_eq!(shell.stdout(&run).trim_end(), line);
+        }
+    }
+}

@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use kseek::aggregate::{Count, Counts};
 use kseek::decode::{self, Cell, Field, Grouping};
+use kseek::search::UndecodedRecords;
 use kseek::{Query, RecordView, Reducer, Summary};
 
 use super::session::Session;
-use super::unread::Unread;
 use crate::failure::Result;
 use crate::flags::{CountByFlags, SearchFlags};
 use crate::print;
+use crate::text::words;
 
 pub(super) struct Answer<'a> {
     count_by: &'a CountByFlags,
@@ -67,11 +68,13 @@ impl<'a> Answer<'a> {
         let memory = flags.tuning.memory_or_default().div_ceil(2);
         let (query, mut counts) = (query.memory(memory), Counts::new(memory));
         let grouping = Grouping::new(fields.iter().cloned(), session.search.decoding().decoders());
-        let unread = Arc::new(Unread::default());
+        let undecoded = Arc::new(UndecodedRecords::default());
         let write_group = {
-            let (grouping, unread) = (grouping.clone(), unread.clone());
+            let (grouping, undecoded) = (grouping.clone(), undecoded.clone());
             move |record: &RecordView<'_>, group: &mut Vec<u8>| -> decode::Result<()> {
-                grouping.write(record, group)?.inspect(|reason| unread.enter(record, reason));
+                if let Some(reason) = grouping.write(record, group)? {
+                    undecoded.add(record, &reason);
+                }
                 Ok(())
             }
         };
@@ -88,7 +91,6 @@ impl<'a> Answer<'a> {
             })?
         };
 
-        let unread = unread.describe(&summary);
         let has_buckets = fields.iter().any(|field| matches!(field, Field::TimeBucket(_)));
         // The fields that have been null in every group so far.
         let mut unseen = Vec::from_iter(fields.iter().enumerate());
@@ -114,8 +116,14 @@ impl<'a> Answer<'a> {
             let unseen: Vec<_> = unseen.into_iter().map(|(_, field)| field.clone()).collect();
             session.sample.note_missing_fields(&unseen, &summary, session.report);
         }
-        if let Some(unread) = unread {
-            let message = format!("records that do not decode count under null {unread}");
+        let firsts = undecoded.firsts(&summary);
+        if let Some((_, _, reason)) = firsts.first() {
+            let places = words::list_as(&firsts, |(part, offset, _)| {
+                format!("{}-{} at offset {offset}", part.topic(), part.partition())
+            });
+            let message = format!(
+                "records that do not decode count under null (the first: {places}); {reason}"
+            );
             session.report.undecoded_fields(&message, flags.time.lenient);
         }
         Ok((summary, is_found))

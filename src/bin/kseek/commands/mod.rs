@@ -22,7 +22,6 @@ mod table;
 mod tail;
 mod topics;
 mod transactions;
-mod unread;
 
 pub(crate) use self::outcome::Outcome;
 use crate::failure::Result;
