@@ -1,28 +1,29 @@
-//! What the engine asks of a pump, and what it takes back.
+//! The requests that the engine makes of its driver, and the replies that it takes back.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::job::Purpose;
+use super::late_run::LateRun;
 use crate::query::Isolation;
 
-/// A partition's place in a scan. Slots are in order of topic name, then partition.
+/// A partition's index within one scan. Slots are ordered by topic name, then by partition number.
 pub(crate) type Slot = usize;
 
-/// A topic to scan.
+/// A topic to scan, as the backend describes it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct TopicLayout {
     pub(crate) name: Arc<str>,
-    /// Ascending.
+    /// The partition numbers, ascending.
     pub(crate) partitions: Vec<i32>,
-    /// Changes when the topic is made again.
+    /// Kafka's topic id, which changes when the topic is deleted and created again.
     pub(crate) id: Option<[u8; 16]>,
     pub(crate) cluster_id: Option<Arc<str>>,
-    /// Whether the offset that is given for a time is never too late.
+    /// Whether the backend's offset for a timestamp is never past the first record of that time.
     pub(crate) has_exact_time_lookup: bool,
-    /// How many partitions the topic is known to have, if that may be more than are listed.
+    /// A lower bound on the topic's partition count. It exceeds the length of `partitions` if a log
+    /// directory holds only some of them.
     pub(crate) least_partitions: i64,
 }
 
@@ -39,14 +40,15 @@ impl TopicLayout {
     }
 }
 
-/// Something that the engine is waiting for. Each must be answered once, in any order.
+/// A request from the engine. The driver must answer each exactly once, in any order.
 #[derive(Debug)]
 pub(crate) enum Need {
-    /// Where the partition starts and ends.
+    /// The partition's start and end offsets.
     Bounds(Slot),
-    /// The earliest offset stamped at or after the time.
+    /// The first offset whose timestamp is at or after the given one, as in ListOffsets.
     Offset(Slot, i64),
-    /// The greatest leader epoch that is at most this one, and the offset at which that ends.
+    /// The greatest leader epoch that is at most the given one, and the offset at which that epoch
+    /// ends, as in OffsetForLeaderEpoch.
     EpochEnd(Slot, i32),
     Read(Read),
 }
@@ -62,30 +64,45 @@ impl Need {
     }
 }
 
-/// A read of one partition.
+/// A request for record batches of one partition.
 #[derive(Debug)]
 pub(crate) struct Read {
     pub(crate) slot: Slot,
-    /// The chunk starts with the first batch that reaches this window, and may end anywhere.
+    /// The offsets that the read is meant to cover. The chunk must start with the first batch that
+    /// reaches the window, and may end anywhere.
     pub(crate) window: Range<i64>,
-    /// It differs from the query's only where that shows transactions: a committed read says which
-    /// are aborted.
+    /// This can differ from the query's level. For example, a query that shows transactions reads
+    /// committed where it can, because only such a reply lists the aborted transactions.
     pub(crate) isolation: Isolation,
-    /// A first batch that is larger may be given whole.
+    /// The limit on the chunk's size. A first batch that is larger may be returned whole.
     pub(crate) max_bytes: usize,
-    /// What is likely to come back, for sizing requests.
+    /// The likely size of the chunk, for sizing requests.
     pub(crate) expected_bytes: usize,
-    /// Whether it follows a partition that has had no news of late.
+    /// Whether the read follows a partition that had no new records when it was last read.
     pub(crate) is_idle: bool,
+    /// The likely size in bytes of the output of the chunk's job.
     pub(super) expected_memory: usize,
-    pub(super) purpose: Purpose,
+    pub(super) purpose: ReadPurpose,
 }
 
-/// The end of a window that follows the log. No [`Bounds`](crate::Bounds) reach it.
+/// Why a window is read.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum ReadPurpose {
+    /// To find the query's matches.
+    Matches,
+    /// To learn a timestamp that occurs in the partition, from the batches' headers.
+    Timestamps,
+    /// To compare a batch with the one that a checkpoint or an index has recorded.
+    LogCheck,
+    /// To continue the search for a run of late records, from the given state.
+    LateRun(LateRun),
+}
+
+/// The end of a window that follows the log. No offset in a [`Bounds`](crate::Bounds) is this high.
 pub(super) const NO_END: i64 = i64::MAX;
 
 impl Read {
-    /// Whether this read follows the end of the log, so that it should wait for records.
+    /// Whether this read follows the end of the log, and so should wait for new records.
     pub(crate) fn is_live(&self) -> bool {
         self.window.end == NO_END
     }
@@ -95,13 +112,15 @@ impl Read {
 #[derive(Debug)]
 pub(crate) enum Reply {
     Chunk(Chunk),
-    /// Nothing this time: other partitions took the room, or a live read found no news.
+    /// There are no bytes this time, and the engine should ask again. Either other partitions
+    /// filled the response, or a read that follows the log found no new records.
     Again,
     /// The log has no batch at or after the window's start.
     Empty,
-    /// Like `Empty`, but on the word of a broker that kept answering with nothing.
+    /// The broker repeatedly returned nothing for offsets below its end. The engine treats this
+    /// like `Empty`, and raises a doubt.
     Unserved,
-    /// The log now starts at this offset, above the window's start.
+    /// Retention has moved the log's start to this offset, which is above the window's start.
     Trimmed(i64),
 }
 
@@ -109,13 +128,13 @@ pub(crate) enum Reply {
 #[derive(Debug, Default)]
 pub(crate) struct Chunk {
     pub(crate) bytes: Bytes,
-    /// At least the aborted transactions that overlap the bytes, and none that ended before them.
+    /// Includes every aborted transaction that overlaps the bytes, and none that ended before them.
     pub(crate) aborted: Vec<TransactionStart>,
-    /// Those that have not ended, if the query shows transactions.
+    /// The transactions that have not ended. It is filled in only if the query shows transactions.
     pub(crate) open: Vec<TransactionStart>,
 }
 
-/// A transaction, by where it began in one partition.
+/// Identifies a transaction in one partition by its producer and its first offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TransactionStart {
     pub(crate) first_offset: i64,

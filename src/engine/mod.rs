@@ -1,24 +1,30 @@
-//! The scan itself, with no I/O: it opens nothing, spawns nothing and reads no clock.
+//! The engine, which decides what a scan reads and what its answer is. It does no I/O, starts no
+//! thread and reads no clock.
 //!
-//! A pump asks for the engine's [`Need`]s, hands back the replies in any order, and polls for
-//! the answer. `docs/architecture.md` defines the words.
+//! A driver asks the engine for its [`Need`]s, hands back the replies in any order, runs the
+//! [`Job`]s that the replies give rise to, and polls for the answer's items. `docs/architecture.md`
+//! defines the terms that all modules share.
 //!
-//! | Module | Its part |
+//! | Module | Purpose |
 //! |---|---|
-//! | `exchange` | what the engine and a pump say to each other |
-//! | `select` | which partitions a query reads |
-//! | `scan` | covers their offsets exactly once, whatever is done with the matches |
-//! | `skip_index` | offsets that are known in advance not to match |
-//! | `sift` | turns a chunk into a harvest, on any thread |
-//! | `sink` | makes the answer from the harvests: a merge, a fold |
-//! | `model` | a Kafka with no sockets, and an oracle, for tests and the fuzzer |
+//! | `exchange` | the requests and replies that pass between the engine and its driver |
+//! | `selection` | which partitions a query reads |
+//! | `scan` | plans reads so that each partition's range is covered exactly once in a pass |
+//! | `skip_index` | how an index tells a scan which offsets cannot match |
+//! | `job` | decodes and matches one chunk, on any thread |
+//! | `sink` | makes the answer from the jobs' outputs, by a merge or a fold |
+//! | `late_run` | detects where a partition's timestamps have moved well past a query's `until` |
+//! | `batch_header` | what a batch's header proves about its records |
+//! | `model` | a simulated Kafka and a reference implementation, for tests and the fuzzer |
 
+mod batch_header;
 mod exchange;
 mod job;
+mod late_run;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod model;
 mod scan;
-mod select;
+mod selection;
 pub(crate) mod sink;
 pub(crate) mod skip_index;
 #[cfg(test)]
@@ -31,7 +37,8 @@ pub(crate) use exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout, Transacti
 pub(crate) use job::{Job, JobResult, corrupt_batch, offsets_out_of_order};
 use scan::Scanner;
 pub(crate) use scan::offset_not_in_log;
-pub(crate) use select::Selection;
+pub(crate) use selection::Selection;
+pub(crate) use sink::MakeSink;
 use sink::{ItemSink, Next};
 use skip_index::{MakeSkipIndex, VerifiedBatches};
 
@@ -39,28 +46,26 @@ use crate::bounds::Bounds;
 use crate::error::Result;
 use crate::query::Query;
 use crate::stats::Monitor;
-use crate::summary::{PartitionSummary, Strictness, Summary};
+use crate::summary::{Strictness, Summary};
 
-/// Makes the sink, once the partitions are known. Code for a sink that no caller names is not linked.
-pub(crate) type MakeSink<T> =
-    Box<dyn FnOnce(&Query, &Selection) -> Result<Box<dyn ItemSink<T>>> + Send + Sync>;
-
-/// A scanner and the sink that it feeds, which gives items of type `T`.
+/// One scan: a scanner, which plans the reads, and the sink that turns their results into items of
+/// type `T`.
 ///
-/// After an error from any method, only the summary may be asked for.
+/// After any method has returned an error, the caller may only ask for the summary.
 pub(crate) struct Engine<T> {
     scanner: Scanner,
     sink: Box<dyn ItemSink<T>>,
-    /// How many more items may be given before the reads are topped up.
-    until_top_up: usize,
+    /// How many more items the caller may take before the next top-up. A top-up plans new reads
+    /// although items are still waiting, so that the supply of items does not run out.
+    items_until_top_up: usize,
     has_failed: bool,
     has_ended: bool,
-    /// Of the scan that collected the records which this one reads, if there was one.
-    collected: Option<Summary>,
+    /// Set if this scan reads a table. It is the summary of the earlier scan that built the table.
+    table_summary: Option<Summary>,
 }
 
 impl<T> Engine<T> {
-    /// The topics are sorted by name, with none twice.
+    /// `topics` must be sorted by name and have no duplicates.
     pub(crate) fn new(
         query: Query,
         make_sink: MakeSink<T>,
@@ -73,123 +78,132 @@ impl<T> Engine<T> {
         let sink = make_sink(&query, &selection)?;
         let skip_index = sink.skip_index().or_else(|| make_skip_index(&query, &selection));
         let scanner = Scanner::new(query, &selection, skip_index, monitor)?;
-        let until_top_up = sink.items_per_top_up();
+        let items_until_top_up = sink.items_per_top_up();
         Ok(Self {
             scanner,
             sink,
-            until_top_up,
+            items_until_top_up,
             has_failed: false,
             has_ended: false,
-            collected: None,
+            table_summary: None,
         })
     }
 
-    /// Lets the scan skip the batches that others have compared with their stamps, and add its own.
-    pub(crate) fn share(&mut self, compared: Arc<VerifiedBatches>) {
-        self.scanner.share(compared);
+    /// Shares a cache of verified batches with the client's other scans, so that a batch which
+    /// identifies a log is read only once.
+    pub(crate) fn share(&mut self, verified_batches: Arc<VerifiedBatches>) {
+        self.scanner.share(verified_batches);
     }
 
-    /// Says that the records are those which an earlier scan collected. The answer covers what that did.
+    /// Marks this scan as reading a table that an earlier scan built. The answer covers the ranges
+    /// in that scan's `summary`.
     pub(crate) fn set_collected(&mut self, summary: Summary) {
-        self.collected = Some(summary);
+        self.table_summary = Some(summary);
     }
 
-    /// Sets the memory for reads and waiting matches, and how much may be read or sifted at one
-    /// time if that allows. Either can change between plans.
+    /// Sets two limits, in bytes: `memory` for reads and waiting matches together, and
+    /// `in_flight_bytes` for what is being read or decoded at one time. Both may change between
+    /// plans.
     pub(crate) fn set_memory_limits(&mut self, memory: usize, in_flight_bytes: usize) {
         self.scanner.set_memory_limits(memory, in_flight_bytes);
     }
 
-    /// The next item, or `None` at the end. If it is pending, [`plan`](Self::plan).
+    /// Returns the next item, or `None` at the end. After `Pending`, call [`plan`](Self::plan).
     #[inline]
     pub(crate) fn poll(&mut self) -> Poll<Result<Option<T>>> {
         if let Some(item) = self.sink.take() {
-            self.until_top_up = self.until_top_up.saturating_sub(1);
+            self.items_until_top_up = self.items_until_top_up.saturating_sub(1);
             return Poll::Ready(Ok(Some(item)));
         }
         let next = self.sink.peek();
-        if self.is_over(next) { Poll::Ready(self.conclude().map(|()| None)) } else { Poll::Pending }
+        if self.is_over(next) { Poll::Ready(self.finish().map(|()| None)) } else { Poll::Pending }
     }
 
-    /// Whether [`poll`](Self::poll) would give an item or the end.
+    /// Whether [`poll`](Self::poll) would return an item or the end.
     pub(crate) fn is_ready(&mut self) -> bool {
         let next = self.sink.peek();
         next == Next::Item || self.is_over(next)
     }
 
-    /// If this is true, [`poll`](Self::poll) is not pending.
+    /// A cheap test for a waiting item. If it is true, [`poll`](Self::poll) is not pending.
     #[inline]
     pub(crate) fn has_item(&self) -> bool {
         self.sink.has_item()
     }
 
-    /// Whether so much waits for the caller that no more harvests should be handed over.
+    /// Whether so many bytes wait for the caller that the driver should hold back job results.
     pub(crate) fn is_backed_up(&self) -> bool {
         self.sink.has_item() && self.sink.waiting_bytes() > self.scanner.memory() / 8
     }
 
-    /// Whether to [`plan`](Self::plan) although items are at hand, so that they never run dry.
-    /// Asking starts the count again.
+    /// Returns whether the driver should [`plan`](Self::plan) although items are waiting. If so,
+    /// the countdown to the next top-up starts again.
     #[inline]
     pub(crate) fn take_top_up(&mut self) -> bool {
         let is_due = self.is_top_up_due();
         if is_due {
-            self.until_top_up = self.sink.items_per_top_up();
+            self.items_until_top_up = self.sink.items_per_top_up();
         }
         is_due
     }
 
     #[inline]
     pub(crate) fn is_top_up_due(&self) -> bool {
-        self.until_top_up == 0
+        self.items_until_top_up == 0
     }
 
-    /// What the engine needs now, beyond what it has asked for already.
+    /// Returns the requests that the engine needs now, apart from those it has returned before.
     ///
-    /// Afterwards it [is waiting](Self::is_waiting), or [`poll`](Self::poll) has something to do.
+    /// Afterwards either the engine [is waiting](Self::is_waiting), or [`poll`](Self::poll) can
+    /// make progress.
     pub(crate) fn plan(&mut self) -> Result<Vec<Need>> {
         let mut needs = Vec::new();
-        while !self.scanner.may_put_off_planning() {
-            // Peeking first lets finished keys go, so that nothing is asked on their behalf.
+        while !self.scanner.may_delay_planning() {
+            // Peeking makes the sink drop the keys that are finished, so that nothing is read for
+            // them.
             self.sink.peek();
-            let has_settled_more = self.scanner.find_needs(&mut *self.sink, &mut needs)?;
+            let has_told_sink = self.scanner.find_needs(&mut *self.sink, &mut needs)?;
             let next = self.sink.peek();
             if next == Next::Item || self.is_over(next) {
                 break;
             }
-            self.scanner.check_for_dead_end(next, &*self.sink)?;
+            self.scanner.check_for_blocking_error(next, &*self.sink)?;
             if self.scanner.is_live() && self.scanner.query().strictness == Strictness::Strict {
                 self.check_while_following()?;
             }
             if self.is_waiting() {
                 break;
             }
-            if !has_settled_more {
-                self.scanner.move_on(next, &mut *self.sink)?;
+            if !has_told_sink {
+                self.scanner.begin_next_pass(next, &mut *self.sink)?;
             }
         }
         Ok(needs)
     }
 
-    /// Whether some need has not been answered, or some job has not been handed back.
+    /// Whether any need is unanswered, or any job's result has not been handed back.
     pub(crate) fn is_waiting(&self) -> bool {
         self.scanner.is_waiting()
     }
 
+    /// Takes the answer to a [`Need::Bounds`].
     pub(crate) fn handle_bounds(&mut self, slot: Slot, bounds: Bounds) -> Result<()> {
         self.scanner.handle_bounds(slot, bounds, &mut *self.sink)
     }
 
+    /// Takes the answer to a [`Need::Offset`]. `None` means that the broker found no such offset.
     pub(crate) fn handle_offset(&mut self, slot: Slot, offset: Option<i64>) -> Result<()> {
         self.scanner.handle_offset(slot, offset, &mut *self.sink)
     }
 
-    /// `None` means that the source cannot say.
+    /// Takes the answer to a [`Need::EpochEnd`]: an epoch and its end offset, or `None` if the
+    /// backend cannot say.
     pub(crate) fn handle_epoch_end(&mut self, slot: Slot, end: Option<(i32, i64)>) -> Result<()> {
         self.scanner.handle_epoch_end(slot, end, &mut *self.sink)
     }
 
-    /// A chunk gives a job, whose result goes to [`handle_job_result`](Self::handle_job_result).
+    /// Takes the answer to a [`Need::Read`]. If the reply is a chunk, this returns a job, which the
+    /// driver must run and pass to [`handle_job_result`](Self::handle_job_result).
     pub(crate) fn handle_read(&mut self, read: Read, reply: Reply) -> Result<Option<Job>> {
         self.scanner.handle_read(read, reply, &mut *self.sink)
     }
@@ -198,54 +212,62 @@ impl<T> Engine<T> {
         self.scanner.handle_job_result(result, &mut *self.sink)
     }
 
-    /// The topic and the partition in a slot.
+    /// The topic name and partition number of a slot.
     pub(crate) fn name(&self, slot: Slot) -> (&Arc<str>, i32) {
         self.scanner.name(slot)
     }
 
-    /// Whether the scan would take in partitions that its topics have gained.
+    /// Whether the scan follows its topics, and wants to be told of partitions that they gain.
     pub(crate) fn wants_new_partitions(&self) -> bool {
         self.scanner.wants_new_partitions()
     }
 
-    /// Follows those of the topic's partitions that are new, from their start.
+    /// Starts following, from their first offset, those of the topic's partitions that are new.
     pub(crate) fn add_partitions(&mut self, topic: &TopicLayout) {
         self.scanner.add_partitions(topic, &mut *self.sink);
     }
 
-    /// Enters that the scan has ended with an error, be it the engine's or a server's.
+    /// Records that the scan has ended with an error, whether the engine's or the backend's.
     pub(crate) fn fail(&mut self) {
         self.has_failed = true;
     }
 
+    /// What the answer covers so far, and the doubts about it.
     pub(crate) fn summary(&self) -> Summary {
         let own = self.scanner.summary(&*self.sink, self.has_failed);
-        let Some(mut summary) = self.collected.clone() else { return own };
+        let Some(mut summary) = self.table_summary.clone() else { return own };
+        // Filters run in this scan, so only it knows which records they could not judge.
         for part in own.partitions.into_iter().filter(|part| part.unjudged.is_some()) {
-            let is_same = |it: &&mut PartitionSummary| {
-                (&it.topic, it.partition) == (&part.topic, part.partition)
-            };
-            if let Some(collected) = summary.partitions.iter_mut().find(is_same) {
-                collected.unjudged = part.unjudged;
+            let mut partitions = summary.partitions.iter_mut();
+            if let Some(same) =
+                partitions.find(|it| it.topic == part.topic && it.partition == part.partition)
+            {
+                same.unjudged = part.unjudged;
             }
         }
-        // Part of a table is not all that lies below some offset.
-        summary.checkpoint.take_if(|_| !self.has_ended || self.scanner.query().has_limit());
+        // A checkpoint says that everything below its offsets was delivered, which is true only of
+        // a whole table.
+        if !self.has_ended || self.scanner.query().has_limit() {
+            summary.checkpoint = None;
+        }
         summary
     }
 
-    /// The summary is part of the answer, so every range is fixed even if none is read.
+    /// Whether the scan has ended. The summary states every partition's range, so all ranges must
+    /// be resolved even if the sink needs no record.
     fn is_over(&self, next: Next) -> bool {
-        next == Next::End && self.scanner.is_placed()
+        next == Next::End && self.scanner.are_ranges_resolved()
     }
 
-    fn conclude(&mut self) -> Result<()> {
+    /// Ends the scan, and fails if the summary has a doubt that the query does not tolerate.
+    fn finish(&mut self) -> Result<()> {
         self.has_ended = true;
         self.scanner.monitor().set_progress(1.0);
         self.summary().check(self.scanner.query().strictness)
     }
 
-    /// There may be no end at which to fail. An open transaction only delays its records.
+    /// Fails on any doubt of a strict scan that follows the log, since such a scan may never reach
+    /// `finish`. An open transaction is no doubt here, because it only delays its records.
     fn check_while_following(&self) -> Result<()> {
         let mut summary = self.summary();
         for part in &mut summary.partitions {

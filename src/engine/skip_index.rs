@@ -1,6 +1,8 @@
-//! Coverage that is known before a scan starts, as from an index.
+//! How an index tells a scan which offsets it can skip.
 //!
-//! A guide only says which offsets cannot match. The rest are read and tested as always.
+//! A skip index only rules offsets out. The remaining offsets, called candidates, are read and
+//! tested as in any scan. Before it trusts an index, the scan runs the index's [`LogCheck`]s, which
+//! show whether the log is still the one that was indexed.
 
 use std::ops::Range;
 use std::sync::Mutex;
@@ -8,7 +10,7 @@ use std::sync::Mutex;
 use foldhash::HashSet;
 
 use super::exchange::Slot;
-use super::select::Selection;
+use super::selection::Selection;
 use crate::batch::Batch;
 pub(crate) use crate::batch_id::BatchId;
 use crate::bounds::Bounds;
@@ -18,53 +20,66 @@ use crate::query::{Direction, Query};
 use crate::stats::Monitor;
 use crate::summary::Summary;
 
-const SPOT_BYTES: usize = 256 * KIB;
+/// A candidate range of up to about this size is fetched in a single read.
+const SINGLE_READ_BYTES: usize = 256 * KIB;
 
-/// Each update of an index leaves its old stamps behind.
-const MAX_COMPARED: usize = 1 << 16;
+/// The cache of verified batches is cleared at this size. It needs a bound because each update of
+/// an index adds entries and makes older ones useless.
+const MAX_VERIFIED_BATCHES: usize = 1 << 16;
 
-/// Opens the index that a query names, if there is one that can serve it.
+/// Opens the index that a query names. Returns `None` if there is none that can serve the query.
 pub(crate) type MakeSkipIndex = fn(&Query, &Selection) -> Option<Box<dyn SkipIndex>>;
 
+/// An index, opened for one scan.
 pub(crate) trait SkipIndex: Send + Sync {
-    /// What the partition's log must be asked, to show that it is the log that the guide knows.
+    /// The checks that show whether the partition's log is the one that was indexed.
     fn log_checks(&self, slot: Slot) -> Vec<LogCheck>;
 
-    /// Where the partition's matches may be, unless that is anywhere.
-    fn candidates(&mut self, slot: Slot, placed: &PartitionRange<'_>) -> Option<Candidates>;
+    /// The offsets at which the partition may have matches, or `None` if no offset can be ruled
+    /// out.
+    fn candidates(&mut self, slot: Slot, range: &PartitionRange<'_>) -> Option<Candidates>;
 
+    /// Adds to the summary how much the index covered, and why any part of it could not be used.
     fn report(&self, summary: &mut Summary);
 }
 
-/// Something that was true of one offset. Kafka never changes a log below an offset that stays.
+/// What an index or a checkpoint recorded about one offset of a log.
+///
+/// Kafka truncates a log only from its end. So if the offset is still as it was recorded, nothing
+/// below it has been replaced either.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct LogCheck {
     pub(crate) offset: i64,
+    /// The leader epoch of the batch that held the offset.
     pub(crate) leader_epoch: Option<i32>,
-    /// The batch that holds it.
+    /// The batch that held the offset.
     pub(crate) batch: Option<BatchId>,
-    /// How much to read for that, if it is known.
+    /// How many bytes to read to get that batch, or 0 if that is unknown.
     pub(crate) batch_bytes: usize,
-    /// Whether the epoch is asked about if the batch is gone. An epoch can be used twice, so that
-    /// serves only where the other choice is an error.
+    /// Whether to fall back on the leader epoch if the batch is gone. That is weaker evidence,
+    /// because a restored broker can use an epoch twice, so it is set only where the alternative is
+    /// an error.
     pub(crate) accepts_epoch: bool,
-    /// Whether the topic is known by its id to be the same.
+    /// Whether the topic's id shows it to be the topic that was recorded.
     pub(crate) is_same_topic: bool,
 }
 
-/// The batches that one client has compared with their stamps, and so need not read again.
+/// One client's cache of the batches that have passed a [`LogCheck`], and need not be read again.
 pub(crate) struct VerifiedBatches {
-    /// Each with the number of connections that the client had opened by then. A broker cannot be
-    /// restored from a backup without a restart, after which the client must open another.
+    /// Each batch is stored with the number of connections that the client had opened by then, so a
+    /// new connection invalidates the cache. A broker cannot be restored from a backup without a
+    /// restart, after which the client must reconnect.
     batches: Mutex<HashSet<(VerifiedBatch, u64)>>,
+    /// The source of that number of connections.
     client: Monitor,
 }
 
+/// A batch, and the log in which it was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct VerifiedBatch {
     pub(crate) topic_id: [u8; 16],
     pub(crate) partition: i32,
-    /// The leader's at the time.
+    /// The partition's current leader epoch at the time of the check.
     pub(crate) leader_epoch: i32,
     pub(crate) batch: BatchId,
 }
@@ -80,48 +95,55 @@ impl VerifiedBatches {
 
     pub(crate) fn insert(&self, batch: VerifiedBatch) {
         let mut all = lock(&self.batches);
-        if all.len() >= MAX_COMPARED {
+        if all.len() >= MAX_VERIFIED_BATCHES {
             all.clear();
         }
         all.insert((batch, self.client.stats().connections()));
     }
 }
 
-/// What the log says of a [`LogCheck`].
+/// The outcome of a [`LogCheck`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CheckResult {
+    /// The log is the one that was recorded.
     Holds,
+    /// The log has been truncated or replaced.
     Fails,
     /// The batch is gone, or cannot be read.
     Unknown,
 }
 
-/// A partition whose range has been fixed.
+/// The range that a scan will read in one partition, and what else an index needs to choose its
+/// candidates.
 pub(crate) struct PartitionRange<'a> {
     pub(crate) bounds: Bounds,
     pub(crate) range: Range<i64>,
-    /// For each of the guide's witnesses.
+    /// The result of each of the index's [`log_checks`](SkipIndex::log_checks), in the same order.
     pub(crate) check_results: &'a [CheckResult],
     pub(crate) direction: Direction,
-    /// How many matches of one key the partition can give.
+    /// The most matches of one key that the answer can take from the partition.
     pub(crate) partition_limit: Option<u64>,
-    /// Whether the scan has to see every gap in the offsets.
+    /// Whether the scan has to see every gap that the log cleaner has left in the offsets.
     pub(crate) needs_gaps: bool,
 }
 
 /// The offsets of a partition that have to be read.
 pub(crate) struct Candidates {
-    /// Ascending and disjoint.
+    /// The ranges to read, ascending and disjoint.
     pub(crate) stretches: Vec<CandidateRange>,
+    /// The log's average, for sizing reads.
     pub(crate) bytes_per_offset: f64,
+    /// The size in bytes of the largest batch that was indexed.
     pub(crate) largest_batch: usize,
 }
 
-/// Each is read as a range of its own, so it may start and end inside a batch.
+/// Consecutive offsets that may hold a match. They are scanned as a range of their own, so they may
+/// start and end inside a batch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct CandidateRange {
     pub(crate) offsets: Range<i64>,
-    /// Only the key of this number can match here, and those before are likely to meet its limit.
+    /// If this is set, only the key with this number can match here, and candidates earlier in scan
+    /// order will probably meet that key's limit. The range is read only if they do not.
     pub(crate) fallback_for_key: Option<usize>,
 }
 
@@ -139,16 +161,20 @@ impl BatchId {
 }
 
 impl Candidates {
-    /// The part inside `range` of its first stretch in scan order that is `wanted`.
+    /// Finds the first candidate range in scan order that overlaps `range` and is `wanted`, and
+    /// returns the overlap.
     pub(super) fn first_in(
         &self,
         range: &Range<i64>,
         direction: Direction,
         wanted: impl Fn(&CandidateRange) -> bool,
     ) -> Option<CandidateRange> {
+        if range.is_empty() {
+            return None;
+        }
         let from = self.stretches.partition_point(|it| it.offsets.end <= range.start);
         let to = self.stretches.partition_point(|it| it.offsets.start < range.end);
-        let mut inside = self.stretches.get(from..to).filter(|_| !range.is_empty())?.iter();
+        let mut inside = self.stretches.get(from..to)?.iter();
         let CandidateRange { offsets, fallback_for_key } = match direction {
             Direction::Forward => inside.find(|it| wanted(it)),
             Direction::Backward => inside.rfind(|it| wanted(it)),
@@ -157,25 +183,25 @@ impl Candidates {
         Some(CandidateRange { offsets, fallback_for_key: *fallback_for_key })
     }
 
-    /// Whether an index has a candidate below this offset. The stretches that it does not cover
-    /// reach to an end of all offsets.
+    /// Whether the index itself has a hit that starts below `offset`. The two candidate ranges that
+    /// stand for unindexed offsets do not count. They reach to `i64::MIN` and `i64::MAX`.
     pub(super) fn has_hit_below(&self, offset: i64) -> bool {
         let mut below = self.stretches.iter().take_while(|it| it.offsets.start < offset);
         below.any(|it| it.offsets.start > i64::MIN && it.offsets.end < i64::MAX)
     }
 
-    /// The whole stretch that holds an offset.
+    /// The candidate range that holds `offset`, or else the next one above it.
     pub(super) fn around(&self, offset: i64) -> Option<Range<i64>> {
         let at = self.stretches.partition_point(|it| it.offsets.end <= offset);
         Some(self.stretches.get(at)?.offsets.clone())
     }
 
-    /// Whether this many offsets are so few that one read, sized in advance, takes them all.
-    pub(super) fn is_spot(&self, width: i64) -> bool {
-        (width - 1) as f64 * self.bytes_per_offset <= SPOT_BYTES as f64
+    /// Whether a range of `width` offsets is small enough to be fetched in a single read.
+    pub(super) fn fits_one_read(&self, width: i64) -> bool {
+        (width - 1) as f64 * self.bytes_per_offset <= SINGLE_READ_BYTES as f64
     }
 
-    /// Enough for the batches of this many offsets, wherever those start.
+    /// The bytes to ask for to get the batches of `width` offsets, wherever those batches start.
     pub(super) fn bytes(&self, width: i64) -> usize {
         let ends = if width > 1 { 2 } else { 1 } * self.largest_batch;
         (((width - 1) as f64 * self.bytes_per_offset) as usize).saturating_add(ends)

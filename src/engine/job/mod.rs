@@ -1,138 +1,83 @@
-//! From a chunk to its harvest. This is where the time goes, and it can run on any thread.
+//! A job: decoding one chunk and testing its records. Most of a scan's time is spent here, and jobs
+//! can run on any thread.
 //!
-//! | Module | Its part |
+//! | Module | Purpose |
 //! |---|---|
-//! | `walk` | finds the window's batches, and checks their CRCs |
-//! | `transactions` | tells what became of their transactions |
-//! | `matcher` | opens a batch, and tests its records |
-//! | `epochs` | notes the leader epochs, for a checkpoint |
-//! | `cut` | counts the late records that end a partition |
+//! | `window_batches` | finds the batches that belong to the read's window, and checks their CRCs |
+//! | `transactions` | works out whether each batch was committed or aborted |
+//! | `matcher`, `chunk_matcher` | test a batch's records against the query |
+//! | `unsure_record` | records that a filter could not judge |
+//! | `collector` | the trait through which a sink keeps what it wants of each batch |
+//! | `output` | what a job produces |
+//! | `epoch_ranges` | the batches' leader epochs, for a checkpoint |
 
-mod cut;
-mod epochs;
+mod chunk_matcher;
+mod collector;
+mod epoch_ranges;
 mod matcher;
+mod output;
 mod transactions;
-pub(super) mod walk;
+mod unsure_record;
+mod window_batches;
 
-use std::any::Any;
-use std::mem::replace;
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub(super) use cut::Run;
-pub(super) use epochs::Epochs;
-pub(crate) use matcher::{ChunkMatcher, Matcher, Unsure};
-pub(super) use transactions::Regard;
-use transactions::Standing;
-use walk::Walk;
-pub(super) use walk::{ChunkInfo, Fault, end_offset};
-pub(crate) use walk::{corrupt_batch, offsets_out_of_order};
+pub(crate) use chunk_matcher::ChunkMatcher;
+pub(crate) use collector::Collector;
+pub(super) use epoch_ranges::EpochRanges;
+pub(crate) use matcher::Matcher;
+use output::RecordFailure;
+pub(crate) use output::{ErasedOutput, JobOutput};
+use transactions::BatchStatus;
+pub(super) use transactions::TransactionMode;
+pub(super) use unsure_record::UnsureRecord;
+pub(super) use window_batches::{BatchFault, ChunkInfo, WindowBatches, end_offset};
+pub(crate) use window_batches::{corrupt_batch, offsets_out_of_order};
 
-use super::exchange::{Chunk, Read};
-use super::skip_index::BatchId;
-use crate::batch::{Batch, BatchDecoder, DecodeError};
+use super::exchange::{Chunk, Read, ReadPurpose};
+use crate::batch::BatchDecoder;
 use crate::error::{Error, ErrorKind, Result, panic_message};
 use crate::query::Direction;
 use crate::stats::Monitor;
 
-/// What a [`Collector`] made, in a form that only its sink knows.
-pub(crate) type ErasedOutput = Box<dyn Any + Send + Sync>;
-
-/// A sink's hand in one job: it keeps what the sink wants of each batch.
-///
-/// What it makes may be thrown away and its offsets read again, so it must have no other effect.
-pub(crate) trait Collector: Send + Sync {
-    /// `is_visible` is false for markers and aborted data.
-    fn collect(
-        &mut self,
-        batch: Batch<'_>,
-        is_visible: bool,
-        chunk_matcher: &mut ChunkMatcher,
-        decoder: &mut BatchDecoder,
-    ) -> Result<(), DecodeError>;
-
-    /// The memory that it holds, as far as the engine is to bound it.
-    fn memory_size(&self) -> usize;
-
-    /// Gives what it has made, if anything, and starts again.
-    fn take(&mut self) -> Option<ErasedOutput>;
-}
-
-/// What the batches of some offsets gave.
-#[derive(Default)]
-pub(crate) struct JobOutput {
-    pub(crate) found: Option<ErasedOutput>,
-    /// By ascending offset.
-    pub(crate) unsure: Vec<Unsure>,
-    pub(crate) memory_size: usize,
-    /// The size of the batches.
-    pub(crate) bytes: usize,
-    /// The offsets that may lack a record, ascending.
-    pub(crate) gaps: Vec<Range<i64>>,
-    /// The timestamp of the first record, if the batch's header tells it.
-    pub(super) first_time: Option<i64>,
-    /// Those of the batches at which a checkpoint could stop, ascending.
-    pub(super) stamps: Vec<BatchId>,
-    /// Whether the offsets are only taken to be empty, since the broker served nothing for them.
-    pub(crate) is_unserved: bool,
-    /// The first record, in scan order, on which the caller's code failed. Nothing past it is here.
-    pub(super) failure: Option<(i64, Error)>,
-}
-
-/// Why a window is read.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Purpose {
-    Matches,
-    /// To see the headers of its batches.
-    Probe,
-    /// To compare a batch with its stamp.
-    Compare,
-    /// To go on looking for the run of late records that ends the partition.
-    Cut(Run),
-}
-
-/// A chunk that waits to be sifted.
+/// A chunk, with all that is needed to decode and match it.
 pub(crate) struct Job {
     pub(super) read: Read,
     pub(super) chunk: Chunk,
-    pub(super) regard: Regard,
+    pub(super) transaction_mode: TransactionMode,
     pub(super) chunk_matcher: ChunkMatcher,
     pub(super) collector: Box<dyn Collector>,
-    /// Sifting stops after the batch that takes the harvest past this weight.
-    pub(super) room: usize,
+    /// The job stops after the batch that takes its output past this many bytes. The rest of the
+    /// window is then read again.
+    pub(super) max_output_bytes: usize,
     pub(super) monitor: Monitor,
 }
 
-/// What a [`Job`] found.
+/// What a [`Job`] hands back to the engine.
 pub(crate) struct JobResult {
-    /// In a search for the cut, its purpose holds the run as it now stands.
+    /// The job's read. In a search for late records, its purpose holds the search's new state.
     pub(super) read: Read,
-    /// An error here ends the scan, unlike a fault in the log, which the answer may not need.
+    /// An error here always ends the scan. Damage in the log is reported in the [`ChunkInfo`]
+    /// instead, because the answer may not depend on the damaged batch.
     pub(super) outcome: Result<(ChunkInfo, JobOutput)>,
 }
 
 impl JobResult {
-    /// The memory that its harvest holds.
+    /// The bytes of memory that the job's output holds.
     pub(crate) fn memory_size(&self) -> usize {
         self.outcome.as_ref().map_or(0, |(_, output)| output.memory_size)
     }
 }
 
-impl JobOutput {
-    /// What was found, as the type that the sink's own collector makes.
-    pub(crate) fn take<T: Any>(&mut self) -> Option<T> {
-        Some(*self.found.take()?.downcast().expect("a sink is given its own collector's work"))
-    }
-}
-
 impl Job {
+    /// The size of the chunk in bytes.
     pub(crate) fn size(&self) -> usize {
         self.chunk.bytes.len()
     }
 
     pub(crate) fn run(mut self, decoder: &mut BatchDecoder) -> JobResult {
-        // The decoder holds only scratch space, so it is as good after a panic as before.
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.sift(decoder))).map_err(|panic| {
+        // The decoder holds only scratch space, so it is still usable after a panic.
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.process(decoder))).map_err(|panic| {
             let message = format!("decoding panicked: {}", panic_message(&*panic));
             Error::new(ErrorKind::Internal, message)
         });
@@ -140,42 +85,52 @@ impl Job {
         JobResult { read: self.read, outcome }
     }
 
-    /// A collector cannot take back part of its work. So after a fault the chunk is sifted again,
-    /// without the records that must not count.
-    fn sift(&mut self, decoder: &mut BatchDecoder) -> (ChunkInfo, JobOutput) {
-        let Self { read, chunk, regard, chunk_matcher, collector, room, .. } = self;
-        let is_topmost = read.window.end == chunk_matcher.range.end;
-        let (mut malformed, mut failure) = (None, None);
+    /// Passes the window's batches to the collector.
+    ///
+    /// A collector cannot undo part of its work. So if a batch turns out to be malformed, or the
+    /// caller's code fails in a backward scan, the collector is emptied and the chunk is processed
+    /// again without the records that must not count.
+    fn process(&mut self, decoder: &mut BatchDecoder) -> (ChunkInfo, JobOutput) {
+        let Self {
+            read, chunk, transaction_mode, chunk_matcher, collector, max_output_bytes, ..
+        } = self;
+        let is_highest = read.window.end == chunk_matcher.range.end;
+        // What earlier attempts found: a batch's offset with its error, and a failed record.
+        let mut malformed = None;
+        let mut failure = None;
         'attempt: loop {
-            let mut walk = Walk::new(chunk, read.window.clone(), is_topmost, *regard);
+            let mut batches =
+                WindowBatches::new(chunk, read.window.clone(), is_highest, *transaction_mode);
             let mut memory_size = 0;
-            while memory_size <= *room
-                && let Some((batch, Standing { is_visible, transaction })) = walk.next(decoder)
+            while memory_size <= *max_output_bytes
+                && let Some((batch, BatchStatus { is_visible, transaction })) =
+                    batches.next(decoder)
             {
                 chunk_matcher.transaction = transaction;
                 if let Some((_, cause)) = malformed.filter(|&(at, _)| at == batch.offset()) {
-                    walk.reject(batch, corrupt_batch(cause));
+                    batches.reject(batch, corrupt_batch(cause));
                     break;
                 }
                 let result = match &mut read.purpose {
-                    Purpose::Matches => {
+                    ReadPurpose::Matches => {
                         collector.collect(batch, is_visible, chunk_matcher, decoder)
                     }
-                    Purpose::Cut(run) if is_visible && !run.is_whole() => {
+                    ReadPurpose::LateRun(run) if is_visible && !run.is_complete() => {
                         if let Err(cause) = run.extend(batch, &chunk_matcher.range, decoder) {
-                            walk.reject(batch, corrupt_batch(cause));
+                            batches.reject(batch, corrupt_batch(cause));
                             break;
                         }
                         Ok(())
                     }
-                    Purpose::Cut(_) | Purpose::Probe | Purpose::Compare => chunk_matcher.skip(),
+                    ReadPurpose::LateRun(_) | ReadPurpose::Timestamps | ReadPurpose::LogCheck => {
+                        chunk_matcher.skip()
+                    }
                 };
-                let memory_before = replace(
-                    &mut memory_size,
-                    collector.memory_size() + chunk_matcher.memory_size(),
-                );
+                let memory_before = memory_size;
+                memory_size = collector.memory_size() + chunk_matcher.memory_size();
+                // A checkpoint may stop at any batch that added to the output.
                 if memory_size != memory_before && chunk_matcher.direction == Direction::Forward {
-                    walk.keep_stamps();
+                    batches.keep_batch_ids();
                 }
                 match (result, chunk_matcher.failure.take()) {
                     (Ok(()), None) => continue,
@@ -185,61 +140,45 @@ impl Job {
                         break;
                     }
                     (Ok(()), Some(lowest)) => {
-                        let highest = last_failure(walk, &mut **collector, chunk_matcher, decoder);
-                        chunk_matcher.range.start = failure.insert(highest.unwrap_or(lowest)).0 + 1;
+                        let highest =
+                            highest_failure(batches, &mut **collector, chunk_matcher, decoder);
+                        let highest = highest.unwrap_or(lowest);
+                        chunk_matcher.range.start = highest.offset + 1;
+                        failure = Some(highest);
                     }
                 }
-                drop((collector.take(), chunk_matcher.take_unsure()));
+                drop(collector.take());
+                drop(chunk_matcher.take_unsure());
                 continue 'attempt;
             }
-            let (survey, output) = walk.finish();
-            let (found, unsure) = (collector.take(), chunk_matcher.take_unsure());
-            return (survey, JobOutput { found, unsure, memory_size, failure, ..output });
+            let (info, output) = batches.finish();
+            let found = collector.take();
+            let unsure = chunk_matcher.take_unsure();
+            return (info, JobOutput { found, unsure, memory_size, failure, ..output });
         }
     }
 }
 
-/// Going backward, only the highest failure counts. It is sought from the top, since the cause of
-/// one is likely to fail every record.
+/// Finds the highest offset in the remaining batches at which the caller's code fails. A backward
+/// scan meets that failure first, so no other counts. The search starts from the last batch, since
+/// whatever fails one record is likely to fail them all.
 #[cold]
-fn last_failure(
-    mut walk: Walk<'_>,
+fn highest_failure(
+    mut batches: WindowBatches<'_>,
     collector: &mut dyn Collector,
     chunk_matcher: &mut ChunkMatcher,
     decoder: &mut BatchDecoder,
-) -> Option<(i64, Error)> {
-    let rest: Vec<_> = std::iter::from_fn(|| walk.next(decoder)).collect();
-    rest.into_iter().rev().find_map(|(batch, Standing { is_visible, transaction })| {
+) -> Option<RecordFailure> {
+    let rest: Vec<_> = std::iter::from_fn(|| batches.next(decoder)).collect();
+    for (batch, BatchStatus { is_visible, transaction }) in rest.into_iter().rev() {
         chunk_matcher.transaction = transaction;
         let result = collector.collect(batch, is_visible, chunk_matcher, decoder);
         drop(collector.take());
-        chunk_matcher.failure.take().filter(|_| result.is_ok())
-    })
-}
-
-/// Whether the header proves every record earlier than `time`. Some producers leave it negative.
-#[inline]
-fn is_wholly_before(batch: Batch<'_>, time: i64) -> bool {
-    (0..time).contains(&batch.raw_max_timestamp())
-}
-
-/// The offsets that a batch's records count as having. Brokers do not check a record's own, so one
-/// that strays is placed by its batch.
-#[derive(Clone, Copy)]
-struct Span {
-    first: i64,
-    last: i64,
-}
-
-impl Span {
-    #[inline]
-    fn of(batch: Batch<'_>) -> Self {
-        Self { first: batch.base_offset().unwrap_or(i64::MIN), last: batch.last_offset() }
+        if let Some(failure) = chunk_matcher.failure.take()
+            && result.is_ok()
+        {
+            return Some(failure);
+        }
     }
-
-    /// The record's place, if that is in the range.
-    #[inline]
-    fn place(self, offset: i64, range: &Range<i64>) -> Option<i64> {
-        Some(offset.max(self.first).min(self.last)).filter(|place| range.contains(place))
-    }
+    None
 }

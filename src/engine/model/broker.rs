@@ -1,12 +1,18 @@
-//! A driver and a broker in one, which may take every liberty that a real one has.
+//! Running the engine against simulated logs. [`ModelBroker`] plays both the engine's driver and
+//! the broker.
+//!
+//! With random behaviour turned on, it does everything that a real broker and driver may do. It
+//! answers out of order, returns chunks that start early, stop short or overshoot, returns nothing
+//! at all, and denies that a timestamp has an offset.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::Poll;
 
-use super::generate::{Dice, some_offset};
-use super::live::Activity;
-use super::{Found, Log};
+use super::activity::LogActivity;
+use super::choices::Choices;
+use super::generate::some_offset;
+use super::{ModelLog, RecordId};
 #[cfg(feature = "aggregate")]
 use crate::aggregate::table::{self, Table};
 use crate::batch::BatchDecoder;
@@ -14,170 +20,182 @@ use crate::engine::sink::{self, Reducer};
 use crate::engine::skip_index::VerifiedBatches;
 use crate::engine::{Chunk, Engine, Job, MakeSink, Need, Read, Reply, TopicLayout};
 use crate::error::{Error, Result};
-#[cfg(feature = "index")]
-use crate::index::{Index, Indexer};
 use crate::limits::IN_FLIGHT_BYTES;
 use crate::query::{Isolation, Query};
 use crate::record::{Record, RecordView};
 use crate::stats::Monitor;
 use crate::summary::Summary;
 
-/// No scan of a model's logs comes near this many steps, unless it would never end.
+/// A scan of simulated logs that takes this many steps is stuck in a loop.
 const MAX_STEPS: usize = 200_000;
 
-type Place = (String, i32, i64);
-type Meddler = dyn FnMut(&mut Vec<Log>, &Run);
+/// A record that the engine delivered.
+pub(super) struct DeliveredRecord {
+    topic: String,
+    partition: i32,
+    offset: i64,
+}
 
-pub(crate) struct Broker {
-    logs: Vec<Log>,
-    /// Without whims it answers all that is asked at once, in order and in full.
-    whims: Option<Dice<'static>>,
+type StepHook = dyn FnMut(&mut Vec<ModelLog>, &ScanOutcome);
+
+pub(crate) struct ModelBroker {
+    logs: Vec<ModelLog>,
+    /// The source of random behaviour. Without it, all requests are answered at once, in order and
+    /// in full.
+    random: Option<Choices<'static>>,
+    /// Copied from the current query.
     shows_transactions: bool,
+    /// The current query's memory limit in bytes.
     memory: usize,
-    /// Its scans share this, as those of one client do.
-    compared: Arc<VerifiedBatches>,
-    /// How many more chunks may have a bit flipped on their way.
+    /// Shared by this broker's scans, as it is by the scans of one client.
+    verified_batches: Arc<VerifiedBatches>,
+    /// How many more chunks may have a bit flipped in transit.
     pub(super) flips_left: usize,
     /// Whether every time look-up answers -1.
     pub(crate) denies_times: bool,
-    /// It has nothing for a read that starts at one of these offsets, though there are records.
+    /// A read that starts at one of these offsets gets [`Reply::Unserved`], although there are
+    /// records.
     pub(crate) withholds: Range<i64>,
-    /// The caller goes away once it has this many records, or more.
-    pub(crate) patience: usize,
-    /// Changes the logs between two steps.
-    pub(crate) meddle: Box<Meddler>,
-    /// Changes them before each answer.
-    pub(super) activity: Option<Activity>,
-    /// While a table's second scan runs, what that reads in place of the logs.
+    /// The caller abandons the scan once it has at least this many records.
+    pub(crate) stop_after: usize,
+    /// Called before each plan, with the outcome so far. Tests use it to change the logs.
+    pub(crate) between_steps: Box<StepHook>,
+    /// Changes the logs at random before each reply.
+    pub(super) activity: Option<LogActivity>,
+    /// The table that the second scan of a table query reads in place of the logs.
     #[cfg(feature = "aggregate")]
     table: Option<Table>,
 }
 
-/// What a scan gave, and what it cost.
+/// What a scan delivered, and what it cost.
 #[derive(Debug, Default)]
-pub(crate) struct Run {
-    pub(crate) found: Vec<Found>,
-    /// Whether it gave records one by one, and not accumulators.
+pub(crate) struct ScanOutcome {
+    pub(crate) found: Vec<RecordId>,
+    /// Whether the scan delivered records. If not, it was a fold.
     pub(super) is_ordered: bool,
     pub(crate) error: Option<Error>,
     pub(crate) summary: Summary,
     pub(crate) monitor: Option<Monitor>,
-    /// The times that the engine had to wait for answers.
+    /// The number of plans after which the engine had to wait for replies or jobs.
     pub(crate) rounds: usize,
-    /// The items that the engine had not said were at hand.
+    /// The number of items that were delivered although `has_item` was false.
     pub(crate) pauses: usize,
     pub(crate) reads: usize,
+    /// The total size of the chunks.
     pub(crate) bytes: usize,
-    /// The most that was in flight or waiting at once.
+    /// The most bytes that were in flight or waiting at one time.
     pub(crate) peak_bytes: usize,
 }
 
+/// Something that the engine is waiting for.
 enum Work {
     Need(Need),
     Job(Box<Job>),
 }
 
-impl Broker {
-    pub(crate) fn new(logs: Vec<Log>) -> Self {
+impl ModelBroker {
+    pub(crate) fn new(logs: Vec<ModelLog>) -> Self {
         Self {
             logs,
-            whims: None,
+            random: None,
             shows_transactions: false,
             memory: 0,
-            compared: Arc::new(VerifiedBatches::new(Monitor::new())),
+            verified_batches: Arc::new(VerifiedBatches::new(Monitor::new())),
             flips_left: 0,
             denies_times: false,
             withholds: 0..0,
-            patience: usize::MAX,
-            meddle: Box::new(|_, _| {}),
+            stop_after: usize::MAX,
+            between_steps: Box::new(|_, _| {}),
             activity: None,
             #[cfg(feature = "aggregate")]
             table: None,
         }
     }
 
-    pub(crate) fn with_whims(self, seed: u64) -> Self {
-        Self { whims: Some(Dice::new(&[], seed)), ..self }
+    /// Turns on random behaviour.
+    pub(crate) fn with_random_behaviour(self, seed: u64) -> Self {
+        Self { random: Some(Choices::new(&[], seed)), ..self }
     }
 
-    /// Damages one batch for good, and says whether there was one.
-    pub(super) fn damage(&mut self, dice: &mut Dice<'_>) -> bool {
-        let at = dice.below(self.logs.len());
+    /// Permanently damages the batch at a random offset. Returns false if there is no batch there.
+    pub(super) fn damage(&mut self, choices: &mut Choices<'_>) -> bool {
+        let at = choices.below(self.logs.len());
         let log = &mut self.logs[at];
-        let offset = some_offset(dice, log);
+        let offset = some_offset(choices, log);
         let has_batch = log.size_from(offset) > 0;
-        has_batch.then(|| log.damage(offset, dice.below(256))).is_some()
+        if has_batch {
+            log.damage(offset, choices.below(256));
+        }
+        has_batch
     }
 
-    pub(crate) fn run(&mut self, query: Query) -> Run {
-        let places = |record: Record| vec![place(&record.view())];
-        Run { is_ordered: true, ..self.run_into(query, sink::records(), places) }
+    /// Runs a query for records.
+    pub(crate) fn run(&mut self, query: Query) -> ScanOutcome {
+        let records_of = |record: Record| vec![delivered(&record.view())];
+        ScanOutcome { is_ordered: true, ..self.run_into(query, sink::records(), records_of) }
     }
 
-    /// What is found is what the accumulators hold, in the order in which they come.
-    pub(crate) fn fold(&mut self, query: Query) -> Run {
-        let reducer = Reducer::new(Vec::new, |places, record| places.push(place(record)));
+    /// Runs a query as a fold. The outcome lists the accumulators' records in the order in which
+    /// the accumulators arrive.
+    pub(crate) fn fold(&mut self, query: Query) -> ScanOutcome {
+        let reducer =
+            Reducer::new(Vec::new, |records_of, record| records_of.push(delivered(record)));
         self.run_into(query, sink::fold(reducer), sink::accumulator)
     }
 
-    #[cfg(feature = "index")]
-    pub(crate) fn index(&mut self, index: &Index, indexers: &[Indexer], query: Query) -> Run {
-        let (query, sink) = crate::index::build(index, indexers, query);
-        self.run_into(query, sink, |_| Vec::new())
-    }
-
-    fn run_into<T: 'static>(
+    /// Runs a query with any sink. `records_of` lists the records in one of the sink's items.
+    pub(super) fn run_into<T: 'static>(
         &mut self,
         query: Query,
         sink: MakeSink<T>,
-        places: impl FnMut(T) -> Vec<Place>,
-    ) -> Run {
+        records_of: impl FnMut(T) -> Vec<DeliveredRecord>,
+    ) -> ScanOutcome {
         #[cfg(feature = "aggregate")]
         if query.is_table {
-            return self.run_table(query, sink, places);
+            return self.run_table(query, sink, records_of);
         }
-        self.run_scan(query, sink, places)
+        self.run_scan(query, sink, records_of)
     }
 
     fn run_scan<T: 'static>(
         &mut self,
         query: Query,
         sink: MakeSink<T>,
-        places: impl FnMut(T) -> Vec<Place>,
-    ) -> Run {
-        let (isolation, monitor) = (query.isolation, Monitor::new());
-        (self.shows_transactions, self.memory) = (query.shows_transactions, query.memory);
-        let mut run = Run { monitor: Some(monitor.clone()), ..Run::default() };
-        run.error = crate::engine::Engine::new(
-            query,
-            sink,
-            crate::source::MAKE_SKIP_INDEX,
-            &self.layouts(),
-            monitor,
-        )
-        .and_then(|mut engine| {
-            engine.share(self.compared.clone());
-            #[cfg(feature = "aggregate")]
-            if let Some(table) = &self.table {
-                engine.set_collected(table.summary.clone());
-            }
-            let result = self.drive(&mut engine, isolation, places, &mut run);
-            result.as_ref().err().inspect(|_| engine.fail());
-            run.summary = engine.summary();
-            result
-        })
-        .err();
+        records_of: impl FnMut(T) -> Vec<DeliveredRecord>,
+    ) -> ScanOutcome {
+        let isolation = query.isolation;
+        let monitor = Monitor::new();
+        self.shows_transactions = query.shows_transactions;
+        self.memory = query.memory;
+        let mut run = ScanOutcome { monitor: Some(monitor.clone()), ..ScanOutcome::default() };
+        let layouts = self.layouts();
+        let mut engine =
+            match Engine::new(query, sink, crate::source::MAKE_SKIP_INDEX, &layouts, monitor) {
+                Ok(engine) => engine,
+                Err(error) => return ScanOutcome { error: Some(error), ..run },
+            };
+        engine.share(self.verified_batches.clone());
+        #[cfg(feature = "aggregate")]
+        if let Some(table) = &self.table {
+            engine.set_collected(table.summary.clone());
+        }
+        if let Err(error) = self.drive(&mut engine, isolation, records_of, &mut run) {
+            engine.fail();
+            run.error = Some(error);
+        }
+        run.summary = engine.summary();
         run
     }
 
-    /// What it costs is what the first of its two scans does.
+    /// Runs a table query, as one scan that builds the table and one that reads it. The outcome has
+    /// the costs of the first.
     #[cfg(feature = "aggregate")]
     fn run_table<T: 'static>(
         &mut self,
         query: Query,
         sink: MakeSink<T>,
-        places: impl FnMut(T) -> Vec<Place>,
-    ) -> Run {
+        records_of: impl FnMut(T) -> Vec<DeliveredRecord>,
+    ) -> ScanOutcome {
         let (collecting, collector) = table::collect(&query);
         let mut found = None;
         let first = self.run_scan(collecting, collector, |item| {
@@ -187,62 +205,71 @@ impl Broker {
         let Some(mut table) = found else { return first };
         table.summary = first.summary.clone();
         self.table = Some(table);
-        let Run { found, error, summary, .. } = self.run_scan(query.reading_table(), sink, places);
+        let ScanOutcome { found, error, summary, .. } =
+            self.run_scan(query.reading_table(), sink, records_of);
         self.table = None;
-        Run { found, error, summary, ..first }
+        ScanOutcome { found, error, summary, ..first }
     }
 
+    /// Takes items, plans and answers until the scan ends.
     fn drive<T>(
         &mut self,
         engine: &mut Engine<T>,
         isolation: Isolation,
-        mut places: impl FnMut(T) -> Vec<Place>,
-        run: &mut Run,
+        mut records_of: impl FnMut(T) -> Vec<DeliveredRecord>,
+        run: &mut ScanOutcome,
     ) -> Result<()> {
-        let (mut pending, mut decoder) = (Vec::new(), BatchDecoder::new());
+        let mut pending = Vec::new();
+        let mut decoder = BatchDecoder::new();
         for _ in 0..MAX_STEPS {
             // A real driver also plans while records are waiting.
-            while !self.whim(50) {
+            while !self.sometimes(50) {
                 let promised = engine.has_item();
                 let Poll::Ready(next) = engine.poll() else {
                     assert!(!promised);
                     break;
                 };
                 let Some(item) = next? else { return Ok(()) };
-                run.pauses += usize::from(!promised);
-                for (topic, partition, offset) in places(item) {
+                if !promised {
+                    run.pauses += 1;
+                }
+                for DeliveredRecord { topic, partition, offset } in records_of(item) {
                     run.found.push((self.log(&topic, partition).topic, partition, offset));
                 }
-                if run.found.len() >= self.patience {
+                if run.found.len() >= self.stop_after {
                     return Ok(());
                 }
             }
-            (self.meddle)(&mut self.logs, run);
+            (self.between_steps)(&mut self.logs, run);
             if engine.wants_new_partitions() {
-                self.layouts().iter().for_each(|topic| engine.add_partitions(topic));
+                for topic in self.layouts() {
+                    engine.add_partitions(&topic);
+                }
             }
             if pending.is_empty() {
-                engine.scanner.assert_nothing_is_under_way();
+                engine.scanner.assert_nothing_is_outstanding();
             }
-            // Other scans come and go, and take their share.
-            if let Some(dice) = &mut self.whims {
-                let scans = [1, 1, 1, 50][dice.below(4)];
+            // Simulate other scans of the same client, which take a share of the memory.
+            if let Some(choices) = &mut self.random {
+                let scans = [1, 1, 1, 50][choices.below(4)];
                 engine.set_memory_limits(self.memory.div_ceil(scans), IN_FLIGHT_BYTES);
             }
             pending.extend(engine.plan()?.into_iter().map(Work::Need));
             assert_eq!(engine.is_waiting(), !pending.is_empty());
-            run.rounds += usize::from(!pending.is_empty());
+            if !pending.is_empty() {
+                run.rounds += 1;
+            }
 
             while !pending.is_empty() {
-                let at = self.whims.as_mut().map_or(0, |dice| dice.below(pending.len()));
+                let at = self.random.as_mut().map_or(0, |choices| choices.below(pending.len()));
                 match pending.remove(at) {
                     Work::Need(need) => pending.extend(
                         self.answer(engine, need, isolation, run)?.map(Box::new).map(Work::Job),
                     ),
                     Work::Job(job) => engine.handle_job_result(job.run(&mut decoder))?,
                 }
-                run.peak_bytes = run.peak_bytes.max(engine.scanner.held(&*engine.sink));
-                if self.whim(2) {
+                run.peak_bytes = run.peak_bytes.max(engine.scanner.held_bytes(&*engine.sink));
+                if self.sometimes(2) {
                     break;
                 }
             }
@@ -250,12 +277,13 @@ impl Broker {
         panic!("the scan does not end");
     }
 
+    /// Answers one need, and returns the job if the reply was a chunk.
     fn answer<T>(
         &mut self,
         engine: &mut Engine<T>,
         need: Need,
         isolation: Isolation,
-        run: &mut Run,
+        run: &mut ScanOutcome,
     ) -> Result<Option<Job>> {
         if let Some(activity) = &mut self.activity {
             activity.act(&mut self.logs);
@@ -287,22 +315,26 @@ impl Broker {
                 engine.handle_offset(slot, self.offset_at(at, time, isolation))?
             }
             Need::EpochEnd(slot, epoch) => {
-                let end = self.logs[at].epoch_end(epoch).filter(|_| !self.whim(4));
+                let end = self.logs[at].epoch_end(epoch).filter(|_| !self.sometimes(4));
                 engine.handle_epoch_end(slot, end)?
             }
             Need::Read(read) => {
                 let reply = self.read(at, &read);
                 run.reads += 1;
-                run.bytes += if let Reply::Chunk(chunk) = &reply { chunk.bytes.len() } else { 0 };
+                if let Reply::Chunk(chunk) = &reply {
+                    run.bytes += chunk.bytes.len();
+                }
                 return engine.handle_read(read, reply);
             }
         }
         Ok(None)
     }
 
+    /// Answers a time look-up in the log with index `at`.
     fn offset_at(&mut self, at: usize, time: i64, isolation: Isolation) -> Option<i64> {
-        assert!(time >= 0, "a negative time is another question");
-        let (denies, is_early) = (self.denies_times || self.whim(6), self.whim(6));
+        assert!(time >= 0, "a negative time has a special meaning in ListOffsets");
+        let denies = self.denies_times || self.sometimes(6);
+        let is_early = self.sometimes(6);
         let log = &self.logs[at];
         let range = log.start..log.visible_end(isolation);
         let mut records =
@@ -312,11 +344,12 @@ impl Broker {
         (!denies).then_some(if is_early { batch.offsets.start } else { record.offset })
     }
 
+    /// Answers a read of the log with index `at`.
     fn read(&mut self, at: usize, read: &Read) -> Reply {
         let isolation = read.isolation;
         assert!(!read.window.is_empty() && read.max_bytes > 0, "{read:?}");
         let [is_starved, starts_early, stops_short, overshoots, flips] =
-            [8, 8, 4, 8, 3].map(|times| self.whim(times));
+            [8, 8, 4, 8, 3].map(|times| self.sometimes(times));
         let log = &self.logs[at];
         if read.window.start < log.start {
             return Reply::Trimmed(log.start);
@@ -335,28 +368,30 @@ impl Broker {
         let from = from.unwrap_or(first);
         let least: usize = visible[from..=first].iter().map(|batch| batch.bytes.len()).sum();
         let mut size = if overshoots { 3 * read.max_bytes } else { read.max_bytes };
-        if let Some(dice) = self.whims.as_mut().filter(|_| stops_short) {
-            size = dice.below(size.min(2000));
+        if let Some(choices) = self.random.as_mut().filter(|_| stops_short) {
+            size = choices.below(size.min(2000));
         }
         let mut bytes = Vec::new();
         for batch in &visible[from..] {
-            let room = size.max(least) - bytes.len();
-            bytes.extend_from_slice(&batch.bytes[..batch.bytes.len().min(room)]);
-            if room <= batch.bytes.len() {
+            let bytes_left = size.max(least) - bytes.len();
+            bytes.extend_from_slice(&batch.bytes[..batch.bytes.len().min(bytes_left)]);
+            if bytes_left <= batch.bytes.len() {
                 break;
             }
         }
-        if let Some(dice) = self.whims.as_mut().filter(|_| flips && self.flips_left > 0) {
-            bytes[21 + dice.below(visible[from].bytes.len() - 21)] ^= 1 << dice.below(8);
+        if let Some(choices) = self.random.as_mut().filter(|_| flips && self.flips_left > 0) {
+            bytes[21 + choices.below(visible[from].bytes.len() - 21)] ^= 1 << choices.below(8);
             self.flips_left -= 1;
         }
         let aborted =
             log.aborted.iter().filter(|(_, marker)| *marker >= visible[from].offsets.start);
-        // Past the stable end, a ledger tells what a committed read would.
-        let is_in_ledger = self.shows_transactions && read.window.start >= log.bounds().stable_end;
-        let is_told = is_in_ledger || isolation == Isolation::ReadCommitted;
-        let aborted = aborted.map(|it| it.0).filter(|_| is_told).collect();
-        let open = log.open.iter().copied().filter(|_| is_in_ledger).collect();
+        // Past the last stable offset, the backend works out the transactions' outcomes itself, and
+        // supplies what a committed read would.
+        let is_past_stable_end =
+            self.shows_transactions && read.window.start >= log.bounds().stable_end;
+        let lists_aborted = is_past_stable_end || isolation == Isolation::ReadCommitted;
+        let aborted = aborted.map(|it| it.0).filter(|_| lists_aborted).collect();
+        let open = log.open.iter().copied().filter(|_| is_past_stable_end).collect();
         Reply::Chunk(Chunk { bytes: bytes.into(), aborted, open })
     }
 
@@ -365,7 +400,7 @@ impl Broker {
         if let Some(table) = &self.table {
             return table.layouts();
         }
-        let layout = |logs: &[Log]| {
+        let layout = |logs: &[ModelLog]| {
             let partitions = logs.iter().map(|log| log.partition).collect();
             TopicLayout {
                 id: logs[0].topic_id,
@@ -375,15 +410,21 @@ impl Broker {
         self.logs.chunk_by(|a, b| a.topic == b.topic).map(layout).collect()
     }
 
-    fn log(&self, topic: &str, partition: i32) -> &Log {
+    fn log(&self, topic: &str, partition: i32) -> &ModelLog {
         self.logs.iter().find(|log| (log.topic, log.partition) == (topic, partition)).unwrap()
     }
 
-    fn whim(&mut self, times: usize) -> bool {
-        self.whims.as_mut().is_some_and(|dice| dice.one_in(times))
+    /// With random behaviour, returns true once in `times` calls on average. Otherwise returns
+    /// false.
+    fn sometimes(&mut self, times: usize) -> bool {
+        self.random.as_mut().is_some_and(|choices| choices.one_in(times))
     }
 }
 
-fn place(record: &RecordView<'_>) -> Place {
-    (record.topic().into(), record.partition(), record.offset())
+fn delivered(record: &RecordView<'_>) -> DeliveredRecord {
+    DeliveredRecord {
+        topic: record.topic().into(),
+        partition: record.partition(),
+        offset: record.offset(),
+    }
 }

@@ -1,129 +1,63 @@
-//! A producer, a cleaner and retention that act between any two requests of a scan.
+//! Checks that no key or record is lost when a producer, the log cleaner and retention act between
+//! any two requests of a scan.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::generate::Dice;
-use super::{Broker, Log, Run};
+use super::activity::{KEYS, LogActivity, PartitionOffset, key_name, records};
+use super::choices::Choices;
+use super::{ModelBroker, ModelLog, ScanOutcome};
 use crate::doubt::DoubtKind;
 use crate::error::ErrorKind;
-use crate::query::{Filter, Isolation, Query};
+use crate::query::{Filter, Query};
 
-const KEYS: usize = 12;
-
-/// A record's partition and offset.
-type Place = (i32, i64);
-
-/// What changes the logs of one topic, and what it has done to them.
-pub(super) struct Activity {
-    dice: Dice<'static>,
-    has_retention: bool,
-    /// How many first bounds are still to be asked for. A broker gives all its starts before any end,
-    /// so retention waits for those.
-    pub(super) bounds_left: usize,
-    /// It then stops, so that a scan can catch up.
-    writes_left: usize,
-    time: i64,
-    /// The key and the timestamp of every record that was ever written.
-    written: BTreeMap<Place, (usize, i64)>,
-    /// The keys and the records that the logs have held at every moment of the scan.
-    lasting_keys: BTreeSet<usize>,
-    lasting_records: BTreeSet<Place>,
-}
-
-impl Activity {
-    pub(super) fn act(&mut self, logs: &mut [Log]) {
-        while !self.dice.one_in(3) {
-            let at = self.dice.below(logs.len());
-            match self.dice.below(8) {
-                0..4 if self.writes_left > 0 => {
-                    self.writes_left -= 1;
-                    let count = logs.len();
-                    self.produce(&mut logs[at], |key| key % count == at);
-                }
-                4..7 => self.clean(&mut logs[at]),
-                7 if self.has_retention && self.bounds_left == 0 => {
-                    self.delete_oldest(&mut logs[at])
-                }
-                _ => {}
-            }
-            let records = records(logs);
-            let keys = BTreeSet::from_iter(records.iter().map(|place| self.written[place].0));
-            self.lasting_keys.retain(|key| keys.contains(key));
-            self.lasting_records.retain(|place| records.contains(place));
-        }
-    }
-
-    fn produce(&mut self, log: &mut Log, is_chosen: impl Fn(usize) -> bool) {
-        let chosen = Vec::from_iter((0..KEYS).filter(|&key| is_chosen(key)));
-        let mut records = Vec::new();
-        for offset in (log.end..).take(1 + self.dice.below(4)) {
-            let key = self.dice.pick(&chosen);
-            self.time += 1;
-            self.written.insert((log.partition, offset), (key, self.time));
-            records.push((name(key), self.time));
-        }
-        log.write(records);
-    }
-
-    /// A round of the cleaner may stop part of the way, and never touches the last batch.
-    fn clean(&mut self, log: &mut Log) {
-        let mapped = log.batches.len().saturating_sub(1 + self.dice.pick(&[0, 0, 1, 5]));
-        let cleaned = if self.dice.one_in(3) { self.dice.below(mapped + 1) } else { mapped };
-        log.clean(mapped, cleaned);
-    }
-
-    fn delete_oldest(&mut self, log: &mut Log) {
-        let kept = log.batches.iter().map(|batch| batch.offsets.start).filter(|&it| it > log.start);
-        log.start = kept.take(1 + self.dice.below(3)).last().unwrap_or(log.start);
-    }
-}
-
-/// Asks each kind of question of a topic that keeps changing.
-pub(super) fn check(dice: &mut Dice<'_>, seed: u64) {
-    let keys = || (0..KEYS).map(name);
+/// Runs each kind of query on a topic that keeps changing.
+pub(super) fn check(choices: &mut Choices<'_>, seed: u64) {
+    let keys = || (0..KEYS).map(key_name);
     for question in 0..8 {
-        let mut scene = Scene::new(dice, seed);
-        let key = dice.below(KEYS);
-        let until = scene.activity().time - dice.below(20) as i64;
-        let forward = tuned(Query::forward(), dice);
-        let backward = tuned(Query::backward(), dice);
-        let backward = scene.with_index(backward, dice);
+        let mut scenario = Scenario::new(choices, seed);
+        let key = choices.below(KEYS);
+        let until = scenario.activity().time - choices.below(20) as i64;
+        let forward = tuned(Query::forward(), choices);
+        let backward = tuned(Query::backward(), choices);
+        let backward = scenario.with_index(backward, choices);
         match question {
-            0 => scene.expect_latest(backward.keys(keys()).limit_per_key(1), None, None),
-            1 => scene.expect_latest(backward.key(name(key)).limit(1), Some(key), None),
-            2 => scene.expect_latest(backward.keys(keys()).limit_per_key(1), None, Some(until)),
+            0 => scenario.expect_latest(backward.keys(keys()).limit_per_key(1), None, None),
+            1 => scenario.expect_latest(backward.key(key_name(key)).limit(1), Some(key), None),
+            2 => scenario.expect_latest(backward.keys(keys()).limit_per_key(1), None, Some(until)),
             #[cfg(feature = "aggregate")]
             3 => {
-                let until = dice.one_in(3).then_some(until);
-                scene.expect_latest(forward.latest_per_key(), None, until);
+                let until = choices.one_in(3).then_some(until);
+                scenario.expect_latest(forward.latest_per_key(), None, until);
             }
-            4 => scene.expect_all(forward, Broker::run),
+            4 => scenario.expect_all(forward, ModelBroker::run),
             5 => {
                 let filtered = backward.clone().filter(Filter::custom(|_| true));
                 let queries = [backward.clone(), backward.limit(1 << 20), filtered];
-                scene.expect_all(queries[dice.below(3)].clone(), Broker::run);
+                scenario.expect_all(queries[choices.below(3)].clone(), ModelBroker::run);
             }
-            6 => scene.expect_all(forward, Broker::fold),
-            _ => scene.expect_a_match(if dice.one_in(2) { forward } else { backward }, key),
+            6 => scenario.expect_all(forward, ModelBroker::fold),
+            _ => scenario.expect_a_match(if choices.one_in(2) { forward } else { backward }, key),
         }
     }
 }
 
-/// A broker whose topic has been written and compacted for a while.
-struct Scene {
-    broker: Broker,
-    logs: Vec<Log>,
+/// A broker whose topic has been written and compacted for a while, and goes on changing.
+struct Scenario {
+    broker: ModelBroker,
+    /// The logs as they were before the scan.
+    logs: Vec<ModelLog>,
     seed: u64,
     #[cfg(feature = "index")]
     index_folder: Option<tempfile::TempDir>,
 }
 
-impl Scene {
-    fn new(dice: &mut Dice<'_>, seed: u64) -> Self {
-        let mut logs = Vec::from_iter((0..dice.pick(&[1, 2, 3])).map(|it| Log::new("t", it)));
-        let mut activity = Activity {
-            dice: Dice::new(&[], dice.below(1 << 16) as u64),
-            has_retention: dice.one_in(3),
+impl Scenario {
+    fn new(choices: &mut Choices<'_>, seed: u64) -> Self {
+        let mut logs =
+            Vec::from_iter((0..choices.pick(&[1, 2, 3])).map(|it| ModelLog::new("t", it)));
+        let mut activity = LogActivity {
+            choices: Choices::new(&[], choices.below(1 << 16) as u64),
+            has_retention: choices.one_in(3),
             bounds_left: 0,
             writes_left: usize::MAX,
             time: 0,
@@ -131,19 +65,21 @@ impl Scene {
             lasting_keys: BTreeSet::new(),
             lasting_records: BTreeSet::new(),
         };
-        // From when the topic had one partition, that keeps old versions of the others' keys.
-        for _ in 0..dice.below(3) {
+        // Simulate records from when the topic had one partition. That partition keeps old versions
+        // of keys that now go to others.
+        for _ in 0..choices.below(3) {
             activity.produce(&mut logs[0], |_| true);
         }
-        for _ in 0..dice.pick(&[3, 15, 40]) {
+        for _ in 0..choices.pick(&[3, 15, 40]) {
             activity.act(&mut logs);
         }
         activity.bounds_left = logs.len();
-        activity.writes_left = dice.pick(&[3, 30]);
+        activity.writes_left = choices.pick(&[3, 30]);
         activity.lasting_records = records(&logs);
         activity.lasting_keys =
-            activity.lasting_records.iter().map(|place| activity.written[place].0).collect();
-        let mut broker = Broker::new(logs.clone()).with_whims(dice.below(1 << 16) as u64);
+            activity.lasting_records.iter().map(|position| activity.written[position].0).collect();
+        let mut broker =
+            ModelBroker::new(logs.clone()).with_random_behaviour(choices.below(1 << 16) as u64);
         broker.activity = Some(activity);
         Self {
             broker,
@@ -154,31 +90,36 @@ impl Scene {
         }
     }
 
+    /// Sometimes builds an index of the logs, and makes the query use it.
     #[cfg(feature = "index")]
-    fn with_index(&mut self, query: Query, dice: &mut Dice<'_>) -> Query {
+    fn with_index(&mut self, query: Query, choices: &mut Choices<'_>) -> Query {
         use crate::index::{Index, Indexer};
-        if !dice.one_in(8) {
+        if !choices.one_in(8) {
             return query;
         }
         let index = Index::new(&*self.index_folder.insert(tempfile::tempdir().unwrap()));
         let build =
-            Broker::new(self.logs.clone()).index(&index, &[Indexer::key()], Query::forward());
+            ModelBroker::new(self.logs.clone()).index(&index, &[Indexer::key()], Query::forward());
         assert!(build.error.is_none(), "{build:?}");
         query.index(&index)
     }
 
     #[cfg(not(feature = "index"))]
-    fn with_index(&mut self, query: Query, _: &mut Dice<'_>) -> Query {
+    fn with_index(&mut self, query: Query, _: &mut Choices<'_>) -> Query {
         query
     }
 
-    fn activity(&self) -> &Activity {
+    fn activity(&self) -> &LogActivity {
         self.broker.activity.as_ref().unwrap()
     }
 
-    /// Each key comes once, in a version no older than it had when the scan began.
+    /// Checks that each key is found once, in a version no older than it had when the scan began.
+    /// If `only` is set, the query is for that key alone.
     fn expect_latest(&mut self, query: Query, only: Option<usize>, until: Option<i64>) {
-        let query = until.into_iter().fold(query, Query::until);
+        let query = match until {
+            Some(until) => query.until(until),
+            None => query,
+        };
         let mut least_times = BTreeMap::new();
         for &(key, time) in self.activity().written.values() {
             if until.is_none_or(|until| time < until) && only.is_none_or(|only| key == only) {
@@ -187,12 +128,14 @@ impl Scene {
             }
         }
         let run = self.broker.run(query.clone());
-        let (activity, case) = (self.activity(), self.describe(&query, &run));
+        let activity = self.activity();
+        let case = self.describe(&query, &run);
         if let Some(error) = &run.error {
             let is_superseded = until.is_some() && error.doubt() == Some(DoubtKind::Superseded);
             return assert!(is_superseded, "{case}");
         }
-        let times = BTreeMap::from_iter(places(&run).map(|place| activity.written[&place]));
+        let times =
+            BTreeMap::from_iter(positions(&run).map(|position| activity.written[&position]));
         assert_eq!(times.len(), run.found.len(), "{case}");
         for (key, least) in least_times {
             match (times.get(&key), activity.has_retention) {
@@ -206,11 +149,13 @@ impl Scene {
         }
     }
 
-    /// No record comes twice, and none that lasted is missing. Nor is any key that lasted.
-    fn expect_all(&mut self, query: Query, ask: fn(&mut Broker, Query) -> Run) {
+    /// Checks that no record is found twice, and that every record and key that existed throughout
+    /// the scan is found.
+    fn expect_all(&mut self, query: Query, ask: fn(&mut ModelBroker, Query) -> ScanOutcome) {
         let run = ask(&mut self.broker, query.clone());
-        let (activity, case) = (self.activity(), self.describe(&query, &run));
-        let found = BTreeSet::from_iter(places(&run));
+        let activity = self.activity();
+        let case = self.describe(&query, &run);
+        let found = BTreeSet::from_iter(positions(&run));
         assert_eq!(found.len(), run.found.len(), "{case}");
         if let Some(error) = &run.error {
             let is_hole = activity.has_retention
@@ -219,14 +164,15 @@ impl Scene {
                 && found.iter().any(|&(partition, _)| Some(partition) == error.partition());
             return assert!(is_hole, "{case}");
         }
-        let keys = BTreeSet::from_iter(found.iter().map(|place| activity.written[place].0));
+        let keys = BTreeSet::from_iter(found.iter().map(|position| activity.written[position].0));
         assert_eq!(activity.lasting_records.difference(&found).next(), None, "{case}");
         assert_eq!(activity.lasting_keys.difference(&keys).next(), None, "{case}");
     }
 
-    /// The engine cannot tell that this filter is about a key.
+    /// Checks that a key is found even by a custom filter, which the engine cannot tell is about a
+    /// key.
     fn expect_a_match(&mut self, query: Query, key: usize) {
-        let has_key = Filter::custom(move |record| record.key() == Some(name(key).as_bytes()));
+        let has_key = Filter::custom(move |record| record.key() == Some(key_name(key).as_bytes()));
         let query = query.filter(has_key).limit(1);
         let run = self.broker.run(query.clone());
         let may_lack = !self.activity().lasting_keys.contains(&key);
@@ -234,27 +180,21 @@ impl Scene {
         assert!(is_right, "key {key}, {}", self.describe(&query, &run));
     }
 
-    fn describe(&self, query: &Query, run: &Run) -> String {
+    fn describe(&self, query: &Query, run: &ScanOutcome) -> String {
         format!("seed {}, {:?}, {:?}, {query:?}", self.seed, run.error, run.found)
     }
 }
 
-fn tuned(query: Query, dice: &mut Dice<'_>) -> Query {
-    query.fetch_size(dice.pick(&[1, 200, 1 << 20])).memory(dice.pick(&[1, 2000, 1 << 20, 1 << 20]))
+/// Gives the query a random fetch size and memory limit.
+fn tuned(query: Query, choices: &mut Choices<'_>) -> Query {
+    query.fetch_size(choices.pick(&[1, 200, 1 << 20])).memory(choices.pick(&[
+        1,
+        2000,
+        1 << 20,
+        1 << 20,
+    ]))
 }
 
-fn name(key: usize) -> String {
-    format!("k{key}")
-}
-
-fn records(logs: &[Log]) -> BTreeSet<Place> {
-    let of_log = |log: &Log| {
-        let records = log.visible(Isolation::ReadCommitted);
-        Vec::from_iter(records.iter().map(|record| (log.partition, record.offset)))
-    };
-    logs.iter().flat_map(of_log).collect()
-}
-
-fn places(run: &Run) -> impl Iterator<Item = Place> {
+fn positions(run: &ScanOutcome) -> impl Iterator<Item = PartitionOffset> {
     run.found.iter().map(|&(_, partition, offset)| (partition, offset))
 }

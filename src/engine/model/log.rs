@@ -1,4 +1,4 @@
-//! A partition, both as bytes and as what was written.
+//! A simulated partition, which keeps both the encoded batches and the records that were written.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -13,47 +13,49 @@ use crate::query::Isolation;
 use crate::record::TransactionState;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Log {
+pub(crate) struct ModelLog {
     pub(crate) topic: &'static str,
     pub(crate) partition: i32,
     pub(crate) topic_id: Option<[u8; 16]>,
-    /// That of the batches to come.
+    /// The epoch that new batches get.
     pub(crate) leader_epoch: i32,
-    /// With none, it is read as files are.
+    /// The leader's id. `None` simulates a log directory.
     pub(crate) leader: Option<i32>,
-    /// Whether its leader can lose records and keep its epoch.
+    /// Whether the leader can lose records without changing its epoch.
     pub(crate) reuses_epochs: bool,
-    /// As [`Bounds`] has them, for files.
+    /// Identifies the replica's directory, as in [`Bounds`].
     pub(crate) directory: u32,
+    /// Where the whole log starts, if a log directory lacks its oldest records.
     pub(crate) true_start: Option<i64>,
-    /// Each epoch and its first offset.
+    /// Each leader epoch and its first offset, ascending.
     epochs: Vec<(i32, i64)>,
     pub(crate) start: i64,
     pub(crate) end: i64,
-    pub(super) batches: Vec<Stored>,
-    /// Each with the offset of its marker.
+    pub(super) batches: Vec<ModelBatch>,
+    /// The aborted transactions, each with the offset of its marker.
     pub(super) aborted: Vec<(TransactionStart, i64)>,
+    /// The transactions that have not ended.
     pub(super) open: Vec<TransactionStart>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Stored {
+pub(super) struct ModelBatch {
     pub(super) bytes: Bytes,
     pub(super) offsets: Range<i64>,
     pub(super) records: Vec<Rec>,
     pub(super) is_control: bool,
+    /// The producer's id, if the batch is transactional.
     pub(super) transaction: Option<i64>,
 }
 
-impl Stored {
+impl ModelBatch {
     pub(super) fn is_damaged(&self) -> bool {
         batches(&self.bytes).any(|batch| batch.and_then(|batch| batch.check_crc()).is_err())
     }
 }
 
-impl Log {
+impl ModelLog {
     pub(crate) fn new(topic: &'static str, partition: i32) -> Self {
-        let (batches, aborted, open) = Default::default();
         Self {
             topic,
             partition,
@@ -66,18 +68,18 @@ impl Log {
             epochs: Vec::new(),
             start: 0,
             end: 0,
-            batches,
-            aborted,
-            open,
+            batches: Vec::new(),
+            aborted: Vec::new(),
+            open: Vec::new(),
         }
     }
 
-    /// Appends one batch of these (key, timestamp)s.
+    /// Appends one batch with a record for each pair of key and timestamp.
     pub(crate) fn write<K: AsRef<[u8]>>(&mut self, records: impl IntoIterator<Item = (K, i64)>) {
         self.append(self.batch(records, 0));
     }
 
-    /// A batch that would come next, whose values have this size.
+    /// Makes, but does not append, a batch at the log's next offset. Each value has `size` bytes.
     pub(crate) fn batch<K: AsRef<[u8]>>(
         &self,
         records: impl IntoIterator<Item = (K, i64)>,
@@ -104,20 +106,24 @@ impl Log {
         }
         let mut bytes = batch.encode();
         bytes[12..16].copy_from_slice(&self.leader_epoch.to_be_bytes());
-        let (bytes, offsets) = (bytes.into(), batch.base_offset..batch.last_offset + 1);
-        self.push(Stored { bytes, offsets, records: batch.records, is_control, transaction });
+        let bytes = bytes.into();
+        let offsets = batch.base_offset..batch.last_offset + 1;
+        self.push(ModelBatch { bytes, offsets, records: batch.records, is_control, transaction });
     }
 
+    /// Appends a commit or abort marker for the producer.
     pub(crate) fn end_transaction(&mut self, producer: i64, commits: bool, time: i64) {
-        let (end, ended) =
-            (self.end, self.open.extract_if(.., |open| open.producer_id == producer));
-        self.aborted.extend(ended.filter(|_| !commits).map(|transaction| (transaction, end)));
+        for transaction in self.open.extract_if(.., |open| open.producer_id == producer) {
+            if !commits {
+                self.aborted.push((transaction, self.end));
+            }
+        }
         self.append(V2::marker(self.end, time, producer, commits));
     }
 
-    /// What became of the transaction of the record at this offset.
+    /// The state of the transaction of the record at `offset`, or `None` if it has none.
     pub(super) fn transaction_at(&self, offset: i64) -> Option<TransactionState> {
-        let holds = |batch: &&Stored| batch.records.iter().any(|it| it.offset == offset);
+        let holds = |batch: &&ModelBatch| batch.records.iter().any(|it| it.offset == offset);
         let producer = self.batches.iter().find(holds)?.transaction?;
         let has_begun =
             |it: &TransactionStart| it.producer_id == producer && it.first_offset <= offset;
@@ -130,7 +136,7 @@ impl Log {
         })
     }
 
-    /// Flips a bit that the CRC covers, in the batch that holds `offset`.
+    /// Flips a bit that the CRC covers, in the batch that holds `offset`. `at` chooses the bit.
     pub(crate) fn damage(&mut self, offset: i64, at: usize) {
         let batch = self.batches.iter_mut().find(|batch| batch.offsets.end > offset).unwrap();
         let mut bytes = batch.bytes.to_vec();
@@ -138,7 +144,8 @@ impl Log {
         batch.bytes = bytes.into();
     }
 
-    /// Drops the batches from this offset on, as a new leader that lacks them does.
+    /// Drops the batches from `end` on and starts a new epoch, as when a replica that lacks them
+    /// becomes the leader.
     pub(crate) fn truncate(&mut self, end: i64) {
         self.batches.retain(|batch| batch.offsets.end <= end);
         self.epochs.retain(|&(_, start)| start < end);
@@ -146,24 +153,27 @@ impl Log {
         // A transaction whose marker has gone is open again.
         let reopened = self.aborted.extract_if(.., |&mut (_, marker)| marker >= end);
         self.open.extend(reopened.map(|it| it.0).filter(|it| it.first_offset < end));
-        (self.start, self.end, self.leader_epoch) =
-            (self.start.min(end), end, self.leader_epoch + 1);
+        self.start = self.start.min(end);
+        self.end = end;
+        self.leader_epoch += 1;
     }
 
-    /// Drops the batch that holds this offset, as the cleaner may.
+    /// Drops the batch that holds `offset`, as the log cleaner may.
     pub(crate) fn compact_away(&mut self, offset: i64) {
         self.batches.retain(|batch| !batch.offsets.contains(&offset));
     }
 
-    /// Takes out of the first `cleaned` batches each record whose key comes again in the first
-    /// `mapped`. A batch keeps its offsets, and goes once it is empty.
+    /// Runs the log cleaner. It removes from the first `cleaned` batches each record whose key has
+    /// a later record in the first `mapped` batches. A batch keeps its offsets, and is dropped once
+    /// it is empty.
     pub(crate) fn clean(&mut self, mapped: usize, cleaned: usize) {
         let records = self.batches[..mapped].iter().flat_map(|batch| &batch.records);
         let latest: HashMap<_, _> = records.map(|it| (it.key.clone(), it.offset)).collect();
         for batch in &mut self.batches[..cleaned] {
             batch.records.retain(|record| record.offset == latest[&record.key]);
             if !batch.records.is_empty() {
-                let (base_offset, last_offset) = (batch.offsets.start, batch.offsets.end - 1);
+                let base_offset = batch.offsets.start;
+                let last_offset = batch.offsets.end - 1;
                 let thinned = V2 { base_offset, last_offset, ..V2::new(batch.records.clone()) };
                 batch.bytes = thinned.encode().into();
             }
@@ -175,6 +185,7 @@ impl Log {
         self.batches.iter().flat_map(|batch| batch.bytes.to_vec()).collect()
     }
 
+    /// The total size in bytes of the batch that holds `offset` and of all later batches.
     pub(crate) fn size_from(&self, offset: i64) -> usize {
         self.batches
             .iter()
@@ -183,7 +194,7 @@ impl Log {
             .sum()
     }
 
-    pub(super) fn push(&mut self, batch: Stored) {
+    pub(super) fn push(&mut self, batch: ModelBatch) {
         self.end = batch.offsets.end;
         self.batches.push(batch);
     }
@@ -200,7 +211,8 @@ impl Log {
         }
     }
 
-    /// The greatest epoch that is at most this one, and where the next begins.
+    /// Answers OffsetForLeaderEpoch: the greatest epoch that is at most `epoch`, and the offset at
+    /// which the next one begins.
     pub(super) fn epoch_end(&self, epoch: i32) -> Option<(i32, i64)> {
         let at = self.epochs.partition_point(|&(known, _)| known <= epoch);
         let end = self.epochs.get(at).map_or(self.end, |&(_, start)| start);
@@ -211,9 +223,9 @@ impl Log {
         if isolation == Isolation::ReadCommitted { self.bounds().stable_end } else { self.end }
     }
 
-    /// What a consumer would read.
+    /// The records that a consumer would read at this isolation level.
     pub(super) fn visible(&self, isolation: Isolation) -> Vec<&Rec> {
-        let is_aborted = |batch: &Stored| {
+        let is_aborted = |batch: &ModelBatch| {
             self.aborted.iter().any(|&(TransactionStart { first_offset, producer_id }, marker)| {
                 batch.transaction == Some(producer_id)
                     && (first_offset..marker).contains(&batch.offsets.start)

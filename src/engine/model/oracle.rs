@@ -1,22 +1,24 @@
-//! The answer to a query, by the book: flatten, filter, order, take.
+//! The reference implementation of a query. It filters, orders and limits a log's records in the
+//! simplest way, with no regard for cost.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::num::NonZeroU32;
 use std::ops::Range;
 
-use super::Log;
+use super::ModelLog;
 use super::encode::Rec;
 use crate::query::{Direction, Filter, Position, Query, Verdict};
 use crate::record::{ProducerInfo, RecordView, TimestampType};
 use crate::summary::Summary;
 
 /// A record's topic, partition and offset.
-pub(crate) type Found = (&'static str, i32, i64);
+pub(crate) type RecordId = (&'static str, i32, i64);
 
-/// A query with an order of its own is taken to order by offset.
-pub(crate) fn oracle(logs: &[Log], query: &Query) -> Vec<Found> {
+/// The records that answer a query, in order. A query with its own order is assumed to order by
+/// offset.
+pub(crate) fn oracle(logs: &[ModelLog], query: &Query) -> Vec<RecordId> {
     if query.is_table {
-        return oracle(logs, &of_latest(logs, query));
+        return oracle(logs, &table_as_plain_query(logs, query));
     }
     let mut seen = BTreeSet::new();
     let keys: Vec<_> = match &query.keys {
@@ -25,79 +27,86 @@ pub(crate) fn oracle(logs: &[Log], query: &Query) -> Vec<Found> {
     };
     let scopes = logs.chunk_by(|a, b| query.limit_per_key.is_none() || a.topic == b.topic);
     let merged = keys.into_iter().flat_map(|key| {
-        scopes.clone().flat_map(move |logs| merge(logs, query, key).take(most(query.limit_per_key)))
+        scopes
+            .clone()
+            .flat_map(move |logs| merge(logs, query, key).take(limit_or_max(query.limit_per_key)))
     });
     let mut given = HashMap::new();
-    let within_limit = |&(topic, partition, _): &Found| {
+    let within_limit = |&(topic, partition, _): &RecordId| {
         *given.entry((topic, partition)).and_modify(|count| *count += 1).or_insert(1)
-            <= most(query.limit_per_partition)
+            <= limit_or_max(query.limit_per_partition)
     };
-    merged.filter(within_limit).take(most(query.limit)).collect()
+    merged.filter(within_limit).take(limit_or_max(query.limit)).collect()
 }
 
-/// A table's query as a plain one, whose filter passes what a look-up of every key gives.
-fn of_latest(logs: &[Log], table: &Query) -> Query {
+/// Rewrites a table query as a plain query, with a filter that passes only each key's latest
+/// record.
+fn table_as_plain_query(logs: &[ModelLog], table: &Query) -> Query {
     let mut plain = table.clone();
     plain.is_table = false;
     let mut look_up = plain.clone();
-    (look_up.direction, look_up.filters) = (Direction::Backward, Vec::new());
-    (look_up.limit, look_up.limit_per_partition) = (None, None);
+    look_up.direction = Direction::Backward;
+    look_up.filters = Vec::new();
+    look_up.limit = None;
+    look_up.limit_per_partition = None;
     let records = logs.iter().flat_map(|log| log.visible(table.isolation));
     let look_up = look_up.keys(records.filter_map(|it| it.key.as_ref())).limit_per_key(1);
     let latest = oracle(logs, &look_up);
-    // A table is one merge, however late its records are.
+    // A table never postpones late records, which `until` would make a plain query do.
     plain.until = None;
     plain.filter(Filter::judge(move |it| {
         Ok(latest.contains(&(it.topic(), it.partition(), it.offset())).into())
     }))
 }
 
+/// Merges the logs' matches for one key, or for any key if that is `None`.
 fn merge<'a>(
-    logs: &'a [Log],
+    logs: &'a [ModelLog],
     query: &'a Query,
     key: Option<&[u8]>,
-) -> impl Iterator<Item = Found> + use<'a> {
+) -> impl Iterator<Item = RecordId> + use<'a> {
     let count = |topic| {
         NonZeroU32::new(logs.iter().filter(|log| log.topic == topic).count() as u32).unwrap()
     };
-    let is_chosen = |log: &&Log| {
+    let is_chosen = |log: &&ModelLog| {
         query.partitions.as_ref().is_none_or(|chosen| chosen.contains(&log.partition))
             && query
                 .partitioner
                 .is_none_or(|rule| rule.partition(key.unwrap(), count(log.topic)) == log.partition)
     };
-    let mut lanes: Vec<_> =
+    let mut queues: Vec<_> =
         logs.iter().filter(is_chosen).map(|log| (log, matches(log, query, key))).collect();
-    // What follows a long run of late records comes after all that does not.
-    let late_from = |log: &Log| {
+    // The records from a long run of late ones on are merged after all other records.
+    let late_from = |log: &ModelLog| {
         let run = query.late_time().and_then(|time| late_run(log, query, time));
         run.map_or(i64::MAX, |run| run.start)
     };
     let late_from: HashMap<_, _> =
         logs.iter().map(|log| ((log.topic, log.partition), late_from(log))).collect();
     std::iter::from_fn(move || {
-        let heads = lanes.iter_mut().filter(|(_, lane)| !lane.is_empty());
-        let rank = |(log, lane): &&mut (&Log, VecDeque<&Rec>)| {
+        let heads = queues.iter_mut().filter(|(_, queue)| !queue.is_empty());
+        let rank = |(log, queue): &&mut (&ModelLog, VecDeque<&Rec>)| {
             (
-                lane[0].offset >= late_from[&(log.topic, log.partition)],
-                query.ranking.as_ref().map(|_| lane[0].offset),
-                lane[0].timestamp,
+                queue[0].offset >= late_from[&(log.topic, log.partition)],
+                query.ranking.as_ref().map(|_| queue[0].offset),
+                queue[0].timestamp,
                 log.topic,
                 log.partition,
             )
         };
-        let (log, lane) = match query.direction {
+        let (log, queue) = match query.direction {
             Direction::Backward => heads.max_by_key(rank)?,
             Direction::Forward => heads.min_by_key(rank)?,
         };
-        Some((log.topic, log.partition, lane.pop_front()?.offset))
+        Some((log.topic, log.partition, queue.pop_front()?.offset))
     })
 }
 
-fn matches<'a>(log: &'a Log, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a Rec> {
+/// One log's matches, in scan order.
+fn matches<'a>(log: &'a ModelLog, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a Rec> {
     let mut records = log.visible(query.isolation);
-    let cut = cut(log, query).map_or(i64::MAX, |run| run.start);
-    records.retain(|record| record.offset < cut);
+    let ending_run = ending_run(log, query).map_or(i64::MAX, |run| run.start);
+    records.retain(|record| record.offset < ending_run);
     let offset = |position| match position {
         Position::Earliest => 0,
         Position::Latest => i64::MAX,
@@ -119,29 +128,34 @@ fn matches<'a>(log: &'a Log, query: &Query, key: Option<&[u8]>) -> VecDeque<&'a 
         records.reverse();
     }
     records.truncate(
-        most(query.limit_per_key_in_partition).min(most(query.ranking.as_ref().map(|_| 1))),
+        limit_or_max(query.limit_per_key_in_partition)
+            .min(limit_or_max(query.ranking.as_ref().map(|_| 1))),
     );
     records.into()
 }
 
-/// The offsets of the run of late records that ends the partition.
-fn cut(log: &Log, query: &Query) -> Option<Range<i64>> {
+/// The offsets of the run of late records that ends the partition, if the query has a lateness.
+fn ending_run(log: &ModelLog, query: &Query) -> Option<Range<i64>> {
     late_run(log, query, query.cut_time()?)
 }
 
-fn late_run(log: &Log, query: &Query, time: i64) -> Option<Range<i64>> {
+/// The offsets of the first thousand records in a row whose timestamps are at or after `time`.
+fn late_run(log: &ModelLog, query: &Query, time: i64) -> Option<Range<i64>> {
     let records = log.visible(query.isolation);
     let is_late = |record: &&Rec| record.timestamp != -1 && record.timestamp >= time;
     let run = records.chunk_by(|a, b| is_late(a) && is_late(b)).find(|run| run.len() >= 1000)?;
     Some(run[0].offset..run[999].offset + 1)
 }
 
-/// Fails unless a finished scan's summary states the range that was asked for, and what it lacks.
-pub(super) fn check_summary(logs: &[Log], query: &Query, summary: &Summary) {
+/// Panics unless a finished scan's summary has the right range for each partition, and the right
+/// account of hidden and clamped offsets.
+pub(super) fn check_summary(logs: &[ModelLog], query: &Query, summary: &Summary) {
     for part in summary.partitions() {
-        let is_own = |log: &&Log| (log.topic, log.partition) == (part.topic(), part.partition());
+        let is_own =
+            |log: &&ModelLog| (log.topic, log.partition) == (part.topic(), part.partition());
         let log = logs.iter().find(is_own).unwrap();
-        let (bounds, visible_end) = (log.bounds(), log.visible_end(query.isolation));
+        let bounds = log.bounds();
+        let visible_end = log.visible_end(query.isolation);
         let edges =
             [query.start_of(log.topic, log.partition), query.end_of(log.topic, log.partition)];
         let offset = |position, latest| match position {
@@ -153,11 +167,17 @@ pub(super) fn check_summary(logs: &[Log], query: &Query, summary: &Summary) {
         let asked_end = edges[1].map_or(bounds.end, |it| offset(it, bounds.end));
         let mut end = asked_end.min(visible_end).max(start);
         let mut hidden = (asked_end - visible_end.max(start)).max(0) as u64;
-        let cut = cut(log, query).filter(|run| run.end <= end && start < end);
-        // A range that `since` has emptied is not searched for its cut.
-        if let Some(run) = cut.filter(|_| query.since.is_none() || part.until_cut.is_some()) {
-            (end, hidden) = (run.start.max(start), 0);
-            assert_eq!(part.until_cut.as_ref().map(|cut| cut.start), Some(end), "{query:?}");
+        let ending_run = ending_run(log, query).filter(|run| run.end <= end && start < end);
+        // A range that `since` has emptied is not searched for late records.
+        if let Some(run) = ending_run.filter(|_| query.since.is_none() || part.until_cut.is_some())
+        {
+            end = run.start.max(start);
+            hidden = 0;
+            assert_eq!(
+                part.until_cut.as_ref().map(|ending_run| ending_run.start),
+                Some(end),
+                "{query:?}"
+            );
         }
         let is_outside = |edge| matches!(edge, Some(Position::Offset(it)) if !(bounds.start..=bounds.end).contains(&it));
         assert_eq!(
@@ -168,8 +188,8 @@ pub(super) fn check_summary(logs: &[Log], query: &Query, summary: &Summary) {
     }
 }
 
-/// Whether the cleaner may have taken a record out of the log.
-pub(super) fn has_gaps(log: &Log) -> bool {
+/// Whether the log cleaner may have removed a record from the log.
+pub(super) fn has_gaps(log: &ModelLog) -> bool {
     let records = log.batches.iter().flat_map(|batch| &batch.records);
     (records.filter(|record| record.offset >= log.start).count() as i64) < log.end - log.start
         || log
@@ -178,7 +198,7 @@ pub(super) fn has_gaps(log: &Log) -> bool {
             .any(|it| (it.records.len() as i64) < it.offsets.end - it.offsets.start)
 }
 
-fn view<'a>(log: &Log, record: &'a Rec) -> RecordView<'a> {
+fn view<'a>(log: &ModelLog, record: &'a Rec) -> RecordView<'a> {
     RecordView {
         topic: log.topic,
         partition: log.partition,
@@ -193,6 +213,7 @@ fn view<'a>(log: &Log, record: &'a Rec) -> RecordView<'a> {
     }
 }
 
-fn most(limit: Option<u64>) -> usize {
+/// A limit as a count, which is `usize::MAX` if there is none.
+fn limit_or_max(limit: Option<u64>) -> usize {
     limit.map_or(usize::MAX, |limit| limit as usize)
 }

@@ -1,18 +1,21 @@
-//! The memory that a scan's reads and waiting matches may take, and the bytes that it may read.
+//! The limits on a scan's memory and on the bytes that it reads. All sizes are in bytes.
 
 use crate::limits::{IN_FLIGHT_BYTES, WAITING_BYTES, WAITING_BYTES_PER_PARTITION};
 use crate::query::Query;
 
+/// A scan's limits, and how much of them it has used.
 pub(super) struct Budget {
+    /// The limit for reads and waiting matches together.
     pub(super) memory: usize,
+    /// The most that this scan may read in total.
     max_bytes: usize,
-    /// What the server can make use of, if the memory allows.
-    pub(super) most_in_flight: usize,
-    /// The chunks that are being sifted, and what is expected of the reads under way.
+    /// The most that the backend can usefully have in flight, if the memory allows it.
+    pub(super) max_in_flight: usize,
+    /// The expected size of the outstanding reads, plus the size of the chunks being decoded.
     pub(super) in_flight: usize,
     pub(super) bytes_read: usize,
-    /// How many partitions have matches waiting, or may soon.
-    pub(super) holders: usize,
+    /// The number of partitions that have matches waiting, or may soon have.
+    pub(super) active_partitions: usize,
 }
 
 impl Budget {
@@ -22,42 +25,46 @@ impl Budget {
         Self {
             memory: query.memory,
             max_bytes: max_bytes.unwrap_or(usize::MAX),
-            most_in_flight: IN_FLIGHT_BYTES,
+            max_in_flight: IN_FLIGHT_BYTES,
             in_flight: 0,
             bytes_read: 0,
-            holders: 0,
+            active_partitions: 0,
         }
     }
 
-    /// Enters a chunk in place of what was expected of its read.
+    /// Replaces a read's expected size with the size of its chunk.
     pub(super) fn receive(&mut self, expected_bytes: usize, size: usize) {
         self.in_flight = self.in_flight - expected_bytes + size;
         self.bytes_read += size;
     }
 
-    /// The weight of waiting matches at which a partition stops reading. Its last read may add as
-    /// much again.
-    pub(super) fn share(&self) -> usize {
-        let holders = self.holders.max(1);
-        (WAITING_BYTES / holders).max(WAITING_BYTES_PER_PARTITION).min(self.memory / 4 / holders)
+    /// A partition stops reading once its waiting matches take this much memory. Its last read may
+    /// add as much again.
+    pub(super) fn partition_share(&self) -> usize {
+        let active_partitions = self.active_partitions.max(1);
+        (WAITING_BYTES / active_partitions)
+            .max(WAITING_BYTES_PER_PARTITION)
+            .min(self.memory / 4 / active_partitions)
     }
 
-    pub(super) fn in_flight_room(&self) -> usize {
-        self.most_in_flight.min(self.memory.div_ceil(2))
+    /// The limit on `in_flight`.
+    pub(super) fn in_flight_limit(&self) -> usize {
+        self.max_in_flight.min(self.memory.div_ceil(2))
     }
 
-    /// The most that a read may ask for if every partition's does.
-    pub(super) fn even_read(&self, partitions: usize) -> usize {
+    /// The most that one read may ask for if each of `partitions` asks for as much.
+    pub(super) fn fair_read_size(&self, partitions: usize) -> usize {
         self.memory / 2 / partitions
     }
 
-    /// Waiting for this much room makes for fewer, larger requests.
-    pub(super) fn helping(&self) -> usize {
-        self.in_flight_room().min(IN_FLIGHT_BYTES) / 4
+    /// New reads are planned only when this much of the in-flight limit is free, which makes for
+    /// fewer and larger requests.
+    pub(super) fn min_free_to_plan(&self) -> usize {
+        self.in_flight_limit().min(IN_FLIGHT_BYTES) / 4
     }
 
     /// What is left of the query's `max_bytes`.
-    pub(super) fn allowance(&self) -> usize {
+    pub(super) fn bytes_left(&self) -> usize {
         self.max_bytes.saturating_sub(self.bytes_read)
     }
 }

@@ -1,90 +1,103 @@
-//! Going on past a partition's range, for keys that moved there while the range was read.
+//! Reading past the end of a partition's range, for keys that moved there during the scan.
 //!
-//! Kafka's cleaner removes a live key's record only when a later record of the partition has that
-//! key, below the stable end, and the removal leaves a gap in the offsets. So after a sweep that met a
-//! gap, the end is asked for again and what was added is swept too. No key is missing once a sweep meets
-//! no gap, or the end has not moved.
+//! Kafka's log cleaner removes a live key's record only when a later record of the partition, below
+//! the last stable offset, has the same key. The removal leaves a gap in the offsets. So after a
+//! scan of a range has met a gap, the partition's end is requested again and the added offsets are
+//! scanned too. This repeats in *rounds*. No key is missing once a round meets no gap, or the end
+//! has not moved.
 //!
-//! Retention may take a record whose key has been written again in any partition. So where it
-//! overtakes one sweep, all partitions go on.
+//! Retention may delete a record whose key has been written again in any partition. So if retention
+//! overtakes the scan of one partition, all partitions get another round.
+//!
+//! A round also serves to read the part of a range that was postponed because it follows a long run
+//! of records past the query's `until`.
 
 use std::ops::Range;
 
 use crate::limits::CATCH_UP_ROUNDS;
 
+/// Whether one partition needs another round, and which offsets that round covers.
 #[derive(Default)]
 pub(super) struct CatchUp {
-    /// Whether anything past the range can bear on the answer.
+    /// Whether records past the range can affect the answer.
     is_enabled: bool,
-    /// Where the next sweep starts.
+    /// The first offset that no round has covered.
     next: i64,
-    /// The part of the range that follows a run of late records, until its sweep starts.
+    /// The postponed part of the range, until its round starts.
     late: Option<Range<i64>>,
-    /// Whether there has been a gap since the end was last asked for.
+    /// Whether the scan has met a gap since it last requested the partition's end.
     has_gap: bool,
     is_due: bool,
+    /// Whether retention has deleted offsets before the scan reached them.
     is_overtaken: bool,
+    /// How many times the end has been requested again.
     rounds: u32,
 }
 
 /// What a partition does in the next round.
 pub(super) enum Round {
-    Sweep(Range<i64>),
+    /// Scans the postponed part of its range.
+    Scan(Range<i64>),
+    /// Requests its bounds again, and scans what has been added.
     AskForEnd,
     Nothing,
 }
 
 impl CatchUp {
-    /// For a range that ends at `end`.
+    /// `end` is the end of the partition's range, and `late` is the postponed part of it.
     pub(super) fn new(is_enabled: bool, end: i64, late: Option<Range<i64>>) -> Self {
         Self { is_enabled, next: end, is_due: late.is_some(), late, ..Self::default() }
     }
 
+    /// Records that the scan has met a gap.
     pub(super) fn handle_gap(&mut self) {
         self.has_gap |= self.is_enabled;
         self.is_due |= self.is_enabled;
     }
 
+    /// Records that retention has overtaken the scan.
     pub(super) fn handle_retention(&mut self) {
         self.is_overtaken |= self.is_enabled;
         self.handle_gap();
     }
 
-    /// Whether retention has overtaken the sweep since this was last asked.
+    /// Returns whether retention has overtaken the scan since the last call.
     pub(super) fn take_overtaken(&mut self) -> bool {
         std::mem::take(&mut self.is_overtaken)
     }
 
-    /// Whether the partition has something for another round.
+    /// Whether the partition needs another round.
     pub(super) fn is_due(&self) -> bool {
         self.is_due
     }
 
-    /// Where the part of the range starts that has been left for another round, if there is one.
+    /// The postponed part of the range, if its round has not started.
     pub(super) fn late(&self) -> Option<&Range<i64>> {
         self.late.as_ref()
     }
 
+    /// Starts a round. `is_wanted` says whether the sink can use more matches from the partition.
     pub(super) fn begin_round(&mut self, is_wanted: bool) -> Round {
         if !std::mem::take(&mut self.is_due) || !is_wanted {
             return Round::Nothing;
         }
         if let Some(late) = self.late.take() {
             self.is_due = self.has_gap;
-            return Round::Sweep(late);
+            return Round::Scan(late);
         }
         self.has_gap = false;
         self.rounds += 1;
         Round::AskForEnd
     }
 
-    /// The offsets that have been added, now that the log ends at `end`.
+    /// Takes the partition's new end, and returns the offsets that have been added.
     pub(super) fn advance_to(&mut self, end: i64) -> Range<i64> {
         let start = self.next;
         self.next = end.max(start);
         start..self.next
     }
 
+    /// Whether the limit on rounds has been passed.
     pub(super) fn has_given_up(&self) -> bool {
         self.rounds > CATCH_UP_ROUNDS
     }

@@ -1,4 +1,13 @@
-//! Which offsets of a partition have been read, and which come next.
+//! Tracking which offsets of a range have been read, and putting the jobs' outputs back in scan
+//! order.
+//!
+//! The *frontier* is the offset up to which the range has been covered with nothing missing. Reads
+//! finish in any order, and may cover less than their window. So an output waits here until all
+//! offsets between it and the frontier have been covered too.
+//!
+//! For example, a forward scan of `0..300` reads `0..100` and `100..200` at once. If the second
+//! read finishes first, its output waits. If the first then covers only `0..80`, the frontier moves
+//! to 80, and `80..100` is the next range to read.
 
 use std::ops::Range;
 
@@ -6,159 +15,176 @@ use crate::engine::job::JobOutput;
 use crate::error::Error;
 use crate::query::Direction;
 
-/// The part of a range whose harvests have not been released.
-///
-/// Reads cover what they happen to, and return in any order. What they found waits here, as an
-/// island, until everything between it and the frontier has been covered too.
+/// The part of a range whose outputs have not been given to the sink.
 pub(super) struct Coverage {
     direction: Direction,
-    /// The frontier is its end going backward, and its start going forward.
-    open: Range<i64>,
-    /// Ascending and disjoint. The gaps between them are still to be read.
+    /// The offsets beyond the frontier. The frontier is this range's start in a forward scan, and
+    /// its end in a backward scan.
+    remaining: Range<i64>,
+    /// Ascending and disjoint. The offsets between claims have yet to be read.
     claims: Vec<Claim>,
 }
 
+/// Offsets that need no new read, because one is outstanding or has finished.
 struct Claim {
     offsets: Range<i64>,
-    state: State,
+    state: ClaimState,
 }
 
-pub(super) enum State {
+pub(super) enum ClaimState {
     Reading,
-    Read(JobOutput),
-    Broken(Error),
+    /// The offsets have been read, and their output waits for the frontier.
+    Done(JobOutput),
+    /// The offsets cannot be read. The scan fails with this error if the answer needs them.
+    Unreadable(Error),
 }
 
 impl Coverage {
     pub(super) fn new(direction: Direction, range: Range<i64>) -> Self {
-        Self { direction, open: range, claims: Vec::new() }
+        Self { direction, remaining: range, claims: Vec::new() }
     }
 
-    pub(super) fn open(&self) -> Range<i64> {
-        self.open.clone()
+    /// The offsets beyond the frontier.
+    pub(super) fn remaining(&self) -> Range<i64> {
+        self.remaining.clone()
     }
 
-    /// What `pick` takes of the unread offsets nearest the frontier, unless an obstacle lies before.
-    pub(super) fn next_gap(
+    /// Offers each unclaimed range to `pick`, starting at the frontier, and returns the first range
+    /// that `pick` returns. The search stops at an error, since nothing beyond one can be used.
+    pub(super) fn next_unread(
         &self,
         pick: impl Fn(Range<i64>) -> Option<Range<i64>>,
     ) -> Option<Range<i64>> {
-        let mut rest = self.open();
+        let mut rest = self.remaining();
         for Claim { offsets, state } in self.outward() {
-            let (gap, beyond) = match self.direction {
+            let (unread, beyond) = match self.direction {
                 Direction::Backward => {
                     (offsets.end.max(rest.start)..rest.end, rest.start..offsets.start)
                 }
                 Direction::Forward => (rest.start..offsets.start, offsets.end..rest.end),
             };
-            if let Some(gap) = Some(gap).filter(|gap| !gap.is_empty()).and_then(&pick) {
-                return Some(gap);
+            if !unread.is_empty()
+                && let Some(picked) = pick(unread)
+            {
+                return Some(picked);
             }
-            if let State::Broken(_) | State::Read(JobOutput { failure: Some(_), .. }) = state {
+            if let ClaimState::Unreadable(_)
+            | ClaimState::Done(JobOutput { failure: Some(_), .. }) = state
+            {
                 return None;
             }
             rest = beyond;
         }
-        Some(rest).filter(|rest| !rest.is_empty()).and_then(pick)
+        if rest.is_empty() { None } else { pick(rest) }
     }
 
-    /// Marks unclaimed offsets. Their start is moved up past any that are claimed already.
-    pub(super) fn claim(&mut self, mut offsets: Range<i64>, state: State) {
+    /// Claims `offsets`. A batch can start below its window, so the start is first raised past any
+    /// offsets that are already claimed or behind the frontier.
+    pub(super) fn claim(&mut self, mut offsets: Range<i64>, state: ClaimState) {
         let at = self.claims.partition_point(|claim| claim.offsets.start < offsets.end);
         if let Some(below) = self.claims[..at].last() {
             offsets.start = offsets.start.max(below.offsets.end);
         }
         if self.direction == Direction::Forward {
-            offsets.start = offsets.start.max(self.open.start);
+            offsets.start = offsets.start.max(self.remaining.start);
         }
         self.claims.insert(at, Claim { offsets, state });
     }
 
-    /// Marks a window as being read.
+    /// Claims a window whose read is starting.
     pub(super) fn begin(&mut self, window: Range<i64>) {
-        self.claim(window, State::Reading);
+        self.claim(window, ClaimState::Reading);
     }
 
-    /// How many windows are being read, or wait for the frontier.
-    pub(super) fn claims(&self) -> usize {
+    /// The number of windows that are being read or that wait for the frontier.
+    pub(super) fn claim_count(&self) -> usize {
         self.claims.len()
     }
 
-    /// Makes a window that was being read unclaimed again.
+    /// Removes the claim that [`begin`](Self::begin) made for a window.
     pub(super) fn unclaim(&mut self, window: &Range<i64>) {
         self.claims.retain(|claim| claim.offsets != *window);
     }
 
-    /// Moves the frontier over the island next to it, or as far as a failure in that.
+    /// If an output waits at the frontier, moves the frontier over it and returns it with its
+    /// offsets. If the output has a failed record, the frontier stops at that record.
     pub(super) fn advance(&mut self) -> Option<(Range<i64>, JobOutput)> {
-        let State::Read(_) = self.at_frontier()? else { return None };
+        let ClaimState::Done(_) = self.at_frontier()? else { return None };
         let Claim { mut offsets, state } = self.claims.remove(self.index(0));
-        let State::Read(output) = state else { return None };
-        let failure = output.failure.as_ref().map(|&(offset, _)| offset);
+        let ClaimState::Done(output) = state else { return None };
+        let failure = output.failure.as_ref().map(|failure| failure.offset);
         match self.direction {
             Direction::Backward => {
                 offsets.start = failure.map_or(offsets.start, |offset| offset + 1);
-                self.open.end = offsets.start;
+                self.remaining.end = offsets.start;
             }
             Direction::Forward => {
                 offsets.end = failure.unwrap_or(offsets.end);
-                self.open.start = offsets.end;
+                self.remaining.start = offsets.end;
             }
         }
         Some((offsets, output))
     }
 
-    /// Moves the frontier to the near end of `next`, or with none all the way, as far as nothing
-    /// is claimed. The offsets between are known not to match.
+    /// Moves the frontier over offsets that are known not to match. It stops at `next`, at the
+    /// nearest claim or at the end of the range, whichever comes first.
     pub(super) fn skip_to(&mut self, next: Option<Range<i64>>) {
         let stops = next.into_iter().chain(self.outward().next().map(|it| it.offsets.clone()));
-        let Range { start, end } = self.open;
+        let Range { start, end } = self.remaining;
         match self.direction {
             Direction::Backward => {
-                self.open.end = stops.map(|it| it.end).fold(start, i64::max).min(end)
+                self.remaining.end = stops.map(|it| it.end).fold(start, i64::max).min(end)
             }
             Direction::Forward => {
-                self.open.start = stops.map(|it| it.start).fold(end, i64::min).max(start)
+                self.remaining.start = stops.map(|it| it.start).fold(end, i64::min).max(start)
             }
         }
     }
 
-    /// The damage that the frontier has run into, if any.
-    pub(super) fn obstacle(&self) -> Option<&Error> {
-        let State::Broken(error) = self.at_frontier()? else { return None };
+    /// The error of the unreadable offsets at the frontier, if there are any.
+    pub(super) fn blocking_error(&self) -> Option<&Error> {
+        let ClaimState::Unreadable(error) = self.at_frontier()? else { return None };
         Some(error)
     }
 
-    /// Gives up the offsets below `start`, which the log no longer holds.
+    /// Gives up the offsets below `start`, which retention has deleted.
     pub(super) fn trim(&mut self, start: i64) {
-        self.open.start = self.open.start.max(start);
+        self.remaining.start = self.remaining.start.max(start);
     }
 
-    /// The weight of the islands' harvests.
+    /// The bytes of memory that the waiting outputs hold.
     pub(super) fn memory_size(&self) -> usize {
         self.claims.iter().map(Claim::memory_size).sum()
     }
 
-    /// Forgets the farthest islands until the rest weigh at most `room`.
+    /// Drops waiting outputs, keeping those nearest the frontier that fit in `max_bytes`. Their
+    /// offsets will be read again.
     ///
-    /// The nearest always stays, so that the gap before it narrows with every read.
-    pub(super) fn shed(&mut self, room: usize) {
-        let (mut kept, mut step) = (0, 0);
+    /// The nearest output is always kept, so that the unread range before it shrinks with every
+    /// read.
+    pub(super) fn evict(&mut self, max_bytes: usize) {
+        let mut kept = 0;
+        let mut step = 0;
         while step < self.claims.len() {
             let memory_size = self.claims[self.index(step)].memory_size();
-            if memory_size > 0 && kept > 0 && kept + memory_size > room {
+            if memory_size > 0 && kept > 0 && kept + memory_size > max_bytes {
                 self.claims.remove(self.index(step));
             } else {
-                (kept, step) = (kept + memory_size, step + 1);
+                kept += memory_size;
+                step += 1;
             }
         }
     }
 
-    fn at_frontier(&self) -> Option<&State> {
-        let claim = self.outward().next().filter(|_| !self.open.is_empty())?;
+    /// The state of the claim that touches the frontier, if one does.
+    fn at_frontier(&self) -> Option<&ClaimState> {
+        if self.remaining.is_empty() {
+            return None;
+        }
+        let claim = self.outward().next()?;
         let touches = match self.direction {
-            Direction::Backward => claim.offsets.end == self.open.end,
-            Direction::Forward => claim.offsets.start == self.open.start,
+            Direction::Backward => claim.offsets.end == self.remaining.end,
+            Direction::Forward => claim.offsets.start == self.remaining.start,
         };
         touches.then_some(&claim.state)
     }
@@ -168,6 +194,7 @@ impl Coverage {
         (0..self.claims.len()).map(|step| &self.claims[self.index(step)])
     }
 
+    /// The index in `claims` of the claim that is this many claims from the frontier.
     fn index(&self, steps_from_frontier: usize) -> usize {
         match self.direction {
             Direction::Backward => self.claims.len() - 1 - steps_from_frontier,
@@ -179,8 +206,8 @@ impl Coverage {
 impl Claim {
     fn memory_size(&self) -> usize {
         match &self.state {
-            State::Read(output) => output.memory_size,
-            State::Reading | State::Broken(_) => 0,
+            ClaimState::Done(output) => output.memory_size,
+            ClaimState::Reading | ClaimState::Unreadable(_) => 0,
         }
     }
 }
@@ -190,23 +217,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn shedding_keeps_the_nearest_islands_that_fit_and_all_that_weigh_nothing() {
-        for (room, kept, gap) in
+    fn eviction_keeps_the_nearest_outputs_that_fit_and_all_that_take_no_memory() {
+        for (max_bytes, kept, unread) in
             [(0, 30, 60..70), (49, 40, 60..70), (50, 50, 40..50), (60, 60, 0..30)]
         {
             let mut coverage = Coverage::new(Direction::Backward, 0..100);
-            coverage.claim(90..100, State::Reading);
+            coverage.claim(90..100, ClaimState::Reading);
             for (start, memory_size) in [(80, 30), (70, 0), (60, 20), (50, 0), (40, 10), (30, 0)] {
                 coverage.claim(
                     start..start + 10,
-                    State::Read(JobOutput { memory_size, ..JobOutput::default() }),
+                    ClaimState::Done(JobOutput { memory_size, ..JobOutput::default() }),
                 );
             }
-            coverage.shed(room);
+            coverage.evict(max_bytes);
             assert_eq!(
-                (coverage.memory_size(), coverage.next_gap(Some)),
-                (kept, Some(gap)),
-                "{room}"
+                (coverage.memory_size(), coverage.next_unread(Some)),
+                (kept, Some(unread)),
+                "{max_bytes}"
             );
         }
     }

@@ -1,40 +1,45 @@
-//! Covering each partition's range exactly once in a pass, and handing the harvests to a sink.
+//! The scanner, which has each partition's range read exactly once in a pass, and hands the jobs'
+//! outputs to a sink in scan order.
 //!
-//! | Module | Its part |
+//! | Module | Purpose |
 //! |---|---|
-//! | `partition` | one partition's stage, and what it does with each reply |
-//! | `inquiry` | whether its log is the one that a checkpoint or a guide knows |
-//! | `placement` | fixes its range: bounds, checkpoint, `since`, `until` |
-//! | `sweep`, `coverage` | which of that range is covered, and the harvests that wait |
-//! | `catch_up` | what it reads past that range, and when it is done |
-//! | `clock` | its time look-ups |
-//! | `plan`, `gauge` | propose the next reads and their sizes, and change nothing |
-//! | `budget` | the memory and the bytes that the reads may take |
+//! | `partition_scan` | one partition's state, and how it handles each reply |
+//! | `log_validator` | checks that the log is the one that a checkpoint or an index was made from |
+//! | `range_resolver` | turns the log's bounds, a checkpoint, `since` and `until` into a range |
+//! | `setup_step` | the requests that those two make |
+//! | `range_scan`, `coverage` | track which offsets of the range have been read |
+//! | `catch_up` | reads past the range when compaction may have moved a key there |
+//! | `resume_tracker` | gathers what a checkpoint stores about the log |
+//! | `time_lookup` | finds the offset for a timestamp |
+//! | `planner`, `read_sizer` | propose the next reads and their sizes |
+//! | `budget` | limits the memory and the bytes that the reads may take |
 
 mod budget;
 mod catch_up;
-mod clock;
 mod coverage;
-mod gauge;
-mod inquiry;
-mod partition;
-mod placement;
-mod plan;
-mod sweep;
+mod log_validator;
+mod partition_scan;
+mod planner;
+mod range_resolver;
+mod range_scan;
+mod read_sizer;
+mod resume_tracker;
+mod setup_step;
+mod time_lookup;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use budget::Budget;
-use catch_up::CatchUp;
-use clock::Located;
-use partition::{Partition, Step};
-pub(crate) use placement::offset_not_in_log;
-use plan::Planner;
+use partition_scan::PartitionScan;
+use planner::Planner;
+pub(crate) use range_resolver::offset_not_in_log;
+use setup_step::SetupStep;
+use time_lookup::LookupStep;
 
 use super::exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout};
-use super::job::{ChunkInfo, ChunkMatcher, Job, JobOutput, JobResult, Regard, end_offset};
-use super::select::Selection;
+use super::job::{ChunkInfo, ChunkMatcher, Job, JobOutput, JobResult, TransactionMode, end_offset};
+use super::selection::Selection;
 use super::sink::{Next, Pass, Sink};
 use super::skip_index::{PartitionRange, SkipIndex, VerifiedBatches};
 use crate::bounds::Bounds;
@@ -44,26 +49,34 @@ use crate::query::{Direction, Partitioner, Query};
 use crate::stats::Monitor;
 use crate::summary::Summary;
 
-/// With more keys than this, so many partitions are likely that none should go first.
-const HINTED_KEYS: usize = 4;
+/// The partitions that a query's keys hash to are read first only if it has at most this many keys.
+/// With more, too many partitions would qualify.
+const MAX_HINTED_KEYS: usize = 4;
 
-/// While chunks are being sifted, a plan waits for news of one partition in this many.
+/// While jobs are running, planning waits until there has been one reply or job result for every
+/// this many partitions.
 const PARTITIONS_PER_EVENT: usize = 16;
 
+/// The state of all of a scan's partitions. It turns replies into jobs, and job results into input
+/// for the sink.
 pub(super) struct Scanner {
     query: Query,
     monitor: Monitor,
-    partitions: Vec<Partition>,
+    /// Indexed by slot.
+    partitions: Vec<PartitionScan>,
+    /// One doubt for each topic of which a log directory lacks partitions.
     missing_partitions: Vec<Doubt>,
     skip_index: Option<Box<dyn SkipIndex>>,
-    compared: Arc<VerifiedBatches>,
+    verified_batches: Arc<VerifiedBatches>,
     budget: Budget,
     pass: Pass,
-    /// Needs that have not been answered, or whose chunks have not been sifted.
+    /// The number of needs that are unanswered, or whose job has not returned.
     outstanding: usize,
+    /// The number of jobs that have not returned.
     jobs: usize,
+    /// The number of replies and job results since the last plan.
     events_since_plan: usize,
-    /// The partition whose chunk was sifted last.
+    /// The partition whose job returned most recently.
     last_read: Slot,
 }
 
@@ -76,18 +89,19 @@ impl Scanner {
     ) -> Result<Self> {
         let mut partitions = Vec::with_capacity(selection.len());
         for (topic, slots) in &selection.topics {
-            let (likely, homes) = (likely_partitions(&query, topic), topic.homes(&query));
+            let likely = likely_partitions(&query, topic);
+            let key_partitions = topic.key_partitions(&query);
             for &(_, number) in &selection.places[slots.clone()] {
-                let mut part = Partition::new(&query, topic, number)?;
+                let mut part = PartitionScan::new(&query, topic, number)?;
                 part.is_likely = likely.contains(&number);
-                part.is_dormant = homes.as_ref().is_some_and(|homes| !homes.contains(&number));
+                part.is_dormant = key_partitions.as_ref().is_some_and(|it| !it.contains(&number));
                 partitions.push(part);
             }
         }
         let missing = selection.topics.iter().filter_map(|(it, _)| it.missing_partitions(&query));
         Ok(Self {
             missing_partitions: missing.collect(),
-            compared: Arc::new(VerifiedBatches::new(monitor.clone())),
+            verified_batches: Arc::new(VerifiedBatches::new(monitor.clone())),
             budget: Budget::new(&query),
             query,
             monitor,
@@ -101,89 +115,109 @@ impl Scanner {
         })
     }
 
-    pub(super) fn share(&mut self, compared: Arc<VerifiedBatches>) {
-        self.compared = compared;
+    /// Replaces the scanner's own cache of verified batches with the client's.
+    pub(super) fn share(&mut self, verified_batches: Arc<VerifiedBatches>) {
+        self.verified_batches = verified_batches;
     }
 
     pub(super) fn set_memory_limits(&mut self, memory: usize, in_flight_bytes: usize) {
-        (self.budget.memory, self.budget.most_in_flight) = (memory, in_flight_bytes);
+        self.budget.memory = memory;
+        self.budget.max_in_flight = in_flight_bytes;
     }
 
-    /// A plan looks at every partition, so with thousands it must not follow every job.
-    pub(super) fn may_put_off_planning(&self) -> bool {
+    /// Whether to wait for more job results before planning. A plan looks at every partition, so
+    /// with thousands of them it is too slow to follow every job.
+    pub(super) fn may_delay_planning(&self) -> bool {
         self.jobs > 0 && self.events_since_plan < self.partitions.len() / PARTITIONS_PER_EVENT
     }
 
-    /// Asks for what the partitions need now, and says whether it changed an outlook on the way.
+    /// Appends the requests that the partitions need now to `needs`. Returns whether the sink was
+    /// told anything new about a partition's remaining matches, which may let it make progress.
     pub(super) fn find_needs(
         &mut self,
         sink: &mut dyn Sink,
         needs: &mut Vec<Need>,
     ) -> Result<bool> {
-        let (before, thresholds) = (needs.len(), sink.thresholds());
-        let is_holder = |(slot, part): &(Slot, &Partition)| {
+        let needs_before = needs.len();
+        let thresholds = sink.thresholds();
+        let needs_memory = |(slot, part): &(Slot, &PartitionScan)| {
             part.may_have_more() || sink.waiting_memory(*slot) > 0
         };
-        self.budget.holders = self.partitions.iter().enumerate().filter(is_holder).count();
+        self.budget.active_partitions =
+            self.partitions.iter().enumerate().filter(needs_memory).count();
         self.events_since_plan = 0;
 
         let mut has_changed = false;
         for slot in 0..self.partitions.len() {
-            self.place(slot, sink, needs)?;
+            self.set_up(slot, sink, needs)?;
             if let Some(time) = self.planner(sink, &thresholds).time_to_locate(slot) {
-                match self.partitions[slot].clock.locate(time) {
-                    Located::Ask(time) => needs.push(Need::Offset(slot, time)),
-                    Located::At(floor) => self.partitions[slot].set_floor(floor),
-                    Located::Waiting | Located::Unknown => {}
+                match self.partitions[slot].time_lookup.locate(time) {
+                    LookupStep::Ask(time) => needs.push(Need::Offset(slot, time)),
+                    LookupStep::Found(boundary) => {
+                        self.partitions[slot].set_time_boundary(boundary)
+                    }
+                    LookupStep::Waiting | LookupStep::Unknown => {}
                 }
             }
-            has_changed |= self.release(slot, sink)?;
+            has_changed |= self.feed_sink(slot, sink)?;
         }
 
         let planner = self.planner(sink, &thresholds);
-        let mut candidates = planner.candidates();
+        let mut active = planner.active_partitions();
         self.monitor.set_progress(planner.progress());
         loop {
-            let reads = self.planner(sink, &thresholds).round(&mut candidates);
+            let reads = self.planner(sink, &thresholds).next_reads(&mut active);
             if reads.is_empty() {
                 break;
             }
-            reads.into_iter().for_each(|read| self.begin_read(read, needs));
+            for read in reads {
+                self.begin_read(read, needs);
+            }
         }
-        self.outstanding += needs.len() - before;
+        self.outstanding += needs.len() - needs_before;
         Ok(has_changed)
     }
 
-    /// Going forward nothing can rule damage out, so the other partitions need not be waited for.
-    pub(super) fn check_for_dead_end(&self, next: Next, sink: &dyn Sink) -> Result<()> {
+    /// Fails if the sink waits for a partition that an error has blocked.
+    ///
+    /// In a backward merge, matches from other partitions may yet make the blocked offsets
+    /// irrelevant, so that case is left to [`begin_next_pass`](Self::begin_next_pass).
+    pub(super) fn check_for_blocking_error(&self, next: Next, sink: &dyn Sink) -> Result<()> {
         let slots = match (next, self.query.direction) {
             (Next::Blocked(slot), Direction::Forward) => slot..slot + 1,
             (Next::Waiting, _) => 0..self.partitions.len(),
             _ => return Ok(()),
         };
         let mut wanted = slots.filter(|&slot| sink.wants(slot, None));
-        wanted.find_map(|slot| self.partitions[slot].obstacle()).map_or(Ok(()), Err)
+        wanted.find_map(|slot| self.partitions[slot].blocking_error()).map_or(Ok(()), Err)
     }
 
-    /// With nothing under way and nothing to ask for, starts the next pass or says why it cannot.
-    pub(super) fn move_on(&mut self, next: Next, sink: &mut dyn Sink) -> Result<()> {
+    /// Called when no request is outstanding and none can be made. Starts the pass that the sink
+    /// asks for, or else returns the reason why the scan is stuck.
+    pub(super) fn begin_next_pass(&mut self, next: Next, sink: &mut dyn Sink) -> Result<()> {
         let thresholds = sink.thresholds();
         let planner = self.planner(sink, &thresholds);
-        let unsettled = (0..self.partitions.len()).find(|&slot| !planner.is_settled(slot));
-        let pass = match (next, unsettled) {
+        let unfinished = (0..self.partitions.len()).find(|&slot| !planner.is_done(slot));
+        let pass = match (next, unfinished) {
             (Next::Pass(pass), None) => pass,
-            (Next::Blocked(slot), _) => return Err(self.why_stuck(Some(slot))),
-            (_, slot) => return Err(self.why_stuck(slot)),
+            (Next::Blocked(slot), _) => return Err(self.stuck_error(Some(slot))),
+            (_, slot) => return Err(self.stuck_error(slot)),
         };
-        let catch_ups = self.partitions.iter_mut().map(|part| &mut part.catch_up);
-        if catch_ups.map(CatchUp::take_overtaken).filter(|&it| it).count() > 0 {
-            self.partitions.iter_mut().for_each(|part| part.catch_up.handle_gap());
+        let mut is_overtaken = false;
+        for part in &mut self.partitions {
+            is_overtaken |= part.catch_up.take_overtaken();
+        }
+        // A key that retention removed from one partition may have been written again in any other.
+        if is_overtaken {
+            for part in &mut self.partitions {
+                part.catch_up.handle_gap();
+            }
         }
         self.pass = pass;
         sink.begin(pass)?;
         for slot in 0..self.partitions.len() {
             self.partitions[slot].begin_pass(pass, &self.query, sink.wants(slot, None));
-            self.release(slot, sink)?;
+            self.feed_sink(slot, sink)?;
         }
         Ok(())
     }
@@ -195,15 +229,15 @@ impl Scanner {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         self.outstanding -= 1;
-        // A lone partition's matches wait for no other's.
+        // Reading late records last helps only where other partitions' matches would wait for them.
         let is_merged = sink.is_merge() && self.partitions.len() > 1;
-        let late_time = self.query.late_time().filter(|_| is_merged);
+        let late_time = if is_merged { self.query.late_time() } else { None };
         let part = &mut self.partitions[slot];
         let log_checks =
             || self.skip_index.iter().flat_map(|skip_index| skip_index.log_checks(slot)).collect();
         part.handle_bounds(&self.query, bounds, late_time, log_checks)
-            .map_err(|error| part.blame(error))?;
-        self.handle_news(slot, sink)
+            .map_err(|error| part.add_context(error))?;
+        self.after_event(slot, sink)
     }
 
     pub(super) fn handle_offset(
@@ -214,7 +248,7 @@ impl Scanner {
     ) -> Result<()> {
         self.outstanding -= 1;
         self.partitions[slot].handle_offset(offset);
-        self.handle_news(slot, sink)
+        self.after_event(slot, sink)
     }
 
     pub(super) fn handle_epoch_end(
@@ -225,9 +259,10 @@ impl Scanner {
     ) -> Result<()> {
         self.outstanding -= 1;
         self.partitions[slot].handle_epoch_end(end);
-        self.handle_news(slot, sink)
+        self.after_event(slot, sink)
     }
 
+    /// Takes the reply to a read, and returns a job if the reply is a chunk.
     pub(super) fn handle_read(
         &mut self,
         read: Read,
@@ -236,7 +271,7 @@ impl Scanner {
     ) -> Result<Option<Job>> {
         let slot = read.slot;
         match reply {
-            Reply::Chunk(chunk) => return Ok(Some(self.job(read, chunk, sink))),
+            Reply::Chunk(chunk) => return Ok(Some(self.make_job(read, chunk, sink))),
             Reply::Empty | Reply::Unserved => {
                 let mut output = JobOutput::default();
                 output.gaps.push(read.window.clone());
@@ -244,13 +279,14 @@ impl Scanner {
                     output.is_unserved = true;
                     self.partitions[slot].handle_unserved(&read.window);
                 }
-                let survey = ChunkInfo::of_nothing(read.window.clone());
-                self.settle(read, Ok((survey, output)))?;
+                let info = ChunkInfo::empty(read.window.clone());
+                self.complete_read(read, Ok((info, output)))?;
             }
-            Reply::Again => self.end_read(&read).handle_nothing(&read),
+            Reply::Again => self.end_read(&read).handle_empty_reply(&read),
             Reply::Trimmed(start) => self.end_read(&read).handle_trimmed(read, start),
         }
-        self.handle_news(slot, sink).map(|()| None)
+        self.after_event(slot, sink)?;
+        Ok(None)
     }
 
     pub(super) fn handle_job_result(
@@ -259,13 +295,16 @@ impl Scanner {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         let JobResult { read, outcome } = result;
-        (self.jobs, self.last_read) = (self.jobs - 1, read.slot);
-        self.settle(read, outcome)?;
-        self.handle_news(self.last_read, sink)
+        self.jobs -= 1;
+        self.last_read = read.slot;
+        self.complete_read(read, outcome)?;
+        self.after_event(self.last_read, sink)
     }
 
+    /// Starts following the topic's new partitions. A partitioner may now assign a key to an old
+    /// partition that was dormant, which is then followed too.
     pub(super) fn add_partitions(&mut self, topic: &TopicLayout, sink: &mut dyn Sink) {
-        let is_own = |part: &&mut Partition| part.summary.topic == topic.name;
+        let is_own = |part: &&mut PartitionScan| part.summary.topic == topic.name;
         let own = self.partitions.iter_mut().filter(is_own);
         let mut known: Vec<_> = own.map(|part| (part.summary.partition, part)).collect();
         known.sort_by_key(|&(number, _)| number);
@@ -274,48 +313,66 @@ impl Scanner {
         if added.is_empty() {
             return;
         }
-        let homes = topic.homes(&self.query);
-        let is_wanted = |number| homes.as_ref().is_none_or(|homes| homes.contains(&number));
-        known.into_iter().filter(|it| is_wanted(it.0)).for_each(|(_, part)| part.wake());
+        let key_partitions = topic.key_partitions(&self.query);
+        let is_wanted = |number| key_partitions.as_ref().is_none_or(|it| it.contains(&number));
+        for (number, part) in known {
+            if is_wanted(number) {
+                part.wake();
+            }
+        }
         for number in added {
-            self.partitions.push(Partition::added(&self.query, topic, number, !is_wanted(number)));
+            self.partitions.push(PartitionScan::added(
+                &self.query,
+                topic,
+                number,
+                !is_wanted(number),
+            ));
             sink.add_partition();
         }
     }
 
     pub(super) fn summary(&self, sink: &dyn Sink, has_failed: bool) -> Summary {
-        // What a backward scan leaves out is older than all that it gave, unless it failed.
-        let is_broken = has_failed && self.query.direction == Direction::Backward;
-        let mut checkpoint = (!is_broken).then(|| self.query.checkpoint());
+        // A backward scan can be resumed at its ranges' ends, because all that it left out is older
+        // than what it delivered. That is not so if it failed.
+        let cannot_resume = has_failed && self.query.direction == Direction::Backward;
+        let mut checkpoint = if cannot_resume { None } else { Some(self.query.checkpoint()) };
         let mut partitions = Vec::with_capacity(self.partitions.len());
         for (slot, part) in self.partitions.iter().enumerate() {
-            let (report, mut summary) = (sink.report(slot), part.summary.clone());
-            checkpoint = checkpoint.zip(part.mark(report.delivered)).map(|(mut all, mark)| {
-                all.points.insert((summary.topic.clone(), summary.partition), mark);
-                all
-            });
-            (summary.unjudged, summary.null_keys) = (report.unjudged, report.null_keys);
+            let report = sink.report(slot);
+            let mut summary = part.summary.clone();
+            // One partition without a resume point makes the whole checkpoint impossible.
+            checkpoint =
+                checkpoint.zip(part.resume_point(report.delivered)).map(|(mut all, point)| {
+                    all.points.insert((summary.topic.clone(), summary.partition), point);
+                    all
+                });
+            summary.unjudged = report.unjudged;
+            summary.null_keys = report.null_keys;
             summary.superseded = report.superseded;
-            match self.query.direction {
-                Direction::Backward if report.is_satisfied => summary.missing = None,
-                Direction::Forward if report.is_satisfied => {
-                    (summary.unserved, summary.continued) = (None, None);
+            // Offsets past the point at which the partition met its limit raise no doubt.
+            if report.is_satisfied {
+                match self.query.direction {
+                    Direction::Backward => summary.missing = None,
+                    Direction::Forward => {
+                        summary.unserved = None;
+                        summary.continued = None;
+                    }
                 }
-                _ => {}
             }
             partitions.push(summary);
         }
         partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
-        let mut summary = Summary::default();
-        (summary.partitions, summary.checkpoint) = (partitions, checkpoint);
-        summary.has_met_limits =
-            self.query.direction == Direction::Backward && sink.has_met_limits();
-        // A hit is a hit wherever it is, but a topic's last records could be in any partition.
+        let has_met_limits = self.query.direction == Direction::Backward && sink.has_met_limits();
+        let mut summary = Summary { partitions, checkpoint, has_met_limits, ..Summary::default() };
+        // A search that found enough matches is certain even if partitions are missing. A query for
+        // a topic's last records is not, since those could be in any partition.
         let is_search = self.query.keys.is_some() || !self.query.filters.is_empty();
         let is_uncertain = !(is_search && summary.has_met_limits);
         let missing = self.missing_partitions.iter().cloned();
         summary.missing_partitions = missing.map(|doubt| Doubt { is_uncertain, ..doubt }).collect();
-        self.skip_index.iter().for_each(|skip_index| skip_index.report(&mut summary));
+        if let Some(skip_index) = &self.skip_index {
+            skip_index.report(&mut summary);
+        }
         summary
     }
 
@@ -332,11 +389,12 @@ impl Scanner {
         self.outstanding > 0
     }
 
-    /// Whether every partition's range has been fixed.
-    pub(super) fn is_placed(&self) -> bool {
-        self.partitions.iter().all(|part| part.sweep().is_some())
+    /// Whether every partition's range has been resolved.
+    pub(super) fn are_ranges_resolved(&self) -> bool {
+        self.partitions.iter().all(|part| part.range_scan().is_some())
     }
 
+    /// Whether the scan is following the ends of the logs.
     pub(super) fn is_live(&self) -> bool {
         self.pass == Pass::Live
     }
@@ -358,12 +416,13 @@ impl Scanner {
         Planner { query, partitions, budget, pass: *pass, last_read: *last_read, sink, thresholds }
     }
 
-    /// Asks for what a partition needs before its sweep can start.
-    fn place(&mut self, slot: Slot, sink: &dyn Sink, needs: &mut Vec<Need>) -> Result<()> {
+    /// Makes the next request, if any, that a partition needs before its range can be scanned.
+    fn set_up(&mut self, slot: Slot, sink: &dyn Sink, needs: &mut Vec<Need>) -> Result<()> {
         let index_candidates = |range, bounds, check_results: &[_]| {
-            let (direction, partition_limit) = (self.query.direction, sink.partition_limit());
+            let direction = self.query.direction;
+            let partition_limit = sink.partition_limit();
             let needs_gaps = self.query.is_as_of_bound();
-            let placed = PartitionRange {
+            let partition_range = PartitionRange {
                 bounds,
                 range,
                 check_results,
@@ -371,43 +430,46 @@ impl Scanner {
                 partition_limit,
                 needs_gaps,
             };
-            self.skip_index.as_mut()?.candidates(slot, &placed)
+            self.skip_index.as_mut()?.candidates(slot, &partition_range)
         };
-        match self.partitions[slot].place(&self.query, &self.compared, index_candidates)? {
-            Step::EpochEnd(epoch) => needs.push(Need::EpochEnd(slot, epoch)),
-            Step::Bounds => needs.push(Need::Bounds(slot)),
-            Step::Offset(time) => needs.push(Need::Offset(slot, time)),
-            Step::Read(window, purpose) => {
-                if let Some(read) = self.planner(sink, &[]).placing_read(slot, window, purpose) {
+        match self.partitions[slot].set_up(&self.query, &self.verified_batches, index_candidates)? {
+            SetupStep::EpochEnd(epoch) => needs.push(Need::EpochEnd(slot, epoch)),
+            SetupStep::Bounds => needs.push(Need::Bounds(slot)),
+            SetupStep::Offset(time) => needs.push(Need::Offset(slot, time)),
+            SetupStep::Read(window, purpose) => {
+                if let Some(read) = self.planner(sink, &[]).setup_read(slot, window, purpose) {
                     self.begin_read(read, needs);
                 }
             }
-            Step::Wait | Step::Done => {}
+            SetupStep::Wait | SetupStep::Done => {}
         }
         Ok(())
     }
 
+    /// Accounts for a read, and adds it to `needs`.
     fn begin_read(&mut self, read: Read, needs: &mut Vec<Need>) {
         self.budget.in_flight += read.expected_bytes;
-        self.partitions[read.slot].begin(&read);
+        self.partitions[read.slot].begin_read(&read);
         needs.push(Need::Read(read));
     }
 
-    fn job(&mut self, mut read: Read, chunk: Chunk, sink: &dyn Sink) -> Job {
-        let room = self.budget.share().max(2 * read.expected_memory);
-        let (part, size) = (&mut self.partitions[read.slot], chunk.bytes.len());
+    /// Makes the job for a chunk.
+    fn make_job(&mut self, mut read: Read, chunk: Chunk, sink: &dyn Sink) -> Job {
+        let max_output_bytes = self.budget.partition_share().max(2 * read.expected_memory);
+        let part = &mut self.partitions[read.slot];
+        let size = chunk.bytes.len();
         if self.query.direction == Direction::Forward
             && let Some(end) = end_offset(&chunk.bytes)
         {
-            part.narrow(&mut read, end);
+            part.shrink_window(&mut read, end);
         }
-        // From here on the chunk is held, whatever its size was expected to be.
+        // The budget counts the chunk's real size from here on.
         self.budget.receive(read.expected_bytes, size);
         part.receive(&mut read, size);
         self.jobs += 1;
 
-        let ((matcher, collector), range) =
-            (sink.matcher_and_collector(read.slot), part.read_range(&read.window));
+        let (matcher, collector) = sink.matcher_and_collector(read.slot);
+        let range = part.read_range(&read.window);
         let is_past_end = part.is_past_end;
         let chunk_matcher = ChunkMatcher::new(
             matcher,
@@ -419,64 +481,78 @@ impl Scanner {
         Job {
             read,
             chunk,
-            regard: Regard::of(&self.query),
+            transaction_mode: TransactionMode::of(&self.query),
             chunk_matcher,
             collector,
-            room,
+            max_output_bytes,
             monitor: self.monitor.clone(),
         }
     }
 
-    fn settle(&mut self, read: Read, outcome: Result<(ChunkInfo, JobOutput)>) -> Result<()> {
-        // The read that took a partition past its share must not be made in vain.
-        let room = 2 * self.budget.share();
+    /// Ends a read, and gives its outcome to the partition.
+    fn complete_read(&mut self, read: Read, outcome: Result<(ChunkInfo, JobOutput)>) -> Result<()> {
+        // The limit is twice the share, so that the output which took the partition past its share
+        // is not thrown away.
+        let max_output_bytes = 2 * self.budget.partition_share();
         let part = self.end_read(&read);
         outcome
-            .and_then(|(survey, output)| part.handle_survey(read, survey, output, room))
-            .map_err(|error| part.blame(error))
+            .and_then(|(info, output)| part.handle_chunk_info(read, info, output, max_output_bytes))
+            .map_err(|error| part.add_context(error))
     }
 
-    fn end_read(&mut self, read: &Read) -> &mut Partition {
+    /// Removes a read from the accounts, and returns its partition.
+    fn end_read(&mut self, read: &Read) -> &mut PartitionScan {
         self.outstanding -= 1;
         self.budget.in_flight -= read.expected_bytes;
         let part = &mut self.partitions[read.slot];
-        part.end(read);
+        part.end_read(read);
         part
     }
 
-    fn handle_news(&mut self, slot: Slot, sink: &mut dyn Sink) -> Result<()> {
+    /// Called after each reply or job result.
+    fn after_event(&mut self, slot: Slot, sink: &mut dyn Sink) -> Result<()> {
         self.events_since_plan += 1;
-        self.release(slot, sink).map(drop)
+        self.feed_sink(slot, sink).map(drop)
     }
 
-    /// Passes what a partition has covered on to the sink, and says whether its outlook changed.
-    fn release(&mut self, slot: Slot, sink: &mut dyn Sink) -> Result<bool> {
+    /// Gives the sink the outputs that the partition's frontier has reached. Returns whether the
+    /// sink was also told anything new about the partition's remaining matches.
+    fn feed_sink(&mut self, slot: Slot, sink: &mut dyn Sink) -> Result<bool> {
         let part = &mut self.partitions[slot];
         let mut has_matches = false;
         while let Some((offsets, mut output)) =
             part.advance(self.pass, |key| sink.wants_key(slot, key))
         {
             has_matches |= output.found.is_some();
-            let stamps = std::mem::take(&mut output.stamps);
-            sink.accept(slot, offsets, output).map_err(|error| part.blame(error))?;
-            part.keep_stamps(stamps, sink.report(slot).delivered);
+            let batch_ids = std::mem::take(&mut output.batch_ids);
+            sink.accept(slot, offsets, output).map_err(|error| part.add_context(error))?;
+            part.keep_batch_ids(batch_ids, sink.report(slot).delivered);
         }
-        // Past the first bounds, a scan has promised every record that is written.
+        // A scan that follows the log has promised every record that is written, so it cannot skip
+        // any.
         part.skip_deleted(|| self.pass != Pass::Live && sink.skip_deleted(slot));
         if part.catch_up.is_due() {
             sink.expect_more();
         }
-        let remaining = part.take_new_outlook();
-        remaining.into_iter().try_for_each(|remaining| sink.set_remaining(slot, remaining))?;
+        let remaining = part.take_remaining_update();
+        if let Some(remaining) = remaining {
+            sink.set_remaining(slot, remaining)?;
+        }
         if has_matches && self.query.keys.is_some() {
             self.monitor.set_best(sink.best().cloned());
         }
         Ok(remaining.is_some())
     }
 
-    fn why_stuck(&self, slot: Option<Slot>) -> Error {
-        slot.and_then(|slot| self.partitions[slot].obstacle()).unwrap_or_else(|| {
-            debug_assert_eq!(self.budget.allowance(), 0, "only that stops a sound partition");
+    /// The error for a scan that cannot go on: the one that blocks `slot`, or else that the query's
+    /// `max_bytes` has been used up.
+    fn stuck_error(&self, slot: Option<Slot>) -> Error {
+        slot.and_then(|slot| self.partitions[slot].blocking_error()).unwrap_or_else(|| {
+            debug_assert_eq!(
+                self.budget.bytes_left(),
+                0,
+                "only `max_bytes` stops a partition that has no error"
+            );
             let read = self.budget.bytes_read as u64 + self.query.spent_bytes;
             let message = format!("the answer is incomplete: gave up after reading {read} bytes");
             Error::past_limit(Limit::MaxBytes, message)
@@ -484,30 +560,37 @@ impl Scanner {
     }
 }
 
-/// Those in which some producer's hash puts a wanted key.
+/// The partitions to which any of the common partitioners assigns one of the query's keys.
 fn likely_partitions(query: &Query, topic: &TopicLayout) -> BTreeSet<i32> {
-    let keys = query.keys.iter().filter(|it| it.len() <= HINTED_KEYS);
+    let keys = query.keys.iter().filter(|it| it.len() <= MAX_HINTED_KEYS);
     let keys = keys.flat_map(|keys| keys.iter());
     let keys = keys.chain(query.only_key());
-    keys.flat_map(|key| Partitioner::ALL.map(|rule| topic.home(rule, key))).collect()
+    keys.flat_map(|key| {
+        Partitioner::ALL.map(|partitioner| topic.partition_of_key(partitioner, key))
+    })
+    .collect()
 }
 
-/// What the model checks between steps.
+/// Invariants and measurements for the model's tests.
 #[cfg(any(test, fuzzing))]
 impl Scanner {
-    pub(super) fn assert_nothing_is_under_way(&self) {
+    pub(super) fn assert_nothing_is_outstanding(&self) {
         assert_eq!((self.budget.in_flight, self.jobs), (0, 0));
         for part in &self.partitions {
-            assert_eq!((part.reads_under_way, part.memory_under_way), (0, 0));
-            assert!(part.depth <= self.budget.bytes_read);
+            assert_eq!((part.outstanding_reads, part.expected_memory), (0, 0));
+            assert!(part.bytes_scanned <= self.budget.bytes_read);
         }
     }
 
-    /// The bytes that are in flight or waiting.
-    pub(super) fn held(&self, sink: &dyn Sink) -> usize {
+    /// The bytes that are being read or decoded, or that wait to be delivered.
+    pub(super) fn held_bytes(&self, sink: &dyn Sink) -> usize {
         let waiting = self.partitions.iter().enumerate().map(|(slot, part)| {
-            sink.waiting_memory(slot) + part.sweep().map_or(0, |sweep| sweep.coverage.memory_size())
+            sink.waiting_memory(slot)
+                + part.range_scan().map_or(0, |scan| scan.coverage.memory_size())
         });
-        self.budget.in_flight + sink.waiting_bytes() + sink.later_memory() + waiting.sum::<usize>()
+        self.budget.in_flight
+            + sink.waiting_bytes()
+            + sink.pending_memory()
+            + waiting.sum::<usize>()
     }
 }

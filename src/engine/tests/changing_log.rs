@@ -1,6 +1,6 @@
-//! A producer, the cleaner and retention under a scan, by example.
+//! Examples of scans during which a producer, the log cleaner or retention changes the log.
 
-use super::{Broker, Log, Run, places, run, topic};
+use super::{ModelBroker, ModelLog, ScanOutcome, positions, run, topic};
 use crate::doubt::DoubtKind;
 use crate::error::{Error, ErrorKind};
 use crate::limits::CATCH_UP_ROUNDS;
@@ -10,11 +10,12 @@ fn latest(key: &str) -> Query {
     Query::backward().key(key).limit(1)
 }
 
-/// Once the bounds are fixed, the first partition gets these records and is compacted.
-fn rewritten(partitions: &[&str], added: &'static [(&str, i64)], query: Query) -> Run {
-    let mut broker = Broker::new(topic(partitions));
+/// Runs a query. Once the scan has its bounds, `added` is written to the first partition, which is
+/// then compacted.
+fn rewritten(partitions: &[&str], added: &'static [(&str, i64)], query: Query) -> ScanOutcome {
+    let mut broker = ModelBroker::new(topic(partitions));
     let mut added = Some(added);
-    broker.meddle = Box::new(move |logs, run| {
+    broker.between_steps = Box::new(move |logs, run| {
         if let Some(added) = added.take_if(|_| run.rounds == 1) {
             logs[0].write(added.iter().copied());
             let batches = logs[0].end as usize - added.len() + 1;
@@ -24,12 +25,15 @@ fn rewritten(partitions: &[&str], added: &'static [(&str, i64)], query: Query) -
     broker.run(query)
 }
 
-/// Fifty batches of a hundred records, of which retention takes thirty after so many reads.
-fn overtaken(reads: usize) -> Broker {
-    let mut log = Log::new("t", 0);
-    (0..50).for_each(|_| log.write(vec![("k", 1); 100]));
-    let mut broker = Broker::new(vec![log]);
-    broker.meddle = Box::new(move |logs, run| {
+/// A broker with fifty batches of a hundred records. Retention deletes the first thirty batches
+/// after this many reads.
+fn overtaken(reads: usize) -> ModelBroker {
+    let mut log = ModelLog::new("t", 0);
+    for _ in 0..50 {
+        log.write(vec![("k", 1); 100]);
+    }
+    let mut broker = ModelBroker::new(vec![log]);
+    broker.between_steps = Box::new(move |logs, run| {
         if run.rounds > 0 && run.reads >= reads {
             logs[0].start = 3000;
         }
@@ -37,7 +41,7 @@ fn overtaken(reads: usize) -> Broker {
     broker
 }
 
-fn offsets(run: &Run) -> Vec<i64> {
+fn offsets(run: &ScanOutcome) -> Vec<i64> {
     run.found.iter().map(|found| found.2).collect()
 }
 
@@ -56,13 +60,13 @@ fn a_key_that_moves_past_the_end_is_found_there() {
 }
 
 #[test]
-fn an_old_copy_in_another_partition_does_not_stand_in_for_it() {
+fn an_old_version_in_another_partition_does_not_replace_a_key_that_moved() {
     let run = rewritten(&["a@5 b@6", "a@1"], &[("a", 7)], latest("a"));
-    assert_eq!(places(&run.found), [(0, 2)]);
+    assert_eq!(positions(&run.found), [(0, 2)]);
 }
 
 #[test]
-fn a_log_with_no_gap_gets_no_second_look() {
+fn a_log_with_no_gap_is_read_once() {
     for query in [latest("absent"), Query::forward(), Query::backward()] {
         let run = rewritten(&["a@1 b@2"], &[("c", 3)], query);
         assert_eq!((run.rounds, run.summary.partitions()[0].range()), (2, 0..2));
@@ -70,10 +74,10 @@ fn a_log_with_no_gap_gets_no_second_look() {
 }
 
 #[test]
-fn a_cleaner_that_keeps_winning_is_an_error_and_no_miss() {
+fn a_cleaner_that_stays_ahead_of_the_scan_is_an_error_and_not_a_miss() {
     let outrun = |query| {
-        let mut broker = Broker::new(topic(&["k@1"]));
-        broker.meddle = Box::new(|logs, _| {
+        let mut broker = ModelBroker::new(topic(&["k@1"]));
+        broker.between_steps = Box::new(|logs, _| {
             let last = logs[0].end - 1;
             logs[0].write([("k", 1)]);
             logs[0].compact_away(last);
@@ -116,8 +120,8 @@ fn a_version_that_may_have_been_compacted_away_is_no_miss() {
 fn a_log_that_shrinks_under_a_look_up_is_an_error() {
     let mut logs = topic(&["a@1 a@2 a@3"]);
     logs[0].compact_away(0);
-    let mut broker = Broker::new(logs);
-    broker.meddle = Box::new(|logs, run| {
+    let mut broker = ModelBroker::new(logs);
+    broker.between_steps = Box::new(|logs, run| {
         if run.rounds == 2 {
             *logs = topic(&["a@1"]);
         }
@@ -143,15 +147,16 @@ fn a_scan_starts_where_the_log_now_starts() {
 }
 
 #[test]
-fn a_hole_is_an_error_among_given_records_or_after_a_checkpoint() {
-    let place = |run: &Run| run.error.as_ref().map(|error| (error.kind(), error.offset()));
+fn retention_is_an_error_after_delivered_records_or_a_checkpoint() {
+    let failure =
+        |run: &ScanOutcome| run.error.as_ref().map(|error| (error.kind(), error.offset()));
     let given = overtaken(1).run(Query::forward().fetch_size(1));
     assert_eq!(offsets(&given), Vec::from_iter(0..100));
-    assert_eq!(place(&given), Some((ErrorKind::LogChanged, Some(100))));
+    assert_eq!(failure(&given), Some((ErrorKind::LogChanged, Some(100))));
 
     let counted = overtaken(1).fold(Query::forward().fetch_size(1));
-    assert_eq!((counted.found.len(), place(&counted)), (2100, None));
+    assert_eq!((counted.found.len(), failure(&counted)), (2100, None));
 
     let resumed = overtaken(0).fold(Query::forward().resume(&given.summary.checkpoint().unwrap()));
-    assert_eq!(place(&resumed), Some((ErrorKind::LogChanged, Some(100))));
+    assert_eq!(failure(&resumed), Some((ErrorKind::LogChanged, Some(100))));
 }

@@ -1,10 +1,10 @@
-//! What answers cost in rounds, reads, bytes and memory.
+//! What answers cost in round trips, reads, bytes and memory.
 
 use std::num::NonZeroU32;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::{Broker, Log, Run, run, topic};
+use super::{ModelBroker, ModelLog, ScanOutcome, run, topic};
 use crate::bounds::Bounds;
 use crate::engine::{Chunk, Need, Reply, TopicLayout, sink};
 use crate::limits::MIB;
@@ -13,12 +13,13 @@ use crate::stats::Monitor;
 
 const RECORDS: i64 = 120_000;
 
-/// 120 MB in 16 partitions, one record a millisecond.
-pub(super) static ORDERS: LazyLock<Vec<Log>> = LazyLock::new(|| orders(16, RECORDS));
+/// A topic of 120 MB in 16 partitions, with one record for each millisecond.
+pub(super) static ORDERS: LazyLock<Vec<ModelLog>> = LazyLock::new(|| orders(16, RECORDS));
 
-/// The key `age_N` is written N milliseconds before the end, where murmur2 puts it, and `stray_N`
-/// just after it where no hash does.
-pub(super) fn orders(partitions: i32, records: i64) -> Vec<Log> {
+/// A topic with one record for each millisecond. Most keys are `order_TIME`. The key `age_N` is
+/// written N milliseconds before the end, in the partition that murmur2 chooses. The key
+/// `stray_4500` follows `age_4500`, in a partition that no partitioner chooses for it.
+pub(super) fn orders(partitions: i32, records: i64) -> Vec<ModelLog> {
     let count = NonZeroU32::new(partitions as u32).unwrap();
     let mut keys = vec![Vec::new(); partitions as usize];
     for time in 0..records {
@@ -29,7 +30,9 @@ pub(super) fn orders(partitions: i32, records: i64) -> Vec<Log> {
             }
             4499 => {
                 let is_stray = |it: &i32| {
-                    Partitioner::ALL.iter().all(|rule| rule.partition("stray_4500", count) != *it)
+                    Partitioner::ALL
+                        .iter()
+                        .all(|partitioner| partitioner.partition("stray_4500", count) != *it)
                 };
                 ("stray_4500".into(), (0..partitions).find(is_stray).unwrap_or(0))
             }
@@ -38,21 +41,24 @@ pub(super) fn orders(partitions: i32, records: i64) -> Vec<Log> {
         keys[partition as usize].push((key, time));
     }
     let log = |(keys, partition): (Vec<_>, i32)| {
-        let mut log = Log::new("orders", partition);
-        keys.chunks(7).for_each(|batch| log.append(log.batch(batch.to_vec(), 975)));
+        let mut log = ModelLog::new("orders", partition);
+        for batch in keys.chunks(7) {
+            log.append(log.batch(batch.to_vec(), 975));
+        }
         log
     };
     keys.into_iter().zip(0..).map(log).collect()
 }
 
-fn get(logs: &[Log], key: &str) -> Run {
+/// Looks up a key's latest record, and checks that it is found unless the key is `absent`.
+fn get(logs: &[ModelLog], key: &str) -> ScanOutcome {
     let run = run(logs, Query::backward().key(key).limit(1));
     assert_eq!((run.found.len(), run.error.is_none()), (usize::from(key != "absent"), true));
     run
 }
 
-/// Bytes read, over the bytes of the newest `records`.
-fn overhead(run: &Run, records: i64) -> f64 {
+/// The ratio of the bytes that a scan of [`ORDERS`] read to the size of this many of its records.
+fn overhead(run: &ScanOutcome, records: i64) -> f64 {
     let all: usize = ORDERS.iter().map(|log| log.size_from(0)).sum();
     run.bytes as f64 / (all as f64 * records as f64 / RECORDS as f64)
 }
@@ -72,12 +78,13 @@ fn a_look_up_reads_little_more_than_what_is_newer_than_its_key() {
 
 #[test]
 fn the_cost_of_a_key_follows_its_age_and_not_the_length_of_the_log() {
-    let (long, short) = (get(&ORDERS, "age_4500"), get(&orders(16, RECORDS / 10), "age_4500"));
+    let long = get(&ORDERS, "age_4500");
+    let short = get(&orders(16, RECORDS / 10), "age_4500");
     assert_eq!((long.rounds, long.reads), (short.rounds, short.reads));
     assert!(long.bytes.abs_diff(short.bytes) < long.bytes / 20);
 }
 
-/// A client has used two round trips before the engine's first.
+/// A real client makes two more round trips before the engine's first.
 #[test]
 fn a_recent_key_or_the_tail_takes_five_rounds_however_many_partitions() {
     assert!(get(&ORDERS, "age_4500").rounds <= 5);
@@ -101,13 +108,14 @@ fn ten_thousand_keys_cost_what_one_absent_key_does() {
 fn keys_whose_matches_outgrow_the_memory_get_further_passes() {
     let logs = orders(2, 2000);
     let query = Query::backward().keys((0..1900).map(|n| format!("order_{n}"))).limit_per_key(1);
-    let (roomy, tight) = (run(&logs, query.clone()), run(&logs, query.memory(MIB / 2)));
+    let roomy = run(&logs, query.clone());
+    let tight = run(&logs, query.memory(MIB / 2));
     assert!(roomy.found.len() == 1900 && tight.found == roomy.found);
     assert!(roomy.peak_bytes > 3 * MIB / 2 && tight.peak_bytes <= MIB, "{}", tight.peak_bytes);
 }
 
 #[test]
-fn a_partition_that_has_given_its_share_is_read_no_further() {
+fn a_partition_that_has_met_its_limit_is_read_no_further() {
     let mut logs = orders(2, 20_000);
     logs[0].write([("k", 50_000)]);
     let run = run(&logs, Query::backward().key("k").limit_per_partition(1));
@@ -115,7 +123,7 @@ fn a_partition_that_has_given_its_share_is_read_no_further() {
 }
 
 #[test]
-fn keys_that_are_all_recent_share_a_floor() {
+fn keys_that_are_all_recent_share_a_threshold() {
     let keys = (1..200).map(|n| format!("order_{}", RECORDS - 11 * n));
     let many = run(&ORDERS, Query::backward().keys(keys).limit_per_key(1));
     assert!(many.found.len() == 199 && many.bytes < 8 * MIB, "{}", many.bytes);
@@ -157,19 +165,19 @@ fn a_window_of_time_costs_what_it_holds() {
 
 #[test]
 fn a_search_gives_its_newest_match_long_before_it_ends() {
-    let mut broker = Broker::new(ORDERS.clone());
-    broker.meddle = Box::new(|_, run| assert!(run.bytes < 30 * MIB || run.found.len() == 1));
+    let mut broker = ModelBroker::new(ORDERS.clone());
+    broker.between_steps = Box::new(|_, run| assert!(run.bytes < 30 * MIB || run.found.len() == 1));
     let query = Query::backward().filter(Filter::custom(|record| record.key() == Some(b"age_10")));
     assert_eq!(broker.run(query).found.len(), 1);
 }
 
 #[test]
-fn a_hit_in_a_window_that_fell_short_is_freed_before_other_partitions_are_read() {
-    let home = Partitioner::Murmur2.partition("k", NonZeroU32::new(8).unwrap());
+fn a_short_chunk_with_a_match_is_completed_before_other_partitions_are_read() {
+    let key_partition = Partitioner::Murmur2.partition("k", NonZeroU32::new(8).unwrap());
     let log = |partition| {
-        let mut log = Log::new("t", partition);
+        let mut log = ModelLog::new("t", partition);
         for time in 0..1000 {
-            let key = if (partition, time) == (home, 988) { "k" } else { "other" };
+            let key = if (partition, time) == (key_partition, 988) { "k" } else { "other" };
             log.append(log.batch([(key, time)], 2100));
         }
         log
@@ -192,15 +200,16 @@ fn batches_that_are_wholly_too_early_are_not_opened() {
 }
 
 #[test]
-fn a_partition_that_ends_before_the_floor_is_not_read_again() {
+fn a_partition_that_ends_before_the_threshold_is_not_read_again() {
     let mut logs = orders(2, 20_000);
     logs[0].write([("k", 50_000)]);
     assert!(get(&logs, "k").bytes < MIB);
 }
 
 #[test]
-fn a_forward_read_follows_the_last_before_that_is_sifted() {
-    let (log, layout) = (&ORDERS[0], TopicLayout::new("orders".into(), vec![0]));
+fn the_next_forward_read_is_planned_before_the_last_chunk_is_decoded() {
+    let log = &ORDERS[0];
+    let layout = TopicLayout::new("orders".into(), vec![0]);
     let mut engine = crate::engine::Engine::new(
         Query::forward(),
         sink::records(),
@@ -212,14 +221,15 @@ fn a_forward_read_follows_the_last_before_that_is_sifted() {
     engine.plan().unwrap();
     engine.handle_bounds(0, Bounds::new(0, 0, log.end, log.end)).unwrap();
 
-    let (bytes, mut decoder) = (log.bytes(), crate::batch::BatchDecoder::new());
+    let bytes = log.bytes();
+    let mut decoder = crate::batch::BatchDecoder::new();
     for is_first in [true, false] {
         let Some(Need::Read(read)) = engine.plan().unwrap().pop() else { panic!("no read") };
         let from = bytes.len() - log.size_from(read.window.start);
         let bytes = bytes[from..from + read.max_bytes].to_vec().into();
         let reply = Reply::Chunk(Chunk { bytes, ..Chunk::default() });
         let job = engine.handle_read(read, reply).unwrap().unwrap();
-        // The first chunk has to show what an offset weighs.
+        // The first job must return, so that the engine learns the bytes per offset.
         if is_first {
             engine.handle_job_result(job.run(&mut decoder)).unwrap();
         }
@@ -236,7 +246,7 @@ fn an_empty_range_is_not_read() {
 
 #[test]
 fn a_hundred_records_over_a_hundred_million_offsets_take_few_reads() {
-    let mut log = Log::new("t", 0);
+    let mut log = ModelLog::new("t", 0);
     for time in 0..100 {
         log.end = time * 1_000_000;
         log.write([("k", time)]);
@@ -257,16 +267,18 @@ fn a_gap_costs_reads_in_the_logarithm_of_its_width() {
 }
 
 #[test]
-fn records_that_grow_large_do_not_make_the_tail_dear() {
+fn records_that_grow_large_do_not_make_the_tail_expensive() {
     let mut log = orders(1, 100).remove(0);
-    (0..400).for_each(|time| log.append(log.batch([(format!("large_{time}"), time)], 100_000)));
+    for time in 0..400 {
+        log.append(log.batch([(format!("large_{time}"), time)], 100_000));
+    }
     let run = get(&[log], "large_398");
     assert!(run.bytes <= 4 * MIB, "{}", run.bytes);
 }
 
 #[test]
 fn a_fold_reads_everything_once_and_holds_only_what_is_in_flight() {
-    let run = Broker::new(ORDERS.clone()).fold(Query::forward());
+    let run = ModelBroker::new(ORDERS.clone()).fold(Query::forward());
     assert_eq!(run.found.len() as i64, RECORDS);
     assert!(overhead(&run, RECORDS) <= 1.02 && run.peak_bytes <= 17 * MIB, "{}", run.peak_bytes);
 }
@@ -277,15 +289,16 @@ fn ten_times_the_partitions_and_records_take_no_more_rounds() {
         let logs = orders(partitions, 60 * i64::from(partitions));
         run(&logs, Query::forward().memory(20_000 * partitions as usize)).rounds
     };
-    let (few, many) = (rounds(100), rounds(1000));
+    let few = rounds(100);
+    let many = rounds(1000);
     assert!(many <= 2 * few, "{few}, {many}");
 }
 
 #[test]
 fn a_busy_partition_is_followed_in_large_reads_among_idle_ones() {
     let mut broker =
-        Broker::new((0..2000).map(|partition| Log::new("orders", partition)).collect());
-    broker.meddle = Box::new(|logs, run| {
+        ModelBroker::new((0..2000).map(|partition| ModelLog::new("orders", partition)).collect());
+    broker.between_steps = Box::new(|logs, run| {
         if run.rounds == 3 {
             logs[0] = ORDERS[0].clone();
         }

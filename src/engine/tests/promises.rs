@@ -1,13 +1,13 @@
-//! What a scan promises, by example.
+//! Examples of what `docs/promises.md` promises about a scan: order, limits, times, damage and
+//! errors.
 
 use std::time::Duration;
 
 use super::model::encode::V2;
-use super::{Broker, Log, answer, places, run, topic};
+use super::{ModelBroker, ModelLog, answer, positions, run, topic};
 use crate::batch::{BatchDecoder, Codec, DecodeError};
 use crate::engine::Chunk;
-use crate::engine::job::Regard;
-use crate::engine::job::walk::{Walk, damage};
+use crate::engine::job::{TransactionMode, WindowBatches, corrupt_batch};
 use crate::error::{ErrorKind, Limit};
 use crate::query::{Filter, Isolation, Partitioner, Query};
 
@@ -15,10 +15,12 @@ fn latest(key: &str) -> Query {
     Query::backward().key(key).limit(1)
 }
 
-/// One partition, with a batch for each (count, time) whose records all have the key `k`.
-fn runs(runs: &[(usize, i64)]) -> Vec<Log> {
-    let mut log = Log::new("t", 0);
-    runs.iter().for_each(|&(count, time)| log.write(vec![("k", time); count]));
+/// One partition with a batch for each pair of record count and timestamp. Every key is `k`.
+fn batches(batches: &[(usize, i64)]) -> Vec<ModelLog> {
+    let mut log = ModelLog::new("t", 0);
+    for &(count, time) in batches {
+        log.write(vec![("k", time); count]);
+    }
     vec![log]
 }
 
@@ -39,28 +41,28 @@ fn each_key_is_merged_as_if_it_were_asked_alone() {
 }
 
 #[test]
-fn the_floor_for_n_records_is_the_least_of_their_timestamps() {
+fn the_threshold_for_n_records_is_the_least_of_their_timestamps() {
     let logs = topic(&["a@100 a@110 a@10", "a@50 a@55 a@60"]);
     assert_eq!(answer(&logs, Query::backward().limit(2)), [(1, 2), (1, 1)]);
 }
 
 #[test]
-fn the_floor_bounds_offsets_and_never_filters_by_time() {
+fn a_threshold_bounds_offsets_and_never_filters_by_time() {
     assert_eq!(answer(&topic(&["k@50", "k@100 k@10"]), latest("k")), [(0, 0)]);
 }
 
 #[test]
-fn a_tie_is_still_searched_for() {
+fn a_record_with_the_thresholds_own_timestamp_is_still_found() {
     let filler = "x@50 ".repeat(600);
     assert_eq!(answer(&topic(&["k@50", &format!("x@49 k@50 {filler}")]), latest("k")), [(1, 1)]);
 }
 
 #[test]
-fn a_look_up_that_always_denies_loses_nothing() {
+fn no_record_is_lost_if_time_look_ups_always_find_nothing() {
     let filler = "x@70 ".repeat(600);
-    let mut broker = Broker::new(topic(&["k@50", &format!("k@60 {filler}")]));
+    let mut broker = ModelBroker::new(topic(&["k@50", &format!("k@60 {filler}")]));
     broker.denies_times = true;
-    assert_eq!(places(&broker.run(latest("k")).found), [(1, 0)]);
+    assert_eq!(positions(&broker.run(latest("k")).found), [(1, 0)]);
     assert_eq!(broker.run(Query::forward().since(55)).found.len(), 601);
 }
 
@@ -75,7 +77,7 @@ fn limits_apply_per_key_then_per_partition_then_overall() {
 
 #[test]
 fn counts_leave_out_markers_and_aborted_records() {
-    let mut log = Log::new("t", 0);
+    let mut log = ModelLog::new("t", 0);
     for time in 0..40 {
         log.append(log.batch([("k", time)], 0).in_transaction(7));
         log.end_transaction(7, time < 6, time);
@@ -109,8 +111,8 @@ fn an_open_transaction_hides_what_follows_and_the_summary_says_so() {
 }
 
 #[test]
-fn a_spent_budget_is_an_error_and_not_a_miss() {
-    let logs = runs(&[(10, 1); 500]);
+fn reaching_max_bytes_is_an_error_and_not_a_miss() {
+    let logs = batches(&[(10, 1); 500]);
     let spent = run(&logs, latest("absent").max_bytes(5000));
     assert_eq!(spent.error.unwrap().limit(), Some(Limit::MaxBytes));
     assert!((5000..6000).contains(&spent.bytes));
@@ -122,10 +124,10 @@ fn damage_fails_a_scan_only_if_the_answer_could_depend_on_it() {
     logs[0].damage(3, 40);
     logs[1].damage(1, 40);
     for seed in 0..20 {
-        let mut broker = Broker::new(logs.clone()).with_whims(seed);
+        let mut broker = ModelBroker::new(logs.clone()).with_random_behaviour(seed);
         let forward = broker.run(Query::forward().partitions([0]));
         let error = forward.error.unwrap();
-        assert_eq!(places(&forward.found), [(0, 0), (0, 1), (0, 2)]);
+        assert_eq!(positions(&forward.found), [(0, 0), (0, 1), (0, 2)]);
         assert_eq!(
             (error.kind(), error.partition(), error.offset()),
             (ErrorKind::Corrupt, Some(0), Some(3))
@@ -133,13 +135,13 @@ fn damage_fails_a_scan_only_if_the_answer_could_depend_on_it() {
         assert_eq!(broker.run(latest("old")).error.unwrap().kind(), ErrorKind::Corrupt);
         for start in [0, 3] {
             let above = broker.run(latest("k").partitions([0]).start(start));
-            assert_eq!(places(&above.found), [(0, 4)]);
+            assert_eq!(positions(&above.found), [(0, 4)]);
         }
     }
     let above = run(&logs, latest("k"));
-    assert_eq!((places(&above.found), above.error.is_none()), (vec![(0, 4)], true));
+    assert_eq!((positions(&above.found), above.error.is_none()), (vec![(0, 4)], true));
     let newest_first = run(&logs, Query::backward());
-    assert_eq!(places(&newest_first.found), [(1, 3), (0, 5), (0, 4)]);
+    assert_eq!(positions(&newest_first.found), [(1, 3), (0, 5), (0, 4)]);
 }
 
 #[test]
@@ -152,10 +154,10 @@ fn damage_past_the_end_of_the_range_does_not_count() {
         assert_eq!(answer(&logs, query.end(5)), [(0, 0)]);
     }
 
-    let mut logs = runs(&[(1, 50), (1000, 10_100), (1, 10_100)]);
+    let mut logs = batches(&[(1, 50), (1000, 10_100), (1, 10_100)]);
     logs[0].damage(1001, 40);
     let cut = run(&logs, Query::forward().until(100).lateness(Duration::from_secs(10)));
-    assert_eq!((places(&cut.found), cut.error.is_none()), (vec![(0, 0)], true));
+    assert_eq!((positions(&cut.found), cut.error.is_none()), (vec![(0, 0)], true));
 }
 
 #[test]
@@ -176,15 +178,15 @@ fn batches_that_share_an_offset_are_damage() {
 }
 
 #[test]
-fn a_malformed_record_takes_its_whole_batch_back() {
+fn a_malformed_record_discards_its_whole_batch() {
     let mut logs = topic(&["k@1"]);
     let mut batch = logs[0].batch([("k", 2), ("k", 3)], 0);
     batch.compression.1 = |records| records[..records.len() - 1].to_vec();
     logs[0].append(batch);
     logs[0].write([("k", 4)]);
-    for (query, sound) in [(Query::forward(), (0, 0)), (Query::backward(), (0, 3))] {
+    for (query, intact) in [(Query::forward(), (0, 0)), (Query::backward(), (0, 3))] {
         let run = run(&logs, query);
-        assert_eq!((places(&run.found), run.error.unwrap().offset()), (vec![sound], Some(1)));
+        assert_eq!((positions(&run.found), run.error.unwrap().offset()), (vec![intact], Some(1)));
     }
 }
 
@@ -194,26 +196,26 @@ fn a_batch_whose_offset_is_damaged_is_not_taken_for_a_gap() {
     logs[0].append(V2 {
         base_offset: 1 << 20,
         last_offset: 1 << 20,
-        ..Log::new("t", 0).batch([("k", 2)], 0)
+        ..ModelLog::new("t", 0).batch([("k", 2)], 0)
     });
     logs[0].end = 2;
     logs[0].write([("b", 3)]);
     let chunk = Chunk { bytes: logs[0].bytes().into(), ..Chunk::default() };
-    let mut walk = Walk::new(&chunk, 0..3, true, Regard::Hide);
-    while walk.next(&mut BatchDecoder::new()).is_some() {}
-    let (survey, _) = walk.finish();
-    assert_eq!((survey.covered, survey.fault.unwrap().error.kind()), (0..1, ErrorKind::Corrupt));
+    let mut window = WindowBatches::new(&chunk, 0..3, true, TransactionMode::Hide);
+    while window.next(&mut BatchDecoder::new()).is_some() {}
+    let (info, _) = window.finish();
+    assert_eq!((info.covered, info.fault.unwrap().error.kind()), (0..1, ErrorKind::Corrupt));
 }
 
 #[test]
 fn bounds_are_fixed_at_the_start_although_a_producer_never_pauses() {
-    let mut broker = Broker::new(topic(&["a@1 a@2"]));
-    broker.meddle = Box::new(|logs, run| {
+    let mut broker = ModelBroker::new(topic(&["a@1 a@2"]));
+    broker.between_steps = Box::new(|logs, run| {
         if run.rounds > 0 {
             logs[0].write([("a", 3)]);
         }
     });
-    assert_eq!(places(&broker.run(Query::forward().fetch_size(1)).found), [(0, 0), (0, 1)]);
+    assert_eq!(positions(&broker.run(Query::forward().fetch_size(1)).found), [(0, 0), (0, 1)]);
 }
 
 #[test]
@@ -221,16 +223,16 @@ fn following_has_no_gap_or_repeat_and_picks_up_partitions() {
     for seed in 0..20 {
         let logs = topic(&["a@1 a@2", ""]);
         let backlog = run(&logs, Query::backward().limit(0)).summary;
-        let mut broker = Broker::new(logs).with_whims(seed);
-        broker.meddle = Box::new(|logs, run| {
+        let mut broker = ModelBroker::new(logs).with_random_behaviour(seed);
+        broker.between_steps = Box::new(|logs, run| {
             if logs.len() == 2 && run.found.len() >= 10 {
-                logs.push(Log::new("t", 2));
+                logs.push(ModelLog::new("t", 2));
             }
-            logs.iter_mut()
-                .filter(|log| log.end < 20)
-                .for_each(|log| log.write([("a", 3), ("a", 3)]));
+            for log in logs.iter_mut().filter(|log| log.end < 20) {
+                log.write([("a", 3), ("a", 3)]);
+            }
         });
-        let mut found = places(
+        let mut found = positions(
             &broker
                 .run(Query::forward().resume(&backlog.checkpoint().unwrap()).follow().limit(58))
                 .found,
@@ -263,21 +265,27 @@ fn a_scan_cannot_resume_where_the_log_no_longer_is() {
 #[test]
 fn every_partition_is_searched_unless_the_caller_says_otherwise() {
     let mut partitions = [""; 15];
-    (partitions[10], partitions[9], partitions[2], partitions[0]) =
-        ("TT0124@1", "TT0124@2", "TT0124@3", "TT0124@4");
-    let (logs, query) = (topic(&partitions), latest("TT0124"));
+    partitions[10] = "TT0124@1";
+    partitions[9] = "TT0124@2";
+    partitions[2] = "TT0124@3";
+    partitions[0] = "TT0124@4";
+    let logs = topic(&partitions);
+    let query = latest("TT0124");
     assert_eq!(answer(&logs, query.clone()), [(0, 0)]);
     assert_eq!(answer(&logs, query.clone().partitions([9, 10])), [(9, 0)]);
-    for (rule, partition) in Partitioner::ALL.into_iter().zip([10, 9, 2]) {
-        assert_eq!(answer(&logs, query.clone().partitioner(rule)), [(partition, 0)]);
-        assert_eq!(run(&logs, query.clone().partitioner(rule)).summary.partitions().len(), 1);
+    for (partitioner, partition) in Partitioner::ALL.into_iter().zip([10, 9, 2]) {
+        assert_eq!(answer(&logs, query.clone().partitioner(partitioner)), [(partition, 0)]);
+        assert_eq!(
+            run(&logs, query.clone().partitioner(partitioner)).summary.partitions().len(),
+            1
+        );
     }
     let error = run(&logs, query.partitions([15])).error.unwrap();
     assert_eq!(error.to_string(), "topic t, partition 15: no such partition; the topic has 0-14");
 }
 
 #[test]
-fn an_order_of_the_callers_own_has_no_floor() {
+fn a_custom_order_rules_nothing_out_by_time() {
     let logs = topic(&["k@100", &format!("x@1 k@2 {}", "x@3 ".repeat(600))]);
     assert_eq!(answer(&logs, latest("k").order_by(|a, b| a.offset().cmp(&b.offset()))), [(1, 1)]);
 }
@@ -295,7 +303,7 @@ fn times_are_exact_although_they_are_out_of_order() {
 
 #[test]
 fn a_lateness_ends_a_partition_at_a_thousand_late_records_in_a_row() {
-    let late = |count| runs(&[(1, 50), (count, 10_100), (1, 60)]);
+    let late = |count| batches(&[(1, 50), (count, 10_100), (1, 60)]);
     for query in [Query::forward().until(100), Query::backward().until(100)] {
         assert_eq!(answer(&late(1000), query.clone()).len(), 2);
         let query = query.lateness(Duration::from_secs(10));
@@ -309,7 +317,7 @@ fn a_lateness_ends_a_partition_at_a_thousand_late_records_in_a_row() {
         assert_eq!(answer(&late(1000), query.clone().any_lateness()).len(), 2);
         assert_eq!(answer(&late(1000), query.clone().strict()).len(), 2);
         assert_eq!(
-            answer(&runs(&[(600, 10_100), (1, 10_099), (600, 10_100), (1, 60)]), query.clone())
+            answer(&batches(&[(600, 10_100), (1, 10_099), (600, 10_100), (1, 60)]), query.clone())
                 .len(),
             1
         );
@@ -327,11 +335,11 @@ fn a_lateness_ends_a_partition_at_a_thousand_late_records_in_a_row() {
 }
 
 #[test]
-fn the_run_of_late_records_knows_nothing_of_batches() {
-    let mut ends_inside_one = runs(&[(1, 50)]);
+fn a_run_of_late_records_ignores_batch_boundaries() {
+    let mut ends_inside_one = batches(&[(1, 50)]);
     ends_inside_one[0].write([vec![("k", 10_100); 1000], vec![("k", 60)]].concat());
 
-    let mut spans_an_empty_one = runs(&[(1, 50), (500, 10_100)]);
+    let mut spans_an_empty_one = batches(&[(1, 50), (500, 10_100)]);
     let log = &mut spans_an_empty_one[0];
     log.append(V2 { records: Vec::new(), ..log.batch([("k", 55)], 0) });
     log.write(vec![("k", 10_100); 500]);
@@ -344,10 +352,12 @@ fn the_run_of_late_records_knows_nothing_of_batches() {
 }
 
 #[test]
-fn a_window_is_given_before_the_rest_is_searched_for_late_records() {
+fn a_time_range_is_delivered_before_the_rest_is_searched_for_late_records() {
     let mut logs = topic(&["a@10", "b@20 b@30", ""]);
     for log in &mut logs {
-        (0..200).for_each(|_| log.append(log.batch(vec![("x", 20_000); 100], 100)));
+        for _ in 0..200 {
+            log.append(log.batch(vec![("x", 20_000); 100], 100));
+        }
     }
     logs[0].write([("late", 15)]);
     let window = Query::forward().until(100);
@@ -357,12 +367,12 @@ fn a_window_is_given_before_the_rest_is_searched_for_late_records() {
     let whole: usize = logs.iter().map(|log| log.size_from(0)).sum();
     assert!(first.found.len() == 3 && first.bytes < whole / 4, "{} of {whole}", first.bytes);
     let rest = run(&logs, window.resume(&first.summary.checkpoint().unwrap()));
-    assert_eq!(places(&rest.found), [(0, 20_001)]);
+    assert_eq!(positions(&rest.found), [(0, 20_001)]);
 }
 
 #[test]
 fn offsets_outside_the_log_are_clamped_and_the_summary_says_so() {
-    let mut logs = runs(&[(10, 1)]);
+    let mut logs = batches(&[(10, 1)]);
     logs[0].start = 4;
     let part = |query| run(&logs, query).summary.partitions()[0].clone();
     for (start, end, range, is_clamped) in
@@ -394,8 +404,8 @@ fn a_query_that_contradicts_itself_is_refused() {
 }
 
 #[test]
-fn filters_look_where_they_say() {
-    let mut log = Log::new("t", 0);
+fn each_filter_tests_only_its_own_part_of_a_record() {
+    let mut log = ModelLog::new("t", 0);
     let mut batch = log.batch([("id-7", 1), ("b", 2), ("c", 3), ("d", 4), ("id", 5)], 0);
     batch.records[1].value = Some("id-7".into());
     batch.records[2].headers = vec![("x".into(), None), ("id-7".into(), None)];

@@ -1,6 +1,6 @@
-//! Each key's latest record.
+//! Table queries, whose answer is each key's latest record.
 
-use super::{Broker, Log, answer, places, run, topic};
+use super::{ModelBroker, ModelLog, answer, positions, run, topic};
 use crate::query::{Filter, Query};
 
 fn table() -> Query {
@@ -22,12 +22,13 @@ fn filters_apply_to_the_latest_alone() {
 
 #[test]
 fn null_keys_are_counted_and_left_out() {
-    let mut log = Log::new("t", 0);
+    let mut log = ModelLog::new("t", 0);
     let mut batch = log.batch([("", 1), ("", 2), ("", 3)], 0);
-    (batch.records[1].key, batch.records[2].key) = (None, None);
+    batch.records[1].key = None;
+    batch.records[2].key = None;
     log.append(batch);
     let run = run(&[log], table());
-    assert_eq!((places(&run.found), run.summary.null_keys()), (vec![(0, 0)], 2));
+    assert_eq!((positions(&run.found), run.summary.null_keys()), (vec![(0, 0)], 2));
 }
 
 #[test]
@@ -45,27 +46,27 @@ fn keys_that_outgrow_the_memory_give_the_same_table() {
 
 #[test]
 fn a_key_that_is_compacted_away_ahead_of_the_first_pass_is_found_where_it_went() {
-    let mut broker = Broker::new(topic(&["a@1 b@2"]));
-    broker.meddle = Box::new(|logs, run| {
+    let mut broker = ModelBroker::new(topic(&["a@1 b@2"]));
+    broker.between_steps = Box::new(|logs, run| {
         if run.rounds == 1 && logs[0].end == 2 {
             logs[0].write([("a", 3)]);
             logs[0].compact_away(0);
         }
     });
-    assert_eq!(places(&broker.run(table()).found), [(0, 1), (0, 2)]);
+    assert_eq!(positions(&broker.run(table()).found), [(0, 1), (0, 2)]);
 }
 
 #[test]
 fn the_topic_is_read_once_and_nothing_can_take_a_chosen_record_away() {
     let logs = topic(&["a@1 b@2 c@3 a@4"]);
-    let mut broker = Broker::new(logs.clone());
-    broker.meddle = Box::new(|logs, run| {
+    let mut broker = ModelBroker::new(logs.clone());
+    broker.between_steps = Box::new(|logs, run| {
         if !run.found.is_empty() {
             logs[0].start = logs[0].end;
         }
     });
     let run = broker.run(table().memory(1));
-    assert_eq!((places(&run.found), run.error.is_none()), (vec![(0, 1), (0, 2), (0, 3)], true));
+    assert_eq!((positions(&run.found), run.error.is_none()), (vec![(0, 1), (0, 2), (0, 3)], true));
     assert_eq!(super::run(&logs, table()).bytes, logs[0].size_from(0));
 }
 

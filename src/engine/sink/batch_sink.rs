@@ -1,17 +1,19 @@
-//! Whole batches in order, with markers and aborted ones.
+//! The sink that delivers whole batches, merged by timestamp. It includes transaction markers and
+//! aborted batches.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::{fmt, iter};
 
-use super::lane::Match;
-use super::merge::Merge;
+use super::MakeSink;
+use super::merge_input::MergeItem;
+use super::partition_merge::PartitionMerge;
 use super::{
-    ChunkMatcher, Collector, Demand, ErasedOutput, ItemSink, JobOutput, Leader, Matcher, Next,
-    Pass, RemainingMatches, Sink, SinkReport,
+    BestMatchTimes, ChunkMatcher, Collector, Demand, ErasedOutput, ItemSink, JobOutput, Matcher,
+    Next, Pass, RemainingMatches, Sink, SinkReport,
 };
 use crate::batch::{self, Batch, BatchDecoder, DecodeError};
-use crate::engine::{MakeSink, Slot};
+use crate::engine::exchange::Slot;
 use crate::error::Result;
 use crate::query::Direction;
 use crate::record::TransactionState;
@@ -41,10 +43,10 @@ impl StoredBatch {
         self.transaction
     }
 
-    /// The batch, whose records a [`BatchDecoder`](batch::BatchDecoder) can give.
+    /// The batch, whose records a [`BatchDecoder`](batch::BatchDecoder) can decode.
     pub fn batch(&self) -> Batch<'_> {
         let batch = batch::batches(&self.bytes).next();
-        batch.and_then(Result::ok).expect("the scan has framed these very bytes")
+        batch.and_then(Result::ok).expect("the scan has already parsed this batch")
     }
 }
 
@@ -58,8 +60,9 @@ impl fmt::Debug for StoredBatch {
     }
 }
 
-impl Match for StoredBatch {
-    /// The one by which it belongs to a window, and so the one to resume at.
+impl MergeItem for StoredBatch {
+    /// The last offset, which decides the window that a batch belongs to. A scan that resumes there
+    /// reads the batch again.
     fn offset(&self) -> i64 {
         self.batch().last_offset()
     }
@@ -76,29 +79,32 @@ impl Match for StoredBatch {
 pub(crate) fn batches() -> MakeSink<StoredBatch> {
     Box::new(|query, selection| {
         query.check_for_batches()?;
-        let mut merge = Merge::new(query, None, selection.len(), 1);
-        merge.begin_turn(iter::once(0..selection.len()));
-        let (matcher, slots) = (Arc::new(Matcher::new(query)), selection.len());
-        Ok(Box::new(Listing { matcher, direction: query.direction, merge, slots }))
+        let mut merge = PartitionMerge::new(query, None, selection.len(), 1);
+        merge.begin_section(iter::once(0..selection.len()));
+        let matcher = Arc::new(Matcher::new(query));
+        let slots = selection.len();
+        Ok(Box::new(BatchSink { matcher, direction: query.direction, merge, slots }))
     })
 }
 
-struct Listing {
+struct BatchSink {
     matcher: Arc<Matcher>,
     direction: Direction,
-    merge: Merge<StoredBatch>,
+    merge: PartitionMerge<StoredBatch>,
+    /// The number of partitions.
     slots: usize,
 }
 
+/// Copies one job's batches.
 #[derive(Default)]
-struct Copier {
+struct BatchCollector {
     batches: Vec<StoredBatch>,
     memory_size: usize,
 }
 
-impl Sink for Listing {
+impl Sink for BatchSink {
     fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
-        (self.matcher.clone(), Box::<Copier>::default())
+        (self.matcher.clone(), Box::<BatchCollector>::default())
     }
 
     fn accept(&mut self, slot: Slot, _: Range<i64>, mut output: JobOutput) -> Result<()> {
@@ -145,22 +151,22 @@ impl Sink for Listing {
     }
 
     fn has_met_limits(&self) -> bool {
-        self.merge.is_spent()
+        self.merge.is_limit_met()
     }
 
     fn thresholds(&mut self) -> Vec<Option<i64>> {
-        let threshold = self.merge.is_by_latest_time().then(|| self.merge.threshold()).flatten();
+        let threshold = if self.merge.is_by_latest_time() { self.merge.threshold() } else { None };
         vec![threshold.map(|(_, time)| time); self.slots]
     }
 }
 
-impl ItemSink<StoredBatch> for Listing {
+impl ItemSink<StoredBatch> for BatchSink {
     fn take(&mut self) -> Option<StoredBatch> {
         self.merge.take()
     }
 }
 
-impl Demand for Listing {
+impl Demand for BatchSink {
     fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
         self.merge.wants(slot, threshold)
     }
@@ -169,8 +175,8 @@ impl Demand for Listing {
         self.merge.waiting_memory(slot)
     }
 
-    fn leader(&self) -> Option<Leader> {
-        self.merge.leader()
+    fn best_match_times(&self) -> Option<BestMatchTimes> {
+        self.merge.best_match_times()
     }
 
     fn partition_limit(&self) -> Option<u64> {
@@ -178,7 +184,7 @@ impl Demand for Listing {
     }
 }
 
-impl Collector for Copier {
+impl Collector for BatchCollector {
     fn collect(
         &mut self,
         batch: Batch<'_>,
@@ -186,8 +192,9 @@ impl Collector for Copier {
         chunk_matcher: &mut ChunkMatcher,
         _: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
-        let (topic, partition) = chunk_matcher.place();
-        let (bytes, transaction) = (batch.as_bytes().into(), chunk_matcher.transaction);
+        let (topic, partition) = chunk_matcher.topic_partition();
+        let bytes = batch.as_bytes().into();
+        let transaction = chunk_matcher.transaction;
         let stored = StoredBatch { topic: topic.clone(), partition, bytes, transaction };
         self.memory_size += stored.memory_size();
         self.batches.push(stored);

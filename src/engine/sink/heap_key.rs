@@ -1,32 +1,37 @@
-//! A partition's place in the queue of a merge.
+//! The key by which a merge orders partitions in its heap.
 
 use super::RemainingMatches;
-use crate::engine::Slot;
+use crate::engine::exchange::Slot;
 use crate::query::Direction;
 
 const IS_MATCH: u128 = 1;
 const IS_UNKNOWN: u128 = 1 << 127;
 
-/// A partition's next match, or the best that it could be. The greatest goes first, in either
-/// direction.
+/// The rank of a partition's next match or, if that has not been read, an upper bound on its rank.
+/// The greatest key goes first in both directions, because a forward merge inverts the timestamp
+/// and the slot.
 ///
-/// From the top: whether it could be anything, the timestamp, the slot, and whether it is a match
-/// in hand. As one number they compare with no branch.
+/// The fields are packed into one integer so that keys compare without branches. From the most
+/// significant: a bit for a partition about which nothing is known, 64 bits of timestamp, 32 bits
+/// of slot, and a bit for a real match.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Head(u128);
+pub(super) struct HeapKey(u128);
 
-impl Head {
+impl HeapKey {
+    /// The key of a match with timestamp `time`.
     #[inline]
     pub(super) fn of_match(direction: Direction, time: i64, slot: Slot) -> Self {
         let (time, slot) = match direction {
             Direction::Backward => (time, slot as u32),
             Direction::Forward => (!time, !(slot as u32)),
         };
+        // Flipping the sign bit makes unsigned order agree with signed order.
         let time = time.cast_unsigned() ^ (1 << 63);
         Self((u128::from(time) << 33) | (u128::from(slot) << 1) | IS_MATCH)
     }
 
-    pub(super) fn of_outlook(
+    /// The greatest key that a partition's unread matches could have, or `None` if it has no more.
+    pub(super) fn of_bound(
         direction: Direction,
         remaining: RemainingMatches,
         slot: Slot,
@@ -39,6 +44,7 @@ impl Head {
         }
     }
 
+    /// Whether this is the key of a real match, and not a bound.
     #[inline]
     pub(super) fn is_match(self) -> bool {
         self.0 & IS_MATCH != 0

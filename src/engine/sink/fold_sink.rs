@@ -1,0 +1,167 @@
+//! The sink of a fold, which passes each job's accumulator on to the caller. Each partition's
+//! accumulators come in offset order, and there is no order across partitions.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{
+    Collector, Delivery, Demand, ErasedOutput, ItemSink, JobOutput, MakeSink, Matcher, Next, Pass,
+    Reducer, RemainingMatches, Sink, SinkReport,
+};
+use crate::engine::exchange::Slot;
+use crate::error::Result;
+
+/// A sink that yields the reducer's accumulators. Their type is erased so that the driver is
+/// compiled once for all reducers. [`accumulator`] restores it.
+pub(crate) fn fold<A: 'static>(reducer: Reducer<A>) -> MakeSink<ErasedOutput> {
+    erased_fold(Box::new(move || reducer.collector()))
+}
+
+/// Restores the type of an item of a [`fold`].
+pub(crate) fn accumulator<A: 'static>(found: ErasedOutput) -> A {
+    *found.downcast().expect("a fold yields its own reducer's accumulators")
+}
+
+/// The part of [`fold`] that does not depend on the accumulator's type.
+fn erased_fold(
+    collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
+) -> MakeSink<ErasedOutput> {
+    Box::new(|query, selection| {
+        query.check_for_fold()?;
+        Ok(Box::new(FoldSink {
+            matcher: Arc::new(Matcher::new(query)),
+            collector,
+            follows: query.follow,
+            is_live: false,
+            expects_more: false,
+            partitions: vec![FoldPartition::default(); selection.len()],
+            finished: 0,
+            waiting: VecDeque::new(),
+            waiting_bytes: 0,
+        }))
+    })
+}
+
+struct FoldSink {
+    matcher: Arc<Matcher>,
+    collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
+    /// Whether the query follows the logs.
+    follows: bool,
+    /// Whether the scan is past its initial ranges.
+    is_live: bool,
+    /// Whether some partition has offsets for a [`Pass::Added`].
+    expects_more: bool,
+    /// Indexed by slot.
+    partitions: Vec<FoldPartition>,
+    /// How many partitions have no more matches in this pass.
+    finished: usize,
+    /// The accumulators that the caller has not taken, in order of arrival.
+    waiting: VecDeque<WaitingAccumulator>,
+    waiting_bytes: usize,
+}
+
+struct WaitingAccumulator {
+    slot: Slot,
+    /// The memory that the accumulator is taken to hold.
+    bytes: usize,
+    accumulator: ErasedOutput,
+}
+
+#[derive(Clone, Default)]
+struct FoldPartition {
+    is_finished: bool,
+    /// The first offset of each of the partition's waiting accumulators.
+    starts: VecDeque<i64>,
+    /// The offset of the first record that a filter could not judge, and the filter's reason.
+    unjudged: Option<(i64, Arc<str>)>,
+}
+
+impl Sink for FoldSink {
+    fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
+        (self.matcher.clone(), (self.collector)())
+    }
+
+    fn accept(&mut self, slot: Slot, offsets: Range<i64>, output: JobOutput) -> Result<()> {
+        let partition = &mut self.partitions[slot];
+        let first_unsure = output.unsure.into_iter().next().map(|it| (it.offset, it.reason));
+        partition.unjudged = partition.unjudged.take().or(first_unsure);
+        if let Some(accumulator) = output.found {
+            partition.starts.push_back(offsets.start);
+            // The size of the batches serves as an estimate if the reducer does not report its
+            // memory.
+            let bytes = output.bytes.max(output.memory_size);
+            self.waiting.push_back(WaitingAccumulator { slot, bytes, accumulator });
+            self.waiting_bytes += bytes;
+        }
+        Ok(())
+    }
+
+    fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()> {
+        let is_finished = remaining == RemainingMatches::Finished;
+        let was_finished = std::mem::replace(&mut self.partitions[slot].is_finished, is_finished);
+        if is_finished && !was_finished {
+            self.finished += 1;
+        } else if was_finished && !is_finished {
+            self.finished -= 1;
+        }
+        Ok(())
+    }
+
+    fn peek(&mut self) -> Next {
+        if self.has_item() {
+            Next::Item
+        } else if self.finished < self.partitions.len() {
+            Next::Waiting
+        } else if self.follows && !self.is_live {
+            Next::Pass(Pass::Live)
+        } else if self.expects_more {
+            Next::Pass(Pass::Added)
+        } else {
+            Next::End
+        }
+    }
+
+    fn has_item(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
+    fn begin(&mut self, pass: Pass) -> Result<()> {
+        self.is_live = pass == Pass::Live;
+        self.expects_more = false;
+        Ok(())
+    }
+
+    fn expect_more(&mut self) {
+        self.expects_more = true;
+    }
+
+    fn add_partition(&mut self) {
+        self.partitions.push(FoldPartition::default());
+    }
+
+    fn report(&self, slot: Slot) -> SinkReport {
+        let FoldPartition { starts, unjudged, .. } = &self.partitions[slot];
+        let delivered = starts.front().map_or(Delivery::All, |&start| Delivery::Below(start));
+        SinkReport { unjudged: unjudged.clone(), ..SinkReport::of(delivered) }
+    }
+
+    fn items_per_top_up(&self) -> usize {
+        self.partitions.len().div_ceil(16).max(1)
+    }
+}
+
+impl ItemSink<ErasedOutput> for FoldSink {
+    fn take(&mut self) -> Option<ErasedOutput> {
+        let WaitingAccumulator { slot, bytes, accumulator } = self.waiting.pop_front()?;
+        self.partitions[slot].starts.pop_front();
+        self.waiting_bytes -= bytes;
+        Some(accumulator)
+    }
+}
+
+impl Demand for FoldSink {
+    fn waiting_bytes(&self) -> usize {
+        self.waiting_bytes
+    }
+}

@@ -1,0 +1,191 @@
+//! One input of a merge: the queue of one partition's matches.
+//!
+//! The queue also tracks *unsure* records, which a filter could not judge. Such a record raises a
+//! doubt only if the merge gets as far as the place where it would have been delivered.
+//!
+//! A *section* is a part of the answer that comes from one merge. A query for several keys has one
+//! for each key, and reuses its inputs for each.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::RemainingMatches;
+use crate::engine::job::UnsureRecord;
+use crate::query::Direction;
+
+/// An item that can be merged: a record or a batch.
+pub(super) trait MergeItem: Send + Sync {
+    fn offset(&self) -> i64;
+
+    /// The timestamp by which the item is ordered. A missing one is -1.
+    fn time(&self) -> i64;
+
+    /// The bytes of memory that the item holds.
+    fn memory_size(&self) -> usize;
+}
+
+/// A queued item, with copies of the fields that merging reads. The item's own data has left the
+/// CPU cache by the time it is merged.
+pub(super) struct QueuedItem<T> {
+    pub(super) time: i64,
+    memory_size: usize,
+    pub(super) item: T,
+}
+
+/// An unsure record, and its position among a partition's matches.
+struct QueuedUnsure {
+    /// How many of the section's matches come before the record.
+    matches_before: u64,
+    record: UnsureRecord,
+}
+
+/// One partition's waiting matches, and its counts toward the query's limits.
+pub(super) struct MergeInput<T> {
+    /// The matches that have not been delivered, in scan order.
+    pub(super) waiting: VecDeque<QueuedItem<T>>,
+    /// The bytes that the waiting matches hold.
+    pub(super) memory_size: usize,
+    /// How many matches have been queued in this section, whether or not they still wait.
+    pub(super) accepted: u64,
+    /// The least timestamp of those matches.
+    pub(super) least_time: i64,
+    unsure: VecDeque<QueuedUnsure>,
+    /// Whether the merge's heap has a key for this input.
+    pub(super) is_in_heap: bool,
+
+    // The fields below are kept from one section to the next.
+    pub(super) remaining: RemainingMatches,
+    /// How many matches the caller has received.
+    pub(super) delivered: u64,
+    /// The lowest offset of a match that a limit kept from the caller.
+    first_dropped: Option<i64>,
+    /// The offset and reason of the first unsure record that the merge has reached.
+    pub(super) unjudged: Option<(i64, Arc<str>)>,
+}
+
+impl<T: MergeItem> MergeInput<T> {
+    pub(super) fn new() -> Self {
+        Self {
+            waiting: VecDeque::new(),
+            memory_size: 0,
+            accepted: 0,
+            least_time: i64::MAX,
+            unsure: VecDeque::new(),
+            is_in_heap: false,
+            remaining: RemainingMatches::Unknown,
+            delivered: 0,
+            first_dropped: None,
+            unjudged: None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, item: T) {
+        self.accepted += 1;
+        let (time, memory_size) = (item.time(), item.memory_size());
+        self.memory_size += memory_size;
+        self.least_time = self.least_time.min(time);
+        self.waiting.push_back(QueuedItem { time, memory_size, item });
+    }
+
+    /// Queues an unsure record after the matches so far. A summary names only one in each
+    /// partition, so none is needed once one has been reached.
+    pub(super) fn push_unsure(&mut self, unsure: UnsureRecord, direction: Direction) {
+        if self.unjudged.is_some() {
+            return;
+        }
+        match self.unsure.back_mut() {
+            Some(last) if last.matches_before == self.accepted => {
+                last.record.absorb(unsure, direction)
+            }
+            _ => self
+                .unsure
+                .push_back(QueuedUnsure { matches_before: self.accepted, record: unsure }),
+        }
+    }
+
+    /// Removes the next match. An unsure record before it counts as reached.
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<T> {
+        if self.next_unsure().is_some() {
+            self.reach_unsure();
+        }
+        let QueuedItem { memory_size, item, .. } = self.waiting.pop_front()?;
+        self.memory_size -= memory_size;
+        Some(item)
+    }
+
+    /// The unsure record that comes before all waiting matches, if there is one.
+    #[inline]
+    pub(super) fn next_unsure(&self) -> Option<&UnsureRecord> {
+        let QueuedUnsure { matches_before, record } = self.unsure.front()?;
+        (*matches_before == self.accepted - self.waiting.len() as u64).then_some(record)
+    }
+
+    /// Turns the first unsure record into the partition's doubt, and drops the others.
+    #[cold]
+    pub(super) fn reach_unsure(&mut self) {
+        self.unjudged = self.unsure.drain(..).next().map(|it| (it.record.offset, it.record.reason));
+    }
+
+    /// Records that a limit has kept the match at `offset` from the caller.
+    pub(super) fn drop_match(&mut self, offset: i64) {
+        self.first_dropped = Some(self.first_dropped.map_or(offset, |first| first.min(offset)));
+    }
+
+    /// In a forward scan, the lowest offset that has reached this input but not the caller, if any.
+    /// An unsure record counts as delivered once the summary reports it.
+    pub(super) fn first_undelivered(&self, is_next_unsure_reported: bool) -> Option<i64> {
+        let unsure = self.unsure.get(is_next_unsure_reported.into()).map(|it| it.record.offset);
+        [self.waiting.front().map(|it| it.item.offset()), self.first_dropped, unsure]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// Removes and returns all waiting matches and unsure records.
+    pub(super) fn drain(&mut self) -> (Vec<T>, Vec<UnsureRecord>) {
+        let matches = self.waiting.drain(..).map(|waiting| waiting.item).collect();
+        (matches, self.unsure.drain(..).map(|unsure| unsure.record).collect())
+    }
+
+    /// Whether anything has been queued in this section.
+    pub(super) fn is_used(&self) -> bool {
+        self.accepted > 0 || !self.unsure.is_empty()
+    }
+
+    pub(super) fn end_section(&mut self) {
+        self.waiting.clear();
+        self.unsure.clear();
+        self.memory_size = 0;
+        self.accepted = 0;
+        self.least_time = i64::MAX;
+    }
+}
+
+/// The least timestamp among the first `count` matches of a backward merge, or `None` if there are
+/// fewer matches. Each of `inputs` yields one partition's timestamps in scan order.
+///
+/// A match cannot be delivered before those ahead of it in its partition. So the merge in effect
+/// ranks each match by the least timestamp up to and including its own. For example, a partition
+/// with timestamps 10, 110, 100 in scan order has the ranks 10, 10, 10.
+pub(super) fn least_time_of_first(
+    count: u64,
+    inputs: impl Iterator<Item = impl ExactSizeIterator<Item = i64>> + Clone,
+) -> Option<i64> {
+    let count = usize::try_from(count).ok()?;
+    let Some(last) = count.checked_sub(1) else { return Some(i64::MAX) };
+    if inputs.clone().map(|times| times.len()).sum::<usize>() < count {
+        return None;
+    }
+    let ranks = inputs.flat_map(|times| {
+        times.take(count).scan(i64::MAX, |least, time| {
+            *least = time.min(*least);
+            Some(*least)
+        })
+    });
+    match last {
+        0 => ranks.max(),
+        _ => Some(*ranks.collect::<Vec<_>>().select_nth_unstable_by(last, |a, b| b.cmp(a)).1),
+    }
+}

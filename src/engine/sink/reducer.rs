@@ -1,0 +1,180 @@
+//! The caller's side of a fold: a [`Reducer`], and the collector that runs it on a job's thread.
+//! Records are folded where they are decoded, without being copied.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::batch::{Batch, BatchDecoder, DecodeError};
+use crate::engine::job::{ChunkMatcher, Collector, ErasedOutput};
+use crate::error::{BoxError, Error, ErrorKind, Result, guarded};
+use crate::record::RecordView;
+
+type OnBatch<A> = Arc<dyn Fn(&mut A, Batch<'_>) + Send + Sync>;
+type MakeCollector<A> = dyn Fn(BatchCallbacks<A>) -> Box<dyn Collector> + Send + Sync;
+
+/// The parts of a reducer that are called once for each batch.
+struct BatchCallbacks<A> {
+    on_batch: Option<OnBatch<A>>,
+    memory: fn(&A) -> usize,
+}
+
+/// How a fold turns records into accumulators of type `A`.
+///
+/// Each read of a partition gets an accumulator of its own, which takes that read's matches
+/// in offset order, on a decoding thread and with no copy. The fold yields the accumulators, each
+/// partition's in offset order, and every match is in exactly one of them.
+///
+/// The same offsets may be read again and their first accumulator dropped, so the closures should
+/// change nothing but the accumulator.
+///
+/// ```
+/// use kseek::{Query, Reducer, logdir::LogDir};
+///
+/// # fn main() -> kseek::Result<()> {
+/// let orders = LogDir::open(["testdata/demo"])?.topic("orders")?;
+/// let count = Reducer::new(|| 0, |count: &mut u64, _| *count += 1);
+/// assert_eq!(orders.fold(Query::forward(), count).sum::<kseek::Result<u64>>()?, 368);
+/// # Ok(())
+/// # }
+/// ```
+pub struct Reducer<A> {
+    make_collector: Arc<MakeCollector<A>>,
+    callbacks: BatchCallbacks<A>,
+}
+
+impl<A: Send + Sync + 'static> Reducer<A> {
+    /// Makes each accumulator with `start`, and adds each match to it with `step`. A panic counts
+    /// as a [failure](Self::try_new).
+    pub fn new(
+        start: impl Fn() -> A + Send + Sync + 'static,
+        step: impl Fn(&mut A, &RecordView<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        Self::try_new(start, move |accumulator, record| {
+            step(accumulator, record);
+            Ok(())
+        })
+    }
+
+    /// Like [`new`](Self::new), for a step that can fail. The fold then ends at that record, with
+    /// an error of kind [`Reducer`](crate::ErrorKind::Reducer), and a step that fails should leave
+    /// the accumulator as it was.
+    pub fn try_new(
+        start: impl Fn() -> A + Send + Sync + 'static,
+        step: impl Fn(&mut A, &RecordView<'_>) -> Result<(), Box<dyn std::error::Error + Send + Sync>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        let closures = Arc::new((start, step));
+        let make_collector = move |callbacks| {
+            Box::new(FoldCollector { closures: closures.clone(), callbacks, accumulator: None })
+                as _
+        };
+        let callbacks = BatchCallbacks { on_batch: None, memory: |_| 0 };
+        Self { make_collector: Arc::new(make_collector), callbacks }
+    }
+
+    /// Also passes each batch that had a match to `step`, after the batch's records. In a fold over
+    /// a [table](crate::Query), batches hold only the table's records, and are not compressed.
+    #[must_use]
+    pub fn with_batches(
+        mut self,
+        step: impl Fn(&mut A, Batch<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        self.callbacks.on_batch = Some(Arc::new(step));
+        self
+    }
+
+    /// Sets a function that returns how many bytes an accumulator holds, so that the fold can keep
+    /// within the query's [`memory`](crate::Query::memory). Use it if an accumulator grows with its
+    /// records. The function is called after each batch.
+    #[must_use]
+    pub fn with_memory(mut self, memory: fn(&A) -> usize) -> Self {
+        self.callbacks.memory = memory;
+        self
+    }
+}
+
+impl<A> Reducer<A> {
+    /// Makes the collector for one job.
+    pub(super) fn collector(&self) -> Box<dyn Collector> {
+        (self.make_collector)(self.callbacks.clone())
+    }
+}
+
+impl<A> Clone for BatchCallbacks<A> {
+    fn clone(&self) -> Self {
+        Self { on_batch: self.on_batch.clone(), memory: self.memory }
+    }
+}
+
+impl<A> Clone for Reducer<A> {
+    fn clone(&self) -> Self {
+        Self { make_collector: self.make_collector.clone(), callbacks: self.callbacks.clone() }
+    }
+}
+
+impl<A> fmt::Debug for Reducer<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reducer").finish_non_exhaustive()
+    }
+}
+
+/// Folds one job's matches. The closures are type parameters so that they are inlined into the loop
+/// over records.
+struct FoldCollector<A, Start, Step> {
+    closures: Arc<(Start, Step)>,
+    callbacks: BatchCallbacks<A>,
+    /// Created at the first match.
+    accumulator: Option<A>,
+}
+
+impl<A, Start, Step> Collector for FoldCollector<A, Start, Step>
+where
+    A: Send + Sync + 'static,
+    Start: Fn() -> A + Send + Sync,
+    Step: Fn(&mut A, &RecordView<'_>) -> Result<(), BoxError> + Send + Sync,
+{
+    fn collect(
+        &mut self,
+        batch: Batch<'_>,
+        is_visible: bool,
+        chunk_matcher: &mut ChunkMatcher,
+        decoder: &mut BatchDecoder,
+    ) -> Result<(), DecodeError> {
+        if !is_visible {
+            return chunk_matcher.skip();
+        }
+        let (start, step) = &*self.closures;
+        let mut last_offset = None;
+        chunk_matcher.each_match(batch, decoder, |record, _| {
+            run_reducer(|| step(self.accumulator.get_or_insert_with(start), record))?;
+            last_offset = Some(record.offset());
+            Ok(())
+        })?;
+        if let (Some(on_batch), Some(accumulator), Some(offset)) =
+            (&self.callbacks.on_batch, &mut self.accumulator, last_offset)
+            && let Err(cause) = run_reducer(|| {
+                on_batch(accumulator, batch);
+                Ok(())
+            })
+        {
+            chunk_matcher.fail(offset + 1, cause);
+        }
+        Ok(())
+    }
+
+    fn memory_size(&self) -> usize {
+        self.accumulator.as_ref().map_or(0, self.callbacks.memory)
+    }
+
+    fn take(&mut self) -> Option<ErasedOutput> {
+        Some(Box::new(self.accumulator.take()?))
+    }
+}
+
+/// Runs one of the caller's closures, and turns its error or panic into an [`Error`].
+#[inline(always)]
+fn run_reducer(step: impl FnOnce() -> Result<(), BoxError>) -> Result<()> {
+    guarded("a reducer", step).map_err(|cause| Error::from_closure(ErrorKind::Reducer, cause))
+}
