@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::matcher::{Keys, Matcher};
+use super::matcher::{Matcher, WantedKeys};
 use super::output::RecordFailure;
 use super::unsure_record::UnsureRecord;
 use crate::batch::{Batch, BatchDecoder, DecodeError};
@@ -122,7 +122,9 @@ impl ChunkMatcher {
                 continue;
             }
             let verdict = match matcher.keys {
-                Keys::Named(..) => matcher.judge_named(&record, &mut self.names, &mut key_number),
+                WantedKeys::Named(..) => {
+                    matcher.judge_named(&record, &mut self.names, &mut key_number)
+                }
                 _ if matcher.filters.is_empty() => Ok(Verdict::Pass),
                 _ => matcher.judge(&record),
             };

@@ -16,7 +16,7 @@ use crate::record::RecordView;
 /// The part of a query that tests single records. Many jobs share one matcher.
 #[derive(Clone)]
 pub(crate) struct Matcher {
-    pub(super) keys: Keys,
+    pub(super) keys: WantedKeys,
     pub(super) filters: Vec<Filter>,
     pub(super) since: Option<i64>,
     pub(super) until: Option<i64>,
@@ -28,7 +28,7 @@ pub(crate) struct Matcher {
 
 /// The keys that a matcher accepts.
 #[derive(Clone)]
-pub(super) enum Keys {
+pub(super) enum WantedKeys {
     Any,
     One(Box<[u8]>),
     /// The keys of the set whose numbers are in the range.
@@ -41,12 +41,12 @@ pub(super) enum Keys {
 impl Matcher {
     pub(crate) fn new(query: &Query) -> Self {
         let keys = match (query.only_key(), &query.keys) {
-            (Some(key), _) => Keys::One(key.into()),
+            (Some(key), _) => WantedKeys::One(key.into()),
             (None, Some(keys)) => match query.naming.clone() {
-                Some(naming) => Keys::Named(keys.clone(), 0..keys.len(), naming),
-                None => Keys::Many(keys.clone(), 0..keys.len()),
+                Some(naming) => WantedKeys::Named(keys.clone(), 0..keys.len(), naming),
+                None => WantedKeys::Many(keys.clone(), 0..keys.len()),
             },
-            (None, None) => Keys::Any,
+            (None, None) => WantedKeys::Any,
         };
         Self {
             keys,
@@ -60,7 +60,7 @@ impl Matcher {
     /// A copy of this matcher that accepts only the keys with these numbers.
     pub(crate) fn for_keys(&self, numbers: Range<usize>) -> Self {
         let mut matcher = self.clone();
-        if let Keys::Many(_, wanted) | Keys::Named(_, wanted, _) = &mut matcher.keys {
+        if let WantedKeys::Many(_, wanted) | WantedKeys::Named(_, wanted, _) = &mut matcher.keys {
             *wanted = numbers;
         }
         matcher
@@ -70,7 +70,7 @@ impl Matcher {
     /// that the cache misses overlap.
     #[inline]
     pub(super) fn prefetch_keys(&self, records: &Records<'_>) {
-        if let Keys::Many(keys, _) = &self.keys
+        if let WantedKeys::Many(keys, _) = &self.keys
             && keys.is_large()
         {
             let mut hashes = Vec::with_capacity(records.remaining().min(1024) as usize);
@@ -92,10 +92,10 @@ impl Matcher {
     ) -> Result<Option<(RecordView<'a>, usize)>, DecodeError> {
         let mut number = None;
         let record = match &self.keys {
-            Keys::Any => records.next_by_key(|_| true),
-            Keys::Named(..) => records.next_by_key(|key| key.is_some()),
-            Keys::One(key) => records.find_key(key),
-            Keys::Many(keys, wanted) => records.next_by_key(|key| {
+            WantedKeys::Any => records.next_by_key(|_| true),
+            WantedKeys::Named(..) => records.next_by_key(|key| key.is_some()),
+            WantedKeys::One(key) => records.find_key(key),
+            WantedKeys::Many(keys, wanted) => records.next_by_key(|key| {
                 number = key.and_then(|key| keys.number(key));
                 number.is_some_and(|number| wanted.contains(&number))
             }),
@@ -124,7 +124,7 @@ impl Matcher {
         if !key_filters.all(|filter| matches!(filter.test(record), Ok(Verdict::Pass))) {
             return None;
         }
-        let Keys::Named(keys, wanted, naming) = &self.keys else { return Some(key_number) };
+        let WantedKeys::Named(keys, wanted, naming) = &self.keys else { return Some(key_number) };
         if naming.name(record, names).ok()? != Verdict::Pass {
             return None;
         }
@@ -141,7 +141,7 @@ impl Matcher {
         names: &mut KeyNames,
         key_number: &mut usize,
     ) -> Result<Verdict, BoxError> {
-        let Keys::Named(keys, wanted, naming) = &self.keys else { return self.judge(record) };
+        let WantedKeys::Named(keys, wanted, naming) = &self.keys else { return self.judge(record) };
         if let unsure @ Verdict::Unsure(_) = naming.name(record, names)? {
             *key_number = UnsureRecord::ANY_KEY;
             return Ok(if self.judge(record)? == Verdict::Fail { Verdict::Fail } else { unsure });

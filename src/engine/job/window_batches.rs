@@ -237,7 +237,8 @@ impl<'a> WindowBatches<'a> {
     #[inline]
     fn check_order(&self, batch: Batch<'_>) -> Result<(), Error> {
         let next = self.batches.remainder().first_chunk().map(|next| i64::from_be_bytes(*next));
-        let (first, last) = (batch.offset(), batch.last_offset());
+        let first = batch.offset();
+        let last = batch.last_offset();
         if 0 <= first && first <= last && last < next.unwrap_or(i64::MAX) {
             return Ok(());
         }

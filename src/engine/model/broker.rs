@@ -315,7 +315,10 @@ impl ModelBroker {
                 engine.handle_offset(slot, self.offset_at(at, time, isolation))?
             }
             Need::EpochEnd(slot, epoch) => {
-                let end = self.logs[at].epoch_end(epoch).filter(|_| !self.sometimes(4));
+                let mut end = self.logs[at].epoch_end(epoch);
+                if end.is_some() && self.sometimes(4) {
+                    end = None;
+                }
                 engine.handle_epoch_end(slot, end)?
             }
             Need::Read(read) => {
@@ -368,7 +371,9 @@ impl ModelBroker {
         let from = from.unwrap_or(first);
         let least: usize = visible[from..=first].iter().map(|batch| batch.bytes.len()).sum();
         let mut size = if overshoots { 3 * read.max_bytes } else { read.max_bytes };
-        if let Some(choices) = self.random.as_mut().filter(|_| stops_short) {
+        if let Some(choices) = &mut self.random
+            && stops_short
+        {
             size = choices.below(size.min(2000));
         }
         let mut bytes = Vec::new();
@@ -379,7 +384,10 @@ impl ModelBroker {
                 break;
             }
         }
-        if let Some(choices) = self.random.as_mut().filter(|_| flips && self.flips_left > 0) {
+        if let Some(choices) = &mut self.random
+            && flips
+            && self.flips_left > 0
+        {
             bytes[21 + choices.below(visible[from].bytes.len() - 21)] ^= 1 << choices.below(8);
             self.flips_left -= 1;
         }
@@ -390,8 +398,8 @@ impl ModelBroker {
         let is_past_stable_end =
             self.shows_transactions && read.window.start >= log.bounds().stable_end;
         let lists_aborted = is_past_stable_end || isolation == Isolation::ReadCommitted;
-        let aborted = aborted.map(|it| it.0).filter(|_| lists_aborted).collect();
-        let open = log.open.iter().copied().filter(|_| is_past_stable_end).collect();
+        let aborted = if lists_aborted { aborted.map(|it| it.0).collect() } else { Vec::new() };
+        let open = if is_past_stable_end { log.open.clone() } else { Vec::new() };
         Reply::Chunk(Chunk { bytes: bytes.into(), aborted, open })
     }
 

@@ -118,7 +118,6 @@ impl TestCase<'_, '_> {
     }
 
     /// A table holds each key's latest record, if that passes the filters.
-
     pub(super) fn table(mut self) {
         let query = &mut self.query;
         query.keys = None;

@@ -96,7 +96,8 @@ impl ModelLog {
     pub(crate) fn append(&mut self, batch: V2) {
         let transaction = (batch.flags & TRANSACTIONAL != 0).then_some(batch.producer_id);
         let is_control = batch.flags & CONTROL != 0;
-        if let Some(producer_id) = transaction.filter(|_| !is_control)
+        if let Some(producer_id) = transaction
+            && !is_control
             && !self.open.iter().any(|open| open.producer_id == producer_id)
         {
             self.open.push(TransactionStart { first_offset: batch.base_offset, producer_id });
@@ -204,7 +205,8 @@ impl ModelLog {
         let bounds = Bounds::new(self.partition, self.start, stable_end, self.end);
         Bounds {
             leader: self.leader,
-            leader_epoch: self.leader.and(Some(self.leader_epoch)).filter(|_| !self.reuses_epochs),
+            leader_epoch: (self.leader.is_some() && !self.reuses_epochs)
+                .then_some(self.leader_epoch),
             directory: self.directory,
             true_start: self.true_start.unwrap_or(bounds.start),
             ..bounds

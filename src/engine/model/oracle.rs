@@ -169,7 +169,8 @@ pub(super) fn check_summary(logs: &[ModelLog], query: &Query, summary: &Summary)
         let mut hidden = (asked_end - visible_end.max(start)).max(0) as u64;
         let ending_run = ending_run(log, query).filter(|run| run.end <= end && start < end);
         // A range that `since` has emptied is not searched for late records.
-        if let Some(run) = ending_run.filter(|_| query.since.is_none() || part.until_cut.is_some())
+        if let Some(run) = ending_run
+            && (query.since.is_none() || part.until_cut.is_some())
         {
             end = run.start.max(start);
             hidden = 0;

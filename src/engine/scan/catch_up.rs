@@ -35,7 +35,7 @@ pub(super) struct CatchUp {
 }
 
 /// What a partition does in the next round.
-pub(super) enum Round {
+pub(super) enum CatchUpRound {
     /// Scans the postponed part of its range.
     Scan(Range<i64>),
     /// Requests its bounds again, and scans what has been added.
@@ -77,17 +77,17 @@ impl CatchUp {
     }
 
     /// Starts a round. `is_wanted` says whether the sink can use more matches from the partition.
-    pub(super) fn begin_round(&mut self, is_wanted: bool) -> Round {
+    pub(super) fn begin_round(&mut self, is_wanted: bool) -> CatchUpRound {
         if !std::mem::take(&mut self.is_due) || !is_wanted {
-            return Round::Nothing;
+            return CatchUpRound::Nothing;
         }
         if let Some(late) = self.late.take() {
             self.is_due = self.has_gap;
-            return Round::Scan(late);
+            return CatchUpRound::Scan(late);
         }
         self.has_gap = false;
         self.rounds += 1;
-        Round::AskForEnd
+        CatchUpRound::AskForEnd
     }
 
     /// Takes the partition's new end, and returns the offsets that have been added.

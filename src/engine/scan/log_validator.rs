@@ -7,12 +7,11 @@
 
 use std::ops::Range;
 
+use super::setup_step::SetupStep;
 use crate::bounds::Bounds;
 use crate::engine::exchange::ReadPurpose;
 use crate::engine::job::ChunkInfo;
 use crate::engine::skip_index::{BatchId, CheckResult, LogCheck};
-
-use super::setup_step::SetupStep;
 
 /// Runs one partition's log checks, one after another.
 #[derive(Default)]

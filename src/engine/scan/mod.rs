@@ -12,9 +12,8 @@
 //! | `resume_tracker` | gathers what a checkpoint stores about the log |
 //! | `time_lookup` | finds the offset for a timestamp |
 //! | `planner`, `read_sizer` | propose the next reads and their sizes |
-//! | `budget` | limits the memory and the bytes that the reads may take |
+//! | `scan_budget` | limits the memory and the bytes that the reads may take |
 
-mod budget;
 mod catch_up;
 mod coverage;
 mod log_validator;
@@ -24,16 +23,17 @@ mod range_resolver;
 mod range_scan;
 mod read_sizer;
 mod resume_tracker;
+mod scan_budget;
 mod setup_step;
 mod time_lookup;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use budget::Budget;
 use partition_scan::PartitionScan;
 use planner::Planner;
 pub(crate) use range_resolver::offset_not_in_log;
+use scan_budget::ScanBudget;
 use setup_step::SetupStep;
 use time_lookup::LookupStep;
 
@@ -68,7 +68,7 @@ pub(super) struct Scanner {
     missing_partitions: Vec<Doubt>,
     skip_index: Option<Box<dyn SkipIndex>>,
     verified_batches: Arc<VerifiedBatches>,
-    budget: Budget,
+    budget: ScanBudget,
     pass: Pass,
     /// The number of needs that are unanswered, or whose job has not returned.
     outstanding: usize,
@@ -102,7 +102,7 @@ impl Scanner {
         Ok(Self {
             missing_partitions: missing.collect(),
             verified_batches: Arc::new(VerifiedBatches::new(monitor.clone())),
-            budget: Budget::new(&query),
+            budget: ScanBudget::new(&query),
             query,
             monitor,
             partitions,

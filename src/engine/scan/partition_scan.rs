@@ -8,7 +8,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::catch_up::{CatchUp, Round};
+use super::catch_up::{CatchUp, CatchUpRound};
 use super::log_validator::LogValidator;
 use super::range_resolver::{RangeResolver, offset_not_in_log, visible};
 use super::range_scan::RangeScan;
@@ -34,7 +34,7 @@ pub(super) struct PartitionScan {
     /// The partition's entry in the scan's summary, apart from what the sink adds.
     pub(super) summary: PartitionSummary,
     direction: Direction,
-    stage: Stage,
+    stage: PartitionStage,
     pub(super) time_lookup: TimeLookup,
     pub(super) sizer: ReadSizer,
     /// The offsets to read, as they were resolved during setup.
@@ -74,7 +74,7 @@ pub(super) struct PartitionScan {
 }
 
 /// How far a partition has got in the current pass.
-enum Stage {
+enum PartitionStage {
     /// The log's bounds are needed.
     AwaitingBounds {
         /// Whether the request has been made.
@@ -119,7 +119,7 @@ impl PartitionScan {
         Self {
             summary: PartitionSummary::new(topic.name.clone(), number),
             direction: query.direction,
-            stage: Stage::AwaitingBounds { is_requested: false, is_refresh },
+            stage: PartitionStage::AwaitingBounds { is_requested: false, is_refresh },
             time_lookup: TimeLookup::new(is_trusted),
             sizer: ReadSizer::default(),
             range: 0..0,
@@ -144,7 +144,7 @@ impl PartitionScan {
 
     /// The scan of the current range, or `None` if the partition has not reached that stage.
     pub(super) fn range_scan(&self) -> Option<&RangeScan> {
-        let Stage::Scanning(range_scan) = &self.stage else { return None };
+        let PartitionStage::Scanning(range_scan) = &self.stage else { return None };
         Some(range_scan)
     }
 
@@ -161,11 +161,11 @@ impl PartitionScan {
     /// The offsets whose records count in a read of this window.
     pub(super) fn read_range(&self, window: &Range<i64>) -> Range<i64> {
         match &self.stage {
-            Stage::AwaitingBounds { .. } => 0..0,
-            Stage::Setup(setup) => {
+            PartitionStage::AwaitingBounds { .. } => 0..0,
+            PartitionStage::Setup(setup) => {
                 setup.validator.read_range().unwrap_or(setup.resolver.read_range())
             }
-            Stage::Scanning(range_scan) => range_scan.range_around(window.start),
+            PartitionStage::Scanning(range_scan) => range_scan.range_around(window.start),
         }
     }
 
@@ -180,12 +180,16 @@ impl PartitionScan {
         let fixed_end = self.range.end.max(self.summary.range.start);
         let next_offset = match (&self.stage, delivered, self.direction) {
             (_, Delivery::Scattered, _) => return None,
-            (Stage::AwaitingBounds { is_refresh: false, .. }, ..) => return self.resume.start(),
-            (Stage::Setup(_), _, Direction::Backward) => return None,
-            (Stage::Setup(_), _, Direction::Forward) => self.summary.range.start,
+            (PartitionStage::AwaitingBounds { is_refresh: false, .. }, ..) => {
+                return self.resume.start();
+            }
+            (PartitionStage::Setup(_), _, Direction::Backward) => return None,
+            (PartitionStage::Setup(_), _, Direction::Forward) => self.summary.range.start,
             (_, Delivery::Fixed, _) => fixed_end,
             (_, Delivery::Below(offset), Direction::Forward) => offset,
-            (Stage::Scanning(range_scan), _, Direction::Forward) if !range_scan.is_finished() => {
+            (PartitionStage::Scanning(range_scan), _, Direction::Forward)
+                if !range_scan.is_finished() =>
+            {
                 range_scan.coverage.remaining().start
             }
             _ => self.catch_up.late().map_or(self.summary.range.end, |late| late.start),
@@ -216,11 +220,11 @@ impl PartitionScan {
     ) -> Result<SetupStep> {
         let checkpoint_check = self.checkpoint_check();
         let Setup { bounds, validator, resolver } = match &mut self.stage {
-            Stage::AwaitingBounds { is_requested, .. } if !*is_requested => {
+            PartitionStage::AwaitingBounds { is_requested, .. } if !*is_requested => {
                 *is_requested = true;
                 return Ok(SetupStep::Bounds);
             }
-            Stage::Setup(setup) if self.outstanding_reads == 0 => &mut **setup,
+            PartitionStage::Setup(setup) if self.outstanding_reads == 0 => &mut **setup,
             _ => return Ok(SetupStep::Wait),
         };
         let topic_id = self.resume.topic_id();
@@ -278,15 +282,16 @@ impl PartitionScan {
         match pass {
             Pass::Fixed => self.begin_range(query, None),
             Pass::Added => match self.catch_up.begin_round(is_wanted) {
-                Round::Scan(late) => self.start_range_scan(late),
-                Round::AskForEnd => {
-                    self.stage = Stage::AwaitingBounds { is_requested: false, is_refresh: true }
+                CatchUpRound::Scan(late) => self.start_range_scan(late),
+                CatchUpRound::AskForEnd => {
+                    self.stage =
+                        PartitionStage::AwaitingBounds { is_requested: false, is_refresh: true }
                 }
                 // Any offsets that a backward scan left unread have been ruled out.
-                Round::Nothing if self.direction == Direction::Backward => {
+                CatchUpRound::Nothing if self.direction == Direction::Backward => {
                     self.start_range_scan(0..0)
                 }
-                Round::Nothing => {}
+                CatchUpRound::Nothing => {}
             },
             Pass::Live => {}
         }
@@ -310,7 +315,7 @@ impl PartitionScan {
     /// Starts following the partition if it was dormant.
     pub(super) fn wake(&mut self) {
         if std::mem::take(&mut self.is_dormant) {
-            self.stage = Stage::AwaitingBounds { is_requested: false, is_refresh: true };
+            self.stage = PartitionStage::AwaitingBounds { is_requested: false, is_refresh: true };
         }
     }
 
@@ -325,7 +330,7 @@ impl PartitionScan {
         log_checks: impl FnOnce() -> Vec<LogCheck>,
     ) -> Result<()> {
         let log = visible(bounds, query.isolation);
-        if let Stage::AwaitingBounds { is_refresh: false, .. } = self.stage {
+        if let PartitionStage::AwaitingBounds { is_refresh: false, .. } = self.stage {
             let resumed = self.resume.start();
             let resolver = if self.is_dormant {
                 RangeResolver::empty(log.clone(), resumed, &mut self.summary)
@@ -335,7 +340,7 @@ impl PartitionScan {
             let validator = LogValidator::new(
                 self.checkpoint_check().into_iter().chain(log_checks()).collect(),
             );
-            self.stage = Stage::Setup(Box::new(Setup { bounds, validator, resolver }));
+            self.stage = PartitionStage::Setup(Box::new(Setup { bounds, validator, resolver }));
         } else if bounds.end < self.log_end {
             return Err(offset_not_in_log(self.log_end, bounds.start..bounds.end));
         } else {
@@ -379,13 +384,13 @@ impl PartitionScan {
     }
 
     pub(super) fn handle_epoch_end(&mut self, end: Option<(i32, i64)>) {
-        if let Stage::Setup(setup) = &mut self.stage {
+        if let PartitionStage::Setup(setup) = &mut self.stage {
             setup.validator.handle_epoch_end(end);
         }
     }
 
     pub(super) fn set_time_boundary(&mut self, boundary: TimeBoundary) {
-        if let Stage::Scanning(range_scan) = &mut self.stage {
+        if let PartitionStage::Scanning(range_scan) = &mut self.stage {
             range_scan.boundary = Some(boundary);
         }
     }
@@ -395,7 +400,7 @@ impl PartitionScan {
         self.outstanding_reads += 1;
         self.expected_memory += read.expected_memory;
         self.bytes_scanned += read.expected_bytes;
-        if let Stage::Scanning(range_scan) = &mut self.stage {
+        if let PartitionStage::Scanning(range_scan) = &mut self.stage {
             range_scan.coverage.begin(read.window.clone());
         }
     }
@@ -417,7 +422,7 @@ impl PartitionScan {
     /// Ends a read's window at `end`, where its chunk ends. The offsets above can then be requested
     /// without waiting for the chunk's job.
     pub(super) fn shrink_window(&mut self, read: &mut Read, end: i64) {
-        if let Stage::Scanning(range_scan) = &mut self.stage
+        if let PartitionStage::Scanning(range_scan) = &mut self.stage
             && read.window.start < end
             && end < read.window.end
         {
@@ -434,7 +439,7 @@ impl PartitionScan {
         } else {
             self.sizer.handle_empty_reply();
         }
-        if let Stage::Scanning(range_scan) = &mut self.stage {
+        if let PartitionStage::Scanning(range_scan) = &mut self.stage {
             range_scan.coverage.unclaim(&read.window);
         }
     }
@@ -449,15 +454,15 @@ impl PartitionScan {
     /// window.
     pub(super) fn handle_trimmed(&mut self, read: Read, start: i64) {
         match &mut self.stage {
-            Stage::AwaitingBounds { .. } => {}
-            Stage::Setup(setup) if setup.validator.read_range().is_some() => {
+            PartitionStage::AwaitingBounds { .. } => {}
+            PartitionStage::Setup(setup) if setup.validator.read_range().is_some() => {
                 setup.validator.conclude(CheckResult::Unknown)
             }
             // If the range has lost offsets too, the reads of the range will find that out.
-            Stage::Setup(setup) => {
+            PartitionStage::Setup(setup) => {
                 setup.resolver.handle_read(read.purpose, start, &mut self.summary)
             }
-            Stage::Scanning(range_scan) => {
+            PartitionStage::Scanning(range_scan) => {
                 range_scan.trim(read.window, start, self.resume.start().is_some());
                 if self.direction == Direction::Backward && self.resume.start().is_none() {
                     self.record_new_start(start);
@@ -470,7 +475,7 @@ impl PartitionScan {
     /// `may_skip` returns false, or the scan resumed from a checkpoint, the partition is blocked
     /// with an error instead.
     pub(super) fn skip_deleted(&mut self, may_skip: impl FnOnce() -> bool) {
-        let Stage::Scanning(range_scan) = &mut self.stage else { return };
+        let PartitionStage::Scanning(range_scan) = &mut self.stage else { return };
         if self.outstanding_reads > 0 {
             return;
         }
@@ -518,11 +523,11 @@ impl PartitionScan {
         }
 
         match &mut self.stage {
-            Stage::AwaitingBounds { .. } => {}
-            Stage::Setup(setup) if setup.validator.read_range().is_some() => {
+            PartitionStage::AwaitingBounds { .. } => {}
+            PartitionStage::Setup(setup) if setup.validator.read_range().is_some() => {
                 setup.validator.handle_chunk_info(&info)
             }
-            Stage::Setup(setup) => match (read.purpose, info.fault) {
+            PartitionStage::Setup(setup) => match (read.purpose, info.fault) {
                 (ReadPurpose::LateRun(run), Some(fault)) if !run.is_complete() => {
                     return Err(fault.error);
                 }
@@ -530,7 +535,7 @@ impl PartitionScan {
                     setup.resolver.handle_read(purpose, info.covered.end, &mut self.summary)
                 }
             },
-            Stage::Scanning(range_scan) => {
+            PartitionStage::Scanning(range_scan) => {
                 debug_assert!(matches!(read.purpose, ReadPurpose::Matches));
                 self.resume.add_epochs(&info.epochs);
                 range_scan.complete_read(read.window, info, output);
@@ -548,7 +553,7 @@ impl PartitionScan {
         pass: Pass,
         wants_key: impl Fn(usize) -> bool,
     ) -> Option<(Range<i64>, JobOutput)> {
-        let Stage::Scanning(range_scan) = &mut self.stage else { return None };
+        let PartitionStage::Scanning(range_scan) = &mut self.stage else { return None };
         let next = range_scan.advance(wants_key);
         if range_scan.take_gap() {
             self.catch_up.handle_gap();
@@ -580,7 +585,10 @@ impl PartitionScan {
     }
 
     fn start_range_scan(&mut self, range: Range<i64>) {
-        self.stage =
-            Stage::Scanning(RangeScan::new(self.direction, range, self.index_candidates.clone()));
+        self.stage = PartitionStage::Scanning(RangeScan::new(
+            self.direction,
+            range,
+            self.index_candidates.clone(),
+        ));
     }
 }

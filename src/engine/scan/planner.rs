@@ -14,10 +14,10 @@
 
 use std::ops::Range;
 
-use super::budget::Budget;
 use super::partition_scan::PartitionScan;
 use super::range_scan::RangeScan;
 use super::read_sizer::ReadSize;
+use super::scan_budget::ScanBudget;
 use crate::engine::exchange::{NO_END, Read, ReadPurpose, Slot};
 use crate::engine::job::TransactionMode;
 use crate::engine::sink::{Demand, Pass};
@@ -50,7 +50,7 @@ const MAX_CLAIMS_PER_PARTITION: usize = 4 * MAX_READS_PER_PARTITION;
 pub(super) struct Planner<'a> {
     pub(super) query: &'a Query,
     pub(super) partitions: &'a [PartitionScan],
-    pub(super) budget: &'a Budget,
+    pub(super) budget: &'a ScanBudget,
     pub(super) pass: Pass,
     /// The partition whose job returned most recently.
     pub(super) last_read: Slot,
@@ -257,7 +257,7 @@ impl Planner<'_> {
     /// The partitions that are furthest behind go first. Speculative reads overlap with outstanding
     /// reads only after the scan has already read more than is in flight, which bounds the waste.
     fn speculation_limit(&self, sorted: &[ActivePartition]) -> Option<isize> {
-        let Budget { in_flight, bytes_read, .. } = *self.budget;
+        let ScanBudget { in_flight, bytes_read, .. } = *self.budget;
         let may_speculate =
             in_flight == 0 || in_flight + 3 * self.budget.min_free_to_plan() <= bytes_read;
         let first = sorted.iter().find(|&&it| may_speculate && self.is_speculative(it))?;

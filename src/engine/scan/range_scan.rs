@@ -1,6 +1,6 @@
 //! One traversal of a range of one partition: which offsets to read next, and how far the frontier
 //! can move. The frontier is the offset up to which the range has been covered with nothing
-//! missing.
+//! missing. A *gap* is offsets whose records the log cleaner has removed.
 //!
 //! This adds four things to [`Coverage`]: skipping the offsets that an index rules out, bounding
 //! the timestamps of unread records, finding where a damaged batch lies, and handling retention.
@@ -24,8 +24,8 @@ pub(super) struct RangeScan {
     range: Range<i64>,
     /// If this is set, only these offsets are read, and the rest count as covered.
     pub(super) index_candidates: Option<Arc<Candidates>>,
-    /// Whether the frontier has reached a fallback range of the index. From then on, the other
-    /// fallback ranges are read ahead too.
+    /// Whether the frontier has reached a candidate range that the index marked as
+    /// [a fallback](CandidateRange::fallback_for_key). From then on, such ranges are read ahead too.
     reads_fallbacks: bool,
     pub(super) coverage: Coverage,
     /// The result of the latest time look-up, until the frontier of a backward scan reaches it.
@@ -91,6 +91,7 @@ impl RangeScan {
         self.failure.as_ref().or_else(|| self.coverage.blocking_error())
     }
 
+    /// Whether a range is being bisected to find a damaged batch.
     pub(super) fn is_locating_damage(&self) -> bool {
         self.damaged_range.is_some()
     }
@@ -247,6 +248,8 @@ impl RangeScan {
     /// cleaner has removed records that the scan would otherwise have had to read.
     fn may_hide_gap(&self, boundary: TimeBoundary) -> bool {
         let remaining = self.coverage.remaining();
+        // The boundary lies one offset below the broker's answer, so the lowest record that was read
+        // should be earlier than its time. If it is not, or none was read, that offset may be a gap.
         let is_contradicted = match self.frontier_time {
             Some(time) => time >= boundary.time,
             None => remaining.end == self.range.end,

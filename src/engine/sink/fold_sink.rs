@@ -25,13 +25,13 @@ pub(crate) fn accumulator<A: 'static>(found: ErasedOutput) -> A {
 
 /// The part of [`fold`] that does not depend on the accumulator's type.
 fn erased_fold(
-    collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
+    make_collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
 ) -> MakeSink<ErasedOutput> {
     Box::new(|query, selection| {
         query.check_for_fold()?;
         Ok(Box::new(FoldSink {
             matcher: Arc::new(Matcher::new(query)),
-            collector,
+            make_collector,
             follows: query.follow,
             is_live: false,
             expects_more: false,
@@ -45,7 +45,8 @@ fn erased_fold(
 
 struct FoldSink {
     matcher: Arc<Matcher>,
-    collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
+    /// Makes the collector for one job.
+    make_collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
     /// Whether the query follows the logs.
     follows: bool,
     /// Whether the scan is past its initial ranges.
@@ -68,6 +69,7 @@ struct WaitingAccumulator {
     accumulator: ErasedOutput,
 }
 
+/// What a fold knows about one partition.
 #[derive(Clone, Default)]
 struct FoldPartition {
     is_finished: bool,
@@ -79,7 +81,7 @@ struct FoldPartition {
 
 impl Sink for FoldSink {
     fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
-        (self.matcher.clone(), (self.collector)())
+        (self.matcher.clone(), (self.make_collector)())
     }
 
     fn accept(&mut self, slot: Slot, offsets: Range<i64>, output: JobOutput) -> Result<()> {

@@ -82,7 +82,8 @@ impl<T: MergeItem> MergeInput<T> {
     #[inline]
     pub(super) fn push(&mut self, item: T) {
         self.accepted += 1;
-        let (time, memory_size) = (item.time(), item.memory_size());
+        let time = item.time();
+        let memory_size = item.memory_size();
         self.memory_size += memory_size;
         self.least_time = self.least_time.min(time);
         self.waiting.push_back(QueuedItem { time, memory_size, item });

@@ -8,6 +8,9 @@
 //!
 //! A *section* is a part of the answer that comes from one such merge. Only a query for several
 //! keys, or with a limit per key over several topics, has more than one.
+//!
+//! An *unsure* record is one that a filter could not judge. It raises a doubt only if the merge gets
+//! as far as the place where it would have been delivered.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -27,6 +30,7 @@ const TOP_UP_MATCHES: usize = 2048;
 /// Planning looks at every partition, so with many partitions it is done less often.
 const TOP_UP_MATCHES_PER_PARTITION: usize = 16;
 
+/// The caller's own order for items.
 pub(super) type Compare<T> = Arc<dyn Fn(&T, &T) -> Ordering + Send + Sync>;
 
 /// Merges one section at a time.
@@ -463,6 +467,7 @@ impl<T: MergeItem> PartitionMerge<T> {
 impl<T: MergeItem> Demand for PartitionMerge<T> {
     fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
         let input = &self.inputs[slot];
+        // Further matches would queue behind one that is already too early for the answer.
         let is_outranked = !input.waiting.is_empty() && Some(input.least_time) < threshold;
         self.is_open(slot) && !self.is_full() && !is_outranked
     }
@@ -487,13 +492,14 @@ impl MergeLimits {
     fn new(query: &Query, sections: usize) -> Self {
         // The limit per partition applies after the limits per key, and to all keys together.
         let is_counted_separately = sections > 1 || query.limit_per_key.is_some();
-        let per_partition = query.limit_per_partition.filter(|_| is_counted_separately);
+        let per_partition = if is_counted_separately { query.limit_per_partition } else { None };
+        // Each of these bounds what one input can usefully hold.
         let caps = [
             query.limit_per_key_in_partition,
             query.limit_per_key,
             query.ranking.as_ref().map(|_| 1),
-            query.limit_per_partition.filter(|_| query.limit_per_key.is_none()),
-            query.limit.filter(|_| per_partition.is_none()),
+            if query.limit_per_key.is_none() { query.limit_per_partition } else { None },
+            if per_partition.is_none() { query.limit } else { None },
         ];
         Self {
             left: query.limit.unwrap_or(u64::MAX),

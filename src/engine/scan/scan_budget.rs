@@ -4,7 +4,7 @@ use crate::limits::{IN_FLIGHT_BYTES, WAITING_BYTES, WAITING_BYTES_PER_PARTITION}
 use crate::query::Query;
 
 /// A scan's limits, and how much of them it has used.
-pub(super) struct Budget {
+pub(super) struct ScanBudget {
     /// The limit for reads and waiting matches together.
     pub(super) memory: usize,
     /// The most that this scan may read in total.
@@ -18,7 +18,7 @@ pub(super) struct Budget {
     pub(super) active_partitions: usize,
 }
 
-impl Budget {
+impl ScanBudget {
     pub(super) fn new(query: &Query) -> Self {
         let max_bytes =
             query.max_bytes.and_then(|it| it.saturating_sub(query.spent_bytes).try_into().ok());
