@@ -1,4 +1,4 @@
-//! A host and a port.
+//! The address of a broker or a proxy, and how it is parsed from text.
 
 use std::fmt;
 use std::net::{Ipv6Addr, SocketAddr};
@@ -9,9 +9,10 @@ use crate::error::{Error, ErrorKind, Result};
 
 const DEFAULT_PORT: u16 = 9092;
 
+/// A host and a port.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Address {
-    /// An IPv6 address has no brackets here.
+    /// A host name or an IP address. An IPv6 address is stored without brackets.
     pub(crate) host: Arc<str>,
     pub(crate) port: u16,
 }
@@ -22,7 +23,7 @@ impl Address {
         Self { host: bare.unwrap_or(host).into(), port }
     }
 
-    /// The socket address, if the host needs no look-up.
+    /// The socket address, or `None` if the host is a name that needs a DNS look-up.
     pub(crate) fn numeric(&self) -> Option<SocketAddr> {
         Some(SocketAddr::new(self.host.parse().ok()?, self.port))
     }
@@ -31,18 +32,18 @@ impl Address {
 impl FromStr for Address {
     type Err = Error;
 
-    /// Takes `host` or `host:port`, after a listener's name such as `SSL://` if there is one.
+    /// Parses `host` or `host:port`. A listener name in front, such as `SSL://`, is ignored.
     fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
         if text.contains('@') {
-            // What comes before it may be a password, so it is not shown.
+            // The text before `@` may be a password, so the error does not quote it.
             return Err(Error::new(
                 ErrorKind::Config,
                 "a broker's address cannot hold a user or a password",
             ));
         }
         if text.contains('=') {
-            // What comes after it may be another setting's secret.
+            // The text after `=` may be another setting's secret, so the error does not quote it.
             return Err(Error::new(ErrorKind::Config, "a broker's address cannot hold a `=`"));
         }
         let bare = text.split_once("://").map_or(text, |(_, rest)| rest);
@@ -74,7 +75,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_addresses_as_people_write_them() {
+    fn parses_every_accepted_form_and_never_quotes_a_secret() {
         for (text, expected) in [
             ("kafka", "kafka:9092"),
             (" kafka:1 ", "kafka:1"),

@@ -1,18 +1,22 @@
-//! A cluster as a place that holds topics.
+//! The [`Backend`] for a cluster, with a short-lived cache of topic metadata.
+//!
+//! A program usually opens a topic and scans it at once. The cache lets that scan use the metadata
+//! that was just fetched, which saves a round trip. Any later scan fetches the metadata again,
+//! since the topic may have gained partitions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::caller::describe;
+use super::attempt::describe_topics_with_retries;
 use super::config::Config;
-use super::connection::Terms;
 use super::dispatcher::Dispatcher;
-use super::pool::{Lease, Pool};
+use super::leader_call::PartitionRequest;
+use super::leader_router::LeaderRouter;
+use super::pool::{ConnectionPool, PooledConnection};
 use super::retry::{RetryError, retry};
-use super::session::{Ask, Session};
-use super::tasks::Tasks;
+use super::tasks::TaskSet;
 use super::time_lookup;
 use super::wire::{MAX_TIMESTAMP, TopicInfo};
 use crate::bounds::Bounds;
@@ -24,67 +28,100 @@ use crate::stats::Monitor;
 use crate::system::BoxFuture;
 use crate::transaction::OpenTransaction;
 
-/// How often a bootstrap broker may take a connection and then drop it.
+/// How many times to try a bootstrap broker that accepts a connection and then drops it.
 const CONNECT_ATTEMPTS: u32 = 4;
 
-/// The first question about a topic, if it comes this soon, saves asking for its leaders again.
-const FRESH: Duration = Duration::from_millis(500);
+/// How long cached metadata may be used.
+const METADATA_MAX_AGE: Duration = Duration::from_millis(500);
 
+/// The state that all scans of one client share.
 pub(super) struct Cluster {
-    pub(super) pool: Arc<Pool>,
+    pub(super) pool: Arc<ConnectionPool>,
+    /// Counts the requests and bytes of the whole client.
     pub(super) monitor: Monitor,
-    known: Mutex<BTreeMap<Arc<str>, Known>>,
+    metadata_cache: Mutex<BTreeMap<Arc<str>, CachedTopic>>,
 }
 
-struct Known {
+struct CachedTopic {
     info: Arc<TopicInfo>,
-    described: Instant,
+    fetched_at: Instant,
+    /// Whether a scan or another operation has already run with this metadata.
     is_used: bool,
 }
 
+/// What the attempts to open a client's first connection share.
+struct Bootstrap<'a> {
+    pool: &'a Arc<ConnectionPool>,
+    monitor: &'a Monitor,
+    attempts: u32,
+}
+
 impl Cluster {
+    /// Opens one connection to a bootstrap broker, and leaves it in the pool.
     pub(super) async fn connect(config: Config) -> Result<Self> {
-        let pool = Arc::new(Pool::new(config));
+        let pool = Arc::new(ConnectionPool::new(config));
         let monitor = Monitor::new();
-        let state = (&pool, &monitor, 0);
-        let lease =
-            retry(pool.config.timeout, &monitor, state, |(pool, monitor, attempts), backoff| {
-                *attempts += 1;
-                Box::pin(bootstrap(pool, pool.terms(backoff.stall(), monitor), *attempts))
-            })
-            .await?;
-        pool.give_back(lease);
-        Ok(Self { pool, monitor, known: Mutex::default() })
+        let bootstrap = Bootstrap { pool: &pool, monitor: &monitor, attempts: 0 };
+        let pooled = retry(pool.config.timeout, &monitor, bootstrap, |bootstrap, backoff| {
+            Box::pin(bootstrap.attempt(backoff.read_timeout()))
+        })
+        .await?;
+        pool.release(pooled);
+        Ok(Self { pool, monitor, metadata_cache: Mutex::default() })
     }
 
-    pub(super) async fn session(
-        &self,
-        topics: &[Arc<str>],
-        partitions: Option<&BTreeSet<i32>>,
-        monitor: &Monitor,
-    ) -> Result<Arc<Session>> {
-        let infos = self.infos(topics, partitions, monitor).await?;
-        Ok(Session::new(self.pool.clone(), &infos, monitor.clone()))
-    }
-
-    /// What is now known of the topics, which may have gained partitions.
-    async fn infos(
-        &self,
-        topics: &[Arc<str>],
-        partitions: Option<&BTreeSet<i32>>,
-        monitor: &Monitor,
-    ) -> Result<Vec<Arc<TopicInfo>>> {
-        let fresh = topics.iter().map(|topic| self.take_fresh(topic, partitions)).collect();
-        if let Some(infos) = fresh {
-            return Ok(infos);
+    /// Adds freshly fetched metadata to the cache, and evicts the entries that are too old.
+    pub(super) fn cache_metadata(&self, infos: &[Arc<TopicInfo>], is_used: bool) {
+        let mut cache = lock(&self.metadata_cache);
+        let now = Instant::now();
+        cache.retain(|_, topic| now - topic.fetched_at < METADATA_MAX_AGE);
+        for info in infos {
+            let topic = CachedTopic { info: info.clone(), fetched_at: now, is_used };
+            cache.insert(info.name.clone(), topic);
         }
-        let infos = self.fetch_metadata(Some(topics), monitor).await?;
-        self.remember(&infos, true);
-        Ok(infos)
     }
 
-    /// The request runs as a task, so that it gives its connection back even if the caller's future
-    /// is dropped or is not polled again.
+    /// A router for one operation on these topics. `partitions` is `None` if it reads them all.
+    async fn new_router(
+        &self,
+        topics: &[Arc<str>],
+        partitions: Option<&BTreeSet<i32>>,
+        monitor: &Monitor,
+    ) -> Result<Arc<LeaderRouter>> {
+        let cached = topics.iter().map(|topic| self.use_cached(topic, partitions)).collect();
+        let infos = match cached {
+            Some(infos) => infos,
+            None => {
+                let infos = self.fetch_metadata(Some(topics), monitor).await?;
+                self.cache_metadata(&infos, true);
+                infos
+            }
+        };
+        Ok(LeaderRouter::new(self.pool.clone(), &infos, monitor.clone()))
+    }
+
+    /// The topic's cached metadata, or `None` if it must be fetched again. This marks it as used.
+    ///
+    /// An entry serves only the first operation that asks for it, unless the operation names
+    /// partitions that the entry has: such an operation cannot miss a partition that was added.
+    fn use_cached(
+        &self,
+        topic: &str,
+        partitions: Option<&BTreeSet<i32>>,
+    ) -> Option<Arc<TopicInfo>> {
+        let mut cache = lock(&self.metadata_cache);
+        let CachedTopic { info, fetched_at, is_used } = cache.get_mut(topic)?;
+        let is_first_use = !std::mem::replace(is_used, true);
+        let exists = |partition: &i32| (0..info.leaders.len() as i32).contains(partition);
+        let has_named_partitions = partitions.is_some_and(|named| named.iter().all(exists));
+        let is_usable = (is_first_use || has_named_partitions)
+            && fetched_at.elapsed() < METADATA_MAX_AGE
+            && !info.leaders.is_empty();
+        is_usable.then(|| info.clone())
+    }
+
+    /// Describes the topics in a task of its own, so that the request releases its connection even
+    /// if this future is dropped or is not polled again.
     async fn fetch_metadata(
         &self,
         topics: Option<&[Arc<str>]>,
@@ -93,31 +130,11 @@ impl Cluster {
         let pool = self.pool.clone();
         let topics = topics.map(<[_]>::to_vec);
         let monitor = monitor.clone();
-        let mut task = Tasks::new();
-        task.spawn(async move { describe(&pool, topics.as_deref(), &monitor).await });
+        let mut task = TaskSet::new();
+        task.spawn(async move {
+            describe_topics_with_retries(&pool, topics.as_deref(), &monitor).await
+        });
         std::future::poll_fn(|context| task.poll_next(context)).await
-    }
-
-    /// A question that names its partitions cannot miss an added one, so it need not be the first.
-    fn take_fresh(
-        &self,
-        topic: &str,
-        partitions: Option<&BTreeSet<i32>>,
-    ) -> Option<Arc<TopicInfo>> {
-        let mut known = lock(&self.known);
-        let Known { info, described, is_used } = known.get_mut(topic)?;
-        let is_first = !std::mem::replace(is_used, true);
-        let is_known = |number: &i32| (0..info.leaders.len() as i32).contains(number);
-        let is_enough = is_first || partitions.is_some_and(|all| all.iter().all(is_known));
-        (is_enough && described.elapsed() < FRESH && !info.leaders.is_empty()).then(|| info.clone())
-    }
-
-    pub(super) fn remember(&self, infos: &[Arc<TopicInfo>], is_used: bool) {
-        let (mut known, described) = (lock(&self.known), Instant::now());
-        known.retain(|_, known| described - known.described < FRESH);
-        for info in infos {
-            known.insert(info.name.clone(), Known { info: info.clone(), described, is_used });
-        }
     }
 }
 
@@ -128,7 +145,7 @@ impl Backend for Cluster {
     ) -> BoxFuture<'a, Result<Vec<TopicDescription>>> {
         Box::pin(async move {
             let infos = self.fetch_metadata(names, &self.monitor).await?;
-            self.remember(&infos, false);
+            self.cache_metadata(&infos, false);
             let description = |info: &Arc<TopicInfo>| TopicDescription {
                 name: info.name.clone(),
                 cluster_id: info.cluster_id.clone(),
@@ -146,8 +163,8 @@ impl Backend for Cluster {
         monitor: &'a Monitor,
     ) -> BoxFuture<'a, Result<Box<dyn ScanIo>>> {
         Box::pin(async move {
-            let session = self.session(topics, query.partitions.as_ref(), monitor).await?;
-            Ok(Box::new(Dispatcher::new(session, query.isolation)) as _)
+            let router = self.new_router(topics, query.partitions.as_ref(), monitor).await?;
+            Ok(Box::new(Dispatcher::new(router, query.isolation)) as _)
         })
     }
 
@@ -159,8 +176,8 @@ impl Backend for Cluster {
         true
     }
 
-    /// A broker may name a later record of the same millisecond. It has not if it names the same
-    /// offset for the millisecond before.
+    /// Where several records share a millisecond, a broker may name one that is not the first. So
+    /// its answer is accepted only if it names the same offset for the millisecond before.
     fn time_offsets<'a>(
         &'a self,
         topic: &'a Arc<str>,
@@ -168,38 +185,36 @@ impl Backend for Cluster {
         time_ms: Option<i64>,
     ) -> BoxFuture<'a, Result<Vec<(i32, TimeOffset)>>> {
         Box::pin(async move {
-            let session = self.session(slice::from_ref(topic), None, &self.monitor).await?;
-            let layout = session.layouts().remove(0);
+            let router = self.new_router(slice::from_ref(topic), None, &self.monitor).await?;
+            let layout = router.layouts().remove(0);
             layout.check(partitions.iter().copied())?;
             if let Some(time) = time_ms
                 && !layout.has_exact_time_lookup
             {
                 return Ok(partitions.iter().map(|&it| (it, TimeOffset::Since(time))).collect());
             }
-            let look_up = async |time| {
-                let asks =
-                    partitions.iter().map(|&it| Ask::new(topic.clone(), it, (it as usize, time)));
-                let isolation = Isolation::ReadUncommitted;
-                let offsets =
-                    time_lookup::offsets(session.clone(), isolation, asks.collect()).await?;
-                let mut by_partition =
-                    vec![None; partitions.last().map_or(0, |&it| it as usize + 1)];
-                offsets
-                    .into_iter()
-                    .for_each(|(partition, offset)| by_partition[partition] = offset);
-                Result::<_>::Ok(by_partition)
+            let look_up = |time: i64| {
+                let request =
+                    |&partition: &i32| PartitionRequest::new(topic.clone(), partition, time);
+                let requests = partitions.iter().map(request).collect();
+                time_lookup::offsets(&router, Isolation::ReadUncommitted, requests)
             };
-            let at = look_up(time_ms.map_or(MAX_TIMESTAMP, |time| time.max(0))).await?;
-            let before = match time_ms {
+            let at_time = look_up(time_ms.map_or(MAX_TIMESTAMP, |time| time.max(0))).await?;
+            let just_before = match time_ms {
                 Some(time) => look_up(time.max(1) - 1).await?,
-                None => at.clone(),
+                None => at_time.clone(),
             };
-            let landmark = |&partition: &i32| {
-                let sure =
-                    at[partition as usize].filter(|&it| before[partition as usize] == Some(it));
-                Some((partition, sure.map(TimeOffset::At).or(time_ms.map(TimeOffset::Since))?))
-            };
-            Ok(partitions.iter().filter_map(landmark).collect())
+            let mut answers = Vec::new();
+            for (index, &partition) in partitions.iter().enumerate() {
+                if let Some(offset) = at_time[index]
+                    && just_before[index] == Some(offset)
+                {
+                    answers.push((partition, TimeOffset::At(offset)));
+                } else if let Some(time) = time_ms {
+                    answers.push((partition, TimeOffset::Since(time)));
+                }
+            }
+            Ok(answers)
         })
     }
 
@@ -211,22 +226,28 @@ impl Backend for Cluster {
     ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>> {
         Box::pin(async move {
             let numbers = partitions.iter().map(Bounds::partition).collect();
-            let session = self.session(slice::from_ref(topic), Some(&numbers), &self.monitor);
-            super::transactions::open(&*session.await?, topic, partitions).await
+            let router =
+                self.new_router(slice::from_ref(topic), Some(&numbers), &self.monitor).await?;
+            super::transactions::find_open(&router, topic, partitions).await
         })
     }
 }
 
-/// One attempt to connect to a bootstrap broker. An address that refuses the connection is most
-/// likely wrong, so that is not retried.
-async fn bootstrap(pool: &Arc<Pool>, terms: Terms<'_>, attempt: u32) -> Result<Lease, RetryError> {
-    let began = Instant::now();
-    pool.lease_any(terms).await.map_err(|error| {
-        let is_refused = error.kind() == ErrorKind::Unreachable && began.elapsed() < terms.stall;
-        if is_refused || attempt == CONNECT_ATTEMPTS {
-            RetryError::Fatal(error)
-        } else {
-            error.into()
-        }
-    })
+impl Bootstrap<'_> {
+    /// Makes one attempt to connect to a bootstrap broker. An address that refuses the connection
+    /// is most likely wrong, so that failure is not retried.
+    async fn attempt(&mut self, read_timeout: Duration) -> Result<PooledConnection, RetryError> {
+        self.attempts += 1;
+        let began = Instant::now();
+        let options = self.pool.call_options(read_timeout, self.monitor);
+        self.pool.acquire_any(options).await.map_err(|error| {
+            let is_refused =
+                error.kind() == ErrorKind::Unreachable && began.elapsed() < read_timeout;
+            if is_refused || self.attempts == CONNECT_ATTEMPTS {
+                RetryError::Fatal(error)
+            } else {
+                error.into()
+            }
+        })
+    }
 }

@@ -1,4 +1,4 @@
-//! A handle on a cluster.
+//! The async client of a cluster, through which a program opens topics and describes groups.
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,14 +13,14 @@ use crate::query::Query;
 use crate::record::Record;
 use crate::source::{Around, Fold, Scan, Source, Topic};
 use crate::stats::Stats;
-use crate::system::BoxFuture;
-use crate::system::{PoolLimits, SpawnBlocking, WorkerPool};
+use crate::system::{BoxFuture, PoolLimits, SpawnBlocking, WorkerPool};
 
 /// A read-only client of one cluster. It joins no group, commits nothing and creates no topic.
 ///
 /// Any number of scans can run at once, and clones share their connections, their
-/// [threads](crate::ClientBuilder::threads) and their [memory](crate::ClientBuilder::memory). It
-/// does nothing between calls, and frees all that when its last clone, topic and scan are dropped.
+/// [threads](crate::ClientBuilder::threads) and their [memory](crate::ClientBuilder::memory). A
+/// client does nothing between calls. It frees those resources when its last clone, topic and scan
+/// are dropped.
 ///
 /// Dropping a scan, or the future of any of its methods or of a [`Topic`]'s, stops that work and
 /// harms nothing. A scan's requests that have been sent get one more second to read their replies,
@@ -48,16 +48,16 @@ pub struct Client {
 }
 
 impl Client {
-    /// The topic of this name.
+    /// Opens the topic with this name.
     ///
     /// # Errors
     ///
-    /// If there is none, if the user may not see it, or if the cluster does not answer.
+    /// If there is no such topic, if the user may not see it, or if the cluster does not answer.
     pub async fn topic(&self, name: &str) -> Result<Topic> {
         Ok(self.topics([name]).await?.remove(0))
     }
 
-    /// The topics of these names, in that order, with one request.
+    /// Opens the topics with these names, in that order, using one request.
     ///
     /// # Errors
     ///
@@ -70,7 +70,7 @@ impl Client {
         self.source.topics(Some(&names)).await
     }
 
-    /// Every topic that the user may see, by name.
+    /// Every topic that the user may see, sorted by name.
     ///
     /// # Errors
     ///
@@ -79,7 +79,7 @@ impl Client {
         self.source.topics(None).await
     }
 
-    /// Runs a query over several topics, whose partitions join one merge.
+    /// Runs a query over several topics, and merges the matches of all their partitions.
     ///
     /// The topics must come from `self` or a clone of it. Otherwise the scan is an error.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
@@ -103,8 +103,8 @@ impl Client {
         self.source.around(centres, before, after, query)
     }
 
-    /// The same for records that a scan has found. Each is given in its place, even if the log has
-    /// lost it meanwhile.
+    /// Like [`around`](Self::around), for records that a scan has found. Each of `records` is
+    /// returned among its neighbours, even if it has been removed from the log since.
     pub fn around_records(
         &self,
         records: impl IntoIterator<Item = Record>,
@@ -115,7 +115,7 @@ impl Client {
         self.source.around_records(records, before, after, query)
     }
 
-    /// Where one consumer group stands.
+    /// Describes one consumer group: its members, committed offsets and lag.
     ///
     /// # Errors
     ///
@@ -124,8 +124,8 @@ impl Client {
         Ok(self.groups(GroupQuery::named([name])).await?.remove(0))
     }
 
-    /// Where consumer groups stand, by name. The round trips do not grow with their number, unless
-    /// the query asks to read their unread records.
+    /// Describes consumer groups, sorted by name. The number of round trips does not grow with the
+    /// number of groups, unless the query asks to read their unread records.
     ///
     /// # Errors
     ///
@@ -136,12 +136,12 @@ impl Client {
         groups::describe(&self.cluster, &self.source, query).await
     }
 
-    /// All that this client and its clones have done, handshakes included.
+    /// Counts of all the work of this client and its clones, handshakes included.
     pub fn stats(&self) -> Stats {
         self.source.stats()
     }
 
-    /// Boxed, or each caller's crate would compile its own copy of all that this awaits.
+    /// The future is boxed, or each crate that connects would compile its own copy of the code.
     pub(super) fn connect(
         config: Config,
         limits: PoolLimits,

@@ -1,4 +1,4 @@
-//! How a client reaches its brokers.
+//! The settings that say how a client reaches its brokers.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,12 +8,16 @@ use super::security::{Encryption, Sasl};
 use super::tunnels::Tunnels;
 use crate::limits::MIB;
 
+/// The connection settings. The methods of [`ClientBuilder`](crate::ClientBuilder) document each.
 #[derive(Clone, Debug)]
 pub(super) struct Config {
     pub(super) bootstrap: Vec<Address>,
+    /// How long a request may keep failing, or go unanswered, before that is an error.
     pub(super) timeout: Duration,
     pub(super) client_id: String,
+    /// In bytes.
     pub(super) max_reply_size: usize,
+    /// Whether to accept every broker's answer to ListOffsets by timestamp without checking it.
     pub(super) trusts_time_lookup: bool,
     pub(super) tunnels: Tunnels,
     pub(super) tls: Option<Arc<dyn Encryption>>,

@@ -1,4 +1,6 @@
-//! Requests and replies on one socket.
+//! Sending requests and reading their replies on one connection to a broker.
+//!
+//! A frame is one request or reply as it is on the wire: a 4-byte size, and then that many bytes.
 
 use std::io;
 use std::time::Duration;
@@ -8,133 +10,144 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::config::Config;
-use super::dial::Endpoint;
+use super::dial::BrokerEndpoint;
 use super::stream::Stream;
-use super::wire::{self, Request, Versions};
+use super::wire::{self, Request, SupportedVersions};
 use crate::error::{Error, ErrorKind, Limit, Result};
 use crate::limits::MIB;
 use crate::stats::{Counter, Monitor};
-use crate::system::BoxFuture;
-use crate::system::Buffers;
+use crate::system::{BoxFuture, Buffers};
 use crate::trace::event;
 
-/// A first reply that claims to be larger than this is not Kafka's.
-const FIRST_REPLY_BYTES: usize = MIB;
+/// If a connection's first reply claims to be larger than this, the peer is not a Kafka broker.
+const MAX_FIRST_REPLY_BYTES: usize = MIB;
 
-/// A longer throttle is not waited out.
+/// If a broker throttles the client for longer than this, the request fails.
 const MAX_THROTTLE: Duration = Duration::from_secs(10 * 60);
 
-/// After an error, or if a call is cancelled, its framing is in doubt and it must be dropped.
+/// A connection to one broker.
+///
+/// It must be dropped after an error or a cancelled call, since part of a frame may be left unread.
 pub(super) struct Connection {
     stream: BufReader<Stream>,
-    pub(super) endpoint: Endpoint,
-    pub(super) versions: Versions,
-    /// When its credentials run out, after which it must not be used.
+    pub(super) endpoint: BrokerEndpoint,
+    pub(super) versions: SupportedVersions,
+    /// When the SASL session is about to expire. The connection must not be used after that.
     pub(super) expiry: Option<Instant>,
-    /// The least time that any reply has taken.
-    pub(super) round_trip: Duration,
+    /// The shortest time that any reply on this connection has taken.
+    pub(super) min_round_trip: Duration,
     client_id: String,
     max_reply_size: usize,
-    next_id: i32,
-    /// A broker that throttles does not read from the socket until then.
-    muted_until: Option<Instant>,
+    next_correlation_id: i32,
+    /// When a quota throttle ends. The broker does not read from the socket before that.
+    throttled_until: Option<Instant>,
 }
 
-/// What a call may take, and where it is counted.
+/// A call's time-out, the monitor that counts its traffic, and the buffers for its replies.
 #[derive(Clone, Copy)]
-pub(super) struct Terms<'a> {
+pub(super) struct CallOptions<'a> {
     /// How long to wait for the next byte.
-    pub(super) stall: Duration,
+    pub(super) read_timeout: Duration,
     pub(super) monitor: &'a Monitor,
     pub(super) buffers: &'a Buffers,
 }
 
 impl Connection {
-    pub(super) fn new(stream: Stream, endpoint: Endpoint, config: &Config) -> Self {
+    pub(super) fn new(stream: Stream, endpoint: BrokerEndpoint, config: &Config) -> Self {
         Self {
             stream: BufReader::new(stream),
             endpoint,
-            versions: Versions::unknown(),
+            versions: SupportedVersions::unknown(),
             expiry: None,
-            round_trip: Duration::MAX,
+            min_round_trip: Duration::MAX,
             client_id: config.client_id.clone(),
             max_reply_size: config.max_reply_size,
-            next_id: 0,
-            muted_until: None,
+            next_correlation_id: 0,
+            throttled_until: None,
         }
     }
 
-    /// When a request that is made now will leave.
-    pub(super) fn next_send(&self) -> Instant {
-        self.muted_until.into_iter().fold(Instant::now(), Instant::max)
+    /// When the next request can be sent: now, or at the end of a throttle.
+    pub(super) fn next_send_time(&self) -> Instant {
+        let now = Instant::now();
+        self.throttled_until.map_or(now, |until| until.max(now))
     }
 
+    /// Sends one request and waits for its reply.
     pub(super) async fn call<R: Request>(
         &mut self,
         request: R,
-        terms: Terms<'_>,
+        options: CallOptions<'_>,
     ) -> Result<R::Reply> {
-        Ok(self.pipeline(&[request], terms).await?.remove(0))
+        Ok(self.pipeline(&[request], options).await?.remove(0))
     }
 
     /// Sends the requests at once, so that they share a round trip. The broker serves them in order.
     pub(super) async fn pipeline<R: Request>(
         &mut self,
         requests: &[R],
-        terms: Terms<'_>,
+        options: CallOptions<'_>,
     ) -> Result<Vec<R::Reply>> {
-        let (mut frames, mut ids, mut versions) = (Vec::new(), Vec::new(), Vec::new());
+        let mut frames = Vec::new();
+        let mut ids = Vec::new();
+        let mut versions = Vec::new();
         for request in requests {
             let version = self.versions.best(request)?;
-            wire::encode(request, version, self.next_id, &self.client_id, &mut frames)?;
-            ids.push(self.next_id);
+            wire::encode(request, version, self.next_correlation_id, &self.client_id, &mut frames)?;
+            ids.push(self.next_correlation_id);
             versions.push(version);
-            self.next_id = self.next_id.checked_add(1).unwrap_or(1);
+            self.next_correlation_id = self.next_correlation_id.checked_add(1).unwrap_or(1);
         }
         let mut replies = Vec::new();
         #[cfg(feature = "tracing")]
-        let (broker, began) = (self.endpoint.address.clone(), Instant::now());
+        let broker = self.endpoint.address.clone();
+        #[cfg(feature = "tracing")]
+        let began = Instant::now();
         let mut decode = |frame: Bytes| {
-            let at = replies.len();
+            let index = replies.len();
             event!(
-                DEBUG, %broker, version = versions[at], bytes = frame.len(),
+                DEBUG, %broker, version = versions[index], bytes = frame.len(),
                 took = ?began.elapsed(), "{:?}", R::KEY
             );
-            let (reply, throttle_ms) = wire::decode(&requests[at], versions[at], frame)?;
+            let (reply, throttle_ms) = wire::decode(&requests[index], versions[index], frame)?;
             replies.push(reply);
             Ok(throttle_ms)
         };
-        self.exchange(&frames, &ids, &mut decode, terms).await?;
+        self.exchange(&frames, &ids, &mut decode, options).await?;
         Ok(replies)
     }
 
-    /// Writes the frames, and gives the reply to each id to `decode`, which returns its throttle.
-    /// Boxed, so that every kind of request shares one copy.
+    /// Writes `frames`, and reads one reply for each correlation id in `ids`. `decode` gets each
+    /// reply, and returns its throttle time in milliseconds.
+    ///
+    /// The future is boxed, so that all kinds of request share one copy of its code.
     fn exchange<'a>(
         &'a mut self,
         frames: &'a [u8],
         ids: &'a [i32],
         decode: &'a mut (dyn FnMut(Bytes) -> Result<i32> + Send),
-        mut terms: Terms<'a>,
+        mut options: CallOptions<'a>,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            if let Some(until) = self.muted_until.take() {
+            if let Some(until) = self.throttled_until.take() {
                 sleep_until(until).await;
             }
-            terms.monitor.count(Counter::Requests, ids.len() as u64);
+            options.monitor.count(Counter::Requests, ids.len() as u64);
             let began = Instant::now();
 
-            // The broker reads no request until it has written the last reply, so both go on at once.
+            // A broker reads no further request until it has written its reply to the one before.
+            // Writing every request before reading any reply could therefore deadlock.
             let (mut reader, mut writer) = tokio::io::split(&mut self.stream);
-            let write =
-                async { writer.write_all(frames).await.and(writer.flush().await).map_err(broken) };
+            let write = async {
+                writer.write_all(frames).await.and(writer.flush().await).map_err(io_error)
+            };
             let read = async {
                 for &id in ids {
-                    let frame = read_frame(&mut reader, id, self.max_reply_size, terms).await?;
-                    self.round_trip = self.round_trip.min(began.elapsed());
-                    if let Some(throttle) = throttle(decode(frame)?, terms.monitor)? {
-                        self.muted_until = Some(Instant::now() + throttle);
-                        terms.stall += throttle;
+                    let frame = read_frame(&mut reader, id, self.max_reply_size, options).await?;
+                    self.min_round_trip = self.min_round_trip.min(began.elapsed());
+                    if let Some(throttle) = check_throttle(decode(frame)?, options.monitor)? {
+                        self.throttled_until = Some(Instant::now() + throttle);
+                        options.read_timeout += throttle;
                     }
                 }
                 Ok(())
@@ -148,51 +161,57 @@ impl Connection {
     }
 }
 
-/// Reads what follows the correlation id.
+/// Reads one reply, checks that its correlation id is `id`, and returns the bytes after the id.
 async fn read_frame(
     reader: &mut (impl AsyncRead + Unpin),
     id: i32,
     max_size: usize,
-    terms: Terms<'_>,
+    options: CallOptions<'_>,
 ) -> Result<Bytes> {
-    let (mut size, mut echoed) = ([0; 4], [0; 4]);
-    fill(reader, &mut size, terms).await?;
-    let most = if id == 0 { FIRST_REPLY_BYTES } else { i32::MAX as usize };
-    let body = (u32::from_be_bytes(size) as usize).checked_sub(4).filter(|&body| body <= most);
-    let body = body.ok_or_else(|| not_kafka(size, id))?;
-    fill(reader, &mut echoed, terms).await?;
+    let mut size = [0; 4];
+    let mut echoed = [0; 4];
+    read_exact(reader, &mut size, options).await?;
+    let max_plausible = if id == 0 { MAX_FIRST_REPLY_BYTES } else { i32::MAX as usize };
+    let body =
+        (u32::from_be_bytes(size) as usize).checked_sub(4).filter(|&body| body <= max_plausible);
+    let body = body.ok_or_else(|| bad_frame_error(size, id))?;
+    read_exact(reader, &mut echoed, options).await?;
     if i32::from_be_bytes(echoed) != id {
-        return Err(not_kafka(size, id));
+        return Err(bad_frame_error(size, id));
     }
     if body > max_size {
         let message =
             format!("a reply of {body} bytes is larger than the maximum reply size, {max_size}");
         return Err(Error::past_limit(Limit::MaxReplySize, message));
     }
-    let mut buffer = terms.buffers.take(body);
-    fill(reader, buffer.as_mut(), terms).await?;
+    let mut buffer = options.buffers.take(body);
+    read_exact(reader, buffer.as_mut(), options).await?;
     Ok(buffer.freeze())
 }
 
-async fn fill(
+/// Fills the buffer. The time-out applies to each read, so a slow but steady reply does not fail.
+async fn read_exact(
     reader: &mut (impl AsyncRead + Unpin),
     mut unfilled: &mut [u8],
-    terms: Terms<'_>,
+    options: CallOptions<'_>,
 ) -> Result<()> {
-    let silent = |_| Error::new(ErrorKind::Timeout, "it does not answer");
+    let timed_out = |_| Error::new(ErrorKind::Timeout, "it does not answer");
     while !unfilled.is_empty() {
-        let read =
-            timeout(terms.stall, reader.read(unfilled)).await.map_err(silent)?.map_err(broken)?;
+        let read = timeout(options.read_timeout, reader.read(unfilled))
+            .await
+            .map_err(timed_out)?
+            .map_err(io_error)?;
         if read == 0 {
             return Err(Error::new(ErrorKind::Io, "it closed the connection"));
         }
-        terms.monitor.count(Counter::BytesRead, read as u64);
+        options.monitor.count(Counter::BytesRead, read as u64);
         unfilled = &mut unfilled[read..];
     }
     Ok(())
 }
 
-fn throttle(milliseconds: i32, monitor: &Monitor) -> Result<Option<Duration>> {
+/// Counts the throttle time of a reply, and returns it unless it is zero or too long to wait for.
+fn check_throttle(milliseconds: i32, monitor: &Monitor) -> Result<Option<Duration>> {
     let Ok(milliseconds @ 1..) = u64::try_from(milliseconds) else { return Ok(None) };
     let throttle = Duration::from_millis(milliseconds);
     if throttle > MAX_THROTTLE {
@@ -205,11 +224,13 @@ fn throttle(milliseconds: i32, monitor: &Monitor) -> Result<Option<Duration>> {
     Ok(Some(throttle))
 }
 
-fn broken(cause: io::Error) -> Error {
+fn io_error(cause: io::Error) -> Error {
     Error::new(ErrorKind::Io, format!("the connection failed: {cause}")).caused_by(cause)
 }
 
-fn not_kafka(first_bytes: [u8; 4], id: i32) -> Error {
+/// The error for a reply with an impossible size or the wrong correlation id. On a connection's
+/// first request, whose id is 0, the first bytes may show which other protocol the peer speaks.
+fn bad_frame_error(first_bytes: [u8; 4], id: i32) -> Error {
     let (kind, message) = match (id, &first_bytes) {
         (0, [0x15 | 0x16, 0x03, ..]) => (ErrorKind::Tls, "this listener seems to want TLS"),
         (0, b"HTTP") => (ErrorKind::Protocol, "this is not a Kafka broker: it answers in HTTP"),

@@ -1,4 +1,4 @@
-//! From an address to a stream of bytes.
+//! Opening a byte stream to a broker: the TCP connection, any SOCKS5 proxy, and TLS.
 
 use std::net::SocketAddr;
 
@@ -10,28 +10,29 @@ use super::stream::Stream;
 use super::tunnels::{Proxy, Route};
 use crate::error::{Error, ErrorKind, Result};
 
-/// Where a stream leads.
+/// Identifies the broker at the other end of a stream.
 #[derive(Clone, Debug)]
-pub(super) struct Endpoint {
+pub(super) struct BrokerEndpoint {
     /// The bootstrap or advertised address that was asked for.
     pub(super) address: Address,
     pub(super) route: Route,
-    /// Unknown behind a proxy.
+    /// The socket's remote address. It is `None` if the stream goes through a proxy.
     peer: Option<SocketAddr>,
 }
 
-impl Endpoint {
-    /// Whether a connection to here is as good as a new one to `address`. That lets the bootstrap
-    /// connection go on to serve its broker's partitions.
+impl BrokerEndpoint {
+    /// Whether a connection to this endpoint can be used in place of a new one to `address`. That
+    /// lets the bootstrap connection be reused for the partitions that its broker leads.
     pub(super) fn serves(&self, config: &Config, address: &Address) -> bool {
         let route = config.tunnels.route(&config.bootstrap, address);
-        let is_same_place = route.target == self.route.target
+        let is_same_socket_address = route.target == self.route.target
             || (self.peer.is_some() && self.peer == route.target.numeric());
-        is_same_place && (config.tls.is_none() || route.name.host == self.route.name.host)
+        is_same_socket_address && (config.tls.is_none() || route.name.host == self.route.name.host)
     }
 }
 
-pub(super) async fn dial(config: &Config, address: &Address) -> Result<(Stream, Endpoint)> {
+/// Connects to the broker at `address`, by way of the configured tunnels, and starts TLS if it is on.
+pub(super) async fn dial(config: &Config, address: &Address) -> Result<(Stream, BrokerEndpoint)> {
     let route = config.tunnels.route(&config.bootstrap, address);
     let proxy = config.tunnels.socks5.as_deref();
     let socket = connect(proxy, &route.target).await.map_err(|cause| {
@@ -39,23 +40,28 @@ pub(super) async fn dial(config: &Config, address: &Address) -> Result<(Stream, 
             if route.target == *address { String::new() } else { format!(" at {}", route.target) };
         let proxy = proxy.map(|proxy| format!(" through the SOCKS5 proxy {}", proxy.address()));
         let proxy = proxy.unwrap_or_default();
-        Error::new(cause.kind(), format!("cannot connect{tunnel}{proxy}: {}", cause.message()))
+        let kind = cause.kind();
+        let message = format!("cannot connect{tunnel}{proxy}: {}", cause.message());
+        cause.reworded(kind, message)
     })?;
-    let peer = socket.peer_addr().ok().filter(|_| proxy.is_none());
+    let peer = if proxy.is_none() { socket.peer_addr().ok() } else { None };
     let stream = match &config.tls {
         Some(tls) => tls.start(socket, &route.name.host).await?,
         None => Box::new(socket),
     };
-    Ok((stream, Endpoint { address: address.clone(), route, peer }))
+    Ok((stream, BrokerEndpoint { address: address.clone(), route, peer }))
 }
 
+/// Opens a TCP connection to `target`, directly or through `proxy`.
 async fn connect(proxy: Option<&dyn Proxy>, target: &Address) -> Result<TcpStream> {
-    let unreachable = |cause: std::io::Error| Error::new(ErrorKind::Unreachable, cause.to_string());
+    let unreachable = |cause: std::io::Error| {
+        Error::new(ErrorKind::Unreachable, cause.to_string()).caused_by(cause)
+    };
     let Address { host, port } = proxy.map_or(target, Proxy::address);
     let mut socket = TcpStream::connect((&**host, *port)).await.map_err(unreachable)?;
     socket.set_nodelay(true).map_err(unreachable)?;
     if let Some(proxy) = proxy {
-        proxy.reach(&mut socket, target).await?;
+        proxy.connect_to(&mut socket, target).await?;
     }
     Ok(socket)
 }

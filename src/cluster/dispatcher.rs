@@ -1,181 +1,224 @@
-//! A scan's requests that are under way, each as a task.
+//! The I/O of one scan of a cluster: turns the engine's needs into requests that run as tasks.
+//!
+//! Needs for offsets and epochs are sent at once. Reads are queued, and packed into a limited
+//! number of Fetch requests for each leader. The engine names a partition by its slot, which is
+//! the partition's index within the scan.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::address::Address;
-use super::pace::{Pace, Requests};
-use super::session::{Ask, Session};
-use super::tasks::Tasks;
-use super::{epochs, fetch, offsets, time_lookup};
+use super::epochs::{self, EpochParams};
+use super::fetch_sizer::FetchSizer;
+use super::leader_call::PartitionRequest;
+use super::leader_router::LeaderRouter;
+use super::tasks::TaskSet;
+use super::{fetch, offsets, time_lookup};
 use crate::engine::{Need, Read, Reply, TopicLayout};
 use crate::error::Result;
 use crate::query::Isolation;
 use crate::source::{Event, Needs, ScanIo};
 
-/// How often a scan that follows looks for new partitions.
-const WATCH_PAUSE: Duration = Duration::from_secs(2);
+/// How often a scan that follows the end of the log looks for new partitions.
+const METADATA_REFRESH_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Dispatcher {
-    session: Arc<Session>,
+    router: Arc<LeaderRouter>,
+    /// The query's isolation level, which look-ups by time use. Each read states its own.
     isolation: Isolation,
-    tasks: Tasks<Outcome>,
-    /// Unbounded in name only: each chunk answers a need, and the engine bounds those.
-    sender: UnboundedSender<Vec<(Read, Reply)>>,
-    chunks: UnboundedReceiver<Vec<(Read, Reply)>>,
-    /// Reads that wait for a connection, where they gather into large requests.
-    queued: Vec<Ask<Read>>,
-    requests: HashMap<Option<Address>, usize>,
-    pace: Pace,
-    is_watching: bool,
+    tasks: TaskSet<TaskOutput>,
+    /// Fetch tasks send the results of reads here as they arrive. The channel needs no bound of its
+    /// own, since each result answers a need, and the engine bounds those.
+    reply_sender: UnboundedSender<Vec<(Read, Reply)>>,
+    reply_receiver: UnboundedReceiver<Vec<(Read, Reply)>>,
+    /// Reads whose leader has its limit of requests in flight. They are sent together later.
+    queued_reads: Vec<PartitionRequest<Read>>,
+    /// The number of Fetch tasks for each leader. The key `None` is for partitions with no leader.
+    fetches_in_flight: HashMap<Option<Address>, usize>,
+    sizer: FetchSizer,
+    /// Whether a task is waiting to look for new partitions.
+    is_refresh_scheduled: bool,
 }
 
-/// How a task ends.
-enum Outcome {
-    Answered(Event),
-    /// A request to this leader has delivered its chunks.
-    Fetched(Option<Address>),
+enum TaskOutput {
+    /// An event for the scan's driver.
+    Event(Event),
+    /// A Fetch task has sent all its results through the channel.
+    FetchEnded { leader: Option<Address> },
 }
 
 impl ScanIo for Dispatcher {
     fn layouts(&self) -> Vec<TopicLayout> {
-        self.session.layouts()
+        self.router.layouts()
     }
 
-    /// Starts tasks for these needs, and for the reads that wait.
+    /// Starts tasks for these needs, and for as many queued reads as the limits allow.
     fn submit(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
-        let (mut bounds, mut times, mut epochs) = (Vec::new(), Vec::new(), Vec::new());
-        let before = self.tasks.len();
+        let tasks_before = self.tasks.len();
+        let mut bounds = Vec::new();
+        let mut times = Vec::new();
+        let mut time_slots = Vec::new();
+        let mut epochs = Vec::new();
         for need in needs {
             let (topic, partition) = name(need.slot());
             match need {
-                Need::Bounds(slot) => bounds.push(Ask::new(topic, partition, slot)),
-                Need::Offset(slot, time) => times.push(Ask::new(topic, partition, (slot, time))),
+                Need::Bounds(slot) => bounds.push(PartitionRequest::new(topic, partition, slot)),
+                Need::Offset(slot, time) => {
+                    times.push(PartitionRequest::new(topic, partition, time));
+                    time_slots.push(slot);
+                }
                 Need::EpochEnd(slot, epoch) => {
-                    epochs.push(Ask::new(topic, partition, (slot, epoch)))
+                    epochs.push(PartitionRequest::new(
+                        topic,
+                        partition,
+                        EpochParams { slot, epoch },
+                    ));
                 }
                 Need::Read(read) => {
-                    self.pace.count(&read);
-                    self.queued.push(Ask::new(topic, partition, read));
+                    self.sizer.add_read(&read);
+                    self.queued_reads.push(PartitionRequest::new(topic, partition, read));
                 }
             }
         }
         if !bounds.is_empty() {
-            self.ask(offsets::bounds(self.session.clone(), bounds), Event::Bounds);
+            let router = self.router.clone();
+            self.spawn(async move { Ok(Event::Bounds(offsets::bounds(&router, bounds).await?)) });
         }
         if !times.is_empty() {
-            self.ask(
-                time_lookup::offsets(self.session.clone(), self.isolation, times),
-                Event::Offsets,
-            );
+            let router = self.router.clone();
+            let isolation = self.isolation;
+            self.spawn(async move {
+                let offsets = time_lookup::offsets(&router, isolation, times).await?;
+                Ok(Event::Offsets(time_slots.into_iter().zip(offsets).collect()))
+            });
         }
         if !epochs.is_empty() {
-            self.ask(epochs::ends(self.session.clone(), epochs), Event::EpochEnds);
+            let router = self.router.clone();
+            self.spawn(async move { Ok(Event::EpochEnds(epochs::ends(&router, epochs).await?)) });
         }
-        for (leader, asks) in self.session.route(std::mem::take(&mut self.queued)) {
-            self.send_reads(leader, asks);
+        for (leader, reads) in self.router.group_by_leader(std::mem::take(&mut self.queued_reads)) {
+            self.start_fetches(leader, reads);
         }
-        if wants_new_partitions && !std::mem::replace(&mut self.is_watching, true) {
-            let session = self.session.clone();
-            let watch = async move {
-                tokio::time::sleep(WATCH_PAUSE).await;
-                session.check_cancelled()?;
-                session.refresh(Duration::MAX).await
-            };
-            self.ask(watch, |_| Event::Layouts);
+        if wants_new_partitions && !self.is_refresh_scheduled {
+            self.schedule_refresh();
         }
-        self.tasks.len() > before
+        self.tasks.len() > tasks_before
     }
 
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>> {
-        if let Poll::Ready(Some(chunks)) = self.chunks.poll_recv(context) {
-            return Poll::Ready(Ok(Event::Chunks(chunks)));
+        if let Poll::Ready(Some(replies)) = self.reply_receiver.poll_recv(context) {
+            return Poll::Ready(Ok(Event::Chunks(replies)));
         }
-        Poll::Ready(Ok(match std::task::ready!(self.tasks.poll_next(context))? {
-            Outcome::Answered(event) => {
-                self.is_watching &= !matches!(event, Event::Layouts);
-                event
-            }
-            Outcome::Fetched(leader) => {
-                *self.requests.entry(leader).or_default() -= 1;
+        let event = match ready!(self.tasks.poll_next(context))? {
+            TaskOutput::Event(event) => event,
+            TaskOutput::FetchEnded { leader } => {
+                *self.fetches_in_flight.entry(leader).or_default() -= 1;
                 Event::RequestEnded
             }
-        }))
+        };
+        if matches!(event, Event::Layouts) {
+            self.is_refresh_scheduled = false;
+        }
+        Poll::Ready(Ok(event))
     }
 
     fn in_flight_bytes(&self) -> usize {
-        self.pace.in_flight_bytes()
+        self.sizer.in_flight_bytes()
     }
 
     fn wants_few_rounds(&self) -> bool {
-        self.pace.is_short()
+        self.sizer.is_short_scan()
     }
 }
 
 impl Dispatcher {
-    pub(super) fn new(session: Arc<Session>, isolation: Isolation) -> Self {
-        let (sender, chunks) = unbounded_channel();
+    pub(super) fn new(router: Arc<LeaderRouter>, isolation: Isolation) -> Self {
+        let (reply_sender, reply_receiver) = unbounded_channel();
         Self {
-            pace: Pace::new(session.pool.round_trip()),
-            session,
+            sizer: FetchSizer::new(router.pool.min_round_trip()),
+            router,
             isolation,
-            tasks: Tasks::new(),
-            sender,
-            chunks,
-            queued: Vec::new(),
-            requests: HashMap::new(),
-            is_watching: false,
+            tasks: TaskSet::new(),
+            reply_sender,
+            reply_receiver,
+            queued_reads: Vec::new(),
+            fetches_in_flight: HashMap::new(),
+            is_refresh_scheduled: false,
         }
     }
 
-    fn ask<T: 'static>(
-        &mut self,
-        answer: impl Future<Output = Result<T>> + Send + 'static,
-        event: fn(T) -> Event,
-    ) {
-        self.tasks.spawn(async move { Ok(Outcome::Answered(event(answer.await?))) });
+    fn spawn(&mut self, task: impl Future<Output = Result<Event>> + Send + 'static) {
+        self.tasks.spawn(async move { task.await.map(TaskOutput::Event) });
     }
 
-    fn send_reads(&mut self, leader: Option<Address>, mut asks: Vec<Ask<Read>>) {
-        let Requests { per_broker, bytes_each } =
-            self.pace.requests(asks.iter().map(|ask| &ask.question));
-        let requests = self.requests.entry(leader.clone()).or_default();
-        while *requests < per_broker && !asks.is_empty() {
-            // A broker keeps only the last entry for a partition.
-            let (mut slots, mut room) = (HashSet::new(), bytes_each);
-            // A busy partition must not pay for thousands of idle ones in each of its requests.
-            let are_idle = asks.iter().all(|ask| ask.question.is_idle);
-            let mut isolation = None;
-            let fits = |ask: &mut Ask<Read>| {
-                let Read { slot, expected_bytes, is_idle, .. } = ask.question;
-                let fits = is_idle == are_idle
-                    && *isolation.get_or_insert(ask.question.isolation) == ask.question.isolation
-                    && (slots.is_empty() || expected_bytes <= room)
-                    && slots.insert(slot);
-                room = room.saturating_sub(if fits { expected_bytes } else { 0 });
-                fits
-            };
-            let request = asks.extract_if(.., fits).collect();
-            let (session, isolation) = (self.session.clone(), isolation.unwrap_or_default());
-            let (sender, leader) = (self.sender.clone(), leader.clone());
+    /// Starts a task that waits and then refreshes the metadata, to find new partitions.
+    fn schedule_refresh(&mut self) {
+        self.is_refresh_scheduled = true;
+        let router = self.router.clone();
+        self.spawn(async move {
+            tokio::time::sleep(METADATA_REFRESH_INTERVAL).await;
+            router.check_cancelled()?;
+            router.refresh_metadata(Duration::MAX).await?;
+            Ok(Event::Layouts)
+        });
+    }
+
+    /// Starts as many Fetch tasks for one leader as its limit allows, and queues the other reads.
+    fn start_fetches(&mut self, leader: Option<Address>, mut reads: Vec<PartitionRequest<Read>>) {
+        let limits = self.sizer.limits(reads.iter().map(|read| &read.params));
+        let in_flight = self.fetches_in_flight.entry(leader.clone()).or_default();
+        while *in_flight < limits.max_requests && !reads.is_empty() {
+            let selected = take_reads_for_one_fetch(&mut reads, limits.bytes_per_request);
+            let isolation = selected[0].params.isolation;
+            let router = self.router.clone();
+            let sender = self.reply_sender.clone();
+            let leader = leader.clone();
             self.tasks.spawn(async move {
-                let deliver = |chunks| drop(sender.send(chunks));
-                fetch::fetch(&session, isolation, request, deliver)
-                    .await
-                    .map(|()| Outcome::Fetched(leader))
+                // Sending fails only if the scan has been dropped.
+                let deliver = |replies| drop(sender.send(replies));
+                fetch::fetch(&router, isolation, selected, deliver).await?;
+                Ok(TaskOutput::FetchEnded { leader })
             });
-            *requests += 1;
+            *in_flight += 1;
         }
-        self.queued.append(&mut asks);
+        self.queued_reads.append(&mut reads);
     }
 }
 
 impl Drop for Dispatcher {
     fn drop(&mut self) {
-        self.session.cancel();
+        self.router.cancel();
     }
+}
+
+/// Removes from `reads`, which is not empty, one or more reads that can share a Fetch request.
+///
+/// They have one isolation level, and together expect at most `max_bytes` unless there is only one.
+fn take_reads_for_one_fetch(
+    reads: &mut Vec<PartitionRequest<Read>>,
+    max_bytes: usize,
+) -> Vec<PartitionRequest<Read>> {
+    // Idle partitions, which have had no new records lately, get requests of their own. Otherwise
+    // each request for a busy partition would also list thousands of idle ones.
+    let wants_idle = reads.iter().all(|read| read.params.is_idle);
+    // A request may list a partition only once, since a broker keeps only the last entry for it.
+    let mut slots = HashSet::new();
+    let mut bytes_left = max_bytes;
+    let mut isolation = None;
+    let fits = |request: &mut PartitionRequest<Read>| {
+        let read = &request.params;
+        let fits = read.is_idle == wants_idle
+            && *isolation.get_or_insert(read.isolation) == read.isolation
+            && (slots.is_empty() || read.expected_bytes <= bytes_left)
+            && slots.insert(read.slot);
+        if fits {
+            bytes_left = bytes_left.saturating_sub(read.expected_bytes);
+        }
+        fits
+    };
+    reads.extract_if(.., fits).collect()
 }

@@ -1,47 +1,65 @@
-//! Asking where leader epochs end, which shows whether a log has been truncated.
+//! Asking leaders where leader epochs end, which shows whether a log has been truncated.
 
-use std::sync::Arc;
-
-use super::connection::{Connection, Terms};
+use super::connection::{CallOptions, Connection};
+use super::leader_call::{LeaderCall, PartitionRequest};
+use super::leader_router::LeaderRouter;
 use super::retry::RetryError;
-use super::session::{Ask, Errand, Session};
-use super::wire::{Code, EpochEnds};
+use super::wire::{EpochEndReply, ErrorCode, OffsetForLeaderEpoch};
 use crate::engine::Slot;
 use crate::error::{ErrorKind, Result};
 
-/// The greatest epoch that is at most the one asked about, and where it ends.
-type EpochEnd = Option<(i32, i64)>;
-
-/// A leader that cannot say, for whatever reason, gives `None`: the engine has another way to tell.
-pub(super) async fn ends(
-    session: Arc<Session>,
-    asks: Vec<Ask<(Slot, i32)>>,
-) -> Result<Vec<(Slot, EpochEnd)>> {
-    let errands = session.run_at_once(asks, || Inquiry(Vec::new())).await?;
-    Ok(errands.into_iter().flat_map(|errand| errand.0).collect())
+pub(super) struct EpochParams {
+    /// The partition's index within the scan, which is returned with the answer.
+    pub(super) slot: Slot,
+    /// The leader epoch to ask about.
+    pub(super) epoch: i32,
 }
 
-struct Inquiry(Vec<(Slot, EpochEnd)>);
+/// The greatest leader epoch that is at most the one asked about, and the offset at which it ends.
+type EpochEnd = (i32, i64);
 
-impl Errand for Inquiry {
-    type Question = (Slot, i32);
+/// Finds the end of each requested epoch.
+///
+/// The answer is `None` if the leader is too old to say, or replies with an error code. That is not
+/// retried, since the engine has another way to detect truncation.
+pub(super) async fn ends(
+    router: &LeaderRouter,
+    requests: Vec<PartitionRequest<EpochParams>>,
+) -> Result<Vec<(Slot, Option<EpochEnd>)>> {
+    let calls = router.run_per_leader(requests, || EpochEndsCall { answers: Vec::new() }).await?;
+    Ok(calls.into_iter().flat_map(|call| call.answers).collect())
+}
 
-    async fn attempt(
+struct EpochEndsCall {
+    answers: Vec<(Slot, Option<EpochEnd>)>,
+}
+
+impl LeaderCall for EpochEndsCall {
+    type Params = EpochParams;
+
+    async fn send(
         &mut self,
-        asks: &mut Vec<Ask<Self::Question>>,
+        requests: &mut Vec<PartitionRequest<EpochParams>>,
         connection: &mut Connection,
-        terms: Terms<'_>,
+        options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
-        asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
-        let request = EpochEnds(asks.iter().map(|ask| (&ask.target, ask.question.1)).collect());
-        let answers = match connection.call(request, terms).await {
-            Err(error) if error.kind() == ErrorKind::Unsupported => vec![None; asks.len()],
-            answers => answers?,
+        requests.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
+        let parts = requests.iter().map(|it| (&it.target, it.params.epoch)).collect();
+        let replies = match connection.call(OffsetForLeaderEpoch(parts), options).await {
+            Err(error) if error.kind() == ErrorKind::Unsupported => vec![None; requests.len()],
+            result => result?,
         };
-        self.0.extend(asks.drain(..).zip(answers).map(|(ask, answer)| match answer {
-            Some((Code::NONE, epoch @ 0.., end @ 0..)) => (ask.question.0, Some((epoch, end))),
-            _ => (ask.question.0, None),
-        }));
+        for (request, reply) in requests.drain(..).zip(replies) {
+            let end = match reply {
+                Some(EpochEndReply { code: ErrorCode::NONE, epoch, end_offset })
+                    if epoch >= 0 && end_offset >= 0 =>
+                {
+                    Some((epoch, end_offset))
+                }
+                _ => None,
+            };
+            self.answers.push((request.params.slot, end));
+        }
         Ok(None)
     }
 }

@@ -1,117 +1,125 @@
-//! Reading chunks, and working out what an empty reply means.
+//! Reading records with the Fetch request, and working out what an empty reply means.
 //!
-//! A broker answers with nothing for ten reasons. Nine pass, so taking one for the end of the log
-//! would lose records. The tenth, a tail that compaction has emptied, never does, so waiting it out
-//! would hang.
+//! A read asks for a window, which is a range of offsets in one partition, and returns a chunk of
+//! bytes. A broker can reply with no records and no error for ten reasons. Nine are temporary, such
+//! as a quota, slow remote storage or a new leader that lags, so taking an empty reply for the end
+//! of the log would lose records. The tenth, a tail that compaction has emptied, is permanent, so
+//! retrying without limit would hang. An empty reply with no visible cause is therefore retried a
+//! few times, and then reported to the engine as [`Reply::Unserved`].
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::time::{sleep, sleep_until};
 
-use super::connection::{Connection, Terms};
-use super::offsets;
-use super::quota::Allowance;
+use super::connection::{CallOptions, Connection};
+use super::leader_call::{LeaderCall, PartitionRequest};
+use super::leader_router::LeaderRouter;
+use super::offsets::list_offsets;
+use super::quota::QuotaTracker;
 use super::retry::RetryError;
-use super::session::{Ask, Errand, Session};
-use super::wire::{Code, EARLIEST, EARLIEST_LOCAL, Fetch, FetchPart, FetchedPart, LATEST};
+use super::wire::{EARLIEST, EARLIEST_LOCAL, ErrorCode, Fetch, FetchPart, FetchReplyPart, LATEST};
 use crate::engine::{Read, Reply, offset_not_in_log};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MIB;
-use crate::query::Isolation;
+use crate::query::Isolation::{self, ReadUncommitted};
 
-/// What a request may bring back, however little its reads expect.
-const LEAST_REPLY_BYTES: usize = 8 * MIB;
+/// A reply is limited to twice the bytes that its reads expect, or to this size if that is more.
+const MIN_REPLY_LIMIT: usize = 8 * MIB;
 
-/// How long a broker holds a request that follows, if there is no news.
+/// How long a broker waits for new records in a live read, which is one at the end of the log.
 const LIVE_WAIT: Duration = Duration::from_millis(500);
 
-/// The pauses between empty replies, after the last of which the emptiness is believed.
-const DOUBTS: [Duration; 5] = {
+/// The pauses before each retry of a read whose reply was empty for no visible reason.
+const EMPTY_RETRY_PAUSES: [Duration; 5] = {
     let ms = Duration::from_millis;
     [ms(0), ms(20), ms(40), ms(80), ms(160)]
 };
 
-/// Reads chunks, and gives each reply's to `deliver` as it comes.
+/// Fetches until every read has a result, and passes the results to `deliver` as they arrive.
 pub(super) async fn fetch(
-    session: &Session,
+    router: &LeaderRouter,
     isolation: Isolation,
-    asks: Vec<Ask<Read>>,
+    requests: Vec<PartitionRequest<Read>>,
     deliver: impl FnMut(Vec<(Read, Reply)>) + Send,
 ) -> Result<()> {
     let sum = |bytes: fn(&Read) -> usize| {
-        asks.iter().map(|ask| bytes(&ask.question)).fold(0, usize::saturating_add)
+        requests.iter().map(|request| bytes(&request.params)).fold(0, usize::saturating_add)
     };
-    let max_bytes =
-        sum(|read| read.max_bytes).min(LEAST_REPLY_BYTES.max(2 * sum(|read| read.expected_bytes)));
-    // The other half is for what surrounds the records.
-    let allowance = Allowance::new(&session.pool, max_bytes.min(session.max_reply_size() / 2));
-    session.run(&mut Fetcher { session, isolation, allowance, deliver }, asks).await
+    let max_bytes = sum(|read| read.max_bytes)
+        .min(MIN_REPLY_LIMIT.max(2 * sum(|read| read.expected_bytes)))
+        // The other half of the maximum reply size is left for the fields around the records.
+        .min(router.pool.config.max_reply_size / 2);
+    let quota = QuotaTracker::new(&router.pool, max_bytes);
+    router.run(&mut FetchCall { router, isolation, quota, deliver }, requests).await
 }
 
-struct Fetcher<'a, D> {
-    session: &'a Session,
+struct FetchCall<'a, D> {
+    router: &'a LeaderRouter,
     isolation: Isolation,
-    allowance: Allowance<'a>,
+    quota: QuotaTracker<'a>,
     deliver: D,
 }
 
-/// What one partition's part of a reply comes to.
-enum Verdict {
-    Answered(Reply),
-    /// The same request is to be sent again.
+/// What one partition's part of a Fetch reply means for its read.
+enum ReadOutcome {
+    /// The read is finished, with this result for the engine.
+    Done(Reply),
+    /// The read is to be sent again, because it was throttled or redirected to a follower.
     Resend,
-    /// Nothing came, with no reason given.
-    Doubtful,
+    /// The reply has no records for the partition, and shows no reason.
+    Empty,
+    /// The broker answered `OFFSET_OUT_OF_RANGE`.
     OutOfRange,
     Failed(RetryError),
 }
 
-impl<D: FnMut(Vec<(Read, Reply)>) + Send> Errand for Fetcher<'_, D> {
-    type Question = Read;
+impl<D: FnMut(Vec<(Read, Reply)>) + Send> LeaderCall for FetchCall<'_, D> {
+    type Params = Read;
 
-    async fn attempt(
+    async fn send(
         &mut self,
-        asks: &mut Vec<Ask<Read>>,
+        requests: &mut Vec<PartitionRequest<Read>>,
         connection: &mut Connection,
-        terms: Terms<'_>,
+        options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
-        let mut doubts = DOUBTS.into_iter();
+        let mut pauses = EMPTY_RETRY_PAUSES.into_iter();
         loop {
-            let mut verdicts = match self.call(asks, connection, terms).await? {
-                Ok(verdicts) => verdicts,
+            let mut outcomes = match self.fetch_once(requests, connection, options).await? {
+                Ok(outcomes) => outcomes,
                 Err(code) => return Ok(Some(code.into())),
             };
-            let is_doubtful = verdicts.iter().any(|verdict| matches!(verdict, Verdict::Doubtful));
-            let pause = if is_doubtful { doubts.next() } else { None };
-            for (ask, verdict) in asks.iter().zip(&mut verdicts) {
-                match verdict {
-                    Verdict::OutOfRange => {
-                        *verdict = explain_out_of_range(ask, connection, terms).await?
+            let has_empty = outcomes.iter().any(|outcome| matches!(outcome, ReadOutcome::Empty));
+            let pause = if has_empty { pauses.next() } else { None };
+            for (request, outcome) in requests.iter().zip(&mut outcomes) {
+                match outcome {
+                    ReadOutcome::OutOfRange => {
+                        *outcome = resolve_out_of_range(request, connection, options).await?;
                     }
-                    Verdict::Doubtful if pause.is_none() => {
-                        *verdict = explain_empty(ask, connection, terms).await?
+                    ReadOutcome::Empty if pause.is_none() => {
+                        *outcome = resolve_empty(request, connection, options).await?;
                     }
                     _ => {}
                 }
             }
 
-            let (mut answers, mut worst) = (Vec::new(), None);
-            for (ask, verdict) in std::mem::take(asks).into_iter().zip(verdicts) {
-                match verdict {
-                    Verdict::Answered(reply) => answers.push((ask.question, reply)),
-                    Verdict::Failed(setback) => {
-                        setback.map(|error| ask.blame(error)).note(&mut worst);
-                        asks.push(ask);
+            let mut replies = Vec::new();
+            let mut worst = None;
+            for (request, outcome) in std::mem::take(requests).into_iter().zip(outcomes) {
+                match outcome {
+                    ReadOutcome::Done(reply) => replies.push((request.params, reply)),
+                    ReadOutcome::Failed(failure) => {
+                        failure.map(|error| request.annotate(error)).merge_into(&mut worst);
+                        requests.push(request);
                     }
-                    _ => asks.push(ask),
+                    _ => requests.push(request),
                 }
             }
-            (self.deliver)(answers);
-            if asks.is_empty() || worst.is_some() {
+            (self.deliver)(replies);
+            if requests.is_empty() || worst.is_some() {
                 return Ok(worst);
             }
-            if let Err(cancelled) = self.session.check_cancelled() {
+            if let Err(cancelled) = self.router.check_cancelled() {
                 return Ok(Some(RetryError::Fatal(cancelled)));
             }
             if let Some(pause) = pause {
@@ -121,131 +129,147 @@ impl<D: FnMut(Vec<(Read, Reply)>) + Send> Errand for Fetcher<'_, D> {
     }
 }
 
-impl<D> Fetcher<'_, D> {
-    async fn call(
+impl<D> FetchCall<'_, D> {
+    /// Sends one Fetch, and returns an outcome for each of `requests`. The inner `Err` is an error
+    /// code for the whole request.
+    async fn fetch_once(
         &mut self,
-        asks: &[Ask<Read>],
+        requests: &[PartitionRequest<Read>],
         connection: &mut Connection,
-        terms: Terms<'_>,
-    ) -> Result<Result<Vec<Verdict>, Code>> {
-        let is_live = asks.iter().all(|ask| ask.question.is_live());
-        let leader_only = self.session.leader_only.load(Relaxed);
-        // Kafka 3.6 and 3.7 give a read from remote storage only as long as the request would wait.
-        let max_wait = if is_live { LIVE_WAIT } else { terms.stall / 2 };
-        let parts = asks.iter().map(|Ask { target, question }| FetchPart {
+        mut options: CallOptions<'_>,
+    ) -> Result<Result<Vec<ReadOutcome>, ErrorCode>> {
+        let is_live = requests.iter().all(|request| request.params.is_live());
+        let leader_only = self.router.leader_only.load(Relaxed);
+        let parts = requests.iter().map(|PartitionRequest { target, params: read }| FetchPart {
             target,
-            offset: question.window.start,
-            max_bytes: question.max_bytes,
+            offset: read.window.start,
+            max_bytes: read.max_bytes,
         });
-        let (isolation, max_bytes) = (self.isolation, self.allowance.max_bytes);
-        let request =
-            Fetch { isolation, max_bytes, max_wait, is_live, leader_only, parts: parts.collect() };
-        let stall = terms.stall + if is_live { LIVE_WAIT } else { Duration::ZERO };
+        let fetch = Fetch {
+            isolation: self.isolation,
+            max_bytes: self.quota.max_bytes,
+            // Kafka 3.6 and 3.7 give a read from remote storage only as long as `max_wait`.
+            max_wait: if is_live { LIVE_WAIT } else { options.read_timeout / 2 },
+            is_live,
+            leader_only,
+            parts: parts.collect(),
+        };
+        if is_live {
+            options.read_timeout += LIVE_WAIT;
+        }
 
-        let sent = connection.next_send();
-        let reply = match connection.call(request, Terms { stall, ..terms }).await? {
+        let sent_at = connection.next_send_time();
+        let reply = match connection.call(fetch, options).await? {
             Ok(reply) => reply,
             Err(code) => return Ok(Err(code)),
         };
-        let has_bytes = reply
+        let has_records = reply
             .parts
             .iter()
             .flatten()
-            .any(|part| part.code == Code::NONE && !part.chunk.bytes.is_empty());
-        if reply.is_throttled && !has_bytes {
-            // A broker serves the partitions in order, so it is the first that does not fit.
-            self.allowance
-                .refused(sent)
-                .map_err(|it| if is_live { it } else { asks[0].blame(it) })?;
+            .any(|part| part.code == ErrorCode::NONE && !part.chunk.bytes.is_empty());
+        if reply.is_throttled && !has_records {
+            // A broker serves the partitions in order, so the first one is too large for the quota.
+            // In a live request, any partition may be the first that has records.
+            self.quota
+                .record_refusal(sent_at)
+                .map_err(|error| if is_live { error } else { requests[0].annotate(error) })?;
         } else {
-            self.allowance.granted(has_bytes);
-            if is_live && !has_bytes {
-                // A broker does not always wait, and this must not spin.
-                sleep_until(sent + LIVE_WAIT / 2).await;
+            self.quota.record_success(has_records);
+            if is_live && !has_records {
+                // A broker does not always wait for records, and the client must not spin.
+                sleep_until(sent_at + LIVE_WAIT / 2).await;
             }
         }
 
-        let verdicts = asks.iter().zip(reply.parts).map(|(ask, part)| match part {
+        let outcomes = requests.iter().zip(reply.parts).map(|(request, part)| match part {
             Some(part) if part.is_redirected && !leader_only => {
-                self.session.leader_only.store(true, Relaxed);
-                Verdict::Resend
+                self.router.leader_only.store(true, Relaxed);
+                ReadOutcome::Resend
             }
-            Some(part) => match judge(&ask.question, part, has_bytes) {
-                Verdict::Doubtful if reply.is_throttled => Verdict::Resend,
-                verdict => verdict,
+            Some(part) => match classify(&request.params, part, has_records) {
+                ReadOutcome::Empty if reply.is_throttled => ReadOutcome::Resend,
+                outcome => outcome,
             },
-            None if reply.is_throttled => Verdict::Resend,
-            // Some brokers end a reply that is full without a word of the rest.
-            None if has_bytes => Verdict::Answered(Reply::Again),
-            None => passing(ErrorKind::Protocol, "the broker's reply leaves the partition out"),
+            None if reply.is_throttled => ReadOutcome::Resend,
+            // Some brokers leave out the remaining partitions once a reply is full.
+            None if has_records => ReadOutcome::Done(Reply::Again),
+            None => retriable(ErrorKind::Protocol, "the broker's reply leaves the partition out"),
         });
-        Ok(Ok(verdicts.collect()))
+        Ok(Ok(outcomes.collect()))
     }
 }
 
-fn judge(read: &Read, part: FetchedPart, reply_has_bytes: bool) -> Verdict {
-    let is_behind = |end| !read.is_live() && end < read.window.end;
-    let behind = |end| {
-        Verdict::Failed(RetryError::Retriable(offset_not_in_log(read.window.end - 1, 0..end)))
+/// Interprets one partition's part of a reply. `reply_has_records` says whether any partition got
+/// records, in which case this one may be empty only because the reply was full.
+fn classify(read: &Read, part: FetchReplyPart, reply_has_records: bool) -> ReadOutcome {
+    let is_short_of_window = |end| !read.is_live() && end < read.window.end;
+    let log_too_short = |end| {
+        ReadOutcome::Failed(RetryError::Retriable(offset_not_in_log(read.window.end - 1, 0..end)))
     };
     let visible_end = part.stable_end.unwrap_or(part.high_watermark);
     match part.code {
-        Code::OFFSET_OUT_OF_RANGE => Verdict::OutOfRange,
-        // A new leader's watermark soon catches up. That of a truncated log does not.
-        Code::NONE if is_behind(part.high_watermark) => behind(part.high_watermark),
-        Code::NONE if !part.chunk.bytes.is_empty() => Verdict::Answered(Reply::Chunk(part.chunk)),
-        Code::NONE if reply_has_bytes || read.is_live() => Verdict::Answered(Reply::Again),
-        Code::NONE if is_behind(visible_end) => behind(visible_end),
-        Code::NONE => Verdict::Doubtful,
-        code => Verdict::Failed(code.into()),
+        ErrorCode::OFFSET_OUT_OF_RANGE => ReadOutcome::OutOfRange,
+        // A new leader's high watermark soon catches up. That of a truncated log does not, and then
+        // the retries end with this error.
+        ErrorCode::NONE if is_short_of_window(part.high_watermark) => {
+            log_too_short(part.high_watermark)
+        }
+        ErrorCode::NONE if !part.chunk.bytes.is_empty() => {
+            ReadOutcome::Done(Reply::Chunk(part.chunk))
+        }
+        ErrorCode::NONE if reply_has_records || read.is_live() => ReadOutcome::Done(Reply::Again),
+        ErrorCode::NONE if is_short_of_window(visible_end) => log_too_short(visible_end),
+        ErrorCode::NONE => ReadOutcome::Empty,
+        code => ReadOutcome::Failed(code.into()),
     }
 }
 
-/// The reply does not say on which side the offset fell off the log.
-async fn explain_out_of_range(
-    ask: &Ask<Read>,
+/// Asks for the log's start and end, since `OFFSET_OUT_OF_RANGE` does not say whether the offset
+/// is below the log or past it.
+async fn resolve_out_of_range(
+    request: &PartitionRequest<Read>,
     connection: &mut Connection,
-    terms: Terms<'_>,
-) -> Result<Verdict> {
-    let offset = ask.question.window.start;
-    let targets = [(&ask.target, [EARLIEST, LATEST])];
-    Ok(
-        match offsets::list(connection, [Isolation::ReadUncommitted; 2], &targets, terms)
-            .await?
-            .remove(0)
-        {
-            Ok([start, _]) if offset < start => Verdict::Answered(Reply::Trimmed(start)),
-            Ok([start, end]) if offset > end => {
-                Verdict::Failed(RetryError::Fatal(offset_not_in_log(offset, start..end)))
-            }
-            Ok(_) => Verdict::Failed(RetryError::Retriable(
-                Code::OFFSET_OUT_OF_RANGE.error().at_offset(offset),
-            )),
-            Err(setback) => Verdict::Failed(setback),
-        },
-    )
-}
-
-/// Remote storage that is slow or over its quota also answers with nothing, time after time.
-async fn explain_empty(
-    ask: &Ask<Read>,
-    connection: &mut Connection,
-    terms: Terms<'_>,
-) -> Result<Verdict> {
-    let targets = [(&ask.target, [EARLIEST_LOCAL])];
-    let local_start =
-        match offsets::list(connection, [Isolation::ReadUncommitted], &targets, terms).await {
-            // The request was never sent: a broker that cannot be asked has no remote storage.
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok([0]),
-            answers => answers?.remove(0),
-        };
-    Ok(match local_start {
-        Ok([start]) if start <= ask.question.window.start => Verdict::Answered(Reply::Unserved),
-        Ok(_) => passing(ErrorKind::Timeout, "the broker gets no records from remote storage"),
-        Err(setback) => Verdict::Failed(setback),
+    options: CallOptions<'_>,
+) -> Result<ReadOutcome> {
+    let offset = request.params.window.start;
+    let targets = [(&request.target, [EARLIEST, LATEST])];
+    let bounds = list_offsets(connection, [ReadUncommitted; 2], &targets, options).await?.remove(0);
+    Ok(match bounds {
+        Ok([start, _]) if offset < start => ReadOutcome::Done(Reply::Trimmed(start)),
+        Ok([start, end]) if offset > end => {
+            ReadOutcome::Failed(RetryError::Fatal(offset_not_in_log(offset, start..end)))
+        }
+        Ok(_) => ReadOutcome::Failed(RetryError::Retriable(
+            ErrorCode::OFFSET_OUT_OF_RANGE.error().at_offset(offset),
+        )),
+        Err(failure) => ReadOutcome::Failed(failure),
     })
 }
 
-fn passing(kind: ErrorKind, message: &str) -> Verdict {
-    Verdict::Failed(RetryError::Retriable(Error::new(kind, message)))
+/// Decides what to do with a read that has stayed empty through all its retries.
+///
+/// Remote storage that is slow or over its quota also gives empty replies time after time. So the
+/// emptiness is accepted only if the offset is in the broker's local log.
+async fn resolve_empty(
+    request: &PartitionRequest<Read>,
+    connection: &mut Connection,
+    options: CallOptions<'_>,
+) -> Result<ReadOutcome> {
+    let targets = [(&request.target, [EARLIEST_LOCAL])];
+    let local_start = match list_offsets(connection, [ReadUncommitted], &targets, options).await {
+        // A broker that is too old for this request has no remote storage. Nothing was sent, so
+        // the connection is still usable.
+        Err(error) if error.kind() == ErrorKind::Unsupported => Ok([0]),
+        results => results?.remove(0),
+    };
+    Ok(match local_start {
+        Ok([start]) if start <= request.params.window.start => ReadOutcome::Done(Reply::Unserved),
+        Ok(_) => retriable(ErrorKind::Timeout, "the broker gets no records from remote storage"),
+        Err(failure) => ReadOutcome::Failed(failure),
+    })
+}
+
+fn retriable(kind: ErrorKind, message: &str) -> ReadOutcome {
+    ReadOutcome::Failed(RetryError::Retriable(Error::new(kind, message)))
 }

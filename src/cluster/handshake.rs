@@ -1,4 +1,4 @@
-//! Opening a connection, up to where it can serve requests.
+//! Opening a connection: dialling the broker, asking for its API versions, and logging in by SASL.
 
 use std::time::Duration;
 
@@ -7,97 +7,110 @@ use tokio::time::{Instant, timeout};
 
 use super::address::Address;
 use super::config::Config;
-use super::connection::{Connection, Terms};
+use super::connection::{CallOptions, Connection};
 use super::dial::dial;
 use super::retry::ENDLESS;
 use super::security::sasl::{Sasl, Step};
-use super::wire::{ApiVersions, Code, SaslAuthenticate, SaslHandshake};
+use super::wire::{ApiVersions, ErrorCode, SaslAuthenticate, SaslHandshake};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::BoxFuture;
 
-const UNSUPPORTED_SASL_MECHANISM: Code = Code(33);
-const ILLEGAL_SASL_STATE: Code = Code(34);
-const SASL_AUTHENTICATION_FAILED: Code = Code(58);
+const UNSUPPORTED_SASL_MECHANISM: ErrorCode = ErrorCode(33);
+const ILLEGAL_SASL_STATE: ErrorCode = ErrorCode(34);
+const SASL_AUTHENTICATION_FAILED: ErrorCode = ErrorCode(58);
 
-/// What Amazon MSK gives as the reason for a failed login, when they come too fast.
+/// The reason that Amazon MSK gives for a failed login when logins come too fast.
 const TOO_MANY_CONNECTS: &str = "Too many connects";
 
 /// How long to listen for the alert that a broker sends when it refuses a TLS session.
 const ALERT_WAIT: Duration = Duration::from_secs(1);
 
-/// The share of a session's lifetime for which its connection is used.
-const SESSION_SHARE: f64 = 0.8;
+/// The fraction of a SASL session's lifetime for which its connection is used.
+const SESSION_LIFETIME_FRACTION: f64 = 0.8;
 
-/// Boxed, so that a program holds one copy of all this and not one for each caller.
+/// Opens a connection that is ready for requests. If cached credentials are refused, this tries
+/// once more with new ones.
+///
+/// The future is boxed, so that a program holds only one copy of its code.
 pub(super) fn open<'a>(
     config: &'a Config,
     address: &'a Address,
-    terms: Terms<'a>,
-) -> BoxFuture<'a, Result<Connection, Failure>> {
-    Box::pin(greet_and_log_in(config, address, terms))
+    options: CallOptions<'a>,
+) -> BoxFuture<'a, Result<Connection, HandshakeError>> {
+    Box::pin(connect_and_log_in(config, address, options))
 }
 
-async fn greet_and_log_in(
+async fn connect_and_log_in(
     config: &Config,
     address: &Address,
-    terms: Terms<'_>,
-) -> Result<Connection, Failure> {
+    options: CallOptions<'_>,
+) -> Result<Connection, HandshakeError> {
     let mut is_second_try = false;
     loop {
-        let mut connection = greet(config, address, terms).await?;
+        let mut connection = connect(config, address, options).await?;
         let outcome = match &config.sasl {
-            Some(sasl) => log_in(&mut connection, sasl, config.timeout, terms).await,
+            Some(sasl) => log_in(&mut connection, sasl, config.timeout, options).await,
             None => Ok(()),
         };
         match outcome {
             Ok(()) => {
-                config.tunnels.entrance.get_or_init(|| address.clone());
+                config.tunnels.working_bootstrap.get_or_init(|| address.clone());
                 return Ok(connection);
             }
-            Err(Failure::Stale(_)) if !is_second_try => is_second_try = true,
+            Err(HandshakeError::StaleCredentials(_)) if !is_second_try => is_second_try = true,
             Err(failure) => return Err(failure),
         }
     }
 }
 
-/// The error for a listener that wants SASL, if this one does. Such a listener answers a greeting, and
-/// then hangs up at the first real request without a word.
-pub(super) fn missing_sasl<'a>(
+/// Finds out whether the listener wants SASL although none is configured, and if so returns an error
+/// that says so. Such a listener answers ApiVersions, and then closes the connection at the next
+/// request without giving a reason.
+pub(super) fn detect_missing_sasl<'a>(
     config: &'a Config,
     address: &'a Address,
-    terms: Terms<'a>,
+    options: CallOptions<'a>,
 ) -> BoxFuture<'a, Option<Error>> {
-    Box::pin(probe_for_sasl(config, address, terms))
+    Box::pin(probe_for_sasl(config, address, options))
 }
 
-async fn probe_for_sasl(config: &Config, address: &Address, terms: Terms<'_>) -> Option<Error> {
+async fn probe_for_sasl(
+    config: &Config,
+    address: &Address,
+    options: CallOptions<'_>,
+) -> Option<Error> {
     if config.sasl.is_some() {
         return None;
     }
-    let mut connection = greet(config, address, terms).await.ok()?;
-    let (code, mechanisms) = connection.call(SaslHandshake("PLAIN"), terms).await.ok()?;
+    let mut connection = connect(config, address, options).await.ok()?;
+    let (code, mechanisms) = connection.call(SaslHandshake("PLAIN"), options).await.ok()?;
     let protocol = if config.tls.is_some() { "SASL_SSL" } else { "SASL_PLAINTEXT" };
     let message = format!(
         "this listener wants SASL; set security.protocol={protocol}, and sasl.mechanism to one of: {}",
         mechanisms.join(", ")
     );
     let wants_sasl =
-        matches!(code, Code::NONE | UNSUPPORTED_SASL_MECHANISM) && !mechanisms.is_empty();
+        matches!(code, ErrorCode::NONE | UNSUPPORTED_SASL_MECHANISM) && !mechanisms.is_empty();
     wants_sasl.then(|| Error::new(ErrorKind::Authentication, message))
 }
 
-async fn greet(config: &Config, address: &Address, terms: Terms<'_>) -> Result<Connection> {
-    let silent = |_| {
+/// Dials the broker and asks for its API versions, but does not log in.
+async fn connect(
+    config: &Config,
+    address: &Address,
+    options: CallOptions<'_>,
+) -> Result<Connection> {
+    let timed_out = |_| {
         Error::new(
             ErrorKind::Unreachable,
-            format!("cannot connect: no answer in {:?}", terms.stall),
+            format!("cannot connect: no answer in {:?}", options.read_timeout),
         )
     };
     let (stream, endpoint) =
-        timeout(terms.stall, dial(config, address)).await.map_err(silent)??;
+        timeout(options.read_timeout, dial(config, address)).await.map_err(timed_out)??;
     let mut connection = Connection::new(stream, endpoint, config);
-    match connection.call(ApiVersions, terms).await {
-        Ok((Code::NONE, versions)) => connection.versions = versions,
+    match connection.call(ApiVersions, options).await {
+        Ok((ErrorCode::NONE, versions)) => connection.versions = versions,
         Ok((code, _)) => return Err(code.error()),
         Err(error) if error.kind() == ErrorKind::Tls => {
             let protocol = if config.sasl.is_some() { "SASL_SSL" } else { "SSL or SASL_SSL" };
@@ -105,66 +118,82 @@ async fn greet(config: &Config, address: &Address, terms: Terms<'_>) -> Result<C
             return Err(error.reworded(ErrorKind::Tls, message));
         }
         Err(error) if error.kind() == ErrorKind::Io => {
-            let refusal = timeout(terms.stall.min(ALERT_WAIT), tls_refusal(config, address)).await;
-            return Err(refusal.ok().flatten().unwrap_or(error));
+            let alert =
+                timeout(options.read_timeout.min(ALERT_WAIT), read_tls_alert(config, address))
+                    .await;
+            return Err(alert.ok().flatten().unwrap_or(error));
         }
         Err(error) => return Err(error),
     }
     Ok(connection)
 }
 
-/// TLS 1.3 judges the client's certificate after the client has finished its handshake. Writing to
-/// the closed socket can hide the verdict, so this only listens.
-async fn tls_refusal(config: &Config, address: &Address) -> Option<Error> {
+/// Connects again to see whether the broker rejects the client's certificate, and returns why.
+///
+/// In TLS 1.3, the broker checks the certificate after the client has finished its handshake.
+/// Writing to the closed socket can hide the broker's alert, so this only reads.
+async fn read_tls_alert(config: &Config, address: &Address) -> Option<Error> {
     let tls = config.tls.as_ref()?;
     let (mut stream, _) = dial(config, address).await.ok()?;
     tls.explain(&stream.read_u8().await.err()?)
 }
 
-pub(super) enum Failure {
+/// Why a connection could not be opened.
+pub(super) enum HandshakeError {
     /// The broker takes no more logins for the moment, whatever the credentials.
-    Crowded,
-    /// Credentials that used to work were refused, and new ones can be had.
-    Stale(Error),
+    RateLimited,
+    /// Credentials that used to work were refused, and new ones can be fetched.
+    StaleCredentials(Error),
     Other(Error),
 }
 
-impl From<Error> for Failure {
+impl From<Error> for HandshakeError {
     fn from(error: Error) -> Self {
         Self::Other(error)
     }
 }
 
-/// The error for a broker that has stayed [crowded](Failure::Crowded).
-pub(super) fn crowded() -> Error {
+/// The error for a broker that has kept [limiting logins](HandshakeError::RateLimited).
+pub(super) fn rate_limit_error() -> Error {
     let message = format!(
         "it limits the rate of new connections, and refuses logins with \"{TOO_MANY_CONNECTS}\""
     );
     Error::new(ErrorKind::Timeout, message)
 }
 
+/// Logs in by SASL. `credentials_timeout` limits the wait for credentials, such as an OAuth token.
 async fn log_in(
     connection: &mut Connection,
     sasl: &Sasl,
-    backoff: Duration,
-    terms: Terms<'_>,
-) -> Result<(), Failure> {
-    agree_on_mechanism(connection, sasl.name(), terms).await?;
-    let slow = |_| refusal(format!("no {} credentials came in {backoff:?}", sasl.name()));
-    let login = timeout(backoff, sasl.begin(&connection.endpoint.route.name.host))
+    credentials_timeout: Duration,
+    options: CallOptions<'_>,
+) -> Result<(), HandshakeError> {
+    agree_on_mechanism(connection, sasl.name(), options).await?;
+    let timed_out = |_| {
+        authentication_error(format!(
+            "no {} credentials came in {credentials_timeout:?}",
+            sasl.name()
+        ))
+    };
+    let login = timeout(credentials_timeout, sasl.begin(&connection.endpoint.route.name.host))
         .await
-        .map_err(slow)??;
+        .map_err(timed_out)??;
 
     let began = Instant::now();
-    match exchange(connection, login.first, terms).await {
+    match authenticate(connection, login.first, options).await {
         Ok(lifetime) => {
-            connection.expiry = lifetime.map(|it| began + it.min(ENDLESS).mul_f64(SESSION_SHARE));
-            login.lease.inspect(|lease| lease.accepted(connection.expiry));
+            connection.expiry =
+                lifetime.map(|it| began + it.min(ENDLESS).mul_f64(SESSION_LIFETIME_FRACTION));
+            if let Some(lease) = login.lease {
+                lease.accepted(connection.expiry);
+            }
             Ok(())
         }
-        Err(error) if error.message().contains(TOO_MANY_CONNECTS) => Err(Failure::Crowded),
+        Err(error) if error.message().contains(TOO_MANY_CONNECTS) => {
+            Err(HandshakeError::RateLimited)
+        }
         Err(error) if error.kind() == ErrorKind::Authentication => {
-            let error = refusal(match sasl.user() {
+            let error = authentication_error(match sasl.user() {
                 Some(user) => format!(
                     "{} login as {user} failed ({}); check the user name and the password",
                     sasl.name(),
@@ -177,7 +206,11 @@ async fn log_in(
                 ),
             });
             let is_stale = login.lease.is_some_and(|lease| lease.refused());
-            Err(if is_stale { Failure::Stale(error) } else { Failure::Other(error) })
+            Err(if is_stale {
+                HandshakeError::StaleCredentials(error)
+            } else {
+                HandshakeError::Other(error)
+            })
         }
         Err(error) => Err(error.into()),
     }
@@ -186,33 +219,36 @@ async fn log_in(
 async fn agree_on_mechanism(
     connection: &mut Connection,
     name: &str,
-    terms: Terms<'_>,
+    options: CallOptions<'_>,
 ) -> Result<()> {
-    match connection.call(SaslHandshake(name), terms).await? {
-        (Code::NONE, _) => Ok(()),
-        (UNSUPPORTED_SASL_MECHANISM, offered) => Err(refusal(format!(
+    match connection.call(SaslHandshake(name), options).await? {
+        (ErrorCode::NONE, _) => Ok(()),
+        (UNSUPPORTED_SASL_MECHANISM, offered) => Err(authentication_error(format!(
             "this listener does not take {name}; set sasl.mechanism to one of: {}",
             offered.join(", ")
         ))),
-        (ILLEGAL_SASL_STATE, _) => Err(refusal(
+        (ILLEGAL_SASL_STATE, _) => Err(authentication_error(
             "this listener does not use SASL; check the port, or set security.protocol to PLAINTEXT or SSL",
         )),
         (code, _) => Err(code.error()),
     }
 }
 
-/// Gives the session's lifetime, if it has one.
-async fn exchange(
+/// Exchanges the mechanism's messages with the broker. Returns the lifetime of the SASL session, or
+/// `None` if it does not expire.
+async fn authenticate(
     connection: &mut Connection,
     mut step: Step,
-    terms: Terms<'_>,
+    options: CallOptions<'_>,
 ) -> Result<Option<Duration>> {
     loop {
-        let reply = connection.call(SaslAuthenticate(&step.message), terms).await?;
+        let reply = connection.call(SaslAuthenticate(&step.message), options).await?;
         match reply.code {
-            Code::NONE => {}
+            ErrorCode::NONE => {}
             SASL_AUTHENTICATION_FAILED => {
-                return Err(refusal(reply.message.unwrap_or_else(|| reply.code.to_string())));
+                return Err(authentication_error(
+                    reply.message.unwrap_or_else(|| reply.code.to_string()),
+                ));
             }
             code => return Err(code.error()),
         }
@@ -223,6 +259,6 @@ async fn exchange(
     }
 }
 
-fn refusal(message: impl Into<String>) -> Error {
+fn authentication_error(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Authentication, message)
 }

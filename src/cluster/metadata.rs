@@ -1,100 +1,128 @@
-//! Finding topics and their leaders.
+//! Finding brokers, topics and partition leaders with the Metadata request.
 
 use std::sync::Arc;
 
-use super::connection::Terms;
-use super::handshake::missing_sasl;
-use super::pool::Pool;
+use super::config::Config;
+use super::connection::CallOptions;
+use super::handshake::detect_missing_sasl;
+use super::pool::ConnectionPool;
 use super::retry::RetryError;
-use super::wire::{Code, Metadata, TopicInfo};
+use super::wire::{ErrorCode, Metadata, MetadataReply, TopicInfo, TopicReply};
+use crate::engine::TopicLayout;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mutex::lock;
 
 pub(super) const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
-/// The named topics in that order, or all that the user may see.
-pub(super) async fn describe_once(
-    pool: &Arc<Pool>,
+/// Makes one attempt to describe the named topics in that order, or with no names, all the topics
+/// that the user may see.
+pub(super) async fn describe_topics(
+    pool: &Arc<ConnectionPool>,
     names: Option<&[Arc<str>]>,
-    terms: Terms<'_>,
+    options: CallOptions<'_>,
 ) -> Result<Vec<Arc<TopicInfo>>, RetryError> {
-    let topics = survey(pool, names, terms).await?;
-    let Some(names) = names else {
-        return Ok(topics.into_iter().map(|(_, topic)| topic).collect());
-    };
-    names.iter().map(|name| find(&topics, name)).collect()
+    let topics = fetch_metadata(pool, names, options).await?.topics;
+    match names {
+        Some(names) => names.iter().map(|name| find_topic(&topics, name)).collect(),
+        None => Ok(topics.into_iter().map(|topic| topic.info).collect()),
+    }
 }
 
-/// One topic of a [`survey`].
-pub(super) fn find(
-    topics: &[(Code, Arc<TopicInfo>)],
+/// Finds a topic among the sorted topics of [`fetch_metadata`], and fails if it cannot be read.
+pub(super) fn find_topic(
+    topics: &[TopicReply],
     name: &Arc<str>,
 ) -> Result<Arc<TopicInfo>, RetryError> {
-    let found = match topics.binary_search_by_key(&name, |(_, topic)| &topic.name) {
-        Ok(at) => usable(topics[at].0, &topics[at].1),
+    let result = match topics.binary_search_by_key(&name, |topic| &topic.info.name) {
+        Ok(index) => check_topic(&topics[index]),
         Err(_) => Err(RetryError::Retriable(Error::new(
             ErrorKind::Protocol,
             "the broker's reply leaves the topic out",
         ))),
     };
-    found.map_err(|setback| setback.map(|error| error.at_topic(name)))
+    result.map_err(|failure| failure.map(|error| error.at_topic(name)))
 }
 
-/// What one broker says of the named topics or of all, by name. This also finds the brokers.
-pub(super) async fn survey(
-    pool: &Arc<Pool>,
+/// Asks any one broker about the named topics, or about all, and sorts the topics by name.
+///
+/// This also updates the pool's list of brokers.
+pub(super) async fn fetch_metadata(
+    pool: &Arc<ConnectionPool>,
     names: Option<&[Arc<str>]>,
-    terms: Terms<'_>,
-) -> Result<Vec<(Code, Arc<TopicInfo>)>, RetryError> {
-    let mut lease = pool.lease_any(terms).await?;
-    let address = lease.connection.endpoint.address.clone();
+    options: CallOptions<'_>,
+) -> Result<MetadataReply, RetryError> {
+    let mut pooled = pool.acquire_any(options).await?;
+    let address = pooled.connection.endpoint.address.clone();
+    // An old broker creates an internal topic that a request names. So such a broker is asked for
+    // all topics, and its reply is filtered here.
     let is_internal = |name: &Arc<str>| matches!(&**name, OFFSETS_TOPIC | "__transaction_state");
-    let unspoken = names.filter(|names| {
-        lease.connection.versions.makes_internal_topics() && names.iter().any(is_internal)
-    });
-    let request = Metadata(names.filter(|_| unspoken.is_none()));
-    let mut reply = match lease.connection.call(request, terms).await {
+    let must_list_all = pooled.connection.versions.auto_creates_internal_topics()
+        && names.is_some_and(|names| names.iter().any(is_internal));
+    let request = Metadata(if must_list_all { None } else { names });
+    let mut reply = match pooled.connection.call(request, options).await {
         Ok(reply) => reply,
         Err(mut error) => {
-            pool.forget(&address);
+            pool.close_idle(&address);
+            // If no Metadata request has ever succeeded, the listener may want a SASL login.
             if error.kind() == ErrorKind::Io && lock(&pool.brokers).is_empty() {
-                error = missing_sasl(&pool.config, &address, terms).await.unwrap_or(error);
+                error = detect_missing_sasl(&pool.config, &address, options).await.unwrap_or(error);
             }
             return Err(error.at_broker(&address).into());
         }
     };
     if reply.brokers.is_empty() {
-        // A broker that has just started knows no topic either.
+        // The broker has just started, so it knows no topics either and must not be believed.
         let error = Error::new(ErrorKind::Broker, "it knows of no brokers yet");
         return Err(RetryError::Retriable(error.at_broker(address)));
     }
-    pool.give_back(lease);
-    *lock(&pool.brokers) = reply.brokers;
+    pool.release(pooled);
+    lock(&pool.brokers).clone_from(&reply.brokers);
 
-    if let Some(names) = unspoken {
-        reply.topics.retain(|(_, topic)| names.contains(&topic.name));
-        for name in names {
-            if reply.topics.iter().all(|(_, topic)| topic.name != *name) {
-                reply.topics.push((
-                    Code::UNKNOWN_TOPIC,
-                    TopicInfo { name: name.clone(), ..TopicInfo::default() },
-                ));
-            }
-        }
+    if must_list_all && let Some(names) = names {
+        keep_named_topics(&mut reply.topics, names);
     }
-    reply.topics.sort_by(|a, b| a.1.name.cmp(&b.1.name));
-    Ok(reply.topics.into_iter().map(|(code, topic)| (code, Arc::new(topic))).collect())
+    reply.topics.sort_by(|a, b| a.info.name.cmp(&b.info.name));
+    Ok(reply)
 }
 
-fn usable(code: Code, topic: &Arc<TopicInfo>) -> Result<Arc<TopicInfo>, RetryError> {
+/// Turns a list of all topics into the reply that a request for `names` would have had.
+fn keep_named_topics(topics: &mut Vec<TopicReply>, names: &[Arc<str>]) {
+    topics.retain(|topic| names.contains(&topic.info.name));
+    for name in names {
+        if topics.iter().all(|topic| topic.info.name != *name) {
+            let info = Arc::new(TopicInfo { name: name.clone(), ..TopicInfo::default() });
+            topics.push(TopicReply { code: ErrorCode::UNKNOWN_TOPIC, info });
+        }
+    }
+}
+
+/// The topic's metadata, or an error if the topic has an error code or no partitions yet.
+fn check_topic(topic: &TopicReply) -> Result<Arc<TopicInfo>, RetryError> {
     let unknown = |message| RetryError::Fatal(Error::new(ErrorKind::UnknownTopic, message));
-    match code {
-        Code::NONE if topic.leaders.is_empty() => Err(Code::LEADER_NOT_AVAILABLE.into()),
-        Code::NONE => Ok(topic.clone()),
-        Code::UNKNOWN_TOPIC => Err(unknown("there is no such topic")),
-        Code::INVALID_TOPIC => {
+    match topic.code {
+        ErrorCode::NONE if topic.info.leaders.is_empty() => {
+            Err(ErrorCode::LEADER_NOT_AVAILABLE.into())
+        }
+        ErrorCode::NONE => Ok(topic.info.clone()),
+        ErrorCode::UNKNOWN_TOPIC => Err(unknown("there is no such topic")),
+        ErrorCode::INVALID_TOPIC => {
             Err(unknown("there is no such topic: Kafka does not allow this name"))
         }
         code => Err(code.into()),
+    }
+}
+
+impl TopicInfo {
+    /// What the engine needs to know about the topic to scan it.
+    pub(super) fn layout(&self, config: &Config) -> TopicLayout {
+        let is_redpanda = self.cluster_id.as_ref().is_some_and(|id| id.starts_with("redpanda."));
+        TopicLayout {
+            id: self.id,
+            cluster_id: self.cluster_id.clone(),
+            // Before late 2025, Redpanda's search by timestamp assumed that each segment is later
+            // than the one before, so it could name an offset that is too late.
+            has_exact_time_lookup: config.trusts_time_lookup || !is_redpanda,
+            ..TopicLayout::new(self.name.clone(), (0..self.leaders.len() as i32).collect())
+        }
     }
 }

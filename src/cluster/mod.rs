@@ -1,22 +1,25 @@
-//! Asking a cluster, over Kafka's wire protocol.
+//! The backend that reads from a cluster, over Kafka's wire protocol.
 //!
-//! | Module | Its part |
+//! | Module | Purpose |
 //! |---|---|
-//! | `builder`, `client` | what callers hold |
-//! | `config`, `address` | their settings |
-//! | `store` | a cluster as a place that holds topics |
-//! | `groups`, `transactions`, `caller` | ask coordinators, wherever they move |
-//! | `dispatcher`, `pace` | turn the engine's needs into tasks, and their results into its replies |
-//! | `fetch`, `offsets`, `time_lookup`, `epochs`, `metadata` | one kind of question each, and what its answers mean |
-//! | `session`, `retry`, `quota` | take a question to each partition's leader, until it is answered |
-//! | `pool`, `handshake`, `connection`, `dial`, `tunnels`, `stream` | sockets |
-//! | `security` | TLS, SASL, and the properties that describe them |
-//! | `wire` | bytes |
+//! | `builder`, `client` | The public API |
+//! | `config`, `address` | A client's settings |
+//! | `backend` | Implements `Backend` for a cluster, and caches topic metadata briefly |
+//! | `groups`, `transactions` | Describe consumer groups and open transactions |
+//! | `dispatcher`, `fetch_sizer`, `tasks` | Turn the engine's needs into requests that run as Tokio tasks |
+//! | `fetch`, `offsets`, `time_lookup`, `epochs`, `metadata` | Each sends one kind of request and interprets its replies |
+//! | `leader_call`, `leader_router`, `partition_cache` | Send requests to each partition's leader, and follow it when it moves |
+//! | `attempt` | Sends requests to particular brokers, such as coordinators |
+//! | `retry`, `quota` | Decide when to try again and when to give up |
+//! | `pool`, `handshake`, `connection`, `dial`, `tunnels`, `stream` | Open, share and use connections |
+//! | `security` | TLS, SASL, and the client properties that configure them |
+//! | `wire` | Encodes requests and decodes replies |
+//! | `join` | Awaits several futures concurrently |
 
 mod address;
+mod attempt;
 mod backend;
 mod builder;
-mod caller;
 mod client;
 mod config;
 mod connection;
@@ -24,16 +27,19 @@ mod dial;
 mod dispatcher;
 mod epochs;
 mod fetch;
+mod fetch_sizer;
 mod groups;
 mod handshake;
+mod join;
+mod leader_call;
+mod leader_router;
 mod metadata;
 mod offsets;
-mod pace;
+mod partition_cache;
 mod pool;
 mod quota;
 mod retry;
 mod security;
-mod session;
 mod stream;
 mod tasks;
 mod time_lookup;

@@ -1,117 +1,116 @@
-//! Asking where partitions start and end.
+//! Asking leaders where partitions start and end, with the ListOffsets request.
 
-use std::sync::Arc;
-
-use super::connection::{Connection, Terms};
+use super::connection::{CallOptions, Connection};
+use super::leader_call::{LeaderCall, PartitionRequest, take_answered};
+use super::leader_router::LeaderRouter;
 use super::retry::RetryError;
-use super::session::{Ask, Errand, Session};
-use super::wire::{Code, EARLIEST, LATEST, ListOffsets, Target};
+use super::wire::{EARLIEST, ErrorCode, LATEST, ListOffsets, OffsetReply, PartitionTarget};
 use crate::bounds::Bounds;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Isolation::{self, ReadCommitted, ReadUncommitted};
 
-/// Each ask's bounds, beside its question, which is only the caller's label.
-pub(super) async fn bounds<L>(session: Arc<Session>, asks: Vec<Ask<L>>) -> Result<Vec<(L, Bounds)>>
-where
-    L: Send + Sync + 'static,
-{
-    let errands = session.run_at_once(asks, || BoundsLookUp { answers: Vec::new() }).await?;
+/// Fetches the bounds of each requested partition, in no particular order.
+///
+/// A request's `params` is only a label, which is returned with that partition's bounds.
+pub(super) async fn bounds<L: Send + Sync>(
+    router: &LeaderRouter,
+    requests: Vec<PartitionRequest<L>>,
+) -> Result<Vec<(L, Bounds)>> {
+    let calls = router.run_per_leader(requests, || BoundsCall { answers: Vec::new() }).await?;
     let mut all = Vec::new();
-    for (ask, [start, end, stable_end]) in errands.into_iter().flat_map(|it| it.answers) {
-        let Ask { target, question } = ask;
-        session.note_start(&target.topic, target.partition, start);
-        let leader = session.leader(&target.topic, target.partition).map(|leader| leader.id);
-        // The broker has checked it against its own.
+    for answer in calls.into_iter().flat_map(|call| call.answers) {
+        let BoundsAnswer { request, start, end, stable_end } = answer;
+        let PartitionRequest { target, params: label } = request;
+        router.partition_cache.update(&target, |facts| facts.starts_at_zero = start == 0);
+        let leader = router.leader(&target.topic, target.partition).map(|leader| leader.id);
+        // This epoch is current, since the broker checked the request's epoch against its own.
         let leader_epoch = Some(target.leader_epoch).filter(|&epoch| epoch >= 0);
         let bounds = Bounds::new(target.partition, start, stable_end, end);
-        all.push((question, Bounds { leader, leader_epoch, ..bounds }));
+        all.push((label, Bounds { leader, leader_epoch, ..bounds }));
     }
     Ok(all)
 }
 
-/// `N` look-ups for each target, on one connection and in one round trip.
-pub(super) async fn list<const N: usize>(
+/// Looks up `N` timestamps in each partition of `targets`, with `N` requests in one round trip.
+///
+/// The broker serves the requests in order, and request `n` uses `isolations[n]`. The result has
+/// the `N` offsets of each target, where -1 means that the broker found none for that timestamp.
+pub(super) async fn list_offsets<const N: usize>(
     connection: &mut Connection,
     isolations: [Isolation; N],
-    targets: &[(&Target, [i64; N])],
-    terms: Terms<'_>,
+    targets: &[(&PartitionTarget, [i64; N])],
+    options: CallOptions<'_>,
 ) -> Result<Vec<Result<[i64; N], RetryError>>> {
     let requests: [_; N] = std::array::from_fn(|n| ListOffsets {
         isolation: isolations[n],
         parts: targets.iter().map(|&(target, times)| (target, times[n])).collect(),
     });
-    let replies = connection.pipeline(&requests, terms).await?;
-    let answer = |(at, (_, times)): (usize, &(&Target, [i64; N]))| {
+    let replies = connection.pipeline(&requests, options).await?;
+    let offsets_of_target = |index: usize| {
+        let (_, times) = targets[index];
         let mut offsets = [0; N];
         for n in 0..N {
-            offsets[n] = offset(times[n], replies[n][at])?;
+            offsets[n] = check_offset(times[n], replies[n][index])?;
         }
         Ok(offsets)
     };
-    Ok(targets.iter().enumerate().map(answer).collect())
+    Ok((0..targets.len()).map(offsets_of_target).collect())
 }
 
-fn offset(time: i64, answer: Option<(Code, i64)>) -> Result<i64, RetryError> {
-    match answer {
-        Some((Code::NONE, offset)) if offset >= 0 || ![LATEST, EARLIEST].contains(&time) => {
-            Ok(offset)
-        }
-        Some((Code::UNSUPPORTED_FOR_FORMAT, _)) if time >= 0 => Ok(-1),
-        Some((Code::NONE, _)) | None => Err(RetryError::Retriable(Error::new(
-            ErrorKind::Protocol,
-            "the broker's reply has no offset for it",
-        ))),
-        Some((code, _)) => Err(code.into()),
+/// Interprets one partition's reply to a look-up of `time`. Only a log's start and end must exist.
+fn check_offset(time: i64, reply: Option<OffsetReply>) -> Result<i64, RetryError> {
+    let missing = || {
+        let message = "the broker's reply has no offset for it";
+        RetryError::Retriable(Error::new(ErrorKind::Protocol, message))
+    };
+    let OffsetReply { code, offset } = reply.ok_or_else(missing)?;
+    match code {
+        ErrorCode::NONE if offset < 0 && [LATEST, EARLIEST].contains(&time) => Err(missing()),
+        ErrorCode::NONE => Ok(offset),
+        ErrorCode::UNSUPPORTED_FOR_FORMAT if time >= 0 => Ok(-1),
+        code => Err(code.into()),
     }
 }
 
-/// Moves the asks that were answered to `answered`, and gives the worst setback of the others.
-pub(super) fn settle<Q, A>(
-    asks: &mut Vec<Ask<Q>>,
-    answers: Vec<Result<A, RetryError>>,
-    answered: &mut Vec<(Ask<Q>, A)>,
-) -> Option<RetryError> {
-    let mut worst = None;
-    for (ask, answer) in std::mem::take(asks).into_iter().zip(answers) {
-        match answer {
-            Ok(answer) => answered.push((ask, answer)),
-            Err(setback) => {
-                setback.map(|error| ask.blame(error)).note(&mut worst);
-                asks.push(ask);
-            }
-        }
-    }
-    worst
+struct BoundsCall<L> {
+    answers: Vec<BoundsAnswer<L>>,
 }
 
-struct BoundsLookUp<L> {
-    /// The start, the end and the stable end.
-    answers: Vec<(Ask<L>, [i64; 3])>,
+struct BoundsAnswer<L> {
+    request: PartitionRequest<L>,
+    start: i64,
+    /// The high watermark.
+    end: i64,
+    /// The last stable offset.
+    stable_end: i64,
 }
 
-impl<L: Send + Sync> Errand for BoundsLookUp<L> {
-    type Question = L;
+impl<L: Send + Sync> LeaderCall for BoundsCall<L> {
+    type Params = L;
 
-    async fn attempt(
+    async fn send(
         &mut self,
-        asks: &mut Vec<Ask<L>>,
+        requests: &mut Vec<PartitionRequest<L>>,
         connection: &mut Connection,
-        terms: Terms<'_>,
+        options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
-        asks.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
+        requests.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
         // The start is sampled first, or a key that is rewritten past the end and then removed by
         // retention would be in no part of the range. The end is sampled before the stable end, or
-        // a busy topic would seem to have hidden offsets.
+        // a busy topic would seem to have offsets that an open transaction hides.
         let times = [EARLIEST, LATEST, LATEST];
         let isolations = [ReadUncommitted, ReadUncommitted, ReadCommitted];
-        let targets = Vec::from_iter(asks.iter().map(|ask| (&ask.target, times)));
-        let answers = list(connection, isolations, &targets, terms).await?;
-        // There a leader can crash, lose records and come back in the same epoch.
-        if connection.versions.is_under_zookeeper() {
-            for ask in asks.iter_mut() {
-                ask.target.leader_epoch = -1;
+        let targets = Vec::from_iter(requests.iter().map(|request| (&request.target, times)));
+        let results = list_offsets(connection, isolations, &targets, options).await?;
+        // Under ZooKeeper, a leader can crash, lose records and come back with the same epoch. The
+        // epoch then proves nothing about the log, so it is reported as unknown.
+        if connection.versions.uses_zookeeper() {
+            for request in requests.iter_mut() {
+                request.target.leader_epoch = -1;
             }
         }
-        Ok(settle(asks, answers, &mut self.answers))
+        Ok(take_answered(requests, results, |request, [start, end, stable_end]| {
+            self.answers.push(BoundsAnswer { request, start, end, stable_end });
+        }))
     }
 }

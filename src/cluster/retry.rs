@@ -1,11 +1,10 @@
-//! When to try again, and when to stop.
+//! The retry loop, with its exponential backoff, and the errors that it retries.
 
 use std::time::Duration;
 
-use tokio::task::JoinError;
 use tokio::time::{Instant, sleep};
 
-use super::wire::Code;
+use super::wire::ErrorCode;
 use crate::error::{Error, ErrorKind, Result};
 use crate::stats::{Counter, Monitor};
 use crate::system::BoxFuture;
@@ -14,13 +13,14 @@ use crate::trace::event;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// A longer span is no different from this, and could overflow a clock.
+/// Durations from outside are capped at one year, since a longer one could overflow an `Instant`.
 pub(super) const ENDLESS: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// Why an attempt failed.
 pub(super) enum RetryError {
-    /// Another attempt, after fresh metadata, may succeed.
+    /// Another attempt, with fresh metadata, may succeed.
     Retriable(Error),
+    /// No further attempt is to be made.
     Fatal(Error),
 }
 
@@ -32,8 +32,8 @@ impl RetryError {
         }
     }
 
-    /// Keeps in `worst` whichever of the two decides what happens next.
-    pub(super) fn note(self, worst: &mut Option<Self>) {
+    /// Stores this error in `worst`, unless `worst` holds a fatal error already.
+    pub(super) fn merge_into(self, worst: &mut Option<Self>) {
         if !matches!(worst, Some(Self::Fatal(_))) {
             *worst = Some(self);
         }
@@ -46,24 +46,18 @@ impl From<Error> for RetryError {
     }
 }
 
-impl From<Code> for RetryError {
-    fn from(code: Code) -> Self {
+impl From<ErrorCode> for RetryError {
+    fn from(code: ErrorCode) -> Self {
         if code.is_retriable() { Self::Retriable(code.error()) } else { Self::Fatal(code.error()) }
     }
 }
 
+/// Whether the error is a failure of the network or of a connection, which a new one may not have.
 pub(super) fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Timeout | ErrorKind::Io)
 }
 
-/// The outcome of a task. One that was lost is an error, so that nobody waits for it for ever.
-pub(super) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
-    outcome.unwrap_or_else(|cause| {
-        Err(Error::new(ErrorKind::Io, format!("a request was lost: {cause}")))
-    })
-}
-
-/// Makes attempts until one succeeds or fails for good, or the time-out has been spent.
+/// Calls `attempt` until it succeeds, fails with a fatal error, or has used up `timeout`.
 ///
 /// An attempt borrows what it needs from `state`. An async closure would capture that instead, but
 /// the compiler cannot yet prove such a closure's future to be `Send`.
@@ -83,61 +77,68 @@ pub(super) async fn retry<S, T>(
     }
 }
 
-/// What is left of the time-out for one question.
+/// Tracks how much of one operation's time-out is left, and how long to pause before each retry.
 ///
-/// It is spent by attempts and pauses, each at no more than it was allowed. So a caller who keeps
-/// the runtime from running does not use it up.
+/// This is a budget and not a deadline: each attempt or pause is charged no more than the time that
+/// it was allowed. So a program that blocks the runtime for a while does not use the time-out up.
 pub(super) struct Backoff {
     timeout: Duration,
-    left: Duration,
-    pause: Duration,
-    attempt_began: Instant,
-    has_stalled: bool,
+    remaining: Duration,
+    next_pause: Duration,
+    /// The time before this instant has been charged to `remaining`.
+    charged_until: Instant,
+    /// Whether some attempt has taken the whole of its [read time-out](Self::read_timeout).
+    has_timed_out: bool,
 }
 
 impl Backoff {
     pub(super) fn new(timeout: Duration) -> Self {
         Self {
             timeout,
-            left: timeout,
-            pause: FIRST_PAUSE,
-            attempt_began: Instant::now(),
-            has_stalled: false,
+            remaining: timeout,
+            next_pause: FIRST_PAUSE,
+            charged_until: Instant::now(),
+            has_timed_out: false,
         }
     }
 
-    /// How long the next attempt may wait for a byte. The first stall is cut short, since a new
-    /// connection or a new leader often ends it. The last still has time to hear a real answer.
-    pub(super) fn stall(&self) -> Duration {
-        let left = self.left.max(self.timeout / 10);
-        if self.has_stalled { left } else { left.min(self.timeout / 3) }
+    /// How long the next attempt may wait for a byte from the broker.
+    ///
+    /// Until an attempt has timed out, this is at most a third of the time-out, since a new
+    /// connection or a new leader often answers at once. It is never less than a tenth, so that
+    /// the last attempt still has time to receive a reply.
+    pub(super) fn read_timeout(&self) -> Duration {
+        let remaining = self.remaining.max(self.timeout / 10);
+        if self.has_timed_out { remaining } else { remaining.min(self.timeout / 3) }
     }
 
-    /// Counts the time since the last step as spent.
-    pub(super) fn spend(&mut self) {
-        let spent = self.attempt_began.elapsed().min(self.stall());
-        self.has_stalled |= spent == self.stall();
-        (self.left, self.attempt_began) = (self.left.saturating_sub(spent), Instant::now());
+    /// Subtracts the time since the last charge or pause from what is left of the time-out.
+    pub(super) fn charge_elapsed(&mut self) {
+        let elapsed = self.charged_until.elapsed().min(self.read_timeout());
+        self.has_timed_out |= elapsed == self.read_timeout();
+        self.remaining = self.remaining.saturating_sub(elapsed);
+        self.charged_until = Instant::now();
     }
 
-    /// Pauses before the next attempt, or gives the error if there is to be none.
-    async fn wait(&mut self, setback: RetryError, monitor: &Monitor) -> Result<()> {
-        let error = match setback {
+    /// Pauses before the next attempt, or returns the error if it is fatal or no time is left.
+    async fn wait(&mut self, error: RetryError, monitor: &Monitor) -> Result<()> {
+        let error = match error {
             RetryError::Retriable(error) => error,
             RetryError::Fatal(error) => return Err(error),
         };
-        self.spend();
-        if self.left.is_zero() {
-            let (kind, message) =
-                (error.kind(), format!("{} (gave up after {:?})", error.message(), self.timeout));
+        self.charge_elapsed();
+        if self.remaining.is_zero() {
+            let kind = error.kind();
+            let message = format!("{} (gave up after {:?})", error.message(), self.timeout);
             return Err(error.reworded(kind, message).retriable());
         }
         monitor.count(Counter::Retries, 1);
-        let pause = self.pause.min(self.left);
-        self.left -= pause;
+        let pause = self.next_pause.min(self.remaining);
+        self.remaining -= pause;
         event!(WARN, %error, ?pause, "trying again");
         sleep(pause).await;
-        (self.pause, self.attempt_began) = (LONGEST_PAUSE.min(2 * self.pause), Instant::now());
+        self.next_pause = LONGEST_PAUSE.min(2 * self.next_pause);
+        self.charged_until = Instant::now();
         Ok(())
     }
 }

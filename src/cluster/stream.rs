@@ -1,9 +1,10 @@
-//! What the layers of a connection hand one another.
+//! The byte stream under a connection, which is either a TCP socket or a TLS session over one.
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub(super) trait Io: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
+/// Combines the traits that a connection needs, since a trait object can name only one of them.
+pub(super) trait AsyncReadWrite: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 
-impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Io for T {}
+impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> AsyncReadWrite for T {}
 
-pub(super) type Stream = Box<dyn Io>;
+pub(super) type Stream = Box<dyn AsyncReadWrite>;

@@ -1,30 +1,29 @@
-//! Requests that run as Tokio tasks.
+//! Running requests as Tokio tasks, which may finish their replies after their owner is dropped.
 
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tokio::time::timeout;
 
-use super::retry::joined;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::system::BoxFuture;
 
-/// How long a request may go on after its caller has gone. It is longer than a broker holds a
-/// request that waits for new records.
+/// How long a request may go on after its [`TaskSet`] is dropped. This is longer than a broker
+/// holds a Fetch that waits for new records.
 const GRACE_PERIOD: Duration = Duration::from_secs(1);
 
-/// A set of tasks that get a [grace period](GRACE_PERIOD) when it is dropped.
+/// A set of tasks that get a [grace period](GRACE_PERIOD) when the set is dropped.
 ///
 /// A request that is aborted halfway must close its connection, since the rest of its reply is
-/// still to come. Callers who drop many scans would then open a connection for each.
-pub(super) struct Tasks<T: Send + 'static> {
+/// still to come. A program that drops many scans would then open a connection for each scan.
+pub(super) struct TaskSet<T: Send + 'static> {
     tasks: JoinSet<Result<T>>,
     runtime: Handle,
 }
 
-impl<T: Send + 'static> Tasks<T> {
+impl<T: Send + 'static> TaskSet<T> {
     /// This must be called in a runtime, on which the tasks will run.
     pub(super) fn new() -> Self {
         Self { tasks: JoinSet::new(), runtime: Handle::current() }
@@ -42,13 +41,13 @@ impl<T: Send + 'static> Tasks<T> {
     /// The output of the next task to end. With no task, this is pending and registers no waker.
     pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<T>> {
         match self.tasks.poll_join_next(context) {
-            Poll::Ready(Some(output)) => Poll::Ready(joined(output)),
+            Poll::Ready(Some(output)) => Poll::Ready(task_result(output)),
             Poll::Ready(None) | Poll::Pending => Poll::Pending,
         }
     }
 }
 
-impl<T: Send + 'static> Drop for Tasks<T> {
+impl<T: Send + 'static> Drop for TaskSet<T> {
     fn drop(&mut self) {
         if self.tasks.is_empty() {
             return;
@@ -62,8 +61,16 @@ impl<T: Send + 'static> Drop for Tasks<T> {
     }
 }
 
-/// Tokio's [`SpawnBlocking`](crate::system::SpawnBlocking).
+/// Implements [`SpawnBlocking`](crate::system::SpawnBlocking) with Tokio's blocking threads.
 pub(super) fn spawn_blocking(work: Box<dyn FnOnce() + Send>) -> BoxFuture<'static, Result<()>> {
     let task = tokio::task::spawn_blocking(work);
-    Box::pin(async { joined(task.await.map(Ok)) })
+    Box::pin(async { task_result(task.await.map(Ok)) })
+}
+
+/// The result of a task. A task that panicked or was aborted gives an error, so that nothing waits
+/// for its result for ever.
+pub(super) fn task_result<T>(joined: Result<Result<T>, JoinError>) -> Result<T> {
+    joined.unwrap_or_else(|cause| {
+        Err(Error::new(ErrorKind::Io, format!("a request was lost: {cause}")))
+    })
 }

@@ -1,108 +1,137 @@
-//! Asking leaders which transactions are open, and coordinators whose they are.
+//! Finding a topic's open transactions.
+//!
+//! Each partition's leader says which producers have a transaction open there. The transaction
+//! coordinators then supply those producers' transactional ids, start times and time-outs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::address::Address;
-use super::caller::{Caller, together, with_retries};
-use super::connection::{Connection, Terms};
+use super::attempt::{Attempt, with_retries};
+use super::connection::{CallOptions, Connection};
+use super::join::join_all;
+use super::leader_call::{LeaderCall, PartitionRequest, take_answered};
+use super::leader_router::LeaderRouter;
 use super::retry::RetryError;
-use super::session::{Ask, Errand, Session};
-use super::wire::{Code, DescribeProducers, DescribeTransactions, ListTransactions, Transaction};
+use super::wire::{
+    DescribeProducers, DescribeTransactions, ErrorCode, ListTransactions, TransactionDescription,
+};
 use crate::bounds::Bounds;
 use crate::error::{Error, ErrorKind, Result};
 use crate::transaction::OpenTransaction;
 
-/// `None` if a leader is too old to tell.
-pub(super) async fn open(
-    session: &Session,
+/// The open transactions in these partitions, or `None` if a leader is too old to list them.
+pub(super) async fn find_open(
+    router: &LeaderRouter,
     topic: &Arc<str>,
     partitions: &[Bounds],
 ) -> Result<Option<Vec<OpenTransaction>>> {
-    let asks = partitions.iter().map(|&bounds| Ask::new(topic.clone(), bounds.partition, bounds));
-    let mut open: Vec<_> = match session.run_at_once(asks.collect(), || Census(Vec::new())).await {
+    let requests = partitions
+        .iter()
+        .map(|&bounds| PartitionRequest::new(topic.clone(), bounds.partition, bounds))
+        .collect();
+    let new_call = || DescribeProducersCall { open: Vec::new() };
+    let mut open: Vec<_> = match router.run_per_leader(requests, new_call).await {
         Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(None),
-        errands => errands?.into_iter().flat_map(|errand| errand.0).collect(),
+        calls => calls?.into_iter().flat_map(|call| call.open).collect(),
     };
-    // With no producer named, a broker would list them all.
+    // If ListTransactions named no producer, a broker would list all its transactions.
     if !open.is_empty() {
         let producers = Vec::from_iter(BTreeSet::from_iter(open.iter().map(|it| it.producer_id)));
-        let known =
-            with_retries(&session.pool, &session.monitor, |it| identify(it, &producers)).await;
-        open.iter_mut().for_each(|it| complete(it, &known));
+        let descriptions =
+            with_retries(&router.pool, &router.monitor, |it| ask_all_coordinators(it, &producers))
+                .await;
+        for transaction in &mut open {
+            add_coordinator_details(transaction, &descriptions);
+        }
     }
     Ok(Some(open))
 }
 
-struct Census(Vec<OpenTransaction>);
+struct DescribeProducersCall {
+    open: Vec<OpenTransaction>,
+}
 
-impl Errand for Census {
-    type Question = Bounds;
+impl LeaderCall for DescribeProducersCall {
+    type Params = Bounds;
 
-    async fn attempt(
+    async fn send(
         &mut self,
-        asks: &mut Vec<Ask<Bounds>>,
+        requests: &mut Vec<PartitionRequest<Bounds>>,
         connection: &mut Connection,
-        terms: Terms<'_>,
+        options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
-        let request = DescribeProducers(asks.iter().map(|ask| &ask.target).collect());
-        let (answers, mut worst) = (connection.call(request, terms).await?, None);
-        for (ask, answer) in std::mem::take(asks).into_iter().zip(answers) {
-            let Ask { target, question: bounds } = &ask;
-            match answer {
-                Ok(begun) => self.0.extend(
-                    // One that began after the bounds were read hides nothing of them.
-                    begun.iter().filter(|it| it.first_offset < bounds.end).map(|it| {
-                        OpenTransaction::new(&target.topic, bounds, it.producer_id, it.first_offset)
-                    }),
-                ),
-                Err(code) => {
-                    RetryError::from(code).map(|error| ask.blame(error)).note(&mut worst);
-                    asks.push(ask);
-                }
+        let targets = requests.iter().map(|request| &request.target).collect();
+        let replies = connection.call(DescribeProducers(targets), options).await?;
+        let results = replies.into_iter().map(|reply| reply.map_err(RetryError::from));
+        Ok(take_answered(requests, results, |request, starts| {
+            let PartitionRequest { target, params: bounds } = &request;
+            // A transaction that began after the bounds were read hides no offset within them.
+            for start in starts.iter().filter(|start| start.first_offset < bounds.end) {
+                self.open.push(OpenTransaction::new(
+                    &target.topic,
+                    bounds,
+                    start.producer_id,
+                    start.first_offset,
+                ));
             }
-        }
-        Ok(worst)
+        }))
     }
 }
 
-/// What their coordinators have of these producers. Any broker may be one.
-async fn identify(
-    caller: Caller<'_>,
+/// The latest transaction of each of these producers, by producer id.
+///
+/// Any broker may be a producer's coordinator, so all are asked. A broker's failure matters only if
+/// some producer is not found on the others.
+async fn ask_all_coordinators(
+    attempt: Attempt<'_>,
     producers: &[i64],
-) -> Result<BTreeMap<i64, Transaction>, RetryError> {
-    let (brokers, _) = caller.survey(&[]).await?;
-    let (mut known, mut worst) = (BTreeMap::new(), None);
-    for answer in together(brokers.iter().map(|broker| ask(caller, broker, producers))).await {
-        match answer {
-            Ok(some) => known.extend(some.into_iter().map(|it| (it.producer_id, it))),
-            Err(setback) => setback.note(&mut worst),
+) -> Result<BTreeMap<i64, TransactionDescription>, RetryError> {
+    let brokers = attempt.metadata(&[]).await?.brokers;
+    let results =
+        join_all(brokers.iter().map(|broker| ask_coordinator(attempt, broker, producers))).await;
+    let mut by_producer = BTreeMap::new();
+    let mut worst = None;
+    for result in results {
+        match result {
+            Ok(found) => by_producer.extend(found.into_iter().map(|it| (it.producer_id, it))),
+            Err(failure) => failure.merge_into(&mut worst),
         }
     }
-    worst.filter(|_| known.len() < producers.len()).map_or(Ok(known), Err)
+    match worst {
+        Some(failure) if by_producer.len() < producers.len() => Err(failure),
+        _ => Ok(by_producer),
+    }
 }
 
-async fn ask(
-    caller: Caller<'_>,
+/// The latest transactions of those of `producers` that `broker` coordinates.
+async fn ask_coordinator(
+    attempt: Attempt<'_>,
     broker: &Address,
     producers: &[i64],
-) -> Result<Vec<Transaction>, RetryError> {
-    let ids = caller.call(broker, &[ListTransactions(producers)]).await?.remove(0)?;
+) -> Result<Vec<TransactionDescription>, RetryError> {
+    let ids = attempt.call(broker, &[ListTransactions(producers)]).await?.remove(0)?;
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    let described = caller.call(broker, &[DescribeTransactions(&ids)]).await?.remove(0);
+    let results = attempt.call(broker, &[DescribeTransactions(&ids)]).await?.remove(0);
     let existing =
-        described.into_iter().filter(|it| !matches!(it, Err(Code::TRANSACTIONAL_ID_NOT_FOUND)));
+        results.into_iter().filter(|it| !matches!(it, Err(ErrorCode::TRANSACTIONAL_ID_NOT_FOUND)));
     Ok(existing.collect::<Result<_, _>>()?)
 }
 
-fn complete(open: &mut OpenTransaction, known: &Result<BTreeMap<i64, Transaction>>) {
-    match known.as_ref().map(|known| known.get(&open.producer_id)) {
-        Ok(Some(transaction)) => {
-            open.transactional_id = Some(transaction.id.clone());
-            if transaction.partitions.contains(&(open.topic.clone(), open.partition)) {
-                (open.start_timestamp, open.timeout) = (transaction.start_ms, transaction.timeout);
+/// Fills in what the coordinator says of a transaction, or else the reason why that is missing.
+fn add_coordinator_details(
+    open: &mut OpenTransaction,
+    descriptions: &Result<BTreeMap<i64, TransactionDescription>>,
+) {
+    match descriptions.as_ref().map(|by_producer| by_producer.get(&open.producer_id)) {
+        Ok(Some(latest)) => {
+            open.transactional_id = Some(latest.id.clone());
+            // Otherwise the producer's latest transaction is not the one that is open here.
+            if latest.partitions.contains(&(open.topic.clone(), open.partition)) {
+                open.start_timestamp = latest.start_ms;
+                open.timeout = latest.timeout;
             }
         }
         // A broker leaves out what the user may not see, and does not say so.

@@ -1,12 +1,12 @@
-//! Where a group stands in one partition.
+//! A consumer group's committed offset and lag in one partition.
 
 use std::sync::Arc;
 
-use super::Member;
+use super::member::Member;
 use crate::bounds::Bounds;
 use crate::query::Position;
 
-/// Where a [`Group`](super::Group) stands in one partition.
+/// The progress of a [`Group`](super::Group) in one partition.
 #[derive(Clone, Debug)]
 pub struct GroupPosition {
     pub(crate) topic: Arc<str>,
@@ -16,18 +16,18 @@ pub struct GroupPosition {
     pub(crate) exists: bool,
     pub(crate) bounds: Option<Bounds>,
     pub(crate) member: Option<Arc<Member>>,
-    /// Its offset and its timestamp.
-    pub(crate) oldest_unread: Option<(i64, Option<i64>)>,
+    pub(crate) oldest_unread_offset: Option<i64>,
+    pub(crate) oldest_unread_timestamp: Option<i64>,
     pub(crate) unread_records: Option<u64>,
 }
 
-/// How a commit lies to its partition's log.
+/// Where a committed offset lies, relative to its partition's log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CommitState {
-    /// From the start to the end, so that there is a lag.
+    /// The commit is between the log's start and its end, inclusive, so the position has a lag.
     InLog,
-    /// The group has no commit there.
+    /// The group has no commit in the partition.
     NoCommit,
     /// Records were deleted before the group read them.
     BelowStart,
@@ -58,7 +58,7 @@ impl GroupPosition {
         self.bounds
     }
 
-    /// How the commit lies to those bounds.
+    /// Where the commit lies, relative to the partition's [bounds](Self::bounds).
     pub fn state(&self) -> CommitState {
         match (self.committed, self.bounds) {
             (_, None) => CommitState::NoLog,
@@ -69,8 +69,9 @@ impl GroupPosition {
         }
     }
 
-    /// The offsets from the commit to the end, if it is [in the log](CommitState::InLog). Markers,
-    /// aborted records and compaction's gaps count too.
+    /// The number of offsets from the commit to the end, if the commit is
+    /// [in the log](CommitState::InLog). Transaction markers, aborted records and offsets that
+    /// compaction has emptied count too.
     pub fn lag(&self) -> Option<u64> {
         let lag = self.bounds?.end.abs_diff(self.committed?);
         (self.state() == CommitState::InLog).then_some(lag)
@@ -81,24 +82,25 @@ impl GroupPosition {
         self.member.as_deref()
     }
 
-    /// The offset of the first unread record, if that was
-    /// [sought](super::GroupQuery::find_unread) and there is one.
+    /// The offset of the first unread record, if the query
+    /// [asked for it](super::GroupQuery::find_unread) and there is one.
     pub fn oldest_unread_offset(&self) -> Option<i64> {
-        Some(self.oldest_unread?.0)
+        self.oldest_unread_offset
     }
 
-    /// That record's timestamp, in milliseconds since the epoch.
+    /// The timestamp of the first unread record, in milliseconds since the epoch.
     pub fn oldest_unread_timestamp(&self) -> Option<i64> {
-        self.oldest_unread?.1
+        self.oldest_unread_timestamp
     }
 
     /// The lag in real records, if they were [counted](super::GroupQuery::count_unread). With no
-    /// commit or one below the start, that is all that the log holds; past the end, it is `None`.
+    /// commit, or a commit below the log's start, the whole log is counted. With a commit past the
+    /// end, this is `None`.
     pub fn unread_records(&self) -> Option<u64> {
         self.unread_records
     }
 
-    /// Where the group would go on. With no commit, that is taken to be the start.
+    /// Where the group would resume reading: at its commit, or with none, at the log's start.
     pub fn position(&self) -> Position {
         self.committed.map_or(Position::Earliest, Position::Offset)
     }

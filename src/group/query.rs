@@ -1,12 +1,13 @@
-//! What to ask about groups, and their positions as a query's bounds.
+//! The query that selects consumer groups, and the methods that bound a scan by a group's commits.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Group, GroupPosition};
+use super::consumer_group::Group;
+use super::position::GroupPosition;
 use crate::query::{Position, Query};
 
-/// A question about consumer groups, for [`Client::groups`](crate::Client::groups).
+/// Selects consumer groups and their details, for [`Client::groups`](crate::Client::groups).
 ///
 /// ```
 /// use kseek::{GroupQuery, Query};
@@ -17,16 +18,20 @@ use crate::query::{Position, Query};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct GroupQuery {
+    /// `None` selects all groups.
     pub(crate) names: Option<BTreeSet<String>>,
+    /// `None` selects all the topics that a group uses.
     pub(crate) topics: Option<BTreeSet<Arc<str>>>,
-    pub(crate) finding: Option<Query>,
-    pub(crate) counting: Option<Query>,
+    /// The argument of [`find_unread`](Self::find_unread).
+    pub(crate) find_query: Option<Query>,
+    /// The argument of [`count_unread`](Self::count_unread).
+    pub(crate) count_query: Option<Query>,
 }
 
 impl GroupQuery {
     /// Every group that the user may see.
     pub fn all() -> Self {
-        Self { names: None, topics: None, finding: None, counting: None }
+        Self { names: None, topics: None, find_query: None, count_query: None }
     }
 
     /// These groups. One that does not exist, or is not [supported](Group::is_supported), is an error.
@@ -35,8 +40,10 @@ impl GroupQuery {
         Self { names: Some(names.collect()), ..Self::all() }
     }
 
-    /// Only the positions in these topics, and any given before. Of all groups, only those that
-    /// use one are given; a group that is named has a position in each, whether it uses it or not.
+    /// Keeps only the positions in these topics. Repeated calls add to the list.
+    ///
+    /// With [`all`](Self::all), only the groups that use one of the topics are returned. A
+    /// [named](Self::named) group has positions in each topic, whether or not it uses that topic.
     pub fn topics(mut self, topics: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let topics = topics.into_iter().map(|topic| topic.as_ref().into());
         self.topics.get_or_insert_default().extend(topics);
@@ -46,35 +53,41 @@ impl GroupQuery {
     /// Finds each position's oldest unread record that this query matches, with a short scan for
     /// each group and topic. The query's direction, partitions, offsets and limits are not used.
     ///
-    /// Where the user may not read a topic, that is among the group's [faults](Group::faults).
+    /// If the user may not read a topic, that error is among the group's [faults](Group::faults).
     pub fn find_unread(self, query: Query) -> Self {
-        Self { finding: Some(query), ..self }
+        Self { find_query: Some(query), ..self }
     }
 
     /// Counts each position's unread records that this query matches, which reads them all.
     pub fn count_unread(self, query: Query) -> Self {
-        Self { counting: Some(query), ..self }
+        Self { count_query: Some(query), ..self }
     }
 }
 
 impl Query {
-    /// Starts each partition where the group would go on, or with no commit, at its start.
+    /// Starts each partition where the group would resume, or at its start if there is no commit.
     pub fn start_at_group(self, group: &Group) -> Self {
-        group.existing().fold(self.start(Position::Earliest), |query, it| {
-            query.start_in_topic(&it.topic, it.partition, it.position())
-        })
+        group.positions_in_existing_partitions().fold(
+            self.start(Position::Earliest),
+            |query, position| {
+                query.start_in_topic(&position.topic, position.partition, position.position())
+            },
+        )
     }
 
-    /// Ends each partition where the group would go on. One with no commit gives nothing.
+    /// Ends each partition where the group would resume. A partition with no commit gives nothing.
     pub fn end_at_group(self, group: &Group) -> Self {
-        group.existing().fold(self.end(Position::Earliest), |query, it| {
-            query.end_in_topic(&it.topic, it.partition, it.position())
-        })
+        group.positions_in_existing_partitions().fold(
+            self.end(Position::Earliest),
+            |query, position| {
+                query.end_in_topic(&position.topic, position.partition, position.position())
+            },
+        )
     }
 }
 
 impl Group {
-    fn existing(&self) -> impl Iterator<Item = &GroupPosition> {
+    fn positions_in_existing_partitions(&self) -> impl Iterator<Item = &GroupPosition> {
         self.positions.iter().filter(|position| position.exists)
     }
 }

@@ -1,91 +1,100 @@
-//! Asking one coordinator for its groups' members and commits.
+//! Asking one coordinator for the members and the committed offsets of its groups.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::GROUPS_PER_REQUEST;
 use crate::cluster::address::Address;
-use crate::cluster::caller::Caller;
+use crate::cluster::attempt::Attempt;
 use crate::cluster::retry::RetryError;
 use crate::cluster::wire::{
-    Code, Commits, DescribeClassicGroups, DescribeConsumerGroups, FetchCommits, ListedGroup,
-    Membership,
+    AssignedMember, CommittedOffset, DescribeClassicGroups, DescribeConsumerGroups, ErrorCode,
+    GroupCommits, ListedGroup, Membership, OffsetFetch, TopicAssignment,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::group::{Group, Member};
 
+/// The most groups in one request, which keeps each reply within its size limits. Further groups go
+/// in further requests of the same round trip.
+pub(super) const GROUPS_PER_REQUEST: usize = 1000;
+
+/// A value for each topic and partition.
 type ByPartition<T> = BTreeMap<Arc<str>, BTreeMap<i32, T>>;
 
-/// A group, as far as its coordinator knows it.
-pub(super) struct Coordinated {
+/// What a coordinator says of one group.
+pub(super) struct GroupDescription {
+    /// The group, with no positions yet.
     pub(super) group: Group,
     pub(super) commits: ByPartition<i64>,
-    pub(super) owners: ByPartition<Arc<Member>>,
-    /// Why its commits are not told.
-    pub(super) refusal: Option<Error>,
-    /// Whether its members read a topic that the user may not describe. Kafka leaves the commits in
-    /// such a topic out.
+    /// The member that each partition is assigned to.
+    pub(super) assignees: ByPartition<Arc<Member>>,
+    /// Why the group's commits could not be read, if they could not.
+    pub(super) commits_error: Option<Error>,
+    /// Whether the members read a topic that the user may not describe. Kafka leaves out the
+    /// commits in such a topic.
     pub(super) has_hidden_topic: bool,
 }
 
-pub(super) async fn ask(
-    caller: Caller<'_>,
+/// Describes the groups in `listed`, in that order. `broker` is their coordinator.
+pub(super) async fn describe_groups(
+    attempt: Attempt<'_>,
     broker: &Address,
     listed: &[ListedGroup],
-) -> Result<Vec<Coordinated>, RetryError> {
+) -> Result<Vec<GroupDescription>, RetryError> {
     let names = |protocol: Option<&str>| -> Vec<_> {
-        let own =
+        let selected =
             listed.iter().filter(|it| protocol.is_none_or(|protocol| it.protocol == protocol));
-        own.map(|it| it.name.as_str()).collect()
+        selected.map(|it| it.name.as_str()).collect()
     };
-    let (classic, consumer, all) = (names(Some("classic")), names(Some("consumer")), names(None));
+    let classic = names(Some("classic"));
+    let consumer = names(Some("consumer"));
+    let all = names(None);
 
     let requests: Vec<_> = classic.chunks(GROUPS_PER_REQUEST).map(DescribeClassicGroups).collect();
-    let mut described = caller.call(broker, &requests).await?;
+    let mut replies = attempt.call(broker, &requests).await?;
     let requests: Vec<_> =
         consumer.chunks(GROUPS_PER_REQUEST).map(DescribeConsumerGroups).collect();
-    described.extend(caller.call(broker, &requests).await?);
+    replies.extend(attempt.call(broker, &requests).await?);
     let mut memberships: BTreeMap<_, _> =
-        classic.iter().chain(&consumer).copied().zip(described.into_iter().flatten()).collect();
+        classic.iter().chain(&consumer).copied().zip(replies.into_iter().flatten()).collect();
 
-    let commits = commits(caller, broker, &all).await?;
+    let commits = fetch_commits(attempt, broker, &all).await?;
     let assemble = |(listed, commits): (&ListedGroup, _)| {
-        Coordinated::new(listed, memberships.remove(&*listed.name), commits)
-            .map_err(|setback| setback.map(|error| error.at_broker(broker).at_group(&listed.name)))
+        GroupDescription::new(listed, memberships.remove(&*listed.name), commits)
+            .map_err(|failure| failure.map(|error| error.at_broker(broker).at_group(&listed.name)))
     };
     listed.iter().zip(commits).map(assemble).collect()
 }
 
-/// For each group in order.
-pub(super) async fn commits(
-    caller: Caller<'_>,
+/// Fetches the committed offsets of each of `groups`, in that order.
+pub(super) async fn fetch_commits(
+    attempt: Attempt<'_>,
     broker: &Address,
     groups: &[&str],
-) -> Result<Vec<Commits>> {
-    match fetch_commits(caller, broker, groups, GROUPS_PER_REQUEST).await {
-        // Before Kafka 3.0, a request is about one group.
+) -> Result<Vec<GroupCommits>> {
+    match fetch_commits_in_batches(attempt, broker, groups, GROUPS_PER_REQUEST).await {
+        // Before Kafka 3.0, an OffsetFetch request can name only one group.
         Err(error) if error.kind() == ErrorKind::Unsupported => {
-            fetch_commits(caller, broker, groups, 1).await
+            fetch_commits_in_batches(attempt, broker, groups, 1).await
         }
         commits => commits,
     }
 }
 
-async fn fetch_commits(
-    caller: Caller<'_>,
+async fn fetch_commits_in_batches(
+    attempt: Attempt<'_>,
     broker: &Address,
     groups: &[&str],
-    at_once: usize,
-) -> Result<Vec<Commits>> {
-    let requests: Vec<_> = groups.chunks(at_once).map(FetchCommits).collect();
-    Ok(caller.call(broker, &requests).await?.into_iter().flatten().collect())
+    groups_per_request: usize,
+) -> Result<Vec<GroupCommits>> {
+    let requests: Vec<_> = groups.chunks(groups_per_request).map(OffsetFetch).collect();
+    Ok(attempt.call(broker, &requests).await?.into_iter().flatten().collect())
 }
 
-impl Coordinated {
+impl GroupDescription {
     fn new(
         listed: &ListedGroup,
         membership: Option<Membership>,
-        commits: Commits,
+        commits: GroupCommits,
     ) -> Result<Self, RetryError> {
         let ListedGroup { name, state, protocol } = listed.clone();
         let group = Group {
@@ -98,60 +107,62 @@ impl Coordinated {
             doubts: Vec::new(),
             faults: Vec::new(),
         };
-        let mut this = Self {
+        let mut description = Self {
             group,
             commits: ByPartition::new(),
-            owners: ByPartition::new(),
-            refusal: None,
+            assignees: ByPartition::new(),
+            commits_error: None,
             has_hidden_topic: false,
         };
-        if !this.group.is_supported() {
+        if !description.group.is_supported() {
             let message = format!("{} groups are not supported", listed.protocol);
             let error = Error::new(ErrorKind::Unsupported, message).at_group(&listed.name);
-            this.group.faults.push(error.clone());
-            this.refusal = Some(error);
-            return Ok(this);
+            description.group.faults.push(error.clone());
+            description.commits_error = Some(error);
+            return Ok(description);
         }
 
-        if this.accepts(commits.code)? {
-            for (topic, partition, offset) in commits.offsets {
-                this.commits.entry(topic).or_default().insert(partition, offset);
+        if description.check_code(commits.code)? {
+            for CommittedOffset { topic, partition, offset } in commits.offsets {
+                description.commits.entry(topic).or_default().insert(partition, offset);
             }
         }
-        this.refusal = this.group.faults.first().cloned();
-        this.group.has_hidden_commits = this.refusal.is_some();
-        this.has_hidden_topic =
-            membership.as_ref().is_some_and(|it| it.code == Code::TOPIC_AUTHORIZATION_FAILED);
+        description.commits_error = description.group.faults.first().cloned();
+        description.group.has_hidden_commits = description.commits_error.is_some();
+        description.has_hidden_topic =
+            membership.as_ref().is_some_and(|it| it.code == ErrorCode::TOPIC_AUTHORIZATION_FAILED);
         if let Some(Membership { code, state, members }) = membership
-            && this.refusal.is_none()
-            && this.accepts(code)?
+            && description.commits_error.is_none()
+            && description.check_code(code)?
         {
-            this.group.state = Some(state);
-            this.group.members = Some(members.iter().map(|(member, _)| member.clone()).collect());
-            for (member, assignment) in members {
+            description.group.state = Some(state);
+            description.group.members = Some(members.iter().map(|it| it.member.clone()).collect());
+            for AssignedMember { member, assignment } in members {
                 let member = Arc::new(member);
-                for (topic, partitions) in assignment {
-                    let owned = partitions.into_iter().map(|partition| (partition, member.clone()));
-                    this.owners.entry(topic).or_default().extend(owned);
+                for TopicAssignment { topic, partitions } in assignment {
+                    let assigned =
+                        partitions.into_iter().map(|partition| (partition, member.clone()));
+                    description.assignees.entry(topic).or_default().extend(assigned);
                 }
             }
         }
-        Ok(this)
+        Ok(description)
     }
 
-    /// Those that it has a commit in or is assigned, with repeats.
+    /// The topics that the group has a commit in or is assigned. A topic may come twice.
     pub(super) fn topics(&self) -> impl Iterator<Item = Arc<str>> {
-        self.commits.keys().chain(self.owners.keys()).cloned()
+        self.commits.keys().chain(self.assignees.keys()).cloned()
     }
 
-    /// Whether an answer with this code has anything to tell.
-    fn accepts(&mut self, code: Code) -> Result<bool, RetryError> {
+    /// Returns whether a reply with this error code holds data. An authorization failure is added
+    /// to the group's faults, and any other failure is an error.
+    fn check_code(&mut self, code: ErrorCode) -> Result<bool, RetryError> {
         let fault = match code {
-            Code::NONE => return Ok(true),
-            // It has gone or changed its type since it was listed.
-            Code::GROUP_NOT_FOUND => return Ok(false),
-            Code::GROUP_AUTHORIZATION_FAILED => code.error(),
-            Code::TOPIC_AUTHORIZATION_FAILED => Error::new(
+            ErrorCode::NONE => return Ok(true),
+            // The group has been deleted or has changed its type since it was listed.
+            ErrorCode::GROUP_NOT_FOUND => return Ok(false),
+            ErrorCode::GROUP_AUTHORIZATION_FAILED => code.error(),
+            ErrorCode::TOPIC_AUTHORIZATION_FAILED => Error::new(
                 ErrorKind::Authorization,
                 "not authorised to see its members, or its commits in some topic: this user needs \
                  the Describe ACL on every topic that they read",

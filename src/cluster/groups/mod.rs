@@ -1,163 +1,185 @@
-//! Where consumer groups stand.
+//! Describing consumer groups: their members, committed offsets and lag.
 //!
-//! | Module | Its part |
+//! | Module | Purpose |
 //! |---|---|
-//! | `roll` | which groups there are, and who coordinates them |
-//! | `coordinator` | their members and commits |
-//! | `unread` | the records past those commits |
+//! | `listing` | Finds the groups and their coordinators |
+//! | `coordinator` | Fetches their members and committed offsets |
+//! | `unread` | Finds or counts the records past those offsets |
 
 mod coordinator;
-mod roll;
+mod listing;
 mod unread;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use coordinator::Coordinated;
+use coordinator::{GroupDescription, describe_groups};
+use listing::list_groups;
 
+use super::attempt::{Attempt, with_retries};
 use super::backend::Cluster;
-use super::caller::{Caller, together, with_retries};
-use super::metadata::find;
+use super::join::join_all;
+use super::leader_call::PartitionRequest;
+use super::leader_router::LeaderRouter;
+use super::metadata::find_topic;
 use super::offsets;
 use super::retry::RetryError;
-use super::session::{Ask, Session};
 use super::wire::TopicInfo;
 use crate::bounds::Bounds;
 use crate::error::{Error, ErrorKind, Result};
 use crate::group::{Group, GroupPosition, GroupQuery};
 use crate::source::Source;
 
-/// More go in further requests of the same round trip, which keeps each reply within its limits.
-const GROUPS_PER_REQUEST: usize = 1000;
+/// Each topic's bounds, indexed by partition. A partition with no leader has `None`.
+type BoundsByTopic = BTreeMap<Arc<str>, Vec<Option<Bounds>>>;
 
-/// By topic and then partition. One with no leader has none.
-type Logs = BTreeMap<Arc<str>, Vec<Option<Bounds>>>;
-
-/// The commits are read before the ends, or a group that keeps up could seem to be past them.
+/// Describes the groups that `query` selects, sorted by name.
+///
+/// The commits are read before the partitions' ends. Otherwise a group that keeps up could seem to
+/// have committed past the end.
 pub(super) async fn describe(
     cluster: &Cluster,
     source: &Source,
     query: GroupQuery,
 ) -> Result<Vec<Group>> {
     let names = query.names.as_ref();
-    let mut found =
+    let mut descriptions =
         with_retries(&cluster.pool, &cluster.monitor, |it| ask_coordinators(it, names)).await?;
-    found.sort_by(|a, b| a.group.name.cmp(&b.group.name));
+    descriptions.sort_by(|a, b| a.group.name.cmp(&b.group.name));
 
-    let topics_of = |group: &Coordinated| match (&query.topics, names) {
+    let topics_of = |group: &GroupDescription| match (&query.topics, names) {
         (Some(wanted), Some(_)) => wanted.clone(),
         (Some(wanted), None) => group.topics().filter(|it| wanted.contains(it)).collect(),
         (None, _) => group.topics().collect(),
     };
-    // A group whose topics are not all known could use one of them.
-    found.retain(|it| {
-        query.topics.is_none() || !topics_of(it).is_empty() || !it.group.faults.is_empty()
+    // A group with a fault is kept: some of its topics may be hidden, and be among those wanted.
+    descriptions.retain(|description| {
+        query.topics.is_none()
+            || !topics_of(description).is_empty()
+            || !description.group.faults.is_empty()
     });
-    let logs = logs(cluster, found.iter().flat_map(topics_of).collect()).await?;
+    let bounds = fetch_bounds(cluster, descriptions.iter().flat_map(topics_of).collect()).await?;
 
     let mut groups = Vec::new();
-    for coordinated in found {
-        let positions =
-            topics_of(&coordinated).into_iter().flat_map(|it| positions(&coordinated, it, &logs));
-        let mut group = Group { positions: positions.collect(), ..coordinated.group };
-        group.has_hidden_commits |= coordinated.has_hidden_topic && query.topics.is_none();
-        group.faults.extend(lack_of_members(&group));
-        group.faults.extend(group.positions.iter().filter_map(lack_of_log));
-        unread::read(&mut group, source, &query).await?;
+    for description in descriptions {
+        let mut positions = Vec::new();
+        for topic in topics_of(&description) {
+            positions.extend(positions_in_topic(&description, topic, &bounds));
+        }
+        let mut group = Group { positions, ..description.group };
+        group.has_hidden_commits |= description.has_hidden_topic && query.topics.is_none();
+        group.faults.extend(missing_members_error(&group));
+        group.faults.extend(group.positions.iter().filter_map(missing_bounds_error));
+        unread::scan(&mut group, source, &query).await?;
         groups.push(group);
     }
     Ok(groups)
 }
 
+/// Describes the named groups, or all. A named group whose commits cannot be read is an error.
 async fn ask_coordinators(
-    caller: Caller<'_>,
+    attempt: Attempt<'_>,
     names: Option<&BTreeSet<String>>,
-) -> Result<Vec<Coordinated>, RetryError> {
-    let rolls = roll::call(caller, names).await?;
-    let asks = rolls.iter().map(|(broker, groups)| coordinator::ask(caller, broker, groups));
-    let mut all = Vec::new();
-    for some in together(asks).await {
-        all.extend(some?);
+) -> Result<Vec<GroupDescription>, RetryError> {
+    let coordinators = list_groups(attempt, names).await?;
+    let futures = coordinators.iter().map(|it| describe_groups(attempt, &it.broker, &it.groups));
+    let mut descriptions = Vec::new();
+    for result in join_all(futures).await {
+        descriptions.extend(result?);
     }
-    match all.iter().find_map(|it| it.refusal.clone()) {
-        Some(refusal) if names.is_some() => Err(RetryError::Fatal(refusal)),
-        _ => Ok(all),
+    match descriptions.iter().find_map(|it| it.commits_error.clone()) {
+        Some(error) if names.is_some() => Err(RetryError::Fatal(error)),
+        _ => Ok(descriptions),
     }
 }
 
-/// A topic that is gone, or a partition with no leader, must not keep the rest from being told.
-async fn logs(cluster: &Cluster, topics: BTreeSet<Arc<str>>) -> Result<Logs> {
+/// Fetches the bounds of every partition of the topics. A topic that is gone, or a partition with
+/// no leader, is skipped, so that the others can still be reported.
+async fn fetch_bounds(cluster: &Cluster, topics: BTreeSet<Arc<str>>) -> Result<BoundsByTopic> {
+    let mut by_topic = BoundsByTopic::new();
     if topics.is_empty() {
-        return Ok(Logs::new());
+        return Ok(by_topic);
     }
     let names = Vec::from_iter(topics);
-    let topics = with_retries(&cluster.pool, &cluster.monitor, |it| existing(it, &names)).await?;
-    cluster.remember(&topics, true);
+    let topics =
+        with_retries(&cluster.pool, &cluster.monitor, |it| visible_topics(it, &names)).await?;
+    cluster.cache_metadata(&topics, true);
 
-    let places: Vec<_> = topics
-        .iter()
-        .flat_map(|topic| {
-            let led = topic.leaders.iter().zip(0..).filter(|(leader, _)| leader.is_some());
-            led.map(|(_, partition)| (&topic.name, partition))
-        })
-        .collect();
-    let asks = places.iter().enumerate().map(|(at, &(topic, it))| Ask::new(topic.clone(), it, at));
-    let session = Session::new(cluster.pool.clone(), &topics, cluster.monitor.clone());
-    let mut logs: Logs =
-        topics.iter().map(|it| (it.name.clone(), vec![None; it.leaders.len()])).collect();
-    for (at, bounds) in offsets::bounds(session, asks.collect()).await? {
-        logs.entry(places[at].0.clone()).or_default()[bounds.partition as usize] = Some(bounds);
+    let mut requests = Vec::new();
+    for topic in &topics {
+        by_topic.insert(topic.name.clone(), vec![None; topic.leaders.len()]);
+        for (partition, leader) in (0..).zip(&topic.leaders) {
+            if leader.is_some() {
+                let label = topic.name.clone();
+                requests.push(PartitionRequest::new(topic.name.clone(), partition, label));
+            }
+        }
     }
-    Ok(logs)
+    let router = LeaderRouter::new(cluster.pool.clone(), &topics, cluster.monitor.clone());
+    for (topic, bounds) in offsets::bounds(&router, requests).await? {
+        by_topic.entry(topic).or_default()[bounds.partition as usize] = Some(bounds);
+    }
+    Ok(by_topic)
 }
 
-/// Those of the topics that are there, and that the user may describe.
-async fn existing(
-    caller: Caller<'_>,
+/// The metadata of those of the named topics that exist and that the user may describe.
+async fn visible_topics(
+    attempt: Attempt<'_>,
     names: &[Arc<str>],
 ) -> Result<Vec<Arc<TopicInfo>>, RetryError> {
-    let (_, topics) = caller.survey(names).await?;
-    let is_there = |name| match find(&topics, name) {
-        Err(RetryError::Fatal(error))
-            if matches!(error.kind(), ErrorKind::UnknownTopic | ErrorKind::Authorization) =>
-        {
-            None
+    let topics = attempt.metadata(names).await?.topics;
+    let mut visible = Vec::new();
+    for name in names {
+        match find_topic(&topics, name) {
+            Err(RetryError::Fatal(error))
+                if matches!(error.kind(), ErrorKind::UnknownTopic | ErrorKind::Authorization) => {}
+            result => visible.push(result?),
         }
-        found => Some(found),
-    };
-    names.iter().filter_map(is_there).collect()
+    }
+    Ok(visible)
 }
 
-/// Only StreamsGroupDescribe tells those of a Streams group. Its commits are like any other's.
-fn lack_of_members(group: &Group) -> Option<Error> {
+/// The fault to report for a Streams group. Its commits are like any other group's, but only the
+/// StreamsGroupDescribe request lists its members.
+fn missing_members_error(group: &Group) -> Option<Error> {
     let message = "listing the members of a Streams group is not supported";
     let error = || Error::new(ErrorKind::Unsupported, message).at_group(&group.name);
     (group.protocol == "streams").then(error)
 }
 
-/// Its lag is then short of that partition's.
-fn lack_of_log(position: &GroupPosition) -> Option<Error> {
+/// The fault to report for a partition with no bounds, which the group's total lag leaves out.
+fn missing_bounds_error(position: &GroupPosition) -> Option<Error> {
     let message = "it has no leader, is gone, or this user needs the Describe ACL on the topic";
     let error = Error::new(ErrorKind::Broker, message);
     position.bounds.is_none().then(|| error.at_partition(&position.topic, position.partition))
 }
 
-fn positions(group: &Coordinated, topic: Arc<str>, logs: &Logs) -> Vec<GroupPosition> {
-    let log = logs.get(&topic).map_or(&[][..], Vec::as_slice);
-    let (commits, owners) = (group.commits.get(&topic), group.owners.get(&topic));
-    let committed = commits.into_iter().flat_map(|commits| commits.keys().copied());
+/// The group's position in each partition that the topic has or that the group has a commit for.
+fn positions_in_topic(
+    group: &GroupDescription,
+    topic: Arc<str>,
+    bounds: &BoundsByTopic,
+) -> Vec<GroupPosition> {
+    let topic_bounds = bounds.get(&topic).map_or(&[][..], Vec::as_slice);
+    let commits = group.commits.get(&topic);
+    let assignees = group.assignees.get(&topic);
+    let mut partitions = BTreeSet::from_iter(0..topic_bounds.len() as i32);
+    if let Some(commits) = commits {
+        partitions.extend(commits.keys());
+    }
     let position = |partition| {
-        let bounds = usize::try_from(partition).ok().and_then(|at| log.get(at));
+        let bounds = usize::try_from(partition).ok().and_then(|index| topic_bounds.get(index));
         GroupPosition {
             topic: topic.clone(),
             partition,
             committed: commits.and_then(|commits| commits.get(&partition).copied()),
             exists: bounds.is_some(),
             bounds: bounds.copied().flatten(),
-            member: owners.and_then(|owners| owners.get(&partition).cloned()),
-            oldest_unread: None,
+            member: assignees.and_then(|assignees| assignees.get(&partition).cloned()),
+            oldest_unread_offset: None,
+            oldest_unread_timestamp: None,
             unread_records: None,
         }
     };
-    BTreeSet::from_iter(committed.chain(0..log.len() as i32)).into_iter().map(position).collect()
+    partitions.into_iter().map(position).collect()
 }

@@ -1,4 +1,6 @@
-//! Reading the records that a group has not.
+//! Scanning a group's unread records, which lie between its commits and the partitions' ends.
+//!
+//! Each scan covers one topic, and returns its doubts: the reasons why it may have missed records.
 
 use std::collections::BTreeSet;
 
@@ -10,44 +12,55 @@ use crate::query::Query;
 use crate::source::Source;
 use crate::summary::Summary;
 
-/// Finds and counts them, as far as the query asks.
-pub(super) async fn read(group: &mut Group, source: &Source, query: &GroupQuery) -> Result<()> {
+/// Finds each position's oldest unread record and counts its unread records, if `query` asks to.
+pub(super) async fn scan(group: &mut Group, source: &Source, query: &GroupQuery) -> Result<()> {
     for positions in group.positions.chunk_by_mut(|a, b| a.topic == b.topic) {
         let mut doubts = Vec::new();
-        if let Some(finding) = &query.finding {
-            match find(positions, source, finding).await {
+        if let Some(find_query) = &query.find_query {
+            match find_oldest(positions, source, find_query).await {
                 Err(error) if error.kind() == ErrorKind::Authorization => group.faults.push(error),
                 outcome => doubts = outcome?,
             }
         }
-        if let Some(counting) = &query.counting {
-            doubts = count(positions, source, counting).await?;
+        if let Some(count_query) = &query.count_query {
+            doubts = count_records(positions, source, count_query).await?;
         }
         group.doubts.extend(doubts);
     }
     Ok(())
 }
 
-async fn find(
+/// Sets the oldest unread record of each of one topic's positions.
+async fn find_oldest(
     positions: &mut [GroupPosition],
     source: &Source,
     query: &Query,
 ) -> Result<Vec<Doubt>> {
-    let Some(query) = past(positions, query) else { return Ok(Vec::new()) };
+    let Some(query) = unread_query(positions, query) else { return Ok(Vec::new()) };
     let mut scan =
         source.scan(Ok(BTreeSet::from([positions[0].topic.clone()])), query.limit_per_partition(1));
     while let Some(record) = scan.try_next().await? {
-        in_partition(positions, record.partition()).oldest_unread =
-            Some((record.offset(), record.timestamp()));
+        let position = position_mut(positions, record.partition());
+        position.oldest_unread_offset = Some(record.offset());
+        position.oldest_unread_timestamp = record.timestamp();
     }
     let summary = scan.summary();
-    move_starts(positions, &summary);
-    // Where the oldest was found, nothing that is hidden could be older.
-    let is_open = |doubt: &Doubt| in_partition(positions, doubt.partition).oldest_unread.is_none();
-    Ok(doubts(&summary).filter(is_open).collect())
+    update_log_starts(positions, &summary);
+    // In a partition where a record was found, no record that the scan missed could be older.
+    let is_unresolved =
+        |doubt: &Doubt| position_mut(positions, doubt.partition).oldest_unread_offset.is_none();
+    Ok(doubts_to_report(&summary).filter(is_unresolved).collect())
 }
 
-async fn count(
+/// The accumulator of the fold that counts. All the records of one accumulator are in one partition.
+#[derive(Default)]
+struct PartitionCount {
+    partition: i32,
+    records: u64,
+}
+
+/// Sets the number of unread records of each of one topic's positions.
+async fn count_records(
     positions: &mut [GroupPosition],
     source: &Source,
     query: &Query,
@@ -56,44 +69,49 @@ async fn count(
         let has_count = !matches!(position.state(), CommitState::PastEnd | CommitState::NoLog);
         position.unread_records = has_count.then_some(0);
     }
-    let Some(query) = past(positions, query) else { return Ok(Vec::new()) };
-    let reducer = Reducer::new(|| (0, 0), |tally, record| *tally = (record.partition, tally.1 + 1));
+    let Some(query) = unread_query(positions, query) else { return Ok(Vec::new()) };
+    let reducer = Reducer::new(PartitionCount::default, |count, record| {
+        count.partition = record.partition;
+        count.records += 1;
+    });
     let mut fold = source.fold(Ok(BTreeSet::from([positions[0].topic.clone()])), query, reducer);
-    while let Some((partition, records)) = fold.try_next().await? {
-        *in_partition(positions, partition).unread_records.get_or_insert(0) += records;
+    while let Some(PartitionCount { partition, records }) = fold.try_next().await? {
+        *position_mut(positions, partition).unread_records.get_or_insert(0) += records;
     }
     let summary = fold.summary();
-    move_starts(positions, &summary);
-    Ok(doubts(&summary).collect())
+    update_log_starts(positions, &summary);
+    Ok(doubts_to_report(&summary).collect())
 }
 
-/// Retention may have passed a commit since the bounds were asked for.
-fn move_starts(positions: &mut [GroupPosition], summary: &Summary) {
-    for part in summary.partitions() {
-        if let Some(bounds) = &mut in_partition(positions, part.partition).bounds {
-            bounds.start = part.log_start.clamp(bounds.start, bounds.end);
+/// Raises each position's log start to the one that the scan saw, since retention may have passed
+/// a commit after the bounds were fetched.
+fn update_log_starts(positions: &mut [GroupPosition], summary: &Summary) {
+    for partition_summary in summary.partitions() {
+        if let Some(bounds) = &mut position_mut(positions, partition_summary.partition).bounds {
+            bounds.start = partition_summary.log_start.clamp(bounds.start, bounds.end);
             bounds.stable_end = bounds.stable_end.max(bounds.start);
         }
     }
 }
 
-/// Of what retention took, the position's state tells.
-fn doubts(summary: &Summary) -> impl Iterator<Item = Doubt> {
+/// The scan's doubts, except those about retention, which a position's [`CommitState`] shows.
+fn doubts_to_report(summary: &Summary) -> impl Iterator<Item = Doubt> {
     summary.doubts().filter(|doubt| doubt.kind() != DoubtKind::Overtaken)
 }
 
-/// The query for the offsets from one topic's commits to the ends that were seen, if there are any.
-fn past(positions: &[GroupPosition], query: &Query) -> Option<Query> {
-    let ranges = positions.iter().filter_map(|it| {
-        let bounds = it.bounds?;
-        Some((it.partition, it.committed.unwrap_or(0).max(bounds.start)..bounds.end))
+/// Restricts `query` to the offsets from each position's commit to its end. Returns `None` if all
+/// those ranges are empty.
+fn unread_query(positions: &[GroupPosition], query: &Query) -> Option<Query> {
+    let ranges = positions.iter().filter_map(|position| {
+        let bounds = position.bounds?;
+        Some((position.partition, position.committed.unwrap_or(0).max(bounds.start)..bounds.end))
     });
     let mut ranges = ranges.filter(|(_, range)| !range.is_empty()).peekable();
-    // The doubts go to the group, so that one of them does not keep every row from being given.
+    // A doubt is stored in the group and does not fail the scan, so every group is still returned.
     ranges.peek().is_some().then(|| query.clone().within(ranges).reporting_doubts())
 }
 
-fn in_partition(positions: &mut [GroupPosition], partition: i32) -> &mut GroupPosition {
-    let at = positions.binary_search_by_key(&partition, |position| position.partition);
-    &mut positions[at.expect("only their partitions are read")]
+fn position_mut(positions: &mut [GroupPosition], partition: i32) -> &mut GroupPosition {
+    let index = positions.binary_search_by_key(&partition, |position| position.partition);
+    &mut positions[index.expect("the scan reads only the partitions of these positions")]
 }

@@ -1,85 +1,79 @@
-//! Which address to dial for a broker.
+//! Choosing the address to dial for a broker whose advertised address cannot be reached directly.
+//!
+//! A tunnel is a local address that forwards to a broker, such as an SSH or Kubernetes port forward.
+//! The user can map broker addresses to tunnels, send every connection to the bootstrap address,
+//! or use a SOCKS5 proxy.
 
+mod pattern;
+mod proxy;
 mod socks;
 
-use std::fmt::Debug;
 use std::sync::{Arc, OnceLock};
 
-use tokio::net::TcpStream;
-
+use self::pattern::AddressPattern;
+pub(super) use self::proxy::Proxy;
 pub(super) use self::socks::Socks5;
 use super::address::Address;
 use crate::error::Result;
-use crate::system::BoxFuture;
 
+/// A client's settings for tunnels and proxies.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tunnels {
     pub(crate) mappings: Vec<Mapping>,
+    /// Whether to dial the bootstrap address for every advertised address that is not mapped.
     pub(crate) via_bootstrap: bool,
     pub(crate) socks5: Option<Arc<dyn Proxy>>,
     /// The bootstrap address that answered first.
-    pub(crate) entrance: OnceLock<Address>,
-}
-
-/// A trait, so that a program which names no proxy links none.
-pub(crate) trait Proxy: Debug + Send + Sync {
-    fn address(&self) -> &Address;
-
-    /// Extends `socket`, which leads to the proxy, to `target`. The proxy resolves the name, which
-    /// often means nothing here.
-    fn reach<'a>(
-        &'a self,
-        socket: &'a mut TcpStream,
-        target: &'a Address,
-    ) -> BoxFuture<'a, Result<()>>;
+    pub(crate) working_bootstrap: OnceLock<Address>,
 }
 
 /// How an address is reached.
 #[derive(Clone, Debug)]
 pub(super) struct Route {
-    /// What is dialled.
+    /// The address to dial.
     pub(super) target: Address,
-    /// What the broker there is known as: the name that TLS verifies, and that AWS signs.
+    /// The broker's own address, whose host name TLS verifies and an AWS login signs.
     pub(super) name: Address,
 }
 
+/// A rule to dial `to` in place of any address that matches `from`.
 #[derive(Clone, Debug)]
 pub(crate) struct Mapping {
-    from: Pattern,
-    to: Pattern,
-}
-
-/// An address whose port may be left open.
-#[derive(Clone, Debug)]
-struct Pattern {
-    address: Address,
-    has_port: bool,
+    from: AddressPattern,
+    to: AddressPattern,
 }
 
 impl Tunnels {
+    /// Parses the address or URL of a SOCKS5 proxy.
     pub(crate) fn proxy(text: &str) -> Result<Arc<dyn Proxy>> {
         Ok(Arc::new(Socks5::new(text)?))
     }
 
+    /// Decides how to reach `address`, which is a bootstrap address or an advertised one.
     pub(super) fn route(&self, bootstrap: &[Address], address: &Address) -> Route {
         let name = address.clone();
-        if let Some(target) = self.mapped(address) {
+        if let Some(target) = self.apply_mappings(address) {
             return Route { target, name };
         }
         if bootstrap.contains(address) {
-            // A tunnel's near end stands for the broker that the caller has mapped to it.
+            // If a mapping leads to this bootstrap address, it is the local end of a tunnel, and
+            // TLS must verify the name of the broker that the mapping is from.
             let mapping = self.mappings.iter().find(|it| it.to.has_port && it.to.matches(address));
-            let name = mapping.map_or(name, |mapping| mapping.from.or_port(address.port));
+            let name = mapping.map_or(name, |mapping| mapping.from.with_default_port(address.port));
             return Route { target: address.clone(), name };
         }
-        let entrance = self.entrance.get().filter(|_| self.via_bootstrap);
-        let target = entrance.map_or(name.clone(), |it| self.mapped(it).unwrap_or(it.clone()));
+        let target = match self.working_bootstrap.get() {
+            Some(first) if self.via_bootstrap => {
+                self.apply_mappings(first).unwrap_or(first.clone())
+            }
+            _ => name.clone(),
+        };
         Route { target, name }
     }
 
-    /// Why a broker refuses a partition, if `leader` shares its tunnel with another broker:
-    /// at most one of them is at the far end.
-    pub(crate) fn astray(
+    /// If `leader` and another broker are routed to the same tunnel, returns a message that says so.
+    /// A tunnel leads to only one broker, which would explain why the partition is refused.
+    pub(crate) fn explain_shared_tunnel(
         &self,
         bootstrap: &[Address],
         brokers: &[Address],
@@ -96,39 +90,22 @@ impl Tunnels {
         ))
     }
 
-    /// A mapping that names the port beats one that does not, and a later one an earlier.
-    fn mapped(&self, address: &Address) -> Option<Address> {
+    /// The address that `address` is mapped to, if any. Of several mappings that match, one with a
+    /// port is preferred, and then the one that was added last.
+    fn apply_mappings(&self, address: &Address) -> Option<Address> {
         let matching = self.mappings.iter().filter(|mapping| mapping.from.matches(address));
-        Some(matching.max_by_key(|mapping| mapping.from.has_port)?.to.or_port(address.port))
+        Some(
+            matching
+                .max_by_key(|mapping| mapping.from.has_port)?
+                .to
+                .with_default_port(address.port),
+        )
     }
 }
 
 impl Mapping {
     pub(crate) fn new(from: &str, to: &str) -> Result<Self> {
-        Ok(Self { from: Pattern::new(from)?, to: Pattern::new(to)? })
-    }
-}
-
-impl Pattern {
-    fn new(text: &str) -> Result<Self> {
-        let address: Address = text.parse()?;
-        Ok(Self { has_port: text.trim().ends_with(&format!(":{}", address.port)), address })
-    }
-
-    fn matches(&self, address: &Address) -> bool {
-        let [ours, theirs] = [&self.address, address].map(|it| it.host.trim_end_matches('.'));
-        // An IPv6 address has many spellings, and Java advertises the longest.
-        let ip = |address: &Address| address.numeric().map(|it| it.ip());
-        let is_same_host = ours.eq_ignore_ascii_case(theirs)
-            || ip(address).is_some_and(|it| Some(it) == ip(&self.address));
-        is_same_host && (!self.has_port || self.address.port == address.port)
-    }
-
-    fn or_port(&self, port: u16) -> Address {
-        Address {
-            host: self.address.host.clone(),
-            port: if self.has_port { self.address.port } else { port },
-        }
+        Ok(Self { from: AddressPattern::new(from)?, to: AddressPattern::new(to)? })
     }
 }
 
@@ -161,17 +138,18 @@ mod tests {
     }
 
     #[test]
-    fn via_bootstrap_takes_what_is_not_mapped() {
+    fn via_bootstrap_applies_only_to_addresses_that_are_not_mapped() {
         let tunnels = Tunnels {
             via_bootstrap: true,
-            entrance: address("near:1").into(),
+            working_bootstrap: address("near:1").into(),
             ..mapping(&[("a", "own")])
         };
         assert_eq!(route(&tunnels, "a:9092"), "own:9092 as a");
         assert_eq!(route(&tunnels, "b:9092"), "near:1 as b");
 
-        let (bootstrap, [a, b, c]) = ([address("near:1")], ["a", "b", "c"].map(address));
-        assert!(tunnels.astray(&bootstrap, &[a.clone(), b.clone()], &b).is_none());
-        assert!(tunnels.astray(&bootstrap, &[a, b.clone(), c], &b).is_some());
+        let bootstrap = [address("near:1")];
+        let [a, b, c] = ["a", "b", "c"].map(address);
+        assert!(tunnels.explain_shared_tunnel(&bootstrap, &[a.clone(), b.clone()], &b).is_none());
+        assert!(tunnels.explain_shared_tunnel(&bootstrap, &[a, b.clone(), c], &b).is_some());
     }
 }

@@ -1,13 +1,14 @@
-//! A SOCKS5 proxy, and the login that it may want.
+//! Connecting through a SOCKS5 proxy, with or without a user name and a password.
 
 use std::fmt;
 
 use percent_encoding::percent_decode_str;
 use tokio::net::TcpStream;
-use tokio_socks::Error as Fault;
+use tokio_socks::Error as SocksError;
 use tokio_socks::tcp::Socks5Stream;
 
-use super::{Pattern, Proxy};
+use super::pattern::AddressPattern;
+use super::proxy::Proxy;
 use crate::cluster::address::Address;
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::BoxFuture;
@@ -16,53 +17,59 @@ const DEFAULT_PORT: u16 = 1080;
 
 pub(crate) struct Socks5 {
     pub(crate) address: Address,
-    pub(crate) login: Option<Login>,
+    pub(crate) login: Option<ProxyLogin>,
 }
 
-pub(crate) struct Login {
+pub(crate) struct ProxyLogin {
     pub(crate) user: String,
     pub(crate) password: String,
 }
 
 impl Socks5 {
-    /// Takes `[USER:PASSWORD@]HOST[:PORT]`, or a URL of the same. Errors quote none of it, since any
-    /// part of a malformed one may be the password.
+    /// Parses `[USER:PASSWORD@]HOST[:PORT]`, with or without a URL scheme in front. Errors quote
+    /// none of the text, since any part of a malformed one may be the password.
     pub(crate) fn new(text: &str) -> Result<Self> {
         let url = text.trim_start().split_once("://").filter(|(scheme, _)| !scheme.contains(':'));
         let rest = url.map_or(text, |(_, rest)| rest);
-        let (login, place) = match rest.rsplit_once('@') {
-            Some((login, place)) => (Some(Login::new(login, url.is_some())?), place),
+        let (login, host_and_port) = match rest.rsplit_once('@') {
+            Some((login, host_and_port)) => {
+                (Some(ProxyLogin::new(login, url.is_some())?), host_and_port)
+            }
             None => (None, rest),
         };
-        let place = Pattern::new(place)
+        let host_and_port = AddressPattern::new(host_and_port)
             .map_err(|_| malformed("must be HOST:PORT or USER:PASSWORD@HOST:PORT"))?;
-        Ok(Self { address: place.or_port(DEFAULT_PORT), login })
+        Ok(Self { address: host_and_port.with_default_port(DEFAULT_PORT), login })
     }
 
-    fn explain(&self, fault: Fault) -> Error {
+    /// Converts the SOCKS5 library's error to one whose message says what the proxy did.
+    fn explain(&self, error: SocksError) -> Error {
         let refused = |cause: &str| Error::new(ErrorKind::Authentication, cause);
-        let cause = match fault {
-            Fault::NoAcceptableAuthMethods | Fault::AuthorizationRequired => {
+        let cause = match error {
+            SocksError::NoAcceptableAuthMethods | SocksError::AuthorizationRequired => {
                 return refused(match self.login {
                     None => "it wants a login; give it as USER:PASSWORD@HOST:PORT",
                     Some(_) => "it wants another kind of login than a user name and a password",
                 });
             }
-            Fault::PasswordAuthFailure(_) => {
+            SocksError::PasswordAuthFailure(_) => {
                 return refused("it refused the login; check the user name and the password");
             }
-            // OpenSSH hangs up where it cannot connect, and so does many a server of another kind.
-            Fault::Io(_) => "it hung up, so it cannot reach this address or does not speak SOCKS5",
-            Fault::InvalidResponseVersion
-            | Fault::InvalidReservedByte
-            | Fault::UnknownAddressType => "it does not speak SOCKS5",
-            Fault::InvalidTargetAddress(cause) => cause,
-            Fault::ConnectionNotAllowedByRuleset => "its rules do not allow this address",
-            Fault::NetworkUnreachable => "network unreachable",
-            Fault::HostUnreachable => "host unreachable",
-            Fault::ConnectionRefused => "connection refused",
-            Fault::TtlExpired => "timed out",
-            Fault::AddressTypeNotSupported => "it does not support this kind of address",
+            // OpenSSH closes the connection if it cannot reach the target, and so do many servers
+            // that are not proxies at all.
+            SocksError::Io(_) => {
+                "it hung up, so it cannot reach this address or does not speak SOCKS5"
+            }
+            SocksError::InvalidResponseVersion
+            | SocksError::InvalidReservedByte
+            | SocksError::UnknownAddressType => "it does not speak SOCKS5",
+            SocksError::InvalidTargetAddress(cause) => cause,
+            SocksError::ConnectionNotAllowedByRuleset => "its rules do not allow this address",
+            SocksError::NetworkUnreachable => "network unreachable",
+            SocksError::HostUnreachable => "host unreachable",
+            SocksError::ConnectionRefused => "connection refused",
+            SocksError::TtlExpired => "timed out",
+            SocksError::AddressTypeNotSupported => "it does not support this kind of address",
             _ => "it cannot reach this address",
         };
         Error::new(ErrorKind::Unreachable, cause)
@@ -74,7 +81,7 @@ impl Proxy for Socks5 {
         &self.address
     }
 
-    fn reach<'a>(
+    fn connect_to<'a>(
         &'a self,
         socket: &'a mut TcpStream,
         target: &'a Address,
@@ -82,13 +89,13 @@ impl Proxy for Socks5 {
         Box::pin(async move {
             let target = (&*target.host, target.port);
             let outcome = match &self.login {
-                Some(Login { user, password }) => {
+                Some(ProxyLogin { user, password }) => {
                     Socks5Stream::connect_with_password_and_socket(socket, target, user, password)
                         .await
                 }
                 None => Socks5Stream::connect_with_socket(socket, target).await,
             };
-            outcome.map(drop).map_err(|fault| self.explain(fault))
+            outcome.map(drop).map_err(|error| self.explain(error))
         })
     }
 }
@@ -99,7 +106,8 @@ impl fmt::Debug for Socks5 {
     }
 }
 
-impl Login {
+impl ProxyLogin {
+    /// Parses `USER:PASSWORD`. In a URL, both parts are percent-encoded.
     fn new(text: &str, is_in_url: bool) -> Result<Self> {
         let field = |text: &str| {
             let text =
@@ -125,7 +133,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_proxies_as_people_write_them() {
+    fn parses_every_accepted_form_of_proxy() {
         for (text, address, login) in [
             ("proxy", "proxy:1080", None),
             ("socks5h://[::1]:7", "[::1]:7", None),

@@ -1,4 +1,4 @@
-//! Kafka's error codes.
+//! Kafka's error codes: which can be retried, and the error that kseek reports for each.
 
 use std::fmt;
 
@@ -6,10 +6,11 @@ use kafka_protocol::ResponseError;
 
 use crate::error::{Error, ErrorKind};
 
+/// The `error_code` field of a response.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Code(pub(crate) i16);
+pub(crate) struct ErrorCode(pub(crate) i16);
 
-impl Code {
+impl ErrorCode {
     pub(crate) const NONE: Self = Self(0);
     pub(crate) const OFFSET_OUT_OF_RANGE: Self = Self(1);
     pub(crate) const UNKNOWN_TOPIC: Self = Self(3);
@@ -23,22 +24,23 @@ impl Code {
     /// The topic's message format has no timestamps.
     pub(crate) const UNSUPPORTED_FOR_FORMAT: Self = Self(43);
     pub(crate) const GROUP_NOT_FOUND: Self = Self(69);
-    #[cfg(feature = "transactions")]
     pub(crate) const TRANSACTIONAL_ID_NOT_FOUND: Self = Self(105);
-    /// Stands for an answer that a reply lacks. It is Kafka's "unknown server error".
-    pub(crate) const LEFT_OUT: Self = Self(-1);
+    /// Used for a partition or a group that a reply leaves out. It is Kafka's UNKNOWN_SERVER_ERROR.
+    pub(crate) const MISSING_FROM_REPLY: Self = Self(-1);
 
     pub(crate) fn ok(self) -> Result<(), Self> {
         if self == Self::NONE { Ok(()) } else { Err(self) }
     }
 
-    /// Whether a broker that says this of a group is its coordinator, be there such a group or not.
-    pub(crate) fn owns_group(self) -> bool {
+    /// Whether a broker that gives this code for a group name is that name's coordinator. The group
+    /// itself need not exist.
+    pub(crate) fn is_from_coordinator(self) -> bool {
         matches!(self, Self::NONE | Self::GROUP_NOT_FOUND)
     }
 
-    /// Whether it is not, or not yet. A refusal tells neither.
-    pub(crate) fn disowns_group(self) -> bool {
+    /// Whether a broker that gives this code for a group name is not, or not yet, its coordinator.
+    /// For an authorization failure, both this and `is_from_coordinator` are false.
+    pub(crate) fn denies_being_coordinator(self) -> bool {
         matches!(
             self,
             Self::COORDINATOR_LOADING | Self::COORDINATOR_NOT_AVAILABLE | Self::NOT_COORDINATOR
@@ -47,7 +49,8 @@ impl Code {
 
     /// Whether asking again, after fresh metadata, may get another answer.
     pub(crate) fn is_retriable(self) -> bool {
-        // Kafka calls a corrupt message retriable for the sake of producers.
+        // Kafka calls a corrupt message retriable for the sake of producers. A reader would get
+        // the same bytes again.
         match ResponseError::try_from_code(self.0) {
             None | Some(ResponseError::CorruptMessage) => false,
             Some(ResponseError::UnknownServerError | ResponseError::BrokerNotAvailable) => true,
@@ -84,7 +87,7 @@ impl Code {
     }
 }
 
-impl fmt::Display for Code {
+impl fmt::Display for ErrorCode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match ResponseError::try_from_code(self.0) {
             None | Some(ResponseError::Unknown(_)) => write!(f, "code {}", self.0),

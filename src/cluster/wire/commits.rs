@@ -1,4 +1,4 @@
-//! The offsets that groups have committed.
+//! The OffsetFetch request, which reads the offsets that groups have committed.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -6,31 +6,40 @@ use std::sync::Arc;
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestGroup;
 use kafka_protocol::messages::{ApiKey, OffsetFetchRequest, OffsetFetchResponse};
 
-use super::{Code, Request, Shape, group_id, in_order};
+use super::codes::ErrorCode;
+use super::convert::{group_id, in_request_order};
+use super::request::Request;
+use super::validator::ReplyValidator;
 
 /// The first version that takes several groups.
-const BATCHED: i16 = 8;
+const FIRST_BATCHED_VERSION: i16 = 8;
 
 /// Asks for all the commits of these groups, of which there is at least one.
-pub(crate) struct FetchCommits<'a>(pub(crate) &'a [&'a str]);
+pub(crate) struct OffsetFetch<'a>(pub(crate) &'a [&'a str]);
 
-pub(crate) struct Commits {
-    /// The group's, or else the first that a partition has.
-    pub(crate) code: Code,
-    /// Each topic, partition and offset.
-    pub(crate) offsets: Vec<(Arc<str>, i32, i64)>,
+/// One group's committed offsets.
+pub(crate) struct GroupCommits {
+    /// The group's error code, or if that is `NONE`, the first error code of a partition.
+    pub(crate) code: ErrorCode,
+    pub(crate) offsets: Vec<CommittedOffset>,
 }
 
-impl Request for FetchCommits<'_> {
+pub(crate) struct CommittedOffset {
+    pub(crate) topic: Arc<str>,
+    pub(crate) partition: i32,
+    pub(crate) offset: i64,
+}
+
+impl Request for OffsetFetch<'_> {
     type Message = OffsetFetchRequest;
     type Response = OffsetFetchResponse;
-    /// For each group in order.
-    type Reply = Vec<Commits>;
+    /// Each group's commits, in the order of the request.
+    type Reply = Vec<GroupCommits>;
 
     const KEY: ApiKey = ApiKey::OffsetFetch;
 
     fn versions(&self) -> &[RangeInclusive<i16>] {
-        if self.0.len() > 1 { &[BATCHED..=9] } else { &[3..=9] }
+        if self.0.len() > 1 { &[FIRST_BATCHED_VERSION..=9] } else { &[3..=9] }
     }
 
     fn message(&self, version: i16) -> Self::Message {
@@ -38,15 +47,15 @@ impl Request for FetchCommits<'_> {
             OffsetFetchRequestGroup::default().with_group_id(group_id(name)).with_topics(None)
         };
         match version {
-            ..BATCHED => {
+            ..FIRST_BATCHED_VERSION => {
                 OffsetFetchRequest::default().with_group_id(group_id(self.0[0])).with_topics(None)
             }
             _ => OffsetFetchRequest::default().with_groups(self.0.iter().map(group).collect()),
         }
     }
 
-    fn shape(shape: &mut Shape<'_>, version: i16) -> Option<()> {
-        let commits = |group: &mut Shape<'_>| {
+    fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
+        let commits = |group: &mut ReplyValidator<'_>| {
             group.array(|topic| {
                 topic.string()?;
                 topic.array(|partition| {
@@ -54,46 +63,47 @@ impl Request for FetchCommits<'_> {
                     partition.fixed_if(version >= 5, 4)?;
                     partition.string()?;
                     partition.fixed(2)?;
-                    partition.tags()
+                    partition.tagged_fields()
                 })?;
-                topic.tags()
+                topic.tagged_fields()
             })?;
             group.fixed(2)?;
-            group.tags()
+            group.tagged_fields()
         };
-        shape.fixed(4)?;
-        if version < BATCHED {
-            return commits(shape);
+        validator.fixed(4)?;
+        if version < FIRST_BATCHED_VERSION {
+            return commits(validator);
         }
-        shape.array(|group| group.string().and_then(|()| commits(group)))?;
-        shape.tags()
+        validator.array(|group| group.string().and_then(|()| commits(group)))?;
+        validator.tagged_fields()
     }
 
     fn reply(&self, response: Self::Response, version: i16) -> Self::Reply {
-        // The two forms differ only in the names of their types.
+        // The single-group and the batched response differ only in the names of their types.
         macro_rules! commits {
             ($group:expr) => {{
-                let mut commits = Commits { code: Code($group.error_code), offsets: Vec::new() };
+                let mut commits =
+                    GroupCommits { code: ErrorCode($group.error_code), offsets: Vec::new() };
                 for topic in &$group.topics {
                     let name = Arc::from(topic.name.as_str());
-                    for it in &topic.partitions {
+                    for partition in &topic.partitions {
                         commits.add(
                             &name,
-                            it.partition_index,
-                            it.committed_offset,
-                            Code(it.error_code),
+                            partition.partition_index,
+                            partition.committed_offset,
+                            ErrorCode(partition.error_code),
                         );
                     }
                 }
                 commits
             }};
         }
-        if version < BATCHED {
+        if version < FIRST_BATCHED_VERSION {
             return vec![commits!(response)];
         }
         let groups = response.groups.iter().map(|group| (group.group_id.as_str(), commits!(group)));
-        in_order(self.0.iter().copied(), groups, || Commits {
-            code: Code::LEFT_OUT,
+        in_request_order(self.0.iter().copied(), groups, || GroupCommits {
+            code: ErrorCode::MISSING_FROM_REPLY,
             offsets: Vec::new(),
         })
     }
@@ -103,13 +113,14 @@ impl Request for FetchCommits<'_> {
     }
 }
 
-impl Commits {
-    fn add(&mut self, topic: &Arc<str>, partition: i32, offset: i64, code: Code) {
-        if self.code == Code::NONE {
+impl GroupCommits {
+    /// Adds one partition of the response. A negative offset means that there is no commit.
+    fn add(&mut self, topic: &Arc<str>, partition: i32, offset: i64, code: ErrorCode) {
+        if self.code == ErrorCode::NONE {
             self.code = code;
         }
         if offset >= 0 {
-            self.offsets.push((topic.clone(), partition, offset));
+            self.offsets.push(CommittedOffset { topic: topic.clone(), partition, offset });
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Where a leader epoch ends in a partition's log.
+//! The OffsetForLeaderEpoch request, which asks where a leader epoch ends in a partition's log.
 
 use std::ops::RangeInclusive;
 
@@ -7,17 +7,30 @@ use kafka_protocol::messages::offset_for_leader_epoch_request::{
 };
 use kafka_protocol::messages::{ApiKey, OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse};
 
-use super::{Code, Request, Shape, Target, by_topic, in_order, topic_name};
+use super::codes::ErrorCode;
+use super::convert::{group_by_topic, in_request_order, topic_name};
+use super::request::{PartitionTarget, Request};
+use super::validator::ReplyValidator;
 
-/// Each partition is in it once, with its epoch, and each topic's partitions are together.
-pub(crate) struct EpochEnds<'a>(pub(crate) Vec<(&'a Target, i32)>);
+/// The partitions to ask about, each with an epoch. A partition may be listed only once, and the
+/// partitions of a topic must be adjacent.
+pub(crate) struct OffsetForLeaderEpoch<'a>(pub(crate) Vec<(&'a PartitionTarget, i32)>);
 
-impl Request for EpochEnds<'_> {
+/// One partition's part of the reply.
+#[derive(Clone, Copy)]
+pub(crate) struct EpochEndReply {
+    pub(crate) code: ErrorCode,
+    /// The greatest epoch that is at most the one asked about.
+    pub(crate) epoch: i32,
+    /// The offset at which `epoch` ends.
+    pub(crate) end_offset: i64,
+}
+
+impl Request for OffsetForLeaderEpoch<'_> {
     type Message = OffsetForLeaderEpochRequest;
     type Response = OffsetForLeaderEpochResponse;
-    /// For each part in order, if the reply has it: its code, the greatest epoch that is at most
-    /// the one asked about, and the offset at which that ends.
-    type Reply = Vec<Option<(Code, i32, i64)>>;
+    /// Each partition's answer in the order of the request, or `None` if the reply leaves it out.
+    type Reply = Vec<Option<EpochEndReply>>;
 
     const KEY: ApiKey = ApiKey::OffsetForLeaderEpoch;
 
@@ -27,42 +40,45 @@ impl Request for EpochEnds<'_> {
     }
 
     fn message(&self, _: i16) -> Self::Message {
-        let partition = |&(target, epoch): &(&Target, i32)| {
+        let partition = |&(target, epoch): &(&PartitionTarget, i32)| {
             OffsetForLeaderPartition::default()
                 .with_partition(target.partition)
                 .with_current_leader_epoch(target.leader_epoch)
                 .with_leader_epoch(epoch)
         };
-        let topic = |target: &Target, parts: &[_]| {
+        let topic = |target: &PartitionTarget, parts: &[_]| {
             OffsetForLeaderTopic::default()
                 .with_topic(topic_name(&target.topic))
                 .with_partitions(parts.iter().map(partition).collect())
         };
-        OffsetForLeaderEpochRequest::default().with_replica_id((-1).into()).with_topics(by_topic(
-            &self.0,
-            |part| part.0,
-            topic,
-        ))
+        OffsetForLeaderEpochRequest::default()
+            .with_replica_id((-1).into())
+            .with_topics(group_by_topic(&self.0, |part| part.0, topic))
     }
 
-    fn shape(shape: &mut Shape<'_>, _: i16) -> Option<()> {
-        shape.fixed(4)?;
-        shape.array(|topic| {
+    fn validate(validator: &mut ReplyValidator<'_>, _: i16) -> Option<()> {
+        validator.fixed(4)?;
+        validator.array(|topic| {
             topic.string()?;
-            topic.array(|partition| partition.fixed(18).and_then(|()| partition.tags()))?;
-            topic.tags()
+            topic
+                .array(|partition| partition.fixed(18).and_then(|()| partition.tagged_fields()))?;
+            topic.tagged_fields()
         })?;
-        shape.tags()
+        validator.tagged_fields()
     }
 
     fn reply(&self, response: Self::Response, _: i16) -> Self::Reply {
         let answers = response.topics.iter().flat_map(|topic| {
-            topic.partitions.iter().map(|it| {
-                let answer = (Code(it.error_code), it.leader_epoch, it.end_offset);
-                ((topic.topic.as_str(), it.partition), Some(answer))
+            topic.partitions.iter().map(|part| {
+                let answer = EpochEndReply {
+                    code: ErrorCode(part.error_code),
+                    epoch: part.leader_epoch,
+                    end_offset: part.end_offset,
+                };
+                ((topic.topic.as_str(), part.partition), Some(answer))
             })
         });
-        in_order(self.0.iter().map(|(it, _)| (&*it.topic, it.partition)), answers, || None)
+        in_request_order(self.0.iter().map(|(it, _)| (&*it.topic, it.partition)), answers, || None)
     }
 
     fn throttle_ms(response: &Self::Response) -> i32 {

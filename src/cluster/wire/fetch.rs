@@ -1,4 +1,4 @@
-//! Reading chunks, with no fetch session.
+//! The Fetch request, which reads record batches. kseek opens no fetch session.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -8,58 +8,68 @@ use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
 use kafka_protocol::messages::{ApiKey, FetchRequest, FetchResponse};
 
-use super::{Code, Request, Shape, Target, by_topic, isolation_level, topic_name};
+use super::codes::ErrorCode;
+use super::convert::{group_by_topic, isolation_level, topic_name};
+use super::request::{PartitionTarget, Request};
+use super::validator::ReplyValidator;
 use crate::engine::{Chunk, TransactionStart};
 use crate::query::Isolation;
 
-/// The version that names topics by id, and so notices one that was made again.
-const BY_ID: i16 = 13;
+/// The version that names topics by id, so that a broker notices a topic that was created again.
+const TOPIC_ID_VERSION: i16 = 13;
 
-/// Each partition is in it once. Earlier ones are served first.
 pub(crate) struct Fetch<'a> {
     pub(crate) isolation: Isolation,
     pub(crate) max_bytes: usize,
     pub(crate) max_wait: Duration,
-    /// Whether to wait for records, and not only for remote storage.
+    /// Whether the broker should wait for new records. Otherwise it waits only for remote storage.
     pub(crate) is_live: bool,
-    /// Keeps to versions in which a broker cannot send the reader to a follower.
+    /// Whether to use only versions in which a broker cannot redirect the client to a follower.
     pub(crate) leader_only: bool,
+    /// A partition may be listed only once. The broker serves them in this order.
     pub(crate) parts: Vec<FetchPart<'a>>,
 }
 
+/// One partition's part of the request.
 pub(crate) struct FetchPart<'a> {
-    pub(crate) target: &'a Target,
+    pub(crate) target: &'a PartitionTarget,
     pub(crate) offset: i64,
     pub(crate) max_bytes: usize,
 }
 
-pub(crate) struct Fetched {
+pub(crate) struct FetchReply {
     pub(crate) is_throttled: bool,
-    /// For each part in order, if the reply has it.
-    pub(crate) parts: Vec<Option<FetchedPart>>,
+    /// Each partition's answer in the order of the request, or `None` if the reply leaves it out.
+    pub(crate) parts: Vec<Option<FetchReplyPart>>,
 }
 
-pub(crate) struct FetchedPart {
-    pub(crate) code: Code,
+/// One partition's part of the reply.
+pub(crate) struct FetchReplyPart {
+    pub(crate) code: ErrorCode,
     pub(crate) high_watermark: i64,
-    /// Only if the request reads committed.
+    /// The last stable offset. It is `None` unless the request reads committed.
     pub(crate) stable_end: Option<i64>,
-    /// -1 before version 5.
+    /// Whether the broker names a follower to read from instead (`preferred_read_replica`).
     pub(crate) is_redirected: bool,
+    /// The record batches, and the aborted transactions that overlap them.
     pub(crate) chunk: Chunk,
 }
 
 impl Request for Fetch<'_> {
     type Message = FetchRequest;
     type Response = FetchResponse;
-    type Reply = Result<Fetched, Code>;
+    type Reply = Result<FetchReply, ErrorCode>;
 
     const KEY: ApiKey = ApiKey::Fetch;
 
-    /// Versions 11 and 12 only add followers, which may lag.
+    /// Versions 11 and 12 are skipped: they only add reading from followers, which may lag.
     fn versions(&self) -> &[RangeInclusive<i16>] {
         let has_ids = self.parts.iter().all(|part| part.target.topic_id.is_some());
-        if has_ids && !self.leader_only { &[4..=10, BY_ID..=BY_ID] } else { &[4..=10] }
+        if has_ids && !self.leader_only {
+            &[4..=10, TOPIC_ID_VERSION..=TOPIC_ID_VERSION]
+        } else {
+            &[4..=10]
+        }
     }
 
     fn message(&self, version: i16) -> Self::Message {
@@ -71,15 +81,17 @@ impl Request for Fetch<'_> {
                 .with_fetch_offset(part.offset)
                 .with_partition_max_bytes(int(part.max_bytes))
         };
-        let topics = by_topic(
+        let topics = group_by_topic(
             &self.parts,
             |part| part.target,
             |target, parts| {
                 let topic =
                     FetchTopic::default().with_partitions(parts.iter().map(partition).collect());
-                match target.topic_id.filter(|_| version >= BY_ID) {
-                    Some(id) => topic.with_topic_id(uuid::Uuid::from_bytes(id)),
-                    None => topic.with_topic(topic_name(&target.topic)),
+                match target.topic_id {
+                    Some(id) if version >= TOPIC_ID_VERSION => {
+                        topic.with_topic_id(uuid::Uuid::from_bytes(id))
+                    }
+                    _ => topic.with_topic(topic_name(&target.topic)),
                 }
             },
         );
@@ -91,42 +103,48 @@ impl Request for Fetch<'_> {
             .with_topics(topics)
     }
 
-    fn shape(shape: &mut Shape<'_>, version: i16) -> Option<()> {
-        shape.fixed(4)?;
-        shape.fixed_if(version >= 7, 6)?;
-        shape.array(|topic| {
-            if version >= BY_ID { topic.fixed(16) } else { topic.string() }?;
+    fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
+        validator.fixed(4)?;
+        validator.fixed_if(version >= 7, 6)?;
+        validator.array(|topic| {
+            if version >= TOPIC_ID_VERSION { topic.fixed(16) } else { topic.string() }?;
             topic.array(|partition| {
                 partition.fixed(22)?;
                 partition.fixed_if(version >= 5, 8)?;
-                partition.array(|aborted| aborted.fixed(16).and_then(|()| aborted.tags()))?;
+                partition
+                    .array(|aborted| aborted.fixed(16).and_then(|()| aborted.tagged_fields()))?;
                 partition.fixed_if(version >= 11, 4)?;
                 partition.bytes()?;
                 // The diverging epoch, the current leader and the snapshot id.
-                partition.tags_with(&[12, 8, 12])
+                partition.tagged_fields_with(&[12, 8, 12])
             })?;
-            topic.tags()
+            topic.tagged_fields()
         })?;
-        shape.tags()
+        validator.tagged_fields()
     }
 
     fn reply(&self, mut response: Self::Response, version: i16) -> Self::Reply {
-        if Code(response.error_code) != Code::NONE {
-            return Err(Code(response.error_code));
+        if ErrorCode(response.error_code) != ErrorCode::NONE {
+            return Err(ErrorCode(response.error_code));
         }
         let mut answers = HashMap::default();
         for topic in &mut response.responses {
-            let key =
-                if version >= BY_ID { topic.topic_id.as_bytes() } else { topic.topic.as_bytes() };
+            let key = if version >= TOPIC_ID_VERSION {
+                topic.topic_id.as_bytes()
+            } else {
+                topic.topic.as_bytes()
+            };
             answers
                 .extend(topic.partitions.drain(..).map(|data| ((key, data.partition_index), data)));
         }
         let parts = self.parts.iter().map(|FetchPart { target, .. }| {
-            let id = target.topic_id.as_ref().filter(|_| version >= BY_ID);
-            let key = id.map_or(target.topic.as_bytes(), |id| id);
-            answers.remove(&(key, target.partition)).map(|data| self.part(data))
+            let key: &[u8] = match &target.topic_id {
+                Some(id) if version >= TOPIC_ID_VERSION => id,
+                _ => target.topic.as_bytes(),
+            };
+            answers.remove(&(key, target.partition)).map(|data| self.reply_part(data))
         });
-        Ok(Fetched { parts: parts.collect(), is_throttled: response.throttle_time_ms > 0 })
+        Ok(FetchReply { parts: parts.collect(), is_throttled: response.throttle_time_ms > 0 })
     }
 
     fn throttle_ms(response: &Self::Response) -> i32 {
@@ -135,15 +153,16 @@ impl Request for Fetch<'_> {
 }
 
 impl Fetch<'_> {
-    fn part(&self, data: PartitionData) -> FetchedPart {
+    fn reply_part(&self, data: PartitionData) -> FetchReplyPart {
         let is_committed = self.isolation == Isolation::ReadCommitted;
-        let aborted = data.aborted_transactions.iter().flatten().filter(|_| is_committed);
-        let aborted = aborted.map(|it| TransactionStart {
-            first_offset: it.first_offset,
-            producer_id: it.producer_id.0,
+        let aborted =
+            if is_committed { data.aborted_transactions.unwrap_or_default() } else { Vec::new() };
+        let aborted = aborted.iter().map(|transaction| TransactionStart {
+            first_offset: transaction.first_offset,
+            producer_id: transaction.producer_id.0,
         });
-        FetchedPart {
-            code: Code(data.error_code),
+        FetchReplyPart {
+            code: ErrorCode(data.error_code),
             high_watermark: data.high_watermark,
             stable_end: Some(data.last_stable_offset).filter(|&it| is_committed && it >= 0),
             is_redirected: data.preferred_read_replica.0 >= 0,

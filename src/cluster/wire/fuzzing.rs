@@ -1,4 +1,4 @@
-//! A way in for a fuzzer.
+//! The entry point of the fuzz target that decodes replies.
 
 use std::time::Duration;
 
@@ -6,9 +6,9 @@ use bytes::Bytes;
 
 use super::{
     ApiVersions, DescribeClassicGroups, DescribeConsumerGroups, DescribeProducers,
-    DescribeTransactions, EpochEnds, Fetch, FetchCommits, FetchPart, LATEST, ListGroups,
-    ListOffsets, ListTransactions, Metadata, Request, SaslAuthenticate, SaslHandshake, Target,
-    decode,
+    DescribeTransactions, Fetch, FetchPart, LATEST, ListGroups, ListOffsets, ListTransactions,
+    Metadata, OffsetFetch, OffsetForLeaderEpoch, PartitionTarget, Request, SaslAuthenticate,
+    SaslHandshake, decode,
 };
 use crate::error::ErrorKind;
 use crate::query::Isolation;
@@ -16,8 +16,12 @@ use crate::query::Isolation;
 /// Decodes a broker's reply. The first byte chooses the request, and the second its version.
 pub fn reply(input: &[u8]) {
     let [request, version, frame @ ..] = input else { return };
-    let target =
-        Target { topic: "t".into(), topic_id: Some([1; 16]), partition: 0, leader_epoch: 0 };
+    let target = PartitionTarget {
+        topic: "t".into(),
+        topic_id: Some([1; 16]),
+        partition: 0,
+        leader_epoch: 0,
+    };
     let isolation = Isolation::ReadCommitted;
     match request % 14 {
         0 => check(&ApiVersions, *version, frame),
@@ -25,24 +29,31 @@ pub fn reply(input: &[u8]) {
         2 => check(&SaslAuthenticate(&[]), *version, frame),
         3 => check(&Metadata(None), *version, frame),
         4 => check(&ListOffsets { isolation, parts: vec![(&target, LATEST)] }, *version, frame),
-        6 => check(&EpochEnds(vec![(&target, 0)]), *version, frame),
+        6 => check(&OffsetForLeaderEpoch(vec![(&target, 0)]), *version, frame),
         7 => check(&ListGroups, *version, frame),
         8 => check(&DescribeClassicGroups(&["g"]), *version, frame),
         9 => check(&DescribeConsumerGroups(&["g"]), *version, frame),
-        10 => check(&FetchCommits(&["g"]), *version, frame),
+        10 => check(&OffsetFetch(&["g"]), *version, frame),
         11 => check(&DescribeProducers(vec![&target]), *version, frame),
         12 => check(&ListTransactions(&[]), *version, frame),
         13 => check(&DescribeTransactions(&[]), *version, frame),
         _ => {
             let parts = vec![FetchPart { target: &target, offset: 0, max_bytes: 1 }];
-            let (max_wait, is_live, leader_only) = (Duration::ZERO, false, false);
-            let fetch = Fetch { isolation, max_bytes: 1, max_wait, is_live, leader_only, parts };
+            let fetch = Fetch {
+                isolation,
+                max_bytes: 1,
+                max_wait: Duration::ZERO,
+                is_live: false,
+                leader_only: false,
+                parts,
+            };
             check(&fetch, *version, frame);
         }
     }
 }
 
-/// `decode` itself asserts that the shape and the decoder end at the same byte.
+/// Decodes `frame` in the version that `choice` selects, which may fail only as a protocol error.
+/// `decode` itself asserts that the validator and the decoder end at the same byte.
 fn check(request: &impl Request, choice: u8, frame: &[u8]) {
     let versions: Vec<_> = request.versions().iter().cloned().flatten().collect();
     let version = versions[usize::from(choice) % versions.len()];

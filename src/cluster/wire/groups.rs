@@ -1,4 +1,4 @@
-//! Which groups a broker coordinates, and who their members are.
+//! The requests that list the groups which a broker coordinates, and describe their members.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -11,7 +11,10 @@ use kafka_protocol::messages::{
 };
 use kafka_protocol::protocol::{Decodable, StrBytes};
 
-use super::{Code, Request, Shape, group_id, in_order};
+use super::codes::ErrorCode;
+use super::convert::{group_id, in_request_order};
+use super::request::Request;
+use super::validator::ReplyValidator;
 use crate::group::Member;
 
 pub(crate) struct ListGroups;
@@ -19,16 +22,16 @@ pub(crate) struct ListGroups;
 #[derive(Clone)]
 pub(crate) struct ListedGroup {
     pub(crate) name: String,
-    /// Brokers before 2.6 do not say.
+    /// `None` from brokers before 2.6, which do not list the state.
     pub(crate) state: Option<String>,
-    /// In lower case.
+    /// The group's type in lower case, such as `classic` or `consumer`.
     pub(crate) protocol: String,
 }
 
 impl Request for ListGroups {
     type Message = ListGroupsRequest;
     type Response = ListGroupsResponse;
-    type Reply = Result<Vec<ListedGroup>, Code>;
+    type Reply = Result<Vec<ListedGroup>, ErrorCode>;
 
     const KEY: ApiKey = ApiKey::ListGroups;
 
@@ -40,21 +43,21 @@ impl Request for ListGroups {
         ListGroupsRequest::default()
     }
 
-    fn shape(shape: &mut Shape<'_>, version: i16) -> Option<()> {
-        shape.fixed(6)?;
-        shape.array(|group| {
+    fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
+        validator.fixed(6)?;
+        validator.array(|group| {
             group.strings(2 + usize::from(version >= 4) + usize::from(version >= 5))?;
-            group.tags()
+            group.tagged_fields()
         })?;
-        shape.tags()
+        validator.tagged_fields()
     }
 
     fn reply(&self, response: Self::Response, _: i16) -> Self::Reply {
-        Code(response.error_code).ok()?;
+        ErrorCode(response.error_code).ok()?;
         let groups = response.groups.iter().map(|group| ListedGroup {
             name: group.group_id.to_string(),
-            state: said(&group.group_state),
-            protocol: said(&group.group_type).map_or("classic".into(), |it| it.to_lowercase()),
+            state: non_empty(&group.group_state),
+            protocol: non_empty(&group.group_type).map_or("classic".into(), |it| it.to_lowercase()),
         });
         Ok(groups.collect())
     }
@@ -64,28 +67,40 @@ impl Request for ListGroups {
     }
 }
 
-/// Each topic, with its partitions.
-type Assignment = Vec<(Arc<str>, Vec<i32>)>;
+/// The partitions of one topic that are assigned to a member.
+pub(crate) struct TopicAssignment {
+    pub(crate) topic: Arc<str>,
+    pub(crate) partitions: Vec<i32>,
+}
 
+/// A member, with the partitions that are assigned to it.
+pub(crate) struct AssignedMember {
+    pub(crate) member: Member,
+    pub(crate) assignment: Vec<TopicAssignment>,
+}
+
+/// One group's state and members.
 #[derive(Default)]
 pub(crate) struct Membership {
-    pub(crate) code: Code,
+    pub(crate) code: ErrorCode,
     pub(crate) state: String,
-    pub(crate) members: Vec<(Member, Assignment)>,
+    pub(crate) members: Vec<AssignedMember>,
 }
 
 impl Membership {
-    fn left_out() -> Self {
-        Self { code: Code::LEFT_OUT, ..Self::default() }
+    /// The value for a group that a reply leaves out.
+    fn missing() -> Self {
+        Self { code: ErrorCode::MISSING_FROM_REPLY, ..Self::default() }
     }
 }
 
+/// Describes the named groups, which use the classic rebalance protocol.
 pub(crate) struct DescribeClassicGroups<'a>(pub(crate) &'a [&'a str]);
 
 impl Request for DescribeClassicGroups<'_> {
     type Message = DescribeGroupsRequest;
     type Response = DescribeGroupsResponse;
-    /// For each group in order.
+    /// Each group's membership, in the order of the request.
     type Reply = Vec<Membership>;
 
     const KEY: ApiKey = ApiKey::DescribeGroups;
@@ -98,36 +113,43 @@ impl Request for DescribeClassicGroups<'_> {
         DescribeGroupsRequest::default().with_groups(self.0.iter().copied().map(group_id).collect())
     }
 
-    fn shape(shape: &mut Shape<'_>, version: i16) -> Option<()> {
-        shape.fixed(4)?;
-        shape.array(|group| {
+    fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
+        validator.fixed(4)?;
+        validator.array(|group| {
             group.fixed(2)?;
             group.strings(4 + usize::from(version >= 6))?;
             group.array(|member| {
                 member.strings(3 + usize::from(version >= 4))?;
                 member.bytes()?;
                 member.bytes()?;
-                member.tags()
+                member.tagged_fields()
             })?;
             group.fixed_if(version >= 3, 4)?;
-            group.tags()
+            group.tagged_fields()
         })?;
-        shape.tags()
+        validator.tagged_fields()
     }
 
     fn reply(&self, response: Self::Response, _: i16) -> Self::Reply {
         let groups = response.groups.iter().map(|group| {
-            let members = group.members.iter().map(|it| {
-                let member =
-                    member(&it.member_id, &it.group_instance_id, &it.client_id, &it.client_host);
-                let bytes =
-                    Some(&it.member_assignment).filter(|_| &*group.protocol_type == "consumer");
-                (member, bytes.and_then(assignment).unwrap_or_default())
+            // Other protocol types, such as Connect's, have assignments in other formats.
+            let is_consumer = &*group.protocol_type == "consumer";
+            let members = group.members.iter().map(|raw| {
+                let member = new_member(
+                    &raw.member_id,
+                    &raw.group_instance_id,
+                    &raw.client_id,
+                    &raw.client_host,
+                );
+                let assignment =
+                    if is_consumer { decode_assignment(&raw.member_assignment) } else { None };
+                AssignedMember { member, assignment: assignment.unwrap_or_default() }
             });
-            let (code, state) = (Code(group.error_code), group.group_state.to_string());
+            let code = ErrorCode(group.error_code);
+            let state = group.group_state.to_string();
             (group.group_id.as_str(), Membership { code, state, members: members.collect() })
         });
-        in_order(self.0.iter().copied(), groups, Membership::left_out)
+        in_request_order(self.0.iter().copied(), groups, Membership::missing)
     }
 
     fn throttle_ms(response: &Self::Response) -> i32 {
@@ -135,13 +157,13 @@ impl Request for DescribeClassicGroups<'_> {
     }
 }
 
-/// For the groups of KIP-848.
+/// Describes the named groups, which use the consumer rebalance protocol of KIP-848.
 pub(crate) struct DescribeConsumerGroups<'a>(pub(crate) &'a [&'a str]);
 
 impl Request for DescribeConsumerGroups<'_> {
     type Message = ConsumerGroupDescribeRequest;
     type Response = ConsumerGroupDescribeResponse;
-    /// For each group in order.
+    /// Each group's membership, in the order of the request.
     type Reply = Vec<Membership>;
 
     const KEY: ApiKey = ApiKey::ConsumerGroupDescribe;
@@ -155,18 +177,18 @@ impl Request for DescribeConsumerGroups<'_> {
         ConsumerGroupDescribeRequest::default().with_group_ids(groups)
     }
 
-    fn shape(shape: &mut Shape<'_>, version: i16) -> Option<()> {
-        let assignment = |shape: &mut Shape<'_>| {
-            shape.array(|topic| {
+    fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
+        let assignment = |validator: &mut ReplyValidator<'_>| {
+            validator.array(|topic| {
                 topic.fixed(16)?;
                 topic.string()?;
-                topic.ints()?;
-                topic.tags()
+                topic.int32_array()?;
+                topic.tagged_fields()
             })?;
-            shape.tags()
+            validator.tagged_fields()
         };
-        shape.fixed(4)?;
-        shape.array(|group| {
+        validator.fixed(4)?;
+        validator.array(|group| {
             group.fixed(2)?;
             group.strings(3)?;
             group.fixed(8)?;
@@ -175,34 +197,36 @@ impl Request for DescribeConsumerGroups<'_> {
                 member.strings(3)?;
                 member.fixed(4)?;
                 member.strings(2)?;
-                member.array(Shape::string)?;
+                member.array(ReplyValidator::string)?;
                 member.string()?;
                 assignment(member)?;
                 assignment(member)?;
                 member.fixed_if(version >= 1, 1)?;
-                member.tags()
+                member.tagged_fields()
             })?;
             group.fixed(4)?;
-            group.tags()
+            group.tagged_fields()
         })?;
-        shape.tags()
+        validator.tagged_fields()
     }
 
     fn reply(&self, response: Self::Response, _: i16) -> Self::Reply {
         let groups = response.groups.iter().map(|group| {
-            let members = group.members.iter().map(|it| {
-                let topics = it.assignment.topic_partitions.iter();
+            let members = group.members.iter().map(|raw| {
+                let member =
+                    new_member(&raw.member_id, &raw.instance_id, &raw.client_id, &raw.client_host);
                 let assignment =
-                    topics.map(|it| (it.topic_name.as_str().into(), it.partitions.clone()));
-                (
-                    member(&it.member_id, &it.instance_id, &it.client_id, &it.client_host),
-                    assignment.collect(),
-                )
+                    raw.assignment.topic_partitions.iter().map(|topic| TopicAssignment {
+                        topic: topic.topic_name.as_str().into(),
+                        partitions: topic.partitions.clone(),
+                    });
+                AssignedMember { member, assignment: assignment.collect() }
             });
-            let (code, state) = (Code(group.error_code), group.group_state.to_string());
+            let code = ErrorCode(group.error_code);
+            let state = group.group_state.to_string();
             (group.group_id.as_str(), Membership { code, state, members: members.collect() })
         });
-        in_order(self.0.iter().copied(), groups, Membership::left_out)
+        in_request_order(self.0.iter().copied(), groups, Membership::missing)
     }
 
     fn throttle_ms(response: &Self::Response) -> i32 {
@@ -210,33 +234,37 @@ impl Request for DescribeConsumerGroups<'_> {
     }
 }
 
-fn said(text: &StrBytes) -> Option<String> {
-    (!text.is_empty()).then(|| text.to_string())
+fn non_empty(str_bytes: &StrBytes) -> Option<String> {
+    (!str_bytes.is_empty()).then(|| str_bytes.to_string())
 }
 
-fn member(id: &str, instance_id: &Option<StrBytes>, client_id: &str, host: &str) -> Member {
+fn new_member(id: &str, instance_id: &Option<StrBytes>, client_id: &str, host: &str) -> Member {
     // Java writes an address with a slash in front.
     let host = host.trim_start_matches('/').into();
     Member {
         id: id.into(),
-        instance_id: instance_id.as_ref().and_then(said),
+        instance_id: instance_id.as_ref().and_then(non_empty),
         client_id: client_id.into(),
         host,
     }
 }
 
-/// Clients write these bytes, and no broker checks them. Every version starts as the first does.
-fn assignment(bytes: &Bytes) -> Option<Assignment> {
-    let mut shape = Shape::new(bytes, false);
-    shape.fixed(2)?;
-    shape.array(|topic| topic.string().and_then(|()| topic.ints()))?;
-    shape.bytes()?;
+/// Decodes a classic consumer's assignment, or returns `None` if it is malformed: clients write these
+/// bytes, and no broker checks them. Every version of the format starts with the fields of version 0.
+fn decode_assignment(bytes: &Bytes) -> Option<Vec<TopicAssignment>> {
+    let mut validator = ReplyValidator::new(bytes, false);
+    validator.fixed(2)?;
+    validator.array(|topic| topic.string().and_then(|()| topic.int32_array()))?;
+    validator.bytes()?;
     let decoded = ConsumerProtocolAssignment::decode(&mut bytes.slice(2..), 0).ok()?;
     Some(
         decoded
             .assigned_partitions
             .into_iter()
-            .map(|it| (it.topic.as_str().into(), it.partitions))
+            .map(|it| TopicAssignment {
+                topic: it.topic.as_str().into(),
+                partitions: it.partitions,
+            })
             .collect(),
     )
 }

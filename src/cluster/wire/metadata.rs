@@ -1,4 +1,4 @@
-//! Which partitions a topic has, and who leads them.
+//! The Metadata request, which lists brokers, topics' partitions and their leaders.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -8,39 +8,50 @@ use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kafka_protocol::messages::{ApiKey, MetadataRequest, MetadataResponse};
 
-use super::{Code, Request, Shape, topic_name};
+use super::codes::ErrorCode;
+use super::convert::topic_name;
+use super::request::Request;
+use super::validator::ReplyValidator;
 use crate::cluster::address::Address;
 
-/// Asks about these topics, or about all.
+/// Asks about the named topics, or with `None`, about all topics.
 pub(crate) struct Metadata<'a>(pub(crate) Option<&'a [Arc<str>]>);
 
-pub(crate) struct Described {
+pub(crate) struct MetadataReply {
     pub(crate) brokers: Vec<Address>,
-    pub(crate) topics: Vec<(Code, TopicInfo)>,
+    pub(crate) topics: Vec<TopicReply>,
+}
+
+/// One topic's part of the reply.
+pub(crate) struct TopicReply {
+    pub(crate) code: ErrorCode,
+    pub(crate) info: Arc<TopicInfo>,
 }
 
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct TopicInfo {
     pub(crate) name: Arc<str>,
-    /// Changes when the topic is made again. Brokers before 2.8 have none.
+    /// The topic id, which changes when the topic is created again. Brokers before 2.8 have none.
     pub(crate) id: Option<[u8; 16]>,
     pub(crate) cluster_id: Option<Arc<str>>,
     pub(crate) is_internal: bool,
-    /// By partition. Empty if the reply did not number them from 0 with no gap.
-    pub(crate) leaders: Vec<Option<Leader>>,
+    /// Each partition's leader, or `None` if it has none, indexed by partition. The list is empty
+    /// if the reply did not number the partitions consecutively from 0.
+    pub(crate) leaders: Vec<Option<PartitionLeader>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Leader {
+pub(crate) struct PartitionLeader {
     pub(crate) id: i32,
     pub(crate) address: Address,
+    /// The leader epoch, or -1 if the broker gives none that can be trusted.
     pub(crate) epoch: i32,
 }
 
 impl Request for Metadata<'_> {
     type Message = MetadataRequest;
     type Response = MetadataResponse;
-    type Reply = Described;
+    type Reply = MetadataReply;
 
     const KEY: ApiKey = ApiKey::Metadata;
 
@@ -57,18 +68,18 @@ impl Request for Metadata<'_> {
             .with_allow_auto_topic_creation(false)
     }
 
-    fn shape(shape: &mut Shape<'_>, version: i16) -> Option<()> {
-        shape.fixed(4)?;
-        shape.array(|broker| {
+    fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
+        validator.fixed(4)?;
+        validator.array(|broker| {
             broker.fixed(4)?;
             broker.string()?;
             broker.fixed(4)?;
             broker.string()?;
-            broker.tags()
+            broker.tagged_fields()
         })?;
-        shape.string()?;
-        shape.fixed(4)?;
-        shape.array(|topic| {
+        validator.string()?;
+        validator.fixed(4)?;
+        validator.array(|topic| {
             topic.fixed(2)?;
             topic.string()?;
             topic.fixed_if(version >= 10, 16)?;
@@ -76,26 +87,35 @@ impl Request for Metadata<'_> {
             topic.array(|partition| {
                 partition.fixed(10)?;
                 partition.fixed_if(version >= 7, 4)?;
-                (0..if version >= 5 { 3 } else { 2 }).try_for_each(|_| partition.ints())?;
-                partition.tags()
+                // The replicas, the in-sync replicas and the offline replicas.
+                partition.int32_array()?;
+                partition.int32_array()?;
+                if version >= 5 {
+                    partition.int32_array()?;
+                }
+                partition.tagged_fields()
             })?;
             topic.fixed_if(version >= 8, 4)?;
-            topic.tags()
+            topic.tagged_fields()
         })?;
-        shape.fixed_if((8..=10).contains(&version), 4)?;
-        shape.tags()
+        validator.fixed_if((8..=10).contains(&version), 4)?;
+        validator.tagged_fields()
     }
 
-    fn reply(&self, response: Self::Response, version: i16) -> Described {
+    fn reply(&self, response: Self::Response, version: i16) -> MetadataReply {
         let brokers = response.brokers.iter().filter_map(|broker| {
             Some((broker.node_id.0, Address::new(&broker.host, broker.port.try_into().ok()?)))
         });
         let brokers: BTreeMap<_, _> = brokers.collect();
         let cluster_id = response.cluster_id.map(|id| Arc::from(id.as_str()));
         let topics = response.topics.into_iter().map(|topic| {
-            (Code(topic.error_code), info(topic, cluster_id.clone(), &brokers, version))
+            let code = ErrorCode(topic.error_code);
+            TopicReply {
+                code,
+                info: Arc::new(topic_info(topic, cluster_id.clone(), &brokers, version)),
+            }
         });
-        Described { topics: topics.collect(), brokers: brokers.into_values().collect() }
+        MetadataReply { topics: topics.collect(), brokers: brokers.into_values().collect() }
     }
 
     fn throttle_ms(response: &Self::Response) -> i32 {
@@ -103,7 +123,7 @@ impl Request for Metadata<'_> {
     }
 }
 
-fn info(
+fn topic_info(
     mut topic: MetadataResponseTopic,
     cluster_id: Option<Arc<str>>,
     brokers: &BTreeMap<i32, Address>,
@@ -111,10 +131,11 @@ fn info(
 ) -> TopicInfo {
     topic.partitions.sort_by_key(|partition| partition.partition_index);
     let leaders = topic.partitions.iter().zip(0..).map(|(partition, number)| {
+        let id = partition.leader_id.0;
         // Before version 9, a broker could give a stale epoch during a reassignment.
-        let (id, epoch) =
-            (partition.leader_id.0, if version >= 9 { partition.leader_epoch } else { -1 });
-        let leader = brokers.get(&id).map(|address| Leader { id, address: address.clone(), epoch });
+        let epoch = if version >= 9 { partition.leader_epoch } else { -1 };
+        let leader =
+            brokers.get(&id).map(|address| PartitionLeader { id, address: address.clone(), epoch });
         (partition.partition_index == number).then_some(leader)
     });
     TopicInfo {

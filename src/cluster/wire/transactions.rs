@@ -1,4 +1,4 @@
-//! Open transactions, as leaders and coordinators know them.
+//! The requests that ask leaders and transaction coordinators about open transactions.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -12,17 +12,21 @@ use kafka_protocol::messages::{
     TransactionalId,
 };
 
-use super::{Code, Request, Shape, Target, by_topic, in_order, text, topic_name};
+use super::codes::ErrorCode;
+use super::convert::{group_by_topic, in_request_order, str_bytes, topic_name};
+use super::request::{PartitionTarget, Request};
+use super::validator::ReplyValidator;
 use crate::engine::TransactionStart;
 
-/// Each partition is in it once, and each topic's partitions are together.
-pub(crate) struct DescribeProducers<'a>(pub(crate) Vec<&'a Target>);
+/// Asks a leader for the active producers of these partitions. A partition may be listed only once,
+/// and the partitions of a topic must be adjacent.
+pub(crate) struct DescribeProducers<'a>(pub(crate) Vec<&'a PartitionTarget>);
 
 impl Request for DescribeProducers<'_> {
     type Message = DescribeProducersRequest;
     type Response = DescribeProducersResponse;
-    /// For each partition in order, its open transactions.
-    type Reply = Vec<Result<Vec<TransactionStart>, Code>>;
+    /// Each partition's open transactions, in the order of the request.
+    type Reply = Vec<Result<Vec<TransactionStart>, ErrorCode>>;
 
     const KEY: ApiKey = ApiKey::DescribeProducers;
 
@@ -31,45 +35,46 @@ impl Request for DescribeProducers<'_> {
     }
 
     fn message(&self, _: i16) -> Self::Message {
-        let topic = |target: &Target, parts: &[&Target]| {
+        let topic = |target: &PartitionTarget, parts: &[&PartitionTarget]| {
             TopicRequest::default()
                 .with_name(topic_name(&target.topic))
                 .with_partition_indexes(parts.iter().map(|part| part.partition).collect())
         };
-        DescribeProducersRequest::default().with_topics(by_topic(&self.0, |it| it, topic))
+        DescribeProducersRequest::default().with_topics(group_by_topic(&self.0, |it| it, topic))
     }
 
-    fn shape(shape: &mut Shape<'_>, _: i16) -> Option<()> {
-        shape.fixed(4)?;
-        shape.array(|topic| {
+    fn validate(validator: &mut ReplyValidator<'_>, _: i16) -> Option<()> {
+        validator.fixed(4)?;
+        validator.array(|topic| {
             topic.string()?;
             topic.array(|partition| {
                 partition.fixed(6)?;
                 partition.string()?;
-                partition.array(|producer| producer.fixed(36).and_then(|()| producer.tags()))?;
-                partition.tags()
+                partition
+                    .array(|producer| producer.fixed(36).and_then(|()| producer.tagged_fields()))?;
+                partition.tagged_fields()
             })?;
-            topic.tags()
+            topic.tagged_fields()
         })?;
-        shape.tags()
+        validator.tagged_fields()
     }
 
     fn reply(&self, response: Self::Response, _: i16) -> Self::Reply {
         let answers = response.topics.iter().flat_map(|topic| {
             topic.partitions.iter().map(|partition| {
-                let all = partition.active_producers.iter().map(|it| TransactionStart {
-                    first_offset: it.current_txn_start_offset,
-                    producer_id: it.producer_id.0,
+                let all = partition.active_producers.iter().map(|producer| TransactionStart {
+                    first_offset: producer.current_txn_start_offset,
+                    producer_id: producer.producer_id.0,
                 });
                 let open = all.filter(|it| it.first_offset >= 0).collect();
                 (
                     (topic.name.as_str(), partition.partition_index),
-                    Code(partition.error_code).ok().map(|()| open),
+                    ErrorCode(partition.error_code).ok().map(|()| open),
                 )
             })
         });
-        in_order(self.0.iter().map(|it| (&*it.topic, it.partition)), answers, || {
-            Err(Code::LEFT_OUT)
+        in_request_order(self.0.iter().map(|it| (&*it.topic, it.partition)), answers, || {
+            Err(ErrorCode::MISSING_FROM_REPLY)
         })
     }
 
@@ -78,13 +83,13 @@ impl Request for DescribeProducers<'_> {
     }
 }
 
-/// Asks for the transactional ids of these producers.
+/// Asks for the transactional ids of the producers with these ids.
 pub(crate) struct ListTransactions<'a>(pub(crate) &'a [i64]);
 
 impl Request for ListTransactions<'_> {
     type Message = ListTransactionsRequest;
     type Response = ListTransactionsResponse;
-    type Reply = Result<Vec<String>, Code>;
+    type Reply = Result<Vec<String>, ErrorCode>;
 
     const KEY: ApiKey = ApiKey::ListTransactions;
 
@@ -97,20 +102,20 @@ impl Request for ListTransactions<'_> {
         ListTransactionsRequest::default().with_producer_id_filters(producers)
     }
 
-    fn shape(shape: &mut Shape<'_>, _: i16) -> Option<()> {
-        shape.fixed(6)?;
-        shape.array(Shape::string)?;
-        shape.array(|transaction| {
+    fn validate(validator: &mut ReplyValidator<'_>, _: i16) -> Option<()> {
+        validator.fixed(6)?;
+        validator.array(ReplyValidator::string)?;
+        validator.array(|transaction| {
             transaction.string()?;
             transaction.fixed(8)?;
             transaction.string()?;
-            transaction.tags()
+            transaction.tagged_fields()
         })?;
-        shape.tags()
+        validator.tagged_fields()
     }
 
     fn reply(&self, response: Self::Response, _: i16) -> Self::Reply {
-        Code(response.error_code).ok()?;
+        ErrorCode(response.error_code).ok()?;
         Ok(response.transaction_states.iter().map(|it| it.transactional_id.to_string()).collect())
     }
 
@@ -119,22 +124,24 @@ impl Request for ListTransactions<'_> {
     }
 }
 
+/// Asks a coordinator for the state of these transactional ids.
 pub(crate) struct DescribeTransactions<'a>(pub(crate) &'a [String]);
 
 /// A producer's latest transaction.
-pub(crate) struct Transaction {
+pub(crate) struct TransactionDescription {
+    /// The transactional id.
     pub(crate) id: String,
     pub(crate) producer_id: i64,
     pub(crate) start_ms: Option<i64>,
     pub(crate) timeout: Option<Duration>,
-    /// Those that have not had its marker.
+    /// The transaction's topics and partitions to which no commit or abort marker has been written.
     pub(crate) partitions: BTreeSet<(Arc<str>, i32)>,
 }
 
 impl Request for DescribeTransactions<'_> {
     type Message = DescribeTransactionsRequest;
     type Response = DescribeTransactionsResponse;
-    type Reply = Vec<Result<Transaction, Code>>;
+    type Reply = Vec<Result<TransactionDescription, ErrorCode>>;
 
     const KEY: ApiKey = ApiKey::DescribeTransactions;
 
@@ -143,37 +150,37 @@ impl Request for DescribeTransactions<'_> {
     }
 
     fn message(&self, _: i16) -> Self::Message {
-        let ids = self.0.iter().map(|id| TransactionalId(text(id))).collect();
+        let ids = self.0.iter().map(|id| TransactionalId(str_bytes(id))).collect();
         DescribeTransactionsRequest::default().with_transactional_ids(ids)
     }
 
-    fn shape(shape: &mut Shape<'_>, _: i16) -> Option<()> {
-        shape.fixed(4)?;
-        shape.array(|transaction| {
+    fn validate(validator: &mut ReplyValidator<'_>, _: i16) -> Option<()> {
+        validator.fixed(4)?;
+        validator.array(|transaction| {
             transaction.fixed(2)?;
             transaction.strings(2)?;
             transaction.fixed(22)?;
             transaction.array(|topic| {
                 topic.string()?;
-                topic.ints()?;
-                topic.tags()
+                topic.int32_array()?;
+                topic.tagged_fields()
             })?;
-            transaction.tags()
+            transaction.tagged_fields()
         })?;
-        shape.tags()
+        validator.tagged_fields()
     }
 
     fn reply(&self, response: Self::Response, _: i16) -> Self::Reply {
-        let transactions = response.transaction_states.iter().map(|it| {
-            let partitions = it.topics.iter().flat_map(|topic| {
+        let transactions = response.transaction_states.iter().map(|state| {
+            let partitions = state.topics.iter().flat_map(|topic| {
                 let name = Arc::<str>::from(topic.topic.as_str());
                 topic.partitions.iter().map(move |&partition| (name.clone(), partition))
             });
-            Code(it.error_code).ok().map(|()| Transaction {
-                id: it.transactional_id.to_string(),
-                producer_id: it.producer_id.0,
-                start_ms: Some(it.transaction_start_time_ms).filter(|&time| time >= 0),
-                timeout: it.transaction_timeout_ms.try_into().ok().map(Duration::from_millis),
+            ErrorCode(state.error_code).ok().map(|()| TransactionDescription {
+                id: state.transactional_id.to_string(),
+                producer_id: state.producer_id.0,
+                start_ms: Some(state.transaction_start_time_ms).filter(|&time| time >= 0),
+                timeout: state.transaction_timeout_ms.try_into().ok().map(Duration::from_millis),
                 partitions: partitions.collect(),
             })
         });

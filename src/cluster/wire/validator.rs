@@ -1,30 +1,34 @@
 //! Checking a reply's counts and lengths before it is decoded.
 //!
 //! `kafka-protocol` reserves as many elements as an array claims, so 14 bytes could abort the
-//! process. Once a reply has been stepped over, every element that it claims is really there.
+//! process. So each request first steps over its reply's fields with a [`ReplyValidator`], which
+//! allocates nothing. If that succeeds, every element that the reply claims is really there.
 
 use crate::varint;
 
-/// A few bytes on the wire decode to a few hundred, so their number needs a bound of its own.
+/// The most array elements and tagged fields in one reply. A few bytes on the wire can decode to a
+/// struct of a few hundred, so the size of the reply does not bound the memory well enough.
 const MAX_STRUCTS: usize = 1 << 20;
 
-/// A place in a reply. Each method steps over one field, or gives `None` if that is malformed.
-pub(crate) struct Shape<'a> {
+/// A cursor in a reply. Each method steps over a field, and returns `None` if it is malformed.
+pub(crate) struct ReplyValidator<'a> {
     rest: &'a [u8],
-    /// Whether lengths are varints, and structs end in tagged fields.
+    /// Whether the reply has a flexible version: lengths are varints, and structs end in tagged fields.
     is_flexible: bool,
     structs_left: usize,
 }
 
-impl<'a> Shape<'a> {
+impl<'a> ReplyValidator<'a> {
     pub(super) fn new(reply: &'a [u8], is_flexible: bool) -> Self {
         Self { rest: reply, is_flexible, structs_left: MAX_STRUCTS }
     }
 
+    /// The bytes that have not been stepped over.
     pub(super) fn rest(&self) -> &'a [u8] {
         self.rest
     }
 
+    /// Steps over fixed-size fields that take this many bytes in all.
     pub(super) fn fixed(&mut self, bytes: usize) -> Option<()> {
         self.rest.split_off(..bytes).map(drop)
     }
@@ -47,43 +51,46 @@ impl<'a> Shape<'a> {
         self.fixed(length)
     }
 
-    pub(super) fn ints(&mut self) -> Option<()> {
+    pub(super) fn int32_array(&mut self) -> Option<()> {
         let count = self.length(i32::from_be_bytes)?;
         self.fixed(count.checked_mul(4)?)
     }
 
+    /// Steps over an array, and calls `element` to step over each of its elements.
     pub(super) fn array(&mut self, mut element: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
         let count = self.length(i32::from_be_bytes)?;
         self.structs_left = self.structs_left.checked_sub(count)?;
         (0..count).try_for_each(|_| element(self))
     }
 
-    pub(super) fn tags(&mut self) -> Option<()> {
-        self.tags_with(&[])
+    pub(super) fn tagged_fields(&mut self) -> Option<()> {
+        self.tagged_fields_with(&[])
     }
 
-    /// The decoder reads the tags that it knows as structs, whatever size they state. `known` has
-    /// the size of each one's fields, by tag.
-    pub(super) fn tags_with(&mut self, known: &[usize]) -> Option<()> {
+    /// Steps over tagged fields, some of which `kafka-protocol` knows. It decodes those as structs,
+    /// whatever size they state. `struct_sizes[tag]` is the size of such a struct's fixed fields.
+    pub(super) fn tagged_fields_with(&mut self, struct_sizes: &[usize]) -> Option<()> {
         let count = if self.is_flexible { self.varint()? } else { 0 };
         self.structs_left = self.structs_left.checked_sub(count)?;
         (0..count).try_for_each(|_| {
-            let (tag, size) = (self.varint()?, self.varint()?);
-            match known.get(tag) {
-                Some(&fields) => self.fixed(fields).and_then(|()| self.tags()),
+            let tag = self.varint()?;
+            let size = self.varint()?;
+            match struct_sizes.get(tag) {
+                Some(&fields) => self.fixed(fields).and_then(|()| self.tagged_fields()),
                 None => self.fixed(size),
             }
         })
     }
 
-    /// Null counts as empty.
-    fn length<const N: usize>(&mut self, classic: impl Fn([u8; N]) -> i32) -> Option<usize> {
+    /// Reads the length of a string or an array, where null counts as 0. In a version that is not
+    /// flexible, `parse_fixed` converts the `N` bytes of the length.
+    fn length<const N: usize>(&mut self, parse_fixed: impl Fn([u8; N]) -> i32) -> Option<usize> {
         if self.is_flexible {
             return Some(self.varint()?.saturating_sub(1));
         }
-        let bytes;
-        (bytes, self.rest) = self.rest.split_first_chunk()?;
-        match classic(*bytes) {
+        let (bytes, rest) = self.rest.split_first_chunk()?;
+        self.rest = rest;
+        match parse_fixed(*bytes) {
             -1 => Some(0),
             length => length.try_into().ok(),
         }
