@@ -66,7 +66,7 @@ impl<'a> Attempt<'a> {
         self.pool.call_options(self.read_timeout, self.monitor)
     }
 
-    /// Asks any broker for the brokers that are up, and for these topics, which it sorts by name.
+    /// Asks any broker for the brokers that are up, and for these topics, sorted by name.
     pub(super) async fn metadata(self, topics: &[Arc<str>]) -> Result<MetadataReply, RetryError> {
         fetch_metadata(self.pool, Some(topics), self.options()).await
     }

@@ -26,8 +26,8 @@ use crate::system::{BoxFuture, PoolLimits, SpawnBlocking, WorkerPool};
 /// harms nothing. A scan's requests that have been sent get one more second to read their replies,
 /// so that their connections can be used again.
 ///
-/// Filters, reducers, schema registry calls and index files run on the runtime's blocking threads or
-/// on the client's own, so they do not hold up other tasks.
+/// Filters, reducers, schema registry calls and index files run on the runtime's blocking threads
+/// or on the client's own, so they do not hold up other tasks.
 ///
 /// ```no_run
 /// # async fn example() -> kseek::Result<()> {

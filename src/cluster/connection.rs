@@ -82,7 +82,8 @@ impl Connection {
         Ok(self.pipeline(&[request], options).await?.remove(0))
     }
 
-    /// Sends the requests at once, so that they share a round trip. The broker serves them in order.
+    /// Sends the requests at once, so that they share a round trip. The broker serves them in
+    /// order.
     pub(super) async fn pipeline<R: Request>(
         &mut self,
         requests: &[R],

@@ -31,7 +31,8 @@ impl BrokerEndpoint {
     }
 }
 
-/// Connects to the broker at `address`, by way of the configured tunnels, and starts TLS if it is on.
+/// Connects to the broker at `address`, by way of the configured tunnels, and starts TLS if it is
+/// on.
 pub(super) async fn dial(config: &Config, address: &Address) -> Result<(Stream, BrokerEndpoint)> {
     let route = config.tunnels.route(&config.bootstrap, address);
     let proxy = config.tunnels.socks5.as_deref();

@@ -46,7 +46,8 @@ impl FetchSizer {
 
     /// Adds the cost of a read that the engine has planned.
     pub(super) fn add_read(&mut self, read: &Read) {
-        // For a distant cluster, the broker's work to find an offset is nothing beside a round trip.
+        // For a distant cluster, the broker's work to find an offset is nothing beside a round
+        // trip.
         let seek_cost = if self.is_near { SEEK_BYTES } else { 0 };
         self.planned_bytes = self.planned_bytes.saturating_add(read.expected_bytes + seek_cost);
     }

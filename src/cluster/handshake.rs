@@ -63,9 +63,9 @@ async fn connect_and_log_in(
     }
 }
 
-/// Finds out whether the listener wants SASL although none is configured, and if so returns an error
-/// that says so. Such a listener answers ApiVersions, and then closes the connection at the next
-/// request without giving a reason.
+/// Finds out whether the listener wants SASL although none is configured, and if so returns an
+/// error that says so. Such a listener answers ApiVersions, and then closes the connection at the
+/// next request without giving a reason.
 pub(super) fn detect_missing_sasl<'a>(
     config: &'a Config,
     address: &'a Address,
@@ -184,6 +184,7 @@ async fn log_in(
         Ok(lifetime) => {
             connection.expiry =
                 lifetime.map(|it| began + it.min(ENDLESS).mul_f64(SESSION_LIFETIME_FRACTION));
+            // `lease` tells the cache of credentials whether the broker accepted them.
             if let Some(lease) = login.lease {
                 lease.accepted(connection.expiry);
             }

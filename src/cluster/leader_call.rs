@@ -23,8 +23,8 @@ pub(super) trait LeaderCall: Send {
 
     /// Sends `requests`, and removes from the list those that the leader answers.
     ///
-    /// `Ok(None)` means that all were answered. `Ok(Some(error))` says why the leader did not answer
-    /// those that remain; the connection is still usable. After `Err`, it must be closed.
+    /// `Ok(None)` means that all were answered. `Ok(Some(error))` says why the leader did not
+    /// answer those that remain; the connection is still usable. After `Err`, it must be closed.
     fn send(
         &mut self,
         requests: &mut Vec<PartitionRequest<Self::Params>>,

@@ -89,8 +89,9 @@ impl ConnectionPool {
         address: &Address,
         options: CallOptions<'_>,
     ) -> Result<PooledConnection> {
-        let new = || Arc::new(Semaphore::new(CONNECTIONS_PER_BROKER));
-        let permits = lock(&self.permits).entry(address.clone()).or_insert_with(new).clone();
+        let new_semaphore = || Arc::new(Semaphore::new(CONNECTIONS_PER_BROKER));
+        let permits =
+            lock(&self.permits).entry(address.clone()).or_insert_with(new_semaphore).clone();
         let _permit = permits.acquire_owned().await.expect("the semaphore is never closed");
         let connection =
             self.take_or_open(address, options).await.map_err(|it| it.at_broker(address))?;

@@ -1,4 +1,5 @@
-//! Asking leaders for the first offset at a timestamp, and rejecting an answer that may be too late.
+//! Asking leaders for the first offset at a timestamp, and rejecting an answer that may be too
+//! late.
 //!
 //! On a tiered topic, Kafka searches only the first remote segment whose greatest timestamp is late
 //! enough (`RemoteLogManager.findOffsetByTimestamp`). If the records that match there are all below

@@ -47,7 +47,8 @@ impl Group {
     }
 
     /// The group's position in every partition of the topics that it has a commit in or is
-    /// assigned, sorted by topic and partition. Kafka leaves out the topics that the user may not describe.
+    /// assigned, sorted by topic and partition. Kafka leaves out the topics that the user may not
+    /// describe.
     pub fn positions(&self) -> &[GroupPosition] {
         &self.positions
     }

@@ -34,7 +34,8 @@ impl GroupQuery {
         Self { names: None, topics: None, find_query: None, count_query: None }
     }
 
-    /// These groups. One that does not exist, or is not [supported](Group::is_supported), is an error.
+    /// These groups. One that does not exist, or is not [supported](Group::is_supported), is an
+    /// error.
     pub fn named(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let names = names.into_iter().map(|name| name.as_ref().to_owned());
         Self { names: Some(names.collect()), ..Self::all() }

@@ -15,10 +15,11 @@ use tokio::task::{JoinHandle, yield_now};
 use tokio::time::sleep;
 
 use crate::fake::{
-    AMPLE, BRIEF, Delivery, Fake, Log, Outcome, T0, TOPIC, dead_address, eventually,
+    Delivery, FakeCluster, LONG_TIMEOUT, Log, SHORT_TIMEOUT, ScanResult, T0, TOPIC,
+    refusing_address, wait_until,
 };
 
-/// A task that counts for as long as its runtime's only thread is free.
+/// A task that increments a counter every millisecond, unless the runtime's only thread is blocked.
 struct Ticker {
     ticks: Arc<AtomicUsize>,
     task: JoinHandle<()>,
@@ -37,15 +38,15 @@ impl Ticker {
         Self { ticks, task }
     }
 
-    /// A closure that blocks until the next tick. It panics if that never comes, which is so on the
-    /// runtime's own thread.
+    /// A closure that blocks until the next tick. It panics if no tick comes, as happens if it is
+    /// called on the runtime's own thread.
     fn blocker(&self) -> impl Fn() + Send + Sync + use<> {
         let ticks = self.ticks.clone();
         move || {
             let before = ticks.load(SeqCst);
             let began = Instant::now();
             while ticks.load(SeqCst) == before {
-                assert!(began.elapsed() < AMPLE / 6, "the executor is blocked");
+                assert!(began.elapsed() < LONG_TIMEOUT / 6, "the executor is blocked");
                 std::thread::yield_now();
             }
         }
@@ -71,7 +72,7 @@ impl std::error::Error for OwnError {}
 
 #[tokio::test]
 async fn filters_reducers_and_indexers_that_block_leave_the_executor_free() {
-    let fake = Fake::new(vec![Log::of(1)]);
+    let fake = FakeCluster::new(vec![Log::with_batches(1)]);
     let topic = fake.topic().await;
     let ticker = Ticker::start();
 
@@ -82,7 +83,7 @@ async fn filters_reducers_and_indexers_that_block_leave_the_executor_free() {
     });
     let query = Query::forward().filter(filter);
     for query in [query.clone(), query.clone().latest_per_key()] {
-        assert_eq!(Outcome::of(topic.scan(query)).await.offsets(), [0, 1, 2, 3, 4]);
+        assert_eq!(ScanResult::collect(topic.scan(query)).await.offsets(), [0, 1, 2, 3, 4]);
     }
     assert!(topic.diff(query.clone(), &topic, query).try_next().await.unwrap().is_none());
 
@@ -108,7 +109,7 @@ async fn filters_reducers_and_indexers_that_block_leave_the_executor_free() {
 
 #[tokio::test]
 async fn a_filtered_scan_that_is_cancelled_at_every_wait_loses_nothing() {
-    let fake = Fake::new(vec![Log::of(10)]);
+    let fake = FakeCluster::new(vec![Log::with_batches(10)]);
     let query = Query::forward().fetch_size(400).filter(Filter::custom(|_| true));
     let mut scan = fake.topic().await.scan(query);
     let mut given = 0;
@@ -135,20 +136,23 @@ async fn a_filtered_scan_that_is_cancelled_at_every_wait_loses_nothing() {
 
 #[tokio::test]
 async fn a_comparison_that_is_cancelled_at_every_wait_reads_no_more() {
-    let fakes = [Fake::new(vec![Log::of(3)]), Fake::new(vec![Log::of(2)])];
+    let fakes = [
+        FakeCluster::new(vec![Log::with_batches(3)]),
+        FakeCluster::new(vec![Log::with_batches(2)]),
+    ];
     let first = fakes[0].topic().await;
     let second = fakes[1].topic().await;
     let start = || first.diff(Query::forward(), &second, Query::forward()).max_lag(Duration::ZERO);
 
     let mut diff = start();
     while diff.try_next().await.unwrap().is_some() {}
-    let fetches = fakes[0].count(ApiKey::Fetch);
+    let fetches = fakes[0].request_count(ApiKey::Fetch);
 
     let mut diff = start();
     let mut offsets = Vec::new();
     let began = Instant::now();
     loop {
-        assert!(began.elapsed() < AMPLE / 2, "it starts again each time");
+        assert!(began.elapsed() < LONG_TIMEOUT / 2, "the comparison starts again each time");
         tokio::select! {
             biased;
             next = diff.try_next() => match next.unwrap() {
@@ -159,23 +163,23 @@ async fn a_comparison_that_is_cancelled_at_every_wait_reads_no_more() {
         }
     }
     assert_eq!(offsets, [10, 11, 12, 13, 14]);
-    assert_eq!(fakes[0].count(ApiKey::Fetch), 2 * fetches);
+    assert_eq!(fakes[0].request_count(ApiKey::Fetch), 2 * fetches);
 }
 
 #[tokio::test]
 async fn look_ups_that_are_dropped_early_leave_their_connections_open() {
     for key in [ApiKey::Metadata, ApiKey::ListOffsets, ApiKey::Fetch] {
-        let fake = Fake::new(vec![Log::of(2)]);
-        let client = fake.client(AMPLE).connect().await.unwrap();
+        let fake = FakeCluster::new(vec![Log::with_batches(2)]);
+        let client = fake.client(LONG_TIMEOUT).connect().await.unwrap();
         let topic = client.topic(TOPIC).await.unwrap();
         fake.on_frame(key, |_, _| Delivery::Delay(Duration::from_millis(10)));
         // Only the first look-up of a topic can do without metadata.
         topic.latest("k9").await.unwrap();
         for _ in 0..100 {
-            let before = fake.count(key);
+            let before = fake.request_count(key);
             tokio::select! {
                 _ = topic.latest("k9") => {}
-                () = eventually("the request is sent", || fake.count(key) > before) => {}
+                () = wait_until("the request is sent", || fake.request_count(key) > before) => {}
             }
         }
         assert!(topic.latest("k9").await.unwrap().record().is_some());
@@ -186,7 +190,7 @@ async fn look_ups_that_are_dropped_early_leave_their_connections_open() {
 
 #[tokio::test]
 async fn a_closure_s_error_keeps_its_type() {
-    let fake = Fake::new(vec![Log::of(1)]);
+    let fake = FakeCluster::new(vec![Log::with_batches(1)]);
     let topic = fake.topic().await;
 
     let filter = Filter::try_custom(|record| Err(OwnError(record.offset()).into()));
@@ -207,37 +211,47 @@ async fn a_closure_s_error_keeps_its_type() {
 }
 
 #[tokio::test]
-async fn only_an_error_that_may_pass_is_retriable() {
+async fn only_a_temporary_error_is_retriable() {
     const NOT_LEADER_OR_FOLLOWER: i16 = 6;
     const TOPIC_AUTHORIZATION_FAILED: i16 = 29;
     for (code, is_retriable) in
         [(NOT_LEADER_OR_FOLLOWER, true), (TOPIC_AUTHORIZATION_FAILED, false)]
     {
-        let fake = Fake::new(vec![Log::of(1)]);
-        fake.on_fetch(move |call| call.refuse(code));
-        assert_eq!(fake.read(BRIEF).await.error.unwrap().is_retriable(), is_retriable, "{code}");
+        let fake = FakeCluster::new(vec![Log::with_batches(1)]);
+        fake.on_fetch(move |call| call.fail_with(code));
+        assert_eq!(
+            fake.read(SHORT_TIMEOUT).await.error.unwrap().is_retriable(),
+            is_retriable,
+            "{code}"
+        );
     }
-    let (_socket, address) = dead_address();
+    let (_socket, address) = refusing_address();
     assert!(Client::builder([address.to_string()]).connect().await.unwrap_err().is_retriable());
 }
 
 #[tokio::test]
 async fn a_topic_of_another_client_is_refused() {
-    let fakes = [Fake::new(vec![Log::of(1)]), Fake::new(vec![Log::of(2)])];
-    let client = fakes[0].client(AMPLE).connect().await.unwrap();
+    let fakes = [
+        FakeCluster::new(vec![Log::with_batches(1)]),
+        FakeCluster::new(vec![Log::with_batches(2)]),
+    ];
+    let client = fakes[0].client(LONG_TIMEOUT).connect().await.unwrap();
     let foreign = [fakes[1].topic().await];
-    let outcome = Outcome::of(client.scan(&foreign, Query::forward())).await;
-    assert_eq!(outcome.failure(ErrorKind::InvalidQuery, "another client").topic(), Some(TOPIC));
+    let result = ScanResult::collect(client.scan(&foreign, Query::forward())).await;
+    assert_eq!(result.expect_error(ErrorKind::InvalidQuery, "another client").topic(), Some(TOPIC));
     let mut fold = client.fold(&foreign, Query::forward(), Reducer::new(|| (), |(), _| {}));
     assert_eq!(fold.try_next().await.unwrap_err().kind(), ErrorKind::InvalidQuery);
 
     let own = [client.clone().topic(TOPIC).await.unwrap()];
-    assert_eq!(Outcome::of(client.scan(&own, Query::forward())).await.complete().len(), 5);
+    assert_eq!(
+        ScanResult::collect(client.scan(&own, Query::forward())).await.expect_positions().len(),
+        5
+    );
 }
 
 #[tokio::test]
 async fn a_look_up_can_use_an_index() {
-    let fake = Fake::new(vec![Log::of(4)]);
+    let fake = FakeCluster::new(vec![Log::with_batches(4)]);
     let topic = fake.topic().await;
     let folder = TempDir::new().unwrap();
     let index = Index::new(&folder);
@@ -255,7 +269,7 @@ async fn a_look_up_can_use_an_index() {
 
 #[tokio::test]
 async fn two_filters_joined_by_and_are_unsure_only_if_neither_fails() {
-    let fake = Fake::new(vec![Log::of(1)]);
+    let fake = FakeCluster::new(vec![Log::with_batches(1)]);
     let verdicts = [Verdict::Pass, Verdict::Fail, Verdict::Unsure("why".into())];
     for first in &verdicts {
         for second in &verdicts {
@@ -265,9 +279,9 @@ async fn two_filters_joined_by_and_are_unsure_only_if_neither_fails() {
             let passes = *first == Verdict::Pass && *second == Verdict::Pass;
             // Inside `not`, a query cannot take the two apart.
             for filter in [both.clone(), both.not().not()] {
-                let outcome = fake.run(Query::forward().filter(filter)).await;
-                assert_eq!(outcome.places.len(), if passes { 5 } else { 0 });
-                assert_eq!(outcome.error.is_some(), !passes && !fails);
+                let result = fake.run(Query::forward().filter(filter)).await;
+                assert_eq!(result.positions.len(), if passes { 5 } else { 0 });
+                assert_eq!(result.error.is_some(), !passes && !fails);
             }
         }
     }
@@ -275,7 +289,7 @@ async fn two_filters_joined_by_and_are_unsure_only_if_neither_fails() {
 
 #[tokio::test]
 async fn times_can_be_given_and_read_as_system_times() {
-    let fake = Fake::new(vec![Log::of(1)]);
+    let fake = FakeCluster::new(vec![Log::with_batches(1)]);
     let time = |offset| UNIX_EPOCH + Duration::from_millis(T0 as u64 + offset);
     let query = Query::forward().since_time(time(1)).until_time(time(3));
     let records = fake.topic().await.scan(query).try_collect().await.unwrap();
@@ -298,8 +312,8 @@ async fn everything_with_try_next_is_a_stream() {
         items
     }
 
-    let fake = Fake::new(vec![Log::of(2)]);
-    let client = fake.client(AMPLE).connect().await.unwrap();
+    let fake = FakeCluster::new(vec![Log::with_batches(2)]);
+    let client = fake.client(LONG_TIMEOUT).connect().await.unwrap();
     let topic = client.topic(TOPIC).await.unwrap();
     let all = Query::forward;
     assert_eq!(count(topic.scan(all())).await, 10);

@@ -1,29 +1,36 @@
-//! Groups that a broker leaves out, or tells only part of. While a coordinator is on the move, no
-//! broker lists its groups, and none gives an error.
+//! Groups that a broker leaves out, or describes only in part. While a coordinator moves, no broker
+//! lists its groups, and none gives an error.
 
 use std::time::Duration;
 
 use kafka_protocol::messages::{ApiKey, MetadataResponse};
 use kseek::{Error, ErrorKind, Group, GroupQuery};
 
-use crate::fake::{AMPLE, BRIEF, Fake, GROUP, Log, Release, TOPIC, World};
+use crate::fake::{
+    ClusterState, FakeCluster, GROUP, KafkaRelease, LONG_TIMEOUT, Log, SHORT_TIMEOUT, TOPIC,
+};
 
 const TOPIC_AUTHORIZATION_FAILED: i16 = 29;
 const GROUP_AUTHORIZATION_FAILED: i16 = 30;
 
-/// Two brokers, of which the first coordinates every partition.
-fn cluster(partitions: usize) -> Fake {
-    let fake = Fake::start(Release::V4_3, 2, vec![Log::of(1)]);
-    fake.world(|world| world.coordinators = vec![Some(0); partitions]);
+/// Two brokers, of which the first coordinates all `partitions` of `__consumer_offsets`.
+fn cluster(partitions: usize) -> FakeCluster {
+    let fake = FakeCluster::start(KafkaRelease::V4_3, 2, vec![Log::with_batches(1)]);
+    fake.state(|state| state.coordinators = vec![Some(0); partitions]);
     fake
 }
 
-fn hand_over(world: &mut World, to: Option<i32>) {
-    let partition = world.partition_of(GROUP);
-    world.coordinators[partition] = to;
+/// Moves the group's partition of `__consumer_offsets` to a broker, or with `None`, to no broker.
+fn set_coordinator(state: &mut ClusterState, to: Option<i32>) {
+    let partition = state.partition_of(GROUP);
+    state.coordinators[partition] = to;
 }
 
-async fn names(fake: &Fake, timeout: Duration, query: GroupQuery) -> Result<Vec<String>, Error> {
+async fn group_names(
+    fake: &FakeCluster,
+    timeout: Duration,
+    query: GroupQuery,
+) -> Result<Vec<String>, Error> {
     let groups = fake.client(timeout).connect().await?.groups(query).await?;
     Ok(groups.iter().map(|group| group.name().to_owned()).collect())
 }
@@ -32,18 +39,22 @@ async fn names(fake: &Fake, timeout: Duration, query: GroupQuery) -> Result<Vec<
 async fn the_list_waits_for_the_next_coordinator() {
     for partitions in [1, 3, 31, 50, 500, 2500] {
         let fake = cluster(partitions);
-        fake.world(|world| hand_over(world, None));
+        fake.state(|state| set_coordinator(state, None));
         fake.on_metadata(|call| {
-            if call.world.count(ApiKey::ListGroups) > 0 {
-                hand_over(call.world, Some(1));
+            if call.state.request_count(ApiKey::ListGroups) > 0 {
+                set_coordinator(call.state, Some(1));
             }
         });
-        assert_eq!(names(&fake, AMPLE, GroupQuery::all()).await.unwrap(), [GROUP], "{partitions}");
+        assert_eq!(
+            group_names(&fake, LONG_TIMEOUT, GroupQuery::all()).await.unwrap(),
+            [GROUP],
+            "{partitions}"
+        );
     }
 }
 
 #[tokio::test]
-async fn a_coordinator_resigns_just_before_it_lists() {
+async fn a_group_is_found_if_its_coordinator_resigns_just_before_listing() {
     for (query, is_listed_at_first) in
         [(GroupQuery::all(), true), (GroupQuery::named([GROUP]), false)]
     {
@@ -52,25 +63,25 @@ async fn a_coordinator_resigns_just_before_it_lists() {
             fake.on_list_groups(|call| call.reply.groups.retain(|_| call.nth >= 2));
         }
         fake.on_describe_groups(|call| {
-            let has_resigned = call.world.coordinators.iter().any(|it| *it != Some(0));
+            let has_resigned = call.state.coordinators.iter().any(|it| *it != Some(0));
             if !has_resigned && call.reply.groups.iter().any(|it| it.error_code == 0) {
-                hand_over(call.world, None);
+                set_coordinator(call.state, None);
             }
         });
         fake.on_metadata(|call| {
-            if call.world.coordinators.contains(&None) {
-                hand_over(call.world, Some(1));
+            if call.state.coordinators.contains(&None) {
+                set_coordinator(call.state, Some(1));
             }
         });
-        assert_eq!(names(&fake, AMPLE, query).await.unwrap(), [GROUP]);
+        assert_eq!(group_names(&fake, LONG_TIMEOUT, query).await.unwrap(), [GROUP]);
     }
 }
 
 #[tokio::test]
-async fn no_broker_ever_takes_over() {
+async fn listing_fails_if_no_broker_becomes_the_coordinator() {
     let fake = cluster(50);
-    fake.world(|world| hand_over(world, None));
-    let error = names(&fake, BRIEF, GroupQuery::all()).await.unwrap_err().to_string();
+    fake.state(|state| set_coordinator(state, None));
+    let error = group_names(&fake, SHORT_TIMEOUT, GroupQuery::all()).await.unwrap_err().to_string();
     assert!(error.contains("has no coordinator, so its groups cannot be listed"), "{error}");
 }
 
@@ -82,8 +93,8 @@ async fn a_user_who_may_describe_only_some_groups_gets_those() {
             group.error_code = GROUP_AUTHORIZATION_FAILED;
         }
     });
-    assert_eq!(names(&fake, AMPLE, GroupQuery::all()).await.unwrap(), [GROUP]);
-    assert_eq!(fake.count(ApiKey::ListGroups), 2);
+    assert_eq!(group_names(&fake, LONG_TIMEOUT, GroupQuery::all()).await.unwrap(), [GROUP]);
+    assert_eq!(fake.request_count(ApiKey::ListGroups), 2);
 }
 
 fn hide_offsets_topic(reply: &mut MetadataResponse) {
@@ -99,19 +110,23 @@ fn hide_offsets_topic(reply: &mut MetadataResponse) {
 async fn the_list_is_checked_without_the_right_to_describe_the_offsets_topic() {
     for partitions in [3, 50, 200] {
         let fake = cluster(partitions);
-        fake.world(|world| hand_over(world, None));
+        fake.state(|state| set_coordinator(state, None));
         fake.on_metadata(|call| {
             hide_offsets_topic(&mut call.reply);
-            if call.world.count(ApiKey::ListGroups) > 0 {
-                hand_over(call.world, Some(1));
+            if call.state.request_count(ApiKey::ListGroups) > 0 {
+                set_coordinator(call.state, Some(1));
             }
         });
-        assert_eq!(names(&fake, AMPLE, GroupQuery::all()).await.unwrap(), [GROUP], "{partitions}");
+        assert_eq!(
+            group_names(&fake, LONG_TIMEOUT, GroupQuery::all()).await.unwrap(),
+            [GROUP],
+            "{partitions}"
+        );
     }
 
     let unused = cluster(0);
     unused.on_metadata(|call| hide_offsets_topic(&mut call.reply));
-    assert_eq!(names(&unused, AMPLE, GroupQuery::all()).await.unwrap(), [""; 0]);
+    assert_eq!(group_names(&unused, LONG_TIMEOUT, GroupQuery::all()).await.unwrap(), [""; 0]);
 }
 
 #[tokio::test]
@@ -125,46 +140,51 @@ async fn a_user_with_neither_right_is_refused_one_probe_by_each_broker() {
             sender.send(()).unwrap();
         }
     });
-    assert_eq!(names(&fake, AMPLE, GroupQuery::all()).await.unwrap(), [GROUP]);
+    assert_eq!(group_names(&fake, LONG_TIMEOUT, GroupQuery::all()).await.unwrap(), [GROUP]);
     assert_eq!(refusals.try_iter().count(), 2);
 }
 
 #[tokio::test]
 async fn a_clusters_only_group_is_awaited_by_name() {
     let fake = cluster(3);
-    fake.world(|world| hand_over(world, None));
+    fake.state(|state| set_coordinator(state, None));
     fake.on_metadata(|call| {
-        if call.world.count(ApiKey::ListGroups) > 0 {
-            hand_over(call.world, Some(1));
+        if call.state.request_count(ApiKey::ListGroups) > 0 {
+            set_coordinator(call.state, Some(1));
         }
     });
-    assert_eq!(names(&fake, AMPLE, GroupQuery::named([GROUP])).await.unwrap(), [GROUP]);
+    assert_eq!(
+        group_names(&fake, LONG_TIMEOUT, GroupQuery::named([GROUP])).await.unwrap(),
+        [GROUP]
+    );
 }
 
 /// Two partitions of five records, in which the group has committed 2 and 4.
-fn committed(group_type: &'static str) -> Fake {
-    let fake = Fake::start(Release::V4_3, 2, vec![Log::of(1), Log::of(1)]);
-    fake.world(|world| {
-        world.coordinators = vec![Some(1)];
-        world.group_type = group_type;
-        world.commits = vec![2, 4];
+fn cluster_with_commits(group_type: &'static str) -> FakeCluster {
+    let fake =
+        FakeCluster::start(KafkaRelease::V4_3, 2, vec![Log::with_batches(1), Log::with_batches(1)]);
+    fake.state(|state| {
+        state.coordinators = vec![Some(1)];
+        state.group_type = group_type;
+        state.commits = vec![2, 4];
     });
     fake
 }
 
-async fn first_group(fake: &Fake, query: GroupQuery) -> Result<Group, Error> {
-    Ok(fake.client(AMPLE).connect().await?.groups(query).await?.remove(0))
+async fn first_group(fake: &FakeCluster, query: GroupQuery) -> Result<Group, Error> {
+    Ok(fake.client(LONG_TIMEOUT).connect().await?.groups(query).await?.remove(0))
 }
 
-fn unlisted() -> Fake {
-    let fake = committed("classic");
+/// The group has commits, but ListGroups leaves it out.
+fn cluster_with_unlisted_group() -> FakeCluster {
+    let fake = cluster_with_commits("classic");
     fake.on_list_groups(|call| call.reply.groups.clear());
     fake
 }
 
 #[tokio::test]
 async fn a_group_that_is_not_listed_is_found_by_its_commits() {
-    let fake = unlisted();
+    let fake = cluster_with_unlisted_group();
     let group = first_group(&fake, GroupQuery::named([GROUP])).await.unwrap();
     assert_eq!((group.lag(), group.is_certain()), (Some(4), true));
 
@@ -175,7 +195,7 @@ async fn a_group_that_is_not_listed_is_found_by_its_commits() {
 #[tokio::test]
 async fn commits_that_are_still_loading_are_awaited() {
     const COORDINATOR_LOADING: i16 = 14;
-    let fake = unlisted();
+    let fake = cluster_with_unlisted_group();
     fake.on_fetch_commits(|call| {
         if call.nth == 0 {
             call.reply.topics.clear();
@@ -187,7 +207,7 @@ async fn commits_that_are_still_loading_are_awaited() {
 
 #[tokio::test]
 async fn a_share_group_is_listed_and_cannot_be_named() {
-    let fake = committed("share");
+    let fake = cluster_with_commits("share");
     for query in [GroupQuery::all(), GroupQuery::all().topics([TOPIC])] {
         let group = first_group(&fake, query).await.unwrap();
         assert_eq!((group.is_supported(), group.lag(), group.is_certain()), (false, None, true));
@@ -196,16 +216,16 @@ async fn a_share_group_is_listed_and_cannot_be_named() {
     assert_eq!((error.kind(), error.group()), (ErrorKind::Unsupported, Some(GROUP)));
 }
 
-/// Its members read a topic that the user may not describe.
-fn with_hidden_topic() -> Fake {
-    let fake = committed("consumer");
+/// The group's members read a topic that the user may not describe.
+fn cluster_with_hidden_topic() -> FakeCluster {
+    let fake = cluster_with_commits("consumer");
     fake.on_describe_consumers(|call| call.reply.groups[0].error_code = TOPIC_AUTHORIZATION_FAILED);
     fake
 }
 
 #[tokio::test]
 async fn a_hidden_topic_matters_unless_topics_are_named() {
-    let fake = with_hidden_topic();
+    let fake = cluster_with_hidden_topic();
     for (query, is_certain) in
         [(GroupQuery::all(), false), (GroupQuery::all().topics([TOPIC]), true)]
     {
@@ -218,16 +238,17 @@ async fn a_hidden_topic_matters_unless_topics_are_named() {
 mod command {
     use super::*;
 
-    /// The exit code, stdout and stderr.
-    fn kseek(fake: &Fake, line: &str) -> (i32, String, String) {
+    /// Runs the command, and returns its exit code, stdout and stderr.
+    fn kseek(fake: &FakeCluster, line: &str) -> (i32, String, String) {
         let output = fake.command(line).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
     }
 
-    /// The exit codes are with `--lenient`, with no flag and with `--strict`.
+    /// Runs the command with `--lenient`, with no flag and with `--strict`, and expects `codes` in
+    /// that order. Each time, stdout must contain `row` and stderr must contain `note`.
     #[track_caller]
-    fn assert_exits(fake: &Fake, line: &str, codes: [i32; 3], row: &str, note: &str) {
+    fn assert_exits(fake: &FakeCluster, line: &str, codes: [i32; 3], row: &str, note: &str) {
         for (flag, expected) in ["--lenient", "", "--strict"].into_iter().zip(codes) {
             let (code, rows, notes) = kseek(fake, &format!("{line} {flag}"));
             assert_eq!(code, expected, "{flag}: {notes}");
@@ -236,8 +257,8 @@ mod command {
     }
 
     #[test]
-    fn a_whole_answer_passes_under_any_flag() {
-        let fake = committed("classic");
+    fn a_complete_answer_exits_0_with_any_flag() {
+        let fake = cluster_with_commits("classic");
         assert_exits(&fake, "groups --exact", [0, 0, 0], "\t2\t4\t4\tok\n", "");
         let (code, _, notes) = kseek(&fake, "groups --strict --lenient");
         assert!(code == 2 && notes.contains("cannot be used with"), "{notes}");
@@ -245,25 +266,31 @@ mod command {
 
     #[test]
     fn a_number_that_may_be_wrong_is_printed_and_fails() {
-        let leaderless = committed("classic");
-        leaderless.world(|world| world.logs[1].leader = -1);
+        let leaderless = cluster_with_commits("classic");
+        leaderless.state(|state| state.logs[1].leader = -1);
         assert_exits(&leaderless, "groups", [0, 2, 2], "\t3\t1 no_log\n", "it has no leader");
 
-        let withheld = committed("classic");
+        let withheld = cluster_with_commits("classic");
         withheld.on_fetch_commits(|call| call.reply.error_code = GROUP_AUTHORIZATION_FAILED);
         assert_exits(&withheld, "groups --json", [0, 2, 2], r#""lag":null"#, "ACL on the group");
 
-        assert_exits(&with_hidden_topic(), "groups", [0, 2, 2], "\t4\tok\n", "ACL on every topic");
+        assert_exits(
+            &cluster_with_hidden_topic(),
+            "groups",
+            [0, 2, 2],
+            "\t4\tok\n",
+            "ACL on every topic",
+        );
 
-        let unserved = committed("classic");
-        unserved.world(|world| world.logs[0].end = 6);
+        let unserved = cluster_with_commits("classic");
+        unserved.state(|state| state.logs[0].end = 6);
         assert_exits(&unserved, "groups --exact", [0, 2, 2], "\t5\t4\tok\n", "had nothing for");
     }
 
     #[test]
     fn a_field_that_is_only_null_fails_if_strict() {
-        let unreadable = committed("classic");
-        unreadable.on_fetch(|call| call.refuse(TOPIC_AUTHORIZATION_FAILED));
+        let unreadable = cluster_with_commits("classic");
+        unreadable.on_fetch(|call| call.fail_with(TOPIC_AUTHORIZATION_FAILED));
         assert_exits(
             &unreadable,
             "groups billing --json",
@@ -273,16 +300,28 @@ mod command {
         );
 
         let note = "members of a Streams group is not supported";
-        assert_exits(&committed("streams"), "groups billing --json", [0, 0, 2], r#""lag":3"#, note);
+        assert_exits(
+            &cluster_with_commits("streams"),
+            "groups billing --json",
+            [0, 0, 2],
+            r#""lag":3"#,
+            note,
+        );
 
         let note = "share groups are not supported";
-        assert_exits(&committed("share"), "groups", [0, 0, 2], "\tnot_supported\n", note);
+        assert_exits(
+            &cluster_with_commits("share"),
+            "groups",
+            [0, 0, 2],
+            "\tnot_supported\n",
+            note,
+        );
     }
 
     #[test]
     fn reading_starts_at_a_group_that_is_not_listed() {
         let (code, keys, notes) =
-            kseek(&unlisted(), "read orders --from group:billing --format %k");
+            kseek(&cluster_with_unlisted_group(), "read orders --from group:billing --format %k");
         assert_eq!((code, &*keys), (0, "k2k3k4k4"), "{notes}");
     }
 }

@@ -1,12 +1,11 @@
-//! Limits: above what users bring, and past them a refusal that names the setting.
+//! Size limits: the defaults allow large real data, and exceeding a limit is an error that names
+//! it.
 
 use kseek::{ErrorKind, Limit, Query};
 
 use crate::compress::{GZIP, LZ4, SNAPPY_FRAMED, SNAPPY_RAW, ZSTD};
-use crate::encode::{Compression, Rec, V2};
-use crate::fake::{AMPLE, Fake, Log, Outcome, T0};
-
-const MIB: usize = 1 << 20;
+use crate::encode::{Rec, V2};
+use crate::fake::{FakeCluster, LONG_TIMEOUT, Log, ScanResult, T0};
 
 fn one_record(size: usize) -> V2 {
     V2::new(vec![Rec::new(0, T0, "k", vec![0; size])])
@@ -14,48 +13,58 @@ fn one_record(size: usize) -> V2 {
 
 #[tokio::test]
 async fn a_record_of_100_mb_is_readable_with_no_setting() {
-    let fake = Fake::new(vec![Log::holding([one_record(100_000_000)])]);
+    let fake = FakeCluster::new(vec![Log::from_batches([one_record(100_000_000)])]);
     let found = fake.topic().await.latest("k").await.unwrap();
     assert_eq!(found.record().unwrap().value().unwrap().len(), 100_000_000);
 }
 
 #[tokio::test]
 async fn a_reply_past_the_limit_names_the_setting_and_raising_that_helps() {
-    let fake = Fake::new(vec![Log::holding([one_record(5000)])]);
-    let with = |limit| Outcome::with(fake.client(AMPLE).max_reply_size(limit), Query::forward());
+    let fake = FakeCluster::new(vec![Log::from_batches([one_record(5000)])]);
+    let with = |limit| {
+        ScanResult::connect_and_scan(
+            fake.client(LONG_TIMEOUT).max_reply_size(limit),
+            Query::forward(),
+        )
+    };
     let refused = with(5000).await;
-    let error = refused.failure(ErrorKind::Limit, "maximum reply size");
+    let error = refused.expect_error(ErrorKind::Limit, "maximum reply size");
     assert_eq!(error.limit(), Some(Limit::MaxReplySize));
     assert_eq!(with(6000).await.offsets(), [0]);
 }
 
 #[tokio::test]
 async fn a_low_reply_limit_refuses_only_a_batch_that_cannot_fit() {
-    let fake = Fake::new(vec![Log::of(100); 4]);
-    let outcome = Outcome::with(fake.client(AMPLE).max_reply_size(4096), Query::forward()).await;
-    assert_eq!(outcome.complete(), fake.world(|world| world.places()));
+    let fake = FakeCluster::new(vec![Log::with_batches(100); 4]);
+    let result = ScanResult::connect_and_scan(
+        fake.client(LONG_TIMEOUT).max_reply_size(4096),
+        Query::forward(),
+    )
+    .await;
+    assert_eq!(result.expect_positions(), fake.state(|state| state.positions()));
 }
 
 #[tokio::test]
 async fn a_batch_past_the_limit_names_the_setting_and_raising_that_helps() {
     for compression in [GZIP, SNAPPY_RAW, SNAPPY_FRAMED, LZ4, ZSTD] {
-        let fake = Fake::new(vec![Log::holding([V2 { compression, ..one_record(100_000) }])]);
+        let fake =
+            FakeCluster::new(vec![Log::from_batches([V2 { compression, ..one_record(100_000) }])]);
         let refused = fake.run(Query::forward().max_batch_size(100_000)).await;
-        let error = refused.failure(ErrorKind::Limit, "maximum batch size");
+        let error = refused.expect_error(ErrorKind::Limit, "maximum batch size");
         assert_eq!((error.limit(), error.offset()), (Some(Limit::MaxBatchSize), Some(0)));
         assert_eq!(fake.run(Query::forward().max_batch_size(100_100)).await.offsets(), [0]);
     }
 }
 
 #[tokio::test]
-async fn a_search_that_spends_its_bytes_is_an_error_and_never_absent() {
-    let fake = Fake::new(vec![Log::of(1000)]);
-    let outcome = fake.run(Query::backward().key("k0").max_bytes(20_000).fetch_size(4000)).await;
-    assert_eq!(outcome.failure(ErrorKind::Limit, "incomplete").limit(), Some(Limit::MaxBytes));
-    assert!(fake.world(|world| world.record_bytes_served) <= 24_000);
+async fn a_search_that_exceeds_max_bytes_is_an_error_and_never_absent() {
+    let fake = FakeCluster::new(vec![Log::with_batches(1000)]);
+    let result = fake.run(Query::backward().key("k0").max_bytes(20_000).fetch_size(4000)).await;
+    assert_eq!(result.expect_error(ErrorKind::Limit, "incomplete").limit(), Some(Limit::MaxBytes));
+    assert!(fake.state(|state| state.record_bytes_served) <= 24_000);
 }
 
-/// The kernel holds the command to half the memory that each bomb would take.
+/// `ulimit` restricts the command to half the memory that decompressing each batch would take.
 #[cfg(all(target_os = "linux", feature = "cli"))]
 #[test]
 fn a_decompression_bomb_in_each_codec_is_refused_under_a_cap_on_memory_and_time() {
@@ -86,10 +95,10 @@ fn a_decompression_bomb_in_each_codec_is_refused_under_a_cap_on_memory_and_time(
     }
 }
 
-/// Zeros, by repeating what one mebibyte of them compresses to.
-#[cfg_attr(not(all(target_os = "linux", feature = "cli")), allow(dead_code))]
-fn bomb((codec, compress): Compression, mebibytes: usize) -> Vec<u8> {
-    let unit = compress(&vec![0; MIB]);
+/// This many mebibytes of zeros, compressed. It repeats the compressed form of one mebibyte.
+#[cfg(all(target_os = "linux", feature = "cli"))]
+fn bomb((codec, compress): crate::encode::Compression, mebibytes: usize) -> Vec<u8> {
+    let unit = compress(&vec![0; 1 << 20]);
     // The other codecs' streams can be joined. An LZ4 frame has one header and one end.
     let (header, end) = if codec == LZ4.0 { (7, unit.len() - 4) } else { (0, unit.len()) };
     [&unit[..header], &unit[header..end].repeat(mebibytes), &unit[end..]].concat()

@@ -1,5 +1,5 @@
-//! Right or loud, whatever goes wrong. These tests need no Kafka: a fake broker and damaged files
-//! do what a real one seldom does on demand.
+//! Whatever goes wrong, kseek must give the right answer or an error. These tests need no Kafka:
+//! a fake cluster and damaged files produce faults that a real broker seldom produces on demand.
 
 #![cfg(all(feature = "cluster", feature = "codecs"))]
 
@@ -13,20 +13,20 @@ mod encode;
 mod disk;
 mod fake;
 
-mod cluster;
-mod codes;
+mod broker_load;
+mod cluster_changes;
 #[cfg(feature = "cli")]
 mod command;
+mod connections;
 #[cfg(all(feature = "aggregate", feature = "index"))]
 mod embedding;
-mod empty;
+mod empty_replies;
+mod error_codes;
 mod groups;
-mod host;
+mod host_process;
 mod limits;
 mod logdir;
-mod manners;
 mod sharing;
 mod time_lookup;
 #[cfg(feature = "index")]
-mod warm;
-mod wire;
+mod verified_batches;

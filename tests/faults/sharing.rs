@@ -1,4 +1,4 @@
-//! What the scans of one client share, with a runtime of the caller's or with none.
+//! The threads and memory that the scans of one client share, in async and in blocking use.
 
 use std::collections::HashSet;
 use std::sync::atomic::AtomicUsize;
@@ -14,24 +14,28 @@ use kseek::{ErrorKind, Filter, Query, Record};
 use tempfile::TempDir;
 use tokio::runtime::Handle;
 
-use crate::fake::{AMPLE, Fake, Log, TOPIC, eventually, together};
-use crate::host::{MIB, heavy};
+use crate::fake::{FakeCluster, LONG_TIMEOUT, Log, TOPIC, run_concurrently, wait_until};
+use crate::host_process::{MIB, large_log};
 
 #[tokio::test]
-async fn two_hundred_scans_keep_to_one_set_of_threads() {
-    let fake = Fake::new(vec![heavy(1)]);
-    let topic = fake.client(AMPLE).threads(3).connect().await.unwrap().topic(TOPIC).await.unwrap();
-    let seen = Arc::new(Mutex::new(HashSet::new()));
+async fn two_hundred_scans_share_one_set_of_threads() {
+    let fake = FakeCluster::new(vec![large_log(1)]);
+    let topic =
+        fake.client(LONG_TIMEOUT).threads(3).connect().await.unwrap().topic(TOPIC).await.unwrap();
+    let worker_ids = Arc::new(Mutex::new(HashSet::new()));
     let filter = Filter::custom({
-        let seen = seen.clone();
+        let worker_ids = worker_ids.clone();
         move |_| {
-            let own = thread::current();
-            seen.lock().unwrap().extend((own.name() == Some("kseek-worker")).then(|| own.id()));
+            let current = thread::current();
+            if current.name() == Some("kseek-worker") {
+                worker_ids.lock().unwrap().insert(current.id());
+            }
             false
         }
     });
-    together(0..50, |_| {
-        let (topic, query) = (topic.clone(), Query::forward().threads(8).filter(filter.clone()));
+    run_concurrently(0..50, |_| {
+        let topic = topic.clone();
+        let query = Query::forward().threads(8).filter(filter.clone());
         async move {
             for _ in 0..4 {
                 assert_eq!(topic.scan(query.clone()).try_collect().await.unwrap(), []);
@@ -39,13 +43,13 @@ async fn two_hundred_scans_keep_to_one_set_of_threads() {
         }
     })
     .await;
-    assert!((1..=3).contains(&seen.lock().unwrap().len()), "{seen:?}");
+    assert!((1..=3).contains(&worker_ids.lock().unwrap().len()), "{worker_ids:?}");
 }
 
 #[tokio::test]
-async fn scans_that_stall_keep_to_one_budget() {
-    let fake = Fake::new(vec![heavy(32)]);
-    let client = fake.client(AMPLE).memory(16 * MIB).connect().await.unwrap();
+async fn paused_scans_share_one_memory_budget() {
+    let fake = FakeCluster::new(vec![large_log(32)]);
+    let client = fake.client(LONG_TIMEOUT).memory(16 * MIB).connect().await.unwrap();
     let topic = client.topic(TOPIC).await.unwrap();
     let mut scans = Vec::from_iter((0..8).map(|_| topic.scan(Query::forward())));
     for _ in 0..32 {
@@ -53,12 +57,13 @@ async fn scans_that_stall_keep_to_one_budget() {
             scan.try_next().await.unwrap().unwrap();
         }
     }
-    eventually("requests end", || Handle::current().metrics().num_alive_tasks() == 0).await;
-    // Each has been given 8 MiB. Alone, each would be that much ahead again.
+    wait_until("requests end", || Handle::current().metrics().num_alive_tasks() == 0).await;
+    // Each scan has returned 8 MiB. With a budget of its own, each would read that much ahead.
     let examined = client.stats().records_examined() as usize * MIB / 4;
     assert!(examined - 8 * 8 * MIB <= 16 * MIB, "{} MiB were examined", examined / MIB);
 }
 
+/// A log directory with `log` as its one partition.
 fn directory(log: &Log) -> TempDir {
     let root = TempDir::new().unwrap();
     let partition = root.path().join(format!("{TOPIC}-0"));
@@ -69,22 +74,26 @@ fn directory(log: &Log) -> TempDir {
 
 #[test]
 fn a_filter_can_run_a_scan_of_its_own_source() {
-    let root = directory(&heavy(2));
+    let root = directory(&large_log(2));
     let topic = LogDir::open([&root]).unwrap().topic(TOPIC).unwrap();
-    let (inner, joined) = (topic.clone(), Arc::new(AtomicUsize::new(0)));
+    let inner = topic.clone();
+    let joined = Arc::new(AtomicUsize::new(0));
     let join = Filter::custom({
         let joined = joined.clone();
         move |_| joined.fetch_add(inner.scan(Query::forward().threads(1)).count(), Relaxed) > 0
     });
-    topic.scan(Query::forward().threads(1).filter(join)).for_each(|record| drop(record.unwrap()));
+    for record in topic.scan(Query::forward().threads(1).filter(join)) {
+        record.unwrap();
+    }
     assert_eq!(joined.load(Relaxed), 8 * 8);
 }
 
 #[test]
 fn one_function_serves_either_source_from_many_threads() {
-    let (fake, root) = (Fake::new(vec![Log::of(4)]), directory(&Log::of(4)));
+    let fake = FakeCluster::new(vec![Log::with_batches(4)]);
+    let root = directory(&Log::with_batches(4));
     let sources: [Source; 2] = [
-        fake.client(AMPLE).connect_blocking().unwrap().into(),
+        fake.client(LONG_TIMEOUT).connect_blocking().unwrap().into(),
         LogDir::open([&root]).unwrap().into(),
     ];
     for source in sources {
@@ -92,9 +101,9 @@ fn one_function_serves_either_source_from_many_threads() {
         let look_up =
             |offset| topic.latest(format!("k{offset}")).unwrap().record().map(Record::offset);
         thread::scope(|scope| {
-            (0..20).for_each(|offset| {
-                _ = scope.spawn(move || assert_eq!(look_up(offset), Some(offset)))
-            });
+            for offset in 0..20 {
+                scope.spawn(move || assert_eq!(look_up(offset), Some(offset)));
+            }
         });
         assert_eq!(topic.bounds([0]).unwrap()[0].end(), 20);
         assert_eq!(topic.bounds([1]).unwrap_err().kind(), ErrorKind::UnknownPartition);

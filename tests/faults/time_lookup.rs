@@ -6,38 +6,40 @@ use kafka_protocol::messages::ApiKey;
 use kseek::Query;
 
 use crate::encode::{Rec, V2};
-use crate::fake::{AMPLE, Fake, Log, Outcome, Release, T0, TOPIC};
+use crate::fake::{FakeCluster, KafkaRelease, LONG_TIMEOUT, Log, ScanResult, T0, TOPIC};
 
-/// A batch for each record, written (key, milliseconds after `T0`).
+/// A log with one batch for each record. A record is given as (key, milliseconds after `T0`).
 fn log(records: &[(&str, i64)]) -> Log {
     let batch = |(&(key, time), offset)| V2::new(vec![Rec::new(offset, T0 + time, key, [7; 100])]);
-    Log::holding(records.iter().zip(0..).map(batch))
+    Log::from_batches(records.iter().zip(0..).map(batch))
 }
 
-/// From a partition's (timestamp, offset) pairs and a time, the offset that the broker names.
-type Find = fn(&[(i64, i64)], i64) -> Option<i64>;
+/// A broker's search by time. It gets a partition's (timestamp, offset) pairs and the time, and
+/// returns the offset to reply with.
+type TimeSearch = fn(&[(i64, i64)], i64) -> Option<i64>;
 
-fn answering(logs: Vec<Log>, find: Find) -> Fake {
-    let fake = Fake::new(logs);
+fn with_time_search(logs: Vec<Log>, find: TimeSearch) -> FakeCluster {
+    let fake = FakeCluster::new(logs);
     fake.on_list_offsets(move |call| {
-        let asked = &call.request.topics[0].partitions;
-        for (asked, reply) in asked.iter().zip(&mut call.reply.topics[0].partitions) {
-            if asked.timestamp >= 0 {
-                let records = call.world.logs[asked.partition_index as usize].records();
-                reply.offset = find(&Vec::from_iter(records), asked.timestamp).unwrap_or(-1);
+        let requested = &call.request.topics[0].partitions;
+        for (requested, reply) in requested.iter().zip(&mut call.reply.topics[0].partitions) {
+            if requested.timestamp >= 0 {
+                let records = call.state.logs[requested.partition_index as usize].records();
+                reply.offset = find(&Vec::from_iter(records), requested.timestamp).unwrap_or(-1);
             }
         }
     });
     fake
 }
 
+/// The correct search: the first offset whose timestamp is at least `time`.
 fn first_since(records: &[(i64, i64)], time: i64) -> Option<i64> {
     records.iter().find(|it| it.0 >= time).map(|it| it.1)
 }
 
-/// As AutoMQ may, it names the last record of the very millisecond.
-fn landing_late() -> Fake {
-    answering(
+/// A broker that names the last record with exactly the requested timestamp, as AutoMQ may.
+fn naming_last_of_millisecond() -> FakeCluster {
+    with_time_search(
         vec![log(&[("a", 1), ("b", 4), ("c", 4), ("d", 5), ("e", 5), ("f", 9)])],
         |records, time| {
             records.iter().rfind(|it| it.0 == time).map(|it| it.1).or(first_since(records, time))
@@ -47,7 +49,7 @@ fn landing_late() -> Fake {
 
 #[tokio::test]
 async fn the_offset_at_a_time_is_the_first_of_its_millisecond() {
-    let fake = landing_late();
+    let fake = naming_last_of_millisecond();
     let topic = fake.topic().await;
     for (time, offset) in [(0, 0), (1, 0), (2, 1), (4, 1), (5, 3), (6, 5), (9, 5)] {
         assert_eq!(
@@ -60,23 +62,23 @@ async fn the_offset_at_a_time_is_the_first_of_its_millisecond() {
 
 #[tokio::test]
 async fn a_range_starts_with_the_first_record_of_its_millisecond() {
-    let fake = landing_late();
+    let fake = naming_last_of_millisecond();
     assert_eq!(fake.run(Query::forward().since(T0 + 4)).await.offsets(), [1, 2, 3, 4, 5]);
     assert_eq!(fake.run(Query::backward().since(T0 + 5)).await.offsets(), [5, 4, 3]);
 }
 
-/// As Redpanda did, it bisects the segments by their greatest times, which a backfill has put out
-/// of order. The newest `k` is in the first partition, before the backfill.
-fn bisecting(cluster_id: &'static str) -> Fake {
+/// A broker that bisects the segments by their greatest timestamps, as Redpanda did. A backfill has
+/// put those out of order. The newest `k` is in the first partition, before the backfill.
+fn bisecting(cluster_id: &'static str) -> FakeCluster {
     const SEGMENT: usize = 100;
     let segments = [("k", 900), ("old", 1), ("old", 2), ("old", 3), ("other", 950)];
     let backfilled = Vec::from_iter(segments.into_iter().flat_map(|it| [it; SEGMENT]));
-    let fake = answering(vec![log(&backfilled), log(&[("k", 500)])], |records, time| {
+    let fake = with_time_search(vec![log(&backfilled), log(&[("k", 500)])], |records, time| {
         let segments = Vec::from_iter(records.chunks(SEGMENT));
         let at = segments.partition_point(|segment| segment.iter().all(|it| it.0 < time));
         first_since(segments.get(at)?, time)
     });
-    fake.world(|world| world.cluster_id = cluster_id);
+    fake.state(|state| state.cluster_id = cluster_id);
     fake
 }
 
@@ -92,8 +94,8 @@ async fn redpanda_is_asked_only_if_it_is_trusted() {
     for case @ (cluster_id, is_trusted, looks_up, is_right) in cases {
         let fake = bisecting(cluster_id);
         let run = |query: Query| {
-            let client = fake.client(AMPLE);
-            Outcome::with(
+            let client = fake.client(LONG_TIMEOUT);
+            ScanResult::connect_and_scan(
                 if is_trusted { client.trust_time_lookup() } else { client },
                 if looks_up { query } else { query.no_time_lookup() },
             )
@@ -101,14 +103,19 @@ async fn redpanda_is_asked_only_if_it_is_trusted() {
         let latest = run(Query::backward().key("k").limit_per_key(1).fetch_size(400)).await;
         let since = run(Query::forward().since(T0 + 500)).await;
         let expected = if is_right { ((0, 99), 201) } else { ((1, 0), 101) };
-        assert_eq!((latest.complete()[0], since.complete().len()), expected, "{case:?}");
+        assert_eq!(
+            (latest.expect_positions()[0], since.expect_positions().len()),
+            expected,
+            "{case:?}"
+        );
     }
 }
 
 #[tokio::test]
-async fn the_offset_at_a_time_is_read_from_redpanda() {
+async fn the_offset_at_a_time_is_found_by_reading_on_redpanda() {
     let fake = bisecting("redpanda.5e1f");
-    for (client, offset) in [(fake.client(AMPLE), 0), (fake.client(AMPLE).trust_time_lookup(), 400)]
+    for (client, offset) in
+        [(fake.client(LONG_TIMEOUT), 0), (fake.client(LONG_TIMEOUT).trust_time_lookup(), 400)]
     {
         let topic = client.connect().await.unwrap().topic(TOPIC).await.unwrap();
         let offsets = topic.offsets_at(T0 + 600, [0, 1]).await.unwrap();
@@ -140,17 +147,18 @@ fn a_flag_or_a_profile_trusts_the_broker() {
     }
 }
 
-/// The records in each segment of [`tiered`].
+/// The number of records in each segment of [`tiered`].
 const SEGMENT: usize = 3;
 
-/// A partition with these times, whose segments below `local_start` are in remote storage.
-fn tiered(times: &[i64], start: i64, local_start: i64) -> Fake {
+/// A broker with one partition that has these timestamps, whose segments below `local_start` are in
+/// remote storage.
+fn tiered(times: &[i64], start: i64, local_start: i64) -> FakeCluster {
     let records = Vec::from_iter(times.iter().map(|&time| ("k", time)));
-    let fake = Fake::new(vec![Log { start, local_start, ..log(&records) }]);
+    let fake = FakeCluster::new(vec![Log { start, local_start, ..log(&records) }]);
     fake.on_list_offsets(|call| {
         let time = call.request.topics[0].partitions[0].timestamp;
         if time >= 0 {
-            let offset = search_tiers(&call.world.logs[0], time);
+            let offset = search_tiers(&call.state.logs[0], time);
             call.reply.topics[0].partitions[0].offset = offset.unwrap_or(-1);
         }
     });
@@ -169,19 +177,20 @@ fn search_tiers(log: &Log, time: i64) -> Option<i64> {
     search(remote).or_else(|| search(local))
 }
 
-/// The first record is later than all the others, and is the one to be deleted.
-const SKIPPING: [i64; 12] = [90, 1, 2, 10, 50, 12, 20, 21, 22, 60, 61, 62];
+/// Timestamps that make Kafka skip remote segments once the first record, which is later than all
+/// the others, has been deleted.
+const SKIPPED_SEGMENT_TIMES: [i64; 12] = [90, 1, 2, 10, 50, 12, 20, 21, 22, 60, 61, 62];
 
 #[tokio::test]
 async fn remote_segments_that_the_broker_skips_are_read() {
-    let fake = tiered(&SKIPPING, 1, 9);
+    let fake = tiered(&SKIPPED_SEGMENT_TIMES, 1, 9);
     let query = Query::forward().since(T0 + 40);
     assert_eq!(fake.run(query.clone()).await.offsets(), [4, 9, 10, 11]);
     let offsets = fake.topic().await.offsets_at(T0 + 40, [0]).await.unwrap();
     assert_eq!(offsets, BTreeMap::from([(0, 4)]));
 
-    let trusting = fake.client(AMPLE).trust_time_lookup();
-    assert_eq!(Outcome::with(trusting, query).await.offsets(), [9, 10, 11]);
+    let trusting = fake.client(LONG_TIMEOUT).trust_time_lookup();
+    assert_eq!(ScanResult::connect_and_scan(trusting, query).await.offsets(), [9, 10, 11]);
 }
 
 #[tokio::test]
@@ -210,12 +219,12 @@ async fn a_late_record_before_the_last_remote_batch_is_not_missed() {
 
 #[tokio::test]
 async fn a_segment_that_leaves_the_local_log_during_the_look_up_is_not_skipped() {
-    let fake = tiered(&SKIPPING, 1, 0);
+    let fake = tiered(&SKIPPED_SEGMENT_TIMES, 1, 0);
     fake.on_list_offsets(|call| {
         let time = call.request.topics[0].partitions[0].timestamp;
         if time >= 0 {
-            call.world.logs[0].local_start = 9;
-            let offset = search_tiers(&call.world.logs[0], time);
+            call.state.logs[0].local_start = 9;
+            let offset = search_tiers(&call.state.logs[0], time);
             call.reply.topics[0].partitions[0].offset = offset.unwrap_or(-1);
         }
     });
@@ -225,8 +234,8 @@ async fn a_segment_that_leaves_the_local_log_during_the_look_up_is_not_skipped()
 #[tokio::test]
 async fn a_tiered_log_that_is_in_order_is_read_only_at_the_end_of_remote_storage() {
     // The offsets that are fetched, where 1, 2 and 4 records share each millisecond.
-    for (sharing, expected) in [(1, &[299][..]), (2, &[299, 298]), (4, &[299, 296])] {
-        let times = Vec::from_iter((0..330).map(|offset| offset / sharing * 10));
+    for (records_per_ms, expected) in [(1, &[299][..]), (2, &[299, 298]), (4, &[299, 296])] {
+        let times = Vec::from_iter((0..330).map(|offset| offset / records_per_ms * 10));
         let fake = tiered(&times, 3, 300);
         let (sender, fetched) = std::sync::mpsc::channel();
         fake.on_fetch(move |call| sender.send(call.offset()).unwrap());
@@ -240,10 +249,10 @@ async fn a_tiered_log_that_is_in_order_is_read_only_at_the_end_of_remote_storage
 async fn an_answer_that_cannot_be_checked_is_not_used() {
     const UNKNOWN_SERVER_ERROR: i16 = -1;
     for code in [0, UNKNOWN_SERVER_ERROR] {
-        let fake = tiered(&SKIPPING, 1, 9);
+        let fake = tiered(&SKIPPED_SEGMENT_TIMES, 1, 9);
         fake.on_fetch(move |call| {
             if call.request.max_bytes == 1 {
-                call.refuse(code);
+                call.fail_with(code);
             }
         });
         assert_eq!(fake.run(Query::forward().since(T0 + 40)).await.offsets(), [4, 9, 10, 11]);
@@ -252,26 +261,30 @@ async fn an_answer_that_cannot_be_checked_is_not_used() {
 
 #[tokio::test]
 async fn a_local_log_is_checked_in_the_same_round_trip_or_not_at_all() {
-    // The bounds take three requests, and the time one.
+    // The bounds take three requests. The look-up by time takes one, or four if it is checked.
     for (release, start, requests) in
-        [(Release::V4_3, 0, 4), (Release::V4_3, 5, 7), (Release::V2_4, 5, 4)]
+        [(KafkaRelease::V4_3, 0, 4), (KafkaRelease::V4_3, 5, 7), (KafkaRelease::V2_4, 5, 4)]
     {
-        let fake = Fake::start(release, 1, vec![Log { start, ..Log::of(4) }]);
+        let fake = FakeCluster::start(release, 1, vec![Log { start, ..Log::with_batches(4) }]);
         assert_eq!(fake.run(Query::forward().since(T0 + 18)).await.offsets(), [18, 19]);
-        let seen = fake.world(|world| world.seen.clone());
-        let look_ups = Vec::from_iter(seen.iter().filter(|it| it.key == ApiKey::ListOffsets));
+        let requests_received = fake.state(|state| state.requests.clone());
+        let look_ups =
+            Vec::from_iter(requests_received.iter().filter(|it| it.key == ApiKey::ListOffsets));
         let round_trips = look_ups.iter().filter(|it| !it.is_pipelined).count();
-        assert_eq!((look_ups.len(), round_trips, fake.count(ApiKey::Fetch)), (requests, 2, 1));
+        assert_eq!(
+            (look_ups.len(), round_trips, fake.request_count(ApiKey::Fetch)),
+            (requests, 2, 1)
+        );
     }
 }
 
 #[tokio::test]
 async fn the_start_is_sampled_before_the_ends() {
-    let fake = Fake::new(vec![log(&[("k", 1)])]);
+    let fake = FakeCluster::new(vec![log(&[("k", 1)])]);
     // After the first sample, the key is written again and retention removes the old record.
     fake.on_list_offsets(|call| {
         if call.nth == 0 {
-            call.world.logs[0] = Log { start: 1, ..log(&[("k", 1), ("k", 2)]) };
+            call.state.logs[0] = Log { start: 1, ..log(&[("k", 1), ("k", 2)]) };
         }
     });
     let bounds = fake.topic().await.bounds([0]).await.unwrap()[0];

@@ -40,14 +40,13 @@ pub(super) async fn describe_groups(
     broker: &Address,
     listed: &[ListedGroup],
 ) -> Result<Vec<GroupDescription>, RetryError> {
-    let names = |protocol: Option<&str>| -> Vec<_> {
-        let selected =
-            listed.iter().filter(|it| protocol.is_none_or(|protocol| it.protocol == protocol));
-        selected.map(|it| it.name.as_str()).collect()
+    let names_with_protocol = |protocol: &str| -> Vec<_> {
+        let selected = listed.iter().filter(|group| group.protocol == protocol);
+        selected.map(|group| group.name.as_str()).collect()
     };
-    let classic = names(Some("classic"));
-    let consumer = names(Some("consumer"));
-    let all = names(None);
+    let classic = names_with_protocol("classic");
+    let consumer = names_with_protocol("consumer");
+    let all: Vec<_> = listed.iter().map(|group| group.name.as_str()).collect();
 
     let requests: Vec<_> = classic.chunks(GROUPS_PER_REQUEST).map(DescribeClassicGroups).collect();
     let mut replies = attempt.call(broker, &requests).await?;

@@ -21,8 +21,8 @@ use crate::cluster::retry::RetryError;
 use crate::cluster::wire::{DescribeClassicGroups, ErrorCode, ListGroups, ListedGroup};
 use crate::error::{Error, ErrorKind};
 
-/// How many partitions `__consumer_offsets` is assumed to have at most, if the user may not describe
-/// that topic. Kafka's default is 50.
+/// How many partitions `__consumer_offsets` is assumed to have at most, if the user may not
+/// describe that topic. Kafka's default is 50.
 const ASSUMED_MAX_PARTITIONS: usize = 200;
 
 /// A broker, and the groups that it coordinates.

@@ -52,7 +52,8 @@ async fn find_oldest(
     Ok(doubts_to_report(&summary).filter(is_unresolved).collect())
 }
 
-/// The accumulator of the fold that counts. All the records of one accumulator are in one partition.
+/// The accumulator of the fold that counts. All the records of one accumulator are in one
+/// partition.
 #[derive(Default)]
 struct PartitionCount {
     partition: i32,

@@ -1,8 +1,8 @@
 //! Choosing the address to dial for a broker whose advertised address cannot be reached directly.
 //!
-//! A tunnel is a local address that forwards to a broker, such as an SSH or Kubernetes port forward.
-//! The user can map broker addresses to tunnels, send every connection to the bootstrap address,
-//! or use a SOCKS5 proxy.
+//! A tunnel is a local address that forwards to a broker, such as an SSH or Kubernetes port
+//! forward. The user can map broker addresses to tunnels, send every connection to the bootstrap
+//! address, or use a SOCKS5 proxy.
 
 mod pattern;
 mod proxy;
@@ -71,8 +71,8 @@ impl Tunnels {
         Route { target, name }
     }
 
-    /// If `leader` and another broker are routed to the same tunnel, returns a message that says so.
-    /// A tunnel leads to only one broker, which would explain why the partition is refused.
+    /// If `leader` and another broker are routed to the same tunnel, returns a message that says
+    /// so. A tunnel leads to only one broker, which would explain why the partition is refused.
     pub(crate) fn explain_shared_tunnel(
         &self,
         bootstrap: &[Address],
@@ -80,9 +80,11 @@ impl Tunnels {
         leader: &Address,
     ) -> Option<String> {
         let target = self.route(bootstrap, leader).target;
-        brokers
-            .iter()
-            .find(|other| *other != leader && self.route(bootstrap, other).target == target)?;
+        let shares_tunnel =
+            |other: &Address| other != leader && self.route(bootstrap, other).target == target;
+        if !brokers.iter().any(shares_tunnel) {
+            return None;
+        }
         Some(format!(
             "the tunnel at {target} cannot reach this partition's leader: it leads to another of the cluster's {} \
              brokers; map each to a tunnel of its own, or use a SOCKS5 proxy",
@@ -94,12 +96,8 @@ impl Tunnels {
     /// port is preferred, and then the one that was added last.
     fn apply_mappings(&self, address: &Address) -> Option<Address> {
         let matching = self.mappings.iter().filter(|mapping| mapping.from.matches(address));
-        Some(
-            matching
-                .max_by_key(|mapping| mapping.from.has_port)?
-                .to
-                .with_default_port(address.port),
-        )
+        let best = matching.max_by_key(|mapping| mapping.from.has_port)?;
+        Some(best.to.with_default_port(address.port))
     }
 }
 

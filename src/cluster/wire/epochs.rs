@@ -34,7 +34,7 @@ impl Request for OffsetForLeaderEpoch<'_> {
 
     const KEY: ApiKey = ApiKey::OffsetForLeaderEpoch;
 
-    /// Before version 3, only brokers had the right to ask.
+    /// Before version 3, only other brokers were authorised to send this request.
     fn versions(&self) -> &[RangeInclusive<i16>] {
         &[3..=4]
     }

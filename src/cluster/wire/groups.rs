@@ -249,8 +249,9 @@ fn new_member(id: &str, instance_id: &Option<StrBytes>, client_id: &str, host: &
     }
 }
 
-/// Decodes a classic consumer's assignment, or returns `None` if it is malformed: clients write these
-/// bytes, and no broker checks them. Every version of the format starts with the fields of version 0.
+/// Decodes a classic consumer's assignment, or returns `None` if it is malformed: clients write
+/// these bytes, and no broker checks them. Every version of the format starts with the fields of
+/// version 0.
 fn decode_assignment(bytes: &Bytes) -> Option<Vec<TopicAssignment>> {
     let mut validator = ReplyValidator::new(bytes, false);
     validator.fixed(2)?;

@@ -13,7 +13,8 @@ const MAX_STRUCTS: usize = 1 << 20;
 /// A cursor in a reply. Each method steps over a field, and returns `None` if it is malformed.
 pub(crate) struct ReplyValidator<'a> {
     rest: &'a [u8],
-    /// Whether the reply has a flexible version: lengths are varints, and structs end in tagged fields.
+    /// Whether the reply has a flexible version: lengths are varints, and structs end in tagged
+    /// fields.
     is_flexible: bool,
     structs_left: usize,
 }

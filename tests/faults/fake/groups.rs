@@ -1,4 +1,4 @@
-//! How a sound coordinator answers. There is one group, which has no members.
+//! The correct replies of a fake group coordinator. The cluster has one group, with no members.
 
 use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup as ConsumerGroup;
 use kafka_protocol::messages::describe_groups_response::DescribedGroup;
@@ -11,13 +11,13 @@ use kafka_protocol::messages::{
     ListGroupsResponse, OffsetFetchRequest, OffsetFetchResponse, TopicName,
 };
 
-use super::{TOPIC, World};
+use super::{ClusterState, TOPIC};
 
 pub(crate) const GROUP: &str = "billing";
 
 const NOT_COORDINATOR: i16 = 16;
 
-impl World {
+impl ClusterState {
     pub(super) fn list_groups(&self, node: i32) -> ListGroupsResponse {
         let group = ListedGroup::default()
             .with_group_id(GroupId(GROUP.into()))
@@ -67,12 +67,14 @@ impl World {
         reply.with_topics(vec![topic])
     }
 
-    /// Of `__consumer_offsets`, by Java's hash of the name.
+    /// The partition of `__consumer_offsets` that holds the group, chosen by Java's hash of its
+    /// name.
     pub(crate) fn partition_of(&self, group: &str) -> usize {
         let mix = |hash: i32, unit: u16| hash.wrapping_mul(31).wrapping_add(unit.into());
         group.encode_utf16().fold(0, mix).unsigned_abs() as usize % self.coordinators.len()
     }
 
+    /// Whether broker `node` is the group's coordinator.
     fn coordinates(&self, node: i32, group: &str) -> bool {
         !self.coordinators.is_empty() && self.coordinators[self.partition_of(group)] == Some(node)
     }

@@ -1,4 +1,4 @@
-//! How a sound broker answers.
+//! The correct replies of a fake broker to ApiVersions, Metadata, ListOffsets and Fetch.
 
 use std::collections::HashSet;
 
@@ -17,7 +17,7 @@ use kafka_protocol::messages::{
     ListOffsetsResponse, MetadataRequest, MetadataResponse, TopicName,
 };
 
-use super::{Log, TOPIC, World};
+use super::{ClusterState, Log, TOPIC};
 
 const OFFSET_OUT_OF_RANGE: i16 = 1;
 const UNKNOWN_TOPIC: i16 = 3;
@@ -25,20 +25,32 @@ const NOT_LEADER: i16 = 6;
 const FENCED_LEADER_EPOCH: i16 = 74;
 const UNKNOWN_TOPIC_ID: i16 = 100;
 
-impl World {
+// The special values that ListOffsets can give in place of a timestamp.
+const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+const EARLIEST_LOCAL: i64 = -4;
+
+impl ClusterState {
     pub(super) fn api_versions(&self) -> ApiVersionsResponse {
-        let keys = [ApiKey::Fetch, ApiKey::ListOffsets, ApiKey::Metadata, ApiKey::ApiVersions];
-        let keys = keys.into_iter().chain([ApiKey::SaslHandshake, ApiKey::SaslAuthenticate]);
-        let keys = keys.chain([ApiKey::DescribeGroups, ApiKey::ConsumerGroupDescribe]);
-        let keys = keys.chain([ApiKey::ListGroups, ApiKey::OffsetFetch]);
-        let api = |(key, (min, max)): (ApiKey, _)| {
+        let supported = [
+            (ApiKey::Fetch, self.release.fetch),
+            (ApiKey::ListOffsets, self.release.list_offsets),
+            (ApiKey::Metadata, self.release.metadata),
+            (ApiKey::ApiVersions, (0, 1)),
+            (ApiKey::SaslHandshake, (0, 1)),
+            (ApiKey::SaslAuthenticate, (0, 1)),
+            (ApiKey::DescribeGroups, (0, 1)),
+            (ApiKey::ConsumerGroupDescribe, (0, 1)),
+            (ApiKey::ListGroups, (0, 5)),
+            (ApiKey::OffsetFetch, (3, 3)),
+        ];
+        let apis = supported.map(|(key, (min, max))| {
             ApiVersion::default()
                 .with_api_key(key as i16)
                 .with_min_version(min)
                 .with_max_version(max)
-        };
-        let versions = self.release.0.into_iter().chain([(0, 1); 5]).chain([(0, 5), (3, 3)]);
-        ApiVersionsResponse::default().with_api_keys(keys.zip(versions).map(api).collect())
+        });
+        ApiVersionsResponse::default().with_api_keys(apis.into())
     }
 
     pub(super) fn metadata(&mut self, request: &MetadataRequest, version: i16) -> MetadataResponse {
@@ -57,11 +69,13 @@ impl World {
                 .with_replica_nodes(vec![log.leader.into()])
         };
         let topic = |name: Option<TopicName>| {
-            let id = self.topic_id.filter(|_| name.as_ref().is_some_and(|it| it.as_str() == TOPIC));
+            let is_own_topic = name.as_ref().is_some_and(|it| it.as_str() == TOPIC);
+            let id = if is_own_topic { self.topic_id } else { None };
             let is_offsets = name.as_ref().is_some_and(|it| it.as_str() == "__consumer_offsets");
             let topic = MetadataResponseTopic::default().with_name(name);
             if is_offsets && !self.coordinators.is_empty() {
-                let (log, all) = (Log::default(), 0..self.coordinators.len() as i32);
+                let log = Log::default();
+                let all = 0..self.coordinators.len() as i32;
                 return topic.with_partitions(all.map(|index| partition((&log, index))).collect());
             }
             let Some(id) = id else { return topic.with_error_code(UNKNOWN_TOPIC) };
@@ -84,15 +98,15 @@ impl World {
         node: i32,
         request: &ListOffsetsRequest,
     ) -> ListOffsetsResponse {
-        let partition = |asked: &ListOffsetsPartition| {
-            let index = asked.partition_index;
+        let partition = |requested: &ListOffsetsPartition| {
+            let index = requested.partition_index;
             let reply = ListOffsetsPartitionResponse::default().with_partition_index(index);
-            match self.log(node, index, asked.current_leader_epoch) {
+            match self.log(node, index, requested.current_leader_epoch) {
                 Err(code) => reply.with_error_code(code),
-                Ok(log) => reply.with_offset(match asked.timestamp {
-                    -1 => log.end,
-                    -2 => log.start,
-                    -4 => log.local_start.max(log.start),
+                Ok(log) => reply.with_offset(match requested.timestamp {
+                    LATEST => log.end,
+                    EARLIEST => log.start,
+                    EARLIEST_LOCAL => log.local_start.max(log.start),
                     time => log.records().find(|it| it.0 >= time).map_or(-1, |it| it.1),
                 }),
             }
@@ -108,22 +122,27 @@ impl World {
     pub(super) fn fetch(&mut self, node: i32, request: &FetchRequest) -> FetchResponse {
         self.require(request.replica_id.0 == -1, "a request poses as a replica's");
         self.require(request.session_epoch == -1, "a request opens a fetch session");
-        let (mut served, mut asked_for, mut topics) = (0, HashSet::new(), Vec::new());
+        let mut served = 0;
+        let mut requested_partitions = HashSet::new();
+        let mut topics = Vec::new();
         for topic in &request.topics {
             let mut parts = Vec::new();
-            for asked in &topic.partitions {
-                self.require(asked_for.insert(asked.partition), "a partition is asked for twice");
+            for requested in &topic.partitions {
+                self.require(
+                    requested_partitions.insert(requested.partition),
+                    "a partition is asked for twice",
+                );
                 let log = match topic.topic_id.as_u128() {
                     id if id != 0 && Some(id) != self.topic_id => Err(UNKNOWN_TOPIC_ID),
-                    _ => self.log(node, asked.partition, asked.current_leader_epoch),
+                    _ => self.log(node, requested.partition, requested.current_leader_epoch),
                 };
-                let room = (request.max_bytes as usize).saturating_sub(served);
-                let part = log.and_then(|log| read(log, asked, room, served == 0));
+                let bytes_left = (request.max_bytes as usize).saturating_sub(served);
+                let part = log.and_then(|log| read(log, requested, bytes_left, served == 0));
                 let part = part.unwrap_or_else(|code| {
                     PartitionData::default().with_error_code(code).with_high_watermark(-1)
                 });
                 served += part.records.as_ref().map_or(0, |bytes| bytes.len());
-                parts.push(part.with_partition_index(asked.partition));
+                parts.push(part.with_partition_index(requested.partition));
             }
             let reply = FetchableTopicResponse::default().with_topic(topic.topic.clone());
             topics.push(reply.with_topic_id(topic.topic_id).with_partitions(parts));
@@ -132,12 +151,15 @@ impl World {
         FetchResponse::default().with_responses(topics)
     }
 
-    pub(super) fn require(&mut self, holds: bool, offence: &str) {
-        if !holds {
-            self.offences.push(offence.to_owned());
+    /// Records a violation, which fails the test, unless `condition` is true.
+    pub(super) fn require(&mut self, condition: bool, violation: &str) {
+        if !condition {
+            self.violations.push(violation.to_owned());
         }
     }
 
+    /// The partition's log, or the error code that broker `node` gives to a request with this
+    /// epoch.
     fn log(&self, node: i32, partition: i32, epoch: i32) -> Result<&Log, i16> {
         match self.topic_id.and(self.logs.get(partition as usize)) {
             None => Err(UNKNOWN_TOPIC),
@@ -148,19 +170,20 @@ impl World {
     }
 }
 
-/// Only the first partition with any bytes gets a batch that is larger than it asked for.
+/// One partition's part of a Fetch reply, cut off at the size limit. As in Kafka, only the first
+/// partition that has records gets a batch that is larger than the limit.
 fn read(
     log: &Log,
-    asked: &FetchPartition,
-    room: usize,
+    requested: &FetchPartition,
+    bytes_left: usize,
     is_first: bool,
 ) -> Result<PartitionData, i16> {
-    if !(log.start..=log.end).contains(&asked.fetch_offset) {
+    if !(log.start..=log.end).contains(&requested.fetch_offset) {
         return Err(OFFSET_OUT_OF_RANGE);
     }
-    let from = log.batches.partition_point(|batch| batch.last_offset < asked.fetch_offset);
+    let from = log.batches.partition_point(|batch| batch.last_offset < requested.fetch_offset);
     let first_size = log.batches.get(from).map_or(0, |batch| batch.bytes.len());
-    let size = match room.min(asked.partition_max_bytes as usize) {
+    let size = match bytes_left.min(requested.partition_max_bytes as usize) {
         size if size >= first_size => size,
         _ if is_first => first_size,
         _ => 0,

@@ -1,4 +1,4 @@
-//! What the fake cluster holds, and what it has seen.
+//! The fake cluster's logs and settings, and a record of the requests that it has received.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -10,76 +10,94 @@ use crate::encode::{Rec, V2};
 
 pub(crate) const TOPIC: &str = "orders";
 
-/// The time of offset 0 in [`Log::of`]. Each offset is a millisecond later.
+/// The timestamp of offset 0 in [`Log::with_batches`]. Each offset is a millisecond later.
 pub(crate) const T0: i64 = 1_700_000_000_000;
 
-pub(crate) struct World {
-    pub(crate) release: Release,
+pub(crate) struct ClusterState {
+    pub(crate) release: KafkaRelease,
     /// The address of each broker, by id.
     pub(crate) advertised: Vec<SocketAddr>,
     pub(crate) cluster_id: &'static str,
     /// How long each round trip takes, at least.
     pub(crate) latency: Duration,
-    /// `None` once the topic has been deleted.
+    /// The topic's id, or `None` once the topic has been deleted.
     pub(crate) topic_id: Option<u128>,
+    /// The topic's partitions, in order.
     pub(crate) logs: Vec<Log>,
-    /// The broker that has loaded each partition of `__consumer_offsets`, whatever Metadata says.
+    /// The broker that has loaded each partition of `__consumer_offsets`, or `None` while it
+    /// moves. Metadata replies do not reflect this. If the list is empty, that topic does not
+    /// exist.
     pub(crate) coordinators: Vec<Option<i32>>,
-    /// As ListGroups names it.
+    /// The type of the cluster's one group, as ListGroups names it.
     pub(crate) group_type: &'static str,
-    /// The group's offset in each partition.
+    /// The group's committed offset in each partition.
     pub(crate) commits: Vec<i64>,
-    pub(crate) seen: Vec<Seen>,
+    /// Every request that any broker has received, in order.
+    pub(crate) requests: Vec<ReceivedRequest>,
+    /// How many connections have been accepted in all.
     pub(crate) connections: usize,
     pub(crate) open_connections: usize,
     pub(crate) record_bytes_served: usize,
-    /// What a read-only client must never do. Any fails the test.
-    pub(super) offences: Vec<String>,
+    /// Describes each request that a read-only client must not send. Any entry fails the test.
+    pub(super) violations: Vec<String>,
 }
 
-/// The versions that a release speaks of Fetch, ListOffsets and Metadata.
+/// The lowest and the highest version that a Kafka release supports of each of three requests.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Release(pub(crate) [(i16, i16); 3]);
+pub(crate) struct KafkaRelease {
+    pub(crate) fetch: (i16, i16),
+    pub(crate) list_offsets: (i16, i16),
+    pub(crate) metadata: (i16, i16),
+}
 
 #[derive(Clone, Debug)]
-pub(crate) struct Seen {
+pub(crate) struct ReceivedRequest {
     pub(crate) key: ApiKey,
     pub(crate) version: i16,
     /// How many requests of this kind came before it.
     pub(crate) nth: usize,
+    /// The id of the broker that received the request.
     pub(crate) node: i32,
     pub(crate) client_id: Option<String>,
-    /// Whether it had arrived before the last reply on its connection left.
+    /// Whether the request arrived before the previous reply on its connection was sent, and so
+    /// cost no round trip of its own.
     pub(crate) is_pipelined: bool,
 }
 
+/// One partition's log.
 #[derive(Clone, Default)]
 pub(crate) struct Log {
-    pub(crate) batches: Vec<Stored>,
+    pub(crate) batches: Vec<StoredBatch>,
     pub(crate) start: i64,
-    /// What lies below this is in remote storage.
+    /// The offsets below this one are in remote storage.
     pub(crate) local_start: i64,
     pub(crate) end: i64,
+    /// The leader's broker id.
     pub(crate) leader: i32,
+    /// The leader epoch.
     pub(crate) epoch: i32,
 }
 
 #[derive(Clone)]
-pub(crate) struct Stored {
+pub(crate) struct StoredBatch {
     pub(crate) last_offset: i64,
     /// The (timestamp, offset) of each record.
     pub(crate) records: Vec<(i64, i64)>,
     pub(crate) bytes: Bytes,
 }
 
-impl Release {
-    pub(crate) const V1_0: Self = Self([(0, 6), (0, 2), (0, 5)]);
-    pub(crate) const V2_4: Self = Self([(0, 11), (0, 5), (0, 9)]);
-    pub(crate) const V4_3: Self = Self([(4, 18), (1, 11), (0, 13)]);
+impl KafkaRelease {
+    pub(crate) const V1_0: Self = Self { fetch: (0, 6), list_offsets: (0, 2), metadata: (0, 5) };
+    pub(crate) const V2_4: Self = Self { fetch: (0, 11), list_offsets: (0, 5), metadata: (0, 9) };
+    pub(crate) const V4_3: Self = Self { fetch: (4, 18), list_offsets: (1, 11), metadata: (0, 13) };
 }
 
-impl World {
-    pub(super) fn new(release: Release, advertised: Vec<SocketAddr>, mut logs: Vec<Log>) -> Self {
+impl ClusterState {
+    pub(super) fn new(
+        release: KafkaRelease,
+        advertised: Vec<SocketAddr>,
+        mut logs: Vec<Log>,
+    ) -> Self {
         for (log, leader) in logs.iter_mut().zip((0..advertised.len() as i32).cycle()) {
             log.leader = leader;
         }
@@ -93,20 +111,20 @@ impl World {
             coordinators: Vec::new(),
             group_type: "classic",
             commits: Vec::new(),
-            seen: Vec::new(),
+            requests: Vec::new(),
             connections: 0,
             open_connections: 0,
             record_bytes_served: 0,
-            offences: Vec::new(),
+            violations: Vec::new(),
         }
     }
 
-    pub(crate) fn count(&self, key: ApiKey) -> usize {
-        self.seen.iter().filter(|seen| seen.key == key).count()
+    pub(crate) fn request_count(&self, key: ApiKey) -> usize {
+        self.requests.iter().filter(|request| request.key == key).count()
     }
 
     /// The (partition, offset) of every record, oldest first.
-    pub(crate) fn places(&self) -> Vec<(i32, i64)> {
+    pub(crate) fn positions(&self) -> Vec<(i32, i64)> {
         let mut all = Vec::new();
         for (log, partition) in self.logs.iter().zip(0..) {
             all.extend(log.records().map(|(time, offset)| (time, partition, offset)));
@@ -117,19 +135,24 @@ impl World {
 }
 
 impl Log {
-    /// This many batches of five records, whose keys are `k0`, `k1` and so on by offset.
-    pub(crate) fn of(batches: usize) -> Self {
+    /// A log with this many batches of five records, whose keys are `k0`, `k1` and so on by offset.
+    pub(crate) fn with_batches(batches: usize) -> Self {
         let mut log = Self::default();
-        (0..batches).for_each(|_| log.produce());
+        for _ in 0..batches {
+            log.produce();
+        }
         log
     }
 
-    pub(crate) fn holding(batches: impl IntoIterator<Item = V2>) -> Self {
+    pub(crate) fn from_batches(batches: impl IntoIterator<Item = V2>) -> Self {
         let mut log = Self::default();
-        batches.into_iter().for_each(|batch| log.append(&batch));
+        for batch in batches {
+            log.append(&batch);
+        }
         log
     }
 
+    /// Appends one batch of five records.
     pub(crate) fn produce(&mut self) {
         let record = |offset| Rec::new(offset, T0 + offset, format!("k{offset}"), "value");
         self.append(&V2::new((self.end..self.end + 5).map(record).collect()));
@@ -137,8 +160,9 @@ impl Log {
 
     pub(crate) fn append(&mut self, batch: &V2) {
         let records = batch.records.iter().map(|it| (it.timestamp, it.offset)).collect();
-        let (last_offset, bytes) = (batch.last_offset, batch.encode().into());
-        self.batches.push(Stored { last_offset, records, bytes });
+        let last_offset = batch.last_offset;
+        let bytes = batch.encode().into();
+        self.batches.push(StoredBatch { last_offset, records, bytes });
         self.end = last_offset + 1;
     }
 
@@ -147,15 +171,17 @@ impl Log {
         self.end = end;
     }
 
-    pub(crate) fn move_to(&mut self, leader: i32) {
-        (self.leader, self.epoch) = (leader, self.epoch + 1);
+    pub(crate) fn move_leader(&mut self, leader: i32) {
+        self.leader = leader;
+        self.epoch += 1;
     }
 
-    /// As a segment file holds them.
+    /// The batches as a segment file holds them.
     pub(crate) fn bytes(&self) -> Vec<u8> {
         self.batches.iter().flat_map(|batch| batch.bytes.to_vec()).collect()
     }
 
+    /// The (timestamp, offset) of each record from the log's start on.
     pub(crate) fn records(&self) -> impl Iterator<Item = (i64, i64)> {
         let all = self.batches.iter().flat_map(|batch| batch.records.iter().copied());
         all.filter(|&(_, offset)| offset >= self.start)
