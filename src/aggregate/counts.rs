@@ -1,17 +1,23 @@
-//! Exact counts of records, by any group.
+//! Exact counts of records by group, where a group is any bytes that the caller derives from a
+//! record.
+//!
+//! A fold counts each range of offsets on a worker thread, and the caller adds those partial counts
+//! to one map that can spill to temporary files.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fmt;
 use std::io::{self, Read, Write};
 
-use super::runs::{Entries, Total, read_number, write_numbers};
-use super::tally::{Tally, Totals};
+use super::aggregate_value::AggregateValue;
+use super::external_map::{ExternalMap, InMemoryMap};
+use super::sorted_runs::SortedEntries;
+use super::temp_file::{read_number, write_numbers};
 use crate::engine::sink::Reducer;
 use crate::error::Result;
 use crate::record::RecordView;
 
-/// What a place among the greatest costs, beside its group.
+/// The bytes allowed for each entry in the heap of the largest groups, besides the group itself.
 const TOP_ENTRY_BYTES: usize = 256;
 
 /// Counts records by a group of the caller's choosing, exactly and in bounded memory.
@@ -35,13 +41,15 @@ const TOP_ENTRY_BYTES: usize = 256;
 /// # }
 /// ```
 pub struct Counts {
-    tally: Tally<Amount>,
+    groups: ExternalMap<GroupTotals>,
+    /// The limit in bytes, for counting and sorting together.
     memory: usize,
 }
 
-/// The counts of one stretch of a partition, to be [added](Counts::add) to the rest.
+/// The counts of one range of a partition's offsets, to be [added](Counts::add) to the rest.
 pub struct Tallied {
-    totals: Totals<Amount>,
+    groups: InMemoryMap<GroupTotals>,
+    /// A reused buffer for the group of the record that is being counted.
     group: Vec<u8>,
 }
 
@@ -49,24 +57,24 @@ pub struct Tallied {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Count {
     group: Vec<u8>,
-    amount: Amount,
+    totals: GroupTotals,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-struct Amount {
+struct GroupTotals {
     records: u64,
     bytes: u64,
 }
 
 impl Counts {
-    /// No counts yet. Groups past about `memory` bytes go to temporary files.
+    /// Creates empty counts. Groups past about `memory` bytes go to temporary files.
     pub fn new(memory: usize) -> Self {
-        // The rest is for putting them in order.
-        Self { tally: Tally::new(memory / 4 * 3), memory }
+        // The other quarter is for sorting the groups by their counts.
+        Self { groups: ExternalMap::new(memory / 4 * 3), memory }
     }
 
-    /// Counts each match of a fold in the group that `group_of` writes. That starts empty, and
-    /// groups are the same only if their bytes are.
+    /// A reducer that counts each match of a fold in the group that `group_of` writes to its
+    /// buffer. The buffer starts empty, and two groups are the same only if their bytes are.
     pub fn reducer(
         group_of: impl Fn(
             &RecordView<'_>,
@@ -76,23 +84,23 @@ impl Counts {
         + Sync
         + 'static,
     ) -> Reducer<Tallied> {
-        let start = || Tallied { totals: Totals::default(), group: Vec::new() };
-        Reducer::try_new(start, move |Tallied { totals, group }, record| {
+        let start = || Tallied { groups: InMemoryMap::default(), group: Vec::new() };
+        Reducer::try_new(start, move |Tallied { groups, group }, record| {
             group.clear();
             group_of(record, group)?;
-            totals.add(group, Amount::of(record));
+            groups.add(group, GroupTotals::of(record));
             Ok(())
         })
-        .with_memory(|tallied| tallied.totals.memory_size() + tallied.group.capacity())
+        .with_memory(|tallied| tallied.groups.memory_size() + tallied.group.capacity())
     }
 
-    /// Adds what a fold gave.
+    /// Adds the partial counts that a fold with [`reducer`](Self::reducer) gave.
     ///
     /// # Errors
     ///
     /// If a temporary file cannot be written.
     pub fn add(&mut self, tallied: Tallied) -> Result<()> {
-        self.tally.add_all(tallied.totals)
+        self.groups.add_all(tallied.groups)
     }
 
     /// Counts one record.
@@ -101,7 +109,7 @@ impl Counts {
     ///
     /// If a temporary file cannot be written.
     pub fn add_record(&mut self, group: &[u8], record: &RecordView<'_>) -> Result<()> {
-        self.tally.add(group, Amount::of(record))
+        self.groups.add(group, GroupTotals::of(record))
     }
 
     /// Every group, in the order of its bytes.
@@ -110,8 +118,8 @@ impl Counts {
     ///
     /// If a temporary file cannot be used.
     pub fn by_group(self) -> Result<impl Iterator<Item = Result<Count>> + Send + Sync> {
-        let entries = self.tally.into_sorted()?;
-        Ok(entries.map(|entry| entry.map(|(group, amount)| Count { group, amount })))
+        let entries = self.groups.into_sorted()?;
+        Ok(entries.map(|entry| entry.map(|(group, totals)| Count { group, totals })))
     }
 
     /// The `top` groups with the most records, or all. Ties are in the order of their bytes.
@@ -123,43 +131,71 @@ impl Counts {
         self,
         top: Option<usize>,
     ) -> Result<impl Iterator<Item = Result<Count>> + Send + Sync> {
-        let (top, room) = (top.unwrap_or(usize::MAX), self.memory / 4);
-        let ranked = match top <= room / (TOP_ENTRY_BYTES + self.tally.longest_key()) {
-            true => greatest(self.tally, top)?,
-            false => ranked(self.tally, room)?,
+        let top = top.unwrap_or(usize::MAX);
+        let memory = self.memory / 4;
+        let fits_in_heap = top <= memory / (TOP_ENTRY_BYTES + self.groups.longest_key_bytes());
+        let sorted = if fits_in_heap {
+            largest_groups(self.groups, top)?
+        } else {
+            sort_by_count(self.groups, memory)?
         };
-        Ok(ranked.take(top).map(|entry| entry.map(|(group, amount)| Count { group, amount })))
+        Ok(sorted.take(top).map(|entry| entry.map(|(group, totals)| Count { group, totals })))
     }
 }
 
-fn greatest(tally: Tally<Amount>, top: usize) -> Result<Entries<Amount>> {
-    // The worst of the best so far is on top.
-    let mut best = BinaryHeap::<(Reverse<u64>, Vec<u8>, u64)>::new();
-    tally.drain(|group, Amount { records, bytes }| {
-        let beats = |(least, last, _): &(_, Vec<u8>, _)| (Reverse(records), group) < (*least, last);
-        if best.len() < top || (best.peek().is_some_and(beats) && best.pop().is_some()) {
-            best.push((Reverse(records), group.to_vec(), bytes));
+/// A group in the heap of the largest. The derived order is that of the answer: most records first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct TopGroup {
+    records: Reverse<u64>,
+    group: Vec<u8>,
+    bytes: u64,
+}
+
+/// Returns the `top` groups with the most records, keeping no others in memory.
+fn largest_groups(
+    groups: ExternalMap<GroupTotals>,
+    top: usize,
+) -> Result<SortedEntries<GroupTotals>> {
+    // The heap's top is the group that would come last, which a better group replaces.
+    let mut heap = BinaryHeap::<TopGroup>::new();
+    groups.drain(|group, GroupTotals { records, bytes }| {
+        let records = Reverse(records);
+        if heap.len() == top
+            && let Some(last) = heap.peek()
+            && (records, group) < (last.records, &last.group)
+        {
+            heap.pop();
+        }
+        if heap.len() < top {
+            heap.push(TopGroup { records, group: group.to_vec(), bytes });
         }
         Ok(())
     })?;
-    let entry = |(Reverse(records), group, bytes)| Ok((group, Amount { records, bytes }));
-    Ok(Box::new(best.into_sorted_vec().into_iter().map(entry)))
+    let entry =
+        |it: TopGroup| Ok((it.group, GroupTotals { records: it.records.0, bytes: it.bytes }));
+    Ok(Box::new(heap.into_sorted_vec().into_iter().map(entry)))
 }
 
-/// Sorts by putting each group's rank in front of it.
-fn ranked(tally: Tally<Amount>, memory: usize) -> Result<Entries<Amount>> {
-    let (mut by_rank, mut key) = (Tally::new(memory), Vec::new());
-    tally.drain(|group, amount| {
+/// Sorts all groups by descending count, in bounded memory.
+///
+/// The groups go through a second map, whose keys are the count's bits inverted and then the group.
+fn sort_by_count(
+    groups: ExternalMap<GroupTotals>,
+    memory: usize,
+) -> Result<SortedEntries<GroupTotals>> {
+    let mut by_count = ExternalMap::new(memory);
+    let mut key = Vec::new();
+    groups.drain(|group, totals| {
         key.clear();
-        key.extend((!amount.records).to_be_bytes());
+        key.extend((!totals.records).to_be_bytes());
         key.extend_from_slice(group);
-        by_rank.add(&key, amount)
+        by_count.add(&key, totals)
     })?;
-    let unranked = |(mut key, amount): (Vec<u8>, _)| {
+    let strip_count = |(mut key, totals): (Vec<u8>, _)| {
         key.drain(..size_of::<u64>());
-        (key, amount)
+        (key, totals)
     };
-    Ok(Box::new(by_rank.into_sorted()?.map(move |entry| entry.map(unranked))))
+    Ok(Box::new(by_count.into_sorted()?.map(move |entry| entry.map(strip_count))))
 }
 
 impl Count {
@@ -168,18 +204,18 @@ impl Count {
         &self.group
     }
 
-    /// How many records it has.
+    /// How many records the group has.
     pub fn records(&self) -> u64 {
-        self.amount.records
+        self.totals.records
     }
 
-    /// The size of their keys, their values, and their headers' names and values.
+    /// The size in bytes of the keys, values, and header names and values of the group's records.
     pub fn bytes(&self) -> u64 {
-        self.amount.bytes
+        self.totals.bytes
     }
 }
 
-impl Amount {
+impl GroupTotals {
     #[inline]
     fn of(record: &RecordView<'_>) -> Self {
         let length = |part: Option<&[u8]>| part.map_or(0, <[u8]>::len);
@@ -188,15 +224,16 @@ impl Amount {
     }
 }
 
-impl Total for Amount {
+impl AggregateValue for GroupTotals {
     #[inline]
-    fn add(&mut self, other: Self) -> usize {
-        (self.records, self.bytes) = (self.records + other.records, self.bytes + other.bytes);
+    fn combine(&mut self, other: Self) -> usize {
+        self.records += other.records;
+        self.bytes += other.bytes;
         0
     }
 
     #[inline]
-    fn any_word(&self) -> u64 {
+    fn prefetch(&self) -> u64 {
         self.records
     }
 
@@ -246,7 +283,9 @@ mod tests {
         let mut group = || random.u32(..90).pow(2).wrapping_add(random.u32(..40)).to_string();
         let groups: Vec<_> = (0..6000).map(|_| group().into_bytes()).chain([vec![]]).collect();
         let mut expected = BTreeMap::new();
-        groups.iter().for_each(|group| *expected.entry(group.clone()).or_insert(0) += 1);
+        for group in &groups {
+            *expected.entry(group.clone()).or_insert(0) += 1;
+        }
         let by_group: Vec<_> = expected.into_iter().map(|(group, n)| (group, n, 6 * n)).collect();
         let mut by_count = by_group.clone();
         by_count.sort_by_key(|&(_, records, _)| Reverse(records));
@@ -254,7 +293,9 @@ mod tests {
         for memory in [0, 30_000, 1 << 30] {
             let counts = || {
                 let mut counts = Counts::new(memory);
-                groups.iter().for_each(|group| counts.add_record(group, &record).unwrap());
+                for group in &groups {
+                    counts.add_record(group, &record).unwrap();
+                }
                 counts
             };
             let row = |count: Result<Count>| {

@@ -7,15 +7,17 @@
 //! | What is in this topic? | [`Profile`] |
 //! | Does another topic hold the same? | [`Topic::diff`](crate::blocking::Topic::diff) |
 //!
-//! What outgrows its memory goes to unnamed files in the system's temporary directory, which only
-//! the user can read and which go when the process does.
+//! Data that does not fit in the memory limit is written to unnamed files in the system's temporary
+//! directory. Only the user can read them, and they are gone when the process ends.
 
+mod aggregate_value;
 mod counts;
 pub(crate) mod diff;
+mod external_map;
 mod profile;
-mod runs;
+mod sorted_runs;
 pub(crate) mod table;
-mod tally;
+mod temp_file;
 
 pub use counts::{Count, Counts, Tallied};
 pub use diff::Difference;

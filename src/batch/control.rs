@@ -1,4 +1,4 @@
-//! Control records: transaction markers, and what Kafka keeps for itself.
+//! Control records: transaction markers, and the records that Kafka writes for its own use.
 
 use super::DecodeError;
 use crate::record::RecordView;
@@ -33,7 +33,8 @@ impl Control {
         self.coordinator_epoch
     }
 
-    /// Key and value both start with a version. Later versions only add fields.
+    /// The key is a 16-bit version and a 16-bit type. A marker's value is a version and the
+    /// coordinator's epoch. The versions are not read, since later ones only add fields.
     pub(super) fn parse(record: &RecordView<'_>) -> Result<Self, DecodeError> {
         let Some(&[_, _, high, low, ..]) = record.key else { return Err(DecodeError::BadRecord) };
         let kind = match i16::from_be_bytes([high, low]) {

@@ -1,14 +1,16 @@
-//! From a batch to its records.
+//! Decoding a batch into its records, whatever its format and codec.
 
 use std::fmt;
 use std::iter::FusedIterator;
 
 use super::codec::Decompressor;
-use super::{Batch, Control, DecodeError, legacy, v2};
+use super::legacy::LegacyRecords;
+use super::v2::V2Records;
+use super::{Batch, Control, DecodeError};
 use crate::limits::BATCH_BYTES;
 use crate::record::{RecordView, same_key};
 
-/// Opens batches. It owns the space that they are decompressed into, so keep it and reuse it.
+/// Decodes batches. It owns the space that they are decompressed into, so keep it and reuse it.
 pub struct BatchDecoder {
     decompressor: Decompressor,
 }
@@ -30,12 +32,14 @@ impl BatchDecoder {
     ///
     /// # Errors
     ///
-    /// If the batch cannot be decompressed. Faults in single records come from the iterator.
+    /// If the batch cannot be decompressed. Errors in single records come from the iterator.
     #[inline]
     pub fn records<'a>(&'a mut self, batch: Batch<'a>) -> Result<Records<'a>, DecodeError> {
-        Ok(Records(match batch.is_v2() {
-            true => Format::V2(v2::Walk::new(batch, &mut self.decompressor)?),
-            false => Format::Legacy(legacy::Walk::new(batch, &mut self.decompressor)?),
+        let decompressor = &mut self.decompressor;
+        Ok(Records(if batch.is_v2() {
+            RecordsByFormat::V2(V2Records::new(batch, decompressor)?)
+        } else {
+            RecordsByFormat::Legacy(LegacyRecords::new(batch, decompressor)?)
         }))
     }
 
@@ -68,12 +72,12 @@ impl fmt::Debug for BatchDecoder {
 
 /// The records of one batch, in stored order. It ends after an error.
 #[derive(Clone)]
-pub struct Records<'a>(Format<'a>);
+pub struct Records<'a>(RecordsByFormat<'a>);
 
 #[derive(Clone)]
-enum Format<'a> {
-    V2(v2::Walk<'a>),
-    Legacy(legacy::Walk<'a>),
+enum RecordsByFormat<'a> {
+    V2(V2Records<'a>),
+    Legacy(LegacyRecords<'a>),
 }
 
 impl<'a> Records<'a> {
@@ -90,29 +94,30 @@ impl<'a> Records<'a> {
         self.next_by_key(|stored| stored.is_some_and(|stored| same_key(stored, key)))
     }
 
-    /// Moves to the next record whose key is `wanted`.
+    /// Moves to the next record whose key `is_wanted` accepts. Returns `None` at the batch's end.
     #[inline(always)]
     pub(crate) fn next_by_key(
         &mut self,
-        wanted: impl FnMut(Option<&[u8]>) -> bool,
+        is_wanted: impl FnMut(Option<&[u8]>) -> bool,
     ) -> Result<Option<RecordView<'a>>, DecodeError> {
         match &mut self.0 {
-            Format::V2(walk) => walk.next_by_key(wanted),
-            Format::Legacy(walk) => walk.next_by_key(wanted),
+            RecordsByFormat::V2(records) => records.next_by_key(is_wanted),
+            RecordsByFormat::Legacy(records) => records.next_by_key(is_wanted),
         }
     }
 
-    /// False only if `sides` holds for no record's key and value, and `header_name` for no header.
-    /// Null counts as empty. This reads less of each record than iterating does.
+    /// Returns false only if `test_key_and_value` fails for every record, and `test_header_name`
+    /// for every header. A null key or value is tested as an empty one. This reads less of each
+    /// record than iterating does.
     #[inline]
     pub(crate) fn may_have(
         &self,
-        sides: impl Fn(&[u8], &[u8]) -> bool,
-        header_name: impl Fn(&[u8]) -> bool,
+        test_key_and_value: impl Fn(&[u8], &[u8]) -> bool,
+        test_header_name: impl Fn(&[u8]) -> bool,
     ) -> bool {
         match &self.0 {
-            Format::V2(walk) => walk.may_have(sides, header_name),
-            Format::Legacy(_) => true,
+            RecordsByFormat::V2(records) => records.may_have(test_key_and_value, test_header_name),
+            RecordsByFormat::Legacy(_) => true,
         }
     }
 
@@ -120,17 +125,17 @@ impl<'a> Records<'a> {
     #[inline]
     pub(crate) fn as_bytes(&self) -> &'a [u8] {
         match &self.0 {
-            Format::V2(walk) => walk.rest,
-            Format::Legacy(walk) => walk.messages.remainder(),
+            RecordsByFormat::V2(records) => records.rest,
+            RecordsByFormat::Legacy(records) => records.messages.remainder(),
         }
     }
 
-    /// How many records are left, if the batch is sound.
+    /// How many records are left, going by the count in the batch's header.
     #[inline]
     pub(crate) fn remaining(&self) -> u32 {
         match &self.0 {
-            Format::V2(walk) => walk.remaining,
-            Format::Legacy(walk) => walk.remaining,
+            RecordsByFormat::V2(records) => records.remaining,
+            RecordsByFormat::Legacy(records) => records.remaining,
         }
     }
 }

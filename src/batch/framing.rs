@@ -2,24 +2,22 @@
 
 use std::iter::FusedIterator;
 
-use super::{Batch, DecodeError};
+use super::{Batch, DecodeError, HEADER_BYTES};
 
-/// The size of a v2 header, which is the largest.
-pub(crate) const HEADER_BYTES: usize = 61;
-
-/// The offset and the length, which the length does not count.
+/// The size of a batch's first two fields, its offset and its length. The length does not count
+/// them.
 const OVERHEAD_BYTES: usize = 12;
 
 /// Splits `bytes` into batches, looking at their headers only.
 pub fn batches(bytes: &[u8]) -> Batches<'_> {
-    Batches { rest: bytes, failed: false }
+    Batches { rest: bytes, has_failed: false }
 }
 
-/// The whole batches at the front of some bytes. It ends after an error.
+/// An iterator over the whole batches at the front of some bytes. It ends after an error.
 #[derive(Clone, Debug)]
 pub struct Batches<'a> {
     rest: &'a [u8],
-    failed: bool,
+    has_failed: bool,
 }
 
 impl<'a> Batches<'a> {
@@ -32,8 +30,9 @@ impl<'a> Batches<'a> {
         self.rest
     }
 
+    /// Takes the next batch off the front. Returns `None` if no whole batch is left.
     #[inline]
-    fn split(&mut self) -> Result<Option<Batch<'a>>, DecodeError> {
+    fn split_first(&mut self) -> Result<Option<Batch<'a>>, DecodeError> {
         let Some(prefix) = Prefix::parse(self.rest)? else { return Ok(None) };
         let Some((bytes, rest)) = self.rest.split_at_checked(prefix.size) else { return Ok(None) };
         let batch = Batch::new(bytes)?;
@@ -47,27 +46,31 @@ impl<'a> Iterator for Batches<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
-        if self.failed {
+        if self.has_failed {
             return None;
         }
-        self.split().inspect_err(|_| self.failed = true).transpose()
+        let batch = self.split_first();
+        self.has_failed = batch.is_err();
+        batch.transpose()
     }
 }
 
 impl FusedIterator for Batches<'_> {}
 
-/// The first 17 bytes of a batch, which all formats share and no CRC covers.
+/// The first 17 bytes of a batch, which have the same layout in all formats. They are enough to
+/// find where the batch ends, and no CRC covers the offset or the length.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Prefix {
     /// The first offset in v2, and the last in v0 and v1.
     pub(crate) offset: i64,
-    /// The size of the whole batch.
+    /// The size of the whole batch, in bytes.
     pub(crate) size: usize,
+    /// The format version: 0, 1 or 2.
     pub(crate) magic: u8,
 }
 
 impl Prefix {
-    /// Gives `None` if the bytes stop too early to tell.
+    /// Returns `None` if the bytes end inside the prefix and show no error up to there.
     #[inline]
     pub(crate) fn parse(bytes: &[u8]) -> Result<Option<Self>, DecodeError> {
         let Some((offset, rest)) = bytes.split_first_chunk() else { return Ok(None) };
@@ -75,13 +78,13 @@ impl Prefix {
         let length = usize::try_from(i32::from_be_bytes(*length)).unwrap_or(0);
         let size = OVERHEAD_BYTES + length;
         let magic = rest.get(4).copied();
-        let least = match magic {
+        let min_size = match magic {
             None | Some(0) => 26,
             Some(1) => 34,
             Some(2) => HEADER_BYTES,
             Some(_) => return Err(DecodeError::BadMagic),
         };
-        if size < least {
+        if size < min_size {
             return Err(DecodeError::BadLength);
         }
         Ok(magic.map(|magic| Self { offset: i64::from_be_bytes(*offset), size, magic }))

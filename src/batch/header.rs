@@ -1,11 +1,17 @@
-//! One batch, and what its header says.
+//! One record batch, and the fields of its header.
+//!
+//! The numbers in this file are the fields' byte positions in Kafka's message formats.
 
 use std::fmt;
 
-use super::{Codec, DecodeError, HEADER_BYTES};
+use super::{Codec, DecodeError};
 use crate::checksum;
 use crate::record::{NO_TIMESTAMP, TimestampType};
 
+/// The size of a v2 header, which is the largest of the three formats'.
+pub(crate) const HEADER_BYTES: usize = 61;
+
+// The bits of a batch's attributes.
 const CODEC: u8 = 0b111;
 pub(super) const LOG_APPEND_TIME: u8 = 1 << 3;
 pub(super) const TRANSACTIONAL: u8 = 1 << 4;
@@ -15,11 +21,11 @@ const DELETE_HORIZON: u8 = 1 << 6;
 /// One whole batch: Kafka's unit of CRC and compression.
 ///
 /// In formats v0 and v1 this is one message, or one compressed wrapper of many. Fields that those
-/// formats lack are `None`. Nothing here is known to be sound until [`check_crc`](Self::check_crc)
+/// formats lack are `None`. No field is known to be undamaged until [`check_crc`](Self::check_crc)
 /// has passed.
 #[derive(Clone, Copy)]
 pub struct Batch<'a> {
-    /// At least as long as the header of its format.
+    /// The batch's bytes, which hold at least the whole header of its format.
     bytes: &'a [u8],
     /// The low byte of the attributes. The high one is unused.
     attributes: u8,
@@ -27,7 +33,8 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// Takes the bytes that a valid [`Prefix`](super::Prefix) measured, or at least a whole header.
+    /// `bytes` must have the size that a valid [`Prefix`](super::Prefix) gave, or hold at least a
+    /// whole header.
     #[inline]
     pub(crate) fn new(bytes: &'a [u8]) -> Result<Self, DecodeError> {
         let is_v2 = bytes[16] == 2;
@@ -100,18 +107,18 @@ impl<'a> Batch<'a> {
 
     /// When compaction may remove this batch's tombstones or marker, if that has been set.
     pub fn delete_horizon(&self) -> Option<i64> {
-        self.base_timestamp().filter(|_| self.has(DELETE_HORIZON))
+        self.base_timestamp().filter(|_| self.has_attribute(DELETE_HORIZON))
     }
 
-    /// Whose clock gave the timestamps. Format v0 has none.
+    /// Whether the producer or the broker set the timestamps. Format v0 has no timestamps.
     #[inline]
     pub fn timestamp_type(&self) -> Option<TimestampType> {
-        let appended = self.has(LOG_APPEND_TIME);
-        (self.magic() > 0).then_some(if appended {
+        let timestamp_type = if self.has_attribute(LOG_APPEND_TIME) {
             TimestampType::Append
         } else {
             TimestampType::Create
-        })
+        };
+        (self.magic() > 0).then_some(timestamp_type)
     }
 
     /// The epoch of the leader that appended the batch.
@@ -138,13 +145,13 @@ impl<'a> Batch<'a> {
     /// Whether the batch is part of a transaction.
     #[inline]
     pub fn is_transactional(&self) -> bool {
-        self.has(TRANSACTIONAL)
+        self.has_attribute(TRANSACTIONAL)
     }
 
     /// Whether the batch holds a [`Control`](super::Control) record in place of data.
     #[inline]
     pub fn is_control(&self) -> bool {
-        self.has(CONTROL)
+        self.has_attribute(CONTROL)
     }
 
     /// The checksum that is stored in the header.
@@ -162,9 +169,10 @@ impl<'a> Batch<'a> {
     /// [`DecodeError::BadCrc`] if they differ.
     #[inline]
     pub fn check_crc(&self) -> Result<(), DecodeError> {
-        let computed = match self.is_v2() {
-            true => checksum::castagnoli(&self.bytes[21..]),
-            false => checksum::ieee(&self.bytes[16..]),
+        let computed = if self.is_v2() {
+            checksum::castagnoli(&self.bytes[21..])
+        } else {
+            checksum::ieee(&self.bytes[16..])
         };
         if computed == self.crc() { Ok(()) } else { Err(DecodeError::BadCrc) }
     }
@@ -180,6 +188,7 @@ impl<'a> Batch<'a> {
         i64::from_be_bytes(self.field(0))
     }
 
+    /// The greatest timestamp as it is stored, which is [`NO_TIMESTAMP`] if there is none.
     #[inline]
     pub(crate) fn raw_max_timestamp(&self) -> i64 {
         match self.magic() {
@@ -200,10 +209,11 @@ impl<'a> Batch<'a> {
     }
 
     #[inline]
-    fn has(&self, attribute: u8) -> bool {
+    fn has_attribute(&self, attribute: u8) -> bool {
         self.attributes & attribute != 0
     }
 
+    /// The `N` bytes at the position `at`, or `None` if the batch is not in format v2.
     #[inline]
     fn v2_field<const N: usize>(&self, at: usize) -> Option<[u8; N]> {
         self.is_v2().then(|| self.field(at))

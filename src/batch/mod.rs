@@ -1,10 +1,11 @@
 //! Kafka's record formats, decoded in place with no broker.
 //!
 //! [`batches`] splits the bytes of a segment file or a fetch reply into [`Batch`]es, whose headers
-//! cost nothing to read. A [`BatchDecoder`] gives a batch's [`Records`], which borrow from the input or,
-//! if it is compressed, from the decoder. Formats v0, v1 and v2 are read, in any mix.
+//! cost nothing to read. A [`BatchDecoder`] gives a batch's [`Records`], which borrow from the
+//! input or, if it is compressed, from the decoder. Formats v0, v1 and v2 are read, in any mix.
 //!
-//! No input makes this module panic, and a decoder that has warmed up allocates nothing.
+//! No input makes this module panic, and a decoder allocates nothing once its buffer has grown
+//! to the size of the batches.
 //!
 //! ```
 //! use kseek::batch::{BatchDecoder, batches};
@@ -28,6 +29,7 @@
 //! ```
 
 mod codec;
+mod compression_type;
 mod control;
 mod decoder;
 mod error;
@@ -35,13 +37,14 @@ mod framing;
 mod header;
 mod legacy;
 mod v2;
-mod write;
+mod writer;
 
-pub use codec::Codec;
+pub use compression_type::Codec;
 pub use control::{Control, ControlKind};
 pub use decoder::{BatchDecoder, Records};
 pub use error::DecodeError;
+pub(crate) use framing::Prefix;
 pub use framing::{Batches, batches};
-pub(crate) use framing::{HEADER_BYTES, Prefix};
 pub use header::Batch;
-pub(crate) use write::{BatchWriter, copy_some, copy_with};
+pub(crate) use header::HEADER_BYTES;
+pub(crate) use writer::{BatchWriter, copy_batch_filtered, copy_batch_with_records};

@@ -1,4 +1,8 @@
-//! The records of format v2.
+//! Parses the records in a batch of format v2.
+//!
+//! A record is its length, an attributes byte, a timestamp delta, an offset delta, a key, a value
+//! and headers. Most scans reject most records by key, so a record is parsed as far as its key
+//! first, and further only if the key is wanted.
 
 use super::codec::Decompressor;
 use super::{Batch, DecodeError};
@@ -7,10 +11,12 @@ use crate::record::{
 };
 use crate::varint;
 
-/// A place among a batch's decompressed records.
+/// A cursor over a batch's decompressed records.
 #[derive(Clone)]
-pub(super) struct Walk<'a> {
+pub(super) struct V2Records<'a> {
+    /// The bytes of the records that are left.
     pub(super) rest: &'a [u8],
+    /// How many records are left, going by the count in the batch's header.
     pub(super) remaining: u32,
     base_offset: i64,
     /// Under `LogAppendTime` this is every record's time; otherwise their deltas add to it.
@@ -19,7 +25,7 @@ pub(super) struct Walk<'a> {
     producer: ProducerInfo,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> V2Records<'a> {
     #[inline]
     pub(super) fn new(
         batch: Batch<'a>,
@@ -49,64 +55,69 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// The inner loop of every scan.
+    /// Moves to the next record whose key `is_wanted` accepts, or returns `None` at the end. This
+    /// is the inner loop of every scan.
     #[inline(always)]
     pub(super) fn next_by_key(
         &mut self,
-        mut wanted: impl FnMut(Option<&[u8]>) -> bool,
+        mut is_wanted: impl FnMut(Option<&[u8]>) -> bool,
     ) -> Result<Option<RecordView<'a>>, DecodeError> {
-        // Locals stay in registers, and an early return leaves the walk ended.
+        // The state moves into locals, which stay in registers. After an error it is not put back,
+        // so the cursor is then at its end.
         let mut rest = std::mem::take(&mut self.rest);
         let mut remaining = std::mem::take(&mut self.remaining);
         while !rest.is_empty() {
             remaining = remaining.checked_sub(1).ok_or(DecodeError::BadCount)?;
-            let front = Front::parse(&mut rest).ok_or(DecodeError::BadRecord)?;
-            if wanted(front.key) {
-                let record = self.complete(front).ok_or(DecodeError::BadRecord)?;
-                (self.rest, self.remaining) = (rest, remaining);
+            let partial = PartialRecord::parse(&mut rest).ok_or(DecodeError::BadRecord)?;
+            if is_wanted(partial.key) {
+                let record = self.parse_rest(partial).ok_or(DecodeError::BadRecord)?;
+                self.rest = rest;
+                self.remaining = remaining;
                 return Ok(Some(record));
             }
         }
         if remaining == 0 { Ok(None) } else { Err(DecodeError::BadCount) }
     }
 
-    /// As [`Records::may_have`](super::Records::may_have).
+    /// Implements [`Records::may_have`](super::Records::may_have). A malformed record makes it
+    /// true.
     #[inline]
     pub(super) fn may_have(
         &self,
-        sides: impl Fn(&[u8], &[u8]) -> bool,
-        header_name: impl Fn(&[u8]) -> bool,
+        test_key_and_value: impl Fn(&[u8], &[u8]) -> bool,
+        test_header_name: impl Fn(&[u8]) -> bool,
     ) -> bool {
-        let lacks_it = |records: &mut &[u8]| {
-            let Front { key, mut back, .. } = Front::parse(records)?;
-            let value = varint::nullable(&mut back)?;
-            let mut has_it = sides(key.unwrap_or_default(), value.unwrap_or_default());
-            for _ in 0..varint::int(&mut back)? {
-                has_it |= header_name(Header::parse(&mut back)?.key());
+        let next_record_fails = |records: &mut &[u8]| {
+            let PartialRecord { key, mut after_key, .. } = PartialRecord::parse(records)?;
+            let value = varint::nullable(&mut after_key)?;
+            let mut passes = test_key_and_value(key.unwrap_or_default(), value.unwrap_or_default());
+            for _ in 0..varint::int(&mut after_key)? {
+                passes |= test_header_name(Header::parse(&mut after_key)?.key());
             }
-            Some(!has_it)
+            Some(!passes)
         };
         let mut rest = self.rest;
         while !rest.is_empty() {
-            if lacks_it(&mut rest) != Some(true) {
+            if next_record_fails(&mut rest) != Some(true) {
                 return true;
             }
         }
         false
     }
 
+    /// Parses the fields that [`PartialRecord`] skipped. Returns `None` if they are malformed.
     #[inline(always)]
-    fn complete(&self, front: Front<'a>) -> Option<RecordView<'a>> {
-        let Front { mut deltas, key, mut back } = front;
-        let (timestamp_delta, offset_delta) =
-            (varint::long(&mut deltas)?, varint::int(&mut deltas)?);
-        let value = varint::nullable(&mut back)?;
-        let header_count = u32::try_from(varint::int(&mut back)?).ok()?;
-        let headers = back;
+    fn parse_rest(&self, partial: PartialRecord<'a>) -> Option<RecordView<'a>> {
+        let PartialRecord { mut deltas, key, mut after_key } = partial;
+        let timestamp_delta = varint::long(&mut deltas)?;
+        let offset_delta = varint::int(&mut deltas)?;
+        let value = varint::nullable(&mut after_key)?;
+        let header_count = u32::try_from(varint::int(&mut after_key)?).ok()?;
+        let headers = after_key;
         for _ in 0..header_count {
-            Header::parse(&mut back)?;
+            Header::parse(&mut after_key)?;
         }
-        back.is_empty().then(|| RecordView {
+        after_key.is_empty().then(|| RecordView {
             topic: "",
             partition: -1,
             offset: self.base_offset.wrapping_add(offset_delta.into()),
@@ -125,19 +136,20 @@ impl<'a> Walk<'a> {
 }
 
 /// A record, read as far as its key.
-struct Front<'a> {
-    /// Starts with the deltas of the timestamp and the offset, which a miss has no use for.
+struct PartialRecord<'a> {
+    /// The record's bytes from its timestamp delta on. The two deltas have not been decoded.
     deltas: &'a [u8],
     key: Option<&'a [u8]>,
-    back: &'a [u8],
+    /// The value and the headers, not yet parsed.
+    after_key: &'a [u8],
 }
 
-impl<'a> Front<'a> {
-    /// Takes one whole record off the front of `records`.
+impl<'a> PartialRecord<'a> {
+    /// Takes one whole record off the front of `records`. Returns `None` if it is malformed.
     #[inline(always)]
     fn parse(records: &mut &'a [u8]) -> Option<Self> {
         let (_attributes, deltas) = varint::bytes(records)?.split_first()?;
         let mut rest = varint::after_two(deltas)?;
-        Some(Self { deltas, key: varint::nullable(&mut rest)?, back: rest })
+        Some(Self { deltas, key: varint::nullable(&mut rest)?, after_key: rest })
     }
 }

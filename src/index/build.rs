@@ -1,14 +1,21 @@
-//! Building an index, or bringing it up to date: a scan of the offsets that it does not cover.
+//! Builds indexes, or brings them up to date, with a scan of the offsets that they do not cover.
+//!
+//! The build plays two parts in that scan. As its skip index, it has the existing files checked
+//! against the log, and rules out the offsets that they cover. As its sink, it receives the terms
+//! of the remaining records in offset order, and gives them to one writer for each index and
+//! partition.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use super::collect::{Collected, Collecting};
-use super::header::Identity;
-use super::strand::Strand;
-use super::{Index, Indexer, folder};
+use super::folder::Index;
+use super::header::IndexIdentity;
+use super::indexer::Indexer;
+use super::paths::{self, FilesByPartition};
+use super::term_collector::{ChunkTerms, TermCollector};
+use super::writer::IndexWriter;
 use crate::engine::sink::{
     Collector, Delivery, Demand, ErasedOutput, ItemSink, JobOutput, Matcher, Next, Pass,
     RemainingMatches, Sink, SinkReport,
@@ -16,7 +23,7 @@ use crate::engine::sink::{
 use crate::engine::skip_index::{
     CandidateRange, Candidates, CheckResult, LogCheck, PartitionRange, SkipIndex,
 };
-use crate::engine::{MakeSink, Selection, Slot};
+use crate::engine::{MakeSink, Selection, Slot, TopicLayout};
 use crate::error::{Error, Result};
 use crate::limits::{FETCH_BYTES, MIB};
 use crate::mutex::lock;
@@ -24,8 +31,8 @@ use crate::query::{IndexFolder, Isolation, Query};
 use crate::summary::Summary;
 use crate::system::in_parallel;
 
-/// The entries that are held before they are written, if the query's memory allows.
-const HELD_BYTES: usize = 48 * MIB;
+/// The most bytes of entries that all writers together buffer, if the query's memory allows.
+const MAX_BUFFERED_BYTES: usize = 48 * MIB;
 
 /// One partition whose indexes are up to date.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,137 +60,184 @@ impl Indexed {
         self.offsets.clone()
     }
 
-    /// Those of them that had to be read.
+    /// The offsets that had to be read, because some index did not cover them.
     pub fn read(&self) -> Range<i64> {
         self.read.clone()
     }
 
-    /// The size of the files of all the indexes that were asked for.
+    /// The size in bytes of this partition's files, in all the indexes that were asked for.
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
 }
 
-/// The query to run, and its sink. Records of open and aborted transactions are indexed too, so
-/// the index holds at both isolation levels, however those transactions end.
+/// Returns the query that builds these indexes, and the sink to run it with. The sink's items are
+/// [`Indexed`].
+///
+/// Records of open and aborted transactions are indexed too, so the index holds at both isolation
+/// levels, however those transactions end.
 pub(crate) fn build(
     index: &Index,
     indexers: &[Indexer],
     query: Query,
 ) -> (Query, MakeSink<ErasedOutput>) {
-    // Of two with one name, the later replaces the earlier here as it would on disk.
+    // Of two indexers with the same name, the later replaces the earlier, as it would on disk.
     let by_name: BTreeMap<_, _> = indexers.iter().map(|it| (it.name(), it.clone())).collect();
-    let (folder, indexers) = (index.0.clone(), by_name.into_values().collect());
+    let indexers = by_name.into_values().collect();
+    let folder = index.0.clone();
     let sink: MakeSink<ErasedOutput> = Box::new(move |query, selection| {
         query.check_for_index()?;
-        Ok(Box::new(Building::new(query, selection, &folder, indexers)?))
+        Ok(Box::new(BuildSink::new(query, selection, &folder, indexers)?))
     });
-    // An index claims only the offsets that it has seen, so one with doubts is still right.
+    // An index claims only the offsets that it has seen, so it is right even if the scan may have
+    // missed others.
     (query.isolation(Isolation::ReadUncommitted).lenient(), sink)
 }
 
-struct Building {
+struct BuildSink {
     matcher: Arc<Matcher>,
     indexers: Arc<[Indexer]>,
+    /// The bits of a term's hash that are kept.
     hash_mask: u32,
-    state: Arc<Mutex<State>>,
-    held: usize,
-    room: usize,
-    unfinished: usize,
-    done: VecDeque<Indexed>,
+    state: Arc<Mutex<BuildState>>,
+    /// The size of the entries that all writers have not flushed.
+    buffered_bytes: usize,
+    max_buffered_bytes: usize,
+    unfinished_partitions: usize,
+    /// The finished partitions that the caller has not taken.
+    finished: VecDeque<Indexed>,
 }
 
-/// What the sink shares with its guide.
-struct State {
-    /// By slot.
-    partitions: Vec<Partition>,
+/// What the sink shares with its skip index.
+struct BuildState {
+    /// One for each slot (a partition's index within the scan).
+    partitions: Vec<PartitionBuild>,
+    /// Why existing files could not be kept.
     faults: Vec<Error>,
 }
 
-struct Partition {
+struct PartitionBuild {
     /// One for each indexer.
-    strands: Vec<Strand>,
+    writers: Vec<IndexWriter>,
     topic_id: Option<[u8; 16]>,
-    indexed: Indexed,
-    /// Whether some offsets went unserved. The index ends below them, or it would keep that guess.
-    has_hole: bool,
+    /// What the caller will be told of this partition.
+    result: Indexed,
+    /// Whether the broker served nothing for some offsets, so that the scan assumed them to be
+    /// empty. The index ends below those offsets, since it would otherwise make that guess
+    /// permanent.
+    has_unserved_offsets: bool,
 }
 
-impl Building {
+/// The directory of one index of one topic, with the files that were there when the build began.
+struct IndexDirectory {
+    path: Arc<Path>,
+    files: FilesByPartition,
+}
+
+impl BuildSink {
     fn new(
         query: &Query,
         selection: &Selection,
-        root: &IndexFolder,
+        folder: &IndexFolder,
         indexers: Arc<[Indexer]>,
     ) -> Result<Self> {
-        let listing = |topic, indexer: &Indexer| {
-            let directory: Arc<Path> = folder::directory(&root.path, topic, &indexer.name).into();
-            folder::remove_abandoned_drafts(&directory)?;
-            Ok((folder::files(&directory)?, directory))
-        };
-        let listings = (selection.topics.iter())
-            .map(|(topic, _)| indexers.iter().map(|it| listing(topic, it)).collect())
-            .collect::<Result<Vec<Vec<_>>>>()?;
-
+        // By topic, and then by indexer.
+        let mut directories: Vec<Vec<IndexDirectory>> = Vec::new();
+        for (topic, _) in &selection.topics {
+            let of_topic = indexers.iter().map(|it| IndexDirectory::open(folder, topic, it));
+            directories.push(of_topic.collect::<Result<_>>()?);
+        }
+        // Opening a writer reads its files whole, so the partitions are shared among threads.
         let opened = in_parallel(query.threads, selection.places.clone(), |(topic, partition)| {
-            let (layout, mut faults) = (&selection.topics[topic].0, Vec::new());
-            let strands = indexers.iter().zip(&listings[topic]).map(|(it, (files, directory))| {
-                let files = files.get(&partition).map_or(&[][..], Vec::as_slice);
-                let identity = Identity::new(layout, partition, &it.name);
-                Strand::open(directory.clone(), identity, files, &mut faults)
-            });
-            let topic = layout.name.clone();
-            let indexed = Indexed { topic, partition, offsets: 0..0, read: 0..0, bytes: 0 };
-            let strands = strands.collect();
-            (Partition { strands, topic_id: layout.id, indexed, has_hole: false }, faults)
+            let (layout, _) = &selection.topics[topic];
+            let mut faults = Vec::new();
+            let build = PartitionBuild::open(
+                layout,
+                partition,
+                &indexers,
+                &directories[topic],
+                &mut faults,
+            );
+            (build, faults)
         });
         let (partitions, faults): (_, Vec<_>) = opened.into_iter().unzip();
         Ok(Self {
             matcher: Arc::new(Matcher::new(query)),
             indexers,
-            hash_mask: root.hash_mask,
-            state: Arc::new(Mutex::new(State { partitions, faults: faults.concat() })),
-            held: 0,
-            room: HELD_BYTES.min(query.memory / 4),
-            unfinished: selection.len(),
-            done: VecDeque::new(),
+            hash_mask: folder.hash_mask,
+            state: Arc::new(Mutex::new(BuildState { partitions, faults: faults.concat() })),
+            buffered_bytes: 0,
+            max_buffered_bytes: MAX_BUFFERED_BYTES.min(query.memory / 4),
+            unfinished_partitions: selection.len(),
+            finished: VecDeque::new(),
         })
     }
 }
 
-impl Partition {
-    fn memory_size(&self) -> usize {
-        self.strands.iter().map(Strand::memory_size).sum()
+impl IndexDirectory {
+    fn open(folder: &IndexFolder, topic: &TopicLayout, indexer: &Indexer) -> Result<Self> {
+        let path = paths::index_directory(&folder.path, topic, &indexer.name);
+        paths::remove_abandoned_drafts(&path)?;
+        Ok(Self { files: paths::list_files(&path)?, path: path.into() })
     }
 }
 
-impl Sink for Building {
+impl PartitionBuild {
+    /// `directories` has one directory for each of the `indexers`.
+    fn open(
+        topic: &TopicLayout,
+        partition: i32,
+        indexers: &[Indexer],
+        directories: &[IndexDirectory],
+        faults: &mut Vec<Error>,
+    ) -> Self {
+        let mut writers = Vec::new();
+        for (indexer, directory) in indexers.iter().zip(directories) {
+            let files = directory.files.get(&partition).map_or(&[][..], Vec::as_slice);
+            let identity = IndexIdentity::new(topic, partition, &indexer.name);
+            writers.push(IndexWriter::open(directory.path.clone(), identity, files, faults));
+        }
+        let result =
+            Indexed { topic: topic.name.clone(), partition, offsets: 0..0, read: 0..0, bytes: 0 };
+        Self { writers, topic_id: topic.id, result, has_unserved_offsets: false }
+    }
+
+    fn buffered_bytes(&self) -> usize {
+        self.writers.iter().map(IndexWriter::memory_size).sum()
+    }
+}
+
+impl Sink for BuildSink {
     fn skip_index(&self) -> Option<Box<dyn SkipIndex>> {
         Some(Box::new(self.state.clone()))
     }
 
     fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
-        let (indexers, hash_mask) = (self.indexers.clone(), self.hash_mask);
-        (self.matcher.clone(), Box::new(Collecting { indexers, hash_mask, collected: None }))
+        (self.matcher.clone(), Box::new(TermCollector::new(self.indexers.clone(), self.hash_mask)))
     }
 
     fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut output: JobOutput) -> Result<()> {
-        // A failure in a batch leaves part of that unindexed.
-        let collected = output.take::<Collected>().filter(|it| it.offsets.end <= offsets.end);
         let partitions = &mut lock(&self.state).partitions;
-        partitions[slot].has_hole |= output.is_unserved;
-        let Some(collected) = collected.filter(|_| !partitions[slot].has_hole) else {
+        let partition = &mut partitions[slot];
+        partition.has_unserved_offsets |= output.is_unserved;
+        let Some(chunk) = output.take::<ChunkTerms>() else { return Ok(()) };
+        // If an indexer failed inside a batch, `offsets` ends there, and the terms are incomplete.
+        if chunk.offsets.end > offsets.end || partition.has_unserved_offsets {
             return Ok(());
-        };
-        self.held -= partitions[slot].memory_size();
-        let mut strands = partitions[slot].strands.iter_mut().zip(&collected.terms);
-        strands.try_for_each(|(strand, terms)| strand.push(&collected, terms))?;
-        self.held += partitions[slot].memory_size();
-        while self.held > self.room
-            && let Some(heaviest) = partitions.iter_mut().max_by_key(|it| it.memory_size())
+        }
+        self.buffered_bytes -= partition.buffered_bytes();
+        for (writer, terms) in partition.writers.iter_mut().zip(&chunk.terms) {
+            writer.push(&chunk, terms)?;
+        }
+        self.buffered_bytes += partition.buffered_bytes();
+
+        while self.buffered_bytes > self.max_buffered_bytes
+            && let Some(largest) = partitions.iter_mut().max_by_key(|it| it.buffered_bytes())
         {
-            self.held -= heaviest.memory_size();
-            heaviest.strands.iter_mut().try_for_each(Strand::flush)?;
+            self.buffered_bytes -= largest.buffered_bytes();
+            for writer in &mut largest.writers {
+                writer.flush()?;
+            }
         }
         Ok(())
     }
@@ -191,25 +245,29 @@ impl Sink for Building {
     fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()> {
         if remaining == RemainingMatches::Finished {
             let partition = &mut lock(&self.state).partitions[slot];
-            (self.held, self.unfinished) =
-                (self.held - partition.memory_size(), self.unfinished - 1);
-            partition.strands.iter_mut().try_for_each(Strand::finish)?;
-            let bytes = partition.strands.iter().map(Strand::bytes).sum();
-            self.done.push_back(Indexed { bytes, ..partition.indexed.clone() });
+            self.buffered_bytes -= partition.buffered_bytes();
+            self.unfinished_partitions -= 1;
+            for writer in &mut partition.writers {
+                writer.finish()?;
+            }
+            let bytes = partition.writers.iter().map(IndexWriter::file_bytes).sum();
+            self.finished.push_back(Indexed { bytes, ..partition.result.clone() });
         }
         Ok(())
     }
 
     fn peek(&mut self) -> Next {
-        match (self.has_item(), self.unfinished) {
-            (true, _) => Next::Item,
-            (false, 0) => Next::End,
-            (false, _) => Next::Waiting,
+        if self.has_item() {
+            Next::Item
+        } else if self.unfinished_partitions == 0 {
+            Next::End
+        } else {
+            Next::Waiting
         }
     }
 
     fn has_item(&self) -> bool {
-        !self.done.is_empty()
+        !self.finished.is_empty()
     }
 
     fn begin(&mut self, _: Pass) -> Result<()> {
@@ -229,44 +287,49 @@ impl Sink for Building {
     }
 }
 
-impl ItemSink<ErasedOutput> for Building {
+impl ItemSink<ErasedOutput> for BuildSink {
     fn take(&mut self) -> Option<ErasedOutput> {
-        Some(Box::new(self.done.pop_front()?))
+        Some(Box::new(self.finished.pop_front()?))
     }
 }
 
-impl Demand for Building {}
+impl Demand for BuildSink {}
 
-impl SkipIndex for Arc<Mutex<State>> {
+impl SkipIndex for Arc<Mutex<BuildState>> {
+    /// There is one check for each index that has files.
     fn log_checks(&self, slot: Slot) -> Vec<LogCheck> {
-        let Partition { strands, topic_id, .. } = &lock(self).partitions[slot];
-        strands.iter().filter_map(|strand| strand.chain.log_check(*topic_id)).collect()
+        let PartitionBuild { writers, topic_id, .. } = &lock(self).partitions[slot];
+        writers.iter().filter_map(|writer| writer.chain.log_check(*topic_id)).collect()
     }
 
-    /// What every index covers already need not be read.
-    fn candidates(&mut self, slot: Slot, placed: &PartitionRange<'_>) -> Option<Candidates> {
-        let State { partitions, faults } = &mut *lock(self);
-        let Partition { strands, indexed, .. } = &mut partitions[slot];
-        let mut check_results = placed.check_results.iter().copied();
-        let starts = strands.iter_mut().map(|strand| {
-            let check_result = strand.chain.offsets().and_then(|_| check_results.next());
-            strand.place(placed, check_result.unwrap_or(CheckResult::Unknown), faults)
-        });
-        let start = starts.min().unwrap_or(placed.range.end);
-        (indexed.offsets, indexed.read) = (placed.range.clone(), start..placed.range.end);
-        let stretches = vec![CandidateRange { offsets: start..i64::MAX, fallback_for_key: None }];
-        // With offsets this large, the sizes of reads are left to the gauge.
+    /// The scan must read from the lowest offset that some index does not cover.
+    fn candidates(&mut self, slot: Slot, partition: &PartitionRange<'_>) -> Option<Candidates> {
+        let BuildState { partitions, faults } = &mut *lock(self);
+        let PartitionBuild { writers, result, .. } = &mut partitions[slot];
+        let mut check_results = partition.check_results.iter().copied();
+        let mut starts = Vec::new();
+        for writer in writers {
+            let was_checked = !writer.chain.files.is_empty();
+            let check_result = if was_checked { check_results.next() } else { None };
+            let check_result = check_result.unwrap_or(CheckResult::Unknown);
+            starts.push(writer.resume(partition, check_result, faults));
+        }
+        let start = starts.into_iter().min().unwrap_or(partition.range.end);
+        result.offsets = partition.range.clone();
+        result.read = start..partition.range.end;
+        // With sizes this large, the engine sizes its reads from what it measures, as it does with
+        // no index.
         Some(Candidates {
-            stretches,
+            stretches: vec![CandidateRange { offsets: start..i64::MAX, fallback_for_key: None }],
             bytes_per_offset: FETCH_BYTES as f64,
             largest_batch: FETCH_BYTES,
         })
     }
 
     fn report(&self, summary: &mut Summary) {
-        let State { partitions, faults } = &*lock(self);
-        let kept =
-            partitions.iter().map(|it| it.indexed.read.start.abs_diff(it.indexed.offsets.start));
-        (summary.indexed_offsets, summary.index_faults) = (kept.sum(), faults.clone());
+        let BuildState { partitions, faults } = &*lock(self);
+        let skipped = |it: &PartitionBuild| it.result.read.start.abs_diff(it.result.offsets.start);
+        summary.indexed_offsets = partitions.iter().map(skipped).sum();
+        summary.index_faults = faults.clone();
     }
 }

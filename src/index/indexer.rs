@@ -1,4 +1,5 @@
-//! What an index knows a record by.
+//! The rules that give a record its terms. A term is a byte string by which an index finds a
+//! record, such as its key or the value of one header.
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ pub(super) const ANY_TERM: u32 = 0;
 
 type Extract = dyn Fn(&RecordView<'_>, &mut Terms) -> Result<(), BoxError> + Send + Sync;
 
-/// What an index is on: a name, and a rule that gives each record's terms.
+/// Defines an index: a name, and a rule that gives each record's terms.
 #[derive(Clone)]
 pub struct Indexer {
     pub(super) name: IndexName,
@@ -24,38 +25,54 @@ pub struct Indexer {
 /// The terms of one record, as an [`Indexer`] finds them.
 #[derive(Debug)]
 pub struct Terms {
-    /// Hashes and offsets.
-    pub(super) entries: Vec<(u32, i64)>,
+    /// The terms of all the records that one job has indexed so far.
+    pub(super) entries: Vec<TermEntry>,
+    /// The offset of the record that is being indexed.
     pub(super) offset: i64,
-    pub(super) hash_mask: u32,
+    /// The bits of a term's hash that are kept.
+    hash_mask: u32,
+}
+
+/// Says that the record at `offset` has a term with this hash.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct TermEntry {
+    pub(super) hash: u32,
+    pub(super) offset: i64,
 }
 
 impl Indexer {
-    /// A record's key, for look-ups and [`Filter::key`]. Its name is `key`.
+    /// Indexes each record's key, for look-ups and [`Filter::key`]. The index is named `key`.
     pub fn key() -> Self {
         Self::new(IndexName::key(), |record, terms| {
-            record.key().into_iter().for_each(|key| terms.add(key));
+            if let Some(key) = record.key() {
+                terms.add(key);
+            }
             Ok(())
         })
     }
 
-    /// The values of a record's headers of this name, for [`Filter::header`]. Its own name is
-    /// `header:` and that one.
+    /// Indexes the values of each record's headers of this name, for [`Filter::header`]. The index
+    /// is named `header:NAME`.
     pub fn header(name: &str) -> Self {
         let wanted = name.as_bytes().to_vec();
         Self::new(IndexName::header(name), move |record, terms| {
-            let headers = record.headers().filter(|header| header.key() == wanted);
-            headers.filter_map(|header| header.value()).for_each(|value| terms.add(value));
+            for header in record.headers() {
+                if header.key() == wanted
+                    && let Some(value) = header.value()
+                {
+                    terms.add(value);
+                }
+            }
             Ok(())
         })
     }
 
-    /// A rule of your own, for filters that are given a [term](Filter::with_term) with it. A
-    /// failure ends the build.
+    /// Indexes the terms that `extract` adds for each record. The index serves filters that are
+    /// given a [term](Filter::with_term) with this indexer. An error from `extract` ends the build.
     ///
     /// The name and the settings are stored as they are, so they must hold no secret. The settings
-    /// stand for all that the rule depends on: a query uses the index only if they are the same, and
-    /// a build with others replaces it.
+    /// must describe all that `extract` depends on. A query uses the index only if its indexer has
+    /// the same settings, and a build with other settings replaces the index.
     pub fn custom(
         name: &str,
         settings: &str,
@@ -70,12 +87,12 @@ impl Indexer {
         Self::new(IndexName { name: name.into(), settings: settings.into() }, extract)
     }
 
-    /// Its name.
+    /// The index's name.
     pub fn name(&self) -> &str {
         &self.name.name
     }
 
-    /// Its settings, which are empty unless it is [custom](Self::custom).
+    /// The index's settings, which are empty unless the indexer is [custom](Self::custom).
     pub fn settings(&self) -> &str {
         &self.name.settings
     }
@@ -95,24 +112,29 @@ impl fmt::Debug for Indexer {
 }
 
 impl Terms {
-    /// The record is to be found by this term.
-    #[inline]
-    pub fn add(&mut self, term: &[u8]) {
-        self.entries.push((hash(term, self.hash_mask), self.offset));
+    pub(super) fn new(hash_mask: u32) -> Self {
+        Self { entries: Vec::new(), offset: 0, hash_mask }
     }
 
-    /// The record is to be found by every term, as it must be if a filter would be
+    /// Makes a search for this term find the record.
+    #[inline]
+    pub fn add(&mut self, term: &[u8]) {
+        self.entries.push(TermEntry { hash: hash_term(term, self.hash_mask), offset: self.offset });
+    }
+
+    /// Makes a search for any term find the record. This is needed if a filter would be
     /// [unsure](crate::Verdict::Unsure) of it.
     pub fn add_any(&mut self) {
-        self.entries.push((ANY_TERM, self.offset));
+        self.entries.push(TermEntry { hash: ANY_TERM, offset: self.offset });
     }
 }
 
 impl Filter {
-    /// Lets a query's [index](crate::Query::index) stand in front of this filter.
+    /// Lets a query's [index](crate::Query::index) skip records that cannot pass this filter.
     ///
-    /// It is a promise: the filter fails every record to which `indexer` does not give `term`.
-    /// A filter may have several terms, of which the query uses the one that leaves least to read.
+    /// The caller promises that the filter fails every record to which `indexer` does not give
+    /// `term`. A filter may have several terms, of which the query uses the one that leaves least
+    /// to read.
     #[must_use]
     pub fn with_term(self, indexer: &Indexer, term: impl AsRef<[u8]>) -> Self {
         self.with_name_and_term(indexer.name.clone(), term.as_ref())
@@ -124,7 +146,8 @@ impl Filter {
     }
 }
 
+/// A term's 32-bit hash, with only the bits in `mask`. It is never [`ANY_TERM`].
 #[inline]
-pub(super) fn hash(term: &[u8], mask: u32) -> u32 {
+pub(super) fn hash_term(term: &[u8], mask: u32) -> u32 {
     ((xxh3_64(term) >> 32) as u32 & mask).max(ANY_TERM + 1)
 }

@@ -2,7 +2,7 @@
 //!
 //! An index changes what an answer costs, and never what it is. It only says which offsets cannot
 //! match: the others are fetched and tested as always, and so is all that was written after it was
-//! built. One that is damaged, or was built from another log, is done without, and the
+//! built. An index that is damaged, or was built from another log, is ignored, and the
 //! [`Summary`](crate::Summary::index_faults) says so. Its files hold no record contents.
 //!
 //! ```
@@ -23,76 +23,40 @@
 //! # }
 //! ```
 //!
-//! | Module | Its part |
-//! |---|---|
-//! | `indexer` | from a record to its terms |
-//! | `header`, `run` | one file: sorted entries for some offsets of one partition |
-//! | `folder`, `chain` | where the files are, and which of them follow each other |
-//! | `build`, `collect`, `strand` | the sink that writes them |
-//! | `search`, `candidates` | the guide that reads them |
+//! An [`Indexer`] gives each record its *terms*: the byte strings by which it can be found, such as
+//! its key. The index maps a term's hash to the offsets of the records that have the term.
+
+// | Module | Its part |
+// |---|---|
+// | `indexer` | From a record to its terms |
+// | `header`, `index_file` | One file: sorted entries for a range of one partition's offsets |
+// | `paths`, `file_chain` | Where the files are, and which of them follow each other |
+// | `folder`, `listing` | The public handle, and listing and removing indexes |
+// | `build`, `term_collector`, `writer` | Writing an index from a scan |
+// | `search`, `hits` | Reading an index, to tell a scan which offsets it can skip |
 
 mod build;
-mod candidates;
-mod chain;
-mod collect;
+mod errors;
+mod file_chain;
 mod folder;
+#[cfg(fuzzing)]
+mod fuzzing;
 mod header;
+mod hits;
+mod index_file;
 mod indexer;
-mod run;
+mod listing;
+mod paths;
 mod search;
-mod strand;
 mod summary;
-
-use std::path::Path;
+mod term_collector;
+mod writer;
 
 pub use build::Indexed;
 pub(crate) use build::build;
-pub use folder::Listed;
-pub use indexer::{Indexer, Terms};
+pub use folder::Index;
 #[cfg(fuzzing)]
-pub use run::fuzz;
+pub use fuzzing::fuzz;
+pub use indexer::{Indexer, Terms};
+pub use listing::Listed;
 pub(crate) use search::skip_index;
-
-use crate::error::Result;
-use crate::query::{IndexFolder, Query};
-
-/// A folder of indexes, for any number of topics and clusters.
-///
-/// Any number of builds and queries may use it at once. Only a build writes to it.
-#[derive(Clone, Debug)]
-pub struct Index(pub(crate) IndexFolder);
-
-impl Index {
-    /// The indexes in this folder, which need not exist yet. Nothing is read.
-    pub fn new(folder: impl AsRef<Path>) -> Self {
-        Self(IndexFolder { path: folder.as_ref().into(), hash_mask: u32::MAX })
-    }
-
-    /// Every index in the folder, by topic, cluster and name.
-    ///
-    /// # Errors
-    ///
-    /// If the folder exists and cannot be read.
-    pub fn list(&self) -> Result<Vec<Listed>> {
-        folder::list(&self.0.path)
-    }
-
-    /// Deletes one of them.
-    ///
-    /// # Errors
-    ///
-    /// If a file cannot be removed.
-    pub fn remove(&self, listed: &Listed) -> Result<()> {
-        folder::remove(&self.0.path, listed)
-    }
-}
-
-impl Query {
-    /// Lets an index rule offsets out, where it has one for the [`keys`](Self::keys) or for a
-    /// filter: [`key`](crate::Filter::key), [`header`](crate::Filter::header), or one
-    /// [with a term](crate::Filter::with_term).
-    pub fn index(mut self, index: &Index) -> Self {
-        self.index = Some(index.0.clone());
-        self
-    }
-}

@@ -1,137 +1,203 @@
-//! Looking a query's terms up, before its scan starts.
+//! Looks up a query's terms in its indexes, before the scan starts.
+//!
+//! The terms are the query's keys, and the values that its filters require. A *hit* is an offset at
+//! which an index has a term's hash. The hits are gathered first. The engine then checks that the
+//! log is the one that was indexed, and asks for the offsets that it has to read.
 
 use std::ops::Range;
 
-use super::candidates::{Hit, Hits};
-use super::chain::Chain;
-use super::folder::{self, Files};
-use super::header::Identity;
-use super::indexer::{ANY_TERM, hash};
-use super::run::{Run, damaged};
+use super::errors::damaged;
+use super::file_chain::FileChain;
+use super::header::IndexIdentity;
+use super::hits::{Hit, Hits, read_cost};
+use super::index_file::IndexFile;
+use super::indexer::{ANY_TERM, hash_term};
+use super::paths::{self, FilesByPartition};
 use crate::engine::skip_index::{Candidates, LogCheck, PartitionRange, SkipIndex};
-use crate::engine::{Selection, Slot};
+use crate::engine::{Selection, Slot, TopicLayout};
 use crate::error::{Error, Result};
-use crate::query::{IndexName, Query};
+use crate::query::{IndexFolder, IndexName, Query};
 use crate::summary::Summary;
 use crate::system::in_parallel;
 
-/// The hits that are held for all partitions together. Past its share, a run is scanned.
+/// The most hits that are kept for all partitions together. If a file has more than its partition's
+/// share allows, all the offsets that the file covers are read.
 const MAX_HITS: usize = 1 << 20;
 
-/// A run always has room for this many.
-const LEAST_HITS: u64 = 64;
+/// A file may always have this many hits, whatever is left of its partition's share.
+const MIN_HITS_PER_FILE: u64 = 64;
 
-/// Of a term with too many hits, this many at each end are still told apart.
-const END_HITS: u64 = 16;
+/// If one term has too many hits in a file, only this many of its first and of its last are listed,
+/// and all the offsets between them are read.
+const HITS_AT_EACH_END: u64 = 16;
 
-/// Fewer look-ups than this are over before a thread could start.
-const PARALLEL_LOOK_UPS: usize = 512;
+/// Fewer look-ups than this take less time than starting a thread.
+const MIN_PARALLEL_LOOK_UPS: usize = 512;
 
-/// One index that could serve the query.
-struct Question {
+/// One index that could serve the query, and the terms to look up in it.
+struct IndexLookup {
     name: IndexName,
-    /// Each term's hash and number, ascending.
-    terms: Vec<(u32, Option<u32>)>,
-    /// By topic.
-    files: Vec<Files>,
+    /// The terms, by ascending hash.
+    terms: Vec<TermHash>,
+    /// The index's files for each of the scan's topics.
+    files: Vec<FilesByPartition>,
 }
 
-struct Finding {
-    chain: Chain,
+struct TermHash {
+    hash: u32,
+    /// If the term's hits can match only one of the query's keys, that key's index among them.
+    key_number: Option<u32>,
+}
+
+/// What one index says about one partition.
+struct PartitionHits {
+    chain: FileChain,
+    /// What the log must confirm before the hits can be trusted.
     log_check: LogCheck,
     hits: Hits,
 }
 
-struct Search {
-    /// By slot, until that is placed.
-    findings: Vec<Vec<Finding>>,
+/// The results of all look-ups for one scan.
+struct IndexSearch {
+    /// For each slot (a partition's index within the scan), the hits of every index that has files
+    /// for it. They are taken out when the engine asks for the slot's candidates.
+    partitions: Vec<Vec<PartitionHits>>,
+    /// How many of the scan's offsets the chosen indexes cover.
     indexed_offsets: u64,
+    /// Why some files could not be used. These errors do not fail the scan.
     faults: Vec<Error>,
 }
 
+/// Searches the indexes that can serve the query. Returns `None` if there is none, and no fault to
+/// report either.
 pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn SkipIndex>> {
-    let (folder, mut faults) = (query.index.as_ref()?, Vec::new());
-    let mut question = |name: &IndexName, terms: &mut dyn Iterator<Item = (&[u8], Option<u32>)>| {
-        let files = selection.topics.iter().map(|(topic, _)| {
-            let files = folder::files(&folder::directory(&folder.path, topic, name));
-            files.map_err(|fault| faults.push(fault)).unwrap_or_default()
-        });
-        let files =
-            Some(files.collect::<Vec<_>>()).filter(|all| all.iter().any(|it| !it.is_empty()))?;
-        let terms = terms.map(|(term, number)| (hash(term, folder.hash_mask), number));
-        let mut terms: Vec<_> = terms.chain([(ANY_TERM, None)]).collect();
-        terms.sort_unstable_by_key(|&(hash, _)| hash);
-        Some(Question { name: name.clone(), terms, files })
-    };
-
-    let mut questions = Vec::new();
-    if let Some(key) = query.only_key() {
-        questions.extend(question(&IndexName::key(), &mut [(key, Some(0))].into_iter()));
-    } else if let Some(keys) = &query.keys {
-        let name = query.naming.as_ref().map_or_else(IndexName::key, |it| it.index.clone());
-        questions.extend(question(&name, &mut keys.iter().zip((0..).map(Some))));
-    }
-    // A filter says nothing of a key's later versions, which such a query has to see.
-    for term in query.filters.iter().flat_map(|it| &it.terms).filter(|_| !query.is_as_of_bound()) {
-        let number = query.keys.is_none().then_some(0);
-        questions.extend(question(&term.name, &mut [(&*term.bytes, number)].into_iter()));
-    }
-
-    if questions.is_empty() && faults.is_empty() {
+    let mut faults = Vec::new();
+    let lookups = plan_lookups(query, query.index.as_ref()?, selection, &mut faults);
+    if lookups.is_empty() && faults.is_empty() {
         return None;
     }
 
-    let look_ups = questions.iter().map(|it| it.terms.len()).sum::<usize>() * selection.len();
-    let threads = if look_ups < PARALLEL_LOOK_UPS { Some(1) } else { query.threads };
-    let room = (MAX_HITS / selection.len().max(1)) as u64;
-    let results = in_parallel(threads, selection.places.clone(), |place| {
+    let terms: usize = lookups.iter().map(|lookup| lookup.terms.len()).sum();
+    let is_small = terms * selection.len() < MIN_PARALLEL_LOOK_UPS;
+    let threads = if is_small { Some(1) } else { query.threads };
+    let max_hits = (MAX_HITS / selection.len().max(1)) as u64;
+    let results = in_parallel(threads, selection.places.clone(), |(topic, partition)| {
+        let (layout, _) = &selection.topics[topic];
         let mut faults = Vec::new();
-        let ask = |question: &Question| question.ask(selection, place, room, &mut faults);
-        (questions.iter().filter_map(ask).collect(), faults)
+        let hits = lookups.iter().filter_map(|lookup| {
+            lookup.search_partition(topic, layout, partition, max_hits, &mut faults)
+        });
+        (hits.collect(), faults)
     });
-    let (findings, later_faults): (_, Vec<_>) = results.into_iter().unzip();
-    faults.extend(later_faults.into_iter().flatten());
-    Some(Box::new(Search { findings, indexed_offsets: 0, faults }))
+    let (partitions, file_faults): (_, Vec<_>) = results.into_iter().unzip();
+    faults.extend(file_faults.into_iter().flatten());
+    Some(Box::new(IndexSearch { partitions, indexed_offsets: 0, faults }))
 }
 
-impl Question {
-    fn ask(
-        &self,
+/// Returns a look-up for the query's keys and one for each term of its filters, wherever the folder
+/// has the index for it.
+fn plan_lookups(
+    query: &Query,
+    folder: &IndexFolder,
+    selection: &Selection,
+    faults: &mut Vec<Error>,
+) -> Vec<IndexLookup> {
+    let hash = |term, key_number| TermHash { hash: hash_term(term, folder.hash_mask), key_number };
+    let mut lookups = Vec::new();
+    if let Some(key) = query.only_key() {
+        let terms = [hash(key, Some(0))];
+        lookups.extend(IndexLookup::new(IndexName::key(), terms, folder, selection, faults));
+    } else if let Some(keys) = &query.keys {
+        let name = query.naming.as_ref().map_or_else(IndexName::key, |it| it.index.clone());
+        let terms = keys.iter().zip(0..).map(|(key, number)| hash(key, Some(number)));
+        lookups.extend(IndexLookup::new(name, terms, folder, selection, faults));
+    }
+    // A query for the latest records as of an upper bound must also see each key's versions past
+    // that bound, whether or not they pass the filters. So a filter's index cannot serve it.
+    if !query.is_as_of_bound() {
+        // A query with no keys counts all its matches as those of key 0.
+        let key_number = query.keys.is_none().then_some(0);
+        for term in query.filters.iter().flat_map(|filter| &filter.terms) {
+            let terms = [hash(&term.bytes, key_number)];
+            lookups.extend(IndexLookup::new(term.name.clone(), terms, folder, selection, faults));
+        }
+    }
+    lookups
+}
+
+impl IndexLookup {
+    /// Returns `None` if none of the scan's topics has files for this index.
+    fn new(
+        name: IndexName,
+        terms: impl IntoIterator<Item = TermHash>,
+        folder: &IndexFolder,
         selection: &Selection,
-        (topic, partition): (usize, i32),
-        room: u64,
         faults: &mut Vec<Error>,
-    ) -> Option<Finding> {
-        let (files, layout) = (self.files[topic].get(&partition)?, &selection.topics[topic].0);
-        let (identity, mut hits) = (Identity::new(layout, partition, &self.name), Hits::default());
-        let chain = Chain::read(&identity, files, faults, |run| {
-            let room = room.saturating_sub(hits.single.len() as u64);
-            self.look_up(run, room).map(|found| hits.append(found))
-        });
-        Some(Finding { log_check: chain.log_check(layout.id)?, chain, hits })
+    ) -> Option<Self> {
+        let mut files = Vec::new();
+        for (topic, _) in &selection.topics {
+            match paths::list_files(&paths::index_directory(&folder.path, topic, &name)) {
+                Ok(of_topic) => files.push(of_topic),
+                Err(fault) => {
+                    faults.push(fault);
+                    files.push(FilesByPartition::new());
+                }
+            }
+        }
+        if files.iter().all(FilesByPartition::is_empty) {
+            return None;
+        }
+        let any_term = TermHash { hash: ANY_TERM, key_number: None };
+        let mut terms: Vec<_> = terms.into_iter().chain([any_term]).collect();
+        terms.sort_unstable_by_key(|term| term.hash);
+        Some(Self { name, terms, files })
     }
 
-    /// With as many hits as batches, there is nothing to gain over reading them all.
-    fn look_up(&self, run: &mut Run, room: u64) -> Result<Hits> {
-        let room = room.min(run.header.volume.batches).max(LEAST_HITS);
-        let (mut hits, mut from) = (Hits::default(), 0);
-        for alike in self.terms.chunk_by(|a, b| a.0 == b.0) {
-            let term = if let [(_, number)] = alike { *number } else { None };
-            let Range { start, end } = run.find(alike[0].0, from)?;
+    /// Returns `None` if the partition has no usable file. `topic` is the index of `layout` among
+    /// the scan's topics.
+    fn search_partition(
+        &self,
+        topic: usize,
+        layout: &TopicLayout,
+        partition: i32,
+        max_hits: u64,
+        faults: &mut Vec<Error>,
+    ) -> Option<PartitionHits> {
+        let files = self.files[topic].get(&partition)?;
+        let identity = IndexIdentity::new(layout, partition, &self.name);
+        let mut hits = Hits::default();
+        let chain = FileChain::read(&identity, files, faults, |file| {
+            let allowed = max_hits.saturating_sub(hits.single.len() as u64);
+            hits.append(self.search_file(file, allowed)?);
+            Ok(())
+        });
+        Some(PartitionHits { log_check: chain.log_check(layout.id)?, chain, hits })
+    }
+
+    fn search_file(&self, file: &mut IndexFile, max_hits: u64) -> Result<Hits> {
+        // With as many hits as batches, reading only the hits would save nothing.
+        let max_hits = max_hits.min(file.header.batch_totals.batches).max(MIN_HITS_PER_FILE);
+        let mut hits = Hits::default();
+        let mut from = 0;
+        for same_hash in self.terms.chunk_by(|a, b| a.hash == b.hash) {
+            let key_number = if let [only] = same_hash { only.key_number } else { None };
+            let Range { start, end } = file.find(same_hash[0].hash, from)?;
+            // The positions of the entries that are not listed one by one.
             let mut middle = end..end;
-            if end - start > room {
-                middle = start + END_HITS..end - END_HITS;
-                let (first, last) = (run.offset(middle.start)?, run.offset(middle.end - 1)?);
+            if end - start > max_hits {
+                middle = start + HITS_AT_EACH_END..end - HITS_AT_EACH_END;
+                let first = file.offset_at(middle.start)?;
+                let last = file.offset_at(middle.end - 1)?;
                 if first > last {
-                    return Err(damaged(&run.path, "its entries are out of order"));
+                    return Err(damaged(&file.path, "its entries are out of order"));
                 }
-                hits.spans.push(first..last + 1);
+                hits.dense_ranges.push(first..last + 1);
             }
             for position in (start..middle.start).chain(middle.end..end) {
-                hits.single.push(Hit { offset: run.offset(position)?, term });
+                hits.single.push(Hit { offset: file.offset_at(position)?, key_number });
             }
-            if hits.single.len() as u64 > room {
-                return Ok(Hits::anywhere_in(run.header.offsets.clone()));
+            if hits.single.len() as u64 > max_hits {
+                return Ok(Hits::anywhere_in(file.header.offsets.clone()));
             }
             from = end;
         }
@@ -139,53 +205,66 @@ impl Question {
     }
 }
 
-impl SkipIndex for Search {
+impl SkipIndex for IndexSearch {
     fn log_checks(&self, slot: Slot) -> Vec<LogCheck> {
-        self.findings[slot].iter().map(|finding| finding.log_check).collect()
+        self.partitions[slot].iter().map(|index| index.log_check).collect()
     }
 
-    /// Of several indexes, the one that leaves least to read.
-    fn candidates(&mut self, slot: Slot, placed: &PartitionRange<'_>) -> Option<Candidates> {
-        let findings =
-            std::mem::take(&mut self.findings[slot]).into_iter().zip(placed.check_results);
-        let sound = findings.filter(|(it, said)| it.chain.holds(placed, **said, &mut self.faults));
-        let options = sound.filter_map(|(Finding { chain, hits, .. }, _)| {
-            // The index does not say where its gaps are.
-            let covered =
-                chain.offsets().filter(|_| !(placed.needs_gaps && chain.volume().has_gaps))?;
-            Some((hits.into_leads(covered.clone(), chain.volume(), placed), covered))
-        });
-        let ((candidates, _), covered) = options.min_by_key(|((_, cost), _)| *cost)?;
-        let width = covered.end.min(placed.range.end) - covered.start.max(placed.range.start);
+    /// Of several usable indexes, this takes the one that leaves least to read.
+    fn candidates(&mut self, slot: Slot, partition: &PartitionRange<'_>) -> Option<Candidates> {
+        let range = &partition.range;
+        let indexes = std::mem::take(&mut self.partitions[slot]);
+        let mut choices = Vec::new();
+        for (index, &check_result) in indexes.into_iter().zip(partition.check_results) {
+            if !index.chain.is_usable(partition, check_result, &mut self.faults) {
+                continue;
+            }
+            let totals = index.chain.batch_totals();
+            // Some scans must see every gap that the cleaner has left, and an index does not record
+            // where its gaps are.
+            if partition.needs_gaps && totals.has_gaps {
+                continue;
+            }
+            if let Some(covered) = index.chain.offsets() {
+                let candidates = index.hits.into_candidates(covered.clone(), totals, partition);
+                choices.push((candidates, covered));
+            }
+        }
+        let (candidates, covered) =
+            choices.into_iter().min_by_key(|(candidates, _)| read_cost(candidates, range))?;
+        let width = covered.end.min(range.end) - covered.start.max(range.start);
         self.indexed_offsets = self.indexed_offsets.saturating_add(width.max(0).cast_unsigned());
         Some(candidates)
     }
 
     fn report(&self, summary: &mut Summary) {
-        (summary.indexed_offsets, summary.index_faults) =
-            (self.indexed_offsets, self.faults.clone());
+        summary.indexed_offsets = self.indexed_offsets;
+        summary.index_faults = self.faults.clone();
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::header::Header;
-    use super::super::run::entry;
+    use super::super::header::FileHeader;
+    use super::super::index_file::pack_entry;
     use super::*;
-    use crate::engine::TopicLayout;
-    use crate::engine::skip_index::BatchId;
+    use crate::batch_id::BatchId;
 
     #[test]
     fn entries_that_are_out_of_order_are_a_fault_whatever_the_checksums_say() {
-        let (folder, name) = (tempfile::tempdir().unwrap(), IndexName::key());
-        let identity = Identity::new(&TopicLayout::new("t".into(), vec![0]), 0, &name);
+        let folder = tempfile::tempdir().unwrap();
+        let name = IndexName::key();
+        let identity = IndexIdentity::new(&TopicLayout::new("t".into(), vec![0]), 0, &name);
         let last = BatchId { offset: 0, last_offset: 99, leader_epoch: None, crc: 0, records: 100 };
-        let header = Header { offsets: 0..100, last: Some(last), ..Header::empty(identity) };
-        let entries = (0..100).rev().map(|distance| Ok(entry(7, distance)));
-        let header = Run::publish(folder.path(), header, entries).unwrap();
+        let header =
+            FileHeader { offsets: 0..100, last_batch: Some(last), ..FileHeader::empty(identity) };
+        let descending = (0..100).rev().map(|offset| Ok(pack_entry(7, offset)));
+        let header = IndexFile::write(folder.path(), header, descending).unwrap();
 
-        let mut run = Run::open(&folder::path_of(folder.path(), &header)).unwrap().unwrap();
-        let question = Question { name, terms: vec![(7, None)], files: Vec::new() };
-        assert!(question.look_up(&mut run, 0).err().unwrap().to_string().contains("out of order"));
+        let mut file = IndexFile::open(&paths::file_path(folder.path(), &header)).unwrap().unwrap();
+        let terms = vec![TermHash { hash: 7, key_number: None }];
+        let lookup = IndexLookup { name, terms, files: Vec::new() };
+        let error = lookup.search_file(&mut file, 0).err().unwrap();
+        assert!(error.to_string().contains("out of order"));
     }
 }

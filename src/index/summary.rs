@@ -4,7 +4,7 @@ use crate::error::Error;
 use crate::summary::Summary;
 
 impl Summary {
-    /// How many offsets of the ranges an [index](crate::Query::index) covered.
+    /// How many of the scan's offsets an [index](crate::Query::index) covered.
     pub fn indexed_offsets(&self) -> u64 {
         self.indexed_offsets
     }

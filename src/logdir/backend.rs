@@ -1,35 +1,47 @@
-//! Log directories as a place that holds topics.
+//! The [`Backend`] that finds topics in a broker's log directories, and opens scans of them.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::slice;
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
 
-use super::file_io::{Common, FileIo, IDLE_PAUSE};
-use super::log::Log;
-use super::topic::TopicFiles;
+use super::file_io::{FileIo, FileResources};
+use super::partition_log::PartitionLog;
+use super::partition_reader::PartitionReader;
+use super::topic_files::TopicFiles;
 use crate::bounds::Bounds;
+use crate::engine::TransactionStart;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
-use crate::source::{Backend, Executor, ScanIo, TimeOffset, TopicDescription};
+use crate::source::{Backend, ScanIo, TimeOffset, TopicDescription};
 use crate::stats::Monitor;
 use crate::system::BoxFuture;
 use crate::transaction::OpenTransaction;
 
-pub(super) struct Files(pub(super) Common);
+/// Every call lists the directories again, since a running broker may have changed them.
+pub(super) struct LogDirBackend {
+    resources: FileResources,
+}
 
-impl Backend for Files {
+impl LogDirBackend {
+    /// `roots` are the paths that the caller gave to `LogDir::open`.
+    pub(super) fn new(roots: Arc<[PathBuf]>) -> Self {
+        Self { resources: FileResources { roots, buffers: Arc::default(), reader_cache: None } }
+    }
+
+    fn find_topic(&self, name: &Arc<str>) -> Result<TopicFiles> {
+        Ok(TopicFiles::find(&self.resources.roots, Some(slice::from_ref(name)))?.remove(0))
+    }
+}
+
+impl Backend for LogDirBackend {
     fn describe<'a>(
         &'a self,
         names: Option<&'a [Arc<str>]>,
     ) -> BoxFuture<'a, Result<Vec<TopicDescription>>> {
         Box::pin(async move {
-            Ok(TopicFiles::find(&self.0.roots, names)?
-                .iter()
-                .map(TopicFiles::description)
-                .collect())
+            let topics = TopicFiles::find(&self.resources.roots, names)?;
+            Ok(topics.iter().map(TopicFiles::description).collect())
         })
     }
 
@@ -40,17 +52,19 @@ impl Backend for Files {
         monitor: &'a Monitor,
     ) -> BoxFuture<'a, Result<Box<dyn ScanIo>>> {
         Box::pin(async move {
-            let topics = TopicFiles::find(&self.0.roots, Some(topics))?;
+            let topics = TopicFiles::find(&self.resources.roots, Some(topics))?;
             if query.partitioner.is_some() {
                 let message = "a partitioner needs the number of partitions, which a log directory does not tell";
                 return Err(Error::new(ErrorKind::InvalidQuery, message));
             }
-            Ok(Box::new(FileIo::new(self.0.clone(), topics, query, monitor.clone())) as _)
+            Ok(Box::new(FileIo::new(self.resources.clone(), topics, query, monitor.clone())) as _)
         })
     }
 
     fn for_many_scans(self: Arc<Self>) -> Arc<dyn Backend> {
-        Arc::new(Self(Common { kept: Some(Arc::default()), ..self.0.clone() }))
+        let resources =
+            FileResources { reader_cache: Some(Arc::default()), ..self.resources.clone() };
+        Arc::new(Self { resources })
     }
 
     fn is_writable(&self) -> bool {
@@ -64,19 +78,23 @@ impl Backend for Files {
         time_ms: Option<i64>,
     ) -> BoxFuture<'a, Result<Vec<(i32, TimeOffset)>>> {
         Box::pin(async move {
-            let files = TopicFiles::find(&self.0.roots, Some(slice::from_ref(topic)))?.remove(0);
-            let landmark = |partition| {
+            let files = self.find_topic(topic)?;
+            let mut offsets = Vec::new();
+            for partition in partitions {
                 let path = files.path(partition)?;
-                let greatest = || Log::open(path)?.steadily(Log::greatest_time);
-                let time = time_ms.map_or_else(greatest, Ok);
-                let time = time.map_err(|error| error.at_partition(topic, partition))?;
-                Ok((partition, TimeOffset::Since(time)))
-            };
-            partitions.into_iter().map(landmark).collect()
+                let time_ms = match time_ms {
+                    Some(time_ms) => time_ms,
+                    None => PartitionLog::open(path)
+                        .and_then(|mut log| log.with_retries(PartitionLog::max_timestamp))
+                        .map_err(|error| error.at_partition(topic, partition))?,
+                };
+                offsets.push((partition, TimeOffset::Since(time_ms)));
+            }
+            Ok(offsets)
         })
     }
 
-    /// The producers' snapshots tell even of one whose records have been deleted.
+    /// This finds even a transaction whose records have been deleted, from the producer snapshots.
     #[cfg(feature = "transactions")]
     fn open_transactions<'a>(
         &'a self,
@@ -84,40 +102,18 @@ impl Backend for Files {
         partitions: &'a [Bounds],
     ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>> {
         Box::pin(async move {
-            let files = TopicFiles::find(&self.0.roots, Some(slice::from_ref(topic)))?.remove(0);
+            let files = self.find_topic(topic)?;
             let mut all = Vec::new();
             for bounds in partitions {
-                let reader = super::reader::Reader::open(files.path(bounds.partition)?, true);
-                let reader = reader.map_err(|error| error.at_partition(topic, bounds.partition))?;
-                let open = reader.open_transactions().filter(|it| it.first_offset < bounds.end);
-                all.extend(open.map(|it| {
-                    OpenTransaction::new(topic, bounds, it.producer_id, it.first_offset)
-                }));
+                let reader = PartitionReader::open(files.path(bounds.partition)?, true)
+                    .map_err(|error| error.at_partition(topic, bounds.partition))?;
+                for TransactionStart { first_offset, producer_id } in reader.open_transactions() {
+                    if first_offset < bounds.end {
+                        all.push(OpenTransaction::new(topic, bounds, producer_id, first_offset));
+                    }
+                }
             }
             Ok(Some(all))
         })
-    }
-}
-
-/// Files are read as they are polled, so there is only the crew to wait for.
-pub(super) struct Parking;
-
-impl Executor for Parking {
-    fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>) {
-        let (waker, began) = (Waker::from(Arc::new(Unpark(thread::current()))), Instant::now());
-        while poll(&mut Context::from_waker(&waker)).is_pending() {
-            let Some(left) = limit.unwrap_or(Duration::MAX).checked_sub(began.elapsed()) else {
-                return;
-            };
-            thread::park_timeout(left.min(IDLE_PAUSE));
-        }
-    }
-}
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
     }
 }

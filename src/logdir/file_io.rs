@@ -1,4 +1,8 @@
-//! Serving the engine's needs from files, on the caller's thread.
+//! The I/O of one scan of a log directory.
+//!
+//! The engine states its needs: a partition's bounds, an offset for a time, or a read. They are
+//! queued here, and answered from the files on the thread that polls the scan. The engine names a
+//! partition by its slot, which is its index within the scan.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
@@ -6,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use super::reader::Reader;
-use super::topic::TopicFiles;
+use super::partition_reader::PartitionReader;
+use super::topic_files::TopicFiles;
 use crate::engine::{Need, Read, Reply, Slot, TopicLayout};
 use crate::error::Result;
 use crate::mutex::lock;
@@ -17,42 +21,56 @@ use crate::stats::Monitor;
 use crate::system::{Buffers, in_parallel};
 use crate::trace::event;
 
-/// How long a scan that follows leaves idle files alone. Nothing wakes it, so it must be polled
-/// this often.
+/// How long a scan that follows the log waits before it looks for new records again. Nothing wakes
+/// such a scan, so it must be polled this often.
 pub(super) const IDLE_PAUSE: Duration = Duration::from_millis(200);
 
-/// How often it looks for new partitions.
+/// How often a scan that follows the log looks for new partitions.
 const RELIST_PAUSE: Duration = Duration::from_secs(2);
 
-const BOUNDS_FIRST: &str = "the engine asks for a partition's bounds before anything else";
-
-/// A topic and a partition.
-type Place = (Arc<str>, i32);
-
-/// What the scans of some directories have in common.
+/// What all scans of one `LogDir` share.
 #[derive(Clone)]
-pub(super) struct Common {
+pub(super) struct FileResources {
+    /// The paths that the caller opened.
     pub(super) roots: Arc<[PathBuf]>,
     pub(super) buffers: Arc<Buffers>,
-    /// The readers of one question's earlier scans, since finding a stable end anew can be long.
-    pub(super) kept: Option<Arc<Mutex<HashMap<Place, Reader>>>>,
+    /// For an operation that takes many scans, the readers of the scans that have ended. Reusing
+    /// them avoids finding each partition's last stable offset from scratch, which can be slow.
+    pub(super) reader_cache: Option<Arc<Mutex<HashMap<PartitionName, PartitionReader>>>>,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct PartitionName {
+    topic: Arc<str>,
+    partition: i32,
+}
+
+/// Answers one scan's needs from files.
 pub(super) struct FileIo {
-    common: Common,
-    /// By name.
+    resources: FileResources,
+    /// The scan's topics, sorted by name.
     topics: Vec<TopicFiles>,
-    reads_committed: bool,
+    /// Whether some read may be `read_committed`, so that readers must work out transactions.
+    tracks_transactions: bool,
     threads: Option<usize>,
     monitor: Monitor,
-    names: HashMap<Slot, Place>,
-    readers: HashMap<Slot, Reader>,
-    unbounded: Vec<Slot>,
+    names: HashMap<Slot, PartitionName>,
+    readers: HashMap<Slot, PartitionReader>,
+    /// The partitions whose bounds the engine has asked for, and has not been given.
+    awaiting_bounds: Vec<Slot>,
+    /// All other needs that have not been answered.
     needs: VecDeque<Need>,
-    /// Reads that found no news, and when the first of them did.
-    idle: Option<(Instant, Vec<(Read, Reply)>)>,
-    /// When the partitions were listed, if new ones are wanted.
-    listed: Option<Instant>,
+    idle_reads: Option<IdleReads>,
+    /// When the wait for the next listing began, if the scan wants to hear of new partitions.
+    relist_timer: Option<Instant>,
+}
+
+/// Reads at the end of the log that found no new records. Their replies are held back for
+/// [`IDLE_PAUSE`], so that the engine does not repeat them in a busy loop.
+struct IdleReads {
+    /// When the first of the reads was tried.
+    since: Instant,
+    replies: Vec<(Read, Reply)>,
 }
 
 impl ScanIo for FileIo {
@@ -62,13 +80,14 @@ impl ScanIo for FileIo {
 
     fn submit(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
         if wants_new_partitions {
-            self.listed.get_or_insert_with(Instant::now);
+            self.relist_timer.get_or_insert_with(Instant::now);
         }
         let has_needs = !needs.is_empty();
         for need in needs {
             if let Need::Bounds(slot) = need {
-                self.names.insert(slot, name(slot));
-                self.unbounded.push(slot);
+                let (topic, partition) = name(slot);
+                self.names.insert(slot, PartitionName { topic, partition });
+                self.awaiting_bounds.push(slot);
             } else {
                 self.needs.push_back(need);
             }
@@ -76,26 +95,25 @@ impl ScanIo for FileIo {
         has_needs
     }
 
-    /// One need at a time, so that a chunk is sifted while the next is read.
+    /// Answers one need in each call, so that a worker decodes one read's bytes during the next
+    /// read.
     fn poll_event(&mut self, _: &mut Context<'_>) -> Poll<Result<Event>> {
         while let Some(need) = self.needs.pop_front() {
-            let slot = need.slot();
-            let (topic, partition) = self.names[&slot].clone();
-            if let Some(event) =
-                self.answer(need).map_err(|it| it.at_partition(&topic, partition))?
-            {
+            let PartitionName { topic, partition } = self.names[&need.slot()].clone();
+            let event = self.answer(need).map_err(|error| error.at_partition(&topic, partition))?;
+            if let Some(event) = event {
                 return Poll::Ready(Ok(event));
             }
         }
-        if !self.unbounded.is_empty() {
+        if !self.awaiting_bounds.is_empty() {
             return Poll::Ready(self.find_bounds());
         }
-        if let Some((_, reads)) = self.idle.take_if(|(since, _)| since.elapsed() >= IDLE_PAUSE) {
-            return Poll::Ready(Ok(Event::Chunks(reads)));
+        if let Some(idle) = self.idle_reads.take_if(|idle| idle.since.elapsed() >= IDLE_PAUSE) {
+            return Poll::Ready(Ok(Event::Chunks(idle.replies)));
         }
-        if self.listed.take_if(|listed| listed.elapsed() >= RELIST_PAUSE).is_some() {
+        if self.relist_timer.take_if(|began| began.elapsed() >= RELIST_PAUSE).is_some() {
             let names: Vec<_> = self.topics.iter().map(|topic| topic.name.clone()).collect();
-            self.topics = TopicFiles::find(&self.common.roots, Some(&names))?;
+            self.topics = TopicFiles::find(&self.resources.roots, Some(&names))?;
             return Poll::Ready(Ok(Event::Layouts));
         }
         Poll::Pending
@@ -104,66 +122,72 @@ impl ScanIo for FileIo {
 
 impl FileIo {
     pub(super) fn new(
-        common: Common,
+        resources: FileResources,
         topics: Vec<TopicFiles>,
         query: &Query,
         monitor: Monitor,
     ) -> Self {
-        let (names, readers, unbounded, needs, idle, listed) = Default::default();
         Self {
-            common,
+            resources,
             topics,
-            reads_committed: query.isolation == Isolation::ReadCommitted
+            tracks_transactions: query.isolation == Isolation::ReadCommitted
                 || query.shows_transactions,
             threads: query.threads,
             monitor,
-            names,
-            readers,
-            unbounded,
-            needs,
-            idle,
-            listed,
+            names: HashMap::new(),
+            readers: HashMap::new(),
+            awaiting_bounds: Vec::new(),
+            needs: VecDeque::new(),
+            idle_reads: None,
+            relist_timer: None,
         }
     }
 
+    /// Returns `None` for a read that found no new records, whose reply joins `idle_reads`.
     fn answer(&mut self, need: Need) -> Result<Option<Event>> {
-        let reader = self.readers.get_mut(&need.slot()).expect(BOUNDS_FIRST);
+        let reader = self.readers.get_mut(&need.slot());
+        let reader = reader.expect("the engine asks for a partition's bounds before anything else");
         Ok(Some(match need {
-            Need::Bounds(_) => unreachable!("bounds are found together"),
+            Need::Bounds(_) => unreachable!("`find_bounds` answers these"),
             Need::Offset(slot, time) => {
                 Event::Offsets(vec![(slot, Some(reader.offset_before(time)?))])
             }
             Need::EpochEnd(slot, _) => Event::EpochEnds(vec![(slot, None)]),
-            Need::Read(read) => match reader.read(&read, &self.common.buffers, &self.monitor)? {
+            Need::Read(read) => match reader.read(&read, &self.resources.buffers, &self.monitor)? {
                 Reply::Again => {
-                    let (_, idle) = self.idle.get_or_insert_with(|| (Instant::now(), Vec::new()));
-                    idle.push((read, Reply::Again));
+                    let new = || IdleReads { since: Instant::now(), replies: Vec::new() };
+                    self.idle_reads.get_or_insert_with(new).replies.push((read, Reply::Again));
                     return Ok(None);
                 }
                 reply => {
-                    event!(DEBUG, partition = ?self.names[&read.slot], offsets = ?read.window, "read");
+                    event!(
+                        DEBUG,
+                        partition = ?(&self.names[&read.slot].topic, self.names[&read.slot].partition),
+                        offsets = ?read.window,
+                        "read"
+                    );
                     Event::Chunks(vec![(read, reply)])
                 }
             },
         }))
     }
 
-    /// To find open transactions, every batch header since a partition's last snapshot is read.
-    /// Nothing else can start before that, so it is shared among threads.
+    /// Opens or refreshes the reader of each partition in `awaiting_bounds`.
+    ///
+    /// To find open transactions, every batch header since a partition's last producer snapshot is
+    /// read. Nothing else can start before that, so the partitions are shared among threads.
     fn find_bounds(&mut self) -> Result<Event> {
-        let slots = std::mem::take(&mut self.unbounded);
-        let places = slots.iter().map(|slot| {
-            let place = &self.names[slot];
-            let kept = || lock(self.common.kept.as_ref()?).remove(place);
-            (self.readers.remove(slot).or_else(kept), place)
-        });
-        let readers = in_parallel(self.threads, places.collect(), |(known, (topic, partition))| {
-            let reader = match known {
+        let slots = std::mem::take(&mut self.awaiting_bounds);
+        let old_readers: Vec<_> =
+            slots.iter().map(|&slot| (slot, self.take_reader(slot))).collect();
+        let readers = in_parallel(self.threads, old_readers, |(slot, old_reader)| {
+            let PartitionName { topic, partition } = &self.names[&slot];
+            let reader = match old_reader {
                 Some(mut reader) => reader.refresh().map(|()| reader),
                 None => {
                     let files = self.topics.iter().find(|it| it.name == *topic);
                     let path = files.expect("slots come from these topics").path(*partition)?;
-                    Reader::open(path, self.reads_committed)
+                    PartitionReader::open(path, self.tracks_transactions)
                 }
             };
             reader.map_err(|error| error.at_partition(topic, *partition))
@@ -171,18 +195,26 @@ impl FileIo {
         let mut bounds = Vec::new();
         for (slot, reader) in slots.into_iter().zip(readers) {
             let reader = reader?;
-            bounds.push((slot, reader.bounds(self.names[&slot].1)));
+            bounds.push((slot, reader.bounds(self.names[&slot].partition)));
             self.readers.insert(slot, reader);
         }
         Ok(Event::Bounds(bounds))
+    }
+
+    /// Takes the partition's reader from this scan, or else from the cache, if either has one.
+    fn take_reader(&mut self, slot: Slot) -> Option<PartitionReader> {
+        let from_cache = || lock(self.resources.reader_cache.as_ref()?).remove(&self.names[&slot]);
+        self.readers.remove(&slot).or_else(from_cache)
     }
 }
 
 impl Drop for FileIo {
     fn drop(&mut self) {
-        if let Some(kept) = &self.common.kept {
-            lock(kept)
-                .extend(self.readers.drain().map(|(slot, it)| (self.names[&slot].clone(), it)));
+        if let Some(cache) = &self.resources.reader_cache {
+            let mut cache = lock(cache);
+            for (slot, reader) in self.readers.drain() {
+                cache.insert(self.names[&slot].clone(), reader);
+            }
         }
     }
 }

@@ -1,165 +1,226 @@
-//! What the names of a broker's directories and files say.
+//! Finds partitions and their segments from the names of a broker's directories and files.
+//!
+//! A partition's directory is named like `orders-0`, and its files like `00000000000000000000.log`.
+//! A *lone segment* is one segment file that the caller named in place of a directory. It is read
+//! as if it were the whole partition.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::io_error;
+use super::io_error::io_error;
 use crate::error::{Error, ErrorKind, Result};
 
-/// How often a directory is listed before it is given up as never standing still.
-const LISTINGS: usize = 16;
+/// How many times a directory whose files keep changing is listed before that becomes an error.
+const MAX_LISTINGS: usize = 16;
 
 /// The topic of segments whose directory does not name one. Kafka allows no such name.
-pub(super) const NAMELESS: &str = "(unnamed)";
+pub(super) const UNNAMED_TOPIC: &str = "(unnamed)";
 
-/// Each topic's partitions, ascending, with any repeats. A path is that of the partition's
-/// directory, or of the one segment of it that is to be read.
-pub(super) type Partitions = BTreeMap<String, Vec<(i32, PathBuf)>>;
+/// Each topic's partitions in ascending order. A partition that was found twice is there twice.
+pub(super) type PartitionsByTopic = BTreeMap<String, Vec<PartitionPath>>;
 
-/// The files of one partition.
-#[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Files {
-    /// By base offset, ascending.
-    pub(super) segments: Vec<(i64, PathBuf)>,
-    /// Finished work of the cleaner, each of which replaces the segments that it overlaps.
-    pub(super) swaps: Vec<(i64, PathBuf)>,
-    /// By the offset that they describe the log up to, ascending.
-    pub(super) snapshots: Vec<(i64, PathBuf)>,
-    /// Of a lone segment, an offset that the segments beside it reach.
-    pub(super) end_beside: i64,
-    /// The base offsets of indexes that have no segment, under any name.
-    pub(super) orphans: BTreeSet<i64>,
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct PartitionPath {
+    pub(super) partition: i32,
+    /// The partition's directory, or a lone segment.
+    pub(super) path: PathBuf,
 }
 
-pub(super) fn partitions(roots: &[PathBuf]) -> Result<Partitions> {
-    let mut topics = Partitions::new();
-    let mut add = |(topic, partition): (&str, i32), path: &Path| {
-        topics.entry(topic.to_owned()).or_default().push((partition, path.to_owned()));
+/// What the name of a partition's directory says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct DirectoryName<'a> {
+    pub(super) topic: &'a str,
+    pub(super) partition: i32,
+}
+
+/// A file whose name starts with an offset.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct OffsetFile {
+    pub(super) offset: i64,
+    pub(super) path: PathBuf,
+}
+
+/// The files of one partition. Each list ascends by offset.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(super) struct PartitionFiles {
+    /// The `.log` files, each with its base offset.
+    pub(super) segments: Vec<OffsetFile>,
+    /// The `.log.swap` files that the cleaner has finished. Each replaces the segments that it
+    /// overlaps.
+    pub(super) swaps: Vec<OffsetFile>,
+    /// The producer snapshots, each with the offset up to which it describes the log.
+    pub(super) snapshots: Vec<OffsetFile>,
+    /// If later segments lie beside a lone segment, an offset that they reach. Otherwise 0.
+    pub(super) later_segments_end: i64,
+    /// The base offsets of index files whose segment is missing, even as `.log.deleted` or the
+    /// like.
+    pub(super) orphan_indexes: BTreeSet<i64>,
+}
+
+/// Finds the partitions at these paths. Each is a log directory, a partition's directory or a lone
+/// segment.
+pub(super) fn partitions(roots: &[PathBuf]) -> Result<PartitionsByTopic> {
+    let mut topics = PartitionsByTopic::new();
+    let mut add = |DirectoryName { topic, partition }: DirectoryName<'_>, path: &Path| {
+        let path = path.to_owned();
+        topics.entry(topic.to_owned()).or_default().push(PartitionPath { partition, path });
     };
     for root in roots {
-        let unreadable =
-            |cause: io::Error| Error::new(ErrorKind::Io, cause.to_string()).at_path(root);
+        let unreadable = |cause: io::Error| {
+            Error::new(ErrorKind::Io, cause.to_string()).at_path(root).caused_by(cause)
+        };
         let unusable = |message| Error::new(ErrorKind::Config, message).at_path(root);
-        let path = if root.is_file() {
-            let message =
-                "this is neither a directory nor a segment, such as 00000000000000000000.log";
-            let path = root.canonicalize().map_err(unreadable)?;
-            lone_segment(&path).ok_or_else(|| unusable(message))?;
-            path
-        } else {
-            let entries = entries(root).map_err(unreadable)?;
-            let mut suffixes = entries.iter().filter_map(|path| Some(numbered(path)?.1));
-            if !suffixes.any(|suffix| suffix == "log" || is_index(suffix)) {
-                for path in &entries {
-                    if let Some(place) = partition_of(path).filter(|_| path.is_dir()) {
-                        add(place, path);
+        let is_file = root.is_file();
+        if !is_file {
+            let children = list_directory(root).map_err(unreadable)?;
+            if !has_segment_files(&children) {
+                for child in &children {
+                    if let Some(name) = partition_of(child)
+                        && child.is_dir()
+                    {
+                        add(name, child);
                     }
                 }
                 continue;
             }
-            root.canonicalize().map_err(unreadable)?
-        };
+        }
+
+        // This root is one partition.
+        let path = root.canonicalize().map_err(unreadable)?;
+        if is_file && segment_base_offset(&path).is_none() {
+            let message =
+                "this is neither a directory nor a segment, such as 00000000000000000000.log";
+            return Err(unusable(message));
+        }
         let directory = directory_of(&path);
-        match partition_of(directory).or_else(|| set_aside(directory)) {
-            Some(place) => add(place, &path),
-            None if roots.len() == 1 => add((NAMELESS, 0), &path),
+        match partition_of(directory).or_else(|| partition_of_set_aside(directory)) {
+            Some(name) => add(name, &path),
+            None if roots.len() == 1 => {
+                add(DirectoryName { topic: UNNAMED_TOPIC, partition: 0 }, &path);
+            }
             None => {
-                let message = "beside other paths, segments need a directory named like orders-0";
+                let message = "when several paths are given, segments must be in a directory named like orders-0";
                 return Err(unusable(message));
             }
         }
     }
-    topics.values_mut().for_each(|partitions| partitions.sort());
+    for partitions in topics.values_mut() {
+        partitions.sort();
+    }
     Ok(topics)
 }
 
-/// The base offset, if the path is a segment's. One that is being deleted or cleaned counts too.
-pub(super) fn lone_segment(path: &Path) -> Option<i64> {
-    numbered(path).filter(|(_, suffix)| is_log(suffix)).map(|(base, _)| base)
+/// The base offset, if the path is a segment's. A segment that is being deleted or cleaned counts.
+pub(super) fn segment_base_offset(path: &Path) -> Option<i64> {
+    let (offset, suffix) = offset_and_suffix(path)?;
+    is_segment_suffix(suffix).then_some(offset)
 }
 
-/// The partition's directory, for a path in [`Partitions`].
+/// The partition's directory, given either that directory or a lone segment.
 pub(super) fn directory_of(path: &Path) -> &Path {
-    lone_segment(path).and(path.parent()).unwrap_or(path)
+    segment_base_offset(path).and(path.parent()).unwrap_or(path)
 }
 
-/// A listing can miss a file that is being renamed, so two in a row must agree.
-pub(super) fn files(partition: &Path) -> Result<Files> {
-    if let Some(base) = lone_segment(partition) {
-        let beside = classify(entries(directory_of(partition)).unwrap_or_default()).segments;
-        let has_records = |path: &Path| path.metadata().is_ok_and(|file| file.len() > 0);
-        let last = beside.into_iter().rfind(|(later, path)| *later > base && has_records(path));
-        let end_beside = last.map_or(0, |(base, _)| base.saturating_add(1));
-        let segments = vec![(base, partition.to_owned())];
-        return Ok(Files { segments, end_beside, ..Files::default() });
+/// Lists the files of a partition, given its directory or a lone segment.
+pub(super) fn files(partition: &Path) -> Result<PartitionFiles> {
+    if let Some(base_offset) = segment_base_offset(partition) {
+        return Ok(lone_segment_files(partition, base_offset));
     }
-    let mut last = None;
-    for _ in 0..LISTINGS {
-        let files = classify(entries(partition).map_err(io_error(partition))?);
-        if last.as_ref() == Some(&files) {
+    // A listing can miss a file that is being renamed, so two listings in a row must agree.
+    let mut previous = None;
+    for _ in 0..MAX_LISTINGS {
+        let files = classify(list_directory(partition).map_err(io_error(partition))?);
+        if previous.as_ref() == Some(&files) {
             return Ok(files);
         }
-        last = Some(files);
+        previous = Some(files);
     }
     Err(Error::new(ErrorKind::LogChanged, "its files change faster than they can be listed")
         .at_path(partition))
 }
 
-fn classify(paths: Vec<PathBuf>) -> Files {
-    let mut files = Files::default();
+fn lone_segment_files(segment: &Path, base_offset: i64) -> PartitionFiles {
+    let siblings = classify(list_directory(directory_of(segment)).unwrap_or_default()).segments;
+    let has_records = |path: &Path| path.metadata().is_ok_and(|file| file.len() > 0);
+    let last = siblings.iter().rfind(|it| it.offset > base_offset && has_records(&it.path));
+    PartitionFiles {
+        segments: vec![OffsetFile { offset: base_offset, path: segment.to_owned() }],
+        later_segments_end: last.map_or(0, |last| last.offset.saturating_add(1)),
+        ..PartitionFiles::default()
+    }
+}
+
+fn classify(paths: Vec<PathBuf>) -> PartitionFiles {
+    let mut files = PartitionFiles::default();
+    // The cleaner is still writing a `.log.cleaned` file, so no swap file from there on is final.
     let mut first_unfinished = i64::MAX;
-    // A broker renames a segment's files one by one, so an index can outlast the plain name.
-    let logs: BTreeSet<_> = paths.iter().filter_map(|path| lone_segment(path)).collect();
+    // A broker renames a segment's files one by one, so an `.index` can lie beside a
+    // `.log.deleted`.
+    let segment_offsets: BTreeSet<_> =
+        paths.iter().filter_map(|path| segment_base_offset(path)).collect();
     for path in paths {
-        match numbered(&path) {
-            Some((base, "log")) => files.segments.push((base, path)),
-            Some((base, "log.swap")) => files.swaps.push((base, path)),
-            Some((base, "log.cleaned")) => first_unfinished = first_unfinished.min(base),
-            Some((offset, "snapshot")) => files.snapshots.push((offset, path)),
-            Some((base, suffix)) if is_index(suffix) && !logs.contains(&base) => {
-                files.orphans.insert(base);
+        let Some((offset, suffix)) = offset_and_suffix(&path) else { continue };
+        match suffix {
+            "log" => files.segments.push(OffsetFile { offset, path }),
+            "log.swap" => files.swaps.push(OffsetFile { offset, path }),
+            "log.cleaned" => first_unfinished = first_unfinished.min(offset),
+            "snapshot" => files.snapshots.push(OffsetFile { offset, path }),
+            _ if is_index_suffix(suffix) && !segment_offsets.contains(&offset) => {
+                files.orphan_indexes.insert(offset);
             }
             _ => {}
         }
     }
-    files.swaps.retain(|&(base, _)| base < first_unfinished);
+    files.swaps.retain(|swap| swap.offset < first_unfinished);
     for list in [&mut files.segments, &mut files.swaps, &mut files.snapshots] {
         list.sort();
     }
     files
 }
 
-fn entries(directory: &Path) -> io::Result<Vec<PathBuf>> {
+fn list_directory(directory: &Path) -> io::Result<Vec<PathBuf>> {
     fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect()
 }
 
-/// Directories that end in `-delete`, `-future` or `-stray` have no number there, so they drop out.
-pub(super) fn partition_of(path: &Path) -> Option<(&str, i32)> {
-    split_name(path.file_name()?.to_str()?)
+fn has_segment_files(paths: &[PathBuf]) -> bool {
+    let mut names = paths.iter().filter_map(|path| offset_and_suffix(path));
+    names.any(|(_, suffix)| suffix == "log" || is_index_suffix(suffix))
 }
 
-/// What such a directory, as in `orders-0.5e1f-delete`, once was or is to become.
-fn set_aside(path: &Path) -> Option<(&str, i32)> {
-    let (name, tag) = path.file_name()?.to_str()?.rsplit_once('.')?;
-    split_name(name)
-        .filter(|_| matches!(tag.rsplit_once('-'), Some((_, "delete" | "future" | "stray"))))
+/// Parses a directory's name such as `orders-0`. A name that ends in `-delete`, `-future` or
+/// `-stray` has no number at its end, so it gives `None`.
+pub(super) fn partition_of(directory: &Path) -> Option<DirectoryName<'_>> {
+    parse_directory_name(directory.file_name()?.to_str()?)
 }
 
-fn split_name(name: &str) -> Option<(&str, i32)> {
+/// Parses the name of a directory that the broker has set aside, such as `orders-0.5e1f-delete`.
+fn partition_of_set_aside(directory: &Path) -> Option<DirectoryName<'_>> {
+    let (name, tag) = directory.file_name()?.to_str()?.rsplit_once('.')?;
+    match tag.rsplit_once('-')? {
+        (_, "delete" | "future" | "stray") => parse_directory_name(name),
+        _ => None,
+    }
+}
+
+fn parse_directory_name(name: &str) -> Option<DirectoryName<'_>> {
     let (topic, partition) = name.rsplit_once('-')?;
-    Some((topic, partition.parse().ok()?)).filter(|_| !topic.is_empty())
+    if topic.is_empty() {
+        return None;
+    }
+    Some(DirectoryName { topic, partition: partition.parse().ok()? })
 }
 
-fn is_log(suffix: &str) -> bool {
+fn is_segment_suffix(suffix: &str) -> bool {
     matches!(suffix, "log" | "log.deleted" | "log.cleaned" | "log.swap")
 }
 
-fn is_index(suffix: &str) -> bool {
+fn is_index_suffix(suffix: &str) -> bool {
     matches!(suffix, "index" | "timeindex" | "txnindex")
 }
 
-fn numbered(path: &Path) -> Option<(i64, &str)> {
+/// Splits a file's name such as `00000000000000000042.log.swap` into 42 and `log.swap`.
+fn offset_and_suffix(path: &Path) -> Option<(i64, &str)> {
     let (digits, suffix) = path.file_name()?.to_str()?.split_once('.')?;
     Some((digits.parse::<u64>().ok()?.try_into().ok()?, suffix))
 }

@@ -1,16 +1,17 @@
-//! The same questions, asked of a broker's files. This is blocking, and needs no runtime.
+//! Runs queries on a broker's files, with no broker. This is blocking, and needs no runtime.
 //!
 //! Nothing is ever written, so the directory may belong to a running broker.
 //!
-//! - The range is the partitions that are present. If the files show that the topic has others, that
-//!   is a [`Doubt`](crate::Doubt), unless the query names its partitions. A
-//!   [partitioner](crate::Query::partitioner) is refused, since their number is not known.
+//! - The range is the partitions that are present. If the files show that the topic has others,
+//!   that is a [`Doubt`](crate::Doubt), unless the query names its partitions. A
+//!   [partitioner](crate::Query::partitioner) is refused, since the number of partitions is not
+//!   known.
 //! - A partition ends at its last whole batch, which may not have been replicated, or under
 //!   `read_committed` at its first open transaction.
 //! - It starts where the broker's checkpoint says, which lags a deletion by up to a minute. If
 //!   that is below the files, as with tiered storage, the rest is a [`Doubt`](crate::Doubt).
-//! - Indexes only save time: one that is missing or damaged is done without. One whose segment is
-//!   missing is an error.
+//! - The broker's index files only save time, so one that is missing or damaged is ignored. An
+//!   index file whose segment is missing is an error.
 //!
 //! ```
 //! use kseek::logdir::LogDir;
@@ -27,23 +28,25 @@
 //! ```
 
 mod backend;
+mod executor;
 mod file_io;
-mod index;
+mod io_error;
 mod listing;
-mod log;
-mod notes;
-mod reader;
+mod metadata_files;
+mod partition_log;
+mod partition_reader;
 mod segment;
-mod topic;
-mod transactions;
+mod segment_index;
+mod topic_files;
+mod transaction_tracker;
 
+use std::fmt;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fmt, io};
 
-use backend::{Files, Parking};
-use file_io::Common;
+use backend::LogDirBackend;
+use executor::ParkingExecutor;
 
 use crate::blocking::Source;
 use crate::error::{Error, ErrorKind, Result};
@@ -53,7 +56,7 @@ use crate::system::WorkerPool;
 
 /// One or more of a broker's log directories. Cloning is cheap.
 ///
-/// It dereferences to a [`Source`], which a cluster can be too.
+/// It dereferences to a [`Source`], the type that also gives blocking access to a cluster.
 #[derive(Clone)]
 pub struct LogDir {
     roots: Arc<[PathBuf]>,
@@ -69,18 +72,21 @@ impl LogDir {
     ///
     /// # Errors
     ///
-    /// If one cannot be listed, or if they hold no partition at all.
+    /// If a path cannot be listed, or if the paths hold no partition at all.
     pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         let roots: Arc<[_]> = paths.into_iter().map(|path| path.as_ref().to_owned()).collect();
         if listing::partitions(&roots)?.is_empty() {
             let error =
                 Error::new(ErrorKind::Config, "found no partition directory, such as orders-0");
-            return Err(roots.iter().take(1).fold(error, Error::at_path));
+            return Err(match roots.first() {
+                Some(root) => error.at_path(root),
+                None => error,
+            });
         }
-        let files = Files(Common { roots: roots.clone(), buffers: Arc::default(), kept: None });
+        let backend = LogDirBackend::new(roots.clone());
         let source =
-            source::Source::new(Arc::new(files), WorkerPool::default(), Monitor::new(), None);
-        Ok(Self { roots, source: Source::new(source, Arc::new(Parking)) })
+            source::Source::new(Arc::new(backend), WorkerPool::default(), Monitor::new(), None);
+        Ok(Self { roots, source: Source::new(source, Arc::new(ParkingExecutor)) })
     }
 }
 
@@ -101,16 +107,5 @@ impl From<LogDir> for Source {
 impl fmt::Debug for LogDir {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("LogDir").field("roots", &self.roots).finish_non_exhaustive()
-    }
-}
-
-/// A file that is gone was removed by the broker, most likely, so that is a kind of its own.
-fn io_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| {
-        let kind = match cause.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::UnexpectedEof => ErrorKind::LogChanged,
-            _ => ErrorKind::Io,
-        };
-        Error::new(kind, cause.to_string()).at_path(path).caused_by(cause)
     }
 }

@@ -1,275 +1,332 @@
-//! One segment file, and a cursor over the headers of its batches.
+//! One segment file, and a cursor that steps through the headers of its batches.
+//!
+//! The file may be damaged, or a broker may be writing its last batch. So the cursor checks every
+//! hint from an index file, and tells an unfinished write from a damaged length.
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use super::{index, io_error};
+use super::io_error::io_error;
+use super::listing::OffsetFile;
+use super::segment_index::{self, OffsetIndexEntry};
 use crate::batch::{self, Batch, DecodeError, HEADER_BYTES, Prefix};
 use crate::engine::corrupt_batch;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{BATCH_BYTES, KIB, MIB};
 use crate::system::read_at;
 
-/// A walk leaves a landmark after going this far, so that a missing index costs one pass only.
-const LANDMARK_BYTES: u64 = 256 * KIB as u64;
+/// A cursor notes a batch's position each time that it has moved this far. So a segment whose
+/// offset index is missing has to be stepped through only once.
+const MEMORY_INDEX_INTERVAL_BYTES: u64 = 256 * KIB as u64;
 
-/// A batch smaller than this costs less to copy than to step over with a call to the system, so
-/// such batches are walked a page of them at a time. Pages double up to their limit.
+/// Copying a batch smaller than this costs less than a system call to read the next header. So
+/// after such a batch the cursor reads ahead, by an amount that doubles from the least to the most.
 const SMALL_BATCH_BYTES: usize = 2 * KIB;
-const PAGE_BYTES: RangeInclusive<usize> = 4 * KIB..=64 * KIB;
+const MIN_READ_AHEAD_BYTES: usize = 4 * KIB;
+const MAX_READ_AHEAD_BYTES: usize = 64 * KIB;
 
-/// How many look-alikes of a batch have their CRC computed in a search for a real one.
-const SUCCESSOR_TRIES: usize = 64;
+/// The most CRCs that [`contains_later_batch`] computes for bytes that look like a batch.
+const MAX_CRC_ATTEMPTS: usize = 64;
 
 pub(super) struct Segment {
-    pub(super) base: i64,
+    pub(super) base_offset: i64,
     pub(super) path: PathBuf,
-    /// The positions of some batches, by their last offset.
-    time_offsets: BTreeMap<i64, u64>,
+    /// The byte positions of some batches that cursors have passed, by each batch's last offset.
+    memory_index: BTreeMap<i64, u64>,
 }
 
-/// The header of one batch, and where that lies.
+/// One batch in a segment file, of which only the header has been read.
 #[derive(Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct FileBatch {
+    /// The byte at which the batch starts.
     pub(super) position: u64,
+    /// The size of the whole batch, in bytes.
     pub(super) size: usize,
     header: [u8; HEADER_BYTES],
 }
 
 /// What a cursor finds at its position.
-pub(super) enum Found {
-    Batch(Entry),
+pub(super) enum CursorItem {
+    Batch(FileBatch),
+    /// The file ends here.
     End,
     /// The file ends inside a batch.
-    Torn,
+    PartialBatch,
+    /// The bytes here are not a batch's header.
     Damage(DecodeError),
 }
 
-/// An open segment, as long as it was when it was opened.
-pub(super) struct Cursor<'a> {
+/// The batches at a segment's start that [`SegmentCursor::skip_earlier`] has moved past.
+pub(super) struct TimeSkip {
+    pub(super) max_timestamp: i64,
+    /// The offset after the last of the batches.
+    pub(super) end_offset: i64,
+}
+
+/// A position in an open segment. It does not see bytes that are appended after it was opened.
+pub(super) struct SegmentCursor<'a> {
     segment: &'a mut Segment,
     file: File,
-    len: u64,
+    file_size: u64,
+    /// The byte at which the next batch starts.
     pub(super) position: u64,
-    last_landmark: u64,
-    last_size: usize,
-    page: Vec<u8>,
-    page_position: u64,
+    /// The last position that was taken from an index, or added to the segment's `memory_index`.
+    last_indexed_position: u64,
+    last_batch_size: usize,
+    /// A copy of the file's bytes from `buffer_position` on.
+    buffer: Vec<u8>,
+    buffer_position: u64,
 }
 
 impl Segment {
-    pub(super) fn new((base, path): (i64, PathBuf)) -> Self {
-        Self { base, path, time_offsets: BTreeMap::new() }
+    pub(super) fn new(file: OffsetFile) -> Self {
+        Self { base_offset: file.offset, path: file.path, memory_index: BTreeMap::new() }
     }
 
-    pub(super) fn open(&mut self) -> Result<Cursor<'_>> {
+    /// Opens the file, with a cursor at its start.
+    pub(super) fn open(&mut self) -> Result<SegmentCursor<'_>> {
         let file = File::open(&self.path).map_err(io_error(&self.path))?;
-        let len = file.metadata().map_err(io_error(&self.path))?.len();
-        let (position, last_landmark, last_size, page, page_position) = Default::default();
-        Ok(Cursor {
+        let file_size = file.metadata().map_err(io_error(&self.path))?.len();
+        Ok(SegmentCursor {
             segment: self,
             file,
-            len,
-            position,
-            last_landmark,
-            last_size,
-            page,
-            page_position,
+            file_size,
+            position: 0,
+            last_indexed_position: 0,
+            last_batch_size: 0,
+            buffer: Vec::new(),
+            buffer_position: 0,
         })
     }
 }
 
-impl Entry {
-    /// A view on which only the header's fields mean anything.
+impl FileBatch {
+    /// The header as a [`Batch`]. Its fields can be read, but not its records, and its CRC cannot
+    /// be checked.
     pub(super) fn header(&self) -> Batch<'_> {
         Batch::new(&self.header).expect("the cursor has read this header")
     }
 }
 
-impl Cursor<'_> {
-    /// Moves to a batch such that none before it reaches `offset`.
+impl SegmentCursor<'_> {
+    /// Moves to a batch such that no earlier batch reaches `offset`. That is the furthest one which
+    /// an index names and the file confirms, or else the first.
     pub(super) fn seek_before(&mut self, offset: i64) -> Result<()> {
-        let Segment { base, path, time_offsets } = &*self.segment;
-        let landmark = time_offsets
-            .range(..=offset)
-            .next_back()
-            .map(|(&offset, &position)| (offset, position));
-        let (base, mut hints) = (*base, [index::position_before(path, *base, offset), landmark]);
-        hints.sort_by_key(|hint| hint.map(|(_, position)| position));
-        for (indexed, position) in hints.into_iter().flatten().rev() {
-            (self.position, self.last_landmark) = (position, position);
-            let Found::Batch(entry) = self.peek()? else { continue };
-            let (first, last) = (entry.header().offset(), entry.header().last_offset());
-            // Some releases index the end of a run of batches. But bytes inside a batch can pass
-            // for a header too, so a loose match needs the CRC.
-            if (base..=indexed).contains(&first) && (last == indexed || self.is_sound(entry)?) {
+        let base_offset = self.segment.base_offset;
+        let from_file = segment_index::find_offset(&self.segment.path, base_offset, offset);
+        let from_memory = self.segment.memory_index.range(..=offset).next_back();
+        let from_memory =
+            from_memory.map(|(&offset, &position)| OffsetIndexEntry { offset, position });
+        let mut hints = [from_file, from_memory];
+        hints.sort_by_key(|hint| hint.map(|hint| hint.position));
+        for hint in hints.into_iter().flatten().rev() {
+            self.move_to(hint.position);
+            let CursorItem::Batch(batch) = self.peek()? else { continue };
+            let header = batch.header();
+            // Some Kafka releases index the last offset of several batches at the position of the
+            // first. But bytes inside a batch can pass for a header too, so a batch that does not
+            // end at the indexed offset must have a valid CRC.
+            if (base_offset..=hint.offset).contains(&header.offset())
+                && (header.last_offset() == hint.offset || self.has_valid_crc(batch)?)
+            {
                 return Ok(());
             }
         }
-        (self.position, self.last_landmark) = (0, 0);
+        self.move_to(0);
         Ok(())
     }
 
-    /// Moves past batches that the time index shows to be earlier than `time`, if it can be
-    /// believed. Gives the greatest timestamp among them, and the offset after them.
-    pub(super) fn skip_earlier(&mut self, time: i64) -> Result<Option<(i64, i64)>> {
-        if let Some((indexed, offset)) =
-            index::time_before(&self.segment.path, self.segment.base, time)
-        {
-            self.seek_before(offset)?;
-            while let Found::Batch(entry) = self.next()? {
-                match entry.header() {
-                    header if header.last_offset() < offset => {}
-                    header if header.raw_max_timestamp() != indexed => break,
-                    _ if !self.is_sound(entry)? => break,
-                    header => return Ok(Some((indexed, header.last_offset().saturating_add(1)))),
+    /// Moves past the batches that the time index shows to be earlier than `time`.
+    ///
+    /// If the index has no such entry, or the batch that it names does not confirm the entry, this
+    /// moves to the segment's start and returns `None`.
+    pub(super) fn skip_earlier(&mut self, time: i64) -> Result<Option<TimeSkip>> {
+        let Segment { path, base_offset, .. } = &*self.segment;
+        if let Some(hint) = segment_index::find_time(path, *base_offset, time) {
+            self.seek_before(hint.offset)?;
+            while let CursorItem::Batch(batch) = self.next()? {
+                let header = batch.header();
+                if header.last_offset() < hint.offset {
+                    continue;
                 }
+                if header.raw_max_timestamp() != hint.timestamp || !self.has_valid_crc(batch)? {
+                    break;
+                }
+                let end_offset = header.last_offset().saturating_add(1);
+                return Ok(Some(TimeSkip { max_timestamp: hint.timestamp, end_offset }));
             }
         }
         self.position = 0;
         Ok(None)
     }
 
-    /// Like [`peek`](Self::peek), and moves past a batch.
+    /// Returns what is at the cursor's position, and moves past it if it is a whole batch.
     #[inline]
-    pub(super) fn next(&mut self) -> Result<Found> {
-        let found = self.peek()?;
-        if let Found::Batch(entry) = &found {
-            if self.position >= self.last_landmark + LANDMARK_BYTES {
-                self.segment.time_offsets.insert(entry.header().last_offset(), self.position);
-                self.last_landmark = self.position;
+    pub(super) fn next(&mut self) -> Result<CursorItem> {
+        let item = self.peek()?;
+        if let CursorItem::Batch(batch) = &item {
+            if self.position >= self.last_indexed_position + MEMORY_INDEX_INTERVAL_BYTES {
+                self.segment.memory_index.insert(batch.header().last_offset(), self.position);
+                self.last_indexed_position = self.position;
             }
-            (self.position, self.last_size) = (self.position + entry.size as u64, entry.size);
+            self.position += batch.size as u64;
+            self.last_batch_size = batch.size;
         }
-        Ok(found)
+        Ok(item)
     }
 
-    /// The next whole batch. Only the active segment may end in something else.
+    /// Returns the next whole batch, or `None` at the end. Anything else is an error, except that
+    /// the active (last) segment may end in an unfinished write or in zeros.
     #[inline]
-    pub(super) fn next_batch(&mut self, is_active: bool) -> Result<Option<Entry>> {
-        let cause = match self.next()? {
-            Found::Batch(entry) => return Ok(Some(entry)),
-            Found::End => return Ok(None),
-            Found::Torn if is_active && self.is_unfinished_write()? => return Ok(None),
-            Found::Damage(_) if is_active && self.is_padding()? => return Ok(None),
-            Found::Torn => {
+    pub(super) fn next_batch(&mut self, is_active: bool) -> Result<Option<FileBatch>> {
+        let error = match self.next()? {
+            CursorItem::Batch(batch) => return Ok(Some(batch)),
+            CursorItem::End => return Ok(None),
+            CursorItem::PartialBatch if is_active && self.is_unfinished_write()? => {
+                return Ok(None);
+            }
+            CursorItem::Damage(_) if is_active && self.is_padding()? => return Ok(None),
+            CursorItem::PartialBatch => {
                 Error::new(ErrorKind::Corrupt, "corrupt batch: it runs past the end of the file")
             }
-            Found::Damage(cause) => corrupt_batch(cause),
+            CursorItem::Damage(cause) => corrupt_batch(cause),
         };
-        Err(self.blame(cause))
+        Err(self.add_path(error))
     }
 
-    /// Whether the batch's CRC vouches for its header.
-    pub(super) fn is_sound(&mut self, entry: Entry) -> Result<bool> {
-        Ok(checked(&self.read_to_vec(entry.position, entry.size)?).is_ok())
+    /// Reads the whole batch, and returns whether its CRC matches.
+    pub(super) fn has_valid_crc(&mut self, batch: FileBatch) -> Result<bool> {
+        Ok(parse_with_crc(&self.read_to_vec(batch.position, batch.size)?).is_ok())
     }
 
-    pub(super) fn verify(&mut self, entry: Entry) -> Result<()> {
-        if self.is_sound(entry)? {
+    /// Reads the whole batch, and fails if its CRC does not match.
+    pub(super) fn check_crc(&mut self, batch: FileBatch) -> Result<()> {
+        if self.has_valid_crc(batch)? {
             return Ok(());
         }
-        Err(self.blame(corrupt_batch(DecodeError::BadCrc).at_offset(entry.header().offset())))
+        Err(self.add_path(corrupt_batch(DecodeError::BadCrc).at_offset(batch.header().offset())))
     }
 
-    /// Fails unless the file's last batch really is the last, and ends at the offset that it says.
-    /// Damage to its records alone is left for whoever reads them.
-    pub(super) fn verify_last(&mut self, entry: Entry) -> Result<()> {
-        let header = entry.header();
+    /// Fails unless what seems to be the file's last batch really is the last, and ends at the
+    /// offset that it says. Damage to its records alone is reported only to a scan that reads them.
+    pub(super) fn check_last_batch(&mut self, batch: FileBatch) -> Result<()> {
+        let header = batch.header();
         let span = header.last_offset().wrapping_sub(header.offset()).wrapping_add(1);
         let count_agrees = header.is_v2() && header.record_count().map(i64::from) == Some(span);
-        let is_credible = self.is_sound(entry)?
-            || count_agrees && !has_successor(&self.read_to_vec(entry.position, BATCH_BYTES)?);
-        if is_credible { Ok(()) } else { self.verify(entry) }
+        let is_credible = self.has_valid_crc(batch)?
+            || (count_agrees
+                && !contains_later_batch(&self.read_to_vec(batch.position, BATCH_BYTES)?));
+        if is_credible { Ok(()) } else { self.check_crc(batch) }
     }
 
-    pub(super) fn blame(&self, error: Error) -> Error {
+    /// Makes the error name this segment's file.
+    pub(super) fn add_path(&self, error: Error) -> Error {
         error.at_path(&self.segment.path)
     }
 
     /// How many bytes the file holds from `position` on.
-    pub(super) fn left(&self, position: u64) -> usize {
-        self.len.saturating_sub(position).try_into().unwrap_or(usize::MAX)
+    pub(super) fn bytes_from(&self, position: u64) -> usize {
+        self.file_size.saturating_sub(position).try_into().unwrap_or(usize::MAX)
     }
 
+    /// Fills `bytes` from `position` on. The cursor does not move.
     pub(super) fn read(&mut self, position: u64, bytes: &mut [u8]) -> Result<()> {
         read_at(&self.file, position, bytes).map_err(io_error(&self.segment.path))
     }
 
-    /// Up to `most` bytes from `position` on.
-    pub(super) fn read_to_vec(&mut self, position: u64, most: usize) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; most.min(self.left(position))];
-        self.read(position, &mut bytes).map(|()| bytes)
+    /// Reads up to `max_bytes` from `position` on. The cursor does not move.
+    pub(super) fn read_to_vec(&mut self, position: u64, max_bytes: usize) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; max_bytes.min(self.bytes_from(position))];
+        self.read(position, &mut bytes)?;
+        Ok(bytes)
     }
 
+    fn move_to(&mut self, position: u64) {
+        self.position = position;
+        self.last_indexed_position = position;
+    }
+
+    /// Returns what is at the cursor's position, without moving.
     #[inline(always)]
-    fn peek(&mut self) -> Result<Found> {
-        let left = self.left(self.position);
+    fn peek(&mut self) -> Result<CursorItem> {
+        let left = self.bytes_from(self.position);
         if left == 0 {
-            return Ok(Found::End);
+            return Ok(CursorItem::End);
         }
         let wanted = left.min(HEADER_BYTES);
-        let in_page = self.position.checked_sub(self.page_position).map(|at| at as usize);
-        let at = match in_page.filter(|at| at + wanted <= self.page.len()) {
-            Some(at) => at,
-            None => self.turn_page().map(|()| 0)?,
+        let in_buffer = self.position.checked_sub(self.buffer_position).map(|at| at as usize);
+        let at = match in_buffer {
+            Some(at) if at + wanted <= self.buffer.len() => at,
+            _ => {
+                self.refill_buffer()?;
+                0
+            }
         };
         let mut header = [0; HEADER_BYTES];
-        header[..wanted].copy_from_slice(&self.page[at..at + wanted]);
+        header[..wanted].copy_from_slice(&self.buffer[at..at + wanted]);
         Ok(match (Prefix::parse(&header[..wanted]), Batch::new(&header)) {
-            (Err(cause), _) | (Ok(Some(_)), Err(cause)) => Found::Damage(cause),
+            (Err(cause), _) | (Ok(Some(_)), Err(cause)) => CursorItem::Damage(cause),
             (Ok(Some(Prefix { size, .. })), Ok(_)) if size <= left => {
-                Found::Batch(Entry { position: self.position, size, header })
+                CursorItem::Batch(FileBatch { position: self.position, size, header })
             }
-            (Ok(_), _) => Found::Torn,
+            (Ok(_), _) => CursorItem::PartialBatch,
         })
     }
 
-    fn turn_page(&mut self) -> Result<()> {
-        let size = match self.last_size < SMALL_BATCH_BYTES {
-            true => (2 * self.page.len()).clamp(*PAGE_BYTES.start(), *PAGE_BYTES.end()),
-            false => HEADER_BYTES,
+    /// Makes the buffer start at the cursor's position.
+    fn refill_buffer(&mut self) -> Result<()> {
+        let size = if self.last_batch_size < SMALL_BATCH_BYTES {
+            (2 * self.buffer.len()).clamp(MIN_READ_AHEAD_BYTES, MAX_READ_AHEAD_BYTES)
+        } else {
+            HEADER_BYTES
         };
-        let mut page = std::mem::take(&mut self.page);
-        page.resize(size.min(self.left(self.position)), 0);
-        self.read(self.position, &mut page)?;
-        (self.page, self.page_position) = (page, self.position);
+        let mut buffer = std::mem::take(&mut self.buffer);
+        buffer.resize(size.min(self.bytes_from(self.position)), 0);
+        self.read(self.position, &mut buffer)?;
+        self.buffer = buffer;
+        self.buffer_position = self.position;
         Ok(())
     }
 
-    /// A damaged length looks like a torn write, but a sound batch then lies in what it claims.
+    /// Whether the partial batch at the cursor is one that the broker has not finished writing.
+    ///
+    /// A whole batch whose length is damaged looks the same. But then either its CRC matches the
+    /// rest of the file, or a valid batch lies in that rest.
     fn is_unfinished_write(&mut self) -> Result<bool> {
-        if self.left(self.position) > BATCH_BYTES {
+        if self.bytes_from(self.position) > BATCH_BYTES {
             return Ok(false);
         }
         let rest = self.read_to_vec(self.position, BATCH_BYTES)?;
-        let Some(Ok(torn)) = (rest.len() >= HEADER_BYTES).then(|| Batch::new(&rest)) else {
+        if rest.len() < HEADER_BYTES {
             return Ok(true);
-        };
-        Ok(torn.check_crc().is_err() && !has_successor(&rest))
+        }
+        let Ok(partial) = Batch::new(&rest) else { return Ok(true) };
+        Ok(partial.check_crc().is_err() && !contains_later_batch(&rest))
     }
 
-    /// A preallocated segment ends in zeros.
+    /// Whether zeros follow the cursor, as they do at the end of a preallocated segment.
     fn is_padding(&mut self) -> Result<bool> {
         Ok(self.read_to_vec(self.position, MIB)?.iter().all(|&byte| byte == 0))
     }
 }
 
-/// The batch that these bytes are, if its CRC matches.
-pub(super) fn checked(bytes: &[u8]) -> Result<Batch<'_>> {
+/// Parses the batch at the start of `bytes`, and fails if its CRC does not match.
+pub(super) fn parse_with_crc(bytes: &[u8]) -> Result<Batch<'_>> {
     let batch = batch::batches(bytes).next().unwrap_or(Err(DecodeError::BadLength));
-    batch.and_then(|batch| batch.check_crc().map(|()| batch)).map_err(corrupt_batch)
+    let batch = batch.map_err(corrupt_batch)?;
+    batch.check_crc().map_err(corrupt_batch)?;
+    Ok(batch)
 }
 
-/// Whether a sound batch that could follow the first lies anywhere in these bytes.
-fn has_successor(bytes: &[u8]) -> bool {
+/// `bytes` start with a batch's header. Returns whether a batch with a valid CRC and a later offset
+/// starts at any other byte of them.
+fn contains_later_batch(bytes: &[u8]) -> bool {
     let Some(&first) = bytes.first_chunk() else { return false };
     let first = i64::from_be_bytes(first);
     // A segment's offsets span 31 bits at most.
     let later = first.saturating_add(1)..first.saturating_add(i32::MAX.into());
     let candidates = (1..bytes.len()).filter_map(|at| batch::batches(&bytes[at..]).next()?.ok());
     let candidates = candidates.filter(|batch| later.contains(&batch.offset()));
-    candidates.take(SUCCESSOR_TRIES).any(|batch| batch.check_crc().is_ok())
+    candidates.take(MAX_CRC_ATTEMPTS).any(|batch| batch.check_crc().is_ok())
 }

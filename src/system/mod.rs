@@ -4,6 +4,7 @@ mod buffers;
 mod file;
 mod offload;
 mod sleep;
+mod sorted_merge;
 mod threads;
 mod workers;
 
@@ -11,5 +12,6 @@ pub(crate) use buffers::Buffers;
 pub(crate) use file::read_at;
 pub(crate) use offload::{BoxFuture, SpawnBlocking, offload};
 pub(crate) use sleep::sleep;
+pub(crate) use sorted_merge::SortedMerge;
 pub(crate) use threads::in_parallel;
 pub(crate) use workers::{PoolLimits, ScanWorkers, WorkerPool};

@@ -1,161 +1,176 @@
-//! The records for which the other side has shown no match so far.
+//! Matches the records of a comparison's two sides with each other, by their digests (hashes).
+//!
+//! One side may be a mirror that lags. So the caller adds the records that each side has gained
+//! since it was read, and matches again, in rounds. Such an *added* record can be the match of a
+//! compared one, but is never reported itself. Each round sorts both sides' entries, steps through
+//! them together, and puts back those that have no match.
+//!
+//! Two tables (each key's latest record) are matched key by key, and other sides record by record.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Peekable;
-use std::ops::Range;
 
-use roaring::RoaringTreemap;
-
-use super::places::{Places, Sorted};
-use super::{DELETED, Digested, Digests};
+use super::entry::{DELETED, DigestEntry, Digests, PartitionOffset};
+use super::entry_sorter::{EntrySorter, SortedDigests};
+use super::surplus::Surplus;
 use crate::error::Result;
 
-/// Both sides' records that may differ, with those that the sides have gained since they were read.
+/// Both sides' records for which no match has been found so far.
 pub(crate) struct Unmatched {
-    sides: [Side; 2],
-    /// Whether the sides are tables, so that a key's records stand or fall together.
+    sides: [UnmatchedSide; 2],
+    /// Whether both sides are tables, so that all versions of a key are matched together.
     is_by_key: bool,
 }
 
-struct Side {
-    places: Places,
-    /// By partition, the highest offset that has a match. A mirror keeps a partition's order, so a
-    /// record above it may only be late.
+struct UnmatchedSide {
+    entries: EntrySorter,
+    /// By partition, the highest offset that has a match. A mirror keeps a partition's order, so an
+    /// unmatched record above that offset may still be on its way. It is called *trailing*.
     last_matched: BTreeMap<i32, i64>,
-    /// The same, as it was when this round began.
-    last_matched_before: BTreeMap<i32, i64>,
-    /// By partition, where the log starts.
+    /// A copy of `last_matched` from the start of this round.
+    last_matched_before_round: BTreeMap<i32, i64>,
+    /// By partition, the offset at which the log starts.
     log_starts: BTreeMap<i32, i64>,
 }
 
-/// What one round of matching came to. Added records are not counted.
+/// The result of one round of matching. Added records do not count.
 #[derive(Default)]
-pub(crate) struct Round {
+pub(crate) struct MatchRound {
     /// Whether some record still has no match.
     pub(crate) has_unmatched: bool,
-    /// Whether one that may have been late has found its match.
+    /// Whether a trailing record has found its match, which shows that a mirror is catching up.
     pub(crate) has_progress: bool,
 }
 
-/// The offsets of one side's surplus records, by partition.
-#[derive(Default)]
-pub(crate) struct Surplus {
-    all: Offsets,
-    repeats: Offsets,
-    /// Those that no matched record follows.
-    last: Offsets,
-}
-
-#[derive(Default)]
-struct Offsets(BTreeMap<i32, RoaringTreemap>);
-
 impl Unmatched {
-    /// Each side may hold so much in memory.
+    /// `memory` is the bytes of entries that each side may keep in memory.
     pub(crate) fn new(memory: [usize; 2], is_by_key: bool) -> Self {
-        let side = |memory| Side {
-            places: Places::new(memory),
+        let side = |memory| UnmatchedSide {
+            entries: EntrySorter::new(memory),
             last_matched: BTreeMap::new(),
-            last_matched_before: BTreeMap::new(),
+            last_matched_before_round: BTreeMap::new(),
             log_starts: BTreeMap::new(),
         };
         Self { sides: memory.map(side), is_by_key }
     }
 
+    /// Adds entries of side 0 or side 1.
     pub(crate) fn add(&mut self, side: usize, digests: Digests) -> Result<()> {
         let side = &mut self.sides[side];
-        if let Some((partition, offset)) = digests.last_matched {
-            side.note_match(partition, offset);
+        if let Some(PartitionOffset { partition, offset }) = digests.last_matched {
+            side.raise_last_matched(partition, offset);
         }
-        digests.records.into_iter().try_for_each(|record| side.places.push(record))
+        for entry in digests.entries {
+            side.entries.push(entry)?;
+        }
+        Ok(())
     }
 
+    /// Notes that retention has deleted a partition's records below `offset`.
     pub(crate) fn set_log_start(&mut self, side: usize, partition: i32, offset: i64) {
         self.sides[side].log_starts.insert(partition, offset);
     }
 
-    /// Drops the records that have a match, and those that retention has taken.
-    pub(crate) fn match_up(&mut self) -> Result<Round> {
+    /// Runs one round. It drops the records that have a match, and those that retention has
+    /// deleted.
+    pub(crate) fn match_up(&mut self) -> Result<MatchRound> {
         for side in &mut self.sides {
-            side.last_matched_before = side.last_matched.clone();
+            side.last_matched_before_round = side.last_matched.clone();
         }
-        let mut records = self.take_sorted()?;
-        let mut round = Round::default();
+        let mut entries = self.take_sorted()?;
+        let mut round = MatchRound::default();
         if self.is_by_key {
-            while let Some(versions) = next_key(&mut records)? {
-                self.match_versions(versions, &mut round)?;
+            while let Some(versions) = take_next_key(&mut entries)? {
+                self.match_key(versions, &mut round)?;
             }
         } else {
-            self.pair_off(records, &mut round)?;
+            self.match_records(entries, &mut round)?;
         }
         Ok(round)
     }
 
+    /// Returns each side's records that have found no match.
     pub(crate) fn into_surplus(mut self) -> Result<[Surplus; 2]> {
-        let mut records = self.take_sorted()?;
+        let mut entries = self.take_sorted()?;
         let mut surplus = <[Surplus; 2]>::default();
         if self.is_by_key {
-            while let Some(versions) = next_key(&mut records)? {
-                // The other side's older version is no loss while the newer one may be on its way.
-                let is_last = (0..2).any(|at| self.sides[at].has_last(&versions[at]));
+            while let Some(versions) = take_next_key(&mut entries)? {
+                // If one side's version of a key may be on its way, it may yet replace the other
+                // side's older version. So both count as trailing.
+                let is_trailing = (0..2).any(|side| {
+                    versions[side].iter().any(|entry| self.sides[side].is_trailing(entry))
+                });
                 for (surplus, versions) in surplus.iter_mut().zip(versions) {
-                    versions.into_iter().for_each(|record| surplus.insert(record, is_last));
+                    for entry in versions {
+                        surplus.insert(entry, is_trailing);
+                    }
                 }
             }
         } else {
-            for (at, records) in records.into_iter().enumerate() {
-                for record in records {
-                    let record = record?;
-                    surplus[at].insert(record, self.sides[at].has_last(&[record]));
+            for (side, entries) in entries.into_iter().enumerate() {
+                for entry in entries {
+                    let entry = entry?;
+                    surplus[side].insert(entry, self.sides[side].is_trailing(&entry));
                 }
             }
         }
         Ok(surplus)
     }
 
-    fn take_sorted(&mut self) -> Result<[Peekable<Sorted>; 2]> {
-        let [first, second] = self.sides.each_mut().map(|side| side.places.take_sorted());
+    fn take_sorted(&mut self) -> Result<[Peekable<SortedDigests>; 2]> {
+        let [first, second] = self.sides.each_mut().map(|side| side.entries.take_sorted());
         Ok([first?.peekable(), second?.peekable()])
     }
 
-    /// Each record matches one that is like it. Of several alike, the added ones pair off last.
-    fn pair_off(&mut self, mut records: [Peekable<Sorted>; 2], round: &mut Round) -> Result<()> {
-        let mut paired = None;
+    /// Pairs each record with one on the other side that has the same digest. Among equal records
+    /// the added ones sort last, so the compared ones are paired first.
+    fn match_records(
+        &mut self,
+        mut entries: [Peekable<SortedDigests>; 2],
+        round: &mut MatchRound,
+    ) -> Result<()> {
+        let mut last_paired_digest = None;
         loop {
-            let at = match [peek(&mut records[0])?, peek(&mut records[1])?] {
+            // The side whose next entry is lower. That entry has no match.
+            let side = match [peek(&mut entries[0])?, peek(&mut entries[1])?] {
                 [Some(a), Some(b)] if a.digest == b.digest => {
-                    for (at, record) in [a, b].into_iter().enumerate() {
-                        records[at].next();
-                        self.sides[at].handle_match(record, round);
+                    for (side, entry) in [a, b].into_iter().enumerate() {
+                        entries[side].next();
+                        self.sides[side].note_match(entry, round);
                     }
-                    paired = Some(a.digest);
+                    last_paired_digest = Some(a.digest);
                     continue;
                 }
                 [Some(a), b] if b.is_none_or(|b| a < b) => 0,
                 _ => 1,
             };
-            let Some(mut record) = records[at].next().transpose()? else { return Ok(()) };
-            record.is_repeat |= paired == Some(record.digest);
-            if !self.sides[at].has_lost(&record) {
-                round.has_unmatched |= !record.is_added;
-                self.sides[at].places.push(record)?;
+            let Some(mut entry) = entries[side].next().transpose()? else { return Ok(()) };
+            entry.is_repeat |= last_paired_digest == Some(entry.digest);
+            if !self.sides[side].is_below_log_start(&entry) {
+                round.has_unmatched |= !entry.is_added;
+                self.sides[side].entries.push(entry)?;
             }
         }
     }
 
-    /// A key matches once both sides have been seen to hold the same for it, be it nothing. The
-    /// cleaner may remove any one version before it is read, so no particular one is waited for.
-    fn match_versions(&mut self, versions: [Vec<Digested>; 2], round: &mut Round) -> Result<()> {
-        let [first, second] = [0, 1].map(|at| self.sides[at].states(&versions[at]));
+    /// Matches one key, given each side's versions of it.
+    ///
+    /// The key matches once both sides have been seen to hold the same record for it, or both to
+    /// hold none. The cleaner may remove any one version before it is read, so no particular
+    /// version is waited for.
+    fn match_key(&mut self, versions: [Vec<DigestEntry>; 2], round: &mut MatchRound) -> Result<()> {
+        let first = self.sides[0].states_of_key(&versions[0]);
+        let second = self.sides[1].states_of_key(&versions[1]);
         let is_matched = !first.is_disjoint(&second);
         round.has_unmatched |= !is_matched;
         for (side, versions) in self.sides.iter_mut().zip(versions) {
-            for record in versions {
+            for entry in versions {
                 if !is_matched {
-                    side.places.push(record)?;
-                } else if !record.is_added {
-                    side.handle_match(record, round);
-                } else if first.contains(&record.digest) && second.contains(&record.digest) {
-                    side.note_match(record.partition, record.offset);
+                    side.entries.push(entry)?;
+                } else if !entry.is_added {
+                    side.note_match(entry, round);
+                } else if first.contains(&entry.digest) && second.contains(&entry.digest) {
+                    side.raise_last_matched(entry.partition, entry.offset);
                 }
             }
         }
@@ -163,103 +178,63 @@ impl Unmatched {
     }
 }
 
-impl Side {
-    fn handle_match(&mut self, record: Digested, round: &mut Round) {
-        round.has_progress |= is_above(&self.last_matched_before, &record);
-        self.note_match(record.partition, record.offset);
+impl UnmatchedSide {
+    fn note_match(&mut self, entry: DigestEntry, round: &mut MatchRound) {
+        round.has_progress |= is_compared_and_above(&entry, &self.last_matched_before_round);
+        self.raise_last_matched(entry.partition, entry.offset);
     }
 
-    fn note_match(&mut self, partition: i32, offset: i64) {
+    fn raise_last_matched(&mut self, partition: i32, offset: i64) {
         let last = self.last_matched.entry(partition).or_insert(offset);
         *last = offset.max(*last);
     }
 
-    fn has_last(&self, records: &[Digested]) -> bool {
-        records.iter().any(|record| is_above(&self.last_matched, record))
+    fn is_trailing(&self, entry: &DigestEntry) -> bool {
+        is_compared_and_above(entry, &self.last_matched)
     }
 
-    fn has_lost(&self, record: &Digested) -> bool {
-        self.log_starts.get(&record.partition).is_some_and(|&start| record.offset < start)
+    fn is_below_log_start(&self, entry: &DigestEntry) -> bool {
+        self.log_starts.get(&entry.partition).is_some_and(|&start| entry.offset < start)
     }
 
-    /// What the side has been seen to hold for a key.
-    fn states(&self, versions: &[Digested]) -> BTreeSet<u128> {
-        let is_in_table = versions.iter().any(|it| !it.is_added && !self.has_lost(it));
-        let digests = versions.iter().map(|record| record.digest);
-        digests.chain((!is_in_table).then_some(DELETED)).collect()
+    /// The digests of all that this side has been seen to hold for one key. They include
+    /// [`DELETED`] if the compared table lacked the key, or if retention has deleted that version
+    /// since.
+    fn states_of_key(&self, versions: &[DigestEntry]) -> BTreeSet<u128> {
+        let mut states: BTreeSet<_> = versions.iter().map(|entry| entry.digest).collect();
+        if versions.iter().all(|entry| entry.is_added || self.is_below_log_start(entry)) {
+            states.insert(DELETED);
+        }
+        states
     }
 }
 
-/// Whether it is one of the records that were compared, and lies above its partition's offset here.
-fn is_above(offsets: &BTreeMap<i32, i64>, record: &Digested) -> bool {
-    !record.is_added && offsets.get(&record.partition).is_none_or(|&last| record.offset > last)
+/// Whether the entry is not an added one, and lies above the offset that `offsets` has for its
+/// partition, if any.
+fn is_compared_and_above(entry: &DigestEntry, offsets: &BTreeMap<i32, i64>) -> bool {
+    !entry.is_added && offsets.get(&entry.partition).is_none_or(|&last| entry.offset > last)
 }
 
-fn peek(records: &mut Peekable<Sorted>) -> Result<Option<Digested>> {
-    records.peek().cloned().transpose()
+fn peek(entries: &mut Peekable<SortedDigests>) -> Result<Option<DigestEntry>> {
+    entries.peek().cloned().transpose()
 }
 
-/// Each side's records of the lowest key that is left.
-fn next_key(records: &mut [Peekable<Sorted>; 2]) -> Result<Option<[Vec<Digested>; 2]>> {
-    let heads = [peek(&mut records[0])?, peek(&mut records[1])?];
-    let Some(key) = heads.into_iter().flatten().map(|record| record.key).min() else {
+/// Takes each side's entries for the lowest key that is left. Returns `None` if no entry is left.
+fn take_next_key(
+    entries: &mut [Peekable<SortedDigests>; 2],
+) -> Result<Option<[Vec<DigestEntry>; 2]>> {
+    let heads = [peek(&mut entries[0])?, peek(&mut entries[1])?];
+    let Some(key_digest) = heads.into_iter().flatten().map(|entry| entry.key_digest).min() else {
         return Ok(None);
     };
     let mut versions = [Vec::new(), Vec::new()];
-    for (records, versions) in records.iter_mut().zip(&mut versions) {
-        while let Some(record) = peek(records)?.filter(|record| record.key == key) {
-            versions.push(record);
-            records.next();
+    for (entries, versions) in entries.iter_mut().zip(&mut versions) {
+        while let Some(entry) = peek(entries)?
+            && entry.key_digest == key_digest
+        {
+            versions.push(entry);
+            entries.next();
         }
     }
     Ok(Some(versions))
-}
-
-impl Surplus {
-    pub(crate) fn is_empty(&self) -> bool {
-        self.all.0.is_empty()
-    }
-
-    /// Each partition that has some, and the offsets among which they lie.
-    pub(crate) fn ranges(&self) -> impl Iterator<Item = (i32, Range<i64>)> {
-        self.all.0.iter().filter_map(|(&partition, offsets)| {
-            Some((partition, offsets.min()?.cast_signed()..offsets.max()?.cast_signed() + 1))
-        })
-    }
-
-    pub(crate) fn contains(&self, partition: i32, offset: i64) -> bool {
-        self.all.contains(partition, offset)
-    }
-
-    pub(crate) fn is_repeat(&self, partition: i32, offset: i64) -> bool {
-        self.repeats.contains(partition, offset)
-    }
-
-    /// Whether no record that has a match follows it in its partition.
-    pub(crate) fn is_last(&self, partition: i32, offset: i64) -> bool {
-        self.last.contains(partition, offset)
-    }
-
-    fn insert(&mut self, record: Digested, is_last: bool) {
-        if record.is_added {
-            return;
-        }
-        self.all.insert(&record);
-        if record.is_repeat {
-            self.repeats.insert(&record);
-        }
-        if is_last {
-            self.last.insert(&record);
-        }
-    }
-}
-
-impl Offsets {
-    fn insert(&mut self, record: &Digested) {
-        self.0.entry(record.partition).or_default().insert(record.offset.cast_unsigned());
-    }
-
-    fn contains(&self, partition: i32, offset: i64) -> bool {
-        self.0.get(&partition).is_some_and(|offsets| offsets.contains(offset.cast_unsigned()))
-    }
 }

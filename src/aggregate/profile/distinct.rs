@@ -1,30 +1,33 @@
-//! How many different keys there are, in at most 36 KiB.
+//! Counts distinct keys in at most 36 KiB: exactly while they are few, and then by estimate.
 
 use std::hash::{BuildHasher, Hasher};
 
 use foldhash::quality::FixedState;
 use hashbrown::HashTable;
 
-/// What a table of 4,096 slots holds, and so about the size of a sketch.
-const MOST_EXACT: usize = 3584;
+/// This many hashes fill a hash table of 4,096 buckets, which is about as large as the sketch.
+const MAX_EXACT_KEYS: usize = 3584;
+
+/// How many of a hash's low bits choose its register in the sketch.
 const INDEX_BITS: u32 = 15;
 const REGISTERS: usize = 1 << INDEX_BITS;
 
-/// The count depends only on the set of keys, not on their order or on how sets were joined.
+/// A set of keys that can only be counted. The count does not depend on the order of the keys, or
+/// on how sets were merged.
 #[derive(Clone, Debug)]
-pub(super) enum Distinct {
-    /// Hashes of 64 bits. So few of them collide once in 10^12 sets.
-    Few(HashTable<u64>),
-    Many(Sketch),
+pub(super) enum DistinctCounter {
+    /// The keys' 64-bit hashes. With so few keys, about one set in 10^12 has a collision.
+    Exact(HashTable<u64>),
+    Estimate(UltraLogLog),
 }
 
-impl Default for Distinct {
+impl Default for DistinctCounter {
     fn default() -> Self {
-        Self::Few(HashTable::new())
+        Self::Exact(HashTable::new())
     }
 }
 
-impl Distinct {
+impl DistinctCounter {
     #[inline]
     pub(super) fn insert(&mut self, key: &[u8]) {
         // A fixed seed, so that the same log always gets the same estimate.
@@ -35,47 +38,57 @@ impl Distinct {
 
     pub(super) fn merge(&mut self, other: &Self) {
         match (&mut *self, other) {
-            (_, Self::Few(hashes)) => hashes.iter().for_each(|&hash| self.insert_hash(hash)),
-            (Self::Many(ours), Self::Many(theirs)) => ours.merge(theirs),
-            (Self::Few(_), Self::Many(_)) => {
-                let few = std::mem::replace(self, other.clone());
-                self.merge(&few);
+            (_, Self::Exact(hashes)) => {
+                for &hash in hashes {
+                    self.insert_hash(hash);
+                }
+            }
+            (Self::Estimate(ours), Self::Estimate(theirs)) => ours.merge(theirs),
+            (Self::Exact(_), Self::Estimate(_)) => {
+                let exact = std::mem::replace(self, other.clone());
+                self.merge(&exact);
             }
         }
     }
 
     pub(super) fn count(&self) -> u64 {
         match self {
-            Self::Few(hashes) => hashes.len() as u64,
-            Self::Many(sketch) => sketch.estimate().round() as u64,
+            Self::Exact(hashes) => hashes.len() as u64,
+            Self::Estimate(sketch) => sketch.estimate().round() as u64,
         }
     }
 
     #[inline]
     fn insert_hash(&mut self, hash: u64) {
         match self {
-            Self::Many(sketch) => sketch.insert(hash),
-            Self::Few(hashes) if hashes.find(hash, |&known| known == hash).is_some() => {}
-            Self::Few(hashes) if hashes.len() < MOST_EXACT => {
+            Self::Estimate(sketch) => sketch.insert(hash),
+            Self::Exact(hashes) if hashes.find(hash, |&known| known == hash).is_some() => {}
+            Self::Exact(hashes) if hashes.len() < MAX_EXACT_KEYS => {
                 hashes.insert_unique(hash, hash, |&known| known);
             }
-            Self::Few(hashes) => *self = Self::Many(Sketch::of(hashes.iter().chain([&hash]))),
+            Self::Exact(hashes) => {
+                *self = Self::Estimate(UltraLogLog::of(hashes.iter().chain([&hash])))
+            }
         }
     }
 }
 
-/// Ertl's UltraLogLog, with a standard error of 0.42%. HyperLogLog needs twice the bytes for that.
+/// Ertl's UltraLogLog sketch, with a standard error of 0.42%. HyperLogLog needs twice the bytes for
+/// that.
 ///
-/// A hash picks a register, and has rank `k` with probability `2^-k`. A register holds the greatest
-/// rank that it has seen, and in its two low bits whether it has seen the two ranks below that.
+/// A hash picks a one-byte register. Its rank is its number of leading zeros plus one, so it has
+/// rank `k` with probability `2^-k`. A register holds in its six high bits the greatest rank that
+/// it has seen, and in its two low bits whether it has seen the two ranks below that.
 #[derive(Clone, Debug)]
-pub(super) struct Sketch(Box<[u8]>);
+pub(super) struct UltraLogLog(Box<[u8]>);
 
-impl Sketch {
+impl UltraLogLog {
     #[cold]
     fn of<'a>(hashes: impl Iterator<Item = &'a u64>) -> Self {
         let mut sketch = Self(vec![0; REGISTERS].into());
-        hashes.for_each(|&hash| sketch.insert(hash));
+        for &hash in hashes {
+            sketch.insert(hash);
+        }
         sketch
     }
 
@@ -92,21 +105,30 @@ impl Sketch {
         }
     }
 
-    /// The number of keys that makes these registers likeliest.
+    /// The maximum-likelihood estimate: the number of keys that makes these registers likeliest.
     fn estimate(&self) -> f64 {
-        let mut tally = [0_u32; 256];
-        self.0.iter().for_each(|&register| tally[usize::from(register)] += 1);
+        let mut histogram = [0_u32; 256];
+        for &register in &self.0 {
+            histogram[usize::from(register)] += 1;
+        }
 
         let chance = |rank: usize| 0.5_f64.powi(rank as i32);
-        let (mut seen, mut unseen) = ([0.0; 64], 0.0);
-        for (register, count) in (0..=u8::MAX).zip(tally).filter(|&(_, count)| count > 0) {
-            let (greatest, count) = (usize::from(register >> 2), f64::from(count));
+        // For each rank, how many registers are known to have seen it.
+        let mut seen = [0.0; 64];
+        // The sum, over all registers, of the chances of the ranks that they are known not to have
+        // seen.
+        let mut unseen = 0.0;
+        for (register, count) in (0..=u8::MAX).zip(histogram).filter(|&(_, count)| count > 0) {
+            let greatest = usize::from(register >> 2);
+            let count = f64::from(count);
+            // The chances of all ranks above the greatest add up to the chance of the greatest.
             unseen += count * chance(greatest);
             let known = greatest.saturating_sub(2).max(1)..greatest + 1;
             for (rank, seen) in known.clone().zip(&mut seen[known]) {
-                match unpack(register) & 4 << rank {
-                    0 => unseen += count * chance(rank),
-                    _ => *seen += count,
+                if unpack(register) & 4 << rank == 0 {
+                    unseen += count * chance(rank);
+                } else {
+                    *seen += count;
                 }
             }
         }
@@ -115,10 +137,15 @@ impl Sketch {
             let slope = |rank| seen[rank] * chance(rank) / (keys * chance(rank)).exp_m1();
             (1..seen.len()).map(slope).sum::<f64>() > unseen
         };
-        let (mut low, mut high) = (1e-3_f64, 1e15);
+        let mut low = 1e-3_f64;
+        let mut high = 1e15;
         for _ in 0..40 {
             let middle = (low * high).sqrt();
-            *(if is_too_few(middle) { &mut low } else { &mut high }) = middle;
+            if is_too_few(middle) {
+                low = middle;
+            } else {
+                high = middle;
+            }
         }
         low * REGISTERS as f64
     }
@@ -130,6 +157,7 @@ fn unpack(register: u8) -> u64 {
     u64::from(4 | register & 3) << (register >> 2)
 }
 
+/// The inverse of [`unpack`]. It keeps the greatest rank and the two below it.
 #[inline]
 fn pack(ranks: u64) -> u8 {
     let greatest = (ranks >> 2 | 1).ilog2();
@@ -140,18 +168,20 @@ fn pack(ranks: u64) -> u8 {
 mod tests {
     use super::*;
 
-    fn of(numbers: std::ops::Range<u64>) -> Distinct {
-        let mut distinct = Distinct::default();
-        numbers.for_each(|number| distinct.insert(format!("order_{number}").as_bytes()));
+    fn of(numbers: std::ops::Range<u64>) -> DistinctCounter {
+        let mut distinct = DistinctCounter::default();
+        for number in numbers {
+            distinct.insert(format!("order_{number}").as_bytes());
+        }
         distinct
     }
 
     #[test]
     fn few_keys_are_counted_exactly() {
         let mut distinct = of(0..3000);
-        distinct.merge(&of(2000..MOST_EXACT as u64));
-        assert!(matches!(distinct, Distinct::Few(_)));
-        assert_eq!(distinct.count(), MOST_EXACT as u64);
+        distinct.merge(&of(2000..MAX_EXACT_KEYS as u64));
+        assert!(matches!(distinct, DistinctCounter::Exact(_)));
+        assert_eq!(distinct.count(), MAX_EXACT_KEYS as u64);
     }
 
     #[test]
@@ -162,7 +192,8 @@ mod tests {
             |number| format!("tenant/{}/customer/{number:012}/cart", number % 7).into(),
         ];
         for shape in shapes {
-            let (mut distinct, mut next_check) = (Distinct::default(), MOST_EXACT as u64 + 1);
+            let mut distinct = DistinctCounter::default();
+            let mut next_check = MAX_EXACT_KEYS as u64 + 1;
             for count in 1..400_000 {
                 distinct.insert(&shape(count));
                 if count == next_check {
@@ -175,7 +206,7 @@ mod tests {
     }
 
     #[test]
-    fn a_union_does_not_depend_on_its_parts() {
+    fn the_count_of_a_union_does_not_depend_on_how_it_was_split() {
         let whole = of(0..20_000).count();
         for cut in [0, 100, 10_000, 19_000] {
             let mut joined = of(0..cut + 50);

@@ -1,10 +1,10 @@
-//! The figures of some records: a partition's, or a topic's.
+//! Statistics of the records of a partition or a topic, which can be gathered in parts and merged.
 
 use std::num::NonZeroU32;
 
-use super::distinct::Distinct;
-use super::sizes::{LargeRecord, Sizes};
-use super::times::{LateRecord, Times};
+use super::distinct::DistinctCounter;
+use super::sizes::{LargeRecord, SizeStats};
+use super::times::{LateRecord, TimestampStats};
 use crate::batch::{Batch, Codec};
 use crate::query::Partitioner;
 use crate::record::RecordView;
@@ -20,12 +20,13 @@ pub struct Figures {
     key_bytes: u64,
     value_bytes: u64,
     header_bytes: u64,
-    keys: Distinct,
-    sizes: Sizes,
-    times: Option<Times>,
-    /// In the order of the codecs' numbers.
+    keys: DistinctCounter,
+    sizes: SizeStats,
+    /// This is `None` until a record with a timestamp is added.
+    times: Option<TimestampStats>,
+    /// The codecs that occur, in the order of Kafka's numbers for them.
     codecs: Vec<CodecUse>,
-    /// How many the topic has, if that is known.
+    /// How many partitions the topic has, if that is known.
     pub(super) partitions: Option<NonZeroU32>,
     /// For each of [`Partitioner::ALL`], the records that are not where it would put them.
     misplaced: [u64; Partitioner::ALL.len()],
@@ -62,17 +63,17 @@ impl Figures {
         self.records
     }
 
-    /// How many have a null value.
+    /// How many records have a null value.
     pub fn tombstones(&self) -> u64 {
         self.tombstones
     }
 
-    /// How many have a null key.
+    /// How many records have a null key.
     pub fn null_keys(&self) -> u64 {
         self.null_keys
     }
 
-    /// How many different keys there are, null aside.
+    /// How many different keys there are, not counting null.
     ///
     /// Past 3,584 it is [an estimate](Self::is_distinct_keys_estimated), which is off by 2% about
     /// once in 500,000 topics. The same keys always get the same estimate.
@@ -82,7 +83,7 @@ impl Figures {
 
     /// Whether there are too many keys for [`distinct_keys`](Self::distinct_keys) to be exact.
     pub fn is_distinct_keys_estimated(&self) -> bool {
-        matches!(self.keys, Distinct::Many(_))
+        matches!(self.keys, DistinctCounter::Estimate(_))
     }
 
     /// The bytes of all keys.
@@ -121,13 +122,13 @@ impl Figures {
         self.times.map(|times| times.max)
     }
 
-    /// How many records are stamped earlier than the one before them in their partition.
+    /// How many records have an earlier timestamp than the record before them in their partition.
     pub fn out_of_order(&self) -> u64 {
         self.times.map_or(0, |times| times.out_of_order)
     }
 
-    /// The record that is furthest behind an earlier one of its partition, if any is behind. Of
-    /// several, it is the first by partition and offset.
+    /// The record whose timestamp is furthest below that of an earlier record in its partition, or
+    /// `None` if timestamps never fall. A tie goes to the lowest partition and offset.
     pub fn most_late(&self) -> Option<LateRecord> {
         self.times?.most_late
     }
@@ -138,16 +139,16 @@ impl Figures {
         self.codecs.iter().map(CodecUse::stored_bytes).sum()
     }
 
-    /// Those batches, by codec.
+    /// The batches that hold these records, by codec.
     pub fn codecs(&self) -> &[CodecUse] {
         &self.codecs
     }
 
-    /// How many records have a key that `partitioner` would put in another partition. That is
-    /// unknown if the number of partitions is.
+    /// How many records have a key that `partitioner` would put in another partition. It is
+    /// `None` if the number of partitions is not known.
     pub fn misplaced(&self, partitioner: Partitioner) -> Option<u64> {
         let index = Partitioner::ALL.iter().position(|&it| it == partitioner)?;
-        self.partitions.map(|_| self.misplaced[index])
+        self.partitions.is_some().then(|| self.misplaced[index])
     }
 
     /// The partitioner that [misplaces](Self::misplaced) the fewest records, if that is under half
@@ -162,9 +163,11 @@ impl Figures {
 
     #[inline]
     pub(super) fn add_record(&mut self, record: &RecordView<'_>) {
-        let (partition, offset) = (record.partition(), record.offset());
+        let partition = record.partition();
+        let offset = record.offset();
         let length = |bytes: Option<&[u8]>| bytes.map_or(0, |bytes| bytes.len() as u64);
-        let (key, value) = (length(record.key()), length(record.value()));
+        let key = length(record.key());
+        let value = length(record.value());
         let headers: u64 =
             record.headers().map(|it| it.key().len() as u64 + length(it.value())).sum();
 
@@ -174,10 +177,13 @@ impl Figures {
         self.value_bytes += value;
         self.header_bytes += headers;
         self.sizes.add(LargeRecord { bytes: key + value + headers, partition, offset });
-        let times = record.timestamp().map(|time| Times::of(time, partition, offset));
-        self.add_times(times, Times::append);
+        let times = record.timestamp().map(|time| TimestampStats::of(time, partition, offset));
+        self.add_times(times, TimestampStats::append);
 
-        let Some(key) = record.key() else { return self.null_keys += 1 };
+        let Some(key) = record.key() else {
+            self.null_keys += 1;
+            return;
+        };
         self.keys.insert(key);
         if let Some(partitions) = self.partitions {
             for (misplaced, partitioner) in self.misplaced.iter_mut().zip(Partitioner::ALL) {
@@ -191,18 +197,19 @@ impl Figures {
         self.add_codec(&CodecUse { codec: batch.codec(), batches: 1, stored_bytes });
     }
 
-    /// Adds the records that come next in the same partition.
+    /// Adds the figures of the records that come next in the same partition.
     pub(super) fn append(&mut self, next: &Self) {
-        self.add_times(next.times, Times::append);
+        self.add_times(next.times, TimestampStats::append);
         self.add_unordered(next);
     }
 
-    /// Adds another partition.
+    /// Adds the figures of another partition.
     pub(super) fn merge(&mut self, other: &Self) {
-        self.add_times(other.times, Times::merge);
+        self.add_times(other.times, TimestampStats::merge);
         self.add_unordered(other);
     }
 
+    /// Adds all figures but the timestamps, which are the only ones that depend on order.
     fn add_unordered(&mut self, other: &Self) {
         self.records += other.records;
         self.tombstones += other.tombstones;
@@ -212,13 +219,21 @@ impl Figures {
         self.header_bytes += other.header_bytes;
         self.keys.merge(&other.keys);
         self.sizes.merge(&other.sizes);
-        other.codecs.iter().for_each(|codec| self.add_codec(codec));
+        for codec in &other.codecs {
+            self.add_codec(codec);
+        }
         self.partitions = other.partitions;
-        self.misplaced.iter_mut().zip(other.misplaced).for_each(|(ours, theirs)| *ours += theirs);
+        for (ours, theirs) in self.misplaced.iter_mut().zip(other.misplaced) {
+            *ours += theirs;
+        }
     }
 
     #[inline]
-    fn add_times(&mut self, times: Option<Times>, join: impl Fn(&mut Times, &Times)) {
+    fn add_times(
+        &mut self,
+        times: Option<TimestampStats>,
+        join: impl Fn(&mut TimestampStats, &TimestampStats),
+    ) {
         match (&mut self.times, times) {
             (Some(ours), Some(theirs)) => join(ours, &theirs),
             (None, _) => self.times = times,
@@ -228,11 +243,11 @@ impl Figures {
 
     fn add_codec(&mut self, more: &CodecUse) {
         match self.codecs.binary_search_by_key(&(more.codec as u8), |it| it.codec as u8) {
-            Ok(known) => {
-                self.codecs[known].batches += more.batches;
-                self.codecs[known].stored_bytes += more.stored_bytes;
+            Ok(index) => {
+                self.codecs[index].batches += more.batches;
+                self.codecs[index].stored_bytes += more.stored_bytes;
             }
-            Err(place) => self.codecs.insert(place, *more),
+            Err(index) => self.codecs.insert(index, *more),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! What a topic holds, from one pass: counts, sizes, times, codecs and where its keys lie.
+//! Statistics of a topic from one scan: counts, sizes, timestamps, codecs, and which partitioner
+//! placed its keys.
 
 mod distinct;
 mod figures;
@@ -19,8 +20,8 @@ use crate::record::RecordView;
 
 /// The [`Figures`] of each topic and partition of a fold.
 ///
-/// They do not depend on how the fold was cut into accumulators. A partition costs a few KiB, and
-/// up to 36 KiB more for its keys.
+/// The figures do not depend on how the fold split the records among accumulators. A partition
+/// costs a few KiB, and up to 36 KiB more for its keys.
 ///
 /// ```
 /// use std::num::NonZeroU32;
@@ -44,11 +45,18 @@ pub struct Profile {
     topics: BTreeMap<String, BTreeMap<i32, Figures>>,
 }
 
-/// The figures of one stretch of a partition, to be [added](Profile::add) to a profile.
+/// The figures of one range of a partition's offsets, to be [added](Profile::add) to a profile.
 #[derive(Clone, Debug)]
 pub struct Profiled {
-    place: Option<(String, i32)>,
+    /// This is `None` until the first record is added.
+    origin: Option<PartitionOfTopic>,
     figures: Figures,
+}
+
+#[derive(Clone, Debug)]
+struct PartitionOfTopic {
+    topic: String,
+    partition: i32,
 }
 
 impl Profile {
@@ -57,33 +65,40 @@ impl Profile {
         Self::default()
     }
 
-    /// The reducer to fold with. `partitions` says how many a topic has, without which no
-    /// [partitioner](Figures::partitioner) is tried.
+    /// The reducer to fold with. `partitions` gives the number of partitions of a topic. Without
+    /// it, no [partitioner](Figures::partitioner) is tried.
     pub fn reducer(
         partitions: impl Fn(&str) -> Option<NonZeroU32> + Send + Sync + 'static,
     ) -> Reducer<Profiled> {
         let step = move |part: &mut Profiled, record: &RecordView<'_>| {
-            if part.place.is_none() {
-                part.place = Some((record.topic().to_owned(), record.partition()));
+            if part.origin.is_none() {
+                part.origin = Some(PartitionOfTopic {
+                    topic: record.topic().to_owned(),
+                    partition: record.partition(),
+                });
                 part.figures.partitions = partitions(record.topic());
             }
             part.figures.add_record(record);
         };
-        Reducer::new(|| Profiled { place: None, figures: Figures::default() }, step)
+        Reducer::new(|| Profiled { origin: None, figures: Figures::default() }, step)
             .with_batches(|part, batch| part.figures.add_batch(batch))
     }
 
-    /// Adds what the fold gave next. The order matters to the figures on late timestamps.
+    /// Adds the fold's next item. Items must be added in the fold's order, or the figures on
+    /// out-of-order timestamps are wrong.
     pub fn add(&mut self, part: Profiled) {
-        let Some((topic, partition)) = part.place else { return };
+        let Some(PartitionOfTopic { topic, partition }) = part.origin else { return };
         self.topics.entry(topic).or_default().entry(partition).or_default().append(&part.figures);
     }
 
     /// The figures of a whole topic, which are zero if it had no match.
     pub fn topic(&self, topic: &str) -> Figures {
         let mut whole = Figures::default();
-        let partitions = self.topics.get(topic).into_iter().flat_map(BTreeMap::values);
-        partitions.for_each(|partition| whole.merge(partition));
+        if let Some(partitions) = self.topics.get(topic) {
+            for partition in partitions.values() {
+                whole.merge(partition);
+            }
+        }
         whole
     }
 

@@ -1,10 +1,16 @@
-//! How large records are: percentiles, and the largest few.
+//! Statistics of record sizes: a histogram for percentiles, and the few largest records.
+//!
+//! The histogram is log-linear. Sizes below 128 bytes have a bucket each, and every doubling above
+//! that is split into 64 equal buckets.
 
 use std::cmp::Reverse;
 
-/// Each doubling of size has `2^PRECISION` buckets, so a bucket's middle is within 0.8% of all of it.
+/// Each doubling of size has `2^PRECISION` buckets, so a bucket's middle is within 0.8% of every
+/// size in the bucket.
 const PRECISION: u32 = 6;
-const LARGEST: usize = 5;
+
+/// How many of the largest records are kept.
+const LARGEST_RECORDS: usize = 5;
 
 /// One of the [largest](super::Figures::largest) records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,35 +36,41 @@ impl LargeRecord {
         self.offset
     }
 
-    fn rank(&self) -> impl Ord + use<> {
+    /// Orders the largest record first, and equal sizes by partition and offset.
+    fn sort_key(&self) -> impl Ord + use<> {
         (Reverse(self.bytes), self.partition, self.offset)
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Sizes {
-    /// Records by bucket, up to the last that has any.
+pub(super) struct SizeStats {
+    /// The number of records in each bucket, up to the last bucket that has any.
     counts: Vec<u64>,
+    /// The size of the smallest record.
     smallest: Option<u64>,
+    /// The largest records, greatest first.
     largest: Vec<LargeRecord>,
 }
 
-impl Sizes {
+impl SizeStats {
     #[inline]
     pub(super) fn add(&mut self, record: LargeRecord) {
         let bucket = bucket(record.bytes);
-        self.make_room(bucket + 1);
+        self.grow_to(bucket + 1);
         self.counts[bucket] += 1;
         self.smallest = Some(self.smallest.map_or(record.bytes, |it| it.min(record.bytes)));
-        // Records come in offset order, so a tie is lost.
-        if self.largest.get(LARGEST - 1).is_none_or(|last| record.bytes > last.bytes) {
+        // Records come in offset order, so one that ties with the last of the largest ranks after
+        // it.
+        if self.largest.get(LARGEST_RECORDS - 1).is_none_or(|last| record.bytes > last.bytes) {
             self.keep_largest(&[record]);
         }
     }
 
     pub(super) fn merge(&mut self, other: &Self) {
-        self.make_room(other.counts.len());
-        self.counts.iter_mut().zip(&other.counts).for_each(|(ours, theirs)| *ours += theirs);
+        self.grow_to(other.counts.len());
+        for (ours, theirs) in self.counts.iter_mut().zip(&other.counts) {
+            *ours += theirs;
+        }
         self.smallest = self.smallest.into_iter().chain(other.smallest).min();
         self.keep_largest(&other.largest);
     }
@@ -67,8 +79,11 @@ impl Sizes {
         &self.largest
     }
 
+    /// The size that `percent` of the records do not exceed, or `None` if there are no records. The
+    /// least and the greatest size are exact, and any other is the middle of its bucket.
     pub(super) fn percentile(&self, percent: f64) -> Option<u64> {
-        let (smallest, largest) = (self.smallest?, self.largest.first()?.bytes);
+        let smallest = self.smallest?;
+        let largest = self.largest.first()?.bytes;
         let records: u64 = self.counts.iter().sum();
         let rank = (percent * records as f64 / 100.0).ceil() as u64;
         let mut so_far = 0;
@@ -84,7 +99,7 @@ impl Sizes {
     }
 
     #[inline]
-    fn make_room(&mut self, buckets: usize) {
+    fn grow_to(&mut self, buckets: usize) {
         if self.counts.len() < buckets {
             self.counts.resize(buckets, 0);
         }
@@ -93,17 +108,19 @@ impl Sizes {
     #[cold]
     fn keep_largest(&mut self, candidates: &[LargeRecord]) {
         self.largest.extend(candidates);
-        self.largest.sort_unstable_by_key(LargeRecord::rank);
-        self.largest.truncate(LARGEST);
+        self.largest.sort_unstable_by_key(LargeRecord::sort_key);
+        self.largest.truncate(LARGEST_RECORDS);
     }
 }
 
+/// The index of the bucket for a size.
 #[inline]
 fn bucket(bytes: u64) -> usize {
     let shift = (bytes >> PRECISION | 1).ilog2();
     ((shift as usize) << PRECISION) + (bytes >> shift) as usize
 }
 
+/// The size in the middle of a bucket.
 fn middle(bucket: usize) -> u64 {
     let shift = (bucket >> PRECISION).saturating_sub(1);
     (((bucket - (shift << PRECISION)) as u64) << shift) + (1 << shift) / 2

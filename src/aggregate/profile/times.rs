@@ -1,4 +1,4 @@
-//! What timestamps span, and how far out of order they run.
+//! Statistics of timestamps: their range, and how far out of order they are.
 
 /// The record that is [furthest behind](super::Figures::most_late) an earlier one of its partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,7 +9,7 @@ pub struct LateRecord {
 }
 
 impl LateRecord {
-    /// By how much the greatest timestamp before it exceeds its own.
+    /// By how many milliseconds the greatest timestamp of an earlier record exceeds this record's.
     pub fn millis(&self) -> u64 {
         self.millis
     }
@@ -25,21 +25,27 @@ impl LateRecord {
     }
 }
 
-/// The timestamps of one record or more. It holds only what can be worked out from the same figures
-/// of its parts, so it does not matter where a scan cuts a partition.
+/// Statistics of the timestamps of one or more records. Each field can be computed from the
+/// statistics of any split of the records, so it does not matter where a scan splits a partition.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Times {
+pub(super) struct TimestampStats {
     pub(super) min: i64,
     pub(super) max: i64,
+    /// How many records have an earlier timestamp than the record before them.
     pub(super) out_of_order: u64,
     pub(super) most_late: Option<LateRecord>,
+    /// The timestamp of the record with the lowest offset.
     first: i64,
+    /// The timestamp of the record with the highest offset.
     last: i64,
-    /// The partition and offset of the first record that is stamped `min`.
-    place_of_min: (i32, i64),
+    /// The partition of the first record whose timestamp is `min`.
+    min_partition: i32,
+    /// The offset of the first record whose timestamp is `min`.
+    min_offset: i64,
 }
 
-impl Times {
+impl TimestampStats {
+    /// The statistics of one record.
     #[inline]
     pub(super) fn of(time: i64, partition: i32, offset: i64) -> Self {
         Self {
@@ -49,7 +55,8 @@ impl Times {
             most_late: None,
             first: time,
             last: time,
-            place_of_min: (partition, offset),
+            min_partition: partition,
+            min_offset: offset,
         }
     }
 
@@ -57,29 +64,37 @@ impl Times {
     #[inline]
     pub(super) fn append(&mut self, next: &Self) {
         if next.min < self.max {
-            let (partition, offset) = next.place_of_min;
-            self.consider(LateRecord { millis: self.max.abs_diff(next.min), partition, offset });
+            // Of the records in `next`, the one with the least timestamp is furthest behind these.
+            self.update_most_late(LateRecord {
+                millis: self.max.abs_diff(next.min),
+                partition: next.min_partition,
+                offset: next.min_offset,
+            });
         }
         self.out_of_order += u64::from(next.first < self.last);
         self.last = next.last;
         self.merge(next);
     }
 
-    /// Adds another partition.
+    /// Adds the records of another partition, whose order is not compared with that of these.
     #[inline]
     pub(super) fn merge(&mut self, other: &Self) {
         if other.min < self.min {
-            (self.min, self.place_of_min) = (other.min, other.place_of_min);
+            self.min = other.min;
+            self.min_partition = other.min_partition;
+            self.min_offset = other.min_offset;
         }
         self.max = self.max.max(other.max);
         self.out_of_order += other.out_of_order;
         if let Some(late) = other.most_late {
-            self.consider(late);
+            self.update_most_late(late);
         }
     }
 
+    /// Keeps the later of `late` and the record so far. A tie goes to the lower partition and
+    /// offset.
     #[inline]
-    fn consider(&mut self, late: LateRecord) {
+    fn update_most_late(&mut self, late: LateRecord) {
         let rank = |it: LateRecord| (it.millis, std::cmp::Reverse((it.partition, it.offset)));
         if self.most_late.is_none_or(|known| rank(late) > rank(known)) {
             self.most_late = Some(late);

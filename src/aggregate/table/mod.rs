@@ -1,29 +1,30 @@
-//! Each key's latest record, from one scan of the topic.
+//! A *table*: each key's latest record, from one scan of the topic.
 //!
-//! That scan goes backward and keeps the first record that it meets of each key in each partition.
-//! A second scan then reads what was kept, as it would a log, to filter it and to merge or fold it.
-//! So neither the cleaner nor a slow reader can take a chosen record away.
+//! That scan goes backward, and copies the first record that it meets of each key in each partition
+//! into a *spool* of batches. A second scan then reads the spool as it would a log, to filter,
+//! merge or fold the records. So the log cleaner cannot remove a chosen record, however slowly the
+//! caller reads.
 //!
 //! | Module | Its part |
 //! |---|---|
-//! | `copy` | one job: the last record of each key in a chunk |
-//! | `collect` | the sink of the first scan |
-//! | `versions` | where each key was last written |
-//! | `spool` | the records that are kept, in memory and then in a temporary file |
+//! | `collector` | Copies the records of one read, on a worker thread |
+//! | `sink` | Keeps the latest of those records, and makes the [`Table`] |
+//! | `versions` | Where each key was last written |
+//! | `spool` | Stores the records that are kept, in memory and then in a temporary file |
 
-mod collect;
-mod copy;
+mod collector;
 mod query;
+mod sink;
 mod spool;
 mod versions;
 
 use std::collections::BTreeSet;
 
-pub(crate) use collect::collect;
 use roaring::RoaringTreemap;
+pub(crate) use sink::collect;
 use spool::Spool;
 
-use crate::batch::{self, copy_some};
+use crate::batch::{self, copy_batch_filtered};
 use crate::bounds::Bounds;
 use crate::engine::{Chunk, Read, Reply, Selection, Slot, TopicLayout, TransactionStart};
 use crate::error::Result;
@@ -32,16 +33,18 @@ use crate::summary::Summary;
 
 /// The records of a table, which can be read any number of times.
 pub(crate) struct Table {
+    /// The topics and partitions that were read. A slot is an index into these partitions.
     selection: Selection,
     spool: Spool,
-    /// By slot, the offsets that are in the table. With none, it is all that the spool has.
+    /// By slot, the offsets of the spool's records that are their keys' latest. It is `None` if all
+    /// of them are.
     chosen: Option<Vec<RoaringTreemap>>,
-    /// Of the scan that collected it.
+    /// The summary of the scan that collected the table.
     pub(crate) summary: Summary,
 }
 
 impl Table {
-    /// Its topics, with only the partitions that were read.
+    /// The table's topics, with only the partitions that were read.
     pub(crate) fn layouts(&self) -> Vec<TopicLayout> {
         let layouts = self.selection.topics.iter().map(|(topic, slots)| {
             let partitions = self.selection.places[slots.clone()].iter().map(|place| place.1);
@@ -50,25 +53,31 @@ impl Table {
         layouts.collect()
     }
 
+    /// The offsets among which the partition's records lie.
     pub(crate) fn bounds(&self, topic: &str, partition: i32) -> Bounds {
         let offsets = self.spool.offsets(self.slot(topic, partition));
         Bounds::new(partition, offsets.start, offsets.end, offsets.end)
     }
 
+    /// Answers a read as a broker would, with batches that hold only the table's records.
     pub(crate) fn read(&self, topic: &str, partition: i32, read: &Read) -> Result<Reply> {
         let slot = self.slot(topic, partition);
         let mut offset = read.window.start;
         while let Some(mut blocks) = self.spool.read(slot, offset, read.max_bytes)? {
-            if let Some(chosen) = self.chosen.as_ref().map(|all| &all[slot]) {
-                let kept = std::mem::take(&mut blocks.bytes);
-                for batch in batch::batches(&kept).map_while(Result::ok) {
-                    copy_some(batch, &mut blocks.bytes, |it| chosen.contains(it.cast_unsigned()));
+            if let Some(chosen) = &self.chosen {
+                let chosen = &chosen[slot];
+                let spooled = std::mem::take(&mut blocks.bytes);
+                for batch in batch::batches(&spooled).map_while(Result::ok) {
+                    copy_batch_filtered(batch, &mut blocks.bytes, |it| {
+                        chosen.contains(it.cast_unsigned())
+                    });
                 }
             }
             let last = batch::batches(&blocks.bytes).map_while(Result::ok).last();
             if last.is_some_and(|batch| batch.last_offset() >= read.window.start) {
-                return Ok(Reply::Chunk(chunk(blocks.bytes, blocks.transaction)));
+                return Ok(Reply::Chunk(make_chunk(blocks.bytes, blocks.transaction)));
             }
+            // No chosen record here reaches the read's start, so try the next blocks.
             offset = blocks.end;
         }
         Ok(Reply::Empty)
@@ -81,16 +90,19 @@ impl Table {
     }
 }
 
-/// Lists the batches' transactions as a broker would. They are all in the same state.
-fn chunk(bytes: Vec<u8>, state: Option<TransactionState>) -> Chunk {
-    let transactions = |listed| {
+/// Wraps batches whose transactions are all in one `state`. Like a broker's reply, the result lists
+/// the producers whose transactions are aborted, or are open.
+fn make_chunk(bytes: Vec<u8>, state: Option<TransactionState>) -> Chunk {
+    let transactions_if = |wanted| {
+        if state != Some(wanted) {
+            return Vec::new();
+        }
         let batches = batch::batches(&bytes).map_while(Result::ok);
-        let producers =
-            batches.take_while(|_| state == Some(listed)).filter_map(|it| it.producer_id());
-        let producers = BTreeSet::from_iter(producers).into_iter();
-        producers.map(|producer_id| TransactionStart { first_offset: 0, producer_id }).collect()
+        let producers: BTreeSet<_> = batches.filter_map(|batch| batch.producer_id()).collect();
+        let transaction = |producer_id| TransactionStart { first_offset: 0, producer_id };
+        producers.into_iter().map(transaction).collect()
     };
-    let aborted = transactions(TransactionState::Aborted);
-    let open = transactions(TransactionState::Open);
+    let aborted = transactions_if(TransactionState::Aborted);
+    let open = transactions_if(TransactionState::Open);
     Chunk { bytes: bytes.into(), aborted, open }
 }

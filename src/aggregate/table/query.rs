@@ -1,15 +1,16 @@
-//! The methods of `Query` and `Summary` that concern a table.
+//! The methods of `Query` and `Summary` that concern a table: each key's latest record.
 
 use crate::query::Query;
 use crate::summary::Summary;
 
 impl Query {
-    /// Only each key's latest record in each topic: the one that a look-up would give, which may be
-    /// a tombstone. Records with no key are left out, and the [`Summary`] counts them.
+    /// Selects only each key's latest record in each topic: the one that a look-up would give,
+    /// which may be a tombstone. Records with no key are left out, and the [`Summary`] counts them.
     ///
     /// Offsets and times choose which versions count. Filters and limits apply afterwards, to the
-    /// latest alone. The scan or fold goes forward. It reads the range once before it gives anything,
-    /// and keeps the latest records. Past its [`memory`](Self::memory), they go to a temporary file.
+    /// latest versions alone. The scan or fold goes forward. It reads the range once before it
+    /// gives anything, and keeps the latest records. Past its [`memory`](Self::memory), they go to
+    /// a temporary file.
     ///
     /// ```
     /// # use kseek::{Filter, Query};

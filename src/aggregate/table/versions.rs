@@ -1,88 +1,109 @@
-//! Where each key was last written in each partition.
+//! Where one key was last written in each partition, which decides its latest record.
+//!
+//! A query may have an upper bound, an offset or a time. A version past that bound is no candidate,
+//! but is noted too, since it may have let the log cleaner remove the version that was wanted.
 
 use std::io::{self, Read, Write};
 use std::iter;
 use std::ops::Range;
 
-use crate::aggregate::runs::{Total, read_number, write_numbers};
+use crate::aggregate::aggregate_value::AggregateValue;
+use crate::aggregate::temp_file::{read_number, write_numbers};
 use crate::engine::Slot;
 
-/// One key's last record in each partition that has it.
+/// One key's last record in each partition that has the key, within the bound and past it.
 ///
-/// Inside a partition the offset decides, and between partitions the timestamp. So a partition
-/// that is behind can still come out ahead, and none is dropped before the end.
+/// Inside a partition the highest offset is latest, and between partitions the greatest timestamp.
+/// A partition's last record can have any timestamp, so no partition is dropped before the scan
+/// ends.
 #[derive(Default)]
-pub(super) struct Versions {
-    first: Version,
-    /// By source. Most keys have none.
+pub(super) struct KeyVersions {
+    /// The version for the `origin` that was added first.
+    first: KeyVersion,
+    /// The versions for other origins, sorted by origin. Most keys have none.
     #[expect(clippy::box_collection, reason = "one word in each of millions of entries")]
-    others: Option<Box<Vec<Version>>>,
+    others: Option<Box<Vec<KeyVersion>>>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Version {
-    /// Twice the slot, and one more for a version past the query's upper bound.
-    source: usize,
+struct KeyVersion {
+    /// Twice the slot (the partition's index within the scan), plus one if the version is past the
+    /// query's upper bound.
+    origin: usize,
     offset: i64,
-    time: i64,
+    timestamp: i64,
 }
 
-impl Version {
+impl KeyVersion {
     fn slot(self) -> Slot {
-        self.source / 2
+        self.origin / 2
     }
 
-    fn is_later(self) -> bool {
-        self.source % 2 == 1
+    fn is_past_bound(self) -> bool {
+        self.origin % 2 == 1
+    }
+
+    fn read(input: &mut impl Read) -> io::Result<Self> {
+        Ok(Self {
+            origin: read_number(input)? as usize,
+            offset: read_number(input)?.cast_signed(),
+            timestamp: read_number(input)?.cast_signed(),
+        })
     }
 }
 
-impl Versions {
+impl KeyVersions {
+    /// The versions of a key that has only this record.
     #[inline]
-    pub(super) fn of(slot: Slot, offset: i64, time: i64, is_later: bool) -> Self {
-        let source = 2 * slot + usize::from(is_later);
-        Self { first: Version { source, offset, time }, others: None }
+    pub(super) fn of(slot: Slot, offset: i64, timestamp: i64, is_past_bound: bool) -> Self {
+        let origin = 2 * slot + usize::from(is_past_bound);
+        Self { first: KeyVersion { origin, offset, timestamp }, others: None }
     }
 
-    /// The slot and the offset of the one that a look-up would give.
+    /// The slot and the offset of the key's latest record, which a look-up would give too. Returns
+    /// `None` if every version is past the bound.
     pub(super) fn latest(&self) -> Option<(Slot, i64)> {
-        let latest =
-            self.iter().filter(|it| !it.is_later()).max_by_key(|it| (it.time, it.source))?;
+        let within_bound = self.iter().filter(|version| !version.is_past_bound());
+        let latest = within_bound.max_by_key(|version| (version.timestamp, version.origin))?;
         Some((latest.slot(), latest.offset))
     }
 
-    /// The offset of the last within the bound, in one partition.
+    /// The offset of the key's last record within the bound in one partition, if it has one there.
     #[inline]
     pub(super) fn offset_in(&self, slot: Slot) -> Option<i64> {
-        self.iter().find(|version| version.source == 2 * slot).map(|version| version.offset)
+        self.iter().find(|version| version.origin == 2 * slot).map(|version| version.offset)
     }
 
-    /// For each partition with a version past the bound, the offsets between that and the last
-    /// version within it.
-    pub(super) fn below_later_versions(&self) -> impl Iterator<Item = (Slot, Range<i64>)> {
-        self.iter().filter(|version| version.is_later()).map(|later| {
+    /// For each partition with a version past the bound, the offsets between the last version
+    /// within the bound and that one. The cleaner may have removed the wanted version from there.
+    pub(super) fn ranges_at_risk(&self) -> impl Iterator<Item = (Slot, Range<i64>)> {
+        self.iter().filter(|version| version.is_past_bound()).map(|later| {
             let start = self.offset_in(later.slot()).map_or(0, |offset| offset + 1);
             (later.slot(), start..later.offset)
         })
     }
 
     #[inline]
-    fn iter(&self) -> impl Iterator<Item = Version> {
+    fn iter(&self) -> impl Iterator<Item = KeyVersion> {
         iter::once(self.first).chain(self.others.iter().flat_map(|others| others.iter().copied()))
     }
 
-    /// Gives the bytes that this allocated.
+    /// Keeps the version unless its origin has a higher offset. Returns about how many bytes of
+    /// heap memory that allocated.
     #[inline]
-    fn insert(&mut self, version: Version) -> usize {
-        let known = if version.source == self.first.source {
+    fn insert(&mut self, version: KeyVersion) -> usize {
+        let known = if version.origin == self.first.origin {
             &mut self.first
         } else {
             let others = self.others.get_or_insert_default();
-            match others.binary_search_by_key(&version.source, |it| it.source) {
+            match others.binary_search_by_key(&version.origin, |it| it.origin) {
                 Ok(at) => &mut others[at],
                 Err(at) => {
                     others.insert(at, version);
-                    return if others.len() == 1 { 6 } else { 2 } * size_of::<Version>();
+                    // The first allocates the box and the vector's least capacity. After that the
+                    // vector grows by doubling.
+                    let versions = if others.len() == 1 { 6 } else { 2 };
+                    return versions * size_of::<KeyVersion>();
                 }
             }
         };
@@ -93,39 +114,40 @@ impl Versions {
     }
 }
 
-impl Total for Versions {
+impl AggregateValue for KeyVersions {
     #[inline]
-    fn add(&mut self, other: Self) -> usize {
-        let others = other.others.into_iter().flat_map(|others| *others);
-        self.insert(other.first) + others.map(|version| self.insert(version)).sum::<usize>()
+    fn combine(&mut self, other: Self) -> usize {
+        let mut allocated = self.insert(other.first);
+        if let Some(others) = other.others {
+            for version in *others {
+                allocated += self.insert(version);
+            }
+        }
+        allocated
     }
 
     #[inline]
-    fn any_word(&self) -> u64 {
-        self.first.source as u64
+    fn prefetch(&self) -> u64 {
+        self.first.origin as u64
     }
 
+    /// Writes the number of `others`, and then every version.
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write_numbers(out, &[self.others.as_ref().map_or(0, |others| others.len() as u64)])?;
-        self.iter().try_for_each(|Version { source, offset, time }| {
-            write_numbers(out, &[source as u64, offset.cast_unsigned(), time.cast_unsigned()])
-        })
+        for KeyVersion { origin, offset, timestamp } in self.iter() {
+            write_numbers(
+                out,
+                &[origin as u64, offset.cast_unsigned(), timestamp.cast_unsigned()],
+            )?;
+        }
+        Ok(())
     }
 
     fn read(input: &mut impl Read) -> io::Result<Self> {
         let others = read_number(input)?;
-        let mut read = || {
-            let (source, offset, time) =
-                (read_number(input)?, read_number(input)?, read_number(input)?);
-            io::Result::Ok(Version {
-                source: source as usize,
-                offset: offset as i64,
-                time: time as i64,
-            })
-        };
-        let mut versions = Self { first: read()?, others: None };
+        let mut versions = Self { first: KeyVersion::read(input)?, others: None };
         for _ in 0..others {
-            versions.insert(read()?);
+            versions.insert(KeyVersion::read(input)?);
         }
         Ok(versions)
     }

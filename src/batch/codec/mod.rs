@@ -1,68 +1,42 @@
 //! Decompression, into one buffer that is reused from batch to batch.
+//!
+//! Each codec's module has a `CodecState` with a method `decompress`. A codec whose cargo feature
+//! is off gets `disabled.rs` as its module.
 
-#[cfg(feature = "gzip")]
+#![allow(clippy::duplicate_mod, reason = "several codecs can be off")]
+
+#[cfg_attr(not(feature = "gzip"), path = "disabled.rs")]
 mod gzip;
-#[cfg(feature = "lz4")]
+#[cfg_attr(not(feature = "lz4"), path = "disabled.rs")]
 mod lz4;
 mod output;
-#[cfg(feature = "snappy")]
+#[cfg_attr(not(feature = "snappy"), path = "disabled.rs")]
 mod snappy;
-#[cfg(feature = "zstd")]
+#[cfg_attr(not(feature = "zstd"), path = "disabled.rs")]
 mod zstd;
 
-use std::fmt;
+use output::OutputBuffer;
 
-use super::DecodeError;
-use output::Output;
+use super::{Codec, DecodeError};
 
-/// How a batch's records are compressed. It displays as Kafka's `compression.type` spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Codec {
-    /// Not at all.
-    None,
-    /// gzip; needs the feature `gzip`.
-    Gzip,
-    /// Snappy, raw or in xerial's framing; needs the feature `snappy`.
-    Snappy,
-    /// An LZ4 frame; needs the feature `lz4`.
-    Lz4,
-    /// Zstandard; needs the feature `zstd`.
-    Zstd,
-}
-
-impl fmt::Display for Codec {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::None => "none",
-            Self::Gzip => "gzip",
-            Self::Snappy => "snappy",
-            Self::Lz4 => "lz4",
-            Self::Zstd => "zstd",
-        })
-    }
-}
-
-/// The buffer, and the codecs' contexts, each made when it is first needed.
+/// Decompresses the records of batches in any codec.
 pub(super) struct Decompressor {
-    output: Output,
-    #[cfg(feature = "gzip")]
-    gzip: Option<gzip::Context>,
-    #[cfg(feature = "zstd")]
-    zstd: Option<zstd::Context>,
+    output: OutputBuffer,
+    // Some codecs allocate their state, so each state is made when a batch first needs it.
+    gzip: Option<gzip::CodecState>,
+    snappy: Option<snappy::CodecState>,
+    lz4: Option<lz4::CodecState>,
+    zstd: Option<zstd::CodecState>,
 }
 
 impl Decompressor {
+    /// `limit_bytes` is the most that one batch may decompress to.
     pub(super) fn new(limit_bytes: usize) -> Self {
-        Self {
-            output: Output::new(limit_bytes),
-            #[cfg(feature = "gzip")]
-            gzip: None,
-            #[cfg(feature = "zstd")]
-            zstd: None,
-        }
+        let output = OutputBuffer::new(limit_bytes);
+        Self { output, gzip: None, snappy: None, lz4: None, zstd: None }
     }
 
+    /// Returns the decompressed bytes, or `input` itself if it is not compressed.
     #[inline]
     pub(super) fn decompress<'a>(
         &'a mut self,
@@ -72,23 +46,26 @@ impl Decompressor {
         if codec == Codec::None {
             return Ok(input);
         }
-        self.output.clear();
-        self.fill(codec, input)?;
+        self.fill_output(codec, input)?;
         Ok(self.output.filled())
     }
 
-    #[cfg_attr(not(feature = "codecs"), allow(unused_variables, clippy::match_single_binding))]
-    fn fill(&mut self, codec: Codec, input: &[u8]) -> Result<(), DecodeError> {
+    fn fill_output(&mut self, codec: Codec, input: &[u8]) -> Result<(), DecodeError> {
         let output = &mut self.output;
+        output.clear();
         match codec {
-            #[cfg(feature = "gzip")]
-            Codec::Gzip => self.gzip.get_or_insert_default().decompress(input, output),
-            #[cfg(feature = "snappy")]
-            Codec::Snappy => snappy::decompress(input, output),
-            #[cfg(feature = "lz4")]
-            Codec::Lz4 => lz4::decompress(input, output),
-            #[cfg(feature = "zstd")]
-            Codec::Zstd => self.zstd.get_or_insert_default().decompress(input, output),
+            Codec::Gzip if gzip::IS_ENABLED => {
+                self.gzip.get_or_insert_default().decompress(input, output)
+            }
+            Codec::Snappy if snappy::IS_ENABLED => {
+                self.snappy.get_or_insert_default().decompress(input, output)
+            }
+            Codec::Lz4 if lz4::IS_ENABLED => {
+                self.lz4.get_or_insert_default().decompress(input, output)
+            }
+            Codec::Zstd if zstd::IS_ENABLED => {
+                self.zstd.get_or_insert_default().decompress(input, output)
+            }
             _ => Err(DecodeError::CodecDisabled(codec)),
         }
     }

@@ -1,29 +1,35 @@
-//! Zstandard, in one call a batch, so that the output is its own window.
+//! Decompresses Zstandard.
+//!
+//! Each batch takes one call, not a stream, so libzstd finds earlier bytes in the output itself and
+//! needs no buffer for them. If the output is too small, it is enlarged and the call is repeated.
 
 use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_dstSize_tooSmall;
 use zstd::zstd_safe::{DCtx, ErrorCode};
 
-use super::{Codec, DecodeError, Output};
+use super::output::OutputBuffer;
+use crate::batch::{Codec, DecodeError};
+
+pub(super) const IS_ENABLED: bool = true;
 
 /// libzstd returns its error codes negated.
-const NO_ROOM: ErrorCode = (ZSTD_error_dstSize_tooSmall as ErrorCode).wrapping_neg();
+const OUTPUT_TOO_SMALL: ErrorCode = (ZSTD_error_dstSize_tooSmall as ErrorCode).wrapping_neg();
 
 #[derive(Default)]
-pub(super) struct Context(DCtx<'static>);
+pub(super) struct CodecState(DCtx<'static>);
 
-impl Context {
+impl CodecState {
     pub(super) fn decompress(
         &mut self,
         input: &[u8],
-        output: &mut Output,
+        output: &mut OutputBuffer,
     ) -> Result<(), DecodeError> {
         loop {
-            match self.0.decompress(output.room(), input) {
+            match self.0.decompress(output.spare(), input) {
                 Ok(size) => {
                     output.advance(size);
                     return Ok(());
                 }
-                Err(NO_ROOM) => output.grow()?,
+                Err(OUTPUT_TOO_SMALL) => output.grow()?,
                 Err(_) => return Err(DecodeError::BadCompression(Codec::Zstd)),
             }
         }

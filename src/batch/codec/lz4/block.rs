@@ -1,124 +1,144 @@
-//! One LZ4 block: sequences, each of some literal bytes and then a copy of earlier output.
+//! Decompresses one LZ4 block.
+//!
+//! A block is a list of sequences. Each has a token byte with two 4-bit lengths, some literal
+//! bytes, and then a match: a copy of earlier output, given as a distance back. The last sequence
+//! has no match.
 //!
 //! This is where most scans spend most of their time. Records are small and alike, so a third of
-//! the copies have a length that needs a second byte, at random. Reading that byte with no branch
+//! the matches have a length that needs a second byte, at random. Reading that byte with no branch
 //! makes this faster than `lz4_flex`, and as fast as the C library, in safe code.
 
 use std::hint::select_unpredictable;
 
-/// A length of this in a token goes on in further bytes.
-const MORE: usize = 15;
-const LEAST_COPY_BYTES: usize = 4;
+/// A token that has this as a length is followed by bytes that add to the length.
+const EXTENDED: usize = 15;
+const MIN_MATCH_BYTES: usize = 4;
 
-/// How far back a copy can start.
-const REACH_BYTES: usize = u16::MAX as usize;
+/// How many bytes back a match can start.
+const MAX_DISTANCE: usize = u16::MAX as usize;
 
-/// The fast path writes within a window of a fixed size, where no index needs a check. It may
-/// start a sequence anywhere but in the window's margin.
-pub(super) const WINDOW_BYTES: usize = 2 * REACH_BYTES + MARGIN_BYTES;
+/// The fast path sees the output as an array of this size, so that the compiler can drop bounds
+/// checks. It starts no sequence in the array's last [`MARGIN_BYTES`].
+pub(super) const WINDOW_BYTES: usize = 2 * MAX_DISTANCE + MARGIN_BYTES;
 const MARGIN_BYTES: usize = 128;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Fault {
+pub(super) enum BlockError {
     Malformed,
-    NoRoom,
+    OutputTooSmall,
 }
 
-/// Appends the block's contents to the first `filled` bytes of `out`, and gives the new total.
-/// What lies beyond that may be overwritten.
+/// Appends the block's contents to the first `filled` bytes of `out`, and returns the new total.
+/// The bytes of `out` beyond that total may be overwritten.
 pub(super) fn decompress(
     mut block: &[u8],
     out: &mut [u8],
     mut filled: usize,
-) -> Result<usize, Fault> {
+) -> Result<usize, BlockError> {
     loop {
-        let start = filled.saturating_sub(REACH_BYTES).min(out.len().saturating_sub(WINDOW_BYTES));
-        if let Some(window) = out[start..].first_chunk_mut() {
-            (block, filled) = short_sequences(block, window, filled - start);
+        let start = filled.saturating_sub(MAX_DISTANCE).min(out.len().saturating_sub(WINDOW_BYTES));
+        if let Some(array) = out[start..].first_chunk_mut() {
+            (block, filled) = decode_short_sequences(block, array, filled - start);
             filled += start;
         }
 
-        let token = usize::from(*block.split_off_first().ok_or(Fault::Malformed)?);
-        let size = length(token >> 4, &mut block)?;
-        let literals = block.split_off(..size).ok_or(Fault::Malformed)?;
-        out[filled..].get_mut(..size).ok_or(Fault::NoRoom)?.copy_from_slice(literals);
+        // The slow path decodes the one sequence at which the fast path stopped.
+        let token = usize::from(*block.split_off_first().ok_or(BlockError::Malformed)?);
+        let size = read_length(token >> 4, &mut block)?;
+        let literals = block.split_off(..size).ok_or(BlockError::Malformed)?;
+        out[filled..].get_mut(..size).ok_or(BlockError::OutputTooSmall)?.copy_from_slice(literals);
         filled += size;
         if block.is_empty() {
             return Ok(filled);
         }
 
-        let distance;
-        (distance, block) = block.split_first_chunk().ok_or(Fault::Malformed)?;
-        let size = length(token & MORE, &mut block)? + LEAST_COPY_BYTES;
-        copy(out, filled, u16::from_le_bytes(*distance).into(), size)?;
+        let (distance, rest) = block.split_first_chunk().ok_or(BlockError::Malformed)?;
+        block = rest;
+        let size = read_length(token & EXTENDED, &mut block)? + MIN_MATCH_BYTES;
+        copy_match(out, filled, u16::from_le_bytes(*distance).into(), size)?;
         filled += size;
     }
 }
 
-/// Takes sequences for as long as they are short, sound and far from either end. Each part is
-/// copied at a fixed size, and the next overwrites the surplus.
+/// The fast path. It decodes sequences while they are short, valid, and far from the ends of the
+/// block and of `array`. Returns the rest of the block, and how many bytes of `array` are filled.
+///
+/// Literals and matches are copied at fixed sizes, and the next copy overwrites the excess.
 #[inline]
-fn short_sequences<'a>(
+fn decode_short_sequences<'a>(
     mut block: &'a [u8],
-    window: &mut [u8; WINDOW_BYTES],
+    array: &mut [u8; WINDOW_BYTES],
     mut filled: usize,
 ) -> (&'a [u8], usize) {
     while let Some(bytes) = block.first_chunk::<56>()
         && filled < WINDOW_BYTES - MARGIN_BYTES
     {
         let byte = |at: usize| usize::from(bytes[at]);
-        let (literals, size) = (byte(0) >> 4, byte(0) & MORE);
-        let (literals, at) = if literals < MORE {
-            window[filled..filled + 16].copy_from_slice(&bytes[1..17]);
+        let literals = byte(0) >> 4;
+        let size = byte(0) & EXTENDED;
+        // `at` is the position of the distance in `bytes`.
+        let (literals, at) = if literals < EXTENDED {
+            array[filled..filled + 16].copy_from_slice(&bytes[1..17]);
             (literals, 1 + literals)
-        } else if MORE + byte(1) <= 48 {
-            window[filled..filled + 48].copy_from_slice(&bytes[2..50]);
-            (MORE + byte(1), 2 + MORE + byte(1))
+        } else if EXTENDED + byte(1) <= 48 {
+            array[filled..filled + 48].copy_from_slice(&bytes[2..50]);
+            (EXTENDED + byte(1), 2 + EXTENDED + byte(1))
         } else {
             break;
         };
 
-        let (distance, has_more) = (byte(at) | byte(at + 1) << 8, size == MORE);
-        let size = LEAST_COPY_BYTES + size + select_unpredictable(has_more, byte(at + 2), 0);
+        let distance = byte(at) | byte(at + 1) << 8;
+        let is_extended = size == EXTENDED;
+        let size = MIN_MATCH_BYTES + size + select_unpredictable(is_extended, byte(at + 2), 0);
         let to = filled + literals;
         let Some(from) = to.checked_sub(distance).filter(|_| size <= distance) else { break };
-        copy_32(window, from, to);
+        copy_32(array, from, to);
         if size > 32 {
             if size > 64 {
                 break;
             }
-            copy_32(window, from + 32, to + 32);
+            copy_32(array, from + 32, to + 32);
         }
-        (block, filled) = (&block[at + 2 + usize::from(has_more)..], to + size);
+        block = &block[at + 2 + usize::from(is_extended)..];
+        filled = to + size;
     }
     (block, filled)
 }
 
-/// `copy_within` is not always inlined, and then it calls `memmove`.
+/// Copies 32 bytes. `copy_within` is not always inlined, and then it calls `memmove`.
 #[inline(always)]
-fn copy_32(window: &mut [u8; WINDOW_BYTES], from: usize, to: usize) {
+fn copy_32(array: &mut [u8; WINDOW_BYTES], from: usize, to: usize) {
     let mut bytes = [0; 32];
-    bytes.copy_from_slice(&window[from..from + 32]);
-    window[to..to + 32].copy_from_slice(&bytes);
+    bytes.copy_from_slice(&array[from..from + 32]);
+    array[to..to + 32].copy_from_slice(&bytes);
 }
 
+/// Returns the length that starts as `in_token`, and takes its further bytes off `block`.
 #[inline]
-fn length(in_token: usize, block: &mut &[u8]) -> Result<usize, Fault> {
-    let (mut length, mut has_more) = (in_token, in_token == MORE);
-    while has_more {
-        let byte = *block.split_off_first().ok_or(Fault::Malformed)?;
-        // No batch is as long as this, and it keeps sums from overflowing.
+fn read_length(in_token: usize, block: &mut &[u8]) -> Result<usize, BlockError> {
+    let mut length = in_token;
+    let mut is_extended = in_token == EXTENDED;
+    while is_extended {
+        let byte = *block.split_off_first().ok_or(BlockError::Malformed)?;
+        // No batch is as long as `i32::MAX`, and the cap keeps sums from overflowing.
         length = (length + usize::from(byte)).min(i32::MAX as usize);
-        has_more = byte == u8::MAX;
+        is_extended = byte == u8::MAX;
     }
     Ok(length)
 }
 
-/// A copy that is longer than its distance repeats what it has written, so each step doubles.
+/// Writes a match at the position `to`. A match that is longer than its distance repeats the bytes
+/// that it has written, so each step can copy twice as many as the one before.
 #[inline]
-fn copy(out: &mut [u8], mut to: usize, distance: usize, size: usize) -> Result<(), Fault> {
-    let from = to.checked_sub(distance).filter(|_| distance > 0).ok_or(Fault::Malformed)?;
-    let end = to.checked_add(size).filter(|&end| end <= out.len()).ok_or(Fault::NoRoom)?;
+fn copy_match(
+    out: &mut [u8],
+    mut to: usize,
+    distance: usize,
+    size: usize,
+) -> Result<(), BlockError> {
+    let from = to.checked_sub(distance).filter(|_| distance > 0).ok_or(BlockError::Malformed)?;
+    let end =
+        to.checked_add(size).filter(|&end| end <= out.len()).ok_or(BlockError::OutputTooSmall)?;
     while to < end {
         let step = (to - from).min(end - to);
         out.copy_within(from..from + step, to);
@@ -131,44 +151,53 @@ fn copy(out: &mut [u8], mut to: usize, distance: usize, size: usize) -> Result<(
 mod tests {
     use super::*;
 
-    /// Random runs and repeats, whose lengths and distances fall on both sides of every threshold.
+    /// Random literals and repeats, whose lengths and distances fall on both sides of every limit.
     fn sample(random: &mut fastrand::Rng) -> Vec<u8> {
-        let (size, longest) = (random.usize(..400_000) >> random.u32(..12), 8 << random.u32(..7));
+        let size = random.usize(..400_000) >> random.u32(..12);
+        let longest = 8 << random.u32(..7);
         let mut bytes = vec![0];
         while bytes.len() < size {
             bytes.extend((0..random.usize(..longest)).map(|_| random.u8(..)));
-            let distance = (random.usize(..=REACH_BYTES) >> random.u32(..16)).clamp(1, bytes.len());
-            (0..random.usize(..longest)).for_each(|_| bytes.push(bytes[bytes.len() - distance]));
+            let distance =
+                (random.usize(..=MAX_DISTANCE) >> random.u32(..16)).clamp(1, bytes.len());
+            for _ in 0..random.usize(..longest) {
+                bytes.push(bytes[bytes.len() - distance]);
+            }
         }
         bytes
     }
 
     #[test]
-    fn gives_back_what_another_library_compressed_if_there_is_room() {
+    fn decompresses_the_output_of_lz4_flex_if_it_fits() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..200 {
             let bytes = sample(&mut random);
             let block = lz4_flex::block::compress(&bytes);
-            for room in [bytes.len(), bytes.len().max(WINDOW_BYTES), 2 * WINDOW_BYTES + bytes.len()]
+            for capacity in
+                [bytes.len(), bytes.len().max(WINDOW_BYTES), 2 * WINDOW_BYTES + bytes.len()]
             {
-                let mut out = vec![0; room];
+                let mut out = vec![0; capacity];
                 assert_eq!(decompress(&block, &mut out, 0), Ok(bytes.len()));
                 assert!(out.starts_with(&bytes));
             }
-            assert_eq!(decompress(&block, &mut vec![0; bytes.len() - 1], 0), Err(Fault::NoRoom));
+            assert_eq!(
+                decompress(&block, &mut vec![0; bytes.len() - 1], 0),
+                Err(BlockError::OutputTooSmall)
+            );
         }
     }
 
     #[test]
-    fn judges_a_damaged_block_as_another_library_does() {
+    fn a_damaged_block_has_the_same_result_as_in_lz4_flex() {
         let mut random = fastrand::Rng::with_seed(2);
-        let (mut ours, mut theirs) = (vec![0; 1 << 20], vec![0; 1 << 20]);
+        let mut ours = vec![0; 1 << 20];
+        let mut theirs = vec![0; 1 << 20];
         for _ in 0..200 {
-            let sound = lz4_flex::block::compress(&sample(&mut random));
+            let valid = lz4_flex::block::compress(&sample(&mut random));
             for _ in 0..5 {
-                let mut block = sound.clone();
-                block[random.usize(..sound.len())] = random.u8(..) >> random.u32(..8);
-                block.truncate(random.usize(..8 * sound.len()));
+                let mut block = valid.clone();
+                block[random.usize(..valid.len())] = random.u8(..) >> random.u32(..8);
+                block.truncate(random.usize(..8 * valid.len()));
                 let expected = lz4_flex::block::decompress_into(&block, &mut theirs).ok();
                 let size = decompress(&block, &mut ours, 0).ok();
                 assert!(size.map(|size| &ours[..size]) == expected.map(|size| &theirs[..size]));
@@ -180,15 +209,15 @@ mod tests {
     fn the_fast_path_takes_the_longest_short_sequences_up_to_its_margin() {
         let sequence = [&[0xff, 48 - 15][..], &[7; 48], &[0x2c, 0x01, 64 - 19]].concat();
         let block = sequence.repeat(2 * WINDOW_BYTES / (48 + 64));
-        let mut window = Box::new([0; WINDOW_BYTES]);
+        let mut array = Box::new([0; WINDOW_BYTES]);
         for start in 300..300 + 48 + 64 {
-            let (_, filled) = short_sequences(&block, &mut window, start);
+            let (_, filled) = decode_short_sequences(&block, &mut array, start);
             assert!((WINDOW_BYTES - MARGIN_BYTES..=WINDOW_BYTES).contains(&filled));
         }
     }
 
     #[test]
-    fn a_copy_starts_inside_the_output() {
+    fn a_match_must_start_inside_the_output() {
         for (distance, expected) in [(0, None), (1, Some(65)), (4, Some(65)), (5, None)] {
             let block = [&[0x10, b'd', distance, 0, 0xf0, 42][..], &[b'z'; 57]].concat();
             let mut out = vec![b'a'; WINDOW_BYTES];

@@ -1,11 +1,11 @@
-//! The files of one topic.
+//! Where one topic's partitions are on disk, and what the broker's files say about the topic.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::listing::{self, NAMELESS, Partitions, directory_of};
-use super::notes;
+use super::listing::{self, PartitionsByTopic, UNNAMED_TOPIC, directory_of};
+use super::metadata_files;
 use crate::engine::TopicLayout;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::TopicDescription;
@@ -15,11 +15,13 @@ const INTERNAL_TOPICS: [&str; 4] =
 
 pub(super) struct TopicFiles {
     pub(super) name: Arc<str>,
+    /// Each partition's directory, or the one segment file that is read for it.
     partitions: BTreeMap<i32, PathBuf>,
 }
 
 impl TopicFiles {
-    /// The named topics in that order, or all by name.
+    /// Lists the paths that the caller opened. Returns the named topics in the order of `names`, or
+    /// with no names, all topics sorted by name.
     pub(super) fn find(roots: &[PathBuf], names: Option<&[Arc<str>]>) -> Result<Vec<Self>> {
         let listing = listing::partitions(roots)?;
         match names {
@@ -28,20 +30,22 @@ impl TopicFiles {
         }
     }
 
-    fn new(name: &str, listing: &Partitions) -> Result<Self> {
-        let Some(partitions) = listing.get(name).or_else(|| listing.get(NAMELESS)) else {
+    fn new(name: &str, listing: &PartitionsByTopic) -> Result<Self> {
+        // Segments whose directory names no topic serve for any topic.
+        let Some(partitions) = listing.get(name).or_else(|| listing.get(UNNAMED_TOPIC)) else {
             let message = "the log directory holds no partition of this topic";
             return Err(Error::new(ErrorKind::UnknownTopic, message).at_topic(name));
         };
-        if let Some([(partition, first), (_, second)]) =
-            partitions.array_windows().find(|[a, b]| a.0 == b.0)
+        if let Some([first, second]) =
+            partitions.array_windows().find(|[a, b]| a.partition == b.partition)
         {
-            let message = format!("the partition is there twice: in {} too", second.display());
+            let message = format!("the partition is there twice: in {} too", second.path.display());
             return Err(Error::new(ErrorKind::Config, message)
-                .at_partition(name, *partition)
-                .at_path(first));
+                .at_partition(name, first.partition)
+                .at_path(&first.path));
         }
-        Ok(Self { name: name.into(), partitions: partitions.iter().cloned().collect() })
+        let partitions = partitions.iter().map(|it| (it.partition, it.path.clone())).collect();
+        Ok(Self { name: name.into(), partitions })
     }
 
     pub(super) fn description(&self) -> TopicDescription {
@@ -55,39 +59,45 @@ impl TopicFiles {
 
     pub(super) fn layout(&self) -> TopicLayout {
         TopicLayout {
-            id: unanimous(self.directories().map(notes::topic_id)),
+            id: common_value(self.partition_dirs().map(metadata_files::topic_id)),
             cluster_id: self.cluster_id(),
             least_partitions: self.least_partitions(),
             ..TopicLayout::new(self.name.clone(), self.partitions.keys().copied().collect())
         }
     }
 
+    /// The partition's directory or lone segment. Fails if the partition is not among the files.
     pub(super) fn path(&self, partition: i32) -> Result<PathBuf> {
         self.partitions.get(&partition).cloned().ok_or_else(|| self.layout().lacks(partition))
     }
 
-    /// Partitions are numbered from 0, so the highest number that the files show gives a least count.
+    /// How many partitions the topic has at least. They are numbered from 0, so that is one more
+    /// than the highest number that any directory or checkpoint file shows.
     fn least_partitions(&self) -> i64 {
-        let noted = self.log_dirs().into_iter().flat_map(|it| notes::partitions(it, &self.name));
-        let highest = noted.chain(self.partitions.keys().copied()).max();
+        let known = self
+            .log_dirs()
+            .into_iter()
+            .flat_map(|it| metadata_files::known_partitions(it, &self.name));
+        let highest = known.chain(self.partitions.keys().copied()).max();
         highest.map_or(0, |highest| i64::from(highest) + 1)
     }
 
+    /// The directories that hold the partitions' directories.
     fn log_dirs(&self) -> BTreeSet<&Path> {
-        self.directories().filter_map(Path::parent).collect()
+        self.partition_dirs().filter_map(Path::parent).collect()
     }
 
     fn cluster_id(&self) -> Option<Arc<str>> {
-        unanimous(self.log_dirs().into_iter().map(notes::cluster_id))
+        common_value(self.log_dirs().into_iter().map(metadata_files::cluster_id))
     }
 
-    fn directories(&self) -> impl Iterator<Item = &Path> {
+    fn partition_dirs(&self) -> impl Iterator<Item = &Path> {
         self.partitions.values().map(|path| directory_of(path))
     }
 }
 
-/// What they all say, if they all say the same.
-fn unanimous<T: PartialEq>(mut values: impl Iterator<Item = Option<T>>) -> Option<T> {
+/// Returns the value that all items share, or `None` if any item is missing or different.
+fn common_value<T: PartialEq>(mut values: impl Iterator<Item = Option<T>>) -> Option<T> {
     let first = values.next()??;
     values.all(|value| value.as_ref() == Some(&first)).then_some(first)
 }
@@ -113,7 +123,8 @@ mod tests {
             let layout = TopicFiles::find(&paths, None).unwrap()[0].layout();
             (layout.id.map(u128::from_be_bytes), layout.cluster_id)
         };
-        let (id, known) = ("AAAAAAAAAAAAAAAAAAAA_w", (Some(255), Some("east".into())));
+        let id = "AAAAAAAAAAAAAAAAAAAA_w";
+        let known = (Some(255), Some("east".into()));
         assert_eq!(ids_after(0, id, "east"), known);
         assert_eq!(ids_after(1, id, "east"), known);
         assert_eq!(ids_after(1, "AAAAAAAAAAAAAAAAAAAAAQ", "west"), (None, None));

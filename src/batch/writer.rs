@@ -1,4 +1,5 @@
-//! Writing uncompressed batches of format v2, in which a table keeps its records.
+//! Writing uncompressed batches of format v2, in which a table (each key's latest record) keeps
+//! its records so that a scan can read them like a log.
 
 use std::iter;
 
@@ -8,7 +9,7 @@ use crate::checksum;
 use crate::record::{RecordView, TimestampType};
 use crate::varint;
 
-/// Where the header has the fields that depend on the records.
+// The byte positions of the header fields that depend on the records.
 const LENGTH_AT: usize = 8;
 const CRC_AT: usize = 17;
 const ATTRIBUTES_AT: usize = 21;
@@ -16,14 +17,17 @@ const LAST_OFFSET_DELTA_AT: usize = 23;
 const MAX_TIMESTAMP_AT: usize = 35;
 const COUNT_AT: usize = 57;
 
-/// Batches one after the other. They get their CRCs from [`copy_with`].
+/// Writes batches one after the other into a buffer. Their CRCs are left at zero until
+/// [`copy_batch_with_records`] copies them.
 #[derive(Default)]
 pub(crate) struct BatchWriter {
     bytes: Vec<u8>,
     open: Option<OpenBatch>,
 }
 
+/// The batch to which records are being added. Its header is completed when it ends.
 struct OpenBatch {
+    /// Where the batch starts in the buffer.
     position: usize,
     base_offset: i64,
     last_offset_delta: i32,
@@ -34,7 +38,7 @@ struct OpenBatch {
 
 impl BatchWriter {
     /// Adds a record at this offset. Until the batch is [ended](Self::end_batch), records must have
-    /// the same producer and the same kind of timestamp. Gives the bytes that the record takes.
+    /// the same producer and the same kind of timestamp. Returns the record's encoded size.
     #[inline]
     pub(crate) fn push(&mut self, record: &RecordView<'_>, offset: i64) -> usize {
         let is_too_far = |batch: &OpenBatch| offset - batch.base_offset > i32::MAX.into();
@@ -50,16 +54,17 @@ impl BatchWriter {
         let length = |part: Option<&[u8]>| part.map_or(-1, |part| part.len() as i64);
         let timestamp_delta = record.timestamp.wrapping_sub(batch.base_timestamp);
         let offset_delta = batch.last_offset_delta.into();
-        let (key_length, value_length) = (length(record.key), length(record.value));
+        let key_length = length(record.key);
+        let value_length = length(record.value);
         let header_count = record.header_count.into();
-        let numbers = varint::size(timestamp_delta)
+        let varint_bytes = varint::size(timestamp_delta)
             + varint::size(offset_delta)
             + varint::size(key_length)
             + varint::size(value_length)
             + varint::size(header_count);
-        let size = 1 + numbers + record.size();
+        let size = 1 + varint_bytes + record.size();
         varint::write(size as i64, bytes);
-        bytes.push(0);
+        bytes.push(0); // The record's attributes.
         varint::write(timestamp_delta, bytes);
         varint::write(offset_delta, bytes);
         varint::write(key_length, bytes);
@@ -71,31 +76,37 @@ impl BatchWriter {
         varint::size(size as i64) + size
     }
 
+    /// Completes the open batch's header, if a batch is open. The next record starts a new batch.
     pub(crate) fn end_batch(&mut self) {
         let Some(open) = self.open.take() else { return };
         let batch = &mut self.bytes[open.position..];
-        set(batch, LAST_OFFSET_DELTA_AT, open.last_offset_delta.to_be_bytes());
-        set(batch, MAX_TIMESTAMP_AT, open.max_timestamp.to_be_bytes());
-        set_size(batch, open.records);
+        set_field(batch, LAST_OFFSET_DELTA_AT, open.last_offset_delta.to_be_bytes());
+        set_field(batch, MAX_TIMESTAMP_AT, open.max_timestamp.to_be_bytes());
+        set_length_and_count(batch, open.records);
     }
 
-    /// The last batch must have been ended.
+    /// The batches that have been written. The last batch must have been ended.
     pub(crate) fn as_bytes(&self) -> &[u8] {
         &self.bytes
     }
 }
 
-/// Appends one of a [`BatchWriter`]'s batches with only the records whose offsets `keep` accepts, or
-/// nothing if there are none.
-pub(crate) fn copy_some(batch: Batch<'_>, out: &mut Vec<u8>, mut keep: impl FnMut(i64) -> bool) {
+/// Appends one of a [`BatchWriter`]'s batches with only the records whose offsets `keep` accepts,
+/// or nothing if there are none.
+pub(crate) fn copy_batch_filtered(
+    batch: Batch<'_>,
+    out: &mut Vec<u8>,
+    mut keep: impl FnMut(i64) -> bool,
+) {
     let mut rest = &batch.as_bytes()[HEADER_BYTES..];
-    let records = iter::from_fn(|| next_record(&mut rest));
+    let records = iter::from_fn(|| take_record(&mut rest));
     let kept = records.filter(|&(_, offset_delta)| keep(batch.offset() + i64::from(offset_delta)));
-    copy_with(batch, kept.map(|(record, _)| record), out);
+    copy_batch_with_records(batch, kept.map(|(record, _)| record), out);
 }
 
-/// The same, with just these of its records.
-pub(crate) fn copy_with<'a>(
+/// Appends a copy of `batch` that holds only these encoded records, with its length, count and CRC
+/// set. Appends nothing if there are no records.
+pub(crate) fn copy_batch_with_records<'a>(
     batch: Batch<'_>,
     records: impl Iterator<Item = &'a [u8]>,
     out: &mut Vec<u8>,
@@ -108,34 +119,41 @@ pub(crate) fn copy_with<'a>(
         kept += 1;
     }
     if kept == 0 {
-        return out.truncate(position);
+        out.truncate(position);
+        return;
     }
     let copy = &mut out[position..];
-    set_size(copy, kept);
+    set_length_and_count(copy, kept);
     let crc = checksum::castagnoli(&copy[ATTRIBUTES_AT..]);
-    set(copy, CRC_AT, crc.to_be_bytes());
+    set_field(copy, CRC_AT, crc.to_be_bytes());
 }
 
-/// Takes a whole record off the front of `records`, and gives its offset delta with it.
+/// Takes a whole record off the front of `records`, and returns its bytes and its offset delta.
 #[inline]
-fn next_record<'a>(records: &mut &'a [u8]) -> Option<(&'a [u8], i32)> {
+fn take_record<'a>(records: &mut &'a [u8]) -> Option<(&'a [u8], i32)> {
     let all = *records;
     let mut fields = varint::bytes(records)?.get(1..)?;
     varint::long(&mut fields)?;
     Some((&all[..all.len() - records.len()], varint::int(&mut fields)?))
 }
 
+/// Appends the header of a batch, with zeros in the fields that depend on later records.
 fn begin_batch(bytes: &mut Vec<u8>, first: &RecordView<'_>, base_offset: i64) -> OpenBatch {
     const MAGIC: u8 = 2;
-    let is_append = first.timestamp_type == TimestampType::Append;
-    let is_transactional = first.producer.transaction.is_some();
-    let attributes =
-        (LOG_APPEND_TIME * u8::from(is_append)) | (TRANSACTIONAL * u8::from(is_transactional));
+    let mut attributes = 0;
+    if first.timestamp_type == TimestampType::Append {
+        attributes |= LOG_APPEND_TIME;
+    }
+    if first.producer.transaction.is_some() {
+        attributes |= TRANSACTIONAL;
+    }
     let position = bytes.len();
     bytes.extend(base_offset.to_be_bytes());
     bytes.extend([0; 4]); // The length.
     bytes.extend([0xff; 4]); // No leader epoch.
-    bytes.extend([MAGIC, 0, 0, 0, 0, 0, attributes]); // The CRC is between them.
+    bytes.push(MAGIC);
+    bytes.extend([0; 4]); // The CRC.
+    bytes.extend([0, attributes]);
     bytes.extend([0; 4]); // The last offset delta.
     bytes.extend(first.timestamp.to_be_bytes());
     bytes.extend([0; 8]); // The greatest timestamp.
@@ -152,12 +170,12 @@ fn begin_batch(bytes: &mut Vec<u8>, first: &RecordView<'_>, base_offset: i64) ->
     }
 }
 
-fn set_size(batch: &mut [u8], records: u32) {
+fn set_length_and_count(batch: &mut [u8], records: u32) {
     let length = (batch.len() - LENGTH_AT - size_of::<u32>()) as u32;
-    set(batch, LENGTH_AT, length.to_be_bytes());
-    set(batch, COUNT_AT, records.to_be_bytes());
+    set_field(batch, LENGTH_AT, length.to_be_bytes());
+    set_field(batch, COUNT_AT, records.to_be_bytes());
 }
 
-fn set<const N: usize>(batch: &mut [u8], at: usize, field: [u8; N]) {
+fn set_field<const N: usize>(batch: &mut [u8], at: usize, field: [u8; N]) {
     batch[at..at + N].copy_from_slice(&field);
 }

@@ -1,0 +1,74 @@
+//! The result of a comparison for one side: where its records with no match are.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use roaring::RoaringTreemap;
+
+use super::entry::DigestEntry;
+
+/// The offsets of the records that one side has and the other lacks.
+#[derive(Default)]
+pub(crate) struct Surplus {
+    all: OffsetSet,
+    /// The records of which the other side has fewer copies, but not none.
+    repeats: OffsetSet,
+    /// The records that no matched record follows in their partition.
+    trailing: OffsetSet,
+}
+
+/// A set of offsets for each partition.
+#[derive(Default)]
+struct OffsetSet(BTreeMap<i32, RoaringTreemap>);
+
+impl Surplus {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.all.0.is_empty()
+    }
+
+    /// Each partition that has surplus records, with the smallest range of offsets that holds them.
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = (i32, Range<i64>)> {
+        self.all.0.iter().filter_map(|(&partition, offsets)| {
+            Some((partition, offsets.min()?.cast_signed()..offsets.max()?.cast_signed() + 1))
+        })
+    }
+
+    pub(crate) fn contains(&self, partition: i32, offset: i64) -> bool {
+        self.all.contains(partition, offset)
+    }
+
+    /// Whether the other side has a record like this one too, only fewer times.
+    pub(crate) fn is_repeat(&self, partition: i32, offset: i64) -> bool {
+        self.repeats.contains(partition, offset)
+    }
+
+    /// Whether no matched record follows this one in its partition. A mirror keeps a partition's
+    /// order, so such a record may still be on its way.
+    pub(crate) fn is_last(&self, partition: i32, offset: i64) -> bool {
+        self.trailing.contains(partition, offset)
+    }
+
+    /// Adds the entry's record, unless it was written after the compared range.
+    pub(super) fn insert(&mut self, entry: DigestEntry, is_trailing: bool) {
+        if entry.is_added {
+            return;
+        }
+        self.all.insert(&entry);
+        if entry.is_repeat {
+            self.repeats.insert(&entry);
+        }
+        if is_trailing {
+            self.trailing.insert(&entry);
+        }
+    }
+}
+
+impl OffsetSet {
+    fn insert(&mut self, entry: &DigestEntry) {
+        self.0.entry(entry.partition).or_default().insert(entry.offset.cast_unsigned());
+    }
+
+    fn contains(&self, partition: i32, offset: i64) -> bool {
+        self.0.get(&partition).is_some_and(|offsets| offsets.contains(offset.cast_unsigned()))
+    }
+}

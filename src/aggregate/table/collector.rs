@@ -1,0 +1,146 @@
+//! The part of building a table (each key's latest record) that runs on worker threads.
+//!
+//! A job decodes one chunk, the bytes that one read returned. Its collector copies the records that
+//! have a key into uncompressed batches, and notes which is the last of each key.
+
+use std::sync::Arc;
+
+use super::versions::KeyVersions;
+use crate::aggregate::external_map::InMemoryMap;
+use crate::batch::{Batch, BatchDecoder, BatchWriter, DecodeError};
+use crate::engine::Slot;
+use crate::engine::sink::{ChunkMatcher, Collector, ErasedOutput};
+use crate::error::{BoxError, Error, ErrorKind};
+use crate::query::{KeyNamer, KeyNames, Verdict};
+use crate::record::{RecordView, TransactionState};
+
+/// One job's output.
+#[derive(Default)]
+pub(super) struct ChunkRecords {
+    /// Where each key was last written in the chunk.
+    pub(super) versions: InMemoryMap<KeyVersions>,
+    /// A copy of every record, since a key's last record is known only at the chunk's end.
+    pub(super) batches: BatchWriter,
+    /// One for each record in `batches`, in the same order.
+    pub(super) record_infos: Vec<RecordInfo>,
+    /// How many records were left out for having no key.
+    pub(super) null_keys: u64,
+}
+
+/// What the sink needs to keep or drop a copied record without parsing it.
+#[derive(Clone, Copy)]
+pub(super) struct RecordInfo {
+    /// The number of the record's key in [`ChunkRecords::versions`].
+    pub(super) key_number: u32,
+    /// The bytes that the record takes in its batch.
+    pub(super) size: u32,
+    /// Whether no later record in the chunk has the same key.
+    pub(super) is_last: bool,
+    pub(super) transaction: Option<TransactionState>,
+}
+
+pub(super) struct TableCollector {
+    /// The partition's index within the scan.
+    slot: Slot,
+    /// A buffer for the bytes by which a key is compared. If the scan has several topics, it starts
+    /// with the topic's number, so that each topic has its own keys.
+    key_buffer: Vec<u8>,
+    /// Decodes keys, if they are to be compared by what they decode to.
+    key_namer: Option<Arc<KeyNamer>>,
+    output: ChunkRecords,
+}
+
+impl TableCollector {
+    pub(super) fn new(slot: Slot, topic: Option<u32>, key_namer: Option<Arc<KeyNamer>>) -> Self {
+        let key_buffer = topic.map_or_else(Vec::new, |topic| topic.to_ne_bytes().to_vec());
+        Self { slot, key_buffer, key_namer, output: ChunkRecords::default() }
+    }
+}
+
+impl Collector for TableCollector {
+    fn collect(
+        &mut self,
+        batch: Batch<'_>,
+        is_visible: bool,
+        chunk_matcher: &mut ChunkMatcher,
+        decoder: &mut BatchDecoder,
+    ) -> Result<(), DecodeError> {
+        if !is_visible {
+            return chunk_matcher.skip();
+        }
+        let Self { slot, key_buffer, key_namer, output } = self;
+        let prefix_bytes = key_buffer.len();
+        let mut names = KeyNames::default();
+        let result = chunk_matcher.each_match(batch, decoder, |record, position| {
+            let Some(key) = record.key() else {
+                output.null_keys += u64::from(!position.is_later);
+                return Ok(());
+            };
+            key_buffer.truncate(prefix_bytes);
+            let key = match key_namer {
+                None if prefix_bytes == 0 => key,
+                None => {
+                    key_buffer.extend_from_slice(key);
+                    &key_buffer[..]
+                }
+                Some(key_namer) => {
+                    append_decoded_key(key_namer, record, key, &mut names, key_buffer)
+                        .map_err(|cause| Error::from_closure(ErrorKind::Filter, cause))?;
+                    &key_buffer[..]
+                }
+            };
+            let version =
+                KeyVersions::of(*slot, position.offset, record.timestamp, position.is_later);
+            let key_number = output.versions.add(key, version) as u32;
+            // A record past the query's upper bound is noted as a version, but is not copied.
+            if !position.is_later {
+                let size = output.batches.push(record, position.offset) as u32;
+                let transaction = record.transaction();
+                output.record_infos.push(RecordInfo {
+                    key_number,
+                    size,
+                    is_last: false,
+                    transaction,
+                });
+            }
+            Ok(())
+        });
+        key_buffer.truncate(prefix_bytes);
+        output.batches.end_batch();
+        result
+    }
+
+    fn memory_size(&self) -> usize {
+        let ChunkRecords { versions, batches, record_infos, .. } = &self.output;
+        batches.as_bytes().len() + versions.memory_size() + size_of_val(&record_infos[..])
+    }
+
+    fn take(&mut self) -> Option<ErasedOutput> {
+        let mut output = std::mem::take(&mut self.output);
+        let mut is_unseen = vec![true; output.versions.len()];
+        for info in output.record_infos.iter_mut().rev() {
+            info.is_last = std::mem::take(&mut is_unseen[info.key_number as usize]);
+        }
+        Some(Box::new(output))
+    }
+}
+
+/// Appends the bytes by which a key is compared: a flag for whether it decodes, and then either its
+/// first name and its qualifier (such as a Kafka Streams window), or else its stored bytes.
+fn append_decoded_key(
+    key_namer: &KeyNamer,
+    record: &RecordView<'_>,
+    stored: &[u8],
+    names: &mut KeyNames,
+    out: &mut Vec<u8>,
+) -> Result<(), BoxError> {
+    let is_named = key_namer.name(record, names)? == Verdict::Pass;
+    out.push(is_named.into());
+    if is_named {
+        out.extend(names.iter().next().unwrap_or_default());
+        out.extend(&stored[stored.len() - names.qualifier..]);
+    } else {
+        out.extend(stored);
+    }
+    Ok(())
+}
