@@ -65,7 +65,7 @@ fn lz4_blocks(criterion: &mut Criterion) {
         ("lz4_flex", |block, out| lz4_flex::block::decompress_into(block, out).unwrap()),
     ];
     // One buffer serves every block, with room to spare so that neither leaves its fast path early.
-    let mut out = vec![0; lz4_block::WINDOW_BYTES];
+    let mut out = vec![0; lz4_block::FAST_PATH_BYTES];
     let mut group = criterion.benchmark_group("lz4-block");
     group.throughput(Throughput::Bytes(plain.iter().map(|records| records.len() as u64).sum()));
     for (name, decompress) in decoders {

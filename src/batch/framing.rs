@@ -33,7 +33,7 @@ impl<'a> Batches<'a> {
     /// Takes the next batch off the front. Returns `None` if no whole batch is left.
     #[inline]
     fn split_first(&mut self) -> Result<Option<Batch<'a>>, DecodeError> {
-        let Some(prefix) = Prefix::parse(self.rest)? else { return Ok(None) };
+        let Some(prefix) = BatchPrefix::parse(self.rest)? else { return Ok(None) };
         let Some((bytes, rest)) = self.rest.split_at_checked(prefix.size) else { return Ok(None) };
         let batch = Batch::new(bytes)?;
         self.rest = rest;
@@ -60,7 +60,7 @@ impl FusedIterator for Batches<'_> {}
 /// The first 17 bytes of a batch, which have the same layout in all formats. They are enough to
 /// find where the batch ends, and no CRC covers the offset or the length.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Prefix {
+pub(crate) struct BatchPrefix {
     /// The first offset in v2, and the last in v0 and v1.
     pub(crate) offset: i64,
     /// The size of the whole batch, in bytes.
@@ -69,7 +69,7 @@ pub(crate) struct Prefix {
     pub(crate) magic: u8,
 }
 
-impl Prefix {
+impl BatchPrefix {
     /// Returns `None` if the bytes end inside the prefix and show no error up to there.
     #[inline]
     pub(crate) fn parse(bytes: &[u8]) -> Result<Option<Self>, DecodeError> {

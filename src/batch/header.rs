@@ -33,7 +33,7 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// `bytes` must have the size that a valid [`Prefix`](super::Prefix) gave, or hold at least a
+    /// `bytes` must have the size that a valid [`BatchPrefix`](super::BatchPrefix) gave, or hold at least a
     /// whole header.
     #[inline]
     pub(crate) fn new(bytes: &'a [u8]) -> Result<Self, DecodeError> {

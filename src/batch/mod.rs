@@ -43,7 +43,7 @@ pub use compression_type::Codec;
 pub use control::{Control, ControlKind};
 pub use decoder::{BatchDecoder, Records};
 pub use error::DecodeError;
-pub(crate) use framing::Prefix;
+pub(crate) use framing::BatchPrefix;
 pub use framing::{Batches, batches};
 pub use header::Batch;
 pub(crate) use header::HEADER_BYTES;

@@ -10,9 +10,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
+
 use super::address::Address;
 use super::connection::CallOptions;
-use super::join::try_join_all;
 use super::leader_call::{LeaderCall, PartitionRequest};
 use super::metadata::describe_topics;
 use super::partition_cache::PartitionCache;

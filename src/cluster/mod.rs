@@ -14,7 +14,6 @@
 //! | `pool`, `handshake`, `connection`, `dial`, `tunnels`, `stream` | Open, share and use connections |
 //! | `security` | TLS, SASL, and the client properties that configure them |
 //! | `wire` | Encodes requests and decodes replies |
-//! | `join` | Awaits several futures concurrently |
 
 mod address;
 mod attempt;
@@ -30,7 +29,6 @@ mod fetch;
 mod fetch_sizer;
 mod groups;
 mod handshake;
-mod join;
 mod leader_call;
 mod leader_router;
 mod metadata;

@@ -9,9 +9,10 @@
 
 use std::ops::Range;
 
+use futures_util::future::join_all;
+
 use super::attempt::Attempt;
 use super::connection::{CallOptions, Connection};
-use super::join::join_all;
 use super::leader_call::{LeaderCall, PartitionRequest, take_answered};
 use super::leader_router::LeaderRouter;
 use super::offsets::list_offsets;

@@ -6,10 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use futures_util::future::join_all;
+
 use super::address::Address;
 use super::attempt::{Attempt, with_retries};
 use super::connection::{CallOptions, Connection};
-use super::join::join_all;
 use super::leader_call::{LeaderCall, PartitionRequest, take_answered};
 use super::leader_router::LeaderRouter;
 use super::retry::RetryError;

@@ -24,7 +24,7 @@ pub(crate) struct TopicLayout {
     pub(crate) has_exact_time_lookup: bool,
     /// A lower bound on the topic's partition count. It exceeds the length of `partitions` if a log
     /// directory holds only some of them.
-    pub(crate) least_partitions: i64,
+    pub(crate) min_partition_count: i64,
 }
 
 impl TopicLayout {
@@ -35,7 +35,7 @@ impl TopicLayout {
             id: None,
             cluster_id: None,
             has_exact_time_lookup: true,
-            least_partitions: 0,
+            min_partition_count: 0,
         }
     }
 }

@@ -34,12 +34,12 @@ use std::sync::Arc;
 use std::task::Poll;
 
 pub(crate) use exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout, TransactionStart};
-pub(crate) use job::{Job, JobResult, corrupt_batch, offsets_out_of_order};
+pub(crate) use job::{Job, JobResult, batch_error, offsets_out_of_order};
 use scan::Scanner;
 pub(crate) use scan::offset_not_in_log;
 pub(crate) use selection::Selection;
 pub(crate) use sink::MakeSink;
-use sink::{ItemSink, Next};
+use sink::{ItemSink, SinkState};
 use skip_index::{MakeSkipIndex, VerifiedBatches};
 
 use crate::bounds::Bounds;
@@ -91,13 +91,13 @@ impl<T> Engine<T> {
 
     /// Shares a cache of verified batches with the client's other scans, so that a batch which
     /// identifies a log is read only once.
-    pub(crate) fn share(&mut self, verified_batches: Arc<VerifiedBatches>) {
-        self.scanner.share(verified_batches);
+    pub(crate) fn share_verified_batches(&mut self, verified_batches: Arc<VerifiedBatches>) {
+        self.scanner.share_verified_batches(verified_batches);
     }
 
     /// Marks this scan as reading a table that an earlier scan built. The answer covers the ranges
     /// in that scan's `summary`.
-    pub(crate) fn set_collected(&mut self, summary: Summary) {
+    pub(crate) fn set_table_summary(&mut self, summary: Summary) {
         self.table_summary = Some(summary);
     }
 
@@ -122,7 +122,7 @@ impl<T> Engine<T> {
     /// Whether [`poll`](Self::poll) would return an item or the end.
     pub(crate) fn is_ready(&mut self) -> bool {
         let next = self.sink.peek();
-        next == Next::Item || self.is_over(next)
+        next == SinkState::Item || self.is_over(next)
     }
 
     /// A cheap test for a waiting item. If it is true, [`poll`](Self::poll) is not pending.
@@ -164,7 +164,7 @@ impl<T> Engine<T> {
             self.sink.peek();
             let has_told_sink = self.scanner.find_needs(&mut *self.sink, &mut needs)?;
             let next = self.sink.peek();
-            if next == Next::Item || self.is_over(next) {
+            if next == SinkState::Item || self.is_over(next) {
                 break;
             }
             self.scanner.check_for_blocking_error(next, &*self.sink)?;
@@ -255,8 +255,8 @@ impl<T> Engine<T> {
 
     /// Whether the scan has ended. The summary states every partition's range, so all ranges must
     /// be resolved even if the sink needs no record.
-    fn is_over(&self, next: Next) -> bool {
-        next == Next::End && self.scanner.are_ranges_resolved()
+    fn is_over(&self, next: SinkState) -> bool {
+        next == SinkState::End && self.scanner.are_ranges_resolved()
     }
 
     /// Ends the scan, and fails if the summary has a doubt that the query does not tolerate.

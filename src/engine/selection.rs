@@ -16,30 +16,32 @@ pub(crate) struct Selection {
     /// The topics, sorted by name, each with the range of its slots.
     pub(crate) topics: Vec<(TopicLayout, Range<Slot>)>,
     /// For each slot, the index of its topic in `topics` and its partition number.
-    pub(crate) places: Vec<(usize, i32)>,
+    pub(crate) partitions: Vec<(usize, i32)>,
 }
 
 impl Selection {
     /// Fails if the query names a partition that one of the topics lacks.
     pub(crate) fn new(query: &Query, layouts: &[TopicLayout]) -> Result<Self> {
         let mut topics = Vec::new();
-        let mut places = Vec::new();
+        let mut partitions = Vec::new();
         for (index, topic) in layouts.iter().enumerate() {
-            let first = places.len();
-            places.extend(topic.chosen(query)?.into_iter().map(|partition| (index, partition)));
-            topics.push((topic.clone(), first..places.len()));
+            let first = partitions.len();
+            partitions.extend(
+                topic.selected_partitions(query)?.into_iter().map(|partition| (index, partition)),
+            );
+            topics.push((topic.clone(), first..partitions.len()));
         }
-        Ok(Self { topics, places })
+        Ok(Self { topics, partitions })
     }
 
     /// The number of slots.
     pub(crate) fn len(&self) -> usize {
-        self.places.len()
+        self.partitions.len()
     }
 
     /// The topic name and partition number of a slot.
     pub(crate) fn name(&self, slot: Slot) -> (&Arc<str>, i32) {
-        let (topic, partition) = self.places[slot];
+        let (topic, partition) = self.partitions[slot];
         (&self.topics[topic].0.name, partition)
     }
 
@@ -51,7 +53,7 @@ impl Selection {
         partitioner: Partitioner,
         key: &[u8],
     ) -> Option<Slot> {
-        self.places
+        self.partitions
             .binary_search(&(topic, self.topics[topic].0.partition_of_key(partitioner, key)))
             .ok()
     }
@@ -61,11 +63,11 @@ impl TopicLayout {
     /// Fails unless the topic has all of `partitions`.
     pub(crate) fn check(&self, mut partitions: impl Iterator<Item = i32>) -> Result<()> {
         let missing = partitions.find(|it| self.partitions.binary_search(it).is_err());
-        missing.map_or(Ok(()), |partition| Err(self.lacks(partition)))
+        missing.map_or(Ok(()), |partition| Err(self.unknown_partition_error(partition)))
     }
 
     /// The error for a partition that the topic does not have. It lists those that the topic has.
-    pub(crate) fn lacks(&self, partition: i32) -> Error {
+    pub(crate) fn unknown_partition_error(&self, partition: i32) -> Error {
         let consecutive = self.partitions.chunk_by(|a, b| a + 1 == *b);
         let ranges: Vec<_> =
             consecutive.map(|all| format_range(all[0].into(), all[all.len() - 1].into())).collect();
@@ -80,9 +82,11 @@ impl TopicLayout {
             return None;
         }
         // Each range of missing numbers lies between two partitions that are present, or at an end.
-        let ends = self.partitions.iter().map(|&it| i64::from(it)).chain([self.least_partitions]);
+        let ends =
+            self.partitions.iter().map(|&it| i64::from(it)).chain([self.min_partition_count]);
         let starts = [0].into_iter().chain(self.partitions.iter().map(|&it| i64::from(it) + 1));
-        let is_missing = |(start, end): &(i64, i64)| start < end && *start < self.least_partitions;
+        let is_missing =
+            |(start, end): &(i64, i64)| start < end && *start < self.min_partition_count;
         let missing = Vec::from_iter(starts.zip(ends).filter(is_missing));
         let &(first, _) = missing.first()?;
         let ranges = missing.iter().map(|&(start, end)| format_range(start, end - 1));
@@ -113,16 +117,16 @@ impl TopicLayout {
     }
 
     /// The numbers of the partitions that the query reads.
-    pub(crate) fn chosen(&self, query: &Query) -> Result<Vec<i32>> {
+    pub(crate) fn selected_partitions(&self, query: &Query) -> Result<Vec<i32>> {
         let named = query.partitions.iter().flatten().copied();
         self.check(named.chain(query.partitions_with_own_range(&self.name)))?;
         // If the topic gains partitions while it is followed, a key can move to any partition.
         let key_partitions = if query.follows_growth() { None } else { self.key_partitions(query) };
-        let mut chosen = self.partitions.clone();
+        let mut selected_partitions = self.partitions.clone();
         for allowed in [&query.partitions, &key_partitions].into_iter().flatten() {
-            chosen.retain(|partition| allowed.contains(partition));
+            selected_partitions.retain(|partition| allowed.contains(partition));
         }
-        Ok(chosen)
+        Ok(selected_partitions)
     }
 }
 

@@ -12,7 +12,7 @@ use foldhash::HashSet;
 use super::exchange::Slot;
 use super::selection::Selection;
 use crate::batch::Batch;
-pub(crate) use crate::batch_id::BatchId;
+use crate::batch_id::BatchId;
 use crate::bounds::Bounds;
 use crate::limits::KIB;
 use crate::mutex::lock;
@@ -130,7 +130,7 @@ pub(crate) struct PartitionRange<'a> {
 /// The offsets of a partition that have to be read.
 pub(crate) struct Candidates {
     /// The ranges to read, ascending and disjoint.
-    pub(crate) stretches: Vec<CandidateRange>,
+    pub(crate) ranges: Vec<CandidateRange>,
     /// The log's average, for sizing reads.
     pub(crate) bytes_per_offset: f64,
     /// The size in bytes of the largest batch that was indexed.
@@ -172,9 +172,9 @@ impl Candidates {
         if range.is_empty() {
             return None;
         }
-        let from = self.stretches.partition_point(|it| it.offsets.end <= range.start);
-        let to = self.stretches.partition_point(|it| it.offsets.start < range.end);
-        let mut inside = self.stretches.get(from..to)?.iter();
+        let from = self.ranges.partition_point(|it| it.offsets.end <= range.start);
+        let to = self.ranges.partition_point(|it| it.offsets.start < range.end);
+        let mut inside = self.ranges.get(from..to)?.iter();
         let CandidateRange { offsets, fallback_for_key } = match direction {
             Direction::Forward => inside.find(|it| wanted(it)),
             Direction::Backward => inside.rfind(|it| wanted(it)),
@@ -186,14 +186,14 @@ impl Candidates {
     /// Whether the index itself has a hit that starts below `offset`. The two candidate ranges that
     /// stand for unindexed offsets do not count. They reach to `i64::MIN` and `i64::MAX`.
     pub(super) fn has_hit_below(&self, offset: i64) -> bool {
-        let mut below = self.stretches.iter().take_while(|it| it.offsets.start < offset);
+        let mut below = self.ranges.iter().take_while(|it| it.offsets.start < offset);
         below.any(|it| it.offsets.start > i64::MIN && it.offsets.end < i64::MAX)
     }
 
     /// The candidate range that holds `offset`, or else the next one above it.
     pub(super) fn around(&self, offset: i64) -> Option<Range<i64>> {
-        let at = self.stretches.partition_point(|it| it.offsets.end <= offset);
-        Some(self.stretches.get(at)?.offsets.clone())
+        let at = self.ranges.partition_point(|it| it.offsets.end <= offset);
+        Some(self.ranges.get(at)?.offsets.clone())
     }
 
     /// Whether a range of `width` offsets is small enough to be fetched in a single read.

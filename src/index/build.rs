@@ -17,8 +17,8 @@ use super::paths::{self, FilesByPartition};
 use super::term_collector::{ChunkTerms, TermCollector};
 use super::writer::IndexWriter;
 use crate::engine::sink::{
-    Collector, Delivery, Demand, ErasedOutput, ItemSink, JobOutput, Matcher, Next, Pass,
-    RemainingMatches, Sink, SinkReport,
+    Collector, Delivery, ErasedOutput, ItemSink, JobOutput, Matcher, Pass, RemainingMatches, Sink,
+    SinkDemand, SinkReport, SinkState,
 };
 use crate::engine::skip_index::{
     CandidateRange, Candidates, CheckResult, LogCheck, PartitionRange, SkipIndex,
@@ -148,18 +148,19 @@ impl BuildSink {
             directories.push(of_topic.collect::<Result<_>>()?);
         }
         // Opening a writer reads its files whole, so the partitions are shared among threads.
-        let opened = in_parallel(query.threads, selection.places.clone(), |(topic, partition)| {
-            let (layout, _) = &selection.topics[topic];
-            let mut faults = Vec::new();
-            let build = PartitionBuild::open(
-                layout,
-                partition,
-                &indexers,
-                &directories[topic],
-                &mut faults,
-            );
-            (build, faults)
-        });
+        let opened =
+            in_parallel(query.threads, selection.partitions.clone(), |(topic, partition)| {
+                let (layout, _) = &selection.topics[topic];
+                let mut faults = Vec::new();
+                let build = PartitionBuild::open(
+                    layout,
+                    partition,
+                    &indexers,
+                    &directories[topic],
+                    &mut faults,
+                );
+                (build, faults)
+            });
         let (partitions, faults): (_, Vec<_>) = opened.into_iter().unzip();
         Ok(Self {
             matcher: Arc::new(Matcher::new(query)),
@@ -256,13 +257,13 @@ impl Sink for BuildSink {
         Ok(())
     }
 
-    fn peek(&mut self) -> Next {
+    fn peek(&mut self) -> SinkState {
         if self.has_item() {
-            Next::Item
+            SinkState::Item
         } else if self.unfinished_partitions == 0 {
-            Next::End
+            SinkState::End
         } else {
-            Next::Waiting
+            SinkState::Waiting
         }
     }
 
@@ -270,7 +271,7 @@ impl Sink for BuildSink {
         !self.finished.is_empty()
     }
 
-    fn begin(&mut self, _: Pass) -> Result<()> {
+    fn begin_pass(&mut self, _: Pass) -> Result<()> {
         unreachable!("a build has one pass");
     }
 
@@ -293,7 +294,7 @@ impl ItemSink<ErasedOutput> for BuildSink {
     }
 }
 
-impl Demand for BuildSink {}
+impl SinkDemand for BuildSink {}
 
 impl SkipIndex for Arc<Mutex<BuildState>> {
     /// There is one check for each index that has files.
@@ -320,7 +321,7 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
         // With sizes this large, the engine sizes its reads from what it measures, as it does with
         // no index.
         Some(Candidates {
-            stretches: vec![CandidateRange { offsets: start..i64::MAX, fallback_for_key: None }],
+            ranges: vec![CandidateRange { offsets: start..i64::MAX, fallback_for_key: None }],
             bytes_per_offset: FETCH_BYTES as f64,
             largest_batch: FETCH_BYTES,
         })

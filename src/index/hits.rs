@@ -57,7 +57,7 @@ impl Hits {
         // Reading through this many unwanted offsets costs as much as starting another read.
         let max_distance = (SEEK_BYTES as f64 / bytes_per_offset) as i64;
         Candidates {
-            stretches: coalesce(ranges, max_distance, &partition.range),
+            ranges: coalesce(ranges, max_distance, &partition.range),
             bytes_per_offset,
             largest_batch: (totals.largest_batch_bytes as usize).clamp(1, LARGE_FETCH_BYTES),
         }
@@ -68,7 +68,7 @@ impl Hits {
 /// counted.
 pub(super) fn read_cost(candidates: &Candidates, scan_range: &Range<i64>) -> u64 {
     let mut cost = 0.0;
-    for CandidateRange { offsets, fallback_for_key } in &candidates.stretches {
+    for CandidateRange { offsets, fallback_for_key } in &candidates.ranges {
         let start = offsets.start.max(scan_range.start);
         let width = offsets.end.min(scan_range.end).saturating_sub(start);
         if width > 0 && fallback_for_key.is_none() {

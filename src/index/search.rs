@@ -81,7 +81,7 @@ pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn
     let is_small = terms * selection.len() < MIN_PARALLEL_LOOK_UPS;
     let threads = if is_small { Some(1) } else { query.threads };
     let max_hits = (MAX_HITS / selection.len().max(1)) as u64;
-    let results = in_parallel(threads, selection.places.clone(), |(topic, partition)| {
+    let results = in_parallel(threads, selection.partitions.clone(), |(topic, partition)| {
         let (layout, _) = &selection.topics[topic];
         let mut faults = Vec::new();
         let hits = lookups.iter().filter_map(|lookup| {

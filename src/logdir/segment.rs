@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use super::io_error::io_error;
 use super::listing::OffsetFile;
 use super::segment_index::{self, OffsetIndexEntry};
-use crate::batch::{self, Batch, DecodeError, HEADER_BYTES, Prefix};
-use crate::engine::corrupt_batch;
+use crate::batch::{self, Batch, BatchPrefix, DecodeError, HEADER_BYTES};
+use crate::engine::batch_error;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{BATCH_BYTES, KIB, MIB};
 use crate::system::read_at;
@@ -190,7 +190,7 @@ impl SegmentCursor<'_> {
             CursorItem::PartialBatch => {
                 Error::new(ErrorKind::Corrupt, "corrupt batch: it runs past the end of the file")
             }
-            CursorItem::Damage(cause) => corrupt_batch(cause),
+            CursorItem::Damage(cause) => batch_error(cause),
         };
         Err(self.add_path(error))
     }
@@ -205,7 +205,7 @@ impl SegmentCursor<'_> {
         if self.has_valid_crc(batch)? {
             return Ok(());
         }
-        Err(self.add_path(corrupt_batch(DecodeError::BadCrc).at_offset(batch.header().offset())))
+        Err(self.add_path(batch_error(DecodeError::BadCrc).at_offset(batch.header().offset())))
     }
 
     /// Fails unless what seems to be the file's last batch really is the last, and ends at the
@@ -265,9 +265,9 @@ impl SegmentCursor<'_> {
         };
         let mut header = [0; HEADER_BYTES];
         header[..wanted].copy_from_slice(&self.buffer[at..at + wanted]);
-        Ok(match (Prefix::parse(&header[..wanted]), Batch::new(&header)) {
+        Ok(match (BatchPrefix::parse(&header[..wanted]), Batch::new(&header)) {
             (Err(cause), _) | (Ok(Some(_)), Err(cause)) => CursorItem::Damage(cause),
-            (Ok(Some(Prefix { size, .. })), Ok(_)) if size <= left => {
+            (Ok(Some(BatchPrefix { size, .. })), Ok(_)) if size <= left => {
                 CursorItem::Batch(FileBatch { position: self.position, size, header })
             }
             (Ok(_), _) => CursorItem::PartialBatch,
@@ -314,8 +314,8 @@ impl SegmentCursor<'_> {
 /// Parses the batch at the start of `bytes`, and fails if its CRC does not match.
 pub(super) fn parse_with_crc(bytes: &[u8]) -> Result<Batch<'_>> {
     let batch = batch::batches(bytes).next().unwrap_or(Err(DecodeError::BadLength));
-    let batch = batch.map_err(corrupt_batch)?;
-    batch.check_crc().map_err(corrupt_batch)?;
+    let batch = batch.map_err(batch_error)?;
+    batch.check_crc().map_err(batch_error)?;
     Ok(batch)
 }
 

@@ -61,19 +61,22 @@ impl TopicFiles {
         TopicLayout {
             id: common_value(self.partition_dirs().map(metadata_files::topic_id)),
             cluster_id: self.cluster_id(),
-            least_partitions: self.least_partitions(),
+            min_partition_count: self.min_partition_count(),
             ..TopicLayout::new(self.name.clone(), self.partitions.keys().copied().collect())
         }
     }
 
     /// The partition's directory or lone segment. Fails if the partition is not among the files.
     pub(super) fn path(&self, partition: i32) -> Result<PathBuf> {
-        self.partitions.get(&partition).cloned().ok_or_else(|| self.layout().lacks(partition))
+        self.partitions
+            .get(&partition)
+            .cloned()
+            .ok_or_else(|| self.layout().unknown_partition_error(partition))
     }
 
     /// How many partitions the topic has at least. They are numbered from 0, so that is one more
     /// than the highest number that any directory or checkpoint file shows.
-    fn least_partitions(&self) -> i64 {
+    fn min_partition_count(&self) -> i64 {
         let known = self
             .log_dirs()
             .into_iter()

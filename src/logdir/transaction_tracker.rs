@@ -13,7 +13,7 @@ use super::partition_log::PartitionLog;
 use super::segment::parse_with_crc;
 use crate::batch::{Batch, BatchDecoder, ControlKind};
 use crate::checksum;
-use crate::engine::{TransactionStart, corrupt_batch};
+use crate::engine::{TransactionStart, batch_error};
 use crate::error::Result;
 
 /// The cache of markers is emptied when it has more entries than this.
@@ -182,7 +182,7 @@ impl TransactionTracker {
 
     /// Whether the control batch with these bytes is an abort marker.
     fn is_abort(&mut self, marker: &[u8]) -> Result<bool> {
-        let control = self.decoder.control(parse_with_crc(marker)?).map_err(corrupt_batch)?;
+        let control = self.decoder.control(parse_with_crc(marker)?).map_err(batch_error)?;
         Ok(control.is_some_and(|control| control.kind() == ControlKind::Abort))
     }
 }

@@ -55,7 +55,7 @@ impl<T: 'static> ScanDriver<T> {
         let ScanSetup { io, query, monitor } = setup;
         let workers = ScanWorkers::new(&shared.workers, &query);
         let mut engine = Engine::new(query, sink, MAKE_SKIP_INDEX, &io.layouts(), monitor)?;
-        engine.share(shared.verified_batches.clone());
+        engine.share_verified_batches(shared.verified_batches.clone());
         Ok(Self { engine, io, workers, unfinished_jobs: 0 })
     }
 

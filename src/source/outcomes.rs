@@ -15,7 +15,7 @@ use super::shared::Shared;
 use crate::batch::{BatchDecoder, ControlKind};
 use crate::bounds::Bounds;
 use crate::engine::sink::{self, StoredBatch};
-use crate::engine::{Need, Read, Reply, Slot, TopicLayout, TransactionStart, corrupt_batch};
+use crate::engine::{Need, Read, Reply, Slot, TopicLayout, TransactionStart, batch_error};
 use crate::error::Result;
 use crate::mutex::lock;
 use crate::query::{Isolation, Query};
@@ -73,7 +73,7 @@ impl TransactionOutcomes {
             self.open.entry(producer_id).or_insert(offset);
         } else if let Some(first_offset) = self.open.remove(&producer_id) {
             let marker = decoder.control(batch).map_err(|cause| {
-                corrupt_batch(cause)
+                batch_error(cause)
                     .at_partition(stored.topic(), stored.partition())
                     .at_offset(offset)
             })?;

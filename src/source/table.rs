@@ -58,7 +58,7 @@ pub(super) fn scan<T: 'static>(
     let summary = table.summary.clone();
     let io = Box::new(TableIo { table, names: HashMap::new(), needs: VecDeque::new() });
     let mut driver = ScanDriver::new(shared, ScanSetup { io, query, monitor }, sink)?;
-    driver.engine.set_collected(summary);
+    driver.engine.set_table_summary(summary);
     Ok(driver)
 }
 

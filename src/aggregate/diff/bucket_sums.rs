@@ -5,7 +5,7 @@
 //! Only the records in the other buckets need to be looked at one by one.
 
 use super::digester::Digester;
-use super::entry::{DELETED, DigestEntry, Digests, PartitionOffset};
+use super::entry::{DELETED, DigestEntries, DigestEntry, PartitionOffset};
 use crate::engine::sink::Reducer;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
@@ -15,14 +15,14 @@ const BUCKETS: usize = 1 << 16;
 
 /// The digests of one range of one partition's records.
 #[derive(Default)]
-pub(crate) struct Sums {
+pub(crate) struct DigestList {
     digests: Vec<u128>,
     /// A reused buffer for the bytes that are hashed.
     scratch: Vec<u8>,
 }
 
 /// The sum of each bucket. It also makes the reducers with which the sides are scanned.
-pub(crate) struct Balance {
+pub(crate) struct BucketSums {
     /// One for each side.
     digesters: [Digester; 2],
     /// Whether both sides are tables (each key's latest record), which are compared key by key.
@@ -30,18 +30,18 @@ pub(crate) struct Balance {
     sums: Vec<u128>,
 }
 
-impl Balance {
+impl BucketSums {
     pub(crate) fn new(digesters: [Digester; 2], is_by_key: bool) -> Self {
         Self { digesters, is_by_key, sums: vec![0; BUCKETS] }
     }
 
     /// Whether every bucket is zero, which means that the sides have the same records.
-    pub(crate) fn is_even(&self) -> bool {
+    pub(crate) fn is_all_zero(&self) -> bool {
         self.sums.iter().all(|&sum| sum == 0)
     }
 
     /// Adds side 0's digests to their buckets, or subtracts side 1's. Returns how many there were.
-    pub(crate) fn enter(&mut self, list: &Sums, side: usize) -> u64 {
+    pub(crate) fn add_digests(&mut self, list: &DigestList, side: usize) -> u64 {
         for &digest in &list.digests {
             let sum = &mut self.sums[bucket(digest)];
             *sum = sum.wrapping_add(if side == 0 { digest } else { digest.wrapping_neg() });
@@ -50,23 +50,23 @@ impl Balance {
     }
 
     /// The reducer for a side's first scan, which lists every record's digest.
-    pub(crate) fn summing(&self, side: usize) -> Reducer<Sums> {
+    pub(crate) fn all_digests_reducer(&self, side: usize) -> Reducer<DigestList> {
         let digester = self.digesters[side].clone();
-        let step = move |list: &mut Sums, record: &RecordView<'_>| {
+        let step = move |list: &mut DigestList, record: &RecordView<'_>| {
             list.digests.push(digester.digest(record, &mut list.scratch)?.record);
             Ok(())
         };
-        Reducer::try_new(Sums::default, step)
+        Reducer::try_new(DigestList::default, step)
             .with_memory(|list| size_of_val(&list.digests[..]) + list.scratch.capacity())
     }
 
     /// The reducer for a side's second scan, which makes an entry for each record whose bucket is
     /// not zero.
-    pub(crate) fn digesting_uneven(&self, side: usize) -> Reducer<Digests> {
+    pub(crate) fn differing_records_reducer(&self, side: usize) -> Reducer<DigestEntries> {
         let bucket_differs: Vec<_> = self.sums.iter().map(|&sum| sum != 0).collect();
         let digester = self.digesters[side].clone();
         let is_by_key = self.is_by_key;
-        let step = move |output: &mut Digests, record: &RecordView<'_>| {
+        let step = move |output: &mut DigestEntries, record: &RecordView<'_>| {
             let digest = digester.digest(record, &mut output.scratch)?;
             if bucket_differs[bucket(digest.record)] {
                 let key_digest = is_by_key.then(|| digester.key_digest(&digest, &output.scratch));
@@ -77,7 +77,7 @@ impl Balance {
             }
             Ok(())
         };
-        Reducer::try_new(Digests::default, step).with_memory(Digests::memory_size)
+        Reducer::try_new(DigestEntries::default, step).with_memory(DigestEntries::memory_size)
     }
 
     /// The reducer for the records that a side has gained since its first scan, which makes an
@@ -85,14 +85,14 @@ impl Balance {
     ///
     /// If the side is a table, `table_filters` are its filters. A record with no key is then
     /// skipped, and one that fails a filter counts as the deletion of its key.
-    pub(crate) fn digesting_added(
+    pub(crate) fn added_records_reducer(
         &self,
         side: usize,
         table_filters: Option<Vec<Filter>>,
-    ) -> Reducer<Digests> {
+    ) -> Reducer<DigestEntries> {
         let digester = self.digesters[side].clone();
         let is_by_key = self.is_by_key;
-        let step = move |output: &mut Digests, record: &RecordView<'_>| {
+        let step = move |output: &mut DigestEntries, record: &RecordView<'_>| {
             if table_filters.is_some() && record.key.is_none() {
                 return Ok(());
             }
@@ -109,7 +109,7 @@ impl Balance {
             output.entries.push(entry);
             Ok(())
         };
-        Reducer::try_new(Digests::default, step).with_memory(Digests::memory_size)
+        Reducer::try_new(DigestEntries::default, step).with_memory(DigestEntries::memory_size)
     }
 }
 

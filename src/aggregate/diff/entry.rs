@@ -24,7 +24,7 @@ pub(super) struct DigestEntry {
 
 /// The entries for one range of one partition's offsets.
 #[derive(Default)]
-pub(crate) struct Digests {
+pub(crate) struct DigestEntries {
     pub(super) entries: Vec<DigestEntry>,
     /// The range's last record that is known to have a match, and so has no entry.
     pub(super) last_matched: Option<PartitionOffset>,
@@ -51,7 +51,7 @@ impl DigestEntry {
     }
 }
 
-impl Digests {
+impl DigestEntries {
     pub(super) fn memory_size(&self) -> usize {
         size_of_val(&self.entries[..]) + self.scratch.capacity()
     }

@@ -19,9 +19,9 @@ mod entry_sorter;
 mod surplus;
 mod unmatched;
 
-pub(crate) use bucket_sums::{Balance, Sums};
+pub(crate) use bucket_sums::{BucketSums, DigestList};
 pub use difference::Difference;
 pub(crate) use digester::Digester;
-pub(crate) use entry::Digests;
+pub(crate) use entry::DigestEntries;
 pub(crate) use surplus::Surplus;
-pub(crate) use unmatched::Unmatched;
+pub(crate) use unmatched::UnmatchedRecords;

@@ -44,7 +44,7 @@ impl Surplus {
 
     /// Whether no matched record follows this one in its partition. A mirror keeps a partition's
     /// order, so such a record may still be on its way.
-    pub(crate) fn is_last(&self, partition: i32, offset: i64) -> bool {
+    pub(crate) fn is_trailing(&self, partition: i32, offset: i64) -> bool {
         self.trailing.contains(partition, offset)
     }
 

@@ -10,13 +10,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Peekable;
 
-use super::entry::{DELETED, DigestEntry, Digests, PartitionOffset};
+use super::entry::{DELETED, DigestEntries, DigestEntry, PartitionOffset};
 use super::entry_sorter::{EntrySorter, SortedDigests};
 use super::surplus::Surplus;
 use crate::error::Result;
 
 /// Both sides' records for which no match has been found so far.
-pub(crate) struct Unmatched {
+pub(crate) struct UnmatchedRecords {
     sides: [UnmatchedSide; 2],
     /// Whether both sides are tables, so that all versions of a key are matched together.
     is_by_key: bool,
@@ -42,7 +42,7 @@ pub(crate) struct MatchRound {
     pub(crate) has_progress: bool,
 }
 
-impl Unmatched {
+impl UnmatchedRecords {
     /// `memory` is the bytes of entries that each side may keep in memory.
     pub(crate) fn new(memory: [usize; 2], is_by_key: bool) -> Self {
         let side = |memory| UnmatchedSide {
@@ -55,7 +55,7 @@ impl Unmatched {
     }
 
     /// Adds entries of side 0 or side 1.
-    pub(crate) fn add(&mut self, side: usize, digests: Digests) -> Result<()> {
+    pub(crate) fn add(&mut self, side: usize, digests: DigestEntries) -> Result<()> {
         let side = &mut self.sides[side];
         if let Some(PartitionOffset { partition, offset }) = digests.last_matched {
             side.raise_last_matched(partition, offset);
@@ -73,7 +73,7 @@ impl Unmatched {
 
     /// Runs one round. It drops the records that have a match, and those that retention has
     /// deleted.
-    pub(crate) fn match_up(&mut self) -> Result<MatchRound> {
+    pub(crate) fn remove_matches(&mut self) -> Result<MatchRound> {
         for side in &mut self.sides {
             side.last_matched_before_round = side.last_matched.clone();
         }

@@ -47,7 +47,7 @@ impl Table {
     /// The table's topics, with only the partitions that were read.
     pub(crate) fn layouts(&self) -> Vec<TopicLayout> {
         let layouts = self.selection.topics.iter().map(|(topic, slots)| {
-            let partitions = self.selection.places[slots.clone()].iter().map(|place| place.1);
+            let partitions = self.selection.partitions[slots.clone()].iter().map(|place| place.1);
             TopicLayout::new(topic.name.clone(), partitions.collect())
         });
         layouts.collect()
@@ -86,7 +86,7 @@ impl Table {
     fn slot(&self, topic: &str, partition: i32) -> Slot {
         let topics = &self.selection.topics;
         let topic = topics.partition_point(|(layout, _)| *layout.name < *topic);
-        self.selection.places.partition_point(|&place| place < (topic, partition))
+        self.selection.partitions.partition_point(|&place| place < (topic, partition))
     }
 }
 

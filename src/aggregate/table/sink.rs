@@ -18,8 +18,8 @@ use super::versions::KeyVersions;
 use crate::aggregate::external_map::ExternalMap;
 use crate::batch::{self, HEADER_BYTES, copy_batch_with_records};
 use crate::engine::sink::{
-    Collector, Delivery, Demand, ErasedOutput, ItemSink, JobOutput, Matcher, Next, Pass,
-    RemainingMatches, Sink, SinkReport,
+    Collector, Delivery, ErasedOutput, ItemSink, JobOutput, Matcher, Pass, RemainingMatches, Sink,
+    SinkDemand, SinkReport, SinkState,
 };
 use crate::engine::{MakeSink, Selection, Slot};
 use crate::error::Result;
@@ -189,7 +189,8 @@ impl TableBuilder {
 impl Sink for TableSink {
     fn matcher_and_collector(&self, slot: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
         // With several topics, the topic is part of the key.
-        let topic = (self.selection.topics.len() > 1).then(|| self.selection.places[slot].0 as u32);
+        let topic =
+            (self.selection.topics.len() > 1).then(|| self.selection.partitions[slot].0 as u32);
         (self.matcher.clone(), Box::new(TableCollector::new(slot, topic, self.key_namer.clone())))
     }
 
@@ -221,11 +222,11 @@ impl Sink for TableSink {
     }
 
     /// The sink asks for one pass after another, until one begins with nothing more to read.
-    fn peek(&mut self) -> Next {
+    fn peek(&mut self) -> SinkState {
         match (&self.builder, &self.table) {
-            (Some(_), _) => Next::Pass(Pass::Added),
-            (None, Some(_)) => Next::Item,
-            (None, None) => Next::End,
+            (Some(_), _) => SinkState::Pass(Pass::CatchUp),
+            (None, Some(_)) => SinkState::Item,
+            (None, None) => SinkState::End,
         }
     }
 
@@ -233,11 +234,11 @@ impl Sink for TableSink {
         self.table.is_some()
     }
 
-    fn expect_more(&mut self) {
+    fn expect_catch_up(&mut self) {
         self.expects_more = true;
     }
 
-    fn begin(&mut self, pass: Pass) -> Result<()> {
+    fn begin_pass(&mut self, pass: Pass) -> Result<()> {
         self.pass = pass;
         let has_more = std::mem::take(&mut self.expects_more);
         if !has_more && let Some(builder) = self.builder.take() {
@@ -267,7 +268,7 @@ impl ItemSink<ErasedOutput> for TableSink {
     }
 }
 
-impl Demand for TableSink {
+impl SinkDemand for TableSink {
     fn wants(&self, _: Slot, _: Option<i64>) -> bool {
         self.is_wanted
     }

@@ -12,10 +12,11 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::future::join_all;
+
 use super::coordinator::{GROUPS_PER_REQUEST, fetch_commits};
 use crate::cluster::address::Address;
 use crate::cluster::attempt::Attempt;
-use crate::cluster::join::join_all;
 use crate::cluster::metadata::OFFSETS_TOPIC;
 use crate::cluster::retry::RetryError;
 use crate::cluster::wire::{DescribeClassicGroups, ErrorCode, ListGroups, ListedGroup};

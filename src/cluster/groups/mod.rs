@@ -16,9 +16,10 @@ use std::sync::Arc;
 use coordinator::{GroupDescription, describe_groups};
 use listing::list_groups;
 
+use futures_util::future::join_all;
+
 use super::attempt::{Attempt, with_retries};
 use super::backend::Cluster;
-use super::join::join_all;
 use super::leader_call::PartitionRequest;
 use super::leader_router::LeaderRouter;
 use super::metadata::find_topic;

@@ -32,7 +32,7 @@ use transactions::BatchStatus;
 pub(super) use transactions::TransactionMode;
 pub(super) use unsure_record::UnsureRecord;
 pub(super) use window_batches::{BatchFault, ChunkInfo, WindowBatches, end_offset};
-pub(crate) use window_batches::{corrupt_batch, offsets_out_of_order};
+pub(crate) use window_batches::{batch_error, offsets_out_of_order};
 
 use super::exchange::{Chunk, Read, ReadPurpose};
 use crate::batch::BatchDecoder;
@@ -108,7 +108,7 @@ impl Job {
             {
                 chunk_matcher.transaction = transaction;
                 if let Some((_, cause)) = malformed.filter(|&(at, _)| at == batch.offset()) {
-                    batches.reject(batch, corrupt_batch(cause));
+                    batches.reject(batch, batch_error(cause));
                     break;
                 }
                 let result = match &mut read.purpose {
@@ -117,7 +117,7 @@ impl Job {
                     }
                     ReadPurpose::LateRun(run) if is_visible && !run.is_complete() => {
                         if let Err(cause) = run.extend(batch, &chunk_matcher.range, decoder) {
-                            batches.reject(batch, corrupt_batch(cause));
+                            batches.reject(batch, batch_error(cause));
                             break;
                         }
                         Ok(())

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::epoch_ranges::EpochRanges;
 use super::output::JobOutput;
 use super::transactions::{BatchStatus, TransactionMode, TransactionTracker};
-use crate::batch::{self, Batch, BatchDecoder, Batches, DecodeError, Prefix};
+use crate::batch::{self, Batch, BatchDecoder, BatchPrefix, Batches, DecodeError};
 use crate::batch_id::BatchId;
 use crate::engine::exchange::Chunk;
 use crate::error::{Error, ErrorKind, Limit};
@@ -186,7 +186,7 @@ impl<'a> WindowBatches<'a> {
             let Some(batch) = self.batches.next() else {
                 return self.check_partial_batch().map(|()| None);
             };
-            let batch = batch.map_err(corrupt_batch)?;
+            let batch = batch.map_err(batch_error)?;
             self.check_order(batch)?;
             if batch.last_offset() >= self.window.start {
                 self.find_gaps(batch, decoder);
@@ -196,8 +196,8 @@ impl<'a> WindowBatches<'a> {
             }
             // A batch outside the window needs its CRC checked too, because its header decides what
             // is skipped and which transactions are aborted.
-            batch.check_crc().map_err(corrupt_batch)?;
-            let status = self.transactions.status(batch, decoder).map_err(corrupt_batch)?;
+            batch.check_crc().map_err(batch_error)?;
+            let status = self.transactions.status(batch, decoder).map_err(batch_error)?;
             if batch.last_offset() >= self.window.end && !self.is_highest {
                 break;
             }
@@ -214,7 +214,7 @@ impl<'a> WindowBatches<'a> {
     /// of the window is empty. A legacy batch cannot prove that, since it states only its last
     /// offset.
     fn check_partial_batch(&mut self) -> Result<(), Error> {
-        match Prefix::parse(self.batches.remainder()).map_err(corrupt_batch)? {
+        match BatchPrefix::parse(self.batches.remainder()).map_err(batch_error)? {
             Some(tail) if tail.magic == 2 && tail.offset >= self.window.end => {
                 self.add_gap(self.info.covered.end..self.window.end);
                 self.info.covered.end = self.window.end;
@@ -286,7 +286,7 @@ pub(crate) fn offsets_out_of_order() -> Error {
 /// Converts a batch's decoding error. A size limit or a disabled codec is not reported as
 /// corruption.
 #[cold]
-pub(crate) fn corrupt_batch(cause: DecodeError) -> Error {
+pub(crate) fn batch_error(cause: DecodeError) -> Error {
     match cause {
         DecodeError::TooLarge => Error::past_limit(
             Limit::MaxBatchSize,

@@ -174,10 +174,10 @@ impl ModelBroker {
                 Ok(engine) => engine,
                 Err(error) => return ScanOutcome { error: Some(error), ..run },
             };
-        engine.share(self.verified_batches.clone());
+        engine.share_verified_batches(self.verified_batches.clone());
         #[cfg(feature = "aggregate")]
         if let Some(table) = &self.table {
-            engine.set_collected(table.summary.clone());
+            engine.set_table_summary(table.summary.clone());
         }
         if let Err(error) = self.drive(&mut engine, isolation, records_of, &mut run) {
             engine.fail();

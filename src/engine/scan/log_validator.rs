@@ -8,10 +8,11 @@
 use std::ops::Range;
 
 use super::setup_step::SetupStep;
+use crate::batch_id::BatchId;
 use crate::bounds::Bounds;
 use crate::engine::exchange::ReadPurpose;
 use crate::engine::job::ChunkInfo;
-use crate::engine::skip_index::{BatchId, CheckResult, LogCheck};
+use crate::engine::skip_index::{CheckResult, LogCheck};
 
 /// Runs one partition's log checks, one after another.
 #[derive(Default)]

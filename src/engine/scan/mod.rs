@@ -40,7 +40,7 @@ use time_lookup::LookupStep;
 use super::exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout};
 use super::job::{ChunkInfo, ChunkMatcher, Job, JobOutput, JobResult, TransactionMode, end_offset};
 use super::selection::Selection;
-use super::sink::{Next, Pass, Sink};
+use super::sink::{Pass, Sink, SinkState};
 use super::skip_index::{PartitionRange, SkipIndex, VerifiedBatches};
 use crate::bounds::Bounds;
 use crate::doubt::Doubt;
@@ -91,7 +91,7 @@ impl Scanner {
         for (topic, slots) in &selection.topics {
             let likely = likely_partitions(&query, topic);
             let key_partitions = topic.key_partitions(&query);
-            for &(_, number) in &selection.places[slots.clone()] {
+            for &(_, number) in &selection.partitions[slots.clone()] {
                 let mut part = PartitionScan::new(&query, topic, number)?;
                 part.is_likely = likely.contains(&number);
                 part.is_dormant = key_partitions.as_ref().is_some_and(|it| !it.contains(&number));
@@ -116,7 +116,7 @@ impl Scanner {
     }
 
     /// Replaces the scanner's own cache of verified batches with the client's.
-    pub(super) fn share(&mut self, verified_batches: Arc<VerifiedBatches>) {
+    pub(super) fn share_verified_batches(&mut self, verified_batches: Arc<VerifiedBatches>) {
         self.verified_batches = verified_batches;
     }
 
@@ -182,10 +182,10 @@ impl Scanner {
     ///
     /// In a backward merge, matches from other partitions may yet make the blocked offsets
     /// irrelevant, so that case is left to [`begin_next_pass`](Self::begin_next_pass).
-    pub(super) fn check_for_blocking_error(&self, next: Next, sink: &dyn Sink) -> Result<()> {
+    pub(super) fn check_for_blocking_error(&self, next: SinkState, sink: &dyn Sink) -> Result<()> {
         let slots = match (next, self.query.direction) {
-            (Next::Blocked(slot), Direction::Forward) => slot..slot + 1,
-            (Next::Waiting, _) => 0..self.partitions.len(),
+            (SinkState::Blocked(slot), Direction::Forward) => slot..slot + 1,
+            (SinkState::Waiting, _) => 0..self.partitions.len(),
             _ => return Ok(()),
         };
         let mut wanted = slots.filter(|&slot| sink.wants(slot, None));
@@ -194,13 +194,13 @@ impl Scanner {
 
     /// Called when no request is outstanding and none can be made. Starts the pass that the sink
     /// asks for, or else returns the reason why the scan is stuck.
-    pub(super) fn begin_next_pass(&mut self, next: Next, sink: &mut dyn Sink) -> Result<()> {
+    pub(super) fn begin_next_pass(&mut self, next: SinkState, sink: &mut dyn Sink) -> Result<()> {
         let thresholds = sink.thresholds();
         let planner = self.planner(sink, &thresholds);
         let unfinished = (0..self.partitions.len()).find(|&slot| !planner.is_done(slot));
         let pass = match (next, unfinished) {
-            (Next::Pass(pass), None) => pass,
-            (Next::Blocked(slot), _) => return Err(self.stuck_error(Some(slot))),
+            (SinkState::Pass(pass), None) => pass,
+            (SinkState::Blocked(slot), _) => return Err(self.stuck_error(Some(slot))),
             (_, slot) => return Err(self.stuck_error(slot)),
         };
         let mut is_overtaken = false;
@@ -214,7 +214,7 @@ impl Scanner {
             }
         }
         self.pass = pass;
-        sink.begin(pass)?;
+        sink.begin_pass(pass)?;
         for slot in 0..self.partitions.len() {
             self.partitions[slot].begin_pass(pass, &self.query, sink.wants(slot, None));
             self.feed_sink(slot, sink)?;
@@ -532,7 +532,7 @@ impl Scanner {
         // any.
         part.skip_deleted(|| self.pass != Pass::Live && sink.skip_deleted(slot));
         if part.catch_up.is_due() {
-            sink.expect_more();
+            sink.expect_catch_up();
         }
         let remaining = part.take_remaining_update();
         if let Some(remaining) = remaining {

@@ -16,13 +16,14 @@ use super::read_sizer::ReadSizer;
 use super::resume_tracker::ResumeTracker;
 use super::setup_step::SetupStep;
 use super::time_lookup::{TimeBoundary, TimeLookup};
+use crate::batch_id::BatchId;
 use crate::bounds::Bounds;
 use crate::checkpoint::ResumePoint;
 use crate::engine::exchange::{NO_END, Read, ReadPurpose, TopicLayout};
 use crate::engine::job::{BatchFault, ChunkInfo, JobOutput};
 use crate::engine::sink::{Delivery, Pass, RemainingMatches};
 use crate::engine::skip_index::{
-    BatchId, Candidates, CheckResult, LogCheck, VerifiedBatch, VerifiedBatches,
+    Candidates, CheckResult, LogCheck, VerifiedBatch, VerifiedBatches,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::FRUITLESS_READS;
@@ -281,7 +282,7 @@ impl PartitionScan {
         self.reported_remaining = None;
         match pass {
             Pass::Fixed => self.begin_range(query, None),
-            Pass::Added => match self.catch_up.begin_round(is_wanted) {
+            Pass::CatchUp => match self.catch_up.begin_round(is_wanted) {
                 CatchUpRound::Scan(late) => self.start_range_scan(late),
                 CatchUpRound::AskForEnd => {
                     self.stage =

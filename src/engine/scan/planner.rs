@@ -20,7 +20,7 @@ use super::read_sizer::ReadSize;
 use super::scan_budget::ScanBudget;
 use crate::engine::exchange::{NO_END, Read, ReadPurpose, Slot};
 use crate::engine::job::TransactionMode;
-use crate::engine::sink::{Demand, Pass};
+use crate::engine::sink::{Pass, SinkDemand};
 use crate::limits::{KIB, MIB};
 use crate::query::{Direction, Isolation, Query};
 
@@ -54,7 +54,7 @@ pub(super) struct Planner<'a> {
     pub(super) pass: Pass,
     /// The partition whose job returned most recently.
     pub(super) last_read: Slot,
-    pub(super) sink: &'a dyn Demand,
+    pub(super) sink: &'a dyn SinkDemand,
     /// Each slot's threshold. It is empty if the sink has none.
     pub(super) thresholds: &'a [Option<i64>],
 }

@@ -9,8 +9,8 @@ use super::MakeSink;
 use super::merge_input::MergeItem;
 use super::partition_merge::PartitionMerge;
 use super::{
-    BestMatchTimes, ChunkMatcher, Collector, Demand, ErasedOutput, ItemSink, JobOutput, Matcher,
-    Next, Pass, RemainingMatches, Sink, SinkReport,
+    BestMatchTimes, ChunkMatcher, Collector, ErasedOutput, ItemSink, JobOutput, Matcher, Pass,
+    RemainingMatches, Sink, SinkDemand, SinkReport, SinkState,
 };
 use crate::batch::{self, Batch, BatchDecoder, DecodeError};
 use crate::engine::exchange::Slot;
@@ -121,7 +121,7 @@ impl Sink for BatchSink {
         Ok(())
     }
 
-    fn peek(&mut self) -> Next {
+    fn peek(&mut self) -> SinkState {
         self.merge.peek()
     }
 
@@ -129,7 +129,7 @@ impl Sink for BatchSink {
         self.merge.has_item()
     }
 
-    fn begin(&mut self, pass: Pass) -> Result<()> {
+    fn begin_pass(&mut self, pass: Pass) -> Result<()> {
         self.merge.begin_pass(pass);
         Ok(())
     }
@@ -166,7 +166,7 @@ impl ItemSink<StoredBatch> for BatchSink {
     }
 }
 
-impl Demand for BatchSink {
+impl SinkDemand for BatchSink {
     fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
         self.merge.wants(slot, threshold)
     }

@@ -6,8 +6,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    Collector, Delivery, Demand, ErasedOutput, ItemSink, JobOutput, MakeSink, Matcher, Next, Pass,
-    Reducer, RemainingMatches, Sink, SinkReport,
+    Collector, Delivery, ErasedOutput, ItemSink, JobOutput, MakeSink, Matcher, Pass, Reducer,
+    RemainingMatches, Sink, SinkDemand, SinkReport, SinkState,
 };
 use crate::engine::exchange::Slot;
 use crate::error::Result;
@@ -34,7 +34,7 @@ fn erased_fold(
             make_collector,
             follows: query.follow,
             is_live: false,
-            expects_more: false,
+            expects_catch_up: false,
             partitions: vec![FoldPartition::default(); selection.len()],
             finished: 0,
             waiting: VecDeque::new(),
@@ -51,8 +51,8 @@ struct FoldSink {
     follows: bool,
     /// Whether the scan is past its initial ranges.
     is_live: bool,
-    /// Whether some partition has offsets for a [`Pass::Added`].
-    expects_more: bool,
+    /// Whether some partition has offsets for a [`Pass::CatchUp`].
+    expects_catch_up: bool,
     /// Indexed by slot.
     partitions: Vec<FoldPartition>,
     /// How many partitions have no more matches in this pass.
@@ -110,17 +110,17 @@ impl Sink for FoldSink {
         Ok(())
     }
 
-    fn peek(&mut self) -> Next {
+    fn peek(&mut self) -> SinkState {
         if self.has_item() {
-            Next::Item
+            SinkState::Item
         } else if self.finished < self.partitions.len() {
-            Next::Waiting
+            SinkState::Waiting
         } else if self.follows && !self.is_live {
-            Next::Pass(Pass::Live)
-        } else if self.expects_more {
-            Next::Pass(Pass::Added)
+            SinkState::Pass(Pass::Live)
+        } else if self.expects_catch_up {
+            SinkState::Pass(Pass::CatchUp)
         } else {
-            Next::End
+            SinkState::End
         }
     }
 
@@ -128,14 +128,14 @@ impl Sink for FoldSink {
         !self.waiting.is_empty()
     }
 
-    fn begin(&mut self, pass: Pass) -> Result<()> {
+    fn begin_pass(&mut self, pass: Pass) -> Result<()> {
         self.is_live = pass == Pass::Live;
-        self.expects_more = false;
+        self.expects_catch_up = false;
         Ok(())
     }
 
-    fn expect_more(&mut self) {
-        self.expects_more = true;
+    fn expect_catch_up(&mut self) {
+        self.expects_catch_up = true;
     }
 
     fn add_partition(&mut self) {
@@ -162,7 +162,7 @@ impl ItemSink<ErasedOutput> for FoldSink {
     }
 }
 
-impl Demand for FoldSink {
+impl SinkDemand for FoldSink {
     fn waiting_bytes(&self) -> usize {
         self.waiting_bytes
     }

@@ -34,8 +34,8 @@ pub(crate) use fold_sink::{accumulator, fold};
 pub(crate) use record_sink::{records, records_and_markers};
 pub use reducer::Reducer;
 pub(crate) use traits::{
-    BestMatchTimes, Delivery, Demand, ItemSink, MakeSink, Next, Pass, RemainingMatches, Sink,
-    SinkReport,
+    BestMatchTimes, Delivery, ItemSink, MakeSink, Pass, RemainingMatches, Sink, SinkDemand,
+    SinkReport, SinkState,
 };
 
 pub(crate) use super::job::{ChunkMatcher, Collector, ErasedOutput, JobOutput, Matcher};

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use super::heap_key::HeapKey;
 use super::merge_input::{MergeInput, MergeItem, least_time_of_first};
-use super::{BestMatchTimes, Delivery, Demand, Next, Pass, RemainingMatches, SinkReport};
+use super::{BestMatchTimes, Delivery, Pass, RemainingMatches, SinkDemand, SinkReport, SinkState};
 use crate::engine::exchange::Slot;
 use crate::engine::job::UnsureRecord;
 use crate::query::{Direction, Query};
@@ -211,10 +211,10 @@ impl<T: MergeItem> PartitionMerge<T> {
         self.enqueue(slot);
     }
 
-    /// What comes next. [`Next::End`] means the end of the section.
+    /// What comes next. [`SinkState::End`] means the end of the section.
     #[inline]
-    pub(super) fn peek(&mut self) -> Next {
-        if self.has_next() { Next::Item } else { self.refresh_heap() }
+    pub(super) fn peek(&mut self) -> SinkState {
+        if self.has_next() { SinkState::Item } else { self.refresh_heap() }
     }
 
     /// A cheap test for whether [`take`](Self::take) would return a match. With a separate limit
@@ -227,7 +227,7 @@ impl<T: MergeItem> PartitionMerge<T> {
     /// Removes and returns the next match, if it is known.
     #[inline]
     pub(super) fn take(&mut self) -> Option<T> {
-        while self.peek() == Next::Item {
+        while self.peek() == SinkState::Item {
             let (slot, item) = if self.ranking.is_none() { self.pop() } else { self.pop_ranked() }?;
             self.taken += 1;
             let input = &mut self.inputs[slot];
@@ -327,7 +327,7 @@ impl<T: MergeItem> PartitionMerge<T> {
     }
 
     /// Updates stale bounds at the top of the heap, until the top is a match or a current bound.
-    fn refresh_heap(&mut self) -> Next {
+    fn refresh_heap(&mut self) -> SinkState {
         while !self.is_full() {
             let top = self.heap.peek().copied();
             if self.others_bound > top {
@@ -340,27 +340,27 @@ impl<T: MergeItem> PartitionMerge<T> {
             let Some(top) = top else { return self.state_when_empty() };
             let slot = top.slot(self.direction);
             if top.is_match() {
-                return Next::Item;
+                return SinkState::Item;
             }
             if self.heap_key(slot) == Some(top) {
-                return Next::Blocked(slot);
+                return SinkState::Blocked(slot);
             }
             self.heap.pop();
             self.inputs[slot].is_in_heap = false;
             self.enqueue(slot);
         }
-        Next::End
+        SinkState::End
     }
 
     /// What comes next once the heap is empty.
-    fn state_when_empty(&self) -> Next {
+    fn state_when_empty(&self) -> SinkState {
         let mut open = self.inputs.iter().filter(|input| input.accepted < self.limits.per_input);
         match (self.follows, self.is_live) {
-            (true, false) if open.next().is_some() => Next::Pass(Pass::Live),
+            (true, false) if open.next().is_some() => SinkState::Pass(Pass::Live),
             (true, true) if open.any(|input| input.remaining != RemainingMatches::Finished) => {
-                Next::Waiting
+                SinkState::Waiting
             }
-            _ => Next::End,
+            _ => SinkState::End,
         }
     }
 
@@ -464,7 +464,7 @@ impl<T: MergeItem> PartitionMerge<T> {
     }
 }
 
-impl<T: MergeItem> Demand for PartitionMerge<T> {
+impl<T: MergeItem> SinkDemand for PartitionMerge<T> {
     fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
         let input = &self.inputs[slot];
         // Further matches would queue behind one that is already too early for the answer.

@@ -21,8 +21,8 @@ use super::pending_sections::PendingSections;
 use super::record_collector::{RecordCollector, RecordMatches};
 use super::sections::Sections;
 use super::{
-    BestMatchTimes, Collector, Delivery, Demand, ItemSink, JobOutput, Matcher, Next, Pass,
-    RemainingMatches, Sink, SinkReport,
+    BestMatchTimes, Collector, Delivery, ItemSink, JobOutput, Matcher, Pass, RemainingMatches,
+    Sink, SinkDemand, SinkReport, SinkState,
 };
 use crate::engine::exchange::Slot;
 use crate::engine::job::UnsureRecord;
@@ -60,8 +60,8 @@ struct RecordSink {
     /// The bytes that `pending` may use before it defers sections to another pass.
     max_pending_bytes: usize,
     pass: Pass,
-    /// Whether some partition has offsets for a [`Pass::Added`].
-    expects_more: bool,
+    /// Whether some partition has offsets for a [`Pass::CatchUp`].
+    expects_catch_up: bool,
     /// Whether the open sections wait for such a pass.
     is_held: bool,
     /// Whether the current section has too many matches to be held.
@@ -94,7 +94,7 @@ impl RecordSink {
             section: None,
             merge,
             pass: Pass::Fixed,
-            expects_more: false,
+            expects_catch_up: false,
             is_held: false,
             is_too_large: false,
             has_matches: false,
@@ -126,7 +126,7 @@ impl RecordSink {
     /// Whether a match could turn out not to be its key's latest. With an upper bound, a partition
     /// may also have to be read further than the merge needs, to check for compacted versions.
     fn needs_hold(&self) -> bool {
-        (self.expects_more && self.query.seeks_latest())
+        (self.expects_catch_up && self.query.seeks_latest())
             || (self.pass == Pass::Fixed && self.query.is_as_of_bound())
     }
 
@@ -151,7 +151,7 @@ impl RecordSink {
     /// offsets. In a backward scan they would be out of order, so a key that has been found gets
     /// none.
     fn wants_more(&self) -> bool {
-        self.expects_more
+        self.expects_catch_up
             && !self.merge.is_full()
             && (self.query.keys.is_none() || self.merge.has_no_match())
     }
@@ -308,7 +308,7 @@ impl Sink for RecordSink {
     fn accept(&mut self, slot: Slot, _: Range<i64>, mut output: JobOutput) -> Result<()> {
         let mut matches: RecordMatches = output.take().unwrap_or_default();
         self.has_matches |= !matches.records.is_empty();
-        self.is_scattered |= self.pass == Pass::Added && !matches.records.is_empty();
+        self.is_scattered |= self.pass == Pass::CatchUp && !matches.records.is_empty();
         if self.query.direction == Direction::Backward {
             matches.records.reverse();
             matches.key_numbers.reverse();
@@ -325,8 +325,8 @@ impl Sink for RecordSink {
         Ok(())
     }
 
-    fn expect_more(&mut self) {
-        self.expects_more = true;
+    fn expect_catch_up(&mut self) {
+        self.expects_catch_up = true;
         let has_begun = self.merge.taken() > 0 || self.merge.is_full() || self.is_too_large;
         if !self.is_held && !has_begun && self.needs_hold() {
             self.hold();
@@ -356,17 +356,17 @@ impl Sink for RecordSink {
         Ok(())
     }
 
-    fn peek(&mut self) -> Next {
+    fn peek(&mut self) -> SinkState {
         while let Some(section) = self.section {
             match self.merge.peek() {
-                Next::End if self.wants_more() && self.sections.count == 1 => {
-                    return Next::Pass(Pass::Added);
+                SinkState::End if self.wants_more() && self.sections.count == 1 => {
+                    return SinkState::Pass(Pass::CatchUp);
                 }
-                Next::End if self.wants_more() => self.hold(),
-                Next::End => {
+                SinkState::End if self.wants_more() => self.hold(),
+                SinkState::End => {
                     self.end_section(section);
                     if self.sections.count == 1 || self.merge.is_limit_met() {
-                        return Next::End;
+                        return SinkState::End;
                     }
                     self.next_section();
                 }
@@ -374,10 +374,10 @@ impl Sink for RecordSink {
             }
         }
         if self.is_held {
-            return Next::Pass(Pass::Added);
+            return SinkState::Pass(Pass::CatchUp);
         }
         let has_deferred = self.pending.open.end < self.sections.count;
-        if has_deferred { Next::Pass(Pass::Fixed) } else { Next::End }
+        if has_deferred { SinkState::Pass(Pass::Fixed) } else { SinkState::End }
     }
 
     #[inline]
@@ -385,17 +385,17 @@ impl Sink for RecordSink {
         self.merge.has_item()
     }
 
-    fn begin(&mut self, pass: Pass) -> Result<()> {
+    fn begin_pass(&mut self, pass: Pass) -> Result<()> {
         self.pass = pass;
         self.merge.begin_pass(pass);
-        let has_more = std::mem::take(&mut self.expects_more);
+        let has_more = std::mem::take(&mut self.expects_catch_up);
         match pass {
             Pass::Fixed => self.open_from(self.pending.open.end),
-            Pass::Added if self.is_held && !has_more => self.start_section(),
-            Pass::Added if self.is_held && self.query.direction == Direction::Backward => {
+            Pass::CatchUp if self.is_held && !has_more => self.start_section(),
+            Pass::CatchUp if self.is_held && self.query.direction == Direction::Backward => {
                 self.pending.expect_newer();
             }
-            Pass::Added | Pass::Live => {}
+            Pass::CatchUp | Pass::Live => {}
         }
         Ok(())
     }
@@ -424,7 +424,7 @@ impl Sink for RecordSink {
     }
 
     fn thresholds(&mut self) -> Vec<Option<i64>> {
-        if !self.merge.is_by_latest_time() || self.pass == Pass::Added {
+        if !self.merge.is_by_latest_time() || self.pass == Pass::CatchUp {
             return Vec::new();
         }
         let by_scope: Vec<_> =
@@ -456,7 +456,7 @@ impl ItemSink<Record> for RecordSink {
         if self.sections.count == 1 {
             return self.merge.take();
         }
-        while self.peek() == Next::Item {
+        while self.peek() == SinkState::Item {
             if let Some(record) = self.merge.take() {
                 // Start the next section now, so that `has_item` does not report a pause between
                 // two keys.
@@ -468,7 +468,7 @@ impl ItemSink<Record> for RecordSink {
     }
 }
 
-impl Demand for RecordSink {
+impl SinkDemand for RecordSink {
     fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
         self.merge.wants(slot, threshold)
             || (!self.merge.is_limit_met() && self.pending.wants(slot, &self.sections))

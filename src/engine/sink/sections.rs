@@ -44,7 +44,7 @@ impl Sections {
     /// The scope of a partition's topic.
     #[inline]
     pub(super) fn scope_of(&self, slot: Slot) -> usize {
-        if self.scopes == 1 { 0 } else { self.selection.places[slot].0 }
+        if self.scopes == 1 { 0 } else { self.selection.partitions[slot].0 }
     }
 
     /// The section that merges a key's matches from this partition.

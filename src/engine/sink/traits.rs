@@ -21,7 +21,7 @@ pub(crate) type MakeSink<T> =
 
 /// What a sink can deliver next, or what it is waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Next {
+pub(crate) enum SinkState {
     /// An item is ready.
     Item,
     /// Nothing can be delivered until more is known about this partition, which may hold the next
@@ -40,9 +40,9 @@ pub(crate) enum Next {
 pub(crate) enum Pass {
     /// Reads the ranges that were fixed when the scan started.
     Fixed,
-    /// Reads the offsets that partitions have [announced](Sink::expect_more) since. There may be
+    /// Reads the offsets that partitions have [announced](Sink::expect_catch_up) since. There may be
     /// none, so a sink can also ask for this pass just to learn that the previous one is complete.
-    Added,
+    CatchUp,
     /// Follows the logs, and reads new records as they are written.
     Live,
 }
@@ -104,7 +104,7 @@ pub(crate) struct BestMatchTimes {
 
 /// What a sink still wants, which is all that the planner may know about it. The default methods
 /// describe a sink that wants everything.
-pub(crate) trait Demand {
+pub(crate) trait SinkDemand {
     /// Whether another match from this partition could enter the answer, given the partition's
     /// entry in [`Sink::thresholds`].
     fn wants(&self, _: Slot, _threshold: Option<i64>) -> bool {
@@ -139,7 +139,7 @@ pub(crate) trait Demand {
 }
 
 /// A sink as the scanner sees it.
-pub(crate) trait Sink: Demand + Send + Sync {
+pub(crate) trait Sink: SinkDemand + Send + Sync {
     /// The matcher and a new collector for one job of this partition.
     fn matcher_and_collector(&self, slot: Slot) -> (Arc<Matcher>, Box<dyn Collector>);
 
@@ -150,7 +150,7 @@ pub(crate) trait Sink: Demand + Send + Sync {
     fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()>;
 
     /// Does any work that is needed to tell what comes next.
-    fn peek(&mut self) -> Next;
+    fn peek(&mut self) -> SinkState;
 
     /// A cheap test for a ready item. It may be false even though [`peek`](Self::peek) would find
     /// one.
@@ -158,7 +158,7 @@ pub(crate) trait Sink: Demand + Send + Sync {
 
     /// Starts the pass that the sink asked for. The scanner then calls
     /// [`set_remaining`](Self::set_remaining) for every partition.
-    fn begin(&mut self, pass: Pass) -> Result<()>;
+    fn begin_pass(&mut self, pass: Pass) -> Result<()>;
 
     /// Adds a slot, for a partition that a followed topic has gained.
     fn add_partition(&mut self);
@@ -180,10 +180,10 @@ pub(crate) trait Sink: Demand + Send + Sync {
         None
     }
 
-    /// Announces that some partition has offsets for a [`Pass::Added`], which the sink may ask for.
+    /// Announces that some partition has offsets for a [`Pass::CatchUp`], which the sink may ask for.
     /// These are records that were written after the scan met a gap, or a part of a range that was
     /// postponed.
-    fn expect_more(&mut self) {}
+    fn expect_catch_up(&mut self) {}
 
     /// Reports that retention has deleted a partition's next offsets. Returns whether the scan may
     /// continue past them. If not, the scan fails when it needs them.

@@ -7,7 +7,7 @@ use super::model::encode::V2;
 use super::{ModelBroker, ModelLog, answer, positions, run, topic};
 use crate::batch::{BatchDecoder, Codec, DecodeError};
 use crate::engine::Chunk;
-use crate::engine::job::{TransactionMode, WindowBatches, corrupt_batch};
+use crate::engine::job::{TransactionMode, WindowBatches, batch_error};
 use crate::error::{ErrorKind, Limit};
 use crate::query::{Filter, Isolation, Partitioner, Query};
 
@@ -163,10 +163,7 @@ fn damage_past_the_end_of_the_range_does_not_count() {
 #[test]
 fn a_missing_codec_or_a_limit_is_not_called_corruption() {
     let causes = [DecodeError::CodecDisabled(Codec::Zstd), DecodeError::TooLarge];
-    assert_eq!(
-        causes.map(|it| corrupt_batch(it).kind()),
-        [ErrorKind::Unsupported, ErrorKind::Limit]
-    );
+    assert_eq!(causes.map(|it| batch_error(it).kind()), [ErrorKind::Unsupported, ErrorKind::Limit]);
 }
 
 #[test]

@@ -8,7 +8,7 @@
 use std::time::{Duration, Instant};
 
 use super::side::Side;
-use crate::aggregate::diff::{Balance, Digester, Surplus, Unmatched};
+use crate::aggregate::diff::{BucketSums, Digester, Surplus, UnmatchedRecords};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::sleep;
 
@@ -45,38 +45,38 @@ impl Comparison {
             return Err(Error::new(ErrorKind::InvalidQuery, "a comparison cannot follow"));
         }
         let is_by_key = self.sides.iter().all(|side| side.query.is_table);
-        let mut balance = Balance::new(self.digesters(), is_by_key);
+        let mut bucket_sums = BucketSums::new(self.digesters(), is_by_key);
         for (index, side) in self.sides.iter_mut().enumerate() {
-            side.sum_digests(index, &mut balance).await?;
+            side.sum_digests(index, &mut bucket_sums).await?;
         }
-        if balance.is_even() {
+        if bucket_sums.is_all_zero() {
             return Ok(Default::default());
         }
 
         let memory = self.sides.each_ref().map(|side| side.query.memory / 16);
-        let mut unmatched = Unmatched::new(memory, is_by_key);
+        let mut unmatched = UnmatchedRecords::new(memory, is_by_key);
         for (index, side) in self.sides.iter().enumerate() {
-            let reducer = balance.digesting_uneven(index);
+            let reducer = bucket_sums.differing_records_reducer(index);
             side.fold_again(reducer, |digests| unmatched.add(index, digests)).await?;
         }
-        self.match_with_new_records(&balance, &mut unmatched).await?;
+        self.match_with_new_records(&bucket_sums, &mut unmatched).await?;
         unmatched.into_surplus()
     }
 
     /// Goes on until nothing is unmatched, or there has been no progress for `max_lag`.
     async fn match_with_new_records(
         &mut self,
-        balance: &Balance,
-        unmatched: &mut Unmatched,
+        bucket_sums: &BucketSums,
+        unmatched: &mut UnmatchedRecords,
     ) -> Result<()> {
         let may_grow = self.sides.iter().any(Side::may_grow);
         let mut last_progress = Instant::now();
         let mut pause = FIRST_PAUSE;
         loop {
             for (index, side) in self.sides.iter_mut().enumerate() {
-                self.is_live |= side.read_added(index, balance, unmatched).await?;
+                self.is_live |= side.read_added(index, bucket_sums, unmatched).await?;
             }
-            let round = unmatched.match_up()?;
+            let round = unmatched.remove_matches()?;
             if round.has_progress {
                 last_progress = Instant::now();
             }

@@ -249,7 +249,7 @@ impl Fetching {
                     is_in_first: self.side == 0,
                     is_repeat: surplus.is_repeat(record.partition(), record.offset()),
                     is_pending: self.is_live
-                        && surplus.is_last(record.partition(), record.offset()),
+                        && surplus.is_trailing(record.partition(), record.offset()),
                     record,
                 })));
             }

@@ -6,7 +6,7 @@ use std::slice;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use crate::aggregate::diff::{Balance, Digests, Sums, Surplus, Unmatched};
+use crate::aggregate::diff::{BucketSums, DigestEntries, DigestList, Surplus, UnmatchedRecords};
 use crate::aggregate::table::Table;
 use crate::engine::MakeSink;
 use crate::engine::sink::{self, Reducer};
@@ -55,8 +55,12 @@ impl Side {
         }
     }
 
-    /// Fixes the side's range, and adds the digests of all its records to `balance`.
-    pub(super) async fn sum_digests(&mut self, side: usize, balance: &mut Balance) -> Result<()> {
+    /// Fixes the side's range, and adds the digests of all its records to `bucket_sums`.
+    pub(super) async fn sum_digests(
+        &mut self,
+        side: usize,
+        bucket_sums: &mut BucketSums,
+    ) -> Result<()> {
         let mut query = self.query.clone();
         if query.is_table {
             query.check_for_fold()?;
@@ -64,11 +68,13 @@ impl Side {
             query = query.reading_table();
         }
         let mut records = 0;
-        let summary =
-            self.fold(self.scan(query, sink::fold(balance.summing(side)))?, |sums: Sums| {
-                records += balance.enter(&sums, side);
+        let summary = self.fold(
+            self.scan(query, sink::fold(bucket_sums.all_digests_reducer(side)))?,
+            |digests: DigestList| {
+                records += bucket_sums.add_digests(&digests, side);
                 Ok(())
-            });
+            },
+        );
         self.summary = summary.await?;
         self.records = records;
         let is_open = |part: &&PartitionSummary| {
@@ -82,8 +88,8 @@ impl Side {
     /// Folds the same range again, and gives each accumulator to `take`.
     pub(super) async fn fold_again(
         &self,
-        reducer: Reducer<Digests>,
-        take: impl FnMut(Digests) -> Result<()>,
+        reducer: Reducer<DigestEntries>,
+        take: impl FnMut(DigestEntries) -> Result<()>,
     ) -> Result<()> {
         let ranges = self.summary.partitions.iter().map(|part| (part.partition, part.range()));
         let query = match self.table {
@@ -102,8 +108,8 @@ impl Side {
     pub(super) async fn read_added(
         &mut self,
         side: usize,
-        balance: &Balance,
-        unmatched: &mut Unmatched,
+        bucket_sums: &BucketSums,
+        unmatched: &mut UnmatchedRecords,
     ) -> Result<bool> {
         if self.unread.is_empty() {
             return Ok(false);
@@ -111,8 +117,8 @@ impl Side {
         let mut query = self.query.clone().without_range(Direction::Forward);
         // A version that fails a table's filters takes its key out of the table.
         let is_table = std::mem::take(&mut query.is_table);
-        let reducer =
-            balance.digesting_added(side, is_table.then(|| std::mem::take(&mut query.filters)));
+        let reducer = bucket_sums
+            .added_records_reducer(side, is_table.then(|| std::mem::take(&mut query.filters)));
         for (&partition, &offset) in &self.unread {
             query = query.partitions([partition]).start_in(partition, offset);
         }

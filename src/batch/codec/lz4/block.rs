@@ -19,7 +19,7 @@ const MAX_DISTANCE: usize = u16::MAX as usize;
 
 /// The fast path sees the output as an array of this size, so that the compiler can drop bounds
 /// checks. It starts no sequence in the array's last [`MARGIN_BYTES`].
-pub(super) const WINDOW_BYTES: usize = 2 * MAX_DISTANCE + MARGIN_BYTES;
+pub(super) const FAST_PATH_BYTES: usize = 2 * MAX_DISTANCE + MARGIN_BYTES;
 const MARGIN_BYTES: usize = 128;
 
 #[derive(Debug, PartialEq, Eq)]
@@ -36,7 +36,8 @@ pub(super) fn decompress(
     mut filled: usize,
 ) -> Result<usize, BlockError> {
     loop {
-        let start = filled.saturating_sub(MAX_DISTANCE).min(out.len().saturating_sub(WINDOW_BYTES));
+        let start =
+            filled.saturating_sub(MAX_DISTANCE).min(out.len().saturating_sub(FAST_PATH_BYTES));
         if let Some(array) = out[start..].first_chunk_mut() {
             (block, filled) = decode_short_sequences(block, array, filled - start);
             filled += start;
@@ -67,11 +68,11 @@ pub(super) fn decompress(
 #[inline]
 fn decode_short_sequences<'a>(
     mut block: &'a [u8],
-    array: &mut [u8; WINDOW_BYTES],
+    array: &mut [u8; FAST_PATH_BYTES],
     mut filled: usize,
 ) -> (&'a [u8], usize) {
     while let Some(bytes) = block.first_chunk::<56>()
-        && filled < WINDOW_BYTES - MARGIN_BYTES
+        && filled < FAST_PATH_BYTES - MARGIN_BYTES
     {
         let byte = |at: usize| usize::from(bytes[at]);
         let literals = byte(0) >> 4;
@@ -107,7 +108,7 @@ fn decode_short_sequences<'a>(
 
 /// Copies 32 bytes. `copy_within` is not always inlined, and then it calls `memmove`.
 #[inline(always)]
-fn copy_32(array: &mut [u8; WINDOW_BYTES], from: usize, to: usize) {
+fn copy_32(array: &mut [u8; FAST_PATH_BYTES], from: usize, to: usize) {
     let mut bytes = [0; 32];
     bytes.copy_from_slice(&array[from..from + 32]);
     array[to..to + 32].copy_from_slice(&bytes);
@@ -174,7 +175,7 @@ mod tests {
             let bytes = sample(&mut random);
             let block = lz4_flex::block::compress(&bytes);
             for capacity in
-                [bytes.len(), bytes.len().max(WINDOW_BYTES), 2 * WINDOW_BYTES + bytes.len()]
+                [bytes.len(), bytes.len().max(FAST_PATH_BYTES), 2 * FAST_PATH_BYTES + bytes.len()]
             {
                 let mut out = vec![0; capacity];
                 assert_eq!(decompress(&block, &mut out, 0), Ok(bytes.len()));
@@ -208,11 +209,11 @@ mod tests {
     #[test]
     fn the_fast_path_takes_the_longest_short_sequences_up_to_its_margin() {
         let sequence = [&[0xff, 48 - 15][..], &[7; 48], &[0x2c, 0x01, 64 - 19]].concat();
-        let block = sequence.repeat(2 * WINDOW_BYTES / (48 + 64));
-        let mut array = Box::new([0; WINDOW_BYTES]);
+        let block = sequence.repeat(2 * FAST_PATH_BYTES / (48 + 64));
+        let mut array = Box::new([0; FAST_PATH_BYTES]);
         for start in 300..300 + 48 + 64 {
             let (_, filled) = decode_short_sequences(&block, &mut array, start);
-            assert!((WINDOW_BYTES - MARGIN_BYTES..=WINDOW_BYTES).contains(&filled));
+            assert!((FAST_PATH_BYTES - MARGIN_BYTES..=FAST_PATH_BYTES).contains(&filled));
         }
     }
 
@@ -220,7 +221,7 @@ mod tests {
     fn a_match_must_start_inside_the_output() {
         for (distance, expected) in [(0, None), (1, Some(65)), (4, Some(65)), (5, None)] {
             let block = [&[0x10, b'd', distance, 0, 0xf0, 42][..], &[b'z'; 57]].concat();
-            let mut out = vec![b'a'; WINDOW_BYTES];
+            let mut out = vec![b'a'; FAST_PATH_BYTES];
             assert_eq!(decompress(&block, &mut out, 3).ok(), expected, "{distance}");
         }
     }

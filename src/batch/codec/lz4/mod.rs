@@ -73,7 +73,7 @@ fn decompress_block(
 ) -> Result<(), DecodeError> {
     // The fast path needs this much space. Near the buffer's limit it is refused, and the slow path
     // does the work.
-    let _ = output.reserve(block::WINDOW_BYTES);
+    let _ = output.reserve(block::FAST_PATH_BYTES);
     let history = if is_independent { 0 } else { output.filled().len() };
     loop {
         match block::decompress(block, output.spare_with_history(history), history) {
