@@ -1,4 +1,4 @@
-//! A client's settings.
+//! [`ClientBuilder`], which collects a client's settings and connects it.
 
 use std::time::Duration;
 
@@ -13,8 +13,9 @@ use super::tunnels::{Mapping, Tunnels};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::{PoolLimits, SpawnBlocking};
 
-/// kseek's own properties. The registry reads the fifth, and the command the last two.
-const OWN_KEYS: [&str; 7] = [
+/// Every valid `kseek.*` property. The last three are read elsewhere: by the schema registry's
+/// client, and by the code that chooses decoders.
+const KSEEK_KEYS: [&str; 7] = [
     MAP_BROKER,
     VIA_BOOTSTRAP,
     SOCKS5,
@@ -34,17 +35,23 @@ const TRUST_TIME_LOOKUP: &str = "kseek.trust.time.lookup";
 pub struct ClientBuilder {
     config: Config,
     limits: PoolLimits,
-    /// The first address that was malformed.
-    fault: Option<Error>,
+    /// The error for the first malformed address. The setters cannot fail, so `connect` returns it.
+    first_error: Option<Error>,
 }
 
 impl Client {
     /// Starts to set up a client with these bootstrap addresses: each is `host:port`, a host whose
     /// port is 9092, or several of those with commas between.
     pub fn builder(brokers: impl IntoIterator<Item = impl AsRef<str>>) -> ClientBuilder {
-        let (config, limits, fault) = Default::default();
-        let builder = ClientBuilder { config, limits, fault };
-        brokers.into_iter().fold(builder, |builder, list| builder.add_bootstrap(list.as_ref()))
+        let mut builder = ClientBuilder {
+            config: Config::default(),
+            limits: PoolLimits::default(),
+            first_error: None,
+        };
+        for list in brokers {
+            builder = builder.add_bootstrap(list.as_ref());
+        }
+        builder
     }
 }
 
@@ -55,17 +62,19 @@ impl ClientBuilder {
     /// `kseek.socks5`, `kseek.map.broker` (`FROM=TO`, with commas between several),
     /// `kseek.via.bootstrap` and `kseek.trust.time.lookup` stand for the methods of those names.
     ///
-    /// This reads the files that they name.
+    /// This reads the files that the properties name, such as key stores.
     ///
     /// # Errors
     ///
-    /// If a setting is malformed, cannot be honoured, or needs a feature that is off.
-    /// Settings that do not concern a reader are ignored.
+    /// If a setting is malformed, cannot be honoured, or needs a feature that is off. Settings that
+    /// do not affect reading records are ignored.
     pub fn properties(mut self, properties: &Properties) -> Result<Self> {
         if let Some(security) = Security::from_properties(properties)? {
-            (self.config.tls, self.config.sasl) = (security.tls, security.sasl);
+            self.config.tls = security.tls;
+            self.config.sasl = security.sasl;
         }
-        // An application's id often has a placeholder that only it can fill in, and matters little.
+        // An application's `client.id` often has a placeholder that only the application can fill
+        // in. The id matters little, so it is then skipped.
         if let Some(id) = properties.get("client.id").filter(|id| !id.is_empty())
             && properties.check(&["client.id"]).is_ok()
         {
@@ -78,7 +87,7 @@ impl ClientBuilder {
         properties.check(&["kseek."])?;
         for (key, value) in properties.iter() {
             if key.starts_with("kseek.") && !value.is_empty() {
-                self.own_property(key, value)
+                self.set_kseek_property(key, value)
                     .map_err(|why| Error::new(ErrorKind::Config, format!("{key}: {why}")))?;
             }
         }
@@ -103,7 +112,7 @@ impl ClientBuilder {
     ///
     /// A `from` without a port matches any port, and a `to` without one keeps it.
     pub fn map_broker(mut self, from: impl AsRef<str>, to: impl AsRef<str>) -> Self {
-        let mapping = self.or_fault(Mapping::new(from.as_ref(), to.as_ref()));
+        let mapping = self.defer_error(Mapping::new(from.as_ref(), to.as_ref()));
         self.config.tunnels.mappings.extend(mapping);
         self
     }
@@ -119,7 +128,7 @@ impl ClientBuilder {
     /// `socks5://` or `socks5h://` URL, whose login is percent-encoded. The default port is 1080.
     /// The proxy resolves the brokers' names.
     pub fn socks5(mut self, proxy: impl AsRef<str>) -> Self {
-        self.config.tunnels.socks5 = self.or_fault(Tunnels::proxy(proxy.as_ref()));
+        self.config.tunnels.socks5 = self.defer_error(Tunnels::proxy(proxy.as_ref()));
         self
     }
 
@@ -142,7 +151,7 @@ impl ClientBuilder {
         self
     }
 
-    /// Takes every broker's word for the first offset at a time, which saves reading.
+    /// Trusts every broker's answer for the first offset at a time, which saves reading records.
     ///
     /// By default Redpanda is not asked, and Kafka's answer is checked on a tiered topic that has
     /// lost its oldest records. Both can name an offset that is too late if timestamps are out of
@@ -154,7 +163,7 @@ impl ClientBuilder {
     }
 
     /// The most threads to decode on, for all of the client's scans together. With 0, decoding and
-    /// filters run on the callers' own.
+    /// filters run on the threads that poll the scans.
     ///
     /// The default is one for each core, up to 8, unless a [query](crate::Query::threads) asks for
     /// more. They start when a scan proves long, and end after 10 seconds with nothing to do.
@@ -163,8 +172,9 @@ impl ClientBuilder {
         self
     }
 
-    /// The memory for reads under way and matches that wait, which the running scans share evenly.
-    /// Each can still read one batch at a time, whatever its size.
+    /// The memory, in bytes, for reads in progress and for matches that wait to be returned. The
+    /// running scans share it evenly. Each scan can still read one batch at a time, whatever its
+    /// size.
     ///
     /// The default is 256 MiB, unless a [query](crate::Query::memory) asks for more. A table's
     /// keys, and the matches that a look-up of many keys holds, are bounded for each scan alone.
@@ -185,13 +195,14 @@ impl ClientBuilder {
         self.connect_with(has_threads.then_some(tasks::spawn_blocking)).await
     }
 
-    /// With no `spawn_blocking`, a scan may block the thread that polls it.
+    /// Connects, with `spawn_blocking` to run blocking work. Without it, a scan may block the
+    /// thread that polls it.
     pub(crate) async fn connect_with(
         self,
         spawn_blocking: Option<SpawnBlocking>,
     ) -> Result<Client> {
-        if let Some(fault) = self.fault {
-            return Err(fault);
+        if let Some(first_error) = self.first_error {
+            return Err(first_error);
         }
         if self.config.bootstrap.is_empty() {
             return Err(Error::new(ErrorKind::Config, "no bootstrap broker was given"));
@@ -199,8 +210,10 @@ impl ClientBuilder {
         Client::connect(self.config, self.limits, spawn_blocking).await
     }
 
-    fn own_property(&mut self, key: &str, value: &str) -> Result<(), String> {
-        let switch = || value.to_ascii_lowercase().parse().map_err(|_| "expected true or false");
+    /// Applies one `kseek.*` property. Fails if the value is malformed or the key is unknown.
+    fn set_kseek_property(&mut self, key: &str, value: &str) -> Result<(), String> {
+        let parse_bool =
+            || value.to_ascii_lowercase().parse().map_err(|_| "expected true or false");
         let tunnels = &mut self.config.tunnels;
         match key {
             MAP_BROKER => {
@@ -211,12 +224,15 @@ impl ClientBuilder {
                     tunnels.mappings.push(Mapping::new(from, to).map_err(|it| it.to_string())?);
                 }
             }
-            VIA_BOOTSTRAP => tunnels.via_bootstrap = switch()?,
+            VIA_BOOTSTRAP => tunnels.via_bootstrap = parse_bool()?,
             SOCKS5 => tunnels.socks5 = Some(Tunnels::proxy(value).map_err(|it| it.to_string())?),
-            TRUST_TIME_LOOKUP => self.config.trusts_time_lookup = switch()?,
-            _ if OWN_KEYS.contains(&key) => {}
+            TRUST_TIME_LOOKUP => self.config.trusts_time_lookup = parse_bool()?,
+            _ if KSEEK_KEYS.contains(&key) => {}
             _ => {
-                return Err(format!("there is no such setting; there are {}", OWN_KEYS.join(", ")));
+                return Err(format!(
+                    "there is no such setting; there are {}",
+                    KSEEK_KEYS.join(", ")
+                ));
             }
         }
         Ok(())
@@ -224,13 +240,21 @@ impl ClientBuilder {
 
     fn add_bootstrap(mut self, list: &str) -> Self {
         for text in list.split(',').filter(|text| !text.trim().is_empty()) {
-            let address = self.or_fault(text.parse::<Address>());
+            let address = self.defer_error(text.parse::<Address>());
             self.config.bootstrap.extend(address);
         }
         self
     }
 
-    fn or_fault<T>(&mut self, parsed: Result<T>) -> Option<T> {
-        parsed.map_err(|error| self.fault.get_or_insert(error)).ok()
+    /// Returns the parsed value, or else keeps the error for `connect` unless an earlier one is
+    /// kept.
+    fn defer_error<T>(&mut self, parsed: Result<T>) -> Option<T> {
+        match parsed {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.first_error.get_or_insert(error);
+                None
+            }
+        }
     }
 }

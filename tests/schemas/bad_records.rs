@@ -1,18 +1,21 @@
-//! Records and schemas that do not decode: each is shown with its reason, and the run goes on.
+//! Tests of records and schemas that do not decode. Each such record is shown with the reason, and
+//! the command goes on to the next.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::formats::run_one;
-use crate::kseek::{Scratch, kseek};
-use crate::stand_in::{StandIn, recorded};
+use crate::fake_registry::{FakeRegistry, recorded_schemas};
+use crate::formats::read_one_record;
+use crate::kseek::{ScratchDir, kseek};
 
 #[test]
 fn an_undecodable_record_is_shown_as_it_is_stored() {
     let values: [&[u8]; 4] = [b"plain text", b"", b"\0\0\0", b"\0\0\0\x01\0\xff"];
-    let scratch = Scratch::new();
-    let read =
-        format!("read t --value-format registry --schema-registry {}", StandIn::new(recorded).url);
+    let scratch = ScratchDir::new();
+    let read = format!(
+        "read t --value-format registry --schema-registry {}",
+        FakeRegistry::new(recorded_schemas).url
+    );
     let run = scratch.partition(0, &values).kseek(&format!("{read} --json"));
     let unframed = "does not begin with a schema id";
     run.assert_reasons(&[unframed, unframed, unframed, "the registry has no schema 256"]);
@@ -43,7 +46,7 @@ fn wrong_avro_bytes() {
         (record(json!("R")), b"", "deeper than 100"),
     ];
     for (schema, body, reason) in cases {
-        run_one("AVRO", &schema.to_string(), body).assert_reasons(&[reason]);
+        read_one_record("AVRO", &schema.to_string(), body).assert_reasons(&[reason]);
     }
 }
 
@@ -65,14 +68,16 @@ fn wrong_protobuf_bytes() {
         (first(vec![0x7b; 100_000]), "recursion limit"),
         (first(deep(2000, &nest, vec![])), "recursion limit"),
         (first(deep(2000, &pack, vec![])), "deeper than 100"),
-        // The most stack that a record can take: the parser's deepest, below the printer's.
+        // This takes the most stack of any record: the parser's deepest nesting, inside the deepest
+        // nesting of `Any`.
         (first(deep(49, &pack, deep(100, &nest, vec![]))), "deeper than 100"),
     ];
     for (body, reason) in cases {
-        run_one("PROTOBUF", source, &body).assert_reasons(&[reason]);
+        read_one_record("PROTOBUF", source, &body).assert_reasons(&[reason]);
     }
 }
 
+/// Encodes a length-delimited Protobuf field.
 fn field(number: u8, bytes: &[u8]) -> Vec<u8> {
     let mut field = vec![number << 3 | 2];
     let mut length = bytes.len();
@@ -87,33 +92,34 @@ fn field(number: u8, bytes: &[u8]) -> Vec<u8> {
 
 #[test]
 fn wrong_json() {
-    run_one("JSON", "{}", b"{\"a\":").assert_reasons(&["not JSON"]);
-    run_one("JSON", "{}", &[b'['; 100_000]).assert_reasons(&["EOF while parsing"]);
+    read_one_record("JSON", "{}", b"{\"a\":").assert_reasons(&["not JSON"]);
+    read_one_record("JSON", "{}", &[b'['; 100_000]).assert_reasons(&["EOF while parsing"]);
 }
 
 #[test]
 fn a_record_past_the_size_limit() {
-    run_one("JSON", "{}", &vec![b' '; 16 << 20]).assert_reasons(&["larger than 16 MiB"]);
+    read_one_record("JSON", "{}", &vec![b' '; 16 << 20]).assert_reasons(&["larger than 16 MiB"]);
 }
 
 #[test]
 fn a_schema_that_cannot_be_used() {
-    run_one("AVRO", r#""Missing""#, b"").assert_reasons(&[r#""Missing" is not defined"#]);
-    run_one("PROTOBUF", "message {", b"\0").assert_reasons(&["1:9"]);
+    read_one_record("AVRO", r#""Missing""#, b"").assert_reasons(&[r#""Missing" is not defined"#]);
+    read_one_record("PROTOBUF", "message {", b"\0").assert_reasons(&["1:9"]);
     for fields in ["int32 key = 1;", "float key = 1; int32 value = 2;"] {
         let source = format!(
             "syntax = 'proto3';
             message M {{ repeated E e = 1; message E {{ option map_entry = true; {fields} }} }}"
         );
-        run_one("PROTOBUF", &source, b"\0\x0a\0").assert_reasons(&["M.E is not a valid map entry"]);
+        read_one_record("PROTOBUF", &source, b"\0\x0a\0")
+            .assert_reasons(&["M.E is not a valid map entry"]);
     }
-    run_one("XML", "", b"").assert_reasons(&["is not supported"]);
+    read_one_record("XML", "", b"").assert_reasons(&["is not supported"]);
 }
 
 #[test]
 fn damaged_copies_of_real_records_all_come_out() {
     let mut random = fastrand::Rng::with_seed(8);
-    let url = StandIn::new(recorded).url;
+    let url = FakeRegistry::new(recorded_schemas).url;
     for topic in ["avro-types", "protobuf"] {
         let stored = kseek(&format!("read {topic} -n 1 --json --value-format base64")).values();
         let stored = BASE64_STANDARD.decode(stored[0].as_str().unwrap()).unwrap();
@@ -122,12 +128,12 @@ fn damaged_copies_of_real_records_all_come_out() {
         copies.extend((0..2000).map(|_| {
             let mut copy = stored.clone();
             for _ in 0..random.usize(1..4) {
-                // The schema id is spared, or few copies would get as far as their schema.
+                // The schema id is left intact, or few copies would reach the decoder.
                 copy[random.usize(5..stored.len())] = random.u8(..);
             }
             copy
         }));
-        let reasons = Scratch::new()
+        let reasons = ScratchDir::new()
             .partition(0, &copies)
             .kseek(&format!("read t --json --schema-registry {url}"))
             .field("value_error");

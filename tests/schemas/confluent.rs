@@ -1,12 +1,14 @@
-//! Schemas and records, read as Confluent's own code reads them.
+//! Tests that kseek accepts the schemas and records that Confluent's code accepts, and reads them
+//! alike.
 
 use serde_json::json;
 
-use crate::formats::run_one;
-use crate::kseek::Scratch;
-use crate::stand_in::{Reply, StandIn, error};
+use crate::fake_registry::{FakeRegistry, Reply, error};
+use crate::formats::read_one_record;
+use crate::kseek::ScratchDir;
 
-/// As Kafka Connect writes a SMALLINT and a NUMERIC(10,4): no import defines the option.
+/// The schema that Kafka Connect writes for a SMALLINT and a NUMERIC(10,4). No import defines the
+/// option `confluent.field_meta`.
 const CONNECT: &str = r#"syntax = "proto3";
     import "confluent/type/decimal.proto";
     message Value {
@@ -18,7 +20,10 @@ const CONNECT: &str = r#"syntax = "proto3";
 
 #[test]
 fn options_never_stop_a_protobuf_schema() {
-    assert_eq!(run_one("PROTOBUF", CONNECT, b"\0\x08\x07").values(), [json!({ "quantity": 7 })]);
+    assert_eq!(
+        read_one_record("PROTOBUF", CONNECT, b"\0\x08\x07").values(),
+        [json!({ "quantity": 7 })]
+    );
     let source = r#"syntax = "proto3";
         import "acme/annotations.proto"; import "acme/annotations.proto";
         option made_up = true; option (acme.owners) = [ { team: "a" }, { team: "b" } ];
@@ -30,7 +35,7 @@ fn options_never_stop_a_protobuf_schema() {
         }
         enum E { option (acme.open) = { a { b: 1 } }; OFF = 0; ON = 1 [(acme.label) = '[']; }
         service S { rpc Get(acme.Request) returns (M) { option (acme.http) = { get: "/" }; } }"#;
-    assert_eq!(run_one("PROTOBUF", source, b"\0\x08\x01").values(), [json!({ "e": "ON" })]);
+    assert_eq!(read_one_record("PROTOBUF", source, b"\0\x08\x01").values(), [json!({ "e": "ON" })]);
 }
 
 #[test]
@@ -42,29 +47,35 @@ fn protobuf_names_and_numbers_that_only_protoc_refuses() {
           enum C { ONE = 1; } }
         extend M { int32 extra = 6; }";
     assert_eq!(
-        run_one("PROTOBUF", source, b"\0\x08\x01\x10\x02\x18\x01\x30\x09").values(),
+        read_one_record("PROTOBUF", source, b"\0\x08\x01\x10\x02\x18\x01\x30\x09").values(),
         [json!({ "id": 1, "ID": 2, "A": "FIRST", "b": "UNKNOWN", "c": 0, "[extra]": 9 })]
     );
 }
 
 #[test]
 fn a_missing_import_is_named_if_a_field_needs_it() {
-    run_one("PROTOBUF", "syntax = 'proto3'; import 'n.proto'; message M { N n = 1; }", b"\0")
-        .assert_reasons(&["the import n.proto was not found"]);
+    read_one_record(
+        "PROTOBUF",
+        "syntax = 'proto3'; import 'n.proto'; message M { N n = 1; }",
+        b"\0",
+    )
+    .assert_reasons(&["the import n.proto was not found"]);
 }
 
 #[test]
 fn a_framed_message_with_no_indexes_keeps_its_first_field() {
     let source = "syntax = 'proto3'; message Game { string name = 1; int32 score = 2; }";
-    let (body, game) = (b"\x0a\x042048\x10\x3d", [json!({ "name": "2048", "score": 61 })]);
-    let scratch = Scratch::new();
+    let body = b"\x0a\x042048\x10\x3d";
+    let game = [json!({ "name": "2048", "score": 61 })];
+    let scratch = ScratchDir::new();
     scratch.file("g.proto", format!("{source} message Other {{}}"));
     scratch.partition(0, &[[b"\0\0\0\0\x01", &body[..]].concat()]);
     assert_eq!(scratch.kseek("read t --json --proto g.proto --message Game").values(), game);
     scratch.kseek("read t --json --proto g.proto").assert_reasons(&["no valid message indexes"]);
-    assert_eq!(run_one("PROTOBUF", source, body).values(), game);
+    assert_eq!(read_one_record("PROTOBUF", source, body).values(), game);
 }
 
+/// A registry's reply with an Avro enum of these symbols.
 fn symbols(symbols: &[&str]) -> Reply {
     let schema = json!({ "type": "enum", "name": "Status", "symbols": symbols });
     (200, json!({ "schema": schema.to_string() }))
@@ -72,7 +83,7 @@ fn symbols(symbols: &[&str]) -> Reply {
 
 #[test]
 fn an_id_is_sought_under_its_topics_subject() {
-    let registry = StandIn::new(|request| match (&*request.path, &*request.query) {
+    let registry = FakeRegistry::new(|request| match (&*request.path, &*request.query) {
         ("/schemas/ids/1", "subject=t-value") => {
             let references = json!([{ "name": "Status", "subject": "s", "version": 1 }]);
             (
@@ -85,7 +96,7 @@ fn an_id_is_sought_under_its_topics_subject() {
         (_, "") => symbols(&["default"]),
         _ => error(40403, "Schema not found"),
     });
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     for topic in ["t", "u", "v"] {
         scratch.topic_partition(topic, 0, &[[0, 0, 0, 0, 1, 0]]);
     }
@@ -106,13 +117,13 @@ fn references_are_resolved_depth_first() {
         (200, json!({ "schema": schema.to_string(), "references": references }))
     };
     let to = |name, version| json!({ "name": name, "subject": name, "version": version });
-    let registry = StandIn::new(move |request| match &*request.path {
+    let registry = FakeRegistry::new(move |request| match &*request.path {
         "/subjects/Line/versions/1" => record("Line", "Status", json!([to("Status", 1)])),
         "/subjects/Status/versions/1" => symbols(&["NEW", "PAID"]),
         "/subjects/Status/versions/2" => symbols(&["NEW", "HELD", "PAID"]),
         _ => record("Order", "Line", json!([to("Line", 1), to("Status", 2)])),
     });
-    let run = Scratch::new()
+    let run = ScratchDir::new()
         .partition(0, &[[0, 0, 0, 0, 1, 2]])
         .kseek(&format!("read t --json --schema-registry {}", registry.url));
     assert_eq!(run.values(), [json!({ "f": { "f": "PAID" } })]);
@@ -120,7 +131,7 @@ fn references_are_resolved_depth_first() {
 
 #[test]
 fn decimals_compare_by_value_and_strings_by_text() {
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     scratch.file("connect.proto", CONNECT).file(
         "r.avsc",
         r#"/* A comment, */ { "type": "record", "name": "R", "doc": "http://x", // and another

@@ -1,13 +1,14 @@
-//! Connect's JSON envelope behind the id of a JSON Schema.
+//! Tests of Kafka Connect's JSON envelope (`schema` and `payload`) in a record that has a JSON
+//! Schema's id.
 
 use serde_json::json;
 
-use crate::kseek::Scratch;
-use crate::stand_in::{StandIn, error};
+use crate::fake_registry::{FakeRegistry, error};
+use crate::kseek::ScratchDir;
 
 #[test]
-fn its_payload_has_decimals_and_times() {
-    let registry = StandIn::new(|request| match request.path.as_str() {
+fn filters_see_the_payloads_decimals_and_times() {
+    let registry = FakeRegistry::new(|request| match request.path.as_str() {
         "/schemas/ids/7" => (200, json!({"schemaType": "JSON", "schema": "{}"})),
         _ => error(40401, "Subject not found"),
     });
@@ -18,7 +19,7 @@ fn its_payload_has_decimals_and_times() {
     ]);
     let payload = json!({"price": "A1I=", "day": 20513});
     let envelope = json!({"schema": {"type": "struct", "fields": fields}, "payload": payload});
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     scratch.partition(0, &[format!("\0\0\0\0\x07{envelope}")]);
     for test in [
         "--where /payload/price=8.5",

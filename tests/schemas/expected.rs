@@ -1,4 +1,4 @@
-//! What was given to the serializers, as it should be shown.
+//! The values that were given to the serializers for `testdata/schemas`, as kseek should show them.
 
 use serde_json::{Value, json};
 

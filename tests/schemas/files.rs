@@ -1,11 +1,11 @@
-//! Decoding by local schema files.
+//! Tests of decoding with local Avro and Protobuf schema files.
 
 use std::fs;
 
 use serde_json::json;
 
 use crate::expected;
-use crate::kseek::{Scratch, kseek, testdata};
+use crate::kseek::{ScratchDir, kseek, testdata};
 
 const AVRO_FILES: [&str; 3] = ["avro/order.avsc", "avro/address.avsc", "avro/country.avsc"];
 const PROTO_FILES: [&str; 3] = [
@@ -48,14 +48,14 @@ fn a_bare_message_needs_its_name_when_the_file_has_several() {
 }
 
 #[test]
-fn a_message_is_not_read_as_another_than_it_says() {
+fn a_record_is_not_decoded_as_a_type_other_than_the_one_it_names() {
     kseek(&format!("read protobuf --from 2 -n 1 --json {PROTO} --message Order"))
         .assert_reasons(&["it is shop.Refund, not shop.Order"]);
 }
 
 #[test]
 fn fields_that_an_older_file_lacks_are_listed() {
-    let run = Scratch::new()
+    let run = ScratchDir::new()
         .file("old.proto", "syntax = 'proto3'; message Refund { int64 order_id = 1; }")
         .kseek_recorded("read protobuf --from 2 -n 1 --json --proto old.proto --message Refund");
     assert_eq!(run.values(), [json!({ "order_id": 7, "@unknown_fields": [2] })]);
@@ -64,7 +64,7 @@ fn fields_that_an_older_file_lacks_are_listed() {
 #[test]
 fn avro_that_fits_both_bare_and_framed_is_not_guessed_at() {
     let fields = json!([{ "name": "n", "type": "int" }, { "name": "text", "type": "string" }]);
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     scratch.file("r.avsc", json!({ "type": "record", "name": "R", "fields": fields }).to_string());
     let bare_like_a_frame = b"\0\x0ahello";
     let framed = b"\0\0\0\0\x01\x02\x02a";
@@ -90,7 +90,7 @@ fn files_as_windows_saves_them_give_the_same_result() {
         |text| text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ];
     for encode in encodings {
-        let scratch = Scratch::new();
+        let scratch = ScratchDir::new();
         for name in AVRO_FILES.iter().chain(&PROTO_FILES) {
             let text = fs::read_to_string(testdata().join("files").join(name)).unwrap();
             scratch.file(name, encode(&format!("\u{feff}\n{text}\n").replace('\n', "\r\n")));
@@ -103,7 +103,7 @@ fn files_as_windows_saves_them_give_the_same_result() {
 
 #[test]
 fn imports_are_sought_along_the_proto_path() {
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     scratch
         .file("app/m.proto", "syntax = 'proto3'; import 'n.proto'; message M { N n = 1; }")
         .file("vendor/n.proto", "syntax = 'proto3'; message N { bool b = 1; }")
@@ -140,14 +140,15 @@ fn a_wrong_file_or_flag_is_an_error_that_names_the_cause() {
 #[test]
 fn a_descriptor_of_an_edition_is_refused() {
     let set = b"\x0a\x18\x0a\x07m.proto\x22\x03\x0a\x01M\x62\x08editions";
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     scratch.file("m.desc", set).partition(0, &[b""]);
     scratch.kseek("read t --proto m.desc").assert_fails("only proto2 and proto3");
 }
 
-/// A topic whose records have this body, each after one of these schema ids.
-fn with_ids(ids: impl IntoIterator<Item = u8>, body: &[u8]) -> Scratch {
-    let scratch = Scratch::new();
+/// Makes a folder with an Avro schema, a Protobuf schema and a topic `t`. The topic has one record
+/// for each id, which holds that schema id and then `body`.
+fn with_ids(ids: impl IntoIterator<Item = u8>, body: &[u8]) -> ScratchDir {
+    let scratch = ScratchDir::new();
     let fields = json!([{ "name": "n", "type": "int" }]);
     scratch
         .file("r.avsc", json!({ "type": "record", "name": "R", "fields": fields }).to_string())
@@ -172,7 +173,8 @@ fn a_second_schema_id_under_one_file_is_uncertain_however_the_topic_is_read() {
                 .assert_fails("--schema-id");
             assert_eq!(all.stdout, "1000\n");
             run("read t --where /n=2").assert_fails("offset 500");
-            // What was only read ahead does not count.
+            // A record that was fetched, but lies outside the answer, does not make the answer
+            // uncertain.
             for line in ["read t -n 500", "tail t -n 500", "read t --to 500", "read t --from 501"] {
                 assert_eq!(run(&format!("{line} --where /n=1 --json")).values().len(), 500);
             }

@@ -1,13 +1,16 @@
-//! Each format, by way of a registry, in output and in filters.
+//! Tests that each format is decoded with a registry's schemas, both for output and for filters.
 
 use serde_json::json;
 
 use crate::expected;
-use crate::kseek::{Run, Scratch, kseek};
-use crate::stand_in::{StandIn, recorded};
+use crate::fake_registry::{FakeRegistry, recorded_schemas};
+use crate::kseek::{CommandOutput, ScratchDir, kseek};
 
-fn with_registry(arguments: &str) -> Run {
-    kseek(&format!("{arguments} --json --schema-registry {}", StandIn::new(recorded).url))
+fn with_registry(arguments: &str) -> CommandOutput {
+    kseek(&format!(
+        "{arguments} --json --schema-registry {}",
+        FakeRegistry::new(recorded_schemas).url
+    ))
 }
 
 #[test]
@@ -49,9 +52,9 @@ fn json_schema() {
 
 #[test]
 fn json_schema_numbers_keep_every_digit() {
-    let registry = StandIn::new(|_| (200, json!({ "schemaType": "JSON", "schema": "{}" })));
+    let registry = FakeRegistry::new(|_| (200, json!({ "schemaType": "JSON", "schema": "{}" })));
     let document = r#"{"id":123456789012345678901234567890,"amount":0.10000000000000000010}"#;
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     scratch.partition(0, &[format!("\0\0\0\0\x07 {document}\n")]);
     let run = scratch.kseek(&format!("read t --format %s --schema-registry {}", registry.url));
     assert_eq!(run.stdout, document);
@@ -106,8 +109,11 @@ fn every_import_that_a_registry_leaves_out_is_known() {
         source += &format!("import 'google/type/{file}.proto';");
         fields += &format!("optional google.type.{name} {file} = {number};");
     }
-    let run =
-        run_one("PROTOBUF", &format!("{source} message M {{ {fields} }}"), b"\0\x0a\x02\x18\x02");
+    let run = read_one_record(
+        "PROTOBUF",
+        &format!("{source} message M {{ {fields} }}"),
+        b"\0\x0a\x02\x18\x02",
+    );
     assert_eq!(run.values(), [json!({ "price": { "value": "", "precision": 0, "scale": 2 } })]);
 }
 
@@ -116,7 +122,7 @@ fn every_import_that_a_registry_leaves_out_is_known() {
 fn a_protobuf_map_whose_entry_type_is_spelled_out() {
     let source = "syntax = 'proto3'; message M { repeated .M.TagsEntry tags = 1;
         message TagsEntry { option map_entry = true; string key = 1; int32 value = 2; } }";
-    let run = run_one("PROTOBUF", source, b"\0\x0a\x05\x0a\x01a\x10\x07");
+    let run = read_one_record("PROTOBUF", source, b"\0\x0a\x05\x0a\x01a\x10\x07");
     assert_eq!(run.values(), [json!({ "tags": { "a": 7 } })]);
 }
 
@@ -124,7 +130,7 @@ fn a_protobuf_map_whose_entry_type_is_spelled_out() {
 fn message_indexes_that_fit_two_messages_are_not_guessed_at() {
     let source =
         "syntax = 'proto3'; message M { map<int32, int32> m = 1; message A {} message B {} }";
-    run_one("PROTOBUF", source, &[4, 0, 2]).assert_reasons(&["fits both M.A, M.B"]);
+    read_one_record("PROTOBUF", source, &[4, 0, 2]).assert_reasons(&["fits both M.A, M.B"]);
 }
 
 #[test]
@@ -132,7 +138,7 @@ fn an_avro_schema_that_only_a_registry_would_accept() {
     let field = json!({ "name": "first-name", "type": "string", "default": null });
     let schema = json!({ "type": "record", "name": "R", "fields": [field] });
     assert_eq!(
-        run_one("AVRO", &schema.to_string(), b"\x02a").values(),
+        read_one_record("AVRO", &schema.to_string(), b"\x02a").values(),
         [json!({ "first-name": "a" })]
     );
 }
@@ -150,15 +156,20 @@ fn avro_that_the_python_serializer_does_not_write() {
         (json!([logical("bytes", "big-decimal")]), &[0, 6, 2, 125, 3], json!("12500")),
     ];
     for (schema, body, value) in cases {
-        assert_eq!(run_one("AVRO", &schema.to_string(), body).values(), [value], "{schema}");
+        assert_eq!(
+            read_one_record("AVRO", &schema.to_string(), body).values(),
+            [value],
+            "{schema}"
+        );
     }
 }
 
-/// Reads one framed record from a registry that has one schema.
-pub(crate) fn run_one(kind: &str, schema: &str, body: &[u8]) -> Run {
+/// Reads one record, which is a schema id and then `body`, with a registry whose only schema is
+/// `schema`. `kind` is the schema's type, such as `AVRO`.
+pub(crate) fn read_one_record(kind: &str, schema: &str, body: &[u8]) -> CommandOutput {
     let reply = json!({ "schemaType": kind, "schema": schema });
-    let registry = StandIn::new(move |_| (200, reply.clone()));
-    Scratch::new()
+    let registry = FakeRegistry::new(move |_| (200, reply.clone()));
+    ScratchDir::new()
         .partition(0, &[[&[0, 0, 0, 0, 1], body].concat()])
         .kseek(&format!("read t --json --schema-registry {}", registry.url))
 }

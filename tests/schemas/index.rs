@@ -1,45 +1,52 @@
-//! Indexes on decoded fields: what they remember, and which searches use them.
+//! Tests of indexes on decoded fields: which decoding settings an index stores, and which searches
+//! may use it.
 
 use serde_json::Value;
 
-use crate::kseek::{Run, Scratch};
-use crate::stand_in::{StandIn, error};
+use crate::fake_registry::{FakeRegistry, error};
+use crate::kseek::{CommandOutput, ScratchDir};
 
 const SCHEMA: &str = r#"{"type":"record","name":"R","fields":[{"name":"a","type":"int"},
     {"name":"b","type":{"type":"bytes","logicalType":"decimal","precision":4,"scale":2}}]}"#;
 
-/// `a` counts up, and `b` is 1.50 in the first record alone.
-fn topic(scratch: &Scratch, frame: &[u8], records: u8) {
-    let value = |n: u8| [frame, &[2 * n, 4, 0, 150 + n]].concat();
+/// Writes the topic `t`, with `prefix` before each Avro value. Field `a` counts up from 0, and
+/// field `b` is 1.50 only in the first record.
+fn write_topic(scratch: &ScratchDir, prefix: &[u8], records: u8) {
+    let value = |n: u8| [prefix, &[2 * n, 4, 0, 150 + n]].concat();
     scratch.partition(0, &Vec::from_iter((0..records).map(value)));
 }
 
-/// The offsets found, and how many the index covered.
+/// Runs a search, and returns the offsets that it found and the number of offsets that an index
+/// covered.
 #[track_caller]
-fn search(scratch: &Scratch, flags: &str) -> (Vec<Value>, u64) {
+fn search(scratch: &ScratchDir, flags: &str) -> (Vec<Value>, u64) {
     let run = scratch.kseek(&format!("read t --json --stats -q --lenient {flags}"));
     let stats: Value = serde_json::from_str(&run.stderr).unwrap();
     (run.field("offset"), stats["indexed_offsets"].as_u64().unwrap())
 }
 
 #[track_caller]
-fn offsets_read(run: &Run) -> Value {
+fn offsets_read(run: &CommandOutput) -> Value {
     run.field("offsets_read").remove(0)
 }
 
-fn registry(password_header: &'static str) -> StandIn {
-    StandIn::new(move |request| match request.header("authorization") == Some(password_header) {
-        true => (200, serde_json::json!({ "schema": SCHEMA })),
-        false => error(401, "Unauthorized"),
+/// Starts a registry that serves `SCHEMA` only to requests with this `Authorization` header.
+fn registry(authorization: &'static str) -> FakeRegistry {
+    FakeRegistry::new(move |request| {
+        if request.header("authorization") == Some(authorization) {
+            (200, serde_json::json!({ "schema": SCHEMA }))
+        } else {
+            error(401, "Unauthorized")
+        }
     })
 }
 
 #[test]
 fn an_avro_file_is_remembered_by_name_and_contents() {
-    let scratch = Scratch::new();
-    topic(scratch.file("r.avsc", SCHEMA), &[], 10);
+    let scratch = ScratchDir::new();
+    write_topic(scratch.file("r.avsc", SCHEMA), &[], 10);
     scratch.kseek("index t --on /a --on /b --avro-schema r.avsc --json").records();
-    topic(&scratch, &[], 12);
+    write_topic(&scratch, &[], 12);
     assert_eq!(offsets_read(&scratch.kseek("index t --json")), 2);
     assert_eq!(search(&scratch, "--where /b=1.5 --avro-schema r.avsc"), (vec![0.into()], 12));
     assert_eq!(search(&scratch, "--where /b=1.5"), (vec![], 0));
@@ -55,7 +62,7 @@ fn an_avro_file_is_remembered_by_name_and_contents() {
 
 #[test]
 fn a_change_in_an_import_is_another_decoding() {
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     let colours = |name| format!("syntax = 'proto3'; enum Colour {{ NONE = 0; {name} = 1; }}");
     scratch.file("m.proto", "syntax = 'proto3'; import 'c.proto'; message M { Colour c = 1; }");
     scratch.file("c.proto", colours("RED")).partition(0, &[[8, 1]]);
@@ -67,15 +74,16 @@ fn a_change_in_an_import_is_another_decoding() {
 
 #[test]
 fn a_registry_is_remembered_and_its_password_is_not() {
-    let (scratch, registry) = (Scratch::new(), registry("Basic bWU6aHVudGVyMg=="));
+    let scratch = ScratchDir::new();
+    let registry = registry("Basic bWU6aHVudGVyMg==");
     let with_password = registry.url.replace("://", "://me:hunter2@");
-    topic(&scratch, &[0, 0, 0, 0, 1], 10);
+    write_topic(&scratch, &[0, 0, 0, 0, 1], 10);
     scratch.kseek(&format!("index t --on /a --json --schema-registry {with_password}")).records();
     let list = scratch.kseek("index --list");
     assert!(list.stdout.contains(&registry.url), "{list:?}");
     list.assert_hides("hunter2");
 
-    topic(&scratch, &[0, 0, 0, 0, 1], 11);
+    write_topic(&scratch, &[0, 0, 0, 0, 1], 11);
     scratch.kseek("index t").assert_fails("401");
     // A password for another registry is not sent to this one.
     let elsewhere = format!("-X schema.registry.url={}/other", registry.url);
@@ -89,11 +97,12 @@ fn a_registry_is_remembered_and_its_password_is_not() {
 
 #[test]
 fn a_registry_in_the_properties_is_part_of_the_decoding() {
-    let (scratch, registry) = (Scratch::new(), registry("Bearer t"));
+    let scratch = ScratchDir::new();
+    let registry = registry("Bearer t");
     let config = format!("-X schema.registry.url={} -X bearer.auth.token=t", registry.url);
-    topic(&scratch, &[0, 0, 0, 0, 1], 9);
+    write_topic(&scratch, &[0, 0, 0, 0, 1], 9);
     scratch.kseek(&format!("index t --on /a --json {config}")).records();
-    topic(&scratch, &[0, 0, 0, 0, 1], 10);
+    write_topic(&scratch, &[0, 0, 0, 0, 1], 10);
     assert_eq!(offsets_read(&scratch.kseek(&format!("index t --json {config}"))), 1);
     assert_eq!(search(&scratch, &format!("--where /a=3 {config}")), (vec![3.into()], 10));
     assert_eq!(search(&scratch, "--where /a=3"), (vec![], 0));

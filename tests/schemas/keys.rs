@@ -1,18 +1,22 @@
-//! Keys that are typed as they are shown, whichever bytes they are stored as.
+//! Tests that a key can be given on the command line as kseek shows it, whichever bytes it is
+//! stored as.
 
 use serde_json::{Value, json};
 
-use crate::kseek::{Run, Scratch, encoded};
-use crate::stand_in::{StandIn, of_encodings};
+use crate::fake_registry::{FakeRegistry, encodings_schemas};
+use crate::kseek::{CommandOutput, ScratchDir, kseek_on_encodings};
 
+/// Change data capture topics that hold the same records in three formats.
 const CDC: [&str; 3] = ["cdc-avro", "cdc-protobuf", "cdc-json"];
 
+/// Starts a registry, and returns the flags that decode keys with it.
 fn decoding() -> String {
-    format!("--key-format registry --schema-registry {}", StandIn::new(of_encodings).url)
+    format!("--key-format registry --schema-registry {}", FakeRegistry::new(encodings_schemas).url)
 }
 
-/// The exit code, and the number that each record's value was given as it was written.
-fn steps(run: &Run) -> (i32, String) {
+/// Returns the exit code, and the lines of output joined by spaces. Most tests print the field
+/// `step`, which numbers the records in the order in which they were written.
+fn steps(run: &CommandOutput) -> (i32, String) {
     (run.code.unwrap(), run.stdout.replace('\n', " ").trim().into())
 }
 
@@ -33,9 +37,12 @@ fn a_key_is_found_under_every_schema_that_wrote_it() {
             (r#"{"id":"42"}"#, 1, ""),
             (r#"{"region":"eu"}"#, 1, ""),
         ] {
-            let run = encoded(&format!("get {topic} {key} -n 5 --fields /step {decoding}"));
+            let run =
+                kseek_on_encodings(&format!("get {topic} {key} -n 5 --fields /step {decoding}"));
             assert_eq!(steps(&run), (code, expected.into()), "{topic} {key}: {run:?}");
-            let run = encoded(&format!("read {topic} -r --key {key} --fields /step {decoding}"));
+            let run = kseek_on_encodings(&format!(
+                "read {topic} -r --key {key} --fields /step {decoding}"
+            ));
             assert_eq!(steps(&run), (0, expected.into()), "{topic} {key}: {run:?}");
         }
     }
@@ -43,11 +50,15 @@ fn a_key_is_found_under_every_schema_that_wrote_it() {
 
 #[test]
 fn every_key_that_is_shown_can_be_typed() {
-    let (scratch, decoding) = (Scratch::new(), decoding());
+    let scratch = ScratchDir::new();
+    let decoding = decoding();
     for topic in CDC.into_iter().chain(["variable-avro", "variable-protobuf"]) {
         for (output, column) in [("--format %k\\n", ""), ("--csv", "--column key")] {
-            scratch.file("keys", encoded(&format!("read {topic} {output} {decoding}")).stdout);
-            let run = scratch.kseek_encoded(&format!(
+            scratch.file(
+                "keys",
+                kseek_on_encodings(&format!("read {topic} {output} {decoding}")).stdout,
+            );
+            let run = scratch.kseek_on_encodings(&format!(
                 "get {topic} --keys-from keys {column} --absent {decoding}"
             ));
             assert!(matches!(run.code, Some(0 | 3)) && run.stdout.is_empty(), "{topic}: {run:?}");
@@ -56,33 +67,34 @@ fn every_key_that_is_shown_can_be_typed() {
 }
 
 #[test]
-fn a_table_has_one_row_for_each_meaning() {
+fn a_table_has_one_row_for_each_decoded_key() {
     let decoding = decoding();
     for topic in CDC {
-        let run = encoded(&format!("table {topic} --fields /step {decoding}"));
+        let run = kseek_on_encodings(&format!("table {topic} --fields /step {decoding}"));
         assert_eq!(steps(&run), (0, "4 7 9 10 11 12 13".into()), "{topic}");
     }
 }
 
 #[test]
-fn an_index_finds_them_too_and_remembers_how() {
-    let (scratch, decoding) = (Scratch::new(), decoding());
+fn an_index_finds_decoded_keys_and_stores_the_decoding() {
+    let scratch = ScratchDir::new();
+    let decoding = decoding();
     scratch.file("keys", "{\"id\": 42}\n{\"id\": 44}\n{\"region\": \"eu\", \"id\": 42}\n");
     for topic in CDC {
-        scratch.kseek_encoded(&format!("index {topic} --json {decoding}")).records();
-        let update = scratch.kseek_encoded(&format!("index {topic} --json"));
+        scratch.kseek_on_encodings(&format!("index {topic} --json {decoding}")).records();
+        let update = scratch.kseek_on_encodings(&format!("index {topic} --json"));
         assert_eq!(update.field("offsets_read"), [0]);
 
         let get = format!("get {topic} --keys-from keys -n 5 --json --fields /step -q --stats");
-        let run = scratch.kseek_encoded(&format!("{get} {decoding}"));
+        let run = scratch.kseek_on_encodings(&format!("{get} {decoding}"));
         let stats: Value = serde_json::from_str(&run.stderr).unwrap();
         assert_eq!(stats["indexed_offsets"], 13);
         assert_eq!(
             steps(&run),
             (1, [7, 1, 12, 5].map(|it| json!({ "/step": it }).to_string()).join(" "))
         );
-        // Stored keys are another matter.
-        assert!(scratch.kseek_encoded(&get).stderr.contains(r#""indexed_offsets":0"#));
+        // An index of decoded keys is not used for a look-up of raw keys.
+        assert!(scratch.kseek_on_encodings(&get).stderr.contains(r#""indexed_offsets":0"#));
     }
 }
 
@@ -90,12 +102,14 @@ fn an_index_finds_them_too_and_remembers_how() {
 fn a_variable_scale_decimal_is_a_number() {
     let decoding = decoding();
     for topic in ["variable-avro", "variable-protobuf"] {
-        let offsets = |flags| encoded(&format!("{flags} {topic} --fields offset {decoding}"));
+        let offsets =
+            |flags| kseek_on_encodings(&format!("{flags} {topic} --fields offset {decoding}"));
         assert_eq!(steps(&offsets("read --where /amount=12.50")).1, "0 1");
         assert_eq!(steps(&offsets("read --filter .value.amount>12")).1, "0 1 4");
         assert_eq!(steps(&offsets("read --filter .key.id==1000")).1, "5");
         assert_eq!(steps(&offsets(r#"get --key {"id":12.5} -n 5"#)).1, "1 0");
-        let shown = encoded(&format!("read {topic} -n 1 --json {decoding}")).field("key");
+        let shown =
+            kseek_on_encodings(&format!("read {topic} -n 1 --json {decoding}")).field("key");
         assert_eq!(shown, [json!({ "id": { "scale": 1, "value": "fQ==" } })]);
     }
 }
@@ -106,8 +120,9 @@ fn a_windowed_key_is_matched_on_its_inner_key() {
     for (topic, kind, end) in
         [("time-windows", "time", None), ("session-windows", "session", Some(300_000))]
     {
-        let run =
-            |line: &str| encoded(&format!("{line} --key-window {kind}").replace("TOPIC", topic));
+        let run = |line: &str| {
+            kseek_on_encodings(&format!("{line} --key-window {kind}").replace("TOPIC", topic))
+        };
         let first = &run("read TOPIC -n 1 --json").records()[0];
         assert_eq!(first["key"], "user1");
         assert_eq!(first["key_window"], json!({ "start": START, "end": end.map(|it| START + it) }));
@@ -126,20 +141,22 @@ fn a_windowed_key_is_matched_on_its_inner_key() {
 
 #[test]
 fn messagepack_keys_are_typed_as_json() {
-    let get =
-        |key| encoded(&format!("get msgpack {key} -n 5 --key-format msgpack --format %o")).stdout;
+    let get = |key| {
+        kseek_on_encodings(&format!("get msgpack {key} -n 5 --key-format msgpack --format %o"))
+            .stdout
+    };
     let keys = [r#"{"id":42,"region":"eu"}"#, r#""order_1""#, "42", "18446744073709551615"];
     assert_eq!(keys.map(get), ["21", "3", "4", "5"]);
 }
 
 #[test]
-fn what_cannot_be_meant_or_known_is_said() {
+fn a_malformed_key_or_an_uncertain_answer_is_reported() {
     let decoding = decoding();
-    encoded(&format!("get cdc-avro id=42 {decoding}")).assert_fails("as kseek shows it");
-    encoded(&format!("get cdc-avro 42 --partitioner murmur2 {decoding}"))
+    kseek_on_encodings(&format!("get cdc-avro id=42 {decoding}")).assert_fails("as kseek shows it");
+    kseek_on_encodings(&format!("get cdc-avro 42 --partitioner murmur2 {decoding}"))
         .assert_fails("--partitioner");
     // These keys are text, so the key that is sought may be among them.
-    encoded(&format!("get union 7 --strict {decoding}")).assert_fails("offset 2");
-    let run = encoded(&format!(r#"get cdc-avro {{"id":5}} --absent --json {decoding}"#));
+    kseek_on_encodings(&format!("get union 7 --strict {decoding}")).assert_fails("offset 2");
+    let run = kseek_on_encodings(&format!(r#"get cdc-avro {{"id":5}} --absent --json {decoding}"#));
     assert_eq!(run.stdout, "{\"key\":{\"id\":5},\"key_encoding\":\"registry\"}\n");
 }

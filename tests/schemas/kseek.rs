@@ -1,4 +1,4 @@
-//! Runs the command on a log directory.
+//! Helpers that write log directories, run the command on them, and check its output.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -19,14 +19,15 @@ pub(crate) fn encodings() -> PathBuf {
     testdata().with_file_name("encodings")
 }
 
-/// As [`kseek`], on the topics that other systems' serializers wrote.
-pub(crate) fn encoded(arguments: &str) -> Run {
+/// Like [`kseek`], but runs on the topics in `testdata/encodings`.
+pub(crate) fn kseek_on_encodings(arguments: &str) -> CommandOutput {
     let index = TempDir::new().unwrap();
     run(&encodings().join("log"), &encodings().join("files"), index.path(), arguments)
 }
 
-/// Runs on the recorded topics, in the folder of their schema files. Spaces part the arguments.
-pub(crate) fn kseek(arguments: &str) -> Run {
+/// Runs the command on the topics in `testdata/schemas`, in the folder of their schema files.
+/// `arguments` is split at whitespace.
+pub(crate) fn kseek(arguments: &str) -> CommandOutput {
     run(
         &testdata().join("logs"),
         &testdata().join("files"),
@@ -35,7 +36,7 @@ pub(crate) fn kseek(arguments: &str) -> Run {
     )
 }
 
-fn run(logs: &Path, folder: &Path, index_dir: &Path, arguments: &str) -> Run {
+fn run(logs: &Path, folder: &Path, index_dir: &Path, arguments: &str) -> CommandOutput {
     let output = Command::new(env!("CARGO_BIN_EXE_kseek"))
         .env_clear()
         .env("KSEEK_INDEX_DIR", index_dir)
@@ -46,7 +47,7 @@ fn run(logs: &Path, folder: &Path, index_dir: &Path, arguments: &str) -> Run {
         .arg(logs)
         .output()
         .unwrap();
-    Run {
+    CommandOutput {
         code: output.status.code(),
         stdout: String::from_utf8_lossy(&output.stdout).into(),
         stderr: String::from_utf8(output.stderr).unwrap(),
@@ -54,9 +55,9 @@ fn run(logs: &Path, folder: &Path, index_dir: &Path, arguments: &str) -> Run {
 }
 
 /// A folder for a test's own schema files and topics.
-pub(crate) struct Scratch(TempDir);
+pub(crate) struct ScratchDir(TempDir);
 
-impl Scratch {
+impl ScratchDir {
     pub(crate) fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
@@ -116,11 +117,13 @@ impl Scratch {
         self.file(&format!("logs/{topic}-{partition}/00000000000000000000.log"), log)
     }
 
-    pub(crate) fn kseek(&self, arguments: &str) -> Run {
+    /// Runs the command in this folder, on this folder's topics.
+    pub(crate) fn kseek(&self, arguments: &str) -> CommandOutput {
         run(&self.0.path().join("logs"), self.0.path(), &self.0.path().join("index"), arguments)
     }
 
-    pub(crate) fn kseek_encoded(&self, arguments: &str) -> Run {
+    /// Runs the command in this folder, on the topics in `testdata/encodings`.
+    pub(crate) fn kseek_on_encodings(&self, arguments: &str) -> CommandOutput {
         run(&encodings().join("log"), self.path(), &self.path().join("index"), arguments)
     }
 
@@ -128,19 +131,21 @@ impl Scratch {
         self.0.path()
     }
 
-    pub(crate) fn kseek_recorded(&self, arguments: &str) -> Run {
+    /// Runs the command in this folder, on the topics in `testdata/schemas`.
+    pub(crate) fn kseek_recorded(&self, arguments: &str) -> CommandOutput {
         run(&testdata().join("logs"), self.0.path(), &self.0.path().join("index"), arguments)
     }
 }
 
+/// The exit code and the output of one run of the command.
 #[derive(Debug)]
-pub(crate) struct Run {
+pub(crate) struct CommandOutput {
     pub(crate) code: Option<i32>,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
 }
 
-impl Run {
+impl CommandOutput {
     /// The records that a successful run with `--json` printed.
     #[track_caller]
     pub(crate) fn records(&self) -> Vec<Value> {
@@ -148,19 +153,21 @@ impl Run {
         self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// Returns this member of each printed record.
     #[track_caller]
     pub(crate) fn field(&self, name: &str) -> Vec<Value> {
         self.records().iter().map(|record| record[name].clone()).collect()
     }
 
-    /// The values, all of which must have decoded.
+    /// Returns the printed records' values, and asserts that all of them were decoded.
     #[track_caller]
     pub(crate) fn values(&self) -> Vec<Value> {
         assert!(self.field("value_error").iter().all(Value::is_null), "{self:?}");
         self.field("value")
     }
 
-    /// Asserts that the run went on, with one record for each of these reasons.
+    /// Asserts that the command succeeded, and printed one record for each of `reasons`, whose
+    /// decoding error contains that text.
     #[track_caller]
     pub(crate) fn assert_reasons(&self, reasons: &[&str]) {
         let found = self.field("value_error");

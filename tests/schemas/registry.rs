@@ -1,4 +1,5 @@
-//! Talking to the registry: how often, and what a failure means.
+//! Tests of requests to the registry: how many are sent, when they are retried, and how failures
+//! are reported.
 
 use std::collections::HashSet;
 use std::net::TcpListener;
@@ -9,15 +10,16 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::expected;
-use crate::kseek::{Scratch, kseek};
-use crate::stand_in::{StandIn, error, recorded};
+use crate::fake_registry::{FakeRegistry, error, recorded_schemas};
+use crate::kseek::{ScratchDir, kseek};
 
 pub(crate) const READ: &str = "read avro --json --value-format registry";
 
 #[test]
 fn each_schema_and_reference_is_fetched_once_by_many_threads() {
-    let registry = StandIn::new(|request| {
-        // Holds the first thread here while the others arrive.
+    let registry = FakeRegistry::new(|request| {
+        // The delay keeps the first request open while the other threads come to need the same
+        // schema.
         thread::sleep(Duration::from_millis(50));
         let reference = json!({ "name": "E", "subject": "e/1", "version": 3 });
         match request.path.as_str() {
@@ -28,7 +30,7 @@ fn each_schema_and_reference_is_fetched_once_by_many_threads() {
             _ => (200, json!({ "schema": r#"["E"]"#, "references": [reference] })),
         }
     });
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     for partition in 0..16 {
         let values: Vec<_> = (0..30).map(|n| [0, 0, 0, 0, 1 + (n + partition) % 3, 0, 0]).collect();
         scratch.partition(partition.into(), &values);
@@ -52,8 +54,8 @@ fn references_that_form_a_circle_end() {
     let schema = r#"{"type":"record","name":"R","fields":[{"name":"r","type":["null","R"]}]}"#;
     let references = json!([{ "name": "R", "subject": "r", "version": 1 }]);
     let registry =
-        StandIn::new(move |_| (200, json!({ "schema": schema, "references": references })));
-    let run = Scratch::new()
+        FakeRegistry::new(move |_| (200, json!({ "schema": schema, "references": references })));
+    let run = ScratchDir::new()
         .partition(0, &[[0, 0, 0, 0, 1, 0]])
         .kseek(&format!("read t --json --schema-registry {}", registry.url));
     assert_eq!(run.values(), [json!({ "r": null })]);
@@ -61,9 +63,12 @@ fn references_that_form_a_circle_end() {
 
 #[test]
 fn a_missing_reference_is_the_records_reason() {
-    let registry = StandIn::new(|request| match request.path.starts_with("/subjects/") {
-        true => error(40402, "Version not found"),
-        false => recorded(request),
+    let registry = FakeRegistry::new(|request| {
+        if request.path.starts_with("/subjects/") {
+            error(40402, "Version not found")
+        } else {
+            recorded_schemas(request)
+        }
     });
     kseek(&format!("{READ} -n 1 --schema-registry {}", registry.url))
         .assert_reasons(&[r#"no version 1 of "shop.common.Address""#]);
@@ -71,9 +76,9 @@ fn a_missing_reference_is_the_records_reason() {
 
 #[test]
 fn asking_stops_after_a_thousand_unknown_ids() {
-    let registry = StandIn::new(|_| error(40403, "Schema not found"));
+    let registry = FakeRegistry::new(|_| error(40403, "Schema not found"));
     let values: Vec<_> = (0..1500_u64).map(|number| (number << 24).to_be_bytes()).collect();
-    Scratch::new()
+    ScratchDir::new()
         .partition(0, &values)
         .kseek(&format!("read t --threads 1 --schema-registry {}", registry.url))
         .assert_fails("another format");
@@ -81,7 +86,8 @@ fn asking_stops_after_a_thousand_unknown_ids() {
     assert_eq!(HashSet::<_>::from_iter(ids.filter(|path| path.contains("/ids/"))).len(), 1000);
 }
 
-/// A server that hangs up on everyone, and so keeps its port from other tests.
+/// Starts a server that closes every connection, and returns its URL. Unlike a closed port, its
+/// port cannot be taken by another test.
 fn broken_url() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
@@ -101,7 +107,8 @@ fn an_unreachable_registry_is_an_error_for_output_and_for_filters() {
 
 #[test]
 fn the_next_url_is_tried_when_one_fails() {
-    let (refusing, working) = (StandIn::new(|_| error(403, "")), StandIn::new(recorded));
+    let refusing = FakeRegistry::new(|_| error(403, ""));
+    let working = FakeRegistry::new(recorded_schemas);
     let run = kseek(&format!("{READ} --schema-registry {},{}/", refusing.url, working.url));
     assert_eq!(run.values(), expected::avro_orders());
 }
@@ -116,11 +123,11 @@ fn a_silent_registry_meets_the_time_out() {
 #[test]
 fn a_busy_registry_is_asked_again() {
     let asked = AtomicUsize::new(0);
-    let registry = StandIn::new(move |request| match asked.fetch_add(1, Ordering::Relaxed) {
+    let registry = FakeRegistry::new(move |request| match asked.fetch_add(1, Ordering::Relaxed) {
         0 => error(429, "Too many requests"),
         1 => error(50001, "Error in the backend data store"),
         2..5 => error(503, "Service unavailable"),
-        _ => recorded(request),
+        _ => recorded_schemas(request),
     });
     let run = kseek(&format!("{READ} --schema-registry {}", registry.url));
     assert_eq!(run.values(), expected::avro_orders());
@@ -128,24 +135,27 @@ fn a_busy_registry_is_asked_again() {
 
 #[test]
 fn a_busy_registry_gives_way_to_the_next_and_is_an_error_in_the_end() {
-    let (busy, working) = (StandIn::new(|_| error(503, "")), StandIn::new(recorded));
+    let busy = FakeRegistry::new(|_| error(503, ""));
+    let working = FakeRegistry::new(recorded_schemas);
     let run = kseek(&format!("{READ} --schema-registry {},{}", busy.url, working.url));
     assert_eq!(run.values(), expected::avro_orders());
     assert_eq!(busy.requests().len(), working.requests().len());
     kseek(&format!("{READ} --schema-registry {} --timeout 1s", busy.url)).assert_fails("HTTP 503");
 }
 
-/// Each cluster's context has its own schema 1 for the topic `t`, which decodes as its name.
-fn shared_by_clusters(may_read_associations: bool) -> StandIn {
-    StandIn::new(move |request| {
+/// Starts a registry with a context for each of the clusters `east` and `west`. In each, schema 1
+/// is an enum whose only symbol is the cluster's name.
+fn shared_by_clusters(may_read_associations: bool) -> FakeRegistry {
+    FakeRegistry::new(move |request| {
         if let Some(resource) = request.path.strip_prefix("/associations/resources/") {
             let clusters = ["east", "west"].into_iter();
             let clusters = clusters.filter(|it| resource == "-/t" || resource == format!("{it}/t"));
             let association =
                 |it| json!({ "subject": format!(":.{it}:t-value"), "associationType": "value" });
-            return match may_read_associations {
-                true => (200, clusters.map(association).collect()),
-                false => error(403, ""),
+            return if may_read_associations {
+                (200, clusters.map(association).collect())
+            } else {
+                error(403, "")
             };
         }
         let is_west = request.query.contains("west") || request.path.contains("west");
@@ -157,7 +167,7 @@ fn shared_by_clusters(may_read_associations: bool) -> StandIn {
 
 #[test]
 fn an_id_is_sought_in_its_own_clusters_context() {
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     scratch.partition(0, &[[0, 0, 0, 0, 1, 0]]);
     let read = |flags: &str| scratch.kseek(&format!("read t --json --schema-registry {flags}"));
     let url = shared_by_clusters(true).url;
@@ -180,8 +190,9 @@ fn an_id_is_sought_in_its_own_clusters_context() {
 #[test]
 fn a_payload_that_is_encrypted_whole_does_not_decode() {
     let rules = json!({ "encodingRules": [{ "type": "ENCRYPT_PAYLOAD", "mode": "WRITEREAD" }] });
-    let registry = StandIn::new(move |_| (200, json!({ "schema": r#""int""#, "ruleSet": rules })));
-    Scratch::new()
+    let registry =
+        FakeRegistry::new(move |_| (200, json!({ "schema": r#""int""#, "ruleSet": rules })));
+    ScratchDir::new()
         .partition(0, &[[0, 0, 0, 0, 1, 2]])
         .kseek(&format!("read t --json --schema-registry {}", registry.url))
         .assert_reasons(&["a rule encrypts"]);
@@ -189,9 +200,9 @@ fn a_payload_that_is_encrypted_whole_does_not_decode() {
 
 #[test]
 fn what_is_not_a_registry_is_an_error_and_not_an_unknown_schema() {
-    let wrong_path = format!("{}/api", StandIn::new(recorded).url);
-    let web_page = StandIn::new(|_| (200, json!("<html>"))).url;
-    let login = StandIn::new(|_| (302, json!(""))).url;
+    let wrong_path = format!("{}/api", FakeRegistry::new(recorded_schemas).url);
+    let web_page = FakeRegistry::new(|_| (200, json!("<html>"))).url;
+    let login = FakeRegistry::new(|_| (302, json!(""))).url;
     for url in [wrong_path, web_page, login] {
         kseek(&format!("{READ} --schema-registry {url}")).assert_fails("check the URL");
     }
@@ -199,7 +210,8 @@ fn what_is_not_a_registry_is_an_error_and_not_an_unknown_schema() {
 
 #[test]
 fn a_registry_that_only_a_file_names_decodes() {
-    let (scratch, registry) = (Scratch::new(), StandIn::new(recorded));
+    let scratch = ScratchDir::new();
+    let registry = FakeRegistry::new(recorded_schemas);
     scratch.file("c", format!("schema.registry.url={}", registry.url));
     let run = scratch.kseek_recorded("read avro --json --config ./c --where /status=failed");
     assert_eq!(run.values(), expected::avro_orders()[..2]);
@@ -218,12 +230,12 @@ fn a_registry_that_only_a_file_names_decodes() {
 
 #[test]
 fn a_refusal_matters_only_if_the_answer_reaches_its_record() {
-    let registry = StandIn::new(|request| match &*request.path {
+    let registry = FakeRegistry::new(|request| match &*request.path {
         "/schemas/ids/1" => error(403, ""),
         "/schemas/ids/2" => (200, json!({ "schema": r#""int""# })),
         _ => error(40403, "Schema not found"),
     });
-    let scratch = Scratch::new();
+    let scratch = ScratchDir::new();
     scratch.partition(0, &[[0, 0, 0, 0, 1, 2], [0, 0, 0, 0, 3, 2], [0, 0, 0, 0, 2, 2]]);
     let tail = |flags| {
         scratch
@@ -238,8 +250,8 @@ fn a_refusal_matters_only_if_the_answer_reaches_its_record() {
 #[test]
 fn a_profile_decodes_what_names_a_schema_and_leaves_the_rest() {
     let schema = r#"{"type":"record","name":"R","fields":[{"name":"n","type":"int"}]}"#;
-    let registry = StandIn::new(move |_| (200, json!({ "schema": schema })));
-    let scratch = Scratch::new();
+    let registry = FakeRegistry::new(move |_| (200, json!({ "schema": schema })));
+    let scratch = ScratchDir::new();
     scratch.partition(0, &[&b"\0\0\0\0\x01\x0e"[..], br#"{"n":7}"#, b"text"]);
     scratch.file("kseek/prod.properties", format!("schema.registry.url={}", registry.url));
 

@@ -19,7 +19,7 @@ pub(crate) const PASSWORD: &str = "r3ad-s3cret";
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const MODULES: &str = "org.apache.kafka.common.security";
 
-/// Name, protocol, and the broker's certificate.
+/// Each listener's name, its security protocol, and the name of the certificate that it presents.
 const LISTENERS: &[(&str, &str, &str)] = &[
     ("open", "PLAINTEXT", ""),
     ("walled", "PLAINTEXT", ""),
@@ -45,11 +45,14 @@ pub(crate) static BROKER: LazyLock<Broker> = LazyLock::new(Broker::start);
 pub(crate) struct Broker {
     files: PathBuf,
     ports: HashMap<&'static str, u16>,
-    /// Bound but not listening: what `walled` advertises.
-    wall: TcpSocket,
+    /// A socket that is bound but not listening, so connections to it are refused. The listener
+    /// `walled` advertises its address.
+    closed_socket: TcpSocket,
+    /// `Setup.java`, which produces a record for each line of its input.
     writer: Mutex<Child>,
     #[cfg_attr(not(feature = "kerberos"), expect(dead_code, reason = "only its tests ask"))]
     pub(crate) kdc: Kdc,
+    /// The id and the HMAC of a delegation token.
     pub(crate) delegation_token: (String, String),
 }
 
@@ -59,7 +62,7 @@ impl Broker {
     }
 
     pub(crate) fn advertised(&self, listener: &str) -> String {
-        advertised(listener, self.ports[listener], &self.wall)
+        advertised(listener, self.ports[listener], &self.closed_socket)
     }
 
     pub(crate) fn file(&self, name: &str) -> PathBuf {
@@ -73,7 +76,8 @@ impl Broker {
     }
 
     fn start() -> Self {
-        // Inside the node's folder, the files go when the node does: once this process has ended.
+        // The files are in the node's folder, so they are deleted with the node once this process
+        // has ended.
         let node = format!("secure-{}", std::process::id());
         let files = Path::new(run(kafka().args(["dir", &node])).trim()).with_file_name("files");
         std::fs::create_dir_all(&files).unwrap();
@@ -84,8 +88,8 @@ impl Broker {
             .arg("tests/secure/IamLogin.java"));
 
         let kdc = Kdc::start(&files);
-        let wall = TcpSocket::new_v4().unwrap();
-        wall.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let closed_socket = TcpSocket::new_v4().unwrap();
+        closed_socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
         let (open, ports) = free_ports();
         let flags = format!(
             "-Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xbootclasspath/a:{} \
@@ -95,7 +99,7 @@ impl Broker {
         );
         run(kafka()
             .args(["start", &node, &open.to_string()])
-            .args(listeners(&ports, &wall))
+            .args(listeners(&ports, &closed_socket))
             .args(security(&files))
             .env("KAFKA_OWNER", std::process::id().to_string())
             .env("KAFKA_JVM_FLAGS", flags));
@@ -112,7 +116,7 @@ impl Broker {
         let broker = Self {
             files,
             ports,
-            wall,
+            closed_socket,
             kdc,
             writer: Mutex::new(writer),
             delegation_token: (id.into(), hmac.into()),
@@ -126,7 +130,7 @@ impl Broker {
     }
 }
 
-fn listeners(ports: &HashMap<&str, u16>, wall: &TcpSocket) -> [String; 3] {
+fn listeners(ports: &HashMap<&str, u16>, closed_socket: &TcpSocket) -> [String; 3] {
     let list = |item: &dyn Fn(&str, &str) -> String| {
         LISTENERS
             .iter()
@@ -139,7 +143,7 @@ fn listeners(ports: &HashMap<&str, u16>, wall: &TcpSocket) -> [String; 3] {
         format!("listeners={bound},CONTROLLER://127.0.0.1:{}", ports["open"] + 1),
         format!(
             "advertised.listeners={}",
-            list(&|name, _| format!("{name}://{}", advertised(name, ports[name], wall)))
+            list(&|name, _| format!("{name}://{}", advertised(name, ports[name], closed_socket)))
         ),
         format!(
             "listener.security.protocol.map=CONTROLLER:PLAINTEXT,{}",
@@ -148,10 +152,11 @@ fn listeners(ports: &HashMap<&str, u16>, wall: &TcpSocket) -> [String; 3] {
     ]
 }
 
-/// The names that are not loopback's own are only ever reached through a tunnel.
-fn advertised(listener: &str, port: u16, wall: &TcpSocket) -> String {
+/// Returns the address that a listener advertises. Names other than the loopback interface's are
+/// only ever reached through a tunnel.
+fn advertised(listener: &str, port: u16, closed_socket: &TcpSocket) -> String {
     match listener {
-        "walled" => wall.local_addr().unwrap().to_string(),
+        "walled" => closed_socket.local_addr().unwrap().to_string(),
         "dotted" => format!("kafka.test.:{port}"),
         "versionone" | "kerberos" | "kerberostls" => format!("localhost:{port}"),
         "six" => format!("[::1]:{port}"),
@@ -159,6 +164,7 @@ fn advertised(listener: &str, port: u16, wall: &TcpSocket) -> String {
     }
 }
 
+/// Returns the broker's settings for TLS, SASL and ACLs.
 fn security(files: &Path) -> Vec<String> {
     let files = files.display();
     let mut settings = Vec::from(
@@ -218,7 +224,8 @@ fn security(files: &Path) -> Vec<String> {
     settings
 }
 
-/// The controller takes the port after the first. They lie below the range that outgoing connections draw from.
+/// Returns the first port of a free block, and each listener's port. The controller takes the port
+/// after the first. The block lies below the range that outgoing connections draw from.
 fn free_ports() -> (u16, HashMap<&'static str, u16>) {
     let count = LISTENERS.len() as u16 + 1;
     let is_free = |first: &u16| {

@@ -1,12 +1,13 @@
-//! The same through the binary. `KSEEK_TEST_BINARY` names another build of it, such as the static one.
+//! Tests of TLS, SASL and tunnels through the command. `KSEEK_TEST_BINARY` names another build of
+//! the command to test, such as the static one.
 
 use std::process::Command;
 
 use crate::broker::{BROKER, SECRET_MARK};
 use crate::properties_file;
-use crate::servers::Server;
+use crate::servers::TestServer;
 
-/// As a Java user has it: stores only, and a login over several lines.
+/// A properties file as a Java user has it, with JKS stores and a JAAS value over several lines.
 const JAVA: &str = r#"
 # Production, read-only
 group.id=orders-app
@@ -22,18 +23,20 @@ sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule require
     password="r3ad-s3cret";
 "#;
 
-pub(crate) struct Outcome {
+pub(crate) struct CommandOutput {
     code: i32,
     stdout: String,
     stderr: String,
 }
 
+/// Runs the command against a listener, with `properties` as its config file, and asserts that no
+/// secret is printed.
 pub(crate) fn kseek(
     listener: &str,
     properties: &str,
     arguments: &str,
     environment: &[(&str, &str)],
-) -> Outcome {
+) -> CommandOutput {
     let binary =
         std::env::var_os("KSEEK_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_kseek").into());
     let file = properties_file(listener, properties);
@@ -47,10 +50,10 @@ pub(crate) fn kseek(
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(!stdout.contains(SECRET_MARK) && !stderr.contains(SECRET_MARK), "{stdout}{stderr}");
-    Outcome { code: output.status.code().unwrap(), stdout, stderr }
+    CommandOutput { code: output.status.code().unwrap(), stdout, stderr }
 }
 
-impl Outcome {
+impl CommandOutput {
     #[track_caller]
     pub(crate) fn assert_prints(&self, text: &str) {
         assert!(
@@ -119,7 +122,7 @@ fn tunnel_flags_reach_a_walled_broker() {
 #[ignore = "needs Kafka"]
 fn a_proxy_password_is_used_and_never_shown() {
     let broker = BROKER.address("open");
-    let proxy = Server::socks5(broker.clone(), broker, Some(["me", "s3cret"])).address;
+    let proxy = TestServer::socks5(broker.clone(), broker, Some(["me", "s3cret"])).address;
     let get = |flags: String| kseek("open", "", &format!("get orders order_1 {flags}"), &[]);
     get(format!("--socks5 me:s3cret@{proxy}")).assert_prints("paid");
     get(format!("--socks5 me:wrong-s3cret@{proxy}")).assert_fails("refused the login");

@@ -1,4 +1,4 @@
-//! MIT's KDC on loopback, for a realm of its own.
+//! Runs MIT's Kerberos key distribution centre (KDC) on the loopback interface, for a test realm.
 
 use std::net::{TcpListener, TcpStream, UdpSocket};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use crate::run;
 
 pub(crate) const REALM: &str = "KSEEK.TEST";
 
-/// `stale.keytab` holds a key that the KDC has replaced since.
+/// The `kadmin` commands that make the principals and keytabs. `stale.keytab` is left with a key
+/// that the KDC has since replaced.
 const PRINCIPALS: &[&str] = &[
     "addprinc -randkey kafka/localhost",
     "ktadd -k broker.keytab kafka/localhost",
@@ -24,7 +25,7 @@ const PRINCIPALS: &[&str] = &[
 pub(crate) struct Kdc {
     files: PathBuf,
     /// A shell that ends the KDC once its input closes, which it does however this process ends.
-    _keeper: Child,
+    _supervisor: Child,
 }
 
 impl Kdc {
@@ -49,16 +50,16 @@ impl Kdc {
         for request in PRINCIPALS {
             run(tool("kadmin.local").args(request.split(' ')));
         }
-        let mut keeper = tool("sh");
-        keeper.args(["-c", "krb5kdc -n & read -r _; kill $!"]).stdin(Stdio::piped());
-        let keeper = keeper.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut supervisor = tool("sh");
+        supervisor.args(["-c", "krb5kdc -n & read -r _; kill $!"]).stdin(Stdio::piped());
+        let supervisor = supervisor.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
 
         let deadline = Instant::now() + Duration::from_secs(30);
         while TcpStream::connect(("127.0.0.1", port)).is_err() {
             assert!(Instant::now() < deadline, "the KDC did not start; see {folder}/kdc.log");
             std::thread::sleep(Duration::from_millis(10));
         }
-        Self { files: files.to_owned(), _keeper: keeper }
+        Self { files: files.to_owned(), _supervisor: supervisor }
     }
 
     pub(crate) fn config(&self) -> PathBuf {
@@ -78,7 +79,8 @@ pub(crate) fn client_config(port: u16) -> String {
     )
 }
 
-/// Below the broker's ports, and those that outgoing connections draw from.
+/// Returns a free port below the broker's ports and below those that outgoing connections draw
+/// from.
 fn free_port() -> u16 {
     let is_free = |port: &u16| {
         let address = ("127.0.0.1", *port);

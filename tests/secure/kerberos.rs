@@ -1,4 +1,5 @@
-//! Kerberos is set up by a process's environment, so each client here is a process of its own.
+//! Tests of Kerberos logins. The Kerberos library is configured by environment variables, so each
+//! client here runs in its own process.
 
 use std::net::{TcpListener, UdpSocket};
 use std::path::PathBuf;
@@ -9,14 +10,14 @@ use kseek::{Client, ErrorKind, Sasl};
 use tempfile::TempDir;
 
 use crate::broker::BROKER;
-use crate::command::{Outcome, kseek};
+use crate::command::{CommandOutput, kseek};
 use crate::kdc::client_config;
 use crate::{assert_error, look_up, run};
 
 const MODULE: &str = "sasl.jaas.config=com.sun.security.auth.module.Krb5LoginModule required";
 const KEYTAB: &str = "sasl.kerberos.principal=reader\nsasl.kerberos.keytab=$FILES/reader.keytab";
 
-/// Someone with a ticket cache of their own, which starts empty.
+/// The environment of a user with a private ticket cache, which starts empty.
 struct User {
     home: TempDir,
     environment: Vec<(&'static str, String)>,
@@ -56,13 +57,14 @@ impl User {
         self.set("KRB5_CONFIG", config.display());
     }
 
-    fn get(&self, settings: &str) -> Outcome {
+    fn get(&self, settings: &str) -> CommandOutput {
         self.run("kerberos", &format!("security.protocol=SASL_PLAINTEXT\n{settings}"), "")
     }
 
     /// The broker's principal is for its advertised name, so the address that is dialled is mapped to it.
-    fn run(&self, listener: &str, settings: &str, flags: &str) -> Outcome {
-        let (name, address) = (BROKER.advertised(listener), BROKER.address(listener));
+    fn run(&self, listener: &str, settings: &str, flags: &str) -> CommandOutput {
+        let name = BROKER.advertised(listener);
+        let address = BROKER.address(listener);
         let arguments = format!("get orders order_1 --map-broker {name}={address}{flags}");
         let environment: Vec<_> =
             self.environment.iter().map(|(name, it)| (*name, &**it)).collect();
@@ -125,7 +127,8 @@ fn a_client_keytab_needs_no_kinit_and_leaves_no_ticket() {
 #[test]
 #[ignore = "needs Kafka"]
 fn a_keytab_replaces_a_ticket_that_is_ending_or_over() {
-    let (ending, over) = (User::new(), User::new());
+    let ending = User::new();
+    let over = User::new();
     ending.kinit("reader", "30s");
     over.kinit("reader", "1s");
     std::thread::sleep(Duration::from_secs(2));
@@ -166,7 +169,9 @@ fn each_refusal_names_its_cause() {
         (service("other"), ["GSSAPI login failed", "credentials"]),
     ] {
         let outcome = User::new().get(&settings);
-        causes.iter().for_each(|cause| outcome.assert_fails(cause));
+        for cause in causes {
+            outcome.assert_fails(cause);
+        }
     }
     let no_mechanism = "security.protocol=SASL_PLAINTEXT\nsasl.username=a\nsasl.password=s3cret";
     kseek("sasl", no_mechanism, "get orders order_1", &[]).assert_fails("set sasl.mechanism");
@@ -175,7 +180,8 @@ fn each_refusal_names_its_cause() {
 #[test]
 #[ignore = "needs Kafka"]
 fn a_kdc_that_is_down_is_named() {
-    let (mut with_keytab, mut with_ticket) = (User::new(), User::new());
+    let mut with_keytab = User::new();
+    let mut with_ticket = User::new();
     with_ticket.kinit("reader", "1h");
     let closed = tokio::net::TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
@@ -185,7 +191,8 @@ fn a_kdc_that_is_down_is_named() {
     }
 }
 
-/// Runs itself again as a user, with the broker's details in its environment.
+/// The test runs itself again in a child process, with a `User`'s environment and the broker's
+/// address.
 #[tokio::test]
 #[ignore = "needs Kafka"]
 async fn the_library_logs_in_and_a_silent_kdc_does_not_block_it() {

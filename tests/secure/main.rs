@@ -20,7 +20,7 @@ use broker::{BROKER, SECRET_MARK};
 use kseek::{Client, ClientBuilder, Error, ErrorKind, Properties};
 use tempfile::NamedTempFile;
 
-/// A client of one listener, configured by the text of a properties file.
+/// Returns a builder for a client of one listener, configured by the text of a properties file.
 fn configure(listener: &str, text: &str) -> kseek::Result<ClientBuilder> {
     let properties = Properties::load(properties_file(listener, text).path())?;
     let builder = Client::builder(None::<&str>).properties(&properties)?;
@@ -29,7 +29,8 @@ fn configure(listener: &str, text: &str) -> kseek::Result<ClientBuilder> {
     Ok(builder)
 }
 
-/// In the text, `$FILES` stands for the folder of certificates.
+/// Writes a properties file for a listener. In `text`, `$FILES` stands for the folder of
+/// certificates.
 fn properties_file(listener: &str, text: &str) -> NamedTempFile {
     let text = text.replace("$FILES/", BROKER.file("").to_str().unwrap());
     let file = NamedTempFile::new().unwrap();
@@ -38,6 +39,7 @@ fn properties_file(listener: &str, text: &str) -> NamedTempFile {
     file
 }
 
+/// Connects, and returns the latest value of the key `order_1` in `topic`.
 async fn look_up(builder: kseek::Result<ClientBuilder>, topic: &str) -> kseek::Result<String> {
     let client = builder?.connect().await?;
     assert!(!format!("{client:?}").contains(SECRET_MARK));

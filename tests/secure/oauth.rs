@@ -1,3 +1,6 @@
+//! Tests of OAUTHBEARER logins, with tokens from settings, files, commands, callbacks and an
+//! identity provider.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -9,7 +12,7 @@ use serde_json::json;
 
 use crate::broker::BROKER;
 use crate::sasl::assert_follows_for_four_seconds;
-use crate::servers::Server;
+use crate::servers::TestServer;
 use crate::{assert_error, assert_fails, assert_reads, look_up};
 
 const OAUTH: &str = "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=OAUTHBEARER\n";
@@ -71,7 +74,7 @@ async fn a_follow_outlives_its_tokens() {
     assert!(calls.load(Ordering::Relaxed) >= 2);
 }
 
-fn oidc(endpoint: &Server, client: &str) -> String {
+fn oidc(endpoint: &TestServer, client: &str) -> String {
     format!(
         "{OAUTH}sasl.oauthbearer.token.endpoint.url=https://{}/token\n{client}",
         endpoint.address
@@ -87,7 +90,7 @@ const KCAT_CLIENT: &str = "sasl.oauthbearer.method=oidc
 
 #[tokio::test]
 #[ignore = "needs Kafka"]
-async fn oidc_client_credentials_in_each_spelling() {
+async fn oidc_client_credentials_under_each_clients_keys() {
     let java = format!(
         r#"sasl.login.callback.handler.class=org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginCallbackHandler
            {LOGIN} \
@@ -96,7 +99,7 @@ async fn oidc_client_credentials_in_each_spelling() {
     );
     for client in [KCAT_CLIENT, &java] {
         let endpoint =
-            Server::token_endpoint(200, json!({"access_token": token(600.0)}).to_string());
+            TestServer::token_endpoint(200, json!({"access_token": token(600.0)}).to_string());
         assert_reads("sasl", &oidc(&endpoint, client)).await;
         let credentials = STANDARD.encode("app:client-s3cret");
         assert_eq!(
@@ -110,7 +113,7 @@ async fn oidc_client_credentials_in_each_spelling() {
 #[ignore = "needs Kafka"]
 async fn a_refusal_by_the_identity_provider_is_passed_on_without_the_secret() {
     let refusal = json!({"error": "invalid_client", "error_description": "client-s3cret is wrong"});
-    let endpoint = Server::token_endpoint(401, refusal.to_string());
+    let endpoint = TestServer::token_endpoint(401, refusal.to_string());
     assert_fails(
         "sasl",
         &oidc(&endpoint, KCAT_CLIENT),
@@ -124,7 +127,7 @@ async fn a_refusal_by_the_identity_provider_is_passed_on_without_the_secret() {
 #[tokio::test]
 #[ignore = "needs Kafka"]
 async fn an_untrusted_identity_provider_gets_no_secret() {
-    let endpoint = Server::token_endpoint(200, String::new());
+    let endpoint = TestServer::token_endpoint(200, String::new());
     let sasl =
         Sasl::oidc(format!("https://{}/token", endpoint.address), "app", "client-s3cret", None);
     let error = look_up(Ok(Client::builder([BROKER.address("sasl")]).sasl(sasl)), "orders")

@@ -1,19 +1,24 @@
+//! Tests of logins with PLAIN, SCRAM, delegation tokens and AWS credentials, and of ACLs and
+//! expiring sessions.
+
 use std::time::Duration;
 
 use kseek::{Client, ClientBuilder, ErrorKind, Position, Query, Sasl};
 
 use crate::broker::{BROKER, PASSWORD};
-use crate::servers::Server;
+use crate::servers::TestServer;
 use crate::{assert_error, assert_fails, assert_reads, configure, look_up};
 
 const WITH_PASSWORD: [&str; 3] = ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"];
 
+/// Returns the settings for a login as kcat (librdkafka) writes them.
 fn kcat(mechanism: &str, user: &str, password: &str) -> String {
     format!(
         "security.protocol=sasl_plaintext\nsasl.mechanisms={mechanism}\nsasl.username={user}\nsasl.password={password}\n"
     )
 }
 
+/// Returns the settings for a login as the Java client writes them, with these JAAS options.
 fn java(mechanism: &str, options: &str) -> String {
     let login =
         format!("org.apache.kafka.common.security.scram.ScramLoginModule required {options};");
@@ -24,7 +29,7 @@ fn java(mechanism: &str, options: &str) -> String {
 
 #[tokio::test]
 #[ignore = "needs Kafka"]
-async fn each_password_mechanism_in_each_spelling() {
+async fn each_password_mechanism_under_each_clients_keys() {
     for mechanism in WITH_PASSWORD {
         for text in [
             kcat(mechanism, "reader", PASSWORD),
@@ -91,7 +96,7 @@ async fn aws_credentials_from_a_command() {
 #[ignore = "needs Kafka"]
 async fn credentials_that_expire_unannounced_are_fetched_again() {
     // The bootstrap address is not the advertised one, so there is a second login.
-    let bootstrap = Server::forward(BROKER.address("sasl"));
+    let bootstrap = TestServer::forward(BROKER.address("sasl"));
     let json =
         r#"{"AccessKeyId": "reader", "SecretAccessKey": "aws-s3cret", "SessionToken": "once'$$'"}"#;
     let settings = format!(
@@ -110,7 +115,7 @@ async fn credentials_that_expire_unannounced_are_fetched_again() {
 #[ignore = "needs Kafka"]
 async fn a_wrong_password_is_tried_once() {
     for mechanism in WITH_PASSWORD {
-        let counter = Server::forward(BROKER.address("sasl"));
+        let counter = TestServer::forward(BROKER.address("sasl"));
         let text = format!(
             "{}bootstrap.servers={}",
             kcat(mechanism, "reader", "wrong-s3cret"),

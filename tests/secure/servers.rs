@@ -1,4 +1,5 @@
-//! What stands between a client and the broker: a port forward, a SOCKS5 proxy and an identity provider.
+//! Small servers for the tests: a port forward, a SOCKS5 proxy, an identity provider and fake
+//! brokers.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -13,15 +14,16 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use crate::broker::BROKER;
 
 /// A user name and a password.
-type Login = [&'static str; 2];
+type ProxyCredentials = [&'static str; 2];
 
-pub(crate) struct Server {
+/// A server on the loopback interface, which logs lines for a test to inspect.
+pub(crate) struct TestServer {
     pub(crate) address: String,
     log: Arc<Mutex<Vec<String>>>,
 }
 
-impl Server {
-    /// Logs an empty line for each connection.
+impl TestServer {
+    /// Starts a port forward to `target`, which logs an empty line for each connection.
     pub(crate) fn forward(target: String) -> Self {
         Self::start(move |client, log| {
             log(String::new());
@@ -29,10 +31,11 @@ impl Server {
         })
     }
 
-    /// Logs each address that is asked for. It has a route to one of them, by way of `target`.
-    pub(crate) fn socks5(known: String, target: String, login: Option<Login>) -> Self {
+    /// Starts a SOCKS5 proxy that logs each requested address. It connects a request for `known` to
+    /// `target`, and reports any other address as unreachable.
+    pub(crate) fn socks5(known: String, target: String, login: Option<ProxyCredentials>) -> Self {
         Self::start(move |mut client, log| {
-            if !admit(&mut client, login)? {
+            if !negotiate(&mut client, login)? {
                 return Ok(());
             }
             let host = match take(&mut client)? {
@@ -49,8 +52,8 @@ impl Server {
         })
     }
 
-    /// Says these bytes to whoever calls, and then no more.
-    pub(crate) fn saying(bytes: &'static [u8]) -> Self {
+    /// Starts a server that sends these bytes on each connection, and then closes its side.
+    pub(crate) fn sending(bytes: &'static [u8]) -> Self {
         Self::start(move |mut client, _| {
             client.write_all(bytes)?;
             client.shutdown(Shutdown::Write)?;
@@ -58,8 +61,9 @@ impl Server {
         })
     }
 
-    /// Shows these certificates and signs with this key. Then it answers as no broker would.
-    pub(crate) fn showing(chain: &[&str], key: &str) -> Self {
+    /// Starts a TLS server that presents this chain and signs with this key. If a request arrives,
+    /// it logs that and sends a reply that is not Kafka's.
+    pub(crate) fn presenting(chain: &[&str], key: &str) -> Self {
         let config = tls_config(chain, key);
         Self::start(move |client, log| {
             let session = rustls::ServerConnection::new(config.clone()).unwrap();
@@ -71,7 +75,8 @@ impl Server {
         })
     }
 
-    /// Speaks HTTPS with the broker's certificate. Logs each request's credentials and body.
+    /// Starts an HTTPS token endpoint with the broker's certificate, which gives this reply. It
+    /// logs each request's credentials and body.
     pub(crate) fn token_endpoint(status: u16, body: String) -> Self {
         let config = tls_config(&["broker"], "broker");
         Self::start(move |client, log| {
@@ -106,10 +111,12 @@ impl Server {
         let listener = TcpListener::bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
         let server =
             Self { address: listener.local_addr().unwrap().to_string(), log: Arc::default() };
-        let (serve, log) = (Arc::new(serve), server.log.clone());
+        let serve = Arc::new(serve);
+        let log = server.log.clone();
         thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (serve, log) = (serve.clone(), log.clone());
+                let serve = serve.clone();
+                let log = log.clone();
                 thread::spawn(move || serve(client, &|line| log.lock().unwrap().push(line)));
             }
         });
@@ -117,7 +124,8 @@ impl Server {
     }
 }
 
-/// Nothing checks that the key is the certificate's, or that the chain is one.
+/// Makes a server's TLS settings from named files. The key need not match the certificate, and the
+/// chain need not be valid.
 fn tls_config(chain: &[&str], key: &str) -> Arc<ServerConfig> {
     let read = |name| CertificateDer::from_pem_file(BROKER.file(&format!("{name}.crt"))).unwrap();
     let key = PrivateKeyDer::from_pem_file(BROKER.file(&format!("{key}.key"))).unwrap();
@@ -130,13 +138,17 @@ fn tls_config(chain: &[&str], key: &str) -> Arc<ServerConfig> {
     Arc::new(config.with_cert_resolver(Arc::new(identity)))
 }
 
-/// The opening of SOCKS5: a choice of method, and then the login, if there is one.
-fn admit(client: &mut TcpStream, login: Option<Login>) -> io::Result<bool> {
+/// Performs the SOCKS5 method negotiation and any password check, and returns whether they
+/// succeeded.
+fn negotiate(client: &mut TcpStream, login: Option<ProxyCredentials>) -> io::Result<bool> {
     assert_eq!(take(client)?, [5]);
     let method = if login.is_some() { 2 } else { 0 };
     let is_offered = take_counted(client)?.as_bytes().contains(&method);
     client.write_all(&[5, if is_offered { method } else { 0xff }])?;
-    let Some(login) = login.filter(|_| is_offered) else { return Ok(is_offered) };
+    if !is_offered {
+        return Ok(false);
+    }
+    let Some(login) = login else { return Ok(true) };
 
     assert_eq!(take(client)?, [1]);
     let is_right = [take_counted(client)?, take_counted(client)?] == login;
@@ -144,6 +156,7 @@ fn admit(client: &mut TcpStream, login: Option<Login>) -> io::Result<bool> {
     Ok(is_right)
 }
 
+/// Reads a string that follows its one-byte length.
 fn take_counted(stream: &mut TcpStream) -> io::Result<String> {
     let [length] = take(stream)?;
     io::read_to_string(stream.take(length.into()))
@@ -154,15 +167,16 @@ fn take<const N: usize>(stream: &mut TcpStream) -> io::Result<[u8; N]> {
     stream.read_exact(&mut bytes).map(|()| bytes)
 }
 
+/// Connects to `target`, and copies bytes both ways until both sides have closed.
 fn splice(client: TcpStream, target: &str) -> io::Result<()> {
     let broker = TcpStream::connect(target)?;
-    let pump = |mut from: &TcpStream, mut to: &TcpStream| {
+    let copy = |mut from: &TcpStream, mut to: &TcpStream| {
         _ = io::copy(&mut from, &mut to);
         _ = to.shutdown(Shutdown::Write);
     };
     thread::scope(|scope| {
-        scope.spawn(|| pump(&client, &broker));
-        pump(&broker, &client);
+        scope.spawn(|| copy(&client, &broker));
+        copy(&broker, &client);
     });
     Ok(())
 }

@@ -1,3 +1,6 @@
+//! Tests of TLS: each kind of store and key, and the error for each way in which a handshake can
+//! fail.
+
 use kseek::{Client, ErrorKind, Tls, TlsStore};
 
 use crate::broker::BROKER;
@@ -8,7 +11,8 @@ const TRUSTING: &str = "security.protocol=ssl\nssl.ca.location=$FILES/ca.crt\n";
 const STORE_PASSWORD: &str = "ssl.keystore.password=st0re-s3cret\n";
 const KEY_PASSWORD: &str = "ssl.key.password=k3y-s3cret\n";
 
-/// A PEM file as Java's users paste it: one line to the parser.
+/// Returns a PEM file's text as Java's users paste it into a properties file, where it is one
+/// logical line.
 fn inline(name: &str) -> String {
     std::fs::read_to_string(BROKER.file(name)).unwrap().trim().replace('\n', " \\\n  ")
 }

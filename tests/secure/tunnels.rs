@@ -1,7 +1,9 @@
+//! Tests of reaching a broker through a port forward, an address mapping or a SOCKS5 proxy.
+
 use kseek::{Client, ClientBuilder, ErrorKind, Tls, TlsStore};
 
 use crate::broker::{BROKER, SECRET_MARK};
-use crate::servers::Server;
+use crate::servers::TestServer;
 use crate::{assert_error, look_up};
 
 /// The certificate of these listeners is for `kafka.test` and `::1`: never for the address that is dialled.
@@ -19,7 +21,8 @@ async fn assert_reads(builder: ClientBuilder) {
 #[tokio::test]
 #[ignore = "needs Kafka"]
 async fn an_unreachable_advertised_address_is_named_beside_the_one_that_works() {
-    let (bootstrap, advertised) = (BROKER.address("walled"), BROKER.advertised("walled"));
+    let bootstrap = BROKER.address("walled");
+    let advertised = BROKER.advertised("walled");
     let builder = || Client::builder([&bootstrap]);
     let error = look_up(Ok(builder()), "orders").await.unwrap_err();
     assert_error(&error, ErrorKind::AdvertisedUnreachable, &[&bootstrap, &advertised]);
@@ -32,14 +35,14 @@ async fn an_unreachable_advertised_address_is_named_beside_the_one_that_works() 
 #[ignore = "needs Kafka"]
 async fn a_mapped_broker_is_verified_by_its_advertised_name() {
     for listener in FAR_LISTENERS {
-        let (advertised, tunnel) =
-            (BROKER.advertised(listener), Server::forward(BROKER.address(listener)));
+        let advertised = BROKER.advertised(listener);
+        let tunnel = TestServer::forward(BROKER.address(listener));
         assert_reads(tls(&advertised).map_broker(&advertised, &tunnel.address)).await;
 
         // This broker is trusted for 127.0.0.1, the tunnel's own address, but it is not the one that was asked for.
-        let astray = tls(&advertised).map_broker(&advertised, BROKER.address("tls"));
+        let misdirected = tls(&advertised).map_broker(&advertised, BROKER.address("tls"));
         assert_error(
-            &look_up(Ok(astray), "orders").await.unwrap_err(),
+            &look_up(Ok(misdirected), "orders").await.unwrap_err(),
             ErrorKind::Tls,
             &["host name"],
         );
@@ -57,7 +60,7 @@ async fn a_host_alone_is_mapped_with_its_ports() {
 async fn socks5_resolves_names_at_the_far_end() {
     for listener in FAR_LISTENERS {
         let advertised = BROKER.advertised(listener);
-        let proxy = Server::socks5(advertised.clone(), BROKER.address(listener), None);
+        let proxy = TestServer::socks5(advertised.clone(), BROKER.address(listener), None);
         assert_reads(tls(&advertised).socks5(&proxy.address)).await;
         assert_eq!(proxy.log()[0], advertised);
     }
@@ -67,8 +70,9 @@ async fn socks5_resolves_names_at_the_far_end() {
 #[ignore = "needs Kafka"]
 async fn socks5_logs_in() {
     let advertised = BROKER.advertised("dotted");
-    let proxy = |login| Server::socks5(advertised.clone(), BROKER.address("dotted"), login);
-    let (guarded, open) = (proxy(Some(["me", "s3cret@:ä"])), proxy(None));
+    let proxy = |login| TestServer::socks5(advertised.clone(), BROKER.address("dotted"), login);
+    let guarded = proxy(Some(["me", "s3cret@:ä"]));
+    let open = proxy(None);
     for (login, proxy) in [
         ("me:s3cret@:ä", &guarded),
         ("socks5h://me:s3cret%40%3a%C3%A4", &guarded),
@@ -84,14 +88,19 @@ async fn socks5_logs_in() {
 async fn a_proxy_that_refuses_says_why() {
     use ErrorKind::{Authentication, Unreachable};
 
-    let guarded = || Server::socks5(String::new(), String::new(), Some(["me", "s3cret"]));
+    let guarded = || TestServer::socks5(String::new(), String::new(), Some(["me", "s3cret"]));
     for (proxy, login, kind, cause) in [
         (guarded(), "", Authentication, "wants a login"),
         (guarded(), "me:wrong-s3cret@", Authentication, "check the user name and the password"),
-        (Server::saying(b"\x05\xff"), "me:s3cret@", Authentication, "another kind of login"),
-        (Server::saying(b"HTTP/1.1 400"), "me:s3cret@", Unreachable, "it does not speak SOCKS5"),
-        (Server::saying(b"\x05\0"), "", Unreachable, "cannot reach this address"),
-        (Server::saying(b"\x05\0\x05\x05\0\x01"), "", Unreachable, "connection refused"),
+        (TestServer::sending(b"\x05\xff"), "me:s3cret@", Authentication, "another kind of login"),
+        (
+            TestServer::sending(b"HTTP/1.1 400"),
+            "me:s3cret@",
+            Unreachable,
+            "it does not speak SOCKS5",
+        ),
+        (TestServer::sending(b"\x05\0"), "", Unreachable, "cannot reach this address"),
+        (TestServer::sending(b"\x05\0\x05\x05\0\x01"), "", Unreachable, "connection refused"),
     ] {
         let builder = Client::builder(["kafka.test"]).socks5(format!("{login}{}", proxy.address));
         assert_error(&builder.connect().await.unwrap_err(), kind, &[&proxy.address, cause]);
@@ -102,7 +111,7 @@ async fn a_proxy_that_refuses_says_why() {
 #[ignore = "needs Kafka"]
 async fn a_leader_that_the_proxy_cannot_reach_is_named() {
     let bootstrap = BROKER.address("walled");
-    let proxy = Server::socks5(bootstrap.clone(), bootstrap.clone(), None);
+    let proxy = TestServer::socks5(bootstrap.clone(), bootstrap.clone(), None);
     let builder = Client::builder([bootstrap]).socks5(&proxy.address);
     let error = look_up(Ok(builder), "orders").await.unwrap_err();
     let phrases: [&str; 3] = [&BROKER.advertised("walled"), &proxy.address, "host unreachable"];
@@ -112,12 +121,12 @@ async fn a_leader_that_the_proxy_cannot_reach_is_named() {
 #[tokio::test]
 #[ignore = "needs Kafka"]
 async fn a_look_up_through_a_tunnel_takes_one_connection() {
-    let tunnel = Server::forward(BROKER.address("walled"));
+    let tunnel = TestServer::forward(BROKER.address("walled"));
     assert_reads(Client::builder([&tunnel.address]).via_bootstrap()).await;
     assert_eq!(tunnel.log().len(), 1);
 
     // The tunnel's near end is verified as the broker that is mapped to it.
-    let tunnel = Server::forward(BROKER.address("dotted"));
+    let tunnel = TestServer::forward(BROKER.address("dotted"));
     assert_reads(tls(&tunnel.address).map_broker(BROKER.advertised("dotted"), &tunnel.address))
         .await;
     assert_eq!(tunnel.log().len(), 1);

@@ -1,32 +1,37 @@
-//! Certificates in X.509 version 1. Kafka will not serve a broken chain, so a stand-in shows those.
+//! Tests of brokers' certificates in X.509 version 1. Kafka will not serve a broken chain, so a
+//! fake TLS server presents those.
 
 use std::process::Command;
 
 use kseek::{Client, Error, ErrorKind, Properties};
 
 use crate::broker::BROKER;
-use crate::servers::Server;
+use crate::servers::TestServer;
 use crate::{assert_error, assert_fails, assert_reads, configure, look_up, run};
 
 const VERSIONS: [&str; 2] = ["TLSv1.2", "TLSv1.3"];
 
-/// A server, and what its client expects of it.
+/// A TLS handshake to test: the server's chain and key, and the CA and host name that the client
+/// expects.
 #[derive(Clone, Copy)]
-struct Meeting<'a> {
+struct Handshake<'a> {
     chain: &'a [&'a str],
     key: &'a str,
     trusted: &'a str,
     host: &'a str,
 }
 
-fn showing<'a>(chain: &'a [&'a str]) -> Meeting<'a> {
-    Meeting { chain, key: chain[0], trusted: "ca", host: "localhost" }
+/// A handshake with this chain and its first certificate's key, for a client that trusts `ca` and
+/// connects to `localhost`.
+fn presenting<'a>(chain: &'a [&'a str]) -> Handshake<'a> {
+    Handshake { chain, key: chain[0], trusted: "ca", host: "localhost" }
 }
 
-impl Meeting<'_> {
-    /// The client's error, unless it went on to send a request.
+impl Handshake<'_> {
+    /// Returns the client's error, or `None` if the client accepted the certificate and sent a
+    /// request.
     async fn refusal(self, version: &str) -> Option<Error> {
-        let server = Server::showing(self.chain, self.key);
+        let server = TestServer::presenting(self.chain, self.key);
         let mut properties = Properties::new();
         properties.set("security.protocol", "SSL");
         properties.set("ssl.protocol", version);
@@ -65,7 +70,8 @@ fn the_certificates_are_of_version_1() {
 #[tokio::test]
 #[ignore = "needs Kafka"]
 async fn kafka_is_verified_by_its_common_name() {
-    let (bound, advertised) = (BROKER.address("versionone"), BROKER.advertised("versionone"));
+    let bound = BROKER.address("versionone");
+    let advertised = BROKER.advertised("versionone");
     for version in VERSIONS {
         let trusting = |ca| {
             format!(
@@ -87,67 +93,74 @@ async fn kafka_is_verified_by_its_common_name() {
 #[tokio::test]
 #[ignore = "needs Kafka"]
 async fn every_sound_chain_is_accepted() {
-    for meeting in [
-        showing(&["old", "ca"]),
-        showing(&["old-under-intermediate", "ca", "intermediate"]),
-        showing(&["old-under-last-ca", "last-ca"]),
-        Meeting { trusted: "old-ca", ..showing(&["old-under-old-ca", "old-ca"]) },
-        Meeting { trusted: "old-self-signed", ..showing(&["old-self-signed"]) },
-        Meeting { trusted: "old", ..showing(&["old"]) },
-        Meeting { host: "one.kafka.test", ..showing(&["old-wildcard"]) },
+    for handshake in [
+        presenting(&["old", "ca"]),
+        presenting(&["old-under-intermediate", "ca", "intermediate"]),
+        presenting(&["old-under-last-ca", "last-ca"]),
+        Handshake { trusted: "old-ca", ..presenting(&["old-under-old-ca", "old-ca"]) },
+        Handshake { trusted: "old-self-signed", ..presenting(&["old-self-signed"]) },
+        Handshake { trusted: "old", ..presenting(&["old"]) },
+        Handshake { host: "one.kafka.test", ..presenting(&["old-wildcard"]) },
     ] {
-        meeting.assert_accepted().await;
+        handshake.assert_accepted().await;
     }
 }
 
 #[tokio::test]
 #[ignore = "needs Kafka"]
 async fn a_wrong_issuer_or_key_is_refused() {
-    let (unknown, forged) = ("CA that is not trusted", "not signed by the trusted CA");
-    for (meeting, cause) in [
-        (showing(&["old-self-signed"]), unknown),
-        (showing(&["old-under-old-ca", "old-ca"]), unknown),
-        (showing(&["old-under-intermediate"]), unknown),
-        (showing(&["old-under-impostor", "impostor"]), forged),
-        (showing(&["old-under-false-intermediate", "intermediate"]), forged),
-        (showing(&["old-under-false-intermediate", "false-intermediate"]), forged),
-        (showing(&["old-sha1"]), "SHA-1"),
-        (Meeting { key: "broker", ..showing(&["old-under-last-ca", "last-ca"]) }, "not trusted"),
+    let unknown = "CA that is not trusted";
+    let forged = "not signed by the trusted CA";
+    for (handshake, cause) in [
+        (presenting(&["old-self-signed"]), unknown),
+        (presenting(&["old-under-old-ca", "old-ca"]), unknown),
+        (presenting(&["old-under-intermediate"]), unknown),
+        (presenting(&["old-under-impostor", "impostor"]), forged),
+        (presenting(&["old-under-false-intermediate", "intermediate"]), forged),
+        (presenting(&["old-under-false-intermediate", "false-intermediate"]), forged),
+        (presenting(&["old-sha1"]), "SHA-1"),
+        (
+            Handshake { key: "broker", ..presenting(&["old-under-last-ca", "last-ca"]) },
+            "not trusted",
+        ),
     ] {
-        meeting.assert_refused(cause).await;
+        handshake.assert_refused(cause).await;
     }
 }
 
 #[tokio::test]
 #[ignore = "needs Kafka"]
 async fn a_wrong_date_or_name_is_refused() {
-    for (meeting, cause) in [
-        (showing(&["old-expired"]), "expired"),
-        (Meeting { trusted: "old-expired", ..showing(&["old-expired"]) }, "expired"),
-        (showing(&["old-under-expired-ca", "expired-ca"]), "expired"),
-        (showing(&["version-1"]), "is for reader"),
-        (Meeting { trusted: "version-1", ..showing(&["version-1"]) }, "is for reader"),
-        (Meeting { host: "kafka.test", ..showing(&["old-wildcard"]) }, "is for *.kafka.test"),
-        (Meeting { host: "127.0.0.1", ..showing(&["old-numeric"]) }, "never as an IP address"),
+    for (handshake, cause) in [
+        (presenting(&["old-expired"]), "expired"),
+        (Handshake { trusted: "old-expired", ..presenting(&["old-expired"]) }, "expired"),
+        (presenting(&["old-under-expired-ca", "expired-ca"]), "expired"),
+        (presenting(&["version-1"]), "is for reader"),
+        (Handshake { trusted: "version-1", ..presenting(&["version-1"]) }, "is for reader"),
+        (Handshake { host: "kafka.test", ..presenting(&["old-wildcard"]) }, "is for *.kafka.test"),
+        (Handshake { host: "127.0.0.1", ..presenting(&["old-numeric"]) }, "never as an IP address"),
     ] {
-        meeting.assert_refused(cause).await;
+        handshake.assert_refused(cause).await;
     }
 }
 
 #[tokio::test]
 #[ignore = "needs Kafka"]
 async fn an_issuer_with_no_right_to_issue_is_refused() {
-    for (meeting, cause) in [
-        (showing(&["old-under-version-1", "version-1"]), "cannot be an intermediate CA"),
-        (showing(&["new-under-version-1", "version-1"]), "cannot be an intermediate CA"),
-        (showing(&["old-under-nameless", "nameless"]), "is no CA"),
-        (showing(&["old-under-unsigning-ca", "unsigning-ca"]), "is no CA"),
-        (showing(&["old-under-too-deep-ca", "too-deep-ca", "last-ca"]), "PathLenConstraint"),
-        (showing(&["old-under-client-ca", "client-ca"]), "not for a server"),
-        (showing(&["old-under-odd-ca", "odd-ca"]), "CriticalExtension"),
-        (showing(&["old-under-narrow-ca", "narrow-ca"]), "name constraints"),
-        (Meeting { trusted: "fenced-ca", ..showing(&["old-under-fenced-ca"]) }, "name constraints"),
+    for (handshake, cause) in [
+        (presenting(&["old-under-version-1", "version-1"]), "cannot be an intermediate CA"),
+        (presenting(&["new-under-version-1", "version-1"]), "cannot be an intermediate CA"),
+        (presenting(&["old-under-nameless", "nameless"]), "is no CA"),
+        (presenting(&["old-under-unsigning-ca", "unsigning-ca"]), "is no CA"),
+        (presenting(&["old-under-too-deep-ca", "too-deep-ca", "last-ca"]), "PathLenConstraint"),
+        (presenting(&["old-under-client-ca", "client-ca"]), "not for a server"),
+        (presenting(&["old-under-odd-ca", "odd-ca"]), "CriticalExtension"),
+        (presenting(&["old-under-narrow-ca", "narrow-ca"]), "name constraints"),
+        (
+            Handshake { trusted: "fenced-ca", ..presenting(&["old-under-fenced-ca"]) },
+            "name constraints",
+        ),
     ] {
-        meeting.assert_refused(cause).await;
+        handshake.assert_refused(cause).await;
     }
 }

@@ -1,4 +1,5 @@
-//! An HTTP client that trusts, and shows, what a [`Tls`] says.
+//! Builds the blocking HTTP client for schema registries and OAuth token endpoints, with the
+//! trusted CAs and the client certificate of a [`Tls`].
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,11 +14,11 @@ use super::config_error;
 use super::tls::{Tls, provider, system_roots};
 use crate::error::Result;
 
-/// An instance that is down should not keep a caller from the next for long.
+/// Kept short, so that a server that is down does not long delay the attempt at the next one.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// For requests to the host of `url`. It asks for `tls` only if it needs it, since loading the
-/// system's roots takes longer than a whole look-up.
+/// Returns a client for requests to the host of `url`. `tls` is called only if the URL or the proxy
+/// uses HTTPS, since loading the system's root certificates takes longer than a whole key look-up.
 pub(crate) fn agent(
     url: &Uri,
     proxy: Option<Proxy>,
@@ -26,9 +27,10 @@ pub(crate) fn agent(
 ) -> Result<Agent> {
     let needs_tls = url.scheme_str() == Some("https")
         || proxy.as_ref().is_some_and(|proxy| proxy.protocol() == ProxyProtocol::Https);
-    let tls = needs_tls.then(tls).transpose()?;
+    let tls = if needs_tls { Some(tls()?) } else { None };
     let identity = tls.as_ref().and_then(|tls| tls.identities.first());
-    let identity = identity.map(|(certified, key)| client_cert(certified, key)).transpose()?;
+    let identity =
+        identity.map(|identity| client_cert(&identity.certified, &identity.key)).transpose()?;
     let roots = tls.map(|tls| tls.roots.unwrap_or_else(system_roots)).unwrap_or_default();
     let tls = TlsConfig::builder()
         .root_certs(RootCerts::new_with_certs(&certificates(&roots)))
@@ -46,6 +48,7 @@ pub(crate) fn agent(
     Ok(config.build().into())
 }
 
+/// Returns the TLS error that caused a request to fail, or `None` if it failed for another reason.
 pub(crate) fn tls_error(error: &ureq::Error) -> Option<&rustls::Error> {
     match error {
         ureq::Error::Rustls(error) => Some(error),
@@ -54,12 +57,13 @@ pub(crate) fn tls_error(error: &ureq::Error) -> Option<&rustls::Error> {
     }
 }
 
+/// Converts a certificate chain and its private key to ureq's form.
 fn client_cert(certified: &CertifiedKey, key: &PrivateKeyDer<'_>) -> Result<ClientCert> {
     let unusable = |why: String| config_error(format!("cannot use the client certificate: {why}"));
     // ureq would panic on a pair that rustls refuses.
     CertifiedKey::from_der(certified.cert.clone(), key.clone_key(), &provider())
         .map_err(|error| unusable(error.to_string()))?;
-    // It takes a key only as PEM.
+    // ureq takes a key only as PEM.
     let label = match key {
         PrivateKeyDer::Pkcs1(_) => "RSA PRIVATE KEY",
         PrivateKeyDer::Sec1(_) => "EC PRIVATE KEY",

@@ -1,12 +1,13 @@
-//! The value of `sasl.jaas.config`: `MODULE FLAG NAME=VALUE... ;`.
+//! Parses the value of `sasl.jaas.config`, which has the form `MODULE FLAG NAME=VALUE... ;`.
 //!
 //! Errors never quote the text, since any part of a malformed value may be a password.
 
-/// Returns the options. The module's name says nothing that `sasl.mechanism` does not.
+/// Returns the options as pairs of a name and a value. The module's name is dropped, since
+/// `sasl.mechanism` says the same.
 pub(super) fn options(text: &str) -> Result<Vec<(String, String)>, &'static str> {
     const FLAGS: [&str; 4] = ["required", "requisite", "sufficient", "optional"];
 
-    let mut tokens = Tokens(text);
+    let mut tokens = JaasTokenizer(text);
     match (tokens.word(), tokens.word()) {
         (Some(_), Some(flag)) if FLAGS.iter().any(|known| flag.eq_ignore_ascii_case(known)) => {}
         _ => return Err("it must start with a login module and the word `required`"),
@@ -26,9 +27,11 @@ pub(super) fn options(text: &str) -> Result<Vec<(String, String)>, &'static str>
     Ok(options)
 }
 
-struct Tokens<'a>(&'a str);
+/// A tokenizer over the text that has not been read yet.
+struct JaasTokenizer<'a>(&'a str);
 
-impl<'a> Tokens<'a> {
+impl<'a> JaasTokenizer<'a> {
+    /// Reads an option's value, quoted or not.
     fn value(&mut self) -> Result<String, &'static str> {
         if let Some(quote) = ['"', '\''].into_iter().find(|&quote| self.take(quote)) {
             return self.quoted(quote);
@@ -36,10 +39,11 @@ impl<'a> Tokens<'a> {
         if self.0.starts_with(['“', '”', '‘', '’']) {
             return Err("it has typographic quotes; use straight ones");
         }
-        self.run(|c| c == ';').map(str::to_owned).ok_or("an option has no value")
+        self.take_until(|c| c == ';').map(str::to_owned).ok_or("an option has no value")
     }
 
-    /// Follows the escapes of Java's `StreamTokenizer`.
+    /// Reads the rest of a quoted value, after its opening quote. The escapes are those of Java's
+    /// `StreamTokenizer`.
     fn quoted(&mut self, quote: char) -> Result<String, &'static str> {
         const UNCLOSED: &str = "a quote is not closed";
         let mut value = String::new();
@@ -62,9 +66,14 @@ impl<'a> Tokens<'a> {
         }
     }
 
+    /// Reads the rest of an octal escape, whose first digit is `code`. The escape ends after three
+    /// digits, or where another digit would take it past 255.
     fn octal(&mut self, mut code: u8) -> char {
         for _ in 0..2 {
-            let Some(digit @ b'0'..=b'7') = self.0.bytes().next().filter(|_| code < 32) else {
+            if code >= 32 {
+                break;
+            }
+            let Some(digit @ b'0'..=b'7') = self.0.bytes().next() else {
                 break;
             };
             code = code * 8 + (digit - b'0');
@@ -73,28 +82,36 @@ impl<'a> Tokens<'a> {
         code.into()
     }
 
+    /// Reads the next unquoted word. Returns `None` at a symbol, a quote or the end.
     fn word(&mut self) -> Option<&'a str> {
         self.skip_blanks();
-        self.run(|c| matches!(c, ';' | '=' | '"' | '\''))
+        self.take_until(|c| matches!(c, ';' | '=' | '"' | '\''))
     }
 
-    fn run(&mut self, ends: fn(char) -> bool) -> Option<&'a str> {
-        let run;
-        (run, self.0) = self
-            .0
-            .split_at(self.0.find(|c: char| c.is_whitespace() || ends(c)).unwrap_or(self.0.len()));
-        Some(run).filter(|run| !run.is_empty())
+    /// Reads up to whitespace or a character for which `ends` is true. Returns `None` if that is no
+    /// text at all.
+    fn take_until(&mut self, ends: fn(char) -> bool) -> Option<&'a str> {
+        let end = self.0.find(|c: char| c.is_whitespace() || ends(c)).unwrap_or(self.0.len());
+        let (text, rest) = self.0.split_at(end);
+        self.0 = rest;
+        if text.is_empty() { None } else { Some(text) }
     }
 
+    /// Consumes `symbol` if it comes next, and returns whether it did.
     fn take(&mut self, symbol: char) -> bool {
         self.skip_blanks();
-        self.0.strip_prefix(symbol).map(|rest| self.0 = rest).is_some()
+        let Some(rest) = self.0.strip_prefix(symbol) else { return false };
+        self.0 = rest;
+        true
     }
 
     fn next_char(&mut self) -> Option<char> {
-        self.0.chars().next().inspect(|c| self.0 = &self.0[c.len_utf8()..])
+        let next = self.0.chars().next()?;
+        self.0 = &self.0[next.len_utf8()..];
+        Some(next)
     }
 
+    /// Skips whitespace and comments.
     fn skip_blanks(&mut self) {
         loop {
             self.0 = self.0.trim_start();
@@ -113,7 +130,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_usual_shapes_agree() {
+    fn quoting_spacing_and_comments_do_not_change_the_options() {
         for text in [
             r#"a.b.PlainLoginModule required username="reader" password="s3cret";"#,
             r#"a.b.PlainLoginModule required username='reader' password='s3cret' ;"#,
@@ -134,8 +151,8 @@ mod tests {
     }
 
     #[test]
-    fn malformed_values_name_their_fault() {
-        for (text, fault) in [
+    fn an_error_says_what_is_malformed() {
+        for (text, cause) in [
             ("", "login module"),
             (r#"username="a" password="b";"#, "login module"),
             (r#"M required password="b;"#, "not closed"),
@@ -144,7 +161,7 @@ mod tests {
             ("M required password=“b”;", "typographic"),
             ("M required; N required;", "one login module"),
         ] {
-            assert!(options(text).unwrap_err().contains(fault), "{text}");
+            assert!(options(text).unwrap_err().contains(cause), "{text}");
         }
     }
 }

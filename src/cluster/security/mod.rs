@@ -1,7 +1,8 @@
-//! TLS, SASL, and the Kafka client properties that describe them.
+//! TLS, SASL, and the Kafka client properties that configure them.
 //!
-//! The rest of the client reaches TLS and each mechanism through a trait object, so a program links
-//! only those that it constructs.
+//! `properties` parses files into keys and values, `settings` interprets the security keys, and
+//! `tls` and `sasl` carry them out. The rest of the client reaches TLS and each SASL mechanism
+//! through a trait object, so a program links only those that it constructs.
 
 #[cfg(feature = "oidc")]
 pub(crate) mod https;
@@ -26,17 +27,20 @@ pub use tls::{Tls, TlsStore};
 
 use super::stream::Stream;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::BoxFuture;
+use crate::system::BoxFuture;
 
-/// The largest properties file, store or token that is read. Java's own `cacerts` is about 200 KB.
+/// The largest properties file, key store or token that is read. For scale, Java's `cacerts` is
+/// about 200 KB.
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// Starts TLS sessions.
 pub(super) trait Encryption: std::fmt::Debug + Send + Sync {
-    /// `host` is the name to verify, wherever `tcp` leads.
+    /// Performs the TLS handshake on `tcp`. The certificate is verified for `host`, even if the
+    /// socket leads to a tunnel.
     fn start<'a>(&'a self, tcp: TcpStream, host: &'a str) -> BoxFuture<'a, Result<Stream>>;
 
-    /// The fault of TLS behind a session's failure, if it was one.
+    /// Explains an I/O error from an established session, or returns `None` if TLS did not cause
+    /// it.
     fn explain(&self, error: &io::Error) -> Option<Error>;
 }
 
@@ -44,10 +48,10 @@ fn config_error(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Config, message.into())
 }
 
-/// Reads to the end, which a pipe or a device may not have.
-fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
+/// Reads everything, but fails beyond `MAX_FILE_BYTES`, since a pipe or a device may never end.
+fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
@@ -55,7 +59,7 @@ fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
 }
 
 fn read_file(path: &Path) -> Result<Vec<u8>> {
-    std::fs::File::open(path)
-        .and_then(read_bounded)
-        .map_err(|error| config_error(format!("cannot read {}: {error}", path.display())))
+    std::fs::File::open(path).and_then(read_bounded).map_err(|error| {
+        config_error(format!("cannot read {}: {error}", path.display())).caused_by(error)
+    })
 }

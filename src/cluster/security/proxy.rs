@@ -1,7 +1,8 @@
-//! The proxy that the environment names for a URL, by curl's conventions.
+//! Chooses the proxy for an HTTP request from the environment, by curl's conventions, or converts
+//! the brokers' SOCKS5 proxy for use with HTTP.
 //!
-//! ureq's own reading takes any variable for any scheme, which sends a plain HTTP login to the proxy
-//! that was meant for HTTPS.
+//! ureq's own choice takes any of the variables for any scheme, which would send plain HTTP
+//! credentials to the proxy that was meant for HTTPS.
 
 use std::env;
 use std::net::IpAddr;
@@ -13,14 +14,15 @@ use super::config_error;
 use crate::cluster::tunnels::Socks5;
 use crate::error::Result;
 
-/// curl's, for every kind of proxy but HTTPS.
+/// curl's default port for every kind of proxy but HTTPS.
 const DEFAULT_PORT: u16 = 1080;
 
+/// Returns the proxy that the environment names for `url`, or `None` to connect directly.
 pub(crate) fn from_environment(url: &Uri) -> Result<Option<Proxy>> {
     choose(url, |name| env::var(name).ok())
 }
 
-/// The proxy resolves names, as it does for brokers.
+/// Parses a SOCKS5 proxy as it is written for brokers. Host names are resolved by the proxy.
 pub(crate) fn socks5(text: &str) -> Result<Proxy> {
     let Socks5 { address, login } = Socks5::new(text)?;
     let host = address.to_string();
@@ -32,6 +34,7 @@ pub(crate) fn socks5(text: &str) -> Result<Proxy> {
     proxy.build().map_err(|_| config_error("the SOCKS5 proxy's host is not valid in a URL"))
 }
 
+/// Like [`from_environment`], but reads the environment through `variable`.
 fn choose(url: &Uri, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Proxy>> {
     let first = |names: &[&'static str]| {
         names.iter().find_map(|&name| Some((name, variable(name).filter(|it| !it.is_empty())?)))
@@ -47,7 +50,7 @@ fn choose(url: &Uri, variable: impl Fn(&str) -> Option<String>) -> Result<Option
         _ => &["http_proxy", "all_proxy", "ALL_PROXY"],
     };
     let Some((name, text)) = first(names) else { return Ok(None) };
-    // The text may hold a password.
+    // The error does not quote the text, which may hold a password.
     parse(&text).map(Some).map_err(|_| config_error(format!("{name} is not a proxy's URL")))
 }
 
@@ -59,7 +62,8 @@ fn parse(text: &str) -> Result<Proxy, ureq::Error> {
     Proxy::new(&format!("{}:{DEFAULT_PORT}", text.trim_end_matches('/')))
 }
 
-/// A name stands for its subdomains too, and an address may have a prefix length.
+/// Whether a `no_proxy` list covers `host`. A name covers its subdomains too, and an address may
+/// have a prefix length.
 fn is_listed(host: &str, list: &str) -> bool {
     let host = host.trim_matches(['[', ']', '.']).to_ascii_lowercase();
     let mut items = list.split([',', ' ', '\t']).filter(|item| !item.is_empty());
@@ -73,6 +77,8 @@ fn is_listed(host: &str, list: &str) -> bool {
         })
 }
 
+/// Whether `address` is in `network`, which is an address or a CIDR block. Returns `None` if
+/// `network` is malformed or of the other IP version.
 fn is_in_network(address: IpAddr, network: &str) -> Option<bool> {
     let (base, length) = match network.split_once('/') {
         Some((base, length)) => (base, length.parse().ok()?),

@@ -1,4 +1,9 @@
-//! How a record names its schema.
+//! Reads the schema id that a serializer stored with a key or value.
+//!
+//! The id is in a prefix of the bytes or in a record header. A *framing* is one vendor's convention
+//! for this, and a *frame* is a key or value that has been split into its id and its body.
+//! Confluent's prefix is a zero byte and a four-byte id, or the byte 1 and a 16-byte GUID.
+//! Apicurio's is a zero byte and an eight-byte id.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -15,16 +20,18 @@ use crate::varint;
 const NO_ID: &str = "it does not begin with a schema id";
 const NO_ID_IN_HEADER: &str = "its schema id header holds no schema id";
 
-/// The first byte of AWS Glue's header, and the second, which names the compression.
+/// The first byte of AWS Glue's header.
 pub(super) const GLUE: u8 = 3;
+/// The second byte of Glue's header, if the body is not compressed.
 pub(super) const GLUE_PLAIN: u8 = 0;
+/// The second byte of Glue's header, if the body is compressed with zlib.
 pub(super) const GLUE_ZLIB: u8 = 5;
 
-/// What stands between a record's bytes and its Avro datum or Protobuf message.
+/// How an Avro datum or a Protobuf message is wrapped in a key or value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Framing {
-    /// Nothing.
+    /// The bytes are the datum or message alone.
     Bare,
     /// Confluent's schema id or GUID, or Apicurio 3's content id, in front or in a header.
     Registry,
@@ -36,7 +43,7 @@ pub enum Framing {
     Delimited,
 }
 
-/// The name by which a registry knows a schema.
+/// The id by which a registry knows a schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SchemaId {
@@ -67,19 +74,24 @@ impl FromStr for SchemaId {
     }
 }
 
-/// A key or value whose schema id has been read.
+/// A key or value, split into its schema id and its body.
 pub(in crate::decode) struct Frame<'a> {
     pub(super) framing: Framing,
     pub(super) id: SchemaId,
+    /// Whether the id came from a record header, and not from a prefix.
     pub(super) is_in_header: bool,
-    /// Whether Apicurio's serializer is known to have written it. Four bytes in front do not tell.
-    pub(super) is_apicurios: bool,
-    /// What the headers say of a Protobuf message: Confluent's indexes, or Apicurio's name.
+    /// Whether Apicurio's serializer is known to have written the record. A prefix with a four-byte
+    /// id could be either vendor's, so it gives `false`.
+    pub(super) is_from_apicurio: bool,
+    /// The header bytes that identify a Protobuf message type: Confluent's message indexes, or
+    /// Apicurio's message name. Empty if the headers have neither.
     pub(super) message: &'a [u8],
+    /// The bytes after the prefix, or all the bytes if the id is in a header.
     pub(super) body: Cow<'a, [u8]>,
 }
 
 impl<'a> Frame<'a> {
+    /// Splits a key or value by its framing, which is Confluent's unless another was given.
     #[inline]
     pub(in crate::decode) fn of(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
         match subject.framing {
@@ -92,12 +104,14 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// Makes the frame for an id that was found in a prefix.
     #[inline]
-    pub(super) fn in_front(framing: Framing, id: SchemaId, body: Cow<'a, [u8]>) -> Self {
-        let is_apicurios = framing == Framing::Apicurio;
-        Self { framing, id, is_in_header: false, is_apicurios, message: &[], body }
+    pub(super) fn from_prefix(framing: Framing, id: SchemaId, body: Cow<'a, [u8]>) -> Self {
+        let is_from_apicurio = framing == Framing::Apicurio;
+        Self { framing, id, is_in_header: false, is_from_apicurio, message: &[], body }
     }
 
+    /// Seeks the id in Confluent's header, then in Apicurio's content id header, then in a prefix.
     #[inline]
     fn confluent(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
         let Subject { record, side, stored, .. } = subject;
@@ -109,7 +123,7 @@ impl<'a> Frame<'a> {
                 framing,
                 id,
                 is_in_header: true,
-                is_apicurios: false,
+                is_from_apicurio: false,
                 message,
                 body,
             });
@@ -117,10 +131,10 @@ impl<'a> Frame<'a> {
         let names = ApicurioHeaders::of(side);
         // Apicurio's Confluent-compatible API knows a schema by its content id.
         if let Some(header) = last_header(record, names.content_id) {
-            return Self::in_apicurio_header(framing, header, subject);
+            return Self::from_apicurio_header(framing, header, subject);
         }
         match split_id(stored) {
-            Some((id, body)) => Ok(Self::in_front(framing, id, body.into())),
+            Some((id, body)) => Ok(Self::from_prefix(framing, id, body.into())),
             None if last_header(record, names.global_id).is_some() => {
                 Err(Reason::from("a header holds Apicurio's global id; see ")
                     .then(Setting::Framing))
@@ -129,22 +143,24 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// Seeks the id in Apicurio's headers, and then in its prefix.
     fn apicurio(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
         let Subject { record, side, stored, .. } = subject;
         let names = ApicurioHeaders::of(side);
         if let Some(header) = last_header(record, names.global_id) {
-            return Self::in_apicurio_header(Framing::Apicurio, header, subject);
+            return Self::from_apicurio_header(Framing::Apicurio, header, subject);
         }
         if let Some(header) = last_header(record, names.content_id) {
-            return Self::in_apicurio_header(Framing::Registry, header, subject);
+            return Self::from_apicurio_header(Framing::Registry, header, subject);
         }
         let rest = stored.strip_prefix(&[0]).and_then(<[u8]>::split_first_chunk);
         let (number, body) = rest.ok_or(NO_ID)?;
         let id = SchemaId::Number(i64::from_be_bytes(*number));
-        Ok(Self::in_front(Framing::Apicurio, id, body.into()))
+        Ok(Self::from_prefix(Framing::Apicurio, id, body.into()))
     }
 
-    fn in_apicurio_header(
+    /// Makes the frame for the eight-byte id in `header`, the value of one of Apicurio's headers.
+    fn from_apicurio_header(
         framing: Framing,
         header: &[u8],
         Subject { record, side, stored, .. }: Subject<'_, 'a>,
@@ -154,46 +170,47 @@ impl<'a> Frame<'a> {
             framing,
             id: SchemaId::Number(i64::from_be_bytes(number)),
             is_in_header: true,
-            is_apicurios: true,
+            is_from_apicurio: true,
             message: last_header(record, ApicurioHeaders::of(side).message).unwrap_or_default(),
             body: stored.into(),
         })
     }
 }
 
-/// What follows a varint, if that is its length.
+/// Returns the bytes after a leading varint, if the varint is exactly their length.
 #[inline]
-pub(super) fn delimited(mut stored: &[u8]) -> Option<&[u8]> {
+pub(super) fn strip_length_prefix(mut stored: &[u8]) -> Option<&[u8]> {
     let length = varint::unsigned::<5>(&mut stored)?;
     (length == stored.len() as u64).then_some(stored)
 }
 
-/// Confluent's newer serializers can name the schema in a header, in place of a prefix.
+/// The header in which Confluent's newer serializers can put the id, in place of a prefix.
 #[inline]
 fn id_header_name(side: Side) -> &'static str {
     if side == Side::Key { "__key_schema_id" } else { "__value_schema_id" }
 }
 
-/// Whether a header names this side's schema, in Confluent's way or in Apicurio's.
+/// Whether the record has a Confluent or Apicurio header with a schema id for this side.
 #[inline]
 pub(in crate::decode) fn has_id_header(side: Side, record: &RecordView<'_>) -> bool {
     record.headers().any(|header| header.value().is_some() && is_id_header(side, header.key()))
 }
 
+/// Whether a header of this name holds a schema id for this side.
 #[inline]
 pub(in crate::decode) fn is_id_header(side: Side, name: &[u8]) -> bool {
     let ApicurioHeaders { global_id, content_id, .. } = ApicurioHeaders::of(side);
     [id_header_name(side), global_id, content_id].iter().any(|known| known.as_bytes() == name)
 }
 
-/// False if the bytes begin with no framing's prefix.
+/// Whether the first byte could begin a schema id prefix. If not, the bytes surely have none.
 #[inline]
 pub(in crate::decode) fn may_have_prefix(stored: &[u8]) -> bool {
     matches!(stored, [0 | 1 | GLUE, ..])
 }
 
-/// Whether a key or value seems to name a schema: in a header, by Confluent's prefix, or by the
-/// prefix of the framing that was given. `stored` is without its window.
+/// Whether a key or value seems to carry a schema id: in a header, in Confluent's prefix, or in the
+/// prefix of the given framing. `stored` must not include a Kafka Streams key's window suffix.
 #[inline]
 pub(in crate::decode) fn names_schema(
     side: Side,
@@ -207,7 +224,7 @@ pub(in crate::decode) fn names_schema(
         (Some(Framing::Registry), _) => split_id(stored).is_some(),
         // Registries count ids up from 1, so a real one is below 2^24.
         (_, [0, 0, a, b, c, ..]) => a | b | c != 0,
-        // A GUID is a hash.
+        // A GUID is a hash, so 16 bytes of printable text are hardly one.
         (_, [1, rest @ ..]) => rest.first_chunk::<16>().is_some_and(|guid| !is_text(guid)),
         _ => false,
     };
@@ -222,7 +239,7 @@ fn is_text(bytes: &[u8]) -> bool {
 struct ApicurioHeaders {
     global_id: &'static str,
     content_id: &'static str,
-    /// It holds a Protobuf message's name.
+    /// The header that holds a Protobuf message's name.
     message: &'static str,
 }
 
@@ -244,6 +261,7 @@ impl ApicurioHeaders {
     }
 }
 
+/// Splits Confluent's id or GUID from the bytes after it. Returns `None` if there is neither.
 #[inline]
 fn split_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
     match bytes.split_first()? {
@@ -257,12 +275,15 @@ fn split_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
     }
 }
 
-/// A key or a value, with the record whose topic and headers help to name its schema.
+/// A key or value to decode, with the record whose topic and headers help to find its schema.
 #[derive(Clone, Copy)]
 pub(in crate::decode) struct Subject<'r, 'a> {
     pub(in crate::decode) record: &'r RecordView<'a>,
     pub(in crate::decode) side: Side,
+    /// The framing that the user gave, or `None` to detect it.
     pub(in crate::decode) framing: Option<Framing>,
+    /// The bytes of the key or value.
     pub(in crate::decode) stored: &'a [u8],
+    /// Accounts for the memory that decoding takes.
     pub(in crate::decode) meter: &'r Meter<'r>,
 }

@@ -1,13 +1,15 @@
-//! Avro, Protobuf and JSON Schema records, read by a registry's schemas or by local ones.
+//! Decodes Avro, Protobuf and JSON Schema records, with schemas from a registry or from local
+//! files.
 //!
-//! A build without one of those features has a module in its place whose type has no values.
+//! If the feature `avro`, `protobuf` or `registry` is off, a `no_*.rs` file replaces its module.
+//! That file's type is an empty enum, so the code that uses the type needs no `cfg`.
 
 #[cfg_attr(not(feature = "avro"), path = "no_avro.rs")]
 pub(super) mod avro;
+mod binary_schema;
 mod frame;
 #[cfg_attr(not(feature = "protobuf"), path = "no_protobuf.rs")]
 pub(super) mod protobuf;
-mod reading;
 #[cfg_attr(not(feature = "registry"), path = "no_registry.rs")]
 pub(super) mod registry;
 mod source;

@@ -1,4 +1,5 @@
-//! Stands in for Avro, in a build without it.
+//! Replaces the `avro` module in a build without that feature. The type has no values, so its
+//! methods can never be called, and parsing a schema fails.
 
 use super::frame::{Frame, SchemaId, Subject};
 use crate::decode::error::{Error, Reason, Result};

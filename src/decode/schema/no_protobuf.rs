@@ -1,4 +1,5 @@
-//! Stands in for Protobuf, in a build without it.
+//! Replaces the `protobuf` module in a build without that feature. The type has no values, so its
+//! methods can never be called, and parsing a schema fails.
 
 use super::frame::{Frame, SchemaId, Subject};
 use crate::decode::error::{Error, Reason, Result};
@@ -40,4 +41,8 @@ impl ProtobufSchema {
     pub(in crate::decode) fn message_named_by(_: &Frame<'_>) -> String {
         String::new()
     }
+}
+
+pub(super) fn field_metas(_: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::empty()
 }

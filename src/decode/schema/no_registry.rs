@@ -1,4 +1,5 @@
-//! Stands in for the Schema Registry's client, in a build without it.
+//! Replaces the `registry` module in a build without that feature. The type has no values, so its
+//! methods can never be called.
 
 use super::frame::{SchemaId, Subject};
 use crate::decode::error::Result;

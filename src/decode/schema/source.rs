@@ -1,4 +1,4 @@
-//! Where a decoder's schemas come from.
+//! The origin of a decoder's schemas: a local Avro or Protobuf schema, or a registry.
 
 use std::sync::Arc;
 
@@ -14,11 +14,13 @@ pub(in crate::decode) enum Source {
     Avro(avro::AvroSchema),
     Protobuf(protobuf::ProtobufSchema),
     Registry(registry::Registry),
+    /// A local schema that is known to be right only for certain schema ids.
     WithIds(Arc<WithIds>),
 }
 
 impl Source {
-    /// Gives the id by which the record names its schema. Blocks while a schema is fetched.
+    /// Decodes a key or value into `visitor`, and returns the schema id that it carries, if any.
+    /// This blocks while a schema is fetched.
     #[inline]
     pub(in crate::decode) fn visit(
         &self,
@@ -32,16 +34,17 @@ impl Source {
             Self::Avro(ref schema) => Ok(schema.visit(subject, visitor)?),
             Self::Protobuf(ref schema) => Ok(schema.visit(subject, visitor)?),
             Self::Registry(ref registry) => registry.visit(subject, visitor).map(Some),
-            Self::WithIds(ref known) => known.visit(subject, visitor),
+            Self::WithIds(ref accepted) => accepted.visit(subject, visitor),
         }
     }
 
-    /// Whether it is just a schema from a file or a text.
+    /// Whether this is a local schema that has not been tied to schema ids.
     pub(in crate::decode) fn is_local(&self) -> bool {
         matches!(self, Self::Avro(_) | Self::Protobuf(_))
     }
 
-    /// The id of a record that does not decode, where it is sure to be one.
+    /// Returns the schema id of a record that does not decode. With a local schema, a prefix counts
+    /// only if the framing was given, since bare data can look like a prefix.
     pub(in crate::decode) fn named_id(&self, subject: Subject<'_, '_>) -> Option<SchemaId> {
         let frame = Frame::of(subject).ok()?;
         if matches!(self, Self::Registry(_)) {
@@ -50,7 +53,7 @@ impl Source {
         (frame.is_in_header || subject.framing.is_some()).then_some(frame.id)
     }
 
-    /// The names of the fields that the record's schema has its producers encrypt.
+    /// Returns the names of the fields that the producers of the record's schema encrypt.
     #[inline]
     pub(in crate::decode) fn encrypted_fields(&self, subject: Subject<'_, '_>) -> &[String] {
         if let Self::Registry(registry) = self {
@@ -59,33 +62,35 @@ impl Source {
         &[]
     }
 
-    /// What its records' encoding is called.
+    /// The name of the encoding, as output shows it.
     pub(in crate::decode) fn name(&self) -> &'static str {
         match *self {
             Self::Avro(_) => "avro",
             Self::Protobuf(_) => "protobuf",
             Self::Registry(_) => "registry",
-            Self::WithIds(ref known) => known.name,
+            Self::WithIds(ref accepted) => accepted.name,
         }
     }
 
-    /// All that its reading of a side depends on.
+    /// Returns everything that decoding this side depends on, as bytes to compare. A stored index
+    /// is used only by a decoder with the same identity.
     pub(in crate::decode) fn identity(&self, side: Side) -> Vec<u8> {
         match *self {
             Self::Avro(ref schema) => schema.identity(),
             Self::Protobuf(ref schema) => schema.identity(),
             Self::Registry(ref registry) => registry.identity(side),
-            Self::WithIds(ref known) => known.identity(side),
+            Self::WithIds(ref accepted) => accepted.identity(side),
         }
     }
 }
 
-/// A local schema, and the ids that records may name it by.
+/// A local schema, with the schema ids that records may carry. A record with another id was written
+/// with another schema, and might decode to wrong values, so it is an error.
 pub(in crate::decode) struct WithIds {
     pub(in crate::decode) source: Source,
-    /// What its encoding is called.
+    /// The name of the schema's encoding.
     name: &'static str,
-    /// `None` for any.
+    /// The accepted ids, or `None` to accept any.
     ids: Option<Vec<SchemaId>>,
 }
 
@@ -102,7 +107,7 @@ impl WithIds {
     ) -> Result<Option<SchemaId>> {
         let named = self.source.visit(subject, visitor)?;
         match (named, &self.ids) {
-            (Some(id), Some(ids)) if !ids.contains(&id) => Err(other_id(id, ids).into()),
+            (Some(id), Some(ids)) if !ids.contains(&id) => Err(unexpected_id_error(id, ids).into()),
             _ => Ok(named),
         }
     }
@@ -117,13 +122,13 @@ impl WithIds {
 }
 
 #[cold]
-fn other_id(id: SchemaId, ids: &[SchemaId]) -> Reason {
-    let known = match ids {
+fn unexpected_id_error(id: SchemaId, ids: &[SchemaId]) -> Reason {
+    let accepted = match ids {
         [] => "no id".into(),
         _ => Vec::from_iter(ids.iter().map(SchemaId::to_string)).join(" and "),
     };
     let reason = format!(
-        "it names schema {id}, and the schema file is taken to be for {known}; use a registry in \
+        "it names schema {id}, and the schema file is taken to be for {accepted}; use a registry in \
          place of the file, or give each id that it is for with "
     );
     Reason::from(reason).then(Setting::SchemaIds)

@@ -1,4 +1,4 @@
-//! The primitives that the binary encodings have in common.
+//! Reads the primitives that the binary encodings share: zigzag varints and runs of bytes.
 
 pub(in crate::decode) const ENDS_EARLY: &str = "the record ends too soon";
 
@@ -6,7 +6,7 @@ pub(in crate::decode) const ENDS_EARLY: &str = "the record ends too soon";
 pub(in crate::decode) struct Input<'a>(pub(in crate::decode) &'a [u8]);
 
 impl<'a> Input<'a> {
-    /// A zigzag varint.
+    /// Reads a zigzag varint.
     #[inline]
     pub(super) fn long(&mut self) -> Result<i64, &'static str> {
         let mut bits = 0_u64;
@@ -23,13 +23,13 @@ impl<'a> Input<'a> {
         Err("a number has more than 64 bits")
     }
 
-    /// A zigzag varint that counts or indexes something.
+    /// Reads a zigzag varint that is a count, a length or an index, and so must not be negative.
     #[inline]
     pub(super) fn size(&mut self) -> Result<usize, &'static str> {
         usize::try_from(self.long()?).map_err(|_| "a length or index is negative")
     }
 
-    /// Bytes that follow their length.
+    /// Reads a length as a zigzag varint, and then that many bytes.
     #[inline]
     pub(super) fn sized(&mut self) -> Result<&'a [u8], &'static str> {
         let length = self.size()?;

@@ -1,9 +1,13 @@
-//! Client properties, and the files that hold them.
+//! Kafka client properties, and loading them from a file.
+//!
+//! A file is often shared with an application, and holds properties that kseek never reads. So a
+//! property that cannot be used, such as one with an unknown placeholder, is kept together with the
+//! reason. Code that needs a property first calls `Properties::check` for it.
 
-mod entry;
-mod joined;
-mod near_miss;
+mod merged_lines;
+mod misspelling;
 mod placeholders;
+mod property;
 mod spring;
 mod text;
 
@@ -11,7 +15,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
-use self::entry::{BROKERS, Entry, Fault, PROVIDERS, REGISTRY, value_of};
+use self::property::{BROKERS, PROVIDERS, Property, PropertyError, REGISTRY, value_of};
 use super::{config_error, read_file};
 use crate::error::Result;
 
@@ -21,9 +25,10 @@ use crate::error::Result;
 /// give the same setting, such as `sasl.password` and the password in `sasl.jaas.config`, the one that
 /// was set last wins. `Debug` shows nothing of the contents.
 ///
-/// The placeholders `${env:NAME}`, `${file:PATH:KEY}` and `${directory:PATH:FILE}` are filled in when a
-/// property is set. One that cannot be is an error once the property is needed. Properties can read
-/// files and run commands, so take no value from someone whom you would not let do that.
+/// The placeholders `${env:NAME}`, `${file:PATH:KEY}` and `${directory:PATH:FILE}` are filled in
+/// when a property is set. A placeholder that cannot be filled in is an error only when the
+/// property is needed. Properties can read files and run commands, so take no value from someone
+/// whom you would not let do that.
 ///
 /// ```
 /// let mut properties = kseek::Properties::new();
@@ -32,14 +37,15 @@ use crate::error::Result;
 /// ```
 #[derive(Clone, Default)]
 pub struct Properties {
-    /// Oldest first, each key once.
-    entries: Vec<Entry>,
-    /// The only URLs that may get the file's registry login. With `None`, any may.
-    own_registry: Option<String>,
+    /// The properties in the order in which they were set, with each key once.
+    entries: Vec<Property>,
+    /// The comma-separated URLs of the only schema registries that may be sent the file's
+    /// credentials. `None` allows any registry, and an empty string allows none.
+    allowed_registries: Option<String>,
 }
 
 impl Properties {
-    /// No properties.
+    /// Returns an empty set of properties.
     pub fn new() -> Self {
         Self::default()
     }
@@ -47,8 +53,9 @@ impl Properties {
     /// Reads a Java properties file, a kcat configuration file, or the `spring.kafka.*` keys of a
     /// Spring Boot properties file.
     ///
-    /// The text is UTF-8, or what a byte order mark says, with `\uXXXX` escapes. If the file names a
-    /// Schema Registry, its login is sent to no other, whatever URL is set later.
+    /// The text is UTF-8 unless a byte order mark says otherwise, and may have `\uXXXX` escapes. If
+    /// the file names a Schema Registry, the file's credentials are sent to no other registry,
+    /// whatever URL is set later.
     ///
     /// # Errors
     ///
@@ -60,14 +67,14 @@ impl Properties {
             .map_err(|cause| config_error(format!("{}: {cause}", path.display())))
     }
 
-    /// Sets one property, replacing any earlier value. Spaces around the key and the value are dropped,
-    /// as both clients drop them.
+    /// Sets one property, replacing any earlier value. Spaces around the key and the value are
+    /// dropped, as the Java client and librdkafka drop them.
     pub fn set(&mut self, key: impl AsRef<str>, value: impl AsRef<str>) -> &mut Self {
-        let entry = Entry::new(key.as_ref(), value.as_ref());
-        for translated in spring::translate(std::slice::from_ref(&entry), &self.entries) {
+        let property = Property::new(key.as_ref(), value.as_ref());
+        for translated in spring::translate(std::slice::from_ref(&property), &self.entries) {
             self.push(translated);
         }
-        self.push(entry);
+        self.push(property);
         self
     }
 
@@ -81,126 +88,140 @@ impl Properties {
         self.iter().map(|(key, _)| key)
     }
 
-    /// Keeps the file's Schema Registry login from every URL that the file does not name, even if it
-    /// names none. That suits a file which was not chosen together with the URL.
+    /// Withholds the file's Schema Registry credentials from every URL that the file does not name,
+    /// even if it names none. Use this for a file that was not chosen together with the URL.
     pub fn confine_registry_login(&mut self) -> &mut Self {
-        self.own_registry.get_or_insert_default();
+        self.allowed_registries.get_or_insert_default();
         self
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.entries.iter().map(|entry| (entry.key.as_str(), entry.value.as_str()))
+        self.entries.iter().map(|property| (property.key.as_str(), property.value.as_str()))
     }
 
-    /// The keys of a Spring file that do not come from `spring.kafka.*`. They may be the
-    /// application's own, however they begin.
+    /// Returns the keys that are written in a Spring Boot file, as opposed to those translated from
+    /// its `spring.kafka.*` keys. They may be the application's own, whatever their prefixes.
     pub(crate) fn application_keys(&self) -> impl Iterator<Item = &str> {
-        let entries = self.entries.iter().filter(|entry| entry.is_beside_spring);
-        entries.map(|entry| entry.key.as_str())
+        let entries = self.entries.iter().filter(|property| property.is_in_spring_file);
+        entries.map(|property| property.key.as_str())
     }
 
     /// Fails if a property whose key has one of these prefixes cannot be used, or if any is malformed.
     pub(crate) fn check(&self, prefixes: &[&str]) -> Result<()> {
-        self.first_fault(prefixes).map_or(Ok(()), |fault| Err(config_error(fault)))
+        match self.first_error(prefixes) {
+            Some(message) => Err(config_error(message)),
+            None => Ok(()),
+        }
     }
 
-    pub(crate) fn own_registry(&self) -> Option<&str> {
-        self.own_registry.as_deref()
+    /// Returns the URLs of the registries that may be sent the file's credentials, or `None` if any
+    /// may.
+    pub(crate) fn allowed_registries(&self) -> Option<&str> {
+        self.allowed_registries.as_deref()
     }
 
-    /// Drops the chosen properties, if it was the file that set them.
+    /// Removes each property that came from the file and whose key `is_chosen` accepts.
     pub(crate) fn remove_from_file(&mut self, is_chosen: impl Fn(&str) -> bool) {
-        self.entries.retain(|entry| !(entry.is_from_file && is_chosen(&entry.key)));
+        self.entries.retain(|property| !(property.is_from_file && is_chosen(&property.key)));
     }
 
-    fn first_fault(&self, prefixes: &[&str]) -> Option<String> {
-        self.entries.iter().find_map(|Entry { key, fault, .. }| {
+    /// Returns the message for the first property that makes [`check`](Self::check) fail.
+    fn first_error(&self, prefixes: &[&str]) -> Option<String> {
+        self.entries.iter().find_map(|Property { key, error, .. }| {
             let is_needed = prefixes.iter().any(|prefix| key.starts_with(prefix));
-            match fault.as_ref()? {
-                Fault::Placeholder(_) | Fault::Lasting(_) if !is_needed => None,
-                Fault::Placeholder(why) | Fault::Lasting(why) | Fault::Malformed(why) => {
-                    Some(format!("{key}: {why}"))
-                }
+            match error.as_ref()? {
+                PropertyError::Placeholder(_) | PropertyError::Permanent(_) if !is_needed => None,
+                PropertyError::Placeholder(why)
+                | PropertyError::Permanent(why)
+                | PropertyError::Malformed(why) => Some(format!("{key}: {why}")),
             }
         })
     }
 
     fn parse(bytes: &[u8]) -> Result<Self, String> {
         let text = text::decode_properties(bytes)?;
-        let mut written = text::entries(&text)?;
+        let mut written = text::parse(&text)?;
         spring::refuse_profiles(&text, &written)?;
-        let is_spring_file = written.iter().any(|entry| entry.key.starts_with(spring::PREFIX));
-        for entry in &mut written {
-            entry.is_beside_spring = is_spring_file;
+        let is_spring_file =
+            written.iter().any(|property| property.key.starts_with(spring::PREFIX));
+        for property in &mut written {
+            property.is_in_spring_file = is_spring_file;
         }
 
-        // Placeholders may come before their providers.
+        // Providers are collected first, since a placeholder may come before its provider's
+        // declaration.
         let mut providers = Self::new();
-        for entry in written.iter().filter(|entry| entry.key.starts_with(PROVIDERS)) {
-            providers.push(entry.clone());
+        for property in written.iter().filter(|property| property.key.starts_with(PROVIDERS)) {
+            providers.push(property.clone());
         }
-        let (mut properties, mut seen) = (Self::new(), HashSet::new());
-        for mut entry in
+        // Going backwards keeps only the last value of each key.
+        let mut properties = Self::new();
+        let mut seen = HashSet::new();
+        for mut property in
             spring::translate(&written, &providers.entries).into_iter().chain(written).rev()
         {
-            if seen.insert(entry.key.clone()) {
-                providers.fill_in(&mut entry);
-                properties.entries.push(entry);
+            if seen.insert(property.key.clone()) {
+                providers.fill_in(&mut property);
+                properties.entries.push(property);
             }
         }
         properties.entries.reverse();
-        for entry in &properties.entries {
-            // Spring's placeholders may refer to a key of any name.
-            if let Some(why) = near_miss::find(entry, &properties.entries)
-                && !(is_spring_file && text.contains(&format!("${{{}", entry.key)))
+        for property in &properties.entries {
+            // A key that a Spring placeholder refers to may have any name, so it is not a
+            // misspelling.
+            if let Some(why) = misspelling::find(property, &properties.entries)
+                && !(is_spring_file && text.contains(&format!("${{{}", property.key)))
             {
-                return Err(format!("{}: {why}", entry.key));
+                return Err(format!("{}: {why}", property.key));
             }
         }
         if properties.get(BROKERS).is_none() {
-            let unread = properties.entries.iter().find_map(unread_brokers);
+            let unread = properties.entries.iter().find_map(unsupported_brokers_key);
             properties.entries.extend(unread);
         }
-        for entry in &mut properties.entries {
-            entry.is_from_file = true;
-            joined::hide_value(entry);
+        for property in &mut properties.entries {
+            property.is_from_file = true;
+            merged_lines::hide_if_merged(property);
         }
-        if let Some(fault) = properties.first_fault(&[]) {
-            return Err(fault);
+        if let Some(error) = properties.first_error(&[]) {
+            return Err(error);
         }
         let registry = properties.get(REGISTRY).filter(|urls| !urls.is_empty());
-        properties.own_registry = registry.map(String::from);
+        properties.allowed_registries = registry.map(String::from);
         Ok(properties)
     }
 
-    fn push(&mut self, mut entry: Entry) {
-        self.fill_in(&mut entry);
-        joined::hide_value(&mut entry);
-        if let Some(why) = near_miss::find(&entry, &self.entries) {
-            entry.fault = Some(Fault::Malformed(why));
+    /// Checks a property and adds it. If it declares a config provider, earlier placeholders that
+    /// could not be filled in are tried again.
+    fn push(&mut self, mut property: Property) {
+        self.fill_in(&mut property);
+        merged_lines::hide_if_merged(&mut property);
+        if let Some(why) = misspelling::find(&property, &self.entries) {
+            property.error = Some(PropertyError::Malformed(why));
         }
-        let declares_provider = entry.key.starts_with(PROVIDERS);
-        self.entries.retain(|known| known.key != entry.key);
-        self.entries.push(entry);
+        let declares_provider = property.key.starts_with(PROVIDERS);
+        self.entries.retain(|known| known.key != property.key);
+        self.entries.push(property);
         if declares_provider {
             let mut entries = self.entries.clone();
-            for entry in &mut entries {
-                if let Some(Fault::Placeholder(_)) = entry.fault {
-                    self.fill_in(entry);
-                    joined::hide_value(entry);
+            for property in &mut entries {
+                if let Some(PropertyError::Placeholder(_)) = property.error {
+                    self.fill_in(property);
+                    merged_lines::hide_if_merged(property);
                 }
             }
             self.entries = entries;
         }
     }
 
-    fn fill_in(&self, entry: &mut Entry) {
-        if let Some(Fault::Lasting(_)) = entry.fault {
+    /// Fills in the placeholders in a property's value, or records why that is not possible.
+    fn fill_in(&self, property: &mut Property) {
+        if let Some(PropertyError::Permanent(_)) = property.error {
             return;
         }
-        let filled = placeholders::fill_in(&entry.value, &self.entries);
-        let outcome = filled.and_then(|filled| placeholders::set_filled_value(entry, &filled));
-        entry.fault = outcome.err().map(Fault::Placeholder);
+        let filled = placeholders::fill_in(&property.value, &self.entries);
+        let outcome = filled.and_then(|filled| placeholders::set_filled_value(property, &filled));
+        property.error = outcome.err().map(PropertyError::Placeholder);
     }
 }
 
@@ -211,15 +232,16 @@ impl fmt::Debug for Properties {
     }
 }
 
-/// A file for another framework must not pass for one that names no brokers, or the question would
-/// go to the default ones.
-fn unread_brokers(Entry { key, value, .. }: &Entry) -> Option<Entry> {
+/// If a key such as `KAFKA_BOOTSTRAP_SERVERS` names brokers in a way that kseek does not read,
+/// returns an unusable `bootstrap.servers` that says so. Otherwise a file for another framework
+/// would seem to name no brokers, and the default brokers would be queried in their place.
+fn unsupported_brokers_key(Property { key, value, .. }: &Property) -> Option<Property> {
     let name = key.to_ascii_lowercase().replace(['.', '-', '_'], "");
     let endings = ["bootstrapservers", "bootstrapserver", "binderbrokers"];
     let names_brokers = !value.is_empty() && endings.iter().any(|end| name.ends_with(end));
     names_brokers.then(|| {
         let why = format!("it is not set, and kseek does not read {key} or the keys beside it");
-        Entry::new(BROKERS, value).with_fault(why)
+        Property::new(BROKERS, value).with_error(why)
     })
 }
 

@@ -1,24 +1,27 @@
-//! Kafka's `${provider:path:key}`, for the providers that Kafka itself has (KIP-297, KIP-887).
+//! Fills in Kafka's `${provider:path:key}` placeholders, for the config providers that come with
+//! Kafka: environment variables, files and directories (KIP-297, KIP-887).
 
 use std::env;
 use std::path::Path;
 
-use super::entry::{BROKERS, Entry, PROVIDERS, REGISTRY, value_of};
+use super::property::{BROKERS, PROVIDERS, Property, REGISTRY, value_of};
 use super::text;
 use crate::cluster::security::read_file;
 
-/// If a placeholder could unset one of these, the question or the login would go elsewhere.
-pub(super) const ROUTE_KEYS: [&str; 5] =
+/// The keys that decide where and how kseek connects. If an empty placeholder could unset one,
+/// requests or credentials would go somewhere else.
+pub(super) const CONNECTION_KEYS: [&str; 5] =
     [BROKERS, REGISTRY, "security.protocol", "kseek.socks5", "kseek.map.broker"];
 
-enum Provider {
+enum ConfigProvider {
     Environment,
     File,
     Directory,
 }
 
-/// What a placeholder stands for is not searched for others. An error quotes no value.
-pub(super) fn fill_in(value: &str, properties: &[Entry]) -> Result<String, String> {
+/// Returns `value` with its placeholders replaced. `properties` may declare providers. The inserted
+/// text is not searched for further placeholders, and an error never quotes a value.
+pub(super) fn fill_in(value: &str, properties: &[Property]) -> Result<String, String> {
     let mut pieces = value.split("${");
     let mut filled = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -27,7 +30,7 @@ pub(super) fn fill_in(value: &str, properties: &[Entry]) -> Result<String, Strin
             && is_name(name)
             && !is_for_shell(reference)
         {
-            filled.push_str(&Provider::named(name, properties)?.look_up(reference)?);
+            filled.push_str(&ConfigProvider::named(name, properties)?.look_up(reference)?);
             filled.push_str(after);
         } else {
             filled.extend(["${", piece]);
@@ -36,18 +39,21 @@ pub(super) fn fill_in(value: &str, properties: &[Entry]) -> Result<String, Strin
     Ok(filled)
 }
 
-/// Keeps the value as it was written if it is all placeholders, and they leave a route unset.
-pub(super) fn set_filled_value(entry: &mut Entry, filled: &str) -> Result<(), String> {
+/// Stores `filled` as the property's value. Fails, and keeps the value as it was written, if
+/// placeholders would leave one of the `CONNECTION_KEYS` blank.
+pub(super) fn set_filled_value(property: &mut Property, filled: &str) -> Result<(), String> {
     let is_blank = filled.chars().all(|c| c == ',' || c.is_whitespace());
-    if is_blank && entry.value.contains("${") && ROUTE_KEYS.contains(&entry.key.as_str()) {
-        return Err(format!("{} is empty", first_name(&entry.value)));
+    if is_blank && property.value.contains("${") && CONNECTION_KEYS.contains(&property.key.as_str())
+    {
+        return Err(format!("{} is empty", first_placeholder(&property.value)));
     }
-    entry.value = filled.trim().to_owned();
+    property.value = filled.trim().to_owned();
     Ok(())
 }
 
-/// The value's first placeholder, without the default that one of Spring's may have.
-fn first_name(value: &str) -> String {
+/// Returns the value's first placeholder for an error message. A Spring placeholder's default is
+/// left out, since it may be a secret.
+fn first_placeholder(value: &str) -> String {
     let open = value.split_once("${").map_or(value, |(_, open)| open);
     let inside = open.split_once('}').map_or(open, |(inside, _)| inside);
     match inside.split_once(':') {
@@ -56,8 +62,10 @@ fn first_name(value: &str) -> String {
     }
 }
 
-pub(super) fn is_provider(name: &str, properties: &[Entry]) -> bool {
-    value_of(properties, &class_key(name)).is_some() || Provider::named(name, properties).is_ok()
+/// Whether `name` is a built-in config provider, or one that `properties` declare.
+pub(super) fn is_provider(name: &str, properties: &[Property]) -> bool {
+    value_of(properties, &class_key(name)).is_some()
+        || ConfigProvider::named(name, properties).is_ok()
 }
 
 fn is_name(text: &str) -> bool {
@@ -65,18 +73,21 @@ fn is_name(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_'))
 }
 
-/// A command that prints a token may hold `${NAME:-DEFAULT}` and its kin.
+/// Whether the text after a colon is shell syntax, such as `${NAME:-DEFAULT}` in a command that
+/// prints a token. Such text is left for the shell.
 fn is_for_shell(after_colon: &str) -> bool {
     after_colon.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '=' | '?' | '+'))
 }
 
+/// Returns the key that declares the Java class of the provider `name`.
 fn class_key(name: &str) -> String {
     format!("{PROVIDERS}.{name}.class")
 }
 
-impl Provider {
-    /// The usual names need no declaration, which is often in another file, as for Connect.
-    fn named(name: &str, properties: &[Entry]) -> Result<Self, String> {
+impl ConfigProvider {
+    /// Returns the provider that a placeholder names. The usual names need no declaration, since
+    /// that is often in another file, as it is for Kafka Connect.
+    fn named(name: &str, properties: &[Property]) -> Result<Self, String> {
         let key = class_key(name);
         let class = value_of(properties, &key).and_then(|class| class.rsplit('.').next());
         match (class, name) {
@@ -94,8 +105,9 @@ impl Provider {
         }
     }
 
+    /// Returns the value for `reference`, which is the `path:key` part of a placeholder.
     fn look_up(&self, reference: &str) -> Result<String, String> {
-        // A path on Windows holds a colon.
+        // The last colon separates, since a path on Windows holds one too.
         let (path, key) = reference.rsplit_once(':').unwrap_or(("", reference));
         match self {
             Self::Environment => env::var(key)
@@ -106,10 +118,12 @@ impl Provider {
             Self::File => {
                 let bytes = read_file(path.as_ref()).map_err(|error| error.to_string())?;
                 let entries = text::decode_properties(&bytes)
-                    .and_then(|text| text::entries(&text))
+                    .and_then(|text| text::parse(&text))
                     .map_err(|cause| format!("{path}: {cause}"))?;
-                let found = entries.into_iter().rfind(|entry| entry.key == key);
-                found.map(|entry| entry.value).ok_or_else(|| format!("{path} has no key {key}"))
+                let found = entries.into_iter().rfind(|property| property.key == key);
+                found
+                    .map(|property| property.value)
+                    .ok_or_else(|| format!("{path} has no key {key}"))
             }
             Self::Directory => Ok(read_text(&Path::new(path).join(key))?.trim_end().to_owned()),
         }

@@ -1,18 +1,20 @@
-//! Spring Boot's `spring.kafka.*` keys, as the properties that its consumer would get.
+//! Translates Spring Boot's `spring.kafka.*` keys into the Kafka properties that its consumer would
+//! get.
 
 use std::collections::{BTreeMap, HashMap};
 use std::env;
 
-use super::entry::{BROKERS, Entry};
 use super::placeholders;
+use super::property::{BROKERS, Property};
 
 pub(super) const PREFIX: &str = "spring.kafka.";
 pub(super) const CONSUMER: &str = "spring.kafka.consumer.";
 
-/// For one value. It ends a circle, and keys that double in size at each step.
+/// The most placeholders that are expanded for one value. This stops a cycle, and a chain of values
+/// that each refer to the next twice.
 const MAX_PLACEHOLDERS: usize = 100;
 
-/// Spring's name for each is the same, but for case and separators.
+/// The Kafka keys that Spring accepts directly under its prefix, with any case and separators.
 const KEYS: [&str; 15] = [
     BROKERS,
     "client.id",
@@ -31,19 +33,23 @@ const KEYS: [&str; 15] = [
     "ssl.truststore.type",
 ];
 
-/// Later entries beat earlier ones: `properties.*` beat Spring's own names, and the consumer's keys
-/// beat the common ones. `providers` declares Kafka's placeholders, which are left as they are.
-pub(super) fn translate(written: &[Entry], providers: &[Entry]) -> Vec<Entry> {
-    let file = written.iter().map(|entry| (entry.key.as_str(), entry.value.as_str())).collect();
-    let scope = Scope { file, providers };
+/// Returns the Kafka properties for the Spring keys in `written`, in rising order of precedence:
+/// `properties.*` override Spring's own names, and the consumer's keys override the common ones.
+///
+/// Spring's placeholders are filled in. Kafka's, whose providers `providers` may declare, are left.
+pub(super) fn translate(written: &[Property], providers: &[Property]) -> Vec<Property> {
+    let file =
+        written.iter().map(|property| (property.key.as_str(), property.value.as_str())).collect();
+    let scope = PlaceholderScope { file, providers };
     let mut translated = Vec::new();
     for prefix in [PREFIX, CONSUMER] {
-        let (mut own, mut passed_on) = (Vec::new(), Vec::new());
+        let mut own = Vec::new();
+        let mut passthrough = Vec::new();
         let mut brokers = BTreeMap::new();
-        for Entry { key, value, .. } in written {
+        for Property { key, value, .. } in written {
             let Some(name) = key.strip_prefix(prefix) else { continue };
-            if let Some(property) = passed_on_as(name) {
-                passed_on.push(scope.entry(property, value));
+            if let Some(kafka_key) = passthrough_key(name) {
+                passthrough.push(scope.property(kafka_key, value));
             } else if let Some(index) = broker_index(name) {
                 brokers.insert(index, value.as_str());
             } else {
@@ -51,16 +57,17 @@ pub(super) fn translate(written: &[Entry], providers: &[Entry]) -> Vec<Entry> {
             }
         }
         if !brokers.is_empty() {
-            own.push(scope.entry(BROKERS, &Vec::from_iter(brokers.into_values()).join(",")));
+            own.push(scope.property(BROKERS, &Vec::from_iter(brokers.into_values()).join(",")));
         }
-        translated.extend(own.into_iter().chain(passed_on));
+        translated.extend(own.into_iter().chain(passthrough));
     }
     translated
 }
 
-/// Read as plain properties, the last of a file's documents would win, whichever profile it is for.
-pub(super) fn refuse_profiles(text: &str, written: &[Entry]) -> Result<(), String> {
-    let has_key = |prefix| written.iter().any(|entry| entry.key.starts_with(prefix));
+/// Fails for a file that has documents for several Spring profiles. Read as plain properties, the
+/// last document would win, whichever profile it is for.
+pub(super) fn refuse_profiles(text: &str, written: &[Property]) -> Result<(), String> {
+    let has_key = |prefix| written.iter().any(|property| property.key.starts_with(prefix));
     let has_documents = text.lines().any(|line| matches!(line.trim_end(), "#---" | "!---"));
     if has_documents && has_key(PREFIX) && has_key("spring.config.activate.") {
         return Err("it has settings for several Spring profiles; copy one's to a file".into());
@@ -68,22 +75,30 @@ pub(super) fn refuse_profiles(text: &str, written: &[Entry]) -> Result<(), Strin
     Ok(())
 }
 
-/// `properties.KEY` or `properties[KEY]`.
-fn passed_on_as(name: &str) -> Option<&str> {
+/// Returns the `KEY` in `properties.KEY` or `properties[KEY]`, which Spring passes to Kafka
+/// unchanged.
+fn passthrough_key(name: &str) -> Option<&str> {
     let key = name.strip_prefix("properties").filter(|key| key.starts_with(['.', '[']))?;
     Some(key.trim_start_matches(['.', '[']).trim_end_matches(']'))
 }
 
-/// `bootstrap-servers[N]`.
+/// Returns the `N` in `bootstrap-servers[N]`.
 fn broker_index(name: &str) -> Option<usize> {
     let (list, index) = name.strip_suffix(']')?.split_once('[')?;
-    index.parse().ok().filter(|_| relaxed(list) == relaxed(BROKERS))
+    if relaxed(list) == relaxed(BROKERS) { index.parse().ok() } else { None }
 }
 
-fn own_setting(written_key: &str, name: &str, value: &str, scope: &Scope<'_>) -> Option<Entry> {
+/// Translates one of Spring's own settings, or returns `None` if kseek has no use for it. `name` is
+/// `written_key` without its prefix. A setting that kseek cannot honour gives an unusable property.
+fn own_setting(
+    written_key: &str,
+    name: &str,
+    value: &str,
+    scope: &PlaceholderScope<'_>,
+) -> Option<Property> {
     let unsupported = |key, instead: &str| {
         let why = format!("kseek cannot honour {written_key}; give {instead}");
-        Some(Entry::new(key, value).with_fault(why))
+        Some(Property::new(key, value).with_error(why))
     };
     let name = relaxed(name);
     let Some(key) = KEYS.into_iter().find(|key| relaxed(key) == name) else {
@@ -95,43 +110,46 @@ fn own_setting(written_key: &str, name: &str, value: &str, scope: &Scope<'_>) ->
             _ => None,
         };
     };
-    let mut entry = scope.entry(key, value);
+    let mut property = scope.property(key, value);
     if key == "isolation.level" {
-        entry.value = entry.value.replace('-', "_");
+        property.value = property.value.replace('-', "_");
     } else if key.ends_with(".location") {
-        if entry.value.starts_with("classpath:") {
+        if property.value.starts_with("classpath:") {
             return unsupported(key, "a file's path, since kseek has no classpath");
         }
-        if let Some(path) = entry.value.strip_prefix("file:") {
-            entry.value = path.strip_prefix("//").unwrap_or(path).to_owned();
+        if let Some(path) = property.value.strip_prefix("file:") {
+            property.value = path.strip_prefix("//").unwrap_or(path).to_owned();
         }
     }
-    Some(entry)
+    Some(property)
 }
 
-/// Without case and separators.
+/// Returns a name in lower case and without separators, for comparing names as Spring's relaxed
+/// binding does.
 pub(super) fn relaxed(name: &str) -> String {
     name.to_ascii_lowercase().replace(['.', '-', '_'], "")
 }
 
-/// Where Spring's own `${NAME}` and `${NAME:DEFAULT}` are looked up.
-struct Scope<'a> {
+/// Fills in Spring's `${NAME}` and `${NAME:DEFAULT}` from the environment and the file.
+struct PlaceholderScope<'a> {
     file: HashMap<&'a str, &'a str>,
-    providers: &'a [Entry],
+    providers: &'a [Property],
 }
 
-impl Scope<'_> {
-    fn entry(&self, key: &str, value: &str) -> Entry {
-        let mut entry = Entry::new(key, value);
+impl PlaceholderScope<'_> {
+    /// Makes a property with Spring's placeholders filled in, or an unusable one if that fails.
+    fn property(&self, key: &str, value: &str) -> Property {
+        let mut property = Property::new(key, value);
         match self
             .fill_in(value, &mut 0)
-            .and_then(|filled| placeholders::set_filled_value(&mut entry, &filled))
+            .and_then(|filled| placeholders::set_filled_value(&mut property, &filled))
         {
-            Ok(()) => entry,
-            Err(why) => entry.with_fault(why),
+            Ok(()) => property,
+            Err(why) => property.with_error(why),
         }
     }
 
+    /// Replaces the placeholders in `rest`. `count` is the number expanded so far for this value.
     fn fill_in(&self, mut rest: &str, count: &mut usize) -> Result<String, String> {
         let mut filled = String::new();
         while let Some((before, open)) = rest.split_once("${")
@@ -148,7 +166,8 @@ impl Scope<'_> {
         Ok(filled + rest)
     }
 
-    /// As in Spring, the environment beats the file, and may have `a.b-c` as `A_BC` or `A_B_C`.
+    /// Returns the value of the placeholder whose text between the braces is `inside`. As in
+    /// Spring, the environment overrides the file, and may have `a.b-c` as `A_BC` or `A_B_C`.
     fn look_up(&self, inside: &str, count: &mut usize) -> Result<String, String> {
         let (name, default) = match inside.split_once(':') {
             Some((name, _)) if placeholders::is_provider(name, self.providers) => {
@@ -169,11 +188,16 @@ impl Scope<'_> {
     }
 }
 
-/// A default may hold placeholders of its own.
+/// Returns the position of the `}` that closes a placeholder. Its default may hold nested
+/// placeholders.
 fn closing_brace(text: &str) -> Option<usize> {
     let mut depth = 0;
     text.find(|c| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
+        match c {
+            '{' => depth += 1,
+            '}' => depth -= 1,
+            _ => {}
+        }
         depth < 0
     })
 }

@@ -1,12 +1,13 @@
-//! Files as people have them.
+//! Tests of loading properties files in the forms that users have them.
 
 use std::{env, fs};
 
-use super::placeholders::ROUTE_KEYS;
+use super::placeholders::CONNECTION_KEYS;
 use super::*;
 use crate::cluster::security::settings::Security;
 
-fn entries(bytes: impl AsRef<[u8]>) -> Vec<String> {
+/// Parses a file, and returns its properties as `key=value`.
+fn lines(bytes: impl AsRef<[u8]>) -> Vec<String> {
     Properties::parse(bytes.as_ref())
         .unwrap()
         .iter()
@@ -32,7 +33,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         utf16(u16::to_be_bytes),
     ];
     for variant in variants {
-        assert_eq!(entries(&variant), ["a=pässword", "b=one two"], "{}", variant.escape_ascii());
+        assert_eq!(lines(&variant), ["a=pässword", "b=one two"], "{}", variant.escape_ascii());
     }
 }
 
@@ -41,7 +42,7 @@ fn kcat_credentials_keep_their_backslashes() {
     let file =
         "sasl.username=CORP\\user\nsasl.password=a\\\\b\\u00e4\\\r\nssl.key.password=a\\\\b\n";
     assert_eq!(
-        entries(file),
+        lines(file),
         [r"sasl.username=CORP\user", r"sasl.password=a\\bä\", r"ssl.key.password=a\b"]
     );
 }
@@ -55,15 +56,16 @@ fn bad_text_is_refused_by_line() {
 }
 
 #[test]
-fn the_last_spelling_wins() {
-    assert_eq!(entries("sasl.mechanism=PLAIN\nsasl.mechanisms=GSSAPI"), ["sasl.mechanism=GSSAPI"]);
+fn the_alias_that_was_set_last_wins() {
+    assert_eq!(lines("sasl.mechanism=PLAIN\nsasl.mechanisms=GSSAPI"), ["sasl.mechanism=GSSAPI"]);
 }
 
 fn parse(text: &str) -> Properties {
     Properties::parse(text.as_bytes()).unwrap()
 }
 
-fn fault(properties: &Properties, key: &str) -> String {
+/// Returns the error that is reported when the properties that begin with `key` are needed.
+fn check_error(properties: &Properties, key: &str) -> String {
     properties.check(&[key]).unwrap_err().to_string()
 }
 
@@ -93,7 +95,7 @@ fn placeholders_are_filled_in_from_the_environment_and_from_files() {
         ]
     );
     properties.set("f", format!("${{file:{at}/secrets:absent}}"));
-    assert!(fault(&properties, "f").contains("has no key absent"));
+    assert!(check_error(&properties, "f").contains("has no key absent"));
 }
 
 #[test]
@@ -109,8 +111,8 @@ fn a_placeholder_that_cannot_be_filled_in_matters_only_where_it_is_needed() {
         ("c", "cannot read /absent"),
         ("d", "${file:PATH:KEY}"),
     ] {
-        let fault = fault(&properties, key);
-        assert!(fault.contains(cause) && !fault.contains("s3cret"), "{fault}");
+        let error = check_error(&properties, key);
+        assert!(error.contains(cause) && !error.contains("s3cret"), "{error}");
     }
     assert!(properties.set("b", "given").check(&["b"]).is_ok());
 }
@@ -158,8 +160,8 @@ fn what_spring_would_do_and_kseek_cannot_is_named() {
         ("spring.cloud.stream.kafka.binder.brokers=a:1", BROKERS, "binder.brokers"),
         ("KAFKA_BOOTSTRAP_SERVERS=a:1", BROKERS, "KAFKA_BOOTSTRAP_SERVERS"),
     ] {
-        let fault = fault(&parse(text), key);
-        assert!(fault.contains(cause), "{fault}");
+        let error = check_error(&parse(text), key);
+        assert!(error.contains(cause), "{error}");
     }
 }
 
@@ -175,28 +177,29 @@ fn files_that_only_parse_as_properties_are_refused() {
     assert_eq!(parse("client.id:\nbootstrap.servers: a:1").get(BROKERS), Some("a:1"));
 }
 
-fn refusal(text: &str) -> String {
+/// Returns the error for a file that must not load.
+fn load_error(text: &str) -> String {
     Properties::parse(text.as_bytes()).expect_err(text)
 }
 
 #[test]
 fn only_a_comment_may_hold_latin_1() {
-    assert_eq!(entries(b"# f\xfcr M\xfcller\na=1\n ! \xe4"), ["a=1"]);
+    assert_eq!(lines(b"# f\xfcr M\xfcller\na=1\n ! \xe4"), ["a=1"]);
     for bytes in [&b"# \xfc\na=\xe4"[..], b"# \xfc\r\xe4=1", b"a=1\\\n# \xfc"] {
         assert!(Properties::parse(bytes).unwrap_err().contains("not UTF-8"));
     }
 }
 
 #[test]
-fn a_placeholder_cannot_unset_a_route() {
+fn a_placeholder_cannot_unset_a_connection_key() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("empty"), "\n").unwrap();
     let empty = format!("${{dir:{}:empty}}", folder.path().display()).replace('\\', "/");
-    for key in ROUTE_KEYS {
+    for key in CONNECTION_KEYS {
         let properties = parse(&format!("{key}={empty}, {empty}"));
-        assert!(fault(&properties, key).ends_with(&format!("{key}: {empty} is empty")));
+        assert!(check_error(&properties, key).ends_with(&format!("{key}: {empty} is empty")));
         let properties = parse(&format!("spring.kafka.properties.{key}=${{a:s3cret}}\na="));
-        assert!(fault(&properties, key).ends_with(&format!("{key}: ${{a}} is empty")));
+        assert!(check_error(&properties, key).ends_with(&format!("{key}: ${{a}} is empty")));
     }
     let others = format!("{REGISTRY}=\nssl.key.password={empty}\n{BROKERS}=a:1,{empty}");
     parse(&others).check(&[""]).unwrap();
@@ -218,12 +221,15 @@ fn a_value_that_runs_into_another_setting_is_refused_and_hidden() {
         ("kseek.map.broker", "a=b kseek.socks5=me:s3cret@proxy"),
         ("group.id", "app security.protocol=SSL"),
     ] {
-        let refusal = refusal(&format!("{key}={value}"));
-        assert!(refusal.contains("runs into another") && !refusal.contains("s3cret"), "{refusal}");
+        let load_error = load_error(&format!("{key}={value}"));
+        assert!(
+            load_error.contains("runs into another") && !load_error.contains("s3cret"),
+            "{load_error}"
+        );
     }
     let mut typed = Properties::new();
     typed.set("ssl.ca.location", "/ca.pem ssl.key.password=s3cret");
-    assert!(fault(&typed, "other").contains("ssl.ca.location: its value runs into"));
+    assert!(check_error(&typed, "other").contains("ssl.ca.location: its value runs into"));
     assert!(!typed.get("ssl.ca.location").unwrap().contains("s3cret"));
 
     parse(
@@ -235,7 +241,7 @@ fn a_value_that_runs_into_another_setting_is_refused_and_hidden() {
 }
 
 #[test]
-fn a_near_miss_of_a_key_that_changes_the_route_or_the_answer_is_refused() {
+fn a_misspelling_of_a_key_that_changes_the_connection_or_the_answer_is_refused() {
     for (key, meant) in [
         ("securty.protocl", "security.protocol"),
         ("security_protocol", "security.protocol"),
@@ -249,9 +255,9 @@ fn a_near_miss_of_a_key_that_changes_the_route_or_the_answer_is_refused() {
         ("spring.kafka.properties.security-protocol", "security.protocol"),
     ] {
         let advice = format!("did you mean {meant}?");
-        assert!(refusal(&format!("{key}=a")).ends_with(&advice), "{key}");
+        assert!(load_error(&format!("{key}=a")).ends_with(&advice), "{key}");
         let mut typed = Properties::new();
-        assert!(fault(typed.set(key, "a"), "other").ends_with(&advice), "{key}");
+        assert!(check_error(typed.set(key, "a"), "other").ends_with(&advice), "{key}");
         typed.set(key, "").check(&[""]).unwrap();
     }
     for text in [

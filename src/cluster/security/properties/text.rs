@@ -1,12 +1,14 @@
-//! The syntax of a properties file.
+//! Decodes a properties file's bytes, and splits its text into keys and values.
 
 use std::borrow::Cow;
 
 use java_properties::PropertiesIter;
 
-use super::entry::Entry;
+use super::property::Property;
 use crate::text_file::Text;
 
+/// Decodes text as UTF-8, unless a byte order mark says otherwise. An error names the first bad
+/// line.
 pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
     let text = Text::decode(bytes, encoding_rs::UTF_8);
     let Some(line) = text.first_bad_line() else { return Ok(text.text) };
@@ -15,40 +17,41 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
 
 /// As [`decode`], but a comment may hold any bytes: older tools write Latin-1 there.
 pub(super) fn decode_properties(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
-    decode(bytes).or_else(|fault| {
+    decode(bytes).or_else(|error| {
         let text = Text::decode(bytes, encoding_rs::UTF_8).text;
         let is_text = |text: &str| !text.contains(['\0', char::REPLACEMENT_CHARACTER]);
-        let is_whole = |entry: &Entry| is_text(&entry.key) && is_text(&entry.value);
-        if entries(&text).is_ok_and(|entries| entries.iter().all(is_whole)) {
+        let is_intact = |property: &Property| is_text(&property.key) && is_text(&property.value);
+        if parse(&text).is_ok_and(|properties| properties.iter().all(is_intact)) {
             Ok(text)
         } else {
-            Err(fault)
+            Err(error)
         }
     })
 }
 
-/// In the order written, with no placeholder filled in.
-pub(super) fn entries(text: &str) -> Result<Vec<Entry>, String> {
-    if let Some(language) = other_language(text) {
+/// Returns the properties in the order in which they are written, with no placeholder filled in.
+pub(super) fn parse(text: &str) -> Result<Vec<Property>, String> {
+    if let Some(file_format) = other_format(text) {
         return Err(format!(
-            "it is {language}, and kseek reads properties; write lines of KEY=VALUE"
+            "it is {file_format}, and kseek reads properties; write lines of KEY=VALUE"
         ));
     }
-    // The empty line at the end finishes a last line that asks to be continued.
+    // The added empty line ends a last line that has a continuation backslash.
     let text: String =
         text.split_inclusive('\n').map(keep_backslashes).chain(["\n\n".into()]).collect();
-    let mut entries = Vec::new();
+    let mut properties = Vec::new();
     PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
-        .read_into(|key, value| entries.push(Entry::new(&key, &value)))
+        .read_into(|key, value| properties.push(Property::new(&key, &value)))
         .map_err(|error| {
             let line = error.line_number().unwrap_or_default();
             format!("line {line} has a bad \\uXXXX escape; write the character itself, and a backslash as \\\\")
         })?;
-    Ok(entries)
+    Ok(properties)
 }
 
-/// Any text parses as properties, and these would come out as keys that nothing reads.
-fn other_language(text: &str) -> Option<&'static str> {
+/// Returns `JSON` or `YAML` if the text looks like one. Any text parses as properties, so such a
+/// file would otherwise load as keys that nothing reads.
+fn other_format(text: &str) -> Option<&'static str> {
     let is_comment = |line: &str| line.trim_start().starts_with(['#', '!']);
     let lines: Vec<_> =
         text.lines().map(str::trim_end).filter(|it| !it.is_empty() && !is_comment(it)).collect();

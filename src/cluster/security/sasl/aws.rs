@@ -1,4 +1,8 @@
-//! IAM access control for Amazon MSK: a login is a Signature Version 4 presigned request to connect.
+//! IAM access control for Amazon MSK.
+//!
+//! The client logs in by sending a request for the action `kafka-cluster:Connect`, presigned with
+//! AWS Signature Version 4. MSK takes that as JSON in its own mechanism `AWS_MSK_IAM`, or as a URL
+//! in an OAUTHBEARER token.
 
 use std::sync::Arc;
 
@@ -8,8 +12,10 @@ use jiff::Timestamp;
 use ring::{digest, hmac};
 use serde_json::{Map, Value};
 
-use super::cache::Cache;
-use super::{Extensions, Login, Mechanism, Sasl, Step, command, login_error, percent_encode};
+use super::cache::CredentialCache;
+use super::{
+    Extensions, LoginAttempt, Mechanism, Sasl, Step, command, login_error, percent_encode,
+};
 use crate::cluster::security::{BoxFuture, config_error};
 use crate::error::Result;
 
@@ -24,40 +30,46 @@ impl Sasl {
     /// The region is the one in the broker's host name, or else `AWS_REGION`. [`Properties`](crate::Properties)
     /// can name a region, or a command that prints credentials.
     pub fn aws_msk_iam() -> Self {
-        Signer::new(None, None).into_mechanism()
+        IamSigner::new(None, None).into_mechanism()
     }
 }
 
-pub(crate) struct Signer {
+/// Signs MSK logins with AWS credentials.
+pub(crate) struct IamSigner {
+    /// A shell command that prints credentials, or `None` to take them from the environment.
     command: Option<String>,
+    /// The configured region, which overrides the host name's and the environment's.
     region: Option<String>,
-    credentials: Cache<Credentials>,
+    credentials: CredentialCache<AwsCredentials>,
 }
 
 #[derive(Clone)]
-struct Credentials {
+struct AwsCredentials {
     key_id: String,
     secret: String,
     session_token: Option<String>,
 }
 
-impl Signer {
+impl IamSigner {
     pub(crate) fn new(command: Option<&str>, region: Option<&str>) -> Self {
         Self {
             command: command.map(str::to_owned),
             region: region.map(str::to_owned),
-            credentials: Cache::new(),
+            credentials: CredentialCache::new(),
         }
     }
 
+    /// Logs in with the mechanism `AWS_MSK_IAM`.
     pub(crate) fn into_mechanism(self) -> Sasl {
         Sasl::new("AWS_MSK_IAM", None, self)
     }
 
+    /// Logs in with OAUTHBEARER, whose token is the presigned URL.
     pub(crate) fn into_bearer(self) -> Sasl {
         let signer = Arc::new(self);
         Sasl::bearer(move |host| {
-            let (signer, region) = (signer.clone(), signer.region(host));
+            let signer = signer.clone();
+            let region = signer.region(host);
             async move {
                 Ok(bearer_token(&region?, &signer.fetch_credentials().await?, Timestamp::now()))
             }
@@ -67,7 +79,7 @@ impl Signer {
     fn region(&self, host: &str) -> Result<String> {
         (self.region.clone())
             .or_else(|| region_of(host).map(str::to_owned))
-            .or_else(|| variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION")))
+            .or_else(|| env_var("AWS_REGION").or_else(|| env_var("AWS_DEFAULT_REGION")))
             .ok_or_else(|| {
                 config_error(format!(
                     "{host} names no AWS region; set sasl.aws.region or AWS_REGION"
@@ -75,10 +87,10 @@ impl Signer {
             })
     }
 
-    async fn fetch_credentials(&self) -> Result<Credentials> {
+    async fn fetch_credentials(&self) -> Result<AwsCredentials> {
         let Some(line) = &self.command else {
             let names = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
-            return Credentials::new(names.map(variable)).ok_or_else(|| {
+            return AwsCredentials::new(names.map(env_var)).ok_or_else(|| {
                 login_error(
                     "found no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or set \
                      sasl.aws.credentials.command to `aws configure export-credentials`",
@@ -88,21 +100,26 @@ impl Signer {
         let output: Value =
             serde_json::from_slice(&command::output("AWS credentials", line).await?)
                 .unwrap_or_default();
-        // `aws sts assume-role` nests what a credential process prints at the top.
+        // A credential process prints the fields at the top level, and `aws sts assume-role` prints
+        // them under `AwsCredentials`.
         let fields = output.get("Credentials").unwrap_or(&output);
         let names = ["AccessKeyId", "SecretAccessKey", "SessionToken"];
-        Credentials::new(names.map(|name| fields[name].as_str().map(str::to_owned))).ok_or_else(|| {
+        AwsCredentials::new(names.map(|name| fields[name].as_str().map(str::to_owned))).ok_or_else(|| {
             login_error("the AWS credentials command must print JSON with AccessKeyId and SecretAccessKey")
         })
     }
 }
 
-impl Mechanism for Signer {
-    fn begin<'a>(&'a self, host: &'a str, _: &'a Extensions) -> BoxFuture<'a, Result<Login>> {
+impl Mechanism for IamSigner {
+    fn begin<'a>(
+        &'a self,
+        host: &'a str,
+        _: &'a Extensions,
+    ) -> BoxFuture<'a, Result<LoginAttempt>> {
         Box::pin(async move {
             let region = self.region(host)?;
             let (credentials, lease) = self.credentials.get(self.fetch_credentials()).await?;
-            Ok(Login {
+            Ok(LoginAttempt {
                 first: Step::last(message(host, &region, &credentials, Timestamp::now())),
                 lease: Some(lease),
             })
@@ -110,16 +127,19 @@ impl Mechanism for Signer {
     }
 }
 
-impl Credentials {
+impl AwsCredentials {
+    /// Returns `None` if the key id or the secret is missing.
     fn new([key_id, secret, session_token]: [Option<String>; 3]) -> Option<Self> {
         Some(Self { key_id: key_id?, secret: secret?, session_token })
     }
 }
 
-fn variable(name: &str) -> Option<String> {
+/// Returns an environment variable, unless it is empty.
+fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// Returns the region in an AWS host name, which is the label before `amazonaws.com`.
 fn region_of(host: &str) -> Option<&str> {
     let host = host.trim_end_matches('.');
     [".amazonaws.com", ".amazonaws.com.cn"]
@@ -129,7 +149,8 @@ fn region_of(host: &str) -> Option<&str> {
         .next()
 }
 
-fn message(host: &str, region: &str, credentials: &Credentials, now: Timestamp) -> String {
+/// Returns the JSON message of an `AWS_MSK_IAM` login.
+fn message(host: &str, region: &str, credentials: &AwsCredentials, now: Timestamp) -> String {
     let fixed = [("version", "2020_10_22"), ("host", host), ("user-agent", USER_AGENT)];
     let mut fields: Map<_, _> =
         fixed.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
@@ -139,18 +160,19 @@ fn message(host: &str, region: &str, credentials: &Credentials, now: Timestamp) 
     Value::Object(fields).to_string()
 }
 
-fn bearer_token(region: &str, credentials: &Credentials, now: Timestamp) -> String {
+/// Returns the OAUTHBEARER token: a presigned URL in base64.
+fn bearer_token(region: &str, credentials: &AwsCredentials, now: Timestamp) -> String {
     let host = format!("kafka.{region}.amazonaws.com");
     let mut parameters = presign(&host, region, credentials, now);
     parameters.push(("User-Agent", USER_AGENT.to_owned()));
     URL_SAFE_NO_PAD.encode(format!("https://{host}/?{}", query(&parameters)))
 }
 
-/// The query parameters of a signed `GET /`, the signature last.
+/// Returns the query parameters of a presigned `GET /`, with the signature last.
 fn presign(
     host: &str,
     region: &str,
-    credentials: &Credentials,
+    credentials: &AwsCredentials,
     now: Timestamp,
 ) -> Vec<(&'static str, String)> {
     let time = now.strftime("%Y%m%dT%H%M%SZ").to_string();
@@ -199,8 +221,8 @@ mod tests {
     const HOST: &str = "b-1.demo.abc123.c2.kafka.eu-west-1.amazonaws.com";
     const SESSION: &str = "to+ken/with=odd chars~";
 
-    fn credentials(session_token: Option<&str>) -> Credentials {
-        Credentials::new(
+    fn credentials(session_token: Option<&str>) -> AwsCredentials {
+        AwsCredentials::new(
             [Some("AKIDEXAMPLE"), Some("se/cret+key"), session_token].map(|v| v.map(str::to_owned)),
         )
         .unwrap()

@@ -1,7 +1,9 @@
-//! Shares one token among connections for as long as it is known to be good.
+//! Shares one token, or one set of AWS credentials, among connections while it is believed to be
+//! valid.
 //!
-//! A token is opaque, so brokers are the judges: one that accepts it may say how long it lasts, and one
-//! that refuses it after it has worked shows that it has expired.
+//! A token is opaque to the client, so its validity is learnt from the servers. A broker that
+//! accepts a token may say how long the session lasts. A refusal of a token that has worked before
+//! means that the token has expired.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -11,51 +13,63 @@ use tokio::time::Instant;
 use crate::error::Result;
 use crate::mutex::lock;
 
-/// Long enough for a scan to open its connections, and short beside any token's life.
+/// The longest time for which a value is reused: enough for a scan to open its connections, and
+/// short compared with any token's lifetime.
 const MAX_REUSE: Duration = Duration::from_secs(60);
 
-pub(super) struct Cache<T>(tokio::sync::Mutex<Option<(T, Lease)>>);
+/// Holds the credentials that were fetched last, with their status.
+pub(super) struct CredentialCache<T>(tokio::sync::Mutex<Option<(T, CredentialStatus)>>);
 
-impl<T: Clone> Cache<T> {
+impl<T: Clone> CredentialCache<T> {
     pub(super) fn new() -> Self {
         Self(tokio::sync::Mutex::new(None))
     }
 
-    /// Callers that arrive during a fetch wait for it and share its result.
-    pub(super) async fn get(&self, fetch: impl Future<Output = Result<T>>) -> Result<(T, Lease)> {
-        let mut slot = self.0.lock().await;
-        if let Some(fresh) =
-            slot.as_ref().filter(|(_, lease)| Instant::now() < lock(&lease.0).good_until)
+    /// Returns the cached value, or awaits `fetch` if there is no valid one. Callers that arrive
+    /// during a fetch wait for it, and share the value that it gives.
+    pub(super) async fn get(
+        &self,
+        fetch: impl Future<Output = Result<T>>,
+    ) -> Result<(T, CredentialStatus)> {
+        let mut cached = self.0.lock().await;
+        if let Some(fresh @ (_, status)) = &*cached
+            && Instant::now() < lock(&status.0).good_until
         {
             return Ok(fresh.clone());
         }
         let value = fetch.await?;
-        let state = State { good_until: Instant::now() + MAX_REUSE, has_worked: false };
-        Ok(slot.insert((value, Lease(Arc::new(Mutex::new(state))))).clone())
+        let validity = Validity { good_until: Instant::now() + MAX_REUSE, has_worked: false };
+        Ok(cached.insert((value, CredentialStatus(Arc::new(Mutex::new(validity))))).clone())
     }
 }
 
-/// Takes the brokers' verdicts on one cached value.
+/// A handle through which a user of cached credentials reports whether a server accepted them.
 #[derive(Clone)]
-pub(crate) struct Lease(Arc<Mutex<State>>);
+pub(crate) struct CredentialStatus(Arc<Mutex<Validity>>);
 
-struct State {
+struct Validity {
+    /// When the credentials stop being reused.
     good_until: Instant,
+    /// Whether any server has accepted the credentials.
     has_worked: bool,
 }
 
-impl Lease {
+impl CredentialStatus {
+    /// Records that a server accepted the credentials. They are not reused after `renew_at`.
     pub(crate) fn accepted(&self, renew_at: Option<Instant>) {
-        let mut state = lock(&self.0);
-        state.has_worked = true;
-        state.good_until = renew_at.map_or(state.good_until, |at| at.min(state.good_until));
+        let mut validity = lock(&self.0);
+        validity.has_worked = true;
+        if let Some(renew_at) = renew_at {
+            validity.good_until = validity.good_until.min(renew_at);
+        }
     }
 
-    /// Drops the value, and says whether a new one is worth a try.
+    /// Records that a server refused the credentials, which ends their reuse. Returns whether they
+    /// had worked before, in which case they have expired and new ones are worth trying.
     pub(crate) fn refused(&self) -> bool {
-        let mut state = lock(&self.0);
-        state.good_until = Instant::now();
-        state.has_worked
+        let mut validity = lock(&self.0);
+        validity.good_until = Instant::now();
+        validity.has_worked
     }
 }
 
@@ -65,7 +79,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_value_is_shared_until_it_is_due_or_refused() {
-        let cache = Cache::new();
+        let cache = CredentialCache::new();
         let get = async |next: u8| cache.get(async { Ok(next) }).await.unwrap();
 
         let (_, first) = get(1).await;

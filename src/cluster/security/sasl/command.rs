@@ -1,17 +1,20 @@
-//! Runs a command that prints credentials. Its text and its output may both be secret, so errors show neither.
+//! Runs a command that prints credentials. The command line and its output may both be secret, so
+//! errors show neither.
 
 use std::io::{self, Read};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use super::{login_error, off_thread};
+use super::{login_error, on_new_thread};
 use crate::cluster::security::read_bounded;
 use crate::error::Result;
 
+/// How often a child that has closed its output is checked for having exited.
 const EXIT_POLL: Duration = Duration::from_millis(1);
 
-/// Returns the standard output. Standard error is left to the command, for its prompts and complaints.
-/// Dropping the future ends the shell.
+/// Runs `line` in the shell, and returns its standard output. `what` names the command in errors.
+/// Standard error is inherited, for the command's prompts and messages. Dropping the future kills
+/// the shell.
 pub(super) async fn output(what: &'static str, line: &str) -> Result<Vec<u8>> {
     let failed = move |cause: &dyn std::fmt::Display| {
         login_error(format!("the {what} command failed: {cause}"))
@@ -19,21 +22,23 @@ pub(super) async fn output(what: &'static str, line: &str) -> Result<Vec<u8>> {
     let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
     let child =
         Command::new(shell).args([flag, line]).stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
-    let mut child = child.map_err(|error| failed(&error))?;
+    let mut child = child.map_err(|error| failed(&error).caused_by(error))?;
     let stdout = child.stdout.take().expect("stdout is piped");
-    match finish(child, stdout).await.map_err(|error| failed(&error))? {
+    match finish(child, stdout).await.map_err(|error| failed(&error).caused_by(error))? {
         (status, output) if status.success() => Ok(output),
         (status, _) => Err(failed(&status)),
     }
 }
 
-/// Reads one of a child's pipes to its end, and waits for the child. Dropping the future ends it.
+/// Reads one of a child's pipes to its end, and waits for the child to exit. Dropping the future
+/// kills the child.
 pub(super) async fn finish(
     child: Child,
     pipe: impl Read + Send + 'static,
 ) -> io::Result<(ExitStatus, Vec<u8>)> {
     let mut child = KillOnDrop(child);
-    let output = off_thread(move || Ok(read_bounded(pipe))).await.map_err(io::Error::other)??;
+    let output =
+        on_new_thread(move || Ok(read_bounded(pipe))).await.map_err(io::Error::other)??;
     loop {
         match child.0.try_wait()? {
             Some(status) => return Ok((status, output)),

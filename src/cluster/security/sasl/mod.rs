@@ -1,4 +1,8 @@
-//! SASL mechanisms, as steps that touch no socket.
+//! SASL mechanisms, and PLAIN in particular.
+//!
+//! A mechanism does no I/O with the broker. It produces a [`Step`], which is a message to send and
+//! a function that turns the broker's reply into the next step. `cluster::handshake` drives the
+//! steps.
 
 #[cfg(feature = "aws")]
 pub(super) mod aws;
@@ -16,7 +20,7 @@ pub(super) mod unsecured;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use cache::Lease;
+pub(crate) use cache::CredentialStatus;
 
 use super::{BoxFuture, config_error};
 use crate::error::{Error, ErrorKind, Result};
@@ -27,7 +31,9 @@ use crate::error::{Error, ErrorKind, Result};
 /// ends, so a scan can outlive its credentials. `Debug` shows the mechanism alone.
 #[derive(Clone)]
 pub struct Sasl {
+    /// The mechanism's name in the SASL handshake.
     name: &'static str,
+    /// The user's name, for error messages, if the mechanism has one.
     user: Option<String>,
     extensions: Vec<(String, String)>,
     mechanism: Arc<dyn Mechanism>,
@@ -62,8 +68,8 @@ impl Sasl {
         self.user.as_deref()
     }
 
-    /// Gathers the credentials for a login to the broker that is advertised as `host`.
-    pub(crate) async fn begin(&self, host: &str) -> Result<Login> {
+    /// Fetches the credentials and starts a login to the broker whose advertised name is `host`.
+    pub(crate) async fn begin(&self, host: &str) -> Result<LoginAttempt> {
         for (name, value) in &self.extensions {
             if name.is_empty()
                 || !name.bytes().all(|b| b.is_ascii_alphabetic())
@@ -76,19 +82,18 @@ impl Sasl {
         }
         self.mechanism.begin(host, &self.extensions).await
     }
-}
 
-impl Sasl {
     pub(crate) fn extension_value(&self, name: &str) -> Option<&str> {
         self.extensions.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
     }
 
-    /// A bearer token, for a caller that blocks. That may be inside a runtime, so another one
-    /// does the work on a thread of its own.
-    pub(crate) fn wait_for_token(&self) -> Result<(String, Lease)> {
+    /// Returns a bearer token, and blocks while it is fetched. The caller may be inside a Tokio
+    /// runtime, where `block_on` would panic, so the fetch runs in a new runtime on its own thread.
+    pub(crate) fn wait_for_token(&self) -> Result<(String, CredentialStatus)> {
         let token = self.mechanism.token();
         let token = token.ok_or_else(|| config_error(format!("{} has no token", self.name)))?;
-        let io_error = |error: std::io::Error| Error::new(ErrorKind::Io, error.to_string());
+        let io_error =
+            |error: std::io::Error| Error::new(ErrorKind::Io, error.to_string()).caused_by(error);
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let fetch = move || runtime.enable_all().build().map_err(io_error)?.block_on(token);
         std::thread::scope(|scope| {
@@ -105,26 +110,30 @@ impl fmt::Debug for Sasl {
     }
 }
 
+/// SASL extensions, as pairs of a name and a value.
 type Extensions = [(String, String)];
 
+/// A SASL mechanism together with its credentials.
 trait Mechanism: Send + Sync {
+    /// Starts a login to the broker whose advertised name is `host`.
     fn begin<'a>(
         &'a self,
         host: &'a str,
         extensions: &'a Extensions,
-    ) -> BoxFuture<'a, Result<Login>>;
+    ) -> BoxFuture<'a, Result<LoginAttempt>>;
 
-    /// Its bearer token alone, if it has one.
-    fn token(&self) -> Option<BoxFuture<'_, Result<(String, Lease)>>> {
+    /// Returns the bearer token for use over HTTP, or `None` if this mechanism has no tokens.
+    fn token(&self) -> Option<BoxFuture<'_, Result<(String, CredentialStatus)>>> {
         None
     }
 }
 
-/// One attempt to log in.
-pub(crate) struct Login {
+/// A login that is ready to send its first message.
+pub(crate) struct LoginAttempt {
     pub(crate) first: Step,
-    /// Present when the credentials expire and can be fetched again.
-    pub(crate) lease: Option<Lease>,
+    /// Takes the report of whether the broker accepted the credentials. It is `None` for
+    /// credentials that cannot be fetched again, such as a password.
+    pub(crate) lease: Option<CredentialStatus>,
 }
 
 /// A message for the broker, and what to do with its reply.
@@ -133,7 +142,7 @@ pub(crate) struct Step {
     pub(crate) on_reply: OnReply,
 }
 
-/// Gives the next step, or `None` once the login is complete.
+/// Takes the broker's reply, and returns the next step, or `None` once the login is complete.
 type OnReply = Box<dyn FnOnce(&[u8]) -> Result<Option<Step>> + Send>;
 
 impl Step {
@@ -144,6 +153,7 @@ impl Step {
         Self { message: message.into(), on_reply: Box::new(on_reply) }
     }
 
+    /// Makes a step after which the login is complete, unless the broker reports an error.
     fn last(message: impl Into<Vec<u8>>) -> Self {
         Self::new(message, |_| Ok(None))
     }
@@ -155,14 +165,14 @@ struct Plain {
 }
 
 impl Mechanism for Plain {
-    fn begin<'a>(&'a self, _: &'a str, _: &'a Extensions) -> BoxFuture<'a, Result<Login>> {
+    fn begin<'a>(&'a self, _: &'a str, _: &'a Extensions) -> BoxFuture<'a, Result<LoginAttempt>> {
         Box::pin(async move {
             if self.user.contains('\0') || self.password.contains('\0') {
                 return Err(config_error(
                     "PLAIN cannot carry a NUL character in a user name or a password",
                 ));
             }
-            Ok(Login {
+            Ok(LoginAttempt {
                 first: Step::last(format!("\0{}\0{}", self.user, self.password)),
                 lease: None,
             })
@@ -174,22 +184,21 @@ fn login_error(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Authentication, message.into())
 }
 
-/// Runs blocking work on a thread of its own. Tokio's pool would hold up the runtime's shutdown until
-/// work that nobody waits for any more has ended.
-async fn off_thread<T: Send + 'static>(
+/// Runs blocking work on a new thread. Tokio's blocking pool is not used, since the runtime's
+/// shutdown would wait for work whose caller has given up.
+async fn on_new_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new()
-        .name("kseek-login".into())
-        .spawn(move || _ = sender.send(work()))
-        .map_err(|error| {
-        Error::new(ErrorKind::Io, format!("cannot start a thread to fetch credentials: {error}"))
+    let thread = std::thread::Builder::new().name("kseek-login".into());
+    thread.spawn(move || _ = sender.send(work())).map_err(|error| {
+        let message = format!("cannot start a thread to fetch credentials: {error}");
+        Error::new(ErrorKind::Io, message).caused_by(error)
     })?;
     receiver.await.map_err(|_| login_error("the thread that fetches credentials panicked"))?
 }
 
-/// Leaves only the unreserved characters of RFC 3986 as they are.
+/// Percent-encodes everything but the unreserved characters of RFC 3986.
 fn percent_encode(text: &str) -> String {
     use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 

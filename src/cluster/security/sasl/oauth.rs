@@ -1,10 +1,11 @@
-//! OAUTHBEARER (RFC 7628).
+//! The SASL mechanism OAUTHBEARER (RFC 7628), with tokens from a string, a file, a command or a
+//! callback.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::cache::{Cache, Lease};
-use super::{Extensions, Login, Mechanism, Sasl, Step, command, login_error, off_thread};
+use super::cache::{CredentialCache, CredentialStatus};
+use super::{Extensions, LoginAttempt, Mechanism, Sasl, Step, command, login_error, on_new_thread};
 use crate::cluster::security::{BoxFuture, read_file};
 use crate::error::Result;
 
@@ -27,9 +28,10 @@ impl Sasl {
 
     /// OAUTHBEARER with tokens from the caller.
     ///
-    /// Connections share a token for up to a minute. The callback is called for the first of them, and
-    /// sooner again if the broker says that the session ends, or refuses a token that has worked.
-    /// An error from it fails the operation with [`ErrorKind::Authentication`](crate::ErrorKind::Authentication).
+    /// Connections share a token for up to a minute. The callback is called for the first
+    /// connection, and again after that minute. It is called sooner if the broker says that the
+    /// session ends, or refuses a token that has worked. An error from it fails the operation with
+    /// [`ErrorKind::Authentication`](crate::ErrorKind::Authentication).
     ///
     /// ```
     /// let sasl = kseek::Sasl::oauth_callback(|| async { Ok(std::fs::read_to_string("/run/secrets/token")?) });
@@ -44,62 +46,65 @@ impl Sasl {
         Self::bearer(move |_| {
             let callback = callback.clone();
             async move {
-                callback()
-                    .await
-                    .map_err(|error| login_error(format!("the token callback failed: {error}")))
+                callback().await.map_err(|error| {
+                    login_error(format!("the token callback failed: {error}")).caused_by(error)
+                })
             }
         })
     }
 
-    /// Reads the file anew for each token, since whoever mounts one also rotates it.
+    /// OAUTHBEARER with the token in a file. The file is read again for each new token, since the
+    /// system that mounts such a file also rotates it.
     pub(crate) fn oauth_file(path: PathBuf) -> Self {
         Self::bearer(move |_| {
             let path = path.clone();
-            off_thread(move || Ok(text(&read_file(&path)?)))
+            on_new_thread(move || Ok(text(&read_file(&path)?)))
         })
     }
 
-    /// `source` is given the broker's host.
-    pub(super) fn bearer<F>(source: impl Fn(&str) -> F + Send + Sync + 'static) -> Self
+    /// OAUTHBEARER with tokens from `fetch`, which is given the broker's host name.
+    pub(super) fn bearer<F>(fetch: impl Fn(&str) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<String>> + Send + 'static,
     {
-        let source = Box::new(move |host: &str| Box::pin(source(host)) as BoxFuture<'static, _>);
-        Self::new("OAUTHBEARER", None, Bearer { source, tokens: Cache::new() })
+        let fetch = Box::new(move |host: &str| Box::pin(fetch(host)) as BoxFuture<'static, _>);
+        Self::new("OAUTHBEARER", None, OAuthBearer { fetch, tokens: CredentialCache::new() })
     }
 }
 
-type Source = Box<dyn Fn(&str) -> BoxFuture<'static, Result<String>> + Send + Sync>;
+/// Fetches a new token for the broker with the given host name.
+type FetchToken = Box<dyn Fn(&str) -> BoxFuture<'static, Result<String>> + Send + Sync>;
 
-struct Bearer {
-    source: Source,
-    tokens: Cache<String>,
+struct OAuthBearer {
+    fetch: FetchToken,
+    tokens: CredentialCache<String>,
 }
 
-impl Bearer {
-    async fn token_for(&self, host: &str) -> Result<(String, Lease)> {
-        self.tokens.get(async { checked(&(self.source)(host).await?) }).await
+impl OAuthBearer {
+    async fn token_for(&self, host: &str) -> Result<(String, CredentialStatus)> {
+        self.tokens.get(async { validate_token(&(self.fetch)(host).await?) }).await
     }
 }
 
-impl Mechanism for Bearer {
+impl Mechanism for OAuthBearer {
     fn begin<'a>(
         &'a self,
         host: &'a str,
         extensions: &'a Extensions,
-    ) -> BoxFuture<'a, Result<Login>> {
+    ) -> BoxFuture<'a, Result<LoginAttempt>> {
         Box::pin(async move {
             let (token, lease) = self.token_for(host).await?;
-            Ok(Login { first: first_step(&token, extensions), lease: Some(lease) })
+            Ok(LoginAttempt { first: first_step(&token, extensions), lease: Some(lease) })
         })
     }
 
-    fn token(&self) -> Option<BoxFuture<'_, Result<(String, Lease)>>> {
+    fn token(&self) -> Option<BoxFuture<'_, Result<(String, CredentialStatus)>>> {
         Some(Box::pin(self.token_for("")))
     }
 }
 
-fn checked(token: &str) -> Result<String> {
+/// Trims a token, and fails if what remains cannot be one. The error never quotes the text.
+fn validate_token(token: &str) -> Result<String> {
     match token.trim_start_matches('\u{feff}').trim() {
         "" => Err(login_error("the OAUTHBEARER token is empty")),
         token if token.starts_with('{') || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
@@ -115,7 +120,8 @@ fn first_step(token: &str, extensions: &Extensions) -> Step {
     let extensions: String =
         extensions.iter().flat_map(|(name, value)| [name, "=", value, "\x01"]).collect();
     Step::new(format!("n,,\x01auth=Bearer {token}\x01{extensions}\x01"), |challenge| {
-        // A challenge is a refusal; the broker states it as an error once it has been acknowledged.
+        // A non-empty reply means that the token was refused. The client must acknowledge it, and
+        // the broker then sends the error.
         let acknowledge = || Step::new([1], |_| Err(login_error("the token is not valid")));
         Ok((!challenge.is_empty()).then(acknowledge))
     })
@@ -130,7 +136,7 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn the_token_and_extensions_are_framed() {
+    async fn the_first_message_holds_the_token_and_extensions() {
         let sasl = Sasl::oauth_token("abc.def\r\n").extension("logicalCluster", "lkc-1");
         let step = sasl.begin("broker").await.unwrap().first;
         assert_eq!(step.message, b"n,,\x01auth=Bearer abc.def\x01logicalCluster=lkc-1\x01\x01");
@@ -146,9 +152,9 @@ mod tests {
     }
 
     #[test]
-    fn what_cannot_be_a_token_is_refused_unquoted() {
+    fn a_malformed_token_is_refused_without_being_quoted() {
         for token in [" \n", "Bearer s3cret", "{\"access_token\":\"s3cret\"}", "s3cret\x01x=y"] {
-            assert!(!checked(token).unwrap_err().to_string().contains("s3cret"));
+            assert!(!validate_token(token).unwrap_err().to_string().contains("s3cret"));
         }
     }
 }

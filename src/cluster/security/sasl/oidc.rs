@@ -1,4 +1,5 @@
-//! Tokens from an identity provider, by the client credentials grant (RFC 6749, section 4.4).
+//! Fetches OAUTHBEARER tokens from an identity provider, by the client credentials grant (RFC 6749,
+//! section 4.4).
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 use ureq::http::Uri;
 
-use super::{Sasl, login_error, off_thread, percent_encode};
+use super::{Sasl, login_error, on_new_thread, percent_encode};
 use crate::cluster::security::{Tls, config_error, https, proxy};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -27,6 +28,7 @@ impl Sasl {
         Self::oidc_trusting(Tls::new(), token_url, client_id, client_secret, scope)
     }
 
+    /// Like [`oidc`](Self::oidc), but connects to the token endpoint with these TLS settings.
     pub(crate) fn oidc_trusting(
         tls: Tls,
         token_url: impl Into<String>,
@@ -34,7 +36,7 @@ impl Sasl {
         client_secret: impl Into<String>,
         scope: Option<&str>,
     ) -> Self {
-        let endpoint = Endpoint {
+        let endpoint = TokenEndpoint {
             url: token_url.into(),
             client_id: client_id.into(),
             client_secret: client_secret.into(),
@@ -47,26 +49,30 @@ impl Sasl {
     }
 }
 
-pub(crate) struct Endpoint {
+/// An identity provider's token endpoint, and the client's credentials for it.
+pub(crate) struct TokenEndpoint {
     pub(crate) url: String,
     pub(crate) client_id: String,
     pub(crate) client_secret: String,
     pub(crate) scope: Option<String>,
     pub(crate) audience: Option<String>,
-    /// The RFC asks for this, but Java and librdkafka do not do it by default.
+    /// Whether the client's id and secret are percent-encoded for basic authentication. The RFC
+    /// asks for this, but Java and librdkafka do not do it by default.
     pub(crate) encodes_credentials: bool,
     pub(crate) tls: Tls,
 }
 
-impl Endpoint {
+impl TokenEndpoint {
     pub(crate) fn into_sasl(self) -> Sasl {
         let endpoint = Arc::new(self);
         Sasl::bearer(move |_| {
             let endpoint = endpoint.clone();
-            off_thread(move || endpoint.fetch())
+            on_new_thread(move || endpoint.fetch())
         })
     }
 
+    /// Requests a token, and blocks until the provider answers. HTTP 429 and 5xx give an I/O error,
+    /// which is retried.
     fn fetch(&self) -> Result<String> {
         // Errors name the host alone: the rest of a URL can hold a secret.
         let uri = self
@@ -102,6 +108,7 @@ impl Endpoint {
         })
     }
 
+    /// Sends the request, and returns the reply's status and body.
     fn post(&self, agent: &ureq::Agent, uri: &Uri) -> Result<(u16, Vec<u8>), ureq::Error> {
         let form = [
             ("grant_type", Some("client_credentials")),
@@ -124,7 +131,8 @@ impl Endpoint {
         STANDARD.encode(format!("{}:{}", encode(&self.client_id), encode(&self.client_secret)))
     }
 
-    /// Some providers quote the secret that they refuse.
+    /// Removes the client secret from a provider's error text, since some quote the secret they
+    /// refuse.
     fn redact(&self, text: &str) -> String {
         let forms = [
             self.basic_credentials(),

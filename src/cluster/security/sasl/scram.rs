@@ -1,4 +1,9 @@
-//! SCRAM (RFC 5802) as Kafka speaks it: no channel binding, and no SASLprep, so a password is its UTF-8.
+//! SCRAM (RFC 5802) as Kafka implements it: without channel binding, and without SASLprep, so a
+//! password is used as its UTF-8 bytes.
+//!
+//! The client sends its name and a nonce. The broker's challenge has a longer nonce, a salt and an
+//! iteration count. The client then proves that it knows the password, and the broker's last
+//! message proves the same of the broker.
 
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
@@ -9,25 +14,26 @@ use base64::engine::general_purpose::STANDARD;
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac, pbkdf2};
 
-use super::{Extensions, Login, Mechanism, Sasl, Step, login_error};
+use super::{Extensions, LoginAttempt, Mechanism, Sasl, Step, login_error};
 use crate::cluster::security::BoxFuture;
 use crate::error::Result;
 use crate::mutex::lock;
 
-/// Fewer would make the proof cheap to crack, and many more would stall the runtime. Kafka stops at 16,384.
+/// The iteration counts that a broker may ask for. Fewer would make the proof cheap to crack, and
+/// many more would stall the async runtime. Kafka allows at most 16,384.
 const ITERATIONS: RangeInclusive<u32> = 4096..=100_000;
 
 impl Sasl {
     /// SCRAM-SHA-256.
     pub fn scram_sha_256(user: impl Into<String>, password: impl Into<String>) -> Self {
         Scram::new(hmac::HMAC_SHA256, pbkdf2::PBKDF2_HMAC_SHA256, user.into(), password.into())
-            .named("SCRAM-SHA-256")
+            .into_sasl("SCRAM-SHA-256")
     }
 
     /// SCRAM-SHA-512.
     pub fn scram_sha_512(user: impl Into<String>, password: impl Into<String>) -> Self {
         Scram::new(hmac::HMAC_SHA512, pbkdf2::PBKDF2_HMAC_SHA512, user.into(), password.into())
-            .named("SCRAM-SHA-512")
+            .into_sasl("SCRAM-SHA-512")
     }
 }
 
@@ -36,7 +42,8 @@ struct Scram {
     pbkdf2: pbkdf2::Algorithm,
     user: String,
     password: String,
-    /// Salting takes milliseconds by design, and every broker of a cluster asks for the same.
+    /// The last salt, and the salted password for it. Salting takes milliseconds by design, and
+    /// every broker of a cluster sends the same salt.
     salted: Mutex<Option<(Salt, hmac::Key)>>,
 }
 
@@ -47,14 +54,18 @@ struct Salt {
 }
 
 impl Mechanism for Arc<Scram> {
-    fn begin<'a>(&'a self, _: &'a str, extensions: &'a Extensions) -> BoxFuture<'a, Result<Login>> {
+    fn begin<'a>(
+        &'a self,
+        _: &'a str,
+        extensions: &'a Extensions,
+    ) -> BoxFuture<'a, Result<LoginAttempt>> {
         Box::pin(async move {
             let mut nonce = [0; 24];
             SystemRandom::new()
                 .fill(&mut nonce)
                 .map_err(|_| login_error("the system gives no random numbers"))?;
-            Ok(Login {
-                first: self.clone().introduce(STANDARD.encode(nonce), extensions),
+            Ok(LoginAttempt {
+                first: self.clone().client_first_step(STANDARD.encode(nonce), extensions),
                 lease: None,
             })
         })
@@ -71,21 +82,29 @@ impl Scram {
         Arc::new(Self { hmac, pbkdf2, user, password, salted: Mutex::new(None) })
     }
 
-    fn named(self: Arc<Self>, name: &'static str) -> Sasl {
+    fn into_sasl(self: Arc<Self>, name: &'static str) -> Sasl {
         Sasl::new(name, Some(self.user.clone()), self)
     }
 
-    fn introduce(self: Arc<Self>, nonce: String, extensions: &Extensions) -> Step {
+    /// Returns the step that sends the RFC's client-first message.
+    fn client_first_step(self: Arc<Self>, nonce: String, extensions: &Extensions) -> Step {
         let user = self.user.replace('=', "=3D").replace(',', "=2C");
         let extensions: String =
             extensions.iter().flat_map(|(name, value)| [",", name, "=", value]).collect();
-        let introduction = format!("n={user},r={nonce}{extensions}");
-        Step::new(format!("n,,{introduction}"), move |challenge| {
-            self.prove(&introduction, &nonce, challenge).map(Some)
+        let client_first = format!("n={user},r={nonce}{extensions}");
+        Step::new(format!("n,,{client_first}"), move |challenge| {
+            self.client_final_step(&client_first, &nonce, challenge).map(Some)
         })
     }
 
-    fn prove(&self, introduction: &str, own_nonce: &str, challenge: &[u8]) -> Result<Step> {
+    /// Checks the broker's challenge, and returns the step that sends the client's proof and
+    /// verifies the broker's signature.
+    fn client_final_step(
+        &self,
+        client_first: &str,
+        own_nonce: &str,
+        challenge: &[u8],
+    ) -> Result<Step> {
         let malformed = || login_error("the broker's SCRAM challenge is malformed");
         let challenge = str::from_utf8(challenge).map_err(|_| malformed())?;
         let (nonce, salt) = parse_challenge(challenge).ok_or_else(malformed)?;
@@ -93,35 +112,37 @@ impl Scram {
             return Err(login_error("the broker's SCRAM challenge does not answer this login"));
         }
         if !ITERATIONS.contains(&salt.iterations.get()) {
-            let (asked, least, most) = (salt.iterations, ITERATIONS.start(), ITERATIONS.end());
+            let asked = salt.iterations;
+            let least = ITERATIONS.start();
+            let most = ITERATIONS.end();
             return Err(login_error(format!(
                 "the broker asks for {asked} SCRAM iterations, outside {least} to {most}"
             )));
         }
 
         let salted = self.salted_password(salt);
-        let answer = format!("c=biws,r={nonce}");
-        let transcript = format!("{introduction},{challenge},{answer}");
+        let client_final = format!("c=biws,r={nonce}");
+        let auth_message = format!("{client_first},{challenge},{client_final}");
         let client_key = hmac::sign(&salted, b"Client Key");
         let stored_key = digest::digest(self.hmac.digest_algorithm(), client_key.as_ref());
         let signature =
-            hmac::sign(&hmac::Key::new(self.hmac, stored_key.as_ref()), transcript.as_bytes());
+            hmac::sign(&hmac::Key::new(self.hmac, stored_key.as_ref()), auth_message.as_bytes());
         let proof: Vec<u8> =
             client_key.as_ref().iter().zip(signature.as_ref()).map(|(a, b)| a ^ b).collect();
         let server_key = hmac::Key::new(self.hmac, hmac::sign(&salted, b"Server Key").as_ref());
 
-        Ok(Step::new(format!("{answer},p={}", STANDARD.encode(proof)), move |verdict| {
-            let signature = verdict
+        Ok(Step::new(format!("{client_final},p={}", STANDARD.encode(proof)), move |server_final| {
+            let signature = server_final
                 .split(|&byte| byte == b',')
                 .next()
                 .and_then(|first| first.strip_prefix(b"v="));
             match signature.and_then(|signature| STANDARD.decode(signature).ok()) {
                 Some(signature)
-                    if hmac::verify(&server_key, transcript.as_bytes(), &signature).is_ok() =>
+                    if hmac::verify(&server_key, auth_message.as_bytes(), &signature).is_ok() =>
                 {
                     Ok(None)
                 }
-                _ if verdict.starts_with(b"e=") => Err(login_error("invalid credentials")),
+                _ if server_final.starts_with(b"e=") => Err(login_error("invalid credentials")),
                 _ => Err(login_error("the broker did not prove that it knows the password")),
             }
         }))
@@ -145,6 +166,7 @@ impl Scram {
     }
 }
 
+/// Returns the nonce and the salt in the RFC's server-first message, or `None` if it is malformed.
 fn parse_challenge(challenge: &str) -> Option<(&str, Salt)> {
     let mut fields = challenge.split(',');
     let mut field = |name| fields.next()?.strip_prefix(name);
@@ -165,7 +187,7 @@ mod tests {
 
     fn first_step(user: &str) -> Step {
         Scram::new(hmac::HMAC_SHA256, pbkdf2::PBKDF2_HMAC_SHA256, user.into(), "pencil".into())
-            .introduce(NONCE[..20].into(), &[])
+            .client_first_step(NONCE[..20].into(), &[])
     }
 
     fn second_step() -> Step {
@@ -194,16 +216,16 @@ mod tests {
 
     #[test]
     fn a_broker_must_know_the_password() {
-        for verdict in
+        for server_final in
             ["", "v=", "v=7rriTRBi23WpRR/wtup+mMhUZUn/dB5nLTJRsjl95G4=", "e=invalid-proof"]
         {
-            assert!((second_step().on_reply)(verdict.as_bytes()).is_err(), "{verdict}");
+            assert!((second_step().on_reply)(server_final.as_bytes()).is_err(), "{server_final}");
         }
     }
 
     #[test]
     fn a_bad_challenge_gets_no_proof() {
-        for (challenge, fault) in [
+        for (challenge, cause) in [
             (String::new(), "malformed"),
             (format!("m=ext,r={NONCE},s={SALT},i=4096"), "malformed"),
             (format!("r={NONCE},s={SALT},i=0"), "malformed"),
@@ -212,7 +234,7 @@ mod tests {
             (format!("r={NONCE},s={SALT},i=4000000000"), "4000000000 SCRAM iterations"),
         ] {
             let error = (first_step("user").on_reply)(challenge.as_bytes()).err().unwrap();
-            assert!(error.to_string().contains(fault), "{challenge}: {error}");
+            assert!(error.to_string().contains(cause), "{challenge}: {error}");
         }
     }
 }

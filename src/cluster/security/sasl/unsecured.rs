@@ -1,4 +1,5 @@
-//! The unsigned JSON Web Tokens that a broker accepts in development.
+//! Makes unsigned JSON Web Tokens, which a broker's default OAUTHBEARER validator accepts. They are
+//! meant for development.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -7,8 +8,9 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use super::Sasl;
 
+/// The claims of an unsigned token, apart from its times.
 pub(crate) struct Claims {
-    /// JSON members, each followed by a comma.
+    /// The claims as members of a JSON object, each followed by a comma.
     members: String,
     lifetime_seconds: u32,
 }
@@ -18,14 +20,17 @@ impl Claims {
         Self { members: String::new(), lifetime_seconds }
     }
 
+    /// Adds a claim whose value is a string.
     pub(crate) fn text(&mut self, name: &str, value: &str) {
         self.members += &format!("{}:{},", quote(name), quote(value));
     }
 
+    /// Adds a claim whose value is a number.
     pub(crate) fn number(&mut self, name: &str, value: f64) {
         self.members += &format!("{}:{value},", quote(name));
     }
 
+    /// Adds a claim whose value is an array of strings.
     pub(crate) fn list<'a>(&mut self, name: &str, values: impl Iterator<Item = &'a str>) {
         self.members +=
             &format!("{}:[{}],", quote(name), values.map(quote).collect::<Vec<_>>().join(","));
@@ -52,6 +57,8 @@ impl Claims {
     }
 }
 
+/// Returns the text as a JSON string. `serde_json` is an optional dependency, and this module is in
+/// every build that has a client.
 fn quote(text: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' | '\0'..='\x1f' => format!("\\u{:04x}", u32::from(c)),

@@ -1,29 +1,32 @@
-//! AWS MSK IAM, from the settings. MSK takes the same signature in two ways.
+//! Reads the settings for Amazon MSK's IAM access control, which takes the same signature either in
+//! its own SASL mechanism or as an OAUTHBEARER token.
 
-use super::values::Settings;
-use crate::cluster::security::sasl::aws::Signer;
+use super::security_settings::SecuritySettings;
+use crate::cluster::security::sasl::aws::IamSigner;
 use crate::cluster::security::{Sasl, config_error};
 use crate::error::Result;
 
-pub(super) fn mechanism(settings: &Settings) -> Result<Sasl> {
+pub(super) fn mechanism(settings: &SecuritySettings) -> Result<Sasl> {
     Ok(signer(settings)?.into_mechanism())
 }
 
-pub(super) fn bearer_token(settings: &Settings) -> Result<Sasl> {
+pub(super) fn bearer_token(settings: &SecuritySettings) -> Result<Sasl> {
     Ok(signer(settings)?.into_bearer())
 }
 
-fn signer(settings: &Settings) -> Result<Signer> {
+/// Fails if the settings name an AWS profile or role but no command that prints credentials, since
+/// kseek cannot resolve those itself.
+fn signer(settings: &SecuritySettings) -> Result<IamSigner> {
     const HANDLERS: &[&str] =
         &["sasl.client.callback.handler.class", "sasl.login.callback.handler.class"];
-    const ELSEWHERE: &[&str] = &["jaas:awsProfileName", "jaas:awsRoleArn"];
+    const PROFILE_OR_ROLE: &[&str] = &["jaas:awsProfileName", "jaas:awsRoleArn"];
 
     let command = settings.get(&["sasl.aws.credentials.command"]);
-    if let (Some(entry), None) = (settings.entry(ELSEWHERE), command) {
+    if let (Some(setting), None) = (settings.setting(PROFILE_OR_ROLE), command) {
         return Err(config_error(format!(
             "kseek cannot honour {}; set sasl.aws.credentials.command to a command that prints those credentials, \
              such as `aws configure export-credentials --profile NAME`",
-            entry.name()
+            setting.name()
         )));
     }
     settings.ignore(&["jaas:aws"]);
@@ -36,5 +39,5 @@ fn signer(settings: &Settings) -> Result<Signer> {
             settings.ignore(&[handler]);
         }
     }
-    Ok(Signer::new(command, settings.get(&["sasl.aws.region"])))
+    Ok(IamSigner::new(command, settings.get(&["sasl.aws.region"])))
 }

@@ -1,7 +1,7 @@
-//! The Kerberos settings, in the words of Java's `Krb5LoginModule` and librdkafka's.
+//! Reads the Kerberos settings, from librdkafka's keys or the options of Java's `Krb5LoginModule`.
 
-use super::values::Settings;
-use crate::cluster::security::sasl::kerberos::Tickets;
+use super::security_settings::SecuritySettings;
+use crate::cluster::security::sasl::kerberos::TicketOrigin;
 use crate::cluster::security::{Sasl, config_error};
 use crate::error::Result;
 
@@ -24,40 +24,43 @@ const IGNORED: &[&str] = &[
     "jaas:useFirstPass",
 ];
 
-pub(super) fn read(settings: &Settings) -> Result<Sasl> {
+pub(super) fn read(settings: &SecuritySettings) -> Result<Sasl> {
     settings.ignore(IGNORED);
     let service = settings.get(SERVICE).unwrap_or("kafka");
     let default_cache = std::env::var("KRB5CCNAME").ok();
     Ok(tickets(settings, default_cache.as_deref())?.into_sasl(service.to_owned()))
 }
 
-fn tickets(settings: &Settings, default_cache: Option<&str>) -> Result<Tickets> {
+/// Chooses between a keytab and the ticket cache. `default_cache` is the value of `KRB5CCNAME`,
+/// which is the only cache that kseek can use.
+fn tickets(settings: &SecuritySettings, default_cache: Option<&str>) -> Result<TicketOrigin> {
     let principal = settings.get(PRINCIPAL).map(str::to_owned);
-    let keytab = settings.entry(KEYTAB);
+    let keytab = settings.setting(KEYTAB);
     let wants_keytab = settings.flag("jaas:useKeyTab")?;
     let wants_cache = settings.flag("jaas:useTicketCache")? == Some(true);
     let cache = settings.get(&["jaas:ticketCache"]);
 
     let uses_keytab = match keytab {
-        Some(entry) if entry.key == "sasl.kerberos.keytab" => true,
+        Some(setting) if setting.key == "sasl.kerberos.keytab" => true,
         Some(_) => wants_keytab != Some(false),
         None => wants_keytab == Some(true),
     };
     let file = |name| str::strip_prefix(name, "FILE:").unwrap_or(name);
     match (principal, cache) {
-        (Some(principal), _) if uses_keytab => {
-            Ok(Tickets::Keytab { principal, path: keytab.map(|entry| (&entry.value).into()) })
-        }
+        (Some(principal), _) if uses_keytab => Ok(TicketOrigin::Keytab {
+            principal,
+            path: keytab.map(|setting| (&setting.value).into()),
+        }),
         (None, _) if uses_keytab && !wants_cache => Err(config_error(
             "a keytab needs its principal: set sasl.kerberos.principal, or principal in sasl.jaas.config",
         )),
         (_, Some(cache)) if default_cache.map(file) != Some(file(cache)) => {
             Err(config_error(format!(
                 "kseek can use the ticketCache of sasl.jaas.config only as its default cache; \
-             run it with KRB5CCNAME={cache}"
+                 run it with KRB5CCNAME={cache}"
             )))
         }
-        (principal, _) => Ok(Tickets::Cached { principal }),
+        (principal, _) => Ok(TicketOrigin::Cached { principal }),
     }
 }
 
@@ -66,24 +69,24 @@ mod tests {
     use super::*;
     use crate::cluster::security::Properties;
 
-    fn from_jaas(options: &str, later: &[(&str, &str)]) -> Result<Tickets> {
+    fn from_jaas(options: &str, later: &[(&str, &str)]) -> Result<TicketOrigin> {
         let mut properties = Properties::new();
         properties.set("sasl.jaas.config", format!("Krb5LoginModule required {options};"));
         for (key, value) in later {
             properties.set(*key, *value);
         }
-        let mut settings = Settings::new(&properties);
+        let mut settings = SecuritySettings::new(&properties);
         settings.expand_jaas()?;
         tickets(&settings, Some("FILE:/default"))
     }
 
     #[test]
     fn the_options_choose_between_a_keytab_and_the_cache() {
-        let keytab = |path: Option<&str>| Tickets::Keytab {
+        let keytab = |path: Option<&str>| TicketOrigin::Keytab {
             principal: "me".into(),
             path: path.map(Into::into),
         };
-        let cached = |name: Option<&str>| Tickets::Cached { principal: name.map(Into::into) };
+        let cached = |name: Option<&str>| TicketOrigin::Cached { principal: name.map(Into::into) };
         for (options, expected) in [
             ("", cached(None)),
             ("useTicketCache=true ticketCache=/default principal=me", cached(Some("me"))),

@@ -1,17 +1,21 @@
-//! The brokers' settings, read for a Schema Registry.
+//! Applies the code that reads the brokers' security settings to a Schema Registry. A registry has
+//! the same `ssl.*` keys under a prefix, and can be told to inherit the brokers' credentials.
 
 use super::credentials::credentials;
-use super::values::{Entry, SASL_PREFIXES, Settings};
+use super::security_settings::{SASL_PREFIXES, SecuritySetting, SecuritySettings};
 use super::{oauth, tls};
 use crate::cluster::security::{Properties, Sasl, Tls};
 use crate::error::Result;
 
-/// The stores that the `ssl.*` settings under a prefix name.
+/// Opens the trust store and the key store that the `ssl.*` keys under `prefix` name.
 pub(crate) fn tls(properties: &Properties, prefix: &str) -> Result<Tls> {
-    let own =
-        properties.iter().filter_map(|(key, it)| Some(Entry::new(key.strip_prefix(prefix)?, it)));
-    let mut settings = Settings { entries: own.collect() };
-    // A PEM file may hold a certificate with its key or without, under either name.
+    let own = properties
+        .iter()
+        .filter_map(|(key, it)| Some(SecuritySetting::new(key.strip_prefix(prefix)?, it)));
+    let mut settings = SecuritySettings { entries: own.collect() };
+    // A PEM file under either `ssl.certificate.location` or `ssl.keystore.location` may hold a
+    // certificate with or without its key. The settings added here say where each part is, and
+    // override the others because they come last.
     let [chain, store, key] =
         ["ssl.certificate.location", "ssl.keystore.location", "ssl.key.location"];
     let implied = match [chain, store, key].map(|name| settings.get(&[name])) {
@@ -20,23 +24,25 @@ pub(crate) fn tls(properties: &Properties, prefix: &str) -> Result<Tls> {
         [Some(_), Some(_), Some(own)] => vec![(key, own)],
         _ => Vec::new(),
     };
-    let implied: Vec<_> = implied.into_iter().map(|(name, path)| Entry::new(name, path)).collect();
+    let implied: Vec<_> =
+        implied.into_iter().map(|(name, path)| SecuritySetting::new(name, path)).collect();
     settings.entries.extend(implied);
     tls::stores(&settings)
 }
 
-/// The brokers' `USER:PASSWORD`.
+/// Returns the brokers' credentials as `USER:PASSWORD`.
 pub(crate) fn user(properties: &Properties) -> Result<String> {
     credentials(&for_sasl(properties)?).map(|(user, password)| format!("{user}:{password}"))
 }
 
-/// The brokers' source of OAUTHBEARER tokens.
+/// Returns the brokers' OAUTHBEARER mechanism, which supplies tokens.
 pub(crate) fn tokens(properties: &Properties) -> Result<Sasl> {
     oauth::read(&for_sasl(properties)?)
 }
 
-fn for_sasl(properties: &Properties) -> Result<Settings> {
-    let mut settings = Settings::new(properties);
+fn for_sasl(properties: &Properties) -> Result<SecuritySettings> {
+    let mut settings = SecuritySettings::new(properties);
     properties.check(SASL_PREFIXES)?;
-    settings.expand_jaas().map(|()| settings)
+    settings.expand_jaas()?;
+    Ok(settings)
 }

@@ -1,13 +1,19 @@
-//! From properties to the TLS and SASL that they describe.
+//! Turns client properties into the TLS and SASL configuration that they describe.
+//!
+//! Each child module reads one group of keys, under the names of both the Java client and
+//! librdkafka. A security setting that nothing has read is an error, so that none is silently
+//! ignored.
 
 mod credentials;
 #[cfg(feature = "registry")]
 pub(crate) mod lent;
+#[cfg(not(all(feature = "scram", feature = "oidc", feature = "aws", feature = "kerberos")))]
+mod missing_feature;
 mod oauth;
 mod sasl;
-mod values;
+mod security_settings;
 
-// A build without one of these features has a module in its place that refuses it.
+// If one of these features is off, a module that only returns an error replaces the real one.
 #[cfg_attr(not(feature = "aws"), path = "no_aws.rs")]
 mod aws;
 #[cfg_attr(not(feature = "kerberos"), path = "no_kerberos.rs")]
@@ -21,7 +27,7 @@ mod tls;
 
 use std::sync::Arc;
 
-use self::values::{SASL_PREFIXES, Settings, TLS_PREFIXES};
+use self::security_settings::{SASL_PREFIXES, SecuritySettings, TLS_PREFIXES};
 use super::{Encryption, Properties, Sasl, config_error};
 use crate::error::Result;
 
@@ -32,15 +38,16 @@ pub(in crate::cluster) struct Security {
     pub(crate) sasl: Option<Sasl>,
 }
 
-/// A client has no other keys under `security.`, where applications keep their own.
+/// The only keys under `security.` that a Kafka client has. Applications use that prefix too, so
+/// other keys under it are left alone.
 const SECURITY_KEYS: &[&str] = &["security.protocol", "security.providers"];
 
 impl Security {
-    /// `None` when the properties name no protocol. As in both clients, the `ssl.*` and `sasl.*` settings
-    /// count only under a protocol that uses them.
+    /// Returns `None` if `security.protocol` is not set. As in the Java client and librdkafka, the
+    /// `ssl.*` and `sasl.*` settings count only under a protocol that uses them.
     pub(crate) fn from_properties(properties: &Properties) -> Result<Option<Self>> {
         properties.check(SECURITY_KEYS)?;
-        let mut settings = Settings::new(properties);
+        let mut settings = SecuritySettings::new(properties);
         let protocol = settings.get(&["security.protocol"]).map(str::to_ascii_uppercase);
         settings.refuse_unread(SECURITY_KEYS)?;
         let (wants_tls, wants_sasl) = match protocol.as_deref() {
@@ -64,8 +71,8 @@ impl Security {
             settings.expand_jaas()?;
         }
         Ok(Some(Self {
-            sasl: wants_sasl.then(|| sasl::read(&settings)).transpose()?,
-            tls: wants_tls.then(|| tls::encryption(&settings)).transpose()?,
+            sasl: if wants_sasl { Some(sasl::read(&settings)?) } else { None },
+            tls: if wants_tls { Some(tls::encryption(&settings)?) } else { None },
         }))
     }
 }

@@ -1,10 +1,11 @@
 //! Refuses Kerberos, in a build without the feature `kerberos`.
 
-use super::values::{Settings, missing_feature};
+use super::missing_feature::missing_feature;
+use super::security_settings::SecuritySettings;
 use crate::cluster::security::Sasl;
 use crate::error::Result;
 
-pub(super) fn read(settings: &Settings) -> Result<Sasl> {
+pub(super) fn read(settings: &SecuritySettings) -> Result<Sasl> {
     let what = match settings.get(&["sasl.mechanism"]) {
         Some(_) => "Kerberos (GSSAPI)",
         None => "sasl.mechanism is not set, and its default, Kerberos (GSSAPI),",

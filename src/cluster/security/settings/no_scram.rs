@@ -1,9 +1,10 @@
 //! Refuses SCRAM, in a build without the feature `scram`.
 
-use super::values::{Settings, missing_feature};
+use super::missing_feature::missing_feature;
+use super::security_settings::SecuritySettings;
 use crate::cluster::security::Sasl;
 use crate::error::Result;
 
-pub(super) fn read(_: &Settings, name: &str) -> Result<Sasl> {
+pub(super) fn read(_: &SecuritySettings, name: &str) -> Result<Sasl> {
     Err(missing_feature(name, "scram"))
 }

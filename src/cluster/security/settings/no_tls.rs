@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::values::{Settings, missing_feature};
+use super::missing_feature::missing_feature;
+use super::security_settings::SecuritySettings;
 use crate::cluster::security::Encryption;
 use crate::error::Result;
 
-pub(super) fn encryption(_: &Settings) -> Result<Arc<dyn Encryption>> {
+pub(super) fn encryption(_: &SecuritySettings) -> Result<Arc<dyn Encryption>> {
     Err(missing_feature("TLS", "tls"))
 }

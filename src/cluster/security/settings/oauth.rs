@@ -1,6 +1,6 @@
-//! Where an OAUTHBEARER token comes from, in the words of Java, librdkafka, Strimzi and kseek.
+//! Reads where OAUTHBEARER tokens come from, under the keys of Java, librdkafka, Strimzi and kseek.
 
-use super::values::Settings;
+use super::security_settings::SecuritySettings;
 use super::{aws, oidc};
 use crate::cluster::security::sasl::unsecured::Claims;
 use crate::cluster::security::{Sasl, config_error};
@@ -8,10 +8,11 @@ use crate::error::Result;
 
 const TOKEN: &[&str] = &["sasl.oauthbearer.token", "jaas:oauth.access.token"];
 const COMMAND: &str = "sasl.oauthbearer.token.command";
-const ENDPOINT: &[&str] = &["sasl.oauthbearer.token.endpoint.url", "jaas:oauth.token.endpoint.uri"];
+const TOKEN_URL: &[&str] =
+    &["sasl.oauthbearer.token.endpoint.url", "jaas:oauth.token.endpoint.uri"];
 const HANDLER: &str = "sasl.login.callback.handler.class";
 
-/// The Java classes whose work kseek does itself.
+/// The Java callback handlers and token retrievers whose work kseek does itself.
 const KNOWN_CLASSES: &[&str] = &[
     "OAuthBearerLoginCallbackHandler",
     "OAuthBearerUnsecuredLoginCallbackHandler",
@@ -21,16 +22,21 @@ const KNOWN_CLASSES: &[&str] = &[
     "FileJwtRetriever",
 ];
 
-pub(super) fn read(settings: &Settings) -> Result<Sasl> {
+pub(super) fn read(settings: &SecuritySettings) -> Result<Sasl> {
     let extensions = extensions(settings)?;
-    Ok(extensions
-        .into_iter()
-        .fold(source(settings)?, |sasl, (name, value)| sasl.extension(name, value)))
+    let mut sasl = token_supplier(settings)?;
+    for (name, value) in extensions {
+        sasl = sasl.extension(name, value);
+    }
+    Ok(sasl)
 }
 
-fn source(settings: &Settings) -> Result<Sasl> {
-    if let Some(given) = settings.entry(&[TOKEN, &[COMMAND]].concat()) {
-        // A token in hand stands in for any other way to get one, so a file for another client needs no edit.
+/// Chooses the supplier of tokens. In order of precedence, it is a given token or command, MSK's
+/// IAM handler, a token endpoint or file, or the claims of an unsecured token.
+fn token_supplier(settings: &SecuritySettings) -> Result<Sasl> {
+    if let Some(given) = settings.setting(&[TOKEN, &[COMMAND]].concat()) {
+        // A token or a command overrides every other way to get a token, so a file that was written
+        // for another client needs no editing.
         settings.ignore(&[
             "sasl.oauthbearer.",
             "sasl.login.",
@@ -52,7 +58,7 @@ fn source(settings: &Settings) -> Result<Sasl> {
     }
     let is_unsecured = settings.flag("enable.sasl.oauthbearer.unsecure.jwt")? == Some(true);
     settings.ignore(&["sasl.oauthbearer.method"]);
-    if let Some(url) = settings.get(ENDPOINT) {
+    if let Some(url) = settings.get(TOKEN_URL) {
         check_grant(settings)?;
         return match url.strip_prefix("file:") {
             Some(path) => Ok(Sasl::oauth_file(path.strip_prefix("//").unwrap_or(path).into())),
@@ -63,13 +69,14 @@ fn source(settings: &Settings) -> Result<Sasl> {
     if claims.is_empty() {
         return Err(config_error(format!(
             "OAUTHBEARER needs a token: set {}, {COMMAND} or {}, or the claims of an unsecured token",
-            TOKEN[0], ENDPOINT[0]
+            TOKEN[0], TOKEN_URL[0]
         )));
     }
     Ok(claims.into_sasl())
 }
 
-fn check_grant(settings: &Settings) -> Result<()> {
+/// Fails if the settings ask for an OAuth grant other than client credentials.
+fn check_grant(settings: &SecuritySettings) -> Result<()> {
     let grant = settings.get(&["sasl.oauthbearer.grant.type"]);
     let retriever = class(settings, "sasl.oauthbearer.jwt.retriever.class");
     if grant.is_some_and(|grant| grant != "client_credentials")
@@ -82,12 +89,13 @@ fn check_grant(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// A Java class's name, without its package.
-fn class<'a>(settings: &'a Settings, key: &str) -> Option<&'a str> {
+/// Returns the Java class that `key` names, without its package.
+fn class<'a>(settings: &'a SecuritySettings, key: &str) -> Option<&'a str> {
     settings.get(&[key])?.rsplit('.').next()
 }
 
-fn extensions(settings: &Settings) -> Result<Vec<(&str, &str)>> {
+/// Returns the SASL extensions, as pairs of a name and a value.
+fn extensions(settings: &SecuritySettings) -> Result<Vec<(&str, &str)>> {
     let java = ["jaas:extension_", "jaas:unsecuredLoginExtension_", "jaas:oauth.sasl.extension."];
     let mut extensions: Vec<_> =
         java.into_iter().flat_map(|prefix| settings.under(prefix)).collect();
@@ -103,7 +111,8 @@ fn extensions(settings: &Settings) -> Result<Vec<(&str, &str)>> {
     Ok(extensions)
 }
 
-fn java_claims(settings: &Settings) -> Result<Claims> {
+/// Reads an unsecured token's claims from the options in `sasl.jaas.config`.
+fn java_claims(settings: &SecuritySettings) -> Result<Claims> {
     let mut claims = Claims::new(lifetime(settings.get(&["jaas:unsecuredLoginLifetimeSeconds"]))?);
     for (name, value) in settings.under("jaas:unsecuredLoginStringClaim_") {
         claims.text(name, value);
@@ -122,7 +131,8 @@ fn java_claims(settings: &Settings) -> Result<Claims> {
     Ok(claims)
 }
 
-fn librdkafka_claims(settings: &Settings) -> Result<Claims> {
+/// Reads an unsecured token's claims from `sasl.oauthbearer.config`.
+fn librdkafka_claims(settings: &SecuritySettings) -> Result<Claims> {
     const NAMES: [&str; 5] =
         ["principal", "principalClaimName", "scope", "scopeClaimName", "lifeSeconds"];
 
@@ -145,14 +155,16 @@ fn librdkafka_claims(settings: &Settings) -> Result<Claims> {
     Ok(claims)
 }
 
+/// Parses a token's lifetime in seconds. The default is an hour.
 fn lifetime(seconds: Option<&str>) -> Result<u32> {
     seconds
         .map_or(Ok(3600), str::parse)
         .map_err(|_| config_error("a token's lifetime must be a number of seconds"))
 }
 
+/// Parses the value of `key` as `NAME=VALUE` items with `separator` between them.
 fn pairs<'a>(
-    settings: &'a Settings,
+    settings: &'a SecuritySettings,
     key: &str,
     separator: char,
 ) -> Result<Vec<(&'a str, &'a str)>> {

@@ -1,11 +1,11 @@
-//! An OpenID Connect token endpoint, from the settings.
+//! Reads the client credentials and the trusted CAs for an OpenID Connect token endpoint.
 
-use super::values::Settings;
-use crate::cluster::security::sasl::oidc::Endpoint;
+use super::security_settings::SecuritySettings;
+use crate::cluster::security::sasl::oidc::TokenEndpoint;
 use crate::cluster::security::{Sasl, config_error};
 use crate::error::Result;
 
-pub(super) fn read(settings: &Settings, url: &str) -> Result<Sasl> {
+pub(super) fn read(settings: &SecuritySettings, url: &str) -> Result<Sasl> {
     const ID: &[&str] = &[
         "sasl.oauthbearer.client.id",
         "sasl.oauthbearer.client.credentials.client.id",
@@ -35,7 +35,7 @@ pub(super) fn read(settings: &Settings, url: &str) -> Result<Sasl> {
         )));
     };
     settings.ignore(&["jaas:ssl.truststore.type", "jaas:oauth.ssl.truststore.type"]);
-    let endpoint = Endpoint {
+    let endpoint = TokenEndpoint {
         url: url.to_owned(),
         client_id: id.to_owned(),
         client_secret: secret.to_owned(),

@@ -1,7 +1,7 @@
-//! The SASL mechanism that the settings name.
+//! Builds the SASL mechanism that `sasl.mechanism` names.
 
 use super::credentials::{PASSWORD, USER, credentials};
-use super::values::{SASL_PREFIXES, Settings};
+use super::security_settings::{SASL_PREFIXES, SecuritySettings};
 use super::{aws, kerberos, oauth, scram};
 use crate::cluster::security::{Sasl, config_error};
 use crate::error::Result;
@@ -10,7 +10,9 @@ const MECHANISMS: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSA
 const AWS: &[&str] = &["sasl.aws.credentials.command", "sasl.aws.region"];
 const OAUTH_PREFIXES: &[&str] = &["sasl.oauthbearer.", "enable.sasl.oauthbearer."];
 
-pub(super) fn read(settings: &Settings) -> Result<Sasl> {
+/// Fails if a SASL setting is left that the mechanism neither uses nor may ignore. As in Kafka, the
+/// default mechanism is GSSAPI.
+pub(super) fn read(settings: &SecuritySettings) -> Result<Sasl> {
     let mechanism = settings.get(&["sasl.mechanism"]).map(str::to_ascii_uppercase);
     let sasl = match mechanism.as_deref() {
         Some("PLAIN") => {
@@ -25,7 +27,8 @@ pub(super) fn read(settings: &Settings) -> Result<Sasl> {
     if mechanism.as_deref() != Some("OAUTHBEARER") {
         settings.ignore(OAUTH_PREFIXES);
     }
-    // Files often keep the settings of a mechanism that they used before.
+    // Files often keep the settings of a mechanism that they used before, so these are marked as
+    // read.
     settings.get(&[USER, PASSWORD, AWS].concat());
     settings.refuse_unread(SASL_PREFIXES)?;
     Ok(sasl)

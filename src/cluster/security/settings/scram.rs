@@ -1,11 +1,11 @@
-//! SCRAM, from the settings.
+//! Reads the settings for SCRAM, including a login with a delegation token.
 
 use super::credentials::credentials;
-use super::values::Settings;
+use super::security_settings::SecuritySettings;
 use crate::cluster::security::Sasl;
 use crate::error::Result;
 
-pub(super) fn read(settings: &Settings, name: &str) -> Result<Sasl> {
+pub(super) fn read(settings: &SecuritySettings, name: &str) -> Result<Sasl> {
     let (user, password) = credentials(settings)?;
     let sasl = match name {
         "SCRAM-SHA-256" => Sasl::scram_sha_256(user, password),

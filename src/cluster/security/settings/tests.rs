@@ -1,4 +1,4 @@
-//! Settings as the clients' own files have them.
+//! Tests of security settings as the Java client's and librdkafka's files have them.
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -8,7 +8,7 @@ use super::*;
 const SASL: &str = "security.protocol=SASL_PLAINTEXT";
 const OAUTH: &str = "sasl.mechanism=OAUTHBEARER";
 const PLAIN: &str = "sasl.mechanism=PLAIN";
-const LOGIN: &str = r#"sasl.jaas.config=M required username="java" password="s3cret";"#;
+const JAAS: &str = r#"sasl.jaas.config=M required username="java" password="s3cret";"#;
 
 fn read(lines: &[&str]) -> Result<Option<Security>> {
     let mut properties = Properties::new();
@@ -18,6 +18,7 @@ fn read(lines: &[&str]) -> Result<Option<Security>> {
     Security::from_properties(&properties)
 }
 
+/// Returns the first SASL message that these settings make the client send.
 async fn first_message(lines: &[&str]) -> String {
     let sasl = read(lines).unwrap().unwrap().sasl.unwrap();
     assert!(!format!("{sasl:?}").contains("s3cret"));
@@ -31,13 +32,13 @@ fn assert_refused(lines: &[&str], cause: &str) {
 }
 
 #[tokio::test]
-async fn the_spelling_that_was_set_last_wins() {
-    assert_eq!(first_message(&[SASL, PLAIN, LOGIN, "sasl.password=new"]).await, "\0java\0new");
-    assert_eq!(first_message(&[SASL, PLAIN, "sasl.password=old", LOGIN]).await, "\0java\0s3cret");
+async fn the_alternative_key_that_was_set_last_wins() {
+    assert_eq!(first_message(&[SASL, PLAIN, JAAS, "sasl.password=new"]).await, "\0java\0new");
+    assert_eq!(first_message(&[SASL, PLAIN, "sasl.password=old", JAAS]).await, "\0java\0s3cret");
 }
 
 #[tokio::test]
-async fn settings_that_do_not_concern_a_reader_are_ignored() {
+async fn settings_that_do_not_affect_reading_are_ignored() {
     let others = [
         "group.id=app",
         "schema.registry.ssl.truststore.location=/absent",
@@ -48,7 +49,7 @@ async fn settings_that_do_not_concern_a_reader_are_ignored() {
         "sasl.client.callback.handler.class=",
     ];
     assert_eq!(
-        first_message(&[&[SASL, PLAIN, LOGIN], &others[..]].concat()).await,
+        first_message(&[&[SASL, PLAIN, JAAS], &others[..]].concat()).await,
         "\0java\0s3cret"
     );
     assert!(read(&others).unwrap().is_none());
@@ -70,10 +71,10 @@ fn a_setting_that_cannot_be_honoured_is_named() {
         ("sasl.jaas.config=M required password=\"s3cret", "not closed"),
         ("sasl.jaas.config=M required username=a password=s3cret realm=b;", "option realm"),
     ] {
-        assert_refused(&[SASL, PLAIN, LOGIN, line], cause);
+        assert_refused(&[SASL, PLAIN, JAAS, line], cause);
     }
     assert_refused(
-        &[SASL, PLAIN, LOGIN, "config.providers=env", "sasl.password=${env:KSEEK_UNSET}"],
+        &[SASL, PLAIN, JAAS, "config.providers=env", "sasl.password=${env:KSEEK_UNSET}"],
         "sasl.password: the environment variable KSEEK_UNSET is not set",
     );
     assert_refused(&[SASL, OAUTH], "needs a token");
@@ -105,7 +106,7 @@ fn a_tls_setting_that_cannot_be_honoured_is_named() {
 }
 
 #[tokio::test]
-async fn a_given_token_stands_in_for_a_java_class() {
+async fn a_given_token_overrides_a_java_class() {
     let java = [
         "sasl.login.callback.handler.class=a.Azure",
         "sasl.jaas.config=M required tenant=t extension_pool=p;",
@@ -166,7 +167,7 @@ fn a_setting_that_needs_a_feature_names_it() {
     ];
     for (feature, is_on, lines) in [
         ("tls", cfg!(feature = "tls"), vec!["security.protocol=SSL"]),
-        ("scram", cfg!(feature = "scram"), vec![SASL, "sasl.mechanism=SCRAM-SHA-256", LOGIN]),
+        ("scram", cfg!(feature = "scram"), vec![SASL, "sasl.mechanism=SCRAM-SHA-256", JAAS]),
         ("aws", cfg!(feature = "aws"), vec![SASL, "sasl.mechanism=AWS_MSK_IAM"]),
         ("kerberos", cfg!(feature = "kerberos"), vec![SASL, "sasl.mechanism=GSSAPI"]),
         ("kerberos", cfg!(feature = "kerberos"), vec![SASL]),

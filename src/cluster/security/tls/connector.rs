@@ -1,4 +1,4 @@
-//! Starting a TLS session on a socket.
+//! Starts TLS sessions on the sockets to brokers.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,51 +9,59 @@ use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::explain::{Brought, NOT_TLS, explain};
-use super::identity::Identities;
-use super::verify::{Checks, Verifier};
+use super::explain::{NOT_TLS, TlsSetup, explain};
+use super::identity::IdentityResolver;
+use super::verify::{BrokerVerifier, CertificateChecks};
 use super::{Tls, system_roots};
 use crate::cluster::security::{BoxFuture, Encryption};
 use crate::cluster::stream::Stream;
 use crate::error::{Error, ErrorKind, Result};
 
-struct Connector {
+struct BrokerConnector {
     connector: TlsConnector,
-    brought: Brought,
-    /// Once a handshake has worked, one that is cut short means a broker going down, and is worth another try.
+    setup: TlsSetup,
+    /// Whether any handshake has succeeded. If so, a handshake that is cut short means that a
+    /// broker is going down, and is retried. If not, it means that the listener does not speak TLS.
     has_worked: AtomicBool,
 }
 
 impl Tls {
+    /// Builds the rustls configuration. This loads the system's root certificates if they are
+    /// needed.
     pub(in crate::cluster) fn into_encryption(self) -> Arc<dyn Encryption> {
-        let brought =
-            Brought { own_roots: self.roots.is_some(), identity: !self.identities.is_empty() };
+        let setup = TlsSetup {
+            has_own_roots: self.roots.is_some(),
+            has_identity: !self.identities.is_empty(),
+        };
         let roots = match self.checks {
-            Checks::Nothing => Vec::new(),
+            CertificateChecks::Nothing => Vec::new(),
             _ => self.roots.unwrap_or_else(system_roots),
         };
-        let verifier =
-            Verifier::new(self.checks, roots, self.provider.signature_verification_algorithms);
+        let verifier = BrokerVerifier::new(
+            self.checks,
+            roots,
+            self.provider.signature_verification_algorithms,
+        );
         let has_suites = |version: &&_| {
             self.provider.cipher_suites.iter().any(|suite| suite.version() == *version)
         };
         let versions: Vec<_> = rustls::ALL_VERSIONS.iter().copied().filter(has_suites).collect();
-        let identities = self.identities.into_iter().map(|(certified, _)| certified).collect();
+        let identities = self.identities.into_iter().map(|identity| identity.certified).collect();
         let config = ClientConfig::builder_with_provider(Arc::new(self.provider))
             .with_protocol_versions(&versions)
             .expect("there is a suite, and its version is among these")
             .dangerous()
             .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_client_cert_resolver(Arc::new(Identities(identities)));
-        Arc::new(Connector {
+            .with_client_cert_resolver(Arc::new(IdentityResolver(identities)));
+        Arc::new(BrokerConnector {
             connector: Arc::new(config).into(),
-            brought,
+            setup,
             has_worked: AtomicBool::new(false),
         })
     }
 }
 
-impl Encryption for Connector {
+impl Encryption for BrokerConnector {
     fn start<'a>(&'a self, tcp: TcpStream, host: &'a str) -> BoxFuture<'a, Result<Stream>> {
         Box::pin(async move {
             // Certificates never have the final dot of an absolute name.
@@ -68,31 +76,34 @@ impl Encryption for Connector {
                 .connector
                 .connect(name, tcp)
                 .await
-                .map_err(|error| self.handshake_error(&error))?;
+                .map_err(|error| self.handshake_error(error))?;
             self.has_worked.store(true, Ordering::Relaxed);
             Ok(Box::new(session) as Stream)
         })
     }
 
     fn explain(&self, error: &io::Error) -> Option<Error> {
-        Some(Error::new(ErrorKind::Tls, explain(error.get_ref()?.downcast_ref()?, self.brought)))
+        Some(Error::new(ErrorKind::Tls, explain(error.get_ref()?.downcast_ref()?, self.setup)))
     }
 }
 
-impl Connector {
-    fn handshake_error(&self, error: &io::Error) -> Error {
-        self.explain(error).unwrap_or_else(|| match self.has_worked.load(Ordering::Relaxed) {
-            true => Error::new(ErrorKind::Io, format!("the TLS handshake was cut short: {error}")),
-            false => Error::new(
-                ErrorKind::Tls,
-                format!("the connection was closed during the handshake: {NOT_TLS}"),
-            ),
-        })
+impl BrokerConnector {
+    fn handshake_error(&self, error: io::Error) -> Error {
+        if let Some(explained) = self.explain(&error) {
+            return explained;
+        }
+        let failure = if self.has_worked.load(Ordering::Relaxed) {
+            Error::new(ErrorKind::Io, format!("the TLS handshake was cut short: {error}"))
+        } else {
+            let message = format!("the connection was closed during the handshake: {NOT_TLS}");
+            Error::new(ErrorKind::Tls, message)
+        };
+        failure.caused_by(error)
     }
 }
 
-impl fmt::Debug for Connector {
+impl fmt::Debug for BrokerConnector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Tls").field("brought", &self.brought).finish_non_exhaustive()
+        f.debug_struct("Tls").field("setup", &self.setup).finish_non_exhaustive()
     }
 }

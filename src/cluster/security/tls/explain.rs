@@ -1,4 +1,4 @@
-//! Says why TLS failed, and what to do next.
+//! Turns rustls's errors into messages that say why TLS with a broker failed, and what to do next.
 
 use rustls::{AlertDescription as Alert, CertificateError, Error};
 
@@ -8,17 +8,19 @@ const SKIP_NAME: &str = "or turn the check off with ssl.endpoint.identification.
 pub(super) const NOT_TLS: &str = "this listener does not seem to speak TLS; check the port, or set \
                                   security.protocol to PLAINTEXT or SASL_PLAINTEXT";
 
-/// What the client brought to the handshake.
+/// What the user configured for TLS, which decides the advice in a message.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Brought {
-    pub(super) own_roots: bool,
-    pub(super) identity: bool,
+pub(super) struct TlsSetup {
+    /// Whether a trust store replaces the system's root certificates.
+    pub(super) has_own_roots: bool,
+    /// Whether there is a client certificate.
+    pub(super) has_identity: bool,
 }
 
-pub(super) fn explain(error: &Error, brought: Brought) -> String {
+pub(super) fn explain(error: &Error, setup: TlsSetup) -> String {
     match error {
-        Error::InvalidCertificate(fault) => certificate(fault, brought),
-        Error::AlertReceived(alert) => refusal(*alert, brought),
+        Error::InvalidCertificate(error) => explain_certificate(error, setup),
+        Error::AlertReceived(alert) => explain_alert(*alert, setup),
         Error::InvalidMessage(_) => NOT_TLS.to_owned(),
         Error::PeerIncompatible(_) => format!("{NOTHING_SHARED} ({error})"),
         _ => format!("TLS failed: {error}"),
@@ -28,11 +30,12 @@ pub(super) fn explain(error: &Error, brought: Brought) -> String {
 const NOTHING_SHARED: &str = "the broker shares no TLS version or cipher suite with kseek, which has TLS 1.2 and 1.3 \
                               with ECDHE and AES-GCM or ChaCha20";
 
-fn certificate(fault: &CertificateError, brought: Brought) -> String {
+/// Explains why the broker's certificate was rejected.
+fn explain_certificate(error: &CertificateError, setup: TlsSetup) -> String {
     use CertificateError::*;
 
-    let cause = match (fault, webpki_error(fault)) {
-        (UnknownIssuer, _) if brought.own_roots => {
+    let cause = match (error, webpki_error(error)) {
+        (UnknownIssuer, _) if setup.has_own_roots => {
             "comes from a CA that is not trusted: the trust store (ssl.truststore.location or ssl.ca.location) lacks it"
         }
         (UnknownIssuer, _) => {
@@ -47,7 +50,7 @@ fn certificate(fault: &CertificateError, brought: Brought) -> String {
             names => format!(
                 "is for {}, which does not match the host name {}; connect by that name (through a tunnel, by mapping it \
                  to the tunnel's address), reissue it, {SKIP_NAME}",
-                names.iter().map(|name| bare(name)).collect::<Vec<_>>().join(", "),
+                names.iter().map(|name| bare_name(name)).collect::<Vec<_>>().join(", "),
                 expected.to_str()
             ),
         },
@@ -87,13 +90,14 @@ fn certificate(fault: &CertificateError, brought: Brought) -> String {
             "was issued by a certificate that is no CA; reissue that one with basicConstraints=CA:TRUE"
         }
         _ => &format!(
-            "cannot be verified ({fault}); reissue it as X.509 version 3, with SHA-256 and a subjectAltName"
+            "cannot be verified ({error}); reissue it as X.509 version 3, with SHA-256 and a subjectAltName"
         ),
     };
     format!("the broker's TLS certificate {cause}")
 }
 
-fn refusal(alert: Alert, brought: Brought) -> String {
+/// Explains the alert with which the broker ended the session.
+fn explain_alert(alert: Alert, setup: TlsSetup) -> String {
     let is_about_certificate = matches!(
         alert,
         Alert::BadCertificate
@@ -105,14 +109,14 @@ fn refusal(alert: Alert, brought: Brought) -> String {
             | Alert::UnknownCA
     );
     let cause = match alert {
-        _ if is_about_certificate && brought.identity => {
+        _ if is_about_certificate && setup.has_identity => {
             "the broker refused the client certificate; check that it is in date and that the broker trusts its CA"
         }
         _ if is_about_certificate => {
             "the broker wants a client certificate; set ssl.keystore.location, or ssl.certificate.location and \
              ssl.key.location"
         }
-        Alert::HandshakeFailure if !brought.identity => {
+        Alert::HandshakeFailure if !setup.has_identity => {
             &format!("{NOTHING_SHARED}, or it wants a client certificate")
         }
         Alert::HandshakeFailure | Alert::ProtocolVersion | Alert::InsufficientSecurity => {
@@ -123,8 +127,8 @@ fn refusal(alert: Alert, brought: Brought) -> String {
     format!("{cause} (TLS alert {alert:?})")
 }
 
-/// webpki gives names as `DnsName("a")` and `IpAddress(::1)`.
-fn bare(name: &str) -> String {
+/// Returns the name inside webpki's `DnsName("a")` or `IpAddress(::1)`, escaped for display.
+fn bare_name(name: &str) -> String {
     let inner = ["DnsName(", "IpAddress("]
         .iter()
         .find_map(|kind| name.strip_prefix(kind)?.strip_suffix(')'))

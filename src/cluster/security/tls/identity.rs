@@ -1,4 +1,5 @@
-//! Client certificates: pairing each key with its chain, and choosing among them.
+//! Pairs each of the client's private keys with its certificate chain, and chooses which pair to
+//! present to a broker. Such a pair is called an *identity*.
 
 use std::sync::Arc;
 
@@ -11,17 +12,28 @@ use rustls::sign::{CertifiedKey, SigningKey};
 
 use super::keys;
 
+/// The most certificates in a chain. It also ends a cycle of issuers.
 const MAX_CHAIN: usize = 10;
 
-/// Finds the certificate of `key` and those that issued it, in whatever order they were stored.
-/// The certificate is for the broker to judge, so one that webpki would refuse (version 1) will do.
+/// A client certificate's chain, with its private key.
+#[derive(Clone)]
+pub(in crate::cluster::security) struct Identity {
+    pub(in crate::cluster::security) certified: Arc<CertifiedKey>,
+    /// The key as it was stored. The HTTP client needs its bytes, which `certified` does not give.
+    pub(in crate::cluster::security) key: Arc<PrivateKeyDer<'static>>,
+}
+
+/// Finds the certificate of `key` and the certificates that issued it, in whatever order they were
+/// stored. The broker validates the chain, so a certificate that webpki would refuse (X.509 version
+/// 1) is accepted here.
 pub(super) fn pair(
     key: &PrivateKeyDer<'_>,
     certificates: &[CertificateDer<'static>],
 ) -> Result<CertifiedKey, &'static str> {
-    let whole = any_supported_type(key).ok();
+    // This fails for an elliptic curve key that lacks its public point, as those from Java do.
+    let complete_key = any_supported_type(key).ok();
     let signer_for = |certificate: &CertificateDer<'_>| -> Option<Arc<dyn SigningKey>> {
-        match &whole {
+        match &complete_key {
             Some(signer) => {
                 memmem::find(certificate, &signer.public_key()?).map(|_| signer.clone())
             }
@@ -33,7 +45,7 @@ pub(super) fn pair(
         None if certificates.is_empty() => {
             Err("its key comes with no certificate; set ssl.certificate.location")
         }
-        None if whole.is_some() => Err("its key does not belong to the certificate"),
+        None if complete_key.is_some() => Err("its key does not belong to the certificate"),
         None => Err(
             "its key does not belong to the certificate, or is of a kind that kseek cannot use; \
                      reissue it as RSA of 2048 to 4096 bits, ECDSA on P-256 or P-384, or Ed25519",
@@ -41,6 +53,7 @@ pub(super) fn pair(
     }
 }
 
+/// Returns `leaf` followed by its issuers, which are matched by name.
 fn chain(
     leaf: &CertificateDer<'static>,
     certificates: &[CertificateDer<'static>],
@@ -59,11 +72,11 @@ fn chain(
     chain
 }
 
-/// Offers the identity whose issuer the broker names, as Java does, or else the first.
+/// Presents the identity whose issuer the broker asks for, as Java does, or else the first.
 #[derive(Debug)]
-pub(super) struct Identities(pub(super) Vec<Arc<CertifiedKey>>);
+pub(super) struct IdentityResolver(pub(super) Vec<Arc<CertifiedKey>>);
 
-impl ResolvesClientCert for Identities {
+impl ResolvesClientCert for IdentityResolver {
     fn resolve(&self, issuers: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         let is_wanted = |identity: &&Arc<CertifiedKey>| {
             identity.cert.iter().any(|certificate| {

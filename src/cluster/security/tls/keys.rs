@@ -1,4 +1,5 @@
-//! The shapes that private keys come in, and those that their readers want.
+//! Converts private keys from the DER structures that users have to those that ring and the PKCS#12
+//! library accept.
 
 use der::asn1::{AnyRef, BitStringRef, ObjectIdentifier, OctetString};
 use der::{Any, Decode, Encode, Sequence, Tag};
@@ -6,7 +7,7 @@ use pkcs8::PrivateKeyInfoRef;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use x509_cert::Certificate;
 
-/// RFC 5915.
+/// An elliptic curve key in SEC1 form (RFC 5915).
 #[derive(Sequence)]
 struct EcPrivateKey<'a> {
     version: u8,
@@ -17,43 +18,45 @@ struct EcPrivateKey<'a> {
     point: Option<BitStringRef<'a>>,
 }
 
-/// RFC 5958. The one in `pkcs8` refuses an algorithm that it does not know, such as Java's.
+/// An encrypted PKCS#8 key (RFC 5958). The `pkcs8` crate's type refuses algorithms that it does not
+/// know, such as that of JKS.
 #[derive(Sequence)]
 struct EncryptedPrivateKeyInfo {
     algorithm: Any,
     ciphertext: OctetString,
 }
 
-/// RFC 7292, with no MAC.
+/// The outer structure of a PKCS#12 store (RFC 7292), without its optional MAC.
 #[derive(Sequence)]
 struct Pfx {
     version: u8,
-    safes: Typed,
+    safes: TypedContent,
 }
 
 /// A `ContentInfo` or a `SafeBag` of RFC 7292, which are laid out alike.
 #[derive(Sequence)]
-struct Typed {
+struct TypedContent {
     kind: ObjectIdentifier,
     #[asn1(context_specific = "0")]
     content: Any,
 }
 
-/// Puts an encrypted PKCS#8 key into a PKCS#12 store. The PKCS#12 reader has PBE-SHA1-3DES as well as
-/// PBES2, and it bounds their cost.
-pub(super) fn pkcs12_around(encrypted_key: &[u8]) -> der::Result<Vec<u8>> {
+/// Wraps an encrypted PKCS#8 key in a PKCS#12 store, so that the PKCS#12 library can decrypt it.
+/// That library supports PBE-SHA1-3DES as well as PBES2, and limits their iteration counts.
+pub(super) fn wrap_in_pkcs12(encrypted_key: &[u8]) -> der::Result<Vec<u8>> {
     const DATA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.7.1");
     const KEY_BAG: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.12.10.1.2");
 
-    let list_of = |item: Typed| -> der::Result<Typed> {
-        Ok(Typed { kind: DATA, content: Any::new(Tag::OctetString, [item].to_der()?)? })
+    let list_of = |item: TypedContent| -> der::Result<TypedContent> {
+        Ok(TypedContent { kind: DATA, content: Any::new(Tag::OctetString, [item].to_der()?)? })
     };
-    let safe = list_of(Typed { kind: KEY_BAG, content: Any::from_der(encrypted_key)? })?;
+    let safe = list_of(TypedContent { kind: KEY_BAG, content: Any::from_der(encrypted_key)? })?;
     Pfx { version: 3, safes: list_of(safe)? }.to_der()
 }
 
-/// Adds a certificate's public point to an EC key. Java leaves it out and ring insists on it, though it
-/// does check that the two belong together.
+/// Adds a certificate's public point to an elliptic curve key. Java leaves the point out, and ring
+/// requires it. ring then checks that the point belongs to the key. Returns `None` for any other
+/// kind of key.
 pub(super) fn with_public_point(
     key: &PrivateKeyDer<'_>,
     certificate: &CertificateDer<'_>,
@@ -68,12 +71,17 @@ pub(super) fn with_public_point(
     Some(PrivateKeyDer::Sec1(key.to_der().ok()?.into()))
 }
 
-/// A key starts with version 0 or 1, and a PKCS#12 store, which is otherwise much like one, with 3.
+/// Returns the key if `bytes` are an unencrypted private key in DER. A key begins with version 0 or
+/// 1, which tells it from a PKCS#12 store, whose version is 3.
 pub(super) fn unencrypted(bytes: &[u8]) -> Option<PrivateKeyDer<'static>> {
     let version: u8 = Vec::<AnyRef<'_>>::from_der(bytes).ok()?.first()?.decode_as().ok()?;
-    Some(PrivateKeyDer::try_from(bytes).ok().filter(|_| version <= 1)?.clone_key())
+    if version > 1 {
+        return None;
+    }
+    Some(PrivateKeyDer::try_from(bytes).ok()?.clone_key())
 }
 
+/// Returns the encrypted bytes inside an `EncryptedPrivateKeyInfo`.
 pub(super) fn ciphertext(encrypted_key: &[u8]) -> Option<OctetString> {
     Some(EncryptedPrivateKeyInfo::from_der(encrypted_key).ok()?.ciphertext)
 }

@@ -1,4 +1,4 @@
-//! TLS, by rustls over ring.
+//! A client's TLS settings. The implementation is rustls, with ring for cryptography.
 
 mod connector;
 mod contents;
@@ -15,17 +15,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::CertifiedKey;
+use rustls::pki_types::CertificateDer;
 use rustls::{ProtocolVersion, SupportedCipherSuite};
 
 pub use store::TlsStore;
 
-use self::verify::Checks;
+use self::identity::Identity;
+use self::verify::CertificateChecks;
 use super::config_error;
 use crate::error::Result;
 
-/// Whom a client trusts, and which certificate it shows. Pass it to
+/// The CAs that a client trusts, and the certificate that it presents. Pass it to
 /// [`ClientBuilder::tls`](crate::ClientBuilder::tls).
 ///
 /// A broker's certificate is checked against the name that the broker advertises, through a tunnel too.
@@ -40,12 +40,12 @@ use crate::error::Result;
 /// ```
 #[derive(Clone)]
 pub struct Tls {
-    /// `None` for the system's.
+    /// The trusted certificates, or `None` for the system's.
     pub(super) roots: Option<Vec<CertificateDer<'static>>>,
-    /// Each with its key as it was stored, which an HTTP client needs.
-    pub(super) identities: Vec<(Arc<CertifiedKey>, Arc<PrivateKeyDer<'static>>)>,
-    checks: Checks,
-    /// Never empty.
+    /// The client certificates.
+    pub(super) identities: Vec<Identity>,
+    checks: CertificateChecks,
+    /// The cryptography, with the cipher suites that are enabled. At least one always is.
     provider: CryptoProvider,
 }
 
@@ -56,7 +56,7 @@ impl Tls {
         Self {
             roots: None,
             identities: Vec::new(),
-            checks: Checks::IssuerAndName,
+            checks: CertificateChecks::IssuerAndName,
             provider: provider(),
         }
     }
@@ -78,8 +78,8 @@ impl Tls {
         Ok(self)
     }
 
-    /// Shows a client certificate, from a store that holds both it and its key. Of several, the one
-    /// whose issuer the broker asks for is shown.
+    /// Presents a client certificate, from a store that holds both the certificate and its key. If
+    /// there are several, the one whose issuer the broker asks for is presented.
     ///
     /// # Errors
     ///
@@ -105,15 +105,17 @@ impl Tls {
     /// certificate can then pose as the broker.
     #[must_use]
     pub fn danger_skip_host_name_check(self) -> Self {
-        Self { checks: self.checks.min(Checks::Issuer), ..self }
+        Self { checks: self.checks.min(CertificateChecks::Issuer), ..self }
     }
 
     /// Accepts any certificate. Anyone on the network can then pose as the broker.
     #[must_use]
     pub fn danger_skip_verification(self) -> Self {
-        Self { checks: Checks::Nothing, ..self }
+        Self { checks: CertificateChecks::Nothing, ..self }
     }
 
+    /// Adds every key in `store` that can be decrypted and has a certificate, in the store or in
+    /// `certificates`. Fails only if there is no such key.
     fn add_identities(
         mut self,
         store: &TlsStore,
@@ -121,25 +123,28 @@ impl Tls {
     ) -> Result<Self> {
         let contents = store.open()?;
         certificates.extend(contents.certificates);
-        let known = self.identities.len();
-        let mut fault = None;
+        let count_before = self.identities.len();
+        let mut first_error = None;
         // A shared store may hold other applications' keys, under other passwords.
         for key in contents.keys {
             let pair = |key| match identity::pair(&key, &certificates) {
-                Ok(certified) => Ok((Arc::new(certified), Arc::new(key))),
+                Ok(certified) => {
+                    Ok(Identity { certified: Arc::new(certified), key: Arc::new(key) })
+                }
                 Err(cause) => Err(store.error(cause)),
             };
-            match store.unlock(key).and_then(pair) {
+            match store.decrypt(key).and_then(pair) {
                 Ok(identity) => self.identities.push(identity),
-                Err(error) => fault = fault.or(Some(error)),
+                Err(error) => first_error = first_error.or(Some(error)),
             }
         }
-        if self.identities.len() == known {
-            return Err(fault.unwrap_or_else(|| store.error("it holds no private key")));
+        if self.identities.len() == count_before {
+            return Err(first_error.unwrap_or_else(|| store.error("it holds no private key")));
         }
         Ok(self)
     }
 
+    /// Trusts the PEM certificates in a folder, in place of the system's roots.
     pub(super) fn trust_folder(mut self, folder: &Path) -> Result<Self> {
         let certificates = rustls_native_certs::load_certs_from_paths(None, Some(folder)).certs;
         if certificates.is_empty() {
@@ -152,7 +157,8 @@ impl Tls {
         Ok(self)
     }
 
-    /// Takes Java's names. `None` if nothing would be left.
+    /// Disables all TLS versions but those named, as Java names them. Returns `None` if none would
+    /// be left.
     pub(super) fn only_versions(self, names: &[&str]) -> Option<Self> {
         self.retain_suites(|suite| match suite.version().version {
             ProtocolVersion::TLSv1_2 => names.contains(&"TLSv1.2"),
@@ -160,7 +166,8 @@ impl Tls {
         })
     }
 
-    /// Takes IANA's names. `None` if nothing would be left.
+    /// Disables all cipher suites but those named, as IANA names them. Returns `None` if none would
+    /// be left.
     pub(super) fn only_suites(self, names: &[&str]) -> Option<Self> {
         self.retain_suites(|suite| {
             suite
@@ -197,7 +204,8 @@ pub(super) fn provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
-/// A system's folder often has a stray file that is no certificate, so those errors are passed over.
+/// Loads the system's root certificates. Errors are ignored, since the system's folder often has a
+/// stray file that is not a certificate.
 pub(super) fn system_roots() -> Vec<CertificateDer<'static>> {
     rustls_native_certs::load_native_certs().certs
 }

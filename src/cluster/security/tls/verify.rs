@@ -1,4 +1,7 @@
-//! Judges a broker's certificate.
+//! Verifies a broker's certificate, and its signature in the handshake.
+//!
+//! This follows rustls's own verifier, with three additions: checks can be turned off, a
+//! certificate that is itself in the trust store is trusted, and X.509 version 1 is accepted.
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -10,27 +13,29 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{CertificateError, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-use super::version_1::{Version1, check_signature};
+use super::version_1::{Version1Certificate, check_signature};
 
-/// In order of strictness.
+/// What is verified of a certificate. The variants are in rising order of strictness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Checks {
+pub(super) enum CertificateChecks {
     Nothing,
     Issuer,
     IssuerAndName,
 }
 
 #[derive(Debug)]
-pub(super) struct Verifier {
-    checks: Checks,
+pub(super) struct BrokerVerifier {
+    checks: CertificateChecks,
+    /// The certificates in the trust store, as they were given.
     trusted: Vec<CertificateDer<'static>>,
+    /// The same certificates, as trust anchors.
     roots: RootCertStore,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-impl Verifier {
+impl BrokerVerifier {
     pub(super) fn new(
-        checks: Checks,
+        checks: CertificateChecks,
         trusted: Vec<CertificateDer<'static>>,
         algorithms: WebPkiSupportedAlgorithms,
     ) -> Self {
@@ -41,12 +46,16 @@ impl Verifier {
         Self { checks, trusted, roots, algorithms }
     }
 
-    /// Java trusts a certificate that is itself in the trust store, whoever issued it and even if it calls
-    /// itself a CA, as those of `openssl req -x509` do. Both faults are found after its dates are checked.
-    fn is_pinned(&self, certificate: &CertificateDer<'_>, fault: &Error) -> bool {
-        let Error::InvalidCertificate(fault) = fault else { return false };
-        (*fault == CertificateError::UnknownIssuer
-            || webpki_error(fault) == Some(&webpki::Error::CaUsedAsEndEntity))
+    /// Whether a certificate that failed with `error` is trusted nonetheless, because it is itself
+    /// in the trust store.
+    ///
+    /// Java trusts such a certificate whoever issued it, and even if it is marked as a CA, as those
+    /// from `openssl req -x509` are. webpki reports those two errors only after it has checked the
+    /// dates, so an expired certificate is still refused.
+    fn is_pinned(&self, certificate: &CertificateDer<'_>, error: &Error) -> bool {
+        let Error::InvalidCertificate(error) = error else { return false };
+        (*error == CertificateError::UnknownIssuer
+            || webpki_error(error) == Some(&webpki::Error::CaUsedAsEndEntity))
             && self.is_in_store(certificate)
     }
 
@@ -55,7 +64,7 @@ impl Verifier {
     }
 }
 
-impl ServerCertVerifier for Verifier {
+impl ServerCertVerifier for BrokerVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer<'_>,
@@ -64,16 +73,21 @@ impl ServerCertVerifier for Verifier {
         _ocsp_response: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.checks == Checks::Nothing {
+        if self.checks == CertificateChecks::Nothing {
             return Ok(ServerCertVerified::assertion());
         }
-        if let Some(old) = Version1::parse(certificate) {
-            old.check_dates(now)?;
+        if let Some(version_1) = Version1Certificate::parse(certificate) {
+            version_1.check_dates(now)?;
             if !self.is_in_store(certificate) {
-                old.check_issuers(intermediates, &self.roots.roots, self.algorithms.all, now)?;
+                version_1.check_issuers(
+                    intermediates,
+                    &self.roots.roots,
+                    self.algorithms.all,
+                    now,
+                )?;
             }
-            if self.checks == Checks::IssuerAndName {
-                old.check_name(name)?;
+            if self.checks == CertificateChecks::IssuerAndName {
+                version_1.check_name(name)?;
             }
             return Ok(ServerCertVerified::assertion());
         }
@@ -85,10 +99,10 @@ impl ServerCertVerifier for Verifier {
             now,
             self.algorithms.all,
         ) {
-            Err(fault) if !self.is_pinned(certificate, &fault) => return Err(fault),
+            Err(error) if !self.is_pinned(certificate, &error) => return Err(error),
             _ => {}
         }
-        if self.checks == Checks::IssuerAndName {
+        if self.checks == CertificateChecks::IssuerAndName {
             verify_server_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())
@@ -101,11 +115,16 @@ impl ServerCertVerifier for Verifier {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         match self.checks {
-            Checks::Nothing => Ok(HandshakeSignatureValid::assertion()),
-            _ if let Some(old) = Version1::parse(certificate) => {
+            CertificateChecks::Nothing => Ok(HandshakeSignatureValid::assertion()),
+            _ if let Some(version_1) = Version1Certificate::parse(certificate) => {
                 let named = self.algorithms.mapping.iter().filter(|it| it.0 == signature.scheme);
                 let algorithms = named.flat_map(|(_, algorithms)| *algorithms);
-                check_signature(&old.public_key()?, algorithms, message, signature.signature())?;
+                check_signature(
+                    &version_1.public_key()?,
+                    algorithms,
+                    message,
+                    signature.signature(),
+                )?;
                 Ok(HandshakeSignatureValid::assertion())
             }
             _ => verify_tls12_signature(message, certificate, signature, &self.algorithms),
@@ -119,9 +138,9 @@ impl ServerCertVerifier for Verifier {
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
         match self.checks {
-            Checks::Nothing => Ok(HandshakeSignatureValid::assertion()),
-            _ if let Some(old) = Version1::parse(certificate) => {
-                let key = old.public_key()?;
+            CertificateChecks::Nothing => Ok(HandshakeSignatureValid::assertion()),
+            _ if let Some(version_1) = Version1Certificate::parse(certificate) => {
+                let key = version_1.public_key()?;
                 verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
             }
             _ => verify_tls13_signature(message, certificate, signature, &self.algorithms),
@@ -133,6 +152,7 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
+/// Returns the webpki error inside one that rustls has no variant for.
 pub(super) fn webpki_error(error: &CertificateError) -> Option<&webpki::Error> {
     match error {
         CertificateError::Other(other) => other.0.downcast_ref(),

@@ -1,7 +1,7 @@
-//! Judges a broker's certificate in X.509 version 1, which webpki will not read.
+//! Verifies a broker's certificate in X.509 version 1, which webpki refuses to parse.
 //!
-//! Such a certificate has no extensions. So its Common Name is its host, and nothing can mark it as a
-//! CA: it vouches for another only from within the trust store.
+//! Such a certificate has no extensions. So its host name is its Common Name, and nothing can mark
+//! it as a CA: it may issue other certificates only if it is in the trust store.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -21,16 +21,17 @@ use x509_cert::ext::pkix::name::DirectoryString;
 use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, NameConstraints};
 use x509_cert::{Certificate, Version};
 
-/// As in webpki.
+/// The most intermediate CAs in a chain. webpki has the same limit.
 const MAX_INTERMEDIATES: u8 = 6;
 
-type Verdict<T = ()> = Result<T, CertificateError>;
+type CertificateResult<T = ()> = Result<T, CertificateError>;
 type Algorithms = [&'static dyn SignatureVerificationAlgorithm];
 
-pub(super) struct Version1(Certificate);
+/// A certificate in X.509 version 1.
+pub(super) struct Version1Certificate(Certificate);
 
-impl Version1 {
-    /// `None` for any other certificate, which is left to webpki.
+impl Version1Certificate {
+    /// Returns `None` for any other certificate, which webpki verifies.
     pub(super) fn parse(der: &CertificateDer<'_>) -> Option<Self> {
         let certificate = Certificate::from_der(der).ok()?;
         let fields = certificate.tbs_certificate();
@@ -38,50 +39,53 @@ impl Version1 {
             .then_some(Self(certificate))
     }
 
-    pub(super) fn public_key(&self) -> Verdict<SubjectPublicKeyInfoDer<'static>> {
+    pub(super) fn public_key(&self) -> CertificateResult<SubjectPublicKeyInfoDer<'static>> {
         public_key(&self.0)
     }
 
-    pub(super) fn check_dates(&self, now: UnixTime) -> Verdict {
+    pub(super) fn check_dates(&self, now: UnixTime) -> CertificateResult {
         check_dates(&self.0, now)
     }
 
-    /// Follows the issuers' signatures to one of `roots`.
+    /// Checks that a chain of valid signatures leads from this certificate, through
+    /// `intermediates`, to one of `roots`.
     pub(super) fn check_issuers(
         &self,
         intermediates: &[CertificateDer<'_>],
         roots: &[TrustAnchor<'_>],
         algorithms: &Algorithms,
         now: UnixTime,
-    ) -> Verdict {
+    ) -> CertificateResult {
         let mut offered: Vec<_> =
             intermediates.iter().filter_map(|der| Certificate::from_der(der).ok()).collect();
-        // A root that is not trusted leads nowhere.
+        // A self-signed certificate from the broker cannot extend the chain. It counts only if it
+        // is among `roots`.
         offered.retain(|it| it.tbs_certificate().subject() != it.tbs_certificate().issuer());
 
         let mut current = &self.0;
         for below in 0..=MAX_INTERMEDIATES {
             let name = current.tbs_certificate().issuer();
             let raw_name = Any::encode_from(name).map_err(bad_encoding)?;
-            let mut fault = CertificateError::UnknownIssuer;
+            let mut rejection = CertificateError::UnknownIssuer;
             for root in roots.iter().filter(|root| *root.subject == *raw_name.value()) {
                 match check_root(root, current, algorithms) {
                     Ok(()) => return Ok(()),
-                    Err(error) => fault = error,
+                    Err(error) => rejection = error,
                 }
             }
             let issuer = offered.iter().find(|it| it.tbs_certificate().subject() == name);
-            let issuer = issuer.ok_or(fault)?;
+            let issuer = issuer.ok_or(rejection)?;
             check_signed_by(&public_key(issuer)?, current, algorithms)?;
             check_dates(issuer, now)?;
             check_may_issue(issuer, below)?;
             current = issuer;
         }
-        Err(webpki_fault(webpki::Error::MaximumPathDepthExceeded))
+        Err(from_webpki(webpki::Error::MaximumPathDepthExceeded))
     }
 
-    /// As in Java, the last Common Name counts, and never for an IP address.
-    pub(super) fn check_name(&self, expected: &ServerName<'_>) -> Verdict {
+    /// Checks the host name. As in Java, only the last Common Name counts, and it never matches an
+    /// IP address.
+    pub(super) fn check_name(&self, expected: &ServerName<'_>) -> CertificateResult {
         let name = common_name(&self.0);
         match (expected, &name) {
             (ServerName::DnsName(host), Some(name)) if is_name_for(name, host.as_ref()) => Ok(()),
@@ -99,8 +103,8 @@ pub(super) fn check_signature<'a>(
     algorithms: impl IntoIterator<Item = &'a &'static dyn SignatureVerificationAlgorithm>,
     message: &[u8],
     signature: &[u8],
-) -> Verdict {
-    let key = RawPublicKeyEntity::try_from(key).map_err(webpki_fault)?;
+) -> CertificateResult {
+    let key = RawPublicKeyEntity::try_from(key).map_err(from_webpki)?;
     for algorithm in algorithms {
         match key.verify_signature(*algorithm, message, signature) {
             Err(webpki::Error::UnsupportedSignatureAlgorithmForPublicKeyContext(_)) => {}
@@ -113,11 +117,17 @@ pub(super) fn check_signature<'a>(
     })
 }
 
-fn check_root(root: &TrustAnchor<'_>, issued: &Certificate, algorithms: &Algorithms) -> Verdict {
+/// Checks that `root` signed `issued`. A root with name constraints is refused, since they cannot
+/// be applied to a Common Name.
+fn check_root(
+    root: &TrustAnchor<'_>,
+    issued: &Certificate,
+    algorithms: &Algorithms,
+) -> CertificateResult {
     let key = Any::new(Tag::Sequence, &*root.subject_public_key_info).and_then(|key| key.to_der());
     check_signed_by(&key.map_err(bad_encoding)?.into(), issued, algorithms)?;
     match root.name_constraints {
-        Some(_) => Err(webpki_fault(webpki::Error::NameConstraintViolation)),
+        Some(_) => Err(from_webpki(webpki::Error::NameConstraintViolation)),
         None => Ok(()),
     }
 }
@@ -126,7 +136,7 @@ fn check_signed_by(
     key: &SubjectPublicKeyInfoDer<'_>,
     certificate: &Certificate,
     algorithms: &Algorithms,
-) -> Verdict {
+) -> CertificateResult {
     let fields = certificate.tbs_certificate();
     let id = Any::encode_from(fields.signature()).map_err(bad_encoding)?;
     let named = algorithms.iter().filter(|it| *it.signature_alg_id() == *id.value());
@@ -134,7 +144,7 @@ fn check_signed_by(
     check_signature(key, named, &fields.to_der().map_err(bad_encoding)?, signature)
 }
 
-fn check_dates(certificate: &Certificate, now: UnixTime) -> Verdict {
+fn check_dates(certificate: &Certificate, now: UnixTime) -> CertificateResult {
     let validity = certificate.tbs_certificate().validity();
     let [first, last] = [validity.not_before, validity.not_after]
         .map(|time| UnixTime::since_unix_epoch(time.to_unix_duration()));
@@ -147,39 +157,41 @@ fn check_dates(certificate: &Certificate, now: UnixTime) -> Verdict {
     }
 }
 
-/// `below` counts the intermediates between this one and the broker's certificate.
-fn check_may_issue(issuer: &Certificate, below: u8) -> Verdict {
+/// Checks that an intermediate is a CA that may issue a server's certificate. `below` is the number
+/// of intermediates between it and the broker's certificate.
+fn check_may_issue(issuer: &Certificate, below: u8) -> CertificateResult {
     let fields = issuer.tbs_certificate();
     if fields.version() != Version::V3 {
-        return Err(webpki_fault(webpki::Error::UnsupportedCertVersion));
+        return Err(from_webpki(webpki::Error::UnsupportedCertVersion));
     }
     let basics = fields.get_extension::<BasicConstraints>().map_err(bad_encoding)?;
     let Some((_, BasicConstraints { ca: true, path_len_constraint })) = basics else {
-        return Err(webpki_fault(webpki::Error::EndEntityUsedAsCa));
+        return Err(from_webpki(webpki::Error::EndEntityUsedAsCa));
     };
     if path_len_constraint.is_some_and(|most| below > most) {
-        return Err(webpki_fault(webpki::Error::PathLenConstraintViolated));
+        return Err(from_webpki(webpki::Error::PathLenConstraintViolated));
     }
     fields.extensions().into_iter().flatten().try_for_each(check_extension)
 }
 
-fn check_extension(extension: &Extension) -> Verdict {
+/// Fails if an intermediate's extension forbids this use, or is critical and unknown.
+fn check_extension(extension: &Extension) -> CertificateResult {
     let value = extension.extn_value.as_bytes();
-    let (allows, fault) = match extension.extn_id {
+    let (allows, rejection) = match extension.extn_id {
         BasicConstraints::OID => return Ok(()),
         KeyUsage::OID => (
             KeyUsage::from_der(value).map_err(bad_encoding)?.key_cert_sign(),
-            webpki_fault(webpki::Error::EndEntityUsedAsCa),
+            from_webpki(webpki::Error::EndEntityUsedAsCa),
         ),
         ExtendedKeyUsage::OID => (
             ExtendedKeyUsage::from_der(value).map_err(bad_encoding)?.0.contains(&ID_KP_SERVER_AUTH),
             CertificateError::InvalidPurpose,
         ),
-        // They govern alternative names, so a Common Name would slip past them.
-        NameConstraints::OID => (false, webpki_fault(webpki::Error::NameConstraintViolation)),
+        // Name constraints apply to alternative names, so a Common Name would evade them.
+        NameConstraints::OID => (false, from_webpki(webpki::Error::NameConstraintViolation)),
         _ => (!extension.critical, CertificateError::UnhandledCriticalExtension),
     };
-    if allows { Ok(()) } else { Err(fault) }
+    if allows { Ok(()) } else { Err(rejection) }
 }
 
 fn common_name(certificate: &Certificate) -> Option<String> {
@@ -188,7 +200,8 @@ fn common_name(certificate: &Certificate) -> Option<String> {
     Some(DirectoryString::try_from(&last.value).ok()?.value().into_owned())
 }
 
-/// A `*` stands for the first label, and needs two more after it.
+/// Whether a certificate's `name` matches `host`. A leading `*` matches one label, and needs at
+/// least two labels after it.
 fn is_name_for(name: &str, host: &str) -> bool {
     match (name.strip_prefix("*."), host.split_once('.')) {
         (Some(parent), Some((_, rest))) => {
@@ -198,7 +211,7 @@ fn is_name_for(name: &str, host: &str) -> bool {
     }
 }
 
-fn public_key(certificate: &Certificate) -> Verdict<SubjectPublicKeyInfoDer<'static>> {
+fn public_key(certificate: &Certificate) -> CertificateResult<SubjectPublicKeyInfoDer<'static>> {
     let key = certificate.tbs_certificate().subject_public_key_info();
     Ok(key.to_der().map_err(bad_encoding)?.into())
 }
@@ -207,8 +220,8 @@ fn bad_encoding(_: der::Error) -> CertificateError {
     CertificateError::BadEncoding
 }
 
-/// In the form that rustls gives it, so that one explanation serves both versions.
-fn webpki_fault(error: webpki::Error) -> CertificateError {
+/// Wraps a webpki error as rustls does, so that `explain` handles both versions of X.509 alike.
+fn from_webpki(error: webpki::Error) -> CertificateError {
     CertificateError::Other(OtherError(Arc::new(error)))
 }
 

@@ -1,4 +1,7 @@
-//! An object container file as one record's value. It is read by the schema that it holds.
+//! Reads a record's value that is a whole Avro object container file.
+//!
+//! Such a file has a header, with the writer's schema, a codec and a 16-byte sync marker, and then
+//! blocks of compressed datums. The file's own schema is used, whichever one the decoder was given.
 
 use std::cell::RefCell;
 use std::io::{self, Read};
@@ -6,7 +9,7 @@ use std::io::{self, Read};
 use flate2::read::DeflateDecoder;
 
 use super::AvroSchema;
-use super::reader::Reader;
+use super::reader::DatumReader;
 use crate::decode::error::{Error, Reason};
 use crate::decode::memory::{Meter, Output};
 use crate::decode::schema::wire::Input;
@@ -14,20 +17,23 @@ use crate::decode::visit::{Composite, MAX_RECORD_BYTES, Visitor, or_skip, too_la
 
 pub(super) const MAGIC: &[u8] = b"Obj\x01";
 
-/// The most that a schema takes for each byte of its text, while it is parsed as JSON.
+/// The most memory that parsing a schema as JSON takes, in bytes for each byte of its text.
 const SCHEMA_BYTES_PER_BYTE: usize = 80;
 
-/// One datum is told as itself, and any other number of them as an array.
+/// Decodes the file into `visitor`. A file of exactly one datum gives that datum, and any other
+/// file gives an array of its datums.
 pub(super) fn read(
     file: &[u8],
     meter: &Meter<'_>,
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
     let mut input = Input(&file[MAGIC.len()..]);
-    let (schema, codec) = metadata(&mut input)?;
-    let _schema = meter.hold(schema.len() * SCHEMA_BYTES_PER_BYTE)?;
-    let (schema, marker) = (parse(schema)?, input.array::<16>()?);
-    let (mut count, mut data) = (0_usize, Vec::new());
+    let Metadata { schema, codec } = read_metadata(&mut input)?;
+    let _reservation = meter.hold(schema.len() * SCHEMA_BYTES_PER_BYTE)?;
+    let schema = parse_cached(schema)?;
+    let marker = input.array::<16>()?;
+    let mut count = 0_usize;
+    let mut data = Vec::new();
     let mut out = Output::new(&mut data, meter);
     while !input.0.is_empty() {
         count = count.saturating_add(input.size()?);
@@ -38,7 +44,7 @@ pub(super) fn read(
         }
     }
 
-    let mut reader = Reader::new(&schema.0.types, &data);
+    let mut reader = DatumReader::new(&schema.0.types, &data);
     if count == 1 {
         reader.datum(visitor)?;
     } else {
@@ -51,9 +57,15 @@ pub(super) fn read(
     reader.finish()
 }
 
-/// The schema and the codec.
-fn metadata<'a>(input: &mut Input<'a>) -> Result<(&'a str, &'a [u8]), Reason> {
-    let (mut schema, mut codec) = (None, &b"null"[..]);
+/// What decoding needs from the metadata map in a file's header.
+struct Metadata<'a> {
+    schema: &'a str,
+    codec: &'a [u8],
+}
+
+fn read_metadata<'a>(input: &mut Input<'a>) -> Result<Metadata<'a>, Reason> {
+    let mut schema = None;
+    let mut codec = &b"null"[..];
     while let count @ (..=-1 | 1..) = input.long()? {
         if count < 0 {
             input.size()?;
@@ -66,14 +78,15 @@ fn metadata<'a>(input: &mut Input<'a>) -> Result<(&'a str, &'a [u8]), Reason> {
             }
         }
     }
-    Ok((schema.ok_or("it holds no schema")?, codec))
+    Ok(Metadata { schema: schema.ok_or("it holds no schema")?, codec })
 }
 
-/// Neighbouring records mostly hold the same schema.
-fn parse(text: &str) -> Result<AvroSchema, Reason> {
+/// Parses a schema. Each thread caches its last schema, since neighbouring records mostly hold the
+/// same one.
+fn parse_cached(text: &str) -> Result<AvroSchema, Reason> {
     thread_local!(static LAST: RefCell<Option<AvroSchema>> = const { RefCell::new(None) });
     LAST.with_borrow_mut(|last| match last {
-        Some(schema) if schema.0.source == text => Ok(schema.clone()),
+        Some(schema) if schema.0.text == text => Ok(schema.clone()),
         _ => Ok(last.insert(AvroSchema::parse(text, []).map_err(Error::into_reason)?).clone()),
     })
 }
@@ -85,35 +98,40 @@ fn decompress(
     out: &mut Output<'_, '_>,
 ) -> Result<(), Reason> {
     match (codec, meter) {
-        (b"null", _) => inflate(block, out),
-        (b"deflate", _) => inflate(DeflateDecoder::new(block), out),
+        (b"null", _) => append_bounded(block, out),
+        (b"deflate", _) => append_bounded(DeflateDecoder::new(block), out),
         #[cfg(feature = "snappy")]
         (b"snappy", meter) => {
             const DAMAGED: &str = "a snappy block is damaged or too large";
             let size = snap::raw::decompress_len(block).ok();
             let size = size.filter(|&size| size <= crate::decode::visit::MAX_RECORD_BYTES);
-            let _plain = meter.hold(size.ok_or(DAMAGED)?)?;
-            inflate(&unsnap(block).ok_or(DAMAGED)?[..], out)
+            let _reservation = meter.hold(size.ok_or(DAMAGED)?)?;
+            append_bounded(&decompress_snappy(block).ok_or(DAMAGED)?[..], out)
         }
         #[cfg(feature = "zstd")]
         (b"zstandard", _) => {
-            inflate(zstd::Decoder::with_buffer(block).map_err(|it| it.to_string())?, out)
+            append_bounded(zstd::Decoder::with_buffer(block).map_err(|it| it.to_string())?, out)
         }
         _ => Err(format!("this build lacks its codec, \"{}\"", codec.escape_ascii()).into()),
     }
 }
 
+/// Decompresses a Snappy block and checks the CRC-32 at its end. Returns `None` if the block is
+/// damaged.
 #[cfg(feature = "snappy")]
-fn unsnap(block: &[u8]) -> Option<Vec<u8>> {
-    let (packed, crc) = block.split_last_chunk()?;
-    let plain = snap::raw::Decoder::new().decompress_vec(packed).ok()?;
+fn decompress_snappy(block: &[u8]) -> Option<Vec<u8>> {
+    let (compressed, crc) = block.split_last_chunk()?;
+    let plain = snap::raw::Decoder::new().decompress_vec(compressed).ok()?;
     (crate::checksum::ieee(&plain) == u32::from_be_bytes(*crc)).then_some(plain)
 }
 
-/// Appends all that a decompressor gives, unless that makes more than a record may hold.
-pub(super) fn inflate(decompressor: impl Read, out: &mut Output<'_, '_>) -> Result<(), Reason> {
-    let room = (MAX_RECORD_BYTES + 1).saturating_sub(out.bytes.len());
-    let copied = io::copy(&mut decompressor.take(room as u64), out);
+/// Appends a decompressor's output to `out`. Fails if `out` would exceed `MAX_RECORD_BYTES`.
+pub(super) fn append_bounded(
+    decompressor: impl Read,
+    out: &mut Output<'_, '_>,
+) -> Result<(), Reason> {
+    let limit = (MAX_RECORD_BYTES + 1).saturating_sub(out.bytes.len());
+    let copied = io::copy(&mut decompressor.take(limit as u64), out);
     let size = copied.map_err(|error| format!("it does not decompress: {error}"))?;
-    if size == room as u64 { Err(too_large()) } else { Ok(()) }
+    if size == limit as u64 { Err(too_large()) } else { Ok(()) }
 }

@@ -1,20 +1,26 @@
-//! What may be wrapped round a datum that is read by a local schema.
+//! Finds the Avro datum in a key or value that is decoded with a local schema.
+//!
+//! The datum may be bare, follow a registry's schema id or AWS Glue's header, be in Avro's
+//! single-object encoding, or be in a container file. A bare datum can begin with the marker of
+//! either of the last two, so a marker alone never decides.
 
 use flate2::read::ZlibDecoder;
 
 use super::AvroSchema;
-use super::container::{self, inflate};
+use super::container::{self, append_bounded};
 use crate::decode::error::Reason;
 use crate::decode::memory::{Meter, Output};
+use crate::decode::schema::binary_schema::{BinarySchema, read_bare_or_framed};
 use crate::decode::schema::frame::{
     Frame, Framing, GLUE, GLUE_PLAIN, GLUE_ZLIB, SchemaId, Subject,
 };
-use crate::decode::schema::reading::{Schema, read_either};
 use crate::decode::visit::{Skip, Visitor};
 
+/// The marker of the single-object encoding. The schema's fingerprint and the datum follow it.
 const SINGLE_OBJECT: &[u8] = &[0xc3, 0x01];
 
 impl AvroSchema {
+    /// Decodes a key or value into `visitor`, and returns the schema id that it carries, if any.
     #[inline]
     pub(in crate::decode::schema) fn visit(
         &self,
@@ -22,30 +28,33 @@ impl AvroSchema {
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>, Reason> {
         let is_not_bare = || self.read(stored, meter, &mut Skip).is_err();
-        let single = stored.strip_prefix(SINGLE_OBJECT).and_then(<[u8]>::split_first_chunk);
-        let frame = match (framing, single) {
-            (None, Some((&writers, datum))) if Some(writers) == self.0.types.fingerprint() => {
+        let single_object = stored.strip_prefix(SINGLE_OBJECT).and_then(<[u8]>::split_first_chunk);
+        let frame = match (framing, single_object) {
+            (None, Some((&fingerprint, datum)))
+                if Some(fingerprint) == self.0.types.fingerprint() =>
+            {
                 return self.read(datum, meter, visitor).map(|()| None);
             }
-            (None, Some((writers, _))) if is_not_bare() => {
-                let writers = hex::encode(writers);
+            (None, Some((fingerprint, _))) if is_not_bare() => {
+                let fingerprint = hex::encode(fingerprint);
                 let reason =
-                    format!("it is a single object of another schema, fingerprint {writers}");
+                    format!("it is a single object of another schema, fingerprint {fingerprint}");
                 return Err(reason.into());
             }
             (None, _) if stored.starts_with(container::MAGIC) && is_not_bare() => {
                 let read = container::read(stored, meter, visitor);
                 return read.map(|()| None).map_err(|why| why.within("an Avro container file"));
             }
-            (None, _) => Frame::of(subject).or_else(|_| glue(stored, meter)),
-            (Some(Framing::Glue), _) => glue(stored, meter),
+            (None, _) => Frame::of(subject).or_else(|_| glue_frame(stored, meter)),
+            (Some(Framing::Glue), _) => glue_frame(stored, meter),
             (Some(_), _) => Frame::of(subject),
         };
-        read_either(self, subject, frame, visitor)
+        read_bare_or_framed(self, subject, frame, visitor)
     }
 }
 
-fn glue<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<Frame<'a>, Reason> {
+/// Parses AWS Glue's header, and decompresses the body if the header says that it is compressed.
+fn glue_frame<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<Frame<'a>, Reason> {
     const NO_HEADER: &str = "it does not begin with AWS Glue's header";
     let [GLUE, compression, rest @ ..] = stored else { return Err(NO_HEADER.into()) };
     let (id, body) = rest.split_first_chunk().ok_or(NO_HEADER)?;
@@ -53,10 +62,10 @@ fn glue<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<Frame<'a>, Reason> {
         GLUE_PLAIN => body.into(),
         GLUE_ZLIB => {
             let mut plain = Vec::new();
-            inflate(ZlibDecoder::new(body), &mut Output::new(&mut plain, meter))
+            append_bounded(ZlibDecoder::new(body), &mut Output::new(&mut plain, meter))
                 .map(|()| plain.into())?
         }
         _ => return Err(NO_HEADER.into()),
     };
-    Ok(Frame::in_front(Framing::Glue, SchemaId::Guid(*id), body))
+    Ok(Frame::from_prefix(Framing::Glue, SchemaId::Guid(*id), body))
 }

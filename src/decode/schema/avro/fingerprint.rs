@@ -1,55 +1,79 @@
-//! CRC-64-AVRO of a schema's parsing canonical form, by which a single object names its schema.
+//! Computes a schema's fingerprint: the CRC-64-AVRO of its Parsing Canonical Form. Avro's
+//! single-object encoding identifies the writer's schema by this fingerprint.
 
 use serde_json::{Value, json};
 
-use super::schema::{Named, Type, Types};
+use super::schema::{AvroField, AvroType, Definition, NamedType, SchemaTypes};
 
+/// The fingerprint of no bytes, which is also the CRC's polynomial.
 const EMPTY: u64 = 0xc15d_213a_a4d7_a795;
 
-/// Far deeper than one document can nest. Only a chain of references could be.
+/// Bounds the recursion. One document cannot nest nearly this deep, but a chain of references can.
 const MAX_DEPTH: usize = 200;
 
-impl Types {
+impl SchemaTypes {
+    /// Returns the fingerprint in little-endian order, or `None` if the schema nests too deeply.
     pub(super) fn fingerprint(&self) -> Option<[u8; 8]> {
         *self.fingerprint.get_or_init(|| {
-            let form = self.form(&self.root, &mut vec![false; self.named.len()], 0)?.to_string();
+            let canonical_form =
+                self.canonical_form(&self.root, &mut vec![false; self.named.len()], 0)?.to_string();
             let shift = |crc: u64, _| (crc >> 1) ^ (EMPTY * (crc & 1));
-            let crc =
-                form.bytes().fold(EMPTY, |crc, byte| (0..8).fold(crc ^ u64::from(byte), shift));
+            let crc = canonical_form
+                .bytes()
+                .fold(EMPTY, |crc, byte| (0..8).fold(crc ^ u64::from(byte), shift));
             Some(crc.to_le_bytes())
         })
     }
 
-    /// A named type is spelt out where it is first met.
-    fn form(&self, of: &Type, is_met: &mut [bool], depth: usize) -> Option<Value> {
-        let is_new = matches!(*of, Type::Named(at) if !std::mem::replace(&mut is_met[at], true));
-        let mut inner = |of| self.form(of, is_met, Some(depth + 1).filter(|&it| it < MAX_DEPTH)?);
-        Some(match of {
-            Type::Null => "null".into(),
-            Type::Boolean => "boolean".into(),
-            Type::Int(_) => "int".into(),
-            Type::Long(_) => "long".into(),
-            Type::Float => "float".into(),
-            Type::Double => "double".into(),
-            Type::Bytes(_) => "bytes".into(),
-            Type::String(_) => "string".into(),
-            Type::Array(items) => json!({ "type": "array", "items": inner(items)? }),
-            Type::Map(values) => json!({ "type": "map", "values": inner(values)? }),
-            Type::Union(branches) => branches.iter().map(inner).collect::<Option<_>>()?,
-            Type::Named(index) => match &self.named[*index] {
-                (name, _) if !is_new => name.as_str().into(),
-                (name, Named::Enum(all)) => json!({ "name": name, "type": "enum", "symbols": all }),
-                (name, Named::Fixed(size, _)) => {
-                    json!({ "name": name, "type": "fixed", "size": size })
+    /// Returns a type's canonical form, or `None` if it nests too deeply. A named type is written
+    /// in full the first time and by name after that; `is_defined` records which have been written.
+    fn canonical_form(
+        &self,
+        avro_type: &AvroType,
+        is_defined: &mut [bool],
+        depth: usize,
+    ) -> Option<Value> {
+        let is_new = match *avro_type {
+            AvroType::Named(index) => !std::mem::replace(&mut is_defined[index], true),
+            _ => false,
+        };
+        let mut inner = |avro_type| {
+            if depth + 1 >= MAX_DEPTH {
+                return None;
+            }
+            self.canonical_form(avro_type, is_defined, depth + 1)
+        };
+        Some(match avro_type {
+            AvroType::Null => "null".into(),
+            AvroType::Boolean => "boolean".into(),
+            AvroType::Int(_) => "int".into(),
+            AvroType::Long(_) => "long".into(),
+            AvroType::Float => "float".into(),
+            AvroType::Double => "double".into(),
+            AvroType::Bytes(_) => "bytes".into(),
+            AvroType::String(_) => "string".into(),
+            AvroType::Array(items) => json!({ "type": "array", "items": inner(items)? }),
+            AvroType::Map(values) => json!({ "type": "map", "values": inner(values)? }),
+            AvroType::Union(branches) => branches.iter().map(inner).collect::<Option<_>>()?,
+            AvroType::Named(index) => {
+                let NamedType { name, definition } = &self.named[*index];
+                match definition {
+                    _ if !is_new => name.as_str().into(),
+                    Definition::Enum(symbols) => {
+                        json!({ "name": name, "type": "enum", "symbols": symbols })
+                    }
+                    Definition::Fixed(size, _) => {
+                        json!({ "name": name, "type": "fixed", "size": size })
+                    }
+                    Definition::Record(fields) | Definition::VariableScaleDecimal(fields) => {
+                        let fields = fields.iter().map(|AvroField { name, avro_type }| {
+                            Some(json!({ "name": name, "type": inner(avro_type)? }))
+                        });
+                        let fields: Value = fields.collect::<Option<_>>()?;
+                        json!({ "name": name, "type": "record", "fields": fields })
+                    }
                 }
-                (name, Named::Record(fields) | Named::VariableScaleDecimal(fields)) => {
-                    let fields = fields
-                        .iter()
-                        .map(|(name, of)| Some(json!({ "name": name, "type": inner(of)? })));
-                    let fields: Value = fields.collect::<Option<_>>()?;
-                    json!({ "name": name, "type": "record", "fields": fields })
-                }
-            },
+            }
         })
     }
 }

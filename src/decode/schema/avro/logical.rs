@@ -1,6 +1,7 @@
-//! Avro's logical types, as the text that people would write.
+//! Avro's logical types, which show an integer or bytes as a date, a decimal, a UUID and so on.
 //!
-//! As the specification asks, one that is unknown or does not fit is shown as its underlying type.
+//! As the specification asks, a logical type that is unknown, or that the value does not fit, is
+//! shown as its underlying type.
 
 use serde_json::{Map, Value};
 use uuid::Uuid;
@@ -11,12 +12,15 @@ use crate::decode::schema::wire::Input;
 use crate::decode::time::{DAY, MICRO, MILLI, NANO, Time, TimeKind};
 use crate::decode::visit::{Composite, Leaf, Visitor};
 
+/// How a value of a primitive or fixed type is interpreted.
 #[derive(Clone, Copy)]
-pub(super) enum Logical {
+pub(super) enum LogicalType {
+    /// The value has no logical type that kseek knows.
     Plain,
-    /// A count of a unit, which is given in nanoseconds.
+    /// A count of time units. The number is the length of one unit in nanoseconds.
     Time(TimeKind, i64),
-    /// It has only a `connect.name`, so it compares as a time and is shown as it is stored.
+    /// A time that only Kafka Connect's `connect.name` marks. It is compared as a time, but shown
+    /// as it is stored.
     ConnectTime(TimeType),
     Decimal {
         scale: i64,
@@ -26,7 +30,8 @@ pub(super) enum Logical {
     Duration,
 }
 
-impl Logical {
+impl LogicalType {
+    /// Reads the logical type from a schema object whose Avro type is named `underlying`.
     pub(super) fn of(underlying: &str, schema: &Map<String, Value>) -> Self {
         match (underlying, schema.get("logicalType").and_then(Value::as_str).unwrap_or("")) {
             ("int", "date") => Self::Time(TimeKind::Date, DAY),
@@ -54,6 +59,7 @@ impl Logical {
         }
     }
 
+    /// Passes an `int` or a `long` to the visitor.
     #[inline]
     pub(super) fn integer(self, number: i64, visitor: &mut impl Visitor) {
         match self {
@@ -67,7 +73,7 @@ impl Logical {
         }
     }
 
-    /// Gives its length.
+    /// Passes a string to the visitor, and returns its length in bytes.
     #[inline]
     pub(super) fn string(self, text: &str, visitor: &mut impl Visitor) -> usize {
         match self {
@@ -77,7 +83,8 @@ impl Logical {
         text.len()
     }
 
-    /// Gives about the length of its text.
+    /// Passes `bytes` or a `fixed` to the visitor, and returns roughly the length of the text
+    /// shown.
     pub(super) fn bytes(self, bytes: &[u8], visitor: &mut impl Visitor) -> usize {
         let decimal = match self {
             Self::Decimal { scale } => Decimal::new(bytes, scale),
@@ -100,7 +107,10 @@ impl Logical {
     }
 }
 
+/// Parses a `big-decimal`, which is the unscaled number as Avro bytes and then the scale.
 fn big_decimal(bytes: &[u8]) -> Option<Decimal<'_>> {
     let mut input = Input(bytes);
-    Decimal::new(input.sized().ok()?, input.long().ok()?).filter(|_| input.0.is_empty())
+    let unscaled = input.sized().ok()?;
+    let scale = input.long().ok()?;
+    if input.0.is_empty() { Decimal::new(unscaled, scale) } else { None }
 }

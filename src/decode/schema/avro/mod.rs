@@ -1,7 +1,8 @@
-//! Avro, read by the schema that it was written with.
+//! Decodes Avro with the writer's schema.
 //!
 //! Registries hold schemas that Avro libraries refuse, most often for a default of the wrong type.
-//! Reading by the writer's schema needs no defaults, so this takes only what shapes the bytes.
+//! Decoding with the writer's schema needs no defaults, so this module has its own parser, which
+//! reads only the parts of a schema that determine the encoding.
 
 mod container;
 mod envelope;
@@ -14,41 +15,50 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use self::reader::Reader;
-use self::schema::{Parser, Type, Types};
+use self::reader::DatumReader;
+use self::schema::{AvroType, SchemaParser, SchemaTypes};
+use super::binary_schema::BinarySchema;
 use super::frame::{Frame, Framing};
-use super::reading::Schema;
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::text;
 use crate::decode::visit::Visitor;
 
-/// An Avro schema, as records were written with it. Clones share it.
+/// The Avro schema that records were written with. Clones share the parsed schema.
 #[derive(Clone)]
-pub struct AvroSchema(Arc<Parsed>);
+pub struct AvroSchema(Arc<ParsedSchema>);
 
-struct Parsed {
-    types: Types,
-    /// The documents that it was made of.
-    source: String,
+struct ParsedSchema {
+    types: SchemaTypes,
+    /// The texts of the schema and its references, concatenated.
+    text: String,
+}
+
+/// Why the documents of a schema could not be parsed.
+struct SchemaError {
+    /// The index of the malformed document, or `None` if no document defines a name that is used.
+    document: Option<usize>,
+    why: String,
 }
 
 impl AvroSchema {
-    /// Parses a schema, and others that define the names that it uses. Comments are allowed.
+    /// Parses the schema `main`, and the `references` that define the names it uses. Comments are
+    /// allowed.
     ///
     /// # Errors
     ///
-    /// If one is not a schema, or a name is not defined.
+    /// If a text is not a schema, or a name is not defined.
     pub fn parse<'a>(main: &'a str, references: impl IntoIterator<Item = &'a str>) -> Result<Self> {
         let documents: Vec<_> = references.into_iter().chain([main]).collect();
-        Self::assemble(&documents).map_err(|(_, why)| Error::new(ErrorKind::Schema, why))
+        Self::assemble(&documents).map_err(|error| Error::new(ErrorKind::Schema, error.why))
     }
 
-    /// As [`parse`](Self::parse), from files in UTF-8, or in what a byte order mark says.
+    /// Like [`parse`](Self::parse), but reads the schemas from files. A file is UTF-8 unless a byte
+    /// order mark says otherwise.
     ///
     /// # Errors
     ///
-    /// Also if one cannot be read.
+    /// If a file cannot be read or is not a schema, or a name is not defined.
     pub fn load(
         main: impl AsRef<Path>,
         references: impl IntoIterator<Item = impl AsRef<Path>>,
@@ -56,36 +66,44 @@ impl AvroSchema {
         let references = references.into_iter().map(|path| path.as_ref().to_owned());
         let paths: Vec<_> = references.chain([main.as_ref().to_owned()]).collect();
         let texts = paths.iter().map(|path| text::read(path)).collect::<Result<Vec<_>>>()?;
-        Self::assemble(&Vec::from_iter(texts.iter().map(String::as_str))).map_err(|(at, why)| {
-            let reason = match at {
-                Some(at) => format!("{} is not an Avro schema: {why}", paths[at].display()).into(),
-                None => Reason::from(format!("{}: {why}; ", main.as_ref().display()))
-                    .then("give the file that defines it with ")
-                    .then(Setting::References),
-            };
-            Error::new(ErrorKind::Schema, reason)
-        })
+        Self::assemble(&Vec::from_iter(texts.iter().map(String::as_str))).map_err(
+            |SchemaError { document, why }| {
+                let reason = match document {
+                    Some(index) => {
+                        format!("{} is not an Avro schema: {why}", paths[index].display()).into()
+                    }
+                    None => Reason::from(format!("{}: {why}; ", main.as_ref().display()))
+                        .then("give the file that defines it with ")
+                        .then(Setting::References),
+                };
+                Error::new(ErrorKind::Schema, reason)
+            },
+        )
     }
 
-    /// The main document comes last. An error names the one at fault, unless a name is undefined.
-    fn assemble(documents: &[&str]) -> Result<Self, (Option<usize>, String)> {
-        let (mut parser, mut root) = (Parser::default(), Type::Null);
-        for (at, document) in documents.iter().enumerate() {
-            root = parser.document(document).map_err(|why| (Some(at), why))?;
+    /// Parses the documents, of which the last is the main schema.
+    fn assemble(documents: &[&str]) -> Result<Self, SchemaError> {
+        let mut parser = SchemaParser::default();
+        let mut root = AvroType::Null;
+        for (index, document) in documents.iter().enumerate() {
+            root = parser
+                .document(document)
+                .map_err(|why| SchemaError { document: Some(index), why })?;
         }
-        let types = parser.finish(root).map_err(|why| (None, why))?;
-        Ok(Self(Arc::new(Parsed { types, source: documents.concat() })))
+        let types = parser.finish(root).map_err(|why| SchemaError { document: None, why })?;
+        Ok(Self(Arc::new(ParsedSchema { types, text: documents.concat() })))
     }
 
+    /// Returns bytes that differ whenever two schemas may decode a record differently.
     pub(super) fn identity(&self) -> Vec<u8> {
-        self.0.source.clone().into_bytes()
+        self.0.text.clone().into_bytes()
     }
 }
 
-impl Schema for AvroSchema {
+impl BinarySchema for AvroSchema {
     #[inline]
     fn read(&self, bytes: &[u8], _: &Meter<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
-        let mut reader = Reader::new(&self.0.types, bytes);
+        let mut reader = DatumReader::new(&self.0.types, bytes);
         reader.datum(visitor)?;
         reader.finish()
     }
@@ -98,8 +116,10 @@ impl Schema for AvroSchema {
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
         match &self.0.types.root {
-            // Confluent's serializers write these with no length in front.
-            Type::Bytes(logical) if frame.framing == Framing::Registry && !frame.is_apicurios => {
+            // Confluent's serializers write a top-level `bytes` with no length in front.
+            AvroType::Bytes(logical)
+                if frame.framing == Framing::Registry && !frame.is_from_apicurio =>
+            {
                 logical.bytes(&frame.body, visitor);
                 Ok(())
             }

@@ -1,30 +1,42 @@
-//! Avro's binary encoding, read by the writer's schema.
+//! Decodes Avro's binary encoding with the writer's schema, and passes each value to a visitor.
+//!
+//! `or_skip!` decodes a value that the visitor does not want without showing it to the visitor.
+//! Avro has no tags or lengths by which a value could be jumped over.
 
-use super::schema::{Named, Type, Types};
+use super::schema::{AvroField, AvroType, Definition, SchemaTypes};
 use crate::decode::decimal::Decimal;
 use crate::decode::error::Reason;
 use crate::decode::schema::wire::Input;
 use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
 
-/// A reason shows no more of the path than this, since a recursive schema's can be very long.
+/// The most field names that an error shows. A recursive schema's path can be very long.
 const MAX_PATH_SHOWN: usize = 8;
 
-pub(super) struct Reader<'a> {
-    types: &'a Types,
+/// Decodes the datums in one slice of bytes.
+pub(super) struct DatumReader<'a> {
+    types: &'a SchemaTypes,
     input: Input<'a>,
+    /// The length of the whole input, in bytes.
     size: usize,
+    /// Limits the depth and the size of the decoded value.
     budget: Budget,
-    /// The fields that an error has come out of, innermost first.
+    /// The names of the fields that enclose the place of an error, innermost first.
     path: Vec<&'a str>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> DatumReader<'a> {
     #[inline]
-    pub(super) fn new(types: &'a Types, bytes: &'a [u8]) -> Self {
-        let (budget, path) = Default::default();
-        Self { types, input: Input(bytes), size: bytes.len(), budget, path }
+    pub(super) fn new(types: &'a SchemaTypes, bytes: &'a [u8]) -> Self {
+        Self {
+            types,
+            input: Input(bytes),
+            size: bytes.len(),
+            budget: Budget::default(),
+            path: Vec::new(),
+        }
     }
 
+    /// Decodes one value of the schema's root type. An error says in which field it arose.
     #[inline]
     pub(super) fn datum(&mut self, visitor: &mut impl Visitor) -> Result<(), Reason> {
         self.value(&self.types.root, visitor).map_err(|reason| {
@@ -33,7 +45,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Bytes that are left over mean another schema.
+    /// Fails if bytes are left over, which means that the record has another schema.
     #[inline]
     pub(super) fn finish(self) -> Result<(), Reason> {
         match (self.input.0.len(), self.size) {
@@ -44,51 +56,57 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn value(&mut self, of: &'a Type, visitor: &mut impl Visitor) -> Result<(), Reason> {
-        let mut text = 0;
-        match of {
-            Type::Null => visitor.leaf(Leaf::Null),
-            Type::Boolean => match self.input.array()? {
+    fn value(&mut self, avro_type: &'a AvroType, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        let mut text_bytes = 0;
+        match avro_type {
+            AvroType::Null => visitor.leaf(Leaf::Null),
+            AvroType::Boolean => match self.input.array()? {
                 [byte @ (0 | 1)] => visitor.leaf(Leaf::Boolean(byte == 1)),
                 [byte] => return Err(format!("{byte} is not a boolean").into()),
             },
-            Type::Int(logical) => {
+            AvroType::Int(logical) => {
                 let int = i32::try_from(self.input.long()?);
                 logical.integer(int.map_err(|_| "an int has more than 32 bits")?.into(), visitor);
             }
-            Type::Long(logical) => logical.integer(self.input.long()?, visitor),
-            Type::Float => visitor.leaf(Leaf::Float(f32::from_le_bytes(self.input.array()?))),
-            Type::Double => visitor.leaf(Leaf::Double(f64::from_le_bytes(self.input.array()?))),
-            Type::Bytes(logical) => text = logical.bytes(self.input.sized()?, visitor),
-            Type::String(logical) => text = logical.string(self.string()?, visitor),
-            Type::Array(items) => self.blocks(Composite::Array, visitor, |reader, at, visitor| {
-                or_skip!(visitor.element(at), visitor => reader.value(items, visitor))
+            AvroType::Long(logical) => logical.integer(self.input.long()?, visitor),
+            AvroType::Float => visitor.leaf(Leaf::Float(f32::from_le_bytes(self.input.array()?))),
+            AvroType::Double => visitor.leaf(Leaf::Double(f64::from_le_bytes(self.input.array()?))),
+            AvroType::Bytes(logical) => text_bytes = logical.bytes(self.input.sized()?, visitor),
+            AvroType::String(logical) => text_bytes = logical.string(self.string()?, visitor),
+            AvroType::Array(items) => self.blocks(Composite::Array, visitor, |reader, index, visitor| {
+                or_skip!(visitor.element(index), visitor => reader.value(items, visitor))
             })?,
-            Type::Map(values) => self.blocks(Composite::Object, visitor, |reader, _, visitor| {
+            AvroType::Map(values) => self.blocks(Composite::Object, visitor, |reader, _, visitor| {
                 let key = reader.string()?;
                 reader.budget.spend(key.len())?;
                 or_skip!(visitor.member(key), visitor => reader.value(values, visitor))
             })?,
-            Type::Union(branches) => return self.union(branches, visitor),
-            Type::Named(index) => match &self.types.named[*index].1 {
-                Named::Record(fields) => self.record(None, fields, visitor)?,
-                Named::VariableScaleDecimal(fields) => text = self.decimal(fields, visitor)?,
-                Named::Enum(symbols) => {
-                    let symbol = self.choose::<String>(symbols, "enum symbol")?;
+            AvroType::Union(branches) => return self.union(branches, visitor),
+            AvroType::Named(index) => match &self.types.named[*index].definition {
+                Definition::Record(fields) => self.record(None, fields, visitor)?,
+                Definition::VariableScaleDecimal(fields) => text_bytes = self.decimal(fields, visitor)?,
+                Definition::Enum(symbols) => {
+                    let symbol = self.read_choice::<String>(symbols, "enum symbol")?;
                     visitor.leaf(Leaf::String(symbol));
-                    text = symbol.len();
+                    text_bytes = symbol.len();
                 }
-                Named::Fixed(size, logical) => {
-                    text = logical.bytes(self.input.take(*size)?, visitor);
+                Definition::Fixed(size, logical) => {
+                    text_bytes = logical.bytes(self.input.take(*size)?, visitor);
                 }
             },
         }
-        self.budget.spend(text)
+        self.budget.spend(text_bytes)
     }
 
-    /// Two records may have the same fields, so of several each says which it is.
-    fn union(&mut self, branches: &'a [Type], visitor: &mut impl Visitor) -> Result<(), Reason> {
-        let (branch, types) = (self.choose(branches, "union branch")?, self.types);
+    /// Decodes a union. If it has several record branches, which may have the same fields, the
+    /// record gets an `@type` member with its name.
+    fn union(
+        &mut self,
+        branches: &'a [AvroType],
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
+        let branch = self.read_choice(branches, "union branch")?;
+        let types = self.types;
         match types.record(branch) {
             Some((name, fields))
                 if branches.iter().filter_map(|it| types.record(it)).count() > 1 =>
@@ -100,31 +118,38 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Decodes a record as an object. `type_name`, if given, becomes its `@type` member.
     fn record(
         &mut self,
-        name: Option<&str>,
-        fields: &'a [(String, Type)],
+        type_name: Option<&str>,
+        fields: &'a [AvroField],
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
         self.budget.enter()?;
         visitor.begin(Composite::Object);
-        name.into_iter().for_each(|name| visitor.leaf_member("@type", Leaf::String(name)));
-        for (name, of) in fields {
-            let read = self
-                .budget
-                .spend(name.len())
-                .and_then(|()| or_skip!(visitor.member(name), visitor => self.value(of, visitor)));
-            read.inspect_err(|_| self.path.push(name))?;
+        if let Some(name) = type_name {
+            visitor.leaf_member("@type", Leaf::String(name));
+        }
+        for AvroField { name, avro_type } in fields {
+            let read = self.budget.spend(name.len()).and_then(
+                |()| or_skip!(visitor.member(name), visitor => self.value(avro_type, visitor)),
+            );
+            if let Err(reason) = read {
+                self.path.push(name);
+                return Err(reason);
+            }
         }
         visitor.end(Composite::Object);
         self.budget.leave();
         Ok(())
     }
 
-    /// Gives the length of its text.
+    /// Decodes Debezium's `VariableScaleDecimal`. The visitor is offered the number first, and gets
+    /// the record's fields if it asks for them. Returns the most bytes that the number's text
+    /// takes.
     fn decimal(
         &mut self,
-        fields: &'a [(String, Type)],
+        fields: &'a [AvroField],
         visitor: &mut impl Visitor,
     ) -> Result<usize, Reason> {
         let mut ahead = Input(self.input.0);
@@ -135,7 +160,8 @@ impl<'a> Reader<'a> {
         Ok(number.as_ref().map_or(0, Decimal::max_length))
     }
 
-    /// Calls `item` for each item of an array or map. Counts are not trusted to reserve memory.
+    /// Calls `item` for each item of an array or map, which Avro stores in counted blocks. The
+    /// counts are untrusted, so no memory is reserved for them.
     fn blocks<V: Visitor>(
         &mut self,
         composite: Composite,
@@ -147,7 +173,8 @@ impl<'a> Reader<'a> {
         let mut indexes = 0..;
         while let count @ (..=-1 | 1..) = self.input.long()? {
             if count < 0 {
-                // The block's size in bytes, for readers that skip.
+                // A negative count is followed by the block's size in bytes, which is not needed
+                // here.
                 self.input.size()?;
             }
             for (_, index) in (0..count.unsigned_abs()).zip(&mut indexes) {
@@ -159,8 +186,9 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Reads an index, and returns that element of `choices`. `what` names an element in errors.
     #[inline]
-    fn choose<T>(&mut self, choices: &'a [T], what: &str) -> Result<&'a T, Reason> {
+    fn read_choice<T>(&mut self, choices: &'a [T], what: &str) -> Result<&'a T, Reason> {
         let index = self.input.size()?;
         choices.get(index).ok_or_else(|| format!("there is no {what} {index}").into())
     }

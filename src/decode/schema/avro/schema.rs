@@ -1,4 +1,4 @@
-//! Avro schemas, reduced to what shapes the bytes.
+//! Parses Avro schemas, keeping only what decoding needs: no defaults, aliases or documentation.
 
 use std::collections::HashMap;
 use std::io::BufReader;
@@ -7,163 +7,197 @@ use std::sync::OnceLock;
 use json_comments::StripComments;
 use serde_json::{Map, Value};
 
-use super::logical::Logical;
+use super::logical::LogicalType;
 
 const VARIABLE_SCALE_DECIMAL: &str = "io.debezium.data.VariableScaleDecimal";
 
-pub(super) struct Types {
-    pub(super) root: Type,
-    /// With their full names.
-    pub(super) named: Vec<(String, Named)>,
+/// A parsed schema: its top-level type, and the named types that it can refer to.
+pub(super) struct SchemaTypes {
+    pub(super) root: AvroType,
+    /// The records, enums and fixed types.
+    pub(super) named: Vec<NamedType>,
+    /// The schema's fingerprint, which is computed when first needed.
     pub(super) fingerprint: OnceLock<Option<[u8; 8]>>,
 }
 
-pub(super) enum Type {
+pub(super) enum AvroType {
     Null,
     Boolean,
-    Int(Logical),
-    Long(Logical),
+    Int(LogicalType),
+    Long(LogicalType),
     Float,
     Double,
-    Bytes(Logical),
-    String(Logical),
-    Array(Box<Type>),
-    Map(Box<Type>),
-    Union(Vec<Type>),
-    /// An index into `Types::named`, through which a type can hold itself.
+    Bytes(LogicalType),
+    String(LogicalType),
+    Array(Box<AvroType>),
+    Map(Box<AvroType>),
+    Union(Vec<AvroType>),
+    /// An index into `SchemaTypes::named`. The indirection lets a type contain itself.
     Named(usize),
 }
 
-pub(super) enum Named {
-    Record(Vec<(String, Type)>),
-    /// A record of a scale and an unscaled number, in that order.
-    VariableScaleDecimal(Vec<(String, Type)>),
-    Enum(Vec<String>),
-    Fixed(usize, Logical),
+/// One field of a record.
+pub(super) struct AvroField {
+    pub(super) name: String,
+    pub(super) avro_type: AvroType,
 }
 
-impl Types {
-    /// Its full name and its fields, if it is a record.
+/// A record, an enum or a fixed type.
+pub(super) struct NamedType {
+    /// The full name, with the namespace.
+    pub(super) name: String,
+    pub(super) definition: Definition,
+}
+
+/// What a named type consists of.
+pub(super) enum Definition {
+    Record(Vec<AvroField>),
+    /// Debezium's record of a scale and an unscaled number, in that order.
+    VariableScaleDecimal(Vec<AvroField>),
+    /// The symbols of an enum.
+    Enum(Vec<String>),
+    /// The size in bytes of a fixed type, and its logical type.
+    Fixed(usize, LogicalType),
+}
+
+impl SchemaTypes {
+    /// Returns the full name and the fields of a record type, or `None` for any other type.
     #[inline]
-    pub(super) fn record(&self, of: &Type) -> Option<(&str, &[(String, Type)])> {
-        match of {
-            Type::Named(index) if let (name, Named::Record(fields)) = &self.named[*index] => {
-                Some((name, fields))
-            }
+    pub(super) fn record(&self, avro_type: &AvroType) -> Option<(&str, &[AvroField])> {
+        let AvroType::Named(index) = avro_type else { return None };
+        match &self.named[*index] {
+            NamedType { name, definition: Definition::Record(fields) } => Some((name, fields)),
             _ => None,
         }
     }
 }
 
-/// A name gets its index when first met, so documents may come in any order.
+/// Parses the JSON documents of one schema. A name gets its index when it is first used or defined,
+/// so the documents may come in any order.
 #[derive(Default)]
-pub(super) struct Parser {
+pub(super) struct SchemaParser {
+    /// The index in `named` of each full name.
     indexes: HashMap<String, usize>,
-    /// Full names, with their definitions once those are seen.
-    named: Vec<(String, Option<Named>)>,
+    /// Each full name, with its definition once that has been parsed.
+    named: Vec<(String, Option<Definition>)>,
 }
 
-impl Parser {
-    /// The JSON parser's limit on nesting also bounds the recursion here.
-    pub(super) fn document(&mut self, text: &str) -> Result<Type, String> {
+impl SchemaParser {
+    /// Parses one document, and returns its top-level type. The JSON parser's limit on nesting also
+    /// bounds the recursion here.
+    pub(super) fn document(&mut self, text: &str) -> Result<AvroType, String> {
         // Java's parser allows comments.
         let json = serde_json::from_reader(BufReader::new(StripComments::new(text.as_bytes())));
-        self.any(&json.map_err(|error| error.to_string())?, "")
+        self.parse_type(&json.map_err(|error| error.to_string())?, "")
     }
 
-    pub(super) fn finish(self, root: Type) -> Result<Types, String> {
-        let defined = |(name, named)| match named {
-            Some(named) => Ok((name, named)),
+    /// Returns the schema whose top-level type is `root`. Fails if a name was used but never
+    /// defined.
+    pub(super) fn finish(self, root: AvroType) -> Result<SchemaTypes, String> {
+        let defined = |(name, definition)| match definition {
+            Some(definition) => Ok(NamedType { name, definition }),
             None => Err(format!("the type {name:?} is not defined")),
         };
         let named = self.named.into_iter().map(defined).collect::<Result<_, _>>()?;
-        Ok(Types { root, named, fingerprint: OnceLock::new() })
+        Ok(SchemaTypes { root, named, fingerprint: OnceLock::new() })
     }
 
-    fn any(&mut self, json: &Value, namespace: &str) -> Result<Type, String> {
+    /// Parses a type in any of its three forms: a name, an object, or an array for a union.
+    fn parse_type(&mut self, json: &Value, namespace: &str) -> Result<AvroType, String> {
         match json {
-            Value::String(name) => Ok(self.by_name(name, namespace, Logical::Plain)),
-            Value::Object(object) => self.object(object, namespace),
+            Value::String(name) => Ok(self.type_by_name(name, namespace, LogicalType::Plain)),
+            Value::Object(object) => self.parse_object(object, namespace),
             Value::Array(branches) => {
-                let branches = branches.iter().map(|branch| match self.any(branch, namespace)? {
-                    Type::Union(_) => Err("a union holds a union".to_owned()),
-                    branch => Ok(branch),
-                });
-                branches.collect::<Result<_, _>>().map(Type::Union)
+                let branches =
+                    branches.iter().map(|branch| match self.parse_type(branch, namespace)? {
+                        AvroType::Union(_) => Err("a union holds a union".to_owned()),
+                        branch => Ok(branch),
+                    });
+                branches.collect::<Result<_, _>>().map(AvroType::Union)
             }
             other => Err(format!("{other} is not a type")),
         }
     }
 
-    fn object(&mut self, object: &Map<String, Value>, namespace: &str) -> Result<Type, String> {
-        let mut inner = |key| self.any(member(object, key, Some)?, namespace);
+    fn parse_object(
+        &mut self,
+        object: &Map<String, Value>,
+        namespace: &str,
+    ) -> Result<AvroType, String> {
+        let mut inner = |key| self.parse_type(member(object, key, Some)?, namespace);
         match member(object, "type", Some)?.as_str() {
-            Some("array") => Ok(Type::Array(Box::new(inner("items")?))),
-            Some("map") => Ok(Type::Map(Box::new(inner("values")?))),
+            Some("array") => Ok(AvroType::Array(Box::new(inner("items")?))),
+            Some("map") => Ok(AvroType::Map(Box::new(inner("values")?))),
             Some(kind @ ("record" | "error" | "enum" | "fixed")) => {
-                self.definition(kind, object, namespace)
+                self.parse_definition(kind, object, namespace)
             }
-            Some(name) => Ok(self.by_name(name, namespace, Logical::of(name, object))),
+            Some(name) => Ok(self.type_by_name(name, namespace, LogicalType::of(name, object))),
             None => inner("type"),
         }
     }
 
-    fn definition(
+    /// Parses and registers a record, an enum or a fixed type. `enclosing` is the namespace that it
+    /// inherits if it has none.
+    fn parse_definition(
         &mut self,
         kind: &str,
         object: &Map<String, Value>,
         enclosing: &str,
-    ) -> Result<Type, String> {
+    ) -> Result<AvroType, String> {
         let namespace = object.get("namespace").and_then(Value::as_str).unwrap_or(enclosing);
         let name = full_name(member(object, "name", Value::as_str)?, namespace);
         let namespace = name.rsplit_once('.').map_or("", |(namespace, _)| namespace);
         let index = self.index(&name);
         let named = match kind {
-            "enum" => Named::Enum(member(object, "symbols", |symbols| {
+            "enum" => Definition::Enum(member(object, "symbols", |symbols| {
                 symbols.as_array()?.iter().map(|symbol| Some(symbol.as_str()?.to_owned())).collect()
             })?),
             "fixed" => {
                 let size = member(object, "size", |size| size.as_u64()?.try_into().ok())?;
-                Named::Fixed(size, Logical::of(kind, object))
+                Definition::Fixed(size, LogicalType::of(kind, object))
             }
             _ => {
                 let fields = member(object, "fields", Value::as_array)?.iter().map(|field| {
                     let field = field.as_object().ok_or("a field is not an object")?;
                     let name = member(field, "name", Value::as_str)?;
-                    Ok((name.to_owned(), self.any(member(field, "type", Some)?, namespace)?))
+                    let avro_type = self.parse_type(member(field, "type", Some)?, namespace)?;
+                    Ok(AvroField { name: name.to_owned(), avro_type })
                 });
                 let fields: Vec<_> = fields.collect::<Result<_, String>>()?;
                 match fields[..] {
-                    [(_, Type::Int(_)), (_, Type::Bytes(_))] if name == VARIABLE_SCALE_DECIMAL => {
-                        Named::VariableScaleDecimal(fields)
-                    }
-                    _ => Named::Record(fields),
+                    [
+                        AvroField { avro_type: AvroType::Int(_), .. },
+                        AvroField { avro_type: AvroType::Bytes(_), .. },
+                    ] if name == VARIABLE_SCALE_DECIMAL => Definition::VariableScaleDecimal(fields),
+                    _ => Definition::Record(fields),
                 }
             }
         };
         self.named[index].1 = Some(named);
-        Ok(Type::Named(index))
+        Ok(AvroType::Named(index))
     }
 
-    fn by_name(&mut self, name: &str, namespace: &str, logical: Logical) -> Type {
+    /// Returns the primitive type of this name, or else a reference to a named type.
+    fn type_by_name(&mut self, name: &str, namespace: &str, logical: LogicalType) -> AvroType {
         match name {
-            "null" => Type::Null,
-            "boolean" => Type::Boolean,
-            "int" => Type::Int(logical),
-            "long" => Type::Long(logical),
-            "float" => Type::Float,
-            "double" => Type::Double,
-            "bytes" => Type::Bytes(logical),
-            "string" => Type::String(logical),
+            "null" => AvroType::Null,
+            "boolean" => AvroType::Boolean,
+            "int" => AvroType::Int(logical),
+            "long" => AvroType::Long(logical),
+            "float" => AvroType::Float,
+            "double" => AvroType::Double,
+            "bytes" => AvroType::Bytes(logical),
+            "string" => AvroType::String(logical),
             _ => {
                 // As in Java, a short name may also mean a known type that has no namespace.
                 let full = full_name(name, namespace);
                 let known = self.indexes.get(&full).or_else(|| self.indexes.get(name)).copied();
-                Type::Named(known.unwrap_or_else(|| self.index(&full)))
+                AvroType::Named(known.unwrap_or_else(|| self.index(&full)))
             }
         }
     }
 
+    /// Returns the index of a full name, and adds the name if it is new.
     fn index(&mut self, name: &str) -> usize {
         *self.indexes.entry(name.to_owned()).or_insert_with(|| {
             self.named.push((name.to_owned(), None));
@@ -172,6 +206,8 @@ impl Parser {
     }
 }
 
+/// Returns a member of a JSON object, converted by `read`. Fails if the member is missing or `read`
+/// returns `None`.
 fn member<'a, T>(
     object: &'a Map<String, Value>,
     key: &str,

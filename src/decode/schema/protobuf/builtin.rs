@@ -1,7 +1,9 @@
-//! The imports that a Confluent registry knows by heart, and so never lists among references.
+//! The `.proto` files that are built into Confluent's registry. A schema may import one without
+//! listing it among its references, so kseek needs its own copies.
 
-/// The declarations of the file `name`, without its options and comments.
-pub(super) fn source(name: &str) -> Option<String> {
+/// Returns the text of the built-in file `name`, without options and comments, or `None` if there
+/// is no such file.
+pub(super) fn text(name: &str) -> Option<String> {
     let path = name.strip_suffix(".proto")?;
     let (folder, file) = path.rsplit_once('/')?;
     let body = match folder {

@@ -1,4 +1,6 @@
-//! Compiling the files of a schema with their imports.
+//! Compiles the files of a Protobuf schema, and their imports, with protox.
+//!
+//! A *root* is a file that is compiled for its own sake, and not because another file imports it.
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -11,19 +13,23 @@ use prost_reflect::{Cardinality, FileDescriptor, Kind, MessageDescriptor};
 use protox::Compiler;
 use protox::file::{File, FileResolver, GoogleFileResolver};
 
-use super::{builtin, reduce};
+use super::{builtin, simplify};
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 
+/// The contents of one file of a schema.
 #[derive(Clone)]
-pub(super) enum Source {
+pub(super) enum ProtoFile {
+    /// The text of a `.proto` file.
     Text(String),
+    /// A descriptor that was compiled elsewhere.
     Compiled(Rc<FileDescriptorProto>),
 }
 
-impl Source {
-    /// Confluent's Python and .NET clients register a file's descriptor in base64, and Apicurio gives
-    /// that back as it is. No `.proto` file that declares anything is valid base64.
-    fn of_registered(text: &str) -> Self {
+impl ProtoFile {
+    /// Interprets a schema's text from a registry. Confluent's Python and .NET clients register a
+    /// file's descriptor in base64, and Apicurio returns that unchanged. No `.proto` file that
+    /// declares anything is valid base64.
+    fn from_registry(text: &str) -> Self {
         let bytes = BASE64_STANDARD.decode(text.trim()).ok();
         match bytes.and_then(|bytes| FileDescriptorProto::decode(&bytes[..]).ok()) {
             Some(file) => Self::Compiled(file.into()),
@@ -32,68 +38,76 @@ impl Source {
     }
 }
 
-/// Each root comes with the name that messages call it by.
+/// Compiles a schema from local files. Each root is paired with its name for error messages.
+/// `import` returns an imported file, or `None` if it cannot find it.
 pub(super) fn files(
-    roots: Vec<(String, Source)>,
-    import: impl Fn(&str) -> Option<Result<Source>> + 'static,
+    roots: Vec<(String, ProtoFile)>,
+    import: impl Fn(&str) -> Option<Result<ProtoFile>> + 'static,
 ) -> Result<Vec<FileDescriptor>> {
     let (names, roots): (Vec<_>, _) = roots.into_iter().unzip();
-    compile(roots, import).map_err(|Fault { root, why, missing }| {
+    compile(roots, import).map_err(|CompileError { root, why, lacks_import }| {
         let why = why.replace(&root_name(root), &names[root]);
         let reason = Reason::from(format!("cannot compile {}: {why}", names[root]));
         let hinted = reason.clone().then("; give its root with ").then(Setting::ImportFolders);
-        Error::new(ErrorKind::Schema, if missing { hinted } else { reason })
+        Error::new(ErrorKind::Schema, if lacks_import { hinted } else { reason })
     })
 }
 
+/// Compiles a schema from a registry. `imports` maps each import's name to its text.
 pub(super) fn texts(main: &str, imports: HashMap<String, String>) -> Result<Vec<FileDescriptor>> {
-    let import = move |name: &str| Some(Ok(Source::of_registered(imports.get(name)?)));
-    compile(vec![Source::of_registered(main)], import)
-        .map_err(|fault| Error::new(ErrorKind::Schema, fault.why))
+    let import = move |name: &str| Some(Ok(ProtoFile::from_registry(imports.get(name)?)));
+    compile(vec![ProtoFile::from_registry(main)], import)
+        .map_err(|error| Error::new(ErrorKind::Schema, error.why))
 }
 
-/// A root's name while compiling, which no import will have.
+/// The name that a root has while it is compiled. No import has such a name.
 fn root_name(index: usize) -> String {
     if index == 0 { "(schema)".into() } else { format!("(schema {index})") }
 }
 
-struct Fault {
+struct CompileError {
+    /// The index of the root that did not compile.
     root: usize,
     why: String,
     /// Whether an import was not found.
-    missing: bool,
+    lacks_import: bool,
 }
 
-/// An import that cannot be found matters only if a field needs it. Many just define options.
+/// Compiles the roots, and returns the files whose messages a record can hold.
+///
+/// An import that cannot be found is treated as empty, so it matters only if a field needs a type
+/// from it. Many imports just define options.
 fn compile(
-    roots: Vec<Source>,
-    import: impl Fn(&str) -> Option<Result<Source>> + 'static,
-) -> Result<Vec<FileDescriptor>, Fault> {
-    let (names, missing) = (Vec::from_iter((0..roots.len()).map(root_name)), Rc::default());
+    roots: Vec<ProtoFile>,
+    import: impl Fn(&str) -> Option<Result<ProtoFile>> + 'static,
+) -> Result<Vec<FileDescriptor>, CompileError> {
+    let names = Vec::from_iter((0..roots.len()).map(root_name));
+    let missing = Rc::default();
     let roots = names.iter().cloned().zip(roots).collect();
-    let resolver = Resolver { roots, import, missing: Rc::clone(&missing) };
+    let resolver = ImportResolver { roots, import, missing: Rc::clone(&missing) };
     let mut compiler = Compiler::with_file_resolver(resolver);
     for (root, name) in names.iter().enumerate() {
         compiler.open_file(name).map_err(|error| match missing.take().join(", ") {
             names if names.is_empty() || error.is_parse() => {
-                Fault { root, why: describe(&error), missing: false }
+                CompileError { root, why: describe(&error), lacks_import: false }
             }
             names => {
                 let why = format!("{}; the import {names} was not found", describe(&error));
-                Fault { root, why, missing: true }
+                CompileError { root, why, lacks_import: true }
             }
         })?;
     }
     let pool = compiler.descriptor_pool();
-    if let Some(entry) = pool.all_messages().find(|m| m.is_map_entry() && !is_sound_entry(m)) {
+    if let Some(entry) = pool.all_messages().find(|m| m.is_map_entry() && !is_valid_map_entry(m)) {
         let why = format!("{} is not a valid map entry", entry.full_name());
-        return Err(Fault { root: 0, why, missing: false });
+        return Err(CompileError { root: 0, why, lacks_import: false });
     }
     let roots = names.iter().map(|name| pool.get_file_by_name(name).expect("it was opened"));
     Ok(follow_public_imports(roots.collect()))
 }
 
-/// A file with no message of its own stands for the files that it imports publicly.
+/// Replaces each file that has no message of its own by the files that it imports publicly, if
+/// there are any.
 fn follow_public_imports(mut pending: Vec<FileDescriptor>) -> Vec<FileDescriptor> {
     let mut files = Vec::new();
     let mut seen = HashSet::new();
@@ -112,8 +126,9 @@ fn follow_public_imports(mut pending: Vec<FileDescriptor>) -> Vec<FileDescriptor
     files
 }
 
-/// protox takes `option map_entry` on trust, and prost-reflect panics if that was misplaced.
-fn is_sound_entry(entry: &MessageDescriptor) -> bool {
+/// Whether a map entry type has a key and a value of legal kinds. protox does not check `option
+/// map_entry`, and prost-reflect panics if the option is on any other message.
+fn is_valid_map_entry(entry: &MessageDescriptor) -> bool {
     let single =
         |number| entry.get_field(number).filter(|f| f.cardinality() != Cardinality::Repeated);
     single(1).zip(single(2)).is_some_and(|(key, _)| {
@@ -124,7 +139,8 @@ fn is_sound_entry(entry: &MessageDescriptor) -> bool {
     })
 }
 
-/// prost-reflect panics at a syntax that it does not know.
+/// Gives protox a compiled file under `name`. An unknown syntax is refused here, since
+/// prost-reflect would panic on it.
 fn descriptor(name: &str, file: &FileDescriptorProto) -> Result<File, protox::Error> {
     let syntax = match file.syntax() {
         "" | "proto2" => None,
@@ -137,28 +153,31 @@ fn descriptor(name: &str, file: &FileDescriptorProto) -> Result<File, protox::Er
     Ok(FileDescriptorProto { name: Some(name.into()), syntax, ..file.clone() }.into())
 }
 
-/// Only protox's `Debug` form has the line and column.
+/// Formats a compiler error. Only protox's `Debug` form has the line and column.
 fn describe(error: &protox::Error) -> String {
     if error.file().is_some() { format!("{error:?}") } else { error.to_string() }
 }
 
-struct Resolver<F> {
-    roots: HashMap<String, Source>,
+/// Supplies protox with files: Google's well-known types first, then the roots, the caller's
+/// imports and the registry's built-in files.
+struct ImportResolver<F> {
+    roots: HashMap<String, ProtoFile>,
     import: F,
+    /// The names of the imports that were not found.
     missing: Rc<RefCell<Vec<String>>>,
 }
 
-impl<F: Fn(&str) -> Option<Result<Source>>> FileResolver for Resolver<F> {
+impl<F: Fn(&str) -> Option<Result<ProtoFile>>> FileResolver for ImportResolver<F> {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         // The JSON forms of the well-known types rely on their being the standard ones.
         if let Ok(file) = GoogleFileResolver::new().open_file(name) {
             return Ok(file);
         }
-        let source = self.roots.get(name).cloned().map(Ok).or_else(|| (self.import)(name));
-        let source = source.or_else(|| builtin::source(name).map(Source::Text).map(Ok));
-        match source.transpose().map_err(protox::Error::new)? {
-            Some(Source::Text(text)) => reduce::parse(name, &text),
-            Some(Source::Compiled(file)) => descriptor(name, &file),
+        let contents = self.roots.get(name).cloned().map(Ok).or_else(|| (self.import)(name));
+        let contents = contents.or_else(|| builtin::text(name).map(ProtoFile::Text).map(Ok));
+        match contents.transpose().map_err(protox::Error::new)? {
+            Some(ProtoFile::Text(text)) => simplify::parse(name, &text),
+            Some(ProtoFile::Compiled(file)) => descriptor(name, &file),
             None => {
                 self.missing.borrow_mut().push(name.to_owned());
                 File::from_source(name, "")

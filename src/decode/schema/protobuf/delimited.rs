@@ -1,6 +1,7 @@
-//! Noticing a message that has its length in front, where none was expected.
+//! Detects a length-delimited Protobuf message where a bare message was expected.
 //!
-//! A length is also a field's tag, so such a record can parse as unknown fields.
+//! The length prefix can also be read as a field's tag, so such a record may parse without error,
+//! as unknown fields. It must be reported, and not shown wrongly.
 
 use prost_reflect::MessageDescriptor;
 use prost_reflect::prost::encoding::{DecodeContext, decode_key, skip_field};
@@ -11,14 +12,16 @@ use crate::decode::memory::Meter;
 use crate::decode::schema::frame;
 use crate::decode::visit::Skip;
 
-/// Fails if the record fits its schema better as a delimited message than as a bare one.
+/// Fails if the bytes fit the schema better as a delimited message than as a bare one.
+/// `bare_message` returns the message type, and is called only if the bytes begin with their
+/// length.
 #[inline]
-pub(super) fn refuse(
+pub(super) fn refuse_if_delimited(
     bare_message: impl FnOnce() -> Result<MessageDescriptor, Reason>,
     stored: &[u8],
     meter: &Meter<'_>,
 ) -> Result<(), Reason> {
-    let Some(body) = frame::delimited(stored) else { return Ok(()) };
+    let Some(body) = frame::strip_length_prefix(stored) else { return Ok(()) };
     let message = bare_message()?;
     let read = |bytes| {
         let fields = count_fields(&message, bytes)?;
@@ -35,13 +38,14 @@ pub(super) fn refuse(
         .then(Setting::Framing))
 }
 
-/// How many of a message's own stored fields its schema has, and lacks.
+/// How many of the top-level fields in a message's bytes are known and unknown to its schema.
 #[derive(Default)]
 struct FieldCounts {
     known: usize,
     unknown: usize,
 }
 
+/// Counts a message's top-level fields. Returns `None` if the bytes are malformed.
 fn count_fields(message: &MessageDescriptor, mut bytes: &[u8]) -> Option<FieldCounts> {
     let mut counts = FieldCounts::default();
     while !bytes.is_empty() {

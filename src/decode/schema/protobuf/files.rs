@@ -1,4 +1,4 @@
-//! Schemas on disk: `.proto` files and compiled descriptor sets, and where their imports are.
+//! Loads a Protobuf schema from `.proto` files and compiled descriptor sets, and finds its imports.
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -8,83 +8,95 @@ use prost_reflect::FileDescriptor;
 use prost_reflect::prost::Message;
 use prost_reflect::prost_types::FileDescriptorSet;
 
-use super::compile::{self, Source};
+use super::compile::{self, ProtoFile};
 use crate::decode::error::Result;
 use crate::decode::text;
 
-/// One file of a schema that the caller has named, itself or as part of a set.
+/// A file that the caller listed, directly or as a member of a descriptor set.
 #[derive(Clone)]
-struct Given {
-    /// Its path, or its name in its set.
+struct ListedFile {
+    /// The file's path, or its name within its descriptor set.
     name: String,
-    source: Source,
+    contents: ProtoFile,
 }
 
-/// Gives the files that no other imports.
+/// Compiles the files at `paths`, and returns the descriptors of those that no other imports.
+/// Imports are sought among the listed files, in `folders`, and in the folders above each path.
 pub(super) fn compile(paths: &[PathBuf], mut folders: Vec<PathBuf>) -> Result<Vec<FileDescriptor>> {
-    let mut given = Vec::new();
+    let mut listed = Vec::new();
     for path in paths {
-        read(path, &mut given)?;
+        read(path, &mut listed)?;
         // An import's path usually starts at the root of a tree.
-        folders.extend(whole(path).ancestors().skip(1).map(Path::to_owned));
+        folders.extend(absolute(path).ancestors().skip(1).map(Path::to_owned));
     }
-    let finder = Rc::new(Finder { given, folders, imported: RefCell::default() });
-    let compile = |roots: &mut dyn Iterator<Item = &Given>| {
+    let finder = Rc::new(ImportFinder { listed, folders, imported: RefCell::default() });
+    let compile = |roots: &mut dyn Iterator<Item = &ListedFile>| {
         let finder = finder.clone();
-        let roots = roots.map(|it| (it.name.clone(), it.source.clone())).collect();
+        let roots = roots.map(|it| (it.name.clone(), it.contents.clone())).collect();
         compile::files(roots, move |name| finder.find(name))
     };
-    if finder.given.len() > 1 {
-        // Compiled as a root and as an import too, a file would define everything twice.
-        finder.given.iter().for_each(|file| drop(compile(&mut [file].into_iter())));
+    if finder.listed.len() > 1 {
+        // A file that is compiled both as a root and as an import would define everything twice. So
+        // each is first compiled alone, only to learn which files it imports.
+        for file in &finder.listed {
+            _ = compile(&mut [file].into_iter());
+        }
     }
     let imported = finder.imported.take();
-    let mut roots = finder.given.iter().filter(|it| !imported.contains(&it.name)).peekable();
-    // Where there is none they import each other, as the compiler will say.
+    let mut roots = finder.listed.iter().filter(|it| !imported.contains(&it.name)).peekable();
+    // If every file is imported, the imports form a cycle. Compiling any file reports that.
     match roots.peek() {
         Some(_) => compile(&mut roots),
-        None => compile(&mut finder.given.iter().take(1)),
+        None => compile(&mut finder.listed.iter().take(1)),
     }
 }
 
-fn read(path: &Path, given: &mut Vec<Given>) -> Result<()> {
+/// Adds the `.proto` file at `path` to `listed`, or each file in the descriptor set at `path`.
+fn read(path: &Path, listed: &mut Vec<ListedFile>) -> Result<()> {
     let bytes = text::read_bytes(path)?;
     let set = FileDescriptorSet::decode(&bytes[..]).map(|set| set.file).unwrap_or_default();
-    let files: Vec<_> = match set.iter().any(|file| file.name().ends_with(".proto")) {
-        true => set.into_iter().map(|it| (it.name().into(), Source::Compiled(it.into()))).collect(),
-        false => vec![(path.display().to_string(), Source::Text(text::decode(&bytes, path)?))],
+    let files: Vec<_> = if set.iter().any(|file| file.name().ends_with(".proto")) {
+        set.into_iter().map(|it| (it.name().into(), ProtoFile::Compiled(it.into()))).collect()
+    } else {
+        vec![(path.display().to_string(), ProtoFile::Text(text::decode(&bytes, path)?))]
     };
-    for (name, source) in files {
-        // The compiler has its own copies of those.
-        if !name.starts_with("google/protobuf/") && given.iter().all(|it| it.name != name) {
-            given.push(Given { name, source });
+    for (name, contents) in files {
+        // The compiler has its own copies of Google's well-known types.
+        if !name.starts_with("google/protobuf/") && listed.iter().all(|it| it.name != name) {
+            listed.push(ListedFile { name, contents });
         }
     }
     Ok(())
 }
 
-struct Finder {
-    given: Vec<Given>,
+/// Finds the file that an `import` statement names.
+struct ImportFinder {
+    listed: Vec<ListedFile>,
     folders: Vec<PathBuf>,
-    /// The names of those given files that have been imported.
+    /// The names of the listed files that have been imported so far.
     imported: RefCell<Vec<String>>,
 }
 
-impl Finder {
-    fn find(&self, import: &str) -> Option<Result<Source>> {
+impl ImportFinder {
+    /// Returns the imported file, preferring one that the caller listed, or `None` if there is
+    /// none.
+    fn find(&self, import: &str) -> Option<Result<ProtoFile>> {
         let path = self.folders.iter().map(|folder| folder.join(import)).find(|it| it.is_file());
-        let given = self.given.iter().find(|Given { name, source }| match (source, &path) {
-            (Source::Compiled(_), _) => name == import,
-            (Source::Text(_), Some(path)) => whole(name.as_ref()) == whole(path),
-            // Files that were gathered into one folder have lost their paths.
-            (Source::Text(_), None) => Path::new(name).file_name() == Path::new(import).file_name(),
-        });
-        let Some(given) = given else { return Some(text::read(&path?).map(Source::Text)) };
-        self.imported.borrow_mut().push(given.name.clone());
-        Some(Ok(given.source.clone()))
+        let listed =
+            self.listed.iter().find(|ListedFile { name, contents }| match (contents, &path) {
+                (ProtoFile::Compiled(_), _) => name == import,
+                (ProtoFile::Text(_), Some(path)) => absolute(name.as_ref()) == absolute(path),
+                // Files that were copied into one folder no longer match their import paths.
+                (ProtoFile::Text(_), None) => {
+                    Path::new(name).file_name() == Path::new(import).file_name()
+                }
+            });
+        let Some(listed) = listed else { return Some(text::read(&path?).map(ProtoFile::Text)) };
+        self.imported.borrow_mut().push(listed.name.clone());
+        Some(Ok(listed.contents.clone()))
     }
 }
 
-fn whole(path: &Path) -> PathBuf {
+fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }

@@ -1,11 +1,17 @@
-//! Protobuf: compiling a schema, and choosing the message that a record holds.
+//! Protobuf schemas, and the choice of the message type that a record holds.
+//!
+//! A schema can define many message types, and Protobuf's encoding does not say which was written.
+//! Confluent's serializers add *message indexes* after the schema id: `[1, 0]` means the first type
+//! nested in the file's second type. Apicurio's serializers add the type's name. For a bare record
+//! the caller must name the type, unless the schema has only one.
 
 mod builtin;
 mod compile;
 mod delimited;
+mod field_meta;
 mod files;
 mod reader;
-mod reduce;
+mod simplify;
 mod size;
 mod well_known;
 
@@ -16,24 +22,27 @@ use std::sync::Arc;
 
 use prost_reflect::{FileDescriptor, MessageDescriptor};
 
+use super::binary_schema::{BinarySchema, read_bare_or_framed};
 use super::frame::{Frame, SchemaId, Subject};
-use super::reading::{Schema, read_either};
 use super::wire::Input;
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::visit::Visitor;
 use crate::varint;
 
-/// No message begins with a lower byte, since no field has the number zero. As a count of indexes
-/// it is four, a depth that few schemas have.
+pub(super) use self::field_meta::field_metas;
+
+/// The lowest byte that can begin a message, since no field has the number zero. Read as a zigzag
+/// count of message indexes it is four, a depth that few schemas have. So a lower byte begins
+/// indexes, and this or a higher byte may begin a message that has none.
 const LEAST_TAG: u8 = 1 << 3;
 
-/// A Protobuf schema, in proto2 or proto3. Clones share it.
+/// A Protobuf schema, in proto2 or proto3. Clones share the compiled files.
 #[derive(Clone)]
 pub struct ProtobufSchema {
-    /// Those that no other imports, or what they re-export. There is one at least.
+    /// The files that no other file imports, or the files that those re-export. Never empty.
     files: Arc<[FileDescriptor]>,
-    /// The message that the caller named.
+    /// The message type that the caller named with [`message`](Self::message).
     chosen: Option<MessageDescriptor>,
 }
 
@@ -44,7 +53,7 @@ impl ProtobufSchema {
     ///
     /// # Errors
     ///
-    /// If it does not compile.
+    /// If the schema does not compile.
     pub fn parse<'a>(
         main: &str,
         imports: impl IntoIterator<Item = (&'a str, &'a str)>,
@@ -56,11 +65,12 @@ impl ProtobufSchema {
 
     /// Compiles `.proto` files and compiled descriptor sets.
     ///
-    /// Imports are sought among them, in `folders`, beside each and then in the folders above it.
+    /// An import is sought among those files, in `folders`, beside each file, and then in the
+    /// folders above each file.
     ///
     /// # Errors
     ///
-    /// If one cannot be read or compiled, or they define no message.
+    /// If a file cannot be read or compiled, or the files define no message.
     pub fn load(
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
         folders: impl IntoIterator<Item = impl AsRef<Path>>,
@@ -75,8 +85,8 @@ impl ProtobufSchema {
         Ok(Self { files, chosen: None })
     }
 
-    /// Says which message the records are: by its full name, or the end of that if it is unique.
-    /// Bare records need this if the schema has several.
+    /// Names the records' message type, by its full name or by a unique suffix of that. Bare
+    /// records need this if the schema has several types.
     ///
     /// # Errors
     ///
@@ -86,6 +96,7 @@ impl ProtobufSchema {
         Ok(Self { chosen: Some(chosen), ..self })
     }
 
+    /// Decodes a key or value into `visitor`, and returns the schema id that it carries, if any.
     #[inline]
     pub(super) fn visit(
         &self,
@@ -94,12 +105,13 @@ impl ProtobufSchema {
     ) -> Result<Option<SchemaId>, Reason> {
         let frame = Frame::of(subject);
         if subject.framing.is_none() && frame.is_err() {
-            delimited::refuse(|| self.bare_message(), subject.stored, subject.meter)?;
+            delimited::refuse_if_delimited(|| self.bare_message(), subject.stored, subject.meter)?;
         }
-        read_either(self, subject, frame, visitor)
+        read_bare_or_framed(self, subject, frame, visitor)
     }
 
-    /// What a record says of which message it is, in a form that is only for comparing.
+    /// Returns the message indexes or the name by which a record identifies its message type, or an
+    /// empty string. The text is only for comparing one record with another.
     pub(in crate::decode) fn message_named_by(frame: &Frame<'_>) -> String {
         if frame.is_in_header {
             return frame.message.escape_ascii().to_string();
@@ -111,6 +123,7 @@ impl ProtobufSchema {
         }
     }
 
+    /// Returns bytes that differ whenever two schemas may decode a record differently.
     pub(super) fn identity(&self) -> Vec<u8> {
         let files = self.files.iter().map(FileDescriptor::name);
         let names = files.chain(self.chosen.as_ref().map(MessageDescriptor::full_name));
@@ -122,64 +135,72 @@ impl ProtobufSchema {
         self.files.iter().flat_map(FileDescriptor::messages)
     }
 
-    /// The message of a record that does not say which it is.
+    /// Returns the type of a record that does not identify its own: the type that the caller chose,
+    /// or else the schema's only one.
     fn bare_message(&self) -> Result<MessageDescriptor, Reason> {
         let mut messages = self.messages();
         match (self.chosen.clone(), messages.next(), messages.next()) {
             (Some(message), ..) | (None, Some(message), None) => Ok(message),
             _ => Err(Reason::from("it does not say which message it is; name one with ")
                 .then(Setting::Message)
-                .then(format!(": {}", names(self.messages())))),
+                .then(format!(": {}", list_names(self.messages())))),
         }
     }
 
+    /// Finds a message type by its full name, or by a unique suffix of that.
     fn find(&self, name: &str) -> Result<MessageDescriptor, String> {
         let pool = self.files[0].parent_pool();
         if let Some(message) = pool.get_message_by_name(name) {
             return Ok(message);
         }
         let suffix = format!(".{name}");
-        let found: Vec<_> =
+        let candidates: Vec<_> =
             pool.all_messages().filter(|m| m.full_name().ends_with(&suffix)).collect();
-        match &found[..] {
+        match &candidates[..] {
             [message] => Ok(message.clone()),
-            [] => Err(format!("there is no message {name:?}; there is {}", names(self.messages()))),
-            _ => Err(format!("the message {name:?} could be {}", names(found))),
+            [] => Err(format!(
+                "there is no message {name:?}; there is {}",
+                list_names(self.messages())
+            )),
+            _ => Err(format!("the message {name:?} could be {}", list_names(candidates))),
         }
     }
 
-    /// Confluent's serializers say which message it is by its place in its file.
+    /// Decodes a record that should identify its type by Confluent's message indexes.
     fn read_indexed(
         &self,
         frame: &Frame<'_>,
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        let (mut input, may_lack_indexes) = match frame.is_in_header {
-            true => (Input(frame.message), frame.message.is_empty()),
-            false => (Input(&frame.body), frame.body.first().is_some_and(|&it| it >= LEAST_TAG)),
+        let (mut input, may_lack_indexes) = if frame.is_in_header {
+            (Input(frame.message), frame.message.is_empty())
+        } else {
+            (Input(&frame.body), frame.body.first().is_some_and(|&it| it >= LEAST_TAG))
         };
         let indexes = read_indexes(&mut input).map_err(|why| format!("message indexes: {why}"));
-        let found = indexes.as_deref().map(|indexes| self.messages_at(indexes)).unwrap_or_default();
+        let candidates =
+            indexes.as_deref().map(|indexes| self.messages_at(indexes)).unwrap_or_default();
         // Apicurio 3 writes a name where Confluent writes indexes.
         if !frame.is_in_header
             && let Some((name, _)) = split_name(&frame.body)
-            && (found.is_empty() || !self.messages_named(name).is_empty())
+            && (candidates.is_empty() || !self.messages_named(name).is_empty())
         {
             return self.read_named(frame, meter, visitor);
         }
-        if found.is_empty() && may_lack_indexes {
-            // Some producers frame Protobuf as they do Avro.
+        if candidates.is_empty() && may_lack_indexes {
+            // Some producers write only the schema id, as for Avro, and no indexes.
             let bare = self.read(&frame.body, meter, visitor);
             return bare.map_err(|why| why.within("it has no valid message indexes, and without"));
         }
         let indexes = indexes?;
-        let lacking = || format!("the schema has no message at indexes {indexes:?}");
+        let not_found = || format!("the schema has no message at indexes {indexes:?}");
         let body = if frame.is_in_header { &frame.body } else { input.0 };
-        reader::read(self.choose(found, lacking)?, body, meter, visitor)
+        reader::read(self.choose(candidates, not_found)?, body, meter, visitor)
     }
 
-    /// Apicurio's say it by name: in a header, or in a small message in front.
+    /// Decodes a record that identifies its type by name, as Apicurio's serializers do: in a
+    /// header, or in a small message before the body.
     fn read_named(
         &self,
         frame: &Frame<'_>,
@@ -188,7 +209,7 @@ impl ProtobufSchema {
     ) -> Result<(), Reason> {
         let in_header = String::from_utf8_lossy(frame.message);
         let (name, body) = match split_name(&frame.body) {
-            // Version 3 has it in both places.
+            // Apicurio 3 writes the name in both places.
             Some((name, body)) if in_header.is_empty() || name == in_header => (name, body),
             _ if frame.is_in_header => (&*in_header, &*frame.body),
             _ => return Err("no message's name follows its schema id".into()),
@@ -196,52 +217,64 @@ impl ProtobufSchema {
         if name.is_empty() {
             return self.read(body, meter, visitor);
         }
-        let lacking = || format!("the schema has no message {name:?}");
-        reader::read(self.choose(self.messages_named(name), lacking)?, body, meter, visitor)
+        let not_found = || format!("the schema has no message {name:?}");
+        reader::read(self.choose(self.messages_named(name), not_found)?, body, meter, visitor)
     }
 
+    /// Returns the top-level types with this short name or, if there are none, any types with it.
     fn messages_named(&self, name: &str) -> Vec<MessageDescriptor> {
-        let mut found: Vec<_> = self.messages().filter(|it| it.name() == name).collect();
-        if found.is_empty() {
-            found.extend(self.files[0].parent_pool().all_messages().filter(|it| it.name() == name));
+        let mut candidates: Vec<_> = self.messages().filter(|it| it.name() == name).collect();
+        if candidates.is_empty() {
+            candidates
+                .extend(self.files[0].parent_pool().all_messages().filter(|it| it.name() == name));
         }
-        found
+        candidates
     }
 
+    /// Returns each type that the message indexes could mean.
     fn messages_at(&self, indexes: &[usize]) -> Vec<MessageDescriptor> {
-        let own = self.chosen.as_ref().map(MessageDescriptor::parent_file);
-        let files = if own.is_some() { own.as_slice() } else { &self.files };
+        let chosen_file = self.chosen.as_ref().map(MessageDescriptor::parent_file);
+        let files = if chosen_file.is_some() { chosen_file.as_slice() } else { &self.files };
         // Some serializers count the entry types of map fields among nested messages; some do not.
-        let found = files.iter().flat_map(|it| [true, false].map(|maps| walk(it, indexes, maps)));
-        let mut found: Vec<_> = found.flatten().collect();
-        found.dedup();
-        found
+        let candidates = files.iter().flat_map(|it| {
+            [true, false].map(|counts_map_entries| message_at(it, indexes, counts_map_entries))
+        });
+        let mut candidates: Vec<_> = candidates.flatten().collect();
+        candidates.dedup();
+        candidates
     }
 
+    /// Picks the type to decode with from the `candidates` that fit the record's indexes or name.
+    /// `not_found` makes the error message for when there are none.
     fn choose(
         &self,
-        found: Vec<MessageDescriptor>,
-        lacking: impl FnOnce() -> String,
+        candidates: Vec<MessageDescriptor>,
+        not_found: impl FnOnce() -> String,
     ) -> Result<MessageDescriptor, Reason> {
-        match (&self.chosen, &found[..]) {
-            // A local file may well hold fewer messages than the writer's did.
-            (Some(chosen), _) if found.is_empty() || found.contains(chosen) => Ok(chosen.clone()),
+        match (&self.chosen, &candidates[..]) {
+            // A local file may hold fewer types than the writer's did, so no candidate is no
+            // conflict.
+            (Some(chosen), _) if candidates.is_empty() || candidates.contains(chosen) => {
+                Ok(chosen.clone())
+            }
             (Some(chosen), _) => {
-                let (says, chosen) = (found[0].full_name(), chosen.full_name());
+                let says = candidates[0].full_name();
+                let chosen = chosen.full_name();
                 Err(Reason::from(format!("it says that it is {says}, not {chosen}; leave out "))
                     .then(Setting::Message)
                     .then(" to decode each as it says"))
             }
             (None, [message]) => Ok(message.clone()),
-            (None, []) => Err(lacking().into()),
+            (None, []) => Err(not_found().into()),
             (None, _) => {
-                Err(format!("what it says of its message fits both {}", names(found)).into())
+                Err(format!("what it says of its message fits both {}", list_names(candidates))
+                    .into())
             }
         }
     }
 }
 
-impl Schema for ProtobufSchema {
+impl BinarySchema for ProtobufSchema {
     fn read(
         &self,
         bytes: &[u8],
@@ -257,7 +290,7 @@ impl Schema for ProtobufSchema {
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        if frame.is_apicurios {
+        if frame.is_from_apicurio {
             self.read_named(frame, meter, visitor)
         } else {
             self.read_indexed(frame, meter, visitor)
@@ -271,20 +304,20 @@ impl fmt::Debug for ProtobufSchema {
     }
 }
 
-/// A message's name, and what follows it. Apicurio writes the name as field 1 of a small message,
-/// which has its length in front.
+/// Splits Apicurio's message name from the bytes after it, or returns `None` if there is no name.
+/// The name is field 1 of a small length-delimited message.
 fn split_name(mut body: &[u8]) -> Option<(&str, &[u8])> {
     const STRING_IN_FIELD_1: u8 = 0x0a;
     let length = varint::unsigned::<2>(&mut body)?;
     let (message, rest) = body.split_at_checked(length as usize)?;
-    let name = super::frame::delimited(message.strip_prefix(&[STRING_IN_FIELD_1])?)?;
+    let name = super::frame::strip_length_prefix(message.strip_prefix(&[STRING_IN_FIELD_1])?)?;
     let name = str::from_utf8(name).ok()?;
     let is_identifier = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     is_identifier.then_some((name, rest))
 }
 
-/// The path to a message through the nested declarations of its file.
+/// Reads Confluent's message indexes: a count, and that many indexes. A count of zero means `[0]`.
 fn read_indexes(input: &mut Input<'_>) -> Result<Vec<usize>, &'static str> {
     const MAX_NESTING: usize = 32;
     match input.size()? {
@@ -294,15 +327,25 @@ fn read_indexes(input: &mut Input<'_>) -> Result<Vec<usize>, &'static str> {
     }
 }
 
-fn walk(file: &FileDescriptor, indexes: &[usize], entries: bool) -> Option<MessageDescriptor> {
+/// Returns the type at `indexes` in a file. `counts_map_entries` says whether the entry types that
+/// are generated for map fields count among nested types.
+fn message_at(
+    file: &FileDescriptor,
+    indexes: &[usize],
+    counts_map_entries: bool,
+) -> Option<MessageDescriptor> {
     let (&first, nested) = indexes.split_first()?;
     let message = nested.iter().try_fold(file.messages().nth(first)?, |parent, &index| {
-        parent.child_messages().filter(|child| entries || !child.is_map_entry()).nth(index)
+        parent
+            .child_messages()
+            .filter(|child| counts_map_entries || !child.is_map_entry())
+            .nth(index)
     })?;
     (!message.is_map_entry()).then_some(message)
 }
 
-fn names(messages: impl IntoIterator<Item = MessageDescriptor>) -> String {
+/// Lists the types' full names, for an error message.
+fn list_names(messages: impl IntoIterator<Item = MessageDescriptor>) -> String {
     let names: Vec<_> = messages.into_iter().map(|m| m.full_name().to_owned()).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(", ") }
 }

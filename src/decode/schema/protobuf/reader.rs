@@ -1,7 +1,8 @@
-//! Protobuf messages, told as JSON.
+//! Parses a Protobuf message, and passes it to a visitor as JSON values.
 //!
-//! prost-reflect's own mapping would recurse without limit through `Any`, fail on an `Any` whose
-//! type it lacks and hide unknown fields, so it is used only for the other well-known types.
+//! prost-reflect's JSON mapping would recurse without limit through `Any`, fail on an `Any` whose
+//! type it lacks, and hide unknown fields. So that mapping is used only for the well-known types
+//! that have a special JSON form, such as `Timestamp`.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -11,9 +12,9 @@ use prost_reflect::{
     Value as Field,
 };
 
-use super::reduce::declared;
-use super::size::{MAX_BYTES_PER_BYTE, parsed_bytes};
-use super::well_known::{has_own_form, own_form_name, well_known};
+use super::simplify::declared_name;
+use super::size::{MAX_BYTES_PER_BYTE, estimate_parsed_bytes};
+use super::well_known::{has_special_json, special_json_name, well_known};
 use crate::decode::decimal::Decimal;
 use crate::decode::error::Reason;
 use crate::decode::memory::{Held, Meter, Output, on_new_thread};
@@ -23,88 +24,113 @@ use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
 const OPTIONS: SerializeOptions =
     SerializeOptions::new().stringify_64_bit_integers(false).use_proto_field_name(true);
 
+/// Decodes `bytes` as a message of the given type into `visitor`.
 pub(super) fn read(
-    of: MessageDescriptor,
+    descriptor: MessageDescriptor,
     bytes: &[u8],
     meter: &Meter<'_>,
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
-    let (message, _held) = parse(of, bytes, meter)?;
-    Reader { budget: Budget::default(), meter }.message(&message, visitor)
+    let (message, _held) = parse(descriptor, bytes, meter)?;
+    MessageReader { budget: Budget::default(), meter }.message(&message, visitor)
 }
 
+/// Parses a message, after reserving the memory for it. The reservation lasts until the second
+/// value returned is dropped.
 fn parse<'m>(
-    of: MessageDescriptor,
+    descriptor: MessageDescriptor,
     bytes: &[u8],
     meter: &'m Meter<'m>,
 ) -> Result<(DynamicMessage, Held<'m>), Reason> {
-    // A small message is not worth the pass that a close estimate takes.
-    let most = bytes.len().saturating_mul(MAX_BYTES_PER_BYTE);
-    let size = if most <= meter.large_bytes() / 4 { most } else { parsed_bytes(&of, bytes) };
+    // A close estimate reads all the bytes. For a small message, the upper bound is good enough.
+    let upper_bound = bytes.len().saturating_mul(MAX_BYTES_PER_BYTE);
+    let size = if upper_bound <= meter.large_bytes() / 4 {
+        upper_bound
+    } else {
+        estimate_parsed_bytes(&descriptor, bytes)
+    };
     let held = meter.hold(size)?;
-    let decode = || DynamicMessage::decode(of.clone(), bytes);
+    let decode = || DynamicMessage::decode(descriptor.clone(), bytes);
     let message = if size > meter.large_bytes() { on_new_thread(decode) } else { decode() };
     let message = message.map_err(|error| {
         let why = error.to_string();
         let why = why.trim_start_matches("failed to decode Protobuf message: ");
-        format!("not a {}: {why}", of.full_name())
+        format!("not a {}: {why}", descriptor.full_name())
     })?;
     Ok((message, held))
 }
 
-struct Reader<'m> {
+/// Passes a parsed message to a visitor.
+struct MessageReader<'m> {
+    /// Limits the depth and the size of the decoded value.
     budget: Budget,
     meter: &'m Meter<'m>,
 }
 
-impl Reader<'_> {
-    fn message(&mut self, of: &DynamicMessage, visitor: &mut impl Visitor) -> Result<(), Reason> {
-        if let Some(json) = own_form(of, self.meter) {
-            match as_time(of).zip(str::from_utf8(&json).ok()) {
+impl MessageReader<'_> {
+    fn message(
+        &mut self,
+        message: &DynamicMessage,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
+        if let Some(json) = special_json(message, self.meter) {
+            match as_time(message).zip(str::from_utf8(&json).ok()) {
                 Some((time, text)) => visitor.leaf(Leaf::Time(&time, &text.trim_matches('"'))),
                 None => visitor.json(&json)?,
             }
             return Ok(());
         }
-        let number = as_decimal(of);
+        let number = as_decimal(message);
         self.budget.spend(number.as_ref().map_or(0, String::len))?;
         let is_wanted = number.is_none_or(|number| visitor.decimal_object(&number));
         or_skip!(is_wanted, visitor => self.nest(Composite::Object, visitor, |reader, visitor| {
-            match well_known(&of.descriptor()) {
-                Some("Any") => reader.any(of, visitor),
-                _ => reader.fields(of, visitor),
+            match well_known(&message.descriptor()) {
+                Some("Any") => reader.any(message, visitor),
+                _ => reader.fields(message, visitor),
             }
         }))
     }
 
-    /// A field that cannot be unset is shown with its default, so that a filter can ask for that.
-    fn fields(&mut self, of: &DynamicMessage, visitor: &mut impl Visitor) -> Result<(), Reason> {
-        for field in of.descriptor().fields() {
-            let name = declared(field.name());
-            let is_wanted = match of.has_field(&field) {
-                true => visitor.member(name),
-                false if field.supports_presence() => continue,
-                false => visitor.default_member(name),
+    /// Visits a message's fields. An absent field that has no presence (a plain proto3 scalar, a
+    /// list or a map) is shown with its default, so that a filter can match that value.
+    fn fields(
+        &mut self,
+        message: &DynamicMessage,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
+        for field in message.descriptor().fields() {
+            let name = declared_name(field.name());
+            let is_wanted = if message.has_field(&field) {
+                visitor.member(name)
+            } else if field.supports_presence() {
+                continue;
+            } else {
+                visitor.default_member(name)
             };
             self.budget.spend(name.len())?;
-            let value = of.get_field(&field);
+            let value = message.get_field(&field);
             or_skip!(is_wanted, visitor => self.field(&value, &field.kind(), visitor))?;
         }
-        for (field, value) in of.extensions() {
+        for (field, value) in message.extensions() {
             let name = field.json_name();
             self.budget.spend(name.len())?;
             or_skip!(visitor.member(name), visitor => self.field(value, &field.kind(), visitor))?;
         }
-        let unknown: BTreeSet<_> = of.unknown_fields().map(|field| field.number()).collect();
+        let unknown: BTreeSet<_> = message.unknown_fields().map(|field| field.number()).collect();
         if !unknown.is_empty() && visitor.member("@unknown_fields") {
             visitor.json(&serde_json::to_vec(&unknown).expect("numbers are JSON"))?;
         }
         Ok(())
     }
 
-    fn field(&mut self, of: &Field, kind: &Kind, visitor: &mut impl Visitor) -> Result<(), Reason> {
-        let mut text = 0;
-        match *of {
+    fn field(
+        &mut self,
+        field: &Field,
+        kind: &Kind,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
+        let mut text_bytes = 0;
+        match *field {
             Field::Bool(value) => visitor.leaf(Leaf::Boolean(value)),
             Field::I32(value) => visitor.leaf(Leaf::Integer(value.into())),
             Field::I64(value) => visitor.leaf(Leaf::Integer(value)),
@@ -115,10 +141,10 @@ impl Reader<'_> {
             Field::String(ref value) => visitor.leaf(Leaf::String(value)),
             Field::Bytes(ref value) => visitor.leaf(Leaf::Bytes(value)),
             Field::EnumNumber(number) => {
-                let symbol = kind.as_enum().and_then(|of| of.get_value(number));
-                let name = symbol.as_ref().map_or("", |symbol| declared(symbol.name()));
-                text = name.len();
-                visitor.leaf(if text == 0 {
+                let symbol = kind.as_enum().and_then(|it| it.get_value(number));
+                let name = symbol.as_ref().map_or("", |symbol| declared_name(symbol.name()));
+                text_bytes = name.len();
+                visitor.leaf(if name.is_empty() {
                     Leaf::Integer(number.into())
                 } else {
                     Leaf::String(name)
@@ -143,30 +169,36 @@ impl Reader<'_> {
                 })?;
             }
         }
-        self.budget.spend(text)
+        self.budget.spend(text_bytes)
     }
 
-    /// The fields of the packed message beside `@type`, or its bytes if the schema lacks its type.
+    /// Visits the members of an `Any`: `@type`, and then the packed message's fields, or its bytes
+    /// as `value` if the schema lacks its type.
     fn any(&mut self, any: &DynamicMessage, visitor: &mut impl Visitor) -> Result<(), Reason> {
-        let (url, bytes) = (any.get_field_by_number(1), any.get_field_by_number(2));
+        let url = any.get_field_by_number(1);
+        let bytes = any.get_field_by_number(2);
         let url = url.as_deref().and_then(Field::as_str).unwrap_or_default();
         let bytes = bytes.as_deref().and_then(Field::as_bytes).map_or(&[][..], |bytes| bytes);
-        // Each level of packing is a copy.
+        // Each nested `Any` holds another copy of the bytes.
         self.budget.spend(bytes.len())?;
         visitor.leaf_member("@type", Leaf::String(url));
         let name = url.rsplit_once('/').map_or(url, |(_, name)| name);
-        let Some(of) = any.descriptor().parent_pool().get_message_by_name(name) else {
+        let Some(descriptor) = any.descriptor().parent_pool().get_message_by_name(name) else {
             visitor.leaf_member("value", Leaf::Bytes(bytes));
             return Ok(());
         };
-        let is_special = well_known(&of).is_some_and(|name| name == "Any" || has_own_form(name));
-        let (packed, _held) = parse(of, bytes, self.meter)?;
-        match is_special {
-            true => or_skip!(visitor.member("value"), visitor => self.message(&packed, visitor)),
-            false => self.fields(&packed, visitor),
+        let is_special =
+            well_known(&descriptor).is_some_and(|name| name == "Any" || has_special_json(name));
+        let (packed, _held) = parse(descriptor, bytes, self.meter)?;
+        if is_special {
+            or_skip!(visitor.member("value"), visitor => self.message(&packed, visitor))
+        } else {
+            self.fields(&packed, visitor)
         }
     }
 
+    /// Visits an object or array whose members `contents` supplies, and counts it against the depth
+    /// limit.
     fn nest<V: Visitor>(
         &mut self,
         composite: Composite,
@@ -182,13 +214,15 @@ impl Reader<'_> {
     }
 }
 
-/// A time out of range has no text, but its fields can still be shown.
-fn own_form(message: &DynamicMessage, meter: &Meter<'_>) -> Option<Vec<u8>> {
-    let is_float = own_form_name(&message.descriptor())? == "FloatValue";
+/// Returns the special JSON form of a well-known type. Returns `None` for any other type, and for a
+/// value that has no such form, such as a time out of range, whose fields can still be shown.
+fn special_json(message: &DynamicMessage, meter: &Meter<'_>) -> Option<Vec<u8>> {
+    let is_float = special_json_name(&message.descriptor())? == "FloatValue";
     let mut json = Vec::new();
     let mut serializer = serde_json::Serializer::new(Output::new(&mut json, meter));
     if is_float {
-        // As a `Value` it is widened to a double, and indexes hold those digits.
+        // Going through `serde_json::Value` widens the float to a double. Stored indexes hold the
+        // digits of that double, so they must not change.
         let value = message.serialize_with_options(serde_json::value::Serializer, &OPTIONS).ok()?;
         return serde_json::to_vec(&value).ok();
     }
@@ -196,19 +230,24 @@ fn own_form(message: &DynamicMessage, meter: &Meter<'_>) -> Option<Vec<u8>> {
     Some(json)
 }
 
+/// Returns the time in a `google.protobuf.Timestamp`, or `None` for any other message.
 fn as_time(message: &DynamicMessage) -> Option<Time> {
-    well_known(&message.descriptor()).filter(|&name| name == "Timestamp")?;
+    if well_known(&message.descriptor()) != Some("Timestamp") {
+        return None;
+    }
     let field = |number| message.get_field_by_number(number);
     Time::from_seconds(field(1)?.as_i64()?, field(2)?.as_i32()?.into())
 }
 
+/// Returns the number in Google's, Confluent's or Debezium's decimal message, as text.
 fn as_decimal(message: &DynamicMessage) -> Option<String> {
-    let (of, field) = (message.descriptor(), |number| message.get_field_by_number(number));
-    let [unscaled, scale] = match of.full_name() {
+    let descriptor = message.descriptor();
+    let field = |number| message.get_field_by_number(number);
+    let [unscaled, scale] = match descriptor.full_name() {
         "google.type.Decimal" => return Some(field(1)?.as_str()?.to_owned()),
         "confluent.type.Decimal" => [1, 3],
-        // Connect's converter nests it in the row's own message.
-        _ if of.name() == "VariableScaleDecimal" => [2, 1],
+        // Connect's converter nests this type in the row's message, so its full name varies.
+        _ if descriptor.name() == "VariableScaleDecimal" => [2, 1],
         _ => return None,
     };
     Some(Decimal::new(field(unscaled)?.as_bytes()?, field(scale)?.as_i32()?.into())?.to_string())

@@ -1,57 +1,68 @@
-//! The memory that prost-reflect takes to parse a message, estimated from its bytes.
+//! Estimates the memory that prost-reflect takes to parse a message, without parsing it.
+//!
+//! A few stored bytes can become hundreds in memory, so the memory is reserved first. The estimate
+//! steps through the encoded fields, and adds up what the parser would allocate for each.
 
 use prost_reflect::prost::encoding::{WireType, decode_key, decode_varint};
 use prost_reflect::{Kind, MapKey, MessageDescriptor, UnknownField, Value};
 
-use super::well_known::own_form_name;
+use super::well_known::special_json_name;
 use crate::decode::memory::{allocation, hash_table, vector};
 
-/// A message keeps its fields in a B-tree, whose nodes have room for this many.
+/// A parsed message keeps its fields in a B-tree. Each node holds up to this many.
 const NODE_FIELDS: usize = 11;
 const NODE_BYTES: usize = allocation(NODE_FIELDS * (size_of::<Value>() + 4) + 12);
 
-/// The most for one stored byte: two of them can make a message with a list or a map in it.
+/// The most memory that one stored byte can take. Two bytes can encode a message that holds a list
+/// or a map.
 pub(super) const MAX_BYTES_PER_BYTE: usize = NODE_BYTES;
 
-/// The parser stops at 100.
+/// The estimate stops at this depth of nesting. The parser stops at 100.
 const MAX_DEPTH: usize = 110;
 
-/// Where the bytes are malformed, it counts what the parser builds before it fails.
-pub(super) fn parsed_bytes(of: &MessageDescriptor, stored: &[u8]) -> usize {
-    let mut walk = Walk { rest: stored, bytes: 0 };
-    walk.message(Some(of), Some(0), 0);
-    walk.bytes
+/// Returns the estimate in bytes. For a malformed message, it counts what the parser builds before
+/// it fails.
+pub(super) fn estimate_parsed_bytes(descriptor: &MessageDescriptor, stored: &[u8]) -> usize {
+    let mut estimator = SizeEstimator { rest: stored, bytes: 0 };
+    estimator.message(Some(descriptor), Some(0), 0);
+    estimator.bytes
 }
 
-struct Walk<'a> {
-    /// As in the parser, a field is read to its end even if that is past the end of its message.
+/// Steps through an encoded message, and adds up the estimate.
+struct SizeEstimator<'a> {
+    /// The bytes not yet read. As in the parser, a field is read to its end even if that is past
+    /// the end of its message.
     rest: &'a [u8],
+    /// The estimate so far.
     bytes: usize,
 }
 
-/// The values of one field that are stored side by side.
-struct Run {
+/// Consecutive values of one field.
+struct FieldRun {
     number: u32,
-    /// `None` if the schema lacks the field.
+    /// The field's type, or `None` if the schema lacks the field.
     kind: Option<Kind>,
     is_list: bool,
     is_map: bool,
+    /// The number of values.
     values: usize,
 }
 
-impl Walk<'_> {
-    /// Reads until only `left` bytes are left or, for a group, to its end.
+impl SizeEstimator<'_> {
+    /// Counts one message, which ends when `left` bytes remain. For a group `left` is `None`, and
+    /// an end tag ends it. `descriptor` is `None` for a group that the schema lacks. Returns `None`
+    /// where the parser would fail.
     fn message(
         &mut self,
-        of: Option<&MessageDescriptor>,
+        descriptor: Option<&MessageDescriptor>,
         left: Option<usize>,
         depth: usize,
     ) -> Option<()> {
-        let mut run: Option<Run> = None;
+        let mut run: Option<FieldRun> = None;
         let mut runs = 0_usize;
-        // A type with a JSON form of its own is encoded and parsed again on the way to that.
-        let own_form = of.and_then(own_form_name);
-        let copies = if own_form.is_some() { 3 } else { 1 };
+        // A well-known type with a special JSON form is encoded and parsed again to convert it.
+        let special_json = descriptor.and_then(special_json_name);
+        let copies = if special_json.is_some() { 3 } else { 1 };
         let mut read_fields = || {
             while left.is_none_or(|left| self.rest.len() > left) {
                 let (number, wire_type) = decode_key(&mut self.rest).ok()?;
@@ -62,7 +73,7 @@ impl Walk<'_> {
                     self.bytes += ended.bytes();
                 }
                 runs += usize::from(run.is_none());
-                let run = run.get_or_insert_with(|| Run::new(of, number));
+                let run = run.get_or_insert_with(|| FieldRun::new(descriptor, number));
                 self.field(run, wire_type, copies, depth)?;
             }
             Some(())
@@ -70,12 +81,12 @@ impl Walk<'_> {
         let read = if depth < MAX_DEPTH { read_fields() } else { None };
 
         let nodes = match runs {
-            _ if of.is_none_or(MessageDescriptor::is_map_entry) => 0,
+            _ if descriptor.is_none_or(MessageDescriptor::is_map_entry) => 0,
             0..=NODE_FIELDS => runs.min(1),
             // A node that splits is left half full.
             _ => runs.div_ceil(NODE_FIELDS / 2 + 1) + 1,
         };
-        let converted = match own_form {
+        let converted = match special_json {
             Some("Struct") => NODE_BYTES,
             Some("Value" | "ListValue") => 2 * size_of::<Value>(),
             _ => 0,
@@ -84,9 +95,11 @@ impl Walk<'_> {
         read
     }
 
+    /// Counts one value, or one packed list of values, whose tag has been read. A string or bytes
+    /// is counted `copies` times. Returns `None` where the parser would fail.
     fn field(
         &mut self,
-        run: &mut Run,
+        run: &mut FieldRun,
         wire_type: WireType,
         copies: usize,
         depth: usize,
@@ -105,9 +118,9 @@ impl Walk<'_> {
         let (contents, rest) = self.rest.split_at_checked(length)?;
         run.values += match &run.kind {
             _ if wire_type != WireType::LengthDelimited => 1,
-            Some(Kind::Message(of)) => {
+            Some(Kind::Message(descriptor)) => {
                 run.values += 1;
-                return self.message(Some(of), Some(rest.len()), depth + 1);
+                return self.message(Some(descriptor), Some(rest.len()), depth + 1);
             }
             None | Some(Kind::String | Kind::Bytes) => {
                 self.bytes += copies * allocation(length);
@@ -122,20 +135,23 @@ impl Walk<'_> {
     }
 }
 
-impl Run {
-    fn new(of: Option<&MessageDescriptor>, number: u32) -> Self {
+impl FieldRun {
+    fn new(descriptor: Option<&MessageDescriptor>, number: u32) -> Self {
         let mut run = Self { number, kind: None, is_list: false, is_map: false, values: 0 };
-        if let Some(field) = of.and_then(|of| of.get_field(number)) {
+        if let Some(field) = descriptor.and_then(|descriptor| descriptor.get_field(number)) {
             run.kind = Some(field.kind());
             run.is_list = field.is_list();
             run.is_map = field.is_map();
-        } else if let Some(extension) = of.and_then(|of| of.get_extension(number)) {
+        } else if let Some(extension) =
+            descriptor.and_then(|descriptor| descriptor.get_extension(number))
+        {
             run.kind = Some(extension.kind());
             run.is_list = extension.is_list();
         }
         run
     }
 
+    /// The memory of the vector or hash table that holds the values, without what they point to.
     fn bytes(&self) -> usize {
         if self.kind.is_none() {
             vector(self.values, size_of::<UnknownField>())

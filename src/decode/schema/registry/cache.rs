@@ -1,4 +1,8 @@
-//! A cache that only grows, so that reading it takes no lock.
+//! A cache of what has been fetched from a registry.
+//!
+//! It is a hash table with a fixed number of linked lists. Entries are never removed and every link
+//! is a `OnceLock`, so reading a cached value takes no lock. A failure to make a value is cached
+//! too, but only for a time.
 
 use std::hash::{BuildHasher, Hash};
 use std::sync::{Mutex, OnceLock};
@@ -9,84 +13,93 @@ use foldhash::fast::RandomState;
 use crate::decode::error::{Error, Result};
 use crate::mutex::lock;
 
+/// The number of linked lists in the hash table.
 const CHAINS: usize = 256;
 
-/// Long enough that the threads which waited for one attempt share its outcome.
-const FAILURE_LIFE: Duration = Duration::from_secs(1);
-/// A schema that is lacking may yet be registered, or reach the instance that was asked. It is
-/// asked for half as often each time, so that a long scan makes few requests for it.
-const LONGEST_FAILURE_LIFE: Duration = Duration::from_secs(300);
+/// How long a failure is cached at first: long enough that the threads which waited for one attempt
+/// share its error.
+const FIRST_ERROR_LIFETIME: Duration = Duration::from_secs(1);
+/// A missing schema may yet be registered, or be replicated to the instance that was asked. So its
+/// failure is cached twice as long each time, up to this limit, and a long scan makes few requests
+/// for it.
+const LONGEST_ERROR_LIFETIME: Duration = Duration::from_secs(300);
 
-/// Values by a name and a number, each made once however many threads want it.
-pub(super) struct Cache<N, V> {
-    chains: Box<[Link<N, V>]>,
+/// Maps a name and a small `Copy` key to a value, which is made once however many threads want it.
+/// The key is in two parts so that a look-up can borrow the name.
+pub(super) struct FetchCache<K, V> {
+    chains: Box<[Link<K, V>]>,
     hasher: RandomState,
 }
 
-type Link<N, V> = OnceLock<Box<Entry<N, V>>>;
+type Link<K, V> = OnceLock<Box<CacheNode<K, V>>>;
 
-struct Entry<N, V> {
+struct CacheNode<K, V> {
     name: Box<str>,
-    number: N,
+    key: K,
     value: OnceLock<V>,
-    /// Held while the value is made.
-    failure: Mutex<Option<Failure>>,
-    next: Link<N, V>,
+    /// The last failure to make the value. The mutex is also held while the value is being made.
+    failure: Mutex<Option<CachedError>>,
+    next: Link<K, V>,
 }
 
-struct Failure {
+/// An error that is returned without another attempt, until `lifetime` has passed since `at`.
+struct CachedError {
     error: Error,
     at: Instant,
-    life: Duration,
+    lifetime: Duration,
 }
 
-impl<N: Copy + Eq + Hash, V> Cache<N, V> {
+impl<K: Copy + Eq + Hash, V> FetchCache<K, V> {
     pub(super) fn new() -> Self {
         Self { chains: (0..CHAINS).map(|_| OnceLock::new()).collect(), hasher: Default::default() }
     }
 
-    /// While `make` runs, only the threads that want the same value wait.
+    /// Returns the cached value, or else makes it with `make`. While `make` runs, only the threads
+    /// that want the same value wait.
     #[inline]
-    pub(super) fn get(
-        &self,
-        name: &str,
-        number: N,
-        make: impl FnOnce() -> Result<V>,
-    ) -> Result<&V> {
-        let mut link = &self.chains[self.hasher.hash_one((name, number)) as usize % CHAINS];
-        let entry = loop {
-            let entry = link.get_or_init(|| {
-                let (value, failure, next) = Default::default();
-                Box::new(Entry { name: name.into(), number, value, failure, next })
-            });
-            if entry.number == number && *entry.name == *name {
-                break entry;
+    pub(super) fn get(&self, name: &str, key: K, make: impl FnOnce() -> Result<V>) -> Result<&V> {
+        let mut link = &self.chains[self.hasher.hash_one((name, key)) as usize % CHAINS];
+        let node = loop {
+            let node = link.get_or_init(|| Box::new(CacheNode::new(name, key)));
+            if node.key == key && *node.name == *name {
+                break node;
             }
-            link = &entry.next;
+            link = &node.next;
         };
-        entry.value.get().map_or_else(|| entry.fill(make, Instant::now), Ok)
+        node.value.get().map_or_else(|| node.fill(make, Instant::now), Ok)
     }
 }
 
-impl<N, V> Entry<N, V> {
+impl<K, V> CacheNode<K, V> {
+    fn new(name: &str, key: K) -> Self {
+        Self {
+            name: name.into(),
+            key,
+            value: OnceLock::new(),
+            failure: Mutex::new(None),
+            next: OnceLock::new(),
+        }
+    }
+
+    /// Makes the value, unless another thread has made it or a failure is still cached.
     #[cold]
     fn fill(&self, make: impl FnOnce() -> Result<V>, now: impl Fn() -> Instant) -> Result<&V> {
         let mut last = lock(&self.failure);
         if let Some(value) = self.value.get() {
             return Ok(value);
         }
-        if let Some(failure) = last.as_ref().filter(|it| now() < it.at + it.life) {
+        if let Some(failure) = last.as_ref().filter(|it| now() < it.at + it.lifetime) {
             return Err(failure.error.clone());
         }
         let error = match make() {
             Ok(value) => return Ok(self.value.get_or_init(|| value)),
             Err(error) => error,
         };
-        let life = match &*last {
-            Some(last) if error.is_undecodable() => LONGEST_FAILURE_LIFE.min(2 * last.life),
-            _ => FAILURE_LIFE,
+        let lifetime = match &*last {
+            Some(last) if error.is_undecodable() => LONGEST_ERROR_LIFETIME.min(2 * last.lifetime),
+            _ => FIRST_ERROR_LIFETIME,
         };
-        *last = Some(Failure { error: error.clone(), at: now(), life });
+        *last = Some(CachedError { error: error.clone(), at: now(), lifetime });
         Err(error)
     }
 }
@@ -98,19 +111,19 @@ mod tests {
 
     #[test]
     fn each_value_is_made_once() {
-        let cache = Cache::new();
+        let cache = FetchCache::new();
         for round in 0..2 {
-            for (name, number) in (0..2000).flat_map(|number| [("a", number), ("b", number)]) {
-                let made = cache.get(name, number, || Ok((name, number, round)));
-                assert_eq!(made, Ok(&(name, number, 0)));
+            for (name, key) in (0..2000).flat_map(|key| [("a", key), ("b", key)]) {
+                let made = cache.get(name, key, || Ok((name, key, round)));
+                assert_eq!(made, Ok(&(name, key, 0)));
             }
         }
     }
 
-    /// The seconds at which a value that is wanted each second, and never made, is asked for.
+    /// Asks for a value once a second while making it always fails, and returns the seconds at
+    /// which the cache tried to make it.
     fn attempts(kind: ErrorKind, seconds: u64) -> Vec<u64> {
-        let (value, failure, next) = Default::default();
-        let entry = Entry { name: "".into(), number: (), value, failure, next };
+        let node = CacheNode::new("", ());
         let start = Instant::now();
         let at = |second| move || start + Duration::from_secs(second);
         let mut attempts = Vec::new();
@@ -119,9 +132,9 @@ mod tests {
                 attempts.push(second);
                 Err(Error::new(kind, "no"))
             };
-            assert!(entry.fill(fail, at(second)).is_err());
+            assert!(node.fill(fail, at(second)).is_err());
         }
-        assert_eq!(entry.fill(|| Ok(7), at(seconds + 300)), Ok(&7));
+        assert_eq!(node.fill(|| Ok(7), at(seconds + 300)), Ok(&7));
         attempts
     }
 

@@ -1,29 +1,35 @@
-//! Confluent's API, which most registries also offer.
+//! Fetches schemas through Confluent's REST API, which most other registries also offer.
+//!
+//! A *context* is a namespace of subjects and schema ids within one registry. A subject in a
+//! context is written `:.context:subject`, and `:.:` is the default context.
 
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::document::{Contract, Document, Reference, escape};
-use super::encryption::Rules;
-use super::http::Http;
-use super::subjects::Place;
+use super::document::{DataContract, SchemaDocument, SchemaReference, escape};
+use super::encryption::EncryptionRules;
+use super::http::RegistryHttp;
+use super::subjects::SubjectHint;
 use crate::decode::error::{Error, ErrorKind, Result};
 use crate::decode::schema::frame::SchemaId;
 
 const SUBJECTS: &str = "subjects/";
 
+/// Fetches the schema with this id, or returns `None` if the registry has none. The subject tells
+/// the registry in which context to look.
 pub(super) fn by_id(
-    http: &Http,
+    http: &RegistryHttp,
     id: SchemaId,
-    Place { subject, is_guess }: Place,
-) -> Result<Option<Contract>> {
+    SubjectHint { subject, is_guess }: SubjectHint,
+) -> Result<Option<DataContract>> {
     let path = match id {
         SchemaId::Number(_) => format!("schemas/ids/{id}"),
         SchemaId::Guid(_) => format!("schemas/guids/{id}"),
     };
     let get = |path: &str| http.get(path, contract);
-    // Confluent's registry seeks the subject in every context, and then the id alone in the
-    // default one. Others need to be asked for that, as when a record was copied from elsewhere.
+    // Confluent's registry seeks the subject in every context, and then the id alone in the default
+    // context. Other registries need a second request without the subject, as when a record was
+    // copied from another topic.
     let in_subject = subject.map(|subject| get(&format!("{path}?subject={}", escape(&subject))));
     match in_subject.transpose()?.flatten() {
         Some(found) if is_guess && found.is_in_named_context => {
@@ -36,43 +42,47 @@ pub(super) fn by_id(
     }
 }
 
-pub(super) fn reference(http: &Http, path: &str) -> Result<Option<Document>> {
+/// Fetches a referenced schema by its `SchemaReference::path`, or returns `None` if it does not exist.
+pub(super) fn reference(http: &RegistryHttp, path: &str) -> Result<Option<SchemaDocument>> {
     let subject = percent_decode_str(&path[SUBJECTS.len()..]).decode_utf8_lossy();
     http.get(path, |body| document(&serde_json::from_slice(body).ok()?, context_of(&subject)))
 }
 
-fn contract(body: &[u8]) -> Option<Contract> {
+/// Parses the reply to a request by id. Returns `None` if the reply is malformed.
+fn contract(body: &[u8]) -> Option<DataContract> {
     let json: Value = serde_json::from_slice(body).ok()?;
     let context = json["subject"].as_str().and_then(context_of);
-    Some(Contract {
+    Some(DataContract {
         document: document(&json, None)?,
-        rules: Rules::read(&json),
+        rules: EncryptionRules::read(&json),
         is_in_named_context: context.is_some_and(|context| context != ":.:"),
     })
 }
 
-/// Its references are in its own context, unless they say.
-fn document(json: &Value, asked_context: Option<&str>) -> Option<Document> {
+/// Parses the schema in a reply. A reference that names no context is in the schema's own: the
+/// context of the reply's subject, or else `asked_context`.
+fn document(json: &Value, asked_context: Option<&str>) -> Option<SchemaDocument> {
     let context = json["subject"].as_str().and_then(context_of).or(asked_context);
     let references = json["references"].as_array().into_iter().flatten().map(|reference| {
-        let (subject, version) = (reference["subject"].as_str()?, reference["version"].as_i64()?);
-        let context = context.filter(|_| context_of(subject).is_none()).unwrap_or_default();
+        let subject = reference["subject"].as_str()?;
+        let version = reference["version"].as_i64()?;
+        let context = if context_of(subject).is_some() { "" } else { context.unwrap_or_default() };
         let subject = format!("{context}{subject}");
-        Some(Reference {
+        Some(SchemaReference {
             name: reference["name"].as_str()?.to_owned(),
             // Old records outlive a soft deletion of their schemas.
             path: format!("{SUBJECTS}{}/versions/{version}?deleted=true", escape(&subject)),
-            title: format!("version {version} of {subject:?}"),
+            description: format!("version {version} of {subject:?}"),
         })
     });
-    Some(Document {
+    Some(SchemaDocument {
         kind: json["schemaType"].as_str().unwrap_or("AVRO").to_owned(),
         text: json["schema"].as_str()?.to_owned(),
         references: references.collect::<Option<_>>()?,
     })
 }
 
-/// The `:.context:` with which a subject begins.
+/// Returns the `:.context:` prefix of a subject, if it has one.
 fn context_of(subject: &str) -> Option<&str> {
     let name = subject.strip_prefix(":.")?.find(':')?;
     Some(&subject[..name + ":.:".len()])

@@ -1,33 +1,39 @@
-//! A schema as a registry sends it, and the paths by which it is asked for.
+//! Schemas as a registry sends them, before they are compiled.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
-use super::encryption::Rules;
+use super::encryption::EncryptionRules;
 
 const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
-/// A schema with the rules for its records.
-pub(super) struct Contract {
-    pub(super) document: Document,
-    pub(super) rules: Rules,
+/// A schema with the rules that apply to its records. Confluent calls this a data contract.
+pub(super) struct DataContract {
+    pub(super) document: SchemaDocument,
+    pub(super) rules: EncryptionRules,
+    /// Whether the registry found the schema in a context other than the default one.
     pub(super) is_in_named_context: bool,
 }
 
-/// A schema as a registry sends it.
-pub(super) struct Document {
+/// The text of one schema, and the other schemas that it refers to.
+pub(super) struct SchemaDocument {
+    /// The schema's type: `AVRO`, `PROTOBUF`, `JSON`, or one that kseek does not support.
     pub(super) kind: String,
     pub(super) text: String,
-    pub(super) references: Vec<Reference>,
+    pub(super) references: Vec<SchemaReference>,
 }
 
-pub(super) struct Reference {
+/// A schema's pointer to another schema in the registry.
+pub(super) struct SchemaReference {
+    /// The name that the referring schema uses, such as an Avro type name or a Protobuf import
+    /// path.
     pub(super) name: String,
-    /// Where the API has it.
+    /// The URL path of the referenced schema, relative to the registry's URL.
     pub(super) path: String,
-    /// What a message calls it.
-    pub(super) title: String,
+    /// How error messages describe the referenced schema.
+    pub(super) description: String,
 }
 
+/// Percent-encodes a name for a URL's path or query.
 pub(super) fn escape(name: &str) -> PercentEncode<'_> {
     utf8_percent_encode(name, UNSAFE_IN_URL)
 }

@@ -1,24 +1,32 @@
-//! What a schema's data contract has its producers encrypt.
+//! Finds out which fields a schema's producers encrypt, from Confluent's data contract rules.
 //!
-//! Fields are known by their own names, without their records'. That can take a plain field for an
-//! encrypted one of the same name, which costs only certainty.
+//! An `ENCRYPT` rule lists tags, and a field gets tags in the schema's text or in its metadata.
+//! kseek has no keys, so a filter on such a field sees ciphertext and its answer is uncertain.
+//!
+//! A field is identified by its own name, without its record's. A plain field may therefore be
+//! taken for an encrypted field of the same name, which can only make an answer uncertain.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-/// The rules that come with a schema in Confluent's API.
+use crate::decode::schema::protobuf;
+
+/// The encryption rules that come with a schema in Confluent's API.
 #[derive(Default)]
-pub(super) struct Rules {
+pub(super) struct EncryptionRules {
+    /// Whether a rule encrypts the whole key or value.
     pub(super) encrypts_payload: bool,
-    /// A rule with no tags applies to every field.
+    /// Whether there is an `ENCRYPT` rule with no tags, which applies to every field.
     encrypts_every_field: bool,
+    /// The tags that mark a field as encrypted.
     tags: BTreeSet<String>,
-    /// The patterns of the fields to which the schema's metadata gives one of those tags.
+    /// The patterns of the field paths to which the schema's metadata gives one of `tags`.
     paths: Vec<String>,
 }
 
-impl Rules {
+impl EncryptionRules {
+    /// Reads the enabled rules from the registry's reply for a schema.
     pub(super) fn read(reply: &Value) -> Self {
         let mut rules = Self::default();
         let phases = ["domainRules", "encodingRules"].map(|phase| &reply["ruleSet"][phase]);
@@ -47,7 +55,8 @@ impl Rules {
         self.encrypts_every_field || !self.tags.is_empty()
     }
 
-    /// The encrypted fields of a schema of this kind and of its references, sorted.
+    /// Returns the sorted names of the encrypted fields in `texts`, which are a schema and its
+    /// references. `kind` is the schema's type, such as `AVRO`.
     pub(super) fn fields<'a>(
         &self,
         kind: &str,
@@ -56,7 +65,6 @@ impl Rules {
         let mut names = BTreeSet::new();
         for text in texts {
             match kind {
-                #[cfg(feature = "protobuf")]
                 "PROTOBUF" => self.find_in_protobuf(text, &mut names),
                 _ => self.find_in_json(&serde_json::from_str(text).unwrap_or_default(), &mut names),
             }
@@ -64,8 +72,8 @@ impl Rules {
         names.into_iter().collect()
     }
 
-    /// Avro lists a record's `fields`, and JSON Schema an object's `properties`. The JSON parser's
-    /// limit on nesting bounds the recursion.
+    /// Adds the encrypted fields of an Avro schema (under `fields`) or a JSON Schema (under
+    /// `properties`) to `names`. The JSON parser's limit on nesting bounds the recursion.
     fn find_in_json(&self, schema: &Value, names: &mut BTreeSet<String>) {
         let avro = schema["fields"].as_array().into_iter().flatten();
         let avro = avro.filter_map(|field| Some((field["name"].as_str()?, field)));
@@ -81,31 +89,16 @@ impl Rules {
         }
     }
 
-    /// Options are dropped before a schema is compiled, so the tags are sought in its text.
-    #[cfg(feature = "protobuf")]
+    /// Adds the encrypted fields of a `.proto` file to `names`.
     fn find_in_protobuf(&self, text: &str, names: &mut BTreeSet<String>) {
-        use std::sync::LazyLock;
-
-        use regex::Regex;
-
-        const STRING: &str = r#""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"#;
-        const COMMENT: &str = r"//[^\n]*|/\*.*?\*/";
-        static FIELD: LazyLock<Regex> = LazyLock::new(|| {
-            let options = format!(r"\[(?:{COMMENT}|{STRING}|.)*?\]");
-            let field = format!(r"(?<name>\w+)\s*=\s*\d\w*\s*(?<options>{options})?\s*;");
-            Regex::new(&format!("(?s){COMMENT}|{STRING}|{field}")).expect("valid")
-        });
-
-        for field in FIELD.captures_iter(text) {
-            let Some(name) = field.name("name") else { continue };
-            let options = field.name("options").map_or("", |it| it.as_str());
-            let meta = options.split_once("field_meta").map_or("", |(_, meta)| meta);
-            if self.applies_to(name.as_str(), meta.split(['"', '\''])) {
-                names.insert(name.as_str().to_owned());
+        for (name, meta) in protobuf::field_metas(text) {
+            if self.applies_to(name, meta.split(['"', '\''])) {
+                names.insert(name.to_owned());
             }
         }
     }
 
+    /// Whether the field with this name and these inline tags is encrypted.
     fn applies_to<'a>(&self, name: &str, mut tags: impl Iterator<Item = &'a str>) -> bool {
         self.encrypts_every_field
             || tags.any(|tag| self.tags.contains(tag))
@@ -113,7 +106,8 @@ impl Rules {
     }
 }
 
-/// In a path, dots part the names. `?` and `*` stay within a name, and `**` crosses them.
+/// Whether the pattern `path` could match a field called `name`. Dots separate the names in a path.
+/// `?` and `*` match within one name, and `**` matches across names.
 fn may_end_in(path: &str, name: &str) -> bool {
     const WILDCARDS: [char; 2] = ['*', '?'];
     let last = path.rsplit('.').next().unwrap_or(path);
@@ -134,11 +128,13 @@ mod tests {
 
     use super::*;
 
-    fn rules(rule: Value, paths: Value) -> Rules {
-        Rules::read(&json!({ "ruleSet": { "domainRules": [rule] }, "metadata": { "tags": paths } }))
+    fn rules(rule: Value, paths: Value) -> EncryptionRules {
+        EncryptionRules::read(
+            &json!({ "ruleSet": { "domainRules": [rule] }, "metadata": { "tags": paths } }),
+        )
     }
 
-    fn pii(paths: Value) -> Rules {
+    fn pii(paths: Value) -> EncryptionRules {
         rules(json!({ "type": "ENCRYPT", "tags": ["PII"] }), paths)
     }
 
@@ -197,6 +193,6 @@ mod tests {
         let untagged = rules(json!({ "type": "ENCRYPT" }), json!({}));
         assert_eq!(untagged.fields("AVRO", [AVRO]), ["card_number", "id", "owner", "ssn"]);
         let payload = json!({ "ruleSet": { "encodingRules": [{ "type": "ENCRYPT_PAYLOAD" }] } });
-        assert!(Rules::read(&payload).encrypts_payload);
+        assert!(EncryptionRules::read(&payload).encrypts_payload);
     }
 }

@@ -1,4 +1,4 @@
-//! Requests to the registry, and what to tell the user when they fail.
+//! Sends blocking HTTP requests to a schema registry, retries them, and explains their failures.
 
 use std::io;
 use std::sync::Mutex;
@@ -15,7 +15,8 @@ use crate::cluster::{Sasl, https};
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 use crate::mutex::lock;
 
-/// The pauses before asking a busy or restarting registry again double from one to the other.
+/// The pause before a busy or restarting registry is asked again. It doubles at each retry, up to
+/// `LONGEST_PAUSE`.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// For this long after a request has run out of time, others are tried only once. Otherwise each
@@ -24,68 +25,90 @@ const OUTAGE_MEMORY: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: u64 = 16 << 20;
 const ACCEPT: &str = "application/vnd.schemaregistry.v1+json, application/json, */*;q=0.5";
 
-pub(super) struct Http {
-    /// Instances of one registry, to be tried in order.
-    servers: Vec<Server>,
+/// An HTTP client for one registry, which may have several instances.
+pub(super) struct RegistryHttp {
+    /// The registry's instances, in the order in which they are tried.
+    instances: Vec<Instance>,
+    /// How long a request is retried.
     timeout: Duration,
-    /// The time-out for connecting, until there has been an answer.
-    first_contact: Duration,
+    /// How long a failure to connect is retried, while no instance has ever answered.
+    first_contact_timeout: Duration,
     has_answered: AtomicBool,
+    /// When a request last ran out of time.
     gave_up_at: Mutex<Option<Instant>>,
 }
 
-pub(super) struct Server {
-    /// Holds no credentials, so it may be shown.
+/// One instance of a registry, and how to send it a request.
+pub(super) struct Instance {
+    /// The base URL. It holds no credentials, so it may be shown.
     pub(super) url: String,
-    /// The URL and the proxy, for messages.
+    /// The URL and the proxy, as error messages show them.
     pub(super) name: String,
     pub(super) agent: Agent,
-    pub(super) login: Option<Login>,
+    pub(super) credentials: Option<HttpCredentials>,
+    /// Extra headers for every request.
     pub(super) headers: Vec<(HeaderName, HeaderValue)>,
-    /// Whether the config file is for another registry.
-    pub(super) is_foreign: bool,
+    /// Whether the config file names another registry, so that its credentials were withheld.
+    pub(super) withholds_credentials: bool,
 }
 
+/// What goes in a request's `Authorization` header.
 #[derive(Clone)]
-pub(super) enum Login {
-    /// `USER:PASSWORD`
+pub(super) enum HttpCredentials {
+    /// `USER:PASSWORD`, for basic authentication.
     Basic(String),
-    /// A source of tokens, as for a broker.
+    /// An OAUTHBEARER mechanism, which supplies bearer tokens as it does for a broker.
     Bearer(Sasl),
 }
 
-impl Login {
+impl HttpCredentials {
+    /// Fails unless the text has the form `USER:PASSWORD`.
     pub(super) fn basic(user: &str) -> Result<Self, Reason> {
-        let login = user.contains(':').then(|| Self::Basic(user.into()));
-        login.ok_or_else(|| "the schema registry's user is not of the form USER:PASSWORD".into())
+        let credentials = user.contains(':').then(|| Self::Basic(user.into()));
+        credentials
+            .ok_or_else(|| "the schema registry's user is not of the form USER:PASSWORD".into())
     }
 }
 
-/// Why one attempt at one server failed.
+/// Why one request to one instance failed.
 #[derive(Clone)]
-struct Failure {
+struct RequestFailure {
     kind: FailureKind,
     reason: Reason,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum FailureKind {
+    /// The instance answered, but may answer better later: it is overloaded, or a token has
+    /// expired.
     Busy,
+    /// The connection failed in a way that a restart would explain.
     Unreachable,
-    Lasting,
+    /// Asking this instance again would not help.
+    Permanent,
 }
 
-impl Http {
-    pub(super) fn new(servers: Vec<Server>, timeout: Duration, first_contact: Duration) -> Self {
-        let (has_answered, gave_up_at) = Default::default();
-        Self { servers, timeout, first_contact, has_answered, gave_up_at }
+impl RegistryHttp {
+    pub(super) fn new(
+        instances: Vec<Instance>,
+        timeout: Duration,
+        first_contact_timeout: Duration,
+    ) -> Self {
+        Self {
+            instances,
+            timeout,
+            first_contact_timeout,
+            has_answered: AtomicBool::new(false),
+            gave_up_at: Mutex::new(None),
+        }
     }
 
     pub(super) fn urls(&self) -> impl Iterator<Item = &str> {
-        self.servers.iter().map(|server| server.url.as_str())
+        self.instances.iter().map(|instance| instance.url.as_str())
     }
 
-    /// `None` is the registry's word that there is no such thing.
+    /// Fetches `path`, and parses the body with `read`, which returns `None` if it is malformed.
+    /// Returns `Ok(None)` if the registry says that the resource does not exist.
     pub(super) fn get<T>(
         &self,
         path: &str,
@@ -93,22 +116,23 @@ impl Http {
     ) -> Result<Option<T>> {
         self.ask(path, |reply| match reply.status {
             200 => read(&reply.body).map(Some),
-            404 if reply.denies(path) => Some(None),
+            404 if reply.means_not_found(path) => Some(None),
             _ => None,
         })
     }
 
-    /// Asks each server in turn until `accept` takes a reply, and goes round again while one of
-    /// them may yet recover.
-    pub(super) fn ask<T>(&self, path: &str, accept: impl Fn(&Reply) -> Option<T>) -> Result<T> {
-        let (start, mut pause) = (Instant::now(), FIRST_PAUSE);
-        let mut failures: Vec<Option<Failure>> = vec![None; self.servers.len()];
+    /// Requests `path` from each instance in order, until `accept` returns `Some` for a reply. If
+    /// none does, this pauses and starts again, for as long as some instance may still recover.
+    pub(super) fn ask<T>(&self, path: &str, accept: impl Fn(&HttpReply) -> Option<T>) -> Result<T> {
+        let start = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        let mut failures: Vec<Option<RequestFailure>> = vec![None; self.instances.len()];
         loop {
-            for (server, last) in self.servers.iter().zip(&mut failures) {
-                if last.as_ref().is_some_and(|failure| failure.kind == FailureKind::Lasting) {
+            for (instance, last) in self.instances.iter().zip(&mut failures) {
+                if last.as_ref().is_some_and(|failure| failure.kind == FailureKind::Permanent) {
                     continue;
                 }
-                match self.attempt(server, path, &accept) {
+                match self.attempt(instance, path, &accept) {
                     Ok(found) => return Ok(found),
                     Err(failure) => *last = Some(failure),
                 }
@@ -125,12 +149,12 @@ impl Http {
             thread::sleep(pause.min(limit.saturating_sub(start.elapsed())));
             pause = LONGEST_PAUSE.min(2 * pause);
         }
-        let reasons = self.servers.iter().zip(failures.into_iter().flatten());
-        let reasons = reasons.map(|(server, failure)| {
-            Reason::from(format!("the schema registry at {} ", server.name)).then(failure.reason)
+        let reasons = self.instances.iter().zip(failures.into_iter().flatten());
+        let reasons = reasons.map(|(instance, failure)| {
+            Reason::from(format!("the schema registry at {} ", instance.name)).then(failure.reason)
         });
         let all = reasons.reduce(|all, next| all.then("; ").then(next));
-        Err(Error::new(ErrorKind::Registry, all.expect("there is a server")))
+        Err(Error::new(ErrorKind::Registry, all.expect("there is an instance")))
     }
 
     /// How long a request that fails in this way is tried again.
@@ -139,53 +163,59 @@ impl Http {
             return Duration::ZERO;
         }
         match kind {
-            FailureKind::Lasting => Duration::ZERO,
+            FailureKind::Permanent => Duration::ZERO,
             FailureKind::Unreachable if !self.has_answered.load(Ordering::Relaxed) => {
-                self.first_contact
+                self.first_contact_timeout
             }
             FailureKind::Unreachable | FailureKind::Busy => self.timeout,
         }
     }
 
+    /// Sends one request to one instance. If it carries a cached token, the cache is told whether
+    /// the token was accepted.
     fn attempt<T>(
         &self,
-        server: &Server,
+        instance: &Instance,
         path: &str,
-        accept: impl Fn(&Reply) -> Option<T>,
-    ) -> Result<T, Failure> {
-        let (authorization, lease) = match &server.login {
+        accept: impl Fn(&HttpReply) -> Option<T>,
+    ) -> Result<T, RequestFailure> {
+        let (authorization, status) = match &instance.credentials {
             None => (None, None),
-            Some(Login::Basic(user)) => {
+            Some(HttpCredentials::Basic(user)) => {
                 (Some(format!("Basic {}", BASE64_STANDARD.encode(user))), None)
             }
-            Some(Login::Bearer(source)) => {
-                let (token, lease) = source.wait_for_token().map_err(|why| Failure {
-                    kind: FailureKind::Lasting,
+            Some(HttpCredentials::Bearer(mechanism)) => {
+                let (token, status) = mechanism.wait_for_token().map_err(|why| RequestFailure {
+                    kind: FailureKind::Permanent,
                     reason: format!("needs a token: {why}").into(),
                 })?;
-                (Some(format!("Bearer {token}")), Some(lease))
+                (Some(format!("Bearer {token}")), Some(status))
             }
         };
-        let reply = server.request(path, authorization).map_err(|error| Failure {
-            kind: if may_pass(&error) { FailureKind::Unreachable } else { FailureKind::Lasting },
+        let reply = instance.request(path, authorization).map_err(|error| RequestFailure {
+            kind: if is_transient(&error) {
+                FailureKind::Unreachable
+            } else {
+                FailureKind::Permanent
+            },
             reason: describe(&error),
         })?;
         self.has_answered.store(true, Ordering::Relaxed);
         let mut is_worth_retry = reply.is_busy();
-        match lease {
-            Some(lease) if reply.status == 401 => is_worth_retry = lease.refused(),
-            Some(lease) => lease.accepted(None),
+        match status {
+            Some(status) if reply.status == 401 => is_worth_retry = status.refused(),
+            Some(status) => status.accepted(None),
             None => {}
         }
-        accept(&reply).ok_or_else(|| Failure {
-            kind: if is_worth_retry { FailureKind::Busy } else { FailureKind::Lasting },
-            reason: reply.describe(server, path),
+        accept(&reply).ok_or_else(|| RequestFailure {
+            kind: if is_worth_retry { FailureKind::Busy } else { FailureKind::Permanent },
+            reason: reply.describe(instance, path),
         })
     }
 }
 
-impl Server {
-    fn request(&self, path: &str, authorization: Option<String>) -> Result<Reply, ureq::Error> {
+impl Instance {
+    fn request(&self, path: &str, authorization: Option<String>) -> Result<HttpReply, ureq::Error> {
         let mut request = self.agent.get(format!("{}/{path}", self.url)).header("accept", ACCEPT);
         if let Some(authorization) = authorization {
             request = request.header("authorization", authorization);
@@ -197,28 +227,30 @@ impl Server {
         }
         let mut response = request.call()?;
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
-        Ok(Reply { status: response.status().as_u16(), body })
+        Ok(HttpReply { status: response.status().as_u16(), body })
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Reply {
+pub(super) struct HttpReply {
     pub(super) status: u16,
     pub(super) body: Vec<u8>,
 }
 
-impl Reply {
+impl HttpReply {
+    /// Whether the status is one of a temporary failure.
     pub(super) fn is_busy(&self) -> bool {
         matches!(self.status, 408 | 429 | 500 | 502..=504)
     }
 
-    /// The body is never quoted, since gateways echo the request, credentials and all.
-    fn describe(&self, server: &Server, path: &str) -> Reason {
+    /// Explains a reply that was not accepted, in words that follow the registry's name. The body
+    /// is never quoted, since gateways echo the request with its credentials.
+    fn describe(&self, instance: &Instance, path: &str) -> Reason {
         const CHECK_URL: &str = "check the URL and its path";
         match self.status {
             200 => format!("answered /{path} with no schema; {CHECK_URL}").into(),
-            401 if server.login.is_some() => "refused the credentials (HTTP 401)".into(),
-            401 if server.is_foreign => Reason::from(
+            401 if instance.credentials.is_some() => "refused the credentials (HTTP 401)".into(),
+            401 if instance.withholds_credentials => Reason::from(
                 "wants credentials (HTTP 401), and a config file's go only to the registry that \
                  it names; give ",
             )
@@ -234,32 +266,33 @@ impl Reply {
 
     /// Whether a 404 says that there is no such schema, and not that the path is unknown.
     ///
-    /// Confluent's then has a five-digit code, and Apicurio's names an exception. Older registries
-    /// have no path for GUIDs or references.
-    fn denies(&self, path: &str) -> bool {
+    /// For a missing schema, Confluent's reply has a five-digit error code and Apicurio's names an
+    /// exception. Older registries have no path for GUIDs or references, so any 404 counts for
+    /// those.
+    fn means_not_found(&self, path: &str) -> bool {
         let json: Value = serde_json::from_slice(&self.body).unwrap_or_default();
-        let names_lack = |member: &str| {
+        let names_exception = |member: &str| {
             let text = json[member].as_str().unwrap_or_default();
             ["Artifact", "Version", "Content"]
                 .iter()
                 .any(|it| text.contains(&format!("{it}NotFound")))
         };
         json["error_code"].as_u64().is_some_and(|code| code / 100 == 404)
-            || ["name", "detail"].into_iter().any(names_lack)
+            || ["name", "detail"].into_iter().any(names_exception)
             || path.starts_with("schemas/guids/")
             || path.ends_with("/references")
     }
 }
 
-/// Whether it is how a registry fails while it restarts, or a kept connection once it is closed.
-fn may_pass(error: &ureq::Error) -> bool {
+/// Whether an error is one that a restarting registry or a closed keep-alive connection causes.
+fn is_transient(error: &ureq::Error) -> bool {
     use io::ErrorKind::{
         BrokenPipe, ConnectionAborted, ConnectionRefused, ConnectionReset, HostUnreachable, Other,
         TimedOut, UnexpectedEof,
     };
     match error {
         ureq::Error::Timeout(_) | ureq::Error::ConnectionFailed => true,
-        // A SOCKS5 proxy's word that it could not connect is of the kind `Other`.
+        // When a SOCKS5 proxy reports that it could not connect, the kind is `Other`.
         ureq::Error::Io(cause) if https::tls_error(error).is_none() => matches!(
             cause.kind(),
             BrokenPipe
@@ -275,6 +308,7 @@ fn may_pass(error: &ureq::Error) -> bool {
     }
 }
 
+/// Explains a failure to get any reply, in words that follow the registry's name.
 fn describe(error: &ureq::Error) -> Reason {
     use rustls::{AlertDescription, CertificateError, Error as Tls};
     match (https::tls_error(error), error) {

@@ -1,16 +1,19 @@
-//! A Schema Registry, asked once for each schema.
+//! A Schema Registry client, which fetches and compiles each schema once and decodes records with
+//! it.
+//!
+//! Requests block the thread that first meets a schema id.
 
 mod apicurio;
+mod builder;
 mod cache;
 mod confluent;
 mod document;
 mod encryption;
 mod http;
 mod properties;
-mod route;
-mod settings;
+mod proxy_choice;
 mod subjects;
-mod unknown;
+mod unknown_ids;
 mod url;
 
 use std::collections::HashSet;
@@ -18,21 +21,22 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use self::cache::Cache;
-use self::document::{Contract, Document, Reference};
-use self::encryption::Rules;
-use self::http::Http;
-use self::subjects::{Place, Subjects};
-use self::unknown::UnknownIds;
+use self::cache::FetchCache;
+use self::document::{DataContract, SchemaDocument, SchemaReference};
+use self::encryption::EncryptionRules;
+use self::http::RegistryHttp;
+use self::subjects::{SubjectHint, SubjectResolver};
+use self::unknown_ids::UnknownIds;
+use super::binary_schema::BinarySchema;
 use super::frame::{Frame, Framing, SchemaId, Subject};
-use super::reading::Schema;
 use crate::decode::error::{Error, ErrorKind, Reason, Result};
 use crate::decode::field::Side;
 use crate::decode::visit::Visitor;
 use crate::mutex::lock;
 
-pub use self::settings::RegistryBuilder;
+pub use self::builder::RegistryBuilder;
 
+/// The most schemas that one schema may refer to, directly or indirectly.
 const MAX_REFERENCES: usize = 1000;
 
 /// A Confluent-compatible Schema Registry, or Apicurio's own API.
@@ -40,63 +44,74 @@ const MAX_REFERENCES: usize = 1000;
 /// Clones share its connections and the schemas that it has fetched. It needs no async runtime, and
 /// works inside one.
 #[derive(Clone)]
-pub struct Registry(Arc<Shared>);
+pub struct Registry(Arc<RegistryState>);
 
-struct Shared {
-    http: Http,
-    subjects: Subjects,
-    /// By topic, since an id names one schema only within a context.
-    schemas: Cache<(Api, SchemaId, Option<Side>), Fetched>,
-    /// By their path in the API.
-    references: Cache<(), Document>,
+/// The state that the clones of a [`Registry`] share.
+struct RegistryState {
+    http: RegistryHttp,
+    subjects: SubjectResolver,
+    /// The compiled schemas. The key includes the topic and the side wherever those choose the
+    /// registry's context, since an id is unique only within a context.
+    schemas: FetchCache<(Api, SchemaId, Option<Side>), CachedSchema>,
+    /// The referenced schemas, by their URL paths.
+    references: FetchCache<(), SchemaDocument>,
     unknown_ids: Mutex<UnknownIds>,
 }
 
+/// Which API resolves a schema id.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Api {
     Confluent,
-    /// Its own API, asked by global id.
+    /// Apicurio's native API, by global id.
     Apicurio,
-    /// The same, asked by content id.
+    /// Apicurio's native API, by content id.
     ApicurioContent,
 }
 
-/// What is kept of a schema.
-struct Fetched {
-    compiled: Compiled,
+/// A schema that is ready for decoding, with the names of the fields that its producers encrypt.
+struct CachedSchema {
+    compiled: CompiledSchema,
     encrypted_fields: Vec<String>,
 }
 
-enum Compiled {
+enum CompiledSchema {
     Avro(super::avro::AvroSchema),
     Protobuf(super::protobuf::ProtobufSchema),
-    /// JSON reads without its schema.
+    /// A JSON Schema. JSON can be read without its schema.
     Json,
     /// A rule encrypts the whole payload, so there is nothing to read.
     Encrypted,
 }
 
 impl Registry {
-    fn new(http: Http, subjects: Subjects) -> Self {
-        let (schemas, references, unknown_ids) = (Cache::new(), Cache::new(), Mutex::default());
-        Self(Arc::new(Shared { http, subjects, schemas, references, unknown_ids }))
+    fn new(http: RegistryHttp, subjects: SubjectResolver) -> Self {
+        Self(Arc::new(RegistryState {
+            http,
+            subjects,
+            schemas: FetchCache::new(),
+            references: FetchCache::new(),
+            unknown_ids: Mutex::default(),
+        }))
     }
 
-    /// Says which cluster the records are of, as [`Topic::cluster_id`](crate::Topic::cluster_id) gives
-    /// it. Clusters that share a registry may each have a context, with its own schema for an id.
+    /// Says which cluster the records come from, as [`Topic::cluster_id`](crate::Topic::cluster_id)
+    /// gives it. Clusters that share a registry may each have a context, in which an id means
+    /// another schema.
     ///
-    /// Call this before any record is decoded, and build a registry for each cluster: only the first
-    /// call counts. Without it, a topic name that the registry has for several clusters is an error.
-    /// The property `subject.name.strategy.kafka.cluster.id` beats it.
+    /// Call this before any record is decoded, and build a registry for each cluster: only the
+    /// first call counts. Without it, a topic name that the registry has for several clusters is an
+    /// error. The property `subject.name.strategy.kafka.cluster.id` overrides it.
     pub fn set_cluster_id(&self, id: &str) {
         self.0.subjects.cluster_id.get_or_init(|| id.to_owned());
     }
 
-    /// Its instances, with no credentials in them.
+    /// The URLs of the registry's instances, without credentials.
     pub fn urls(&self) -> impl Iterator<Item = &str> {
         self.0.http.urls()
     }
 
+    /// Decodes a key or value into `visitor` with the schema that it names, and returns the
+    /// schema's id.
     #[inline]
     pub(super) fn visit(
         &self,
@@ -105,20 +120,22 @@ impl Registry {
     ) -> Result<SchemaId> {
         let frame = Frame::of(subject)?;
         let read = match &self.0.schema(&frame, subject.record.topic(), subject.side)?.compiled {
-            Compiled::Avro(schema) => schema.read_framed(&frame, subject.meter, visitor),
-            Compiled::Protobuf(schema) => schema.read_framed(&frame, subject.meter, visitor),
-            Compiled::Json => visitor.json(&frame.body).map_err(Reason::from),
-            Compiled::Encrypted => Err("a rule encrypts its records, and kseek has no key".into()),
+            CompiledSchema::Avro(schema) => schema.read_framed(&frame, subject.meter, visitor),
+            CompiledSchema::Protobuf(schema) => schema.read_framed(&frame, subject.meter, visitor),
+            CompiledSchema::Json => visitor.json(&frame.body).map_err(Reason::from),
+            CompiledSchema::Encrypted => {
+                Err("a rule encrypts its records, and kseek has no key".into())
+            }
         };
         read.map(|()| frame.id)
             .map_err(|why| why.within(format_args!("schema {}", frame.id)).into())
     }
 
-    /// The names of the fields, at any depth, that the record's schema has its producers encrypt.
-    /// They decode as ciphertext, so a test of them, or of what they hold, says nothing.
+    /// Returns the names of the fields, at any depth, that the producers of the record's schema
+    /// encrypt. Those fields decode as ciphertext, so a filter on them proves nothing.
     ///
-    /// It costs one look-up in the cache. There are none if the record's schema cannot be had, and
-    /// then the record does not decode. Nor does it if its whole payload is encrypted.
+    /// This costs one look-up in the cache. The list is empty if the schema cannot be fetched or
+    /// the whole payload is encrypted; in both cases the record does not decode.
     #[inline]
     pub(in crate::decode) fn encrypted_fields(&self, subject: Subject<'_, '_>) -> &[String] {
         let Ok(frame) = Frame::of(subject) else { return &[] };
@@ -128,6 +145,7 @@ impl Registry {
         }
     }
 
+    /// Returns the settings that determine which schema an id means, as bytes to compare.
     pub(super) fn identity(&self, side: Side) -> Vec<u8> {
         let urls = Vec::from_iter(self.urls()).join(",");
         format!("{urls} {}", self.0.subjects.identity(side)).into()
@@ -142,21 +160,22 @@ impl fmt::Debug for Registry {
     }
 }
 
-impl Shared {
+impl RegistryState {
+    /// Returns the schema that a frame names, from the cache or else from the registry.
     #[inline]
-    fn schema(&self, frame: &Frame<'_>, topic: &str, side: Side) -> Result<&Fetched> {
+    fn schema(&self, frame: &Frame<'_>, topic: &str, side: Side) -> Result<&CachedSchema> {
         let id = frame.id;
         let api = if frame.framing == Framing::Apicurio { Api::Apicurio } else { Api::Confluent };
-        // A GUID and a global id are the same everywhere.
+        // A GUID or a global id means the same schema in every context, so it needs no subject.
         let has_subject = matches!((api, id), (Api::Confluent, SchemaId::Number(_)))
-            && self.subjects.depend_on_topic(side);
+            && self.subjects.depends_on_topic(side);
         let (topic, side) = if has_subject { (topic, Some(side)) } else { ("", None) };
         self.schemas.get(topic, (api, id, side), || {
-            let is_content_id = api == Api::Confluent && apicurio::is_own_api(&self.http);
+            let is_content_id = api == Api::Confluent && apicurio::is_native_api(&self.http);
             let api = if is_content_id { Api::ApicurioContent } else { api };
-            let side = side.filter(|_| !is_content_id);
-            let place = side.map(|side| self.subjects.find(&self.http, topic, side)).transpose()?;
-            let contract = self.fetch(api, id, place.unwrap_or_default())?;
+            let side = if is_content_id { None } else { side };
+            let hint = side.map(|side| self.subjects.find(&self.http, topic, side)).transpose()?;
+            let contract = self.fetch(api, id, hint.unwrap_or_default())?;
             self.prepare(api, &contract).map_err(|error| match error.kind() {
                 ErrorKind::Registry => error,
                 _ => error.into_reason().within(format_args!("schema {id}")).into(),
@@ -164,15 +183,20 @@ impl Shared {
         })
     }
 
-    fn fetch(&self, api: Api, id: SchemaId, place: Place) -> Result<Contract> {
+    /// Requests a schema from the registry, and records its id if the registry does not know it.
+    fn fetch(&self, api: Api, id: SchemaId, hint: SubjectHint) -> Result<DataContract> {
         lock(&self.unknown_ids).check(Instant::now())?;
         let contract = match api {
-            Api::Confluent => confluent::by_id(&self.http, id, place)?,
+            Api::Confluent => confluent::by_id(&self.http, id, hint)?,
             Api::ApicurioContent if matches!(id, SchemaId::Guid(_)) => None,
             Api::Apicurio | Api::ApicurioContent => {
                 let kind = if api == Api::Apicurio { "globalIds" } else { "contentIds" };
                 apicurio::document(&self.http, &format!("ids/{kind}/{id}"))?.map(|document| {
-                    Contract { document, rules: Rules::default(), is_in_named_context: false }
+                    DataContract {
+                        document,
+                        rules: EncryptionRules::default(),
+                        is_in_named_context: false,
+                    }
                 })
             }
         };
@@ -182,49 +206,55 @@ impl Shared {
         })
     }
 
-    fn prepare(&self, api: Api, Contract { document, rules, .. }: &Contract) -> Result<Fetched> {
+    /// Compiles a fetched schema, and finds its encrypted fields.
+    fn prepare(
+        &self,
+        api: Api,
+        DataContract { document, rules, .. }: &DataContract,
+    ) -> Result<CachedSchema> {
         let mut encrypted_fields = Vec::new();
         if rules.encrypts_payload {
-            return Ok(Fetched { compiled: Compiled::Encrypted, encrypted_fields });
+            return Ok(CachedSchema { compiled: CompiledSchema::Encrypted, encrypted_fields });
         }
         if rules.encrypts_fields() {
             let mut references = Vec::new();
-            self.gather(api, document, &mut HashSet::new(), &mut references)?;
+            self.collect_references(api, document, &mut HashSet::new(), &mut references)?;
             let texts = references.into_iter().map(|(_, text)| text).chain([&*document.text]);
             encrypted_fields = rules.fields(&document.kind, texts);
         }
-        Ok(Fetched { compiled: self.compile(api, document)?, encrypted_fields })
+        Ok(CachedSchema { compiled: self.compile(api, document)?, encrypted_fields })
     }
 
-    fn compile(&self, api: Api, document: &Document) -> Result<Compiled> {
+    fn compile(&self, api: Api, document: &SchemaDocument) -> Result<CompiledSchema> {
         let references = || {
             let mut found = Vec::new();
-            self.gather(api, document, &mut HashSet::new(), &mut found).map(|()| found)
+            self.collect_references(api, document, &mut HashSet::new(), &mut found).map(|()| found)
         };
         match document.kind.as_str() {
             "AVRO" => {
                 let texts = references()?.into_iter().map(|(_, text)| text);
-                super::avro::AvroSchema::parse(&document.text, texts).map(Compiled::Avro)
+                super::avro::AvroSchema::parse(&document.text, texts).map(CompiledSchema::Avro)
             }
             "PROTOBUF" => super::protobuf::ProtobufSchema::parse(&document.text, references()?)
-                .map(Compiled::Protobuf),
-            "JSON" => Ok(Compiled::Json),
+                .map(CompiledSchema::Protobuf),
+            "JSON" => Ok(CompiledSchema::Json),
             other => Err(Error::undecodable(format!("its type {other:?} is not supported"))),
         }
     }
 
-    /// Finds the name and the text of all that a schema refers to, each after its own references.
+    /// Appends the name and the text of each schema that `parent` refers to, directly or
+    /// indirectly, to `found`. Each comes after its own references.
     ///
-    /// As in Confluent's serializers, the walk is depth first, and the first version of a name that
-    /// it meets stands for all.
-    fn gather<'a>(
+    /// As in Confluent's serializers, the search is depth first. If several versions are referred
+    /// to by one name, the first that is met is used.
+    fn collect_references<'a>(
         &'a self,
         api: Api,
-        parent: &'a Document,
+        parent: &'a SchemaDocument,
         seen: &mut HashSet<&'a str>,
         found: &mut Vec<(&'a str, &'a str)>,
     ) -> Result<()> {
-        for Reference { name, path, title } in &parent.references {
+        for SchemaReference { name, path, description } in &parent.references {
             if !seen.insert(name) {
                 continue;
             }
@@ -238,10 +268,10 @@ impl Shared {
                     Api::Confluent => confluent::reference(&self.http, path)?,
                     Api::Apicurio | Api::ApicurioContent => apicurio::document(&self.http, path)?,
                 };
-                let lacking = format!("the registry has no {title}, to which it refers");
-                document.ok_or(Error::undecodable(lacking))
+                let not_found = format!("the registry has no {description}, to which it refers");
+                document.ok_or(Error::undecodable(not_found))
             })?;
-            self.gather(api, document, seen, found)?;
+            self.collect_references(api, document, seen, found)?;
             found.push((name, &document.text));
         }
         Ok(())

@@ -1,8 +1,11 @@
-//! The client properties that concern a registry, and the login that they give.
+//! Reads a schema registry's credentials, headers and TLS settings from Kafka client properties.
+//!
+//! A properties file that names a registry holds credentials for that registry alone. If the user
+//! gives another URL, the file's credentials are dropped before anything is read.
 
 use ureq::http::{HeaderName, HeaderValue};
 
-use super::http::Login;
+use super::http::HttpCredentials;
 use super::url;
 use crate::cluster::{Properties, Sasl, Tls, lent};
 use crate::decode::error::{Reason, Setting};
@@ -11,8 +14,8 @@ pub(super) const URL: &str = "schema.registry.url";
 const PREFIX: &str = "schema.registry.";
 const HEADER: &str = "request.header.";
 
-/// How the properties that are read begin, with or without the prefix.
-const USED: [&str; 11] = [
+/// The prefixes of the properties that are read for a registry.
+const USED_PREFIXES: [&str; 11] = [
     PREFIX,
     HEADER,
     "basic.auth.",
@@ -26,8 +29,9 @@ const USED: [&str; 11] = [
     "value.subject.name.",
 ];
 
-/// How those begin that say who is asking. A gateway's key is often in a header.
-const LOGIN: [&str; 10] = [
+/// The prefixes, after any `schema.registry.`, of the properties that may hold credentials. Headers
+/// are among them, since a gateway's API key is often in one.
+const CREDENTIAL_PREFIXES: [&str; 10] = [
     HEADER,
     "basic.auth.",
     "bearer.auth.",
@@ -40,55 +44,60 @@ const LOGIN: [&str; 10] = [
     "ssl.keystore.location",
 ];
 
-/// Confluent Cloud wants these beside a token: a header, its property, and its SASL extension.
+/// The headers that Confluent Cloud wants beside a token. Each row has the header's name, the
+/// property that sets it, and the SASL extension that is used if the property is not set.
 const CLOUD_HEADERS: [[&str; 3]; 2] = [
     ["target-sr-cluster", "bearer.auth.logical.cluster", "logicalCluster"],
     ["confluent-identity-pool-id", "bearer.auth.identity.pool.id", "identityPoolId"],
 ];
 
-pub(super) struct Settings {
+/// The client properties that may be used for one registry.
+pub(super) struct RegistryProperties {
     pub(super) properties: Properties,
-    /// Whether the file is for another registry, so that its login has been left out.
-    pub(super) is_for_other: bool,
+    /// Whether the file names another registry, so that its credentials have been dropped.
+    pub(super) withholds_credentials: bool,
 }
 
-impl Settings {
-    /// Leaves out the file's login, unless the file names each of these URLs.
+impl RegistryProperties {
+    /// Checks the properties for a registry at `urls`. If their file is restricted to certain
+    /// registries and any of `urls` is not among them, the file's credentials are dropped.
     pub(super) fn new(mut properties: Properties, urls: &[String]) -> Result<Self, String> {
-        let is_for_other = properties.own_registry().is_some_and(|own| {
+        let withholds_credentials = properties.allowed_registries().is_some_and(|own| {
             !urls.iter().all(|url| url::split_list(own).any(|own| url::is_same_registry(own, url)))
         });
-        if is_for_other {
+        if withholds_credentials {
             properties.remove_from_file(|key| {
                 let name = key.strip_prefix(PREFIX).unwrap_or(key);
-                name == "url" || LOGIN.iter().any(|start| name.starts_with(start))
+                name == "url" || CREDENTIAL_PREFIXES.iter().any(|start| name.starts_with(start))
             });
         }
-        properties.check(&USED).map_err(|error| error.to_string())?;
-        let settings = Self { properties, is_for_other };
+        properties.check(&USED_PREFIXES).map_err(|error| error.to_string())?;
+        let settings = Self { properties, withholds_credentials };
         settings.refuse_unsupported()?;
         Ok(settings)
     }
 
-    /// For names that cannot be mistaken for the brokers' settings, and so may lack the prefix. The
-    /// spelling that was set last wins.
+    /// Returns the non-empty value of `name` or of `schema.registry.NAME`, whichever was set last.
+    /// Use this only for a name that cannot be mistaken for a setting of the brokers.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         let (_, value) = self.unprefixed().filter(|(key, _)| *key == name).last()?;
         Some(value).filter(|value| !value.is_empty())
     }
 
+    /// Opens the stores that `schema.registry.ssl.*` names.
     pub(super) fn tls(&self) -> crate::error::Result<Tls> {
         lent::tls(&self.properties, PREFIX)
     }
 
+    /// Returns the extra headers for every request: Confluent Cloud's, and `request.header.*`.
     pub(super) fn headers(
         &self,
-        login: Option<&Login>,
+        credentials: Option<&HttpCredentials>,
     ) -> Result<Vec<(HeaderName, HeaderValue)>, String> {
         let mut texts = Vec::new();
         for [name, property, extension] in CLOUD_HEADERS {
-            let inherited = match login {
-                Some(Login::Bearer(sasl)) => sasl.extension_value(extension),
+            let inherited = match credentials {
+                Some(HttpCredentials::Bearer(sasl)) => sasl.extension_value(extension),
                 _ => None,
             };
             texts.extend(self.get(property).or(inherited).map(|value| (name, value)));
@@ -107,27 +116,30 @@ impl Settings {
         Ok(headers)
     }
 
-    /// The `USER:PASSWORD` that the properties' own URL for this registry holds, unless a login was
-    /// set after the file was read.
+    /// Returns the `USER:PASSWORD` in the URL that the properties give for the same registry as
+    /// `url`. Returns `None` if a password or token was set after the file was read, since that
+    /// overrides it.
     pub(super) fn user_in_url(&self, url: &str) -> Option<String> {
-        let mut later = self.properties.clone();
-        later.remove_from_file(|_| true);
-        let is_login = |name: &str| matches!(name, "basic.auth.user.info" | "bearer.auth.token");
-        if later.keys().any(|key| is_login(key.strip_prefix(PREFIX).unwrap_or(key))) {
+        let mut set_after_file = self.properties.clone();
+        set_after_file.remove_from_file(|_| true);
+        let is_credential =
+            |name: &str| matches!(name, "basic.auth.user.info" | "bearer.auth.token");
+        if set_after_file.keys().any(|key| is_credential(key.strip_prefix(PREFIX).unwrap_or(key))) {
             return None;
         }
-        let lists = [self.properties.get(URL), self.properties.own_registry()];
+        let lists = [self.properties.get(URL), self.properties.allowed_registries()];
         let urls = lists.into_iter().flatten().flat_map(url::split_list);
         urls.filter(|own| url::is_same_registry(own, url))
-            .find_map(|own| url::split_user(own).ok()?.1)
+            .find_map(|own| url::split_user(own).ok()?.user)
     }
 
-    pub(super) fn login(&self) -> Result<Option<Login>, Reason> {
+    /// Returns the credentials that `basic.auth.*` or `bearer.auth.*` give, if any.
+    pub(super) fn credentials(&self) -> Result<Option<HttpCredentials>, Reason> {
         const SOURCES: [&str; 2] =
             ["basic.auth.credentials.source", "bearer.auth.credentials.source"];
         let [user_source, token_source] =
             SOURCES.map(|it| self.get(it).map(str::to_ascii_uppercase));
-        let unknown = |name: &str, source: &str| {
+        let unsupported = |name: &str, source: &str| {
             Reason::from(format!("{name}={source} is not supported; give "))
                 .then(Setting::Credentials)
         };
@@ -136,7 +148,7 @@ impl Settings {
         let user = match user_source.as_deref() {
             None | Some("USER_INFO" | "URL") => self.get("basic.auth.user.info").map(String::from),
             Some("SASL_INHERIT") => Some(lent::user(&self.properties).map_err(inherited)?),
-            Some(other) => return Err(unknown(SOURCES[0], other)),
+            Some(other) => return Err(unsupported(SOURCES[0], other)),
         };
         let tokens = match token_source.as_deref() {
             None | Some("STATIC_TOKEN") => self.get("bearer.auth.token").map(Sasl::oauth_token),
@@ -144,15 +156,16 @@ impl Settings {
             Some("SASL_OAUTHBEARER_INHERIT") => {
                 Some(lent::tokens(&self.properties).map_err(inherited)?)
             }
-            Some(other) => return Err(unknown(SOURCES[1], other)),
+            Some(other) => return Err(unsupported(SOURCES[1], other)),
         };
         match (user, tokens) {
             (Some(_), Some(_)) => Err("give either basic.auth.* or bearer.auth.*, not both".into()),
-            (Some(user), None) => Login::basic(&user).map(Some),
-            (None, tokens) => Ok(tokens.map(Login::Bearer)),
+            (Some(user), None) => HttpCredentials::basic(&user).map(Some),
+            (None, tokens) => Ok(tokens.map(HttpCredentials::Bearer)),
         }
     }
 
+    /// Returns a supplier of tokens from the OAuth token endpoint that `bearer.auth.*` describes.
     fn identity_provider(&self) -> Result<Sasl, Reason> {
         let needed = ["issuer.endpoint.url", "client.id", "client.secret"].map(|name| {
             let name = format!("bearer.auth.{name}");
@@ -160,15 +173,20 @@ impl Settings {
                 .ok_or_else(|| format!("OAUTHBEARER for the schema registry needs {name}"))
         });
         let [url, id, secret] = needed;
-        // As in Confluent's client, the provider is trusted as the registry is.
+        // As in Confluent's client, the registry's TLS settings also apply to the token endpoint.
         let tls = self.tls().map_err(|why| why.to_string())?;
         Ok(Sasl::oidc_trusting(tls, url?, id?, secret?, self.get("bearer.auth.scope")))
     }
 
+    /// Fails if a property that kseek cannot honour would change decoding or security.
     fn refuse_unsupported(&self) -> Result<(), String> {
-        const ID_READERS: [&str; 2] = [".DualSchemaIdDeserializer", ".PrefixSchemaIdDeserializer"];
+        const ID_DESERIALIZERS: [&str; 2] =
+            [".DualSchemaIdDeserializer", ".PrefixSchemaIdDeserializer"];
         for key in ["key.schema.id.deserializer", "value.schema.id.deserializer"] {
-            if self.get(key).is_some_and(|class| !ID_READERS.iter().any(|it| class.ends_with(it))) {
+            if self
+                .get(key)
+                .is_some_and(|class| !ID_DESERIALIZERS.iter().any(|it| class.ends_with(it)))
+            {
                 return Err(format!("kseek cannot run the Java class in {key}"));
             }
         }
@@ -181,6 +199,7 @@ impl Settings {
         Ok(())
     }
 
+    /// Returns all properties, oldest first, with any `schema.registry.` removed from their keys.
     fn unprefixed(&self) -> impl Iterator<Item = (&str, &str)> {
         self.properties.iter().map(|(key, value)| (key.strip_prefix(PREFIX).unwrap_or(key), value))
     }

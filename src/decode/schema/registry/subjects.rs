@@ -1,56 +1,67 @@
-//! The subject under which a topic's schema ids are sought.
+//! Chooses the subject to send with a request for a schema id.
 //!
-//! Ids count per context, and it is the subject that says which context is meant. Where clusters
-//! share a registry, an association gives each cluster's topic a subject of its own.
+//! A Confluent registry can have several *contexts*, each with its own ids, and the subject tells
+//! it which context is meant. By default a topic's subject is `TOPIC-key` or `TOPIC-value`. Where
+//! clusters share a registry, an *association* in the registry gives each cluster's topic its own
+//! subject.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::cache::Cache;
+use super::cache::FetchCache;
 use super::document::escape;
-use super::http::{Http, Reply};
+use super::http::{HttpReply, RegistryHttp};
 use crate::cluster::Properties;
 use crate::decode::error::{Error, ErrorKind, Result};
 use crate::decode::field::Side;
 
 const CLUSTER_ID: &str = "subject.name.strategy.kafka.cluster.id";
+/// Takes the place of the cluster's id in a request, if the id is not known.
 const ANY_CLUSTER: &str = "-";
 
-pub(super) struct Subjects {
-    /// For keys, and for values.
-    strategies: [Strategy; 2],
-    /// The cluster's id, if a property gives it.
+/// Finds the subject for a topic's keys or values.
+pub(super) struct SubjectResolver {
+    /// The strategy for keys, and the strategy for values.
+    strategies: [NameStrategy; 2],
+    /// The cluster's id, if a property gives it. It overrides `cluster_id`.
     configured_id: Option<String>,
+    /// The id that was given to `Registry::set_cluster_id`.
     pub(super) cluster_id: OnceLock<String>,
-    /// By topic.
-    associations: Cache<Side, Association>,
+    /// The registry's answers about associations, by topic and side.
+    associations: FetchCache<Side, Association>,
 }
 
+/// What kseek needs to know of a Confluent subject name strategy.
 #[derive(Clone, Copy)]
-struct Strategy {
+struct NameStrategy {
+    /// Whether the registry is first asked for the topic's association.
     asks_for_association: bool,
-    /// Otherwise subjects are named after records, whose names are not known before their schemas.
+    /// Whether the subject is `TOPIC-key` or `TOPIC-value`. Otherwise it is named after the
+    /// record's type, which is unknown until the schema has been fetched, so no subject is sent.
     names_after_topic: bool,
 }
 
+/// The registry's answer to which subject is associated with a topic.
 enum Association {
     Subject(String),
     None,
+    /// The client is not permitted to read associations (HTTP 403).
     Forbidden,
 }
 
-/// Where to seek an id.
+/// The subject, if any, to send with a request for a schema id.
 #[derive(Default)]
-pub(super) struct Place {
+pub(super) struct SubjectHint {
     pub(super) subject: Option<String>,
-    /// Whether an association that may not be read could name another subject.
+    /// Whether the subject may be wrong, because the topic's association could not be read.
     pub(super) is_guess: bool,
 }
 
-impl Subjects {
-    /// `has_context` is whether the registry's URL names one, which leaves nothing to choose.
+impl SubjectResolver {
+    /// Reads the strategies from the properties. `has_context` says whether the registry's URL
+    /// names a context, in which case the subject makes no difference.
     pub(super) fn new(properties: &Properties, has_context: bool) -> Result<Self, String> {
         let get = |key: &str| properties.get(key).filter(|value| !value.is_empty());
         let class = |key: &str| get(key).and_then(|class| class.rsplit('.').next());
@@ -62,12 +73,13 @@ impl Subjects {
                 .into());
         }
         let kind = |key| get(key).map(str::to_ascii_uppercase);
-        let associated = Strategy {
+        let associated = NameStrategy {
             asks_for_association: !has_context,
             names_after_topic: kind("subject.name.strategy.fallback.type")
                 .is_none_or(|fallback| !fallback.ends_with("RECORD")),
         };
-        let fixed = |names_after_topic| Strategy { asks_for_association: false, names_after_topic };
+        let fixed =
+            |names_after_topic| NameStrategy { asks_for_association: false, names_after_topic };
         let strategy = |side: Side| {
             let key = format!("{side}.subject.name.strategy");
             match class(&key).or(kind("subject.name.strategy.type").as_deref()) {
@@ -87,37 +99,46 @@ impl Subjects {
             strategies: [strategy(Side::Key)?, strategy(Side::Value)?],
             configured_id: get(CLUSTER_ID).map(String::from),
             cluster_id: OnceLock::new(),
-            associations: Cache::new(),
+            associations: FetchCache::new(),
         })
     }
 
+    /// Whether the subject for this side, and so the meaning of an id, can differ between topics.
     #[inline]
-    pub(super) fn depend_on_topic(&self, side: Side) -> bool {
-        let Strategy { asks_for_association, names_after_topic } = self.strategies[side as usize];
+    pub(super) fn depends_on_topic(&self, side: Side) -> bool {
+        let NameStrategy { asks_for_association, names_after_topic } =
+            self.strategies[side as usize];
         asks_for_association || names_after_topic
     }
 
-    /// The settings that choose a subject. An index is bound to its cluster's id in any case.
+    /// Returns the settings that choose a subject, as text to compare. `cluster_id` is left out,
+    /// since a stored index is tied to its cluster's id in any case.
     pub(super) fn identity(&self, side: Side) -> String {
-        let Strategy { asks_for_association, names_after_topic } = self.strategies[side as usize];
+        let NameStrategy { asks_for_association, names_after_topic } =
+            self.strategies[side as usize];
         let cluster = self.configured_id.as_deref().unwrap_or_default();
         format!("{names_after_topic} {asks_for_association} {cluster}")
     }
 
-    pub(super) fn find(&self, http: &Http, topic: &str, side: Side) -> Result<Place> {
-        let Strategy { asks_for_association, names_after_topic } = self.strategies[side as usize];
+    /// Returns the subject for a topic's keys or values. This may send a request.
+    pub(super) fn find(&self, http: &RegistryHttp, topic: &str, side: Side) -> Result<SubjectHint> {
+        let NameStrategy { asks_for_association, names_after_topic } =
+            self.strategies[side as usize];
         let subject = names_after_topic.then(|| format!("{topic}-{side}"));
         if !asks_for_association {
-            return Ok(Place { subject, is_guess: false });
+            return Ok(SubjectHint { subject, is_guess: false });
         }
         Ok(match self.associations.get(topic, side, || self.ask(http, topic, side))? {
-            Association::Subject(own) => Place { subject: Some(own.clone()), is_guess: false },
-            Association::None => Place { subject, is_guess: false },
-            Association::Forbidden => Place { subject, is_guess: true },
+            Association::Subject(own) => {
+                SubjectHint { subject: Some(own.clone()), is_guess: false }
+            }
+            Association::None => SubjectHint { subject, is_guess: false },
+            Association::Forbidden => SubjectHint { subject, is_guess: true },
         })
     }
 
-    fn ask(&self, http: &Http, topic: &str, side: Side) -> Result<Association> {
+    /// Requests a topic's association. Fails if the registry has several for that topic name.
+    fn ask(&self, http: &RegistryHttp, topic: &str, side: Side) -> Result<Association> {
         let cluster = self.configured_id.as_ref().or(self.cluster_id.get());
         let path = format!(
             "associations/resources/{}/{}?resourceType=topic&associationType={side}",
@@ -143,7 +164,7 @@ impl Subjects {
     }
 }
 
-fn associated_subjects(reply: &Reply, side: Side) -> BTreeSet<String> {
+fn associated_subjects(reply: &HttpReply, side: Side) -> BTreeSet<String> {
     let list: Vec<Value> = serde_json::from_slice(&reply.body).unwrap_or_default();
     let own = list.iter().filter(|it| it["associationType"] == side.to_string());
     own.filter_map(|it| it["subject"].as_str().map(String::from)).collect()

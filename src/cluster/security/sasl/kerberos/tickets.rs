@@ -1,7 +1,7 @@
-//! The client's own ticket.
+//! Obtains the client's Kerberos ticket-granting ticket, from the ticket cache or from a keytab.
 //!
-//! `libgssapi` can name neither a keytab nor a cache: it uses those of the process. So a keytab's ticket
-//! reaches it as it reaches librdkafka, by way of `kinit` and the default cache.
+//! `libgssapi` cannot be told which keytab or cache to use: it takes the process's defaults. So, as
+//! librdkafka does, kseek runs `kinit` to put a keytab's ticket into the default cache.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -13,31 +13,33 @@ use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_KRB5_PRINCIPAL, OidSet};
 use tokio::sync::Mutex;
 
-use crate::cluster::security::sasl::{command, login_error, off_thread};
+use crate::cluster::security::sasl::{command, login_error, on_new_thread};
 use crate::error::Result;
 
-/// A ticket with less than this left is replaced, if a keytab can do that.
+/// A ticket with less time than this left is replaced, if there is a keytab.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
 
-/// The cache belongs to the process, so all its clients take turns to fill it.
-static CACHE: Mutex<()> = Mutex::const_new(());
+/// Held while the ticket cache is checked and filled, since all clients in the process share it.
+static TICKET_CACHE_LOCK: Mutex<()> = Mutex::const_new(());
 
-/// Where tickets come from.
+/// Where the client's ticket comes from.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Tickets {
-    /// The user keeps one in the cache. With no principal, anyone's will do.
+pub(crate) enum TicketOrigin {
+    /// The user keeps a ticket in the cache. If `principal` is `None`, any principal's ticket is
+    /// used.
     Cached { principal: Option<String> },
-    /// With no path, it is the system's keytab.
+    /// kseek gets tickets with a keytab. If `path` is `None`, the system's default keytab is used.
     Keytab { principal: String, path: Option<PathBuf> },
 }
 
 struct Ticket {
     credential: Cred,
+    /// The name of the ticket's principal.
     owner: String,
     time_left: Duration,
 }
 
-impl Tickets {
+impl TicketOrigin {
     pub(super) async fn credential(&self) -> Result<Cred> {
         let ticket = match self {
             Self::Cached { principal } => cached(principal.as_deref()).await,
@@ -47,8 +49,10 @@ impl Tickets {
     }
 }
 
+/// Returns the principal's cached ticket, after running `kinit` if it is missing or about to
+/// expire. Fails if `kinit` would replace another principal's ticket.
 async fn from_keytab(principal: &str, keytab: Option<&Path>) -> Result<Ticket> {
-    let _turn = CACHE.lock().await;
+    let _guard = TICKET_CACHE_LOCK.lock().await;
     match cached(Some(principal)).await {
         Ok(ticket) if ticket.time_left > RENEWAL_MARGIN => return Ok(ticket),
         Err(_) if let Ok(Ticket { owner, .. }) = cached(None).await => {
@@ -62,13 +66,14 @@ async fn from_keytab(principal: &str, keytab: Option<&Path>) -> Result<Ticket> {
     cached(Some(principal)).await
 }
 
+/// Returns an unexpired ticket from the cache: the given principal's, or anyone's for `None`.
 async fn cached(principal: Option<&str>) -> Result<Ticket> {
     let principal = principal.map(str::to_owned);
-    off_thread(move || {
+    on_new_thread(move || {
         let cause = match acquire(principal.as_deref()) {
             Ok(ticket) if !ticket.time_left.is_zero() => return Ok(ticket),
             Ok(_) => "it has expired".to_owned(),
-            Err(error) => cause(error),
+            Err(error) => describe(error),
         };
         let whose = principal.map(|principal| format!(" for {principal}")).unwrap_or_default();
         Err(login_error(format!(
@@ -104,18 +109,19 @@ async fn kinit(principal: &str, keytab: Option<&Path>) -> Result<()> {
         failed(&format!("cannot run kinit ({error}); install krb5-user or krb5-workstation"))
     })?;
     let stderr = child.stderr.take().expect("stderr is piped");
-    let (status, complaint) =
+    let (status, error_text) =
         command::finish(child, stderr).await.map_err(|error| failed(&error.to_string()))?;
     if status.success() {
         return Ok(());
     }
-    Err(failed(String::from_utf8_lossy(&complaint).trim()))
+    Err(failed(String::from_utf8_lossy(&error_text).trim()))
 }
 
-/// The library keeps an error's details with the thread that met it, so this must run there.
-pub(super) fn cause(error: GssError) -> String {
+/// Returns the informative part of a GSSAPI error's text. This must run on the thread that got the
+/// error, since the library keeps the details in thread-local storage.
+pub(super) fn describe(error: GssError) -> String {
     let text = error.to_string();
-    // It reads "GENERAL (PARTICULAR)", and as a rule only one of the two says anything.
+    // The text has the form "GENERAL (PARTICULAR)", and as a rule only one part says anything.
     let is_vague = [MajorFlags::GSS_S_FAILURE, MajorFlags::GSS_S_NO_CRED]
         .iter()
         .any(|vague| vague.bits() == error.major.bits());

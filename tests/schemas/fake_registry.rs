@@ -1,4 +1,5 @@
-//! A Schema Registry on loopback that answers as Confluent's API is documented to.
+//! A fake Schema Registry on the loopback interface. A function supplies its replies, and it
+//! records the requests.
 
 use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -14,7 +15,7 @@ use crate::kseek::{encodings, testdata};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Request {
-    /// Without the query.
+    /// The URL's path, without the query.
     pub(crate) path: String,
     pub(crate) query: String,
     headers: Vec<(String, String)>,
@@ -26,23 +27,24 @@ impl Request {
     }
 }
 
-/// A body that is an object with this member is sent as that text.
+/// If a reply's JSON has a member of this name, that member's text is sent as the whole body.
 const RAW: &str = "$raw";
 
+/// An HTTP status and a JSON body.
 pub(crate) type Reply = (u16, Value);
 
-pub(crate) struct StandIn {
+pub(crate) struct FakeRegistry {
     pub(crate) url: String,
     requests: Arc<Mutex<Vec<Request>>>,
 }
 
-impl StandIn {
+impl FakeRegistry {
     pub(crate) fn new(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         Self::start(None, answer)
     }
 
     pub(crate) fn with_tls(config: ServerConfig) -> Self {
-        Self::start(Some(Arc::new(config)), recorded)
+        Self::start(Some(Arc::new(config)), recorded_schemas)
     }
 
     fn start(
@@ -60,7 +62,8 @@ impl StandIn {
         });
         thread::spawn(move || {
             for socket in listener.incoming().map(Result::unwrap) {
-                let (tls, answer) = (tls.clone(), Arc::clone(&answer));
+                let tls = tls.clone();
+                let answer = Arc::clone(&answer);
                 thread::spawn(move || {
                     let mut rest = socket.try_clone()?;
                     let served = match tls.map(|tls| ServerConnection::new(tls).unwrap()) {
@@ -80,17 +83,17 @@ impl StandIn {
     }
 }
 
-/// The schemas that the serializers registered for the recorded topics.
-pub(crate) fn recorded(request: &Request) -> Reply {
+/// Replies with the schemas that the serializers registered for the topics in `testdata/schemas`.
+pub(crate) fn recorded_schemas(request: &Request) -> Reply {
     confluent(&testdata(), request)
 }
 
-/// The same, for `testdata/encodings`.
-pub(crate) fn of_encodings(request: &Request) -> Reply {
+/// Replies with the schemas that were registered for the topics in `testdata/encodings`.
+pub(crate) fn encodings_schemas(request: &Request) -> Reply {
     confluent(&encodings(), request)
 }
 
-/// What Apicurio Registry itself replied.
+/// Replies as a real Apicurio Registry did when the test data was made.
 pub(crate) fn apicurio(request: &Request) -> Reply {
     let replies = read(&encodings().join("apicurio.json"));
     let Some(reply) = replies.get(&request.path) else { return error(404, "Not Found") };
@@ -110,7 +113,7 @@ fn confluent(folder: &Path, request: &Request) -> Reply {
     }
 }
 
-/// The first three digits of a code are its HTTP status.
+/// Makes a reply with one of Confluent's error codes, whose first three digits are the HTTP status.
 pub(crate) fn error(code: u16, message: &str) -> Reply {
     (if code > 999 { code / 100 } else { code }, json!({ "error_code": code, "message": message }))
 }

@@ -1,7 +1,8 @@
-//! A bound on asking for schemas that do not exist.
+//! Limits the requests for schema ids that the registry does not know.
 //!
-//! Any bytes that begin with a zero look like a schema id, a big-endian number for one. Many unknown
-//! ids mean the wrong format or registry.
+//! Any bytes that begin with a zero look like a schema id; a big-endian number is an example. So a
+//! topic in another format could cause a request for every record. Many unknown ids mean that the
+//! format or the registry is wrong, and that is reported as an error.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -10,9 +11,11 @@ use crate::decode::error::{Error, ErrorKind, Result};
 use crate::decode::schema::frame::SchemaId;
 
 const MAX_UNKNOWN_IDS: usize = 1000;
-/// The ids are forgotten once there has been no new one for this long, so that a service recovers.
-const MEMORY: Duration = Duration::from_secs(60);
+/// The ids are forgotten once none has been added for this long, so that a long-running service
+/// recovers.
+const FORGET_AFTER: Duration = Duration::from_secs(60);
 
+/// The different ids that the registry has recently said it does not know.
 #[derive(Default)]
 pub(super) struct UnknownIds {
     ids: HashSet<SchemaId>,
@@ -20,9 +23,9 @@ pub(super) struct UnknownIds {
 }
 
 impl UnknownIds {
-    /// Fails if no more may be asked for now.
+    /// Fails if there are so many unknown ids that no more schemas may be requested for now.
     pub(super) fn check(&mut self, now: Instant) -> Result<()> {
-        if self.last_added.is_some_and(|at| now >= at + MEMORY) {
+        if self.last_added.is_some_and(|at| now >= at + FORGET_AFTER) {
             *self = Self::default();
         }
         if self.ids.len() < MAX_UNKNOWN_IDS {
@@ -48,13 +51,14 @@ mod tests {
 
     #[test]
     fn only_different_ids_count_and_only_for_a_while() {
-        let (mut unknown, now) = (UnknownIds::default(), Instant::now());
+        let mut unknown = UnknownIds::default();
+        let now = Instant::now();
         for number in (1..1000).chain(1..1000) {
             unknown.add(SchemaId::Number(number), now);
         }
         assert!(unknown.check(now).is_ok());
         unknown.add(SchemaId::Number(1000), now);
         assert!(unknown.check(now).is_err());
-        assert!(unknown.check(now + MEMORY).is_ok());
+        assert!(unknown.check(now + FORGET_AFTER).is_ok());
     }
 }

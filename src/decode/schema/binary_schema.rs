@@ -1,12 +1,14 @@
-//! Reading a record by one schema, with or without a frame.
+//! The interface that Avro and Protobuf schemas share, and the detection of whether a record that
+//! is decoded with a local schema has a schema id in front.
 
 use super::frame::{self, Frame, Framing, SchemaId, Subject};
 use crate::decode::error::{Reason, Result, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::visit::{Skip, Visitor};
 
-/// One schema, in either language.
-pub(super) trait Schema {
+/// An Avro or Protobuf schema.
+pub(super) trait BinarySchema {
+    /// Decodes a bare datum or message, which must take up all of `bytes`.
     fn read(
         &self,
         bytes: &[u8],
@@ -14,6 +16,7 @@ pub(super) trait Schema {
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason>;
 
+    /// Decodes the body of a key or value that has a schema id.
     fn read_framed(
         &self,
         frame: &Frame<'_>,
@@ -22,20 +25,22 @@ pub(super) trait Schema {
     ) -> Result<(), Reason>;
 }
 
-/// Reads by a local schema a record that may or may not be framed.
+/// Decodes a key or value with a local schema, and returns its schema id if it has one. `frame` is
+/// the result of trying to split an id from it.
 ///
-/// A bare Avro datum can begin like a frame, so the first byte proves nothing. Both readings are
-/// tried, each must use every byte, and a record that fits both is not guessed at.
-pub(super) fn read_either(
-    schema: &impl Schema,
+/// A bare Avro datum can begin like a schema id prefix, so the first byte proves nothing. Unless
+/// the framing is given or the id is in a header, the bytes are decoded both with and without the
+/// prefix. Each attempt must use every byte, and it is an error if both succeed.
+pub(super) fn read_bare_or_framed(
+    schema: &impl BinarySchema,
     Subject { framing, stored, meter, .. }: Subject<'_, '_>,
     frame: Result<Frame<'_>, Reason>,
     visitor: &mut impl Visitor,
 ) -> Result<Option<SchemaId>, Reason> {
     let frame = match (framing, frame) {
         (Some(Framing::Delimited), _) => {
-            let body =
-                frame::delimited(stored).ok_or("it is not one message with its length in front")?;
+            let body = frame::strip_length_prefix(stored)
+                .ok_or("it is not one message with its length in front")?;
             return schema.read(body, meter, visitor).map(|()| None);
         }
         (Some(Framing::Bare), _) | (None, Err(_)) => {

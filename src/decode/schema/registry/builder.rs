@@ -1,22 +1,24 @@
-//! Where the registry is and how to log in to it, from a caller and from client properties.
+//! Builds a [`Registry`] from a caller's settings and from Kafka client properties.
 
 use std::fmt;
 use std::time::Duration;
 
 use ureq::http::Uri;
 
-use super::http::{Http, Login, Server};
-use super::properties::{Settings, URL};
-use super::subjects::Subjects;
-use super::{Registry, route, url};
+use super::http::{HttpCredentials, Instance, RegistryHttp};
+use super::properties::{RegistryProperties, URL};
+use super::subjects::SubjectResolver;
+use super::{Registry, proxy_choice, url};
 use crate::cluster::{Properties, Sasl, Tls, https};
 use crate::decode::error::{Error, ErrorKind, Reason, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-/// For a registry that has never answered, whose URL is more likely wrong than not.
+/// How long to keep trying to connect to a registry that has never answered. It is short, since the
+/// URL is then most likely wrong.
 const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Settings for a [`Registry`]. What is set directly beats the properties. `Debug` shows nothing.
+/// Settings for a [`Registry`]. A setting that is given by a method overrides the properties.
+/// `Debug` shows none of the settings.
 ///
 /// ```
 /// use kseek::decode::Registry;
@@ -28,7 +30,7 @@ const FIRST_CONTACT_TIMEOUT: Duration = Duration::from_secs(5);
 #[must_use]
 pub struct RegistryBuilder {
     urls: Option<String>,
-    login: Option<Login>,
+    credentials: Option<HttpCredentials>,
     tls: Option<Tls>,
     socks5: Option<String>,
     timeout: Option<Duration>,
@@ -36,31 +38,31 @@ pub struct RegistryBuilder {
 }
 
 impl Registry {
-    /// Starts to say where a registry is, and how to log in to it.
+    /// Returns a builder, which takes the registry's URL and credentials.
     pub fn builder() -> RegistryBuilder {
         RegistryBuilder::default()
     }
 }
 
 impl RegistryBuilder {
-    /// Its URL, which may hold a path and `USER:PASSWORD@`. Several, separated by commas, are tried
-    /// in order.
+    /// Sets the registry's URL, which may hold a path and `USER:PASSWORD@`. Several URLs, separated
+    /// by commas, are tried in order.
     pub fn url(self, urls: impl Into<String>) -> Self {
         Self { urls: Some(urls.into()), ..self }
     }
 
     /// Logs in with a password.
     pub fn basic_auth(self, user: &str, password: &str) -> Self {
-        Self { login: Some(Login::Basic(format!("{user}:{password}"))), ..self }
+        Self { credentials: Some(HttpCredentials::Basic(format!("{user}:{password}"))), ..self }
     }
 
     /// Logs in with the tokens of an OAUTHBEARER login, such as [`Sasl::oauth_token`] or [`Sasl::oidc`].
     pub fn bearer_auth(self, tokens: Sasl) -> Self {
-        Self { login: Some(Login::Bearer(tokens)), ..self }
+        Self { credentials: Some(HttpCredentials::Bearer(tokens)), ..self }
     }
 
-    /// Whom to trust, and which certificate to show: the first, if there are several. The host's
-    /// name is always checked.
+    /// Sets the trusted CAs and the client certificate. Of several client certificates, the first
+    /// is used. The host name is always verified.
     pub fn tls(self, tls: Tls) -> Self {
         Self { tls: Some(tls), ..self }
     }
@@ -82,7 +84,8 @@ impl RegistryBuilder {
     /// the subject name strategies, as Confluent's clients spell them, and the brokers' login where
     /// those say to inherit it. `kseek.socks5` counts too, unless `kseek.registry.direct` is `true`.
     ///
-    /// If they come from a file that names another registry, the file's login is left out.
+    /// If the properties come from a file that names another registry, the file's credentials are
+    /// not used.
     pub fn properties(self, properties: &Properties) -> Self {
         Self { properties: properties.clone(), ..self }
     }
@@ -97,25 +100,27 @@ impl RegistryBuilder {
     }
 
     fn registry(&self) -> Result<Registry, Reason> {
-        let (mut urls, mut users) = (Vec::new(), Vec::new());
+        let mut urls = Vec::new();
+        let mut users = Vec::new();
         for url in url::split_list(self.urls()?) {
-            let (url, user) = url::split_user(url)?;
+            let url::SplitUrl { url, user } = url::split_user(url)?;
             urls.push(url);
             users.push(user);
         }
-        let settings = Settings::new(self.properties.clone(), &urls)?;
+        let settings = RegistryProperties::new(self.properties.clone(), &urls)?;
         let has_context = urls.iter().all(|url| url::has_context(url));
-        let subjects = Subjects::new(&settings.properties, has_context)?;
-        let mut servers = Vec::new();
+        let subjects = SubjectResolver::new(&settings.properties, has_context)?;
+        let mut instances = Vec::new();
         for (url, user) in urls.into_iter().zip(users) {
             let user = user.or_else(|| settings.user_in_url(&url));
-            servers.push(self.server(url, user.as_deref(), &settings)?);
+            instances.push(self.instance(url, user.as_deref(), &settings)?);
         }
-        let (timeout, first_contact) =
-            (self.timeout.unwrap_or(TIMEOUT), self.timeout.unwrap_or(FIRST_CONTACT_TIMEOUT));
-        Ok(Registry::new(Http::new(servers, timeout, first_contact), subjects))
+        let timeout = self.timeout.unwrap_or(TIMEOUT);
+        let first_contact_timeout = self.timeout.unwrap_or(FIRST_CONTACT_TIMEOUT);
+        Ok(Registry::new(RegistryHttp::new(instances, timeout, first_contact_timeout), subjects))
     }
 
+    /// Returns the comma-separated URLs, from [`url`](Self::url) or else from the properties.
     fn urls(&self) -> Result<&str, Reason> {
         if let Some(urls) = &self.urls {
             return Ok(urls);
@@ -125,19 +130,21 @@ impl RegistryBuilder {
         Ok(urls.ok_or("no schema registry is named")?)
     }
 
-    fn server(
+    /// Sets up one instance. Its credentials are those given by a method, or else `user` (the
+    /// `USER:PASSWORD` from its URL), or else those in the properties.
+    fn instance(
         &self,
         url: String,
         user: Option<&str>,
-        settings: &Settings,
-    ) -> Result<Server, Reason> {
-        let login = match (&self.login, user) {
-            (Some(login), _) => Some(login.clone()),
-            (None, Some(user)) => Some(Login::basic(user)?),
-            (None, None) => settings.login()?,
+        settings: &RegistryProperties,
+    ) -> Result<Instance, Reason> {
+        let credentials = match (&self.credentials, user) {
+            (Some(credentials), _) => Some(credentials.clone()),
+            (None, Some(user)) => Some(HttpCredentials::basic(user)?),
+            (None, None) => settings.credentials()?,
         };
         let uri: Uri = url.parse().expect("it has been parsed before");
-        let proxy = route::choose(&uri, self.socks5.as_deref(), settings)?;
+        let proxy = proxy_choice::choose(&uri, self.socks5.as_deref(), settings)?;
         let name = match &proxy {
             Some(proxy) => format!("{url}, through the proxy {}:{},", proxy.host(), proxy.port()),
             None => url.clone(),
@@ -145,8 +152,15 @@ impl RegistryBuilder {
         let tls = || self.tls.clone().map_or_else(|| settings.tls(), Ok);
         let agent = https::agent(&uri, proxy, tls, self.timeout.unwrap_or(TIMEOUT))
             .map_err(|why| format!("TLS for the schema registry: {why}"))?;
-        let headers = settings.headers(login.as_ref())?;
-        Ok(Server { url, name, agent, login, headers, is_foreign: settings.is_for_other })
+        let headers = settings.headers(credentials.as_ref())?;
+        Ok(Instance {
+            url,
+            name,
+            agent,
+            credentials,
+            headers,
+            withholds_credentials: settings.withholds_credentials,
+        })
     }
 }
 

@@ -1,4 +1,5 @@
-//! The way to the registry, and which registry gets a file's login.
+//! Tests of which proxy a registry is reached through, and of which registries are sent the
+//! credentials in a properties file.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -11,25 +12,26 @@ use kseek::logdir::LogDir;
 use kseek::{Properties, Query};
 use serde_json::json;
 
-use crate::kseek::{Run, Scratch};
-use crate::stand_in::{StandIn, error};
+use crate::fake_registry::{FakeRegistry, error};
+use crate::kseek::{CommandOutput, ScratchDir};
 
-/// `me:hunter2`
-const LOGIN: &str = "Basic bWU6aHVudGVyMg==";
+/// The `Authorization` header for `me:hunter2`.
+const AUTHORIZATION: &str = "Basic bWU6aHVudGVyMg==";
 
-/// Its one schema decodes the record as its name.
-fn registry(name: &str) -> StandIn {
+/// Starts a registry whose only schema decodes the test's record as `name`. The output therefore
+/// shows which registry was asked.
+fn registry(name: &str) -> FakeRegistry {
     let schema = json!({ "type": "enum", "name": "E", "symbols": [name] }).to_string();
-    StandIn::new(move |_| (200, json!({ "schema": schema })))
+    FakeRegistry::new(move |_| (200, json!({ "schema": schema })))
 }
 
-fn scratch() -> Scratch {
-    let scratch = Scratch::new();
+fn scratch() -> ScratchDir {
+    let scratch = ScratchDir::new();
     scratch.partition(0, &[[0, 0, 0, 0, 1, 0]]);
     scratch
 }
 
-fn read(scratch: &Scratch, flags: &str, environment: &[(&str, &str)]) -> Run {
+fn read(scratch: &ScratchDir, flags: &str, environment: &[(&str, &str)]) -> CommandOutput {
     let output = Command::new(env!("CARGO_BIN_EXE_kseek"))
         .env_clear()
         .envs(environment.iter().copied())
@@ -40,30 +42,35 @@ fn read(scratch: &Scratch, flags: &str, environment: &[(&str, &str)]) -> Run {
         .output()
         .unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-    Run { code: output.status.code(), stdout, stderr }
+    CommandOutput { code: output.status.code(), stdout, stderr }
 }
 
-fn got(registry: &StandIn, header: &str) -> Option<String> {
+/// Returns the first value of this header among the requests that the registry received.
+fn received_header(registry: &FakeRegistry, header: &str) -> Option<String> {
     registry.requests().iter().find_map(|request| request.header(header).map(String::from))
 }
 
-/// Takes every connection to one registry, and notes where it was asked to.
+/// A proxy that connects every client to one registry, whatever address the client asks for.
+/// `asked` records those requests.
 struct Proxy {
     address: String,
     asked: Arc<Mutex<Vec<String>>>,
 }
 
 impl Proxy {
-    fn new(far: &StandIn, handshake: fn(&mut TcpStream) -> io::Result<String>) -> Self {
+    fn new(far: &FakeRegistry, handshake: fn(&mut TcpStream) -> io::Result<String>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, asked) = (listener.local_addr().unwrap().to_string(), Arc::default());
-        let (proxy, far) = (Self { address, asked: Arc::clone(&asked) }, far.url.clone());
+        let address = listener.local_addr().unwrap().to_string();
+        let asked = Arc::default();
+        let proxy = Self { address, asked: Arc::clone(&asked) };
+        let far = far.url.clone();
         thread::spawn(move || {
             for mut client in listener.incoming().flatten() {
                 asked.lock().unwrap().push(handshake(&mut client).unwrap());
                 let server = TcpStream::connect(far.trim_start_matches("http://")).unwrap();
                 for (from, to) in [(&client, &server), (&server, &client)] {
-                    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    let mut from = from.try_clone().unwrap();
+                    let mut to = to.try_clone().unwrap();
                     thread::spawn(move || io::copy(&mut from, &mut to));
                 }
             }
@@ -72,7 +79,8 @@ impl Proxy {
     }
 }
 
-/// Wants a login, and gives `USER:PASSWORD@HOST`.
+/// Performs a SOCKS5 proxy's side of a handshake that requires a password. Returns
+/// `USER:PASSWORD@HOST`.
 fn socks5(client: &mut TcpStream) -> io::Result<String> {
     fn bytes(client: &mut TcpStream, count: u8) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; count.into()];
@@ -86,7 +94,8 @@ fn socks5(client: &mut TcpStream) -> io::Result<String> {
     text(client)?;
     client.write_all(&[5, 2])?;
     bytes(client, 1)?;
-    let (user, password) = (text(client)?, text(client)?);
+    let user = text(client)?;
+    let password = text(client)?;
     client.write_all(&[1, 0])?;
     let host = match bytes(client, 4)?[3] {
         3 => text(client)?,
@@ -97,6 +106,7 @@ fn socks5(client: &mut TcpStream) -> io::Result<String> {
     Ok(format!("{user}:{password}@{host}"))
 }
 
+/// Performs an HTTP proxy's side of a `CONNECT` handshake, and returns the request line.
 fn connect(client: &mut TcpStream) -> io::Result<String> {
     let lines = BufReader::new(&*client).lines().map_while(Result::ok);
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
@@ -106,10 +116,12 @@ fn connect(client: &mut TcpStream) -> io::Result<String> {
 
 #[test]
 fn the_registry_is_at_the_far_end_of_the_tunnel() {
-    let (scratch, near, far) = (scratch(), registry("near"), registry("far"));
+    let scratch = scratch();
+    let near = registry("near");
+    let far = registry("far");
     let tunnel = Proxy::new(&far, socks5);
-    let (url, proxy) =
-        (near.url.replace("127.0.0.1", "localhost"), format!("u:p@ss@{}", tunnel.address));
+    let url = near.url.replace("127.0.0.1", "localhost");
+    let proxy = format!("u:p@ss@{}", tunnel.address);
     scratch.file(
         "kseek/prod.properties",
         format!("schema.registry.url={url}\nbasic.auth.user.info=me:hunter2\nkseek.socks5={proxy}"),
@@ -128,9 +140,12 @@ fn the_registry_is_at_the_far_end_of_the_tunnel() {
 
 #[test]
 fn an_http_proxy_comes_from_the_properties_or_its_schemes_variable() {
-    let (scratch, near, far) = (scratch(), registry("near"), registry("far"));
+    let scratch = scratch();
+    let near = registry("near");
+    let far = registry("far");
     let proxy = Proxy::new(&far, connect);
-    let (address, url) = (&*proxy.address, format!("--schema-registry {}", near.url));
+    let address = &*proxy.address;
+    let url = format!("--schema-registry {}", near.url);
     for (environment, expected) in [
         (&[("HTTPS_PROXY", address), ("HTTP_PROXY", address)][..], "near"),
         (&[("http_proxy", address), ("NO_PROXY", "127.0.0.0/8")], "near"),
@@ -146,7 +161,9 @@ fn an_http_proxy_comes_from_the_properties_or_its_schemes_variable() {
 
 #[test]
 fn a_files_login_goes_only_to_the_registry_that_it_names() {
-    let (scratch, own, other) = (scratch(), registry("own"), registry("other"));
+    let scratch = scratch();
+    let own = registry("own");
+    let other = registry("other");
     let login = "basic.auth.user.info=me:hunter2\nrequest.header.X-Api-Key=hunter2";
     scratch.file("login", login).file("prod", format!("{login}\nschema.registry.url={}", own.url));
     let to_other = format!("--schema-registry {}", other.url);
@@ -159,7 +176,7 @@ fn a_files_login_goes_only_to_the_registry_that_it_names() {
     ] {
         assert_eq!(read(&scratch, &flags, &[("KSEEK_CONFIG", config)]).values(), ["other"]);
         assert_eq!(
-            [got(&other, "authorization"), got(&other, "x-api-key")],
+            [received_header(&other, "authorization"), received_header(&other, "x-api-key")],
             [None, None],
             "{flags}"
         );
@@ -167,37 +184,41 @@ fn a_files_login_goes_only_to_the_registry_that_it_names() {
 
     let in_context = format!("--config prod --schema-registry {}/contexts/.eu", own.url);
     assert_eq!(read(&scratch, &in_context, &[]).values(), ["own"]);
-    assert_eq!(got(&own, "authorization").unwrap(), LOGIN);
-    assert_eq!(got(&own, "x-api-key").unwrap(), "hunter2");
+    assert_eq!(received_header(&own, "authorization").unwrap(), AUTHORIZATION);
+    assert_eq!(received_header(&own, "x-api-key").unwrap(), "hunter2");
     for typed in ["--config login", "--config prod -X basic.auth.user.info=me:hunter2"] {
         let named = registry("named");
         read(&scratch, &format!("{typed} --schema-registry {}", named.url), &[]).values();
-        assert_eq!(got(&named, "authorization").unwrap(), LOGIN, "{typed}");
+        assert_eq!(received_header(&named, "authorization").unwrap(), AUTHORIZATION, "{typed}");
     }
-    let guarded = StandIn::new(|_| error(401, ""));
+    let guarded = FakeRegistry::new(|_| error(401, ""));
     read(&scratch, &format!("--config prod --schema-registry {}", guarded.url), &[])
         .assert_fails("go only to the registry that it names");
 }
 
 #[test]
 fn the_library_keeps_a_files_login_from_another_registry_too() {
-    let (scratch, own, other) = (scratch(), registry("own"), registry("other"));
+    let scratch = scratch();
+    let own = registry("own");
+    let other = registry("other");
     scratch.file("c", format!("schema.registry.url={}\nbasic.auth.user.info=me:hunter2", own.url));
     let properties = Properties::load(scratch.path().join("c")).unwrap();
     let topic = LogDir::open([scratch.path().join("logs")]).unwrap().topic("t").unwrap();
     let record = topic.scan(Query::forward()).next().unwrap().unwrap();
-    for (registry, login) in [(&own, Some(LOGIN)), (&other, None)] {
+    for (registry, login) in [(&own, Some(AUTHORIZATION)), (&other, None)] {
         let client =
             Registry::builder().properties(&properties).url(&registry.url).build().unwrap();
         Decoder::registry(Side::Value, &client).decode(&record.view(), &mut Vec::new()).unwrap();
         assert!(!registry.requests().is_empty());
-        assert_eq!(got(registry, "authorization").as_deref(), login);
+        assert_eq!(received_header(registry, "authorization").as_deref(), login);
     }
 }
 
 #[test]
 fn an_index_and_a_second_source_get_no_login_that_is_not_theirs() {
-    let (scratch, a, b) = (scratch(), registry("a"), registry("b"));
+    let scratch = scratch();
+    let a = registry("a");
+    let b = registry("b");
     scratch.kseek(&format!("index t --on /x --json --schema-registry {}", a.url)).records();
     scratch.partition(0, &[[0, 0, 0, 0, 1, 0]; 2]).file("login", "basic.auth.user.info=me:hunter2");
     let before = a.requests().len();
@@ -212,12 +233,16 @@ fn an_index_and_a_second_source_get_no_login_that_is_not_theirs() {
             a.url
         ))
         .assert_fails("two schema registries");
-    assert_eq!([got(&a, "authorization"), got(&b, "authorization")], [None, None]);
+    assert_eq!(
+        [received_header(&a, "authorization"), received_header(&b, "authorization")],
+        [None, None]
+    );
 }
 
 #[test]
 fn a_placeholder_is_filled_in_or_refused_and_never_sent() {
-    let (scratch, registry) = (scratch(), registry("ok"));
+    let scratch = scratch();
+    let registry = registry("ok");
     scratch.file(
         "app.properties",
         "spring.kafka.properties.schema.registry.url=${REGISTRY}\n\
@@ -229,12 +254,13 @@ fn a_placeholder_is_filled_in_or_refused_and_never_sent() {
     run(&environment[1..]).assert_fails("${REGISTRY} is not set");
     assert!(registry.requests().is_empty());
     assert_eq!(run(&environment).values(), ["ok"]);
-    assert_eq!(got(&registry, "authorization").unwrap(), LOGIN);
+    assert_eq!(received_header(&registry, "authorization").unwrap(), AUTHORIZATION);
 }
 
 #[test]
-fn a_property_that_would_change_the_answer_or_the_route_is_refused() {
-    let (scratch, registry) = (scratch(), registry("ok"));
+fn an_unsupported_property_that_affects_decoding_or_the_connection_is_refused() {
+    let scratch = scratch();
+    let registry = registry("ok");
     for key in [
         "context.name.strategy",
         "value.subject.name.strategy",
@@ -251,15 +277,17 @@ fn a_property_that_would_change_the_answer_or_the_route_is_refused() {
 
 #[test]
 fn a_login_in_the_files_url_serves_all_of_that_registry() {
-    let (scratch, own, other) = (scratch(), registry("own"), registry("other"));
+    let scratch = scratch();
+    let own = registry("own");
+    let other = registry("other");
     scratch.file("c", format!("schema.registry.url={}", own.url.replace("//", "//me:hunter2@")));
-    let last_login = |registry: &StandIn, flags: &str| {
+    let last_login = |registry: &FakeRegistry, flags: &str| {
         let url = format!("{}/contexts/.eu", registry.url);
         read(&scratch, &format!("--config ./c {}", flags.replace("URL", &url)), &[]).values();
         registry.requests().last().unwrap().header("authorization").map(String::from)
     };
     for flags in ["--schema-registry URL", "-X schema.registry.url=URL"] {
-        assert_eq!(last_login(&own, flags).unwrap(), LOGIN);
+        assert_eq!(last_login(&own, flags).unwrap(), AUTHORIZATION);
         assert_eq!(last_login(&other, flags), None);
     }
     let typed = last_login(&own, "--schema-registry URL -X bearer.auth.token=t0ken");
@@ -268,18 +296,22 @@ fn a_login_in_the_files_url_serves_all_of_that_registry() {
 
 #[test]
 fn an_empty_placeholder_does_not_free_the_login_for_another_registry() {
-    let (scratch, other) = (scratch(), registry("other"));
+    let scratch = scratch();
+    let other = registry("other");
     scratch.file("c", "schema.registry.url=${env:URL}\nbasic.auth.user.info=me:hunter2");
     read(&scratch, "--config ./c", &[("URL", "")]).assert_fails("${env:URL} is empty");
     let flags = format!("--config ./c --schema-registry {}", other.url);
     assert_eq!(read(&scratch, &flags, &[("URL", "")]).values(), ["other"]);
-    assert_eq!(got(&other, "authorization"), None);
+    assert_eq!(received_header(&other, "authorization"), None);
 }
 
 #[test]
-fn the_environments_registry_login_goes_through_no_typed_proxy() {
-    let (scratch, near, far) = (scratch(), registry("near"), registry("far"));
-    let (tunnel, proxy) = (Proxy::new(&far, socks5), Proxy::new(&far, connect));
+fn credentials_from_the_environment_do_not_go_through_a_proxy_from_a_flag() {
+    let scratch = scratch();
+    let near = registry("near");
+    let far = registry("far");
+    let tunnel = Proxy::new(&far, socks5);
+    let proxy = Proxy::new(&far, connect);
     let url = format!("schema.registry.url={}", near.url);
     scratch.file("open", &url).file("login", format!("{url}\nbasic.auth.user.info=me:hunter2"));
     let by_tunnel = format!("--socks5 u:p@{}", tunnel.address);
@@ -290,18 +322,19 @@ fn the_environments_registry_login_goes_through_no_typed_proxy() {
     }
     let direct = format!("{by_tunnel} -X kseek.registry.direct=true");
     assert_eq!(run(&direct, "login").values(), ["near"]);
-    assert_eq!(got(&far, "authorization"), None);
+    assert_eq!(received_header(&far, "authorization"), None);
 }
 
 #[test]
 fn an_update_says_which_registry_the_index_remembers() {
-    let (scratch, new) = (scratch(), registry("new"));
+    let scratch = scratch();
+    let new = registry("new");
     let schema = json!({ "type": "enum", "name": "E", "symbols": ["old"] }).to_string();
-    let old = StandIn::new(move |request| match request.header("authorization") {
-        Some(LOGIN) => (200, json!({ "schema": schema })),
+    let old = FakeRegistry::new(move |request| match request.header("authorization") {
+        Some(AUTHORIZATION) => (200, json!({ "schema": schema })),
         _ => error(401, ""),
     });
-    let index = |flags: &str, registry: &StandIn| {
+    let index = |flags: &str, registry: &FakeRegistry| {
         scratch.kseek(&format!(
             "index t --json --schema-registry {} --schema-registry-user me:hunter2 {flags}",
             registry.url

@@ -1,4 +1,4 @@
-//! Credentials and TLS for the registry.
+//! Tests of credentials and TLS for the schema registry.
 
 use std::collections::BTreeSet;
 use std::process::Command;
@@ -10,20 +10,21 @@ use rustls::{RootCertStore, ServerConfig};
 use serde_json::json;
 
 use crate::expected;
-use crate::kseek::{Run, Scratch, kseek};
+use crate::fake_registry::{FakeRegistry, error, recorded_schemas};
+use crate::kseek::{CommandOutput, ScratchDir, kseek};
 use crate::registry::READ;
-use crate::stand_in::{StandIn, error, recorded};
 
-/// Like some gateways, it echoes the credentials that it refuses.
-fn guarded(authorization: &'static str) -> StandIn {
-    StandIn::new(move |request| match request.header("authorization") {
-        Some(given) if given == authorization => recorded(request),
+/// Starts a registry that wants this `Authorization` header. Like some gateways, it echoes the
+/// credentials that it refuses.
+fn protected_registry(authorization: &'static str) -> FakeRegistry {
+    FakeRegistry::new(move |request| match request.header("authorization") {
+        Some(given) if given == authorization => recorded_schemas(request),
         given => error(401, &format!("refused {given:?}")),
     })
 }
 
-fn with_config(properties: &str, arguments: &str) -> Run {
-    Scratch::new()
+fn with_config(properties: &str, arguments: &str) -> CommandOutput {
+    ScratchDir::new()
         .file("client.properties", properties)
         .kseek_recorded(&format!("{READ} --config ./client.properties {arguments}"))
 }
@@ -31,13 +32,13 @@ fn with_config(properties: &str, arguments: &str) -> Run {
 #[test]
 fn basic_authentication_in_each_way_of_giving_it() {
     // reader:p@ss,/:é
-    let url = guarded("Basic cmVhZGVyOnBAc3MsLzrDqQ==").url;
+    let url = protected_registry("Basic cmVhZGVyOnBAc3MsLzrDqQ==").url;
     let with_user = |user: &str| url.replace("://", &format!("://{user}@"));
     let java = format!(
         "schema.registry.url={url}\nbasic.auth.credentials.source=USER_INFO\n\
          basic.auth.user.info=reader:p@ss,/:é\n"
     );
-    let outvoted = "schema.registry.url=wrong\nbasic.auth.user.info=wrong:wrong\n";
+    let overridden = "schema.registry.url=wrong\nbasic.auth.user.info=wrong:wrong\n";
     let runs = [
         with_config(&java, ""),
         with_config(&java.replace("\nbasic.", "\nschema.registry.basic."), ""),
@@ -45,9 +46,9 @@ fn basic_authentication_in_each_way_of_giving_it() {
             "",
             &format!("-X schema.registry.url={}", with_user("reader:p%40ss%2C%2F%3A%C3%A9")),
         ),
-        with_config(outvoted, &format!("--schema-registry {}", with_user("reader:p@ss,/:é"))),
+        with_config(overridden, &format!("--schema-registry {}", with_user("reader:p@ss,/:é"))),
         with_config(
-            outvoted,
+            overridden,
             &format!("--schema-registry {url} --schema-registry-user reader:p@ss,/:é"),
         ),
     ];
@@ -58,7 +59,7 @@ fn basic_authentication_in_each_way_of_giving_it() {
 
 #[test]
 fn a_bearer_token_by_flag_or_by_property() {
-    let registry = guarded("Bearer t0ken");
+    let registry = protected_registry("Bearer t0ken");
     let url = format!("--schema-registry {}", registry.url);
     let cloud = "bearer.auth.token=t0ken\nbearer.auth.logical.cluster=lsrc-1\n";
     for run in
@@ -73,16 +74,16 @@ fn a_bearer_token_by_flag_or_by_property() {
 
 #[test]
 fn failures_name_their_cause_and_never_the_secret() {
-    let registry = guarded("Bearer right");
+    let registry = protected_registry("Bearer right");
     let url = &registry.url;
-    let place = url.trim_start_matches("http://");
+    let address = url.trim_start_matches("http://");
     let cases = [
         (url.clone(), "wants credentials"),
         (format!("{url} --schema-registry-token hunter2"), "refused the credentials"),
         (format!("{url} --schema-registry-user reader:hunter2"), "refused the credentials"),
-        (format!("http://reader:hunter2/#,hunter2@{place}"), "refused the credentials"),
+        (format!("http://reader:hunter2/#,hunter2@{address}"), "refused the credentials"),
         (format!("{url} --schema-registry-user hunter2"), "USER:PASSWORD"),
-        (format!("reader:hunter2@{place}"), "not of the form"),
+        (format!("reader:hunter2@{address}"), "not of the form"),
         (format!("{url}/?token=hunter2"), "not of the form"),
         (
             format!("{url} -X bearer.auth.token=hunter2 -X basic.auth.user.info=a:hunter2"),
@@ -102,8 +103,9 @@ fn failures_name_their_cause_and_never_the_secret() {
     assert_eq!(registry.requests().len(), 4, "a refusal is not retried");
 }
 
-/// Serves TLS for `name`, and leaves `ca.pem`, `client.pem`, `client.key` and `other.key`.
-fn secure(scratch: &Scratch, name: &str, wants_client_certificate: bool) -> StandIn {
+/// Starts a TLS registry with a certificate for `name`. It writes `ca.pem`, `client.pem`,
+/// `client.key` and `other.key`, a key that does not match `client.pem`, to `scratch`.
+fn tls_registry(scratch: &ScratchDir, name: &str, wants_client_certificate: bool) -> FakeRegistry {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let ca = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
@@ -111,7 +113,8 @@ fn secure(scratch: &Scratch, name: &str, wants_client_certificate: bool) -> Stan
         let key = KeyPair::generate().unwrap();
         (CertificateParams::new([name.to_owned()]).unwrap().signed_by(&key, &ca).unwrap(), key)
     };
-    let ((server, server_key), (client, client_key)) = (issue(name), issue("reader"));
+    let (server, server_key) = issue(name);
+    let (client, client_key) = issue("reader");
     scratch
         .file("ca.pem", ca.pem())
         .file("client.pem", client.pem())
@@ -136,13 +139,14 @@ fn secure(scratch: &Scratch, name: &str, wants_client_certificate: bool) -> Stan
             vec![server.der().clone()],
             server_key.serialize_der().try_into().unwrap(),
         );
-    StandIn::with_tls(config.unwrap())
+    FakeRegistry::with_tls(config.unwrap())
 }
 
 #[test]
 fn tls_with_a_private_ca() {
-    let scratch = Scratch::new();
-    let read = format!("{READ} --schema-registry {}", secure(&scratch, "127.0.0.1", false).url);
+    let scratch = ScratchDir::new();
+    let read =
+        format!("{READ} --schema-registry {}", tls_registry(&scratch, "127.0.0.1", false).url);
     for ca in ["--schema-registry-ca ca.pem", "-X schema.registry.ssl.ca.location=ca.pem"] {
         assert_eq!(
             scratch.kseek_recorded(&format!("{read} {ca}")).values(),
@@ -158,8 +162,8 @@ fn tls_with_a_private_ca() {
 
 #[test]
 fn a_certificate_for_another_name_is_refused() {
-    let scratch = Scratch::new();
-    let registry = secure(&scratch, "registry.invalid", false);
+    let scratch = ScratchDir::new();
+    let registry = tls_registry(&scratch, "registry.invalid", false);
     scratch
         .kseek_recorded(&format!(
             "{READ} --schema-registry {} --schema-registry-ca ca.pem",
@@ -171,8 +175,8 @@ fn a_certificate_for_another_name_is_refused() {
 
 #[test]
 fn tls_with_a_client_certificate() {
-    let scratch = Scratch::new();
-    let url = secure(&scratch, "127.0.0.1", true).url;
+    let scratch = ScratchDir::new();
+    let url = tls_registry(&scratch, "127.0.0.1", true).url;
     let read = format!("{READ} --schema-registry {url} --schema-registry-ca ca.pem");
     let with_key = |key| {
         scratch.kseek_recorded(&format!(
@@ -187,8 +191,8 @@ fn tls_with_a_client_certificate() {
 #[test]
 #[ignore = "needs OpenSSL and keytool"]
 fn javas_stores_and_encrypted_keys() {
-    let scratch = Scratch::new();
-    let url = secure(&scratch, "127.0.0.1", true).url;
+    let scratch = ScratchDir::new();
+    let url = tls_registry(&scratch, "127.0.0.1", true).url;
     let script = "
         openssl pkcs12 -export -in client.pem -inkey client.key -passout pass:s3cret -out client.p12
         openssl pkcs8 -topk8 -in client.key -passout pass:s3cret -v2 aes256 -out locked.key
@@ -224,22 +228,24 @@ fn the_brokers_login_can_be_inherited() {
     let oauth = "sasl.mechanism=OAUTHBEARER\nsasl.oauthbearer.token=t0ken\n\
         bearer.auth.credentials.source=SASL_OAUTHBEARER_INHERIT";
     for (properties, authorization) in [(sasl, "Basic bWU6cHc="), (oauth, "Bearer t0ken")] {
-        let run =
-            with_config(properties, &format!("--schema-registry {}", guarded(authorization).url));
+        let run = with_config(
+            properties,
+            &format!("--schema-registry {}", protected_registry(authorization).url),
+        );
         assert_eq!(run.values(), expected::avro_orders());
     }
 }
 
 #[test]
 fn a_token_comes_from_an_identity_provider_once() {
-    let provider = StandIn::new(|request| match request.header("authorization") {
+    let provider = FakeRegistry::new(|request| match request.header("authorization") {
         Some("Basic YXBwOnB3") => (200, json!({ "access_token": "t0ken", "expires_in": 600 })),
         _ => (401, json!({ "error": "invalid_client" })),
     });
     let properties = format!(
         "schema.registry.url={}\nbearer.auth.credentials.source=OAUTHBEARER\n\
          bearer.auth.issuer.endpoint.url={}/token\nbearer.auth.client.id=app\n",
-        guarded("Bearer t0ken").url,
+        protected_registry("Bearer t0ken").url,
         provider.url
     );
     let run = with_config(&properties, "-X bearer.auth.client.secret=pw");

@@ -1,17 +1,18 @@
-//! Once a registry is known, what names a schema is decoded, and the rest is left alone.
+//! Tests of automatic decoding. If a registry is configured, a key or value that carries a schema
+//! id is decoded, and any other is shown as it is stored.
 
 use serde_json::json;
 
-use crate::kseek::{Run, Scratch};
-use crate::stand_in::StandIn;
+use crate::fake_registry::FakeRegistry;
+use crate::kseek::{CommandOutput, ScratchDir};
 
 const ORDER: &str = r#"{"type":"record","name":"Order","fields":[
     {"name":"id","type":"int"},{"name":"note","type":"bytes"}]}"#;
 const PERSON: &str = r#"{"type":"record","name":"Person","fields":[
     {"name":"name","type":"string"},{"name":"ssn","type":"string","confluent:tags":["PII"]}]}"#;
 
-fn registry() -> StandIn {
-    StandIn::new(|request| match request.path.rsplit('/').next().unwrap() {
+fn registry() -> FakeRegistry {
+    FakeRegistry::new(|request| match request.path.rsplit('/').next().unwrap() {
         "1" | "2" => (200, json!({ "schema": r#""string""# })),
         "3" | "103" => (200, json!({ "schema": ORDER })),
         "4" | "104" => {
@@ -32,10 +33,12 @@ fn registry() -> StandIn {
     })
 }
 
+/// Puts Confluent's prefix for schema `id` before `body`.
 fn framed(id: u8, body: &[u8]) -> Vec<u8> {
     [&[0, 0, 0, 0, id], body].concat()
 }
 
+/// Encodes a short Avro string.
 fn string(text: &str) -> Vec<u8> {
     [&[2 * text.len() as u8], text.as_bytes()].concat()
 }
@@ -45,13 +48,14 @@ fn order(schema: u8, id: u8, note: &str) -> Vec<u8> {
 }
 
 #[track_caller]
-fn assert_gives(run: Run, stdout: &str, code: i32) {
+fn assert_gives(run: CommandOutput, stdout: &str, code: i32) {
     assert_eq!((run.stdout.trim_end(), run.code), (stdout, Some(code)), "{run:?}");
 }
 
 #[test]
-fn a_registry_reads_the_same_by_any_route() {
-    let (scratch, url) = (Scratch::new(), registry().url);
+fn decoding_is_the_same_however_the_registry_is_configured() {
+    let scratch = ScratchDir::new();
+    let url = registry().url;
     scratch.file("kseek/prod.properties", format!("schema.registry.url={url}")).keyed(
         "t",
         &[
@@ -61,14 +65,14 @@ fn a_registry_reads_the_same_by_any_route() {
             (br#"{"a": 1}"#.into(), b"text".into()),
         ],
     );
-    let routes = [
+    let configurations = [
         format!("--schema-registry {url}"),
         format!("-X schema.registry.url={url}"),
         "-c prod".into(),
         "--config kseek/prod.properties".into(),
     ];
-    for route in routes {
-        let run = |job: &str| scratch.kseek(&format!("{job} {route}"));
+    for configuration in configurations {
+        let run = |job: &str| scratch.kseek(&format!("{job} {configuration}"));
         assert_gives(run("get t order_7 --fields /id"), "2", 0);
         assert_gives(run(r#"get t "order_7" --fields /id"#), "2", 0);
         assert_gives(run("get t order_8 --fields /id"), "3", 0);
@@ -91,7 +95,8 @@ fn a_registry_reads_the_same_by_any_route() {
 
 #[test]
 fn a_copy_whose_schema_ids_were_translated_is_the_same() {
-    let (scratch, url) = (Scratch::new(), registry().url);
+    let scratch = ScratchDir::new();
+    let url = registry().url;
     let key = |schema| framed(schema, &string("k"));
     // Field 2 is not in the schema.
     let message = |schema, unknown| framed(schema, &[0, 0x08, 1, 0x10, unknown]);
@@ -109,14 +114,15 @@ fn a_copy_whose_schema_ids_were_translated_is_the_same() {
     assert_gives(diff("unknown"), "00", 2);
     assert_gives(scratch.kseek("diff source copy --format %o"), "0101", 2);
 
-    // A record that is only on one side has no like, whatever it means.
+    // A record that only one topic has is a difference, however it would decode.
     scratch.keyed("short", &[(key(1), order(3, 1, ""))]);
     assert_gives(scratch.kseek("diff source short --format %o"), "1", 1);
 }
 
 #[test]
 fn an_encrypted_field_cannot_be_tested() {
-    let (scratch, url) = (Scratch::new(), registry().url);
+    let scratch = ScratchDir::new();
+    let url = registry().url;
     scratch.partition(0, &[framed(5, &[string("ann"), string("Y2lwaGVy")].concat())]);
     let run = |job: &str| scratch.kseek(&format!("{job} --format %o --schema-registry {url}"));
     for is_indexed in [false, true] {
@@ -138,9 +144,11 @@ fn an_encrypted_field_cannot_be_tested() {
 
 #[test]
 fn a_key_is_one_key_in_every_form_that_it_is_shown_in() {
-    let (scratch, url) = (Scratch::new(), registry().url);
+    let scratch = ScratchDir::new();
+    let url = registry().url;
     let record = |key: &[u8], value: &str| (key.to_vec(), value.into());
-    let (old, new) = (framed(6, &[0, 0x08, 2]), framed(7, &[0, 0x08, 2]));
+    let old = framed(6, &[0, 0x08, 2]);
+    let new = framed(7, &[0, 0x08, 2]);
     scratch
         .keyed(
             "t",

@@ -1,22 +1,28 @@
-//! The proxy through which a registry is reached.
+//! Chooses the proxy, if any, through which a schema registry is reached.
 
 use ureq::Proxy;
 use ureq::http::Uri;
 
-use super::properties::Settings;
+use super::properties::RegistryProperties;
 use crate::cluster::proxy;
 
+/// The property that keeps the registry's requests out of the brokers' SOCKS5 proxy.
 const DIRECT: &str = "kseek.registry.direct";
 
-/// The brokers' tunnel comes first, since the registry's address then means a host at its far end.
+/// Returns the proxy for `url`, or `None` to connect directly.
+///
+/// `socks5` is the proxy that was given for the registry itself. Without it, the brokers' SOCKS5
+/// proxy is used, since the registry's address then means a host at that proxy's far end. The
+/// environment's proxy counts only if no other is set.
 pub(super) fn choose(
     url: &Uri,
     socks5: Option<&str>,
-    settings: &Settings,
+    settings: &RegistryProperties,
 ) -> Result<Option<Proxy>, String> {
     let is_direct = settings.get(DIRECT).unwrap_or("false").to_ascii_lowercase().parse();
     let is_direct: bool = is_direct.map_err(|_| format!("{DIRECT}: expected true or false"))?;
-    let tunnel = socks5.or(settings.get("kseek.socks5").filter(|_| !is_direct));
+    let brokers_proxy = if is_direct { None } else { settings.get("kseek.socks5") };
+    let tunnel = socks5.or(brokers_proxy);
     let chosen = match (tunnel, configured(settings)?) {
         (Some(_), Some(_)) => {
             return Err(format!(
@@ -31,8 +37,9 @@ pub(super) fn choose(
     chosen.map_err(|error| error.to_string())
 }
 
-/// Java's client has `proxy.host` and `proxy.port`, and Python's a URL in `proxy`.
-fn configured(settings: &Settings) -> Result<Option<Proxy>, String> {
+/// Returns the HTTP proxy that the properties name. Java's client has `proxy.host` and
+/// `proxy.port`, and Python's has a URL in `proxy`.
+fn configured(settings: &RegistryProperties) -> Result<Option<Proxy>, String> {
     let url = match (settings.get("proxy.host"), settings.get("proxy.port"), settings.get("proxy"))
     {
         (Some(host), Some(port), _) if port.parse::<u16>().is_ok() => format!("{host}:{port}"),
