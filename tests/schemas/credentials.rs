@@ -125,11 +125,12 @@ fn tls_registry(scratch: &ScratchDir, name: &str, wants_client_certificate: bool
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let mut roots = RootCertStore::empty();
     roots.add(ca.der().clone()).unwrap();
-    let verifier = match wants_client_certificate {
-        true => WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone())
+    let verifier = if wants_client_certificate {
+        WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone())
             .build()
-            .unwrap(),
-        false => WebPkiClientVerifier::no_client_auth(),
+            .unwrap()
+    } else {
+        WebPkiClientVerifier::no_client_auth()
     };
     let config = ServerConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()

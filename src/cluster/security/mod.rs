@@ -27,7 +27,7 @@ pub use tls::{Tls, TlsStore};
 
 use super::stream::Stream;
 use crate::error::{Error, ErrorKind, Result};
-use crate::system::BoxFuture;
+use crate::source::BoxFuture;
 
 /// The largest properties file, key store or token that is read. For scale, Java's `cacerts` is
 /// about 200 KB.

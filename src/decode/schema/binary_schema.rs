@@ -1,7 +1,7 @@
 //! The interface that Avro and Protobuf schemas share, and the detection of whether a record that
 //! is decoded with a local schema has a schema id in front.
 
-use super::frame::{self, Frame, Framing, SchemaId, Subject};
+use super::framing::{self, DecodeInput, FramedPayload, Framing, SchemaId};
 use crate::decode::error::{Reason, Result, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::visit::{Skip, Visitor};
@@ -19,13 +19,13 @@ pub(super) trait BinarySchema {
     /// Decodes the body of a key or value that has a schema id.
     fn read_framed(
         &self,
-        frame: &Frame<'_>,
+        payload: &FramedPayload<'_>,
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason>;
 }
 
-/// Decodes a key or value with a local schema, and returns its schema id if it has one. `frame` is
+/// Decodes a key or value with a local schema, and returns its schema id if it has one. `payload` is
 /// the result of trying to split an id from it.
 ///
 /// A bare Avro datum can begin like a schema id prefix, so the first byte proves nothing. Unless
@@ -33,32 +33,32 @@ pub(super) trait BinarySchema {
 /// prefix. Each attempt must use every byte, and it is an error if both succeed.
 pub(super) fn read_bare_or_framed(
     schema: &impl BinarySchema,
-    Subject { framing, stored, meter, .. }: Subject<'_, '_>,
-    frame: Result<Frame<'_>, Reason>,
+    DecodeInput { framing, stored, meter, .. }: DecodeInput<'_, '_>,
+    payload: Result<FramedPayload<'_>, Reason>,
     visitor: &mut impl Visitor,
 ) -> Result<Option<SchemaId>, Reason> {
-    let frame = match (framing, frame) {
+    let payload = match (framing, payload) {
         (Some(Framing::Delimited), _) => {
-            let body = frame::strip_length_prefix(stored)
+            let body = framing::strip_length_prefix(stored)
                 .ok_or("it is not one message with its length in front")?;
             return schema.read(body, meter, visitor).map(|()| None);
         }
         (Some(Framing::Bare), _) | (None, Err(_)) => {
             return schema.read(stored, meter, visitor).map(|()| None);
         }
-        (_, frame) => frame?,
+        (_, payload) => payload?,
     };
-    if framing.is_some() || frame.is_in_header {
-        return schema.read_framed(&frame, meter, visitor).map(|()| Some(frame.id));
+    if framing.is_some() || payload.is_in_header {
+        return schema.read_framed(&payload, meter, visitor).map(|()| Some(payload.id));
     }
     match schema.read(stored, meter, &mut Skip) {
         Err(bare) => {
-            schema.read_framed(&frame, meter, visitor).map(|()| Some(frame.id)).map_err(|why| {
-                let framed = why.within(format_args!("after schema id {}", frame.id));
+            schema.read_framed(&payload, meter, visitor).map(|()| Some(payload.id)).map_err(|why| {
+                let framed = why.within(format_args!("after schema id {}", payload.id));
                 framed.then("; with no schema id: ").then(bare)
             })
         }
-        Ok(()) if schema.read_framed(&frame, meter, &mut Skip).is_ok() => Err(Reason::from(
+        Ok(()) if schema.read_framed(&payload, meter, &mut Skip).is_ok() => Err(Reason::from(
             "it fits the schema both with and without a schema id in front; say which with ",
         )
         .then(Setting::Framing)),

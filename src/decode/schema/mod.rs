@@ -7,7 +7,7 @@
 #[cfg_attr(not(feature = "avro"), path = "no_avro.rs")]
 pub(super) mod avro;
 mod binary_schema;
-mod frame;
+mod framing;
 #[cfg_attr(not(feature = "protobuf"), path = "no_protobuf.rs")]
 pub(super) mod protobuf;
 #[cfg_attr(not(feature = "registry"), path = "no_registry.rs")]
@@ -15,8 +15,9 @@ pub(super) mod registry;
 mod source;
 pub(super) mod wire;
 
-pub(super) use self::frame::{
-    Frame, Subject, has_id_header, is_id_header, may_have_prefix, names_schema,
+pub(super) use self::framing::{
+    DecodeInput as Subject, FramedPayload as Frame, has_id_header, is_id_header, may_have_prefix,
+    names_schema,
 };
-pub use self::frame::{Framing, SchemaId};
-pub(super) use self::source::{Source, WithIds};
+pub use self::framing::{Framing, SchemaId};
+pub(super) use self::source::{SchemaSource as Source, SchemaWithIds as WithIds};

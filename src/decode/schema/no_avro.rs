@@ -1,7 +1,7 @@
 //! Replaces the `avro` module in a build without that feature. The type has no values, so its
 //! methods can never be called, and parsing a schema fails.
 
-use super::frame::{Frame, SchemaId, Subject};
+use super::framing::{DecodeInput, FramedPayload, SchemaId};
 use crate::decode::error::{Error, Reason, Result};
 use crate::decode::memory::Meter;
 use crate::decode::visit::Visitor;
@@ -16,7 +16,7 @@ impl AvroSchema {
 
     pub(super) fn visit(
         &self,
-        _: Subject<'_, '_>,
+        _: DecodeInput<'_, '_>,
         _: &mut impl Visitor,
     ) -> Result<Option<SchemaId>, Reason> {
         match *self {}
@@ -24,7 +24,7 @@ impl AvroSchema {
 
     pub(super) fn read_framed(
         &self,
-        _: &Frame<'_>,
+        _: &FramedPayload<'_>,
         _: &Meter<'_>,
         _: &mut impl Visitor,
     ) -> Result<(), Reason> {

@@ -1,7 +1,7 @@
 //! Replaces the `registry` module in a build without that feature. The type has no values, so its
 //! methods can never be called.
 
-use super::frame::{SchemaId, Subject};
+use super::framing::{DecodeInput, SchemaId};
 use crate::decode::error::Result;
 use crate::decode::field::Side;
 use crate::decode::visit::Visitor;
@@ -10,11 +10,11 @@ use crate::decode::visit::Visitor;
 pub(in crate::decode) enum Registry {}
 
 impl Registry {
-    pub(super) fn visit(&self, _: Subject<'_, '_>, _: &mut impl Visitor) -> Result<SchemaId> {
+    pub(super) fn visit(&self, _: DecodeInput<'_, '_>, _: &mut impl Visitor) -> Result<SchemaId> {
         match *self {}
     }
 
-    pub(super) fn encrypted_fields(&self, _: Subject<'_, '_>) -> &[String] {
+    pub(super) fn encrypted_fields(&self, _: DecodeInput<'_, '_>) -> &[String] {
         match *self {}
     }
 

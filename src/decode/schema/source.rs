@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::frame::{Frame, SchemaId, Subject};
+use super::framing::{DecodeInput, FramedPayload, SchemaId};
 use super::{avro, protobuf, registry};
 use crate::decode::error::{Reason, Result, Setting};
 use crate::decode::field::Side;
@@ -10,31 +10,31 @@ use crate::decode::visit::{MAX_RECORD_BYTES, Visitor, too_large};
 
 /// Where a decoder's schemas come from.
 #[derive(Clone)]
-pub(in crate::decode) enum Source {
+pub(in crate::decode) enum SchemaSource {
     Avro(avro::AvroSchema),
     Protobuf(protobuf::ProtobufSchema),
     Registry(registry::Registry),
     /// A local schema that is known to be right only for certain schema ids.
-    WithIds(Arc<WithIds>),
+    WithIds(Arc<SchemaWithIds>),
 }
 
-impl Source {
+impl SchemaSource {
     /// Decodes a key or value into `visitor`, and returns the schema id that it carries, if any.
     /// This blocks while a schema is fetched.
     #[inline]
     pub(in crate::decode) fn visit(
         &self,
-        subject: Subject<'_, '_>,
+        input: DecodeInput<'_, '_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>> {
-        if subject.stored.len() > MAX_RECORD_BYTES {
+        if input.stored.len() > MAX_RECORD_BYTES {
             return Err(too_large().into());
         }
         match *self {
-            Self::Avro(ref schema) => Ok(schema.visit(subject, visitor)?),
-            Self::Protobuf(ref schema) => Ok(schema.visit(subject, visitor)?),
-            Self::Registry(ref registry) => registry.visit(subject, visitor).map(Some),
-            Self::WithIds(ref accepted) => accepted.visit(subject, visitor),
+            Self::Avro(ref schema) => Ok(schema.visit(input, visitor)?),
+            Self::Protobuf(ref schema) => Ok(schema.visit(input, visitor)?),
+            Self::Registry(ref registry) => registry.visit(input, visitor).map(Some),
+            Self::WithIds(ref schema) => schema.visit(input, visitor),
         }
     }
 
@@ -45,19 +45,19 @@ impl Source {
 
     /// Returns the schema id of a record that does not decode. With a local schema, a prefix counts
     /// only if the framing was given, since bare data can look like a prefix.
-    pub(in crate::decode) fn named_id(&self, subject: Subject<'_, '_>) -> Option<SchemaId> {
-        let frame = Frame::of(subject).ok()?;
+    pub(in crate::decode) fn named_id(&self, input: DecodeInput<'_, '_>) -> Option<SchemaId> {
+        let payload = FramedPayload::of(input).ok()?;
         if matches!(self, Self::Registry(_)) {
-            return Some(frame.id);
+            return Some(payload.id);
         }
-        (frame.is_in_header || subject.framing.is_some()).then_some(frame.id)
+        (payload.is_in_header || input.framing.is_some()).then_some(payload.id)
     }
 
     /// Returns the names of the fields that the producers of the record's schema encrypt.
     #[inline]
-    pub(in crate::decode) fn encrypted_fields(&self, subject: Subject<'_, '_>) -> &[String] {
+    pub(in crate::decode) fn encrypted_fields(&self, input: DecodeInput<'_, '_>) -> &[String] {
         if let Self::Registry(registry) = self {
-            return registry.encrypted_fields(subject);
+            return registry.encrypted_fields(input);
         }
         &[]
     }
@@ -68,7 +68,7 @@ impl Source {
             Self::Avro(_) => "avro",
             Self::Protobuf(_) => "protobuf",
             Self::Registry(_) => "registry",
-            Self::WithIds(ref accepted) => accepted.name,
+            Self::WithIds(ref schema) => schema.name,
         }
     }
 
@@ -79,33 +79,33 @@ impl Source {
             Self::Avro(ref schema) => schema.identity(),
             Self::Protobuf(ref schema) => schema.identity(),
             Self::Registry(ref registry) => registry.identity(side),
-            Self::WithIds(ref accepted) => accepted.identity(side),
+            Self::WithIds(ref schema) => schema.identity(side),
         }
     }
 }
 
 /// A local schema, with the schema ids that records may carry. A record with another id was written
 /// with another schema, and might decode to wrong values, so it is an error.
-pub(in crate::decode) struct WithIds {
-    pub(in crate::decode) source: Source,
+pub(in crate::decode) struct SchemaWithIds {
+    pub(in crate::decode) source: SchemaSource,
     /// The name of the schema's encoding.
     name: &'static str,
     /// The accepted ids, or `None` to accept any.
     ids: Option<Vec<SchemaId>>,
 }
 
-impl WithIds {
-    pub(in crate::decode) fn new(source: Source, ids: Option<Vec<SchemaId>>) -> Self {
+impl SchemaWithIds {
+    pub(in crate::decode) fn new(source: SchemaSource, ids: Option<Vec<SchemaId>>) -> Self {
         Self { name: source.name(), source, ids }
     }
 
     #[inline]
     fn visit(
         &self,
-        subject: Subject<'_, '_>,
+        input: DecodeInput<'_, '_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>> {
-        let named = self.source.visit(subject, visitor)?;
+        let named = self.source.visit(input, visitor)?;
         match (named, &self.ids) {
             (Some(id), Some(ids)) if !ids.contains(&id) => Err(unexpected_id_error(id, ids).into()),
             _ => Ok(named),

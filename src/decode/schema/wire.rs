@@ -1,11 +1,13 @@
 //! Reads the primitives that the binary encodings share: zigzag varints and runs of bytes.
 
+pub(in crate::decode) use self::ByteReader as Input;
+
 pub(in crate::decode) const ENDS_EARLY: &str = "the record ends too soon";
 
 /// The bytes of a record that are still to be read.
-pub(in crate::decode) struct Input<'a>(pub(in crate::decode) &'a [u8]);
+pub(in crate::decode) struct ByteReader<'a>(pub(in crate::decode) &'a [u8]);
 
-impl<'a> Input<'a> {
+impl<'a> ByteReader<'a> {
     /// Reads a zigzag varint.
     #[inline]
     pub(super) fn long(&mut self) -> Result<i64, &'static str> {

@@ -1,8 +1,8 @@
 //! Detects misspelt keys.
 //!
 //! Other programs' keys share a file with kseek's, so an unknown key is normally ignored. It is an
-//! error only if it is within an edit or two of a key that decides where or how kseek connects, or
-//! which records it returns.
+//! error only if it is within an edit or two of a *guarded* key: one that decides where or how
+//! kseek connects, or which records it returns.
 
 use std::sync::LazyLock;
 

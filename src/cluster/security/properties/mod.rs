@@ -138,6 +138,7 @@ impl Properties {
         })
     }
 
+    /// Parses a file's contents, and fails if a property is malformed.
     fn parse(bytes: &[u8]) -> Result<Self, String> {
         let text = text::decode_properties(bytes)?;
         let mut written = text::parse(&text)?;
@@ -148,24 +149,7 @@ impl Properties {
             property.is_in_spring_file = is_spring_file;
         }
 
-        // Providers are collected first, since a placeholder may come before its provider's
-        // declaration.
-        let mut providers = Self::new();
-        for property in written.iter().filter(|property| property.key.starts_with(PROVIDERS)) {
-            providers.push(property.clone());
-        }
-        // Going backwards keeps only the last value of each key.
-        let mut properties = Self::new();
-        let mut seen = HashSet::new();
-        for mut property in
-            spring::translate(&written, &providers.entries).into_iter().chain(written).rev()
-        {
-            if seen.insert(property.key.clone()) {
-                providers.fill_in(&mut property);
-                properties.entries.push(property);
-            }
-        }
-        properties.entries.reverse();
+        let mut properties = Self::resolve(written);
         for property in &properties.entries {
             // A key that a Spring placeholder refers to may have any name, so it is not a
             // misspelling.
@@ -189,6 +173,30 @@ impl Properties {
         let registry = properties.get(REGISTRY).filter(|urls| !urls.is_empty());
         properties.allowed_registries = registry.map(String::from);
         Ok(properties)
+    }
+
+    /// Makes the properties from a file's lines: translates Spring's keys, keeps the last value of
+    /// each key, and fills in placeholders.
+    fn resolve(written: Vec<Property>) -> Self {
+        // Providers are collected first, since a placeholder may come before its provider's
+        // declaration.
+        let mut providers = Self::new();
+        for property in written.iter().filter(|property| property.key.starts_with(PROVIDERS)) {
+            providers.push(property.clone());
+        }
+        // Going backwards keeps only the last value of each key.
+        let mut properties = Self::new();
+        let mut seen = HashSet::new();
+        for mut property in
+            spring::translate(&written, &providers.entries).into_iter().chain(written).rev()
+        {
+            if seen.insert(property.key.clone()) {
+                providers.fill_in(&mut property);
+                properties.entries.push(property);
+            }
+        }
+        properties.entries.reverse();
+        properties
     }
 
     /// Checks a property and adds it. If it declares a config provider, earlier placeholders that

@@ -118,10 +118,10 @@ impl Mechanism for IamSigner {
     ) -> BoxFuture<'a, Result<LoginAttempt>> {
         Box::pin(async move {
             let region = self.region(host)?;
-            let (credentials, lease) = self.credentials.get(self.fetch_credentials()).await?;
+            let (credentials, status) = self.credentials.get(self.fetch_credentials()).await?;
             Ok(LoginAttempt {
                 first: Step::last(message(host, &region, &credentials, Timestamp::now())),
-                lease: Some(lease),
+                lease: Some(status),
             })
         })
     }

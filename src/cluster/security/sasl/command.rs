@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use super::{login_error, on_new_thread};
+use super::{login_error, on_login_thread};
 use crate::cluster::security::read_bounded;
 use crate::error::Result;
 
@@ -38,7 +38,7 @@ pub(super) async fn finish(
 ) -> io::Result<(ExitStatus, Vec<u8>)> {
     let mut child = KillOnDrop(child);
     let output =
-        on_new_thread(move || Ok(read_bounded(pipe))).await.map_err(io::Error::other)??;
+        on_login_thread(move || Ok(read_bounded(pipe))).await.map_err(io::Error::other)??;
     loop {
         match child.0.try_wait()? {
             Some(status) => return Ok((status, output)),

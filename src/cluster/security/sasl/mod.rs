@@ -186,7 +186,7 @@ fn login_error(message: impl Into<String>) -> Error {
 
 /// Runs blocking work on a new thread. Tokio's blocking pool is not used, since the runtime's
 /// shutdown would wait for work whose caller has given up.
-async fn on_new_thread<T: Send + 'static>(
+async fn on_login_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (sender, receiver) = tokio::sync::oneshot::channel();

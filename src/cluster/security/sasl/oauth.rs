@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::cache::{CredentialCache, CredentialStatus};
-use super::{Extensions, LoginAttempt, Mechanism, Sasl, Step, command, login_error, on_new_thread};
+use super::{
+    Extensions, LoginAttempt, Mechanism, Sasl, Step, command, login_error, on_login_thread,
+};
 use crate::cluster::security::{BoxFuture, read_file};
 use crate::error::Result;
 
@@ -58,7 +60,7 @@ impl Sasl {
     pub(crate) fn oauth_file(path: PathBuf) -> Self {
         Self::bearer(move |_| {
             let path = path.clone();
-            on_new_thread(move || Ok(text(&read_file(&path)?)))
+            on_login_thread(move || Ok(text(&read_file(&path)?)))
         })
     }
 
@@ -93,8 +95,8 @@ impl Mechanism for OAuthBearer {
         extensions: &'a Extensions,
     ) -> BoxFuture<'a, Result<LoginAttempt>> {
         Box::pin(async move {
-            let (token, lease) = self.token_for(host).await?;
-            Ok(LoginAttempt { first: first_step(&token, extensions), lease: Some(lease) })
+            let (token, status) = self.token_for(host).await?;
+            Ok(LoginAttempt { first: first_step(&token, extensions), lease: Some(status) })
         })
     }
 

@@ -9,7 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 use ureq::http::Uri;
 
-use super::{Sasl, login_error, on_new_thread, percent_encode};
+use super::{Sasl, login_error, on_login_thread, percent_encode};
 use crate::cluster::security::{Tls, config_error, https, proxy};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -67,7 +67,7 @@ impl TokenEndpoint {
         let endpoint = Arc::new(self);
         Sasl::bearer(move |_| {
             let endpoint = endpoint.clone();
-            on_new_thread(move || endpoint.fetch())
+            on_login_thread(move || endpoint.fetch())
         })
     }
 

@@ -17,7 +17,7 @@ const MAX_CHAIN: usize = 10;
 
 /// A client certificate's chain, with its private key.
 #[derive(Clone)]
-pub(in crate::cluster::security) struct Identity {
+pub(in crate::cluster::security) struct ClientIdentity {
     pub(in crate::cluster::security) certified: Arc<CertifiedKey>,
     /// The key as it was stored. The HTTP client needs its bytes, which `certified` does not give.
     pub(in crate::cluster::security) key: Arc<PrivateKeyDer<'static>>,

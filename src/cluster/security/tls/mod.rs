@@ -20,7 +20,7 @@ use rustls::{ProtocolVersion, SupportedCipherSuite};
 
 pub use store::TlsStore;
 
-use self::identity::Identity;
+use self::identity::ClientIdentity;
 use self::verify::CertificateChecks;
 use super::config_error;
 use crate::error::Result;
@@ -43,7 +43,7 @@ pub struct Tls {
     /// The trusted certificates, or `None` for the system's.
     pub(super) roots: Option<Vec<CertificateDer<'static>>>,
     /// The client certificates.
-    pub(super) identities: Vec<Identity>,
+    pub(super) identities: Vec<ClientIdentity>,
     checks: CertificateChecks,
     /// The cryptography, with the cipher suites that are enabled. At least one always is.
     provider: CryptoProvider,
@@ -129,7 +129,7 @@ impl Tls {
         for key in contents.keys {
             let pair = |key| match identity::pair(&key, &certificates) {
                 Ok(certified) => {
-                    Ok(Identity { certified: Arc::new(certified), key: Arc::new(key) })
+                    Ok(ClientIdentity { certified: Arc::new(certified), key: Arc::new(key) })
                 }
                 Err(cause) => Err(store.error(cause)),
             };

@@ -12,7 +12,7 @@ use super::AvroSchema;
 use super::reader::DatumReader;
 use crate::decode::error::{Error, Reason};
 use crate::decode::memory::{Meter, Output};
-use crate::decode::schema::wire::Input;
+use crate::decode::schema::wire::ByteReader;
 use crate::decode::visit::{Composite, MAX_RECORD_BYTES, Visitor, or_skip, too_large};
 
 pub(super) const MAGIC: &[u8] = b"Obj\x01";
@@ -27,7 +27,7 @@ pub(super) fn read(
     meter: &Meter<'_>,
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
-    let mut input = Input(&file[MAGIC.len()..]);
+    let mut input = ByteReader(&file[MAGIC.len()..]);
     let Metadata { schema, codec } = read_metadata(&mut input)?;
     let _reservation = meter.hold(schema.len() * SCHEMA_BYTES_PER_BYTE)?;
     let schema = parse_cached(schema)?;
@@ -63,7 +63,7 @@ struct Metadata<'a> {
     codec: &'a [u8],
 }
 
-fn read_metadata<'a>(input: &mut Input<'a>) -> Result<Metadata<'a>, Reason> {
+fn read_metadata<'a>(input: &mut ByteReader<'a>) -> Result<Metadata<'a>, Reason> {
     let mut schema = None;
     let mut codec = &b"null"[..];
     while let count @ (..=-1 | 1..) = input.long()? {

@@ -11,8 +11,8 @@ use super::container::{self, append_bounded};
 use crate::decode::error::Reason;
 use crate::decode::memory::{Meter, Output};
 use crate::decode::schema::binary_schema::{BinarySchema, read_bare_or_framed};
-use crate::decode::schema::frame::{
-    Frame, Framing, GLUE, GLUE_PLAIN, GLUE_ZLIB, SchemaId, Subject,
+use crate::decode::schema::framing::{
+    DecodeInput, FramedPayload, Framing, GLUE, GLUE_PLAIN, GLUE_ZLIB, SchemaId,
 };
 use crate::decode::visit::{Skip, Visitor};
 
@@ -24,12 +24,12 @@ impl AvroSchema {
     #[inline]
     pub(in crate::decode::schema) fn visit(
         &self,
-        subject @ Subject { framing, stored, meter, .. }: Subject<'_, '_>,
+        input @ DecodeInput { framing, stored, meter, .. }: DecodeInput<'_, '_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>, Reason> {
         let is_not_bare = || self.read(stored, meter, &mut Skip).is_err();
         let single_object = stored.strip_prefix(SINGLE_OBJECT).and_then(<[u8]>::split_first_chunk);
-        let frame = match (framing, single_object) {
+        let payload = match (framing, single_object) {
             (None, Some((&fingerprint, datum)))
                 if Some(fingerprint) == self.0.types.fingerprint() =>
             {
@@ -45,16 +45,16 @@ impl AvroSchema {
                 let read = container::read(stored, meter, visitor);
                 return read.map(|()| None).map_err(|why| why.within("an Avro container file"));
             }
-            (None, _) => Frame::of(subject).or_else(|_| glue_frame(stored, meter)),
-            (Some(Framing::Glue), _) => glue_frame(stored, meter),
-            (Some(_), _) => Frame::of(subject),
+            (None, _) => FramedPayload::of(input).or_else(|_| parse_glue_header(stored, meter)),
+            (Some(Framing::Glue), _) => parse_glue_header(stored, meter),
+            (Some(_), _) => FramedPayload::of(input),
         };
-        read_bare_or_framed(self, subject, frame, visitor)
+        read_bare_or_framed(self, input, payload, visitor)
     }
 }
 
 /// Parses AWS Glue's header, and decompresses the body if the header says that it is compressed.
-fn glue_frame<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<Frame<'a>, Reason> {
+fn parse_glue_header<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<FramedPayload<'a>, Reason> {
     const NO_HEADER: &str = "it does not begin with AWS Glue's header";
     let [GLUE, compression, rest @ ..] = stored else { return Err(NO_HEADER.into()) };
     let (id, body) = rest.split_first_chunk().ok_or(NO_HEADER)?;
@@ -67,5 +67,5 @@ fn glue_frame<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<Frame<'a>, Reas
         }
         _ => return Err(NO_HEADER.into()),
     };
-    Ok(Frame::from_prefix(Framing::Glue, SchemaId::Guid(*id), body))
+    Ok(FramedPayload::from_prefix(Framing::Glue, SchemaId::Guid(*id), body))
 }

@@ -8,7 +8,7 @@ use uuid::Uuid;
 
 use crate::decode::connect::TimeType;
 use crate::decode::decimal::Decimal;
-use crate::decode::schema::wire::Input;
+use crate::decode::schema::wire::ByteReader;
 use crate::decode::time::{DAY, MICRO, MILLI, NANO, Time, TimeKind};
 use crate::decode::visit::{Composite, Leaf, Visitor};
 
@@ -109,7 +109,7 @@ impl LogicalType {
 
 /// Parses a `big-decimal`, which is the unscaled number as Avro bytes and then the scale.
 fn big_decimal(bytes: &[u8]) -> Option<Decimal<'_>> {
-    let mut input = Input(bytes);
+    let mut input = ByteReader(bytes);
     let unscaled = input.sized().ok()?;
     let scale = input.long().ok()?;
     if input.0.is_empty() { Decimal::new(unscaled, scale) } else { None }

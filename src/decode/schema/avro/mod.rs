@@ -18,7 +18,7 @@ use std::sync::Arc;
 use self::reader::DatumReader;
 use self::schema::{AvroType, SchemaParser, SchemaTypes};
 use super::binary_schema::BinarySchema;
-use super::frame::{Frame, Framing};
+use super::framing::{FramedPayload, Framing};
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::text;
@@ -111,19 +111,19 @@ impl BinarySchema for AvroSchema {
     #[inline]
     fn read_framed(
         &self,
-        frame: &Frame<'_>,
+        payload: &FramedPayload<'_>,
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
         match &self.0.types.root {
             // Confluent's serializers write a top-level `bytes` with no length in front.
             AvroType::Bytes(logical)
-                if frame.framing == Framing::Registry && !frame.is_from_apicurio =>
+                if payload.framing == Framing::Registry && !payload.is_from_apicurio =>
             {
-                logical.bytes(&frame.body, visitor);
+                logical.bytes(&payload.body, visitor);
                 Ok(())
             }
-            _ => self.read(&frame.body, meter, visitor),
+            _ => self.read(&payload.body, meter, visitor),
         }
     }
 }

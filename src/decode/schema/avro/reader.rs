@@ -6,7 +6,7 @@
 use super::schema::{AvroField, AvroType, Definition, SchemaTypes};
 use crate::decode::decimal::Decimal;
 use crate::decode::error::Reason;
-use crate::decode::schema::wire::Input;
+use crate::decode::schema::wire::ByteReader;
 use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
 
 /// The most field names that an error shows. A recursive schema's path can be very long.
@@ -15,7 +15,7 @@ const MAX_PATH_SHOWN: usize = 8;
 /// Decodes the datums in one slice of bytes.
 pub(super) struct DatumReader<'a> {
     types: &'a SchemaTypes,
-    input: Input<'a>,
+    input: ByteReader<'a>,
     /// The length of the whole input, in bytes.
     size: usize,
     /// Limits the depth and the size of the decoded value.
@@ -29,7 +29,7 @@ impl<'a> DatumReader<'a> {
     pub(super) fn new(types: &'a SchemaTypes, bytes: &'a [u8]) -> Self {
         Self {
             types,
-            input: Input(bytes),
+            input: ByteReader(bytes),
             size: bytes.len(),
             budget: Budget::default(),
             path: Vec::new(),
@@ -152,7 +152,7 @@ impl<'a> DatumReader<'a> {
         fields: &'a [AvroField],
         visitor: &mut impl Visitor,
     ) -> Result<usize, Reason> {
-        let mut ahead = Input(self.input.0);
+        let mut ahead = ByteReader(self.input.0);
         let parts = ahead.long().ok().zip(ahead.sized().ok());
         let number = parts.and_then(|(scale, unscaled)| Decimal::new(unscaled, scale));
         let is_wanted = number.as_ref().is_none_or(|number| visitor.decimal_object(number));

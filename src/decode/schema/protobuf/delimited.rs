@@ -9,7 +9,7 @@ use prost_reflect::prost::encoding::{DecodeContext, decode_key, skip_field};
 use super::reader;
 use crate::decode::error::{Reason, Setting};
 use crate::decode::memory::Meter;
-use crate::decode::schema::frame;
+use crate::decode::schema::framing;
 use crate::decode::visit::Skip;
 
 /// Fails if the bytes fit the schema better as a delimited message than as a bare one.
@@ -21,7 +21,7 @@ pub(super) fn refuse_if_delimited(
     stored: &[u8],
     meter: &Meter<'_>,
 ) -> Result<(), Reason> {
-    let Some(body) = frame::strip_length_prefix(stored) else { return Ok(()) };
+    let Some(body) = framing::strip_length_prefix(stored) else { return Ok(()) };
     let message = bare_message()?;
     let read = |bytes| {
         let fields = count_fields(&message, bytes)?;

@@ -23,8 +23,8 @@ use std::sync::Arc;
 use prost_reflect::{FileDescriptor, MessageDescriptor};
 
 use super::binary_schema::{BinarySchema, read_bare_or_framed};
-use super::frame::{Frame, SchemaId, Subject};
-use super::wire::Input;
+use super::framing::{DecodeInput, FramedPayload, SchemaId};
+use super::wire::ByteReader;
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
 use crate::decode::memory::Meter;
 use crate::decode::visit::Visitor;
@@ -100,25 +100,25 @@ impl ProtobufSchema {
     #[inline]
     pub(super) fn visit(
         &self,
-        subject: Subject<'_, '_>,
+        input: DecodeInput<'_, '_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>, Reason> {
-        let frame = Frame::of(subject);
-        if subject.framing.is_none() && frame.is_err() {
-            delimited::refuse_if_delimited(|| self.bare_message(), subject.stored, subject.meter)?;
+        let payload = FramedPayload::of(input);
+        if input.framing.is_none() && payload.is_err() {
+            delimited::refuse_if_delimited(|| self.bare_message(), input.stored, input.meter)?;
         }
-        read_bare_or_framed(self, subject, frame, visitor)
+        read_bare_or_framed(self, input, payload, visitor)
     }
 
     /// Returns the message indexes or the name by which a record identifies its message type, or an
     /// empty string. The text is only for comparing one record with another.
-    pub(in crate::decode) fn message_named_by(frame: &Frame<'_>) -> String {
-        if frame.is_in_header {
-            return frame.message.escape_ascii().to_string();
+    pub(in crate::decode) fn message_named_by(payload: &FramedPayload<'_>) -> String {
+        if payload.is_in_header {
+            return payload.message.escape_ascii().to_string();
         }
-        match (split_name(&frame.body), read_indexes(&mut Input(&frame.body))) {
+        match (split_name(&payload.body), read_indexes(&mut ByteReader(&payload.body))) {
             (Some((name, _)), _) => name.into(),
-            (None, Ok(indexes)) if frame.body[0] < LEAST_TAG => format!("{indexes:?}"),
+            (None, Ok(indexes)) if payload.body[0] < LEAST_TAG => format!("{indexes:?}"),
             _ => String::new(),
         }
     }
@@ -169,33 +169,35 @@ impl ProtobufSchema {
     /// Decodes a record that should identify its type by Confluent's message indexes.
     fn read_indexed(
         &self,
-        frame: &Frame<'_>,
+        payload: &FramedPayload<'_>,
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        let (mut input, may_lack_indexes) = if frame.is_in_header {
-            (Input(frame.message), frame.message.is_empty())
+        let (mut input, may_lack_indexes) = if payload.is_in_header {
+            (ByteReader(payload.message), payload.message.is_empty())
         } else {
-            (Input(&frame.body), frame.body.first().is_some_and(|&it| it >= LEAST_TAG))
+            (ByteReader(&payload.body), payload.body.first().is_some_and(|&it| it >= LEAST_TAG))
         };
         let indexes = read_indexes(&mut input).map_err(|why| format!("message indexes: {why}"));
         let candidates =
             indexes.as_deref().map(|indexes| self.messages_at(indexes)).unwrap_or_default();
         // Apicurio 3 writes a name where Confluent writes indexes.
-        if !frame.is_in_header
-            && let Some((name, _)) = split_name(&frame.body)
+        if !payload.is_in_header
+            && let Some((name, _)) = split_name(&payload.body)
             && (candidates.is_empty() || !self.messages_named(name).is_empty())
         {
-            return self.read_named(frame, meter, visitor);
+            return self.read_named(payload, meter, visitor);
         }
         if candidates.is_empty() && may_lack_indexes {
             // Some producers write only the schema id, as for Avro, and no indexes.
-            let bare = self.read(&frame.body, meter, visitor);
-            return bare.map_err(|why| why.within("it has no valid message indexes, and without"));
+            let bare = self.read(&payload.body, meter, visitor);
+            return bare.map_err(|why| {
+                why.within("it has no valid message indexes, and read without them")
+            });
         }
         let indexes = indexes?;
         let not_found = || format!("the schema has no message at indexes {indexes:?}");
-        let body = if frame.is_in_header { &frame.body } else { input.0 };
+        let body = if payload.is_in_header { &payload.body } else { input.0 };
         reader::read(self.choose(candidates, not_found)?, body, meter, visitor)
     }
 
@@ -203,16 +205,16 @@ impl ProtobufSchema {
     /// header, or in a small message before the body.
     fn read_named(
         &self,
-        frame: &Frame<'_>,
+        payload: &FramedPayload<'_>,
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        let in_header = String::from_utf8_lossy(frame.message);
-        let (name, body) = match split_name(&frame.body) {
+        let in_header = String::from_utf8_lossy(payload.message);
+        let (name, body) = match split_name(&payload.body) {
             // Apicurio 3 writes the name in both places.
             Some((name, body)) if in_header.is_empty() || name == in_header => (name, body),
-            _ if frame.is_in_header => (&*in_header, &*frame.body),
-            _ => return Err("no message's name follows its schema id".into()),
+            _ if payload.is_in_header => (&*in_header, &*payload.body),
+            _ => return Err("its schema id is not followed by a message name".into()),
         };
         if name.is_empty() {
             return self.read(body, meter, visitor);
@@ -252,8 +254,8 @@ impl ProtobufSchema {
         not_found: impl FnOnce() -> String,
     ) -> Result<MessageDescriptor, Reason> {
         match (&self.chosen, &candidates[..]) {
-            // A local file may hold fewer types than the writer's did, so no candidate is no
-            // conflict.
+            // A local file may hold fewer types than the writer's did, so the chosen type is also
+            // used if there is no candidate.
             (Some(chosen), _) if candidates.is_empty() || candidates.contains(chosen) => {
                 Ok(chosen.clone())
             }
@@ -267,7 +269,7 @@ impl ProtobufSchema {
             (None, [message]) => Ok(message.clone()),
             (None, []) => Err(not_found().into()),
             (None, _) => {
-                Err(format!("what it says of its message fits both {}", list_names(candidates))
+                Err(format!("the message type that it names fits both {}", list_names(candidates))
                     .into())
             }
         }
@@ -286,14 +288,14 @@ impl BinarySchema for ProtobufSchema {
 
     fn read_framed(
         &self,
-        frame: &Frame<'_>,
+        payload: &FramedPayload<'_>,
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        if frame.is_from_apicurio {
-            self.read_named(frame, meter, visitor)
+        if payload.is_from_apicurio {
+            self.read_named(payload, meter, visitor)
         } else {
-            self.read_indexed(frame, meter, visitor)
+            self.read_indexed(payload, meter, visitor)
         }
     }
 }
@@ -310,7 +312,7 @@ fn split_name(mut body: &[u8]) -> Option<(&str, &[u8])> {
     const STRING_IN_FIELD_1: u8 = 0x0a;
     let length = varint::unsigned::<2>(&mut body)?;
     let (message, rest) = body.split_at_checked(length as usize)?;
-    let name = super::frame::strip_length_prefix(message.strip_prefix(&[STRING_IN_FIELD_1])?)?;
+    let name = super::framing::strip_length_prefix(message.strip_prefix(&[STRING_IN_FIELD_1])?)?;
     let name = str::from_utf8(name).ok()?;
     let is_identifier = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
@@ -318,7 +320,7 @@ fn split_name(mut body: &[u8]) -> Option<(&str, &[u8])> {
 }
 
 /// Reads Confluent's message indexes: a count, and that many indexes. A count of zero means `[0]`.
-fn read_indexes(input: &mut Input<'_>) -> Result<Vec<usize>, &'static str> {
+fn read_indexes(input: &mut ByteReader<'_>) -> Result<Vec<usize>, &'static str> {
     const MAX_NESTING: usize = 32;
     match input.size()? {
         0 => Ok(vec![0]),

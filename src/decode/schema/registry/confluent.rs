@@ -11,7 +11,7 @@ use super::encryption::EncryptionRules;
 use super::http::RegistryHttp;
 use super::subjects::SubjectHint;
 use crate::decode::error::{Error, ErrorKind, Result};
-use crate::decode::schema::frame::SchemaId;
+use crate::decode::schema::framing::SchemaId;
 
 const SUBJECTS: &str = "subjects/";
 

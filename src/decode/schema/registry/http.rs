@@ -179,17 +179,18 @@ impl RegistryHttp {
         path: &str,
         accept: impl Fn(&HttpReply) -> Option<T>,
     ) -> Result<T, RequestFailure> {
-        let (authorization, status) = match &instance.credentials {
+        let (authorization, token_status) = match &instance.credentials {
             None => (None, None),
             Some(HttpCredentials::Basic(user)) => {
                 (Some(format!("Basic {}", BASE64_STANDARD.encode(user))), None)
             }
             Some(HttpCredentials::Bearer(mechanism)) => {
-                let (token, status) = mechanism.wait_for_token().map_err(|why| RequestFailure {
-                    kind: FailureKind::Permanent,
-                    reason: format!("needs a token: {why}").into(),
-                })?;
-                (Some(format!("Bearer {token}")), Some(status))
+                let (token, token_status) =
+                    mechanism.wait_for_token().map_err(|why| RequestFailure {
+                        kind: FailureKind::Permanent,
+                        reason: format!("needs a token: {why}").into(),
+                    })?;
+                (Some(format!("Bearer {token}")), Some(token_status))
             }
         };
         let reply = instance.request(path, authorization).map_err(|error| RequestFailure {
@@ -202,9 +203,9 @@ impl RegistryHttp {
         })?;
         self.has_answered.store(true, Ordering::Relaxed);
         let mut is_worth_retry = reply.is_busy();
-        match status {
-            Some(status) if reply.status == 401 => is_worth_retry = status.refused(),
-            Some(status) => status.accepted(None),
+        match token_status {
+            Some(token_status) if reply.status == 401 => is_worth_retry = token_status.refused(),
+            Some(token_status) => token_status.accepted(None),
             None => {}
         }
         accept(&reply).ok_or_else(|| RequestFailure {

@@ -28,7 +28,7 @@ use self::http::RegistryHttp;
 use self::subjects::{SubjectHint, SubjectResolver};
 use self::unknown_ids::UnknownIds;
 use super::binary_schema::BinarySchema;
-use super::frame::{Frame, Framing, SchemaId, Subject};
+use super::framing::{DecodeInput, FramedPayload, Framing, SchemaId};
 use crate::decode::error::{Error, ErrorKind, Reason, Result};
 use crate::decode::field::Side;
 use crate::decode::visit::Visitor;
@@ -115,20 +115,20 @@ impl Registry {
     #[inline]
     pub(super) fn visit(
         &self,
-        subject: Subject<'_, '_>,
+        input: DecodeInput<'_, '_>,
         visitor: &mut impl Visitor,
     ) -> Result<SchemaId> {
-        let frame = Frame::of(subject)?;
-        let read = match &self.0.schema(&frame, subject.record.topic(), subject.side)?.compiled {
-            CompiledSchema::Avro(schema) => schema.read_framed(&frame, subject.meter, visitor),
-            CompiledSchema::Protobuf(schema) => schema.read_framed(&frame, subject.meter, visitor),
-            CompiledSchema::Json => visitor.json(&frame.body).map_err(Reason::from),
+        let payload = FramedPayload::of(input)?;
+        let read = match &self.0.schema(&payload, input.record.topic(), input.side)?.compiled {
+            CompiledSchema::Avro(schema) => schema.read_framed(&payload, input.meter, visitor),
+            CompiledSchema::Protobuf(schema) => schema.read_framed(&payload, input.meter, visitor),
+            CompiledSchema::Json => visitor.json(&payload.body).map_err(Reason::from),
             CompiledSchema::Encrypted => {
                 Err("a rule encrypts its records, and kseek has no key".into())
             }
         };
-        read.map(|()| frame.id)
-            .map_err(|why| why.within(format_args!("schema {}", frame.id)).into())
+        read.map(|()| payload.id)
+            .map_err(|why| why.within(format_args!("schema {}", payload.id)).into())
     }
 
     /// Returns the names of the fields, at any depth, that the producers of the record's schema
@@ -137,9 +137,9 @@ impl Registry {
     /// This costs one look-up in the cache. The list is empty if the schema cannot be fetched or
     /// the whole payload is encrypted; in both cases the record does not decode.
     #[inline]
-    pub(in crate::decode) fn encrypted_fields(&self, subject: Subject<'_, '_>) -> &[String] {
-        let Ok(frame) = Frame::of(subject) else { return &[] };
-        match self.0.schema(&frame, subject.record.topic(), subject.side) {
+    pub(in crate::decode) fn encrypted_fields(&self, input: DecodeInput<'_, '_>) -> &[String] {
+        let Ok(payload) = FramedPayload::of(input) else { return &[] };
+        match self.0.schema(&payload, input.record.topic(), input.side) {
             Ok(schema) => &schema.encrypted_fields,
             Err(_) => &[],
         }
@@ -161,11 +161,16 @@ impl fmt::Debug for Registry {
 }
 
 impl RegistryState {
-    /// Returns the schema that a frame names, from the cache or else from the registry.
+    /// Returns the schema for a payload's id, from the cache or else from the registry.
     #[inline]
-    fn schema(&self, frame: &Frame<'_>, topic: &str, side: Side) -> Result<&CachedSchema> {
-        let id = frame.id;
-        let api = if frame.framing == Framing::Apicurio { Api::Apicurio } else { Api::Confluent };
+    fn schema(
+        &self,
+        payload: &FramedPayload<'_>,
+        topic: &str,
+        side: Side,
+    ) -> Result<&CachedSchema> {
+        let id = payload.id;
+        let api = if payload.framing == Framing::Apicurio { Api::Apicurio } else { Api::Confluent };
         // A GUID or a global id means the same schema in every context, so it needs no subject.
         let has_subject = matches!((api, id), (Api::Confluent, SchemaId::Number(_)))
             && self.subjects.depends_on_topic(side);

@@ -107,8 +107,9 @@ impl RegistryProperties {
         }
         let mut headers = Vec::new();
         for (name, value) in texts {
-            let name = HeaderName::try_from(name)
-                .map_err(|_| format!("a property {HEADER}NAME has no header's name"))?;
+            let name = HeaderName::try_from(name).map_err(|_| {
+                format!("the NAME in a property {HEADER}NAME is not a valid header name")
+            })?;
             let value = HeaderValue::try_from(value)
                 .map_err(|_| format!("the schema registry's {name} holds a control character"))?;
             headers.push((name, value));

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use crate::decode::error::{Error, ErrorKind, Result};
-use crate::decode::schema::frame::SchemaId;
+use crate::decode::schema::framing::SchemaId;
 
 const MAX_UNKNOWN_IDS: usize = 1000;
 /// The ids are forgotten once none has been added for this long, so that a long-running service

@@ -15,7 +15,7 @@ use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_HOSTBASED_SERVICE};
 
 use self::tickets::describe;
-use super::{Extensions, LoginAttempt, Mechanism, Sasl, Step, login_error, on_new_thread};
+use super::{Extensions, LoginAttempt, Mechanism, Sasl, Step, login_error, on_login_thread};
 use crate::cluster::security::BoxFuture;
 use crate::error::{Error, Result};
 
@@ -69,7 +69,7 @@ impl Mechanism for Kerberos {
             let service = self.service.clone();
             let host = host.trim_end_matches('.').to_owned();
             // Only the first step calls the KDC, so the others need no thread.
-            let first = on_new_thread(move || {
+            let first = on_login_thread(move || {
                 first_step(credential, &service, &host).map_err(|error| {
                     login_error(format!(
                         "cannot get a Kerberos ticket for {service}/{host} ({}); check \

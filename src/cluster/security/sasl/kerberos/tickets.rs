@@ -13,7 +13,7 @@ use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_KRB5_PRINCIPAL, OidSet};
 use tokio::sync::Mutex;
 
-use crate::cluster::security::sasl::{command, login_error, on_new_thread};
+use crate::cluster::security::sasl::{command, login_error, on_login_thread};
 use crate::error::Result;
 
 /// A ticket with less time than this left is replaced, if there is a keytab.
@@ -69,7 +69,7 @@ async fn from_keytab(principal: &str, keytab: Option<&Path>) -> Result<Ticket> {
 /// Returns an unexpired ticket from the cache: the given principal's, or anyone's for `None`.
 async fn cached(principal: Option<&str>) -> Result<Ticket> {
     let principal = principal.map(str::to_owned);
-    on_new_thread(move || {
+    on_login_thread(move || {
         let cause = match acquire(principal.as_deref()) {
             Ok(ticket) if !ticket.time_left.is_zero() => return Ok(ticket),
             Ok(_) => "it has expired".to_owned(),

@@ -1,9 +1,8 @@
 //! Reads the schema id that a serializer stored with a key or value.
 //!
-//! The id is in a prefix of the bytes or in a record header. A *framing* is one vendor's convention
-//! for this, and a *frame* is a key or value that has been split into its id and its body.
-//! Confluent's prefix is a zero byte and a four-byte id, or the byte 1 and a 16-byte GUID.
-//! Apicurio's is a zero byte and an eight-byte id.
+//! The id is in a prefix of the bytes or in a record header, and a *framing* is one vendor's
+//! convention for this. Confluent's prefix is a zero byte and a four-byte id, or the byte 1 and a
+//! 16-byte GUID. Apicurio's is a zero byte and an eight-byte id.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -75,7 +74,7 @@ impl FromStr for SchemaId {
 }
 
 /// A key or value, split into its schema id and its body.
-pub(in crate::decode) struct Frame<'a> {
+pub(in crate::decode) struct FramedPayload<'a> {
     pub(super) framing: Framing,
     pub(super) id: SchemaId,
     /// Whether the id came from a record header, and not from a prefix.
@@ -90,21 +89,21 @@ pub(in crate::decode) struct Frame<'a> {
     pub(super) body: Cow<'a, [u8]>,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> FramedPayload<'a> {
     /// Splits a key or value by its framing, which is Confluent's unless another was given.
     #[inline]
-    pub(in crate::decode) fn of(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
-        match subject.framing {
-            None | Some(Framing::Registry) => Self::confluent(subject),
-            Some(Framing::Apicurio) => Self::apicurio(subject),
+    pub(in crate::decode) fn of(input: DecodeInput<'_, 'a>) -> Result<Self, Reason> {
+        match input.framing {
+            None | Some(Framing::Registry) => Self::confluent(input),
+            Some(Framing::Apicurio) => Self::apicurio(input),
             Some(Framing::Glue) => Err("AWS Glue's framing is read by an Avro schema file".into()),
             Some(Framing::Bare | Framing::Delimited) => {
-                Err("it is taken to have no schema id".into())
+                Err("the chosen framing has no schema id".into())
             }
         }
     }
 
-    /// Makes the frame for an id that was found in a prefix.
+    /// Pairs an id that was found in a prefix with the bytes after the prefix.
     #[inline]
     pub(super) fn from_prefix(framing: Framing, id: SchemaId, body: Cow<'a, [u8]>) -> Self {
         let is_from_apicurio = framing == Framing::Apicurio;
@@ -113,8 +112,8 @@ impl<'a> Frame<'a> {
 
     /// Seeks the id in Confluent's header, then in Apicurio's content id header, then in a prefix.
     #[inline]
-    fn confluent(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
-        let Subject { record, side, stored, .. } = subject;
+    fn confluent(input: DecodeInput<'_, 'a>) -> Result<Self, Reason> {
+        let DecodeInput { record, side, stored, .. } = input;
         let framing = Framing::Registry;
         if let Some(header) = last_header(record, id_header_name(side)) {
             let (id, message) = split_id(header).ok_or(NO_ID_IN_HEADER)?;
@@ -131,7 +130,7 @@ impl<'a> Frame<'a> {
         let names = ApicurioHeaders::of(side);
         // Apicurio's Confluent-compatible API knows a schema by its content id.
         if let Some(header) = last_header(record, names.content_id) {
-            return Self::from_apicurio_header(framing, header, subject);
+            return Self::from_apicurio_header(framing, header, input);
         }
         match split_id(stored) {
             Some((id, body)) => Ok(Self::from_prefix(framing, id, body.into())),
@@ -144,14 +143,14 @@ impl<'a> Frame<'a> {
     }
 
     /// Seeks the id in Apicurio's headers, and then in its prefix.
-    fn apicurio(subject: Subject<'_, 'a>) -> Result<Self, Reason> {
-        let Subject { record, side, stored, .. } = subject;
+    fn apicurio(input: DecodeInput<'_, 'a>) -> Result<Self, Reason> {
+        let DecodeInput { record, side, stored, .. } = input;
         let names = ApicurioHeaders::of(side);
         if let Some(header) = last_header(record, names.global_id) {
-            return Self::from_apicurio_header(Framing::Apicurio, header, subject);
+            return Self::from_apicurio_header(Framing::Apicurio, header, input);
         }
         if let Some(header) = last_header(record, names.content_id) {
-            return Self::from_apicurio_header(Framing::Registry, header, subject);
+            return Self::from_apicurio_header(Framing::Registry, header, input);
         }
         let rest = stored.strip_prefix(&[0]).and_then(<[u8]>::split_first_chunk);
         let (number, body) = rest.ok_or(NO_ID)?;
@@ -159,11 +158,11 @@ impl<'a> Frame<'a> {
         Ok(Self::from_prefix(Framing::Apicurio, id, body.into()))
     }
 
-    /// Makes the frame for the eight-byte id in `header`, the value of one of Apicurio's headers.
+    /// Reads the eight-byte id in `header`, which is the value of one of Apicurio's headers.
     fn from_apicurio_header(
         framing: Framing,
         header: &[u8],
-        Subject { record, side, stored, .. }: Subject<'_, 'a>,
+        DecodeInput { record, side, stored, .. }: DecodeInput<'_, 'a>,
     ) -> Result<Self, Reason> {
         let number = header.try_into().map_err(|_| NO_ID_IN_HEADER)?;
         Ok(Self {
@@ -277,7 +276,7 @@ fn split_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
 
 /// A key or value to decode, with the record whose topic and headers help to find its schema.
 #[derive(Clone, Copy)]
-pub(in crate::decode) struct Subject<'r, 'a> {
+pub(in crate::decode) struct DecodeInput<'r, 'a> {
     pub(in crate::decode) record: &'r RecordView<'a>,
     pub(in crate::decode) side: Side,
     /// The framing that the user gave, or `None` to detect it.
