@@ -1,4 +1,4 @@
-//! Each of MessagePack's markers, and records that are damaged.
+//! Tests of decoding MessagePack: every marker byte, and damaged records.
 
 #![cfg(feature = "msgpack")]
 

@@ -1,4 +1,4 @@
-//! The buckets of `time:DURATION`.
+//! Time buckets: the intervals into which the field `time:DURATION` groups records' timestamps.
 
 use std::num::NonZeroU64;
 use std::sync::LazyLock;
@@ -10,40 +10,45 @@ use super::decoders::Decoders;
 
 const HOUR_MS: i64 = 3_600_000;
 
-/// Finding it takes a millisecond, which a look-up that has no buckets should not pay.
+/// The system's time zone. Finding it takes a millisecond, so that is left until a bucket needs it.
 static SYSTEM_ZONE: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
 
 impl Decoders {
-    /// Has [buckets](super::Field::TimeBucket) follow the system's time zone, so that a day begins
-    /// at local midnight. The default is UTC.
+    /// Aligns [time buckets](super::Field::TimeBucket) to the system's time zone, so that a day
+    /// begins at local midnight. The default is UTC.
     #[must_use]
     pub fn local_time(mut self) -> Self {
         self.is_local_time = true;
         self
     }
 
-    /// The start of the bucket of so many milliseconds that holds this time.
+    /// The start of the bucket that contains `time_ms`, for buckets of `length_ms`. Both times are
+    /// in milliseconds since the epoch.
     #[inline]
     pub fn bucket_start(&self, length_ms: NonZeroU64, time_ms: i64) -> i64 {
         let length_ms = length_ms.get().try_into().unwrap_or(i64::MAX);
-        let local =
-            self.is_local_time.then(|| local_start(&SYSTEM_ZONE, length_ms, time_ms)).flatten();
-        local.unwrap_or_else(|| time_ms.saturating_sub(time_ms.rem_euclid(length_ms)))
+        if self.is_local_time
+            && let Some(start_ms) = local_start(&SYSTEM_ZONE, length_ms, time_ms)
+        {
+            return start_ms;
+        }
+        time_ms.saturating_sub(time_ms.rem_euclid(length_ms))
     }
 }
 
-/// Gives `None` for a time outside the calendar.
+/// The start of the bucket that contains `time_ms`, with buckets aligned to local time in `zone`.
+/// Returns `None` for a time outside the range of the calendar.
 fn local_start(zone: &TimeZone, length_ms: i64, time_ms: i64) -> Option<i64> {
     let offset = zone.to_offset(Timestamp::from_millisecond(time_ms).ok()?);
-    let clock_ms = time_ms + i64::from(offset.seconds()) * 1000;
-    let elapsed_ms = clock_ms.rem_euclid(length_ms);
-    // When the clocks go back, an hour comes twice, and that makes two buckets.
+    let local_ms = time_ms + i64::from(offset.seconds()) * 1000;
+    let elapsed_ms = local_ms.rem_euclid(length_ms);
+    // When daylight saving time ends, one local hour occurs twice, and each occurrence is a bucket.
     if length_ms <= HOUR_MS {
         return Some(time_ms - elapsed_ms);
     }
-    // The clocks may have changed since a longer one began.
-    let clock = Offset::UTC.to_datetime(Timestamp::from_millisecond(clock_ms - elapsed_ms).ok()?);
-    Some(zone.to_timestamp(clock).ok()?.as_millisecond())
+    // The zone's offset may have changed since a longer bucket began, so look its start up anew.
+    let start = Offset::UTC.to_datetime(Timestamp::from_millisecond(local_ms - elapsed_ms).ok()?);
+    Some(zone.to_timestamp(start).ok()?.as_millisecond())
 }
 
 #[cfg(test)]
@@ -51,8 +56,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn buckets_follow_the_clock_on_the_wall() {
-        let (berlin, delhi) = ("CET-1CEST,M3.5.0,M10.5.0/3", "IST-5:30");
+    fn buckets_follow_local_time() {
+        let berlin = "CET-1CEST,M3.5.0,M10.5.0/3";
+        let delhi = "IST-5:30";
         let cases = [
             (berlin, 24, "2026-03-29T23:59:00+02:00", "2026-03-29T00:00:00+01:00"),
             (berlin, 24, "2026-10-25T23:59:00+01:00", "2026-10-25T00:00:00+02:00"),

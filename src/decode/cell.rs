@@ -1,6 +1,10 @@
-//! Fields' values as bytes that sort as the values do, and are equal only if those are.
+//! Encodes the values of fields as bytes that sort as the values do, and are equal only if the
+//! values are equal.
 //!
-//! A cell is a tag and its contents. A group is its cells in a row, all but the last [closed](close).
+//! A cell is the value of one field: a tag byte for its type, and then its contents. A group, which
+//! is the key under which records are counted, is one cell for each field, concatenated. Each cell
+//! but the last is [terminated](terminate), so that groups sort by their first cell, then by their
+//! second, and so on.
 
 use super::json::canonical;
 use super::json::node::Node;
@@ -15,8 +19,9 @@ const TEXT: u8 = 5;
 const BYTES: u8 = 6;
 const COMPOSITE: u8 = 7;
 
-/// After a zero, this says that the cell goes on. No tag is as great.
-const GOES_ON: u8 = u8::MAX;
+/// Follows a zero byte that is part of a cell's contents, and not its terminator. It is greater
+/// than every tag, so the longer cell sorts later.
+const ESCAPED_ZERO: u8 = u8::MAX;
 
 /// The value of one field in a [group](super::Grouping).
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,44 +33,48 @@ pub enum Cell {
     Integer(i64),
     /// A string, or stored bytes.
     Bytes(Vec<u8>),
-    /// Any JSON but null and a string, with members by name and numbers spelt plainly.
+    /// Any JSON but null and a string, in canonical form: members are sorted by name, and numbers
+    /// are in their plainest notation.
     Json(Vec<u8>),
 }
 
-pub(super) fn null(out: &mut Vec<u8>) {
+pub(super) fn write_null(out: &mut Vec<u8>) {
     out.push(NULL);
 }
 
-pub(super) fn integer(out: &mut Vec<u8>, integer: Option<i64>) {
+/// Appends an integer cell, or a null cell for `None`. Flipping the sign bit makes the big-endian
+/// bytes sort as signed numbers do.
+pub(super) fn write_integer(out: &mut Vec<u8>, integer: Option<i64>) {
     match integer {
-        Some(integer) => tagged(out, INTEGER, &(integer ^ i64::MIN).to_be_bytes()),
-        None => null(out),
+        Some(integer) => write_tagged(out, INTEGER, &(integer ^ i64::MIN).to_be_bytes()),
+        None => write_null(out),
     }
 }
 
-/// Bytes as they are stored.
-pub(super) fn bytes(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
+/// Appends a cell of bytes as they are stored in the record, or a null cell for `None`.
+pub(super) fn write_bytes(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
     match bytes {
-        Some(bytes) => tagged(out, BYTES, bytes),
-        None => null(out),
+        Some(bytes) => write_tagged(out, BYTES, bytes),
+        None => write_null(out),
     }
 }
 
-/// Text that was decoded, which stored bytes may look like without being the same.
-pub(super) fn text(out: &mut Vec<u8>, text: &[u8]) {
-    tagged(out, TEXT, text);
+/// Appends a cell of decoded text. It has a tag of its own, so that it differs from stored bytes
+/// that happen to look the same.
+pub(super) fn write_text(out: &mut Vec<u8>, text: &[u8]) {
+    write_tagged(out, TEXT, text);
 }
 
-/// Valid JSON. Gives `None` if it has no [canonical] form.
+/// Appends a cell for valid JSON. Returns `None` if the JSON has no [canonical] form.
 #[inline]
-pub(super) fn json(out: &mut Vec<u8>, json: &str, meter: &Meter<'_>) -> Option<()> {
+pub(super) fn write_json(out: &mut Vec<u8>, json: &str, meter: &Meter<'_>) -> Option<()> {
     if !json.starts_with(['{', '[']) {
         meter.add(json.len() + Node::copied_bytes(json)).ok()?;
     }
     match Node::of(json).ok()? {
-        Node::String(string) => text(out, string.as_bytes()),
-        Node::Null => null(out),
-        Node::Boolean(_) => tagged(out, BOOLEAN, json.as_bytes()),
+        Node::String(string) => write_text(out, string.as_bytes()),
+        Node::Null => write_null(out),
+        Node::Boolean(_) => write_tagged(out, BOOLEAN, json.as_bytes()),
         Node::Number(digits) => {
             out.push(NUMBER);
             number::encode(digits, out)?;
@@ -79,13 +88,14 @@ pub(super) fn json(out: &mut Vec<u8>, json: &str, meter: &Meter<'_>) -> Option<(
 }
 
 #[inline]
-fn tagged(out: &mut Vec<u8>, tag: u8, contents: &[u8]) {
+fn write_tagged(out: &mut Vec<u8>, tag: u8, contents: &[u8]) {
     out.push(tag);
     out.extend_from_slice(contents);
 }
 
-/// Ends the cell at `start` with a zero, so that it sorts before any that it is a prefix of.
-pub(super) fn close(out: &mut Vec<u8>, start: usize) {
+/// Ends the cell that begins at `out[start]` with a zero, so that the cell sorts before any that it
+/// is a prefix of. Zeros within the cell are escaped in place.
+pub(super) fn terminate(out: &mut Vec<u8>, start: usize) {
     let zeros = out[start..].iter().filter(|&&byte| byte == 0).count();
     if zeros > 0 {
         let end = out.len();
@@ -95,7 +105,7 @@ pub(super) fn close(out: &mut Vec<u8>, start: usize) {
             let byte = out[from];
             if byte == 0 {
                 to -= 1;
-                out[to] = GOES_ON;
+                out[to] = ESCAPED_ZERO;
             }
             to -= 1;
             out[to] = byte;
@@ -104,18 +114,18 @@ pub(super) fn close(out: &mut Vec<u8>, start: usize) {
     out.push(0);
 }
 
-/// Reads back a group of so many cells. Any other bytes give cells that mean nothing.
-pub(super) fn cells(mut group: &[u8], count: usize) -> Vec<Cell> {
+/// Decodes a group of `count` cells. Bytes that are not such a group give meaningless cells.
+pub(super) fn parse_group(mut group: &[u8], count: usize) -> Vec<Cell> {
     let mut cells = Vec::with_capacity(count);
     let mut cell = Vec::new();
     while cells.len() + 1 < count {
         group = match group {
-            [0, GOES_ON, rest @ ..] => {
+            [0, ESCAPED_ZERO, rest @ ..] => {
                 cell.push(0);
                 rest
             }
             [0, rest @ ..] | rest @ [] => {
-                cells.push(read(&std::mem::take(&mut cell)));
+                cells.push(parse_cell(&std::mem::take(&mut cell)));
                 rest
             }
             [byte, rest @ ..] => {
@@ -124,11 +134,13 @@ pub(super) fn cells(mut group: &[u8], count: usize) -> Vec<Cell> {
             }
         };
     }
-    cells.extend((count > 0).then(|| read(group)));
+    if count > 0 {
+        cells.push(parse_cell(group));
+    }
     cells
 }
 
-fn read(cell: &[u8]) -> Cell {
+fn parse_cell(cell: &[u8]) -> Cell {
     match cell {
         [TEXT | BYTES, bytes @ ..] => Cell::Bytes(bytes.into()),
         [BOOLEAN | COMPOSITE, json @ ..] => Cell::Json(json.into()),
@@ -137,7 +149,7 @@ fn read(cell: &[u8]) -> Cell {
         }
         [NUMBER, encoded @ ..] if !encoded.is_empty() => {
             let mut json = Vec::new();
-            number::spell(encoded, &mut json);
+            number::write_canonical(encoded, &mut json);
             Cell::Json(json)
         }
         _ => Cell::Null,
@@ -149,7 +161,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn groups_sort_by_one_cell_after_another_and_come_back() {
+    fn groups_sort_cell_by_cell_and_round_trip() {
         let values: [Option<&[u8]>; 8] = [
             None,
             Some(b""),
@@ -165,17 +177,17 @@ mod tests {
             for second in [None, Some(i64::MIN), Some(-1), Some(0), Some(255), Some(256)] {
                 for third in values {
                     let mut group = Vec::new();
-                    bytes(&mut group, first);
-                    close(&mut group, 0);
+                    write_bytes(&mut group, first);
+                    terminate(&mut group, 0);
                     let start = group.len();
-                    integer(&mut group, second);
-                    close(&mut group, start);
-                    bytes(&mut group, third);
+                    write_integer(&mut group, second);
+                    terminate(&mut group, start);
+                    write_bytes(&mut group, third);
 
                     let cell =
                         |it: Option<&[u8]>| it.map_or(Cell::Null, |it| Cell::Bytes(it.into()));
                     let second = second.map_or(Cell::Null, Cell::Integer);
-                    assert_eq!(cells(&group, 3), [cell(first), second, cell(third)]);
+                    assert_eq!(parse_group(&group, 3), [cell(first), second, cell(third)]);
                     groups.push(group);
                 }
             }

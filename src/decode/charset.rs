@@ -1,4 +1,4 @@
-//! Text that is not UTF-8.
+//! Character encodings other than UTF-8, in which keys and values may be stored.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -18,7 +18,7 @@ impl Charset {
         self.0
     }
 
-    /// The text that these bytes stand for, or `None` if they are malformed.
+    /// Converts the bytes to UTF-8, or returns `None` if they are not valid in this charset.
     pub fn decode(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
         self.0.decode_without_bom_handling_and_without_replacement(bytes)
     }

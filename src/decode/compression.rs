@@ -1,4 +1,5 @@
-//! Values that the application compressed before it gave them to Kafka.
+//! Decompresses values that the application compressed before it gave them to Kafka. This is
+//! separate from Kafka's own compression of batches.
 
 use std::io::{self, Read};
 
@@ -17,7 +18,8 @@ pub(super) enum Compression {
 }
 
 impl Compression {
-    /// The format whose header these bytes begin with. Other bytes can begin so by chance.
+    /// The format whose magic bytes `bytes` begins with. Uncompressed data can begin with them by
+    /// chance.
     #[inline]
     pub(super) fn of(bytes: &[u8]) -> Option<Self> {
         match bytes {
@@ -28,7 +30,7 @@ impl Compression {
         }
     }
 
-    /// Gives `None` if the bytes are not valid in this format.
+    /// Returns the decompressed bytes, or `None` if `bytes` is not valid in this format.
     pub(super) fn decompress(self, bytes: &[u8], meter: &Meter<'_>) -> Result<Option<Vec<u8>>> {
         if bytes.len() > MAX_RECORD_BYTES {
             return Err(too_large().into());
@@ -63,7 +65,7 @@ impl Compression {
             #[cfg(feature = "zstd")]
             (Self::Zstd, bytes) => match zstd::Decoder::with_buffer(bytes) {
                 Ok(decoder) => Ok(Box::new(decoder)),
-                Err(error) => Err(Error::undecodable(format!("zstd: {error}"))),
+                Err(error) => Err(Error::undecodable(format!("zstd: {error}")).caused_by(error)),
             },
             #[cfg(not(all(feature = "gzip", feature = "zstd")))]
             _ => {

@@ -1,11 +1,14 @@
-//! The one rule for what a stored key or value holds, and which decoder reads that.
+//! Finds out what a stored key or value holds, and which decoder reads it.
 //!
-//! All that shows, searches, compares or groups a record starts from its [`Content`].
+//! The stored bytes go through these steps: a Kafka Streams window is removed, a compressed value
+//! is decompressed, a record that names a schema is handed to the fallback decoder, and text is
+//! converted to UTF-8. The result is a [`Content`]. All code that shows, searches, compares or
+//! groups records starts from that, so that all of it agrees.
 
 use std::borrow::Cow;
 
 use super::compression::Compression;
-use super::decoder::{Decoder, Reading};
+use super::decoder::{Decoder, DecoderKind};
 use super::error::{Error, Reason, Result, Setting};
 use super::field::Side;
 use super::format::Format;
@@ -17,13 +20,14 @@ use crate::record::RecordView;
 
 /// A key or a value without its window, decompressed, and in UTF-8 if it is text.
 pub(super) struct Content<'a, 'd> {
-    /// They are owned if they differ from the stored ones.
+    /// The content, which is owned if it was decompressed or converted.
     pub(super) bytes: Cow<'a, [u8]>,
-    /// The decoder that was asked, or its fallback.
-    pub(super) reader: &'d Decoder,
+    /// The decoder for `bytes`: the one that was asked for the content, or its fallback.
+    pub(super) content_decoder: &'d Decoder,
 }
 
 impl Decoder {
+    /// The content of `stored`, which is the key or the value of `record`.
     #[inline]
     pub(super) fn content<'a>(
         &self,
@@ -31,29 +35,32 @@ impl Decoder {
         stored: &'a [u8],
         meter: &Meter<'_>,
     ) -> Result<Content<'a, '_>> {
-        let mut bytes = Cow::Borrowed(self.inner(stored)?);
+        let mut bytes = Cow::Borrowed(self.without_window(stored)?);
         if let Some(compression) = self.compression(&bytes)
             && let Some(decompressed) = self.decompress(record, compression, &bytes, meter)?
         {
             bytes = decompressed.into();
         }
-        let reader = self.reader(record, &bytes)?;
-        if let Some(charset) = self.charset.filter(|_| reader.reads_text()) {
-            // No byte becomes more than three.
+        let content_decoder = self.decoder_for(record, &bytes)?;
+        if let Some(charset) = self.charset
+            && content_decoder.reads_text()
+        {
+            // No stored byte becomes more than three bytes of UTF-8.
             meter.add(3 * bytes.len())?;
             match charset.decode(&bytes) {
                 Some(Cow::Borrowed(_)) => {}
                 Some(Cow::Owned(text)) => bytes = text.into_bytes().into(),
-                // Keys are often of several kinds.
+                // A topic's keys are often of several kinds, so a key that is not text stays as it
+                // is.
                 None if self.side() == Side::Key => {}
                 None => return Err(Error::undecodable(format!("not {charset} text"))),
             }
         }
-        Ok(Content { bytes, reader })
+        Ok(Content { bytes, content_decoder })
     }
 
-    /// Whether this record's content is just its stored bytes, with no format to read them by.
-    /// This is the quick test that spares most records all the rest.
+    /// Whether the content is just the stored bytes, with nothing to decode. Most records pass this
+    /// quick test, and so skip [`content`](Self::content).
     #[inline]
     pub(super) fn is_stored_text(&self, record: &RecordView<'_>, stored: &[u8]) -> bool {
         self.has_no_format()
@@ -61,52 +68,56 @@ impl Decoder {
                 || (self.compression(stored).is_none() && !self.names_schema(record, stored)))
     }
 
-    /// Whether text is read as it is stored.
+    /// Whether the decoder has no format, window or charset, and so reads text as it is stored.
     #[inline]
     pub(super) fn has_no_format(&self) -> bool {
-        matches!(self.reading, Reading::Format(Format::String))
+        matches!(self.kind, DecoderKind::Format(Format::String))
             && self.windowing.is_none()
             && self.charset.is_none()
     }
 
-    /// Whether the record's side is plain text where JSON is expected, and so certainly has no fields.
+    /// Whether the record's key or value is plain text, such as `<html>`, where JSON is expected.
+    /// Such a record certainly has no fields, unlike one with damaged JSON or binary data.
     #[cold]
     pub(super) fn is_plain_text(&self, record: &RecordView<'_>) -> bool {
         let Some(stored) = self.side().of(record) else { return false };
-        let is_plain = self.memory.metered(|meter| {
-            let Content { bytes, reader } = self.content(record, stored, meter)?;
-            Ok(reader.reads_text() && json::is_plain_text(&bytes))
+        let is_plain = self.memory.with_memory_limit(|meter| {
+            let Content { bytes, content_decoder } = self.content(record, stored, meter)?;
+            Ok(content_decoder.reads_text() && json::is_plain_text(&bytes))
         });
         is_plain == Ok(true) && !schema::has_id_header(self.side(), record)
     }
 
-    /// What is left without the window.
+    /// The stored bytes without the Kafka Streams window at their end, if the decoder expects one.
     #[inline]
-    pub(super) fn inner<'a>(&self, stored: &'a [u8]) -> Result<&'a [u8]> {
+    pub(super) fn without_window<'a>(&self, stored: &'a [u8]) -> Result<&'a [u8]> {
         match self.windowing {
             Some(windowing) => Ok(windowing.split(stored)?.0),
             None => Ok(stored),
         }
     }
 
+    /// Whether the decoder expects text, which may be JSON.
     #[inline]
     pub(super) fn reads_text(&self) -> bool {
-        matches!(self.reading, Reading::Format(Format::String | Format::Json))
+        matches!(self.kind, DecoderKind::Format(Format::String | Format::Json))
     }
 
-    /// How a value seems to be compressed. The formats that spell bytes take them as they are.
+    /// The compression that a value seems to have, if this decoder decompresses values. Formats
+    /// such as hex and int64 take the bytes as they are.
     #[inline]
     pub(super) fn compression(&self, bytes: &[u8]) -> Option<Compression> {
         let compression = Compression::of(bytes)?;
-        let looks_inside = match self.reading {
-            Reading::Format(format) => self.is_auto || format.has_parts(),
-            Reading::Schema(_) => true,
-            Reading::Internal => false,
+        let looks_inside = match self.kind {
+            DecoderKind::Format(format) => self.is_auto || format.decodes_to_json(),
+            DecoderKind::Schema(_) => true,
+            DecoderKind::Internal => false,
         };
         (looks_inside && self.side() == Side::Value).then_some(compression)
     }
 
-    /// Gives `None` for text, Avro and the like that only begin as compressed bytes do.
+    /// Decompresses a value. Returns `None` for text, Avro and the like whose first bytes only
+    /// happen to be those of a compressed format.
     #[cold]
     fn decompress(
         &self,
@@ -117,7 +128,7 @@ impl Decoder {
     ) -> Result<Option<Vec<u8>>> {
         let decompressed = compression.decompress(bytes, meter)?;
         let is_damaged = decompressed.is_none()
-            && self.reader(record, bytes)?.reads_text()
+            && self.decoder_for(record, bytes)?.reads_text()
             && !json::is_plain_text(bytes);
         if is_damaged {
             return Err(Error::undecodable(format!("it is damaged {}", compression.name())));
@@ -125,8 +136,9 @@ impl Decoder {
         Ok(decompressed)
     }
 
+    /// The decoder for these bytes: the fallback if they name a schema, and otherwise this decoder.
     #[inline]
-    fn reader(&self, record: &RecordView<'_>, bytes: &[u8]) -> Result<&Self> {
+    fn decoder_for(&self, record: &RecordView<'_>, bytes: &[u8]) -> Result<&Self> {
         if !(self.is_auto && self.names_schema(record, bytes)) {
             return Ok(self);
         }
@@ -138,11 +150,13 @@ impl Decoder {
         }
     }
 
+    /// Whether the bytes begin with a schema id, or one of the record's headers has one.
     #[inline]
     pub(super) fn names_schema(&self, record: &RecordView<'_>, bytes: &[u8]) -> bool {
         let framing = match self.fallback.as_deref() {
             Some(Ok(fallback)) => fallback.framing,
-            // Any bytes can be a GUID, and only a registry can tell whether they are one.
+            // A first byte of 1 announces a GUID. Any 16 bytes can be a GUID, so with no registry
+            // to ask, only a header counts.
             None if bytes.starts_with(&[1]) => return schema::has_id_header(self.side(), record),
             _ => None,
         };
@@ -152,11 +166,12 @@ impl Decoder {
     #[cold]
     fn no_registry(&self) -> Error {
         let reason = Reason::from("it seems to name a schema; see ").then(Setting::Registry);
-        self.named(Error::undecodable(reason.then(" or ").then(Setting::Format)))
+        self.with_setting_names(Error::undecodable(reason.then(" or ").then(Setting::Format)))
     }
 }
 
-/// False only if no record of a batch is compressed or names a schema, on the sides that are asked for.
+/// Whether some record of a batch may be compressed or name a schema. Keys are examined if
+/// `in_keys` is set, and values if `in_values` is.
 #[inline]
 pub(super) fn may_need_decoding(records: &Records<'_>, in_keys: bool, in_values: bool) -> bool {
     let is_encoded =

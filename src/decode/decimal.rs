@@ -1,26 +1,29 @@
-//! Decimals as they are stored: a big-endian number, and how many of its digits follow the point.
+//! Formats the decimals of Avro, Protobuf and Kafka Connect, which are stored as a big-endian two's
+//! complement integer and a scale: the number of digits after the point.
 
 use std::fmt;
 
 use num_bigint::{BigInt, Sign};
 
-/// Printing a number takes time in the square of its length. Both are far beyond any database's.
+/// The largest length and scale that are accepted. Formatting takes time that is quadratic in the
+/// length. Both limits are far beyond those of any database.
 const MAX_BYTES: usize = 1024;
 const MAX_SCALE: u64 = 4096;
 
-/// It is shown with every digit.
+/// The number `unscaled × 10^-scale`. `Display` writes all its digits, with no exponent.
 pub(super) struct Decimal<'a> {
     unscaled: &'a [u8],
     scale: i64,
 }
 
 impl<'a> Decimal<'a> {
+    /// Returns `None` if the number is too long, or its scale too large.
     pub(super) fn new(unscaled: &'a [u8], scale: i64) -> Option<Self> {
         (unscaled.len() <= MAX_BYTES && scale.unsigned_abs() <= MAX_SCALE)
             .then_some(Self { unscaled, scale })
     }
 
-    /// At least the length of its text.
+    /// An upper bound on the length of the formatted number, in bytes.
     pub(super) fn max_length(&self) -> usize {
         3 * self.unscaled.len() + self.scale.unsigned_abs() as usize + "-0.".len()
     }

@@ -1,4 +1,4 @@
-//! A decoder and its settings.
+//! The [`Decoder`] type, with its constructors and settings. Other modules add its operations.
 
 use std::cell::Cell;
 use std::fmt;
@@ -8,54 +8,68 @@ use super::charset::Charset;
 use super::error::{Error, ErrorKind, Result, Setting};
 use super::field::Side;
 use super::format::Format;
-use super::memory::{Memory, Meter};
+use super::memory::{MemoryLimit, Meter};
 use super::schema::{Framing, Source};
 use super::window::Windowing;
 use crate::limits::{MEMORY_BYTES, MIB};
 use crate::record::RecordView;
 
-/// A thread keeps no larger buffer between records.
+/// The largest scratch buffer that a thread keeps from one record to the next.
 const MAX_SCRATCH_BYTES: usize = MIB;
 
-type Names = dyn Fn(Setting) -> Option<String> + Send + Sync;
+/// Gives the name by which a program's users know a setting, such as a flag.
+type SettingNamer = dyn Fn(Setting) -> Option<String> + Send + Sync;
 
 /// Decodes keys, or values, from any number of threads. Clones share their schemas.
 #[derive(Clone)]
 pub struct Decoder {
+    /// Whether this decoder reads keys or values.
     pub(super) side: Side,
-    pub(super) reading: Reading,
+    pub(super) kind: DecoderKind,
+    /// How records name their schema, if the caller has said.
     pub(super) framing: Option<Framing>,
+    /// The kind of Kafka Streams window at the end of each key, if there is one.
     pub(super) windowing: Option<Windowing>,
+    /// The decoder for records that name a schema, or the error from trying to make it.
     pub(super) fallback: Option<Arc<Result<Decoder>>>,
-    /// Whether no format was given, so that each record says what it is.
+    /// Whether no format was given, so that each record's format is detected from its bytes.
     pub(super) is_auto: bool,
     pub(super) charset: Option<Charset>,
+    /// See [`keep_compressed`](Self::keep_compressed).
     pub(super) keeps_compressed: bool,
-    pub(super) memory: Arc<Memory>,
+    pub(super) memory: Arc<MemoryLimit>,
+    /// Text that is stored in the decoder's indexes, from which a program can make the decoder
+    /// again.
     pub(super) label: Arc<str>,
-    names: Option<Arc<Names>>,
+    setting_names: Option<Arc<SettingNamer>>,
 }
 
+/// What a decoder decodes by.
 #[derive(Clone)]
-pub(super) enum Reading {
+pub(super) enum DecoderKind {
+    /// A format that needs no schema.
     Format(Format),
+    /// Local schemas, or those of a registry.
     Schema(Source),
+    /// The layouts of Kafka's internal topics.
     Internal,
 }
 
 impl Decoder {
-    /// Reads each record as what it shows itself to be. This is the command's default.
+    /// Detects each record's format from its bytes. This is the command's default.
     ///
     /// - A value that is compressed with gzip, zlib or zstd is decompressed first.
-    /// - What names a schema is read by the [fallback](Self::fall_back_on). With none, it does not decode.
-    /// - The rest is left as it is stored. If it is JSON, it has fields and is searched through its escapes.
+    /// - A record that names a schema is read by the [fallback](Self::fall_back_on). If there is no
+    ///   fallback, the record does not decode.
+    /// - Any other record is left as it is stored. If it is JSON, it has fields, and searches see
+    ///   the characters that its escapes stand for.
     pub fn auto(side: Side) -> Self {
         Self { is_auto: true, ..Self::new(side, Format::String) }
     }
 
     /// Reads a format that needs no schema.
     pub fn new(side: Side, format: Format) -> Self {
-        Self::reading(side, Reading::Format(format))
+        Self::with_kind(side, DecoderKind::Format(format))
     }
 
     /// Reads what Kafka keeps in `__consumer_offsets` and `__transaction_state`.
@@ -63,79 +77,82 @@ impl Decoder {
     /// A key has its record's `type`, such as `offset_commit`, and a group's key has `group`. Other
     /// fields are named as by Kafka's formatters. A value decodes only if its record's key does.
     pub fn internal(side: Side) -> Self {
-        Self::reading(side, Reading::Internal)
+        Self::with_kind(side, DecoderKind::Internal)
     }
 
     /// Reads Avro that was written with this schema: bare, after a schema id, as a single object, or
     /// in a container file, which has a schema of its own.
     #[cfg(feature = "avro")]
     pub fn avro(side: Side, schema: &super::AvroSchema) -> Self {
-        Self::reading(side, Reading::Schema(Source::Avro(schema.clone())))
+        Self::with_kind(side, DecoderKind::Schema(Source::Avro(schema.clone())))
     }
 
     /// Reads Protobuf that was written with this schema: bare, or after a schema id.
     #[cfg(feature = "protobuf")]
     pub fn protobuf(side: Side, schema: &super::ProtobufSchema) -> Self {
-        Self::reading(side, Reading::Schema(Source::Protobuf(schema.clone())))
+        Self::with_kind(side, DecoderKind::Schema(Source::Protobuf(schema.clone())))
     }
 
-    /// Reads each record by the schema that it names: JSON Schema, and with those features Avro and
-    /// Protobuf. Decoding blocks while a schema is fetched.
+    /// Reads each record by the schema that it names: JSON Schema, or with the features `avro` and
+    /// `protobuf`, Avro or Protobuf. Decoding blocks while a schema is fetched.
     #[cfg(feature = "registry")]
     pub fn registry(side: Side, registry: &super::Registry) -> Self {
-        Self::reading(side, Reading::Schema(Source::Registry(registry.clone())))
+        Self::with_kind(side, DecoderKind::Schema(Source::Registry(registry.clone())))
     }
 
-    fn reading(side: Side, reading: Reading) -> Self {
+    fn with_kind(side: Side, kind: DecoderKind) -> Self {
         Self {
             side,
-            reading,
+            kind,
             framing: None,
             windowing: None,
             fallback: None,
             is_auto: false,
             charset: None,
             keeps_compressed: false,
-            memory: Arc::new(Memory::new(MEMORY_BYTES)),
+            memory: Arc::new(MemoryLimit::new(MEMORY_BYTES)),
             label: "".into(),
-            names: None,
+            setting_names: None,
         }
     }
 
-    /// Says how records name their schema. Without this a registry's are taken to be framed as
-    /// Confluent's. A local schema's are read in each way but Apicurio's, and one that fits two does
-    /// not decode.
+    /// Sets how records name their schema.
+    ///
+    /// By default a registry's decoder expects Confluent's framing. A local schema's decoder tries
+    /// every framing but Apicurio's, and a record that fits more than one does not decode.
     #[must_use]
     pub fn framing(self, framing: Framing) -> Self {
         Self { framing: Some(framing), ..self }
     }
 
-    /// Says that a Kafka Streams window follows what is to be decoded.
+    /// Sets the kind of Kafka Streams window that follows the bytes to be decoded.
     #[must_use]
     pub fn windowing(self, windowing: Windowing) -> Self {
         Self { windowing: Some(windowing), ..self }
     }
 
-    /// Has another decoder, such as a [registry's](Self::registry), read the records that name a
-    /// schema. One in [`Format::String`] becomes [automatic](Self::auto), and others ignore this.
+    /// Sets another decoder, such as a [registry's](Self::registry), for the records that name a
+    /// schema. A decoder in [`Format::String`] becomes [automatic](Self::auto), and any other
+    /// decoder ignores this.
     ///
-    /// If that decoder could not be made, its error concerns only such records.
+    /// If `decoder` is an error, only the records that name a schema get that error.
     #[must_use]
     pub fn fall_back_on(self, decoder: Result<Self>) -> Self {
-        if !matches!(self.reading, Reading::Format(Format::String)) {
+        if !matches!(self.kind, DecoderKind::Format(Format::String)) {
             return self;
         }
         Self { is_auto: true, fallback: Some(Arc::new(decoder)), ..self }
     }
 
-    /// Says that text and JSON are stored in this charset. They are shown, searched and typed in UTF-8.
+    /// Sets the charset in which text and JSON are stored. They are shown, searched and typed in
+    /// UTF-8.
     #[must_use]
     pub fn charset(self, charset: Charset) -> Self {
         Self { charset: Some(charset), ..self }
     }
 
-    /// Has an [automatic](Self::auto) decoder's [`decode`](Self::decode) give compressed values as
-    /// they are stored. Fields and filters still look inside them.
+    /// Makes an [automatic](Self::auto) decoder's [`decode`](Self::decode) return compressed values
+    /// as they are stored. Fields and filters still look inside them.
     #[must_use]
     pub fn keep_compressed(self) -> Self {
         Self { keeps_compressed: self.is_auto, ..self }
@@ -145,39 +162,48 @@ impl Decoder {
     /// default, and never less than 1 MiB. A record that needs more is an
     /// [error](super::ErrorKind::Memory), so the limit never changes an answer.
     ///
-    /// Among this decoder and its clones, records that need more than 1/32 of it, and more than 1 MiB,
-    /// are decoded one at a time, and their trees are built on a thread of their own. So each further
-    /// thread adds at most that much. What a call has returned, or left in its `scratch`, is the
-    /// caller's and no longer counts.
+    /// A record is large if it needs more than 1/32 of the limit and more than 1 MiB. This decoder
+    /// and its clones decode large records one at a time, and build their trees on a separate
+    /// thread. So each further decoding thread adds at most the memory of a record that is not
+    /// large. What a call has returned, or left in its `scratch`, belongs to the caller and does
+    /// not count.
     #[must_use]
     pub fn memory(self, bytes: usize) -> Self {
-        Self { memory: Arc::new(Memory::new(bytes)), ..self }
+        Self { memory: Arc::new(MemoryLimit::new(bytes)), ..self }
     }
 
-    /// Applies [`Error::name_settings`] to all its errors, those of its filters included.
+    /// Applies [`Error::name_settings`] to all of this decoder's errors, including those of its
+    /// filters.
     #[must_use]
     pub fn name_settings(
         self,
         name: impl Fn(Setting) -> Option<String> + Send + Sync + 'static,
     ) -> Self {
-        Self { names: Some(Arc::new(name)), ..self }
+        Self { setting_names: Some(Arc::new(name)), ..self }
     }
 
-    /// The side that it reads.
+    /// Whether this decoder reads keys or values.
     #[inline]
     pub fn side(&self) -> Side {
         self.side
     }
 
-    /// Runs the work on one record within the decoder's memory.
+    /// Runs `work`, which decodes one record, under the decoder's memory limit.
     #[inline]
-    pub(super) fn metered<T>(&self, work: impl FnOnce(&Meter<'_>) -> Result<T>) -> Result<T> {
-        self.memory.metered(work).map_err(|error| self.named(error))
+    pub(super) fn with_memory_limit<T>(
+        &self,
+        work: impl FnOnce(&Meter<'_>) -> Result<T>,
+    ) -> Result<T> {
+        self.memory.with_memory_limit(work).map_err(|error| self.with_setting_names(error))
     }
 
+    /// Applies the function that was given to [`name_settings`](Self::name_settings), if any.
     #[cold]
-    pub(super) fn named(&self, error: Error) -> Error {
-        self.names.iter().fold(error, |error, names| error.name_settings(&**names))
+    pub(super) fn with_setting_names(&self, error: Error) -> Error {
+        match &self.setting_names {
+            Some(setting_names) => error.name_settings(&**setting_names),
+            None => error,
+        }
     }
 }
 
@@ -187,7 +213,8 @@ impl fmt::Debug for Decoder {
     }
 }
 
-/// A scan says where a filter failed, but nothing would say which record could not be shown.
+/// Adds the record's topic, partition and offset to a memory error. A scan does that for a filter's
+/// errors, but nothing else would say which record could not be shown.
 #[cold]
 pub(super) fn with_position(error: Error, record: &RecordView<'_>) -> Error {
     if error.kind() != ErrorKind::Memory {
@@ -198,7 +225,8 @@ pub(super) fn with_position(error: Error, record: &RecordView<'_>) -> Error {
     error.within(format_args!("topic {topic}, partition {partition}, offset {}", record.offset()))
 }
 
-/// Lends this thread's buffer, for what runs inside a scan and so has no place to keep one.
+/// Calls `work` with this thread's scratch buffer. This is for filters and other code that runs
+/// inside a scan, and so has nowhere to keep a buffer of its own.
 #[inline]
 pub(super) fn with_scratch<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });

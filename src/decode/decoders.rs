@@ -1,6 +1,6 @@
-//! How all the parts of a record are read.
+//! The set of decoders for a whole record: its key, its value and its headers.
 
-use super::decoder::{Decoder, Reading, with_scratch};
+use super::decoder::{Decoder, DecoderKind, with_scratch};
 use super::error::Result;
 use super::field::Side;
 use super::format::{Format, is_uuid_text};
@@ -14,19 +14,27 @@ use crate::record::RecordView;
 pub struct Decoders {
     key: Decoder,
     value: Decoder,
-    headers: Vec<(Box<[u8]>, Format)>,
+    headers: Vec<HeaderFormat>,
     /// Whether time buckets follow the system's time zone, and not UTC.
     pub(super) is_local_time: bool,
 }
 
+/// The format of the values of the headers that have one name.
+#[derive(Clone, Debug)]
+struct HeaderFormat {
+    name: Box<[u8]>,
+    format: Format,
+}
+
 impl Decoders {
-    /// Reads each record as what it shows itself to be.
+    /// Detects each record's format from its bytes, as [`Decoder::auto`] does.
     pub fn new() -> Self {
-        let [key, value] = [Side::Key, Side::Value].map(Decoder::auto);
+        let key = Decoder::auto(Side::Key);
+        let value = Decoder::auto(Side::Value);
         Self { key, value, headers: Vec::new(), is_local_time: false }
     }
 
-    /// Reads this decoder's side with it.
+    /// Replaces the decoder of keys or of values, according to [`Decoder::side`].
     #[must_use]
     pub fn with(self, decoder: Decoder) -> Self {
         match decoder.side() {
@@ -35,7 +43,7 @@ impl Decoders {
         }
     }
 
-    /// Has this registry decode the keys and values that name a schema, where no format is given.
+    /// Uses this registry for the keys and values that name a schema, where no format is given.
     #[cfg(feature = "registry")]
     #[must_use]
     pub fn with_registry(self, registry: &super::Registry) -> Self {
@@ -47,12 +55,12 @@ impl Decoders {
     /// Reads the values of the headers of this name in this format.
     #[must_use]
     pub fn with_header(mut self, name: impl AsRef<[u8]>, format: Format) -> Self {
-        self.headers.push((name.as_ref().into(), format));
+        self.headers.push(HeaderFormat { name: name.as_ref().into(), format });
         self
     }
 
-    /// Gives its present two decoders one [limit](Decoder::memory) to share. A jq filter keeps to that
-    /// of the values' decoder.
+    /// Gives the current key and value decoders one [memory limit](Decoder::memory) to share. A jq
+    /// filter uses the limit of the value decoder.
     #[must_use]
     pub fn memory(mut self, bytes: usize) -> Self {
         self.value = self.value.memory(bytes);
@@ -60,7 +68,7 @@ impl Decoders {
         self
     }
 
-    /// The decoder of one side.
+    /// The decoder of keys, or of values.
     #[inline]
     pub fn side(&self, side: Side) -> &Decoder {
         if side == Side::Key { &self.key } else { &self.value }
@@ -69,16 +77,17 @@ impl Decoders {
     /// The format of the headers of this name.
     #[inline]
     pub fn header_format(&self, name: &[u8]) -> Format {
-        let given = self.headers.iter().rfind(|(known, _)| **known == *name);
-        given.map_or(Format::String, |&(_, format)| format)
+        let given = self.headers.iter().rfind(|header| *header.name == *name);
+        given.map_or(Format::String, |header| header.format)
     }
 
     pub(super) fn has_header_formats(&self) -> bool {
         !self.headers.is_empty()
     }
 
-    /// Passes the records whose key or value does not decode. Null always does. A decoder with a
-    /// [fallback](Decoder::fall_back_on) expects every value to name a schema.
+    /// A filter that passes the records whose key or value does not decode. A null key or value
+    /// counts as decoded. If the value decoder has a [fallback](Decoder::fall_back_on), a value
+    /// that names no schema counts as not decoded.
     pub fn undecodable(&self) -> Filter {
         let [key, value] = [&self.key, &self.value].map(|decoder| {
             let decoder = decoder.clone();
@@ -88,18 +97,21 @@ impl Decoders {
     }
 }
 
+/// Whether the record's key or value fails to decode, or stays as stored bytes where the decoder
+/// expects something else.
 fn is_undecodable(decoder: &Decoder, record: &RecordView<'_>) -> Result<bool> {
     let Some(stored) = decoder.side().of(record) else { return Ok(false) };
-    let may_stay_stored = match decoder.reading {
-        Reading::Format(Format::Uuid) => is_uuid_text(stored),
-        Reading::Format(Format::String) => {
+    let may_stay_stored = match decoder.kind {
+        DecoderKind::Format(Format::Uuid) => is_uuid_text(stored),
+        DecoderKind::Format(Format::String) => {
             decoder.fallback.is_none() || decoder.side() == Side::Key
         }
         _ => false,
     };
-    decoder.metered(|meter| {
+    decoder.with_memory_limit(|meter| {
         with_scratch(|scratch| {
-            let decoded = decoder.read(record, stored, Style::Shown, scratch, meter)?;
+            let decoded =
+                decoder.decode_in_style(record, stored, Style::Display, scratch, meter)?;
             Ok(decoded.error.is_some() || (decoded.encoding.is_none() && !may_stay_stored))
         })
     })

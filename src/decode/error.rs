@@ -1,35 +1,55 @@
-//! Why something was not decoded.
+//! The error type of decoding, whose messages can name settings in a program's own terms.
 
 use std::borrow::Cow;
 use std::fmt;
+use std::sync::Arc;
 
-/// A result whose error is [`Error`] unless said otherwise.
+/// A result whose default error type is [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a record, a schema or a setting could not be read. Its `Display` holds no secret.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Error(Box<(ErrorKind, Reason, Option<usize>)>);
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    reason: Reason,
+    /// The byte offset of a syntax error in a jq expression.
+    position: Option<usize>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+/// Causes cannot be compared, so they are ignored. The reason quotes the cause's message.
+impl PartialEq for Details {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.reason == other.reason && self.position == other.position
+    }
+}
+
+impl Eq for Details {}
 
 /// The broad cause of an [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The fault is this record's or its schema's; others may still decode.
+    /// This record, or its schema, is not valid. Other records may still decode.
     Undecodable,
-    /// The registry gave no answer. Nothing is known of the record, so going on would mislead.
+    /// The registry gave no usable answer. Nothing is known about the record, so skipping it could
+    /// make an answer wrong.
     Registry,
     /// A schema that was given cannot be read or compiled.
     Schema,
     /// A registry's setting, or a file that it names, cannot be used.
     Config,
-    /// A pointer, a field, an expression or a typed key is not of its form.
+    /// A pointer, a field, an expression or a key that the user typed is malformed.
     Syntax,
-    /// Decoding the record takes more [memory](super::Decoder::memory) than is allowed. With more
-    /// it may decode, so going on would mislead.
+    /// Decoding the record takes more [memory](super::Decoder::memory) than is allowed. The record
+    /// may decode under a higher limit, so skipping it could make an answer wrong.
     Memory,
 }
 
-/// What to change, to get round an [`Error`].
+/// A setting that the message of an [`Error`] can advise the user to change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Setting {
@@ -62,24 +82,24 @@ pub enum Setting {
 impl Error {
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
     }
 
-    /// The setting that its message advises to change, if any.
+    /// The setting that the message advises the user to change, if any.
     pub fn setting(&self) -> Option<Setting> {
-        self.0.1.0.iter().find_map(|(_, setting)| *setting)
+        self.0.reason.0.iter().find_map(|piece| piece.setting)
     }
 
-    /// For an expression that does not compile, the byte at which it goes wrong.
+    /// For a jq expression that does not compile, the byte offset of the error in its text.
     pub fn position(&self) -> Option<usize> {
-        self.0.2
+        self.0.position
     }
 
-    /// Has the message call settings what a program's own users know them by, such as flags. `None`
-    /// leaves a name as it is.
+    /// Renames the settings in the message to what a program's own users know them by, such as
+    /// flags. Where `name` returns `None`, the setting keeps its name.
     #[must_use]
     pub fn name_settings(mut self, name: impl Fn(Setting) -> Option<String>) -> Self {
-        for (text, setting) in &mut self.0.1.0 {
+        for Piece { text, setting } in &mut self.0.reason.0 {
             if let Some(name) = setting.and_then(&name) {
                 *text = name.into();
             }
@@ -89,11 +109,21 @@ impl Error {
 
     #[cold]
     pub(super) fn new(kind: ErrorKind, reason: impl Into<Reason>) -> Self {
-        Self(Box::new((kind, reason.into(), None)))
+        Self(Box::new(Details { kind, reason: reason.into(), position: None, cause: None }))
     }
 
+    /// Keeps the error that led to this one, for [`source`](std::error::Error::source).
+    pub(super) fn caused_by(
+        mut self,
+        cause: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        self.0.cause = Some(Arc::new(cause));
+        self
+    }
+
+    /// Sets the [position](Self::position).
     pub(super) fn at(mut self, position: usize) -> Self {
-        self.0.2 = Some(position);
+        self.0.position = Some(position);
         self
     }
 
@@ -106,12 +136,13 @@ impl Error {
     }
 
     pub(super) fn into_reason(self) -> Reason {
-        self.0.1
+        self.0.reason
     }
 
-    /// Says where the fault is.
-    pub(super) fn within(self, place: impl fmt::Display) -> Self {
-        Self::new(self.kind(), self.into_reason().within(place))
+    /// Puts `location` and a colon in front of the message.
+    pub(super) fn within(mut self, location: impl fmt::Display) -> Self {
+        self.0.reason = self.0.reason.within(location);
+        self
     }
 }
 
@@ -123,7 +154,10 @@ impl From<Reason> for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.1.0.iter().try_for_each(|(text, _)| f.write_str(text))
+        for piece in &self.0.reason.0 {
+            f.write_str(&piece.text)?;
+        }
+        Ok(())
     }
 }
 
@@ -133,33 +167,45 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.cause.as_deref()?)
+    }
+}
 
-/// A message in pieces, some of which name a setting.
+/// An error message, kept in pieces so that those which name a setting can be renamed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Reason(Vec<(Cow<'static, str>, Option<Setting>)>);
+pub(crate) struct Reason(Vec<Piece>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Piece {
+    text: Cow<'static, str>,
+    /// The setting whose name `text` is, if it is one.
+    setting: Option<Setting>,
+}
 
 impl Reason {
+    /// Appends text, or the name of a setting.
     pub(super) fn then(mut self, more: impl Into<Self>) -> Self {
         self.0.extend(more.into().0);
         self
     }
 
-    pub(super) fn within(self, place: impl fmt::Display) -> Self {
-        Self::from(format!("{place}: ")).then(self)
+    pub(super) fn within(self, location: impl fmt::Display) -> Self {
+        Self::from(format!("{location}: ")).then(self)
     }
 }
 
 impl From<&'static str> for Reason {
     #[cold]
     fn from(text: &'static str) -> Self {
-        Self(vec![(text.into(), None)])
+        Self(vec![Piece { text: text.into(), setting: None }])
     }
 }
 
 impl From<String> for Reason {
     fn from(text: String) -> Self {
-        Self(vec![(text.into(), None)])
+        Self(vec![Piece { text: text.into(), setting: None }])
     }
 }
 
@@ -179,6 +225,24 @@ impl From<Setting> for Reason {
             Setting::IndexField => "the field",
             Setting::SchemaIds => "Decoder::schema_ids",
         };
-        Self(vec![(name.into(), Some(setting))])
+        Self(vec![Piece { text: name.into(), setting: Some(setting) }])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+    use std::io;
+
+    use super::*;
+
+    #[test]
+    fn the_cause_survives_a_location_and_a_clone() {
+        let cause = io::Error::from(io::ErrorKind::OutOfMemory);
+        let error = Error::undecodable("failed").caused_by(cause).within("value").clone();
+        let source = error.source().and_then(|source| source.downcast_ref::<io::Error>());
+        assert_eq!(source.map(io::Error::kind), Some(io::ErrorKind::OutOfMemory));
+        assert_eq!(error, Error::undecodable("failed").within("value"));
+        assert!(Error::undecodable("failed").source().is_none());
     }
 }

@@ -1,4 +1,4 @@
-//! The one vocabulary for naming a part of a record.
+//! Names for the parts of a record, such as `key`, `header:trace` or `/status`, as users type them.
 
 use std::fmt;
 use std::num::NonZeroU64;
@@ -8,15 +8,16 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::error::{Error, ErrorKind, Result};
 use super::pointer::Pointer;
-use crate::record::{RecordView, TimestampType};
+use crate::record::RecordView;
 
-const FORMS: &str = "expected topic, partition, offset, time, time:DURATION, key, value, \
+const EXPECTED_FIELD: &str = "expected topic, partition, offset, time, time:DURATION, key, value, \
                      header:NAME, /json/pointer, key:/json/pointer, window:start, window:end, \
                      transaction or producer_id";
-const BUCKETS: &str =
+const EXPECTED_BUCKET: &str =
     "expected a bucket of whole milliseconds, such as time:10s, time:1h or time:1d";
 
-/// The part of a record that a [`Decoder`](super::Decoder) reads. It is shown as `key` or `value`.
+/// The key or the value: the part of a record that a [`Decoder`](super::Decoder) reads. It is
+/// displayed as `key` or `value`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Side {
@@ -38,7 +39,8 @@ pub enum Field {
     Offset,
     /// `time`
     Time,
-    /// `time:1h`: the [start](super::Decoders::bucket_start) of the bucket of so many milliseconds.
+    /// `time:1h`: the [start](super::Decoders::bucket_start) of the timestamp's bucket. The number
+    /// is the length of a bucket, in milliseconds.
     TimeBucket(NonZeroU64),
     /// `key` or `value`
     Whole(Side),
@@ -48,16 +50,16 @@ pub enum Field {
     Header(String),
     /// `window:start`: when the key's [window](super::Window) starts.
     WindowStart,
-    /// `window:end`: when its session ends.
+    /// `window:end`: when the key's session window ends.
     WindowEnd,
-    /// `transaction`: [what became](RecordView::transaction) of the record's.
+    /// `transaction`: the [state](RecordView::transaction) of the record's transaction.
     Transaction,
     /// `producer_id`
     ProducerId,
 }
 
 impl Side {
-    /// This side's stored bytes.
+    /// The record's stored key or value, or `None` if that is null.
     #[inline]
     pub fn of<'a>(self, record: &RecordView<'a>) -> Option<&'a [u8]> {
         match self {
@@ -80,10 +82,10 @@ impl FromStr for Field {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let expected = |forms| Error::new(ErrorKind::Syntax, forms);
+        let expected = |message| Error::new(ErrorKind::Syntax, message);
         let within = |side, text: &str| match text.parse() {
             Ok(pointer) if !text.is_empty() => Ok(Self::Within(side, pointer)),
-            _ => Err(expected(FORMS)),
+            _ => Err(expected(EXPECTED_FIELD)),
         };
         Ok(match (text, text.split_once(':')) {
             ("topic", _) => Self::Topic,
@@ -97,7 +99,7 @@ impl FromStr for Field {
             ("window:start", _) => Self::WindowStart,
             ("window:end", _) => Self::WindowEnd,
             (_, Some(("time", length))) => {
-                Self::TimeBucket(milliseconds(length).ok_or_else(|| expected(BUCKETS))?)
+                Self::TimeBucket(milliseconds(length).ok_or_else(|| expected(EXPECTED_BUCKET))?)
             }
             (_, Some(("header", name))) => Self::Header(name.into()),
             (_, Some(("key", pointer))) => within(Side::Key, pointer)?,
@@ -131,20 +133,19 @@ impl fmt::Display for Field {
     }
 }
 
+/// Parses a duration such as `1h`. Returns `None` unless it is a positive whole number of
+/// milliseconds.
 fn milliseconds(text: &str) -> Option<NonZeroU64> {
     let span: Span = text.trim().parse().ok()?;
     let length = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
-    let whole = (length.subsec_nanos() % 1_000_000 == 0).then(|| length.as_millis())?;
-    NonZeroU64::new(whole.try_into().ok()?)
+    if length.subsec_nanos() % 1_000_000 != 0 {
+        return None;
+    }
+    NonZeroU64::new(length.as_millis().try_into().ok()?)
 }
 
-/// What `timestamp_type` holds, in a record's JSON and in a jq expression's input.
-#[inline]
-pub(crate) fn timestamp_type_name(clock: TimestampType) -> &'static str {
-    if clock == TimestampType::Append { "append" } else { "create" }
-}
-
-/// Of repeated headers the last counts, as in Kafka's own `lastHeader`.
+/// The value of the last header of this name, as Kafka's `Headers.lastHeader` gives it. Returns
+/// `None` if there is no such header, or its value is null.
 #[inline]
 pub(super) fn last_header<'a>(record: &RecordView<'a>, name: &str) -> Option<&'a [u8]> {
     record.headers().filter(|header| header.key() == name.as_bytes()).last()?.value()
@@ -155,7 +156,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_field_is_shown_as_it_is_typed() {
+    fn a_field_round_trips_through_its_text() {
         let fields = "topic partition offset time time:90s time:5ms time:1h key value header:a:b window:end /a:b key:/a~1b/0 transaction producer_id";
         for text in fields.split(' ') {
             assert_eq!(text.parse::<Field>().unwrap().to_string(), text);

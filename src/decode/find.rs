@@ -1,26 +1,28 @@
-//! Finding one field of a key or a value.
+//! Finds one field of a key or a value, by its JSON pointer.
 
 use std::borrow::Cow;
 
 use super::connect::Envelope;
 use super::content::Content;
-use super::decoder::{Decoder, Reading, with_position};
+use super::decoder::{Decoder, DecoderKind, with_position};
 use super::error::{Error, Reason, Result, Setting};
-use super::finder::{Finder, Located};
+use super::field_visitor::{FieldJson, FieldVisitor};
 use super::format::Format;
 use super::json;
 use super::json::node::Node;
 use super::json::tokens::NotJson;
 use super::memory::Meter;
-use super::pointer::{Pointer, Typed};
+use super::pointer::{Pointer, TypedNode};
 use crate::record::RecordView;
 
 impl Decoder {
-    /// One field of the record's side, if it has it. The result may lie in `scratch`.
+    /// Finds a field in the record's key or value. Returns `None` if there is no such field. The
+    /// result may borrow from `scratch`.
     ///
-    /// The rest is checked but not converted, so a record decodes for every field or for none. One
-    /// that does not is searched as it is stored, in case that is JSON. Where JSON is expected,
-    /// plain text such as `<html>` has no fields, which is no error.
+    /// The other fields are validated but not converted, so a record decodes for every field or for
+    /// none. If the record does not decode, the field is looked for in the stored bytes, in case
+    /// those are JSON. Where JSON is expected, plain text such as `<html>` has no fields, which is
+    /// not an error.
     ///
     /// # Errors
     ///
@@ -35,51 +37,59 @@ impl Decoder {
         Ok(self.find_typed(record, pointer, scratch)?.map(|typed| typed.node))
     }
 
-    /// As [`find`](Self::find), with what a schema says of the field.
+    /// Like [`find`](Self::find), but also returns what a schema says about the field.
     pub(super) fn find_typed<'a>(
         &self,
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
-    ) -> Result<Option<Typed<'a>>> {
-        self.metered(|meter| self.typed(record, pointer, scratch, meter)).or_else(|error| {
-            let stored = self.as_stored(record, pointer, &error);
-            stored.map(|node| Some(node.into())).ok_or_else(|| with_position(error, record))
-        })
+    ) -> Result<Option<TypedNode<'a>>> {
+        self.with_memory_limit(|meter| self.find_decoded(record, pointer, scratch, meter)).or_else(
+            |error| {
+                let stored = self.find_in_stored(record, pointer, &error);
+                stored.map(|node| Some(node.into())).ok_or_else(|| with_position(error, record))
+            },
+        )
     }
 
-    /// As [`find_typed`](Self::find_typed), for a record that decodes.
+    /// Like [`find_typed`](Self::find_typed), but does not try the stored bytes if the record does
+    /// not decode.
     #[inline]
-    pub(super) fn typed<'a>(
+    pub(super) fn find_decoded<'a>(
         &self,
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
-    ) -> Result<Option<Typed<'a>>> {
-        let Some(Located { json, time, base64 }) =
+    ) -> Result<Option<TypedNode<'a>>> {
+        let Some(FieldJson { json, time, base64 }) =
             self.locate_typed(record, pointer, scratch, meter)?
         else {
             return Ok(None);
         };
         meter.add(Node::copied_bytes(json))?;
-        let node = Node::of(json).map_err(|NotJson| self.named(no_fields()))?;
-        Ok(Some(Typed { node, time, base64 }))
+        let node = Node::of(json).map_err(|NotJson| self.with_setting_names(no_fields()))?;
+        Ok(Some(TypedNode { node, time, base64 }))
     }
 
-    /// The field in the stored bytes of a record that failed to decode.
+    /// Looks for the field in the stored bytes of a record that failed to decode, in case they are
+    /// JSON. Returns `None` if `failure` is not the record's own fault.
     #[cold]
-    pub(super) fn as_stored<'a>(
+    pub(super) fn find_in_stored<'a>(
         &self,
         record: &RecordView<'a>,
         pointer: &Pointer,
         failure: &Error,
     ) -> Option<Node<'a>> {
-        let stored = self.side().of(record).filter(|_| failure.is_undecodable())?;
+        if !failure.is_undecodable() {
+            return None;
+        }
+        let stored = self.side().of(record)?;
         Node::of(pointer.find(stored).ok()??).ok()
     }
 
-    /// The JSON of a field, with decimals as numbers.
+    /// The JSON text of a field, in which decimals are numbers, or `None` if there is no such
+    /// field.
     #[inline]
     pub(super) fn locate<'a>(
         &self,
@@ -88,7 +98,7 @@ impl Decoder {
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
     ) -> Result<Option<&'a str>> {
-        Ok(self.locate_typed(record, pointer, scratch, meter)?.map(|located| located.json))
+        Ok(self.locate_typed(record, pointer, scratch, meter)?.map(|field| field.json))
     }
 
     #[inline]
@@ -98,35 +108,48 @@ impl Decoder {
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
-    ) -> Result<Option<Located<'a>>> {
+    ) -> Result<Option<FieldJson<'a>>> {
         let Some(stored) = self.side().of(record) else { return Ok(None) };
         let found =
-            self.content(record, stored, meter).and_then(|Content { bytes, reader }| match bytes {
-                Cow::Borrowed(bytes) => reader.locate_in(record, bytes, pointer, scratch, meter),
-                Cow::Owned(bytes) => {
-                    let mut own = Vec::new();
-                    let Some(Located { json, time, base64 }) =
-                        reader.locate_in(record, &bytes, pointer, &mut own, meter)?
-                    else {
-                        return Ok(None);
-                    };
-                    meter.add(json.len())?;
-                    json.as_bytes().clone_into(scratch);
-                    Ok(str::from_utf8(scratch).ok().map(|json| Located { json, time, base64 }))
+            self.content(record, stored, meter).and_then(|Content { bytes, content_decoder }| {
+                match bytes {
+                    Cow::Borrowed(bytes) => {
+                        content_decoder.locate_in(record, bytes, pointer, scratch, meter)
+                    }
+                    Cow::Owned(bytes) => {
+                        let mut buffer = Vec::new();
+                        let Some(FieldJson { json, time, base64 }) = content_decoder.locate_in(
+                            record,
+                            &bytes,
+                            pointer,
+                            &mut buffer,
+                            meter,
+                        )?
+                        else {
+                            return Ok(None);
+                        };
+                        meter.add(json.len())?;
+                        json.as_bytes().clone_into(scratch);
+                        Ok(str::from_utf8(scratch).ok().map(|json| FieldJson {
+                            json,
+                            time,
+                            base64,
+                        }))
+                    }
                 }
             });
-        // Text that was cut off at the limit is not valid JSON.
+        // The buffer drops writes past the memory limit, which would leave JSON that is not valid.
         meter.check()?;
         found.or_else(|error| {
             let is_field = !pointer.steps.is_empty();
             if is_field && error.is_undecodable() && self.is_plain_text(record) {
                 return Ok(None);
             }
-            Err(self.named(error))
+            Err(self.with_setting_names(error))
         })
     }
 
-    /// Finds a field in a [`Content`] whose reader this is.
+    /// Finds a field in the bytes of a [`Content`]. `self` must be that content's decoder.
     #[inline]
     fn locate_in<'a>(
         &self,
@@ -135,36 +158,37 @@ impl Decoder {
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
-    ) -> Result<Option<Located<'a>>> {
+    ) -> Result<Option<FieldJson<'a>>> {
         if pointer.is_in_payload()
             && self.reads_text()
             && let Some(envelope) = Envelope::of(bytes, meter)?
         {
-            let mut finder = Finder::new(&pointer.steps, scratch, meter);
-            return envelope.visit(&mut finder).map(|()| finder.found());
+            let mut visitor = FieldVisitor::new(&pointer.steps, scratch, meter);
+            return envelope.visit(&mut visitor).map(|()| visitor.finish());
         }
-        let in_json = |json: &'a [u8]| pointer.find(json).map(|found| found.map(Located::plain));
+        let in_json = |json: &'a [u8]| pointer.find(json).map(|found| found.map(FieldJson::plain));
         let in_text = |text: &'a [u8]| match text {
             [] => Ok(None),
             _ => in_json(text).map_err(|NotJson| no_fields()),
         };
-        match self.reading {
-            Reading::Format(Format::String) => in_text(bytes),
-            Reading::Format(format) if !format.has_parts() => {
-                let decoded = format.decode_side(self.side(), bytes, scratch, meter);
+        match self.kind {
+            DecoderKind::Format(Format::String) => in_text(bytes),
+            DecoderKind::Format(format) if !format.decodes_to_json() => {
+                let decoded = format.decode_key_or_value(self.side(), bytes, scratch, meter);
                 decoded.error.map_or_else(|| in_text(decoded.bytes), Err)
             }
-            Reading::Format(Format::Json) => {
-                in_json(bytes).map_err(|NotJson| Error::undecodable(json::fault(bytes)))
+            DecoderKind::Format(Format::Json) => {
+                in_json(bytes).map_err(|NotJson| Error::undecodable(json::error_message(bytes)))
             }
             _ => {
-                let mut finder = Finder::new(&pointer.steps, scratch, meter);
-                self.visit(record, bytes, meter, &mut finder).map(|_| finder.found())
+                let mut visitor = FieldVisitor::new(&pointer.steps, scratch, meter);
+                self.visit(record, bytes, meter, &mut visitor).map(|_| visitor.finish())
             }
         }
     }
 }
 
+/// The error for a field that is asked of data that is neither JSON nor plain text.
 #[cold]
 pub(super) fn no_fields() -> Error {
     Error::undecodable(Reason::from("not JSON, so it has no fields; see ").then(Setting::Format))

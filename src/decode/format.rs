@@ -1,4 +1,4 @@
-//! The formats that need no schema.
+//! The formats that need no schema, such as hex and int64, and [`Decoded`], the result of decoding.
 
 use std::fmt;
 use std::io::Write;
@@ -9,19 +9,19 @@ use uuid::fmt::Hyphenated;
 
 use super::error::{Error, ErrorKind, Result};
 use super::field::Side;
-use super::memory::{Memory, Meter};
+use super::memory::{MemoryLimit, Meter};
 use super::schema::SchemaId;
-use super::visit::{Style, Visitor, Writer};
+use super::visit::{JsonWriter, Style, Visitor};
 
-/// A way to spell bytes that needs no schema. `Display` gives its name in lower case.
+/// A way to show bytes as text that needs no schema. `Display` gives its name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
-    /// Just as they are stored. They still have fields if they are JSON.
+    /// The bytes as they are stored. They still have fields if they are JSON.
     String,
-    /// Two digits a byte.
+    /// Two hexadecimal digits for each byte.
     Hex,
-    /// With the standard alphabet and padding.
+    /// Base64 with the standard alphabet and padding.
     Base64,
     /// Four bytes, big-endian and signed.
     Int32,
@@ -51,26 +51,28 @@ pub struct Decoded<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Form {
-    /// The stored ones: none else were asked for, they are not of the format's length, or they
-    /// [failed](Decoded::error) to decode.
+    /// The stored bytes. No decoding was asked for, or their length does not suit the format, or
+    /// they [failed](Decoded::error) to decode.
     Stored,
-    /// The same, after decompression or conversion from a charset.
+    /// The stored bytes after decompression, or after conversion from a charset.
     Converted,
-    /// ASCII that spells the stored ones.
+    /// ASCII text for the stored bytes, such as hex digits or a number.
     Text,
     /// One line of JSON.
     Json,
 }
 
 impl Format {
-    /// Spells any bytes, such as a header's. The result may lie in `scratch`.
+    /// Decodes any bytes, such as a header's value, in this format. The result may borrow from
+    /// `scratch`.
     #[inline]
     pub fn decode<'a>(self, stored: &'a [u8], scratch: &'a mut Vec<u8>) -> Decoded<'a> {
-        self.decode_metered(stored, scratch, &Meter::new(&Memory::new(usize::MAX)))
+        self.decode_with_limit(stored, scratch, &Meter::new(&MemoryLimit::new(usize::MAX)))
     }
 
+    /// Like [`decode`](Self::decode), under a memory limit.
     #[inline]
-    pub(super) fn decode_metered<'a>(
+    pub(super) fn decode_with_limit<'a>(
         self,
         stored: &'a [u8],
         scratch: &'a mut Vec<u8>,
@@ -78,11 +80,11 @@ impl Format {
     ) -> Decoded<'a> {
         scratch.clear();
         match self {
-            _ if self.has_parts() => {
+            _ if self.decodes_to_json() => {
                 return match self.visit(
                     stored,
                     meter,
-                    &mut Writer::new(scratch, Style::Shown, meter),
+                    &mut JsonWriter::new(scratch, Style::Display, meter),
                 ) {
                     Ok(()) => self.decoded(scratch, Form::Json),
                     Err(error) => Decoded::failed(stored, error),
@@ -90,11 +92,11 @@ impl Format {
             }
             Self::Hex if meter.add(stored.len() * 2).is_ok() => {
                 scratch.resize(stored.len() * 2, 0);
-                hex::encode_to_slice(stored, scratch).expect("there is room");
+                hex::encode_to_slice(stored, scratch).expect("the buffer was sized for it");
             }
             Self::Base64 if meter.add(stored.len().div_ceil(3) * 4).is_ok() => {
                 scratch.resize(stored.len().div_ceil(3) * 4, 0);
-                BASE64_STANDARD.encode_slice(stored, scratch).expect("there is room");
+                BASE64_STANDARD.encode_slice(stored, scratch).expect("the buffer was sized for it");
             }
             Self::Int32 if let Ok(bytes) = stored.try_into() => {
                 _ = write!(scratch, "{}", i32::from_be_bytes(bytes));
@@ -118,13 +120,15 @@ impl Format {
         Decoded { encoding: Some(self.name()), ..Decoded::new(bytes, form) }
     }
 
-    /// Appends the bytes that Kafka stores for what was typed in this format.
+    /// The inverse of [`decode`](Self::decode): appends the bytes that Kafka stores for text that a
+    /// user typed in this format.
     ///
     /// # Errors
     ///
-    /// If it is not of this format. Nothing is appended then.
+    /// If `typed` is not valid in this format. Nothing is appended then.
     pub fn encode(self, typed: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        let (text, start) = (str::from_utf8(typed).unwrap_or("?").trim(), out.len());
+        let text = str::from_utf8(typed).unwrap_or("?").trim();
+        let start = out.len();
         let (encoded, example) = match self {
             Self::String | Self::Json => {
                 out.extend(typed);
@@ -140,7 +144,10 @@ impl Format {
             Self::Int64 => (text.parse().ok().map(|n: i64| out.extend(n.to_be_bytes())), "42"),
             Self::Double => (text.parse().ok().map(|n: f64| out.extend(n.to_be_bytes())), "1.5"),
             Self::MessagePack => {
-                return Err(Error::new(ErrorKind::Syntax, "MessagePack has no one spelling"));
+                return Err(Error::new(
+                    ErrorKind::Syntax,
+                    "a value can be stored as MessagePack in several ways, so it cannot be encoded",
+                ));
             }
             Self::Uuid => (
                 Uuid::try_parse(text).ok().map(|uuid| out.extend(uuid.as_bytes())),
@@ -153,7 +160,7 @@ impl Format {
         })
     }
 
-    /// Its name in lower case.
+    /// The format's name in lower case.
     pub fn name(self) -> &'static str {
         match self {
             Self::String => "string",
@@ -168,16 +175,17 @@ impl Format {
         }
     }
 
-    /// A value of the wrong length is at fault. A topic's keys are often of several kinds.
+    /// Decodes a key or a value. A value whose length does not suit the format gets an error. A key
+    /// does not, since a topic's keys are often of several kinds.
     #[inline]
-    pub(super) fn decode_side<'a>(
+    pub(super) fn decode_key_or_value<'a>(
         self,
         side: Side,
         stored: &'a [u8],
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
     ) -> Decoded<'a> {
-        match self.decode_metered(stored, scratch, meter) {
+        match self.decode_with_limit(stored, scratch, meter) {
             _ if (self, side) == (Self::Uuid, Side::Value) && is_uuid_text(stored) => {
                 self.decoded(stored, Form::Text)
             }
@@ -191,13 +199,14 @@ impl Format {
         }
     }
 
-    /// Whether it decodes to JSON.
+    /// Whether the format decodes to JSON, and so can have fields.
     #[inline]
-    pub(super) fn has_parts(self) -> bool {
+    pub(super) fn decodes_to_json(self) -> bool {
         matches!(self, Self::Json | Self::MessagePack)
     }
 
-    /// For a format that has parts.
+    /// Decodes into a visitor. The format must be one that [decodes to
+    /// JSON](Self::decodes_to_json).
     pub(super) fn visit(
         self,
         stored: &[u8],
@@ -211,7 +220,8 @@ impl Format {
     }
 }
 
-/// Whether it is as Java's `UUIDSerializer` writes it.
+/// Whether the bytes are a UUID as hyphenated text, which is how Kafka's `UUIDSerializer` writes
+/// one.
 pub(super) fn is_uuid_text(stored: &[u8]) -> bool {
     stored.len() == Hyphenated::LENGTH && Uuid::try_parse_ascii(stored).is_ok()
 }
@@ -223,26 +233,27 @@ impl fmt::Display for Format {
 }
 
 impl<'a> Decoded<'a> {
-    /// The text, or the stored bytes.
+    /// The decoded text, or the stored bytes.
     #[inline]
     pub fn bytes(&self) -> &'a [u8] {
         self.bytes
     }
 
-    /// Which of those they are.
+    /// What the [bytes](Self::bytes) are.
     #[inline]
     pub fn form(&self) -> Form {
         self.form
     }
 
-    /// What it was decoded from: a [format's name](Format::name), `avro`, `protobuf`, `registry` or
-    /// `internal`. Bytes that are [stored](Form::Stored) or only [converted](Form::Converted) have none.
+    /// What the bytes were decoded from: a [format's name](Format::name), `avro`, `protobuf`,
+    /// `registry` or `internal`. This is `None` for bytes that are [stored](Form::Stored) or only
+    /// [converted](Form::Converted).
     #[inline]
     pub fn encoding(&self) -> Option<&'static str> {
         self.encoding
     }
 
-    /// Why it did not decode, if it did not.
+    /// Why the key or value did not decode, if it did not.
     #[inline]
     pub fn error(&self) -> Option<&Error> {
         self.error.as_ref()

@@ -1,30 +1,38 @@
-//! The names of indexes on decoded keys and fields, and the term that a filter asks one for.
+//! Names the indexes on decoded keys and fields, and computes their terms.
+//!
+//! A term is the byte string under which an index lists a record. An index's name includes a hash
+//! of the decoder's settings, so that the index serves only decoders that give records the same
+//! terms. The hash and the terms are stored in index files, so they must not change unless
+//! [`VERSION`] does.
 
 use std::cell::RefCell;
-use std::sync::Arc;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::decoder::{Decoder, Reading};
+use super::decoder::{Decoder, DecoderKind};
 use super::field::Field;
 use super::format::Format;
 use super::number;
 use super::pointer::Pointer;
 use super::time::TimeText;
-use crate::query::{Filter, IndexName, Term};
+use crate::query::{Filter, IndexName};
 
-/// Raise it when some record gets a term that it lacked before, so that older indexes are not used.
+/// Raise this whenever some record gets a term that it did not have, so that older indexes are not
+/// used.
 const VERSION: u32 = 1;
 
-/// Stands beside the version where a field can be a schema's time, or a decimal of Connect's.
+/// A second version, which is hashed in only for fields that can be a time in a schema, or a Kafka
+/// Connect decimal.
 const TYPED_VERSION: &str = "typed 2 ";
 
 impl Decoder {
+    /// Lets a filter for the field value `text` use this decoder's index on that field.
     pub(super) fn with_field_term(&self, filter: Filter, pointer: &Pointer, text: &str) -> Filter {
         let name = self.field_index(pointer);
-        with_term(text, self.may_be_typed(pointer), |term| add_term(filter, name, term))
+        with_term(text, self.may_be_typed(pointer), |term| filter.with_index_term(name, term))
     }
 
+    /// The full name of this decoder's index that is called `name`.
     pub(super) fn index_name(&self, name: &str) -> IndexName {
         self.index_name_with(name, self.fingerprint())
     }
@@ -34,6 +42,7 @@ impl Decoder {
         IndexName { name: name.into(), settings: settings.into() }
     }
 
+    /// The full name of this decoder's index on a field.
     pub(super) fn field_index(&self, pointer: &Pointer) -> IndexName {
         let mut fingerprint = self.fingerprint();
         if self.may_be_typed(pointer) {
@@ -42,41 +51,41 @@ impl Decoder {
         self.index_name_with(&Field::Within(self.side(), pointer.clone()).to_string(), fingerprint)
     }
 
-    /// Whether the field can be a schema's time, or a decimal of Connect's.
+    /// Whether the field can be a time in a schema, or a Kafka Connect decimal.
     pub(super) fn may_be_typed(&self, pointer: &Pointer) -> bool {
-        match self.reading {
+        match self.kind {
             _ if self.reads_text() => self.fallback.is_some() || pointer.is_in_payload(),
-            Reading::Format(format) => format.has_parts(),
-            Reading::Schema(_) => true,
-            Reading::Internal => false,
+            DecoderKind::Format(format) => format.decodes_to_json(),
+            DecoderKind::Schema(_) => true,
+            DecoderKind::Internal => false,
         }
     }
 
-    /// A hash of all that its reading depends on. No secret goes into it.
+    /// A hash of every setting that affects how records decode. No secret goes into it.
     fn fingerprint(&self) -> u64 {
         let fallback = self.fallback.as_deref().map(|it| it.as_ref().ok().map(Self::fingerprint));
         let Self { framing, windowing, .. } = self;
-        let mut all = format!("{VERSION} {} {framing:?} {windowing:?} {fallback:?} ", self.side());
-        all.extend(self.charset.map(|charset| format!("{charset} ")));
-        let reading = match &self.reading {
-            // Indexes that were built with no format have `string` here.
-            Reading::Format(Format::String) if !self.is_auto => "stored".into(),
-            Reading::Format(format) => format.name().into(),
-            Reading::Schema(source) => source.identity(self.side()),
-            Reading::Internal => super::internal::NAME.into(),
+        let mut settings =
+            format!("{VERSION} {} {framing:?} {windowing:?} {fallback:?} ", self.side());
+        if let Some(charset) = self.charset {
+            settings += &format!("{charset} ");
+        }
+        let kind = match &self.kind {
+            // The name `string` is taken by the automatic decoder.
+            DecoderKind::Format(Format::String) if !self.is_auto => "stored".into(),
+            DecoderKind::Format(format) => format.name().into(),
+            DecoderKind::Schema(source) => source.identity(self.side()),
+            DecoderKind::Internal => super::internal::NAME.into(),
         };
-        xxh3_64(&[all.into_bytes(), reading].concat())
+        xxh3_64(&[settings.into_bytes(), kind].concat())
     }
 }
 
-/// Promises that the filter fails every record to which this index does not give the term.
-pub(super) fn add_term(mut filter: Filter, name: IndexName, term: &[u8]) -> Filter {
-    filter.terms.push(Arc::new(Term { name, bytes: term.into() }));
-    filter
-}
-
-/// What spells a number is known by its value, in a string too, since a test does not say which
-/// of the two it is after. Where fields have types, the same holds for what spells a time.
+/// Calls `take` with the term for a field whose value has this text.
+///
+/// The term of a number depends only on its value, so that `1.50` and `1.5` have the same term.
+/// That holds for a number in a string too, since a filter does not say which of the two it wants.
+/// If `may_be_typed` is set, the term of a time likewise depends only on the time.
 pub(super) fn with_term<T>(text: &str, may_be_typed: bool, take: impl FnOnce(&[u8]) -> T) -> T {
     thread_local!(static NUMBER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     NUMBER.with_borrow_mut(|encoded| {
@@ -84,7 +93,8 @@ pub(super) fn with_term<T>(text: &str, may_be_typed: bool, take: impl FnOnce(&[u
         if number::encode(text, encoded).is_some() {
             return take(encoded);
         }
-        match may_be_typed.then(|| TimeText::parse_time(text)).flatten() {
+        let time = if may_be_typed { TimeText::parse_time(text) } else { None };
+        match time {
             Some(TimeText::SinceEpoch(nanos) | TimeText::OfDay(nanos)) => {
                 take(&nanos.whole.to_be_bytes())
             }

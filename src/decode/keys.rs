@@ -1,70 +1,83 @@
-//! Keys that are looked up by what they mean, since one key can be stored as many different bytes.
+//! Looks up keys by their decoded value.
+//!
+//! One logical key can be stored as different bytes: under another schema id, with its JSON members
+//! in another order, or with a different window after it. So keys are compared by name. A key's
+//! name is a byte string that is the same for all such variants, and is usually its canonical JSON.
 
 use std::sync::Arc;
 
-use super::decoder::{Decoder, Reading, with_scratch};
+use super::decoder::{Decoder, DecoderKind, with_scratch};
 use super::error::{Error, ErrorKind, Result};
 use super::format::Format;
-use super::index_name::add_term;
 use super::json::node::Node;
 use super::json::{self, canonical};
 use super::memory::Meter;
-use super::visit::{Style, Writer};
+use super::visit::{JsonWriter, Style};
 use crate::query::{Filter, KeyNamer, KeyNames, Query, Verdict};
 use crate::record::{Record, RecordView};
 
 impl Decoder {
-    /// Appends the name of a key that is typed as this decoder shows it, for [`Query::keys`] together
-    /// with [`Query::decode_keys`].
+    /// Appends the name of a key that a user typed in the form in which this decoder shows keys.
+    /// Give the name to [`Query::keys`], together with [`Query::decode_keys`].
     ///
-    /// Unless it [decodes keys to match them](Self::matches_decoded), that is the stored key.
+    /// Unless the decoder [decodes keys to match them](Self::matches_decoded), the name is the
+    /// stored key.
     ///
     /// # Errors
     ///
-    /// If it is not of the decoder's form. Nothing is appended then.
+    /// If `typed` is not valid for this decoder. Nothing is appended then.
     pub fn name_key(&self, typed: &[u8], out: &mut Vec<u8>) -> Result<()> {
-        if let Some(format) = self.one_spelling() {
+        if let Some(format) = self.reversible_format() {
             return format.encode(typed, out);
         }
         let start = out.len();
         if self.reads_text() {
-            if !self.name_text(typed, out)? {
+            if !self.write_canonical_text(typed, out)? {
                 out.extend_from_slice(typed);
             }
             return Ok(());
         }
-        let named = self.metered(|meter| {
-            let named = json::check(typed).and_then(|()| name(typed, out, meter));
-            named.map_err(|why| Error::new(ErrorKind::Syntax, why))
+        let result = self.with_memory_limit(|meter| {
+            let result = json::check(typed).and_then(|()| write_json_name(typed, out, meter));
+            result.map_err(|why| Error::new(ErrorKind::Syntax, why))
         });
-        named.inspect_err(|_| out.truncate(start))
+        if result.is_err() {
+            out.truncate(start);
+        }
+        result
     }
 
-    /// Whether keys have to be decoded to be compared: by a schema or a registry, as JSON, as
-    /// MessagePack, as Kafka's own, from a charset, or less a window.
+    /// Whether keys have to be decoded to be compared. That is so with a schema or a registry,
+    /// JSON, MessagePack, Kafka's internal records, a charset or a window.
     pub fn matches_decoded(&self) -> bool {
-        self.one_spelling().is_none() || self.windowing.is_some()
+        self.reversible_format().is_none() || self.windowing.is_some()
     }
 
-    /// Gives `take` each name by which the record's key is found. A null key has none.
+    /// Calls `take` with each name by which the record's key is found. A null key has no name.
     ///
-    /// A key with parts is named by its JSON, whatever the order of its members and the spelling of its
-    /// numbers, and with null members left out. It has up to three names: with its decimals as numbers
-    /// or as they are shown, and with or without the defaults of Protobuf fields that are not stored.
-    /// An [automatic](Self::auto) decoder first names a decoded string by its text, and text by itself.
+    /// A key that decodes to JSON is named by that JSON, whatever the order of its members and the
+    /// notation of its numbers, and with null members left out. It has up to three names: with its
+    /// decimals as numbers or as they are shown, and with or without the defaults of Protobuf
+    /// fields that are not stored. With an [automatic](Self::auto) decoder, the first name of a
+    /// decoded string is its text without quotes, and the first name of a text key is that text.
     ///
     /// Only the [first](Self::first_key_name) is the same under every version of a schema.
     ///
     /// # Errors
     ///
     /// If the key does not decode or needs more [memory](Self::memory), or the registry gives no answer.
-    pub fn key_names(&self, record: &RecordView<'_>, take: impl FnMut(&[u8])) -> Result<()> {
+    pub fn key_names(&self, record: &RecordView<'_>, mut take: impl FnMut(&[u8])) -> Result<()> {
         let mut names = KeyNames::default();
-        self.add_names(record, &mut names).map(|()| names.iter().for_each(take))
+        self.add_names(record, &mut names)?;
+        for name in names.iter() {
+            take(name);
+        }
+        Ok(())
     }
 
-    /// The name that finds the record's key under every version of its schema, if the key is decoded.
-    /// If a look-up has found the record by another name, look this one up too.
+    /// The name that finds the record's key under every version of its schema, or `None` if the key
+    /// is null or is not decoded. If a look-up has found the record by another name, look this name
+    /// up too.
     ///
     /// # Errors
     ///
@@ -78,59 +91,63 @@ impl Decoder {
         Ok(names.iter().next().map(Vec::from))
     }
 
-    /// Passes a record whose key has this [name](Self::name_key).
+    /// A filter that passes a record whose key has this [name](Self::name_key).
     pub fn key_is(&self, name: &[u8]) -> Filter {
         if !self.matches_decoded() {
             return Filter::key(name);
         }
-        let (decoder, wanted) = (self.clone(), name.to_vec());
+        let decoder = self.clone();
+        let wanted = name.to_vec();
         let filter = Filter::judge(move |record| {
-            let mut is_it = false;
-            match decoder.key_names(record, |name| is_it |= name == wanted) {
+            let mut has_name = false;
+            match decoder.key_names(record, |name| has_name |= name == wanted) {
                 Err(error) if error.is_undecodable() => Ok(decoder.unsure(&error)),
-                named => Ok(named.map(|()| Verdict::from(is_it))?),
+                result => Ok(result.map(|()| Verdict::from(has_name))?),
             }
         });
-        let filter = add_term(filter, self.index_name("key"), name);
+        let filter = filter.with_index_term(self.index_name("key"), name);
         filter.on_key(true)
     }
 
+    /// Adds the [names](Self::key_names) of the record's key to `names`.
     pub(super) fn add_names(&self, record: &RecordView<'_>, names: &mut KeyNames) -> Result<()> {
         let Some(stored) = self.side().of(record) else { return Ok(()) };
-        let inner = self.inner(stored)?;
-        names.qualifier = stored.len() - inner.len();
-        if self.one_spelling().is_some() {
-            names.add(|out| out.extend_from_slice(inner));
+        let body = self.without_window(stored)?;
+        names.qualifier = stored.len() - body.len();
+        if self.reversible_format().is_some() {
+            names.add(|out| out.extend_from_slice(body));
             return Ok(());
         }
         if self.is_stored_text(record, stored) {
             return self.add_text_names(stored, names);
         }
-        self.metered(|meter| {
+        self.with_memory_limit(|meter| {
             let content = match self.content(record, stored, meter) {
                 Ok(content) => content,
-                // With no registry a key is its bytes, as it is when there is no charset.
+                // With no registry, a key that seems to name a schema is named by its bytes.
                 Err(_) if self.is_auto && self.fallback.is_none() => {
-                    return self.add_text_names(inner, names);
+                    return self.add_text_names(body, names);
                 }
                 Err(error) => return Err(error),
             };
-            if content.reader.reads_text() {
+            if content.content_decoder.reads_text() {
                 return self.add_text_names(&content.bytes, names);
             }
             with_scratch(|json| {
-                for style in [Style::Least, Style::Compared, Style::Shown] {
-                    let mut writer = Writer::new(json, style, meter);
-                    content.reader.visit(record, &content.bytes, meter, &mut writer)?;
+                for style in [Style::ComparedWithoutDefaults, Style::Compared, Style::Display] {
+                    let mut writer = JsonWriter::new(json, style, meter);
+                    content.content_decoder.visit(record, &content.bytes, meter, &mut writer)?;
                     meter.check()?;
-                    let has_others = writer.has_styled;
+                    let depends_on_style = writer.depends_on_style;
                     if self.is_auto
                         && let Ok(Ok(Node::String(text))) = str::from_utf8(json).map(Node::of)
                     {
                         self.add_text_names(text.as_bytes(), names)?;
                     }
-                    names.add(|out| name(json, out, meter)).map_err(Error::undecodable)?;
-                    if !has_others {
+                    names
+                        .add(|out| write_json_name(json, out, meter))
+                        .map_err(Error::undecodable)?;
+                    if !depends_on_style {
                         break;
                     }
                 }
@@ -139,66 +156,77 @@ impl Decoder {
         })
     }
 
-    /// Text is known by itself. What was [typed](Self::name_key) as JSON may have been respelt, so it
-    /// is also known in that spelling, which in [`Format::Json`] comes first.
+    /// Adds the names of a key that is text.
+    ///
+    /// The text itself is a name. If the text is JSON, [`name_key`](Self::name_key) may have made
+    /// the user's key canonical, so the canonical form is a name too. In [`Format::Json`] it is the
+    /// only one.
     #[inline]
     fn add_text_names(&self, text: &[u8], names: &mut KeyNames) -> Result<()> {
-        let mut respelt = Vec::new();
-        let is_respelt = self.name_text(text, &mut respelt)?;
-        if self.is_auto || !is_respelt {
+        let mut canonical_text = Vec::new();
+        let has_canonical_form = self.write_canonical_text(text, &mut canonical_text)?;
+        if self.is_auto || !has_canonical_form {
             names.add(|out| out.extend_from_slice(text));
         }
-        if is_respelt && !(self.is_auto && respelt == text) {
-            names.add(|out| out.append(&mut respelt));
+        if has_canonical_form && !(self.is_auto && canonical_text == text) {
+            names.add(|out| out.append(&mut canonical_text));
         }
         Ok(())
     }
 
-    /// Appends text in its one spelling, if it is JSON that is compared by meaning.
+    /// Appends the canonical form of the text, if this decoder compares it as JSON. Returns whether
+    /// it appended anything.
     #[inline]
-    fn name_text(&self, text: &[u8], out: &mut Vec<u8>) -> Result<bool> {
-        let is_by_meaning = match self.reading {
-            Reading::Format(Format::Json) => json::is_valid(text),
+    fn write_canonical_text(&self, text: &[u8], out: &mut Vec<u8>) -> Result<bool> {
+        let is_compared_as_json = match self.kind {
+            DecoderKind::Format(Format::Json) => json::is_valid(text),
             _ => self.fallback.is_some() && json::is_composite(text),
         };
-        if !is_by_meaning {
+        if !is_compared_as_json {
             return Ok(false);
         }
         let start = out.len();
-        let named = self.metered(|meter| Ok(name(text, out, meter).is_ok()));
-        if named != Ok(true) {
+        let result = self.with_memory_limit(|meter| Ok(write_json_name(text, out, meter).is_ok()));
+        if result != Ok(true) {
             out.truncate(start);
         }
-        named
+        result
     }
 
-    /// The format, if what is typed in it says what is stored.
-    fn one_spelling(&self) -> Option<Format> {
-        match self.reading {
-            Reading::Format(Format::String) if self.fallback.is_some() => None,
-            Reading::Format(Format::String) if self.charset.is_some() => None,
-            Reading::Format(format) if !format.has_parts() => Some(format),
+    /// The decoder's format, if text in that format determines the stored bytes, as hex does and
+    /// JSON does not.
+    fn reversible_format(&self) -> Option<Format> {
+        match self.kind {
+            DecoderKind::Format(Format::String) if self.fallback.is_some() => None,
+            DecoderKind::Format(Format::String) if self.charset.is_some() => None,
+            DecoderKind::Format(format) if !format.decodes_to_json() => Some(format),
             _ => None,
         }
     }
 
-    /// Whether a key that is typed as text may be among these records' keys in a form that this
-    /// decoder does not read, so that a miss in their topic proves nothing.
+    /// Whether these records' keys seem to be in a form that this decoder does not read. If so, a
+    /// look-up of a text key that finds nothing in their topic does not prove that the key is
+    /// absent.
     ///
-    /// That is so if one seems to name a schema, or if most are binary. A few binary keys among text
-    /// do not count, and nor do any in [`Format::String`].
+    /// That is so if any key seems to name a schema, or if most keys are binary. A few binary keys
+    /// among text keys do not count. The result is always false if [`Format::String`] was asked
+    /// for.
     pub fn may_miss_text_keys(&self, sample: &[Record]) -> bool {
-        if !(self.is_auto || matches!(self.reading, Reading::Format(Format::Json))) {
+        if !(self.is_auto || matches!(self.kind, DecoderKind::Format(Format::Json))) {
             return false;
         }
-        let (mut keys, mut binary, mut scratch) = (0, 0, Vec::new());
+        let mut keys = 0;
+        let mut binary = 0;
+        let mut scratch = Vec::new();
         for record in sample {
             let Ok(Some(key)) = self.decode(&record.view(), &mut scratch) else { continue };
             if key.encoding.is_none() && self.names_schema(&record.view(), key.bytes) {
                 return true;
             }
             keys += 1;
-            binary += usize::from(is_binary(key.bytes));
+            if is_binary(key.bytes) {
+                binary += 1;
+            }
         }
         2 * binary > keys
     }
@@ -209,16 +237,17 @@ fn is_binary(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).ok().is_none_or(|text| text.contains(is_control))
 }
 
-fn name(json: &[u8], out: &mut Vec<u8>, meter: &Meter<'_>) -> Result<(), String> {
+/// Appends the name of a key that is valid JSON: its canonical form without null members.
+fn write_json_name(json: &[u8], out: &mut Vec<u8>, meter: &Meter<'_>) -> Result<(), String> {
     let text = str::from_utf8(json::tokens::without_bom(json).trim_ascii()).ok();
     text.and_then(|text| canonical::write_without_nulls(text, out, meter))
-        .ok_or_else(|| canonical::NO_ONE_SPELLING.into())
+        .ok_or_else(|| canonical::NO_CANONICAL_FORM.into())
 }
 
 impl Query {
-    /// Compares keys as a decoder reads them: the query's [keys](Self::keys) are then
-    /// [names](Decoder::name_key), and it takes each key's latest record from among all the bytes
-    /// that mean it, window by window.
+    /// Compares keys as a decoder reads them. The query's [keys](Self::keys) are then
+    /// [names](Decoder::name_key). The query finds the latest record among all the stored keys that
+    /// have a name, separately for each Kafka Streams window.
     ///
     /// A look-up is [unsure](Verdict::Unsure) of a key that does not decode. There can be no
     /// [partitioner](Self::partitioner), since that hashes bytes. Nothing changes unless the decoder
@@ -230,7 +259,7 @@ impl Query {
                 index: decoder.index_name("key"),
                 rule: Box::new(move |record, names| match decoder.add_names(record, names) {
                     Err(error) if error.is_undecodable() => Ok(decoder.unsure(&error)),
-                    named => Ok(named.map(|()| Verdict::Pass)?),
+                    result => Ok(result.map(|()| Verdict::Pass)?),
                 }),
             })
         });

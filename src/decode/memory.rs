@@ -1,7 +1,12 @@
-//! The bound on the memory that decoding takes.
+//! Limits the memory that decoding one record may take.
 //!
-//! Whether a record is refused depends only on it and on the limit, never on other threads. Those
-//! only make a large record wait.
+//! A [`MemoryLimit`] belongs to a decoder. For each record a [`Meter`] counts the bytes that are
+//! about to be allocated, and refuses them past the limit. A record that takes more than a fraction
+//! of the limit is large, and large records are decoded one at a time, so that the total does not
+//! grow with the number of threads.
+//!
+//! Whether a record is refused depends only on the record and the limit. Other threads can only
+//! make a large record wait.
 
 use std::cell::Cell;
 use std::io;
@@ -13,14 +18,15 @@ use crate::limits::{KIB, MIB};
 /// A lower limit would refuse ordinary records.
 const MIN_LIMIT_BYTES: usize = MIB;
 
-/// Records that take more than the limit divided by this are decoded one at a time.
+/// A record is large if it takes more than the limit divided by this.
 const LARGE_DIVISOR: usize = 32;
 
-/// Text is counted in steps of this size, and the first is not counted.
+/// An [`Output`] counts its growth in steps of this size, and does not count the first step.
 const TEXT_STEP_BYTES: usize = 64 * KIB;
 
-/// A limit, which all the threads that use one decoder share.
-pub(super) struct Memory {
+/// A limit on the memory for one record, shared by all the threads that use one decoder.
+pub(super) struct MemoryLimit {
+    /// The limit, in bytes.
     limit: usize,
     /// Whether some thread is decoding a large record.
     is_locked: Mutex<bool>,
@@ -28,11 +34,12 @@ pub(super) struct Memory {
 }
 
 thread_local! {
-    /// A caller's test may itself decode, and must not wait for a lock that its own thread holds.
+    /// Whether this thread is decoding a large record. A caller's filter may itself decode, and
+    /// must not wait for a lock that its own thread holds.
     static HOLDS_LOCK: Cell<bool> = const { Cell::new(false) };
 }
 
-impl Memory {
+impl MemoryLimit {
     pub(super) fn new(limit: usize) -> Self {
         Self {
             limit: limit.max(MIN_LIMIT_BYTES),
@@ -41,42 +48,47 @@ impl Memory {
         }
     }
 
-    /// Runs the work on one record. Past the limit it fails, whatever the work made of the refusal.
+    /// Runs `work`, which decodes one record. If the limit was exceeded, this returns a memory
+    /// error, whatever `work` returned.
     #[inline]
-    pub(super) fn metered<T>(&self, work: impl FnOnce(&Meter<'_>) -> Result<T>) -> Result<T> {
+    pub(super) fn with_memory_limit<T>(
+        &self,
+        work: impl FnOnce(&Meter<'_>) -> Result<T>,
+    ) -> Result<T> {
         let meter = Meter::new(self);
         let result = work(&meter);
-        if meter.is_exceeded.get() { Err(self.refusal()) } else { result }
+        if meter.is_exceeded.get() { Err(self.limit_error()) } else { result }
     }
 
-    /// As [`metered`](Self::metered), for work that builds a tree which cannot leave its thread. If the
-    /// record proves large, the work starts again [on a new thread](on_new_thread).
+    /// Like [`with_memory_limit`](Self::with_memory_limit), for work that builds a tree which
+    /// cannot be sent to another thread. If the record proves to be large, the work starts again
+    /// [on a new thread](on_new_thread).
     #[inline]
-    pub(super) fn metered_tree<T: Send>(
+    pub(super) fn with_memory_limit_for_tree<T: Send>(
         &self,
         work: impl Fn(&Meter<'_>) -> Result<T> + Sync,
     ) -> Result<T> {
-        let mut trial = Meter::new(self);
-        trial.limit = self.large_bytes();
-        let result = work(&trial);
-        if !trial.is_exceeded.get() {
+        let mut first_attempt = Meter::new(self);
+        first_attempt.limit = self.large_bytes();
+        let result = work(&first_attempt);
+        if !first_attempt.is_exceeded.get() {
             return result;
         }
-        trial.take_lock();
+        first_attempt.take_lock();
         on_new_thread(|| {
             HOLDS_LOCK.set(true);
-            self.metered(&work)
+            self.with_memory_limit(&work)
         })
     }
 
-    /// A record that takes more waits for the lock.
+    /// The number of bytes above which a record is large.
     #[inline]
     fn large_bytes(&self) -> usize {
         (self.limit / LARGE_DIVISOR).max(MIN_LIMIT_BYTES)
     }
 
     #[cold]
-    fn refusal(&self) -> Error {
+    fn limit_error(&self) -> Error {
         let mebibytes = self.limit as f64 / MIB as f64;
         let reason = format!("decoding the record takes more than {mebibytes:.1} MiB; raise ");
         Error::new(ErrorKind::Memory, Reason::from(reason).then(Setting::Memory))
@@ -98,19 +110,21 @@ impl Memory {
     }
 }
 
-/// Counts what is built from one record, before it is built.
+/// Counts the memory that decoding one record takes. Callers count bytes before they allocate them.
 pub(super) struct Meter<'m> {
-    memory: &'m Memory,
+    memory: &'m MemoryLimit,
     limit: usize,
     used: Cell<usize>,
+    /// Whether this value took the lock for large records, and so must release it when dropped.
     has_lock: Cell<bool>,
     is_exceeded: Cell<bool>,
 }
 
-/// The limit has been reached. [`Memory::metered`] makes the error that the caller sees.
-pub(super) struct Exceeded;
+/// The memory limit has been exceeded. [`MemoryLimit::with_memory_limit`] replaces this with the
+/// error that the caller sees.
+pub(super) struct LimitExceeded;
 
-/// Bytes that count until this is dropped.
+/// Bytes that count towards the limit until this value is dropped.
 pub(super) struct Held<'m> {
     meter: &'m Meter<'m>,
     bytes: usize,
@@ -118,7 +132,7 @@ pub(super) struct Held<'m> {
 
 impl<'m> Meter<'m> {
     #[inline]
-    pub(super) fn new(memory: &'m Memory) -> Self {
+    pub(super) fn new(memory: &'m MemoryLimit) -> Self {
         Self {
             memory,
             limit: memory.limit,
@@ -128,15 +142,16 @@ impl<'m> Meter<'m> {
         }
     }
 
-    /// The most that a record may take and not wait for others.
+    /// The number of bytes above which a record is large, and waits for other large records.
     #[inline]
     pub(super) fn large_bytes(&self) -> usize {
         self.memory.large_bytes()
     }
 
-    /// Counts bytes until the work on the record ends. It may wait for another thread's record.
+    /// Counts bytes until the work on the record ends. If that makes the record large, this may
+    /// wait for another thread's large record.
     #[inline]
-    pub(super) fn add(&self, bytes: usize) -> Result<(), Exceeded> {
+    pub(super) fn add(&self, bytes: usize) -> Result<(), LimitExceeded> {
         let used = self.used.get().saturating_add(bytes);
         if used > self.large_bytes() {
             self.allow_large(used)?;
@@ -145,23 +160,24 @@ impl<'m> Meter<'m> {
         Ok(())
     }
 
-    /// As [`add`](Self::add), for what is freed sooner.
+    /// Like [`add`](Self::add), for memory that is freed before the work on the record ends.
     #[inline]
-    pub(super) fn hold(&self, bytes: usize) -> Result<Held<'_>, Exceeded> {
+    pub(super) fn hold(&self, bytes: usize) -> Result<Held<'_>, LimitExceeded> {
         self.add(bytes).map(|()| Held { meter: self, bytes })
     }
 
-    /// Fails if anything has been refused, so that what was built may be incomplete.
+    /// Fails if any bytes have been refused, in which case what was built may be incomplete.
     #[inline]
-    pub(super) fn check(&self) -> Result<(), Exceeded> {
-        if self.is_exceeded.get() { Err(Exceeded) } else { Ok(()) }
+    pub(super) fn check(&self) -> Result<(), LimitExceeded> {
+        if self.is_exceeded.get() { Err(LimitExceeded) } else { Ok(()) }
     }
 
+    /// Refuses a total that is over the limit, and otherwise takes the lock for large records.
     #[cold]
-    fn allow_large(&self, used: usize) -> Result<(), Exceeded> {
+    fn allow_large(&self, used: usize) -> Result<(), LimitExceeded> {
         if used > self.limit || self.is_exceeded.get() {
             self.is_exceeded.set(true);
-            return Err(Exceeded);
+            return Err(LimitExceeded);
         }
         self.take_lock();
         Ok(())
@@ -186,8 +202,10 @@ impl Drop for Meter<'_> {
 
 impl Held<'_> {
     #[inline]
-    pub(super) fn add(&mut self, bytes: usize) -> Result<(), Exceeded> {
-        self.meter.add(bytes).map(|()| self.bytes += bytes)
+    pub(super) fn add(&mut self, bytes: usize) -> Result<(), LimitExceeded> {
+        self.meter.add(bytes)?;
+        self.bytes += bytes;
+        Ok(())
     }
 }
 
@@ -198,19 +216,20 @@ impl Drop for Held<'_> {
     }
 }
 
-impl From<Exceeded> for Reason {
-    fn from(Exceeded: Exceeded) -> Self {
+impl From<LimitExceeded> for Reason {
+    fn from(LimitExceeded: LimitExceeded) -> Self {
         "it takes too much memory".into()
     }
 }
 
-impl From<Exceeded> for Error {
-    fn from(exceeded: Exceeded) -> Self {
+impl From<LimitExceeded> for Error {
+    fn from(exceeded: LimitExceeded) -> Self {
         Self::new(ErrorKind::Memory, exceeded)
     }
 }
 
-/// Appends to a buffer, and counts its growth. Past the limit it drops what it is given.
+/// A buffer whose growth counts towards the memory limit. Past the limit it drops what is written
+/// to it, so call [`Meter::check`] before using its contents.
 pub(super) struct Output<'a, 'm> {
     pub(super) bytes: &'a mut Vec<u8>,
     /// The length up to which the buffer has been counted.
@@ -226,28 +245,33 @@ impl<'a, 'm> Output<'a, 'm> {
 
     #[inline]
     pub(super) fn push(&mut self, byte: u8) {
-        if self.has_room(1) {
+        if self.try_count(1) {
             self.bytes.push(byte);
         }
     }
 
     #[inline]
     pub(super) fn extend(&mut self, bytes: &[u8]) {
-        if self.has_room(bytes.len()) {
+        if self.try_count(bytes.len()) {
             self.bytes.extend_from_slice(bytes);
         }
     }
 
-    /// Whether so many more bytes may be appended, which are then counted.
+    /// Counts `more` bytes that are about to be appended. Returns false if they would exceed the
+    /// limit.
     #[inline]
-    pub(super) fn has_room(&mut self, more: usize) -> bool {
+    pub(super) fn try_count(&mut self, more: usize) -> bool {
         self.bytes.len() + more <= self.counted || self.count(more)
     }
 
     #[cold]
     fn count(&mut self, more: usize) -> bool {
         let step = (self.bytes.len() + more - self.counted).max(TEXT_STEP_BYTES);
-        self.meter.add(step).map(|()| self.counted += step).is_ok()
+        if self.meter.add(step).is_err() {
+            return false;
+        }
+        self.counted += step;
+        true
     }
 }
 
@@ -269,34 +293,36 @@ impl io::Write for Output<'_, '_> {
     }
 }
 
-/// Builds a large tree on a thread of its own, or on this one if the system allows no more.
+/// Runs `work`, which builds a large tree, on a new thread, or on this thread if none can be
+/// started.
 ///
-/// glibc keeps small freed blocks in the heap of the thread that allocated them, so every decoding
-/// thread would come to hold a tree's worth. A new thread takes over the heap of the last that ended.
+/// glibc keeps small freed blocks in the arena of the thread that allocated them, so in time every
+/// decoding thread would retain the memory of a whole tree. A new thread takes over the arena of
+/// the last thread that ended, so only one arena grows.
 #[cold]
 pub(super) fn on_new_thread<T: Send>(work: impl Fn() -> T + Sync) -> T {
-    /// As much as a main thread has, so that nothing overflows only here.
+    /// The stack of a main thread, so that nothing overflows here that would not overflow there.
     const STACK_BYTES: usize = 8 * MIB;
-    thread_local!(static IS_NEW: Cell<bool> = const { Cell::new(false) });
-    // A second tree from the same record should reuse the heap of the first.
-    if IS_NEW.get() {
+    thread_local!(static IS_TREE_THREAD: Cell<bool> = const { Cell::new(false) });
+    // A second tree from the same record should reuse the arena of the first.
+    if IS_TREE_THREAD.get() {
         return work();
     }
-    let on_it = || {
-        IS_NEW.set(true);
+    let marked_work = || {
+        IS_TREE_THREAD.set(true);
         work()
     };
     std::thread::scope(|scope| {
         let builder =
             std::thread::Builder::new().name("kseek-large".into()).stack_size(STACK_BYTES);
-        match builder.spawn_scoped(scope, on_it) {
+        match builder.spawn_scoped(scope, marked_work) {
             Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(_) => work(),
         }
     })
 }
 
-/// What an allocator takes for so many bytes.
+/// An estimate of the memory that an allocation of `bytes` takes, with the allocator's overhead.
 pub(super) const fn allocation(bytes: usize) -> usize {
     match bytes {
         0 => 0,
@@ -305,18 +331,20 @@ pub(super) const fn allocation(bytes: usize) -> usize {
     }
 }
 
-/// What a vector takes that has grown by doubling. The far end of a large one is never touched.
+/// An estimate of the memory of a vector that has grown by doubling. The unused end of a large
+/// vector is never touched, so it takes no physical memory.
 pub(super) fn vector(items: usize, item_bytes: usize) -> usize {
     let capacity = if items == 0 { 0 } else { items.next_power_of_two().max(4) };
     allocation((capacity * item_bytes).min(items * item_bytes + 128 * KIB))
 }
 
-/// What a hash table takes, which is at most 7/8 full and has a control byte for each slot.
+/// An estimate of the memory of a hash table, which is at most 7/8 full and has a control byte for
+/// each bucket.
 pub(super) fn hash_table(items: usize, item_bytes: usize) -> usize {
-    let slots = match items {
+    let buckets = match items {
         0 => return 0,
         1..=3 => 4,
         _ => (items * 8).div_ceil(7).next_power_of_two(),
     };
-    allocation(slots * (item_bytes + 1) + 16)
+    allocation(buckets * (item_bytes + 1) + 16)
 }

@@ -1,8 +1,9 @@
 //! Keys and values as text or JSON, their fields, and filters on both.
 //!
-//! A [`Decoder`] reads one [`Side`] of records: [automatically](Decoder::auto), in a [`Format`], by schema files (features `avro` and
-//! `protobuf`), by a Schema Registry (`registry`) or as Kafka's [own records](Decoder::internal). It
-//! also makes filters, which decode on the scan's threads.
+//! A [`Decoder`] reads either the keys or the values of records; [`Side`] says which. It reads them
+//! [automatically](Decoder::auto), in a [`Format`], by schema files (features `avro` and
+//! `protobuf`), by a Schema Registry (`registry`) or as Kafka's [internal
+//! records](Decoder::internal). It also makes filters, which decode on the scan's threads.
 //!
 //! ```
 //! use kseek::decode::{Decoder, Format, Node, Side};
@@ -10,35 +11,42 @@
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let orders = LogDir::open(["testdata/demo"])?.topic("orders")?;
-//! let (values, status) = (Decoder::new(Side::Value, Format::Json), "/status".parse()?);
+//! let values = Decoder::new(Side::Value, Format::Json);
+//! let status = "/status".parse()?;
 //! let query = Query::backward().filter(values.field_equals(&status, "paid")).limit(1);
 //!
-//! let (record, mut scratch) = (orders.scan(query).next().unwrap()?, Vec::new());
+//! let record = orders.scan(query).next().unwrap()?;
+//! let mut scratch = Vec::new();
 //! let found = values.find(&record.view(), &status, &mut scratch)?;
 //! assert_eq!(found, Some(Node::String("paid".into())));
 //! # Ok(())
 //! # }
 //! ```
 
-// | Module | Its part |
+// | Module | Purpose |
 // |---|---|
-// | `decoder`, `read`, `decoders`, `format`, `window`, `error` | what callers hold |
-// | `content`, `compression`, `charset` | the one rule for what a stored key or value holds |
-// | `find`, `finder` | one field of a record |
-// | `search`, `filter`, `jq`, `keys` | filters, and keys that are looked up by what they mean |
-// | `grouping`, `bucket`, `cell`, `terms`, `index_name` | groups and an index's terms, made of fields |
-// | `encrypted` | fields that cannot be tested |
-// | `meaning` | records as a comparison takes them |
-// | `field`, `pointer`, `paths` | the names of a record's parts |
-// | `schema`, `msgpack`, `internal`, `connect` | the encodings, which drive a visitor; `text` reads schema files |
-// | `visit` | what an encoding tells a visitor, and the visitor that writes JSON |
-// | `memory` | the bound on what is built from one record |
-// | `json`, `number`, `time`, `clock` | JSON as text; numbers, times and versions compared exactly |
+// | `decoder`, `decoders`, `format`, `window`, `error` | the public types and their settings |
+// | `content`, `compression`, `charset` | the steps from stored bytes to the bytes that are decoded |
+// | `read` | decodes a whole key or value |
+// | `find`, `field_visitor`, `list_fields` | finds one field of a record, or lists its fields |
+// | `record_json` | the members of a record's JSON object |
+// | `search`, `field_equals`, `jq` | filters |
+// | `keys`, `comparison`, `order_value` | compares keys and records by their decoded values |
+// | `grouping`, `bucket`, `cell` | groups records by fields |
+// | `field_indexer`, `index_name` | indexes on decoded keys and fields |
+// | `encrypted` | detects fields that filters cannot test |
+// | `field`, `pointer` | names for the parts of a record |
+// | `schema`, `msgpack`, `internal`, `connect` | the encodings, each of which drives a visitor |
+// | `schema_ids`, `text` | the ids that a local schema is for; reads schema files |
+// | `visit` | the visitor trait, and the visitor that writes JSON |
+// | `memory` | limits the memory for decoding one record |
+// | `json`, `number`, `decimal`, `time` | JSON as text, and exact numbers and times |
 
 mod bucket;
 mod cell;
 mod charset;
-mod clock;
+#[cfg(feature = "aggregate")]
+mod comparison;
 mod compression;
 mod connect;
 mod content;
@@ -48,9 +56,11 @@ mod decoders;
 mod encrypted;
 mod error;
 mod field;
-mod filter;
+mod field_equals;
+#[cfg(feature = "index")]
+mod field_indexer;
+mod field_visitor;
 mod find;
-mod finder;
 mod format;
 mod grouping;
 mod index_name;
@@ -59,20 +69,18 @@ mod internal;
 mod jq;
 mod json;
 mod keys;
-#[cfg(feature = "aggregate")]
-mod meaning;
+mod list_fields;
 mod memory;
 #[cfg_attr(not(feature = "msgpack"), path = "no_msgpack.rs")]
 mod msgpack;
 mod number;
-mod paths;
+mod order_value;
 mod pointer;
 mod read;
+pub(crate) mod record_json;
 mod schema;
 mod schema_ids;
 mod search;
-#[cfg(feature = "index")]
-mod terms;
 mod text;
 mod time;
 mod visit;
@@ -80,16 +88,18 @@ mod window;
 
 pub use cell::Cell;
 pub use charset::Charset;
-pub use clock::Clock;
 pub use decoder::Decoder;
 pub use decoders::Decoders;
 pub use error::{Error, ErrorKind, Result, Setting};
-pub(crate) use field::timestamp_type_name;
 pub use field::{Field, Side};
+#[cfg(feature = "index")]
+pub use field_indexer::FieldIndexer;
 pub use format::{Decoded, Form, Format};
 pub use grouping::Grouping;
 pub use json::node::Node;
 pub use number::Number;
+pub use order_value::OrderValue;
+pub use order_value::OrderValue as Clock;
 pub use pointer::Pointer;
 #[cfg(feature = "avro")]
 pub use schema::avro::AvroSchema;
@@ -98,6 +108,4 @@ pub use schema::protobuf::ProtobufSchema;
 #[cfg(feature = "registry")]
 pub use schema::registry::{Registry, RegistryBuilder};
 pub use schema::{Framing, SchemaId};
-#[cfg(feature = "index")]
-pub use terms::FieldIndexer;
 pub use window::{Window, Windowing};

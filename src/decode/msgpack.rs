@@ -1,4 +1,4 @@
-//! MessagePack, told as the nearest JSON.
+//! Decodes MessagePack, and gives it to a [`Visitor`] as the nearest JSON.
 
 use std::borrow::Cow;
 
@@ -9,12 +9,14 @@ use super::error::Reason;
 use super::memory::Meter;
 use super::time::Time;
 use super::visit::{
-    Budget, Composite, Leaf, MAX_RECORD_BYTES, Style, Visitor, Writer, or_skip, too_large,
+    Budget, Composite, JsonWriter, Leaf, MAX_RECORD_BYTES, Style, Visitor, or_skip, too_large,
 };
 
+/// The extension type that MessagePack defines for timestamps.
 const TIMESTAMP: i8 = -1;
 const ENDS_EARLY: &str = "not MessagePack: the record ends too soon";
 
+/// Decodes one value, which must take up all of `stored`.
 pub(super) fn visit(
     stored: &[u8],
     meter: &Meter<'_>,
@@ -23,22 +25,24 @@ pub(super) fn visit(
     if stored.len() > MAX_RECORD_BYTES {
         return Err(too_large());
     }
-    let mut reader = Reader { rest: stored, budget: Budget::default(), meter };
+    let mut reader = MessagePackReader { rest: stored, budget: Budget::default(), meter };
     reader.value(visitor)?;
     match reader.rest.len() {
         0 => Ok(()),
-        left => Err(format!("not MessagePack: {left} bytes follow the value").into()),
+        count => Err(format!("not MessagePack: {count} bytes follow the value").into()),
     }
 }
 
-struct Reader<'a> {
+struct MessagePackReader<'a> {
     rest: &'a [u8],
-    /// It bounds only the depth. Each value takes a byte, so the record's size bounds their number.
+    /// Only the depth is limited here. Each value takes at least a byte, so the record's size
+    /// limits the number of values.
     budget: Budget,
     meter: &'a Meter<'a>,
 }
 
-/// A whole value, or the start of one that has parts.
+/// A scalar, an extension with its type, or the start of an array or a map with its number of
+/// items.
 enum Token<'a> {
     Leaf(Leaf<'a>),
     Extension(i8, &'a [u8]),
@@ -46,11 +50,11 @@ enum Token<'a> {
     Map(usize),
 }
 
-impl<'a> Reader<'a> {
+impl<'a> MessagePackReader<'a> {
     fn value(&mut self, visitor: &mut impl Visitor) -> Result<(), Reason> {
         match self.token()? {
             Token::Leaf(leaf) => visitor.leaf(leaf),
-            Token::Extension(kind, bytes) => extension(kind, bytes, visitor),
+            Token::Extension(kind, bytes) => visit_extension(kind, bytes, visitor),
             Token::Array(count) => {
                 self.budget.enter()?;
                 visitor.begin(Composite::Array);
@@ -64,7 +68,7 @@ impl<'a> Reader<'a> {
                 self.budget.enter()?;
                 visitor.begin(Composite::Object);
                 for _ in 0..count {
-                    let is_wanted = visitor.member(&self.name()?);
+                    let is_wanted = visitor.member(&self.member_name()?);
                     or_skip!(is_wanted, visitor => self.value(visitor))?;
                 }
                 visitor.end(Composite::Object);
@@ -74,15 +78,15 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// A key that is no string is named by its JSON.
-    fn name(&mut self) -> Result<Cow<'a, str>, Reason> {
+    /// Reads a map's key. A key that is not a string is converted to its JSON text.
+    fn member_name(&mut self) -> Result<Cow<'a, str>, Reason> {
         let mut json = Vec::new();
-        let mut writer = Writer::new(&mut json, Style::Shown, self.meter);
+        let mut writer = JsonWriter::new(&mut json, Style::Display, self.meter);
         match self.token()? {
             Token::Leaf(Leaf::String(text)) => return Ok(text.into()),
             Token::Leaf(leaf) => writer.leaf(leaf),
-            Token::Extension(kind, bytes) => extension(kind, bytes, &mut writer),
-            // Escaped again at each level, its name would double in length.
+            Token::Extension(kind, bytes) => visit_extension(kind, bytes, &mut writer),
+            // Such a key would be escaped again at each level of nesting, doubling its length.
             Token::Array(_) | Token::Map(_) => {
                 return Err("a map's key is a map or an array".into());
             }
@@ -95,7 +99,7 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn token(&mut self) -> Result<Token<'a>, &'static str> {
-        let [byte] = self.array()?;
+        let [byte] = self.take_array()?;
         let marker = Marker::from_u8(byte);
         Ok(Token::Leaf(match marker {
             // The format leaves one marker unused, which some readers take as nil.
@@ -104,16 +108,16 @@ impl<'a> Reader<'a> {
             Marker::True => Leaf::Boolean(true),
             Marker::FixPos(number) => Leaf::Integer(number.into()),
             Marker::FixNeg(number) => Leaf::Integer(number.into()),
-            Marker::U8 => Leaf::Integer(u8::from_be_bytes(self.array()?).into()),
-            Marker::U16 => Leaf::Integer(u16::from_be_bytes(self.array()?).into()),
-            Marker::U32 => Leaf::Integer(u32::from_be_bytes(self.array()?).into()),
-            Marker::U64 => Leaf::Unsigned(u64::from_be_bytes(self.array()?)),
-            Marker::I8 => Leaf::Integer(i8::from_be_bytes(self.array()?).into()),
-            Marker::I16 => Leaf::Integer(i16::from_be_bytes(self.array()?).into()),
-            Marker::I32 => Leaf::Integer(i32::from_be_bytes(self.array()?).into()),
-            Marker::I64 => Leaf::Integer(i64::from_be_bytes(self.array()?)),
-            Marker::F32 => Leaf::Float(f32::from_be_bytes(self.array()?)),
-            Marker::F64 => Leaf::Double(f64::from_be_bytes(self.array()?)),
+            Marker::U8 => Leaf::Integer(u8::from_be_bytes(self.take_array()?).into()),
+            Marker::U16 => Leaf::Integer(u16::from_be_bytes(self.take_array()?).into()),
+            Marker::U32 => Leaf::Integer(u32::from_be_bytes(self.take_array()?).into()),
+            Marker::U64 => Leaf::Unsigned(u64::from_be_bytes(self.take_array()?)),
+            Marker::I8 => Leaf::Integer(i8::from_be_bytes(self.take_array()?).into()),
+            Marker::I16 => Leaf::Integer(i16::from_be_bytes(self.take_array()?).into()),
+            Marker::I32 => Leaf::Integer(i32::from_be_bytes(self.take_array()?).into()),
+            Marker::I64 => Leaf::Integer(i64::from_be_bytes(self.take_array()?)),
+            Marker::F32 => Leaf::Float(f32::from_be_bytes(self.take_array()?)),
+            Marker::F64 => Leaf::Double(f64::from_be_bytes(self.take_array()?)),
             Marker::FixStr(_) | Marker::Str8 | Marker::Str16 | Marker::Str32 => {
                 let length = self.length(marker)?;
                 let text = str::from_utf8(self.take(length)?);
@@ -138,13 +142,13 @@ impl<'a> Reader<'a> {
             | Marker::Ext16
             | Marker::Ext32 => {
                 let length = self.length(marker)?;
-                let kind = i8::from_be_bytes(self.array()?);
+                let kind = i8::from_be_bytes(self.take_array()?);
                 return Ok(Token::Extension(kind, self.take(length)?));
             }
         }))
     }
 
-    /// The count of bytes or items that is in a marker, or follows it.
+    /// Reads the number of bytes or items, which is part of the marker or follows it.
     #[inline]
     fn length(&mut self, marker: Marker) -> Result<usize, &'static str> {
         Ok(match marker {
@@ -154,11 +158,13 @@ impl<'a> Reader<'a> {
             Marker::FixExt4 => 4,
             Marker::FixExt8 => 8,
             Marker::FixExt16 => 16,
-            Marker::Str8 | Marker::Bin8 | Marker::Ext8 => u8::from_be_bytes(self.array()?).into(),
-            Marker::Str16 | Marker::Bin16 | Marker::Ext16 | Marker::Array16 | Marker::Map16 => {
-                u16::from_be_bytes(self.array()?).into()
+            Marker::Str8 | Marker::Bin8 | Marker::Ext8 => {
+                u8::from_be_bytes(self.take_array()?).into()
             }
-            _ => u32::from_be_bytes(self.array()?) as usize,
+            Marker::Str16 | Marker::Bin16 | Marker::Ext16 | Marker::Array16 | Marker::Map16 => {
+                u16::from_be_bytes(self.take_array()?).into()
+            }
+            _ => u32::from_be_bytes(self.take_array()?) as usize,
         })
     }
 
@@ -168,12 +174,13 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn array<const N: usize>(&mut self) -> Result<[u8; N], &'static str> {
+    fn take_array<const N: usize>(&mut self) -> Result<[u8; N], &'static str> {
         self.take(N)?.try_into().map_err(|_| ENDS_EARLY)
     }
 }
 
-fn extension(kind: i8, bytes: &[u8], visitor: &mut impl Visitor) {
+/// Gives the visitor a timestamp as a time, and any other extension as `{"@type":…,"value":…}`.
+fn visit_extension(kind: i8, bytes: &[u8], visitor: &mut impl Visitor) {
     if kind == TIMESTAMP
         && let Some(time) = timestamp(bytes)
     {
@@ -185,6 +192,7 @@ fn extension(kind: i8, bytes: &[u8], visitor: &mut impl Visitor) {
     visitor.end(Composite::Object);
 }
 
+/// Decodes the timestamp extension, which has forms of 4, 8 and 12 bytes.
 fn timestamp(bytes: &[u8]) -> Option<Time> {
     let number = bytes.iter().fold(0, |number: u128, &byte| number << 8 | u128::from(byte));
     let (seconds, nanos) = match bytes.len() {

@@ -1,4 +1,5 @@
-//! Refuses MessagePack, in a build without it.
+//! Takes the place of the `msgpack` module in a build without that feature, and refuses every
+//! record.
 
 use super::error::Reason;
 use super::memory::Meter;

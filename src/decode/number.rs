@@ -1,36 +1,39 @@
-//! Numbers compared exactly. As floats, neighbouring ids and nanosecond clocks would be equal.
+//! Compares decimal numbers exactly. As floats, neighbouring 64-bit ids and nanosecond timestamps
+//! would be equal.
 
 use std::io::Write;
 use std::iter;
 
-/// Zeros beyond these many are written as an exponent.
-const MOST_ZEROS: i64 = 20;
+/// A number that would need more padding zeros than this is written with an exponent.
+const MAX_ZEROS: i64 = 20;
 
 const NEGATIVE: u8 = 0;
 const ZERO: u8 = 1;
 const POSITIVE: u8 = 2;
 
-/// A number that compares by its exact value, however many digits it has and however it is spelt.
+/// A number that compares by its exact value, however many digits it has and whatever its notation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Number(Vec<u8>);
 
 impl Number {
-    /// Reads a number as JSON spells it, or with zeros in front.
+    /// Parses a number in JSON's notation, in which leading zeros are also allowed.
     pub fn parse(text: &str) -> Option<Self> {
         let mut bytes = Vec::new();
         encode(text, &mut bytes).map(|()| Self(bytes))
     }
 
-    /// Its digits, with no zero at either end.
+    /// The number's significant digits in ASCII, with no zero at either end.
     pub(super) fn digits(&self) -> Vec<u8> {
         unpack(&self.0).map_or_else(Vec::new, |(_, digits)| digits)
     }
 }
 
-/// Appends bytes that are the same for each spelling of a number, and sort as numbers do.
+/// Appends bytes that are the same for every notation of a number, and that sort as numbers do.
+/// Returns `None` if the text is not a number.
 ///
-/// For `0.digits × 10^exponent`, with no zero at either end of the digits, they are a sign, the
-/// exponent, the digits and a zero. All but the sign are inverted if it is negative.
+/// The number is taken as `0.digits × 10^exponent`, with no zero at either end of the digits. The
+/// bytes are a sign, the exponent, the digits and a zero byte. For a negative number, all but the
+/// sign are inverted. Zero is only a sign byte.
 pub(super) fn encode(text: &str, out: &mut Vec<u8>) -> Option<()> {
     let (sign, text) = text.strip_prefix('-').map_or((POSITIVE, text), |rest| (NEGATIVE, rest));
     let (whole, rest) = split_digits(text)?;
@@ -53,23 +56,32 @@ pub(super) fn encode(text: &str, out: &mut Vec<u8>) -> Option<()> {
     while out.pop_if(|digit| *digit == b'0').is_some() {}
     out.push(0);
     if sign == NEGATIVE {
-        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+        for byte in &mut out[start..] {
+            *byte = !*byte;
+        }
     }
     Some(())
 }
 
-/// Appends the plainest spelling of what [`encode`] gave.
-pub(super) fn spell(encoded: &[u8], out: &mut Vec<u8>) {
+/// Appends the canonical notation of a number that [`encode`] wrote, such as `1.5` for `15e-1`.
+pub(super) fn write_canonical(encoded: &[u8], out: &mut Vec<u8>) {
     let Some((exponent, digits)) = unpack(encoded) else { return out.push(b'0') };
-    let (digits, length) = (&digits[..], digits.len() as i64);
+    let digits = &digits[..];
+    let length = digits.len() as i64;
     let zeros = |count: i64| iter::repeat_n(&b'0', count as usize);
-    let with_point = |out: &mut Vec<u8>, place: usize| {
-        let (whole, fraction) = digits.split_at(place.min(digits.len()));
-        out.extend(whole.iter().chain(fraction.first().map(|_| &b'.')).chain(fraction));
+    let with_point = |out: &mut Vec<u8>, point: usize| {
+        let (whole, fraction) = digits.split_at(point.min(digits.len()));
+        out.extend_from_slice(whole);
+        if !fraction.is_empty() {
+            out.push(b'.');
+            out.extend_from_slice(fraction);
+        }
     };
 
-    out.extend((encoded[0] == NEGATIVE).then_some(b'-'));
-    if !(-MOST_ZEROS..=length + MOST_ZEROS).contains(&exponent) {
+    if encoded[0] == NEGATIVE {
+        out.push(b'-');
+    }
+    if !(-MAX_ZEROS..=length + MAX_ZEROS).contains(&exponent) {
         with_point(out, 1);
         let _ = write!(out, "e{}", exponent.saturating_sub(1));
     } else if exponent <= 0 {
@@ -80,7 +92,7 @@ pub(super) fn spell(encoded: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// The exponent and the digits of what [`encode`] gave, unless that is zero.
+/// The exponent and the digits of a number that [`encode`] wrote, or `None` for zero.
 fn unpack(encoded: &[u8]) -> Option<(i64, Vec<u8>)> {
     let mask = if encoded[0] == NEGATIVE { u8::MAX } else { 0 };
     let (exponent, [digits @ .., _]) = encoded[1..].split_first_chunk()? else { return None };
@@ -88,7 +100,7 @@ fn unpack(encoded: &[u8]) -> Option<(i64, Vec<u8>)> {
     Some((exponent, digits.iter().map(|byte| byte ^ mask).collect()))
 }
 
-/// One digit or more, and what follows them.
+/// Splits the text after its leading digits. Returns `None` if it does not begin with a digit.
 fn split_digits(text: &str) -> Option<(&str, &str)> {
     let count = text.bytes().take_while(u8::is_ascii_digit).count();
     (count > 0).then(|| text.split_at(count))
@@ -107,7 +119,7 @@ mod tests {
     }
 
     #[test]
-    fn spelling_does_not_matter() {
+    fn notation_does_not_matter() {
         for (a, b) in
             [("100", "1e2"), ("100", "100.00"), ("0", "-0.0"), ("0.05", "5E-2"), ("7", "007")]
         {
@@ -119,13 +131,13 @@ mod tests {
     }
 
     #[test]
-    fn numbers_are_spelt_plainly() {
+    fn numbers_are_written_in_canonical_notation() {
         let pairs = "1.50=1.5 -15e-1=-1.5 1e2=100 -0.0=0 5E-2=0.05 0.10=0.1 120=120 1e400=1e400 \
                      -1.25e-30=-1.25e-30 9007199254740993=9007199254740993";
         for (text, plain) in pairs.split(' ').map(|pair| pair.split_once('=').unwrap()) {
-            let mut spelt = Vec::new();
-            spell(&Number::parse(text).unwrap().0, &mut spelt);
-            assert_eq!(str::from_utf8(&spelt), Ok(plain));
+            let mut written = Vec::new();
+            write_canonical(&Number::parse(text).unwrap().0, &mut written);
+            assert_eq!(str::from_utf8(&written), Ok(plain));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! JSON pointers, and what they lead to.
+//! JSON pointers, which name a field of a key or a value.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,10 +6,10 @@ use std::str::FromStr;
 use super::error::{Error, ErrorKind, Result};
 use super::json::node::Node;
 use super::json::tokens::NotJson;
-use super::json::{Step, walk};
+use super::json::{Step, scanner};
 use super::time::Time;
 
-/// The member that the schema describes.
+/// The member of a Kafka Connect envelope that holds the data. The member `schema` describes it.
 pub(super) const PAYLOAD: &str = "payload";
 
 /// A JSON pointer, as in RFC 6901: `/items/0/sku`. The default, which is empty, is the whole document.
@@ -19,15 +19,16 @@ pub struct Pointer {
     pub(super) steps: Vec<Step>,
 }
 
-/// A [`Node`], and what its schema adds to that.
-pub(super) struct Typed<'a> {
+/// A [`Node`], with what its schema says about it.
+pub(super) struct TypedNode<'a> {
     pub(super) node: Node<'a>,
+    /// The node as a time, if its schema says that it is one.
     pub(super) time: Option<Time>,
-    /// What a decimal is stored as, in Connect's envelope.
+    /// The stored base64, if the node is a decimal in a Kafka Connect envelope.
     pub(super) base64: Option<String>,
 }
 
-impl<'a> From<Node<'a>> for Typed<'a> {
+impl<'a> From<Node<'a>> for TypedNode<'a> {
     #[inline]
     fn from(node: Node<'a>) -> Self {
         Self { node, time: None, base64: None }
@@ -35,7 +36,7 @@ impl<'a> From<Node<'a>> for Typed<'a> {
 }
 
 impl Pointer {
-    /// The pointer through these names and indexes.
+    /// The pointer that consists of these member names and array indexes, which are not escaped.
     pub(super) fn from_steps(steps: &[&str]) -> Self {
         let escaped = |step: &&str| format!("/{}", step.replace('~', "~0").replace('/', "~1"));
         Self {
@@ -44,16 +45,16 @@ impl Pointer {
         }
     }
 
-    /// Whether it leads to the part of Connect's envelope that has types.
+    /// Whether the pointer begins with `/payload`, and so may lead into a Kafka Connect envelope.
     #[inline]
     pub(super) fn is_in_payload(&self) -> bool {
         self.steps.first().is_some_and(|step| step.name == PAYLOAD)
     }
 
-    /// The JSON that this points at.
+    /// The JSON text of the value that this points to, or `None` if the document has no such value.
     #[inline]
     pub(super) fn find<'a>(&self, document: &'a [u8]) -> Result<Option<&'a str>, NotJson> {
-        walk::find(document, &self.steps)
+        scanner::find(document, &self.steps)
     }
 }
 

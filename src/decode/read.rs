@@ -1,33 +1,37 @@
-//! Reading one side of a record whole.
+//! Decodes a whole key or value, to show it or to search it.
 
 use std::borrow::Cow;
 
 use super::content::Content;
-use super::decoder::{Decoder, Reading, with_position};
+use super::decoder::{Decoder, DecoderKind, with_position};
 use super::error::{Error, Result};
 use super::format::{Decoded, Form};
 use super::internal;
 use super::memory::Meter;
 use super::schema::{SchemaId, Source, Subject};
-use super::visit::{Style, Visitor, Writer};
+use super::visit::{JsonWriter, Style, Visitor};
 use super::window::Window;
 use crate::record::RecordView;
 
 impl Decoder {
-    /// Whether the record seems to name a registry's schema, whose id is seldom large.
+    /// Whether the record's key or value seems to name a schema in a registry. A prefix with an
+    /// implausibly large id does not count.
     pub fn looks_framed(&self, record: &RecordView<'_>) -> bool {
         self.side.of(record).is_some_and(|stored| self.names_schema(record, stored))
     }
 
-    /// The record's window, if the decoder has a [windowing](Self::windowing) and there is room for one.
+    /// The record's Kafka Streams window, if the decoder has a [windowing](Self::windowing) and the
+    /// stored bytes end in a valid window.
     #[inline]
     pub fn window(&self, record: &RecordView<'_>) -> Option<Window> {
         Some(self.windowing?.split(self.side.of(record)?).ok()?.1)
     }
 
-    /// Decodes the record's side, or gives `None` if that is null. The result may lie in `scratch`.
+    /// Decodes the record's key or value, or returns `None` if that is null. The result may borrow
+    /// from `scratch`.
     ///
-    /// What does not decode comes as it is stored, with its [reason](Decoded::error).
+    /// A key or value that does not decode is returned as it is stored, with an
+    /// [error](Decoded::error).
     ///
     /// # Errors
     ///
@@ -43,12 +47,15 @@ impl Decoder {
         if is_kept || self.is_stored_text(record, stored) {
             return Ok(Some(Decoded::new(stored, Form::Stored)));
         }
-        self.metered(|meter| self.read(record, stored, Style::Shown, scratch, meter).map(Some))
-            .map_err(|error| with_position(error, record))
+        self.with_memory_limit(|meter| {
+            self.decode_in_style(record, stored, Style::Display, scratch, meter).map(Some)
+        })
+        .map_err(|error| with_position(error, record))
     }
 
-    /// As [`decode`](Self::decode), in any style.
-    pub(super) fn read<'a>(
+    /// Like [`decode`](Self::decode), but writes JSON in any [`Style`]. `stored` is the record's
+    /// key or value.
+    pub(super) fn decode_in_style<'a>(
         &self,
         record: &RecordView<'a>,
         stored: &'a [u8],
@@ -56,79 +63,84 @@ impl Decoder {
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
     ) -> Result<Decoded<'a>> {
-        let Content { bytes, reader } = match self.content(record, stored, meter) {
+        let Content { bytes, content_decoder } = match self.content(record, stored, meter) {
             Ok(content) => content,
             Err(error) if error.is_undecodable() => {
-                return Ok(Decoded::failed(self.inner(stored).unwrap_or(stored), error));
+                return Ok(Decoded::failed(self.without_window(stored).unwrap_or(stored), error));
             }
             Err(error) => return Err(error),
         };
         let mut decoded = match bytes {
-            Cow::Borrowed(bytes) => reader.read_bytes(record, bytes, style, scratch, meter)?,
+            Cow::Borrowed(bytes) => {
+                content_decoder.decode_content(record, bytes, style, scratch, meter)?
+            }
             Cow::Owned(bytes) => {
                 let Decoded { mut form, error, schema_id, encoding, .. } =
-                    reader.read_bytes(record, &bytes, style, scratch, meter)?;
+                    content_decoder.decode_content(record, &bytes, style, scratch, meter)?;
                 if form == Form::Stored {
-                    (*scratch, form) = (bytes, Form::Converted);
+                    *scratch = bytes;
+                    form = Form::Converted;
                 }
                 Decoded { bytes: scratch, form, error, schema_id, encoding }
             }
         };
-        decoded.error = decoded.error.map(|error| self.named(error));
+        decoded.error = decoded.error.map(|error| self.with_setting_names(error));
         Ok(decoded)
     }
 
-    /// Decodes a [`Content`] whose reader this is.
+    /// Decodes the bytes of a [`Content`]. `self` must be that content's decoder.
     #[inline]
-    pub(super) fn read_bytes<'a>(
+    pub(super) fn decode_content<'a>(
         &self,
         record: &RecordView<'_>,
-        inner: &'a [u8],
+        body: &'a [u8],
         style: Style,
         scratch: &'a mut Vec<u8>,
         meter: &Meter<'_>,
     ) -> Result<Decoded<'a>> {
-        let source = match &self.reading {
-            Reading::Format(format) => {
-                return Ok(format.decode_side(self.side, inner, scratch, meter));
+        let source = match &self.kind {
+            DecoderKind::Format(format) => {
+                return Ok(format.decode_key_or_value(self.side, body, scratch, meter));
             }
-            Reading::Schema(source) => Some(source),
-            Reading::Internal => None,
+            DecoderKind::Schema(source) => Some(source),
+            DecoderKind::Internal => None,
         };
-        match self.visit(record, inner, meter, &mut Writer::new(scratch, style, meter)) {
+        match self.visit(record, body, meter, &mut JsonWriter::new(scratch, style, meter)) {
             Ok(schema_id) => {
                 let encoding = Some(source.map_or(internal::NAME, Source::name));
                 Ok(Decoded { schema_id, encoding, ..Decoded::new(scratch, Form::Json) })
             }
             Err(error) if error.is_undecodable() => {
                 let schema_id =
-                    source.and_then(|it| it.named_id(self.subject(record, inner, meter)));
-                Ok(Decoded { schema_id, ..Decoded::failed(inner, error) })
+                    source.and_then(|it| it.named_id(self.subject(record, body, meter)));
+                Ok(Decoded { schema_id, ..Decoded::failed(body, error) })
             }
             Err(error) => Err(error),
         }
     }
 
-    /// Tells a visitor of a key or value that has parts.
+    /// Decodes content that decodes to JSON into a visitor. Returns the id by which the record
+    /// names its schema, if it does.
     #[inline]
     pub(super) fn visit(
         &self,
         record: &RecordView<'_>,
-        inner: &[u8],
+        body: &[u8],
         meter: &Meter<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>> {
-        let visited = match &self.reading {
-            Reading::Schema(source) => source.visit(self.subject(record, inner, meter), visitor),
-            Reading::Format(format) => format.visit(inner, meter, visitor).map(|()| None),
-            Reading::Internal => {
-                let visited = internal::visit(self.side, record.key(), inner, visitor);
-                visited.map(|()| None).map_err(Error::undecodable)
+        let result = match &self.kind {
+            DecoderKind::Schema(source) => source.visit(self.subject(record, body, meter), visitor),
+            DecoderKind::Format(format) => format.visit(body, meter, visitor).map(|()| None),
+            DecoderKind::Internal => {
+                let result = internal::visit(self.side, record.key(), body, visitor);
+                result.map(|()| None).map_err(Error::undecodable)
             }
         };
-        visited.map_err(|error| self.named(error))
+        result.map_err(|error| self.with_setting_names(error))
     }
 
+    /// Bundles what a schema needs in order to decode these bytes.
     #[inline]
     pub(super) fn subject<'r, 'a>(
         &self,

@@ -1,13 +1,14 @@
-//! The schema ids that a local schema stands for.
+//! Restricts a local schema to the records that name certain schema ids.
 //!
-//! Nothing in a schema file says which id it has, and a record of another version can decode by it to
-//! wrong values. So the ids are fixed before a scan, and other records do not decode. That depends on
-//! the record alone, as a filter's verdict must.
+//! Nothing in a schema file says which id it has in a registry, and a record that was written with
+//! another version of the schema can decode to wrong values. So the ids are fixed before a scan,
+//! and records that name other ids do not decode. Whether a record decodes then depends on that
+//! record alone, as a filter's verdict must.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::decoder::{Decoder, Reading};
+use super::decoder::{Decoder, DecoderKind};
 use super::error::Result;
 use super::schema::protobuf::ProtobufSchema;
 use super::schema::{Frame, Framing, SchemaId, Source, Subject, WithIds};
@@ -20,8 +21,8 @@ use crate::record::RecordView;
 const SAMPLE_RECORDS: u64 = 200;
 
 impl Decoder {
-    /// Says which ids a local schema is for. A record that names another does not decode, since
-    /// another version can give wrong values. Other decoders ignore this.
+    /// Sets the ids that a local schema is for. A record that names another id does not decode,
+    /// since another version of a schema can give wrong values. Other decoders ignore this.
     #[must_use]
     pub fn schema_ids(self, ids: impl IntoIterator<Item = SchemaId>) -> Self {
         let mut ids = Vec::from_iter(ids);
@@ -30,29 +31,31 @@ impl Decoder {
         self.with_ids(Some(ids))
     }
 
-    /// Says that a local schema is for records of every id, which it is also taken to be until its
+    /// Declares that a local schema is for records of every id. That is also assumed until its
     /// [ids](Self::schema_ids) are given or [sampled](Self::sample_schema_id).
     #[must_use]
     pub fn any_schema_id(self) -> Self {
         self.with_ids(None)
     }
 
-    /// Whether it has a local schema, of whose [ids](Self::schema_ids) nothing has been said.
+    /// Whether the decoder has a local schema whose [ids](Self::schema_ids) have not been set, and
+    /// a framing in which records can name an id.
     pub fn lacks_schema_ids(&self) -> bool {
-        matches!(&self.reading, Reading::Schema(source) if source.is_local())
+        matches!(&self.kind, DecoderKind::Schema(source) if source.is_local())
             && !matches!(self.framing, Some(Framing::Bare | Framing::Delimited))
     }
 
-    /// If it [lacks ids](Self::lacks_schema_ids), takes its schema to be for one: that of the newest
-    /// record in `range` that names an id and fits the schema. In Protobuf it takes one for each message.
+    /// If the decoder [lacks ids](Self::lacks_schema_ids), sets its id to that of the newest record
+    /// in `range` that names an id and fits the schema. For Protobuf it sets one id for each
+    /// message type.
     ///
-    /// It reads up to 200 records from the newest end and then from the oldest, or only from the
-    /// oldest if the range has an [`until`](Query::until). If those that fit are all bare, the schema
-    /// is for no id.
+    /// This reads up to 200 records from the newest end and then from the oldest, or only from the
+    /// oldest if the range has an [`until`](Query::until). If no record that fits the schema names
+    /// an id, the schema is set to be for no id.
     ///
     /// # Errors
     ///
-    /// As a scan. A corrupt batch only ends the sample.
+    /// As for a scan, except that a corrupt batch only ends the sample.
     pub fn sample_schema_id(
         self,
         source: &blocking::Source,
@@ -62,7 +65,7 @@ impl Decoder {
         if !self.lacks_schema_ids() {
             return Ok(self);
         }
-        // Going backward, a scan first reads all that is past `until`.
+        // A backward scan would first have to read all the records after `until`.
         let directions = match range.until {
             Some(_) => &[Direction::Forward][..],
             None => &[Direction::Backward, Direction::Forward],
@@ -98,12 +101,14 @@ impl Decoder {
         Ok(if has_bare { self.schema_ids([]) } else { self })
     }
 
-    /// Which Protobuf message a record says it is. A file is often registered once for each.
+    /// The Protobuf message type that a record names, or `None` if the schema is not Protobuf. A
+    /// file is often registered once for each of its messages, and so has several ids.
     fn message_of(&self, record: &RecordView<'_>) -> Option<String> {
-        if let Reading::Schema(Source::Protobuf(_)) = self.reading {
-            let (side, framing) = (self.side(), self.framing);
+        if let DecoderKind::Schema(Source::Protobuf(_)) = self.kind {
+            let side = self.side();
+            let framing = self.framing;
             let stored = side.of(record)?;
-            let message = self.metered(|meter| {
+            let message = self.with_memory_limit(|meter| {
                 let content = self.content(record, stored, meter)?;
                 let subject = Subject { record, side, framing, stored: &content.bytes, meter };
                 Ok(ProtobufSchema::message_named_by(&Frame::of(subject)?))
@@ -113,14 +118,15 @@ impl Decoder {
         None
     }
 
+    /// Restricts a local schema to these ids. `None` accepts every id.
     fn with_ids(mut self, ids: Option<Vec<SchemaId>>) -> Self {
-        let source = match &self.reading {
-            Reading::Schema(Source::WithIds(known)) => known.source.clone(),
-            Reading::Schema(source) if source.is_local() => source.clone(),
+        let source = match &self.kind {
+            DecoderKind::Schema(Source::WithIds(known)) => known.source.clone(),
+            DecoderKind::Schema(source) if source.is_local() => source.clone(),
             _ => return self,
         };
         let known = WithIds::new(source, ids);
-        self.reading = Reading::Schema(Source::WithIds(Arc::new(known)));
+        self.kind = DecoderKind::Schema(Source::WithIds(Arc::new(known)));
         self
     }
 }

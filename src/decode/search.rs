@@ -1,16 +1,16 @@
-//! Filters that search for text.
+//! Filters that search for text in decoded keys, values and headers.
 
 use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
 use super::content::may_need_decoding;
-use super::decoder::{Decoder, Reading, with_scratch};
+use super::decoder::{Decoder, DecoderKind, with_scratch};
 use super::decoders::Decoders;
 use super::error::Result;
 use super::field::Side;
 use super::format::{Form, Format};
-use super::json::escapes::{self, Characters};
+use super::json::escapes::{self, SoughtCharacters};
 use super::memory::Meter;
 use super::pointer::Pointer;
 use super::visit::Style;
@@ -18,17 +18,19 @@ use crate::batch::Records;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
-/// What a search looks for.
-trait Pattern: Send + Sync + 'static {
+/// The text or the predicate that a search looks for.
+trait SearchPattern: Send + Sync + 'static {
     fn is_in(&self, text: &[u8]) -> bool;
 
-    /// False if JSON's escapes in this text cannot hide a match.
+    /// Whether a JSON escape in this text may hide a match, so that the text has to be searched
+    /// again unescaped.
     fn may_be_escaped_in(&self, text: &[u8]) -> bool;
 }
 
-struct Test<F>(F);
+/// A caller's own test of text, such as a regex.
+struct Predicate<F>(F);
 
-impl<F: Fn(&[u8]) -> bool + Send + Sync + 'static> Pattern for Test<F> {
+impl<F: Fn(&[u8]) -> bool + Send + Sync + 'static> SearchPattern for Predicate<F> {
     #[inline]
     fn is_in(&self, text: &[u8]) -> bool {
         self.0(text)
@@ -40,24 +42,29 @@ impl<F: Fn(&[u8]) -> bool + Send + Sync + 'static> Pattern for Test<F> {
     }
 }
 
+/// A fixed byte string.
 struct Literal {
     finder: Finder<'static>,
-    characters: Characters,
+    characters: SoughtCharacters,
 }
 
 impl Literal {
     fn new(text: &[u8]) -> Arc<Self> {
-        Arc::new(Self { finder: Finder::new(text).into_owned(), characters: Characters::of(text) })
+        Arc::new(Self {
+            finder: Finder::new(text).into_owned(),
+            characters: SoughtCharacters::of(text),
+        })
     }
 
-    /// Whether a batch has it neither as it stands nor with escapes.
+    /// Whether no record of a batch contains the literal, either as it is or written with JSON
+    /// escapes.
     #[inline]
     fn is_absent_from(&self, records: &Records<'_>) -> bool {
         !self.is_in(records.as_bytes()) && !self.may_be_escaped_in(records.as_bytes())
     }
 }
 
-impl Pattern for Literal {
+impl SearchPattern for Literal {
     #[inline]
     fn is_in(&self, text: &[u8]) -> bool {
         self.finder.find(text).is_some()
@@ -70,23 +77,31 @@ impl Pattern for Literal {
 }
 
 impl Decoder {
-    /// Passes a record if `test` holds for its side in one of these forms: as it is shown, with the
-    /// characters that JSON's escapes stand for, as the text of a decoded string, or as the bytes
-    /// that a schema reads. In [`Format::String`] only the stored bytes are tested.
+    /// A filter that passes a record if `test` holds for its key or value in any of these forms:
     ///
-    /// It fails null. What does not decode is tested as it is stored, and if that does not pass the
-    /// filter is [unsure](Verdict::Unsure), unless it is plain text where JSON was expected.
+    /// - as it is shown;
+    /// - with JSON's escapes replaced by the characters that they stand for;
+    /// - if it decodes to a string, as the text of that string without quotes;
+    /// - if a schema decodes it, as the encoded bytes.
+    ///
+    /// In [`Format::String`] only the stored bytes are tested.
+    ///
+    /// The filter fails a null key or value. One that does not decode is tested as it is stored. If
+    /// that does not pass, the filter is [unsure](Verdict::Unsure), unless the bytes are plain text
+    /// where JSON was expected.
     pub fn text_matches(&self, test: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Filter {
-        let (decoder, pattern) = (self.clone(), Test(test));
+        let decoder = self.clone();
+        let pattern = Predicate(test);
         let filter = Filter::judge(move |record| Ok(decoder.search(record, &pattern)?));
         filter.on_key(self.side() == Side::Key)
     }
 
-    /// As [`text_matches`](Self::text_matches) for a side that holds this text, and faster.
+    /// Like [`text_matches`](Self::text_matches) with a test for this substring, but faster.
     pub fn contains(&self, text: impl AsRef<[u8]>) -> Filter {
         let literal = Literal::new(text.as_ref());
         let filter = {
-            let (decoder, literal) = (self.clone(), literal.clone());
+            let decoder = self.clone();
+            let literal = literal.clone();
             Filter::judge(move |record| Ok(decoder.search(record, &*literal)?))
         };
         let filter = filter.on_key(self.side() == Side::Key);
@@ -100,7 +115,7 @@ impl Decoder {
     }
 
     #[inline]
-    fn search(&self, record: &RecordView<'_>, pattern: &impl Pattern) -> Result<Verdict> {
+    fn search(&self, record: &RecordView<'_>, pattern: &impl SearchPattern) -> Result<Verdict> {
         let Some(stored) = self.side().of(record) else { return Ok(Verdict::Fail) };
         if self.is_stored_text(record, stored) {
             if pattern.is_in(stored) {
@@ -110,20 +125,22 @@ impl Decoder {
                 return Ok(Verdict::Fail);
             }
         }
-        self.search_further(record, stored, pattern)
+        self.search_slow(record, stored, pattern)
     }
 
-    /// Kept out of line, so that the test of plain text stays small.
+    /// Searches a key or value that must be decoded or unescaped. This is not inlined, so that the
+    /// code for plain text stays small.
     #[inline(never)]
-    fn search_further(
+    fn search_slow(
         &self,
         record: &RecordView<'_>,
         stored: &[u8],
-        pattern: &impl Pattern,
+        pattern: &impl SearchPattern,
     ) -> Result<Verdict> {
-        let verdict = self.metered(|meter| self.search_decoded(record, stored, pattern, meter))?;
+        let verdict =
+            self.with_memory_limit(|meter| self.search_decoded(record, stored, pattern, meter))?;
         if verdict == Verdict::Fail
-            && let Some(reason) = self.encrypted(record, &[Pointer::default()])?
+            && let Some(reason) = self.encrypted_field_error(record, &[Pointer::default()])?
         {
             return Ok(self.unsure(&reason));
         }
@@ -134,36 +151,44 @@ impl Decoder {
         &self,
         record: &RecordView<'_>,
         stored: &[u8],
-        pattern: &impl Pattern,
+        pattern: &impl SearchPattern,
         meter: &Meter<'_>,
     ) -> Result<Verdict> {
         let content = match self.content(record, stored, meter) {
             Ok(content) => content,
             Err(error) if !error.is_undecodable() => return Err(error),
-            Err(_) if pattern.is_in(self.inner(stored).unwrap_or(stored)) => {
+            Err(_) if pattern.is_in(self.without_window(stored).unwrap_or(stored)) => {
                 return Ok(Verdict::Pass);
             }
             Err(error) => return Ok(self.unsure(&error)),
         };
         with_scratch(|scratch| {
-            let decoded =
-                content.reader.read_bytes(record, &content.bytes, Style::Shown, scratch, meter)?;
-            // Text that was cut off at the limit is not for the caller's test to see.
+            let decoded = content.content_decoder.decode_content(
+                record,
+                &content.bytes,
+                Style::Display,
+                scratch,
+                meter,
+            )?;
+            // The caller's test must not see text that was truncated at the memory limit.
             meter.check()?;
             let is_json = decoded.form == Form::Json;
             let reads_escapes =
-                self.is_auto || !matches!(self.reading, Reading::Format(Format::String));
+                self.is_auto || !matches!(self.kind, DecoderKind::Format(Format::String));
             let is_found = match decoded.bytes {
                 [b'"', text @ .., b'"'] if is_json && pattern.is_in(text) => true,
                 text if reads_escapes => is_in_text(text, pattern, meter),
                 text => pattern.is_in(text),
             };
-            // A schema shows `bytes` fields in base64, and unknown fields not at all.
+            // The JSON has `bytes` fields in base64 and omits unknown fields, so search the encoded
+            // bytes too.
             if is_found || (is_json && pattern.is_in(&content.bytes)) {
                 return Ok(Verdict::Pass);
             }
             Ok(match decoded.error {
-                Some(error) if !self.is_plain_text(record) => self.unsure(&self.named(error)),
+                Some(error) if !self.is_plain_text(record) => {
+                    self.unsure(&self.with_setting_names(error))
+                }
                 _ => Verdict::Fail,
             })
         })
@@ -171,21 +196,25 @@ impl Decoder {
 }
 
 impl Decoders {
-    /// Passes a record if `test` holds for some header's name, or for its value as that is shown or
-    /// as its JSON escapes read.
+    /// A filter that passes a record if `test` holds for the name of some header, or for its value
+    /// as that is shown or with its JSON escapes replaced.
     pub fn header_matches(&self, test: impl Fn(&[u8]) -> bool + Send + Sync + 'static) -> Filter {
-        let (decoders, pattern) = (self.clone(), Test(test));
+        let decoders = self.clone();
+        let pattern = Predicate(test);
         Filter::judge(move |record| Ok(decoders.search_headers(record, &pattern)?.into()))
     }
 
-    /// Passes a record whose key, value or headers [hold](Decoder::contains) this text.
+    /// A filter that passes a record whose key, value or headers [contain](Decoder::contains) this
+    /// text.
     pub fn contains(&self, text: impl AsRef<[u8]>) -> Filter {
         let literal = Literal::new(text.as_ref());
         let filter = {
-            let (decoders, literal) = (self.clone(), literal.clone());
+            let decoders = self.clone();
+            let literal = literal.clone();
             Filter::judge(move |record| Ok(decoders.search(record, &*literal)?))
         };
-        let [key, value] = [Side::Key, Side::Value].map(|side| self.side(side));
+        let key = self.side(Side::Key);
+        let value = self.side(Side::Value);
         if self.has_header_formats() || !key.has_no_format() || !value.has_no_format() {
             return filter;
         }
@@ -195,7 +224,7 @@ impl Decoders {
     }
 
     #[inline]
-    fn search(&self, record: &RecordView<'_>, pattern: &impl Pattern) -> Result<Verdict> {
+    fn search(&self, record: &RecordView<'_>, pattern: &impl SearchPattern) -> Result<Verdict> {
         let mut verdict = Verdict::Fail;
         for side in [Side::Value, Side::Key] {
             match self.side(side).search(record, pattern)? {
@@ -208,11 +237,15 @@ impl Decoders {
     }
 
     #[inline]
-    fn search_headers(&self, record: &RecordView<'_>, pattern: &impl Pattern) -> Result<bool> {
+    fn search_headers(
+        &self,
+        record: &RecordView<'_>,
+        pattern: &impl SearchPattern,
+    ) -> Result<bool> {
         if record.headers().len() == 0 {
             return Ok(false);
         }
-        self.side(Side::Value).metered(|meter| {
+        self.side(Side::Value).with_memory_limit(|meter| {
             Ok(record.headers().any(|header| {
                 let is_in_value = |value| match self.header_format(header.key()) {
                     Format::String => is_in_text(value, pattern, meter),
@@ -224,9 +257,9 @@ impl Decoders {
     }
 }
 
-/// Whether it is in the text as that stands, or as its JSON escapes read.
+/// Whether the pattern matches the text as it is, or with its JSON escapes replaced.
 #[inline]
-fn is_in_text(text: &[u8], pattern: &impl Pattern, meter: &Meter<'_>) -> bool {
+fn is_in_text(text: &[u8], pattern: &impl SearchPattern, meter: &Meter<'_>) -> bool {
     pattern.is_in(text)
         || (pattern.may_be_escaped_in(text)
             && escapes::any_unescaped(text, meter, |plain| pattern.is_in(plain)))

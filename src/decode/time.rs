@@ -1,4 +1,4 @@
-//! The times that schemas define, and how they compare with what people type.
+//! Dates and times that a schema marks as such, and their comparison with text that a user types.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -9,23 +9,27 @@ use jiff::fmt::temporal::Pieces;
 
 use super::number::Number;
 
-/// The units that times are stored in, as nanoseconds.
+/// The units that times are stored in, each as a number of nanoseconds.
 pub(super) const NANO: i64 = 1;
 pub(super) const MICRO: i64 = 1_000;
 pub(super) const MILLI: i64 = 1_000_000;
 const SECOND: i64 = 1_000_000_000;
 pub(super) const DAY: i64 = 86_400 * SECOND;
 
-/// Times are counted in civil time, whose range takes in 9999-12-31, the usual stand-in for "never".
+/// The Unix epoch as a civil time. Unlike jiff's `Timestamp`, a civil time can be the end of
+/// 9999-12-31, which databases use for "never".
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
-/// What a time counts from, and so how it is shown.
+/// What a time stands for, which decides how it is shown.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum TimeKind {
+    /// An instant.
     Utc,
     /// A date and a time in no zone. It compares as if that were UTC.
     Local,
+    /// A date with no time of day.
     Date,
+    /// A time of day with no date.
     OfDay,
 }
 
@@ -33,33 +37,37 @@ pub(super) enum TimeKind {
 #[derive(Clone, Copy)]
 pub(super) struct Time {
     kind: TimeKind,
-    /// Since the epoch, or since midnight.
+    /// Nanoseconds since the epoch, or for a time of day since midnight.
     nanos: i128,
     /// The nanoseconds in one unit of the stored number.
     unit: i64,
+    /// The same time as a calendar date and a time of day, for formatting.
     civil: DateTime,
 }
 
-/// Text that a [`Time`] can be compared with.
+/// Parsed text that a [`Time`] can be compared with.
 pub(super) enum TimeText {
-    /// Text with no offset is in UTC.
+    /// A date, or a date and a time. Text with no offset is taken to be in UTC.
     SinceEpoch(Nanos),
+    /// A time of day.
     OfDay(Nanos),
-    /// A whole number of the time's own unit.
+    /// An integer, which is compared with the time's stored number.
     Count(i64),
-    /// Any other number of that unit.
+    /// A number that is not an `i64`, which is also compared with the time's stored number.
     Number(Number),
 }
 
-/// Nanoseconds, as text with any number of decimals gives them.
+/// A number of nanoseconds, parsed from text that may have more than nine decimals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Nanos {
     pub(super) whole: i128,
+    /// Whether the text has a non-zero digit after the ninth decimal, and so is later than `whole`.
     has_fraction: bool,
 }
 
 impl Time {
-    /// So many of a unit. Gives `None` outside the range of the kind.
+    /// The time that is `count` units of `unit` nanoseconds. Returns `None` if that is outside the
+    /// range of `kind`.
     #[inline]
     pub(super) fn new(kind: TimeKind, count: i64, unit: i64) -> Option<Self> {
         Self::from_nanos(kind, i128::from(count) * i128::from(unit), unit)
@@ -80,7 +88,7 @@ impl Time {
         Self::from_nanos(TimeKind::Utc, nanos, SECOND)
     }
 
-    /// A time that is stored as text. As a number it counts seconds.
+    /// Parses a time that is stored as text. Compared with a number, it counts as seconds.
     pub(super) fn parse(text: &str) -> Option<Self> {
         match TimeText::parse_time(text)? {
             TimeText::SinceEpoch(nanos) => Self::from_nanos(TimeKind::Utc, nanos.whole, SECOND),
@@ -89,12 +97,12 @@ impl Time {
         }
     }
 
-    /// Since the epoch, or since midnight.
+    /// Nanoseconds since the epoch, or for a time of day since midnight.
     pub(super) fn nanos(&self) -> Nanos {
         Nanos { whole: self.nanos, has_fraction: false }
     }
 
-    /// The stored number, as JSON. Only seconds can have a fraction.
+    /// The stored number, as JSON. It can have a fraction only if its unit is seconds.
     pub(super) fn stored(&self) -> String {
         let unit = i128::from(self.unit);
         if self.nanos % unit == 0 {
@@ -104,7 +112,8 @@ impl Time {
         format!("{sign}{}.{:09}", self.nanos.abs() / unit, self.nanos.abs() % unit)
     }
 
-    /// Gives `None` for a time of day and an instant.
+    /// Compares this time with parsed text. Returns `None` if one is a time of day and the other is
+    /// not.
     pub(super) fn compare(&self, text: &TimeText) -> Option<Ordering> {
         let own = self.nanos();
         let is_of_day = self.kind == TimeKind::OfDay;
@@ -117,22 +126,21 @@ impl Time {
             TimeText::Number(number) => Some(Number::parse(&self.stored())?.cmp(number)),
         }
     }
-}
 
-impl Time {
-    /// Gives `None` for a time of day and an instant.
+    /// Compares two times. Returns `None` if one is a time of day and the other is not.
     pub(super) fn compare_time(&self, other: &Self) -> Option<Ordering> {
         let is_alike = (self.kind == TimeKind::OfDay) == (other.kind == TimeKind::OfDay);
         is_alike.then(|| self.nanos.cmp(&other.nanos))
     }
 
-    /// As [`compare`](Self::compare), but the text may also be just the start of a time, such as
-    /// `2026-03`. That sorts before all the times that start with it.
+    /// Like [`compare`](Self::compare), but the text may also be a prefix of a time, such as
+    /// `2026-03`. A prefix sorts before all the times that start with it.
     pub(super) fn compare_text(&self, text: &str) -> Option<Ordering> {
         const YEAR_DIGITS: usize = 4;
         const HOUR_DIGITS: usize = 2;
-        // Every start of a valid time is made whole by the rest of one of these.
-        let (first_digits, models): (_, &[&str]) = match self.kind {
+        // A prefix of a valid time becomes a valid time when the rest of one of these templates is
+        // appended.
+        let (first_digits, templates): (_, &[&str]) = match self.kind {
             TimeKind::OfDay => (HOUR_DIGITS, &["00:00:00.0"]),
             _ => (YEAR_DIGITS, &["0000-01-01T00:00:00.0", "0000-10-10T00:00:00.0"]),
         };
@@ -141,9 +149,10 @@ impl Time {
         if !is_year_or_hour && let Some(whole) = TimeText::parse(text) {
             return self.compare(&whole);
         }
-        let mut rests = models.iter().filter_map(|model| model.get(text.len()..));
-        let is_start = rests.any(|rest| TimeText::parse_time(&format!("{text}{rest}")).is_some());
-        is_start.then(|| format!("{self:.9}").cmp(&text.replace([' ', 't'], "T")))
+        let mut suffixes = templates.iter().filter_map(|template| template.get(text.len()..));
+        let is_prefix =
+            suffixes.any(|suffix| TimeText::parse_time(&format!("{text}{suffix}")).is_some());
+        is_prefix.then(|| format!("{self:.9}").cmp(&text.replace([' ', 't'], "T")))
     }
 }
 
@@ -163,7 +172,7 @@ impl fmt::Display for Time {
 }
 
 impl TimeText {
-    /// Reads a number, or a time.
+    /// Parses a number or a time.
     pub(super) fn parse(text: &str) -> Option<Self> {
         if !text.starts_with('+')
             && let Ok(count) = text.parse()
@@ -173,7 +182,8 @@ impl TimeText {
         Number::parse(text).map(Self::Number).or_else(|| Self::parse_time(text))
     }
 
-    /// Reads RFC 3339, its date or its time of day. The offset may be left out, or be ` UTC`.
+    /// Parses an RFC 3339 time, or just its date or its time of day. The offset may be left out, or
+    /// be ` UTC`.
     pub(super) fn parse_time(text: &str) -> Option<Self> {
         const MAX_DECIMALS: usize = 9;
         if !matches!(text.as_bytes(), [b'0'..=b'9' | b'-', b'0'..=b'9', _, _, _, ..]) {
@@ -191,11 +201,11 @@ impl TimeText {
 
     fn parse_with_jiff(text: &str, has_fraction: bool) -> Option<Self> {
         let nanos = |elapsed: SignedDuration| Nanos { whole: elapsed.as_nanos(), has_fraction };
-        // jiff takes no `Z` after just a date or a time of day, where Debezium writes one.
+        // jiff does not accept a `Z` after just a date or a time of day, where Debezium writes one.
         let in_utc = text.strip_suffix(" UTC").or_else(|| text.strip_suffix('Z'));
         let text = in_utc.unwrap_or(text);
         if text.as_bytes().get(2) == Some(&b':') {
-            // jiff would drop an offset.
+            // jiff would ignore the offset of a time of day.
             if text.contains(['+', '-']) {
                 return None;
             }
@@ -221,7 +231,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_time_compares_with_every_spelling() {
+    fn a_time_compares_with_every_notation() {
         let instant = Time::new(TimeKind::Utc, 1_772_373_600_250, MILLI).unwrap();
         let seconds = Time::from_nanos(TimeKind::Utc, -1_500_000_000, SECOND).unwrap();
         let never = Time::new(TimeKind::Date, 2_932_896, DAY).unwrap();

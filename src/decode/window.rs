@@ -1,19 +1,20 @@
-//! The times that Kafka Streams writes after a windowed key.
+//! Parses the window that Kafka Streams appends to the key of a windowed aggregation.
 
 use super::error::{Error, Result};
 
-/// The start of the year 3000. Bytes that are no window seldom spell an earlier time.
+/// The start of the year 3000. Bytes that are not a window seldom decode to an earlier time.
 const MAX_TIME_MS: i64 = 32_503_680_000_000;
 
 /// Which of Kafka Streams' windowed serializers wrote a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Windowing {
-    /// Tumbling, hopping and sliding windows: eight bytes, of the start.
+    /// Tumbling, hopping and sliding windows. The key ends in the window's start, in eight bytes.
     Time,
-    /// Session windows: sixteen bytes, of the end and then the start.
+    /// Session windows. The key ends in the session's end and then its start, in eight bytes each.
     Session,
-    /// A window store's changelog: eight bytes of the start, and four of a sequence number.
+    /// A window store's changelog. The key ends in the window's start, in eight bytes, and a
+    /// sequence number, in four.
     Changelog,
 }
 
@@ -25,7 +26,7 @@ pub struct Window {
 }
 
 impl Windowing {
-    /// The inner key, and its window.
+    /// Splits a stored key into the application's own key and its window.
     pub(super) fn split(self, key: &[u8]) -> Result<(&[u8], Window)> {
         const SEQUENCE_BYTES: usize = 4;
         let key = match self {
@@ -41,6 +42,7 @@ impl Windowing {
     }
 }
 
+/// Splits off the last eight bytes, as milliseconds since the epoch.
 fn split_time(bytes: &[u8]) -> Result<(&[u8], i64)> {
     let Some((rest, time)) = bytes.split_last_chunk() else {
         return Err(Error::undecodable("it is too short to end in a window"));
@@ -55,12 +57,12 @@ fn split_time(bytes: &[u8]) -> Result<(&[u8], i64)> {
 }
 
 impl Window {
-    /// When it starts.
+    /// When the window starts.
     pub fn start(&self) -> i64 {
         self.start
     }
 
-    /// When a session ends. A time window's key does not say.
+    /// When a session window ends. This is `None` for a time window, whose key has only the start.
     pub fn end(&self) -> Option<i64> {
         self.end
     }

@@ -226,6 +226,13 @@ impl Filter {
         Self { is_on_key, ..self }
     }
 
+    /// Declares that the filter fails every record to which this index does not give the term, so
+    /// that a scan can use the index to skip records.
+    pub(crate) fn with_index_term(mut self, index: IndexName, term: &[u8]) -> Self {
+        self.terms.push(Arc::new(Term { name: index, bytes: term.into() }));
+        self
+    }
+
     pub(crate) fn with_batch_test(
         self,
         fails_batch: impl Fn(&Records<'_>) -> bool + Send + Sync + 'static,

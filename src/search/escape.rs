@@ -1,12 +1,15 @@
-//! Appends bytes to a line in forms that cannot drive a terminal or break the line.
+//! Escapes bytes for output as text, CSV or JSON, so that they cannot control a terminal or break a
+//! line.
 //!
-//! Most keys and values need no escapes, or only for quotes. Each writer finds that out with a
-//! vectorised test before it looks at characters.
+//! Most keys and values need no escapes, or need them only for quotes. Each function checks for
+//! that with a vectorised test before it looks at single characters.
 
-use crate::decode::Number;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-/// Text for a column: `\\`, `\t`, `\n` and `\r`, and `\xNN` for other controls and invalid UTF-8.
+use crate::decode::Number;
+
+/// Appends text for a column. A backslash, a tab and line breaks become `\\`, `\t`, `\n` and `\r`.
+/// Other control characters and invalid UTF-8 become `\xNN`.
 #[inline]
 pub fn text(out: &mut Vec<u8>, bytes: &[u8]) {
     if is_safe(bytes) && !any(bytes, |byte| byte == b'\\') {
@@ -16,7 +19,8 @@ pub fn text(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
-/// Bytes for a message, in quotes so that stray spaces show, and cut short if long.
+/// Formats bytes for an error message. They are put in quotes, so that stray spaces show, and are
+/// truncated if they are long.
 pub fn quoted(bytes: &[u8]) -> String {
     const MAX_BYTES: usize = 80;
     let mut out = Vec::new();
@@ -25,21 +29,26 @@ pub fn quoted(bytes: &[u8]) -> String {
     format!("'{}{more}'", String::from_utf8_lossy(&out))
 }
 
-/// Like [`text`], but backslashes stay single: for what is read by eye, or is escaped already.
+/// Like [`text`], but backslashes are not doubled. This suits text that only people read, and text
+/// that is already escaped.
 pub fn controls(out: &mut Vec<u8>, bytes: &[u8]) {
     text_by_character(out, bytes, is_unsafe);
 }
 
-/// A cell of CSV. Tabs and line breaks stay, between quotes; other controls are as in [`text`].
+/// Appends a CSV cell. Tabs and line breaks are kept, between quotes, and other control characters
+/// are escaped as in [`text`]. Text that a spreadsheet would run as a formula gets a `'` in front.
 pub fn csv(out: &mut Vec<u8>, bytes: &[u8]) {
     let start = out.len();
-    out.extend(is_formula(bytes).then_some(b'\''));
+    if is_formula(bytes) {
+        out.push(b'\'');
+    }
     if is_safe(bytes) {
         out.extend_from_slice(bytes);
     } else {
         text_by_character(out, bytes, |c| is_unsafe(c) && !matches!(c, '\t' | '\n' | '\r'));
     }
-    // With nothing in it a cell would be null. Some spreadsheets split at semicolons and tabs too.
+    // An empty cell with no quotes would mean null. Some spreadsheets also split at semicolons and
+    // tabs.
     if bytes.is_empty() || any(bytes, |byte| matches!(byte, b'"' | b',' | b';' | ..b' ')) {
         let end = out.len();
         out.resize(end + (end - start) * 2 + 1, b'"');
@@ -51,12 +60,12 @@ pub fn csv(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
-/// Whether a spreadsheet would run this text, which it does not do to a negative number.
+/// Whether a spreadsheet would run this text as a formula. A negative number is not one.
 fn is_formula(bytes: &[u8]) -> bool {
     let is_number = || str::from_utf8(bytes).ok().and_then(Number::parse).is_some();
-    let starts_one = matches!(bytes, [b'\t' | b'\r', ..])
+    let starts_like_formula = matches!(bytes, [b'\t' | b'\r', ..])
         || matches!(bytes.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]);
-    starts_one && !is_number()
+    starts_like_formula && !is_number()
 }
 
 fn text_by_character(out: &mut Vec<u8>, bytes: &[u8], needs_escape: impl Fn(char) -> bool) {
@@ -76,7 +85,8 @@ fn byte_escapes(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
-/// A JSON string, with its quotes. Bytes that are not UTF-8 come as base64, and give `false`.
+/// Appends a JSON string, with its quotes. Returns false if the bytes are not UTF-8, in which case
+/// the string is their base64.
 #[inline]
 pub fn json_string(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
     let mut is_text = true;
@@ -93,37 +103,39 @@ pub fn json_string(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
     is_text
 }
 
-/// Puts a backslash before each quote and backslash.
+/// Appends the bytes, with a backslash before each quote and backslash.
 ///
-/// In a JSON value every fifth byte or so is a quote, too often for searching and copying to pay,
-/// and too irregular to predict. So this fills the space with backslashes and then drops each byte
-/// into its place, with no branch.
+/// In a JSON value about every fifth byte is a quote. That is too often for searching and copying
+/// to pay, and too irregular for branch prediction. So this fills a buffer with backslashes, and
+/// then stores each byte at its final position without a branch.
 fn backslash_quotes(out: &mut Vec<u8>, bytes: &[u8]) {
     /// A `u8` indexes this many bytes with no bounds check.
-    const WINDOW: usize = 256;
-    const STEP: [u8; 256] = {
-        let mut steps = [1; 256];
-        (steps[b'"' as usize], steps[b'\\' as usize]) = (2, 2);
-        steps
+    const BUFFER_BYTES: usize = 256;
+    const ESCAPED_LENGTHS: [u8; 256] = {
+        let mut lengths = [1; 256];
+        lengths[b'"' as usize] = 2;
+        lengths[b'\\' as usize] = 2;
+        lengths
     };
 
     if !any(bytes, |byte| (byte == b'"') | (byte == b'\\')) {
         return out.extend_from_slice(bytes);
     }
-    for block in bytes.chunks(WINDOW / 2 - 1) {
+    for block in bytes.chunks(BUFFER_BYTES / 2 - 1) {
         let start = out.len();
-        out.extend_from_slice(&[b'\\'; WINDOW]);
-        let window: &mut [u8; WINDOW] = out.last_chunk_mut().expect("it was just appended");
+        out.extend_from_slice(&[b'\\'; BUFFER_BYTES]);
+        let buffer: &mut [u8; BUFFER_BYTES] = out.last_chunk_mut().expect("it was just appended");
         let mut last = u8::MAX;
         for &byte in block {
-            last = last.wrapping_add(STEP[usize::from(byte)]);
-            window[usize::from(last)] = byte;
+            last = last.wrapping_add(ESCAPED_LENGTHS[usize::from(byte)]);
+            buffer[usize::from(last)] = byte;
         }
         out.truncate(start + usize::from(last) + 1);
     }
 }
 
-/// One line of valid JSON. Its strings may hold raw characters that JSON allows and we do not.
+/// Appends one line of valid JSON. Its strings may hold characters that JSON allows but a terminal
+/// would act on, and those are escaped.
 pub fn json_document(out: &mut Vec<u8>, json: &[u8]) {
     if is_safe(json) {
         out.extend_from_slice(json);
@@ -155,7 +167,7 @@ fn short_escape(c: char) -> Option<&'static [u8; 2]> {
     }
 }
 
-/// Copies `text` in runs, and has `escape` write the characters between them.
+/// Appends `text`, and calls `escape` to write each character for which `needs_escape` is true.
 fn replace(
     out: &mut Vec<u8>,
     text: &str,
@@ -180,17 +192,19 @@ fn is_safe(bytes: &[u8]) -> bool {
 fn is_safe_beyond_ascii(bytes: &[u8]) -> bool {
     let Ok(text) = str::from_utf8(bytes) else { return false };
     // Every unsafe character is an ASCII control, or starts with one of these bytes.
-    let mut suspects = memchr::memchr3_iter(0xc2, 0xe2, 0xef, bytes);
+    let mut candidates = memchr::memchr3_iter(0xc2, 0xe2, 0xef, bytes);
     !any(bytes, |byte| byte.is_ascii_control())
-        && !suspects.any(|at| text[at..].starts_with(is_unsafe))
+        && !candidates.any(|at| text[at..].starts_with(is_unsafe))
 }
 
-/// Controls, Unicode's line breaks, the marks that reorder a line, and the byte order mark.
+/// Whether a character must not reach a terminal: a control character, one of Unicode's line
+/// breaks, a mark that reorders bidirectional text, or the byte order mark.
 fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
-/// Like [`Iterator::any`], in blocks with no early exit, which compile to vector instructions.
+/// Like [`Iterator::any`], but tests blocks of bytes with no early exit inside a block, which
+/// compiles to vector instructions.
 #[inline]
 fn any(bytes: &[u8], test: impl Fn(u8) -> bool) -> bool {
     let any_in = |block: &[u8]| block.iter().fold(false, |found, &byte| found | test(byte));
@@ -218,7 +232,7 @@ fn hex(byte: u8) -> [u8; 2] {
 fn base64(out: &mut Vec<u8>, bytes: &[u8]) {
     let start = out.len();
     out.resize(start + bytes.len().div_ceil(3) * 4, 0);
-    BASE64_STANDARD.encode_slice(bytes, &mut out[start..]).expect("there is room");
+    BASE64_STANDARD.encode_slice(bytes, &mut out[start..]).expect("the buffer was sized for it");
 }
 
 #[cfg(test)]
@@ -231,7 +245,8 @@ mod tests {
             "\"\\ab é漢😀\t\n\r\0\x1b\x7f\u{9b}\u{2028}\u{202e}".chars().collect();
         let mut random = fastrand::Rng::with_seed(1);
         (0..4000).map(move |_| {
-            let (kinds, rarity) = (random.usize(1..=alphabet.len()), 1 << random.u32(..8));
+            let kinds = random.usize(1..=alphabet.len());
+            let rarity = 1 << random.u32(..8);
             let length = random.usize(..400) >> random.u32(..5);
             (0..length)
                 .map(
@@ -248,7 +263,7 @@ mod tests {
     }
 
     #[test]
-    fn json_strings_come_back_and_hold_nothing_unsafe() {
+    fn json_strings_round_trip_and_have_no_unsafe_character() {
         for sample in samples() {
             let mut out = Vec::new();
             assert!(json_string(&mut out, sample.as_bytes()));
@@ -260,9 +275,12 @@ mod tests {
     #[test]
     fn text_equals_its_characters_escaped_one_by_one() {
         for sample in samples() {
-            let (mut whole, mut pieces) = (Vec::new(), Vec::new());
+            let mut whole = Vec::new();
+            let mut pieces = Vec::new();
             text(&mut whole, sample.as_bytes());
-            sample.chars().for_each(|c| text(&mut pieces, c.to_string().as_bytes()));
+            for c in sample.chars() {
+                text(&mut pieces, c.to_string().as_bytes());
+            }
             assert_eq!(whole, pieces);
             assert!(!String::from_utf8(whole).unwrap().contains(is_unsafe));
         }
@@ -276,7 +294,7 @@ mod tests {
     }
 
     #[test]
-    fn text_spells_out_controls_and_invalid_bytes() {
+    fn text_escapes_controls_and_invalid_bytes() {
         let mut out = Vec::new();
         text(&mut out, b"\"a\"\\N\t\r\n\x1b[0m\xff\xc2\x9b\xc3\xa9\xc3");
         assert_eq!(String::from_utf8(out).unwrap(), r#""a"\\N\t\r\n\x1b[0m\xff\xc2\x9bé\xc3"#);

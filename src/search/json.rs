@@ -1,12 +1,14 @@
-//! Records as JSON, one object a line.
+//! Writes records as JSON, one object on each line. `decode::record_json` defines the members and
+//! their order.
 
 use serde_json::json;
 
 use super::decoding::Decoding;
 use super::escape;
 use super::keys::Key;
-use crate::decode::{self, Decoded, Form, Format, SchemaId, Side, timestamp_type_name};
-use crate::record::{Record, TimestampType, TransactionState};
+use crate::decode::record_json::{self, Annotations, Member, MemberWriter, Scalar};
+use crate::decode::{self, Decoded, Form, Format, Side};
+use crate::record::{Record, RecordView, TimestampType};
 
 /// Writes records as the command's `--json` does. It keeps its buffers from one to the next.
 #[derive(Clone, Debug, Default)]
@@ -18,7 +20,7 @@ pub struct RecordWriter {
 }
 
 impl RecordWriter {
-    /// Writes the usual members.
+    /// A writer that leaves out `transaction` and `producer_id`.
     pub fn new() -> Self {
         Self::default()
     }
@@ -29,8 +31,8 @@ impl RecordWriter {
         Self { shows_transactions: yes, ..self }
     }
 
-    /// Appends one object and a line break. A key or value that does not decode is written as it
-    /// is stored, with its reason, and `on_undecodable` is told.
+    /// Appends one object and a line break. A key or value that does not decode is written as it is
+    /// stored, with its error, and `on_undecodable` is called for it.
     ///
     /// # Errors
     ///
@@ -52,20 +54,24 @@ impl RecordWriter {
         if let Some(reason) = value.as_ref().and_then(Decoded::error) {
             on_undecodable(Side::Value, reason);
         }
-        write_metadata(out, record, self.shows_transactions);
-        out.push(b',');
-        member(out, b"key", key.as_ref(), decoding.encoding_name(Side::Key));
-        if decoding.windowing.is_some() {
-            write_window(out, record, decoding);
-        }
-        out.push(b',');
-        member(out, b"value", value.as_ref(), decoding.encoding_name(Side::Value));
-        write_headers(out, record, decoding, &mut self.header);
+        let start = out.len();
+        let mut writer = JsonMembers {
+            out,
+            record: &view,
+            decoding,
+            shows_transactions: self.shows_transactions,
+            key: key.as_ref(),
+            value: value.as_ref(),
+            header_scratch: &mut self.header,
+        };
+        record_json::write_members(&view, &mut writer)?;
+        // Every member is written after a comma, the first one too.
+        out[start] = b'{';
         out.extend(b"}\n");
         Ok(())
     }
 
-    /// Appends an object that has only this key, as a record that had it would show it.
+    /// Appends an object whose only member is this key, shown as it would be in a record.
     pub fn write_key(&mut self, out: &mut Vec<u8>, key: Key<'_>, decoding: &Decoding) {
         let encoding = decoding.key.format;
         let shown = match encoding.spelling() {
@@ -79,94 +85,97 @@ impl RecordWriter {
     }
 }
 
-#[inline]
-fn write_metadata(out: &mut Vec<u8>, record: &Record, show_transactions: bool) {
-    out.extend(br#"{"topic":"#);
-    escape::json_string(out, record.topic().as_bytes());
-    out.extend(br#","partition":"#);
-    escape::number(out, record.partition());
-    out.extend(br#","offset":"#);
-    escape::number(out, record.offset());
-    out.extend(br#","timestamp":"#);
-    match record.timestamp().zip(record.timestamp_type()) {
-        Some((time_ms, clock)) => {
-            escape::number(out, time_ms);
-            out.extend(br#","timestamp_type":""#);
-            out.extend(timestamp_type(clock).as_bytes());
-            out.push(b'"');
-        }
-        None => out.extend(br#"null,"timestamp_type":null"#),
-    }
-    if show_transactions {
-        let (state, id) = (record.transaction().map(TransactionState::name), record.producer_id());
-        out.extend(
-            format!(r#","transaction":{},"producer_id":{}"#, json!(state), json!(id)).as_bytes(),
-        );
-    }
+/// Appends the members of one record, whose key and value have been decoded, as JSON text.
+struct JsonMembers<'a> {
+    out: &'a mut Vec<u8>,
+    record: &'a RecordView<'a>,
+    decoding: &'a Decoding,
+    shows_transactions: bool,
+    key: Option<&'a Decoded<'a>>,
+    value: Option<&'a Decoded<'a>>,
+    header_scratch: &'a mut Vec<u8>,
 }
 
-#[inline]
-fn write_headers(out: &mut Vec<u8>, record: &Record, decoding: &Decoding, scratch: &mut Vec<u8>) {
-    out.extend(br#","headers":["#);
-    for (index, header) in record.headers().enumerate() {
-        if index > 0 {
+impl MemberWriter for JsonMembers<'_> {
+    #[inline(always)]
+    fn wants(&self, member: Member) -> bool {
+        match member {
+            Member::Transaction | Member::ProducerId => self.shows_transactions,
+            Member::KeyWindow => self.decoding.windowing.is_some(),
+            _ => true,
+        }
+    }
+
+    #[inline(always)]
+    fn scalar(&mut self, member: Member, value: Scalar<'_>) {
+        write_prefix(self.out, member);
+        write_scalar(self.out, value);
+    }
+
+    #[inline(always)]
+    fn key_or_value(&mut self, side: Side) -> decode::Result<Annotations<'static>> {
+        let decoded = if side == Side::Key { self.key } else { self.value };
+        write_prefix(self.out, side.into());
+        Ok(write_decoded(self.out, decoded, self.decoding.encoding_name(side)))
+    }
+
+    fn window(&mut self) {
+        let window = self.decoding.decoder(Side::Key).window(self.record);
+        let window = window.map(|it| json!({ "start": it.start(), "end": it.end() }));
+        write_prefix(self.out, Member::KeyWindow);
+        self.out.extend(json!(window).to_string().as_bytes());
+    }
+
+    #[inline(always)]
+    fn headers(&mut self) -> decode::Result<()> {
+        let out = &mut *self.out;
+        write_prefix(out, Member::Headers);
+        out.push(b'[');
+        for (index, header) in self.record.headers().enumerate() {
+            if index > 0 {
+                out.push(b',');
+            }
+            out.extend(br#"{"key":"#);
+            if !escape::json_string(out, header.key()) {
+                write_prefix(out, Member::KeyEncoding);
+                write_scalar(out, Scalar::Word("base64"));
+            }
             out.push(b',');
+            let format = self.decoding.decoders.header_format(header.key());
+            let value = header.value().map(|value| format.decode(value, self.header_scratch));
+            member(out, b"value", value.as_ref(), format.name());
+            out.push(b'}');
         }
-        out.extend(br#"{"key":"#);
-        if !escape::json_string(out, header.key()) {
-            sibling(out, b"key", "_encoding", "base64");
-        }
-        out.push(b',');
-        let format = decoding.decoders.header_format(header.key());
-        let value = header.value().map(|value| format.decode(value, scratch));
-        member(out, b"value", value.as_ref(), format.name());
-        out.push(b'}');
+        out.push(b']');
+        Ok(())
     }
-    out.push(b']');
 }
 
-fn write_window(out: &mut Vec<u8>, record: &Record, decoding: &Decoding) {
-    let window = decoding
-        .decoder(Side::Key)
-        .window(&record.view())
-        .map(|it| json!({ "start": it.start(), "end": it.end() }));
-    out.extend(format!(r#","key_window":{}"#, json!(window)).as_bytes());
-}
-
-/// What the member `timestamp_type` holds.
+/// The value of the member `timestamp_type`: `create` or `append`.
 #[inline]
-pub fn timestamp_type(clock: TimestampType) -> &'static str {
-    timestamp_type_name(clock)
+pub fn timestamp_type(timestamp_type: TimestampType) -> &'static str {
+    record_json::timestamp_type_name(timestamp_type)
 }
 
-/// Writes `NAME`, then `NAME_encoding`, `NAME_schema_id` and `NAME_error` if there is something to say.
+/// Writes the member `NAME`, followed by those of `NAME_encoding`, `NAME_schema_id` and `NAME_error`
+/// that apply.
 ///
-/// `own` is the name, already escaped, and `format` is the name of the encoding.
+/// `escaped_name` is `NAME` with its JSON escapes, and `encoding` is the name of the format or
+/// schema language that `decoded` was decoded from.
 #[inline(always)]
-pub fn member(out: &mut Vec<u8>, own: &[u8], decoded: Option<&Decoded<'_>>, format: &str) {
-    name(out, own);
-    let Some(decoded) = decoded else { return out.extend(b"null") };
-    let is_text = match decoded.form() {
-        Form::Json => {
-            escape::json_document(out, decoded.bytes());
-            true
+pub fn member(
+    out: &mut Vec<u8>,
+    escaped_name: &[u8],
+    decoded: Option<&Decoded<'_>>,
+    encoding: &str,
+) {
+    name(out, escaped_name);
+    write_decoded(out, decoded, encoding).write_each(|annotation, value| {
+        for part in [b",\"", escaped_name, annotation.suffix().as_bytes(), b"\":"] {
+            out.extend(part);
         }
-        _ => escape::json_string(out, decoded.bytes()),
-    };
-    if !is_text || decoded.encoding().is_some() {
-        sibling(out, own, "_encoding", if is_text { format } else { "base64" });
-    }
-    match decoded.schema_id() {
-        None => {}
-        Some(SchemaId::Number(id)) => {
-            sibling_name(out, own, "_schema_id");
-            escape::number(out, id);
-        }
-        Some(id) => sibling(out, own, "_schema_id", &id.to_string()),
-    }
-    if let Some(reason) = decoded.error() {
-        sibling(out, own, "_error", &reason.to_string());
-    }
+        write_scalar(out, value);
+    });
 }
 
 /// Writes a name that is already escaped, with its quotes and its colon.
@@ -177,13 +186,46 @@ pub fn name(out: &mut Vec<u8>, name: &[u8]) {
     out.extend(b"\":");
 }
 
-fn sibling(out: &mut Vec<u8>, name: &[u8], suffix: &str, text: &str) {
-    sibling_name(out, name, suffix);
-    escape::json_string(out, text.as_bytes());
+/// Writes a key or a value as one JSON value, and returns the annotations that are to follow it.
+#[inline(always)]
+fn write_decoded<'a>(
+    out: &mut Vec<u8>,
+    decoded: Option<&Decoded<'_>>,
+    encoding: &'a str,
+) -> Annotations<'a> {
+    let Some(decoded) = decoded else {
+        out.extend(b"null");
+        return Annotations::default();
+    };
+    let is_text = if decoded.form() == Form::Json {
+        escape::json_document(out, decoded.bytes());
+        true
+    } else {
+        escape::json_string(out, decoded.bytes())
+    };
+    Annotations {
+        encoding: if is_text { decoded.encoding().and(Some(encoding)) } else { Some("base64") },
+        schema_id: decoded.schema_id(),
+        error: decoded.error().cloned(),
+    }
 }
 
-fn sibling_name(out: &mut Vec<u8>, name: &[u8], suffix: &str) {
-    for part in [b",\"", name, suffix.as_bytes(), b"\":"] {
-        out.extend(part);
+#[inline(always)]
+fn write_prefix(out: &mut Vec<u8>, member: Member) {
+    out.extend_from_slice(member.json_prefix().as_bytes());
+}
+
+#[inline(always)]
+fn write_scalar(out: &mut Vec<u8>, value: Scalar<'_>) {
+    match value {
+        Scalar::Null => out.extend(b"null"),
+        Scalar::Integer(integer) => escape::number(out, integer),
+        Scalar::Word(word) => {
+            out.push(b'"');
+            out.extend_from_slice(word.as_bytes());
+            out.push(b'"');
+        }
+        Scalar::Text(text) => _ = escape::json_string(out, text.as_bytes()),
+        Scalar::Display(text) => _ = escape::json_string(out, text.to_string().as_bytes()),
     }
 }

@@ -1,4 +1,6 @@
-//! No record and no expression ends the process. These run on a thread's default stack.
+//! Tests that no record and no expression can overflow the stack or exhaust memory. They run on a
+//! thread with the default stack size. In the expected results, `y`, `n` and `u` mean that the
+//! filter passes a record, fails it or is unsure.
 
 use kseek::decode::{Decoders, ErrorKind};
 
@@ -35,14 +37,14 @@ fn the_deepest_value_can_be_worked_on() {
         "delpaths([[paths][-1]]) != .",
         "[tostream] | length > 250",
     ] {
-        // What does not decode is text.
+        // A value that does not decode is a string, which `iterables` drops.
         let test = format!(".value | iterables | {test}");
         assert_eq!(verdicts(&test, &values.each_ref().map(String::as_str)), "yyuu", "{test}");
     }
 }
 
 #[test]
-fn what_a_record_has_an_expression_build_is_bounded() {
+fn values_whose_size_depends_on_the_record_are_bounded() {
     let values = [10, 20_000].map(|count| format!("[{}]", list(count, ",", |_| "0".into())));
     for test in [
         "reduce .[] as $it (null; [.]) | tojson | length > 0",

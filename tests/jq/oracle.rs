@@ -1,4 +1,5 @@
-//! Expressions give what the installed jq gives.
+//! Compares kseek with the installed `jq` command, on the expressions and inputs in
+//! `expressions.txt`.
 
 use std::process::Command;
 
@@ -6,12 +7,14 @@ use serde_json::{Deserializer, Value};
 
 use crate::{filter, passes};
 
-/// Whether an expression fails is compared, and the words of the failure are not.
+/// Wraps an expression so that it gives an array of its outputs, or `"failed"`. Error messages are
+/// not compared.
 fn all_outputs(expression: &str) -> String {
     format!(r#"(try [{expression}] catch "failed")"#)
 }
 
-/// For each input, an object of it and of jq's outputs.
+/// Runs jq, and returns one line for each input: an object of the input and the expression's
+/// outputs.
 fn ask_jq(expression: &str, inputs: &[Value]) -> String {
     let program = format!("$inputs[] | {{input: ., outputs: {}}}", all_outputs(expression));
     let inputs = Value::from(inputs).to_string();

@@ -1,4 +1,6 @@
-//! The departures from jq.
+//! Tests of where filters deliberately differ from jq: ordering operators, large integers and a
+//! final `select`. In the expected results, `y`, `n` and `u` mean that the filter passes a record,
+//! fails it or is unsure.
 
 use crate::verdicts;
 
@@ -17,7 +19,8 @@ fn orderings_are_false_for_null_read_numbers_in_text_and_fail_on_other_mixes() {
         r#"{"total":true}"#,
         r#"{"total":[1]}"#,
     ];
-    // Each spelling takes another way through the filter.
+    // The first form uses the fast path, the second builds only the field, and the third builds the
+    // whole record.
     for field in [".value.total", "(.value | .total)", "(.value as $it | $it.total)"] {
         for (expected, test) in [
             ("ynynnnnyuuu", format!("{field} < 20")),

@@ -1,4 +1,5 @@
-//! Decoding keeps to its memory, or refuses the record. It is part of `allocations`.
+//! Tests that decoding stays within its memory limit, or refuses the record. This is a module of
+//! the test `allocations`, whose allocator counts the bytes in use.
 
 use std::io::Write;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -15,13 +16,30 @@ use crate::{HELD, PEAK, alone};
 
 const MIB: usize = 1 << 20;
 
-/// The most that the work held at once, and what it still holds.
-fn bytes<T>(work: impl FnOnce() -> T) -> (usize, usize, T) {
+/// The heap memory that some work used, and what the work returned.
+struct Measurement<T> {
+    /// The most bytes that were allocated at once.
+    peak: usize,
+    /// The bytes that were still allocated afterwards.
+    kept: usize,
+    result: T,
+}
+
+fn measure<T>(work: impl FnOnce() -> T) -> Measurement<T> {
     let before = HELD.load(Ordering::Relaxed);
     PEAK.store(before, Ordering::Relaxed);
     let result = work();
-    let [peak, kept] = [&PEAK, &HELD].map(|it| it.load(Ordering::Relaxed).saturating_sub(before));
-    (peak, kept, result)
+    let peak = PEAK.load(Ordering::Relaxed).saturating_sub(before);
+    let kept = HELD.load(Ordering::Relaxed).saturating_sub(before);
+    Measurement { peak, kept, result }
+}
+
+/// What happened when a filter tested one record.
+struct FilterRun {
+    /// The most bytes that the filter had allocated at once, beyond those for reading the record.
+    peak: usize,
+    /// Whether the record was refused for taking more than the memory limit.
+    refused: bool,
 }
 
 fn record(value: impl AsRef<[u8]>) -> Record {
@@ -38,6 +56,7 @@ fn varint(mut number: usize) -> Vec<u8> {
     bytes
 }
 
+/// A length-delimited Protobuf field.
 fn field(number: u8, bytes: &[u8]) -> Vec<u8> {
     [&[number << 3 | 2], &varint(bytes.len())[..], bytes].concat()
 }
@@ -59,30 +78,34 @@ fn avro(schema: &str) -> Decoder {
 }
 
 fn is_refused(filter: &Filter, record: &Record) -> bool {
-    run(filter, record).1
+    run(filter, record).refused
 }
 
-/// The most memory that a filter takes, and whether it refuses the record. If not, it passes it.
-fn run(filter: &Filter, record: &Record) -> (usize, bool) {
+/// Runs a filter on one record, and asserts that it either passes the record or refuses it for its
+/// memory.
+fn run(filter: &Filter, record: &Record) -> FilterRun {
     let log = OneRecord::new(record);
-    let (reading, ..) = bytes(|| log.passes(&Filter::custom(|_| false)));
-    let (peak, kept, result) = bytes(|| log.passes(&filter.clone().not()));
+    let baseline = measure(|| log.passes(&Filter::custom(|_| false))).peak;
+    let Measurement { peak, kept, result } = measure(|| log.passes(&filter.clone().not()));
     assert!(kept < MIB, "{kept}");
     match &result {
         Ok(passes) => assert_eq!(*passes, Some(false)),
         Err(error) => assert!(format!("{error:?}").contains("raise Decoder::memory"), "{error:?}"),
     }
-    (peak.saturating_sub(reading), result.is_err())
+    FilterRun { peak: peak.saturating_sub(baseline), refused: result.is_err() }
 }
 
-/// The filter is refused, in little memory, at half of what it takes; and passes at twice that.
+/// Asserts that the filter's own count of memory is within a factor of two of what it allocates.
+/// The record must pass under a limit of twice that, and be refused under half. Under a limit of 1
+/// MiB it must be refused before that much is allocated. `filter` makes the filter for a given
+/// limit.
 #[track_caller]
-fn assert_close(record: &Record, filter: impl Fn(usize) -> Filter) {
-    let (needed, refused) = run(&filter(usize::MAX), record);
+fn assert_accounting_is_accurate(record: &Record, filter: impl Fn(usize) -> Filter) {
+    let FilterRun { peak: needed, refused } = run(&filter(usize::MAX), record);
     assert!(!refused && needed > 3 * MIB, "{needed}");
     assert!(!is_refused(&filter(2 * needed), record), "{needed}");
     assert!(is_refused(&filter(needed / 2), record), "{needed}");
-    let (peak, refused) = run(&filter(MIB), record);
+    let FilterRun { peak, refused } = run(&filter(MIB), record);
     assert!(refused && peak < MIB, "{peak}");
 }
 
@@ -98,10 +121,10 @@ fn jq_builds_no_tree_past_the_limit() {
         (r#"{"id":1,"tags":["a"]}"#, 10_000),
     ];
     for (item, count) in items {
-        // With the shortcut for plain paths, and without.
+        // The first expression takes the fast path for simple paths, and the second does not.
         for test in [".value.a | length > 0", ".value | length > 0"] {
             let filter = |memory| Decoders::new().memory(memory).jq(test).unwrap();
-            assert_close(&json_list(item, count), filter);
+            assert_accounting_is_accurate(&json_list(item, count), filter);
         }
     }
 }
@@ -110,7 +133,9 @@ fn jq_builds_no_tree_past_the_limit() {
 fn jq_counts_headers() {
     let _alone = alone();
     let record = (0..20_000).fold(Record::builder("t", 0, 0), |it, _| it.header("a", "b")).build();
-    assert_close(&record, |it| Decoders::new().memory(it).jq(".headers | length > 0").unwrap());
+    assert_accounting_is_accurate(&record, |it| {
+        Decoders::new().memory(it).jq(".headers | length > 0").unwrap()
+    });
 }
 
 #[test]
@@ -129,7 +154,9 @@ fn protobuf_parses_no_message_past_the_limit() {
     ];
     let decoder = protobuf();
     for message in messages {
-        assert_close(&record(message), |it| decoder.clone().memory(it).text_matches(|_| true));
+        assert_accounting_is_accurate(&record(message), |it| {
+            decoder.clone().memory(it).text_matches(|_| true)
+        });
     }
 }
 
@@ -138,11 +165,11 @@ fn a_protobuf_field_that_overruns_its_message_is_counted() {
     let _alone = alone();
     let record = record([&[0x12, 1], &field(1, &[1; 500_000])[..]].concat());
     let filter = protobuf().memory(MIB).text_matches(|_| true);
-    let (peak, refused) = run(&filter, &record);
+    let FilterRun { peak, refused } = run(&filter, &record);
     assert!(refused && peak < MIB, "{peak}");
 }
 
-/// Each decodes to about 3 MB of text.
+/// Records that each decode to about 3 MB of text, with their decoders.
 fn long_texts() -> Vec<(Decoder, Record)> {
     let format = |format| Decoder::new(Side::Value, format);
     vec![
@@ -162,7 +189,7 @@ fn text_past_the_limit_is_an_error_wherever_it_is_wanted() {
             let decoder = decoder.clone().memory(memory);
             let decoders = Decoders::new().with(decoder.clone());
             let grouping = Grouping::new(["value".parse().unwrap()], &decoders);
-            let (peak, _, errors) = bytes(|| {
+            let Measurement { peak, result: errors, .. } = measure(|| {
                 let shown = decoder.decode(&record.view(), &mut Vec::new()).err();
                 let counted = grouping.write(&record.view(), &mut Vec::new()).err();
                 [shown, counted].map(|error| error.map(|error| error.kind()))
@@ -194,7 +221,7 @@ fn one_field_of_messagepack_takes_no_memory() {
     let _alone = alone();
     let (decoder, record) = long_texts().remove(0);
     let filter = decoder.memory(0).field_equals(&"/500000".parse().unwrap(), "false");
-    let (peak, refused) = run(&filter, &record);
+    let FilterRun { peak, refused } = run(&filter, &record);
     assert!(!refused && peak < 64 << 10, "{peak}");
 }
 
@@ -233,7 +260,7 @@ fn compressed_avro_is_counted_as_it_is_unpacked() {
     let decoder = avro(r#"{"type":"record","name":"R","fields":[{"name":"a","type":"string"}]}"#);
     let filter = |it| decoder.clone().memory(it).field_equals(&"/b".parse().unwrap(), "").not();
     let least = filter(MIB);
-    let (peak, refused) = run(&least, &record);
+    let FilterRun { peak, refused } = run(&least, &record);
     assert!(refused && peak < 4 * MIB, "{peak}");
     assert!(!is_refused(&filter(9 * MIB), &record));
 }
@@ -259,7 +286,7 @@ fn large_records_are_decoded_one_at_a_time_and_small_ones_side_by_side() {
     let again = large.clone();
     let is_alone = decoder.text_matches(move |_| {
         let others = inside.fetch_add(1, Ordering::SeqCst);
-        // A test that decodes again does not wait for its own thread.
+        // A filter that itself decodes must not wait for the lock that its own thread holds.
         inner.decode(&again.view(), &mut Vec::new()).unwrap();
         inside.fetch_sub(1, Ordering::SeqCst);
         others == 0
@@ -272,9 +299,9 @@ fn threads_do_not_multiply_the_trees_of_jq() {
     let _alone = alone();
     let record = json_list("[1]", 50_000);
     let filter = Decoders::new().memory(16 * MIB).jq(".value.a | length > 0").unwrap();
-    let (one, _) = run(&filter, &record);
+    let one = run(&filter, &record).peak;
     let log = OneRecord::new(&record);
-    let (four, ..) = bytes(|| {
+    let Measurement { peak: four, .. } = measure(|| {
         thread::scope(|scope| {
             for _ in 0..4 {
                 scope.spawn(|| assert_eq!(log.passes(&filter).unwrap(), Some(true)));

@@ -1,13 +1,14 @@
-//! The records of `__consumer_offsets` and `__transaction_state`.
+//! Decodes the records of Kafka's internal topics `__consumer_offsets` and `__transaction_state`.
 //!
-//! A key starts with its record's type, and a value with only a version, so a value is read by its
-//! key. The topic's name plays no part: a copy under another name decodes too.
+//! A key starts with its record's type, but a value starts with only a version, so the key is
+//! needed to decode the value. The topic's name is not used, so a copy under another name decodes
+//! too.
 
-// | Module | Its part |
+// | Module | Purpose |
 // |---|---|
-// | `layout` | the words in which a message is described |
-// | `types` | each record type, in those words |
-// | `reader` | reads bytes by a layout |
+// | `layout` | types that describe a message's layout |
+// | `types` | the layout of each record type |
+// | `reader` | decodes bytes by a layout |
 
 mod layout;
 mod reader;
@@ -21,9 +22,11 @@ use super::error::Reason;
 use super::field::Side;
 use super::visit::{Composite, Leaf, MAX_RECORD_BYTES, Skip, Visitor, too_large};
 
+/// The name of this encoding, as `--json` shows it.
 pub(super) const NAME: &str = "internal";
 
-/// Tells of one side of the record that has this key.
+/// Decodes `stored`, which is a record's key or value as `side` says, into the visitor. `key` is
+/// the key of the same record.
 pub(super) fn visit(
     side: Side,
     key: Option<&[u8]>,
@@ -60,19 +63,21 @@ fn visit_value(
     reader::value(alternative.unwrap_or(value), stored, visitor)
 }
 
-/// A key's type, and the bytes of its fields. Both topics have a type 0, but no key fits both.
+/// Finds a key's record type, and returns it with the bytes of the key's fields. Both topics have a
+/// type 0, but no key fits both layouts.
 fn identify(key: &[u8]) -> Result<(&'static RecordType, &[u8]), Reason> {
     let Some((&id, body)) = key.split_first_chunk() else {
         return Err("not an internal key: it is too short to have a type".into());
     };
-    let (id, mut fault) = (i16::from_be_bytes(id), None);
+    let id = i16::from_be_bytes(id);
+    let mut last_error = None;
     for record_type in TYPES.iter().filter(|it| it.id == id) {
         match reader::key_members(record_type.key, body, &mut Skip) {
             Ok(()) => return Ok((record_type, body)),
-            Err(why) => fault = Some(why),
+            Err(why) => last_error = Some(why),
         }
     }
-    Err(match fault {
+    Err(match last_error {
         Some(why) => why.within(format_args!("not an internal key of type {id}")),
         None => format!("not an internal key that kseek knows: its type is {id}").into(),
     })

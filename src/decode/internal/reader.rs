@@ -1,12 +1,12 @@
-//! Reads Kafka's encoding of a message by its layout.
+//! Decodes Kafka's binary encoding of a message, following the message's layout.
 //!
-//! Nothing is allocated by a length: every element takes at least a byte, so a false count runs
-//! into the record's end.
+//! Nothing is allocated on the strength of a length in the record. Every element takes at least a
+//! byte, so a false count only runs into the end of the record.
 
 use base64::display::Base64Display;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
-use super::layout::{Fields, Kind, Message};
+use super::layout::{FieldType, Fields, MessageLayout};
 use crate::decode::error::Reason;
 use crate::decode::schema::wire::{ENDS_EARLY, Input};
 use crate::decode::visit::{Budget, Composite, Leaf, Skip, Visitor, or_skip};
@@ -14,50 +14,57 @@ use crate::varint;
 
 type Result<T = ()> = std::result::Result<T, Reason>;
 
-/// Adds a key's fields to the object that is open. Keys have no versions and are not flexible.
+/// Decodes a key's fields as members of the visitor's open object. Keys have no versions, and do
+/// not use the flexible encoding.
 pub(super) fn key_members(fields: Fields, body: &[u8], visitor: &mut impl Visitor) -> Result {
-    let mut reader = Reader::new(Input(body), 0, false);
+    let mut reader = MessageReader::new(Input(body), 0, false);
     reader.members(fields, visitor)?;
     reader.finish()
 }
 
-pub(super) fn value(message: &Message, stored: &[u8], visitor: &mut impl Visitor) -> Result {
+/// Decodes a value, which is a version of two bytes and then the fields of that version.
+pub(super) fn value(message: &MessageLayout, stored: &[u8], visitor: &mut impl Visitor) -> Result {
     let mut input = Input(stored);
-    let (version, newest) = (i16::from_be_bytes(input.array()?), message.newest);
+    let version = i16::from_be_bytes(input.array()?);
+    let newest = message.newest;
     if !(0..=newest).contains(&version) {
         return Err(format!("its version is {version}, and kseek knows none past {newest}").into());
     }
-    let mut reader = Reader::new(input, version, version >= message.flexible_from);
+    let mut reader = MessageReader::new(input, version, version >= message.flexible_from);
     reader.object(message.fields, visitor)?;
     reader.finish()
 }
 
-/// A consumer's later versions only add fields at the end, and its peers ignore those.
-fn consumers(fields: Fields, bytes: &[u8], visitor: &mut impl Visitor) -> Result {
+/// Decodes a consumer's subscription or assignment. Later versions of these only add fields at the
+/// end, which other consumers ignore, so trailing bytes are allowed.
+fn consumer_protocol(fields: Fields, bytes: &[u8], visitor: &mut impl Visitor) -> Result {
     let mut input = Input(bytes);
     match i16::from_be_bytes(input.array()?) {
         ..0 => Err("its version is negative".into()),
-        version => Reader::new(input, version, false).object(fields, visitor),
+        version => MessageReader::new(input, version, false).object(fields, visitor),
     }
 }
 
-struct Reader<'a> {
+struct MessageReader<'a> {
     input: Input<'a>,
     version: i16,
+    /// Whether this version has varint lengths and tagged fields (KIP-482).
     is_flexible: bool,
-    is_of_consumers: bool,
+    /// Whether the group's protocol type has been read, and is `consumer`.
+    is_consumer_group: bool,
     budget: Budget,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> MessageReader<'a> {
     fn new(input: Input<'a>, version: i16, is_flexible: bool) -> Self {
-        Self { input, version, is_flexible, is_of_consumers: false, budget: Budget::default() }
+        Self { input, version, is_flexible, is_consumer_group: false, budget: Budget::default() }
     }
 
+    /// Fails if any input is left.
     fn finish(&self) -> Result {
         match self.input.0.len() {
             0 => Ok(()),
-            left => Err(format!("{left} bytes follow the last field").into()),
+            count => Err(format!("{count} bytes follow the last field").into()),
         }
     }
 
@@ -77,10 +84,13 @@ impl<'a> Reader<'a> {
         if self.is_flexible { self.tagged_members(fields, visitor) } else { Ok(()) }
     }
 
+    /// Decodes the tagged fields at the end of a struct. Tags that the layout does not have are
+    /// listed in the member `@unknown_fields`.
     fn tagged_members(&mut self, fields: Fields, visitor: &mut impl Visitor) -> Result {
         let mut unknown = Vec::new();
         for _ in 0..self.varint()? {
-            let (tag, size) = (self.varint()?, self.varint()?);
+            let tag = self.varint()?;
+            let size = self.varint()?;
             let bytes = self.input.take(size.try_into().unwrap_or(usize::MAX))?;
             let Some(field) = fields.iter().find(|field| field.tag == Some(tag)) else {
                 self.budget.spend(0)?;
@@ -102,46 +112,49 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn read(&mut self, kind: Kind, visitor: &mut impl Visitor) -> Result {
+    fn read(&mut self, kind: FieldType, visitor: &mut impl Visitor) -> Result {
         self.budget.spend(0)?;
         let topic_id;
         let leaf = match kind {
-            Kind::Int16 => Leaf::Integer(i16::from_be_bytes(self.input.array()?).into()),
-            Kind::Uint16 => Leaf::Integer(u16::from_be_bytes(self.input.array()?).into()),
-            Kind::Int32 => Leaf::Integer(i32::from_be_bytes(self.input.array()?).into()),
-            Kind::Int64 => Leaf::Integer(i64::from_be_bytes(self.input.array()?)),
-            Kind::Enum(names) => {
+            FieldType::Int16 => Leaf::Integer(i16::from_be_bytes(self.input.array()?).into()),
+            FieldType::Uint16 => Leaf::Integer(u16::from_be_bytes(self.input.array()?).into()),
+            FieldType::Int32 => Leaf::Integer(i32::from_be_bytes(self.input.array()?).into()),
+            FieldType::Int64 => Leaf::Integer(i64::from_be_bytes(self.input.array()?)),
+            FieldType::Enum(names) => {
                 let number = i8::from_be_bytes(self.input.array()?);
                 let named = names.iter().find(|(known, _)| *known == number);
                 named.map_or(Leaf::Integer(number.into()), |(_, name)| Leaf::String(name))
             }
-            Kind::TopicId => {
+            FieldType::TopicId => {
                 topic_id = Base64Display::new(self.input.take(16)?, &BASE64_URL_SAFE_NO_PAD);
                 Leaf::Text(&topic_id)
             }
-            Kind::Text => self.text()?.map_or(Leaf::Null, Leaf::String),
-            Kind::ProtocolType => {
+            FieldType::Text => self.text()?.map_or(Leaf::Null, Leaf::String),
+            FieldType::ProtocolType => {
                 let name = self.text()?;
-                self.is_of_consumers = name == Some("consumer");
+                self.is_consumer_group = name == Some("consumer");
                 name.map_or(Leaf::Null, Leaf::String)
             }
-            Kind::Bytes => self.bytes()?.map_or(Leaf::Null, Leaf::Bytes),
-            Kind::Opaque(fields) => match self.bytes()? {
-                Some(it) if self.is_of_consumers && consumers(fields, it, &mut Skip).is_ok() => {
-                    return consumers(fields, it, visitor);
+            FieldType::Bytes => self.bytes()?.map_or(Leaf::Null, Leaf::Bytes),
+            FieldType::Opaque(fields) => match self.bytes()? {
+                Some(bytes)
+                    if self.is_consumer_group
+                        && consumer_protocol(fields, bytes, &mut Skip).is_ok() =>
+                {
+                    return consumer_protocol(fields, bytes, visitor);
                 }
                 bytes => bytes.map_or(Leaf::Null, Leaf::Bytes),
             },
-            Kind::Array(&element) => return self.array(element, visitor),
-            Kind::Struct(fields) => return self.object(fields, visitor),
-            Kind::Versioned(fields) => {
+            FieldType::Array(&element) => return self.array(element, visitor),
+            FieldType::Struct(fields) => return self.object(fields, visitor),
+            FieldType::Versioned(fields) => {
                 if i16::from_be_bytes(self.input.array()?) != self.version {
                     return Err("a member's version is not that of its group".into());
                 }
                 return self.object(fields, visitor);
             }
-            // Null is -1, and 0 in a tagged field.
-            Kind::Optional(fields) => match i8::from_be_bytes(self.input.array()?) {
+            // The byte for null is -1, or 0 in a tagged field.
+            FieldType::Optional(fields) => match i8::from_be_bytes(self.input.array()?) {
                 ..=0 => Leaf::Null,
                 _ => return self.object(fields, visitor),
             },
@@ -150,7 +163,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn array(&mut self, element: Kind, visitor: &mut impl Visitor) -> Result {
+    fn array(&mut self, element: FieldType, visitor: &mut impl Visitor) -> Result {
         let Some(length) = self.length(i32::from_be_bytes)? else {
             visitor.leaf(Leaf::Null);
             return Ok(());
@@ -173,14 +186,16 @@ impl<'a> Reader<'a> {
         Ok(Some(self.input.take(length)?))
     }
 
-    /// `None` for null. `fixed` reads the length in the versions that are not flexible.
+    /// Reads the length of a string, bytes or an array, or `None` for null. `fixed` decodes the
+    /// length in the versions that are not flexible.
     fn length<const N: usize, T: Into<i64>>(
         &mut self,
         fixed: fn([u8; N]) -> T,
     ) -> Result<Option<usize>> {
-        let length = match self.is_flexible {
-            true => self.varint()?.cast_signed() - 1,
-            false => fixed(self.input.array()?).into(),
+        let length = if self.is_flexible {
+            self.varint()?.cast_signed() - 1
+        } else {
+            fixed(self.input.array()?).into()
         };
         Ok((length >= 0).then(|| length.try_into().unwrap_or(usize::MAX)))
     }

@@ -1,22 +1,23 @@
-//! What no release of Kafka writes. `tests/kafka/cases/internal.rs` has all that they do.
+//! Tests of internal records that no release of Kafka writes. `tests/kafka/cases/internal.rs`
+//! covers those that real brokers write.
 
 use super::*;
 use crate::decode::Error;
-use crate::decode::memory::{Memory, Meter};
-use crate::decode::visit::{Style, Writer};
+use crate::decode::memory::{MemoryLimit, Meter};
+use crate::decode::visit::{JsonWriter, Style};
 
 const COMMIT_KEY: &[u8] = b"\0\x01\0\x01g\0\x01t\0\0\0\x07";
 const CONSUMER_GROUP_KEY: &[u8] = b"\0\x03\0\x01g";
 
-/// The JSON, or why there is none.
+/// Decodes `stored` to JSON, or returns the error message.
 fn read(side: Side, key: &[u8], stored: &[u8]) -> String {
     let mut json = Vec::new();
-    let memory = Memory::new(usize::MAX);
+    let memory = MemoryLimit::new(usize::MAX);
     match visit(
         side,
         Some(key),
         stored,
-        &mut Writer::new(&mut json, Style::Shown, &Meter::new(&memory)),
+        &mut JsonWriter::new(&mut json, Style::Display, &Meter::new(&memory)),
     ) {
         Ok(()) => String::from_utf8(json).unwrap(),
         Err(reason) => Error::from(reason).to_string(),
@@ -39,7 +40,7 @@ fn both_types_of_commit_have_one_key() {
 }
 
 #[test]
-fn a_later_releases_tagged_fields_are_listed() {
+fn unknown_tagged_fields_are_listed() {
     assert_eq!(
         value(CONSUMER_GROUP_KEY, b"\0\0\0\0\0\x05\x02\x07\x01x\x80\x01\0"),
         r#"{"epoch":5,"@unknown_fields":[7,128]}"#
@@ -47,7 +48,7 @@ fn a_later_releases_tagged_fields_are_listed() {
 }
 
 #[test]
-fn redpandas_members_read_as_kafkas_do() {
+fn redpanda_group_members_decode_like_those_of_kafka() {
     let group = |member_version: &[u8]| {
         let mut stored = b"\0\x03\0\x07connect\0\0\0\x09\0\x01p\0\x03one".to_vec();
         stored.extend(77_i64.to_be_bytes());
@@ -100,19 +101,23 @@ fn a_count_of_billions_is_only_a_record_that_ends_too_soon() {
 
 #[test]
 fn any_bytes_are_json_or_an_error_whatever_the_visitor_wants() {
-    let (mut random, mut json, mut decoded) = (fastrand::Rng::with_seed(1), Vec::new(), 0);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut json = Vec::new();
+    let mut decoded = 0;
     for RecordType { value, .. } in TYPES.iter().cycle().take(100_000) {
         let body = (0..random.usize(..40)).map(|_| random.choice([0, 0, 1, 1, 2, 0xff]).unwrap());
         let stored = Vec::from_iter([0, 0].into_iter().chain(body));
-        let memory = Memory::new(usize::MAX);
+        let memory = MemoryLimit::new(usize::MAX);
         let written = reader::value(
             value,
             &stored,
-            &mut Writer::new(&mut json, Style::Shown, &Meter::new(&memory)),
+            &mut JsonWriter::new(&mut json, Style::Display, &Meter::new(&memory)),
         );
         assert_eq!(written, reader::value(value, &stored, &mut Skip));
         assert!(written.is_err() || crate::decode::json::is_valid(&json), "{stored:?}");
-        decoded += usize::from(written.is_ok());
+        if written.is_ok() {
+            decoded += 1;
+        }
     }
     assert!(decoded > 100, "{decoded}");
 }

@@ -1,14 +1,15 @@
-//! Every record type that Kafka 4.0 to 4.4 has for its groups and transactions.
+//! The layout of every record type that Kafka 4.0 to 4.4 writes for groups and transactions.
 //!
-//! Fields have the names that Kafka's formatters print, but that a group is always `group`. A
-//! change here gives records other terms, so it calls for a new `terms::VERSION`.
+//! Fields have the names that Kafka's formatters print, except that a group's id is always `group`.
+//! A change here gives records other index terms, so it calls for raising `index_name::VERSION`.
 
-use super::layout::Kind::{self, *};
-use super::layout::{Field, Fields, Message, RecordType};
+use super::layout::FieldType::{self, *};
+use super::layout::{FieldLayout, Fields, MessageLayout, RecordType};
 
 #[rustfmt::skip]
 pub(super) static TYPES: &[RecordType] = &[
-    // Commits are by far the most. A broker takes one of type 0, from Kafka 0.8, for the same.
+    // Offset commits come first, since most records are commits. A broker also takes a key of type
+    // 0, from Kafka 0.8, for a commit.
     RecordType::versioned(1, "offset_commit", COMMIT_KEY, COMMIT),
     RecordType::versioned(0, "transaction_log", &[Text.named("transactionalId")], TRANSACTION),
     RecordType::versioned(0, "offset_commit", COMMIT_KEY, COMMIT),
@@ -40,22 +41,22 @@ pub(super) static TYPES: &[RecordType] = &[
     RecordType::new(23, "streams_group_topology", GROUP_KEY, TOPOLOGY),
 ];
 
-// What several types share.
+// Fields that several record types share.
 
-const GROUP: Field = Text.named("group");
+const GROUP: FieldLayout = Text.named("group");
 const GROUP_KEY: Fields = &[GROUP];
 const MEMBER_KEY: Fields = &[GROUP, Text.named("memberId")];
 
-const INTS: Kind = Array(&Int32);
-const TEXTS: Kind = Array(&Text);
-const PAIR: Kind = Struct(&[Text.named("key"), Text.named("value")]);
+const INTS: FieldType = Array(&Int32);
+const TEXTS: FieldType = Array(&Text);
+const PAIR: FieldType = Struct(&[Text.named("key"), Text.named("value")]);
 
-const EPOCH: Field = Int32.named("epoch");
-const METADATA_HASH: Field = Int64.named("metadataHash");
-const TOPIC_ID: Field = TopicId.named("topicId");
-const TOPIC_NAME: Field = Text.named("topicName");
-const PARTITIONS: Field = INTS.named("partitions");
-const ASSIGNMENT_EPOCHS: Field = INTS.named("assignmentEpochs").tagged(0);
+const EPOCH: FieldLayout = Int32.named("epoch");
+const METADATA_HASH: FieldLayout = Int64.named("metadataHash");
+const TOPIC_ID: FieldLayout = TopicId.named("topicId");
+const TOPIC_NAME: FieldLayout = Text.named("topicName");
+const PARTITIONS: FieldLayout = INTS.named("partitions");
+const ASSIGNMENT_EPOCHS: FieldLayout = INTS.named("assignmentEpochs").tagged(0);
 
 const TARGET_EPOCH: Fields =
     &[Int32.named("assignmentEpoch"), Int64.named("assignmentTimestamp").tagged(0)];
@@ -64,7 +65,7 @@ const TARGET_EPOCH: Fields =
 
 const COMMIT_KEY: Fields = &[GROUP, Text.named("topic"), Int32.named("partition")];
 
-const COMMIT: Message = Message {
+const COMMIT: MessageLayout = MessageLayout {
     newest: 4,
     flexible_from: 4,
     fields: &[
@@ -77,7 +78,7 @@ const COMMIT: Message = Message {
     ],
 };
 
-const TRANSACTION: Message = Message {
+const TRANSACTION: MessageLayout = MessageLayout {
     newest: 1,
     flexible_from: 1,
     fields: &[
@@ -96,7 +97,7 @@ const TRANSACTION: Message = Message {
     ],
 };
 
-const TRANSACTION_STATUS: Kind = Enum(&[
+const TRANSACTION_STATUS: FieldType = Enum(&[
     (0, "Empty"),
     (1, "Ongoing"),
     (2, "PrepareCommit"),
@@ -109,7 +110,7 @@ const TRANSACTION_STATUS: Kind = Enum(&[
 
 // Classic groups.
 
-const CLASSIC_GROUP: Message = Message {
+const CLASSIC_GROUP: MessageLayout = MessageLayout {
     newest: 4,
     flexible_from: 4,
     fields: &[
@@ -123,7 +124,7 @@ const CLASSIC_GROUP: Message = Message {
 };
 
 /// Redpanda writes version 3, and repeats that number in front of each member.
-const REDPANDA_GROUP: Message = Message {
+const REDPANDA_GROUP: MessageLayout = MessageLayout {
     newest: 3,
     flexible_from: 4,
     fields: &[
@@ -158,13 +159,13 @@ const SUBSCRIPTION: Fields = &[
 const ASSIGNMENT: Fields =
     &[PARTITIONS_BY_NAME.named("assignedPartitions"), Bytes.named("userData")];
 
-const PARTITIONS_BY_NAME: Kind = Array(&Struct(&[Text.named("topic"), PARTITIONS]));
+const PARTITIONS_BY_NAME: FieldType = Array(&Struct(&[Text.named("topic"), PARTITIONS]));
 
 // Consumer groups, and the share groups that were modelled on them.
 
 const SUBSCRIBED_TOPICS: Fields = &[Array(&SUBSCRIBED_TOPIC).named("topics")];
 
-const SUBSCRIBED_TOPIC: Kind = Struct(&[
+const SUBSCRIBED_TOPIC: FieldType = Struct(&[
     TOPIC_ID,
     TOPIC_NAME,
     Int32.named("numPartitions"),
@@ -188,10 +189,10 @@ const CLASSIC_CONSUMER: Fields = &[
     Array(&Struct(&[Text.named("name"), Bytes.named("metadata")])).named("supportedProtocols"),
 ];
 
-const PARTITIONS_BY_ID: Kind = Array(&Struct(&[TOPIC_ID, PARTITIONS]));
+const PARTITIONS_BY_ID: FieldType = Array(&Struct(&[TOPIC_ID, PARTITIONS]));
 const TARGET_PARTITIONS: Fields = &[PARTITIONS_BY_ID.named("topicPartitions")];
 
-const MEMBER_STATE: Kind = Enum(&[
+const MEMBER_STATE: FieldType = Enum(&[
     (0, "STABLE"),
     (1, "UNREVOKED_PARTITIONS"),
     (2, "UNRELEASED_PARTITIONS"),
@@ -206,7 +207,7 @@ const CONSUMER_ASSIGNMENT: Fields = &[
     HELD_PARTITIONS.named("partitionsPendingRevocation"),
 ];
 
-const HELD_PARTITIONS: Kind = Array(&Struct(&[TOPIC_ID, PARTITIONS, ASSIGNMENT_EPOCHS]));
+const HELD_PARTITIONS: FieldType = Array(&Struct(&[TOPIC_ID, PARTITIONS, ASSIGNMENT_EPOCHS]));
 
 const PATTERN_KEY: Fields = &[GROUP, Text.named("regularExpression")];
 const PATTERN_MATCHES: Fields =
@@ -255,14 +256,14 @@ const STREAMS_MEMBER: Fields = &[
     Array(&PAIR).named("clientTags"),
 ];
 
-const SUBTOPOLOGY_ID: Field = Text.named("subtopologyId");
-const TASKS: Kind = Array(&Struct(&[SUBTOPOLOGY_ID, PARTITIONS]));
-const HELD_TASKS: Kind = Array(&Struct(&[SUBTOPOLOGY_ID, PARTITIONS, ASSIGNMENT_EPOCHS]));
+const SUBTOPOLOGY_ID: FieldLayout = Text.named("subtopologyId");
+const TASKS: FieldType = Array(&Struct(&[SUBTOPOLOGY_ID, PARTITIONS]));
+const HELD_TASKS: FieldType = Array(&Struct(&[SUBTOPOLOGY_ID, PARTITIONS, ASSIGNMENT_EPOCHS]));
 
 const TARGET_TASKS: Fields =
     &[TASKS.named("activeTasks"), TASKS.named("standbyTasks"), TASKS.named("warmupTasks")];
 
-const STREAMS_STATE: Kind =
+const STREAMS_STATE: FieldType =
     Enum(&[(1, "STABLE"), (2, "UNREVOKED_TASKS"), (3, "UNRELEASED_TASKS"), (127, "UNKNOWN")]);
 
 const STREAMS_ASSIGNMENT: Fields = &[
@@ -279,7 +280,7 @@ const STREAMS_ASSIGNMENT: Fields = &[
 
 const TOPOLOGY: Fields = &[EPOCH, Array(&SUBTOPOLOGY).named("subtopologies")];
 
-const SUBTOPOLOGY: Kind = Struct(&[
+const SUBTOPOLOGY: FieldType = Struct(&[
     SUBTOPOLOGY_ID,
     TEXTS.named("sourceTopics"),
     TEXTS.named("sourceTopicRegex"),
@@ -289,14 +290,14 @@ const SUBTOPOLOGY: Kind = Struct(&[
     Array(&COPARTITION_GROUP).named("copartitionGroups"),
 ]);
 
-const STREAMS_TOPIC: Kind = Struct(&[
+const STREAMS_TOPIC: FieldType = Struct(&[
     Text.named("name"),
     Int32.named("partitions"),
     Int16.named("replicationFactor"),
     Array(&PAIR).named("topicConfigs"),
 ]);
 
-const COPARTITION_GROUP: Kind = Struct(&[
+const COPARTITION_GROUP: FieldType = Struct(&[
     Array(&Int16).named("sourceTopics"),
     Array(&Int16).named("sourceTopicRegex"),
     Array(&Int16).named("repartitionSourceTopics"),

@@ -1,94 +1,104 @@
-//! Builds the parts of a key or a value that an expression needs.
+//! Builds a jq [`Value`] from the parts of a key or a value that an expression reads, either from
+//! JSON text or as a [`Visitor`] of another encoding.
 
 use std::fmt::Display;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::demand::Need;
+use super::usage::Projection;
 use super::value::{Map, Number, Value, parse};
 use crate::decode::connect::Envelope;
 use crate::decode::error::{Error, Result};
-use crate::decode::json::{self, walk};
+use crate::decode::json::{self, scanner};
 use crate::decode::memory::{Held, Meter, allocation};
 use crate::decode::pointer::PAYLOAD;
 use crate::decode::time::Time;
 use crate::decode::visit::{Composite, Leaf, Visitor, widen};
 
-/// The needed parts of a document, or `None` if it is not JSON.
-pub(super) fn from_json(json: &[u8], need: &Need, meter: &Meter<'_>) -> Result<Option<Value>> {
+/// Builds the parts of a document that `projection` selects. Returns `None` if the document is not
+/// JSON.
+pub(super) fn from_json(
+    json: &[u8],
+    projection: &Projection,
+    meter: &Meter<'_>,
+) -> Result<Option<Value>> {
     let json = json::tokens::without_bom(json);
-    let Need::Members(needs) = need else {
+    let Projection::Members(projections) = projection else {
         return json::is_valid(json).then(|| parse(json, meter)).transpose();
     };
-    let (mut object, mut fault) = (Map::default(), Ok(()));
-    let is_object = walk::members(json, |name, value| {
-        if let Some((name, need)) = needs.iter().find(|(wanted, _)| name.is(wanted)) {
-            let value = match need {
-                Need::All => parse(value, meter).map(Some),
-                Need::Members(_) => from_json(value, need, meter),
+    let mut object = Map::default();
+    let mut result = Ok(());
+    let is_object = scanner::members(json, |name, value| {
+        if let Some((name, projection)) = projections.iter().find(|(wanted, _)| name.is(wanted)) {
+            let value = match projection {
+                Projection::All => parse(value, meter).map(Some),
+                Projection::Members(_) => from_json(value, projection, meter),
             };
             match value {
                 Ok(value) => _ = object.insert(name.clone(), value.into()),
-                Err(error) => fault = Err(error),
+                Err(error) => result = Err(error),
             }
         }
     });
     match is_object {
-        Ok(true) => fault.map(|()| Some(Value::object(object))),
+        Ok(true) => result.map(|()| Some(Value::object(object))),
         Ok(false) => parse(json, meter).map(Some),
         Err(json::tokens::NotJson) => Ok(None),
     }
 }
 
-/// The visitor that builds a value. Once the meter refuses, it wants no more.
-pub(super) struct Builder<'a> {
-    /// The objects and arrays that are open.
-    open: Vec<Open<'a>>,
-    /// What is needed of the value that comes next.
-    need: &'a Need,
-    built: Value,
+/// The visitor that builds a value. Once the memory limit is exceeded, it declines all further
+/// members and elements.
+pub(super) struct ValueBuilder<'a> {
+    /// The objects and arrays that have begun and not ended, outermost first.
+    open: Vec<OpenComposite<'a>>,
+    /// What the expression reads of the next value.
+    projection: &'a Projection,
+    root: Value,
     meter: &'a Meter<'a>,
 }
 
-struct Open<'a> {
-    need: &'a Need,
-    /// An object's, one for each of the values.
+/// An object or an array that is being built.
+struct OpenComposite<'a> {
+    projection: &'a Projection,
+    /// For an object, the name of each of `values`. For an array this is empty.
     names: Vec<String>,
     values: Vec<Value>,
-    /// The memory of those two vectors.
+    /// Counts the memory of `names` and `values` towards the limit.
     held: Option<Held<'a>>,
 }
 
-impl<'a> Builder<'a> {
-    pub(super) fn new(need: &'a Need, meter: &'a Meter<'a>) -> Self {
-        Self { open: Vec::new(), need, built: Value::Null, meter }
+impl<'a> ValueBuilder<'a> {
+    pub(super) fn new(projection: &'a Projection, meter: &'a Meter<'a>) -> Self {
+        Self { open: Vec::new(), projection, root: Value::Null, meter }
     }
 
     pub(super) fn finish(self) -> Value {
-        self.built
+        self.root
     }
 
     fn add(&mut self, value: Value) {
         _ = self.meter.add(value.own_bytes());
-        self.place(value);
+        self.add_counted(value);
     }
 
-    /// Adds a value whose memory has been counted.
-    fn place(&mut self, value: Value) {
+    /// Adds a value whose memory has already been counted.
+    fn add_counted(&mut self, value: Value) {
         match self.open.last_mut() {
             Some(open) => open.values.push(value),
-            None => self.built = value,
+            None => self.root = value,
         }
     }
 
-    /// Whether the innermost object or array has room for so many more bytes.
-    fn has_room(&mut self, bytes: usize) -> bool {
+    /// Counts `bytes` more for the innermost open object or array. Returns false if the memory
+    /// limit is exceeded.
+    fn try_count(&mut self, bytes: usize) -> bool {
         let held = self.open.last_mut().and_then(|open| open.held.as_mut());
         held.is_some_and(|held| held.add(bytes).is_ok()) && self.meter.check().is_ok()
     }
 }
 
-impl Visitor for Builder<'_> {
+impl Visitor for ValueBuilder<'_> {
     fn leaf(&mut self, leaf: Leaf<'_>) {
         let fits = |bytes: usize| self.meter.hold(bytes).is_ok();
         let value = match leaf {
@@ -120,11 +130,16 @@ impl Visitor for Builder<'_> {
 
     fn begin(&mut self, _: Composite) {
         let held = self.meter.hold(0).ok();
-        self.open.push(Open { need: self.need, names: Vec::new(), values: Vec::new(), held });
+        self.open.push(OpenComposite {
+            projection: self.projection,
+            names: Vec::new(),
+            values: Vec::new(),
+            held,
+        });
     }
 
     fn end(&mut self, composite: Composite) {
-        let Some(Open { names, values, held, .. }) = self.open.pop() else { return };
+        let Some(OpenComposite { names, values, held, .. }) = self.open.pop() else { return };
         drop(held);
         self.add(match composite {
             Composite::Object => Value::object(names.into_iter().zip(values).collect()),
@@ -133,14 +148,15 @@ impl Visitor for Builder<'_> {
     }
 
     fn member(&mut self, name: &str) -> bool {
-        let Some(need) = self.open.last().and_then(|open| open.need.member(name)) else {
+        let Some(projection) = self.open.last().and_then(|open| open.projection.member(name))
+        else {
             return false;
         };
         _ = self.meter.add(allocation(name.len()));
-        if !self.has_room(size_of::<(String, Value)>()) {
+        if !self.try_count(size_of::<(String, Value)>()) {
             return false;
         }
-        self.need = need;
+        self.projection = projection;
         if let Some(open) = self.open.last_mut() {
             open.names.push(name.into());
         }
@@ -148,8 +164,8 @@ impl Visitor for Builder<'_> {
     }
 
     fn element(&mut self, _: usize) -> bool {
-        self.need = &Need::All;
-        self.has_room(size_of::<Value>())
+        self.projection = &Projection::All;
+        self.try_count(size_of::<Value>())
     }
 
     fn decimal_object(&mut self, digits: &dyn Display) -> bool {
@@ -158,15 +174,16 @@ impl Visitor for Builder<'_> {
     }
 
     fn json(&mut self, text: &[u8]) -> Result<(), String> {
-        // A whole record under JSON Schema may be Connect's envelope.
+        // A record that is encoded with JSON Schema may be a Kafka Connect envelope.
         if self.open.is_empty()
-            && self.need.member(PAYLOAD).is_some()
+            && self.projection.member(PAYLOAD).is_some()
             && let Some(envelope) = Envelope::of(text, self.meter).map_err(|it| it.to_string())?
         {
             return envelope.visit(self).map_err(|error| error.to_string());
         }
-        let value = from_json(text, self.need, self.meter).map_err(|it: Error| it.to_string())?;
-        self.place(value.ok_or_else(|| json::fault(text))?);
+        let value =
+            from_json(text, self.projection, self.meter).map_err(|it: Error| it.to_string())?;
+        self.add_counted(value.ok_or_else(|| json::error_message(text))?);
         Ok(())
     }
 }

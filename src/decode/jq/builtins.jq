@@ -1,4 +1,5 @@
-# The built-ins that jaq lacks, or defines otherwise than jq. They shadow jaq's.
+# The built-ins that jaq lacks, or defines differently from jq. These shadow jaq's own.
+# A name that begins with `_` and is not defined here is written in Rust, in natives.rs.
 
 def header($name): _headers[$name];
 
@@ -14,7 +15,7 @@ def isfinite: isnumber and (isinfinite | not);
 def isnormal: isnumber and isfinite and fabs >= 2.2250738585072014e-308;
 def normals: select(isnormal);
 
-# An update through it recurses once for each step.
+# An update through `getpath` recurses once for each step of the path, so it checks the stack.
 def getpath($path): reduce $path[] as $step (.; _check_stack as $_ | .[$step]);
 def setpath($path; $value): getpath($path) = $value;
 def del(f): delpaths([path(f)]);
@@ -64,7 +65,7 @@ def sub($pattern; f): sub($pattern; f; null);
 def gsub($pattern; f; $flags): sub($pattern; f; "g" + $flags);
 def gsub($pattern; f): sub($pattern; f; "g");
 
-# jaq's would overflow on a count of nanoseconds.
+# jaq's date functions would overflow if they were given nanoseconds in place of seconds.
 def _seconds: if isarray then . elif fabs < 1e12 then . else error("\(.) is too far off to be seconds") end;
 def gmtime: _seconds | _gmtime;
 def localtime: _seconds | _localtime;

@@ -1,32 +1,35 @@
-//! What jaq passes to the built-ins that are written in Rust.
+//! The context that jaq passes to the built-ins that are written in Rust.
 
 use jaq_core::data::HasLut;
 use jaq_core::{DataT, Lut};
 
-use super::limits::StackMark;
+use super::limits::StackPosition;
 use super::value::Value;
 use crate::decode::memory::Meter;
 
-/// Names the types that jaq works with.
-pub(super) struct Data;
+/// Tells jaq, through [`DataT`], which types of value and context to use.
+pub(super) struct JaqTypes;
 
-/// What natives can reach.
-pub(super) struct Context<'a> {
-    pub(super) lut: &'a Lut<Data>,
+/// The state of one run of an expression on one record.
+pub(super) struct RunContext<'a> {
+    /// jaq's look-up table of compiled terms.
+    pub(super) lut: &'a Lut<JaqTypes>,
+    /// The literals that the `simplify` module took out of the expression.
     pub(super) constants: &'a [Value],
-    /// What `header` looks in.
+    /// The object in which the built-in `header(name)` looks up the record's headers.
     pub(super) headers: Value,
     pub(super) meter: &'a Meter<'a>,
-    pub(super) stack: StackMark,
+    /// The position of the stack when the run began.
+    pub(super) stack: StackPosition,
 }
 
-impl DataT for Data {
+impl DataT for JaqTypes {
     type V<'a> = Value;
-    type Data<'a> = &'a Context<'a>;
+    type Data<'a> = &'a RunContext<'a>;
 }
 
-impl<'a> HasLut<'a, Data> for &'a Context<'a> {
-    fn lut(&self) -> &'a Lut<Data> {
+impl<'a> HasLut<'a, JaqTypes> for &'a RunContext<'a> {
+    fn lut(&self) -> &'a Lut<JaqTypes> {
         self.lut
     }
 }

@@ -1,4 +1,5 @@
-//! The fields of keys and values that an expression plainly names.
+//! Lists the fields of keys and values that a jq expression names directly, so that a program can
+//! check them for typing mistakes.
 
 use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Term};
@@ -12,8 +13,8 @@ use crate::decode::pointer::Pointer;
 /// The names and indexes that lead from the record to a value.
 type Steps<'s> = Vec<&'s str>;
 
-/// Each field once, in the order in which they are first named. One that only leads to another is
-/// left out.
+/// The fields that a term names, each once, in the order in which they first appear. A field that
+/// is a prefix of another is left out.
 pub(super) fn named(term: &Term<&str>) -> Vec<Field> {
     let mut paths = Vec::new();
     visit(term, &[], &mut paths);
@@ -35,7 +36,8 @@ pub(super) fn named(term: &Term<&str>) -> Vec<Field> {
     fields
 }
 
-/// The name in `.headers.name`, which fails on every record, since the headers are an array.
+/// The name in a path such as `.headers.name`, if the term has one. Such a path fails on every
+/// record, since `headers` is an array.
 pub(super) fn header_taken_for_member<'s>(term: &Term<&'s str>) -> Option<&'s str> {
     let mut paths = Vec::new();
     visit(term, &[], &mut paths);
@@ -45,7 +47,8 @@ pub(super) fn header_taken_for_member<'s>(term: &Term<&'s str>) -> Option<&'s st
     })
 }
 
-/// Adds the paths in a term whose input is at `input`. Gives where its output is, if that is known.
+/// Adds the paths that a term reads to `paths`. `input` is the path from the record to the term's
+/// input. Returns the path to the term's output, if that is known.
 fn visit<'s>(
     term: &Term<&'s str>,
     input: &[&'s str],

@@ -1,21 +1,23 @@
-//! Bounds on what an expression builds as it runs, which keep it from ending the process.
+//! Limits on the values and the stack of a running expression, which keep it from aborting the
+//! process.
 //!
-//! jaq makes arrays through `FromIterator`, which cannot fail. So a bound that is passed is noted for
-//! the thread, the value becomes null, and the verdict on the record is thrown away.
+//! jaq makes arrays through `FromIterator`, which cannot fail. So when a limit is exceeded, that is
+//! recorded in a thread-local variable and the value becomes null. After the run the variable is
+//! checked, and the expression counts as failed.
 
 use std::cell::Cell;
 use std::fmt;
 
 use crate::limits::MIB;
 
-/// Comparing, printing and dropping a value all recurse.
+/// The deepest nesting of a value. Comparing, printing and dropping a value are all recursive.
 pub(super) const MAX_NESTING: usize = 256;
 
-/// The longest array and string. Each takes 256 MiB.
+/// The longest array and the longest string. Each takes 256 MiB.
 pub(super) const MAX_ELEMENTS: usize = 1 << 24;
 pub(super) const MAX_STRING_BYTES: usize = 256 * MIB;
 
-/// Half of the stack that Rust gives a thread.
+/// The most stack that a run may use: half of what Rust gives a thread.
 const MAX_STACK_BYTES: usize = MIB;
 
 #[derive(Clone, Copy)]
@@ -26,19 +28,21 @@ pub(super) enum Limit {
 }
 
 thread_local! {
-    static PASSED: Cell<Option<Limit>> = const { Cell::new(None) };
+    /// The first limit that this thread has exceeded since [`Limit::take`] was last called.
+    static EXCEEDED: Cell<Option<Limit>> = const { Cell::new(None) };
 }
 
 impl Limit {
+    /// Records that this limit has been exceeded, unless another already has.
     #[cold]
     pub(super) fn note(self) {
-        PASSED.set(PASSED.get().or(Some(self)));
+        EXCEEDED.set(EXCEEDED.get().or(Some(self)));
     }
 
-    /// The first that this thread has passed since it last asked.
+    /// Returns and clears the limit that this thread has exceeded, if any.
     #[inline]
     pub(super) fn take() -> Option<Self> {
-        PASSED.take()
+        EXCEEDED.take()
     }
 }
 
@@ -52,22 +56,23 @@ impl fmt::Display for Limit {
     }
 }
 
-/// How far the stack reached at some moment.
+/// The address of the top of the stack at some moment.
 #[derive(Clone, Copy)]
-pub(super) struct StackMark(usize);
+pub(super) struct StackPosition(usize);
 
-impl StackMark {
+impl StackPosition {
     #[inline]
     pub(super) fn here() -> Self {
         let local = 0_u8;
         Self((&raw const local).addr())
     }
 
-    /// Fails if the stack has grown too much since. It goes on failing, so that no `try` can go on.
+    /// Fails if the stack has grown too much since this position, or if any limit has been
+    /// exceeded. Every later check fails too, so that a `try` cannot continue the recursion.
     pub(super) fn check(self) -> Result<(), Limit> {
         if Self::here().0.abs_diff(self.0) > MAX_STACK_BYTES {
             Limit::Recursion.note();
         }
-        PASSED.get().map_or(Ok(()), Err)
+        EXCEEDED.get().map_or(Ok(()), Err)
     }
 }

@@ -1,39 +1,44 @@
-//! Filters in jq's language, which the jaq crates run.
+//! Filters that are written in jq's language, and run by the jaq crates.
+//!
+//! An expression is compiled in up to three forms. The fast path, from `path_variables`, is tried
+//! first. A record that it cannot handle is run through the expression as written. If that leaves
+//! the filter unsure, the guarded form, from `absence`, decides.
 
-// | Module | Its part |
+// | Module | Purpose |
 // |---|---|
-// | `syntax`, `simplify` | an expression's text as terms of bounded depth |
-// | `mistakes` | what compiles, and cannot have been meant |
-// | `demand`, `fields` | which parts of a record those look at |
-// | `shortcut`, `lacking` | two other forms of the terms: one is quicker, and one allows for lacks |
-// | `program`, `limits` | terms compiled and run |
+// | `syntax`, `simplify` | parses an expression into a syntax tree of limited depth |
+// | `lints` | rejects expressions that compile but are certainly mistakes |
+// | `usage`, `fields` | finds the parts of a record that an expression reads |
+// | `path_variables`, `absence` | rewrites the tree into the fast path and the guarded form |
+// | `program`, `context`, `limits` | compiles a tree and runs it |
 // | `natives`, `regex`, `builtins.jq` | the built-ins in which jaq differs from jq |
-// | `input`, `builder`, `value` | a record as the value that an expression is given |
+// | `input`, `key_or_value`, `builder`, `value` | converts a record to the expression's input |
 
+mod absence;
 mod builder;
 mod context;
-mod demand;
 mod fields;
 mod input;
-mod lacking;
+mod key_or_value;
 mod limits;
-mod mistakes;
+mod lints;
 mod natives;
+mod path_variables;
 mod program;
 mod regex;
-mod shortcut;
 mod simplify;
 mod syntax;
+mod usage;
 mod value;
 
 use jaq_core::load::Arena;
 
-use self::demand::Demand;
-use self::input::{Input, Sides};
+use self::input::{DecodeReport, InputBuilder};
 use self::limits::Limit;
-use self::program::{Answer, Program};
-use self::shortcut::Shortcut;
+use self::path_variables::PathVariables;
+use self::program::{Program, RunResult};
 use self::simplify::Expression;
+use self::usage::InputUsage;
 use self::value::Value;
 use super::decoder::Decoder;
 use super::decoders::Decoders;
@@ -41,28 +46,31 @@ use super::error::{Error, ErrorKind, Result};
 use super::field::{Field, Side};
 use super::memory::Meter;
 use super::pointer::Pointer;
+use super::record_json::Member;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
-/// Whoever writes a bare field, as they would for jq, must not be told "not found".
-const NEITHER: &str =
+/// Why the filter is unsure of an expression such as `.value.id`. Failing the record would tell the
+/// user "not found" for what is a mistake in the expression.
+const NOT_A_BOOLEAN: &str =
     "the expression gave neither true nor false; write just a test, as in `.value.id != null`";
 
 impl Decoders {
-    /// Passes a record for which a jq expression gives `true`, among whatever else it gives, or
-    /// that a last `select(…)` selects.
+    /// A filter that passes a record if any output of a jq expression is `true`, or if a final
+    /// `select(…)` selects the record.
     ///
-    /// Its input is an object with `topic`, `partition`, `offset`, `timestamp`, `timestamp_type`,
-    /// `key`, `value` and `headers`, as the command's `--json` prints it. A value is embedded wherever
-    /// it decodes or is JSON, and decimals are numbers. `header("name")` gives the last such header as
-    /// text, or null. Only the parts that the expression names are built.
+    /// The input is an object with `topic`, `partition`, `offset`, `timestamp`, `timestamp_type`,
+    /// `key`, `value` and `headers`, as the command's `--json` prints it. A value that decodes or
+    /// is JSON is embedded as JSON, and decimals are numbers. `header("name")` gives the last
+    /// header of that name as text, or null. Only the parts that the expression names are built.
     ///
-    /// Unlike jq's, `<`, `<=`, `>` and `>=` are false for null, compare text that spells a number by
-    /// its value, and fail on any other mix of types. A schema's times compare as times.
+    /// Unlike in jq, `<`, `<=`, `>` and `>=` are false for null, compare a string that is a number
+    /// by its value, and fail on any other mix of types. Times in a schema compare as times.
     ///
-    /// The filter is [unsure](Verdict::Unsure) of a record on which the expression fails, or gives
-    /// no `true` but something that is neither `false` nor null. But a test is just false if it fails
-    /// on a null key or value, or on a field of plain text or of JSON that is no object.
+    /// The filter is [unsure](Verdict::Unsure) of a record if the expression fails on it, or if no
+    /// output is `true` and some output is neither `false` nor null. There is one exception: a test
+    /// is false if it fails on a null key or value, or on a field of plain text or of JSON that is
+    /// not an object.
     ///
     /// ```
     /// let filter = kseek::decode::Decoders::new().jq(r#".value.total > 500 and header("source") != "test""#)?;
@@ -75,11 +83,11 @@ impl Decoders {
     /// that no record has. Also if it has `=` for `==`, or a literal regex that is not valid.
     /// [`Error::position`] says where.
     pub fn jq(&self, expression: &str) -> Result<Filter> {
-        let test = syntax::with_stack_for(expression, || Test::new(self, expression))?;
-        Ok(Filter::judge(move |record| Ok(test.judge(record)?)))
+        let filter = syntax::with_stack_for(expression, || JqFilter::new(self, expression))?;
+        Ok(Filter::judge(move |record| Ok(filter.judge(record)?)))
     }
 
-    /// The fields of keys and values that a jq expression plainly names, such as `/total` for
+    /// The fields of keys and values that a jq expression names directly, such as `/total` for
     /// `.value.total > 500`. An expression that does not compile names none.
     pub fn jq_fields(expression: &str) -> Vec<Field> {
         let fields = syntax::with_stack_for(expression, || {
@@ -89,39 +97,47 @@ impl Decoders {
     }
 }
 
-/// One expression, in each form that it is run in.
-struct Test {
-    input: Input,
-    whole: Program,
-    /// As [`lacking::rewrite`] gives it.
-    for_lacking: Program,
-    short: Option<Short>,
-    /// For each side that the expression reads, its decoder and the fields that are read.
-    sides: Vec<(Decoder, Vec<Pointer>)>,
-    /// Its memory bounds all of the input.
-    values: Decoder,
+/// One expression, compiled in each form that it is run in.
+struct JqFilter {
+    input: InputBuilder,
+    /// The expression as it is written.
+    program: Program,
+    /// The expression with its tests guarded by [`absence::rewrite`].
+    guarded_program: Program,
+    fast_path: Option<FastPath>,
+    /// The fields that are read, for detecting those that are encrypted.
+    fields_read: Vec<FieldsRead>,
+    /// The decoder whose memory limit applies to the whole input.
+    value_decoder: Decoder,
 }
 
-/// An expression that needs no more of the value than a [`Shortcut`] gives it.
-struct Short {
-    shortcut: Shortcut,
-    input: Input,
+/// The fields that an expression reads of the key or of the value, and the decoder of that.
+struct FieldsRead {
+    decoder: Decoder,
+    fields: Vec<Pointer>,
+}
+
+/// A form of the expression that reads the record's value only through [`PathVariables`].
+struct FastPath {
+    path_variables: PathVariables,
+    input: InputBuilder,
     program: Program,
 }
 
-impl Test {
+impl JqFilter {
     fn new(decoders: &Decoders, text: &str) -> Result<Self> {
         let arena = Arena::default();
         let expression = Expression::new(text, &arena)?;
-        let whole = Program::new(&expression, expression.term.clone(), &[])?;
-        let demand = Demand::of(&expression.term);
-        let mut sides = Vec::new();
+        let program = Program::new(&expression, expression.term.clone(), &[])?;
+        let usage = InputUsage::of(&expression.term);
+        let mut fields_read = Vec::new();
         for side in [Side::Key, Side::Value] {
-            if let Some(need) = demand.input.member(&side.to_string()) {
-                sides.push((decoders.side(side).clone(), need.fields()));
+            if let Some(projection) = usage.input.member(&side.to_string()) {
+                let decoder = decoders.side(side).clone();
+                fields_read.push(FieldsRead { decoder, fields: projection.fields() });
             }
         }
-        let input = Input::new(decoders, demand, text);
+        let input = InputBuilder::new(decoders, usage, text);
         if let Some(name) = input.unknown_member() {
             let why = format!("a record has no .{name}; a field of its value is .value.{name}");
             let at = text.find(&format!(".{name}")).unwrap_or(0);
@@ -134,85 +150,99 @@ impl Test {
         }
 
         let mut term = expression.term.clone();
-        lacking::rewrite(&mut term);
-        let for_lacking = Program::new(&expression, term, &lacking::VARIABLES)?;
+        absence::rewrite(&mut term);
+        let guarded_program = Program::new(&expression, term, &absence::VARIABLES)?;
 
         let mut term = expression.term.clone();
-        let mut short = None;
-        if let Some((shortcut, variables)) = Shortcut::take_from(&mut term, &arena) {
-            let input = Input::new(decoders, Demand::of(&term), text);
-            if !input.needs_value() {
+        let mut fast_path = None;
+        if let Some((path_variables, variables)) = PathVariables::extract_from(&mut term, &arena) {
+            let input = InputBuilder::new(decoders, InputUsage::of(&term), text);
+            if !input.wants(Member::Value) {
                 let program = Program::new(&expression, term, &variables)?;
-                short = Some(Short { shortcut, input, program });
+                fast_path = Some(FastPath { path_variables, input, program });
             }
         }
         Ok(Self {
             input,
-            whole,
-            for_lacking,
-            short,
-            sides,
-            values: decoders.side(Side::Value).clone(),
+            program,
+            guarded_program,
+            fast_path,
+            fields_read,
+            value_decoder: decoders.side(Side::Value).clone(),
         })
     }
 
     #[inline]
     fn judge(&self, record: &RecordView<'_>) -> Result<Verdict> {
-        for (decoder, fields) in &self.sides {
-            if let Some(reason) = decoder.encrypted(record, fields)? {
+        for FieldsRead { decoder, fields } in &self.fields_read {
+            if let Some(reason) = decoder.encrypted_field_error(record, fields)? {
                 return Ok(decoder.unsure(&reason));
             }
         }
-        match self.judge_as_written(record)? {
-            Verdict::Unsure(_) => self.metered(|meter| {
-                let lacks = |sides: &Sides| self.input.lacks(record, sides).map(Value::from).into();
-                judge(&self.for_lacking, &self.input, lacks, record, meter)
+        match self.judge_unguarded(record)? {
+            Verdict::Unsure(_) => self.with_memory_limit(|meter| {
+                let absences = |report: &DecodeReport| {
+                    self.input.absences(record, report).map(Value::from).into()
+                };
+                evaluate(&self.guarded_program, &self.input, absences, record, meter)
             }),
             verdict => Ok(verdict),
         }
     }
 
     #[inline]
-    fn metered<T: Send>(&self, work: impl Fn(&Meter<'_>) -> Result<T> + Sync) -> Result<T> {
-        self.values.memory.metered_tree(work).map_err(|error| self.values.named(error))
+    fn with_memory_limit<T: Send>(
+        &self,
+        work: impl Fn(&Meter<'_>) -> Result<T> + Sync,
+    ) -> Result<T> {
+        self.value_decoder
+            .memory
+            .with_memory_limit_for_tree(work)
+            .map_err(|error| self.value_decoder.with_setting_names(error))
     }
 
+    /// Runs the fast path if it can handle the record, and otherwise the expression as it is
+    /// written.
     #[inline]
-    fn judge_as_written(&self, record: &RecordView<'_>) -> Result<Verdict> {
-        if let Some(Short { shortcut, input, program }) = &self.short {
-            let verdict = self.metered(|meter| {
-                let values = input.with_json(record, meter, |json| shortcut.values(json, meter));
-                values.map(|values| judge(program, input, |_| values, record, meter)).transpose()
+    fn judge_unguarded(&self, record: &RecordView<'_>) -> Result<Verdict> {
+        if let Some(FastPath { path_variables, input, program }) = &self.fast_path {
+            let verdict = self.with_memory_limit(|meter| {
+                let values =
+                    input.with_value_text(record, meter, |json| path_variables.values(json, meter));
+                values.map(|values| evaluate(program, input, |_| values, record, meter)).transpose()
             })?;
             if let Some(verdict) = verdict {
                 return Ok(verdict);
             }
         }
-        self.metered(|meter| judge(&self.whole, &self.input, |_| Vec::new(), record, meter))
+        self.with_memory_limit(|meter| {
+            evaluate(&self.program, &self.input, |_| Vec::new(), record, meter)
+        })
     }
 }
 
-/// `variables` gives the values of the program's.
-fn judge(
+/// Builds the record's input, runs one form of the expression on it, and turns the result into a
+/// verdict. `variables` returns the values of that form's variables.
+fn evaluate(
     program: &Program,
-    input: &Input,
-    variables: impl FnOnce(&Sides) -> Vec<Value>,
+    input: &InputBuilder,
+    variables: impl FnOnce(&DecodeReport) -> Vec<Value>,
     record: &RecordView<'_>,
     meter: &Meter<'_>,
 ) -> Result<Verdict> {
-    // One may be left from a record that was given up while it was being built.
+    // Clear any limit that was recorded for an earlier record whose input was abandoned.
     Limit::take();
-    let mut sides = Sides::default();
-    let object = input.object(record, &mut sides, meter)?;
+    let mut report = DecodeReport::default();
+    let object = input.build(record, &mut report, meter)?;
     let headers = input.headers_by_name(record, meter);
     meter.check()?;
-    Ok(match (program.run(object, headers, variables(&sides), meter), sides.undecoded) {
-        (Answer::True, _) => Verdict::Pass,
-        (Answer::Failed(_), Some(cause)) => Verdict::Unsure(cause.to_string()),
-        (Answer::Failed(why), None) => Verdict::Unsure(format!("the expression failed: {why}")),
-        // What it has seen of such a record is only the stored bytes.
-        (_, Some(cause)) if !input.asks_for_errors() => Verdict::Unsure(cause.to_string()),
-        (Answer::Neither, _) => Verdict::Unsure(NEITHER.into()),
-        (Answer::False, _) => Verdict::Fail,
+    Ok(match (program.run(object, headers, variables(&report), meter), report.error) {
+        (RunResult::True, _) => Verdict::Pass,
+        (RunResult::Failed(_), Some(cause)) => Verdict::Unsure(cause.to_string()),
+        (RunResult::Failed(why), None) => Verdict::Unsure(format!("the expression failed: {why}")),
+        // The expression has seen only the stored bytes of a record that does not decode.
+        (_, Some(cause)) if !input.reads_errors() => Verdict::Unsure(cause.to_string()),
+        (RunResult::NotBoolean, _) => Verdict::Unsure(NOT_A_BOOLEAN.into()),
+        (RunResult::False, _) => Verdict::Fail,
     })
 }

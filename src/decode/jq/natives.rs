@@ -1,4 +1,7 @@
-//! The built-ins that are written in Rust.
+//! The jq built-ins that are written in Rust, which jaq calls natives.
+//!
+//! A native gets a `Cv`, a pair of context and value: `cv.0` has the arguments, which are popped
+//! last first, and `cv.1` is the input. jaq's `bome` turns one result into a stream of outputs.
 
 use std::iter::successors;
 use std::ops::Add;
@@ -11,15 +14,18 @@ use jaq_core::native::{Filter, Fun, bome, run, v as values};
 use jaq_core::ops::Cmp;
 use jaq_core::{Bind, Cv, RunPtr, ValT, ValXs};
 
-use super::context::Data;
+use super::context::JaqTypes;
 use super::regex;
-use super::value::{self, Failure, Number, Outcome, Value};
+use super::value::{self, JqError, JqResult, Number, Value};
 use crate::decode::json;
 use crate::decode::memory::Meter;
 
-/// The natives that rewritten terms call. No expression can spell their names.
+/// `!constant(n)` outputs the expression's constant number `n`. Only rewritten terms call the
+/// natives whose names begin with `!`, since no user can write such a name.
 pub(super) const CONSTANT: &str = "!constant";
+/// `!among(n)` tests whether its input is in the sorted array that is constant number `n`.
 pub(super) const AMONG: &str = "!among";
+/// Fails if the expression has recursed too deeply.
 pub(super) const CHECK_STACK: &str = "!check_stack";
 
 /// jaq's natives that `builtins.jq` wraps, and the names that it calls them by.
@@ -42,26 +48,27 @@ const BASE64: GeneralPurpose = GeneralPurpose::new(
 
 type Outputs<'a> = ValXs<'a, Value>;
 
-/// The native that stands for an operator, if jaq's own will not do.
+/// The name of the native that evaluates an ordering operator. `==` and `!=` have none, since jaq's
+/// own are used.
 pub(super) fn for_operator(operator: Cmp) -> Option<&'static str> {
     (!matches!(operator, Cmp::Eq | Cmp::Ne)).then(|| operator.as_str())
 }
 
-/// jaq's own natives.
-pub(super) fn of_jaq() -> impl Iterator<Item = Fun<Data>> {
+/// jaq's own natives, with those in [`WRAPPED`] renamed.
+pub(super) fn of_jaq() -> impl Iterator<Item = Fun<JaqTypes>> {
     jaq_core::funs().chain(jaq_std::funs()).map(|(name, arguments, native)| {
         let wrapped = WRAPPED.iter().find(|(known, _)| *known == name);
         (wrapped.map_or(name, |(_, inner)| inner), arguments, native)
     })
 }
 
-/// Those that replace whatever jaq has of the same name and arity.
-pub(super) fn own() -> Vec<Fun<Data>> {
+/// kseek's natives, which replace any built-in of jaq that has the same name and arity.
+pub(super) fn own() -> Vec<Fun<JaqTypes>> {
     let filters = |count| vec![Bind::Fun(()); count].into();
-    let all: Vec<Filter<RunPtr<Data>>> = vec![
+    let all: Vec<Filter<RunPtr<JaqTypes>>> = vec![
         (CONSTANT, values(1), |mut cv| box_once(Ok(constant(&mut cv).clone()))),
         (AMONG, values(1), |mut cv| {
-            bome(constant(&mut cv).try_elements().map(|sorted| cv.1.is_among(sorted).into()))
+            bome(constant(&mut cv).try_elements().map(|sorted| cv.1.is_in_sorted(sorted).into()))
         }),
         (CHECK_STACK, values(0), check_stack),
         ("_check_stack", values(0), check_stack),
@@ -69,26 +76,26 @@ pub(super) fn own() -> Vec<Fun<Data>> {
         ("<=", values(2), |cv| order(cv, Cmp::Le)),
         (">", values(2), |cv| order(cv, Cmp::Gt)),
         (">=", values(2), |cv| order(cv, Cmp::Ge)),
-        ("_headers", values(0), |cv| give(cv.0.data().headers.clone())),
-        ("null", values(0), |_| give(Value::Null)),
-        ("true", values(0), |_| give(true)),
-        ("false", values(0), |_| give(false)),
-        ("nan", values(0), |_| give(f64::NAN)),
-        ("infinite", values(0), |_| give(f64::INFINITY)),
-        ("not", values(0), |cv| give(!cv.1.is_true())),
-        ("type", values(0), |cv| give(cv.1.type_name())),
-        ("isboolean", values(0), |cv| give(matches!(cv.1, Value::Boolean(_)))),
-        ("isnumber", values(0), |cv| give(matches!(cv.1, Value::Number(_)))),
-        ("isstring", values(0), |cv| give(cv.1.as_str().is_some())),
-        ("isarray", values(0), |cv| give(matches!(cv.1, Value::Array(_)))),
-        ("isobject", values(0), |cv| give(matches!(cv.1, Value::Object(_)))),
-        ("isnan", values(0), |cv| give(matches!(cv.1, Value::Number(it) if it.is_nan()))),
+        ("_headers", values(0), |cv| one_output(cv.0.data().headers.clone())),
+        ("null", values(0), |_| one_output(Value::Null)),
+        ("true", values(0), |_| one_output(true)),
+        ("false", values(0), |_| one_output(false)),
+        ("nan", values(0), |_| one_output(f64::NAN)),
+        ("infinite", values(0), |_| one_output(f64::INFINITY)),
+        ("not", values(0), |cv| one_output(!cv.1.is_true())),
+        ("type", values(0), |cv| one_output(cv.1.type_name())),
+        ("isboolean", values(0), |cv| one_output(matches!(cv.1, Value::Boolean(_)))),
+        ("isnumber", values(0), |cv| one_output(matches!(cv.1, Value::Number(_)))),
+        ("isstring", values(0), |cv| one_output(cv.1.as_str().is_some())),
+        ("isarray", values(0), |cv| one_output(matches!(cv.1, Value::Array(_)))),
+        ("isobject", values(0), |cv| one_output(matches!(cv.1, Value::Object(_)))),
+        ("isnan", values(0), |cv| one_output(matches!(cv.1, Value::Number(it) if it.is_nan()))),
         ("length", values(0), |cv| bome(length(&cv.1))),
         ("reverse", values(0), |cv| bome(reverse(&cv.1))),
         ("tonumber", values(0), |cv| bome(to_number(&cv.1))),
         ("toboolean", values(0), |cv| bome(to_boolean(&cv.1))),
-        ("tojson", values(0), |cv| give(cv.1.to_string())),
-        ("@json", values(0), |cv| give(cv.1.to_string())),
+        ("tojson", values(0), |cv| one_output(cv.1.to_string())),
+        ("@json", values(0), |cv| one_output(cv.1.to_string())),
         ("fromjson", values(0), |cv| bome(from_json(&cv.1, cv.0.data().meter))),
         ("_decode_base64", values(0), |cv| bome(decode_base64(&cv.1))),
         ("has", values(1), |cv| with_argument(cv, has)),
@@ -108,54 +115,60 @@ pub(super) fn own() -> Vec<Fun<Data>> {
         ("_split", values(2), |cv| with_pattern(cv, regex::split)),
         ("_substitute", [Bind::Var(()), Bind::Var(()), Bind::Fun(())].into(), substitute),
     ];
-    all.into_iter().map(run::<Data>).collect()
+    all.into_iter().map(run::<JaqTypes>).collect()
 }
 
-fn give<'a>(value: impl Into<Value>) -> Outputs<'a> {
+fn one_output<'a>(value: impl Into<Value>) -> Outputs<'a> {
     box_once(Ok(value.into()))
 }
 
-fn with_argument(mut cv: Cv<'_, Data>, apply: fn(&Value, &Value) -> Outcome) -> Outputs<'_> {
+/// Outputs `apply(input, argument)`.
+fn with_argument(mut cv: Cv<'_, JaqTypes>, apply: fn(&Value, &Value) -> JqResult) -> Outputs<'_> {
     bome(apply(&cv.1, &cv.0.pop_var()))
 }
 
-fn with_pattern(mut cv: Cv<'_, Data>, apply: fn(&Value, &Value, &Value) -> Outcome) -> Outputs<'_> {
+/// Outputs `apply(input, pattern, flags)`.
+fn with_pattern(
+    mut cv: Cv<'_, JaqTypes>,
+    apply: fn(&Value, &Value, &Value) -> JqResult,
+) -> Outputs<'_> {
     let flags = cv.0.pop_var();
     bome(apply(&cv.1, &cv.0.pop_var(), &flags))
 }
 
-/// The constant whose number is the argument.
-fn constant<'a>(cv: &mut Cv<'a, Data>) -> &'a Value {
+/// Pops the argument, and returns the constant that has that number.
+fn constant<'a>(cv: &mut Cv<'a, JaqTypes>) -> &'a Value {
     let Value::Number(Number::Integer(number)) = cv.0.pop_var() else {
         unreachable!("only a rewritten term asks for a constant");
     };
     &cv.0.data().constants[number as usize]
 }
 
-fn check_stack(cv: Cv<'_, Data>) -> Outputs<'_> {
-    bome(cv.0.data().stack.check().map(|()| Value::Null).map_err(Failure::from))
+fn check_stack(cv: Cv<'_, JaqTypes>) -> Outputs<'_> {
+    bome(cv.0.data().stack.check().map(|()| Value::Null).map_err(JqError::from))
 }
 
-fn order(mut cv: Cv<'_, Data>, operator: Cmp) -> Outputs<'_> {
+fn order(mut cv: Cv<'_, JaqTypes>, operator: Cmp) -> Outputs<'_> {
     let right = cv.0.pop_var();
     bome(cv.0.pop_var().test(operator, &right).map(Value::from))
 }
 
-/// jaq's takes any values, and never ends if its bound is text.
-fn range(mut cv: Cv<'_, Data>) -> Outputs<'_> {
+/// `range(start; end; step)`. jaq's version accepts any values, and never ends if its bound is a
+/// string.
+fn range(mut cv: Cv<'_, JaqTypes>) -> Outputs<'_> {
     let step = cv.0.pop_var();
     let end = cv.0.pop_var();
     let start = cv.0.pop_var();
     if let Some(other) = [&start, &end, &step].iter().find(|it| !matches!(it, Value::Number(_))) {
-        return bome(Err(Failure::typ((*other).clone(), "number")));
+        return bome(Err(JqError::typ((*other).clone(), "number")));
     }
     let direction = step.cmp(&Value::from(0_i64));
     let numbers = successors(Some(start), move |last| last.clone().add(step.clone()).ok());
     Box::new(numbers.take_while(move |it| direction.is_ne() && end.cmp(it) == direction).map(Ok))
 }
 
-/// `any` if `sought` is true, and `all` if it is false.
-fn any_is(sought: bool, mut cv: Cv<'_, Data>) -> Outputs<'_> {
+/// `any(items; test)` if `sought` is true, and `all(items; test)` if it is false.
+fn any_is(sought: bool, mut cv: Cv<'_, JaqTypes>) -> Outputs<'_> {
     let (test, test_context) = cv.0.pop_fun();
     let (items, items_context) = cv.0.pop_fun();
     for item in items.run((items_context, cv.1)) {
@@ -165,16 +178,16 @@ fn any_is(sought: bool, mut cv: Cv<'_, Data>) -> Outputs<'_> {
         };
         for output in test.run((test_context.clone(), item)) {
             match output {
-                Ok(output) if output.is_true() == sought => return give(sought),
+                Ok(output) if output.is_true() == sought => return one_output(sought),
                 Ok(_) => {}
                 failure => return box_once(failure),
             }
         }
     }
-    give(!sought)
+    one_output(!sought)
 }
 
-fn substitute(mut cv: Cv<'_, Data>) -> Outputs<'_> {
+fn substitute(mut cv: Cv<'_, JaqTypes>) -> Outputs<'_> {
     let (replacement, context) = cv.0.pop_fun();
     let flags = cv.0.pop_var();
     let pattern = cv.0.pop_var();
@@ -183,19 +196,19 @@ fn substitute(mut cv: Cv<'_, Data>) -> Outputs<'_> {
     then(results, |results| Box::new(results.into_iter().map(Ok)))
 }
 
-fn length(value: &Value) -> Outcome {
+fn length(value: &Value) -> JqResult {
     Ok(match value {
         Value::Null => 0_usize.into(),
         Value::Number(number) if number.as_float() < 0.0 => Value::Number(number.negated()),
         Value::Number(_) => value.clone(),
         Value::Array(array) => array.items.len().into(),
         Value::Object(object) => object.items.len().into(),
-        Value::Boolean(_) => return Err(Failure::str(format_args!("{value} has no length"))),
+        Value::Boolean(_) => return Err(JqError::str(format_args!("{value} has no length"))),
         Value::String(_) | Value::Time(_) => value.try_str()?.chars().count().into(),
     })
 }
 
-fn reverse(value: &Value) -> Outcome {
+fn reverse(value: &Value) -> JqResult {
     match value {
         Value::Null => Ok(Value::array(Vec::new())),
         _ if let Some(text) = value.as_str() => Ok(String::from_iter(text.chars().rev()).into()),
@@ -203,67 +216,67 @@ fn reverse(value: &Value) -> Outcome {
     }
 }
 
-fn to_number(value: &Value) -> Outcome {
+fn to_number(value: &Value) -> JqResult {
     let number = value.as_number().or_else(|| match value.as_str()?.trim_ascii() {
         word @ ("NaN" | "Infinity" | "-Infinity") => Some(Number::from_json(word)),
         text => Number::parse(text),
     });
-    number.map(Value::Number).ok_or_else(|| Failure::typ(value.clone(), "number"))
+    number.map(Value::Number).ok_or_else(|| JqError::typ(value.clone(), "number"))
 }
 
-fn to_boolean(value: &Value) -> Outcome {
+fn to_boolean(value: &Value) -> JqResult {
     match value {
         Value::Boolean(_) => Ok(value.clone()),
         _ if let Some(Ok(boolean)) = value.as_str().map(str::parse) => Ok(Value::Boolean(boolean)),
-        _ => Err(Failure::typ(value.clone(), "boolean")),
+        _ => Err(JqError::typ(value.clone(), "boolean")),
     }
 }
 
-fn from_json(value: &Value, meter: &Meter<'_>) -> Outcome {
+fn from_json(value: &Value, meter: &Meter<'_>) -> JqResult {
     let text = value.try_str()?.trim_start_matches('\u{feff}').as_bytes();
-    json::check(text).map_err(Failure::str)?;
-    value::parse(text, meter).map_err(Failure::str)
+    json::check(text).map_err(JqError::str)?;
+    value::parse(text, meter).map_err(JqError::str)
 }
 
-fn decode_base64(value: &Value) -> Outcome {
+fn decode_base64(value: &Value) -> JqResult {
     let bytes =
-        BASE64.decode(value.try_str()?).map_err(|_| Failure::typ(value.clone(), "base64"))?;
+        BASE64.decode(value.try_str()?).map_err(|_| JqError::typ(value.clone(), "base64"))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned().into())
 }
 
-fn delete_paths(value: &Value, paths: &Value) -> Outcome {
+fn delete_paths(value: &Value, paths: &Value) -> JqResult {
     let paths =
-        paths.try_elements()?.iter().map(Value::try_elements).collect::<Outcome<Vec<_>>>()?;
+        paths.try_elements()?.iter().map(Value::try_elements).collect::<JqResult<Vec<_>>>()?;
     value.clone().without(&paths)
 }
 
-fn has(whole: &Value, key: &Value) -> Outcome {
+fn has(whole: &Value, key: &Value) -> JqResult {
     Ok(Value::Boolean(match (whole, key) {
         (Value::Null, _) => false,
         (Value::Object(object), _) => object.items.contains_key(key.try_str()?),
         (Value::Array(array), Value::Number(index)) => {
             (0.0..array.items.len() as f64).contains(&index.as_float())
         }
-        _ => return Err(Failure::index(whole.clone(), key.clone())),
+        _ => return Err(JqError::index(whole.clone(), key.clone())),
     }))
 }
 
-fn contains(whole: &Value, part: &Value) -> Outcome {
+fn contains(whole: &Value, part: &Value) -> JqResult {
     if whole.type_name() != part.type_name() {
-        return Err(Failure::typ(whole.clone(), part.type_name()));
+        return Err(JqError::typ(whole.clone(), part.type_name()));
     }
-    Ok(holds(whole, part).into())
+    Ok(contains_recursively(whole, part).into())
 }
 
-fn holds(whole: &Value, part: &Value) -> bool {
+fn contains_recursively(whole: &Value, part: &Value) -> bool {
     match (whole, part) {
-        (Value::Array(whole), Value::Array(part)) => {
-            part.items.iter().all(|part| whole.items.iter().any(|whole| holds(whole, part)))
-        }
-        (Value::Object(whole), Value::Object(part)) => part
+        (Value::Array(whole), Value::Array(part)) => part
             .items
             .iter()
-            .all(|(name, part)| whole.items.get(name).is_some_and(|whole| holds(whole, part))),
+            .all(|part| whole.items.iter().any(|whole| contains_recursively(whole, part))),
+        (Value::Object(whole), Value::Object(part)) => part.items.iter().all(|(name, part)| {
+            whole.items.get(name).is_some_and(|whole| contains_recursively(whole, part))
+        }),
         _ => match whole.as_str().zip(part.as_str()) {
             Some((whole, part)) => whole.contains(part),
             None => whole == part,
@@ -271,7 +284,7 @@ fn holds(whole: &Value, part: &Value) -> bool {
     }
 }
 
-fn indices(whole: &Value, part: &Value) -> Outcome {
+fn indices(whole: &Value, part: &Value) -> JqResult {
     match (whole, whole.as_str().zip(part.as_str())) {
         (_, Some((_, ""))) => Ok(Value::array(Vec::new())),
         (_, Some((text, part))) => {
@@ -287,14 +300,14 @@ fn indices(whole: &Value, part: &Value) -> Outcome {
     }
 }
 
-fn binary_search(sorted: &Value, sought: &Value) -> Outcome {
+fn binary_search(sorted: &Value, sought: &Value) -> JqResult {
     Ok(match sorted.try_elements()?.binary_search(sought) {
         Ok(at) => at.into(),
         Err(at) => (-1 - at as i64).into(),
     })
 }
 
-fn join(items: &Value, separator: &Value) -> Outcome {
+fn join(items: &Value, separator: &Value) -> JqResult {
     let mut joined = Value::from("");
     for (index, item) in items.clone().values().enumerate() {
         if index > 0 {
@@ -308,7 +321,7 @@ fn join(items: &Value, separator: &Value) -> Outcome {
     Ok(joined)
 }
 
-fn flatten(items: &Value, depth: &Value) -> Outcome {
+fn flatten(items: &Value, depth: &Value) -> JqResult {
     fn append(item: &Value, depth: f64, flat: &mut Vec<Value>) {
         match item {
             Value::Array(array) if depth != 0.0 => {
@@ -319,7 +332,7 @@ fn flatten(items: &Value, depth: &Value) -> Outcome {
             _ => flat.push(item.clone()),
         }
     }
-    let depth = depth.as_number().ok_or_else(|| Failure::typ(depth.clone(), "number"))?;
+    let depth = depth.as_number().ok_or_else(|| JqError::typ(depth.clone(), "number"))?;
     let mut flat = Vec::new();
     for item in items.clone().values() {
         append(&item?, depth.as_float(), &mut flat);

@@ -1,4 +1,4 @@
-//! Terms compiled by jaq, and run.
+//! Compiles a syntax tree with jaq, together with the built-ins, and runs it on a record's input.
 
 use std::mem::take;
 
@@ -7,8 +7,8 @@ use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::path::{Opt, Part, Path};
 use jaq_core::{Compiler, Ctx, Filter, Vars};
 
-use super::context::{Context, Data};
-use super::limits::{Limit, StackMark};
+use super::context::{JaqTypes, RunContext};
+use super::limits::{Limit, StackPosition};
 use super::natives::{self, CHECK_STACK};
 use super::simplify::Expression;
 use super::syntax::{Term, binary, call, children, error_at};
@@ -16,30 +16,33 @@ use super::value::Value;
 use crate::decode::error::Result;
 use crate::decode::memory::Meter;
 
-/// jaq takes its main program only as text, and definitions as terms. So the text calls this.
+/// The name under which the expression is defined. jaq accepts its main program only as text, but
+/// accepts definitions as syntax trees. So the main program is just a call of this name.
 const MAIN: &str = "__main";
 
-/// An error of jq's can quote a whole value.
+/// The length to which an error message is truncated, since a jq error can quote a whole value.
 const MAX_REASON_CHARS: usize = 200;
 
+/// One compiled form of an expression.
 pub(super) struct Program {
-    filter: Filter<Data>,
+    filter: Filter<JaqTypes>,
     constants: Vec<Value>,
 }
 
-/// What became of a run.
-pub(super) enum Answer {
-    /// One of its outputs was `true`.
+/// The result of running an expression on one record.
+pub(super) enum RunResult {
+    /// One of the outputs was `true`.
     True,
-    /// Its outputs, if any, were `false` or null.
+    /// Every output, if there were any, was `false` or null.
     False,
-    /// It gave something else.
-    Neither,
+    /// No output was `true`, and some output was neither `false` nor null.
+    NotBoolean,
+    /// The expression failed with this message, or exceeded a limit.
     Failed(String),
 }
 
 impl Program {
-    /// Compiles one form of an expression, which may use these variables.
+    /// Compiles `term`, which is one form of `expression` and may use the named variables.
     pub(super) fn new<'s>(
         expression: &Expression<'s>,
         mut term: Term<'s>,
@@ -47,15 +50,15 @@ impl Program {
     ) -> Result<Self> {
         lower(&mut term);
         let own = natives::own();
-        let is_kept = |definition: &Def<&str>| {
+        let is_not_overridden = |definition: &Def<&str>| {
             let signature = (definition.name, definition.args.len());
             !own.iter().any(|(name, arguments, _)| (*name, arguments.len()) == signature)
         };
         let mut definitions: Vec<Def<&str>> =
-            jaq_core::defs().chain(jaq_std::defs()).filter(is_kept).collect();
+            jaq_core::defs().chain(jaq_std::defs()).filter(is_not_overridden).collect();
         let builtins = load::parse(include_str!("builtins.jq"), |parser| parser.defs());
         definitions.extend(builtins.expect("the built-ins are valid"));
-        // Inside it the name means something else, so that it cannot call itself.
+        // Shadow the name inside the expression, so that the expression cannot call itself.
         let hidden = Def { name: MAIN, args: Vec::new(), body: call("error") };
         let body = Term::Def(vec![hidden], Box::new(term));
         definitions.push(Def { name: MAIN, args: Vec::new(), body });
@@ -72,6 +75,8 @@ impl Program {
         Ok(Self { filter, constants: expression.constants.clone() })
     }
 
+    /// Runs the program until an output is `true`. `variables` must be in the order of their names
+    /// in [`new`](Self::new).
     #[inline]
     pub(super) fn run(
         &self,
@@ -79,27 +84,30 @@ impl Program {
         headers: Value,
         variables: impl IntoIterator<Item = Value>,
         meter: &Meter<'_>,
-    ) -> Answer {
-        let (lut, constants) = (&self.filter.lut, &self.constants);
-        let context = Context { lut, constants, headers, meter, stack: StackMark::here() };
-        let mut answer = Answer::False;
-        for output in self.filter.id.run((Ctx::<Data>::new(&context, Vars::new(variables)), input))
+    ) -> RunResult {
+        let lut = &self.filter.lut;
+        let constants = &self.constants;
+        let context = RunContext { lut, constants, headers, meter, stack: StackPosition::here() };
+        let mut answer = RunResult::False;
+        for output in
+            self.filter.id.run((Ctx::<JaqTypes>::new(&context, Vars::new(variables)), input))
         {
             match output {
                 Ok(Value::Boolean(false) | Value::Null) => {}
                 Ok(Value::Boolean(true)) => {
-                    answer = Answer::True;
+                    answer = RunResult::True;
                     break;
                 }
-                Ok(_) => answer = Answer::Neither,
+                Ok(_) => answer = RunResult::NotBoolean,
                 Err(exception) => {
                     let failure = exception.get_err().map(|failure| failure.into_val());
-                    answer = Answer::Failed(failure.map_or("it halted".into(), |it| reason(&it)));
+                    answer =
+                        RunResult::Failed(failure.map_or("it halted".into(), |it| reason(&it)));
                     break;
                 }
             }
         }
-        Limit::take().map_or(answer, |limit| Answer::Failed(limit.to_string()))
+        Limit::take().map_or(answer, |limit| RunResult::Failed(limit.to_string()))
     }
 }
 
@@ -108,16 +116,20 @@ fn reason(failure: &Value) -> String {
     failure.as_str().map_or_else(|| shorten(&failure.to_string()), shorten)
 }
 
-/// Has natives do the orderings, `reduce` work as jq's does, and each function check the stack.
+/// Prepares a term for jaq. Ordering operators become calls of natives, `reduce` is made to work as
+/// in jq, and each function that the expression defines checks the stack first.
 fn lower(term: &mut Term<'_>) {
-    children(term).into_iter().for_each(lower);
+    for child in children(term) {
+        lower(child);
+    }
     match term {
         Term::BinOp(left, BinaryOp::Cmp(operator), right) => {
             if let Some(native) = natives::for_operator(*operator) {
                 *term = Term::Call(native, vec![take(left), take(right)]);
             }
         }
-        // jq goes on with the update's last output, or null. jaq would go on with each.
+        // jq continues with the update's last output, or with null if it has none. jaq would
+        // continue with every output.
         Term::Fold("reduce", _, _, arguments) => {
             if let [_, update] = &mut arguments[..] {
                 let last = Part::Index(Term::Num("-1"));
@@ -127,7 +139,8 @@ fn lower(term: &mut Term<'_>) {
         }
         Term::Def(definitions, _) => {
             for Def { body, .. } in definitions {
-                // With `| .` after it no call is a tail call, so every endless recursion meets the check.
+                // With `| .` after the body no call is a tail call, so every endless recursion
+                // grows the stack and fails the check.
                 let rest = binary(take(body), BinaryOp::Pipe(None), Term::Id);
                 *body = binary(call(CHECK_STACK), BinaryOp::Pipe(Some(Pattern::Var("$!"))), rest);
             }

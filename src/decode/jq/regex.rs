@@ -1,19 +1,21 @@
-//! Regular expressions as jq reads them: Oniguruma's Perl syntax, over Unicode.
+//! jq's regex built-ins. jq uses Oniguruma's Perl syntax over Unicode, which is translated here for
+//! `fancy_regex`.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
 use fancy_regex::{Captures, Regex, RegexBuilder};
 
-use super::value::{Failure, Outcome, Value};
+use super::value::{JqError, JqResult, Value};
 
-/// How many compiled expressions a thread keeps.
+/// How many compiled regexes each thread keeps.
 const MAX_CACHED: usize = 64;
 
-/// With look-around, each place at which no match starts counts as one step back.
+/// The limit on backtracking. It is high because, with look-around, each position at which no match
+/// starts counts as one step.
 const MAX_BACKTRACKS: usize = 32_000_000;
 
-/// Rust reads the POSIX classes as ASCII.
+/// Unicode equivalents of the POSIX classes, which Rust's regex crates restrict to ASCII.
 const POSIX_CLASSES: [(&str, &str); 10] = [
     ("[:alpha:]", r"\p{Alphabetic}"),
     ("[:alnum:]", r"\p{Alphabetic}\d"),
@@ -27,47 +29,51 @@ const POSIX_CLASSES: [(&str, &str); 10] = [
     ("[:print:]", r"[^\p{Cc}\p{Cn}]"),
 ];
 
-struct Cached {
+struct CachedRegex {
     pattern: String,
     flags: String,
-    /// Whether it is for text that ends in a line break.
-    is_for_lines: bool,
+    /// Whether the regex is compiled for text that ends in a line break. See [`translate`].
+    has_final_newline: bool,
     regex: Rc<Regex>,
 }
 
-/// Whether the text has a match.
-pub(super) fn test(text: &Value, pattern: &Value, flags: &Value) -> Outcome {
-    let (text, flags) = (text.try_str()?, flag_letters(flags)?);
+/// `test`: whether the text has a match.
+pub(super) fn test(text: &Value, pattern: &Value, flags: &Value) -> JqResult {
+    let text = text.try_str()?;
+    let flags = flag_letters(flags)?;
     let regex = cached(pattern.try_str()?, flags, text.ends_with('\n'))?;
-    regex.is_match(text).map(Value::from).map_err(Failure::str)
+    regex.is_match(text).map(Value::from).map_err(JqError::str)
 }
 
-/// An array of the objects that `match` gives.
-pub(super) fn matches(text: &Value, pattern: &Value, flags: &Value) -> Outcome {
-    let (text, flags) = (text.try_str()?, flag_letters(flags)?);
+/// `match`: an array with an object for each match, or for the first match without the flag `g`.
+pub(super) fn matches(text: &Value, pattern: &Value, flags: &Value) -> JqResult {
+    let text = text.try_str()?;
+    let flags = flag_letters(flags)?;
     let regex = cached(pattern.try_str()?, flags, text.ends_with('\n'))?;
-    let most = if flags.contains('g') { usize::MAX } else { 1 };
-    let mut offsets = Offsets { text, byte: 0, character: 0 };
-    let all = regex.captures_iter(text).take(most);
-    all.map(|captures| Ok(describe(&regex, &captures.map_err(Failure::str)?, &mut offsets)))
+    let max_matches = if flags.contains('g') { usize::MAX } else { 1 };
+    let mut offsets = CharOffsets { text, byte: 0, character: 0 };
+    let all = regex.captures_iter(text).take(max_matches);
+    all.map(|captures| Ok(match_object(&regex, &captures.map_err(JqError::str)?, &mut offsets)))
         .collect()
 }
 
-/// `sub`: `replace` gives the replacements for an object of a match's named groups.
-pub(super) fn substitute<E: From<Failure>>(
+/// `sub` and `gsub`. `replace` gets an object of a match's named groups, and returns the
+/// replacements for that match.
+pub(super) fn substitute<E: From<JqError>>(
     text: &Value,
     pattern: &Value,
     flags: &Value,
     replace: impl Fn(Value) -> Result<Vec<Value>, E>,
 ) -> Result<Vec<Value>, E> {
-    let (text, flags) = (text.try_str()?, flag_letters(flags)?);
+    let text = text.try_str()?;
+    let flags = flag_letters(flags)?;
     let regex = cached(pattern.try_str()?, flags, text.ends_with('\n'))?;
-    let most = if flags.contains('g') { usize::MAX } else { 1 };
+    let max_matches = if flags.contains('g') { usize::MAX } else { 1 };
     // There is one result for each output of `replace`.
     let mut results: Vec<Value> = Vec::new();
     let mut end = 0;
-    for captures in regex.captures_iter(text).take(most) {
-        let captures = captures.map_err(Failure::str)?;
+    for captures in regex.captures_iter(text).take(max_matches) {
+        let captures = captures.map_err(JqError::str)?;
         let Some(whole) = captures.get(0) else { continue };
         let names = regex.capture_names().flatten();
         let groups = names.map(|name| (name, captures.name(name).map(|it| it.as_str()).into()));
@@ -86,24 +92,26 @@ pub(super) fn substitute<E: From<Failure>>(
 }
 
 /// `split` with flags: the text between the matches.
-pub(super) fn split(text: &Value, pattern: &Value, flags: &Value) -> Outcome {
-    let (text, flags) = (text.try_str()?, flag_letters(flags)?);
+pub(super) fn split(text: &Value, pattern: &Value, flags: &Value) -> JqResult {
+    let text = text.try_str()?;
+    let flags = flag_letters(flags)?;
     let regex = cached(pattern.try_str()?, flags, text.ends_with('\n'))?;
-    regex.split(text).map(|part| part.map(Value::from).map_err(Failure::str)).collect()
+    regex.split(text).map(|part| part.map(Value::from).map_err(JqError::str)).collect()
 }
 
-fn flag_letters(flags: &Value) -> Outcome<&str> {
+fn flag_letters(flags: &Value) -> JqResult<&str> {
     if matches!(flags, Value::Null) { Ok("") } else { flags.try_str() }
 }
 
-/// Turns offsets in bytes into offsets in characters, counting from the last one.
-struct Offsets<'a> {
+/// Converts byte offsets to character offsets, by counting from the previous offset that it
+/// converted.
+struct CharOffsets<'a> {
     text: &'a str,
     byte: usize,
     character: usize,
 }
 
-impl Offsets<'_> {
+impl CharOffsets<'_> {
     fn of(&mut self, byte: usize) -> usize {
         if byte >= self.byte {
             self.character += self.text[self.byte..byte].chars().count();
@@ -115,8 +123,13 @@ impl Offsets<'_> {
     }
 }
 
-fn describe(regex: &Regex, captures: &Captures<'_, str>, offsets: &mut Offsets<'_>) -> Value {
-    let mut place = |group: usize, name: &str, last: Value| {
+/// The object that jq's `match` outputs for one match.
+fn match_object(
+    regex: &Regex,
+    captures: &Captures<'_, str>,
+    offsets: &mut CharOffsets<'_>,
+) -> Value {
+    let mut group_object = |group: usize, name: &str, last: Value| {
         let found = captures.get(group);
         let text = found.map(|it| it.as_str());
         Value::from_members([
@@ -127,30 +140,38 @@ fn describe(regex: &Regex, captures: &Captures<'_, str>, offsets: &mut Offsets<'
         ])
     };
     let names = regex.capture_names().enumerate().skip(1);
-    let groups = names.map(|(group, name)| place(group, "name", name.into())).collect();
-    place(0, "captures", groups)
+    let groups = names.map(|(group, name)| group_object(group, "name", name.into())).collect();
+    group_object(0, "captures", groups)
 }
 
-fn cached(pattern: &str, flags: &str, is_for_lines: bool) -> Outcome<Rc<Regex>> {
-    thread_local!(static CACHE: RefCell<Vec<Cached>> = const { RefCell::new(Vec::new()) });
+fn cached(pattern: &str, flags: &str, has_final_newline: bool) -> JqResult<Rc<Regex>> {
+    thread_local!(static CACHE: RefCell<Vec<CachedRegex>> = const { RefCell::new(Vec::new()) });
     CACHE.with_borrow_mut(|cache| {
-        let is_same = |known: &&Cached| {
-            known.pattern == pattern && known.flags == flags && known.is_for_lines == is_for_lines
+        let is_same = |entry: &&CachedRegex| {
+            entry.pattern == pattern
+                && entry.flags == flags
+                && entry.has_final_newline == has_final_newline
         };
-        if let Some(known) = cache.iter().find(is_same) {
-            return Ok(known.regex.clone());
+        if let Some(entry) = cache.iter().find(is_same) {
+            return Ok(entry.regex.clone());
         }
-        let regex = Rc::new(compile(pattern, flags, is_for_lines).map_err(Failure::str)?);
-        // Patterns that come from records then take turns in the last place.
+        let regex = Rc::new(compile(pattern, flags, has_final_newline).map_err(JqError::str)?);
+        // Once the cache is full only its last entry is replaced, so that patterns which come from
+        // records do not evict the rest.
         cache.truncate(MAX_CACHED - 1);
-        let (pattern, flags) = (pattern.into(), flags.into());
-        cache.push(Cached { pattern, flags, is_for_lines, regex: regex.clone() });
+        let pattern = pattern.into();
+        let flags = flags.into();
+        cache.push(CachedRegex { pattern, flags, has_final_newline, regex: regex.clone() });
         Ok(regex)
     })
 }
 
-pub(super) fn compile(pattern: &str, flags: &str, is_for_lines: bool) -> Result<Regex, String> {
-    let mut builder = RegexBuilder::new(&translate(pattern, is_for_lines));
+pub(super) fn compile(
+    pattern: &str,
+    flags: &str,
+    has_final_newline: bool,
+) -> Result<Regex, String> {
+    let mut builder = RegexBuilder::new(&translate(pattern, has_final_newline));
     builder.oniguruma_mode(true).backtrack_limit(MAX_BACKTRACKS);
     for flag in flags.chars() {
         match flag {
@@ -159,7 +180,8 @@ pub(super) fn compile(pattern: &str, flags: &str, is_for_lines: bool) -> Result<
             'p' => _ = builder.dot_matches_new_line(true),
             'm' => _ = builder.multi_line(true),
             'n' => _ = builder.find_not_empty(true),
-            // `s` asks that `^` and `$` ignore inner line breaks, as they do anyway.
+            // The callers handle `g`. `s` makes `^` and `$` ignore inner line breaks, which is the
+            // default.
             'g' | 's' => {}
             _ => return Err(format!("{flag} is no flag of a regex")),
         }
@@ -167,38 +189,38 @@ pub(super) fn compile(pattern: &str, flags: &str, is_for_lines: bool) -> Result<
     builder.build().map_err(|error| format!("invalid regex: {error}"))
 }
 
-/// Respells what Rust would read otherwise than Perl does.
+/// Rewrites the parts of a pattern that Rust's regex crates would read differently from Perl.
 ///
-/// Perl's `$` also matches before a final line break. That takes the slower engine, so it is spelt
-/// out only for text that has one.
-fn translate(mut rest: &str, is_for_lines: bool) -> String {
+/// Perl's `$` also matches before a final line break. Imitating that needs the slower backtracking
+/// engine, so it is done only if `has_final_newline` says that the text has one.
+fn translate(mut rest: &str, has_final_newline: bool) -> String {
     let mut translated = String::new();
     let mut is_in_class = false;
     while let Some(first) = rest.chars().next() {
         let mut length = first.len_utf8();
-        let mut respelt = None;
+        let mut replacement = None;
         match first {
             '\\' => length += rest[1..].chars().next().map_or(0, char::len_utf8),
             '[' if is_in_class && rest.starts_with("[:") && rest.contains(":]") => {
                 length = rest.find(":]").unwrap_or(0) + ":]".len();
                 let class = POSIX_CLASSES.iter().find(|(name, _)| *name == &rest[..length]);
-                respelt = class.map(|(_, unicode)| *unicode);
+                replacement = class.map(|(_, unicode)| *unicode);
             }
-            // Rust has nested classes, and operators on them.
-            '[' if is_in_class => respelt = Some(r"\["),
-            '&' if is_in_class => respelt = Some(r"\&"),
-            '~' if is_in_class => respelt = Some(r"\~"),
+            // Rust has nested classes and set operators, so these characters need escapes.
+            '[' if is_in_class => replacement = Some(r"\["),
+            '&' if is_in_class => replacement = Some(r"\&"),
+            '~' if is_in_class => replacement = Some(r"\~"),
             '[' => {
                 is_in_class = true;
-                // A bracket that comes first is a member.
+                // A `]` that comes first in a class is a member of the class.
                 let start = ["[^]", "[]"].into_iter().find(|start| rest.starts_with(start));
                 length = start.map_or(1, str::len);
             }
             ']' => is_in_class = false,
-            '$' if is_for_lines && !is_in_class => respelt = Some(r"(?:$|(?=\n\z))"),
+            '$' if has_final_newline && !is_in_class => replacement = Some(r"(?:$|(?=\n\z))"),
             _ => {}
         }
-        translated.push_str(respelt.unwrap_or(&rest[..length]));
+        translated.push_str(replacement.unwrap_or(&rest[..length]));
         rest = &rest[length..];
     }
     translated

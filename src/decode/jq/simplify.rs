@@ -1,7 +1,9 @@
-//! Parsed terms in the form that is analysed and run.
+//! Rewrites a parsed expression into an equivalent one that is shallower and faster.
 //!
-//! jaq nests a list as deep as it is long, and builds its literals again for each record. Here lists
-//! are balanced, literals become constants, and tests for one of many become look-ups.
+//! - jaq parses a list, such as `a or b or c`, into a tree as deep as it is long. Lists are
+//!   balanced.
+//! - jaq builds array and object literals again for each record. They become constants.
+//! - A test for one of many values, such as `IN("a", "b")`, becomes a binary search.
 
 use std::mem::{discriminant, take};
 
@@ -11,27 +13,28 @@ use jaq_core::load::parse::{BinaryOp, Pattern};
 use jaq_core::ops::{Cmp, Math};
 use jaq_core::path::{Opt, Part, Path};
 
-use super::mistakes;
+use super::lints;
 use super::natives::{AMONG, CONSTANT};
 use super::syntax::{self, MAX_DEPTH, REMAINDER, Term, binary, call, children, text};
 use super::value::{Number, Value};
 use crate::decode::error::{Error, ErrorKind, Result};
 
-/// Fewer tests of one field for equality are quicker one by one.
-const MIN_LOOKED_UP: usize = 4;
+/// The fewest equality tests of one field that become a binary search. Fewer are faster one by one.
+const MIN_TESTS_FOR_SEARCH: usize = 4;
 
+/// An expression that has been parsed, checked and simplified.
 pub(super) struct Expression<'s> {
     pub(super) text: &'s str,
     pub(super) term: Term<'s>,
-    /// What calls of [`CONSTANT`] and [`AMONG`] refer to.
+    /// The values that calls of [`CONSTANT`] and [`AMONG`] refer to by number.
     pub(super) constants: Vec<Value>,
 }
 
 impl<'s> Expression<'s> {
-    /// `arena` holds the text of the terms that are made.
+    /// Parses and simplifies `text`. `arena` owns the strings of the terms that are created.
     pub(super) fn new(text: &'s str, arena: &'s Arena) -> Result<Self> {
         let mut term = syntax::parse(text)?;
-        mistakes::check(text, &mut term)?;
+        lints::check(text, &mut term)?;
         let mut simplifier = Simplifier { arena, constants: Vec::new(), defined: Vec::new() };
         simplifier.simplify(&mut term, 0)?;
         check_depth(height(&mut term))?;
@@ -45,7 +48,7 @@ impl<'s> Expression<'s> {
 struct Simplifier<'s> {
     arena: &'s Arena,
     constants: Vec<Value>,
-    /// The names that the expression has defined so far.
+    /// The names that the expression has defined so far, which shadow built-ins.
     defined: Vec<&'s str>,
 }
 
@@ -63,8 +66,8 @@ impl<'s> Simplifier<'s> {
                 return Ok(());
             }
             Term::BinOp(left, operator @ BinaryOp::Math(Math::Mul), _) => {
-                if let Term::BinOp(dividend, _, mark) = &mut **left
-                    && matches!(**mark, Term::Var(REMAINDER))
+                if let Term::BinOp(dividend, _, marker) = &mut **left
+                    && matches!(**marker, Term::Var(REMAINDER))
                 {
                     **left = take(dividend);
                     *operator = BinaryOp::Math(Math::Rem);
@@ -89,7 +92,7 @@ impl<'s> Simplifier<'s> {
         Ok(())
     }
 
-    /// Operands joined by an operator for which brackets make no difference.
+    /// Simplifies a chain of one associative operator, such as `a or b or c`, and balances it.
     fn list(
         &mut self,
         term: Term<'s>,
@@ -117,40 +120,42 @@ impl<'s> Simplifier<'s> {
                 let each = Path(vec![(Part::Range(None, None), Opt::Essential)]);
                 return Ok(Term::Path(Box::new(array), each));
             }
-            BinaryOp::Or => operands = self.with_look_ups(operands, Cmp::Eq),
-            BinaryOp::And => operands = self.with_look_ups(operands, Cmp::Ne),
+            BinaryOp::Or => operands = self.with_binary_searches(operands, Cmp::Eq),
+            BinaryOp::And => operands = self.with_binary_searches(operands, Cmp::Ne),
             _ => {}
         }
         Ok(balanced(operands.len(), &mut operands.into_iter(), operator))
     }
 
-    /// Each long run of comparisons of one field with scalars becomes one look-up.
-    fn with_look_ups(&mut self, operands: Vec<Term<'s>>, operator: Cmp) -> Vec<Term<'s>> {
+    /// Replaces each long run of comparisons of one field with scalars by a binary search.
+    /// `operator` is `==` for the operands of `or`, and `!=` for those of `and`.
+    fn with_binary_searches(&mut self, operands: Vec<Term<'s>>, operator: Cmp) -> Vec<Term<'s>> {
         if !["true", "false", "null", "not"].iter().all(|name| self.is_builtin(name)) {
             return operands;
         }
         let is_same_field = |first: &Term<'s>, second: &Term<'s>| {
             let tests = field_test(first, operator).zip(field_test(second, operator));
-            tests.is_some_and(|(first, second)| names(first.0) == names(second.0))
+            tests.is_some_and(|(first, second)| names(first.field) == names(second.field))
         };
-        let mut fewer = Vec::new();
+        let mut merged = Vec::new();
         for run in operands.chunk_by(is_same_field) {
             match field_test(&run[0], operator) {
-                Some((field, _)) if run.len() >= MIN_LOOKED_UP => {
-                    let scalars = run.iter().filter_map(|it| Some(field_test(it, operator)?.1));
+                Some(FieldTest { field, .. }) if run.len() >= MIN_TESTS_FOR_SEARCH => {
+                    let scalars =
+                        run.iter().filter_map(|it| Some(field_test(it, operator)?.literal));
                     let mut test = self.among(scalars.collect());
                     if operator == Cmp::Ne {
                         test = binary(test, BinaryOp::Pipe(None), call("not"));
                     }
-                    fewer.push(binary(field.clone(), BinaryOp::Pipe(None), test));
+                    merged.push(binary(field.clone(), BinaryOp::Pipe(None), test));
                 }
-                _ => fewer.extend_from_slice(run),
+                _ => merged.extend_from_slice(run),
             }
         }
-        fewer
+        merged
     }
 
-    /// A quicker term that means the same, if its children allow one.
+    /// An equivalent term that uses a constant, if the term's children are literals that allow one.
     fn with_constants(&mut self, term: &Term<'s>) -> Option<Term<'s>> {
         match term {
             Term::Arr(Some(inner)) => {
@@ -181,6 +186,7 @@ impl<'s> Simplifier<'s> {
         }
     }
 
+    /// Joins the adjacent text and escapes of a string literal into single pieces.
     fn join_escapes(
         &self,
         parts: Vec<StrPart<&'s str, Term<'s>>>,
@@ -201,23 +207,25 @@ impl<'s> Simplifier<'s> {
         joined
     }
 
+    /// A term that tests whether its input is one of these scalars.
     fn among(&mut self, mut scalars: Vec<Value>) -> Term<'s> {
         scalars.sort();
         self.constant(AMONG, Value::array(scalars))
     }
 
-    /// A call of a native with the number of a new constant.
+    /// Adds a constant, and returns a call of the native with the constant's number.
     fn constant(&mut self, native: &'static str, value: Value) -> Term<'s> {
         let number = self.arena.alloc(self.constants.len().to_string());
         self.constants.push(value);
         Term::Call(native, vec![Term::Num(number)])
     }
 
+    /// The outputs of a literal or of a list of literals, if none is an array or an object.
     fn scalars(&self, term: &Term<'s>) -> Option<Vec<Value>> {
         only_scalars(self.outputs(term)?)
     }
 
-    /// What a literal or a list of them gives.
+    /// The outputs of a term that is a literal, or a list of literals.
     fn outputs(&self, term: &Term<'s>) -> Option<Vec<Value>> {
         match term {
             Term::Path(array, path) if matches!(path.0[..], [(Part::Range(None, None), _)]) => {
@@ -246,7 +254,8 @@ impl<'s> Simplifier<'s> {
     }
 }
 
-/// The value of a literal that has no parts, where `true`, `false` and `null` are the built-ins.
+/// The value of a scalar literal. This assumes that the expression does not redefine `true`,
+/// `false` or `null`.
 pub(super) fn scalar(term: &Term<'_>) -> Option<Value> {
     match term {
         Term::Num(digits) => Some(Value::Number(Number::from_json(digits))),
@@ -258,11 +267,11 @@ pub(super) fn scalar(term: &Term<'_>) -> Option<Value> {
 }
 
 fn only_scalars(values: Vec<Value>) -> Option<Vec<Value>> {
-    let has_parts = |value: &Value| matches!(value, Value::Array(_) | Value::Object(_));
-    (!values.iter().any(has_parts)).then_some(values)
+    let is_composite = |value: &Value| matches!(value, Value::Array(_) | Value::Object(_));
+    (!values.iter().any(is_composite)).then_some(values)
 }
 
-/// The variable in `any(. == $id)`.
+/// The variable in a term of the form `any(. == $id)`.
 fn sought_by_any<'t, 's>(term: &'t Term<'s>) -> Option<&'t Term<'s>> {
     let Term::Call("any", arguments) = term else { return None };
     let [Term::BinOp(left, BinaryOp::Cmp(Cmp::Eq), right)] = &arguments[..] else { return None };
@@ -272,18 +281,24 @@ fn sought_by_any<'t, 's>(term: &'t Term<'s>) -> Option<&'t Term<'s>> {
     }
 }
 
-/// The two sides of `.a.b == "scalar"`, or of the same with another operator.
-fn field_test<'t, 's>(term: &'t Term<'s>, wanted: Cmp) -> Option<(&'t Term<'s>, Value)> {
+/// The operands of a comparison such as `.a.b == "text"`.
+struct FieldTest<'t, 's> {
+    field: &'t Term<'s>,
+    literal: Value,
+}
+
+/// Matches a term of the form `.a.b == "scalar"`, with the operator `wanted` in place of `==`.
+fn field_test<'t, 's>(term: &'t Term<'s>, wanted: Cmp) -> Option<FieldTest<'t, 's>> {
     match term {
         Term::BinOp(field, BinaryOp::Cmp(operator), literal) if *operator == wanted => {
             names(field)?;
-            Some((field, scalar(literal)?))
+            Some(FieldTest { field, literal: scalar(literal)? })
         }
         _ => None,
     }
 }
 
-/// The names along a path from `.`, if it has nothing else.
+/// The member names of a path such as `.a.b`, or `None` for any other term.
 fn names<'s>(term: &Term<'s>) -> Option<Vec<&'s str>> {
     match term {
         Term::Id => Some(Vec::new()),
@@ -298,7 +313,7 @@ fn names<'s>(term: &Term<'s>) -> Option<Vec<&'s str>> {
     }
 }
 
-/// Joins the next `count` operands.
+/// Joins the next `count` operands with the operator, in a balanced tree.
 fn balanced<'s>(
     count: usize,
     operands: &mut impl Iterator<Item = Term<'s>>,
@@ -311,7 +326,7 @@ fn balanced<'s>(
     binary(left, operator.clone(), balanced(count - count / 2, operands, operator))
 }
 
-/// How many levels deep jaq goes to run a term, beside those for its children.
+/// How many levels jaq recurses to run a term, not counting those for its children.
 fn levels(term: &Term<'_>) -> usize {
     1 + match term {
         Term::Str(_, parts) => parts.len().saturating_sub(1),
@@ -326,7 +341,7 @@ fn levels(term: &Term<'_>) -> usize {
     }
 }
 
-/// The same, with those for its children.
+/// How many levels jaq recurses to run a term, including those for its children.
 fn height(term: &mut Term<'_>) -> usize {
     levels(term) + children(term).into_iter().map(height).max().unwrap_or(0)
 }
@@ -346,8 +361,8 @@ fn check_depth(depth: usize) -> Result<()> {
     Ok(())
 }
 
-/// Replaces each `select` whose output is the expression's by whether it selects. Says whether the
-/// term now gives only booleans.
+/// Replaces each `select(test)` that gives the expression's output by whether `test` holds, which
+/// is written `test and 1`. Returns whether the resulting term outputs only booleans.
 fn test_last_select(term: &mut Term<'_>) -> bool {
     match term {
         Term::Call("select", arguments) if arguments.len() == 1 => {
@@ -356,7 +371,8 @@ fn test_last_select(term: &mut Term<'_>) -> bool {
         }
         Term::BinOp(first, operator @ BinaryOp::Pipe(None), last) => {
             let is_test = test_last_select(last);
-            // `select(a) | test` is `a and test`, in which each part can be a lack of its own.
+            // `select(a) | test` becomes `a and test`, so that the `absence` module guards each
+            // part separately.
             if let Term::Call("select", arguments) = &mut **first
                 && arguments.len() == 1
                 && is_test

@@ -1,6 +1,7 @@
-//! An expression's text as jaq's terms.
+//! Parses a jq expression into jaq's syntax tree, whose nodes are called terms.
 //!
-//! jaq's lexer, parser and compiler recurse, so what they are given is bounded first.
+//! jaq's lexer, parser and compiler are recursive, so the size and the nesting of an expression are
+//! checked first, to keep it from overflowing the stack.
 
 use jaq_core::load::lex::{StrPart, Tok, Token};
 use jaq_core::load::parse::{BinaryOp, Pattern};
@@ -14,18 +15,20 @@ pub(super) type Term<'s> = load::parse::Term<&'s str>;
 
 const MAX_BYTES: usize = 4 * MIB;
 
-/// The most levels of brackets, and of terms once lists are balanced.
+/// The deepest nesting of brackets, and of terms after the `simplify` module has balanced lists.
 pub(super) const MAX_DEPTH: usize = 128;
 
-/// The most tokens round one term that each make the parser recurse.
+/// The most tokens, such as `|` and `if`, that may make the parser recurse on the way to one term.
 const MAX_NESTED_TOKENS: usize = 1000;
 
-/// jaq binds `%` tighter than `*` and `/`, and jq does not. So `a % b` is parsed as `a * THIS * b`.
+/// A marker for `%`. jaq gives `%` a higher precedence than `*` and `/`, and jq does not. So `a %
+/// b` is parsed as `a * REMAINDER * b`, which the `simplify` module turns back.
 pub(super) const REMAINDER: &str = "!remainder";
 
-/// Runs the work on a thread whose stack has room for any terms that the text can give.
+/// Runs `work` on a thread whose stack is large enough for any syntax tree that `text` can give.
 ///
-/// A list is a chain as deep as it is long, until it is balanced, and dropping it recurses.
+/// Until it is balanced, a list such as `1, 2, 3` is a tree as deep as it is long, and dropping
+/// that is recursive.
 pub(super) fn with_stack_for<T: Send>(
     text: &str,
     work: impl FnOnce() -> Result<T> + Send,
@@ -40,7 +43,8 @@ pub(super) fn with_stack_for<T: Send>(
         let stack_bytes = BASE_STACK_BYTES + STACK_BYTES_PER_BYTE * text.len();
         let builder = std::thread::Builder::new().name("kseek-jq".into()).stack_size(stack_bytes);
         let thread = builder.spawn_scoped(scope, work).map_err(|error| {
-            Error::new(ErrorKind::Memory, format!("cannot start a thread to compile it: {error}"))
+            let reason = format!("cannot start a thread to compile the expression: {error}");
+            Error::new(ErrorKind::Memory, reason).caused_by(error)
         })?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
@@ -68,7 +72,8 @@ pub(super) fn parse(text: &str) -> Result<Term<'_>> {
     parse(&tokens)
 }
 
-/// An error that points at a part of the text.
+/// A syntax error at the position of `part`, which should be a slice of `text`. Otherwise the
+/// position is 0.
 pub(super) fn error_at(text: &str, part: &str, why: String) -> Error {
     let offset = part.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
     Error::new(ErrorKind::Syntax, why).at(if offset <= text.len() { offset } else { 0 })
@@ -78,6 +83,8 @@ pub(super) fn too_deep() -> String {
     format!("the expression nests deeper than {MAX_DEPTH} levels")
 }
 
+/// Fails if brackets and string interpolations nest too deeply. This runs before the lexer, which
+/// recurses into them.
 fn check_brackets(text: &str) -> Result<()> {
     // Brackets and quotes that are open.
     let mut open = Vec::new();
@@ -107,14 +114,19 @@ fn check_brackets(text: &str) -> Result<()> {
     Ok(())
 }
 
+/// Fails if too many tokens would make the parser recurse. `nested` is the number of such tokens
+/// before the enclosing brackets.
 fn check_nesting(text: &str, tokens: &mut [Token<&str>], mut nested: usize) -> Result<()> {
     let mut previous = "";
     for token in tokens {
-        nested += usize::from(match token.0 {
+        let is_nesting = match token.0 {
             "|" | "if" | "try" | "def" | "reduce" | "foreach" => true,
             "=" | "|=" | "+=" | "-=" | "*=" | "/=" | "%=" | "//=" => true,
             word => word == "-" && previous == "-",
-        });
+        };
+        if is_nesting {
+            nested += 1;
+        }
         if nested > MAX_NESTED_TOKENS {
             return Err(error_at(text, token.0, too_deep()));
         }
@@ -126,6 +138,7 @@ fn check_nesting(text: &str, tokens: &mut [Token<&str>], mut nested: usize) -> R
     Ok(())
 }
 
+/// Replaces each `%` by `*`, [`REMAINDER`] and `*`.
 fn mark_remainders(tokens: &mut Vec<Token<&str>>) {
     for mut token in std::mem::take(tokens) {
         for inner in blocks(&mut token) {
@@ -155,7 +168,7 @@ fn interpolations<'t, T>(parts: &'t mut [StrPart<&str, T>]) -> impl Iterator<Ite
     })
 }
 
-/// The terms that lie directly in a term.
+/// The direct children of a term.
 pub(super) fn children<'t, 's>(term: &'t mut Term<'s>) -> Vec<&'t mut Term<'s>> {
     let mut all: Vec<&mut Term<'s>> = Vec::new();
     match term {
@@ -206,11 +219,15 @@ pub(super) fn children<'t, 's>(term: &'t mut Term<'s>) -> Vec<&'t mut Term<'s>> 
     all
 }
 
-/// Adds the terms that name the members in a pattern.
+/// Adds the terms that compute member names in a destructuring pattern.
 fn add_names<'t, 's>(pattern: &'t mut Pattern<&'s str>, all: &mut Vec<&'t mut Term<'s>>) {
     match pattern {
         Pattern::Var(_) => {}
-        Pattern::Arr(elements) => elements.iter_mut().for_each(|inner| add_names(inner, all)),
+        Pattern::Arr(elements) => {
+            for inner in elements {
+                add_names(inner, all);
+            }
+        }
         Pattern::Obj(members) => {
             for (name, inner) in members {
                 all.push(name);
@@ -229,7 +246,7 @@ pub(super) fn call(name: &str) -> Term<'_> {
     Term::Call(name, Vec::new())
 }
 
-/// The text of a string that has no interpolation.
+/// The text of a string literal that is in one piece, with no interpolation.
 pub(super) fn text<'s>(term: &Term<'s>) -> Option<&'s str> {
     match term {
         Term::Str(None, parts) if parts.is_empty() => Some(""),

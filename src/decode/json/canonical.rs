@@ -1,61 +1,68 @@
-//! One spelling for each JSON value.
+//! Writes JSON in a canonical form, so that equal values have equal bytes.
+//!
+//! The form has no white space, members are sorted by name, and numbers and strings are in their
+//! plainest notation: `{"b": 1.50, "a": "\u0041"}` becomes `{"a":"A","b":1.5}`.
 
 use std::borrow::Cow;
 
 use super::node::Node;
-use super::walk;
+use super::scanner;
 use crate::decode::memory::{Meter, Output, allocation};
 use crate::decode::number;
 
-/// Each level parses its part again, so depth multiplies the time.
+/// Each level of nesting scans its contents again, so the time grows with the depth.
 const MAX_DEPTH: u32 = 64;
 
-pub(crate) const NO_ONE_SPELLING: &str =
+/// The error message for JSON that cannot be made canonical.
+pub(crate) const NO_CANONICAL_FORM: &str =
     "JSON with half a surrogate pair, a huge exponent or very deep nesting";
 
-/// Appends valid JSON with no spaces, members by name, and the plainest numbers and strings.
+/// Appends the canonical form of valid JSON.
 ///
-/// Gives `None` for half a surrogate pair, an exponent past 32 bits, nesting that is too deep, or
-/// a lack of memory.
+/// Returns `None` if the JSON has half a surrogate pair or an exponent of more than 32 bits, nests
+/// too deeply, or exceeds the memory limit.
 pub(in crate::decode) fn write(json: &str, out: &mut Vec<u8>, meter: &Meter<'_>) -> Option<()> {
-    Canonical { keeps_nulls: true, out: Output::new(out, meter), meter }.value(json, 0)
+    CanonicalWriter { keeps_nulls: true, out: Output::new(out, meter), meter }.value(json, 0)
 }
 
-/// As [`write`], and a member that is null counts as missing.
+/// Like [`write`], but leaves out members whose value is null.
 pub(in crate::decode) fn write_without_nulls(
     json: &str,
     out: &mut Vec<u8>,
     meter: &Meter<'_>,
 ) -> Option<()> {
-    Canonical { keeps_nulls: false, out: Output::new(out, meter), meter }.value(json, 0)
+    CanonicalWriter { keeps_nulls: false, out: Output::new(out, meter), meter }.value(json, 0)
 }
 
-struct Canonical<'a> {
+struct CanonicalWriter<'a> {
     keeps_nulls: bool,
     out: Output<'a, 'a>,
     meter: &'a Meter<'a>,
 }
 
-/// A name and its value.
-type Member<'a> = (Cow<'a, str>, &'a str);
+/// A member of an object, with its name unescaped and its value as JSON text.
+struct ObjectMember<'a> {
+    name: Cow<'a, str>,
+    value: &'a str,
+}
 
-impl Canonical<'_> {
+impl CanonicalWriter<'_> {
     fn value(&mut self, json: &str, depth: u32) -> Option<()> {
         let _text = self.meter.hold(Node::copied_bytes(json)).ok()?;
         match Node::of(json).ok()? {
             Node::Null | Node::Boolean(_) => self.out.extend(json.as_bytes()),
             Node::String(text) => serde_json::to_writer(&mut self.out, &text).ok()?,
-            // Most are spelt plainly as they stand.
+            // An unsigned integer is already canonical, and most numbers are such.
             Node::Number(digits) if digits.parse::<u64>().is_ok() => {
                 self.out.extend(digits.as_bytes());
             }
             Node::Number(digits) => {
-                // They are encoded, unpacked and spelt.
+                // The digits are copied three times: encoded, unpacked and written.
                 let _digits = self.meter.hold(3 * digits.len()).ok()?;
                 let mut encoded = Vec::new();
                 number::encode(digits, &mut encoded)?;
-                if self.out.has_room(digits.len()) {
-                    number::spell(&encoded, self.out.bytes);
+                if self.out.try_count(digits.len()) {
+                    number::write_canonical(&encoded, self.out.bytes);
                 }
             }
             Node::Composite(_) if depth == MAX_DEPTH => return None,
@@ -68,7 +75,7 @@ impl Canonical<'_> {
     fn array(&mut self, json: &str, depth: u32) -> Option<()> {
         let mut is_first = true;
         self.out.push(b'[');
-        walk::elements(json, |element| {
+        scanner::elements(json, |element| {
             if !std::mem::take(&mut is_first) {
                 self.out.push(b',');
             }
@@ -80,27 +87,30 @@ impl Canonical<'_> {
 
     fn object(&mut self, json: &str, depth: u32) -> Option<()> {
         let mut held = self.meter.hold(0).ok()?;
-        let mut members: Vec<Member<'_>> = Vec::new();
+        let mut members: Vec<ObjectMember<'_>> = Vec::new();
         let mut add = |name, value| {
             let Ok(Node::String(name)) = Node::of(str::from_utf8(name).ok()?) else { return None };
             let copy = if matches!(name, Cow::Owned(_)) { allocation(name.len()) } else { 0 };
-            held.add(size_of::<Member<'_>>() + copy).ok()?;
-            members.push((name, str::from_utf8(value).ok()?));
+            held.add(size_of::<ObjectMember<'_>>() + copy).ok()?;
+            members.push(ObjectMember { name, value: str::from_utf8(value).ok()? });
             Some(())
         };
         let mut added = Some(());
-        walk::members(json.as_bytes(), |name, value| {
+        scanner::members(json.as_bytes(), |name, value| {
             added = added.and_then(|()| add(name.json, value));
         })
         .ok()?;
         added?;
 
-        // Of members with one name the last counts. A stable sort would take a second vector.
-        members.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(b.1.as_ptr().cmp(&a.1.as_ptr())));
-        members.dedup_by(|a, b| a.0 == b.0);
-        members.retain(|&(_, value)| self.keeps_nulls || value != "null");
+        // If a name is repeated the last member counts, so sort that one first, by its address in
+        // the document. A stable sort would allocate a second vector.
+        members.sort_unstable_by(|a, b| {
+            a.name.cmp(&b.name).then(b.value.as_ptr().cmp(&a.value.as_ptr()))
+        });
+        members.dedup_by(|a, b| a.name == b.name);
+        members.retain(|member| self.keeps_nulls || member.value != "null");
         self.out.push(b'{');
-        for (index, (name, value)) in members.into_iter().enumerate() {
+        for (index, ObjectMember { name, value }) in members.into_iter().enumerate() {
             if index > 0 {
                 self.out.push(b',');
             }

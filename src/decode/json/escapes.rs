@@ -1,4 +1,5 @@
-//! JSON's escapes, for searches of its text. The document need not be valid.
+//! Lets a text search see through JSON's escapes, so that `ü` matches `\u00fc`. The document need
+//! not be valid JSON.
 
 use std::borrow::Cow;
 
@@ -7,25 +8,27 @@ use memchr::memmem;
 use super::tokens::without_bom;
 use crate::decode::memory::Meter;
 
-/// How often a document may have been put in a string of another, as in an outbox table's rows.
+/// The most levels to which one JSON document is unescaped inside a string of another. The rows of
+/// an outbox table embed documents in this way.
 const MAX_EMBEDDING: usize = 4;
 
-/// The characters of a text that is sought, as the UTF-16 units that escapes name.
-pub(in crate::decode) struct Characters(Vec<u16>);
+/// The characters of the text that is searched for, as sorted UTF-16 code units, which is what
+/// `\uXXXX` escapes hold.
+pub(in crate::decode) struct SoughtCharacters(Vec<u16>);
 
-impl Characters {
+impl SoughtCharacters {
     pub(in crate::decode) fn of(text: &[u8]) -> Self {
         let mut units: Vec<_> = String::from_utf8_lossy(text).encode_utf16().collect();
         units.sort_unstable();
         Self(units)
     }
 
-    /// False if no escape in these bytes stands for one of the characters.
+    /// Whether some escape in these bytes may stand for one of the characters.
     #[inline]
     pub(in crate::decode) fn are_escaped_in(&self, bytes: &[u8]) -> bool {
         memchr::memchr_iter(b'\\', bytes).any(|at| {
             unit(&bytes[at..]).is_some_and(|(unit, length)| {
-                // An embedded document's escape could begin with this one.
+                // `\u005c` is a backslash, which could begin an escape of an embedded document.
                 let is_hidden_backslash = unit == u16::from(b'\\') && length > 2;
                 is_hidden_backslash || self.0.binary_search(&unit).is_ok()
             })
@@ -33,24 +36,24 @@ impl Characters {
     }
 }
 
-/// Whether `test` holds for a text with the characters that its escapes stand for, or likewise for the
-/// documents in its strings. Text has escapes only if it is JSON, or quotes some as a log line does.
+/// Whether `test` holds for the text once it is unescaped, or for a document that is embedded in
+/// its strings. Only text that is JSON, or that quotes JSON as a log line may, is unescaped.
 pub(in crate::decode) fn any_unescaped(
     text: &[u8],
     meter: &Meter<'_>,
     test: impl Fn(&[u8]) -> bool,
 ) -> bool {
-    let holds = |text: &[u8], starts: [&str; 2]| {
+    let contains_any = |text: &[u8], starts: [&str; 2]| {
         starts.iter().any(|start| memmem::find(text, start.as_bytes()).is_some())
     };
     let is_json = matches!(without_bom(text).trim_ascii_start(), [b'{' | b'[' | b'"', ..]);
-    if !(is_json || holds(text, ["{\"", "[\""])) {
+    if !(is_json || contains_any(text, ["{\"", "[\""])) {
         return false;
     }
     let Ok(_copies) = meter.hold(2 * text.len()) else { return false };
     let mut text = Cow::Borrowed(text);
     for _ in 0..=MAX_EMBEDDING {
-        let embeds_json = holds(&text, ["{\\", "[\\"]);
+        let embeds_json = contains_any(&text, ["{\\", "[\\"]);
         text = unescape(&text).into();
         if test(&text) {
             return true;
@@ -62,7 +65,8 @@ pub(in crate::decode) fn any_unescaped(
     false
 }
 
-/// What is no escape, or only half a surrogate pair, stays as it is.
+/// Replaces each escape by its character. An invalid escape, or half a surrogate pair, stays as it
+/// is.
 fn unescape(mut rest: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(rest.len());
     while let Some(at) = memchr::memchr(b'\\', rest) {
@@ -75,7 +79,8 @@ fn unescape(mut rest: &[u8]) -> Vec<u8> {
     text
 }
 
-/// The character whose escape, or pair of escapes, these bytes begin with, and the bytes that takes.
+/// Parses the escape, or surrogate pair of escapes, at the start of `bytes`. Returns its character
+/// and its length in bytes.
 fn character(bytes: &[u8]) -> Option<(char, usize)> {
     let (first, length) = unit(bytes)?;
     if let Some(character) = char::from_u32(first.into()) {
@@ -85,7 +90,7 @@ fn character(bytes: &[u8]) -> Option<(char, usize)> {
     Some((char::decode_utf16([first, second]).next()?.ok()?, length + more))
 }
 
-/// The UTF-16 unit whose escape these bytes begin with, and the escape's length.
+/// Parses the escape at the start of `bytes`. Returns its UTF-16 code unit and its length in bytes.
 #[inline]
 fn unit(bytes: &[u8]) -> Option<(u16, usize)> {
     let byte = match bytes.strip_prefix(b"\\")? {
@@ -120,14 +125,14 @@ mod tests {
             let plain: String = serde_json::from_str(&format!("\"{escaped}\"")).unwrap();
             assert_eq!(unescape(escaped.as_bytes()), plain.as_bytes(), "{escaped}");
             for character in plain.chars().filter(|&it| !escaped.contains(it)) {
-                let sought = Characters::of(character.to_string().as_bytes());
+                let sought = SoughtCharacters::of(character.to_string().as_bytes());
                 assert!(sought.are_escaped_in(escaped.as_bytes()), "{character} in {escaped}");
             }
         }
     }
 
     #[test]
-    fn what_is_no_escape_is_kept() {
+    fn invalid_escapes_are_kept() {
         for text in [r"\x", r"\u12", r"\ud83d!", r"\ude00", "\\"] {
             assert_eq!(unescape(text.as_bytes()), text.as_bytes());
         }

@@ -1,30 +1,32 @@
-//! JSON as text. No tree is built, so numbers keep every digit.
+//! Validates and inspects JSON as text. No tree is built, so numbers keep every digit.
 //!
-//! As producers really write it, it may have a byte order mark, `NaN` and `Infinity`.
+//! A byte order mark, `NaN` and `Infinity` are accepted, since real producers write them.
 
 pub(super) mod canonical;
 pub(super) mod escapes;
 pub(super) mod node;
+pub(super) mod scanner;
 pub(super) mod tokens;
-pub(super) mod walk;
 
 use memchr::memmem;
 use serde_json::value::RawValue;
 
 use self::tokens::{not_finite, without_bom};
 
-pub(super) use self::walk::Step;
+pub(super) use self::scanner::Step;
 
 pub(super) fn is_valid(text: &[u8]) -> bool {
-    walk::find(text, &[]).is_ok()
+    scanner::find(text, &[]).is_ok()
 }
 
+/// Validates JSON, and says what is wrong with it.
 pub(super) fn check(text: &[u8]) -> Result<(), String> {
-    if is_valid(text) { Ok(()) } else { Err(fault(text)) }
+    if is_valid(text) { Ok(()) } else { Err(error_message(text)) }
 }
 
+/// Says what is wrong with text that is known not to be JSON.
 #[cold]
-pub(super) fn fault(text: &[u8]) -> String {
+pub(super) fn error_message(text: &[u8]) -> String {
     match str::from_utf8(without_bom(text)).map(serde_json::from_str::<&RawValue>) {
         Ok(Err(error)) => format!("not JSON: {error}"),
         _ => "not JSON: invalid UTF-8".into(),
@@ -36,14 +38,15 @@ pub(super) fn fault(text: &[u8]) -> String {
 pub(super) fn compact(stored: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
     check(stored)?;
     let stored = without_bom(stored);
-    // With no early exit, this is vectorised.
+    // `fold` has no early exit, unlike `any`, so the compiler vectorises it.
     let has_space = stored.iter().fold(false, |has_space, &byte| has_space | (byte <= b' '));
-    let holds = |word: &[u8]| memmem::find(stored, word).is_some();
-    if !(has_space || holds(b"NaN") || holds(b"Infinity")) {
+    let contains = |word: &[u8]| memmem::find(stored, word).is_some();
+    if !(has_space || contains(b"NaN") || contains(b"Infinity")) {
         out.extend_from_slice(stored);
         return Ok(());
     }
-    let (mut in_string, mut is_escaped) = (false, false);
+    let mut in_string = false;
+    let mut is_escaped = false;
     let mut rest = stored;
     while let [byte, after @ ..] = rest {
         if !in_string
@@ -64,7 +67,8 @@ pub(super) fn compact(stored: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
     Ok(())
 }
 
-/// Whether it is text that holds no object or array, not even a damaged one, and no binary encoding.
+/// Whether the bytes are plain text, such as HTML or a log line, and so certainly have no fields. A
+/// JSON object or array is not plain text even if it is damaged, and nor is binary data.
 pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
     const ESCAPE: u8 = 0x1b;
     let is_binary = |byte: &u8| *byte < b' ' && !matches!(*byte, b'\t' | b'\n' | b'\r' | ESCAPE);
@@ -89,7 +93,8 @@ pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
     }
 }
 
-/// False for what is plainly not JSON. An object, array or string is judged by its ends alone.
+/// A quick test that is false only for bytes that are not JSON. An object, an array or a string is
+/// judged by its first and last bytes alone.
 #[inline]
 pub(super) fn looks_like(bytes: &[u8]) -> bool {
     match without_bom(bytes).trim_ascii() {
@@ -98,7 +103,7 @@ pub(super) fn looks_like(bytes: &[u8]) -> bool {
     }
 }
 
-/// Whether it is a valid object or array.
+/// Whether the bytes are a valid JSON object or array.
 #[inline]
 pub(super) fn is_composite(bytes: &[u8]) -> bool {
     matches!(without_bom(bytes).trim_ascii_start(), [b'{' | b'[', ..]) && is_valid(bytes)

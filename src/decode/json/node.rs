@@ -1,11 +1,11 @@
-//! One value of a JSON document.
+//! One value of a JSON document, borrowed from the document's text.
 
 use std::borrow::Cow;
 
 use super::tokens::NotJson;
 use crate::decode::error::Result;
 
-/// What a [`Pointer`](crate::decode::Pointer) leads to.
+/// The JSON value that a [`Pointer`](crate::decode::Pointer) leads to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Node<'a> {
@@ -13,16 +13,16 @@ pub enum Node<'a> {
     Null,
     /// `true` or `false`.
     Boolean(bool),
-    /// With every digit, as it is written. A schema's decimal is a number.
+    /// A number as it is written, with every digit. A decimal in a schema is a number.
     Number(&'a str),
-    /// With the characters that its escapes stand for.
+    /// A string, with its escapes replaced by the characters that they stand for.
     String(Cow<'a, str>),
     /// An object or an array, as JSON.
     Composite(&'a str),
 }
 
 impl<'a> Node<'a> {
-    /// A string's text, or the way any other scalar is written.
+    /// The text of a string, or the JSON of any other scalar. An object or an array gives `None`.
     #[inline]
     pub fn text(&self) -> Option<&str> {
         match self {
@@ -35,8 +35,8 @@ impl<'a> Node<'a> {
         }
     }
 
-    /// The memory that [`of`](Self::of) takes: a string with escapes is copied twice. A short one
-    /// is not worth a search for escapes.
+    /// The memory that [`of`](Self::of) allocates for this JSON: a string with escapes is copied
+    /// twice. A short string counts as nothing, since it is not worth a search for escapes.
     #[inline]
     pub(in crate::decode) fn copied_bytes(json: &str) -> usize {
         const SHORT_BYTES: usize = 4096;
@@ -44,7 +44,8 @@ impl<'a> Node<'a> {
         if is_copied { 2 * json.len() } else { 0 }
     }
 
-    /// What a valid value is. A string with half a surrogate pair is none.
+    /// Classifies valid JSON with no white space around it. `NaN` and `Infinity` become strings.
+    /// This fails only for a string with half a surrogate pair.
     #[inline]
     pub(in crate::decode) fn of(json: &'a str) -> Result<Self, NotJson> {
         Ok(match json.as_bytes() {

@@ -1,12 +1,13 @@
-//! What producers write that strict JSON does not allow.
+//! The extensions of JSON that real producers write: a byte order mark, `NaN` and `Infinity`.
 
-/// Python and others write these where JSON has no number.
+/// Python and others write these words for floats that JSON has no number for.
 const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
-/// Bytes are not JSON. [`fault`](super::fault) says why, which takes longer to find out.
+/// The error for bytes that are not JSON. [`error_message`](super::error_message) says what is
+/// wrong with them, which takes longer to find out.
 pub(in crate::decode) struct NotJson;
 
-/// .NET writes one in front of UTF-8.
+/// Removes a UTF-8 byte order mark, which .NET writes.
 #[inline]
 pub(in crate::decode) fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)

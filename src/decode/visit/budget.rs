@@ -1,20 +1,23 @@
-//! Bounds on what one record may decode to.
+//! Limits on the depth and the size of what one record decodes to.
 //!
-//! A record's size bounds neither: five bytes of Avro can claim a billion nulls, and a schema can
-//! refer to itself.
+//! The size of the stored record limits neither: five bytes of Avro can claim a billion nulls, and
+//! a schema can refer to itself.
 
 use crate::decode::error::Reason;
 
-/// Decoding multiplies a record's size by up to a hundred, so larger ones are left as they are.
+/// The largest key or value that is decoded. Decoding can multiply its size by a hundred.
 pub(in crate::decode) const MAX_RECORD_BYTES: usize = 16 << 20;
 
-/// Shallow enough for a worker's stack, and for JSON parsers, which often stop at 128.
+/// The deepest nesting that is decoded. It suits a worker thread's stack, and JSON parsers, which
+/// often stop at 128 levels.
 pub(in crate::decode) const MAX_DEPTH: usize = 100;
 const MAX_DECODED_MIB: usize = 128;
 
-/// What a value or a name costs beside its text, as in the tree that a reader would build.
+/// The bytes that are counted for each value or member name, in addition to its text. This is what
+/// it would take in a tree.
 const VALUE_BYTES: usize = 72;
 
+/// Tracks the nesting depth and the decoded size of one record.
 #[derive(Default)]
 pub(in crate::decode) struct Budget {
     depth: usize,
@@ -22,7 +25,8 @@ pub(in crate::decode) struct Budget {
 }
 
 impl Budget {
-    /// Begins an object or array. An error ends the record, so only success need `leave`.
+    /// Begins an object or an array. An error ends the decoding of the record, so
+    /// [`leave`](Self::leave) need not be called after one.
     #[inline]
     pub(in crate::decode) fn enter(&mut self) -> Result<(), Reason> {
         self.depth += 1;
@@ -34,7 +38,7 @@ impl Budget {
         self.depth -= 1;
     }
 
-    /// Pays for one value or name, which holds `text` bytes.
+    /// Counts one value or member name, whose text has `text` bytes.
     #[inline]
     pub(in crate::decode) fn spend(&mut self, text: usize) -> Result<(), Reason> {
         self.bytes += VALUE_BYTES + text;

@@ -1,7 +1,9 @@
-//! What a decoder tells of a record, as it reads it.
+//! The [`Visitor`] trait, to which every encoding reports the values that it decodes, as a stream
+//! of JSON-like events.
 //!
-//! A visitor says which members and elements it wants. The others are read with [`Skip`], which makes
-//! the same checks and converts nothing, so whether a record decodes never depends on the visitor.
+//! A visitor says which members and elements it wants. The others are decoded into [`Skip`], which
+//! makes the same checks and converts nothing, so whether a record decodes never depends on the
+//! visitor.
 
 mod budget;
 mod writer;
@@ -9,11 +11,11 @@ mod writer;
 use std::fmt::Display;
 
 pub(super) use self::budget::*;
-pub(super) use self::writer::{Style, Writer, widen};
+pub(super) use self::writer::{JsonWriter, Style, widen};
 use super::json;
 use super::time::{Time, TimeKind};
 
-/// A value with no parts. Nothing is formatted until a visitor wants it.
+/// A value that is neither an object nor an array. Nothing is formatted unless a visitor wants it.
 #[derive(Clone, Copy)]
 pub(super) enum Leaf<'a> {
     Null,
@@ -36,9 +38,10 @@ pub(super) enum Leaf<'a> {
     },
     /// A string that a schema says is a time.
     TimeText(&'a str),
-    /// The digits of a number, which is shown as a string since most readers of JSON lose some.
+    /// The digits of a decimal. It is shown as a string, since most JSON parsers would lose digits
+    /// of a number.
     Decimal(&'a dyn Display),
-    /// A decimal in Connect's envelope, and the string that it is stored as.
+    /// A decimal in a Kafka Connect envelope: its digits, and the base64 that it is stored as.
     Base64Decimal {
         digits: &'a str,
         base64: &'a str,
@@ -51,7 +54,8 @@ pub(super) enum Composite {
     Array,
 }
 
-/// Takes one value. After an error in the record, what it has been told means nothing.
+/// Receives the events of one decoded key or value. If decoding fails, the events so far must be
+/// discarded.
 pub(super) trait Visitor {
     fn leaf(&mut self, leaf: Leaf<'_>);
 
@@ -59,25 +63,28 @@ pub(super) trait Visitor {
 
     fn end(&mut self, composite: Composite);
 
-    /// Whether the value of this member, which comes next, is wanted.
+    /// Announces a member of the open object, and returns whether its value is wanted.
     fn member(&mut self, name: &str) -> bool;
 
-    /// Whether this element, which comes next, is wanted.
+    /// Announces an element of the open array, and returns whether it is wanted.
     fn element(&mut self, index: usize) -> bool;
 
-    /// The next value is an object that stands for this number. Says whether it is still wanted.
+    /// Announces that the next value is an object that represents the decimal `digits`. Returns
+    /// whether the object is wanted. A visitor that takes the number returns false.
     fn decimal_object(&mut self, digits: &dyn Display) -> bool;
 
-    /// A value that is stored as JSON, and has not been checked.
+    /// Receives a value that is stored as JSON text. The visitor must validate the text, and return
+    /// what is wrong with it.
     fn json(&mut self, text: &[u8]) -> Result<(), String>;
 
-    /// As [`member`](Self::member), for one that is not stored and so has its type's default.
+    /// Like [`member`](Self::member), for a Protobuf field that is not stored and so has its type's
+    /// default value.
     #[inline]
     fn default_member(&mut self, name: &str) -> bool {
         self.member(name)
     }
 
-    /// A member whose value is at hand.
+    /// Announces a member, and gives the visitor its value if that is wanted.
     #[inline]
     fn leaf_member(&mut self, name: &str, leaf: Leaf<'_>) {
         if self.member(name) {
@@ -86,7 +93,7 @@ pub(super) trait Visitor {
     }
 }
 
-/// Wants nothing.
+/// The visitor that wants no value, with which a record is only validated.
 pub(super) struct Skip;
 
 impl Visitor for Skip {
@@ -119,8 +126,8 @@ impl Visitor for Skip {
     }
 }
 
-/// Evaluates `read` with the visitor if the value is wanted, and with [`Skip`] if not. A closure
-/// could not take both.
+/// Evaluates `$read` with `$visitor` if the value is wanted, and with [`Skip`] in its place if not.
+/// This is a macro because a closure cannot be generic over the visitor's type.
 macro_rules! or_skip {
     ($is_wanted:expr, $visitor:ident => $read:expr) => {
         if $is_wanted {

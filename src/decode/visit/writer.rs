@@ -1,4 +1,4 @@
-//! The visitor that writes JSON.
+//! The [`Visitor`] that writes JSON text.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -11,35 +11,39 @@ use super::{Composite, Leaf, Visitor};
 use crate::decode::json;
 use crate::decode::memory::{Meter, Output};
 
+/// How decimals and default values are written.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::decode) enum Style {
-    /// Decimals are strings, or their parts.
-    Shown,
-    /// Decimals are numbers.
+    /// For output. A decimal is a string, or the object that it is stored as.
+    Display,
+    /// For comparisons. A decimal is a number.
     Compared,
-    /// As `Compared`, and members that only have their default are left out.
-    Least,
+    /// Like `Compared`, but without the members that are not stored and only have their default
+    /// value.
+    ComparedWithoutDefaults,
 }
 
-/// Writes one line with no spaces.
-pub(in crate::decode) struct Writer<'a, 'm> {
+/// Writes one line of JSON with no white space.
+pub(in crate::decode) struct JsonWriter<'a, 'm> {
     pub(in crate::decode) out: Output<'a, 'm>,
     style: Style,
-    /// Whether another style would have written something else.
-    pub(in crate::decode) has_styled: bool,
+    /// Whether another [`Style`] may have written something different.
+    pub(in crate::decode) depends_on_style: bool,
 }
 
-impl<'a, 'm> Writer<'a, 'm> {
+impl<'a, 'm> JsonWriter<'a, 'm> {
+    /// Clears `out`, and writes to it.
     #[inline]
     pub(in crate::decode) fn new(out: &'a mut Vec<u8>, style: Style, meter: &'m Meter<'m>) -> Self {
         out.clear();
-        Self { out: Output::new(out, meter), style, has_styled: false }
+        Self { out: Output::new(out, meter), style, depends_on_style: false }
     }
 
-    /// A decimal that is stored as text may be no number, and then stays text.
+    /// Writes a decimal as a number. A decimal that is stored as text may not be a valid number,
+    /// and is then written as a string.
     fn number(&mut self, digits: &dyn Display) {
         let start = self.out.bytes.len();
-        self.has_styled = true;
+        self.depends_on_style = true;
         _ = write!(self.out, "{digits}");
         let written = &self.out.bytes[start..];
         if !matches!(written, [b'-' | b'0'..=b'9', .., b'0'..=b'9'] | [b'0'..=b'9'])
@@ -51,7 +55,7 @@ impl<'a, 'm> Writer<'a, 'm> {
     }
 }
 
-impl Visitor for Writer<'_, '_> {
+impl Visitor for JsonWriter<'_, '_> {
     #[inline]
     fn leaf(&mut self, leaf: Leaf<'_>) {
         let out = &mut self.out;
@@ -68,7 +72,7 @@ impl Visitor for Writer<'_, '_> {
             Leaf::Bytes(bytes) => {
                 to_writer(out, &format_args!("{}", Base64Display::new(bytes, &BASE64_STANDARD)))
             }
-            Leaf::Decimal(digits) if self.style != Style::Shown => {
+            Leaf::Decimal(digits) if self.style != Style::Display => {
                 return self.number(digits);
             }
             Leaf::Base64Decimal { digits, .. } => return self.leaf(Leaf::Decimal(&digits)),
@@ -97,7 +101,7 @@ impl Visitor for Writer<'_, '_> {
 
     #[inline]
     fn member(&mut self, name: &str) -> bool {
-        // No value ends in an opening brace.
+        // No value ends in an opening brace, so a brace means that this is the first member.
         if self.out.bytes.last() != Some(&b'{') {
             self.out.push(b',');
         }
@@ -115,19 +119,19 @@ impl Visitor for Writer<'_, '_> {
     }
 
     fn decimal_object(&mut self, digits: &dyn Display) -> bool {
-        if self.style != Style::Shown {
+        if self.style != Style::Display {
             self.number(digits);
         }
-        self.style == Style::Shown
+        self.style == Style::Display
     }
 
     fn default_member(&mut self, name: &str) -> bool {
-        self.has_styled = true;
-        self.style != Style::Least && self.member(name)
+        self.depends_on_style = true;
+        self.style != Style::ComparedWithoutDefaults && self.member(name)
     }
 
     fn json(&mut self, text: &[u8]) -> Result<(), String> {
-        if self.out.has_room(text.len()) {
+        if self.out.try_count(text.len()) {
             json::compact(text, self.out.bytes)
         } else {
             json::check(text)
@@ -135,12 +139,14 @@ impl Visitor for Writer<'_, '_> {
     }
 }
 
-/// By way of the shortest decimal, so that 0.1 does not become 0.10000000149011612.
+/// Converts a float to a double by way of its shortest decimal notation, so that 0.1 does not
+/// become 0.10000000149011612.
 pub(in crate::decode) fn widen(float: f32) -> f64 {
     float.to_string().parse().unwrap_or(float.into())
 }
 
-/// JSON has no number for these three, and `null` would lose them.
+/// Writes a double. The infinities and NaN become strings, since JSON has no number for them and
+/// `null` would lose their value.
 fn double(out: &mut Output<'_, '_>, double: f64) -> serde_json::Result<()> {
     match double {
         f64::INFINITY => to_writer(out, "Infinity"),

@@ -1,25 +1,27 @@
-//! `+`, `-`, `*`, `/` and `%`.
+//! The operators `+`, `-`, `*`, `/` and `%` as jq defines them, for numbers, strings, arrays and
+//! objects.
 
 use std::ops::{Add, Div, Mul, Neg, Rem, Sub};
 use std::sync::Arc;
 
 use jaq_core::ops::Math;
 
-use super::{Failure, Nested, Outcome, Value};
+use super::{Container, JqError, JqResult, Value};
 use crate::decode::jq::limits::{Limit, MAX_STRING_BYTES};
 
 impl Value {
-    fn calculate(self, operator: Math, other: Self) -> Outcome {
+    /// Applies an operator to two numbers, and fails for any other operands.
+    fn calculate(self, operator: Math, other: Self) -> JqResult {
         let operands = self.as_number().zip(other.as_number());
         let result = operands.and_then(|(left, right)| left.apply(operator, &right));
-        result.map(Self::Number).ok_or_else(|| Failure::math(self, operator, other))
+        result.map(Self::Number).ok_or_else(|| JqError::math(self, operator, other))
     }
 }
 
 impl Add for Value {
-    type Output = Outcome;
+    type Output = JqResult;
 
-    fn add(self, other: Self) -> Outcome {
+    fn add(self, other: Self) -> JqResult {
         match (self, other) {
             (Self::Null, value) | (value, Self::Null) => Ok(value),
             (Self::Time(shown), right) if right.as_str().is_some() => {
@@ -34,13 +36,13 @@ impl Add for Value {
                 Ok(Self::String(left))
             }
             (Self::Array(mut left), Self::Array(right)) => {
-                let Nested { items, levels } = Arc::make_mut(&mut left);
+                let Container { items, levels } = Arc::make_mut(&mut left);
                 items.extend_from_slice(&right.items);
                 *levels = right.levels.max(*levels);
                 Ok(Self::Array(left).bounded())
             }
             (Self::Object(mut left), Self::Object(right)) => {
-                let Nested { items, levels } = Arc::make_mut(&mut left);
+                let Container { items, levels } = Arc::make_mut(&mut left);
                 *levels = right.levels.max(*levels);
                 items.extend(Arc::unwrap_or_clone(right).items);
                 Ok(Self::Object(left))
@@ -51,22 +53,22 @@ impl Add for Value {
 }
 
 impl Sub for Value {
-    type Output = Outcome;
+    type Output = JqResult;
 
-    fn sub(self, other: Self) -> Outcome {
+    fn sub(self, other: Self) -> JqResult {
         let (Self::Array(left), Self::Array(right)) = (&self, &other) else {
             return self.calculate(Math::Sub, other);
         };
         let mut removed = right.items.clone();
         removed.sort();
-        Ok(left.items.iter().filter(|item| !item.is_among(&removed)).cloned().collect())
+        Ok(left.items.iter().filter(|item| !item.is_in_sorted(&removed)).cloned().collect())
     }
 }
 
 impl Mul for Value {
-    type Output = Outcome;
+    type Output = JqResult;
 
-    fn mul(self, other: Self) -> Outcome {
+    fn mul(self, other: Self) -> JqResult {
         match (self, other) {
             (Self::String(text), Self::Number(times))
             | (Self::Number(times), Self::String(text)) => {
@@ -85,14 +87,14 @@ impl Mul for Value {
     }
 }
 
-/// Objects are merged at every level. Anything else is replaced.
+/// jq's `*` on objects: objects are merged recursively, and for anything else `new` replaces `old`.
 fn merge(old: Value, new: Value) -> Value {
     match (old, new) {
         (Value::Object(old), Value::Object(new)) => {
             let mut members = Arc::unwrap_or_clone(old).items;
             for (name, value) in Arc::unwrap_or_clone(new).items {
-                let place = members.entry(name).or_default();
-                *place = merge(std::mem::take(place), value);
+                let member = members.entry(name).or_default();
+                *member = merge(std::mem::take(member), value);
             }
             Value::object(members)
         }
@@ -101,9 +103,9 @@ fn merge(old: Value, new: Value) -> Value {
 }
 
 impl Div for Value {
-    type Output = Outcome;
+    type Output = JqResult;
 
-    fn div(self, other: Self) -> Outcome {
+    fn div(self, other: Self) -> JqResult {
         match self.as_str().zip(other.as_str()) {
             Some(("", _)) => Ok(Self::array(Vec::new())),
             Some((text, "")) => Ok(text.chars().map(|it| String::from(it).into()).collect()),
@@ -114,20 +116,20 @@ impl Div for Value {
 }
 
 impl Rem for Value {
-    type Output = Outcome;
+    type Output = JqResult;
 
-    fn rem(self, other: Self) -> Outcome {
+    fn rem(self, other: Self) -> JqResult {
         self.calculate(Math::Rem, other)
     }
 }
 
 impl Neg for Value {
-    type Output = Outcome;
+    type Output = JqResult;
 
-    fn neg(self) -> Outcome {
+    fn neg(self) -> JqResult {
         match self.as_number() {
             Some(number) => Ok(Self::Number(number.negated())),
-            None => Err(Failure::typ(self, "number")),
+            None => Err(JqError::typ(self, "number")),
         }
     }
 }

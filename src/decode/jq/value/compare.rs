@@ -1,20 +1,22 @@
-//! Equality, the order of sorting, and the stricter order of `<`, `<=`, `>` and `>=`.
+//! Compares values. There are three relations: equality, jq's total order for sorting, and a
+//! stricter partial order for `<`, `<=`, `>` and `>=`.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use jaq_core::ops::Cmp;
 
-use super::{Failure, Map, Number, Outcome, Value};
+use super::{JqError, JqResult, Map, Number, Value};
 use crate::decode::time::{Time, TimeText};
 
 impl Value {
-    /// What a comparison operator gives.
+    /// Evaluates a comparison operator.
     ///
-    /// jq orders any two values, by type first, so that a missing total is below 20 and `"12.50"` is
-    /// above 500. Here null has no order, text that spells a number is one, and other mixes fail.
+    /// jq orders any two values, by type first, so that a missing total is below 20 and `"12.50"`
+    /// is above 500. Here an ordering with null is false, a string that is a number compares as
+    /// that number, and any other mix of types is an error.
     #[inline]
-    pub(in crate::decode::jq) fn test(&self, operator: Cmp, other: &Self) -> Outcome<bool> {
+    pub(in crate::decode::jq) fn test(&self, operator: Cmp, other: &Self) -> JqResult<bool> {
         Ok(match operator {
             Cmp::Eq => self == other,
             Cmp::Ne => self != other,
@@ -22,8 +24,10 @@ impl Value {
         })
     }
 
+    /// The order for `<` and its like. `None` means that every such comparison is false, as with
+    /// null and NaN.
     #[inline]
-    fn order(&self, other: &Self) -> Outcome<Option<Ordering>> {
+    fn order(&self, other: &Self) -> JqResult<Option<Ordering>> {
         match (self, other) {
             (Self::Null, _) | (_, Self::Null) => Ok(None),
             (Self::Number(left), Self::Number(right)) => Ok(order_numbers(left, right)),
@@ -31,8 +35,8 @@ impl Value {
             _ if let Some(time) = other.as_time() => {
                 Ok(other.order_time(time, self)?.map(Ordering::reverse))
             }
-            _ if let Some(left) = self.spelt_number()
-                && let Some(right) = other.spelt_number() =>
+            _ if let Some(left) = self.parse_number()
+                && let Some(right) = other.parse_number() =>
             {
                 Ok(order_numbers(&left, &right))
             }
@@ -41,30 +45,32 @@ impl Value {
         }
     }
 
-    /// Orders this, which is the time, and another value. Text that is no time has no order with it.
-    fn order_time(&self, time: &Time, other: &Self) -> Outcome<Option<Ordering>> {
+    /// Orders `self`, whose time is `time`, and another value. It is an error if `other` cannot be
+    /// read as a time.
+    fn order_time(&self, time: &Time, other: &Self) -> JqResult<Option<Ordering>> {
         let order = match other {
             Self::Number(number) if number.is_nan() => return Ok(None),
             Self::String(text) => time.compare_text(text),
-            _ => other.order_after(time),
+            _ => other.compare_time_with(time),
         };
         order.map(Some).ok_or_else(|| self.no_order(other))
     }
 
     #[cold]
-    fn no_order(&self, other: &Self) -> Failure {
-        Failure::str(format_args!("cannot order {} and {}", self.described(), other.described()))
+    fn no_order(&self, other: &Self) -> JqError {
+        JqError::str(format_args!("cannot order {} and {}", self.describe(), other.describe()))
     }
 
     fn as_time(&self) -> Option<&Time> {
         match self {
             Self::Time(shown) => Some(&shown.time),
-            Self::Number(Number::Time(counted)) => Some(&counted.time),
+            Self::Number(Number::Time(time_number)) => Some(&time_number.time),
             _ => None,
         }
     }
 
-    fn spelt_number(&self) -> Option<Number> {
+    /// The value as a number, if it is a number or a string that holds one.
+    fn parse_number(&self) -> Option<Number> {
         match self {
             Self::Number(number) => Some(number.clone()),
             Self::String(text) => Number::parse(text),
@@ -72,7 +78,8 @@ impl Value {
         }
     }
 
-    fn described(&self) -> String {
+    /// A short description of the value, for an error message.
+    fn describe(&self) -> String {
         const MAX_CHARS: usize = 40;
         match self {
             Self::Array(_) | Self::Object(_) => format!("an {}", self.type_name()),
@@ -81,16 +88,18 @@ impl Value {
         }
     }
 
-    /// If one is a schema's time, and the other can be read as a time.
+    /// Compares two values as times. Returns `None` unless one is a time in a schema, and the other
+    /// can be read as a time.
     fn order_as_times(&self, other: &Self) -> Option<Ordering> {
         match self.as_time() {
-            Some(time) => other.order_after(time),
-            None => self.order_after(other.as_time()?).map(Ordering::reverse),
+            Some(time) => other.compare_time_with(time),
+            None => self.compare_time_with(other.as_time()?).map(Ordering::reverse),
         }
     }
 
-    /// How the time compares with this.
-    fn order_after(&self, time: &Time) -> Option<Ordering> {
+    /// Compares `time`, on the left, with this value. Returns `None` if this value cannot be read
+    /// as a time.
+    fn compare_time_with(&self, time: &Time) -> Option<Ordering> {
         match self {
             _ if let Some(own) = self.as_time() => time.compare_time(own),
             Self::Number(Number::Integer(count)) => time.compare(&TimeText::Count(*count)),
@@ -99,21 +108,22 @@ impl Value {
         }
     }
 
-    /// Whether it equals one of some sorted scalars.
-    pub(in crate::decode::jq) fn is_among(&self, sorted: &[Self]) -> bool {
+    /// Whether this value equals one of some sorted scalars.
+    pub(in crate::decode::jq) fn is_in_sorted(&self, sorted: &[Self]) -> bool {
         match self {
-            // Its spellings lie far apart.
+            // The strings and numbers that equal a time are not adjacent in the sorted order.
             Self::Time(_) => sorted.contains(self),
             _ if sorted.binary_search(self).is_ok() => true,
-            Self::Number(Number::Time(_)) => strings_from(sorted, "").contains(self),
+            Self::Number(Number::Time(_)) => values_from(sorted, "").contains(self),
             Self::Number(Number::Decimal(decimal)) => decimal.starts().any(|start| {
-                let texts = strings_from(sorted, start).iter().map_while(Self::as_str);
+                let texts = values_from(sorted, start).iter().map_while(Self::as_str);
                 texts.take_while(|text| text.starts_with(start)).any(|it| decimal.is_shown_as(it))
             }),
             _ => false,
         }
     }
 
+    /// The position of the value's type in jq's order for sorting.
     fn rank(&self) -> u8 {
         match self {
             Self::Null => 0,
@@ -125,7 +135,8 @@ impl Value {
         }
     }
 
-    /// With all their decimals, the texts of times sort as the times do.
+    /// The text by which a string sorts. A time is written with nine decimals, so that its text
+    /// sorts as the time does.
     fn sorted_text(&self) -> Option<Cow<'_, str>> {
         match self {
             Self::Time(shown) => Some(format!("{:.9}", shown.time).into()),
@@ -134,8 +145,8 @@ impl Value {
     }
 }
 
-/// The sorted values from the place of this string on.
-fn strings_from<'a>(sorted: &'a [Value], start: &str) -> &'a [Value] {
+/// The tail of the sorted values that begins where this string would be.
+fn values_from<'a>(sorted: &'a [Value], start: &str) -> &'a [Value] {
     let start = Value::from(start);
     &sorted[sorted.partition_point(|value| *value < start)..]
 }
@@ -196,7 +207,7 @@ impl Ord for Value {
     }
 }
 
-/// By their sorted names, and then by the values of those.
+/// Orders objects as jq does: by their sorted names, and then by the values of those names.
 fn order_objects(left: &Map, right: &Map) -> Ordering {
     let [left_names, right_names] = [left, right].map(|object| {
         let mut names = Vec::from_iter(object.keys());

@@ -1,19 +1,22 @@
-//! A schema's decimal: a number that also equals the strings that it is shown as.
+//! A decimal in a schema. In an expression it is a number, but `--json` shows it as a string, so it
+//! also equals that string.
 
 pub(in crate::decode::jq) struct Decimal {
-    /// A number as JSON spells it.
+    /// The number in JSON's notation.
     pub(super) digits: String,
-    /// What it is stored as, in Connect's envelope.
+    /// The stored base64, if the decimal is in a Kafka Connect envelope.
     pub(super) base64: Option<String>,
 }
 
 impl Decimal {
-    /// Whether the text is its base64, or its digits with any number of zeros after the last decimal.
+    /// Whether the text is the decimal's base64, or its digits with any number of trailing zeros
+    /// after the point.
     pub(super) fn is_shown_as(&self, text: &str) -> bool {
         without_last_zeros(text) == self.shortest() || self.base64.as_deref() == Some(text)
     }
 
-    /// What each string that it [is shown as](Self::is_shown_as) starts with.
+    /// Prefixes, one of which begins every string that the decimal [is shown
+    /// as](Self::is_shown_as).
     pub(super) fn starts(&self) -> impl Iterator<Item = &str> {
         [self.shortest()].into_iter().chain(self.base64.as_deref())
     }

@@ -1,4 +1,5 @@
-//! Reading and changing the parts of values.
+//! Implements jaq's `ValT` trait for [`Value`]: indexing, slicing, iterating and updating, as jq
+//! does them.
 
 use std::mem::take;
 use std::ops::Range;
@@ -9,17 +10,17 @@ use jaq_core::path::Opt;
 use jaq_core::val::Range as Bounds;
 use jaq_core::{Exn, ValT, ValX};
 
-use super::{Failure, Map, Nested, Number, Outcome, Value};
+use super::{Container, JqError, JqResult, Map, Number, Value};
 use crate::decode::jq::limits::{Limit, MAX_ELEMENTS};
 
 const ITERABLE: &str = "iterable (array or object)";
 
 impl ValT for Value {
-    fn from_num(text: &str) -> Outcome {
+    fn from_num(text: &str) -> JqResult {
         Ok(Self::Number(Number::from_json(text)))
     }
 
-    fn from_map<I: IntoIterator<Item = (Self, Self)>>(members: I) -> Outcome {
+    fn from_map<I: IntoIterator<Item = (Self, Self)>>(members: I) -> JqResult {
         let mut object = Map::default();
         for (name, value) in members {
             object.insert(name.try_str()?.into(), value);
@@ -27,7 +28,7 @@ impl ValT for Value {
         Ok(Self::object(object))
     }
 
-    fn key_values(self) -> BoxIter<'static, Outcome<(Self, Self)>> {
+    fn key_values(self) -> BoxIter<'static, JqResult<(Self, Self)>> {
         match self {
             Self::Array(array) => Box::new(
                 (0..array.items.len()).map(move |at| Ok((at.into(), array.items[at].clone()))),
@@ -36,11 +37,11 @@ impl ValT for Value {
                 let members = Arc::unwrap_or_clone(object).items.into_iter();
                 Box::new(members.map(|(name, value)| Ok((name.into(), value))))
             }
-            _ => box_once(Err(Failure::typ(self, ITERABLE))),
+            _ => box_once(Err(JqError::typ(self, ITERABLE))),
         }
     }
 
-    fn values(self) -> BoxIter<'static, Outcome> {
+    fn values(self) -> BoxIter<'static, JqResult> {
         match self {
             Self::Array(array) => {
                 Box::new((0..array.items.len()).map(move |at| Ok(array.items[at].clone())))
@@ -48,11 +49,11 @@ impl ValT for Value {
             Self::Object(object) => {
                 Box::new((0..object.items.len()).map(move |at| Ok(object.items[at].clone())))
             }
-            _ => box_once(Err(Failure::typ(self, ITERABLE))),
+            _ => box_once(Err(JqError::typ(self, ITERABLE))),
         }
     }
 
-    fn index(self, index: &Self) -> Outcome {
+    fn index(self, index: &Self) -> JqResult {
         match (&self, index) {
             (Self::Object(object), _) if let Some(name) = index.as_str() => {
                 Ok(object.items.get(name).cloned().into())
@@ -71,11 +72,11 @@ impl ValT for Value {
             }
             (Self::Null, Self::String(_) | Self::Time(_) | Self::Number(_)) => Ok(Self::Null),
             _ if let Some(bounds) = index.as_bounds() => self.range(bounds),
-            _ => Err(Failure::index(self, index.clone())),
+            _ => Err(JqError::index(self, index.clone())),
         }
     }
 
-    fn range(self, bounds: Bounds<&Self>) -> Outcome {
+    fn range(self, bounds: Bounds<&Self>) -> JqResult {
         match &self {
             Self::Null => Ok(Self::Null),
             Self::Array(array) => {
@@ -85,7 +86,7 @@ impl ValT for Value {
                 let range = slice(bounds, text.chars().count())?;
                 Ok(String::from_iter(text.chars().skip(range.start).take(range.len())).into())
             }
-            _ => Err(Failure::typ(self, "array or string")),
+            _ => Err(JqError::typ(self, "array or string")),
         }
     }
 
@@ -108,7 +109,7 @@ impl ValT for Value {
                 }
                 Ok(Self::object(members))
             }
-            _ => opt.fail(self, |value| Failure::typ(value, ITERABLE).into()),
+            _ => opt.fail(self, |value| JqError::typ(value, ITERABLE).into()),
         }
     }
 
@@ -133,13 +134,13 @@ impl ValT for Value {
                 None => Ok(Self::Null),
             },
             (Self::Null, Self::Number(number)) => {
-                let mut array = Nested::default();
+                let mut array = Container::default();
                 update_element(&mut array, number, first)?;
                 Ok(if array.items.is_empty() { Self::Null } else { Self::array(array.items) })
             }
             (value, _) => match index.as_bounds() {
                 Some(bounds) => value.map_range(bounds, opt, update),
-                None => opt.fail(value, |value| Failure::index(value, index.clone()).into()),
+                None => opt.fail(value, |value| JqError::index(value, index.clone()).into()),
             },
         }
     }
@@ -153,7 +154,7 @@ impl ValT for Value {
         let mut elements = match self {
             Self::Null => return update(self).next().unwrap_or(Ok(Self::Null)),
             Self::Array(array) => Arc::unwrap_or_clone(array).items,
-            _ => return opt.fail(self, |value| Failure::typ(value, "array").into()),
+            _ => return opt.fail(self, |value| JqError::typ(value, "array").into()),
         };
         let range = slice(bounds, elements.len())?;
         let start = range.start;
@@ -174,19 +175,22 @@ impl ValT for Value {
 }
 
 impl Value {
-    /// The bounds of a slice, if this is one as a step of a path.
+    /// The bounds of a slice, if this value is `{"start":…,"end":…}`, which is how a path
+    /// represents one.
     fn as_bounds(&self) -> Option<Bounds<&Self>> {
         let Self::Object(object) = self else { return None };
         Some(Some(object.items.get("start")?)..Some(object.items.get("end")?))
     }
 
-    /// Without what the paths lead to. Each is a path in the value as it is now, so that removing one
-    /// element does not move the next.
-    pub(in crate::decode::jq) fn without(self, paths: &[&[Self]]) -> Outcome {
-        Ok(self.remainder(paths.to_vec())?.into())
+    /// Removes what the paths lead to, as `delpaths` does. Every path refers to the original value,
+    /// so removing one element does not shift the next.
+    pub(in crate::decode::jq) fn without(self, paths: &[&[Self]]) -> JqResult {
+        Ok(self.remove_paths(paths.to_vec())?.into())
     }
 
-    fn remainder(self, paths: Vec<&[Self]>) -> Outcome<Option<Self>> {
+    /// Like [`without`](Self::without), but returns `None` if a path is empty, and so removes the
+    /// whole value.
+    fn remove_paths(self, paths: Vec<&[Self]>) -> JqResult<Option<Self>> {
         if paths.iter().any(|path| path.is_empty()) {
             return Ok(None);
         }
@@ -195,30 +199,30 @@ impl Value {
             Self::Object(object) if !paths.is_empty() => object.items.len(),
             Self::Null => return Ok(Some(self)),
             _ if paths.is_empty() => return Ok(Some(self)),
-            _ => return Err(Failure::index(self, paths[0][0].clone())),
+            _ => return Err(JqError::index(self, paths[0][0].clone())),
         };
-        // What is left of the paths that go through each item.
+        // For each member or element, the rest of each path that goes through it.
         let mut inner = vec![Vec::new(); length];
         for path in paths {
-            let places = match (&self, &path[0]) {
+            let positions = match (&self, &path[0]) {
                 (Self::Object(object), step) => {
                     object.items.get_index_of(step.try_str()?).map(|at| at..at + 1)
                 }
                 (_, Self::Number(number)) => position(number, length).map(|at| at..at + 1),
                 (_, step) => match step.as_bounds() {
                     Some(bounds) if path.len() == 1 => Some(slice(bounds, length)?),
-                    _ => return Err(Failure::index(self, step.clone())),
+                    _ => return Err(JqError::index(self, step.clone())),
                 },
             };
-            for rests in places.and_then(|it| inner.get_mut(it)).unwrap_or_default() {
-                rests.push(&path[1..]);
+            for subpaths in positions.and_then(|it| inner.get_mut(it)).unwrap_or_default() {
+                subpaths.push(&path[1..]);
             }
         }
         let is_array = matches!(self, Self::Array(_));
         let mut kept = Vec::new();
-        for (item, rests) in self.key_values().zip(inner) {
+        for (item, subpaths) in self.key_values().zip(inner) {
             let (key, value) = item?;
-            kept.extend(value.remainder(rests)?.map(|value| (key, value)));
+            kept.extend(value.remove_paths(subpaths)?.map(|value| (key, value)));
         }
         if is_array {
             return Ok(Some(kept.into_iter().map(|(_, value)| value).collect()));
@@ -227,8 +231,9 @@ impl Value {
     }
 }
 
+/// Replaces a member by what `update` returns for it, or removes the member if that is `None`.
 fn update_member<'a>(
-    object: &mut Nested<Map>,
+    object: &mut Container<Map>,
     name: &str,
     update: impl Fn(Value) -> Result<Option<Value>, Exn<'a, Value>>,
 ) -> Result<(), Exn<'a, Value>> {
@@ -242,17 +247,18 @@ fn update_member<'a>(
     Ok(())
 }
 
-/// An array that is too short is filled with nulls.
+/// Replaces an element by what `update` returns for it, or removes the element if that is `None`.
+/// An array that is too short is padded with nulls.
 fn update_element<'a>(
-    array: &mut Nested<Vec<Value>>,
+    array: &mut Container<Vec<Value>>,
     index: &Number,
     update: impl Fn(Value) -> Result<Option<Value>, Exn<'a, Value>>,
 ) -> Result<(), Exn<'a, Value>> {
     let length = array.items.len();
     let at = position(index, length)
-        .ok_or_else(|| Failure::str(format_args!("index {index} is out of bounds")))?;
+        .ok_or_else(|| JqError::str(format_args!("index {index} is out of bounds")))?;
     match update(array.items.get_mut(at).map(take).into())? {
-        Some(_) if at >= MAX_ELEMENTS => return Err(Failure::from(Limit::Size).into()),
+        Some(_) if at >= MAX_ELEMENTS => return Err(JqError::from(Limit::Size).into()),
         Some(value) => {
             array.levels = array.levels.max(value.levels());
             array.items.resize(length.max(at + 1), Value::Null);
@@ -264,21 +270,26 @@ fn update_element<'a>(
     Ok(())
 }
 
-/// Where an index points. A negative one counts from the end.
+/// The position that an index stands for. A negative index counts from the end. Returns `None` for
+/// NaN, or a position before the start.
 fn position(index: &Number, length: usize) -> Option<usize> {
-    let index = Some(index).filter(|it| !it.is_nan())?.as_float() as isize;
+    if index.is_nan() {
+        return None;
+    }
+    let index = index.as_float() as isize;
     if index < 0 { length.checked_add_signed(index) } else { Some(index as usize) }
 }
 
-fn slice(bounds: Bounds<&Value>, length: usize) -> Outcome<Range<usize>> {
-    let place = |bound: Option<&Value>, default: usize| match bound {
+/// The positions that a slice's bounds stand for, clamped to `length`.
+fn slice(bounds: Bounds<&Value>, length: usize) -> JqResult<Range<usize>> {
+    let position = |bound: Option<&Value>, default: usize| match bound {
         None | Some(Value::Null) => Ok(default as f64),
         Some(Value::Number(number)) => {
-            let place = number.as_float();
-            Ok(if place < 0.0 { place + length as f64 } else { place })
+            let position = number.as_float();
+            Ok(if position < 0.0 { position + length as f64 } else { position })
         }
-        Some(other) => Err(Failure::typ(other.clone(), "number")),
+        Some(other) => Err(JqError::typ(other.clone(), "number")),
     };
-    let start = length.min(place(bounds.start, 0)? as usize);
-    Ok(start..(place(bounds.end, length)?.ceil() as usize).clamp(start, length))
+    let start = length.min(position(bounds.start, 0)? as usize);
+    Ok(start..(position(bounds.end, length)?.ceil() as usize).clamp(start, length))
 }

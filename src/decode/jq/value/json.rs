@@ -1,4 +1,4 @@
-//! Values from JSON, and as JSON.
+//! Parses JSON into a [`Value`] under the memory limit, and formats a [`Value`] as JSON.
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
@@ -8,25 +8,26 @@ use crate::decode::error::{Error, Result};
 use crate::decode::jq::limits::{Limit, MAX_NESTING};
 use crate::decode::memory::{Meter, allocation};
 
-/// Reads JSON that is known to be valid.
+/// Parses JSON that is known to be valid.
 ///
 /// # Errors
 ///
-/// If it nests too deep, has half a surrogate pair, or takes too much memory.
+/// If the JSON nests too deeply, has half a surrogate pair, or takes too much memory.
 #[inline]
 pub(in crate::decode::jq) fn parse(json: &[u8], meter: &Meter<'_>) -> Result<Value> {
-    let rest = str::from_utf8(json).map_err(|error| Error::undecodable(error.to_string()))?;
-    Parser { rest, meter }.value(0)
+    let rest = str::from_utf8(json)
+        .map_err(|error| Error::undecodable(error.to_string()).caused_by(error))?;
+    JsonParser { rest, meter }.value(0)
 }
 
-struct Parser<'a> {
+struct JsonParser<'a> {
     rest: &'a str,
     meter: &'a Meter<'a>,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> JsonParser<'a> {
     fn value(&mut self, depth: usize) -> Result<Value> {
-        // The record itself is one level.
+        // The record's object, which contains this value, is one more level.
         const OUTER_LEVELS: usize = 1;
         let value = match self.peek() {
             b'[' | b'{' if depth + OUTER_LEVELS == MAX_NESTING => {
@@ -52,7 +53,7 @@ impl<'a> Parser<'a> {
     fn array(&mut self, depth: usize) -> Result<Value> {
         let mut elements = Vec::new();
         let mut held = self.meter.hold(0)?;
-        while self.has_item() {
+        while self.next_item() {
             held.add(size_of::<Value>())?;
             elements.push(self.value(depth + 1)?);
         }
@@ -65,11 +66,11 @@ impl<'a> Parser<'a> {
     fn object(&mut self, depth: usize) -> Result<Value> {
         let mut members = Map::default();
         let mut held = self.meter.hold(0)?;
-        while self.has_item() {
+        while self.next_item() {
             let name = self.string()?.into_owned();
             held.add(size_of::<(u64, String, Value)>())?;
             self.meter.add(allocation(name.len()))?;
-            self.take_mark();
+            self.take_punctuation();
             members.insert(name, self.value(depth + 1)?);
         }
         drop(held);
@@ -78,14 +79,15 @@ impl<'a> Parser<'a> {
         Ok(object)
     }
 
-    /// Moves past an opening bracket or a comma to the next item, or else past the closing bracket.
-    fn has_item(&mut self) -> bool {
-        if matches!(self.take_mark(), b']' | b'}' | 0) {
+    /// Moves past an opening bracket or a comma, and returns true if an item follows. At the end of
+    /// the object or array, moves past the closing bracket and returns false.
+    fn next_item(&mut self) -> bool {
+        if matches!(self.take_punctuation(), b']' | b'}' | 0) {
             return false;
         }
         let is_empty = matches!(self.peek(), b']' | b'}');
         if is_empty {
-            self.take_mark();
+            self.take_punctuation();
         }
         !is_empty
     }
@@ -104,26 +106,26 @@ impl<'a> Parser<'a> {
             end += 1;
         }
         let json = self.take(end);
-        // A string that would not fit is never copied.
+        // Check the memory limit before the string is copied.
         self.meter.hold(json.len())?;
         if !has_escapes {
             return Ok(Cow::Borrowed(&json[1..end - 1]));
         }
         let text = serde_json::from_str(json);
-        text.map(Cow::Owned).map_err(|error| Error::undecodable(error.to_string()))
+        text.map(Cow::Owned).map_err(|error| Error::undecodable(error.to_string()).caused_by(error))
     }
 
-    /// The first byte after any white space, or zero at the end.
+    /// Skips white space and returns the next byte, or zero at the end.
     #[inline]
     fn peek(&mut self) -> u8 {
         self.rest = self.rest.trim_ascii_start();
         self.rest.bytes().next().unwrap_or(0)
     }
 
-    fn take_mark(&mut self) -> u8 {
-        let mark = self.peek();
+    fn take_punctuation(&mut self) -> u8 {
+        let punctuation = self.peek();
         self.rest = self.rest.get(1..).unwrap_or_default();
-        mark
+        punctuation
     }
 
     #[inline]
@@ -134,7 +136,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// As `tojson` gives it.
+/// Formats the value as jq's `tojson` does.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -1,7 +1,7 @@
-//! The values that expressions work on.
+//! The JSON values that jq expressions work on.
 //!
-//! jaq's own type differs from jq's in indexing, arithmetic and printing, has no bound on its depth,
-//! and cannot say that a string is a schema's time.
+//! jaq's own value type is not used. It differs from jq in indexing, arithmetic and printing, has
+//! no limit on its depth, and cannot mark a string as a time in a schema.
 
 mod arithmetic;
 mod compare;
@@ -16,17 +16,18 @@ use indexmap::IndexMap;
 
 use self::decimal::Decimal;
 pub(super) use self::json::parse;
-use self::number::CountedTime;
 pub(super) use self::number::Number;
+use self::number::TimeNumber;
 use super::limits::{Limit, MAX_ELEMENTS, MAX_NESTING};
 use crate::decode::memory::{allocation, hash_table, vector};
 use crate::decode::time::Time;
 
 pub(super) type Map = IndexMap<String, Value, foldhash::fast::RandomState>;
-pub(super) type Failure = jaq_core::Error<Value>;
+/// An error of an expression at run time, which `try` can catch.
+pub(super) type JqError = jaq_core::Error<Value>;
 
-/// A value, or a failure that an expression can catch.
-pub(super) type Outcome<T = Value> = Result<T, Failure>;
+/// A value, or an error that an expression can catch.
+pub(super) type JqResult<T = Value> = Result<T, JqError>;
 
 #[derive(Clone, Default)]
 pub(super) enum Value {
@@ -35,34 +36,35 @@ pub(super) enum Value {
     Boolean(bool),
     Number(Number),
     String(Arc<String>),
-    /// The string that a schema's time is shown as. It compares by the time.
-    Time(Arc<ShownTime>),
-    Array(Arc<Nested<Vec<Value>>>),
-    Object(Arc<Nested<Map>>),
+    /// A time in a schema that is shown as a string. It compares as a time.
+    Time(Arc<TimeString>),
+    Array(Arc<Container<Vec<Value>>>),
+    Object(Arc<Container<Map>>),
 }
 
-pub(super) struct ShownTime {
+/// A time, and the string that it is shown as.
+pub(super) struct TimeString {
     text: String,
     time: Time,
 }
 
 /// The contents of an array or an object.
 #[derive(Clone, Default)]
-pub(super) struct Nested<T> {
+pub(super) struct Container<T> {
     pub(super) items: T,
-    /// At least as many as the levels of arrays and objects among the items.
+    /// An upper bound on how deeply arrays and objects nest among the items.
     levels: usize,
 }
 
 impl Value {
     pub(super) fn array(items: Vec<Self>) -> Self {
         let levels = items.iter().map(Self::levels).max().unwrap_or(0);
-        Self::Array(Arc::new(Nested { items, levels })).bounded()
+        Self::Array(Arc::new(Container { items, levels })).bounded()
     }
 
     pub(super) fn object(items: Map) -> Self {
         let levels = items.values().map(Self::levels).max().unwrap_or(0);
-        Self::Object(Arc::new(Nested { items, levels })).bounded()
+        Self::Object(Arc::new(Container { items, levels })).bounded()
     }
 
     pub(super) fn from_members<'a>(members: impl IntoIterator<Item = (&'a str, Self)>) -> Self {
@@ -70,10 +72,10 @@ impl Value {
     }
 
     pub(super) fn time(time: Time, text: String) -> Self {
-        Self::Time(Arc::new(ShownTime { text, time }))
+        Self::Time(Arc::new(TimeString { text, time }))
     }
 
-    /// A schema's decimal. One that is stored as text may be no number.
+    /// A decimal in a schema. One that is stored as text may not be a number, and is then a string.
     pub(super) fn decimal(digits: String, base64: Option<String>) -> Self {
         match Number::parse(&digits) {
             Some(_) if crate::decode::json::is_valid(digits.as_bytes()) => {
@@ -84,7 +86,8 @@ impl Value {
         }
     }
 
-    /// Null in place of what is past a limit.
+    /// Returns the value, or if it is too deep or too long, records that [`Limit`] and returns
+    /// null.
     #[inline]
     fn bounded(self) -> Self {
         match &self {
@@ -104,7 +107,8 @@ impl Value {
         }
     }
 
-    /// The memory that it takes, beside its place in its parent, and its items' and names' own.
+    /// The memory that the value itself allocates. This excludes its entry in its parent, and what
+    /// its items and their names allocate.
     pub(super) fn own_bytes(&self) -> usize {
         const COUNTS_BYTES: usize = 2 * size_of::<usize>();
         let shared = |bytes| allocation(COUNTS_BYTES + bytes);
@@ -115,17 +119,17 @@ impl Value {
                 let base64 = decimal.base64.as_ref().map_or(0, |it| allocation(it.len()));
                 shared(size_of::<Decimal>()) + allocation(decimal.digits.len()) + base64
             }
-            Self::Number(Number::Time(_)) => shared(size_of::<CountedTime>()),
+            Self::Number(Number::Time(_)) => shared(size_of::<TimeNumber>()),
             Self::Null | Self::Boolean(_) | Self::Number(_) => 0,
             Self::String(text) => string(text.len()),
-            Self::Time(shown) => shared(size_of::<ShownTime>()) + allocation(shown.text.len()),
+            Self::Time(shown) => shared(size_of::<TimeString>()) + allocation(shown.text.len()),
             Self::Array(array) => {
-                shared(size_of::<Nested<Vec<Self>>>())
+                shared(size_of::<Container<Vec<Self>>>())
                     + vector(array.items.len(), size_of::<Self>())
             }
             Self::Object(object) => {
                 let members = object.items.len();
-                shared(size_of::<Nested<Map>>())
+                shared(size_of::<Container<Map>>())
                     + vector(members, size_of::<(u64, String, Self)>())
                     + hash_table(members, size_of::<usize>())
             }
@@ -157,24 +161,24 @@ impl Value {
         }
     }
 
-    /// Where only a number will do, a time is the one that is stored.
+    /// The value as a number, for arithmetic. A time gives the number that is stored.
     pub(super) fn as_number(&self) -> Option<Number> {
         match self {
-            Self::Number(Number::Time(counted)) => Some(Number::Integer(counted.count)),
+            Self::Number(Number::Time(time_number)) => Some(Number::Integer(time_number.count)),
             Self::Number(number) => Some(number.clone()),
             Self::Time(shown) => Number::parse(&shown.time.stored()),
             _ => None,
         }
     }
 
-    pub(super) fn try_str(&self) -> Outcome<&str> {
-        self.as_str().ok_or_else(|| Failure::typ(self.clone(), "string"))
+    pub(super) fn try_str(&self) -> JqResult<&str> {
+        self.as_str().ok_or_else(|| JqError::typ(self.clone(), "string"))
     }
 
-    pub(super) fn try_elements(&self) -> Outcome<&[Self]> {
+    pub(super) fn try_elements(&self) -> JqResult<&[Self]> {
         match self {
             Self::Array(array) => Ok(&array.items),
-            _ => Err(Failure::typ(self.clone(), "array")),
+            _ => Err(JqError::typ(self.clone(), "array")),
         }
     }
 }
@@ -264,7 +268,7 @@ impl<T: Into<Self>> From<Option<T>> for Value {
     }
 }
 
-/// A slice, as a step of a path.
+/// Represents a slice as a step of a path.
 impl From<jaq_core::val::Range<Self>> for Value {
     fn from(range: jaq_core::val::Range<Self>) -> Self {
         Self::from_members([("start", range.start.into()), ("end", range.end.into())])
@@ -273,7 +277,8 @@ impl From<jaq_core::val::Range<Self>> for Value {
 
 impl FromIterator<Self> for Value {
     fn from_iter<I: IntoIterator<Item = Self>>(items: I) -> Self {
-        // `take` would have the vector reserve all that an endless iterator promises.
+        // With `take` and `collect`, the vector would reserve the whole limit for an endless
+        // iterator.
         let mut elements = Vec::new();
         for item in items {
             if elements.len() == MAX_ELEMENTS {
@@ -286,7 +291,7 @@ impl FromIterator<Self> for Value {
     }
 }
 
-impl From<Limit> for Failure {
+impl From<Limit> for JqError {
     fn from(limit: Limit) -> Self {
         limit.note();
         Self::str(limit)

@@ -1,4 +1,5 @@
-//! jq's numbers. They are doubles, but whole ones stay exact, since ids often need all of 64 bits.
+//! The numbers of jq expressions. Arithmetic is in doubles as in jq, but integers stay exact, since
+//! ids often need all 64 bits.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -10,43 +11,49 @@ use super::decimal::Decimal;
 use crate::decode::number::Number as Exact;
 use crate::decode::time::Time;
 
-/// From here on, not every whole number is a double.
+/// 2^53, above which a double cannot represent every integer.
 const FIRST_INEXACT: f64 = (1_u64 << 53) as f64;
 
 #[derive(Clone)]
 pub(in crate::decode::jq) enum Number {
     Integer(i64),
     Float(f64),
-    /// Any other number of a record or an expression, with all its digits.
+    /// A number that is not an `i64`, with all the digits that it has in a record or an expression.
     Literal(Arc<String>),
+    /// A decimal in a schema.
     Decimal(Arc<Decimal>),
-    /// The count that a schema's time is shown as. It compares with text and other times by the time.
-    Time(Arc<CountedTime>),
+    /// A time in a schema that is shown as its stored integer. It compares with text and with other
+    /// times as a time.
+    Time(Arc<TimeNumber>),
 }
 
-pub(in crate::decode::jq) struct CountedTime {
+/// A time, and the integer that it is stored and shown as.
+pub(in crate::decode::jq) struct TimeNumber {
     pub(super) count: i64,
     pub(super) time: Time,
 }
 
 impl Number {
     pub(in crate::decode::jq) fn time(count: i64, time: Time) -> Self {
-        Self::Time(Arc::new(CountedTime { count, time }))
+        Self::Time(Arc::new(TimeNumber { count, time }))
     }
 
-    /// Reads decimal notation, which may have a sign or zeros in front.
+    /// Parses decimal notation, which may have a sign or leading zeros.
     pub(in crate::decode::jq) fn parse(text: &str) -> Option<Self> {
         if let Ok(integer) = text.parse::<i128>() {
             return Some(integer.into());
         }
-        // Rust also reads words, such as `inf`.
+        // Rust's parser also accepts words such as `inf`, which jq's does not.
         let is_decimal = text.ends_with(|last: char| last.is_ascii_digit() || last == '.');
-        let float = text.parse().ok().filter(|_| is_decimal)?;
+        if !is_decimal {
+            return None;
+        }
+        let float = text.parse().ok()?;
         let is_json = crate::decode::json::is_valid(text.as_bytes());
         Some(if is_json { Self::Literal(Arc::new(text.into())) } else { Self::Float(float) })
     }
 
-    /// Reads a number of valid JSON.
+    /// Parses a number from valid JSON, in which `NaN` and `Infinity` are allowed.
     #[inline]
     pub(in crate::decode::jq) fn from_json(json: &str) -> Self {
         match json {
@@ -64,17 +71,17 @@ impl Number {
             Self::Float(float) => *float,
             Self::Literal(text) => text.parse().unwrap_or(f64::NAN),
             Self::Decimal(decimal) => decimal.digits.parse().unwrap_or(f64::NAN),
-            Self::Time(counted) => counted.count as f64,
+            Self::Time(time_number) => time_number.count as f64,
         }
     }
 
-    /// Its value, if that is whole and known exactly.
+    /// The number as an integer, if it is whole and is known exactly.
     pub(in crate::decode::jq) fn as_integer(&self) -> Option<i128> {
         match self {
             Self::Integer(integer) => Some((*integer).into()),
             Self::Literal(text) if let Ok(integer) = text.parse() => Some(integer),
             Self::Decimal(decimal) if let Ok(integer) = decimal.digits.parse() => Some(integer),
-            Self::Time(counted) => Some(counted.count.into()),
+            Self::Time(time_number) => Some(time_number.count.into()),
             _ => {
                 let float = self.as_float();
                 (float.fract() == 0.0 && float.abs() < FIRST_INEXACT).then_some(float as i128)
@@ -93,7 +100,8 @@ impl Number {
         if let (Self::Integer(left), Self::Integer(right)) = (self, other) {
             return left.cmp(right);
         }
-        let (left, right) = (self.as_float(), other.as_float());
+        let left = self.as_float();
+        let right = other.as_float();
         match left.partial_cmp(&right) {
             None => right.is_nan().cmp(&left.is_nan()),
             Some(Ordering::Equal) if left.is_finite() && left.abs() >= FIRST_INEXACT => {
@@ -103,9 +111,11 @@ impl Number {
         }
     }
 
-    /// Gives `None` for a division by zero.
+    /// Applies an arithmetic operator, exactly if the operands and the result are integers. Returns
+    /// `None` for a division by zero.
     pub(super) fn apply(&self, operator: Math, other: &Self) -> Option<Self> {
-        let (left, right) = (self.as_float(), other.as_float());
+        let left = self.as_float();
+        let right = other.as_float();
         let exact = self.as_integer().zip(other.as_integer());
         let exact = exact.and_then(|(left, right)| match operator {
             Math::Add => left.checked_add(right),
@@ -118,7 +128,7 @@ impl Number {
             _ if let Some(integer) = exact => Some(integer.into()),
             Math::Div if right == 0.0 => None,
             Math::Rem if left.is_nan() || right.is_nan() => Some(Self::Float(f64::NAN)),
-            // jq drops the fractions first.
+            // jq truncates both operands to integers first.
             Math::Rem => i128::from(left as i64).checked_rem((right as i64).into()).map(Self::from),
             _ => Some(Self::Float(operator.run(left, right))),
         }
@@ -133,7 +143,7 @@ impl Number {
                 None => Self::from_json(&format!("-{text}")),
             },
             Self::Decimal(decimal) => Self::from_json(&decimal.digits).negated(),
-            Self::Time(counted) => Self::Integer(counted.count).negated(),
+            Self::Time(time_number) => Self::Integer(time_number.count).negated(),
         }
     }
 }
@@ -147,14 +157,14 @@ impl From<i128> for Number {
     }
 }
 
-/// As jq prints it.
+/// Formats the number as jq prints it.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let float = match self {
             Self::Integer(integer) => return integer.fmt(f),
             Self::Literal(text) => return f.write_str(text),
             Self::Decimal(decimal) => return f.write_str(&decimal.digits),
-            Self::Time(counted) => return counted.count.fmt(f),
+            Self::Time(time_number) => return time_number.count.fmt(f),
             Self::Float(float) if float.is_nan() => return f.write_str("null"),
             Self::Float(float) => float.clamp(f64::MIN, f64::MAX),
         };

@@ -1,7 +1,9 @@
-//! Plain paths into the value, as variables.
+//! A fast path that replaces simple paths into the record's value by variables.
 //!
-//! jaq takes longer over `.value.total > 500` than kseek does over the rest of the record. So such a
-//! path, or its comparison with a literal, is replaced by a variable that one walk of the document fills.
+//! jaq takes longer to evaluate `.value.total > 500` than kseek takes over all the rest of the
+//! record. So the syntax tree is rewritten: such a path, or its comparison with a literal, becomes
+//! a variable. For each record one scan of the JSON text gives all the variables their values, and
+//! no tree is built for the record's value.
 
 use jaq_core::load::Arena;
 use jaq_core::load::parse::BinaryOp;
@@ -12,31 +14,41 @@ use super::simplify::scalar;
 use super::syntax::{Term, children, text};
 use super::value::{Value, parse};
 use crate::decode::connect;
-use crate::decode::json::walk;
+use crate::decode::json::scanner;
 use crate::decode::memory::Meter;
 use crate::decode::pointer::PAYLOAD;
 
-/// Each of a document's names is compared with every path, and jaq seeks a variable in a list.
+/// The most variables for which this is faster. Each member of a document is compared with every
+/// path, and jaq finds a variable by a linear search.
 const MAX_VARIABLES: usize = 32;
 
 const NULL: &[u8] = b"null";
 
-pub(super) struct Shortcut(Vec<Variable>);
+/// The variables that have replaced paths in one expression.
+pub(super) struct PathVariables(Vec<Variable>);
 
 struct Variable {
-    /// The names along the path, after `.value`.
+    /// The member names along the path, after `.value`. There is at least one.
     names: Vec<String>,
-    /// What the field is compared with, if the variable holds the result of that.
-    test: Option<(Cmp, Value)>,
+    /// The comparison whose result the variable holds, or `None` if it holds the field itself.
+    test: Option<Comparison>,
 }
 
-impl Shortcut {
-    /// Puts variables in a term, and gives their names too.
-    pub(super) fn take_from<'s>(
+/// The operator and the right operand of a test such as `.value.total > 500`.
+struct Comparison {
+    operator: Cmp,
+    literal: Value,
+}
+
+impl PathVariables {
+    /// Replaces paths in a term by variables, and returns the variables with their names. Returns
+    /// `None` if there are none or too many, and the term must then be discarded.
+    pub(super) fn extract_from<'s>(
         term: &mut Term<'s>,
         arena: &'s Arena,
     ) -> Option<(Self, Vec<&'s str>)> {
-        let (mut variables, mut names) = (Vec::new(), Vec::new());
+        let mut variables = Vec::new();
+        let mut names = Vec::new();
         replace(term, &mut |variable| {
             let name = arena.alloc(format!("$!{}", names.len())).as_str();
             variables.push(variable);
@@ -46,27 +58,35 @@ impl Shortcut {
         (1..=MAX_VARIABLES).contains(&names.len()).then_some((Self(variables), names))
     }
 
-    /// The variables' values, unless working one out would fail or needs a schema.
+    /// Computes the variables for one JSON document. Returns `None` if the unchanged expression has
+    /// to be run: the document is not an object or may be a Kafka Connect envelope, or a path or a
+    /// comparison would fail.
     pub(super) fn values(&self, document: &[u8], meter: &Meter<'_>) -> Option<Vec<Value>> {
         let reads_payload = self.0.iter().any(|variable| variable.names[0] == PAYLOAD);
         if reads_payload && connect::may_be_envelope(document) {
             return None;
         }
-        let mut firsts = [NULL; MAX_VARIABLES];
-        let is_object = walk::members(document, |name, value| {
-            for (variable, first) in self.0.iter().zip(&mut firsts) {
+        let mut top_level_values = [NULL; MAX_VARIABLES];
+        let is_object = scanner::members(document, |name, value| {
+            for (variable, first) in self.0.iter().zip(&mut top_level_values) {
                 if name.is(&variable.names[0]) {
                     *first = value;
                 }
             }
         });
-        is_object.ok()?.then_some(())?;
-        self.0.iter().zip(firsts).map(|(variable, first)| variable.value(first, meter)).collect()
+        if !is_object.ok()? {
+            return None;
+        }
+        self.0
+            .iter()
+            .zip(top_level_values)
+            .map(|(variable, first)| variable.value(first, meter))
+            .collect()
     }
 }
 
 impl Variable {
-    /// `json` is where the first name leads.
+    /// Computes the variable from `json`, the member that the path's first name leads to.
     #[inline]
     fn value(&self, mut json: &[u8], meter: &Meter<'_>) -> Option<Value> {
         for name in &self.names[1..] {
@@ -74,21 +94,28 @@ impl Variable {
         }
         let field = parse(json, meter).ok()?;
         match &self.test {
-            Some((operator, literal)) => field.test(*operator, literal).ok().map(Value::from),
+            Some(Comparison { operator, literal }) => {
+                field.test(*operator, literal).ok().map(Value::from)
+            }
             None => Some(field),
         }
     }
 }
 
+/// The JSON of an object's member, which is `null` if the member is missing or `json` is null.
+/// Returns `None` for any other type, on which jq would fail.
 fn member<'a>(json: &'a [u8], wanted: &str) -> Option<&'a [u8]> {
     let mut found = NULL;
-    let is_object = walk::members(json, |name, value| {
-        found = if name.is(wanted) { value } else { found };
+    let is_object = scanner::members(json, |name, value| {
+        if name.is(wanted) {
+            found = value;
+        }
     });
     (is_object.ok()? || json == NULL).then_some(found)
 }
 
-/// Goes only where `.` is still the record, and where a path stands for its value.
+/// Replaces paths by the terms that `add` returns. This descends only into terms where `.` is still
+/// the record, and where a path is evaluated for its value, unlike in `path(…)` or an assignment.
 fn replace<'s>(term: &mut Term<'s>, add: &mut impl FnMut(Variable) -> Term<'s>) {
     use BinaryOp::{Alt, And, Cmp, Comma, Math, Or, Pipe};
     if let Term::BinOp(left, Cmp(operator), right) = term
@@ -96,7 +123,7 @@ fn replace<'s>(term: &mut Term<'s>, add: &mut impl FnMut(Variable) -> Term<'s>) 
         && matches!(&**left, Term::Path(_, path) if path.0.len() == names.len() + 1)
         && let Some(literal) = scalar(right)
     {
-        *term = add(Variable { names, test: Some((*operator, literal)) });
+        *term = add(Variable { names, test: Some(Comparison { operator: *operator, literal }) });
         return;
     }
     if let Some(names) = leading_names(term)
@@ -152,11 +179,12 @@ mod tests {
             ("path(.value.a), (.value.a = 1), (.key | .value.a)", ""),
         ] {
             let arena = Arena::default();
-            let taken = Shortcut::take_from(&mut syntax::parse(expression).unwrap(), &arena);
-            let variables = taken.map_or_else(Vec::new, |(shortcut, _)| shortcut.0);
+            let extracted =
+                PathVariables::extract_from(&mut syntax::parse(expression).unwrap(), &arena);
+            let variables = extracted.map_or_else(Vec::new, |(variables, _)| variables.0);
             let shown = variables.iter().map(|Variable { names, test }| match test {
-                Some((operator, value)) => {
-                    format!("{}{}{value}", names.join("."), operator.as_str())
+                Some(Comparison { operator, literal }) => {
+                    format!("{}{}{literal}", names.join("."), operator.as_str())
                 }
                 None => names.join("."),
             });

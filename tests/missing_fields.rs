@@ -1,4 +1,5 @@
-//! A record that plainly lacks a field is no match. One that could not be tested may be one.
+//! Tests that filters tell two cases apart. A record that certainly does not have a field, such as
+//! plain text, does not match. A record that cannot be decoded may match, so the filter is unsure.
 
 #![cfg(feature = "jq")]
 
@@ -11,6 +12,7 @@ use kseek::decode::{Cell, Decoder, Decoders, ErrorKind, Format, Grouping, Side};
 use kseek::{Filter, Record};
 use one_record::OneRecord;
 
+/// Values that are plain text, and so certainly have no fields.
 const PLAIN: [&[u8]; 11] = [
     b"<html>502 paid</html>",
     b"",
@@ -25,6 +27,7 @@ const PLAIN: [&[u8]; 11] = [
     b"\n<html></html>",
 ];
 
+/// Values that are damaged JSON or binary, and so may have fields.
 const UNREADABLE: [&[u8]; 9] = [
     br#"{"status":"paid","total":6"#,
     br#"[{"status":"paid"},"#,
@@ -41,13 +44,14 @@ fn record(value: &[u8]) -> Record {
     Record::builder("t", 0, 0).key("b").value(value).build()
 }
 
-fn values() -> [Decoder; 3] {
+/// The decoders that expect text: with no format, in JSON, and with a fallback.
+fn value_decoders() -> [Decoder; 3] {
     let stored = Decoder::new(Side::Value, Format::String);
     let with_fallback = stored.clone().fall_back_on(Ok(Decoder::internal(Side::Value)));
     [stored, Decoder::new(Side::Value, Format::Json), with_fallback]
 }
 
-/// `None` if the filter is unsure.
+/// Whether the filter passes the record, or `None` if it is unsure.
 fn passes(filter: &Filter, record: &Record) -> Option<bool> {
     OneRecord::new(record).passes(filter).unwrap()
 }
@@ -55,7 +59,7 @@ fn passes(filter: &Filter, record: &Record) -> Option<bool> {
 #[test]
 fn plain_text_has_no_fields_and_what_is_unreadable_may_have_them() {
     let status = "/status".parse().unwrap();
-    for decoder in values() {
+    for decoder in value_decoders() {
         let decoders = Decoders::new().with(decoder.clone());
         let grouping = Grouping::new(["/status".parse().unwrap()], &decoders);
         let filters = [
@@ -91,7 +95,7 @@ fn text_whose_header_names_a_schema_is_not_plain() {
     for header in ["__value_schema_id", "apicurio.value.globalId"] {
         let record =
             Record::builder("t", 0, 0).value("Hello").header(header, "\0\0\0\0\x01").build();
-        for decoder in values() {
+        for decoder in value_decoders() {
             let filter = decoder.field_equals(&"/status".parse().unwrap(), "paid");
             assert_eq!(passes(&filter, &record), None);
         }
@@ -99,7 +103,7 @@ fn text_whose_header_names_a_schema_is_not_plain() {
 }
 
 #[test]
-fn text_may_be_a_datum_of_a_binary_format() {
+fn under_a_binary_format_text_is_undecodable_and_not_plain() {
     let filter = Decoder::internal(Side::Value).field_equals(&"/a".parse().unwrap(), "1");
     assert_eq!(passes(&filter, &record(b"<html>")), None);
 }
@@ -125,7 +129,7 @@ fn a_json_key_that_jq_sees_as_text_may_match() {
 }
 
 #[test]
-fn a_value_that_jq_never_comes_to_is_no_doubt() {
+fn an_undecodable_value_that_jq_never_evaluates_leaves_the_filter_sure() {
     let filter = Decoders::new().jq(r#".key == "a" and .value.total > 500"#).unwrap();
     assert_eq!(passes(&filter, &record(b"\xff\xfe")), Some(false));
 }
@@ -145,7 +149,7 @@ fn a_search_of_plain_text_among_json_is_certain() {
 
 #[test]
 fn plain_text_among_json_is_counted_whole_as_it_is_stored() {
-    for decoder in values() {
+    for decoder in value_decoders() {
         let grouping = Grouping::new(["value".parse().unwrap()], &Decoders::new().with(decoder));
         let mut group = Vec::new();
         assert_eq!(grouping.write(&record(b"<html>").view(), &mut group), Ok(None));
@@ -162,14 +166,14 @@ fn plain_text_among_json_is_still_undecodable() {
 }
 
 #[test]
-fn in_jq_only_the_test_of_what_is_lacking_is_false() {
+fn in_jq_only_the_test_of_the_missing_part_is_false() {
     let records = [
         record(b"<html>"),
         record(b"42"),
         Record::builder("t", 0, 0).key("b").build(),
         Record::builder("t", 0, 0).value(r#"{"name":"x","total":1}"#).build(),
     ];
-    // For plain text, a number, a tombstone and a null key: yes, no or unsure.
+    // The letters are the verdicts on the four records: `y` for pass, `n` for fail, `u` for unsure.
     let cases = [
         ("nnnn", ".value.total > 500"),
         ("nnny", ".value.total < 500"),
@@ -188,14 +192,15 @@ fn in_jq_only_the_test_of_what_is_lacking_is_false() {
         ("yyyn", "(.value.name | test(\"y\")) # or\n or .key == \"b\" # and"),
         ("yyyn", r#"if .key or .key then false else false end or .value.total > 1 or .key == "b""#),
         ("ynnn", r#".value.total > 500 or .value == "<html>""#),
-        // These fail for another reason, or might have passed had they gone on.
+        // Where these are unsure, the failure has another cause than a missing field, or the rest
+        // of the expression might have passed the record.
         ("uunu", r#".value | test("(" + "")"#),
         ("nnnu", r#".value.other | test("x")"#),
         ("uuuu", r#".value.total > 500 or (.topic | tonumber) > 1"#),
         ("uuyn", r#"if .value.total then false else .key == "b" end"#),
         ("uunn", r#".value.total as $total | $total > 500"#),
     ];
-    for decoder in values() {
+    for decoder in value_decoders() {
         for (expected, expression) in cases {
             let filter = Decoders::new().with(decoder.clone()).jq(expression).unwrap();
             let letters = records.iter().map(|record| match passes(&filter, record) {

@@ -1,4 +1,4 @@
-//! Mistakes that jq would compile, and that no record could make right.
+//! Rejects expressions that jq would compile, but that are mistakes whatever the record.
 
 use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::BinaryOp;
@@ -9,19 +9,20 @@ use super::syntax::{Term, children, error_at, text};
 use crate::decode::error::Result;
 
 /// A term that has yet to be checked.
-struct Pending<'t, 's> {
+struct UncheckedTerm<'t, 's> {
     term: &'t mut Term<'s>,
-    /// Whether its output is taken for true or false.
+    /// Whether the term's output is used as a condition.
     is_test: bool,
 }
 
-/// Refuses `=` in place of `==`, and a literal regex that is not valid.
+/// Rejects `=` where `==` was meant, and a literal regex that is not valid.
 ///
-/// It does not recurse, since a list that has just been parsed is as deep as it is long.
+/// This uses a stack and not recursion, since a list that has just been parsed is a tree as deep as
+/// it is long.
 pub(super) fn check(expression: &str, term: &mut Term<'_>) -> Result<()> {
     let mut defined = Vec::new();
-    let mut pending = vec![Pending { term, is_test: true }];
-    while let Some(Pending { term, is_test }) = pending.pop() {
+    let mut pending = vec![UncheckedTerm { term, is_test: true }];
+    while let Some(UncheckedTerm { term, is_test }) = pending.pop() {
         match &*term {
             Term::BinOp(target, BinaryOp::Assign, _)
                 if is_test && !matches!(**target, Term::Id) =>
@@ -31,7 +32,7 @@ pub(super) fn check(expression: &str, term: &mut Term<'_>) -> Result<()> {
             }
             Term::Def(definitions, _) => defined.extend(definitions.iter().map(|it| it.name)),
             Term::Call(name, arguments) if !defined.contains(name) => {
-                if let Some(why) = regex_fault(name, arguments) {
+                if let Some(why) = regex_error(name, arguments) {
                     return Err(error_at(expression, name, why));
                 }
             }
@@ -39,13 +40,15 @@ pub(super) fn check(expression: &str, term: &mut Term<'_>) -> Result<()> {
         }
         let tests = tests_among_children(term, is_test, &defined);
         for (index, term) in children(term).into_iter().enumerate().rev() {
-            pending.push(Pending { term, is_test: tests.get(index) == Some(&true) });
+            pending.push(UncheckedTerm { term, is_test: tests.get(index) == Some(&true) });
         }
     }
     Ok(())
 }
 
-/// For each of a term's first [`children`], whether its output is taken for true or false.
+/// For each of a term's [`children`], whether its output is used as a condition. Children past the
+/// end of the result are not conditions. `defined` has the names that the expression defines, which
+/// shadow built-ins.
 fn tests_among_children(term: &Term<'_>, is_test: bool, defined: &[&str]) -> Vec<bool> {
     match term {
         Term::BinOp(_, BinaryOp::And | BinaryOp::Or, _) => vec![true, true],
@@ -65,7 +68,7 @@ fn tests_among_children(term: &Term<'_>, is_test: bool, defined: &[&str]) -> Vec
     }
 }
 
-/// The name that a term ends in, as a part of the expression's text.
+/// The last member name of the path that a term ends in, as a slice of the expression's text.
 fn last_name<'s>(mut term: &Term<'s>) -> Option<&'s str> {
     while let Term::BinOp(_, _, right) = term {
         term = right;
@@ -76,8 +79,8 @@ fn last_name<'s>(mut term: &Term<'s>) -> Option<&'s str> {
     }
 }
 
-/// What is wrong with the regex of a call, if that and its flags are literals.
-fn regex_fault(name: &str, arguments: &[Term<'_>]) -> Option<String> {
+/// What is wrong with the regex in a call of a built-in, if the regex and its flags are literals.
+fn regex_error(name: &str, arguments: &[Term<'_>]) -> Option<String> {
     let (pattern, flags) = match (name, arguments) {
         ("test" | "match" | "capture", [Term::Arr(Some(inner))]) => match &**inner {
             Term::BinOp(pattern, BinaryOp::Comma, flags) => (&**pattern, Some(&**flags)),
@@ -96,7 +99,7 @@ fn regex_fault(name: &str, arguments: &[Term<'_>]) -> Option<String> {
     regex::compile(&unescaped(pattern)?, &flags, false).err()
 }
 
-/// The text of a string that has no interpolation.
+/// The text of a string literal that has no interpolation, with its escapes replaced.
 fn unescaped(term: &Term<'_>) -> Option<String> {
     let Term::Str(None, parts) = term else { return None };
     let mut joined = String::new();

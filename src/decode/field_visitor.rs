@@ -1,25 +1,26 @@
-//! The visitor that wants one field.
+//! The [`Visitor`] that extracts one field while a key or a value is decoded.
 
 use std::fmt::Display;
 
 use super::connect::Envelope;
 use super::json::tokens::NotJson;
-use super::json::{self, Step, walk};
+use super::json::{self, Step, scanner};
 use super::memory::Meter;
 use super::pointer::PAYLOAD;
 use super::time::Time;
-use super::visit::{Composite, Leaf, Style, Visitor, Writer};
+use super::visit::{Composite, JsonWriter, Leaf, Style, Visitor};
 
-/// A field's JSON, and what its schema adds to that.
-pub(super) struct Located<'a> {
+/// A field as JSON text, with what its schema says about it.
+pub(super) struct FieldJson<'a> {
     pub(super) json: &'a str,
+    /// The field as a time, if its schema says that it is one.
     pub(super) time: Option<Time>,
-    /// What a decimal is stored as, in Connect's envelope.
+    /// The stored base64, if the field is a decimal in a Kafka Connect envelope.
     pub(super) base64: Option<String>,
 }
 
-impl<'a> Located<'a> {
-    /// A field that is just what its JSON says.
+impl<'a> FieldJson<'a> {
+    /// A field of which no schema says anything more.
     #[inline]
     pub(super) fn plain(json: &'a str) -> Self {
         Self { json, time: None, base64: None }
@@ -28,37 +29,39 @@ impl<'a> Located<'a> {
 
 /// Writes the JSON that a pointer leads to, with decimals as numbers.
 ///
-/// It wants only what is on the way, so its depth alone says whether it has arrived.
-pub(super) struct Finder<'p, 'a> {
+/// The visitor declines every member and element that is not on the pointer's path. So it is inside
+/// the field exactly when its depth is at least the number of steps.
+pub(super) struct FieldVisitor<'p, 'a> {
     steps: &'p [Step],
     /// How many objects and arrays are open.
     depth: usize,
-    writer: Writer<'a, 'p>,
+    writer: JsonWriter<'a, 'p>,
     meter: &'p Meter<'p>,
     time: Option<Time>,
     base64: Option<String>,
 }
 
-impl<'p, 'a> Finder<'p, 'a> {
+impl<'p, 'a> FieldVisitor<'p, 'a> {
     #[inline]
     pub(super) fn new(steps: &'p [Step], out: &'a mut Vec<u8>, meter: &'p Meter<'p>) -> Self {
-        let writer = Writer::new(out, Style::Compared, meter);
+        let writer = JsonWriter::new(out, Style::Compared, meter);
         Self { steps, depth: 0, writer, meter, time: None, base64: None }
     }
 
+    /// The field, or `None` if the record does not have it.
     #[inline]
-    pub(super) fn found(self) -> Option<Located<'a>> {
+    pub(super) fn finish(self) -> Option<FieldJson<'a>> {
         let json = str::from_utf8(self.writer.out.bytes).ok().filter(|json| !json.is_empty())?;
-        Some(Located { json, time: self.time, base64: self.base64 })
+        Some(FieldJson { json, time: self.time, base64: self.base64 })
     }
 
     #[inline]
-    fn has_arrived(&self) -> bool {
+    fn is_in_field(&self) -> bool {
         self.depth >= self.steps.len()
     }
 }
 
-impl Visitor for Finder<'_, '_> {
+impl Visitor for FieldVisitor<'_, '_> {
     #[inline]
     fn leaf(&mut self, leaf: Leaf<'_>) {
         if self.depth == self.steps.len() {
@@ -70,14 +73,14 @@ impl Visitor for Finder<'_, '_> {
                 _ => {}
             }
         }
-        if self.has_arrived() {
+        if self.is_in_field() {
             self.writer.leaf(leaf);
         }
     }
 
     #[inline]
     fn begin(&mut self, composite: Composite) {
-        if self.has_arrived() {
+        if self.is_in_field() {
             self.writer.begin(composite);
         }
         self.depth += 1;
@@ -86,7 +89,7 @@ impl Visitor for Finder<'_, '_> {
     #[inline]
     fn end(&mut self, composite: Composite) {
         self.depth -= 1;
-        if self.has_arrived() {
+        if self.is_in_field() {
             self.writer.end(composite);
         }
     }
@@ -95,10 +98,11 @@ impl Visitor for Finder<'_, '_> {
     fn member(&mut self, name: &str) -> bool {
         match self.steps.get(self.depth - 1) {
             None => self.writer.member(name),
-            // An earlier member of the same name no longer counts.
+            // If an object repeats a name, the last member counts, so forget any earlier one.
             Some(step) if step.name == name => {
                 self.writer.out.bytes.clear();
-                (self.time, self.base64) = (None, None);
+                self.time = None;
+                self.base64 = None;
                 true
             }
             Some(_) => false,
@@ -114,11 +118,11 @@ impl Visitor for Finder<'_, '_> {
     }
 
     fn decimal_object(&mut self, digits: &dyn Display) -> bool {
-        !self.has_arrived() || self.writer.decimal_object(digits)
+        !self.is_in_field() || self.writer.decimal_object(digits)
     }
 
     fn json(&mut self, text: &[u8]) -> Result<(), String> {
-        // A whole record under JSON Schema may be Connect's envelope.
+        // A record that is encoded with JSON Schema may be a Kafka Connect envelope.
         if self.depth == 0
             && self.steps.first().is_some_and(|step| step.name == PAYLOAD)
             && let Some(envelope) = Envelope::of(text, self.meter).map_err(|it| it.to_string())?
@@ -126,7 +130,7 @@ impl Visitor for Finder<'_, '_> {
             return envelope.visit(self).map_err(|error| error.to_string());
         }
         let rest = self.steps.get(self.depth..).unwrap_or_default();
-        let found = walk::find(text, rest).map_err(|NotJson| json::fault(text))?;
+        let found = scanner::find(text, rest).map_err(|NotJson| json::error_message(text))?;
         self.writer.out.extend(found.unwrap_or_default().as_bytes());
         Ok(())
     }

@@ -1,7 +1,7 @@
-//! Filters on a decoded field.
+//! The filter that compares one field of a decoded key or value with an expected value.
 //!
-//! A filter also meets records that were only read ahead, so nothing here leaves a trace: what
-//! went wrong with a record is in its verdict.
+//! A filter also runs on records that a scan reads ahead and then does not need. So the filter has
+//! no side effects, and reports a record's problems only in its verdict.
 
 use std::cmp::Ordering;
 use std::slice;
@@ -13,23 +13,25 @@ use super::error::{Error, Result};
 use super::field::Side;
 use super::json::node::Node;
 use super::number::Number;
-use super::pointer::{Pointer, Typed};
+use super::pointer::{Pointer, TypedNode};
 use super::time::TimeText;
 use super::{connect, json};
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
 impl Decoder {
-    /// Passes a record whose field is `expected`: a string by its text, and any other scalar by its
-    /// value, so that `12.5` finds `12.50`. A schema's time is found by any RFC 3339 text for it, and by
-    /// the number that is stored.
+    /// A filter that passes a record whose field equals `expected`. A string is compared by its
+    /// text, and any other scalar by its value, so that `12.5` matches `12.50`. A time in a schema
+    /// matches any RFC 3339 text for that time, and also the number that is stored.
     ///
-    /// It fails null and what [has no fields](Self::find), and is [unsure](Verdict::Unsure) of the rest
-    /// that does not decode. With no format, what is in braces and cannot
-    /// hold `expected` fails without being parsed.
+    /// The filter fails a null key or value, and plain text, which [has no fields](Self::find). It
+    /// is [unsure](Verdict::Unsure) of any other record that does not decode. If the decoder has no
+    /// format, text that looks like JSON and cannot contain `expected` fails without being parsed.
     pub fn field_equals(&self, pointer: &Pointer, expected: &str) -> Filter {
-        let (decoder, at, wanted) = (self.clone(), pointer.clone(), Wanted::new(expected));
-        let filter = Filter::judge(move |record| Ok(decoder.judge_field(record, &at, &wanted)?));
+        let decoder = self.clone();
+        let field = pointer.clone();
+        let wanted = ExpectedValue::new(expected);
+        let filter = Filter::judge(move |record| Ok(decoder.judge_field(record, &field, &wanted)?));
         let filter = self.with_field_term(filter, pointer, expected);
         filter.on_key(self.side() == Side::Key)
     }
@@ -39,7 +41,7 @@ impl Decoder {
         &self,
         record: &RecordView<'_>,
         pointer: &Pointer,
-        wanted: &Wanted,
+        wanted: &ExpectedValue,
     ) -> Result<Verdict> {
         let is_ruled_out = |stored| {
             wanted.is_absent_from(stored)
@@ -49,73 +51,94 @@ impl Decoder {
         if self.has_no_format() && self.side().of(record).is_some_and(is_ruled_out) {
             return Ok(Verdict::Fail);
         }
-        let is_wanted = self.metered(|meter| {
+        let is_wanted = self.with_memory_limit(|meter| {
             with_scratch(|scratch| {
-                let field = self.typed(record, pointer, scratch, meter)?;
-                Ok(field.is_some_and(|field| wanted.is_field(field)))
+                let field = self.find_decoded(record, pointer, scratch, meter)?;
+                Ok(field.is_some_and(|field| wanted.equals_field(field)))
             })
         });
         match is_wanted {
             Ok(true) => Ok(Verdict::Pass),
-            Ok(false) => Ok(match self.encrypted(record, slice::from_ref(pointer))? {
-                Some(reason) => self.unsure(&reason),
-                None => Verdict::Fail,
-            }),
-            Err(error) if wanted.is(self.as_stored(record, pointer, &error)) => Ok(Verdict::Pass),
+            Ok(false) => {
+                Ok(match self.encrypted_field_error(record, slice::from_ref(pointer))? {
+                    Some(reason) => self.unsure(&reason),
+                    None => Verdict::Fail,
+                })
+            }
+            Err(error) if wanted.equals(self.find_in_stored(record, pointer, &error)) => {
+                Ok(Verdict::Pass)
+            }
             Err(error) if error.is_undecodable() => Ok(self.unsure(&error)),
             Err(error) => Err(error),
         }
     }
 
+    /// The verdict on a record that cannot be tested. Its reason says whether the key or the value
+    /// is at fault.
     #[cold]
     pub(super) fn unsure(&self, reason: &Error) -> Verdict {
         Verdict::Unsure(format!("{}: {reason}", self.side()))
     }
 }
 
-/// The value that a field is to have.
-struct Wanted {
+/// The value that a field must have, parsed in each way in which it can be compared.
+struct ExpectedValue {
     text: Box<str>,
-    number: Option<(f64, Number)>,
+    number: Option<ExpectedNumber>,
     time: Option<TimeText>,
-    /// Each spelling of it that has no escape holds one of these.
-    traces: Vec<Finder<'static>>,
+    /// JSON that has this value, in any notation without escapes, contains one of these byte
+    /// strings.
+    needles: Vec<Finder<'static>>,
 }
 
-impl Wanted {
+struct ExpectedNumber {
+    /// The nearest float, with which most unequal numbers are ruled out cheaply.
+    approximate: f64,
+    exact: Number,
+}
+
+impl ExpectedValue {
     fn new(text: &str) -> Self {
-        let number = text.parse().ok().zip(Number::parse(text));
-        let number = number.filter(|_| json::is_valid(text.as_bytes()));
-        let trace = |bytes: &[u8]| Finder::new(bytes).into_owned();
-        let traces = match number.as_ref().map(|(_, exactly)| exactly.digits()) {
-            None => vec![trace(text.as_bytes())],
-            Some(digits) if digits.len() < 2 => vec![trace(&digits)],
-            // A point can fall in only one half.
-            Some(digits) => digits.chunks(digits.len().div_ceil(2)).map(trace).collect(),
+        let number = match (text.parse(), Number::parse(text)) {
+            (Ok(approximate), Some(exact)) if json::is_valid(text.as_bytes()) => {
+                Some(ExpectedNumber { approximate, exact })
+            }
+            _ => None,
         };
-        Self { text: text.into(), number, time: TimeText::parse(text), traces }
+        let needle = |bytes: &[u8]| Finder::new(bytes).into_owned();
+        let needles = match number.as_ref().map(|number| number.exact.digits()) {
+            None => vec![needle(text.as_bytes())],
+            Some(digits) if digits.len() < 2 => vec![needle(&digits)],
+            // A decimal point may be anywhere among the digits, but it splits only one of the
+            // halves.
+            Some(digits) => digits.chunks(digits.len().div_ceil(2)).map(needle).collect(),
+        };
+        Self { text: text.into(), number, time: TimeText::parse(text), needles }
     }
 
-    /// Most documents need no parsing.
+    /// Whether the document certainly does not contain the value. This spares most documents from
+    /// being parsed.
     #[inline]
     fn is_absent_from(&self, json: &[u8]) -> bool {
-        self.traces.iter().all(|trace| trace.find(json).is_none())
+        self.needles.iter().all(|needle| needle.find(json).is_none())
             && memchr::memchr(b'\\', json).is_none()
     }
 
+    /// Whether the field equals the value as JSON, as the base64 of a Connect decimal, or as a
+    /// time.
     #[inline]
-    fn is_field(&self, field: Typed<'_>) -> bool {
+    fn equals_field(&self, field: TypedNode<'_>) -> bool {
         let as_times = field.time.zip(self.time.as_ref());
-        self.is(Some(field.node))
+        self.equals(Some(field.node))
             || field.base64.is_some_and(|base64| *base64 == *self.text)
             || as_times.is_some_and(|(time, text)| time.compare(text) == Some(Ordering::Equal))
     }
 
     #[inline]
-    fn is(&self, node: Option<Node<'_>>) -> bool {
+    fn equals(&self, node: Option<Node<'_>>) -> bool {
         match (node, &self.number) {
-            (Some(Node::Number(text)), Some((roughly, exactly))) => {
-                text.parse() == Ok(*roughly) && Number::parse(text).as_ref() == Some(exactly)
+            (Some(Node::Number(text)), Some(ExpectedNumber { approximate, exact })) => {
+                text.parse() == Ok(*approximate) && Number::parse(text).as_ref() == Some(exact)
             }
             (Some(node), _) => node.text() == Some(&self.text),
             (None, _) => false,
@@ -155,16 +178,16 @@ mod tests {
     }
 
     #[test]
-    fn every_spelling_of_a_number_finds_every_other() {
+    fn every_notation_of_a_number_matches_every_other() {
         let numbers = [
             "123450 1.2345e5 12.345e4 123.45E3 1234.5e+2 12345e1 0.012345e7 123450.00",
             "-0.017 -17e-3 -1.7e-2",
             "700 7e2 0.7e3",
             "0 -0.0 0e5",
         ];
-        for spellings in numbers.map(|all| Vec::from_iter(all.split(' '))) {
-            for wanted in &spellings {
-                for stored in &spellings {
+        for notations in numbers.map(|all| Vec::from_iter(all.split(' '))) {
+            for wanted in &notations {
+                for stored in &notations {
                     let verdict = judge(&format!("/n={wanted}"), &format!(r#"{{"n":{stored}}}"#));
                     assert_eq!(verdict, Verdict::Pass, "{wanted} in {stored}");
                 }
@@ -179,7 +202,7 @@ mod tests {
     }
 
     #[test]
-    fn damaged_json_is_not_judged() {
+    fn the_filter_is_unsure_of_damaged_json() {
         for document in [r#"{"a":"x""#, r#"{"a":"x"} more"#, r#"{"a":"x",}"#] {
             assert!(matches!(judge("/a=x", document), Verdict::Unsure(_)), "{document}");
         }

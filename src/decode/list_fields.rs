@@ -1,9 +1,9 @@
-//! The fields that a record has.
+//! Lists the fields of a key or a value.
 
 use super::decoder::{Decoder, with_scratch};
 use super::error::Result;
 use super::json::node::Node;
-use super::json::walk;
+use super::json::scanner;
 use super::pointer::Pointer;
 use crate::record::RecordView;
 
@@ -11,16 +11,18 @@ const MAX_DEPTH: usize = 8;
 const MAX_FIELDS: usize = 2000;
 
 impl Decoder {
-    /// The fields of the record's side, from which to tell what a mistyped one was meant to be.
+    /// The fields of the record's key or value, from which a program can suggest what a mistyped
+    /// field was meant to be.
     ///
-    /// An array stands for its first element. It gives at most 2,000, from the first 8 levels.
+    /// Only the first element of an array is listed. The result has at most 2,000 fields, from the
+    /// first 8 levels.
     ///
     /// # Errors
     ///
-    /// If the side is not JSON and does not decode, or as for [`find`](Self::find).
+    /// If the key or value is not JSON and does not decode, or as for [`find`](Self::find).
     pub fn fields(&self, record: &RecordView<'_>) -> Result<Vec<Pointer>> {
         let mut fields = Vec::new();
-        self.metered(|meter| {
+        self.with_memory_limit(|meter| {
             with_scratch(|scratch| {
                 if let Some(json) = self.locate(record, &Pointer::default(), scratch, meter)? {
                     add_fields(json, &mut Vec::new(), &mut fields);
@@ -32,7 +34,7 @@ impl Decoder {
     }
 }
 
-/// Adds the fields of the valid JSON that lies at `path`.
+/// Adds the fields within `json`, which is valid and lies at `path` in its document.
 fn add_fields(json: &str, path: &mut Vec<String>, fields: &mut Vec<Pointer>) {
     let mut add = |name: String, value: &str| {
         if path.len() < MAX_DEPTH && fields.len() < MAX_FIELDS {
@@ -43,13 +45,13 @@ fn add_fields(json: &str, path: &mut Vec<String>, fields: &mut Vec<Pointer>) {
         }
     };
     if json.starts_with('[') {
-        walk::elements(json, |first| {
+        scanner::elements(json, |first| {
             add("0".into(), first);
             None
         });
         return;
     }
-    _ = walk::members(json.as_bytes(), |name, value| {
+    _ = scanner::members(json.as_bytes(), |name, value| {
         if let (Ok(name), Ok(value)) = (str::from_utf8(name.json), str::from_utf8(value))
             && let Ok(Node::String(name)) = Node::of(name)
         {

@@ -1,11 +1,12 @@
-//! Expressions that jq would compile, and that are refused.
+//! Tests that expressions which jq would compile, but which are certainly mistakes, are refused
+//! with advice and a position.
 
 use kseek::decode::{Decoders, ErrorKind};
 
 use crate::verdicts;
 
 #[test]
-fn what_no_record_could_make_right_is_refused() {
+fn certain_mistakes_are_refused_with_advice() {
     for (expression, advice, rest) in [
         (r#".value.s="x""#, "`==`", r#"s="x""#),
         (r#".key == "k" and .value.s = "x""#, "`==`", r#"s = "x""#),

@@ -1,6 +1,7 @@
-//! Which parts of its input an expression can look at.
+//! Works out which parts of its input a jq expression can read, so that only those are built.
 //!
-//! It errs only towards more: what it does not know may look at everything.
+//! For `.value.a > 5 and .key == "k"`, the result is the member `a` of `value`, and all of `key`.
+//! The analysis is conservative: a term that it does not understand is taken to read everything.
 
 use std::collections::BTreeMap;
 
@@ -12,37 +13,45 @@ use super::natives::CONSTANT;
 use super::syntax::text;
 use crate::decode::pointer::Pointer;
 
-/// What is needed of a value.
+/// The parts of a JSON value that an expression reads.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Need {
+pub(super) enum Projection {
+    /// The whole value.
     All,
-    /// Of an object, only these. Of anything else, all.
-    Members(BTreeMap<String, Need>),
+    /// If the value is an object, these parts of these members. Otherwise the whole value.
+    Members(BTreeMap<String, Projection>),
 }
 
-pub(super) struct Demand {
-    pub(super) input: Need,
-    /// What `header` is asked for.
-    pub(super) headers: Need,
+/// The parts of a record that an expression reads.
+pub(super) struct InputUsage {
+    /// What is read of the record's JSON object.
+    pub(super) input: Projection,
+    /// The headers that the built-in `header(name)` is asked for, as members by name.
+    pub(super) headers: Projection,
 }
 
-impl Demand {
+impl InputUsage {
     fn everything() -> Self {
-        Self { input: Need::All, headers: Need::All }
+        Self { input: Projection::All, headers: Projection::All }
     }
 
     pub(super) fn of(term: &Term<&str>) -> Self {
-        let mut walk = Walk { headers: Need::nothing(), is_lost: false };
-        let input = walk.need(term, Need::All);
-        if walk.is_lost { Self::everything() } else { Self { input, headers: walk.headers } }
+        let mut analysis = Analysis { headers: Projection::nothing(), has_unknown_term: false };
+        let input = analysis.input_projection(term, Projection::All);
+        if analysis.has_unknown_term {
+            Self::everything()
+        } else {
+            Self { input, headers: analysis.headers }
+        }
     }
 }
 
-impl Need {
+impl Projection {
     pub(super) fn nothing() -> Self {
         Self::Members(BTreeMap::new())
     }
 
+    /// What is read of an object's member, or `None` if the member is not read.
     pub(super) fn member(&self, name: &str) -> Option<&Self> {
         match self {
             Self::All => Some(self),
@@ -50,56 +59,60 @@ impl Need {
         }
     }
 
-    /// Whether it is some members by name, and not the whole.
+    /// Whether this selects some members by name, and not the whole value or nothing.
     pub(super) fn names_fields(&self) -> bool {
         matches!(self, Self::Members(members) if !members.is_empty())
     }
 
-    /// The fields that are needed whole.
+    /// Pointers to the fields that are read whole.
     pub(super) fn fields(&self) -> Vec<Pointer> {
         let mut fields = Vec::new();
         let mut unvisited = vec![(Vec::new(), self)];
-        while let Some((steps, need)) = unvisited.pop() {
-            let Self::Members(members) = need else {
+        while let Some((steps, projection)) = unvisited.pop() {
+            let Self::Members(members) = projection else {
                 fields.push(Pointer::from_steps(&steps));
                 continue;
             };
-            for (name, need) in members {
-                unvisited.push(([&steps[..], &[name.as_str()]].concat(), need));
+            for (name, projection) in members {
+                unvisited.push(([&steps[..], &[name.as_str()]].concat(), projection));
             }
         }
         fields
     }
 
-    fn within(self, name: &str) -> Self {
+    /// The projection of an object that selects this projection of its member `name`.
+    fn inside_member(self, name: &str) -> Self {
         Self::Members([(name.into(), self)].into())
     }
 
+    /// Widens this projection to its union with `other`.
     fn add(&mut self, other: Self) {
         match (self, other) {
             (Self::Members(own), Self::Members(others)) => {
-                for (name, need) in others {
-                    own.entry(name).or_insert_with(Self::nothing).add(need);
+                for (name, projection) in others {
+                    own.entry(name).or_insert_with(Self::nothing).add(projection);
                 }
             }
-            (need, _) => *need = Self::All,
+            (projection, _) => *projection = Self::All,
         }
     }
 }
 
-struct Walk {
-    headers: Need,
-    /// Whether it has met something whose insides it does not follow.
-    is_lost: bool,
+/// The state of the analysis of one expression.
+struct Analysis {
+    headers: Projection,
+    /// Whether the expression has a term, such as a definition, that the analysis does not look
+    /// into.
+    has_unknown_term: bool,
 }
 
-impl Walk {
-    /// What a term needs of its input, if `wanted` is needed of its outputs.
-    fn need(&mut self, term: &Term<&str>, wanted: Need) -> Need {
+impl Analysis {
+    /// What a term reads of its input, if `wanted` is what is read of its outputs.
+    fn input_projection(&mut self, term: &Term<&str>, wanted: Projection) -> Projection {
         match term {
             Term::Id => wanted,
             Term::Num(_) | Term::Var(_) | Term::Arr(None) | Term::Call(CONSTANT, _) => {
-                Need::nothing()
+                Projection::nothing()
             }
             Term::Neg(inner) | Term::Arr(Some(inner)) => self.all_of([&**inner]),
             Term::Str(_, parts) => self.all_of(parts.iter().filter_map(|part| match part {
@@ -107,8 +120,8 @@ impl Walk {
                 _ => None,
             })),
             Term::BinOp(left, BinaryOp::Pipe(None), right) => {
-                let between = self.need(right, wanted);
-                self.need(left, between)
+                let between = self.input_projection(right, wanted);
+                self.input_projection(left, between)
             }
             Term::BinOp(
                 left,
@@ -124,52 +137,59 @@ impl Walk {
                 let branches = branches.iter().flat_map(|(test, then)| [test, then]);
                 self.all_of(branches.chain([&**otherwise]))
             }
-            Term::TryCatch(inner, None) => self.need(inner, wanted),
+            Term::TryCatch(inner, None) => self.input_projection(inner, wanted),
             Term::Path(start, path) => {
-                let mut indexes = Need::nothing();
+                let mut indexes = Projection::nothing();
                 let of_start = path.0.iter().rfold(wanted, |wanted, (part, _)| {
                     let terms = match part {
                         Part::Index(index) if let Some(name) = text(index) => {
-                            return wanted.within(name);
+                            return wanted.inside_member(name);
                         }
                         Part::Index(index) => [Some(index), None],
                         Part::Range(from, to) => [from.as_ref(), to.as_ref()],
                     };
                     indexes.add(self.all_of(terms.into_iter().flatten()));
-                    Need::All
+                    Projection::All
                 });
-                indexes.add(self.need(start, of_start));
+                indexes.add(self.input_projection(start, of_start));
                 indexes
             }
             Term::Call("header", arguments) => {
                 let name = arguments.first().and_then(text);
-                self.headers.add(name.map_or(Need::All, |name| Need::All.within(name)));
+                self.headers
+                    .add(name.map_or(Projection::All, |name| Projection::All.inside_member(name)));
                 self.all_of(arguments)
             }
             Term::Call("select", test) => {
-                let mut need = self.all_of(test);
-                need.add(wanted);
-                need
+                let mut projection = self.all_of(test);
+                projection.add(wanted);
+                projection
             }
             Term::Call("true" | "false" | "null" | "now" | "empty", none) if none.is_empty() => {
-                Need::nothing()
+                Projection::nothing()
             }
             Term::Call(_, arguments) => {
-                // They may ask for headers.
+                // The arguments may call `header`, which has to be recorded.
                 self.all_of(arguments);
-                Need::All
+                Projection::All
             }
             _ => {
-                self.is_lost = true;
-                Need::All
+                self.has_unknown_term = true;
+                Projection::All
             }
         }
     }
 
-    fn all_of<'t, 's: 't>(&mut self, terms: impl IntoIterator<Item = &'t Term<&'s str>>) -> Need {
-        let mut need = Need::nothing();
-        terms.into_iter().for_each(|term| need.add(self.need(term, Need::All)));
-        need
+    /// What the terms together read of their input, if their outputs are read whole.
+    fn all_of<'t, 's: 't>(
+        &mut self,
+        terms: impl IntoIterator<Item = &'t Term<&'s str>>,
+    ) -> Projection {
+        let mut projection = Projection::nothing();
+        for term in terms {
+            projection.add(self.input_projection(term, Projection::All));
+        }
+        projection
     }
 }
 
@@ -177,13 +197,13 @@ impl Walk {
 mod tests {
     use super::*;
 
-    fn paths(need: &Need, path: &str) -> Vec<String> {
-        let Need::Members(members) = need else { return vec![format!("{path}.")] };
+    fn paths(projection: &Projection, path: &str) -> Vec<String> {
+        let Projection::Members(members) = projection else { return vec![format!("{path}.")] };
         members.iter().flat_map(|(name, it)| paths(it, &format!("{path}.{name}"))).collect()
     }
 
     #[test]
-    fn only_what_is_named_is_needed() {
+    fn only_named_members_are_selected() {
         for (expression, input, headers) in [
             (r#".value.a > 5 and .value.b.c != "x""#, ".value.a. .value.b.c.", ""),
             (r#".value | .a == null or header("h") == "1""#, ".value.a.", ".h."),
@@ -194,8 +214,9 @@ mod tests {
             (r#"has("value_error")"#, ".", ""),
             (r#"def null: .; null.offset == 1"#, ".", "."),
         ] {
-            let demand = Demand::of(&jaq_core::load::parse(expression, |it| it.term()).unwrap());
-            let found = [demand.input, demand.headers].map(|need| paths(&need, "").join(" "));
+            let usage = InputUsage::of(&jaq_core::load::parse(expression, |it| it.term()).unwrap());
+            let found =
+                [usage.input, usage.headers].map(|projection| paths(&projection, "").join(" "));
             assert_eq!(found, [input, headers], "{expression}");
         }
     }

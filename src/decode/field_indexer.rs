@@ -1,0 +1,143 @@
+//! Builds indexes on decoded keys, and on a field of the decoded key or value.
+//!
+//! An index lists records under terms, and a search reads only the records that are listed under
+//! its filter's term. An index may leave a record out only if the filter would certainly fail it.
+//! So equal values have the same term, and a record that the filter might be unsure of is listed
+//! under a special term that every search reads.
+
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::decoder::{Decoder, with_scratch};
+use super::error::Result;
+use super::index_name::with_term;
+use super::json::node::Node;
+use super::pointer::{Pointer, TypedNode};
+use crate::index::{Indexer, Terms};
+
+/// An [index](crate::index) on a decoded field, which speeds up [`Decoder::field_equals`].
+#[derive(Clone, Debug)]
+pub struct FieldIndexer {
+    indexer: Indexer,
+    flags: Arc<BuildFlags>,
+}
+
+/// What has been seen while building the index. A mistyped field or a missing format shows in these
+/// flags.
+#[derive(Debug, Default)]
+struct BuildFlags {
+    has_met_field: AtomicBool,
+    has_met_undecodable: AtomicBool,
+}
+
+impl FieldIndexer {
+    /// An indexer for the field at `pointer`. The index has the name of its
+    /// [`Field`](super::Field), and serves every decoder with the same settings as `decoder`.
+    pub fn new(decoder: &Decoder, pointer: &Pointer) -> Self {
+        let name = decoder.field_index(pointer);
+        let flags = Arc::new(BuildFlags::default());
+        let decoder = decoder.clone();
+        let pointer = pointer.clone();
+        let shared_flags = flags.clone();
+        let may_be_typed = decoder.may_be_typed(&pointer);
+        let indexer = Indexer::custom(&name.name, &name.settings, move |record, terms| {
+            if decoder.encrypted_field_error(record, slice::from_ref(&pointer))?.is_some() {
+                terms.add_any();
+            }
+            Ok(decoder.with_memory_limit(|meter| {
+                with_scratch(|scratch| {
+                    shared_flags.add_terms(
+                        decoder.find_decoded(record, &pointer, scratch, meter),
+                        may_be_typed,
+                        terms,
+                    )
+                })
+            })?)
+        });
+        Self { indexer, flags }
+    }
+
+    /// The indexer to build the index with.
+    pub fn indexer(&self) -> &Indexer {
+        &self.indexer
+    }
+
+    /// Whether a build has met a record whose field is a scalar.
+    pub fn has_met_field(&self) -> bool {
+        self.flags.has_met_field.load(Ordering::Relaxed)
+    }
+
+    /// Whether a build has met a record that does not decode, which every search then has to read.
+    pub fn has_met_undecodable(&self) -> bool {
+        self.flags.has_met_undecodable.load(Ordering::Relaxed)
+    }
+}
+
+impl BuildFlags {
+    /// Adds the terms for one record's field, and sets the flag that applies to the record.
+    fn add_terms(
+        &self,
+        field: Result<Option<TypedNode<'_>>>,
+        may_be_typed: bool,
+        terms: &mut Terms,
+    ) -> Result<()> {
+        let flag = match field {
+            Ok(None) => return Ok(()),
+            Ok(Some(TypedNode { node, time, base64 })) => {
+                let Some(text) = node.text() else { return Ok(()) };
+                // A time is shown either as text or as its stored count, and filters match both.
+                let other_form = time.map(|time| match node {
+                    Node::Number(_) => time.to_string(),
+                    _ => time.stored(),
+                });
+                let base64 = base64.as_deref().filter(|&base64| base64 != text);
+                for text in [Some(text), other_form.as_deref(), base64].into_iter().flatten() {
+                    with_term(text, may_be_typed, |term| terms.add(term));
+                }
+                &self.has_met_field
+            }
+            Err(error) if error.is_undecodable() => {
+                terms.add_any();
+                &self.has_met_undecodable
+            }
+            Err(error) => return Err(error),
+        };
+        // Loading first keeps the threads from contending for the flag's cache line.
+        if !flag.load(Ordering::Relaxed) {
+            flag.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
+
+impl Decoder {
+    /// Sets a label that is stored in this decoder's indexes, from which a program can make the
+    /// decoder again. The label must hold no secret. An index serves only decoders with the same
+    /// label.
+    ///
+    /// An index's [settings](crate::index::Listed::settings) are a hash of the decoder's settings,
+    /// a space, and this label.
+    #[must_use]
+    pub fn index_label(mut self, label: &str) -> Self {
+        self.label = label.into();
+        self
+    }
+
+    /// The index named `key` that serves this decoder's [`Query::decode_keys`](crate::Query::decode_keys)
+    /// and [`key_is`](Self::key_is).
+    pub fn key_indexer(&self) -> Indexer {
+        if !self.matches_decoded() {
+            return Indexer::key();
+        }
+        let name = self.index_name("key");
+        let decoder = self.clone();
+        Indexer::custom(&name.name, &name.settings, move |record, terms| {
+            match decoder.key_names(record, |name| terms.add(name)) {
+                Err(error) if error.is_undecodable() => terms.add_any(),
+                result => result?,
+            }
+            Ok(())
+        })
+    }
+}
