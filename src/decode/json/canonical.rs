@@ -25,7 +25,7 @@ pub(in crate::decode) fn write(json: &str, out: &mut Vec<u8>, meter: &Meter<'_>)
     CanonicalWriter { keeps_nulls: true, out: Output::new(out, meter), meter }.value(json, 0)
 }
 
-/// Like [`write`], but leaves out members whose value is null.
+/// Like [`write()`], but leaves out members whose value is null.
 pub(in crate::decode) fn write_without_nulls(
     json: &str,
     out: &mut Vec<u8>,
