@@ -109,9 +109,9 @@ impl Error {
 
     /// Whether the same call may succeed later, with nothing changed by the caller.
     ///
-    /// That is so if a broker could not be reached, did not answer or kept giving an error that
-    /// Kafka marks as retriable, and if the cleaner outran a scan. kseek has already retried for
-    /// the client's time-out where it could.
+    /// That is so if a broker or a schema registry could not be reached, did not answer or kept
+    /// giving a retriable error, and if the cleaner outran a scan. kseek has already retried until
+    /// the time-out where it could.
     pub fn is_retriable(&self) -> bool {
         self.0.is_retriable
     }
@@ -191,7 +191,7 @@ impl Error {
     /// The failure of a caller's closure.
     pub(crate) fn from_closure(kind: ErrorKind, cause: BoxError) -> Self {
         let mut error = Self::new(kind, cause.to_string());
-        error.0.is_retriable = cause.downcast_ref().is_some_and(Self::is_retriable);
+        error.0.is_retriable = has_retriable_cause(&*cause);
         error.caused_by(cause)
     }
 
@@ -284,6 +284,12 @@ impl std::error::Error for Error {
 // The source is only ever read, so a panic cannot leave it half changed.
 impl std::panic::UnwindSafe for Error {}
 impl std::panic::RefUnwindSafe for Error {}
+
+/// Whether the error, or any in its chain of sources, is a retriable [`Error`].
+pub(crate) fn has_retriable_cause(error: &(dyn std::error::Error + 'static)) -> bool {
+    let mut chain = std::iter::successors(Some(error), |error| error.source());
+    chain.any(|error| error.downcast_ref().is_some_and(Error::is_retriable))
+}
 
 /// Runs a caller's code, and turns a panic into an error that names it as `whose`.
 #[inline(always)]

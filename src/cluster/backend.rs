@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::attempt::describe_topics_with_retries;
-use super::config::Config;
+use super::config::ConnectionConfig;
 use super::dispatcher::Dispatcher;
 use super::leader_call::PartitionRequest;
 use super::leader_router::LeaderRouter;
@@ -58,7 +58,7 @@ struct Bootstrap<'a> {
 
 impl Cluster {
     /// Opens one connection to a bootstrap broker, and leaves it in the pool.
-    pub(super) async fn connect(config: Config) -> Result<Self> {
+    pub(super) async fn connect(config: ConnectionConfig) -> Result<Self> {
         let pool = Arc::new(ConnectionPool::new(config));
         let monitor = Monitor::new();
         let bootstrap = Bootstrap { pool: &pool, monitor: &monitor, attempts: 0 };

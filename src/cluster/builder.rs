@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use super::address::Address;
 use super::client::Client;
-use super::config::Config;
-use super::retry::ENDLESS;
+use super::config::ConnectionConfig;
+use super::retry::MAX_DURATION;
 use super::security::settings::Security;
 use super::security::{Properties, Sasl};
 use super::tasks;
-use super::tunnels::{Mapping, Tunnels};
+use super::tunnels::{BrokerMapping, Tunnels};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::{PoolLimits, SpawnBlocking};
 
@@ -33,7 +33,7 @@ const TRUST_TIME_LOOKUP: &str = "kseek.trust.time.lookup";
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct ClientBuilder {
-    config: Config,
+    config: ConnectionConfig,
     limits: PoolLimits,
     /// The error for the first malformed address. The setters cannot fail, so `connect` returns it.
     first_error: Option<Error>,
@@ -44,7 +44,7 @@ impl Client {
     /// port is 9092, or several of those with commas between.
     pub fn builder(brokers: impl IntoIterator<Item = impl AsRef<str>>) -> ClientBuilder {
         let mut builder = ClientBuilder {
-            config: Config::default(),
+            config: ConnectionConfig::default(),
             limits: PoolLimits::default(),
             first_error: None,
         };
@@ -112,7 +112,7 @@ impl ClientBuilder {
     ///
     /// A `from` without a port matches any port, and a `to` without one keeps it.
     pub fn map_broker(mut self, from: impl AsRef<str>, to: impl AsRef<str>) -> Self {
-        let mapping = self.defer_error(Mapping::new(from.as_ref(), to.as_ref()));
+        let mapping = self.defer_error(BrokerMapping::new(from.as_ref(), to.as_ref()));
         self.config.tunnels.mappings.extend(mapping);
         self
     }
@@ -128,14 +128,14 @@ impl ClientBuilder {
     /// `socks5://` or `socks5h://` URL, whose login is percent-encoded. The default port is 1080.
     /// The proxy resolves the brokers' names.
     pub fn socks5(mut self, proxy: impl AsRef<str>) -> Self {
-        self.config.tunnels.socks5 = self.defer_error(Tunnels::proxy(proxy.as_ref()));
+        self.config.tunnels.socks5 = self.defer_error(Tunnels::parse_proxy(proxy.as_ref()));
         self
     }
 
     /// How long a request may fail, or go unanswered, before that is an error. The default is 30
     /// seconds. Waiting for the caller, for new records or for a broker's quota does not count.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.config.timeout = timeout.min(ENDLESS);
+        self.config.timeout = timeout.min(MAX_DURATION);
         self
     }
 
@@ -221,11 +221,15 @@ impl ClientBuilder {
                     let (from, to) = mapping
                         .split_once('=')
                         .ok_or("expected two addresses, such as kafka-1:9092=localhost:19092")?;
-                    tunnels.mappings.push(Mapping::new(from, to).map_err(|it| it.to_string())?);
+                    tunnels
+                        .mappings
+                        .push(BrokerMapping::new(from, to).map_err(|it| it.to_string())?);
                 }
             }
             VIA_BOOTSTRAP => tunnels.via_bootstrap = parse_bool()?,
-            SOCKS5 => tunnels.socks5 = Some(Tunnels::proxy(value).map_err(|it| it.to_string())?),
+            SOCKS5 => {
+                tunnels.socks5 = Some(Tunnels::parse_proxy(value).map_err(|it| it.to_string())?)
+            }
             TRUST_TIME_LOOKUP => self.config.trusts_time_lookup = parse_bool()?,
             _ if KSEEK_KEYS.contains(&key) => {}
             _ => {

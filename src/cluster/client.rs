@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::backend::Cluster;
-use super::config::Config;
+use super::config::ConnectionConfig;
 use super::groups;
 use crate::engine::sink::Reducer;
 use crate::error::Result;
@@ -143,7 +143,7 @@ impl Client {
 
     /// The future is boxed, or each crate that connects would compile its own copy of the code.
     pub(super) fn connect(
-        config: Config,
+        config: ConnectionConfig,
         limits: PoolLimits,
         spawn_blocking: Option<SpawnBlocking>,
     ) -> BoxFuture<'static, Result<Self>> {

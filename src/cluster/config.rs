@@ -10,7 +10,7 @@ use crate::limits::MIB;
 
 /// The connection settings. The methods of [`ClientBuilder`](crate::ClientBuilder) document each.
 #[derive(Clone, Debug)]
-pub(super) struct Config {
+pub(super) struct ConnectionConfig {
     pub(super) bootstrap: Vec<Address>,
     /// How long a request may keep failing, or go unanswered, before that is an error.
     pub(super) timeout: Duration,
@@ -24,7 +24,7 @@ pub(super) struct Config {
     pub(super) sasl: Option<Sasl>,
 }
 
-impl Default for Config {
+impl Default for ConnectionConfig {
     fn default() -> Self {
         Self {
             bootstrap: Vec::new(),

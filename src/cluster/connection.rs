@@ -9,9 +9,9 @@ use bytes::Bytes;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::config::Config;
+use super::config::ConnectionConfig;
 use super::dial::BrokerEndpoint;
-use super::stream::Stream;
+use super::stream::ByteStream;
 use super::wire::{self, Request, SupportedVersions};
 use crate::error::{Error, ErrorKind, Limit, Result};
 use crate::limits::MIB;
@@ -29,7 +29,7 @@ const MAX_THROTTLE: Duration = Duration::from_secs(10 * 60);
 ///
 /// It must be dropped after an error or a cancelled call, since part of a frame may be left unread.
 pub(super) struct Connection {
-    stream: BufReader<Stream>,
+    stream: BufReader<ByteStream>,
     pub(super) endpoint: BrokerEndpoint,
     pub(super) versions: SupportedVersions,
     /// When the SASL session is about to expire. The connection must not be used after that.
@@ -53,7 +53,11 @@ pub(super) struct CallOptions<'a> {
 }
 
 impl Connection {
-    pub(super) fn new(stream: Stream, endpoint: BrokerEndpoint, config: &Config) -> Self {
+    pub(super) fn new(
+        stream: ByteStream,
+        endpoint: BrokerEndpoint,
+        config: &ConnectionConfig,
+    ) -> Self {
         Self {
             stream: BufReader::new(stream),
             endpoint,

@@ -5,8 +5,8 @@ use std::net::SocketAddr;
 use tokio::net::TcpStream;
 
 use super::address::Address;
-use super::config::Config;
-use super::stream::Stream;
+use super::config::ConnectionConfig;
+use super::stream::ByteStream;
 use super::tunnels::{Proxy, Route};
 use crate::error::{Error, ErrorKind, Result};
 
@@ -23,7 +23,7 @@ pub(super) struct BrokerEndpoint {
 impl BrokerEndpoint {
     /// Whether a connection to this endpoint can be used in place of a new one to `address`. That
     /// lets the bootstrap connection be reused for the partitions that its broker leads.
-    pub(super) fn serves(&self, config: &Config, address: &Address) -> bool {
+    pub(super) fn serves(&self, config: &ConnectionConfig, address: &Address) -> bool {
         let route = config.tunnels.route(&config.bootstrap, address);
         let is_same_socket_address = route.target == self.route.target
             || (self.peer.is_some() && self.peer == route.target.numeric());
@@ -33,7 +33,10 @@ impl BrokerEndpoint {
 
 /// Connects to the broker at `address`, by way of the configured tunnels, and starts TLS if it is
 /// on.
-pub(super) async fn dial(config: &Config, address: &Address) -> Result<(Stream, BrokerEndpoint)> {
+pub(super) async fn dial(
+    config: &ConnectionConfig,
+    address: &Address,
+) -> Result<(ByteStream, BrokerEndpoint)> {
     let route = config.tunnels.route(&config.bootstrap, address);
     let proxy = config.tunnels.socks5.as_deref();
     let socket = connect(proxy, &route.target).await.map_err(|cause| {

@@ -6,11 +6,11 @@ use tokio::io::AsyncReadExt;
 use tokio::time::{Instant, timeout};
 
 use super::address::Address;
-use super::config::Config;
+use super::config::ConnectionConfig;
 use super::connection::{CallOptions, Connection};
 use super::dial::dial;
-use super::retry::ENDLESS;
-use super::security::sasl::{Sasl, Step};
+use super::retry::MAX_DURATION;
+use super::security::sasl::{Sasl, SaslStep};
 use super::wire::{ApiVersions, ErrorCode, SaslAuthenticate, SaslHandshake};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::BoxFuture;
@@ -33,7 +33,7 @@ const SESSION_LIFETIME_FRACTION: f64 = 0.8;
 ///
 /// The future is boxed, so that a program holds only one copy of its code.
 pub(super) fn open<'a>(
-    config: &'a Config,
+    config: &'a ConnectionConfig,
     address: &'a Address,
     options: CallOptions<'a>,
 ) -> BoxFuture<'a, Result<Connection, HandshakeError>> {
@@ -41,7 +41,7 @@ pub(super) fn open<'a>(
 }
 
 async fn connect_and_log_in(
-    config: &Config,
+    config: &ConnectionConfig,
     address: &Address,
     options: CallOptions<'_>,
 ) -> Result<Connection, HandshakeError> {
@@ -67,7 +67,7 @@ async fn connect_and_log_in(
 /// error that says so. Such a listener answers ApiVersions, and then closes the connection at the
 /// next request without giving a reason.
 pub(super) fn detect_missing_sasl<'a>(
-    config: &'a Config,
+    config: &'a ConnectionConfig,
     address: &'a Address,
     options: CallOptions<'a>,
 ) -> BoxFuture<'a, Option<Error>> {
@@ -75,7 +75,7 @@ pub(super) fn detect_missing_sasl<'a>(
 }
 
 async fn probe_for_sasl(
-    config: &Config,
+    config: &ConnectionConfig,
     address: &Address,
     options: CallOptions<'_>,
 ) -> Option<Error> {
@@ -96,7 +96,7 @@ async fn probe_for_sasl(
 
 /// Dials the broker and asks for its API versions, but does not log in.
 async fn connect(
-    config: &Config,
+    config: &ConnectionConfig,
     address: &Address,
     options: CallOptions<'_>,
 ) -> Result<Connection> {
@@ -132,7 +132,7 @@ async fn connect(
 ///
 /// In TLS 1.3, the broker checks the certificate after the client has finished its handshake.
 /// Writing to the closed socket can hide the broker's alert, so this only reads.
-async fn read_tls_alert(config: &Config, address: &Address) -> Option<Error> {
+async fn read_tls_alert(config: &ConnectionConfig, address: &Address) -> Option<Error> {
     let tls = config.tls.as_ref()?;
     let (mut stream, _) = dial(config, address).await.ok()?;
     tls.explain(&stream.read_u8().await.err()?)
@@ -183,10 +183,10 @@ async fn log_in(
     match authenticate(connection, login.first, options).await {
         Ok(lifetime) => {
             connection.expiry =
-                lifetime.map(|it| began + it.min(ENDLESS).mul_f64(SESSION_LIFETIME_FRACTION));
-            // `lease` tells the cache of credentials whether the broker accepted them.
-            if let Some(lease) = login.lease {
-                lease.accepted(connection.expiry);
+                lifetime.map(|it| began + it.min(MAX_DURATION).mul_f64(SESSION_LIFETIME_FRACTION));
+            // `status` tells the cache of credentials whether the broker accepted them.
+            if let Some(status) = login.status {
+                status.accepted(connection.expiry);
             }
             Ok(())
         }
@@ -206,7 +206,7 @@ async fn log_in(
                     error.message()
                 ),
             });
-            let is_stale = login.lease.is_some_and(|lease| lease.refused());
+            let is_stale = login.status.is_some_and(|status| status.refused());
             Err(if is_stale {
                 HandshakeError::StaleCredentials(error)
             } else {
@@ -239,7 +239,7 @@ async fn agree_on_mechanism(
 /// `None` if it does not expire.
 async fn authenticate(
     connection: &mut Connection,
-    mut step: Step,
+    mut step: SaslStep,
     options: CallOptions<'_>,
 ) -> Result<Option<Duration>> {
     loop {

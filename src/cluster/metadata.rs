@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::config::Config;
+use super::config::ConnectionConfig;
 use super::connection::CallOptions;
 use super::handshake::detect_missing_sasl;
 use super::pool::ConnectionPool;
@@ -114,7 +114,7 @@ fn check_topic(topic: &TopicReply) -> Result<Arc<TopicInfo>, RetryError> {
 
 impl TopicInfo {
     /// What the engine needs to know about the topic to scan it.
-    pub(super) fn layout(&self, config: &Config) -> TopicLayout {
+    pub(super) fn layout(&self, config: &ConnectionConfig) -> TopicLayout {
         let is_redpanda = self.cluster_id.as_ref().is_some_and(|id| id.starts_with("redpanda."));
         TopicLayout {
             id: self.id,

@@ -52,6 +52,6 @@ pub use security::{Properties, Sasl};
 #[cfg(feature = "tls")]
 pub use security::{Tls, TlsStore};
 #[cfg(feature = "registry")]
-pub(crate) use security::{https, proxy, settings::lent};
+pub(crate) use security::{https, proxy, settings::registry_settings};
 #[cfg(fuzzing)]
 pub use wire::fuzzing::reply;

@@ -13,7 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::address::Address;
-use super::config::Config;
+use super::config::ConnectionConfig;
 use super::connection::{CallOptions, Connection};
 use super::handshake::{self, HandshakeError};
 use super::retry::is_transient;
@@ -35,7 +35,7 @@ const HEAD_START: Duration = Duration::from_millis(200);
 const LOGIN_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct ConnectionPool {
-    pub(super) config: Config,
+    pub(super) config: ConnectionConfig,
     /// Reusable buffers for replies.
     buffers: Buffers,
     /// The connections that are not in use, with the most recently used one last.
@@ -61,7 +61,7 @@ pub(super) struct PooledConnection {
 }
 
 impl ConnectionPool {
-    pub(super) fn new(config: Config) -> Self {
+    pub(super) fn new(config: ConnectionConfig) -> Self {
         Self {
             config,
             buffers: Buffers::default(),

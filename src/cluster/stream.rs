@@ -7,4 +7,4 @@ pub(super) trait AsyncReadWrite: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> AsyncReadWrite for T {}
 
-pub(super) type Stream = Box<dyn AsyncReadWrite>;
+pub(super) type ByteStream = Box<dyn AsyncReadWrite>;

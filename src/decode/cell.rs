@@ -8,7 +8,7 @@
 
 use super::json::canonical;
 use super::json::node::Node;
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::number;
 
 const NULL: u8 = 1;
@@ -67,9 +67,9 @@ pub(super) fn write_text(out: &mut Vec<u8>, text: &[u8]) {
 
 /// Appends a cell for valid JSON. Returns `None` if the JSON has no [canonical] form.
 #[inline]
-pub(super) fn write_json(out: &mut Vec<u8>, json: &str, meter: &Meter<'_>) -> Option<()> {
+pub(super) fn write_json(out: &mut Vec<u8>, json: &str, tracker: &MemoryTracker<'_>) -> Option<()> {
     if !json.starts_with(['{', '[']) {
-        meter.add(json.len() + Node::copied_bytes(json)).ok()?;
+        tracker.add(json.len() + Node::copied_bytes(json)).ok()?;
     }
     match Node::of(json).ok()? {
         Node::String(string) => write_text(out, string.as_bytes()),
@@ -81,7 +81,7 @@ pub(super) fn write_json(out: &mut Vec<u8>, json: &str, meter: &Meter<'_>) -> Op
         }
         Node::Composite(_) => {
             out.push(COMPOSITE);
-            canonical::write(json, out, meter)?;
+            canonical::write(json, out, tracker)?;
         }
     }
     Some(())

@@ -46,11 +46,11 @@ impl Decoder {
             out.extend_from_slice(stored);
             return Ok(CanonicalForm::Bytes);
         }
-        self.with_memory_limit(|meter| {
+        self.with_memory_limit(|tracker| {
             with_scratch(|scratch| {
                 let decoded =
-                    self.decode_in_style(record, stored, Style::Compared, scratch, meter)?;
-                meter.check()?;
+                    self.decode_in_style(record, stored, Style::Compared, scratch, tracker)?;
+                tracker.check()?;
                 if decoded.error.is_some() {
                     out.extend_from_slice(stored);
                     return Ok(self.form_of_undecodable(record, stored));
@@ -72,7 +72,7 @@ impl Decoder {
                 } else {
                     None
                 };
-                if json.and_then(|json| canonical::write(json, out, meter)).is_none() {
+                if json.and_then(|json| canonical::write(json, out, tracker)).is_none() {
                     out.truncate(start);
                     out.extend_from_slice(decoded.bytes);
                 }

@@ -4,7 +4,7 @@
 use std::io::{self, Read};
 
 use super::error::{Error, Result};
-use super::memory::{Meter, Output};
+use super::memory::{MemoryTracker, TrackedBuffer};
 use super::visit::{MAX_RECORD_BYTES, too_large};
 use crate::limits::MIB;
 
@@ -31,14 +31,18 @@ impl Compression {
     }
 
     /// Returns the decompressed bytes, or `None` if `bytes` is not valid in this format.
-    pub(super) fn decompress(self, bytes: &[u8], meter: &Meter<'_>) -> Result<Option<Vec<u8>>> {
+    pub(super) fn decompress(
+        self,
+        bytes: &[u8],
+        tracker: &MemoryTracker<'_>,
+    ) -> Result<Option<Vec<u8>>> {
         if bytes.len() > MAX_RECORD_BYTES {
             return Err(too_large().into());
         }
         let mut reader = self.reader(bytes)?.take(MAX_DECOMPRESSED_BYTES as u64 + 1);
         let mut decompressed = Vec::new();
-        let copied = io::copy(&mut reader, &mut Output::new(&mut decompressed, meter));
-        meter.check()?;
+        let copied = io::copy(&mut reader, &mut TrackedBuffer::new(&mut decompressed, tracker));
+        tracker.check()?;
         if decompressed.len() > MAX_DECOMPRESSED_BYTES {
             let mebibytes = MAX_DECOMPRESSED_BYTES / MIB;
             return Err(Error::undecodable(format!(

@@ -17,7 +17,7 @@ use super::decimal::Decimal;
 use super::error::{Error, Result};
 use super::json::node::Node;
 use super::json::scanner::{self, Name};
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::pointer::PAYLOAD;
 use super::time::{DAY, MICRO, MILLI, NANO, Time, TimeKind};
 use super::visit::{Composite, Leaf, MAX_DEPTH, Visitor, too_deep};
@@ -113,11 +113,11 @@ impl<'a> Envelope<'a> {
     /// Parses a document as an envelope. Returns `None` if it is not one, or if its payload has no
     /// decimal and no time.
     #[inline]
-    pub(super) fn of(json: &'a [u8], meter: &Meter<'_>) -> Result<Option<Self>> {
-        if may_be_envelope(json) { Self::parse(json, meter) } else { Ok(None) }
+    pub(super) fn of(json: &'a [u8], tracker: &MemoryTracker<'_>) -> Result<Option<Self>> {
+        if may_be_envelope(json) { Self::parse(json, tracker) } else { Ok(None) }
     }
 
-    fn parse(json: &'a [u8], meter: &Meter<'_>) -> Result<Option<Self>> {
+    fn parse(json: &'a [u8], tracker: &MemoryTracker<'_>) -> Result<Option<Self>> {
         // The converter writes two members, and a wrapper around it may add a few.
         const MAX_MEMBERS: usize = 64;
         let mut members = Vec::new();
@@ -133,7 +133,7 @@ impl<'a> Envelope<'a> {
             return Ok(None);
         };
         let schema = member.value;
-        meter.add(TYPE_BYTES_PER_BYTE * schema.len())?;
+        tracker.add(TYPE_BYTES_PER_BYTE * schema.len())?;
         let payload_type = ConnectType::cached(schema)?;
         Ok((!payload_type.is_plain()).then_some(Self { members, payload_type }))
     }

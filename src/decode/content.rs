@@ -13,7 +13,7 @@ use super::error::{Error, Reason, Result, Setting};
 use super::field::Side;
 use super::format::Format;
 use super::json;
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::schema;
 use crate::batch::Records;
 use crate::record::RecordView;
@@ -33,11 +33,11 @@ impl Decoder {
         &self,
         record: &RecordView<'_>,
         stored: &'a [u8],
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Content<'a, '_>> {
         let mut bytes = Cow::Borrowed(self.without_window(stored)?);
         if let Some(compression) = self.compression(&bytes)
-            && let Some(decompressed) = self.decompress(record, compression, &bytes, meter)?
+            && let Some(decompressed) = self.decompress(record, compression, &bytes, tracker)?
         {
             bytes = decompressed.into();
         }
@@ -46,7 +46,7 @@ impl Decoder {
             && content_decoder.reads_text()
         {
             // No stored byte becomes more than three bytes of UTF-8.
-            meter.add(3 * bytes.len())?;
+            tracker.add(3 * bytes.len())?;
             match charset.decode(&bytes) {
                 Some(Cow::Borrowed(_)) => {}
                 Some(Cow::Owned(text)) => bytes = text.into_bytes().into(),
@@ -81,8 +81,8 @@ impl Decoder {
     #[cold]
     pub(super) fn is_plain_text(&self, record: &RecordView<'_>) -> bool {
         let Some(stored) = self.side().of(record) else { return false };
-        let is_plain = self.memory.with_memory_limit(|meter| {
-            let Content { bytes, content_decoder } = self.content(record, stored, meter)?;
+        let is_plain = self.memory.with_memory_limit(|tracker| {
+            let Content { bytes, content_decoder } = self.content(record, stored, tracker)?;
             Ok(content_decoder.reads_text() && json::is_plain_text(&bytes))
         });
         is_plain == Ok(true) && !schema::has_id_header(self.side(), record)
@@ -124,9 +124,9 @@ impl Decoder {
         record: &RecordView<'_>,
         compression: Compression,
         bytes: &[u8],
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Option<Vec<u8>>> {
-        let decompressed = compression.decompress(bytes, meter)?;
+        let decompressed = compression.decompress(bytes, tracker)?;
         let is_damaged = decompressed.is_none()
             && self.decoder_for(record, bytes)?.reads_text()
             && !json::is_plain_text(bytes);

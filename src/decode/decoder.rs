@@ -8,8 +8,8 @@ use super::charset::Charset;
 use super::error::{Error, ErrorKind, Result, Setting};
 use super::field::Side;
 use super::format::Format;
-use super::memory::{MemoryLimit, Meter};
-use super::schema::{Framing, Source};
+use super::memory::{MemoryLimit, MemoryTracker};
+use super::schema::{Framing, SchemaSource};
 use super::window::Windowing;
 use crate::limits::{MEMORY_BYTES, MIB};
 use crate::record::RecordView;
@@ -50,7 +50,7 @@ pub(super) enum DecoderKind {
     /// A format that needs no schema.
     Format(Format),
     /// Local schemas, or those of a registry.
-    Schema(Source),
+    Schema(SchemaSource),
     /// The layouts of Kafka's internal topics.
     Internal,
 }
@@ -84,20 +84,20 @@ impl Decoder {
     /// in a container file, which has a schema of its own.
     #[cfg(feature = "avro")]
     pub fn avro(side: Side, schema: &super::AvroSchema) -> Self {
-        Self::with_kind(side, DecoderKind::Schema(Source::Avro(schema.clone())))
+        Self::with_kind(side, DecoderKind::Schema(SchemaSource::Avro(schema.clone())))
     }
 
     /// Reads Protobuf that was written with this schema: bare, or after a schema id.
     #[cfg(feature = "protobuf")]
     pub fn protobuf(side: Side, schema: &super::ProtobufSchema) -> Self {
-        Self::with_kind(side, DecoderKind::Schema(Source::Protobuf(schema.clone())))
+        Self::with_kind(side, DecoderKind::Schema(SchemaSource::Protobuf(schema.clone())))
     }
 
     /// Reads each record by the schema that it names: JSON Schema, or with the features `avro` and
     /// `protobuf`, Avro or Protobuf. Decoding blocks while a schema is fetched.
     #[cfg(feature = "registry")]
     pub fn registry(side: Side, registry: &super::Registry) -> Self {
-        Self::with_kind(side, DecoderKind::Schema(Source::Registry(registry.clone())))
+        Self::with_kind(side, DecoderKind::Schema(SchemaSource::Registry(registry.clone())))
     }
 
     fn with_kind(side: Side, kind: DecoderKind) -> Self {
@@ -192,7 +192,7 @@ impl Decoder {
     #[inline]
     pub(super) fn with_memory_limit<T>(
         &self,
-        work: impl FnOnce(&Meter<'_>) -> Result<T>,
+        work: impl FnOnce(&MemoryTracker<'_>) -> Result<T>,
     ) -> Result<T> {
         self.memory.with_memory_limit(work).map_err(|error| self.with_setting_names(error))
     }

@@ -108,10 +108,10 @@ fn is_undecodable(decoder: &Decoder, record: &RecordView<'_>) -> Result<bool> {
         }
         _ => false,
     };
-    decoder.with_memory_limit(|meter| {
+    decoder.with_memory_limit(|tracker| {
         with_scratch(|scratch| {
             let decoded =
-                decoder.decode_in_style(record, stored, Style::Display, scratch, meter)?;
+                decoder.decode_in_style(record, stored, Style::Display, scratch, tracker)?;
             Ok(decoded.error.is_some() || (decoded.encoding.is_none() && !may_stay_stored))
         })
     })

@@ -31,16 +31,17 @@ impl Decoder {
         stored: &[u8],
         fields: &[Pointer],
     ) -> Result<Option<Error>> {
-        self.with_memory_limit(|meter| {
-            let Ok(Content { bytes, content_decoder }) = self.content(record, stored, meter) else {
+        self.with_memory_limit(|tracker| {
+            let Ok(Content { bytes, content_decoder }) = self.content(record, stored, tracker)
+            else {
                 return Ok(None);
             };
             let DecoderKind::Schema(source) = &content_decoder.kind else { return Ok(None) };
-            for name in source.encrypted_fields(content_decoder.subject(record, &bytes, meter)) {
+            for name in source.encrypted_fields(content_decoder.subject(record, &bytes, tracker)) {
                 let member = format!("\"{name}\":");
                 let contains_encrypted = |field: &Pointer| {
                     with_scratch(|scratch| {
-                        let json = self.locate(record, field, scratch, meter);
+                        let json = self.locate(record, field, scratch, tracker);
                         json.is_ok_and(|json| json.is_some_and(|json| json.contains(&member)))
                     })
                 };

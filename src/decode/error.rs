@@ -85,6 +85,14 @@ impl Error {
         self.0.kind
     }
 
+    /// Whether the same call may succeed later, with nothing changed by the caller.
+    ///
+    /// That is so if the schema registry could not be reached, or answered that it was busy. kseek
+    /// has already retried for the registry's time-out.
+    pub fn is_retriable(&self) -> bool {
+        crate::error::has_retriable_cause(self)
+    }
+
     /// The setting that the message advises the user to change, if any.
     pub fn setting(&self) -> Option<Setting> {
         self.0.reason.0.iter().find_map(|piece| piece.setting)
@@ -119,6 +127,16 @@ impl Error {
     ) -> Self {
         self.0.cause = Some(Arc::new(cause));
         self
+    }
+
+    /// Marks the error as retriable by giving it a retriable cause. A scan that fails because of
+    /// this error finds that cause too.
+    pub(super) fn retriable_if(self, is_retriable: bool) -> Self {
+        if !is_retriable {
+            return self;
+        }
+        let message = "the schema registry is not available";
+        self.caused_by(crate::error::Error::new(crate::error::ErrorKind::Unreachable, message))
     }
 
     /// Sets the [position](Self::position).

@@ -51,9 +51,9 @@ impl Decoder {
         if self.has_no_format() && self.side().of(record).is_some_and(is_ruled_out) {
             return Ok(Verdict::Fail);
         }
-        let is_wanted = self.with_memory_limit(|meter| {
+        let is_wanted = self.with_memory_limit(|tracker| {
             with_scratch(|scratch| {
-                let field = self.find_decoded(record, pointer, scratch, meter)?;
+                let field = self.find_decoded(record, pointer, scratch, tracker)?;
                 Ok(field.is_some_and(|field| wanted.equals_field(field)))
             })
         });

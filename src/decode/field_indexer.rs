@@ -45,10 +45,10 @@ impl FieldIndexer {
             if decoder.encrypted_field_error(record, slice::from_ref(&pointer))?.is_some() {
                 terms.add_any();
             }
-            Ok(decoder.with_memory_limit(|meter| {
+            Ok(decoder.with_memory_limit(|tracker| {
                 with_scratch(|scratch| {
                     shared_flags.add_terms(
-                        decoder.find_decoded(record, &pointer, scratch, meter),
+                        decoder.find_decoded(record, &pointer, scratch, tracker),
                         may_be_typed,
                         terms,
                     )

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use super::connect::Envelope;
 use super::json::tokens::NotJson;
 use super::json::{self, Step, scanner};
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::pointer::PAYLOAD;
 use super::time::Time;
 use super::visit::{Composite, JsonWriter, Leaf, Style, Visitor};
@@ -36,16 +36,20 @@ pub(super) struct FieldVisitor<'p, 'a> {
     /// How many objects and arrays are open.
     depth: usize,
     writer: JsonWriter<'a, 'p>,
-    meter: &'p Meter<'p>,
+    tracker: &'p MemoryTracker<'p>,
     time: Option<Time>,
     base64: Option<String>,
 }
 
 impl<'p, 'a> FieldVisitor<'p, 'a> {
     #[inline]
-    pub(super) fn new(steps: &'p [Step], out: &'a mut Vec<u8>, meter: &'p Meter<'p>) -> Self {
-        let writer = JsonWriter::new(out, Style::Compared, meter);
-        Self { steps, depth: 0, writer, meter, time: None, base64: None }
+    pub(super) fn new(
+        steps: &'p [Step],
+        out: &'a mut Vec<u8>,
+        tracker: &'p MemoryTracker<'p>,
+    ) -> Self {
+        let writer = JsonWriter::new(out, Style::Compared, tracker);
+        Self { steps, depth: 0, writer, tracker, time: None, base64: None }
     }
 
     /// The field, or `None` if the record does not have it.
@@ -125,7 +129,7 @@ impl Visitor for FieldVisitor<'_, '_> {
         // A record that is encoded with JSON Schema may be a Kafka Connect envelope.
         if self.depth == 0
             && self.steps.first().is_some_and(|step| step.name == PAYLOAD)
-            && let Some(envelope) = Envelope::of(text, self.meter).map_err(|it| it.to_string())?
+            && let Some(envelope) = Envelope::of(text, self.tracker).map_err(|it| it.to_string())?
         {
             return envelope.visit(self).map_err(|error| error.to_string());
         }

@@ -11,7 +11,7 @@ use super::format::Format;
 use super::json;
 use super::json::node::Node;
 use super::json::tokens::NotJson;
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::pointer::{Pointer, TypedNode};
 use crate::record::RecordView;
 
@@ -44,12 +44,11 @@ impl Decoder {
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
     ) -> Result<Option<TypedNode<'a>>> {
-        self.with_memory_limit(|meter| self.find_decoded(record, pointer, scratch, meter)).or_else(
-            |error| {
+        self.with_memory_limit(|tracker| self.find_decoded(record, pointer, scratch, tracker))
+            .or_else(|error| {
                 let stored = self.find_in_stored(record, pointer, &error);
                 stored.map(|node| Some(node.into())).ok_or_else(|| with_position(error, record))
-            },
-        )
+            })
     }
 
     /// Like [`find_typed`](Self::find_typed), but does not try the stored bytes if the record does
@@ -60,14 +59,14 @@ impl Decoder {
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Option<TypedNode<'a>>> {
         let Some(FieldJson { json, time, base64 }) =
-            self.locate_typed(record, pointer, scratch, meter)?
+            self.locate_typed(record, pointer, scratch, tracker)?
         else {
             return Ok(None);
         };
-        meter.add(Node::copied_bytes(json))?;
+        tracker.add(Node::copied_bytes(json))?;
         let node = Node::of(json).map_err(|NotJson| self.with_setting_names(no_fields()))?;
         Ok(Some(TypedNode { node, time, base64 }))
     }
@@ -96,9 +95,9 @@ impl Decoder {
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Option<&'a str>> {
-        Ok(self.locate_typed(record, pointer, scratch, meter)?.map(|field| field.json))
+        Ok(self.locate_typed(record, pointer, scratch, tracker)?.map(|field| field.json))
     }
 
     #[inline]
@@ -107,14 +106,14 @@ impl Decoder {
         record: &RecordView<'a>,
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Option<FieldJson<'a>>> {
         let Some(stored) = self.side().of(record) else { return Ok(None) };
         let found =
-            self.content(record, stored, meter).and_then(|Content { bytes, content_decoder }| {
+            self.content(record, stored, tracker).and_then(|Content { bytes, content_decoder }| {
                 match bytes {
                     Cow::Borrowed(bytes) => {
-                        content_decoder.locate_in(record, bytes, pointer, scratch, meter)
+                        content_decoder.locate_in(record, bytes, pointer, scratch, tracker)
                     }
                     Cow::Owned(bytes) => {
                         let mut buffer = Vec::new();
@@ -123,12 +122,12 @@ impl Decoder {
                             &bytes,
                             pointer,
                             &mut buffer,
-                            meter,
+                            tracker,
                         )?
                         else {
                             return Ok(None);
                         };
-                        meter.add(json.len())?;
+                        tracker.add(json.len())?;
                         json.as_bytes().clone_into(scratch);
                         Ok(str::from_utf8(scratch).ok().map(|json| FieldJson {
                             json,
@@ -139,7 +138,7 @@ impl Decoder {
                 }
             });
         // The buffer drops writes past the memory limit, which would leave JSON that is not valid.
-        meter.check()?;
+        tracker.check()?;
         found.or_else(|error| {
             let is_field = !pointer.steps.is_empty();
             if is_field && error.is_undecodable() && self.is_plain_text(record) {
@@ -157,13 +156,13 @@ impl Decoder {
         bytes: &'a [u8],
         pointer: &Pointer,
         scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Option<FieldJson<'a>>> {
         if pointer.is_in_payload()
             && self.reads_text()
-            && let Some(envelope) = Envelope::of(bytes, meter)?
+            && let Some(envelope) = Envelope::of(bytes, tracker)?
         {
-            let mut visitor = FieldVisitor::new(&pointer.steps, scratch, meter);
+            let mut visitor = FieldVisitor::new(&pointer.steps, scratch, tracker);
             return envelope.visit(&mut visitor).map(|()| visitor.finish());
         }
         let in_json = |json: &'a [u8]| pointer.find(json).map(|found| found.map(FieldJson::plain));
@@ -174,15 +173,15 @@ impl Decoder {
         match self.kind {
             DecoderKind::Format(Format::String) => in_text(bytes),
             DecoderKind::Format(format) if !format.decodes_to_json() => {
-                let decoded = format.decode_key_or_value(self.side(), bytes, scratch, meter);
+                let decoded = format.decode_key_or_value(self.side(), bytes, scratch, tracker);
                 decoded.error.map_or_else(|| in_text(decoded.bytes), Err)
             }
             DecoderKind::Format(Format::Json) => {
                 in_json(bytes).map_err(|NotJson| Error::undecodable(json::error_message(bytes)))
             }
             _ => {
-                let mut visitor = FieldVisitor::new(&pointer.steps, scratch, meter);
-                self.visit(record, bytes, meter, &mut visitor).map(|_| visitor.finish())
+                let mut visitor = FieldVisitor::new(&pointer.steps, scratch, tracker);
+                self.visit(record, bytes, tracker, &mut visitor).map(|_| visitor.finish())
             }
         }
     }

@@ -9,7 +9,7 @@ use uuid::fmt::Hyphenated;
 
 use super::error::{Error, ErrorKind, Result};
 use super::field::Side;
-use super::memory::{MemoryLimit, Meter};
+use super::memory::{MemoryLimit, MemoryTracker};
 use super::schema::SchemaId;
 use super::visit::{JsonWriter, Style, Visitor};
 
@@ -67,7 +67,7 @@ impl Format {
     /// `scratch`.
     #[inline]
     pub fn decode<'a>(self, stored: &'a [u8], scratch: &'a mut Vec<u8>) -> Decoded<'a> {
-        self.decode_with_limit(stored, scratch, &Meter::new(&MemoryLimit::new(usize::MAX)))
+        self.decode_with_limit(stored, scratch, &MemoryTracker::new(&MemoryLimit::new(usize::MAX)))
     }
 
     /// Like [`decode`](Self::decode), under a memory limit.
@@ -76,25 +76,25 @@ impl Format {
         self,
         stored: &'a [u8],
         scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Decoded<'a> {
         scratch.clear();
         match self {
             _ if self.decodes_to_json() => {
                 return match self.visit(
                     stored,
-                    meter,
-                    &mut JsonWriter::new(scratch, Style::Display, meter),
+                    tracker,
+                    &mut JsonWriter::new(scratch, Style::Display, tracker),
                 ) {
                     Ok(()) => self.decoded(scratch, Form::Json),
                     Err(error) => Decoded::failed(stored, error),
                 };
             }
-            Self::Hex if meter.add(stored.len() * 2).is_ok() => {
+            Self::Hex if tracker.add(stored.len() * 2).is_ok() => {
                 scratch.resize(stored.len() * 2, 0);
                 hex::encode_to_slice(stored, scratch).expect("the buffer was sized for it");
             }
-            Self::Base64 if meter.add(stored.len().div_ceil(3) * 4).is_ok() => {
+            Self::Base64 if tracker.add(stored.len().div_ceil(3) * 4).is_ok() => {
                 scratch.resize(stored.len().div_ceil(3) * 4, 0);
                 BASE64_STANDARD.encode_slice(stored, scratch).expect("the buffer was sized for it");
             }
@@ -183,9 +183,9 @@ impl Format {
         side: Side,
         stored: &'a [u8],
         scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Decoded<'a> {
-        match self.decode_with_limit(stored, scratch, meter) {
+        match self.decode_with_limit(stored, scratch, tracker) {
             _ if (self, side) == (Self::Uuid, Side::Value) && is_uuid_text(stored) => {
                 self.decoded(stored, Form::Text)
             }
@@ -210,11 +210,11 @@ impl Format {
     pub(super) fn visit(
         self,
         stored: &[u8],
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<()> {
         if self == Self::MessagePack {
-            return Ok(super::msgpack::visit(stored, meter, visitor)?);
+            return Ok(super::msgpack::visit(stored, tracker, visitor)?);
         }
         visitor.json(stored).map_err(Error::undecodable)
     }

@@ -8,7 +8,7 @@ use super::error::{Error, Result};
 use super::field::{Field, Side, last_header};
 use super::format::{Form, Format};
 use super::json::canonical::{self, NO_CANONICAL_FORM};
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::pointer::Pointer;
 use crate::record::RecordView;
 
@@ -78,8 +78,8 @@ impl Grouping {
             Field::Header(name) => match last_header(record, name) {
                 Some(bytes) => {
                     let format = self.decoders.header_format(name.as_bytes());
-                    self.with_decoder(Side::Value, |_, meter| {
-                        write_formatted(format, bytes, out, meter)
+                    self.with_decoder(Side::Value, |_, tracker| {
+                        write_formatted(format, bytes, out, tracker)
                     })?;
                 }
                 None => cell::write_null(out),
@@ -91,11 +91,10 @@ impl Grouping {
             }
             Field::ProducerId => cell::write_integer(out, record.producer_id()),
             Field::Whole(side) => {
-                self.with_decoder(*side, |it, meter| write_whole(it, record, out, meter))?
+                self.with_decoder(*side, |it, tracker| write_whole(it, record, out, tracker))?
             }
-            Field::Within(side, pointer) => {
-                self.with_decoder(*side, |it, meter| write_json(it, pointer, record, out, meter))?
-            }
+            Field::Within(side, pointer) => self
+                .with_decoder(*side, |it, tracker| write_json(it, pointer, record, out, tracker))?,
         }
         Ok(())
     }
@@ -105,11 +104,11 @@ impl Grouping {
     fn with_decoder(
         &self,
         side: Side,
-        write: impl FnOnce(&Decoder, &Meter<'_>) -> Result<()>,
+        write: impl FnOnce(&Decoder, &MemoryTracker<'_>) -> Result<()>,
     ) -> Result<()> {
         let decoder = self.decoders.side(side);
         decoder
-            .with_memory_limit(|meter| write(decoder, meter))
+            .with_memory_limit(|tracker| write(decoder, tracker))
             .map_err(|error| if error.is_undecodable() { error.within(side) } else { error })
     }
 }
@@ -120,7 +119,7 @@ fn write_whole(
     decoder: &Decoder,
     record: &RecordView<'_>,
     out: &mut Vec<u8>,
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
 ) -> Result<()> {
     let Some(stored) = decoder.side().of(record) else {
         cell::write_null(out);
@@ -131,7 +130,7 @@ fn write_whole(
         return Ok(());
     }
     let body = decoder.without_window(stored)?;
-    let content = match decoder.content(record, stored, meter) {
+    let content = match decoder.content(record, stored, tracker) {
         Ok(content) => content,
         // With no format and no registry, a record that does not decode is shown as it is stored,
         // so it is grouped by those bytes too.
@@ -144,10 +143,10 @@ fn write_whole(
     let start = out.len();
     let written = match content.content_decoder.kind {
         DecoderKind::Format(format) if !format.decodes_to_json() => {
-            write_formatted(format, &content.bytes, out, meter)
+            write_formatted(format, &content.bytes, out, tracker)
         }
-        _ if decoder.side() == Side::Key => write_key(decoder, record, out, meter),
-        _ => write_json(decoder, &Pointer::default(), record, out, meter),
+        _ if decoder.side() == Side::Key => write_key(decoder, record, out, tracker),
+        _ => write_json(decoder, &Pointer::default(), record, out, tracker),
     };
     match written {
         // Plain text where JSON is expected is grouped by its bytes.
@@ -166,13 +165,13 @@ fn write_key(
     decoder: &Decoder,
     record: &RecordView<'_>,
     out: &mut Vec<u8>,
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
 ) -> Result<()> {
     with_scratch(|scratch| {
-        let json = decoder.locate(record, &Pointer::default(), scratch, meter)?.unwrap_or("null");
+        let json = decoder.locate(record, &Pointer::default(), scratch, tracker)?.unwrap_or("null");
         let mut without_nulls = Vec::new();
-        canonical::write_without_nulls(json, &mut without_nulls, meter)
-            .and_then(|()| cell::write_json(out, str::from_utf8(&without_nulls).ok()?, meter))
+        canonical::write_without_nulls(json, &mut without_nulls, tracker)
+            .and_then(|()| cell::write_json(out, str::from_utf8(&without_nulls).ok()?, tracker))
             .ok_or_else(|| Error::undecodable(NO_CANONICAL_FORM))
     })
 }
@@ -183,15 +182,15 @@ fn write_formatted(
     format: Format,
     stored: &[u8],
     out: &mut Vec<u8>,
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
 ) -> Result<()> {
     if format == Format::String {
         cell::write_bytes(out, Some(stored));
         return Ok(());
     }
     with_scratch(|scratch| {
-        let decoded = format.decode_with_limit(stored, scratch, meter);
-        meter.add(decoded.bytes.len())?;
+        let decoded = format.decode_with_limit(stored, scratch, tracker);
+        tracker.add(decoded.bytes.len())?;
         match decoded.form {
             Form::Stored => cell::write_bytes(out, Some(stored)),
             _ => cell::write_text(out, decoded.bytes),
@@ -207,10 +206,10 @@ fn write_json(
     pointer: &Pointer,
     record: &RecordView<'_>,
     out: &mut Vec<u8>,
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
 ) -> Result<()> {
     with_scratch(|scratch| {
-        let json = decoder.locate(record, pointer, scratch, meter)?.unwrap_or("null");
-        cell::write_json(out, json, meter).ok_or_else(|| Error::undecodable(NO_CANONICAL_FORM))
+        let json = decoder.locate(record, pointer, scratch, tracker)?.unwrap_or("null");
+        cell::write_json(out, json, tracker).ok_or_else(|| Error::undecodable(NO_CANONICAL_FORM))
     })
 }

@@ -11,7 +11,7 @@ use super::error::{Error, ErrorKind, Result};
 use super::format::Format;
 use super::json::node::Node;
 use super::json::{self, canonical};
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::visit::{JsonWriter, Style};
 use crate::query::{Filter, KeyNamer, KeyNames, Query, Verdict};
 use crate::record::{Record, RecordView};
@@ -37,8 +37,8 @@ impl Decoder {
             }
             return Ok(());
         }
-        let result = self.with_memory_limit(|meter| {
-            let result = json::check(typed).and_then(|()| write_json_name(typed, out, meter));
+        let result = self.with_memory_limit(|tracker| {
+            let result = json::check(typed).and_then(|()| write_json_name(typed, out, tracker));
             result.map_err(|why| Error::new(ErrorKind::Syntax, why))
         });
         if result.is_err() {
@@ -121,8 +121,8 @@ impl Decoder {
         if self.is_stored_text(record, stored) {
             return self.add_text_names(stored, names);
         }
-        self.with_memory_limit(|meter| {
-            let content = match self.content(record, stored, meter) {
+        self.with_memory_limit(|tracker| {
+            let content = match self.content(record, stored, tracker) {
                 Ok(content) => content,
                 // With no registry, a key that seems to name a schema is named by its bytes.
                 Err(_) if self.is_auto && self.fallback.is_none() => {
@@ -135,9 +135,9 @@ impl Decoder {
             }
             with_scratch(|json| {
                 for style in [Style::ComparedWithoutDefaults, Style::Compared, Style::Display] {
-                    let mut writer = JsonWriter::new(json, style, meter);
-                    content.content_decoder.visit(record, &content.bytes, meter, &mut writer)?;
-                    meter.check()?;
+                    let mut writer = JsonWriter::new(json, style, tracker);
+                    content.content_decoder.visit(record, &content.bytes, tracker, &mut writer)?;
+                    tracker.check()?;
                     let depends_on_style = writer.depends_on_style;
                     if self.is_auto
                         && let Ok(Ok(Node::String(text))) = str::from_utf8(json).map(Node::of)
@@ -145,7 +145,7 @@ impl Decoder {
                         self.add_text_names(text.as_bytes(), names)?;
                     }
                     names
-                        .add(|out| write_json_name(json, out, meter))
+                        .add(|out| write_json_name(json, out, tracker))
                         .map_err(Error::undecodable)?;
                     if !depends_on_style {
                         break;
@@ -186,7 +186,8 @@ impl Decoder {
             return Ok(false);
         }
         let start = out.len();
-        let result = self.with_memory_limit(|meter| Ok(write_json_name(text, out, meter).is_ok()));
+        let result =
+            self.with_memory_limit(|tracker| Ok(write_json_name(text, out, tracker).is_ok()));
         if result != Ok(true) {
             out.truncate(start);
         }
@@ -238,9 +239,13 @@ fn is_binary(bytes: &[u8]) -> bool {
 }
 
 /// Appends the name of a key that is valid JSON: its canonical form without null members.
-fn write_json_name(json: &[u8], out: &mut Vec<u8>, meter: &Meter<'_>) -> Result<(), String> {
+fn write_json_name(
+    json: &[u8],
+    out: &mut Vec<u8>,
+    tracker: &MemoryTracker<'_>,
+) -> Result<(), String> {
     let text = str::from_utf8(json::tokens::without_bom(json).trim_ascii()).ok();
-    text.and_then(|text| canonical::write_without_nulls(text, out, meter))
+    text.and_then(|text| canonical::write_without_nulls(text, out, tracker))
         .ok_or_else(|| canonical::NO_CANONICAL_FORM.into())
 }
 

@@ -22,9 +22,9 @@ impl Decoder {
     /// If the key or value is not JSON and does not decode, or as for [`find`](Self::find).
     pub fn fields(&self, record: &RecordView<'_>) -> Result<Vec<Pointer>> {
         let mut fields = Vec::new();
-        self.with_memory_limit(|meter| {
+        self.with_memory_limit(|tracker| {
             with_scratch(|scratch| {
-                if let Some(json) = self.locate(record, &Pointer::default(), scratch, meter)? {
+                if let Some(json) = self.locate(record, &Pointer::default(), scratch, tracker)? {
                     add_fields(json, &mut Vec::new(), &mut fields);
                 }
                 Ok(())

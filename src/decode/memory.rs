@@ -1,6 +1,6 @@
 //! Limits the memory that decoding one record may take.
 //!
-//! A [`MemoryLimit`] belongs to a decoder. For each record a [`Meter`] counts the bytes that are
+//! A [`MemoryLimit`] belongs to a decoder. For each record a [`MemoryTracker`] counts the bytes that are
 //! about to be allocated, and refuses them past the limit. A record that takes more than a fraction
 //! of the limit is large, and large records are decoded one at a time, so that the total does not
 //! grow with the number of threads.
@@ -21,7 +21,7 @@ const MIN_LIMIT_BYTES: usize = MIB;
 /// A record is large if it takes more than the limit divided by this.
 const LARGE_DIVISOR: usize = 32;
 
-/// An [`Output`] counts its growth in steps of this size, and does not count the first step.
+/// An [`TrackedBuffer`] counts its growth in steps of this size, and does not count the first step.
 const TEXT_STEP_BYTES: usize = 64 * KIB;
 
 /// A limit on the memory for one record, shared by all the threads that use one decoder.
@@ -53,11 +53,11 @@ impl MemoryLimit {
     #[inline]
     pub(super) fn with_memory_limit<T>(
         &self,
-        work: impl FnOnce(&Meter<'_>) -> Result<T>,
+        work: impl FnOnce(&MemoryTracker<'_>) -> Result<T>,
     ) -> Result<T> {
-        let meter = Meter::new(self);
-        let result = work(&meter);
-        if meter.is_exceeded.get() { Err(self.limit_error()) } else { result }
+        let tracker = MemoryTracker::new(self);
+        let result = work(&tracker);
+        if tracker.is_exceeded.get() { Err(self.limit_error()) } else { result }
     }
 
     /// Like [`with_memory_limit`](Self::with_memory_limit), for work that builds a tree which
@@ -66,9 +66,9 @@ impl MemoryLimit {
     #[inline]
     pub(super) fn with_memory_limit_for_tree<T: Send>(
         &self,
-        work: impl Fn(&Meter<'_>) -> Result<T> + Sync,
+        work: impl Fn(&MemoryTracker<'_>) -> Result<T> + Sync,
     ) -> Result<T> {
-        let mut first_attempt = Meter::new(self);
+        let mut first_attempt = MemoryTracker::new(self);
         first_attempt.limit = self.large_bytes();
         let result = work(&first_attempt);
         if !first_attempt.is_exceeded.get() {
@@ -111,7 +111,7 @@ impl MemoryLimit {
 }
 
 /// Counts the memory that decoding one record takes. Callers count bytes before they allocate them.
-pub(super) struct Meter<'m> {
+pub(super) struct MemoryTracker<'m> {
     memory: &'m MemoryLimit,
     limit: usize,
     used: Cell<usize>,
@@ -125,12 +125,12 @@ pub(super) struct Meter<'m> {
 pub(super) struct LimitExceeded;
 
 /// Bytes that count towards the limit until this value is dropped.
-pub(super) struct Held<'m> {
-    meter: &'m Meter<'m>,
+pub(super) struct Reservation<'m> {
+    tracker: &'m MemoryTracker<'m>,
     bytes: usize,
 }
 
-impl<'m> Meter<'m> {
+impl<'m> MemoryTracker<'m> {
     #[inline]
     pub(super) fn new(memory: &'m MemoryLimit) -> Self {
         Self {
@@ -162,8 +162,8 @@ impl<'m> Meter<'m> {
 
     /// Like [`add`](Self::add), for memory that is freed before the work on the record ends.
     #[inline]
-    pub(super) fn hold(&self, bytes: usize) -> Result<Held<'_>, LimitExceeded> {
-        self.add(bytes).map(|()| Held { meter: self, bytes })
+    pub(super) fn reserve(&self, bytes: usize) -> Result<Reservation<'_>, LimitExceeded> {
+        self.add(bytes).map(|()| Reservation { tracker: self, bytes })
     }
 
     /// Fails if any bytes have been refused, in which case what was built may be incomplete.
@@ -191,7 +191,7 @@ impl<'m> Meter<'m> {
     }
 }
 
-impl Drop for Meter<'_> {
+impl Drop for MemoryTracker<'_> {
     #[inline]
     fn drop(&mut self) {
         if self.has_lock.get() {
@@ -200,19 +200,19 @@ impl Drop for Meter<'_> {
     }
 }
 
-impl Held<'_> {
+impl Reservation<'_> {
     #[inline]
     pub(super) fn add(&mut self, bytes: usize) -> Result<(), LimitExceeded> {
-        self.meter.add(bytes)?;
+        self.tracker.add(bytes)?;
         self.bytes += bytes;
         Ok(())
     }
 }
 
-impl Drop for Held<'_> {
+impl Drop for Reservation<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.meter.used.set(self.meter.used.get() - self.bytes);
+        self.tracker.used.set(self.tracker.used.get() - self.bytes);
     }
 }
 
@@ -229,18 +229,18 @@ impl From<LimitExceeded> for Error {
 }
 
 /// A buffer whose growth counts towards the memory limit. Past the limit it drops what is written
-/// to it, so call [`Meter::check`] before using its contents.
-pub(super) struct Output<'a, 'm> {
+/// to it, so call [`MemoryTracker::check`] before using its contents.
+pub(super) struct TrackedBuffer<'a, 'm> {
     pub(super) bytes: &'a mut Vec<u8>,
     /// The length up to which the buffer has been counted.
     counted: usize,
-    meter: &'m Meter<'m>,
+    tracker: &'m MemoryTracker<'m>,
 }
 
-impl<'a, 'm> Output<'a, 'm> {
+impl<'a, 'm> TrackedBuffer<'a, 'm> {
     #[inline]
-    pub(super) fn new(bytes: &'a mut Vec<u8>, meter: &'m Meter<'m>) -> Self {
-        Self { counted: bytes.len() + TEXT_STEP_BYTES, bytes, meter }
+    pub(super) fn new(bytes: &'a mut Vec<u8>, tracker: &'m MemoryTracker<'m>) -> Self {
+        Self { counted: bytes.len() + TEXT_STEP_BYTES, bytes, tracker }
     }
 
     #[inline]
@@ -267,7 +267,7 @@ impl<'a, 'm> Output<'a, 'm> {
     #[cold]
     fn count(&mut self, more: usize) -> bool {
         let step = (self.bytes.len() + more - self.counted).max(TEXT_STEP_BYTES);
-        if self.meter.add(step).is_err() {
+        if self.tracker.add(step).is_err() {
             return false;
         }
         self.counted += step;
@@ -275,7 +275,7 @@ impl<'a, 'm> Output<'a, 'm> {
     }
 }
 
-impl io::Write for Output<'_, '_> {
+impl io::Write for TrackedBuffer<'_, '_> {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.extend(bytes);

@@ -37,7 +37,7 @@
 // | `encrypted` | detects fields that filters cannot test |
 // | `field`, `pointer` | names for the parts of a record |
 // | `schema`, `msgpack`, `internal`, `connect` | the encodings, each of which drives a visitor |
-// | `schema_ids`, `text` | the ids that a local schema is for; reads schema files |
+// | `schema_ids`, `schema_file` | the ids that a local schema is for; reads schema files |
 // | `visit` | the visitor trait, and the visitor that writes JSON |
 // | `memory` | limits the memory for decoding one record |
 // | `json`, `number`, `decimal`, `time` | JSON as text, and exact numbers and times |
@@ -79,9 +79,9 @@ mod pointer;
 mod read;
 pub(crate) mod record_json;
 mod schema;
+mod schema_file;
 mod schema_ids;
 mod search;
-mod text;
 mod time;
 mod visit;
 mod window;

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use rmp::Marker;
 
 use super::error::Reason;
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::time::Time;
 use super::visit::{
-    Budget, Composite, JsonWriter, Leaf, MAX_RECORD_BYTES, Style, Visitor, or_skip, too_large,
+    Composite, DecodeLimits, JsonWriter, Leaf, MAX_RECORD_BYTES, Style, Visitor, or_skip, too_large,
 };
 
 /// The extension type that MessagePack defines for timestamps.
@@ -19,13 +19,13 @@ const ENDS_EARLY: &str = "not MessagePack: the record ends too soon";
 /// Decodes one value, which must take up all of `stored`.
 pub(super) fn visit(
     stored: &[u8],
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
     if stored.len() > MAX_RECORD_BYTES {
         return Err(too_large());
     }
-    let mut reader = MessagePackReader { rest: stored, budget: Budget::default(), meter };
+    let mut reader = MessagePackReader { rest: stored, limits: DecodeLimits::default(), tracker };
     reader.value(visitor)?;
     match reader.rest.len() {
         0 => Ok(()),
@@ -37,8 +37,8 @@ struct MessagePackReader<'a> {
     rest: &'a [u8],
     /// Only the depth is limited here. Each value takes at least a byte, so the record's size
     /// limits the number of values.
-    budget: Budget,
-    meter: &'a Meter<'a>,
+    limits: DecodeLimits,
+    tracker: &'a MemoryTracker<'a>,
 }
 
 /// A scalar, an extension with its type, or the start of an array or a map with its number of
@@ -56,23 +56,23 @@ impl<'a> MessagePackReader<'a> {
             Token::Leaf(leaf) => visitor.leaf(leaf),
             Token::Extension(kind, bytes) => visit_extension(kind, bytes, visitor),
             Token::Array(count) => {
-                self.budget.enter()?;
+                self.limits.enter()?;
                 visitor.begin(Composite::Array);
                 for index in 0..count {
                     or_skip!(visitor.element(index), visitor => self.value(visitor))?;
                 }
                 visitor.end(Composite::Array);
-                self.budget.leave();
+                self.limits.leave();
             }
             Token::Map(count) => {
-                self.budget.enter()?;
+                self.limits.enter()?;
                 visitor.begin(Composite::Object);
                 for _ in 0..count {
                     let is_wanted = visitor.member(&self.member_name()?);
                     or_skip!(is_wanted, visitor => self.value(visitor))?;
                 }
                 visitor.end(Composite::Object);
-                self.budget.leave();
+                self.limits.leave();
             }
         }
         Ok(())
@@ -81,7 +81,7 @@ impl<'a> MessagePackReader<'a> {
     /// Reads a map's key. A key that is not a string is converted to its JSON text.
     fn member_name(&mut self) -> Result<Cow<'a, str>, Reason> {
         let mut json = Vec::new();
-        let mut writer = JsonWriter::new(&mut json, Style::Display, self.meter);
+        let mut writer = JsonWriter::new(&mut json, Style::Display, self.tracker);
         match self.token()? {
             Token::Leaf(Leaf::String(text)) => return Ok(text.into()),
             Token::Leaf(leaf) => writer.leaf(leaf),

@@ -2,9 +2,9 @@
 //! record.
 
 use super::error::Reason;
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::visit::Visitor;
 
-pub(super) fn visit(_: &[u8], _: &Meter<'_>, _: &mut impl Visitor) -> Result<(), Reason> {
+pub(super) fn visit(_: &[u8], _: &MemoryTracker<'_>, _: &mut impl Visitor) -> Result<(), Reason> {
     Err("MessagePack needs the feature msgpack".into())
 }

@@ -7,8 +7,8 @@ use super::decoder::{Decoder, DecoderKind, with_position};
 use super::error::{Error, Result};
 use super::format::{Decoded, Form};
 use super::internal;
-use super::memory::Meter;
-use super::schema::{SchemaId, Source, Subject};
+use super::memory::MemoryTracker;
+use super::schema::{DecodeInput, SchemaId, SchemaSource};
 use super::visit::{JsonWriter, Style, Visitor};
 use super::window::Window;
 use crate::record::RecordView;
@@ -47,8 +47,8 @@ impl Decoder {
         if is_kept || self.is_stored_text(record, stored) {
             return Ok(Some(Decoded::new(stored, Form::Stored)));
         }
-        self.with_memory_limit(|meter| {
-            self.decode_in_style(record, stored, Style::Display, scratch, meter).map(Some)
+        self.with_memory_limit(|tracker| {
+            self.decode_in_style(record, stored, Style::Display, scratch, tracker).map(Some)
         })
         .map_err(|error| with_position(error, record))
     }
@@ -61,9 +61,9 @@ impl Decoder {
         stored: &'a [u8],
         style: Style,
         scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Decoded<'a>> {
-        let Content { bytes, content_decoder } = match self.content(record, stored, meter) {
+        let Content { bytes, content_decoder } = match self.content(record, stored, tracker) {
             Ok(content) => content,
             Err(error) if error.is_undecodable() => {
                 return Ok(Decoded::failed(self.without_window(stored).unwrap_or(stored), error));
@@ -72,11 +72,11 @@ impl Decoder {
         };
         let mut decoded = match bytes {
             Cow::Borrowed(bytes) => {
-                content_decoder.decode_content(record, bytes, style, scratch, meter)?
+                content_decoder.decode_content(record, bytes, style, scratch, tracker)?
             }
             Cow::Owned(bytes) => {
                 let Decoded { mut form, error, schema_id, encoding, .. } =
-                    content_decoder.decode_content(record, &bytes, style, scratch, meter)?;
+                    content_decoder.decode_content(record, &bytes, style, scratch, tracker)?;
                 if form == Form::Stored {
                     *scratch = bytes;
                     form = Form::Converted;
@@ -96,23 +96,23 @@ impl Decoder {
         body: &'a [u8],
         style: Style,
         scratch: &'a mut Vec<u8>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Decoded<'a>> {
         let source = match &self.kind {
             DecoderKind::Format(format) => {
-                return Ok(format.decode_key_or_value(self.side, body, scratch, meter));
+                return Ok(format.decode_key_or_value(self.side, body, scratch, tracker));
             }
             DecoderKind::Schema(source) => Some(source),
             DecoderKind::Internal => None,
         };
-        match self.visit(record, body, meter, &mut JsonWriter::new(scratch, style, meter)) {
+        match self.visit(record, body, tracker, &mut JsonWriter::new(scratch, style, tracker)) {
             Ok(schema_id) => {
-                let encoding = Some(source.map_or(internal::NAME, Source::name));
+                let encoding = Some(source.map_or(internal::NAME, SchemaSource::name));
                 Ok(Decoded { schema_id, encoding, ..Decoded::new(scratch, Form::Json) })
             }
             Err(error) if error.is_undecodable() => {
                 let schema_id =
-                    source.and_then(|it| it.named_id(self.subject(record, body, meter)));
+                    source.and_then(|it| it.named_id(self.subject(record, body, tracker)));
                 Ok(Decoded { schema_id, ..Decoded::failed(body, error) })
             }
             Err(error) => Err(error),
@@ -126,12 +126,14 @@ impl Decoder {
         &self,
         record: &RecordView<'_>,
         body: &[u8],
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>> {
         let result = match &self.kind {
-            DecoderKind::Schema(source) => source.visit(self.subject(record, body, meter), visitor),
-            DecoderKind::Format(format) => format.visit(body, meter, visitor).map(|()| None),
+            DecoderKind::Schema(source) => {
+                source.visit(self.subject(record, body, tracker), visitor)
+            }
+            DecoderKind::Format(format) => format.visit(body, tracker, visitor).map(|()| None),
             DecoderKind::Internal => {
                 let result = internal::visit(self.side, record.key(), body, visitor);
                 result.map(|()| None).map_err(Error::undecodable)
@@ -146,8 +148,8 @@ impl Decoder {
         &self,
         record: &'r RecordView<'a>,
         stored: &'a [u8],
-        meter: &'r Meter<'r>,
-    ) -> Subject<'r, 'a> {
-        Subject { record, side: self.side, framing: self.framing, stored, meter }
+        tracker: &'r MemoryTracker<'r>,
+    ) -> DecodeInput<'r, 'a> {
+        DecodeInput { record, side: self.side, framing: self.framing, stored, tracker }
     }
 }

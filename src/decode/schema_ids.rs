@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::decoder::{Decoder, DecoderKind};
 use super::error::Result;
 use super::schema::protobuf::ProtobufSchema;
-use super::schema::{Frame, Framing, SchemaId, Source, Subject, WithIds};
+use super::schema::{DecodeInput, FramedPayload, Framing, SchemaId, SchemaSource, SchemaWithIds};
 use crate::blocking;
 use crate::error::{Error, ErrorKind};
 use crate::query::{Direction, Filter, Query};
@@ -104,14 +104,15 @@ impl Decoder {
     /// The Protobuf message type that a record names, or `None` if the schema is not Protobuf. A
     /// file is often registered once for each of its messages, and so has several ids.
     fn message_of(&self, record: &RecordView<'_>) -> Option<String> {
-        if let DecoderKind::Schema(Source::Protobuf(_)) = self.kind {
+        if let DecoderKind::Schema(SchemaSource::Protobuf(_)) = self.kind {
             let side = self.side();
             let framing = self.framing;
             let stored = side.of(record)?;
-            let message = self.with_memory_limit(|meter| {
-                let content = self.content(record, stored, meter)?;
-                let subject = Subject { record, side, framing, stored: &content.bytes, meter };
-                Ok(ProtobufSchema::message_named_by(&Frame::of(subject)?))
+            let message = self.with_memory_limit(|tracker| {
+                let content = self.content(record, stored, tracker)?;
+                let subject =
+                    DecodeInput { record, side, framing, stored: &content.bytes, tracker };
+                Ok(ProtobufSchema::message_named_by(&FramedPayload::of(subject)?))
             });
             return message.ok();
         }
@@ -121,12 +122,12 @@ impl Decoder {
     /// Restricts a local schema to these ids. `None` accepts every id.
     fn with_ids(mut self, ids: Option<Vec<SchemaId>>) -> Self {
         let source = match &self.kind {
-            DecoderKind::Schema(Source::WithIds(known)) => known.source.clone(),
+            DecoderKind::Schema(SchemaSource::WithIds(known)) => known.source.clone(),
             DecoderKind::Schema(source) if source.is_local() => source.clone(),
             _ => return self,
         };
-        let known = WithIds::new(source, ids);
-        self.kind = DecoderKind::Schema(Source::WithIds(Arc::new(known)));
+        let known = SchemaWithIds::new(source, ids);
+        self.kind = DecoderKind::Schema(SchemaSource::WithIds(Arc::new(known)));
         self
     }
 }

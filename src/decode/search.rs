@@ -11,7 +11,7 @@ use super::error::Result;
 use super::field::Side;
 use super::format::{Form, Format};
 use super::json::escapes::{self, SoughtCharacters};
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::pointer::Pointer;
 use super::visit::Style;
 use crate::batch::Records;
@@ -137,8 +137,8 @@ impl Decoder {
         stored: &[u8],
         pattern: &impl SearchPattern,
     ) -> Result<Verdict> {
-        let verdict =
-            self.with_memory_limit(|meter| self.search_decoded(record, stored, pattern, meter))?;
+        let verdict = self
+            .with_memory_limit(|tracker| self.search_decoded(record, stored, pattern, tracker))?;
         if verdict == Verdict::Fail
             && let Some(reason) = self.encrypted_field_error(record, &[Pointer::default()])?
         {
@@ -152,9 +152,9 @@ impl Decoder {
         record: &RecordView<'_>,
         stored: &[u8],
         pattern: &impl SearchPattern,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Verdict> {
-        let content = match self.content(record, stored, meter) {
+        let content = match self.content(record, stored, tracker) {
             Ok(content) => content,
             Err(error) if !error.is_undecodable() => return Err(error),
             Err(_) if pattern.is_in(self.without_window(stored).unwrap_or(stored)) => {
@@ -168,16 +168,16 @@ impl Decoder {
                 &content.bytes,
                 Style::Display,
                 scratch,
-                meter,
+                tracker,
             )?;
             // The caller's test must not see text that was truncated at the memory limit.
-            meter.check()?;
+            tracker.check()?;
             let is_json = decoded.form == Form::Json;
             let reads_escapes =
                 self.is_auto || !matches!(self.kind, DecoderKind::Format(Format::String));
             let is_found = match decoded.bytes {
                 [b'"', text @ .., b'"'] if is_json && pattern.is_in(text) => true,
-                text if reads_escapes => is_in_text(text, pattern, meter),
+                text if reads_escapes => is_in_text(text, pattern, tracker),
                 text => pattern.is_in(text),
             };
             // The JSON has `bytes` fields in base64 and omits unknown fields, so search the encoded
@@ -245,10 +245,10 @@ impl Decoders {
         if record.headers().len() == 0 {
             return Ok(false);
         }
-        self.side(Side::Value).with_memory_limit(|meter| {
+        self.side(Side::Value).with_memory_limit(|tracker| {
             Ok(record.headers().any(|header| {
                 let is_in_value = |value| match self.header_format(header.key()) {
-                    Format::String => is_in_text(value, pattern, meter),
+                    Format::String => is_in_text(value, pattern, tracker),
                     format => with_scratch(|it| pattern.is_in(format.decode(value, it).bytes)),
                 };
                 pattern.is_in(header.key()) || header.value().is_some_and(is_in_value)
@@ -259,8 +259,8 @@ impl Decoders {
 
 /// Whether the pattern matches the text as it is, or with its JSON escapes replaced.
 #[inline]
-fn is_in_text(text: &[u8], pattern: &impl SearchPattern, meter: &Meter<'_>) -> bool {
+fn is_in_text(text: &[u8], pattern: &impl SearchPattern, tracker: &MemoryTracker<'_>) -> bool {
     pattern.is_in(text)
         || (pattern.may_be_escaped_in(text)
-            && escapes::any_unescaped(text, meter, |plain| pattern.is_in(plain)))
+            && escapes::any_unescaped(text, tracker, |plain| pattern.is_in(plain)))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::BoxError;
-use crate::query::{Filter, IndexName, Term};
+use crate::query::{Filter, IndexName};
 use crate::record::RecordView;
 
 /// The hash under which a record is a candidate for every term. No term has it.
@@ -137,12 +137,7 @@ impl Filter {
     /// to read.
     #[must_use]
     pub fn with_term(self, indexer: &Indexer, term: impl AsRef<[u8]>) -> Self {
-        self.with_name_and_term(indexer.name.clone(), term.as_ref())
-    }
-
-    pub(crate) fn with_name_and_term(mut self, name: IndexName, term: &[u8]) -> Self {
-        self.terms.push(Arc::new(Term { name, bytes: term.into() }));
-        self
+        self.with_index_term(indexer.name.clone(), term.as_ref())
     }
 }
 

@@ -46,5 +46,3 @@ pub(crate) use handle::Source;
 pub(crate) use raw_scan::RawScan;
 pub use scan::{Batches, Fold, Scan};
 pub use topic::Topic;
-
-pub(crate) use crate::system::BoxFuture;

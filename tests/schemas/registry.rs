@@ -121,6 +121,31 @@ fn a_silent_registry_meets_the_time_out() {
 }
 
 #[test]
+fn a_busy_registry_is_retriable_and_refused_credentials_are_not() {
+    use kseek::decode::{Decoder, ErrorKind, Registry, Side};
+
+    let record = kseek::Record::builder("t", 0, 0).value(b"\0\0\0\0\x01\x02").build();
+    for (status, is_retriable) in [(503, true), (401, false)] {
+        let server = FakeRegistry::new(move |_| error(status, ""));
+        let timeout = Duration::from_millis(50);
+        let registry = Registry::builder().url(&server.url).timeout(timeout).build().unwrap();
+        let values = Decoder::registry(Side::Value, &registry);
+        let failure = values.decode(&record.view(), &mut Vec::new()).unwrap_err();
+        assert_eq!(failure.kind(), ErrorKind::Registry);
+        assert_eq!(failure.is_retriable(), is_retriable, "HTTP {status}");
+
+        let record = record.clone();
+        let filter = kseek::Filter::try_custom(move |_| {
+            Ok(values.decode(&record.view(), &mut Vec::new())?.is_some())
+        });
+        let files = kseek::logdir::LogDir::open(["testdata/demo"]).unwrap();
+        let query = kseek::Query::forward().partitions([0]).filter(filter);
+        let failure = files.topic("orders").unwrap().scan(query).next().unwrap().unwrap_err();
+        assert_eq!(failure.is_retriable(), is_retriable, "a scan, after HTTP {status}");
+    }
+}
+
+#[test]
 fn a_busy_registry_is_asked_again() {
     let asked = AtomicUsize::new(0);
     let registry = FakeRegistry::new(move |request| match asked.fetch_add(1, Ordering::Relaxed) {

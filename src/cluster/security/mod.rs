@@ -25,9 +25,9 @@ pub use sasl::Sasl;
 #[cfg(feature = "tls")]
 pub use tls::{Tls, TlsStore};
 
-use super::stream::Stream;
+use super::stream::ByteStream;
 use crate::error::{Error, ErrorKind, Result};
-use crate::source::BoxFuture;
+use crate::system::BoxFuture;
 
 /// The largest properties file, key store or token that is read. For scale, Java's `cacerts` is
 /// about 200 KB.
@@ -37,7 +37,7 @@ const MAX_FILE_BYTES: u64 = 16 << 20;
 pub(super) trait Encryption: std::fmt::Debug + Send + Sync {
     /// Performs the TLS handshake on `tcp`. The certificate is verified for `host`, even if the
     /// socket leads to a tunnel.
-    fn start<'a>(&'a self, tcp: TcpStream, host: &'a str) -> BoxFuture<'a, Result<Stream>>;
+    fn start<'a>(&'a self, tcp: TcpStream, host: &'a str) -> BoxFuture<'a, Result<ByteStream>>;
 
     /// Explains an I/O error from an established session, or returns `None` if TLS did not cause
     /// it.

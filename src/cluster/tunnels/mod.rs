@@ -19,7 +19,7 @@ use crate::error::Result;
 /// A client's settings for tunnels and proxies.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tunnels {
-    pub(crate) mappings: Vec<Mapping>,
+    pub(crate) mappings: Vec<BrokerMapping>,
     /// Whether to dial the bootstrap address for every advertised address that is not mapped.
     pub(crate) via_bootstrap: bool,
     pub(crate) socks5: Option<Arc<dyn Proxy>>,
@@ -38,14 +38,14 @@ pub(super) struct Route {
 
 /// A rule to dial `to` in place of any address that matches `from`.
 #[derive(Clone, Debug)]
-pub(crate) struct Mapping {
+pub(crate) struct BrokerMapping {
     from: AddressPattern,
     to: AddressPattern,
 }
 
 impl Tunnels {
     /// Parses the address or URL of a SOCKS5 proxy.
-    pub(crate) fn proxy(text: &str) -> Result<Arc<dyn Proxy>> {
+    pub(crate) fn parse_proxy(text: &str) -> Result<Arc<dyn Proxy>> {
         Ok(Arc::new(Socks5::new(text)?))
     }
 
@@ -101,7 +101,7 @@ impl Tunnels {
     }
 }
 
-impl Mapping {
+impl BrokerMapping {
     pub(crate) fn new(from: &str, to: &str) -> Result<Self> {
         Ok(Self { from: AddressPattern::new(from)?, to: AddressPattern::new(to)? })
     }
@@ -116,7 +116,8 @@ mod tests {
     }
 
     fn mapping(rules: &[(&str, &str)]) -> Tunnels {
-        let mappings = rules.iter().map(|(from, to)| Mapping::new(from, to).unwrap()).collect();
+        let mappings =
+            rules.iter().map(|(from, to)| BrokerMapping::new(from, to).unwrap()).collect();
         Tunnels { mappings, ..Tunnels::default() }
     }
 

@@ -8,8 +8,8 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 
 use super::layout::{FieldType, Fields, MessageLayout};
 use crate::decode::error::Reason;
-use crate::decode::schema::wire::{ENDS_EARLY, Input};
-use crate::decode::visit::{Budget, Composite, Leaf, Skip, Visitor, or_skip};
+use crate::decode::schema::wire::{ByteReader, ENDS_EARLY};
+use crate::decode::visit::{Composite, DecodeLimits, Leaf, Skip, Visitor, or_skip};
 use crate::varint;
 
 type Result<T = ()> = std::result::Result<T, Reason>;
@@ -17,14 +17,14 @@ type Result<T = ()> = std::result::Result<T, Reason>;
 /// Decodes a key's fields as members of the visitor's open object. Keys have no versions, and do
 /// not use the flexible encoding.
 pub(super) fn key_members(fields: Fields, body: &[u8], visitor: &mut impl Visitor) -> Result {
-    let mut reader = MessageReader::new(Input(body), 0, false);
+    let mut reader = MessageReader::new(ByteReader(body), 0, false);
     reader.members(fields, visitor)?;
     reader.finish()
 }
 
 /// Decodes a value, which is a version of two bytes and then the fields of that version.
 pub(super) fn value(message: &MessageLayout, stored: &[u8], visitor: &mut impl Visitor) -> Result {
-    let mut input = Input(stored);
+    let mut input = ByteReader(stored);
     let version = i16::from_be_bytes(input.array()?);
     let newest = message.newest;
     if !(0..=newest).contains(&version) {
@@ -38,7 +38,7 @@ pub(super) fn value(message: &MessageLayout, stored: &[u8], visitor: &mut impl V
 /// Decodes a consumer's subscription or assignment. Later versions of these only add fields at the
 /// end, which other consumers ignore, so trailing bytes are allowed.
 fn consumer_protocol(fields: Fields, bytes: &[u8], visitor: &mut impl Visitor) -> Result {
-    let mut input = Input(bytes);
+    let mut input = ByteReader(bytes);
     match i16::from_be_bytes(input.array()?) {
         ..0 => Err("its version is negative".into()),
         version => MessageReader::new(input, version, false).object(fields, visitor),
@@ -46,18 +46,24 @@ fn consumer_protocol(fields: Fields, bytes: &[u8], visitor: &mut impl Visitor) -
 }
 
 struct MessageReader<'a> {
-    input: Input<'a>,
+    input: ByteReader<'a>,
     version: i16,
     /// Whether this version has varint lengths and tagged fields (KIP-482).
     is_flexible: bool,
     /// Whether the group's protocol type has been read, and is `consumer`.
     is_consumer_group: bool,
-    budget: Budget,
+    limits: DecodeLimits,
 }
 
 impl<'a> MessageReader<'a> {
-    fn new(input: Input<'a>, version: i16, is_flexible: bool) -> Self {
-        Self { input, version, is_flexible, is_consumer_group: false, budget: Budget::default() }
+    fn new(input: ByteReader<'a>, version: i16, is_flexible: bool) -> Self {
+        Self {
+            input,
+            version,
+            is_flexible,
+            is_consumer_group: false,
+            limits: DecodeLimits::default(),
+        }
     }
 
     /// Fails if any input is left.
@@ -93,11 +99,11 @@ impl<'a> MessageReader<'a> {
             let size = self.varint()?;
             let bytes = self.input.take(size.try_into().unwrap_or(usize::MAX))?;
             let Some(field) = fields.iter().find(|field| field.tag == Some(tag)) else {
-                self.budget.spend(0)?;
+                self.limits.add_value(0)?;
                 unknown.push(tag);
                 continue;
             };
-            let rest = std::mem::replace(&mut self.input, Input(bytes));
+            let rest = std::mem::replace(&mut self.input, ByteReader(bytes));
             or_skip!(visitor.member(field.name), visitor => self.read(field.kind, visitor))?;
             self.finish()?;
             self.input = rest;
@@ -113,7 +119,7 @@ impl<'a> MessageReader<'a> {
     }
 
     fn read(&mut self, kind: FieldType, visitor: &mut impl Visitor) -> Result {
-        self.budget.spend(0)?;
+        self.limits.add_value(0)?;
         let topic_id;
         let leaf = match kind {
             FieldType::Int16 => Leaf::Integer(i16::from_be_bytes(self.input.array()?).into()),

@@ -3,7 +3,7 @@
 
 use super::*;
 use crate::decode::Error;
-use crate::decode::memory::{MemoryLimit, Meter};
+use crate::decode::memory::{MemoryLimit, MemoryTracker};
 use crate::decode::visit::{JsonWriter, Style};
 
 const COMMIT_KEY: &[u8] = b"\0\x01\0\x01g\0\x01t\0\0\0\x07";
@@ -17,7 +17,7 @@ fn read(side: Side, key: &[u8], stored: &[u8]) -> String {
         side,
         Some(key),
         stored,
-        &mut JsonWriter::new(&mut json, Style::Display, &Meter::new(&memory)),
+        &mut JsonWriter::new(&mut json, Style::Display, &MemoryTracker::new(&memory)),
     ) {
         Ok(()) => String::from_utf8(json).unwrap(),
         Err(reason) => Error::from(reason).to_string(),
@@ -111,7 +111,7 @@ fn any_bytes_are_json_or_an_error_whatever_the_visitor_wants() {
         let written = reader::value(
             value,
             &stored,
-            &mut JsonWriter::new(&mut json, Style::Display, &Meter::new(&memory)),
+            &mut JsonWriter::new(&mut json, Style::Display, &MemoryTracker::new(&memory)),
         );
         assert_eq!(written, reader::value(value, &stored, &mut Skip));
         assert!(written.is_err() || crate::decode::json::is_valid(&json), "{stored:?}");

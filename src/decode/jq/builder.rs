@@ -10,7 +10,7 @@ use super::value::{Map, Number, Value, parse};
 use crate::decode::connect::Envelope;
 use crate::decode::error::{Error, Result};
 use crate::decode::json::{self, scanner};
-use crate::decode::memory::{Held, Meter, allocation};
+use crate::decode::memory::{MemoryTracker, Reservation, allocation};
 use crate::decode::pointer::PAYLOAD;
 use crate::decode::time::Time;
 use crate::decode::visit::{Composite, Leaf, Visitor, widen};
@@ -20,19 +20,19 @@ use crate::decode::visit::{Composite, Leaf, Visitor, widen};
 pub(super) fn from_json(
     json: &[u8],
     projection: &Projection,
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
 ) -> Result<Option<Value>> {
     let json = json::tokens::without_bom(json);
     let Projection::Members(projections) = projection else {
-        return json::is_valid(json).then(|| parse(json, meter)).transpose();
+        return json::is_valid(json).then(|| parse(json, tracker)).transpose();
     };
     let mut object = Map::default();
     let mut result = Ok(());
     let is_object = scanner::members(json, |name, value| {
         if let Some((name, projection)) = projections.iter().find(|(wanted, _)| name.is(wanted)) {
             let value = match projection {
-                Projection::All => parse(value, meter).map(Some),
-                Projection::Members(_) => from_json(value, projection, meter),
+                Projection::All => parse(value, tracker).map(Some),
+                Projection::Members(_) => from_json(value, projection, tracker),
             };
             match value {
                 Ok(value) => _ = object.insert(name.clone(), value.into()),
@@ -42,7 +42,7 @@ pub(super) fn from_json(
     });
     match is_object {
         Ok(true) => result.map(|()| Some(Value::object(object))),
-        Ok(false) => parse(json, meter).map(Some),
+        Ok(false) => parse(json, tracker).map(Some),
         Err(json::tokens::NotJson) => Ok(None),
     }
 }
@@ -55,7 +55,7 @@ pub(super) struct ValueBuilder<'a> {
     /// What the expression reads of the next value.
     projection: &'a Projection,
     root: Value,
-    meter: &'a Meter<'a>,
+    tracker: &'a MemoryTracker<'a>,
 }
 
 /// An object or an array that is being built.
@@ -65,12 +65,12 @@ struct OpenComposite<'a> {
     names: Vec<String>,
     values: Vec<Value>,
     /// Counts the memory of `names` and `values` towards the limit.
-    held: Option<Held<'a>>,
+    reservation: Option<Reservation<'a>>,
 }
 
 impl<'a> ValueBuilder<'a> {
-    pub(super) fn new(projection: &'a Projection, meter: &'a Meter<'a>) -> Self {
-        Self { open: Vec::new(), projection, root: Value::Null, meter }
+    pub(super) fn new(projection: &'a Projection, tracker: &'a MemoryTracker<'a>) -> Self {
+        Self { open: Vec::new(), projection, root: Value::Null, tracker }
     }
 
     pub(super) fn finish(self) -> Value {
@@ -78,7 +78,7 @@ impl<'a> ValueBuilder<'a> {
     }
 
     fn add(&mut self, value: Value) {
-        _ = self.meter.add(value.own_bytes());
+        _ = self.tracker.add(value.own_bytes());
         self.add_counted(value);
     }
 
@@ -93,14 +93,15 @@ impl<'a> ValueBuilder<'a> {
     /// Counts `bytes` more for the innermost open object or array. Returns false if the memory
     /// limit is exceeded.
     fn try_count(&mut self, bytes: usize) -> bool {
-        let held = self.open.last_mut().and_then(|open| open.held.as_mut());
-        held.is_some_and(|held| held.add(bytes).is_ok()) && self.meter.check().is_ok()
+        let reservation = self.open.last_mut().and_then(|open| open.reservation.as_mut());
+        reservation.is_some_and(|reservation| reservation.add(bytes).is_ok())
+            && self.tracker.check().is_ok()
     }
 }
 
 impl Visitor for ValueBuilder<'_> {
     fn leaf(&mut self, leaf: Leaf<'_>) {
-        let fits = |bytes: usize| self.meter.hold(bytes).is_ok();
+        let fits = |bytes: usize| self.tracker.reserve(bytes).is_ok();
         let value = match leaf {
             Leaf::Boolean(boolean) => boolean.into(),
             Leaf::Integer(integer) => integer.into(),
@@ -129,18 +130,20 @@ impl Visitor for ValueBuilder<'_> {
     }
 
     fn begin(&mut self, _: Composite) {
-        let held = self.meter.hold(0).ok();
+        let reservation = self.tracker.reserve(0).ok();
         self.open.push(OpenComposite {
             projection: self.projection,
             names: Vec::new(),
             values: Vec::new(),
-            held,
+            reservation,
         });
     }
 
     fn end(&mut self, composite: Composite) {
-        let Some(OpenComposite { names, values, held, .. }) = self.open.pop() else { return };
-        drop(held);
+        let Some(OpenComposite { names, values, reservation, .. }) = self.open.pop() else {
+            return;
+        };
+        drop(reservation);
         self.add(match composite {
             Composite::Object => Value::object(names.into_iter().zip(values).collect()),
             Composite::Array => Value::array(values),
@@ -152,7 +155,7 @@ impl Visitor for ValueBuilder<'_> {
         else {
             return false;
         };
-        _ = self.meter.add(allocation(name.len()));
+        _ = self.tracker.add(allocation(name.len()));
         if !self.try_count(size_of::<(String, Value)>()) {
             return false;
         }
@@ -177,12 +180,12 @@ impl Visitor for ValueBuilder<'_> {
         // A record that is encoded with JSON Schema may be a Kafka Connect envelope.
         if self.open.is_empty()
             && self.projection.member(PAYLOAD).is_some()
-            && let Some(envelope) = Envelope::of(text, self.meter).map_err(|it| it.to_string())?
+            && let Some(envelope) = Envelope::of(text, self.tracker).map_err(|it| it.to_string())?
         {
             return envelope.visit(self).map_err(|error| error.to_string());
         }
         let value =
-            from_json(text, self.projection, self.meter).map_err(|it: Error| it.to_string())?;
+            from_json(text, self.projection, self.tracker).map_err(|it: Error| it.to_string())?;
         self.add_counted(value.ok_or_else(|| json::error_message(text))?);
         Ok(())
     }

@@ -5,7 +5,7 @@ use jaq_core::{DataT, Lut};
 
 use super::limits::StackPosition;
 use super::value::Value;
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 
 /// Tells jaq, through [`DataT`], which types of value and context to use.
 pub(super) struct JaqTypes;
@@ -18,7 +18,7 @@ pub(super) struct RunContext<'a> {
     pub(super) constants: &'a [Value],
     /// The object in which the built-in `header(name)` looks up the record's headers.
     pub(super) headers: Value,
-    pub(super) meter: &'a Meter<'a>,
+    pub(super) tracker: &'a MemoryTracker<'a>,
     /// The position of the stack when the run began.
     pub(super) stack: StackPosition,
 }

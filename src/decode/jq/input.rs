@@ -12,7 +12,7 @@ use crate::decode::error::{Error, Result};
 use crate::decode::field::Side;
 use crate::decode::find::no_fields;
 use crate::decode::format::Format;
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 use crate::decode::record_json::{self, Annotation, Annotations, Member, MemberWriter, Scalar};
 use crate::record::RecordView;
 
@@ -87,12 +87,12 @@ impl InputBuilder {
         &self,
         record: &RecordView<'_>,
         report: &mut DecodeReport,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Value> {
         if self.wanted == 0 {
             return Ok(Value::Null);
         }
-        let mut writer = JqMembers { input: self, record, meter, report, object: Map::default() };
+        let mut writer = JqMembers { input: self, record, tracker, report, object: Map::default() };
         record_json::write_members(record, &mut writer)?;
         Ok(Value::object(writer.object))
     }
@@ -113,7 +113,7 @@ impl InputBuilder {
     pub(super) fn with_value_text<T>(
         &self,
         record: &RecordView<'_>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         read: impl FnOnce(&[u8]) -> Option<T>,
     ) -> Option<T> {
         let decoder = self.decoders.side(Side::Value);
@@ -121,13 +121,17 @@ impl InputBuilder {
         if decoder.is_stored_text(record, stored) {
             return read(stored);
         }
-        let Content { bytes, content_decoder } = decoder.content(record, stored, meter).ok()?;
+        let Content { bytes, content_decoder } = decoder.content(record, stored, tracker).ok()?;
         if content_decoder.reads_text() { read(&bytes) } else { None }
     }
 
     /// The object in which the built-in `header(name)` looks up a header's value. It has only the
     /// headers that the expression asks for.
-    pub(super) fn headers_by_name(&self, record: &RecordView<'_>, meter: &Meter<'_>) -> Value {
+    pub(super) fn headers_by_name(
+        &self,
+        record: &RecordView<'_>,
+        tracker: &MemoryTracker<'_>,
+    ) -> Value {
         if self.usage.headers == Projection::nothing() {
             return Value::Null;
         }
@@ -135,8 +139,8 @@ impl InputBuilder {
             let name = str::from_utf8(header.key()).ok();
             let name = name.filter(|name| self.usage.headers.member(name).is_some())?;
             let format = self.decoders.header_format(header.key());
-            meter.add(HEADER_BYTES + name.len()).ok()?;
-            let value = header.value().map(|bytes| header_text(format, bytes, meter).value);
+            tracker.add(HEADER_BYTES + name.len()).ok()?;
+            let value = header.value().map(|bytes| header_text(format, bytes, tracker).value);
             Some((name.to_owned(), value.into()))
         });
         Value::object(headers.collect())
@@ -148,15 +152,17 @@ fn bit(member: Member) -> u32 {
 }
 
 /// A header's name or value as a string.
-fn header_text(format: Format, bytes: &[u8], meter: &Meter<'_>) -> KeyOrValue {
-    with_scratch(|scratch| KeyOrValue::text(format.decode_with_limit(bytes, scratch, meter), meter))
+fn header_text(format: Format, bytes: &[u8], tracker: &MemoryTracker<'_>) -> KeyOrValue {
+    with_scratch(|scratch| {
+        KeyOrValue::text(format.decode_with_limit(bytes, scratch, tracker), tracker)
+    })
 }
 
 /// Collects the members of one record in a jq object.
 struct JqMembers<'a> {
     input: &'a InputBuilder,
     record: &'a RecordView<'a>,
-    meter: &'a Meter<'a>,
+    tracker: &'a MemoryTracker<'a>,
     report: &'a mut DecodeReport,
     object: Map,
 }
@@ -202,8 +208,8 @@ impl MemberWriter for JqMembers<'_> {
         let nothing = Projection::nothing();
         let projection = input.usage.input.member(member.name()).unwrap_or(&nothing);
         let KeyOrValue { value, is_parsed, annotations } =
-            KeyOrValue::decode(decoder, self.record, stored, projection, self.meter)?;
-        self.meter.check()?;
+            KeyOrValue::decode(decoder, self.record, stored, projection, self.tracker)?;
+        self.tracker.check()?;
         if is_parsed {
             self.report_absence(side, Absence::of(&value));
         }
@@ -231,11 +237,11 @@ impl MemberWriter for JqMembers<'_> {
     }
 
     fn headers(&mut self) -> Result<()> {
-        self.meter.add(self.record.headers().len().saturating_mul(HEADER_BYTES))?;
+        self.tracker.add(self.record.headers().len().saturating_mul(HEADER_BYTES))?;
         let objects = self.record.headers().map(|header| {
             let mut object = Map::default();
             let mut add = |side: Side, format, bytes: Option<&[u8]>| {
-                let text = bytes.map(|bytes| header_text(format, bytes, self.meter));
+                let text = bytes.map(|bytes| header_text(format, bytes, self.tracker));
                 let encoding = text.as_ref().and_then(|text| text.annotations.encoding);
                 object.insert(Member::from(side).name().into(), text.map(|it| it.value).into());
                 if let Some(encoding) = encoding {

@@ -15,7 +15,7 @@ use crate::decode::error::Result;
 use crate::decode::field::Side;
 use crate::decode::format::{Decoded, Form, Format};
 use crate::decode::internal;
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 use crate::decode::pointer::PAYLOAD;
 use crate::decode::record_json::Annotations;
 use crate::decode::schema::SchemaId;
@@ -37,21 +37,21 @@ impl KeyOrValue {
         record: &RecordView<'_>,
         stored: &[u8],
         projection: &Projection,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> Result<Self> {
-        let Content { bytes, content_decoder } = match decoder.content(record, stored, meter) {
+        let Content { bytes, content_decoder } = match decoder.content(record, stored, tracker) {
             Ok(content) => content,
             Err(error) if error.is_undecodable() => {
                 let bytes = decoder.without_window(stored).unwrap_or(stored);
                 return Ok(Self::text(
                     Decoded::failed(bytes, decoder.with_setting_names(error)),
-                    meter,
+                    tracker,
                 ));
             }
             Err(error) => return Err(error),
         };
-        let built = build_tree(content_decoder, record, &bytes, projection, meter);
-        meter.check()?;
+        let built = build_tree(content_decoder, record, &bytes, projection, tracker);
+        tracker.check()?;
         let parse_error = match built {
             Ok(Some(tree)) => return Ok(tree),
             Ok(None) => None,
@@ -60,20 +60,20 @@ impl KeyOrValue {
         };
         with_scratch(|scratch| {
             let mut decoded =
-                content_decoder.decode_content(record, &bytes, Style::Display, scratch, meter)?;
+                content_decoder.decode_content(record, &bytes, Style::Display, scratch, tracker)?;
             let is_number = matches!(
                 content_decoder.kind,
                 DecoderKind::Format(Format::Int32 | Format::Int64 | Format::Double)
             );
             if is_number
                 && decoded.form == Form::Text
-                && let Some(number) = builder::from_json(decoded.bytes, projection, meter)?
+                && let Some(number) = builder::from_json(decoded.bytes, projection, tracker)?
             {
                 return Ok(Self::parsed(number, decoded.encoding, None));
             }
             decoded.error =
                 decoded.error.or(parse_error).map(|error| decoder.with_setting_names(error));
-            Ok(Self::text(decoded, meter))
+            Ok(Self::text(decoded, tracker))
         })
     }
 
@@ -86,12 +86,12 @@ impl KeyOrValue {
     }
 
     /// Makes a string of the decoded bytes, or of their base64 if they are not UTF-8.
-    pub(super) fn text(decoded: Decoded<'_>, meter: &Meter<'_>) -> Self {
+    pub(super) fn text(decoded: Decoded<'_>, tracker: &MemoryTracker<'_>) -> Self {
         let Decoded { bytes, mut encoding, error, schema_id, .. } = decoded;
         let text = str::from_utf8(bytes);
         let length = if text.is_ok() { bytes.len() } else { bytes.len().div_ceil(3) * 4 };
         let value = match text {
-            _ if meter.add(length).is_err() => Value::Null,
+            _ if tracker.add(length).is_err() => Value::Null,
             Ok(text) => text.into(),
             Err(_) => {
                 encoding = encoding.or(Some("base64"));
@@ -108,7 +108,7 @@ fn build_tree(
     record: &RecordView<'_>,
     content: &[u8],
     projection: &Projection,
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
 ) -> Result<Option<KeyOrValue>> {
     let encoding = match &content_decoder.kind {
         // A key with no format stays a string, so that it equals the text that a user types.
@@ -121,16 +121,16 @@ fn build_tree(
         DecoderKind::Schema(source) => Some(source.name()),
         DecoderKind::Internal => Some(internal::NAME),
     };
-    let mut builder = ValueBuilder::new(projection, meter);
+    let mut builder = ValueBuilder::new(projection, tracker);
     let mut schema_id = None;
     if !content_decoder.reads_text() {
-        schema_id = content_decoder.visit(record, content, meter, &mut builder)?;
+        schema_id = content_decoder.visit(record, content, tracker, &mut builder)?;
     } else if projection.member(PAYLOAD).is_some()
-        && let Some(envelope) = Envelope::of(content, meter)?
+        && let Some(envelope) = Envelope::of(content, tracker)?
     {
         envelope.visit(&mut builder)?;
     } else {
-        let value = builder::from_json(content, projection, meter)?;
+        let value = builder::from_json(content, projection, tracker)?;
         return Ok(value.map(|value| KeyOrValue::parsed(value, encoding, None)));
     }
     Ok(Some(KeyOrValue::parsed(builder.finish(), encoding, schema_id)))

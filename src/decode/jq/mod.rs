@@ -44,7 +44,7 @@ use super::decoder::Decoder;
 use super::decoders::Decoders;
 use super::error::{Error, ErrorKind, Result};
 use super::field::{Field, Side};
-use super::memory::Meter;
+use super::memory::MemoryTracker;
 use super::pointer::Pointer;
 use super::record_json::Member;
 use crate::query::{Filter, Verdict};
@@ -180,11 +180,11 @@ impl JqFilter {
             }
         }
         match self.judge_unguarded(record)? {
-            Verdict::Unsure(_) => self.with_memory_limit(|meter| {
+            Verdict::Unsure(_) => self.with_memory_limit(|tracker| {
                 let absences = |report: &DecodeReport| {
                     self.input.absences(record, report).map(Value::from).into()
                 };
-                evaluate(&self.guarded_program, &self.input, absences, record, meter)
+                evaluate(&self.guarded_program, &self.input, absences, record, tracker)
             }),
             verdict => Ok(verdict),
         }
@@ -193,7 +193,7 @@ impl JqFilter {
     #[inline]
     fn with_memory_limit<T: Send>(
         &self,
-        work: impl Fn(&Meter<'_>) -> Result<T> + Sync,
+        work: impl Fn(&MemoryTracker<'_>) -> Result<T> + Sync,
     ) -> Result<T> {
         self.value_decoder
             .memory
@@ -206,17 +206,19 @@ impl JqFilter {
     #[inline]
     fn judge_unguarded(&self, record: &RecordView<'_>) -> Result<Verdict> {
         if let Some(FastPath { path_variables, input, program }) = &self.fast_path {
-            let verdict = self.with_memory_limit(|meter| {
-                let values =
-                    input.with_value_text(record, meter, |json| path_variables.values(json, meter));
-                values.map(|values| evaluate(program, input, |_| values, record, meter)).transpose()
+            let verdict = self.with_memory_limit(|tracker| {
+                let values = input
+                    .with_value_text(record, tracker, |json| path_variables.values(json, tracker));
+                values
+                    .map(|values| evaluate(program, input, |_| values, record, tracker))
+                    .transpose()
             })?;
             if let Some(verdict) = verdict {
                 return Ok(verdict);
             }
         }
-        self.with_memory_limit(|meter| {
-            evaluate(&self.program, &self.input, |_| Vec::new(), record, meter)
+        self.with_memory_limit(|tracker| {
+            evaluate(&self.program, &self.input, |_| Vec::new(), record, tracker)
         })
     }
 }
@@ -228,15 +230,15 @@ fn evaluate(
     input: &InputBuilder,
     variables: impl FnOnce(&DecodeReport) -> Vec<Value>,
     record: &RecordView<'_>,
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
 ) -> Result<Verdict> {
     // Clear any limit that was recorded for an earlier record whose input was abandoned.
     Limit::take();
     let mut report = DecodeReport::default();
-    let object = input.build(record, &mut report, meter)?;
-    let headers = input.headers_by_name(record, meter);
-    meter.check()?;
-    Ok(match (program.run(object, headers, variables(&report), meter), report.error) {
+    let object = input.build(record, &mut report, tracker)?;
+    let headers = input.headers_by_name(record, tracker);
+    tracker.check()?;
+    Ok(match (program.run(object, headers, variables(&report), tracker), report.error) {
         (RunResult::True, _) => Verdict::Pass,
         (RunResult::Failed(_), Some(cause)) => Verdict::Unsure(cause.to_string()),
         (RunResult::Failed(why), None) => Verdict::Unsure(format!("the expression failed: {why}")),

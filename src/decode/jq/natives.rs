@@ -18,7 +18,7 @@ use super::context::JaqTypes;
 use super::regex;
 use super::value::{self, JqError, JqResult, Number, Value};
 use crate::decode::json;
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 
 /// `!constant(n)` outputs the expression's constant number `n`. Only rewritten terms call the
 /// natives whose names begin with `!`, since no user can write such a name.
@@ -96,7 +96,7 @@ pub(super) fn own() -> Vec<Fun<JaqTypes>> {
         ("toboolean", values(0), |cv| bome(to_boolean(&cv.1))),
         ("tojson", values(0), |cv| one_output(cv.1.to_string())),
         ("@json", values(0), |cv| one_output(cv.1.to_string())),
-        ("fromjson", values(0), |cv| bome(from_json(&cv.1, cv.0.data().meter))),
+        ("fromjson", values(0), |cv| bome(from_json(&cv.1, cv.0.data().tracker))),
         ("_decode_base64", values(0), |cv| bome(decode_base64(&cv.1))),
         ("has", values(1), |cv| with_argument(cv, has)),
         ("in", values(1), |cv| with_argument(cv, |key, whole| has(whole, key))),
@@ -232,10 +232,10 @@ fn to_boolean(value: &Value) -> JqResult {
     }
 }
 
-fn from_json(value: &Value, meter: &Meter<'_>) -> JqResult {
+fn from_json(value: &Value, tracker: &MemoryTracker<'_>) -> JqResult {
     let text = value.try_str()?.trim_start_matches('\u{feff}').as_bytes();
     json::check(text).map_err(JqError::str)?;
-    value::parse(text, meter).map_err(JqError::str)
+    value::parse(text, tracker).map_err(JqError::str)
 }
 
 fn decode_base64(value: &Value) -> JqResult {

@@ -15,7 +15,7 @@ use super::syntax::{Term, children, text};
 use super::value::{Value, parse};
 use crate::decode::connect;
 use crate::decode::json::scanner;
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 use crate::decode::pointer::PAYLOAD;
 
 /// The most variables for which this is faster. Each member of a document is compared with every
@@ -61,7 +61,11 @@ impl PathVariables {
     /// Computes the variables for one JSON document. Returns `None` if the unchanged expression has
     /// to be run: the document is not an object or may be a Kafka Connect envelope, or a path or a
     /// comparison would fail.
-    pub(super) fn values(&self, document: &[u8], meter: &Meter<'_>) -> Option<Vec<Value>> {
+    pub(super) fn values(
+        &self,
+        document: &[u8],
+        tracker: &MemoryTracker<'_>,
+    ) -> Option<Vec<Value>> {
         let reads_payload = self.0.iter().any(|variable| variable.names[0] == PAYLOAD);
         if reads_payload && connect::may_be_envelope(document) {
             return None;
@@ -80,7 +84,7 @@ impl PathVariables {
         self.0
             .iter()
             .zip(top_level_values)
-            .map(|(variable, first)| variable.value(first, meter))
+            .map(|(variable, first)| variable.value(first, tracker))
             .collect()
     }
 }
@@ -88,11 +92,11 @@ impl PathVariables {
 impl Variable {
     /// Computes the variable from `json`, the member that the path's first name leads to.
     #[inline]
-    fn value(&self, mut json: &[u8], meter: &Meter<'_>) -> Option<Value> {
+    fn value(&self, mut json: &[u8], tracker: &MemoryTracker<'_>) -> Option<Value> {
         for name in &self.names[1..] {
             json = member(json, name)?;
         }
-        let field = parse(json, meter).ok()?;
+        let field = parse(json, tracker).ok()?;
         match &self.test {
             Some(Comparison { operator, literal }) => {
                 field.test(*operator, literal).ok().map(Value::from)

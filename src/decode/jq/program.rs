@@ -14,7 +14,7 @@ use super::simplify::Expression;
 use super::syntax::{Term, binary, call, children, error_at};
 use super::value::Value;
 use crate::decode::error::Result;
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 
 /// The name under which the expression is defined. jaq accepts its main program only as text, but
 /// accepts definitions as syntax trees. So the main program is just a call of this name.
@@ -83,11 +83,11 @@ impl Program {
         input: Value,
         headers: Value,
         variables: impl IntoIterator<Item = Value>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
     ) -> RunResult {
         let lut = &self.filter.lut;
         let constants = &self.constants;
-        let context = RunContext { lut, constants, headers, meter, stack: StackPosition::here() };
+        let context = RunContext { lut, constants, headers, tracker, stack: StackPosition::here() };
         let mut answer = RunResult::False;
         for output in
             self.filter.id.run((Ctx::<JaqTypes>::new(&context, Vars::new(variables)), input))

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use super::node::Node;
 use super::scanner;
-use crate::decode::memory::{Meter, Output, allocation};
+use crate::decode::memory::{MemoryTracker, TrackedBuffer, allocation};
 use crate::decode::number;
 
 /// Each level of nesting scans its contents again, so the time grows with the depth.
@@ -21,23 +21,29 @@ pub(crate) const NO_CANONICAL_FORM: &str =
 ///
 /// Returns `None` if the JSON has half a surrogate pair or an exponent of more than 32 bits, nests
 /// too deeply, or exceeds the memory limit.
-pub(in crate::decode) fn write(json: &str, out: &mut Vec<u8>, meter: &Meter<'_>) -> Option<()> {
-    CanonicalWriter { keeps_nulls: true, out: Output::new(out, meter), meter }.value(json, 0)
+pub(in crate::decode) fn write(
+    json: &str,
+    out: &mut Vec<u8>,
+    tracker: &MemoryTracker<'_>,
+) -> Option<()> {
+    CanonicalWriter { keeps_nulls: true, out: TrackedBuffer::new(out, tracker), tracker }
+        .value(json, 0)
 }
 
 /// Like [`write()`], but leaves out members whose value is null.
 pub(in crate::decode) fn write_without_nulls(
     json: &str,
     out: &mut Vec<u8>,
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
 ) -> Option<()> {
-    CanonicalWriter { keeps_nulls: false, out: Output::new(out, meter), meter }.value(json, 0)
+    CanonicalWriter { keeps_nulls: false, out: TrackedBuffer::new(out, tracker), tracker }
+        .value(json, 0)
 }
 
 struct CanonicalWriter<'a> {
     keeps_nulls: bool,
-    out: Output<'a, 'a>,
-    meter: &'a Meter<'a>,
+    out: TrackedBuffer<'a, 'a>,
+    tracker: &'a MemoryTracker<'a>,
 }
 
 /// A member of an object, with its name unescaped and its value as JSON text.
@@ -48,7 +54,7 @@ struct ObjectMember<'a> {
 
 impl CanonicalWriter<'_> {
     fn value(&mut self, json: &str, depth: u32) -> Option<()> {
-        let _text = self.meter.hold(Node::copied_bytes(json)).ok()?;
+        let _text = self.tracker.reserve(Node::copied_bytes(json)).ok()?;
         match Node::of(json).ok()? {
             Node::Null | Node::Boolean(_) => self.out.extend(json.as_bytes()),
             Node::String(text) => serde_json::to_writer(&mut self.out, &text).ok()?,
@@ -58,7 +64,7 @@ impl CanonicalWriter<'_> {
             }
             Node::Number(digits) => {
                 // The digits are copied three times: encoded, unpacked and written.
-                let _digits = self.meter.hold(3 * digits.len()).ok()?;
+                let _digits = self.tracker.reserve(3 * digits.len()).ok()?;
                 let mut encoded = Vec::new();
                 number::encode(digits, &mut encoded)?;
                 if self.out.try_count(digits.len()) {
@@ -86,12 +92,12 @@ impl CanonicalWriter<'_> {
     }
 
     fn object(&mut self, json: &str, depth: u32) -> Option<()> {
-        let mut held = self.meter.hold(0).ok()?;
+        let mut reservation = self.tracker.reserve(0).ok()?;
         let mut members: Vec<ObjectMember<'_>> = Vec::new();
         let mut add = |name, value| {
             let Ok(Node::String(name)) = Node::of(str::from_utf8(name).ok()?) else { return None };
             let copy = if matches!(name, Cow::Owned(_)) { allocation(name.len()) } else { 0 };
-            held.add(size_of::<ObjectMember<'_>>() + copy).ok()?;
+            reservation.add(size_of::<ObjectMember<'_>>() + copy).ok()?;
             members.push(ObjectMember { name, value: str::from_utf8(value).ok()? });
             Some(())
         };

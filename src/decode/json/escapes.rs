@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use memchr::memmem;
 
 use super::tokens::without_bom;
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 
 /// The most levels to which one JSON document is unescaped inside a string of another. The rows of
 /// an outbox table embed documents in this way.
@@ -40,7 +40,7 @@ impl SoughtCharacters {
 /// its strings. Only text that is JSON, or that quotes JSON as a log line may, is unescaped.
 pub(in crate::decode) fn any_unescaped(
     text: &[u8],
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
     test: impl Fn(&[u8]) -> bool,
 ) -> bool {
     let contains_any = |text: &[u8], starts: [&str; 2]| {
@@ -50,7 +50,7 @@ pub(in crate::decode) fn any_unescaped(
     if !(is_json || contains_any(text, ["{\"", "[\""])) {
         return false;
     }
-    let Ok(_copies) = meter.hold(2 * text.len()) else { return false };
+    let Ok(_copies) = tracker.reserve(2 * text.len()) else { return false };
     let mut text = Cow::Borrowed(text);
     for _ in 0..=MAX_EMBEDDING {
         let embeds_json = contains_any(&text, ["{\\", "[\\"]);

@@ -3,7 +3,7 @@
 
 use super::framing::{self, DecodeInput, FramedPayload, Framing, SchemaId};
 use crate::decode::error::{Reason, Result, Setting};
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 use crate::decode::visit::{Skip, Visitor};
 
 /// An Avro or Protobuf schema.
@@ -12,7 +12,7 @@ pub(super) trait BinarySchema {
     fn read(
         &self,
         bytes: &[u8],
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason>;
 
@@ -20,7 +20,7 @@ pub(super) trait BinarySchema {
     fn read_framed(
         &self,
         payload: &FramedPayload<'_>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason>;
 }
@@ -33,7 +33,7 @@ pub(super) trait BinarySchema {
 /// prefix. Each attempt must use every byte, and it is an error if both succeed.
 pub(super) fn read_bare_or_framed(
     schema: &impl BinarySchema,
-    DecodeInput { framing, stored, meter, .. }: DecodeInput<'_, '_>,
+    DecodeInput { framing, stored, tracker, .. }: DecodeInput<'_, '_>,
     payload: Result<FramedPayload<'_>, Reason>,
     visitor: &mut impl Visitor,
 ) -> Result<Option<SchemaId>, Reason> {
@@ -41,27 +41,28 @@ pub(super) fn read_bare_or_framed(
         (Some(Framing::Delimited), _) => {
             let body = framing::strip_length_prefix(stored)
                 .ok_or("it is not one message with its length in front")?;
-            return schema.read(body, meter, visitor).map(|()| None);
+            return schema.read(body, tracker, visitor).map(|()| None);
         }
         (Some(Framing::Bare), _) | (None, Err(_)) => {
-            return schema.read(stored, meter, visitor).map(|()| None);
+            return schema.read(stored, tracker, visitor).map(|()| None);
         }
         (_, payload) => payload?,
     };
     if framing.is_some() || payload.is_in_header {
-        return schema.read_framed(&payload, meter, visitor).map(|()| Some(payload.id));
+        return schema.read_framed(&payload, tracker, visitor).map(|()| Some(payload.id));
     }
-    match schema.read(stored, meter, &mut Skip) {
-        Err(bare) => {
-            schema.read_framed(&payload, meter, visitor).map(|()| Some(payload.id)).map_err(|why| {
+    match schema.read(stored, tracker, &mut Skip) {
+        Err(bare) => schema
+            .read_framed(&payload, tracker, visitor)
+            .map(|()| Some(payload.id))
+            .map_err(|why| {
                 let framed = why.within(format_args!("after schema id {}", payload.id));
                 framed.then("; with no schema id: ").then(bare)
-            })
-        }
-        Ok(()) if schema.read_framed(&payload, meter, &mut Skip).is_ok() => Err(Reason::from(
+            }),
+        Ok(()) if schema.read_framed(&payload, tracker, &mut Skip).is_ok() => Err(Reason::from(
             "it fits the schema both with and without a schema id in front; say which with ",
         )
         .then(Setting::Framing)),
-        Ok(()) => schema.read(stored, meter, visitor).map(|()| None),
+        Ok(()) => schema.read(stored, tracker, visitor).map(|()| None),
     }
 }

@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use crate::decode::error::{Error, ErrorKind, Reason, Setting};
 use crate::decode::field::{Side, last_header};
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 use crate::record::RecordView;
 use crate::varint;
 
@@ -284,5 +284,5 @@ pub(in crate::decode) struct DecodeInput<'r, 'a> {
     /// The bytes of the key or value.
     pub(in crate::decode) stored: &'a [u8],
     /// Accounts for the memory that decoding takes.
-    pub(in crate::decode) meter: &'r Meter<'r>,
+    pub(in crate::decode) tracker: &'r MemoryTracker<'r>,
 }

@@ -16,8 +16,7 @@ mod source;
 pub(super) mod wire;
 
 pub(super) use self::framing::{
-    DecodeInput as Subject, FramedPayload as Frame, has_id_header, is_id_header, may_have_prefix,
-    names_schema,
+    DecodeInput, FramedPayload, has_id_header, is_id_header, may_have_prefix, names_schema,
 };
 pub use self::framing::{Framing, SchemaId};
-pub(super) use self::source::{SchemaSource as Source, SchemaWithIds as WithIds};
+pub(super) use self::source::{SchemaSource, SchemaWithIds};

@@ -3,7 +3,7 @@
 
 use super::framing::{DecodeInput, FramedPayload, SchemaId};
 use crate::decode::error::{Error, Reason, Result};
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 use crate::decode::visit::Visitor;
 
 #[derive(Clone)]
@@ -25,7 +25,7 @@ impl AvroSchema {
     pub(super) fn read_framed(
         &self,
         _: &FramedPayload<'_>,
-        _: &Meter<'_>,
+        _: &MemoryTracker<'_>,
         _: &mut impl Visitor,
     ) -> Result<(), Reason> {
         match *self {}

@@ -1,7 +1,5 @@
 //! Reads the primitives that the binary encodings share: zigzag varints and runs of bytes.
 
-pub(in crate::decode) use self::ByteReader as Input;
-
 pub(in crate::decode) const ENDS_EARLY: &str = "the record ends too soon";
 
 /// The bytes of a record that are still to be read.

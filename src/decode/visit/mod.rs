@@ -5,12 +5,12 @@
 //! makes the same checks and converts nothing, so whether a record decodes never depends on the
 //! visitor.
 
-mod budget;
+mod limits;
 mod writer;
 
 use std::fmt::Display;
 
-pub(super) use self::budget::*;
+pub(super) use self::limits::*;
 pub(super) use self::writer::{JsonWriter, Style, widen};
 use super::json;
 use super::time::{Time, TimeKind};

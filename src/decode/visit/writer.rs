@@ -9,7 +9,7 @@ use serde_json::to_writer;
 
 use super::{Composite, Leaf, Visitor};
 use crate::decode::json;
-use crate::decode::memory::{Meter, Output};
+use crate::decode::memory::{MemoryTracker, TrackedBuffer};
 
 /// How decimals and default values are written.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +25,7 @@ pub(in crate::decode) enum Style {
 
 /// Writes one line of JSON with no white space.
 pub(in crate::decode) struct JsonWriter<'a, 'm> {
-    pub(in crate::decode) out: Output<'a, 'm>,
+    pub(in crate::decode) out: TrackedBuffer<'a, 'm>,
     style: Style,
     /// Whether another [`Style`] may have written something different.
     pub(in crate::decode) depends_on_style: bool,
@@ -34,9 +34,13 @@ pub(in crate::decode) struct JsonWriter<'a, 'm> {
 impl<'a, 'm> JsonWriter<'a, 'm> {
     /// Clears `out`, and writes to it.
     #[inline]
-    pub(in crate::decode) fn new(out: &'a mut Vec<u8>, style: Style, meter: &'m Meter<'m>) -> Self {
+    pub(in crate::decode) fn new(
+        out: &'a mut Vec<u8>,
+        style: Style,
+        tracker: &'m MemoryTracker<'m>,
+    ) -> Self {
         out.clear();
-        Self { out: Output::new(out, meter), style, depends_on_style: false }
+        Self { out: TrackedBuffer::new(out, tracker), style, depends_on_style: false }
     }
 
     /// Writes a decimal as a number. A decimal that is stored as text may not be a valid number,
@@ -147,7 +151,7 @@ pub(in crate::decode) fn widen(float: f32) -> f64 {
 
 /// Writes a double. The infinities and NaN become strings, since JSON has no number for them and
 /// `null` would lose their value.
-fn double(out: &mut Output<'_, '_>, double: f64) -> serde_json::Result<()> {
+fn double(out: &mut TrackedBuffer<'_, '_>, double: f64) -> serde_json::Result<()> {
     match double {
         f64::INFINITY => to_writer(out, "Infinity"),
         f64::NEG_INFINITY => to_writer(out, "-Infinity"),

@@ -70,7 +70,9 @@ fn remote_segments() {
 #[ignore = "needs Kafka"]
 fn time_look_ups_after_delete_records() {
     let kafka = tiered_kafka();
-    let log = Log::on(kafka, 2, &SETTINGS);
+    // Local retention can roll a segment at any moment, and the first must hold more than offset 0.
+    let settings = SETTINGS.into_iter().filter(|it| !it.starts_with("local.retention"));
+    let log = Log::on(kafka, 2, &Vec::from_iter(settings));
     let producer = log.producer(&[]);
     let start_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as i64 - 60_000;
     let record = |partition, time: i64| drafts(partition, &format!("k@{}", start_ms + time));
@@ -81,6 +83,7 @@ fn time_look_ups_after_delete_records() {
         }
     };
     write(0..100);
+    log.configure(&["local.retention.ms=1"]);
     wait_until("no record is local", || {
         log.apache_offsets("earliest-local") == log.apache_offsets("latest")
     });

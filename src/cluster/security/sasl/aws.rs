@@ -14,7 +14,7 @@ use serde_json::{Map, Value};
 
 use super::cache::CredentialCache;
 use super::{
-    Extensions, LoginAttempt, Mechanism, Sasl, Step, command, login_error, percent_encode,
+    Extensions, LoginAttempt, Mechanism, Sasl, SaslStep, command, login_error, percent_encode,
 };
 use crate::cluster::security::{BoxFuture, config_error};
 use crate::error::Result;
@@ -120,8 +120,8 @@ impl Mechanism for IamSigner {
             let region = self.region(host)?;
             let (credentials, status) = self.credentials.get(self.fetch_credentials()).await?;
             Ok(LoginAttempt {
-                first: Step::last(message(host, &region, &credentials, Timestamp::now())),
-                lease: Some(status),
+                first: SaslStep::last(message(host, &region, &credentials, Timestamp::now())),
+                status: Some(status),
             })
         })
     }

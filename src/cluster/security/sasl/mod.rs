@@ -1,6 +1,6 @@
 //! SASL mechanisms, and PLAIN in particular.
 //!
-//! A mechanism does no I/O with the broker. It produces a [`Step`], which is a message to send and
+//! A mechanism does no I/O with the broker. It produces a [`SaslStep`], which is a message to send and
 //! a function that turns the broker's reply into the next step. `cluster::handshake` drives the
 //! steps.
 
@@ -130,25 +130,25 @@ trait Mechanism: Send + Sync {
 
 /// A login that is ready to send its first message.
 pub(crate) struct LoginAttempt {
-    pub(crate) first: Step,
+    pub(crate) first: SaslStep,
     /// Takes the report of whether the broker accepted the credentials. It is `None` for
     /// credentials that cannot be fetched again, such as a password.
-    pub(crate) lease: Option<CredentialStatus>,
+    pub(crate) status: Option<CredentialStatus>,
 }
 
 /// A message for the broker, and what to do with its reply.
-pub(crate) struct Step {
+pub(crate) struct SaslStep {
     pub(crate) message: Vec<u8>,
     pub(crate) on_reply: OnReply,
 }
 
 /// Takes the broker's reply, and returns the next step, or `None` once the login is complete.
-type OnReply = Box<dyn FnOnce(&[u8]) -> Result<Option<Step>> + Send>;
+type OnReply = Box<dyn FnOnce(&[u8]) -> Result<Option<SaslStep>> + Send>;
 
-impl Step {
+impl SaslStep {
     fn new(
         message: impl Into<Vec<u8>>,
-        on_reply: impl FnOnce(&[u8]) -> Result<Option<Step>> + Send + 'static,
+        on_reply: impl FnOnce(&[u8]) -> Result<Option<SaslStep>> + Send + 'static,
     ) -> Self {
         Self { message: message.into(), on_reply: Box::new(on_reply) }
     }
@@ -173,8 +173,8 @@ impl Mechanism for Plain {
                 ));
             }
             Ok(LoginAttempt {
-                first: Step::last(format!("\0{}\0{}", self.user, self.password)),
-                lease: None,
+                first: SaslStep::last(format!("\0{}\0{}", self.user, self.password)),
+                status: None,
             })
         })
     }

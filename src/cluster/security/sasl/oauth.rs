@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::cache::{CredentialCache, CredentialStatus};
 use super::{
-    Extensions, LoginAttempt, Mechanism, Sasl, Step, command, login_error, on_login_thread,
+    Extensions, LoginAttempt, Mechanism, Sasl, SaslStep, command, login_error, on_login_thread,
 };
 use crate::cluster::security::{BoxFuture, read_file};
 use crate::error::Result;
@@ -96,7 +96,7 @@ impl Mechanism for OAuthBearer {
     ) -> BoxFuture<'a, Result<LoginAttempt>> {
         Box::pin(async move {
             let (token, status) = self.token_for(host).await?;
-            Ok(LoginAttempt { first: first_step(&token, extensions), lease: Some(status) })
+            Ok(LoginAttempt { first: first_step(&token, extensions), status: Some(status) })
         })
     }
 
@@ -118,13 +118,13 @@ fn validate_token(token: &str) -> Result<String> {
     }
 }
 
-fn first_step(token: &str, extensions: &Extensions) -> Step {
+fn first_step(token: &str, extensions: &Extensions) -> SaslStep {
     let extensions: String =
         extensions.iter().flat_map(|(name, value)| [name, "=", value, "\x01"]).collect();
-    Step::new(format!("n,,\x01auth=Bearer {token}\x01{extensions}\x01"), |challenge| {
+    SaslStep::new(format!("n,,\x01auth=Bearer {token}\x01{extensions}\x01"), |challenge| {
         // A non-empty reply means that the token was refused. The client must acknowledge it, and
         // the broker then sends the error.
-        let acknowledge = || Step::new([1], |_| Err(login_error("the token is not valid")));
+        let acknowledge = || SaslStep::new([1], |_| Err(login_error("the token is not valid")));
         Ok((!challenge.is_empty()).then(acknowledge))
     })
 }

@@ -14,7 +14,7 @@ use base64::engine::general_purpose::STANDARD;
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, hmac, pbkdf2};
 
-use super::{Extensions, LoginAttempt, Mechanism, Sasl, Step, login_error};
+use super::{Extensions, LoginAttempt, Mechanism, Sasl, SaslStep, login_error};
 use crate::cluster::security::BoxFuture;
 use crate::error::Result;
 use crate::mutex::lock;
@@ -66,7 +66,7 @@ impl Mechanism for Arc<Scram> {
                 .map_err(|_| login_error("the system gives no random numbers"))?;
             Ok(LoginAttempt {
                 first: self.clone().client_first_step(STANDARD.encode(nonce), extensions),
-                lease: None,
+                status: None,
             })
         })
     }
@@ -87,12 +87,12 @@ impl Scram {
     }
 
     /// Returns the step that sends the RFC's client-first message.
-    fn client_first_step(self: Arc<Self>, nonce: String, extensions: &Extensions) -> Step {
+    fn client_first_step(self: Arc<Self>, nonce: String, extensions: &Extensions) -> SaslStep {
         let user = self.user.replace('=', "=3D").replace(',', "=2C");
         let extensions: String =
             extensions.iter().flat_map(|(name, value)| [",", name, "=", value]).collect();
         let client_first = format!("n={user},r={nonce}{extensions}");
-        Step::new(format!("n,,{client_first}"), move |challenge| {
+        SaslStep::new(format!("n,,{client_first}"), move |challenge| {
             self.client_final_step(&client_first, &nonce, challenge).map(Some)
         })
     }
@@ -104,7 +104,7 @@ impl Scram {
         client_first: &str,
         own_nonce: &str,
         challenge: &[u8],
-    ) -> Result<Step> {
+    ) -> Result<SaslStep> {
         let malformed = || login_error("the broker's SCRAM challenge is malformed");
         let challenge = str::from_utf8(challenge).map_err(|_| malformed())?;
         let (nonce, salt) = parse_challenge(challenge).ok_or_else(malformed)?;
@@ -131,21 +131,25 @@ impl Scram {
             client_key.as_ref().iter().zip(signature.as_ref()).map(|(a, b)| a ^ b).collect();
         let server_key = hmac::Key::new(self.hmac, hmac::sign(&salted, b"Server Key").as_ref());
 
-        Ok(Step::new(format!("{client_final},p={}", STANDARD.encode(proof)), move |server_final| {
-            let signature = server_final
-                .split(|&byte| byte == b',')
-                .next()
-                .and_then(|first| first.strip_prefix(b"v="));
-            match signature.and_then(|signature| STANDARD.decode(signature).ok()) {
-                Some(signature)
-                    if hmac::verify(&server_key, auth_message.as_bytes(), &signature).is_ok() =>
-                {
-                    Ok(None)
+        Ok(SaslStep::new(
+            format!("{client_final},p={}", STANDARD.encode(proof)),
+            move |server_final| {
+                let signature = server_final
+                    .split(|&byte| byte == b',')
+                    .next()
+                    .and_then(|first| first.strip_prefix(b"v="));
+                match signature.and_then(|signature| STANDARD.decode(signature).ok()) {
+                    Some(signature)
+                        if hmac::verify(&server_key, auth_message.as_bytes(), &signature)
+                            .is_ok() =>
+                    {
+                        Ok(None)
+                    }
+                    _ if server_final.starts_with(b"e=") => Err(login_error("invalid credentials")),
+                    _ => Err(login_error("the broker did not prove that it knows the password")),
                 }
-                _ if server_final.starts_with(b"e=") => Err(login_error("invalid credentials")),
-                _ => Err(login_error("the broker did not prove that it knows the password")),
-            }
-        }))
+            },
+        ))
     }
 
     fn salted_password(&self, salt: Salt) -> hmac::Key {
@@ -185,12 +189,12 @@ mod tests {
     const NONCE: &str = "rOprNGfwEbeRWgbNEkqO%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0";
     const SALT: &str = "W22ZaJ0SNY7soEsUEjb6gQ==";
 
-    fn first_step(user: &str) -> Step {
+    fn first_step(user: &str) -> SaslStep {
         Scram::new(hmac::HMAC_SHA256, pbkdf2::PBKDF2_HMAC_SHA256, user.into(), "pencil".into())
             .client_first_step(NONCE[..20].into(), &[])
     }
 
-    fn second_step() -> Step {
+    fn second_step() -> SaslStep {
         (first_step("user").on_reply)(format!("r={NONCE},s={SALT},i=4096").as_bytes())
             .unwrap()
             .unwrap()

@@ -5,11 +5,11 @@
 //! ignored.
 
 mod credentials;
-#[cfg(feature = "registry")]
-pub(crate) mod lent;
 #[cfg(not(all(feature = "scram", feature = "oidc", feature = "aws", feature = "kerberos")))]
 mod missing_feature;
 mod oauth;
+#[cfg(feature = "registry")]
+pub(crate) mod registry_settings;
 mod sasl;
 mod security_settings;
 

@@ -14,7 +14,7 @@ use super::identity::IdentityResolver;
 use super::verify::{BrokerVerifier, CertificateChecks};
 use super::{Tls, system_roots};
 use crate::cluster::security::{BoxFuture, Encryption};
-use crate::cluster::stream::Stream;
+use crate::cluster::stream::ByteStream;
 use crate::error::{Error, ErrorKind, Result};
 
 struct BrokerConnector {
@@ -62,7 +62,7 @@ impl Tls {
 }
 
 impl Encryption for BrokerConnector {
-    fn start<'a>(&'a self, tcp: TcpStream, host: &'a str) -> BoxFuture<'a, Result<Stream>> {
+    fn start<'a>(&'a self, tcp: TcpStream, host: &'a str) -> BoxFuture<'a, Result<ByteStream>> {
         Box::pin(async move {
             // Certificates never have the final dot of an absolute name.
             let name = ServerName::try_from(host.strip_suffix('.').unwrap_or(host).to_owned())
@@ -78,7 +78,7 @@ impl Encryption for BrokerConnector {
                 .await
                 .map_err(|error| self.handshake_error(error))?;
             self.has_worked.store(true, Ordering::Relaxed);
-            Ok(Box::new(session) as Stream)
+            Ok(Box::new(session) as ByteStream)
         })
     }
 

@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 use super::{Map, Number, Value};
 use crate::decode::error::{Error, Result};
 use crate::decode::jq::limits::{Limit, MAX_NESTING};
-use crate::decode::memory::{Meter, allocation};
+use crate::decode::memory::{MemoryTracker, allocation};
 
 /// Parses JSON that is known to be valid.
 ///
@@ -14,15 +14,15 @@ use crate::decode::memory::{Meter, allocation};
 ///
 /// If the JSON nests too deeply, has half a surrogate pair, or takes too much memory.
 #[inline]
-pub(in crate::decode::jq) fn parse(json: &[u8], meter: &Meter<'_>) -> Result<Value> {
+pub(in crate::decode::jq) fn parse(json: &[u8], tracker: &MemoryTracker<'_>) -> Result<Value> {
     let rest = str::from_utf8(json)
         .map_err(|error| Error::undecodable(error.to_string()).caused_by(error))?;
-    JsonParser { rest, meter }.value(0)
+    JsonParser { rest, tracker }.value(0)
 }
 
 struct JsonParser<'a> {
     rest: &'a str,
-    meter: &'a Meter<'a>,
+    tracker: &'a MemoryTracker<'a>,
 }
 
 impl<'a> JsonParser<'a> {
@@ -46,36 +46,36 @@ impl<'a> JsonParser<'a> {
                 }
             }
         };
-        self.meter.add(value.own_bytes())?;
+        self.tracker.add(value.own_bytes())?;
         Ok(value)
     }
 
     fn array(&mut self, depth: usize) -> Result<Value> {
         let mut elements = Vec::new();
-        let mut held = self.meter.hold(0)?;
+        let mut reservation = self.tracker.reserve(0)?;
         while self.next_item() {
-            held.add(size_of::<Value>())?;
+            reservation.add(size_of::<Value>())?;
             elements.push(self.value(depth + 1)?);
         }
-        drop(held);
+        drop(reservation);
         let array = Value::array(elements);
-        self.meter.add(array.own_bytes())?;
+        self.tracker.add(array.own_bytes())?;
         Ok(array)
     }
 
     fn object(&mut self, depth: usize) -> Result<Value> {
         let mut members = Map::default();
-        let mut held = self.meter.hold(0)?;
+        let mut reservation = self.tracker.reserve(0)?;
         while self.next_item() {
             let name = self.string()?.into_owned();
-            held.add(size_of::<(u64, String, Value)>())?;
-            self.meter.add(allocation(name.len()))?;
+            reservation.add(size_of::<(u64, String, Value)>())?;
+            self.tracker.add(allocation(name.len()))?;
             self.take_punctuation();
             members.insert(name, self.value(depth + 1)?);
         }
-        drop(held);
+        drop(reservation);
         let object = Value::object(members);
-        self.meter.add(object.own_bytes())?;
+        self.tracker.add(object.own_bytes())?;
         Ok(object)
     }
 
@@ -107,7 +107,7 @@ impl<'a> JsonParser<'a> {
         }
         let json = self.take(end);
         // Check the memory limit before the string is copied.
-        self.meter.hold(json.len())?;
+        self.tracker.reserve(json.len())?;
         if !has_escapes {
             return Ok(Cow::Borrowed(&json[1..end - 1]));
         }

@@ -11,7 +11,7 @@ use flate2::read::DeflateDecoder;
 use super::AvroSchema;
 use super::reader::DatumReader;
 use crate::decode::error::{Error, Reason};
-use crate::decode::memory::{Meter, Output};
+use crate::decode::memory::{MemoryTracker, TrackedBuffer};
 use crate::decode::schema::wire::ByteReader;
 use crate::decode::visit::{Composite, MAX_RECORD_BYTES, Visitor, or_skip, too_large};
 
@@ -24,21 +24,21 @@ const SCHEMA_BYTES_PER_BYTE: usize = 80;
 /// file gives an array of its datums.
 pub(super) fn read(
     file: &[u8],
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
     let mut input = ByteReader(&file[MAGIC.len()..]);
     let Metadata { schema, codec } = read_metadata(&mut input)?;
-    let _reservation = meter.hold(schema.len() * SCHEMA_BYTES_PER_BYTE)?;
+    let _reservation = tracker.reserve(schema.len() * SCHEMA_BYTES_PER_BYTE)?;
     let schema = parse_cached(schema)?;
     let marker = input.array::<16>()?;
     let mut count = 0_usize;
     let mut data = Vec::new();
-    let mut out = Output::new(&mut data, meter);
+    let mut out = TrackedBuffer::new(&mut data, tracker);
     while !input.0.is_empty() {
         count = count.saturating_add(input.size()?);
-        decompress(codec, input.sized()?, meter, &mut out)?;
-        meter.check()?;
+        decompress(codec, input.sized()?, tracker, &mut out)?;
+        tracker.check()?;
         if input.array()? != marker {
             return Err("a block does not end in the file's marker".into());
         }
@@ -94,18 +94,18 @@ fn parse_cached(text: &str) -> Result<AvroSchema, Reason> {
 fn decompress(
     codec: &[u8],
     block: &[u8],
-    meter: &Meter<'_>,
-    out: &mut Output<'_, '_>,
+    tracker: &MemoryTracker<'_>,
+    out: &mut TrackedBuffer<'_, '_>,
 ) -> Result<(), Reason> {
-    match (codec, meter) {
+    match (codec, tracker) {
         (b"null", _) => append_bounded(block, out),
         (b"deflate", _) => append_bounded(DeflateDecoder::new(block), out),
         #[cfg(feature = "snappy")]
-        (b"snappy", meter) => {
+        (b"snappy", tracker) => {
             const DAMAGED: &str = "a snappy block is damaged or too large";
             let size = snap::raw::decompress_len(block).ok();
             let size = size.filter(|&size| size <= crate::decode::visit::MAX_RECORD_BYTES);
-            let _reservation = meter.hold(size.ok_or(DAMAGED)?)?;
+            let _reservation = tracker.reserve(size.ok_or(DAMAGED)?)?;
             append_bounded(&decompress_snappy(block).ok_or(DAMAGED)?[..], out)
         }
         #[cfg(feature = "zstd")]
@@ -128,7 +128,7 @@ fn decompress_snappy(block: &[u8]) -> Option<Vec<u8>> {
 /// Appends a decompressor's output to `out`. Fails if `out` would exceed `MAX_RECORD_BYTES`.
 pub(super) fn append_bounded(
     decompressor: impl Read,
-    out: &mut Output<'_, '_>,
+    out: &mut TrackedBuffer<'_, '_>,
 ) -> Result<(), Reason> {
     let limit = (MAX_RECORD_BYTES + 1).saturating_sub(out.bytes.len());
     let copied = io::copy(&mut decompressor.take(limit as u64), out);

@@ -9,7 +9,7 @@ use flate2::read::ZlibDecoder;
 use super::AvroSchema;
 use super::container::{self, append_bounded};
 use crate::decode::error::Reason;
-use crate::decode::memory::{Meter, Output};
+use crate::decode::memory::{MemoryTracker, TrackedBuffer};
 use crate::decode::schema::binary_schema::{BinarySchema, read_bare_or_framed};
 use crate::decode::schema::framing::{
     DecodeInput, FramedPayload, Framing, GLUE, GLUE_PLAIN, GLUE_ZLIB, SchemaId,
@@ -24,16 +24,16 @@ impl AvroSchema {
     #[inline]
     pub(in crate::decode::schema) fn visit(
         &self,
-        input @ DecodeInput { framing, stored, meter, .. }: DecodeInput<'_, '_>,
+        input @ DecodeInput { framing, stored, tracker, .. }: DecodeInput<'_, '_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>, Reason> {
-        let is_not_bare = || self.read(stored, meter, &mut Skip).is_err();
+        let is_not_bare = || self.read(stored, tracker, &mut Skip).is_err();
         let single_object = stored.strip_prefix(SINGLE_OBJECT).and_then(<[u8]>::split_first_chunk);
         let payload = match (framing, single_object) {
             (None, Some((&fingerprint, datum)))
                 if Some(fingerprint) == self.0.types.fingerprint() =>
             {
-                return self.read(datum, meter, visitor).map(|()| None);
+                return self.read(datum, tracker, visitor).map(|()| None);
             }
             (None, Some((fingerprint, _))) if is_not_bare() => {
                 let fingerprint = hex::encode(fingerprint);
@@ -42,11 +42,11 @@ impl AvroSchema {
                 return Err(reason.into());
             }
             (None, _) if stored.starts_with(container::MAGIC) && is_not_bare() => {
-                let read = container::read(stored, meter, visitor);
+                let read = container::read(stored, tracker, visitor);
                 return read.map(|()| None).map_err(|why| why.within("an Avro container file"));
             }
-            (None, _) => FramedPayload::of(input).or_else(|_| parse_glue_header(stored, meter)),
-            (Some(Framing::Glue), _) => parse_glue_header(stored, meter),
+            (None, _) => FramedPayload::of(input).or_else(|_| parse_glue_header(stored, tracker)),
+            (Some(Framing::Glue), _) => parse_glue_header(stored, tracker),
             (Some(_), _) => FramedPayload::of(input),
         };
         read_bare_or_framed(self, input, payload, visitor)
@@ -54,7 +54,10 @@ impl AvroSchema {
 }
 
 /// Parses AWS Glue's header, and decompresses the body if the header says that it is compressed.
-fn parse_glue_header<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<FramedPayload<'a>, Reason> {
+fn parse_glue_header<'a>(
+    stored: &'a [u8],
+    tracker: &MemoryTracker<'_>,
+) -> Result<FramedPayload<'a>, Reason> {
     const NO_HEADER: &str = "it does not begin with AWS Glue's header";
     let [GLUE, compression, rest @ ..] = stored else { return Err(NO_HEADER.into()) };
     let (id, body) = rest.split_first_chunk().ok_or(NO_HEADER)?;
@@ -62,7 +65,7 @@ fn parse_glue_header<'a>(stored: &'a [u8], meter: &Meter<'_>) -> Result<FramedPa
         GLUE_PLAIN => body.into(),
         GLUE_ZLIB => {
             let mut plain = Vec::new();
-            append_bounded(ZlibDecoder::new(body), &mut Output::new(&mut plain, meter))
+            append_bounded(ZlibDecoder::new(body), &mut TrackedBuffer::new(&mut plain, tracker))
                 .map(|()| plain.into())?
         }
         _ => return Err(NO_HEADER.into()),

@@ -20,8 +20,8 @@ use self::schema::{AvroType, SchemaParser, SchemaTypes};
 use super::binary_schema::BinarySchema;
 use super::framing::{FramedPayload, Framing};
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
-use crate::decode::memory::Meter;
-use crate::decode::text;
+use crate::decode::memory::MemoryTracker;
+use crate::decode::schema_file;
 use crate::decode::visit::Visitor;
 
 /// The Avro schema that records were written with. Clones share the parsed schema.
@@ -65,7 +65,7 @@ impl AvroSchema {
     ) -> Result<Self> {
         let references = references.into_iter().map(|path| path.as_ref().to_owned());
         let paths: Vec<_> = references.chain([main.as_ref().to_owned()]).collect();
-        let texts = paths.iter().map(|path| text::read(path)).collect::<Result<Vec<_>>>()?;
+        let texts = paths.iter().map(|path| schema_file::read(path)).collect::<Result<Vec<_>>>()?;
         Self::assemble(&Vec::from_iter(texts.iter().map(String::as_str))).map_err(
             |SchemaError { document, why }| {
                 let reason = match document {
@@ -102,7 +102,12 @@ impl AvroSchema {
 
 impl BinarySchema for AvroSchema {
     #[inline]
-    fn read(&self, bytes: &[u8], _: &Meter<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+    fn read(
+        &self,
+        bytes: &[u8],
+        _: &MemoryTracker<'_>,
+        visitor: &mut impl Visitor,
+    ) -> Result<(), Reason> {
         let mut reader = DatumReader::new(&self.0.types, bytes);
         reader.datum(visitor)?;
         reader.finish()
@@ -112,7 +117,7 @@ impl BinarySchema for AvroSchema {
     fn read_framed(
         &self,
         payload: &FramedPayload<'_>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
         match &self.0.types.root {
@@ -123,7 +128,7 @@ impl BinarySchema for AvroSchema {
                 logical.bytes(&payload.body, visitor);
                 Ok(())
             }
-            _ => self.read(&payload.body, meter, visitor),
+            _ => self.read(&payload.body, tracker, visitor),
         }
     }
 }

@@ -7,7 +7,7 @@ use super::schema::{AvroField, AvroType, Definition, SchemaTypes};
 use crate::decode::decimal::Decimal;
 use crate::decode::error::Reason;
 use crate::decode::schema::wire::ByteReader;
-use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
+use crate::decode::visit::{Composite, DecodeLimits, Leaf, Visitor, or_skip};
 
 /// The most field names that an error shows. A recursive schema's path can be very long.
 const MAX_PATH_SHOWN: usize = 8;
@@ -19,7 +19,7 @@ pub(super) struct DatumReader<'a> {
     /// The length of the whole input, in bytes.
     size: usize,
     /// Limits the depth and the size of the decoded value.
-    budget: Budget,
+    limits: DecodeLimits,
     /// The names of the fields that enclose the place of an error, innermost first.
     path: Vec<&'a str>,
 }
@@ -31,7 +31,7 @@ impl<'a> DatumReader<'a> {
             types,
             input: ByteReader(bytes),
             size: bytes.len(),
-            budget: Budget::default(),
+            limits: DecodeLimits::default(),
             path: Vec::new(),
         }
     }
@@ -78,7 +78,7 @@ impl<'a> DatumReader<'a> {
             })?,
             AvroType::Map(values) => self.blocks(Composite::Object, visitor, |reader, _, visitor| {
                 let key = reader.string()?;
-                reader.budget.spend(key.len())?;
+                reader.limits.add_value(key.len())?;
                 or_skip!(visitor.member(key), visitor => reader.value(values, visitor))
             })?,
             AvroType::Union(branches) => return self.union(branches, visitor),
@@ -95,7 +95,7 @@ impl<'a> DatumReader<'a> {
                 }
             },
         }
-        self.budget.spend(text_bytes)
+        self.limits.add_value(text_bytes)
     }
 
     /// Decodes a union. If it has several record branches, which may have the same fields, the
@@ -111,7 +111,7 @@ impl<'a> DatumReader<'a> {
             Some((name, fields))
                 if branches.iter().filter_map(|it| types.record(it)).count() > 1 =>
             {
-                self.budget.spend(name.len())?;
+                self.limits.add_value(name.len())?;
                 self.record(Some(name), fields, visitor)
             }
             _ => self.value(branch, visitor),
@@ -125,13 +125,13 @@ impl<'a> DatumReader<'a> {
         fields: &'a [AvroField],
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        self.budget.enter()?;
+        self.limits.enter()?;
         visitor.begin(Composite::Object);
         if let Some(name) = type_name {
             visitor.leaf_member("@type", Leaf::String(name));
         }
         for AvroField { name, avro_type } in fields {
-            let read = self.budget.spend(name.len()).and_then(
+            let read = self.limits.add_value(name.len()).and_then(
                 |()| or_skip!(visitor.member(name), visitor => self.value(avro_type, visitor)),
             );
             if let Err(reason) = read {
@@ -140,7 +140,7 @@ impl<'a> DatumReader<'a> {
             }
         }
         visitor.end(Composite::Object);
-        self.budget.leave();
+        self.limits.leave();
         Ok(())
     }
 
@@ -168,7 +168,7 @@ impl<'a> DatumReader<'a> {
         visitor: &mut V,
         mut item: impl FnMut(&mut Self, usize, &mut V) -> Result<(), Reason>,
     ) -> Result<(), Reason> {
-        self.budget.enter()?;
+        self.limits.enter()?;
         visitor.begin(composite);
         let mut indexes = 0..;
         while let count @ (..=-1 | 1..) = self.input.long()? {
@@ -182,7 +182,7 @@ impl<'a> DatumReader<'a> {
             }
         }
         visitor.end(composite);
-        self.budget.leave();
+        self.limits.leave();
         Ok(())
     }
 

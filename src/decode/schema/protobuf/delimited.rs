@@ -8,7 +8,7 @@ use prost_reflect::prost::encoding::{DecodeContext, decode_key, skip_field};
 
 use super::reader;
 use crate::decode::error::{Reason, Setting};
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 use crate::decode::schema::framing;
 use crate::decode::visit::Skip;
 
@@ -19,13 +19,13 @@ use crate::decode::visit::Skip;
 pub(super) fn refuse_if_delimited(
     bare_message: impl FnOnce() -> Result<MessageDescriptor, Reason>,
     stored: &[u8],
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
 ) -> Result<(), Reason> {
     let Some(body) = framing::strip_length_prefix(stored) else { return Ok(()) };
     let message = bare_message()?;
     let read = |bytes| {
         let fields = count_fields(&message, bytes)?;
-        reader::read(message.clone(), bytes, meter, &mut Skip).is_ok().then_some(fields)
+        reader::read(message.clone(), bytes, tracker, &mut Skip).is_ok().then_some(fields)
     };
     let Some(delimited) = read(body) else { return Ok(()) };
     if let Some(bare) = read(stored) {

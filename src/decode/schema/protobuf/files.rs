@@ -10,7 +10,7 @@ use prost_reflect::prost_types::FileDescriptorSet;
 
 use super::compile::{self, ProtoFile};
 use crate::decode::error::Result;
-use crate::decode::text;
+use crate::decode::schema_file;
 
 /// A file that the caller listed, directly or as a member of a descriptor set.
 #[derive(Clone)]
@@ -53,12 +53,12 @@ pub(super) fn compile(paths: &[PathBuf], mut folders: Vec<PathBuf>) -> Result<Ve
 
 /// Adds the `.proto` file at `path` to `listed`, or each file in the descriptor set at `path`.
 fn read(path: &Path, listed: &mut Vec<ListedFile>) -> Result<()> {
-    let bytes = text::read_bytes(path)?;
+    let bytes = schema_file::read_bytes(path)?;
     let set = FileDescriptorSet::decode(&bytes[..]).map(|set| set.file).unwrap_or_default();
     let files: Vec<_> = if set.iter().any(|file| file.name().ends_with(".proto")) {
         set.into_iter().map(|it| (it.name().into(), ProtoFile::Compiled(it.into()))).collect()
     } else {
-        vec![(path.display().to_string(), ProtoFile::Text(text::decode(&bytes, path)?))]
+        vec![(path.display().to_string(), ProtoFile::Text(schema_file::decode(&bytes, path)?))]
     };
     for (name, contents) in files {
         // The compiler has its own copies of Google's well-known types.
@@ -91,7 +91,9 @@ impl ImportFinder {
                     Path::new(name).file_name() == Path::new(import).file_name()
                 }
             });
-        let Some(listed) = listed else { return Some(text::read(&path?).map(ProtoFile::Text)) };
+        let Some(listed) = listed else {
+            return Some(schema_file::read(&path?).map(ProtoFile::Text));
+        };
         self.imported.borrow_mut().push(listed.name.clone());
         Some(Ok(listed.contents.clone()))
     }

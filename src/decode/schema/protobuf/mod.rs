@@ -26,7 +26,7 @@ use super::binary_schema::{BinarySchema, read_bare_or_framed};
 use super::framing::{DecodeInput, FramedPayload, SchemaId};
 use super::wire::ByteReader;
 use crate::decode::error::{Error, ErrorKind, Reason, Result, Setting};
-use crate::decode::memory::Meter;
+use crate::decode::memory::MemoryTracker;
 use crate::decode::visit::Visitor;
 use crate::varint;
 
@@ -105,7 +105,7 @@ impl ProtobufSchema {
     ) -> Result<Option<SchemaId>, Reason> {
         let payload = FramedPayload::of(input);
         if input.framing.is_none() && payload.is_err() {
-            delimited::refuse_if_delimited(|| self.bare_message(), input.stored, input.meter)?;
+            delimited::refuse_if_delimited(|| self.bare_message(), input.stored, input.tracker)?;
         }
         read_bare_or_framed(self, input, payload, visitor)
     }
@@ -170,7 +170,7 @@ impl ProtobufSchema {
     fn read_indexed(
         &self,
         payload: &FramedPayload<'_>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
         let (mut input, may_lack_indexes) = if payload.is_in_header {
@@ -186,11 +186,11 @@ impl ProtobufSchema {
             && let Some((name, _)) = split_name(&payload.body)
             && (candidates.is_empty() || !self.messages_named(name).is_empty())
         {
-            return self.read_named(payload, meter, visitor);
+            return self.read_named(payload, tracker, visitor);
         }
         if candidates.is_empty() && may_lack_indexes {
             // Some producers write only the schema id, as for Avro, and no indexes.
-            let bare = self.read(&payload.body, meter, visitor);
+            let bare = self.read(&payload.body, tracker, visitor);
             return bare.map_err(|why| {
                 why.within("it has no valid message indexes, and read without them")
             });
@@ -198,7 +198,7 @@ impl ProtobufSchema {
         let indexes = indexes?;
         let not_found = || format!("the schema has no message at indexes {indexes:?}");
         let body = if payload.is_in_header { &payload.body } else { input.0 };
-        reader::read(self.choose(candidates, not_found)?, body, meter, visitor)
+        reader::read(self.choose(candidates, not_found)?, body, tracker, visitor)
     }
 
     /// Decodes a record that identifies its type by name, as Apicurio's serializers do: in a
@@ -206,7 +206,7 @@ impl ProtobufSchema {
     fn read_named(
         &self,
         payload: &FramedPayload<'_>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
         let in_header = String::from_utf8_lossy(payload.message);
@@ -217,10 +217,10 @@ impl ProtobufSchema {
             _ => return Err("its schema id is not followed by a message name".into()),
         };
         if name.is_empty() {
-            return self.read(body, meter, visitor);
+            return self.read(body, tracker, visitor);
         }
         let not_found = || format!("the schema has no message {name:?}");
-        reader::read(self.choose(self.messages_named(name), not_found)?, body, meter, visitor)
+        reader::read(self.choose(self.messages_named(name), not_found)?, body, tracker, visitor)
     }
 
     /// Returns the top-level types with this short name or, if there are none, any types with it.
@@ -280,22 +280,22 @@ impl BinarySchema for ProtobufSchema {
     fn read(
         &self,
         bytes: &[u8],
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        reader::read(self.bare_message()?, bytes, meter, visitor)
+        reader::read(self.bare_message()?, bytes, tracker, visitor)
     }
 
     fn read_framed(
         &self,
         payload: &FramedPayload<'_>,
-        meter: &Meter<'_>,
+        tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
         if payload.is_from_apicurio {
-            self.read_named(payload, meter, visitor)
+            self.read_named(payload, tracker, visitor)
         } else {
-            self.read_indexed(payload, meter, visitor)
+            self.read_indexed(payload, tracker, visitor)
         }
     }
 }

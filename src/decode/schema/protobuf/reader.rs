@@ -17,9 +17,9 @@ use super::size::{MAX_BYTES_PER_BYTE, estimate_parsed_bytes};
 use super::well_known::{has_special_json, special_json_name, well_known};
 use crate::decode::decimal::Decimal;
 use crate::decode::error::Reason;
-use crate::decode::memory::{Held, Meter, Output, on_new_thread};
+use crate::decode::memory::{MemoryTracker, Reservation, TrackedBuffer, on_new_thread};
 use crate::decode::time::Time;
-use crate::decode::visit::{Budget, Composite, Leaf, Visitor, or_skip};
+use crate::decode::visit::{Composite, DecodeLimits, Leaf, Visitor, or_skip};
 
 const OPTIONS: SerializeOptions =
     SerializeOptions::new().stringify_64_bit_integers(false).use_proto_field_name(true);
@@ -28,11 +28,11 @@ const OPTIONS: SerializeOptions =
 pub(super) fn read(
     descriptor: MessageDescriptor,
     bytes: &[u8],
-    meter: &Meter<'_>,
+    tracker: &MemoryTracker<'_>,
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
-    let (message, _held) = parse(descriptor, bytes, meter)?;
-    MessageReader { budget: Budget::default(), meter }.message(&message, visitor)
+    let (message, _held) = parse(descriptor, bytes, tracker)?;
+    MessageReader { limits: DecodeLimits::default(), tracker }.message(&message, visitor)
 }
 
 /// Parses a message, after reserving the memory for it. The reservation lasts until the second
@@ -40,31 +40,31 @@ pub(super) fn read(
 fn parse<'m>(
     descriptor: MessageDescriptor,
     bytes: &[u8],
-    meter: &'m Meter<'m>,
-) -> Result<(DynamicMessage, Held<'m>), Reason> {
+    tracker: &'m MemoryTracker<'m>,
+) -> Result<(DynamicMessage, Reservation<'m>), Reason> {
     // A close estimate reads all the bytes. For a small message, the upper bound is good enough.
     let upper_bound = bytes.len().saturating_mul(MAX_BYTES_PER_BYTE);
-    let size = if upper_bound <= meter.large_bytes() / 4 {
+    let size = if upper_bound <= tracker.large_bytes() / 4 {
         upper_bound
     } else {
         estimate_parsed_bytes(&descriptor, bytes)
     };
-    let held = meter.hold(size)?;
+    let reservation = tracker.reserve(size)?;
     let decode = || DynamicMessage::decode(descriptor.clone(), bytes);
-    let message = if size > meter.large_bytes() { on_new_thread(decode) } else { decode() };
+    let message = if size > tracker.large_bytes() { on_new_thread(decode) } else { decode() };
     let message = message.map_err(|error| {
         let why = error.to_string();
         let why = why.trim_start_matches("failed to decode Protobuf message: ");
         format!("not a {}: {why}", descriptor.full_name())
     })?;
-    Ok((message, held))
+    Ok((message, reservation))
 }
 
 /// Passes a parsed message to a visitor.
 struct MessageReader<'m> {
     /// Limits the depth and the size of the decoded value.
-    budget: Budget,
-    meter: &'m Meter<'m>,
+    limits: DecodeLimits,
+    tracker: &'m MemoryTracker<'m>,
 }
 
 impl MessageReader<'_> {
@@ -73,7 +73,7 @@ impl MessageReader<'_> {
         message: &DynamicMessage,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        if let Some(json) = special_json(message, self.meter) {
+        if let Some(json) = special_json(message, self.tracker) {
             match as_time(message).zip(str::from_utf8(&json).ok()) {
                 Some((time, text)) => visitor.leaf(Leaf::Time(&time, &text.trim_matches('"'))),
                 None => visitor.json(&json)?,
@@ -81,7 +81,7 @@ impl MessageReader<'_> {
             return Ok(());
         }
         let number = as_decimal(message);
-        self.budget.spend(number.as_ref().map_or(0, String::len))?;
+        self.limits.add_value(number.as_ref().map_or(0, String::len))?;
         let is_wanted = number.is_none_or(|number| visitor.decimal_object(&number));
         or_skip!(is_wanted, visitor => self.nest(Composite::Object, visitor, |reader, visitor| {
             match well_known(&message.descriptor()) {
@@ -107,13 +107,13 @@ impl MessageReader<'_> {
             } else {
                 visitor.default_member(name)
             };
-            self.budget.spend(name.len())?;
+            self.limits.add_value(name.len())?;
             let value = message.get_field(&field);
             or_skip!(is_wanted, visitor => self.field(&value, &field.kind(), visitor))?;
         }
         for (field, value) in message.extensions() {
             let name = field.json_name();
-            self.budget.spend(name.len())?;
+            self.limits.add_value(name.len())?;
             or_skip!(visitor.member(name), visitor => self.field(value, &field.kind(), visitor))?;
         }
         let unknown: BTreeSet<_> = message.unknown_fields().map(|field| field.number()).collect();
@@ -169,7 +169,7 @@ impl MessageReader<'_> {
                 })?;
             }
         }
-        self.budget.spend(text_bytes)
+        self.limits.add_value(text_bytes)
     }
 
     /// Visits the members of an `Any`: `@type`, and then the packed message's fields, or its bytes
@@ -180,7 +180,7 @@ impl MessageReader<'_> {
         let url = url.as_deref().and_then(Field::as_str).unwrap_or_default();
         let bytes = bytes.as_deref().and_then(Field::as_bytes).map_or(&[][..], |bytes| bytes);
         // Each nested `Any` holds another copy of the bytes.
-        self.budget.spend(bytes.len())?;
+        self.limits.add_value(bytes.len())?;
         visitor.leaf_member("@type", Leaf::String(url));
         let name = url.rsplit_once('/').map_or(url, |(_, name)| name);
         let Some(descriptor) = any.descriptor().parent_pool().get_message_by_name(name) else {
@@ -189,7 +189,7 @@ impl MessageReader<'_> {
         };
         let is_special =
             well_known(&descriptor).is_some_and(|name| name == "Any" || has_special_json(name));
-        let (packed, _held) = parse(descriptor, bytes, self.meter)?;
+        let (packed, _held) = parse(descriptor, bytes, self.tracker)?;
         if is_special {
             or_skip!(visitor.member("value"), visitor => self.message(&packed, visitor))
         } else {
@@ -205,21 +205,21 @@ impl MessageReader<'_> {
         visitor: &mut V,
         contents: impl FnOnce(&mut Self, &mut V) -> Result<(), Reason>,
     ) -> Result<(), Reason> {
-        self.budget.enter()?;
+        self.limits.enter()?;
         visitor.begin(composite);
         contents(self, visitor)?;
         visitor.end(composite);
-        self.budget.leave();
+        self.limits.leave();
         Ok(())
     }
 }
 
 /// Returns the special JSON form of a well-known type. Returns `None` for any other type, and for a
 /// value that has no such form, such as a time out of range, whose fields can still be shown.
-fn special_json(message: &DynamicMessage, meter: &Meter<'_>) -> Option<Vec<u8>> {
+fn special_json(message: &DynamicMessage, tracker: &MemoryTracker<'_>) -> Option<Vec<u8>> {
     let is_float = special_json_name(&message.descriptor())? == "FloatValue";
     let mut json = Vec::new();
-    let mut serializer = serde_json::Serializer::new(Output::new(&mut json, meter));
+    let mut serializer = serde_json::Serializer::new(TrackedBuffer::new(&mut json, tracker));
     if is_float {
         // Going through `serde_json::Value` widens the float to a double. Stored indexes hold the
         // digits of that double, so they must not change.

@@ -149,12 +149,15 @@ impl RegistryHttp {
             thread::sleep(pause.min(limit.saturating_sub(start.elapsed())));
             pause = LONGEST_PAUSE.min(2 * pause);
         }
+        let may_recover =
+            failures.iter().flatten().any(|failure| failure.kind != FailureKind::Permanent);
         let reasons = self.instances.iter().zip(failures.into_iter().flatten());
         let reasons = reasons.map(|(instance, failure)| {
             Reason::from(format!("the schema registry at {} ", instance.name)).then(failure.reason)
         });
         let all = reasons.reduce(|all, next| all.then("; ").then(next));
-        Err(Error::new(ErrorKind::Registry, all.expect("there is an instance")))
+        Err(Error::new(ErrorKind::Registry, all.expect("there is an instance"))
+            .retriable_if(may_recover))
     }
 
     /// How long a request that fails in this way is tried again.

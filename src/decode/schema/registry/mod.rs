@@ -120,8 +120,10 @@ impl Registry {
     ) -> Result<SchemaId> {
         let payload = FramedPayload::of(input)?;
         let read = match &self.0.schema(&payload, input.record.topic(), input.side)?.compiled {
-            CompiledSchema::Avro(schema) => schema.read_framed(&payload, input.meter, visitor),
-            CompiledSchema::Protobuf(schema) => schema.read_framed(&payload, input.meter, visitor),
+            CompiledSchema::Avro(schema) => schema.read_framed(&payload, input.tracker, visitor),
+            CompiledSchema::Protobuf(schema) => {
+                schema.read_framed(&payload, input.tracker, visitor)
+            }
             CompiledSchema::Json => visitor.json(&payload.body).map_err(Reason::from),
             CompiledSchema::Encrypted => {
                 Err("a rule encrypts its records, and kseek has no key".into())

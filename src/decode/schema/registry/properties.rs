@@ -7,7 +7,7 @@ use ureq::http::{HeaderName, HeaderValue};
 
 use super::http::HttpCredentials;
 use super::url;
-use crate::cluster::{Properties, Sasl, Tls, lent};
+use crate::cluster::{Properties, Sasl, Tls, registry_settings};
 use crate::decode::error::{Reason, Setting};
 
 pub(super) const URL: &str = "schema.registry.url";
@@ -86,7 +86,7 @@ impl RegistryProperties {
 
     /// Opens the stores that `schema.registry.ssl.*` names.
     pub(super) fn tls(&self) -> crate::error::Result<Tls> {
-        lent::tls(&self.properties, PREFIX)
+        registry_settings::tls(&self.properties, PREFIX)
     }
 
     /// Returns the extra headers for every request: Confluent Cloud's, and `request.header.*`.
@@ -148,14 +148,16 @@ impl RegistryProperties {
 
         let user = match user_source.as_deref() {
             None | Some("USER_INFO" | "URL") => self.get("basic.auth.user.info").map(String::from),
-            Some("SASL_INHERIT") => Some(lent::user(&self.properties).map_err(inherited)?),
+            Some("SASL_INHERIT") => {
+                Some(registry_settings::user(&self.properties).map_err(inherited)?)
+            }
             Some(other) => return Err(unsupported(SOURCES[0], other)),
         };
         let tokens = match token_source.as_deref() {
             None | Some("STATIC_TOKEN") => self.get("bearer.auth.token").map(Sasl::oauth_token),
             Some("OAUTHBEARER") => Some(self.identity_provider()?),
             Some("SASL_OAUTHBEARER_INHERIT") => {
-                Some(lent::tokens(&self.properties).map_err(inherited)?)
+                Some(registry_settings::tokens(&self.properties).map_err(inherited)?)
             }
             Some(other) => return Err(unsupported(SOURCES[1], other)),
         };

@@ -15,7 +15,7 @@ use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_HOSTBASED_SERVICE};
 
 use self::tickets::describe;
-use super::{Extensions, LoginAttempt, Mechanism, Sasl, Step, login_error, on_login_thread};
+use super::{Extensions, LoginAttempt, Mechanism, Sasl, SaslStep, login_error, on_login_thread};
 use crate::cluster::security::BoxFuture;
 use crate::error::{Error, Result};
 
@@ -78,14 +78,14 @@ impl Mechanism for Kerberos {
                     ))
                 })
             });
-            Ok(LoginAttempt { first: first.await?, lease: None })
+            Ok(LoginAttempt { first: first.await?, status: None })
         })
     }
 }
 
 /// Gets a ticket for `service/host`, and returns the first step of the login. This blocks on the
 /// KDC.
-fn first_step(credential: Cred, service: &str, host: &str) -> Result<Step, GssError> {
+fn first_step(credential: Cred, service: &str, host: &str) -> Result<SaslStep, GssError> {
     let broker = Name::new(format!("{service}@{host}").as_bytes(), Some(GSS_NT_HOSTBASED_SERVICE))?;
     let flags =
         CtxFlags::GSS_C_MUTUAL_FLAG | CtxFlags::GSS_C_SEQUENCE_FLAG | CtxFlags::GSS_C_INTEG_FLAG;
@@ -94,9 +94,9 @@ fn first_step(credential: Cred, service: &str, host: &str) -> Result<Step, GssEr
 
 /// Passes the broker's reply, if any, to the library, and returns the step that sends the next
 /// token.
-fn establish(mut context: ClientCtx, reply: Option<&[u8]>) -> Result<Step, GssError> {
+fn establish(mut context: ClientCtx, reply: Option<&[u8]>) -> Result<SaslStep, GssError> {
     let token = context.step(reply, None)?.map(|token| token.to_vec()).unwrap_or_default();
-    Ok(Step::new(token, |reply| {
+    Ok(SaslStep::new(token, |reply| {
         if context.is_complete() {
             decline_layers(context, reply).map(Some)
         } else {
@@ -107,9 +107,9 @@ fn establish(mut context: ClientCtx, reply: Option<&[u8]>) -> Result<Step, GssEr
 
 /// Answers the broker's offer of security layers. The offer and the answer each have one byte of
 /// layer bits, and three bytes for a buffer size.
-fn decline_layers(mut context: ClientCtx, offer: &[u8]) -> Result<Step> {
+fn decline_layers(mut context: ClientCtx, offer: &[u8]) -> Result<SaslStep> {
     match *context.unwrap(offer).map_err(unverified_broker_error)? {
-        [layers, _, _, _] if layers & NO_LAYER != 0 => Ok(Step::last(
+        [layers, _, _, _] if layers & NO_LAYER != 0 => Ok(SaslStep::last(
             &*context.wrap(false, &[NO_LAYER, 0, 0, 0]).map_err(unverified_broker_error)?,
         )),
         _ => Err(login_error("the broker wants a Kerberos security layer, which kseek lacks")),

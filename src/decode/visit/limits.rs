@@ -19,12 +19,12 @@ const VALUE_BYTES: usize = 72;
 
 /// Tracks the nesting depth and the decoded size of one record.
 #[derive(Default)]
-pub(in crate::decode) struct Budget {
+pub(in crate::decode) struct DecodeLimits {
     depth: usize,
     bytes: usize,
 }
 
-impl Budget {
+impl DecodeLimits {
     /// Begins an object or an array. An error ends the decoding of the record, so
     /// [`leave`](Self::leave) need not be called after one.
     #[inline]
@@ -40,7 +40,7 @@ impl Budget {
 
     /// Counts one value or member name, whose text has `text` bytes.
     #[inline]
-    pub(in crate::decode) fn spend(&mut self, text: usize) -> Result<(), Reason> {
+    pub(in crate::decode) fn add_value(&mut self, text: usize) -> Result<(), Reason> {
         self.bytes += VALUE_BYTES + text;
         if self.bytes > MAX_DECODED_MIB << 20 { Err(too_long()) } else { Ok(()) }
     }
