@@ -7,7 +7,7 @@ use super::encoding::Encoding;
 use super::error::{Error, ErrorKind, Result};
 use super::escape;
 use super::grep::{self, Grep};
-use super::pattern::Pattern;
+use super::pattern::TextPattern;
 use crate::decode::{self, Form, Pointer, Side};
 use crate::query::Filter;
 
@@ -50,7 +50,7 @@ impl Condition {
                 Ok(decoding.decoder(*side).field_equals(pointer, expected))
             }
             Self::Contains(text) => Ok(values.contains(text)),
-            Self::Regex(regex) => Ok(Arc::new(Pattern::regex(regex, false)?).filter(values)),
+            Self::Regex(regex) => Ok(Arc::new(TextPattern::regex(regex, false)?).filter(values)),
             Self::Undecodable => undecodable(decoding),
             Self::Jq(text) => decoding.decoders.jq(text).map_err(|why| misspelt(text, &why)),
             Self::Grep(grep) => grep::filter(grep, &decoding.decoders),
@@ -93,7 +93,7 @@ fn undecodable(decoding: &Decoding) -> Result<Filter> {
         return Err(Error::new("nothing says what records should be, so none is undecodable")
             .with_kind(ErrorKind::NoEncoding));
     }
-    match &value.registry_fault {
+    match &value.registry_error {
         Some(fault) => Err(fault.clone().into()),
         None => Ok(decoding.decoders.undecodable()),
     }

@@ -20,6 +20,7 @@ pub struct Error(Box<Details>);
 #[derive(Clone, Debug)]
 struct Details {
     kind: ErrorKind,
+    uncertainty: Option<Uncertainty>,
     context: Option<String>,
     message: String,
     hint: Option<String>,
@@ -39,6 +40,14 @@ enum Cause {
 pub enum ErrorKind {
     /// The message says all that there is to say.
     Other,
+    /// The answer is not certain, for the reason that [`Error::uncertainty`] gives.
+    Incomplete,
+    /// A tail exceeds this many bytes of memory, after this many records.
+    TailTooLarge(usize, usize),
+    /// The matches whose neighbours are wanted exceed the memory limit, after this many.
+    TooManyMatches(usize),
+    /// No consumer group has this name. The [candidates](Error::candidates) are the groups that exist.
+    UnknownGroup(String),
     /// There is no profile of this name.
     UnknownProfile(String),
     /// A bare name is neither a file nor a profile.
@@ -83,10 +92,6 @@ pub enum ErrorKind {
     UnknownColumn,
     /// A file of keys has no such column, and is not UTF-8.
     UnknownColumnInOtherCharset,
-    /// A key was not found, and its file is not UTF-8.
-    KeyInOtherCharset,
-    /// A key was not found, and its line may be a row of several cells.
-    KeyMayBeRow,
     /// No folder of indexes is named, and the user has no cache folder.
     NoIndexFolder,
     /// The index of this name cannot be made again from what it remembers.
@@ -97,10 +102,33 @@ pub enum ErrorKind {
     IndexHasOtherRegistry(String),
 }
 
+/// Why an answer is not certain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Uncertainty {
+    /// A scan has a [doubt](crate::Doubt). The scan's error is the source of this one.
+    Scan,
+    /// A key that was typed as text was not found, and the topics have binary keys.
+    BinaryKeys,
+    /// Some records were counted under null because they do not decode.
+    UndecodedFields,
+    /// A key from a file was not found, and the file is not UTF-8.
+    KeyInOtherCharset,
+    /// A key from a file was not found, and its line may be a row of several cells.
+    KeyMayBeRow,
+    /// A key from a file was not found, and a spreadsheet or an editor seems to have changed it.
+    KeyAltered,
+}
+
 impl Error {
     /// The cause.
     pub fn kind(&self) -> &ErrorKind {
         &self.0.kind
+    }
+
+    /// Why the answer is not certain, for an error of kind [`Incomplete`](ErrorKind::Incomplete).
+    pub fn uncertainty(&self) -> Option<Uncertainty> {
+        self.0.uncertainty
     }
 
     /// Where it happened, such as a file and a line. `Display` puts this before the message.
@@ -126,6 +154,7 @@ impl Error {
     pub(super) fn new(message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind: ErrorKind::Other,
+            uncertainty: None,
             context: None,
             message: message.into(),
             hint: None,
@@ -137,6 +166,11 @@ impl Error {
     pub(super) fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
+    }
+
+    pub(super) fn with_uncertainty(mut self, uncertainty: Uncertainty) -> Self {
+        self.0.uncertainty = Some(uncertainty);
+        self.with_kind(ErrorKind::Incomplete)
     }
 
     pub(super) fn with_hint(mut self, hint: impl Into<String>) -> Self {
@@ -180,6 +214,9 @@ impl std::error::Error for Error {
 impl From<crate::error::Error> for Error {
     fn from(cause: crate::error::Error) -> Self {
         let mut error = Self::new(cause.to_string());
+        if cause.kind() == crate::error::ErrorKind::Incomplete {
+            error = error.with_uncertainty(Uncertainty::Scan);
+        }
         error.0.source = Some(Cause::Scan(cause));
         error
     }

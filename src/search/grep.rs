@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::error::{Error, Result};
-use super::pattern::Pattern;
+use super::pattern::TextPattern;
 use crate::decode::{Decoders, Side};
 use crate::query::Filter;
 
 /// A regular expression that is sought in the key, the value, and each header's name and value.
-/// Give it to [`RequestBuilder::grep`](super::RequestBuilder::grep).
+/// Give it to [`SearchBuilder::grep`](super::SearchBuilder::grep).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Grep {
@@ -86,16 +86,16 @@ impl Grep {
 pub(super) fn filter(grep: &Grep, decoders: &Decoders) -> Result<Filter> {
     let regex = if grep.is_literal { regex::escape(&grep.pattern) } else { grep.pattern.clone() };
     let pattern = if grep.is_whole_word {
-        Pattern::word(&regex, grep.ignores_case)?
+        TextPattern::word(&regex, grep.ignores_case)?
     } else if grep.is_literal && !grep.ignores_case {
-        Pattern::literal(grep.pattern.as_bytes())
+        TextPattern::literal(grep.pattern.as_bytes())
     } else {
-        Pattern::regex(&regex, grep.ignores_case)?
+        TextPattern::regex(&regex, grep.ignores_case)?
     };
     let parts = &grep.parts;
     let filter = match pattern {
         // A whole batch can be searched for this at once.
-        Pattern::Literal(finder) if parts.len() == 3 => decoders.contains(finder.needle()),
+        TextPattern::Literal(finder) if parts.len() == 3 => decoders.contains(finder.needle()),
         pattern => {
             let pattern = Arc::new(pattern);
             let each = parts.iter().map(|&part| in_part(part, pattern.clone(), decoders));
@@ -105,7 +105,7 @@ pub(super) fn filter(grep: &Grep, decoders: &Decoders) -> Result<Filter> {
     Ok(if grep.is_inverted { filter.not() } else { filter })
 }
 
-fn in_part(part: Part, pattern: Arc<Pattern>, decoders: &Decoders) -> Filter {
+fn in_part(part: Part, pattern: Arc<TextPattern>, decoders: &Decoders) -> Filter {
     match part {
         Part::Key => pattern.filter(decoders.side(Side::Key)),
         Part::Value => pattern.filter(decoders.side(Side::Value)),

@@ -4,66 +4,76 @@
 //! types: a profile's name, a list of topics, a format's name, a key as text. It reads the same
 //! files and environment variables as the command, and gives the same answers. Every call blocks.
 //!
-//! | Step | Types |
-//! |---|---|
-//! | Where to read | [`Settings`], [`Profile`], [`Source`] |
-//! | How to decode | [`DecodingOptions`], [`Decoding`] |
-//! | What to look for | [`Request`], [`Grep`], [`Keys`], [`KeyLookup`], [`last_records`] |
-//! | Whether an answer is certain | [`Sampler`], [`UndecodedRecords`] |
-//! | Indexes | [`IndexFolder`], [`IndexPlanner`] |
-//! | Output | [`json`], [`escape`] |
-//!
 //! ```
-//! use kseek::Query;
-//! use kseek::search::{Request, Settings, json};
+//! use kseek::search::{Search, Settings};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let settings = Settings::builder().log_dir("testdata/demo").load()?;
-//! let request = Request::builder(&settings, "orders").header("source", "web").build()?;
-//! let source = settings.open()?;
-//!
-//! let (mut writer, mut lines) = (json::RecordWriter::new(), Vec::new());
-//! for record in source.scan(&source.topics("orders")?, request.scan(Query::backward().limit(2))?) {
-//!     writer.write(&mut lines, &record?, request.decoding(), |_, _| {})?;
+//! let search = Search::builder(&settings, "orders").open()?;
+//! for record in search.get(["order_10086"])? {
+//!     println!("offset {}", record?.offset());
 //! }
-//! assert!(lines.starts_with(br#"{"topic":"orders","#));
+//! assert_eq!(search.count()?.certain()?, 368);
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! | Step | Types |
+//! |---|---|
+//! | Where to read | [`Settings`], [`ClusterProfile`], [`TopicSource`] |
+//! | How to decode | [`DecodingOptions`], [`Decoding`] |
+//! | What to look for | [`SearchBuilder`], [`Grep`], [`KeyFile`] |
+//! | The questions | [`Search`] |
+//! | Indexes | [`IndexLocation`], [`IndexPlanner`] |
+//! | Output | [`json`], [`escape`] |
+//!
+//! # Answers that are not certain
+//!
+//! Where the command prints what it found and then exits with 2, this module gives an error of kind
+//! [`Incomplete`](ErrorKind::Incomplete). An iterator yields that error as its last item. Any other
+//! result is wrapped in an [`Answer`], whose [`certain`](Answer::certain) returns the error.
+//! A search with a [lenient](crate::Query::lenient) query has no such errors.
 
+mod answer;
+mod builder;
 mod condition;
+mod counts;
 mod decoding;
 mod encoding;
 mod error;
 pub mod escape;
+mod event;
 mod grep;
 mod index;
 pub mod json;
 mod keys;
 mod lookup;
-mod order;
+mod matches;
+mod neighbours;
 mod pattern;
 mod probe;
-mod request;
-mod sampler;
+mod questions;
+mod runner;
+mod sample;
 mod settings;
-mod source;
 mod tail;
 mod topic_pattern;
-mod undecoded;
+mod topic_source;
 
+pub use answer::Answer;
+pub use builder::SearchBuilder;
+pub use counts::{GroupCount, GroupCounts};
 pub use decoding::{Decoding, DecodingOptions};
 pub use encoding::Encoding;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, Uncertainty};
+pub use event::SearchEvent;
 pub use grep::Grep;
-pub use index::{IndexField, IndexFolder, IndexPlan, IndexPlanner};
-pub use keys::{Findings, Key, KeyFile, Keys};
+pub use index::{IndexField, IndexLocation, IndexPlan, IndexPlanner};
+pub use keys::{Key, KeyFile, KeyReport, OrderField};
 pub use lookup::KeyLookup;
-pub use order::OrderField;
-pub use request::{Request, RequestBuilder};
-pub use sampler::Sampler;
-pub use settings::{Profile, Settings, SettingsBuilder};
-pub use source::Source;
-pub use tail::last_records;
+pub use matches::Matches;
+pub use neighbours::Neighbours;
+pub use questions::Search;
+pub use settings::{ClusterProfile, Settings, SettingsBuilder};
 pub use topic_pattern::TopicPattern;
-pub use undecoded::UndecodedRecords;
+pub use topic_source::TopicSource;

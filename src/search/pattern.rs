@@ -10,7 +10,7 @@ use thread_local::ThreadLocal;
 
 use crate::search::error::{Error, ErrorKind, Result};
 
-pub(super) enum Pattern {
+pub(super) enum TextPattern {
     Literal(Box<Finder<'static>>),
     /// Threads that share a regex queue for its cache at every search, so each has a clone.
     Regex(Regex, Box<ThreadLocal<Regex>>),
@@ -21,7 +21,7 @@ pub(super) enum Pattern {
     },
 }
 
-impl Pattern {
+impl TextPattern {
     pub(super) fn literal(bytes: &[u8]) -> Self {
         Self::Literal(Box::new(Finder::new(bytes).into_owned()))
     }
@@ -97,7 +97,7 @@ mod tests {
         let mut text = |most| (0..random.usize(..most)).map(|_| random.char('a'..='b')).collect();
         for _ in 0..5000 {
             let (needle, haystack): (String, String) = (text(7), text(40));
-            let found = Pattern::literal(needle.as_bytes()).is_in(haystack.as_bytes());
+            let found = TextPattern::literal(needle.as_bytes()).is_in(haystack.as_bytes());
             assert_eq!(found, haystack.contains(&needle), "{needle} in {haystack}");
         }
     }

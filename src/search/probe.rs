@@ -1,50 +1,59 @@
-//! What has to be learnt from a topic's records before a query can be made for it.
+//! Reads the few records that are needed before a search's decoders and filters can be made.
 
+use super::error::Result;
 use super::settings::Settings;
 use crate::decode::Decoder;
-use crate::index::Index;
-use crate::query::Query;
+use crate::limits::MEMORY_BYTES;
+use crate::query::{Direction, Query};
+use crate::summary::Strictness;
 
-use crate::search::error::Result;
-
-/// The records to learn from. Their source is opened only if something has to be learnt.
+/// Reads records of a search's topics, newest first. It opens the source only when it has to.
 pub(crate) struct Probe<'a> {
-    pub(crate) settings: &'a Settings,
-    pub(crate) topics: &'a str,
-    /// It goes backward.
-    pub(crate) range: Query,
+    settings: &'a Settings,
+    topics: &'a str,
+    query: Query,
 }
 
-impl Probe<'_> {
-    /// Tells a decoder which schema id its schema file is for, where the caller has not said.
+impl<'a> Probe<'a> {
+    /// Of `search`, only the range, the isolation level, the index and the largest batch size apply.
+    pub(crate) fn new(settings: &'a Settings, topics: &'a str, search: &Query) -> Self {
+        let mut query = search.clone().any_lateness().isolation(search.isolation);
+        query.direction = Direction::Backward;
+        query.strictness = Strictness::Usual;
+        query.looks_up_times = true;
+        query.limit = None;
+        query.limit_per_partition = None;
+        query.max_bytes = None;
+        query.fetch_size = None;
+        query.memory = MEMORY_BYTES;
+        query.threads = None;
+        Self { settings, topics, query }
+    }
+
+    /// If a decoder has a schema file and no schema id, gives it the id of the newest record that
+    /// fits the file.
     pub(crate) fn with_schema_id(&self, decoder: Decoder) -> Result<Decoder> {
         if !decoder.lacks_schema_ids() {
             return Ok(decoder);
         }
         let source = self.settings.open()?;
         let topics = source.topics(self.topics)?;
-        Ok(decoder.sample_schema_id(&source, &topics, self.range.clone())?)
+        Ok(decoder.sample_schema_id(&source, &topics, self.query.clone())?)
     }
 
-    /// The name that finds a typed key under every version of its schema. Only JSON with parts or
-    /// quotes can have been typed as just one version shows it.
-    pub(crate) fn first_key_name(
-        &self,
-        keys: &Decoder,
-        name: Vec<u8>,
-        index: Option<&Index>,
-    ) -> Result<Vec<u8>> {
+    /// Replaces the name of a typed key by the name that finds it under every version of its schema.
+    /// Only a JSON object, array or string can be shown differently by different versions.
+    pub(crate) fn resolve_key_name(&self, keys: &Decoder, name: &mut Vec<u8>) -> Result<()> {
         if !matches!(name[..], [b'{' | b'[' | b'"', ..]) {
-            return Ok(name);
+            return Ok(());
         }
         let source = self.settings.open()?;
-        let mut query = self.range.clone().decode_keys(keys).key(&name).limit(1).lenient();
-        if let Some(index) = index {
-            query = query.index(index);
+        let query = self.query.clone().decode_keys(keys).key(&*name).limit(1).lenient();
+        if let Some(record) = source.scan(&source.topics(self.topics)?, query).next()
+            && let Some(first_name) = keys.first_key_name(&record?.view())?
+        {
+            *name = first_name;
         }
-        let Some(record) = source.scan(&source.topics(self.topics)?, query).next() else {
-            return Ok(name);
-        };
-        Ok(keys.first_key_name(&record?.view())?.unwrap_or(name))
+        Ok(())
     }
 }

@@ -1,42 +1,71 @@
-//! The last records of a log, oldest first.
+//! The last records of some topics, oldest first.
+//!
+//! A backward scan finds them newest first, so they are held and then reversed. There is one
+//! complication. If compaction removes records while the scan runs, it may reach the log's start
+//! with too few, and then makes another pass over the records that were written meanwhile. Those
+//! are newer than everything from the first pass, and so belong at the end of the answer.
 
 use std::collections::HashMap;
 
+use super::answer::Answer;
+use super::error::{Error, ErrorKind, Result};
+use super::runner::QueryRunner;
+use crate::query::{Direction, Query};
 use crate::record::Record;
-use crate::summary::Summary;
 
-/// Gives the last `limit` records, oldest first.
-///
-/// `scan` runs a backward query with that limit, and gives its records in the order found. It is
-/// called again if compaction made the first scan take in records that were written meanwhile.
-///
-/// # Errors
-///
-/// Those of `scan`.
-pub fn last_records<E>(
-    limit: u64,
-    mut scan: impl FnMut() -> Result<(Vec<Record>, Summary), E>,
-) -> Result<(Vec<Record>, Summary), E> {
-    let (mut records, mut summary) = scan()?;
-    let mut passes = number_passes(&records);
-    // The limit may have cut into what was added, and the log now has enough records without that.
-    if passes.iter().any(|&pass| pass > 0) && records.len() as u64 >= limit {
-        drop(records);
-        (records, summary) = scan()?;
-        passes = number_passes(&records);
+const DEFAULT_LIMIT: u64 = 10;
+
+/// Fails if the records take more than `memory` bytes.
+pub(super) fn last_records(runner: &QueryRunner, memory: usize) -> Result<Answer<Vec<Record>>> {
+    let mut query = runner.scan_query(Direction::Backward)?;
+    let limit = runner.limit().unwrap_or(DEFAULT_LIMIT);
+    if runner.limit().is_none() {
+        query = query.limit(limit);
     }
-    let mut records = Vec::from_iter(passes.into_iter().zip(records).rev());
-    records.sort_by_key(|&(pass, _)| pass);
-    Ok((records.into_iter().map(|(_, record)| record).collect(), summary))
+    let mut answer = collect(runner, query.clone(), memory)?;
+    let mut passes = number_passes(&answer.value);
+    // The limit may have cut a later pass short. The log has enough records by now, so a new scan
+    // should not need such a pass.
+    if passes.iter().any(|&pass| pass > 0) && answer.value.len() as u64 >= limit {
+        let (records, earlier_uncertainty) = answer.into_parts();
+        drop(records);
+        answer = collect(runner, query, memory)?;
+        answer.uncertainty = earlier_uncertainty.or(answer.uncertainty);
+        passes = number_passes(&answer.value);
+    }
+    if answer.value.is_empty() {
+        runner.check_empty_answer(&mut answer);
+    }
+    Ok(answer.map(|records| {
+        let mut records = Vec::from_iter(passes.into_iter().zip(records).rev());
+        records.sort_by_key(|&(pass, _)| pass);
+        records.into_iter().map(|(_, record)| record).collect()
+    }))
 }
 
-/// A backward scan that finds too few records in a compacted log goes on with those that were added
-/// meanwhile. For each record, this counts how often its partition has turned to such newer ones.
+/// Returns a scan's records in the order in which they were found.
+fn collect(runner: &QueryRunner, query: Query, memory: usize) -> Result<Answer<Vec<Record>>> {
+    let mut records = Vec::new();
+    let mut held_bytes = 0;
+    let answer = runner.scan_all(query, |record| {
+        held_bytes += record.memory();
+        if held_bytes > memory {
+            return Err(Error::new(format!("the last records take more than {memory} bytes"))
+                .with_kind(ErrorKind::TailTooLarge(memory, records.len())));
+        }
+        records.push(record);
+        Ok(())
+    })?;
+    Ok(answer.map(|()| records))
+}
+
+/// Returns the number of the pass that found each record, from 0. Within a pass a partition's
+/// offsets fall, so an offset that rises starts the next pass.
 fn number_passes(records: &[Record]) -> Vec<u8> {
     let mut partitions = HashMap::new();
     let number = |record| {
-        let place = (Record::topic(record), record.partition());
-        let (pass, offset) = partitions.entry(place).or_insert((0, i64::MAX));
+        let partition = (Record::topic(record), record.partition());
+        let (pass, offset) = partitions.entry(partition).or_insert((0, i64::MAX));
         *pass += u8::from(record.offset() > *offset);
         *offset = record.offset();
         *pass

@@ -5,7 +5,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use super::error::{Error, Result};
 
 /// A name, a list (`orders,orders.dlq`) or a glob (`orders*`), tested against names with no source.
-/// [`Source::topics`](super::Source::topics) takes the same text.
+/// [`TopicSource::topics`](super::TopicSource::topics) takes the same text.
 #[derive(Clone, Debug)]
 pub struct TopicPattern(Vec<GlobMatcher>);
 

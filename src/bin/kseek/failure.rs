@@ -5,10 +5,12 @@ use std::fmt::Display;
 use std::io;
 
 use kseek::decode::Side;
-use kseek::search::{self, Encoding};
+use kseek::search::{self, Encoding, Uncertainty};
 use kseek::{DoubtKind, ErrorKind, Limit, decode};
 
 use crate::text::words;
+
+pub(crate) const UNDECODED_FIELDS_HINT: &str = "give their format or schema, or add --lenient";
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -28,9 +30,9 @@ impl Failure {
     }
 
     /// Sets the next step.
-    pub(crate) fn hint(mut self, step: impl Into<String>) -> Self {
+    pub(crate) fn hint(mut self, text: impl Into<String>) -> Self {
         if let Self::Error { hint, .. } = &mut self {
-            *hint = Some(step.into());
+            *hint = Some(text.into());
         }
         self
     }
@@ -59,7 +61,7 @@ impl From<String> for Failure {
 
 impl From<kseek::Error> for Failure {
     fn from(error: kseek::Error) -> Self {
-        Self::Error { message: error.to_string(), hint: next_step(&error).map(String::from) }
+        Self::Error { message: error.to_string(), hint: scan_hint(&error).map(String::from) }
     }
 }
 
@@ -125,6 +127,15 @@ fn message_with_flags(error: &search::Error) -> Option<String> {
         PartitionerWithDecodedKeys => {
             "--partitioner hashes bytes, and such a key has no one spelling".into()
         }
+        &TailTooLarge(memory, records) => {
+            let memory = words::size(memory as u64);
+            let records = words::count(records as u64, "record", "records");
+            format!("the tail outgrows --memory ({memory}) after {records}")
+        }
+        &TooManyMatches(matches) => {
+            let matches = words::count(matches as u64, "match", "matches");
+            format!("the matches that wait for their neighbours outgrow --memory after {matches}")
+        }
         Jq => format!("--filter: {}", error.message()),
         _ => return None,
     })
@@ -153,13 +164,16 @@ fn search_hint(error: &search::Error) -> Option<String> {
             words::did_you_mean(&typed.replace(['*', '?'], ""), names)
                 .unwrap_or_else(|| "`kseek topics` lists the topics".into())
         }
+        UnknownGroup(typed) => words::did_you_mean(typed, candidates.iter().map(String::as_str))
+            .unwrap_or_else(|| "`kseek groups` lists the groups".into()),
         UnknownColumn => format!("a row near the top must name it; the widest has {listed}"),
         IndexNotRestored(name) => {
             format!("give --on {name} with its decoding flags again, or with --drop")
         }
         kind => {
-            let of_scan = || next_step(error.source()?.downcast_ref()?);
-            fixed_hint(kind).or(error.hint()).or_else(of_scan)?.into()
+            let of_scan = || scan_hint(error.source()?.downcast_ref()?);
+            let of_uncertainty = error.uncertainty().and_then(uncertainty_hint);
+            fixed_hint(kind).or(of_uncertainty).or(error.hint()).or_else(of_scan)?.into()
         }
     })
 }
@@ -193,17 +207,32 @@ fn fixed_hint(kind: &search::ErrorKind) -> Option<&'static str> {
         Regex => "for plain text, use grep -F or --contains",
         Unordered => "--per-partition, in place of --order-by, shows every candidate",
         UnknownColumnInOtherCharset => "the file is not UTF-8; name its encoding with --charset",
-        KeyInOtherCharset => {
-            "save the file as UTF-8, or use --charset NAME if records are in its encoding"
+        TailTooLarge(..) => {
+            "raise --memory, or use kseek read -r -n N, which prints newest first and holds nothing"
         }
-        KeyMayBeRow => "each line is taken whole; for CSV or TSV, add --column NAME",
+        TooManyMatches(_) => "give -n, narrow the search, or raise --memory",
         NoIndexFolder => "name a folder with --index-dir DIR or KSEEK_INDEX_DIR",
         _ => return None,
     })
 }
 
+fn uncertainty_hint(uncertainty: Uncertainty) -> Option<&'static str> {
+    Some(match uncertainty {
+        Uncertainty::BinaryKeys => {
+            "give --schema-registry, --key-format, --key-window or --charset; --key-format string \
+             compares the stored bytes"
+        }
+        Uncertainty::UndecodedFields => UNDECODED_FIELDS_HINT,
+        Uncertainty::KeyInOtherCharset => {
+            "save the file as UTF-8, or use --charset NAME if records are in its encoding"
+        }
+        Uncertainty::KeyMayBeRow => "each line is taken whole; for CSV or TSV, add --column NAME",
+        _ => return None,
+    })
+}
+
 /// The library names causes; only the command knows the flags that get round them.
-fn next_step(error: &kseek::Error) -> Option<&'static str> {
+fn scan_hint(error: &kseek::Error) -> Option<&'static str> {
     Some(match (error.kind(), error.limit()) {
         (_, Some(Limit::MaxBytes)) => "raise --max-bytes, or narrow the range",
         (_, Some(Limit::MaxBatchSize)) => "raise --max-batch-size",
@@ -221,13 +250,13 @@ fn next_step(error: &kseek::Error) -> Option<&'static str> {
         }
         (ErrorKind::UnknownPartition, _) => "`kseek offsets TOPIC` lists a topic's partitions",
         (ErrorKind::Incomplete, _) => {
-            error.doubt().map_or("--lenient accepts such an answer", next_step_in_doubt)
+            error.doubt().map_or("--lenient accepts such an answer", doubt_hint)
         }
         _ => return None,
     })
 }
 
-fn next_step_in_doubt(kind: DoubtKind) -> &'static str {
+fn doubt_hint(kind: DoubtKind) -> &'static str {
     match kind {
         DoubtKind::OpenTransaction => {
             "try again later, drop --strict, or use --isolation-level read_uncommitted"

@@ -25,9 +25,9 @@ mod platform {
         // handler is set here, since that thread may first run after the signal has come.
         if io::stderr().is_terminal()
             && let Ok(mut signals) = Signals::new([SIGINT])
-            && let Ok(_tidier) = thread::Builder::new().spawn(move || {
+            && let Ok(_thread) = thread::Builder::new().spawn(move || {
                 if signals.forever().next().is_some() {
-                    progress::abandon();
+                    progress::clear_if_unlocked();
                     process::exit(INTERRUPTED);
                 }
             })
@@ -49,7 +49,7 @@ mod platform {
             let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
             let _ = rustix::io::retry_on_intr(|| poll(&mut watched, None));
             if watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
-                let _erased = progress::pause();
+                let _paused = progress::pause();
                 process::exit(0);
             }
         });

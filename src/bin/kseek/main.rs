@@ -13,20 +13,20 @@ mod interrupt;
 mod print;
 mod report;
 mod request;
-mod source;
+mod settings;
 mod text;
 
 use std::process::ExitCode;
 
 use crate::commands::Outcome;
 use crate::failure::Failure;
-use crate::flags::Misuse;
+use crate::flags::UsageError;
 use crate::report::Report;
 
 fn main() -> ExitCode {
     let command = match flags::parse() {
         Ok(command) => command,
-        Err(Misuse { message, hints }) => {
+        Err(UsageError { message, hints }) => {
             report::error(&message, hints);
             return ExitCode::from(2);
         }

@@ -7,7 +7,7 @@ use crate::cluster::Properties;
 use crate::search::settings::{ClusterId, Encodings, Settings};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Inputs<'a> {
+pub(crate) struct DecoderInputs<'a> {
     pub(crate) options: &'a DecodingOptions,
     pub(crate) properties: &'a Properties,
     /// The profile's, for a side of which the options say nothing.
@@ -16,7 +16,7 @@ pub(crate) struct Inputs<'a> {
     pub(crate) cluster_id: &'a ClusterId,
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> DecoderInputs<'a> {
     pub(crate) fn new(options: &'a DecodingOptions, settings: &'a Settings) -> Self {
         Self {
             options,

@@ -2,16 +2,16 @@
 
 mod inputs;
 mod options;
-mod recipe;
 mod resolved;
 #[cfg_attr(
     not(all(feature = "avro", feature = "protobuf", feature = "registry")),
     path = "no_schemas.rs"
 )]
 mod schemas;
+mod stored_options;
 
-pub(super) use inputs::Inputs;
+pub(super) use inputs::DecoderInputs;
 pub use options::DecodingOptions;
-pub(super) use recipe::Recipe;
 pub use resolved::Decoding;
-pub(super) use schemas::Schemas;
+pub(super) use schemas::SchemaDecoders;
+pub(super) use stored_options::StoredOptions;

@@ -7,14 +7,14 @@ use crate::cluster::Properties;
 use crate::decode::{self, Decoder, Side};
 use crate::search::encoding::Encoding;
 
-use super::inputs::Inputs;
-use super::recipe::Recipe;
+use super::inputs::DecoderInputs;
+use super::stored_options::StoredOptions;
 use crate::search::error::{Error, Result};
 
-pub(crate) struct Schemas<'a>(PhantomData<Inputs<'a>>);
+pub(crate) struct SchemaDecoders<'a>(PhantomData<DecoderInputs<'a>>);
 
-impl<'a> Schemas<'a> {
-    pub(crate) fn new(_: Inputs<'a>) -> Self {
+impl<'a> SchemaDecoders<'a> {
+    pub(crate) fn new(_: DecoderInputs<'a>) -> Self {
         Self(PhantomData)
     }
 
@@ -22,11 +22,20 @@ impl<'a> Schemas<'a> {
         false
     }
 
-    pub(super) fn decoder(&self, _: Side, format: Encoding, _: &mut Recipe) -> Result<Decoder> {
+    pub(super) fn decoder(
+        &self,
+        _: Side,
+        format: Encoding,
+        _: &mut StoredOptions,
+    ) -> Result<Decoder> {
         Err(refusal(format))
     }
 
-    pub(super) fn by_registry(&self, _: Side, _: &mut Recipe) -> Result<decode::Result<Decoder>> {
+    pub(super) fn by_registry(
+        &self,
+        _: Side,
+        _: &mut StoredOptions,
+    ) -> Result<decode::Result<Decoder>> {
         Err(refusal(Encoding::Registry))
     }
 
@@ -34,7 +43,11 @@ impl<'a> Schemas<'a> {
         Ok(false)
     }
 
-    pub(crate) fn lend_login(&self, _: &mut DecodingOptions, _: &mut Properties) -> Result<()> {
+    pub(crate) fn apply_registry_login(
+        &self,
+        _: &mut DecodingOptions,
+        _: &mut Properties,
+    ) -> Result<()> {
         Ok(())
     }
 }

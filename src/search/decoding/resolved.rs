@@ -1,9 +1,9 @@
 //! The decoders that the options and the settings come to.
 
-use super::inputs::Inputs;
+use super::inputs::DecoderInputs;
 use super::options::DecodingOptions;
-use super::recipe::Recipe;
-use super::schemas::Schemas;
+use super::schemas::SchemaDecoders;
+use super::stored_options::StoredOptions;
 use crate::decode::{self, Decoder, Decoders, Side, Windowing};
 use crate::search::encoding::Encoding;
 use crate::search::error::{Error, ErrorKind, Result};
@@ -14,14 +14,14 @@ use crate::search::probe::Probe;
 #[derive(Clone, Debug)]
 pub struct Decoding {
     pub(crate) decoders: Decoders,
-    pub(crate) key: Choice,
-    pub(crate) value: Choice,
+    pub(crate) key: SideEncoding,
+    pub(crate) value: SideEncoding,
     pub(crate) windowing: Option<Windowing>,
 }
 
 /// How one side is read.
 #[derive(Clone, Debug)]
-pub(crate) struct Choice {
+pub(crate) struct SideEncoding {
     /// It is `string` if none was given.
     pub(crate) format: Encoding,
     /// No format was given, so each record says what it is.
@@ -29,14 +29,14 @@ pub(crate) struct Choice {
     /// No format was given, and a registry decodes what names a schema.
     pub(crate) has_registry: bool,
     /// Why that registry cannot be used, which concerns only such records.
-    pub(crate) registry_fault: Option<decode::Error>,
+    pub(crate) registry_error: Option<decode::Error>,
 }
 
 impl Decoding {
     /// `probe` is asked for the id of a schema file that is given with none.
-    pub(crate) fn resolve(inputs: Inputs<'_>, probe: Option<&Probe<'_>>) -> Result<Self> {
+    pub(crate) fn resolve(inputs: DecoderInputs<'_>, probe: Option<&Probe<'_>>) -> Result<Self> {
         let options = inputs.options;
-        let schemas = Schemas::new(inputs);
+        let schemas = SchemaDecoders::new(inputs);
         let value_format = options.side(Side::Value).chosen_encoding().or(inputs.encodings.value);
         // An internal value has an internal key.
         let internal = value_format.filter(|&it| it == Encoding::Internal);
@@ -89,8 +89,8 @@ impl Decoding {
     /// The encoding that was chosen for a side, or `None` if each record says what it is.
     #[inline]
     pub fn encoding(&self, side: Side) -> Option<Encoding> {
-        let choice = self.choice(side);
-        (!choice.is_auto).then_some(choice.format)
+        let side_encoding = self.side_encoding(side);
+        (!side_encoding.is_auto).then_some(side_encoding.format)
     }
 
     /// What a record's JSON says that a decoded key or value was stored as.
@@ -101,12 +101,12 @@ impl Decoding {
 
     /// Whether the side has no encoding, and a registry decodes its records that name a schema.
     pub fn falls_back_on_registry(&self, side: Side) -> bool {
-        self.choice(side).has_registry
+        self.side_encoding(side).has_registry
     }
 
     /// Whether a schema file or a registry reads the side.
     pub fn may_have_schema(&self, side: Side) -> bool {
-        self.choice(side).may_have_schema()
+        self.side_encoding(side).may_have_schema()
     }
 
     /// The kind of window that keys end in.
@@ -117,7 +117,7 @@ impl Decoding {
 
     /// Whether this typed key is text, and is sought as text. If it is missed, it may be there in a
     /// binary form: see [`Sampler::may_miss_key`](crate::search::Sampler::may_miss_key).
-    pub fn is_text_key(&self, typed: &[u8]) -> bool {
+    pub(crate) fn is_text_key(&self, typed: &[u8]) -> bool {
         let is_text = str::from_utf8(typed).is_ok_and(|text| !text.contains(char::is_control));
         is_text && (self.key.is_auto || self.key.format == Encoding::Json)
     }
@@ -129,20 +129,20 @@ impl Decoding {
     }
 
     #[inline]
-    pub(crate) fn choice(&self, side: Side) -> &Choice {
+    pub(crate) fn side_encoding(&self, side: Side) -> &SideEncoding {
         if side == Side::Key { &self.key } else { &self.value }
     }
 
     /// The decoders with which to [compare](crate::Query::compare_decoded) this topic with one that
     /// `other` reads. What only one of them can decode is compared without a schema on both.
-    pub fn for_comparison(&self, other: &Self) -> Decoders {
+    pub(crate) fn for_comparison(&self, other: &Self) -> Decoders {
         if self.is_like(other) { self.decoders.clone() } else { Decoders::new() }
     }
 
     /// Whether the other has the same formats, and a registry where this has one.
     fn is_like(&self, other: &Self) -> bool {
         [Side::Key, Side::Value].into_iter().all(|side| {
-            let (own, other) = (self.choice(side), other.choice(side));
+            let (own, other) = (self.side_encoding(side), other.side_encoding(side));
             (own.format, own.is_auto, own.has_registry)
                 == (other.format, other.is_auto, other.has_registry)
         })
@@ -166,7 +166,7 @@ impl Decoding {
     }
 }
 
-impl Choice {
+impl SideEncoding {
     fn may_have_schema(&self) -> bool {
         self.format.needs_schema() || self.has_registry
     }
@@ -176,38 +176,41 @@ fn choose(
     side: Side,
     asked: Option<Encoding>,
     options: &DecodingOptions,
-    schemas: &Schemas<'_>,
-) -> Result<(Decoder, Choice)> {
-    let mut recipe = Recipe::default();
-    let mut choice = Choice {
+    schemas: &SchemaDecoders<'_>,
+) -> Result<(Decoder, SideEncoding)> {
+    let mut stored_options = StoredOptions::default();
+    let mut side_encoding = SideEncoding {
         format: asked.unwrap_or(Encoding::String),
         is_auto: asked.is_none(),
         has_registry: asked.is_none() && schemas.has_registry(),
-        registry_fault: None,
+        registry_error: None,
     };
     let mut decoder = match asked {
-        None if choice.has_registry => {
-            let registry = schemas.by_registry(side, &mut recipe)?;
-            choice.registry_fault = registry.as_ref().err().cloned();
+        None if side_encoding.has_registry => {
+            let registry = schemas.by_registry(side, &mut stored_options)?;
+            side_encoding.registry_error = registry.as_ref().err().cloned();
             Decoder::auto(side).fall_back_on(registry)
         }
         None => Decoder::auto(side),
         Some(format) => {
-            recipe.add(format!("--{side}-format"), format);
+            stored_options.add(format!("--{side}-format"), format);
             match format.plain() {
                 Some(plain) => Decoder::new(side, plain),
                 None if format == Encoding::Internal => Decoder::internal(side),
-                None => schemas.decoder(side, format, &mut recipe)?,
+                None => schemas.decoder(side, format, &mut stored_options)?,
             }
         }
     };
     if let Some(windowing) = options.windowing.filter(|_| side == Side::Key) {
-        recipe.add_windowing(windowing);
+        stored_options.add_windowing(windowing);
         decoder = decoder.windowing(windowing);
     }
     if let Some(charset) = options.charset {
-        recipe.add("--charset", charset);
+        stored_options.add("--charset", charset);
         decoder = decoder.charset(charset);
     }
-    Ok((decoder.index_label(&recipe.label()).name_settings(options.setting_names(side)), choice))
+    Ok((
+        decoder.index_label(&stored_options.label()).name_settings(options.setting_names(side)),
+        side_encoding,
+    ))
 }

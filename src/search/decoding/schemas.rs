@@ -10,8 +10,8 @@ use crate::decode::{
 };
 use crate::search::encoding::Encoding;
 
-use super::inputs::Inputs;
-use super::recipe::Recipe;
+use super::inputs::DecoderInputs;
+use super::stored_options::StoredOptions;
 use crate::search::error::{Error, ErrorKind, Result};
 
 const URL: &str = "schema.registry.url";
@@ -35,14 +35,14 @@ const ROUTE_KEYS: [&str; 8] = [
     "schema.registry.proxy.port",
 ];
 
-pub(crate) struct Schemas<'a> {
-    inputs: Inputs<'a>,
+pub(crate) struct SchemaDecoders<'a> {
+    inputs: DecoderInputs<'a>,
     options: &'a DecodingOptions,
     registry: OnceCell<decode::Result<Registry>>,
 }
 
-impl<'a> Schemas<'a> {
-    pub(crate) fn new(inputs: Inputs<'a>) -> Self {
+impl<'a> SchemaDecoders<'a> {
+    pub(crate) fn new(inputs: DecoderInputs<'a>) -> Self {
         Self { inputs, options: inputs.options, registry: OnceCell::new() }
     }
 
@@ -56,15 +56,15 @@ impl<'a> Schemas<'a> {
         &self,
         side: Side,
         format: Encoding,
-        recipe: &mut Recipe,
+        stored_options: &mut StoredOptions,
     ) -> Result<Decoder> {
         let SideOptions { avro, proto, message, schema_ids: ids, .. } = self.options.side(side);
         let message = message.as_deref();
         let prefix = if side == Side::Key { "--key-" } else { "--" };
         let mut remember = |prefix, name, paths: &[PathBuf]| {
-            paths
-                .iter()
-                .for_each(|it| recipe.add(format!("{prefix}{name}"), absolute(it).display()));
+            paths.iter().for_each(|it| {
+                stored_options.add(format!("{prefix}{name}"), absolute(it).display())
+            });
         };
         let decoder = match (format, &avro[..], &proto[..]) {
             (Encoding::Avro, [main, references @ ..], _) => {
@@ -74,7 +74,9 @@ impl<'a> Schemas<'a> {
             (Encoding::Protobuf, _, [_, ..]) => {
                 remember(prefix, "proto", proto);
                 remember("--", "proto-path", &self.options.proto_paths);
-                message.iter().for_each(|name| recipe.add(format!("{prefix}message"), name));
+                message
+                    .iter()
+                    .for_each(|name| stored_options.add(format!("{prefix}message"), name));
                 ProtobufSchema::load(proto, &self.options.proto_paths)
                     .and_then(|schema| {
                         message.into_iter().try_fold(schema, ProtobufSchema::message)
@@ -83,7 +85,7 @@ impl<'a> Schemas<'a> {
             }
             (_, [_, ..], _) => return Err(other_encoding(side, Encoding::Avro)),
             (_, _, [_, ..]) => return Err(other_encoding(side, Encoding::Protobuf)),
-            _ if self.typed_urls().is_some() => return Ok(self.by_registry(side, recipe)??),
+            _ if self.typed_urls().is_some() => return Ok(self.by_registry(side, stored_options)??),
             _ => {
                 let message = format!("decoding {side}s needs a schema file or a registry");
                 return Err(Error::new(message).with_kind(ErrorKind::NoSchema(side, format)));
@@ -94,35 +96,35 @@ impl<'a> Schemas<'a> {
         let decoder = match ids {
             Some(SchemaIds::Only(ids)) => {
                 let list = Vec::from_iter(ids.iter().map(SchemaId::to_string)).join(",");
-                recipe.add(format!("{prefix}schema-id"), list);
+                stored_options.add(format!("{prefix}schema-id"), list);
                 decoder.schema_ids(ids.iter().copied())
             }
             Some(SchemaIds::Any) => {
-                recipe.add(format!("{prefix}schema-id"), "any");
+                stored_options.add(format!("{prefix}schema-id"), "any");
                 decoder.any_schema_id()
             }
             None => decoder,
         };
-        Ok(framed(decoder, self.options.framing, recipe))
+        Ok(framed(decoder, self.options.framing, stored_options))
     }
 
     /// The inner error is the registry's own, which need not end the run.
     pub(super) fn by_registry(
         &self,
         side: Side,
-        recipe: &mut Recipe,
+        stored_options: &mut StoredOptions,
     ) -> Result<decode::Result<Decoder>> {
         // The others tell how records are read by a file, which may be the other side's.
         let framing =
             self.options.framing.filter(|it| matches!(it, Framing::Apicurio | Framing::Glue));
         Ok(self.registry()?.map(|registry| {
-            recipe.add(format!("-X{URL}"), public_urls(&registry));
+            stored_options.add(format!("-X{URL}"), public_urls(&registry));
             for key in [&*strategy(side)].into_iter().chain(SUBJECT_KEYS) {
                 if let Some(value) = self.property(key) {
-                    recipe.add(format!("-X{key}"), value);
+                    stored_options.add(format!("-X{key}"), value);
                 }
             }
-            framed(Decoder::registry(side, &registry), framing, recipe)
+            framed(Decoder::registry(side, &registry), framing, stored_options)
         }))
     }
 
@@ -133,7 +135,7 @@ impl<'a> Schemas<'a> {
 
     /// Gives remembered settings this run's route to their registry, and its login unless that is
     /// meant for another. A remembered URL was not typed with the file, so the file must name it.
-    pub(crate) fn lend_login(
+    pub(crate) fn apply_registry_login(
         &self,
         options: &mut DecodingOptions,
         config: &mut Properties,
@@ -239,9 +241,13 @@ fn other_encoding(side: Side, of_files: Encoding) -> Error {
         .with_kind(ErrorKind::SchemaForOtherEncoding(side, of_files))
 }
 
-fn framed(decoder: Decoder, framing: Option<Framing>, recipe: &mut Recipe) -> Decoder {
+fn framed(
+    decoder: Decoder,
+    framing: Option<Framing>,
+    stored_options: &mut StoredOptions,
+) -> Decoder {
     let Some(framing) = framing else { return decoder };
-    recipe.add_framing(framing);
+    stored_options.add_framing(framing);
     decoder.framing(framing)
 }
 

@@ -1,9 +1,9 @@
 //! Where indexes are kept, and which of them a build makes.
 
 mod field;
-mod folder;
+mod location;
 mod plan;
 
 pub use field::IndexField;
-pub use folder::IndexFolder;
+pub use location::IndexLocation;
 pub use plan::{IndexPlan, IndexPlanner};

@@ -1,11 +1,14 @@
 //! Which indexes a build is to have, and how each decodes.
 
 use super::field::IndexField;
-use crate::blocking::Topic;
+use super::location::IndexLocation;
+use crate::blocking::{Fold, Topic};
 use crate::decode::{Decoder, FieldIndexer, Setting, Side};
-use crate::index::{Indexer, Listed};
+use crate::index::{Index, Indexed, Indexer, Listed};
 use crate::query::Query;
-use crate::search::decoding::{Decoding, DecodingOptions, Inputs, Recipe, Schemas};
+use crate::search::decoding::{
+    DecoderInputs, Decoding, DecodingOptions, SchemaDecoders, StoredOptions,
+};
 use crate::search::error::{Error, ErrorKind, Result};
 use crate::search::probe::Probe;
 use crate::search::settings::{Encodings, Settings};
@@ -17,15 +20,24 @@ pub struct IndexPlanner<'a> {
     settings: &'a Settings,
     options: &'a DecodingOptions,
     fields: &'a [IndexField],
-    sample_range: Query,
+    index: Index,
+    /// The indexes that were in the folder when the planner was made.
+    existing: Vec<Listed>,
+    query: Query,
 }
 
 /// One topic's indexes, to give to [`Topic::index`].
 #[derive(Debug)]
-pub struct IndexPlan(Vec<Entry>);
+pub struct IndexPlan {
+    topic: Topic,
+    index: Index,
+    query: Query,
+    /// Sorted by name.
+    indexes: Vec<PlannedIndex>,
+}
 
 #[derive(Debug)]
-struct Entry {
+struct PlannedIndex {
     indexer: Indexer,
     /// For an index on a decoded field, which tells what its build has met.
     field: Option<FieldIndexer>,
@@ -37,134 +49,140 @@ impl<'a> IndexPlanner<'a> {
     ///
     /// # Errors
     ///
-    /// If the options give no decoder for one of the fields.
+    /// If the options give no decoder for one of the fields, or the folder cannot be read.
     pub fn new(
         settings: &'a Settings,
         options: &'a DecodingOptions,
         fields: &'a [IndexField],
+        location: &IndexLocation,
     ) -> Result<Self> {
         for field in fields {
-            Entry::new(field, Inputs::new(options, settings), None, Decoder::clone)?;
+            PlannedIndex::new(field, DecoderInputs::new(options, settings), None, Decoder::clone)?;
         }
-        Ok(Self { settings, options, fields, sample_range: Query::backward() })
+        let index = location.open()?;
+        let existing = index.list()?;
+        Ok(Self { settings, options, fields, index, existing, query: Query::forward() })
     }
 
-    /// See [`RequestBuilder::sample_range`](crate::search::RequestBuilder::sample_range).
+    /// Takes the partitions to index and the tuning from this forward query.
     #[must_use]
-    pub fn sample_range(self, range: Query) -> Self {
-        Self { sample_range: range, ..self }
+    pub fn query(self, query: Query) -> Self {
+        Self { query, ..self }
     }
 
-    /// Plans one topic's indexes. `existing` is what [`Index::list`](crate::index::Index::list) gives,
-    /// and `warn` is told of each that is replaced, left alone or not made as it was.
+    /// Plans one topic's indexes. `warn` is called for each existing index that is replaced, left
+    /// alone, or cannot be rebuilt exactly as it was.
     ///
     /// # Errors
     ///
     /// If a decoder cannot be made.
-    pub fn plan(
-        &self,
-        topic: &Topic,
-        existing: &[Listed],
-        mut warn: impl FnMut(Error),
-    ) -> Result<IndexPlan> {
+    pub fn plan(&self, topic: &Topic, mut warn: impl FnMut(Error)) -> Result<IndexPlan> {
         let name = topic.name();
         let cluster_id = topic.cluster_id();
-        let probe =
-            Probe { settings: self.settings, topics: name, range: self.sample_range.clone() };
-        let mut entries = Vec::new();
+        let whole_topic = Query::backward().max_batch_size(self.query.max_batch_size);
+        let probe = Probe::new(self.settings, name, &whole_topic);
+        let mut indexes = Vec::new();
         for field in self.fields {
-            entries.push(self.entry(field, &probe)?);
+            indexes.push(self.plan_field(field, &probe)?);
         }
-        for listed in existing {
+        for listed in &self.existing {
             if listed.topic() != name || listed.cluster_id() != cluster_id.as_deref() {
                 continue;
             }
             if self.fields.is_empty() {
-                entries.extend(self.remembered(listed, &probe, &mut warn)?);
+                indexes.extend(self.plan_existing(listed, &probe, &mut warn)?);
             }
-            if entries.iter().any(|entry| entry.replaces(listed)) {
-                let title = title(listed);
+            if indexes.iter().any(|planned| planned.replaces(listed)) {
+                let title = describe(listed);
                 warn(Error::new(format!("{title} decoded differently, and is built again")));
             }
         }
-        if entries.is_empty() {
-            entries.push(self.entry(&IndexField::Key, &probe)?);
+        if indexes.is_empty() {
+            indexes.push(self.plan_field(&IndexField::Key, &probe)?);
         }
-        entries.sort_by(|a, b| a.indexer.name().cmp(b.indexer.name()));
-        entries.dedup_by(|a, b| a.indexer.name() == b.indexer.name());
-        Ok(IndexPlan(entries))
+        indexes.sort_by(|a, b| a.indexer.name().cmp(b.indexer.name()));
+        indexes.dedup_by(|a, b| a.indexer.name() == b.indexer.name());
+        Ok(IndexPlan {
+            topic: topic.clone(),
+            index: self.index.clone(),
+            query: self.query.clone(),
+            indexes,
+        })
     }
 
-    fn inputs(&self) -> Inputs<'a> {
-        Inputs::new(self.options, self.settings)
+    fn inputs(&self) -> DecoderInputs<'a> {
+        DecoderInputs::new(self.options, self.settings)
     }
 
-    fn entry(&self, field: &IndexField, probe: &Probe<'_>) -> Result<Entry> {
-        Entry::new(field, self.inputs(), Some(probe), Decoder::clone)
+    fn plan_field(&self, field: &IndexField, probe: &Probe<'_>) -> Result<PlannedIndex> {
+        PlannedIndex::new(field, self.inputs(), Some(probe), Decoder::clone)
     }
 
     /// An index that exists, as it was asked for. One that another program made gives `None`.
-    fn remembered(
+    fn plan_existing(
         &self,
         listed: &Listed,
         probe: &Probe<'_>,
         warn: &mut impl FnMut(Error),
-    ) -> Result<Option<Entry>> {
-        let (title, settings) = (title(listed), listed.settings());
-        let entry = match (listed.name().parse(), settings.map(Recipe::from_settings)) {
-            (Ok(field), Some(Some(recipe))) => self.restored(listed, &field, &recipe, probe, warn),
+    ) -> Result<Option<PlannedIndex>> {
+        let title = describe(listed);
+        let settings = listed.settings();
+        let planned = match (listed.name().parse(), settings.map(StoredOptions::from_settings)) {
+            (Ok(field), Some(Some(stored_options))) => {
+                self.restore(listed, &field, &stored_options, probe, warn)
+            }
             (Ok(field @ (IndexField::Key | IndexField::Header(_))), _)
                 if settings.is_none_or(str::is_empty) =>
             {
-                self.entry(&field, probe)
+                self.plan_field(&field, probe)
             }
             (Ok(field), None) => {
                 let message = format!("{title} is too damaged to say how it decoded");
                 warn(Error::new(message).with_kind(ErrorKind::IndexDamaged));
-                self.entry(&field, probe)
+                self.plan_field(&field, probe)
             }
             (Err(_), _) | (_, Some(None)) => {
                 warn(Error::new(format!("{title} is another program's, and is left as it is")));
                 return Ok(None);
             }
         };
-        entry.map(Some).map_err(|error| {
+        planned.map(Some).map_err(|error| {
             let kind = ErrorKind::IndexNotRestored(listed.name().into());
             error.within(format!("cannot update {title}")).with_kind(kind)
         })
     }
 
     /// Of the current options and settings, only the route and the login to the registry count.
-    fn restored(
+    fn restore(
         &self,
         listed: &Listed,
         field: &IndexField,
-        recipe: &Recipe,
+        stored_options: &StoredOptions,
         probe: &Probe<'_>,
         warn: &mut impl FnMut(Error),
-    ) -> Result<Entry> {
-        let current = Schemas::new(self.inputs());
-        if let Some(urls) = recipe.registry()
+    ) -> Result<PlannedIndex> {
+        let current = SchemaDecoders::new(self.inputs());
+        if let Some(urls) = stored_options.registry()
             && current.names_other_registry(urls)?
         {
             let message = format!(
                 "{} remembers the schema registry {urls}, and asks that one",
-                title(listed)
+                describe(listed)
             );
             warn(
                 Error::new(message)
                     .with_kind(ErrorKind::IndexHasOtherRegistry(listed.name().into())),
             );
         }
-        let (mut options, mut properties) = recipe.parse(self.options)?;
-        current.lend_login(&mut options, &mut properties)?;
-        let inputs = Inputs {
+        let (mut options, mut properties) = stored_options.parse(self.options)?;
+        current.apply_registry_login(&mut options, &mut properties)?;
+        let inputs = DecoderInputs {
             options: &options,
             properties: &properties,
             encodings: Encodings::default(),
             ..self.inputs()
         };
-        Entry::new(field, inputs, Some(probe), |decoder| match recipe.registry() {
+        PlannedIndex::new(field, inputs, Some(probe), |decoder| match stored_options.registry() {
             Some(urls) => self.explain_login(decoder.clone(), urls, listed.name()),
             None => decoder.clone(),
         })
@@ -188,21 +206,27 @@ impl<'a> IndexPlanner<'a> {
 }
 
 impl IndexPlan {
-    /// What to build with, by name.
-    pub fn indexers(&self) -> Vec<Indexer> {
-        self.0.iter().map(|entry| entry.indexer.clone()).collect()
+    /// Builds the indexes or brings them up to date. Each item reports one partition.
+    pub fn build(&self) -> Fold<Indexed> {
+        let indexers = Vec::from_iter(self.indexes.iter().map(|it| it.indexer.clone()));
+        self.topic.index(&self.index, &indexers, self.query.clone())
+    }
+
+    /// The names of the indexes, sorted.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.indexes.iter().map(|planned| planned.indexer.name())
     }
 
     /// Those on decoded fields, which tell afterwards what the build has met.
     pub fn fields(&self) -> impl Iterator<Item = &FieldIndexer> {
-        self.0.iter().filter_map(|entry| entry.field.as_ref())
+        self.indexes.iter().filter_map(|planned| planned.field.as_ref())
     }
 }
 
-impl Entry {
+impl PlannedIndex {
     fn new(
         field: &IndexField,
-        inputs: Inputs<'_>,
+        inputs: DecoderInputs<'_>,
         probe: Option<&Probe<'_>>,
         adapt: impl Fn(&Decoder) -> Decoder,
     ) -> Result<Self> {
@@ -214,7 +238,7 @@ impl Entry {
             IndexField::Header(name) => Ok(Self { indexer: Indexer::header(name), field: None }),
             IndexField::Within(side, pointer) => {
                 let decoding = Decoding::resolve(inputs, probe)?;
-                if let Some(fault) = &decoding.choice(*side).registry_fault {
+                if let Some(fault) = &decoding.side_encoding(*side).registry_error {
                     return Err(fault.clone().into());
                 }
                 let field = FieldIndexer::new(&adapt(decoding.decoder(*side)), pointer);
@@ -230,6 +254,6 @@ impl Entry {
     }
 }
 
-fn title(listed: &Listed) -> String {
+fn describe(listed: &Listed) -> String {
     format!("the index of {} on {}", listed.topic(), listed.name())
 }

@@ -1,25 +1,26 @@
-//! The keys that are looked up.
+//! The keys of a look-up, and the choice of the records that answer it. Nothing here scans.
 //!
-//! A line of a list may not spell its key as the topic does, so its other spellings are looked up
-//! in the same scan, and the first that is found stands for it.
+//! Key files come from editors and spreadsheets, so a line may not spell its key as the topic does.
+//! The line `"A-17" ` may stand for the key `A-17`. All the spellings of a line are looked up in the
+//! same scan, and the most literal one that is found is taken to be the line's key.
+//!
+//! A key has two forms. It is typed as a person writes it, such as `42`. Its name is what a query
+//! looks for: the stored bytes, or a canonical form if keys are compared decoded.
 
-// | Module | Its part |
-// |---|---|
-// | `gather`, `file` | read the typed keys and the file |
-// | `column`, `spelling` | a sheet's cells, and what a line or a cell may stand for |
-// | `list`, `set` | hold each key once |
-// | `tally` | works out the answer from the keys that were found |
-
+mod builder;
 mod column;
 mod file;
-mod gather;
 mod list;
+mod order;
+mod report;
+mod resolver;
+mod selector;
 mod set;
 mod spelling;
-mod tally;
 
 pub use file::KeyFile;
-pub use list::Keys;
+pub(super) use list::KeyList;
+pub use order::OrderField;
+pub use report::KeyReport;
+pub(super) use selector::{RecordSelector, Selection};
 pub use set::Key;
-pub use tally::Findings;
-pub(super) use tally::Tally;

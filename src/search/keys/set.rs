@@ -27,7 +27,7 @@ pub(super) struct KeySet {
     typed: Strings,
     /// `None` for as long as each key is named as it is typed.
     names: Option<Strings>,
-    places: HashTable<u32>,
+    indexes: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
 }
 
@@ -39,42 +39,42 @@ struct Strings {
 
 impl KeySet {
     pub(super) fn with_capacity(keys: usize) -> Self {
-        Self { places: HashTable::with_capacity(keys), ..Self::default() }
+        Self { indexes: HashTable::with_capacity(keys), ..Self::default() }
     }
 
     pub(super) fn len(&self) -> usize {
         self.typed.ends.len()
     }
 
-    pub(super) fn get(&self, place: usize) -> Key<'_> {
-        let typed = self.typed.get(place);
-        Key { typed, name: self.names.as_ref().map_or(typed, |names| names.get(place)) }
+    pub(super) fn get(&self, index: usize) -> Key<'_> {
+        let typed = self.typed.get(index);
+        Key { typed, name: self.names.as_ref().map_or(typed, |names| names.get(index)) }
     }
 
-    pub(super) fn place_of(&self, name: &[u8]) -> Option<usize> {
-        let is_it = |&place: &u32| self.get(place as usize).name == name;
-        self.places.find(self.hasher.hash_one(name), is_it).map(|&place| place as usize)
+    pub(super) fn index_of(&self, name: &[u8]) -> Option<usize> {
+        let is_it = |&index: &u32| self.get(index as usize).name == name;
+        self.indexes.find(self.hasher.hash_one(name), is_it).map(|&index| index as usize)
     }
 
     /// Gives the key's place, which is an old one if the set has that name already.
     pub(super) fn insert(&mut self, Key { typed, name }: Key<'_>) -> Result<usize> {
-        if let Some(place) = self.place_of(name) {
-            return Ok(place);
+        if let Some(index) = self.index_of(name) {
+            return Ok(index);
         }
-        let place = self.len();
+        let index = self.len();
         if self.names.is_some() || name != typed {
             self.names.get_or_insert_with(|| self.typed.clone()).push(name)?;
         }
         self.typed.push(typed)?;
         let names = self.names.as_ref().unwrap_or(&self.typed);
-        let rehash = |&place: &u32| self.hasher.hash_one(names.get(place as usize));
-        self.places.insert_unique(self.hasher.hash_one(name), place as u32, rehash);
-        Ok(place)
+        let rehash = |&index: &u32| self.hasher.hash_one(names.get(index as usize));
+        self.indexes.insert_unique(self.hasher.hash_one(name), index as u32, rehash);
+        Ok(index)
     }
 
-    /// Frees the table, after which [`place_of`](Self::place_of) finds nothing.
-    pub(super) fn forget_places(&mut self) {
-        self.places = HashTable::new();
+    /// Frees the table, after which [`index_of`](Self::index_of) finds nothing.
+    pub(super) fn drop_hash_table(&mut self) {
+        self.indexes = HashTable::new();
     }
 }
 

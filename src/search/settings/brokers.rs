@@ -26,7 +26,7 @@ pub(super) struct File {
 
 #[derive(PartialEq)]
 pub(super) enum NamedBy {
-    Profile,
+    ClusterProfile,
     Caller,
     Environment,
 }
@@ -56,7 +56,7 @@ impl Brokers {
         merged: &Properties,
     ) -> Self {
         let named_by = file.as_ref().map(|file| &file.named_by);
-        let variable = variable().filter(|_| named_by != Some(&NamedBy::Profile));
+        let variable = variable().filter(|_| named_by != Some(&NamedBy::ClusterProfile));
         let (list, origin) = match (value(merged, BROKERS), variable) {
             _ if !given.brokers.is_empty() => (given.brokers.join(","), Origin::Caller),
             (Some(list), _) if value(typed, BROKERS).is_some() => (list.into(), Origin::Property),
@@ -75,7 +75,7 @@ impl Brokers {
         let list = &self.list;
         match (&self.origin, &self.file) {
             (Origin::File, _) => return Ok(None),
-            (Origin::Default, Some(File { path, named_by: NamedBy::Profile, .. })) => {
+            (Origin::Default, Some(File { path, named_by: NamedBy::ClusterProfile, .. })) => {
                 return Err(Error::new(format!("it has no {BROKERS}")).within(path.display()));
             }
             (Origin::Default, _) if logs_in(merged) => {

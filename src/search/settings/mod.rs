@@ -9,6 +9,6 @@ mod routes;
 
 pub use builder::SettingsBuilder;
 pub(super) use cluster_id::ClusterId;
-pub use profile::Profile;
+pub use profile::ClusterProfile;
 pub(super) use profile::{Encodings, path_variable};
 pub use resolved::Settings;

@@ -12,7 +12,7 @@ const EXTENSION: &str = "properties";
 
 /// One cluster's settings: the file `NAME.properties` in the [config folder](Self::folder).
 #[derive(Clone, Debug)]
-pub struct Profile {
+pub struct ClusterProfile {
     path: PathBuf,
     properties: Properties,
     encodings: Encodings,
@@ -25,7 +25,7 @@ pub(crate) struct Encodings {
     pub(crate) value: Option<Encoding>,
 }
 
-impl Profile {
+impl ClusterProfile {
     /// `kseek` in `XDG_CONFIG_HOME`, or else in `~/.config`.
     pub fn folder() -> Option<PathBuf> {
         let base =
@@ -105,7 +105,7 @@ pub(super) fn load(path: &Path) -> Result<Properties> {
 
 /// The file of the profile of this name.
 pub(super) fn find(name: &str) -> Result<PathBuf> {
-    let names = Profile::names();
+    let names = ClusterProfile::names();
     let path = expected_path(name);
     let hint = match path {
         Some(path) if names.iter().any(|known| known == name) => return Ok(path),
@@ -119,7 +119,7 @@ pub(super) fn find(name: &str) -> Result<PathBuf> {
 }
 
 pub(super) fn expected_path(name: &str) -> Option<PathBuf> {
-    Some(Profile::folder()?.join(name).with_added_extension(EXTENSION))
+    Some(ClusterProfile::folder()?.join(name).with_added_extension(EXTENSION))
 }
 
 pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {

@@ -10,7 +10,7 @@ use crate::query::Isolation;
 
 use super::brokers::{Brokers, File, NamedBy, REGISTRY, value};
 use super::cluster_id::ClusterId;
-use super::profile::{self, Encodings, Profile, path_variable};
+use super::profile::{self, ClusterProfile, Encodings, path_variable};
 use super::routes;
 use crate::search::error::{Error, ErrorKind, Result};
 
@@ -158,7 +158,7 @@ fn drop_registry(file: &File, typed: &Properties, merged: &mut Properties) -> Op
 
 fn file(given: &SettingsBuilder) -> Result<Option<File>> {
     let (path, named_by) = match (&given.profile, &given.config, path_variable("KSEEK_CONFIG")) {
-        (Some(name), ..) => (profile::find(name)?, NamedBy::Profile),
+        (Some(name), ..) => (profile::find(name)?, NamedBy::ClusterProfile),
         (None, Some(name), _) => (locate(name.clone())?, NamedBy::Caller),
         (None, None, Some(name)) => (locate(name)?, NamedBy::Environment),
         (None, None, None) => return Ok(None),
@@ -178,5 +178,7 @@ fn locate(name: PathBuf) -> Result<PathBuf> {
         return Ok(found.clone());
     }
     let message = format!("there is no config file {} or {}", name.display(), named.display());
-    Err(Error::new(message).with_kind(ErrorKind::UnknownConfig).with_candidates(Profile::names()))
+    Err(Error::new(message)
+        .with_kind(ErrorKind::UnknownConfig)
+        .with_candidates(ClusterProfile::names()))
 }

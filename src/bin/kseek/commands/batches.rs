@@ -5,58 +5,74 @@ use kseek::search::TopicPattern;
 use kseek::{Isolation, Query, StoredBatch, TransactionState};
 use serde_json::json;
 
-use super::open;
 use crate::failure::Result;
 use crate::flags::Batches;
+use crate::flags::values::OffsetBound;
 use crate::interrupt;
-use crate::print::{Column, Kind, Output, Row, json};
+use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
-use crate::report::caveats::Caveats;
-use crate::request;
-use crate::request::range::Range;
-use crate::source;
-use crate::text::Calendar;
+use crate::report::doubt_notes::DoubtNotes;
+use crate::request::range::OffsetRange;
+use crate::request::{self, groups};
+use crate::settings;
+use crate::text::TimestampWriter;
 
 pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
-    let query = match flags.report.json || flags.show_transactions {
-        true => Query::forward().show_transactions(),
-        false => Query::forward().isolation(Isolation::ReadUncommitted),
+    let mut query = if flags.report.json || flags.show_transactions {
+        Query::forward().show_transactions()
+    } else {
+        Query::forward().isolation(Isolation::ReadUncommitted)
     };
-    let query = Range::resolve(&flags.range)?.apply(query);
-    let query = request::tune(query, &flags.tuning);
-    let query = if flags.lenient { query.lenient() } else { query };
+    query = request::tune(OffsetRange::resolve(&flags.range)?.apply(query), &flags.tuning);
+    if flags.lenient {
+        query = query.lenient();
+    }
     interrupt::exit_on_closed_pipe();
-    let source = open::source(&source::settings(&flags.source)?, report)?;
+    let source = report.open_source(&settings::load(&flags.source)?)?;
     let topics = source.topics(&flags.topic)?;
-    let query = open::group_range(&flags.range, &source, &topics, report)?.apply(query);
+    let find_group = |name| -> Result<_> {
+        let group = source.group(name, &topics)?;
+        groups::note_missing_commits(&group, &flags.range.partitions, report);
+        Ok(group)
+    };
+    if let Some(OffsetBound::Group(name)) = &flags.range.from {
+        query = query.start_at_group(&find_group(name)?);
+    }
+    if let Some(OffsetBound::Group(name)) = &flags.range.to {
+        query = query.end_at_group(&find_group(name)?);
+    }
 
     let show_topic = TopicPattern::names_several(&flags.topic);
     let mut output = Output::json_or_columns(flags.report.json, columns(show_topic, flags));
-    let mut calendar = Calendar::new(output.is_table() && !flags.report.utc);
+    let mut timestamps = TimestampWriter::new(output.is_table() && !flags.report.utc);
     let mut decoder = BatchDecoder::new();
-    let mut left = flags.limit;
+    let mut remaining = flags.limit;
 
     for topic in topics {
-        if left == Some(0) {
+        if remaining == Some(0) {
             break;
         }
-        let mut batches = topic.batches(left.into_iter().fold(query.clone(), Query::limit));
+        let mut batches = topic.batches(match remaining {
+            Some(remaining) => query.clone().limit(remaining),
+            None => query.clone(),
+        });
         let progress = report.progress(batches.monitor());
         for stored in batches.by_ref() {
-            let Some(stored) = report.unless_uncertain(stored)? else { continue };
+            let Some(stored) = report.defer_incomplete(stored)? else { continue };
             let control =
                 decoder.control(stored.batch()).map_err(|error| describe_damage(&stored, error))?;
-            output.record(|out| match flags.report.json {
-                true => json::line(out, &as_json(&stored, control)),
-                false => {
-                    write_row(Row::new(out), &stored, control, show_topic, flags, &mut calendar)
+            output.record(|out| {
+                if flags.report.json {
+                    json::line(out, &as_json(&stored, control));
+                } else {
+                    write_row(Row::new(out), &stored, control, show_topic, flags, &mut timestamps);
                 }
             })?;
-            left = left.map(|left| left - 1);
+            remaining = remaining.map(|remaining| remaining - 1);
         }
         drop(progress);
         output.flush()?;
-        Caveats::default().note_all(report, &batches.summary());
+        DoubtNotes::default().note_all(report, &batches.summary());
     }
     Ok(())
 }
@@ -73,13 +89,13 @@ fn kind(batch: &Batch<'_>, control: Option<Control>) -> &'static str {
 
 fn columns(show_topic: bool, flags: &Batches) -> Vec<Column> {
     let numbers =
-        |names: &'static [&'static str]| names.iter().map(|name| Column(name, Kind::Number));
-    let mut columns = Vec::from_iter(show_topic.then_some(Column("TOPIC", Kind::Topic)));
+        |names: &'static [&'static str]| names.iter().map(|name| Column(name, ColumnKind::Number));
+    let mut columns = Vec::from_iter(show_topic.then_some(Column("TOPIC", ColumnKind::Topic)));
     columns.extend(numbers(&["PARTITION", "BASE", "LAST", "RECORDS", "BYTES"]));
-    columns.extend([Column("CODEC", Kind::Word), Column("MAX TIME", Kind::Time)]);
+    columns.extend([Column("CODEC", ColumnKind::Word), Column("MAX TIME", ColumnKind::Time)]);
     columns.extend(numbers(&["PRODUCER", "EPOCH", "SEQUENCE"]));
-    columns.push(Column("KIND", Kind::Word));
-    columns.extend(flags.show_transactions.then_some(Column("TRANSACTION", Kind::Word)));
+    columns.push(Column("KIND", ColumnKind::Word));
+    columns.extend(flags.show_transactions.then_some(Column("TRANSACTION", ColumnKind::Word)));
     columns
 }
 
@@ -89,7 +105,7 @@ fn write_row(
     control: Option<Control>,
     show_topic: bool,
     flags: &Batches,
-    calendar: &mut Calendar,
+    timestamps: &mut TimestampWriter,
 ) {
     let batch = stored.batch();
     if show_topic {
@@ -101,7 +117,7 @@ fn write_row(
     row.number(batch.record_count());
     row.number(Some(batch.as_bytes().len()));
     row.text(&batch.codec().to_string());
-    row.time(batch.max_timestamp(), calendar);
+    row.time(batch.max_timestamp(), timestamps);
     row.number(batch.producer_id());
     row.number(batch.producer_epoch());
     row.number(batch.base_sequence());
@@ -141,7 +157,8 @@ fn as_json(stored: &StoredBatch, control: Option<Control>) -> serde_json::Value 
 }
 
 fn describe_damage(stored: &StoredBatch, error: DecodeError) -> String {
-    let (topic, partition, last) =
-        (stored.topic(), stored.partition(), stored.batch().last_offset());
+    let topic = stored.topic();
+    let partition = stored.partition();
+    let last = stored.batch().last_offset();
     format!("topic {topic}, partition {partition}, the batch that ends at offset {last}: {error}")
 }

@@ -2,28 +2,28 @@
 
 use kseek::Properties;
 use kseek::decode::Side;
-use kseek::search::{Encoding, Profile};
+use kseek::search::{ClusterProfile, Encoding};
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Result};
 use crate::flags::Clusters;
-use crate::print::{Column, Kind, Listing};
+use crate::print::{Column, ColumnKind, Listing};
 use crate::report::Report;
 
 const COLUMNS: [(&str, Column); 8] = [
-    ("name", Column("NAME", Kind::Key)),
-    ("brokers", Column("BROKERS", Kind::Word)),
-    ("protocol", Column("PROTOCOL", Kind::Word)),
-    ("mechanism", Column("MECHANISM", Kind::Word)),
-    ("tunnel", Column("TUNNEL", Kind::Word)),
-    ("registry", Column("REGISTRY", Kind::Word)),
-    ("key_format", Column("KEYS", Kind::Word)),
-    ("value_format", Column("VALUES", Kind::Word)),
+    ("name", Column("NAME", ColumnKind::Key)),
+    ("brokers", Column("BROKERS", ColumnKind::Word)),
+    ("protocol", Column("PROTOCOL", ColumnKind::Word)),
+    ("mechanism", Column("MECHANISM", ColumnKind::Word)),
+    ("tunnel", Column("TUNNEL", ColumnKind::Word)),
+    ("registry", Column("REGISTRY", ColumnKind::Word)),
+    ("key_format", Column("KEYS", ColumnKind::Word)),
+    ("value_format", Column("VALUES", ColumnKind::Word)),
 ];
 
 pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
     let (mut listing, mut failure, names) =
-        (Listing::new(flags.report.json, COLUMNS), None::<Failure>, Profile::names());
+        (Listing::new(flags.report.json, COLUMNS), None::<Failure>, ClusterProfile::names());
     for name in &names {
         match describe(name) {
             Ok(row) => listing.print(&row)?,
@@ -32,7 +32,7 @@ pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
         }
     }
     listing.finish()?;
-    if let Some(folder) = Profile::folder().filter(|_| names.is_empty()) {
+    if let Some(folder) = ClusterProfile::folder().filter(|_| names.is_empty()) {
         report.note(&format!(
             "there is no profile; each is a file NAME.properties in {}",
             folder.display()
@@ -42,7 +42,7 @@ pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
 }
 
 fn describe(name: &str) -> Result<Value> {
-    let profile = Profile::load(name)?;
+    let profile = ClusterProfile::load(name)?;
     let properties = profile.properties();
     let get = |key| properties.get(key).filter(|value| !value.is_empty());
     let protocol = get("security.protocol").unwrap_or("PLAINTEXT").to_uppercase();

@@ -1,50 +1,45 @@
 //! `kseek diff`: the records that one of two topics lacks, or has more of.
 
-use kseek::blocking::Topic;
-use kseek::search::{Source, TopicPattern};
-use kseek::{Filter, Query, blocking};
+use kseek::search::Search;
+use kseek::{Query, blocking};
 
-use super::missing::Sample;
-use super::open;
+use super::field_notes::FieldNotes;
 use super::outcome::Outcome;
+use super::presenter::open_search;
 use crate::failure::{Failure, Result};
-use crate::flags::{Diff, SourceFlags};
+use crate::flags::Diff;
 use crate::print::{Label, Labels, Printer};
 use crate::report::Report;
-use crate::report::caveats::Caveats;
-use crate::request::Search;
+use crate::report::doubt_notes::DoubtNotes;
+use crate::request::Request;
 use crate::text::words;
 
-struct Side<'a> {
-    search: &'a Search<'a>,
-    source: Source,
-    /// Just one.
-    topics: Vec<Topic>,
-    query: Query,
+/// The differences that were printed for one of the two topics.
+#[derive(Clone, Copy, Default)]
+struct DifferenceCounts {
+    /// Records that the other topic lacks.
+    only: u64,
+    /// Further copies of records of which the other topic has fewer.
+    extra: u64,
+    /// Records that the other topic lacks, but may still be about to get.
+    pending: u64,
 }
 
-/// The other side lacks the record, has fewer of it, or may yet get it.
-const KINDS: [&str; 3] = ["only", "extra", "pending"];
-
-/// By side and kind.
-type Counts = [[u64; KINDS.len()]; 2];
+impl DifferenceCounts {
+    fn total(self) -> u64 {
+        self.only + self.extra + self.pending
+    }
+}
 
 pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
-    let [(a_source, a), (b_source, b)] = flags.sides()?;
-    // The sides share one set of options, so that a typed login goes to one registry only.
+    let [(a_source, a_topic), (b_source, b_topic)] = flags.sides()?;
+    // Both searches get clones of one set of options, so that a typed login goes to one registry only.
     let options = flags.search.decoding_options();
-    let resolve = |topic, source: &SourceFlags| {
-        Search::resolve_at(topic, &flags.search, source, options.clone(), &[], None)
-    };
-    let searches = [resolve(a, &a_source)?, resolve(b, &b_source)?];
-    let sides =
-        [Side::open(a, &searches[0], flags, report)?, Side::open(b, &searches[1], flags, report)?];
-    let [a, b] = &sides;
-    let [a_query, b_query] = [(a, b), (b, a)].map(|(side, other)| {
-        let decoders = side.search.decoding().for_comparison(other.search.decoding());
-        side.query.clone().compare_decoded(&decoders)
-    });
-    let mut diff = a.topics[0].diff(a_query, &b.topics[0], b_query);
+    let a_request = Request::with_source(a_topic, &flags.search, &[], &a_source, options.clone())?;
+    let b_request = Request::with_source(b_topic, &flags.search, &[], &b_source, options)?;
+    let a = open(&a_request, flags, report)?;
+    let b = open(&b_request, flags, report)?;
+    let mut diff = a.diff(&b)?;
     for name in &flags.ignore_header {
         diff = diff.ignore_header(name);
     }
@@ -52,93 +47,113 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
         diff = diff.max_lag(max_lag);
     }
 
-    let mut printer = Printer::new(a.search, false, Labels::Diff);
-    let counts = match print(&mut diff, &mut printer, b.search, flags, report) {
-        // The exit code is the verdict, whether or not anyone reads on.
+    let mut printer = Printer::new(&flags.search, a.decoding(), false, Labels::Diff);
+    let progress = report.progress_of(diff.monitors().into(), b_request.progress_advice());
+    let counts = match print(&mut diff, &mut printer, &b, flags, report) {
+        // The exit code must say that the topics differ, even if nobody reads the differences.
         Err(Failure::ClosedPipe) => return Ok(diff.check().map(|()| Outcome::Different)?),
         counts => counts?,
     };
-    report.unless_uncertain(diff.check())?;
+    drop(progress);
+    report.defer_incomplete(diff.check())?;
     let summaries = diff.summaries();
-    report.count_coverage(&summaries);
+    report.set_coverage(&summaries);
     if diff.records() == [0; 2] {
-        Sample::new(a.search, &a.source, &a.topics).explain_filters(&summaries[0], report);
+        FieldNotes { search: &a, summary: &summaries[0], report }
+            .explain_filters(&flags.search.filters);
     }
-    printer.finish().or_else(|it| if let Failure::ClosedPipe = it { Ok(()) } else { Err(it) })?;
+    match printer.finish() {
+        Ok(()) | Err(Failure::ClosedPipe) => {}
+        Err(failure) => return Err(failure),
+    }
 
-    printer.notes().into_iter().flatten().for_each(|note| report.note(note));
+    for note in printer.notes().into_iter().flatten() {
+        report.note(note);
+    }
     if let Some(message) = printer.null_field() {
         report.undecoded_fields(message, flags.search.time.lenient);
     }
-    summaries.iter().for_each(|summary| Caveats::default().note_all(report, summary));
+    for summary in &summaries {
+        DoubtNotes::default().note_all(report, summary);
+    }
     if report.is_certain() || printer.printed() > 0 {
-        report.note(&verdict(flags, diff.records(), counts));
+        report.note(&describe_result(flags, diff.records(), counts));
     }
     Ok(if printer.printed() == 0 { Outcome::Done } else { Outcome::Different })
 }
 
-impl<'a> Side<'a> {
-    fn open(name: &str, search: &'a Search<'a>, flags: &Diff, report: &mut Report) -> Result<Self> {
-        if TopicPattern::names_several(name) {
-            return Err(Failure::new(format!("'{name}' is not one topic"))
-                .hint("compare them one pair at a time"));
-        }
-        let mut query = Query::forward();
-        if flags.latest {
-            // A copy that has compacted a tombstone away is still whole.
-            query = query.latest_per_key().filter(Filter::custom(|record| !record.is_tombstone()));
-        }
-        let query = search.scan(query, None)?;
-        let source = open::source(&search.settings, report)?;
-        let topics = source.topics(name)?;
-        let query = open::group_range(&flags.search.range, &source, &topics, report)?.apply(query);
-        Ok(Self { search, source, topics, query })
+fn open(request: &Request<'_>, flags: &Diff, report: &Report) -> Result<Search> {
+    let mut builder = request.builder(Query::forward(), None)?;
+    if flags.latest {
+        // A table leaves out deleted keys, so a copy whose tombstones were compacted away is equal.
+        builder = builder.table();
     }
+    open_search(request, builder, report)
 }
 
+/// Prints the differences, and returns the counts for A and for B. All of A's come first, and B's are
+/// decoded as `b` decodes them.
 fn print(
     diff: &mut blocking::Diff,
     printer: &mut Printer,
-    second: &Search<'_>,
+    b: &Search,
     flags: &Diff,
     report: &mut Report,
-) -> Result<Counts> {
-    let _progress = report.progress_of(diff.monitors().into(), second.shortcut());
-    let mut counts = Counts::default();
+) -> Result<[DifferenceCounts; 2]> {
+    let mut a_counts = DifferenceCounts::default();
+    let mut b_counts = DifferenceCounts::default();
     let limit = flags.limit.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX);
     for difference in diff.take(limit) {
-        let Some(difference) = report.unless_uncertain(difference)? else { continue };
+        let Some(difference) = report.defer_incomplete(difference)? else { continue };
         let is_in_first = difference.is_in_first();
-        if !is_in_first && counts[1] == [0; KINDS.len()] {
-            printer.decode_as(second);
+        if !is_in_first && b_counts.total() == 0 {
+            printer.set_decoding(b.decoding());
         }
-        let kind = if difference.is_pending() { 2 } else { usize::from(difference.is_repeat()) };
-        counts[usize::from(!is_in_first)][kind] += 1;
-        let label = Label::Diff { is_in_first, difference: KINDS[kind] };
-        printer.print_labelled(difference.record(), label)?;
+        let counts = if is_in_first { &mut a_counts } else { &mut b_counts };
+        let kind = if difference.is_pending() {
+            counts.pending += 1;
+            "pending"
+        } else if difference.is_repeat() {
+            counts.extra += 1;
+            "extra"
+        } else {
+            counts.only += 1;
+            "only"
+        };
+        printer
+            .print_labelled(difference.record(), Label::Diff { is_in_first, difference: kind })?;
     }
-    Ok(counts)
+    Ok([a_counts, b_counts])
 }
 
-fn verdict(flags: &Diff, records: [u64; 2], counts: Counts) -> String {
-    let count = |number| match flags.latest {
-        true => words::count(number, "key", "keys"),
-        false => words::count(number, "record", "records"),
+/// The closing note. `records` is how many records A and B have in the range that was compared.
+fn describe_result(flags: &Diff, records: [u64; 2], counts: [DifferenceCounts; 2]) -> String {
+    let count = |number| {
+        if flags.latest {
+            words::count(number, "key", "keys")
+        } else {
+            words::count(number, "record", "records")
+        }
     };
-    let side = |at: usize| {
-        let (letter, name) = (['A', 'B'][at], [&flags.a, &flags.b][at]);
-        let whole = format!("{letter} is {name}, with {}", count(records[at]));
-        match counts[at] {
-            _ if flags.limit == Some(counts.as_flattened().iter().sum()) => whole,
-            [only, extra, 0] => format!("{whole}: {only} only there, {extra} extra"),
-            [only, extra, pending] => {
-                format!("{whole}: {only} only there, {extra} extra, {pending} pending")
+    let differences = counts[0].total() + counts[1].total();
+    let describe_side = |letter: char, name: &str, records: u64, counts: DifferenceCounts| {
+        let mut text = format!("{letter} is {name}, with {}", count(records));
+        // If `-n` ended the comparison, the counts are not the full ones.
+        if flags.limit != Some(differences) {
+            text += &format!(": {} only there, {} extra", counts.only, counts.extra);
+            if counts.pending > 0 {
+                text += &format!(", {} pending", counts.pending);
             }
         }
+        text
     };
     match records {
         [0, 0] => "there is nothing to compare on either side".into(),
-        _ if counts != Counts::default() => format!("{}; {}", side(0), side(1)),
+        [a, b] if differences > 0 => format!(
+            "{}; {}",
+            describe_side('A', &flags.a, a, counts[0]),
+            describe_side('B', &flags.b, b, counts[1])
+        ),
         [a, b] if a == b => format!("the two are the same: {} each", count(a)),
         [a, b] => format!(
             "the two are the same, but for what was written or deleted meanwhile: A had {}, and B {b}",

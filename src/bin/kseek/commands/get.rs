@@ -3,129 +3,107 @@
 use std::io;
 use std::path::Path;
 
-use kseek::search::{Findings, IndexField, KeyFile, KeyLookup, Keys, escape};
+use kseek::search::{IndexField, KeyFile, KeyReport, Uncertainty, escape};
 use kseek::{Query, Record, Summary};
 
 use super::outcome::Outcome;
-use super::session::Session;
+use super::presenter::Presenter;
 use crate::failure::{Failure, Result};
 use crate::flags::Get;
-use crate::print::{self, Printer};
+use crate::print;
 use crate::report::Report;
-use crate::request::Search;
+use crate::request::Request;
 use crate::text::words;
 
 pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     if flags.order_by.is_some() && flags.limit != 1 {
         return Err(Failure::new("--order-by chooses one record for each key").hint("leave out -n"));
     }
-    let search = Search::resolve(&flags.topic, &flags.search)?;
-    let keys = read_keys(flags, &search)?;
-    if keys.blank_cells() > 0 {
-        let rows = words::count(keys.blank_cells() as u64, "row has", "rows have");
-        report.note(&format!("{rows} nothing in that column, and so no key"));
+    let request = Request::new(&flags.topic, &flags.search, &[])?;
+    let typed = flags.keys.iter().chain(&flags.search.filters.key);
+    let typed: Vec<&[u8]> = typed.map(|key| key.as_encoded_bytes()).collect();
+    let file = read_key_file(flags)?;
+    if typed.is_empty() && file.is_none() {
+        return get_by_key_fields(flags, &request, report);
     }
-    if keys.is_empty() {
-        return by_key_fields(flags, &search, report);
+    let mut builder = request.builder(Query::backward(), Some(flags.limit))?;
+    if let Some(field) = &flags.order_by {
+        builder = builder.order_by(field.clone());
     }
-    let mut session = Session::open_with(&flags.topic, &search, flags.context.counts(), report)?;
-    session.indexable = Some(IndexField::Key);
+    let context = flags.context.size();
+    let mut presenter = Presenter::open(&request, builder, context, report)?;
+    presenter.useful_index = Some(IndexField::Key);
 
-    let lookup = KeyLookup::new(&search.request, &keys, search.narrow(Query::backward()));
-    let (summary, findings) = look_up(flags, lookup, &mut session)?;
-    let doubt = match findings.doubt() {
-        Some(doubt) if flags.search.time.lenient => {
-            session.report.note(&doubt.to_string());
-            None
-        }
-        doubt => doubt.cloned().map(Failure::from),
+    let mut lookup = match file {
+        Some(file) => presenter.search.get_with_file(typed, file)?,
+        None => presenter.search.get(typed)?,
     };
+    if lookup.blank_cells() > 0 {
+        let rows = words::count(lookup.blank_cells() as u64, "row has", "rows have");
+        presenter.report.note(&format!("{rows} nothing in that column, and so no key"));
+    }
+    if !flags.absent {
+        presenter.print_records(&mut lookup, |it| it.is_ready(), context, |_| {})?;
+    }
+    let answer = lookup.finish()?;
+    if let Some(warning) = answer.warning() {
+        presenter.report.note(&warning.to_string());
+    }
+    let summary = answer.summary().clone();
+    let (keys, uncertainty) = answer.into_parts();
+    let is_file_at_fault = uncertainty.as_ref().is_some_and(|it| {
+        !matches!(it.uncertainty(), Some(Uncertainty::Scan | Uncertainty::BinaryKeys))
+    });
+    presenter.report.defer(uncertainty);
 
-    let absent = findings.absent().count();
-    if let Some(key) = findings.absent().next() {
-        session.doubt_miss_of_key(key.typed(), &summary);
-    }
     if flags.absent {
-        match flags.search.output.count {
-            // No key may be called absent that could be there.
-            _ if doubt.is_some() || !session.report.is_certain() => Ok(()),
-            true => print::count(absent),
-            false => print::absent::print(findings.absent(), &search),
-        }?;
-        session.note_caveats(&summary);
+        print_absent_keys(&presenter, &keys)?;
+        presenter.note_limits_of_answer(&summary);
     } else {
-        session.conclude(&summary)?;
+        presenter.conclude(&summary)?;
     }
-    if let Some(doubt) = doubt {
-        return Err(doubt);
+    // The error about the file says all that there is to say about its missing keys.
+    if !is_file_at_fault {
+        explain(&presenter, &summary, &keys);
+        note_how_keys_were_read(flags, &presenter, &keys);
     }
-    explain(&mut session, &summary, &findings);
-    if absent == findings.asked()
-        && flags.keys_from.is_some()
-        && flags.column.is_none()
-        && findings.may_be_rows()
-    {
-        session.report.note("each line was taken whole; for CSV or TSV, add --column NAME");
-    }
-    if flags.keys_from.is_none() {
-        note_stray_characters(&session, &findings);
-    }
-    Ok(match (absent == 0, findings.any_deleted()) {
-        (false, _) => Outcome::NotFound,
-        (true, true) => Outcome::Deleted,
-        (true, false) => Outcome::Done,
+    Ok(if keys.absent().next().is_some() {
+        Outcome::NotFound
+    } else if keys.any_deleted() {
+        Outcome::Deleted
+    } else {
+        Outcome::Done
     })
 }
 
-fn read_keys(flags: &Get, search: &Search<'_>) -> Result<Keys> {
+fn read_key_file(flags: &Get) -> Result<Option<KeyFile>> {
+    let Some(path) = &flags.keys_from else { return Ok(None) };
     let charset = flags.search.decoding.charset;
-    let mut file = match &flags.keys_from {
-        Some(path) if path == Path::new("-") => Some(KeyFile::read(io::stdin(), "stdin", charset)?),
-        Some(path) => Some(KeyFile::open(path, charset)?),
-        None => None,
+    let mut file = if path == Path::new("-") {
+        KeyFile::read(io::stdin(), "stdin", charset)?
+    } else {
+        KeyFile::open(path, charset)?
     };
     if let Some(heading) = &flags.column {
-        file = file.map(|file| file.column(heading));
+        file = file.column(heading);
     }
-    let typed = flags.keys.iter().chain(&flags.search.filters.key);
-    let typed: Vec<&[u8]> = typed.map(|key| key.as_encoded_bytes()).collect();
-    Ok(Keys::new(&typed, file, search.decoding())?)
+    Ok(Some(file))
 }
 
-/// Prints the records as they come, unless only the absent keys are wanted.
-fn look_up<'a>(
-    flags: &Get,
-    lookup: KeyLookup<'a>,
-    session: &mut Session<'_>,
-) -> Result<(Summary, Findings<'a>)> {
-    let mut lookup = match &flags.order_by {
-        Some(field) => lookup.order_by(field.clone()),
-        None if flags.search.per_partition => lookup.limit_per_partition(flags.limit),
-        None => lookup.limit(flags.limit),
-    };
-    let print = |printer: &mut Printer, record: Record| {
-        if flags.absent { Ok(()) } else { printer.print(record) }
-    };
-    // What became ready before an error is still right, so it is printed first.
-    let mut first_summary = None;
-    loop {
-        let query = lookup.next_query();
-        lookup.take_ready().try_for_each(|record| print(&mut session.printer, record))?;
-        let Some(query) = query? else { break };
-        let summary = session.scan(query, |printer, record| {
-            let pushed = lookup.push(record);
-            lookup.take_ready().try_for_each(|record| print(printer, record))?;
-            Ok(pushed?)
-        })?;
-        first_summary.get_or_insert(summary);
+/// Prints nothing if the answer is not certain, since a key that may be there is not absent.
+fn print_absent_keys(presenter: &Presenter<'_>, keys: &KeyReport) -> Result<()> {
+    let flags = presenter.request.flags;
+    if !presenter.report.is_certain() {
+        Ok(())
+    } else if flags.output.count {
+        print::count(keys.absent().count())
+    } else {
+        print::absent::print(keys.absent(), flags, presenter.search.decoding())
     }
-    let (rest, findings) = lookup.finish();
-    rest.into_iter().try_for_each(|record| print(&mut session.printer, record))?;
-    Ok((first_summary.expect("there is a key, and so a query"), findings))
 }
 
-/// `--key-where` stands in for a key of which only some fields are known.
-fn by_key_fields(flags: &Get, search: &Search<'_>, report: &mut Report) -> Result<Outcome> {
+/// Finds a key of which only some fields are known, by `--key-where`.
+fn get_by_key_fields(flags: &Get, request: &Request<'_>, report: &mut Report) -> Result<Outcome> {
     if flags.search.filters.key_where.is_empty() || flags.absent || flags.order_by.is_some() {
         return Err(Failure::new("no key to look up").hint(format!(
             "write kseek get {0} KEY, or --keys-from FILE; for the latest records of any key, \
@@ -133,32 +111,40 @@ fn by_key_fields(flags: &Get, search: &Search<'_>, report: &mut Report) -> Resul
             flags.topic
         )));
     }
-    let query = search.scan(Query::backward(), Some(flags.limit))?;
-    let mut session = Session::open_with(&flags.topic, search, flags.context.counts(), report)?;
+    let builder = request.builder(Query::backward(), Some(flags.limit))?;
+    let context = flags.context.size();
+    let mut presenter = Presenter::open(request, builder, context, report)?;
+    let mut matches = presenter.search.read()?;
     let mut outcome = None;
-    let summary = session.scan(query, |printer, record| {
+    let set_outcome = |record: &Record| {
         outcome.get_or_insert(if record.is_tombstone() { Outcome::Deleted } else { Outcome::Done });
-        printer.print(record)
-    })?;
-    session.answer(&summary)?;
+    };
+    presenter.print_records(&mut matches, |it| it.is_ready(), context, set_outcome)?;
+    let summary = matches.summary();
+    presenter.conclude(&summary)?;
+    if outcome.is_none() {
+        presenter.explain_no_record(&summary);
+    }
     Ok(outcome.unwrap_or(Outcome::NotFound))
 }
 
-fn explain(session: &mut Session<'_>, summary: &Summary, findings: &Findings<'_>) {
-    if let Some(respelling) = findings.respelling() {
-        session.report.note(respelling);
+/// Notes which keys were not found, and what may be unexpected about those that were.
+fn explain(presenter: &Presenter<'_>, summary: &Summary, keys: &KeyReport) {
+    if let Some(respelling) = keys.respelling() {
+        presenter.report.note(respelling);
     }
-    let (absent, asked) = (findings.absent().count(), findings.asked());
-    let is_filtered = session.search.flags.filters.tell_versions_apart();
+    let absent = keys.absent().count();
+    let asked = keys.asked();
+    let is_filtered = presenter.request.flags.filters.depend_on_version();
     if is_filtered && absent < asked {
-        session.report.note(
+        presenter.report.note(
             "this is the latest matching version; a newer one that fails the filters may exist",
         );
     }
     if absent == 0 {
         return;
     }
-    let listed = words::list_as(findings.absent(), |key| escape::quoted(key.typed()));
+    let listed = words::list_as(keys.absent(), |key| escape::quoted(key.typed()));
     let subject = match asked {
         1 => format!("key {listed}"),
         _ => format!("{absent} of {asked} keys ({listed})"),
@@ -169,15 +155,20 @@ fn explain(session: &mut Session<'_>, summary: &Summary, findings: &Findings<'_>
         format!("{subject} not found")
     };
     // Where some keys were found, the others are typed in the right form too.
-    session.explain_miss(&finding, summary, absent == asked);
+    presenter.explain_miss(&finding, summary, absent == asked);
 }
 
-/// A key on the command line is taken just as it is typed.
-fn note_stray_characters(session: &Session<'_>, findings: &Findings<'_>) {
-    let is_verbatim = session.search.decoding().takes_keys_verbatim();
-    if let Some(key) = findings.absent().find(|key| is_verbatim && looks_like_a_row(key.typed())) {
+/// Points out absent keys that look as if they were copied together with other text.
+fn note_how_keys_were_read(flags: &Get, presenter: &Presenter<'_>, keys: &KeyReport) {
+    if flags.keys_from.is_some() {
+        if flags.column.is_none() && keys.absent().count() == keys.asked() && keys.may_be_rows() {
+            presenter.report.note("each line was taken whole; for CSV or TSV, add --column NAME");
+        }
+    } else if presenter.search.decoding().takes_keys_verbatim()
+        && let Some(key) = keys.absent().find(|key| looks_like_a_row(key.typed()))
+    {
         let key = escape::quoted(key.typed());
-        session
+        presenter
             .report
             .note(&format!("spaces, quotes and separators count as part of a key, as in {key}"));
     }

@@ -1,27 +1,25 @@
 //! `kseek grep`: records that match a pattern, newest first.
 
-use kseek::search;
+use kseek::{Query, search};
 
-use super::answer::Answer;
 use super::outcome::Outcome;
-use super::session::Session;
+use super::presenter::Presenter;
 use crate::failure::Result;
 use crate::flags::{Grep, Part};
 use crate::interrupt;
 use crate::report::Report;
-use crate::request::Search;
+use crate::request::Request;
 
 pub(super) fn run(flags: &Grep, report: &mut Report) -> Result<Outcome> {
-    let grep = Some(pattern(flags));
-    let search = Search::resolve_with(&flags.topic, &flags.search, &flags.count_by.fields, grep)?;
-    let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
-    let query = search.scan(answer.direction(!flags.oldest_first), flags.limit)?;
+    let request = Request::new(&flags.topic, &flags.search, &flags.count_by.fields)?;
+    let direction = if flags.oldest_first { Query::forward() } else { Query::backward() };
+    let builder = request.builder(direction, flags.limit)?.grep(pattern(flags));
     interrupt::exit_on_closed_pipe();
-    let mut session = Session::open_with(&flags.topic, &search, flags.context.counts(), report)?;
-    if flags.parts.contains(&Part::Value) && !flags.invert_match {
-        session.patterns.push(flags.pattern.as_str().into());
-    }
-    Ok(if answer.give(&mut session, query)? { Outcome::Done } else { Outcome::NotFound })
+    let context = flags.context.size();
+    let mut presenter = Presenter::open(&request, builder, context, report)?;
+    presenter.searches_text |= flags.parts.contains(&Part::Value) && !flags.invert_match;
+    let has_matches = presenter.print_matches(&flags.count_by, context, flags.limit)?;
+    Ok(if has_matches { Outcome::Done } else { Outcome::NotFound })
 }
 
 fn pattern(flags: &Grep) -> search::Grep {

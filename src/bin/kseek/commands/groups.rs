@@ -4,14 +4,13 @@ use kseek::blocking::Topic;
 use kseek::{CommitState, Group, GroupPosition, GroupQuery, Member, Query};
 use serde_json::{Value, json};
 
-use super::open;
 use crate::failure::{Failure, Result};
 use crate::flags::Groups;
-use crate::print::{Column, Kind, Listing};
+use crate::print::{Column, ColumnKind, Listing};
 use crate::report::Report;
-use crate::report::caveats::Caveats;
+use crate::report::doubt_notes::DoubtNotes;
 use crate::request;
-use crate::source;
+use crate::settings;
 use crate::text::{age_ms, words};
 
 /// The states in which a position has no lag.
@@ -19,10 +18,10 @@ const FAULTS: [CommitState; 4] =
     [CommitState::NoCommit, CommitState::BelowStart, CommitState::PastEnd, CommitState::NoLog];
 
 pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
-    let settings = source::settings(&flags.source)?;
-    let unread = Query::forward().isolation(source::isolation(flags.isolation_level, &settings)?);
+    let settings = settings::load(&flags.source)?;
+    let unread = Query::forward().isolation(settings::isolation(flags.isolation_level, &settings)?);
     let unread = request::tune(unread, &flags.tuning);
-    let source = open::source(&settings, report)?;
+    let source = report.open_source(&settings)?;
 
     let mut query = match &flags.group {
         Some(name) => GroupQuery::named([name]).find_unread(unread.clone()),
@@ -34,7 +33,7 @@ pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
     if flags.exact {
         query = query.count_unread(unread);
     }
-    let groups = request::groups::ask(query, &source)?;
+    let groups = source.groups(query)?;
     match &groups[..] {
         [group] if flags.group.is_some() => print_positions(group, flags, report)?,
         groups => print_totals(groups, flags, report)?,
@@ -45,7 +44,7 @@ pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
     let (certain, uncertain): (Vec<_>, Vec<_>) = groups.iter().partition(|it| it.is_certain());
     let faults: Vec<_> = uncertain.iter().chain(&certain).flat_map(|it| it.faults()).collect();
     let is_whole = doubts.is_empty() && faults.is_empty();
-    Caveats::default().note(report, doubts.into_iter());
+    DoubtNotes::default().note(report, doubts.into_iter());
     if let Some(faults) = words::first_and_more(&faults) {
         report.note(&format!("some fields are left out: {faults}"));
     }
@@ -64,15 +63,15 @@ pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
 
 fn print_totals(groups: &[Group], flags: &Groups, report: &Report) -> Result<()> {
     let mut columns = vec![
-        ("group", Column("GROUP", Kind::Key)),
-        ("state", Column("STATE", Kind::Word)),
-        ("protocol", Column("PROTOCOL", Kind::Word)),
-        ("members", Column("MEMBERS", Kind::Number)),
-        ("partitions", Column("PARTITIONS", Kind::Number)),
-        ("lag", Column("LAG", Kind::Number)),
+        ("group", Column("GROUP", ColumnKind::Key)),
+        ("state", Column("STATE", ColumnKind::Word)),
+        ("protocol", Column("PROTOCOL", ColumnKind::Word)),
+        ("members", Column("MEMBERS", ColumnKind::Number)),
+        ("partitions", Column("PARTITIONS", ColumnKind::Number)),
+        ("lag", Column("LAG", ColumnKind::Number)),
     ];
-    columns.extend(flags.exact.then_some(("records", Column("RECORDS", Kind::Number))));
-    columns.push(("status", Column("STATUS", Kind::Word)));
+    columns.extend(flags.exact.then_some(("records", Column("RECORDS", ColumnKind::Number))));
+    columns.push(("status", Column("STATUS", ColumnKind::Word)));
     let mut listing = Listing::new(flags.report.json, columns);
     groups.iter().try_for_each(|group| listing.print(&total(group, flags.exact)))?;
     if groups.is_empty() {
@@ -114,19 +113,19 @@ fn total(group: &Group, is_exact: bool) -> Value {
 
 fn print_positions(group: &Group, flags: &Groups, report: &Report) -> Result<()> {
     let mut columns = vec![
-        ("group", Column("GROUP", Kind::Key)),
-        ("topic", Column("TOPIC", Kind::Topic)),
-        ("partition", Column("PARTITION", Kind::Number)),
-        ("committed", Column("COMMITTED", Kind::Number)),
-        ("end", Column("END", Kind::Number)),
-        ("lag", Column("LAG", Kind::Number)),
+        ("group", Column("GROUP", ColumnKind::Key)),
+        ("topic", Column("TOPIC", ColumnKind::Topic)),
+        ("partition", Column("PARTITION", ColumnKind::Number)),
+        ("committed", Column("COMMITTED", ColumnKind::Number)),
+        ("end", Column("END", ColumnKind::Number)),
+        ("lag", Column("LAG", ColumnKind::Number)),
     ];
-    columns.extend(flags.exact.then_some(("records", Column("RECORDS", Kind::Number))));
+    columns.extend(flags.exact.then_some(("records", Column("RECORDS", ColumnKind::Number))));
     columns.extend([
-        ("age_ms", Column("AGE", Kind::Number)),
-        ("status", Column("STATUS", Kind::Word)),
-        ("host", Column("HOST", Kind::Word)),
-        ("member", Column("MEMBER", Kind::Word)),
+        ("age_ms", Column("AGE", ColumnKind::Number)),
+        ("status", Column("STATUS", ColumnKind::Word)),
+        ("host", Column("HOST", ColumnKind::Word)),
+        ("member", Column("MEMBER", ColumnKind::Word)),
     ]);
     let mut listing = Listing::new(flags.report.json, columns);
     group.positions().iter().try_for_each(|it| listing.print(&position(group, it, flags.exact)))?;

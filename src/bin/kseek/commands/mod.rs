@@ -1,22 +1,21 @@
 //! One module for each command, and what they share.
 
-mod answer;
 mod batches;
 mod clusters;
-mod context;
 mod diff;
+mod field_notes;
 mod get;
 mod grep;
 mod groups;
 mod index;
+mod key_notes;
 mod manual;
-mod miss;
-mod missing;
+mod matches;
+mod miss_notes;
 mod offsets;
-mod open;
 mod outcome;
+mod presenter;
 mod read;
-mod session;
 mod stats;
 mod table;
 mod tail;

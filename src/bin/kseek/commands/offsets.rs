@@ -4,25 +4,24 @@ use std::collections::BTreeMap;
 use std::slice;
 
 use kseek::blocking::Topic;
-use kseek::search::{Source, TopicPattern, escape};
+use kseek::search::{TopicPattern, TopicSource, escape};
 use kseek::{Bounds, DoubtKind, Isolation, Query};
 use serde_json::json;
 
-use super::open;
 use crate::failure::Result;
 use crate::flags::Offsets;
-use crate::flags::time::{Clock, OffsetTime};
-use crate::print::{Column, Kind, Output, Row, json};
+use crate::flags::time::{OffsetTime, TimeResolver};
+use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
-use crate::report::caveats::Caveats;
+use crate::report::doubt_notes::DoubtNotes;
 use crate::request::{self, range};
-use crate::source;
-use crate::text::{Calendar, age_ms, words};
+use crate::settings;
+use crate::text::{TimestampWriter, age_ms, words};
 
 pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
-    let settings = source::settings(&flags.source)?;
-    let isolation = source::isolation(flags.isolation_level, &settings)?;
-    let source = open::source(&settings, report)?;
+    let settings = settings::load(&flags.source)?;
+    let isolation = settings::isolation(flags.isolation_level, &settings)?;
+    let source = report.open_source(&settings)?;
     let topics = source.topics(&flags.topic)?;
     match flags.time {
         Some(time) => print_offsets_at(time, &topics, flags),
@@ -31,7 +30,7 @@ pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
 }
 
 fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Result<()> {
-    let clock = Clock::new(flags.report.utc);
+    let resolver = TimeResolver::new(flags.report.utc);
     let mut lines = Vec::new();
     for topic in topics {
         let partitions = range::chosen(&flags.partitions, topic);
@@ -42,7 +41,7 @@ fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Resu
             OffsetTime::Earliest => ends(topic.bounds(partitions)?, Bounds::start),
             OffsetTime::Latest => ends(topic.bounds(partitions)?, Bounds::end),
             OffsetTime::MaxTimestamp => topic.max_timestamp_offsets(partitions)?,
-            OffsetTime::At(when) => topic.offsets_at(clock.resolve(when)?, partitions)?,
+            OffsetTime::At(when) => topic.offsets_at(resolver.resolve(when)?, partitions)?,
         };
         lines.extend(offsets.into_iter().map(|(partition, offset)| (topic, partition, offset)));
     }
@@ -67,7 +66,7 @@ fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Resu
 }
 
 fn print_table(
-    source: &Source,
+    source: &TopicSource,
     topics: &[Topic],
     isolation: Isolation,
     flags: &Offsets,
@@ -76,7 +75,7 @@ fn print_table(
     let show_topic = TopicPattern::names_several(&flags.topic);
     let mut output = Output::json_or_columns(flags.report.json, columns(show_topic));
     let is_table = output.is_table();
-    let mut calendar = Calendar::new(is_table && !flags.report.utc);
+    let mut timestamps = TimestampWriter::new(is_table && !flags.report.utc);
 
     for topic in topics {
         let all_bounds = topic.bounds(range::chosen(&flags.partitions, topic))?;
@@ -101,7 +100,7 @@ fn print_table(
                 ] {
                     row.number(Some(offset));
                 }
-                row.time(last_time, &mut calendar);
+                row.time(last_time, &mut timestamps);
                 if is_table {
                     row.bytes(
                         last_time
@@ -120,7 +119,7 @@ fn print_table(
 
 /// The time of each partition's last visible record below the end that the table shows.
 fn last_times(
-    source: &Source,
+    source: &TopicSource,
     topic: &Topic,
     bounds: &[Bounds],
     isolation: Isolation,
@@ -143,17 +142,17 @@ fn last_times(
     // The table itself shows where an open transaction begins.
     let summary = scan.summary();
     let doubts = summary.doubts().filter(|doubt| doubt.kind() != DoubtKind::OpenTransaction);
-    Caveats::default().note(report, doubts);
+    DoubtNotes::default().note(report, doubts);
     Ok(times)
 }
 
 fn columns(show_topic: bool) -> Vec<Column> {
-    let mut columns = Vec::from_iter(show_topic.then_some(Column("TOPIC", Kind::Topic)));
+    let mut columns = Vec::from_iter(show_topic.then_some(Column("TOPIC", ColumnKind::Topic)));
     columns.extend(
         ["PARTITION", "LEADER", "START", "STABLE END", "END", "SPAN"]
-            .map(|name| Column(name, Kind::Number)),
+            .map(|name| Column(name, ColumnKind::Number)),
     );
-    columns.extend([Column("LAST RECORD", Kind::Time), Column("AGE", Kind::Number)]);
+    columns.extend([Column("LAST RECORD", ColumnKind::Time), Column("AGE", ColumnKind::Number)]);
     columns
 }
 

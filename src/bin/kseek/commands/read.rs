@@ -1,31 +1,82 @@
 //! `kseek read`: records by partition, offset or time.
 
-use super::answer::Answer;
-use super::session::{Context, Session};
+use kseek::{Position, Query};
+
+use super::presenter::Presenter;
 use crate::failure::Result;
-use crate::flags::Read;
+use crate::flags::values::OffsetBound;
+use crate::flags::{ContextSize, Read};
 use crate::interrupt;
 use crate::report::Report;
-use crate::request::Search;
+use crate::request::{Request, groups};
+use crate::text::words;
 
-const USUAL_NEIGHBOURS: u64 = 5;
+/// The neighbours that `--around` shows without `-A`, `-B` or `-C`.
+const DEFAULT_CONTEXT: ContextSize = ContextSize { before: 5, after: 5 };
 
 pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
-    let search = Search::resolve_with(&flags.topic, &flags.search, &flags.count_by.fields, None)?;
-    let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
-    let query = search.scan(answer.direction(flags.reverse), flags.limit)?;
+    let request = Request::new(&flags.topic, &flags.search, &flags.count_by.fields)?;
+    let direction = if flags.reverse { Query::backward() } else { Query::forward() };
+    let builder = request.builder(direction, flags.limit)?;
     interrupt::exit_on_closed_pipe();
-    let context = flags.context.counts().or(flags.around.as_ref().map(|_| [USUAL_NEIGHBOURS; 2]));
-    let mut session = Session::open_with(&flags.topic, &search, context, report)?;
+    let context = flags.context.size();
+    if let Some(centres) = &flags.around {
+        let context = context.unwrap_or(DEFAULT_CONTEXT);
+        let mut presenter = Presenter::open(&request, builder, Some(context), report)?;
+        return print_around(&mut presenter, centres, context);
+    }
 
-    if let Some((centres, context)) = flags.around.as_ref().zip(context) {
-        return session.around(centres, Context(context), query);
-    }
+    let mut presenter = Presenter::open(&request, builder, context, report)?;
     if flags.follow {
-        // Following never ends, so the notes on its range come first, from a scan of no records.
-        let summary = session.print(query.limit(0))?;
-        session.conclude(&summary)?;
-        return session.follow(search.follow(flags.limit)?);
+        // Following may never end, so the notes on its range come first.
+        let answer = presenter.search.follow()?;
+        let summary = answer.summary().clone();
+        let (matches, uncertainty) = answer.into_parts();
+        presenter.report.defer(uncertainty);
+        presenter.conclude(&summary)?;
+        return presenter.follow(matches);
     }
-    answer.give(&mut session, query).map(drop)
+    presenter.print_matches(&flags.count_by, context, flags.limit)?;
+    Ok(())
+}
+
+/// Prints the records at the offsets that `--around` names, with their neighbours.
+fn print_around(
+    presenter: &mut Presenter<'_>,
+    centres: &OffsetBound,
+    ContextSize { before, after }: ContextSize,
+) -> Result<()> {
+    let search = &presenter.search;
+    let offset = |position: &Position| match position {
+        Position::Offset(offset) => *offset,
+        _ => unreachable!("the parser of --around accepts only numbers"),
+    };
+    let mut neighbours = match centres {
+        OffsetBound::Everywhere(position) => {
+            search.around_offset(offset(position), before, after)?
+        }
+        OffsetBound::ByPartition(positions) => {
+            let offsets = positions.iter().map(|(&partition, it)| (partition, offset(it)));
+            search.around(&Vec::from_iter(offsets), before, after)?
+        }
+        OffsetBound::Group(name) => {
+            let group = search.source().group(name, search.topics())?;
+            let partitions = &presenter.request.flags.range.partitions;
+            groups::note_missing_commits(&group, partitions, presenter.report);
+            search.around_group(&group, before, after)?
+        }
+    };
+    presenter.print_neighbours(&mut neighbours)?;
+    presenter.printer.finish()?;
+
+    let places = words::list_as(neighbours.missing_centres(), |(topic, partition, offset)| {
+        format!("{topic}-{partition} at offset {offset}")
+    });
+    // A group that has caught up is committed at the log's end, where there is no record.
+    if !places.is_empty() && !matches!(centres, OffsetBound::Group(_)) {
+        presenter
+            .report
+            .note(&format!("there is no such record ({places}); any that follows stands for it"));
+    }
+    Ok(())
 }

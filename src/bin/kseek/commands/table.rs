@@ -1,31 +1,30 @@
 //! `kseek table`: the latest record of every key.
 
-use kseek::Filter;
+use kseek::Query;
 use kseek::search::IndexField;
 
-use super::answer::Answer;
-use super::session::Session;
+use super::presenter::Presenter;
 use crate::failure::Result;
 use crate::flags::Table;
 use crate::interrupt;
 use crate::report::Report;
-use crate::request::Search;
+use crate::request::Request;
 
 pub(super) fn run(flags: &Table, report: &mut Report) -> Result<()> {
-    let search = Search::resolve_with(&flags.topic, &flags.search, &flags.count_by.fields, None)?;
-    let answer = Answer::new(&flags.search, &flags.count_by, flags.limit);
-    let mut latest = answer.direction(false).latest_per_key();
-    if !flags.deleted {
-        latest = latest.filter(Filter::custom(|record| !record.is_tombstone()));
+    let request = Request::new(&flags.topic, &flags.search, &flags.count_by.fields)?;
+    let mut builder = request.builder(Query::forward(), flags.limit)?.table();
+    if flags.deleted {
+        builder = builder.keep_deleted_keys();
     }
-    let query = search.scan(latest, flags.limit)?;
     interrupt::exit_on_closed_pipe();
-    let mut session = Session::open(&flags.topic, &search, report)?;
-    // Any other filter comes after the latest is chosen, for which every version is read.
-    session.indexable.take_if(|field| !matches!(field, IndexField::Key));
-    let is_found = answer.give(&mut session, query)?;
-    if !is_found && !flags.deleted && flags.search.filters.test_keys() {
-        session.report.note("deleted keys are left out; --deleted shows them");
+    let mut presenter = Presenter::open(&request, builder, None, report)?;
+    // Filters other than on the key apply after every version has been read, so no index helps them.
+    if presenter.useful_index != Some(IndexField::Key) {
+        presenter.useful_index = None;
+    }
+    let has_matches = presenter.print_matches(&flags.count_by, None, flags.limit)?;
+    if !has_matches && !flags.deleted && flags.search.filters.filter_on_key() {
+        presenter.report.note("deleted keys are left out; --deleted shows them");
     }
     Ok(())
 }

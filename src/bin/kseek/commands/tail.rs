@@ -1,64 +1,49 @@
 //! `kseek tail`: the last records, oldest first.
 
-use kseek::search::last_records;
-use kseek::{Query, Record, Summary};
+use kseek::Query;
+use kseek::search::{Error, Uncertainty};
 
-use super::session::Session;
-use crate::failure::{Failure, Result};
+use super::matches::PrintedAnswer;
+use super::presenter::Presenter;
+use crate::failure::Result;
 use crate::flags::Tail;
 use crate::interrupt;
 use crate::report::Report;
-use crate::request::Search;
-use crate::text::words;
-
-const DEFAULT_MEMORY_BYTES: usize = 1 << 30;
+use crate::request::Request;
 
 pub(super) fn run(flags: &Tail, report: &mut Report) -> Result<()> {
-    let search = Search::resolve(&flags.topic, &flags.search)?;
-    let query = search.scan(Query::backward(), Some(flags.limit))?;
+    let request = Request::new(&flags.topic, &flags.search, &[])?;
+    let builder = request.builder(Query::backward(), Some(flags.limit))?;
     if flags.follow {
         interrupt::exit_on_closed_pipe();
     }
-    let mut session = Session::open(&flags.topic, &search, report)?;
-    let summary = if flags.search.output.count {
-        session.print(query)?
+    let mut presenter = Presenter::open(&request, builder, None, report)?;
+    let answer = if flags.search.output.count {
+        presenter.print_count()?
     } else {
-        print_reversed(&mut session, query, flags.limit)?
+        print(&mut presenter, flags)?
     };
+    presenter.note_limits_of_answer(&answer.summary);
     if flags.follow {
-        session.conclude(&summary)?;
-        return session.follow(search.follow(None)?.resume(&summary.checkpoint()?));
+        return presenter.follow(presenter.search.follow_after(&answer.summary)?);
     }
-    if flags.limit == 0 { session.conclude(&summary) } else { session.answer(&summary) }
+    if !answer.has_matches && flags.limit > 0 {
+        presenter.explain_no_record(&answer.summary);
+    }
+    Ok(())
 }
 
-/// Nothing is printed unless the scan succeeds, since the oldest record is the last to be found.
-fn print_reversed(session: &mut Session<'_>, query: Query, limit: u64) -> Result<Summary> {
-    let (records, summary) = last_records(limit, || find(session, query.clone()))?;
+fn print(presenter: &mut Presenter<'_>, flags: &Tail) -> Result<PrintedAnswer> {
+    let answer = presenter.search.tail()?;
+    let summary = answer.summary().clone();
+    let (records, uncertainty) = answer.into_parts();
+    // A tail that goes on to follow makes no claim that a key is absent.
+    let is_moot = |it: &Error| flags.follow && it.uncertainty() == Some(Uncertainty::BinaryKeys);
+    presenter.report.defer(uncertainty.filter(|it| !is_moot(it)));
+    let has_matches = !records.is_empty();
     for record in records {
-        session.printer.print(record)?;
+        presenter.printer.print(record)?;
     }
-    Ok(summary)
-}
-
-fn find(session: &mut Session<'_>, query: Query) -> Result<(Vec<Record>, Summary)> {
-    let memory = session.search.flags.tuning.memory.unwrap_or(DEFAULT_MEMORY_BYTES);
-    let (mut records, mut held) = (Vec::new(), 0);
-    let summary = session.scan(query, |_, record| {
-        held += record.memory();
-        if held > memory {
-            return Err(outgrown(memory, records.len()));
-        }
-        records.push(record);
-        Ok(())
-    })?;
-    Ok((records, summary))
-}
-
-fn outgrown(memory: usize, records: usize) -> Failure {
-    let memory = words::size(memory as u64);
-    let records = words::count(records as u64, "record", "records");
-    Failure::new(format!("the tail outgrows --memory ({memory}) after {records}")).hint(
-        "raise --memory, or use kseek read -r -n N, which prints newest first and holds nothing",
-    )
+    presenter.printer.finish()?;
+    Ok(PrintedAnswer { summary, has_matches })
 }

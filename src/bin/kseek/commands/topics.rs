@@ -2,15 +2,14 @@
 
 use serde_json::json;
 
-use super::open;
 use crate::failure::Result;
 use crate::flags::Topics;
-use crate::print::{Column, Kind, Listing};
+use crate::print::{Column, ColumnKind, Listing};
 use crate::report::Report;
-use crate::source;
+use crate::settings;
 
 pub(super) fn run(flags: &Topics, report: &mut Report) -> Result<()> {
-    let source = open::source(&source::settings(&flags.source)?, report)?;
+    let source = report.open_source(&settings::load(&flags.source)?)?;
     let topics = match &flags.topic {
         Some(argument) => source.topics(argument)?,
         None => source.list_topics()?,
@@ -19,8 +18,8 @@ pub(super) fn run(flags: &Topics, report: &mut Report) -> Result<()> {
         report.note("there are no topics, or none that this user may see");
     }
     let columns = [
-        ("topic", Column("TOPIC", Kind::Topic)),
-        ("partitions", Column("PARTITIONS", Kind::Number)),
+        ("topic", Column("TOPIC", ColumnKind::Topic)),
+        ("partitions", Column("PARTITIONS", ColumnKind::Number)),
     ];
     let mut listing = Listing::new(flags.report.json, columns);
     for topic in topics {

@@ -3,28 +3,27 @@
 use kseek::OpenTransaction;
 use serde_json::{Value, json};
 
-use super::open;
 use crate::failure::Result;
 use crate::flags::Transactions;
-use crate::print::{Column, Kind, Listing};
+use crate::print::{Column, ColumnKind, Listing};
 use crate::report::Report;
 use crate::request::range;
-use crate::source;
+use crate::settings;
 use crate::text::{age_ms, words};
 
 const COLUMNS: [(&str, Column); 8] = [
-    ("topic", Column("TOPIC", Kind::Topic)),
-    ("partition", Column("PARTITION", Kind::Number)),
-    ("producer_id", Column("PRODUCER", Kind::Number)),
-    ("first_offset", Column("FIRST OFFSET", Kind::Number)),
-    ("transactional_id", Column("TRANSACTIONAL ID", Kind::Key)),
-    ("open_ms", Column("OPEN FOR", Kind::Number)),
-    ("timeout_ms", Column("TIMEOUT", Kind::Number)),
-    ("hidden_offsets", Column("HIDES", Kind::Number)),
+    ("topic", Column("TOPIC", ColumnKind::Topic)),
+    ("partition", Column("PARTITION", ColumnKind::Number)),
+    ("producer_id", Column("PRODUCER", ColumnKind::Number)),
+    ("first_offset", Column("FIRST OFFSET", ColumnKind::Number)),
+    ("transactional_id", Column("TRANSACTIONAL ID", ColumnKind::Key)),
+    ("open_ms", Column("OPEN FOR", ColumnKind::Number)),
+    ("timeout_ms", Column("TIMEOUT", ColumnKind::Number)),
+    ("hidden_offsets", Column("HIDES", ColumnKind::Number)),
 ];
 
 pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
-    let source = open::source(&source::settings(&flags.source)?, report)?;
+    let source = report.open_source(&settings::load(&flags.source)?)?;
     let (mut listing, mut all) = (Listing::new(flags.report.json, COLUMNS), Vec::new());
     for topic in source.topics(&flags.topic)? {
         let open = topic.open_transactions(range::chosen(&flags.partitions, &topic))?;

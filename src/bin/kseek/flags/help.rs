@@ -8,7 +8,7 @@ pub(super) const TEMPLATE: &str = "\
 {all-args}{after-help}";
 
 /// The commands, by what they are for.
-pub(super) const JOBS: [(&str, &[&str]); 5] = [
+pub(super) const CATEGORIES: [(&str, &[&str]); 5] = [
     ("Find records", &["get", "tail", "read", "grep", "index"]),
     ("Sum a topic up", &["table", "stats", "diff"]),
     ("See what is stuck", &["groups", "transactions", "offsets", "batches"]),
@@ -20,7 +20,7 @@ pub(super) const JOBS: [(&str, &[&str]); 5] = [
 pub(super) fn overview(kseek: &clap::Command) -> String {
     let (heading, literal) = (kseek.get_styles().get_header(), kseek.get_styles().get_literal());
     let mut jobs = String::new();
-    for (job, names) in JOBS {
+    for (job, names) in CATEGORIES {
         jobs += &format!("{heading}{job}:{heading:#}\n");
         for name in names {
             let about = kseek.find_subcommand(name).and_then(clap::Command::get_about);

@@ -2,9 +2,8 @@
 //! judged alone: what flags mean together is for the modules that resolve them.
 
 mod decoding;
-mod habits;
+mod diagnostics;
 mod help;
-mod incidents;
 #[cfg_attr(not(feature = "schemas"), path = "no_schemas.rs")]
 mod schemas;
 mod searches;
@@ -12,6 +11,7 @@ mod shared;
 pub(crate) mod template;
 pub(crate) mod time;
 mod tools;
+mod usage_hints;
 pub(crate) mod values;
 
 use std::env;
@@ -19,14 +19,14 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-pub(crate) use self::habits::Misuse;
-pub(crate) use self::incidents::{Clusters, Diff, Groups, Transactions};
+pub(crate) use self::diagnostics::{Clusters, Diff, Groups, Transactions};
 pub(crate) use self::searches::{Get, Grep, Part, Read, Stats, Table, Tail};
 pub(crate) use self::shared::*;
 pub(crate) use self::tools::{Batches, Index, Man, Offsets, Topics};
+pub(crate) use self::usage_hints::UsageError;
 
 /// Parses the process's arguments. Help, and clap's own usage errors, end the process.
-pub(crate) fn parse() -> Result<Command, Misuse> {
+pub(crate) fn parse() -> Result<Command, UsageError> {
     let arguments: Vec<OsString> = env::args_os().collect();
     let parse =
         |arguments: &[OsString]| Cli::from_arg_matches(&grammar().try_get_matches_from(arguments)?);
@@ -40,7 +40,9 @@ pub(crate) fn parse() -> Result<Command, Misuse> {
         _ => Err(error),
     });
     let mut command = parsed
-        .map_err(|error| habits::explain(&error, &arguments, command_at(&arguments).is_some()))?
+        .map_err(|error| {
+            usage_hints::explain(&error, &arguments, command_at(&arguments).is_some())
+        })?
         .command;
     command.take_cluster_from_topic().map(|()| command)
 }
@@ -144,7 +146,7 @@ impl Command {
     }
 
     /// `CLUSTER:TOPIC` is `TOPIC -c CLUSTER`. In a list, later items may repeat the cluster.
-    fn take_cluster_from_topic(&mut self) -> Result<(), Misuse> {
+    fn take_cluster_from_topic(&mut self) -> Result<(), UsageError> {
         let (topic, source) = match self {
             Self::Get(Get { topic, search, .. })
             | Self::Tail(Tail { topic, search, .. })
@@ -165,7 +167,7 @@ impl Command {
         let has_other = source.cluster.as_ref().is_some_and(|other| other != cluster);
         if has_other || source.config.is_some() || names.contains(':') || cluster.contains(',') {
             let hint = "name it once, as in prod:orders,orders.dlq; only diff reads two".into();
-            return Err(Misuse {
+            return Err(UsageError {
                 message: "more than one cluster is named".into(),
                 hints: vec![hint],
             });
@@ -179,7 +181,7 @@ impl Command {
 mod tests {
     #[test]
     fn every_command_has_a_job() {
-        let has_job = |name| super::help::JOBS.iter().any(|(_, names)| names.contains(&name));
+        let has_job = |name| super::help::CATEGORIES.iter().any(|(_, names)| names.contains(&name));
         assert!(super::grammar().get_subcommands().all(|it| has_job(it.get_name())));
     }
 

@@ -8,7 +8,7 @@ use kseek::search::OrderField;
 
 use super::decoding::DecodingFlags;
 use super::shared::*;
-use super::values::{self, Bound};
+use super::values::{self, OffsetBound};
 
 #[derive(Args)]
 pub(crate) struct Get {
@@ -72,7 +72,7 @@ pub(crate) struct Read {
     /// The record at 3=1042 or group:NAME, with five on each side unless -A, -B or -C says otherwise
     #[arg(long, value_name = "OFFSET", value_parser = values::centre)]
     #[arg(conflicts_with_all = ["limit", "reverse", "follow", "from", "to", "count", "count_by"])]
-    pub(crate) around: Option<Bound>,
+    pub(crate) around: Option<OffsetBound>,
     #[command(flatten)]
     pub(crate) search: SearchFlags,
     #[command(flatten)]

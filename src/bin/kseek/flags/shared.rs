@@ -1,6 +1,5 @@
 //! Flags that several commands share.
 
-use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,11 +7,12 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use kseek::decode::{Field, Side};
 use kseek::search::{DecodingOptions, IndexField};
+use kseek::{Isolation, Partitioner};
 
 use super::decoding::DecodingFlags;
 use super::template::Template;
-use super::time::{self, Lateness, When};
-use super::values::{self, Bound, FieldTest, NamedField, PartitionList};
+use super::time::{self, Lateness, TypedTime};
+use super::values::{self, FieldTest, NamedField, OffsetBound, PartitionList};
 
 pub(super) const TOPIC: &str =
     "A topic, a list (orders,orders.dlq) or a glob ('orders*'); prod:orders means -c prod";
@@ -128,10 +128,10 @@ pub(crate) struct RangeFlags {
     /// The lowest offset: N, earliest, latest, group:NAME, or 0=100,1=250, which also selects those
     /// partitions
     #[arg(long, visible_alias = "offset", value_name = "OFFSET", allow_negative_numbers = true)]
-    pub(crate) from: Option<Bound>,
+    pub(crate) from: Option<OffsetBound>,
     /// The offset to stop before, written like --from
     #[arg(long, value_name = "OFFSET", allow_negative_numbers = true)]
-    pub(crate) to: Option<Bound>,
+    pub(crate) to: Option<OffsetBound>,
     /// The same as --from earliest, which is the default
     #[arg(long, conflicts_with = "from", hide_short_help = true)]
     pub(crate) from_beginning: bool,
@@ -142,10 +142,10 @@ pub(crate) struct RangeFlags {
 pub(crate) struct TimeFlags {
     /// Records at or after a time: 15m, 14:05, '2026-03-01 14:05', RFC 3339, epoch seconds or ms
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    pub(crate) since: Option<When>,
+    pub(crate) since: Option<TypedTime>,
     /// Records before a time, written like --since
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
-    pub(crate) until: Option<When>,
+    pub(crate) until: Option<TypedTime>,
     /// Let --until end a partition after 1,000 records in a row that are this much later, as in 10s.
     /// Records that arrive later still are missed [default: any]
     #[arg(long, value_name = "DURATION", hide_short_help = true)]
@@ -166,7 +166,7 @@ pub(crate) struct TimeFlags {
     /// Read only the partition that this hash gives for the key: murmur2 is Java's, crc32
     /// librdkafka's and fnv1a Sarama's
     #[arg(long, value_name = "HASH", hide_short_help = true)]
-    pub(crate) partitioner: Option<Hash>,
+    pub(crate) partitioner: Option<PartitionerName>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -176,12 +176,31 @@ pub(crate) enum IsolationLevel {
     ReadUncommitted,
 }
 
+impl From<IsolationLevel> for Isolation {
+    fn from(level: IsolationLevel) -> Self {
+        match level {
+            IsolationLevel::ReadCommitted => Self::ReadCommitted,
+            IsolationLevel::ReadUncommitted => Self::ReadUncommitted,
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 #[value(rename_all = "lower")]
-pub(crate) enum Hash {
+pub(crate) enum PartitionerName {
     Murmur2,
     Crc32,
     Fnv1a,
+}
+
+impl From<PartitionerName> for Partitioner {
+    fn from(name: PartitionerName) -> Self {
+        match name {
+            PartitionerName::Murmur2 => Self::Murmur2,
+            PartitionerName::Crc32 => Self::Crc32,
+            PartitionerName::Fnv1a => Self::Fnv1a,
+        }
+    }
 }
 
 #[derive(Args)]
@@ -218,7 +237,7 @@ pub(crate) struct FilterFlags {
 
 impl FilterFlags {
     /// Whether some versions of a key may pass and others fail.
-    pub(crate) fn tell_versions_apart(&self) -> bool {
+    pub(crate) fn depend_on_version(&self) -> bool {
         !(self.header.is_empty()
             && self.contains.is_empty()
             && self.regex.is_empty()
@@ -227,9 +246,9 @@ impl FilterFlags {
             || self.undecodable
     }
 
-    pub(crate) fn patterns(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        let texts = self.contains.iter().map(|text| text.to_string_lossy());
-        texts.chain(self.regex.iter().map(Cow::from))
+    /// Whether some filter searches values for text.
+    pub(crate) fn search_text(&self) -> bool {
+        !(self.contains.is_empty() && self.regex.is_empty())
     }
 
     /// The first field that these test for equality.
@@ -245,7 +264,7 @@ impl FilterFlags {
         all.find(|field| field.to_string().parse::<IndexField>().is_ok())
     }
 
-    pub(crate) fn test_keys(&self) -> bool {
+    pub(crate) fn filter_on_key(&self) -> bool {
         self.key.is_some() || self.key_prefix.is_some() || !self.key_where.is_empty()
     }
 }
@@ -301,11 +320,20 @@ pub(crate) struct ContextFlags {
     after_context: Option<u64>,
 }
 
+/// How many records to show before and after each match.
+#[derive(Clone, Copy)]
+pub(crate) struct ContextSize {
+    pub(crate) before: u64,
+    pub(crate) after: u64,
+}
+
 impl ContextFlags {
-    /// How many before and after, if any flag is given.
-    pub(crate) fn counts(&self) -> Option<[u64; 2]> {
-        let counts = [self.before_context, self.after_context].map(|own| own.or(self.context));
-        (counts != [None; 2]).then(|| counts.map(Option::unwrap_or_default))
+    /// `None` if none of the flags is given.
+    pub(crate) fn size(&self) -> Option<ContextSize> {
+        let before = self.before_context.or(self.context);
+        let after = self.after_context.or(self.context);
+        before.or(after)?;
+        Some(ContextSize { before: before.unwrap_or(0), after: after.unwrap_or(0) })
     }
 }
 
@@ -378,10 +406,4 @@ pub(crate) struct TuningFlags {
     /// Threads that decompress and filter; 0 keeps it all on the main one
     #[arg(long, value_name = "N", hide_short_help = true)]
     pub(crate) threads: Option<usize>,
-}
-
-impl TuningFlags {
-    pub(crate) fn memory_or_default(&self) -> usize {
-        self.memory.unwrap_or(256 << 20)
-    }
 }

@@ -19,9 +19,9 @@ const TIME_FORMS: &str = "\
     expected a time such as 2026-03-01T14:05:07Z, '2026-03-01 14:05', 2026-03-01, 14:05, now, \
     15m, '2h ago', or epoch seconds or milliseconds";
 
-/// A time as typed, which may still depend on a [`Clock`].
+/// A time as typed, which may still depend on a [`TimeResolver`].
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum When {
+pub(crate) enum TypedTime {
     Exact(Timestamp),
     Ago(SignedDuration),
     Local(civil::DateTime),
@@ -31,7 +31,7 @@ pub(crate) enum When {
     EpochOrDate(Timestamp, civil::DateTime),
 }
 
-impl FromStr for When {
+impl FromStr for TypedTime {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -40,8 +40,8 @@ impl FromStr for When {
             Some(Self::Ago(SignedDuration::ZERO))
         } else if text.bytes().all(|byte| byte.is_ascii_digit()) {
             epoch(text).map(|epoch| match compact_date(text) {
-                Some(date) => When::EpochOrDate(epoch, date),
-                None => When::Exact(epoch),
+                Some(date) => TypedTime::EpochOrDate(epoch, date),
+                None => TypedTime::Exact(epoch),
             })
         } else {
             let forms = [dated, with_zone_apart, with_month_name, time_of_day, ago];
@@ -65,28 +65,28 @@ fn compact_date(digits: &str) -> Option<civil::DateTime> {
     format!("{date}T{}", if time.is_empty() { "00" } else { time }).parse().ok()
 }
 
-fn dated(text: &str) -> Option<When> {
+fn dated(text: &str) -> Option<TypedTime> {
     let pieces = Pieces::parse(text).ok()?;
     match (pieces.time(), pieces.offset(), pieces.time_zone_annotation()) {
-        (_, Some(_), _) => text.parse().ok().map(When::Exact),
+        (_, Some(_), _) => text.parse().ok().map(TypedTime::Exact),
         (_, None, Some(_)) => None,
-        (Some(time), None, None) => Some(When::Local(pieces.date().to_datetime(time))),
-        (None, None, None) => Some(When::Day(pieces.date())),
+        (Some(time), None, None) => Some(TypedTime::Local(pieces.date().to_datetime(time))),
+        (None, None, None) => Some(TypedTime::Day(pieces.date())),
     }
 }
 
 /// As databases, git and Go print a time: `2026-03-01 14:02:00 UTC`, `… +0100`, `… +0100 CET`.
-fn with_zone_apart(text: &str) -> Option<When> {
+fn with_zone_apart(text: &str) -> Option<TypedTime> {
     let joined = |text: &str| {
         let (before, zone) = text.rsplit_once(' ')?;
         format!("{before}{}", as_offset(zone)?).parse().ok()
     };
     let unnamed = text.trim_end_matches(|c: char| c.is_ascii_uppercase()).trim_end();
-    joined(text).or_else(|| joined(unnamed)).map(When::Exact)
+    joined(text).or_else(|| joined(unnamed)).map(TypedTime::Exact)
 }
 
 /// As mail, HTTP, `date`, `git log` and web servers print a time.
-fn with_month_name(text: &str) -> Option<When> {
+fn with_month_name(text: &str) -> Option<TypedTime> {
     const FORMS: [&str; 3] = ["%a %b %d %T %z %Y", "%a %b %d %T %Y %z", "%d/%b/%Y:%T %z"];
     let words: Vec<_> =
         text.split_whitespace().map(|word| as_offset(word).unwrap_or(word)).collect();
@@ -94,7 +94,7 @@ fn with_month_name(text: &str) -> Option<When> {
     // RFC 2822 would take a zone's name that it does not know for UTC.
     let mail = as_offset(words.last()?).and_then(|_| rfc2822::parse(&text).ok());
     let other = || FORMS.iter().find_map(|form| Timestamp::strptime(form, &text).ok());
-    mail.map(|time| time.timestamp()).or_else(other).map(When::Exact)
+    mail.map(|time| time.timestamp()).or_else(other).map(TypedTime::Exact)
 }
 
 /// Other names of zones are refused, since most, such as CST and IST, have several meanings.
@@ -105,19 +105,19 @@ fn as_offset(word: &str) -> Option<&str> {
     }
 }
 
-fn time_of_day(text: &str) -> Option<When> {
+fn time_of_day(text: &str) -> Option<TypedTime> {
     ["%H:%M", "%H:%M:%S%.f"]
         .iter()
         .find_map(|form| civil::Time::strptime(form, text).ok())
-        .map(When::Today)
+        .map(TypedTime::Today)
 }
 
-fn ago(text: &str) -> Option<When> {
+fn ago(text: &str) -> Option<TypedTime> {
     // `+15m` would be the future, and `25:00:00` is a mistyped time of day.
     if text.contains(['+', ':']) {
         return None;
     }
-    span(text).map(|length| When::Ago(length.abs()))
+    span(text).map(|length| TypedTime::Ago(length.abs()))
 }
 
 /// Days are 24 hours; months and years have no one length, so they are refused.
@@ -126,34 +126,36 @@ fn span(text: &str) -> Option<SignedDuration> {
 }
 
 /// One reading of the clock, so that all the times of a run agree on "now".
-pub(crate) struct Clock {
+pub(crate) struct TimeResolver {
     now: Timestamp,
     /// `None` is the system's zone, which is only loaded for a time that needs it.
     zone: Option<TimeZone>,
 }
 
-impl Clock {
+impl TimeResolver {
     pub(crate) fn new(utc: bool) -> Self {
         Self { now: Timestamp::now(), zone: utc.then_some(TimeZone::UTC) }
     }
 
     /// Epoch milliseconds. A fraction rounds up, which is right for both ends of a half-open range.
-    pub(crate) fn resolve(&self, when: When) -> Result<i64, String> {
+    pub(crate) fn resolve(&self, when: TypedTime) -> Result<i64, String> {
         let out_of_range = |_| "the time is out of range".to_owned();
         let timestamp = match when {
-            When::Exact(timestamp) => timestamp,
-            When::EpochOrDate(epoch, _) if epoch.duration_since(self.now).abs() < NEAR => epoch,
-            When::EpochOrDate(epoch, date) => {
+            TypedTime::Exact(timestamp) => timestamp,
+            TypedTime::EpochOrDate(epoch, _) if epoch.duration_since(self.now).abs() < NEAR => {
+                epoch
+            }
+            TypedTime::EpochOrDate(epoch, date) => {
                 return Err(format!(
                     "those digits could be a date or an epoch time; write {date} or {epoch}"
                 ));
             }
-            When::Ago(length) => self.now.checked_sub(length).map_err(out_of_range)?,
-            When::Local(datetime) => self.local(datetime)?,
-            When::Day(date) => {
+            TypedTime::Ago(length) => self.now.checked_sub(length).map_err(out_of_range)?,
+            TypedTime::Local(datetime) => self.local(datetime)?,
+            TypedTime::Day(date) => {
                 date.to_zoned_datetime(self.zone()?).map_err(out_of_range)?.timestamp()
             }
-            When::Today(time) => {
+            TypedTime::Today(time) => {
                 self.local(self.zone()?.to_datetime(self.now).date().to_datetime(time))?
             }
         };
@@ -187,7 +189,7 @@ pub(crate) enum OffsetTime {
     Earliest,
     Latest,
     MaxTimestamp,
-    At(When),
+    At(TypedTime),
 }
 
 impl FromStr for OffsetTime {
@@ -247,7 +249,7 @@ mod tests {
     /// At 2026-03-01T23:30Z, when it is already the next day in Berlin.
     fn in_berlin(text: &str) -> Result<String, String> {
         let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-        let clock = Clock { now: "2026-03-01T23:30:00Z".parse().unwrap(), zone: Some(zone) };
+        let clock = TimeResolver { now: "2026-03-01T23:30:00Z".parse().unwrap(), zone: Some(zone) };
         Ok(Timestamp::from_millisecond(clock.resolve(text.parse()?)?).unwrap().to_string())
     }
 
@@ -320,7 +322,7 @@ mod tests {
         for text in ["20260301", "2026030114", "202603011402", "20260301140200"] {
             assert!(in_berlin(text).unwrap_err().contains("write 2026-03-01T"), "{text}");
         }
-        let in_2034 = Clock { now: "2034-03-01T00:00:00Z".parse().unwrap(), zone: None };
+        let in_2034 = TimeResolver { now: "2034-03-01T00:00:00Z".parse().unwrap(), zone: None };
         assert_eq!(in_2034.resolve("2026030114".parse().unwrap()), Ok(2_026_030_114_000));
     }
 

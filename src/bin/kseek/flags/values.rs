@@ -44,7 +44,7 @@ fn partition(text: &str) -> Option<i32> {
 
 /// One end of a range of offsets.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Bound {
+pub(crate) enum OffsetBound {
     Everywhere(Position),
     ByPartition(BTreeMap<i32, Position>),
     Group(String),
@@ -52,7 +52,7 @@ pub(crate) enum Bound {
 
 const BOUND_FORMS: &str = "expected an offset, earliest, latest, group:NAME, or PARTITION=OFFSET pairs such as 0=100,1=250";
 
-impl FromStr for Bound {
+impl FromStr for OffsetBound {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -75,12 +75,12 @@ impl FromStr for Bound {
 }
 
 /// A bound with no `earliest` or `latest`.
-pub(super) fn centre(text: &str) -> Result<Bound, &'static str> {
+pub(super) fn centre(text: &str) -> Result<OffsetBound, &'static str> {
     let is_offset = |position: &Position| matches!(position, Position::Offset(_));
-    let is_fit = |bound: &Bound| match bound {
-        Bound::Everywhere(position) => is_offset(position),
-        Bound::ByPartition(positions) => positions.values().all(is_offset),
-        Bound::Group(_) => true,
+    let is_fit = |bound: &OffsetBound| match bound {
+        OffsetBound::Everywhere(position) => is_offset(position),
+        OffsetBound::ByPartition(positions) => positions.values().all(is_offset),
+        OffsetBound::Group(_) => true,
     };
     text.parse()
         .ok()
@@ -201,11 +201,11 @@ mod tests {
 
     #[test]
     fn bounds_name_one_position_or_one_a_partition() {
-        assert_eq!("Latest".parse(), Ok(Bound::Everywhere(Position::Latest)));
+        assert_eq!("Latest".parse(), Ok(OffsetBound::Everywhere(Position::Latest)));
         let pairs = BTreeMap::from([(0, Position::Offset(100)), (1, Position::Earliest)]);
-        assert_eq!("0=100,1=earliest".parse(), Ok(Bound::ByPartition(pairs)));
+        assert_eq!("0=100,1=earliest".parse(), Ok(OffsetBound::ByPartition(pairs)));
         for bad in ["", "-1", "1,2", "0=1,2", "0=1,0=2", "a=1", "0=-5", "1.5"] {
-            assert!(bad.parse::<Bound>().is_err(), "{bad}");
+            assert!(bad.parse::<OffsetBound>().is_err(), "{bad}");
         }
     }
 

@@ -1,14 +1,17 @@
 //! The keys that `get` did not find.
 
-use kseek::search::{Key, escape, json};
+use kseek::search::{Decoding, Key, escape, json};
 
 use super::output::Output;
 use crate::failure::Result;
-use crate::request::Search;
+use crate::flags::SearchFlags;
 
 /// Keys are printed as they are typed, so that the list can be given to `--keys-from`.
-pub(crate) fn print<'a>(keys: impl Iterator<Item = Key<'a>>, search: &Search<'_>) -> Result<()> {
-    let flags = search.flags;
+pub(crate) fn print<'a>(
+    keys: impl Iterator<Item = Key<'a>>,
+    flags: &SearchFlags,
+    decoding: &Decoding,
+) -> Result<()> {
     let (mut output, mut writer) = (Output::raw(), json::RecordWriter::new());
     if flags.output.csv {
         output.record(|out| out.extend([flags.output.csv_prefix(), b"key\n"].concat()))?;
@@ -16,7 +19,7 @@ pub(crate) fn print<'a>(keys: impl Iterator<Item = Key<'a>>, search: &Search<'_>
     for key in keys {
         output.record(|out| {
             if flags.report.json {
-                return writer.write_key(out, key, search.decoding());
+                return writer.write_key(out, key, decoding);
             }
             let write = if flags.output.csv { escape::csv } else { escape::controls };
             write(out, key.typed());

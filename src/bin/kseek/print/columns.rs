@@ -3,11 +3,11 @@
 use kseek::decode::{Decoded, Field, Side, Windowing};
 use kseek::search::escape;
 
+use super::decoded::DecodedRecord;
 use super::label::Labels;
 use super::row::{self, Dialect};
-use super::shown::Shown;
-use super::style::{self, Sheet, Style};
-use super::table::{Column, Kind};
+use super::style::{self, HeadedOutput, RowStyle};
+use super::table::{Column, ColumnKind};
 use crate::flags::SearchFlags;
 
 #[derive(Clone)]
@@ -16,7 +16,7 @@ pub(super) struct Columns {
     show_headers: bool,
     show_transactions: bool,
     windowing: Option<Windowing>,
-    style: Style,
+    style: RowStyle,
     cell: Vec<u8>,
 }
 
@@ -26,7 +26,7 @@ impl Columns {
         show_topic: bool,
         windowing: Option<Windowing>,
         labels: Labels,
-    ) -> (Self, Sheet) {
+    ) -> (Self, HeadedOutput) {
         let mut fields = Vec::from_iter(show_topic.then_some(Field::Topic));
         fields.extend([Field::Partition, Field::Offset, Field::Time]);
         let show_transactions = flags.output.show_transactions;
@@ -41,11 +41,11 @@ impl Columns {
 
         let show_headers = flags.output.headers;
         names.push("value".into());
-        columns.push(Column("VALUE", Kind::Value));
+        columns.push(Column("VALUE", ColumnKind::Value));
         names.extend(show_headers.then(|| "headers".into()));
-        columns.extend(show_headers.then_some(Column("HEADERS", Kind::Headers)));
-        columns.extend([Column("", Kind::Error); 2]);
-        let (sheet, style) = Sheet::new(flags, names, columns, labels);
+        columns.extend(show_headers.then_some(Column("HEADERS", ColumnKind::Headers)));
+        columns.extend([Column("", ColumnKind::Error); 2]);
+        let (headed, style) = HeadedOutput::new(flags, names, columns, labels);
         (
             Self {
                 show_topic,
@@ -55,45 +55,47 @@ impl Columns {
                 style,
                 cell: Vec::new(),
             },
-            sheet,
+            headed,
         )
     }
 
-    pub(super) fn write(&mut self, out: &mut Vec<u8>, shown: &mut Shown<'_>) {
-        let (record, Style { dialect, calendar }) = (shown.record, &mut self.style);
+    pub(super) fn write(&mut self, out: &mut Vec<u8>, decoded_record: &mut DecodedRecord<'_>) {
+        let (record, RowStyle { dialect, timestamps }) = (decoded_record.record, &mut self.style);
         let mut row = dialect.row(out);
         if self.show_topic {
             row.text(record.topic());
         }
         row.number(Some(record.partition()));
         row.number(Some(record.offset()));
-        row.time(record.timestamp(), calendar);
+        row.time(record.timestamp(), timestamps);
         if self.show_transactions {
             row.bytes(record.transaction().map(|state| state.name().as_bytes()));
             row.number(record.producer_id());
         }
-        row.bytes(shown.key.as_ref().map(Decoded::bytes));
+        row.bytes(decoded_record.key.as_ref().map(Decoded::bytes));
         if let Some(windowing) = self.windowing {
-            let window = shown.window();
-            row.time(window.map(|it| it.start()), calendar);
+            let window = decoded_record.window();
+            row.time(window.map(|it| it.start()), timestamps);
             if windowing == Windowing::Session {
-                row.time(window.and_then(|it| it.end()), calendar);
+                row.time(window.and_then(|it| it.end()), timestamps);
             }
         }
-        row.bytes(shown.value.as_ref().map(Decoded::bytes));
+        row.bytes(decoded_record.value.as_ref().map(Decoded::bytes));
         if *dialect == Dialect::Csv {
             if self.show_headers {
                 self.cell.clear();
-                shown.join_headers(&mut self.cell, b"", Vec::extend_from_slice);
+                decoded_record.join_headers(&mut self.cell, b"", Vec::extend_from_slice);
                 row.bytes(Some(&self.cell[..]).filter(|cell| !cell.is_empty()));
             }
             // Its rows must be of one length, so only a note tells what did not decode.
             return row.end();
         }
         if self.show_headers {
-            shown.join_headers(row.cell(), row::NULL.as_bytes(), escape::text);
+            decoded_record.join_headers(row.cell(), row::NULL.as_bytes(), escape::text);
         }
-        for (label, decoded) in [("key_error: ", &shown.key), ("value_error: ", &shown.value)] {
+        for (label, decoded) in
+            [("key_error: ", &decoded_record.key), ("value_error: ", &decoded_record.value)]
+        {
             if let Some(reason) = decoded.as_ref().and_then(Decoded::error) {
                 let cell = row.cell();
                 cell.extend(label.as_bytes());

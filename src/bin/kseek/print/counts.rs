@@ -1,13 +1,12 @@
 //! The counts of `--count-by`, as columns, CSV or JSON.
 
-use kseek::aggregate::Count;
-use kseek::decode::{Cell, Field, Grouping};
-use kseek::search::escape;
+use kseek::decode::{Cell, Field};
+use kseek::search::{self, GroupCount, escape};
 
 use super::bar::bar;
 use super::label::Labels;
-use super::style::{self, Sheet, Style};
-use super::table::{Column, Kind};
+use super::style::{self, HeadedOutput, RowStyle};
+use super::table::{Column, ColumnKind};
 use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::text::write_number;
@@ -17,31 +16,30 @@ const SCALED_ROWS: usize = 10_000;
 
 /// Gives whether there were any.
 pub(crate) fn print(
-    mut counts: impl Iterator<Item = kseek::Result<Count>>,
+    mut counts: impl Iterator<Item = search::Result<GroupCount>>,
     fields: &[Field],
-    grouping: &Grouping,
     flags: &SearchFlags,
 ) -> Result<bool> {
     let mut columns: Vec<_> = fields.iter().map(style::column).collect();
-    columns.extend(["RECORDS", "BYTES"].map(|name| Column(name, Kind::Number)));
-    columns.push(Column("", Kind::Word));
+    columns.extend(["RECORDS", "BYTES"].map(|name| Column(name, ColumnKind::Number)));
+    columns.push(Column("", ColumnKind::Word));
     let names = fields.iter().map(Field::to_string).chain(["records", "bytes"].map(String::from));
-    let (Sheet { mut output, heading }, Style { dialect, mut calendar }) =
-        Sheet::new(flags, names.collect(), columns, Labels::None);
+    let (HeadedOutput { mut output, heading }, RowStyle { dialect, mut timestamps }) =
+        HeadedOutput::new(flags, names.collect(), columns, Labels::None);
     let is_table = output.is_table();
 
     let ahead = counts.by_ref().take(if is_table { SCALED_ROWS } else { 1 });
-    let ahead = ahead.collect::<kseek::Result<Vec<_>>>()?;
+    let ahead = ahead.collect::<search::Result<Vec<_>>>()?;
     output.record(|out| out.extend(heading))?;
-    let Some(greatest) = ahead.iter().map(Count::records).max() else {
+    let Some(greatest) = ahead.iter().map(GroupCount::records).max() else {
         return output.flush().map(|()| false);
     };
     for count in ahead.into_iter().map(Ok).chain(counts) {
         let count = count?;
-        let cells = grouping.cells(count.group());
+        let cells = count.cells();
         output.record(|out| {
             if flags.report.json {
-                return as_json(out, &cells, &count);
+                return as_json(out, cells, &count);
             }
             let mut row = dialect.row(out);
             for (cell, field) in cells.iter().zip(fields) {
@@ -50,7 +48,7 @@ pub(crate) fn print(
                         &Cell::Integer(number),
                         Field::Partition | Field::Offset | Field::ProducerId,
                     ) => row.number(Some(number)),
-                    (&Cell::Integer(time), _) => row.time(Some(time), &mut calendar),
+                    (&Cell::Integer(time), _) => row.time(Some(time), &mut timestamps),
                     (Cell::Bytes(bytes) | Cell::Json(bytes), _) => row.bytes(Some(bytes)),
                     _ => row.bytes(None),
                 }
@@ -66,7 +64,7 @@ pub(crate) fn print(
     output.flush().map(|()| true)
 }
 
-fn as_json(out: &mut Vec<u8>, cells: &[Cell], count: &Count) {
+fn as_json(out: &mut Vec<u8>, cells: &[Cell], count: &GroupCount) {
     let is_binary = |cell: &Cell| matches!(cell, Cell::Bytes(it) if str::from_utf8(it).is_err());
     out.extend(br#"{"by":"#);
     array(out, cells, |out, cell| match cell {

@@ -4,9 +4,9 @@ use kseek::decode::{Decoded, ErrorKind, Field, Node, Pointer, Side};
 use kseek::search::{escape, json};
 use kseek::{Record, RecordView};
 
+use super::decoded::OutputDecoder;
 use super::label::Labels;
-use super::shown::Reader;
-use super::style::{self, Sheet, Style};
+use super::style::{self, HeadedOutput, RowStyle};
 use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::text::write_number;
@@ -16,10 +16,10 @@ pub(super) struct Fields {
     /// Each with its name as it stands in a JSON string.
     fields: Vec<(Field, Vec<u8>)>,
     /// `None` for JSON.
-    style: Option<Style>,
+    style: Option<RowStyle>,
 }
 
-enum Value<'a> {
+enum FieldValue<'a> {
     Integer(Option<i64>),
     Time(Option<i64>),
     /// With the name of its format.
@@ -28,45 +28,45 @@ enum Value<'a> {
 }
 
 impl Fields {
-    pub(super) fn new(flags: &SearchFlags, labels: Labels) -> (Self, Sheet) {
+    pub(super) fn new(flags: &SearchFlags, labels: Labels) -> (Self, HeadedOutput) {
         let chosen = &flags.output.fields;
         let names = chosen.iter().map(|it| it.name.clone()).collect();
         let columns = chosen.iter().map(|it| style::column(&it.field)).collect();
-        let (sheet, style) = Sheet::new(flags, names, columns, labels);
+        let (headed, style) = HeadedOutput::new(flags, names, columns, labels);
         let fields = chosen.iter().map(|it| {
             let mut name = Vec::new();
             escape::json_string(&mut name, it.name.as_bytes());
             (it.field.clone(), name[1..name.len() - 1].into())
         });
         let style = (!flags.report.json).then_some(style);
-        (Self { fields: fields.collect(), style }, sheet)
+        (Self { fields: fields.collect(), style }, headed)
     }
 
     pub(super) fn write(
         &mut self,
         out: &mut Vec<u8>,
         record: &Record,
-        reader: &Reader,
+        decoder: &OutputDecoder,
         scratch: &mut Vec<u8>,
     ) -> Result<()> {
-        let source = Source { record: record.view(), reader };
-        let Some(Style { dialect, calendar }) = &mut self.style else {
+        let reader = FieldReader { record: record.view(), decoder };
+        let Some(RowStyle { dialect, timestamps }) = &mut self.style else {
             for (index, (field, name)) in self.fields.iter().enumerate() {
                 out.push(if index == 0 { b'{' } else { b',' });
-                as_json(out, name, source.value(index, field, scratch)?);
+                as_json(out, name, reader.value(index, field, scratch)?);
             }
             out.extend(b"}\n");
             return Ok(());
         };
         let mut row = dialect.row(out);
         for (index, (field, _)) in self.fields.iter().enumerate() {
-            match source.value(index, field, scratch)? {
-                Value::Integer(number) => row.number(number),
-                Value::Time(time) => row.time(time, calendar),
-                Value::Whole(decoded, _) => row.bytes(decoded.as_ref().map(Decoded::bytes)),
-                Value::Node(Node::Composite(json)) => row.bytes(Some(&one_line(json))),
-                Value::Node(Node::Null) => row.bytes(None),
-                Value::Node(node) => row.bytes(node.text().map(str::as_bytes)),
+            match reader.value(index, field, scratch)? {
+                FieldValue::Integer(number) => row.number(number),
+                FieldValue::Time(time) => row.time(time, timestamps),
+                FieldValue::Whole(decoded, _) => row.bytes(decoded.as_ref().map(Decoded::bytes)),
+                FieldValue::Node(Node::Composite(json)) => row.bytes(Some(&one_line(json))),
+                FieldValue::Node(Node::Null) => row.bytes(None),
+                FieldValue::Node(node) => row.bytes(node.text().map(str::as_bytes)),
             }
         }
         row.end();
@@ -74,51 +74,51 @@ impl Fields {
     }
 }
 
-struct Source<'a> {
+struct FieldReader<'a> {
     record: RecordView<'a>,
-    reader: &'a Reader,
+    decoder: &'a OutputDecoder,
 }
 
-impl Source<'_> {
+impl FieldReader<'_> {
     /// `index` is the field's place among those that were asked for.
     fn value<'a>(
         &'a self,
         index: usize,
         field: &Field,
         scratch: &'a mut Vec<u8>,
-    ) -> Result<Value<'a>> {
-        let (record, decoding) = (&self.record, &self.reader.decoding);
+    ) -> Result<FieldValue<'a>> {
+        let (record, decoding) = (&self.record, &self.decoder.decoding);
         let window = || decoding.decoder(Side::Key).window(record);
         Ok(match field {
-            Field::Topic => Value::Node(Node::String(record.topic().into())),
-            Field::Partition => Value::Integer(Some(record.partition().into())),
-            Field::Offset => Value::Integer(Some(record.offset())),
-            Field::Time => Value::Time(record.timestamp()),
-            Field::TimeBucket(length) => Value::Time(
+            Field::Topic => FieldValue::Node(Node::String(record.topic().into())),
+            Field::Partition => FieldValue::Integer(Some(record.partition().into())),
+            Field::Offset => FieldValue::Integer(Some(record.offset())),
+            Field::Time => FieldValue::Time(record.timestamp()),
+            Field::TimeBucket(length) => FieldValue::Time(
                 record.timestamp().map(|it| decoding.decoders().bucket_start(*length, it)),
             ),
-            Field::Transaction => Value::Node(
+            Field::Transaction => FieldValue::Node(
                 record.transaction().map_or(Node::Null, |it| Node::String(it.name().into())),
             ),
-            Field::ProducerId => Value::Integer(record.producer_id()),
-            Field::WindowStart => Value::Time(window().map(|it| it.start())),
-            Field::WindowEnd => Value::Time(window().and_then(|it| it.end())),
+            Field::ProducerId => FieldValue::Integer(record.producer_id()),
+            Field::WindowStart => FieldValue::Time(window().map(|it| it.start())),
+            Field::WindowEnd => FieldValue::Time(window().and_then(|it| it.end())),
             Field::Header(name) => {
                 let format = decoding.decoders().header_format(name.as_bytes());
                 let last = record.headers().filter(|it| it.key() == name.as_bytes()).last();
                 let value = last.and_then(|header| header.value());
-                Value::Whole(value.map(|value| format.decode(value, scratch)), format.name())
+                FieldValue::Whole(value.map(|value| format.decode(value, scratch)), format.name())
             }
             &Field::Whole(side) => {
                 let encoding = decoding.encoding_name(side);
-                Value::Whole(self.reader.side(side, record, scratch)?, encoding)
+                FieldValue::Whole(self.decoder.side(side, record, scratch)?, encoding)
             }
             Field::Within(side, pointer) => match self.find(*side, pointer, scratch)? {
                 Some(node) => {
-                    self.reader.note_found(index);
-                    Value::Node(node)
+                    self.decoder.note_found(index);
+                    FieldValue::Node(node)
                 }
-                None => Value::Node(Node::Null),
+                None => FieldValue::Node(Node::Null),
             },
             _ => return Err(format!("--fields cannot show {field}").into()),
         })
@@ -131,27 +131,29 @@ impl Source<'_> {
         scratch: &'a mut Vec<u8>,
     ) -> Result<Option<Node<'a>>> {
         let record = &self.record;
-        match self.reader.decoding.decoder(side).find(record, pointer, scratch) {
+        match self.decoder.decoding.decoder(side).find(record, pointer, scratch) {
             Ok(node) => Ok(node),
             Err(error) if error.kind() != ErrorKind::Undecodable => Err(error.into()),
             Err(error) => {
-                self.reader.note_null_field(record, side, &error);
+                self.decoder.note_null_field(record, side, &error);
                 Ok(None)
             }
         }
     }
 }
 
-fn as_json(out: &mut Vec<u8>, name: &[u8], value: Value<'_>) {
-    if let Value::Whole(decoded, format) = &value {
+fn as_json(out: &mut Vec<u8>, name: &[u8], value: FieldValue<'_>) {
+    if let FieldValue::Whole(decoded, format) = &value {
         return json::member(out, name, decoded.as_ref(), format);
     }
     json::name(out, name);
     match value {
-        Value::Integer(Some(number)) | Value::Time(Some(number)) => write_number(out, number),
-        Value::Node(Node::String(text)) => _ = escape::json_string(out, text.as_bytes()),
-        Value::Node(Node::Composite(json)) => escape::json_document(out, &one_line(json)),
-        Value::Node(node) => out.extend(node.text().unwrap_or("null").as_bytes()),
+        FieldValue::Integer(Some(number)) | FieldValue::Time(Some(number)) => {
+            write_number(out, number)
+        }
+        FieldValue::Node(Node::String(text)) => _ = escape::json_string(out, text.as_bytes()),
+        FieldValue::Node(Node::Composite(json)) => escape::json_document(out, &one_line(json)),
+        FieldValue::Node(node) => out.extend(node.text().unwrap_or("null").as_bytes()),
         _ => out.extend(b"null"),
     }
 }

@@ -1,7 +1,7 @@
 //! What a command says of a record, in front of the record itself.
 
 use super::row::Dialect;
-use super::table::{BREAK, Column, Kind};
+use super::table::{BREAK, Column, ColumnKind};
 
 /// The kind of label that all the records of an answer have.
 #[derive(Clone, Copy, Default)]
@@ -22,8 +22,10 @@ impl Labels {
     /// A centre is marked only on a terminal, so that a pipe has the usual columns.
     pub(super) fn columns(self, is_table: bool) -> &'static [Column] {
         match self {
-            Self::Context if is_table => &[Column(" ", Kind::Mark)],
-            Self::Diff => &[Column("SIDE", Kind::Mark), Column("DIFFERENCE", Kind::Word)],
+            Self::Context if is_table => &[Column(" ", ColumnKind::Mark)],
+            Self::Diff => {
+                &[Column("SIDE", ColumnKind::Mark), Column("DIFFERENCE", ColumnKind::Word)]
+            }
             Self::None | Self::Context => &[],
         }
     }

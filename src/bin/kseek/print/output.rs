@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use super::table::{Column, Table};
+use super::table::{Column, TerminalTable};
 use crate::failure::{Failure, Result};
 use crate::report::progress;
 
@@ -11,7 +11,7 @@ const FLUSH_BYTES: usize = 64 * 1024;
 
 pub(crate) struct Output {
     buffer: Vec<u8>,
-    table: Option<Table>,
+    table: Option<TerminalTable>,
 }
 
 impl Output {
@@ -24,7 +24,7 @@ impl Output {
     pub(crate) fn columns(columns: Vec<Column>) -> Self {
         Self {
             buffer: Vec::new(),
-            table: io::stdout().is_terminal().then(|| Table::for_stdout(columns)),
+            table: io::stdout().is_terminal().then(|| TerminalTable::for_stdout(columns)),
         }
     }
 
@@ -60,7 +60,7 @@ impl Output {
             Some(table) => table.lay_out(&String::from_utf8_lossy(&self.buffer)).as_bytes(),
             None => &self.buffer,
         };
-        let _paused = progress::make_way(bytes.len());
+        let _paused = progress::pause_for_stdout(bytes.len());
         let mut stdout = io::stdout().lock();
         let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
         self.buffer.clear();

@@ -2,7 +2,7 @@
 
 use kseek::search::escape;
 
-use crate::text::{Calendar, write_number};
+use crate::text::{TimestampWriter, write_number};
 
 pub(super) const NULL: &str = r"\N";
 
@@ -50,8 +50,8 @@ impl<'a> Row<'a> {
     }
 
     #[inline]
-    pub(crate) fn time(&mut self, time_ms: Option<i64>, calendar: &mut Calendar) {
-        self.or_null(time_ms, |out, time_ms| calendar.write(out, time_ms));
+    pub(crate) fn time(&mut self, time_ms: Option<i64>, timestamps: &mut TimestampWriter) {
+        self.or_null(time_ms, |out, time_ms| timestamps.write(out, time_ms));
     }
 
     /// Starts a cell for the caller to fill with escaped text.

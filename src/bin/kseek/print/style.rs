@@ -6,24 +6,24 @@ use kseek::search::escape;
 use super::label::Labels;
 use super::output::Output;
 use super::row::Dialect;
-use super::table::{Column, Kind};
+use super::table::{Column, ColumnKind};
 use crate::flags::SearchFlags;
-use crate::text::Calendar;
+use crate::text::TimestampWriter;
 
 /// How rows are written. JSON has none.
 #[derive(Clone)]
-pub(super) struct Style {
+pub(super) struct RowStyle {
     pub(super) dialect: Dialect,
-    pub(super) calendar: Calendar,
+    pub(super) timestamps: TimestampWriter,
 }
 
 /// An output, and what has to come before its first row.
-pub(super) struct Sheet {
+pub(super) struct HeadedOutput {
     pub(super) output: Output,
     pub(super) heading: Vec<u8>,
 }
 
-impl Sheet {
+impl HeadedOutput {
     pub(super) fn raw() -> Self {
         Self { output: Output::raw(), heading: Vec::new() }
     }
@@ -34,21 +34,21 @@ impl Sheet {
         names: Vec<String>,
         mut columns: Vec<Column>,
         labels: Labels,
-    ) -> (Self, Style) {
-        let (mut sheet, mut dialect) = (Self::raw(), Dialect::Tabs);
+    ) -> (Self, RowStyle) {
+        let (mut headed, mut dialect) = (Self::raw(), Dialect::Tabs);
         if flags.output.csv {
             dialect = Dialect::Csv;
-            sheet.heading.extend(flags.output.csv_prefix());
-            let mut row = dialect.row(&mut sheet.heading);
+            headed.heading.extend(flags.output.csv_prefix());
+            let mut row = dialect.row(&mut headed.heading);
             labels.columns(false).iter().for_each(|label| row.text(&label.0.to_lowercase()));
             names.iter().for_each(|name| row.text(name));
             row.end();
         } else {
             columns.splice(..0, labels.columns(true).iter().copied());
-            sheet.output = Output::json_or_columns(flags.report.json, columns);
+            headed.output = Output::json_or_columns(flags.report.json, columns);
         }
-        let calendar = Calendar::new(sheet.output.is_table() && !flags.report.utc);
-        (sheet, Style { dialect, calendar })
+        let timestamps = TimestampWriter::new(headed.output.is_table() && !flags.report.utc);
+        (headed, RowStyle { dialect, timestamps })
     }
 }
 
@@ -60,18 +60,18 @@ pub(super) fn column(field: &Field) -> Column {
         Column(String::from_utf8_lossy(&heading).into_owned().leak(), kind)
     };
     match field {
-        Field::Topic => Column("TOPIC", Kind::Topic),
-        Field::Partition => Column("PARTITION", Kind::Number),
-        Field::Offset => Column("OFFSET", Kind::Number),
-        Field::Time | Field::TimeBucket(_) => Column("TIME", Kind::Time),
-        Field::WindowStart => Column("WINDOW_START", Kind::Time),
-        Field::WindowEnd => Column("WINDOW_END", Kind::Time),
-        Field::Transaction => Column("TRANSACTION", Kind::Word),
-        Field::ProducerId => Column("PRODUCER", Kind::Number),
-        Field::Whole(Side::Key) => Column("KEY", Kind::Key),
-        Field::Whole(_) => Column("VALUE", Kind::Word),
-        Field::Within(Side::Key, _) => named(Kind::Key),
-        Field::Header(_) => named(Kind::Headers),
-        _ => named(Kind::Word),
+        Field::Topic => Column("TOPIC", ColumnKind::Topic),
+        Field::Partition => Column("PARTITION", ColumnKind::Number),
+        Field::Offset => Column("OFFSET", ColumnKind::Number),
+        Field::Time | Field::TimeBucket(_) => Column("TIME", ColumnKind::Time),
+        Field::WindowStart => Column("WINDOW_START", ColumnKind::Time),
+        Field::WindowEnd => Column("WINDOW_END", ColumnKind::Time),
+        Field::Transaction => Column("TRANSACTION", ColumnKind::Word),
+        Field::ProducerId => Column("PRODUCER", ColumnKind::Number),
+        Field::Whole(Side::Key) => Column("KEY", ColumnKind::Key),
+        Field::Whole(_) => Column("VALUE", ColumnKind::Word),
+        Field::Within(Side::Key, _) => named(ColumnKind::Key),
+        Field::Header(_) => named(ColumnKind::Headers),
+        _ => named(ColumnKind::Word),
     }
 }

@@ -26,10 +26,10 @@ const ASSUMED_WIDTH: usize = 200;
 const TOMBSTONE: &str = r"\N (tombstone)";
 
 #[derive(Clone, Copy)]
-pub(crate) struct Column(pub(crate) &'static str, pub(crate) Kind);
+pub(crate) struct Column(pub(crate) &'static str, pub(crate) ColumnKind);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum ColumnKind {
     /// Sets its row apart.
     Mark,
     Topic,
@@ -44,7 +44,7 @@ pub(crate) enum Kind {
 }
 
 /// Rows come a few at a time, so columns start as wide as the first need, and only ever grow.
-pub(super) struct Table {
+pub(super) struct TerminalTable {
     columns: Vec<Column>,
     widths: Vec<usize>,
     screen_width: usize,
@@ -53,7 +53,7 @@ pub(super) struct Table {
     text: String,
 }
 
-impl Table {
+impl TerminalTable {
     pub(super) fn for_stdout(columns: Vec<Column>) -> Self {
         Self {
             widths: columns.iter().map(|Column(heading, _)| heading.len()).collect(),
@@ -83,7 +83,7 @@ impl Table {
             self.text.push('\n');
         }
         for row in rows.lines() {
-            if row == BREAK && self.columns[0].1 == Kind::Mark {
+            if row == BREAK && self.columns[0].1 == ColumnKind::Mark {
                 self.paint("--", Style::new().dimmed());
                 self.text.push('\n');
                 continue;
@@ -109,8 +109,8 @@ impl Table {
             let (is_first, room) = (start == 0, self.screen_width.saturating_sub(start));
             start += width + GAP;
             match kind {
-                Kind::Error => false,
-                Kind::Value | Kind::Headers => room >= width.min(LEAST_ROOM),
+                ColumnKind::Error => false,
+                ColumnKind::Value | ColumnKind::Headers => room >= width.min(LEAST_ROOM),
                 _ => room >= width || is_first,
             }
         };
@@ -120,7 +120,7 @@ impl Table {
     fn cell(&mut self, index: usize, inline: usize, cell: &str, style: Style) {
         let padding = self.widths[index].saturating_sub(cell.width());
         let (before, after) = match self.columns[index].1 {
-            Kind::Number => (padding, GAP),
+            ColumnKind::Number => (padding, GAP),
             _ => (0, padding + GAP),
         };
         self.pad(before);
@@ -131,7 +131,7 @@ impl Table {
     /// Writes a cell that the first line has no room for, after its heading. Gives the room left.
     fn overflow(&mut self, index: usize, mut room: usize, cell: &str, style: Style) -> usize {
         let Column(heading, kind) = self.columns[index];
-        if kind == Kind::Headers && cell.is_empty() {
+        if kind == ColumnKind::Headers && cell.is_empty() {
             return room;
         }
         let needed = GAP + heading.len() + 1 + cell.width();
@@ -159,7 +159,7 @@ impl Table {
     }
 }
 
-impl Kind {
+impl ColumnKind {
     fn dress(self, cell: &str) -> (&str, Style) {
         let style = match (self, cell) {
             (Self::Value, NULL) => return (TOMBSTONE, AnsiColor::Red.on_default().bold()),

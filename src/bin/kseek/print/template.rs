@@ -2,14 +2,19 @@
 
 use kseek::decode::Decoded;
 
-use super::shown::Shown;
+use super::decoded::DecodedRecord;
 use crate::flags::template::{Piece, Template};
 use crate::text::write_number;
 
 /// Lengths are those of what `%k` and `%s` print, so that they can frame it.
-pub(super) fn write(Template(pieces): &Template, out: &mut Vec<u8>, shown: &mut Shown<'_>) {
-    let record = shown.record;
-    let [key, value] = [&shown.key, &shown.value].map(|part| part.as_ref().map(Decoded::bytes));
+pub(super) fn write(
+    Template(pieces): &Template,
+    out: &mut Vec<u8>,
+    decoded_record: &mut DecodedRecord<'_>,
+) {
+    let record = decoded_record.record;
+    let [key, value] =
+        [&decoded_record.key, &decoded_record.value].map(|part| part.as_ref().map(Decoded::bytes));
     let length = |part: Option<&[u8]>| part.map_or(-1, |bytes| bytes.len() as i32);
     for piece in pieces {
         match *piece {
@@ -23,7 +28,7 @@ pub(super) fn write(Template(pieces): &Template, out: &mut Vec<u8>, shown: &mut 
             Piece::KeyLength => write_number(out, length(key)),
             Piece::ValueLength => write_number(out, length(value)),
             Piece::BinaryValueLength => out.extend(length(value).to_be_bytes()),
-            Piece::Headers => shown.join_headers(out, b"NULL", Vec::extend_from_slice),
+            Piece::Headers => decoded_record.join_headers(out, b"NULL", Vec::extend_from_slice),
         }
     }
 }

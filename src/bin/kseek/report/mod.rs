@@ -1,109 +1,146 @@
 //! Everything that goes to stderr: errors, notes, progress and statistics.
+//!
+//! An answer that is not certain is still printed. Its error is deferred: it is kept until the
+//! command has ended, and is then shown with exit code 2.
 
-pub(crate) mod caveats;
-mod events;
+pub(crate) mod doubt_notes;
+mod meter;
 pub(crate) mod progress;
 mod stderr;
+mod verbose;
 
-use std::time::{Duration, Instant};
+use std::error::Error as _;
+use std::slice;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anstyle::AnsiColor;
-use kseek::blocking::Source;
-use kseek::{DoubtKind, ErrorKind, Monitor, PartitionSummary, Stats, Summary};
-use serde_json::json;
+use kseek::search::{self, SearchEvent, Settings, TopicSource};
+use kseek::{Doubt, DoubtKind, Monitor, Stats, Summary};
 
+use self::meter::WorkMeter;
+pub(crate) use self::meter::range_offsets;
 use self::progress::Progress;
-use self::stderr::{line, write};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Result, UNDECODED_FIELDS_HINT, warning_text};
 use crate::flags::ReportFlags;
-use crate::text::words;
 
 pub(crate) struct Report {
-    flags: ReportFlags,
-    started: Instant,
-    sources: Vec<Source>,
-    /// Of the sources that are no longer metered.
-    stats: Vec<Stats>,
-    hidden_offsets: u64,
-    until_cuts: u64,
-    range_offsets: u64,
-    indexed_offsets: u64,
-    noted_throttling: bool,
-    /// Why the run is to fail, once it has printed what it found.
+    shared: Arc<SharedReport>,
+    /// The deferred error: the first reason why the answer is not certain.
     uncertainty: Option<Failure>,
-    /// The doubt which that names, and which therefore needs no note.
-    named_doubt: Option<(DoubtKind, String, i32)>,
+    /// The doubt that the deferred error describes, and that therefore needs no note.
+    doubt_in_error: Option<DoubtId>,
+}
+
+/// The part of a report that a search's event callback uses too.
+struct SharedReport {
+    flags: ReportFlags,
+    meter: Mutex<WorkMeter>,
+    /// The progress line of the search's current scan.
+    progress: Mutex<Option<Progress>>,
+}
+
+/// Tells doubts apart, so that each is reported once.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct DoubtId {
+    kind: DoubtKind,
+    topic: String,
+    partition: i32,
+}
+
+impl DoubtId {
+    pub(crate) fn of(doubt: &Doubt) -> Self {
+        Self { kind: doubt.kind(), topic: doubt.topic().into(), partition: doubt.partition() }
+    }
+
+    fn in_error(error: &search::Error) -> Option<Self> {
+        let error: &kseek::Error = error.source()?.downcast_ref()?;
+        Some(Self {
+            kind: error.doubt()?,
+            topic: error.topic()?.into(),
+            partition: error.partition()?,
+        })
+    }
 }
 
 impl Report {
     pub(crate) fn new(flags: ReportFlags) -> Self {
         if flags.verbose {
-            events::show();
+            verbose::show();
         }
-        Self {
-            flags,
-            started: Instant::now(),
-            sources: Vec::new(),
-            stats: Vec::new(),
-            hidden_offsets: 0,
-            until_cuts: 0,
-            range_offsets: 0,
-            indexed_offsets: 0,
-            noted_throttling: false,
-            uncertainty: None,
-            named_doubt: None,
-        }
+        let meter = Mutex::new(WorkMeter::new());
+        let shared = Arc::new(SharedReport { flags, meter, progress: Mutex::new(None) });
+        Self { shared, uncertainty: None, doubt_in_error: None }
     }
 
     pub(crate) fn is_quiet(&self) -> bool {
-        self.flags.quiet
+        self.shared.flags.quiet
     }
 
     pub(crate) fn note(&self, message: &str) {
-        if !self.flags.quiet {
-            line("note", AnsiColor::Yellow, message);
-        }
+        self.shared.note(message);
     }
 
-    /// Passes an item on. An error which only says that the answer is not certain is kept for the
-    /// end of the run, so that what was found is still printed.
-    pub(crate) fn unless_uncertain<T>(&mut self, item: kseek::Result<T>) -> Result<Option<T>> {
-        match item {
+    /// The callback that turns a search's events into notes, progress and statistics. `advice` is
+    /// shown on the progress line.
+    pub(crate) fn event_handler(
+        &self,
+        advice: Option<&'static str>,
+    ) -> impl Fn(SearchEvent<'_>) + use<> {
+        let shared = self.shared.clone();
+        move |event| shared.handle(event, advice)
+    }
+
+    /// Opens a source for a command that has no search, and counts its work for `--stats`.
+    pub(crate) fn open_source(&self, settings: &Settings) -> Result<TopicSource> {
+        for warning in settings.warnings() {
+            self.note(&warning_text(warning));
+        }
+        let source = settings.open()?;
+        lock(&self.shared.meter).add_source(&source);
+        Ok(source)
+    }
+
+    /// Passes on an item or a failure. An error of kind `Incomplete` is deferred, and gives `None`.
+    #[inline]
+    pub(crate) fn defer_incomplete<T>(
+        &mut self,
+        item: Result<T, impl Into<search::Error>>,
+    ) -> Result<Option<T>> {
+        match item.map_err(Into::into) {
             Ok(item) => Ok(Some(item)),
-            Err(error) if error.kind() == ErrorKind::Incomplete => {
-                if self.is_certain() {
-                    let place = error.topic().map(String::from).zip(error.partition());
-                    self.named_doubt =
-                        error.doubt().zip(place).map(|(kind, it)| (kind, it.0, it.1));
-                }
-                self.fail_at_end(error.into());
+            Err(error) if *error.kind() == search::ErrorKind::Incomplete => {
+                self.defer(Some(error));
                 Ok(None)
             }
             Err(error) => Err(error.into()),
         }
     }
 
-    /// Says that some records which do not decode were taken to have null fields.
+    /// Defers an answer's error, if it has one and no error has been deferred before.
+    pub(crate) fn defer(&mut self, uncertainty: Option<search::Error>) {
+        if let Some(error) = uncertainty
+            && self.is_certain()
+        {
+            self.doubt_in_error = DoubtId::in_error(&error);
+            self.uncertainty = Some(error.into());
+        }
+    }
+
+    /// Reports that `--fields` showed null for a record that does not decode: as a note with
+    /// `--lenient`, and otherwise as a deferred error.
     pub(crate) fn undecoded_fields(&mut self, message: &str, is_lenient: bool) {
         if is_lenient {
             self.note(message);
         } else {
-            self.fail_at_end(
-                Failure::new(message).hint("give their format or schema, or add --lenient"),
-            );
+            self.uncertainty.get_or_insert(Failure::new(message).hint(UNDECODED_FIELDS_HINT));
         }
-    }
-
-    /// Has the run fail once it has printed what it found.
-    pub(crate) fn fail_at_end(&mut self, failure: Failure) {
-        self.uncertainty.get_or_insert(failure);
     }
 
     pub(crate) fn is_certain(&self) -> bool {
         self.uncertainty.is_none()
     }
 
-    /// Fails if the answer is not certain.
+    /// Returns the deferred error, if there is one.
     pub(crate) fn check_certainty(&mut self) -> Result<()> {
         self.uncertainty.take().map_or(Ok(()), Err)
     }
@@ -113,112 +150,86 @@ impl Report {
         self.progress_of(vec![monitor], None)
     }
 
-    /// The same for scans that make one answer, with a word on how to finish sooner.
+    /// Shows the joint progress of several scans, with advice on how to finish sooner.
     pub(crate) fn progress_of(
         &self,
         monitors: Vec<Monitor>,
-        shortcut: Option<&'static str>,
+        advice: Option<&'static str>,
     ) -> Option<Progress> {
-        if self.flags.quiet { None } else { Progress::start(monitors, shortcut) }
+        if self.is_quiet() { None } else { Progress::start(monitors, advice) }
     }
 
-    /// Counts this source's work from its first request on.
-    pub(crate) fn meter(&mut self, source: &Source) {
-        self.sources.push(source.clone());
+    /// Records the ranges that the answer covers, for `--stats`.
+    pub(crate) fn set_coverage(&self, summaries: &[Summary]) {
+        lock(&self.shared.meter).set_coverage(summaries);
     }
 
-    /// Leaves later reads, such as a sample for a note, out of the cost of the answer.
-    pub(crate) fn stop_metering(&mut self) {
-        self.check_throttling();
-        self.stats.extend(self.sources.drain(..).map(|source| source.stats()));
+    /// Gives a note, once, if a broker's quota is slowing reads down.
+    pub(crate) fn check_throttling(&self) {
+        self.shared.check_throttling();
     }
 
-    /// Of the ranges that make the answer.
-    pub(crate) fn count_coverage(&mut self, summaries: &[Summary]) {
-        let sum =
-            |count: fn(&Summary) -> u64| summaries.iter().map(count).fold(0, u64::saturating_add);
-        let doubts = |kind| {
-            summaries.iter().flat_map(Summary::doubts).filter(move |doubt| doubt.kind() == kind)
-        };
-        self.hidden_offsets = doubts(kseek::DoubtKind::OpenTransaction)
-            .map(|doubt| doubt.offsets().end.abs_diff(doubt.offsets().start))
-            .fold(0, u64::saturating_add);
-        self.until_cuts = doubts(kseek::DoubtKind::UntilCut).count() as u64;
-        (self.range_offsets, self.indexed_offsets) =
-            (sum(range_offsets), sum(Summary::indexed_offsets));
+    /// Leaves all later reads out of `--stats`, and returns the bytes that have been read.
+    pub(crate) fn stop_metering(&self) -> u64 {
+        self.shared.stop_metering();
+        lock(&self.shared.meter).total(Stats::bytes_read)
     }
 
-    /// Says so, once, if a quota is the reason for the wait.
-    pub(crate) fn check_throttling(&mut self) {
-        let throttled = |source: &Source| source.stats().throttled() > Duration::ZERO;
-        if !self.noted_throttling && self.sources.iter().any(throttled) {
-            self.noted_throttling = true;
+    /// Prints the line of `--stats`, if it was asked for.
+    pub(crate) fn finish(self) {
+        self.shared.stop_metering();
+        let flags = self.shared.flags;
+        if flags.stats {
+            let meter = lock(&self.shared.meter);
+            let text = if flags.json { meter.to_json() } else { meter.to_text() };
+            stderr::write(&(text + "\n"));
+        }
+    }
+}
+
+impl SharedReport {
+    fn handle(&self, event: SearchEvent<'_>, advice: Option<&'static str>) {
+        match event {
+            SearchEvent::Warning(warning) => self.note(&warning_text(warning)),
+            SearchEvent::Opened(source) => lock(&self.meter).add_source(source),
+            SearchEvent::ScanStarted(monitor) if !self.flags.quiet => {
+                *lock(&self.progress) = Progress::start(vec![monitor.clone()], advice);
+            }
+            SearchEvent::Waiting => self.check_throttling(),
+            SearchEvent::ScanFinished(summary) => {
+                *lock(&self.progress) = None;
+                lock(&self.meter).set_coverage(slice::from_ref(summary));
+            }
+            SearchEvent::SampleStarted => self.stop_metering(),
+            _ => {}
+        }
+    }
+
+    fn note(&self, message: &str) {
+        if !self.flags.quiet {
+            stderr::line("note", AnsiColor::Yellow, message);
+        }
+    }
+
+    fn check_throttling(&self) {
+        if lock(&self.meter).is_newly_throttled() {
             self.note("reads are throttled by a broker's quota, so this takes longer");
         }
     }
 
-    /// Prints the last line, if `--stats` asks for one.
-    pub(crate) fn finish(mut self) {
-        self.stop_metering();
-        if self.flags.stats {
-            let text = if self.flags.json { self.stats_as_json() } else { self.stats_in_words() };
-            write(&(text + "\n"));
-        }
-    }
-
-    /// What the answer cost, once metering has stopped.
-    pub(crate) fn bytes_read(&self) -> u64 {
-        self.total(Stats::bytes_read)
-    }
-
-    fn total(&self, count: fn(&Stats) -> u64) -> u64 {
-        self.stats.iter().map(count).sum()
-    }
-
-    fn stats_as_json(&self) -> String {
-        let object = json!({
-            "requests": self.total(Stats::requests),
-            "bytes_read": self.total(Stats::bytes_read),
-            "batches_skipped": self.total(Stats::batches_skipped),
-            "records_examined": self.total(Stats::records_examined),
-            "elapsed_ms": self.started.elapsed().as_millis(),
-            "hidden_offsets": self.hidden_offsets,
-            "until_cuts": self.until_cuts,
-            "retries": self.total(Stats::retries),
-            "throttled_ms": self.stats.iter().map(Stats::throttled).sum::<Duration>().as_millis(),
-            "range_offsets": self.range_offsets,
-            "indexed_offsets": self.indexed_offsets,
-        });
-        object.to_string()
-    }
-
-    fn stats_in_words(&self) -> String {
-        let mut text = format!(
-            "stats: {}, {} read, {} examined, {} skipped, {} ms",
-            words::count(self.total(Stats::requests), "request", "requests"),
-            words::size(self.total(Stats::bytes_read)),
-            words::count(self.total(Stats::records_examined), "record", "records"),
-            words::count(self.total(Stats::batches_skipped), "batch", "batches"),
-            self.started.elapsed().as_millis(),
-        );
-        if self.total(Stats::retries) > 0 {
-            text += &format!(", {}", words::count(self.total(Stats::retries), "retry", "retries"));
-        }
-        if self.indexed_offsets > 0 {
-            let range = words::count(self.range_offsets, "offset", "offsets");
-            text += &format!("; the index covered {} of {range}", self.indexed_offsets);
-        }
-        text
+    fn stop_metering(&self) {
+        self.check_throttling();
+        lock(&self.meter).stop();
     }
 }
 
-/// How many offsets an answer covers.
-pub(crate) fn range_offsets(summary: &Summary) -> u64 {
-    let ranges = summary.partitions().iter().map(PartitionSummary::range);
-    ranges.fold(0, |sum, range| sum.saturating_add(range.end.abs_diff(range.start)))
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(crate) fn error(message: &str, next_steps: impl IntoIterator<Item = String>) {
-    line("error", AnsiColor::Red, message);
-    next_steps.into_iter().for_each(|step| line("hint", AnsiColor::Cyan, &step));
+pub(crate) fn error(message: &str, hints: impl IntoIterator<Item = String>) {
+    stderr::line("error", AnsiColor::Red, message);
+    for hint in hints {
+        stderr::line("hint", AnsiColor::Cyan, &hint);
+    }
 }

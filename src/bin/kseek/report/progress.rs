@@ -23,12 +23,13 @@ const WATCHED_PIPE_BYTES: usize = 8 << 20;
 const TEMPLATE: &str = "[{bar:16}] {percent:>3}%  {wide_msg}";
 const STEPS: u64 = 1000;
 
-static SCREEN: Mutex<Screen> = Mutex::new(Screen { line: None, disturbed: None, watched_bytes: 0 });
+static SCREEN: Mutex<Screen> =
+    Mutex::new(Screen { line: None, last_output: None, watched_bytes: 0 });
 
 /// What the line shares with everything else that is printed.
 pub(crate) struct Screen {
     line: Option<ProgressBar>,
-    disturbed: Option<Instant>,
+    last_output: Option<Instant>,
     /// How much more of stdout may end up on the screen.
     watched_bytes: usize,
 }
@@ -40,7 +41,7 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn start(monitors: Vec<Monitor>, shortcut: Option<&'static str>) -> Option<Self> {
+    pub(super) fn start(monitors: Vec<Monitor>, advice: Option<&'static str>) -> Option<Self> {
         if !io::stderr().is_terminal() || env::var_os("TERM").is_some_and(|term| term == "dumb") {
             return None;
         }
@@ -56,7 +57,7 @@ impl Progress {
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                 // A scan that waits for a pager does not move, and must not draw over it.
                 let stats = Some(Vec::from_iter(monitors.iter().map(Monitor::stats)));
-                if shown != stats && draw(&monitors, started.elapsed(), shortcut) {
+                if shown != stats && draw(&monitors, started.elapsed(), advice) {
                     shown = stats;
                 }
             }
@@ -81,7 +82,7 @@ pub(crate) fn pause() -> MutexGuard<'static, Screen> {
 }
 
 /// Takes the line away if `bytes` more of stdout could run into it.
-pub(crate) fn make_way(bytes: usize) -> Option<MutexGuard<'static, Screen>> {
+pub(crate) fn pause_for_stdout(bytes: usize) -> Option<MutexGuard<'static, Screen>> {
     let mut screen = lock();
     screen.watched_bytes = screen.watched_bytes.saturating_sub(bytes);
     if screen.watched_bytes > 0 {
@@ -92,7 +93,7 @@ pub(crate) fn make_way(bytes: usize) -> Option<MutexGuard<'static, Screen>> {
 }
 
 /// Takes the line away, unless a write that cannot finish has the screen.
-pub(crate) fn abandon() {
+pub(crate) fn clear_if_unlocked() {
     let _ = SCREEN.try_lock().map(|mut screen| screen.clear());
 }
 
@@ -102,38 +103,38 @@ fn lock() -> MutexGuard<'static, Screen> {
 
 impl Screen {
     fn clear(&mut self) {
-        self.disturbed = Some(Instant::now());
+        self.last_output = Some(Instant::now());
         self.line.take().inspect(ProgressBar::finish_and_clear);
     }
 }
 
-fn draw(monitors: &[Monitor], elapsed: Duration, shortcut: Option<&str>) -> bool {
+fn draw(monitors: &[Monitor], elapsed: Duration, advice: Option<&str>) -> bool {
     let mut screen = lock();
-    if screen.disturbed.is_some_and(|moment| moment.elapsed() < DELAY) {
+    if screen.last_output.is_some_and(|moment| moment.elapsed() < DELAY) {
         return false;
     }
     let line = screen.line.get_or_insert_with(|| {
         let style = ProgressStyle::with_template(TEMPLATE).expect("it is well formed");
         ProgressBar::new(STEPS).with_style(style.progress_chars("#-"))
     });
-    let share = monitors.iter().map(Monitor::progress).sum::<f64>() / monitors.len() as f64;
-    let line = line.clone().with_position((share * STEPS as f64) as u64);
-    line.set_message(describe(monitors, share, elapsed.as_secs_f64(), shortcut));
+    let fraction = monitors.iter().map(Monitor::progress).sum::<f64>() / monitors.len() as f64;
+    let line = line.clone().with_position((fraction * STEPS as f64) as u64);
+    line.set_message(describe(monitors, fraction, elapsed.as_secs_f64(), advice));
     true
 }
 
-fn describe(monitors: &[Monitor], share: f64, seconds: f64, shortcut: Option<&str>) -> String {
+fn describe(monitors: &[Monitor], fraction: f64, seconds: f64, advice: Option<&str>) -> String {
     let stats = || monitors.iter().map(Monitor::stats);
     let bytes: u64 = stats().map(|stats| stats.bytes_read()).sum();
     let mut text = format!("{}/s", words::size((bytes as f64 / seconds) as u64));
-    if share > 0.0 {
-        let left = (seconds * (1.0 - share) / share).ceil() as u64;
+    if fraction > 0.0 {
+        let left = (seconds * (1.0 - fraction) / fraction).ceil() as u64;
         text += &format!("  {} left", words::duration(left));
     }
     if stats().any(|stats| !stats.throttled().is_zero()) {
         text += "  throttled";
     }
-    text.extend(shortcut.map(|shortcut| format!("  {shortcut}")));
+    text.extend(advice.map(|advice| format!("  {advice}")));
     text.extend(monitors.iter().find_map(Monitor::best).as_ref().map(best_so_far));
     text
 }

@@ -1,177 +1,152 @@
-//! From the flags that the searching commands share to a query.
-//!
-//! The library's `Request` has the decoders and the filters. This adds the range and the limits.
+//! Turns the flags that the searching commands share into the library's `SearchBuilder`.
 
 pub(crate) mod groups;
 pub(crate) mod range;
 
+use kseek::Query;
 use kseek::decode::{Field, Side};
-use kseek::search::{
-    Decoding, DecodingOptions, Grep, IndexFolder, Request, RequestBuilder, Settings,
-};
-use kseek::{Isolation, Partitioner, Query};
+use kseek::search::{DecodingOptions, Search, SearchBuilder, Settings};
 
-use self::range::Range;
+use self::range::OffsetRange;
 use crate::failure::{Failure, Result};
-use crate::flags::time::{Clock, Lateness};
-use crate::flags::{FilterFlags, Hash, SearchFlags, SourceFlags, TuningFlags};
-use crate::source;
-use crate::text::Calendar;
+use crate::flags::time::{Lateness, TimeResolver};
+use crate::flags::values::OffsetBound;
+use crate::flags::{FilterFlags, SearchFlags, SourceFlags, TuningFlags};
+use crate::settings;
+use crate::text::TimestampWriter;
 
-pub(crate) struct Search<'a> {
+/// A searching command's flags, with its times resolved and its settings loaded.
+pub(crate) struct Request<'a> {
+    /// The topic, list or glob as it was typed.
+    pub(crate) topics: &'a str,
     pub(crate) flags: &'a SearchFlags,
-    pub(crate) settings: Settings,
-    pub(crate) request: Request,
-    isolation: Isolation,
-    range: Range<'a>,
-    since: Option<i64>,
-    until: Option<i64>,
+    settings: Settings,
+    options: DecodingOptions,
+    range: OffsetRange<'a>,
+    since_ms: Option<i64>,
+    until_ms: Option<i64>,
 }
 
-impl<'a> Search<'a> {
-    pub(crate) fn resolve(topics: &str, flags: &'a SearchFlags) -> Result<Self> {
-        Self::resolve_with(topics, flags, &[], None)
+impl<'a> Request<'a> {
+    /// `counted` are the fields of `--count-by`.
+    pub(crate) fn new(topics: &'a str, flags: &'a SearchFlags, counted: &[Field]) -> Result<Self> {
+        Self::with_source(topics, flags, counted, &flags.source, flags.decoding_options())
     }
 
-    /// For a command that reads fields of its own, or has a pattern.
-    pub(crate) fn resolve_with(
-        topics: &str,
+    /// Like [`new`](Self::new), for a command that reads more than one source.
+    pub(crate) fn with_source(
+        topics: &'a str,
         flags: &'a SearchFlags,
-        own: &[Field],
-        grep: Option<Grep>,
-    ) -> Result<Self> {
-        Self::resolve_at(topics, flags, &flags.source, flags.decoding_options(), own, grep)
-    }
-
-    /// For a command that reads more than one source.
-    pub(crate) fn resolve_at(
-        topics: &str,
-        flags: &'a SearchFlags,
+        counted: &[Field],
         source: &SourceFlags,
         options: DecodingOptions,
-        own: &[Field],
-        grep: Option<Grep>,
     ) -> Result<Self> {
-        let clock = Clock::new(flags.report.utc);
-        let since = flags.time.since.map(|when| clock.resolve(when)).transpose()?;
-        let until = flags.time.until.map(|when| clock.resolve(when)).transpose()?;
-        if until.is_some() && since > until {
+        let resolver = TimeResolver::new(flags.report.utc);
+        let since_ms = flags.time.since.map(|time| resolver.resolve(time)).transpose()?;
+        let until_ms = flags.time.until.map(|time| resolver.resolve(time)).transpose()?;
+        if until_ms.is_some() && since_ms > until_ms {
             return Err(Failure::new("--since is later than --until")
                 .hint("write the earlier time first, as in --since 2h --until 1h"));
         }
-        let range = Range::resolve(&flags.range)?;
-        let settings = source::settings(source)?;
-        let isolation = match flags.output.show_transactions {
-            true => Isolation::ReadUncommitted,
-            false => source::isolation(flags.time.isolation_level, &settings)?,
-        };
-        let mut fields = own.iter().chain(flags.output.fields.iter().map(|it| &it.field));
+        let range = OffsetRange::resolve(&flags.range)?;
+        let settings = settings::load(source)?;
+        let mut fields = counted.iter().chain(flags.output.fields.iter().map(|it| &it.field));
         let needs_window = fields.any(|it| matches!(it, Field::WindowStart | Field::WindowEnd));
         if needs_window && flags.decoding.key_window.is_none() {
             return Err(Failure::new("keys are not read as having a window")
                 .hint("add --key-window time, session or changelog"));
         }
-        let mut sampled = sample_query(&flags.tuning).isolation(isolation);
-        sampled = within_times(range.apply(sampled), since, until);
+        Ok(Self { topics, flags, settings, options, range, since_ms, until_ms })
+    }
 
-        let mut builder =
-            Request::builder(&settings, topics).decoding(options).sample_range(sampled);
-        builder = add_filters(builder, &flags.filters);
-        if let Some(grep) = grep {
-            builder = builder.grep(grep);
+    /// `direction` is `Query::forward()` or `Query::backward()`, and `limit` is the value of `-n`.
+    pub(crate) fn builder(
+        &self,
+        direction: Query,
+        limit: Option<u64>,
+    ) -> Result<SearchBuilder<'_>> {
+        let flags = self.flags;
+        let mut builder = Search::builder(&self.settings, self.topics)
+            .query(self.query(direction, limit)?)
+            .decoding(self.options.clone());
+        if let Some(level) = flags.time.isolation_level {
+            builder = builder.isolation(level.into());
         }
-        if let Some(hash) = flags.time.partitioner {
-            builder = builder.partitioner(hash.into());
+        if let Some(OffsetBound::Group(name)) = &flags.range.from {
+            builder = builder.start_at_group(name);
         }
-        if !flags.index.no_index
-            && let Some(index) = IndexFolder::new(flags.index.folder.index_dir.clone()).for_search()
-        {
-            builder = builder.index(index);
+        if let Some(OffsetBound::Group(name)) = &flags.range.to {
+            builder = builder.end_at_group(name);
         }
-        let request = builder.build()?;
-        Ok(Self { flags, settings, request, isolation, range, since, until })
-    }
-
-    pub(crate) fn decoding(&self) -> &Decoding {
-        self.request.decoding()
-    }
-
-    /// What a sample of the whole topic starts from.
-    pub(crate) fn sample_query(&self) -> Query {
-        sample_query(&self.flags.tuning).isolation(self.isolation)
-    }
-
-    /// A scan in a query's direction, with `-n` applied.
-    pub(crate) fn scan(&self, direction: Query, limit: Option<u64>) -> Result<Query> {
-        if self.flags.per_partition && limit.is_none() {
-            return Err(match self.flags.output.count {
-                true => Failure::new("--count gives one total, not one for each partition")
-                    .hint("use --count-by partition"),
-                false => Failure::new("--per-partition needs a limit").hint("add -n N"),
-            });
+        if let Some(name) = flags.time.partitioner {
+            builder = builder.partitioner(name.into());
         }
-        Ok(self.request.scan(self.limit(self.narrow(direction), limit))?)
+        if flags.index.no_index {
+            builder = builder.no_index();
+        } else if let Some(path) = &flags.index.folder.index_dir {
+            builder = builder.index_folder(path);
+        }
+        if let Some(bytes) = flags.tuning.memory {
+            builder = builder.tail_memory(bytes);
+        }
+        Ok(add_filters(builder, &flags.filters))
     }
 
-    /// A scan that goes on with new records.
-    pub(crate) fn follow(&self, limit: Option<u64>) -> Result<Query> {
-        Ok(self.request.scan(self.limit(self.narrow(Query::forward()), limit).follow())?)
-    }
-
-    /// Adds only the isolation level, the strictness and the tuning, as a match's neighbours need.
-    pub(crate) fn unfiltered(&self, query: Query) -> Query {
-        let query = tune(query, &self.flags.tuning).isolation(self.isolation);
-        let query = match &self.flags.time {
-            time if time.strict => query.strict(),
-            time if time.lenient => query.lenient(),
-            _ => query,
-        };
-        if self.flags.output.show_transactions { query.show_transactions() } else { query }
-    }
-
-    /// Adds the range and the tuning to a query that has only a direction.
-    pub(crate) fn narrow(&self, query: Query) -> Query {
-        let time = &self.flags.time;
-        let mut query =
-            within_times(self.unfiltered(self.range.apply(query)), self.since, self.until);
+    fn query(&self, direction: Query, limit: Option<u64>) -> Result<Query> {
+        let SearchFlags { time, output, tuning, per_partition, .. } = self.flags;
+        let mut query = tune(self.range.apply(direction), tuning);
+        if let Some(time_ms) = self.since_ms {
+            query = query.since(time_ms);
+        }
+        if let Some(time_ms) = self.until_ms {
+            query = query.until(time_ms);
+        }
+        if let Some(Lateness::AtMost(lateness)) = time.lateness {
+            query = query.lateness(lateness);
+        }
         if time.no_time_lookup {
             query = query.no_time_lookup();
         }
-        match time.lateness {
-            Some(Lateness::Any) => query.any_lateness(),
-            Some(Lateness::AtMost(lateness)) => query.lateness(lateness),
-            None => query,
+        if time.strict {
+            query = query.strict();
+        } else if time.lenient {
+            query = query.lenient();
         }
-    }
-
-    fn limit(&self, query: Query, limit: Option<u64>) -> Query {
+        if output.show_transactions {
+            query = query.show_transactions();
+        }
         match limit {
-            Some(limit) if self.flags.per_partition => query.limit_per_partition(limit),
-            Some(limit) => query.limit(limit),
-            None => query,
+            Some(limit) if *per_partition => Ok(query.limit_per_partition(limit)),
+            Some(limit) => Ok(query.limit(limit)),
+            None if !per_partition => Ok(query),
+            None if output.count => {
+                Err(Failure::new("--count gives one total, not one for each partition")
+                    .hint("use --count-by partition"))
+            }
+            None => Err(Failure::new("--per-partition needs a limit").hint("add -n N")),
         }
     }
 
-    /// What the progress line says of how to finish sooner.
-    pub(crate) fn shortcut(&self) -> Option<&'static str> {
-        let reads_on = self.until.is_some() && self.flags.time.lateness.is_none();
-        reads_on.then_some("--lateness 10s skips what is past --until")
+    /// Advice for the progress line on how to finish sooner.
+    pub(crate) fn progress_advice(&self) -> Option<&'static str> {
+        let reads_past_until = self.until_ms.is_some() && self.flags.time.lateness.is_none();
+        reads_past_until.then_some("--lateness 10s skips what is past --until")
     }
 
-    /// The bounds as they were understood, to follow "not found": a wrong time zone shows here.
+    /// The range as it was understood, to append to "not found". A wrong time zone shows here.
     pub(crate) fn describe_range(&self) -> String {
         let mut text = Vec::from(if self.range.is_bounded() { " at those offsets" } else { "" });
-        for (word, time_ms) in [(" since ", self.since), (" until ", self.until)] {
+        for (word, time_ms) in [(" since ", self.since_ms), (" until ", self.until_ms)] {
             if let Some(time_ms) = time_ms {
                 text.extend(word.as_bytes());
-                Calendar::new(!self.flags.report.utc).write(&mut text, time_ms);
+                TimestampWriter::new(!self.flags.report.utc).write(&mut text, time_ms);
             }
         }
         String::from_utf8_lossy(&text).into()
     }
 }
 
-fn add_filters<'a>(mut builder: RequestBuilder<'a>, flags: &FilterFlags) -> RequestBuilder<'a> {
+fn add_filters<'a>(mut builder: SearchBuilder<'a>, flags: &FilterFlags) -> SearchBuilder<'a> {
     if let Some(key) = &flags.key {
         builder = builder.key(key.as_encoded_bytes());
     }
@@ -201,38 +176,22 @@ fn add_filters<'a>(mut builder: RequestBuilder<'a>, flags: &FilterFlags) -> Requ
     if flags.undecodable { builder.undecodable() } else { builder }
 }
 
-fn within_times(mut query: Query, since: Option<i64>, until: Option<i64>) -> Query {
-    if let Some(time) = since {
-        query = query.since(time);
+/// Applies the flags under "Limits and tuning".
+pub(crate) fn tune(mut query: Query, flags: &TuningFlags) -> Query {
+    if let Some(bytes) = flags.max_bytes {
+        query = query.max_bytes(bytes);
     }
-    if let Some(time) = until {
-        query = query.until(time);
+    if let Some(bytes) = flags.max_batch_size {
+        query = query.max_batch_size(bytes);
+    }
+    if let Some(bytes) = flags.fetch_size {
+        query = query.fetch_size(bytes);
+    }
+    if let Some(bytes) = flags.memory {
+        query = query.memory(bytes);
+    }
+    if let Some(threads) = flags.threads {
+        query = query.threads(threads);
     }
     query
-}
-
-/// A sample has its own limits, so of the tuning it takes only the largest batch.
-pub(crate) fn sample_query(flags: &TuningFlags) -> Query {
-    match flags.max_batch_size {
-        Some(bytes) => Query::backward().max_batch_size(bytes),
-        None => Query::backward(),
-    }
-}
-
-pub(crate) fn tune(mut query: Query, flags: &TuningFlags) -> Query {
-    query = flags.max_bytes.into_iter().fold(query, Query::max_bytes);
-    query = flags.max_batch_size.into_iter().fold(query, Query::max_batch_size);
-    query = flags.fetch_size.into_iter().fold(query, Query::fetch_size);
-    query = flags.memory.into_iter().fold(query, Query::memory);
-    flags.threads.into_iter().fold(query, Query::threads)
-}
-
-impl From<Hash> for Partitioner {
-    fn from(hash: Hash) -> Self {
-        match hash {
-            Hash::Murmur2 => Self::Murmur2,
-            Hash::Crc32 => Self::Crc32,
-            Hash::Fnv1a => Self::Fnv1a,
-        }
-    }
 }

@@ -6,22 +6,22 @@ use kseek::blocking::Topic;
 use kseek::{Position, Query};
 
 use crate::failure::{Failure, Result};
-use crate::flags::values::{Bound, PartitionList};
+use crate::flags::values::{OffsetBound, PartitionList};
 use crate::flags::{PartitionFlags, RangeFlags};
 
-pub(crate) struct Range<'a> {
+pub(crate) struct OffsetRange<'a> {
     /// Empty means all.
     partitions: BTreeSet<i32>,
-    from: Option<&'a Bound>,
-    to: Option<&'a Bound>,
+    from: Option<&'a OffsetBound>,
+    to: Option<&'a OffsetBound>,
 }
 
-impl<'a> Range<'a> {
+impl<'a> OffsetRange<'a> {
     pub(crate) fn resolve(flags: &'a RangeFlags) -> Result<Self> {
         let (from, to) = (flags.from.as_ref(), flags.to.as_ref());
         let mut partitions = selected(&flags.partitions);
         for bound in from.into_iter().chain(to) {
-            if let Bound::ByPartition(positions) = bound {
+            if let OffsetBound::ByPartition(positions) = bound {
                 partitions.extend(positions.keys());
             }
         }
@@ -48,7 +48,7 @@ impl<'a> Range<'a> {
 
     pub(crate) fn is_bounded(&self) -> bool {
         self.to.is_some()
-            || self.from.is_some_and(|from| *from != Bound::Everywhere(Position::Earliest))
+            || self.from.is_some_and(|from| *from != OffsetBound::Everywhere(Position::Earliest))
     }
 }
 
@@ -67,25 +67,25 @@ pub(crate) fn selected(flags: &PartitionFlags) -> BTreeSet<i32> {
     flags.partitions.iter().flat_map(PartitionList::iter).collect()
 }
 
-fn position(bound: Option<&Bound>, partition: Option<i32>) -> Option<Position> {
+fn position(bound: Option<&OffsetBound>, partition: Option<i32>) -> Option<Position> {
     match bound? {
-        Bound::Everywhere(position) => Some(*position),
-        Bound::ByPartition(positions) => positions.get(&partition?).copied(),
-        Bound::Group(_) => None,
+        OffsetBound::Everywhere(position) => Some(*position),
+        OffsetBound::ByPartition(positions) => positions.get(&partition?).copied(),
+        OffsetBound::Group(_) => None,
     }
 }
 
 fn set(
     query: Query,
-    bound: Option<&Bound>,
+    bound: Option<&OffsetBound>,
     everywhere: fn(Query, Position) -> Query,
     in_partition: fn(Query, i32, Position) -> Query,
 ) -> Query {
     match bound {
         // Only the cluster can say where a group stands.
-        None | Some(Bound::Group(_)) => query,
-        Some(Bound::Everywhere(position)) => everywhere(query, *position),
-        Some(Bound::ByPartition(positions)) => positions
+        None | Some(OffsetBound::Group(_)) => query,
+        Some(OffsetBound::Everywhere(position)) => everywhere(query, *position),
+        Some(OffsetBound::ByPartition(positions)) => positions
             .iter()
             .fold(query, |query, (&partition, &position)| in_partition(query, partition, position)),
     }

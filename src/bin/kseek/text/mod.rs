@@ -1,11 +1,11 @@
 //! Text for people.
 
-mod calendar;
 mod number;
+mod timestamp;
 pub(crate) mod words;
 
-pub(crate) use self::calendar::Calendar;
 pub(crate) use self::number::write_number;
+pub(crate) use self::timestamp::TimestampWriter;
 
 /// How long ago a time was. Both are in milliseconds.
 pub(crate) fn age_ms(time_ms: i64) -> i64 {

@@ -2,29 +2,27 @@
 
 use std::ops::Range;
 
-use kseek::blocking::Topic;
-use kseek::index::{Index, Indexed, Indexer};
-use kseek::search::{IndexPlan, IndexPlanner};
+use kseek::index::Indexed;
+use kseek::search::{IndexLocation, IndexPlan, IndexPlanner};
 use kseek::{Query, Summary};
 use serde_json::json;
 
-use crate::commands::open;
 use crate::failure::{Result, warning_text};
-use crate::flags::{self};
-use crate::print::{Column, Kind, Output, Row, json};
+use crate::flags;
+use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
-use crate::report::caveats::Caveats;
+use crate::report::doubt_notes::DoubtNotes;
 use crate::request::{self, range};
-use crate::source;
+use crate::settings;
 use crate::text::words;
 
 const COLUMNS: [Column; 6] = [
-    Column("TOPIC", Kind::Topic),
-    Column("ON", Kind::Word),
-    Column("PARTITIONS", Kind::Number),
-    Column("OFFSETS", Kind::Number),
-    Column("READ", Kind::Number),
-    Column("BYTES", Kind::Number),
+    Column("TOPIC", ColumnKind::Topic),
+    Column("ON", ColumnKind::Word),
+    Column("PARTITIONS", ColumnKind::Number),
+    Column("OFFSETS", ColumnKind::Number),
+    Column("READ", ColumnKind::Number),
+    Column("BYTES", ColumnKind::Number),
 ];
 
 /// What a topic's partitions come to.
@@ -38,21 +36,25 @@ struct Totals {
 
 pub(super) fn run(
     topics: &str,
-    index: &Index,
+    location: &IndexLocation,
     flags: &flags::Index,
     report: &mut Report,
 ) -> Result<()> {
-    let settings = source::settings(&flags.source)?;
+    let settings = settings::load(&flags.source)?;
     let options = flags.decoding.options(flags.tuning.memory);
-    let planner = IndexPlanner::new(&settings, &options, &flags.on)?
-        .sample_range(request::sample_query(&flags.tuning));
-    let (source, all) = (open::source(&settings, report)?, index.list()?);
+    let mut query = request::tune(Query::forward(), &flags.tuning);
+    let partitions = range::selected(&flags.partitions);
+    if !partitions.is_empty() {
+        query = query.partitions(partitions);
+    }
+    let planner = IndexPlanner::new(&settings, &options, &flags.on, location)?.query(query);
+    let source = report.open_source(&settings)?;
     let mut output = Output::json_or_columns(flags.report.json, COLUMNS.into());
 
     for topic in source.topics(topics)? {
         let name = topic.name();
-        let plan = planner.plan(&topic, &all, |warning| report.note(&warning_text(&warning)))?;
-        let (totals, summary) = build(&topic, index, &plan, flags, report)?;
+        let plan = planner.plan(&topic, |warning| report.note(&warning_text(&warning)))?;
+        let (totals, summary) = build(&plan, report)?;
         output.record(|out| totals.write(out, name, &plan, flags.report.json))?;
         output.flush()?;
         explain(name, &plan, &totals, &summary, report);
@@ -60,20 +62,9 @@ pub(super) fn run(
     Ok(())
 }
 
-fn build(
-    topic: &Topic,
-    index: &Index,
-    plan: &IndexPlan,
-    flags: &flags::Index,
-    report: &mut Report,
-) -> Result<(Totals, Summary)> {
-    let mut query = request::tune(Query::forward(), &flags.tuning);
-    let partitions = range::selected(&flags.partitions);
-    if !partitions.is_empty() {
-        query = query.partitions(partitions);
-    }
-    let indexers = plan.indexers();
-    let (mut build, mut totals) = (topic.index(index, &indexers, query), Totals::default());
+fn build(plan: &IndexPlan, report: &Report) -> Result<(Totals, Summary)> {
+    let mut build = plan.build();
+    let mut totals = Totals::default();
     let _progress = report.progress(build.monitor());
     for indexed in &mut build {
         totals.add(&indexed?);
@@ -83,7 +74,7 @@ fn build(
 }
 
 fn explain(topic: &str, plan: &IndexPlan, totals: &Totals, summary: &Summary, report: &Report) {
-    Caveats::default().note(report, summary.doubts());
+    DoubtNotes::default().note(report, summary.doubts());
     if let Some(faults) = words::first_and_more(summary.index_faults()) {
         report.note(&format!("part of the index was built again ({faults})"));
     }
@@ -110,8 +101,7 @@ impl Totals {
     }
 
     fn write(&self, out: &mut Vec<u8>, topic: &str, plan: &IndexPlan, is_json: bool) {
-        let indexers = plan.indexers();
-        let on = Vec::from_iter(indexers.iter().map(Indexer::name));
+        let on = Vec::from_iter(plan.names());
         let Self { partitions, offsets, read, bytes } = *self;
         if is_json {
             let object = json!({
@@ -127,7 +117,9 @@ impl Totals {
         let mut row = Row::new(out);
         row.text(topic);
         row.text(&on.join(","));
-        [partitions, offsets, read, bytes].into_iter().for_each(|it| row.number(Some(it)));
+        for number in [partitions, offsets, read, bytes] {
+            row.number(Some(number));
+        }
         row.end();
     }
 }

@@ -2,25 +2,24 @@
 
 use kseek::blocking::Topic;
 use kseek::index::{Index, Listed};
-use kseek::search::{IndexFolder, TopicPattern};
+use kseek::search::{IndexLocation, TopicPattern};
 use serde_json::json;
 
-use crate::commands::open;
 use crate::failure::Result;
 use crate::flags;
-use crate::print::{Column, Kind, Output, Row, json};
+use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
-use crate::source;
+use crate::settings;
 use crate::text::words;
 
 const COLUMNS: [Column; 7] = [
-    Column("TOPIC", Kind::Topic),
-    Column("CLUSTER", Kind::Word),
-    Column("ON", Kind::Word),
-    Column("PARTITIONS", Kind::Number),
-    Column("OFFSETS", Kind::Number),
-    Column("BYTES", Kind::Number),
-    Column("DECODING", Kind::Word),
+    Column("TOPIC", ColumnKind::Topic),
+    Column("CLUSTER", ColumnKind::Word),
+    Column("ON", ColumnKind::Word),
+    Column("PARTITIONS", ColumnKind::Number),
+    Column("OFFSETS", ColumnKind::Number),
+    Column("BYTES", ColumnKind::Number),
+    Column("DECODING", ColumnKind::Word),
 ];
 
 /// What stands for a cluster that gave no id.
@@ -73,7 +72,7 @@ pub(super) fn delete(
 
 /// Any topic can tell, and the one in question may have been deleted.
 fn ask_cluster(flags: &flags::Index, report: &mut Report) -> Result<String> {
-    let source = open::source(&source::settings(&flags.source)?, report)?;
+    let source = report.open_source(&settings::load(&flags.source)?)?;
     Ok(source.list_topics()?.first().and_then(Topic::cluster_id).unwrap_or_else(|| NO_ID.into()))
 }
 
@@ -97,7 +96,7 @@ fn print(
     let mut output = Output::json_or_columns(flags.report.json, COLUMNS.into());
     for listed in all {
         action(listed)?;
-        let recipe = IndexFolder::recipe(listed);
+        let recipe = IndexLocation::stored_options(listed);
         output.record(|out| {
             if flags.report.json {
                 let object = json!({

@@ -3,20 +3,20 @@
 use kseek::aggregate::Figures;
 use serde_json::{Value, json};
 
-use super::sheet::{PERCENTILES, Sheet};
+use super::topic_stats::{PERCENTILES, TopicStats};
 
-pub(super) fn topic(sheet: &Sheet<'_>) -> Value {
+pub(super) fn topic(stats: &TopicStats<'_>) -> Value {
     // A partition's misplaced records are those of the topic's partitioner.
     let with_figures = |head: Value, figures: &Figures| {
-        let misplaced = sheet.whole.partitioner().map(|it| figures.misplaced(it).unwrap_or(0));
+        let misplaced = stats.whole.partitioner().map(|it| figures.misplaced(it).unwrap_or(0));
         joined([head, common(figures), json!({ "misplaced": misplaced })])
     };
     let partition = |(number, figures)| with_figures(json!({ "partition": number }), &figures);
     let tail = json!({
-        "partitioner": sheet.partitioner().map(|(name, _)| name),
-        "partitions": Value::from_iter(sheet.partitions().map(partition)),
+        "partitioner": stats.partitioner().map(|(name, _)| name),
+        "partitions": Value::from_iter(stats.partitions().map(partition)),
     });
-    joined([with_figures(json!({ "topic": sheet.topic }), &sheet.whole), tail])
+    joined([with_figures(json!({ "topic": stats.topic }), &stats.whole), tail])
 }
 
 fn common(figures: &Figures) -> Value {

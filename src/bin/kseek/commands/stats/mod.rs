@@ -2,77 +2,59 @@
 
 mod json;
 mod page;
-mod sheet;
-
-use std::collections::HashMap;
-use std::num::NonZeroU32;
+mod topic_stats;
 
 use kseek::Query;
-use kseek::aggregate::Profile;
-use kseek::blocking::Topic;
 
-use self::sheet::Sheet;
-use super::session::Session;
+use self::topic_stats::TopicStats;
+use super::presenter::Presenter;
 use crate::failure::Result;
 use crate::flags::Stats;
 use crate::interrupt;
 use crate::print::{self, Output};
 use crate::report::Report;
-use crate::request::Search;
+use crate::request::Request;
 
 pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
     let (topic, flags) = flags.into_search();
-    let search = Search::resolve(&topic, &flags)?;
-    let query = search.scan(Query::forward(), None)?;
+    let request = Request::new(&topic, &flags, &[])?;
+    let builder = request.builder(Query::forward(), None)?;
     interrupt::exit_on_closed_pipe();
-    let mut session = Session::open(&topic, &search, report)?;
+    let mut presenter = Presenter::open(&request, builder, None, report)?;
+    let answer = presenter.search.stats()?;
+    let summary = answer.summary().clone();
+    let (profile, uncertainty) = answer.into_parts();
+    presenter.report.defer(uncertainty);
 
-    let count_of = |topic: &Topic| Some((topic.name().to_owned(), partition_count(topic)?));
-    let counts: HashMap<_, _> = session.topics.iter().filter_map(count_of).collect();
-    let (mut profile, for_reducer) = (Profile::new(), counts.clone());
-    let reducer = Profile::reducer(move |topic| for_reducer.get(topic).copied());
-    let mut is_found = false;
-    let summary = session.fold(query, reducer, |part| {
-        profile.add(part);
-        is_found = true;
-        Ok(())
-    })?;
-    if !is_found {
-        session.sample.explain_filters(&summary, session.report);
-    }
-
+    let mut has_matches = false;
     let mut output = Output::raw();
     for (index, searched) in
         summary.partitions().chunk_by(|a, b| a.topic() == b.topic()).enumerate()
     {
         let topic = searched[0].topic();
-        let sheet = Sheet {
+        let stats = TopicStats {
             topic,
             whole: profile.topic(topic),
             profile: &profile,
             searched,
-            hashed_to: counts.get(topic).copied(),
-            is_log_dir: session.source.is_log_dir(),
+            hashed_to: presenter.search.partition_count(topic),
+            is_log_dir: presenter.search.source().is_log_dir(),
         };
+        has_matches |= stats.whole.records() > 0;
         output.record(|out| {
             if flags.report.json {
-                return print::json::line(out, &json::topic(&sheet));
+                return print::json::line(out, &json::topic(&stats));
             }
-            out.extend((index > 0).then_some(b'\n'));
-            page::write(out, &sheet, flags.report.utc);
+            if index > 0 {
+                out.push(b'\n');
+            }
+            page::write(out, &stats, flags.report.utc);
         })?;
     }
     output.flush()?;
-    session.note_caveats(&summary);
-    if !is_found {
-        session.explain_no_record(&summary);
+    presenter.note_limits_of_answer(&summary);
+    if !has_matches {
+        presenter.explain_no_record(&summary);
     }
     Ok(())
-}
-
-/// A log directory does not say, but may well hold them all if its numbers have no gap.
-fn partition_count(topic: &Topic) -> Option<NonZeroU32> {
-    let numbers = topic.partitions();
-    let has_no_gap = topic.partitions().eq(0..numbers.len() as i32);
-    NonZeroU32::new(numbers.len() as u32).filter(|_| has_no_gap)
 }

@@ -7,9 +7,9 @@ use jiff::SignedDuration;
 use kseek::aggregate::{CodecUse, Figures, LargeRecord};
 use kseek::search::escape;
 
-use super::sheet::{PERCENTILES, Sheet};
+use super::topic_stats::{PERCENTILES, TopicStats};
 use crate::print::bar::bar;
-use crate::text::Calendar;
+use crate::text::TimestampWriter;
 use crate::text::words::{self, count, size};
 
 /// Of more partitions than this, only the fullest and the emptiest are shown.
@@ -24,13 +24,13 @@ struct Row {
     cells: [String; HEADINGS.len()],
 }
 
-pub(super) fn write(out: &mut Vec<u8>, sheet: &Sheet<'_>, utc: bool) {
-    let whole = &sheet.whole;
+pub(super) fn write(out: &mut Vec<u8>, stats: &TopicStats<'_>, utc: bool) {
+    let whole = &stats.whole;
     let records = count(whole.records(), "record", "records");
-    let partitions = count(sheet.searched.len() as u64, "partition", "partitions");
-    let mut lines = vec![format!("{}: {records} in {partitions}", sheet.topic)];
+    let partitions = count(stats.searched.len() as u64, "partition", "partitions");
+    let mut lines = vec![format!("{}: {records} in {partitions}", stats.topic)];
     if whole.records() > 0 {
-        let rows: Vec<_> = sheet.partitions().map(|(number, it)| Row::new(number, &it)).collect();
+        let rows: Vec<_> = stats.partitions().map(|(number, it)| Row::new(number, &it)).collect();
         let facts = [
             ("keys", Some(keys(whole))),
             ("bytes", Some(bytes(whole))),
@@ -39,7 +39,7 @@ pub(super) fn write(out: &mut Vec<u8>, sheet: &Sheet<'_>, utc: bool) {
             ("largest", Some(largest(whole))),
             ("times", times(whole, utc)),
             ("late", whole.min_timestamp().map(|_| lateness(whole))),
-            ("partitioner", partitioner(sheet)),
+            ("partitioner", partitioner(stats)),
             ("skew", skew(&rows, whole)),
         ];
         lines.extend(
@@ -95,10 +95,11 @@ fn largest(figures: &Figures) -> String {
 }
 
 fn times(figures: &Figures, utc: bool) -> Option<String> {
-    let (mut calendar, mut text) = (Calendar::new(io::stdout().is_terminal() && !utc), Vec::new());
-    calendar.write(&mut text, figures.min_timestamp()?);
+    let (mut timestamps, mut text) =
+        (TimestampWriter::new(io::stdout().is_terminal() && !utc), Vec::new());
+    timestamps.write(&mut text, figures.min_timestamp()?);
     text.extend(b" to ");
-    calendar.write(&mut text, figures.max_timestamp()?);
+    timestamps.write(&mut text, figures.max_timestamp()?);
     String::from_utf8(text).ok()
 }
 
@@ -113,17 +114,17 @@ fn lateness(figures: &Figures) -> String {
     )
 }
 
-fn partitioner(sheet: &Sheet<'_>) -> Option<String> {
-    let has_keys = sheet.whole.records() > sheet.whole.null_keys();
-    let partitions = sheet.hashed_to.filter(|it| it.get() > 1 && has_keys)?;
-    let finding = match sheet.partitioner() {
+fn partitioner(stats: &TopicStats<'_>) -> Option<String> {
+    let has_keys = stats.whole.records() > stats.whole.null_keys();
+    let partitions = stats.hashed_to.filter(|it| it.get() > 1 && has_keys)?;
+    let finding = match stats.partitioner() {
         Some((name, 0)) => return Some(format!("{name} explains every key")),
         Some((name, rest)) => {
             format!("{name} explains all but {}", count(rest, "record", "records"))
         }
         None => "not murmur2, crc32 or fnv1a".into(),
     };
-    let proviso = sheet.is_log_dir.then(|| format!(", if the topic has {partitions} partitions"));
+    let proviso = stats.is_log_dir.then(|| format!(", if the topic has {partitions} partitions"));
     Some(finding + &proviso.unwrap_or_default())
 }
 

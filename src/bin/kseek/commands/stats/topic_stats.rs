@@ -9,7 +9,7 @@ pub(super) const PERCENTILES: [(&str, f64); 5] =
     [("min", 0.0), ("p50", 50.0), ("p90", 90.0), ("p99", 99.0), ("max", 100.0)];
 
 /// One topic's part of the answer.
-pub(super) struct Sheet<'a> {
+pub(super) struct TopicStats<'a> {
     pub(super) topic: &'a str,
     pub(super) whole: Figures,
     pub(super) profile: &'a Profile,
@@ -19,7 +19,7 @@ pub(super) struct Sheet<'a> {
     pub(super) is_log_dir: bool,
 }
 
-impl Sheet<'_> {
+impl TopicStats<'_> {
     pub(super) fn partitions(&self) -> impl Iterator<Item = (i32, Figures)> {
         let numbers = self.searched.iter().map(PartitionSummary::partition);
         numbers.map(|number| (number, self.profile.partition(self.topic, number)))

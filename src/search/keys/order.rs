@@ -1,9 +1,9 @@
 //! The latest record by the application's own clock.
 
-use super::error::{Error, ErrorKind, Result};
-use super::escape;
 use crate::decode::{self, Clock, Decoders, Pointer};
 use crate::record::Record;
+use crate::search::error::{Error, ErrorKind, Result};
+use crate::search::escape;
 
 /// Where an application keeps its own version or time. See [`Clock`] for how those compare.
 #[derive(Clone, Debug, PartialEq, Eq)]

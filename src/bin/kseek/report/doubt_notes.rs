@@ -5,22 +5,23 @@ use std::ops::Range;
 
 use kseek::{Doubt, DoubtKind, Summary};
 
-use super::Report;
+use super::{DoubtId, Report};
 use crate::text::words;
 
 /// Remembers what has been said, since a scan that follows is asked again and again.
 #[derive(Default)]
-pub(crate) struct Caveats {
-    noted: HashSet<(DoubtKind, String, i32)>,
+pub(crate) struct DoubtNotes {
+    noted: HashSet<DoubtId>,
 }
 
-impl Caveats {
+impl DoubtNotes {
     /// Notes the doubts that are new.
     pub(crate) fn note(&mut self, report: &Report, doubts: impl Iterator<Item = Doubt>) {
-        let mut rest: Vec<_> = doubts.filter(|doubt| self.noted.insert(identity(doubt))).collect();
+        let mut rest: Vec<_> =
+            doubts.filter(|doubt| self.noted.insert(DoubtId::of(doubt))).collect();
         while let Some(kind) = rest.first().map(Doubt::kind) {
             let alike: Vec<_> = rest.extract_if(.., |doubt| doubt.kind() == kind).collect();
-            let is_in_error = |doubt: &Doubt| report.named_doubt == Some(identity(doubt));
+            let is_in_error = |doubt: &Doubt| report.doubt_in_error == Some(DoubtId::of(doubt));
             if !alike.iter().all(is_in_error) {
                 report.note(&describe(kind, &alike));
             }
@@ -52,10 +53,6 @@ impl Caveats {
             report.note(&format!("offsets outside the log were clamped ({places})"));
         }
     }
-}
-
-fn identity(doubt: &Doubt) -> (DoubtKind, String, i32) {
-    (doubt.kind(), doubt.topic().into(), doubt.partition())
 }
 
 fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {

@@ -2,7 +2,7 @@
 
 use super::column;
 use super::file::{KeyFile, lines};
-use super::list::{Candidate, Entry, Keys, Role};
+use super::list::{AmbiguousLine, KeyList, KeyRole, LineSpelling};
 use super::set::{Key, KeySet};
 use super::spelling::{self, Guess, Spelling};
 use crate::decode::Side;
@@ -18,19 +18,19 @@ const MAX_CELLS: usize = 100_000;
 /// So many zeros in place of the last digits of long numbers are no accident.
 const LOST_DIGITS: usize = 3;
 
-impl Keys {
+impl KeyList {
     /// Reads keys that are typed as `decoding` shows them. A typed key is taken exactly. A line of
     /// the file also stands for its spellings without padding, quotes and the like.
     ///
     /// # Errors
     ///
     /// If a key is not of the encoding's form, or the file has no keys, too many, or no such column.
-    pub fn new(
+    pub(crate) fn new(
         typed: &[impl AsRef<[u8]>],
         file: Option<KeyFile>,
         decoding: &Decoding,
     ) -> Result<Self> {
-        let mut gatherer = Gatherer::new(decoding);
+        let mut builder = KeyListBuilder::new(decoding);
         let has_file = file.is_some();
         let (name, text, column) = match file {
             Some(KeyFile { name, text, column }) => (name, text, column),
@@ -41,24 +41,24 @@ impl Keys {
             return Err(Error::new(format!("{name} has more than {MAX_LINES} lines"))
                 .with_hint("split the list, and look up each part"));
         }
-        gatherer.keys.set = KeySet::with_capacity(typed.len() + line_count);
+        builder.keys.set = KeySet::with_capacity(typed.len() + line_count);
 
         for key in typed {
-            gatherer.add_exact(key.as_ref(), 0)?;
+            builder.add_exact(key.as_ref(), 0)?;
         }
         match &column {
-            Some(column) => gatherer.add_column(&text, column).map_err(|it| it.within(&name))?,
-            None => gatherer.add_lines(&text, &name)?,
+            Some(column) => builder.add_column(&text, column).map_err(|it| it.within(&name))?,
+            None => builder.add_lines(&text, &name)?,
         }
 
-        let Gatherer { mut keys, digits_at_risk, zeros, .. } = gatherer;
-        let has_keys =
-            keys.roles.contains(&Role::Asked) || keys.entries.iter().any(|it| !it.is_optional);
+        let KeyListBuilder { mut keys, digits_at_risk, zeros, .. } = builder;
+        let has_keys = keys.roles.contains(&KeyRole::Asked)
+            || keys.ambiguous_lines.iter().any(|it| !it.is_optional);
         if !has_keys && has_file {
             return Err(Error::new(format!("{name} holds no keys")));
         }
         if !decoding.decoder(Side::Key).matches_decoded() {
-            keys.set.forget_places();
+            keys.set.drop_hash_table();
         }
         keys.file.name = name;
         keys.file.is_utf8 = str::from_utf8(&text).is_ok();
@@ -68,8 +68,8 @@ impl Keys {
     }
 }
 
-struct Gatherer<'a> {
-    keys: Keys,
+struct KeyListBuilder<'a> {
+    keys: KeyList,
     decoding: &'a Decoding,
     is_json: bool,
     /// How many cells of rows have been added.
@@ -80,11 +80,11 @@ struct Gatherer<'a> {
     name: Vec<u8>,
 }
 
-impl<'a> Gatherer<'a> {
+impl<'a> KeyListBuilder<'a> {
     fn new(decoding: &'a Decoding) -> Self {
         let format = decoding.key.format;
         Self {
-            keys: Keys::default(),
+            keys: KeyList::default(),
             decoding,
             is_json: format == Encoding::Json || format.spelling().is_none(),
             cells: 0,
@@ -165,17 +165,17 @@ impl<'a> Gatherer<'a> {
         }
 
         let position = self.keys.len();
-        let mut candidates = Vec::new();
+        let mut spellings = Vec::new();
         for (spelling, name) in &named {
             let role = match spelling.guess {
-                Some(_) => Role::Guess,
-                None if candidates.is_empty() => Role::Literal,
-                None => Role::Fallback,
+                Some(_) => KeyRole::Guess,
+                None if spellings.is_empty() => KeyRole::Literal,
+                None => KeyRole::Fallback,
             };
-            let place = self.keys.insert(Key { typed: &spelling.text, name }, role, line)?;
-            candidates.push(Candidate { place: place as u32, guess: spelling.guess });
+            let index = self.keys.insert(Key { typed: &spelling.text, name }, role, line)?;
+            spellings.push(LineSpelling { index: index as u32, guess: spelling.guess });
         }
-        self.keys.add_entry(line, position, &candidates, is_optional);
+        self.keys.add_ambiguous_line(line, position, &spellings, is_optional);
         Ok(())
     }
 
@@ -183,39 +183,44 @@ impl<'a> Gatherer<'a> {
     fn add_exact(&mut self, typed: &[u8], line: u32) -> Result<()> {
         self.name.clear();
         self.decoding.name_key(typed, &mut self.name)?;
-        let place = self.keys.insert(Key { typed, name: &self.name }, Role::Asked, line)?;
-        if self.keys.roles[place] != Role::Asked {
-            let only = Candidate { place: place as u32, guess: None };
-            self.keys.add_entry(line, self.keys.len(), &[only], false);
+        let index = self.keys.insert(Key { typed, name: &self.name }, KeyRole::Asked, line)?;
+        if self.keys.roles[index] != KeyRole::Asked {
+            let only = LineSpelling { index: index as u32, guess: None };
+            self.keys.add_ambiguous_line(line, self.keys.len(), &[only], false);
         }
         Ok(())
     }
 }
 
-impl Keys {
+impl KeyList {
     /// A key keeps its first role, except that a guess can become a fallback.
-    fn insert(&mut self, key: Key<'_>, role: Role, line: u32) -> Result<usize> {
-        let place = self.set.insert(key)?;
-        if place == self.roles.len() {
+    fn insert(&mut self, key: Key<'_>, role: KeyRole, line: u32) -> Result<usize> {
+        let index = self.set.insert(key)?;
+        if index == self.roles.len() {
             self.roles.push(role);
             self.lines.push(line);
-        } else if self.roles[place] == Role::Guess && role != Role::Guess {
-            self.roles[place] = Role::Fallback;
-            self.lines[place] = line;
+        } else if self.roles[index] == KeyRole::Guess && role != KeyRole::Guess {
+            self.roles[index] = KeyRole::Fallback;
+            self.lines[index] = line;
         }
-        Ok(place)
+        Ok(index)
     }
 
-    fn add_entry(
+    fn add_ambiguous_line(
         &mut self,
         line: u32,
         position: usize,
-        candidates: &[Candidate],
+        spellings: &[LineSpelling],
         is_optional: bool,
     ) {
-        let start = self.candidates.len() as u32;
-        self.candidates.extend(candidates);
-        let candidates = start..self.candidates.len() as u32;
-        self.entries.push(Entry { line, position: position as u32, candidates, is_optional });
+        let start = self.spellings.len() as u32;
+        self.spellings.extend(spellings);
+        let spellings = start..self.spellings.len() as u32;
+        self.ambiguous_lines.push(AmbiguousLine {
+            line,
+            position: position as u32,
+            spellings,
+            is_optional,
+        });
     }
 }

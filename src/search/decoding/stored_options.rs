@@ -26,9 +26,9 @@ const FRAMINGS: [(Framing, &str); 5] = [
 ];
 
 #[derive(Default)]
-pub(crate) struct Recipe(pub(crate) Vec<String>);
+pub(crate) struct StoredOptions(pub(crate) Vec<String>);
 
-impl Recipe {
+impl StoredOptions {
     /// `None` for an index that another program made.
     pub(crate) fn from_settings(settings: &str) -> Option<Self> {
         let (_hash, label) = settings.split_once(' ')?;

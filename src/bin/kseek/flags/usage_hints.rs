@@ -5,13 +5,17 @@ use std::ffi::OsString;
 use clap::error::{ContextKind, ErrorKind};
 
 /// A usage error in kseek's own words.
-pub(crate) struct Misuse {
+pub(crate) struct UsageError {
     pub(crate) message: String,
     pub(crate) hints: Vec<String>,
 }
 
 /// Gives a hint for each habit among the arguments. With nothing to add, clap prints and exits.
-pub(super) fn explain(error: &clap::Error, arguments: &[OsString], has_command: bool) -> Misuse {
+pub(super) fn explain(
+    error: &clap::Error,
+    arguments: &[OsString],
+    has_command: bool,
+) -> UsageError {
     let unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
     let stray = error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
     let stray = stray.map(ToString::to_string).unwrap_or_default();
@@ -38,7 +42,7 @@ pub(super) fn explain(error: &clap::Error, arguments: &[OsString], has_command: 
     } else {
         format!("unexpected argument '{stray}'")
     };
-    Misuse { message, hints }
+    UsageError { message, hints }
 }
 
 fn hints(arguments: &[OsString]) -> Vec<String> {

@@ -11,7 +11,7 @@ use std::thread::{self, JoinHandle};
 
 use kseek::Record;
 
-use super::writer::{Formatter, SharedOutput};
+use super::formatter::{Formatter, SharedOutput};
 use crate::failure::Result;
 
 /// Only one parcel waits for each thread, so that a stalled reader still stops the scan.
@@ -28,7 +28,7 @@ const CACHE_LINE_BYTES: usize = 64;
 
 type Parcel = Vec<Record>;
 
-pub(super) struct Relay {
+pub(super) struct ParallelPrinter {
     parcel: Parcel,
     /// How many of its records have been weighed, and what they came to.
     weighed: usize,
@@ -48,7 +48,7 @@ struct Runner {
     next: Sender<()>,
 }
 
-impl Relay {
+impl ParallelPrinter {
     /// Gives `None` where the system allows no more threads.
     pub(super) fn start(
         formatter: &Formatter,

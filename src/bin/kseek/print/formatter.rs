@@ -6,12 +6,12 @@ use kseek::Record;
 use kseek::search::json::RecordWriter;
 
 use super::columns::Columns;
+use super::decoded::OutputDecoder;
 use super::fields::Fields;
 use super::label::{Label, Labels};
 use super::output::Output;
 use super::row::Dialect;
-use super::shown::Reader;
-use super::style::Sheet;
+use super::style::HeadedOutput;
 use super::template;
 use crate::failure::Result;
 use crate::flags::SearchFlags;
@@ -24,7 +24,7 @@ pub(super) struct SharedOutput(Arc<Mutex<Output>>);
 #[derive(Clone)]
 pub(super) struct Formatter {
     layout: Layout,
-    pub(super) reader: Arc<Reader>,
+    pub(super) decoder: Arc<OutputDecoder>,
     label_place: LabelPlace,
     scratch: [Vec<u8>; 3],
 }
@@ -53,50 +53,50 @@ impl Formatter {
     /// With the sheet that it is for.
     pub(super) fn new(
         flags: &SearchFlags,
-        reader: Arc<Reader>,
+        decoder: Arc<OutputDecoder>,
         show_topic: bool,
         labels: Labels,
-    ) -> (Self, Sheet) {
-        let (layout, sheet) = if !flags.output.fields.is_empty() {
-            let (fields, sheet) = Fields::new(flags, labels);
-            (Layout::Fields(fields), sheet)
+    ) -> (Self, HeadedOutput) {
+        let (layout, headed) = if !flags.output.fields.is_empty() {
+            let (fields, headed) = Fields::new(flags, labels);
+            (Layout::Fields(fields), headed)
         } else if flags.report.json {
             let writer = RecordWriter::new().show_transactions(flags.output.show_transactions);
-            (Layout::Json(writer), Sheet::raw())
+            (Layout::Json(writer), HeadedOutput::raw())
         } else if let Some(template) = &flags.output.format {
-            (Layout::Template(template.clone()), Sheet::raw())
+            (Layout::Template(template.clone()), HeadedOutput::raw())
         } else {
-            let (columns, sheet) =
-                Columns::new(flags, show_topic, reader.decoding.windowing(), labels);
-            (Layout::Columns(columns), sheet)
+            let (columns, headed) =
+                Columns::new(flags, show_topic, decoder.decoding.windowing(), labels);
+            (Layout::Columns(columns), headed)
         };
         let label_place = match layout {
             _ if flags.report.json => LabelPlace::Members,
             Layout::Template(_) => LabelPlace::Nowhere,
             _ => {
                 let dialect = if flags.output.csv { Dialect::Csv } else { Dialect::Tabs };
-                LabelPlace::Cells { dialect, is_table: sheet.output.is_table(), is_first: true }
+                LabelPlace::Cells { dialect, is_table: headed.output.is_table(), is_first: true }
             }
         };
-        (Self { layout, reader, label_place, scratch: Default::default() }, sheet)
+        (Self { layout, decoder, label_place, scratch: Default::default() }, headed)
     }
 
     /// A failure leaves no part of the record behind.
     #[inline]
     pub(super) fn write(&mut self, out: &mut Vec<u8>, record: &Record) -> Result<()> {
-        let Self { layout, reader, scratch, .. } = self;
+        let Self { layout, decoder, scratch, .. } = self;
         match layout {
-            Layout::Columns(columns) => columns.write(out, &mut reader.show(record, scratch)?),
+            Layout::Columns(columns) => columns.write(out, &mut decoder.show(record, scratch)?),
             Layout::Json(writer) => {
-                writer.write(out, record, &reader.decoding, |side, reason| {
-                    reader.note(side, reason)
+                writer.write(out, record, &decoder.decoding, |side, reason| {
+                    decoder.note(side, reason)
                 })?;
             }
-            Layout::Template(it) => template::write(it, out, &mut reader.show(record, scratch)?),
+            Layout::Template(it) => template::write(it, out, &mut decoder.show(record, scratch)?),
             Layout::Fields(fields) => {
                 let start = out.len();
                 fields
-                    .write(out, record, reader, &mut scratch[0])
+                    .write(out, record, decoder, &mut scratch[0])
                     .inspect_err(|_| out.truncate(start))?;
             }
         }

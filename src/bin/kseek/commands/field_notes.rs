@@ -2,53 +2,45 @@
 
 use std::collections::BTreeSet;
 
-use kseek::blocking::{Source, Topic};
 use kseek::decode::{Decoders, Field, Node, Pointer, Side};
-use kseek::search::Sampler;
-use kseek::search::escape;
+use kseek::search::{Search, escape};
 use kseek::{Record, Summary};
 
+use crate::flags::FilterFlags;
 use crate::report::Report;
-use crate::request::Search;
 use crate::text::words;
 
 const SHOWN_VALUES: usize = 3;
 
 /// Names that are less alike than this, from 0 to 1, are no slip of the hand.
-const LEAST_LIKENESS: f64 = 0.6;
+const MIN_SIMILARITY: f64 = 0.6;
 
-/// A search, and a sample of its topics with which to explain what it did not find.
-pub(super) struct Sample<'a> {
-    search: &'a Search<'a>,
-    sampler: Sampler,
+/// Compares the fields that a command names with those in the topics' recent records.
+pub(super) struct FieldNotes<'a> {
+    pub(super) search: &'a Search,
+    /// The summary of the answer that is being explained.
+    pub(super) summary: &'a Summary,
+    pub(super) report: &'a Report,
 }
 
-impl<'a> Sample<'a> {
-    pub(super) fn new(search: &'a Search<'a>, source: &Source, topics: &[Topic]) -> Self {
-        Self { search, sampler: Sampler::new(source, topics, search.sample_query()) }
-    }
-
-    pub(super) fn newest(&self, summary: &Summary) -> &[Record] {
-        self.sampler.newest(summary)
-    }
-
-    pub(super) fn may_miss_key(&self, typed: &[u8], summary: &Summary) -> bool {
-        self.sampler.may_miss_key(typed, self.search.decoding(), summary)
+impl FieldNotes<'_> {
+    fn sample(&self) -> &[Record] {
+        self.search.recent_records(self.summary)
     }
 
     /// Says what recent records have in place of the fields and headers that the filters name.
-    pub(super) fn explain_filters(&self, summary: &Summary, report: &mut Report) {
-        if report.is_quiet() {
+    pub(super) fn explain_filters(&self, filters: &FilterFlags) {
+        if self.report.is_quiet() {
             return;
         }
-        let (filters, decoders) = (&self.search.flags.filters, self.search.decoding().decoders());
+        let decoders = self.search.decoding().decoders();
         let mut fields = Vec::new();
         for (side, tests) in [(Side::Key, &filters.key_where), (Side::Value, &filters.value_where)]
         {
             for test in tests {
                 let field = Field::Within(side, test.pointer.clone());
-                if self.is_always_composite(side, &test.pointer, summary) {
-                    report.note(&format!(
+                if self.is_always_composite(side, &test.pointer) {
+                    self.report.note(&format!(
                         "{field} is an object or an array in recent {side}s; name a field inside it"
                     ));
                 }
@@ -56,22 +48,17 @@ impl<'a> Sample<'a> {
             }
         }
         fields.extend(filters.filter.iter().flat_map(|it| Decoders::jq_fields(it)));
-        self.note_missing_fields(&fields, summary, report);
+        self.note_missing_fields(&fields);
 
         for test in &filters.header {
-            if let Some(note) = describe_header(test, self.newest(summary), decoders) {
-                report.note(&note);
+            if let Some(note) = describe_header(test, self.sample(), decoders) {
+                self.report.note(&note);
             }
         }
     }
 
     /// Notes each of these fields of keys and values that no recent record has.
-    pub(super) fn note_missing_fields(
-        &self,
-        fields: &[Field],
-        summary: &Summary,
-        report: &mut Report,
-    ) {
+    pub(super) fn note_missing_fields(&self, fields: &[Field]) {
         for side in [Side::Key, Side::Value] {
             let mut pointers = Vec::new();
             for field in fields {
@@ -82,31 +69,25 @@ impl<'a> Sample<'a> {
                     pointers.push(pointer);
                 }
             }
-            if !pointers.is_empty() && !report.is_quiet() {
-                report.stop_metering();
-                self.note_missing_pointers(side, &pointers, self.newest(summary), report);
+            if !pointers.is_empty() && !self.report.is_quiet() {
+                self.note_missing_pointers(side, &pointers);
             }
         }
     }
 
-    fn note_missing_pointers(
-        &self,
-        side: Side,
-        pointers: &[&Pointer],
-        sample: &[Record],
-        report: &Report,
-    ) {
+    fn note_missing_pointers(&self, side: Side, pointers: &[&Pointer]) {
+        let sample = self.sample();
         let decoder = self.search.decoding().decoder(side);
         let is_in_any = |pointer: &Pointer| {
-            let has_it = |it: &Record| {
+            let has_field = |it: &Record| {
                 matches!(decoder.find(&it.view(), pointer, &mut Vec::new()), Ok(Some(_)))
             };
-            sample.iter().any(has_it)
+            sample.iter().any(has_field)
         };
         if !is_in_any(&Pointer::default()) {
             // Of what does not decode, the scan's own doubt tells.
-            if report.is_certain() && !sample.is_empty() {
-                report.note(&format!("no recent {side} is JSON, so none has fields"));
+            if self.report.is_certain() && !sample.is_empty() {
+                self.report.note(&format!("no recent {side} is JSON, so none has fields"));
             }
             return;
         }
@@ -115,19 +96,19 @@ impl<'a> Sample<'a> {
         // `find` fails on a field whose text cannot be read, but `known` has it.
         let is_missing = |it: &Pointer| !known.contains(&it.to_string()) && !is_in_any(it);
         for pointer in pointers.iter().filter(|pointer| is_missing(pointer)) {
-            let advice = advise(&pointer.to_string(), &known);
-            report.note(&format!("no recent {side} has a field {pointer}{advice}"));
+            let advice = suggest_name(&pointer.to_string(), &known);
+            self.report.note(&format!("no recent {side} has a field {pointer}{advice}"));
         }
     }
 
-    fn is_always_composite(&self, side: Side, pointer: &Pointer, summary: &Summary) -> bool {
+    fn is_always_composite(&self, side: Side, pointer: &Pointer) -> bool {
         let decoder = self.search.decoding().decoder(side);
         let is_composite = |record: &Record| {
             let mut scratch = Vec::new();
             let node = decoder.find(&record.view(), pointer, &mut scratch).ok()??;
             Some(matches!(node, Node::Composite(_)))
         };
-        let found: Vec<_> = self.newest(summary).iter().filter_map(is_composite).collect();
+        let found: Vec<_> = self.sample().iter().filter_map(is_composite).collect();
         !found.is_empty() && !found.contains(&false)
     }
 }
@@ -135,7 +116,8 @@ impl<'a> Sample<'a> {
 /// What the header of a test `NAME` or `NAME=VALUE` holds, or which header there is instead.
 fn describe_header(test: &str, sample: &[Record], decoders: &Decoders) -> Option<String> {
     let (name, wanted) = test.split_once('=').map_or((test, None), |(a, b)| (a, Some(b)));
-    let (mut names, mut values) = (BTreeSet::new(), Vec::new());
+    let mut names = BTreeSet::new();
+    let mut values = Vec::new();
     for header in sample.iter().flat_map(Record::headers) {
         names.insert(String::from_utf8_lossy(header.key()).into_owned());
         if header.key() != name.as_bytes() {
@@ -153,12 +135,12 @@ fn describe_header(test: &str, sample: &[Record], decoders: &Decoders) -> Option
     }
     match values[..] {
         _ if sample.is_empty() => None,
-        [] => Some(format!("no recent record has a header {name}{}", advise(name, &names))),
+        [] => Some(format!("no recent record has a header {name}{}", suggest_name(name, &names))),
         _ => Some(format!("in recent records the header {name} holds {}", words::list(values))),
     }
 }
 
-fn advise(typed: &str, known: &BTreeSet<String>) -> String {
+fn suggest_name(typed: &str, known: &BTreeSet<String>) -> String {
     nearest(typed, known).map(|name| format!("; the nearest is {name}")).unwrap_or_default()
 }
 
@@ -166,13 +148,14 @@ fn advise(typed: &str, known: &BTreeSet<String>) -> String {
 /// `-` do not count.
 fn nearest<'a>(typed: &str, known: &'a BTreeSet<String>) -> Option<&'a str> {
     let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
-    let likeness = |a: &str, b: &str| strsim::normalized_damerau_levenshtein(&plain(a), &plain(b));
+    let similarity =
+        |a: &str, b: &str| strsim::normalized_damerau_levenshtein(&plain(a), &plain(b));
     let last = |path: &'_ str| path.rsplit('/').next().unwrap_or_default().to_owned();
     let mut best = None;
     for name in known {
-        let of_last = likeness(&last(typed), &last(name));
-        let score = 2.0 * of_last + likeness(typed, name);
-        if of_last >= LEAST_LIKENESS && best.is_none_or(|(_, best)| score > best) {
+        let of_last = similarity(&last(typed), &last(name));
+        let score = 2.0 * of_last + similarity(typed, name);
+        if of_last >= MIN_SIMILARITY && best.is_none_or(|(_, best)| score > best) {
             best = Some((name.as_str(), score));
         }
     }

@@ -6,7 +6,7 @@ use kseek::search::Settings;
 use crate::failure::{Failure, Result};
 use crate::flags::{IsolationLevel, SourceFlags};
 
-pub(crate) fn settings(flags: &SourceFlags) -> Result<Settings> {
+pub(crate) fn load(flags: &SourceFlags) -> Result<Settings> {
     let mut builder = Settings::builder();
     if let Some(name) = &flags.cluster {
         builder = builder.profile(name);
@@ -47,8 +47,7 @@ pub(crate) fn settings(flags: &SourceFlags) -> Result<Settings> {
 
 pub(crate) fn isolation(flag: Option<IsolationLevel>, settings: &Settings) -> Result<Isolation> {
     match flag {
-        Some(IsolationLevel::ReadCommitted) => Ok(Isolation::ReadCommitted),
-        Some(IsolationLevel::ReadUncommitted) => Ok(Isolation::ReadUncommitted),
+        Some(level) => Ok(level.into()),
         None => Ok(settings.isolation()?),
     }
 }

@@ -7,11 +7,12 @@ use super::error::{Error, ErrorKind, Result};
 use super::settings::{ClusterId, Settings};
 use super::topic_pattern::{is_glob, matcher, split};
 use crate::blocking::{self, Client, Topic};
+use crate::group::{Group, GroupQuery};
 use crate::logdir::LogDir;
 
 /// The cluster or the log directories that some [`Settings`] name. Its scans are those of the
 /// [`blocking::Source`] that it dereferences to.
-pub struct Source {
+pub struct TopicSource {
     source: blocking::Source,
     client: Option<Client>,
     cluster_id: ClusterId,
@@ -23,33 +24,56 @@ impl Settings {
     /// # Errors
     ///
     /// As for [`client`](Self::client), and if the source cannot be reached.
-    pub fn open(&self) -> Result<Source> {
+    pub fn open(&self) -> Result<TopicSource> {
         let cluster_id = self.cluster_id.clone();
         if self.log_dirs().is_empty() {
             let client = self.client()?.connect_blocking()?;
-            return Ok(Source { source: client.clone().into(), client: Some(client), cluster_id });
+            return Ok(TopicSource {
+                source: client.clone().into(),
+                client: Some(client),
+                cluster_id,
+            });
         }
         let files = LogDir::open(self.log_dirs())?;
-        Ok(Source { source: blocking::Source::clone(&files), client: None, cluster_id })
+        Ok(TopicSource { source: blocking::Source::clone(&files), client: None, cluster_id })
     }
 }
 
-impl Source {
+impl TopicSource {
     /// Whether it is a broker's files.
     pub fn is_log_dir(&self) -> bool {
         self.client.is_none()
     }
 
-    /// The cluster's client, for a question about groups.
+    /// Describes consumer groups.
     ///
     /// # Errors
     ///
-    /// If it is a broker's files.
-    pub fn client(&self) -> Result<&Client> {
-        self.client.as_ref().ok_or_else(|| {
-            Error::new("only a cluster can say where a group stands")
-                .with_kind(ErrorKind::NeedsCluster)
+    /// If the source is a log directory, a named group does not exist, or the cluster cannot say.
+    pub fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
+        let Some(client) = &self.client else {
+            return Err(Error::new("only a cluster can say where a group stands")
+                .with_kind(ErrorKind::NeedsCluster));
+        };
+        client.groups(query).map_err(|error| match error.group() {
+            Some(name) if error.kind() == crate::error::ErrorKind::UnknownGroup => {
+                let all = client.groups(GroupQuery::all()).unwrap_or_default();
+                Error::from(error.clone())
+                    .with_kind(ErrorKind::UnknownGroup(name.into()))
+                    .with_candidates(all.iter().map(|group| group.name().to_owned()))
+            }
+            _ => error.into(),
         })
+    }
+
+    /// Describes one consumer group's positions in these topics.
+    ///
+    /// # Errors
+    ///
+    /// As for [`groups`](Self::groups).
+    pub fn group(&self, name: &str, topics: &[Topic]) -> Result<Group> {
+        let query = GroupQuery::named([name]).topics(topics.iter().map(Topic::name));
+        Ok(self.groups(query)?.remove(0))
     }
 
     /// The topics that a name, a list or a glob stands for: each once, by name. A glob matches
@@ -60,8 +84,8 @@ impl Source {
     /// # Errors
     ///
     /// If a name or a glob matches no topic, or the source cannot say.
-    pub fn topics(&self, argument: &str) -> Result<Vec<Topic>> {
-        let items = split(argument);
+    pub fn topics(&self, pattern: &str) -> Result<Vec<Topic>> {
+        let items = split(pattern);
         if items.contains(&"") {
             return Err(Error::new("a topic's name is empty")
                 .with_hint("write orders, orders,orders.dlq or 'orders*'"));
@@ -71,9 +95,10 @@ impl Source {
         names.sort_unstable();
         names.dedup();
 
-        let mut topics = if globs.is_empty() { Vec::new() } else { self.matching(&globs)? };
+        let mut topics = if globs.is_empty() { Vec::new() } else { self.topics_matching(&globs)? };
         if !names.is_empty() {
-            topics.extend(self.source.topics(&names).map_err(|error| self.explain(error))?);
+            topics
+                .extend(self.source.topics(&names).map_err(|error| self.add_known_topics(error))?);
         }
         topics.sort_by(|a, b| a.name().cmp(b.name()));
         topics.dedup_by(|a, b| a.name() == b.name());
@@ -86,7 +111,7 @@ impl Source {
         Ok(topics)
     }
 
-    fn matching(&self, globs: &[&str]) -> Result<Vec<Topic>> {
+    fn topics_matching(&self, globs: &[&str]) -> Result<Vec<Topic>> {
         let all = self.list_topics()?;
         let mut wanted = vec![false; all.len()];
         for &glob in globs {
@@ -96,9 +121,15 @@ impl Source {
                 matcher.is_match(topic.name()) && (!topic.is_internal() || glob.starts_with('_'))
             };
             if !all.iter().any(matches) {
-                return Err(unknown(Error::new(format!("no topic matches '{glob}'")), glob, &all));
+                return Err(unknown_topic(
+                    Error::new(format!("no topic matches '{glob}'")),
+                    glob,
+                    &all,
+                ));
             }
-            wanted.iter_mut().zip(&all).for_each(|(wanted, topic)| *wanted |= matches(topic));
+            for (wanted, topic) in wanted.iter_mut().zip(&all) {
+                *wanted |= matches(topic);
+            }
         }
         Ok(all
             .into_iter()
@@ -107,18 +138,18 @@ impl Source {
             .collect())
     }
 
-    fn explain(&self, error: crate::error::Error) -> Error {
+    fn add_known_topics(&self, error: crate::error::Error) -> Error {
         if error.kind() == crate::error::ErrorKind::UnknownTopic
             && let Some(name) = error.topic()
             && let Ok(all) = self.list_topics()
         {
-            return unknown(error.clone().into(), name, &all);
+            return unknown_topic(error.clone().into(), name, &all);
         }
         error.into()
     }
 }
 
-impl Deref for Source {
+impl Deref for TopicSource {
     type Target = blocking::Source;
 
     fn deref(&self) -> &blocking::Source {
@@ -126,13 +157,13 @@ impl Deref for Source {
     }
 }
 
-impl fmt::Debug for Source {
+impl fmt::Debug for TopicSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Source").finish_non_exhaustive()
+        f.debug_struct("TopicSource").finish_non_exhaustive()
     }
 }
 
-fn unknown(error: Error, typed: &str, all: &[Topic]) -> Error {
+fn unknown_topic(error: Error, typed: &str, all: &[Topic]) -> Error {
     let names = all.iter().map(|topic| topic.name().to_owned());
     error.with_kind(ErrorKind::UnknownTopic(typed.into())).with_candidates(names)
 }

@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use etcetera::BaseStrategy;
 
 use crate::index::{Index, Listed};
-use crate::search::decoding::Recipe;
+use crate::search::decoding::StoredOptions;
 use crate::search::error::{Error, ErrorKind, Result};
 use crate::search::settings::path_variable;
 
 /// Where the command keeps its indexes: in a folder that is named, or else in `KSEEK_INDEX_DIR`, or
 /// else in `kseek/index` in the user's cache folder.
 #[derive(Clone, Debug)]
-pub struct IndexFolder {
+pub struct IndexLocation {
     named: Option<PathBuf>,
 }
 
-impl IndexFolder {
+impl IndexLocation {
     /// This folder, or with `None` the usual one.
     pub fn new(path: Option<PathBuf>) -> Self {
         Self { named: path.or_else(|| path_variable("KSEEK_INDEX_DIR")) }
@@ -27,7 +27,7 @@ impl IndexFolder {
     /// # Errors
     ///
     /// If no folder is named, and the user has no cache folder.
-    pub fn for_update(&self) -> Result<Index> {
+    pub fn open(&self) -> Result<Index> {
         self.named.clone().or_else(cache_folder).map(Index::new).ok_or_else(|| {
             Error::new("this user has no cache folder to keep an index in")
                 .with_kind(ErrorKind::NoIndexFolder)
@@ -35,13 +35,13 @@ impl IndexFolder {
     }
 
     /// The indexes for a search to use. There are none if no folder is named and none was ever built.
-    pub fn for_search(&self) -> Option<Index> {
+    pub(crate) fn for_search(&self) -> Option<Index> {
         self.named.clone().or_else(|| cache_folder().filter(|it| it.is_dir())).map(Index::new)
     }
 
     /// How an index decodes, as the `NAME=VALUE` items that it stores. They hold no secret.
-    pub fn recipe(listed: &Listed) -> Vec<String> {
-        listed.settings().and_then(Recipe::from_settings).unwrap_or_default().0
+    pub fn stored_options(listed: &Listed) -> Vec<String> {
+        listed.settings().and_then(StoredOptions::from_settings).unwrap_or_default().0
     }
 }
 

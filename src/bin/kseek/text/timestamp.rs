@@ -11,14 +11,14 @@ const MINUTE_MS: i64 = 60_000;
 
 /// Neighbouring records mostly share a minute, so the calendar is consulted once for each.
 #[derive(Clone)]
-pub(crate) struct Calendar {
+pub(crate) struct TimestampWriter {
     zone: TimeZone,
     minute: Option<i64>,
     /// The minute's first millisecond, written out.
     text: Vec<u8>,
 }
 
-impl Calendar {
+impl TimestampWriter {
     /// Local time is for people. Scripts get UTC, so that output is the same on every machine.
     pub(crate) fn new(local: bool) -> Self {
         Self::in_zone(if local { TimeZone::system() } else { TimeZone::UTC })
@@ -71,10 +71,10 @@ mod tests {
     use super::*;
 
     fn written(zone: TimeZone, times: &[i64]) -> Vec<String> {
-        let mut calendar = Calendar::in_zone(zone);
+        let mut timestamps = TimestampWriter::in_zone(zone);
         let write = |&time_ms| {
             let mut out = Vec::new();
-            calendar.write(&mut out, time_ms);
+            timestamps.write(&mut out, time_ms);
             String::from_utf8(out).unwrap()
         };
         times.iter().map(write).collect()

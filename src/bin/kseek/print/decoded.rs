@@ -10,7 +10,7 @@ use kseek::{Header, Record, RecordView};
 use crate::failure::Result;
 
 /// Decodes for output, and keeps a note on the first key and the first value that did not.
-pub(super) struct Reader {
+pub(super) struct OutputDecoder {
     pub(super) decoding: Decoding,
     notes: [OnceLock<String>; 2],
     /// On the first field that is shown as null because its record did not decode.
@@ -19,7 +19,7 @@ pub(super) struct Reader {
     found: Arc<[AtomicBool]>,
 }
 
-pub(super) struct Shown<'a> {
+pub(super) struct DecodedRecord<'a> {
     pub(super) record: &'a Record,
     pub(super) key: Option<Decoded<'a>>,
     pub(super) value: Option<Decoded<'a>>,
@@ -27,7 +27,7 @@ pub(super) struct Shown<'a> {
     header: &'a mut Vec<u8>,
 }
 
-impl Reader {
+impl OutputDecoder {
     pub(super) fn new(decoding: Decoding, fields: usize) -> Self {
         let found = (0..fields).map(|_| false.into()).collect();
         Self { decoding, notes: Default::default(), null_field: OnceLock::new(), found }
@@ -62,11 +62,11 @@ impl Reader {
         &'a self,
         record: &'a Record,
         scratch: &'a mut [Vec<u8>; 3],
-    ) -> Result<Shown<'a>> {
+    ) -> Result<DecodedRecord<'a>> {
         let ([key, value, header], view) = (scratch, record.view());
         let (key, value) =
             (self.side(Side::Key, &view, key)?, self.side(Side::Value, &view, value)?);
-        Ok(Shown { record, key, value, decoding: &self.decoding, header })
+        Ok(DecodedRecord { record, key, value, decoding: &self.decoding, header })
     }
 
     #[inline]
@@ -111,7 +111,7 @@ impl Reader {
     }
 }
 
-impl Shown<'_> {
+impl DecodedRecord<'_> {
     pub(super) fn window(&self) -> Option<Window> {
         self.decoding.decoder(Side::Key).window(&self.record.view())
     }

@@ -1,0 +1,329 @@
+//! Describes a search, and opens it: makes its decoders and filters, and connects to its source.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::condition::Condition;
+use super::decoding::{DecoderInputs, Decoding, DecodingOptions};
+use super::error::{Error, ErrorKind, Result};
+use super::event::{Observer, SearchEvent};
+use super::grep::Grep;
+use super::index::IndexLocation;
+use super::keys::OrderField;
+use super::probe::Probe;
+use super::questions::Search;
+use super::runner::QueryRunner;
+use super::sample::Sampler;
+use super::settings::Settings;
+use crate::decode::{Pointer, Side};
+use crate::query::{Filter, Isolation, Partitioner, Query};
+
+const DEFAULT_TAIL_MEMORY_BYTES: usize = 1 << 30;
+
+/// Describes a [`Search`]. A record matches if it passes all of the filters.
+///
+/// By default the search reads every record, oldest first, with the isolation level and the formats
+/// that the settings give, and uses the indexes that `kseek index` has built.
+#[derive(Debug)]
+#[must_use]
+pub struct SearchBuilder<'a> {
+    settings: &'a Settings,
+    topics: &'a str,
+    query: Query,
+    isolation: Option<Isolation>,
+    start_group: Option<String>,
+    end_group: Option<String>,
+    options: DecodingOptions,
+    key: Option<Vec<u8>>,
+    conditions: Vec<Condition>,
+    /// Whether only each key's latest record is searched.
+    is_table: bool,
+    keeps_deleted_keys: bool,
+    /// `None` if no index is to be used.
+    indexes: Option<IndexLocation>,
+    partitioner: Option<Partitioner>,
+    order_field: Option<OrderField>,
+    tail_memory: usize,
+    observer: Observer,
+}
+
+impl Search {
+    /// Starts to describe a search of a topic, a list (`orders,orders.dlq`) or a glob (`orders*`).
+    pub fn builder<'a>(settings: &'a Settings, topics: &'a str) -> SearchBuilder<'a> {
+        SearchBuilder {
+            settings,
+            topics,
+            query: Query::forward(),
+            isolation: None,
+            start_group: None,
+            end_group: None,
+            options: DecodingOptions::new(),
+            key: None,
+            conditions: Vec::new(),
+            is_table: false,
+            keeps_deleted_keys: false,
+            indexes: Some(IndexLocation::new(None)),
+            partitioner: None,
+            order_field: None,
+            tail_memory: DEFAULT_TAIL_MEMORY_BYTES,
+            observer: Observer::default(),
+        }
+    }
+}
+
+impl SearchBuilder<'_> {
+    /// Takes the direction, partitions, offsets, times, limit, strictness and tuning from this query.
+    /// Give keys, filters and the isolation level to the builder, and not to the query.
+    pub fn query(mut self, query: Query) -> Self {
+        self.query = query;
+        self
+    }
+
+    /// Overrides the property `isolation.level`. A query that reads uncommitted records, as one
+    /// that shows transactions does, overrides both.
+    pub fn isolation(mut self, isolation: Isolation) -> Self {
+        self.isolation = Some(isolation);
+        self
+    }
+
+    /// Starts each partition at this consumer group's committed offset.
+    pub fn start_at_group(mut self, name: impl Into<String>) -> Self {
+        self.start_group = Some(name.into());
+        self
+    }
+
+    /// Ends each partition before this consumer group's committed offset.
+    pub fn end_at_group(mut self, name: impl Into<String>) -> Self {
+        self.end_group = Some(name.into());
+        self
+    }
+
+    /// Searches only the latest record of each key in the range, as `kseek table` does. A key whose
+    /// latest record is a tombstone is left out.
+    pub fn table(mut self) -> Self {
+        self.is_table = true;
+        self
+    }
+
+    /// Keeps the keys of a [`table`](Self::table) whose latest record is a tombstone.
+    pub fn keep_deleted_keys(mut self) -> Self {
+        self.keeps_deleted_keys = true;
+        self
+    }
+
+    /// Sets how keys, values and headers are decoded.
+    pub fn decoding(mut self, options: DecodingOptions) -> Self {
+        self.options = options;
+        self
+    }
+
+    /// Looks for indexes in this folder, in place of the [usual one](IndexLocation).
+    pub fn index_folder(mut self, path: impl Into<PathBuf>) -> Self {
+        self.indexes = Some(IndexLocation::new(Some(path.into())));
+        self
+    }
+
+    /// Uses no index. The answer is the same.
+    pub fn no_index(mut self) -> Self {
+        self.indexes = None;
+        self
+    }
+
+    /// Makes [`Search::get`] return one record for each key and topic: of each partition's latest
+    /// record, the one with the greatest value in this field. The query's limit is then ignored.
+    pub fn order_by(mut self, field: OrderField) -> Self {
+        self.order_field = Some(field);
+        self
+    }
+
+    /// Sets how many bytes of records [`Search::tail`] may hold. The default is 1 GiB.
+    pub fn tail_memory(mut self, bytes: usize) -> Self {
+        self.tail_memory = bytes;
+        self
+    }
+
+    /// Calls `callback` for each step of the search, on the thread that asks the question.
+    pub fn on_event(mut self, callback: impl Fn(SearchEvent<'_>) + Send + Sync + 'static) -> Self {
+        self.observer = Observer(Some(Arc::new(callback)));
+        self
+    }
+
+    /// Reads only the partition that this gives for each key.
+    pub fn partitioner(mut self, partitioner: Partitioner) -> Self {
+        self.partitioner = Some(partitioner);
+        self
+    }
+
+    /// The key is this, typed as keys are shown.
+    pub fn key(mut self, typed: impl AsRef<[u8]>) -> Self {
+        self.key = Some(typed.as_ref().into());
+        self
+    }
+
+    /// The key starts with this.
+    pub fn key_prefix(mut self, typed: impl AsRef<[u8]>) -> Self {
+        self.conditions.push(Condition::KeyPrefix(typed.as_ref().into()));
+        self
+    }
+
+    /// There is a header of this name.
+    pub fn has_header(mut self, name: &str) -> Self {
+        self.conditions.push(Condition::HasHeader(name.into()));
+        self
+    }
+
+    /// There is a header of this name with this value, typed in its format.
+    pub fn header(mut self, name: &str, value: &str) -> Self {
+        self.conditions.push(Condition::Header { name: name.into(), value: value.into() });
+        self
+    }
+
+    /// See [`Decoder::field_equals`](crate::decode::Decoder::field_equals).
+    pub fn field_equals(mut self, side: Side, pointer: &Pointer, expected: &str) -> Self {
+        self.conditions.push(Condition::Field {
+            side,
+            pointer: pointer.clone(),
+            expected: expected.into(),
+        });
+        self
+    }
+
+    /// The value contains this text.
+    pub fn contains(mut self, text: impl AsRef<[u8]>) -> Self {
+        self.conditions.push(Condition::Contains(text.as_ref().into()));
+        self
+    }
+
+    /// The value matches this regular expression.
+    pub fn regex(mut self, regex: &str) -> Self {
+        self.conditions.push(Condition::Regex(regex.into()));
+        self
+    }
+
+    /// The key or the value does not decode.
+    pub fn undecodable(mut self) -> Self {
+        self.conditions.push(Condition::Undecodable);
+        self
+    }
+
+    /// See [`Decoders::jq`](crate::decode::Decoders::jq).
+    pub fn jq(mut self, expression: &str) -> Self {
+        self.conditions.push(Condition::Jq(expression.into()));
+        self
+    }
+
+    /// The pattern matches.
+    pub fn grep(mut self, grep: Grep) -> Self {
+        self.conditions.push(Condition::Grep(grep));
+        self
+    }
+
+    /// Makes the decoders and the filters, connects, and finds the topics and groups.
+    ///
+    /// # Errors
+    ///
+    /// If a schema, a key or a filter is not valid, if the options contradict each other, if the
+    /// source cannot be reached, or if a topic or a group does not exist.
+    pub fn open(mut self) -> Result<Search> {
+        let mut query = self.query.clone();
+        if query.isolation != Isolation::ReadUncommitted {
+            query.isolation = self.isolation.map_or_else(|| self.settings.isolation(), Ok)?;
+        }
+        if let Some(index) = self.indexes.as_ref().and_then(IndexLocation::for_search) {
+            query = query.index(&index);
+        }
+        let probe = Probe::new(self.settings, self.topics, &query);
+        let decoding = self.resolve_decoding(&probe)?;
+        let mut key_name = None;
+        if let Some(typed) = &self.key {
+            decoding.name_key(typed, key_name.insert(Vec::new()))?;
+        }
+        self.conditions.sort_by_key(Condition::cost);
+        let filters = self.conditions.iter().map(|condition| condition.filter(&decoding));
+        let filters: Vec<_> = filters.collect::<Result<_>>()?;
+
+        if self.is_table {
+            query = query.latest_per_key();
+            if !self.keeps_deleted_keys {
+                query = query.filter(Filter::custom(|record| !record.is_tombstone()));
+            }
+        }
+        let key_decoder = decoding.decoder(Side::Key);
+        query = query.decode_keys(key_decoder);
+        if let Some(name) = &mut key_name {
+            if decoding.may_have_schema(Side::Key) {
+                probe.resolve_key_name(key_decoder, name)?;
+            }
+            query = query.filter(key_decoder.key_is(&*name));
+        }
+        for filter in filters {
+            query = query.filter(filter);
+        }
+        self.connect(query, decoding, key_name)
+    }
+
+    fn resolve_decoding(&self, probe: &Probe<'_>) -> Result<Decoding> {
+        let inputs = DecoderInputs::new(&self.options, self.settings);
+        let mut decoding = Decoding::resolve(inputs, Some(probe))?;
+        if self.partitioner.is_some() {
+            if self.options.charset.is_none() {
+                decoding = decoding.with_stored_keys(&self.options);
+            }
+            if decoding.decoder(Side::Key).matches_decoded() {
+                let message = "a partitioner hashes a key's bytes, but in this format a key can be \
+                               stored as different bytes";
+                return Err(Error::new(message).with_kind(ErrorKind::PartitionerWithDecodedKeys));
+            }
+        }
+        Ok(decoding)
+    }
+
+    fn connect(
+        self,
+        mut query: Query,
+        decoding: Decoding,
+        key_name: Option<Vec<u8>>,
+    ) -> Result<Search> {
+        for warning in self.settings.warnings() {
+            self.observer.emit(SearchEvent::Warning(warning));
+        }
+        let source = self.settings.open()?;
+        self.observer.emit(SearchEvent::Opened(&source));
+        let topics = source.topics(self.topics)?;
+
+        let mut groups = Vec::new();
+        if let Some(name) = &self.start_group {
+            let group = source.group(name, &topics)?;
+            query = query.start_at_group(&group);
+            groups.push(group);
+        }
+        if let Some(name) = &self.end_group {
+            let group = source.group(name, &topics)?;
+            query = query.end_at_group(&group);
+            groups.push(group);
+        }
+
+        let key_prefix = self.conditions.into_iter().find_map(|condition| match condition {
+            Condition::KeyPrefix(prefix) => Some(prefix),
+            _ => None,
+        });
+        let runner = QueryRunner {
+            sampler: Sampler::new(&source, &topics, &query, &self.observer),
+            source,
+            topics,
+            decoding,
+            query,
+            partitioner: self.partitioner,
+            key_name,
+            typed_key: self.key.or(key_prefix),
+            observer: self.observer,
+        };
+        Ok(Search {
+            runner: Arc::new(runner),
+            topic_pattern: self.topics.into(),
+            groups,
+            order_field: self.order_field,
+            tail_memory: self.tail_memory,
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! Works out which keys of a finished look-up are absent, and whether a key file may have misspelt them.
+
+use std::sync::Arc;
+
+use super::list::{AmbiguousLine, KeyList, KeyRole, LineSpelling};
+use super::set::Key;
+use super::spelling::{self, Guess};
+use crate::search::error::{Error, Uncertainty};
+use crate::search::escape;
+
+/// What a finished look-up found out about its keys.
+#[derive(Debug)]
+pub struct KeyReport {
+    keys: Arc<KeyList>,
+    /// For each key of `keys`, whether it is reported as absent.
+    is_absent: Vec<bool>,
+    asked: usize,
+    respelling: Option<String>,
+    /// Why a line of the file that was not found may stand for a key that is there.
+    pub(crate) uncertainty: Option<Error>,
+    pub(super) any_deleted: bool,
+}
+
+impl KeyReport {
+    /// For each key, `found` says whether it has a record, and `chosen` whether its records count.
+    pub(super) fn new(keys: &Arc<KeyList>, found: &[bool], chosen: &[bool]) -> Self {
+        let indexes = 0..keys.len();
+        let is_found = |index: &usize| found[*index];
+        // If some key was found with its padding or quotes, an absent key probably has its own too,
+        // so it is reported as its line spells it.
+        let shows_literal = keys.ambiguous_lines.iter().any(|line| match keys.spellings_of(line) {
+            [literal, other, ..] => other.guess.is_none() && found[literal.index as usize],
+            _ => false,
+        });
+        let is_missed = |index: usize| keys.roles[index] == KeyRole::Asked && !found[index];
+        let mut report = Self {
+            keys: keys.clone(),
+            is_absent: indexes.clone().map(is_missed).collect(),
+            asked: indexes.clone().filter(is_found).filter(|&index| chosen[index]).count(),
+            respelling: None,
+            uncertainty: None,
+            any_deleted: false,
+        };
+        for line in &keys.ambiguous_lines {
+            let first_found = keys.spellings_of(line).iter().find(|it| found[it.index as usize]);
+            report.add_line(line, first_found, shows_literal);
+        }
+        report.asked += report.absent().count();
+
+        if report.uncertainty.is_none() {
+            let rows_are_keys = keys.file.first_unsplit_row.is_some()
+                && indexes.clone().filter(is_found).any(|it| spelling::is_row(keys.get(it).typed));
+            let mut absent = indexes.filter(|&index| report.is_absent[index]);
+            report.uncertainty =
+                absent.find_map(|index| keys.suspect_misspelling(index, rows_are_keys));
+        }
+        report
+    }
+
+    /// How many different keys the list turned out to have.
+    pub fn asked(&self) -> usize {
+        self.asked
+    }
+
+    /// Whether some key's latest record in a topic is a tombstone.
+    pub fn any_deleted(&self) -> bool {
+        self.any_deleted
+    }
+
+    /// Describes the first line of the file that was found only in another spelling.
+    pub fn respelling(&self) -> Option<&str> {
+        self.respelling.as_deref()
+    }
+
+    /// The keys that were not found, in the order asked. Before calling one absent, ask
+    /// [`Sampler::may_miss_key`](crate::search::Sampler::may_miss_key) of the first.
+    pub fn absent(&self) -> impl Iterator<Item = Key<'_>> {
+        self.keys
+            .iter()
+            .zip(&self.is_absent)
+            .filter_map(|(key, is_absent)| is_absent.then_some(key))
+    }
+
+    /// Whether each key that is absent has a separator of cells in it.
+    pub fn may_be_rows(&self) -> bool {
+        self.absent().all(|key| spelling::is_row(key.typed))
+    }
+
+    fn add_line(
+        &mut self,
+        entry: &AmbiguousLine,
+        found: Option<&LineSpelling>,
+        shows_literal: bool,
+    ) {
+        let keys = &*self.keys;
+        let spellings = keys.spellings_of(entry);
+        let quoted = |it: &LineSpelling| escape::quoted(keys.get(it.index as usize).typed);
+        let literal = &spellings[0];
+        let line = || keys.file_and_line(entry.line);
+        match found {
+            Some(found @ LineSpelling { guess: None, index }) => {
+                if *index != literal.index && self.respelling.is_none() {
+                    let literal = quoted(literal);
+                    let found = quoted(found);
+                    self.respelling = Some(format!("{}: {literal} was taken as {found}", line()));
+                }
+                return;
+            }
+            Some(found @ LineSpelling { guess: Some(guess), .. }) if self.uncertainty.is_none() => {
+                let message =
+                    format!("{} was not found, but {} was", quoted(literal), quoted(found));
+                let error =
+                    Error::new(message).within(line()).with_uncertainty(Uncertainty::KeyAltered);
+                self.uncertainty = Some(match guess {
+                    Guess::Number => {
+                        error.with_hint("if that is meant, save the keys as plain digits")
+                    }
+                    Guess::Unquoted => {
+                        error.with_hint("if that is meant, save the keys without quotes")
+                    }
+                    Guess::Cell => error.with_uncertainty(Uncertainty::KeyMayBeRow),
+                });
+            }
+            _ => {}
+        }
+        if !entry.is_optional {
+            let cleanest = spellings.iter().rfind(|it| it.guess.is_none());
+            let shown = cleanest.filter(|_| !shows_literal).unwrap_or(literal);
+            self.is_absent[shown.index as usize] = true;
+        }
+    }
+}
+
+impl KeyList {
+    /// Why a key that was not found may not be the one that the list's author meant.
+    fn suspect_misspelling(&self, index: usize, rows_are_keys: bool) -> Option<Error> {
+        const AS_TEXT: &str = "format the column as text, fill it again, and save it";
+        let line = self.lines[index];
+        if line == 0 {
+            return None;
+        }
+        let typed = self.get(index).typed;
+        let key = spelling::cleaned(typed);
+        let file = &self.file;
+        let is_unsplit = file.first_unsplit_row.is_some_and(|first| line >= first);
+        let error = |cause: &str| {
+            Error::new(format!("{} was not found, but {cause}", escape::quoted(typed)))
+                .within(self.file_and_line(line))
+                .with_uncertainty(Uncertainty::KeyAltered)
+        };
+        Some(if !file.is_utf8 && !typed.is_ascii() {
+            error("the file is not UTF-8").with_uncertainty(Uncertainty::KeyInOtherCharset)
+        } else if !key.is_ascii() && String::from_utf8_lossy(&key).contains('\u{fffd}') {
+            error("one of its characters has been lost")
+                .with_hint("save the list again from its source, as UTF-8")
+        } else if file.has_integer_keys && spelling::is_scientific(&key) {
+            error("a spreadsheet has rounded it").with_hint(AS_TEXT)
+        } else if file.has_lost_digits && spelling::digits_at_risk(&key).is_some() {
+            error("a spreadsheet seems to have kept only its first 15 digits").with_hint(AS_TEXT)
+        } else if is_unsplit && !rows_are_keys && spelling::is_row(typed) {
+            error("it may be a row").with_uncertainty(Uncertainty::KeyMayBeRow)
+        } else {
+            return None;
+        })
+    }
+
+    fn file_and_line(&self, line: u32) -> String {
+        format!("{}, line {line}", self.file.name)
+    }
+}

@@ -1,0 +1,235 @@
+//! Makes a look-up's queries, and selects the records of the answer from their results.
+//!
+//! A look-up usually takes one scan. It takes a second if keys have a schema with several versions.
+//! A key that is typed as one version shows it may have later records under another version, and
+//! only the key's first name (see `Decoder::first_key_name`) finds them all. The first scan reveals
+//! that name, and the second looks it up. All later keys wait for the second scan too, so that the
+//! answer stays in order.
+
+use std::cmp::Reverse;
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::list::KeyList;
+use super::order::{self, OrderField};
+use super::report::KeyReport;
+use super::resolver::SpellingResolver;
+use crate::decode::{Decoder, Decoders, Side};
+use crate::query::Query;
+use crate::record::Record;
+use crate::search::decoding::Decoding;
+use crate::search::error::{Error, Result};
+
+/// The logic of a look-up, with no I/O. Its owner runs each query, and pushes the records to it.
+pub(crate) struct RecordSelector {
+    keys: Arc<KeyList>,
+    decoders: Decoders,
+    /// The decoder of keys.
+    decoder: Decoder,
+    /// The backward query to which the keys and their limit are added.
+    query: Query,
+    selection: Selection,
+    resolver: SpellingResolver,
+    output: SelectedRecords,
+    /// How many queries `next_query` has returned.
+    scans: u8,
+    /// The index of the last record's key.
+    current: usize,
+    /// The index of each key that waits for the second scan, by the name to look up there.
+    waiting: IndexMap<Vec<u8>, usize>,
+    /// For `Selection::ByField`: each partition's latest record of one key.
+    candidates: Vec<Record>,
+    /// The index of the key of `candidates`.
+    candidates_key: usize,
+}
+
+/// Which of a key's records are wanted in each topic.
+pub(crate) enum Selection {
+    /// This many of the latest.
+    Latest(u64),
+    /// This many of the latest in each partition.
+    LatestInPartition(u64),
+    /// Of each partition's latest record, the one with the greatest value in this field.
+    ByField(OrderField),
+}
+
+/// The records that are known to be part of the answer.
+#[derive(Default)]
+struct SelectedRecords {
+    /// The records that the owner has not taken yet, in order.
+    ready: VecDeque<Record>,
+    /// The index of the last record's key.
+    current: usize,
+    /// The latest record of the current key in each topic so far.
+    latest: Vec<Record>,
+    /// Whether some key's latest record in a topic is a tombstone.
+    any_deleted: bool,
+}
+
+impl RecordSelector {
+    pub(crate) fn new(
+        keys: &Arc<KeyList>,
+        decoding: &Decoding,
+        query: Query,
+        selection: Selection,
+    ) -> Self {
+        Self {
+            keys: keys.clone(),
+            decoders: decoding.decoders().clone(),
+            decoder: decoding.decoder(Side::Key).clone(),
+            query,
+            selection,
+            resolver: SpellingResolver::new(keys),
+            output: SelectedRecords::default(),
+            scans: 0,
+            current: 0,
+            waiting: IndexMap::new(),
+            candidates: Vec::new(),
+            candidates_key: 0,
+        }
+    }
+
+    /// The next query to run, once all the records of the last have been [pushed](Self::push).
+    /// There are at most two, and the first one's summary describes the search.
+    ///
+    /// # Errors
+    ///
+    /// If a key's records cannot be ordered.
+    pub(crate) fn next_query(&mut self) -> Result<Option<Query>> {
+        self.choose_candidates()?;
+        let query = self.query.clone();
+        let query = match self.scans {
+            0 => query.keys(self.keys.iter().map(|key| key.name)),
+            1 if !self.waiting.is_empty() => query.keys(self.waiting.keys()),
+            _ => return Ok(None),
+        };
+        self.scans += 1;
+        Ok(Some(match self.selection {
+            Selection::Latest(limit) => query.limit_per_key(limit),
+            Selection::LatestInPartition(limit) => query.limit_per_key_in_partition(limit),
+            Selection::ByField(_) => query.limit_per_key_in_partition(1),
+        }))
+    }
+
+    /// Takes the next record of the current query.
+    ///
+    /// # Errors
+    ///
+    /// If its key does not decode, or the records of the key before cannot be ordered.
+    pub(crate) fn push(&mut self, record: Record) -> Result<()> {
+        let Some(index) = self.mark(&record)? else { return Ok(()) };
+        if !matches!(self.selection, Selection::ByField(_)) {
+            self.resolver.take(index, record, &mut |index, record| self.output.add(index, record));
+            return Ok(());
+        }
+        if index != self.candidates_key {
+            self.choose_candidates()?;
+            self.candidates_key = index;
+        }
+        self.candidates.push(record);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn has_record(&self) -> bool {
+        !self.output.ready.is_empty()
+    }
+
+    /// Takes the next record of the answer, if it is known yet.
+    #[inline]
+    pub(crate) fn pop_record(&mut self) -> Option<Record> {
+        self.output.ready.pop_front()
+    }
+
+    /// Selects the remaining records, and reports on the keys. Call it once there is no next query.
+    pub(crate) fn finish(&mut self) -> KeyReport {
+        let mut report = self.resolver.finish(&mut |index, record| self.output.add(index, record));
+        report.any_deleted = self.output.any_deleted;
+        report
+    }
+
+    /// Passes on the latest candidate of each topic and window.
+    fn choose_candidates(&mut self) -> Result<()> {
+        let Selection::ByField(field) = &self.selection else { return Ok(()) };
+        let window = |record: &Record| {
+            self.decoder.window(&record.view()).map(|it| Reverse((it.start(), it.end())))
+        };
+        let compare = |a: &Record, b: &Record| (a.topic(), window(a)).cmp(&(b.topic(), window(b)));
+        self.candidates.sort_by(compare);
+        for rivals in self.candidates.chunk_by(|a, b| compare(a, b).is_eq()) {
+            let latest = order::latest(rivals, field, &self.decoders)?;
+            let mut add = |index, record| self.output.add(index, record);
+            self.resolver.take(self.candidates_key, latest.clone(), &mut add);
+        }
+        self.candidates.clear();
+        Ok(())
+    }
+
+    /// Marks the record's key as found, and gives its place unless it is to wait.
+    fn mark(&mut self, record: &Record) -> Result<Option<usize>> {
+        if !self.decoder.matches_decoded() {
+            return self.mark_spellings(record).map(Some);
+        }
+        if self.scans > 1 {
+            let mut index = None;
+            self.decoder.key_names(&record.view(), |name| {
+                index = index.or_else(|| self.waiting.get(name).copied());
+            })?;
+            return Ok(index);
+        }
+        let index = self.mark_spellings(record)?;
+        let asked = self.keys.get(index).name;
+        let first_name = self.decoder.first_key_name(&record.view())?;
+        let name = first_name.as_deref().unwrap_or(asked);
+        if name == asked && self.waiting.is_empty() {
+            return Ok(Some(index));
+        }
+        self.waiting.entry(name.into()).or_insert(index);
+        Ok(None)
+    }
+
+    /// Marks the record's key as found, in each spelling that was asked for, and gives one's place.
+    fn mark_spellings(&mut self, record: &Record) -> Result<usize> {
+        let keys = &*self.keys;
+        let resolver = &mut self.resolver;
+        let mut best = None;
+        let mut mark = |index: usize| {
+            resolver.mark_found(index);
+            if best.is_none_or(|best| resolver.rank(index) < resolver.rank(best)) {
+                best = Some(index);
+            }
+        };
+        if self.decoder.matches_decoded() {
+            self.decoder.key_names(&record.view(), |name| {
+                if let Some(index) = keys.index_of(name) {
+                    mark(index);
+                }
+            })?;
+        } else {
+            let is_its = |&index: &usize| record.key() == Some(keys.get(index).name);
+            if let Some(index) = (self.current..keys.len()).find(is_its) {
+                mark(index);
+            }
+        }
+        self.current =
+            best.ok_or_else(|| Error::new("the record is not from this look-up's query"))?;
+        Ok(self.current)
+    }
+}
+
+impl SelectedRecords {
+    /// Takes a record with the place of its key.
+    fn add(&mut self, index: usize, record: Record) {
+        if mem::replace(&mut self.current, index) != index {
+            self.latest.clear();
+        }
+        if self.latest.iter().all(|latest| latest.topic() != record.topic()) {
+            self.any_deleted |= record.is_tombstone();
+            self.latest.push(record.clone());
+        }
+        self.ready.push_back(record);
+    }
+}

@@ -1,0 +1,83 @@
+//! The records that pass a search's filters, as they are found.
+
+use std::iter::FusedIterator;
+use std::mem;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use super::error::Result;
+use super::runner::{ObservedScan, QueryRunner};
+use crate::query::Query;
+use crate::record::Record;
+use crate::summary::Summary;
+
+/// The records of [`Search::read`](super::Search::read) or [`follow`](super::Search::follow).
+///
+/// If the answer is not certain, the last item is an error of kind
+/// [`Incomplete`](super::ErrorKind::Incomplete).
+#[derive(Debug)]
+#[must_use = "it reads nothing until it is iterated"]
+pub struct Matches {
+    runner: Arc<QueryRunner>,
+    scan: ObservedScan,
+    /// True until the scan yields an item. If it ends first, the miss has to be checked.
+    may_be_miss: bool,
+}
+
+impl Matches {
+    pub(super) fn new(runner: &Arc<QueryRunner>, query: Query) -> Self {
+        Self { runner: runner.clone(), may_be_miss: !query.follow, scan: runner.scan(query) }
+    }
+
+    /// Whether the scan has an item at hand. If not, this is the time to flush any output.
+    #[inline]
+    pub fn is_ready(&self) -> bool {
+        self.scan.scan.is_ready()
+    }
+
+    /// Like `next`, but returns `Pending` if no item comes within `limit`.
+    #[inline]
+    pub fn next_within(&mut self, limit: Duration) -> Poll<Option<Result<Record>>> {
+        self.scan.emit_if_waiting();
+        self.scan.scan.next_within(limit).map(|next| self.check(next))
+    }
+
+    /// The ranges that are searched, and the scan's doubts about them.
+    pub fn summary(&self) -> Summary {
+        self.scan.scan.summary()
+    }
+
+    /// Passes on the scan's next item, and checks a scan that ends with no item at all.
+    #[inline]
+    fn check(&mut self, next: Option<crate::error::Result<Record>>) -> Option<Result<Record>> {
+        match next {
+            Some(item) => {
+                self.may_be_miss = false;
+                Some(item.map_err(Into::into))
+            }
+            None => self.finish().err().map(Err),
+        }
+    }
+
+    #[cold]
+    fn finish(&mut self) -> Result<()> {
+        self.scan.finish();
+        if mem::take(&mut self.may_be_miss) {
+            self.runner.check_miss(&self.summary())?;
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for Matches {
+    type Item = Result<Record>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Result<Record>> {
+        let next = self.scan.next();
+        self.check(next)
+    }
+}
+
+impl FusedIterator for Matches {}

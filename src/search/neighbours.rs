@@ -1,0 +1,121 @@
+//! Records together with their neighbours, like the context lines of `grep -C`.
+//!
+//! A centre is a record or an offset that was asked for. Its neighbours are the records just before
+//! and after it in its partition.
+
+use std::collections::BTreeSet;
+use std::iter::FusedIterator;
+use std::sync::Arc;
+
+use super::answer::defer_incomplete;
+use super::error::{Error, ErrorKind, Result};
+use super::runner::QueryRunner;
+use crate::blocking::Around;
+use crate::query::{Direction, Query};
+use crate::record::Record;
+use crate::source::Neighbour;
+use crate::summary::Summary;
+
+/// The memory that holding a match takes, on top of the record's own size.
+const CENTRE_OVERHEAD_BYTES: usize = 128;
+
+/// Centres and their neighbours, each record once. See [`Search::context`](super::Search::context)
+/// and [`Search::around`](super::Search::around).
+///
+/// If the answer is not certain, the last item is an error of kind
+/// [`Incomplete`](ErrorKind::Incomplete).
+#[derive(Debug)]
+#[must_use = "it reads nothing until it is iterated"]
+pub struct Neighbours {
+    around: Around,
+    /// The offsets that were asked for, and whose records have not come yet.
+    missing_centres: BTreeSet<Centre>,
+    uncertainty: Option<Error>,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Centre {
+    pub(super) topic: Arc<str>,
+    pub(super) partition: i32,
+    pub(super) offset: i64,
+}
+
+impl Neighbours {
+    /// The search's filters apply to the neighbours.
+    pub(super) fn of_offsets(
+        runner: &QueryRunner,
+        centres: Vec<Centre>,
+        before: u64,
+        after: u64,
+    ) -> Result<Self> {
+        let query = runner.scan_query(Direction::Forward)?;
+        let offsets = centres.iter().map(|it| (&it.topic, it.partition, it.offset));
+        let around = runner.source.around(offsets, before, after, query);
+        Ok(Self { around, missing_centres: centres.into_iter().collect(), uncertainty: None })
+    }
+
+    /// The search's range and filters chose the matches, and do not apply to their neighbours.
+    pub(super) fn of_matches(
+        runner: &QueryRunner,
+        matches: impl Iterator<Item = Result<Record>>,
+        before: u64,
+        after: u64,
+    ) -> Result<Self> {
+        let mut centres = Vec::new();
+        let mut uncertainty = None;
+        let mut held_bytes = 0;
+        for record in matches {
+            let Some(record) = defer_incomplete(record, &mut uncertainty)? else { continue };
+            held_bytes += record.memory() + CENTRE_OVERHEAD_BYTES;
+            if held_bytes > runner.query.memory {
+                return Err(Error::new("the matches do not fit in the memory limit")
+                    .with_kind(ErrorKind::TooManyMatches(centres.len())));
+            }
+            centres.push(record);
+        }
+        let mut query = Query::tuned_as(&runner.query);
+        query.isolation = runner.query.isolation;
+        query.shows_transactions = runner.query.shows_transactions;
+        query.strictness = runner.query.strictness;
+        let around = runner.source.around_records(centres, before, after, query);
+        Ok(Self { around, missing_centres: BTreeSet::new(), uncertainty })
+    }
+
+    /// The ranges that were read for neighbours, and the doubts about them.
+    pub fn summary(&self) -> Summary {
+        self.around.summary()
+    }
+
+    /// Once the iterator has ended: the topic, partition and offset of each centre that has no
+    /// record. The next record of the partition, if there is one, was used as the centre instead.
+    pub fn missing_centres(&self) -> impl Iterator<Item = (&str, i32, i64)> {
+        self.missing_centres.iter().map(|it| (&*it.topic, it.partition, it.offset))
+    }
+}
+
+impl Iterator for Neighbours {
+    type Item = Result<Neighbour>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        for item in &mut self.around {
+            let Some(item) = defer_incomplete(item, &mut self.uncertainty).transpose() else {
+                continue;
+            };
+            if let Ok(neighbour) = &item
+                && neighbour.is_centre()
+                && !self.missing_centres.is_empty()
+            {
+                let record = neighbour.record();
+                self.missing_centres.remove(&Centre {
+                    topic: record.topic().into(),
+                    partition: record.partition(),
+                    offset: record.offset(),
+                });
+            }
+            return Some(item);
+        }
+        self.uncertainty.take().map(Err)
+    }
+}
+
+impl FusedIterator for Neighbours {}

@@ -1,0 +1,177 @@
+//! Runs the scans and folds of one search, and reports their events.
+
+use super::answer::{Answer, defer_incomplete};
+use super::decoding::Decoding;
+use super::error::{Error, ErrorKind, Result, Uncertainty};
+use super::escape;
+use super::event::{Observer, SearchEvent};
+use super::sample::Sampler;
+use super::topic_source::TopicSource;
+use crate::blocking::{Scan, Topic};
+use crate::engine::sink::Reducer;
+use crate::query::{Direction, Partitioner, Query};
+use crate::record::Record;
+use crate::summary::{Strictness, Summary};
+
+/// The state that an open search shares with the iterators that it returns.
+#[derive(Debug)]
+pub(super) struct QueryRunner {
+    pub(super) source: TopicSource,
+    pub(super) topics: Vec<Topic>,
+    pub(super) decoding: Decoding,
+    /// The caller's query, with the isolation level, groups' offsets, index and filters added.
+    pub(super) query: Query,
+    /// The partitioner is not in `query`, since it is valid only together with keys.
+    pub(super) partitioner: Option<Partitioner>,
+    /// The name of the key that the search filters on. See `Decoder::name_key`.
+    pub(super) key_name: Option<Vec<u8>>,
+    /// That key as it was typed, or else the key prefix that the search filters on.
+    pub(super) typed_key: Option<Vec<u8>>,
+    pub(super) sampler: Sampler,
+    pub(super) observer: Observer,
+}
+
+impl QueryRunner {
+    pub(super) fn is_lenient(&self) -> bool {
+        self.query.strictness == Strictness::Lenient
+    }
+
+    /// The limit on records, whether it is for the whole answer or for each partition.
+    pub(super) fn limit(&self) -> Option<u64> {
+        self.query.limit.or(self.query.limit_per_partition)
+    }
+
+    /// The query for every question but a look-up, which brings its own keys for the partitioner.
+    pub(super) fn scan_query(&self, direction: Direction) -> Result<Query> {
+        let mut query = self.query.clone();
+        query.direction = direction;
+        match (self.partitioner, &self.key_name) {
+            (None, _) => Ok(query),
+            (Some(partitioner), Some(key)) => Ok(query.key(key).partitioner(partitioner)),
+            (Some(_), None) => Err(Error::new("a partitioner needs a key to hash")
+                .with_kind(ErrorKind::PartitionerWithoutKey)),
+        }
+    }
+
+    pub(super) fn scan(&self, query: Query) -> ObservedScan {
+        let is_announced = !query.follow;
+        let scan = self.source.scan(&self.topics, query);
+        if is_announced {
+            self.observer.emit(SearchEvent::ScanStarted(&scan.monitor()));
+        }
+        ObservedScan { scan, observer: self.observer.clone(), is_announced }
+    }
+
+    /// Runs a scan to its end, and passes each record to `take`.
+    pub(super) fn scan_all(
+        &self,
+        query: Query,
+        mut take: impl FnMut(Record) -> Result<()>,
+    ) -> Result<Answer<()>> {
+        let mut scan = self.scan(query);
+        let mut uncertainty = None;
+        for record in &mut scan {
+            if let Some(record) = defer_incomplete(record, &mut uncertainty)? {
+                take(record)?;
+            }
+        }
+        Ok(Answer { value: (), summary: scan.scan.summary(), uncertainty, warning: None })
+    }
+
+    /// Runs a fold to its end, and passes each accumulator to `take`.
+    pub(super) fn fold_all<A: 'static>(
+        &self,
+        query: Query,
+        reducer: Reducer<A>,
+        mut take: impl FnMut(A) -> Result<()>,
+    ) -> Result<Answer<()>> {
+        let mut fold = self.source.fold(&self.topics, query, reducer);
+        self.observer.emit(SearchEvent::ScanStarted(&fold.monitor()));
+        let mut uncertainty = None;
+        let result = fold.try_for_each(|accumulator| -> Result<()> {
+            if let Some(accumulator) = defer_incomplete(accumulator, &mut uncertainty)? {
+                take(accumulator)?;
+            }
+            self.observer.emit(SearchEvent::Waiting);
+            Ok(())
+        });
+        let summary = fold.summary();
+        self.observer.emit(SearchEvent::ScanFinished(&summary));
+        result?;
+        Ok(Answer { value: (), summary, uncertainty, warning: None })
+    }
+
+    /// Makes an answer that has no match uncertain, if [`check_miss`](Self::check_miss) fails.
+    pub(super) fn check_empty_answer<T>(&self, answer: &mut Answer<T>) {
+        if answer.uncertainty.is_none() {
+            answer.uncertainty = self.check_miss(&answer.summary).err();
+        }
+    }
+
+    /// For a scan that found nothing: fails if its filter on the key may have missed the key.
+    pub(super) fn check_miss(&self, summary: &Summary) -> Result<()> {
+        match &self.typed_key {
+            Some(key) if self.limit() != Some(0) => self.check_absent_key(key, summary),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails if a key was typed as text and not found, while the topics have binary keys. The key
+    /// `42`, for example, may be there as an eight-byte integer.
+    pub(super) fn check_absent_key(&self, typed: &[u8], summary: &Summary) -> Result<()> {
+        if self.is_lenient()
+            || !self.decoding.is_text_key(typed)
+            || !self.sampler.has_binary_keys(&self.decoding, summary)
+        {
+            return Ok(());
+        }
+        let key = escape::quoted(typed);
+        Err(Error::new(format!("some keys are not text, so {key} may be there in another form"))
+            .with_uncertainty(Uncertainty::BinaryKeys))
+    }
+}
+
+/// A scan that tells the observer when it waits and when it ends.
+#[derive(Debug)]
+pub(super) struct ObservedScan {
+    pub(super) scan: Scan,
+    observer: Observer,
+    /// Whether `ScanStarted` has been emitted, and `ScanFinished` not yet.
+    is_announced: bool,
+}
+
+impl ObservedScan {
+    pub(super) fn finish(&mut self) {
+        if self.is_announced {
+            self.is_announced = false;
+            self.observer.emit(SearchEvent::ScanFinished(&self.scan.summary()));
+        }
+    }
+
+    #[inline]
+    pub(super) fn emit_if_waiting(&self) {
+        if !self.scan.is_ready() {
+            self.observer.emit(SearchEvent::Waiting);
+        }
+    }
+}
+
+impl Iterator for ObservedScan {
+    type Item = crate::error::Result<Record>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.emit_if_waiting();
+        let next = self.scan.next();
+        if next.is_none() {
+            self.finish();
+        }
+        next
+    }
+}
+
+impl Drop for ObservedScan {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
