@@ -1,4 +1,5 @@
-//! Text files as people save them: in UTF-8, or in what a byte order mark says.
+//! Reads text files as editors save them: in UTF-8, or in the encoding that a byte order mark
+//! names.
 
 use std::borrow::Cow;
 use std::io::{self, Read};
@@ -8,7 +9,7 @@ use encoding_rs::Encoding;
 /// Keeps the wrong file, or a pipe that never ends, from filling memory.
 const MAX_MIB: usize = 256;
 
-/// Reads an input that has just been opened. Errors call it `name`.
+/// Reads a whole input. `input` is the result of opening it, and error messages call it `name`.
 pub(crate) fn read(input: io::Result<impl Read>, name: &str) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     match input.and_then(|input| input.take((MAX_MIB << 20) as u64 + 1).read_to_end(&mut bytes)) {
@@ -33,8 +34,8 @@ impl<'a> Text<'a> {
         Self { text, encoding, is_malformed }
     }
 
-    /// The number of the first line that is not text. UTF-16 without its mark is often valid UTF-8,
-    /// but full of NULs.
+    /// The number, from 1, of the first line that has a NUL or a malformed byte. NULs count because
+    /// UTF-16 without a byte order mark is often valid UTF-8, but is full of them.
     pub(crate) fn first_bad_line(&self) -> Option<usize> {
         let is_bad = |c| c == '\0' || (self.is_malformed && c == char::REPLACEMENT_CHARACTER);
         let (before, _) = self.text.split_once(is_bad)?;

@@ -148,31 +148,32 @@ impl SearchBuilder<'_> {
         self
     }
 
-    /// Reads only the partition that this gives for each key.
+    /// Reads only the partition that `partitioner` gives for each key.
     pub fn partitioner(mut self, partitioner: Partitioner) -> Self {
         self.partitioner = Some(partitioner);
         self
     }
 
-    /// The key is this, typed as keys are shown.
+    /// Keeps the records with this key, which is typed as keys are shown.
     pub fn key(mut self, typed: impl AsRef<[u8]>) -> Self {
         self.key = Some(typed.as_ref().into());
         self
     }
 
-    /// The key starts with this.
+    /// Keeps the records whose key starts with this prefix.
     pub fn key_prefix(mut self, typed: impl AsRef<[u8]>) -> Self {
         self.conditions.push(Condition::KeyPrefix(typed.as_ref().into()));
         self
     }
 
-    /// There is a header of this name.
+    /// Keeps the records that have a header of this name.
     pub fn has_header(mut self, name: &str) -> Self {
         self.conditions.push(Condition::HasHeader(name.into()));
         self
     }
 
-    /// There is a header of this name with this value, typed in its format.
+    /// Keeps the records that have a header of this name and value. The value is typed in the
+    /// header's format.
     pub fn header(mut self, name: &str, value: &str) -> Self {
         self.conditions.push(Condition::Header { name: name.into(), value: value.into() });
         self
@@ -188,19 +189,19 @@ impl SearchBuilder<'_> {
         self
     }
 
-    /// The value contains this text.
+    /// Keeps the records whose value contains this text.
     pub fn contains(mut self, text: impl AsRef<[u8]>) -> Self {
         self.conditions.push(Condition::Contains(text.as_ref().into()));
         self
     }
 
-    /// The value matches this regular expression.
+    /// Keeps the records whose value matches this regular expression.
     pub fn regex(mut self, regex: &str) -> Self {
         self.conditions.push(Condition::Regex(regex.into()));
         self
     }
 
-    /// The key or the value does not decode.
+    /// Keeps the records whose key or value does not decode.
     pub fn undecodable(mut self) -> Self {
         self.conditions.push(Condition::Undecodable);
         self
@@ -212,7 +213,7 @@ impl SearchBuilder<'_> {
         self
     }
 
-    /// The pattern matches.
+    /// Keeps the records that `grep` passes.
     pub fn grep(mut self, grep: Grep) -> Self {
         self.conditions.push(Condition::Grep(grep));
         self

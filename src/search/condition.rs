@@ -1,4 +1,5 @@
-//! The tests that a request's records must pass, as they were typed.
+//! Holds a search's filters as they were typed, and turns each into a `Filter` once the decoders
+//! are known.
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use super::pattern::TextPattern;
 use crate::decode::{self, Form, Pointer, Side};
 use crate::query::Filter;
 
+/// One filter. Each variant comes from the `SearchBuilder` method of a similar name.
 #[derive(Clone, Debug)]
 pub(super) enum Condition {
     KeyPrefix(Vec<u8>),
@@ -25,7 +27,7 @@ pub(super) enum Condition {
 }
 
 impl Condition {
-    /// Conditions are tested in rising order of this, so that the cheap ones come first.
+    /// A rank from cheap to expensive. Conditions are tested in this order.
     pub(super) fn cost(&self) -> u8 {
         match self {
             Self::KeyPrefix(_) => 0,
@@ -52,13 +54,14 @@ impl Condition {
             Self::Contains(text) => Ok(values.contains(text)),
             Self::Regex(regex) => Ok(Arc::new(TextPattern::regex(regex, false)?).filter(values)),
             Self::Undecodable => undecodable(decoding),
-            Self::Jq(text) => decoding.decoders.jq(text).map_err(|why| misspelt(text, &why)),
+            Self::Jq(text) => decoding.decoders.jq(text).map_err(|why| jq_error(text, &why)),
             Self::Grep(grep) => grep::filter(grep, &decoding.decoders),
         }
     }
 }
 
-/// A prefix of the bytes where the format can spell one, and otherwise of the key as it is shown.
+/// A hex or base64 prefix is compared with the stored bytes. Any other prefix is compared with the
+/// key as it is shown.
 fn key_prefix(typed: &[u8], decoding: &Decoding) -> Result<Filter> {
     let mut prefix = Vec::new();
     match decoding.key.format {
@@ -72,22 +75,24 @@ fn key_prefix(typed: &[u8], decoding: &Decoding) -> Result<Filter> {
 }
 
 fn header(name: &str, typed: &str, decoding: &Decoding) -> Result<Filter> {
-    let (format, mut stored) = (decoding.decoders.header_format(name.as_bytes()), Vec::new());
+    let format = decoding.decoders.header_format(name.as_bytes());
+    let mut stored = Vec::new();
     format.encode(typed.as_bytes(), &mut stored).map_err(|why| {
         Error::new(format!(
             "the value {} for header {name} is {why}",
             escape::quoted(typed.as_bytes())
         ))
     })?;
-    // A header of another length than the format's is shown as it is stored, and so may look the same.
-    let has_twin = stored != typed.as_bytes()
+    // A header whose length does not fit its format is shown as it is stored. It can then look just
+    // like the typed value, and so it must match too.
+    let may_be_shown_as_typed = stored != typed.as_bytes()
         && format.decode(typed.as_bytes(), &mut Vec::new()).form() == Form::Stored;
-    let twin = has_twin.then(|| Filter::header(name, typed));
-    Ok(twin.into_iter().fold(Filter::header(name, stored), Filter::or))
+    let filter = Filter::header(name, stored);
+    Ok(if may_be_shown_as_typed { filter.or(Filter::header(name, typed)) } else { filter })
 }
 
 fn undecodable(decoding: &Decoding) -> Result<Filter> {
-    let (key, value) = (&decoding.key, &decoding.value);
+    let Decoding { key, value, .. } = decoding;
     let has_no_format = key.format == Encoding::String && value.format == Encoding::String;
     if has_no_format && decoding.windowing.is_none() && !value.has_registry {
         return Err(Error::new("nothing says what records should be, so none is undecodable")
@@ -99,7 +104,8 @@ fn undecodable(decoding: &Decoding) -> Result<Filter> {
     }
 }
 
-fn misspelt(expression: &str, why: &decode::Error) -> Error {
+/// The error for a jq expression that does not compile, with the position of the mistake.
+fn jq_error(expression: &str, why: &decode::Error) -> Error {
     let place = match why.position().and_then(|at| expression.split_at_checked(at)) {
         Some((_, rest)) if rest.trim().is_empty() => ", at its end".into(),
         Some((before, rest)) => {

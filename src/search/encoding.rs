@@ -1,4 +1,4 @@
-//! The names by which people choose a decoder.
+//! The names of the formats that keys and values can be stored in.
 
 use std::fmt;
 
@@ -26,7 +26,7 @@ pub enum Encoding {
     Json,
     /// MessagePack.
     Msgpack,
-    /// Whatever a Schema Registry says that it is.
+    /// The format that a Schema Registry gives for the record's schema id.
     Registry,
     /// Avro, by a schema file or a registry.
     Avro,
@@ -59,7 +59,7 @@ impl Encoding {
         Self::ALL.iter().copied().find(|encoding| encoding.name().eq_ignore_ascii_case(name))
     }
 
-    /// `None` if the bytes alone do not say enough.
+    /// The format, or `None` if the encoding needs a schema or is Kafka's internal one.
     pub(super) fn plain(self) -> Option<Format> {
         Some(match self {
             Self::String => Format::String,
@@ -79,7 +79,8 @@ impl Encoding {
         matches!(self, Self::Registry | Self::Avro | Self::Protobuf)
     }
 
-    /// Its format, if that spells bytes as text and is not shown as JSON. Headers take only these.
+    /// The format, if it shows bytes as plain text and not as JSON. Headers can have only such
+    /// formats.
     pub fn spelling(self) -> Option<Format> {
         self.plain().filter(|_| !matches!(self, Self::Json | Self::Msgpack))
     }

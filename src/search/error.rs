@@ -11,8 +11,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a search could not be set up or answered. Warnings have this type too.
 ///
-/// Its text names no flag and holds no secret. A front end adds advice in its own terms by the
-/// [`kind`](Self::kind). If a scan or a decoder failed, its error is the
+/// The message names no flag and holds no secret. A front end can add advice in its own terms,
+/// according to the [`kind`](Self::kind). If a scan or a decoder failed, that error is the
 /// [`source`](std::error::Error::source).
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
@@ -38,7 +38,7 @@ enum Cause {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The message says all that there is to say.
+    /// Any other cause. The message describes it.
     Other,
     /// The answer is not certain, for the reason that [`Error::uncertainty`] gives.
     Incomplete,
@@ -50,17 +50,18 @@ pub enum ErrorKind {
     UnknownGroup(String),
     /// There is no profile of this name.
     UnknownProfile(String),
-    /// A bare name is neither a file nor a profile.
+    /// A config's name has no folder in it, and is neither a file nor a profile.
     UnknownConfig,
     /// This property names no [`Encoding`].
     UnknownEncoding(&'static str),
-    /// There is a login, and no broker is named.
+    /// The settings have a login and name no broker. A login is not sent to the default broker.
     LoginWithoutBrokers,
-    /// There is a login, and only `KSEEK_BROKERS` names the brokers.
+    /// The settings have a login, and only `KSEEK_BROKERS` names the brokers.
     LoginForEnvironmentBrokers,
     /// The file in `KSEEK_CONFIG` has a login or a tunnel, and other brokers were chosen.
     ConfigForOtherBrokers,
-    /// This file in `KSEEK_CONFIG` has a login, which this property would take to another host.
+    /// The file in `KSEEK_CONFIG`, at this path, has a login that this property would send to a
+    /// host which the file does not name.
     ConfigForOtherHost(PathBuf, String),
     /// A warning: `KSEEK_BROKERS` wins over the brokers in a file.
     BrokersFromEnvironment,
@@ -73,7 +74,7 @@ pub enum ErrorKind {
     FramingWithoutSchema,
     /// This side's encoding needs a schema, and none is given.
     NoSchema(Side, Encoding),
-    /// This side has schema files of this encoding, and is to be read in another.
+    /// This side has schema files of this encoding, but was given another encoding.
     SchemaForOtherEncoding(Side, Encoding),
     /// Undecodable records are sought, and nothing says how records should decode.
     NoEncoding,
@@ -85,7 +86,7 @@ pub enum ErrorKind {
     Regex,
     /// A jq expression does not compile.
     Jq,
-    /// A key's records cannot be ordered by the field.
+    /// A key's records cannot be ordered by the [`OrderField`](super::OrderField).
     Unordered,
     /// A file of keys has no such column. The [candidates](Error::candidates) are the cells of its
     /// widest row, quoted.
@@ -94,11 +95,11 @@ pub enum ErrorKind {
     UnknownColumnInOtherCharset,
     /// No folder of indexes is named, and the user has no cache folder.
     NoIndexFolder,
-    /// The index of this name cannot be made again from what it remembers.
+    /// The decoder of the index with this name cannot be made again from its stored options.
     IndexNotRestored(String),
-    /// A warning: an index is too damaged to say how it decoded.
+    /// A warning: an index is so damaged that its decoding options cannot be read.
     IndexDamaged,
-    /// A warning: the index of this name asks another registry than the one that is configured.
+    /// A warning: the index with this name was built with another registry than the configured one.
     IndexHasOtherRegistry(String),
 }
 
@@ -141,7 +142,7 @@ impl Error {
         &self.0.message
     }
 
-    /// What to try next, where that is the same in every front end.
+    /// What to try next, if that advice is the same for every front end.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }
@@ -183,7 +184,7 @@ impl Error {
         self
     }
 
-    /// Says where it happened. An earlier context becomes the inner part of this one.
+    /// Adds where the error happened, in front of any context that it already has.
     pub(super) fn within(mut self, place: impl Display) -> Self {
         self.0.context = Some(match &self.0.context {
             Some(inner) => format!("{place}: {inner}"),

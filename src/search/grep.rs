@@ -1,4 +1,4 @@
-//! A pattern that is sought in keys, values and headers.
+//! The filter of `kseek grep`: a pattern to search for in keys, values and headers.
 
 use std::sync::Arc;
 
@@ -7,8 +7,8 @@ use super::pattern::TextPattern;
 use crate::decode::{Decoders, Side};
 use crate::query::Filter;
 
-/// A regular expression that is sought in the key, the value, and each header's name and value.
-/// Give it to [`SearchBuilder::grep`](super::SearchBuilder::grep).
+/// A regular expression to search for in the key, the value, and each header's name and value. Give
+/// it to [`SearchBuilder::grep`](super::SearchBuilder::grep).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Grep {
@@ -28,7 +28,7 @@ enum Part {
 }
 
 impl Grep {
-    /// Seeks this pattern in every part.
+    /// Searches keys, values and headers for this pattern.
     pub fn new(pattern: impl Into<String>) -> Self {
         Self {
             pattern: pattern.into(),
@@ -58,7 +58,7 @@ impl Grep {
         self
     }
 
-    /// Whether it passes the records that do not match.
+    /// Whether to pass the records that do not match, in place of those that do.
     pub fn invert(mut self, yes: bool) -> Self {
         self.is_inverted = yes;
         self
@@ -94,7 +94,7 @@ pub(super) fn filter(grep: &Grep, decoders: &Decoders) -> Result<Filter> {
     };
     let parts = &grep.parts;
     let filter = match pattern {
-        // A whole batch can be searched for this at once.
+        // For a literal in all three parts, a whole batch can be searched at once.
         TextPattern::Literal(finder) if parts.len() == 3 => decoders.contains(finder.needle()),
         pattern => {
             let pattern = Arc::new(pattern);

@@ -1,4 +1,4 @@
-//! Text to look for in bytes.
+//! Searches bytes for a literal, a regular expression or a whole word.
 
 use std::sync::Arc;
 
@@ -12,9 +12,12 @@ use crate::search::error::{Error, ErrorKind, Result};
 
 pub(super) enum TextPattern {
     Literal(Box<Finder<'static>>),
-    /// Threads that share a regex queue for its cache at every search, so each has a clone.
+    /// Threads that share a regex contend for its cache on every search, so each thread gets a
+    /// clone.
     Regex(Regex, Box<ThreadLocal<Regex>>),
-    /// Unicode's boundaries are slow, and are never found beside bytes that are not UTF-8.
+    /// The same pattern with ASCII and with Unicode word boundaries. Unicode boundaries are slow,
+    /// and never match next to invalid UTF-8, so they are checked only for valid text that is not
+    /// ASCII.
     Word {
         ascii: Box<Self>,
         unicode: Box<Self>,
@@ -52,7 +55,7 @@ impl TextPattern {
         Ok(Self::Word { ascii: bounded("-u")?, unicode: bounded("u")? })
     }
 
-    /// Passes the records that have it in the side that this decoder reads.
+    /// A filter that passes a record if the side that `decoder` reads contains the pattern.
     pub(super) fn filter(self: &Arc<Self>, decoder: &Decoder) -> Filter {
         if let Self::Literal(finder) = &**self {
             return decoder.contains(finder.needle());
@@ -76,12 +79,13 @@ impl TextPattern {
 
 #[inline]
 fn contains(bytes: &[u8], finder: &Finder<'_>) -> bool {
-    /// With fewer places to try than a vector holds, as in most keys, the finder hashes instead.
-    const FEW_PLACES: usize = 16;
+    /// With fewer start positions than a SIMD vector holds, as in most keys, `Finder` falls back on
+    /// a rolling hash. Comparing directly is faster.
+    const FEW_POSITIONS: usize = 16;
     match finder.needle() {
-        needle @ [first, .., last] if bytes.len() < needle.len() + FEW_PLACES => {
-            let mut places = bytes.windows(needle.len());
-            places.any(|at| at[0] == *first && at[needle.len() - 1] == *last && at == needle)
+        needle @ [first, .., last] if bytes.len() < needle.len() + FEW_POSITIONS => {
+            let mut positions = bytes.windows(needle.len());
+            positions.any(|at| at[0] == *first && at[needle.len() - 1] == *last && at == needle)
         }
         _ => finder.find(bytes).is_some(),
     }

@@ -4,13 +4,14 @@ use globset::{GlobBuilder, GlobMatcher};
 
 use super::error::{Error, Result};
 
-/// A name, a list (`orders,orders.dlq`) or a glob (`orders*`), tested against names with no source.
-/// [`TopicSource::topics`](super::TopicSource::topics) takes the same text.
+/// A name, a list (`orders,orders.dlq`) or a glob (`orders*`) that is matched against topic names
+/// without asking a source. [`TopicSource::topics`](super::TopicSource::topics) takes the same
+/// text.
 #[derive(Clone, Debug)]
 pub struct TopicPattern(Vec<GlobMatcher>);
 
 impl TopicPattern {
-    /// Parses it.
+    /// Parses a pattern.
     ///
     /// # Errors
     ///
@@ -24,7 +25,7 @@ impl TopicPattern {
         pattern.contains(',') || is_glob(pattern)
     }
 
-    /// Whether it names this topic.
+    /// Whether the pattern includes this topic.
     pub fn matches(&self, topic: &str) -> bool {
         self.0.iter().any(|matcher| matcher.is_match(topic))
     }

@@ -1,4 +1,4 @@
-//! An open cluster or log directory, and its topics by list or glob.
+//! Opens the cluster or log directories that some settings name, and finds topics by list or glob.
 
 use std::fmt;
 use std::ops::Deref;
@@ -10,10 +10,11 @@ use crate::blocking::{self, Client, Topic};
 use crate::group::{Group, GroupQuery};
 use crate::logdir::LogDir;
 
-/// The cluster or the log directories that some [`Settings`] name. Its scans are those of the
-/// [`blocking::Source`] that it dereferences to.
+/// A [`blocking::Source`], to which it dereferences, that also finds topics and groups by typed
+/// names.
 pub struct TopicSource {
     source: blocking::Source,
+    /// `None` for log directories.
     client: Option<Client>,
     cluster_id: ClusterId,
 }
@@ -40,7 +41,7 @@ impl Settings {
 }
 
 impl TopicSource {
-    /// Whether it is a broker's files.
+    /// Whether the source is a broker's files, and not a cluster.
     pub fn is_log_dir(&self) -> bool {
         self.client.is_none()
     }
@@ -116,7 +117,8 @@ impl TopicSource {
         let mut wanted = vec![false; all.len()];
         for &glob in globs {
             let matcher = matcher(glob)?;
-            // As with a shell's dot files, Kafka's own topics have to be asked for.
+            // Like a shell's dot files, Kafka's internal topics match only a glob that starts as
+            // they do.
             let matches = |topic: &Topic| {
                 matcher.is_match(topic.name()) && (!topic.is_internal() || glob.starts_with('_'))
             };
@@ -138,6 +140,7 @@ impl TopicSource {
             .collect())
     }
 
+    /// Converts an error, and adds the names of the existing topics if it is about an unknown one.
     fn add_known_topics(&self, error: crate::error::Error) -> Error {
         if error.kind() == crate::error::ErrorKind::UnknownTopic
             && let Some(name) = error.topic()

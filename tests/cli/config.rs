@@ -1,4 +1,4 @@
-//! Where settings come from, seen from listeners that stand in for brokers.
+//! Which settings win, and where a login may be sent. Local listeners stand in for brokers.
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
@@ -6,18 +6,19 @@ use std::sync::mpsc;
 use std::thread;
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 const LOGIN: &str =
     "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=me\nsasl.password=pw";
 
-/// Runs `line`, in which `$flag`, `$x`, `$env` and `$file` are four listeners' addresses. Gives the
-/// first of them to be called, and the client id that it heard.
+/// Runs `line`, in which `$flag`, `$x`, `$env` and `$file` are four listeners' addresses. Returns
+/// the name of the first listener that kseek connected to, and the client id that it received.
 fn first_contact(line: &str) -> String {
     contact(line).unwrap_or_else(|stderr| panic!("{line}: {stderr}"))
 }
 
-/// As [`first_contact`], or the run's stderr if nobody was called.
+/// Like [`first_contact`], but returns the command's stderr as an error if it connected to no
+/// listener.
 fn contact(line: &str) -> Result<String, String> {
     let shell = Shell::bare();
     let mut command = shell.command(line);
@@ -204,7 +205,8 @@ fn a_note_says_when_the_environment_and_a_file_disagree() {
 
 #[test]
 fn the_isolation_level_may_be_a_property() {
-    let open = Record { second: 1, value: Some(b"open"), uncommitted: true, ..Record::default() };
+    let open =
+        TestRecord { second: 1, value: Some(b"open"), uncommitted: true, ..TestRecord::default() };
     let shell = Shell::with([("t-0", partition().put(0, "a", "").add(open))]);
     shell.write("c", "isolation.level=read_uncommitted");
     for (flags, count) in [

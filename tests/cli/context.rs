@@ -1,13 +1,14 @@
 //! `--around`, and `-A`, `-B` and `-C`.
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
-/// Offsets 0 to 19, of which 3, 5 and 15 are hits; and another partition with one more.
+/// Partition 0 has offsets 0 to 19, of which 3, 5 and 15 have the value `hit`. Partition 1 has one
+/// more hit, and ends in an open transaction.
 fn hits() -> Shell {
     let value = |offset| if [3, 5, 15].contains(&offset) { "hit" } else { "-" };
     let long = (0..20).fold(partition(), |log, it| log.put(it, format!("k{it}"), value(it)));
-    let open = Record { second: 30, uncommitted: true, ..Record::default() };
+    let open = TestRecord { second: 30, uncommitted: true, ..TestRecord::default() };
     Shell::with([
         ("t-0", long),
         ("t-1", partition().put(9, "k5", "hit").put(10, "z", "-").add(open)),
@@ -34,7 +35,7 @@ fn neighbours_come_once_in_stretches() {
 }
 
 #[test]
-fn all_the_stretches_share_one_budget() {
+fn max_bytes_covers_the_neighbours_of_all_matches() {
     let shell = Shell::with([(
         "t-0",
         (0..2000).fold(partition(), |log, it| log.put(it, "k", (it % 20).to_string())),
@@ -52,7 +53,7 @@ fn a_terminal_marks_the_centres() {
 }
 
 #[test]
-fn mistakes_and_habits_are_named() {
+fn bad_context_flags_are_explained() {
     assert_snapshot!(hits().transcript(
         "kseek read t --around latest
          kseek read t --around 7=1

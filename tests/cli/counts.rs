@@ -1,7 +1,7 @@
 //! `--count` and `--count-by`.
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 fn values(values: &[&str]) -> Shell {
     Shell::with([("t-0", values.iter().fold(partition(), |log, value| log.put(0, "k", value)))])
@@ -13,7 +13,7 @@ fn every_field_can_be_counted() {
     let first = partition()
         .put(0, r#"{"id":1}"#, r#"{"a":{"b":"x"}}"#)
         .put(61, r#"{"id":1}"#, r#"{"a":{"b":"tab\t"}}"#)
-        .add(Record { second: 62, key: Some(b"\xff\0"), headers, ..Record::default() });
+        .add(TestRecord { second: 62, key: Some(b"\xff\0"), headers, ..TestRecord::default() });
     let second = partition().put(200, r#"{"id":2}"#, "{}").put(1, "", "");
     let empty =
         ["t-0", "t-1", "t-3", "t-4", "t-5", "t-6", "t-7", "t-8", "t-9"].map(|it| (it, partition()));

@@ -3,11 +3,16 @@
 use std::collections::BTreeMap;
 
 use crate::support::Shell;
-use crate::support::log::{Partition, Record, partition};
+use crate::support::log::{TestPartition, TestRecord, partition};
 
 #[test]
 fn records_are_alike_by_key_value_and_headers_alone() {
-    let with = |headers| Record { key: Some(b"h"), value: Some(b""), headers, ..Record::default() };
+    let with = |headers| TestRecord {
+        key: Some(b"h"),
+        value: Some(b""),
+        headers,
+        ..TestRecord::default()
+    };
     let a = partition()
         .put(1, "k", "v")
         .put(2, "k", "v")
@@ -36,8 +41,8 @@ fn records_are_alike_by_key_value_and_headers_alone() {
 }
 
 #[test]
-fn only_a_comparison_that_was_made_passes() {
-    let keyless = |value| Record { value: Some(value), ..Record::default() };
+fn an_empty_or_partial_comparison_is_not_called_equal() {
+    let keyless = |value| TestRecord { value: Some(value), ..TestRecord::default() };
     let long = (0..3000).fold(partition(), |log, it| log.put(it, "k", format!(r#"{{"n":{it}}}"#)));
     let shell = Shell::with([
         ("a-0", partition().add(keyless(b"1"))),
@@ -55,10 +60,10 @@ fn only_a_comparison_that_was_made_passes() {
 
 /// Memory for a thousand records sends most to temporary files.
 #[test]
-fn the_surplus_is_that_of_two_multisets_in_any_memory() {
+fn the_result_is_a_multiset_difference_in_any_memory() {
     let (mut random, mut surplus) = (fastrand::Rng::with_seed(5), BTreeMap::<_, i32>::new());
     let mut side = |sign| {
-        (0..6000).fold(partition(), |log: Partition, second| {
+        (0..6000).fold(partition(), |log: TestPartition, second| {
             let key = random.u32(..3000).to_string();
             *surplus.entry(key.clone()).or_default() += sign;
             log.put(second, key, "v")

@@ -39,7 +39,8 @@ fn sessions_print_what_is_shown() {
             for exchange in format!("\n{block}").split("\n$ ").skip(1) {
                 let (line, shown) = exchange.split_once('\n').unwrap_or((exchange, ""));
                 let line = format!("export NO_COLOR=1; {{ {}\n}} 2>&1", without_source(line));
-                let (terminal, piped) = (shell.on_terminal(200, &line), shell.run(&line).stdout);
+                let terminal = shell.on_terminal(200, &line);
+                let piped = shell.run(&line).stdout;
                 if words(&piped) != words(shown) {
                     assert_eq!(words(&terminal), words(shown), "{name}: {line}");
                 }
@@ -90,7 +91,8 @@ fn other_examples_parse() {
 
 #[test]
 fn the_reference_names_every_flag() {
-    let (shell, reference) = (Shell::bare(), page("docs/commands.md"));
+    let shell = Shell::bare();
+    let reference = page("docs/commands.md");
     for command in COMMANDS.split(' ') {
         let help = shell.stdout(&format!("kseek {command} --help"));
         let is_flag = |word: &&str| word.starts_with("--") && word.len() > 2;

@@ -1,4 +1,5 @@
-//! Records that a filter cannot judge.
+//! Answers that are not certain: records that a filter cannot test, and files that lack part of a
+//! log.
 
 use crate::support::Shell;
 use crate::support::log::partition;
@@ -42,7 +43,8 @@ fn a_record_that_passes_as_stored_is_no_doubt() {
 
 #[test]
 fn a_lone_segment_whose_log_goes_on_is_a_doubt() {
-    let (older, whole) = (partition().put(0, "k", "old"), partition().put(0, "k", "old"));
+    let older = partition().put(0, "k", "old");
+    let whole = partition().put(0, "k", "old");
     let shell = Shell::bare();
     let newer = whole.put(1, "k", "new").bytes.split_off(older.bytes.len());
     shell.write("t-0/00000000000000000000.log", older.bytes);

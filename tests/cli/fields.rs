@@ -1,17 +1,17 @@
 //! `--fields` and `--csv`.
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 #[test]
 fn fields_choose_the_columns() {
     let value = "{\"total\": 1.50, \"to\": {\n\"city\": \"Ōsaka\"}, \"note\": null, \"ok\": true}";
-    let log = partition().add(Record {
+    let log = partition().add(TestRecord {
         second: 61,
         key: Some(br#"{"id":7}"#),
         value: Some(value.as_bytes()),
         headers: &[("source", Some(b"app")), ("source", Some(b"\xff"))],
-        ..Record::default()
+        ..TestRecord::default()
     });
     assert_snapshot!(
         Shell::with([(

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 #[test]
 fn filters_agree_with_the_printed_records() {
@@ -50,7 +50,7 @@ fn filters_agree_with_the_printed_records() {
 
 #[test]
 fn grep_looks_where_it_is_told() {
-    let header = |second, headers| Record { second, headers, ..Record::default() };
+    let header = |second, headers| TestRecord { second, headers, ..TestRecord::default() };
     let log = partition().put(0, "a.c", "-").put(1, "-", "A.C").put(2, "-", b"\xffabc\xff");
     let shell = Shell::with([(
         "t-0",
@@ -103,7 +103,7 @@ fn a_word_ends_where_grep_says_it_does() {
 }
 
 #[test]
-fn poison_pills_and_what_is_unsure_of_them() {
+fn undecodable_records_are_found_or_make_a_search_uncertain() {
     let log = partition().put(0, "a", "{}").put(1, "b", "{").delete(2, "c").put(3, "d", b"\xff");
     assert_snapshot!(Shell::with([("t-0", log)]).transcript(
         "kseek read t --undecodable --value-format json

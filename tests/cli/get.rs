@@ -1,7 +1,7 @@
 //! Looking keys up.
 
 use crate::support::Shell;
-use crate::support::log::{Partition, Record, partition};
+use crate::support::log::{TestPartition, TestRecord, partition};
 
 #[test]
 fn found_deleted_and_absent_are_different_answers() {
@@ -58,8 +58,10 @@ fn keys_are_exact_bytes() {
     let keys = ["k", "k ", "K", "k1", ""]
         .iter()
         .fold(partition(), |log, key| log.put(0, key, format!("<{key}>")));
-    let shell =
-        Shell::with([("t-0", keys.add(Record { value: Some(b"no key"), ..Record::default() }))]);
+    let shell = Shell::with([(
+        "t-0",
+        keys.add(TestRecord { value: Some(b"no key"), ..TestRecord::default() }),
+    )]);
     assert_eq!(shell.stdout("kseek get t k 'k ' K k1 '' -n 9 --format %s"), "<k><k ><K><k1><>");
 }
 
@@ -90,7 +92,7 @@ fn a_list_of_keys_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
-fn lists_of_keys_and_their_faults() {
+fn key_lists_and_their_errors() {
     assert_snapshot!(Shell::demo().transcript(
         r#"kseek get orders order_10001 order_10002 --absent
            kseek get orders a order_10001 b --absent --json
@@ -128,10 +130,11 @@ fn binary_keys_are_typed_and_shown_in_their_format() {
 }
 
 #[test]
-fn the_application_may_keep_its_own_clock() {
-    fn version(log: Partition, second: i64, key: &str, clock: &str) -> Partition {
-        let (value, headers) = (format!(r#"{{"at":"{clock}"}}"#), &[("v", Some(clock.as_bytes()))]);
-        log.add(Record {
+fn order_by_uses_a_header_or_a_field() {
+    fn version(log: TestPartition, second: i64, key: &str, clock: &str) -> TestPartition {
+        let value = format!(r#"{{"at":"{clock}"}}"#);
+        let headers = &[("v", Some(clock.as_bytes()))];
+        log.add(TestRecord {
             second,
             key: Some(key.as_bytes()),
             value: Some(value.as_bytes()),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::support::Shell;
-use crate::support::log::{Partition, partition};
+use crate::support::log::{TestPartition, partition};
 
 /// The `--stats` object of a search.
 #[track_caller]
@@ -12,7 +12,7 @@ fn stats(shell: &Shell, arguments: &str) -> Value {
     serde_json::from_str(&stderr).unwrap_or_else(|_| panic!("{arguments}: {stderr}"))
 }
 
-fn numbered(count: i64) -> Partition {
+fn numbered(count: i64) -> TestPartition {
     (0..count).fold(partition(), |log, n| log.put(n, format!("k{n}"), format!(r#"{{"n":{n}}}"#)))
 }
 

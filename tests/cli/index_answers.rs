@@ -1,14 +1,15 @@
-//! With an index, a search prints, notes and exits as it does without.
+//! With an index, a search gives the same output, notes and exit code as without one.
 
 use fastrand::Rng;
 
 use crate::support::Shell;
-use crate::support::log::{Partition, Record, partition};
+use crate::support::log::{TestPartition, TestRecord, partition};
 
-/// Spellings of a few values, and values that are nearly those.
+/// Different JSON spellings of a few values, and values that are nearly equal to them.
 const SCALARS: &str = r#"1 1.0 10e-1 0.1E+1 "1" "1.0" "\u0031" 100 1e2 "1e2" "01" 0 -0.0 -1 1e400
     10e399 1e99999999999 9007199254740992 9007199254740993 true "true" null "null" "" "x" "\u0078"
     "é" "\u00e9" "😀" "\ud83d\ude00" "=x" [1] {"c":1} {"@kseek.decimal":"1.00"}"#;
+/// The values that the searches look for.
 const TYPED: &str = "1 1.0 1e0 01 100 1e2 0 -0 -1 1e400 1e99999999999 9007199254740993 true null x \
                      é 😀 [1] =x absent";
 
@@ -16,9 +17,11 @@ fn pick<'a>(rng: &mut Rng, words: &'a str) -> &'a str {
     rng.choice(Vec::from_iter(words.split_whitespace())).unwrap()
 }
 
-/// One in `rarity` or so is of a kind on which a filter may be unsure.
+/// A random JSON document, or `None` for null. About one in `rarity` is malformed, so that a filter
+/// may be unable to test it.
 fn document(rng: &mut Rng, rarity: u32) -> Option<Vec<u8>> {
-    let (a, b) = (pick(rng, SCALARS), pick(rng, SCALARS));
+    let a = pick(rng, SCALARS);
+    let b = pick(rng, SCALARS);
     let text = match (rng.u32(..rarity), rng.u32(..8)) {
         (0, 0) => format!(r#"{{"a":{a},"b":"\ud83d"}}"#),
         (0, 1) => format!(r#"{{"a":"\uDE00","b":{b}}}"#),
@@ -37,14 +40,17 @@ fn document(rng: &mut Rng, rarity: u32) -> Option<Vec<u8>> {
     Some(text.into())
 }
 
-/// Only the middle has awkward documents, so that searches of its ends have no doubt.
-fn log(rng: &mut Rng) -> Partition {
+/// Only the middle has malformed documents, so that searches near the ends have no doubt.
+fn log(rng: &mut Rng) -> TestPartition {
     (0..400).fold(partition(), |log, second| {
         let rarity = if (100..300).contains(&second) { 20 } else { u32::MAX };
-        let (key, value) = (document(rng, rarity), document(rng, rarity));
+        let key = document(rng, rarity);
+        let value = document(rng, rarity);
         let headers = [("h", Some(pick(rng, "1 2 x").as_bytes())), ("h", None), ("h", Some(b"3"))];
-        let (key, value, headers) = (key.as_deref(), value.as_deref(), &headers[..rng.usize(..4)]);
-        log.add(Record { second, key, value, headers, ..Record::default() })
+        let key = key.as_deref();
+        let value = value.as_deref();
+        let headers = &headers[..rng.usize(..4)];
+        log.add(TestRecord { second, key, value, headers, ..TestRecord::default() })
     })
 }
 
@@ -78,7 +84,9 @@ fn search(rng: &mut Rng) -> String {
 
 #[test]
 fn awkward_json_is_answered_alike() {
-    let (mut found, mut doubted, mut spared) = (0, 0, 0);
+    let mut found = 0;
+    let mut doubted = 0;
+    let mut used_index = 0;
     for (seed, decoding) in [(0, ""), (1, "--key-format json --value-format json")] {
         let mut rng = Rng::with_seed(seed);
         let shell = Shell::with([("t-0", log(&mut rng)), ("t-1", log(&mut rng))]);
@@ -95,13 +103,13 @@ fn awkward_json_is_answered_alike() {
                 "seed {seed}: {line}"
             );
             if with.stderr.contains("the index covered") {
-                spared += 1;
+                used_index += 1;
                 found += usize::from(!with.stderr.contains("found"));
                 doubted += usize::from(with.stderr.contains("cannot judge"));
             }
         }
     }
-    assert!(spared > 70 && found > 30 && doubted > 15, "{spared}, {found}, {doubted}");
+    assert!(used_index > 70 && found > 30 && doubted > 15, "{used_index}, {found}, {doubted}");
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! `offsets`, `batches` and `topics`.
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 #[test]
 fn offsets_show_bounds_and_the_last_visible_record() {
-    let open = Record { second: 30, value: Some(b"open"), uncommitted: true, ..Record::default() };
+    let open =
+        TestRecord { second: 30, value: Some(b"open"), uncommitted: true, ..TestRecord::default() };
     let shell = Shell::with([
         ("t-0", partition().put(0, "a", "").put(90, "b", "").put(60, "c", "")),
         ("t-1", partition().put(10, "a", "").add(open)),

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 /// jq 1.6 has only doubles, and later releases keep a literal's spelling, so numbers are plain.
 const SCALARS: [&str; 12] = [
@@ -53,7 +53,8 @@ fn term(random: &mut Rng) -> String {
     }
 }
 
-/// An ordering is written `«a ‹<› b»`, since jq needs it spelt otherwise.
+/// A random expression. An ordering comparison is marked as `«a ‹<› b»`, so that `for_jq` can
+/// rewrite it.
 fn expression(random: &mut Rng, depth: u32) -> String {
     let inner = |random: &mut Rng| expression(random, depth - 1);
     match random.u32(..if depth == 0 { 2 } else { 8 }) {
@@ -75,7 +76,7 @@ fn expression(random: &mut Rng, depth: u32) -> String {
     }
 }
 
-/// kseek's orderings, in jq.
+/// kseek's rules for `<`, `<=`, `>` and `>=`, as a jq function.
 const ORDER: &str = r#"
     def order(left; test; right): left as $left | right as $right | [$left, $right]
         | if any(. == null) then false
@@ -98,12 +99,12 @@ fn seeded_expressions_pass_what_jq_passes() {
     let log = (0..60).fold(partition(), |log, second| {
         let value = if second % 6 == 0 { document(&mut random, 2) } else { object(&mut random, 3) };
         let headers = [("h", Some(&b"7"[..])), ("h", Some(b"paid")), ("h", None)];
-        log.add(Record {
+        log.add(TestRecord {
             second,
             key: Some(pick(&mut random, &["7", "paid"]).as_bytes()),
             value: (second % 17 > 0).then_some(value.as_bytes()),
             headers: &headers[..random.usize(..4)],
-            ..Record::default()
+            ..TestRecord::default()
         })
     });
     let shell = Shell::with([("t-0", log)]);

@@ -9,9 +9,10 @@ use kseek::search::{
 };
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
-/// Key 1 has a record in each partition. By its own clock, the one with the older timestamp is later.
+/// In the topic `t`, key 1 has a record in each partition, and the record with the older timestamp
+/// has the higher `version`. The topic `binary` has an int64 key.
 fn shell() -> Shell {
     let first = partition().put(1, r#"{"id": 1}"#, r#"{"version":10}"#);
     let first = (2..50).fold(first, |log, second| log.put(second, r#"{"id":2}"#, "{}"));
@@ -79,7 +80,8 @@ fn a_typed_key_is_found_by_a_profile_an_index_and_a_version_field() {
     let keys = answer.certain().unwrap();
     assert_eq!(Vec::from_iter(keys.absent().map(|key| key.typed())), [br#"{"id":3}"#]);
 
-    let (mut writer, mut lines) = (RecordWriter::new(), Vec::new());
+    let mut writer = RecordWriter::new();
+    let mut lines = Vec::new();
     for record in &records {
         writer.write(&mut lines, record, search.decoding(), |_, why| panic!("{why}")).unwrap();
     }
@@ -152,7 +154,8 @@ fn undecoded_fields_and_rounded_keys_are_not_certain() {
 
 #[test]
 fn the_isolation_level_comes_from_the_settings() {
-    let open = Record { second: 1, value: Some(b"open"), uncommitted: true, ..Record::default() };
+    let open =
+        TestRecord { second: 1, value: Some(b"open"), uncommitted: true, ..TestRecord::default() };
     let shell = Shell::with([("t-0", partition().put(0, "a", "").add(open))]);
     shell.write(".config/kseek/app.properties", "isolation.level=read_uncommitted");
     let settings = settings(&shell);

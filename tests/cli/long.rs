@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use crate::support::Shell;
-use crate::support::log::{Partition, partition};
+use crate::support::log::{TestPartition, partition};
 
 const RECORDS: i64 = 25_000;
 
-fn long_log() -> Partition {
+fn long_log() -> TestPartition {
     (0..RECORDS).fold(partition(), |log, n| log.put(n, n.to_string(), "v"))
 }
 

@@ -4,17 +4,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 fn awkward() -> Shell {
     let headers =
         &[("a", Some(&b"1"[..])), ("a", Some(b"")), ("null", None), ("é\t", Some(b"\xff\xfe\0"))];
     let log = partition()
-        .add(Record::default())
+        .add(TestRecord::default())
         .put(1, "", "")
         .put(2, r"\N", "null")
         .put(3, "tab\there", "line\n0\t9\tforged\r\x1b[2J\u{9b}\u{202e}")
-        .add(Record {
+        .add(TestRecord {
             second: 4,
             key: Some(b"\xff\xfe\0"),
             value: Some(b"\xff\xfe\0"),

@@ -4,6 +4,7 @@ use tokio::net::TcpSocket;
 
 use crate::support::Shell;
 
+/// A home folder with three profiles. `dead` is the address that they use for every host.
 fn shell(dead: &str) -> Shell {
     let shell = Shell::bare();
     let profile = |name, text: &str| {
@@ -34,7 +35,7 @@ fn profiles_are_listed_without_secrets() {
 
 #[test]
 fn a_profile_is_taken_whole_above_the_environment() {
-    // It is bound and does not listen, so it refuses.
+    // The socket is bound and does not listen, so connections to it are refused.
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let dead = socket.local_addr().unwrap().to_string();

@@ -1,7 +1,7 @@
 //! Counts, offsets, times and topics.
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 fn two_partitions() -> Shell {
     Shell::with([
@@ -100,12 +100,12 @@ fn lists_and_globs_join_one_merge() {
 
 #[test]
 fn notes_say_what_an_answer_leaves_out() {
-    let open = Record {
+    let open = TestRecord {
         second: 1,
         key: Some(b"k"),
         value: Some(b"open"),
         uncommitted: true,
-        ..Record::default()
+        ..TestRecord::default()
     };
     let late =
         (0..1000).fold(partition().put(0, "a", "early"), |log, _| log.put(600, "b", "later"));

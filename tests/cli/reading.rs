@@ -1,4 +1,5 @@
-//! With no flags, a record is searched, compared and shown as what it holds.
+//! With no decoding flags, records are still searched by what they hold: escaped JSON, compressed
+//! values and binary keys.
 
 use std::io::Write;
 
@@ -6,7 +7,7 @@ use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
 
 use crate::support::Shell;
-use crate::support::log::{Partition, Record, partition};
+use crate::support::log::{TestPartition, TestRecord, partition};
 
 const ORDER: &str = r#"{"order":"A-17","error":"card declined","trace":["retry","retry","retry"]}"#;
 
@@ -22,7 +23,7 @@ fn zlib(bytes: &[u8], level: u32) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn log<K: AsRef<[u8]>, V: AsRef<[u8]>>(records: impl IntoIterator<Item = (K, V)>) -> Partition {
+fn log<K: AsRef<[u8]>, V: AsRef<[u8]>>(records: impl IntoIterator<Item = (K, V)>) -> TestPartition {
     records.into_iter().fold(partition(), |log, (key, value)| log.put(0, key, value))
 }
 
@@ -37,11 +38,11 @@ fn assert_finds(shell: &Shell, searches: &[(&str, &str, i32)]) {
 
 #[test]
 fn json_is_searched_by_its_text() {
-    let header = Record {
+    let header = TestRecord {
         key: Some(b"header"),
         value: Some(b"{}"),
         headers: &[("city", Some(br#""M\u00fcnchen""#))],
-        ..Record::default()
+        ..TestRecord::default()
     };
     let values = [
         ("plain", r#"{"city":"München"}"#),
@@ -259,11 +260,11 @@ fn a_day_begins_at_local_midnight() {
 
 #[test]
 fn every_miss_names_what_is_there_instead() {
-    let record = Record {
+    let record = TestRecord {
         key: Some(b"k"),
         value: Some(br#"{"part_number":"P1","after":{"total":5},"items":[{"sku":"a"}]}"#),
         headers: &[("trace-id", Some(b"\"abc\""))],
-        ..Record::default()
+        ..TestRecord::default()
     };
     let shell = Shell::with([("t-0", partition().add(record))]);
     assert_snapshot!(shell.transcript(
@@ -281,11 +282,11 @@ fn every_miss_names_what_is_there_instead() {
 
 #[test]
 fn a_comparison_looks_inside_compression_and_can_ignore_a_header() {
-    let copy = Record {
+    let copy = TestRecord {
         key: Some(b"a"),
         value: Some(&zlib(ORDER.as_bytes(), 6)),
         headers: &[("via", Some(b"mirror"))],
-        ..Record::default()
+        ..TestRecord::default()
     };
     let shell = Shell::with([
         ("source-0", log([("a", gzip(ORDER.as_bytes()))])),

@@ -3,16 +3,15 @@
 use serde_json::Value;
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 #[test]
-fn the_page_and_the_object_tell_the_same() {
+fn text_and_json_have_the_same_figures() {
     let headers = &[("via", Some(&b"web"[..])), ("null", None)];
-    let log = partition()
-        .put(100, "a", "x".repeat(5000))
-        .put(10, "a", "late")
-        .delete(11, "b")
-        .add(Record { second: 101, value: Some(b"no key"), headers, ..Record::default() });
+    let log =
+        partition().put(100, "a", "x".repeat(5000)).put(10, "a", "late").delete(11, "b").add(
+            TestRecord { second: 101, value: Some(b"no key"), headers, ..TestRecord::default() },
+        );
     assert_snapshot!(
         Shell::with([("t-0", log), ("t-1", partition()), ("u-0", partition())]).transcript(
             "kseek stats t,u

@@ -5,10 +5,10 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::log::{Partition, partition};
+use crate::support::log::{TestPartition, partition};
 use crate::support::{KSEEK, Shell, Terminal};
 
-fn backlog() -> Partition {
+fn backlog() -> TestPartition {
     partition().put(0, "a", "x").put(1, "b", "x").put(2, "c", "x")
 }
 

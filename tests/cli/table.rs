@@ -1,11 +1,11 @@
 //! `table`: the latest record of every key.
 
 use crate::support::Shell;
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 
 #[test]
 fn ranges_choose_the_versions_and_filters_come_afterwards() {
-    let keyless = Record { second: 4, value: Some(b"no key"), ..Record::default() };
+    let keyless = TestRecord { second: 4, value: Some(b"no key"), ..TestRecord::default() };
     let first =
         partition().put(0, "a", "open").put(1, "b", "open").put(3, "a", "paid").add(keyless);
     let second = partition().put(0, "c", "open").put(2, "", "empty key").delete(5, "c");

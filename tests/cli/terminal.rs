@@ -1,6 +1,6 @@
 //! What people see on a terminal.
 
-use crate::support::log::{Record, partition};
+use crate::support::log::{TestRecord, partition};
 use crate::support::{KSEEK, Shell, Terminal};
 
 fn mixed() -> Shell {
@@ -11,11 +11,11 @@ fn mixed() -> Shell {
         .delete(2, "gone");
     Shell::with([(
         "t-0",
-        log.add(Record {
+        log.add(TestRecord {
             second: 3,
             value: Some(br#"{"status":"failed"}"#),
             headers,
-            ..Record::default()
+            ..TestRecord::default()
         }),
     )])
 }

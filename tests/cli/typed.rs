@@ -1,4 +1,5 @@
-//! A schema's times, and the decimals and times in Connect's envelope.
+//! Filters on times and decimals whose type comes from a schema, or from Kafka Connect's JSON
+//! envelope.
 
 use std::io::Write;
 
@@ -29,7 +30,9 @@ fn debezium_field(field: &str, stored_as: &str, time_type: &str) -> Value {
     json!({"name": field, "type": {"type": stored_as, "connect.name": name}})
 }
 
-/// `encode` gives a value whose `field` has so many milliseconds, and `stored` is that of `after`.
+/// Checks filters, indexes and `--order-by` on a time field. `encode` makes a value whose `field`
+/// holds the given epoch milliseconds. `stored` is the number that is stored for the record
+/// `after`.
 fn check_times(encode: impl Fn(i64) -> Vec<u8>, field: &str, flags: &str, stored: &str) {
     let value = |after| encode(SECONDS * 1000 + after);
     let log = TIMES.iter().fold(partition(), |log, (key, after)| log.put(0, key, value(*after)));

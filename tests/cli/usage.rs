@@ -1,4 +1,4 @@
-//! Help, and what a mistyped command line is told.
+//! The help pages, and the errors and hints for a mistyped command line.
 
 use crate::support::Shell;
 
@@ -19,7 +19,7 @@ fn help_leads_with_examples() {
 }
 
 #[test]
-fn habits_get_their_kseek_form() {
+fn flags_of_other_tools_get_a_hint() {
     assert_snapshot!(Shell::demo().transcript(
         r"kseek -C -t orders -o beginning -e -J
           kseek read -t orders -o-10 -c 5

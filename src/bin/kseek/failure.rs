@@ -1,4 +1,6 @@
-//! Why a command stopped early, and what to try next.
+//! Why a command failed, and what to try next.
+//!
+//! The library's errors name no flags. This module adds the flags to their messages and hints.
 
 use std::error::Error as _;
 use std::fmt::Display;
@@ -16,7 +18,7 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
-    /// Nobody reads the output any more, which is not a fault.
+    /// The reader of stdout has gone, as `head` does. The command then exits quietly with 0.
     ClosedPipe,
     Error {
         message: String,
@@ -29,7 +31,7 @@ impl Failure {
         Self::Error { message: message.into(), hint: None }
     }
 
-    /// Sets the next step.
+    /// Sets the advice that is printed after the message.
     pub(crate) fn hint(mut self, text: impl Into<String>) -> Self {
         if let Self::Error { hint, .. } = &mut self {
             *hint = Some(text.into());
@@ -37,7 +39,7 @@ impl Failure {
         self
     }
 
-    /// Says where the fault is.
+    /// Puts where the error happened in front of the message.
     fn within(mut self, place: impl Display) -> Self {
         if let Self::Error { message, .. } = &mut self {
             *message = format!("{place}: {message}");
@@ -82,7 +84,7 @@ impl From<search::Error> for Failure {
     }
 }
 
-/// One of the library's warnings as a note, with the flag that settles it.
+/// The text of the note for one of the library's warnings, with the flag that resolves it.
 pub(crate) fn warning_text(warning: &search::Error) -> String {
     use search::ErrorKind::*;
     match warning.kind() {
@@ -95,7 +97,7 @@ pub(crate) fn warning_text(warning: &search::Error) -> String {
     }
 }
 
-/// The message for an error that is about flags, by their names.
+/// A message that names the flags at fault, or `None` if the library's message will do.
 fn message_with_flags(error: &search::Error) -> Option<String> {
     use search::ErrorKind::*;
     Some(match error.kind() {
@@ -178,6 +180,7 @@ fn search_hint(error: &search::Error) -> Option<String> {
     })
 }
 
+/// The hints that depend on nothing but the kind of error.
 fn fixed_hint(kind: &search::ErrorKind) -> Option<&'static str> {
     use search::ErrorKind::*;
     Some(match kind {
@@ -231,7 +234,7 @@ fn uncertainty_hint(uncertainty: Uncertainty) -> Option<&'static str> {
     })
 }
 
-/// The library names causes; only the command knows the flags that get round them.
+/// The hint for an error from a connection or a scan.
 fn scan_hint(error: &kseek::Error) -> Option<&'static str> {
     Some(match (error.kind(), error.limit()) {
         (_, Some(Limit::MaxBytes)) => "raise --max-bytes, or narrow the range",

@@ -17,12 +17,11 @@ mod platform {
 
     const INTERRUPTED: i32 = 130;
 
-    /// Makes Ctrl-C exit 130, even as a container's first process, which has no default action.
-    ///
-    /// Where a handler cannot be had, the default action remains.
+    /// Makes Ctrl-C exit with 130, even in a container's first process, where the signal has no
+    /// default action. If no handler can be installed, the default action remains.
     pub(crate) fn exit_on_ctrl_c() {
-        // Tidying the terminal is more than a signal handler may do, so a thread does that. The
-        // handler is set here, since that thread may first run after the signal has come.
+        // A signal handler may not erase the progress line, so a thread does that. The handler is
+        // installed here and not on that thread, which may not run until after the signal has come.
         if io::stderr().is_terminal()
             && let Ok(mut signals) = Signals::new([SIGINT])
             && let Ok(_thread) = thread::Builder::new().spawn(move || {
@@ -45,7 +44,7 @@ mod platform {
     pub(crate) fn exit_on_closed_pipe() {
         let _ = thread::Builder::new().spawn(|| {
             let stdout = io::stdout();
-            // Errors and hang-ups are reported unasked.
+            // `poll` reports errors and hang-ups even if no event is requested.
             let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
             let _ = rustix::io::retry_on_intr(|| poll(&mut watched, None));
             if watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {

@@ -1,8 +1,8 @@
-//! The `kseek` command.
+//! The `kseek` command. The searching is done by `kseek::search`, and this crate parses and prints.
 //!
-//! It runs one way. `flags` parses the command line; `source` and `request` resolve that into a
-//! place to read and what to ask of the library; `print` writes data to stdout, and `report` all
-//! else to stderr. `commands` put those together.
+//! `flags` parses the command line. `settings` and `request` turn the flags into the library's
+//! settings and searches. `print` writes data to stdout, and `report` writes everything else to
+//! stderr. Each module of `commands` puts those together for one command.
 
 #![forbid(unsafe_code)]
 

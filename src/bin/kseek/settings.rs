@@ -1,4 +1,4 @@
-//! From the source flags to the library's settings.
+//! Turns the flags that say where to read into the library's `Settings`.
 
 use kseek::Isolation;
 use kseek::search::Settings;
@@ -45,6 +45,7 @@ pub(crate) fn load(flags: &SourceFlags) -> Result<Settings> {
     Ok(builder.load()?)
 }
 
+/// The level that `--isolation-level` gives, or else the level in the settings.
 pub(crate) fn isolation(flag: Option<IsolationLevel>, settings: &Settings) -> Result<Isolation> {
     match flag {
         Some(level) => Ok(level.into()),
@@ -52,6 +53,7 @@ pub(crate) fn isolation(flag: Option<IsolationLevel>, settings: &Settings) -> Re
     }
 }
 
+/// Splits the value of `-X`. The error does not repeat the value, which may be a secret.
 fn split(setting: &str) -> Result<(&str, &str)> {
     setting.split_once('=').filter(|(key, _)| !key.trim().is_empty()).ok_or_else(|| {
         Failure::new("-X takes KEY=VALUE").hint("write, for example, -X security.protocol=SASL_SSL")

@@ -1,4 +1,4 @@
-//! All that decoders are made from.
+//! Gathers the options and settings from which decoders are made.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::search::settings::{ClusterId, Encodings, Settings};
 pub(crate) struct DecoderInputs<'a> {
     pub(crate) options: &'a DecodingOptions,
     pub(crate) properties: &'a Properties,
-    /// The profile's, for a side of which the options say nothing.
+    /// The profile's encodings, which apply to a side that the options give none for.
     pub(crate) encodings: Encodings,
     pub(crate) timeout: Option<Duration>,
     pub(crate) cluster_id: &'a ClusterId,

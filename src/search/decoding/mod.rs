@@ -1,4 +1,7 @@
-//! The choice of decoders, from a caller's options and a cluster's settings.
+//! Chooses the decoders of keys, values and headers, from a caller's options and a cluster's
+//! settings.
+//!
+//! A side is the key or the value of a record.
 
 mod inputs;
 mod options;

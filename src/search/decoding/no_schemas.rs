@@ -1,4 +1,5 @@
-//! Refuses the formats that need a schema, in a build without them.
+//! Replaces `schemas.rs` in a build without Avro, Protobuf and registries. It refuses those
+//! formats.
 
 use std::marker::PhantomData;
 

@@ -1,4 +1,4 @@
-//! What a caller says about how records are read.
+//! The caller's options for decoding records.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -7,10 +7,11 @@ use std::sync::{Arc, OnceLock};
 use crate::decode::{Charset, Format, Framing, SchemaId, Setting, Side, Windowing};
 use crate::search::encoding::Encoding;
 
-/// How keys, values and headers are read. What is left unsaid comes from the profile, and failing
-/// that from each record. `Debug` shows nothing.
+/// How keys, values and headers are decoded. A side with no encoding here gets the profile's, and
+/// without that the format is detected for each record. `Debug` shows nothing, since there may be
+/// secrets.
 ///
-/// Schema files and registries need the features `avro`, `protobuf` and `registry`, all three.
+/// Schema files and registries need all three of the features `avro`, `protobuf` and `registry`.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct DecodingOptions {
@@ -25,9 +26,11 @@ pub struct DecodingOptions {
     pub(super) memory: Option<usize>,
     pub(super) keep_compressed: bool,
     pub(super) local_time: bool,
+    /// The front end's name for each setting, for error messages.
     pub(super) names: Option<fn(Side, Setting) -> Option<String>>,
 }
 
+/// The options that keys and values each have their own of.
 #[derive(Clone, Default)]
 pub(super) struct SideOptions {
     pub(super) encoding: Option<Encoding>,
@@ -37,6 +40,7 @@ pub(super) struct SideOptions {
     pub(super) schema_ids: Option<SchemaIds>,
 }
 
+/// The schema ids of the records that a schema file applies to.
 #[derive(Clone)]
 pub(super) enum SchemaIds {
     Any,
@@ -51,17 +55,18 @@ pub(super) struct RegistryOptions {
     pub(super) ca: Option<PathBuf>,
     pub(super) certificate: Option<PathBuf>,
     pub(super) key: Option<PathBuf>,
-    /// The one registry that gets `user` or `token`. Clones share it.
+    /// The URLs of the first registry that got `user` or `token`. No other registry may get them,
+    /// so all clones of the options share this.
     pub(super) recipient: Arc<OnceLock<String>>,
 }
 
 impl DecodingOptions {
-    /// Says nothing.
+    /// Starts with no option set.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Reads a side in this encoding.
+    /// Sets the encoding of keys or of values.
     pub fn encoding(mut self, side: Side, encoding: Encoding) -> Self {
         self.side_mut(side).encoding = Some(encoding);
         self
@@ -79,19 +84,20 @@ impl DecodingOptions {
         self
     }
 
-    /// Says that keys end in a Kafka Streams window.
+    /// Declares that keys end in a Kafka Streams window of this kind.
     pub fn key_window(mut self, windowing: Windowing) -> Self {
         self.windowing = Some(windowing);
         self
     }
 
-    /// Says how records name their schema.
+    /// Sets how a record carries the id of its schema.
     pub fn framing(mut self, framing: Framing) -> Self {
         self.framing = Some(framing);
         self
     }
 
-    /// Adds an Avro schema file. The first is the side's own, and the rest are those that it refers to.
+    /// Adds an Avro schema file. A side's first file is its schema, and further files define the
+    /// types that the first refers to.
     pub fn avro_schema(mut self, side: Side, path: impl Into<PathBuf>) -> Self {
         self.side_mut(side).avro.push(path.into());
         self
@@ -115,13 +121,14 @@ impl DecodingOptions {
         self
     }
 
-    /// The ids that the side's schema file is for. The default is that of the newest record that fits it.
+    /// Sets the schema ids that the side's schema file applies to. The default is the id of the
+    /// newest record that the file can decode.
     pub fn schema_ids(mut self, side: Side, ids: impl IntoIterator<Item = SchemaId>) -> Self {
         self.side_mut(side).schema_ids = Some(SchemaIds::Only(ids.into_iter().collect()));
         self
     }
 
-    /// Says that the side's schema file is for records of every id.
+    /// Applies the side's schema file to every record, whatever its schema id.
     pub fn any_schema_id(mut self, side: Side) -> Self {
         self.side_mut(side).schema_ids = Some(SchemaIds::Any);
         self
@@ -133,8 +140,8 @@ impl DecodingOptions {
         self
     }
 
-    /// Logs in to the registry as `USER:PASSWORD`. These options and their clones give that to one
-    /// registry only, and fail if they meet a second.
+    /// Logs in to the registry as `USER:PASSWORD`. These options and their clones send the login to
+    /// one registry only. Using them with a second registry is an error.
     pub fn registry_user(mut self, login: impl Into<String>) -> Self {
         self.registry.user = Some(login.into());
         self
@@ -158,7 +165,7 @@ impl DecodingOptions {
         self
     }
 
-    /// That certificate's PEM key, if it is not in the same file.
+    /// The client certificate's PEM key, if the certificate's file does not include it.
     pub fn registry_key(mut self, path: impl Into<PathBuf>) -> Self {
         self.registry.key = Some(path.into());
         self
@@ -183,7 +190,7 @@ impl DecodingOptions {
         self
     }
 
-    /// Has each side's errors call settings what the front end's users know them by. See
+    /// Sets the names by which error messages refer to settings, such as a command's flags. See
     /// [`decode::Error::name_settings`](crate::decode::Error::name_settings).
     pub fn name_settings(mut self, name: fn(Side, Setting) -> Option<String>) -> Self {
         self.names = Some(name);
@@ -208,7 +215,7 @@ impl DecodingOptions {
 }
 
 impl SideOptions {
-    /// The encoding that was named, or else the one that its schema files imply.
+    /// The encoding that was given, or else the encoding that the side's schema files imply.
     pub(super) fn chosen_encoding(&self) -> Option<Encoding> {
         let avro = (!self.avro.is_empty()).then_some(Encoding::Avro);
         let protobuf = (!self.proto.is_empty()).then_some(Encoding::Protobuf);

@@ -1,4 +1,4 @@
-//! The decoders that the options and the settings come to.
+//! Makes the decoders for keys, values and headers from the options and the settings.
 
 use super::inputs::DecoderInputs;
 use super::options::DecodingOptions;
@@ -10,7 +10,7 @@ use crate::search::error::{Error, ErrorKind, Result};
 use crate::search::escape;
 use crate::search::probe::Probe;
 
-/// The decoders of a [`Request`](crate::search::Request), and how they were chosen.
+/// The decoders of a [`Search`](crate::search::Search), and how they were chosen.
 #[derive(Clone, Debug)]
 pub struct Decoding {
     pub(crate) decoders: Decoders,
@@ -19,32 +19,33 @@ pub struct Decoding {
     pub(crate) windowing: Option<Windowing>,
 }
 
-/// How one side is read.
+/// How the keys or the values are decoded.
 #[derive(Clone, Debug)]
 pub(crate) struct SideEncoding {
-    /// It is `string` if none was given.
+    /// The encoding that was given, or `String` if none was.
     pub(crate) format: Encoding,
-    /// No format was given, so each record says what it is.
+    /// Whether no encoding was given, so that the format is detected for each record.
     pub(crate) is_auto: bool,
-    /// No format was given, and a registry decodes what names a schema.
+    /// Whether no encoding was given, and a registry decodes the records that carry a schema id.
     pub(crate) has_registry: bool,
-    /// Why that registry cannot be used, which concerns only such records.
+    /// Why that registry cannot be used. This matters only if some record carries a schema id.
     pub(crate) registry_error: Option<decode::Error>,
 }
 
 impl Decoding {
-    /// `probe` is asked for the id of a schema file that is given with none.
+    /// If a schema file has no schema id, `probe` reads records to find one. Without a probe the
+    /// options are only checked.
     pub(crate) fn resolve(inputs: DecoderInputs<'_>, probe: Option<&Probe<'_>>) -> Result<Self> {
         let options = inputs.options;
         let schemas = SchemaDecoders::new(inputs);
         let value_format = options.side(Side::Value).chosen_encoding().or(inputs.encodings.value);
-        // An internal value has an internal key.
+        // In Kafka's internal topics, keys are in the internal format too.
         let internal = value_format.filter(|&it| it == Encoding::Internal);
         let key_format =
             options.side(Side::Key).chosen_encoding().or(internal).or(inputs.encodings.key);
 
-        let (mut keys, key) = choose(Side::Key, key_format, options, &schemas)?;
-        let (mut values, value) = choose(Side::Value, value_format, options, &schemas)?;
+        let (mut keys, key) = make_decoder(Side::Key, key_format, options, &schemas)?;
+        let (mut values, value) = make_decoder(Side::Value, value_format, options, &schemas)?;
         if options.framing.is_some() && !(key.may_have_schema() || value.may_have_schema()) {
             return Err(Error::new("a framing says how records name a schema, and none is given")
                 .with_kind(ErrorKind::FramingWithoutSchema));
@@ -70,7 +71,8 @@ impl Decoding {
         Ok(Self { decoders, key, value, windowing: options.windowing })
     }
 
-    /// A partitioner hashes a key as it is typed, so no registry can give it another form.
+    /// Stops keys from falling back on the registry. A partitioner hashes the key's bytes as they
+    /// were typed, so the key must not be matched in any other form.
     pub(crate) fn with_stored_keys(mut self, options: &DecodingOptions) -> Self {
         if self.key.has_registry && self.windowing.is_none() {
             let keys = Decoder::auto(Side::Key).name_settings(options.setting_names(Side::Key));
@@ -86,20 +88,21 @@ impl Decoding {
         &self.decoders
     }
 
-    /// The encoding that was chosen for a side, or `None` if each record says what it is.
+    /// The encoding that was chosen for a side, or `None` if the format is detected for each
+    /// record.
     #[inline]
     pub fn encoding(&self, side: Side) -> Option<Encoding> {
         let side_encoding = self.side_encoding(side);
         (!side_encoding.is_auto).then_some(side_encoding.format)
     }
 
-    /// What a record's JSON says that a decoded key or value was stored as.
+    /// The name that a record's JSON gives as the encoding of a decoded key or value.
     #[inline]
     pub fn encoding_name(&self, side: Side) -> &'static str {
         self.encoding(side).unwrap_or(Encoding::Registry).name()
     }
 
-    /// Whether the side has no encoding, and a registry decodes its records that name a schema.
+    /// Whether the side has no encoding, and a registry decodes its records that carry a schema id.
     pub fn falls_back_on_registry(&self, side: Side) -> bool {
         self.side_encoding(side).has_registry
     }
@@ -115,8 +118,8 @@ impl Decoding {
         self.windowing
     }
 
-    /// Whether this typed key is text, and is sought as text. If it is missed, it may be there in a
-    /// binary form: see [`Sampler::may_miss_key`](crate::search::Sampler::may_miss_key).
+    /// Whether this typed key is text, and is compared as text. If such a key is not found, it may
+    /// still be stored in a binary form.
     pub(crate) fn is_text_key(&self, typed: &[u8]) -> bool {
         let is_text = str::from_utf8(typed).is_ok_and(|text| !text.contains(char::is_control));
         is_text && (self.key.is_auto || self.key.format == Encoding::Json)
@@ -133,27 +136,29 @@ impl Decoding {
         if side == Side::Key { &self.key } else { &self.value }
     }
 
-    /// The decoders with which to [compare](crate::Query::compare_decoded) this topic with one that
-    /// `other` reads. What only one of them can decode is compared without a schema on both.
+    /// The decoders with which to [compare](crate::Query::compare_decoded) this topic with the
+    /// topic that `other` decodes. If the two decode differently, neither side uses its formats or
+    /// schemas.
     pub(crate) fn for_comparison(&self, other: &Self) -> Decoders {
-        if self.is_like(other) { self.decoders.clone() } else { Decoders::new() }
+        if self.decodes_like(other) { self.decoders.clone() } else { Decoders::new() }
     }
 
-    /// Whether the other has the same formats, and a registry where this has one.
-    fn is_like(&self, other: &Self) -> bool {
+    /// Whether both have the same encodings, and fall back on a registry for the same sides.
+    fn decodes_like(&self, other: &Self) -> bool {
         [Side::Key, Side::Value].into_iter().all(|side| {
-            let (own, other) = (self.side_encoding(side), other.side_encoding(side));
+            let own = self.side_encoding(side);
+            let other = other.side_encoding(side);
             (own.format, own.is_auto, own.has_registry)
                 == (other.format, other.is_auto, other.has_registry)
         })
     }
 
-    /// Whether a key is sought as just the bytes that were typed.
+    /// Whether a key is looked up as exactly the bytes that were typed.
     pub fn takes_keys_verbatim(&self) -> bool {
         self.key.format == Encoding::String && !self.key.has_registry
     }
 
-    /// Appends the name by which a query knows a typed key.
+    /// Appends a typed key's name: the form in which a query compares keys.
     pub(crate) fn name_key(&self, typed: &[u8], out: &mut Vec<u8>) -> Result<()> {
         self.decoder(Side::Key).name_key(typed, out).map_err(|why| {
             let failure = Error::new(format!("the key {} is {why}", escape::quoted(typed)));
@@ -172,7 +177,8 @@ impl SideEncoding {
     }
 }
 
-fn choose(
+/// Makes one side's decoder. `asked` is the encoding that the options or the profile give.
+fn make_decoder(
     side: Side,
     asked: Option<Encoding>,
     options: &DecodingOptions,
@@ -201,7 +207,9 @@ fn choose(
             }
         }
     };
-    if let Some(windowing) = options.windowing.filter(|_| side == Side::Key) {
+    if side == Side::Key
+        && let Some(windowing) = options.windowing
+    {
         stored_options.add_windowing(windowing);
         decoder = decoder.windowing(windowing);
     }

@@ -1,4 +1,4 @@
-//! Decoders that need a schema: by files, or by one registry that both sides share.
+//! Makes the decoders that need a schema, from schema files or from a Schema Registry.
 
 use std::cell::OnceCell;
 use std::path::{self, Path, PathBuf};
@@ -16,14 +16,16 @@ use crate::search::error::{Error, ErrorKind, Result};
 
 const URL: &str = "schema.registry.url";
 
-/// With each side's own strategy, these choose the subject under which an id is sought.
+/// The properties that choose the subject under which a schema id is looked up, together with each
+/// side's `*.subject.name.strategy`.
 const SUBJECT_KEYS: [&str; 3] = [
     "subject.name.strategy.type",
     "subject.name.strategy.fallback.type",
     "subject.name.strategy.kafka.cluster.id",
 ];
 
-/// These say how a registry's address is reached, whichever registry it is.
+/// The properties for proxies and tunnels. They apply to any registry, and hold no registry's
+/// login.
 const ROUTE_KEYS: [&str; 8] = [
     "kseek.socks5",
     "kseek.registry.direct",
@@ -38,6 +40,7 @@ const ROUTE_KEYS: [&str; 8] = [
 pub(crate) struct SchemaDecoders<'a> {
     inputs: DecoderInputs<'a>,
     options: &'a DecodingOptions,
+    /// The registry client, made on first use. Keys and values share it.
     registry: OnceCell<decode::Result<Registry>>,
 }
 
@@ -46,12 +49,13 @@ impl<'a> SchemaDecoders<'a> {
         Self { inputs, options: inputs.options, registry: OnceCell::new() }
     }
 
-    /// Whether the options or the properties name one.
+    /// Whether the options or the properties name a registry.
     pub(super) fn has_registry(&self) -> bool {
         self.typed_urls().is_some()
     }
 
-    /// Loads the schema files for `format`, or failing those prepares to ask the registry.
+    /// Makes a decoder from the side's schema files, or if it has none from the registry. The
+    /// options that it uses are added to `stored_options`.
     pub(super) fn decoder(
         &self,
         side: Side,
@@ -61,19 +65,19 @@ impl<'a> SchemaDecoders<'a> {
         let SideOptions { avro, proto, message, schema_ids: ids, .. } = self.options.side(side);
         let message = message.as_deref();
         let prefix = if side == Side::Key { "--key-" } else { "--" };
-        let mut remember = |prefix, name, paths: &[PathBuf]| {
+        let mut store_paths = |prefix, name, paths: &[PathBuf]| {
             paths.iter().for_each(|it| {
                 stored_options.add(format!("{prefix}{name}"), absolute(it).display())
             });
         };
         let decoder = match (format, &avro[..], &proto[..]) {
             (Encoding::Avro, [main, references @ ..], _) => {
-                remember(prefix, "avro-schema", avro);
+                store_paths(prefix, "avro-schema", avro);
                 AvroSchema::load(main, references).map(|schema| Decoder::avro(side, &schema))
             }
             (Encoding::Protobuf, _, [_, ..]) => {
-                remember(prefix, "proto", proto);
-                remember("--", "proto-path", &self.options.proto_paths);
+                store_paths(prefix, "proto", proto);
+                store_paths("--", "proto-path", &self.options.proto_paths);
                 message
                     .iter()
                     .for_each(|name| stored_options.add(format!("{prefix}message"), name));
@@ -108,13 +112,15 @@ impl<'a> SchemaDecoders<'a> {
         Ok(framed(decoder, self.options.framing, stored_options))
     }
 
-    /// The inner error is the registry's own, which need not end the run.
+    /// Makes a decoder that asks the registry. The inner error says that the registry client could
+    /// not be made, which a caller can ignore until some record needs it.
     pub(super) fn by_registry(
         &self,
         side: Side,
         stored_options: &mut StoredOptions,
     ) -> Result<decode::Result<Decoder>> {
-        // The others tell how records are read by a file, which may be the other side's.
+        // The other framings describe records that a schema file decodes, and that file may be for
+        // the other side.
         let framing =
             self.options.framing.filter(|it| matches!(it, Framing::Apicurio | Framing::Glue));
         Ok(self.registry()?.map(|registry| {
@@ -128,20 +134,24 @@ impl<'a> SchemaDecoders<'a> {
         }))
     }
 
-    /// Whether this run names a registry, and it is not the one at these URLs.
+    /// Whether the current options or properties name a registry, and it is not the one at `urls`.
     pub(crate) fn names_other_registry(&self, urls: &str) -> Result<bool> {
         Ok(self.typed_urls().is_some() && public_urls(&self.registry()??) != urls)
     }
 
-    /// Gives remembered settings this run's route to their registry, and its login unless that is
-    /// meant for another. A remembered URL was not typed with the file, so the file must name it.
+    /// Adds what is needed to reach a registry to the options and properties that an index has
+    /// stored.
+    ///
+    /// They always get the current proxy settings. They also get the current login, unless it is
+    /// for another registry. If no registry is named at present, the URL comes from the index
+    /// alone, so a login from a config file is sent only if that file names the same registry.
     pub(crate) fn apply_registry_login(
         &self,
         options: &mut DecodingOptions,
         config: &mut Properties,
     ) -> Result<()> {
-        let Some(remembered) = config.get(URL) else { return Ok(()) };
-        if self.names_other_registry(remembered)? {
+        let Some(stored_urls) = config.get(URL) else { return Ok(()) };
+        if self.names_other_registry(stored_urls)? {
             for key in ROUTE_KEYS {
                 if let Some(value) = self.property(key) {
                     config.set(key, value);
@@ -149,14 +159,14 @@ impl<'a> SchemaDecoders<'a> {
             }
             return Ok(());
         }
-        // As it was typed, the URL may hold the password.
+        // The URL as it was typed is preferred to the stored one, since it may hold the password.
         options.registry = self.options.registry.clone();
         options.registry.urls = None;
         let mut merged = self.inputs.properties.clone();
         if self.typed_urls().is_none() {
             merged.confine_registry_login();
         }
-        merged.set(URL, self.typed_urls().unwrap_or(remembered));
+        merged.set(URL, self.typed_urls().unwrap_or(stored_urls));
         let strategies = [Side::Key, Side::Value].map(strategy);
         for key in strategies.iter().map(String::as_str).chain(SUBJECT_KEYS) {
             merged.set(key, config.get(key).unwrap_or_default());
@@ -180,7 +190,8 @@ impl<'a> SchemaDecoders<'a> {
         Ok(self.registry.get_or_init(|| built).clone())
     }
 
-    /// A login in the options is for one registry, although a comparison or an index can meet several.
+    /// Fails if the login in the options has already gone to another registry. A comparison or an
+    /// index update can involve several.
     fn claim_typed_login(&self, registry: &Registry) -> Result<()> {
         let options = &self.options.registry;
         if options.user.is_none() && options.token.is_none() {
@@ -197,7 +208,8 @@ impl<'a> SchemaDecoders<'a> {
 
     fn builder(&self) -> Result<RegistryBuilder> {
         let options = &self.options.registry;
-        // Each file that the options name takes the place of its property, and of those that rival it.
+        // A file in the options replaces the first property in its list, and clears the others,
+        // which are alternative ways to give the same thing.
         let files = [
             (&options.ca, "ca.location ca.pem truststore.location truststore.certificates"),
             (
@@ -211,22 +223,31 @@ impl<'a> SchemaDecoders<'a> {
             let Some(path) = path else { continue };
             let names: Vec<_> =
                 names.split(' ').map(|name| format!("schema.registry.ssl.{name}")).collect();
-            names.iter().for_each(|name| _ = properties.set(name, ""));
-            // Among rivals, the last to be set counts.
+            for name in &names {
+                properties.set(name, "");
+            }
+            // Of several alternatives, the one that is set last is used.
             properties.set(&names[0], path.display().to_string());
         }
         let mut builder = Registry::builder().properties(&properties);
-        builder = options.urls.iter().fold(builder, RegistryBuilder::url);
-        builder = self.inputs.timeout.into_iter().fold(builder, RegistryBuilder::timeout);
+        if let Some(urls) = &options.urls {
+            builder = builder.url(urls);
+        }
+        if let Some(timeout) = self.inputs.timeout {
+            builder = builder.timeout(timeout);
+        }
         if let Some(login) = &options.user {
             let form = || Error::new("the schema registry's user is not of the form USER:PASSWORD");
             let (user, password) = login.split_once(':').ok_or_else(form)?;
             builder = builder.basic_auth(user, password);
         }
-        let token = options.token.iter().map(|token| Sasl::oauth_token(token.trim()));
-        Ok(token.fold(builder, RegistryBuilder::bearer_auth))
+        if let Some(token) = &options.token {
+            builder = builder.bearer_auth(Sasl::oauth_token(token.trim()));
+        }
+        Ok(builder)
     }
 
+    /// The registry's URLs as the options or the properties give them, with any password.
     fn typed_urls(&self) -> Option<&str> {
         self.options.registry.urls.as_deref().or(self.property(URL))
     }
@@ -251,6 +272,7 @@ fn framed(
     decoder.framing(framing)
 }
 
+/// The registry's URLs without any login.
 fn public_urls(registry: &Registry) -> String {
     Vec::from_iter(registry.urls()).join(",")
 }

@@ -1,7 +1,8 @@
-//! What an index remembers of its decoder, with no secret.
+//! The decoding options that an index stores, so that it can be updated without giving them again.
 //!
-//! It is stored in index files as a JSON array of `NAME=VALUE` items. The names are part of that
-//! format, and are spelt as the command's flags.
+//! An index file holds them as a JSON array of `NAME=VALUE` items, such as `["--key-format=json"]`.
+//! The names are spelt as the command's flags, and are part of the file format. No secret is
+//! stored.
 
 use std::fmt::Display;
 
@@ -25,11 +26,13 @@ const FRAMINGS: [(Framing, &str); 5] = [
     (Framing::Delimited, "delimited"),
 ];
 
+/// The `NAME=VALUE` items.
 #[derive(Default)]
 pub(crate) struct StoredOptions(pub(crate) Vec<String>);
 
 impl StoredOptions {
-    /// `None` for an index that another program made.
+    /// Parses an index's settings, which are a hash, a space and the JSON array. Returns `None` for
+    /// an index that another program made.
     pub(crate) fn from_settings(settings: &str) -> Option<Self> {
         let (_hash, label) = settings.split_once(' ')?;
         serde_json::from_str(label).ok().map(Self)
@@ -47,17 +50,18 @@ impl StoredOptions {
         self.add("--framing", name_in(&FRAMINGS, framing));
     }
 
+    /// The JSON array, to store in an index.
     pub(super) fn label(&self) -> String {
         serde_json::Value::from(&self.0[..]).to_string()
     }
 
-    /// The URLs of the registry that it asks.
+    /// The URLs of the Schema Registry that the index was built with.
     pub(crate) fn registry(&self) -> Option<&str> {
         self.0.iter().find_map(|item| item.strip_prefix("-Xschema.registry.url="))
     }
 
-    /// The options and properties that make its decoder again. The memory and the settings' names
-    /// are those of `current`.
+    /// Returns the options and properties that make the index's decoder again. The memory limit and
+    /// the names of settings are not stored, and are taken from `current`.
     pub(crate) fn parse(&self, current: &DecodingOptions) -> Result<(DecodingOptions, Properties)> {
         let unknown =
             || Error::new(format!("this kseek does not know the flags {}", self.0.join(" ")));
@@ -76,6 +80,7 @@ impl StoredOptions {
     }
 }
 
+/// Applies one item. Returns `None` if its name or its value is unknown.
 fn with_item(options: DecodingOptions, name: &str, value: &str) -> Option<DecodingOptions> {
     let (side, name) = match name.strip_prefix("--key-") {
         Some(name) => (Side::Key, name),

@@ -1,4 +1,4 @@
-//! The fields that an index can be on: those that some filter tests for equality.
+//! The fields that can be indexed. An index helps only a filter that tests a field for equality.
 
 use std::fmt;
 use std::str::FromStr;
@@ -9,7 +9,8 @@ use crate::search::error::Error;
 
 const FORMS: &str = "expected key, header:NAME, /json/pointer or key:/json/pointer";
 
-/// What an index is on. It is parsed and shown as its [`Field`] is, which is also the index's name.
+/// The field that an index is on. It is parsed and shown like a [`Field`], and that text is also
+/// the index's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum IndexField {
@@ -26,7 +27,8 @@ impl FromStr for IndexField {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let refusal = match text.parse().map_err(|_| Error::new(FORMS))? {
-            // No filter could ask for it, since a test's first `=` ends the name.
+            // No filter could use such an index, since the first `=` of a filter ends the field's
+            // name.
             _ if text.contains('=') => {
                 "an index is on a field, whatever its value: leave out the ="
             }

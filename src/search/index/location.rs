@@ -1,4 +1,4 @@
-//! The folder of indexes.
+//! Finds the folder in which indexes are kept.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use crate::search::decoding::StoredOptions;
 use crate::search::error::{Error, ErrorKind, Result};
 use crate::search::settings::path_variable;
 
-/// Where the command keeps its indexes: in a folder that is named, or else in `KSEEK_INDEX_DIR`, or
+/// Where indexes are kept: in the folder that the caller names, or else in `KSEEK_INDEX_DIR`, or
 /// else in `kseek/index` in the user's cache folder.
 #[derive(Clone, Debug)]
 pub struct IndexLocation {
@@ -17,12 +17,12 @@ pub struct IndexLocation {
 }
 
 impl IndexLocation {
-    /// This folder, or with `None` the usual one.
+    /// Uses the folder at `path`, or the default one if that is `None`.
     pub fn new(path: Option<PathBuf>) -> Self {
         Self { named: path.or_else(|| path_variable("KSEEK_INDEX_DIR")) }
     }
 
-    /// The indexes to build, list or remove.
+    /// Returns the folder's indexes, to list or remove them.
     ///
     /// # Errors
     ///
@@ -34,12 +34,14 @@ impl IndexLocation {
         })
     }
 
-    /// The indexes for a search to use. There are none if no folder is named and none was ever built.
+    /// Returns the indexes for a search to use, or `None` if no folder is named and the default
+    /// folder does not exist.
     pub(crate) fn for_search(&self) -> Option<Index> {
         self.named.clone().or_else(|| cache_folder().filter(|it| it.is_dir())).map(Index::new)
     }
 
-    /// How an index decodes, as the `NAME=VALUE` items that it stores. They hold no secret.
+    /// The decoding options that an index was built with, as `NAME=VALUE` items. They hold no
+    /// secret.
     pub fn stored_options(listed: &Listed) -> Vec<String> {
         listed.settings().and_then(StoredOptions::from_settings).unwrap_or_default().0
     }

@@ -1,4 +1,4 @@
-//! Where indexes are kept, and which of them a build makes.
+//! Where indexes are kept, and which indexes `kseek index` builds for a topic.
 
 mod field;
 mod location;

@@ -1,4 +1,7 @@
-//! Which indexes a build is to have, and how each decodes.
+//! Decides which indexes to build or update for a topic, and with which decoders.
+//!
+//! An index stores the decoding options that it was built with. An update that names no field uses
+//! those, so that the user does not have to repeat them.
 
 use super::field::IndexField;
 use super::location::IndexLocation;
@@ -13,7 +16,7 @@ use crate::search::error::{Error, ErrorKind, Result};
 use crate::search::probe::Probe;
 use crate::search::settings::{Encodings, Settings};
 
-/// Chooses the indexes to build for each topic, so that a [`Request`](crate::search::Request) with
+/// Chooses the indexes to build for each topic, so that a [`Search`](crate::search::Search) with
 /// the same settings and options uses them.
 #[derive(Debug)]
 pub struct IndexPlanner<'a> {
@@ -26,7 +29,7 @@ pub struct IndexPlanner<'a> {
     query: Query,
 }
 
-/// One topic's indexes, to give to [`Topic::index`].
+/// The indexes to [build](Self::build) for one topic.
 #[derive(Debug)]
 pub struct IndexPlan {
     topic: Topic,
@@ -39,13 +42,14 @@ pub struct IndexPlan {
 #[derive(Debug)]
 struct PlannedIndex {
     indexer: Indexer,
-    /// For an index on a decoded field, which tells what its build has met.
+    /// Set for an index on a JSON pointer. After the build it tells whether any record had the
+    /// field.
     field: Option<FieldIndexer>,
 }
 
 impl<'a> IndexPlanner<'a> {
-    /// Plans indexes on these fields. With none, it plans those that a topic has already, each with
-    /// the decoding that it remembers, or else one on the key. Nothing is read from the source.
+    /// Plans indexes on `fields`. With no fields, the plan is to update the indexes that a topic
+    /// already has, or if it has none to index the key. Nothing is read from the source yet.
     ///
     /// # Errors
     ///
@@ -118,7 +122,7 @@ impl<'a> IndexPlanner<'a> {
         PlannedIndex::new(field, self.inputs(), Some(probe), Decoder::clone)
     }
 
-    /// An index that exists, as it was asked for. One that another program made gives `None`.
+    /// Plans the update of an existing index. Returns `None` if another program made that index.
     fn plan_existing(
         &self,
         listed: &Listed,
@@ -152,7 +156,8 @@ impl<'a> IndexPlanner<'a> {
         })
     }
 
-    /// Of the current options and settings, only the route and the login to the registry count.
+    /// Makes an index's decoder again from its stored options. Of the current options and settings,
+    /// only the proxy and the login for the registry are used.
     fn restore(
         &self,
         listed: &Listed,
@@ -188,8 +193,9 @@ impl<'a> IndexPlanner<'a> {
         })
     }
 
-    /// Has a restored decoder's errors say how to log in to the remembered registry. The usual
-    /// advice is not enough, since a login in the options is for the registry that they name.
+    /// Makes a restored decoder's errors say how to log in to the index's registry. The usual
+    /// advice is to give a login, which is not enough here: the login is sent only if that registry
+    /// is named too.
     fn explain_login(&self, decoder: Decoder, urls: &str, index: &str) -> Decoder {
         let usual = self.options.setting_names(decoder.side());
         let registry = usual(Setting::Registry).unwrap_or_else(|| "the registry".into());
@@ -217,7 +223,7 @@ impl IndexPlan {
         self.indexes.iter().map(|planned| planned.indexer.name())
     }
 
-    /// Those on decoded fields, which tell afterwards what the build has met.
+    /// The indexers of JSON pointers. After the build they tell whether any record had the field.
     pub fn fields(&self) -> impl Iterator<Item = &FieldIndexer> {
         self.indexes.iter().filter_map(|planned| planned.field.as_ref())
     }
@@ -247,7 +253,8 @@ impl PlannedIndex {
         }
     }
 
-    /// Whether this takes the place of an index that decodes differently.
+    /// Whether this index replaces `listed`, because it is on the same field and decodes
+    /// differently.
     fn replaces(&self, listed: &Listed) -> bool {
         listed.name() == self.indexer.name()
             && listed.settings().is_some_and(|it| it != self.indexer.settings())

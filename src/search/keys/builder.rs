@@ -1,4 +1,4 @@
-//! From typed keys and a file to the keys that are to be looked up.
+//! Builds a `KeyList` from typed keys and a file, adding the other spellings of each line.
 
 use super::column;
 use super::file::{KeyFile, lines};
@@ -12,15 +12,16 @@ use crate::search::error::{Error, Result};
 
 const MAX_LINES: usize = 5_000_000;
 
-/// The most cells that are looked up in case the lines of a file are rows.
+/// A line with separators may be a CSV row, so its cells are looked up too, up to this many in all.
 const MAX_CELLS: usize = 100_000;
 
-/// So many zeros in place of the last digits of long numbers are no accident.
+/// A spreadsheet turns all digits after the fifteenth into zeros. If a file has at least this many
+/// such digits, and all are zeros, a spreadsheet is assumed to have done so.
 const LOST_DIGITS: usize = 3;
 
 impl KeyList {
-    /// Reads keys that are typed as `decoding` shows them. A typed key is taken exactly. A line of
-    /// the file also stands for its spellings without padding, quotes and the like.
+    /// Reads keys that are written as `decoding` shows them. A typed key is taken exactly. A line
+    /// of the file also stands for its spellings without padding, quotes and the like.
     ///
     /// # Errors
     ///
@@ -32,10 +33,8 @@ impl KeyList {
     ) -> Result<Self> {
         let mut builder = KeyListBuilder::new(decoding);
         let has_file = file.is_some();
-        let (name, text, column) = match file {
-            Some(KeyFile { name, text, column }) => (name, text, column),
-            None => Default::default(),
-        };
+        let no_file = || KeyFile { name: String::new(), text: Vec::new(), column: None };
+        let KeyFile { name, text, column } = file.unwrap_or_else(no_file);
         let line_count = lines(&text).take(MAX_LINES + 1).count();
         if line_count > MAX_LINES {
             return Err(Error::new(format!("{name} has more than {MAX_LINES} lines"))
@@ -71,12 +70,15 @@ impl KeyList {
 struct KeyListBuilder<'a> {
     keys: KeyList,
     decoding: &'a Decoding,
+    /// Whether keys are typed as JSON, in which quotes have a meaning.
     is_json: bool,
     /// How many cells of rows have been added.
     cells: usize,
-    /// How many digits lie past those that a spreadsheet keeps, and how many of them are zeros.
+    /// How many digits of long numbers come after the fifteenth.
     digits_at_risk: usize,
+    /// How many of `digits_at_risk` are zeros.
     zeros: usize,
+    /// A buffer for the current key's name.
     name: Vec<u8>,
 }
 
@@ -128,7 +130,8 @@ impl<'a> KeyListBuilder<'a> {
         })
     }
 
-    /// Adds a line or a cell. `is_optional` says that it is no key unless it is found.
+    /// Adds a line or a cell with its `others` spellings. With `is_optional` it is a key only if it
+    /// is found, and is never reported as absent.
     fn add(
         &mut self,
         typed: &[u8],
@@ -148,20 +151,24 @@ impl<'a> KeyListBuilder<'a> {
 
         let literal = Spelling { text: typed.into(), guess: None };
         let mut named: Vec<(&Spelling<'_>, Vec<u8>)> = Vec::new();
-        let mut fault = None;
+        let mut first_error = None;
         for spelling in [&literal].into_iter().chain(others).filter(|it| !it.text.is_empty()) {
             let mut name = Vec::new();
             match self.decoding.name_key(&spelling.text, &mut name) {
-                // To a format such as int64, padding is no other spelling.
+                // In a format such as int64, a spelling with and without padding has the same name,
+                // so only the cleaner one is kept.
                 Ok(()) => match named.last_mut() {
                     Some(last) if last.1 == name && spelling.guess.is_none() => last.0 = spelling,
                     _ => named.push((spelling, name)),
                 },
-                Err(failure) => _ = fault.get_or_insert(failure),
+                Err(failure) => _ = first_error.get_or_insert(failure),
             }
         }
         if named.iter().all(|(spelling, _)| spelling.guess.is_some()) {
-            return fault.filter(|_| !is_optional).map_or(Ok(()), Err);
+            return match first_error {
+                Some(error) if !is_optional => Err(error),
+                _ => Ok(()),
+            };
         }
 
         let position = self.keys.len();
@@ -193,7 +200,8 @@ impl<'a> KeyListBuilder<'a> {
 }
 
 impl KeyList {
-    /// A key keeps its first role, except that a guess can become a fallback.
+    /// Adds a key and returns its index. A key that is already there keeps its role, except that a
+    /// guess can become a fallback.
     fn insert(&mut self, key: Key<'_>, role: KeyRole, line: u32) -> Result<usize> {
         let index = self.set.insert(key)?;
         if index == self.roles.len() {

@@ -1,4 +1,4 @@
-//! A list of keys in a text file.
+//! Reads a file of keys, and converts it to UTF-8.
 
 use std::fmt;
 use std::fs::File;
@@ -15,14 +15,15 @@ use crate::text_file::{self, Text};
 /// A file with one key a line, or with a column of keys, as editors and spreadsheets save it.
 pub struct KeyFile {
     pub(super) name: String,
-    /// UTF-8, unless the file is in an encoding that nothing names.
+    /// The contents without a byte order mark. They are UTF-8, unless the file is in an unknown
+    /// encoding.
     pub(super) text: Vec<u8>,
     pub(super) column: Option<String>,
 }
 
 impl KeyFile {
-    /// Reads a file. `charset` counts only if it has no byte order mark and is not UTF-8. With
-    /// neither, its lines are taken as they are stored.
+    /// Reads a file. `charset` is used only if the file has no byte order mark and is not UTF-8. If
+    /// there is no `charset` then, the lines are taken as raw bytes.
     ///
     /// # Errors
     ///
@@ -41,7 +42,7 @@ impl KeyFile {
         Self::new(Ok(input), name.into(), charset)
     }
 
-    /// Reads it as CSV or TSV, and takes the column with this heading.
+    /// Treats the file as CSV or TSV, and takes the keys from the column with this heading.
     #[must_use]
     pub fn column(self, heading: impl Into<String>) -> Self {
         Self { column: Some(heading.into()), ..self }
@@ -49,7 +50,7 @@ impl KeyFile {
 
     fn new(input: io::Result<impl Read>, name: String, charset: Option<Charset>) -> Result<Self> {
         let mut bytes = text_file::read(input, &name).map_err(Error::new)?;
-        // UTF-16 without its mark is often valid UTF-8, but full of NULs.
+        // UTF-16 without a byte order mark is often valid UTF-8, but is full of NULs.
         let is_utf8 = || str::from_utf8(&bytes).is_ok() && !bytes.contains(&0);
         let unmarked = charset.filter(|_| !is_utf8()).map_or(UTF_8, Charset::encoding);
         let mut text = Text::decode(&bytes, unmarked);
@@ -71,7 +72,8 @@ impl fmt::Debug for KeyFile {
     }
 }
 
-/// Lines end with LF, CR LF or, from some spreadsheets, CR alone.
+/// The byte range of each line. A line ends with LF, with CR LF or, from some spreadsheets, with
+/// CR.
 pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut next = 0;
     std::iter::from_fn(move || {

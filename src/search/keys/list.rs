@@ -1,4 +1,4 @@
-//! The keys of a look-up, in all their spellings.
+//! The keys of a look-up, with all the spellings that the lines of a key file may stand for.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,62 +6,68 @@ use std::ops::Range;
 use super::set::{Key, KeySet};
 use super::spelling::Guess;
 
-/// The keys to [look up](crate::search::KeyLookup): those that were typed and then those in a file,
-/// each once.
+/// The keys to look up, each once: first the typed keys, and then those from the file. A key's
+/// index is its number in that order.
 #[derive(Default)]
 pub(crate) struct KeyList {
     pub(super) set: KeySet,
-    /// By place.
+    /// The role of each key, by index.
     pub(super) roles: Vec<KeyRole>,
-    /// By place: the first line that gave it, or 0 for a typed key.
+    /// For each key, the number of the first line that gave it, or 0 if it was typed.
     pub(super) lines: Vec<u32>,
-    /// Only the lines that need more than a key with the role `Asked`, in order.
+    /// The lines that are not simply one key with the role `Asked`, in order.
     pub(super) ambiguous_lines: Vec<AmbiguousLine>,
+    /// The spellings of all the ambiguous lines, line after line.
     pub(super) spellings: Vec<LineSpelling>,
     pub(super) file: KeyFileInfo,
-    /// The rows that have cells, but none in the column.
+    /// How many rows have other cells, but an empty cell in the key's column.
     pub(super) blank_cells: usize,
 }
 
+/// Why a key is in the list, which decides whether its records are part of the answer.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum KeyRole {
-    /// It is found or absent.
+    /// It is a typed key, or a line's only spelling. It is either found or absent.
     Asked,
-    /// It is a line as spelt. It is the answer if it is found, and its entry decides if not.
+    /// It is an ambiguous line exactly as written. If it is found, its records are part of the
+    /// answer.
     Literal,
-    /// It is the answer only if an entry chooses it.
+    /// It is a cleaned spelling. It is used only if the line's more literal spellings are not
+    /// found.
     Fallback,
-    /// It is never the answer.
+    /// It may or may not be what a line means. Finding it only makes the answer uncertain.
     Guess,
 }
 
-/// A line, and the keys that it may stand for.
+/// A line that may stand for several keys.
 pub(super) struct AmbiguousLine {
     pub(super) line: u32,
-    /// How many keys come before it.
+    /// How many keys were in the list before this line was added.
     pub(super) position: u32,
-    /// In `KeyList::spellings`, the most literal first.
+    /// The line's part of `KeyList::spellings`, with the most literal spelling first.
     pub(super) spellings: Range<u32>,
-    /// Whether it is no key unless it is found, such as a line of commas or a second heading.
+    /// Whether the line is a key only if it is found, like a line of commas or a repeated heading.
     pub(super) is_optional: bool,
 }
 
+/// One key that an ambiguous line may stand for.
 #[derive(Clone, Copy)]
 pub(super) struct LineSpelling {
     pub(super) index: u32,
     pub(super) guess: Option<Guess>,
 }
 
-/// What is known of the whole file.
+/// Facts about the whole file, used to judge whether a key that was not found has been altered.
 #[derive(Default)]
 pub(super) struct KeyFileInfo {
     pub(super) name: String,
     pub(super) is_utf8: bool,
-    /// Whether a key in scientific notation has lost digits.
+    /// False if keys are floating-point numbers, for which scientific notation is normal.
     pub(super) has_integer_keys: bool,
-    /// Whether its long numbers all end in zeros, as when a spreadsheet has saved them.
+    /// Whether all its long numbers end in zeros, as they do after a spreadsheet has saved them.
     pub(super) has_lost_digits: bool,
-    /// The first line that may be a row, but whose cells are not looked up.
+    /// The first line that may be a CSV row, but whose cells are not looked up because there are
+    /// too many.
     pub(super) first_unsplit_row: Option<u32>,
 }
 
@@ -88,13 +94,14 @@ impl KeyList {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    /// Only for keys that are matched decoded. Others come in the order asked.
+    /// Finds a key by its name. This works only if keys are matched decoded. Otherwise the hash
+    /// table is dropped, since records then come in the order of the list.
     pub(crate) fn index_of(&self, name: &[u8]) -> Option<usize> {
         self.set.index_of(name)
     }
 
-    pub(super) fn spellings_of(&self, entry: &AmbiguousLine) -> &[LineSpelling] {
-        &self.spellings[entry.spellings.start as usize..entry.spellings.end as usize]
+    pub(super) fn spellings_of(&self, line: &AmbiguousLine) -> &[LineSpelling] {
+        &self.spellings[line.spellings.start as usize..line.spellings.end as usize]
     }
 }
 

@@ -1,11 +1,12 @@
-//! The latest record by the application's own clock.
+//! Chooses a key's latest record by a version or a time that the application wrote into it.
 
 use crate::decode::{self, Clock, Decoders, Pointer};
 use crate::record::Record;
 use crate::search::error::{Error, ErrorKind, Result};
 use crate::search::escape;
 
-/// Where an application keeps its own version or time. See [`Clock`] for how those compare.
+/// Where an application keeps its own version or time. See [`Clock`] for how the values are
+/// compared.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OrderField {
@@ -15,7 +16,7 @@ pub enum OrderField {
     Value(Pointer),
 }
 
-/// Chooses among one key's candidates, which are in the usual order. The first wins a tie.
+/// Returns the candidate with the greatest value in `field`. Of equal ones, the first wins.
 pub(crate) fn latest<'a>(
     candidates: &'a [Record],
     field: &OrderField,
@@ -24,14 +25,15 @@ pub(crate) fn latest<'a>(
     if let [only] = candidates {
         return Ok(only);
     }
-    let clocks = candidates
-        .iter()
-        .map(|record| clock(record, field, decoders)?.ok_or_else(|| lacks(record, field)));
+    let clocks = candidates.iter().map(|record| {
+        clock(record, field, decoders)?.ok_or_else(|| missing_field_error(record, field))
+    });
     let clocks = clocks.collect::<Result<Vec<_>>>()?;
-    let latest = Clock::latest(&clocks).ok_or_else(|| mixed(&candidates[0], field))?;
+    let latest = Clock::latest(&clocks).ok_or_else(|| mixed_types_error(&candidates[0], field))?;
     Ok(&candidates[latest])
 }
 
+/// Reads the field. Returns `None` if the record lacks it, or does not decode.
 fn clock(record: &Record, field: &OrderField, decoders: &Decoders) -> Result<Option<Clock>> {
     match field {
         OrderField::Header(name) => Ok(Clock::in_header(&record.view(), name, decoders)),
@@ -42,7 +44,7 @@ fn clock(record: &Record, field: &OrderField, decoders: &Decoders) -> Result<Opt
     }
 }
 
-fn lacks(record: &Record, field: &OrderField) -> Error {
+fn missing_field_error(record: &Record, field: &OrderField) -> Error {
     Error::new(format!(
         "cannot order the versions of {}: the {} in topic {}, partition {}, offset {} \
          has no {}",
@@ -56,7 +58,7 @@ fn lacks(record: &Record, field: &OrderField) -> Error {
     .with_kind(ErrorKind::Unordered)
 }
 
-fn mixed(record: &Record, field: &OrderField) -> Error {
+fn mixed_types_error(record: &Record, field: &OrderField) -> Error {
     Error::new(format!(
         "cannot order the versions of {}: the {} is a number or a time in some, and something \
          else in others",

@@ -57,7 +57,7 @@ impl KeyReport {
         report
     }
 
-    /// How many different keys the list turned out to have.
+    /// How many distinct keys were asked for. Several spellings of one line count as one.
     pub fn asked(&self) -> usize {
         self.asked
     }
@@ -72,8 +72,7 @@ impl KeyReport {
         self.respelling.as_deref()
     }
 
-    /// The keys that were not found, in the order asked. Before calling one absent, ask
-    /// [`Sampler::may_miss_key`](crate::search::Sampler::may_miss_key) of the first.
+    /// The keys that were not found, in the order asked.
     pub fn absent(&self) -> impl Iterator<Item = Key<'_>> {
         self.keys
             .iter()
@@ -81,36 +80,39 @@ impl KeyReport {
             .filter_map(|(key, is_absent)| is_absent.then_some(key))
     }
 
-    /// Whether each key that is absent has a separator of cells in it.
+    /// Whether every absent key contains a comma, a semicolon or a tab, as a CSV row would.
     pub fn may_be_rows(&self) -> bool {
         self.absent().all(|key| spelling::is_row(key.typed))
     }
 
+    /// Records the result of an ambiguous line. `found` is its first spelling that has a record.
     fn add_line(
         &mut self,
-        entry: &AmbiguousLine,
+        line: &AmbiguousLine,
         found: Option<&LineSpelling>,
         shows_literal: bool,
     ) {
         let keys = &*self.keys;
-        let spellings = keys.spellings_of(entry);
+        let spellings = keys.spellings_of(line);
         let quoted = |it: &LineSpelling| escape::quoted(keys.get(it.index as usize).typed);
         let literal = &spellings[0];
-        let line = || keys.file_and_line(entry.line);
+        let location = || keys.file_and_line(line.line);
         match found {
             Some(found @ LineSpelling { guess: None, index }) => {
                 if *index != literal.index && self.respelling.is_none() {
                     let literal = quoted(literal);
                     let found = quoted(found);
-                    self.respelling = Some(format!("{}: {literal} was taken as {found}", line()));
+                    self.respelling =
+                        Some(format!("{}: {literal} was taken as {found}", location()));
                 }
                 return;
             }
             Some(found @ LineSpelling { guess: Some(guess), .. }) if self.uncertainty.is_none() => {
                 let message =
                     format!("{} was not found, but {} was", quoted(literal), quoted(found));
-                let error =
-                    Error::new(message).within(line()).with_uncertainty(Uncertainty::KeyAltered);
+                let error = Error::new(message)
+                    .within(location())
+                    .with_uncertainty(Uncertainty::KeyAltered);
                 self.uncertainty = Some(match guess {
                     Guess::Number => {
                         error.with_hint("if that is meant, save the keys as plain digits")
@@ -123,7 +125,7 @@ impl KeyReport {
             }
             _ => {}
         }
-        if !entry.is_optional {
+        if !line.is_optional {
             let cleanest = spellings.iter().rfind(|it| it.guess.is_none());
             let shown = cleanest.filter(|_| !shows_literal).unwrap_or(literal);
             self.is_absent[shown.index as usize] = true;
@@ -132,7 +134,9 @@ impl KeyReport {
 }
 
 impl KeyList {
-    /// Why a key that was not found may not be the one that the list's author meant.
+    /// Returns an error if an absent key seems to have been altered on its way into the file.
+    /// `rows_are_keys` says that some key with separators in it was found, so that such lines are
+    /// not suspect.
     fn suspect_misspelling(&self, index: usize, rows_are_keys: bool) -> Option<Error> {
         const AS_TEXT: &str = "format the column as text, fill it again, and save it";
         let line = self.lines[index];

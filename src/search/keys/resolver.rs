@@ -1,4 +1,8 @@
-//! Which spelling stands for each line, and which keys are absent, given those that were found.
+//! Decides which spelling stands for each ambiguous line of a key file, as the records come in.
+//!
+//! A line stands for its most literal spelling that is found. Records come in the order of the key
+//! list, so a spelling is known to be absent once a later key's record has come. Until a fallback's
+//! line has decided, the fallback's records are held back.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,15 +11,16 @@ use super::list::{KeyList, KeyRole};
 use super::report::KeyReport;
 use crate::record::Record;
 
-/// Takes a look-up's records, which come key by key, and passes on those that are the answer.
+/// Takes a look-up's records, and passes on those that are part of the answer.
 pub(crate) struct SpellingResolver {
     keys: Arc<KeyList>,
+    /// For each key, whether a record of it has come.
     found: Vec<bool>,
-    /// By place: whether its records are part of the answer.
+    /// For each key, whether its records are part of the answer.
     chosen: Vec<bool>,
-    /// The records of fallbacks that no entry has chosen yet.
+    /// The records of the fallbacks that no line has chosen yet, by the key's index.
     held: HashMap<usize, Vec<Record>>,
-    /// The first entry that has not chosen.
+    /// The first of the ambiguous lines that has not been decided.
     next_line: usize,
 }
 
@@ -36,13 +41,14 @@ impl SpellingResolver {
         self.found[index] = true;
     }
 
-    /// Of the places of one record's key, the least by this is the one to take it under.
+    /// If a record matches several keys of the list, it is taken under the key with the lowest
+    /// rank.
     pub(crate) fn rank(&self, index: usize) -> impl Ord + use<> {
         (!self.chosen[index], self.keys.roles[index] == KeyRole::Guess, index)
     }
 
-    /// Takes a record whose key has been marked, and gives `keep` all that is now known to be part
-    /// of the answer.
+    /// Takes a record of the key at `index`, which has been marked as found. Calls `keep` for each
+    /// record that is now known to be part of the answer, with the index of its key.
     pub(crate) fn take(
         &mut self,
         index: usize,
@@ -58,12 +64,12 @@ impl SpellingResolver {
         }
     }
 
-    /// Has each entry choose that needs to know of no key past `reached`.
+    /// Decides all the lines that depend on no key after the index `reached`.
     fn choose(&mut self, reached: usize, keep: &mut impl FnMut(usize, Record)) {
-        while let Some(entry) = self.keys.ambiguous_lines.get(self.next_line)
-            && entry.position as usize <= reached
+        while let Some(line) = self.keys.ambiguous_lines.get(self.next_line)
+            && line.position as usize <= reached
         {
-            for spelling in self.keys.spellings_of(entry) {
+            for spelling in self.keys.spellings_of(line) {
                 let index = spelling.index as usize;
                 if spelling.guess.is_some() {
                     break;
@@ -84,7 +90,8 @@ impl SpellingResolver {
     }
 
     pub(crate) fn finish(&mut self, keep: &mut impl FnMut(usize, Record)) -> KeyReport {
-        // A decoded key with several names can come later than its place says.
+        // All lines are decided again, since a decoded key with several names can come later than
+        // its index says.
         self.next_line = 0;
         self.choose(usize::MAX, keep);
         KeyReport::new(&self.keys, &self.found, &self.chosen)

@@ -92,8 +92,8 @@ impl RecordSelector {
         }
     }
 
-    /// The next query to run, once all the records of the last have been [pushed](Self::push).
-    /// There are at most two, and the first one's summary describes the search.
+    /// Returns the next query to run, or `None` if there is no more. Call it once all the records
+    /// of the previous query have been [pushed](Self::push).
     ///
     /// # Errors
     ///
@@ -151,7 +151,8 @@ impl RecordSelector {
         report
     }
 
-    /// Passes on the latest candidate of each topic and window.
+    /// For `Selection::ByField`: selects the latest candidate of each topic and Kafka Streams
+    /// window.
     fn choose_candidates(&mut self) -> Result<()> {
         let Selection::ByField(field) = &self.selection else { return Ok(()) };
         let window = |record: &Record| {
@@ -159,8 +160,8 @@ impl RecordSelector {
         };
         let compare = |a: &Record, b: &Record| (a.topic(), window(a)).cmp(&(b.topic(), window(b)));
         self.candidates.sort_by(compare);
-        for rivals in self.candidates.chunk_by(|a, b| compare(a, b).is_eq()) {
-            let latest = order::latest(rivals, field, &self.decoders)?;
+        for group in self.candidates.chunk_by(|a, b| compare(a, b).is_eq()) {
+            let latest = order::latest(group, field, &self.decoders)?;
             let mut add = |index, record| self.output.add(index, record);
             self.resolver.take(self.candidates_key, latest.clone(), &mut add);
         }
@@ -168,7 +169,8 @@ impl RecordSelector {
         Ok(())
     }
 
-    /// Marks the record's key as found, and gives its place unless it is to wait.
+    /// Marks the record's key as found, and returns its index. Returns `None` if the record is to
+    /// be dropped, because its key waits for the second scan.
     fn mark(&mut self, record: &Record) -> Result<Option<usize>> {
         if !self.decoder.matches_decoded() {
             return self.mark_spellings(record).map(Some);
@@ -191,7 +193,8 @@ impl RecordSelector {
         Ok(None)
     }
 
-    /// Marks the record's key as found, in each spelling that was asked for, and gives one's place.
+    /// Marks every key of the list that matches the record as found, and returns the index of the
+    /// best.
     fn mark_spellings(&mut self, record: &Record) -> Result<usize> {
         let keys = &*self.keys;
         let resolver = &mut self.resolver;
@@ -209,8 +212,8 @@ impl RecordSelector {
                 }
             })?;
         } else {
-            let is_its = |&index: &usize| record.key() == Some(keys.get(index).name);
-            if let Some(index) = (self.current..keys.len()).find(is_its) {
+            let is_record_key = |&index: &usize| record.key() == Some(keys.get(index).name);
+            if let Some(index) = (self.current..keys.len()).find(is_record_key) {
                 mark(index);
             }
         }
@@ -221,7 +224,7 @@ impl RecordSelector {
 }
 
 impl SelectedRecords {
-    /// Takes a record with the place of its key.
+    /// Appends a record to the answer. `index` is that of its key.
     fn add(&mut self, index: usize, record: Record) {
         if mem::replace(&mut self.current, index) != index {
             self.latest.clear();

@@ -1,4 +1,5 @@
-//! Keys in the order in which they were first added. There may be millions, so they share buffers.
+//! A set of keys that keeps their order. There may be millions, so all their bytes share one
+//! buffer.
 
 use std::hash::BuildHasher;
 
@@ -10,7 +11,8 @@ use crate::search::error::{Error, Result};
 #[derive(Clone, Copy, Debug)]
 pub struct Key<'a> {
     pub(crate) typed: &'a [u8],
-    /// What a query knows it by: the stored key, unless keys are matched decoded.
+    /// The form in which a query compares the key: the stored bytes, unless keys are matched
+    /// decoded.
     pub(crate) name: &'a [u8],
 }
 
@@ -21,18 +23,20 @@ impl<'a> Key<'a> {
     }
 }
 
-/// A key's place is its number in that order.
+/// Distinct keys. A key's index is its number in the order of insertion.
 #[derive(Default)]
 pub(super) struct KeySet {
-    typed: Strings,
-    /// `None` for as long as each key is named as it is typed.
-    names: Option<Strings>,
+    typed: ByteStrings,
+    /// `None` while every key's name equals its typed form.
+    names: Option<ByteStrings>,
+    /// The keys' indexes, hashed by name.
     indexes: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
 }
 
+/// Byte strings that are stored end to end. `ends` has the offset just past each.
 #[derive(Clone, Default)]
-struct Strings {
+struct ByteStrings {
     bytes: Vec<u8>,
     ends: Vec<u32>,
 }
@@ -52,11 +56,11 @@ impl KeySet {
     }
 
     pub(super) fn index_of(&self, name: &[u8]) -> Option<usize> {
-        let is_it = |&index: &u32| self.get(index as usize).name == name;
-        self.indexes.find(self.hasher.hash_one(name), is_it).map(|&index| index as usize)
+        let has_name = |&index: &u32| self.get(index as usize).name == name;
+        self.indexes.find(self.hasher.hash_one(name), has_name).map(|&index| index as usize)
     }
 
-    /// Gives the key's place, which is an old one if the set has that name already.
+    /// Returns the key's index. If the set already has a key of that name, nothing is added.
     pub(super) fn insert(&mut self, Key { typed, name }: Key<'_>) -> Result<usize> {
         if let Some(index) = self.index_of(name) {
             return Ok(index);
@@ -72,13 +76,13 @@ impl KeySet {
         Ok(index)
     }
 
-    /// Frees the table, after which [`index_of`](Self::index_of) finds nothing.
+    /// Frees the hash table, after which [`index_of`](Self::index_of) finds nothing.
     pub(super) fn drop_hash_table(&mut self) {
         self.indexes = HashTable::new();
     }
 }
 
-impl Strings {
+impl ByteStrings {
     fn get(&self, index: usize) -> &[u8] {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.bytes[start as usize..self.ends[index] as usize]

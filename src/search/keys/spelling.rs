@@ -1,4 +1,9 @@
-//! What a line of a key list may stand for, once editors and spreadsheets have been at it.
+//! Lists the keys that a line of a key file may stand for, by undoing what editors and spreadsheets
+//! do.
+//!
+//! Padding, empty cells, quotes and decomposed accents are safe to undo: the line `"007" ,` also
+//! stands for `007`. Other changes are only guesses: `1,001` may be the number 1001, or a row of
+//! two cells.
 
 use std::borrow::Cow;
 
@@ -6,19 +11,21 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 
 const SEPARATORS: [u8; 3] = *b",;\t";
 
+/// Pairs of an opening and a closing mark. `="…"` and a leading `'` keep a spreadsheet from
+/// treating a cell as a number or a formula.
 const QUOTES: [(&str, &str); 6] =
     [("=\"", "\""), ("\"", "\""), ("'", "'"), ("“", "”"), ("‘", "’"), ("'", "")];
 
-/// The digits of a number that a spreadsheet keeps.
+/// How many digits of a number a spreadsheet keeps.
 const SPREADSHEET_DIGITS: usize = 15;
 
-/// Another way to read a line than as it is spelt.
+/// A key that a line may stand for. `guess` is `None` if it is safe to assume that it does.
 pub(super) struct Spelling<'a> {
     pub(super) text: Cow<'a, [u8]>,
     pub(super) guess: Option<Guess>,
 }
 
-/// Why a spelling may or may not be what the line means. Such a key is never given as the answer.
+/// How an unsafe spelling was derived. Its records are never part of the answer.
 #[derive(Clone, Copy)]
 pub(super) enum Guess {
     /// It is the number without its thousands separators, or without a fraction of zero.
@@ -29,7 +36,8 @@ pub(super) enum Guess {
     Cell,
 }
 
-/// The other spellings of a key, each cleaner than the last, and then guesses. A clean key has none.
+/// Returns the other spellings of `text`, each cleaner than the last, and then the guesses. A clean
+/// key has none.
 ///
 /// `is_json` says that keys are typed as JSON, in which quotes have a meaning.
 pub(super) fn others(mut text: &[u8], is_json: bool) -> Vec<Spelling<'_>> {
@@ -59,7 +67,7 @@ pub(super) fn others(mut text: &[u8], is_json: bool) -> Vec<Spelling<'_>> {
     if !key.is_ascii() && !is_nfc(key) {
         add(key.nfc().collect(), None);
     }
-    // A column of integers with a gap in it becomes one of floats in pandas.
+    // pandas turns a column of integers into floats if one of its cells is empty.
     let whole = [".0", ".00"].into_iter().find_map(|zero| key.strip_suffix(zero));
     if let Some(whole) = whole.filter(|it| is_digits(it.strip_prefix('-').unwrap_or(it))) {
         add(whole.into(), None);
@@ -69,7 +77,7 @@ pub(super) fn others(mut text: &[u8], is_json: bool) -> Vec<Spelling<'_>> {
     all
 }
 
-/// The cleanest spelling that is no guess.
+/// The cleanest spelling that is not a guess.
 pub(super) fn cleaned(text: &[u8]) -> Cow<'_, [u8]> {
     let last = others(text, false).into_iter().rfind(|it| it.guess.is_none());
     last.map_or(text.into(), |it| it.text)
@@ -91,7 +99,7 @@ pub(super) fn cells(row: &[u8]) -> impl Iterator<Item = Spelling<'_>> {
     cells.filter(|text| !text.is_empty()).map(|text| Spelling { text, guess: Some(Guess::Cell) })
 }
 
-/// Whether it is a number as spreadsheets and scripts show a long one: `1.23457E+18`.
+/// Whether the key is a long number as spreadsheets and scripts show it, such as `1.23457E+18`.
 pub(super) fn is_scientific(key: &[u8]) -> bool {
     let parts = str::from_utf8(key).ok().and_then(|key| key.split_once(['e', 'E']));
     let Some((mantissa, exponent)) = parts else { return false };
@@ -100,7 +108,7 @@ pub(super) fn is_scientific(key: &[u8]) -> bool {
             [whole, fraction, unsigned.unwrap_or(exponent)].into_iter().all(is_digits)
         }
         (None, Some(exponent)) => is_digits(mantissa) && is_digits(exponent),
-        // Hexadecimal, such as `12e4`.
+        // Text such as `12e4` is more likely to be hexadecimal.
         (None, None) => false,
     }
 }
@@ -111,7 +119,8 @@ pub(super) fn digits_at_risk(key: &[u8]) -> Option<&[u8]> {
     (is_long && key[0] != b'0').then(|| &key[SPREADSHEET_DIGITS..])
 }
 
-/// Without white space, byte order marks and the other invisible characters of pasted text.
+/// Removes white space, byte order marks and the other invisible characters of pasted text from
+/// both ends.
 pub(super) fn trim(bytes: &[u8]) -> &[u8] {
     if bytes.first().is_some_and(u8::is_ascii_graphic)
         && bytes.last().is_some_and(u8::is_ascii_graphic)
@@ -128,7 +137,8 @@ pub(super) fn trim(bytes: &[u8]) -> &[u8] {
     }
 }
 
-/// A sheet with one filled column is still saved with the separators of the others.
+/// Removes separators from both ends. A sheet with one filled column is saved with the separators
+/// of its empty columns.
 fn trim_empty_cells(mut line: &[u8]) -> &[u8] {
     loop {
         line = match trim(line) {
@@ -139,7 +149,7 @@ fn trim_empty_cells(mut line: &[u8]) -> &[u8] {
     }
 }
 
-/// Takes off quotes, or what keeps a spreadsheet from taking a cell for a number or a formula.
+/// Removes one pair of `QUOTES`. Returns `None` if there is none around the whole text.
 fn unquote(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     if text.first().is_none_or(u8::is_ascii_alphanumeric) {
         return None;
@@ -149,7 +159,8 @@ fn unquote(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     })?;
     match str::from_utf8(inner) {
         Ok(inner) if close == "\"" && inner.contains('"') => {
-            // CSV doubles a quote. A single one ends the first of several cells.
+            // CSV doubles a quote inside a cell. A single quote here would end the first of several
+            // cells.
             let is_one_cell = !inner.split("\"\"").any(|part| part.contains('"'));
             is_one_cell.then(|| inner.replace("\"\"", "\"").into_bytes().into())
         }

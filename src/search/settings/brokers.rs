@@ -1,6 +1,8 @@
-//! Which brokers to call, and whether they may have the login.
+//! Chooses the bootstrap brokers, and checks that they may be sent the login.
 //!
-//! A login goes only to the brokers that its file names, or to those that were typed with it.
+//! Brokers can come from the caller, a config file or `KSEEK_BROKERS`, and a login from the caller
+//! or a file. A forgotten environment variable must not send one cluster's password to another. So
+//! a login goes only to the brokers that its file names, or that the caller gave together with it.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -14,16 +16,18 @@ use crate::search::error::{Error, ErrorKind, Result};
 const BROKERS: &str = "bootstrap.servers";
 pub(super) const REGISTRY: &str = "schema.registry.url";
 const DEFAULT_BROKER: &str = "localhost:9092";
+/// The properties that give a TLS client key, which is a login too.
 const CLIENT_KEYS: [&str; 4] =
     ["ssl.keystore.location", "ssl.keystore.key", "ssl.key.location", "ssl.key.pem"];
 
-/// A config file, as it was before the caller's properties.
-pub(super) struct File {
+/// A config file's own properties, without the caller's.
+pub(super) struct ConfigFile {
     pub(super) path: PathBuf,
     pub(super) properties: Properties,
     pub(super) named_by: NamedBy,
 }
 
+/// What chose the config file: a profile's name, the caller's path, or `KSEEK_CONFIG`.
 #[derive(PartialEq)]
 pub(super) enum NamedBy {
     ClusterProfile,
@@ -31,69 +35,79 @@ pub(super) enum NamedBy {
     Environment,
 }
 
-pub(super) struct Brokers {
+/// The chosen list of brokers, and where it came from.
+pub(super) struct BrokerChoice {
     list: String,
-    origin: Origin,
-    file: Option<File>,
+    origin: BrokerOrigin,
+    file: Option<ConfigFile>,
 }
 
 #[derive(PartialEq)]
-enum Origin {
+enum BrokerOrigin {
+    /// `SettingsBuilder::broker`.
     Caller,
-    /// the caller's properties
+    /// `bootstrap.servers` among the caller's properties.
     Property,
     File,
     Environment,
     Default,
 }
 
-impl Brokers {
-    /// `merged` is the file with the `typed` properties on top.
+impl BrokerChoice {
+    /// `typed` are the caller's properties, and `merged` the file's with the caller's on top.
     pub(super) fn choose(
         given: &SettingsBuilder,
-        file: Option<File>,
+        file: Option<ConfigFile>,
         typed: &Properties,
         merged: &Properties,
     ) -> Self {
         let named_by = file.as_ref().map(|file| &file.named_by);
-        let variable = variable().filter(|_| named_by != Some(&NamedBy::ClusterProfile));
+        let variable = environment_brokers().filter(|_| named_by != Some(&NamedBy::ClusterProfile));
         let (list, origin) = match (value(merged, BROKERS), variable) {
-            _ if !given.brokers.is_empty() => (given.brokers.join(","), Origin::Caller),
-            (Some(list), _) if value(typed, BROKERS).is_some() => (list.into(), Origin::Property),
-            (Some(list), _) if named_by != Some(&NamedBy::Environment) => {
-                (list.into(), Origin::File)
+            _ if !given.brokers.is_empty() => (given.brokers.join(","), BrokerOrigin::Caller),
+            (Some(list), _) if value(typed, BROKERS).is_some() => {
+                (list.into(), BrokerOrigin::Property)
             }
-            (_, Some(list)) => (list, Origin::Environment),
-            (Some(list), None) => (list.into(), Origin::File),
-            (None, None) => (DEFAULT_BROKER.into(), Origin::Default),
+            (Some(list), _) if named_by != Some(&NamedBy::Environment) => {
+                (list.into(), BrokerOrigin::File)
+            }
+            (_, Some(list)) => (list, BrokerOrigin::Environment),
+            (Some(list), None) => (list.into(), BrokerOrigin::File),
+            (None, None) => (DEFAULT_BROKER.into(), BrokerOrigin::Default),
         };
         Self { list, origin, file }
     }
 
-    /// The brokers to give a client in place of the file's, unless that would send a login astray.
+    /// Returns the list to give to the client, or `None` if the client is to read
+    /// `bootstrap.servers` itself. Fails if the login would go to brokers that were not named with
+    /// it.
     pub(super) fn allowed(&self, merged: &Properties) -> Result<Option<&str>> {
         let list = &self.list;
         match (&self.origin, &self.file) {
-            (Origin::File, _) => return Ok(None),
-            (Origin::Default, Some(File { path, named_by: NamedBy::ClusterProfile, .. })) => {
+            (BrokerOrigin::File, _) => return Ok(None),
+            (
+                BrokerOrigin::Default,
+                Some(ConfigFile { path, named_by: NamedBy::ClusterProfile, .. }),
+            ) => {
                 return Err(Error::new(format!("it has no {BROKERS}")).within(path.display()));
             }
-            (Origin::Default, _) if logs_in(merged) => {
+            (BrokerOrigin::Default, _) if logs_in(merged) => {
                 return Err(Error::new(format!(
                     "no broker is named, and a login is not sent to the default, {DEFAULT_BROKER}"
                 ))
                 .with_kind(ErrorKind::LoginWithoutBrokers));
             }
             (_, Some(file)) if file.names(list) => {}
-            (Origin::Environment, _) if logs_in(merged) => {
+            (BrokerOrigin::Environment, _) if logs_in(merged) => {
                 return Err(Error::new(format!(
                     "the login is not sent to KSEEK_BROKERS ({list}), which its settings do not name"
                 ))
                 .with_kind(ErrorKind::LoginForEnvironmentBrokers));
             }
-            (Origin::Caller | Origin::Property | Origin::Environment, Some(file))
-                if file.named_by == NamedBy::Environment && file.is_bound_to_brokers(merged) =>
-            {
+            (
+                BrokerOrigin::Caller | BrokerOrigin::Property | BrokerOrigin::Environment,
+                Some(file),
+            ) if file.named_by == NamedBy::Environment && file.is_bound_to_brokers(merged) => {
                 return Err(Error::new(format!(
                     "KSEEK_CONFIG ({}) has a login or a tunnel, and does not name these brokers",
                     file.path.display()
@@ -102,12 +116,12 @@ impl Brokers {
             }
             _ => {}
         }
-        // A client that reads the property itself says what is wrong with a placeholder in it.
-        Ok((self.origin != Origin::Property).then_some(list))
+        // The client reads the property itself, so that it can report an unset placeholder in it.
+        Ok((self.origin != BrokerOrigin::Property).then_some(list))
     }
 
-    /// The file in `KSEEK_CONFIG`, if it names brokers and these are others.
-    pub(super) fn file_of_other_cluster(&self) -> Option<&File> {
+    /// The file in `KSEEK_CONFIG`, if it names brokers and the chosen brokers are not among them.
+    pub(super) fn file_of_other_cluster(&self) -> Option<&ConfigFile> {
         self.file.as_ref().filter(|file| {
             file.named_by == NamedBy::Environment
                 && value(&file.properties, BROKERS).is_some()
@@ -115,17 +129,18 @@ impl Brokers {
         })
     }
 
-    /// What to say if the environment and a file disagree on the brokers. A profile leaves no doubt.
+    /// A warning if `KSEEK_BROKERS` and the file name different brokers. There is none for a
+    /// profile, which ignores the environment.
     pub(super) fn warning(&self, merged: &Properties) -> Option<Error> {
         let file = self.file.as_ref().filter(|it| value(&it.properties, BROKERS).is_some())?;
-        let variable = variable().filter(|list| !file.names(list))?;
+        let variable = environment_brokers().filter(|list| !file.names(list))?;
         let path = file.path.display();
         match (&self.origin, &file.named_by) {
-            (Origin::File, NamedBy::Caller) => {
+            (BrokerOrigin::File, NamedBy::Caller) => {
                 let message = format!("the brokers in {path} win over KSEEK_BROKERS ({variable})");
                 Some(Error::new(message))
             }
-            (Origin::Environment, _) if self.allowed(merged).is_ok() => {
+            (BrokerOrigin::Environment, _) if self.allowed(merged).is_ok() => {
                 let message = format!(
                     "KSEEK_BROKERS ({variable}) wins over the brokers in {path}, and gets that \
                      file's other settings"
@@ -137,13 +152,14 @@ impl Brokers {
     }
 }
 
-impl File {
+impl ConfigFile {
+    /// Whether all the brokers in `list` are among the file's.
     pub(super) fn names(&self, list: &str) -> bool {
         let own = value(&self.properties, BROKERS);
         own.is_some_and(|own| addresses(list).is_subset(&addresses(own)))
     }
 
-    /// Whether it has a part in the brokers' login.
+    /// Whether the merged settings log in to the brokers, with some credentials from this file.
     pub(super) fn has_login(&self, merged: &Properties) -> bool {
         let has = |key: &str| value(&self.properties, key).is_some();
         let has_credentials = logs_in(&self.properties)
@@ -152,8 +168,8 @@ impl File {
         has_credentials && logs_in(merged)
     }
 
-    /// Whether it has a login, or a tunnel to brokers of its own. At a tunnel's far end, another
-    /// address may mean another cluster.
+    /// Whether the file has a login, or a tunnel to its own brokers. Through a tunnel, another
+    /// address may lead to another cluster.
     fn is_bound_to_brokers(&self, merged: &Properties) -> bool {
         let has = |key: &str| value(&self.properties, key).is_some();
         let has_tunnel = ["kseek.socks5", "kseek.map.broker"].into_iter().any(has);
@@ -161,22 +177,25 @@ impl File {
     }
 }
 
+/// Whether these properties authenticate to the brokers, by SASL or by a TLS client key.
 fn logs_in(properties: &Properties) -> bool {
     let protocol = value(properties, "security.protocol").unwrap_or_default().to_ascii_uppercase();
     let has_key = CLIENT_KEYS.iter().any(|key| value(properties, key).is_some());
     protocol.starts_with("SASL") || (protocol == "SSL" && has_key)
 }
 
-fn variable() -> Option<String> {
+fn environment_brokers() -> Option<String> {
     let list = env::var_os("KSEEK_BROKERS").filter(|list| !list.is_empty())?;
     Some(list.to_string_lossy().into())
 }
 
+/// A property's value, or `None` if it is missing or empty.
 pub(super) fn value<'a>(properties: &'a Properties, key: &str) -> Option<&'a str> {
     properties.get(key).filter(|value| !value.is_empty())
 }
 
-/// Without what may be left out of an address: a listener's name, and the default port.
+/// Splits a list of brokers, and normalises each: lower case, with no listener name and no default
+/// port.
 pub(super) fn addresses(list: &str) -> BTreeSet<String> {
     let mut addresses = BTreeSet::new();
     for address in list.split(',').map(str::trim).filter(|address| !address.is_empty()) {

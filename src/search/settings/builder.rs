@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-/// Says where to read. What is set here beats a file, and a file that is named here beats the
-/// environment. `Debug` shows nothing.
+/// Says where to read. A setting given here overrides a config file, and a file that is named here
+/// overrides the environment. `Debug` shows nothing, since there may be secrets.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct SettingsBuilder {
@@ -36,7 +36,7 @@ impl SettingsBuilder {
         self
     }
 
-    /// Adds a bootstrap broker. These beat the properties' and those in `KSEEK_BROKERS`.
+    /// Adds a bootstrap broker. These override `bootstrap.servers` and `KSEEK_BROKERS`.
     pub fn broker(mut self, address: impl Into<String>) -> Self {
         self.brokers.push(address.into());
         self

@@ -1,15 +1,16 @@
-//! The cluster's id, for what is made before the source is opened.
+//! Passes the cluster's id to registry clients, which need it but are made before the source is
+//! opened.
 
 use std::sync::{Arc, Mutex};
 
 type Listener = Box<dyn FnOnce(&str) + Send>;
 
-/// Clones share the id.
+/// An id that becomes known later. Clones share it.
 #[derive(Clone, Default)]
-pub(crate) struct ClusterId(Arc<Mutex<State>>);
+pub(crate) struct ClusterId(Arc<Mutex<ClusterIdState>>);
 
 #[derive(Default)]
-struct State {
+struct ClusterIdState {
     id: Option<String>,
     listeners: Vec<Listener>,
 }

@@ -18,7 +18,7 @@ pub struct ClusterProfile {
     encodings: Encodings,
 }
 
-/// What `kseek.key.format` and `kseek.value.format` say.
+/// The values of the properties `kseek.key.format` and `kseek.value.format`.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Encodings {
     pub(crate) key: Option<Encoding>,
@@ -26,7 +26,7 @@ pub(crate) struct Encodings {
 }
 
 impl ClusterProfile {
-    /// `kseek` in `XDG_CONFIG_HOME`, or else in `~/.config`.
+    /// The config folder: `kseek` in `XDG_CONFIG_HOME`, or else in `~/.config`.
     pub fn folder() -> Option<PathBuf> {
         let base =
             path_variable("XDG_CONFIG_HOME").or_else(|| Some(env::home_dir()?.join(".config")))?;
@@ -56,25 +56,27 @@ impl ClusterProfile {
         Ok(Self { encodings: check(&properties)?, path, properties })
     }
 
-    /// Its file.
+    /// The path of the profile's file.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Its client properties, which may hold secrets.
+    /// The profile's client properties, which may hold secrets.
     pub fn properties(&self) -> &Properties {
         &self.properties
     }
 
-    /// The encoding that it gives keys or values.
+    /// The encoding that the profile sets for keys or for values.
     pub fn encoding(&self, side: Side) -> Option<Encoding> {
         if side == Side::Key { self.encodings.key } else { self.encodings.value }
     }
 }
 
-/// Checks the keys' spelling and all of `kseek.*`, so that a fault shows even where nothing connects.
+/// Checks the properties' names and the values of `kseek.*`, so that mistakes show even if no
+/// client is made. Returns the encodings that they set.
 pub(super) fn check(properties: &Properties) -> Result<Encodings> {
-    // Security settings, and placeholders that were not filled in, are errors only once needed.
+    // Security settings and unset placeholders are left out: they are errors only once they are
+    // used.
     let mut checked = properties.clone();
     checked.set("security.protocol", "").set("security.providers", "");
     for key in properties.keys().filter(|key| key.starts_with("kseek.")) {
@@ -103,7 +105,7 @@ pub(super) fn load(path: &Path) -> Result<Properties> {
     Ok(properties)
 }
 
-/// The file of the profile of this name.
+/// Returns the path of the profile with this name, or an error if there is no such profile.
 pub(super) fn find(name: &str) -> Result<PathBuf> {
     let names = ClusterProfile::names();
     let path = expected_path(name);
@@ -122,6 +124,7 @@ pub(super) fn expected_path(name: &str) -> Option<PathBuf> {
     Some(ClusterProfile::folder()?.join(name).with_added_extension(EXTENSION))
 }
 
+/// The path in an environment variable, or `None` if it is unset or empty.
 pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -1,4 +1,4 @@
-//! Settings from a caller, a file and the environment, merged.
+//! Merges the settings from the caller, a config file and the environment.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use super::builder::SettingsBuilder;
 use crate::cluster::{Client, ClientBuilder, Properties};
 use crate::query::Isolation;
 
-use super::brokers::{Brokers, File, NamedBy, REGISTRY, value};
+use super::brokers::{BrokerChoice, ConfigFile, NamedBy, REGISTRY, value};
 use super::cluster_id::ClusterId;
 use super::profile::{self, ClusterProfile, Encodings, path_variable};
 use super::routes;
@@ -20,12 +20,12 @@ use crate::search::error::{Error, ErrorKind, Result};
 /// Make one for each cluster. `Debug` shows nothing.
 pub struct Settings {
     given: SettingsBuilder,
-    /// The file's, with the caller's on top.
+    /// The file's properties, with the caller's on top.
     pub(crate) properties: Properties,
     pub(crate) encodings: Encodings,
     pub(crate) cluster_id: ClusterId,
     warnings: Vec<Error>,
-    brokers: Brokers,
+    brokers: BrokerChoice,
 }
 
 impl SettingsBuilder {
@@ -53,7 +53,7 @@ impl Settings {
             typed.set(key, value);
             properties.set(key, value);
         }
-        // The registry finds the tunnel there too.
+        // The proxy is set as a property, so that the registry client uses it too.
         if let Some(proxy) = &given.socks5 {
             properties.set("kseek.socks5", proxy);
         }
@@ -61,14 +61,15 @@ impl Settings {
         if let Some(file) = file.as_ref().filter(|file| file.named_by == NamedBy::Environment) {
             routes::check(file, given, &properties)?;
         }
-        let brokers = Brokers::choose(given, file, &typed, &properties);
+        let brokers = BrokerChoice::choose(given, file, &typed, &properties);
         let mut warnings = Vec::new();
         if given.log_dirs.is_empty() {
             warnings.extend(brokers.warning(&properties));
-            if let Some(file) = brokers.file_of_other_cluster() {
-                let note = drop_registry(file, &typed, &mut properties);
-                warnings
-                    .extend(note.filter(|_| brokers.allowed(&properties).is_ok()).map(Error::new));
+            if let Some(file) = brokers.file_of_other_cluster()
+                && let Some(message) = drop_registry(file, &typed, &mut properties)
+                && brokers.allowed(&properties).is_ok()
+            {
+                warnings.push(Error::new(message));
             }
         }
         Ok(Self {
@@ -81,7 +82,8 @@ impl Settings {
         })
     }
 
-    /// What follows from brokers that are not those of the file. Show these before connecting.
+    /// Warnings about a config file and an environment that name different brokers. Show them
+    /// before connecting.
     pub fn warnings(&self) -> &[Error] {
         &self.warnings
     }
@@ -141,9 +143,10 @@ impl fmt::Debug for Settings {
     }
 }
 
-/// Schema ids count per registry, so another cluster's would decode these records wrongly. Gives a
-/// note if the file had one.
-fn drop_registry(file: &File, typed: &Properties, merged: &mut Properties) -> Option<String> {
+/// Removes the file's registry from `merged`, for a file that belongs to another cluster. Each
+/// registry numbers its schemas itself, so that one would decode these records wrongly. Returns a
+/// warning if there was a registry to remove.
+fn drop_registry(file: &ConfigFile, typed: &Properties, merged: &mut Properties) -> Option<String> {
     let had_registry = value(merged, REGISTRY).is_some() && typed.get(REGISTRY).is_none();
     for key in [REGISTRY, "subject.name.strategy.kafka.cluster.id"] {
         if typed.get(key).is_none() {
@@ -156,7 +159,7 @@ fn drop_registry(file: &File, typed: &Properties, merged: &mut Properties) -> Op
     })
 }
 
-fn file(given: &SettingsBuilder) -> Result<Option<File>> {
+fn file(given: &SettingsBuilder) -> Result<Option<ConfigFile>> {
     let (path, named_by) = match (&given.profile, &given.config, path_variable("KSEEK_CONFIG")) {
         (Some(name), ..) => (profile::find(name)?, NamedBy::ClusterProfile),
         (None, Some(name), _) => (locate(name.clone())?, NamedBy::Caller),
@@ -167,10 +170,11 @@ fn file(given: &SettingsBuilder) -> Result<Option<File>> {
     if named_by == NamedBy::Environment {
         properties.confine_registry_login();
     }
-    Ok(Some(File { path, properties, named_by }))
+    Ok(Some(ConfigFile { path, properties, named_by }))
 }
 
-/// A bare name means a file in the config folder, if there is one there.
+/// Resolves a config's name. A name with no folder in it means the profile of that name, if there
+/// is one.
 fn locate(name: PathBuf) -> Result<PathBuf> {
     let bare = name.to_str().filter(|_| name.parent() == Some(Path::new("")));
     let Some(named) = bare.and_then(profile::expected_path) else { return Ok(name) };

@@ -1,24 +1,31 @@
-//! Typed settings that would take the login in `KSEEK_CONFIG` to a host that its file does not name.
+//! Stops the caller's settings from sending the login in `KSEEK_CONFIG` to a host that the file
+//! does not name.
+//!
+//! The user may have forgotten that the variable is set, and a proxy, a broker mapping or a token
+//! endpoint can each redirect a login.
 
 use super::builder::SettingsBuilder;
 use crate::cluster::Properties;
 
-use super::brokers::{File, REGISTRY, addresses, value};
+use super::brokers::{ConfigFile, REGISTRY, addresses, value};
 use crate::search::error::{Error, ErrorKind, Result};
 
 const MAP_BROKER: &str = "kseek.map.broker";
 
-/// Each names a host that gets the brokers' login, or decides where it goes.
+/// The properties that name a host which receives or relays the brokers' login.
 const BROKER_HOSTS: [&str; 2] = ["kseek.socks5", "sasl.oauthbearer.token.endpoint.url"];
 
-/// The same for the registry's login. Each may also follow [`REGISTRY_PREFIX`].
+/// The properties that name a host which receives or relays the registry's login. Each may also be
+/// written after [`REGISTRY_PREFIX`].
 const REGISTRY_HOSTS: [&str; 3] = ["proxy", "proxy.host", "bearer.auth.issuer.endpoint.url"];
+/// The prefixes of the properties that hold a login for the registry.
 const REGISTRY_LOGIN: [&str; 5] =
     ["basic.auth.", "bearer.auth.", "request.header.", "ssl.key", "ssl.certificate."];
 const REGISTRY_PREFIX: &str = "schema.registry.";
 
-/// `merged` is the file with the caller's properties on top.
-pub(super) fn check(file: &File, given: &SettingsBuilder, merged: &Properties) -> Result<()> {
+/// Fails if the caller redirects the file's login. `merged` is the file with the caller's
+/// properties on top.
+pub(super) fn check(file: &ConfigFile, given: &SettingsBuilder, merged: &Properties) -> Result<()> {
     let is_changed = |key: &&str| {
         value(merged, key).is_some_and(|typed| Some(typed) != value(&file.properties, key))
     };
@@ -45,19 +52,20 @@ pub(super) fn check(file: &File, given: &SettingsBuilder, merged: &Properties) -
     .with_kind(ErrorKind::ConfigForOtherHost(file.path.clone(), setting.into())))
 }
 
-fn maps_to_other_host(file: &File, given: &SettingsBuilder, merged: &Properties) -> bool {
+fn maps_to_other_host(file: &ConfigFile, given: &SettingsBuilder, merged: &Properties) -> bool {
     let own = addresses(&Vec::from_iter(targets(&file.properties)).join(","));
     let typed = given.broker_mappings.iter().map(|(_, to)| to.as_str());
     typed.chain(targets(merged)).any(|to| !file.names(to) && !addresses(to).is_subset(&own))
 }
 
-/// The `TO` of each mapping.
+/// The `TO` address of each `FROM=TO` in `kseek.map.broker`.
 fn targets(properties: &Properties) -> impl Iterator<Item = &str> {
     let mappings = value(properties, MAP_BROKER).unwrap_or_default().split(',');
     mappings.filter_map(|mapping| Some(mapping.split_once('=')?.1))
 }
 
-/// Without a URL, the login of a file in `KSEEK_CONFIG` goes to no registry.
+/// Whether the file has a registry's URL and a login for it. Without a URL, the login is never
+/// sent.
 fn has_registry_login(properties: &Properties) -> bool {
     let Some(urls) = value(properties, REGISTRY) else { return false };
     let is_login = |key: &str| {

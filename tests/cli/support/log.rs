@@ -1,4 +1,4 @@
-//! Small logs of awkward records, written one to a batch.
+//! Builds small partitions for tests, with one record in each batch.
 
 use super::encode::{Rec, V2};
 
@@ -6,41 +6,41 @@ use super::encode::{Rec, V2};
 const EPOCH_MS: i64 = 1_772_373_600_000;
 
 #[derive(Default)]
-pub(crate) struct Partition {
+pub(crate) struct TestPartition {
     pub(crate) bytes: Vec<u8>,
     next_offset: i64,
 }
 
 #[derive(Default)]
-pub(crate) struct Record<'a> {
-    /// Since 14:00 on the demo topic's day.
+pub(crate) struct TestRecord<'a> {
+    /// The timestamp, in seconds after 14:00 on the demo topic's day.
     pub(crate) second: i64,
     pub(crate) key: Option<&'a [u8]>,
     pub(crate) value: Option<&'a [u8]>,
     pub(crate) headers: &'a [(&'a str, Option<&'a [u8]>)],
-    /// In a transaction that never ends.
+    /// Whether the record is in a transaction that never ends.
     pub(crate) uncommitted: bool,
 }
 
-pub(crate) fn partition() -> Partition {
-    Partition::default()
+pub(crate) fn partition() -> TestPartition {
+    TestPartition::default()
 }
 
-impl Partition {
+impl TestPartition {
     pub(crate) fn put(self, second: i64, key: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
-        self.add(Record {
+        self.add(TestRecord {
             second,
             key: Some(key.as_ref()),
             value: Some(value.as_ref()),
-            ..Record::default()
+            ..TestRecord::default()
         })
     }
 
     pub(crate) fn delete(self, second: i64, key: &str) -> Self {
-        self.add(Record { second, key: Some(key.as_bytes()), ..Record::default() })
+        self.add(TestRecord { second, key: Some(key.as_bytes()), ..TestRecord::default() })
     }
 
-    pub(crate) fn add(mut self, record: Record<'_>) -> Self {
+    pub(crate) fn add(mut self, record: TestRecord<'_>) -> Self {
         let headers =
             record.headers.iter().map(|&(name, value)| (name.into(), value.map(Vec::from)));
         let batch = V2::new(vec![Rec {

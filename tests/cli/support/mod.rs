@@ -12,7 +12,7 @@ use std::{env, fs};
 
 use tempfile::TempDir;
 
-use self::log::Partition;
+use self::log::TestPartition;
 pub(crate) use self::pty::Terminal;
 
 pub(crate) const KSEEK: &str = env!("CARGO_BIN_EXE_kseek");
@@ -21,17 +21,18 @@ pub(crate) const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// A scratch folder that is also `HOME`, and a shell in which `kseek` reads one log directory.
 pub(crate) struct Shell {
     home: TempDir,
+    /// The `--log-dir` that is added to every `kseek` command.
     log_dir: Option<&'static str>,
 }
 
-pub(crate) struct Run {
+pub(crate) struct CommandOutput {
     pub(crate) stdout: String,
     pub(crate) stderr: String,
     pub(crate) code: i32,
 }
 
 impl Shell {
-    /// Command lines name their own source.
+    /// A shell that adds no `--log-dir`, so that command lines name their own source.
     pub(crate) fn bare() -> Self {
         let home = TempDir::new().unwrap();
         std::os::unix::fs::symlink(Path::new(ROOT).join("testdata"), home.path().join("testdata"))
@@ -48,7 +49,7 @@ impl Shell {
     }
 
     /// Reads these partitions, each named as its folder is: `topic-0`.
-    pub(crate) fn with<'a>(partitions: impl IntoIterator<Item = (&'a str, Partition)>) -> Self {
+    pub(crate) fn with<'a>(partitions: impl IntoIterator<Item = (&'a str, TestPartition)>) -> Self {
         let shell = Self::on("log");
         for (name, partition) in partitions {
             shell.write(&format!("log/{name}/00000000000000000000.log"), partition.bytes);
@@ -90,11 +91,11 @@ impl Shell {
         command
     }
 
-    pub(crate) fn run(&self, line: &str) -> Run {
+    pub(crate) fn run(&self, line: &str) -> CommandOutput {
         let output = self.command(line).output().unwrap();
         let [stdout, stderr] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Run { stdout, stderr, code: output.status.code().unwrap() }
+        CommandOutput { stdout, stderr, code: output.status.code().unwrap() }
     }
 
     /// The output of a command line that must succeed.
@@ -109,7 +110,7 @@ impl Shell {
     pub(crate) fn transcript(&self, script: &str) -> String {
         let mut text = String::new();
         for line in script.lines().map(str::trim).filter(|line| !line.is_empty()) {
-            let Run { stdout, stderr, code } = self.run(line);
+            let CommandOutput { stdout, stderr, code } = self.run(line);
             write!(text, "$ {line}\n{stdout}").unwrap();
             stderr.lines().for_each(|line| writeln!(text, "! {line}").unwrap());
             if code != 0 {

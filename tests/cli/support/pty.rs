@@ -15,7 +15,8 @@ pub(crate) struct Terminal {
 }
 
 impl Terminal {
-    /// Becomes the command's stdout and stderr. It ends once the command is dropped and has exited.
+    /// Makes a new terminal the command's stdout and stderr. Reading from the terminal ends once
+    /// the `Command` has been dropped and its process has exited.
     pub(crate) fn attach(command: &mut Command, columns: u16) -> Self {
         let screen = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         fcntl_setfd(&screen, FdFlags::CLOEXEC).unwrap();
@@ -45,7 +46,7 @@ impl Terminal {
         self.text()
     }
 
-    /// On Linux the end of a terminal is an error.
+    /// Returns false at the end, which Linux reports as an error.
     fn read_more(&mut self) -> bool {
         let mut buffer = [0; 4096];
         let length = self.screen.read(&mut buffer).unwrap_or(0);

@@ -1,4 +1,5 @@
-//! `kseek clusters`: the profiles in the config folder. No secret is shown, and nothing is dialled.
+//! `kseek clusters`: lists the profiles in the config folder. It shows no secret, and connects to
+//! nothing.
 
 use kseek::Properties;
 use kseek::decode::Side;
@@ -22,17 +23,20 @@ const COLUMNS: [(&str, Column); 8] = [
 ];
 
 pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
-    let (mut listing, mut failure, names) =
-        (Listing::new(flags.report.json, COLUMNS), None::<Failure>, ClusterProfile::names());
+    let mut listing = Listing::new(flags.report.json, COLUMNS);
+    let mut failure: Option<Failure> = None;
+    let names = ClusterProfile::names();
     for name in &names {
         match describe(name) {
             Ok(row) => listing.print(&row)?,
             // One broken file must not hide the others.
-            Err(fault) => _ = failure.get_or_insert(fault),
+            Err(error) => _ = failure.get_or_insert(error),
         }
     }
     listing.finish()?;
-    if let Some(folder) = ClusterProfile::folder().filter(|_| names.is_empty()) {
+    if names.is_empty()
+        && let Some(folder) = ClusterProfile::folder()
+    {
         report.note(&format!(
             "there is no profile; each is a file NAME.properties in {}",
             folder.display()
@@ -72,8 +76,9 @@ fn tunnels(properties: &Properties) -> String {
     tunnels.join(",")
 }
 
-/// A password may hold any character, so all up to the last `@` goes. So does a query, and the
-/// value of any setting that has run into the address.
+/// Removes anything that may be a secret from an address. A password can hold any character, so
+/// everything up to the last `@` is removed. So is everything from a `?` or an `=` on, which is a
+/// URL's query or another setting that has run into the address.
 fn without_login(address: &str) -> String {
     let is_scheme = |(scheme, _): &(&str, _)| scheme.chars().all(char::is_alphanumeric);
     let (scheme, rest) = address.split_once("://").filter(is_scheme).unwrap_or(("", address));

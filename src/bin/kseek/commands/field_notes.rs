@@ -1,4 +1,5 @@
-//! Notes on a field or a header that no recent record has, with the nearest that one does have.
+//! Notes a field or a header that no recent record has, and suggests the most similar one that
+//! exists.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +13,8 @@ use crate::text::words;
 
 const SHOWN_VALUES: usize = 3;
 
-/// Names that are less alike than this, from 0 to 1, are no slip of the hand.
+/// Names with a lower similarity than this, on a scale from 0 to 1, are not taken for typing
+/// mistakes.
 const MIN_SIMILARITY: f64 = 0.6;
 
 /// Compares the fields that a command names with those in the topics' recent records.
@@ -85,7 +87,7 @@ impl FieldNotes<'_> {
             sample.iter().any(has_field)
         };
         if !is_in_any(&Pointer::default()) {
-            // Of what does not decode, the scan's own doubt tells.
+            // If the records do not decode, the scan's own error already says so.
             if self.report.is_certain() && !sample.is_empty() {
                 self.report.note(&format!("no recent {side} is JSON, so none has fields"));
             }
@@ -101,6 +103,8 @@ impl FieldNotes<'_> {
         }
     }
 
+    /// Whether the field is an object or an array in all the recent records that have it. `--where`
+    /// cannot match those.
     fn is_always_composite(&self, side: Side, pointer: &Pointer) -> bool {
         let decoder = self.search.decoding().decoder(side);
         let is_composite = |record: &Record| {
@@ -113,7 +117,9 @@ impl FieldNotes<'_> {
     }
 }
 
-/// What the header of a test `NAME` or `NAME=VALUE` holds, or which header there is instead.
+/// For a `--header NAME[=VALUE]` that no record of the sample passes: the values that the header
+/// does have, or the most similar name. Returns `None` if some record passes, or the sample is
+/// empty.
 fn describe_header(test: &str, sample: &[Record], decoders: &Decoders) -> Option<String> {
     let (name, wanted) = test.split_once('=').map_or((test, None), |(a, b)| (a, Some(b)));
     let mut names = BTreeSet::new();
@@ -144,8 +150,8 @@ fn suggest_name(typed: &str, known: &BTreeSet<String>) -> String {
     nearest(typed, known).map(|name| format!("; the nearest is {name}")).unwrap_or_default()
 }
 
-/// The last step of a pointer counts most, so a field is found on another level too. Case, `_` and
-/// `-` do not count.
+/// The known name that is most like `typed`. The last segment of a pointer counts most, so that a
+/// field is also found at another depth. Case, `_` and `-` are ignored.
 fn nearest<'a>(typed: &str, known: &'a BTreeSet<String>) -> Option<&'a str> {
     let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
     let similarity =

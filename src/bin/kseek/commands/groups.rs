@@ -1,4 +1,4 @@
-//! `kseek groups`: where consumer groups stand.
+//! `kseek groups`: the committed offsets and the lag of consumer groups.
 
 use kseek::blocking::Topic;
 use kseek::{CommitState, Group, GroupPosition, GroupQuery, Member, Query};
@@ -14,7 +14,7 @@ use crate::settings;
 use crate::text::{age_ms, words};
 
 /// The states in which a position has no lag.
-const FAULTS: [CommitState; 4] =
+const STATES_WITHOUT_LAG: [CommitState; 4] =
     [CommitState::NoCommit, CommitState::BelowStart, CommitState::PastEnd, CommitState::NoLog];
 
 pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
@@ -40,10 +40,11 @@ pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
     }
 
     let doubts: Vec<_> = groups.iter().flat_map(Group::doubts).cloned().collect();
-    // Only the first fault is shown, so those that can fail the run come first.
+    // Only the first error is shown, so the errors of uncertain groups, which fail the command,
+    // come first.
     let (certain, uncertain): (Vec<_>, Vec<_>) = groups.iter().partition(|it| it.is_certain());
     let faults: Vec<_> = uncertain.iter().chain(&certain).flat_map(|it| it.faults()).collect();
-    let is_whole = doubts.is_empty() && faults.is_empty();
+    let is_complete = doubts.is_empty() && faults.is_empty();
     DoubtNotes::default().note(report, doubts.into_iter());
     if let Some(faults) = words::first_and_more(&faults) {
         report.note(&format!("some fields are left out: {faults}"));
@@ -53,7 +54,7 @@ pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
         return Err(Failure::new(format!("a number may be wrong, or rows missing, for {names}"))
             .hint("see the notes; --lenient accepts such an answer"));
     }
-    if flags.strict && !is_whole {
+    if flags.strict && !is_complete {
         return Err(
             Failure::new("the answer is incomplete").hint("see the notes, or drop --strict")
         );
@@ -80,10 +81,11 @@ fn print_totals(groups: &[Group], flags: &Groups, report: &Report) -> Result<()>
     listing.finish()
 }
 
+/// One group's row in the list of all groups. `is_exact` adds the number of unread records.
 fn total(group: &Group, is_exact: bool) -> Value {
     let positions = group.positions();
     let count = |state| positions.iter().filter(|it| it.state() == state).count();
-    let faults = FAULTS.into_iter().filter(|&state| count(state) > 0);
+    let faults = STATES_WITHOUT_LAG.into_iter().filter(|&state| count(state) > 0);
     let status: Vec<_> = faults.map(|state| format!("{} {}", count(state), name(state))).collect();
     let status = match &status[..] {
         _ if !group.is_supported() => Some("not_supported".into()),
@@ -101,7 +103,7 @@ fn total(group: &Group, is_exact: bool) -> Value {
         "lag": group.lag(),
         "status": status,
     });
-    for state in FAULTS {
+    for state in STATES_WITHOUT_LAG {
         object[name(state)] = if_supported(count(state)).into();
     }
     if is_exact {
@@ -134,8 +136,10 @@ fn print_positions(group: &Group, flags: &Groups, report: &Report) -> Result<()>
     Ok(())
 }
 
+/// One partition's row in the listing of a single group.
 fn position(group: &Group, position: &GroupPosition, is_exact: bool) -> Value {
-    let (bounds, member) = (position.bounds(), position.member());
+    let bounds = position.bounds();
+    let member = position.member();
     let mut object = json!({
         "group": group.name(),
         "state": group.state(),
@@ -171,7 +175,7 @@ fn explain(group: &Group, report: &Report) {
     if group.positions().is_empty() {
         report.note("it has no commit or assignment in a topic that this user may describe");
     }
-    for state in FAULTS {
+    for state in STATES_WITHOUT_LAG {
         let alike = group.positions().iter().filter(|it| it.state() == state);
         let places = words::list_as(alike, |it| format!("{}-{}", it.topic(), it.partition()));
         let meaning = match state {
@@ -186,7 +190,7 @@ fn explain(group: &Group, report: &Report) {
                 "the commit is past the log's end: the log was truncated or made again, or the \
                  commit is wrong"
             }
-            // Of a partition with no log, the group's faults tell.
+            // A partition with no log is explained by the group's errors.
             _ => continue,
         };
         report.note(&format!("{meaning} ({places})"));

@@ -78,14 +78,16 @@ fn likely_format(key: &[u8]) -> Encoding {
         _ if str::from_utf8(key).is_ok_and(|text| !text.contains(is_binary)) => Encoding::String,
         _ if key.len() == 4 => Encoding::Int32,
         _ if key.len() == 8 => Encoding::Int64,
-        // A Schema Registry's frame is a zero and a 32-bit id, which is seldom large.
+        // Confluent's wire format starts with a zero byte and a 32-bit schema id, which is seldom
+        // large.
         [0, 0, _, _, _, _, ..] => Encoding::Registry,
         _ if key.len() == 16 => Encoding::Uuid,
         _ => Encoding::Hex,
     }
 }
 
-/// Whether text is followed by what could be a time of this century, in milliseconds.
+/// Whether the key is text followed by eight bytes that could be a time of this century, in
+/// milliseconds.
 fn may_end_in_window(key: &[u8]) -> bool {
     let text_bytes = key.iter().position(|&byte| byte == 0).unwrap_or(0);
     text_bytes > 0 && matches!(key[text_bytes..], [0, 0, 0..=3, _, _, _, _, _, ..])

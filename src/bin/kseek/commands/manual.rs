@@ -1,4 +1,4 @@
-//! `kseek completions` and `kseek man`, both made from the grammar of the flags.
+//! `kseek completions` and `kseek man`, both generated from clap's definition of the flags.
 
 use std::{fs, iter};
 
@@ -45,7 +45,8 @@ fn page(command: &clap::Command) -> std::io::Result<Vec<u8>> {
     Man::new(command.clone().after_help(None))
         .source(concat!("kseek ", env!("CARGO_PKG_VERSION")))
         .render(&mut page)?;
-    // These start with their heading, and are laid out by hand, so they must not be filled.
+    // The examples and the exit codes start with a heading and are already laid out, so roff must
+    // not reflow them.
     for section in command.get_before_help().into_iter().chain(command.get_after_help()) {
         let section = section.to_string();
         let (heading, body) = section.split_once(":\n").unwrap_or_default();

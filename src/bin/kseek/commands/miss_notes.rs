@@ -64,7 +64,7 @@ impl Presenter<'_> {
         ));
     }
 
-    /// What was searched, where that is less than the whole topic.
+    /// The text to append to "not found" if less than the whole topic was searched.
     fn describe_scope(&self, summary: &Summary) -> String {
         let flags = self.request.flags;
         let is_empty = summary.partitions().iter().all(|part| part.range().is_empty());
@@ -91,8 +91,8 @@ impl Presenter<'_> {
     }
 }
 
-/// Whether its value is searched as bytes that are not UTF-8 text. Of one that does not decode, the
-/// scan's own doubt tells.
+/// Whether the record's value is searched as bytes that are not UTF-8 text. It is false for a value
+/// that does not decode, since the scan reports that itself.
 fn is_not_utf8(record: &Record, decoding: &Decoding) -> bool {
     let values = decoding.decoder(Side::Value);
     let mut scratch = Vec::new();

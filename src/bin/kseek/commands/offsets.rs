@@ -45,7 +45,8 @@ fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Resu
         };
         lines.extend(offsets.into_iter().map(|(partition, offset)| (topic, partition, offset)));
     }
-    // Apache's order, in which 10 comes before 2, so that the two outputs can be diffed.
+    // This is the order of kafka-get-offsets, in which 10 comes before 2, so that the two outputs
+    // can be diffed.
     lines.sort_by_cached_key(|(topic, partition, _)| format!("{}-{partition}", topic.name()));
 
     let mut output = Output::raw();
@@ -130,7 +131,7 @@ fn last_times(
         Query::backward().partitions(bounds.iter().map(Bounds::partition)).limit_per_partition(1);
     let query =
         bounds.iter().fold(query, |query, bounds| query.end_in(bounds.partition(), bounds.end()));
-    // The bounds are the answer. A time that is in doubt gets a note.
+    // The offsets are the answer, so a doubt about a time gives a note and no error.
     let query = request::tune(query, &flags.tuning).isolation(isolation).lenient();
     let mut scan = source.scan(slice::from_ref(topic), query);
     let _progress = report.progress(scan.monitor());

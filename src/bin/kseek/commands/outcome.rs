@@ -1,9 +1,13 @@
 //! How a command came out, which decides its exit code.
 
-/// How a command that ran to its end came out.
+/// The result of a command that did not fail.
 pub(crate) enum Outcome {
+    /// Exit code 0.
     Done,
+    /// Exit code 1: `get` or `grep` found nothing, or some key is absent.
     NotFound,
+    /// Exit code 3: `get` found every key, and some key's latest record is a tombstone.
     Deleted,
+    /// Exit code 1: `diff` found a difference.
     Different,
 }

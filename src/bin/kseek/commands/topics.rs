@@ -23,9 +23,11 @@ pub(super) fn run(flags: &Topics, report: &mut Report) -> Result<()> {
     ];
     let mut listing = Listing::new(flags.report.json, columns);
     for topic in topics {
-        let (name, partitions, internal) =
-            (topic.name(), topic.partitions().len(), topic.is_internal());
-        listing.print(&json!({ "topic": name, "partitions": partitions, "internal": internal }))?;
+        listing.print(&json!({
+            "topic": topic.name(),
+            "partitions": topic.partitions().len(),
+            "internal": topic.is_internal(),
+        }))?;
     }
     listing.finish()
 }

@@ -1,4 +1,4 @@
-//! `kseek transactions`: who holds committed readers back.
+//! `kseek transactions`: the open transactions, which keep read_committed consumers from advancing.
 
 use kseek::OpenTransaction;
 use serde_json::{Value, json};
@@ -24,7 +24,8 @@ const COLUMNS: [(&str, Column); 8] = [
 
 pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
     let source = report.open_source(&settings::load(&flags.source)?)?;
-    let (mut listing, mut all) = (Listing::new(flags.report.json, COLUMNS), Vec::new());
+    let mut listing = Listing::new(flags.report.json, COLUMNS);
+    let mut all = Vec::new();
     for topic in source.topics(&flags.topic)? {
         let open = topic.open_transactions(range::chosen(&flags.partitions, &topic))?;
         open.iter().try_for_each(|it| listing.print(&as_json(it)))?;
@@ -35,8 +36,8 @@ pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
     if all.is_empty() {
         report.note("no transaction is open");
     }
-    if let Some(nameless) = all.iter().find(|it| it.transactional_id().is_none()) {
-        let cause = match nameless.fault() {
+    if let Some(without_id) = all.iter().find(|it| it.transactional_id().is_none()) {
+        let cause = match without_id.fault() {
             Some(fault) => fault.to_string(),
             None if source.is_log_dir() => "a log directory does not tell them".into(),
             None => "brokers before Kafka 3.0 do not tell them".into(),
@@ -46,9 +47,9 @@ pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
              timestamp ({cause})"
         ));
     }
-    let stray =
+    let unknown_to_coordinator =
         all.iter().filter(|it| it.transactional_id().is_some() && it.start_timestamp().is_none());
-    let places = words::list_as(stray, |it| {
+    let places = words::list_as(unknown_to_coordinator, |it| {
         format!("{}-{} at offset {}", it.topic(), it.partition(), it.first_offset())
     });
     if !places.is_empty() {

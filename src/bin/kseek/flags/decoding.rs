@@ -64,7 +64,7 @@ fn encoding() -> impl TypedValueParser<Value = Encoding> {
         .map(|name| Encoding::from_name(&name).expect("it is one of the possible values"))
 }
 
-/// The flag that stands for one of the library's settings.
+/// The flag by which error messages refer to one of the library's decoding settings.
 fn flag_name(side: Side, setting: Setting) -> Option<String> {
     let prefix = if side == Side::Key { "--key-" } else { "--" };
     Some(match setting {

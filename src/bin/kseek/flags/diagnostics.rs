@@ -1,4 +1,4 @@
-//! The commands that say what is stuck, and compare.
+//! The flags of `groups`, `transactions`, `diff` and `clusters`.
 
 use std::time::Duration;
 
@@ -73,9 +73,11 @@ pub(crate) struct Diff {
 }
 
 impl Diff {
-    /// Each side's source and topic. One cluster's secrets must not be sent to the other.
+    /// The source flags and the topic of A and of B. A topic that names its cluster gets none of
+    /// the other source flags, so that one cluster's secrets are not sent to the other.
     pub(crate) fn sides(&self) -> Result<[(SourceFlags, &str); 2]> {
-        let (given, sides) = (&self.search.source, [&self.a, &self.b].map(|it| split_cluster(it)));
+        let given = &self.search.source;
+        let sides = [&self.a, &self.b].map(|it| split_cluster(it));
         if sides.iter().all(|(cluster, _)| cluster.is_some()) && *given != given.only_limits() {
             return Err(Failure::new("both topics name their cluster, so no other source is used")
                 .hint("leave out -b, -c, -X and the like, or put their settings in the profiles"));

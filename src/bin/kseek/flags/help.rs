@@ -1,4 +1,4 @@
-//! The examples with which each help page starts.
+//! The layout of the help pages, and the examples with which each starts.
 
 pub(super) const TEMPLATE: &str = "\
 {about}
@@ -7,7 +7,7 @@ pub(super) const TEMPLATE: &str = "\
 
 {all-args}{after-help}";
 
-/// The commands, by what they are for.
+/// The headings under which `kseek --help` lists the commands.
 pub(super) const CATEGORIES: [(&str, &[&str]); 5] = [
     ("Find records", &["get", "tail", "read", "grep", "index"]),
     ("Sum a topic up", &["table", "stats", "diff"]),
@@ -16,20 +16,21 @@ pub(super) const CATEGORIES: [(&str, &[&str]); 5] = [
     ("Set up", &["completions", "man"]),
 ];
 
-/// The template of the first page, which clap cannot group.
+/// The template of `kseek --help`. It lists the commands itself, since clap cannot group them.
 pub(super) fn overview(kseek: &clap::Command) -> String {
-    let (heading, literal) = (kseek.get_styles().get_header(), kseek.get_styles().get_literal());
-    let mut jobs = String::new();
-    for (job, names) in CATEGORIES {
-        jobs += &format!("{heading}{job}:{heading:#}\n");
+    let heading = kseek.get_styles().get_header();
+    let literal = kseek.get_styles().get_literal();
+    let mut listing = String::new();
+    for (category, names) in CATEGORIES {
+        listing += &format!("{heading}{category}:{heading:#}\n");
         for name in names {
             let about = kseek.find_subcommand(name).and_then(clap::Command::get_about);
-            jobs +=
+            listing +=
                 &format!("  {literal}{name:14}{literal:#}{}\n", about.expect("it is a command"));
         }
-        jobs += "\n";
+        listing += "\n";
     }
-    TEMPLATE.replace("{all-args}", &format!("{jobs}{heading}Options:{heading:#}\n{{options}}"))
+    TEMPLATE.replace("{all-args}", &format!("{listing}{heading}Options:{heading:#}\n{{options}}"))
 }
 
 pub(super) const KSEEK: &str = "\

@@ -1,5 +1,5 @@
-//! The command line, parsed. Nothing here opens a file or reads the clock, and each flag is
-//! judged alone: what flags mean together is for the modules that resolve them.
+//! Parses the command line. Nothing here opens a file or reads the clock while parsing, and each
+//! value is checked by itself. What flags mean together is decided by `request` and `commands`.
 
 mod decoding;
 mod diagnostics;
@@ -25,13 +25,14 @@ pub(crate) use self::shared::*;
 pub(crate) use self::tools::{Batches, Index, Man, Offsets, Topics};
 pub(crate) use self::usage_hints::UsageError;
 
-/// Parses the process's arguments. Help, and clap's own usage errors, end the process.
+/// Parses the process's arguments. For `--help` and for clap's own usage errors, it prints and
+/// exits.
 pub(crate) fn parse() -> Result<Command, UsageError> {
     let arguments: Vec<OsString> = env::args_os().collect();
     let parse =
         |arguments: &[OsString]| Cli::from_arg_matches(&grammar().try_get_matches_from(arguments)?);
     let parsed = parse(&arguments).or_else(|error| match command_at(&arguments) {
-        // Flags may come before the command, so that an alias can hold the source.
+        // Flags may come before the command, so that a shell alias such as `kseek -b host` works.
         Some(position @ 2..) if error.use_stderr() => {
             let mut reordered = arguments.clone();
             reordered[1..=position].rotate_right(1);
@@ -47,12 +48,13 @@ pub(crate) fn parse() -> Result<Command, UsageError> {
     command.take_cluster_from_topic().map(|()| command)
 }
 
+/// The index of the first argument that is the name of a command.
 fn command_at(arguments: &[OsString]) -> Option<usize> {
     (1..arguments.len())
         .find(|&index| arguments[index].to_str().is_some_and(Command::has_subcommand))
 }
 
-/// The whole grammar, for completions and manual pages.
+/// clap's definition of all commands and flags.
 pub(crate) fn grammar() -> clap::Command {
     let grammar = Cli::command();
     let template = help::overview(&grammar);
@@ -145,7 +147,8 @@ impl Command {
         }
     }
 
-    /// `CLUSTER:TOPIC` is `TOPIC -c CLUSTER`. In a list, later items may repeat the cluster.
+    /// Rewrites `CLUSTER:TOPIC` as `TOPIC -c CLUSTER`. In a list, later items may repeat the
+    /// cluster.
     fn take_cluster_from_topic(&mut self) -> Result<(), UsageError> {
         let (topic, source) = match self {
             Self::Get(Get { topic, search, .. })
@@ -172,7 +175,8 @@ impl Command {
                 hints: vec![hint],
             });
         }
-        (source.cluster, *topic) = (Some(cluster.into()), names);
+        source.cluster = Some(cluster.into());
+        *topic = names;
         Ok(())
     }
 }
@@ -180,9 +184,10 @@ impl Command {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn every_command_has_a_job() {
-        let has_job = |name| super::help::CATEGORIES.iter().any(|(_, names)| names.contains(&name));
-        assert!(super::grammar().get_subcommands().all(|it| has_job(it.get_name())));
+    fn every_command_is_in_a_category() {
+        let is_listed =
+            |name| super::help::CATEGORIES.iter().any(|(_, names)| names.contains(&name));
+        assert!(super::grammar().get_subcommands().all(|it| is_listed(it.get_name())));
     }
 
     #[test]

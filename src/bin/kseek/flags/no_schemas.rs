@@ -1,4 +1,4 @@
-//! A build without schemas has no flags for them.
+//! Replaces `schemas.rs` in a build without the feature `schemas`, which has no flags for them.
 
 use clap::Args;
 use kseek::search::DecodingOptions;

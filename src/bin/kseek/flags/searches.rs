@@ -1,4 +1,5 @@
-//! The commands that search a topic's records.
+//! The flags of the commands that search records: `get`, `tail`, `read`, `grep`, `table` and
+//! `stats`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -171,10 +172,12 @@ pub(crate) struct Stats {
 }
 
 impl Stats {
-    /// The topic, and a search with no limit and no layout for records.
+    /// Returns the topic, and the flags in the form that the other searches have, with no output
+    /// flags set.
     pub(crate) fn into_search(self) -> (String, SearchFlags) {
         let Self { topic, source, range, time, filters, report, decoding, index, tuning } = self;
-        let (per_partition, output) = Default::default();
+        let per_partition = false;
+        let output = OutputFlags::default();
         (
             topic,
             SearchFlags {

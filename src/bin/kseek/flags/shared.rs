@@ -17,7 +17,8 @@ use super::values::{self, FieldTest, NamedField, OffsetBound, PartitionList};
 pub(super) const TOPIC: &str =
     "A topic, a list (orders,orders.dlq) or a glob ('orders*'); prod:orders means -c prod";
 
-// What the commands that print records have in common. A doc comment would replace their help.
+// The flags of all the commands that print records. This is no doc comment, since clap would show
+// that as their help.
 #[derive(Args)]
 pub(crate) struct SearchFlags {
     /// Apply -n to each partition
@@ -102,7 +103,8 @@ pub(crate) struct SourceFlags {
 }
 
 impl SourceFlags {
-    /// Without all that says where to read, and as whom.
+    /// A copy with only the time-out and the reply size, and nothing that says where to read or as
+    /// whom.
     pub(super) fn only_limits(&self) -> Self {
         Self { timeout: self.timeout, max_reply_size: self.max_reply_size, ..Self::default() }
     }
@@ -236,7 +238,7 @@ pub(crate) struct FilterFlags {
 }
 
 impl FilterFlags {
-    /// Whether some versions of a key may pass and others fail.
+    /// Whether some records of a key may pass the filters while others of the same key fail.
     pub(crate) fn depend_on_version(&self) -> bool {
         !(self.header.is_empty()
             && self.contains.is_empty()
@@ -251,7 +253,7 @@ impl FilterFlags {
         !(self.contains.is_empty() && self.regex.is_empty())
     }
 
-    /// The first field that these test for equality.
+    /// The first field that a filter tests for equality, and that an index could therefore be on.
     pub(crate) fn index_field(&self) -> Option<IndexField> {
         let key = self.key.iter().map(|_| IndexField::Key);
         let headers = self.header.iter().filter_map(|test| test.split_once('='));
@@ -259,11 +261,12 @@ impl FilterFlags {
         let within = |side| move |test: &FieldTest| IndexField::Within(side, test.pointer.clone());
         let in_keys = self.key_where.iter().map(within(Side::Key));
         let in_values = self.value_where.iter().map(within(Side::Value));
-        // A test may have the empty pointer, and an index may not.
+        // A filter may have the empty pointer, which cannot be indexed.
         let mut all = key.chain(headers).chain(in_keys).chain(in_values);
         all.find(|field| field.to_string().parse::<IndexField>().is_ok())
     }
 
+    /// Whether some filter is on the key.
     pub(crate) fn filter_on_key(&self) -> bool {
         self.key.is_some() || self.key_prefix.is_some() || !self.key_where.is_empty()
     }
@@ -299,7 +302,8 @@ pub(crate) struct OutputFlags {
 }
 
 impl OutputFlags {
-    /// What comes before the heading of CSV.
+    /// The bytes to write before the heading of CSV: a byte order mark with `--bom`, and otherwise
+    /// none.
     pub(crate) fn csv_prefix(&self) -> &'static [u8] {
         if self.bom { "\u{feff}".as_bytes() } else { b"" }
     }

@@ -1,4 +1,4 @@
-//! The language of `--format`: kcat's tokens.
+//! Parses the value of `--format`, a template with kcat's tokens such as `%k %s\n`.
 
 use std::str::FromStr;
 
@@ -12,7 +12,8 @@ pub(crate) struct Template(pub(crate) Vec<Piece>);
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Piece {
-    /// Most literal text is one byte between two tokens, which is quicker to push than to copy.
+    /// One byte of literal text. Most such text is a single byte between two tokens, and pushing a
+    /// byte is faster than copying a slice.
     Byte(u8),
     Topic,
     Partition,

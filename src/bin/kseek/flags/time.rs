@@ -1,4 +1,4 @@
-//! Times and durations as people type them.
+//! Parses times and durations as people type them.
 
 use std::env;
 use std::str::FromStr;
@@ -9,17 +9,19 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil};
 
-/// Smaller epoch times are seconds (up to the year 5138), and others milliseconds (from 1973).
+/// A smaller epoch time is in seconds, which reaches the year 5138. Any other is in milliseconds,
+/// from 1973 on.
 const LEAST_MILLISECONDS: i64 = 100_000_000_000;
 
-/// An epoch time this close to now is meant as one, whatever else its digits spell.
+/// Digits that could be a date or an epoch time are taken as an epoch time if that is this close to
+/// now.
 const NEAR: SignedDuration = SignedDuration::from_hours(366 * 24);
 
 const TIME_FORMS: &str = "\
     expected a time such as 2026-03-01T14:05:07Z, '2026-03-01 14:05', 2026-03-01, 14:05, now, \
     15m, '2h ago', or epoch seconds or milliseconds";
 
-/// A time as typed, which may still depend on a [`TimeResolver`].
+/// A parsed time. A [`TimeResolver`] adds the current time and the time zone, where it needs them.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum TypedTime {
     Exact(Timestamp),
@@ -59,12 +61,13 @@ fn epoch(digits: &str) -> Option<Timestamp> {
     timestamp.ok()
 }
 
-/// YYYYMMDD in this century, and then perhaps the hour, the minute and the second.
+/// Parses `YYYYMMDD` in this century, optionally followed by the hour, the minute and the second.
 fn compact_date(digits: &str) -> Option<civil::DateTime> {
     let (date, time) = digits.split_at_checked(8).filter(|_| digits.starts_with("20"))?;
     format!("{date}T{}", if time.is_empty() { "00" } else { time }).parse().ok()
 }
 
+/// Parses an ISO 8601 date, with or without a time and an offset.
 fn dated(text: &str) -> Option<TypedTime> {
     let pieces = Pieces::parse(text).ok()?;
     match (pieces.time(), pieces.offset(), pieces.time_zone_annotation()) {
@@ -75,7 +78,8 @@ fn dated(text: &str) -> Option<TypedTime> {
     }
 }
 
-/// As databases, git and Go print a time: `2026-03-01 14:02:00 UTC`, `… +0100`, `… +0100 CET`.
+/// Parses a time as databases, git and Go print it: `2026-03-01 14:02:00 UTC`, `… +0100` or `…
+/// +0100 CET`.
 fn with_zone_apart(text: &str) -> Option<TypedTime> {
     let joined = |text: &str| {
         let (before, zone) = text.rsplit_once(' ')?;
@@ -85,19 +89,20 @@ fn with_zone_apart(text: &str) -> Option<TypedTime> {
     joined(text).or_else(|| joined(unnamed)).map(TypedTime::Exact)
 }
 
-/// As mail, HTTP, `date`, `git log` and web servers print a time.
+/// Parses a time as mail, HTTP, `date`, `git log` and web servers print it.
 fn with_month_name(text: &str) -> Option<TypedTime> {
     const FORMS: [&str; 3] = ["%a %b %d %T %z %Y", "%a %b %d %T %Y %z", "%d/%b/%Y:%T %z"];
     let words: Vec<_> =
         text.split_whitespace().map(|word| as_offset(word).unwrap_or(word)).collect();
     let text = words.join(" ");
-    // RFC 2822 would take a zone's name that it does not know for UTC.
+    // The RFC 2822 parser would treat an unknown zone name as UTC, so the zone is checked first.
     let mail = as_offset(words.last()?).and_then(|_| rfc2822::parse(&text).ok());
     let other = || FORMS.iter().find_map(|form| Timestamp::strptime(form, &text).ok());
     mail.map(|time| time.timestamp()).or_else(other).map(TypedTime::Exact)
 }
 
-/// Other names of zones are refused, since most, such as CST and IST, have several meanings.
+/// Converts a name for UTC to `+0000`, and passes a numeric offset on. Other zone names give
+/// `None`, since most, such as CST and IST, have several meanings.
 fn as_offset(word: &str) -> Option<&str> {
     match word {
         "UTC" | "utc" | "GMT" | "Z" => Some("+0000"),
@@ -120,12 +125,12 @@ fn ago(text: &str) -> Option<TypedTime> {
     span(text).map(|length| TypedTime::Ago(length.abs()))
 }
 
-/// Days are 24 hours; months and years have no one length, so they are refused.
+/// Parses a duration. A day is 24 hours. Months and years vary in length, so they are refused.
 fn span(text: &str) -> Option<SignedDuration> {
     text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()
 }
 
-/// One reading of the clock, so that all the times of a run agree on "now".
+/// Converts typed times to timestamps. It reads the clock once, so that they all agree on "now".
 pub(crate) struct TimeResolver {
     now: Timestamp,
     /// `None` is the system's zone, which is only loaded for a time that needs it.
@@ -137,7 +142,8 @@ impl TimeResolver {
         Self { now: Timestamp::now(), zone: utc.then_some(TimeZone::UTC) }
     }
 
-    /// Epoch milliseconds. A fraction rounds up, which is right for both ends of a half-open range.
+    /// Returns epoch milliseconds. A fraction rounds up, which is right for both ends of a
+    /// half-open range.
     pub(crate) fn resolve(&self, when: TypedTime) -> Result<i64, String> {
         let out_of_range = |_| "the time is out of range".to_owned();
         let timestamp = match when {
@@ -208,6 +214,7 @@ impl FromStr for OffsetTime {
     }
 }
 
+/// The value of `--lateness`.
 #[derive(Clone, Copy)]
 pub(crate) enum Lateness {
     Any,

@@ -1,4 +1,4 @@
-//! The commands that look after indexes and manual pages, or look at a log's outside.
+//! The flags of `index`, `offsets`, `batches`, `topics` and `man`.
 
 use std::path::PathBuf;
 

@@ -1,46 +1,50 @@
-//! The kseek forms of flags that fingers remember from kcat, the console consumer and grep.
+//! Answers a flag from kcat, kafka-console-consumer or grep with a hint on how to do the same in
+//! kseek.
 
 use std::ffi::OsString;
 
 use clap::error::{ContextKind, ErrorKind};
 
-/// A usage error in kseek's own words.
+/// A usage error that kseek prints itself, in place of clap's.
 pub(crate) struct UsageError {
     pub(crate) message: String,
     pub(crate) hints: Vec<String>,
 }
 
-/// Gives a hint for each habit among the arguments. With nothing to add, clap prints and exits.
+/// Turns clap's error into one with a hint for each flag of another tool. If there is nothing to
+/// add, clap prints its error and exits.
 pub(super) fn explain(
     error: &clap::Error,
     arguments: &[OsString],
     has_command: bool,
 ) -> UsageError {
     let unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
-    let stray = error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
-    let stray = stray.map(ToString::to_string).unwrap_or_default();
-    // kcat's -C takes no number, and its -c is a limit.
-    let is_bare = matches!(error.kind(), ErrorKind::InvalidValue | ErrorKind::ValueValidation)
-        && ["--context", "--cluster"].iter().any(|flag| stray.starts_with(flag));
-    let mut hints = if unknown || is_bare { hints(arguments) } else { Vec::new() };
+    let unexpected =
+        error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
+    let unexpected = unexpected.map(ToString::to_string).unwrap_or_default();
+    // In kcat, -C takes no value and -c is a limit, so either may fail here as a flag with a bad
+    // value.
+    let lacks_value = matches!(error.kind(), ErrorKind::InvalidValue | ErrorKind::ValueValidation)
+        && ["--context", "--cluster"].iter().any(|flag| unexpected.starts_with(flag));
+    let mut hints = if unknown || lacks_value { hints(arguments) } else { Vec::new() };
     let has =
         |flag: &str| arguments.iter().any(|it| it.as_encoded_bytes().starts_with(flag.as_bytes()));
     let secret = [("-X", "a -X KEY=VALUE"), ("--socks5", "a proxy's login")]
         .into_iter()
         .find(|it| has(it.0));
 
-    let message = if unknown && stray.starts_with('-') && !has_command {
+    let message = if unknown && unexpected.starts_with('-') && !has_command {
         "a command is missing, such as get, tail, read or grep; see kseek --help".into()
-    } else if let Some((_, secret)) = secret.filter(|_| unknown && !stray.starts_with('-')) {
+    } else if let Some((_, secret)) = secret.filter(|_| unknown && !unexpected.starts_with('-')) {
         // The stray word may be the rest of a password that the shell split, so it is not shown.
         hints.insert(0, format!("quote {secret} that has spaces in it"));
         "unexpected argument".into()
     } else if hints.is_empty() {
         error.exit();
-    } else if is_bare {
-        format!("'{stray}' lacks its value")
+    } else if lacks_value {
+        format!("'{unexpected}' lacks its value")
     } else {
-        format!("unexpected argument '{stray}'")
+        format!("unexpected argument '{unexpected}'")
     };
     UsageError { message, hints }
 }
@@ -69,13 +73,15 @@ fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
     flag.starts_with('-').then_some((flag, Some(rest).filter(|rest| !rest.is_empty())))
 }
 
+/// The hint for one flag, or `None` if it needs none. `value` is the flag's value or the next
+/// argument.
 fn hint(command: Option<&str>, flag: &str, value: &str) -> Option<String> {
-    let form = match flag {
+    let advice = match flag {
         "--topic" if command == Some("groups") => return None,
         "-t" | "--topic" => {
             format!("the topic follows the command: kseek {} {value}", command.unwrap_or("read"))
         }
-        "-o" => offset_form(value),
+        "-o" => offset_hint(value),
         "-c" if value.parse::<u64>().is_ok() => format!("use -n {value}"),
         "-c" if !(value.is_empty() || value.starts_with('-')) => return None,
         "-C" if value.parse::<u64>().is_ok() => match command {
@@ -84,12 +90,13 @@ fn hint(command: Option<&str>, flag: &str, value: &str) -> Option<String> {
         },
         "-f" if value.contains('%') => format!("use --format '{value}'; kseek's -f follows"),
         "-r" if value.contains("://") => "use --schema-registry URL".into(),
-        _ => fixed_form(command, flag)?.into(),
+        _ => fixed_hint(command, flag)?.into(),
     };
-    Some(format!("{flag}: {form}"))
+    Some(format!("{flag}: {advice}"))
 }
 
-fn fixed_form(command: Option<&str>, flag: &str) -> Option<&'static str> {
+/// The hints that do not depend on the flag's value.
+fn fixed_hint(command: Option<&str>, flag: &str) -> Option<&'static str> {
     Some(match flag {
         "-f" | "--follow" if matches!(command, Some("get" | "grep")) => {
             "tail and read can follow: kseek tail TOPIC -f --key KEY, or --regex PATTERN"
@@ -141,7 +148,8 @@ fn fixed_form(command: Option<&str>, flag: &str) -> Option<&'static str> {
     })
 }
 
-fn offset_form(value: &str) -> String {
+/// The hint for kcat's `-o`.
+fn offset_hint(value: &str) -> String {
     if let Some(time) = value.strip_prefix("s@") {
         return format!("use --since {time}");
     }

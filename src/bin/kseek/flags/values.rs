@@ -1,4 +1,4 @@
-//! The small languages of flag values. Each error shows a good form.
+//! Parses the values of flags. Each error shows an example of a valid value.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -15,7 +15,7 @@ const ONLY_EQUALITY: &str = "a field can only be tested for equality, as in /sta
 /// Keeps a mistyped range from filling memory; no cluster comes near it.
 const MAX_PARTITION: i32 = 1_000_000;
 
-/// `0,2,5-7`
+/// The value of `-p`, such as `0,2,5-7`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PartitionList(Vec<RangeInclusive<i32>>);
 
@@ -42,7 +42,8 @@ fn partition(text: &str) -> Option<i32> {
     text.trim().parse().ok().filter(|number| (0..=MAX_PARTITION).contains(number))
 }
 
-/// One end of a range of offsets.
+/// The value of `--from`, `--to` or `--around`: one position for all partitions, one for each of
+/// some, or a consumer group's committed offsets.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum OffsetBound {
     Everywhere(Position),
@@ -74,7 +75,7 @@ impl FromStr for OffsetBound {
     }
 }
 
-/// A bound with no `earliest` or `latest`.
+/// Parses the value of `--around`, which cannot be `earliest` or `latest`.
 pub(super) fn centre(text: &str) -> Result<OffsetBound, &'static str> {
     let is_offset = |position: &Position| matches!(position, Position::Offset(_));
     let is_fit = |bound: &OffsetBound| match bound {
@@ -88,7 +89,7 @@ pub(super) fn centre(text: &str) -> Result<OffsetBound, &'static str> {
         .ok_or("expected PARTITION=OFFSET, such as 3=1042, or group:NAME")
 }
 
-/// `CLUSTER:TOPIC`. No topic's name has a colon.
+/// Splits `CLUSTER:TOPIC`, in which the cluster is optional. A topic's name never has a colon.
 pub(super) fn split_cluster(argument: &str) -> (Option<&str>, &str) {
     argument.split_once(':').map_or((None, argument), |(cluster, topic)| (Some(cluster), topic))
 }
@@ -109,7 +110,7 @@ fn position(text: &str) -> Result<Position, String> {
     }
 }
 
-/// `/json/pointer=VALUE`
+/// The value of `--where` or `--key-where`: `/json/pointer=VALUE`.
 #[derive(Clone)]
 pub(crate) struct FieldTest {
     pub(crate) pointer: Pointer,
@@ -142,7 +143,7 @@ fn has_other_operator(pointer: &str, expected: &str) -> bool {
         }
 }
 
-/// A FIELD, and the name that it was typed by.
+/// An item of `--fields`, with the text that it was typed as, which becomes its heading.
 #[derive(Clone)]
 pub(crate) struct NamedField {
     pub(crate) name: String,

@@ -1,4 +1,4 @@
-//! The keys that `get` did not find.
+//! `get --absent`: prints the keys that were not found.
 
 use kseek::search::{Decoding, Key, escape, json};
 
@@ -12,7 +12,8 @@ pub(crate) fn print<'a>(
     flags: &SearchFlags,
     decoding: &Decoding,
 ) -> Result<()> {
-    let (mut output, mut writer) = (Output::raw(), json::RecordWriter::new());
+    let mut output = Output::raw();
+    let mut writer = json::RecordWriter::new();
     if flags.output.csv {
         output.record(|out| out.extend([flags.output.csv_prefix(), b"key\n"].concat()))?;
     }

@@ -1,4 +1,4 @@
-//! Whole records as columns, which is the default, or as CSV.
+//! Formats whole records as tab-separated columns, which is the default, or as CSV.
 
 use kseek::decode::{Decoded, Field, Side, Windowing};
 use kseek::search::escape;
@@ -17,6 +17,7 @@ pub(super) struct Columns {
     show_transactions: bool,
     windowing: Option<Windowing>,
     style: RowStyle,
+    /// A buffer for the headers' cell in CSV.
     cell: Vec<u8>,
 }
 
@@ -60,7 +61,8 @@ impl Columns {
     }
 
     pub(super) fn write(&mut self, out: &mut Vec<u8>, decoded_record: &mut DecodedRecord<'_>) {
-        let (record, RowStyle { dialect, timestamps }) = (decoded_record.record, &mut self.style);
+        let record = decoded_record.record;
+        let RowStyle { dialect, timestamps } = &mut self.style;
         let mut row = dialect.row(out);
         if self.show_topic {
             row.text(record.topic());
@@ -87,7 +89,7 @@ impl Columns {
                 decoded_record.join_headers(&mut self.cell, b"", Vec::extend_from_slice);
                 row.bytes(Some(&self.cell[..]).filter(|cell| !cell.is_empty()));
             }
-            // Its rows must be of one length, so only a note tells what did not decode.
+            // All CSV rows must have the same number of cells, so decoding errors get only a note.
             return row.end();
         }
         if self.show_headers {

@@ -1,4 +1,4 @@
-//! The counts of `--count-by`, as columns, CSV or JSON.
+//! Prints the counts of `--count-by` as columns, CSV or JSON.
 
 use kseek::decode::{Cell, Field};
 use kseek::search::{self, GroupCount, escape};
@@ -11,10 +11,11 @@ use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::text::write_number;
 
-/// Bars are scaled to the greatest of this many rows, which is more than anyone looks at.
+/// Bars are scaled to the greatest count among this many first rows, so that the rest can be
+/// streamed.
 const SCALED_ROWS: usize = 10_000;
 
-/// Gives whether there were any.
+/// Returns whether there was any group.
 pub(crate) fn print(
     mut counts: impl Iterator<Item = search::Result<GroupCount>>,
     fields: &[Field],

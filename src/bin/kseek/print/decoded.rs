@@ -1,4 +1,4 @@
-//! A record, decoded for output.
+//! Decodes records for output, and remembers what has to be said about those that do not decode.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -9,21 +9,24 @@ use kseek::{Header, Record, RecordView};
 
 use crate::failure::Result;
 
-/// Decodes for output, and keeps a note on the first key and the first value that did not.
+/// The decoders for output. All the threads that format records share it.
 pub(super) struct OutputDecoder {
     pub(super) decoding: Decoding,
+    /// The note on the first key that did not decode, and the note on the first such value.
     notes: [OnceLock<String>; 2],
-    /// On the first field that is shown as null because its record did not decode.
+    /// The message about the first field that was shown as null because its record did not decode.
     null_field: OnceLock<String>,
     /// For each of `--fields`, whether some record had it.
     found: Arc<[AtomicBool]>,
 }
 
+/// A record with its key and value decoded. A null key or value is `None`.
 pub(super) struct DecodedRecord<'a> {
     pub(super) record: &'a Record,
     pub(super) key: Option<Decoded<'a>>,
     pub(super) value: Option<Decoded<'a>>,
     pub(super) decoding: &'a Decoding,
+    /// A buffer for decoding one header's value at a time.
     header: &'a mut Vec<u8>,
 }
 
@@ -33,7 +36,7 @@ impl OutputDecoder {
         Self { decoding, notes: Default::default(), null_field: OnceLock::new(), found }
     }
 
-    /// Another, with the notes so far.
+    /// A copy with other decoders, which keeps the notes so far.
     pub(super) fn for_decoding(&self, decoding: Decoding) -> Self {
         let Self { notes, null_field, found, .. } = self;
         Self {
@@ -46,7 +49,7 @@ impl OutputDecoder {
 
     #[inline]
     pub(super) fn note_found(&self, field: usize) {
-        // Threads that only read a flag do not contend for it.
+        // The flag is read before it is written, so that threads do not contend for its cache line.
         if !self.has_found(field) {
             self.found[field].store(true, Ordering::Relaxed);
         }
@@ -57,15 +60,18 @@ impl OutputDecoder {
         self.found[field].load(Ordering::Relaxed)
     }
 
+    /// Decodes the key and the value. `scratch` has the buffers for the key, the value and a
+    /// header.
     #[inline]
-    pub(super) fn show<'a>(
+    pub(super) fn decode_record<'a>(
         &'a self,
         record: &'a Record,
         scratch: &'a mut [Vec<u8>; 3],
     ) -> Result<DecodedRecord<'a>> {
-        let ([key, value, header], view) = (scratch, record.view());
-        let (key, value) =
-            (self.side(Side::Key, &view, key)?, self.side(Side::Value, &view, value)?);
+        let [key, value, header] = scratch;
+        let view = record.view();
+        let key = self.side(Side::Key, &view, key)?;
+        let value = self.side(Side::Value, &view, value)?;
         Ok(DecodedRecord { record, key, value, decoding: &self.decoding, header })
     }
 
@@ -93,7 +99,9 @@ impl OutputDecoder {
     #[cold]
     pub(super) fn note_null_field(&self, record: &RecordView<'_>, side: Side, reason: &Error) {
         self.null_field.get_or_init(|| {
-            let (topic, partition, offset) = (record.topic(), record.partition(), record.offset());
+            let topic = record.topic();
+            let partition = record.partition();
+            let offset = record.offset();
             format!(
                 "some {side}s do not decode, and their fields are shown as null (one is in \
                  {topic}-{partition} at offset {offset}); {reason}"
@@ -105,7 +113,7 @@ impl OutputDecoder {
         self.null_field.get().map(String::as_str)
     }
 
-    /// For keys, and for values.
+    /// The note on keys that did not decode, and the note on values.
     pub(super) fn notes(&self) -> [Option<&str>; 2] {
         self.notes.each_ref().map(|note| note.get().map(String::as_str))
     }
@@ -126,7 +134,8 @@ impl DecodedRecord<'_> {
         (header.value().map(|value| format.decode(value, self.header)), format.name())
     }
 
-    /// `a=1,b=2`
+    /// Writes all headers as `a=1,b=2`. `write` appends a name or a value, and `null` stands for a
+    /// null value.
     pub(super) fn join_headers(
         &mut self,
         out: &mut Vec<u8>,

@@ -1,4 +1,4 @@
-//! `--fields`: chosen parts of records, as columns, CSV or JSON.
+//! `--fields`: formats chosen parts of records as columns, CSV or JSON.
 
 use kseek::decode::{Decoded, ErrorKind, Field, Node, Pointer, Side};
 use kseek::search::{escape, json};
@@ -13,16 +13,17 @@ use crate::text::write_number;
 
 #[derive(Clone)]
 pub(super) struct Fields {
-    /// Each with its name as it stands in a JSON string.
+    /// Each field, with its name escaped for a JSON string.
     fields: Vec<(Field, Vec<u8>)>,
-    /// `None` for JSON.
+    /// `None` if the output is JSON.
     style: Option<RowStyle>,
 }
 
+/// The value of one field in one record.
 enum FieldValue<'a> {
     Integer(Option<i64>),
     Time(Option<i64>),
-    /// With the name of its format.
+    /// A whole key, value or header value, and the name of its format.
     Whole(Option<Decoded<'a>>, &'static str),
     Node(Node<'a>),
 }
@@ -74,20 +75,22 @@ impl Fields {
     }
 }
 
+/// Reads the fields of one record.
 struct FieldReader<'a> {
     record: RecordView<'a>,
     decoder: &'a OutputDecoder,
 }
 
 impl FieldReader<'_> {
-    /// `index` is the field's place among those that were asked for.
+    /// `index` is the field's position in `--fields`.
     fn value<'a>(
         &'a self,
         index: usize,
         field: &Field,
         scratch: &'a mut Vec<u8>,
     ) -> Result<FieldValue<'a>> {
-        let (record, decoding) = (&self.record, &self.decoder.decoding);
+        let record = &self.record;
+        let decoding = &self.decoder.decoding;
         let window = || decoding.decoder(Side::Key).window(record);
         Ok(match field {
             Field::Topic => FieldValue::Node(Node::String(record.topic().into())),
@@ -124,6 +127,7 @@ impl FieldReader<'_> {
         })
     }
 
+    /// Returns `None` if the record lacks the field, or does not decode. The latter is noted.
     fn find<'a>(
         &'a self,
         side: Side,
@@ -158,7 +162,7 @@ fn as_json(out: &mut Vec<u8>, name: &[u8], value: FieldValue<'_>) {
     }
 }
 
-/// A part of stored JSON has the white space that it was stored with.
+/// Removes the white space that a stored JSON object or array may have.
 fn one_line(json: &str) -> Vec<u8> {
     kseek::decode::Format::Json.decode(json.as_bytes(), &mut Vec::new()).bytes().into()
 }

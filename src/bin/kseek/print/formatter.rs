@@ -1,4 +1,4 @@
-//! From a record to its bytes on stdout.
+//! Formats one record in the layout that the flags ask for.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -17,7 +17,7 @@ use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::flags::template::Template;
 
-/// One thread at a time writes.
+/// An output that several threads write to, one at a time.
 #[derive(Clone)]
 pub(super) struct SharedOutput(Arc<Mutex<Output>>);
 
@@ -29,15 +29,14 @@ pub(super) struct Formatter {
     scratch: [Vec<u8>; 3],
 }
 
+/// Where a layout puts a record's label.
 #[derive(Clone, Copy)]
 enum LabelPlace {
-    Cells {
-        dialect: Dialect,
-        is_table: bool,
-        is_first: bool,
-    },
+    /// In the first cells of the row.
+    Cells { dialect: Dialect, is_table: bool, is_first: bool },
+    /// In the first members of the JSON object.
     Members,
-    /// A template is the whole of a line.
+    /// A template defines the whole output, so it gets no label.
     Nowhere,
 }
 
@@ -50,7 +49,7 @@ enum Layout {
 }
 
 impl Formatter {
-    /// With the sheet that it is for.
+    /// Returns the formatter, and the output that suits its layout.
     pub(super) fn new(
         flags: &SearchFlags,
         decoder: Arc<OutputDecoder>,
@@ -81,18 +80,22 @@ impl Formatter {
         (Self { layout, decoder, label_place, scratch: Default::default() }, headed)
     }
 
-    /// A failure leaves no part of the record behind.
+    /// Appends one record. If that fails, `out` is left as it was.
     #[inline]
     pub(super) fn write(&mut self, out: &mut Vec<u8>, record: &Record) -> Result<()> {
         let Self { layout, decoder, scratch, .. } = self;
         match layout {
-            Layout::Columns(columns) => columns.write(out, &mut decoder.show(record, scratch)?),
+            Layout::Columns(columns) => {
+                columns.write(out, &mut decoder.decode_record(record, scratch)?)
+            }
             Layout::Json(writer) => {
                 writer.write(out, record, &decoder.decoding, |side, reason| {
                     decoder.note(side, reason)
                 })?;
             }
-            Layout::Template(it) => template::write(it, out, &mut decoder.show(record, scratch)?),
+            Layout::Template(it) => {
+                template::write(it, out, &mut decoder.decode_record(record, scratch)?)
+            }
             Layout::Fields(fields) => {
                 let start = out.len();
                 fields

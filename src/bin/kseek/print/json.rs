@@ -1,4 +1,5 @@
-//! JSON for the commands that print few enough lines to build a tree for each.
+//! Prints a `serde_json::Value` as one line. This is for commands with little output, since
+//! building the value is slow.
 
 use kseek::search::escape;
 

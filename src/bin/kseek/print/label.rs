@@ -1,9 +1,10 @@
-//! What a command says of a record, in front of the record itself.
+//! The label that goes in front of a record: whether it is a match or a neighbour (`-C`,
+//! `--around`), or how it differs (`diff`).
 
 use super::row::Dialect;
 use super::table::{BREAK, Column, ColumnKind};
 
-/// The kind of label that all the records of an answer have.
+/// The kind of label that the records of an answer have.
 #[derive(Clone, Copy, Default)]
 pub(crate) enum Labels {
     #[default]
@@ -14,12 +15,16 @@ pub(crate) enum Labels {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Label {
+    /// `is_centre` is true for a match and false for its neighbours. `starts_stretch` is true if
+    /// the record does not directly follow the one printed before it.
     Context { is_centre: bool, starts_stretch: bool },
+    /// `is_in_first` is true for a record of topic A. `difference` is `only`, `extra` or `pending`.
     Diff { is_in_first: bool, difference: &'static str },
 }
 
 impl Labels {
-    /// A centre is marked only on a terminal, so that a pipe has the usual columns.
+    /// The columns that the labels add. Matches are marked only on a terminal, so that a pipe gets
+    /// the usual columns.
     pub(super) fn columns(self, is_table: bool) -> &'static [Column] {
         match self {
             Self::Context if is_table => &[Column(" ", ColumnKind::Mark)],
@@ -32,7 +37,8 @@ impl Labels {
 }
 
 impl Label {
-    /// Starts a row.
+    /// Writes the label as the first cells of a row. `is_first` says that no row has been written
+    /// yet.
     pub(super) fn write_cells(
         self,
         out: &mut Vec<u8>,
@@ -51,11 +57,13 @@ impl Label {
             Self::Diff { is_in_first, difference } => &[side(is_in_first), difference],
         };
         let mut row = dialect.row(out);
-        cells.iter().for_each(|cell| row.text(cell));
+        for cell in cells {
+            row.text(cell);
+        }
         row.cell();
     }
 
-    /// The members to put first in an object, each with its comma.
+    /// The label as JSON members to put first in the record's object, each followed by a comma.
     pub(super) fn members(self) -> String {
         match self {
             Self::Context { is_centre, .. } => format!(r#""context":{},"#, !is_centre),

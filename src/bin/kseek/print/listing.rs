@@ -1,4 +1,5 @@
-//! Rows that are described once, as JSON objects, and shown as those or as columns.
+//! Prints rows that a command builds as JSON objects: either as they are, or with chosen members as
+//! columns.
 
 use serde_json::Value;
 
@@ -11,12 +12,13 @@ use crate::text::words;
 
 pub(crate) struct Listing {
     output: Output,
-    /// The member that each column shows. JSON has none.
+    /// The member that each column shows, or `None` if the output is JSON.
     members: Option<Vec<&'static str>>,
 }
 
 impl Listing {
-    /// A member whose name ends in `_ms` is shown as a duration.
+    /// `columns` pairs a member's name with its column. A member whose name ends in `_ms` is shown
+    /// as a duration.
     pub(crate) fn new(
         is_json: bool,
         columns: impl IntoIterator<Item = (&'static str, Column)>,

@@ -1,7 +1,8 @@
 //! Everything that goes to stdout.
 //!
-//! A [`Printer`] gives records to the `writer`, through the `parallel` if there are many. That lays
-//! them out as `columns`, `fields`, `json` or a `template`, into the one buffer of `output`.
+//! A [`Printer`] passes each record to a `Formatter`, which writes it as columns, chosen fields,
+//! JSON or a template into the buffer of an [`Output`]. A long answer is formatted on several
+//! threads by a `ParallelPrinter`.
 
 pub(crate) mod absent;
 pub(crate) mod bar;
@@ -38,23 +39,26 @@ use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::text::write_number;
 
-/// An answer that goes on after this many records is worth more threads.
+/// Formatting moves to other threads after this many records.
 const PARALLEL_AFTER_RECORDS: u64 = 10_000;
 
 /// Prints records in the layout that the flags ask for.
 pub(crate) struct Printer {
     /// `None` if records are only counted.
     writer: Option<(Formatter, SharedOutput)>,
-    /// What is yet to come before the first record.
+    /// The CSV heading, until it has been written.
     heading: Vec<u8>,
     decoder: Arc<OutputDecoder>,
     parallel: Option<ParallelPrinter>,
+    /// False once the answer has been finished, after which records stay on the caller's thread.
     may_go_parallel: bool,
+    /// The value of `--threads`.
     threads: Option<usize>,
     printed: u64,
 }
 
 impl Printer {
+    /// `show_topic` adds a column for the topic's name.
     pub(crate) fn new(
         flags: &SearchFlags,
         decoding: &Decoding,
@@ -97,14 +101,14 @@ impl Printer {
         Ok(())
     }
 
-    /// For a printer that was made with such labels.
+    /// Prints a record with a label of the kind that was given to [`new`](Self::new).
     pub(crate) fn print_labelled(&mut self, record: &Record, label: Label) -> Result<()> {
         self.printed += 1;
         let Some((formatter, output)) = &mut self.writer else { return Ok(()) };
         output.write(&mut self.heading, |out| formatter.write_labelled(out, record, label))
     }
 
-    /// From here on, records are of another source.
+    /// Changes the decoders for the records that follow.
     pub(crate) fn set_decoding(&mut self, decoding: &Decoding) {
         self.decoder = Arc::new(self.decoder.for_decoding(decoding.clone()));
         if let Some((formatter, _)) = &mut self.writer {
@@ -116,22 +120,24 @@ impl Printer {
         self.printed
     }
 
-    /// What there is to say of keys, and of values, that did not decode.
+    /// The note on keys that did not decode, and the note on values, if there were any.
     pub(crate) fn notes(&self) -> [Option<&str>; 2] {
         self.decoder.notes()
     }
 
-    /// Whether some record that was printed had this one of `--fields`, if that is a pointer.
+    /// For the JSON pointer at this position in `--fields`: whether some printed record had the
+    /// field.
     pub(crate) fn has_found(&self, field: usize) -> bool {
         self.decoder.has_found(field)
     }
 
-    /// What there is to say of fields that were shown as null although they may have a value.
+    /// The message about fields that were shown as null because their record does not decode, if
+    /// any were.
     pub(crate) fn null_field(&self) -> Option<&str> {
         self.decoder.null_field()
     }
 
-    /// Sees to it that what has been printed shows, without waiting for more.
+    /// Starts writing all that has been printed to stdout, without waiting for a full buffer.
     pub(crate) fn flush(&mut self) -> Result<()> {
         match self.parallel.as_mut().map(ParallelPrinter::send) {
             Some(true) => Ok(()),
@@ -143,10 +149,11 @@ impl Printer {
         }
     }
 
-    /// Ends a complete answer. A count is only printed here, so it is never a partial one.
+    /// Ends a complete answer. A count is printed only here, so a failure never leaves a partial
+    /// count.
     ///
-    /// Records that follow are written on the caller's thread, which then learns of a failure at
-    /// once, however long the next record takes.
+    /// Records that are printed afterwards, by `--follow`, are written on the caller's thread. The
+    /// caller then learns of a failed write at once, however long the next record takes to come.
     pub(crate) fn finish(&mut self) -> Result<()> {
         self.end_parallel()?;
         let Some((_, output)) = &self.writer else { return count(self.printed) };
@@ -161,7 +168,8 @@ impl Printer {
 }
 
 impl Drop for Printer {
-    /// What came before an error is still right, so it is printed. That error is the one to report.
+    /// Prints the records that came before an error. A failure to do so is ignored, so that it does
+    /// not hide that error.
     fn drop(&mut self) {
         let _ = self.end_parallel();
     }

@@ -1,4 +1,4 @@
-//! Standard output, behind one buffer of whole lines.
+//! Buffers stdout. Only whole records are written, so that stderr never interrupts one.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -6,11 +6,12 @@ use super::table::{Column, TerminalTable};
 use crate::failure::{Failure, Result};
 use crate::report::progress;
 
-/// As much as a pipe holds.
+/// The capacity of a pipe on Linux.
 const FLUSH_BYTES: usize = 64 * 1024;
 
 pub(crate) struct Output {
     buffer: Vec<u8>,
+    /// Set if rows are laid out for a terminal.
     table: Option<TerminalTable>,
 }
 
@@ -36,14 +37,16 @@ impl Output {
         self.table.is_some()
     }
 
-    /// Has `write` append one record's bytes, which are never split between two writes.
+    /// Calls `write` to append one record's bytes, which are never split between two writes to
+    /// stdout.
     #[inline]
     pub(crate) fn record(&mut self, write: impl FnOnce(&mut Vec<u8>)) -> Result<()> {
         write(&mut self.buffer);
         if self.buffer.len() < FLUSH_BYTES { Ok(()) } else { self.flush() }
     }
 
-    /// Writes these records at once, after all before them, and leaves `bytes` empty.
+    /// Flushes the buffer, then writes the records in `bytes` without copying them, and leaves
+    /// `bytes` empty.
     pub(super) fn write_through(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
         self.flush()?;
         std::mem::swap(&mut self.buffer, bytes);
@@ -69,7 +72,8 @@ impl Output {
 }
 
 impl Drop for Output {
-    /// What came before an error is still right, so it is printed. That error is the one to report.
+    /// Prints the records that came before an error. A failure to do so is ignored, so that it does
+    /// not hide that error.
     fn drop(&mut self) {
         let _ = self.flush();
     }

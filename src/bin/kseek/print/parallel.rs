@@ -1,7 +1,7 @@
-//! Decoding and laying records out on other threads, while the first goes on reading and merging.
+//! Decodes and formats records on worker threads, while the main thread goes on scanning.
 //!
-//! Parcels of records are dealt to the threads in turn, and the right to write goes round in the
-//! same order.
+//! Records are sent to the workers in groups, round robin. A single write permit is passed round
+//! the workers in the same order, so the groups reach stdout in the order of the answer.
 
 use std::hint::black_box;
 use std::num::NonZero;
@@ -14,42 +14,49 @@ use kseek::Record;
 use super::formatter::{Formatter, SharedOutput};
 use crate::failure::Result;
 
-/// Only one parcel waits for each thread, so that a stalled reader still stops the scan.
-const PARCEL_BYTES: usize = 256 << 10;
+/// A group is sent once its records take this much memory. Only one group can wait for each worker,
+/// so a stalled reader of stdout still stops the scan.
+const GROUP_BYTES: usize = 256 << 10;
 
-/// More than this are not fed by one merge.
+/// One scan cannot keep more workers than this busy.
 const MAX_THREADS: usize = 4;
 
-/// Neighbours in the answer lie far apart in memory, so their cache misses are waited for together.
-const WARM_RECORDS: usize = 32;
+/// Consecutive records of an answer lie far apart in memory. They are touched this many at a time,
+/// so that their cache misses overlap.
+const PREFETCH_RECORDS: usize = 32;
 const SMALL_RECORD_BYTES: usize = 4 << 10;
-const WARM_BYTES: usize = 512;
+/// How much of the start of each value is prefetched.
+const PREFETCH_BYTES: usize = 512;
 const CACHE_LINE_BYTES: usize = 64;
 
-type Parcel = Vec<Record>;
+type RecordGroup = Vec<Record>;
 
 pub(super) struct ParallelPrinter {
-    parcel: Parcel,
-    /// How many of its records have been weighed, and what they came to.
-    weighed: usize,
-    parcel_bytes: usize,
-    /// Whether the last were small, so that the next may be weighed together.
+    /// The group that is being filled.
+    group: RecordGroup,
+    /// How many of the group's records are included in `group_bytes`.
+    measured: usize,
+    group_bytes: usize,
+    /// Whether the last records were small. The sizes of the next are then added up several at a
+    /// time, which lets their cache misses overlap.
     are_small: bool,
-    threads: Vec<(SyncSender<Parcel>, JoinHandle<Result<()>>)>,
-    dealt: usize,
+    threads: Vec<(SyncSender<RecordGroup>, JoinHandle<Result<()>>)>,
+    /// How many groups have been sent.
+    sent: usize,
 }
 
-struct Runner {
-    parcels: Receiver<Parcel>,
+struct PrintWorker {
+    groups: Receiver<RecordGroup>,
     formatter: Formatter,
     output: SharedOutput,
-    /// From the thread before, and to the one after.
-    baton: Receiver<()>,
+    /// Receives the write permit from the previous worker.
+    permit: Receiver<()>,
+    /// Passes the write permit to the next worker.
     next: Sender<()>,
 }
 
 impl ParallelPrinter {
-    /// Gives `None` where the system allows no more threads.
+    /// Returns `None` if `threads` is 0, or the system cannot start a thread.
     pub(super) fn start(
         formatter: &Formatter,
         output: &SharedOutput,
@@ -57,47 +64,54 @@ impl ParallelPrinter {
     ) -> Option<Self> {
         let cores = || thread::available_parallelism().map_or(1, NonZero::get);
         let count = threads.unwrap_or_else(cores).min(MAX_THREADS);
-        let (mut nexts, batons): (Vec<_>, Vec<_>) = (0..count).map(|_| mpsc::channel()).unzip();
-        nexts.first()?.send(()).ok()?;
-        nexts.rotate_left(1);
-        let start = |(baton, next)| {
-            let (sender, parcels) = mpsc::sync_channel(1);
-            let (formatter, output) = (formatter.clone(), output.clone());
-            let runner = Runner { parcels, formatter, output, baton, next };
+        let (mut next_workers, permits): (Vec<_>, Vec<_>) =
+            (0..count).map(|_| mpsc::channel()).unzip();
+        next_workers.first()?.send(()).ok()?;
+        next_workers.rotate_left(1);
+        let start = |(permit, next)| {
+            let (sender, groups) = mpsc::sync_channel(1);
+            let formatter = formatter.clone();
+            let output = output.clone();
+            let worker = PrintWorker { groups, formatter, output, permit, next };
             let thread = thread::Builder::new().name("kseek-print".into());
-            Some((sender, thread.spawn(|| runner.run()).ok()?))
+            Some((sender, thread.spawn(|| worker.run()).ok()?))
         };
-        let threads = batons.into_iter().zip(nexts).map(start).collect::<Option<_>>()?;
+        let threads = permits.into_iter().zip(next_workers).map(start).collect::<Option<_>>()?;
         Some(Self {
-            parcel: Vec::new(),
-            weighed: 0,
-            parcel_bytes: 0,
+            group: Vec::new(),
+            measured: 0,
+            group_bytes: 0,
             are_small: false,
             threads,
-            dealt: 0,
+            sent: 0,
         })
     }
 
-    /// Like [`send`](Self::send), once there is enough.
+    /// Adds a record, and sends the group if it is full. Returns false as [`send`](Self::send)
+    /// does.
     #[inline]
     #[must_use]
     pub(super) fn push(&mut self, record: Record) -> bool {
-        self.parcel.push(record);
-        if self.parcel.len() - self.weighed >= if self.are_small { WARM_RECORDS } else { 1 } {
-            let bytes = self.parcel[self.weighed..].iter().map(Record::memory).sum::<usize>();
-            self.are_small = bytes <= (self.parcel.len() - self.weighed) * SMALL_RECORD_BYTES;
-            (self.weighed, self.parcel_bytes) = (self.parcel.len(), self.parcel_bytes + bytes);
+        self.group.push(record);
+        if self.group.len() - self.measured >= if self.are_small { PREFETCH_RECORDS } else { 1 } {
+            let bytes = self.group[self.measured..].iter().map(Record::memory).sum::<usize>();
+            self.are_small = bytes <= (self.group.len() - self.measured) * SMALL_RECORD_BYTES;
+            self.measured = self.group.len();
+            self.group_bytes += bytes;
         }
-        self.parcel_bytes < PARCEL_BYTES || self.send()
+        self.group_bytes < GROUP_BYTES || self.send()
     }
 
-    /// Hands over what has gathered. If that fails, [`finish`](Self::finish) says why.
+    /// Sends the current group to the next worker. Returns false if that worker has stopped, in
+    /// which case [`finish`](Self::finish) returns the error.
     #[must_use]
     pub(super) fn send(&mut self) -> bool {
-        let (sender, _) = &self.threads[self.dealt % self.threads.len()];
-        (self.weighed, self.parcel_bytes, self.dealt) = (0, 0, self.dealt + 1);
-        let next = Vec::with_capacity(self.parcel.len());
-        sender.send(std::mem::replace(&mut self.parcel, next)).is_ok()
+        let (sender, _) = &self.threads[self.sent % self.threads.len()];
+        self.measured = 0;
+        self.group_bytes = 0;
+        self.sent += 1;
+        let next = Vec::with_capacity(self.group.len());
+        sender.send(std::mem::replace(&mut self.group, next)).is_ok()
     }
 
     /// Waits until every record has been written.
@@ -109,31 +123,34 @@ impl ParallelPrinter {
     }
 }
 
-impl Runner {
-    /// A failure keeps the baton, so that nothing follows it and no other thread fails too.
+impl PrintWorker {
+    /// A worker that fails keeps the write permit, so that nothing is written after the failure and
+    /// the other workers stop with no error of their own.
     fn run(mut self) -> Result<()> {
         let mut bytes = Vec::new();
-        while let Ok(parcel) = self.parcels.recv() {
-            let formatted = parcel.chunks(WARM_RECORDS).try_for_each(|records| {
-                warm(records);
+        while let Ok(group) = self.groups.recv() {
+            let formatted = group.chunks(PREFETCH_RECORDS).try_for_each(|records| {
+                prefetch(records);
                 records.iter().try_for_each(|record| self.formatter.write(&mut bytes, record))
             });
-            drop(parcel);
-            if self.baton.recv().is_err() {
+            drop(group);
+            if self.permit.recv().is_err() {
                 break;
             }
             self.output.lock().write_through(&mut bytes).and(formatted)?;
-            // A thread that has no more parcels has gone.
+            // The next worker has already ended if there are no more groups for it.
             let _ = self.next.send(());
         }
         Ok(())
     }
 }
 
-fn warm(records: &[Record]) {
+/// Loads the records and the start of their values into the CPU's cache.
+fn prefetch(records: &[Record]) {
     black_box(records.iter().fold(0, |all, record| all ^ record.offset()));
     let values = records.iter().filter_map(Record::value);
-    let lines = values
-        .flat_map(|value| value[..value.len().min(WARM_BYTES)].iter().step_by(CACHE_LINE_BYTES));
+    let lines = values.flat_map(|value| {
+        value[..value.len().min(PREFETCH_BYTES)].iter().step_by(CACHE_LINE_BYTES)
+    });
     black_box(lines.fold(0, |all, byte| all ^ byte));
 }

@@ -1,4 +1,4 @@
-//! One line of cells.
+//! Writes one row of tab-separated or CSV output, cell by cell.
 
 use kseek::search::escape;
 
@@ -12,10 +12,14 @@ pub(crate) enum Dialect {
     Csv,
 }
 
+/// Each method appends one escaped cell. `None` is written as `\N` between tabs, and as an empty
+/// cell in CSV.
 pub(crate) struct Row<'a> {
     out: &'a mut Vec<u8>,
     dialect: Dialect,
+    /// Where the row begins in `out`.
     start: usize,
+    /// True until the first cell is started.
     is_empty: bool,
 }
 
@@ -26,7 +30,7 @@ impl Dialect {
 }
 
 impl<'a> Row<'a> {
-    /// With tabs.
+    /// Starts a tab-separated row.
     pub(crate) fn new(out: &'a mut Vec<u8>) -> Self {
         Dialect::Tabs.row(out)
     }
@@ -64,7 +68,7 @@ impl<'a> Row<'a> {
     }
 
     pub(crate) fn end(self) {
-        // Readers of CSV pass over a blank line, which a lone null would be.
+        // A row with a single null cell would be a blank line, which CSV readers skip.
         if self.dialect == Dialect::Csv && self.out.len() == self.start {
             self.out.extend(br#""""#);
         }

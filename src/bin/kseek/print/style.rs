@@ -1,4 +1,4 @@
-//! The choice between JSON, CSV and columns, for whatever has named fields.
+//! Sets up the output of named fields as CSV, columns or JSON, according to the flags.
 
 use kseek::decode::{Field, Side};
 use kseek::search::escape;
@@ -10,14 +10,14 @@ use super::table::{Column, ColumnKind};
 use crate::flags::SearchFlags;
 use crate::text::TimestampWriter;
 
-/// How rows are written. JSON has none.
+/// How the cells of a row are written. JSON output does not use it.
 #[derive(Clone)]
 pub(super) struct RowStyle {
     pub(super) dialect: Dialect,
     pub(super) timestamps: TimestampWriter,
 }
 
-/// An output, and what has to come before its first row.
+/// An output, and the bytes to write before its first row: the heading of CSV, or nothing.
 pub(super) struct HeadedOutput {
     pub(super) output: Output,
     pub(super) heading: Vec<u8>,
@@ -28,20 +28,25 @@ impl HeadedOutput {
         Self { output: Output::raw(), heading: Vec::new() }
     }
 
-    /// CSV is headed by the names, and a terminal by the columns.
+    /// `names` are the headings for CSV, and `columns` those for a terminal.
     pub(super) fn new(
         flags: &SearchFlags,
         names: Vec<String>,
         mut columns: Vec<Column>,
         labels: Labels,
     ) -> (Self, RowStyle) {
-        let (mut headed, mut dialect) = (Self::raw(), Dialect::Tabs);
+        let mut headed = Self::raw();
+        let mut dialect = Dialect::Tabs;
         if flags.output.csv {
             dialect = Dialect::Csv;
             headed.heading.extend(flags.output.csv_prefix());
             let mut row = dialect.row(&mut headed.heading);
-            labels.columns(false).iter().for_each(|label| row.text(&label.0.to_lowercase()));
-            names.iter().for_each(|name| row.text(name));
+            for Column(heading, _) in labels.columns(false) {
+                row.text(&heading.to_lowercase());
+            }
+            for name in &names {
+                row.text(name);
+            }
             row.end();
         } else {
             columns.splice(..0, labels.columns(true).iter().copied());
@@ -52,8 +57,9 @@ impl HeadedOutput {
     }
 }
 
+/// The heading and the kind of a field's column on a terminal.
 pub(super) fn column(field: &Field) -> Column {
-    // Headings last as long as the process.
+    // The heading is leaked, since it is needed until the process ends.
     let named = |kind| {
         let mut heading = Vec::new();
         escape::text(&mut heading, field.to_string().as_bytes());

@@ -1,4 +1,7 @@
-//! Tab-separated lines, laid out for a terminal.
+//! Lays tab-separated lines out for a terminal, in aligned and coloured columns.
+//!
+//! The columns that fit the screen share a row's first line. The remaining cells go on indented
+//! lines below it, each after its heading.
 
 use std::fmt::Write;
 use std::io;
@@ -9,28 +12,32 @@ use unicode_width::UnicodeWidthStr;
 
 use super::row::NULL;
 
-/// A row that a table draws as a break between stretches. No record's row is empty.
+/// The row that is drawn as `--` between runs of consecutive records. No record's row is empty.
 pub(super) const BREAK: &str = "";
 
+/// The spaces between two columns.
 const GAP: usize = 2;
 
+/// The spaces before the cells that do not fit a row's first line.
 const INDENT: usize = 4;
 
-/// Text may wrap, if it can start with this much room left on the line.
-const LEAST_ROOM: usize = 16;
+/// A value or headers may start on the first line and wrap, if this many characters are left on it.
+const MIN_WRAP_WIDTH: usize = 16;
 
-/// For a terminal that does not tell its size.
+/// The width of a terminal that does not report its size.
 const ASSUMED_WIDTH: usize = 200;
 
 /// Backslashes in data are doubled, so no value can look like this.
 const TOMBSTONE: &str = r"\N (tombstone)";
 
+/// A column's heading and kind.
 #[derive(Clone, Copy)]
 pub(crate) struct Column(pub(crate) &'static str, pub(crate) ColumnKind);
 
+/// Decides a column's colour and alignment.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ColumnKind {
-    /// Sets its row apart.
+    /// A label in front of a record, such as the `>` of a match.
     Mark,
     Topic,
     Number,
@@ -39,16 +46,19 @@ pub(crate) enum ColumnKind {
     Key,
     Value,
     Headers,
-    /// Names itself, is missing from most rows and is never on the first line.
+    /// A decoding error. Most rows lack the cell, it includes its own label, and it is never on the
+    /// first line.
     Error,
 }
 
-/// Rows come a few at a time, so columns start as wide as the first need, and only ever grow.
+/// Rows arrive a few at a time, so each column starts as wide as the first rows need, and only
+/// grows.
 pub(super) struct TerminalTable {
     columns: Vec<Column>,
     widths: Vec<usize>,
     screen_width: usize,
     coloured: bool,
+    /// Whether the heading has been written.
     has_heading: bool,
     text: String,
 }
@@ -71,7 +81,7 @@ impl TerminalTable {
             for ((cell, Column(_, kind)), width) in
                 row.split('\t').zip(&self.columns).zip(&mut self.widths)
             {
-                *width = kind.dress(cell).0.width().max(*width);
+                *width = kind.styled(cell).0.width().max(*width);
             }
         }
         let inline = self.inline_columns();
@@ -88,13 +98,13 @@ impl TerminalTable {
                 self.text.push('\n');
                 continue;
             }
-            let mut room = 0;
+            let mut width_left = 0;
             for (index, cell) in row.split('\t').enumerate() {
-                let (cell, style) = self.columns[index].1.dress(cell);
+                let (cell, style) = self.columns[index].1.styled(cell);
                 if index < inline {
                     self.cell(index, inline, cell, style);
                 } else {
-                    room = self.overflow(index, room, cell, style);
+                    width_left = self.overflow(index, width_left, cell, style);
                 }
             }
             self.text.push('\n');
@@ -106,12 +116,13 @@ impl TerminalTable {
     fn inline_columns(&self) -> usize {
         let mut start = 0;
         let fits = |&(&Column(_, kind), &width): &(&Column, &usize)| {
-            let (is_first, room) = (start == 0, self.screen_width.saturating_sub(start));
+            let is_first = start == 0;
+            let width_left = self.screen_width.saturating_sub(start);
             start += width + GAP;
             match kind {
                 ColumnKind::Error => false,
-                ColumnKind::Value | ColumnKind::Headers => room >= width.min(LEAST_ROOM),
-                _ => room >= width || is_first,
+                ColumnKind::Value | ColumnKind::Headers => width_left >= width.min(MIN_WRAP_WIDTH),
+                _ => width_left >= width || is_first,
             }
         };
         self.columns.iter().zip(&self.widths).take_while(fits).count()
@@ -128,17 +139,18 @@ impl TerminalTable {
         self.pad(if index + 1 < inline { after } else { 0 });
     }
 
-    /// Writes a cell that the first line has no room for, after its heading. Gives the room left.
-    fn overflow(&mut self, index: usize, mut room: usize, cell: &str, style: Style) -> usize {
+    /// Writes a cell that does not fit the first line, after its heading. `width_left` is how many
+    /// characters are left on the current line, and the result is how many are left afterwards.
+    fn overflow(&mut self, index: usize, mut width_left: usize, cell: &str, style: Style) -> usize {
         let Column(heading, kind) = self.columns[index];
         if kind == ColumnKind::Headers && cell.is_empty() {
-            return room;
+            return width_left;
         }
         let needed = GAP + heading.len() + 1 + cell.width();
-        if needed > room {
+        if needed > width_left {
             self.text.push('\n');
             self.pad(INDENT - GAP);
-            room = self.screen_width.saturating_sub(INDENT - GAP);
+            width_left = self.screen_width.saturating_sub(INDENT - GAP);
         }
         self.pad(GAP);
         if !heading.is_empty() {
@@ -146,7 +158,7 @@ impl TerminalTable {
             self.pad(1);
         }
         self.paint(cell, style);
-        room.saturating_sub(needed)
+        width_left.saturating_sub(needed)
     }
 
     fn paint(&mut self, cell: &str, style: Style) {
@@ -160,7 +172,8 @@ impl TerminalTable {
 }
 
 impl ColumnKind {
-    fn dress(self, cell: &str) -> (&str, Style) {
+    /// Returns the text to show for a cell, and its style.
+    fn styled(self, cell: &str) -> (&str, Style) {
         let style = match (self, cell) {
             (Self::Value, NULL) => return (TOMBSTONE, AnsiColor::Red.on_default().bold()),
             (_, NULL) => Style::new().dimmed(),

@@ -1,4 +1,4 @@
-//! `--format`: raw bytes, laid out with kcat's tokens.
+//! `--format`: writes a record's raw bytes into a template.
 
 use kseek::decode::Decoded;
 
@@ -6,7 +6,8 @@ use super::decoded::DecodedRecord;
 use crate::flags::template::{Piece, Template};
 use crate::text::write_number;
 
-/// Lengths are those of what `%k` and `%s` print, so that they can frame it.
+/// The lengths `%K`, `%S` and `%R` are those of what `%k` and `%s` print, so that they can be used
+/// as length prefixes.
 pub(super) fn write(
     Template(pieces): &Template,
     out: &mut Vec<u8>,

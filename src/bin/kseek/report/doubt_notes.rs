@@ -1,4 +1,5 @@
-//! What an answer leaves out, one line for each kind of reason.
+//! Notes what an answer may leave out. A doubt is a reason why an answer may lack records, and all
+//! the doubts of one kind share one note.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -8,7 +9,7 @@ use kseek::{Doubt, DoubtKind, Summary};
 use super::{DoubtId, Report};
 use crate::text::words;
 
-/// Remembers what has been said, since a scan that follows is asked again and again.
+/// Remembers which doubts have been noted, since a scan that follows reports them again and again.
 #[derive(Default)]
 pub(crate) struct DoubtNotes {
     noted: HashSet<DoubtId>,
@@ -28,7 +29,8 @@ impl DoubtNotes {
         }
     }
 
-    /// Notes the doubts of a finished scan, and how its range differs from the one asked for.
+    /// Notes a finished scan's doubts, any unusable index, keyless records in a table, and clamped
+    /// offsets.
     pub(crate) fn note_all(&mut self, report: &Report, summary: &Summary) {
         self.note(report, summary.doubts());
         if let Some(faults) = words::first_and_more(summary.index_faults()) {

@@ -1,4 +1,7 @@
-//! A line on the terminal that says how far a slow scan has come.
+//! The progress line that a slow scan shows on a terminal.
+//!
+//! A thread redraws the line. All other output first erases it through this module, and the line
+//! comes back only once there has been no output for a moment.
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -13,11 +16,12 @@ use kseek::{Monitor, Record};
 
 use crate::text::words;
 
-/// The line appears once the screen has been still for this long.
+/// The line appears once nothing has been printed for this long.
 const DELAY: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(100);
 
-/// The other end of a pipe may be printing too, as jq does, but nobody watches more than this.
+/// A program that reads our stdout may print to the same terminal, as jq does. After this much
+/// output, that is assumed not to be the case.
 const WATCHED_PIPE_BYTES: usize = 8 << 20;
 
 const TEMPLATE: &str = "[{bar:16}] {percent:>3}%  {wide_msg}";
@@ -26,21 +30,23 @@ const STEPS: u64 = 1000;
 static SCREEN: Mutex<Screen> =
     Mutex::new(Screen { line: None, last_output: None, watched_bytes: 0 });
 
-/// What the line shares with everything else that is printed.
+/// The state of the terminal, which the progress line shares with all other output.
 pub(crate) struct Screen {
     line: Option<ProgressBar>,
+    /// When the line was last erased for other output.
     last_output: Option<Instant>,
-    /// How much more of stdout may end up on the screen.
+    /// How many more bytes of stdout are assumed to reach the terminal.
     watched_bytes: usize,
 }
 
-/// Keeps the line up to date, and takes it away when dropped.
+/// Keeps the line up to date, and erases it when dropped.
 pub(crate) struct Progress {
     stop: mpsc::Sender<()>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Progress {
+    /// Returns `None` if stderr cannot show a progress line.
     pub(super) fn start(monitors: Vec<Monitor>, advice: Option<&'static str>) -> Option<Self> {
         if !io::stderr().is_terminal() || env::var_os("TERM").is_some_and(|term| term == "dumb") {
             return None;
@@ -55,7 +61,8 @@ impl Progress {
             let started = Instant::now();
             let mut shown = None;
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                // A scan that waits for a pager does not move, and must not draw over it.
+                // The line is drawn only if the scan has moved. One that waits for a pager must not
+                // draw over it.
                 let stats = Some(Vec::from_iter(monitors.iter().map(Monitor::stats)));
                 if shown != stats && draw(&monitors, started.elapsed(), advice) {
                     shown = stats;
@@ -69,32 +76,37 @@ impl Progress {
 impl Drop for Progress {
     fn drop(&mut self) {
         let _ = self.stop.send(());
-        let _ = self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            let _ = thread.join();
+        }
         drop(pause());
     }
 }
 
-/// Takes the line away, and keeps it away for as long as the result lives.
+/// Erases the line, and keeps it from being drawn while the guard lives.
 pub(crate) fn pause() -> MutexGuard<'static, Screen> {
     let mut screen = lock();
     screen.clear();
     screen
 }
 
-/// Takes the line away if `bytes` more of stdout could run into it.
+/// Erases the line if the next `bytes` of stdout may reach the terminal. Returns a guard only if
+/// stdout is the terminal itself.
 pub(crate) fn pause_for_stdout(bytes: usize) -> Option<MutexGuard<'static, Screen>> {
     let mut screen = lock();
     screen.watched_bytes = screen.watched_bytes.saturating_sub(bytes);
     if screen.watched_bytes > 0 {
         screen.clear();
     }
-    // A write to a pipe can block for long, and the line is welcome meanwhile.
+    // A write to a pipe can block for a long time, and the line should be shown meanwhile.
     (screen.watched_bytes > WATCHED_PIPE_BYTES).then_some(screen)
 }
 
-/// Takes the line away, unless a write that cannot finish has the screen.
+/// Erases the line, unless a blocked write holds the lock. This is for exiting at once.
 pub(crate) fn clear_if_unlocked() {
-    let _ = SCREEN.try_lock().map(|mut screen| screen.clear());
+    if let Ok(mut screen) = SCREEN.try_lock() {
+        screen.clear();
+    }
 }
 
 fn lock() -> MutexGuard<'static, Screen> {
@@ -104,10 +116,13 @@ fn lock() -> MutexGuard<'static, Screen> {
 impl Screen {
     fn clear(&mut self) {
         self.last_output = Some(Instant::now());
-        self.line.take().inspect(ProgressBar::finish_and_clear);
+        if let Some(line) = self.line.take() {
+            line.finish_and_clear();
+        }
     }
 }
 
+/// Returns false if the line was not drawn, because there was output too recently.
 fn draw(monitors: &[Monitor], elapsed: Duration, advice: Option<&str>) -> bool {
     let mut screen = lock();
     if screen.last_output.is_some_and(|moment| moment.elapsed() < DELAY) {

@@ -1,4 +1,4 @@
-//! Writing to stderr, past the progress line.
+//! Writes to stderr without running into the progress line.
 
 use std::io::{self, Write};
 
@@ -7,7 +7,8 @@ use kseek::search::escape;
 
 use super::progress;
 
-/// Messages quote records, brokers and files, so they are escaped like data.
+/// Writes `label: message`. A message may quote records, brokers and files, so control characters
+/// in it are escaped.
 pub(super) fn line(label: &str, colour: AnsiColor, message: &str) {
     let mut escaped = Vec::new();
     escape::controls(&mut escaped, message.as_bytes());
@@ -16,7 +17,7 @@ pub(super) fn line(label: &str, colour: AnsiColor, message: &str) {
     write(&format!("{style}{label}:{style:#} {}\n", String::from_utf8_lossy(&escaped)));
 }
 
-/// If stderr fails there is nowhere left to say so.
+/// Ignores a failure, since there is nowhere left to report it.
 pub(super) fn write(text: &str) {
     let _paused = progress::pause();
     let _ = io::stderr().write_all(text.as_bytes());

@@ -1,4 +1,4 @@
-//! `-v`: the library's events, a line each.
+//! `-v`: prints the library's tracing events on stderr, one on each line.
 
 use kseek::search::escape;
 
@@ -12,7 +12,8 @@ pub(super) fn show() {
     format.with_max_level(Level::DEBUG).with_writer(|| Stderr).init();
 }
 
-/// It is given one whole line at a time.
+/// Escapes control characters, and keeps clear of the progress line. Each write must be one whole
+/// line.
 struct Stderr;
 
 impl io::Write for Stderr {

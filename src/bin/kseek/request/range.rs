@@ -1,4 +1,4 @@
-//! Which partitions, and which of their offsets.
+//! Turns `-p`, `--from` and `--to` into the partitions and offsets of a query.
 
 use std::collections::BTreeSet;
 
@@ -10,15 +10,17 @@ use crate::flags::values::{OffsetBound, PartitionList};
 use crate::flags::{PartitionFlags, RangeFlags};
 
 pub(crate) struct OffsetRange<'a> {
-    /// Empty means all.
+    /// The partitions that `-p` or a `PARTITION=OFFSET` pair names. If it is empty, all are read.
     partitions: BTreeSet<i32>,
     from: Option<&'a OffsetBound>,
     to: Option<&'a OffsetBound>,
 }
 
 impl<'a> OffsetRange<'a> {
+    /// Fails if some partition would start above its end.
     pub(crate) fn resolve(flags: &'a RangeFlags) -> Result<Self> {
-        let (from, to) = (flags.from.as_ref(), flags.to.as_ref());
+        let from = flags.from.as_ref();
+        let to = flags.to.as_ref();
         let mut partitions = selected(&flags.partitions);
         for bound in from.into_iter().chain(to) {
             if let OffsetBound::ByPartition(positions) = bound {
@@ -46,18 +48,20 @@ impl<'a> OffsetRange<'a> {
         set(query, self.to, Query::end, Query::end_in)
     }
 
+    /// Whether `--from` or `--to` may leave some offsets out.
     pub(crate) fn is_bounded(&self) -> bool {
         self.to.is_some()
             || self.from.is_some_and(|from| *from != OffsetBound::Everywhere(Position::Earliest))
     }
 }
 
-/// Those of a topic that `-p` names, or all.
+/// The partitions that `-p` names, or without it all of the topic's.
 pub(crate) fn chosen(flags: &PartitionFlags, topic: &Topic) -> Vec<i32> {
     let selected = selected(flags);
     if selected.is_empty() { topic.partitions().collect() } else { Vec::from_iter(selected) }
 }
 
+/// Returns a test for whether `-p` includes a partition. Without `-p`, it includes all.
 pub(crate) fn is_selected(flags: &PartitionFlags) -> impl Fn(i32) -> bool + use<> {
     let selected = selected(flags);
     move |partition| selected.is_empty() || selected.contains(&partition)
@@ -67,6 +71,8 @@ pub(crate) fn selected(flags: &PartitionFlags) -> BTreeSet<i32> {
     flags.partitions.iter().flat_map(PartitionList::iter).collect()
 }
 
+/// The position that a bound gives a partition. A `partition` of `None` stands for any that it does
+/// not name.
 fn position(bound: Option<&OffsetBound>, partition: Option<i32>) -> Option<Position> {
     match bound? {
         OffsetBound::Everywhere(position) => Some(*position),
@@ -75,6 +81,7 @@ fn position(bound: Option<&OffsetBound>, partition: Option<i32>) -> Option<Posit
     }
 }
 
+/// Applies one end of the range, by the two methods of `Query` that set that end.
 fn set(
     query: Query,
     bound: Option<&OffsetBound>,
@@ -82,7 +89,7 @@ fn set(
     in_partition: fn(Query, i32, Position) -> Query,
 ) -> Query {
     match bound {
-        // Only the cluster can say where a group stands.
+        // A group's offsets are applied later, once the cluster has been asked for them.
         None | Some(OffsetBound::Group(_)) => query,
         Some(OffsetBound::Everywhere(position)) => everywhere(query, *position),
         Some(OffsetBound::ByPartition(positions)) => positions

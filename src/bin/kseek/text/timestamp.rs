@@ -1,4 +1,4 @@
-//! Timestamps in ISO 8601, always to the millisecond so that they line up and sort.
+//! Writes timestamps in ISO 8601, always to the millisecond so that they line up and sort.
 
 use std::io::Write;
 
@@ -9,17 +9,20 @@ use super::number::write_number;
 
 const MINUTE_MS: i64 = 60_000;
 
-/// Neighbouring records mostly share a minute, so the calendar is consulted once for each.
+/// Consecutive records are mostly in the same minute, so the text of that minute is cached, and
+/// only the seconds are filled in for each record.
 #[derive(Clone)]
 pub(crate) struct TimestampWriter {
     zone: TimeZone,
+    /// The cached minute, counted from the epoch.
     minute: Option<i64>,
-    /// The minute's first millisecond, written out.
+    /// The start of the cached minute, as text.
     text: Vec<u8>,
 }
 
 impl TimestampWriter {
-    /// Local time is for people. Scripts get UTC, so that output is the same on every machine.
+    /// Writes local time if `local` is set, and otherwise UTC. Scripts get UTC, so that their input
+    /// is the same on every machine.
     pub(crate) fn new(local: bool) -> Self {
         Self::in_zone(if local { TimeZone::system() } else { TimeZone::UTC })
     }
@@ -31,8 +34,9 @@ impl TimestampWriter {
     /// A time that has no four-digit year is written as its milliseconds.
     #[inline]
     pub(crate) fn write(&mut self, out: &mut Vec<u8>, time_ms: i64) {
-        let (minute, rest) = (time_ms.div_euclid(MINUTE_MS), time_ms.rem_euclid(MINUTE_MS));
-        if self.minute != Some(minute) && self.turn_to(minute).is_none() {
+        let minute = time_ms.div_euclid(MINUTE_MS);
+        let rest = time_ms.rem_euclid(MINUTE_MS);
+        if self.minute != Some(minute) && self.cache_minute(minute).is_none() {
             return write_number(out, time_ms);
         }
         let seconds_at = out.len() + "2026-03-01T14:05:".len();
@@ -48,7 +52,8 @@ impl TimestampWriter {
         ]);
     }
 
-    fn turn_to(&mut self, minute: i64) -> Option<()> {
+    /// Caches a minute. Returns `None` if its year does not have four digits.
+    fn cache_minute(&mut self, minute: i64) -> Option<()> {
         let start = Timestamp::from_second(minute * 60).ok()?;
         // ISO 8601 cannot write the offsets with seconds that some zones once had.
         let offset = Some(self.zone.to_offset(start)).filter(|offset| offset.seconds() % 60 == 0);

@@ -1,8 +1,9 @@
-//! Quantities and lists, for people.
+//! Formats quantities and lists for messages.
 
-/// More than this many items make a line that nobody reads.
+/// A list shows at most this many items.
 const LISTED: usize = 5;
 
+/// A number with the singular or the plural of its noun.
 pub(crate) fn count(number: u64, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }
@@ -25,7 +26,7 @@ pub(crate) fn duration(seconds: u64) -> String {
     }
 }
 
-/// Negative for the age of a record from a clock that is ahead.
+/// Like [`duration`], from milliseconds. An age is negative if the producer's clock is ahead.
 pub(crate) fn signed_duration(milliseconds: i64) -> String {
     let seconds = milliseconds / 1000;
     format!("{}{}", if seconds < 0 { "-" } else { "" }, duration(seconds.unsigned_abs()))
@@ -36,15 +37,15 @@ pub(crate) fn did_you_mean<'a>(
     typed: &str,
     names: impl Iterator<Item = &'a str>,
 ) -> Option<String> {
-    const LEAST_LIKENESS: f64 = 0.6;
+    const MIN_SIMILARITY: f64 = 0.6;
     let typed = typed.to_lowercase();
-    let likeness = |name: &str| {
+    let similarity = |name: &str| {
         let name = name.to_lowercase();
-        let floor = if name.contains(&typed) { LEAST_LIKENESS } else { 0.0 };
+        let floor = if name.contains(&typed) { MIN_SIMILARITY } else { 0.0 };
         strsim::normalized_damerau_levenshtein(&typed, &name).max(floor)
     };
-    let mut near: Vec<_> = names.map(|name| (likeness(name), name)).collect();
-    near.retain(|&(likeness, _)| likeness >= LEAST_LIKENESS);
+    let mut near: Vec<_> = names.map(|name| (similarity(name), name)).collect();
+    near.retain(|&(similarity, _)| similarity >= MIN_SIMILARITY);
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
     Some(match &near[..] {
         [] => return None,
@@ -53,7 +54,7 @@ pub(crate) fn did_you_mean<'a>(
     })
 }
 
-/// For reasons that tend to be alike.
+/// The first item and how many more there are, or `None` if there is no item.
 pub(crate) fn first_and_more(items: &[impl std::fmt::Display]) -> Option<String> {
     Some(match items.split_first()? {
         (only, []) => only.to_string(),
@@ -76,7 +77,7 @@ pub(crate) fn list_as<T>(items: impl IntoIterator<Item = T>, show: impl Fn(T) ->
     }
 }
 
-/// Rising numbers as `-p` takes them: `0,2,5-7`.
+/// Formats ascending partition numbers as `-p` takes them: `0,2,5-7`.
 pub(crate) fn ranges(numbers: &[i32]) -> String {
     let range = |run: &[i32]| match run {
         [first, .., last] => format!("{first}-{last}"),

@@ -1,4 +1,4 @@
-//! Building indexes and bringing them up to date, a topic at a time.
+//! `kseek index`: builds indexes or brings them up to date, one topic at a time.
 
 use std::ops::Range;
 
@@ -25,12 +25,15 @@ const COLUMNS: [Column; 6] = [
     Column("BYTES", ColumnKind::Number),
 ];
 
-/// What a topic's partitions come to.
+/// The sums over a topic's partitions.
 #[derive(Default)]
 struct Totals {
     partitions: u64,
+    /// How many offsets the indexes cover.
     offsets: u64,
+    /// How many offsets this run had to read.
     read: u64,
+    /// The size of the index files.
     bytes: u64,
 }
 

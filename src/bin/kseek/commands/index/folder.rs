@@ -1,4 +1,4 @@
-//! `--list` and `--drop`, which also serve for topics and clusters that are gone.
+//! `kseek index --list` and `--drop`. Both also work for topics and clusters that no longer exist.
 
 use kseek::blocking::Topic;
 use kseek::index::{Index, Listed};
@@ -22,7 +22,7 @@ const COLUMNS: [Column; 7] = [
     Column("DECODING", ColumnKind::Word),
 ];
 
-/// What stands for a cluster that gave no id.
+/// Shown in place of the id of a cluster that has none.
 const NO_ID: &str = "none";
 
 pub(super) fn list(
@@ -31,28 +31,29 @@ pub(super) fn list(
     flags: &flags::Index,
     report: &Report,
 ) -> Result<()> {
-    let chosen = choose(topics, index, flags)?;
+    let chosen = matching_indexes(topics, index, flags)?;
     if chosen.is_empty() {
         report.note("there is no such index; `kseek index TOPIC` builds one");
     }
     print(&chosen, flags, |_| Ok(()))
 }
 
-/// Only one cluster's indexes go, since a topic of the same name elsewhere is another topic.
+/// Deletes the indexes of one cluster only, since a topic of the same name in another cluster is
+/// unrelated.
 pub(super) fn delete(
     topics: &str,
     index: &Index,
     flags: &flags::Index,
     report: &mut Report,
 ) -> Result<()> {
-    let chosen = choose(topics, index, flags)?;
+    let chosen = matching_indexes(topics, index, flags)?;
     if chosen.is_empty() {
         report.note("there is no such index; --list shows those that there are");
         return Ok(());
     }
     let wanted = match &flags.cluster_id {
         Some(id) => id.clone(),
-        None => ask_cluster(flags, report).map_err(|failure| {
+        None => cluster_id_of_source(flags, report).map_err(|failure| {
             failure.hint("to drop an index without its cluster, add --cluster-id ID from --list")
         })?,
     };
@@ -70,8 +71,9 @@ pub(super) fn delete(
     Ok(())
 }
 
-/// Any topic can tell, and the one in question may have been deleted.
-fn ask_cluster(flags: &flags::Index, report: &mut Report) -> Result<String> {
+/// Returns the id of the cluster that the flags name. Any topic is asked for it, since the indexed
+/// one may have been deleted.
+fn cluster_id_of_source(flags: &flags::Index, report: &mut Report) -> Result<String> {
     let source = report.open_source(&settings::load(&flags.source)?)?;
     Ok(source.list_topics()?.first().and_then(Topic::cluster_id).unwrap_or_else(|| NO_ID.into()))
 }
@@ -80,14 +82,16 @@ fn cluster(listed: &Listed) -> &str {
     listed.cluster_id().unwrap_or(NO_ID)
 }
 
-fn choose(topics: &str, index: &Index, flags: &flags::Index) -> Result<Vec<Listed>> {
-    let (topics, mut all) = (TopicPattern::new(topics)?, index.list()?);
+/// The indexes of the topics that match `topics`, on the fields of `--on` if that is given.
+fn matching_indexes(topics: &str, index: &Index, flags: &flags::Index) -> Result<Vec<Listed>> {
+    let topics = TopicPattern::new(topics)?;
+    let mut all = index.list()?;
     let is_named = |name: &str| flags.on.iter().any(|field| field.to_string() == name);
     all.retain(|it| topics.matches(it.topic()) && (flags.on.is_empty() || is_named(it.name())));
     Ok(all)
 }
 
-/// Prints each index once `action` has been done to it.
+/// Calls `action` on each index, and then prints its row.
 fn print(
     all: &[Listed],
     flags: &flags::Index,
@@ -96,7 +100,7 @@ fn print(
     let mut output = Output::json_or_columns(flags.report.json, COLUMNS.into());
     for listed in all {
         action(listed)?;
-        let recipe = IndexLocation::stored_options(listed);
+        let stored_options = IndexLocation::stored_options(listed);
         output.record(|out| {
             if flags.report.json {
                 let object = json!({
@@ -106,18 +110,18 @@ fn print(
                     "partitions": listed.partitions(),
                     "offsets": listed.offsets(),
                     "bytes": listed.bytes(),
-                    "decoding": recipe,
+                    "decoding": stored_options,
                 });
                 return json::line(out, &object);
             }
             let mut row = Row::new(out);
-            [listed.topic(), cluster(listed), listed.name()]
-                .into_iter()
-                .for_each(|it| row.text(it));
+            row.text(listed.topic());
+            row.text(cluster(listed));
+            row.text(listed.name());
             row.number(Some(listed.partitions()));
             row.number(Some(listed.offsets()));
             row.number(Some(listed.bytes()));
-            row.text(&recipe.join(" "));
+            row.text(&stored_options.join(" "));
             row.end();
         })?;
     }

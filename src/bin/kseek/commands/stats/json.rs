@@ -1,4 +1,4 @@
-//! A topic's figures as one object.
+//! `kseek stats --json`: a topic's figures as one JSON object.
 
 use kseek::aggregate::Figures;
 use serde_json::{Value, json};
@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::topic_stats::{PERCENTILES, TopicStats};
 
 pub(super) fn topic(stats: &TopicStats<'_>) -> Value {
-    // A partition's misplaced records are those of the topic's partitioner.
+    // Each partition's misplaced records are counted by the partitioner that fits the whole topic
+    // best.
     let with_figures = |head: Value, figures: &Figures| {
         let misplaced = stats.whole.partitioner().map(|it| figures.misplaced(it).unwrap_or(0));
         joined([head, common(figures), json!({ "misplaced": misplaced })])
@@ -19,6 +20,7 @@ pub(super) fn topic(stats: &TopicStats<'_>) -> Value {
     joined([with_figures(json!({ "topic": stats.topic }), &stats.whole), tail])
 }
 
+/// The members that the topic and each of its partitions have.
 fn common(figures: &Figures) -> Value {
     let sizes = PERCENTILES.map(|(name, percent)| (name, figures.size_percentile(percent)));
     let largest = figures.largest().iter().map(
@@ -51,6 +53,7 @@ fn common(figures: &Figures) -> Value {
     })
 }
 
+/// Merges the members of several objects into one, in order.
 fn joined<const N: usize>(objects: [Value; N]) -> Value {
     let members = |object| if let Value::Object(members) = object { Some(members) } else { None };
     objects.into_iter().filter_map(members).flatten().collect()

@@ -1,4 +1,4 @@
-//! A topic's figures as a page for people.
+//! `kseek stats` without `--json`: a topic's figures as text, with a table of its partitions.
 
 use std::cmp::Reverse;
 use std::io::{self, IsTerminal};
@@ -12,7 +12,7 @@ use crate::print::bar::bar;
 use crate::text::TimestampWriter;
 use crate::text::words::{self, count, size};
 
-/// Of more partitions than this, only the fullest and the emptiest are shown.
+/// With more partitions than this, the table shows only the fullest and the emptiest.
 const MOST_ROWS: usize = 32;
 const ROWS_AT_EACH_END: usize = 8;
 const LARGEST_SHOWN: usize = 3;
@@ -95,8 +95,8 @@ fn largest(figures: &Figures) -> String {
 }
 
 fn times(figures: &Figures, utc: bool) -> Option<String> {
-    let (mut timestamps, mut text) =
-        (TimestampWriter::new(io::stdout().is_terminal() && !utc), Vec::new());
+    let mut timestamps = TimestampWriter::new(io::stdout().is_terminal() && !utc);
+    let mut text = Vec::new();
     timestamps.write(&mut text, figures.min_timestamp()?);
     text.extend(b" to ");
     timestamps.write(&mut text, figures.max_timestamp()?);
@@ -114,6 +114,8 @@ fn lateness(figures: &Figures) -> String {
     )
 }
 
+/// Which partitioner placed the keys. Returns `None` if there are no keys, or not several
+/// partitions.
 fn partitioner(stats: &TopicStats<'_>) -> Option<String> {
     let has_keys = stats.whole.records() > stats.whole.null_keys();
     let partitions = stats.hashed_to.filter(|it| it.get() > 1 && has_keys)?;

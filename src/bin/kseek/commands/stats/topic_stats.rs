@@ -1,4 +1,4 @@
-//! One topic's figures, for the page and for JSON.
+//! One topic's figures, which `kseek stats` shows as text or as JSON.
 
 use std::num::NonZeroU32;
 
@@ -11,10 +11,12 @@ pub(super) const PERCENTILES: [(&str, f64); 5] =
 /// One topic's part of the answer.
 pub(super) struct TopicStats<'a> {
     pub(super) topic: &'a str,
+    /// The figures of all the partitions together.
     pub(super) whole: Figures,
+    /// The figures of every topic and partition that was read.
     pub(super) profile: &'a Profile,
     pub(super) searched: &'a [PartitionSummary],
-    /// The number of partitions that keys were hashed to.
+    /// The number of partitions that keys were hashed to, or `None` if that is not known.
     pub(super) hashed_to: Option<NonZeroU32>,
     pub(super) is_log_dir: bool,
 }
@@ -25,7 +27,8 @@ impl TopicStats<'_> {
         numbers.map(|number| (number, self.profile.partition(self.topic, number)))
     }
 
-    /// Its name as `--partitioner` takes it, and how many records it does not explain.
+    /// The partitioner that fits the keys best, as `--partitioner` names it, and how many records
+    /// are not in the partition that it gives.
     pub(super) fn partitioner(&self) -> Option<(&'static str, u64)> {
         let partitioner = self.whole.partitioner()?;
         let name = match partitioner {
