@@ -95,11 +95,11 @@ fn undecodable(decoding: &Decoding) -> Result<Filter> {
     let Decoding { key, value, .. } = decoding;
     let has_no_format = key.format == Encoding::String && value.format == Encoding::String;
     if has_no_format && decoding.windowing.is_none() && !value.has_registry {
-        return Err(Error::new("nothing says what records should be, so none is undecodable")
+        return Err(Error::new("no format or schema is given, so no record can be undecodable")
             .with_kind(ErrorKind::NoEncoding));
     }
     match &value.registry_error {
-        Some(fault) => Err(fault.clone().into()),
+        Some(error) => Err(error.clone().into()),
         None => Ok(decoding.decoders.undecodable()),
     }
 }

@@ -192,8 +192,9 @@ impl UndecodedRecords {
         if places.len() > LISTED_PARTITIONS {
             listed += &format!(" and {} more", places.len() - LISTED_PARTITIONS);
         }
-        let message =
-            format!("records that do not decode count under null (the first: {listed}); {reason}");
+        let message = format!(
+            "records that do not decode are counted under null (the first: {listed}); {reason}"
+        );
         Err(Error::new(message).with_uncertainty(Uncertainty::UndecodedFields))
     }
 }

@@ -82,7 +82,10 @@ impl Encoding {
     /// The format, if it shows bytes as plain text and not as JSON. Headers can have only such
     /// formats.
     pub fn spelling(self) -> Option<Format> {
-        self.plain().filter(|_| !matches!(self, Self::Json | Self::Msgpack))
+        match self {
+            Self::Json | Self::Msgpack => None,
+            _ => self.plain(),
+        }
     }
 
     /// Its name in lower case.

@@ -76,7 +76,7 @@ pub enum ErrorKind {
     NoSchema(Side, Encoding),
     /// This side has schema files of this encoding, but was given another encoding.
     SchemaForOtherEncoding(Side, Encoding),
-    /// Undecodable records are sought, and nothing says how records should decode.
+    /// The search is for undecodable records, and no format or schema is given.
     NoEncoding,
     /// A partitioner is given, and no key.
     PartitionerWithoutKey,

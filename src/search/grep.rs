@@ -99,7 +99,9 @@ pub(super) fn filter(grep: &Grep, decoders: &Decoders) -> Result<Filter> {
         pattern => {
             let pattern = Arc::new(pattern);
             let each = parts.iter().map(|&part| in_part(part, pattern.clone(), decoders));
-            each.reduce(Filter::or).ok_or_else(|| Error::new("the pattern is sought in no part"))?
+            each.reduce(Filter::or).ok_or_else(|| {
+                Error::new("the pattern must be searched for in keys, values or headers")
+            })?
         }
     };
     Ok(if grep.is_inverted { filter.not() } else { filter })

@@ -130,7 +130,7 @@ impl KeyLookup {
         if self.runner.is_lenient() {
             warning = report.uncertainty.take();
         } else if report.uncertainty.is_some() {
-            // The file has to be mended whatever the topics hold, so its problem is the one to show.
+            // The file must be corrected whatever the topics hold, so its problem is shown first.
             uncertainty = report.uncertainty.take();
         }
         if uncertainty.is_none()

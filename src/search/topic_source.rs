@@ -53,7 +53,7 @@ impl TopicSource {
     /// If the source is a log directory, a named group does not exist, or the cluster cannot say.
     pub fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
         let Some(client) = &self.client else {
-            return Err(Error::new("only a cluster can say where a group stands")
+            return Err(Error::new("only a cluster can say what a consumer group has committed")
                 .with_kind(ErrorKind::NeedsCluster));
         };
         client.groups(query).map_err(|error| match error.group() {

@@ -61,7 +61,8 @@ fn an_empty_or_partial_comparison_is_not_called_equal() {
 /// Memory for a thousand records sends most to temporary files.
 #[test]
 fn the_result_is_a_multiset_difference_in_any_memory() {
-    let (mut random, mut surplus) = (fastrand::Rng::with_seed(5), BTreeMap::<_, i32>::new());
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut surplus = BTreeMap::<_, i32>::new();
     let mut side = |sign| {
         (0..6000).fold(partition(), |log: TestPartition, second| {
             let key = random.u32(..3000).to_string();

@@ -104,8 +104,12 @@ fn awkward_json_is_answered_alike() {
             );
             if with.stderr.contains("the index covered") {
                 used_index += 1;
-                found += usize::from(!with.stderr.contains("found"));
-                doubted += usize::from(with.stderr.contains("cannot judge"));
+                if !with.stderr.contains("found") {
+                    found += 1;
+                }
+                if with.stderr.contains("cannot judge") {
+                    doubted += 1;
+                }
             }
         }
     }

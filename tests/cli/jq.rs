@@ -123,7 +123,9 @@ fn seeded_expressions_pass_what_jq_passes() {
         let ours = shell
             .stdout(&format!("kseek read t --fields offset --lenient --filter '{expression}'"));
         assert_eq!(ours, theirs, "{expression}");
-        tell_apart += usize::from((1..60).contains(&ours.lines().count()));
+        if (1..60).contains(&ours.lines().count()) {
+            tell_apart += 1;
+        }
     }
     assert!(tell_apart > 70, "only {tell_apart} expressions tell records apart");
 }

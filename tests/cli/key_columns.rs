@@ -52,7 +52,7 @@ fn a_sheet_that_would_mislead_is_refused() {
     let shell = shell();
     for (file, cause) in [
         (&b"name,key\na,007\n"[..], "no column 'id'"),
-        (b"007\n008\n", "the widest has '007'"),
+        (b"007\n008\n", "the widest row has '007'"),
         (b"id,id\n1,2\n", "several columns"),
         (b"name,id\nAda, Lady,007\n", "line 2: the row has 3 cells"),
         (b"name,id\n007\n", "line 2: the row has 1 cell,"),
@@ -76,7 +76,7 @@ fn rows_with_no_key_are_counted() {
         shell().run(r"printf 'id,n\n007,1\n,2\n' | kseek get t --keys-from - --column id --count");
     assert_eq!(
         (&*run.stdout, &*run.stderr),
-        ("1\n", "note: 1 row has nothing in that column, and so no key\n")
+        ("1\n", "note: 1 row has an empty cell in that column, and will be skipped\n")
     );
 }
 

@@ -46,7 +46,7 @@ fn a_write_that_fails_late_is_an_error() {
 #[test]
 fn a_tail_of_tiny_records_counts_what_holding_them_costs() {
     let run = Shell::with([("t-0", long_log())]).run("kseek tail t -n 99999 --memory 1MB");
-    assert!(run.code == 2 && run.stderr.contains("outgrows --memory"), "{}", run.stderr);
+    assert!(run.code == 2 && run.stderr.contains("exceeds --memory"), "{}", run.stderr);
 }
 
 #[test]

@@ -89,9 +89,9 @@ pub(crate) fn warning_text(warning: &search::Error) -> String {
     use search::ErrorKind::*;
     match warning.kind() {
         BrokersFromEnvironment => format!("{warning}; unset it, or choose with -b"),
-        IndexDamaged => format!("{warning}, so this run's flags decide"),
+        IndexDamaged => format!("{warning}, so the current flags are used"),
         IndexHasOtherRegistry(name) => {
-            format!("{warning}; give --on {name} to build it with this run's")
+            format!("{warning}; give --on {name} to rebuild it with the current one")
         }
         _ => warning.to_string(),
     }
@@ -112,7 +112,7 @@ fn message_with_flags(error: &search::Error) -> Option<String> {
             format!("KSEEK_CONFIG ({path}) has a login, and does not name the host in {setting}")
         }
         FramingWithoutSchema => {
-            "--framing says how records name a schema, and none is given".into()
+            "--framing needs a schema, and none is given".into()
         }
         &NoSchema(side, encoding) => {
             let other = match encoding {
@@ -124,19 +124,19 @@ fn message_with_flags(error: &search::Error) -> Option<String> {
         &SchemaForOtherEncoding(side, encoding) => {
             format!("{} is for the format {encoding}", schema_flag(side, encoding))
         }
-        NoEncoding => "--undecodable needs to know what records should be".into(),
+        NoEncoding => "--undecodable needs to know the records' format".into(),
         PartitionerWithoutKey => "--partitioner needs a key to hash".into(),
         PartitionerWithDecodedKeys => {
-            "--partitioner hashes bytes, and such a key has no one spelling".into()
+            "--partitioner hashes a key's bytes, but in this format a key can be stored as different bytes".into()
         }
         &TailTooLarge(memory, records) => {
             let memory = words::size(memory as u64);
             let records = words::count(records as u64, "record", "records");
-            format!("the tail outgrows --memory ({memory}) after {records}")
+            format!("the tail exceeds --memory ({memory}) after {records}")
         }
         &TooManyMatches(matches) => {
             let matches = words::count(matches as u64, "match", "matches");
-            format!("the matches that wait for their neighbours outgrow --memory after {matches}")
+            format!("-A, -B and -C hold all matches in memory, and exceed --memory after {matches}")
         }
         Jq => format!("--filter: {}", error.message()),
         _ => return None,
@@ -168,7 +168,9 @@ fn search_hint(error: &search::Error) -> Option<String> {
         }
         UnknownGroup(typed) => words::did_you_mean(typed, candidates.iter().map(String::as_str))
             .unwrap_or_else(|| "`kseek groups` lists the groups".into()),
-        UnknownColumn => format!("a row near the top must name it; the widest has {listed}"),
+        UnknownColumn => format!(
+            "the column must be named in a heading row near the top; the widest row has {listed}"
+        ),
         IndexNotRestored(name) => {
             format!("give --on {name} with its decoding flags again, or with --drop")
         }
@@ -229,7 +231,9 @@ fn uncertainty_hint(uncertainty: Uncertainty) -> Option<&'static str> {
         Uncertainty::KeyInOtherCharset => {
             "save the file as UTF-8, or use --charset NAME if records are in its encoding"
         }
-        Uncertainty::KeyMayBeRow => "each line is taken whole; for CSV or TSV, add --column NAME",
+        Uncertainty::KeyMayBeRow => {
+            "each whole line is used as a key; for CSV or TSV, add --column NAME"
+        }
         _ => return None,
     })
 }
@@ -244,10 +248,10 @@ fn scan_hint(error: &kseek::Error) -> Option<&'static str> {
             "name a broker that is up with -b HOST:PORT or KSEEK_BROKERS"
         }
         (ErrorKind::AdvertisedUnreachable, _) => {
-            "get round an advertised address with --map-broker ADVERTISED=REACHABLE, \
+            "work around the advertised address with --map-broker ADVERTISED=REACHABLE, \
              --via-bootstrap or --socks5 HOST:PORT"
         }
-        (ErrorKind::Timeout, _) => "--timeout sets how long to go on without progress",
+        (ErrorKind::Timeout, _) => "--timeout sets how long to wait while there is no progress",
         (ErrorKind::Tls | ErrorKind::Authentication, _) => {
             "security settings come from --config FILE and -X KEY=VALUE"
         }
@@ -278,7 +282,9 @@ fn doubt_hint(kind: DoubtKind) -> &'static str {
         DoubtKind::Superseded => {
             "a compacted topic keeps only each key's latest record; --lenient accepts what is left"
         }
-        DoubtKind::Outrun => "run it nearer the cluster or on fewer partitions, or add --lenient",
+        DoubtKind::Outrun => {
+            "run kseek closer to the cluster or on fewer partitions, or add --lenient"
+        }
         _ => "try again, or add --lenient",
     }
 }

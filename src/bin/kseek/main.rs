@@ -1,6 +1,6 @@
 //! The `kseek` command. The searching is done by `kseek::search`, and this crate parses and prints.
 //!
-//! `flags` parses the command line. `settings` and `request` turn the flags into the library's
+//! `flags` parses the command line. `source` and `request` turn the flags into the library's
 //! settings and searches. `print` writes data to stdout, and `report` writes everything else to
 //! stderr. Each module of `commands` puts those together for one command.
 
@@ -13,7 +13,7 @@ mod interrupt;
 mod print;
 mod report;
 mod request;
-mod settings;
+mod source;
 mod text;
 
 use std::process::ExitCode;

@@ -47,7 +47,7 @@ impl Decoding {
         let (mut keys, key) = make_decoder(Side::Key, key_format, options, &schemas)?;
         let (mut values, value) = make_decoder(Side::Value, value_format, options, &schemas)?;
         if options.framing.is_some() && !(key.may_have_schema() || value.may_have_schema()) {
-            return Err(Error::new("a framing says how records name a schema, and none is given")
+            return Err(Error::new("a framing needs a schema, and none is given")
                 .with_kind(ErrorKind::FramingWithoutSchema));
         }
         if let Some(probe) = probe {

@@ -66,9 +66,9 @@ impl<'a> SchemaDecoders<'a> {
         let message = message.as_deref();
         let prefix = if side == Side::Key { "--key-" } else { "--" };
         let mut store_paths = |prefix, name, paths: &[PathBuf]| {
-            paths.iter().for_each(|it| {
-                stored_options.add(format!("{prefix}{name}"), absolute(it).display())
-            });
+            for path in paths {
+                stored_options.add(format!("{prefix}{name}"), absolute(path).display());
+            }
         };
         let decoder = match (format, &avro[..], &proto[..]) {
             (Encoding::Avro, [main, references @ ..], _) => {
@@ -78,14 +78,12 @@ impl<'a> SchemaDecoders<'a> {
             (Encoding::Protobuf, _, [_, ..]) => {
                 store_paths(prefix, "proto", proto);
                 store_paths("--", "proto-path", &self.options.proto_paths);
-                message
-                    .iter()
-                    .for_each(|name| stored_options.add(format!("{prefix}message"), name));
-                ProtobufSchema::load(proto, &self.options.proto_paths)
-                    .and_then(|schema| {
-                        message.into_iter().try_fold(schema, ProtobufSchema::message)
-                    })
-                    .map(|schema| Decoder::protobuf(side, &schema))
+                let mut schema = ProtobufSchema::load(proto, &self.options.proto_paths);
+                if let Some(name) = message {
+                    stored_options.add(format!("{prefix}message"), name);
+                    schema = schema.and_then(|schema| schema.message(name));
+                }
+                schema.map(|schema| Decoder::protobuf(side, &schema))
             }
             (_, [_, ..], _) => return Err(other_encoding(side, Encoding::Avro)),
             (_, _, [_, ..]) => return Err(other_encoding(side, Encoding::Protobuf)),

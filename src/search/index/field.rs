@@ -29,16 +29,16 @@ impl FromStr for IndexField {
         let refusal = match text.parse().map_err(|_| Error::new(FORMS))? {
             // No filter could use such an index, since the first `=` of a filter ends the field's
             // name.
-            _ if text.contains('=') => {
-                "an index is on a field, whatever its value: leave out the ="
-            }
+            _ if text.contains('=') => "an index covers all values of a field, so leave out the =",
             Field::Whole(Side::Key) => return Ok(Self::Key),
             Field::Header(name) if name.is_empty() => "the header's name is missing",
             Field::Header(name) => return Ok(Self::Header(name)),
             Field::Within(side, pointer) => return Ok(Self::Within(side, pointer)),
-            Field::Whole(_) => "no filter looks for a whole value, so name a field of it",
-            Field::WindowStart | Field::WindowEnd => "no filter looks for one window",
-            Field::Transaction | Field::ProducerId => "no index serves a filter on that",
+            Field::Whole(_) => "a whole value cannot be indexed, so name a field of it",
+            Field::WindowStart | Field::WindowEnd => "a window cannot be indexed",
+            Field::Transaction | Field::ProducerId => {
+                "transactions and producer ids cannot be indexed"
+            }
             _ => "topics, partitions, offsets and times are found without an index",
         };
         Err(Error::new(format!("{refusal}; {FORMS}")))

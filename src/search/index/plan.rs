@@ -98,7 +98,9 @@ impl<'a> IndexPlanner<'a> {
             }
             if indexes.iter().any(|planned| planned.replaces(listed)) {
                 let title = describe(listed);
-                warn(Error::new(format!("{title} decoded differently, and is built again")));
+                warn(Error::new(format!(
+                    "{title} was built with other decoding options, and is built again"
+                )));
             }
         }
         if indexes.is_empty() {
@@ -141,12 +143,15 @@ impl<'a> IndexPlanner<'a> {
                 self.plan_field(&field, probe)
             }
             (Ok(field), None) => {
-                let message = format!("{title} is too damaged to say how it decoded");
+                let message =
+                    format!("{title} is so damaged that its decoding options cannot be read");
                 warn(Error::new(message).with_kind(ErrorKind::IndexDamaged));
                 self.plan_field(&field, probe)
             }
             (Err(_), _) | (_, Some(None)) => {
-                warn(Error::new(format!("{title} is another program's, and is left as it is")));
+                warn(Error::new(format!(
+                    "{title} was made by another program, and is left as it is"
+                )));
                 return Ok(None);
             }
         };
@@ -171,7 +176,7 @@ impl<'a> IndexPlanner<'a> {
             && current.names_other_registry(urls)?
         {
             let message = format!(
-                "{} remembers the schema registry {urls}, and asks that one",
+                "{} remembers the schema registry {urls}, and asks that registry",
                 describe(listed)
             );
             warn(
@@ -230,6 +235,7 @@ impl IndexPlan {
 }
 
 impl PlannedIndex {
+    /// `adapt` can change the decoder before the indexer is made from it.
     fn new(
         field: &IndexField,
         inputs: DecoderInputs<'_>,
@@ -244,8 +250,8 @@ impl PlannedIndex {
             IndexField::Header(name) => Ok(Self { indexer: Indexer::header(name), field: None }),
             IndexField::Within(side, pointer) => {
                 let decoding = Decoding::resolve(inputs, probe)?;
-                if let Some(fault) = &decoding.side_encoding(*side).registry_error {
-                    return Err(fault.clone().into());
+                if let Some(error) = &decoding.side_encoding(*side).registry_error {
+                    return Err(error.clone().into());
                 }
                 let field = FieldIndexer::new(&adapt(decoding.decoder(*side)), pointer);
                 Ok(Self { indexer: field.indexer().clone(), field: Some(field) })

@@ -225,7 +225,7 @@ impl KeyList {
         self.spellings.extend(spellings);
         let spellings = start..self.spellings.len() as u32;
         self.ambiguous_lines.push(AmbiguousLine {
-            line,
+            number: line,
             position: position as u32,
             spellings,
             is_optional,

@@ -52,7 +52,10 @@ impl KeyFile {
         let mut bytes = text_file::read(input, &name).map_err(Error::new)?;
         // UTF-16 without a byte order mark is often valid UTF-8, but is full of NULs.
         let is_utf8 = || str::from_utf8(&bytes).is_ok() && !bytes.contains(&0);
-        let unmarked = charset.filter(|_| !is_utf8()).map_or(UTF_8, Charset::encoding);
+        let unmarked = match charset {
+            Some(charset) if !is_utf8() => charset.encoding(),
+            _ => UTF_8,
+        };
         let mut text = Text::decode(&bytes, unmarked);
         let keeps_bytes = text.encoding == UTF_8;
         text.is_malformed &= !keeps_bytes;

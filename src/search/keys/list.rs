@@ -41,7 +41,8 @@ pub(super) enum KeyRole {
 
 /// A line that may stand for several keys.
 pub(super) struct AmbiguousLine {
-    pub(super) line: u32,
+    /// The line's number in the file, from 1.
+    pub(super) number: u32,
     /// How many keys were in the list before this line was added.
     pub(super) position: u32,
     /// The line's part of `KeyList::spellings`, with the most literal spelling first.
@@ -107,6 +108,6 @@ impl KeyList {
 
 impl fmt::Debug for KeyList {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Keys").finish_non_exhaustive()
+        f.debug_struct("KeyList").finish_non_exhaustive()
     }
 }

@@ -96,7 +96,7 @@ impl KeyReport {
         let spellings = keys.spellings_of(line);
         let quoted = |it: &LineSpelling| escape::quoted(keys.get(it.index as usize).typed);
         let literal = &spellings[0];
-        let location = || keys.file_and_line(line.line);
+        let location = || keys.file_and_line(line.number);
         match found {
             Some(found @ LineSpelling { guess: None, index }) => {
                 if *index != literal.index && self.respelling.is_none() {
@@ -114,12 +114,10 @@ impl KeyReport {
                     .within(location())
                     .with_uncertainty(Uncertainty::KeyAltered);
                 self.uncertainty = Some(match guess {
-                    Guess::Number => {
-                        error.with_hint("if that is meant, save the keys as plain digits")
-                    }
-                    Guess::Unquoted => {
-                        error.with_hint("if that is meant, save the keys without quotes")
-                    }
+                    Guess::Number => error
+                        .with_hint("if that is the key you meant, save the keys as plain digits"),
+                    Guess::Unquoted => error
+                        .with_hint("if that is the key you meant, save the keys without quotes"),
                     Guess::Cell => error.with_uncertainty(Uncertainty::KeyMayBeRow),
                 });
             }
@@ -127,7 +125,7 @@ impl KeyReport {
         }
         if !line.is_optional {
             let cleanest = spellings.iter().rfind(|it| it.guess.is_none());
-            let shown = cleanest.filter(|_| !shows_literal).unwrap_or(literal);
+            let shown = if shows_literal { literal } else { cleanest.unwrap_or(literal) };
             self.is_absent[shown.index as usize] = true;
         }
     }
@@ -155,7 +153,7 @@ impl KeyList {
         Some(if !file.is_utf8 && !typed.is_ascii() {
             error("the file is not UTF-8").with_uncertainty(Uncertainty::KeyInOtherCharset)
         } else if !key.is_ascii() && String::from_utf8_lossy(&key).contains('\u{fffd}') {
-            error("one of its characters has been lost")
+            error("one of its characters was lost in a change of encoding")
                 .with_hint("save the list again from its source, as UTF-8")
         } else if file.has_integer_keys && spelling::is_scientific(&key) {
             error("a spreadsheet has rounded it").with_hint(AS_TEXT)

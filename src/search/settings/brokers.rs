@@ -30,7 +30,7 @@ pub(super) struct ConfigFile {
 /// What chose the config file: a profile's name, the caller's path, or `KSEEK_CONFIG`.
 #[derive(PartialEq)]
 pub(super) enum NamedBy {
-    ClusterProfile,
+    Profile,
     Caller,
     Environment,
 }
@@ -62,7 +62,8 @@ impl BrokerChoice {
         merged: &Properties,
     ) -> Self {
         let named_by = file.as_ref().map(|file| &file.named_by);
-        let variable = environment_brokers().filter(|_| named_by != Some(&NamedBy::ClusterProfile));
+        let variable =
+            if named_by == Some(&NamedBy::Profile) { None } else { environment_brokers() };
         let (list, origin) = match (value(merged, BROKERS), variable) {
             _ if !given.brokers.is_empty() => (given.brokers.join(","), BrokerOrigin::Caller),
             (Some(list), _) if value(typed, BROKERS).is_some() => {
@@ -85,10 +86,7 @@ impl BrokerChoice {
         let list = &self.list;
         match (&self.origin, &self.file) {
             (BrokerOrigin::File, _) => return Ok(None),
-            (
-                BrokerOrigin::Default,
-                Some(ConfigFile { path, named_by: NamedBy::ClusterProfile, .. }),
-            ) => {
+            (BrokerOrigin::Default, Some(ConfigFile { path, named_by: NamedBy::Profile, .. })) => {
                 return Err(Error::new(format!("it has no {BROKERS}")).within(path.display()));
             }
             (BrokerOrigin::Default, _) if logs_in(merged) => {

@@ -161,7 +161,7 @@ fn drop_registry(file: &ConfigFile, typed: &Properties, merged: &mut Properties)
 
 fn file(given: &SettingsBuilder) -> Result<Option<ConfigFile>> {
     let (path, named_by) = match (&given.profile, &given.config, path_variable("KSEEK_CONFIG")) {
-        (Some(name), ..) => (profile::find(name)?, NamedBy::ClusterProfile),
+        (Some(name), ..) => (profile::find(name)?, NamedBy::Profile),
         (None, Some(name), _) => (locate(name.clone())?, NamedBy::Caller),
         (None, None, Some(name)) => (locate(name)?, NamedBy::Environment),
         (None, None, None) => return Ok(None),

@@ -112,7 +112,9 @@ impl Shell {
         for line in script.lines().map(str::trim).filter(|line| !line.is_empty()) {
             let CommandOutput { stdout, stderr, code } = self.run(line);
             write!(text, "$ {line}\n{stdout}").unwrap();
-            stderr.lines().for_each(|line| writeln!(text, "! {line}").unwrap());
+            for line in stderr.lines() {
+                writeln!(text, "! {line}").unwrap();
+            }
             if code != 0 {
                 writeln!(text, "[exit {code}]").unwrap();
             }

@@ -5,6 +5,7 @@ use kseek::search::TopicPattern;
 use kseek::{Isolation, Query, StoredBatch, TransactionState};
 use serde_json::json;
 
+use super::group_notes::note_missing_commits;
 use crate::failure::Result;
 use crate::flags::Batches;
 use crate::flags::values::OffsetBound;
@@ -12,9 +13,9 @@ use crate::interrupt;
 use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
+use crate::request;
 use crate::request::range::OffsetRange;
-use crate::request::{self, groups};
-use crate::settings;
+use crate::source;
 use crate::text::TimestampWriter;
 
 pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
@@ -28,11 +29,11 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
         query = query.lenient();
     }
     interrupt::exit_on_closed_pipe();
-    let source = report.open_source(&settings::load(&flags.source)?)?;
+    let source = report.open_source(&source::settings(&flags.source)?)?;
     let topics = source.topics(&flags.topic)?;
     let find_group = |name| -> Result<_> {
         let group = source.group(name, &topics)?;
-        groups::note_missing_commits(&group, &flags.range.partitions, report);
+        note_missing_commits(&group, &flags.range.partitions, report);
         Ok(group)
     };
     if let Some(OffsetBound::Group(name)) = &flags.range.from {

@@ -156,7 +156,7 @@ fn describe_result(flags: &Diff, records: [u64; 2], counts: [DifferenceCounts; 2
         ),
         [a, b] if a == b => format!("the two are the same: {} each", count(a)),
         [a, b] => format!(
-            "the two are the same, but for what was written or deleted meanwhile: A had {}, and B {b}",
+            "the two are the same, except for records written or deleted during the comparison: A had {}, and B {b}",
             count(a)
         ),
     }

@@ -40,7 +40,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     };
     if lookup.blank_cells() > 0 {
         let rows = words::count(lookup.blank_cells() as u64, "row has", "rows have");
-        presenter.report.note(&format!("{rows} nothing in that column, and so no key"));
+        presenter.report.note(&format!("{rows} an empty cell in that column, and will be skipped"));
     }
     if !flags.absent {
         presenter.print_records(&mut lookup, |it| it.is_ready(), context, |_| {})?;
@@ -162,7 +162,9 @@ fn explain(presenter: &Presenter<'_>, summary: &Summary, keys: &KeyReport) {
 fn note_how_keys_were_read(flags: &Get, presenter: &Presenter<'_>, keys: &KeyReport) {
     if flags.keys_from.is_some() {
         if flags.column.is_none() && keys.absent().count() == keys.asked() && keys.may_be_rows() {
-            presenter.report.note("each line was taken whole; for CSV or TSV, add --column NAME");
+            presenter
+                .report
+                .note("each whole line was used as a key; for CSV or TSV, add --column NAME");
         }
     } else if presenter.search.decoding().takes_keys_verbatim()
         && let Some(key) = keys.absent().find(|key| looks_like_a_row(key.typed()))

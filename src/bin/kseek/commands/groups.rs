@@ -10,7 +10,7 @@ use crate::print::{Column, ColumnKind, Listing};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
 use crate::request;
-use crate::settings;
+use crate::source;
 use crate::text::{age_ms, words};
 
 /// The states in which a position has no lag.
@@ -18,8 +18,8 @@ const STATES_WITHOUT_LAG: [CommitState; 4] =
     [CommitState::NoCommit, CommitState::BelowStart, CommitState::PastEnd, CommitState::NoLog];
 
 pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
-    let settings = settings::load(&flags.source)?;
-    let unread = Query::forward().isolation(settings::isolation(flags.isolation_level, &settings)?);
+    let settings = source::settings(&flags.source)?;
+    let unread = Query::forward().isolation(source::isolation(flags.isolation_level, &settings)?);
     let unread = request::tune(unread, &flags.tuning);
     let source = report.open_source(&settings)?;
 
@@ -74,7 +74,7 @@ fn print_totals(groups: &[Group], flags: &Groups, report: &Report) -> Result<()>
     columns.extend(flags.exact.then_some(("records", Column("RECORDS", ColumnKind::Number))));
     columns.push(("status", Column("STATUS", ColumnKind::Word)));
     let mut listing = Listing::new(flags.report.json, columns);
-    groups.iter().try_for_each(|group| listing.print(&total(group, flags.exact)))?;
+    groups.iter().try_for_each(|group| listing.print(&group_as_json(group, flags.exact)))?;
     if groups.is_empty() {
         report.note("there is no such group, or none on which this user has the Describe ACL");
     }
@@ -82,7 +82,7 @@ fn print_totals(groups: &[Group], flags: &Groups, report: &Report) -> Result<()>
 }
 
 /// One group's row in the list of all groups. `is_exact` adds the number of unread records.
-fn total(group: &Group, is_exact: bool) -> Value {
+fn group_as_json(group: &Group, is_exact: bool) -> Value {
     let positions = group.positions();
     let count = |state| positions.iter().filter(|it| it.state() == state).count();
     let faults = STATES_WITHOUT_LAG.into_iter().filter(|&state| count(state) > 0);
@@ -173,7 +173,7 @@ fn explain(group: &Group, report: &Report) {
         Some(state) => report.note(&format!("group {name} is in the state {state}")),
     }
     if group.positions().is_empty() {
-        report.note("it has no commit or assignment in a topic that this user may describe");
+        report.note("the group has no commit or assignment in a topic that this user may describe");
     }
     for state in STATES_WITHOUT_LAG {
         let alike = group.positions().iter().filter(|it| it.state() == state);
@@ -181,13 +181,13 @@ fn explain(group: &Group, report: &Report) {
         let meaning = match state {
             _ if places.is_empty() => continue,
             CommitState::NoCommit => {
-                "there is no commit, so auto.offset.reset says where it starts"
+                "there is no commit, so auto.offset.reset decides where the group starts"
             }
             CommitState::BelowStart => {
-                "the commit is below the log's start: records were deleted before it read them"
+                "the commit is below the log's start: records were deleted before the group read them"
             }
             CommitState::PastEnd => {
-                "the commit is past the log's end: the log was truncated or made again, or the \
+                "the commit is past the log's end: the log was truncated or recreated, or the \
                  commit is wrong"
             }
             // A partition with no log is explained by the group's errors.

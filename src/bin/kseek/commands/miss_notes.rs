@@ -59,7 +59,7 @@ impl Presenter<'_> {
         };
         self.report.note(&format!(
             "that read {}; after `kseek index {topics} --on {field}`{decoding} such a search reads \
-             next to nothing",
+             almost nothing",
             words::size(bytes)
         ));
     }

@@ -6,6 +6,7 @@ mod diff;
 mod field_notes;
 mod get;
 mod grep;
+mod group_notes;
 mod groups;
 mod index;
 mod key_notes;

@@ -15,12 +15,12 @@ use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
 use crate::request::{self, range};
-use crate::settings;
+use crate::source;
 use crate::text::{TimestampWriter, age_ms, words};
 
 pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
-    let settings = settings::load(&flags.source)?;
-    let isolation = settings::isolation(flags.isolation_level, &settings)?;
+    let settings = source::settings(&flags.source)?;
+    let isolation = source::isolation(flags.isolation_level, &settings)?;
     let source = report.open_source(&settings)?;
     let topics = source.topics(&flags.topic)?;
     match flags.time {

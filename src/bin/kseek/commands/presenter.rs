@@ -10,12 +10,13 @@ use kseek::search::{self, IndexField, Matches, Neighbours, Search, SearchBuilder
 use kseek::{DoubtKind, Record, Summary};
 
 use super::field_notes::FieldNotes;
+use super::group_notes::note_missing_commits;
 use crate::failure::Result;
 use crate::flags::ContextSize;
 use crate::print::{Label, Labels, Printer};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
-use crate::request::{Request, groups};
+use crate::request::Request;
 
 /// How often a scan that follows is checked for doubts, which can arise while no record comes.
 const DOUBT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -43,7 +44,7 @@ pub(super) fn open_search(
 ) -> Result<Search> {
     let search = builder.on_event(report.event_handler(request.progress_advice())).open()?;
     for group in search.groups() {
-        groups::note_missing_commits(group, &request.flags.range.partitions, report);
+        note_missing_commits(group, &request.flags.range.partitions, report);
     }
     Ok(search)
 }

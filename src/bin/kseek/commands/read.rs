@@ -2,13 +2,14 @@
 
 use kseek::{Position, Query};
 
+use super::group_notes::note_missing_commits;
 use super::presenter::Presenter;
 use crate::failure::Result;
 use crate::flags::values::OffsetBound;
 use crate::flags::{ContextSize, Read};
 use crate::interrupt;
 use crate::report::Report;
-use crate::request::{Request, groups};
+use crate::request::Request;
 use crate::text::words;
 
 /// The neighbours that `--around` shows without `-A`, `-B` or `-C`.
@@ -62,7 +63,7 @@ fn print_around(
         OffsetBound::Group(name) => {
             let group = search.source().group(name, search.topics())?;
             let partitions = &presenter.request.flags.range.partitions;
-            groups::note_missing_commits(&group, partitions, presenter.report);
+            note_missing_commits(&group, partitions, presenter.report);
             search.around_group(&group, before, after)?
         }
     };
@@ -74,9 +75,9 @@ fn print_around(
     });
     // A group that has caught up is committed at the log's end, where there is no record.
     if !places.is_empty() && !matches!(centres, OffsetBound::Group(_)) {
-        presenter
-            .report
-            .note(&format!("there is no such record ({places}); any that follows stands for it"));
+        presenter.report.note(&format!(
+            "there is no such record ({places}); the next record, if any, is shown in its place"
+        ));
     }
     Ok(())
 }

@@ -6,10 +6,10 @@ use crate::failure::Result;
 use crate::flags::Topics;
 use crate::print::{Column, ColumnKind, Listing};
 use crate::report::Report;
-use crate::settings;
+use crate::source;
 
 pub(super) fn run(flags: &Topics, report: &mut Report) -> Result<()> {
-    let source = report.open_source(&settings::load(&flags.source)?)?;
+    let source = report.open_source(&source::settings(&flags.source)?)?;
     let topics = match &flags.topic {
         Some(argument) => source.topics(argument)?,
         None => source.list_topics()?,

@@ -8,7 +8,7 @@ use crate::flags::Transactions;
 use crate::print::{Column, ColumnKind, Listing};
 use crate::report::Report;
 use crate::request::range;
-use crate::settings;
+use crate::source;
 use crate::text::{age_ms, words};
 
 const COLUMNS: [(&str, Column); 8] = [
@@ -23,7 +23,7 @@ const COLUMNS: [(&str, Column); 8] = [
 ];
 
 pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
-    let source = report.open_source(&settings::load(&flags.source)?)?;
+    let source = report.open_source(&source::settings(&flags.source)?)?;
     let mut listing = Listing::new(flags.report.json, COLUMNS);
     let mut all = Vec::new();
     for topic in source.topics(&flags.topic)? {
@@ -40,10 +40,10 @@ pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
         let cause = match without_id.fault() {
             Some(fault) => fault.to_string(),
             None if source.is_log_dir() => "a log directory does not tell them".into(),
-            None => "brokers before Kafka 3.0 do not tell them".into(),
+            None => "brokers before Kafka 3.0 do not report them".into(),
         };
         report.note(&format!(
-            "transactional ids and time-outs are left out, and ages go by the first record's \
+            "transactional ids and time-outs are left out, and ages are based on the first record's \
              timestamp ({cause})"
         ));
     }
@@ -54,8 +54,8 @@ pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
     });
     if !places.is_empty() {
         report.note(&format!(
-            "its coordinator has no such transaction under way ({places}); if it is still listed \
-             in a minute it hangs, and only kafka-transactions.sh abort ends it"
+            "the transaction's coordinator does not know it as ongoing ({places}); if it is still listed \
+             in a minute, it is hanging, and only kafka-transactions.sh abort ends it"
         ));
     }
     Ok(())

@@ -12,7 +12,7 @@ use super::schemas::SchemaFlags;
 #[derive(Args)]
 #[command(next_help_heading = "Decoding")]
 pub(crate) struct DecodingFlags {
-    /// How keys are typed and shown [default: by the schema that they name, or as text]
+    /// How keys are typed and shown [default: by their schema id, or as text]
     #[arg(long, value_name = "FORMAT", value_parser = encoding())]
     pub(crate) key_format: Option<Encoding>,
     /// How values are shown and filtered; string is the stored bytes, registry any format that a

@@ -17,7 +17,7 @@ pub(crate) struct Groups {
     /// Only these topics: a name, a list or a glob
     #[arg(long)]
     pub(crate) topic: Option<String>,
-    /// Count the lag in real records too, which reads them
+    /// Also count the unread records exactly, by reading them
     #[arg(long)]
     pub(crate) exact: bool,
     /// Which records count as unread [property: isolation.level] [default: read_committed]
@@ -54,7 +54,7 @@ pub(crate) struct Transactions {
 pub(crate) struct Diff {
     /// A topic, or CLUSTER:TOPIC
     pub(crate) a: String,
-    /// The other. One that names its cluster takes nothing from -b, -X and the like
+    /// The topic to compare it with. A CLUSTER:TOPIC ignores -b, -X and the other source flags
     pub(crate) b: String,
     /// Compare each key's latest record, as `table` gives them
     #[arg(long)]

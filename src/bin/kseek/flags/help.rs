@@ -10,9 +10,9 @@ pub(super) const TEMPLATE: &str = "\
 /// The headings under which `kseek --help` lists the commands.
 pub(super) const CATEGORIES: [(&str, &[&str]); 5] = [
     ("Find records", &["get", "tail", "read", "grep", "index"]),
-    ("Sum a topic up", &["table", "stats", "diff"]),
-    ("See what is stuck", &["groups", "transactions", "offsets", "batches"]),
-    ("Look around", &["topics", "clusters"]),
+    ("Summarise and compare", &["table", "stats", "diff"]),
+    ("Diagnose consumers and logs", &["groups", "transactions", "offsets", "batches"]),
+    ("List", &["topics", "clusters"]),
     ("Set up", &["completions", "man"]),
 ];
 
@@ -44,10 +44,10 @@ Examples:
   kseek read orders --filter '.value.total > 500'   any test, in jq's language
   kseek table orders --count-by /status             orders by current status
   kseek stats orders                                keys, sizes and skew
-  kseek index orders                                make old keys as quick as new
+  kseek index orders                                speed up look-ups of old keys
   kseek groups billing                              how far behind, and for how long
-  kseek read orders --around group:billing          what it is stuck on
-  kseek diff old:orders new:orders                  is the mirror whole?
+  kseek read orders --around group:billing          the record it is stuck on
+  kseek diff old:orders new:orders                  is the mirror complete?
 
 Say where Kafka is with -b or KSEEK_BROKERS, -c CLUSTER, --config FILE, or --log-dir DIR.
 `kseek COMMAND -h` has more examples and the usual flags; --help has them all.";
@@ -116,7 +116,7 @@ Examples:
 
 pub(super) const INDEX: &str = "\
 Examples:
-  kseek index orders                       by key; again, to bring it up to date
+  kseek index orders                       index the key; run again to update
   kseek index orders --on header:trace-id  for --header trace-id=VALUE
   kseek index orders --on /customer        for --where /customer=VALUE
   kseek index --list                       what is indexed, and its size
@@ -151,16 +151,16 @@ It never joins a group, and commits nothing.";
 
 pub(super) const TRANSACTIONS: &str = "\
 Examples:
-  kseek transactions orders                             who holds readers back
-  kseek read orders --from 3=1042 --show-transactions   what is waiting behind them";
+  kseek transactions orders                             which producers block consumers
+  kseek read orders --from 3=1042 --show-transactions   the records that they hide";
 
 pub(super) const DIFF: &str = "\
 Examples:
-  kseek diff old:orders new:orders               is the migration whole?
-  kseek diff orders dr:main.orders --until 5m    a mirror, but for what is on its way
+  kseek diff old:orders new:orders               is the migration complete?
+  kseek diff orders dr:main.orders --until 5m    a mirror, without the last 5 minutes
   kseek diff old:users new:users --latest        the same current state?
 
-Records are alike if their keys, values and headers are. Range flags and filters apply to both.";
+Records are equal if their keys, values and headers are. Range flags and filters apply to both.";
 
 pub(super) const CLUSTERS: &str = "\
 Examples:

@@ -93,7 +93,7 @@ pub(crate) enum Command {
     /// Show what a topic holds: records, keys, sizes, times and skew
     #[command(help_template = help::TEMPLATE, before_help = help::STATS)]
     Stats(Stats),
-    /// Build or update a local index, with which old and absent keys are found at once
+    /// Build or update a local index, which makes look-ups of old and absent keys fast
     #[command(help_template = help::TEMPLATE, before_help = help::INDEX)]
     Index(Index),
     /// Show where each partition starts and ends, and the time of its last record
@@ -108,7 +108,7 @@ pub(crate) enum Command {
     /// Show consumer groups, and how far behind they are
     #[command(help_template = help::TEMPLATE, before_help = help::GROUPS)]
     Groups(Groups),
-    /// Show the open transactions that hold committed readers back
+    /// Show the open transactions that block read_committed consumers
     #[command(help_template = help::TEMPLATE, before_help = help::TRANSACTIONS)]
     Transactions(Transactions),
     /// Print the records that one of two topics lacks, or has more of

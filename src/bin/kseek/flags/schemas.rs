@@ -41,7 +41,7 @@ pub(super) struct SchemaFlags {
     /// A folder in which to look for the imports of .proto files; repeatable
     #[arg(long, value_name = "DIR", hide_short_help = true)]
     proto_path: Vec<PathBuf>,
-    /// How records name their schema [default: registry; with a schema file, whichever of bare,
+    /// How records carry their schema id [default: registry; with a schema file, whichever of bare,
     /// registry and glue fits]
     #[arg(long, value_name = "FRAMING", hide_short_help = true)]
     framing: Option<Framing>,
@@ -104,7 +104,7 @@ impl FromStr for SchemaIds {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Framing {
-    /// Not at all
+    /// No schema id
     Bare,
     /// As for Confluent's Schema Registry, or by Apicurio 3's content id
     Registry,
@@ -112,7 +112,7 @@ enum Framing {
     Apicurio,
     /// As for AWS Glue
     Glue,
-    /// Not at all, but each has its length in front, as Protobuf's writeDelimitedTo writes it
+    /// No schema id, and a length in front, as Protobuf's writeDelimitedTo writes it
     Delimited,
 }
 

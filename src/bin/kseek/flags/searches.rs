@@ -31,7 +31,7 @@ pub(crate) struct Get {
     /// Print only the keys that were not found, one a line
     #[arg(long, conflicts_with_all = ["format", "fields", "neighbours"])]
     pub(crate) absent: bool,
-    /// Choose among the partitions' latest records by header:NAME or /json/pointer
+    /// If several partitions have the key, take the greatest header:NAME or /json/pointer
     #[arg(long, value_name = "FIELD", value_parser = values::order_field)]
     #[arg(conflicts_with = "per_partition")]
     pub(crate) order_by: Option<OrderField>,
@@ -48,7 +48,7 @@ pub(crate) struct Tail {
     /// How many records
     #[arg(short = 'n', long, alias = "max-messages", value_name = "N", default_value_t = 10)]
     pub(crate) limit: u64,
-    /// Go on with new records as they arrive
+    /// Keep printing new records as they arrive
     #[arg(short, long, conflicts_with_all = ["count", "to", "until", "show_transactions"])]
     pub(crate) follow: bool,
     #[command(flatten)]
@@ -66,7 +66,7 @@ pub(crate) struct Read {
     /// Newest first
     #[arg(short, long)]
     pub(crate) reverse: bool,
-    /// Go on with new records as they arrive
+    /// Keep printing new records as they arrive
     #[arg(short, long, conflicts_with_all = ["reverse", "count", "count_by", "to", "until"])]
     #[arg(conflicts_with_all = ["show_transactions", "neighbours"])]
     pub(crate) follow: bool,

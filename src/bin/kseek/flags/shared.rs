@@ -70,7 +70,7 @@ pub(crate) struct SourceFlags {
         value_delimiter = ','
     )]
     pub(crate) brokers: Vec<String>,
-    /// Read a broker's files instead; repeatable
+    /// Read a broker's log directory in place of a cluster; repeatable
     #[arg(long, value_name = "DIR")]
     #[arg(conflicts_with_all = ["brokers", "map_broker", "via_bootstrap"])]
     pub(crate) log_dir: Vec<PathBuf>,
@@ -91,10 +91,10 @@ pub(crate) struct SourceFlags {
     /// Reach the brokers and the Schema Registry through a SOCKS5 proxy, such as ssh -D
     #[arg(long, value_name = "[USER:PASSWORD@]HOST:PORT", hide_short_help = true)]
     pub(crate) socks5: Option<String>,
-    /// Take the broker's word for where a time begins, even on Redpanda or a tiered topic
+    /// Trust the broker's offset for a timestamp, even on Redpanda or a tiered topic
     #[arg(long, hide_short_help = true)]
     pub(crate) trust_time_lookup: bool,
-    /// How long to go on without progress before failing [default: 30s]
+    /// How long to wait with no progress before failing [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = time::timeout, hide_short_help = true)]
     pub(crate) timeout: Option<Duration>,
     /// The largest reply to accept from a broker [default: 256MiB]
@@ -148,15 +148,15 @@ pub(crate) struct TimeFlags {
     /// Records before a time, written like --since
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub(crate) until: Option<TypedTime>,
-    /// Let --until end a partition after 1,000 records in a row that are this much later, as in 10s.
-    /// Records that arrive later still are missed [default: any]
+    /// Stop reading a partition after 1,000 records in a row that are this far past --until, as in 10s.
+    /// Matches after those records are missed [default: any]
     #[arg(long, value_name = "DURATION", hide_short_help = true)]
     pub(crate) lateness: Option<Lateness>,
     /// Whether to see records of aborted and open transactions [property: isolation.level]
     /// [default: read_committed]
     #[arg(long, value_name = "LEVEL", hide_short_help = true)]
     pub(crate) isolation_level: Option<IsolationLevel>,
-    /// Never ask a broker where a time begins: slower, but right where its answer can be late
+    /// Never ask a broker for the offset at a time: slower, but exact if its answer can be too high
     #[arg(long, hide_short_help = true)]
     pub(crate) no_time_lookup: bool,
     /// Where the answer is not certain, give a note in place of exit code 2
@@ -208,7 +208,7 @@ impl From<PartitionerName> for Partitioner {
 #[derive(Args)]
 #[command(next_help_heading = "Filters (all must hold; they apply before -n)")]
 pub(crate) struct FilterFlags {
-    /// The key is this
+    /// The key equals this
     #[arg(long, allow_negative_numbers = true)]
     pub(crate) key: Option<OsString>,
     /// The key starts with this
@@ -278,7 +278,7 @@ pub(crate) struct OutputFlags {
     /// Add a column of headers
     #[arg(long)]
     pub(crate) headers: bool,
-    /// Read uncommitted, and add what became of each record's transaction, and its producer's id
+    /// Read uncommitted, and add each record's transaction outcome and producer id
     #[arg(long, conflicts_with = "isolation_level")]
     pub(crate) show_transactions: bool,
     /// Only these columns, named as for --count-by: key,/total,header:source
@@ -400,14 +400,14 @@ pub(crate) struct TuningFlags {
     /// The largest batch to decompress [default: 256MiB]
     #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
     pub(crate) max_batch_size: Option<usize>,
-    /// The most to ask of a partition in one read
+    /// The most bytes to fetch from a partition in one read
     #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
     pub(crate) fetch_size: Option<usize>,
-    /// The most to hold. Past it a table or counts go to a temporary file, and a tail fails
+    /// The memory limit. Above it, a table or counts use a temporary file, and a tail fails
     /// [default: 256MiB; tail: 1GiB]
     #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
     pub(crate) memory: Option<usize>,
-    /// Threads that decompress and filter; 0 keeps it all on the main one
+    /// Threads that decompress and filter; 0 does that on the main thread
     #[arg(long, value_name = "N", hide_short_help = true)]
     pub(crate) threads: Option<usize>,
 }

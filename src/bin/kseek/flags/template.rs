@@ -51,7 +51,7 @@ impl FromStr for Template {
             let json =
                 if text.eq_ignore_ascii_case("json") { "for JSON, use --json; " } else { "" };
             return Err(format!(
-                "it has no token, so it shows nothing of a record; {json}{TOKENS}"
+                "the template has no token, so it shows nothing of a record; {json}{TOKENS}"
             ));
         }
         Ok(Self(pieces))

@@ -41,12 +41,18 @@ impl FromStr for TypedTime {
         let when = if text == "now" {
             Some(Self::Ago(SignedDuration::ZERO))
         } else if text.bytes().all(|byte| byte.is_ascii_digit()) {
-            epoch(text).map(|epoch| match compact_date(text) {
+            epoch(text).map(|epoch| match parse_compact_date(text) {
                 Some(date) => TypedTime::EpochOrDate(epoch, date),
                 None => TypedTime::Exact(epoch),
             })
         } else {
-            let forms = [dated, with_zone_apart, with_month_name, time_of_day, ago];
+            let forms = [
+                parse_iso_date,
+                parse_with_separate_zone,
+                parse_with_month_name,
+                parse_time_of_day,
+                parse_time_ago,
+            ];
             forms.iter().find_map(|form| form(text))
         };
         when.ok_or(TIME_FORMS)
@@ -62,13 +68,16 @@ fn epoch(digits: &str) -> Option<Timestamp> {
 }
 
 /// Parses `YYYYMMDD` in this century, optionally followed by the hour, the minute and the second.
-fn compact_date(digits: &str) -> Option<civil::DateTime> {
-    let (date, time) = digits.split_at_checked(8).filter(|_| digits.starts_with("20"))?;
+fn parse_compact_date(digits: &str) -> Option<civil::DateTime> {
+    if !digits.starts_with("20") {
+        return None;
+    }
+    let (date, time) = digits.split_at_checked(8)?;
     format!("{date}T{}", if time.is_empty() { "00" } else { time }).parse().ok()
 }
 
 /// Parses an ISO 8601 date, with or without a time and an offset.
-fn dated(text: &str) -> Option<TypedTime> {
+fn parse_iso_date(text: &str) -> Option<TypedTime> {
     let pieces = Pieces::parse(text).ok()?;
     match (pieces.time(), pieces.offset(), pieces.time_zone_annotation()) {
         (_, Some(_), _) => text.parse().ok().map(TypedTime::Exact),
@@ -80,7 +89,7 @@ fn dated(text: &str) -> Option<TypedTime> {
 
 /// Parses a time as databases, git and Go print it: `2026-03-01 14:02:00 UTC`, `… +0100` or `…
 /// +0100 CET`.
-fn with_zone_apart(text: &str) -> Option<TypedTime> {
+fn parse_with_separate_zone(text: &str) -> Option<TypedTime> {
     let joined = |text: &str| {
         let (before, zone) = text.rsplit_once(' ')?;
         format!("{before}{}", as_offset(zone)?).parse().ok()
@@ -90,7 +99,7 @@ fn with_zone_apart(text: &str) -> Option<TypedTime> {
 }
 
 /// Parses a time as mail, HTTP, `date`, `git log` and web servers print it.
-fn with_month_name(text: &str) -> Option<TypedTime> {
+fn parse_with_month_name(text: &str) -> Option<TypedTime> {
     const FORMS: [&str; 3] = ["%a %b %d %T %z %Y", "%a %b %d %T %Y %z", "%d/%b/%Y:%T %z"];
     let words: Vec<_> =
         text.split_whitespace().map(|word| as_offset(word).unwrap_or(word)).collect();
@@ -110,14 +119,14 @@ fn as_offset(word: &str) -> Option<&str> {
     }
 }
 
-fn time_of_day(text: &str) -> Option<TypedTime> {
+fn parse_time_of_day(text: &str) -> Option<TypedTime> {
     ["%H:%M", "%H:%M:%S%.f"]
         .iter()
         .find_map(|form| civil::Time::strptime(form, text).ok())
         .map(TypedTime::Today)
 }
 
-fn ago(text: &str) -> Option<TypedTime> {
+fn parse_time_ago(text: &str) -> Option<TypedTime> {
     // `+15m` would be the future, and `25:00:00` is a mistyped time of day.
     if text.contains(['+', ':']) {
         return None;
@@ -171,7 +180,7 @@ impl TimeResolver {
     fn local(&self, datetime: civil::DateTime) -> Result<Timestamp, String> {
         self.zone()?.to_ambiguous_timestamp(datetime).unambiguous().map_err(|_| {
             format!(
-                "{datetime} is not one moment here, as the clocks change then; \
+                "{datetime} is skipped or repeated in this time zone, because the clocks change then; \
                  add an offset, as in {datetime}+01:00, or use --utc"
             )
         })
@@ -181,7 +190,7 @@ impl TimeResolver {
         match (self.zone.clone().map_or_else(TimeZone::try_system, Ok), env::var_os("TZ")) {
             (Ok(zone), _) => Ok(zone),
             (Err(_), Some(name)) => {
-                Err(format!("TZ names an unknown time zone, {name:?}; mend it or use --utc"))
+                Err(format!("TZ names an unknown time zone, {name:?}; correct it or use --utc"))
             }
             // A bare container has no zone at all, which by convention is UTC.
             (Err(_), None) => Ok(TimeZone::UTC),

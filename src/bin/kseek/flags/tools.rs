@@ -50,7 +50,7 @@ pub(crate) struct Offsets {
     /// max-timestamp (or -2, -1, -3) or a time
     #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
     pub(crate) time: Option<OffsetTime>,
-    /// Which records count as the last [property: isolation.level] [default: read_committed]
+    /// Which records count when finding the last one [property: isolation.level] [default: read_committed]
     #[arg(long, value_name = "LEVEL", conflicts_with = "time")]
     pub(crate) isolation_level: Option<IsolationLevel>,
     #[command(flatten)]
@@ -65,7 +65,7 @@ pub(crate) struct Offsets {
 pub(crate) struct Batches {
     #[arg(help = TOPIC)]
     pub(crate) topic: String,
-    /// Add a column that says what became of each batch's transaction; --json always has it
+    /// Add a column with the outcome of each batch's transaction; --json always has it
     #[arg(long)]
     pub(crate) show_transactions: bool,
     /// Stop after this many batches

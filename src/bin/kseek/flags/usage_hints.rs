@@ -35,9 +35,12 @@ pub(super) fn explain(
 
     let message = if unknown && unexpected.starts_with('-') && !has_command {
         "a command is missing, such as get, tail, read or grep; see kseek --help".into()
-    } else if let Some((_, secret)) = secret.filter(|_| unknown && !unexpected.starts_with('-')) {
+    } else if unknown
+        && !unexpected.starts_with('-')
+        && let Some((_, secret)) = secret
+    {
         // The stray word may be the rest of a password that the shell split, so it is not shown.
-        hints.insert(0, format!("quote {secret} that has spaces in it"));
+        hints.insert(0, format!("put quotes around {secret} that has spaces in it"));
         "unexpected argument".into()
     } else if hints.is_empty() {
         error.exit();

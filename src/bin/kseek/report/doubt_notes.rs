@@ -36,7 +36,7 @@ impl DoubtNotes {
         if let Some(faults) = words::first_and_more(summary.index_faults()) {
             report.note(&format!(
                 "part of the index was not used, which only costs time ({faults}); `kseek index` \
-                 mends it"
+                 repairs it"
             ));
         }
         if summary.null_keys() > 0 {
@@ -44,7 +44,7 @@ impl DoubtNotes {
             let mut topics = Vec::from_iter(summary.partitions().iter().map(|it| it.topic()));
             topics.dedup();
             let topics = words::list(topics.into_iter().map(str::to_owned));
-            report.note(&format!("{records} a null key, and so no place in the table of {topics}"));
+            report.note(&format!("{records} a null key, and cannot be in the table of {topics}"));
         }
         let clamped = summary.partitions().iter().filter(|part| part.is_clamped());
         let places =
@@ -70,23 +70,23 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             let spans = doubts.iter().map(|it| it.offsets().end.abs_diff(it.offsets().start));
             let hidden = spans.fold(0, u64::saturating_add);
             format!(
-                "{} hidden by an open transaction ({}); `kseek transactions {}` says whose, and \
-                 --show-transactions reads on",
+                "{} hidden by an open transaction ({}); `kseek transactions {}` shows its producer, and \
+                 --show-transactions reads past it",
                 words::count(hidden, "newer offset is", "newer offsets are"),
                 places(|offsets| format!("from offset {}", offsets.start)),
                 doubts[0].topic(),
             )
         }
         DoubtKind::UntilCut => format!(
-            "--lateness ended the scan after 1,000 later records in a row ({}); any match past \
-             those is left out",
+            "--lateness ended the scan after 1,000 later records in a row ({}); any match after \
+             them is left out",
             places(at)
         ),
         DoubtKind::Overtaken => {
             format!("retention removed records before the scan reached them ({})", places(below))
         }
         DoubtKind::Unserved => format!(
-            "the broker had nothing for the last offsets, as after compaction ({})",
+            "the broker had nothing for the last offsets, as can happen after compaction ({})",
             places(|offsets| format!("at {offsets:?}"))
         ),
         DoubtKind::Unjudged => format!(
@@ -112,7 +112,7 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             )
         }
         DoubtKind::Superseded => format!(
-            "keys that were written again later may have had versions in range that were compacted \
+            "some keys were written again after the range, so their versions in it may have been compacted \
              away (the first: {})",
             places(|offsets| format!("at offset {}", offsets.end))
         ),

@@ -1,6 +1,5 @@
 //! Turns the flags that the searching commands share into the library's `SearchBuilder`.
 
-pub(crate) mod groups;
 pub(crate) mod range;
 
 use kseek::Query;
@@ -12,7 +11,7 @@ use crate::failure::{Failure, Result};
 use crate::flags::time::{Lateness, TimeResolver};
 use crate::flags::values::OffsetBound;
 use crate::flags::{FilterFlags, SearchFlags, SourceFlags, TuningFlags};
-use crate::settings;
+use crate::source;
 use crate::text::TimestampWriter;
 
 /// A searching command's flags, with its times resolved and its settings loaded.
@@ -49,12 +48,14 @@ impl<'a> Request<'a> {
                 .hint("write the earlier time first, as in --since 2h --until 1h"));
         }
         let range = OffsetRange::resolve(&flags.range)?;
-        let settings = settings::load(source)?;
+        let settings = source::settings(source)?;
         let mut fields = counted.iter().chain(flags.output.fields.iter().map(|it| &it.field));
         let needs_window = fields.any(|it| matches!(it, Field::WindowStart | Field::WindowEnd));
         if needs_window && flags.decoding.key_window.is_none() {
-            return Err(Failure::new("keys are not read as having a window")
-                .hint("add --key-window time, session or changelog"));
+            return Err(Failure::new(
+                "window:start and window:end need to know the keys' kind of window",
+            )
+            .hint("add --key-window time, session or changelog"));
         }
         Ok(Self { topics, flags, settings, options, range, since_ms, until_ms })
     }
@@ -130,7 +131,7 @@ impl<'a> Request<'a> {
     /// Advice for the progress line on how to finish sooner.
     pub(crate) fn progress_advice(&self) -> Option<&'static str> {
         let reads_past_until = self.until_ms.is_some() && self.flags.time.lateness.is_none();
-        reads_past_until.then_some("--lateness 10s skips what is past --until")
+        reads_past_until.then_some("--lateness 10s stops soon after --until")
     }
 
     /// The range as it was understood, to append to "not found". A wrong time zone shows here.

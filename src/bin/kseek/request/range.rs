@@ -44,8 +44,8 @@ impl<'a> OffsetRange<'a> {
         if !self.partitions.is_empty() {
             query = query.partitions(self.partitions.iter().copied());
         }
-        query = set(query, self.from, Query::start, Query::start_in);
-        set(query, self.to, Query::end, Query::end_in)
+        query = apply_bound(query, self.from, Query::start, Query::start_in);
+        apply_bound(query, self.to, Query::end, Query::end_in)
     }
 
     /// Whether `--from` or `--to` may leave some offsets out.
@@ -82,7 +82,7 @@ fn position(bound: Option<&OffsetBound>, partition: Option<i32>) -> Option<Posit
 }
 
 /// Applies one end of the range, by the two methods of `Query` that set that end.
-fn set(
+fn apply_bound(
     query: Query,
     bound: Option<&OffsetBound>,
     everywhere: fn(Query, Position) -> Query,

@@ -13,7 +13,7 @@ use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
 use crate::request::{self, range};
-use crate::settings;
+use crate::source;
 use crate::text::words;
 
 const COLUMNS: [Column; 6] = [
@@ -43,7 +43,7 @@ pub(super) fn run(
     flags: &flags::Index,
     report: &mut Report,
 ) -> Result<()> {
-    let settings = settings::load(&flags.source)?;
+    let settings = source::settings(&flags.source)?;
     let options = flags.decoding.options(flags.tuning.memory);
     let mut query = request::tune(Query::forward(), &flags.tuning);
     let partitions = range::selected(&flags.partitions);

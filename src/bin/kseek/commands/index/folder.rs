@@ -9,7 +9,7 @@ use crate::failure::Result;
 use crate::flags;
 use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
-use crate::settings;
+use crate::source;
 use crate::text::words;
 
 const COLUMNS: [Column; 7] = [
@@ -48,7 +48,7 @@ pub(super) fn delete(
 ) -> Result<()> {
     let chosen = matching_indexes(topics, index, flags)?;
     if chosen.is_empty() {
-        report.note("there is no such index; --list shows those that there are");
+        report.note("there is no such index; --list shows the existing ones");
         return Ok(());
     }
     let wanted = match &flags.cluster_id {
@@ -74,7 +74,7 @@ pub(super) fn delete(
 /// Returns the id of the cluster that the flags name. Any topic is asked for it, since the indexed
 /// one may have been deleted.
 fn cluster_id_of_source(flags: &flags::Index, report: &mut Report) -> Result<String> {
-    let source = report.open_source(&settings::load(&flags.source)?)?;
+    let source = report.open_source(&source::settings(&flags.source)?)?;
     Ok(source.list_topics()?.first().and_then(Topic::cluster_id).unwrap_or_else(|| NO_ID.into()))
 }
 

@@ -10,18 +10,18 @@ pub(super) fn topic(stats: &TopicStats<'_>) -> Value {
     // best.
     let with_figures = |head: Value, figures: &Figures| {
         let misplaced = stats.whole.partitioner().map(|it| figures.misplaced(it).unwrap_or(0));
-        joined([head, common(figures), json!({ "misplaced": misplaced })])
+        merge_objects([head, common_members(figures), json!({ "misplaced": misplaced })])
     };
     let partition = |(number, figures)| with_figures(json!({ "partition": number }), &figures);
     let tail = json!({
         "partitioner": stats.partitioner().map(|(name, _)| name),
         "partitions": Value::from_iter(stats.partitions().map(partition)),
     });
-    joined([with_figures(json!({ "topic": stats.topic }), &stats.whole), tail])
+    merge_objects([with_figures(json!({ "topic": stats.topic }), &stats.whole), tail])
 }
 
 /// The members that the topic and each of its partitions have.
-fn common(figures: &Figures) -> Value {
+fn common_members(figures: &Figures) -> Value {
     let sizes = PERCENTILES.map(|(name, percent)| (name, figures.size_percentile(percent)));
     let largest = figures.largest().iter().map(
         |it| json!({ "partition": it.partition(), "offset": it.offset(), "bytes": it.bytes() }),
@@ -54,7 +54,7 @@ fn common(figures: &Figures) -> Value {
 }
 
 /// Merges the members of several objects into one, in order.
-fn joined<const N: usize>(objects: [Value; N]) -> Value {
+fn merge_objects<const N: usize>(objects: [Value; N]) -> Value {
     let members = |object| if let Value::Object(members) = object { Some(members) } else { None };
     objects.into_iter().filter_map(members).flatten().collect()
 }

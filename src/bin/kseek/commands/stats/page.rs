@@ -19,7 +19,7 @@ const LARGEST_SHOWN: usize = 3;
 
 const HEADINGS: [&str; 5] = ["PARTITION", "RECORDS", "KEYS", "TOMBSTONES", "BYTES"];
 
-struct Row {
+struct PartitionRow {
     records: u64,
     cells: [String; HEADINGS.len()],
 }
@@ -30,7 +30,8 @@ pub(super) fn write(out: &mut Vec<u8>, stats: &TopicStats<'_>, utc: bool) {
     let partitions = count(stats.searched.len() as u64, "partition", "partitions");
     let mut lines = vec![format!("{}: {records} in {partitions}", stats.topic)];
     if whole.records() > 0 {
-        let rows: Vec<_> = stats.partitions().map(|(number, it)| Row::new(number, &it)).collect();
+        let rows: Vec<_> =
+            stats.partitions().map(|(number, it)| PartitionRow::new(number, &it)).collect();
         let facts = [
             ("keys", Some(keys(whole))),
             ("bytes", Some(bytes(whole))),
@@ -126,17 +127,20 @@ fn partitioner(stats: &TopicStats<'_>) -> Option<String> {
         }
         None => "not murmur2, crc32 or fnv1a".into(),
     };
-    let proviso = stats.is_log_dir.then(|| format!(", if the topic has {partitions} partitions"));
-    Some(finding + &proviso.unwrap_or_default())
+    let condition = stats.is_log_dir.then(|| format!(", if the topic has {partitions} partitions"));
+    Some(finding + &condition.unwrap_or_default())
 }
 
-fn skew(rows: &[Row], whole: &Figures) -> Option<String> {
-    let fullest = rows.iter().min_by_key(|row| Reverse(row.records)).filter(|_| rows.len() > 1)?;
+fn skew(rows: &[PartitionRow], whole: &Figures) -> Option<String> {
+    if rows.len() < 2 {
+        return None;
+    }
+    let fullest = rows.iter().min_by_key(|row| Reverse(row.records))?;
     let ratio = fullest.records as f64 * rows.len() as f64 / whole.records() as f64;
     Some(format!("partition {} has {ratio:.2} times the mean of records", fullest.cells[0]))
 }
 
-impl Row {
+impl PartitionRow {
     fn new(partition: i32, figures: &Figures) -> Self {
         let cells = [
             partition.to_string(),
@@ -149,16 +153,16 @@ impl Row {
     }
 }
 
-fn table(mut rows: Vec<Row>) -> Vec<String> {
+fn table(mut rows: Vec<PartitionRow>) -> Vec<String> {
     let mut left_out = 0;
     if rows.len() > MOST_ROWS {
         rows.sort_by_key(|row| Reverse(row.records));
         left_out = rows.drain(ROWS_AT_EACH_END..rows.len() - ROWS_AT_EACH_END).len();
     }
-    rows.insert(0, Row { records: 0, cells: HEADINGS.map(String::from) });
+    rows.insert(0, PartitionRow { records: 0, cells: HEADINGS.map(String::from) });
     let greatest = rows.iter().map(|row| row.records).max().unwrap_or(0);
     let width = |column: usize| rows.iter().map(|row| row.cells[column].len()).max().unwrap_or(0);
-    let line = |row: &Row| {
+    let line = |row: &PartitionRow| {
         let pad = |(column, cell)| format!("{cell:>0$}  ", width(column));
         row.cells.iter().enumerate().map(pad).chain([bar(row.records, greatest)]).collect()
     };

@@ -6,7 +6,7 @@ use kseek::search::Settings;
 use crate::failure::{Failure, Result};
 use crate::flags::{IsolationLevel, SourceFlags};
 
-pub(crate) fn load(flags: &SourceFlags) -> Result<Settings> {
+pub(crate) fn settings(flags: &SourceFlags) -> Result<Settings> {
     let mut builder = Settings::builder();
     if let Some(name) = &flags.cluster {
         builder = builder.profile(name);

@@ -2,13 +2,13 @@
 
 use kseek::{CommitState, Group};
 
-use super::range;
 use crate::flags::PartitionFlags;
 use crate::report::Report;
+use crate::request::range;
 use crate::text::words;
 
 /// Notes the selected partitions in which the group has no committed offset, if there are any.
-pub(crate) fn note_missing_commits(group: &Group, partitions: &PartitionFlags, report: &Report) {
+pub(super) fn note_missing_commits(group: &Group, partitions: &PartitionFlags, report: &Report) {
     let is_selected = range::is_selected(partitions);
     let positions = group.positions().iter();
     let missing =
@@ -17,7 +17,7 @@ pub(crate) fn note_missing_commits(group: &Group, partitions: &PartitionFlags, r
     if !places.is_empty() {
         let name = group.name();
         report.note(&format!(
-            "group {name} has no commit in {places}, so the start stands for it there"
+            "group {name} has no commit in {places}, so the log's start is used there"
         ));
     }
 }
