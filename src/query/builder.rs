@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use super::canonical::Canonicalizer;
 use super::direction::Direction;
 use super::filter::Filter;
-use super::index::IndexFolder;
+use super::index::IndexDirectory;
 use super::key_names::KeyNamer;
 use super::partitioner::Partitioner;
 use super::position::{Position, RangeEnd};
@@ -69,7 +69,7 @@ pub struct Query {
     pub(crate) follow: bool,
     /// Set by `latest_per_key`.
     pub(crate) is_table: bool,
-    pub(crate) index: Option<IndexFolder>,
+    pub(crate) index: Option<IndexDirectory>,
     pub(crate) max_bytes: Option<u64>,
     /// How much of `max_bytes` earlier scans for the same question have read.
     pub(crate) spent_bytes: u64,
@@ -105,10 +105,10 @@ pub(crate) enum QueryRole {
     Table,
 }
 
-type Compare = dyn Fn(&Record, &Record) -> Ordering + Send + Sync;
+type CompareRecords = dyn Fn(&Record, &Record) -> Ordering + Send + Sync;
 
 #[derive(Clone)]
-pub(crate) struct Ranking(pub(crate) Arc<Compare>);
+pub(crate) struct Ranking(pub(crate) Arc<CompareRecords>);
 
 impl Query {
     /// Every record, newest first.

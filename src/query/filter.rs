@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use memchr::memmem::Finder;
 
-use super::{IndexName, Term};
+use super::{IndexName, IndexTerm};
 use crate::batch::Records;
 use crate::error::{BoxError, guarded};
 use crate::record::{Header, RecordView, same_key};
 
 type Test = dyn Fn(&RecordView<'_>) -> Result<Verdict, BoxError> + Send + Sync;
-type Search<'a> = dyn Fn(&[u8]) -> bool + 'a;
+type FindBytes<'a> = dyn Fn(&[u8]) -> bool + 'a;
 type BatchTest = dyn Fn(&Records<'_>) -> bool + Send + Sync;
 
 /// A test that a record must pass to be found. Filters apply before limits.
@@ -26,13 +26,13 @@ type BatchTest = dyn Fn(&Records<'_>) -> bool + Send + Sync;
 /// ```
 #[derive(Clone)]
 pub struct Filter {
-    kind: Kind,
+    kind: FilterKind,
     /// A quick test that is true only if every record of a batch fails.
     fails_batch: Option<Arc<BatchTest>>,
     /// Whether it looks only at the key, so that all of a key's versions get the same verdict.
     pub(crate) is_on_key: bool,
     /// Index terms that every record which passes has.
-    pub(crate) terms: Vec<Arc<Term>>,
+    pub(crate) terms: Vec<Arc<IndexTerm>>,
 }
 
 /// What a [filter](Filter::judge) makes of a record.
@@ -57,7 +57,7 @@ impl From<bool> for Verdict {
 }
 
 #[derive(Clone)]
-enum Kind {
+enum FilterKind {
     /// A scan can compare the key without parsing the rest of the record.
     Key(Box<[u8]>),
     /// A query takes these apart, so each keeps its use of indexes and of skipped batches.
@@ -68,7 +68,7 @@ enum Kind {
 impl Filter {
     /// The key is exactly this. To look a key up, [`Query::key`](super::Query::key) is faster.
     pub fn key(key: impl AsRef<[u8]>) -> Self {
-        Self::new(Kind::Key(key.as_ref().into())).on_key(true)
+        Self::new(FilterKind::Key(key.as_ref().into())).on_key(true)
     }
 
     /// The key starts with this.
@@ -88,8 +88,9 @@ impl Filter {
     pub fn header(name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
         let name = name.as_ref().to_vec();
         let value = value.as_ref().to_vec();
-        let term = str::from_utf8(&name)
-            .map(|name| Arc::new(Term { name: IndexName::header(name), bytes: value[..].into() }));
+        let term = str::from_utf8(&name).map(|name| {
+            Arc::new(IndexTerm { name: IndexName::header(name), bytes: value[..].into() })
+        });
         let is_wanted =
             move |header: Header<'_>| header.key() == name && header.value() == Some(&value);
         Self {
@@ -115,7 +116,7 @@ impl Filter {
 
     /// A filter that only records which contain these bytes can pass, so that a batch without them is
     /// skipped whole. `test` is given a function that searches for them.
-    fn containing(bytes: &[u8], test: fn(&RecordView<'_>, &Search<'_>) -> bool) -> Self {
+    fn containing(bytes: &[u8], test: fn(&RecordView<'_>, &FindBytes<'_>) -> bool) -> Self {
         let finder = Finder::new(bytes).into_owned();
         let batch_finder = finder.clone();
         Self::custom(move |record| test(record, &|part| finder.find(part).is_some()))
@@ -149,7 +150,7 @@ impl Filter {
         + Sync
         + 'static,
     ) -> Self {
-        Self::new(Kind::Test(Arc::new(move |record| guarded("a filter", || test(record)))))
+        Self::new(FilterKind::Test(Arc::new(move |record| guarded("a filter", || test(record)))))
     }
 
     /// Passes what both filters pass. `other` is not asked if this one fails the record.
@@ -160,7 +161,7 @@ impl Filter {
     pub fn and(self, other: Self) -> Self {
         let is_on_key = self.is_on_key && other.is_on_key;
         let parts = [self.into_parts(), other.into_parts()].concat();
-        Self::new(Kind::All(parts.into())).on_key(is_on_key)
+        Self::new(FilterKind::All(parts.into())).on_key(is_on_key)
     }
 
     /// Passes what either filter passes. `other` is asked only if this one does not.
@@ -175,7 +176,7 @@ impl Filter {
     /// ```
     #[must_use]
     pub fn or(self, other: Self) -> Self {
-        Self::new(Kind::Test(Arc::new(move |record| {
+        Self::new(FilterKind::Test(Arc::new(move |record| {
             Ok(match self.test(record)? {
                 Verdict::Pass => Verdict::Pass,
                 first => match other.test(record)? {
@@ -191,7 +192,7 @@ impl Filter {
     #[must_use]
     #[expect(clippy::should_implement_trait, reason = "it chains with `or`, and needs no import")]
     pub fn not(self) -> Self {
-        Self::new(Kind::Test(Arc::new(move |record| {
+        Self::new(FilterKind::Test(Arc::new(move |record| {
             Ok(match self.test(record)? {
                 Verdict::Pass => Verdict::Fail,
                 Verdict::Fail => Verdict::Pass,
@@ -203,7 +204,7 @@ impl Filter {
     /// The filters that a record must all pass in order to pass this one.
     pub(super) fn into_parts(self) -> Vec<Self> {
         match self.kind {
-            Kind::All(parts) => parts.to_vec(),
+            FilterKind::All(parts) => parts.to_vec(),
             _ => vec![self],
         }
     }
@@ -229,7 +230,7 @@ impl Filter {
     /// Declares that the filter fails every record to which this index does not give the term, so
     /// that a scan can use the index to skip records.
     pub(crate) fn with_index_term(mut self, index: IndexName, term: &[u8]) -> Self {
-        self.terms.push(Arc::new(Term { name: index, bytes: term.into() }));
+        self.terms.push(Arc::new(IndexTerm { name: index, bytes: term.into() }));
         self
     }
 
@@ -240,16 +241,18 @@ impl Filter {
         Self { fails_batch: Some(Arc::new(fails_batch)), ..self }
     }
 
-    fn new(kind: Kind) -> Self {
+    fn new(kind: FilterKind) -> Self {
         Self { kind, fails_batch: None, is_on_key: false, terms: Vec::new() }
     }
 
     #[inline]
     pub(crate) fn test(&self, record: &RecordView<'_>) -> Result<Verdict, BoxError> {
         match &self.kind {
-            Kind::Key(wanted) => Ok(record.key().is_some_and(|key| same_key(key, wanted)).into()),
-            Kind::All(parts) => Self::test_all(parts, record),
-            Kind::Test(test) => test(record),
+            FilterKind::Key(wanted) => {
+                Ok(record.key().is_some_and(|key| same_key(key, wanted)).into())
+            }
+            FilterKind::All(parts) => Self::test_all(parts, record),
+            FilterKind::Test(test) => test(record),
         }
     }
 
@@ -262,8 +265,8 @@ impl Filter {
     /// The only key that can pass, if there is one.
     pub(crate) fn only_key(&self) -> Option<&[u8]> {
         match &self.kind {
-            Kind::Key(key) => Some(key),
-            Kind::All(_) | Kind::Test(_) => None,
+            FilterKind::Key(key) => Some(key),
+            FilterKind::All(_) | FilterKind::Test(_) => None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 /// The directory that holds the indexes which a query may use.
 #[derive(Clone, Debug)]
-pub(crate) struct IndexFolder {
+pub(crate) struct IndexDirectory {
     pub(crate) path: Arc<Path>,
     /// The bits of a term's hash that are used. Tests use few, so that collisions are common.
     pub(crate) hash_mask: u32,
@@ -21,7 +21,7 @@ pub(crate) struct IndexName {
 }
 
 /// A value to look up in an index.
-pub(crate) struct Term {
+pub(crate) struct IndexTerm {
     pub(crate) name: IndexName,
     pub(crate) bytes: Box<[u8]>,
 }

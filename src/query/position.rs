@@ -20,11 +20,11 @@ pub enum Position {
 #[derive(Clone, Debug, Default)]
 pub(super) struct RangeEnd {
     pub(super) everywhere: Option<Position>,
-    pub(super) by_partition: ByPartition,
-    pub(super) by_topic: BTreeMap<Arc<str>, ByPartition>,
+    pub(super) by_partition: PositionOverrides,
+    pub(super) by_topic: BTreeMap<Arc<str>, PositionOverrides>,
 }
 
-type ByPartition = BTreeMap<i32, Position>;
+type PositionOverrides = BTreeMap<i32, Position>;
 
 impl RangeEnd {
     pub(super) fn is_set(&self) -> bool {
@@ -37,7 +37,7 @@ impl RangeEnd {
     }
 
     /// The overrides that apply to a topic, with its own first.
-    pub(super) fn overrides(&self, topic: &str) -> impl Iterator<Item = &ByPartition> {
+    pub(super) fn overrides(&self, topic: &str) -> impl Iterator<Item = &PositionOverrides> {
         self.by_topic.get(topic).into_iter().chain([&self.by_partition])
     }
 

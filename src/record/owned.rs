@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::{Headers, ProducerInfo, RecordView, TimestampType, TransactionState};
 use crate::limits::BLOCK_BYTES;
 
-const OVERHEAD_BYTES: usize = size_of::<Record>() + size_of::<Entry>();
+const OVERHEAD_BYTES: usize = size_of::<Record>() + size_of::<BlockEntry>();
 
 /// A record that a scan found.
 ///
@@ -15,25 +15,25 @@ const OVERHEAD_BYTES: usize = size_of::<Record>() + size_of::<Entry>();
 /// out the producer and the transaction.
 #[derive(Clone)]
 pub struct Record {
-    block: Arc<Block>,
+    block: Arc<RecordBlock>,
     /// Which of the block's entries this is. A merge moves every record several times, so a record
     /// is kept to two words, which are passed in registers.
     index: usize,
 }
 
 /// The bytes of some records of one partition.
-struct Block {
+struct RecordBlock {
     topic: Arc<str>,
     partition: i32,
     bytes: Box<[u8]>,
-    entries: Box<[Entry]>,
+    entries: Box<[BlockEntry]>,
 }
 
 /// Where one record's key, value and headers lie in its block, one after the other.
 ///
 /// Kafka measures a whole record with an `i32`, so `u32` holds every position.
 #[derive(Clone, Copy)]
-struct Entry {
+struct BlockEntry {
     offset: i64,
     timestamp: i64,
     producer_id: i64,
@@ -160,13 +160,13 @@ impl Record {
 
     pub(crate) fn copy_of(topic: &Arc<str>, partition: i32, record: &RecordView<'_>) -> Self {
         let mut bytes = Vec::with_capacity(record.size());
-        let entries = [Entry::append(record, &mut bytes)].into();
-        let block = Block { topic: topic.clone(), partition, bytes: bytes.into(), entries };
+        let entries = [BlockEntry::append(record, &mut bytes)].into();
+        let block = RecordBlock { topic: topic.clone(), partition, bytes: bytes.into(), entries };
         Self { block: Arc::new(block), index: 0 }
     }
 
     #[inline]
-    fn entry(&self) -> &Entry {
+    fn entry(&self) -> &BlockEntry {
         &self.block.entries[self.index]
     }
 
@@ -190,7 +190,7 @@ impl fmt::Debug for Record {
     }
 }
 
-impl Entry {
+impl BlockEntry {
     #[inline]
     fn append(record: &RecordView<'_>, bytes: &mut Vec<u8>) -> Self {
         let key_at = bytes.len() as u32;
@@ -220,7 +220,7 @@ pub(crate) struct RecordPacker {
     topic: Arc<str>,
     partition: i32,
     open_bytes: Vec<u8>,
-    open_entries: Vec<Entry>,
+    open_entries: Vec<BlockEntry>,
     records: Vec<Record>,
     memory_size: usize,
 }
@@ -240,13 +240,13 @@ impl RecordPacker {
     #[inline]
     pub(crate) fn push(&mut self, record: &RecordView<'_>) {
         let size = record.size();
-        if self.open_bytes.len() + size + size_of::<Entry>() * (self.open_entries.len() + 1)
+        if self.open_bytes.len() + size + size_of::<BlockEntry>() * (self.open_entries.len() + 1)
             > BLOCK_BYTES
         {
             self.close_block();
             self.open_bytes.reserve_exact(size.max(BLOCK_BYTES));
         }
-        self.open_entries.push(Entry::append(record, &mut self.open_bytes));
+        self.open_entries.push(BlockEntry::append(record, &mut self.open_bytes));
         self.memory_size += OVERHEAD_BYTES + size;
     }
 
@@ -266,7 +266,7 @@ impl RecordPacker {
         }
         let bytes = std::mem::take(&mut self.open_bytes).into_boxed_slice();
         let entries = self.open_entries.drain(..).collect();
-        let block = Arc::new(Block {
+        let block = Arc::new(RecordBlock {
             topic: self.topic.clone(),
             partition: self.partition,
             bytes,

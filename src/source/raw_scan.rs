@@ -20,14 +20,14 @@ use crate::trace::event;
 
 /// The common part of `Scan`, `Fold` and `Batches`. It sends no request until it is polled.
 pub(crate) struct RawScan<T> {
-    state: State<T>,
+    state: ScanState<T>,
     /// Set if the driver may block and the caller is an async task.
     spawn_blocking: Option<SpawnBlocking>,
     pub(crate) monitor: Monitor,
 }
 
 /// The futures are in mutexes only so that a scan is `Sync`.
-enum State<T> {
+enum ScanState<T> {
     Starting(Mutex<BoxFuture<'static, Result<Box<ScanDriver<T>>>>>),
     Running(Box<ScanDriver<T>>),
     /// The driver works on another thread until it has an item. The item stays in the engine, so
@@ -55,7 +55,7 @@ impl<T: 'static> RawScan<T> {
         if let Some(spawn) = spawn_blocking {
             start = Box::pin(async move { offload(spawn, start).await? });
         }
-        Self { state: State::Starting(Mutex::new(start)), spawn_blocking, monitor }
+        Self { state: ScanState::Starting(Mutex::new(start)), spawn_blocking, monitor }
     }
 
     /// One of several scans for the same question. They share a monitor, and so the query's
@@ -73,13 +73,13 @@ impl<T: 'static> RawScan<T> {
 
     /// A scan whose driver has been made already, and may block.
     pub(super) fn with_driver(shared: &Shared, driver: ScanDriver<T>, monitor: Monitor) -> Self {
-        let state = State::Running(Box::new(driver));
+        let state = ScanState::Running(Box::new(driver));
         Self { state, spawn_blocking: shared.spawn_blocking, monitor }
     }
 
     /// A scan that gives this error when it is first polled.
     pub(super) fn failing(error: Error, monitor: Monitor) -> Self {
-        let state = State::Starting(Mutex::new(Box::pin(async { Err(error) })));
+        let state = ScanState::Starting(Mutex::new(Box::pin(async { Err(error) })));
         Self { state, spawn_blocking: None, monitor }
     }
 
@@ -92,27 +92,29 @@ impl<T: 'static> RawScan<T> {
     #[inline]
     pub(crate) fn is_ready(&self) -> bool {
         match &self.state {
-            State::Starting(_) | State::Offloaded { .. } => false,
-            State::Running(driver) => driver.is_ready(),
-            State::Ended(_) => true,
+            ScanState::Starting(_) | ScanState::Offloaded { .. } => false,
+            ScanState::Running(driver) => driver.is_ready(),
+            ScanState::Ended(_) => true,
         }
     }
 
     pub(crate) fn summary(&self) -> Summary {
         match &self.state {
-            State::Starting(_) => Summary::default(),
-            State::Running(driver) => driver.engine.summary(),
-            State::Offloaded { driver, .. } => {
+            ScanState::Starting(_) => Summary::default(),
+            ScanState::Running(driver) => driver.engine.summary(),
+            ScanState::Offloaded { driver, .. } => {
                 lock(driver).as_ref().expect(HAS_DRIVER).engine.summary()
             }
-            State::Ended(summary) => summary.clone(),
+            ScanState::Ended(summary) => summary.clone(),
         }
     }
 
     #[inline]
     pub(crate) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
         let next = match &mut self.state {
-            State::Running(driver) if self.spawn_blocking.is_none() => driver.poll_next(context),
+            ScanState::Running(driver) if self.spawn_blocking.is_none() => {
+                driver.poll_next(context)
+            }
             _ => self.poll_any_state(context),
         };
         let next = ready!(next);
@@ -125,32 +127,32 @@ impl<T: 'static> RawScan<T> {
     fn poll_any_state(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
         loop {
             match &mut self.state {
-                State::Starting(start) => {
+                ScanState::Starting(start) => {
                     let driver = ready!(lock(start).as_mut().poll(context))?;
-                    self.state = State::Running(driver);
+                    self.state = ScanState::Running(driver);
                 }
-                State::Running(driver) => {
+                ScanState::Running(driver) => {
                     let Some(spawn) = self.spawn_blocking else { return driver.poll_next(context) };
                     if let ready @ Poll::Ready(_) = driver.take_next() {
                         return ready;
                     }
                     self.offload_driver(spawn);
                 }
-                State::Offloaded { driver, is_ready } => {
+                ScanState::Offloaded { driver, is_ready } => {
                     let outcome = ready!(lock(is_ready).as_mut().poll(context));
                     let driver = lock(driver).take().expect(HAS_DRIVER);
-                    self.state = State::Running(driver);
+                    self.state = ScanState::Running(driver);
                     outcome.flatten()?;
                 }
-                State::Ended(_) => return Poll::Ready(Ok(None)),
+                ScanState::Ended(_) => return Poll::Ready(Ok(None)),
             }
         }
     }
 
     /// Goes from `Running` to `Offloaded`.
     fn offload_driver(&mut self, spawn: SpawnBlocking) {
-        let placeholder = State::Ended(Summary::default());
-        let State::Running(driver) = std::mem::replace(&mut self.state, placeholder) else {
+        let placeholder = ScanState::Ended(Summary::default());
+        let ScanState::Running(driver) = std::mem::replace(&mut self.state, placeholder) else {
             unreachable!("only a running driver is offloaded");
         };
         let driver = Arc::new(Mutex::new(Some(driver)));
@@ -158,19 +160,19 @@ impl<T: 'static> RawScan<T> {
         let work =
             poll_fn(move |context| lock(&polled).as_mut().expect(HAS_DRIVER).poll_ready(context));
         let is_ready = Mutex::new(Box::pin(offload(spawn, Box::pin(work))) as _);
-        self.state = State::Offloaded { driver, is_ready };
+        self.state = ScanState::Offloaded { driver, is_ready };
     }
 
     /// Keeps the summary, and frees the driver's connections and memory.
     #[cold]
     fn end(&mut self, has_failed: bool) {
         match &mut self.state {
-            State::Ended(_) => return,
-            State::Running(driver) if has_failed => driver.engine.fail(),
+            ScanState::Ended(_) => return,
+            ScanState::Running(driver) if has_failed => driver.engine.fail(),
             _ => {}
         }
         event!(DEBUG, stats = ?self.monitor.stats(), "scan ends");
-        self.state = State::Ended(self.summary());
+        self.state = ScanState::Ended(self.summary());
     }
 }
 

@@ -17,7 +17,7 @@ type Result<T = ()> = std::result::Result<T, Reason>;
 /// Decodes a key's fields as members of the visitor's open object. Keys have no versions, and do
 /// not use the flexible encoding.
 pub(super) fn key_members(fields: Fields, body: &[u8], visitor: &mut impl Visitor) -> Result {
-    let mut reader = MessageReader::new(ByteReader(body), 0, false);
+    let mut reader = InternalRecordReader::new(ByteReader(body), 0, false);
     reader.members(fields, visitor)?;
     reader.finish()
 }
@@ -30,7 +30,7 @@ pub(super) fn value(message: &MessageLayout, stored: &[u8], visitor: &mut impl V
     if !(0..=newest).contains(&version) {
         return Err(format!("its version is {version}, and kseek knows none past {newest}").into());
     }
-    let mut reader = MessageReader::new(input, version, version >= message.flexible_from);
+    let mut reader = InternalRecordReader::new(input, version, version >= message.flexible_from);
     reader.object(message.fields, visitor)?;
     reader.finish()
 }
@@ -41,11 +41,11 @@ fn consumer_protocol(fields: Fields, bytes: &[u8], visitor: &mut impl Visitor) -
     let mut input = ByteReader(bytes);
     match i16::from_be_bytes(input.array()?) {
         ..0 => Err("its version is negative".into()),
-        version => MessageReader::new(input, version, false).object(fields, visitor),
+        version => InternalRecordReader::new(input, version, false).object(fields, visitor),
     }
 }
 
-struct MessageReader<'a> {
+struct InternalRecordReader<'a> {
     input: ByteReader<'a>,
     version: i16,
     /// Whether this version has varint lengths and tagged fields (KIP-482).
@@ -55,7 +55,7 @@ struct MessageReader<'a> {
     limits: DecodeLimits,
 }
 
-impl<'a> MessageReader<'a> {
+impl<'a> InternalRecordReader<'a> {
     fn new(input: ByteReader<'a>, version: i16, is_flexible: bool) -> Self {
         Self {
             input,

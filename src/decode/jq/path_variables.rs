@@ -31,11 +31,11 @@ struct Variable {
     /// The member names along the path, after `.value`. There is at least one.
     names: Vec<String>,
     /// The comparison whose result the variable holds, or `None` if it holds the field itself.
-    test: Option<Comparison>,
+    test: Option<PathComparison>,
 }
 
 /// The operator and the right operand of a test such as `.value.total > 500`.
-struct Comparison {
+struct PathComparison {
     operator: Cmp,
     literal: Value,
 }
@@ -98,7 +98,7 @@ impl Variable {
         }
         let field = parse(json, tracker).ok()?;
         match &self.test {
-            Some(Comparison { operator, literal }) => {
+            Some(PathComparison { operator, literal }) => {
                 field.test(*operator, literal).ok().map(Value::from)
             }
             None => Some(field),
@@ -127,7 +127,8 @@ fn replace<'s>(term: &mut Term<'s>, add: &mut impl FnMut(Variable) -> Term<'s>) 
         && matches!(&**left, Term::Path(_, path) if path.0.len() == names.len() + 1)
         && let Some(literal) = scalar(right)
     {
-        *term = add(Variable { names, test: Some(Comparison { operator: *operator, literal }) });
+        *term =
+            add(Variable { names, test: Some(PathComparison { operator: *operator, literal }) });
         return;
     }
     if let Some(names) = leading_names(term)
@@ -187,7 +188,7 @@ mod tests {
                 PathVariables::extract_from(&mut syntax::parse(expression).unwrap(), &arena);
             let variables = extracted.map_or_else(Vec::new, |(variables, _)| variables.0);
             let shown = variables.iter().map(|Variable { names, test }| match test {
-                Some(Comparison { operator, literal }) => {
+                Some(PathComparison { operator, literal }) => {
                     format!("{}{}{literal}", names.join("."), operator.as_str())
                 }
                 None => names.join("."),

@@ -36,7 +36,7 @@ pub(in crate::decode) fn find<'a>(
     steps: &[Step],
 ) -> Result<Option<&'a str>, NotJson> {
     let document = without_bom(document);
-    let json = Scanner(document);
+    let json = JsonScanner(document);
     let mut found = None;
     let end = json.seek(json.skip_space(0), steps, &mut found);
     end.filter(|&end| json.skip_space(end) == document.len()).ok_or(NotJson)?;
@@ -71,7 +71,7 @@ pub(in crate::decode) fn members<'a>(
     mut take: impl FnMut(Name<'a>, &'a [u8]),
 ) -> Result<bool, NotJson> {
     let document = without_bom(document);
-    let json = Scanner(document);
+    let json = JsonScanner(document);
     let start = json.skip_space(0);
     let is_object = json.byte(start) == b'{';
     let end = if is_object {
@@ -94,7 +94,7 @@ pub(in crate::decode) fn elements<'a>(
     array: &'a str,
     mut take: impl FnMut(&'a str) -> Option<()>,
 ) -> Option<()> {
-    let json = Scanner(array.as_bytes());
+    let json = JsonScanner(array.as_bytes());
     let end = json.items(0, b']', |at| {
         let end = json.value(at, 0)?;
         take(&array[at..end]).map(|()| end)
@@ -107,9 +107,9 @@ pub(in crate::decode) fn elements<'a>(
 /// Unless it says otherwise, each method takes the byte position `at` where something starts, and
 /// returns the position after it, or `None` if it is malformed.
 #[derive(Clone, Copy)]
-struct Scanner<'a>(&'a [u8]);
+struct JsonScanner<'a>(&'a [u8]);
 
-impl Scanner<'_> {
+impl JsonScanner<'_> {
     /// Scans a value, and sets `found` to the range of what `steps` lead to within it.
     fn seek(self, at: usize, steps: &[Step], found: &mut Option<Range<usize>>) -> Option<usize> {
         let Some((step, rest)) = steps.split_first() else {

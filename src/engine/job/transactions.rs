@@ -44,7 +44,7 @@ pub(in crate::engine) struct BatchStatus {
 }
 
 /// Tracks the transactions of one chunk, whose batches it must be given in ascending order.
-pub(super) struct TransactionTracker<'a> {
+pub(super) struct ChunkTransactions<'a> {
     mode: TransactionMode,
     /// The aborted transactions that start after the batches seen so far. The earliest is last.
     upcoming_aborts: Vec<TransactionStart>,
@@ -54,7 +54,7 @@ pub(super) struct TransactionTracker<'a> {
     open: &'a [TransactionStart],
 }
 
-impl<'a> TransactionTracker<'a> {
+impl<'a> ChunkTransactions<'a> {
     pub(super) fn new(chunk: &'a Chunk, mode: TransactionMode) -> Self {
         let mut upcoming_aborts = chunk.aborted.clone();
         upcoming_aborts.sort_by_key(|&transaction| Reverse(transaction));

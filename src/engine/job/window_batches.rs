@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::epoch_ranges::EpochRanges;
 use super::output::JobOutput;
-use super::transactions::{BatchStatus, TransactionMode, TransactionTracker};
+use super::transactions::{BatchStatus, ChunkTransactions, TransactionMode};
 use crate::batch::{self, Batch, BatchDecoder, BatchPrefix, Batches, DecodeError};
 use crate::batch_id::BatchId;
 use crate::engine::exchange::Chunk;
@@ -63,7 +63,7 @@ impl ChunkInfo {
 /// An iterator over the batches of one window, each with its CRC checked.
 pub(in crate::engine) struct WindowBatches<'a> {
     batches: Batches<'a>,
-    transactions: TransactionTracker<'a>,
+    transactions: ChunkTransactions<'a>,
     window: Range<i64>,
     /// Whether this is the highest window of its range. That window also takes the batch that
     /// extends past its end, since no other window will.
@@ -90,7 +90,7 @@ impl<'a> WindowBatches<'a> {
     ) -> Self {
         Self {
             batches: batch::batches(&chunk.bytes),
-            transactions: TransactionTracker::new(chunk, transaction_mode),
+            transactions: ChunkTransactions::new(chunk, transaction_mode),
             is_highest,
             covered_before: window.start,
             info: ChunkInfo::empty(window.start..window.start),

@@ -22,14 +22,14 @@ const ENTRY_BYTES: usize = 96;
 /// What a backward scan has seen of each key's versions, and of each partition's gaps.
 pub(super) struct SupersededCheck {
     /// By section and slot.
-    versions: BTreeMap<(usize, Slot), KeyVersions>,
+    versions: BTreeMap<(usize, Slot), VersionOffsets>,
     /// Indexed by slot.
     partitions: Vec<PartitionGaps>,
 }
 
 /// One key's versions in one partition.
 #[derive(Default)]
-struct KeyVersions {
+struct VersionOffsets {
     /// The offset of the last version past the bound.
     later: Option<i64>,
     in_bound: Option<VersionInBound>,
@@ -53,7 +53,7 @@ struct PartitionGaps {
     superseded: Option<Range<i64>>,
 }
 
-impl KeyVersions {
+impl VersionOffsets {
     fn is_unresolved(&self) -> bool {
         self.later.is_some() && self.in_bound.is_none()
     }
@@ -141,7 +141,7 @@ impl SupersededCheck {
     }
 
     /// Applies `change` to a key's versions, and keeps the count of unresolved keys in step.
-    fn update(&mut self, section: usize, slot: Slot, change: impl FnOnce(&mut KeyVersions)) {
+    fn update(&mut self, section: usize, slot: Slot, change: impl FnOnce(&mut VersionOffsets)) {
         let versions = self.versions.entry((section, slot)).or_default();
         let unresolved = &mut self.partitions[slot].unresolved;
         if versions.is_unresolved() {

@@ -32,7 +32,7 @@ pub struct Around {
     queue: VecDeque<(TopicPartition, i64)>,
     /// The centres that are in no stretch yet.
     centres: BTreeMap<TopicPartition, BTreeSet<i64>>,
-    state: State,
+    state: AroundState,
     /// Items that wait for the caller.
     ready: VecDeque<Neighbour>,
 }
@@ -44,7 +44,7 @@ struct NeighbourCounts {
     after: u64,
 }
 
-enum State {
+enum AroundState {
     BetweenStretches,
     FindingStart(StartSearch),
     Reading(Stretch),
@@ -102,7 +102,7 @@ impl Around {
             counts: NeighbourCounts { before, after },
             queue,
             centres,
-            state: State::BetweenStretches,
+            state: AroundState::BetweenStretches,
             ready: VecDeque::new(),
         }
     }
@@ -144,8 +144,8 @@ impl Around {
         &mut self,
         context: &mut Context<'_>,
     ) -> Poll<Result<Option<Neighbour>>> {
-        while self.ready.is_empty() && !matches!(self.state, State::Ended) {
-            ready!(self.poll_step(context)).inspect_err(|_| self.state = State::Ended)?;
+        while self.ready.is_empty() && !matches!(self.state, AroundState::Ended) {
+            ready!(self.poll_step(context)).inspect_err(|_| self.state = AroundState::Ended)?;
         }
         Poll::Ready(Ok(self.ready.pop_front()))
     }
@@ -154,21 +154,21 @@ impl Around {
     fn poll_step(&mut self, context: &mut Context<'_>) -> Poll<Result<()>> {
         let counts = self.counts;
         match &mut self.state {
-            State::BetweenStretches => match self.queue.pop_front() {
+            AroundState::BetweenStretches => match self.queue.pop_front() {
                 Some((partition, centre)) => {
                     let centres = &self.centres[&partition];
                     // An earlier stretch may have included it.
                     if centres.contains(&centre) {
                         let search = StartSearch::new(partition, centre, centres, counts);
-                        self.state = State::FindingStart(search);
+                        self.state = AroundState::FindingStart(search);
                     }
                 }
                 None => {
-                    self.state = State::Ended;
+                    self.state = AroundState::Ended;
                     self.summary().check(self.cursors.query.strictness)?;
                 }
             },
-            State::FindingStart(search) => {
+            AroundState::FindingStart(search) => {
                 let centres = &self.centres[&search.cursor.partition];
                 let mut is_done = search.distance >= counts.to_search(search.first_centre, centres);
                 if !is_done {
@@ -178,10 +178,10 @@ impl Around {
                 }
                 if is_done {
                     search.cursor.close_scan(&mut self.cursors);
-                    self.state = State::Reading(Stretch::new(search, counts));
+                    self.state = AroundState::Reading(Stretch::new(search, counts));
                 }
             }
-            State::Reading(stretch) => {
+            AroundState::Reading(stretch) => {
                 let centres = self.centres.entry(stretch.cursor.partition.clone()).or_default();
                 let mut is_done = stretch.is_complete(centres, counts);
                 if !is_done {
@@ -191,10 +191,10 @@ impl Around {
                 }
                 if is_done {
                     stretch.cursor.close_scan(&mut self.cursors);
-                    self.state = State::BetweenStretches;
+                    self.state = AroundState::BetweenStretches;
                 }
             }
-            State::Ended => {}
+            AroundState::Ended => {}
         }
         Poll::Ready(Ok(()))
     }

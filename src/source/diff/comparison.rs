@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::side::Side;
+use super::side::DiffSide;
 use crate::aggregate::diff::{BucketSums, Digester, Surplus, UnmatchedRecords};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::sleep;
@@ -17,21 +17,21 @@ const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-pub(super) struct Options {
+pub(super) struct DiffOptions {
     /// How long step 3 goes on without progress.
     pub(super) max_lag: Duration,
     pub(super) ignored_headers: Vec<Box<[u8]>>,
 }
 
-pub(super) struct Comparison {
-    pub(super) sides: [Side; 2],
-    options: Options,
+pub(super) struct TopicComparison {
+    pub(super) sides: [DiffSide; 2],
+    options: DiffOptions,
     /// Whether a side has grown during the comparison.
     pub(super) is_live: bool,
 }
 
-impl Comparison {
-    pub(super) fn new(sides: [Side; 2], options: Options) -> Self {
+impl TopicComparison {
+    pub(super) fn new(sides: [DiffSide; 2], options: DiffOptions) -> Self {
         Self { sides, options, is_live: false }
     }
 
@@ -69,7 +69,7 @@ impl Comparison {
         bucket_sums: &BucketSums,
         unmatched: &mut UnmatchedRecords,
     ) -> Result<()> {
-        let may_grow = self.sides.iter().any(Side::may_grow);
+        let may_grow = self.sides.iter().any(DiffSide::may_grow);
         let mut last_progress = Instant::now();
         let mut pause = FIRST_PAUSE;
         loop {

@@ -11,8 +11,8 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use comparison::{Comparison, Options};
-use side::Side;
+use comparison::{DiffOptions, TopicComparison};
+use side::DiffSide;
 
 use super::executor::Executor;
 use super::raw_scan::RawScan;
@@ -33,9 +33,9 @@ const DEFAULT_MAX_LAG: Duration = Duration::from_secs(10);
 /// of the answer, and nothing follows it.
 #[must_use = "it reads nothing until it is polled"]
 pub struct Diff {
-    sides: [Side; 2],
-    options: Options,
-    state: State,
+    sides: [DiffSide; 2],
+    options: DiffOptions,
+    state: DiffState,
     /// Whether a difference does not decode, and so may mean the same as one on the other side.
     has_undecoded: bool,
     /// How many of the differences so far are pending.
@@ -44,19 +44,19 @@ pub struct Diff {
     confirmed: u64,
 }
 
-enum State {
+enum DiffState {
     New,
     /// The future works on a copy of the sides, and returns it. It is in a mutex only so that a
     /// `Diff` is `Sync`.
     Comparing(Mutex<BoxFuture<'static, Result<ComparisonOutput>>>),
-    Fetching(Box<Fetching>),
+    Fetching(Box<DifferenceFetch>),
     Ended,
 }
 
-type ComparisonOutput = (Comparison, Result<[Surplus; 2]>);
+type ComparisonOutput = (TopicComparison, Result<[Surplus; 2]>);
 
 /// Reading the records that differ: all of the first side's, and then the second's.
-struct Fetching {
+struct DifferenceFetch {
     /// By side, the offsets of the records that the other side lacks.
     surplus: [Arc<Surplus>; 2],
     digesters: [Digester; 2],
@@ -75,9 +75,9 @@ impl Topic {
     /// its own side loses it to retention or the cleaner.
     pub fn diff(&self, query: Query, other: &Self, other_query: Query) -> Diff {
         Diff {
-            sides: [Side::new(self, query), Side::new(other, other_query)],
-            options: Options { max_lag: DEFAULT_MAX_LAG, ignored_headers: Vec::new() },
-            state: State::New,
+            sides: [DiffSide::new(self, query), DiffSide::new(other, other_query)],
+            options: DiffOptions { max_lag: DEFAULT_MAX_LAG, ignored_headers: Vec::new() },
+            state: DiffState::New,
             has_undecoded: false,
             pending: 0,
             confirmed: 0,
@@ -172,7 +172,7 @@ impl Diff {
     ) -> Poll<Result<Option<Difference>>> {
         let next = ready!(self.poll_state(context));
         if !matches!(next, Ok(Some(_))) {
-            self.state = State::Ended;
+            self.state = DiffState::Ended;
         }
         Poll::Ready(next)
     }
@@ -180,12 +180,12 @@ impl Diff {
     fn poll_state(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<Difference>>> {
         loop {
             match &mut self.state {
-                State::New => self.state = State::Comparing(Mutex::new(self.compare())),
-                State::Comparing(future) => {
+                DiffState::New => self.state = DiffState::Comparing(Mutex::new(self.compare())),
+                DiffState::Comparing(future) => {
                     let (comparison, surplus) = ready!(lock(future).as_mut().poll(context))?;
                     let digesters = comparison.digesters();
                     self.sides = comparison.sides;
-                    self.state = State::Fetching(Box::new(Fetching {
+                    self.state = DiffState::Fetching(Box::new(DifferenceFetch {
                         surplus: surplus?.map(Arc::new),
                         digesters,
                         is_live: comparison.is_live,
@@ -193,12 +193,11 @@ impl Diff {
                         scan: None,
                     }));
                 }
-                State::Fetching(fetching) => {
-                    let Some(difference) = ready!(fetching.poll_next(&self.sides, context))? else {
+                DiffState::Fetching(fetch) => {
+                    let Some(difference) = ready!(fetch.poll_next(&self.sides, context))? else {
                         return Poll::Ready(self.check().map(|()| None));
                     };
-                    self.has_undecoded =
-                        self.has_undecoded || fetching.may_match(&difference.record);
+                    self.has_undecoded = self.has_undecoded || fetch.may_match(&difference.record);
                     if difference.is_pending {
                         self.pending += 1;
                     } else {
@@ -206,14 +205,14 @@ impl Diff {
                     }
                     return Poll::Ready(Ok(Some(difference)));
                 }
-                State::Ended => return Poll::Ready(Ok(None)),
+                DiffState::Ended => return Poll::Ready(Ok(None)),
             }
         }
     }
 
     /// The comparison sorts and writes temporary files, so for an async caller it is offloaded.
     fn compare(&self) -> BoxFuture<'static, Result<ComparisonOutput>> {
-        let mut comparison = Comparison::new(self.sides.clone(), self.options.clone());
+        let mut comparison = TopicComparison::new(self.sides.clone(), self.options.clone());
         let future = async move {
             let surplus = comparison.run().await;
             (comparison, surplus)
@@ -231,10 +230,10 @@ impl fmt::Debug for Diff {
     }
 }
 
-impl Fetching {
+impl DifferenceFetch {
     fn poll_next(
         &mut self,
-        sides: &[Side; 2],
+        sides: &[DiffSide; 2],
         context: &mut Context<'_>,
     ) -> Poll<Result<Option<Difference>>> {
         while let Some(side) = sides.get(self.side) {

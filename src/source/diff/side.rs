@@ -22,7 +22,7 @@ use crate::summary::{PartitionSummary, Strictness, Summary};
 
 /// One of the two topics that are compared.
 #[derive(Clone)]
-pub(super) struct Side {
+pub(super) struct DiffSide {
     pub(super) topic: Topic,
     /// The caller's query, made lenient: doubts fail a comparison only after its differences.
     pub(super) query: Query,
@@ -40,7 +40,7 @@ pub(super) struct Side {
     unread: BTreeMap<i32, i64>,
 }
 
-impl Side {
+impl DiffSide {
     pub(super) fn new(topic: &Topic, query: Query) -> Self {
         Self {
             topic: topic.clone(),

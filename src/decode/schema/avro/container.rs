@@ -28,7 +28,7 @@ pub(super) fn read(
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
     let mut input = ByteReader(&file[MAGIC.len()..]);
-    let Metadata { schema, codec } = read_metadata(&mut input)?;
+    let ContainerMetadata { schema, codec } = read_metadata(&mut input)?;
     let _reservation = tracker.reserve(schema.len() * SCHEMA_BYTES_PER_BYTE)?;
     let schema = parse_cached(schema)?;
     let marker = input.array::<16>()?;
@@ -58,12 +58,12 @@ pub(super) fn read(
 }
 
 /// What decoding needs from the metadata map in a file's header.
-struct Metadata<'a> {
+struct ContainerMetadata<'a> {
     schema: &'a str,
     codec: &'a [u8],
 }
 
-fn read_metadata<'a>(input: &mut ByteReader<'a>) -> Result<Metadata<'a>, Reason> {
+fn read_metadata<'a>(input: &mut ByteReader<'a>) -> Result<ContainerMetadata<'a>, Reason> {
     let mut schema = None;
     let mut codec = &b"null"[..];
     while let count @ (..=-1 | 1..) = input.long()? {
@@ -78,7 +78,7 @@ fn read_metadata<'a>(input: &mut ByteReader<'a>) -> Result<Metadata<'a>, Reason>
             }
         }
     }
-    Ok(Metadata { schema: schema.ok_or("it holds no schema")?, codec })
+    Ok(ContainerMetadata { schema: schema.ok_or("it holds no schema")?, codec })
 }
 
 /// Parses a schema. Each thread caches its last schema, since neighbouring records mostly hold the
