@@ -99,7 +99,6 @@ pub use grouping::Grouping;
 pub use json::node::Node;
 pub use number::Number;
 pub use order_value::OrderValue;
-pub use order_value::OrderValue as Clock;
 pub use pointer::Pointer;
 #[cfg(feature = "avro")]
 pub use schema::avro::AvroSchema;

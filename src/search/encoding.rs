@@ -81,7 +81,7 @@ impl Encoding {
 
     /// The format, if it shows bytes as plain text and not as JSON. Headers can have only such
     /// formats.
-    pub fn spelling(self) -> Option<Format> {
+    pub fn text_format(self) -> Option<Format> {
         match self {
             Self::Json | Self::Msgpack => None,
             _ => self.plain(),

@@ -74,7 +74,7 @@ impl RecordWriter {
     /// Appends an object whose only member is this key, shown as it would be in a record.
     pub fn write_key(&mut self, out: &mut Vec<u8>, key: Key<'_>, decoding: &Decoding) {
         let encoding = decoding.key.format;
-        let shown = match encoding.spelling() {
+        let shown = match encoding.text_format() {
             Some(Format::String) => Format::String.decode(key.typed, &mut self.key),
             Some(format) => format.decode(key.name, &mut self.key),
             None => Format::Json.decode(key.typed, &mut self.key),

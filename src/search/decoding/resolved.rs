@@ -162,7 +162,7 @@ impl Decoding {
     pub(crate) fn name_key(&self, typed: &[u8], out: &mut Vec<u8>) -> Result<()> {
         self.decoder(Side::Key).name_key(typed, out).map_err(|why| {
             let failure = Error::new(format!("the key {} is {why}", escape::quoted(typed)));
-            match self.key.format.spelling() {
+            match self.key.format.text_format() {
                 Some(_) => failure,
                 None => failure
                     .with_hint(r#"type a key as kseek shows it, such as '{"id":42}' or '"text"'"#),

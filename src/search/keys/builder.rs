@@ -88,7 +88,7 @@ impl<'a> KeyListBuilder<'a> {
         Self {
             keys: KeyList::default(),
             decoding,
-            is_json: format == Encoding::Json || format.spelling().is_none(),
+            is_json: format == Encoding::Json || format.text_format().is_none(),
             cells: 0,
             digits_at_risk: 0,
             zeros: 0,

@@ -1,11 +1,11 @@
 //! Chooses a key's latest record by a version or a time that the application wrote into it.
 
-use crate::decode::{self, Clock, Decoders, Pointer};
+use crate::decode::{self, Decoders, OrderValue, Pointer};
 use crate::record::Record;
 use crate::search::error::{Error, ErrorKind, Result};
 use crate::search::escape;
 
-/// Where an application keeps its own version or time. See [`Clock`] for how the values are
+/// Where an application keeps its own version or time. See [`OrderValue`] for how the values are
 /// compared.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,21 +25,27 @@ pub(crate) fn latest<'a>(
     if let [only] = candidates {
         return Ok(only);
     }
-    let clocks = candidates.iter().map(|record| {
-        clock(record, field, decoders)?.ok_or_else(|| missing_field_error(record, field))
+    let values = candidates.iter().map(|record| {
+        order_value(record, field, decoders)?.ok_or_else(|| missing_field_error(record, field))
     });
-    let clocks = clocks.collect::<Result<Vec<_>>>()?;
-    let latest = Clock::latest(&clocks).ok_or_else(|| mixed_types_error(&candidates[0], field))?;
+    let values = values.collect::<Result<Vec<_>>>()?;
+    let latest =
+        OrderValue::latest(&values).ok_or_else(|| mixed_types_error(&candidates[0], field))?;
     Ok(&candidates[latest])
 }
 
 /// Reads the field. Returns `None` if the record lacks it, or does not decode.
-fn clock(record: &Record, field: &OrderField, decoders: &Decoders) -> Result<Option<Clock>> {
+fn order_value(
+    record: &Record,
+    field: &OrderField,
+    decoders: &Decoders,
+) -> Result<Option<OrderValue>> {
     match field {
-        OrderField::Header(name) => Ok(Clock::in_header(&record.view(), name, decoders)),
-        OrderField::Value(pointer) => match Clock::in_value(&record.view(), pointer, decoders) {
+        OrderField::Header(name) => Ok(OrderValue::in_header(&record.view(), name, decoders)),
+        OrderField::Value(pointer) => match OrderValue::in_value(&record.view(), pointer, decoders)
+        {
             Err(error) if error.kind() == decode::ErrorKind::Undecodable => Ok(None),
-            clock => Ok(clock?),
+            order_value => Ok(order_value?),
         },
     }
 }

@@ -135,8 +135,7 @@ impl Diff {
                 return Err(incomplete("some differences do not decode, and may mean the same"));
             }
             if self.pending > 0 && self.confirmed == 0 {
-                let cause =
-                    "one side is behind the other, and no record is shown to be offset_not_in_log";
+                let cause = "one side is behind the other, and no record is shown to be lost";
                 return Err(incomplete(cause));
             }
         }

@@ -113,7 +113,7 @@ impl FromStr for HeaderFormat {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let parsed = text.rsplit_once('=').and_then(|(name, format)| {
             let format =
-                Encoding::from_name(format).filter(|it| it.name() == format)?.spelling()?;
+                Encoding::from_name(format).filter(|it| it.name() == format)?.text_format()?;
             Some(Self { name: name.into(), format })
         });
         parsed.ok_or(
