@@ -27,7 +27,7 @@ use crate::engine::{MakeSink, Selection, Slot, TopicLayout};
 use crate::error::{Error, Result};
 use crate::limits::{FETCH_BYTES, MIB};
 use crate::mutex::lock;
-use crate::query::{IndexDirectory, Isolation, Query};
+use crate::query::{IndexRoot, Isolation, Query};
 use crate::summary::Summary;
 use crate::system::in_parallel;
 
@@ -138,7 +138,7 @@ impl BuildSink {
     fn new(
         query: &Query,
         selection: &Selection,
-        folder: &IndexDirectory,
+        folder: &IndexRoot,
         indexers: Arc<[Indexer]>,
     ) -> Result<Self> {
         // By topic, and then by indexer.
@@ -176,7 +176,7 @@ impl BuildSink {
 }
 
 impl IndexDirectory {
-    fn open(folder: &IndexDirectory, topic: &TopicLayout, indexer: &Indexer) -> Result<Self> {
+    fn open(folder: &IndexRoot, topic: &TopicLayout, indexer: &Indexer) -> Result<Self> {
         let path = paths::index_directory(&folder.path, topic, &indexer.name);
         paths::remove_abandoned_drafts(&path)?;
         Ok(Self { files: paths::list_files(&path)?, path: path.into() })

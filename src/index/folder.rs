@@ -4,18 +4,18 @@ use std::path::Path;
 
 use super::listing::{self, Listed};
 use crate::error::Result;
-use crate::query::{IndexDirectory, Query};
+use crate::query::{IndexRoot, Query};
 
 /// A folder of indexes, for any number of topics and clusters.
 ///
 /// Any number of builds and queries may use it at once. Only a build writes to it.
 #[derive(Clone, Debug)]
-pub struct Index(pub(crate) IndexDirectory);
+pub struct Index(pub(crate) IndexRoot);
 
 impl Index {
     /// The indexes in this folder, which need not exist yet. Nothing is read.
     pub fn new(folder: impl AsRef<Path>) -> Self {
-        Self(IndexDirectory { path: folder.as_ref().into(), hash_mask: u32::MAX })
+        Self(IndexRoot { path: folder.as_ref().into(), hash_mask: u32::MAX })
     }
 
     /// Every index in the folder, by topic, cluster and name.

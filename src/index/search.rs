@@ -16,7 +16,7 @@ use super::paths::{self, FilesByPartition};
 use crate::engine::skip_index::{Candidates, LogCheck, PartitionRange, SkipIndex};
 use crate::engine::{Selection, Slot, TopicLayout};
 use crate::error::{Error, Result};
-use crate::query::{IndexDirectory, IndexName, Query};
+use crate::query::{IndexName, IndexRoot, Query};
 use crate::summary::Summary;
 use crate::system::in_parallel;
 
@@ -98,7 +98,7 @@ pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn
 /// has the index for it.
 fn plan_lookups(
     query: &Query,
-    folder: &IndexDirectory,
+    folder: &IndexRoot,
     selection: &Selection,
     faults: &mut Vec<Error>,
 ) -> Vec<IndexLookup> {
@@ -130,7 +130,7 @@ impl IndexLookup {
     fn new(
         name: IndexName,
         terms: impl IntoIterator<Item = TermHash>,
-        folder: &IndexDirectory,
+        folder: &IndexRoot,
         selection: &Selection,
         faults: &mut Vec<Error>,
     ) -> Option<Self> {

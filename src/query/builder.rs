@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use super::canonical::Canonicalizer;
 use super::direction::Direction;
 use super::filter::Filter;
-use super::index::IndexDirectory;
+use super::index::IndexRoot;
 use super::key_names::KeyNamer;
 use super::partitioner::Partitioner;
 use super::position::{Position, RangeEnd};
@@ -69,7 +69,7 @@ pub struct Query {
     pub(crate) follow: bool,
     /// Set by `latest_per_key`.
     pub(crate) is_table: bool,
-    pub(crate) index: Option<IndexDirectory>,
+    pub(crate) index: Option<IndexRoot>,
     pub(crate) max_bytes: Option<u64>,
     /// How much of `max_bytes` earlier scans for the same question have read.
     pub(crate) spent_bytes: u64,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 /// The directory that holds the indexes which a query may use.
 #[derive(Clone, Debug)]
-pub(crate) struct IndexDirectory {
+pub(crate) struct IndexRoot {
     pub(crate) path: Arc<Path>,
     /// The bits of a term's hash that are used. Tests use few, so that collisions are common.
     pub(crate) hash_mask: u32,

@@ -17,7 +17,7 @@ pub use builder::{Isolation, Query};
 pub(crate) use canonical::{CanonicalForm, Canonicalizer, WriteCanonical};
 pub(crate) use direction::Direction;
 pub use filter::{Filter, Verdict};
-pub(crate) use index::{IndexDirectory, IndexName, IndexTerm};
+pub(crate) use index::{IndexName, IndexRoot, IndexTerm};
 pub(crate) use key_names::{KeyNamer, KeyNames};
 pub use partitioner::Partitioner;
 pub use position::Position;
