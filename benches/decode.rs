@@ -1,9 +1,10 @@
-//! The decoder's speed for each codec, in uncompressed bytes a second, beside `kafka-protocol`'s.
+//! Measures the batch decoder's speed for each codec, in uncompressed bytes a second, and that of
+//! the `kafka-protocol` crate. Both check the CRC of 16 KiB batches of JSON orders, and look for a
+//! key that is not there.
 //!
-//! Both check the CRC of 16 KiB batches of JSON orders, and look for a key that is not there.
-//!
-//! `lz4-block` has kseek's own LZ4 decoder beside `lz4_flex`'s, on those batches and with no framing.
-//! `lz4_flex` is built with its unsafe code, which is the faster. For its default, which has none:
+//! The group `lz4-block` compares kseek's own LZ4 decoder with `lz4_flex`, on the same batches
+//! without framing. `lz4_flex` is built with its unsafe code, which is faster. To measure its
+//! default, safe build:
 //!
 //! ```sh
 //! cargo bench --bench decode --features lz4_flex/safe-decode -- lz4-block
@@ -40,14 +41,15 @@ fn decode(criterion: &mut Criterion) {
         ("zstd", compress::ZSTD),
     ];
     for (name, compression) in codecs {
-        let (chunk, mut decoder) = (chunk(compression), BatchDecoder::new());
+        let chunk = chunk(compression);
+        let mut decoder = BatchDecoder::new();
         let mut group = criterion.benchmark_group(name);
         group.throughput(Throughput::Bytes(self::chunk(UNCOMPRESSED).len() as u64));
         group.bench_function("kseek", |run| {
-            run.iter(|| assert_eq!(ours(black_box(&chunk), &mut decoder), 0))
+            run.iter(|| assert_eq!(search_with_kseek(black_box(&chunk), &mut decoder), 0))
         });
         group.bench_function("kafka-protocol", |run| {
-            run.iter(|| assert_eq!(theirs(black_box(chunk.clone())), 0))
+            run.iter(|| assert_eq!(search_with_kafka_protocol(black_box(chunk.clone())), 0))
         });
         group.finish();
     }
@@ -64,7 +66,8 @@ fn lz4_blocks(criterion: &mut Criterion) {
         ("kseek", |block, out| lz4_block::decompress(block, out, 0).unwrap()),
         ("lz4_flex", |block, out| lz4_flex::block::decompress_into(block, out).unwrap()),
     ];
-    // One buffer serves every block, with room to spare so that neither leaves its fast path early.
+    // One buffer serves every block. It has room to spare, so that neither decoder leaves its fast
+    // path early.
     let mut out = vec![0; lz4_block::FAST_PATH_BYTES];
     let mut group = criterion.benchmark_group("lz4-block");
     group.throughput(Throughput::Bytes(plain.iter().map(|records| records.len() as u64).sum()));
@@ -80,7 +83,8 @@ fn lz4_blocks(criterion: &mut Criterion) {
     group.finish();
 }
 
-fn ours(chunk: &[u8], decoder: &mut BatchDecoder) -> usize {
+/// Counts the records that have [`KEY`], using kseek's decoder.
+fn search_with_kseek(chunk: &[u8], decoder: &mut BatchDecoder) -> usize {
     let mut hits = 0;
     for batch in batches(chunk).map(Result::unwrap) {
         batch.check_crc().unwrap();
@@ -92,10 +96,12 @@ fn ours(chunk: &[u8], decoder: &mut BatchDecoder) -> usize {
     hits
 }
 
-/// Its codecs are features that would build more C, so it is lent the same libraries.
-fn theirs(mut chunk: Bytes) -> usize {
+/// Counts the records that have [`KEY`], using `kafka-protocol`. That crate's codec features would
+/// build more C code, so this function decompresses for it with libraries that are already built.
+fn search_with_kafka_protocol(mut chunk: Bytes) -> usize {
     let decompress = |input: &mut Bytes, codec| {
-        let (input, mut output) = (std::mem::take(input), Vec::new());
+        let input = std::mem::take(input);
+        let mut output = Vec::new();
         match codec {
             records::Compression::None => return Ok(input),
             records::Compression::Gzip => {
@@ -121,7 +127,7 @@ fn theirs(mut chunk: Bytes) -> usize {
     hits
 }
 
-/// About 4 MiB of records.
+/// Encodes about 4 MiB of records, in 256 batches.
 fn chunk(compression: Compression) -> Bytes {
     let mut random = fastrand::Rng::with_seed(1);
     let mut order = |offset: i64| {

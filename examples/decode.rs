@@ -1,4 +1,4 @@
-//! The records in a segment file, with no broker and no scan.
+//! Prints the records in a segment file, using only the batch decoder.
 //!
 //! `cargo run --example decode -- testdata/demo/orders-0/00000000000000000000.log`
 

@@ -1,5 +1,5 @@
-//! The bytes of values in each partition, summed where they are decoded. One function serves a
-//! cluster and a broker's files.
+//! Sums the sizes of the values in each partition, on the threads that decode them. The same
+//! function works on a cluster and on a broker's log directory.
 //!
 //! `cargo run --example fold -- testdata/demo orders`, or with `localhost:9092`
 
@@ -23,7 +23,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 }
 
 fn value_bytes(source: &Source, topic: &str) -> kseek::Result<BTreeMap<i32, usize>> {
-    // Each accumulator takes a stretch of one partition.
+    // Each accumulator covers consecutive records of one partition.
     let reducer = Reducer::new(
         || (0, 0),
         |(partition, bytes), record| {

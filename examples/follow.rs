@@ -1,4 +1,4 @@
-//! The last few records of a topic, and then new ones, with no gap and no repeat.
+//! Prints the last few records of a topic and then each new one, with none skipped or repeated.
 //!
 //! `cargo run --example follow -- localhost:9092 orders`
 

@@ -1,4 +1,4 @@
-//! The last N records of a topic, newest first.
+//! Prints the last N records of a topic, newest first.
 //!
 //! `cargo run --example last_n -- localhost:9092 orders 20`
 

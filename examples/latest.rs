@@ -1,4 +1,4 @@
-//! The latest record for a key.
+//! Prints the latest record for a key.
 //!
 //! `cargo run --example latest -- localhost:9092 orders order_10086`
 

@@ -1,4 +1,5 @@
-//! Logging in over TLS, from code or from the properties file that Java and kcat use.
+//! Logs in over TLS and lists the topics. The settings come from code, or from the properties file
+//! that Java clients and kcat use.
 //!
 //! `KAFKA_PASSWORD=… cargo run --example login -- kafka-1:9093 ca.pem alice`
 //!

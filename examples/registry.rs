@@ -1,4 +1,5 @@
-//! The newest Avro, Protobuf or JSON Schema values that pass a jq expression.
+//! Prints the newest values that pass a jq expression. They are decoded as Avro, Protobuf or JSON
+//! Schema with the schemas in a schema registry.
 //!
 //! `cargo run --example registry -- localhost:9092 http://localhost:8081 orders '.value.total > 500'`
 

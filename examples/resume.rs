@@ -1,5 +1,5 @@
-//! A job for cron: each run prints what is new since the last, with no consumer group and no
-//! runtime.
+//! A job for cron: each run prints the records that are new since the last run. It keeps its
+//! position in a checkpoint file, and needs no consumer group and no async runtime.
 //!
 //! `cargo run --example resume -- localhost:9092 orders orders.checkpoint`
 
@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         Ok::<_, Box<dyn Error>>(())
     });
 
-    // Even after an error, a checkpoint marks just what has been given.
+    // Even after an error, the checkpoint covers exactly the records that the scan has returned.
     let saved = scan.summary().checkpoint().and_then(|mut checkpoint| {
         if let Some(record) = &unwritten {
             checkpoint.rewind_to(record);

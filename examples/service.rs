@@ -1,5 +1,5 @@
-//! Many look-ups on one client, as a service makes them. They share its connections, its threads
-//! and its memory. The benchmark runs this.
+//! Makes many concurrent look-ups on one client, as a service does. They share the client's
+//! connections, threads and memory. The benchmark runs this example.
 //!
 //! `cargo run --example service -- localhost:9092 orders 50 [INDEX_DIR] < keys.txt`
 
@@ -33,7 +33,8 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
 }
 
-/// The key, its latest offset, and the microseconds that it took.
+/// Returns a line with the key, its latest offset (-1 if absent), and the microseconds that the
+/// look-up took.
 async fn look_up(topic: Topic, key: String, index: Option<Index>) -> kseek::Result<String> {
     let began = Instant::now();
     let query = index.iter().fold(Query::backward().key(&key).limit(1), Query::index);

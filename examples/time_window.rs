@@ -1,4 +1,5 @@
-//! The records between two times, from a broker's files. The same query runs on a cluster.
+//! Prints the records between two times, from a broker's log directory. The same query also works
+//! on a cluster.
 //!
 //! `cargo run --example time_window -- testdata/demo orders SINCE_MS UNTIL_MS`
 

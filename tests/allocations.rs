@@ -1,4 +1,5 @@
-//! A miss allocates nothing, and decoding keeps to its memory.
+//! Tests, with a counting allocator, that kseek allocates nothing for a record that does not match,
+//! and that decoding stays within its memory limit.
 
 #![cfg(feature = "codecs")]
 
@@ -25,35 +26,39 @@ use kseek::{Filter, Query};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
-/// The bytes that all threads hold, and the most that they have held.
-static HELD: AtomicUsize = AtomicUsize::new(0);
-static PEAK: AtomicUsize = AtomicUsize::new(0);
+/// The bytes that are currently allocated, by all threads.
+static ALLOCATED_BYTES: AtomicUsize = AtomicUsize::new(0);
+/// The greatest value of `ALLOCATED_BYTES` since a test last reset this counter.
+static PEAK_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// Every test takes this, so that those bytes are its own.
-fn alone() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(PoisonError::into_inner)
+/// Takes the lock that every test holds, so that the byte counts include no other test's memory.
+fn lock_counters() -> MutexGuard<'static, ()> {
+    static LOCK: Mutex<()> = Mutex::new(());
+    LOCK.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-struct Counting;
+/// The system allocator, with counts of allocations and bytes.
+struct CountingAllocator;
 
 // SAFETY: every call goes to the system's allocator unchanged, and counting does not allocate.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        PEAK.fetch_max(HELD.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+        PEAK_BYTES
+            .fetch_max(ALLOCATED_BYTES.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        HELD.fetch_sub(layout.size(), Relaxed);
+        ALLOCATED_BYTES.fetch_sub(layout.size(), Relaxed);
         unsafe { System.dealloc(pointer, layout) }
     }
 }
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
+/// Returns how many allocations `work` makes on the calling thread.
 fn allocations(work: impl FnOnce()) -> usize {
     let before = ALLOCATIONS.get();
     work();
@@ -64,6 +69,7 @@ fn orders(offsets: std::ops::Range<i64>) -> Vec<Rec> {
     offsets.map(|offset| Rec::new(offset, offset, format!("order_{offset:06}"), "paid")).collect()
 }
 
+/// Encodes this many batches of 100 records each.
 fn segment(batches: i64, compression: Compression) -> Vec<u8> {
     (0..batches)
         .flat_map(|n| V2 { compression, ..V2::new(orders(100 * n..100 * n + 100)) }.encode())
@@ -72,7 +78,7 @@ fn segment(batches: i64, compression: Compression) -> Vec<u8> {
 
 #[test]
 fn a_warm_decoder_allocates_nothing_in_any_codec_or_format() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let mut bytes: Vec<_> = compress::ALL.into_iter().flat_map(|codec| segment(3, codec)).collect();
     bytes.extend(
         [0, 1].into_iter().flat_map(|magic| wrapper(magic, 0, compress::GZIP, &orders(0..100))),
@@ -92,7 +98,7 @@ fn a_warm_decoder_allocates_nothing_in_any_codec_or_format() {
 
 #[test]
 fn a_scan_allocates_for_its_reads_and_not_for_batches_or_records_that_miss() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let directory = tempfile::tempdir().unwrap();
     let partition = directory.path().join("orders-0");
     std::fs::create_dir(&partition).unwrap();

@@ -1,4 +1,6 @@
-//! Batches that other clients and old brokers wrote, against what Apache's decoder reads from them.
+//! Tests that kseek reads batches from other clients and old brokers as Apache's decoder does. Each
+//! topic in `testdata/clients` is named `CLIENT.CODEC`, and has one segment and an `expected.txt`
+//! in which Apache's decoder describes that segment.
 //!
 //! `scripts/make-clients` makes the files.
 
@@ -94,7 +96,7 @@ fn segment(topic: &str) -> Vec<u8> {
     fs::read(file(topic, "00000000000000000000.log")).unwrap()
 }
 
-/// The lines of Apache's description that hold `text`.
+/// Returns the lines of the topic's `expected.txt` that contain `text`.
 fn expected(topic: &str, text: &str) -> Vec<String> {
     let description = fs::read_to_string(file(topic, "expected.txt")).unwrap();
     description.lines().filter(|line| line.contains(text)).map(str::to_owned).collect()
@@ -104,6 +106,7 @@ fn file(topic: &str, name: &str) -> PathBuf {
     Path::new(CLIENTS).join(format!("{topic}-0")).join(name)
 }
 
+/// Formats a batch's header as in `expected.txt`.
 fn describe_batch(batch: Batch<'_>) -> String {
     let timestamp_type = match batch.timestamp_type() {
         None => "NoTimestampType",
@@ -121,6 +124,7 @@ fn describe_batch(batch: Batch<'_>) -> String {
     )
 }
 
+/// Formats a record as in `expected.txt`.
 fn describe(record: RecordView<'_>) -> String {
     let headers = record.headers().map(|h| format!("{}={}", show(Some(h.key())), show(h.value())));
     format!(
@@ -133,7 +137,7 @@ fn describe(record: RecordView<'_>) -> String {
     )
 }
 
-/// Hex, or for a long string its length and Java's `Arrays.hashCode`.
+/// Formats up to 32 bytes as hex, and more as their length and Java's `Arrays.hashCode`.
 fn show(bytes: Option<&[u8]>) -> String {
     match bytes {
         None => "null".to_owned(),

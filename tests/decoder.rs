@@ -1,4 +1,4 @@
-//! The public decoder, on batches that are sound, odd and broken.
+//! Tests of the public batch decoder, on valid, unusual and corrupt batches from the test encoder.
 
 #![cfg(feature = "codecs")]
 
@@ -17,6 +17,7 @@ use kseek::batch::{Batch, BatchDecoder, Codec, ControlKind, DecodeError, batches
 use kseek::{RecordView, TimestampType};
 use lz4_flex::frame::{BlockMode, FrameInfo};
 
+/// Checks the CRC of every batch in `bytes`, and returns all their records.
 fn decode(bytes: &[u8]) -> Result<Vec<Rec>, DecodeError> {
     decode_with(bytes, &mut BatchDecoder::new())
 }
@@ -26,13 +27,14 @@ fn decode_with(bytes: &[u8], decoder: &mut BatchDecoder) -> Result<Vec<Rec>, Dec
     for batch in batches(bytes) {
         batch?.check_crc()?;
         for record in decoder.records(batch?)? {
-            all.push(owned(record?));
+            all.push(to_rec(record?));
         }
     }
     Ok(all)
 }
 
-fn owned(record: RecordView<'_>) -> Rec {
+/// Copies a record, and asserts that its accessors agree with one another.
+fn to_rec(record: RecordView<'_>) -> Rec {
     assert_eq!(record.headers().len(), record.headers().count());
     assert_eq!(record.is_tombstone(), record.value().is_none());
     Rec {
@@ -47,16 +49,16 @@ fn owned(record: RecordView<'_>) -> Rec {
     }
 }
 
-fn only(bytes: &[u8]) -> Batch<'_> {
+fn first_batch(bytes: &[u8]) -> Batch<'_> {
     batches(bytes).next().unwrap().unwrap()
 }
 
-fn two() -> Vec<Rec> {
+fn two_records() -> Vec<Rec> {
     vec![Rec::new(10, 1000, "a", "1"), Rec::new(12, 900, "b", "2")]
 }
 
-/// Two records whose values run over several blocks of any codec.
-fn large() -> Vec<Rec> {
+/// Returns two records whose values span several blocks of any codec.
+fn large_records() -> Vec<Rec> {
     let mut random = fastrand::Rng::with_seed(1);
     let noise: Vec<_> = (0..70_000).map(|_| random.u8(..)).collect();
     vec![Rec::new(0, 1, "noise", noise), Rec::new(1, 2, "text", "order ".repeat(60_000))]
@@ -64,16 +66,18 @@ fn large() -> Vec<Rec> {
 
 #[test]
 fn what_is_written_comes_back_in_every_format_and_codec() {
-    let (mut random, mut decoder) = (fastrand::Rng::with_seed(7), BatchDecoder::new());
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut decoder = BatchDecoder::new();
     for round in 0..=u8::MAX {
-        let (magic, compression) =
-            (round % 3, compress::ALL[random.usize(..if round % 3 == 2 { 6 } else { 5 })]);
+        let magic = round % 3;
+        let compression = compress::ALL[random.usize(..if round % 3 == 2 { 6 } else { 5 })];
         let mut offset = random.i64(1..1 << 40);
         let mut record = |_| {
             let mut bytes = || {
                 random.bool().then(|| vec![random.u8(..3); random.usize(..3) * random.usize(..90)])
             };
-            let (key, value) = (bytes(), bytes());
+            let key = bytes();
+            let value = bytes();
             let headers =
                 (0..3).filter(|_| magic == 2).filter_map(|_| Some((bytes()?, bytes()))).collect();
             offset += random.i64(1..4);
@@ -97,7 +101,7 @@ fn what_is_written_comes_back_in_every_format_and_codec() {
             let mut found = Vec::new();
             for batch in batches(&bytes) {
                 let mut rest = decoder.records(batch.unwrap()).unwrap();
-                found.extend(std::iter::from_fn(|| rest.find_key(key).unwrap().map(owned)));
+                found.extend(std::iter::from_fn(|| rest.find_key(key).unwrap().map(to_rec)));
             }
             assert!(
                 found.iter().eq(records.iter().filter(|record| record.key.as_deref() == Some(key)))
@@ -114,14 +118,14 @@ fn keys_that_differ_only_at_one_end_are_told_apart() {
             .encode();
     for (key, offset) in keys.iter().zip(0..) {
         let mut decoder = BatchDecoder::new();
-        let mut records = decoder.records(only(&bytes)).unwrap();
+        let mut records = decoder.records(first_batch(&bytes)).unwrap();
         assert_eq!(records.find_key(key.as_bytes()).unwrap().unwrap().offset(), offset);
         assert_eq!(records.find_key(key.as_bytes()), Ok(None));
     }
 }
 
 #[test]
-fn a_header_tells_all_its_fields() {
+fn every_header_field_is_read() {
     let flags = DELETE_HORIZON | encode::TRANSACTIONAL;
     let written = V2 {
         base_offset: 8,
@@ -130,10 +134,10 @@ fn a_header_tells_all_its_fields() {
         flags,
         producer_id: 0,
         compression: LZ4,
-        ..V2::new(two())
+        ..V2::new(two_records())
     };
     let bytes = written.encode();
-    let batch = only(&bytes);
+    let batch = first_batch(&bytes);
     assert_eq!((batch.magic(), batch.codec(), batch.as_bytes()), (2, Codec::Lz4, &bytes[..]));
     assert_eq!(
         (batch.base_offset(), batch.last_offset(), batch.record_count()),
@@ -152,10 +156,10 @@ fn a_header_tells_all_its_fields() {
         (Some(0), true, false)
     );
     assert_eq!(batch.crc().to_be_bytes(), bytes[17..21]);
-    assert_eq!(decode(&bytes).unwrap(), two());
+    assert_eq!(decode(&bytes).unwrap(), two_records());
 
-    let plain = V2 { max_timestamp: -1, ..V2::new(two()) }.encode();
-    let plain = only(&plain);
+    let plain = V2 { max_timestamp: -1, ..V2::new(two_records()) }.encode();
+    let plain = first_batch(&plain);
     assert_eq!(
         (plain.producer_id(), plain.producer_epoch(), plain.base_sequence()),
         (None, None, None)
@@ -167,9 +171,11 @@ fn a_header_tells_all_its_fields() {
 }
 
 #[test]
-fn a_legacy_header_has_fewer() {
-    let (single, wrapped) = (message(0, 0xf0, &two()[0]), wrapper(1, 0, GZIP, &two()));
-    let (single, wrapped) = (only(&single), only(&wrapped));
+fn a_legacy_header_lacks_the_fields_of_v2() {
+    let single = message(0, 0xf0, &two_records()[0]);
+    let wrapped = wrapper(1, 0, GZIP, &two_records());
+    let single = first_batch(&single);
+    let wrapped = first_batch(&wrapped);
     assert_eq!(
         (single.base_offset(), single.last_offset(), single.record_count()),
         (Some(10), 10, Some(1))
@@ -190,11 +196,11 @@ fn a_legacy_header_has_fewer() {
 
 #[test]
 fn under_log_append_time_every_record_has_the_batchs_time() {
-    let v2 = V2 { flags: LOG_APPEND_TIME, ..V2::new(two()) }.encode();
-    for bytes in [v2, wrapper(1, LOG_APPEND_TIME, GZIP, &two())] {
+    let v2 = V2 { flags: LOG_APPEND_TIME, ..V2::new(two_records()) }.encode();
+    for bytes in [v2, wrapper(1, LOG_APPEND_TIME, GZIP, &two_records())] {
         let mut decoder = BatchDecoder::new();
         let times = decoder
-            .records(only(&bytes))
+            .records(first_batch(&bytes))
             .unwrap()
             .map(|it| it.map(|it| (it.timestamp(), it.timestamp_type())));
         assert!(times.eq([Ok((Some(1000), Some(TimestampType::Append))); 2]));
@@ -205,7 +211,7 @@ fn under_log_append_time_every_record_has_the_batchs_time() {
 fn markers_are_read_and_may_be_empty_or_of_unknown_types() {
     let control = |batch: V2| {
         BatchDecoder::new()
-            .control(only(&batch.encode()))
+            .control(first_batch(&batch.encode()))
             .map(|it| it.map(|it| (it.kind(), it.coordinator_epoch())))
     };
     let marker = V2::marker(5, 0, 1, true);
@@ -215,14 +221,16 @@ fn markers_are_read_and_may_be_empty_or_of_unknown_types() {
     assert_eq!(control(keyed(&[0, 9, 0, 6, 1])), Ok(Some((ControlKind::Other(6), None))));
     assert_eq!(control(keyed(&[0, 0, 0])), Err(DecodeError::BadRecord));
     assert_eq!(control(V2 { records: Vec::new(), ..marker }), Ok(None));
-    assert_eq!(control(V2::new(two())), Ok(None));
+    assert_eq!(control(V2::new(two_records())), Ok(None));
 }
 
 #[test]
 fn an_unfinished_tail_is_a_status_wherever_it_is_cut() {
-    for whole in
-        [V2::new(two()).encode(), message(0, 0, &Rec::default()), message(1, 0, &Rec::default())]
-    {
+    for whole in [
+        V2::new(two_records()).encode(),
+        message(0, 0, &Rec::default()),
+        message(1, 0, &Rec::default()),
+    ] {
         for cut in 0..whole.len() {
             let bytes = [&whole[..], &whole[..cut]].concat();
             let mut batches = batches(&bytes);
@@ -234,9 +242,11 @@ fn an_unfinished_tail_is_a_status_wherever_it_is_cut() {
 
 #[test]
 fn every_flipped_bit_under_the_crc_is_noticed() {
-    for (sound, first) in [(V2::new(two()).encode(), 17), (wrapper(1, 0, GZIP, &two()), 17)] {
-        for bit in 8 * first..8 * sound.len() {
-            let mut bytes = sound.clone();
+    for (valid, first) in
+        [(V2::new(two_records()).encode(), 17), (wrapper(1, 0, GZIP, &two_records()), 17)]
+    {
+        for bit in 8 * first..8 * valid.len() {
+            let mut bytes = valid.clone();
             bytes[bit / 8] ^= 1 << (bit % 8);
             assert!(matches!(decode(&bytes), Err(DecodeError::BadCrc | DecodeError::BadCodec)));
         }
@@ -245,8 +255,9 @@ fn every_flipped_bit_under_the_crc_is_noticed() {
 
 #[test]
 fn bad_framing_is_named_and_ends_the_batches() {
-    let (v2, v1, v0) =
-        (V2::new(two()).encode(), message(1, 0, &two()[0]), message(0, 0, &two()[0]));
+    let v2 = V2::new(two_records()).encode();
+    let v1 = message(1, 0, &two_records()[0]);
+    let v0 = message(0, 0, &two_records()[0]);
     let cases = [
         (&v2, 8, 0x80, DecodeError::BadLength),
         (&v2, 11, 48, DecodeError::BadLength),
@@ -256,8 +267,8 @@ fn bad_framing_is_named_and_ends_the_batches() {
         (&v2, 22, 5, DecodeError::BadCodec),
         (&v1, 17, 4, DecodeError::BadCodec),
     ];
-    for (sound, at, byte, error) in cases {
-        let mut bytes = sound.clone();
+    for (valid, at, byte, error) in cases {
+        let mut bytes = valid.clone();
         bytes[at] = byte;
         assert_eq!(batches(&bytes).map(|batch| batch.err()).collect::<Vec<_>>(), [Some(error)]);
     }
@@ -280,7 +291,12 @@ fn records_must_fill_their_batch_exactly() {
         let bytes = one.encode_around(body);
         assert_eq!(decode(&bytes).err(), error, "{body:?}");
         assert!(
-            BatchDecoder::new().records(only(&bytes)).unwrap().filter(Result::is_err).count() <= 1
+            BatchDecoder::new()
+                .records(first_batch(&bytes))
+                .unwrap()
+                .filter(Result::is_err)
+                .count()
+                <= 1
         );
     }
     let mut negative = one.encode();
@@ -291,14 +307,14 @@ fn records_must_fill_their_batch_exactly() {
 
 #[test]
 fn a_legacy_wrapper_must_hold_whole_plain_messages_of_its_own_format() {
-    let around = |offset, inner: Option<Vec<u8>>| {
+    let decode_wrapped = |offset, inner: Option<Vec<u8>>| {
         decode(&message(
             1,
             GZIP.0,
             &Rec { offset, value: inner.map(|inner| GZIP.1(&inner)), ..Rec::default() },
         ))
     };
-    let plain = message(1, 0, &two()[0]);
+    let plain = message(1, 0, &two_records()[0]);
     let mut padded = [&plain[..], &[0]].concat();
     padded[11] += 1;
     let torn = [&plain[..], &plain[..20]].concat();
@@ -307,14 +323,14 @@ fn a_legacy_wrapper_must_hold_whole_plain_messages_of_its_own_format() {
         Some(vec![]),
         Some(torn),
         Some(padded),
-        Some(message(0, 0, &two()[0])),
-        Some(wrapper(1, 0, GZIP, &two())),
+        Some(message(0, 0, &two_records()[0])),
+        Some(wrapper(1, 0, GZIP, &two_records())),
     ] {
-        assert_eq!(around(50, inner), Err(DecodeError::BadRecord));
+        assert_eq!(decode_wrapped(50, inner), Err(DecodeError::BadRecord));
     }
-    assert_eq!(around(9, Some(plain.clone())), Err(DecodeError::BadRecord));
+    assert_eq!(decode_wrapped(9, Some(plain.clone())), Err(DecodeError::BadRecord));
     for (wrapper_offset, offset) in [(0, 10), (10, 10), (50, 50)] {
-        assert_eq!(around(wrapper_offset, Some(plain.clone())).unwrap()[0].offset, offset);
+        assert_eq!(decode_wrapped(wrapper_offset, Some(plain.clone())).unwrap()[0].offset, offset);
     }
 }
 
@@ -361,13 +377,16 @@ fn every_framing_of_a_codec_is_read() {
         }),
     ];
     for compression in framings.into_iter().chain(compress::ALL) {
-        assert!(decode(&V2 { compression, ..V2::new(large()) }.encode()).unwrap() == large());
+        assert!(
+            decode(&V2 { compression, ..V2::new(large_records()) }.encode()).unwrap()
+                == large_records()
+        );
     }
 }
 
 #[test]
 fn compressed_bytes_that_are_cut_short_or_foreign_are_an_error() {
-    let batch = V2::new(two());
+    let batch = V2::new(two_records());
     for (id, compress) in [GZIP, SNAPPY_RAW, SNAPPY_FRAMED, LZ4, ZSTD] {
         let batch = V2 { compression: (id, compress), ..batch.clone() };
         let body = batch.encode().split_off(61);
@@ -376,7 +395,10 @@ fn compressed_bytes_that_are_cut_short_or_foreign_are_an_error() {
             assert_ne!(error, DecodeError::TooLarge, "more room would not help");
         }
         let foreign = batch.encode_around(&[0xff; 40]);
-        assert_eq!(decode(&foreign), Err(DecodeError::BadCompression(only(&foreign).codec())));
+        assert_eq!(
+            decode(&foreign),
+            Err(DecodeError::BadCompression(first_batch(&foreign).codec()))
+        );
     }
     for (compression, at, bits) in [(LZ4, 4, 0x01), (LZ4, 4, 0xc0), (GZIP, 2, 0x01)] {
         let batch = V2 { compression, ..batch.clone() };
@@ -391,9 +413,9 @@ fn compressed_bytes_that_are_cut_short_or_foreign_are_an_error() {
 
 #[test]
 fn the_limit_is_exact_in_every_codec() {
-    let size = V2 { compression: UNCOMPRESSED, ..V2::new(large()) }.encode().len() - 61;
+    let size = V2 { compression: UNCOMPRESSED, ..V2::new(large_records()) }.encode().len() - 61;
     for compression in [GZIP, SNAPPY_RAW, SNAPPY_FRAMED, LZ4, ZSTD] {
-        let bytes = V2 { compression, ..V2::new(large()) }.encode();
+        let bytes = V2 { compression, ..V2::new(large_records()) }.encode();
         assert!(decode_with(&bytes, &mut BatchDecoder::with_limit(size)).is_ok());
         assert_eq!(
             decode_with(&bytes, &mut BatchDecoder::with_limit(size - 1)).err(),

@@ -1,7 +1,7 @@
-//! What kseek writes for a later kseek to read: indexes and checkpoints.
+//! Tests that kseek still reads the indexes and checkpoints that earlier releases wrote.
 //!
-//! The samples in `testdata/stored` stand for the files on users' disks, so they are never made
-//! again. If one stops working, the code is wrong.
+//! The samples in `testdata/stored` represent the files on users' disks, so they are never
+//! regenerated. If one stops working, the code is wrong.
 
 #![cfg(all(feature = "index", feature = "codecs"))]
 
@@ -17,9 +17,9 @@ use kseek::{Checkpoint, ErrorKind, Filter, Query, Record, Summary};
 const LOG: &str = "testdata/stored/log";
 const PARTITION: i32 = 3;
 const OFFSETS: u64 = 54;
-/// Built in two goes, so that each index has two runs.
+/// The sample indexes. They were built in two steps, so that each consists of two files.
 const INDEX: &str = "testdata/stored/index-v1";
-/// After the first 20 records.
+/// A checkpoint taken after the first 20 records.
 const CHECKPOINT: &str = "testdata/stored/checkpoint-v1";
 const CHECKPOINT_V2: &str = "testdata/stored/checkpoint-v2";
 
@@ -31,16 +31,22 @@ fn records() -> Vec<Record> {
     orders().scan(Query::forward().partitions([PARTITION])).map(Result::unwrap).collect()
 }
 
+/// Runs the query on the sample partition, and returns the offsets found and the scan's summary.
 fn offsets(query: Query) -> (Vec<i64>, Summary) {
     let mut scan = orders().scan(query.partitions([PARTITION]));
     (scan.by_ref().map(|it| it.unwrap().offset()).collect(), scan.summary())
 }
 
-/// The last has settings, more than one block, and entries that stand for every term.
+/// Returns the indexers that built the sample indexes. The custom one covers the rest of the
+/// format: its index has settings, more than one block, and entries that match every term.
 fn indexers() -> [Indexer; 3] {
     let pieces = Indexer::custom("pieces", "size=4", |record, terms| {
         match record.value() {
-            Some(value) => value.chunks(4).for_each(|piece| terms.add(piece)),
+            Some(value) => {
+                for piece in value.chunks(4) {
+                    terms.add(piece);
+                }
+            }
             None => terms.add_any(),
         }
         Ok(())
@@ -48,14 +54,15 @@ fn indexers() -> [Indexer; 3] {
     [Indexer::key(), Indexer::header("source"), pieces]
 }
 
+/// Asserts that the index covers the whole partition and does not change the query's answer.
 #[track_caller]
-fn assert_serves(index: &Index, query: Query) {
+fn assert_index_is_used(index: &Index, query: Query) {
     let (found, summary) = offsets(query.clone().index(index));
     assert!(!found.is_empty() && found == offsets(query).0);
     assert_eq!((summary.indexed_offsets(), summary.index_faults().len()), (OFFSETS, 0));
 }
 
-/// Each file is given to `change` on its way.
+/// Copies a directory tree, and applies `change` to the bytes of each file.
 fn copy(from: &Path, to: &Path, change: fn(&mut [u8])) {
     if from.is_dir() {
         fs::create_dir_all(to).unwrap();
@@ -74,9 +81,9 @@ fn an_index_of_version_1_is_listed() {
     let listed = Index::new(INDEX).list().unwrap();
     let names = Vec::from_iter(listed.iter().map(|it| (it.name(), it.settings().unwrap())));
     assert_eq!(names, [("header:source", ""), ("key", ""), ("pieces", "size=4")]);
-    for it in listed {
+    for entry in listed {
         let expected = ("orders", Some("a3NlZWstdGVzdC1rYWZrYQ"), OFFSETS);
-        assert_eq!((it.topic(), it.cluster_id(), it.offsets()), expected);
+        assert_eq!((entry.topic(), entry.cluster_id(), entry.offsets()), expected);
     }
 }
 
@@ -85,17 +92,18 @@ fn an_index_of_version_1_finds_every_term() {
     let (index, records, [.., pieces]) = (Index::new(INDEX), records(), indexers());
     assert!(records.iter().any(|it| it.value().is_none()));
     for key in BTreeSet::from_iter(records.iter().filter_map(Record::key)) {
-        assert_serves(&index, Query::backward().key(key));
+        assert_index_is_used(&index, Query::backward().key(key));
     }
     for source in ["web", "app", "warehouse"] {
-        assert_serves(&index, Query::forward().filter(Filter::header("source", source)));
+        assert_index_is_used(&index, Query::forward().filter(Filter::header("source", source)));
     }
     let values = records.iter().filter_map(Record::value);
     for piece in BTreeSet::from_iter(values.flat_map(|it| it.chunks(4))) {
         let own = piece.to_vec();
-        let filter =
-            Filter::custom(move |it| it.value().is_none_or(|it| it.chunks(4).any(|it| it == own)));
-        assert_serves(&index, Query::forward().filter(filter.with_term(&pieces, piece)));
+        let filter = Filter::custom(move |record| {
+            record.value().is_none_or(|value| value.chunks(4).any(|it| it == own))
+        });
+        assert_index_is_used(&index, Query::forward().filter(filter.with_term(&pieces, piece)));
     }
 
     let mut scan =
@@ -106,25 +114,27 @@ fn an_index_of_version_1_finds_every_term() {
 
 /// A build checks every block of the files that it finds.
 #[test]
-fn an_index_of_version_1_needs_no_mending() {
-    let folder = tempfile::tempdir().unwrap();
-    copy(INDEX.as_ref(), folder.path(), |_| {});
-    let mut build = orders().index(&Index::new(&folder), &indexers(), Query::forward());
+fn an_index_of_version_1_needs_no_repair() {
+    let directory = tempfile::tempdir().unwrap();
+    copy(INDEX.as_ref(), directory.path(), |_| {});
+    let mut build = orders().index(&Index::new(&directory), &indexers(), Query::forward());
     assert!(build.next().unwrap().unwrap().read().is_empty());
 }
 
 #[test]
-fn an_index_of_an_unknown_version_is_done_without_until_a_build_replaces_it() {
-    let folder = tempfile::tempdir().unwrap();
-    copy(INDEX.as_ref(), folder.path(), |bytes| bytes[11] = 200);
-    let index = Index::new(&folder);
+fn an_index_of_an_unknown_version_is_ignored_until_a_build_replaces_it() {
+    let directory = tempfile::tempdir().unwrap();
+    copy(INDEX.as_ref(), directory.path(), |bytes| bytes[11] = 200);
+    let index = Index::new(&directory);
     let query = Query::backward().key(records()[0].key().unwrap());
     let (found, summary) = offsets(query.clone().index(&index));
     assert_eq!((found, summary.indexed_offsets()), (offsets(query.clone()).0, 0));
     assert!(summary.index_faults()[0].to_string().contains("version 200, is unknown"));
 
-    orders().index(&index, &indexers(), Query::forward()).for_each(|it| drop(it.unwrap()));
-    assert_serves(&index, query);
+    for partition in orders().index(&index, &indexers(), Query::forward()) {
+        partition.unwrap();
+    }
+    assert_index_is_used(&index, query);
 }
 
 #[test]
@@ -161,16 +171,16 @@ fn a_checkpoint_of_version_2_is_what_a_scan_gives_and_tells_one_batch_from_anoth
 
 #[test]
 fn saving_a_checkpoint_replaces_the_file_and_leaves_no_other() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("checkpoint");
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("checkpoint");
     for checkpoint in [Checkpoint::load(CHECKPOINT).unwrap(), Checkpoint::default()] {
         checkpoint.save(&path).unwrap();
         assert_eq!(Checkpoint::load(&path).unwrap(), checkpoint);
     }
-    let taken = folder.path().join("directory");
-    fs::create_dir(&taken).unwrap();
-    assert_eq!(Checkpoint::default().save(&taken).unwrap_err().kind(), ErrorKind::Io);
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 2);
+    let occupied = directory.path().join("directory");
+    fs::create_dir(&occupied).unwrap();
+    assert_eq!(Checkpoint::default().save(&occupied).unwrap_err().kind(), ErrorKind::Io);
+    assert_eq!(fs::read_dir(&directory).unwrap().count(), 2);
 }
 
 #[test]
@@ -184,8 +194,8 @@ fn a_checkpoint_that_is_cut_short_anywhere_is_refused() {
 
 #[test]
 fn a_refused_checkpoint_names_its_file_and_the_cause() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("my-checkpoint");
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("my-checkpoint");
     let assert_refused = |cause: &str| {
         let error = Checkpoint::load(&path).unwrap_err().to_string();
         assert!(error.contains(cause) && error.contains("my-checkpoint"), "{error}");

@@ -1,4 +1,4 @@
-//! A byte of options, perhaps a schema, then any bytes as Avro.
+//! Fuzzes Avro decoding. The input is a byte of options, an optional schema, and the encoded data.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! Any bytes as a log of formats v0, v1 and v2, with no CRC in the way.
+//! Decodes arbitrary bytes as batches of formats v0, v1 and v2, even if their CRCs are wrong.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! A codec's number, then any bytes as its compressed data.
+//! Fuzzes decompression. The input is a codec's number, and then the compressed data.
 
 #![no_main]
 

@@ -1,4 +1,5 @@
-//! A log, a query and an order of replies, all made from the bytes, against a plain oracle.
+//! Derives a log, a query and an order of replies from the input, and compares the scan engine's
+//! answer with that of a naive implementation.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! Any bytes as a file of an index, with their checksums as they are and made right.
+//! Reads arbitrary bytes as an index file, both as they are and with their checksums corrected.
 
 #![no_main]
 

@@ -1,4 +1,5 @@
-//! A key's length, the key, and a value of one of Kafka's own topics.
+//! Decodes arbitrary bytes as a record of one of Kafka's internal topics. The input is the key's
+//! length, the key, and the value.
 
 #![no_main]
 

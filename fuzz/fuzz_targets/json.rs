@@ -1,4 +1,4 @@
-//! Any bytes as JSON.
+//! Decodes arbitrary bytes as JSON.
 
 #![no_main]
 

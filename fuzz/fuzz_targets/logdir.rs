@@ -1,4 +1,5 @@
-//! A partition's files, damaged, give the right answer or a correct start of it and an error.
+//! Checks that a partition with damaged files gives the right answer, or a correct prefix of it and
+//! then an error.
 
 #![no_main]
 

@@ -1,4 +1,5 @@
-//! A byte of options, perhaps a schema, then any bytes as Protobuf.
+//! Fuzzes Protobuf decoding. The input is a byte of options, an optional schema, and the encoded
+//! data.
 
 #![no_main]
 

@@ -1,10 +1,11 @@
-//! Any bytes as a broker's reply, to each request in each version.
+//! Decodes arbitrary bytes as a broker's reply to each request, in each version.
 
 #![no_main]
 
 use std::alloc::System;
 
-/// Memory that is reserved and never touched would not count against libFuzzer's own limit.
+/// Limits the heap to 16 MiB. libFuzzer's own limit would miss memory that is reserved and never
+/// touched.
 #[global_allocator]
 static ALLOCATOR: cap::Cap<System> = cap::Cap::new(System, 16 << 20);
 

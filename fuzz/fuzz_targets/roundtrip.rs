@@ -1,4 +1,4 @@
-//! What the test encoder writes comes back, in each format and codec.
+//! Checks that the decoder returns what the test encoder wrote, in each format and codec.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! Avro, by a schema that has every type or by one from the input.
+//! Fuzzes the Avro decoder, with a fixed schema or with a schema taken from the input.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ static EVERY_TYPE: LazyLock<AvroSchema> = LazyLock::new(|| {
     AvroSchema::parse(text, []).unwrap()
 });
 
-/// Its union of records gives each a `@type`.
+/// A recursive schema. Its union has several record types, so each is shown with a `@type`.
 static RECURSIVE: LazyLock<AvroSchema> = LazyLock::new(|| {
     let text = r#"{"type": "record", "name": "Tree", "fields": [{"name": "a", "type": [
         "null", "Tree", {"type": "record", "name": "Leaf", "fields": []},
@@ -20,6 +20,7 @@ static RECURSIVE: LazyLock<AvroSchema> = LazyLock::new(|| {
     AvroSchema::parse(text, []).unwrap()
 });
 
+/// Checks one input. The input's variant bit selects the recursive schema.
 pub fn check(input: &[u8]) {
     let Some(case) = Case::new(input) else { return };
     let schema = match case.schema {

@@ -1,4 +1,5 @@
-//! The decoder against itself, and against `kafka-protocol`.
+//! Fuzzes the batch decoder. Its different ways of reading a batch must agree with one another, and
+//! with the `kafka-protocol` crate.
 
 use std::collections::BTreeMap;
 use std::iter;
@@ -11,6 +12,7 @@ use crate::compress::SNAPPY_RAW;
 use crate::encode::{self, Rec};
 use crate::{LIMIT_BYTES, decode, first_batch, owned};
 
+/// Checks arbitrary bytes as a sequence of batches.
 pub fn check_log(log: &[u8]) {
     let mut decoder = BatchDecoder::with_limit(LIMIT_BYTES);
     let (mut batches, mut size) = (batches(log), 0);
@@ -23,7 +25,8 @@ pub fn check_log(log: &[u8]) {
     assert_eq!(batches.remainder(), &log[size..], "every byte is in a batch or in the remainder");
 }
 
-/// Puts a legacy message set in a wrapper, where mutating compressed bytes would seldom lead.
+/// Compresses a message set of format v0 or v1 into a wrapper message, and checks that. Mutating
+/// compressed bytes would seldom produce a valid wrapper.
 pub fn check_wrapped(set: &[u8]) {
     let Some(Ok(last)) = batches(set).last() else { return };
     if last.magic() < 2 {
@@ -63,7 +66,7 @@ fn check_records(decoder: &mut BatchDecoder, batch: Batch<'_>) {
         if end.is_ok() {
             assert_eq!(found.collect::<Result<Vec<_>, _>>(), Ok(expected));
         } else {
-            // A search reads less of each record, so it may get further.
+            // A key search parses less of each record, so it may get past the error.
             assert!(found.flatten().collect::<Vec<_>>().starts_with(&expected));
         }
     }
@@ -76,23 +79,25 @@ fn check_records(decoder: &mut BatchDecoder, batch: Batch<'_>) {
     }
 }
 
-/// That crate reserves what counts claim and adds without wrapping, so it gets only sound batches.
-/// It also ignores `LogAppendTime`, and keeps one header of each name.
+/// Compares a batch's records with those that `kafka-protocol` decodes. That crate allocates
+/// whatever a count claims and does not guard against overflow, so it gets only valid batches. It
+/// also ignores `LogAppendTime`, and keeps one header of each name.
 fn check_against_kafka_protocol(batch: Batch<'_>, ours: &[Rec]) {
-    let is_tame = |number: i64| (0..1 << 60).contains(&number);
+    let is_in_safe_range = |number: i64| (0..1 << 60).contains(&number);
     let is_comparable = batch.magic() == 2
         && batch.codec() == Codec::None
         && batch.timestamp_type() == Some(TimestampType::Create)
-        && batch.base_offset().is_some_and(is_tame)
-        && batch.base_timestamp().is_some_and(is_tame)
-        && ours.iter().all(|record| is_tame(record.timestamp));
+        && batch.base_offset().is_some_and(is_in_safe_range)
+        && batch.base_timestamp().is_some_and(is_in_safe_range)
+        && ours.iter().all(|record| is_in_safe_range(record.timestamp));
     if !is_comparable {
         return;
     }
     let mut sealed = batch.as_bytes().to_vec();
     encode::seal(&mut sealed);
     first_batch(&sealed).check_crc().unwrap();
-    // Unlike Apache's reader, it refuses lengths below -1 and names that are not UTF-8.
+    // Unlike Apache's reader, the crate refuses lengths below -1 and header names that are not
+    // UTF-8.
     let Ok(theirs) = RecordBatchDecoder::decode(&mut &sealed[..]) else { return };
     assert_eq!(ours.len(), theirs.records.len());
     for (ours, theirs) in ours.iter().zip(theirs.records) {

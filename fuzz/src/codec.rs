@@ -1,4 +1,4 @@
-//! Our framing of each codec against the stream readers of the codecs' own crates.
+//! Fuzzes kseek's decompression, and compares it with the stream readers of the codecs' own crates.
 
 use std::cell::RefCell;
 use std::io::Read;
@@ -9,35 +9,43 @@ use crate::encode::{Rec, V2};
 use crate::{LIMIT_BYTES, decode, first_batch};
 
 thread_local! {
-    /// Has seen every earlier input, bad ones too.
-    static USED: RefCell<BatchDecoder> = RefCell::new(BatchDecoder::with_limit(LIMIT_BYTES));
+    /// A decoder that has seen every earlier input, including invalid ones.
+    static REUSED_DECODER: RefCell<BatchDecoder> = RefCell::new(BatchDecoder::with_limit(LIMIT_BYTES));
 }
 
+/// Checks arbitrary bytes as the compressed body of a batch with this codec number.
 pub fn check(codec: u8, compressed: &[u8]) {
     if !(1..=4).contains(&codec) {
         return;
     }
-    let ours = open(&mut BatchDecoder::with_limit(LIMIT_BYTES), codec, compressed);
-    let again = USED.with_borrow_mut(|decoder| open(decoder, codec, compressed));
+    let ours = decode_body(&mut BatchDecoder::with_limit(LIMIT_BYTES), codec, compressed);
+    let again = REUSED_DECODER.with_borrow_mut(|decoder| decode_body(decoder, codec, compressed));
     if let (_, Err(DecodeError::BadCompression(_) | DecodeError::TooLarge)) = ours {
         return assert_eq!(again.0, []);
     }
     assert_eq!(again, ours, "a decoder keeps nothing of one batch for the next");
 
-    // They check more than Kafka does, such as LZ4's checksums.
+    // The reference readers check more than Kafka does, such as LZ4's checksums, so their failures
+    // prove nothing.
     if let Some(plain) = reference(codec, compressed) {
         assert!(plain.len() <= LIMIT_BYTES);
-        assert_eq!(ours, open(&mut BatchDecoder::new(), 0, &plain));
+        assert_eq!(ours, decode_body(&mut BatchDecoder::new(), 0, &plain));
     }
 }
 
-/// The batch claims more records than it can hold, so all of its body is read.
-fn open(decoder: &mut BatchDecoder, codec: u8, body: &[u8]) -> (Vec<Rec>, Result<(), DecodeError>) {
+/// Decodes `body` as the records of a batch. The batch claims more records than it can hold, so
+/// that the whole body is read.
+fn decode_body(
+    decoder: &mut BatchDecoder,
+    codec: u8,
+    body: &[u8],
+) -> (Vec<Rec>, Result<(), DecodeError>) {
     let mut batch = V2 { flags: codec, ..V2::new(vec![Rec::default()]) }.encode_around(body);
     batch[57..61].copy_from_slice(&i32::MAX.to_be_bytes());
     decode(decoder, first_batch(&batch))
 }
 
+/// Decompresses with the codec's own crate. Returns `None` if that crate refuses the bytes.
 fn reference(codec: u8, compressed: &[u8]) -> Option<Vec<u8>> {
     match codec {
         1 => read(flate2::read::MultiGzDecoder::new(compressed)),
@@ -52,7 +60,8 @@ fn read(reader: impl Read) -> Option<Vec<u8>> {
     reader.take(2 * LIMIT_BYTES as u64).read_to_end(&mut plain).ok().map(|_| plain)
 }
 
-/// This reader takes an empty block for the end. Apache's goes on, and so does ours.
+/// Returns `None` if input is left over, because `lz4_flex` takes an empty block for the end of the
+/// frame, while Apache's reader and kseek continue.
 fn lz4(mut compressed: &[u8]) -> Option<Vec<u8>> {
     read(lz4_flex::frame::FrameDecoder::new(&mut compressed)).filter(|_| compressed.is_empty())
 }

@@ -1,4 +1,5 @@
-//! What holds for every decoder: a record's fields are those of the JSON that it is shown as.
+//! The checks that apply to every decoder of keys and values. Chiefly, looking up a field in the
+//! encoded record must agree with the JSON that the whole record decodes to.
 
 use std::collections::BTreeMap;
 
@@ -6,26 +7,28 @@ use kseek::Record;
 use kseek::decode::{Decoder, ErrorKind, Form, Framing, Node, Pointer, Side};
 use serde_json::value::RawValue;
 
-/// The most that is built from one record. It keeps each run short.
+/// The memory limit for decoding one record. It keeps each run short.
 const MEMORY_BYTES: usize = 4 << 20;
 
-/// The most fields that are sought in one record.
+/// The most fields that are looked up in one record.
 const MAX_FIELDS: usize = 24;
 
-/// An input for an encoding that has schemas.
+/// A parsed fuzz input for an encoding that has schemas.
 pub(crate) struct Case<'a> {
     pub(crate) side: Side,
     framing: Option<Framing>,
-    /// `None` for the target's own schema.
+    /// The schema from the input, or `None` to use the fuzz target's fixed schema.
     pub(crate) schema: Option<&'a [u8]>,
-    /// An option that each target has its own use for.
+    /// An option bit whose meaning each fuzz target defines.
     pub(crate) is_variant: bool,
+    /// The encoded key or value.
     stored: &'a [u8],
 }
 
 impl<'a> Case<'a> {
-    /// The first byte has the framing in three bits, and then one each for the side, the variant and
-    /// whether a schema follows. A schema ends at the byte 0xff.
+    /// Parses an input, or returns `None` if it is malformed. The low three bits of the first byte
+    /// select the framing. The next three are the side (key or value), the variant bit, and whether
+    /// a schema follows. A schema ends at the byte 0xff.
     pub(crate) fn new(input: &'a [u8]) -> Option<Self> {
         use Framing::*;
         let (&options, mut stored) = input.split_first()?;
@@ -51,7 +54,8 @@ impl<'a> Case<'a> {
             return;
         };
         let shown = check(&decoder.clone().framing(framing), &record(self.stored));
-        // A value may be compressed, which a length in front would hide.
+        // Only keys are compared, because a value may be compressed, which a length prefix would
+        // hide.
         if let (Framing::Bare, Side::Key, Ok(length @ ..0x80)) =
             (framing, self.side, u8::try_from(self.stored.len()))
         {
@@ -61,7 +65,8 @@ impl<'a> Case<'a> {
     }
 }
 
-/// Gives the JSON that the record's side is shown as, if it decodes.
+/// Runs the checks on one record. Returns the JSON that its key or value decodes to, or `None` if
+/// it does not decode.
 pub(crate) fn check(decoder: &Decoder, record: &Record) -> Option<String> {
     let decoder = decoder.clone().memory(MEMORY_BYTES);
     let (view, mut scratch) = (record.view(), Vec::new());
@@ -73,7 +78,7 @@ pub(crate) fn check(decoder: &Decoder, record: &Record) -> Option<String> {
         }
     };
     if decoded.error().is_some() {
-        // Only what is JSON as it is stored can still have fields.
+        // A record that does not decode can have fields only if its raw bytes are JSON.
         let is_json = crate::json::strict(decoded.bytes()).is_some();
         for pointer in ["", "/a/0"] {
             let found = decoder.find(&view, &pointer.parse().unwrap(), &mut Vec::new()).is_ok();
@@ -92,7 +97,8 @@ pub(crate) fn check(decoder: &Decoder, record: &Record) -> Option<String> {
     Some(shown.into())
 }
 
-/// Seeks the document's first fields, and one that it lacks beside each.
+/// Looks up some of the fields of `document` in the record, and under each a field that does not
+/// exist.
 pub(crate) fn check_fields(decoder: &Decoder, record: &Record, document: &RawValue) {
     let mut pending = vec![(String::new(), document)];
     let mut scratch = Vec::new();
@@ -103,7 +109,10 @@ pub(crate) fn check_fields(decoder: &Decoder, record: &Record, document: &RawVal
         let pointer: Pointer = path.parse().unwrap();
         match decoder.find(&record.view(), &pointer, &mut scratch) {
             Ok(found) => {
-                assert!(found.as_ref().is_some_and(|it| is(it, value)), "{path}: {found:?}")
+                assert!(
+                    found.as_ref().is_some_and(|it| agrees_with(it, value)),
+                    "{path}: {found:?}"
+                )
             }
             Err(error) => return assert_eq!(error.kind(), ErrorKind::Memory, "{path}: {error}"),
         }
@@ -118,7 +127,8 @@ pub(crate) fn check_fields(decoder: &Decoder, record: &Record, document: &RawVal
     }
 }
 
-/// Members by name, of which the last counts, or elements by index.
+/// Returns an object's members by name (the last of any duplicates), an array's elements by index,
+/// or nothing for a scalar. Returns `None` if a name or a string is not valid Unicode.
 fn parts(value: &RawValue) -> Option<BTreeMap<String, &RawValue>> {
     let json = value.get();
     match json.as_bytes()[0] {
@@ -132,7 +142,8 @@ fn parts(value: &RawValue) -> Option<BTreeMap<String, &RawValue>> {
     }
 }
 
-fn is(found: &Node<'_>, shown: &RawValue) -> bool {
+/// Whether a field that was looked up agrees with the same field in the decoded JSON.
+fn agrees_with(found: &Node<'_>, shown: &RawValue) -> bool {
     let json = shown.get();
     match (found, json.as_bytes()[0]) {
         (Node::Composite(found), first @ (b'{' | b'[')) => found.as_bytes()[0] == first,
@@ -147,7 +158,7 @@ fn is(found: &Node<'_>, shown: &RawValue) -> bool {
     }
 }
 
-/// A key that is typed as it is shown finds its record.
+/// Asserts that a user who types a key as kseek displays it would find the record.
 fn check_key(decoder: &Decoder, record: &Record, shown: &str) {
     let mut names = Vec::new();
     if decoder.key_names(&record.view(), |name| names.push(name.to_vec())).is_err() {
@@ -155,7 +166,8 @@ fn check_key(decoder: &Decoder, record: &Record, shown: &str) {
     }
     let mut typed = Vec::new();
     match decoder.name_key(shown.as_bytes(), &mut typed) {
-        // JSON that has no one spelling, as with half a surrogate pair, is known by its bytes.
+        // JSON that has no canonical form, as with half a surrogate pair, is identified by its
+        // bytes.
         Ok(())
             if names.iter().any(|name| Some(&name[..]) == record.key())
                 && typed == shown.as_bytes() => {}

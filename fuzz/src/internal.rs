@@ -1,10 +1,11 @@
-//! The records of `__consumer_offsets` and `__transaction_state`.
+//! Fuzzes the decoder for the records of `__consumer_offsets` and `__transaction_state`.
 
 use kseek::Record;
 use kseek::decode::{Decoder, Side};
 
 use crate::decoding;
 
+/// Checks one input, which is a byte for the key's length, the key, and then the value.
 pub fn check(input: &[u8]) {
     let Some((&length, rest)) = input.split_first() else { return };
     let Some((key, value)) = rest.split_at_checked(length.into()) else { return };

@@ -1,4 +1,4 @@
-//! The JSON walker against `serde_json`.
+//! Fuzzes kseek's JSON parser, and compares it with `serde_json`.
 
 use kseek::Record;
 use kseek::decode::{Decoder, Format, Side};
@@ -8,7 +8,8 @@ use crate::decoding;
 
 const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
-/// The walker leaves deeper values to `serde_json`, which takes none of those words.
+/// The nesting depth beyond which kseek's parser defers to `serde_json`, which accepts none of the
+/// words in [`NOT_FINITE`].
 const MAX_DEPTH: usize = 64;
 
 pub fn check(stored: &[u8]) {
@@ -35,12 +36,12 @@ pub fn check(stored: &[u8]) {
     decoding::check_fields(&Decoder::new(Side::Value, Format::String), &record, document);
 }
 
-/// The document with no byte order mark and no white space, and with the words for numbers that are
-/// not finite as strings. `None` if it is not JSON.
+/// Returns the document without a byte order mark or white space, and with the words in
+/// [`NOT_FINITE`] quoted as strings. Returns `None` if the bytes are not JSON.
 pub(crate) fn strict(stored: &[u8]) -> Option<String> {
     let text = str::from_utf8(stored).ok()?;
     let mut rest = text.strip_prefix('\u{feff}').unwrap_or(text);
-    // In the first, such a word is `null`, which is valid in just the same places.
+    // In `to_check`, each of those words becomes `null`, which is valid in exactly the same places.
     let (mut to_check, mut compact) = (String::new(), String::new());
     while let Some(first) = rest.chars().next() {
         if let Some(word) = NOT_FINITE.iter().find(|word| rest.starts_with(**word)) {

@@ -1,4 +1,4 @@
-//! What the fuzz targets check. Each check panics if it fails.
+//! The checks that the fuzz targets run. Each check panics if it fails.
 
 pub mod avro;
 pub mod batch;
@@ -20,10 +20,10 @@ use encode::Rec;
 use kseek::RecordView;
 use kseek::batch::{Batch, BatchDecoder, DecodeError};
 
-/// The most that a batch may decompress to here. It keeps each run short.
+/// The most bytes that a batch may decompress to while fuzzing. The limit keeps each run short.
 const LIMIT_BYTES: usize = 1 << 18;
 
-/// The records of a batch up to its first fault, and that fault.
+/// Returns the records of a batch up to its first error, and that error if there is one.
 fn decode(decoder: &mut BatchDecoder, batch: Batch<'_>) -> (Vec<Rec>, Result<(), DecodeError>) {
     let mut decoded = Vec::new();
     let end = decoder.records(batch).and_then(|mut records| {

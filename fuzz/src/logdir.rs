@@ -1,4 +1,5 @@
-//! The reader of log directories against what was written there, before it was damaged.
+//! Fuzzes the log directory reader. Each case writes a partition, damages its files, runs a query,
+//! and compares the answer with a model of what was written.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -11,15 +12,17 @@ use kseek::{Error, ErrorKind, Filter, Isolation, Query};
 use crate::encode::{CONTROL, Rec, V2};
 use crate::{compress, disk, owned};
 
+/// One fuzz input: the steps that write a partition, the damage to its files, and a query.
 #[derive(Arbitrary, Debug)]
 pub struct Case {
-    question: Question,
+    query: QuerySpec,
     damage: Damage,
     steps: Vec<Step>,
 }
 
+/// The options of a query.
 #[derive(Arbitrary, Debug)]
-struct Question {
+struct QuerySpec {
     is_backward: bool,
     is_committed: bool,
     key: Option<u8>,
@@ -30,6 +33,8 @@ struct Question {
     fetch_size: u8,
 }
 
+/// One write to the partition: a batch, a transaction marker, or a new segment. There are two
+/// transactional producers, so a `bool` identifies one.
 #[derive(Arbitrary, Debug)]
 enum Step {
     Append { gap: u8, records: u8, time: u8, producer: Option<bool>, is_compressed: bool },
@@ -37,30 +42,37 @@ enum Step {
     Roll,
 }
 
+/// Which files are damaged, which determines how much of the answer must be right.
 #[derive(Arbitrary, Debug)]
 enum Damage {
-    /// To indexes and snapshots, once each at most. The answer is still right.
-    Hints([Option<(u8, Harm)>; 3]),
-    /// To one byte of a batch, other than its offset. The answer is right as far as it goes.
+    /// At most one offset index, one time index and one snapshot are damaged. The answer must still
+    /// be right.
+    Hints([Option<(u8, FileDamage)>; 3]),
+    /// One byte of a batch, outside its base offset, is changed. The answer must be right, or a
+    /// correct prefix followed by an error.
     Batch { batch: u8, at: u8, mask: u8 },
-    /// To anything, which may look like another log. Yet no record is made up.
-    Any([(u8, Harm); 3]),
+    /// Any files are damaged, so the result may look like another valid log. The answer must still
+    /// hold only values that were written.
+    Any([(u8, FileDamage); 3]),
 }
 
+/// One change to one file.
 #[derive(Arbitrary, Debug)]
-enum Harm {
+enum FileDamage {
     Flip { at: u16, mask: u8 },
     Truncate(u16),
     Pad(u8),
     Remove,
 }
 
-/// A log as it is being written, and what a reader should see of it.
+/// The partition as it is written, and what a reader should see of it.
 #[derive(Default)]
 struct Model {
     segments: Vec<Vec<V2>>,
+    /// The next offset to write.
     next: i64,
     records: Vec<Rec>,
+    /// The offsets in each open transaction, by producer id.
     open: BTreeMap<i64, Vec<i64>>,
     aborted: BTreeSet<i64>,
 }
@@ -80,8 +92,8 @@ impl Case {
         disk::write(&partition, &model.segments);
         self.damage.apply(&partition, &model);
 
-        let (found, error) = self.question.ask(root.path());
-        let expected = self.question.answer(&model);
+        let (found, error) = self.query.run(root.path());
+        let expected = self.query.answer(&model);
         match (&self.damage, error) {
             (Damage::Any(_), _) => {
                 let is_real = |it: &Rec| model.records.iter().any(|real| real.value == it.value);
@@ -97,8 +109,10 @@ impl Case {
     }
 }
 
-impl Question {
-    fn ask(&self, root: &Path) -> (Vec<Rec>, Option<Error>) {
+impl QuerySpec {
+    /// Runs the query with kseek, and returns the records found and the error that ended the scan,
+    /// if any.
+    fn run(&self, root: &Path) -> (Vec<Rec>, Option<Error>) {
         let mut query = if self.is_backward { Query::backward() } else { Query::forward() };
         query = query.start(i64::from(self.start)).threads(0);
         query = query.fetch_size(1 + 4 * usize::from(self.fetch_size));
@@ -124,6 +138,7 @@ impl Question {
         (found, end.err())
     }
 
+    /// Computes the expected records from the model.
     fn answer(&self, model: &Model) -> Vec<Rec> {
         let stable_end = model.open.values().map(|offsets| offsets[0]).min().unwrap_or(model.next);
         let is_committed = |offset| offset < stable_end && !model.aborted.contains(&offset);
@@ -147,6 +162,7 @@ impl Question {
 }
 
 impl Model {
+    /// Applies one step to the model.
     fn take(&mut self, step: &Step) {
         let segment = self.segments.last_mut().unwrap();
         let batch = match *step {
@@ -180,7 +196,8 @@ impl Model {
     }
 }
 
-/// No two batches share a time, so one flipped byte cannot make an index entry that fits another.
+/// Returns a timestamp that no other batch has, so that one flipped byte cannot turn an index entry
+/// into a valid entry for another batch.
 fn time_ms(time: u8, offset: i64) -> i64 {
     1_700_000_000_000 + 1000 * i64::from(time) + offset
 }
@@ -188,34 +205,37 @@ fn time_ms(time: u8, offset: i64) -> i64 {
 impl Damage {
     fn apply(&self, partition: &Path, model: &Model) {
         match self {
-            Self::Hints(harms) => {
-                for (suffix, harm) in ["index", "timeindex", "snapshot"].iter().zip(harms) {
-                    if let Some((choice, harm)) = harm {
-                        harm.apply(&files(partition, suffix), *choice);
+            Self::Hints(damages) => {
+                for (suffix, damage) in ["index", "timeindex", "snapshot"].iter().zip(damages) {
+                    if let Some((choice, damage)) = damage {
+                        damage.apply(&files(partition, suffix), *choice);
                     }
                 }
             }
             Self::Batch { batch, at, mask } => {
-                let mut places = Vec::new();
+                let mut positions = Vec::new();
                 for (segment, batches) in model.segments.iter().enumerate() {
                     let mut position = 0;
                     for size in batches.iter().map(|batch| batch.encode().len()) {
-                        places.push((segment, position + 8 + usize::from(*at) % (size - 8)));
+                        positions.push((segment, position + 8 + usize::from(*at) % (size - 8)));
                         position += size;
                     }
                 }
-                let (segment, at) = places[usize::from(*batch) % places.len()];
-                Harm::Flip { at: at as u16, mask: *mask }
+                let (segment, at) = positions[usize::from(*batch) % positions.len()];
+                FileDamage::Flip { at: at as u16, mask: *mask }
                     .apply(&files(partition, "log"), segment as u8);
             }
-            Self::Any(harms) => {
-                harms.iter().for_each(|(choice, harm)| harm.apply(&files(partition, ""), *choice));
+            Self::Any(damages) => {
+                damages
+                    .iter()
+                    .for_each(|(choice, damage)| damage.apply(&files(partition, ""), *choice));
             }
         }
     }
 }
 
-impl Harm {
+impl FileDamage {
+    /// Applies the change to the file that `choice` selects, if there is any file.
     fn apply(&self, files: &[PathBuf], choice: u8) {
         let Some(path) = files.get(usize::from(choice) % files.len().max(1)) else { return };
         let mut bytes = fs::read(path).unwrap();
@@ -231,7 +251,8 @@ impl Harm {
     }
 }
 
-/// Those with this suffix, or with any if it is empty.
+/// Returns the partition's files with this extension, or all of them if `suffix` is empty, sorted
+/// by name.
 fn files(partition: &Path, suffix: &str) -> Vec<PathBuf> {
     let all = fs::read_dir(partition).unwrap().map(|entry| entry.unwrap().path());
     let chosen = all.filter(|path| suffix.is_empty() || path.extension().unwrap() == suffix);

@@ -1,4 +1,5 @@
-//! Protobuf, by a schema that has the well-known types or by one from the input.
+//! Fuzzes the Protobuf decoder, with a fixed schema that uses the well-known types or with a schema
+//! taken from the input.
 
 use std::sync::LazyLock;
 
@@ -12,7 +13,8 @@ static EVENTS: LazyLock<ProtobufSchema> = LazyLock::new(|| {
     ProtobufSchema::load([format!("{root}/shop/events.proto")], [root]).unwrap()
 });
 
-/// The variant is a descriptor in place of a text, or the choice of a message.
+/// Checks one input. If the input has a schema, its variant bit makes that a binary descriptor
+/// instead of source text. Otherwise the bit selects a message of the fixed schema by name.
 pub fn check(input: &[u8]) {
     let Some(case) = Case::new(input) else { return };
     let schema = match (case.schema, case.is_variant) {

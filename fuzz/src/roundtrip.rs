@@ -1,4 +1,4 @@
-//! The decoder against the test encoder.
+//! Checks that the batch decoder returns exactly the records that the test encoder wrote.
 
 use arbitrary::Arbitrary;
 use kseek::batch::{BatchDecoder, DecodeError, batches};
@@ -6,21 +6,26 @@ use kseek::batch::{BatchDecoder, DecodeError, batches};
 use crate::encode::{self, LOG_APPEND_TIME, Rec, V2};
 use crate::{compress, decode, first_batch};
 
+/// One fuzz input: at least one record, and the format and codec in which to encode the records.
 #[derive(Arbitrary, Debug)]
 pub struct Case {
     magic: u8,
     compression: u8,
     is_append_time: bool,
     base_offset: u32,
-    /// Stretches the first value, over the edges of codecs' blocks and of the decoder's buffer.
+    /// Lengthens the first value to about a multiple of 32 KiB, so that it crosses the boundaries
+    /// of the codecs' blocks and of the decoder's buffer.
     stretch: Option<(u8, u8)>,
+    /// Selects where the encoded bytes are truncated, to check that an incomplete batch is not an
+    /// error.
     cut: u16,
-    first: Draft,
-    rest: Vec<Draft>,
+    first: RecordSpec,
+    rest: Vec<RecordSpec>,
 }
 
+/// A record whose offset is given as the number of offsets skipped before it.
 #[derive(Arbitrary, Debug)]
-struct Draft {
+struct RecordSpec {
     gap: u8,
     timestamp: i64,
     key: Option<Vec<u8>>,
@@ -64,7 +69,7 @@ impl Case {
 
     fn records(&self) -> Vec<Rec> {
         let mut next = i64::from(self.base_offset);
-        let record = |Draft { gap, timestamp, key, value, headers }: &Draft| {
+        let record = |RecordSpec { gap, timestamp, key, value, headers }: &RecordSpec| {
             let offset = next + i64::from(*gap);
             next = offset + 1;
             let (key, value, headers) = (key.clone(), value.clone(), headers.clone());

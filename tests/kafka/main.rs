@@ -1,5 +1,5 @@
-//! kseek against real Apache Kafka. Apache's Java producer writes each log, and its Java consumer
-//! says what is in it.
+//! Tests of kseek against real Apache Kafka. Apache's Java producer writes each topic, and its Java
+//! consumer provides the expected records.
 //!
 //! The tests start their own brokers with `scripts/kafka`. Run them with `scripts/test`.
 
@@ -11,5 +11,5 @@ mod doubts;
 mod cases;
 mod exact;
 mod faults;
+mod harness;
 mod incidents;
-mod lab;

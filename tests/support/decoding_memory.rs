@@ -12,7 +12,7 @@ use kseek::decode::{
 use kseek::{Filter, Record};
 
 use crate::one_record::OneRecord;
-use crate::{HELD, PEAK, alone};
+use crate::{ALLOCATED_BYTES, PEAK_BYTES, lock_counters};
 
 const MIB: usize = 1 << 20;
 
@@ -26,11 +26,11 @@ struct Measurement<T> {
 }
 
 fn measure<T>(work: impl FnOnce() -> T) -> Measurement<T> {
-    let before = HELD.load(Ordering::Relaxed);
-    PEAK.store(before, Ordering::Relaxed);
+    let before = ALLOCATED_BYTES.load(Ordering::Relaxed);
+    PEAK_BYTES.store(before, Ordering::Relaxed);
     let result = work();
-    let peak = PEAK.load(Ordering::Relaxed).saturating_sub(before);
-    let kept = HELD.load(Ordering::Relaxed).saturating_sub(before);
+    let peak = PEAK_BYTES.load(Ordering::Relaxed).saturating_sub(before);
+    let kept = ALLOCATED_BYTES.load(Ordering::Relaxed).saturating_sub(before);
     Measurement { peak, kept, result }
 }
 
@@ -111,7 +111,7 @@ fn assert_accounting_is_accurate(record: &Record, filter: impl Fn(usize) -> Filt
 
 #[test]
 fn jq_builds_no_tree_past_the_limit() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let items = [
         ("1", 250_000),
         ("1.5", 70_000),
@@ -131,16 +131,16 @@ fn jq_builds_no_tree_past_the_limit() {
 
 #[test]
 fn jq_counts_headers() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let record = (0..20_000).fold(Record::builder("t", 0, 0), |it, _| it.header("a", "b")).build();
-    assert_accounting_is_accurate(&record, |it| {
-        Decoders::new().memory(it).jq(".headers | length > 0").unwrap()
+    assert_accounting_is_accurate(&record, |memory| {
+        Decoders::new().memory(memory).jq(".headers | length > 0").unwrap()
     });
 }
 
 #[test]
 fn protobuf_parses_no_message_past_the_limit() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let numbers = field(1, &[1; 120_000]);
     let entry = |key| field(3, &[&[8], &varint(key)[..]].concat());
     let messages = [
@@ -154,15 +154,15 @@ fn protobuf_parses_no_message_past_the_limit() {
     ];
     let decoder = protobuf();
     for message in messages {
-        assert_accounting_is_accurate(&record(message), |it| {
-            decoder.clone().memory(it).text_matches(|_| true)
+        assert_accounting_is_accurate(&record(message), |memory| {
+            decoder.clone().memory(memory).text_matches(|_| true)
         });
     }
 }
 
 #[test]
 fn a_protobuf_field_that_overruns_its_message_is_counted() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let record = record([&[0x12, 1], &field(1, &[1; 500_000])[..]].concat());
     let filter = protobuf().memory(MIB).text_matches(|_| true);
     let FilterRun { peak, refused } = run(&filter, &record);
@@ -183,7 +183,7 @@ fn long_texts() -> Vec<(Decoder, Record)> {
 
 #[test]
 fn text_past_the_limit_is_an_error_wherever_it_is_wanted() {
-    let _alone = alone();
+    let _lock = lock_counters();
     for (decoder, record) in long_texts() {
         for (memory, expected) in [(MIB, Some(ErrorKind::Memory)), (16 * MIB, None)] {
             let decoder = decoder.clone().memory(memory);
@@ -205,7 +205,7 @@ fn text_past_the_limit_is_an_error_wherever_it_is_wanted() {
 
 #[test]
 fn a_refusal_names_the_record_and_the_setting() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let (decoder, record) = long_texts().remove(0);
     let decoder = decoder.memory(2 * MIB).name_settings(|_| Some("--memory".into()));
     let error = decoder.find(&record.view(), &Default::default(), &mut Vec::new()).unwrap_err();
@@ -218,7 +218,7 @@ fn a_refusal_names_the_record_and_the_setting() {
 
 #[test]
 fn one_field_of_messagepack_takes_no_memory() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let (decoder, record) = long_texts().remove(0);
     let filter = decoder.memory(0).field_equals(&"/500000".parse().unwrap(), "false");
     let FilterRun { peak, refused } = run(&filter, &record);
@@ -227,7 +227,7 @@ fn one_field_of_messagepack_takes_no_memory() {
 
 #[test]
 fn a_key_past_the_limit_is_an_error() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let (_, record) = long_texts().remove(0);
     let keys = Decoder::new(Side::Key, Format::MessagePack);
     let error = keys.clone().memory(MIB).key_names(&record.view(), |_| {}).unwrap_err();
@@ -239,7 +239,7 @@ fn a_key_past_the_limit_is_an_error() {
 
 #[test]
 fn the_members_that_a_group_sorts_are_counted() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let record = record(format!("{{{}\"a\":2}}", r#""a":1,"#.repeat(100_000)));
     let group = |memory| {
         let decoder = Decoder::new(Side::Value, Format::Json).memory(memory);
@@ -253,12 +253,13 @@ fn the_members_that_a_group_sorts_are_counted() {
 
 #[test]
 fn compressed_avro_is_counted_as_it_is_unpacked() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
     zlib.write_all(&[varint(16 * MIB), vec![b'a'; 8 * MIB]].concat()).unwrap();
     let record = record([&[3, 5][..], &[0; 16], &zlib.finish().unwrap()].concat());
     let decoder = avro(r#"{"type":"record","name":"R","fields":[{"name":"a","type":"string"}]}"#);
-    let filter = |it| decoder.clone().memory(it).field_equals(&"/b".parse().unwrap(), "").not();
+    let filter =
+        |memory| decoder.clone().memory(memory).field_equals(&"/b".parse().unwrap(), "").not();
     let least = filter(MIB);
     let FilterRun { peak, refused } = run(&least, &record);
     assert!(refused && peak < 4 * MIB, "{peak}");
@@ -267,7 +268,7 @@ fn compressed_avro_is_counted_as_it_is_unpacked() {
 
 #[test]
 fn large_records_are_decoded_one_at_a_time_and_small_ones_side_by_side() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let decoder = Decoder::new(Side::Value, Format::Hex).memory(4 * MIB);
     let on_threads = |filter: Filter, record: Record| {
         let log = OneRecord::new(&record);
@@ -296,7 +297,7 @@ fn large_records_are_decoded_one_at_a_time_and_small_ones_side_by_side() {
 
 #[test]
 fn threads_do_not_multiply_the_trees_of_jq() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let record = json_list("[1]", 50_000);
     let filter = Decoders::new().memory(16 * MIB).jq(".value.a | length > 0").unwrap();
     let one = run(&filter, &record).peak;
@@ -314,7 +315,7 @@ fn threads_do_not_multiply_the_trees_of_jq() {
 #[cfg(feature = "index")]
 #[test]
 fn an_index_does_not_depend_on_the_limit() {
-    let _alone = alone();
+    let _lock = lock_counters();
     let keys = Decoder::new(Side::Key, Format::MessagePack);
     let indexer = |keys: Decoder| keys.key_indexer().settings().to_owned();
     assert_eq!(indexer(keys.clone().memory(MIB)), indexer(keys));

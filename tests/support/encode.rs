@@ -1,4 +1,5 @@
-//! Writes batches, sound or not. It shares no code with the decoder that it tests.
+//! An encoder of Kafka record batches, valid or deliberately invalid, for tests. It shares no code
+//! with the decoder that it tests.
 
 #![allow(dead_code, reason = "each user takes a part")]
 
@@ -7,15 +8,16 @@ pub(crate) const TRANSACTIONAL: u8 = 1 << 4;
 pub(crate) const CONTROL: u8 = 1 << 5;
 pub(crate) const DELETE_HORIZON: u8 = 1 << 6;
 
-/// A codec's number, and what compresses with it.
+/// A codec's number in a batch's attributes, and a function that compresses with that codec.
 pub(crate) type Compression = (u8, fn(&[u8]) -> Vec<u8>);
 
 pub(crate) const UNCOMPRESSED: Compression = (0, <[u8]>::to_vec);
 
+/// A record that owns its bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Rec {
     pub(crate) offset: i64,
-    /// -1 for none.
+    /// The timestamp in milliseconds, or -1 for none.
     pub(crate) timestamp: i64,
     pub(crate) key: Option<Vec<u8>>,
     pub(crate) value: Option<Vec<u8>>,
@@ -29,7 +31,8 @@ impl Rec {
         key: impl AsRef<[u8]>,
         value: impl AsRef<[u8]>,
     ) -> Self {
-        let (key, value) = (Some(key.as_ref().to_vec()), Some(value.as_ref().to_vec()));
+        let key = Some(key.as_ref().to_vec());
+        let value = Some(value.as_ref().to_vec());
         Self { offset, timestamp, key, value, headers: Vec::new() }
     }
 
@@ -63,7 +66,7 @@ pub(crate) struct V2 {
 }
 
 impl V2 {
-    /// An uncompressed batch that spans these records, of which there must be one at least.
+    /// Returns an uncompressed batch that spans these records. Panics if there are none.
     pub(crate) fn new(records: Vec<Rec>) -> Self {
         Self {
             base_offset: records[0].offset,
@@ -77,6 +80,7 @@ impl V2 {
         }
     }
 
+    /// Returns a control batch that commits or aborts the producer's transaction.
     pub(crate) fn marker(offset: i64, timestamp: i64, producer_id: i64, commits: bool) -> Self {
         let record = Rec::new(offset, timestamp, [0, 0, 0, commits.into()], [0, 0, 0, 0, 0, 7]);
         Self { flags: TRANSACTIONAL | CONTROL, producer_id, ..Self::new(vec![record]) }
@@ -94,7 +98,7 @@ impl V2 {
         self.encode_around(&(self.compression.1)(&records))
     }
 
-    /// The header, with a right length and CRC, in front of any bytes.
+    /// Encodes this batch's header, with a correct length and CRC, in front of an arbitrary `body`.
     pub(crate) fn encode_around(&self, body: &[u8]) -> Vec<u8> {
         let sequence = if self.producer_id < 0 { [0xff; 6] } else { [0; 6] };
         let mut batch = [
@@ -115,7 +119,7 @@ impl V2 {
     }
 }
 
-/// One message of format v0 or v1.
+/// Encodes one message of format v0 or v1, as `magic` says.
 pub(crate) fn message(magic: u8, attributes: u8, record: &Rec) -> Vec<u8> {
     let mut body = vec![0, 0, 0, 0, magic, attributes];
     if magic == 1 {
@@ -131,7 +135,8 @@ pub(crate) fn message(magic: u8, attributes: u8, record: &Rec) -> Vec<u8> {
     message
 }
 
-/// A compressed wrapper of format v0 or v1, around one record or more.
+/// Encodes a wrapper message of format v0 or v1, whose value is the compressed `records`. Panics if
+/// there are none.
 pub(crate) fn wrapper(
     magic: u8,
     flags: u8,
@@ -150,7 +155,7 @@ pub(crate) fn wrapper(
     message(magic, flags | codec, &wrapper)
 }
 
-/// Makes the CRC of one whole batch right.
+/// Recomputes the CRC of one whole batch of any format, in place.
 pub(crate) fn seal(batch: &mut [u8]) {
     let (at, crc) = match batch[16] {
         2 => (17, crc_fast::crc32_iscsi(&batch[21..])),
@@ -159,11 +164,13 @@ pub(crate) fn seal(batch: &mut [u8]) {
     batch[at..at + 4].copy_from_slice(&crc.to_be_bytes());
 }
 
+/// Appends the bytes with their length in front, or the length -1 for `None`.
 fn nullable(bytes: Option<&[u8]>, out: &mut Vec<u8>) {
     varint(bytes.map_or(-1, |bytes| bytes.len() as i64), out);
     out.extend_from_slice(bytes.unwrap_or_default());
 }
 
+/// Appends a zigzag-encoded variable-length integer.
 fn varint(value: i64, out: &mut Vec<u8>) {
     let mut zigzag = ((value << 1) ^ (value >> 63)) as u64;
     while zigzag >= 0x80 {

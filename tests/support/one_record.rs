@@ -1,4 +1,4 @@
-//! A log of one record, on which filters run on the caller's thread.
+//! Tests a filter on a single record, by scanning a log directory that holds only that record.
 
 use kseek::logdir::LogDir;
 use kseek::{Filter, Query, Record};
@@ -6,6 +6,7 @@ use tempfile::TempDir;
 
 use crate::encode::{Rec, V2};
 
+/// A temporary log directory with one record, which has the given record's key, value and headers.
 pub(crate) struct OneRecord(TempDir);
 
 impl OneRecord {
@@ -25,7 +26,8 @@ impl OneRecord {
         Self(directory)
     }
 
-    /// `None` if the filter is unsure.
+    /// Runs the filter on the calling thread, and returns whether the record passes. Returns `None`
+    /// if the filter cannot decide, so that the scan reports a doubt.
     pub(crate) fn passes(&self, filter: &Filter) -> Result<Option<bool>, kseek::Error> {
         let topic = LogDir::open([self.0.path()])?.topic("t")?;
         let query = Query::forward().filter(filter.clone()).threads(0).strict();

@@ -1,21 +1,25 @@
-//! Scans that stop, and go on from a saved checkpoint.
+//! Tests of scans that stop and later resume from a saved checkpoint.
 
 use kseek::{Checkpoint, ErrorKind, Query};
 
-use crate::lab::{Log, Reader, Row, assert_same, drafts, kafka, version};
+use crate::harness::{
+    ConsumedRecord, LibraryReader, TestTopic, assert_same_records, kafka_version, parse_records,
+    shared_cluster,
+};
 
-/// Takes some records, and gives the checkpoint as it comes back from a file.
-fn take(
-    reader: &Reader,
-    log: &Log,
+/// Resumes from the checkpoint `from` and appends up to `count` records to `records`. Returns the
+/// new checkpoint, after saving it to a file and loading it again.
+fn resume_and_take(
+    reader: &LibraryReader,
+    topic: &TestTopic,
     from: &Checkpoint,
     count: usize,
-    rows: &mut Vec<Row>,
+    records: &mut Vec<ConsumedRecord>,
 ) -> Checkpoint {
-    let mut scan = reader.scan(log, Query::forward().resume(from));
-    rows.extend(scan.by_ref().take(count).map(Result::unwrap));
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("checkpoint");
+    let mut scan = reader.scan(topic, Query::forward().resume(from));
+    records.extend(scan.by_ref().take(count).map(Result::unwrap));
+    let temp_dir = tempfile::tempdir().unwrap();
+    let path = temp_dir.path().join("checkpoint");
     scan.summary().checkpoint().unwrap().save(&path).unwrap();
     Checkpoint::load(&path).unwrap()
 }
@@ -23,39 +27,48 @@ fn take(
 #[test]
 #[ignore = "needs Kafka"]
 fn resuming_has_no_gap_and_no_repeat_whichever_source_goes_on() {
-    let log = Log::new(2, &[]);
-    let producer = log.transactional_producer(&["compression.type=gzip"]);
-    let (mut checkpoint, mut rows) = (Checkpoint::default(), Vec::new());
+    let topic = TestTopic::new(2, &[]);
+    let producer = topic.transactional_producer(&["compression.type=gzip"]);
+    let mut checkpoint = Checkpoint::default();
+    let mut records = Vec::new();
     for round in 0..6 {
-        let batch = |partition| drafts(partition, &format!("a@{round}3 b@{round}1 c@{round}2"));
+        let batch =
+            |partition| parse_records(partition, &format!("a@{round}3 b@{round}1 c@{round}2"));
         producer.send(&[batch(0), batch(1)].concat()).commit().write("aborted").abort();
-        // This stops inside batches, and before a transaction that is still open.
+        // The scans stop inside batches, and before a transaction that is still open.
         producer.write(&format!("open@{round}4"));
-        checkpoint =
-            take(&Reader::both(kafka())[round % 2], &log, &checkpoint, 2 * round + 1, &mut rows);
+        checkpoint = resume_and_take(
+            &LibraryReader::both(shared_cluster())[round % 2],
+            &topic,
+            &checkpoint,
+            2 * round + 1,
+            &mut records,
+        );
     }
     producer.commit();
-    let expected = log.rows();
-    for reader in Reader::both(kafka()) {
-        let mut rows = rows.clone();
-        let at_end = take(&reader, &log, &checkpoint, usize::MAX, &mut rows);
-        take(&reader, &log, &at_end, usize::MAX, &mut rows);
-        rows.sort_by_key(|row| row.partition);
-        assert_same(&rows, &expected, &reader);
+    let expected = topic.records();
+    for reader in LibraryReader::both(shared_cluster()) {
+        let mut records = records.clone();
+        let at_end = resume_and_take(&reader, &topic, &checkpoint, usize::MAX, &mut records);
+        resume_and_take(&reader, &topic, &at_end, usize::MAX, &mut records);
+        records.sort_by_key(|record| record.partition);
+        assert_same_records(&records, &expected, &reader);
     }
 }
 
-/// Holds a checkpoint from each source while `change` happens, and resumes each on both.
-fn assert_noticed(change: impl FnOnce(&Log)) {
-    let log = Log::of(&["a b c d e f"]);
-    let checkpoints = Reader::both(kafka())
-        .map(|reader| take(&reader, &log, &Checkpoint::default(), 2, &mut Vec::new()));
-    change(&log);
-    for reader in Reader::both(kafka()) {
+/// Takes a checkpoint from each source and runs `change`. Asserts that resuming either checkpoint
+/// on either source fails with `LogChanged`.
+fn assert_resume_fails_after(change: impl FnOnce(&TestTopic)) {
+    let topic = TestTopic::of(&["a b c d e f"]);
+    let checkpoints = LibraryReader::both(shared_cluster())
+        .map(|reader| resume_and_take(&reader, &topic, &Checkpoint::default(), 2, &mut Vec::new()));
+    change(&topic);
+    for reader in LibraryReader::both(shared_cluster()) {
         for checkpoint in &checkpoints {
-            let mut rows = Vec::new();
-            let error = reader.scan(&log, Query::forward().resume(checkpoint)).finish(&mut rows);
-            let outcome = (error.map(|error| error.kind()), rows.len());
+            let mut records = Vec::new();
+            let error =
+                reader.scan(&topic, Query::forward().resume(checkpoint)).finish(&mut records);
+            let outcome = (error.map(|error| error.kind()), records.len());
             assert_eq!(outcome, (Some(ErrorKind::LogChanged), 0), "{reader}: {checkpoint}");
         }
     }
@@ -64,17 +77,17 @@ fn assert_noticed(change: impl FnOnce(&Log)) {
 #[test]
 #[ignore = "needs Kafka"]
 fn a_topic_that_was_made_again_is_not_resumed() {
-    // Older brokers have no topic ids, so only a shorter log gives itself away.
-    let records = if version() >= (3, 1) { "s t u v w x y z" } else { "z" };
-    assert_noticed(|log| {
-        log.delete();
-        log.create(1, &[]);
-        log.producer(&[]).write(records);
+    // Older brokers have no topic ids, so a recreated topic is detected only if it is shorter.
+    let records = if kafka_version() >= (3, 1) { "s t u v w x y z" } else { "z" };
+    assert_resume_fails_after(|topic| {
+        topic.delete();
+        topic.create(1, &[]);
+        topic.producer(&[]).write(records);
     });
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn a_log_that_was_trimmed_past_the_checkpoint_is_not_resumed() {
-    assert_noticed(|log| log.trim(0, 4));
+    assert_resume_fails_after(|topic| topic.delete_records(0, 4));
 }

@@ -1,4 +1,5 @@
-//! Small logs on which Kafka tools are known to go wrong, each with its right answer spelled out.
+//! Tests on small topics of the kinds that Kafka tools are known to get wrong, each with its right
+//! answer spelled out.
 
 mod bytes;
 mod checkpoints;

@@ -1,15 +1,17 @@
-//! Order, cost and leaving no trace. Logs are written `key@timestamp`, in offset order.
+//! Tests of what kseek promises about the order of records, the cost of a look-up, and creating
+//! nothing on the cluster. Records are written `key@timestamp`, in offset order.
 
 use kseek::{ErrorKind, Limit, Query};
 
-use crate::lab::{Draft, Log, Reader, kafka, run};
+use crate::harness::{LibraryReader, ProducerRecord, TestTopic, run_kseek, shared_cluster};
 
+/// Asserts that on both sources the query returns the `expected` records, in that order.
 #[track_caller]
-fn assert_reads(log: &Log, query: Query, expected: &str) {
-    for reader in Reader::both(kafka()) {
-        let rows = reader.read(log, query.clone());
+fn assert_reads(topic: &TestTopic, query: Query, expected: &str) {
+    for reader in LibraryReader::both(shared_cluster()) {
+        let records = reader.read(topic, query.clone());
         assert_eq!(
-            Vec::from_iter(rows.iter().map(|r| r.to_string())).join(" "),
+            Vec::from_iter(records.iter().map(|r| r.to_string())).join(" "),
             expected,
             "{reader}"
         );
@@ -19,50 +21,50 @@ fn assert_reads(log: &Log, query: Query, expected: &str) {
 #[test]
 #[ignore = "needs Kafka"]
 fn each_key_is_merged_as_if_asked_alone() {
-    let log = Log::of(&["A@100 B@10", "A@50"]);
-    assert_reads(&log, Query::backward().keys(["A", "B"]).limit_per_key(1), "A@100 B@10");
-    assert_reads(&log, Query::backward(), "A@50 B@10 A@100");
+    let topic = TestTopic::of(&["A@100 B@10", "A@50"]);
+    assert_reads(&topic, Query::backward().keys(["A", "B"]).limit_per_key(1), "A@100 B@10");
+    assert_reads(&topic, Query::backward(), "A@50 B@10 A@100");
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn a_partitions_next_record_decides_and_not_its_greatest() {
-    let log = Log::of(&["a@100 a@110 a@10", "b@50 b@55 b@60"]);
-    assert_reads(&log, Query::backward().limit(2), "b@60 b@55");
+    let topic = TestTopic::of(&["a@100 a@110 a@10", "b@50 b@55 b@60"]);
+    assert_reads(&topic, Query::backward().limit(2), "b@60 b@55");
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn a_later_offset_replaces_a_later_timestamp() {
-    let log = Log::of(&["k@50", "k@100 k@10"]);
-    assert_reads(&log, Query::backward().key("k").limit(1), "k@50");
+    let topic = TestTopic::of(&["k@50", "k@100 k@10"]);
+    assert_reads(&topic, Query::backward().key("k").limit(1), "k@50");
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn ties_go_by_partition() {
-    let log = Log::of(&["a@7 b@7", "c@7"]);
-    assert_reads(&log, Query::forward(), "a@7 b@7 c@7");
-    assert_reads(&log, Query::backward(), "c@7 b@7 a@7");
+    let topic = TestTopic::of(&["a@7 b@7", "c@7"]);
+    assert_reads(&topic, Query::forward(), "a@7 b@7 c@7");
+    assert_reads(&topic, Query::backward(), "c@7 b@7 a@7");
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn the_cost_of_a_look_up_follows_the_age_of_the_key() {
-    let log = Log::new(8, &[]);
-    let record = |n: i64| Draft {
+    let topic = TestTopic::new(8, &[]);
+    let record = |n: i64| ProducerRecord {
         // One key is where no partitioner would put it.
-        partition: (n == 39_901).then_some(stray_partition()),
+        partition: (n == 39_901).then_some(unlikely_partition()),
         timestamp: Some(n),
         key: Some(format!("key-{n}").into()),
         value: Some(vec![b'x'; 250]),
         headers: Vec::new(),
     };
-    log.producer(&["batch.size=16000"]).send(&Vec::from_iter((0..40_000).map(record)));
+    topic.producer(&["batch.size=16000"]).send(&Vec::from_iter((0..40_000).map(record)));
 
-    for reader in Reader::both(kafka()) {
+    for reader in LibraryReader::both(shared_cluster()) {
         let cost = |key: &str, found| {
-            let mut scan = reader.scan(&log, Query::backward().key(key).limit(1));
+            let mut scan = reader.scan(&topic, Query::backward().key(key).limit(1));
             assert_eq!(scan.by_ref().map(Result::unwrap).count(), found);
             scan.stats().bytes_read()
         };
@@ -73,14 +75,15 @@ fn the_cost_of_a_look_up_follows_the_age_of_the_key() {
             assert!(recent < whole / 3, "{reader}: {key} took {recent} of {whole} bytes");
         }
 
-        let mut scan = reader.scan(&log, Query::backward().key("absent").max_bytes(100_000));
+        let mut scan = reader.scan(&topic, Query::backward().key("absent").max_bytes(100_000));
         let error = scan.finish(&mut Vec::new()).expect("a spent budget is no answer");
         assert_eq!(error.limit(), Some(Limit::MaxBytes), "{reader}");
     }
-    log.kseek("get absent --max-bytes 100000").exits(2);
+    topic.kseek("get absent --max-bytes 100000").expect_exit(2);
 }
 
-fn stray_partition() -> i32 {
+/// Returns a partition in which no common partitioner would put `key-39901`.
+fn unlikely_partition() -> i32 {
     use kseek::Partitioner::{Crc32, Fnv1a, Murmur2};
     let likely =
         [Murmur2, Crc32, Fnv1a].map(|hash| hash.partition(b"key-39901", 8.try_into().unwrap()));
@@ -90,31 +93,31 @@ fn stray_partition() -> i32 {
 #[test]
 #[ignore = "needs Kafka"]
 fn no_topic_and_no_group_is_created() {
-    for reader in Reader::both(kafka()) {
+    for reader in LibraryReader::both(shared_cluster()) {
         let error = reader.scan_topics(&["never-created"], Query::forward()).err().unwrap();
         assert_eq!(error.kind(), ErrorKind::UnknownTopic, "{reader}");
     }
-    let [cluster, _] = kafka().sources();
+    let [cluster, _] = shared_cluster().source_flags();
     for command in ["tail", "read", "offsets", "batches"] {
-        run([command, "never-created", &cluster]).exits(2);
+        run_kseek([command, "never-created", &cluster]).expect_exit(2);
     }
-    // The controller works in order, so it would have made that topic before this one.
-    let log = Log::of(&["k"]);
-    log.kseek("get k").exits(0);
-    log.kseek("get k -p 1").exits(2);
+    // The controller works in order, so it would have created `never-created` before this topic.
+    let topic = TestTopic::of(&["k"]);
+    topic.kseek("get k").expect_exit(0);
+    topic.kseek("get k -p 1").expect_exit(2);
 
-    let topics = kafka().topics();
-    assert!(topics.contains(&log.name) && !topics.contains(&"never-created".to_owned()));
-    kafka().assert_no_consumer_groups();
+    let topics = shared_cluster().topics();
+    assert!(topics.contains(&topic.name) && !topics.contains(&"never-created".to_owned()));
+    shared_cluster().assert_no_consumer_groups();
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn topics_are_listed_with_their_partition_counts() {
-    let log = Log::new(3, &[]);
-    for source in kafka().sources() {
-        let listed = run(["topics", "--json", &source]);
-        let own = listed.objects().find(|topic| topic["topic"] == log.name.as_str());
+    let topic = TestTopic::new(3, &[]);
+    for source in shared_cluster().source_flags() {
+        let listed = run_kseek(["topics", "--json", &source]);
+        let own = listed.json_lines().find(|entry| entry["topic"] == topic.name.as_str());
         assert_eq!(own.expect(&listed.stderr)["partitions"], 3, "{source}");
     }
 }

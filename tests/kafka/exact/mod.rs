@@ -1,7 +1,9 @@
-//! Seeded random questions about awkward logs, put to both drivers and to the command, and compared
-//! with an oracle over what Apache's consumer reads.
+//! Seeded random queries on awkward topics. Each runs through the library and some through the
+//! command, on the cluster and on its log directory. The answers are compared with those of an
+//! oracle, a naive implementation over the records that Apache's consumer reads.
 //!
-//! `KSEEK_TEST_SEED` chooses other logs and questions, and `KSEEK_TEST_QUESTIONS` how many a log.
+//! `KSEEK_TEST_SEED` chooses other records and queries, and `KSEEK_TEST_QUESTIONS` sets the number
+//! of queries for each topic.
 
 mod invocation;
 mod logs;
@@ -19,62 +21,84 @@ use fastrand::Rng;
 use kseek::index::{Index, Indexer};
 use kseek::{Doubt, DoubtKind, Query, Summary};
 
-use crate::lab::{self, Log, Reader, Row, assert_same};
-use invocation::Invocation;
-use oracle::Truth;
-use question::Question;
+use crate::harness::{self, ConsumedRecord, LibraryReader, TestTopic, assert_same_records};
+use invocation::CommandLine;
+use oracle::TopicContents;
+use question::QuerySpec;
 
-/// One question in so many also goes to the command.
-const COMMAND_SHARE: u64 = 4;
-/// One in so many also becomes a question about the whole topic.
-const WHOLE_SHARE: u64 = 12;
+/// One query in this many also runs through the command.
+const COMMAND_INTERVAL: u64 = 4;
+/// One query in this many also runs as a table, as counts and as `stats`.
+const AGGREGATE_INTERVAL: u64 = 12;
 
-/// Checks everything that kseek says about a log which nothing changes any more.
-fn examine(log: &Log) {
-    let truth = [Truth::of(log)];
-    ask_around(&[log], &truth, &Reader::both(log.kafka), &log.kafka.sources());
-    tools::compare(log, &truth[0]);
-    log.kafka.assert_no_consumer_groups();
+/// Runs every check on a topic that has stopped changing: random queries, and comparisons with
+/// Kafka's own tools.
+fn check_topic(topic: &TestTopic) {
+    let contents = [TopicContents::of(topic)];
+    check_random_queries(
+        &[topic],
+        &contents,
+        &LibraryReader::both(topic.kafka),
+        &topic.kafka.source_flags(),
+    );
+    tools::compare(topic, &contents[0]);
+    topic.kafka.assert_no_consumer_groups();
 }
 
-/// The logs come in the order of their names.
-fn ask_around(logs: &[&Log], truth: &[Truth], readers: &[Reader], sources: &[String]) {
-    // kseek is given them in another.
-    let names: Vec<_> = logs.iter().rev().map(|log| log.name.as_str()).collect();
+/// Runs random queries over the topics together, and compares each answer with the oracle's. The
+/// topics and their contents must be sorted by name. `sources` are the command's source flags.
+fn check_random_queries(
+    topics: &[&TestTopic],
+    contents: &[TopicContents],
+    readers: &[LibraryReader],
+    sources: &[String],
+) {
+    // kseek gets the names in reverse, because its answer must not depend on their order.
+    let names: Vec<_> = topics.iter().rev().map(|topic| topic.name.as_str()).collect();
     let mut rng = rng();
-    let questions = setting("KSEEK_TEST_QUESTIONS", 48);
-    // Each log has few such questions, so each starts elsewhere among their kinds.
-    let first_turn = rng.u64(..whole::TURNS);
-    let (mut answered, mut indexed) = (0, vec![0; readers.len()]);
-    let folder = tempfile::tempdir().unwrap();
-    let indexes = Vec::from_iter(readers.iter().map(|it| build_index(it, &names, folder.path())));
-    for number in 0..questions {
-        let question = Question::random(&mut rng, truth);
-        let expected = oracle::answer(&question, truth);
-        answered += u64::from(!expected.is_empty());
+    let query_count = env_number("KSEEK_TEST_QUESTIONS", 48);
+    // Each test runs only a few aggregate checks, so each starts at a random variant.
+    let first_variant = rng.u64(..whole::VARIANTS);
+    let mut answered = 0;
+    let mut indexed = vec![0; readers.len()];
+    let directory = tempfile::tempdir().unwrap();
+    let indexes =
+        Vec::from_iter(readers.iter().map(|it| build_index(it, &names, directory.path())));
+    for number in 0..query_count {
+        let spec = QuerySpec::random(&mut rng, contents);
+        let expected = oracle::answer(&spec, contents);
+        if !expected.is_empty() {
+            answered += 1;
+        }
         for ((reader, index), indexed) in readers.iter().zip(&indexes).zip(&mut indexed) {
-            let ask = |query, how| {
-                ask_library(reader, &names, query, &expected, &format!("{how}{reader}: {question}"))
+            let check = |query, label| {
+                check_library(reader, &names, query, &expected, &format!("{label}{reader}: {spec}"))
             };
-            ask(question.to_query(), "");
-            if question.suits_an_index() {
-                *indexed += ask(question.to_query().index(index), "indexed, ").indexed_offsets();
+            check(spec.to_query(), "");
+            if spec.can_use_index() {
+                *indexed += check(spec.to_query().index(index), "indexed, ").indexed_offsets();
             }
         }
-        if number % WHOLE_SHARE == 1 {
-            whole::ask(question.clone(), first_turn + number / WHOLE_SHARE, &names, truth, sources);
+        if number % AGGREGATE_INTERVAL == 1 {
+            whole::check_aggregates(
+                spec.clone(),
+                first_variant + number / AGGREGATE_INTERVAL,
+                &names,
+                contents,
+                sources,
+            );
         }
-        if number % COMMAND_SHARE == 0 {
-            ask_command(&Invocation::nearest(question, rng.bool()), &names, truth, sources);
+        if number % COMMAND_INTERVAL == 0 {
+            check_command(&CommandLine::closest_to(spec, rng.bool()), &names, contents, sources);
         }
     }
-    assert!(answered >= questions / 5, "only {answered} questions had any record for an answer");
+    assert!(answered >= query_count / 5, "only {answered} queries had any record for an answer");
     assert!(!indexed.contains(&0), "an index was never used: {indexed:?}");
 }
 
-/// Each reader gets an index of its own, written in many runs.
-fn build_index(reader: &Reader, names: &[&str], folder: &Path) -> Index {
-    let index = Index::new(folder.join(reader.to_string()));
+/// Builds an index for one reader, with so little memory that it is written as many files.
+fn build_index(reader: &LibraryReader, names: &[&str], directory: &Path) -> Index {
+    let index = Index::new(directory.join(reader.to_string()));
     let on = [Indexer::key(), Indexer::header("source")];
     for name in names {
         reader.index(name, &index, &on, Query::forward().memory(20_000));
@@ -82,11 +106,13 @@ fn build_index(reader: &Reader, names: &[&str], folder: &Path) -> Index {
     index
 }
 
-fn ask_library(
-    reader: &Reader,
+/// Asserts that the library answers `query` with the `expected` records, and with no unexpected
+/// doubt (a reason why the answer may lack records).
+fn check_library(
+    reader: &LibraryReader,
     names: &[&str],
     query: Query,
-    expected: &[&Row],
+    expected: &[&ConsumedRecord],
     context: &str,
 ) -> Summary {
     let mut scan = reader.scan_topics(names, query).expect(context);
@@ -94,33 +120,42 @@ fn ask_library(
     if let Some(error) = scan.finish(&mut found) {
         panic!("{context}\n{error}");
     }
-    assert_same(&found, expected, context);
+    assert_same_records(&found, expected, context);
     let summary = scan.summary();
     let is_expected = |it: Doubt| !it.is_uncertain() || it.kind() == DoubtKind::Superseded;
     assert!(summary.doubts().all(is_expected), "{context}\n{summary:?}");
     summary
 }
 
-fn ask_command(invocation: &Invocation, names: &[&str], truth: &[Truth], sources: &[String]) {
-    let (expected, code) = invocation.expected(truth);
-    let (topics, arguments) = (names.join(","), invocation.arguments());
+/// Asserts that on each source the command prints the oracle's records and has the right exit code.
+fn check_command(
+    command_line: &CommandLine,
+    names: &[&str],
+    contents: &[TopicContents],
+    sources: &[String],
+) {
+    let (expected, code) = command_line.expected(contents);
+    let topics = names.join(",");
+    let arguments = command_line.arguments();
     for source in sources {
-        let mut line = vec![invocation.command, &topics, source];
+        let mut line = vec![command_line.command, &topics, source];
         line.extend(arguments.iter().map(String::as_str));
-        let output = lab::run(line.clone());
+        let output = harness::run_kseek(line.clone());
         let context = format!("kseek {line:?}\n{}", output.stderr);
-        assert_same(&output.rows(), &expected, &context);
+        assert_same_records(&output.records(), &expected, &context);
         assert_eq!(output.code, code, "{context}");
     }
 }
 
-/// Each test draws its own sequence from the one seed.
+/// Returns a generator seeded by `KSEEK_TEST_SEED` and the current test's name, so that each test
+/// has its own repeatable sequence.
 fn rng() -> Rng {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     let mix = |seed: u64, byte: u8| seed.wrapping_mul(31).wrapping_add(byte.into());
-    Rng::with_seed(test.bytes().fold(setting("KSEEK_TEST_SEED", 0), mix))
+    Rng::with_seed(test.bytes().fold(env_number("KSEEK_TEST_SEED", 0), mix))
 }
 
-fn setting(name: &str, default: u64) -> u64 {
+/// Returns the number in the environment variable `name`, or `default` if it is not set.
+fn env_number(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |value| value.parse().expect(name))
 }

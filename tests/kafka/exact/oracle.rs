@@ -1,114 +1,140 @@
-//! The right answer to a question, worked out naively from what Apache's consumer read.
+//! The oracle: a naive implementation of kseek's queries over the records that Apache's consumer
+//! read. It shares no code with kseek.
+//!
+//! A record is late if its timestamp is at or after the query's `until` plus its lateness. With a
+//! lateness, a scan stops reading a partition at the first long run of late records.
 
 use std::collections::HashMap;
 
 use kseek::{Isolation, Position};
 
-use super::question::Question;
-use crate::lab::{Log, Partition, Row};
+use super::question::QuerySpec;
+use crate::harness::{ConsumedRecord, PartitionContents, TestTopic};
 
-/// So many late records in a row end a partition for `until`.
+/// The number of consecutive late records at which a scan with `until` stops reading a partition.
 const LATE_RUN: usize = 1000;
-/// With no lateness, a run that is so late only changes the order.
+/// The lateness, in milliseconds, that defines a late run when the query has none. Such a run then
+/// changes only the order of the answer, and drops no record.
 const LATE_MS: i64 = 10_000;
 
-pub(super) struct Truth {
-    pub(super) committed: Vec<Partition>,
-    pub(super) uncommitted: Vec<Partition>,
+/// Every partition of one topic, as Apache's consumer reads it at each isolation level.
+pub(super) struct TopicContents {
+    pub(super) committed: Vec<PartitionContents>,
+    pub(super) uncommitted: Vec<PartitionContents>,
 }
 
-impl Truth {
-    pub(super) fn of(log: &Log) -> Self {
+impl TopicContents {
+    pub(super) fn of(topic: &TestTopic) -> Self {
         Self {
-            committed: log.read(Isolation::ReadCommitted),
-            uncommitted: log.read(Isolation::ReadUncommitted),
+            committed: topic.read(Isolation::ReadCommitted),
+            uncommitted: topic.read(Isolation::ReadUncommitted),
         }
     }
 }
 
-type Stream<'a> = Vec<&'a Row>;
+/// Records in the order in which a scan returns them.
+type Records<'a> = Vec<&'a ConsumedRecord>;
 
-/// The topics come in the order of their names.
-pub(super) fn answer<'a>(question: &Question, topics: &'a [Truth]) -> Stream<'a> {
-    let truth = topics;
-    let topics: Vec<_> = topics.iter().map(|topic| partitions(question, topic)).collect();
-    let rows = match &question.keys {
-        None if !question.backward && question.lateness_ms.is_none() => {
-            late_records_last(question, truth, topics.concat())
+/// Returns the records that answer the query. `topics` must be sorted by name.
+pub(super) fn answer<'a>(spec: &QuerySpec, topics: &'a [TopicContents]) -> Records<'a> {
+    let by_topic: Vec<_> = topics.iter().map(|topic| partitions(spec, topic)).collect();
+    let records = match &spec.keys {
+        None if !spec.backward && spec.lateness_ms.is_none() => {
+            late_records_last(spec, topics, by_topic.concat())
         }
-        None => merge(question, topics.concat()),
+        None => merge(spec, by_topic.concat()),
         Some(keys) => {
-            let groups = if question.per_key.is_some() { topics } else { vec![topics.concat()] };
+            let groups = if spec.per_key.is_some() { by_topic } else { vec![by_topic.concat()] };
             let is_first = |&(at, key): &(usize, _)| !keys[..at].contains(key);
             let keys = keys.iter().enumerate().filter(is_first);
-            keys.flat_map(|(_, key)| groups.iter().flat_map(|group| look_up(question, key, group)))
+            keys.flat_map(|(_, key)| groups.iter().flat_map(|group| look_up(spec, key, group)))
                 .collect()
         }
     };
-    limited(question, rows)
+    apply_limits(spec, records)
 }
 
-/// Merges each partition up to its first long run of late records, and then the rest.
+/// Merges the partitions up to each one's first long run of late records, and then merges the rest.
+/// `all` holds each partition's matching records.
 fn late_records_last<'a>(
-    question: &Question,
-    topics: &'a [Truth],
-    all: Vec<Stream<'a>>,
-) -> Stream<'a> {
-    let cut = Question { lateness_ms: Some(LATE_MS), ..question.clone() };
+    spec: &QuerySpec,
+    topics: &'a [TopicContents],
+    all: Vec<Records<'a>>,
+) -> Records<'a> {
+    let cut = QuerySpec { lateness_ms: Some(LATE_MS), ..spec.clone() };
     let early: Vec<_> = topics.iter().flat_map(|topic| partitions(&cut, topic)).collect();
     let late = all.iter().zip(&early).map(|(all, early)| all[early.len()..].to_vec()).collect();
-    [merge(question, early), merge(question, late)].concat()
+    [merge(spec, early), merge(spec, late)].concat()
 }
 
-/// What a look-up of each key gives, then filtered, then merged.
-pub(super) fn table<'a>(question: &Question, topics: &'a [Truth], deleted: bool) -> Stream<'a> {
-    let any_version = Question { backward: true, tests: Vec::new(), ..question.clone() };
-    let mut streams = Vec::new();
+/// Returns each key's latest record if it passes the filters, merged across partitions. Tombstones
+/// are included only if `deleted` is set.
+pub(super) fn table<'a>(
+    spec: &QuerySpec,
+    topics: &'a [TopicContents],
+    deleted: bool,
+) -> Records<'a> {
+    let any_version = QuerySpec { backward: true, filters: Vec::new(), ..spec.clone() };
+    let mut lists = Vec::new();
     for topic in topics {
         let mut latest = HashMap::new();
         let partitions = partitions(&any_version, topic);
-        // A partition's candidate is its last version, and the greatest candidate wins.
-        for rows in &partitions {
-            let last: HashMap<_, _> = rows.iter().rev().map(|&row| (&row.key, row)).collect();
-            for (key, row) in last {
-                let best: &mut &Row = latest.entry(key).or_insert(row);
-                *best = if row.timestamp >= best.timestamp { row } else { best };
+        // Each partition offers its last record for a key, and the greatest timestamp wins. A tie
+        // goes to the higher partition.
+        for records in &partitions {
+            let last: HashMap<_, _> =
+                records.iter().rev().map(|&record| (&record.key, record)).collect();
+            for (key, record) in last {
+                let best: &mut &ConsumedRecord = latest.entry(key).or_insert(record);
+                if record.timestamp >= best.timestamp {
+                    *best = record;
+                }
             }
         }
-        let is_shown = |row: &&Row| {
-            std::ptr::eq(latest[&row.key], *row)
-                && row.key.is_some()
-                && (deleted || row.value.is_some())
-                && question.tests.iter().all(|test| test.passes(row))
+        let is_shown = |record: &&ConsumedRecord| {
+            std::ptr::eq(latest[&record.key], *record)
+                && record.key.is_some()
+                && (deleted || record.value.is_some())
+                && spec.filters.iter().all(|filter| filter.passes(record))
         };
-        streams.extend(
-            partitions.iter().map(|rows| rows.iter().rev().copied().filter(is_shown).collect()),
+        lists.extend(
+            partitions
+                .iter()
+                .map(|records| records.iter().rev().copied().filter(is_shown).collect()),
         );
     }
-    limited(question, merge(question, streams))
+    apply_limits(spec, merge(spec, lists))
 }
 
-fn limited<'a>(question: &Question, mut rows: Stream<'a>) -> Stream<'a> {
+/// Applies the query's limit per partition, and then its overall limit.
+fn apply_limits<'a>(spec: &QuerySpec, mut records: Records<'a>) -> Records<'a> {
     let mut counts = HashMap::new();
-    rows.retain(|row| {
-        let count = counts.entry((&row.topic, row.partition)).or_insert(0);
+    records.retain(|record| {
+        let count = counts.entry((&record.topic, record.partition)).or_insert(0);
         *count += 1;
-        *count <= question.per_partition.unwrap_or(usize::MAX)
+        *count <= spec.per_partition.unwrap_or(usize::MAX)
     });
-    rows.truncate(question.limit.unwrap_or(usize::MAX));
-    rows
+    records.truncate(spec.limit.unwrap_or(usize::MAX));
+    records
 }
 
-fn partitions<'a>(question: &Question, topic: &'a Truth) -> Vec<Stream<'a>> {
-    let partitions = if question.uncommitted { &topic.uncommitted } else { &topic.committed };
-    let is_chosen = |number| question.partitions.as_ref().is_none_or(|all| all.contains(number));
+/// Returns the matching records of each partition that the query selects.
+fn partitions<'a>(spec: &QuerySpec, topic: &'a TopicContents) -> Vec<Records<'a>> {
+    let partitions = if spec.uncommitted { &topic.uncommitted } else { &topic.committed };
+    let is_chosen = |number| spec.partitions.as_ref().is_none_or(|all| all.contains(number));
     let numbers: Vec<i32> = (0..partitions.len() as i32).collect();
     let chosen = numbers.iter().zip(partitions).filter(|(number, _)| is_chosen(number));
-    chosen.map(|(&number, partition)| matches(question, number, partition)).collect()
+    chosen.map(|(&number, partition)| matching_records(spec, number, partition)).collect()
 }
 
-fn matches<'a>(question: &Question, number: i32, partition: &'a Partition) -> Stream<'a> {
-    let (start, end) = question.range_of(number);
+/// Returns the records of partition `number` that are within the query's ranges and pass its
+/// filters, in the query's direction.
+fn matching_records<'a>(
+    spec: &QuerySpec,
+    number: i32,
+    partition: &'a PartitionContents,
+) -> Records<'a> {
+    let (start, end) = spec.range_of(number);
     let offset = |position| match position {
         Position::Offset(offset) => offset,
         Position::Earliest => partition.start,
@@ -116,48 +142,56 @@ fn matches<'a>(question: &Question, number: i32, partition: &'a Partition) -> St
     };
     let range = start.map_or(0, offset)..end.map_or(i64::MAX, offset);
 
-    let mut rows: Stream = partition.rows.iter().collect();
-    if let Some((until, lateness)) = question.until.zip(question.lateness_ms) {
-        let is_late = |row: &&Row| row.timestamp >= Some(until + lateness);
-        let runs = rows.chunk_by(|a, b| is_late(a) == is_late(b));
+    let mut records: Records = partition.records.iter().collect();
+    if let Some((until, lateness)) = spec.until.zip(spec.lateness_ms) {
+        let is_late = |record: &&ConsumedRecord| record.timestamp >= Some(until + lateness);
+        let runs = records.chunk_by(|a, b| is_late(a) == is_late(b));
         let kept = runs.take_while(|run| !(is_late(&run[0]) && run.len() >= LATE_RUN));
-        rows.truncate(kept.map(<[_]>::len).sum());
+        records.truncate(kept.map(<[_]>::len).sum());
     }
-    rows.retain(|row| {
-        range.contains(&row.offset)
-            && question.since.is_none_or(|since| row.timestamp.is_some_and(|time| time >= since))
-            && question.until.is_none_or(|until| row.timestamp.is_some_and(|time| time < until))
-            && question.tests.iter().all(|test| test.passes(row))
+    records.retain(|record| {
+        range.contains(&record.offset)
+            && spec.since.is_none_or(|since| record.timestamp.is_some_and(|time| time >= since))
+            && spec.until.is_none_or(|until| record.timestamp.is_some_and(|time| time < until))
+            && spec.filters.iter().all(|filter| filter.passes(record))
     });
-    if question.backward {
-        rows.reverse();
+    if spec.backward {
+        records.reverse();
     }
-    rows
+    records
 }
 
-fn look_up<'a>(question: &Question, key: &[u8], partitions: &[Stream<'a>]) -> Stream<'a> {
-    let depth = question.per_key_in_partition.unwrap_or(usize::MAX);
-    let depth = if question.by_value { depth.min(1) } else { depth };
-    let versions = |rows: &Stream<'a>| {
-        rows.iter().copied().filter(|row| row.key.as_deref() == Some(key)).take(depth).collect()
+/// Returns one key's records from all of `partitions`, with the limits per key applied.
+fn look_up<'a>(spec: &QuerySpec, key: &[u8], partitions: &[Records<'a>]) -> Records<'a> {
+    let depth = spec.per_key_in_partition.unwrap_or(usize::MAX);
+    let depth = if spec.by_value { depth.min(1) } else { depth };
+    let versions = |records: &Records<'a>| {
+        records
+            .iter()
+            .copied()
+            .filter(|record| record.key.as_deref() == Some(key))
+            .take(depth)
+            .collect()
     };
-    let mut rows = merge(question, partitions.iter().map(versions).collect());
-    if question.by_value {
-        let order = |a: &&Row, b: &&Row| a.value.cmp(&b.value);
-        rows.sort_by(|a, b| if question.backward { order(b, a) } else { order(a, b) });
+    let mut records = merge(spec, partitions.iter().map(versions).collect());
+    if spec.by_value {
+        let order = |a: &&ConsumedRecord, b: &&ConsumedRecord| a.value.cmp(&b.value);
+        records.sort_by(|a, b| if spec.backward { order(b, a) } else { order(a, b) });
     }
-    rows.truncate(question.per_key.unwrap_or(usize::MAX));
-    rows
+    records.truncate(spec.per_key.unwrap_or(usize::MAX));
+    records
 }
 
-/// Takes the greatest or least (timestamp, topic, partition) among the next records, over and over.
-fn merge<'a>(question: &Question, streams: Vec<Stream<'a>>) -> Stream<'a> {
-    let mut streams: Vec<_> = streams.into_iter().map(|rows| rows.into_iter().peekable()).collect();
+/// Merges lists by repeatedly taking the first remaining record that has the least (timestamp,
+/// topic, partition), or the greatest for a backward query.
+fn merge<'a>(spec: &QuerySpec, lists: Vec<Records<'a>>) -> Records<'a> {
+    let mut lists: Vec<_> =
+        lists.into_iter().map(|records| records.into_iter().peekable()).collect();
     let next = || {
-        let heads = (streams.iter_mut().enumerate())
-            .filter_map(|(place, stream)| Some((stream.peek()?.timestamp, place)));
-        let (_, place) = if question.backward { heads.max() } else { heads.min() }?;
-        streams[place].next()
+        let heads = (lists.iter_mut().enumerate())
+            .filter_map(|(position, list)| Some((list.peek()?.timestamp, position)));
+        let (_, position) = if spec.backward { heads.max() } else { heads.min() }?;
+        lists[position].next()
     };
     std::iter::from_fn(next).collect()
 }

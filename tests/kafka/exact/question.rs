@@ -1,4 +1,5 @@
-//! A random question, in a form that the library, the command and the oracle can each be given.
+//! Generates random queries as plain data, from which a library `Query`, a command line and the
+//! oracle's expected answer are each derived.
 
 use std::fmt;
 use std::time::Duration;
@@ -6,86 +7,108 @@ use std::time::Duration;
 use fastrand::Rng;
 use kseek::{Filter, Isolation, Position, Query};
 
-use super::oracle::Truth;
-use crate::lab::Row;
+use super::oracle::TopicContents;
+use crate::harness::ConsumedRecord;
 
+/// The options of one query. Timestamps are in milliseconds, and sizes in bytes.
 #[derive(Clone, Debug)]
-pub(super) struct Question {
+pub(super) struct QuerySpec {
     pub(super) backward: bool,
     pub(super) uncommitted: bool,
     pub(super) keys: Option<Vec<Vec<u8>>>,
     pub(super) partitions: Option<Vec<i32>>,
-    pub(super) range: Range,
-    /// Overrides `range` in one partition.
-    pub(super) own_range: Option<(i32, i64, i64)>,
+    pub(super) start: Option<Position>,
+    pub(super) end: Option<Position>,
+    /// An offset range that overrides `start` and `end` in one partition.
+    pub(super) partition_range: Option<PartitionRange>,
     pub(super) since: Option<i64>,
     pub(super) until: Option<i64>,
-    /// None is any lateness.
+    /// How far past `until` timestamps may run before the scan may stop. `None` is no bound.
     pub(super) lateness_ms: Option<i64>,
-    pub(super) tests: Vec<Test>,
+    pub(super) filters: Vec<FilterSpec>,
     pub(super) limit: Option<usize>,
     pub(super) per_partition: Option<usize>,
     pub(super) per_key: Option<usize>,
     pub(super) per_key_in_partition: Option<usize>,
-    /// Ranks a key's records by their values.
+    /// Whether a key's records are ranked by their values instead of their timestamps.
     pub(super) by_value: bool,
     pub(super) fetch_size: Option<usize>,
     pub(super) memory: Option<usize>,
     pub(super) threads: Option<usize>,
 }
 
-type Range = (Option<Position>, Option<Position>);
+/// An offset range in one partition.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct PartitionRange {
+    pub(super) partition: i32,
+    pub(super) start: i64,
+    pub(super) end: i64,
+}
 
-impl Question {
-    /// Its keys, offsets and times are at or beside those of real records, where the edges are.
-    pub(super) fn random(rng: &mut Rng, topics: &[Truth]) -> Self {
-        let mut dice = Dice::new(rng, topics);
-        let keys = dice.maybe(50, Dice::keys);
+impl QuerySpec {
+    /// Generates a query whose keys, offsets and times are at or near those of real records, where
+    /// off-by-one errors show.
+    pub(super) fn random(rng: &mut Rng, topics: &[TopicContents]) -> Self {
+        let mut picker = ValuePicker::new(rng, topics);
+        let keys = picker.maybe(50, ValuePicker::keys);
         let per_key = |percent| if keys.is_some() { percent } else { 0 };
-        let (since, until) = dice.pair(Dice::time);
-        let (start, end) = dice.pair(Dice::offset);
-        let partitions = dice.maybe(25, |dice| dice.several(1..4, Dice::partition));
+        let (since, until) = picker.pair(ValuePicker::time);
+        let (start, end) = picker.pair(ValuePicker::offset);
+        let partitions = picker.maybe(25, |picker| picker.several(1..4, ValuePicker::partition));
         Self {
-            backward: dice.rng.u8(..3) > 0,
-            uncommitted: dice.rng.u8(..3) == 0,
-            range: (dice.maybe(25, |d| d.position(start)), dice.maybe(25, |d| d.position(end))),
-            own_range: dice.maybe(10, |dice| {
-                let (start, end) = dice.pair(Dice::offset);
-                (partitions.as_ref().map_or_else(|| dice.partition(), |all| all[0]), start, end)
+            backward: picker.rng.u8(..3) > 0,
+            uncommitted: picker.rng.u8(..3) == 0,
+            start: picker.maybe(25, |picker| picker.position(start)),
+            end: picker.maybe(25, |picker| picker.position(end)),
+            partition_range: picker.maybe(10, |picker| {
+                let (start, end) = picker.pair(ValuePicker::offset);
+                let partition =
+                    partitions.as_ref().map_or_else(|| picker.partition(), |all| all[0]);
+                PartitionRange { partition, start, end }
             }),
             partitions,
-            since: dice.maybe(30, |_| since),
-            until: dice.maybe(35, |_| until),
-            lateness_ms: dice.maybe(50, |dice| dice.pick(&[0, 1, 2000, 10_000, 10_000])),
-            tests: dice.maybe(35, |dice| dice.several(1..3, Dice::test)).unwrap_or_default(),
-            limit: dice.maybe(if keys.is_some() { 25 } else { 65 }, Dice::count),
-            per_partition: dice.maybe(20, Dice::count),
-            per_key: dice.maybe(per_key(65), |dice| dice.pick(&[1, 1, 1, 2, 5, 40])),
-            per_key_in_partition: dice.maybe(per_key(20), |dice| dice.pick(&[1, 1, 3])),
-            by_value: dice.rng.u8(..100) < per_key(10),
+            since: picker.maybe(30, |_| since),
+            until: picker.maybe(35, |_| until),
+            lateness_ms: picker.maybe(50, |picker| picker.pick(&[0, 1, 2000, 10_000, 10_000])),
+            filters: picker
+                .maybe(35, |picker| picker.several(1..3, ValuePicker::filter))
+                .unwrap_or_default(),
+            limit: picker.maybe(if keys.is_some() { 25 } else { 65 }, ValuePicker::count),
+            per_partition: picker.maybe(20, ValuePicker::count),
+            per_key: picker.maybe(per_key(65), |picker| picker.pick(&[1, 1, 1, 2, 5, 40])),
+            per_key_in_partition: picker.maybe(per_key(20), |picker| picker.pick(&[1, 1, 3])),
+            by_value: picker.rng.u8(..100) < per_key(10),
             keys,
-            fetch_size: dice.maybe(70, |dice| dice.pick(&[1, 100, 700, 3000, 20_000, 200_000])),
-            memory: dice.maybe(40, |dice| dice.pick(&[1, 2000, 50_000, 1 << 20])),
-            threads: dice.maybe(60, |dice| dice.pick(&[0, 1, 3])),
+            fetch_size: picker
+                .maybe(70, |picker| picker.pick(&[1, 100, 700, 3000, 20_000, 200_000])),
+            memory: picker.maybe(40, |picker| picker.pick(&[1, 2000, 50_000, 1 << 20])),
+            threads: picker.maybe(60, |picker| picker.pick(&[0, 1, 3])),
         }
     }
 
-    /// Whether it names a key, or a header's value.
-    pub(super) fn suits_an_index(&self) -> bool {
+    /// Whether the query names a key or a header's value, so that an index can serve it.
+    pub(super) fn can_use_index(&self) -> bool {
         self.keys.is_some()
-            || self.tests.iter().any(|it| matches!(it, Test::Key(_) | Test::Header(..)))
+            || self
+                .filters
+                .iter()
+                .any(|it| matches!(it, FilterSpec::Key(_) | FilterSpec::Header(..)))
     }
 
-    /// Below an upper bound, a key's latest record may have been compacted away. Such a question is
-    /// asked leniently, so that what is left can be compared.
+    /// Whether the query has an end offset or an end time. A key's latest record below such a
+    /// bound may have been compacted away, so the query runs leniently and what is left is
+    /// compared.
     pub(super) fn has_upper_bound(&self) -> bool {
-        self.until.is_some() || self.range.1.is_some() || self.own_range.is_some()
+        self.until.is_some() || self.end.is_some() || self.partition_range.is_some()
     }
 
-    pub(super) fn range_of(&self, partition: i32) -> Range {
-        match self.own_range {
-            Some((own, start, end)) if own == partition => (Some(start.into()), Some(end.into())),
-            _ => self.range,
+    /// Returns the start and the end that apply to this partition.
+    pub(super) fn range_of(&self, partition: i32) -> (Option<Position>, Option<Position>) {
+        match self.partition_range {
+            Some(range) if range.partition == partition => {
+                (Some(range.start.into()), Some(range.end.into()))
+            }
+            _ => (self.start, self.end),
         }
     }
 
@@ -96,21 +119,23 @@ impl Question {
         let count = |count: Option<usize>| count.map(|count| count as u64);
 
         let mut query = if self.backward { Query::backward() } else { Query::forward() };
-        query =
-            with(query, self.uncommitted.then_some(Isolation::ReadUncommitted), Query::isolation);
+        if self.uncommitted {
+            query = query.isolation(Isolation::ReadUncommitted);
+        }
         query = with(query, self.keys.as_ref(), Query::keys);
         query = with(query, self.partitions.clone(), Query::partitions);
-        query = with(query, self.range.0, Query::start);
-        query = with(query, self.range.1, Query::end);
-        query =
-            with(query, self.own_range, |q, (p, start, end)| q.start_in(p, start).end_in(p, end));
+        query = with(query, self.start, Query::start);
+        query = with(query, self.end, Query::end);
+        if let Some(PartitionRange { partition, start, end }) = self.partition_range {
+            query = query.start_in(partition, start).end_in(partition, end);
+        }
         query = with(query, self.since, Query::since);
         query = with(query, self.until, Query::until);
         query = match self.lateness_ms {
             Some(lateness) => query.lateness(Duration::from_millis(lateness.unsigned_abs())),
             None => query.any_lateness(),
         };
-        query = self.tests.iter().map(Test::to_filter).fold(query, Query::filter);
+        query = self.filters.iter().map(FilterSpec::to_filter).fold(query, Query::filter);
         query = with(query, count(self.limit), Query::limit);
         query = with(query, count(self.per_partition), Query::limit_per_partition);
         query = with(query, count(self.per_key), Query::limit_per_key);
@@ -127,16 +152,17 @@ impl Question {
     }
 }
 
-/// The question as the library sees it, with its keys legible.
-impl fmt::Display for Question {
+/// Formats the query like `Debug`, but with its keys as escaped text.
+impl fmt::Display for QuerySpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let keys = self.keys.iter().flatten().map(|key| key.escape_ascii().to_string());
         write!(f, "keys {:?} in {:?}", Vec::from_iter(keys), Self { keys: None, ..self.clone() })
     }
 }
 
+/// A record filter that both the oracle and the library can evaluate.
 #[derive(Clone, Debug)]
-pub(super) enum Test {
+pub(super) enum FilterSpec {
     Key(String),
     KeyPrefix(&'static str),
     HasHeader(&'static str),
@@ -145,12 +171,14 @@ pub(super) enum Test {
     OffsetDividesBy(i64),
 }
 
-impl Test {
-    pub(super) fn passes(&self, row: &Row) -> bool {
+impl FilterSpec {
+    /// Evaluates the filter without kseek.
+    pub(super) fn passes(&self, record: &ConsumedRecord) -> bool {
         let values = |name: &'static str| {
-            row.headers.iter().filter(|(key, _)| key == name.as_bytes()).map(|(_, value)| value)
+            record.headers.iter().filter(|(key, _)| key == name.as_bytes()).map(|(_, value)| value)
         };
-        let (key, value) = (row.key.as_deref(), row.value.as_deref());
+        let key = record.key.as_deref();
+        let value = record.value.as_deref();
         match *self {
             Self::Key(ref wanted) => key == Some(wanted.as_bytes()),
             Self::KeyPrefix(prefix) => key.is_some_and(|key| key.starts_with(prefix.as_bytes())),
@@ -159,7 +187,7 @@ impl Test {
             Self::Contains(text) => {
                 value.is_some_and(|value| value.windows(text.len()).any(|w| w == text.as_bytes()))
             }
-            Self::OffsetDividesBy(divisor) => row.offset % divisor == 0,
+            Self::OffsetDividesBy(divisor) => record.offset % divisor == 0,
         }
     }
 
@@ -175,18 +203,20 @@ impl Test {
     }
 }
 
-struct Dice<'a> {
+/// Picks random values for a query's options from the records of the topics under test.
+struct ValuePicker<'a> {
     rng: &'a mut Rng,
-    rows: Vec<&'a Row>,
-    /// How many partitions every topic has.
+    records: Vec<&'a ConsumedRecord>,
+    /// The smallest partition count among the topics.
     partitions: i32,
 }
 
-impl<'a> Dice<'a> {
-    fn new(rng: &'a mut Rng, topics: &'a [Truth]) -> Self {
-        let rows = topics.iter().flat_map(|topic| &topic.uncommitted).flat_map(|part| &part.rows);
+impl<'a> ValuePicker<'a> {
+    fn new(rng: &'a mut Rng, topics: &'a [TopicContents]) -> Self {
+        let records =
+            topics.iter().flat_map(|topic| &topic.uncommitted).flat_map(|part| &part.records);
         let partitions = topics.iter().map(|topic| topic.uncommitted.len()).min().unwrap();
-        Self { rng, rows: rows.collect(), partitions: partitions as i32 }
+        Self { rng, records: records.collect(), partitions: partitions as i32 }
     }
 
     fn keys(&mut self) -> Vec<Vec<u8>> {
@@ -195,18 +225,18 @@ impl<'a> Dice<'a> {
     }
 
     fn key(&mut self) -> Vec<u8> {
-        let key = self.maybe(90, |dice| dice.row().key.clone());
+        let key = self.maybe(90, |picker| picker.record().key.clone());
         key.flatten().unwrap_or_else(|| "absent".into())
     }
 
     fn time(&mut self) -> i64 {
         let nudge = self.pick(&[0, 0, 0, 1, -1, 500, -500, -10_000, 1_000_000]);
-        (self.row().timestamp.unwrap_or(0) + nudge).max(0)
+        (self.record().timestamp.unwrap_or(0) + nudge).max(0)
     }
 
     fn offset(&mut self) -> i64 {
         let nudge = self.pick(&[0, 0, 0, 1, -1, 40, -40, -1000, 1000]);
-        (self.row().offset + nudge).max(0)
+        (self.record().offset + nudge).max(0)
     }
 
     fn position(&mut self, offset: i64) -> Position {
@@ -225,33 +255,40 @@ impl<'a> Dice<'a> {
         self.pick(&[1, 1, 2, 3, 10, 10, 50, 400, 2500])
     }
 
-    fn test(&mut self) -> Test {
+    fn filter(&mut self) -> FilterSpec {
         match self.rng.u8(..6) {
-            0 => Test::Key(String::from_utf8_lossy(&self.key()).replace('\0', "")),
-            1 => Test::KeyPrefix(self.pick(&["key-1", "k", "brief-", ""])),
-            2 => Test::HasHeader(self.pick(&["source", "trace"])),
-            3 => Test::Header("source", self.pick(&["web", ""])),
-            4 => Test::Contains(self.pick(&["red", "e", "77"])),
-            _ => Test::OffsetDividesBy(self.pick(&[2, 97])),
+            0 => FilterSpec::Key(String::from_utf8_lossy(&self.key()).replace('\0', "")),
+            1 => FilterSpec::KeyPrefix(self.pick(&["key-1", "k", "brief-", ""])),
+            2 => FilterSpec::HasHeader(self.pick(&["source", "trace"])),
+            3 => FilterSpec::Header("source", self.pick(&["web", ""])),
+            4 => FilterSpec::Contains(self.pick(&["red", "e", "77"])),
+            _ => FilterSpec::OffsetDividesBy(self.pick(&[2, 97])),
         }
     }
 
-    fn row(&mut self) -> &'a Row {
-        self.rows[self.rng.usize(..self.rows.len())]
+    fn record(&mut self) -> &'a ConsumedRecord {
+        self.records[self.rng.usize(..self.records.len())]
     }
 
-    /// Two values, the lower first.
-    fn pair(&mut self, roll: fn(&mut Self) -> i64) -> (i64, i64) {
-        let (a, b) = (roll(self), roll(self));
+    /// Generates two values and returns the lower first.
+    fn pair(&mut self, generate: fn(&mut Self) -> i64) -> (i64, i64) {
+        let a = generate(self);
+        let b = generate(self);
         (a.min(b), a.max(b))
     }
 
-    fn several<T>(&mut self, count: std::ops::Range<usize>, roll: fn(&mut Self) -> T) -> Vec<T> {
-        (0..self.rng.usize(count)).map(|_| roll(self)).collect()
+    /// Generates a list whose length is a random number in `count`.
+    fn several<T>(
+        &mut self,
+        count: std::ops::Range<usize>,
+        generate: fn(&mut Self) -> T,
+    ) -> Vec<T> {
+        (0..self.rng.usize(count)).map(|_| generate(self)).collect()
     }
 
-    fn maybe<T>(&mut self, percent: u8, roll: impl FnOnce(&mut Self) -> T) -> Option<T> {
-        (self.rng.u8(..100) < percent).then(|| roll(self))
+    /// Generates a value with a probability of `percent`, and otherwise returns `None`.
+    fn maybe<T>(&mut self, percent: u8, generate: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        (self.rng.u8(..100) < percent).then(|| generate(self))
     }
 
     fn pick<T: Copy>(&mut self, values: &[T]) -> T {

@@ -1,58 +1,63 @@
-//! `offsets` against GetOffsetShell, and `batches` against DumpLogSegments.
+//! Compares kseek's commands with Kafka's own tools: `offsets` with GetOffsetShell, and `batches`
+//! with DumpLogSegments.
 
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::invocation::LEAST_MILLISECONDS;
-use super::oracle::Truth;
-use crate::lab::{self, Log};
+use super::invocation::MIN_MILLISECONDS_TIMESTAMP;
+use super::oracle::TopicContents;
+use crate::harness::{self, TestTopic};
 
 /// The `name: value` pairs on one line of DumpLogSegments.
 type Fields = HashMap<String, String>;
 
+/// One batch as DumpLogSegments prints it.
 struct DumpedBatch {
     header: Fields,
     records: Vec<Fields>,
 }
 
-pub(super) fn compare(log: &Log, truth: &Truth) {
-    compare_bounds(log, truth);
-    // The rest goes by a dump of the broker's files.
-    if lab::is_kfake() {
+/// Runs all the comparisons on one topic.
+pub(super) fn compare(topic: &TestTopic, contents: &TopicContents) {
+    compare_bounds(topic, contents);
+    // The other comparisons need a dump of the broker's files, which kfake does not have.
+    if harness::is_kfake() {
         return;
     }
-    let dumps: Vec<_> = (0..truth.committed.len()).map(|p| dump(log, p as i32)).collect();
-    compare_times(log, truth, &dumps);
-    compare_batches(log, truth, &dumps);
+    let dumps: Vec<_> = (0..contents.committed.len()).map(|p| dump(topic, p as i32)).collect();
+    compare_times(topic, contents, &dumps);
+    compare_batches(topic, contents, &dumps);
 }
 
-fn compare_bounds(log: &Log, truth: &Truth) {
+/// Checks the start and end offsets that `kseek offsets` prints.
+fn compare_bounds(topic: &TestTopic, contents: &TopicContents) {
     for time in ["earliest", "latest"] {
-        let printed = log.kseek_with("offsets --time", &[time]);
-        assert_eq!(printed.exits(0), log.apache_offsets(time), "{time}");
+        let printed = topic.kseek_with("offsets --time", &[time]);
+        assert_eq!(printed.expect_exit(0), topic.get_offset_shell(time), "{time}");
     }
-    for source in log.kafka.sources() {
-        let printed = lab::run(log.arguments("offsets --json", &source));
+    for source in topic.kafka.source_flags() {
+        let printed = harness::run_kseek(topic.arguments("offsets --json", &source));
         let fields = ["start", "stable_end", "end", "last_timestamp"];
-        let found = printed.objects().map(|object| json!(fields.map(|name| &object[name])));
-        let expected = truth.committed.iter().zip(&truth.uncommitted).map(|(stable, all)| {
+        let found = printed.json_lines().map(|object| json!(fields.map(|name| &object[name])));
+        let expected = contents.committed.iter().zip(&contents.uncommitted).map(|(stable, all)| {
             json!([
                 all.start,
                 stable.end,
                 all.end,
-                stable.rows.last().and_then(|row| row.timestamp)
+                stable.records.last().and_then(|record| record.timestamp)
             ])
         });
         assert_eq!(Vec::from_iter(found), Vec::from_iter(expected), "{source}: {}", printed.stderr);
     }
 }
 
-/// kseek prints every line that GetOffsetShell does, and those that the broker wrongly leaves out.
-fn compare_times(log: &Log, truth: &Truth, dumps: &[Vec<DumpedBatch>]) {
-    let rows = truth.uncommitted.iter().flat_map(|partition| &partition.rows);
-    let mut times: Vec<_> = rows.filter_map(|row| row.timestamp).collect();
-    times.retain(|&time| time >= LEAST_MILLISECONDS);
+/// Checks `kseek offsets --time`. It must print every line that GetOffsetShell does, and also the
+/// partitions that the broker wrongly leaves out.
+fn compare_times(topic: &TestTopic, contents: &TopicContents, dumps: &[Vec<DumpedBatch>]) {
+    let records = contents.uncommitted.iter().flat_map(|partition| &partition.records);
+    let mut times: Vec<_> = records.filter_map(|record| record.timestamp).collect();
+    times.retain(|&time| time >= MIN_MILLISECONDS_TIMESTAMP);
     times.sort_unstable();
     let past_the_last = times.last().map(|last| last + 1);
 
@@ -61,34 +66,35 @@ fn compare_times(log: &Log, truth: &Truth, dumps: &[Vec<DumpedBatch>]) {
             let entries = batches.iter().flat_map(|batch| &batch.records);
             let (offset, _) =
                 entries.map(|record| (number(record, "offset"), timestamp(record))).find(
-                    |&(offset, at)| offset >= truth.committed[partition].start && at >= time,
+                    |&(offset, at)| offset >= contents.committed[partition].start && at >= time,
                 )?;
-            Some(format!("{}:{partition}:{offset}\n", log.name))
+            Some(format!("{}:{partition}:{offset}\n", topic.name))
         };
         let expected: String = dumps.iter().enumerate().filter_map(line).collect();
-        let printed = log.kseek(&format!("offsets --time {time}"));
-        assert_eq!(Vec::from_iter(printed.exits(0).lines()), sorted(&expected), "at {time}");
-        for line in log.apache_offsets(&time.to_string()).split_inclusive('\n') {
+        let printed = topic.kseek(&format!("offsets --time {time}"));
+        assert_eq!(Vec::from_iter(printed.expect_exit(0).lines()), sorted(&expected), "at {time}");
+        for line in topic.get_offset_shell(&time.to_string()).split_inclusive('\n') {
             assert!(expected.contains(line), "at {time}, GetOffsetShell says {line}");
         }
     }
 }
 
-/// GetOffsetShell orders partitions as text, with 10 before 2.
+/// Sorts lines as GetOffsetShell does, which orders partitions as text, with 10 before 2.
 fn sorted(text: &str) -> Vec<&str> {
     let mut lines: Vec<_> = text.lines().collect();
     lines.sort_by_key(|&line| line.rsplit_once(':').map(|(place, _)| place));
     lines
 }
 
-fn compare_batches(log: &Log, truth: &Truth, dumps: &[Vec<DumpedBatch>]) {
-    let printed = log.kseek("batches --json");
-    printed.exits(0);
-    let mut printed: Vec<_> = printed.objects().collect();
+/// Checks `kseek batches` against the dumped batches that reach the log's start offset.
+fn compare_batches(topic: &TestTopic, contents: &TopicContents, dumps: &[Vec<DumpedBatch>]) {
+    let printed = topic.kseek("batches --json");
+    printed.expect_exit(0);
+    let mut printed: Vec<_> = printed.json_lines().collect();
     printed.sort_by_key(|batch| batch["partition"].as_i64());
 
     let mut expected = Vec::new();
-    for (partition, (batches, bounds)) in dumps.iter().zip(&truth.uncommitted).enumerate() {
+    for (partition, (batches, bounds)) in dumps.iter().zip(&contents.uncommitted).enumerate() {
         let is_live = |batch: &Value| batch["last_offset"].as_i64() >= Some(bounds.start);
         expected.extend(batches.iter().map(|batch| as_json(partition, batch)).filter(is_live));
     }
@@ -100,7 +106,7 @@ fn compare_batches(log: &Log, truth: &Truth, dumps: &[Vec<DumpedBatch>]) {
     }
 }
 
-/// The fields of `batches --json` that DumpLogSegments shows too.
+/// Returns the fields of `batches --json` that DumpLogSegments shows too.
 fn as_json(partition: usize, batch: &DumpedBatch) -> Value {
     let header = &batch.header;
     let given = |name| Some(number(header, name)).filter(|&value| value != -1);
@@ -137,11 +143,12 @@ fn as_json(partition: usize, batch: &DumpedBatch) -> Value {
     json
 }
 
-fn dump(log: &Log, partition: i32) -> Vec<DumpedBatch> {
+/// Runs DumpLogSegments on the partition's segments and parses its output.
+fn dump(topic: &TestTopic, partition: i32) -> Vec<DumpedBatch> {
     let mut batches = Vec::<DumpedBatch>::new();
-    let files = log.segments(partition).into_iter().map(|path| path.display().to_string());
+    let files = topic.segments(partition).into_iter().map(|path| path.display().to_string());
     let args = ["--deep-iteration", "--files", &Vec::from_iter(files).join(",")];
-    for line in log.kafka.tool("DumpLogSegments", &args).lines() {
+    for line in topic.kafka.tool("DumpLogSegments", &args).lines() {
         let words: Vec<_> = line.split(' ').collect();
         let pair = |pair: &[&str]| Some((pair[0].strip_suffix(':')?.into(), pair[1].into()));
         let fields = words.windows(2).filter_map(pair).collect();
@@ -156,6 +163,7 @@ fn dump(log: &Log, partition: i32) -> Vec<DumpedBatch> {
     batches
 }
 
+/// Returns the timestamp on a dumped line, or -1 if it has none.
 fn timestamp(fields: &Fields) -> i64 {
     let name = ["CreateTime", "LogAppendTime"].into_iter().find(|&name| fields.contains_key(name));
     name.map_or(-1, |name| number(fields, name))

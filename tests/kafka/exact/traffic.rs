@@ -1,11 +1,12 @@
-//! Random records, written in every codec by several producers at once.
+//! Generates random records, and writes them in every codec through several producers.
 
 use fastrand::Rng;
 
-use crate::lab::{Draft, Log, Producer, version};
+use crate::harness::{Producer, ProducerRecord, TestTopic, kafka_version};
 
-pub(super) const EPOCH: i64 = 1_700_000_000_000;
-pub(super) const YEAR: i64 = 365 * 86_400_000;
+/// The default first timestamp, in milliseconds.
+pub(super) const START_MS: i64 = 1_700_000_000_000;
+pub(super) const YEAR_MS: i64 = 365 * 86_400_000;
 
 /// Keys that a careless comparison, hash or printer would confuse.
 const ODD_KEYS: [&[u8]; 8] = [
@@ -19,69 +20,76 @@ const ODD_KEYS: [&[u8]; 8] = [
     b"\0",
 ];
 
+/// How the timestamps of successive records change.
 #[derive(Clone, Copy)]
-pub(super) enum Clock {
+pub(super) enum TimestampPattern {
+    /// Timestamps never decrease.
     Steady,
     /// Hundreds of records share each millisecond.
     Coarse,
-    /// Seconds of jitter, and now and then a record from another year.
+    /// Timestamps have seconds of jitter, and now and then one is from another year.
     Wrong,
-    /// As in a backfill that goes from the newest to the oldest.
+    /// Timestamps decrease, as in a backfill from the newest record to the oldest.
     Falling,
 }
 
-pub(super) struct Traffic {
+/// A generator of random records, and its settings.
+pub(super) struct TrafficGenerator {
     pub(super) rng: Rng,
     pub(super) partitions: i32,
-    pub(super) clock: Clock,
+    pub(super) timestamps: TimestampPattern,
+    /// The simulated clock, in milliseconds.
     pub(super) now: i64,
     /// The most records that one producer sends at a time.
     pub(super) burst: usize,
+    /// The number of distinct keys that recur throughout the topic.
     pub(super) keys: u32,
-    /// A compacted topic refuses these.
+    /// Whether some records have no key. A compacted topic refuses such records.
     pub(super) null_keys: bool,
-    /// The old formats have none.
+    /// Whether records have headers, which formats v0 and v1 cannot hold.
     pub(super) headers: bool,
-    /// One value in a hundred is up to this long.
+    /// The most bytes in a large value. One value in a hundred is large.
     pub(super) largest: usize,
     pub(super) codecs: &'static [&'static str],
     pub(super) idempotent: bool,
 }
 
-impl Default for Traffic {
+impl Default for TrafficGenerator {
     fn default() -> Self {
         let codecs = &["none", "gzip", "snappy", "lz4", "zstd"];
         Self {
             rng: super::rng(),
             partitions: 3,
-            clock: Clock::Steady,
-            now: EPOCH,
+            timestamps: TimestampPattern::Steady,
+            now: START_MS,
             burst: 60,
             keys: 200,
             null_keys: true,
             headers: true,
             largest: 2000,
-            codecs: if version() >= (2, 1) { codecs } else { &codecs[..4] },
+            codecs: if kafka_version() >= (2, 1) { codecs } else { &codecs[..4] },
             idempotent: true,
         }
     }
 }
 
-impl Traffic {
-    pub(super) fn write(&mut self, log: &Log, bursts: usize) {
+impl TrafficGenerator {
+    /// Sends this many bursts of records, each through a producer with a random codec.
+    pub(super) fn write(&mut self, topic: &TestTopic, bursts: usize) {
         let idempotence = format!("enable.idempotence={}", self.idempotent);
-        let producers = self.in_each_codec(|codec| log.producer(&[codec, &idempotence]));
+        let producers = self.in_each_codec(|codec| topic.producer(&[codec, &idempotence]));
         for _ in 0..bursts {
             self.rng.choice(&producers).unwrap().send(&self.next_burst());
         }
     }
 
-    /// Overlapping transactions, a third of them aborted, with plain records among them.
-    pub(super) fn write_transactions(&mut self, log: &Log, bursts: usize) {
-        let plain = log.producer(&[]);
-        let producers = self.in_each_codec(|codec| log.transactional_producer(&[codec]));
-        // This one stays open over many segments.
-        let slow = log.transactional_producer(&[]);
+    /// Sends this many bursts in overlapping transactions, about a third of them aborted, with
+    /// non-transactional records among them. No transaction is left open.
+    pub(super) fn write_transactions(&mut self, topic: &TestTopic, bursts: usize) {
+        let plain = topic.producer(&[]);
+        let producers = self.in_each_codec(|codec| topic.transactional_producer(&[codec]));
+        // This producer's transaction stays open over many segments.
+        let slow = topic.transactional_producer(&[]);
         for n in 0..bursts {
             let burst = self.next_burst();
             let producer = self.rng.choice(&producers).unwrap();
@@ -98,30 +106,30 @@ impl Traffic {
         }
         for producer in producers.iter().chain([&slow]) {
             if self.rng.bool() {
-                producer.commit()
+                producer.commit();
             } else {
-                producer.abort()
-            };
+                producer.abort();
+            }
         }
     }
 
-    pub(super) fn next_burst(&mut self) -> Vec<Draft> {
+    pub(super) fn next_burst(&mut self) -> Vec<ProducerRecord> {
         (0..self.rng.usize(1..=self.burst)).map(|_| self.next_record()).collect()
     }
 
-    pub(super) fn next_record(&mut self) -> Draft {
+    pub(super) fn next_record(&mut self) -> ProducerRecord {
         // Keys come and go, so that some are found only far from the end.
-        let generation = (self.now - EPOCH).unsigned_abs() / 5000 % 1000;
+        let generation = (self.now - START_MS).unsigned_abs() / 5000 % 1000;
         let key = match self.rng.u8(..40) {
             0 if self.null_keys => None,
             1 | 2 => self.rng.choice(ODD_KEYS).map(Vec::from),
             3..12 => Some(format!("brief-{generation}-{}", self.rng.u8(..20)).into()),
             _ => Some(format!("key-{}", self.rng.u32(..self.keys)).into()),
         };
-        // Most go where the producer's hash puts them, and the rest anywhere.
-        let is_stray = key.is_none() || self.rng.u8(..8) == 0;
-        Draft {
-            partition: is_stray.then(|| self.rng.i32(0..self.partitions)),
+        // The producer's partitioner places most records, and the rest go to a random partition.
+        let is_random_partition = key.is_none() || self.rng.u8(..8) == 0;
+        ProducerRecord {
+            partition: is_random_partition.then(|| self.rng.i32(0..self.partitions)),
             timestamp: Some(self.next_time()),
             key,
             value: self.next_value(),
@@ -130,16 +138,16 @@ impl Traffic {
     }
 
     fn next_time(&mut self) -> i64 {
-        self.now += match self.clock {
-            Clock::Steady | Clock::Wrong => self.rng.i64(0..40),
-            Clock::Coarse => (self.rng.u16(..300) == 0).into(),
-            Clock::Falling => -self.rng.i64(0..40),
+        self.now += match self.timestamps {
+            TimestampPattern::Steady | TimestampPattern::Wrong => self.rng.i64(0..40),
+            TimestampPattern::Coarse => (self.rng.u16(..300) == 0).into(),
+            TimestampPattern::Falling => -self.rng.i64(0..40),
         };
-        match (self.clock, self.rng.u16(..400)) {
-            (Clock::Wrong, 0) => self.now + YEAR,
-            (Clock::Wrong, 1) => self.now - YEAR,
-            (Clock::Wrong, 2) => 0,
-            (Clock::Wrong, _) => self.now + self.rng.i64(-15_000..15_000),
+        match (self.timestamps, self.rng.u16(..400)) {
+            (TimestampPattern::Wrong, 0) => self.now + YEAR_MS,
+            (TimestampPattern::Wrong, 1) => self.now - YEAR_MS,
+            (TimestampPattern::Wrong, 2) => 0,
+            (TimestampPattern::Wrong, _) => self.now + self.rng.i64(-15_000..15_000),
             _ => self.now,
         }
     }
@@ -151,7 +159,7 @@ impl Traffic {
             0..8 => return None,
             8..10 => value.clear(),
             10 => {
-                // Half of it compresses, and half does not.
+                // Half of a large value is compressible, and half is not.
                 let half = self.rng.usize(..self.largest) / 2;
                 value.resize(half, b'.');
                 value.extend((0..half).map(|_| self.rng.u8(..)));
@@ -172,6 +180,8 @@ impl Traffic {
         (0..count).map(|_| header()).collect()
     }
 
+    /// Creates one producer for each codec, by passing its `compression.type` setting to
+    /// `producer`.
     fn in_each_codec(&self, producer: impl Fn(&str) -> Producer) -> Vec<Producer> {
         self.codecs.iter().map(|codec| producer(&format!("compression.type={codec}"))).collect()
     }

@@ -1,4 +1,4 @@
-//! Leaders that move, brokers that die and quotas.
+//! Tests of scans during which leaders move, brokers die or quotas throttle the client.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -6,32 +6,37 @@ use std::time::Duration;
 
 use kseek::{Client, ErrorKind, Query};
 
-use super::{DIRECTIONS, Direction, Paused, long_log, records};
-use crate::lab::{
-    Kafka, Log, PATIENCE, Port, Reader, Running, assert_same, kafka, run, wait_until,
+use super::{DIRECTIONS, Direction, PausedScan, long_topic, numbered_records};
+use crate::harness::{
+    HANG_TIMEOUT, LibraryReader, PortLease, RunningCommand, TestCluster, TestTopic,
+    assert_same_records, run_kseek, shared_cluster, wait_until,
 };
 
-/// Three brokers, for one test at a time. The first is the controller, and is never killed.
-fn cluster() -> (&'static Kafka, MutexGuard<'static, ()>) {
-    static TURN: Mutex<()> = Mutex::new(());
-    static CLUSTER: LazyLock<Kafka> = LazyLock::new(|| {
-        Kafka::start(3, &["broker.session.timeout.ms=4000", "broker.heartbeat.interval.ms=500"])
+/// Returns a cluster of three brokers, and a lock that reserves it for the calling test. Broker 1
+/// is the controller, and must never be killed.
+fn cluster() -> (&'static TestCluster, MutexGuard<'static, ()>) {
+    static LOCK: Mutex<()> = Mutex::new(());
+    static CLUSTER: LazyLock<TestCluster> = LazyLock::new(|| {
+        TestCluster::start(
+            3,
+            &["broker.session.timeout.ms=4000", "broker.heartbeat.interval.ms=500"],
+        )
     });
-    (&CLUSTER, TURN.lock().unwrap_or_else(PoisonError::into_inner))
+    (&CLUSTER, LOCK.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn leaders_move() {
-    let (cluster, _turn) = cluster();
-    let log = long_log(cluster, 3, &[]);
-    let scans = Paused::both_ways(&Reader::cluster(cluster), &log);
+    let (cluster, _lock) = cluster();
+    let topic = long_topic(cluster, 3, &[]);
+    let scans = PausedScan::in_both_directions(&LibraryReader::cluster(cluster), &topic);
     for partition in 0..3 {
-        log.move_to(partition, &[log.leader(partition) % 3 + 1]);
+        topic.reassign(partition, &[topic.leader(partition) % 3 + 1]);
     }
-    for ending in scans.map(Paused::resume) {
-        ending.assert_whole();
-        assert!(ending.retries > 0, "{}: the fault came too late", ending.context);
+    for outcome in scans.map(PausedScan::resume) {
+        outcome.assert_complete();
+        assert!(outcome.retries > 0, "{}: the fault came too late", outcome.context);
     }
     cluster.assert_no_consumer_groups();
 }
@@ -39,42 +44,45 @@ fn leaders_move() {
 #[test]
 #[ignore = "needs Kafka"]
 fn a_broker_is_killed_and_comes_back() {
-    let (cluster, _turn) = cluster();
-    let (replicated, alone) = (long_log(cluster, 3, &[]), long_log(cluster, 2, &[]));
-    let victim = (0..3).map(|partition| replicated.leader(partition)).max().unwrap();
-    assert_ne!(victim, 1);
-    alone.move_to(0, &[1]);
-    alone.move_to(1, &[victim]);
+    let (cluster, _lock) = cluster();
+    let replicated = long_topic(cluster, 3, &[]);
+    let unreplicated = long_topic(cluster, 2, &[]);
+    let killed_broker = (0..3).map(|partition| replicated.leader(partition)).max().unwrap();
+    assert_ne!(killed_broker, 1);
+    unreplicated.reassign(0, &[1]);
+    unreplicated.reassign(1, &[killed_broker]);
 
-    let patient = Reader::cluster(cluster);
-    let hasty =
-        Reader::connect(Client::builder([cluster.address()]).timeout(Duration::from_secs(3)));
-    let failing_over = Paused::both_ways(&patient, &replicated);
-    let waiting = Paused::both_ways(&patient, &alone);
-    let giving_up = Paused::start(&hasty, &alone, Direction::Backward);
-    let [source, _] = cluster.sources();
-    let mut follower =
-        Running::start(alone.arguments("tail -f -n 1 --timeout 5m --format %T\\n", &source));
+    let default_reader = LibraryReader::cluster(cluster);
+    let short_timeout_reader = LibraryReader::connect(
+        Client::builder([cluster.address()]).timeout(Duration::from_secs(3)),
+    );
+    let failing_over = PausedScan::in_both_directions(&default_reader, &replicated);
+    let waiting = PausedScan::in_both_directions(&default_reader, &unreplicated);
+    let giving_up = PausedScan::start(&short_timeout_reader, &unreplicated, Direction::Backward);
+    let [source, _] = cluster.source_flags();
+    let mut follower = RunningCommand::start(
+        unreplicated.arguments("tail -f -n 1 --timeout 5m --format %T\\n", &source),
+    );
     assert_eq!(follower.next().unwrap(), "1499");
-    cluster.node(victim).kill();
+    cluster.node(killed_broker).kill();
 
     thread::scope(|scope| {
         let waiting = waiting.map(|scan| scope.spawn(|| scan.resume()));
-        let error = giving_up.resume().failure().clone();
+        let error = giving_up.resume().expect_failure().clone();
         assert!(!matches!(error.kind(), ErrorKind::LogChanged | ErrorKind::Corrupt), "{error}");
-        for ending in failing_over.map(Paused::resume) {
-            ending.assert_whole();
-            assert!(ending.retries > 0, "{}: the fault came too late", ending.context);
+        for outcome in failing_over.map(PausedScan::resume) {
+            outcome.assert_complete();
+            assert!(outcome.retries > 0, "{}: the fault came too late", outcome.context);
         }
-        // Half of the topic is no ground for "not found".
-        run(alone.arguments("get absent --timeout 1s", &source)).exits(2);
+        // With one partition unreachable, kseek must fail instead of reporting the key as absent.
+        run_kseek(unreplicated.arguments("get absent --timeout 1s", &source)).expect_exit(2);
 
-        cluster.node(victim).start();
+        cluster.node(killed_broker).start();
         for scan in waiting {
-            scan.join().unwrap().assert_whole();
+            scan.join().unwrap().assert_complete();
         }
     });
-    alone.producer(&[]).send(&records(2, 1501..1502));
+    unreplicated.producer(&[]).send(&numbered_records(2, 1501..1502));
     assert_eq!(follower.next().unwrap(), "1501");
     cluster.assert_no_consumer_groups();
 }
@@ -82,25 +90,26 @@ fn a_broker_is_killed_and_comes_back() {
 #[test]
 #[ignore = "needs Kafka"]
 fn a_dead_address_is_first_in_the_bootstrap_list() {
-    let log = Log::of(&["k=found"]);
-    let dead = Port::lease();
-    let source = format!("--brokers={},{}", dead.address(), kafka().address());
-    assert_eq!(run(log.arguments("get k --format %s", &source)).exits(0), "found");
+    let topic = TestTopic::of(&["k=found"]);
+    let dead = PortLease::lease();
+    let source = format!("--brokers={},{}", dead.address(), shared_cluster().address());
+    assert_eq!(run_kseek(topic.arguments("get k --format %s", &source)).expect_exit(0), "found");
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn a_quota_throttles() {
-    let log = long_log(kafka(), 2, &[]);
-    kafka().limit_rate("throttled", 150_000);
-    let builder = Client::builder([kafka().address()]).client_id("throttled");
-    let reader = Reader::connect(builder.timeout(PATIENCE));
+    let topic = long_topic(shared_cluster(), 2, &[]);
+    shared_cluster().set_fetch_quota("throttled", 150_000);
+    let builder = Client::builder([shared_cluster().address()]).client_id("throttled");
+    let reader = LibraryReader::connect(builder.timeout(HANG_TIMEOUT));
     for (direction, query) in DIRECTIONS.into_iter().zip([Query::forward(), Query::backward()]) {
-        let expected = direction.rows(&log);
+        let expected = direction.records(&topic);
         wait_until("the broker applies the quota", || {
-            let (mut scan, mut found) = (reader.scan(&log, query.clone()), Vec::new());
+            let mut scan = reader.scan(&topic, query.clone());
+            let mut found = Vec::new();
             assert_eq!(scan.finish(&mut found).map(|error| error.to_string()), None);
-            assert_same(&found, &expected, "throttled");
+            assert_same_records(&found, &expected, "throttled");
             scan.stats().throttled() > Duration::ZERO
         });
     }
@@ -109,11 +118,12 @@ fn a_quota_throttles() {
 #[test]
 #[ignore = "needs Kafka"]
 fn a_record_is_larger_than_a_quota_allows_at_once() {
-    let log = Log::of(&[&format!("big={}", "x".repeat(130_000))]);
-    kafka().limit_rate("starved", 10_000);
-    let [source, _] = kafka().sources();
+    let topic = TestTopic::of(&[&format!("big={}", "x".repeat(130_000))]);
+    shared_cluster().set_fetch_quota("starved", 10_000);
+    let [source, _] = shared_cluster().source_flags();
     wait_until("the broker applies the quota", || {
-        let output = run(log.arguments("get big --timeout 15s -X client.id=starved", &source));
+        let output =
+            run_kseek(topic.arguments("get big --timeout 15s -X client.id=starved", &source));
         assert!(output.code == 0 || output.stderr.contains("consumer_byte_rate"), "{output:?}");
         output.code == 2
     });

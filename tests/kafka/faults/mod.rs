@@ -1,4 +1,5 @@
-//! Things that go wrong in mid-scan. The answer is right, or it is a correct prefix and an error.
+//! Tests of faults that happen in the middle of a scan. The scan must return either the right
+//! answer, or a correct prefix of it and then an error.
 
 mod brokers;
 mod changing_log;
@@ -7,19 +8,26 @@ mod live_directory;
 
 use kseek::{Error, Query, Summary};
 
-use crate::lab::{Draft, Kafka, Log, Reader, Row, Scan, assert_same, segment_bytes};
+use crate::harness::{
+    ConsumedRecord, LibraryReader, LibraryScan, ProducerRecord, TestCluster, TestTopic,
+    assert_same_records, segment_bytes,
+};
 
+/// The number of records in a [`long_topic`].
 const RECORDS: i64 = 1500;
 
-/// Many segments of small batches, with times that rise. Each key is written five times.
-fn long_log(kafka: &'static Kafka, partitions: i32, settings: &[&str]) -> Log {
-    let log = Log::on(kafka, partitions, &[settings, &[&segment_bytes(20_000)]].concat());
-    log.producer(&["batch.size=2000"]).send(&records(partitions, 0..RECORDS));
-    log
+/// Creates a topic with many segments of small batches and rising timestamps. Each key is written
+/// five times.
+fn long_topic(kafka: &'static TestCluster, partitions: i32, settings: &[&str]) -> TestTopic {
+    let topic = TestTopic::on(kafka, partitions, &[settings, &[&segment_bytes(20_000)]].concat());
+    topic.producer(&["batch.size=2000"]).send(&numbered_records(partitions, 0..RECORDS));
+    topic
 }
 
-fn records(partitions: i32, numbers: std::ops::Range<i64>) -> Vec<Draft> {
-    let record = |n: i64| Draft {
+/// Returns one record for each number, assigned to the partitions in turn. A record's timestamp and
+/// value are its number.
+fn numbered_records(partitions: i32, numbers: std::ops::Range<i64>) -> Vec<ProducerRecord> {
+    let record = |n: i64| ProducerRecord {
         partition: Some(n as i32 % partitions),
         timestamp: Some(n),
         key: Some(format!("key-{}", n % (RECORDS / 5)).into()),
@@ -38,77 +46,91 @@ enum Direction {
 const DIRECTIONS: [Direction; 2] = [Direction::Forward, Direction::Backward];
 
 impl Direction {
-    /// A scan that reads little ahead of its reader.
+    /// Returns a query that prefetches very little, so that a paused scan still has most of the
+    /// topic to read.
     fn query(self) -> Query {
         let query = if self == Self::Forward { Query::forward() } else { Query::backward() };
         query.fetch_size(4000).memory(1)
     }
 
-    /// The records of a [`long_log`], in the order of a scan.
-    fn rows(self, log: &Log) -> Vec<Row> {
-        let mut rows = log.rows();
-        rows.sort_by_key(|row| row.timestamp);
+    /// Returns the records of a [`long_topic`] in the order of a scan in this direction.
+    fn records(self, topic: &TestTopic) -> Vec<ConsumedRecord> {
+        let mut records = topic.records();
+        records.sort_by_key(|record| record.timestamp);
         if self == Self::Backward {
-            rows.reverse();
+            records.reverse();
         }
-        rows
+        records
     }
 }
 
-/// A scan that has given a few records, and waits for its reader.
-struct Paused {
+/// A scan that has returned its first few records, and is not polled until it is resumed.
+struct PausedScan {
     direction: Direction,
-    scan: Scan,
-    ending: Ending,
+    scan: LibraryScan,
+    outcome: ScanOutcome,
 }
 
-/// How a scan ended, beside what the log held when it began.
-struct Ending {
+/// The result of a scan, and what the topic held when the scan began.
+struct ScanOutcome {
+    /// The scan's direction and source, for failure messages.
     context: String,
-    before: Vec<Row>,
-    found: Vec<Row>,
+    /// The topic's records before the fault, in the scan's order.
+    before: Vec<ConsumedRecord>,
+    found: Vec<ConsumedRecord>,
     error: Option<Error>,
     summary: Summary,
     retries: u64,
 }
 
-impl Paused {
-    fn both_ways(reader: &Reader, log: &Log) -> [Self; 2] {
-        DIRECTIONS.map(|direction| Self::start(reader, log, direction))
+impl PausedScan {
+    fn in_both_directions(reader: &LibraryReader, topic: &TestTopic) -> [Self; 2] {
+        DIRECTIONS.map(|direction| Self::start(reader, topic, direction))
     }
 
-    fn start(reader: &Reader, log: &Log, direction: Direction) -> Self {
-        let before = direction.rows(log);
-        let mut scan = reader.scan(log, direction.query());
+    fn start(reader: &LibraryReader, topic: &TestTopic, direction: Direction) -> Self {
+        let before = direction.records(topic);
+        let mut scan = reader.scan(topic, direction.query());
         let found = scan.by_ref().take(10).map(Result::unwrap).collect();
         let context = format!("{direction:?} {reader}");
-        let (error, summary, retries) = Default::default();
-        Self { direction, scan, ending: Ending { context, before, found, error, summary, retries } }
+        let outcome = ScanOutcome {
+            context,
+            before,
+            found,
+            error: None,
+            summary: Summary::default(),
+            retries: 0,
+        };
+        Self { direction, scan, outcome }
     }
 
-    fn resume(mut self) -> Ending {
-        let error = self.scan.finish(&mut self.ending.found);
-        let (summary, retries) = (self.scan.summary(), self.scan.stats().retries());
-        Ending { error, summary, retries, ..self.ending }
+    /// Runs the scan to its end.
+    fn resume(mut self) -> ScanOutcome {
+        let error = self.scan.finish(&mut self.outcome.found);
+        let summary = self.scan.summary();
+        let retries = self.scan.stats().retries();
+        ScanOutcome { error, summary, retries, ..self.outcome }
     }
 }
 
-impl Ending {
+impl ScanOutcome {
+    /// Asserts that the scan succeeded and returned every record.
     #[track_caller]
-    fn assert_whole(&self) {
+    fn assert_complete(&self) {
         assert!(self.error.is_none(), "{}: {:?}", self.context, self.error);
-        assert_same(&self.found, &self.before, &self.context);
+        assert_same_records(&self.found, &self.before, &self.context);
     }
 
+    /// Asserts that the scan returned a correct prefix of the records, and not all of them.
     #[track_caller]
     fn assert_prefix(&self) {
         assert!(self.found.len() < self.before.len(), "{}: the fault came too late", self.context);
-        assert_same(&self.found, &self.before[..self.found.len()], &self.context);
+        assert_same_records(&self.found, &self.before[..self.found.len()], &self.context);
     }
 
-    /// The error, which came after a correct prefix.
+    /// Asserts that the scan returned a correct prefix and then an error, and returns the error.
     #[track_caller]
-    fn failure(&self) -> &Error {
+    fn expect_failure(&self) -> &Error {
         self.assert_prefix();
         self.error.as_ref().unwrap_or_else(|| panic!("{}: ended with no error", self.context))
     }

@@ -1,4 +1,5 @@
-//! The guide's four incidents: each is staged, and its session is run as it is printed.
+//! Tests of the four incidents in `docs/guide.md`. Each test sets up the incident, runs the guide's
+//! commands, and compares their output with what the guide shows.
 
 #[path = "../../cli/support/pty.rs"]
 #[allow(dead_code)]
@@ -11,44 +12,51 @@ use std::{env, fs};
 use tempfile::TempDir;
 
 use super::mirror::mirror;
-use super::site::{Site, large_site, site};
-use crate::lab::{Draft, Row, drafts};
+use super::site::{GroupCluster, group_cluster, large_group_cluster};
+use crate::harness::{ConsumedRecord, ProducerRecord, parse_records};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// 2026-03-01T14:00:00Z
+/// 2026-03-01T14:00:00Z, in milliseconds.
 const TWO_PM: i64 = 1_772_373_600_000;
 
-/// Records written `key=value@SECONDS`, after two o'clock.
-fn afternoon(partition: i32, records: &str) -> Vec<Draft> {
-    let late =
-        |draft: Draft| Draft { timestamp: draft.timestamp.map(|it| TWO_PM + 1000 * it), ..draft };
-    drafts(partition, records).into_iter().map(late).collect()
+/// Parses records written `key=value@SECONDS`, where the seconds count from [`TWO_PM`].
+fn afternoon(partition: i32, records: &str) -> Vec<ProducerRecord> {
+    let shift = |record: ProducerRecord| ProducerRecord {
+        timestamp: record.timestamp.map(|it| TWO_PM + 1000 * it),
+        ..record
+    };
+    parse_records(partition, records).into_iter().map(shift).collect()
 }
 
-/// A home folder with a profile for each cluster, of which the first is also the default.
-struct Desk {
+/// The environment in which the guide's commands run.
+struct GuideShell {
+    /// A home directory with a kseek profile for each cluster.
     home: TempDir,
+    /// The address of the first cluster, which is the default.
     broker: String,
-    tools: String,
+    /// The directories to put at the front of `PATH`.
+    path_prefix: String,
 }
 
-impl Desk {
-    fn new(clusters: &[(&str, &Site)]) -> Self {
+impl GuideShell {
+    fn new(clusters: &[(&str, &GroupCluster)]) -> Self {
         let home = TempDir::new().unwrap();
-        let folder = home.path().join(".config/kseek");
-        fs::create_dir_all(&folder).unwrap();
-        for (name, site) in clusters {
-            let settings = format!("bootstrap.servers={}\n", site.kafka.address());
-            fs::write(folder.join(format!("{name}.properties")), settings).unwrap();
+        let directory = home.path().join(".config/kseek");
+        fs::create_dir_all(&directory).unwrap();
+        for (name, cluster) in clusters {
+            let settings = format!("bootstrap.servers={}\n", cluster.kafka.address());
+            fs::write(directory.join(format!("{name}.properties")), settings).unwrap();
         }
-        let tools = Path::new(env!("CARGO_BIN_EXE_kseek")).parent().unwrap().display().to_string();
-        Self { home, broker: clusters[0].1.kafka.address(), tools }
+        let path_prefix =
+            Path::new(env!("CARGO_BIN_EXE_kseek")).parent().unwrap().display().to_string();
+        Self { home, broker: clusters[0].1.kafka.address(), path_prefix }
     }
 
-    /// Runs the sessions under a heading on a terminal, and compares what they print.
+    /// Runs each command in the guide's section with this heading, and asserts that it prints what
+    /// the guide shows.
     #[track_caller]
-    fn follow(&self, heading: &str) {
+    fn check_section(&self, heading: &str) {
         let guide = fs::read_to_string(format!("{ROOT}/docs/guide.md")).unwrap();
         let section = guide.split("\n## ").find(|it| it.starts_with(heading)).unwrap();
         let blocks =
@@ -59,14 +67,15 @@ impl Desk {
             let exchange = exchange.replace("\\\n", " ");
             let (line, shown) = exchange.split_once('\n').unwrap_or((&exchange, ""));
             let screen = self.on_terminal(&line.replace("localhost:9092", &self.broker));
-            assert!(steady(&screen) == steady(shown), "$ {line}\n{screen}");
+            assert!(stable_words(&screen) == stable_words(shown), "$ {line}\n{screen}");
         }
     }
 
+    /// Runs a shell command on a pseudo-terminal and returns what it prints.
     fn on_terminal(&self, line: &str) -> String {
         let mut command = Command::new("bash");
         command.args(["--norc", "-c", line]).current_dir(ROOT).stdin(Stdio::null()).env_clear();
-        command.env("PATH", format!("{}:{}", self.tools, env::var("PATH").unwrap()));
+        command.env("PATH", format!("{}:{}", self.path_prefix, env::var("PATH").unwrap()));
         // A dumb terminal gets no colour and no progress.
         command.envs([("TZ", "UTC"), ("TERM", "dumb"), ("KSEEK_BROKERS", &self.broker)]);
         let terminal = pty::Terminal::attach(command.env("HOME", self.home.path()), 200);
@@ -78,9 +87,9 @@ impl Desk {
     }
 }
 
-/// The words of each line, without those that differ between runs: ages, and the ids of members
-/// and producers.
-fn steady(text: &str) -> Vec<Vec<&str>> {
+/// Splits each line into words, and drops those that differ between runs: ages, and the ids of
+/// group members and producers.
+fn stable_words(text: &str) -> Vec<Vec<&str>> {
     let is_age = |word: &str| {
         word.strip_suffix(['s', 'm', 'h', 'd']).is_some_and(|it| it.parse::<u32>().is_ok())
     };
@@ -89,7 +98,7 @@ fn steady(text: &str) -> Vec<Vec<&str>> {
         text.lines().find_map(|line| line.split_whitespace().position(|it| it == "PRODUCER"));
     let is_producer = |at, word: &str| Some(at) == producer_column && word.parse::<u64>().is_ok();
     let lines = text.trim().lines().map(|line| {
-        // The words of a marked row are one further on than their headings.
+        // In a row that starts with the marker `>`, each word is one position after its heading.
         let words = line.split_whitespace().zip(if line.starts_with('>') { -1.. } else { 0.. });
         let words = words.filter(|&(it, at): &(_, isize)| {
             !(is_age(it) || is_member(it) || is_producer(at as usize, it))
@@ -102,69 +111,76 @@ fn steady(text: &str) -> Vec<Vec<&str>> {
 #[test]
 #[ignore = "needs Kafka"]
 fn a_consumer_is_stuck_on_a_poison_record() {
-    let (site, log) = (site(), site().topic("invoices", 2));
+    let cluster = group_cluster();
+    let topic = cluster.topic("invoices", 2);
     let stuck = r#"inv_1={"total":12.5}@1 inv_3={"total":80}@3 inv_4=<html>502</html>@4 inv_5={"total":7}@5 inv_7={"total":41}@7"#;
     let whole = r#"inv_2={"total":30}@2 inv_6={"total":9.9}@6"#;
-    log.producer(&[]).send(&[afternoon(0, stuck), afternoon(1, whole)].concat());
-    site.consume("billing", "classic", &log);
-    site.settled("billing", 1, &[Some(2), Some(2)]);
-    Desk::new(&[("prod", site)]).follow("Incident: a consumer is stuck");
+    topic.producer(&[]).send(&[afternoon(0, stuck), afternoon(1, whole)].concat());
+    cluster.consume("billing", "classic", &topic);
+    cluster.await_settled("billing", 1, &[Some(2), Some(2)]);
+    GuideShell::new(&[("prod", cluster)]).check_section("Incident: a consumer is stuck");
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn a_reader_is_stalled_by_an_open_transaction() {
-    let (site, log) = (site(), site().topic("payments", 1));
-    let producer = |id| log.producer(&[id, "transaction.timeout.ms=900000"]);
+    let cluster = group_cluster();
+    let topic = cluster.topic("payments", 1);
+    let producer = |id| topic.producer(&[id, "transaction.timeout.ms=900000"]);
     let [checkout, refunds] =
         ["transactional.id=checkout-1", "transactional.id=refunds-2"].map(producer);
     checkout.send(&afternoon(0, r#"pay_1={"sum":20}@1"#)).commit();
     refunds.send(&afternoon(0, r#"pay_2={"sum":-20}@2"#));
     checkout.send(&afternoon(0, r#"pay_3={"sum":35}@3"#)).abort();
     checkout.send(&afternoon(0, r#"pay_4={"sum":8}@4"#)).commit();
-    site.consume("ledger", "classic", &log);
-    site.settled("ledger", 1, &[Some(1)]);
-    Desk::new(&[("prod", site)]).follow("Incident: a reader is stalled");
+    cluster.consume("ledger", "classic", &topic);
+    cluster.await_settled("ledger", 1, &[Some(1)]);
+    GuideShell::new(&[("prod", cluster)]).check_section("Incident: a reader is stalled");
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn a_mirror_is_checked() {
-    let ((new, _turn), old) = (large_site(), site());
-    let log = old.topic("shipments", 3);
+    let (new, _lock) = large_group_cluster();
+    let old = group_cluster();
+    let topic = old.topic("shipments", 3);
     // Markers and aborted records make the two clusters' offsets differ.
-    let producer = log.transactional_producer(&[]);
+    let producer = topic.transactional_producer(&[]);
     for round in 0..10 {
-        let records = (100 * round..100 * (round + 1)).map(|number: i32| Draft {
+        let records = (100 * round..100 * (round + 1)).map(|number: i32| ProducerRecord {
             headers: vec![("carrier".into(), Some(vec![0xff, number as u8]))],
             ..afternoon(number % 3, &format!("ship_{}=sent@{number}", number % 900)).remove(0)
         });
         producer.send(&Vec::from_iter(records)).commit();
     }
-    let copy = mirror(&log, &new.kafka);
-    let desk = Desk::new(&[("old", old), ("new", new)]);
+    let copy = mirror(&topic, &new.kafka);
+    let shell = GuideShell::new(&[("old", old), ("new", new)]);
     for flags in ["", "--latest"] {
         let screen =
-            desk.on_terminal(&format!("kseek diff old:shipments new:shipments {flags}; echo $?"));
+            shell.on_terminal(&format!("kseek diff old:shipments new:shipments {flags}; echo $?"));
         let count = if flags.is_empty() { "1000 records" } else { "900 keys" };
         assert_eq!(screen, format!("note: the two are the same: {count} each\n0\n"));
     }
 
-    // A loss, a change of value, and a record that came twice.
-    let twice = &log.rows()[333];
+    // Make the copy differ by a lost record, a changed value and a duplicate.
+    let twice = &topic.records()[333];
     let headers = twice
         .headers
         .iter()
         .map(|(name, value)| (String::from_utf8(name.clone()).unwrap(), value.clone()));
-    let (key, value, timestamp) = (twice.key.clone(), twice.value.clone(), twice.timestamp);
-    let twice = Draft { partition: Some(0), key, value, timestamp, headers: headers.collect() };
-    log.producer(&[]).send(&afternoon(1, "ship_1000=lost@1000 ship_1001=late@1001"));
+    let key = twice.key.clone();
+    let value = twice.value.clone();
+    let timestamp = twice.timestamp;
+    let twice =
+        ProducerRecord { partition: Some(0), key, value, timestamp, headers: headers.collect() };
+    topic.producer(&[]).send(&afternoon(1, "ship_1000=lost@1000 ship_1001=late@1001"));
     copy.producer(&[]).send(&[afternoon(1, "ship_1001=LATE@1001"), vec![twice]].concat());
-    desk.follow("Incident: is the mirror whole");
+    shell.check_section("Incident: is the mirror whole");
 
-    copy.move_to(2, &[1]);
-    copy.trim(2, 2);
-    let (a, b) = (old.kafka.address(), desk.home.path().join(".config"));
+    copy.reassign(2, &[1]);
+    copy.delete_records(2, 2);
+    let a = old.kafka.address();
+    let b = shell.home.path().join(".config");
     let mut command = Command::new(env!("CARGO_BIN_EXE_kseek"));
     command.args(["diff", "shipments", "new:shipments", "-b", &a, "--until", "2026-03-01T14:10Z"]);
     let output =
@@ -175,8 +191,8 @@ fn a_mirror_is_checked() {
 #[test]
 #[ignore = "needs Kafka"]
 fn dead_letters_are_driven_again_byte_for_byte() {
-    let site = site();
-    let [dead, again] = ["refunds.dlq", "refunds.retry"].map(|name| site.topic(name, 2));
+    let cluster = group_cluster();
+    let [dead, again] = ["refunds.dlq", "refunds.retry"].map(|name| cluster.topic(name, 2));
     let bytes = |text: &[u8]| Some(text.to_vec());
     let headers = [
         ("error", bytes(b"line 1\nline 2")),
@@ -184,12 +200,12 @@ fn dead_letters_are_driven_again_byte_for_byte() {
         ("trace", None),
         ("", bytes(b"")),
     ];
-    let letter = |(key, value)| Draft {
+    let letter = |(key, value)| ProducerRecord {
         partition: Some(0),
         key,
         value,
         headers: headers.clone().map(|(name, value)| (name.into(), value)).into(),
-        ..Draft::default()
+        ..ProducerRecord::default()
     };
     let letters = [
         (bytes(b"ref_1"), bytes(b"{\n  \"sum\": 5\n}")),
@@ -203,14 +219,16 @@ fn dead_letters_are_driven_again_byte_for_byte() {
     let python =
         Command::new("bash").args(["-c", &script]).stderr(Stdio::inherit()).output().unwrap();
     assert!(python.status.success());
-    let mut desk = Desk::new(&[("prod", site)]);
-    desk.tools += &format!(":{}", str::from_utf8(&python.stdout).unwrap().trim());
-    desk.follow("Incident: dead letters");
+    let mut shell = GuideShell::new(&[("prod", cluster)]);
+    shell.path_prefix += &format!(":{}", str::from_utf8(&python.stdout).unwrap().trim());
+    shell.check_section("Incident: dead letters");
 
-    let contents = |rows: Vec<Row>| {
-        let mut all = Vec::from_iter(rows.into_iter().map(|row| (row.key, row.value, row.headers)));
+    let contents = |records: Vec<ConsumedRecord>| {
+        let mut all = Vec::from_iter(
+            records.into_iter().map(|record| (record.key, record.value, record.headers)),
+        );
         all.sort();
         all
     };
-    assert_eq!(contents(again.rows()), contents(dead.rows()));
+    assert_eq!(contents(again.records()), contents(dead.records()));
 }

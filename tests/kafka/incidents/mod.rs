@@ -1,4 +1,5 @@
-//! Groups, open transactions, context and mirrors, beside real consumers and Apache's tools.
+//! Tests of the features for diagnosing incidents (consumer groups, open transactions, neighbouring
+//! records and `diff`), checked against real consumers and Apache's tools.
 
 mod context;
 mod groups;

@@ -1,71 +1,82 @@
-//! A right that is missing is named, and what does not need it is still told.
+//! Tests with ACLs. kseek must name the permission that it lacks, and still report whatever does
+//! not need that permission.
 
 use serde_json::json;
 
-use super::site::{Site, large_site, pick};
-use crate::lab::{Output, wait_until};
+use super::site::{GroupCluster, large_group_cluster, select_fields};
+use crate::harness::{CommandOutput, wait_until};
 
-/// Once a resource has an ACL, it allows only what its ACLs do.
-fn allow_only(site: &Site, resource: [&str; 2], user: &str, operation: &str) {
-    let (broker, user) = (site.kafka.address(), format!("User:{user}"));
+/// Adds an ACL that allows `user` one operation on `resource`, which is a flag of Kafka's ACL tool
+/// and its value. Once a resource has an ACL, everything that its ACLs do not allow is denied.
+fn allow_only(cluster: &GroupCluster, resource: [&str; 2], user: &str, operation: &str) {
+    let broker = cluster.kafka.address();
+    let user = format!("User:{user}");
     let grant = ["--add", "--allow-principal", &user, "--operation", operation];
-    site.kafka
+    cluster
+        .kafka
         .tool("AclCommand", &[&["--bootstrap-server", &broker][..], &grant, &resource].concat());
 }
 
-/// An ACL takes a moment to reach the brokers.
-fn once_it_says(site: &Site, line: &str, text: &str) -> Output {
-    wait_until(text, || site.kseek(line).stderr.contains(text));
-    site.kseek(line)
+/// Repeats a kseek command until its standard error contains `text`, and then returns the output of
+/// one more run. An ACL takes a moment to reach the brokers.
+fn run_until_stderr_has(cluster: &GroupCluster, line: &str, text: &str) -> CommandOutput {
+    wait_until(text, || cluster.kseek(line).stderr.contains(text));
+    cluster.kseek(line)
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn groups_without_their_rights() {
-    let (site, _turn) = large_site();
-    let log = site.topic("guarded", 1);
-    log.producer(&[]).write("a b c");
-    site.commit(&["guarded-open", "guarded-shut"], &log, &[Some(1)]);
+    let (cluster, _lock) = large_group_cluster();
+    let topic = cluster.topic("guarded", 1);
+    topic.producer(&[]).write("a b c");
+    cluster.commit(&["guarded-open", "guarded-shut"], &topic, &[Some(1)]);
     let acl = "needs the Describe ACL on the group";
 
-    allow_only(site, ["--group", "guarded-shut"], "another", "Describe");
-    allow_only(site, ["--group", "guarded-unmade"], "another", "Describe");
+    allow_only(cluster, ["--group", "guarded-shut"], "another", "Describe");
+    allow_only(cluster, ["--group", "guarded-unmade"], "another", "Describe");
     for line in
         ["groups guarded-shut", "read guarded --from group:guarded-shut", "groups guarded-unmade"]
     {
-        assert_eq!(once_it_says(site, line, acl).exits(2), "");
+        assert_eq!(run_until_stderr_has(cluster, line, acl).expect_exit(2), "");
     }
-    let all = once_it_says(site, "groups --topic guarded --json --lenient", acl);
-    assert_eq!(pick(&all, &["group", "lag"]), json!([["guarded-open", 2], ["guarded-shut", null]]));
-    assert_eq!(site.kseek("groups --topic guarded --json").exits(2), all.stdout);
-    // While it is shut, it might read any topic, and is in every other test's lists too.
-    allow_only(site, ["--group", "guarded-shut"], "ANONYMOUS", "Describe");
+    let all = run_until_stderr_has(cluster, "groups --topic guarded --json --lenient", acl);
+    assert_eq!(
+        select_fields(&all, &["group", "lag"]),
+        json!([["guarded-open", 2], ["guarded-shut", null]])
+    );
+    assert_eq!(cluster.kseek("groups --topic guarded --json").expect_exit(2), all.stdout);
+    // kseek cannot tell which topics a denied group reads, so the group would appear in every other
+    // test's listings. Allow it again.
+    allow_only(cluster, ["--group", "guarded-shut"], "ANONYMOUS", "Describe");
     wait_until("the right has arrived", || {
-        pick(&site.kseek("groups --topic guarded --json --lenient"), &["lag"]) == json!([[2], [2]])
+        select_fields(&cluster.kseek("groups --topic guarded --json --lenient"), &["lag"])
+            == json!([[2], [2]])
     });
 
-    allow_only(site, ["--topic", "guarded"], "ANONYMOUS", "Describe");
+    allow_only(cluster, ["--topic", "guarded"], "ANONYMOUS", "Describe");
     let acl = "needs the Read ACL on the topic";
-    let one = once_it_says(site, "groups guarded-open --json", acl);
-    assert_eq!(pick(&one, &["lag", "age_ms"]), json!([[2, null]]));
-    site.kseek("groups guarded-open --strict").exits(2);
-    once_it_says(site, "groups guarded-open --exact", acl).exits(2);
+    let one = run_until_stderr_has(cluster, "groups guarded-open --json", acl);
+    assert_eq!(select_fields(&one, &["lag", "age_ms"]), json!([[2, null]]));
+    cluster.kseek("groups guarded-open --strict").expect_exit(2);
+    run_until_stderr_has(cluster, "groups guarded-open --exact", acl).expect_exit(2);
 }
 
 #[test]
 #[ignore = "needs Kafka"]
 fn transactions_without_their_rights() {
-    let (site, _turn) = large_site();
-    let log = site.topic("withheld", 1);
-    log.producer(&["transactional.id=secretive"]).write("a@5 b@6");
+    let (cluster, _lock) = large_group_cluster();
+    let topic = cluster.topic("withheld", 1);
+    topic.producer(&["transactional.id=secretive"]).write("a@5 b@6");
     let members = ["first_offset", "hidden_offsets", "first_timestamp", "transactional_id"];
     let line = "transactions withheld --json";
-    assert_eq!(pick(&site.kseek(line), &members), json!([[0, 2, 5, "secretive"]]));
+    assert_eq!(select_fields(&cluster.kseek(line), &members), json!([[0, 2, 5, "secretive"]]));
 
-    allow_only(site, ["--transactional-id", "secretive"], "another", "Describe");
-    let output = once_it_says(site, line, "needs the Describe ACL on its transactional id");
-    assert_eq!(pick(&output, &members), json!([[0, 2, 5, null]]));
+    allow_only(cluster, ["--transactional-id", "secretive"], "another", "Describe");
+    let output =
+        run_until_stderr_has(cluster, line, "needs the Describe ACL on its transactional id");
+    assert_eq!(select_fields(&output, &members), json!([[0, 2, 5, null]]));
 
-    allow_only(site, ["--topic", "withheld"], "ANONYMOUS", "Describe");
-    once_it_says(site, line, "needs the Read ACL on the topic").exits(2);
+    allow_only(cluster, ["--topic", "withheld"], "ANONYMOUS", "Describe");
+    run_until_stderr_has(cluster, line, "needs the Read ACL on the topic").expect_exit(2);
 }

@@ -1,4 +1,5 @@
-//! Clusters that have consumer groups, which the shared one must not.
+//! Clusters for the tests that need consumer groups. Other tests assert that the shared cluster has
+//! none.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
@@ -7,23 +8,28 @@ use kseek::blocking::{self, Source};
 use kseek::logdir::LogDir;
 use serde_json::{Value, json};
 
-use crate::lab::{Apache, Kafka, Log, Output, PATIENCE, is_kfake, run, wait_until};
+use crate::harness::{
+    CommandOutput, HANG_TIMEOUT, JavaProcess, TestCluster, TestTopic, is_kfake, run_kseek,
+    wait_until,
+};
 
-pub(super) struct Site {
-    pub(super) kafka: Kafka,
-    consumers: Mutex<Apache>,
+/// A test cluster, and a Java process that runs consumers on it.
+pub(super) struct GroupCluster {
+    pub(super) kafka: TestCluster,
+    consumers: Mutex<JavaProcess>,
 }
 
-/// One broker, of any release.
-pub(super) fn site() -> &'static Site {
-    static SITE: LazyLock<Site> = LazyLock::new(|| Site::start(1, &[]));
-    &SITE
+/// Returns the one-broker cluster for group tests, which works with any Kafka release.
+pub(super) fn group_cluster() -> &'static GroupCluster {
+    static CLUSTER: LazyLock<GroupCluster> = LazyLock::new(|| GroupCluster::start(1, &[]));
+    &CLUSTER
 }
 
-/// Three brokers on which all is allowed that has no ACL, for one test at a time.
-pub(super) fn large_site() -> (&'static Site, MutexGuard<'static, ()>) {
-    static TURN: Mutex<()> = Mutex::new(());
-    static SITE: LazyLock<Site> = LazyLock::new(|| {
+/// Returns a cluster of three brokers, and a lock that reserves it for the calling test. It
+/// enforces ACLs, and allows everything on a resource that has none.
+pub(super) fn large_group_cluster() -> (&'static GroupCluster, MutexGuard<'static, ()>) {
+    static LOCK: Mutex<()> = Mutex::new(());
+    static CLUSTER: LazyLock<GroupCluster> = LazyLock::new(|| {
         let properties = [
             "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "allow.everyone.if.no.acl.found=true",
@@ -33,61 +39,74 @@ pub(super) fn large_site() -> (&'static Site, MutexGuard<'static, ()>) {
             "broker.session.timeout.ms=4000",
             "broker.heartbeat.interval.ms=500",
         ];
-        Site::start(3, &properties)
+        GroupCluster::start(3, &properties)
     });
-    (&SITE, TURN.lock().unwrap_or_else(PoisonError::into_inner))
+    (&CLUSTER, LOCK.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
-impl Site {
+impl GroupCluster {
     fn start(brokers: usize, properties: &[&str]) -> Self {
         let quick = [
             "group.consumer.min.heartbeat.interval.ms=200",
             "group.consumer.heartbeat.interval.ms=200",
         ];
-        let kafka = Kafka::start(brokers, &[properties, &quick].concat());
-        Self { consumers: Mutex::new(Apache::start("Consumers.java", &kafka.address())), kafka }
+        let kafka = TestCluster::start(brokers, &[properties, &quick].concat());
+        Self {
+            consumers: Mutex::new(JavaProcess::start("Consumers.java", &kafka.address())),
+            kafka,
+        }
     }
 
-    pub(super) fn topic(&'static self, name: &str, partitions: i32) -> Log {
-        let log = Log { kafka: &self.kafka, name: name.into() };
-        log.create(partitions, &[]);
-        log
+    /// Creates an empty topic with exactly this name.
+    pub(super) fn topic(&'static self, name: &str, partitions: i32) -> TestTopic {
+        let topic = TestTopic { kafka: &self.kafka, name: name.into() };
+        topic.create(partitions, &[]);
+        topic
     }
 
     pub(super) fn client(&self) -> blocking::Client {
-        Client::builder([self.kafka.address()]).timeout(PATIENCE).connect_blocking().unwrap()
+        Client::builder([self.kafka.address()]).timeout(HANG_TIMEOUT).connect_blocking().unwrap()
     }
 
-    /// The cluster, and the first broker's files. kfake has none, and is given twice.
+    /// Opens the cluster and the first broker's log directory. kfake has no log directory, so for
+    /// kfake both sources are the cluster.
     pub(super) fn sources(&self) -> [Source; 2] {
         let files = || LogDir::open([self.kafka.log_dir()]).unwrap().into();
         [self.client().into(), if is_kfake() { self.client().into() } else { files() }]
     }
 
-    pub(super) fn kseek(&self, line: &str) -> Output {
-        run(line.split_whitespace().chain(["-b", &self.kafka.address()]))
+    /// Runs a kseek command line on this cluster.
+    pub(super) fn kseek(&self, line: &str) -> CommandOutput {
+        run_kseek(line.split_whitespace().chain(["-b", &self.kafka.address()]))
     }
 
-    /// Adds a member that commits each record, and stops at a value that is not a JSON object.
-    pub(super) fn consume(&self, group: &str, protocol: &str, log: &Log) {
+    /// Adds a member to the group. It commits each record, and gets stuck at the first value that
+    /// is not a JSON object.
+    pub(super) fn consume(&self, group: &str, protocol: &str, topic: &TestTopic) {
         let request =
-            json!({"op": "consume", "group": group, "protocol": protocol, "topic": log.name});
-        self.ask(&request).unwrap();
+            json!({"op": "consume", "group": group, "protocol": protocol, "topic": topic.name});
+        self.call(&request).unwrap();
     }
 
-    /// With no member. There is an offset for each partition.
-    pub(super) fn commit(&self, groups: &[&str], log: &Log, offsets: &[Option<i64>]) {
+    /// Commits offsets for groups that have no members. `offsets` has one entry for each partition,
+    /// and `None` leaves that partition without a commit.
+    pub(super) fn commit(&self, groups: &[&str], topic: &TestTopic, offsets: &[Option<i64>]) {
         let request =
-            json!({"op": "commit", "groups": groups, "topic": log.name, "offsets": offsets});
-        self.ask(&request).unwrap();
+            json!({"op": "commit", "groups": groups, "topic": topic.name, "offsets": offsets});
+        self.call(&request).unwrap();
     }
 
-    /// What Apache's admin client says of the group, once it has these commits and each of so many
-    /// members owns a partition.
-    pub(super) fn settled(&self, group: &str, members: usize, commits: &[Option<i64>]) -> Value {
+    /// Waits until the group has these committed offsets and this many members that own partitions.
+    /// Returns the description of the group by Apache's admin client.
+    pub(super) fn await_settled(
+        &self,
+        group: &str,
+        members: usize,
+        commits: &[Option<i64>],
+    ) -> Value {
         let mut described = Value::Null;
         wait_until("the group has settled", || {
-            described = self.ask(&json!({"op": "describe", "group": group})).unwrap_or_default();
+            described = self.call(&json!({"op": "describe", "group": group})).unwrap_or_default();
             let positions = described["positions"].as_array().into_iter().flatten();
             let mut owners = Vec::from_iter(positions.clone().map(|it| it["member"].as_str()));
             owners.sort();
@@ -101,16 +120,18 @@ impl Site {
         described
     }
 
-    fn ask(&self, request: &Value) -> Result<Value, Box<dyn std::error::Error>> {
-        self.consumers.lock().unwrap().ask(request)
+    /// Sends a request to `tests/java/Consumers.java`.
+    fn call(&self, request: &Value) -> Result<Value, Box<dyn std::error::Error>> {
+        self.consumers.lock().unwrap().call(request)
     }
 }
 
-/// These members of each object that was printed, as rows.
-pub(super) fn pick(output: &Output, members: &[&str]) -> Value {
-    output.exits(0);
+/// Asserts that the command succeeded. Returns a JSON array that holds, for each printed object, an
+/// array of the values of `members`.
+pub(super) fn select_fields(output: &CommandOutput, members: &[&str]) -> Value {
+    output.expect_exit(0);
     output
-        .objects()
+        .json_lines()
         .map(|it| members.iter().map(|&name| it[name].clone()).collect::<Value>())
         .collect()
 }

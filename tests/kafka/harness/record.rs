@@ -1,4 +1,5 @@
-//! Records on their way to Apache's producer, and as any reader gives them back.
+//! The tests' two record types: one for records to produce, and one for records that were read,
+//! whether by Apache's consumer, kseek's library or kseek's command.
 
 use std::borrow::Borrow;
 use std::fmt;
@@ -9,9 +10,9 @@ use serde_json::{Value, json};
 
 type Bytes = Option<Vec<u8>>;
 
-/// A record to write. The producer chooses a missing partition or timestamp.
+/// A record to produce. The producer chooses the partition or the timestamp if it is `None`.
 #[derive(Clone, Default)]
-pub(crate) struct Draft {
+pub(crate) struct ProducerRecord {
     pub(crate) partition: Option<i32>,
     pub(crate) timestamp: Option<i64>,
     pub(crate) key: Bytes,
@@ -19,12 +20,13 @@ pub(crate) struct Draft {
     pub(crate) headers: Vec<(String, Bytes)>,
 }
 
-/// Records written as `key[=value][@timestamp]` with spaces between. The value `null` is null.
-pub(crate) fn drafts(partition: i32, records: &str) -> Vec<Draft> {
-    let draft = |text: &str| {
+/// Parses records for one partition, written as `key[=value][@timestamp]` and separated by spaces.
+/// The value `null` makes a tombstone, and the default value is `value`.
+pub(crate) fn parse_records(partition: i32, records: &str) -> Vec<ProducerRecord> {
+    let record = |text: &str| {
         let (text, timestamp) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
         let (key, value) = text.split_once('=').unwrap_or((text, "value"));
-        Draft {
+        ProducerRecord {
             partition: Some(partition),
             timestamp: timestamp.map(|timestamp| timestamp.parse().unwrap()),
             key: Some(key.into()),
@@ -32,10 +34,11 @@ pub(crate) fn drafts(partition: i32, records: &str) -> Vec<Draft> {
             headers: Vec::new(),
         }
     };
-    records.split_whitespace().map(draft).collect()
+    records.split_whitespace().map(record).collect()
 }
 
-impl Draft {
+impl ProducerRecord {
+    /// Returns the record in the form that `tests/java/Apache.java` takes.
     pub(super) fn to_json(&self) -> Value {
         let text = |bytes: &Bytes| bytes.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes));
         let header = |(key, value): &(_, _)| json!({"key": key, "value": text(value)});
@@ -49,9 +52,9 @@ impl Draft {
     }
 }
 
-/// A record that was read.
+/// A record that was read, in a form that can be compared between readers.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Row {
+pub(crate) struct ConsumedRecord {
     pub(crate) topic: String,
     pub(crate) partition: i32,
     pub(crate) offset: i64,
@@ -62,7 +65,8 @@ pub(crate) struct Row {
     pub(crate) headers: Vec<(Vec<u8>, Bytes)>,
 }
 
-impl Row {
+impl ConsumedRecord {
+    /// Converts a record that Apache's consumer read, as `tests/java/Apache.java` reports it.
     pub(super) fn from_consumer(topic: &str, partition: i32, record: &Value) -> Self {
         let bytes = |text: &Value| text.as_str().map(|text| BASE64_STANDARD.decode(text).unwrap());
         let header = |h: &Value| (h["key"].as_str().unwrap().into(), bytes(&h["value"]));
@@ -78,7 +82,7 @@ impl Row {
         }
     }
 
-    /// From a line of `kseek --json`.
+    /// Converts a line of `kseek --json`.
     pub(super) fn from_output(record: &Value) -> Self {
         let bytes = |object: &Value, field: &str| {
             let text = object[field].as_str()?;
@@ -101,7 +105,7 @@ impl Row {
     }
 }
 
-impl From<Record> for Row {
+impl From<Record> for ConsumedRecord {
     fn from(record: Record) -> Self {
         Self {
             topic: record.topic().to_owned(),
@@ -116,33 +120,35 @@ impl From<Record> for Row {
     }
 }
 
-/// As `key@timestamp`, the way that [`drafts`] takes it.
-impl fmt::Display for Row {
+/// Formats the record as `key@timestamp`, the notation of [`parse_records`].
+impl fmt::Display for ConsumedRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let key = self.key.as_deref().unwrap_or(b"null").escape_ascii();
         write!(f, "{key}@{}", self.timestamp.unwrap_or(-1))
     }
 }
 
-impl fmt::Debug for Row {
+impl fmt::Debug for ConsumedRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { topic, partition, offset, .. } = self;
-        let (size, headers) = (self.value.as_ref().map(Vec::len), self.headers.len());
+        let size = self.value.as_ref().map(Vec::len);
+        let headers = self.headers.len();
         write!(f, "{topic}:{partition}:{offset} {self} ({size:?} bytes, {headers} headers)")
     }
 }
 
-/// Like `assert_eq!`, but shows only where two long lists part.
+/// Like `assert_eq!`, but on failure shows only the first difference between the two lists.
 #[track_caller]
-pub(crate) fn assert_same(
-    found: &[Row],
-    expected: &[impl Borrow<Row>],
+pub(crate) fn assert_same_records(
+    found: &[ConsumedRecord],
+    expected: &[impl Borrow<ConsumedRecord>],
     context: impl fmt::Display,
 ) {
     let pair = |at| (found.get(at), expected.get(at).map(Borrow::borrow));
     let mut pairs = (0..found.len().max(expected.len())).map(pair).enumerate();
     if let Some((at, (one, other))) = pairs.find(|(_, (one, other))| one != other) {
-        let (found, expected) = (found.len(), expected.len());
+        let found = found.len();
+        let expected = expected.len();
         panic!(
             "{context}\nfound {found} records, expected {expected}; at index {at}:\n   \
              found {one:?}\nexpected {other:?}"

@@ -1,4 +1,5 @@
-//! One broker process, run by `scripts/kafka`.
+//! Starts and stops one broker process through `scripts/kafka`, and asks that script about the
+//! Kafka release under test.
 
 use std::io::Read;
 use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
@@ -7,21 +8,22 @@ use std::path::PathBuf;
 use std::process::{self, Command};
 use std::sync::LazyLock;
 
-/// Below the ports that systems give to outgoing connections.
+/// The ports for test brokers. They are below those that systems give to outgoing connections.
 const PORTS: Range<u16> = 19210..19290;
 
-static VERSION: LazyLock<String> = LazyLock::new(|| output(script().arg("version")));
+static VERSION: LazyLock<String> = LazyLock::new(|| stdout_of(kafka_script().arg("version")));
 
-/// The node is removed when the test process ends.
+/// One broker. It is stopped and its data are removed when the test process ends.
 pub(crate) struct Node {
     name: String,
-    port: Port,
+    port: PortLease,
     properties: Vec<String>,
 }
 
 impl Node {
-    /// In a property, `{node}` stands for the node's own directory.
-    pub(super) fn new(port: Port, properties: Vec<String>) -> Self {
+    /// Describes a broker without starting it. In a property, `{node}` stands for the node's own
+    /// directory.
+    pub(super) fn new(port: PortLease, properties: Vec<String>) -> Self {
         Self { name: format!("test-{}-{}", process::id(), port.number), port, properties }
     }
 
@@ -29,9 +31,9 @@ impl Node {
         self.start_with(&[]);
     }
 
-    /// Deletes its data, and starts it as the one node of another cluster.
-    pub(super) fn start_afresh(&self) {
-        output(script().args(["remove", &self.name]));
+    /// Deletes the node's data, and starts it as the only node of a cluster with another id.
+    pub(super) fn start_as_new_cluster(&self) {
+        stdout_of(kafka_script().args(["remove", &self.name]));
         self.start_with(&["--", "--cluster-id", "YW5vdGhlci1jbHVzdGVyIQ"]);
     }
 
@@ -39,18 +41,20 @@ impl Node {
         let port = self.port.number.to_string();
         let home = self.log_dir().parent().unwrap().display().to_string();
         let properties = self.properties.iter().map(|property| property.replace("{node}", &home));
-        output(script().args(["start", &self.name, &port]).args(properties).args(more));
+        stdout_of(kafka_script().args(["start", &self.name, &port]).args(properties).args(more));
     }
 
+    /// Shuts the broker down cleanly.
     pub(crate) fn stop(&self) {
-        output(script().args(["stop", &self.name]));
+        stdout_of(kafka_script().args(["stop", &self.name]));
     }
 
     pub(crate) fn kill(&self) {
-        output(script().args(["kill", &self.name]));
+        stdout_of(kafka_script().args(["kill", &self.name]));
     }
 
-    /// Has kfake compact its topics, and returns when it has.
+    /// Makes kfake compact its topics, and waits until it has finished. A connection to the port
+    /// after the broker's is the signal.
     pub(super) fn run_kfakes_cleaner(&self) {
         let mut cleaner = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port.number + 1)).unwrap();
         cleaner.read_to_end(&mut Vec::new()).unwrap();
@@ -61,18 +65,19 @@ impl Node {
     }
 
     pub(super) fn log_dir(&self) -> PathBuf {
-        output(script().args(["dir", &self.name])).into()
+        stdout_of(kafka_script().args(["dir", &self.name])).into()
     }
 }
 
-/// A free port and the one after it, which no other test, in this process or another, will take.
-pub(crate) struct Port {
+/// A reservation of a free TCP port and the one after it. No other test, in this process or
+/// another, takes them while this value lives.
+pub(crate) struct PortLease {
     pub(super) number: u16,
     /// The UDP port of the same number serves as the lock.
     _lease: UdpSocket,
 }
 
-impl Port {
+impl PortLease {
     pub(crate) fn lease() -> Self {
         let is_free = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
         let lease = |number| {
@@ -87,14 +92,14 @@ impl Port {
     }
 }
 
-/// Whether the brokers are franz-go's and not Apache's. They then have no files to read.
+/// Whether the brokers are kfake, the fake broker from franz-go, which has no log directory.
 pub(crate) fn is_kfake() -> bool {
     *VERSION == "kfake"
 }
 
-/// The brokers' release, as major and minor. `KAFKA_VERSION` chooses it.
-pub(crate) fn version() -> (u32, u32) {
-    // It has all of this release's requests that the tests depend on.
+/// Returns the brokers' major and minor version, which `KAFKA_VERSION` chooses.
+pub(crate) fn kafka_version() -> (u32, u32) {
+    // kfake supports all the requests of Kafka 4.0 that the tests depend on.
     if is_kfake() {
         return (4, 0);
     }
@@ -102,34 +107,39 @@ pub(crate) fn version() -> (u32, u32) {
     parts.next().zip(parts.next()).expect("a major and a minor version")
 }
 
-/// The directory that holds one more of Kafka's jars, of the brokers' release.
+/// Returns a directory that holds the given Maven artifact of the brokers' release.
 pub(crate) fn kafka_jar(artifact: &str, classifier: Option<&str>) -> String {
     let version = &*VERSION;
     let classifier = classifier.map(|it| format!(":jar:{it}")).unwrap_or_default();
-    output(script().args(["jar", &format!("org.apache.kafka:{artifact}:{version}{classifier}")]))
+    stdout_of(
+        kafka_script().args(["jar", &format!("org.apache.kafka:{artifact}:{version}{classifier}")]),
+    )
 }
 
-/// The jars of the brokers' release, or of the default one if they are older than Kafka 4.
+/// Returns the classpath of the brokers' release, or of the default release if the brokers are
+/// older than Kafka 4.
 pub(crate) fn release_classpath() -> String {
-    match version() {
-        (..4, _) => output(script().env_remove("KAFKA_VERSION").arg("classpath")),
-        _ => output(script().arg("classpath")),
+    match kafka_version() {
+        (..4, _) => stdout_of(kafka_script().env_remove("KAFKA_VERSION").arg("classpath")),
+        _ => stdout_of(kafka_script().arg("classpath")),
     }
 }
 
-/// What a program in `tests/java` prints. It has the default release's jars.
-pub(crate) fn java(file: &str, args: &[&str]) -> String {
+/// Runs a program in `tests/java` with the default release's jars, and returns what it prints.
+pub(crate) fn run_java(file: &str, args: &[&str]) -> String {
     let source = format!("{}/tests/java/{file}", env!("CARGO_MANIFEST_DIR"));
-    output(script().env_remove("KAFKA_VERSION").args(["run", &source]).args(args))
+    stdout_of(kafka_script().env_remove("KAFKA_VERSION").args(["run", &source]).args(args))
 }
 
-pub(crate) fn script() -> Command {
+/// Prepares a call of `scripts/kafka`, with this process as the owner of any broker that it starts.
+pub(crate) fn kafka_script() -> Command {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/kafka"));
     command.env("KAFKA_OWNER", process::id().to_string());
     command
 }
 
-fn output(command: &mut Command) -> String {
+/// Runs the command, asserts that it succeeds, and returns its standard output.
+fn stdout_of(command: &mut Command) -> String {
     let output = command.output().expect("scripts/kafka runs");
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).trim_end().to_owned()

@@ -1,4 +1,4 @@
-//! A slow network between kseek and one broker.
+//! A TCP proxy that simulates a slow network between kseek and one broker.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -6,25 +6,29 @@ use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-/// Gives an address that leads to the broker. All replies through it share the rate.
-pub(crate) fn slow_link(broker: String, bytes_per_second: u32) -> String {
+/// Starts a proxy to `broker` and returns the proxy's address. The replies on all of its
+/// connections together are limited to `bytes_per_second`.
+pub(crate) fn start_slow_proxy(broker: String, bytes_per_second: u32) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     let byte_time = Arc::new(Mutex::new(Duration::from_secs(1) / bytes_per_second));
     thread::spawn(move || {
-        for near in listener.incoming() {
-            let (near, far) = (near.unwrap(), TcpStream::connect(&broker).unwrap());
-            let (requests, to_broker) = (near.try_clone().unwrap(), far.try_clone().unwrap());
+        for client in listener.incoming() {
+            let client = client.unwrap();
+            let upstream = TcpStream::connect(&broker).unwrap();
+            let requests = client.try_clone().unwrap();
+            let to_broker = upstream.try_clone().unwrap();
             thread::spawn(move || copy(requests, to_broker, |_| ()));
             let byte_time = Arc::clone(&byte_time);
             // The lock is held during the pause, which makes connections take turns.
             let pause = move |bytes| thread::sleep(*byte_time.lock().unwrap() * bytes);
-            thread::spawn(move || copy(far, near, pause));
+            thread::spawn(move || copy(upstream, client, pause));
         }
     });
     address
 }
 
+/// Forwards bytes until `from` closes, and calls `pause` with the size of each piece first.
 fn copy(mut from: TcpStream, mut to: TcpStream, pause: impl Fn(u32)) -> io::Result<()> {
     to.set_nodelay(true)?;
     let mut buffer = [0; 8192];
