@@ -74,27 +74,32 @@ pub(super) fn partitions(roots: &[PathBuf]) -> Result<PartitionsByTopic> {
         let is_file = root.is_file();
         if !is_file {
             let children = list_directory(root).map_err(unreadable)?;
-            if !has_segment_files(&children) {
-                for child in &children {
-                    if let Some(name) = partition_of(child)
-                        && child.is_dir()
-                    {
-                        add(name, child);
-                    }
+            let subdirectories = children.iter().filter(|child| child.is_dir());
+            let partitions: Vec<_> =
+                subdirectories.filter_map(|child| Some((partition_of(child)?, child))).collect();
+            // A stray file such as `2024.log` must not hide a log directory's partitions.
+            let is_partition = has_segment_files(&children)
+                && (partitions.is_empty() || partition_name(root).is_some());
+            if !is_partition {
+                for (name, child) in partitions {
+                    add(name, child);
                 }
                 continue;
             }
         }
 
-        // This root is one partition.
-        let path = root.canonicalize().map_err(unreadable)?;
+        // This root is one partition. If it is a symbolic link, its own name may be the only one
+        // that says which partition.
+        let mut path = root.canonicalize().map_err(unreadable)?;
+        if partition_name(&path).is_none() && partition_name(root).is_some() {
+            path = std::path::absolute(root).map_err(unreadable)?;
+        }
         if is_file && segment_base_offset(&path).is_none() {
             let message =
                 "this is neither a directory nor a segment, such as 00000000000000000000.log";
             return Err(unusable(message));
         }
-        let directory = directory_of(&path);
-        match partition_of(directory).or_else(|| partition_of_set_aside(directory)) {
+        match partition_name(&path) {
             Some(name) => add(name, &path),
             None if roots.len() == 1 => {
                 add(DirectoryName { topic: UNNAMED_TOPIC, partition: 0 }, &path);
@@ -186,6 +191,12 @@ fn list_directory(directory: &Path) -> io::Result<Vec<PathBuf>> {
 fn has_segment_files(paths: &[PathBuf]) -> bool {
     let mut names = paths.iter().filter_map(|path| offset_and_suffix(path));
     names.any(|(_, suffix)| suffix == "log" || is_index_suffix(suffix))
+}
+
+/// The partition that a directory or a lone segment belongs to, going by the directory's name.
+fn partition_name(path: &Path) -> Option<DirectoryName<'_>> {
+    let directory = directory_of(path);
+    partition_of(directory).or_else(|| partition_of_set_aside(directory))
 }
 
 /// Parses a directory's name such as `orders-0`. A name that ends in `-delete`, `-future` or

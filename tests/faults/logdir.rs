@@ -299,6 +299,33 @@ fn a_directory_that_was_set_aside_is_read_if_it_is_named() {
 }
 
 #[test]
+fn a_stray_file_that_is_named_like_a_segment_hides_no_partition() {
+    let partition = PartitionDir::plain();
+    let read_all = || {
+        let topic = LogDir::open([partition.root.path()]).unwrap().topic("orders").unwrap();
+        drain(topic.scan(Query::forward())).0
+    };
+    let expected = read_all();
+    assert!(!expected.is_empty());
+    fs::write(partition.root.path().join("2024.log"), "").unwrap();
+    assert_eq!(read_all(), expected);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_directory_of_another_name_says_which_partition_it_is() {
+    let root = tempfile::tempdir().unwrap();
+    let disk_path = root.path().join("disk");
+    let link = root.path().join("orders-3");
+    disk::write(&disk_path, &[[pair_batch(0)]]);
+    std::os::unix::fs::symlink(&disk_path, &link).unwrap();
+    let topic = LogDir::open([link]).unwrap().topic("orders").unwrap();
+    assert_eq!(Vec::from_iter(topic.partitions()), [3]);
+    let error = topic.latest("no such key").unwrap_err();
+    assert_eq!(error.doubt(), Some(DoubtKind::MissingPartition));
+}
+
+#[test]
 fn a_segment_is_read_alone_if_it_is_named() {
     let partition = PartitionDir::plain();
     assert_eq!(read_alone(&partition.file(10, "log"), Query::forward()), Vec::from_iter(10..20));
