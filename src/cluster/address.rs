@@ -47,6 +47,7 @@ impl FromStr for Address {
             return Err(Error::new(ErrorKind::Config, "a broker's address cannot hold a `=`"));
         }
         let bare = text.split_once("://").map_or(text, |(_, rest)| rest);
+        // The last colon starts a port, unless it is part of an IPv6 address.
         let address = match bare.rsplit_once(':') {
             Some((host, port)) if !bare.ends_with(']') && bare.parse::<Ipv6Addr>().is_err() => {
                 port.parse().ok().map(|port| Self::new(host, port))

@@ -57,7 +57,8 @@ pub(super) fn describe_topics_with_retries<'a>(
 }
 
 impl<'a> Attempt<'a> {
-    /// The first attempt at an operation. One that is never retried uses this directly.
+    /// The first attempt at an operation. An operation that is never retried calls this in place of
+    /// [`with_retries`].
     pub(super) fn first(pool: &'a Arc<ConnectionPool>, monitor: &'a Monitor) -> Self {
         Self { pool, monitor, read_timeout: Backoff::new(pool.config.timeout).read_timeout() }
     }
@@ -66,7 +67,8 @@ impl<'a> Attempt<'a> {
         self.pool.call_options(self.read_timeout, self.monitor)
     }
 
-    /// Asks any broker for the brokers that are up, and for these topics, sorted by name.
+    /// Asks any broker for the brokers that are up, and for the metadata of `topics`, which the
+    /// reply sorts by name. With no topics, the reply has only the brokers.
     pub(super) async fn metadata(self, topics: &[Arc<str>]) -> Result<MetadataReply, RetryError> {
         fetch_metadata(self.pool, Some(topics), self.options()).await
     }
@@ -80,6 +82,7 @@ impl<'a> Attempt<'a> {
         let Some(first) = requests.first() else { return Ok(Vec::new()) };
         let options = self.options();
         let mut pooled = self.pool.acquire(broker, options).await?;
+        // `best` fails if the broker supports no usable version of the request.
         if let Err(too_old) = pooled.connection.versions.best(first) {
             // Nothing has been sent, so the connection is still usable.
             self.pool.release(pooled);

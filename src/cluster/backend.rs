@@ -1,8 +1,8 @@
 //! The [`Backend`] for a cluster, with a short-lived cache of topic metadata.
 //!
 //! A program usually opens a topic and scans it at once. The cache lets that scan use the metadata
-//! that was just fetched, which saves a round trip. Any later scan fetches the metadata again,
-//! since the topic may have gained partitions.
+//! that was just fetched, which saves a round trip. A later scan fetches the metadata again, since
+//! the topic may have gained partitions, unless that scan names the partitions that it reads.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
@@ -71,6 +71,7 @@ impl Cluster {
     }
 
     /// Adds freshly fetched metadata to the cache, and evicts the entries that are too old.
+    /// `is_used` says whether the caller itself runs an operation with this metadata.
     pub(super) fn cache_metadata(&self, infos: &[Arc<TopicInfo>], is_used: bool) {
         let mut cache = lock(&self.metadata_cache);
         let now = Instant::now();
@@ -81,7 +82,8 @@ impl Cluster {
         }
     }
 
-    /// A router for one operation on these topics. `partitions` is `None` if it reads them all.
+    /// A router for one operation on these topics. `partitions` is `None` if the operation reads
+    /// every partition.
     async fn new_router(
         &self,
         topics: &[Arc<str>],
@@ -102,8 +104,9 @@ impl Cluster {
 
     /// The topic's cached metadata, or `None` if it must be fetched again. This marks it as used.
     ///
-    /// An entry serves only the first operation that asks for it, unless the operation names
-    /// partitions that the entry has: such an operation cannot miss a partition that was added.
+    /// An entry serves only the first operation that asks for it, and any later operation that
+    /// names only partitions which the entry has: such an operation cannot miss a partition that
+    /// was added.
     fn use_cached(
         &self,
         topic: &str,
@@ -172,10 +175,14 @@ impl Backend for Cluster {
         self
     }
 
+    /// Producers may be writing to a cluster. kseek itself never does.
     fn is_writable(&self) -> bool {
         true
     }
 
+    /// Finds each partition's first offset at or after `time_ms`, or for `None`, the offset with
+    /// the greatest timestamp. [`TimeOffset::Since`] leaves it to a scan to find the offset.
+    ///
     /// Where several records share a millisecond, a broker may name one that is not the first. So
     /// its answer is accepted only if it names the same offset for the millisecond before.
     fn time_offsets<'a>(
@@ -199,6 +206,8 @@ impl Backend for Cluster {
                 let requests = partitions.iter().map(request).collect();
                 time_lookup::offsets(&router, Isolation::ReadUncommitted, requests)
             };
+            // A time is kept at 0 or above, since ListOffsets gives negative values special
+            // meanings.
             let at_time = look_up(time_ms.map_or(MAX_TIMESTAMP, |time| time.max(0))).await?;
             let just_before = match time_ms {
                 Some(time) => look_up(time.max(1) - 1).await?,
@@ -241,6 +250,8 @@ impl Bootstrap<'_> {
         let began = Instant::now();
         let options = self.pool.call_options(read_timeout, self.monitor);
         self.pool.acquire_any(options).await.map_err(|error| {
+            // A time-out has the same kind of error as a refusal, but takes the whole read
+            // time-out.
             let is_refused =
                 error.kind() == ErrorKind::Unreachable && began.elapsed() < read_timeout;
             if is_refused || self.attempts == CONNECT_ATTEMPTS {

@@ -60,7 +60,8 @@ impl ClientBuilder {
     /// no broker was given. A `security.protocol` among them replaces any earlier TLS and SASL.
     ///
     /// `kseek.socks5`, `kseek.map.broker` (`FROM=TO`, with commas between several),
-    /// `kseek.via.bootstrap` and `kseek.trust.time.lookup` stand for the methods of those names.
+    /// `kseek.via.bootstrap` and `kseek.trust.time.lookup` have the effect of the methods with
+    /// those names.
     ///
     /// This reads the files that the properties name, such as key stores.
     ///
@@ -74,7 +75,7 @@ impl ClientBuilder {
             self.config.sasl = security.sasl;
         }
         // An application's `client.id` often has a placeholder that only the application can fill
-        // in. The id matters little, so it is then skipped.
+        // in. `check` then fails, and the id is skipped, since it matters little.
         if let Some(id) = properties.get("client.id").filter(|id| !id.is_empty())
             && properties.check(&["client.id"]).is_ok()
         {
@@ -84,6 +85,8 @@ impl ClientBuilder {
             properties.check(&["bootstrap.servers"])?;
             self = self.add_bootstrap(properties.get("bootstrap.servers").unwrap_or_default());
         }
+        // `check` fails if a property with this prefix is unusable, as with an unfilled
+        // placeholder.
         properties.check(&["kseek."])?;
         for (key, value) in properties.iter() {
             if key.starts_with("kseek.") && !value.is_empty() {
@@ -107,10 +110,11 @@ impl ClientBuilder {
         self
     }
 
-    /// Dials `to` wherever `from` is advertised, or given as a bootstrap address. TLS still verifies
-    /// the name in `from`, also where the bootstrap address is `to` itself.
+    /// Dials `to` wherever `from` is advertised, or given as a bootstrap address. TLS still
+    /// verifies the name in `from`, even if `to` itself is given as the bootstrap address.
     ///
-    /// A `from` without a port matches any port, and a `to` without one keeps it.
+    /// A `from` without a port matches any port, and a `to` without a port keeps the port of the
+    /// address that it replaces.
     pub fn map_broker(mut self, from: impl AsRef<str>, to: impl AsRef<str>) -> Self {
         let mapping = self.defer_error(BrokerMapping::new(from.as_ref(), to.as_ref()));
         self.config.tunnels.mappings.extend(mapping);
@@ -145,7 +149,7 @@ impl ClientBuilder {
         self
     }
 
-    /// Refuses a reply that is larger than this. The default is 256 MiB.
+    /// Refuses a reply that is larger than this many bytes. The default is 256 MiB.
     pub fn max_reply_size(mut self, bytes: usize) -> Self {
         self.config.max_reply_size = bytes;
         self
@@ -154,9 +158,9 @@ impl ClientBuilder {
     /// Trusts every broker's answer for the first offset at a time, which saves reading records.
     ///
     /// By default Redpanda is not asked, and Kafka's answer is checked on a tiered topic that has
-    /// lost its oldest records. Both can name an offset that is too late if timestamps are out of
-    /// order, and with this setting the records before it are then missed without an error.
-    /// [`Query::no_time_lookup`](crate::Query::no_time_lookup) overrides it.
+    /// lost its oldest records. Both can name an offset that is too high if timestamps are out of
+    /// order, and with this setting the matches below that offset are then missed without an error.
+    /// [`Query::no_time_lookup`](crate::Query::no_time_lookup) overrides this setting.
     pub fn trust_time_lookup(mut self) -> Self {
         self.config.trusts_time_lookup = true;
         self
@@ -166,7 +170,8 @@ impl ClientBuilder {
     /// filters run on the threads that poll the scans.
     ///
     /// The default is one for each core, up to 8, unless a [query](crate::Query::threads) asks for
-    /// more. They start when a scan proves long, and end after 10 seconds with nothing to do.
+    /// more. The threads start when a scan proves long, and end after 10 seconds with nothing to
+    /// do.
     pub fn threads(mut self, threads: usize) -> Self {
         self.limits.threads = Some(threads);
         self
@@ -177,7 +182,8 @@ impl ClientBuilder {
     /// size.
     ///
     /// The default is 256 MiB, unless a [query](crate::Query::memory) asks for more. A table's
-    /// keys, and the matches that a look-up of many keys holds, are bounded for each scan alone.
+    /// keys, and the matches that a look-up of many keys holds, are not part of this shared limit:
+    /// each scan has its own limit for them.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.limits.memory = Some(bytes.max(1));
         self

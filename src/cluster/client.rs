@@ -19,8 +19,8 @@ use crate::system::{BoxFuture, PoolLimits, SpawnBlocking, WorkerPool};
 ///
 /// Any number of scans can run at once, and clones share their connections, their
 /// [threads](crate::ClientBuilder::threads) and their [memory](crate::ClientBuilder::memory). A
-/// client does nothing between calls. It frees those resources when its last clone, topic and scan
-/// are dropped.
+/// client does nothing between calls. It frees its connections and threads when its last clone,
+/// topic and scan are dropped.
 ///
 /// Dropping a scan, or the future of any of its methods or of a [`Topic`]'s, stops that work and
 /// harms nothing. A scan's requests that have been sent get one more second to read their replies,
@@ -81,12 +81,13 @@ impl Client {
 
     /// Runs a query over several topics, and merges the matches of all their partitions.
     ///
-    /// The topics must come from `self` or a clone of it. Otherwise the scan is an error.
+    /// The topics must come from `self` or a clone of it. Otherwise the scan returns an error when
+    /// it is read.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
         self.source.scan(self.source.names(topics), query)
     }
 
-    /// Folds a query's matches over several topics. See [`Topic::fold`].
+    /// Reduces a query's matches in several topics with `reducer`. See [`Topic::fold`].
     pub fn fold<A: 'static>(&self, topics: &[Topic], query: Query, reducer: Reducer<A>) -> Fold<A> {
         self.source.fold(self.source.names(topics), query, reducer)
     }
@@ -130,7 +131,7 @@ impl Client {
     /// # Errors
     ///
     /// If a group that is named does not exist, may not be seen or is a share group, or if the
-    /// cluster does not answer. An answer that is only partial is no error: see
+    /// cluster does not answer. A description with parts missing is not an error: see
     /// [`Group::is_certain`].
     pub async fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
         groups::describe(&self.cluster, &self.source, query).await
@@ -141,7 +142,8 @@ impl Client {
         self.source.stats()
     }
 
-    /// The future is boxed, or each crate that connects would compile its own copy of the code.
+    /// The future is boxed, since otherwise each crate that connects would compile its own copy of
+    /// the code.
     pub(super) fn connect(
         config: ConnectionConfig,
         limits: PoolLimits,

@@ -101,6 +101,7 @@ impl Connection {
             wire::encode(request, version, self.next_correlation_id, &self.client_id, &mut frames)?;
             ids.push(self.next_correlation_id);
             versions.push(version);
+            // The id wraps round to 1, since 0 marks a connection's first request.
             self.next_correlation_id = self.next_correlation_id.checked_add(1).unwrap_or(1);
         }
         let mut replies = Vec::new();
@@ -152,11 +153,13 @@ impl Connection {
                     self.min_round_trip = self.min_round_trip.min(began.elapsed());
                     if let Some(throttle) = check_throttle(decode(frame)?, options.monitor)? {
                         self.throttled_until = Some(Instant::now() + throttle);
+                        // The broker reads the next request only after the throttle.
                         options.read_timeout += throttle;
                     }
                 }
                 Ok(())
             };
+            // A write that succeeds disables its branch, and the reads go on.
             tokio::select! {
                 biased;
                 Err(error) = write => Err(error),
@@ -177,6 +180,7 @@ async fn read_frame(
     let mut echoed = [0; 4];
     read_exact(reader, &mut size, options).await?;
     let max_plausible = if id == 0 { MAX_FIRST_REPLY_BYTES } else { i32::MAX as usize };
+    // The size includes the 4 bytes of the correlation id.
     let body =
         (u32::from_be_bytes(size) as usize).checked_sub(4).filter(|&body| body <= max_plausible);
     let body = body.ok_or_else(|| bad_frame_error(size, id))?;
@@ -215,7 +219,8 @@ async fn read_exact(
     Ok(())
 }
 
-/// Counts the throttle time of a reply, and returns it unless it is zero or too long to wait for.
+/// Adds a reply's throttle time to the monitor's counts, and returns that time, or `None` if there
+/// is no throttle. Fails if it is longer than [`MAX_THROTTLE`].
 fn check_throttle(milliseconds: i32, monitor: &Monitor) -> Result<Option<Duration>> {
     let Ok(milliseconds @ 1..) = u64::try_from(milliseconds) else { return Ok(None) };
     let throttle = Duration::from_millis(milliseconds);
@@ -237,6 +242,7 @@ fn io_error(cause: io::Error) -> Error {
 /// first request, whose id is 0, the first bytes may show which other protocol the peer speaks.
 fn bad_frame_error(first_bytes: [u8; 4], id: i32) -> Error {
     let (kind, message) = match (id, &first_bytes) {
+        // The start of a TLS alert record or handshake record.
         (0, [0x15 | 0x16, 0x03, ..]) => (ErrorKind::Tls, "this listener seems to want TLS"),
         (0, b"HTTP") => (ErrorKind::Protocol, "this is not a Kafka broker: it answers in HTTP"),
         (0, _) => (ErrorKind::Protocol, "this does not seem to be a Kafka broker"),

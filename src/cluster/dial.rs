@@ -25,8 +25,10 @@ impl BrokerEndpoint {
     /// lets the bootstrap connection be reused for the partitions that its broker leads.
     pub(super) fn serves(&self, config: &ConnectionConfig, address: &Address) -> bool {
         let route = config.tunnels.route(&config.bootstrap, address);
+        // A host name and an IP address match if the name led to that IP address.
         let is_same_socket_address = route.target == self.route.target
             || (self.peer.is_some() && self.peer == route.target.numeric());
+        // A TLS session has verified the certificate for one host name only.
         is_same_socket_address && (config.tls.is_none() || route.name.host == self.route.name.host)
     }
 }

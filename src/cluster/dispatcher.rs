@@ -1,8 +1,11 @@
 //! The I/O of one scan of a cluster: turns the engine's needs into requests that run as tasks.
 //!
-//! Needs for offsets and epochs are sent at once. Reads are queued, and packed into a limited
-//! number of Fetch requests for each leader. The engine names a partition by its slot, which is
-//! the partition's index within the scan.
+//! The engine plans the scan and does no I/O. A need is one thing that it asks for: a partition's
+//! bounds, the offset at a time, the end of a leader epoch, or a read of some records.
+//!
+//! Needs for bounds, offsets and epochs are sent at once. Reads are queued, and packed into a
+//! limited number of Fetch requests for each leader. The engine names a partition by its slot,
+//! which is the partition's index within the scan.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -32,7 +35,7 @@ pub(super) struct Dispatcher {
     isolation: Isolation,
     tasks: TaskSet<TaskOutput>,
     /// Fetch tasks send the results of reads here as they arrive. The channel needs no bound of its
-    /// own, since each result answers a need, and the engine bounds those.
+    /// own, since each result answers a need, and the engine limits how many needs are unanswered.
     reply_sender: UnboundedSender<Vec<(Read, Reply)>>,
     reply_receiver: UnboundedReceiver<Vec<(Read, Reply)>>,
     /// Reads whose leader has its limit of requests in flight. They are sent together later.
@@ -56,7 +59,8 @@ impl ScanIo for Dispatcher {
         self.router.layouts()
     }
 
-    /// Starts tasks for these needs, and for as many queued reads as the limits allow.
+    /// Starts tasks for these needs, and for as many queued reads as the limits allow. Returns
+    /// whether any task was started.
     fn submit(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
         let tasks_before = self.tasks.len();
         let mut bounds = Vec::new();
@@ -64,6 +68,7 @@ impl ScanIo for Dispatcher {
         let mut time_slots = Vec::new();
         let mut epochs = Vec::new();
         for need in needs {
+            // `name` gives the topic and the partition that a slot stands for.
             let (topic, partition) = name(need.slot());
             match need {
                 Need::Bounds(slot) => bounds.push(PartitionRequest::new(topic, partition, slot)),
@@ -120,6 +125,7 @@ impl ScanIo for Dispatcher {
                 Event::RequestEnded
             }
         };
+        // Only the task of `schedule_refresh` gives this event.
         if matches!(event, Event::Layouts) {
             self.is_refresh_scheduled = false;
         }
@@ -162,6 +168,7 @@ impl Dispatcher {
         self.spawn(async move {
             tokio::time::sleep(METADATA_REFRESH_INTERVAL).await;
             router.check_cancelled()?;
+            // The router lowers this read time-out to its own limit.
             router.refresh_metadata(Duration::MAX).await?;
             Ok(Event::Layouts)
         });
@@ -202,13 +209,16 @@ fn take_reads_for_one_fetch(
     reads: &mut Vec<PartitionRequest<Read>>,
     max_bytes: usize,
 ) -> Vec<PartitionRequest<Read>> {
-    // Idle partitions, which have had no new records lately, get requests of their own. Otherwise
-    // each request for a busy partition would also list thousands of idle ones.
+    // Idle partitions, which have had no new records lately, get requests of their own, after the
+    // busy partitions. Otherwise each request for a busy partition would also list thousands of
+    // idle ones.
     let wants_idle = reads.iter().all(|read| read.params.is_idle);
     // A request may list a partition only once, since a broker keeps only the last entry for it.
     let mut slots = HashSet::new();
     let mut bytes_left = max_bytes;
     let mut isolation = None;
+    // The first read that is taken sets `isolation`. `slots.insert` comes last, so that it records
+    // only the reads that are taken.
     let fits = |request: &mut PartitionRequest<Read>| {
         let read = &request.params;
         let fits = read.is_idle == wants_idle

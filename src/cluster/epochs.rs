@@ -20,8 +20,8 @@ type EpochEnd = (i32, i64);
 
 /// Finds the end of each requested epoch.
 ///
-/// The answer is `None` if the leader is too old to say, or replies with an error code. That is not
-/// retried, since the engine has another way to detect truncation.
+/// The answer is `None` if the leader is too old to say, or replies with an error code. Neither
+/// case is retried, since the engine has another way to detect truncation.
 pub(super) async fn ends(
     router: &LeaderRouter,
     requests: Vec<PartitionRequest<EpochParams>>,
@@ -43,6 +43,7 @@ impl LeaderCall for EpochEndsCall {
         connection: &mut Connection,
         options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
+        // The request needs the partitions of a topic to be adjacent.
         requests.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
         let parts = requests.iter().map(|it| (&it.target, it.params.epoch)).collect();
         let replies = match connection.call(OffsetForLeaderEpoch(parts), options).await {

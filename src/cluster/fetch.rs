@@ -5,7 +5,7 @@
 //! as a quota, slow remote storage or a new leader that lags, so taking an empty reply for the end
 //! of the log would lose records. The tenth, a tail that compaction has emptied, is permanent, so
 //! retrying without limit would hang. An empty reply with no visible cause is therefore retried a
-//! few times, and then reported to the engine as [`Reply::Unserved`].
+//! few times, and then reported to the engine, which plans the reads, as [`Reply::Unserved`].
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -24,7 +24,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MIB;
 use crate::query::Isolation::{self, ReadUncommitted};
 
-/// A reply is limited to twice the bytes that its reads expect, or to this size if that is more.
+/// A reply may hold up to twice the bytes that its reads expect, or up to this size if that is
+/// more.
 const MIN_REPLY_LIMIT: usize = 8 * MIB;
 
 /// How long a broker waits for new records in a live read, which is one at the end of the log.
@@ -63,7 +64,8 @@ struct FetchCall<'a, D> {
 
 /// What one partition's part of a Fetch reply means for its read.
 enum ReadOutcome {
-    /// The read is finished, with this result for the engine.
+    /// The read is finished, with this result for the engine. [`Reply::Again`] has no records, and
+    /// leaves it to the engine to ask again.
     Done(Reply),
     /// The read is to be sent again, because it was throttled or redirected to a follower.
     Resend,
@@ -90,6 +92,7 @@ impl<D: FnMut(Vec<(Read, Reply)>) + Send> LeaderCall for FetchCall<'_, D> {
                 Err(code) => return Ok(Some(code.into())),
             };
             let has_empty = outcomes.iter().any(|outcome| matches!(outcome, ReadOutcome::Empty));
+            // If a read is empty and there is no pause left, its retries are used up.
             let pause = if has_empty { pauses.next() } else { None };
             for (request, outcome) in requests.iter().zip(&mut outcomes) {
                 match outcome {
@@ -104,20 +107,20 @@ impl<D: FnMut(Vec<(Read, Reply)>) + Send> LeaderCall for FetchCall<'_, D> {
             }
 
             let mut replies = Vec::new();
-            let mut worst = None;
+            let mut most_severe = None;
             for (request, outcome) in std::mem::take(requests).into_iter().zip(outcomes) {
                 match outcome {
                     ReadOutcome::Done(reply) => replies.push((request.params, reply)),
                     ReadOutcome::Failed(failure) => {
-                        failure.map(|error| request.annotate(error)).merge_into(&mut worst);
+                        failure.map(|error| request.annotate(error)).merge_into(&mut most_severe);
                         requests.push(request);
                     }
                     _ => requests.push(request),
                 }
             }
             (self.deliver)(replies);
-            if requests.is_empty() || worst.is_some() {
-                return Ok(worst);
+            if requests.is_empty() || most_severe.is_some() {
+                return Ok(most_severe);
             }
             if let Err(cancelled) = self.router.check_cancelled() {
                 return Ok(Some(RetryError::Fatal(cancelled)));
@@ -169,8 +172,9 @@ impl<D> FetchCall<'_, D> {
             .flatten()
             .any(|part| part.code == ErrorCode::NONE && !part.chunk.bytes.is_empty());
         if reply.is_throttled && !has_records {
-            // A broker serves the partitions in order, so the first one is too large for the quota.
-            // In a live request, any partition may be the first that has records.
+            // A broker serves the partitions in order, so an error names the first: its batch is
+            // too large for the quota. In a live request any partition may be the first with
+            // records, so the error names none.
             self.quota
                 .record_refusal(sent_at)
                 .map_err(|error| if is_live { error } else { requests[0].annotate(error) })?;
@@ -210,8 +214,8 @@ fn classify(read: &Read, part: FetchReplyPart, reply_has_records: bool) -> ReadO
     let visible_end = part.stable_end.unwrap_or(part.high_watermark);
     match part.code {
         ErrorCode::OFFSET_OUT_OF_RANGE => ReadOutcome::OutOfRange,
-        // A new leader's high watermark soon catches up. That of a truncated log does not, and then
-        // the retries end with this error.
+        // A new leader's high watermark soon catches up. A truncated log's does not, and then the
+        // retries end with this error.
         ErrorCode::NONE if is_short_of_window(part.high_watermark) => {
             log_too_short(part.high_watermark)
         }
@@ -240,6 +244,7 @@ async fn resolve_out_of_range(
         Ok([start, end]) if offset > end => {
             ReadOutcome::Failed(RetryError::Fatal(offset_not_in_log(offset, start..end)))
         }
+        // The offset is within the log after all, so another Fetch may succeed.
         Ok(_) => ReadOutcome::Failed(RetryError::Retriable(
             ErrorCode::OFFSET_OUT_OF_RANGE.error().at_offset(offset),
         )),
@@ -250,7 +255,8 @@ async fn resolve_out_of_range(
 /// Decides what to do with a read that has stayed empty through all its retries.
 ///
 /// Remote storage that is slow or over its quota also gives empty replies time after time. So the
-/// emptiness is accepted only if the offset is in the broker's local log.
+/// read ends as [`Reply::Unserved`] only if its offset is in the broker's local log. Otherwise it
+/// fails with a retriable error.
 async fn resolve_empty(
     request: &PartitionRequest<Read>,
     connection: &mut Connection,

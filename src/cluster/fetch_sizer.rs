@@ -2,6 +2,8 @@
 //!
 //! A short scan sends each broker one request at a time. A longer scan sends several, each on its
 //! own connection, and more still if the cluster is far away, to hide the latency.
+//!
+//! A read asks for a range of offsets in one partition, and a request carries one or more reads.
 
 use std::time::Duration;
 
@@ -14,8 +16,8 @@ const NEAR_ROUND_TRIP: Duration = Duration::from_millis(5);
 /// The size of a long scan's requests. With its framing, such a reply still fits in two huge pages.
 const REQUEST_BYTES: usize = 2 * DEEP_FETCH_BYTES;
 
-/// A scan that has planned no more than this uses one connection to each broker, since opening
-/// another takes round trips.
+/// A scan whose reads so far cost no more than this uses one connection to each broker, since
+/// opening another takes round trips.
 const SHORT_SCAN_BYTES: usize = 12 * MIB;
 
 /// Sizes one scan's Fetch requests by the cluster's latency and by how much the scan has read.
@@ -44,7 +46,8 @@ impl FetchSizer {
         if self.is_near { IN_FLIGHT_BYTES } else { FAR_IN_FLIGHT_BYTES }
     }
 
-    /// Adds the cost of a read that the engine has planned.
+    /// Adds the cost of a new read: its expected bytes, and the broker's work to find its first
+    /// offset, expressed in bytes.
     pub(super) fn add_read(&mut self, read: &Read) {
         // For a distant cluster, the broker's work to find an offset is nothing beside a round
         // trip.
@@ -61,9 +64,9 @@ impl FetchSizer {
         if self.is_short_scan() && !reads.clone().any(Read::is_live) {
             return FetchLimits { max_requests: 1, bytes_per_request: usize::MAX };
         }
-        // Early in a scan, a request takes a little over half of the reads, so that one reply is
-        // decoded while the next is being received. Later, requests have the full size, so that no
-        // reply buffer is left half empty.
+        // Early in a scan, a request takes a little over half (9/16) of the reads' bytes, so that
+        // one reply is decoded while the next is being received. Later, requests have the full
+        // size, so that no reply buffer is left half empty.
         let bytes_per_request = if self.planned_bytes <= 2 * self.in_flight_bytes() {
             reads.map(|read| read.expected_bytes).sum::<usize>() / 16 * 9
         } else {

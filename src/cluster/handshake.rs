@@ -54,6 +54,7 @@ async fn connect_and_log_in(
         };
         match outcome {
             Ok(()) => {
+                // A client's first connection is to a bootstrap address. Only that address is kept.
                 config.tunnels.working_bootstrap.get_or_init(|| address.clone());
                 return Ok(connection);
             }
@@ -83,6 +84,7 @@ async fn probe_for_sasl(
         return None;
     }
     let mut connection = connect(config, address, options).await.ok()?;
+    // Any mechanism will do: a SASL listener replies with those that it offers.
     let (code, mechanisms) = connection.call(SaslHandshake("PLAIN"), options).await.ok()?;
     let protocol = if config.tls.is_some() { "SASL_SSL" } else { "SASL_PLAINTEXT" };
     let message = format!(
@@ -112,6 +114,7 @@ async fn connect(
     match connection.call(ApiVersions, options).await {
         Ok((ErrorCode::NONE, versions)) => connection.versions = versions,
         Ok((code, _)) => return Err(code.error()),
+        // The listener has answered a plaintext request with a TLS record.
         Err(error) if error.kind() == ErrorKind::Tls => {
             let protocol = if config.sasl.is_some() { "SASL_SSL" } else { "SSL or SASL_SSL" };
             let message = format!("{}; set security.protocol to {protocol}", error.message());
@@ -128,7 +131,8 @@ async fn connect(
     Ok(connection)
 }
 
-/// Connects again to see whether the broker rejects the client's certificate, and returns why.
+/// Connects again to see whether the broker rejects the client's certificate, and if so returns the
+/// reason.
 ///
 /// In TLS 1.3, the broker checks the certificate after the client has finished its handshake.
 /// Writing to the closed socket can hide the broker's alert, so this only reads.
@@ -206,6 +210,7 @@ async fn log_in(
                     error.message()
                 ),
             });
+            // `refused` records the refusal, and returns whether the credentials had worked before.
             let is_stale = login.status.is_some_and(|status| status.refused());
             Err(if is_stale {
                 HandshakeError::StaleCredentials(error)

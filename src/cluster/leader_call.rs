@@ -10,7 +10,8 @@ use super::retry::RetryError;
 use super::wire::PartitionTarget;
 use crate::error::{Error, Result};
 
-/// What is to be asked about one partition. Those with the same leader share a Kafka request.
+/// What is to be asked about one partition. The partitions that have the same leader share one
+/// Kafka request.
 pub(super) struct PartitionRequest<P> {
     pub(super) target: PartitionTarget,
     /// What the kind of request needs for this partition, such as a timestamp to look up.
@@ -24,7 +25,8 @@ pub(super) trait LeaderCall: Send {
     /// Sends `requests`, and removes from the list those that the leader answers.
     ///
     /// `Ok(None)` means that all were answered. `Ok(Some(error))` says why the leader did not
-    /// answer those that remain; the connection is still usable. After `Err`, it must be closed.
+    /// answer those that remain; the connection is still usable. `Err` means that the call as a
+    /// whole failed, and the connection must be closed.
     fn send(
         &mut self,
         requests: &mut Vec<PartitionRequest<Self::Params>>,
@@ -48,21 +50,22 @@ impl<P> PartitionRequest<P> {
 
 /// Moves each request whose result is `Ok` to `on_answer`, and leaves the others in `requests`.
 ///
-/// `results` is in the order of `requests`. This returns the worst of the errors, if there are any.
+/// `results` is in the order of `requests`. This returns the first fatal error, or else the last
+/// retriable one, or `None` if all were answered.
 pub(super) fn take_answered<P, A>(
     requests: &mut Vec<PartitionRequest<P>>,
     results: impl IntoIterator<Item = Result<A, RetryError>>,
     mut on_answer: impl FnMut(PartitionRequest<P>, A),
 ) -> Option<RetryError> {
-    let mut worst = None;
+    let mut most_severe = None;
     for (request, result) in std::mem::take(requests).into_iter().zip(results) {
         match result {
             Ok(answer) => on_answer(request, answer),
             Err(failure) => {
-                failure.map(|error| request.annotate(error)).merge_into(&mut worst);
+                failure.map(|error| request.annotate(error)).merge_into(&mut most_severe);
                 requests.push(request);
             }
         }
     }
-    worst
+    most_severe
 }

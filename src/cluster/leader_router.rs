@@ -1,8 +1,8 @@
 //! Sending requests to the leaders of their partitions, and following leaders when they move.
 //!
 //! The requests are grouped by leader, and a [`LeaderCall`] sends each group. If a retriable error
-//! leaves some unanswered, the router refreshes its metadata, pauses, and groups and sends those
-//! again, until the time-out is used up.
+//! leaves some unanswered, the router refreshes its metadata, pauses, and then regroups and resends
+//! the unanswered requests, until the time-out is used up.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::AtomicBool;
@@ -153,11 +153,12 @@ impl LeaderRouter {
         .await
     }
 
-    /// Fetches the topics' metadata again. Returns `false` if that failed in a way that may pass.
+    /// Fetches the topics' metadata again. Returns `false` after a failure that may be temporary.
     ///
     /// It is an error if a topic has been deleted, or deleted and created again.
     pub(super) async fn refresh_metadata(&self, read_timeout: Duration) -> Result<bool> {
         let names: Vec<_> = lock(&self.metadata).topics.keys().cloned().collect();
+        // A third of the time-out is also what `Backoff` allows a first attempt.
         let options = self.call_options(read_timeout.min(self.pool.config.timeout / 3));
         let result = describe_topics(&self.pool, Some(&names), options).await;
         let mut metadata = lock(&self.metadata);
@@ -233,6 +234,8 @@ impl LeaderRouter {
             if let Err(cancelled) = self.check_cancelled() {
                 return RetryError::Fatal(cancelled);
             }
+            // The failed attempt is charged to the time-out first, so the refresh gets what is
+            // left.
             backoff.charge_elapsed();
             let RetryError::Retriable(error) = failure else { return failure };
             let is_unreachable =
@@ -265,7 +268,9 @@ impl LeaderRouter {
     /// The error for a leader that has been unreachable `count` times while the cluster answered.
     ///
     /// In a cluster of several brokers the leader may have died, and its partitions will move, so
-    /// retries go on. A cluster's only broker is plainly alive, so its advertised address is wrong.
+    /// retries go on. In a cluster of one broker, the leader itself has answered the Metadata
+    /// requests, so its advertised address is wrong, and the error is fatal once `count` reaches
+    /// [`UNREACHABLE_LEADER_LIMIT`].
     fn explain_unreachable_leader(&self, error: Error, count: u32) -> RetryError {
         let is_at_limit = count >= UNREACHABLE_LEADER_LIMIT;
         // Such an error comes from `explain_if_wrong_tunnel`, and has its explanation already.
@@ -296,7 +301,7 @@ impl<C: LeaderCall> PendingCall<'_, C> {
     /// Sends the unanswered requests to their current leaders, one leader after another.
     async fn attempt(&mut self, backoff: &mut Backoff) -> Result<(), RetryError> {
         let router = self.router;
-        let mut worst = None;
+        let mut most_severe = None;
         for (leader, mut group) in router.group_by_leader(std::mem::take(&mut self.unanswered)) {
             let failure = match leader {
                 Some(leader) => {
@@ -310,11 +315,11 @@ impl<C: LeaderCall> PendingCall<'_, C> {
                 }
             };
             if let Some(failure) = failure {
-                failure.merge_into(&mut worst);
+                failure.merge_into(&mut most_severe);
             }
             self.unanswered.append(&mut group);
         }
-        match worst {
+        match most_severe {
             None => Ok(()),
             Some(failure) => {
                 Err(router.recover(failure, backoff, &mut self.unreachable_count).await)

@@ -14,8 +14,8 @@ use crate::mutex::lock;
 
 pub(super) const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
-/// Makes one attempt to describe the named topics in that order, or with no names, all the topics
-/// that the user may see.
+/// Makes one attempt to describe the named topics in that order, or if `names` is `None`, all the
+/// topics that the user may see.
 pub(super) async fn describe_topics(
     pool: &Arc<ConnectionPool>,
     names: Option<&[Arc<str>]>,
@@ -28,7 +28,8 @@ pub(super) async fn describe_topics(
     }
 }
 
-/// Finds a topic among the sorted topics of [`fetch_metadata`], and fails if it cannot be read.
+/// Finds a topic among the sorted topics of [`fetch_metadata`], and fails if the topic is missing,
+/// has an error code or has no partitions yet.
 pub(super) fn find_topic(
     topics: &[TopicReply],
     name: &Arc<str>,
@@ -63,7 +64,8 @@ pub(super) async fn fetch_metadata(
         Ok(reply) => reply,
         Err(mut error) => {
             pool.close_idle(&address);
-            // If no Metadata request has ever succeeded, the listener may want a SASL login.
+            // The list of brokers is empty until a Metadata request succeeds. If none has, the
+            // listener may want a SASL login.
             if error.kind() == ErrorKind::Io && lock(&pool.brokers).is_empty() {
                 error = detect_missing_sasl(&pool.config, &address, options).await.unwrap_or(error);
             }
@@ -119,8 +121,8 @@ impl TopicInfo {
         TopicLayout {
             id: self.id,
             cluster_id: self.cluster_id.clone(),
-            // Before late 2025, Redpanda's search by timestamp assumed that each segment is later
-            // than the one before, so it could name an offset that is too late.
+            // Before late 2025, Redpanda's search by timestamp assumed that each segment has
+            // greater timestamps than the one before, so it could name an offset that is too high.
             has_exact_time_lookup: config.trusts_time_lookup || !is_redpanda,
             ..TopicLayout::new(self.name.clone(), (0..self.leaders.len() as i32).collect())
         }

@@ -57,7 +57,8 @@ pub(super) async fn list_offsets<const N: usize>(
     Ok((0..targets.len()).map(offsets_of_target).collect())
 }
 
-/// Interprets one partition's reply to a look-up of `time`. Only a log's start and end must exist.
+/// Interprets one partition's reply to a look-up of `time`. A look-up of a log's start or end must
+/// give an offset. Any other may give -1, for none.
 fn check_offset(time: i64, reply: Option<OffsetReply>) -> Result<i64, RetryError> {
     let missing = || {
         let message = "the broker's reply has no offset for it";
@@ -94,10 +95,12 @@ impl<L: Send + Sync> LeaderCall for BoundsCall<L> {
         connection: &mut Connection,
         options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
+        // ListOffsets needs the partitions of a topic to be adjacent.
         requests.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
-        // The start is sampled first, or a key that is rewritten past the end and then removed by
-        // retention would be in no part of the range. The end is sampled before the stable end, or
-        // a busy topic would seem to have offsets that an open transaction hides.
+        // The start is sampled before the end. In the other order, a key could be written again
+        // past the sampled end and lose its old record to retention, and so have no record in the
+        // range. The end is sampled before the stable end, since otherwise a busy topic would seem
+        // to have offsets that an open transaction hides.
         let times = [EARLIEST, LATEST, LATEST];
         let isolations = [ReadUncommitted, ReadUncommitted, ReadCommitted];
         let targets = Vec::from_iter(requests.iter().map(|request| (&request.target, times)));

@@ -127,6 +127,8 @@ impl ConnectionPool {
                     options.monitor.clone(),
                 ));
             }
+            // While addresses remain, the wait ends after the head start, so that the next is
+            // tried.
             let outcome = match untried.len() {
                 0 => race.join_next().await,
                 _ => match timeout(HEAD_START, race.join_next()).await {
@@ -170,6 +172,7 @@ impl ConnectionPool {
     ) -> Result<Connection> {
         let deadline = Instant::now() + options.read_timeout;
         loop {
+            // This is created before `take_idle` looks, so that a release in between is not missed.
             let released = self.released.notified();
             if let Some(connection) = self.take_idle(address) {
                 return Ok(connection);
@@ -196,7 +199,8 @@ impl ConnectionPool {
         }
     }
 
-    /// Claims the right to log in now. `Err` holds the time at which the next login is allowed.
+    /// Claims the right to log in now. A broker that has limited the rate of logins gets one login
+    /// in each [`LOGIN_PAUSE`], and `Err` holds the time at which the next is allowed.
     fn claim_login(&self, address: &Address) -> Result<(), Instant> {
         match lock(&self.next_login_times).get_mut(address) {
             Some(&mut next) if Instant::now() < next => return Err(next),
@@ -216,7 +220,8 @@ impl ConnectionPool {
         self.acquire(&address, self.call_options(read_timeout, &monitor)).await
     }
 
-    /// Takes the most recently used idle connection to `address`, after closing any that expired.
+    /// Takes the most recently used idle connection to `address`, after closing every idle
+    /// connection whose SASL session is about to expire.
     fn take_idle(&self, address: &Address) -> Option<Connection> {
         let mut idle = lock(&self.idle);
         idle.retain(|connection| connection.expiry.is_none_or(|expiry| Instant::now() < expiry));
@@ -227,8 +232,9 @@ impl ConnectionPool {
     }
 }
 
-/// Makes one error of the failures of several addresses. A refusal, such as a failed login, comes
-/// first, since it says more than a dead address does. Up to four other messages follow it.
+/// Combines the failures of one or more addresses into one error. A refusal, such as a failed
+/// login, comes first, since it says more than a dead address does. Up to four other messages
+/// follow it.
 fn combine_errors(mut failures: Vec<Error>) -> Error {
     let first =
         failures.remove(failures.iter().position(|error| !is_transient(error)).unwrap_or(0));

@@ -1,11 +1,11 @@
-//! Telling a broker's quota that slows a Fetch down from one that will never let it through.
+//! Deciding whether a broker's quota only delays a Fetch, or will never let it through.
 //!
 //! A broker discards the records of a reply that would put the client over its quota for the last
 //! few seconds, and sends an empty, throttled reply. It never splits a batch, so a batch that is
 //! larger than those seconds' worth of quota is refused for ever.
 //!
 //! Each refused Fetch is sent again with half the size limit. If no record has got through for the
-//! whole time-out, one last, very small Fetch is tried, and its refusal is an error.
+//! whole time-out, one last, very small Fetch is tried, and if that too is refused, the read fails.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -34,7 +34,7 @@ pub(super) struct QuotaTracker<'a> {
     refusals: Option<RefusalPeriod>,
 }
 
-/// A period in which this Fetch has been refused, and none of the client's others got records.
+/// A period in which this Fetch has been refused, and no other Fetch of the client has got records.
 #[derive(Clone, Copy)]
 struct RefusalPeriod {
     began: Instant,
@@ -55,8 +55,8 @@ impl<'a> QuotaTracker<'a> {
         self.refusals = None;
     }
 
-    /// Records that the quota refused a request, and lowers `max_bytes` for the next. It is an
-    /// error if neither waiting nor a smaller request can help.
+    /// Records that the quota refused a request, and lowers `max_bytes` for the next. Fails if
+    /// neither waiting nor a smaller request can help.
     pub(super) fn record_refusal(&mut self, sent_at: Instant) -> Result<()> {
         let replies_with_records = self.pool.replies_with_records.load(Relaxed);
         // If the client's other requests got records, they used the quota up: the period restarts.

@@ -13,7 +13,8 @@ use crate::trace::event;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// Durations from outside are capped at one year, since a longer one could overflow an `Instant`.
+/// Durations from the user or a broker are capped at one year, since a longer one could overflow an
+/// `Instant`.
 pub(super) const MAX_DURATION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// Why an attempt failed.
@@ -32,10 +33,10 @@ impl RetryError {
         }
     }
 
-    /// Stores this error in `worst`, unless `worst` holds a fatal error already.
-    pub(super) fn merge_into(self, worst: &mut Option<Self>) {
-        if !matches!(worst, Some(Self::Fatal(_))) {
-            *worst = Some(self);
+    /// Stores this error in `most_severe`, unless `most_severe` holds a fatal error already.
+    pub(super) fn merge_into(self, most_severe: &mut Option<Self>) {
+        if !matches!(most_severe, Some(Self::Fatal(_))) {
+            *most_severe = Some(self);
         }
     }
 }
@@ -52,7 +53,8 @@ impl From<ErrorCode> for RetryError {
     }
 }
 
-/// Whether the error is a failure of the network or of a connection, which a new one may not have.
+/// Whether the error is a failure of the network or of a connection, which may not recur on a new
+/// connection.
 pub(super) fn is_transient(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Timeout | ErrorKind::Io)
 }
@@ -104,15 +106,16 @@ impl Backoff {
 
     /// How long the next attempt may wait for a byte from the broker.
     ///
-    /// Until an attempt has timed out, this is at most a third of the time-out, since a new
-    /// connection or a new leader often answers at once. It is never less than a tenth, so that
-    /// the last attempt still has time to receive a reply.
+    /// Until an attempt has timed out, this is at most a third of the time-out. That leaves time to
+    /// try a new connection or a new leader, which often answers at once. It is never less than a
+    /// tenth of the time-out, so that the last attempt still has time to receive a reply.
     pub(super) fn read_timeout(&self) -> Duration {
         let remaining = self.remaining.max(self.timeout / 10);
         if self.has_timed_out { remaining } else { remaining.min(self.timeout / 3) }
     }
 
-    /// Subtracts the time since the last charge or pause from what is left of the time-out.
+    /// Subtracts the time since the last charge or pause from what is left of the time-out, but no
+    /// more than the read time-out. If that much has passed, the attempt counts as timed out.
     pub(super) fn charge_elapsed(&mut self) {
         let elapsed = self.charged_until.elapsed().min(self.read_timeout());
         self.has_timed_out |= elapsed == self.read_timeout();

@@ -1,4 +1,5 @@
-//! Running requests as Tokio tasks, which may finish their replies after their owner is dropped.
+//! Running requests as Tokio tasks, which may finish reading their replies after their owner is
+//! dropped.
 
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -33,7 +34,8 @@ impl<T: Send + 'static> TaskSet<T> {
         self.tasks.len()
     }
 
-    /// Tokio's code for a task is compiled for each type of future, so the future is boxed.
+    /// Starts a task. Tokio's code for a task is compiled for each type of future, so the future is
+    /// boxed.
     pub(super) fn spawn(&mut self, task: impl Future<Output = Result<T>> + Send + 'static) {
         self.tasks.spawn_on(Box::pin(task) as BoxFuture<'_, _>, &self.runtime);
     }

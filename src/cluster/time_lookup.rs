@@ -1,11 +1,12 @@
-//! Asking leaders for the first offset at a timestamp, and rejecting an answer that may be too
-//! late.
+//! Asking leaders for the first offset at a timestamp, and rejecting an offset that may be too
+//! high.
 //!
 //! On a tiered topic, Kafka searches only the first remote segment whose greatest timestamp is late
-//! enough (`RemoteLogManager.findOffsetByTimestamp`). If the records that match there are all below
-//! the log's start, as after DeleteRecords, it goes on to the local log and skips the other remote
-//! segments. So where the start is above 0, an offset in the local log is accepted only if every
-//! remote record can be shown to be earlier than the timestamp.
+//! enough (`RemoteLogManager.findOffsetByTimestamp`). If that segment's records at or after the
+//! timestamp are all below the log's start, as after DeleteRecords, Kafka goes on to the local log
+//! and skips the other remote segments. So where the start is above 0, an offset in the local log
+//! is accepted only if every remote record can be shown to have a smaller timestamp than the one
+//! sought.
 
 use std::ops::Range;
 
@@ -35,7 +36,7 @@ const REMOTE_FETCH_BYTES: usize = MIB;
 
 /// Looks up the timestamp in each request's `params`, and returns the offsets in the same order.
 ///
-/// An offset is `None` if the leader found none, or if its answer may be too late.
+/// An offset is `None` if the leader found none, or if the one that it found may be too high.
 pub(super) async fn offsets(
     router: &LeaderRouter,
     isolation: Isolation,
@@ -78,10 +79,12 @@ struct TimeAnswer {
     request: PartitionRequest<TimeParams>,
     /// `None` if the leader found no such offset.
     offset: Option<i64>,
-    /// The local log's start, if the search may have skipped remote segments to reach that log.
+    /// If the leader's search may have skipped remote segments, this is the local log's start, and
+    /// `offset` must be checked.
     skipped_to: Option<i64>,
 }
 
+/// Returns the leaders' unchecked answers, in no particular order.
 async fn ask_leaders(
     router: &LeaderRouter,
     isolation: Isolation,
@@ -107,6 +110,7 @@ impl LeaderCall for TimeLookupCall<'_> {
         connection: &mut Connection,
         options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
+        // ListOffsets needs the partitions of a topic to be adjacent.
         requests.sort_by(|a, b| a.target.topic.cmp(&b.target.topic));
         if !self.may_skip_segments(requests, connection) {
             let targets = Vec::from_iter(requests.iter().map(|it| (&it.target, [it.params.time])));
@@ -165,7 +169,7 @@ impl TimeLookupCall<'_> {
 }
 
 /// An upper bound on the timestamps of the records below `local_start`, or `None` if a few requests
-/// cannot find one. The result is cached for the scan.
+/// cannot find one. The result is cached for the scan, and serves until the local start rises.
 async fn max_remote_timestamp(
     router: &LeaderRouter,
     target: &PartitionTarget,
@@ -182,9 +186,12 @@ async fn max_remote_timestamp(
     max_timestamp
 }
 
-/// Reads the last remote batch, and asks the leader for the first offset at that batch's greatest
-/// timestamp. If that offset is in remote storage, the search has skipped nothing, so all records
-/// before it are earlier. Only the batches from there to the last one are then left to be read.
+/// Computes the bound for [`max_remote_timestamp`].
+///
+/// This reads the last remote batch, and asks the leader for the first offset at that batch's
+/// greatest timestamp. If that offset is in remote storage, the search has skipped nothing, so all
+/// records below that offset have smaller timestamps. Only the batches between that offset and the
+/// last remote batch are then left to be read.
 async fn find_max_remote_timestamp(
     router: &LeaderRouter,
     target: &PartitionTarget,
@@ -201,8 +208,8 @@ async fn find_max_remote_timestamp(
     if first >= last.first_offset {
         return Some(last.max_timestamp);
     }
-    let earlier = read_batch_headers(router, target, first..last.first_offset).await?;
-    Some(earlier.max_timestamp.max(last.max_timestamp))
+    let between = read_batch_headers(router, target, first..last.first_offset).await?;
+    Some(between.max_timestamp.max(last.max_timestamp))
 }
 
 /// The first offset and the greatest timestamp of some consecutive batches.
@@ -211,9 +218,10 @@ struct BatchSpan {
     max_timestamp: i64,
 }
 
-/// Fetches the batches that hold `offsets`, and sums up their headers.
+/// Fetches the batches that hold `offsets`, and returns their first offset and greatest timestamp.
 ///
-/// Any failure gives `None` and not an error, since the scan can find the offset by reading.
+/// Any failure gives `None` and not an error, since the scan can still find the offset at a
+/// timestamp by reading the records.
 async fn read_batch_headers(
     router: &LeaderRouter,
     target: &PartitionTarget,
@@ -225,13 +233,14 @@ async fn read_batch_headers(
     let leader = leader?;
     // A broker sends one whole batch, however little is asked for.
     let max_bytes = if offsets.end - offsets.start == 1 { 1 } else { REMOTE_FETCH_BYTES };
+    // The other half of the maximum reply size is left for the fields around the records.
     let max_bytes = max_bytes.min(router.pool.config.max_reply_size / 2);
     let mut span = BatchSpan { first_offset: offsets.start, max_timestamp: 0 };
     for _ in 0..MAX_REMOTE_FETCHES {
         let fetch = Fetch {
             isolation: ReadUncommitted,
             max_bytes,
-            // Kafka 3.6 and 3.7 give a read from remote storage only this long.
+            // Kafka 3.6 and 3.7 give a read from remote storage only as long as `max_wait`.
             max_wait: attempt.options().read_timeout / 2,
             is_live: false,
             leader_only: true,

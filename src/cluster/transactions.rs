@@ -36,7 +36,8 @@ pub(super) async fn find_open(
         Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(None),
         calls => calls?.into_iter().flat_map(|call| call.open).collect(),
     };
-    // If ListTransactions named no producer, a broker would list all its transactions.
+    // The coordinators are asked only if there is a producer to ask about: ListTransactions takes
+    // an empty list of producers to mean all of them.
     if !open.is_empty() {
         let producers = Vec::from_iter(BTreeSet::from_iter(open.iter().map(|it| it.producer_id)));
         let descriptions =
@@ -49,6 +50,7 @@ pub(super) async fn find_open(
     Ok(Some(open))
 }
 
+/// Asks one leader for its partitions' open transactions, and collects them.
 struct DescribeProducersCall {
     open: Vec<OpenTransaction>,
 }
@@ -56,6 +58,8 @@ struct DescribeProducersCall {
 impl LeaderCall for DescribeProducersCall {
     type Params = Bounds;
 
+    /// Removes the answered partitions from `requests`. `Ok(Some(_))` says why the leader did not
+    /// answer the rest, and `Err` means that the call as a whole failed.
     async fn send(
         &mut self,
         requests: &mut Vec<PartitionRequest<Bounds>>,
@@ -67,7 +71,8 @@ impl LeaderCall for DescribeProducersCall {
         let results = replies.into_iter().map(|reply| reply.map_err(RetryError::from));
         Ok(take_answered(requests, results, |request, starts| {
             let PartitionRequest { target, params: bounds } = &request;
-            // A transaction that began after the bounds were read hides no offset within them.
+            // A transaction that starts at or past `bounds.end` began after the bounds were read,
+            // and hides no offset within them.
             for start in starts.iter().filter(|start| start.first_offset < bounds.end) {
                 self.open.push(OpenTransaction::new(
                     &target.topic,
@@ -88,18 +93,19 @@ async fn ask_all_coordinators(
     attempt: Attempt<'_>,
     producers: &[i64],
 ) -> Result<BTreeMap<i64, TransactionDescription>, RetryError> {
+    // A Metadata request for no topics returns only the brokers.
     let brokers = attempt.metadata(&[]).await?.brokers;
     let results =
         join_all(brokers.iter().map(|broker| ask_coordinator(attempt, broker, producers))).await;
     let mut by_producer = BTreeMap::new();
-    let mut worst = None;
+    let mut most_severe = None;
     for result in results {
         match result {
             Ok(found) => by_producer.extend(found.into_iter().map(|it| (it.producer_id, it))),
-            Err(failure) => failure.merge_into(&mut worst),
+            Err(failure) => failure.merge_into(&mut most_severe),
         }
     }
-    match worst {
+    match most_severe {
         Some(failure) if by_producer.len() < producers.len() => Err(failure),
         _ => Ok(by_producer),
     }
@@ -111,17 +117,20 @@ async fn ask_coordinator(
     broker: &Address,
     producers: &[i64],
 ) -> Result<Vec<TransactionDescription>, RetryError> {
+    // `call` takes a list of requests, and returns one reply for each.
     let ids = attempt.call(broker, &[ListTransactions(producers)]).await?.remove(0)?;
     if ids.is_empty() {
         return Ok(Vec::new());
     }
     let results = attempt.call(broker, &[DescribeTransactions(&ids)]).await?.remove(0);
+    // A transactional id can expire between the two requests.
     let existing =
         results.into_iter().filter(|it| !matches!(it, Err(ErrorCode::TRANSACTIONAL_ID_NOT_FOUND)));
     Ok(existing.collect::<Result<_, _>>()?)
 }
 
-/// Fills in what the coordinator says of a transaction, or else the reason why that is missing.
+/// Fills in what the coordinator says of a transaction, or else sets `fault` to the reason why
+/// those details are missing.
 fn add_coordinator_details(
     open: &mut OpenTransaction,
     descriptions: &Result<BTreeMap<i64, TransactionDescription>>,
@@ -129,13 +138,15 @@ fn add_coordinator_details(
     match descriptions.as_ref().map(|by_producer| by_producer.get(&open.producer_id)) {
         Ok(Some(latest)) => {
             open.transactional_id = Some(latest.id.clone());
-            // Otherwise the producer's latest transaction is not the one that is open here.
+            // The start time and the time-out are those of the producer's latest transaction. That
+            // is the one which is open here only if it includes this partition.
             if latest.partitions.contains(&(open.topic.clone(), open.partition)) {
                 open.start_timestamp = latest.start_ms;
                 open.timeout = latest.timeout;
             }
         }
-        // A broker leaves out what the user may not see, and does not say so.
+        // Either the transactional id has expired, or the user may not describe it. A broker
+        // silently leaves out such an id, so the two cases look the same.
         Ok(None) => {
             let message = "no coordinator names the producer: this user needs the Describe ACL on \
                            its transactional id, or that has expired";

@@ -30,7 +30,8 @@ impl Group {
         self.state.as_deref()
     }
 
-    /// `classic`, `consumer` for KIP-848's, or another of Kafka's types, such as `streams`.
+    /// The group's type: `classic`, `consumer` (the protocol of KIP-848), or another of Kafka's
+    /// types, such as `streams`.
     pub fn protocol(&self) -> &str {
         &self.protocol
     }
@@ -46,9 +47,9 @@ impl Group {
         self.members.as_deref()
     }
 
-    /// The group's position in every partition of the topics that it has a commit in or is
-    /// assigned, sorted by topic and partition. Kafka leaves out the topics that the user may not
-    /// describe.
+    /// The group's position in every partition of its topics, sorted by topic and partition. Its
+    /// topics are those in which it has a commit or an assigned partition. Kafka leaves out the
+    /// topics that the user may not describe.
     pub fn positions(&self) -> &[GroupPosition] {
         &self.positions
     }
@@ -60,11 +61,12 @@ impl Group {
 
     /// Whether no position is known to be missing, and every number that is given is right.
     ///
-    /// It is false if commits are withheld, if a partition has [no log](CommitState::NoLog), or if
-    /// unread records may have been missed. The [faults](Self::faults) and [doubts](Self::doubts)
-    /// then say why. It stays true if a value is merely `None`, or if an open transaction hides
-    /// records or retention has removed some.
+    /// It is false if the broker withholds commits for lack of an ACL, if a partition has [no
+    /// log](CommitState::NoLog), or if unread records may have been missed. The
+    /// [faults](Self::faults) and [doubts](Self::doubts) then say why. It stays true if a value is
+    /// merely `None`, or if an open transaction hides records or retention has removed some.
     pub fn is_certain(&self) -> bool {
+        // `Overtaken` means that retention removed records before they could be read.
         let is_harmless =
             |doubt: &Doubt| matches!(doubt.kind, DoubtKind::OpenTransaction | DoubtKind::Overtaken);
         !self.has_hidden_commits

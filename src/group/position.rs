@@ -29,9 +29,10 @@ pub enum CommitState {
     InLog,
     /// The group has no commit in the partition.
     NoCommit,
-    /// Records were deleted before the group read them.
+    /// The commit is below the log's start: records were deleted before the group read them.
     BelowStart,
-    /// The log has been truncated or made again, or the commit is wrong.
+    /// The commit is past the log's end: the log has been truncated or created again, or the commit
+    /// is wrong.
     PastEnd,
     /// The partition has no leader, or is gone.
     NoLog,
@@ -93,9 +94,10 @@ impl GroupPosition {
         self.oldest_unread_timestamp
     }
 
-    /// The lag in real records, if they were [counted](super::GroupQuery::count_unread). With no
-    /// commit, or a commit below the log's start, the whole log is counted. With a commit past the
-    /// end, this is `None`.
+    /// The number of unread records that match the query, if they were
+    /// [counted](super::GroupQuery::count_unread). With no commit, or a commit below the log's
+    /// start, the whole log is counted. With a commit past the end, or with [no
+    /// log](CommitState::NoLog), this is `None`.
     pub fn unread_records(&self) -> Option<u64> {
         self.unread_records
     }

@@ -34,8 +34,8 @@ impl GroupQuery {
         Self { names: None, topics: None, find_query: None, count_query: None }
     }
 
-    /// These groups. One that does not exist, or is not [supported](Group::is_supported), is an
-    /// error.
+    /// The groups with these names. [`Client::groups`](crate::Client::groups) fails if one of them
+    /// does not exist, or is not [supported](Group::is_supported).
     pub fn named(names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let names = names.into_iter().map(|name| name.as_ref().to_owned());
         Self { names: Some(names.collect()), ..Self::all() }
@@ -51,22 +51,23 @@ impl GroupQuery {
         self
     }
 
-    /// Finds each position's oldest unread record that this query matches, with a short scan for
-    /// each group and topic. The query's direction, partitions, offsets and limits are not used.
+    /// Finds each position's oldest unread record that `query` matches, with a short scan for each
+    /// group and topic. The query's direction, partitions, offsets and limits are not used.
     ///
     /// If the user may not read a topic, that error is among the group's [faults](Group::faults).
     pub fn find_unread(self, query: Query) -> Self {
         Self { find_query: Some(query), ..self }
     }
 
-    /// Counts each position's unread records that this query matches, which reads them all.
+    /// Counts each position's unread records that `query` matches. This reads every unread record.
     pub fn count_unread(self, query: Query) -> Self {
         Self { count_query: Some(query), ..self }
     }
 }
 
 impl Query {
-    /// Starts each partition where the group would resume, or at its start if there is no commit.
+    /// Starts each partition where the group would resume, or at the log's start if there is no
+    /// commit.
     pub fn start_at_group(self, group: &Group) -> Self {
         group.positions_in_existing_partitions().fold(
             self.start(Position::Earliest),

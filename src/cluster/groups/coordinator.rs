@@ -1,4 +1,7 @@
 //! Asking one coordinator for the members and the committed offsets of its groups.
+//!
+//! A group's faults are errors that leave part of its description out, such as a missing ACL. They
+//! are stored in the group and do not fail the operation.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,8 +16,8 @@ use crate::cluster::wire::{
 use crate::error::{Error, ErrorKind, Result};
 use crate::group::{Group, Member};
 
-/// The most groups in one request, which keeps each reply within its size limits. Further groups go
-/// in further requests of the same round trip.
+/// The most groups in one request, which keeps each reply within its size limits. More groups are
+/// split among several requests, which share a round trip.
 pub(super) const GROUPS_PER_REQUEST: usize = 1000;
 
 /// A value for each topic and partition.
@@ -90,6 +93,8 @@ async fn fetch_commits_in_batches(
 }
 
 impl GroupDescription {
+    /// Combines the replies for one group. `membership` is `None` for a type of group whose members
+    /// are not asked for.
     fn new(
         listed: &ListedGroup,
         membership: Option<Membership>,
@@ -126,6 +131,7 @@ impl GroupDescription {
                 description.commits.entry(topic).or_default().insert(partition, offset);
             }
         }
+        // Any fault so far is the one that `check_code` has just added for the commits.
         description.commits_error = description.group.faults.first().cloned();
         description.group.has_hidden_commits = description.commits_error.is_some();
         description.has_hidden_topic =

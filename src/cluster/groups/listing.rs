@@ -1,14 +1,14 @@
 //! Finding which consumer groups exist, and which broker coordinates each.
 //!
-//! Every broker is asked for its own groups with ListGroups. FindCoordinator would be shorter, but
-//! on a cluster that has never had a group it creates `__consumer_offsets`, and kseek creates
+//! Every broker is asked for its own groups with ListGroups. FindCoordinator would be more direct,
+//! but on a cluster that has never had a group it creates `__consumer_offsets`, and kseek creates
 //! nothing.
 //!
 //! While a partition of `__consumer_offsets` moves between brokers, no broker lists its groups, and
 //! none reports an error. Probes detect that. A probe is a group name that is sent to every broker
 //! with DescribeGroups: the error code shows whether the broker is that name's coordinator, even if
-//! there is no such group. A list of all groups is complete if some broker is the coordinator of a
-//! probe in each partition.
+//! there is no such group. A list of all groups is complete if a probe has been sent for each
+//! partition of that topic, and each probe has a coordinator.
 
 use std::collections::BTreeSet;
 
@@ -99,7 +99,8 @@ async fn list_named(
     }
 }
 
-/// Returns every broker's listing, and fails if one of the `partitions` has no coordinator.
+/// Returns every broker's listing, and fails if a partition of `__consumer_offsets` has no
+/// coordinator. `partitions` is the number of partitions in that topic.
 async fn list_all(
     attempt: Attempt<'_>,
     brokers: &[Address],
@@ -118,7 +119,8 @@ async fn list_all_with_hidden_topic(
     attempt: Attempt<'_>,
     brokers: &[Address],
 ) -> Result<Vec<ListingResult>, RetryError> {
-    // A broker's authorizer logs each refusal, so one probe is tried before the rest.
+    // A broker's authorizer logs each refusal, so one probe is tried before the rest. If the user
+    // may not describe it, the list is returned unchecked.
     let mut listings = list_with_probes(attempt, brokers, 1).await?;
     if listings.iter().all(|it| it.probe_codes[0] != ErrorCode::GROUP_AUTHORIZATION_FAILED) {
         listings = list_with_probes(attempt, brokers, ASSUMED_MAX_PARTITIONS).await?;
@@ -133,7 +135,8 @@ async fn list_all_with_hidden_topic(
     Ok(listings.into_iter().map(Ok).collect())
 }
 
-/// Lists the groups of every broker, with `count` probes that fall in consecutive partitions.
+/// Lists the groups of every broker, with `count` probes that fall in consecutive partitions of
+/// `__consumer_offsets`.
 async fn list_with_probes(
     attempt: Attempt<'_>,
     brokers: &[Address],
@@ -230,7 +233,8 @@ fn unlisted_names<'a>(names: &'a BTreeSet<String>, listings: &[ListingResult]) -
     names.iter().filter(|name| !listed.contains(name)).map(String::as_str).collect()
 }
 
-/// The error for a named group that no broker lists. Its name was the probe with this index.
+/// The error for a named group that no broker lists. The group's name was sent as a probe, and
+/// `probe` is its index among the probes.
 fn explain_unlisted(
     probe: usize,
     listings: Vec<ListingResult>,

@@ -53,7 +53,8 @@ pub(super) async fn describe(
         (Some(wanted), None) => group.topics().filter(|it| wanted.contains(it)).collect(),
         (None, _) => group.topics().collect(),
     };
-    // A group with a fault is kept: some of its topics may be hidden, and be among those wanted.
+    // A group that uses none of the wanted topics is dropped, unless it has a fault: an error, such
+    // as a missing ACL, that left part of its description out and may hide such a topic.
     descriptions.retain(|description| {
         query.topics.is_none()
             || !topics_of(description).is_empty()
@@ -111,6 +112,7 @@ async fn fetch_bounds(cluster: &Cluster, topics: BTreeSet<Arc<str>>) -> Result<B
         by_topic.insert(topic.name.clone(), vec![None; topic.leaders.len()]);
         for (partition, leader) in (0..).zip(&topic.leaders) {
             if leader.is_some() {
+                // `offsets::bounds` returns this label with the partition's bounds.
                 let label = topic.name.clone();
                 requests.push(PartitionRequest::new(topic.name.clone(), partition, label));
             }
@@ -148,7 +150,8 @@ fn missing_members_error(group: &Group) -> Option<Error> {
     (group.protocol == "streams").then(error)
 }
 
-/// The fault to report for a partition with no bounds, which the group's total lag leaves out.
+/// The fault to report for a partition with no bounds, since the group's total lag leaves that
+/// partition out.
 fn missing_bounds_error(position: &GroupPosition) -> Option<Error> {
     let message = "it has no leader, is gone, or this user needs the Describe ACL on the topic";
     let error = Error::new(ErrorKind::Broker, message);

@@ -1,6 +1,7 @@
 //! Scanning a group's unread records, which lie between its commits and the partitions' ends.
 //!
-//! Each scan covers one topic, and returns its doubts: the reasons why it may have missed records.
+//! A position is a group's commit and the log's bounds in one partition. Each scan covers one
+//! topic, and returns its doubts: the reasons why it may have missed records.
 
 use std::collections::BTreeSet;
 
@@ -23,6 +24,7 @@ pub(super) async fn scan(group: &mut Group, source: &Source, query: &GroupQuery)
             }
         }
         if let Some(count_query) = &query.count_query {
+            // The count reads all the offsets that `find_oldest` did, so its doubts replace those.
             doubts = count_records(positions, source, count_query).await?;
         }
         group.doubts.extend(doubts);
@@ -52,8 +54,7 @@ async fn find_oldest(
     Ok(doubts_to_report(&summary).filter(is_unresolved).collect())
 }
 
-/// The accumulator of the fold that counts. All the records of one accumulator are in one
-/// partition.
+/// A count of some of one partition's records. The fold may return several for a partition.
 #[derive(Default)]
 struct PartitionCount {
     partition: i32,
@@ -100,7 +101,8 @@ fn doubts_to_report(summary: &Summary) -> impl Iterator<Item = Doubt> {
     summary.doubts().filter(|doubt| doubt.kind() != DoubtKind::Overtaken)
 }
 
-/// Restricts `query` to the offsets from each position's commit to its end. Returns `None` if all
+/// Restricts `query` to the offsets from each position's commit to its partition's end. With no
+/// commit, or one below the log's start, the range begins at the log's start. Returns `None` if all
 /// those ranges are empty.
 fn unread_query(positions: &[GroupPosition], query: &Query) -> Option<Query> {
     let ranges = positions.iter().filter_map(|position| {

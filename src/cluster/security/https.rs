@@ -14,11 +14,12 @@ use super::config_error;
 use super::tls::{Tls, provider, system_roots};
 use crate::error::Result;
 
-/// Kept short, so that a server that is down does not long delay the attempt at the next one.
+/// Kept short, so that a server that is down does not hold up the attempt at the next server.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Returns a client for requests to the host of `url`. `tls` is called only if the URL or the proxy
-/// uses HTTPS, since loading the system's root certificates takes longer than a whole key look-up.
+/// uses HTTPS, since loading the system's root certificates takes longer than a whole search for a
+/// record by its key.
 pub(crate) fn agent(
     url: &Uri,
     proxy: Option<Proxy>,
@@ -42,7 +43,7 @@ pub(crate) fn agent(
         .timeout_connect(Some(CONNECT_TIMEOUT))
         .timeout_global(Some(timeout))
         .http_status_as_error(false)
-        // A redirect is most often to a login page, which is better named than followed.
+        // A redirect is most often to a login page, so reporting it helps more than following it.
         .max_redirects(0)
         .user_agent(concat!("kseek/", env!("CARGO_PKG_VERSION")));
     Ok(config.build().into())

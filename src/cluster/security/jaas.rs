@@ -3,7 +3,7 @@
 //! Errors never quote the text, since any part of a malformed value may be a password.
 
 /// Returns the options as pairs of a name and a value. The module's name is dropped, since
-/// `sasl.mechanism` says the same.
+/// `sasl.mechanism` already says which mechanism to use.
 pub(super) fn options(text: &str) -> Result<Vec<(String, String)>, &'static str> {
     const FLAGS: [&str; 4] = ["required", "requisite", "sufficient", "optional"];
 
@@ -88,8 +88,8 @@ impl<'a> JaasTokenizer<'a> {
         self.take_until(|c| matches!(c, ';' | '=' | '"' | '\''))
     }
 
-    /// Reads up to whitespace or a character for which `ends` is true. Returns `None` if that is no
-    /// text at all.
+    /// Reads up to whitespace or a character for which `ends` is true. Returns `None` if nothing
+    /// was read.
     fn take_until(&mut self, ends: fn(char) -> bool) -> Option<&'a str> {
         let end = self.0.find(|c: char| c.is_whitespace() || ends(c)).unwrap_or(self.0.len());
         let (text, rest) = self.0.split_at(end);

@@ -1,8 +1,8 @@
 //! Chooses the proxy for an HTTP request from the environment, by curl's conventions, or converts
 //! the brokers' SOCKS5 proxy for use with HTTP.
 //!
-//! ureq's own choice takes any of the variables for any scheme, which would send plain HTTP
-//! credentials to the proxy that was meant for HTTPS.
+//! Left to itself, ureq uses any of the proxy variables for any URL scheme, which would send plain
+//! HTTP credentials to the proxy that was meant for HTTPS.
 
 use std::env;
 use std::net::IpAddr;
@@ -54,6 +54,7 @@ fn choose(url: &Uri, variable: impl Fn(&str) -> Option<String>) -> Result<Option
     parse(&text).map(Some).map_err(|_| config_error(format!("{name} is not a proxy's URL")))
 }
 
+/// Parses a proxy's URL, and adds curl's default port if the URL has none.
 fn parse(text: &str) -> Result<Proxy, ureq::Error> {
     let proxy = Proxy::new(text)?;
     if proxy.uri().port().is_some() || proxy.protocol() == ProxyProtocol::Https {

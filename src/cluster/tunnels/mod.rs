@@ -57,7 +57,7 @@ impl Tunnels {
         }
         if bootstrap.contains(address) {
             // If a mapping leads to this bootstrap address, it is the local end of a tunnel, and
-            // TLS must verify the name of the broker that the mapping is from.
+            // TLS must verify the name in the mapping's `from`.
             let mapping = self.mappings.iter().find(|it| it.to.has_port && it.to.matches(address));
             let name = mapping.map_or(name, |mapping| mapping.from.with_default_port(address.port));
             return Route { target: address.clone(), name };
@@ -72,7 +72,8 @@ impl Tunnels {
     }
 
     /// If `leader` and another broker are routed to the same tunnel, returns a message that says
-    /// so. A tunnel leads to only one broker, which would explain why the partition is refused.
+    /// so. A tunnel leads to only one broker, which would explain why the broker that answers
+    /// denies leading the partition.
     pub(crate) fn explain_shared_tunnel(
         &self,
         bootstrap: &[Address],
@@ -92,8 +93,8 @@ impl Tunnels {
         ))
     }
 
-    /// The address that `address` is mapped to, if any. Of several mappings that match, one with a
-    /// port is preferred, and then the one that was added last.
+    /// The address that `address` is mapped to, if any. Of several mappings that match, one whose
+    /// `from` has a port is preferred, and then the one that was added last.
     fn apply_mappings(&self, address: &Address) -> Option<Address> {
         let matching = self.mappings.iter().filter(|mapping| mapping.from.matches(address));
         let best = matching.max_by_key(|mapping| mapping.from.has_port)?;

@@ -27,8 +27,9 @@ pub(crate) struct ProxyLogin {
 
 impl Socks5 {
     /// Parses `[USER:PASSWORD@]HOST[:PORT]`, with or without a URL scheme in front. Errors quote
-    /// none of the text, since any part of a malformed one may be the password.
+    /// none of the text, since any part of malformed text may be the password.
     pub(crate) fn new(text: &str) -> Result<Self> {
+        // If a colon comes before the `://`, that `://` is part of a password.
         let url = text.trim_start().split_once("://").filter(|(scheme, _)| !scheme.contains(':'));
         let rest = url.map_or(text, |(_, rest)| rest);
         let (login, host_and_port) = match rest.rsplit_once('@') {

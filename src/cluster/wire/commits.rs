@@ -1,4 +1,7 @@
 //! The OffsetFetch request, which reads the offsets that groups have committed.
+//!
+//! `validate` steps over a response's fields in wire order, to check their lengths before they are
+//! decoded. `fixed(n)` steps over `n` bytes of fixed-size fields.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -14,7 +17,7 @@ use super::validator::ReplyValidator;
 /// The first version that takes several groups.
 const FIRST_BATCHED_VERSION: i16 = 8;
 
-/// Asks for all the commits of these groups, of which there is at least one.
+/// Asks for all the commits of these groups, of which there must be at least one.
 pub(crate) struct OffsetFetch<'a>(pub(crate) &'a [&'a str]);
 
 /// One group's committed offsets.

@@ -9,8 +9,8 @@ use kafka_protocol::protocol::StrBytes;
 use super::request::PartitionTarget;
 use crate::query::Isolation;
 
-/// Builds a request's list of topics: calls `topic` for each group of consecutive parts in one
-/// topic.
+/// Builds a request's list of topics: calls `topic` for each run of consecutive parts that have the
+/// same topic. A part is the request's entry for one partition.
 ///
 /// The parts keep their order, even if a topic is then listed twice, since a broker serves a Fetch
 /// in the order of its partitions.

@@ -1,4 +1,7 @@
 //! The OffsetForLeaderEpoch request, which asks where a leader epoch ends in a partition's log.
+//!
+//! `validate` steps over a response's fields in wire order, to check their lengths before they are
+//! decoded. `fixed(n)` steps over `n` bytes of fixed-size fields.
 
 use std::ops::RangeInclusive;
 
@@ -52,6 +55,7 @@ impl Request for OffsetForLeaderEpoch<'_> {
                 .with_partitions(parts.iter().map(partition).collect())
         };
         OffsetForLeaderEpochRequest::default()
+            // -1 marks the sender as a consumer and not a broker.
             .with_replica_id((-1).into())
             .with_topics(group_by_topic(&self.0, |part| part.0, topic))
     }

@@ -1,4 +1,7 @@
 //! The Fetch request, which reads record batches. kseek opens no fetch session.
+//!
+//! `validate` steps over a response's fields in wire order, to check their lengths before they are
+//! decoded. `fixed(n)` steps over `n` bytes of fixed-size fields.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -62,7 +65,9 @@ impl Request for Fetch<'_> {
 
     const KEY: ApiKey = ApiKey::Fetch;
 
-    /// Versions 11 and 12 are skipped: they only add reading from followers, which may lag.
+    /// Versions 11 and 12 are skipped: they only add reading from followers, which may lag. Version
+    /// 13 can redirect to a follower too, but is used for its topic ids unless `leader_only` is
+    /// set.
     fn versions(&self) -> &[RangeInclusive<i16>] {
         let has_ids = self.parts.iter().all(|part| part.target.topic_id.is_some());
         if has_ids && !self.leader_only {
@@ -97,6 +102,7 @@ impl Request for Fetch<'_> {
         );
         FetchRequest::default()
             .with_max_wait_ms(int(self.max_wait.as_millis() as usize))
+            // A minimum of 1 byte makes the broker wait for records, and 0 does not.
             .with_min_bytes(self.is_live.into())
             .with_max_bytes(int(self.max_bytes))
             .with_isolation_level(isolation_level(self.isolation))
@@ -115,7 +121,7 @@ impl Request for Fetch<'_> {
                     .array(|aborted| aborted.fixed(16).and_then(|()| aborted.tagged_fields()))?;
                 partition.fixed_if(version >= 11, 4)?;
                 partition.bytes()?;
-                // The diverging epoch, the current leader and the snapshot id.
+                // The sizes of the diverging epoch, the current leader and the snapshot id.
                 partition.tagged_fields_with(&[12, 8, 12])
             })?;
             topic.tagged_fields()

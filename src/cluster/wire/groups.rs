@@ -1,4 +1,7 @@
 //! The requests that list the groups which a broker coordinates, and describe their members.
+//!
+//! `validate` steps over a response's fields in wire order, to check their lengths before they are
+//! decoded. `fixed(n)` steps over `n` bytes of fixed-size fields.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -46,6 +49,7 @@ impl Request for ListGroups {
     fn validate(validator: &mut ReplyValidator<'_>, version: i16) -> Option<()> {
         validator.fixed(6)?;
         validator.array(|group| {
+            // The id and the protocol type, then the state and the group's type in later versions.
             group.strings(2 + usize::from(version >= 4) + usize::from(version >= 5))?;
             group.tagged_fields()
         })?;
@@ -57,6 +61,7 @@ impl Request for ListGroups {
         let groups = response.groups.iter().map(|group| ListedGroup {
             name: group.group_id.to_string(),
             state: non_empty(&group.group_state),
+            // A broker that lists no type is taken to have only classic groups.
             protocol: non_empty(&group.group_type).map_or("classic".into(), |it| it.to_lowercase()),
         });
         Ok(groups.collect())
@@ -199,6 +204,7 @@ impl Request for DescribeConsumerGroups<'_> {
                 member.strings(2)?;
                 member.array(ReplyValidator::string)?;
                 member.string()?;
+                // The current assignment and the target assignment.
                 assignment(member)?;
                 assignment(member)?;
                 member.fixed_if(version >= 1, 1)?;
@@ -254,6 +260,7 @@ fn new_member(id: &str, instance_id: &Option<StrBytes>, client_id: &str, host: &
 /// version 0.
 fn decode_assignment(bytes: &Bytes) -> Option<Vec<TopicAssignment>> {
     let mut validator = ReplyValidator::new(bytes, false);
+    // The format's version, which the decoder below skips too.
     validator.fixed(2)?;
     validator.array(|topic| topic.string().and_then(|()| topic.int32_array()))?;
     validator.bytes()?;

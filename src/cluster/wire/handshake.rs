@@ -1,4 +1,7 @@
 //! The requests that open a connection: ApiVersions, SaslHandshake and SaslAuthenticate.
+//!
+//! `validate` steps over a response's fields in wire order, to check their lengths before they are
+//! decoded. `fixed(n)` steps over `n` bytes of fixed-size fields.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -34,6 +37,7 @@ impl SupportedVersions {
     /// Whether the broker creates an internal topic as soon as a Metadata request names it, as
     /// brokers before Kafka 2.8 do.
     pub(crate) fn auto_creates_internal_topics(&self) -> bool {
+        // Kafka 2.8 is the first with version 11 of Metadata.
         self.0.iter().any(|(api, versions)| *api == ApiKey::Metadata as i16 && *versions.end() < 11)
     }
 

@@ -1,4 +1,7 @@
 //! The Metadata request, which lists brokers, topics' partitions and their leaders.
+//!
+//! `validate` steps over a response's fields in wire order, to check their lengths before they are
+//! decoded. `fixed(n)` steps over `n` bytes of fixed-size fields.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;

@@ -1,4 +1,7 @@
 //! The ListOffsets request, which asks for the offset at a timestamp or at one end of a log.
+//!
+//! `validate` steps over a response's fields in wire order, to check their lengths before they are
+//! decoded. `fixed(n)` steps over `n` bytes of fixed-size fields.
 
 use std::ops::RangeInclusive;
 
@@ -19,7 +22,7 @@ pub(crate) const LATEST: i64 = -1;
 pub(crate) const EARLIEST: i64 = -2;
 /// The offset of the record with the greatest timestamp.
 pub(crate) const MAX_TIMESTAMP: i64 = -3;
-/// The first offset on the broker's own disk. Earlier offsets are only in remote storage.
+/// The first offset on the broker's own disk. Lower offsets are only in remote storage.
 pub(crate) const EARLIEST_LOCAL: i64 = -4;
 
 pub(crate) struct ListOffsets<'a> {
@@ -70,6 +73,7 @@ impl Request for ListOffsets<'_> {
             },
         );
         ListOffsetsRequest::default()
+            // -1 marks the sender as a consumer and not a broker.
             .with_replica_id((-1).into())
             .with_isolation_level(isolation_level(self.isolation))
             .with_topics(topics)

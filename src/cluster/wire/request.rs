@@ -32,7 +32,8 @@ pub(crate) trait Request: Sync {
 
     fn reply(&self, response: Self::Response, version: i16) -> Self::Reply;
 
-    /// The response's throttle time, for which the broker will not read from the connection.
+    /// The response's throttle time, in milliseconds, during which the broker will not read from
+    /// the connection.
     fn throttle_ms(_response: &Self::Response) -> i32 {
         0
     }
@@ -62,6 +63,7 @@ pub(crate) fn encode<R: Request>(
         .with_correlation_id(correlation_id)
         .with_client_id(Some(StrBytes::from_string(client_id.to_owned())));
     let start = frames.len();
+    // The size is filled in once the request has been encoded.
     frames.put_i32(0);
     header
         .encode(frames, R::Message::header_version(version))
@@ -84,6 +86,7 @@ pub(crate) fn decode<R: Request>(
     let malformed =
         || Error::new(ErrorKind::Protocol, format!("its {:?} reply is malformed", R::KEY));
     let mut validator = ReplyValidator::new(&frame, R::Response::header_version(version) > 0);
+    // All that is left of the response's header is its tagged fields.
     validator.tagged_fields().ok_or_else(malformed)?;
     let mut body = frame.slice_ref(validator.rest());
     R::validate(&mut validator, version).ok_or_else(malformed)?;

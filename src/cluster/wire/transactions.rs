@@ -1,4 +1,7 @@
 //! The requests that ask leaders and transaction coordinators about open transactions.
+//!
+//! `validate` steps over a response's fields in wire order, to check their lengths before they are
+//! decoded. `fixed(n)` steps over `n` bytes of fixed-size fields.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -66,6 +69,7 @@ impl Request for DescribeProducers<'_> {
                     first_offset: producer.current_txn_start_offset,
                     producer_id: producer.producer_id.0,
                 });
+                // A producer with no open transaction has the start offset -1.
                 let open = all.filter(|it| it.first_offset >= 0).collect();
                 (
                     (topic.name.as_str(), partition.partition_index),
@@ -83,7 +87,8 @@ impl Request for DescribeProducers<'_> {
     }
 }
 
-/// Asks for the transactional ids of the producers with these ids.
+/// Asks for the transactional ids of the producers with these producer ids. An empty list asks for
+/// those of all producers.
 pub(crate) struct ListTransactions<'a>(pub(crate) &'a [i64]);
 
 impl Request for ListTransactions<'_> {
@@ -134,7 +139,8 @@ pub(crate) struct TransactionDescription {
     pub(crate) producer_id: i64,
     pub(crate) start_ms: Option<i64>,
     pub(crate) timeout: Option<Duration>,
-    /// The transaction's topics and partitions to which no commit or abort marker has been written.
+    /// The transaction's partitions, as (topic, partition), that have no commit or abort marker
+    /// yet.
     pub(crate) partitions: BTreeSet<(Arc<str>, i32)>,
 }
 

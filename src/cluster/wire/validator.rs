@@ -1,13 +1,14 @@
 //! Checking a reply's counts and lengths before it is decoded.
 //!
-//! `kafka-protocol` reserves as many elements as an array claims, so 14 bytes could abort the
-//! process. So each request first steps over its reply's fields with a [`ReplyValidator`], which
-//! allocates nothing. If that succeeds, every element that the reply claims is really there.
+//! `kafka-protocol` reserves as many elements as an array claims, so a reply of 14 bytes could
+//! exhaust memory and abort the process. A reply's fields are therefore first stepped over with a
+//! [`ReplyValidator`], which allocates nothing. If that succeeds, every element that the reply
+//! claims is really there.
 
 use crate::varint;
 
 /// The most array elements and tagged fields in one reply. A few bytes on the wire can decode to a
-/// struct of a few hundred, so the size of the reply does not bound the memory well enough.
+/// struct of a few hundred bytes, so the size of the reply does not bound the memory well enough.
 const MAX_STRUCTS: usize = 1 << 20;
 
 /// A cursor in a reply. Each method steps over a field, and returns `None` if it is malformed.
@@ -87,6 +88,7 @@ impl<'a> ReplyValidator<'a> {
     /// flexible, `parse_fixed` converts the `N` bytes of the length.
     fn length<const N: usize>(&mut self, parse_fixed: impl Fn([u8; N]) -> i32) -> Option<usize> {
         if self.is_flexible {
+            // The varint is the length plus 1, or 0 for null.
             return Some(self.varint()?.saturating_sub(1));
         }
         let (bytes, rest) = self.rest.split_first_chunk()?;

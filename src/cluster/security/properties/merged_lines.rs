@@ -43,8 +43,8 @@ const SECRET_SUFFIXES: [&str; 10] = [
     ".key.pem",
 ];
 
-/// Keys other than secrets that are sought within values, because losing one would change where
-/// kseek connects or what it reads. The last two may hold credentials.
+/// Besides the keys of secrets, these keys are sought within values, because losing one would
+/// change where kseek connects or what it reads. The last two may hold credentials.
 const CRITICAL_KEYS: [&str; 5] =
     [BROKERS, "security.protocol", "isolation.level", "schema.registry.url", "kseek.socks5"];
 
@@ -71,6 +71,7 @@ fn holds_another_setting(Property { key, value, .. }: &Property) -> bool {
     let is_separator = |c: char| matches!(c, '=' | ':') || c.is_whitespace();
     let has_key = |name| value.split(name).skip(1).any(|rest| rest.starts_with(is_separator));
     (forbids_equals && value.contains('='))
+        // Such a key sets an HTTP header, which may hold credentials.
         || value.contains("request.header.")
         || SECRET_SUFFIXES.into_iter().chain(CRITICAL_KEYS).any(has_key)
 }

@@ -48,6 +48,8 @@ pub(super) fn find(property: &Property, properties: &[Property]) -> Option<Strin
     }
     let relaxed = spring::relaxed(&property.key);
     let meant = GUARDED_KEYS.iter().find(|guarded| guarded.is_near(&relaxed))?;
+    // The key is no mistake if it is exact, if the right key has the same value, or if it is a
+    // spelling that Spring accepts.
     let is_honoured = property.key == meant.key
         || value_of(properties, meant.key) == Some(&property.value)
         || !spring::translate(std::slice::from_ref(property), properties).is_empty();

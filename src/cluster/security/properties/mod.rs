@@ -27,8 +27,8 @@ use crate::error::Result;
 ///
 /// The placeholders `${env:NAME}`, `${file:PATH:KEY}` and `${directory:PATH:FILE}` are filled in
 /// when a property is set. A placeholder that cannot be filled in is an error only when the
-/// property is needed. Properties can read files and run commands, so take no value from someone
-/// whom you would not let do that.
+/// property is needed. Properties can read files and run commands, so accept them only from someone
+/// whom you trust to do both.
 ///
 /// ```
 /// let mut properties = kseek::Properties::new();
@@ -89,7 +89,8 @@ impl Properties {
     }
 
     /// Withholds the file's Schema Registry credentials from every URL that the file does not name,
-    /// even if it names none. Use this for a file that was not chosen together with the URL.
+    /// even if the file names no registry. Use this if the registry's URL comes from elsewhere, and
+    /// the file may not be meant for that registry.
     pub fn confine_registry_login(&mut self) -> &mut Self {
         self.allowed_registries.get_or_insert_default();
         self
@@ -167,6 +168,7 @@ impl Properties {
             property.is_from_file = true;
             merged_lines::hide_if_merged(property);
         }
+        // With no prefixes, only a malformed property is an error.
         if let Some(error) = properties.first_error(&[]) {
             return Err(error);
         }
@@ -235,7 +237,7 @@ impl Properties {
 
 impl fmt::Debug for Properties {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A broken line can turn a secret into a key, so keys stay hidden too.
+        // A broken line can turn a secret into a key, so neither keys nor values are shown.
         f.debug_struct("Properties").field("len", &self.entries.len()).finish_non_exhaustive()
     }
 }

@@ -86,7 +86,7 @@ fn class_key(name: &str) -> String {
 
 impl ConfigProvider {
     /// Returns the provider that a placeholder names. The usual names need no declaration, since
-    /// that is often in another file, as it is for Kafka Connect.
+    /// the declaration is often in another file, as it is for Kafka Connect.
     fn named(name: &str, properties: &[Property]) -> Result<Self, String> {
         let key = class_key(name);
         let class = value_of(properties, &key).and_then(|class| class.rsplit('.').next());

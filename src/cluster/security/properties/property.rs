@@ -15,16 +15,18 @@ pub(super) struct Property {
     pub(super) error: Option<PropertyError>,
     /// Whether the property was read from a file, and not set afterwards.
     pub(super) is_from_file: bool,
-    /// Whether the property is a line of a Spring Boot file, and was not translated from one. Such
-    /// a key may be the application's own, and not meant for Kafka.
+    /// Whether the property is a line of a Spring Boot file, as opposed to a Kafka property that
+    /// was translated from such a line. Such a key may be the application's own, and not meant for
+    /// Kafka.
     pub(super) is_in_spring_file: bool,
 }
 
-/// Why a property cannot be used. Only `Malformed` is an error if the property is never needed.
+/// Why a property cannot be used. `Malformed` is always an error. The others are errors only when
+/// the property is needed.
 #[derive(Clone)]
 pub(super) enum PropertyError {
-    /// A placeholder cannot be filled in. A config provider that is declared later may still do
-    /// that.
+    /// A placeholder cannot be filled in. A config provider that is declared later may still fill
+    /// it in.
     Placeholder(String),
     /// No later property can make the value usable.
     Permanent(String),

@@ -33,10 +33,12 @@ const KEYS: [&str; 15] = [
     "ssl.truststore.type",
 ];
 
-/// Returns the Kafka properties for the Spring keys in `written`, in rising order of precedence:
-/// `properties.*` override Spring's own names, and the consumer's keys override the common ones.
+/// Returns the Kafka properties for the Spring keys in `written`, which holds a file's properties
+/// as they were written. The result is in rising order of precedence: `properties.*` override
+/// Spring's own names, and the consumer's keys override the common ones.
 ///
-/// Spring's placeholders are filled in. Kafka's, whose providers `providers` may declare, are left.
+/// Spring's placeholders are filled in. Kafka's `${provider:...}` placeholders are left as they
+/// are. `providers` holds the properties that declare config providers.
 pub(super) fn translate(written: &[Property], providers: &[Property]) -> Vec<Property> {
     let file =
         written.iter().map(|property| (property.key.as_str(), property.value.as_str())).collect();
@@ -89,7 +91,8 @@ fn broker_index(name: &str) -> Option<usize> {
 }
 
 /// Translates one of Spring's own settings, or returns `None` if kseek has no use for it. `name` is
-/// `written_key` without its prefix. A setting that kseek cannot honour gives an unusable property.
+/// `written_key` without its prefix. A setting that kseek cannot honour gives a property that
+/// carries an error, which is reported if the property is needed.
 fn own_setting(
     written_key: &str,
     name: &str,

@@ -49,8 +49,8 @@ pub(super) fn parse(text: &str) -> Result<Vec<Property>, String> {
     Ok(properties)
 }
 
-/// Returns `JSON` or `YAML` if the text looks like one. Any text parses as properties, so such a
-/// file would otherwise load as keys that nothing reads.
+/// Returns `JSON` or `YAML` if the text looks like that format. Any text parses as properties, so
+/// such a file would otherwise load as keys that nothing reads.
 fn other_format(text: &str) -> Option<&'static str> {
     let is_comment = |line: &str| line.trim_start().starts_with(['#', '!']);
     let lines: Vec<_> =
@@ -67,8 +67,9 @@ fn other_format(text: &str) -> Option<&'static str> {
     is_nested.then_some("YAML")
 }
 
-/// Doubles the backslashes that are not escapes: those in a comment, and those in the credentials that
-/// only kcat reads, since kcat takes them as they stand (`DOMAIN\user`).
+/// Doubles the backslashes that the parser must not take for escapes. These are the backslash of
+/// `\u` in a comment, and the backslashes in kcat's credentials, which kcat takes literally
+/// (`DOMAIN\user`). A valid `\uXXXX` in those credentials stays an escape.
 fn keep_backslashes(line: &str) -> Cow<'_, str> {
     const KCAT_CREDENTIALS: [&str; 3] =
         ["sasl.username", "sasl.password", "sasl.oauthbearer.client.secret"];

@@ -25,7 +25,7 @@ const USER_AGENT: &str = concat!("kseek/", env!("CARGO_PKG_VERSION"));
 
 impl Sasl {
     /// `AWS_MSK_IAM`, with the credentials in `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and
-    /// `AWS_SESSION_TOKEN`. No instance metadata address is ever asked.
+    /// `AWS_SESSION_TOKEN`. The instance metadata service is never contacted.
     ///
     /// The region is the one in the broker's host name, or else `AWS_REGION`. [`Properties`](crate::Properties)
     /// can name a region, or a command that prints credentials.
@@ -101,7 +101,7 @@ impl IamSigner {
             serde_json::from_slice(&command::output("AWS credentials", line).await?)
                 .unwrap_or_default();
         // A credential process prints the fields at the top level, and `aws sts assume-role` prints
-        // them under `AwsCredentials`.
+        // them under `Credentials`.
         let fields = output.get("Credentials").unwrap_or(&output);
         let names = ["AccessKeyId", "SecretAccessKey", "SessionToken"];
         AwsCredentials::new(names.map(|name| fields[name].as_str().map(str::to_owned))).ok_or_else(|| {
@@ -176,6 +176,7 @@ fn presign(
     now: Timestamp,
 ) -> Vec<(&'static str, String)> {
     let time = now.strftime("%Y%m%dT%H%M%SZ").to_string();
+    // The first 8 characters of the time are the date.
     let scope = [&time[..8], region, SERVICE, "aws4_request"];
     let mut parameters = vec![
         ("Action", "kafka-cluster:Connect".to_owned()),
@@ -193,6 +194,7 @@ fn presign(
     let sign = |key: Vec<u8>, text: &str| {
         hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()).as_ref().to_vec()
     };
+    // Signature Version 4's canonical request, signing key and signature.
     let request = format!("GET\n/\n{}\nhost:{host}\n\nhost\n{}", query(&parameters), sha256(""));
     let key = scope.into_iter().fold(format!("AWS4{}", credentials.secret).into_bytes(), sign);
     let signature =

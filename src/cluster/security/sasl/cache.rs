@@ -13,8 +13,8 @@ use tokio::time::Instant;
 use crate::error::Result;
 use crate::mutex::lock;
 
-/// The longest time for which a value is reused: enough for a scan to open its connections, and
-/// short compared with any token's lifetime.
+/// The longest time for which credentials are reused: enough for a scan to open its connections,
+/// and short compared with any token's lifetime.
 const MAX_REUSE: Duration = Duration::from_secs(60);
 
 /// Holds the credentials that were fetched last, with their status.
@@ -25,8 +25,8 @@ impl<T: Clone> CredentialCache<T> {
         Self(tokio::sync::Mutex::new(None))
     }
 
-    /// Returns the cached value, or awaits `fetch` if there is no valid one. Callers that arrive
-    /// during a fetch wait for it, and share the value that it gives.
+    /// Returns the cached credentials, or awaits `fetch` if none are valid. Callers that arrive
+    /// during a fetch wait for it, and share the credentials that it gives.
     pub(super) async fn get(
         &self,
         fetch: impl Future<Output = Result<T>>,

@@ -1,4 +1,4 @@
-//! SASL mechanisms, and PLAIN in particular.
+//! What all SASL mechanisms share, and the mechanism PLAIN.
 //!
 //! A mechanism does no I/O with the broker. It produces a [`SaslStep`], which is a message to send and
 //! a function that turns the broker's reply into the next step. `cluster::handshake` drives the
@@ -27,8 +27,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// How a client proves who it is. Pass it to [`ClientBuilder::sasl`](crate::ClientBuilder::sasl).
 ///
-/// When a broker limits a session's lifetime, the client logs in again on a new connection before it
-/// ends, so a scan can outlive its credentials. `Debug` shows the mechanism alone.
+/// When a broker limits a session's lifetime, the client logs in again on a new connection before
+/// the session ends, so a scan can outlive its credentials. `Debug` shows the mechanism alone.
 #[derive(Clone)]
 pub struct Sasl {
     /// The mechanism's name in the SASL handshake.
@@ -131,8 +131,8 @@ trait Mechanism: Send + Sync {
 /// A login that is ready to send its first message.
 pub(crate) struct LoginAttempt {
     pub(crate) first: SaslStep,
-    /// Takes the report of whether the broker accepted the credentials. It is `None` for
-    /// credentials that cannot be fetched again, such as a password.
+    /// The handle through which the caller reports whether the broker accepted the credentials. It
+    /// is `None` for credentials that cannot be fetched again, such as a password.
     pub(crate) status: Option<CredentialStatus>,
 }
 

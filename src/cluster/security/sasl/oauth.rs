@@ -19,7 +19,8 @@ impl Sasl {
     }
 
     /// OAUTHBEARER with the token that a shell command prints. The command is run whenever
-    /// [`oauth_callback`](Self::oauth_callback) would be called; its standard error is the caller's.
+    /// [`oauth_callback`](Self::oauth_callback) would be called; it inherits this process's
+    /// standard error.
     pub fn oauth_command(command: impl Into<String>) -> Self {
         let line: Arc<str> = command.into().into();
         Self::bearer(move |_| {
@@ -31,8 +32,9 @@ impl Sasl {
     /// OAUTHBEARER with tokens from the caller.
     ///
     /// Connections share a token for up to a minute. The callback is called for the first
-    /// connection, and again after that minute. It is called sooner if the broker says that the
-    /// session ends, or refuses a token that has worked. An error from it fails the operation with
+    /// connection, and again after that minute. It is called sooner if the broker's session is
+    /// about to expire, or if the broker refuses a token that has worked. An error from the
+    /// callback fails the operation with
     /// [`ErrorKind::Authentication`](crate::ErrorKind::Authentication).
     ///
     /// ```
@@ -101,11 +103,12 @@ impl Mechanism for OAuthBearer {
     }
 
     fn token(&self) -> Option<BoxFuture<'_, Result<(String, CredentialStatus)>>> {
+        // This token is for an HTTP server, so there is no broker's host name.
         Some(Box::pin(self.token_for("")))
     }
 }
 
-/// Trims a token, and fails if what remains cannot be one. The error never quotes the text.
+/// Trims a token, and fails if what remains cannot be a token. The error never quotes the text.
 fn validate_token(token: &str) -> Result<String> {
     match token.trim_start_matches('\u{feff}').trim() {
         "" => Err(login_error("the OAUTHBEARER token is empty")),
@@ -122,8 +125,8 @@ fn first_step(token: &str, extensions: &Extensions) -> SaslStep {
     let extensions: String =
         extensions.iter().flat_map(|(name, value)| [name, "=", value, "\x01"]).collect();
     SaslStep::new(format!("n,,\x01auth=Bearer {token}\x01{extensions}\x01"), |challenge| {
-        // A non-empty reply means that the token was refused. The client must acknowledge it, and
-        // the broker then sends the error.
+        // A non-empty reply means that the token was refused. The client must acknowledge that with
+        // the byte 1, and the broker then sends the error.
         let acknowledge = || SaslStep::new([1], |_| Err(login_error("the token is not valid")));
         Ok((!challenge.is_empty()).then(acknowledge))
     })

@@ -131,8 +131,8 @@ impl TokenEndpoint {
         STANDARD.encode(format!("{}:{}", encode(&self.client_id), encode(&self.client_secret)))
     }
 
-    /// Removes the client secret from a provider's error text, since some quote the secret they
-    /// refuse.
+    /// Removes the client secret from a provider's error text, since some providers quote the
+    /// secret that they refuse.
     fn redact(&self, text: &str) -> String {
         let forms = [
             self.basic_credentials(),

@@ -3,7 +3,7 @@
 //!
 //! The client sends its name and a nonce. The broker's challenge has a longer nonce, a salt and an
 //! iteration count. The client then proves that it knows the password, and the broker's last
-//! message proves the same of the broker.
+//! message proves that the broker knows it too.
 
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
@@ -92,6 +92,7 @@ impl Scram {
         let extensions: String =
             extensions.iter().flat_map(|(name, value)| [",", name, "=", value]).collect();
         let client_first = format!("n={user},r={nonce}{extensions}");
+        // `n,,` is the header that declines channel binding.
         SaslStep::new(format!("n,,{client_first}"), move |challenge| {
             self.client_final_step(&client_first, &nonce, challenge).map(Some)
         })
@@ -121,6 +122,7 @@ impl Scram {
         }
 
         let salted = self.salted_password(salt);
+        // `biws` is the header `n,,` in base64.
         let client_final = format!("c=biws,r={nonce}");
         let auth_message = format!("{client_first},{challenge},{client_final}");
         let client_key = hmac::sign(&salted, b"Client Key");
@@ -154,6 +156,7 @@ impl Scram {
 
     fn salted_password(&self, salt: Salt) -> hmac::Key {
         let mut last = lock(&self.salted);
+        // A key that was cached for another salt is discarded.
         last.take_if(|(known, _)| *known != salt);
         let (_, key) = last.get_or_insert_with(|| {
             let mut salted = vec![0; self.hmac.digest_algorithm().output_len()];

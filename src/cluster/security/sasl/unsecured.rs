@@ -45,7 +45,8 @@ impl Claims {
     }
 
     fn token(&self, now: SystemTime) -> String {
-        // Rounded down, since a broker refuses a token that was issued in its future.
+        // In seconds, rounded down to a millisecond, since a broker refuses a token whose time of
+        // issue is ahead of its own clock.
         let issued = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as f64 / 1e3;
         let expires = issued + f64::from(self.lifetime_seconds);
         let claims = format!(r#"{{{}"iat":{issued:.3},"exp":{expires:.3}}}"#, self.members);

@@ -1,5 +1,9 @@
 //! Reads the settings for Amazon MSK's IAM access control, which takes the same signature either in
 //! its own SASL mechanism or as an OAUTHBEARER token.
+//!
+//! A key `jaas:NAME` stands for the option `NAME` in `sasl.jaas.config`. Keys that are looked up
+//! together are alternative names, and the one that was set last wins. A security setting that is
+//! never looked up is refused as unsupported, unless `ignore` covers it.
 
 use super::security_settings::SecuritySettings;
 use crate::cluster::security::sasl::aws::IamSigner;
@@ -15,7 +19,7 @@ pub(super) fn bearer_token(settings: &SecuritySettings) -> Result<Sasl> {
 }
 
 /// Fails if the settings name an AWS profile or role but no command that prints credentials, since
-/// kseek cannot resolve those itself.
+/// kseek cannot get a profile's or a role's credentials itself.
 fn signer(settings: &SecuritySettings) -> Result<IamSigner> {
     const HANDLERS: &[&str] =
         &["sasl.client.callback.handler.class", "sasl.login.callback.handler.class"];
@@ -30,6 +34,7 @@ fn signer(settings: &SecuritySettings) -> Result<IamSigner> {
         )));
     }
     settings.ignore(&["jaas:aws"]);
+    // kseek does the work of AWS's own Java handlers. Any other class is left to be refused.
     for &handler in HANDLERS {
         if settings
             .entries

@@ -1,4 +1,6 @@
 //! Reads the SASL user name and password, under librdkafka's keys or from `sasl.jaas.config`.
+//!
+//! A key `jaas:NAME` stands for the option `NAME` in `sasl.jaas.config`.
 
 use super::security_settings::SecuritySettings;
 use crate::cluster::security::config_error;

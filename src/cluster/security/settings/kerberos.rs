@@ -1,4 +1,8 @@
 //! Reads the Kerberos settings, from librdkafka's keys or the options of Java's `Krb5LoginModule`.
+//!
+//! A key `jaas:NAME` stands for the option `NAME` in `sasl.jaas.config`. Keys that are looked up
+//! together are alternative names, and the one that was set last wins. A security setting that is
+//! never looked up is refused as unsupported, unless `ignore` covers it.
 
 use super::security_settings::SecuritySettings;
 use crate::cluster::security::sasl::kerberos::TicketOrigin;
@@ -32,7 +36,7 @@ pub(super) fn read(settings: &SecuritySettings) -> Result<Sasl> {
 }
 
 /// Chooses between a keytab and the ticket cache. `default_cache` is the value of `KRB5CCNAME`,
-/// which is the only cache that kseek can use.
+/// which names the only cache that kseek can use.
 fn tickets(settings: &SecuritySettings, default_cache: Option<&str>) -> Result<TicketOrigin> {
     let principal = settings.get(PRINCIPAL).map(str::to_owned);
     let keytab = settings.setting(KEYTAB);
@@ -40,6 +44,8 @@ fn tickets(settings: &SecuritySettings, default_cache: Option<&str>) -> Result<T
     let wants_cache = settings.flag("jaas:useTicketCache")? == Some(true);
     let cache = settings.get(&["jaas:ticketCache"]);
 
+    // librdkafka's key always selects the keytab. Java's `keyTab` does unless `useKeyTab=false`,
+    // and `useKeyTab=true` alone selects the default keytab.
     let uses_keytab = match keytab {
         Some(setting) if setting.key == "sasl.kerberos.keytab" => true,
         Some(_) => wants_keytab != Some(false),

@@ -46,6 +46,8 @@ impl Security {
     /// Returns `None` if `security.protocol` is not set. As in the Java client and librdkafka, the
     /// `ssl.*` and `sasl.*` settings count only under a protocol that uses them.
     pub(crate) fn from_properties(properties: &Properties) -> Result<Option<Self>> {
+        // `check` fails if a property with one of these prefixes is unusable, as with a placeholder
+        // that could not be filled in.
         properties.check(SECURITY_KEYS)?;
         let mut settings = SecuritySettings::new(properties);
         let protocol = settings.get(&["security.protocol"]).map(str::to_ascii_uppercase);

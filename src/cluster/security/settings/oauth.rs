@@ -1,4 +1,8 @@
 //! Reads where OAUTHBEARER tokens come from, under the keys of Java, librdkafka, Strimzi and kseek.
+//!
+//! A key `jaas:NAME` stands for the option `NAME` in `sasl.jaas.config`. Keys that are looked up
+//! together are alternative names, and the one that was set last wins. A security setting that is
+//! never looked up is refused as unsupported, unless `ignore` covers it.
 
 use super::security_settings::SecuritySettings;
 use super::{aws, oidc};
@@ -125,7 +129,7 @@ fn java_claims(settings: &SecuritySettings) -> Result<Claims> {
         );
     }
     for (name, value) in settings.under("jaas:unsecuredLoginListClaim_") {
-        // The first character is the separator.
+        // The value's first character is its separator, as in `,read,write`.
         claims.list(name, value.split(value.chars().next().unwrap_or(',')).skip(1));
     }
     Ok(claims)

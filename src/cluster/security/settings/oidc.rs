@@ -1,4 +1,8 @@
 //! Reads the client credentials and the trusted CAs for an OpenID Connect token endpoint.
+//!
+//! A key `jaas:NAME` stands for the option `NAME` in `sasl.jaas.config`. Keys that are looked up
+//! together are alternative names, and the one that was set last wins. A security setting that is
+//! never looked up is refused as unsupported, unless `ignore` covers it.
 
 use super::security_settings::SecuritySettings;
 use crate::cluster::security::sasl::oidc::TokenEndpoint;

@@ -1,5 +1,5 @@
-//! Applies the code that reads the brokers' security settings to a Schema Registry. A registry has
-//! the same `ssl.*` keys under a prefix, and can be told to inherit the brokers' credentials.
+//! Reads a Schema Registry's security settings. A registry has the same `ssl.*` keys as the
+//! brokers, under a prefix, and can be told to inherit the brokers' credentials.
 
 use super::credentials::credentials;
 use super::security_settings::{SASL_PREFIXES, SecuritySetting, SecuritySettings};
@@ -19,8 +19,11 @@ pub(crate) fn tls(properties: &Properties, prefix: &str) -> Result<Tls> {
     let [chain, store, key] =
         ["ssl.certificate.location", "ssl.keystore.location", "ssl.key.location"];
     let implied = match [chain, store, key].map(|name| settings.get(&[name])) {
+        // No private key is given apart, so it is in the certificate's file.
         [Some(path), _, None] if settings.get(&["ssl.key.pem"]).is_none() => vec![(key, path)],
+        // The private key is given apart, so the key store supplies the certificate.
         [None, Some(path), Some(own)] => vec![(chain, path), (key, own)],
+        // Both parts are given apart, so the key store is not used.
         [Some(_), Some(_), Some(own)] => vec![(key, own)],
         _ => Vec::new(),
     };
@@ -40,6 +43,8 @@ pub(crate) fn tokens(properties: &Properties) -> Result<Sasl> {
     oauth::read(&for_sasl(properties)?)
 }
 
+/// Returns the settings with `sasl.jaas.config` split into its options. Fails if a SASL property is
+/// unusable.
 fn for_sasl(properties: &Properties) -> Result<SecuritySettings> {
     let mut settings = SecuritySettings::new(properties);
     properties.check(SASL_PREFIXES)?;

@@ -10,8 +10,8 @@ const MECHANISMS: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER, GSSA
 const AWS: &[&str] = &["sasl.aws.credentials.command", "sasl.aws.region"];
 const OAUTH_PREFIXES: &[&str] = &["sasl.oauthbearer.", "enable.sasl.oauthbearer."];
 
-/// Fails if a SASL setting is left that the mechanism neither uses nor may ignore. As in Kafka, the
-/// default mechanism is GSSAPI.
+/// Builds the mechanism, and fails if there is a SASL setting that it neither uses nor may ignore.
+/// As in Kafka, the default mechanism is GSSAPI.
 pub(super) fn read(settings: &SecuritySettings) -> Result<Sasl> {
     let mechanism = settings.get(&["sasl.mechanism"]).map(str::to_ascii_uppercase);
     let sasl = match mechanism.as_deref() {
@@ -27,8 +27,8 @@ pub(super) fn read(settings: &SecuritySettings) -> Result<Sasl> {
     if mechanism.as_deref() != Some("OAUTHBEARER") {
         settings.ignore(OAUTH_PREFIXES);
     }
-    // Files often keep the settings of a mechanism that they used before, so these are marked as
-    // read.
+    // Files often keep the settings of a mechanism that they used before, so those are not refused.
+    // This look-up only marks them as read.
     settings.get(&[USER, PASSWORD, AWS].concat());
     settings.refuse_unread(SASL_PREFIXES)?;
     Ok(sasl)

@@ -1,4 +1,6 @@
 //! Reads the settings for SCRAM, including a login with a delegation token.
+//!
+//! A key `jaas:NAME` stands for the option `NAME` in `sasl.jaas.config`.
 
 use super::credentials::credentials;
 use super::security_settings::SecuritySettings;

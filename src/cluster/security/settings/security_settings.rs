@@ -69,8 +69,8 @@ impl SecuritySetting {
         prefixes.iter().any(|prefix| self.key.starts_with(prefix))
     }
 
-    /// Returns the key as an error message shows it. It is cut at the first character that no key
-    /// has, since a missing `=` can make a secret part of the key.
+    /// Returns the key as an error message shows it. It is cut at the first character that cannot
+    /// be in a valid key, since a missing `=` can make a secret part of the key.
     pub(super) fn name(&self) -> String {
         let tidy = |key: &str| {
             key.chars()
@@ -85,8 +85,8 @@ impl SecuritySetting {
 }
 
 impl SecuritySettings {
-    /// Copies the properties. A Spring Boot application's own keys start as read, so they are never
-    /// refused.
+    /// Copies the properties. The keys that are written in a Spring Boot file may be the
+    /// application's own, so they are marked as read from the start and are never refused.
     pub(super) fn new(properties: &Properties) -> Self {
         let may_be_unread: HashSet<_> = properties.application_keys().collect();
         let mut entries = Vec::new();

@@ -17,10 +17,10 @@ const KEY: &[&str] =
 const CHAIN: &[&str] =
     &["ssl.keystore.certificate.chain", "ssl.certificate.location", "ssl.certificate.pem"];
 
-/// Reads all the TLS settings, and fails if one is left that kseek cannot honour.
+/// Reads all the TLS settings, and fails if there is one that kseek cannot honour.
 pub(super) fn read(settings: &SecuritySettings) -> Result<Tls> {
     let mut tls = stores(settings)?;
-    // Java turns the check off with an empty value, librdkafka with `none`.
+    // Java turns the host name check off with an empty value, librdkafka with `none`.
     if let Some(setting) = settings.setting_or_empty(&["ssl.endpoint.identification.algorithm"]) {
         match setting.value.to_ascii_lowercase().as_str() {
             "https" => {}
@@ -36,7 +36,8 @@ pub(super) fn read(settings: &SecuritySettings) -> Result<Tls> {
     if settings.flag("enable.ssl.certificate.verification")? == Some(false) {
         tls = tls.danger_skip_verification();
     }
-    // In Java, `ssl.protocol` is the newest version to offer.
+    // In Java, `ssl.protocol` is the newest version to offer. `SSL`, `TLS` and `TLSv1.3` therefore
+    // restrict nothing.
     if let Some(setting) = settings
         .setting(&["ssl.protocol"])
         .filter(|setting| !matches!(&*setting.value, "SSL" | "TLS" | "TLSv1.3"))

@@ -35,6 +35,7 @@ pub(super) fn pair(
     let signer_for = |certificate: &CertificateDer<'_>| -> Option<Arc<dyn SigningKey>> {
         match &complete_key {
             Some(signer) => {
+                // A certificate belongs to the key if its DER bytes contain the public key.
                 memmem::find(certificate, &signer.public_key()?).map(|_| signer.clone())
             }
             None => any_supported_type(&keys::with_public_point(key, certificate)?).ok(),
@@ -78,6 +79,7 @@ pub(super) struct IdentityResolver(pub(super) Vec<Arc<CertifiedKey>>);
 
 impl ResolvesClientCert for IdentityResolver {
     fn resolve(&self, issuers: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        // A certificate's DER bytes contain its issuer's name as the broker encodes it.
         let is_wanted = |identity: &&Arc<CertifiedKey>| {
             identity.cert.iter().any(|certificate| {
                 issuers.iter().any(|name| memmem::find(certificate, name).is_some())

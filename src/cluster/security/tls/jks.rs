@@ -18,6 +18,7 @@ pub(super) fn read(bytes: &[u8], password: Option<&str>) -> Result<StoreContents
     let (body, checksum) = bytes.split_last_chunk::<SHA1_OUTPUT_LEN>().ok_or(DAMAGED)?;
     let contents = JksParser(body).store().ok_or(DAMAGED)?;
     match password {
+        // The format hashes this fixed phrase between the password and the store's bytes.
         Some(password) if sha1(password, &[b"Mighty Aphrodite", body]).as_ref() != checksum => {
             Err("the password is wrong")
         }
@@ -25,8 +26,9 @@ pub(super) fn read(bytes: &[u8], password: Option<&str>) -> Result<StoreContents
     }
 }
 
-/// Decrypts a private key to PKCS#8. Returns `None` if the password is wrong or the key is damaged.
-/// The key is XORed with a chain of SHA-1 digests that starts from a salt.
+/// Decrypts `info`, a DER `EncryptedPrivateKeyInfo`, to a PKCS#8 key. Returns `None` if the
+/// password is wrong or the key is damaged. The key is XORed with a chain of SHA-1 digests that
+/// starts from a salt.
 pub(super) fn decrypt_key(info: &[u8], password: &str) -> Option<Vec<u8>> {
     let ciphertext = keys::ciphertext(info)?;
     let (salt, rest) = ciphertext.as_bytes().split_first_chunk::<SHA1_OUTPUT_LEN>()?;

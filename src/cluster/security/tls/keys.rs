@@ -72,7 +72,7 @@ pub(super) fn with_public_point(
 }
 
 /// Returns the key if `bytes` are an unencrypted private key in DER. A key begins with version 0 or
-/// 1, which tells it from a PKCS#12 store, whose version is 3.
+/// 1, which distinguishes it from a PKCS#12 store, whose version is 3.
 pub(super) fn unencrypted(bytes: &[u8]) -> Option<PrivateKeyDer<'static>> {
     let version: u8 = Vec::<AnyRef<'_>>::from_der(bytes).ok()?.first()?.decode_as().ok()?;
     if version > 1 {

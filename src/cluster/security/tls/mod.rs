@@ -28,7 +28,8 @@ use crate::error::Result;
 /// The CAs that a client trusts, and the certificate that it presents. Pass it to
 /// [`ClientBuilder::tls`](crate::ClientBuilder::tls).
 ///
-/// A broker's certificate is checked against the name that the broker advertises, through a tunnel too.
+/// A broker's certificate is checked against the name that the broker advertises, even if the
+/// connection goes through a tunnel.
 ///
 /// ```no_run
 /// use kseek::{Tls, TlsStore};
@@ -79,7 +80,7 @@ impl Tls {
     }
 
     /// Presents a client certificate, from a store that holds both the certificate and its key. If
-    /// there are several, the one whose issuer the broker asks for is presented.
+    /// there are several certificates, the one whose issuer the broker asks for is presented.
     ///
     /// # Errors
     ///
@@ -173,6 +174,7 @@ impl Tls {
             suite
                 .suite()
                 .as_str()
+                // rustls writes `TLS13_` where IANA writes `TLS_`.
                 .is_some_and(|name| names.contains(&&*name.replace("TLS13", "TLS")))
         })
     }

@@ -16,7 +16,7 @@ use crate::text_file::Text;
 
 /// Certificates, a private key, or both: PEM, DER, PKCS#12 or JKS, whatever the file is called.
 ///
-/// A key may be PKCS#1, SEC1 or PKCS#8, the last also encrypted with PBES2 or PBE-SHA1-3DES.
+/// A key may be PKCS#1, SEC1 or PKCS#8. A PKCS#8 key may be encrypted with PBES2 or PBE-SHA1-3DES.
 /// Nothing is read until the store is given to [`Tls`](crate::Tls). `Debug` shows the path alone.
 #[derive(Clone)]
 pub struct TlsStore {
@@ -76,6 +76,7 @@ impl TlsStore {
             }
         };
         let contents = match bytes.as_slice() {
+            // The magic numbers of JKS and JCEKS.
             [0xfe, 0xed, 0xfe, 0xed, ..] => jks::read(bytes, self.password.as_deref()).map_err(str::to_owned),
             [0xce, 0xce, 0xce, 0xce, ..] => {
                 Err("it is a JCEKS store; convert it with `keytool -importkeystore -deststoretype PKCS12`".into())
@@ -83,7 +84,7 @@ impl TlsStore {
             _ if let Some(key) = keys::unencrypted(bytes) => {
                 Ok(StoreContents { certificates: Vec::new(), keys: vec![StoredKey::Plain(key)] })
             }
-            // A SEQUENCE whose length takes the long form, which no text starts with.
+            // A DER SEQUENCE whose length takes the long form, which no text starts with.
             [0x30, 0x80..=0x84, ..] => read_der(bytes, self.password.as_ref().or(self.key_password.as_ref())),
             _ => read_pem(bytes),
         };
@@ -172,7 +173,8 @@ fn read_pem(bytes: &[u8]) -> Result<StoreContents, String> {
     let text = Text::decode(bytes, encoding_rs::UTF_8).text;
     // Inline PEM often has the two characters `\n` in place of each line break.
     let text = text.replace("\\n", "\n");
-    // The parser's own errors quote the text, which may be a key.
+    // The parser's own errors are dropped, since they quote the text, which may be a key. Counting
+    // the blocks detects one that the parser has skipped.
     let blocks = pem::parse_many(&text)
         .ok()
         .filter(|blocks| blocks.len() == text.matches("-----BEGIN ").count());

@@ -50,8 +50,9 @@ impl BrokerVerifier {
     /// in the trust store.
     ///
     /// Java trusts such a certificate whoever issued it, and even if it is marked as a CA, as those
-    /// from `openssl req -x509` are. webpki reports those two errors only after it has checked the
-    /// dates, so an expired certificate is still refused.
+    /// from `openssl req -x509` are. webpki reports an unknown issuer, or a CA used as a server's
+    /// certificate, only after it has checked the dates, so an expired certificate is still
+    /// refused.
     fn is_pinned(&self, certificate: &CertificateDer<'_>, error: &Error) -> bool {
         let Error::InvalidCertificate(error) = error else { return false };
         (*error == CertificateError::UnknownIssuer
@@ -152,7 +153,7 @@ impl ServerCertVerifier for BrokerVerifier {
     }
 }
 
-/// Returns the webpki error inside one that rustls has no variant for.
+/// Returns the webpki error that rustls has wrapped, if rustls has no variant of its own for it.
 pub(super) fn webpki_error(error: &CertificateError) -> Option<&webpki::Error> {
     match error {
         CertificateError::Other(other) => other.0.downcast_ref(),

@@ -63,6 +63,7 @@ impl Version1Certificate {
         offered.retain(|it| it.tbs_certificate().subject() != it.tbs_certificate().issuer());
 
         let mut current = &self.0;
+        // `below` counts the intermediates that the chain has so far.
         for below in 0..=MAX_INTERMEDIATES {
             let name = current.tbs_certificate().issuer();
             let raw_name = Any::encode_from(name).map_err(bad_encoding)?;
@@ -124,6 +125,7 @@ fn check_root(
     issued: &Certificate,
     algorithms: &Algorithms,
 ) -> CertificateResult {
+    // A trust anchor holds its key without the outer SEQUENCE, which is put back here.
     let key = Any::new(Tag::Sequence, &*root.subject_public_key_info).and_then(|key| key.to_der());
     check_signed_by(&key.map_err(bad_encoding)?.into(), issued, algorithms)?;
     match root.name_constraints {

@@ -68,7 +68,8 @@ impl Mechanism for Kerberos {
             let credential = self.tickets.credential().await?;
             let service = self.service.clone();
             let host = host.trim_end_matches('.').to_owned();
-            // Only the first step calls the KDC, so the others need no thread.
+            // The first step blocks on the KDC, so it runs on a thread. The later steps do not
+            // block.
             let first = on_login_thread(move || {
                 first_step(credential, &service, &host).map_err(|error| {
                     login_error(format!(
@@ -108,6 +109,7 @@ fn establish(mut context: ClientCtx, reply: Option<&[u8]>) -> Result<SaslStep, G
 /// Answers the broker's offer of security layers. The offer and the answer each have one byte of
 /// layer bits, and three bytes for a buffer size.
 fn decline_layers(mut context: ClientCtx, offer: &[u8]) -> Result<SaslStep> {
+    // `unwrap` and `wrap` are GSSAPI's calls that verify and sign a message.
     match *context.unwrap(offer).map_err(unverified_broker_error)? {
         [layers, _, _, _] if layers & NO_LAYER != 0 => Ok(SaslStep::last(
             &*context.wrap(false, &[NO_LAYER, 0, 0, 0]).map_err(unverified_broker_error)?,

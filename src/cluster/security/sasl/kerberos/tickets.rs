@@ -55,6 +55,7 @@ async fn from_keytab(principal: &str, keytab: Option<&Path>) -> Result<Ticket> {
     let _guard = TICKET_CACHE_LOCK.lock().await;
     match cached(Some(principal)).await {
         Ok(ticket) if ticket.time_left > RENEWAL_MARGIN => return Ok(ticket),
+        // The principal has no ticket, but the cache holds another principal's.
         Err(_) if let Ok(Ticket { owner, .. }) = cached(None).await => {
             return Err(login_error(format!(
                 "a Kerberos login as {principal} would displace the ticket of {owner}; \
