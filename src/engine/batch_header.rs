@@ -22,6 +22,7 @@ pub(super) struct BatchOffsets {
 impl BatchOffsets {
     #[inline]
     pub(super) fn of(batch: Batch<'_>) -> Self {
+        // A legacy batch (magic 0 or 1) may not state its first offset.
         Self { first: batch.base_offset().unwrap_or(i64::MIN), last: batch.last_offset() }
     }
 

@@ -1,4 +1,5 @@
-//! The requests that the engine makes of its driver, and the replies that it takes back.
+//! The requests that the engine makes of its driver, and the replies that it takes back. The driver
+//! is the code that does the I/O for the engine.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -71,8 +72,9 @@ pub(crate) struct Read {
     /// The offsets that the read is meant to cover. The chunk must start with the first batch that
     /// reaches the window, and may end anywhere.
     pub(crate) window: Range<i64>,
-    /// This can differ from the query's level. For example, a query that shows transactions reads
-    /// committed where it can, because only such a reply lists the aborted transactions.
+    /// The isolation level to read at, which can differ from the query's. For example, a query that
+    /// shows transactions uses `read_committed` where it can, because only such a reply lists the
+    /// aborted transactions.
     pub(crate) isolation: Isolation,
     /// The limit on the chunk's size. A first batch that is larger may be returned whole.
     pub(crate) max_bytes: usize,
@@ -80,7 +82,7 @@ pub(crate) struct Read {
     pub(crate) expected_bytes: usize,
     /// Whether the read follows a partition that had no new records when it was last read.
     pub(crate) is_idle: bool,
-    /// The likely size in bytes of the output of the chunk's job.
+    /// The bytes of memory that the matches kept from the chunk are likely to take.
     pub(super) expected_memory: usize,
     pub(super) purpose: ReadPurpose,
 }
@@ -94,7 +96,8 @@ pub(super) enum ReadPurpose {
     Timestamps,
     /// To compare a batch with the one that a checkpoint or an index has recorded.
     LogCheck,
-    /// To continue the search for a run of late records, from the given state.
+    /// To continue the search for a run of records well past the query's `until`, from the given
+    /// state.
     LateRun(LateRun),
 }
 
@@ -118,7 +121,7 @@ pub(crate) enum Reply {
     /// The log has no batch at or after the window's start.
     Empty,
     /// The broker repeatedly returned nothing for offsets below its end. The engine treats this
-    /// like `Empty`, and raises a doubt.
+    /// like `Empty`, and reports that the answer may lack records.
     Unserved,
     /// Retention has moved the log's start to this offset, which is above the window's start.
     Trimmed(i64),
@@ -130,7 +133,8 @@ pub(crate) struct Chunk {
     pub(crate) bytes: Bytes,
     /// Includes every aborted transaction that overlaps the bytes, and none that ended before them.
     pub(crate) aborted: Vec<TransactionStart>,
-    /// The transactions that have not ended. It is filled in only if the query shows transactions.
+    /// The transactions that have not ended. This list is filled in only if the query shows
+    /// transactions.
     pub(crate) open: Vec<TransactionStart>,
 }
 

@@ -31,8 +31,9 @@ impl LateRun {
         self.length >= UNTIL_RUN_RECORDS
     }
 
-    /// Counts those records of the next visible batch that lie in `range`. Counting stops once the
-    /// run is complete.
+    /// Counts those records of `batch` that lie in `range`. The caller must pass batches in offset
+    /// order, without control batches or hidden aborted ones. Counting stops once the run is
+    /// complete.
     pub(super) fn extend(
         &mut self,
         batch: Batch<'_>,

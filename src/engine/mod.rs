@@ -2,8 +2,10 @@
 //! thread and reads no clock.
 //!
 //! A driver asks the engine for its [`Need`]s, hands back the replies in any order, runs the
-//! [`Job`]s that the replies give rise to, and polls for the answer's items. `docs/architecture.md`
-//! defines the terms that all modules share.
+//! [`Job`]s that the replies give rise to, and polls for the answer's items. The *driver* is the
+//! code that does the I/O. A job decodes and matches a *chunk*, the bytes of one read, and a *sink*
+//! makes the answer from the jobs' outputs. A *doubt* is a reason why the answer may lack records.
+//! `docs/architecture.md` defines the other terms that all modules share.
 //!
 //! | Module | Purpose |
 //! |---|---|
@@ -60,7 +62,8 @@ pub(crate) struct Engine<T> {
     items_until_top_up: usize,
     has_failed: bool,
     has_ended: bool,
-    /// Set if this scan reads a table. It is the summary of the earlier scan that built the table.
+    /// Set if this scan reads a table, which holds each key's latest record. It is the summary of
+    /// the earlier scan that built the table.
     table_summary: Option<Summary>,
 }
 
@@ -131,7 +134,8 @@ impl<T> Engine<T> {
         self.sink.has_item()
     }
 
-    /// Whether so many bytes wait for the caller that the driver should hold back job results.
+    /// Whether the items that wait for the caller take more than an eighth of the memory limit. The
+    /// driver should then hold back job results.
     pub(crate) fn is_backed_up(&self) -> bool {
         self.sink.has_item() && self.sink.waiting_bytes() > self.scanner.memory() / 8
     }
@@ -159,8 +163,8 @@ impl<T> Engine<T> {
     pub(crate) fn plan(&mut self) -> Result<Vec<Need>> {
         let mut needs = Vec::new();
         while !self.scanner.may_delay_planning() {
-            // Peeking makes the sink drop the keys that are finished, so that nothing is read for
-            // them.
+            // Peeking makes the sink move past the query's keys whose matches have all been
+            // delivered, so that nothing more is read for those keys.
             self.sink.peek();
             let has_told_sink = self.scanner.find_needs(&mut *self.sink, &mut needs)?;
             let next = self.sink.peek();
@@ -174,6 +178,7 @@ impl<T> Engine<T> {
             if self.is_waiting() {
                 break;
             }
+            // Nothing is outstanding and the sink has had no news, so this pass can go no further.
             if !has_told_sink {
                 self.scanner.begin_next_pass(next, &mut *self.sink)?;
             }
@@ -245,8 +250,8 @@ impl<T> Engine<T> {
                 same.unjudged = part.unjudged;
             }
         }
-        // A checkpoint says that everything below its offsets was delivered, which is true only of
-        // a whole table.
+        // A checkpoint says that everything below its offsets was delivered, which is true only
+        // once the whole table has been delivered.
         if !self.has_ended || self.scanner.query().has_limit() {
             summary.checkpoint = None;
         }

@@ -45,8 +45,8 @@ impl Selection {
         (&self.topics[topic].0.name, partition)
     }
 
-    /// The slot to which `partitioner` assigns `key` in the topic of this index, or `None` if the
-    /// scan does not read that partition.
+    /// The slot to which `partitioner` assigns `key` in `self.topics[topic]`, or `None` if the scan
+    /// does not read that partition.
     pub(super) fn slot_of_key(
         &self,
         topic: usize,
@@ -66,7 +66,8 @@ impl TopicLayout {
         missing.map_or(Ok(()), |partition| Err(self.unknown_partition_error(partition)))
     }
 
-    /// The error for a partition that the topic does not have. It lists those that the topic has.
+    /// The error for a partition that the topic does not have. Its message lists the topic's
+    /// partitions.
     pub(crate) fn unknown_partition_error(&self, partition: i32) -> Error {
         let consecutive = self.partitions.chunk_by(|a, b| a + 1 == *b);
         let ranges: Vec<_> =
@@ -75,8 +76,9 @@ impl TopicLayout {
         Error::new(ErrorKind::UnknownPartition, message).at_partition(&self.name, partition)
     }
 
-    /// The doubt that a log directory raises by lacking some of the topic's partitions. Returns
-    /// `None` if it lacks none, or if the query names the partitions to read.
+    /// The doubt, or warning that the answer may lack records, for a log directory that holds only
+    /// some of the topic's partitions. Returns `None` if none is missing, or if the query names the
+    /// partitions to read.
     pub(super) fn missing_partitions(&self, query: &Query) -> Option<Doubt> {
         if query.partitions.is_some() {
             return None;
@@ -109,8 +111,8 @@ impl TopicLayout {
 
     /// The partition to which `partitioner` assigns `key`.
     ///
-    /// A log directory may lack the last partitions, which makes the result wrong. It is then used
-    /// only as a hint of where to read first, so that costs only time.
+    /// A log directory may lack the last partitions, which makes the result wrong. For such a
+    /// directory the result is only a hint of where to read first, so a wrong one costs only time.
     pub(super) fn partition_of_key(&self, partitioner: Partitioner, key: &[u8]) -> i32 {
         let last = self.partitions.last().map_or(0, |last| last.unsigned_abs());
         partitioner.partition(key, NonZeroU32::MIN.saturating_add(last))

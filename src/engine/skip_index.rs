@@ -27,7 +27,7 @@ const SINGLE_READ_BYTES: usize = 256 * KIB;
 /// an index adds entries and makes older ones useless.
 const MAX_VERIFIED_BATCHES: usize = 1 << 16;
 
-/// Opens the index that a query names. Returns `None` if there is none that can serve the query.
+/// Opens the index that a query names. Returns `None` if no index can serve the query.
 pub(crate) type MakeSkipIndex = fn(&Query, &Selection) -> Option<Box<dyn SkipIndex>>;
 
 /// An index, opened for one scan.
@@ -57,8 +57,8 @@ pub(crate) struct LogCheck {
     /// How many bytes to read to get that batch, or 0 if that is unknown.
     pub(crate) batch_bytes: usize,
     /// Whether to fall back on the leader epoch if the batch is gone. That is weaker evidence,
-    /// because a restored broker can use an epoch twice, so it is set only where the alternative is
-    /// an error.
+    /// because a restored broker can use an epoch twice, so this is set only where the alternative
+    /// is an error.
     pub(crate) accepts_epoch: bool,
     /// Whether the topic's id shows it to be the topic that was recorded.
     pub(crate) is_same_topic: bool,
@@ -70,7 +70,7 @@ pub(crate) struct VerifiedBatches {
     /// new connection invalidates the cache. A broker cannot be restored from a backup without a
     /// restart, after which the client must reconnect.
     batches: Mutex<HashSet<(VerifiedBatch, u64)>>,
-    /// The source of that number of connections.
+    /// The client's statistics, which count the connections that it has opened.
     client: Monitor,
 }
 
@@ -131,7 +131,7 @@ pub(crate) struct PartitionRange<'a> {
 pub(crate) struct Candidates {
     /// The ranges to read, ascending and disjoint.
     pub(crate) ranges: Vec<CandidateRange>,
-    /// The log's average, for sizing reads.
+    /// The log's average bytes per offset, for sizing reads.
     pub(crate) bytes_per_offset: f64,
     /// The size in bytes of the largest batch that was indexed.
     pub(crate) largest_batch: usize,
@@ -142,8 +142,9 @@ pub(crate) struct Candidates {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct CandidateRange {
     pub(crate) offsets: Range<i64>,
-    /// If this is set, only the key with this number can match here, and candidates earlier in scan
-    /// order will probably meet that key's limit. The range is read only if they do not.
+    /// If this is set, only the key at this index among the query's keys can match here, and
+    /// candidates earlier in scan order will probably meet that key's limit. The range is read only
+    /// if the limit is still unmet after them.
     pub(crate) fallback_for_key: Option<usize>,
 }
 
@@ -183,8 +184,9 @@ impl Candidates {
         Some(CandidateRange { offsets, fallback_for_key: *fallback_for_key })
     }
 
-    /// Whether the index itself has a hit that starts below `offset`. The two candidate ranges that
-    /// stand for unindexed offsets do not count. They reach to `i64::MIN` and `i64::MAX`.
+    /// Whether the index itself has a *hit*, a candidate range of indexed offsets, that starts
+    /// below `offset`. The two candidate ranges that stand for unindexed offsets do not count. They
+    /// reach to `i64::MIN` and `i64::MAX`.
     pub(super) fn has_hit_below(&self, offset: i64) -> bool {
         let mut below = self.ranges.iter().take_while(|it| it.offsets.start < offset);
         below.any(|it| it.offsets.start > i64::MIN && it.offsets.end < i64::MAX)
@@ -203,6 +205,7 @@ impl Candidates {
 
     /// The bytes to ask for to get the batches of `width` offsets, wherever those batches start.
     pub(super) fn bytes(&self, width: i64) -> usize {
+        // One whole batch for each end of the range. A single offset lies in one batch.
         let ends = if width > 1 { 2 } else { 1 } * self.largest_batch;
         (((width - 1) as f64 * self.bytes_per_offset) as usize).saturating_add(ends)
     }

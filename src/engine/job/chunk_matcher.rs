@@ -1,4 +1,8 @@
-//! The loop that tests each record of a batch where it lies, without copying it.
+//! The loop that tests each record of a batch in place, without copying it.
+//!
+//! A *chunk* is the bytes that one read returned. A *job* decodes and matches it, and the job's
+//! *collector* keeps the matches. A *later version* is a record of a wanted key past the query's
+//! upper bound. It is no match, but shows that compaction may have removed one.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -19,7 +23,8 @@ pub(crate) struct ChunkMatcher {
     topic: Arc<str>,
     partition: i32,
     pub(super) direction: Direction,
-    /// Only records at these offsets count. The read's window is a part of this range.
+    /// Only records at these offsets count. The offsets that the read was meant to cover are a part
+    /// of this range.
     pub(super) range: Range<i64>,
     /// Whether `range` lies past the query's end, so that it holds later versions but no matches.
     is_past_end: bool,
@@ -95,6 +100,8 @@ impl ChunkMatcher {
         let batch_offsets = BatchOffsets::of(batch);
         let mut records = decoder.records(batch)?;
         self.examined += u64::from(records.remaining());
+        // A later version need not pass the filters, so they cannot rule out a batch that may hold
+        // one.
         if !matcher.gives_later_versions
             && matcher.filters.iter().any(|filter| filter.rules_out(&records))
         {
@@ -141,6 +148,7 @@ impl ChunkMatcher {
                         time: record.timestamp,
                         key_number,
                     };
+                    // Unsure records of one key with no match between them share one entry.
                     let follows_match = std::mem::take(has_passed_since_unsure);
                     match unsure.last_mut() {
                         Some(last) if !follows_match && last.key_number == key_number => {
@@ -162,8 +170,7 @@ impl ChunkMatcher {
         Ok(())
     }
 
-    /// Records that the caller's code failed at `offset`, unless it has failed already in this
-    /// batch.
+    /// Stores a failure of a filter or reducer at `offset`, unless this batch already has one.
     pub(crate) fn fail(&mut self, offset: i64, cause: Error) {
         self.failure.get_or_insert_with(|| RecordFailure::new(offset, cause));
     }

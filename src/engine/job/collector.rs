@@ -1,4 +1,7 @@
 //! The part of a sink that runs inside a job.
+//!
+//! A *sink* makes a scan's answer. A *job* decodes and matches the bytes of one read, on any
+//! thread.
 
 use super::chunk_matcher::ChunkMatcher;
 use super::output::ErasedOutput;
@@ -6,7 +9,8 @@ use crate::batch::{Batch, BatchDecoder, DecodeError};
 
 /// Keeps what a sink wants from each batch of one job, such as copies of the matches.
 ///
-/// Its output may be thrown away and the same offsets read again, so it must have no side effects.
+/// Its output may be thrown away and the same offsets read again, so a collector must have no side
+/// effects.
 pub(crate) trait Collector: Send + Sync {
     /// Processes the next batch. `is_visible` is false for transaction markers and for aborted
     /// batches that the query hides. An error means that the batch is malformed.

@@ -13,16 +13,17 @@ use crate::error::BoxError;
 use crate::query::{Filter, KeyNamer, KeyNames, Query, Verdict};
 use crate::record::RecordView;
 
-/// The part of a query that tests single records. Many jobs share one matcher.
+/// The part of a query that tests single records. The threads that decode a scan's batches share
+/// one matcher.
 #[derive(Clone)]
 pub(crate) struct Matcher {
     pub(super) keys: WantedKeys,
     pub(super) filters: Vec<Filter>,
     pub(super) since: Option<i64>,
     pub(super) until: Option<i64>,
-    /// Whether a wanted key's records past the query's upper bound are reported too. Such a *later
-    /// version* is no match, but shows that the log cleaner may have removed the version that was
-    /// asked for.
+    /// Whether a wanted key's records past the query's upper bound, its `until` or end offset, are
+    /// reported too. Such a *later version* is no match, but shows that the log cleaner may have
+    /// removed the version that was asked for.
     pub(super) gives_later_versions: bool,
 }
 
@@ -33,8 +34,8 @@ pub(super) enum WantedKeys {
     One(Box<[u8]>),
     /// The keys of the set whose numbers are in the range.
     Many(Arc<ByteSet>, Range<usize>),
-    /// Like `Many`, but the set holds names. A record's key is decoded by the [`KeyNamer`] to get
-    /// the names that it goes by.
+    /// Like `Many`, but the set holds names. The [`KeyNamer`] decodes a record's key into one or
+    /// more names, which are looked up in place of the key's bytes.
     Named(Arc<ByteSet>, Range<usize>, Arc<KeyNamer>),
 }
 
@@ -75,6 +76,7 @@ impl Matcher {
         {
             let mut hashes = Vec::with_capacity(records.remaining().min(1024) as usize);
             // A malformed record is reported later, when the records are matched.
+            // The closure accepts no key, so this one call visits every record.
             let _ = records.clone().next_by_key(|key| {
                 hashes.extend(key.map(Hash::of));
                 false
@@ -103,7 +105,8 @@ impl Matcher {
         Ok(record?.map(|record| (record, number.unwrap_or(0))))
     }
 
-    /// Whether a timestamp is within `since` and `until`. A missing one fails either bound.
+    /// Whether a timestamp is within `since` and `until`. A missing timestamp fails any bound that
+    /// is set.
     #[inline]
     pub(super) fn is_in_time(&self, time: Option<i64>) -> bool {
         self.since.is_none_or(|since| time.is_some_and(|time| time >= since))
@@ -132,7 +135,7 @@ impl Matcher {
     }
 
     /// Like [`judge`](Self::judge), but first decodes the record's key and looks its names up. Sets
-    /// `key_number` to the number of the key, or to [`UnsureRecord::ANY_KEY`] if it does not
+    /// `key_number` to the number of the key, or to [`UnsureRecord::ANY_KEY`] if the key does not
     /// decode.
     #[inline(never)]
     pub(super) fn judge_named(

@@ -1,6 +1,10 @@
 //! A job: decoding one chunk and testing its records. Most of a scan's time is spent here, and jobs
 //! can run on any thread.
 //!
+//! A read is meant to cover a *window* of offsets, and returns a *chunk* of bytes. The *sink*,
+//! which makes the answer, gives each job a *collector*. What the collector keeps is the job's
+//! *output*.
+//!
 //! | Module | Purpose |
 //! |---|---|
 //! | `window_batches` | finds the batches that belong to the read's window, and checks their CRCs |
@@ -55,10 +59,11 @@ pub(crate) struct Job {
 
 /// What a [`Job`] hands back to the engine.
 pub(crate) struct JobResult {
-    /// The job's read. In a search for late records, its purpose holds the search's new state.
+    /// The job's read. In a search for records well past the query's `until`, its purpose holds the
+    /// search's new state.
     pub(super) read: Read,
     /// An error here always ends the scan. Damage in the log is reported in the [`ChunkInfo`]
-    /// instead, because the answer may not depend on the damaged batch.
+    /// instead, because the answer might not need the damaged batch.
     pub(super) outcome: Result<(ChunkInfo, JobOutput)>,
 }
 
@@ -87,15 +92,17 @@ impl Job {
 
     /// Passes the window's batches to the collector.
     ///
-    /// A collector cannot undo part of its work. So if a batch turns out to be malformed, or the
-    /// caller's code fails in a backward scan, the collector is emptied and the chunk is processed
-    /// again without the records that must not count.
+    /// A collector cannot undo part of its work. So if a batch turns out to be malformed, or a
+    /// filter or reducer fails in a backward scan, the collector is emptied and the chunk is
+    /// processed again without the records that must not count.
     fn process(&mut self, decoder: &mut BatchDecoder) -> (ChunkInfo, JobOutput) {
         let Self {
             read, chunk, transaction_mode, chunk_matcher, collector, max_output_bytes, ..
         } = self;
+        // The highest window of a range also takes the batch that extends past its end.
         let is_highest = read.window.end == chunk_matcher.range.end;
-        // What earlier attempts found: a batch's offset with its error, and a failed record.
+        // These outlive an attempt: a malformed batch's offset with its error, and the record on
+        // which a filter or reducer failed.
         let mut malformed = None;
         let mut failure = None;
         'attempt: loop {
@@ -148,6 +155,7 @@ impl Job {
                     }
                 }
                 drop(collector.take());
+                // The records that a filter could not judge will be found again too.
                 drop(chunk_matcher.take_unsure());
                 continue 'attempt;
             }
@@ -159,7 +167,7 @@ impl Job {
     }
 }
 
-/// Finds the highest offset in the remaining batches at which the caller's code fails. A backward
+/// Finds the highest offset in the remaining batches at which a filter or reducer fails. A backward
 /// scan meets that failure first, so no other counts. The search starts from the last batch, since
 /// whatever fails one record is likely to fail them all.
 #[cold]

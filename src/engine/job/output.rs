@@ -1,4 +1,7 @@
 //! What a job produces from the batches of one chunk.
+//!
+//! A *chunk* is the bytes that one read returned, and a *job* decodes and matches it. The job's
+//! *collector* keeps what is wanted by the *sink*, which makes the answer.
 
 use std::any::Any;
 use std::ops::Range;
@@ -19,7 +22,7 @@ pub(crate) struct JobOutput {
     pub(crate) unsure: Vec<UnsureRecord>,
     /// The bytes of memory that `found` and `unsure` hold.
     pub(crate) memory_size: usize,
-    /// The total size of the batches as they are stored.
+    /// The total size in bytes of the batches, before decompression.
     pub(crate) bytes: usize,
     /// The offsets whose records the log cleaner may have removed, ascending.
     pub(crate) gaps: Vec<Range<i64>>,

@@ -1,5 +1,5 @@
-//! Working out whether each batch of a chunk was committed, was aborted or is in an open
-//! transaction.
+//! Working out whether each batch of a chunk, the bytes that one read returned, was committed, was
+//! aborted or is in an open transaction.
 //!
 //! A fetch response lists the producer and first offset of each aborted transaction. A producer's
 //! batches are aborted from that offset up to the producer's next abort marker.
@@ -43,7 +43,7 @@ pub(in crate::engine) struct BatchStatus {
     pub(super) transaction: Option<TransactionState>,
 }
 
-/// Tracks the transactions of one chunk, whose batches it must be given in ascending order.
+/// Tracks the transactions of one chunk, whose batches the caller must pass in offset order.
 pub(super) struct ChunkTransactions<'a> {
     mode: TransactionMode,
     /// The aborted transactions that start after the batches seen so far. The earliest is last.
@@ -106,7 +106,7 @@ impl<'a> ChunkTransactions<'a> {
             }
         } else if batch.record_count() == Some(0) {
             // The log cleaner has emptied the batch, and may have removed its transaction from the
-            // list of aborted ones.
+            // broker's list of aborted transactions.
             TransactionState::Unknown
         } else if is_aborting {
             TransactionState::Aborted

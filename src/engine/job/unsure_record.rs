@@ -1,6 +1,7 @@
 //! Records that a filter could not judge, for example because they do not decode.
 //!
-//! Jobs read ahead, so such a record raises a doubt only if the answer gets as far as its position.
+//! A scan reads ahead of its answer. So such a record is reported, as one that the answer may lack,
+//! only if the answer gets as far as the record's position.
 
 use std::sync::Arc;
 
@@ -14,7 +15,8 @@ pub(crate) struct UnsureRecord {
     pub(crate) offset: i64,
     /// The filter's explanation for that record.
     pub(crate) reason: Arc<str>,
-    /// Among the records' timestamps, the one that a merge would reach first.
+    /// Among the records' timestamps, the one that a merge of partitions would reach first: the
+    /// least in a forward scan, and the greatest in a backward scan.
     pub(crate) time: i64,
     /// The index of the records' key among the query's keys, or [`ANY_KEY`](Self::ANY_KEY).
     pub(crate) key_number: usize,

@@ -1,5 +1,5 @@
-//! Iterating over the batches of a chunk that belong to a read's window: the offsets that the read
-//! was meant to cover.
+//! Iterating over the batches of a chunk that belong to a read's window. The *chunk* is the bytes
+//! that the read returned, and the *window* is the offsets that it was meant to cover.
 //!
 //! A batch belongs to the window that holds its last offset. So windows may be cut anywhere, even
 //! inside a batch, and each batch is still decoded exactly once. The iterator also checks CRCs, and
@@ -30,7 +30,7 @@ pub(in crate::engine) struct ChunkInfo {
     /// Every batch whose last offset lies in this range has been seen. The range may start below
     /// the window, and ends before the window does if the chunk was too short.
     pub(in crate::engine) covered: Range<i64>,
-    /// The total size of the covered batches.
+    /// The total size in bytes of the covered batches.
     pub(in crate::engine) bytes: usize,
     /// The size in bytes of the largest batch, even one that the chunk holds only part of.
     pub(in crate::engine) largest_batch: usize,
@@ -65,8 +65,8 @@ pub(in crate::engine) struct WindowBatches<'a> {
     batches: Batches<'a>,
     transactions: ChunkTransactions<'a>,
     window: Range<i64>,
-    /// Whether this is the highest window of its range. That window also takes the batch that
-    /// extends past its end, since no other window will.
+    /// Whether this is the highest window of the range being scanned. That window also takes the
+    /// batch that extends past its end, since no other window will.
     is_highest: bool,
     /// The end of the covered range before the most recent batch was returned.
     covered_before: i64,
@@ -126,8 +126,9 @@ impl<'a> WindowBatches<'a> {
         self.recent = [self.recent[1], None];
     }
 
-    /// Keeps the ids of the last two batches. A checkpoint needs one of them if it stops at a
-    /// record of the most recent batch.
+    /// Keeps the ids of the last two batches. A checkpoint stores the id of the batch that holds
+    /// the offset before its own. If it stops at a record of the most recent batch, that is one of
+    /// these two.
     pub(in crate::engine) fn keep_batch_ids(&mut self) {
         let [last, before] = self.recent;
         self.keep_batch_id(before);
@@ -157,8 +158,8 @@ impl<'a> WindowBatches<'a> {
     #[inline]
     fn find_gaps(&mut self, batch: Batch<'_>, decoder: &mut BatchDecoder) {
         let end = batch.last_offset() + 1;
-        // A legacy batch has no record count, so it must be decoded. If that fails, the error is
-        // reported later, when its records are read.
+        // A legacy batch (magic 0 or 1) has no record count, so it must be decoded. If that fails,
+        // the error is reported later, when its records are read.
         let count = || decoder.records(batch).map_or(0, |records| records.remaining());
         let records = i64::from(batch.record_count().unwrap_or_else(count));
         let start = batch.base_offset().unwrap_or(end - records);
@@ -212,7 +213,7 @@ impl<'a> WindowBatches<'a> {
 
     /// Examines the incomplete batch that may end the chunk. If it starts past the window, the rest
     /// of the window is empty. A legacy batch cannot prove that, since it states only its last
-    /// offset.
+    /// offset. Otherwise its size is noted, so that the next read can hold it.
     fn check_partial_batch(&mut self) -> Result<(), Error> {
         match BatchPrefix::parse(self.batches.remainder()).map_err(batch_error)? {
             Some(tail) if tail.magic == 2 && tail.offset >= self.window.end => {
@@ -236,6 +237,7 @@ impl<'a> WindowBatches<'a> {
     /// since the CRC does not cover a batch's first offset.
     #[inline]
     fn check_order(&self, batch: Batch<'_>) -> Result<(), Error> {
+        // Every batch starts with an offset, in 8 bytes.
         let next = self.batches.remainder().first_chunk().map(|next| i64::from_be_bytes(*next));
         let first = batch.offset();
         let last = batch.last_offset();

@@ -21,7 +21,7 @@ pub(super) struct LogActivity {
     pub(super) bounds_left: usize,
     /// How many more batches may be produced. Producing stops so that a scan can catch up.
     pub(super) writes_left: usize,
-    /// The timestamp of the last record. Each record gets a new one.
+    /// The timestamp of the last record. Each record's timestamp is one more than the last.
     pub(super) time: i64,
     /// The key and the timestamp of every record that was ever written.
     pub(super) written: BTreeMap<PartitionOffset, (usize, i64)>,
@@ -70,6 +70,8 @@ impl LogActivity {
 
     /// Runs the log cleaner, which may stop part of the way and never touches the last batch.
     fn clean(&mut self, log: &mut ModelLog) {
+        // The cleaner looks for later versions in `mapped` batches, and removes records from the
+        // first `cleaned` of them.
         let mapped = log.batches.len().saturating_sub(1 + self.choices.pick(&[0, 0, 1, 5]));
         let cleaned = if self.choices.one_in(3) { self.choices.below(mapped + 1) } else { mapped };
         log.clean(mapped, cleaned);

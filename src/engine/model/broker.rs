@@ -1,5 +1,6 @@
-//! Running the engine against simulated logs. [`ModelBroker`] plays both the engine's driver and
-//! the broker.
+//! Running the engine against simulated logs. [`ModelBroker`] plays both the broker and the
+//! engine's *driver*, which answers its requests and runs its jobs. A *chunk* is the bytes that one
+//! read returns, and a *job* decodes and matches a chunk.
 //!
 //! With random behaviour turned on, it does everything that a real broker and driver may do. It
 //! answers out of order, returns chunks that start early, stop short or overshoot, returns nothing
@@ -394,7 +395,7 @@ impl ModelBroker {
         let aborted =
             log.aborted.iter().filter(|(_, marker)| *marker >= visible[from].offsets.start);
         // Past the last stable offset, the backend works out the transactions' outcomes itself, and
-        // supplies what a committed read would.
+        // lists the aborted transactions as a `read_committed` fetch would.
         let is_past_stable_end =
             self.shows_transactions && read.window.start >= log.bounds().stable_end;
         let lists_aborted = is_past_stable_end || isolation == Isolation::ReadCommitted;

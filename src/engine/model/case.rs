@@ -19,8 +19,8 @@ pub(super) struct TestCase<'a, 'd> {
 }
 
 impl TestCase<'_, '_> {
-    /// The answer equals the oracle's. Or it is a prefix of that, followed by an error that damage
-    /// or a limit explains.
+    /// The answer equals that of the oracle, the reference implementation. Or it is a prefix of the
+    /// oracle's, followed by an error that damage or a limit explains.
     pub(super) fn answer(mut self) {
         let (mut broker, may_be_corrupt) = self.faulty_broker();
         let run = broker.run(self.query_checking_transactions());
@@ -74,8 +74,9 @@ impl TestCase<'_, '_> {
         assert!(found == expected, "{checkpoint}{:?}, {}", rest.error, self.describe(&first));
     }
 
-    /// Whether a filter's doubt or failure is reported depends only on the answer, and never on the
-    /// sizes or order of reads.
+    /// A filter may fail on a record, or be unsure of it, which raises a *doubt*: a warning that
+    /// the answer may lack the record. Whether either is reported depends only on the answer, and
+    /// never on the sizes or order of reads.
     pub(super) fn unreadable_records(mut self) {
         self.query.max_bytes = None;
         let unreadable = UnreadableOffsets::new(self.choices);
@@ -95,7 +96,7 @@ impl TestCase<'_, '_> {
         let summaries = [ModelBroker::new(self.logs.to_vec()).run(tuned).summary, run.summary];
         let [tuned, own] = summaries.map(|mut summary| {
             // Offsets past the query's end are searched only in partitions where a read has met a
-            // gap, so this doubt does depend on the reads.
+            // gap left by compaction, so this doubt does depend on the reads.
             if query.end_of("orders", 0).is_some()
                 || query.partitions_with_own_range("orders").count() > 0
                 || query.cut_time().is_some()
@@ -155,7 +156,7 @@ impl TestCase<'_, '_> {
     }
 
     /// A broker that sometimes has a damaged batch or flips bits in its replies. The bool is true
-    /// if it may do either.
+    /// if the broker may do either.
     fn faulty_broker(&mut self) -> (ModelBroker, bool) {
         let mut broker = self.broker();
         let is_damaged = self.choices.one_in(4) && broker.damage(self.choices);

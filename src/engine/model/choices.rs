@@ -21,6 +21,7 @@ impl<'a> Choices<'a> {
                 usize::from(choice) * bound / 256
             };
         }
+        // A linear congruential generator, whose high bits are scaled to the bound.
         self.state =
             self.state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(0x1405_7b7e_f767_814f);
         ((u128::from(self.state) * bound as u128) >> 64) as usize
@@ -31,6 +32,7 @@ impl<'a> Choices<'a> {
         self.below(times) == times - 1
     }
 
+    /// A number in `0..bound`, as an `i64`.
     pub(super) fn int(&mut self, bound: i64) -> i64 {
         self.below(bound as usize) as i64
     }

@@ -26,7 +26,8 @@ pub(super) fn logs(choices: &mut Choices<'_>) -> Vec<ModelLog> {
 /// Appends random batches to a log. They may have gaps, transactions, legacy formats and timestamps
 /// that are out of order. Retention may then move the log's start.
 pub(super) fn log(choices: &mut Choices<'_>, mut log: ModelLog) -> ModelLog {
-    // The last size is long enough for the thousand late records that can end a partition.
+    // The last size is long enough for a thousand records in a row past a query's `until`, after
+    // which a scan may leave out the rest of the partition.
     let (batches, most_records) =
         choices.pick(&[(0, 1), (1, 3), (6, 4), (12, 1), (30, 8), (30, 8), (40, 3), (30, 160)]);
     let step = if most_records > 100 { 2 } else { choices.pick(&[1, 30, 100]) };

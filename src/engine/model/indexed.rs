@@ -22,7 +22,7 @@ impl ModelBroker {
 }
 
 /// Repeatedly updates an index, changes the logs and checks random queries. The index often keeps
-/// so few bits of each hash that most hits are collisions.
+/// so few bits of each hash that most of the offsets that it suggests are hash collisions.
 pub(super) fn check(mut logs: Vec<ModelLog>, choices: &mut Choices<'_>, seed: u64) {
     let folder = tempfile::tempdir().unwrap();
     let mut index = Index::new(&folder);

@@ -57,7 +57,8 @@ pub(crate) fn check(fuzz_bytes: &[u8], seed: u64) {
     }
 }
 
-/// Checks only the cases in which the logs change during a scan, which are much quicker.
+/// Checks only the cases in which the logs change during a scan. Those cases are much quicker than
+/// the others.
 pub(crate) fn check_live(seed: u64) {
     live::check(&mut Choices::new(&[], seed), seed);
 }

@@ -1,5 +1,9 @@
 //! The reference implementation of a query. It filters, orders and limits a log's records in the
 //! simplest way, with no regard for cost.
+//!
+//! A *late run* is a thousand records in a row whose timestamps are well past the query's `until`.
+//! If the query has a *lateness*, such a run ends the partition. A *table* query sees only each
+//! key's latest record.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::num::NonZeroU32;
@@ -14,8 +18,8 @@ use crate::summary::Summary;
 /// A record's topic, partition and offset.
 pub(crate) type RecordId = (&'static str, i32, i64);
 
-/// The records that answer a query, in order. A query with its own order is assumed to order by
-/// offset.
+/// The records that answer a query, in order. If the query has a custom order, that must be the
+/// order by offset.
 pub(crate) fn oracle(logs: &[ModelLog], query: &Query) -> Vec<RecordId> {
     if query.is_table {
         return oracle(logs, &table_as_plain_query(logs, query));

@@ -7,7 +7,8 @@
 //! has not moved.
 //!
 //! Retention may delete a record whose key has been written again in any partition. So if retention
-//! overtakes the scan of one partition, all partitions get another round.
+//! *overtakes* the scan of one partition, by deleting offsets before they are read, all partitions
+//! get another round.
 //!
 //! A round also serves to read the part of a range that was postponed because it follows a long run
 //! of records past the query's `until`.
@@ -76,12 +77,13 @@ impl CatchUp {
         self.late.as_ref()
     }
 
-    /// Starts a round. `is_wanted` says whether the sink can use more matches from the partition.
+    /// Starts a round. `is_wanted` says whether the answer can use more matches from the partition.
     pub(super) fn begin_round(&mut self, is_wanted: bool) -> CatchUpRound {
         if !std::mem::take(&mut self.is_due) || !is_wanted {
             return CatchUpRound::Nothing;
         }
         if let Some(late) = self.late.take() {
+            // This round does not request the end, so an earlier gap still needs a round that does.
             self.is_due = self.has_gap;
             return CatchUpRound::Scan(late);
         }

@@ -8,6 +8,10 @@
 //! For example, a forward scan of `0..300` reads `0..100` and `100..200` at once. If the second
 //! read finishes first, its output waits. If the first then covers only `0..80`, the frontier moves
 //! to 80, and `80..100` is the next range to read.
+//!
+//! A read is meant to cover a *window* of offsets, and returns a *chunk* of bytes. A *job* decodes
+//! and matches one chunk, and its *output* is what the *sink* needs to make the answer. *Beyond*
+//! the frontier means not yet covered: above it in a forward scan, and below it in a backward scan.
 
 use std::ops::Range;
 
@@ -25,7 +29,7 @@ pub(super) struct Coverage {
     claims: Vec<Claim>,
 }
 
-/// Offsets that need no new read, because one is outstanding or has finished.
+/// Offsets that need no new read, because their read is outstanding or has finished.
 struct Claim {
     offsets: Range<i64>,
     state: ClaimState,
@@ -107,7 +111,8 @@ impl Coverage {
     }
 
     /// If an output waits at the frontier, moves the frontier over it and returns it with its
-    /// offsets. If the output has a failed record, the frontier stops at that record.
+    /// offsets. If a filter or reducer failed on one of its records, the frontier stops at that
+    /// record.
     pub(super) fn advance(&mut self) -> Option<(Range<i64>, JobOutput)> {
         let ClaimState::Done(_) = self.at_frontier()? else { return None };
         let Claim { mut offsets, state } = self.claims.remove(self.index(0));
@@ -160,8 +165,8 @@ impl Coverage {
     /// Drops waiting outputs, keeping those nearest the frontier that fit in `max_bytes`. Their
     /// offsets will be read again.
     ///
-    /// The nearest output is always kept, so that the unread range before it shrinks with every
-    /// read.
+    /// The nearest output that holds memory is always kept, so that the unread range between it and
+    /// the frontier shrinks with every read.
     pub(super) fn evict(&mut self, max_bytes: usize) {
         let mut kept = 0;
         let mut step = 0;

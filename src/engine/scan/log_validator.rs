@@ -1,9 +1,9 @@
 //! Checking that a partition's log is the one that a checkpoint or an index was made from.
 //!
 //! Each [`LogCheck`] names an offset. The batch at that offset is read and compared with the
-//! recorded [`BatchId`]. If there is no batch to compare, a checkpoint falls back on the leader
-//! epoch: two logs of one topic that have the same epoch at an offset are identical up to there,
-//! unless a broker was restored from a backup.
+//! recorded [`BatchId`]. If there is no batch to compare, a checkpoint's check falls back on the
+//! leader epoch: two logs of one topic that have the same epoch at an offset are identical up to
+//! there, unless a broker was restored from a backup.
 
 use std::ops::Range;
 
@@ -46,11 +46,13 @@ impl LogValidator {
         is_verified: impl Fn(BatchId) -> bool,
     ) -> SetupStep {
         while let Some(log_check) = self.current_check() {
-            let known = self.log_checks.iter().position(|it| *it == log_check);
+            let first_identical = self.log_checks.iter().position(|it| *it == log_check);
             let goes_by_epoch = log_check.is_same_topic && log_check.batch.is_none();
+            // The epoch to check, if there is no batch to compare and the topic is known to be the
+            // same.
             let epoch = if goes_by_epoch { log_check.leader_epoch } else { None };
             let check_result =
-                if let Some(&earlier) = known.and_then(|at| self.check_results.get(at)) {
+                if let Some(&earlier) = first_identical.and_then(|at| self.check_results.get(at)) {
                     // An identical check has been run already.
                     earlier
                 } else if log_check.offset >= bounds.end {
@@ -138,7 +140,7 @@ impl LogValidator {
 }
 
 /// Compares the batch that was `found` at a check's offset with the recorded one. `is_rewritten`
-/// says whether the log cleaner has given it a delete horizon.
+/// says whether the log cleaner has given the found batch a delete horizon, which changes its CRC.
 fn compare(log_check: LogCheck, found: BatchId, is_rewritten: bool) -> CheckResult {
     let is_same_epoch =
         log_check.leader_epoch.zip(found.leader_epoch).map(|(then, now)| then == now);
@@ -151,6 +153,7 @@ fn compare(log_check: LogCheck, found: BatchId, is_rewritten: bool) -> CheckResu
     // The log cleaner may remove records from a batch or rewrite it, but never changes its offsets.
     let is_cleaned = (found.offset, found.last_offset) == (batch.offset, batch.last_offset)
         && (found.records != batch.records || is_rewritten);
+    // The same epoch in the same topic identifies the log even though the batch has changed.
     let is_known_log = is_same_epoch.is_some() && log_check.is_same_topic;
     if batch == found {
         CheckResult::Holds

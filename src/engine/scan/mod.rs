@@ -1,6 +1,12 @@
 //! The scanner, which has each partition's range read exactly once in a pass, and hands the jobs'
 //! outputs to a sink in scan order.
 //!
+//! A read is meant to cover a *window* of offsets, and returns a *chunk* of bytes. A *job* decodes
+//! and matches one chunk, and its *output* is what the *sink* needs to make the answer. A *slot* is
+//! a partition's index within the scan. A *pass* is one traversal of all partitions' ranges. A
+//! partition's *frontier* is the offset up to which it has been covered with nothing missing. A
+//! *doubt* is a reason why the answer may lack records.
+//!
 //! | Module | Purpose |
 //! |---|---|
 //! | `partition_scan` | one partition's state, and how it handles each reply |
@@ -53,8 +59,8 @@ use crate::summary::Summary;
 /// With more, too many partitions would qualify.
 const MAX_HINTED_KEYS: usize = 4;
 
-/// While jobs are running, planning waits until there has been one reply or job result for every
-/// this many partitions.
+/// While jobs are running, planning waits until there has been at least `partitions /
+/// PARTITIONS_PER_EVENT` replies and job results.
 const PARTITIONS_PER_EVENT: usize = 16;
 
 /// The state of all of a scan's partitions. It turns replies into jobs, and job results into input
@@ -126,7 +132,7 @@ impl Scanner {
     }
 
     /// Whether to wait for more job results before planning. A plan looks at every partition, so
-    /// with thousands of them it is too slow to follow every job.
+    /// with thousands of them it is too slow to plan after every job.
     pub(super) fn may_delay_planning(&self) -> bool {
         self.jobs > 0 && self.events_since_plan < self.partitions.len() / PARTITIONS_PER_EVENT
     }
@@ -229,7 +235,8 @@ impl Scanner {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         self.outstanding -= 1;
-        // Reading late records last helps only where other partitions' matches would wait for them.
+        // Reading the records well past `until` last helps only where other partitions' matches
+        // would wait for them.
         let is_merged = sink.is_merge() && self.partitions.len() > 1;
         let late_time = if is_merged { self.query.late_time() } else { None };
         let part = &mut self.partitions[slot];
@@ -302,7 +309,8 @@ impl Scanner {
     }
 
     /// Starts following the topic's new partitions. A partitioner may now assign a key to an old
-    /// partition that was dormant, which is then followed too.
+    /// partition that was *dormant*: left unread because no key was assigned to it. That partition
+    /// is then followed too.
     pub(super) fn add_partitions(&mut self, topic: &TopicLayout, sink: &mut dyn Sink) {
         let is_own = |part: &&mut PartitionScan| part.summary.topic == topic.name;
         let own = self.partitions.iter_mut().filter(is_own);
@@ -333,7 +341,7 @@ impl Scanner {
 
     pub(super) fn summary(&self, sink: &dyn Sink, has_failed: bool) -> Summary {
         // A backward scan can be resumed at its ranges' ends, because all that it left out is older
-        // than what it delivered. That is not so if it failed.
+        // than what it delivered. That is not so if the scan failed.
         let cannot_resume = has_failed && self.query.direction == Direction::Backward;
         let mut checkpoint = if cannot_resume { None } else { Some(self.query.checkpoint()) };
         let mut partitions = Vec::with_capacity(self.partitions.len());
@@ -491,8 +499,8 @@ impl Scanner {
 
     /// Ends a read, and gives its outcome to the partition.
     fn complete_read(&mut self, read: Read, outcome: Result<(ChunkInfo, JobOutput)>) -> Result<()> {
-        // The limit is twice the share, so that the output which took the partition past its share
-        // is not thrown away.
+        // Outputs that wait for the frontier may take twice the partition's share of memory, so
+        // that the output which took the partition past its share is not thrown away.
         let max_output_bytes = 2 * self.budget.partition_share();
         let part = self.end_read(&read);
         outcome
@@ -529,7 +537,7 @@ impl Scanner {
             part.keep_batch_ids(batch_ids, sink.report(slot).delivered);
         }
         // A scan that follows the log has promised every record that is written, so it cannot skip
-        // any.
+        // records that retention has deleted.
         part.skip_deleted(|| self.pass != Pass::Live && sink.skip_deleted(slot));
         if part.catch_up.is_due() {
             sink.expect_catch_up();
@@ -539,13 +547,14 @@ impl Scanner {
             sink.set_remaining(slot, remaining)?;
         }
         if has_matches && self.query.keys.is_some() {
+            // Progress reports show the best match so far.
             self.monitor.set_best(sink.best().cloned());
         }
         Ok(remaining.is_some())
     }
 
-    /// The error for a scan that cannot go on: the one that blocks `slot`, or else that the query's
-    /// `max_bytes` has been used up.
+    /// The error for a scan that cannot go on: the error that blocks `slot`, if there is one.
+    /// Otherwise the query's `max_bytes` has been used up.
     fn stuck_error(&self, slot: Option<Slot>) -> Error {
         slot.and_then(|slot| self.partitions[slot].blocking_error()).unwrap_or_else(|| {
             debug_assert_eq!(

@@ -4,6 +4,10 @@
 //! log is checked against any checkpoint or index, and the range of offsets is resolved. Finally
 //! the range is scanned. A later pass may scan the range again, or ask for new bounds and scan what
 //! has been added to the log.
+//!
+//! A read is meant to cover a *window* of offsets, and returns a *chunk* of bytes. A *job* decodes
+//! and matches one chunk, and its *output* is what the *sink* needs to make the answer. A *pass* is
+//! one traversal of all partitions' ranges. A *doubt* is a reason why the answer may lack records.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -52,15 +56,15 @@ pub(super) struct PartitionScan {
     pub(super) stable_end: i64,
     /// Whether one of the common partitioners assigns a wanted key to this partition.
     pub(super) is_likely: bool,
-    /// Whether the query's partitioner assigns no key to this partition. It is not read unless that
-    /// changes because the topic gains partitions.
+    /// Whether the query's partitioner assigns no key to this partition. The partition is then left
+    /// unread, unless a key is assigned to it because the topic gains partitions.
     pub(super) is_dormant: bool,
     /// The bytes read so far, plus the expected bytes of the outstanding reads.
     pub(super) bytes_scanned: usize,
     pub(super) outstanding_reads: usize,
-    /// The bytes that the outputs of the outstanding reads are expected to take.
+    /// The bytes of memory that the outputs of the outstanding reads are expected to take.
     pub(super) expected_memory: usize,
-    /// The bytes that the last read's output took, or `None` if that read had no match.
+    /// The bytes of memory that the last read's output took, or `None` if that read had no match.
     pub(super) last_memory: Option<usize>,
     /// Whether the partition is being followed, and had no new records when it was last read.
     pub(super) is_idle: bool,
@@ -80,7 +84,8 @@ enum PartitionStage {
     AwaitingBounds {
         /// Whether the request has been made.
         is_requested: bool,
-        /// Whether the bounds serve to scan added offsets, which needs no setup.
+        /// Whether the bounds are wanted only to find offsets added to the log. No setup follows
+        /// then.
         is_refresh: bool,
     },
     Setup(Box<Setup>),
@@ -178,6 +183,7 @@ impl PartitionScan {
     /// Where a later scan would resume, given what the sink has `delivered`. Returns `None` if no
     /// single offset separates the delivered records from the rest.
     pub(super) fn resume_point(&self, delivered: Delivery) -> Option<ResumePoint> {
+        // The end of the range that was fixed when the scan started.
         let fixed_end = self.range.end.max(self.summary.range.start);
         let next_offset = match (&self.stage, delivered, self.direction) {
             (_, Delivery::Scattered, _) => return None,
@@ -193,6 +199,7 @@ impl PartitionScan {
             {
                 range_scan.coverage.remaining().start
             }
+            // All that was scanned has been delivered, so only a postponed part can remain.
             _ => self.catch_up.late().map_or(self.summary.range.end, |late| late.start),
         };
         Some(self.resume.point_at(next_offset))
@@ -298,8 +305,11 @@ impl PartitionScan {
         }
     }
 
-    /// Starts scanning the resolved range, apart from its postponed part `late`.
+    /// Starts scanning the resolved range, apart from `late`: the part that follows a long run of
+    /// records past `until`, which is postponed to a later pass.
     fn begin_range(&mut self, query: &Query, late: Option<Range<i64>>) {
+        // Compaction may move a key past the range. That matters if the query has no fixed end, or
+        // if it asks for keys' latest records as of an upper bound.
         let catches_up = !query.follow && (query.is_as_of_bound() || !self.has_end(query));
         let end = late.as_ref().map_or(self.range.end, |late| late.start);
         self.catch_up = CatchUp::new(catches_up, self.range.end, late);
@@ -321,8 +331,9 @@ impl PartitionScan {
     }
 
     /// Takes the log's bounds. The first bounds start the setup, for which `log_checks` supplies
-    /// the index's checks and `late_time` is passed to [`RangeResolver::new`]. Later bounds start a
-    /// scan of the added offsets, and fail if the log has shrunk.
+    /// the index's checks and `late_time` is the timestamp from which a run of records postpones
+    /// the rest of the range. Later bounds start a scan of the added offsets, and fail if the log
+    /// has shrunk.
     pub(super) fn handle_bounds(
         &mut self,
         query: &Query,
@@ -353,14 +364,14 @@ impl PartitionScan {
         Ok(())
     }
 
-    /// Starts scanning the offsets that the log has gained. After too many rounds of that, it
-    /// raises a doubt instead.
+    /// Starts scanning the offsets that the log has gained. If the end has been requested again too
+    /// many times, this raises a doubt about those offsets instead.
     fn scan_added(&mut self, query: &Query, bounds: Bounds) {
         let log = visible(bounds, query.isolation);
         let mut added = self.catch_up.advance_to(log.end);
         match query.start_of(&self.summary.topic, bounds.partition) {
-            // The partition is new or was dormant, so nothing that retention has deleted was
-            // promised.
+            // The partition is new or was dormant, so the scan may skip what retention has already
+            // deleted.
             _ if query.follow => added.start = added.start.max(log.start),
             Some(Position::Offset(start)) => added.start = added.start.max(start),
             _ => {}
@@ -451,8 +462,8 @@ impl PartitionScan {
         self.summary.unserved = Some(known.start.min(window.start)..known.end.max(window.end));
     }
 
-    /// Takes the reply that retention has moved the log's start to `start`, above the read's
-    /// window.
+    /// Takes the reply that retention has moved the log's start to `start`, above the start of the
+    /// read's window.
     pub(super) fn handle_trimmed(&mut self, read: Read, start: i64) {
         match &mut self.stage {
             PartitionStage::AwaitingBounds { .. } => {}
@@ -500,8 +511,8 @@ impl PartitionScan {
         self.catch_up.handle_retention();
     }
 
-    /// Takes the result of a read's job. Outputs that wait for earlier windows may take up to
-    /// `max_waiting_bytes`.
+    /// Takes the result of a read's job. Outputs that wait for windows earlier in scan order may
+    /// take up to `max_waiting_bytes`. Those that do not fit are dropped and read again.
     pub(super) fn handle_chunk_info(
         &mut self,
         read: Read,
@@ -572,8 +583,8 @@ impl PartitionScan {
         next
     }
 
-    /// What the sink may assume about the matches that it has not received, or `None` if it has
-    /// been told that already.
+    /// What the sink may assume about the matches that it has not received, or `None` if that has
+    /// not changed since the last call in this pass.
     pub(super) fn take_remaining_update(&mut self) -> Option<RemainingMatches> {
         let remaining = self.range_scan().map_or(RemainingMatches::Unknown, RangeScan::remaining);
         (self.reported_remaining.replace(remaining) != Some(remaining)).then_some(remaining)

@@ -1,6 +1,10 @@
 //! Proposing what to read next. The planner only looks at the scan's state, so it affects what a
 //! scan costs and never its answer.
 //!
+//! - A *window* is the offsets that one read is meant to cover, and a *chunk* is the bytes that it
+//!   returns. A job decodes and matches the chunk, and the *sink* makes the answer from the jobs'
+//!   outputs.
+//! - A *slot* is a partition's index within the scan.
 //! - A partition's *threshold* is the timestamp below which no record can still enter a backward
 //!   answer. A time look-up turns it into a *stop offset*, below which the partition need not be
 //!   read.
@@ -55,7 +59,7 @@ pub(super) struct Planner<'a> {
     /// The partition whose job returned most recently.
     pub(super) last_read: Slot,
     pub(super) sink: &'a dyn SinkDemand,
-    /// Each slot's threshold. It is empty if the sink has none.
+    /// Each slot's threshold. The slice is empty if the sink has no thresholds.
     pub(super) thresholds: &'a [Option<i64>],
 }
 
@@ -141,7 +145,7 @@ impl Planner<'_> {
 
         let speculation_limit = self.speculation_limit(partitions);
         let awaits_likely_partition = self.awaits_likely_partition(partitions);
-        let has_hints = self.partitions.iter().any(|part| part.is_likely);
+        let has_likely_partition = self.partitions.iter().any(|part| part.is_likely);
         let is_due = |&active: &ActivePartition| {
             let part = &self.partitions[active.slot];
             let is_in_step = || {
@@ -151,7 +155,7 @@ impl Planner<'_> {
                 || ((part.is_likely || !awaits_likely_partition) && is_in_step())
         };
         let read = |active: ActivePartition| {
-            let (window, size) = self.window(active, has_hints)?;
+            let (window, size) = self.window(active, has_likely_partition)?;
             let read = self.read(active.slot, window, size, ReadPurpose::Matches, in_flight)?;
             in_flight += read.expected_bytes;
             Some(read)
@@ -168,6 +172,7 @@ impl Planner<'_> {
         purpose: ReadPurpose,
     ) -> Option<Read> {
         let part = &self.partitions[slot];
+        // The limit starts at 128 KiB, and then doubles what the setup has read so far.
         let max_bytes = part.bytes_scanned.max(128 * KIB).min(self.max_read_bytes(part));
         let size = part.sizer.size(width(&window), max_bytes);
         self.read(slot, window, size, purpose, self.budget.in_flight)
@@ -215,8 +220,8 @@ impl Planner<'_> {
     ///
     /// A backward merge cannot release other partitions' matches while this partition might hold a
     /// newer one. Without a look-up, that could last until the partition has been read to its
-    /// start. With the offset for those matches' timestamp, they can be released as soon as the
-    /// scan gets there.
+    /// start. Once the offset for those matches' timestamp is known, they can be released as soon
+    /// as the scan of this partition reaches that offset.
     fn time_to_unblock(&self, slot: Slot) -> Option<i64> {
         let part = &self.partitions[slot];
         let range_scan = part.range_scan()?;
@@ -255,7 +260,8 @@ impl Planner<'_> {
     /// or `None` if none may. `sorted` must be sorted by that value.
     ///
     /// The partitions that are furthest behind go first. Speculative reads overlap with outstanding
-    /// reads only after the scan has already read more than is in flight, which bounds the waste.
+    /// reads only once the bytes read so far exceed those in flight by a margin, which bounds the
+    /// waste. Partitions within half a read of the one furthest behind may go too.
     fn speculation_limit(&self, sorted: &[ActivePartition]) -> Option<isize> {
         let ScanBudget { in_flight, bytes_read, .. } = *self.budget;
         let may_speculate =
@@ -282,9 +288,10 @@ impl Planner<'_> {
         let is_indexed_read =
             || unread().is_some_and(|unread| self.indexed_read_size(part, &unread).is_some());
         let may_read = match part.outstanding_reads {
-            // The last condition matters if one read's output exceeds the partition's share of
-            // memory. Without it, partitions would run out of matches one at a time, and each would
-            // take a round trip of its own.
+            // The last condition reads again once three quarters of the last output have been
+            // taken. It matters if one read's output exceeds the partition's share of memory.
+            // Without it, partitions would run out of matches one at a time, and each would take a
+            // round trip of its own.
             0 => has_room || waiting == 0 || held_bytes <= part.last_memory.unwrap_or(0) / 4,
             MAX_READS_PER_PARTITION.. => false,
             _ if range_scan.coverage.claim_count() >= MAX_CLAIMS_PER_PARTITION => false,
@@ -297,9 +304,12 @@ impl Planner<'_> {
         if may_read { unread() } else { None }
     }
 
-    /// The window and size of the partition's next read. `has_hints` says whether the scan has any
-    /// likely partition.
-    fn window(&self, active: ActivePartition, has_hints: bool) -> Option<(Range<i64>, ReadSize)> {
+    /// The window and size of the partition's next read.
+    fn window(
+        &self,
+        active: ActivePartition,
+        has_likely_partition: bool,
+    ) -> Option<(Range<i64>, ReadSize)> {
         let unread = self.next_unread(active)?;
         let part = &self.partitions[active.slot];
         if let Some(size) = self.indexed_read_size(part, &unread) {
@@ -318,7 +328,9 @@ impl Planner<'_> {
                 }
                 sizer.width(max_read_bytes, memory_size)
             }
-            None if is_backward && !sizer.has_samples() => self.first_width(part, has_hints),
+            None if is_backward && !sizer.has_samples() => {
+                self.first_width(part, has_likely_partition)
+            }
             None => sizer.width(self.doubling_read_size(part), memory_size),
         };
         let mut size = sizer.size(offsets.min(width(&unread)), max_read_bytes);
@@ -330,7 +342,7 @@ impl Planner<'_> {
         // A forward read wastes nothing wherever it ends, so only its byte limit bounds it.
         let window = if is_backward { unread.end - offsets..unread.end } else { unread };
         // A read cannot go past the end of the log, so near the end a high byte limit costs
-        // nothing.
+        // nothing. `NO_END` marks a read that waits there for new records.
         let generous = size
             .max_bytes
             .max(max_read_bytes.min(self.budget.fair_read_size(self.partitions.len())));
@@ -379,8 +391,8 @@ impl Planner<'_> {
     }
 
     /// For a query that shows transactions, shortens a window so that it lies on one side of the
-    /// last stable offset, and chooses the isolation level for that side. Only a committed read
-    /// lists the aborted transactions, and such a read stops at the last stable offset.
+    /// last stable offset, and chooses the isolation level for that side. Only a `read_committed`
+    /// fetch lists the aborted transactions, and such a read stops at the last stable offset.
     fn clip_at_stable_end(&self, window: Range<i64>, stable_end: i64) -> (Range<i64>, Isolation) {
         let is_forward = self.query.direction == Direction::Forward;
         if window.end <= stable_end || (is_forward && window.start < stable_end) {
@@ -390,20 +402,21 @@ impl Planner<'_> {
         }
     }
 
-    /// How many offsets a partition's first backward read covers, while nothing is known of their
-    /// size.
-    fn first_width(&self, part: &PartitionScan, has_hints: bool) -> i64 {
+    /// How many offsets a partition's first backward read covers, while nothing is known of the
+    /// records' sizes.
+    fn first_width(&self, part: &PartitionScan, has_likely_partition: bool) -> i64 {
         let even_share = FIRST_READS_OFFSETS / self.partitions.len();
         let takes_any = self.query.keys.is_none() && self.query.filters.is_empty();
         let offsets = match self.sink.partition_limit() {
-            // Slightly more than the limit, since transaction markers take offsets too.
+            // Every record matches, so read slightly more than the limit, since transaction markers
+            // take offsets too.
             Some(limit) if takes_any => {
                 limit.saturating_add(2).min(even_share as u64 + 64) as usize
             }
             _ if part.is_likely => 512,
             // The match is probably elsewhere, so this read only has to show a timestamp and a
             // size.
-            _ if has_hints => 1,
+            _ if has_likely_partition => 1,
             _ => even_share.clamp(16, 512),
         };
         offsets as i64
@@ -441,8 +454,9 @@ fn stop_offset_for(part: &PartitionScan, time: i64) -> Option<i64> {
 }
 
 /// How far the partition has been read, in bytes, for ordering reads: the lowest value goes first.
-/// A likely partition's value is reduced, which gives it a head start. That is bounded, so a key in
-/// an unexpected partition still costs in proportion to its age.
+/// A likely partition's first [`HEAD_START_BYTES`] do not count, and the rest count three quarters.
+/// This advantage is bounded, so a key in an unexpected partition still costs in proportion to its
+/// age.
 fn scheduling_position(part: &PartitionScan) -> isize {
     let bytes_scanned = part.bytes_scanned as isize;
     if part.is_likely { (bytes_scanned - HEAD_START_BYTES as isize) / 4 * 3 } else { bytes_scanned }

@@ -3,8 +3,9 @@
 //! 1. The query's start and end offsets, or its checkpoint, are applied to the log's bounds.
 //! 2. A time look-up for `since` raises the start.
 //! 3. For `until`, the partition is searched for a [`LateRun`]: many records in a row that are all
-//!    well past `until`. The offsets from that run on are dropped if the query has a lateness. In a
-//!    forward merge without one, they are postponed until the rest has been read.
+//!    well past `until`. The offsets from that run on are dropped if the query has a *lateness*, a
+//!    limit on how far out of order timestamps may be. In a forward merge of partitions with no
+//!    lateness, they are postponed until the rest has been read.
 
 use std::ops::Range;
 
@@ -52,9 +53,9 @@ enum LateRunSearch {
 }
 
 impl RangeResolver {
-    /// Applies the query's offsets and the checkpoint to `bounds`, and writes the range and its
-    /// doubts to `summary`. If `late_time` is set, a run of records at or past that time postpones
-    /// the rest of the range.
+    /// Applies the query's offsets and the checkpoint to `bounds`, and writes the range to
+    /// `summary`, with any reasons why the answer may lack records. If `late_time` is set, a run of
+    /// records at or past that time postpones the rest of the range.
     ///
     /// Fails if the checkpoint's offset is outside the log.
     pub(super) fn new(
@@ -102,6 +103,7 @@ impl RangeResolver {
             Some(Position::Offset(offset)) => offset.min(bounds.true_end),
         };
         summary.continued = Some(bounds.end..highest).filter(|later| !later.is_empty());
+        // The wanted offsets that an open transaction hides.
         summary.hidden_offsets = (end - log.end.max(start)).max(0) as u64;
         summary.range = start..end.min(log.end).max(start);
         let cut_time = query.cut_time().or(late_time);
@@ -158,9 +160,11 @@ impl RangeResolver {
                 LookupStep::Unknown => self.log.start,
                 LookupStep::Found(boundary) => boundary.offset.max(self.log.start),
             };
+            // The look-up was for `since` if that is still set, and otherwise for the late run.
             if self.since.take().is_some() {
                 self.range.start = offset.clamp(self.range.start, self.range.end);
             } else if self.range.end - offset < UNTIL_RUN_RECORDS.into() {
+                // Too few offsets remain to hold a late run.
                 self.search = LateRunSearch::Done;
             } else {
                 self.search =
@@ -201,6 +205,7 @@ impl RangeResolver {
             (ReadPurpose::LateRun(run), LateRunSearch::Reading { first, .. }) => {
                 self.search = LateRunSearch::Reading { first, next, run }
             }
+            // The read was of the log's end, to learn a timestamp.
             _ => self.has_probed = true,
         }
     }

@@ -4,6 +4,11 @@
 //!
 //! This adds four things to [`Coverage`]: skipping the offsets that an index rules out, bounding
 //! the timestamps of unread records, finding where a damaged batch lies, and handling retention.
+//!
+//! A read is meant to cover a *window* of offsets, and returns a *chunk* of bytes. A *job* decodes
+//! and matches one chunk, and its *output* is what the *sink* needs to make the answer. A
+//! *candidate range* is offsets that an index could not rule out. *Beyond* the frontier means not
+//! yet covered: above it in a forward scan, and below it in a backward scan.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -24,8 +29,9 @@ pub(super) struct RangeScan {
     range: Range<i64>,
     /// If this is set, only these offsets are read, and the rest count as covered.
     pub(super) index_candidates: Option<Arc<Candidates>>,
-    /// Whether the frontier has reached a candidate range that the index marked as
-    /// [a fallback](CandidateRange::fallback_for_key). From then on, such ranges are read ahead too.
+    /// Whether the frontier has reached a candidate range that the index marked as [a
+    /// fallback](CandidateRange::fallback_for_key). A fallback is needed only if its key is still
+    /// wanted by then, so none is read ahead until one has proved necessary.
     reads_fallbacks: bool,
     pub(super) coverage: Coverage,
     /// The result of the latest time look-up, until the frontier of a backward scan reaches it.
@@ -42,8 +48,8 @@ pub(super) struct RangeScan {
     /// need only the offsets above that batch, so the range is bisected until the damage is at the
     /// frontier.
     damaged_range: Option<Range<i64>>,
-    /// Why the frontier cannot move: the caller's code failed on the next record, or retention has
-    /// deleted that record.
+    /// Why the frontier cannot move: a filter or reducer failed on the next record, or retention
+    /// has deleted that record.
     failure: Option<Error>,
     /// In a forward scan, the log's new start, if retention has moved it above a window.
     log_start: Option<i64>,
@@ -110,8 +116,8 @@ impl RangeScan {
     }
 
     /// The offsets to read next: the unread range nearest the frontier, without any offsets below
-    /// `lowest`. `wants_key` says whether the sink can still use a match of the key with a given
-    /// number.
+    /// `lowest`. `wants_key` says whether the sink can still use a match of the key at a given
+    /// index among the query's keys.
     pub(super) fn next_unread(
         &self,
         lowest: i64,
@@ -163,7 +169,9 @@ impl RangeScan {
             && (self.direction == Direction::Forward || window.end - window.start == 1);
         match end.or(is_certain.then_some(window.end)) {
             Some(end) => self.coverage.claim(rest.start..end, ClaimState::Unreadable(error)),
+            // The next read starts at the damaged batch, which makes its position certain.
             None if self.direction == Direction::Forward => {}
+            // Damage nearer the frontier is located first.
             None if self.damaged_range.as_ref().is_some_and(|nearer| nearer.start >= rest.end) => {}
             None => self.damaged_range = Some(rest),
         }
@@ -185,7 +193,7 @@ impl RangeScan {
     }
 
     /// In a forward scan, returns the offsets at the frontier that retention has deleted, if any.
-    /// No read may be outstanding.
+    /// The caller must wait until no read is outstanding.
     pub(super) fn take_deleted(&mut self) -> Option<Range<i64>> {
         let start = self.log_start.take()?;
         if self.blocking_error().is_some() {
@@ -248,12 +256,14 @@ impl RangeScan {
     /// cleaner has removed records that the scan would otherwise have had to read.
     fn may_hide_gap(&self, boundary: TimeBoundary) -> bool {
         let remaining = self.coverage.remaining();
-        // The boundary lies one offset below the broker's answer, so the lowest record that was read
-        // should be earlier than its time. If it is not, or none was read, that offset may be a gap.
+        // The boundary lies one offset below the broker's answer, so the lowest record that was
+        // read should have a timestamp before the boundary's. If it does not, or no record was
+        // read, that offset may be a gap.
         let is_contradicted = match self.frontier_time {
             Some(time) => time >= boundary.time,
             None => remaining.end == self.range.end,
         };
+        // The index expects a match among the offsets that the boundary rules out.
         let skips_hit =
             self.index_candidates.as_ref().is_some_and(|it| it.has_hit_below(remaining.end));
         !remaining.is_empty() && (skips_hit || (boundary.has_margin && is_contradicted))

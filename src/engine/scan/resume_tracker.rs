@@ -1,5 +1,5 @@
-//! One partition's part in checkpoints: the one that a scan resumes from, and the one that it
-//! makes.
+//! One partition's entries in two checkpoints: the checkpoint that a scan resumes from, and the one
+//! that the scan makes.
 //!
 //! Besides an offset, a checkpoint stores the topic's id and the leader epoch and id of the batch
 //! just before that offset. A later scan uses them to check that it reads the same log.
@@ -26,7 +26,8 @@ impl ResumeTracker {
         Self { topic_id, epochs: EpochRanges::default(), batch_ids: VecDeque::new(), start: None }
     }
 
-    /// Starts from an earlier scan's checkpoint. Fails if that is of a topic with another id.
+    /// Starts from an earlier scan's checkpoint. Fails if the checkpoint was made from a topic with
+    /// another id.
     pub(super) fn resume_from(&mut self, point: ResumePoint) -> Result<()> {
         if point.topic_id.zip(self.topic_id).is_some_and(|(then, now)| then != now) {
             let message = "the topic has been made again since the checkpoint, or is another";
@@ -70,8 +71,9 @@ impl ResumeTracker {
         self.epochs.extend(epochs);
     }
 
-    /// Adds the ids that lie above all known ones. No checkpoint will be made below `next_offset`,
-    /// so of the batches that start below it, only the last is kept.
+    /// Adds those of `batch_ids` whose offsets are above every batch kept so far. No checkpoint
+    /// will be made below `next_offset`, so of the batches that start below it, only the last is
+    /// kept.
     pub(super) fn keep_batch_ids(&mut self, batch_ids: Vec<BatchId>, next_offset: i64) {
         for id in batch_ids {
             if self.batch_ids.back().is_none_or(|last| last.offset < id.offset) {

@@ -1,4 +1,6 @@
-//! The limits on a scan's memory and on the bytes that it reads. All sizes are in bytes.
+//! The limits on a scan's memory and on the bytes that it reads. All sizes are in bytes. Half of
+//! the memory is for *chunks*, the bytes that reads return, while they are fetched and decoded. The
+//! other half is for matches that wait to be delivered.
 
 use crate::limits::{IN_FLIGHT_BYTES, WAITING_BYTES, WAITING_BYTES_PER_PARTITION};
 use crate::query::Query;
@@ -39,7 +41,7 @@ impl ScanBudget {
     }
 
     /// A partition stops reading once its waiting matches take this much memory. Its last read may
-    /// add as much again.
+    /// add as much again, so all shares together get at most a quarter of the memory.
     pub(super) fn partition_share(&self) -> usize {
         let active_partitions = self.active_partitions.max(1);
         (WAITING_BYTES / active_partitions)

@@ -1,4 +1,5 @@
-//! The requests that a partition makes before its range can be scanned.
+//! The requests that a partition makes before its range of offsets can be scanned. This *setup*
+//! checks the log against any checkpoint or index, and resolves the range.
 
 use std::ops::Range;
 

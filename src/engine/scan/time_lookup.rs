@@ -2,9 +2,10 @@
 //! "there is none".
 //!
 //! For ListOffsets, a broker searches only the first segment whose greatest timestamp is late
-//! enough. If that record has been deleted, it answers -1 even though later segments match. An
-//! offset that it does return is always a valid lower bound. So the request never names a time
-//! later than the greatest timestamp seen in the partition, and -1 rules nothing out.
+//! enough. If the record with that timestamp has been deleted, the broker answers -1 even though
+//! later segments match. An offset that it does return is always a valid lower bound. So once a
+//! timestamp has been seen in the partition, a request never names a time later than the greatest
+//! one seen, and -1 rules nothing out.
 
 use crate::record::NO_TIMESTAMP;
 
@@ -27,7 +28,7 @@ pub(super) enum LookupStep {
     Ask(i64),
     /// An earlier request has not been answered.
     Waiting,
-    /// The answer is known. Its time may be earlier than the one that was wanted.
+    /// The answer is known. The boundary's timestamp may be less than the wanted one.
     Found(TimeBoundary),
     /// No offset can be ruled out.
     Unknown,
@@ -53,7 +54,8 @@ pub(super) struct TimeBoundary {
     pub(super) time: i64,
     pub(super) offset: i64,
     /// Whether `offset` is one below the broker's answer. If the log cleaner has just removed the
-    /// first records of that time, the extra offset is a gap. Reading it lets the scan notice.
+    /// first records of that time, the extra offset has no record, and the scan notices the removal
+    /// by reading it.
     pub(super) has_margin: bool,
 }
 
@@ -78,8 +80,8 @@ impl TimeLookup {
             return answer.boundary.map_or(LookupStep::Unknown, LookupStep::Found);
         }
         self.pending = Some(PendingLookup { time, is_wanted_time: time == wanted });
-        // AutoMQ can skip records of the very millisecond that is asked for, so ask for the one
-        // before.
+        // AutoMQ can skip records of the very millisecond that is asked for, so ask for the
+        // millisecond before.
         LookupStep::Ask((time - 1).max(0))
     }
 

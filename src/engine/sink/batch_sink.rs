@@ -1,5 +1,8 @@
 //! The sink that delivers whole batches, merged by timestamp. It includes transaction markers and
 //! aborted batches.
+//!
+//! A *sink* makes a scan's answer from the outputs of *jobs*, each of which processes the bytes of
+//! one read. A *slot* is a partition's index within the scan.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,7 +21,7 @@ use crate::error::Result;
 use crate::query::Direction;
 use crate::record::TransactionState;
 
-/// One batch of a partition, as it is stored, with its CRC checked.
+/// One batch of a partition, exactly as the log stores it, with its CRC checked.
 #[derive(Clone)]
 pub struct StoredBatch {
     topic: Arc<str>,
@@ -61,7 +64,7 @@ impl fmt::Debug for StoredBatch {
 }
 
 impl MergeItem for StoredBatch {
-    /// The last offset, which decides the window that a batch belongs to. A scan that resumes there
+    /// The last offset, which decides the read that a batch belongs to. A scan that resumes there
     /// reads the batch again.
     fn offset(&self) -> i64 {
         self.batch().last_offset()
@@ -76,10 +79,13 @@ impl MergeItem for StoredBatch {
     }
 }
 
+/// A sink for whole batches. Making it fails if the query has an option that batches do not
+/// support.
 pub(crate) fn batches() -> MakeSink<StoredBatch> {
     Box::new(|query, selection| {
         query.check_for_batches()?;
         let mut merge = PartitionMerge::new(query, None, selection.len(), 1);
+        // The whole answer is one merge of all partitions.
         merge.begin_section(iter::once(0..selection.len()));
         let matcher = Arc::new(Matcher::new(query));
         let slots = selection.len();

@@ -1,5 +1,9 @@
 //! The sink of a fold, which passes each job's accumulator on to the caller. Each partition's
 //! accumulators come in offset order, and there is no order across partitions.
+//!
+//! A *sink* makes a scan's answer. A *job* decodes the bytes of one read, and its *collector* folds
+//! the matches into one accumulator with the caller's [`Reducer`]. A *slot* is a partition's index
+//! within the scan.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -12,8 +16,8 @@ use super::{
 use crate::engine::exchange::Slot;
 use crate::error::Result;
 
-/// A sink that yields the reducer's accumulators. Their type is erased so that the driver is
-/// compiled once for all reducers. [`accumulator`] restores it.
+/// A sink that yields the reducer's accumulators. Their type is erased so that the code that runs a
+/// scan is compiled once for all reducers. [`accumulator`] restores it.
 pub(crate) fn fold<A: 'static>(reducer: Reducer<A>) -> MakeSink<ErasedOutput> {
     erased_fold(Box::new(move || reducer.collector()))
 }
@@ -64,7 +68,7 @@ struct FoldSink {
 
 struct WaitingAccumulator {
     slot: Slot,
-    /// The memory that the accumulator is taken to hold.
+    /// An estimate of the bytes of memory that the accumulator holds.
     bytes: usize,
     accumulator: ErasedOutput,
 }
@@ -90,7 +94,7 @@ impl Sink for FoldSink {
         partition.unjudged = partition.unjudged.take().or(first_unsure);
         if let Some(accumulator) = output.found {
             partition.starts.push_back(offsets.start);
-            // The size of the batches serves as an estimate if the reducer does not report its
+            // The size of the batches is the least estimate, since a reducer need not report its
             // memory.
             let bytes = output.bytes.max(output.memory_size);
             self.waiting.push_back(WaitingAccumulator { slot, bytes, accumulator });
@@ -149,6 +153,7 @@ impl Sink for FoldSink {
     }
 
     fn items_per_top_up(&self) -> usize {
+        // Planning looks at every partition, so with many partitions it is done less often.
         self.partitions.len().div_ceil(16).max(1)
     }
 }

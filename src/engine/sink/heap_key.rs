@@ -1,4 +1,7 @@
 //! The key by which a merge orders partitions in its heap.
+//!
+//! This is a sort key, and not a record's key. A *slot* is a partition's index within the scan. It
+//! breaks ties between equal timestamps.
 
 use super::RemainingMatches;
 use crate::engine::exchange::Slot;
@@ -7,9 +10,9 @@ use crate::query::Direction;
 const IS_MATCH: u128 = 1;
 const IS_UNKNOWN: u128 = 1 << 127;
 
-/// The rank of a partition's next match or, if that has not been read, an upper bound on its rank.
-/// The greatest key goes first in both directions, because a forward merge inverts the timestamp
-/// and the slot.
+/// The priority of a partition's next match or, if that match has not been read, an upper bound on
+/// its priority. The greatest key goes first in both directions, because a forward merge inverts
+/// the timestamp and the slot.
 ///
 /// The fields are packed into one integer so that keys compare without branches. From the most
 /// significant: a bit for a partition about which nothing is known, 64 bits of timestamp, 32 bits

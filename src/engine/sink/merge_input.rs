@@ -1,10 +1,11 @@
 //! One input of a merge: the queue of one partition's matches.
 //!
 //! The queue also tracks *unsure* records, which a filter could not judge. Such a record raises a
-//! doubt only if the merge gets as far as the place where it would have been delivered.
+//! *doubt*, a warning that the answer may lack it, only if the merge gets as far as the place where
+//! it would have been delivered.
 //!
-//! A *section* is a part of the answer that comes from one merge. A query for several keys has one
-//! for each key, and reuses its inputs for each.
+//! A *section* is a part of the answer that comes from one merge. A query for several keys has a
+//! section for each key, and reuses the same inputs in every section.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::query::Direction;
 pub(super) trait MergeItem: Send + Sync {
     fn offset(&self) -> i64;
 
-    /// The timestamp by which the item is ordered. A missing one is -1.
+    /// The timestamp by which the item is ordered. A missing timestamp is -1.
     fn time(&self) -> i64;
 
     /// The bytes of memory that the item holds.
@@ -50,7 +51,7 @@ pub(super) struct MergeInput<T> {
     /// The least timestamp of those matches.
     pub(super) least_time: i64,
     unsure: VecDeque<QueuedUnsure>,
-    /// Whether the merge's heap has a key for this input.
+    /// Whether the merge's heap has an entry for this input.
     pub(super) is_in_heap: bool,
 
     // The fields below are kept from one section to the next.
@@ -89,13 +90,14 @@ impl<T: MergeItem> MergeInput<T> {
         self.waiting.push_back(QueuedItem { time, memory_size, item });
     }
 
-    /// Queues an unsure record after the matches so far. A summary names only one in each
-    /// partition, so none is needed once one has been reached.
+    /// Queues an unsure record after the matches so far. The scan's summary names only one unsure
+    /// record in each partition, so this does nothing once the merge has reached one.
     pub(super) fn push_unsure(&mut self, unsure: UnsureRecord, direction: Direction) {
         if self.unjudged.is_some() {
             return;
         }
         match self.unsure.back_mut() {
+            // Unsure records with no match between them share one entry.
             Some(last) if last.matches_before == self.accepted => {
                 last.record.absorb(unsure, direction)
             }

@@ -1,11 +1,14 @@
 //! The sinks, which make a scan's answer from its jobs' outputs. Only a sink decides the answer.
 //!
+//! A *job* decodes and matches the bytes of one read, and its *collector* keeps what the answer
+//! needs of them. What it keeps is the job's *output*.
+//!
 //! | Module | Purpose |
 //! |---|---|
 //! | `traits` | the interface between the scanner and a sink |
 //! | `partition_merge`, `merge_input`, `heap_key` | merge the partitions' matches, and apply limits |
 //! | `record_sink`, `record_collector` | deliver records in order, key by key |
-//! | `sections` | divides such an answer into one merge for each key |
+//! | `sections` | divides an answer of records into one merge for each key |
 //! | `pending_sections`, `record_arena` | hold the matches of keys whose merge has not started |
 //! | `superseded_check` | detects that a key's wanted version may have been compacted away |
 //! | `batch_sink` | delivers whole batches in order |

@@ -1,16 +1,20 @@
 //! Merging the partitions' matches by timestamp, and applying the query's limits.
 //!
-//! This is a k-way merge whose inputs are still being read. The heap has one key for each
+//! This is a k-way merge whose inputs are still being read. The heap has one [`HeapKey`] for each
 //! partition: that of its next match or, if none is waiting, an upper bound on its unread matches.
-//! A match is delivered only when its key is at the top, which proves that no partition can still
-//! put one before it. If a bound is at the top, the merge is blocked on that partition. So the
-//! order and timing of reads affect what an answer costs, and never what it is.
+//! A match is delivered only when its heap key is at the top, which proves that no partition can
+//! still supply a match that goes first. If a bound is at the top, the merge is blocked on that
+//! partition. So the order and timing of reads affect what an answer costs, and never what it is.
 //!
 //! A *section* is a part of the answer that comes from one such merge. Only a query for several
-//! keys, or with a limit per key over several topics, has more than one.
+//! record keys, or with a limit per key over several topics, has more than one.
 //!
-//! An *unsure* record is one that a filter could not judge. It raises a doubt only if the merge gets
-//! as far as the place where it would have been delivered.
+//! An *unsure* record is one that a filter could not judge. It raises a *doubt*, a warning that the
+//! answer may lack it, only if the merge gets as far as the place where it would have been
+//! delivered.
+//!
+//! A *slot* is a partition's index within the scan. A *pass* is one traversal of all partitions'
+//! ranges.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -68,7 +72,7 @@ pub(super) struct PartitionMerge<T> {
 /// How far a section's merge has got.
 #[derive(Clone, Copy)]
 struct MergePosition {
-    /// The least key of any match that has left the heap.
+    /// The least heap key of any match that has left the heap.
     least_key: HeapKey,
     /// The partition of the most recent such match.
     last_slot: Slot,
@@ -127,8 +131,8 @@ impl<T: MergeItem> PartitionMerge<T> {
         self.rebuild_heap();
     }
 
-    /// Ends a section that has delivered nothing, and passes each partition's waiting matches and
-    /// unsure records to `take`.
+    /// Ends the section, and passes each partition's waiting matches and unsure records to `take`.
+    /// The section must not have delivered anything.
     pub(super) fn abandon_section(
         &mut self,
         mut take: impl FnMut(Slot, Vec<T>, Vec<UnsureRecord>),
@@ -387,7 +391,8 @@ impl<T: MergeItem> PartitionMerge<T> {
     /// Removes the first match in the caller's own order.
     ///
     /// With such an order each input has at most one match, and no timestamp bounds an unread one.
-    /// Any key that is not a match would be at the top, so here every key is a match.
+    /// So a bound would outrank every match. Since a match is at the top, the heap holds only
+    /// matches.
     fn pop_ranked(&mut self) -> Option<(Slot, T)> {
         let compare = self.ranking.as_ref()?;
         let direction = self.direction;
@@ -417,7 +422,7 @@ impl<T: MergeItem> PartitionMerge<T> {
         self.others_bound = *self.greatest_bound.get_or_insert_with(|| bounds.max());
     }
 
-    /// Adds an input's key to the heap, unless it is there already or has none.
+    /// Adds an input's heap key to the heap, unless the input is there already or has no heap key.
     fn enqueue(&mut self, slot: Slot) {
         if !self.inputs[slot].is_in_heap
             && let Some(heap_key) = self.heap_key(slot)
@@ -427,7 +432,7 @@ impl<T: MergeItem> PartitionMerge<T> {
         }
     }
 
-    /// An input's current key, or `None` if the merge need not wait for that partition.
+    /// An input's current heap key, or `None` if the merge need not wait for that partition.
     fn heap_key(&self, slot: Slot) -> Option<HeapKey> {
         let input = &self.inputs[slot];
         match input.waiting.front() {
@@ -456,9 +461,12 @@ impl<T: MergeItem> PartitionMerge<T> {
             return None;
         }
         let unsure = input.next_unsure()?;
+        // Whether the record would have gone before a match that has left the heap. It cannot have
+        // if the last match came from its own partition, since it is queued behind that match.
         let outranks = |MergePosition { least_key, last_slot }| {
             last_slot != slot && HeapKey::of_match(self.direction, unsure.time, slot) > least_key
         };
+        // In the caller's own order, any record might have beaten the match that was taken.
         let is_ranked = self.ranking.is_some() && self.taken > 0;
         (!self.is_full() || is_ranked || self.position.is_some_and(outranks)).then_some(unsure)
     }
@@ -467,7 +475,8 @@ impl<T: MergeItem> PartitionMerge<T> {
 impl<T: MergeItem> SinkDemand for PartitionMerge<T> {
     fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
         let input = &self.inputs[slot];
-        // Further matches would queue behind one that is already too early for the answer.
+        // Further matches would queue behind a match whose timestamp is already below the
+        // threshold, and so cannot enter the answer.
         let is_outranked = !input.waiting.is_empty() && Some(input.least_time) < threshold;
         self.is_open(slot) && !self.is_full() && !is_outranked
     }

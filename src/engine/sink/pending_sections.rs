@@ -1,12 +1,16 @@
 //! Holding the matches of sections whose merge has not started.
 //!
-//! A query for several keys delivers its answer in *sections*, one for each key and scope (see
-//! [`Sections`]). But one pass over the log finds matches for all keys, so those of later sections
-//! are stored here. If they outgrow the memory, the last sections are *deferred*: their matches are
-//! dropped, and another pass reads them again.
+//! A query for several keys delivers its answer in *sections*, one for each key and *scope*, a set
+//! of topics that are merged together (see [`Sections`]). But one pass over the log finds matches
+//! for all keys, so those of later sections are stored here. If they outgrow the memory, the last
+//! sections are *deferred*: their matches are dropped, and another pass reads them again.
 //!
 //! There may be millions of keys and thousands of partitions, so nothing here takes a step for each
 //! combination of the two.
+//!
+//! A *slot* is a partition's index within the scan. A *threshold* is the timestamp below which no
+//! record can still enter a backward answer. Computing one again from the first section can raise
+//! it, but takes time. So each stored match earns *credit*, which revisiting a section spends.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -21,10 +25,10 @@ use crate::engine::exchange::Slot;
 use crate::engine::job::UnsureRecord;
 use crate::record::Record;
 
-/// How many sections each computation of a threshold may revisit without earning credit for them.
+/// How many sections each computation of a threshold may revisit for free.
 const FREE_REVISITS: usize = 256;
 
-/// Revisiting a section costs a cache miss, so one revisit is allowed for every this many matches.
+/// Revisiting a section costs a cache miss, so it takes the credit that this many matches earn.
 const MATCHES_PER_REVISIT: usize = 16;
 
 /// How many sections are prefetched into the CPU cache at a time.
@@ -94,7 +98,7 @@ impl PendingSections {
             + self.versions.memory_size()
     }
 
-    /// Opens every section from `first` on. No section may be open already.
+    /// Opens every section from `first` on. The caller must have finished all open sections.
     pub(super) fn open_from(&mut self, first: usize, sections: &Sections) {
         self.arena = RecordArena::new(sections.count, self.limits.per_input);
         self.open = first..sections.count;
@@ -140,7 +144,7 @@ impl PendingSections {
             let ArenaEntry { slot, rank, .. } = of_slot[of_slot.len() - 1];
             if rank == self.limits.per_input {
                 // `push` has subtracted this section for this slot, and `count_section` is about to
-                // again.
+                // subtract it again, so one subtraction is undone.
                 self.wanted_by_slot[slot] += 1;
             }
             let unsure = self.unsure.remove(&(section, slot)).unwrap_or_default();
@@ -168,11 +172,13 @@ impl PendingSections {
         let mut is_compact = false;
         while self.memory_size() > max_bytes && (self.open.len() > min_sections || !is_compact) {
             // Each compaction copies everything that is kept, so it must free a good part of the
-            // memory.
+            // memory. Sections are deferred too if compacting alone would leave more than 7/8 of
+            // the limit in use, or has been tried.
             let live = self.memory_size() - (self.arena.bytes - self.arena.live_bytes);
             if std::mem::replace(&mut is_compact, true) || live > max_bytes / 8 * 7 {
-                // About as many sections as have a match now will fit once each has one. But most
-                // keys may never be found, so at most half are deferred at a time.
+                // The memory is full with matches for `found` sections, so slightly fewer than that
+                // would fit if every section had matches. But most keys may never be found, so
+                // between an eighth and a half of the sections are deferred at a time.
                 let all = self.open.len();
                 let found = self.open.clone().filter(|&section| self.arena.has(section)).count();
                 let excess = (all - found + found / 16).clamp(all.div_ceil(8), all.div_ceil(2));
@@ -293,8 +299,8 @@ impl PendingSections {
     }
 
     /// The rank, counted from 1, that a match at `offset` would have among the section's matches
-    /// from this slot. Returns `None` if the section has no use for it. Each round of newer matches
-    /// counts from 1 again.
+    /// from this slot. Returns `None` if the section has no use for it. Matches from offsets that
+    /// were added to the log count from 1 again, since they come first in scan order.
     #[inline]
     fn next_rank(&self, section: usize, slot: Slot, offset: i64) -> Option<u64> {
         if !self.open.contains(&section)

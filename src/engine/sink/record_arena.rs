@@ -1,5 +1,5 @@
-//! An arena that stores records for many sections of an answer. A section is the part of the answer
-//! for one key.
+//! An arena that stores records for many sections of an answer. A *section* is the part of the
+//! answer for one key, and a *slot* is a partition's index within the scan.
 //!
 //! There may be millions of records, which arrive in no order of key. An allocation for each would
 //! cost more than reading them did. So records are serialised end to end into pages, and each links
@@ -47,7 +47,7 @@ pub(super) struct RecordArena {
     heads: Vec<SectionHead>,
     /// The most records that a section takes from one slot.
     max_rank: u64,
-    /// The total capacity of the pages.
+    /// The total capacity of the pages, in bytes.
     pub(super) bytes: usize,
     /// The total size of the entries that have not been removed.
     pub(super) live_bytes: usize,
@@ -66,10 +66,11 @@ struct EntryLocation {
 #[derive(Clone, Copy)]
 struct SectionHead {
     page: u32,
-    /// Sixteen bits are enough, since any page larger than that holds a single entry.
+    /// Sixteen bits are enough, since any page larger than 64 KiB holds a single entry.
     position: u16,
     /// The entry's slot, if the section takes no more records from it. Most matches are older
-    /// versions of such a key, and this field rejects them without a cache miss on the entry.
+    /// versions of a key that has met its limit in their partition, and this field rejects them
+    /// without a cache miss on the entry.
     full_slot: u16,
 }
 
@@ -182,8 +183,8 @@ impl RecordArena {
         }
     }
 
-    /// Loads what a push to these sections will read into the CPU cache. Doing so for many at once
-    /// makes the cache misses overlap.
+    /// Loads these sections' heads, which a push will read, into the CPU cache. Doing so for many
+    /// at once makes the cache misses overlap.
     pub(super) fn prefetch_for_push(&self, sections: impl Iterator<Item = usize>) {
         black_box(sections.fold(0, |all, section| all ^ self.heads[section].position));
     }

@@ -1,4 +1,7 @@
 //! The collector of a scan for records, which copies one job's matches out of their batches.
+//!
+//! A *job* decodes and matches the bytes of one read, and its *collector* keeps what the answer
+//! needs of them. A query's *upper bound* is its `until` or its end offset.
 
 use std::iter;
 
@@ -63,7 +66,8 @@ impl Collector for RecordCollector {
         let RecordMatches { key_numbers, later_versions, .. } = &mut self.matches;
         chunk_matcher.each_match(batch, decoder, |record, position| {
             if position.is_later {
-                // Only a key's last version matters.
+                // Only a key's last version matters, so consecutive versions of one key take one
+                // entry.
                 later_versions.pop_if(|last| last.key_number == position.key_number);
                 later_versions.push(LaterVersion {
                     key_number: position.key_number,

@@ -1,9 +1,12 @@
-//! The sink that delivers records in order.
+//! The sink that delivers records in order. A sink makes a scan's answer from the outputs of
+//! *jobs*, each of which decodes and matches the bytes of one read. A *slot* is a partition's index
+//! within the scan. A *pass* is one traversal of all partitions' ranges.
 //!
 //! The answer is a sequence of *sections*, each of which is one merge of partitions. A query for
 //! several keys has a section for each key, and most other queries have only one. The current
 //! section's matches go to a [`PartitionMerge`], and those of later sections wait in
-//! [`PendingSections`].
+//! [`PendingSections`]. The sections for which a pass collects matches are *open*. If memory runs
+//! out, the last ones are *deferred* to another pass.
 //!
 //! Once the scan has met a gap left by the log cleaner, a key's latest record may have moved past
 //! the end of the range. The sections that have delivered nothing are then *held*: none is merged
@@ -71,8 +74,9 @@ struct RecordSink {
     /// Whether every section so far had all that the limits ask for. It is `None` until a section
     /// has ended.
     has_met_limits: Option<bool>,
-    /// Whether an answer of several sections has left out matches or added later ones, so that one
-    /// offset in each partition cannot describe what the caller has received.
+    /// Whether a limit may leave out matches of a forward scan, or a catch-up pass has added
+    /// matches. If the answer has several sections, one offset in each partition then cannot
+    /// describe what the caller has received.
     is_scattered: bool,
 }
 
@@ -87,7 +91,8 @@ impl RecordSink {
             with_markers,
             pending: PendingSections::new(&sections, merge.limits),
             undecodable_keys: BTreeMap::new(),
-            // The rest of the memory is for the reads and for the keys themselves.
+            // Pending matches get 9/16 of the memory. The rest is for the reads and for the keys
+            // themselves.
             max_pending_bytes: query.memory / 16 * 9,
             is_scattered: query.direction == Direction::Forward && query.has_limit(),
             sections,
@@ -148,8 +153,8 @@ impl RecordSink {
     }
 
     /// Whether a section that has delivered all its matches should also get those from added
-    /// offsets. In a backward scan they would be out of order, so a key that has been found gets
-    /// none.
+    /// offsets. In a backward scan those would be out of order, so a key that already has a match
+    /// gets no more.
     fn wants_more(&self) -> bool {
         self.expects_catch_up
             && !self.merge.is_full()
@@ -160,6 +165,8 @@ impl RecordSink {
     /// harmless.
     fn end_section(&mut self, section: usize) {
         self.pending.versions.end_section(section);
+        // With a limit per key in each partition, one match is enough for the limit to count as
+        // met.
         let is_hit = self.query.limit_per_key_in_partition.is_some() && self.merge.taken() > 0;
         *self.has_met_limits.get_or_insert(true) &= self.merge.is_full() || is_hit;
     }
@@ -266,7 +273,7 @@ impl RecordSink {
 
     /// Passes a job's matches, later versions and gaps to the check for versions lost to
     /// compaction.
-    fn note_versions(&mut self, slot: Slot, matches: &RecordMatches, gaps: &[Range<i64>]) {
+    fn feed_superseded_check(&mut self, slot: Slot, matches: &RecordMatches, gaps: &[Range<i64>]) {
         let open = self.section.unwrap_or(self.pending.open.start)..self.pending.open.end;
         let sections = &self.sections;
         let in_section = |(key_number, offset)| {
@@ -287,8 +294,8 @@ impl RecordSink {
         );
     }
 
-    /// The timestamp below which no record of this scope can still enter the answer, if one is
-    /// known.
+    /// The timestamp below which no record of this scope can still enter the answer, if that is
+    /// known. A scope is a set of topics that are merged together.
     fn threshold(&mut self, scope: usize) -> Option<i64> {
         let is_current =
             self.section.is_some_and(|section| section % self.sections.scopes == scope);
@@ -315,7 +322,7 @@ impl Sink for RecordSink {
             output.unsure.reverse();
         }
         if self.query.is_as_of_bound() {
-            self.note_versions(slot, &matches, &output.gaps);
+            self.feed_superseded_check(slot, &matches, &output.gaps);
         }
         if self.sections.count == 1 && !self.is_held {
             self.merge.accept(slot, matches.records.into_iter(), output.unsure.into_iter());
@@ -334,6 +341,7 @@ impl Sink for RecordSink {
     }
 
     fn skip_deleted(&mut self, slot: Slot) -> bool {
+        // Unless the query tolerates deleted records, skipping must leave no hole in the answer.
         if self.query.role == QueryRole::IfStillThere {
             true
         } else if self.sections.count == 1 {
@@ -391,6 +399,7 @@ impl Sink for RecordSink {
         let has_more = std::mem::take(&mut self.expects_catch_up);
         match pass {
             Pass::Fixed => self.open_from(self.pending.open.end),
+            // No partition has offsets left to add, so the held matches are final.
             Pass::CatchUp if self.is_held && !has_more => self.start_section(),
             Pass::CatchUp if self.is_held && self.query.direction == Direction::Backward => {
                 self.pending.expect_newer();

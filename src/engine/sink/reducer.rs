@@ -1,5 +1,6 @@
-//! The caller's side of a fold: a [`Reducer`], and the collector that runs it on a job's thread.
-//! Records are folded where they are decoded, without being copied.
+//! The caller's side of a fold: a [`Reducer`], and the collector that runs it in a *job*, which
+//! decodes and matches the bytes of one read. The thread that decodes a record also folds it, so
+//! records are not copied.
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,12 +21,12 @@ struct BatchCallbacks<A> {
 
 /// How a fold turns records into accumulators of type `A`.
 ///
-/// Each read of a partition gets an accumulator of its own, which takes that read's matches
-/// in offset order, on a decoding thread and with no copy. The fold yields the accumulators, each
-/// partition's in offset order, and every match is in exactly one of them.
+/// Each read of a partition gets an accumulator of its own, to which that read's matches are added
+/// in offset order. This happens on a decoding thread, and records are not copied. The fold yields
+/// each partition's accumulators in offset order, and every match is in exactly one accumulator.
 ///
-/// The same offsets may be read again and their first accumulator dropped, so the closures should
-/// change nothing but the accumulator.
+/// The fold may drop an accumulator and read the same offsets again, so the closures should change
+/// nothing but the accumulator.
 ///
 /// ```
 /// use kseek::{Query, Reducer, logdir::LogDir};
@@ -56,8 +57,8 @@ impl<A: Send + Sync + 'static> Reducer<A> {
     }
 
     /// Like [`new`](Self::new), for a step that can fail. The fold then ends at that record, with
-    /// an error of kind [`Reducer`](crate::ErrorKind::Reducer), and a step that fails should leave
-    /// the accumulator as it was.
+    /// an error of kind [`Reducer`](crate::ErrorKind::Reducer). A step that fails should leave the
+    /// accumulator as it was.
     pub fn try_new(
         start: impl Fn() -> A + Send + Sync + 'static,
         step: impl Fn(&mut A, &RecordView<'_>) -> Result<(), Box<dyn std::error::Error + Send + Sync>>
@@ -159,6 +160,7 @@ where
                 Ok(())
             })
         {
+            // The batch's matches are already in the accumulator, so the failure lies after them.
             chunk_matcher.fail(offset + 1, cause);
         }
         Ok(())

@@ -7,6 +7,9 @@
 //!
 //! Sections are numbered in the order of the answer, by key and then by scope. With keys `a` and
 //! `b` and two scopes, sections 0 and 1 are for `a`, and 2 and 3 are for `b`.
+//!
+//! A *slot* is a partition's index within the scan. A *key number* is a key's index among the
+//! query's keys.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -67,7 +70,8 @@ impl Sections {
         everywhere.into_iter().chain(self.assigned_slots(section).map(|slot| slot..slot + 1))
     }
 
-    /// Whether a section's key is sought in `slot`, which must be in the section's scope.
+    /// Whether a section's key is sought in `slot`. The caller must pass a slot of the section's
+    /// scope.
     #[inline]
     pub(super) fn seeks(&self, section: usize, slot: Slot) -> bool {
         self.seeks_everywhere() || self.assigned_slots(section).any(|assigned| assigned == slot)
@@ -82,6 +86,7 @@ impl Sections {
     /// scope. It is empty if the query has no partitioner.
     pub(super) fn assigned_slots(&self, section: usize) -> impl Iterator<Item = Slot> {
         self.partitioner.iter().flat_map(move |(partitioner, keys)| {
+            // With one scope this is every topic. Otherwise it is the scope's only topic.
             let topics = (section % self.scopes..self.selection.topics.len()).step_by(self.scopes);
             let key = keys.get(section / self.scopes);
             topics.filter_map(move |topic| self.selection.slot_of_key(topic, *partitioner, key))

@@ -1,15 +1,16 @@
-//! Detecting that the version which a key had at a query's upper bound may have been compacted
-//! away.
+//! Detecting that compaction may have removed the record that a query asks for: a key's last
+//! record, or *version*, within an upper bound on time or offset.
 //!
 //! The log cleaner removes a record only if its key has a later one, and leaves a gap in the
-//! offsets. So there is a doubt if a key has a version past the bound, and there is a gap between
-//! that version and the last one found within the bound. If none was found, any gap below the later
-//! version counts.
+//! offsets. So there is a *doubt*, a reason why the answer may be wrong, if a key has a version
+//! past the bound, and there is a gap between that version and the last one found within the bound.
+//! If none was found, any gap below the later version counts.
 //!
 //! For example, take a query for key `k` below offset 50. If `k` is at 10 and at 90, and offset 30
 //! is missing, then the right answer may have been at 30.
 //!
-//! Keys are identified here by their *section*: the number of their part of the answer.
+//! Keys are identified here by their *section*: the number of their part of the answer. A *slot* is
+//! a partition's index within the scan.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -84,10 +85,13 @@ impl SupersededCheck {
         later: impl Iterator<Item = (usize, i64)>,
         gaps: &[Range<i64>],
     ) {
-        let earlier_gap = self.partitions[slot].lowest_gap;
+        // The scan goes backward, so the gaps seen so far lie above these offsets, unless the
+        // offsets were added to the log during the scan.
+        let lowest_gap_so_far = self.partitions[slot].lowest_gap;
         for (section, offset) in matches {
             let above = gaps.get(gaps.partition_point(|gap| gap.end <= offset + 1));
-            let next_gap = above.map(|gap| gap.start).or(earlier_gap.filter(|&gap| gap > offset));
+            let next_gap =
+                above.map(|gap| gap.start).or(lowest_gap_so_far.filter(|&gap| gap > offset));
             let in_bound =
                 VersionInBound { offset, next_gap: next_gap.map(|gap| gap.max(offset + 1)) };
             self.update(section, slot, |versions| {
@@ -101,7 +105,7 @@ impl SupersededCheck {
                 versions.later = versions.later.max(Some(offset))
             });
         }
-        self.partitions[slot].lowest_gap = gaps.first().map(|gap| gap.start).or(earlier_gap);
+        self.partitions[slot].lowest_gap = gaps.first().map(|gap| gap.start).or(lowest_gap_so_far);
     }
 
     /// Whether some key has a version past the bound here, but so far none within it. The partition

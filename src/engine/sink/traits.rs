@@ -1,7 +1,13 @@
 //! The interface between the scanner and a sink, which makes the answer from the jobs' outputs.
 //!
 //! The scanner gives a sink each partition's outputs in scan order, and covers every offset exactly
-//! once in a pass. What a sink tells the planner in return can only save work.
+//! once in a pass. What a sink says in return about [what it still wants](SinkDemand) can only save
+//! work.
+//!
+//! The *scanner* plans and tracks a scan's reads. A *job* decodes and matches the bytes of one
+//! read, and its *collector* keeps what the answer needs of them. What it keeps is the job's
+//! *output*. A *slot* is a partition's index within the scan. A *gap* is offsets whose records the
+//! log cleaner has removed.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -40,8 +46,9 @@ pub(crate) enum SinkState {
 pub(crate) enum Pass {
     /// Reads the ranges that were fixed when the scan started.
     Fixed,
-    /// Reads the offsets that partitions have [announced](Sink::expect_catch_up) since. There may be
-    /// none, so a sink can also ask for this pass just to learn that the previous one is complete.
+    /// Reads the offsets that partitions have [announced](Sink::expect_catch_up) since the previous
+    /// pass began. There may be none, so a sink can also ask for this pass just to learn that the
+    /// previous one is complete.
     CatchUp,
     /// Follows the logs, and reads new records as they are written.
     Live,
@@ -87,15 +94,17 @@ pub(crate) struct SinkReport {
 }
 
 impl SinkReport {
-    /// A report with no doubts.
+    /// A report with no reason to think that the answer lacks records.
     pub(crate) fn of(delivered: Delivery) -> Self {
         Self { delivered, is_satisfied: false, null_keys: 0, unjudged: None, superseded: None }
     }
 }
 
-/// The timestamps of the match that a backward merge would deliver next, among those that it holds.
+/// Timestamps that describe the *best match*: of the matches that a backward merge holds, the one
+/// that it would deliver first.
 #[derive(Clone, Copy)]
 pub(crate) struct BestMatchTimes {
+    /// The best match's own timestamp.
     pub(crate) time: i64,
     /// The least timestamp of all matches so far from that match's partition. It is `None` in a
     /// query for several keys.
@@ -146,7 +155,7 @@ pub(crate) trait Sink: SinkDemand + Send + Sync {
     /// Takes the output for a partition's next offsets in scan order.
     fn accept(&mut self, slot: Slot, offsets: Range<i64>, output: JobOutput) -> Result<()>;
 
-    /// Takes news about the matches that the partition has yet to deliver.
+    /// Takes what is known about the partition's matches that have not reached the sink.
     fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()>;
 
     /// Does any work that is needed to tell what comes next.
@@ -169,7 +178,7 @@ pub(crate) trait Sink: SinkDemand + Send + Sync {
     fn items_per_top_up(&self) -> usize;
 
     /// For each slot, the timestamp below which no record can still enter the answer. The list is
-    /// empty if the sink never has one.
+    /// empty if the sink has no such timestamps.
     fn thresholds(&mut self) -> Vec<Option<i64>> {
         Vec::new()
     }
