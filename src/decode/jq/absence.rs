@@ -8,8 +8,9 @@
 //!
 //! `try TEST catch (if $value_absence >= N then false else error end)`
 //!
-//! The variable holds the record's [`Absence`], and `N` is the least absence that explains a
-//! failure of that test. Any other failure still makes the filter unsure.
+//! The variable holds the [`Absence`] of the record's value, as a number, and the key has a
+//! variable too. `N` is the least absence that explains a failure of that test. Any other failure
+//! still makes the filter *unsure*: it reports that it cannot tell whether the record matches.
 
 use std::mem::take;
 
@@ -29,11 +30,12 @@ const SIDES: [&str; 2] = ["key", "value"];
 /// How much of a key or a value is certainly absent, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Absence {
-    /// It is an object, or it did not decode and so may be one.
+    /// Nothing is certainly absent: the key or value is an object, or did not decode and so may be
+    /// one.
     None,
-    /// It has no fields, because it is plain text or JSON other than an object.
+    /// The key or value has no fields, because it is plain text or JSON other than an object.
     Fields,
-    /// It is null.
+    /// The key or value is null.
     Everything,
 }
 
@@ -59,7 +61,7 @@ impl From<Absence> for Value {
 }
 
 /// Guards each test of an expression, where tests are joined by `and`, `or`, `,` and `select(…) |`.
-/// A term that is not understood is left as it is, and so still fails.
+/// A term (a node of the syntax tree) whose failure no absence explains is left as it is.
 pub(super) fn rewrite(term: &mut Term<'_>) {
     if let Term::BinOp(left, BinaryOp::Comma | BinaryOp::Or | BinaryOp::And, right) = term {
         rewrite(left);
@@ -90,6 +92,8 @@ pub(super) fn rewrite(term: &mut Term<'_>) {
 /// Returns `None` if no absence does.
 fn least_absence(term: &Term<'_>, side: &str) -> Option<Absence> {
     let InputUsage { input, headers } = InputUsage::of(term);
+    // If the term reads just one member of the record and no header, a failure must come from that
+    // member.
     if let Projection::Members(members) = &input
         && members.len() == 1
         && headers == Projection::nothing()
@@ -97,6 +101,7 @@ fn least_absence(term: &Term<'_>, side: &str) -> Option<Absence> {
         let projection = members.get(side)?;
         return Some(if projection.names_fields() { Absence::Fields } else { Absence::Everything });
     }
+    // The term reads several things, so look at its operands, or at the start of its pipe.
     match term {
         Term::BinOp(left, BinaryOp::Cmp(_) | BinaryOp::Math(_), right) => {
             least_absence(left, side).into_iter().chain(least_absence(right, side)).min()

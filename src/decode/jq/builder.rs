@@ -1,5 +1,8 @@
 //! Builds a jq [`Value`] from the parts of a key or a value that an expression reads, either from
-//! JSON text or as a [`Visitor`] of another encoding.
+//! JSON text or as a [`Visitor`] of another encoding. A [`Projection`] says which parts those are.
+//!
+//! A visitor's methods mostly cannot fail. So when the memory limit is exceeded, [`ValueBuilder`]
+//! leaves values out or makes them null, and the caller must call `tracker.check()` afterwards.
 
 use std::fmt::Display;
 
@@ -42,6 +45,7 @@ pub(super) fn from_json(
     });
     match is_object {
         Ok(true) => result.map(|()| Some(Value::object(object))),
+        // Only an object can be reduced to some members. Anything else is built whole.
         Ok(false) => parse(json, tracker).map(Some),
         Err(json::tokens::NotJson) => Ok(None),
     }
@@ -101,6 +105,7 @@ impl<'a> ValueBuilder<'a> {
 
 impl Visitor for ValueBuilder<'_> {
     fn leaf(&mut self, leaf: Leaf<'_>) {
+        // This only tests the limit before a copy is made. `add` below counts the memory.
         let fits = |bytes: usize| self.tracker.reserve(bytes).is_ok();
         let value = match leaf {
             Leaf::Boolean(boolean) => boolean.into(),
@@ -143,6 +148,7 @@ impl Visitor for ValueBuilder<'_> {
         let Some(OpenComposite { names, values, reservation, .. }) = self.open.pop() else {
             return;
         };
+        // `add` counts the finished object or array in place of the reservation.
         drop(reservation);
         self.add(match composite {
             Composite::Object => Value::object(names.into_iter().zip(values).collect()),
@@ -167,17 +173,20 @@ impl Visitor for ValueBuilder<'_> {
     }
 
     fn element(&mut self, _: usize) -> bool {
+        // A projection does not reach into arrays, so every element is built whole.
         self.projection = &Projection::All;
         self.try_count(size_of::<Value>())
     }
 
+    /// Takes a decimal that is encoded as a record as a number, and declines the record's fields.
     fn decimal_object(&mut self, digits: &dyn Display) -> bool {
         self.leaf(Leaf::Decimal(digits));
         false
     }
 
     fn json(&mut self, text: &[u8]) -> Result<(), String> {
-        // A record that is encoded with JSON Schema may be a Kafka Connect envelope.
+        // A record that is encoded with JSON Schema may be Kafka Connect's
+        // `{"schema":…,"payload":…}`, whose schema says which fields are decimals and times.
         if self.open.is_empty()
             && self.projection.member(PAYLOAD).is_some()
             && let Some(envelope) = Envelope::of(text, self.tracker).map_err(|it| it.to_string())?

@@ -1,4 +1,4 @@
-//! The context that jaq passes to the built-ins that are written in Rust.
+//! The context that jaq, the library that runs jq expressions, passes to built-ins written in Rust.
 
 use jaq_core::data::HasLut;
 use jaq_core::{DataT, Lut};
@@ -14,12 +14,13 @@ pub(super) struct JaqTypes;
 pub(super) struct RunContext<'a> {
     /// jaq's look-up table of compiled terms.
     pub(super) lut: &'a Lut<JaqTypes>,
-    /// The literals that the `simplify` module took out of the expression.
+    /// The literals that the `simplify` module took out of the expression, so that they are built
+    /// only once.
     pub(super) constants: &'a [Value],
     /// The object in which the built-in `header(name)` looks up the record's headers.
     pub(super) headers: Value,
     pub(super) tracker: &'a MemoryTracker<'a>,
-    /// The position of the stack when the run began.
+    /// The position of the stack when the run began, from which the depth of recursion is measured.
     pub(super) stack: StackPosition,
 }
 

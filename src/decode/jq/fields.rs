@@ -1,5 +1,5 @@
 //! Lists the fields of keys and values that a jq expression names directly, so that a program can
-//! check them for typing mistakes.
+//! check them for misspellings.
 
 use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Term};
@@ -13,11 +13,12 @@ use crate::decode::pointer::Pointer;
 /// The names and indexes that lead from the record to a value.
 type Steps<'s> = Vec<&'s str>;
 
-/// The fields that a term names, each once, in the order in which they first appear. A field that
-/// is a prefix of another is left out.
+/// The fields that a term (a node of the syntax tree) names, each once, in the order in which they
+/// first appear. A field that is a prefix of another is left out.
 pub(super) fn named(term: &Term<&str>) -> Vec<Field> {
     let mut paths = Vec::new();
     visit(term, &[], &mut paths);
+    // Every proper prefix of a path is marked as seen in advance, which leaves it out below.
     let mut seen = foldhash::HashSet::default();
     for path in &paths {
         seen.extend((1..path.len()).map(|length| &path[..length]));
@@ -66,6 +67,7 @@ fn visit<'s>(
                 Part::Range(..) => None,
             }));
             paths.push(steps.clone());
+            // The output's path is known only if every step was a literal name or index.
             return (steps.len() == length).then_some(steps);
         }
         Term::BinOp(left, BinaryOp::Pipe(None), right) => {

@@ -25,7 +25,8 @@ pub(super) struct InputBuilder {
     usage: InputUsage,
     /// The members to build, as a set of [`bit`]s.
     wanted: u32,
-    /// Whether the expression may catch a failure, with `?`, `//` or `try`.
+    /// Whether the expression may catch a failure. This is true if `?`, `//` or `try` is anywhere
+    /// in its text, even in a string.
     may_catch: bool,
 }
 
@@ -34,8 +35,8 @@ pub(super) struct InputBuilder {
 pub(super) struct DecodeReport {
     /// Why the key or the value did not decode, if the expression reads it.
     pub(super) error: Option<Error>,
-    /// What is absent from the key. This is `None` for a key that was not parsed, since telling
-    /// plain text from damaged data takes time and seldom matters.
+    /// How much of the key is certainly absent. This is `None` for a key that was not parsed:
+    /// telling plain text from damaged data takes time, so `absences` does that only when asked.
     key_absence: Option<Absence>,
     /// What is absent from the value, or `None` for a value that was not parsed.
     value_absence: Option<Absence>,
@@ -70,8 +71,8 @@ impl InputBuilder {
         members.keys().map(String::as_str).find(|name| !is_known(name))
     }
 
-    /// Whether the expression names `key_error` or `value_error`, and so deals with records that do
-    /// not decode.
+    /// Whether the expression names `key_error` or `value_error`, and so itself deals with records
+    /// that do not decode.
     pub(super) fn reads_errors(&self) -> bool {
         self.usage.input != Projection::All
             && (self.wants(Member::KeyError) || self.wants(Member::ValueError))
@@ -97,7 +98,8 @@ impl InputBuilder {
         Ok(Value::object(writer.object))
     }
 
-    /// What is absent from the key and from the value, in that order.
+    /// How much is certainly absent from the key and from the value, in that order: nothing, all
+    /// fields, or everything.
     #[cold]
     pub(super) fn absences(&self, record: &RecordView<'_>, report: &DecodeReport) -> [Absence; 2] {
         let resolve = |side, known| match known {
@@ -139,6 +141,8 @@ impl InputBuilder {
             let name = str::from_utf8(header.key()).ok();
             let name = name.filter(|name| self.usage.headers.member(name).is_some())?;
             let format = self.decoders.header_format(header.key());
+            // Over the memory limit the header is left out, and the caller's `tracker.check()`
+            // fails.
             tracker.add(HEADER_BYTES + name.len()).ok()?;
             let value = header.value().map(|bytes| header_text(format, bytes, tracker).value);
             Some((name.to_owned(), value.into()))
@@ -215,8 +219,10 @@ impl MemberWriter for JqMembers<'_> {
         }
         self.insert(member, value);
 
-        // Reading a field of a string fails, and a failure makes the filter unsure. An expression
-        // that catches the failure would hide it, so it is reported here.
+        // A key or value that was not parsed is a string, and reading a field of it fails. That
+        // failure should make the filter unsure whether the record matches, but the expression may
+        // catch it. So it is reported here, as a decoding error is. Plain text certainly has no
+        // fields, so it is exempt.
         let may_hide_failure = input.may_catch && !is_parsed && projection.names_fields();
         if (may_hide_failure || annotations.error.is_some())
             && self.wants(member)
@@ -229,6 +235,7 @@ impl MemberWriter for JqMembers<'_> {
         Ok(annotations)
     }
 
+    /// Adds the start and end of a Kafka Streams windowed key.
     fn window(&mut self) {
         if let Some(window) = self.input.decoders.side(Side::Key).window(self.record) {
             let times = [("start", window.start().into()), ("end", window.end().into())];
@@ -248,6 +255,8 @@ impl MemberWriter for JqMembers<'_> {
                     object.insert(Annotation::Encoding.member(side).name().into(), encoding.into());
                 }
             };
+            // A header's name and value are shown under the same member names as a record's key and
+            // value.
             add(Side::Key, Format::String, Some(header.key()));
             add(Side::Value, self.input.decoders.header_format(header.key()), header.value());
             Value::object(object)

@@ -1,7 +1,12 @@
 //! Converts a record's key or value to a jq value.
 //!
-//! One that is JSON, or that decodes to JSON, becomes a tree of the parts that the expression reads.
-//! Any other becomes a string.
+//! The *stored* bytes are those in the record. The *content* is what remains once any Kafka Streams
+//! window, compression and charset have been undone. The result depends on the content:
+//!
+//! - JSON, or an encoding that decodes to JSON, becomes a tree of the parts that the expression
+//!   reads. The exception is a key with no format, which stays a string even if it is JSON.
+//! - Content in the format `int32`, `int64` or `double` becomes a number.
+//! - Anything else becomes a string, and so do bytes that fail to decode.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -25,13 +30,16 @@ use crate::record::RecordView;
 /// A key or a value as a jq value, with how it was decoded.
 pub(super) struct KeyOrValue {
     pub(super) value: Value,
-    /// True if `value` was parsed or decoded, and false if it is a string of the stored bytes.
+    /// True if `value` was parsed or decoded, and false if it is a string that shows the bytes.
     pub(super) is_parsed: bool,
+    /// The encoding, schema id and error that are reported beside the value.
     pub(super) annotations: Annotations<'static>,
 }
 
 impl KeyOrValue {
-    /// Decodes the parts of a key or a value that `projection` selects.
+    /// Decodes the parts of a key or a value that `projection` selects. Bytes that do not decode
+    /// give a string with the error in `annotations`. `Err` is for other failures, such as the
+    /// memory limit.
     pub(super) fn decode(
         decoder: &Decoder,
         record: &RecordView<'_>,
@@ -39,6 +47,7 @@ impl KeyOrValue {
         projection: &Projection,
         tracker: &MemoryTracker<'_>,
     ) -> Result<Self> {
+        // `content_decoder` is `decoder` itself, or its fallback if the record names a schema.
         let Content { bytes, content_decoder } = match decoder.content(record, stored, tracker) {
             Ok(content) => content,
             Err(error) if error.is_undecodable() => {
@@ -58,9 +67,11 @@ impl KeyOrValue {
             Err(error) if error.is_undecodable() => Some(error),
             Err(error) => return Err(error),
         };
+        // There is no tree, so decode the content to the text that output would show.
         with_scratch(|scratch| {
             let mut decoded =
                 content_decoder.decode_content(record, &bytes, Style::Display, scratch, tracker)?;
+            // The numeric formats decode to digits, which are then parsed as a JSON number.
             let is_number = matches!(
                 content_decoder.kind,
                 DecoderKind::Format(Format::Int32 | Format::Int64 | Format::Double)
@@ -85,13 +96,17 @@ impl KeyOrValue {
         }
     }
 
-    /// Makes a string of the decoded bytes, or of their base64 if they are not UTF-8.
+    /// Makes a string of the decoded bytes, or of their base64 if they are not UTF-8. If the string
+    /// would exceed the memory limit, the value is null, and the caller's next `tracker.check()`
+    /// fails.
     pub(super) fn text(decoded: Decoded<'_>, tracker: &MemoryTracker<'_>) -> Self {
         let Decoded { bytes, mut encoding, error, schema_id, .. } = decoded;
         let text = str::from_utf8(bytes);
+        // Base64 takes four characters for every three bytes.
         let length = if text.is_ok() { bytes.len() } else { bytes.len().div_ceil(3) * 4 };
+        let is_over_limit = tracker.add(length).is_err();
         let value = match text {
-            _ if tracker.add(length).is_err() => Value::Null,
+            _ if is_over_limit => Value::Null,
             Ok(text) => text.into(),
             Err(_) => {
                 encoding = encoding.or(Some("base64"));
@@ -102,7 +117,8 @@ impl KeyOrValue {
     }
 }
 
-/// Builds the tree of content that is JSON or decodes to JSON. Returns `None` for other content.
+/// Builds a tree of the parts of `content` that `projection` selects. Returns `None` if the content
+/// is not JSON and has no encoding that decodes to JSON, or is a key with no format.
 fn build_tree(
     content_decoder: &Decoder,
     record: &RecordView<'_>,
@@ -128,6 +144,8 @@ fn build_tree(
     } else if projection.member(PAYLOAD).is_some()
         && let Some(envelope) = Envelope::of(content, tracker)?
     {
+        // The expression reads `payload` in Kafka Connect's `{"schema":…,"payload":…}`. That schema
+        // says which fields are decimals and times, which plain parsing would miss.
         envelope.visit(&mut builder)?;
     } else {
         let value = builder::from_json(content, projection, tracker)?;

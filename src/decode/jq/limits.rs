@@ -1,5 +1,5 @@
-//! Limits on the values and the stack of a running expression, which keep it from aborting the
-//! process.
+//! Limits on the values and the stack of a running expression, so that the expression cannot abort
+//! the process by exhausting either memory or stack.
 //!
 //! jaq makes arrays through `FromIterator`, which cannot fail. So when a limit is exceeded, that is
 //! recorded in a thread-local variable and the value becomes null. After the run the variable is
@@ -13,11 +13,11 @@ use crate::limits::MIB;
 /// The deepest nesting of a value. Comparing, printing and dropping a value are all recursive.
 pub(super) const MAX_NESTING: usize = 256;
 
-/// The longest array and the longest string. Each takes 256 MiB.
+/// The most elements in an array, which then takes 256 MiB, as the longest string does.
 pub(super) const MAX_ELEMENTS: usize = 1 << 24;
 pub(super) const MAX_STRING_BYTES: usize = 256 * MIB;
 
-/// The most stack that a run may use: half of what Rust gives a thread.
+/// The most stack that an expression may use for one record: half of Rust's default for a thread.
 const MAX_STACK_BYTES: usize = MIB;
 
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ thread_local! {
 impl Limit {
     /// Records that this limit has been exceeded, unless another already has.
     #[cold]
-    pub(super) fn note(self) {
+    pub(super) fn mark_exceeded(self) {
         EXCEEDED.set(EXCEEDED.get().or(Some(self)));
     }
 
@@ -71,7 +71,7 @@ impl StackPosition {
     /// exceeded. Every later check fails too, so that a `try` cannot continue the recursion.
     pub(super) fn check(self) -> Result<(), Limit> {
         if Self::here().0.abs_diff(self.0) > MAX_STACK_BYTES {
-            Limit::Recursion.note();
+            Limit::Recursion.mark_exceeded();
         }
         EXCEEDED.get().map_or(Ok(()), Err)
     }

@@ -8,14 +8,14 @@ use super::regex;
 use super::syntax::{Term, children, error_at, text};
 use crate::decode::error::Result;
 
-/// A term that has yet to be checked.
+/// A node of the syntax tree that has yet to be checked.
 struct UncheckedTerm<'t, 's> {
     term: &'t mut Term<'s>,
     /// Whether the term's output is used as a condition.
     is_test: bool,
 }
 
-/// Rejects `=` where `==` was meant, and a literal regex that is not valid.
+/// Rejects `=` in a condition, where `==` was meant, and a literal regex that is not valid.
 ///
 /// This uses a stack and not recursion, since a list that has just been parsed is a tree as deep as
 /// it is long.
@@ -39,6 +39,7 @@ pub(super) fn check(expression: &str, term: &mut Term<'_>) -> Result<()> {
             _ => {}
         }
         let tests = tests_among_children(term, is_test, &defined);
+        // Pushed in reverse, so that the terms are checked from left to right.
         for (index, term) in children(term).into_iter().enumerate().rev() {
             pending.push(UncheckedTerm { term, is_test: tests.get(index) == Some(&true) });
         }
@@ -62,6 +63,7 @@ fn tests_among_children(term: &Term<'_>, is_test: bool, defined: &[&str]) -> Vec
         }
         Term::Def(definitions, _) => definitions.iter().map(|_| false).chain([is_test]).collect(),
         Term::Call(name @ ("select" | "any" | "all"), arguments) if !defined.contains(name) => {
+            // The condition is the last argument.
             (1..=arguments.len()).map(|number| number == arguments.len()).collect()
         }
         _ => Vec::new(),

@@ -1,8 +1,10 @@
 //! Filters that are written in jq's language, and run by the jaq crates.
 //!
-//! An expression is compiled in up to three forms. The fast path, from `path_variables`, is tried
-//! first. A record that it cannot handle is run through the expression as written. If that leaves
-//! the filter unsure, the guarded form, from `absence`, decides.
+//! An expression is compiled in up to three forms. The *fast path* (`path_variables`) reads fields
+//! straight from the JSON text, and is tried first. A record that it cannot handle is run through
+//! the expression as written. If either leaves the filter *unsure* whether the record matches, the
+//! *guarded* form (`absence`) decides. In that form a test is false, and does not fail, if the
+//! record certainly lacks what the test reads.
 
 // | Module | Purpose |
 // |---|---|
@@ -50,8 +52,8 @@ use super::record_json::Member;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
-/// Why the filter is unsure of an expression such as `.value.id`. Failing the record would tell the
-/// user "not found" for what is a mistake in the expression.
+/// Why the filter is unsure of an expression such as `.value.id`. Rejecting the record would tell
+/// the user "not found" for what is a mistake in the expression.
 const NOT_A_BOOLEAN: &str =
     "the expression gave neither true nor false; write just a test, as in `.value.id != null`";
 
@@ -65,12 +67,13 @@ impl Decoders {
     /// header of that name as text, or null. Only the parts that the expression names are built.
     ///
     /// Unlike in jq, `<`, `<=`, `>` and `>=` are false for null, compare a string that is a number
-    /// by its value, and fail on any other mix of types. Times in a schema compare as times.
+    /// by its value, and fail on any other mix of types. A field that its schema declares as a date
+    /// or a time compares as a time.
     ///
     /// The filter is [unsure](Verdict::Unsure) of a record if the expression fails on it, or if no
     /// output is `true` and some output is neither `false` nor null. There is one exception: a test
-    /// is false if it fails on a null key or value, or on a field of plain text or of JSON that is
-    /// not an object.
+    /// that fails is false if the key or value that it reads is null, or if it asks for a field of
+    /// something that has none: plain text, or JSON that is not an object.
     ///
     /// ```
     /// let filter = kseek::decode::Decoders::new().jq(r#".value.total > 500 and header("source") != "test""#)?;
@@ -111,7 +114,7 @@ struct JqFilter {
     value_decoder: Decoder,
 }
 
-/// The fields that an expression reads of the key or of the value, and the decoder of that.
+/// The decoder for keys or for values, and the fields that the expression reads through it.
 struct FieldsRead {
     decoder: Decoder,
     fields: Vec<Pointer>,
@@ -157,6 +160,7 @@ impl JqFilter {
         let mut fast_path = None;
         if let Some((path_variables, variables)) = PathVariables::extract_from(&mut term, &arena) {
             let input = InputBuilder::new(decoders, InputUsage::of(&term), text);
+            // If the rewritten term still reads the value, its tree must be built anyway.
             if !input.wants(Member::Value) {
                 let program = Program::new(&expression, term, &variables)?;
                 fast_path = Some(FastPath { path_variables, input, program });
@@ -181,6 +185,7 @@ impl JqFilter {
         }
         match self.judge_unguarded(record)? {
             Verdict::Unsure(_) => self.with_memory_limit(|tracker| {
+                // The guarded form's variables: how much of the key, and of the value, is absent.
                 let absences = |report: &DecodeReport| {
                     self.input.absences(record, report).map(Value::from).into()
                 };
@@ -232,7 +237,8 @@ fn evaluate(
     record: &RecordView<'_>,
     tracker: &MemoryTracker<'_>,
 ) -> Result<Verdict> {
-    // Clear any limit that was recorded for an earlier record whose input was abandoned.
+    // An exceeded limit is recorded for the thread. Clear any that is left from a previous record,
+    // whose input was abandoned before the expression ran.
     Limit::take();
     let mut report = DecodeReport::default();
     let object = input.build(record, &mut report, tracker)?;
@@ -242,7 +248,8 @@ fn evaluate(
         (RunResult::True, _) => Verdict::Pass,
         (RunResult::Failed(_), Some(cause)) => Verdict::Unsure(cause.to_string()),
         (RunResult::Failed(why), None) => Verdict::Unsure(format!("the expression failed: {why}")),
-        // The expression has seen only the stored bytes of a record that does not decode.
+        // The key or value did not decode, so the expression saw only a string of its bytes. That
+        // proves nothing, unless the expression itself looks at `key_error` or `value_error`.
         (_, Some(cause)) if !input.reads_errors() => Verdict::Unsure(cause.to_string()),
         (RunResult::NotBoolean, _) => Verdict::Unsure(NOT_A_BOOLEAN.into()),
         (RunResult::False, _) => Verdict::Fail,

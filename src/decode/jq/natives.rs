@@ -1,4 +1,5 @@
-//! The jq built-ins that are written in Rust, which jaq calls natives.
+//! The jq built-ins that are written in Rust, which jaq, the library that runs expressions, calls
+//! natives.
 //!
 //! A native gets a `Cv`, a pair of context and value: `cv.0` has the arguments, which are popped
 //! last first, and `cv.1` is the input. jaq's `bome` turns one result into a stream of outputs.
@@ -64,6 +65,8 @@ pub(super) fn of_jaq() -> impl Iterator<Item = Fun<JaqTypes>> {
 
 /// kseek's natives, which replace any built-in of jaq that has the same name and arity.
 pub(super) fn own() -> Vec<Fun<JaqTypes>> {
+    // `values(n)` declares `n` arguments that are passed as values. `filters(n)` declares arguments
+    // that are passed unevaluated, for the native to run.
     let filters = |count| vec![Bind::Fun(()); count].into();
     let all: Vec<Filter<RunPtr<JaqTypes>>> = vec![
         (CONSTANT, values(1), |mut cv| box_once(Ok(constant(&mut cv).clone()))),
@@ -71,6 +74,7 @@ pub(super) fn own() -> Vec<Fun<JaqTypes>> {
             bome(constant(&mut cv).try_elements().map(|sorted| cv.1.is_in_sorted(sorted).into()))
         }),
         (CHECK_STACK, values(0), check_stack),
+        // The same native, under a name that `builtins.jq` can write.
         ("_check_stack", values(0), check_stack),
         ("<", values(2), |cv| order(cv, Cmp::Lt)),
         ("<=", values(2), |cv| order(cv, Cmp::Le)),
@@ -162,6 +166,7 @@ fn range(mut cv: Cv<'_, JaqTypes>) -> Outputs<'_> {
     if let Some(other) = [&start, &end, &step].iter().find(|it| !matches!(it, Value::Number(_))) {
         return bome(Err(JqError::typ((*other).clone(), "number")));
     }
+    // Go on while `end` is still ahead, in the direction of the step. A step of zero gives nothing.
     let direction = step.cmp(&Value::from(0_i64));
     let numbers = successors(Some(start), move |last| last.clone().add(step.clone()).ok());
     Box::new(numbers.take_while(move |it| direction.is_ne() && end.cmp(it) == direction).map(Ok))
@@ -199,6 +204,7 @@ fn substitute(mut cv: Cv<'_, JaqTypes>) -> Outputs<'_> {
 fn length(value: &Value) -> JqResult {
     Ok(match value {
         Value::Null => 0_usize.into(),
+        // In jq, a number's length is its absolute value.
         Value::Number(number) if number.as_float() < 0.0 => Value::Number(number.negated()),
         Value::Number(_) => value.clone(),
         Value::Array(array) => array.items.len().into(),
@@ -303,6 +309,7 @@ fn indices(whole: &Value, part: &Value) -> JqResult {
 fn binary_search(sorted: &Value, sought: &Value) -> JqResult {
     Ok(match sorted.try_elements()?.binary_search(sought) {
         Ok(at) => at.into(),
+        // As in jq, a value that is missing gives -1 minus the index at which it would be inserted.
         Err(at) => (-1 - at as i64).into(),
     })
 }

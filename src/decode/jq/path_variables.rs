@@ -1,9 +1,9 @@
 //! A fast path that replaces simple paths into the record's value by variables.
 //!
-//! jaq takes longer to evaluate `.value.total > 500` than kseek takes over all the rest of the
-//! record. So the syntax tree is rewritten: such a path, or its comparison with a literal, becomes
-//! a variable. For each record one scan of the JSON text gives all the variables their values, and
-//! no tree is built for the record's value.
+//! jaq, the library that runs jq expressions, takes longer to evaluate `.value.total > 500` than
+//! kseek takes for all its other work on the record. So the syntax tree is rewritten: such a path,
+//! or its comparison with a literal, becomes a variable. For each record one scan of the JSON text
+//! gives all the variables their values, and no tree is built for the record's value.
 
 use jaq_core::load::Arena;
 use jaq_core::load::parse::BinaryOp;
@@ -18,8 +18,8 @@ use crate::decode::json::scanner;
 use crate::decode::memory::MemoryTracker;
 use crate::decode::pointer::PAYLOAD;
 
-/// The most variables for which this is faster. Each member of a document is compared with every
-/// path, and jaq finds a variable by a linear search.
+/// The most variables for which the fast path is faster. Each member of a document is compared with
+/// every path, and jaq finds a variable by a linear search.
 const MAX_VARIABLES: usize = 32;
 
 const NULL: &[u8] = b"null";
@@ -50,6 +50,8 @@ impl PathVariables {
         let mut variables = Vec::new();
         let mut names = Vec::new();
         replace(term, &mut |variable| {
+            // No user can write a name with `!`, so these cannot clash with the expression's
+            // variables.
             let name = arena.alloc(format!("$!{}", names.len())).as_str();
             variables.push(variable);
             names.push(name);
@@ -59,8 +61,8 @@ impl PathVariables {
     }
 
     /// Computes the variables for one JSON document. Returns `None` if the unchanged expression has
-    /// to be run: the document is not an object or may be a Kafka Connect envelope, or a path or a
-    /// comparison would fail.
+    /// to be run: the document is not an object or may be a Kafka Connect envelope (whose schema
+    /// changes how `payload` is read), or a path or a comparison would fail.
     pub(super) fn values(
         &self,
         document: &[u8],
@@ -90,7 +92,8 @@ impl PathVariables {
 }
 
 impl Variable {
-    /// Computes the variable from `json`, the member that the path's first name leads to.
+    /// Computes the variable from `json`, the member that the path's first name leads to. Returns
+    /// `None` if the path or the comparison would fail.
     #[inline]
     fn value(&self, mut json: &[u8], tracker: &MemoryTracker<'_>) -> Option<Value> {
         for name in &self.names[1..] {
@@ -124,6 +127,7 @@ fn replace<'s>(term: &mut Term<'s>, add: &mut impl FnMut(Variable) -> Term<'s>) 
     use BinaryOp::{Alt, And, Cmp, Comma, Math, Or, Pipe};
     if let Term::BinOp(left, Cmp(operator), right) = term
         && let Some(names) = leading_names(left)
+        // The names, with `value` before them, must be the whole path.
         && matches!(&**left, Term::Path(_, path) if path.0.len() == names.len() + 1)
         && let Some(literal) = scalar(right)
     {
@@ -134,6 +138,7 @@ fn replace<'s>(term: &mut Term<'s>, add: &mut impl FnMut(Variable) -> Term<'s>) 
     if let Some(names) = leading_names(term)
         && let Term::Path(start, path) = term
     {
+        // Remove `value` and the names. Any steps that remain are applied to the variable.
         path.0.drain(..=names.len());
         let variable = add(Variable { names, test: None });
         if path.0.is_empty() {

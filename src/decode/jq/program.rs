@@ -1,4 +1,7 @@
 //! Compiles a syntax tree with jaq, together with the built-ins, and runs it on a record's input.
+//!
+//! jaq is the library that implements jq's language. It calls a node of the tree a *term*, and a
+//! built-in that is written in Rust a *native*.
 
 use std::mem::take;
 
@@ -23,7 +26,7 @@ const MAIN: &str = "__main";
 /// The length to which an error message is truncated, since a jq error can quote a whole value.
 const MAX_REASON_CHARS: usize = 200;
 
-/// One compiled form of an expression.
+/// A compiled expression, as written or as rewritten by another module.
 pub(super) struct Program {
     filter: Filter<JaqTypes>,
     constants: Vec<Value>,
@@ -42,7 +45,8 @@ pub(super) enum RunResult {
 }
 
 impl Program {
-    /// Compiles `term`, which is one form of `expression` and may use the named variables.
+    /// Compiles `term`, which is the tree of `expression` or a rewritten copy, and may use the
+    /// named variables.
     pub(super) fn new<'s>(
         expression: &Expression<'s>,
         mut term: Term<'s>,
@@ -107,6 +111,7 @@ impl Program {
                 }
             }
         }
+        // An exceeded limit may have turned a value into null, so it overrides any answer.
         Limit::take().map_or(answer, |limit| RunResult::Failed(limit.to_string()))
     }
 }
@@ -116,8 +121,9 @@ fn reason(failure: &Value) -> String {
     failure.as_str().map_or_else(|| shorten(&failure.to_string()), shorten)
 }
 
-/// Prepares a term for jaq. Ordering operators become calls of natives, `reduce` is made to work as
-/// in jq, and each function that the expression defines checks the stack first.
+/// Prepares a term for jaq. `<`, `<=`, `>` and `>=` become calls of natives, which have kseek's
+/// stricter rules; `reduce` is made to work as in jq; and each function that the expression defines
+/// checks the stack first.
 fn lower(term: &mut Term<'_>) {
     for child in children(term) {
         lower(child);
@@ -129,7 +135,7 @@ fn lower(term: &mut Term<'_>) {
             }
         }
         // jq continues with the update's last output, or with null if it has none. jaq would
-        // continue with every output.
+        // continue with every output. So the update becomes `[update][-1]`.
         Term::Fold("reduce", _, _, arguments) => {
             if let [_, update] = &mut arguments[..] {
                 let last = Part::Index(Term::Num("-1"));
@@ -139,8 +145,8 @@ fn lower(term: &mut Term<'_>) {
         }
         Term::Def(definitions, _) => {
             for Def { body, .. } in definitions {
-                // With `| .` after the body no call is a tail call, so every endless recursion
-                // grows the stack and fails the check.
+                // The body becomes `CHECK_STACK as $! | body | .`. With the final `| .` no call is
+                // a tail call, so every endless recursion grows the stack and fails the check.
                 let rest = binary(take(body), BinaryOp::Pipe(None), Term::Id);
                 *body = binary(call(CHECK_STACK), BinaryOp::Pipe(Some(Pattern::Var("$!"))), rest);
             }

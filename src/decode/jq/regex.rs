@@ -11,8 +11,8 @@ use super::value::{JqError, JqResult, Value};
 /// How many compiled regexes each thread keeps.
 const MAX_CACHED: usize = 64;
 
-/// The limit on backtracking. It is high because, with look-around, each position at which no match
-/// starts counts as one step.
+/// The limit on backtracking. It is high because, for a pattern with look-around, `fancy_regex`
+/// counts a step for every position in the text at which no match starts.
 const MAX_BACKTRACKS: usize = 32_000_000;
 
 /// Unicode equivalents of the POSIX classes, which Rust's regex crates restrict to ASCII.
@@ -69,8 +69,10 @@ pub(super) fn substitute<E: From<JqError>>(
     let flags = flag_letters(flags)?;
     let regex = cached(pattern.try_str()?, flags, text.ends_with('\n'))?;
     let max_matches = if flags.contains('g') { usize::MAX } else { 1 };
-    // There is one result for each output of `replace`.
+    // `replace` may give several replacements for a match. Result number `n` uses the `n`th
+    // replacement of each match.
     let mut results: Vec<Value> = Vec::new();
+    // The byte offset at which the previous match ended.
     let mut end = 0;
     for captures in regex.captures_iter(text).take(max_matches) {
         let captures = captures.map_err(JqError::str)?;
@@ -129,6 +131,7 @@ fn match_object(
     captures: &Captures<'_, str>,
     offsets: &mut CharOffsets<'_>,
 ) -> Value {
+    // A group's object and the whole match's differ only in their last member, `name: last`.
     let mut group_object = |group: usize, name: &str, last: Value| {
         let found = captures.get(group);
         let text = found.map(|it| it.as_str());

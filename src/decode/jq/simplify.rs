@@ -1,9 +1,12 @@
-//! Rewrites a parsed expression into an equivalent one that is shallower and faster.
+//! Rewrites a parsed expression into an equivalent one that is shallower and faster. jaq is the
+//! library that parses and runs it, and a *term* is a node of jaq's syntax tree.
 //!
 //! - jaq parses a list, such as `a or b or c`, into a tree as deep as it is long. Lists are
 //!   balanced.
 //! - jaq builds array and object literals again for each record. They become constants.
 //! - A test for one of many values, such as `IN("a", "b")`, becomes a binary search.
+//! - A final `select(test)` becomes a boolean. This does change the output, but a filter needs to
+//!   know only whether the record was selected.
 
 use std::mem::{discriminant, take};
 
@@ -66,6 +69,7 @@ impl<'s> Simplifier<'s> {
                 return Ok(());
             }
             Term::BinOp(left, operator @ BinaryOp::Math(Math::Mul), _) => {
+                // To get jq's precedence, `a % b` was parsed as `a * REMAINDER * b`. Undo that.
                 if let Term::BinOp(dividend, _, marker) = &mut **left
                     && matches!(**marker, Term::Var(REMAINDER))
                 {
@@ -115,6 +119,7 @@ impl<'s> Simplifier<'s> {
             self.simplify(operand, depth + 1)?;
         }
         match operator {
+            // `1, 2, 3` becomes `[1, 2, 3][]`, with the array as a constant.
             BinaryOp::Comma if let Some(values) = self.literals(&operands) => {
                 let array = self.constant(CONSTANT, Value::array(values));
                 let each = Path(vec![(Part::Range(None, None), Opt::Essential)]);
@@ -130,6 +135,7 @@ impl<'s> Simplifier<'s> {
     /// Replaces each long run of comparisons of one field with scalars by a binary search.
     /// `operator` is `==` for the operands of `or`, and `!=` for those of `and`.
     fn with_binary_searches(&mut self, operands: Vec<Term<'s>>, operator: Cmp) -> Vec<Term<'s>> {
+        // The rewrite relies on these names having their usual meanings.
         if !["true", "false", "null", "not"].iter().all(|name| self.is_builtin(name)) {
             return operands;
         }
@@ -178,6 +184,7 @@ impl<'s> Simplifier<'s> {
                 _ => None,
             },
             Term::BinOp(list, BinaryOp::Pipe(None), test) if self.is_builtin("any") => {
+                // `[1, 2] | any(. == $id)` becomes a binary search for `$id`.
                 let sought = sought_by_any(test)?;
                 let choices = only_scalars(self.literal(list)?.try_elements().ok()?.to_vec())?;
                 Some(binary(sought.clone(), BinaryOp::Pipe(None), self.among(choices)))
@@ -213,7 +220,8 @@ impl<'s> Simplifier<'s> {
         self.constant(AMONG, Value::array(scalars))
     }
 
-    /// Adds a constant, and returns a call of the native with the constant's number.
+    /// Adds a constant, and returns a call of `native`, a built-in written in Rust, with the
+    /// constant's number as its argument.
     fn constant(&mut self, native: &'static str, value: Value) -> Term<'s> {
         let number = self.arena.alloc(self.constants.len().to_string());
         self.constants.push(value);
@@ -361,8 +369,8 @@ fn check_depth(depth: usize) -> Result<()> {
     Ok(())
 }
 
-/// Replaces each `select(test)` that gives the expression's output by whether `test` holds, which
-/// is written `test and 1`. Returns whether the resulting term outputs only booleans.
+/// Replaces each `select(test)` that gives the expression's output by `test and 1`, which is `true`
+/// or `false` as `test` holds or not. Returns whether the resulting term outputs only booleans.
 fn test_last_select(term: &mut Term<'_>) -> bool {
     match term {
         Term::Call("select", arguments) if arguments.len() == 1 => {
@@ -371,8 +379,8 @@ fn test_last_select(term: &mut Term<'_>) -> bool {
         }
         Term::BinOp(first, operator @ BinaryOp::Pipe(None), last) => {
             let is_test = test_last_select(last);
-            // `select(a) | test` becomes `a and test`, so that the `absence` module guards each
-            // part separately.
+            // `select(a) | test` becomes `a and test`, so that the `absence` module can catch the
+            // failures of each part separately.
             if let Term::Call("select", arguments) = &mut **first
                 && arguments.len() == 1
                 && is_test
@@ -384,6 +392,7 @@ fn test_last_select(term: &mut Term<'_>) -> bool {
         }
         Term::BinOp(_, BinaryOp::Cmp(_) | BinaryOp::And | BinaryOp::Or, _) => true,
         Term::BinOp(left, BinaryOp::Comma, right) => {
+            // `&`, not `&&`: both operands must be rewritten.
             test_last_select(left) & test_last_select(right)
         }
         Term::BinOp(_, BinaryOp::Pipe(_), last)

@@ -21,14 +21,15 @@ pub(super) const MAX_DEPTH: usize = 128;
 /// The most tokens, such as `|` and `if`, that may make the parser recurse on the way to one term.
 const MAX_NESTED_TOKENS: usize = 1000;
 
-/// A marker for `%`. jaq gives `%` a higher precedence than `*` and `/`, and jq does not. So `a %
-/// b` is parsed as `a * REMAINDER * b`, which the `simplify` module turns back.
+/// A marker for `%`. In jq, `%` has the same precedence as `*` and `/`, but jaq gives it a higher
+/// one. To get jq's, the tokens `a % b` are replaced by `a * REMAINDER * b` before parsing, and the
+/// `simplify` module turns the result back into a remainder.
 pub(super) const REMAINDER: &str = "!remainder";
 
 /// Runs `work` on a thread whose stack is large enough for any syntax tree that `text` can give.
 ///
-/// Until it is balanced, a list such as `1, 2, 3` is a tree as deep as it is long, and dropping
-/// that is recursive.
+/// Until it is balanced, a list such as `1, 2, 3` is a tree as deep as it is long, and dropping a
+/// tree is recursive.
 pub(super) fn with_stack_for<T: Send>(
     text: &str,
     work: impl FnOnce() -> Result<T> + Send,
@@ -64,6 +65,7 @@ pub(super) fn parse(text: &str) -> Result<Term<'_>> {
             .parse(Parser::term)
             .map_err(|errors| expected(errors[0].0.as_str(), Token::opt_as_str(errors[0].1, text)))
     };
+    // The tokens are parsed as written first, so that a syntax error refers to the user's text.
     let term = parse(&tokens)?;
     if !text.contains('%') {
         return Ok(term);
@@ -72,8 +74,8 @@ pub(super) fn parse(text: &str) -> Result<Term<'_>> {
     parse(&tokens)
 }
 
-/// A syntax error at the position of `part`, which should be a slice of `text`. Otherwise the
-/// position is 0.
+/// A syntax error at the position of `part`, which is found from its address. The position is 0 if
+/// `part` is not a slice of `text`.
 pub(super) fn error_at(text: &str, part: &str, why: String) -> Error {
     let offset = part.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
     Error::new(ErrorKind::Syntax, why).at(if offset <= text.len() { offset } else { 0 })
@@ -122,6 +124,7 @@ fn check_nesting(text: &str, tokens: &mut [Token<&str>], mut nested: usize) -> R
         let is_nesting = match token.0 {
             "|" | "if" | "try" | "def" | "reduce" | "foreach" => true,
             "=" | "|=" | "+=" | "-=" | "*=" | "/=" | "%=" | "//=" => true,
+            // Repeated negation, as in `- - 1`.
             word => word == "-" && previous == "-",
         };
         if is_nesting {

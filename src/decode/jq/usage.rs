@@ -1,7 +1,8 @@
 //! Works out which parts of its input a jq expression can read, so that only those are built.
 //!
 //! For `.value.a > 5 and .key == "k"`, the result is the member `a` of `value`, and all of `key`.
-//! The analysis is conservative: a term that it does not understand is taken to read everything.
+//! The analysis is conservative: a term (a node of the syntax tree) that it does not understand is
+//! taken to read everything.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +19,8 @@ use crate::decode::pointer::Pointer;
 pub(super) enum Projection {
     /// The whole value.
     All,
-    /// If the value is an object, these parts of these members. Otherwise the whole value.
+    /// Of an object, only the named members, each reduced to its own projection. A value that is
+    /// not an object is read whole.
     Members(BTreeMap<String, Projection>),
 }
 
@@ -26,7 +28,8 @@ pub(super) enum Projection {
 pub(super) struct InputUsage {
     /// What is read of the record's JSON object.
     pub(super) input: Projection,
-    /// The headers that the built-in `header(name)` is asked for, as members by name.
+    /// The headers that the built-in `header(name)` is asked for, as if they were an object's
+    /// members. This is `All` if a name is computed.
     pub(super) headers: Projection,
 }
 
@@ -80,7 +83,7 @@ impl Projection {
         fields
     }
 
-    /// The projection of an object that selects this projection of its member `name`.
+    /// Nests this projection one level down, so that `.b` inside the member `a` becomes `.a.b`.
     fn inside_member(self, name: &str) -> Self {
         Self::Members([(name.into(), self)].into())
     }
@@ -139,6 +142,9 @@ impl Analysis {
             }
             Term::TryCatch(inner, None) => self.input_projection(inner, wanted),
             Term::Path(start, path) => {
+                // Work back from the end of the path. A literal name narrows what is read. Any
+                // other step reads its whole input, and `indexes` collects what the step's own
+                // expressions read.
                 let mut indexes = Projection::nothing();
                 let of_start = path.0.iter().rfold(wanted, |wanted, (part, _)| {
                     let terms = match part {
@@ -169,7 +175,8 @@ impl Analysis {
                 Projection::nothing()
             }
             Term::Call(_, arguments) => {
-                // The arguments may call `header`, which has to be recorded.
+                // Any other function may read all its input. The arguments are analysed only to
+                // record their calls of `header`, and any unknown terms.
                 self.all_of(arguments);
                 Projection::All
             }

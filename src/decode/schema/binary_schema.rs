@@ -1,5 +1,8 @@
-//! The interface that Avro and Protobuf schemas share, and the detection of whether a record that
-//! is decoded with a local schema has a schema id in front.
+//! The interface that Avro and Protobuf schemas share, and the test for a schema id in front of a
+//! key or value.
+//!
+//! Bytes are *framed* if they come with a schema id, and *bare* if they are the datum or message
+//! alone. A *local* schema is one that the user gave, and not one from a registry.
 
 use super::framing::{self, DecodeInput, FramedPayload, Framing, SchemaId};
 use crate::decode::error::{Reason, Result, Setting};
@@ -29,8 +32,8 @@ pub(super) trait BinarySchema {
 /// the result of trying to split an id from it.
 ///
 /// A bare Avro datum can begin like a schema id prefix, so the first byte proves nothing. Unless
-/// the framing is given or the id is in a header, the bytes are decoded both with and without the
-/// prefix. Each attempt must use every byte, and it is an error if both succeed.
+/// the user gave the framing or the id is in a header, the bytes are decoded both with and without
+/// the prefix. Each attempt must use every byte, and it is an error if both succeed.
 pub(super) fn read_bare_or_framed(
     schema: &impl BinarySchema,
     DecodeInput { framing, stored, tracker, .. }: DecodeInput<'_, '_>,
@@ -48,9 +51,10 @@ pub(super) fn read_bare_or_framed(
         }
         (_, payload) => payload?,
     };
-    if framing.is_some() || payload.is_in_header {
+    if framing.is_some() || payload.is_id_in_header {
         return schema.read_framed(&payload, tracker, visitor).map(|()| Some(payload.id));
     }
+    // `Skip` is a visitor that ignores everything, so this only tests whether the bytes decode.
     match schema.read(stored, tracker, &mut Skip) {
         Err(bare) => schema
             .read_framed(&payload, tracker, visitor)

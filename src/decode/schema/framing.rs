@@ -3,6 +3,8 @@
 //! The id is in a prefix of the bytes or in a record header, and a *framing* is one vendor's
 //! convention for this. Confluent's prefix is a zero byte and a four-byte id, or the byte 1 and a
 //! 16-byte GUID. Apicurio's is a zero byte and an eight-byte id.
+//!
+//! A *side* is the key or the value, and `stored` is that side's bytes, prefix included.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -75,22 +77,24 @@ impl FromStr for SchemaId {
 
 /// A key or value, split into its schema id and its body.
 pub(in crate::decode) struct FramedPayload<'a> {
+    /// The convention by which the id was read, which may differ from the one that the user gave.
     pub(super) framing: Framing,
     pub(super) id: SchemaId,
     /// Whether the id came from a record header, and not from a prefix.
-    pub(super) is_in_header: bool,
+    pub(super) is_id_in_header: bool,
     /// Whether Apicurio's serializer is known to have written the record. A prefix with a four-byte
     /// id could be either vendor's, so it gives `false`.
     pub(super) is_from_apicurio: bool,
     /// The header bytes that identify a Protobuf message type: Confluent's message indexes, or
     /// Apicurio's message name. Empty if the headers have neither.
-    pub(super) message: &'a [u8],
+    pub(super) type_in_header: &'a [u8],
     /// The bytes after the prefix, or all the bytes if the id is in a header.
     pub(super) body: Cow<'a, [u8]>,
 }
 
 impl<'a> FramedPayload<'a> {
-    /// Splits a key or value by its framing, which is Confluent's unless another was given.
+    /// Splits a key or value by its framing, which is Confluent's unless another was given. Fails
+    /// if no schema id is found.
     #[inline]
     pub(in crate::decode) fn of(input: DecodeInput<'_, 'a>) -> Result<Self, Reason> {
         match input.framing {
@@ -107,7 +111,7 @@ impl<'a> FramedPayload<'a> {
     #[inline]
     pub(super) fn from_prefix(framing: Framing, id: SchemaId, body: Cow<'a, [u8]>) -> Self {
         let is_from_apicurio = framing == Framing::Apicurio;
-        Self { framing, id, is_in_header: false, is_from_apicurio, message: &[], body }
+        Self { framing, id, is_id_in_header: false, is_from_apicurio, type_in_header: &[], body }
     }
 
     /// Seeks the id in Confluent's header, then in Apicurio's content id header, then in a prefix.
@@ -116,14 +120,14 @@ impl<'a> FramedPayload<'a> {
         let DecodeInput { record, side, stored, .. } = input;
         let framing = Framing::Registry;
         if let Some(header) = last_header(record, id_header_name(side)) {
-            let (id, message) = split_id(header).ok_or(NO_ID_IN_HEADER)?;
+            let (id, type_in_header) = split_id(header).ok_or(NO_ID_IN_HEADER)?;
             let body = stored.into();
             return Ok(Self {
                 framing,
                 id,
-                is_in_header: true,
+                is_id_in_header: true,
                 is_from_apicurio: false,
-                message,
+                type_in_header,
                 body,
             });
         }
@@ -168,9 +172,10 @@ impl<'a> FramedPayload<'a> {
         Ok(Self {
             framing,
             id: SchemaId::Number(i64::from_be_bytes(number)),
-            is_in_header: true,
+            is_id_in_header: true,
             is_from_apicurio: true,
-            message: last_header(record, ApicurioHeaders::of(side).message).unwrap_or_default(),
+            type_in_header: last_header(record, ApicurioHeaders::of(side).message)
+                .unwrap_or_default(),
             body: stored.into(),
         })
     }
@@ -209,7 +214,8 @@ pub(in crate::decode) fn may_have_prefix(stored: &[u8]) -> bool {
 }
 
 /// Whether a key or value seems to carry a schema id: in a header, in Confluent's prefix, or in the
-/// prefix of the given framing. `stored` must not include a Kafka Streams key's window suffix.
+/// prefix of the given framing. `stored` must not include the window times that Kafka Streams
+/// appends to a key.
 #[inline]
 pub(in crate::decode) fn names_schema(
     side: Side,
@@ -218,12 +224,13 @@ pub(in crate::decode) fn names_schema(
     framing: Option<Framing>,
 ) -> bool {
     let has_prefix = match (framing, stored) {
+        // Apicurio's prefix is a zero byte and eight more. Glue's ends in a 16-byte id.
         (Some(Framing::Apicurio), [0, _, _, _, _, _, _, _, _, ..]) => true,
         (Some(Framing::Glue), [GLUE, GLUE_PLAIN | GLUE_ZLIB, rest @ ..]) => rest.len() >= 16,
         (Some(Framing::Registry), _) => split_id(stored).is_some(),
-        // Registries count ids up from 1, so a real one is below 2^24.
+        // Registries count ids up from 1, so a real id is above 0 and below 2^24.
         (_, [0, 0, a, b, c, ..]) => a | b | c != 0,
-        // A GUID is a hash, so 16 bytes of printable text are hardly one.
+        // A GUID is a hash, so it is very unlikely to be 16 bytes of printable text.
         (_, [1, rest @ ..]) => rest.first_chunk::<16>().is_some_and(|guid| !is_text(guid)),
         _ => false,
     };

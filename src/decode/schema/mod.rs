@@ -2,7 +2,8 @@
 //! files.
 //!
 //! If the feature `avro`, `protobuf` or `registry` is off, a `no_*.rs` file replaces its module.
-//! That file's type is an empty enum, so the code that uses the type needs no `cfg`.
+//! That file's type is an empty enum, which has the methods that other modules call but no values.
+//! So those modules need no `cfg`.
 
 #[cfg_attr(not(feature = "avro"), path = "no_avro.rs")]
 pub(super) mod avro;

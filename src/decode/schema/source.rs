@@ -1,4 +1,5 @@
-//! The origin of a decoder's schemas: a local Avro or Protobuf schema, or a registry.
+//! The origin of a decoder's schemas: a *local* Avro or Protobuf schema, which the user gave, or a
+//! registry.
 
 use std::sync::Arc;
 
@@ -43,14 +44,15 @@ impl SchemaSource {
         matches!(self, Self::Avro(_) | Self::Protobuf(_))
     }
 
-    /// Returns the schema id of a record that does not decode. With a local schema, a prefix counts
-    /// only if the framing was given, since bare data can look like a prefix.
+    /// Returns the schema id of a record that does not decode. With a local schema, an id in front
+    /// of the bytes counts only if the user said that one is there, since data with no id can begin
+    /// with the same bytes.
     pub(in crate::decode) fn named_id(&self, input: DecodeInput<'_, '_>) -> Option<SchemaId> {
         let payload = FramedPayload::of(input).ok()?;
         if matches!(self, Self::Registry(_)) {
             return Some(payload.id);
         }
-        (payload.is_in_header || input.framing.is_some()).then_some(payload.id)
+        (payload.is_id_in_header || input.framing.is_some()).then_some(payload.id)
     }
 
     /// Returns the names of the fields that the producers of the record's schema encrypt.
@@ -72,8 +74,8 @@ impl SchemaSource {
         }
     }
 
-    /// Returns everything that decoding this side depends on, as bytes to compare. A stored index
-    /// is used only by a decoder with the same identity.
+    /// Returns everything that decoding keys or values, as `side` says, depends on, as bytes to
+    /// compare. An index file is used only by a decoder with the same identity.
     pub(in crate::decode) fn identity(&self, side: Side) -> Vec<u8> {
         match *self {
             Self::Avro(ref schema) => schema.identity(),
@@ -105,6 +107,8 @@ impl SchemaWithIds {
         input: DecodeInput<'_, '_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>> {
+        // The id is known only after decoding, so `visitor` has seen the values even if it is
+        // refused.
         let named = self.source.visit(input, visitor)?;
         match (named, &self.ids) {
             (Some(id), Some(ids)) if !ids.contains(&id) => Err(unexpected_id_error(id, ids).into()),

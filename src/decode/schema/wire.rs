@@ -2,13 +2,13 @@
 
 pub(in crate::decode) const ENDS_EARLY: &str = "the record ends too soon";
 
-/// The bytes of a record that are still to be read.
+/// The bytes of a record that are still to be read. Every method consumes what it returns.
 pub(in crate::decode) struct ByteReader<'a>(pub(in crate::decode) &'a [u8]);
 
 impl<'a> ByteReader<'a> {
     /// Reads a zigzag varint.
     #[inline]
-    pub(super) fn long(&mut self) -> Result<i64, &'static str> {
+    pub(super) fn read_long(&mut self) -> Result<i64, &'static str> {
         let mut bits = 0_u64;
         for shift in (0..64).step_by(7) {
             let [byte] = self.array()?;
@@ -25,14 +25,14 @@ impl<'a> ByteReader<'a> {
 
     /// Reads a zigzag varint that is a count, a length or an index, and so must not be negative.
     #[inline]
-    pub(super) fn size(&mut self) -> Result<usize, &'static str> {
-        usize::try_from(self.long()?).map_err(|_| "a length or index is negative")
+    pub(super) fn read_size(&mut self) -> Result<usize, &'static str> {
+        usize::try_from(self.read_long()?).map_err(|_| "a length or index is negative")
     }
 
     /// Reads a length as a zigzag varint, and then that many bytes.
     #[inline]
-    pub(super) fn sized(&mut self) -> Result<&'a [u8], &'static str> {
-        let length = self.size()?;
+    pub(super) fn read_sized_bytes(&mut self) -> Result<&'a [u8], &'static str> {
+        let length = self.read_size()?;
         self.take(length)
     }
 

@@ -10,7 +10,8 @@ use super::{Container, JqError, JqResult, Value};
 use crate::decode::jq::limits::{Limit, MAX_STRING_BYTES};
 
 impl Value {
-    /// Applies an operator to two numbers, and fails for any other operands.
+    /// Applies an operator to two numbers, and fails for any other operands or for a division by
+    /// zero. A time counts as the number that encodes it.
     fn calculate(self, operator: Math, other: Self) -> JqResult {
         let operands = self.as_number().zip(other.as_number());
         let result = operands.and_then(|(left, right)| left.apply(operator, &right));
@@ -59,6 +60,7 @@ impl Sub for Value {
         let (Self::Array(left), Self::Array(right)) = (&self, &other) else {
             return self.calculate(Math::Sub, other);
         };
+        // Subtracting arrays removes every element that the right one has.
         let mut removed = right.items.clone();
         removed.sort();
         Ok(left.items.iter().filter(|item| !item.is_in_sorted(&removed)).cloned().collect())
@@ -72,6 +74,7 @@ impl Mul for Value {
         match (self, other) {
             (Self::String(text), Self::Number(times))
             | (Self::Number(times), Self::String(text)) => {
+                // A string times a number repeats the string.
                 let times = times.as_float();
                 if times < 0.0 || times.is_nan() {
                     return Ok(Self::Null);
@@ -106,6 +109,7 @@ impl Div for Value {
     type Output = JqResult;
 
     fn div(self, other: Self) -> JqResult {
+        // Dividing a string by a string splits it.
         match self.as_str().zip(other.as_str()) {
             Some(("", _)) => Ok(Self::array(Vec::new())),
             Some((text, "")) => Ok(text.chars().map(|it| String::from(it).into()).collect()),

@@ -1,5 +1,8 @@
 //! Compares values. There are three relations: equality, jq's total order for sorting, and a
 //! stricter partial order for `<`, `<=`, `>` and `>=`.
+//!
+//! A *time* is a field that the record's schema declares to be a date or a time. It is shown as a
+//! string or a number, but compares as a time with any value that can be read as one.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -45,8 +48,8 @@ impl Value {
         }
     }
 
-    /// Orders `self`, whose time is `time`, and another value. It is an error if `other` cannot be
-    /// read as a time.
+    /// Compares `self` with `other`, where `time` is what `self.as_time()` gave. It is an error if
+    /// `other` cannot be read as a time.
     fn order_time(&self, time: &Time, other: &Self) -> JqResult<Option<Ordering>> {
         let order = match other {
             Self::Number(number) if number.is_nan() => return Ok(None),
@@ -88,8 +91,8 @@ impl Value {
         }
     }
 
-    /// Compares two values as times. Returns `None` unless one is a time in a schema, and the other
-    /// can be read as a time.
+    /// Compares two values as times. Returns `None` unless one is a time, and the other can be read
+    /// as a time.
     fn order_as_times(&self, other: &Self) -> Option<Ordering> {
         match self.as_time() {
             Some(time) => other.compare_time_with(time),
@@ -108,12 +111,14 @@ impl Value {
         }
     }
 
-    /// Whether this value equals one of some sorted scalars.
+    /// Whether this value equals an element of `sorted`, which must be in jq's order for sorting.
     pub(in crate::decode::jq) fn is_in_sorted(&self, sorted: &[Self]) -> bool {
         match self {
             // The strings and numbers that equal a time are not adjacent in the sorted order.
             Self::Time(_) => sorted.contains(self),
             _ if sorted.binary_search(self).is_ok() => true,
+            // A time or a decimal that is a number can also equal a string, which the binary search
+            // misses. The strings begin where `""` would be.
             Self::Number(Number::Time(_)) => values_from(sorted, "").contains(self),
             Self::Number(Number::Decimal(decimal)) => decimal.starts().any(|start| {
                 let texts = values_from(sorted, start).iter().map_while(Self::as_str);

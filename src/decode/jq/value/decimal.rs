@@ -1,10 +1,10 @@
-//! A decimal in a schema. In an expression it is a number, but `--json` shows it as a string, so it
-//! also equals that string.
+//! A field that its Avro, Protobuf or Kafka Connect schema declares to be a decimal. In an
+//! expression it is a number, but `--json` shows it as a string, so it also equals that string.
 
 pub(in crate::decode::jq) struct Decimal {
     /// The number in JSON's notation.
     pub(super) digits: String,
-    /// The stored base64, if the decimal is in a Kafka Connect envelope.
+    /// The base64 that the record holds, if the decimal came from Kafka Connect's JSON.
     pub(super) base64: Option<String>,
 }
 
@@ -15,8 +15,8 @@ impl Decimal {
         without_last_zeros(text) == self.shortest() || self.base64.as_deref() == Some(text)
     }
 
-    /// Prefixes, one of which begins every string that the decimal [is shown
-    /// as](Self::is_shown_as).
+    /// Prefixes by which to search sorted strings. Every text that `is_shown_as` accepts begins
+    /// with one of them.
     pub(super) fn starts(&self) -> impl Iterator<Item = &str> {
         [self.shortest()].into_iter().chain(self.base64.as_deref())
     }

@@ -1,5 +1,9 @@
 //! Implements jaq's `ValT` trait for [`Value`]: indexing, slicing, iterating and updating, as jq
 //! does them.
+//!
+//! An `update` callback may give any number of outputs, of which the first is used. If it gives
+//! none, the item is removed. `opt` says whether the path has a `?`, which suppresses the error for
+//! a wrong type.
 
 use std::mem::take;
 use std::ops::Range;
@@ -66,6 +70,7 @@ impl ValT for Value {
                 Ok(Self::array(Vec::new()))
             }
             (Self::Array(array), Self::Array(part)) => {
+                // An array as an index gives each position at which it occurs in the other array.
                 let windows = array.items.windows(part.items.len()).enumerate();
                 let found = windows.filter(|(_, window)| *window == part.items);
                 Ok(found.map(|(at, _)| at.into()).collect())

@@ -20,6 +20,7 @@ pub(in crate::decode::jq) fn parse(json: &[u8], tracker: &MemoryTracker<'_>) -> 
     JsonParser { rest, tracker }.value(0)
 }
 
+/// A parser that does not check syntax, since its input is known to be valid.
 struct JsonParser<'a> {
     rest: &'a str,
     tracker: &'a MemoryTracker<'a>,
@@ -70,6 +71,7 @@ impl<'a> JsonParser<'a> {
             let name = self.string()?.into_owned();
             reservation.add(size_of::<(u64, String, Value)>())?;
             self.tracker.add(allocation(name.len()))?;
+            // Skip the colon.
             self.take_punctuation();
             members.insert(name, self.value(depth + 1)?);
         }
@@ -92,6 +94,7 @@ impl<'a> JsonParser<'a> {
         !is_empty
     }
 
+    /// Consumes the string that the input begins with, and returns its unescaped text.
     #[inline]
     fn string(&mut self) -> Result<Cow<'a, str>> {
         let bytes = self.rest.as_bytes();
@@ -106,7 +109,8 @@ impl<'a> JsonParser<'a> {
             end += 1;
         }
         let json = self.take(end);
-        // Check the memory limit before the string is copied.
+        // Check the memory limit before the string is copied. The reservation is dropped at once,
+        // and the caller counts the copy.
         self.tracker.reserve(json.len())?;
         if !has_escapes {
             return Ok(Cow::Borrowed(&json[1..end - 1]));
@@ -122,6 +126,7 @@ impl<'a> JsonParser<'a> {
         self.rest.bytes().next().unwrap_or(0)
     }
 
+    /// Skips white space, and consumes and returns the next byte, or zero at the end.
     fn take_punctuation(&mut self) -> u8 {
         let punctuation = self.peek();
         self.rest = self.rest.get(1..).unwrap_or_default();

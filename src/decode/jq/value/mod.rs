@@ -1,7 +1,8 @@
 //! The JSON values that jq expressions work on.
 //!
-//! jaq's own value type is not used. It differs from jq in indexing, arithmetic and printing, has
-//! no limit on its depth, and cannot mark a string as a time in a schema.
+//! jaq, the library that runs expressions, has its own value type, which is not used. That type
+//! differs from jq in indexing, arithmetic and printing, has no limit on its depth, and cannot mark
+//! a string as a field that the record's schema declares to be a time.
 
 mod arithmetic;
 mod compare;
@@ -36,7 +37,8 @@ pub(super) enum Value {
     Boolean(bool),
     Number(Number),
     String(Arc<String>),
-    /// A time in a schema that is shown as a string. It compares as a time.
+    /// A field that its schema declares to be a time. It is shown as a string, but compares as a
+    /// time.
     Time(Arc<TimeString>),
     Array(Arc<Container<Vec<Value>>>),
     Object(Arc<Container<Map>>),
@@ -75,7 +77,9 @@ impl Value {
         Self::Time(Arc::new(TimeString { text, time }))
     }
 
-    /// A decimal in a schema. One that is stored as text may not be a number, and is then a string.
+    /// Makes the value of a field that its schema declares to be a decimal. If the record holds the
+    /// decimal as text, `digits` might not be a number, and the value is then a string. `base64` is
+    /// the decimal's form in Kafka Connect's JSON, if it came from there.
     pub(super) fn decimal(digits: String, base64: Option<String>) -> Self {
         match Number::parse(&digits) {
             Some(_) if crate::decode::json::is_valid(digits.as_bytes()) => {
@@ -91,8 +95,8 @@ impl Value {
     #[inline]
     fn bounded(self) -> Self {
         match &self {
-            _ if self.levels() > MAX_NESTING => Limit::Nesting.note(),
-            Self::Array(array) if array.items.len() > MAX_ELEMENTS => Limit::Size.note(),
+            _ if self.levels() > MAX_NESTING => Limit::Nesting.mark_exceeded(),
+            Self::Array(array) if array.items.len() > MAX_ELEMENTS => Limit::Size.mark_exceeded(),
             _ => return self,
         }
         Self::Null
@@ -110,6 +114,7 @@ impl Value {
     /// The memory that the value itself allocates. This excludes its entry in its parent, and what
     /// its items and their names allocate.
     pub(super) fn own_bytes(&self) -> usize {
+        /// The two reference counts of an `Arc`.
         const COUNTS_BYTES: usize = 2 * size_of::<usize>();
         let shared = |bytes| allocation(COUNTS_BYTES + bytes);
         let string = |length| shared(size_of::<String>()) + allocation(length);
@@ -161,7 +166,8 @@ impl Value {
         }
     }
 
-    /// The value as a number, for arithmetic. A time gives the number that is stored.
+    /// The value as a number, for arithmetic. A time gives the number that encodes it in the
+    /// record.
     pub(super) fn as_number(&self) -> Option<Number> {
         match self {
             Self::Number(Number::Time(time_number)) => Some(Number::Integer(time_number.count)),
@@ -282,7 +288,7 @@ impl FromIterator<Self> for Value {
         let mut elements = Vec::new();
         for item in items {
             if elements.len() == MAX_ELEMENTS {
-                Limit::Size.note();
+                Limit::Size.mark_exceeded();
                 return Self::Null;
             }
             elements.push(item);
@@ -293,7 +299,7 @@ impl FromIterator<Self> for Value {
 
 impl From<Limit> for JqError {
     fn from(limit: Limit) -> Self {
-        limit.note();
+        limit.mark_exceeded();
         Self::str(limit)
     }
 }

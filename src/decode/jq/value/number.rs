@@ -18,12 +18,12 @@ const FIRST_INEXACT: f64 = (1_u64 << 53) as f64;
 pub(in crate::decode::jq) enum Number {
     Integer(i64),
     Float(f64),
-    /// A number that is not an `i64`, with all the digits that it has in a record or an expression.
+    /// A number that is not an `i64`, kept as text so that none of its digits are lost.
     Literal(Arc<String>),
-    /// A decimal in a schema.
+    /// A field that its schema declares to be a decimal.
     Decimal(Arc<Decimal>),
-    /// A time in a schema that is shown as its stored integer. It compares with text and with other
-    /// times as a time.
+    /// A field that its schema declares to be a time, but that is shown as the integer in the
+    /// record. It compares with text and with other times as a time.
     Time(Arc<TimeNumber>),
 }
 
@@ -104,6 +104,7 @@ impl Number {
         let right = other.as_float();
         match left.partial_cmp(&right) {
             None => right.is_nan().cmp(&left.is_nan()),
+            // Different numbers this large can round to the same double, so compare their digits.
             Some(Ordering::Equal) if left.is_finite() && left.abs() >= FIRST_INEXACT => {
                 Exact::parse(&self.to_string()).cmp(&Exact::parse(&other.to_string()))
             }
@@ -172,6 +173,8 @@ impl fmt::Display for Number {
         let (mantissa, exponent) = scientific.split_once('e').ok_or(fmt::Error)?;
         let exponent: i32 = exponent.parse().map_err(|_| fmt::Error)?;
         let digits = mantissa.bytes().filter(u8::is_ascii_digit).count() as i32;
+        // Plain notation, unless that needs more than three zeros between the point and the digits,
+        // or more than 15 zeros after the digits.
         if (-4..digits + 15).contains(&exponent) {
             write!(f, "{float}")
         } else {

@@ -1,7 +1,8 @@
 //! Reads a record's value that is a whole Avro object container file.
 //!
 //! Such a file has a header, with the writer's schema, a codec and a 16-byte sync marker, and then
-//! blocks of compressed datums. The file's own schema is used, whichever one the decoder was given.
+//! blocks of compressed datums. The file's own schema is used, and not the schema that the user
+//! gave.
 
 use std::cell::RefCell;
 use std::io::{self, Read};
@@ -20,8 +21,8 @@ pub(super) const MAGIC: &[u8] = b"Obj\x01";
 /// The most memory that parsing a schema as JSON takes, in bytes for each byte of its text.
 const SCHEMA_BYTES_PER_BYTE: usize = 80;
 
-/// Decodes the file into `visitor`. A file of exactly one datum gives that datum, and any other
-/// file gives an array of its datums.
+/// Decodes the file, which must begin with `MAGIC`, into `visitor`. A file of exactly one datum
+/// gives that datum, and any other file gives an array of its datums.
 pub(super) fn read(
     file: &[u8],
     tracker: &MemoryTracker<'_>,
@@ -36,8 +37,9 @@ pub(super) fn read(
     let mut data = Vec::new();
     let mut out = TrackedBuffer::new(&mut data, tracker);
     while !input.0.is_empty() {
-        count = count.saturating_add(input.size()?);
-        decompress(codec, input.sized()?, tracker, &mut out)?;
+        // A block is its number of datums, its compressed bytes and the sync marker.
+        count = count.saturating_add(input.read_size()?);
+        decompress(codec, input.read_sized_bytes()?, tracker, &mut out)?;
         tracker.check()?;
         if input.array()? != marker {
             return Err("a block does not end in the file's marker".into());
@@ -66,12 +68,14 @@ struct ContainerMetadata<'a> {
 fn read_metadata<'a>(input: &mut ByteReader<'a>) -> Result<ContainerMetadata<'a>, Reason> {
     let mut schema = None;
     let mut codec = &b"null"[..];
-    while let count @ (..=-1 | 1..) = input.long()? {
+    // An Avro map is blocks of entries, ended by a count of zero. A negative count is followed by
+    // the block's size in bytes, which is not needed.
+    while let count @ (..=-1 | 1..) = input.read_long()? {
         if count < 0 {
-            input.size()?;
+            input.read_size()?;
         }
         for _ in 0..count.unsigned_abs() {
-            match (input.sized()?, input.sized()?) {
+            match (input.read_sized_bytes()?, input.read_sized_bytes()?) {
                 (b"avro.schema", text) => schema = str::from_utf8(text).ok(),
                 (b"avro.codec", name) => codec = name,
                 _ => {}
@@ -130,6 +134,7 @@ pub(super) fn append_bounded(
     decompressor: impl Read,
     out: &mut TrackedBuffer<'_, '_>,
 ) -> Result<(), Reason> {
+    // Reading one byte more than is allowed shows whether there is too much.
     let limit = (MAX_RECORD_BYTES + 1).saturating_sub(out.bytes.len());
     let copied = io::copy(&mut decompressor.take(limit as u64), out);
     let size = copied.map_err(|error| format!("it does not decompress: {error}"))?;

@@ -1,8 +1,10 @@
-//! Finds the Avro datum in a key or value that is decoded with a local schema.
+//! Finds the Avro datum in a key or value that is decoded with a schema that the user gave, and not
+//! one from a registry.
 //!
-//! The datum may be bare, follow a registry's schema id or AWS Glue's header, be in Avro's
-//! single-object encoding, or be in a container file. A bare datum can begin with the marker of
-//! either of the last two, so a marker alone never decides.
+//! The datum may be *bare*, with nothing around it. Or it may follow a registry's schema id or AWS
+//! Glue's header, be in Avro's single-object encoding, or be in a container file. Single objects
+//! and container files begin with marker bytes, but so can a bare datum. So a marker counts only if
+//! this schema's fingerprint follows it, or if the bytes do not decode as a bare datum.
 
 use flate2::read::ZlibDecoder;
 
@@ -29,6 +31,7 @@ impl AvroSchema {
     ) -> Result<Option<SchemaId>, Reason> {
         let is_not_bare = || self.read(stored, tracker, &mut Skip).is_err();
         let single_object = stored.strip_prefix(SINGLE_OBJECT).and_then(<[u8]>::split_first_chunk);
+        // `framing` is `None` unless the user said how the datum is wrapped.
         let payload = match (framing, single_object) {
             (None, Some((&fingerprint, datum)))
                 if Some(fingerprint) == self.0.types.fingerprint() =>

@@ -8,7 +8,8 @@ use super::schema::{AvroField, AvroType, Definition, NamedType, SchemaTypes};
 /// The fingerprint of no bytes, which is also the CRC's polynomial.
 const EMPTY: u64 = 0xc15d_213a_a4d7_a795;
 
-/// Bounds the recursion. One document cannot nest nearly this deep, but a chain of references can.
+/// Bounds the recursion. One JSON text cannot nest nearly this deep, but a chain of named types
+/// that refer to each other can.
 const MAX_DEPTH: usize = 200;
 
 impl SchemaTypes {
@@ -17,6 +18,8 @@ impl SchemaTypes {
         *self.fingerprint.get_or_init(|| {
             let canonical_form =
                 self.canonical_form(&self.root, &mut vec![false; self.named.len()], 0)?.to_string();
+            // One step of the CRC, for one bit: shift, and apply the polynomial if a 1 was shifted
+            // out.
             let shift = |crc: u64, _| (crc >> 1) ^ (EMPTY * (crc & 1));
             let crc = canonical_form
                 .bytes()

@@ -20,7 +20,7 @@ pub(super) enum LogicalType {
     /// A count of time units. The number is the length of one unit in nanoseconds.
     Time(TimeKind, i64),
     /// A time that only Kafka Connect's `connect.name` marks. It is compared as a time, but shown
-    /// as it is stored.
+    /// as the integer or string that it is in the record.
     ConnectTime(TimeType),
     Decimal {
         scale: i64,
@@ -73,7 +73,8 @@ impl LogicalType {
         }
     }
 
-    /// Passes a string to the visitor, and returns its length in bytes.
+    /// Passes a string to the visitor, and returns its length in bytes, for the caller's size
+    /// limit.
     #[inline]
     pub(super) fn string(self, text: &str, visitor: &mut impl Visitor) -> usize {
         match self {
@@ -94,6 +95,7 @@ impl LogicalType {
         match self {
             _ if let Some(decimal) = &decimal => visitor.leaf(Leaf::Decimal(decimal)),
             Self::Uuid if let Ok(uuid) = Uuid::from_slice(bytes) => visitor.leaf(Leaf::Text(&uuid)),
+            // A duration is three little-endian 32-bit numbers.
             Self::Duration if let (parts @ [_, _, _], []) = bytes.as_chunks() => {
                 visitor.begin(Composite::Object);
                 for (name, &part) in ["months", "days", "milliseconds"].into_iter().zip(parts) {
@@ -110,7 +112,7 @@ impl LogicalType {
 /// Parses a `big-decimal`, which is the unscaled number as Avro bytes and then the scale.
 fn big_decimal(bytes: &[u8]) -> Option<Decimal<'_>> {
     let mut input = ByteReader(bytes);
-    let unscaled = input.sized().ok()?;
-    let scale = input.long().ok()?;
+    let unscaled = input.read_sized_bytes().ok()?;
+    let scale = input.read_long().ok()?;
     if input.0.is_empty() { Decimal::new(unscaled, scale) } else { None }
 }

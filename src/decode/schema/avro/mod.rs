@@ -34,7 +34,7 @@ struct ParsedSchema {
     text: String,
 }
 
-/// Why the documents of a schema could not be parsed.
+/// Why a schema could not be parsed. A *document* is the JSON text of the schema or of a reference.
 struct SchemaError {
     /// The index of the malformed document, or `None` if no document defines a name that is used.
     document: Option<usize>,
@@ -42,8 +42,8 @@ struct SchemaError {
 }
 
 impl AvroSchema {
-    /// Parses the schema `main`, and the `references` that define the names it uses. Comments are
-    /// allowed.
+    /// Parses the schema `main`, and the `references` that define the names it uses. The JSON may
+    /// have comments.
     ///
     /// # Errors
     ///
@@ -121,7 +121,8 @@ impl BinarySchema for AvroSchema {
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
         match &self.0.types.root {
-            // Confluent's serializers write a top-level `bytes` with no length in front.
+            // If the whole schema is `bytes`, Confluent's serializers leave out Avro's length
+            // prefix.
             AvroType::Bytes(logical)
                 if payload.framing == Framing::Registry && !payload.is_from_apicurio =>
             {

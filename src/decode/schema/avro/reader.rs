@@ -1,7 +1,7 @@
 //! Decodes Avro's binary encoding with the writer's schema, and passes each value to a visitor.
 //!
-//! `or_skip!` decodes a value that the visitor does not want without showing it to the visitor.
-//! Avro has no tags or lengths by which a value could be jumped over.
+//! `or_skip!` decodes a value that the visitor does not want without showing it to the visitor. The
+//! value must be decoded, since Avro has no tags or lengths by which to jump over it.
 
 use super::schema::{AvroField, AvroType, Definition, SchemaTypes};
 use crate::decode::decimal::Decimal;
@@ -45,7 +45,7 @@ impl<'a> DatumReader<'a> {
         })
     }
 
-    /// Fails if bytes are left over, which means that the record has another schema.
+    /// Fails if bytes are left over, which means that they were written with another schema.
     #[inline]
     pub(super) fn finish(self) -> Result<(), Reason> {
         match (self.input.0.len(), self.size) {
@@ -57,6 +57,7 @@ impl<'a> DatumReader<'a> {
     }
 
     fn value(&mut self, avro_type: &'a AvroType, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        // The length of the value's text, which counts towards the limit on the decoded size.
         let mut text_bytes = 0;
         match avro_type {
             AvroType::Null => visitor.leaf(Leaf::Null),
@@ -65,13 +66,15 @@ impl<'a> DatumReader<'a> {
                 [byte] => return Err(format!("{byte} is not a boolean").into()),
             },
             AvroType::Int(logical) => {
-                let int = i32::try_from(self.input.long()?);
+                let int = i32::try_from(self.input.read_long()?);
                 logical.integer(int.map_err(|_| "an int has more than 32 bits")?.into(), visitor);
             }
-            AvroType::Long(logical) => logical.integer(self.input.long()?, visitor),
+            AvroType::Long(logical) => logical.integer(self.input.read_long()?, visitor),
             AvroType::Float => visitor.leaf(Leaf::Float(f32::from_le_bytes(self.input.array()?))),
             AvroType::Double => visitor.leaf(Leaf::Double(f64::from_le_bytes(self.input.array()?))),
-            AvroType::Bytes(logical) => text_bytes = logical.bytes(self.input.sized()?, visitor),
+            AvroType::Bytes(logical) => {
+                text_bytes = logical.bytes(self.input.read_sized_bytes()?, visitor);
+            }
             AvroType::String(logical) => text_bytes = logical.string(self.string()?, visitor),
             AvroType::Array(items) => self.blocks(Composite::Array, visitor, |reader, index, visitor| {
                 or_skip!(visitor.element(index), visitor => reader.value(items, visitor))
@@ -99,7 +102,7 @@ impl<'a> DatumReader<'a> {
     }
 
     /// Decodes a union. If it has several record branches, which may have the same fields, the
-    /// record gets an `@type` member with its name.
+    /// object gets an `@type` member with the name of the branch that was written.
     fn union(
         &mut self,
         branches: &'a [AvroType],
@@ -152,8 +155,9 @@ impl<'a> DatumReader<'a> {
         fields: &'a [AvroField],
         visitor: &mut impl Visitor,
     ) -> Result<usize, Reason> {
+        // Read ahead in a copy of the input, since `record` below consumes the same bytes.
         let mut ahead = ByteReader(self.input.0);
-        let parts = ahead.long().ok().zip(ahead.sized().ok());
+        let parts = ahead.read_long().ok().zip(ahead.read_sized_bytes().ok());
         let number = parts.and_then(|(scale, unscaled)| Decimal::new(unscaled, scale));
         let is_wanted = number.as_ref().is_none_or(|number| visitor.decimal_object(number));
         or_skip!(is_wanted, visitor => self.record(None, fields, visitor))?;
@@ -171,11 +175,12 @@ impl<'a> DatumReader<'a> {
         self.limits.enter()?;
         visitor.begin(composite);
         let mut indexes = 0..;
-        while let count @ (..=-1 | 1..) = self.input.long()? {
+        // A count of zero ends the blocks.
+        while let count @ (..=-1 | 1..) = self.input.read_long()? {
             if count < 0 {
                 // A negative count is followed by the block's size in bytes, which is not needed
                 // here.
-                self.input.size()?;
+                self.input.read_size()?;
             }
             for (_, index) in (0..count.unsigned_abs()).zip(&mut indexes) {
                 item(self, index, visitor)?;
@@ -189,12 +194,12 @@ impl<'a> DatumReader<'a> {
     /// Reads an index, and returns that element of `choices`. `what` names an element in errors.
     #[inline]
     fn read_choice<T>(&mut self, choices: &'a [T], what: &str) -> Result<&'a T, Reason> {
-        let index = self.input.size()?;
+        let index = self.input.read_size()?;
         choices.get(index).ok_or_else(|| format!("there is no {what} {index}").into())
     }
 
     #[inline]
     fn string(&mut self) -> Result<&'a str, &'static str> {
-        str::from_utf8(self.input.sized()?).map_err(|_| "a string is not UTF-8")
+        str::from_utf8(self.input.read_sized_bytes()?).map_err(|_| "a string is not UTF-8")
     }
 }

@@ -72,8 +72,8 @@ impl SchemaTypes {
     }
 }
 
-/// Parses the JSON documents of one schema. A name gets its index when it is first used or defined,
-/// so the documents may come in any order.
+/// Parses the JSON documents of one schema: its own text, and the texts of its references. A name
+/// gets its index when it is first used or defined, so the documents may come in any order.
 #[derive(Default)]
 pub(super) struct SchemaParser {
     /// The index in `named` of each full name.
@@ -132,12 +132,13 @@ impl SchemaParser {
                 self.parse_definition(kind, object, namespace)
             }
             Some(name) => Ok(self.type_by_name(name, namespace, LogicalType::of(name, object))),
+            // `type` is not a name, but itself an object or a union.
             None => inner("type"),
         }
     }
 
-    /// Parses and registers a record, an enum or a fixed type. `enclosing` is the namespace that it
-    /// inherits if it has none.
+    /// Parses and registers a record, an enum or a fixed type. `enclosing` is the namespace that
+    /// the type inherits if it declares none.
     fn parse_definition(
         &mut self,
         kind: &str,

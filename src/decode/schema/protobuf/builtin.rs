@@ -1,5 +1,5 @@
-//! The `.proto` files that are built into Confluent's registry. A schema may import one without
-//! listing it among its references, so kseek needs its own copies.
+//! The `.proto` files that are built into Confluent's registry. A schema may import such a file
+//! without listing it among its references, so kseek needs its own copies.
 
 /// Returns the text of the built-in file `name`, without options and comments, or `None` if there
 /// is no such file.

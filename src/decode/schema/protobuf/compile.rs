@@ -27,8 +27,8 @@ pub(super) enum ProtoFile {
 
 impl ProtoFile {
     /// Interprets a schema's text from a registry. Confluent's Python and .NET clients register a
-    /// file's descriptor in base64, and Apicurio returns that unchanged. No `.proto` file that
-    /// declares anything is valid base64.
+    /// file's descriptor in base64, and Apicurio returns that unchanged. The two forms cannot be
+    /// confused, since no `.proto` file that declares anything is valid base64.
     fn from_registry(text: &str) -> Self {
         let bytes = BASE64_STANDARD.decode(text.trim()).ok();
         match bytes.and_then(|bytes| FileDescriptorProto::decode(&bytes[..]).ok()) {
@@ -39,7 +39,7 @@ impl ProtoFile {
 }
 
 /// Compiles a schema from local files. Each root is paired with its name for error messages.
-/// `import` returns an imported file, or `None` if it cannot find it.
+/// `import` returns an imported file, or `None` if there is no such file.
 pub(super) fn files(
     roots: Vec<(String, ProtoFile)>,
     import: impl Fn(&str) -> Option<Result<ProtoFile>> + 'static,
@@ -73,7 +73,7 @@ struct CompileError {
     lacks_import: bool,
 }
 
-/// Compiles the roots, and returns the files whose messages a record can hold.
+/// Compiles the roots, and returns their descriptors, after `follow_public_imports`.
 ///
 /// An import that cannot be found is treated as empty, so it matters only if a field needs a type
 /// from it. Many imports just define options.
@@ -88,6 +88,7 @@ fn compile(
     let mut compiler = Compiler::with_file_resolver(resolver);
     for (root, name) in names.iter().enumerate() {
         compiler.open_file(name).map_err(|error| match missing.take().join(", ") {
+            // A missing import cannot be the cause of a syntax error, so it is not mentioned.
             names if names.is_empty() || error.is_parse() => {
                 CompileError { root, why: describe(&error), lacks_import: false }
             }
@@ -127,7 +128,7 @@ fn follow_public_imports(mut pending: Vec<FileDescriptor>) -> Vec<FileDescriptor
 }
 
 /// Whether a map entry type has a key and a value of legal kinds. protox does not check `option
-/// map_entry`, and prost-reflect panics if the option is on any other message.
+/// map_entry`, and prost-reflect panics if the option is on a message that is not a valid entry.
 fn is_valid_map_entry(entry: &MessageDescriptor) -> bool {
     let single =
         |number| entry.get_field(number).filter(|f| f.cardinality() != Cardinality::Repeated);
@@ -169,7 +170,8 @@ struct ImportResolver<F> {
 
 impl<F: Fn(&str) -> Option<Result<ProtoFile>>> FileResolver for ImportResolver<F> {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
-        // The JSON forms of the well-known types rely on their being the standard ones.
+        // The JSON forms of the well-known types need Google's definitions, so no other file may
+        // replace them.
         if let Ok(file) = GoogleFileResolver::new().open_file(name) {
             return Ok(file);
         }

@@ -1,4 +1,5 @@
-//! Detects a length-delimited Protobuf message where a bare message was expected.
+//! Detects a *delimited* Protobuf message, which has its length in front, where a *bare* message,
+//! with nothing in front, was expected.
 //!
 //! The length prefix can also be read as a field's tag, so such a record may parse without error,
 //! as unknown fields. It must be reported, and not shown wrongly.
@@ -12,8 +13,8 @@ use crate::decode::memory::MemoryTracker;
 use crate::decode::schema::framing;
 use crate::decode::visit::Skip;
 
-/// Fails if the bytes fit the schema better as a delimited message than as a bare one.
-/// `bare_message` returns the message type, and is called only if the bytes begin with their
+/// Fails if `stored`, a key or value, fits the schema better as a delimited message than as a bare
+/// one. `bare_message` returns the message type, and is called only if the bytes begin with their
 /// length.
 #[inline]
 pub(super) fn refuse_if_delimited(
@@ -23,12 +24,15 @@ pub(super) fn refuse_if_delimited(
 ) -> Result<(), Reason> {
     let Some(body) = framing::strip_length_prefix(stored) else { return Ok(()) };
     let message = bare_message()?;
+    // Gives the field counts if the bytes decode as the message type, and otherwise `None`.
     let read = |bytes| {
         let fields = count_fields(&message, bytes)?;
         reader::read(message.clone(), bytes, tracker, &mut Skip).is_ok().then_some(fields)
     };
     let Some(delimited) = read(body) else { return Ok(()) };
     if let Some(bare) = read(stored) {
+        // Both readings parse. The bare one stands unless it has unknown fields, and the delimited
+        // one has either no unknown fields or more known ones.
         let is_better = delimited.unknown == 0 || delimited.known > bare.known;
         if bare.unknown == 0 || !is_better {
             return Ok(());

@@ -1,6 +1,7 @@
 //! Finds Confluent's `field_meta` options, which hold a field's tags, in the text of a `.proto` file.
 //!
-//! The compiled schema cannot be asked, since `simplify` removes all options.
+//! The tags say which fields are encrypted. They are not in the compiled schema, since the
+//! `simplify` module removes options before compiling.
 
 use std::sync::LazyLock;
 

@@ -20,13 +20,15 @@ struct ListedFile {
     contents: ProtoFile,
 }
 
-/// Compiles the files at `paths`, and returns the descriptors of those that no other imports.
-/// Imports are sought among the listed files, in `folders`, and in the folders above each path.
+/// Compiles the files at `paths`, and returns the descriptors of those that no other listed file
+/// imports. Imports are sought among the listed files, in `folders`, and in the folders above each
+/// path.
 pub(super) fn compile(paths: &[PathBuf], mut folders: Vec<PathBuf>) -> Result<Vec<FileDescriptor>> {
     let mut listed = Vec::new();
     for path in paths {
         read(path, &mut listed)?;
-        // An import's path usually starts at the root of a tree.
+        // An import's path is usually relative to the root of a source tree, which may be any
+        // folder above the file.
         folders.extend(absolute(path).ancestors().skip(1).map(Path::to_owned));
     }
     let finder = Rc::new(ImportFinder { listed, folders, imported: RefCell::default() });
@@ -36,8 +38,9 @@ pub(super) fn compile(paths: &[PathBuf], mut folders: Vec<PathBuf>) -> Result<Ve
         compile::files(roots, move |name| finder.find(name))
     };
     if finder.listed.len() > 1 {
-        // A file that is compiled both as a root and as an import would define everything twice. So
-        // each is first compiled alone, only to learn which files it imports.
+        // A file that is compiled both for its own sake (as a *root*) and as an import would define
+        // everything twice. So each is first compiled alone, and the result ignored, only so that
+        // `finder` records which files are imported.
         for file in &finder.listed {
             _ = compile(&mut [file].into_iter());
         }
@@ -55,6 +58,7 @@ pub(super) fn compile(paths: &[PathBuf], mut folders: Vec<PathBuf>) -> Result<Ve
 fn read(path: &Path, listed: &mut Vec<ListedFile>) -> Result<()> {
     let bytes = schema_file::read_bytes(path)?;
     let set = FileDescriptorSet::decode(&bytes[..]).map(|set| set.file).unwrap_or_default();
+    // The bytes count as a descriptor set only if they decode as one and name a `.proto` file.
     let files: Vec<_> = if set.iter().any(|file| file.name().ends_with(".proto")) {
         set.into_iter().map(|it| (it.name().into(), ProtoFile::Compiled(it.into()))).collect()
     } else {
@@ -78,8 +82,8 @@ struct ImportFinder {
 }
 
 impl ImportFinder {
-    /// Returns the imported file, preferring one that the caller listed, or `None` if there is
-    /// none.
+    /// Returns the imported file, preferring one that the caller listed, or `None` if the import is
+    /// not found. A listed file that is returned is recorded in `imported`.
     fn find(&self, import: &str) -> Option<Result<ProtoFile>> {
         let path = self.folders.iter().map(|folder| folder.join(import)).find(|it| it.is_file());
         let listed =

@@ -2,8 +2,11 @@
 //!
 //! A schema can define many message types, and Protobuf's encoding does not say which was written.
 //! Confluent's serializers add *message indexes* after the schema id: `[1, 0]` means the first type
-//! nested in the file's second type. Apicurio's serializers add the type's name. For a bare record
-//! the caller must name the type, unless the schema has only one.
+//! nested in the file's second type. Apicurio's serializers add the type's name. The id, and the
+//! indexes or name, are either in front of the message or in record headers.
+//!
+//! A *bare* record holds the message alone, with no schema id. For such a record the caller must
+//! name the type, unless the schema has only one.
 
 mod builtin;
 mod compile;
@@ -32,15 +35,19 @@ use crate::varint;
 
 pub(super) use self::field_meta::field_metas;
 
-/// The lowest byte that can begin a message, since no field has the number zero. Read as a zigzag
-/// count of message indexes it is four, a depth that few schemas have. So a lower byte begins
-/// indexes, and this or a higher byte may begin a message that has none.
+/// The lowest byte that can begin a message: a tag is `field_number << 3 | wire_type`, and field
+/// numbers start at 1.
+///
+/// Message indexes begin with their count as a zigzag varint, so one to three indexes begin with 2,
+/// 4 or 6, and `[0]` is a single 0. A lower byte than this therefore begins indexes. Any other byte
+/// may begin a message, or indexes for a type that is nested four or more deep, which is rare.
 const LEAST_TAG: u8 = 1 << 3;
 
 /// A Protobuf schema, in proto2 or proto3. Clones share the compiled files.
 #[derive(Clone)]
 pub struct ProtobufSchema {
-    /// The files that no other file imports, or the files that those re-export. Never empty.
+    /// The schema's main files, which no other file imports. A main file that defines no message is
+    /// replaced by its public imports, if it has any. Never empty.
     files: Arc<[FileDescriptor]>,
     /// The message type that the caller named with [`message`](Self::message).
     chosen: Option<MessageDescriptor>,
@@ -65,8 +72,8 @@ impl ProtobufSchema {
 
     /// Compiles `.proto` files and compiled descriptor sets.
     ///
-    /// An import is sought among those files, in `folders`, beside each file, and then in the
-    /// folders above each file.
+    /// An import is sought among `paths`, in `folders`, beside each file, and then in the folders
+    /// above each file.
     ///
     /// # Errors
     ///
@@ -85,8 +92,9 @@ impl ProtobufSchema {
         Ok(Self { files, chosen: None })
     }
 
-    /// Names the records' message type, by its full name or by a unique suffix of that. Bare
-    /// records need this if the schema has several types.
+    /// Names the records' message type, by its full name, such as `shop.v1.Order`, or by an ending
+    /// that fits only one type, such as `Order` or `v1.Order`. Records that have no schema id need
+    /// this if the schema has several types.
     ///
     /// # Errors
     ///
@@ -104,6 +112,8 @@ impl ProtobufSchema {
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>, Reason> {
         let payload = FramedPayload::of(input);
+        // With no schema id and no framing from the user, the record is taken to be bare. A message
+        // with its length in front may parse as a bare one, but wrongly, so that is refused first.
         if input.framing.is_none() && payload.is_err() {
             delimited::refuse_if_delimited(|| self.bare_message(), input.stored, input.tracker)?;
         }
@@ -111,10 +121,10 @@ impl ProtobufSchema {
     }
 
     /// Returns the message indexes or the name by which a record identifies its message type, or an
-    /// empty string. The text is only for comparing one record with another.
+    /// empty string if it has neither. The text is only for comparing one record with another.
     pub(in crate::decode) fn message_named_by(payload: &FramedPayload<'_>) -> String {
-        if payload.is_in_header {
-            return payload.message.escape_ascii().to_string();
+        if payload.is_id_in_header {
+            return payload.type_in_header.escape_ascii().to_string();
         }
         match (split_name(&payload.body), read_indexes(&mut ByteReader(&payload.body))) {
             (Some((name, _)), _) => name.into(),
@@ -131,6 +141,7 @@ impl ProtobufSchema {
             .concat()
     }
 
+    /// The top-level message types of the main files.
     fn messages(&self) -> impl Iterator<Item = MessageDescriptor> {
         self.files.iter().flat_map(FileDescriptor::messages)
     }
@@ -147,7 +158,8 @@ impl ProtobufSchema {
         }
     }
 
-    /// Finds a message type by its full name, or by a unique suffix of that.
+    /// Finds a message type by its full name, or by whole dot-separated parts at the end of that
+    /// name. Fails unless exactly one type fits.
     fn find(&self, name: &str) -> Result<MessageDescriptor, String> {
         let pool = self.files[0].parent_pool();
         if let Some(message) = pool.get_message_by_name(name) {
@@ -166,23 +178,25 @@ impl ProtobufSchema {
         }
     }
 
-    /// Decodes a record that should identify its type by Confluent's message indexes.
+    /// Decodes a record that has Confluent's kind of schema id. Message indexes normally follow the
+    /// id, but a type name or the message itself may.
     fn read_indexed(
         &self,
         payload: &FramedPayload<'_>,
         tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        let (mut input, may_lack_indexes) = if payload.is_in_header {
-            (ByteReader(payload.message), payload.message.is_empty())
+        let (mut input, may_lack_indexes) = if payload.is_id_in_header {
+            (ByteReader(payload.type_in_header), payload.type_in_header.is_empty())
         } else {
             (ByteReader(&payload.body), payload.body.first().is_some_and(|&it| it >= LEAST_TAG))
         };
         let indexes = read_indexes(&mut input).map_err(|why| format!("message indexes: {why}"));
         let candidates =
             indexes.as_deref().map(|indexes| self.messages_at(indexes)).unwrap_or_default();
-        // Apicurio 3 writes a name where Confluent writes indexes.
-        if !payload.is_in_header
+        // Apicurio 3 has the same prefix as Confluent, but writes a name in place of indexes. If
+        // the bytes can be read as either, the name wins provided that the schema has such a type.
+        if !payload.is_id_in_header
             && let Some((name, _)) = split_name(&payload.body)
             && (candidates.is_empty() || !self.messages_named(name).is_empty())
         {
@@ -197,23 +211,25 @@ impl ProtobufSchema {
         }
         let indexes = indexes?;
         let not_found = || format!("the schema has no message at indexes {indexes:?}");
-        let body = if payload.is_in_header { &payload.body } else { input.0 };
+        // Indexes that were in front of the message have been consumed, so `input.0` is the
+        // message.
+        let body = if payload.is_id_in_header { &payload.body } else { input.0 };
         reader::read(self.choose(candidates, not_found)?, body, tracker, visitor)
     }
 
     /// Decodes a record that identifies its type by name, as Apicurio's serializers do: in a
-    /// header, or in a small message before the body.
+    /// header, or in a small message in front of the record's own.
     fn read_named(
         &self,
         payload: &FramedPayload<'_>,
         tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        let in_header = String::from_utf8_lossy(payload.message);
+        let in_header = String::from_utf8_lossy(payload.type_in_header);
         let (name, body) = match split_name(&payload.body) {
             // Apicurio 3 writes the name in both places.
             Some((name, body)) if in_header.is_empty() || name == in_header => (name, body),
-            _ if payload.is_in_header => (&*in_header, &*payload.body),
+            _ if payload.is_id_in_header => (&*in_header, &*payload.body),
             _ => return Err("its schema id is not followed by a message name".into()),
         };
         if name.is_empty() {
@@ -223,7 +239,8 @@ impl ProtobufSchema {
         reader::read(self.choose(self.messages_named(name), not_found)?, body, tracker, visitor)
     }
 
-    /// Returns the top-level types with this short name or, if there are none, any types with it.
+    /// Returns the top-level types with this name, which has no package, or, if there are none, any
+    /// types with it.
     fn messages_named(&self, name: &str) -> Vec<MessageDescriptor> {
         let mut candidates: Vec<_> = self.messages().filter(|it| it.name() == name).collect();
         if candidates.is_empty() {
@@ -233,7 +250,8 @@ impl ProtobufSchema {
         candidates
     }
 
-    /// Returns each type that the message indexes could mean.
+    /// Returns each type that the message indexes could mean. Indexes do not say which file they
+    /// refer to, so the chosen type's file is tried, or else every main file.
     fn messages_at(&self, indexes: &[usize]) -> Vec<MessageDescriptor> {
         let chosen_file = self.chosen.as_ref().map(MessageDescriptor::parent_file);
         let files = if chosen_file.is_some() { chosen_file.as_slice() } else { &self.files };
@@ -247,7 +265,8 @@ impl ProtobufSchema {
     }
 
     /// Picks the type to decode with from the `candidates` that fit the record's indexes or name.
-    /// `not_found` makes the error message for when there are none.
+    /// The type that the caller named wins if it is among them. Without such a type, there must be
+    /// exactly one candidate. `not_found` makes the error message for when there are none.
     fn choose(
         &self,
         candidates: Vec<MessageDescriptor>,
@@ -292,6 +311,8 @@ impl BinarySchema for ProtobufSchema {
         tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
+        // This is false for a four-byte id in a prefix, which either vendor may have written. So
+        // `read_indexed` also recognizes Apicurio's names.
         if payload.is_from_apicurio {
             self.read_named(payload, tracker, visitor)
         } else {
@@ -310,6 +331,7 @@ impl fmt::Debug for ProtobufSchema {
 /// The name is field 1 of a small length-delimited message.
 fn split_name(mut body: &[u8]) -> Option<(&str, &[u8])> {
     const STRING_IN_FIELD_1: u8 = 0x0a;
+    // Consumes a varint of at most two bytes, which allows a length of up to 16,383.
     let length = varint::unsigned::<2>(&mut body)?;
     let (message, rest) = body.split_at_checked(length as usize)?;
     let name = super::framing::strip_length_prefix(message.strip_prefix(&[STRING_IN_FIELD_1])?)?;
@@ -322,9 +344,9 @@ fn split_name(mut body: &[u8]) -> Option<(&str, &[u8])> {
 /// Reads Confluent's message indexes: a count, and that many indexes. A count of zero means `[0]`.
 fn read_indexes(input: &mut ByteReader<'_>) -> Result<Vec<usize>, &'static str> {
     const MAX_NESTING: usize = 32;
-    match input.size()? {
+    match input.read_size()? {
         0 => Ok(vec![0]),
-        count @ ..=MAX_NESTING => (0..count).map(|_| input.size()).collect(),
+        count @ ..=MAX_NESTING => (0..count).map(|_| input.read_size()).collect(),
         _ => Err("there are too many"),
     }
 }

@@ -3,6 +3,9 @@
 //! prost-reflect's JSON mapping would recurse without limit through `Any`, fail on an `Any` whose
 //! type it lacks, and hide unknown fields. So that mapping is used only for the well-known types
 //! that have a special JSON form, such as `Timestamp`.
+//!
+//! `or_skip!` still reads a value that the visitor does not want, but does not show it to the
+//! visitor.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -42,7 +45,8 @@ fn parse<'m>(
     bytes: &[u8],
     tracker: &'m MemoryTracker<'m>,
 ) -> Result<(DynamicMessage, Reservation<'m>), Reason> {
-    // A close estimate reads all the bytes. For a small message, the upper bound is good enough.
+    // A close estimate reads all the bytes. The upper bound is good enough while it stays well
+    // below the size at which a record counts as large, and has to wait for other large records.
     let upper_bound = bytes.len().saturating_mul(MAX_BYTES_PER_BYTE);
     let size = if upper_bound <= tracker.large_bytes() / 4 {
         upper_bound
@@ -51,6 +55,8 @@ fn parse<'m>(
     };
     let reservation = tracker.reserve(size)?;
     let decode = || DynamicMessage::decode(descriptor.clone(), bytes);
+    // The allocator retains freed memory for each thread, so a large message is not built on this
+    // one.
     let message = if size > tracker.large_bytes() { on_new_thread(decode) } else { decode() };
     let message = message.map_err(|error| {
         let why = error.to_string();
@@ -82,6 +88,8 @@ impl MessageReader<'_> {
         }
         let number = as_decimal(message);
         self.limits.add_value(number.as_ref().map_or(0, String::len))?;
+        // A decimal is offered to the visitor as a number first. The visitor returns whether it
+        // wants the message's fields.
         let is_wanted = number.is_none_or(|number| visitor.decimal_object(&number));
         or_skip!(is_wanted, visitor => self.nest(Composite::Object, visitor, |reader, visitor| {
             match well_known(&message.descriptor()) {
@@ -142,6 +150,8 @@ impl MessageReader<'_> {
             Field::Bytes(ref value) => visitor.leaf(Leaf::Bytes(value)),
             Field::EnumNumber(number) => {
                 let symbol = kind.as_enum().and_then(|it| it.get_value(number));
+                // A number that has no declared symbol gets an empty name, and is shown as a
+                // number.
                 let name = symbol.as_ref().map_or("", |symbol| declared_name(symbol.name()));
                 text_bytes = name.len();
                 visitor.leaf(if name.is_empty() {
@@ -197,8 +207,8 @@ impl MessageReader<'_> {
         }
     }
 
-    /// Visits an object or array whose members `contents` supplies, and counts it against the depth
-    /// limit.
+    /// Visits an object or array whose members `contents` supplies, and counts its level against
+    /// the depth limit.
     fn nest<V: Visitor>(
         &mut self,
         composite: Composite,
@@ -221,8 +231,8 @@ fn special_json(message: &DynamicMessage, tracker: &MemoryTracker<'_>) -> Option
     let mut json = Vec::new();
     let mut serializer = serde_json::Serializer::new(TrackedBuffer::new(&mut json, tracker));
     if is_float {
-        // Going through `serde_json::Value` widens the float to a double. Stored indexes hold the
-        // digits of that double, so they must not change.
+        // Going through `serde_json::Value` widens the float to a double. Index files that kseek
+        // has written hold that double's digits, so the digits must not change.
         let value = message.serialize_with_options(serde_json::value::Serializer, &OPTIONS).ok()?;
         return serde_json::to_vec(&value).ok();
     }
@@ -243,6 +253,7 @@ fn as_time(message: &DynamicMessage) -> Option<Time> {
 fn as_decimal(message: &DynamicMessage) -> Option<String> {
     let descriptor = message.descriptor();
     let field = |number| message.get_field_by_number(number);
+    // The field numbers of the unscaled value and of the scale.
     let [unscaled, scale] = match descriptor.full_name() {
         "google.type.Decimal" => return Some(field(1)?.as_str()?.to_owned()),
         "confluent.type.Decimal" => [1, 3],

@@ -1,9 +1,9 @@
 //! Parses a `.proto` file, and removes everything that does not affect how records are decoded.
 //!
 //! A registry checks little more than the grammar, and Confluent reads records with Java's
-//! descriptors. So both accept much that `protoc` and protox refuse: options that nothing defines,
-//! an import that nobody has, two enums that share a symbol. None of that changes what a record
-//! means.
+//! descriptors. So the registry and Confluent's clients accept much that `protoc` and protox
+//! refuse: options that nothing defines, an import that nobody has, two enums that share a symbol.
+//! None of that changes what a record means.
 //!
 //! To avoid clashes, field 3 named `id` is renamed `3.id`, and the symbol `ON` of the enum `State`
 //! is renamed `State.ON`. `declared_name` undoes this.
@@ -37,8 +37,8 @@ pub(super) fn declared_name(name: &str) -> &str {
 }
 
 /// Replaces comments, `[option lists]` and the `{values}` of options by spaces, since a registry
-/// accepts a wider grammar in them. A compound value becomes `0`. Everything else keeps its line
-/// and column.
+/// accepts a wider grammar in them than protox does. A list or `{…}` after an `=` becomes `0`.
+/// Everything else keeps its line and column.
 fn without_compound_options(text: &str) -> String {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?s)//[^\n]*|/\*.*?\*/|"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|."#).expect("valid")
@@ -120,8 +120,10 @@ fn simplify_message(message: &mut DescriptorProto) {
     message.extension.retain(extends_user_message);
 }
 
-/// Returns the ranges of numbers that no field has. A registry lets an extension take any of them.
+/// Returns the ranges of numbers that no field has. A registry lets an extension take any such
+/// number.
 fn free_numbers(fields: &[FieldDescriptorProto]) -> Vec<ExtensionRange> {
+    /// One more than the highest field number.
     const END: i32 = 1 << 29;
     let mut taken: Vec<_> = fields.iter().map(|field| field.number()).chain([0, END]).collect();
     taken.sort_unstable();
@@ -147,8 +149,8 @@ fn simplify_enum(descriptor: &mut EnumDescriptorProto) {
     descriptor.options = None;
     descriptor.reserved_range.clear();
     descriptor.reserved_name.clear();
-    // Of several symbols with one number, the first is kept. A symbol for zero must exist and come
-    // first, since it is the default.
+    // A symbol for zero must exist and come first, since it is the default, so a nameless one is
+    // added. Of several symbols with one number the first is kept, so a declared zero wins.
     descriptor.value.push(EnumValueDescriptorProto { number: Some(0), ..Default::default() });
     descriptor.value.sort_by_key(|value| (value.number() != 0, value.number()));
     descriptor.value.dedup_by_key(|value| value.number());

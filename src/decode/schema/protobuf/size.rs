@@ -1,6 +1,6 @@
 //! Estimates the memory that prost-reflect takes to parse a message, without parsing it.
 //!
-//! A few stored bytes can become hundreds in memory, so the memory is reserved first. The estimate
+//! A few encoded bytes can become hundreds in memory, so the memory is reserved first. The estimate
 //! steps through the encoded fields, and adds up what the parser would allocate for each.
 
 use prost_reflect::prost::encoding::{WireType, decode_key, decode_varint};
@@ -11,10 +11,11 @@ use crate::decode::memory::{allocation, hash_table, vector};
 
 /// A parsed message keeps its fields in a B-tree. Each node holds up to this many.
 const NODE_FIELDS: usize = 11;
+/// The memory of one node: each field's value and four-byte number, and the node's own header.
 const NODE_BYTES: usize = allocation(NODE_FIELDS * (size_of::<Value>() + 4) + 12);
 
-/// The most memory that one stored byte can take. Two bytes can encode a message that holds a list
-/// or a map.
+/// The most memory that one encoded byte can take. In the worst case, two bytes encode a nested
+/// message that needs a B-tree node and also a list or a map.
 pub(super) const MAX_BYTES_PER_BYTE: usize = NODE_BYTES;
 
 /// The estimate stops at this depth of nesting. The parser stops at 100.
@@ -49,9 +50,9 @@ struct FieldRun {
 }
 
 impl SizeEstimator<'_> {
-    /// Counts one message, which ends when `left` bytes remain. For a group `left` is `None`, and
-    /// an end tag ends it. `descriptor` is `None` for a group that the schema lacks. Returns `None`
-    /// where the parser would fail.
+    /// Counts one message, which ends when `left` bytes of the whole input remain. For a group
+    /// `left` is `None`, and an end tag ends it. `descriptor` is `None` for a group that the schema
+    /// lacks. Returns `None` where the parser would fail.
     fn message(
         &mut self,
         descriptor: Option<&MessageDescriptor>,
@@ -60,7 +61,8 @@ impl SizeEstimator<'_> {
     ) -> Option<()> {
         let mut run: Option<FieldRun> = None;
         let mut runs = 0_usize;
-        // A well-known type with a special JSON form is encoded and parsed again to convert it.
+        // A well-known type with a special JSON form is encoded and parsed again to convert it, so
+        // its strings and bytes are counted three times.
         let special_json = descriptor.and_then(special_json_name);
         let copies = if special_json.is_some() { 3 } else { 1 };
         let mut read_fields = || {
@@ -80,12 +82,14 @@ impl SizeEstimator<'_> {
         };
         let read = if depth < MAX_DEPTH { read_fields() } else { None };
 
+        // Each run of values is taken to be one field in the B-tree.
         let nodes = match runs {
             _ if descriptor.is_none_or(MessageDescriptor::is_map_entry) => 0,
             0..=NODE_FIELDS => runs.min(1),
             // A node that splits is left half full.
             _ => runs.div_ceil(NODE_FIELDS / 2 + 1) + 1,
         };
+        // The extra memory for converting the type to its special JSON form.
         let converted = match special_json {
             Some("Struct") => NODE_BYTES,
             Some("Value" | "ListValue") => 2 * size_of::<Value>(),
@@ -126,6 +130,8 @@ impl SizeEstimator<'_> {
                 self.bytes += copies * allocation(length);
                 1
             }
+            // What remains is a packed list: of four-byte values, of eight-byte values, or of
+            // varints, each of which ends in a byte below 0x80.
             Some(Kind::Float | Kind::Fixed32 | Kind::Sfixed32) => length / 4,
             Some(Kind::Double | Kind::Fixed64 | Kind::Sfixed64) => length / 8,
             Some(_) => contents.iter().filter(|&&byte| byte < 0x80).count(),
@@ -156,7 +162,7 @@ impl FieldRun {
         if self.kind.is_none() {
             vector(self.values, size_of::<UnknownField>())
         } else if self.is_map {
-            // A table that grows holds its old half beside it, until that has been copied.
+            // While a table grows, the old table, of half the size, is still allocated.
             hash_table(self.values, size_of::<(MapKey, Value)>()) * 3 / 2
         } else if self.is_list {
             vector(self.values, size_of::<Value>())

@@ -1,5 +1,8 @@
 //! Fetches schemas through Apicurio Registry's native API, versions 2 and 3. Its
 //! Confluent-compatible API cannot look up a global id.
+//!
+//! Apicurio calls a schema an *artifact*. A *global id* identifies one version of an artifact, and
+//! a *content id* identifies a schema's text.
 
 use serde_json::Value;
 
@@ -19,13 +22,14 @@ pub(super) fn is_native_api(http: &RegistryHttp) -> bool {
 /// Fetches a schema and the list of its references, or returns `None` if the registry has no such
 /// schema. `path` addresses a global id, a content id, or a version of an artifact.
 pub(super) fn document(http: &RegistryHttp, path: &str) -> Result<Option<SchemaDocument>> {
+    // In version 3 of the API, the text of an artifact's version is at `/content` below its path.
     let has_content_below =
         path.starts_with("groups/") && http.urls().any(|it| it.ends_with("/v3"));
     let content = format!("{path}{}", if has_content_below { "/content" } else { "" });
     let text =
         |body: &[u8]| str::from_utf8(body).ok().filter(|it| !is_web_page(it)).map(String::from);
     let Some(text) = http.get(&content, text)? else { return Ok(None) };
-    // Early versions have no references, and no path for them.
+    // Early releases of Apicurio have no references, and answer this request with 404.
     let references = http.get(&format!("{path}/references"), references)?.unwrap_or_default();
     Ok(Some(SchemaDocument { kind: kind(&text).into(), text, references }))
 }

@@ -74,15 +74,17 @@ impl RegistryBuilder {
         Self { socks5: Some(proxy.into()), ..self }
     }
 
-    /// How long one request may take, and how long a busy or restarting registry is asked again. The
-    /// default is 30 seconds, or 5 for connecting to a registry that has never answered.
+    /// Sets how long one request may take, and for how long requests to a busy or restarting
+    /// registry are retried. The default is 30 seconds, or 5 for connecting to a registry that has
+    /// never answered.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
 
-    /// Takes `schema.registry.*`, `basic.auth.*`, `bearer.auth.*`, `request.header.*`, `proxy.*` and
-    /// the subject name strategies, as Confluent's clients spell them, and the brokers' login where
-    /// those say to inherit it. `kseek.socks5` counts too, unless `kseek.registry.direct` is `true`.
+    /// Takes `schema.registry.*`, `basic.auth.*`, `bearer.auth.*`, `request.header.*`, `proxy.*`
+    /// and the subject name strategies, as Confluent's clients spell them. The brokers' SASL login
+    /// is used if a `credentials.source` property says to inherit it. The proxy in `kseek.socks5`
+    /// is used too, unless `kseek.registry.direct` is `true`.
     ///
     /// If the properties come from a file that names another registry, the file's credentials are
     /// not used.
@@ -90,7 +92,8 @@ impl RegistryBuilder {
         Self { properties: properties.clone(), ..self }
     }
 
-    /// Opens the TLS stores. Nothing is sent until a record needs a schema.
+    /// Checks the settings, opens the TLS stores and returns the registry. Nothing is sent until a
+    /// record needs a schema.
     ///
     /// # Errors
     ///
@@ -130,8 +133,9 @@ impl RegistryBuilder {
         Ok(urls.ok_or("no schema registry is named")?)
     }
 
-    /// Sets up one instance. Its credentials are those given by a method, or else `user` (the
-    /// `USER:PASSWORD` from its URL), or else those in the properties.
+    /// Sets up the client for one of the registry's URLs. Its credentials are those from
+    /// `basic_auth` or `bearer_auth`, or else `user` (the `USER:PASSWORD` from its URL), or else
+    /// those in the properties.
     fn instance(
         &self,
         url: String,

@@ -19,9 +19,9 @@ const CHAINS: usize = 256;
 /// How long a failure is cached at first: long enough that the threads which waited for one attempt
 /// share its error.
 const FIRST_ERROR_LIFETIME: Duration = Duration::from_secs(1);
-/// A missing schema may yet be registered, or be replicated to the instance that was asked. So its
-/// failure is cached twice as long each time, up to this limit, and a long scan makes few requests
-/// for it.
+/// A missing schema may yet be registered, or be replicated to the instance that was asked, so the
+/// request is repeated. The failure is cached twice as long each time, up to this limit, so that a
+/// long scan makes few such requests.
 const LONGEST_ERROR_LIFETIME: Duration = Duration::from_secs(300);
 
 /// Maps a name and a small `Copy` key to a value, which is made once however many threads want it.
@@ -59,6 +59,8 @@ impl<K: Copy + Eq + Hash, V> FetchCache<K, V> {
     #[inline]
     pub(super) fn get(&self, name: &str, key: K, make: impl FnOnce() -> Result<V>) -> Result<&V> {
         let mut link = &self.chains[self.hasher.hash_one((name, key)) as usize % CHAINS];
+        // Follow the list to the node for this key. `get_or_init` appends that node if the list
+        // ends.
         let node = loop {
             let node = link.get_or_init(|| Box::new(CacheNode::new(name, key)));
             if node.key == key && *node.name == *name {
@@ -95,6 +97,8 @@ impl<K, V> CacheNode<K, V> {
             Ok(value) => return Ok(self.value.get_or_init(|| value)),
             Err(error) => error,
         };
+        // "Undecodable" means that the schema is missing or unusable. Any other failure, such as an
+        // outage, is retried soon.
         let lifetime = match &*last {
             Some(last) if error.is_undecodable() => LONGEST_ERROR_LIFETIME.min(2 * last.lifetime),
             _ => FIRST_ERROR_LIFETIME,

@@ -32,6 +32,8 @@ pub(super) fn by_id(
     // copied from another topic.
     let in_subject = subject.map(|subject| get(&format!("{path}?subject={}", escape(&subject))));
     match in_subject.transpose()?.flatten() {
+        // The subject was a guess, and led to a named context. That may be another cluster's
+        // context, where the id means another schema.
         Some(found) if is_guess && found.is_in_named_context => {
             let reason = "the schema registry has contexts, and does not permit reading which is \
                           this topic's (HTTP 403 for /associations); end its URL with /contexts/.NAME";
@@ -59,8 +61,9 @@ fn contract(body: &[u8]) -> Option<DataContract> {
     })
 }
 
-/// Parses the schema in a reply. A reference that names no context is in the schema's own: the
-/// context of the reply's subject, or else `asked_context`.
+/// Parses the schema in a reply. A reference that names no context is in the same context as the
+/// schema. That is the context of the reply's subject, or else `asked_context`, the one in the
+/// request.
 fn document(json: &Value, asked_context: Option<&str>) -> Option<SchemaDocument> {
     let context = json["subject"].as_str().and_then(context_of).or(asked_context);
     let references = json["references"].as_array().into_iter().flatten().map(|reference| {
@@ -70,12 +73,13 @@ fn document(json: &Value, asked_context: Option<&str>) -> Option<SchemaDocument>
         let subject = format!("{context}{subject}");
         Some(SchemaReference {
             name: reference["name"].as_str()?.to_owned(),
-            // Old records outlive a soft deletion of their schemas.
+            // `deleted=true` also finds a soft-deleted schema, which old records may still need.
             path: format!("{SUBJECTS}{}/versions/{version}?deleted=true", escape(&subject)),
             description: format!("version {version} of {subject:?}"),
         })
     });
     Some(SchemaDocument {
+        // The registry leaves out the type for Avro.
         kind: json["schemaType"].as_str().unwrap_or("AVRO").to_owned(),
         text: json["schema"].as_str()?.to_owned(),
         references: references.collect::<Option<_>>()?,
@@ -84,6 +88,6 @@ fn document(json: &Value, asked_context: Option<&str>) -> Option<SchemaDocument>
 
 /// Returns the `:.context:` prefix of a subject, if it has one.
 fn context_of(subject: &str) -> Option<&str> {
-    let name = subject.strip_prefix(":.")?.find(':')?;
-    Some(&subject[..name + ":.:".len()])
+    let name_length = subject.strip_prefix(":.")?.find(':')?;
+    Some(&subject[..name_length + ":.:".len()])
 }

@@ -10,7 +10,8 @@ const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').rem
 pub(super) struct DataContract {
     pub(super) document: SchemaDocument,
     pub(super) rules: EncryptionRules,
-    /// Whether the registry found the schema in a context other than the default one.
+    /// Whether the registry found the schema in a context (a namespace of schema ids) other than
+    /// the default one.
     pub(super) is_in_named_context: bool,
 }
 

@@ -1,10 +1,12 @@
 //! Finds out which fields a schema's producers encrypt, from Confluent's data contract rules.
 //!
 //! An `ENCRYPT` rule lists tags, and a field gets tags in the schema's text or in its metadata.
-//! kseek has no keys, so a filter on such a field sees ciphertext and its answer is uncertain.
+//! kseek has no decryption keys, so a filter on such a field sees ciphertext and its answer is
+//! uncertain.
 //!
-//! A field is identified by its own name, without its record's. A plain field may therefore be
-//! taken for an encrypted field of the same name, which can only make an answer uncertain.
+//! A field is identified by its own name, without the name of the record type that holds it. An
+//! unencrypted field may therefore be taken for an encrypted field of the same name, which can make
+//! an answer uncertain but never wrong.
 
 use std::collections::BTreeSet;
 
@@ -21,7 +23,8 @@ pub(super) struct EncryptionRules {
     encrypts_every_field: bool,
     /// The tags that mark a field as encrypted.
     tags: BTreeSet<String>,
-    /// The patterns of the field paths to which the schema's metadata gives one of `tags`.
+    /// The schema's metadata assigns tags to patterns of field paths. These are the patterns that
+    /// have one of `tags`.
     paths: Vec<String>,
 }
 
@@ -92,6 +95,7 @@ impl EncryptionRules {
     /// Adds the encrypted fields of a `.proto` file to `names`.
     fn find_in_protobuf(&self, text: &str, names: &mut BTreeSet<String>) {
         for (name, meta) in protobuf::field_metas(text) {
+            // Splitting at quotes gives every string in the option, and so every tag.
             if self.applies_to(name, meta.split(['"', '\''])) {
                 names.insert(name.to_owned());
             }
@@ -107,7 +111,8 @@ impl EncryptionRules {
 }
 
 /// Whether the pattern `path` could match a field called `name`. Dots separate the names in a path.
-/// `?` and `*` match within one name, and `**` matches across names.
+/// `?` and `*` match within one name, and `**` matches across names. Only the text before the first
+/// wildcard and after the last, in the pattern's last name, is compared. So this errs towards true.
 fn may_end_in(path: &str, name: &str) -> bool {
     const WILDCARDS: [char; 2] = ['*', '?'];
     let last = path.rsplit('.').next().unwrap_or(path);

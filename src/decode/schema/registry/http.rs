@@ -19,13 +19,14 @@ use crate::mutex::lock;
 /// `LONGEST_PAUSE`.
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// For this long after a request has run out of time, others are tried only once. Otherwise each
-/// schema id would add a time-out to a run that is failing.
+/// For this long after a request has run out of time, other requests are not retried. Otherwise a
+/// search would wait out the whole time-out for each schema id that it meets during an outage.
 const OUTAGE_MEMORY: Duration = Duration::from_secs(5);
 const MAX_REPLY_BYTES: u64 = 16 << 20;
 const ACCEPT: &str = "application/vnd.schemaregistry.v1+json, application/json, */*;q=0.5";
 
-/// An HTTP client for one registry, which may have several instances.
+/// An HTTP client for one registry, which may have several instances: servers with the same
+/// schemas, each at its own URL.
 pub(super) struct RegistryHttp {
     /// The registry's instances, in the order in which they are tried.
     instances: Vec<Instance>,
@@ -33,6 +34,7 @@ pub(super) struct RegistryHttp {
     timeout: Duration,
     /// How long a failure to connect is retried, while no instance has ever answered.
     first_contact_timeout: Duration,
+    /// Whether any instance has ever sent an HTTP reply.
     has_answered: AtomicBool,
     /// When a request last ran out of time.
     gave_up_at: Mutex<Option<Instant>>,
@@ -160,7 +162,7 @@ impl RegistryHttp {
             .retriable_if(may_recover))
     }
 
-    /// How long a request that fails in this way is tried again.
+    /// For how long a request that fails in this way is retried. Zero means no retry.
     fn time_limit(&self, kind: FailureKind) -> Duration {
         if lock(&self.gave_up_at).is_some_and(|at| at.elapsed() < OUTAGE_MEMORY) {
             return Duration::ZERO;
@@ -174,8 +176,8 @@ impl RegistryHttp {
         }
     }
 
-    /// Sends one request to one instance. If it carries a cached token, the cache is told whether
-    /// the token was accepted.
+    /// Sends one request to one instance. If it carries a cached token, the token cache is told
+    /// whether the registry accepted it.
     fn attempt<T>(
         &self,
         instance: &Instance,
@@ -207,6 +209,8 @@ impl RegistryHttp {
         self.has_answered.store(true, Ordering::Relaxed);
         let mut is_worth_retry = reply.is_busy();
         match token_status {
+            // `refused` discards the token. It returns true if the token had worked before, and so
+            // has probably expired.
             Some(token_status) if reply.status == 401 => is_worth_retry = token_status.refused(),
             Some(token_status) => token_status.accepted(None),
             None => {}
@@ -270,9 +274,9 @@ impl HttpReply {
 
     /// Whether a 404 says that there is no such schema, and not that the path is unknown.
     ///
-    /// For a missing schema, Confluent's reply has a five-digit error code and Apicurio's names an
-    /// exception. Older registries have no path for GUIDs or references, so any 404 counts for
-    /// those.
+    /// For a missing schema, Confluent's reply has a five-digit error code, 404xx, and Apicurio's
+    /// names an exception. Older registries have no path for GUIDs or references, so any 404 for
+    /// those paths counts as not found.
     fn means_not_found(&self, path: &str) -> bool {
         let json: Value = serde_json::from_slice(&self.body).unwrap_or_default();
         let names_exception = |member: &str| {

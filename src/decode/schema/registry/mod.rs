@@ -2,6 +2,10 @@
 //! it.
 //!
 //! Requests block the thread that first meets a schema id.
+//!
+//! A Confluent registry can have several *contexts*, each with its own schema ids. A request for an
+//! id selects the context by a *subject*, which depends on the topic and on the *side*: key or
+//! value.
 
 mod apicurio;
 mod builder;
@@ -50,8 +54,8 @@ pub struct Registry(Arc<RegistryState>);
 struct RegistryState {
     http: RegistryHttp,
     subjects: SubjectResolver,
-    /// The compiled schemas. The key includes the topic and the side wherever those choose the
-    /// registry's context, since an id is unique only within a context.
+    /// The compiled schemas. An id is unique only within a context, so the cache's key includes the
+    /// topic and the side whenever they can affect the context.
     schemas: FetchCache<(Api, SchemaId, Option<Side>), CachedSchema>,
     /// The referenced schemas, by their URL paths.
     references: FetchCache<(), SchemaDocument>,
@@ -79,7 +83,7 @@ enum CompiledSchema {
     Protobuf(super::protobuf::ProtobufSchema),
     /// A JSON Schema. JSON can be read without its schema.
     Json,
-    /// A rule encrypts the whole payload, so there is nothing to read.
+    /// A data contract rule encrypts the whole key or value, so there is nothing to read.
     Encrypted,
 }
 
@@ -95,12 +99,13 @@ impl Registry {
     }
 
     /// Says which cluster the records come from, as [`Topic::cluster_id`](crate::Topic::cluster_id)
-    /// gives it. Clusters that share a registry may each have a context, in which an id means
-    /// another schema.
+    /// gives it. Clusters that share a registry may each have their own context (a namespace of
+    /// schema ids), so the same id can mean a different schema in each.
     ///
     /// Call this before any record is decoded, and build a registry for each cluster: only the
-    /// first call counts. Without it, a topic name that the registry has for several clusters is an
-    /// error. The property `subject.name.strategy.kafka.cluster.id` overrides it.
+    /// first call counts. With no cluster id, decoding fails for a topic whose name the registry
+    /// associates with several subjects. The property `subject.name.strategy.kafka.cluster.id`
+    /// overrides the id given here.
     pub fn set_cluster_id(&self, id: &str) {
         self.0.subjects.cluster_id.get_or_init(|| id.to_owned());
     }
@@ -178,12 +183,15 @@ impl RegistryState {
             && self.subjects.depends_on_topic(side);
         let (topic, side) = if has_subject { (topic, Some(side)) } else { ("", None) };
         self.schemas.get(topic, (api, id, side), || {
+            // If the URL is that of Apicurio's own API, an id in Confluent's framing is a content
+            // id, which needs no subject.
             let is_content_id = api == Api::Confluent && apicurio::is_native_api(&self.http);
             let api = if is_content_id { Api::ApicurioContent } else { api };
             let side = if is_content_id { None } else { side };
             let hint = side.map(|side| self.subjects.find(&self.http, topic, side)).transpose()?;
             let contract = self.fetch(api, id, hint.unwrap_or_default())?;
             self.prepare(api, &contract).map_err(|error| match error.kind() {
+                // A failed request is not this schema's fault, so only other errors get its id.
                 ErrorKind::Registry => error,
                 _ => error.into_reason().within(format_args!("schema {id}")).into(),
             })
@@ -191,10 +199,12 @@ impl RegistryState {
     }
 
     /// Requests a schema from the registry, and records its id if the registry does not know it.
+    /// Fails without a request if too many ids have been unknown lately.
     fn fetch(&self, api: Api, id: SchemaId, hint: SubjectHint) -> Result<DataContract> {
         lock(&self.unknown_ids).check(Instant::now())?;
         let contract = match api {
             Api::Confluent => confluent::by_id(&self.http, id, hint)?,
+            // A content id is a number, so a GUID cannot be looked up.
             Api::ApicurioContent if matches!(id, SchemaId::Guid(_)) => None,
             Api::Apicurio | Api::ApicurioContent => {
                 let kind = if api == Api::Apicurio { "globalIds" } else { "contentIds" };

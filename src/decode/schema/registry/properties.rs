@@ -59,8 +59,9 @@ pub(super) struct RegistryProperties {
 }
 
 impl RegistryProperties {
-    /// Checks the properties for a registry at `urls`. If their file is restricted to certain
-    /// registries and any of `urls` is not among them, the file's credentials are dropped.
+    /// Checks the properties for a registry at `urls`. If the properties come from a file that
+    /// names its registries, and any of `urls` is not one of those, the file's credentials are
+    /// dropped.
     pub(super) fn new(mut properties: Properties, urls: &[String]) -> Result<Self, String> {
         let withholds_credentials = properties.allowed_registries().is_some_and(|own| {
             !urls.iter().all(|url| url::split_list(own).any(|own| url::is_same_registry(own, url)))
@@ -78,13 +79,13 @@ impl RegistryProperties {
     }
 
     /// Returns the non-empty value of `name` or of `schema.registry.NAME`, whichever was set last.
-    /// Use this only for a name that cannot be mistaken for a setting of the brokers.
+    /// Do not use this for a name that the brokers' settings also have, such as `ssl.*`.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
         let (_, value) = self.unprefixed().filter(|(key, _)| *key == name).last()?;
         Some(value).filter(|value| !value.is_empty())
     }
 
-    /// Opens the stores that `schema.registry.ssl.*` names.
+    /// Opens the trust store and key store that `schema.registry.ssl.*` names.
     pub(super) fn tls(&self) -> crate::error::Result<Tls> {
         registry_settings::tls(&self.properties, PREFIX)
     }
@@ -118,8 +119,8 @@ impl RegistryProperties {
     }
 
     /// Returns the `USER:PASSWORD` in the URL that the properties give for the same registry as
-    /// `url`. Returns `None` if a password or token was set after the file was read, since that
-    /// overrides it.
+    /// `url`. Returns `None` if a password or token was set after the properties file was read,
+    /// since such a setting overrides the URL's user.
     pub(super) fn user_in_url(&self, url: &str) -> Option<String> {
         let mut set_after_file = self.properties.clone();
         set_after_file.remove_from_file(|_| true);
@@ -183,6 +184,7 @@ impl RegistryProperties {
 
     /// Fails if a property that kseek cannot honour would change decoding or security.
     fn refuse_unsupported(&self) -> Result<(), String> {
+        /// Confluent's classes that find the schema id in a header or a prefix, as kseek does.
         const ID_DESERIALIZERS: [&str; 2] =
             [".DualSchemaIdDeserializer", ".PrefixSchemaIdDeserializer"];
         for key in ["key.schema.id.deserializer", "value.schema.id.deserializer"] {

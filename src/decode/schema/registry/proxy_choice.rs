@@ -11,9 +11,9 @@ const DIRECT: &str = "kseek.registry.direct";
 
 /// Returns the proxy for `url`, or `None` to connect directly.
 ///
-/// `socks5` is the proxy that was given for the registry itself. Without it, the brokers' SOCKS5
-/// proxy is used, since the registry's address then means a host at that proxy's far end. The
-/// environment's proxy counts only if no other is set.
+/// `socks5` is the proxy that was given for the registry itself. If that is `None` and the brokers
+/// are reached through a SOCKS5 proxy, their proxy is used, since the registry's address then means
+/// a host behind it. The environment's proxy counts only if no other is set.
 pub(super) fn choose(
     url: &Uri,
     socks5: Option<&str>,

@@ -4,6 +4,8 @@
 //! it which context is meant. By default a topic's subject is `TOPIC-key` or `TOPIC-value`. Where
 //! clusters share a registry, an *association* in the registry gives each cluster's topic its own
 //! subject.
+//!
+//! A *side* is the keys or the values of a topic.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
@@ -25,7 +27,7 @@ const ANY_CLUSTER: &str = "-";
 pub(super) struct SubjectResolver {
     /// The strategy for keys, and the strategy for values.
     strategies: [NameStrategy; 2],
-    /// The cluster's id, if a property gives it. It overrides `cluster_id`.
+    /// The cluster's id, if a property gives it. This overrides `cluster_id`.
     configured_id: Option<String>,
     /// The id that was given to `Registry::set_cluster_id`.
     pub(super) cluster_id: OnceLock<String>,
@@ -33,13 +35,15 @@ pub(super) struct SubjectResolver {
     associations: FetchCache<Side, Association>,
 }
 
-/// What kseek needs to know of a Confluent subject name strategy.
+/// What kseek needs to know of a subject name strategy, which is the setting by which Confluent's
+/// clients choose a subject.
 #[derive(Clone, Copy)]
 struct NameStrategy {
     /// Whether the registry is first asked for the topic's association.
     asks_for_association: bool,
-    /// Whether the subject is `TOPIC-key` or `TOPIC-value`. Otherwise it is named after the
-    /// record's type, which is unknown until the schema has been fetched, so no subject is sent.
+    /// Whether the subject, when no association gives it, is `TOPIC-key` or `TOPIC-value`.
+    /// Otherwise it is named after the record's type, which is unknown until the schema has been
+    /// fetched, so no subject is sent.
     names_after_topic: bool,
 }
 
@@ -86,6 +90,7 @@ impl SubjectResolver {
                 None | Some("AssociatedNameStrategy" | "ASSOCIATED") => Ok(associated),
                 Some("TopicNameStrategy" | "TOPIC") => Ok(fixed(true)),
                 Some("RECORD" | "TOPIC_RECORD") => Ok(fixed(false)),
+                // An unknown Java class does no harm if the URL already names the context.
                 Some(class) if has_context || class.ends_with("RecordNameStrategy") => {
                     Ok(fixed(false))
                 }
@@ -112,7 +117,8 @@ impl SubjectResolver {
     }
 
     /// Returns the settings that choose a subject, as text to compare. `cluster_id` is left out,
-    /// since a stored index is tied to its cluster's id in any case.
+    /// since this text is compared for index files, which are tied to their cluster's id in any
+    /// case.
     pub(super) fn identity(&self, side: Side) -> String {
         let NameStrategy { asks_for_association, names_after_topic } =
             self.strategies[side as usize];
@@ -145,7 +151,8 @@ impl SubjectResolver {
             escape(cluster.map_or(ANY_CLUSTER, String::as_str)),
             escape(topic)
         );
-        // Most registries have no such path, and say so in many ways.
+        // Most registries have no such path, and say so with many different statuses. So every
+        // reply is accepted, except a refused login or a temporary failure.
         let reply = http
             .ask(&path, |reply| (reply.status != 401 && !reply.is_busy()).then(|| reply.clone()))?;
         if reply.status == 403 {
@@ -164,6 +171,7 @@ impl SubjectResolver {
     }
 }
 
+/// The subjects that a reply lists for this side. A reply that is not a list has none.
 fn associated_subjects(reply: &HttpReply, side: Side) -> BTreeSet<String> {
     let list: Vec<Value> = serde_json::from_slice(&reply.body).unwrap_or_default();
     let own = list.iter().filter(|it| it["associationType"] == side.to_string());

@@ -1,8 +1,9 @@
 //! Limits the requests for schema ids that the registry does not know.
 //!
-//! Any bytes that begin with a zero look like a schema id; a big-endian number is an example. So a
-//! topic in another format could cause a request for every record. Many unknown ids mean that the
-//! format or the registry is wrong, and that is reported as an error.
+//! Confluent's prefix is a zero byte and a schema id, so other data that begins with a zero, such
+//! as a big-endian number, seems to have an id. So a topic in another format could cause a request
+//! for every record. Many unknown ids mean that the format or the registry is wrong, and that is
+//! reported as an error.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};

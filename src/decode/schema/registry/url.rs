@@ -10,7 +10,8 @@ pub(super) struct SplitUrl {
     pub(super) user: Option<String>,
 }
 
-/// Splits a list of URLs. Only a comma before a scheme separates, since a password may hold commas.
+/// Splits a list of URLs. A comma is a separator only before `http://` or `https://`, since a
+/// password may hold commas.
 pub(super) fn split_list(list: &str) -> impl Iterator<Item = &str> {
     let separates = move |&at: &usize| {
         let next = list[at + 1..].trim_start();
@@ -35,6 +36,7 @@ pub(super) fn split_user(url: &str) -> Result<SplitUrl, String> {
         rest.rsplit_once('@').map_or((None, rest), |(user, at)| (Some(user), at));
     let url = format!("{}://{}", scheme.to_ascii_lowercase(), location.trim_end_matches('/'));
     let valid = url.parse::<Uri>().is_ok_and(|uri| {
+        // Anything after the host must be a valid port.
         let host_alone = uri.authority().map(|authority| authority.as_str()) == uri.host();
         matches!(uri.scheme_str(), Some("http" | "https")) && (host_alone || uri.port().is_some())
     });
