@@ -42,7 +42,8 @@ fn local_start(zone: &TimeZone, length_ms: i64, time_ms: i64) -> Option<i64> {
     let offset = zone.to_offset(Timestamp::from_millisecond(time_ms).ok()?);
     let local_ms = time_ms + i64::from(offset.seconds()) * 1000;
     let elapsed_ms = local_ms.rem_euclid(length_ms);
-    // When daylight saving time ends, one local hour occurs twice, and each occurrence is a bucket.
+    // When daylight saving time ends, one local hour occurs twice, and each occurrence is a bucket
+    // of its own. So a bucket of up to an hour keeps the offset of `time_ms`.
     if length_ms <= HOUR_MS {
         return Some(time_ms - elapsed_ms);
     }

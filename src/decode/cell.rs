@@ -11,6 +11,7 @@ use super::json::node::Node;
 use super::memory::MemoryTracker;
 use super::number;
 
+/// The tags. Cells of different types sort in this order.
 const NULL: u8 = 1;
 const BOOLEAN: u8 = 2;
 const INTEGER: u8 = 3;
@@ -19,8 +20,8 @@ const TEXT: u8 = 5;
 const BYTES: u8 = 6;
 const COMPOSITE: u8 = 7;
 
-/// Follows a zero byte that is part of a cell's contents, and not its terminator. It is greater
-/// than every tag, so the longer cell sorts later.
+/// Follows a zero byte within a cell, to tell it from the zero that ends the cell. The ending zero
+/// is followed by the next cell's tag, which is smaller than this, so the shorter cell sorts first.
 const ESCAPED_ZERO: u8 = u8::MAX;
 
 /// The value of one field in a [group](super::Grouping).
@@ -93,8 +94,8 @@ fn write_tagged(out: &mut Vec<u8>, tag: u8, contents: &[u8]) {
     out.extend_from_slice(contents);
 }
 
-/// Ends the cell that begins at `out[start]` with a zero, so that the cell sorts before any that it
-/// is a prefix of. Zeros within the cell are escaped in place.
+/// Ends the cell that begins at `out[start]` with a zero, so that it sorts before any longer cell
+/// that begins with the same bytes. Zeros within the cell are escaped in place.
 pub(super) fn terminate(out: &mut Vec<u8>, start: usize) {
     let zeros = out[start..].iter().filter(|&&byte| byte == 0).count();
     if zeros > 0 {

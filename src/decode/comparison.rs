@@ -22,8 +22,8 @@ impl Query {
     ///
     /// A key or value that decodes to JSON is compared whatever the order of its members and the
     /// notation of its numbers, and the header that names its schema is ignored. Any other is
-    /// compared as it is shown. If a record that differs does not decode, it may be equal to a
-    /// record of the other topic, so the answer is not certain.
+    /// compared as it is shown. A record that needs a schema and does not decode is compared by its
+    /// bytes. If those differ, the values may still be equal, so the answer is not certain.
     pub fn compare_decoded(mut self, decoders: &Decoders) -> Self {
         let [key, value] = [Side::Key, Side::Value].map(|side| {
             let decoder = decoders.side(side).clone();
@@ -38,7 +38,8 @@ impl Query {
 
 impl Decoder {
     /// Appends the canonical form of the record's key or value: bytes that two records share only
-    /// if their decoded values are equal. Appends nothing for null.
+    /// if their decoded values are equal. Appends nothing for null. The result says whether those
+    /// bytes came from decoding.
     #[inline]
     fn write_canonical(&self, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<CanonicalForm> {
         let Some(stored) = self.side().of(record) else { return Ok(CanonicalForm::Bytes) };
@@ -55,14 +56,14 @@ impl Decoder {
                     out.extend_from_slice(stored);
                     return Ok(self.form_of_undecodable(record, stored));
                 }
-                let body = self.without_window(stored)?;
+                let unwindowed = self.without_window(stored)?;
                 if self.side() == Side::Key && decoded.form == Form::Json {
-                    // Use the key's name, as a table does, so that one key under two versions of
-                    // its schema compares as equal.
+                    // Use the key's first name (see `key_names`), which is the same under every
+                    // version of its schema. The Kafka Streams window, if any, follows it.
                     let mut names = KeyNames::default();
                     if self.add_names(record, &mut names).is_ok() {
                         out.extend(names.iter().next().unwrap_or_default());
-                        out.extend_from_slice(&stored[body.len()..]);
+                        out.extend_from_slice(&stored[unwindowed.len()..]);
                         return Ok(CanonicalForm::Decoded);
                     }
                 }
@@ -76,14 +77,15 @@ impl Decoder {
                     out.truncate(start);
                     out.extend_from_slice(decoded.bytes);
                 }
-                // The JSON has only the numbers of the fields that a Protobuf schema lacks, so the
-                // stored message is needed to compare their values.
+                // For a Protobuf field that the schema lacks, the JSON has the field number but not
+                // the value. So append the encoded message, without its schema id.
                 if json.is_some_and(|json| json.contains("\"@unknown_fields\"")) {
-                    let has_id = decoded.schema_id.is_some() && body.starts_with(&[0]);
-                    let message = if has_id { body.get(ID_BYTES..) } else { None };
-                    out.extend_from_slice(message.unwrap_or(body));
+                    let has_id = decoded.schema_id.is_some() && unwindowed.starts_with(&[0]);
+                    let message = if has_id { unwindowed.get(ID_BYTES..) } else { None };
+                    out.extend_from_slice(message.unwrap_or(unwindowed));
                 }
-                out.extend_from_slice(&stored[body.len()..]);
+                // Append the Kafka Streams window, if there is one.
+                out.extend_from_slice(&stored[unwindowed.len()..]);
                 Ok(if decoded.encoding.is_some() {
                     CanonicalForm::Decoded
                 } else {
@@ -93,8 +95,9 @@ impl Decoder {
         })
     }
 
-    /// How to compare a key or value that did not decode. Its bytes can be compared as they are,
-    /// unless a schema is involved, since only then can other bytes have the same value.
+    /// How to compare a key or value that did not decode. With no schema, comparing its bytes gives
+    /// a certain answer. With a schema it does not, since different bytes may encode the same
+    /// value.
     fn form_of_undecodable(&self, record: &RecordView<'_>, stored: &[u8]) -> CanonicalForm {
         let has_schema = matches!(self.kind, DecoderKind::Schema(_))
             || (self.is_auto && (self.fallback.is_some() || self.names_schema(record, stored)));

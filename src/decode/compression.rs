@@ -8,6 +8,7 @@ use super::memory::{MemoryTracker, TrackedBuffer};
 use super::visit::{MAX_RECORD_BYTES, too_large};
 use crate::limits::MIB;
 
+/// A value that decompresses to more than this does not decode.
 const MAX_DECOMPRESSED_BYTES: usize = 128 * MIB;
 
 #[derive(Clone, Copy)]
@@ -24,6 +25,7 @@ impl Compression {
     pub(super) fn of(bytes: &[u8]) -> Option<Self> {
         match bytes {
             [0x1f, 0x8b, 8, ..] => Some(Self::Gzip),
+            // zlib's second byte depends on the compression level.
             [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => Some(Self::Zlib),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Self::Zstd),
             _ => None,
@@ -39,9 +41,11 @@ impl Compression {
         if bytes.len() > MAX_RECORD_BYTES {
             return Err(too_large().into());
         }
+        // One byte past the maximum is enough to tell that the value is too large.
         let mut reader = self.reader(bytes)?.take(MAX_DECOMPRESSED_BYTES as u64 + 1);
         let mut decompressed = Vec::new();
         let copied = io::copy(&mut reader, &mut TrackedBuffer::new(&mut decompressed, tracker));
+        // The buffer drops writes past the memory limit without failing, so ask the tracker.
         tracker.check()?;
         if decompressed.len() > MAX_DECOMPRESSED_BYTES {
             let mebibytes = MAX_DECOMPRESSED_BYTES / MIB;

@@ -1,8 +1,9 @@
 //! Decodes the envelope that Kafka Connect's `JsonConverter` writes: `{"schema":…,"payload":…}`.
 //!
 //! In the payload, decimals are base64 and times are integers, and only the schema beside it says
-//! which fields those are. This module reads the schema and gives a [`Visitor`] the decimals and
-//! times as such. A value that does not fit the schema is passed on as the JSON that is stored.
+//! which fields those are. This module reads the schema and reports those fields to a [`Visitor`]
+//! as decimals and times, and not as strings and integers. A value that does not fit the schema is
+//! passed on as the JSON that is stored.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -122,6 +123,7 @@ impl<'a> Envelope<'a> {
         const MAX_MEMBERS: usize = 64;
         let mut members = Vec::new();
         let is_object = scanner::members(json, |name, value| {
+            // One member past the maximum is enough to tell that there are too many.
             if members.len() <= MAX_MEMBERS {
                 members.push(JsonMember { name, value });
             }
@@ -138,6 +140,7 @@ impl<'a> Envelope<'a> {
         Ok((!payload_type.is_plain()).then_some(Self { members, payload_type }))
     }
 
+    /// Reports the whole envelope to the visitor. Only `payload` is read by the schema.
     pub(super) fn visit(&self, visitor: &mut impl Visitor) -> Result<()> {
         visitor.begin(Composite::Object);
         for &JsonMember { name, value } in &self.members {
@@ -247,11 +250,14 @@ impl ConnectType {
                 let [scale, value] = pick_members(json, ["scale", "value"]);
                 let scale = scalar_text(scale).and_then(|scale| scale.parse().ok());
                 let digits = scale.and_then(|scale| decimal(value, scale));
+                // The visitor either takes the decimal as a number, or returns true to ask for the
+                // object.
                 if digits.is_none_or(|digits| visitor.decimal_object(&digits)) {
                     visitor.json(json)?;
                 }
                 Ok(())
             }
+            // If the guard holds, it has already given the visitor the value.
             _ if self.visit_leaf(json, visitor).is_some() => Ok(()),
             _ => visitor.json(json),
         }

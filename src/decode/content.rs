@@ -1,9 +1,13 @@
 //! Finds out what a stored key or value holds, and which decoder reads it.
 //!
-//! The stored bytes go through these steps: a Kafka Streams window is removed, a compressed value
-//! is decompressed, a record that names a schema is handed to the fallback decoder, and text is
-//! converted to UTF-8. The result is a [`Content`]. All code that shows, searches, compares or
-//! groups records starts from that, so that all of it agrees.
+//! The stored bytes, which are those that Kafka holds, go through these steps: a Kafka Streams
+//! window is removed from their end, a compressed value is decompressed, a decoder is chosen, and
+//! text is converted to UTF-8. The result is a [`Content`]. All code that shows, searches, compares
+//! or groups records starts from a `Content`, and so sees the same bytes.
+//!
+//! A record *names a schema* if it has a schema id in its first bytes or in a header. An automatic
+//! decoder, which was given no format, hands such a record to its *fallback*: a second decoder,
+//! which usually has a schema registry.
 
 use std::borrow::Cow;
 
@@ -22,7 +26,8 @@ use crate::record::RecordView;
 pub(super) struct Content<'a, 'd> {
     /// The content, which is owned if it was decompressed or converted.
     pub(super) bytes: Cow<'a, [u8]>,
-    /// The decoder for `bytes`: the one that was asked for the content, or its fallback.
+    /// The decoder for `bytes`: the one whose [`content`](Decoder::content) was called, or its
+    /// fallback.
     pub(super) content_decoder: &'d Decoder,
 }
 
@@ -68,7 +73,7 @@ impl Decoder {
                 || (self.compression(stored).is_none() && !self.names_schema(record, stored)))
     }
 
-    /// Whether the decoder has no format, window or charset, and so reads text as it is stored.
+    /// Whether the decoder has the default format, [`Format::String`], and no window or charset.
     #[inline]
     pub(super) fn has_no_format(&self) -> bool {
         matches!(self.kind, DecoderKind::Format(Format::String))
@@ -116,8 +121,9 @@ impl Decoder {
         (looks_inside && self.side() == Side::Value).then_some(compression)
     }
 
-    /// Decompresses a value. Returns `None` for text, Avro and the like whose first bytes only
-    /// happen to be those of a compressed format.
+    /// Decompresses a value. If that fails, the value may only happen to begin like compressed
+    /// data, as text or Avro can, and the result is `None`. But binary data where text is expected
+    /// is taken to be damaged, which is an error.
     #[cold]
     fn decompress(
         &self,
@@ -171,7 +177,7 @@ impl Decoder {
 }
 
 /// Whether some record of a batch may be compressed or name a schema. Keys are examined if
-/// `in_keys` is set, and values if `in_values` is.
+/// `in_keys` is set, and values if `in_values` is. A header with a schema id counts in either case.
 #[inline]
 pub(super) fn may_need_decoding(records: &Records<'_>, in_keys: bool, in_values: bool) -> bool {
     let is_encoded =

@@ -25,6 +25,7 @@ impl<'a> Decimal<'a> {
 
     /// An upper bound on the length of the formatted number, in bytes.
     pub(super) fn max_length(&self) -> usize {
+        // A byte adds fewer than three decimal digits.
         3 * self.unscaled.len() + self.scale.unsigned_abs() as usize + "-0.".len()
     }
 }
@@ -35,6 +36,7 @@ impl fmt::Display for Decimal<'_> {
         let number = BigInt::from_signed_bytes_be(self.unscaled);
         match (self.scale, number.sign()) {
             (..=0, Sign::NoSign) => f.write_str("0"),
+            // A negative scale appends zeros.
             (..=0, _) => write!(f, "{number}{:0<places$}", ""),
             (_, sign) => {
                 let digits = format!("{:01$}", number.magnitude(), places + 1);

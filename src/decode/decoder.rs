@@ -1,4 +1,8 @@
 //! The [`Decoder`] type, with its constructors and settings. Other modules add its operations.
+//!
+//! A record *names a schema* if it has a schema id in its first bytes or in a header. A *framing*
+//! is one vendor's convention for storing that id, and a *bare* record has no id. A *local* schema
+//! is one that the caller gave, and not a registry.
 
 use std::cell::Cell;
 use std::fmt;
@@ -38,13 +42,12 @@ pub struct Decoder {
     /// See [`keep_compressed`](Self::keep_compressed).
     pub(super) keeps_compressed: bool,
     pub(super) memory: Arc<MemoryLimit>,
-    /// Text that is stored in the decoder's indexes, from which a program can make the decoder
-    /// again.
+    /// The caller's own description of this decoder, which is saved in the indexes that it builds.
     pub(super) label: Arc<str>,
     setting_names: Option<Arc<SettingNamer>>,
 }
 
-/// What a decoder decodes by.
+/// What tells a decoder how the bytes are encoded.
 #[derive(Clone)]
 pub(super) enum DecoderKind {
     /// A format that needs no schema.
@@ -56,11 +59,11 @@ pub(super) enum DecoderKind {
 }
 
 impl Decoder {
-    /// Detects each record's format from its bytes. This is the command's default.
+    /// Detects each record's format from its bytes. This is the default of the `kseek` command.
     ///
     /// - A value that is compressed with gzip, zlib or zstd is decompressed first.
-    /// - A record that names a schema is read by the [fallback](Self::fall_back_on). If there is no
-    ///   fallback, the record does not decode.
+    /// - A record that has a schema id is read by the [fallback](Self::fall_back_on). If there is
+    ///   no fallback, the record does not decode.
     /// - Any other record is left as it is stored. If it is JSON, it has fields, and searches see
     ///   the characters that its escapes stand for.
     pub fn auto(side: Side) -> Self {
@@ -80,14 +83,14 @@ impl Decoder {
         Self::with_kind(side, DecoderKind::Internal)
     }
 
-    /// Reads Avro that was written with this schema: bare, after a schema id, as a single object, or
-    /// in a container file, which has a schema of its own.
+    /// Reads Avro that was written with this schema: by itself, after a schema id, or in Avro's
+    /// single-object encoding. It also reads an Avro container file, which has a schema of its own.
     #[cfg(feature = "avro")]
     pub fn avro(side: Side, schema: &super::AvroSchema) -> Self {
         Self::with_kind(side, DecoderKind::Schema(SchemaSource::Avro(schema.clone())))
     }
 
-    /// Reads Protobuf that was written with this schema: bare, or after a schema id.
+    /// Reads Protobuf that was written with this schema: by itself, or after a schema id.
     #[cfg(feature = "protobuf")]
     pub fn protobuf(side: Side, schema: &super::ProtobufSchema) -> Self {
         Self::with_kind(side, DecoderKind::Schema(SchemaSource::Protobuf(schema.clone())))
@@ -116,7 +119,7 @@ impl Decoder {
         }
     }
 
-    /// Sets how records name their schema.
+    /// Sets where records have their schema id, if they have one.
     ///
     /// By default a registry's decoder expects Confluent's framing. A local schema's decoder tries
     /// every framing but Apicurio's, and a record that fits more than one does not decode.
@@ -144,8 +147,8 @@ impl Decoder {
         Self { is_auto: true, fallback: Some(Arc::new(decoder)), ..self }
     }
 
-    /// Sets the charset in which text and JSON are stored. They are shown, searched and typed in
-    /// UTF-8.
+    /// Sets the charset in which text and JSON are stored. They are converted to UTF-8 to be shown
+    /// and searched, so a text or key to search for must be in UTF-8.
     #[must_use]
     pub fn charset(self, charset: Charset) -> Self {
         Self { charset: Some(charset), ..self }
@@ -158,8 +161,8 @@ impl Decoder {
         Self { keeps_compressed: self.is_auto, ..self }
     }
 
-    /// Sets the most memory for the text and the trees that are built from one record: 256 MiB by
-    /// default, and never less than 1 MiB. A record that needs more is an
+    /// Sets the most memory for the text, and the trees of jq values, that are built from one
+    /// record: 256 MiB by default, and never less than 1 MiB. A record that needs more is an
     /// [error](super::ErrorKind::Memory), so the limit never changes an answer.
     ///
     /// A record is large if it needs more than 1/32 of the limit and more than 1 MiB. This decoder
@@ -213,8 +216,8 @@ impl fmt::Debug for Decoder {
     }
 }
 
-/// Adds the record's topic, partition and offset to a memory error. A scan does that for a filter's
-/// errors, but nothing else would say which record could not be shown.
+/// Adds the record's topic, partition and offset to a memory error. This is for methods that are
+/// called outside a scan, since a scan adds the position to its filter's errors itself.
 #[cold]
 pub(super) fn with_position(error: Error, record: &RecordView<'_>) -> Error {
     if error.kind() != ErrorKind::Memory {
@@ -225,8 +228,8 @@ pub(super) fn with_position(error: Error, record: &RecordView<'_>) -> Error {
     error.within(format_args!("topic {topic}, partition {partition}, offset {}", record.offset()))
 }
 
-/// Calls `work` with this thread's scratch buffer. This is for filters and other code that runs
-/// inside a scan, and so has nowhere to keep a buffer of its own.
+/// Calls `work` with this thread's scratch buffer. This is for code such as a filter, which many
+/// threads share and which therefore cannot own a buffer.
 #[inline]
 pub(super) fn with_scratch<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     thread_local!(static SCRATCH: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });

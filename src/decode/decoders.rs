@@ -43,7 +43,8 @@ impl Decoders {
         }
     }
 
-    /// Uses this registry for the keys and values that name a schema, where no format is given.
+    /// Uses this registry for keys and values that have a schema id. Only a decoder that is
+    /// automatic or in [`Format::String`] is affected.
     #[cfg(feature = "registry")]
     #[must_use]
     pub fn with_registry(self, registry: &super::Registry) -> Self {
@@ -59,8 +60,9 @@ impl Decoders {
         self
     }
 
-    /// Gives the current key and value decoders one [memory limit](Decoder::memory) to share. A jq
-    /// filter uses the limit of the value decoder.
+    /// Gives the key and value decoders one [memory limit](Decoder::memory) to share. A decoder
+    /// that is [set](Self::with) afterwards keeps its own limit. A jq filter uses the limit of the
+    /// value decoder.
     #[must_use]
     pub fn memory(mut self, bytes: usize) -> Self {
         self.value = self.value.memory(bytes);
@@ -74,7 +76,7 @@ impl Decoders {
         if side == Side::Key { &self.key } else { &self.value }
     }
 
-    /// The format of the headers of this name.
+    /// The format that was last given for the headers of this name, or else [`Format::String`].
     #[inline]
     pub fn header_format(&self, name: &[u8]) -> Format {
         let given = self.headers.iter().rfind(|header| *header.name == *name);
@@ -87,7 +89,7 @@ impl Decoders {
 
     /// A filter that passes the records whose key or value does not decode. A null key or value
     /// counts as decoded. If the value decoder has a [fallback](Decoder::fall_back_on), a value
-    /// that names no schema counts as not decoded.
+    /// that has no schema id counts as not decoded.
     pub fn undecodable(&self) -> Filter {
         let [key, value] = [&self.key, &self.value].map(|decoder| {
             let decoder = decoder.clone();
@@ -97,11 +99,11 @@ impl Decoders {
     }
 }
 
-/// Whether the record's key or value fails to decode, or stays as stored bytes where the decoder
-/// expects something else.
+/// Whether the record's key or value fails to decode, or is left undecoded without an error
+/// although the decoder expects an encoding. An example is a key of three bytes in `Format::Int64`.
 fn is_undecodable(decoder: &Decoder, record: &RecordView<'_>) -> Result<bool> {
     let Some(stored) = decoder.side().of(record) else { return Ok(false) };
-    let may_stay_stored = match decoder.kind {
+    let may_stay_undecoded = match decoder.kind {
         DecoderKind::Format(Format::Uuid) => is_uuid_text(stored),
         DecoderKind::Format(Format::String) => {
             decoder.fallback.is_none() || decoder.side() == Side::Key
@@ -112,7 +114,7 @@ fn is_undecodable(decoder: &Decoder, record: &RecordView<'_>) -> Result<bool> {
         with_scratch(|scratch| {
             let decoded =
                 decoder.decode_in_style(record, stored, Style::Display, scratch, tracker)?;
-            Ok(decoded.error.is_some() || (decoded.encoding.is_none() && !may_stay_stored))
+            Ok(decoded.error.is_some() || (decoded.encoding.is_none() && !may_stay_undecoded))
         })
     })
 }

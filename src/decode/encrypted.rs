@@ -9,7 +9,8 @@ use crate::record::RecordView;
 
 impl Decoder {
     /// The reason why a filter cannot test the record, if one of `fields` is encrypted or contains
-    /// an encrypted field.
+    /// an encrypted field. That reason comes in `Ok(Some(_))`, and `Err` means that the check
+    /// itself failed.
     #[inline]
     pub(super) fn encrypted_field_error(
         &self,
@@ -25,6 +26,8 @@ impl Decoder {
         }
     }
 
+    /// Looks for the fields that the record's schema says are encrypted. They are matched by name
+    /// alone, at any depth.
     fn find_encrypted(
         &self,
         record: &RecordView<'_>,
@@ -37,7 +40,9 @@ impl Decoder {
                 return Ok(None);
             };
             let DecoderKind::Schema(source) = &content_decoder.kind else { return Ok(None) };
-            for name in source.encrypted_fields(content_decoder.subject(record, &bytes, tracker)) {
+            for name in
+                source.encrypted_fields(content_decoder.decode_input(record, &bytes, tracker))
+            {
                 let member = format!("\"{name}\":");
                 let contains_encrypted = |field: &Pointer| {
                     with_scratch(|scratch| {

@@ -87,8 +87,8 @@ impl Error {
 
     /// Whether the same call may succeed later, with nothing changed by the caller.
     ///
-    /// That is so if the schema registry could not be reached, or answered that it was busy. kseek
-    /// has already retried for the registry's time-out.
+    /// That is so if the schema registry could not be reached, or answered that it was busy. By
+    /// then kseek has itself been retrying until the registry's time-out ran out.
     pub fn is_retriable(&self) -> bool {
         crate::error::has_retriable_cause(self)
     }
@@ -129,8 +129,8 @@ impl Error {
         self
     }
 
-    /// Marks the error as retriable by giving it a retriable cause. A scan that fails because of
-    /// this error finds that cause too.
+    /// If `is_retriable` is set, gives the error a retriable cause. A scan's error that wraps this
+    /// one is then retriable too, since the test follows the chain of causes.
     pub(super) fn retriable_if(self, is_retriable: bool) -> Self {
         if !is_retriable {
             return self;
@@ -191,7 +191,7 @@ impl std::error::Error for Error {
     }
 }
 
-/// An error message, kept in pieces so that those which name a setting can be renamed.
+/// An error message, kept in pieces so that the name of a setting in it can be replaced.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Reason(Vec<Piece>);
 

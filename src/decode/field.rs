@@ -27,7 +27,8 @@ pub enum Side {
     Value,
 }
 
-/// A part of a record. It is parsed from, and shown as, the form that each variant gives.
+/// A part of a record. Each variant's description begins with the text that `FromStr` parses and
+/// `Display` writes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Field {

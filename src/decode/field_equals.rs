@@ -21,8 +21,9 @@ use crate::record::RecordView;
 
 impl Decoder {
     /// A filter that passes a record whose field equals `expected`. A string is compared by its
-    /// text, and any other scalar by its value, so that `12.5` matches `12.50`. A time in a schema
-    /// matches any RFC 3339 text for that time, and also the number that is stored.
+    /// text, and any other scalar by its value, so that `12.5` matches `12.50`. A field that a
+    /// schema declares to be a time matches any RFC 3339 text for that time, and also the number
+    /// that encodes it, such as milliseconds since the epoch.
     ///
     /// The filter fails a null key or value, and plain text, which [has no fields](Self::find). It
     /// is [unsure](Verdict::Unsure) of any other record that does not decode. If the decoder has no
@@ -32,6 +33,7 @@ impl Decoder {
         let field = pointer.clone();
         let wanted = ExpectedValue::new(expected);
         let filter = Filter::judge(move |record| Ok(decoder.judge_field(record, &field, &wanted)?));
+        // This lets a scan use an index on the field, if there is one.
         let filter = self.with_field_term(filter, pointer, expected);
         filter.on_key(self.side() == Side::Key)
     }
@@ -43,6 +45,8 @@ impl Decoder {
         pointer: &Pointer,
         wanted: &ExpectedValue,
     ) -> Result<Verdict> {
+        // A shortcut that avoids parsing. It cannot be taken in a Kafka Connect envelope, where
+        // decimals and times are not stored as the text that the user gave.
         let is_ruled_out = |stored| {
             wanted.is_absent_from(stored)
                 && json::looks_like(stored)
@@ -59,12 +63,14 @@ impl Decoder {
         });
         match is_wanted {
             Ok(true) => Ok(Verdict::Pass),
+            // An encrypted field differs from the expected value even if its plaintext is equal.
             Ok(false) => {
                 Ok(match self.encrypted_field_error(record, slice::from_ref(pointer))? {
                     Some(reason) => self.unsure(&reason),
                     None => Verdict::Fail,
                 })
             }
+            // The record did not decode, but its raw bytes may be JSON that has the field.
             Err(error) if wanted.equals(self.find_in_stored(record, pointer, &error)) => {
                 Ok(Verdict::Pass)
             }
@@ -86,8 +92,8 @@ struct ExpectedValue {
     text: Box<str>,
     number: Option<ExpectedNumber>,
     time: Option<TimeText>,
-    /// JSON that has this value, in any notation without escapes, contains one of these byte
-    /// strings.
+    /// Byte strings for a quick search. Any JSON that has this value contains at least one of them,
+    /// unless it uses escapes.
     needles: Vec<Finder<'static>>,
 }
 
@@ -109,8 +115,8 @@ impl ExpectedValue {
         let needles = match number.as_ref().map(|number| number.exact.digits()) {
             None => vec![needle(text.as_bytes())],
             Some(digits) if digits.len() < 2 => vec![needle(&digits)],
-            // A decimal point may be anywhere among the digits, but it splits only one of the
-            // halves.
+            // Search for each half of the digits. A decimal point may be anywhere among them, but
+            // it can split only one half.
             Some(digits) => digits.chunks(digits.len().div_ceil(2)).map(needle).collect(),
         };
         Self { text: text.into(), number, time: TimeText::parse(text), needles }

@@ -1,9 +1,10 @@
 //! Builds indexes on decoded keys, and on a field of the decoded key or value.
 //!
-//! An index lists records under terms, and a search reads only the records that are listed under
-//! its filter's term. An index may leave a record out only if the filter would certainly fail it.
-//! So equal values have the same term, and a record that the filter might be unsure of is listed
-//! under a special term that every search reads.
+//! An index lists records under *terms*, which are byte strings made from the key or the field. A
+//! search reads only the records that are listed under the term of the value that its filter wants.
+//! An index may leave a record out only if the filter would certainly fail it. So equal values have
+//! the same term, and a record that the filter may be unable to test is listed with
+//! `Terms::add_any`, which makes every search read it.
 
 use std::slice;
 use std::sync::Arc;
@@ -23,8 +24,8 @@ pub struct FieldIndexer {
     flags: Arc<BuildFlags>,
 }
 
-/// What has been seen while building the index. A mistyped field or a missing format shows in these
-/// flags.
+/// What has been seen while building the index. From these flags a program can warn that the user
+/// may have misspelt the field, or left out the records' format.
 #[derive(Debug, Default)]
 struct BuildFlags {
     has_met_field: AtomicBool,
@@ -32,16 +33,20 @@ struct BuildFlags {
 }
 
 impl FieldIndexer {
-    /// An indexer for the field at `pointer`. The index has the name of its
-    /// [`Field`](super::Field), and serves every decoder with the same settings as `decoder`.
+    /// An indexer for the field at `pointer`. The index is named as the [`Field`](super::Field) is
+    /// written, such as `/status`. It can be used by every decoder with the same settings as
+    /// `decoder`.
     pub fn new(decoder: &Decoder, pointer: &Pointer) -> Self {
         let name = decoder.field_index(pointer);
         let flags = Arc::new(BuildFlags::default());
         let decoder = decoder.clone();
         let pointer = pointer.clone();
         let shared_flags = flags.clone();
-        let may_be_typed = decoder.may_be_typed(&pointer);
+        // A logical type is a time or a decimal that a schema declares as such.
+        let may_have_logical_type = decoder.may_have_logical_type(&pointer);
         let indexer = Indexer::custom(&name.name, &name.settings, move |record, terms| {
+            // The filter cannot test an encrypted field, so every search must read the record in
+            // order to report that.
             if decoder.encrypted_field_error(record, slice::from_ref(&pointer))?.is_some() {
                 terms.add_any();
             }
@@ -49,7 +54,7 @@ impl FieldIndexer {
                 with_scratch(|scratch| {
                     shared_flags.add_terms(
                         decoder.find_decoded(record, &pointer, scratch, tracker),
-                        may_be_typed,
+                        may_have_logical_type,
                         terms,
                     )
                 })
@@ -79,21 +84,24 @@ impl BuildFlags {
     fn add_terms(
         &self,
         field: Result<Option<TypedNode<'_>>>,
-        may_be_typed: bool,
+        may_have_logical_type: bool,
         terms: &mut Terms,
     ) -> Result<()> {
         let flag = match field {
             Ok(None) => return Ok(()),
             Ok(Some(TypedNode { node, time, base64 })) => {
                 let Some(text) = node.text() else { return Ok(()) };
-                // A time is shown either as text or as its stored count, and filters match both.
+                // A time can be written as text, or as the number that encodes it, such as
+                // milliseconds since the epoch. Filters match both, so add the form that `node`
+                // does not have.
                 let other_form = time.map(|time| match node {
                     Node::Number(_) => time.to_string(),
                     _ => time.stored(),
                 });
+                // Filters also match a Kafka Connect decimal by the base64 that encodes it.
                 let base64 = base64.as_deref().filter(|&base64| base64 != text);
                 for text in [Some(text), other_form.as_deref(), base64].into_iter().flatten() {
-                    with_term(text, may_be_typed, |term| terms.add(term));
+                    with_term(text, may_have_logical_type, |term| terms.add(term));
                 }
                 &self.has_met_field
             }
@@ -112,8 +120,9 @@ impl BuildFlags {
 }
 
 impl Decoder {
-    /// Sets a label that is stored in this decoder's indexes, from which a program can make the
-    /// decoder again. The label must hold no secret. An index serves only decoders with the same
+    /// Sets a label: any text, which is saved in the indexes that this decoder builds. A program
+    /// can describe the decoder's settings there, and later read the label to make the same
+    /// decoder. The label must hold no secret. An index is used only by decoders with the same
     /// label.
     ///
     /// An index's [settings](crate::index::Listed::settings) are a hash of the decoder's settings,
@@ -124,8 +133,12 @@ impl Decoder {
         self
     }
 
-    /// The index named `key` that serves this decoder's [`Query::decode_keys`](crate::Query::decode_keys)
-    /// and [`key_is`](Self::key_is).
+    /// An indexer for the index called `key`, which speeds up
+    /// [`Query::decode_keys`](crate::Query::decode_keys) and [`key_is`](Self::key_is) with this
+    /// decoder.
+    ///
+    /// A record is listed under each of its key's [names](Self::key_names): the byte strings by
+    /// which the key can be looked up, however it is encoded.
     pub fn key_indexer(&self) -> Indexer {
         if !self.matches_decoded() {
             return Indexer::key();

@@ -30,7 +30,8 @@ impl<'a> FieldJson<'a> {
 /// Writes the JSON that a pointer leads to, with decimals as numbers.
 ///
 /// The visitor declines every member and element that is not on the pointer's path. So it is inside
-/// the field exactly when its depth is at least the number of steps.
+/// the field exactly when its depth is at least the number of the pointer's steps, of which `/a/0`
+/// has two.
 pub(super) struct FieldVisitor<'p, 'a> {
     steps: &'p [Step],
     /// How many objects and arrays are open.
@@ -68,6 +69,7 @@ impl<'p, 'a> FieldVisitor<'p, 'a> {
 impl Visitor for FieldVisitor<'_, '_> {
     #[inline]
     fn leaf(&mut self, leaf: Leaf<'_>) {
+        // If this leaf is the field itself, keep what its schema says about it.
         if self.depth == self.steps.len() {
             match leaf {
                 Leaf::Time(time, _) => self.time = Some(*time),
@@ -133,6 +135,7 @@ impl Visitor for FieldVisitor<'_, '_> {
         {
             return envelope.visit(self).map_err(|error| error.to_string());
         }
+        // Follow the pointer's remaining steps within the text.
         let rest = self.steps.get(self.depth..).unwrap_or_default();
         let found = scanner::find(text, rest).map_err(|NotJson| json::error_message(text))?;
         self.writer.out.extend(found.unwrap_or_default().as_bytes());

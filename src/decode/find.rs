@@ -1,4 +1,9 @@
 //! Finds one field of a key or a value, by its JSON pointer.
+//!
+//! `stored` is a key or value as Kafka holds it. Its *content* is what is left after removing any
+//! Kafka Streams window, decompressing, and converting text to UTF-8. The `locate` methods return a
+//! field as JSON text, and the `find` methods parse that into a [`Node`]. The `_typed` methods also
+//! return what a schema says about the field: that it is a time or a decimal.
 
 use std::borrow::Cow;
 
@@ -19,10 +24,10 @@ impl Decoder {
     /// Finds a field in the record's key or value. Returns `None` if there is no such field. The
     /// result may borrow from `scratch`.
     ///
-    /// The other fields are validated but not converted, so a record decodes for every field or for
-    /// none. If the record does not decode, the field is looked for in the stored bytes, in case
-    /// those are JSON. Where JSON is expected, plain text such as `<html>` has no fields, which is
-    /// not an error.
+    /// The other fields are validated but not converted, so whether a record decodes does not
+    /// depend on the field. If the record does not decode, the field is looked for in the stored
+    /// bytes, in case those are JSON. Where JSON is expected, plain text such as `<html>` has no
+    /// fields, which is not an error.
     ///
     /// # Errors
     ///
@@ -72,7 +77,8 @@ impl Decoder {
     }
 
     /// Looks for the field in the stored bytes of a record that failed to decode, in case they are
-    /// JSON. Returns `None` if `failure` is not the record's own fault.
+    /// JSON. Returns `None` if the field is not there, or if `failure` came from the registry or
+    /// the memory limit and not from the record's bytes.
     #[cold]
     pub(super) fn find_in_stored<'a>(
         &self,
@@ -115,6 +121,8 @@ impl Decoder {
                     Cow::Borrowed(bytes) => {
                         content_decoder.locate_in(record, bytes, pointer, scratch, tracker)
                     }
+                    // The result cannot borrow from this local buffer, so the field is copied to
+                    // `scratch`.
                     Cow::Owned(bytes) => {
                         let mut buffer = Vec::new();
                         let Some(FieldJson { json, time, base64 }) = content_decoder.locate_in(
@@ -137,9 +145,11 @@ impl Decoder {
                     }
                 }
             });
-        // The buffer drops writes past the memory limit, which would leave JSON that is not valid.
+        // Writes past the memory limit are dropped silently, so `found` may hold truncated JSON.
         tracker.check()?;
         found.or_else(|error| {
+            // Plain text certainly has no fields. The empty pointer asks for the whole document,
+            // which is not a field, so its error stands.
             let is_field = !pointer.steps.is_empty();
             if is_field && error.is_undecodable() && self.is_plain_text(record) {
                 return Ok(None);
@@ -148,7 +158,7 @@ impl Decoder {
         })
     }
 
-    /// Finds a field in the bytes of a [`Content`]. `self` must be that content's decoder.
+    /// Finds a field in the bytes of a [`Content`]. `self` must be its `content_decoder`.
     #[inline]
     fn locate_in<'a>(
         &self,
@@ -158,6 +168,8 @@ impl Decoder {
         scratch: &'a mut Vec<u8>,
         tracker: &MemoryTracker<'_>,
     ) -> Result<Option<FieldJson<'a>>> {
+        // In Kafka Connect's `{"schema":…,"payload":…}`, the schema says which fields of the
+        // payload are decimals and times.
         if pointer.is_in_payload()
             && self.reads_text()
             && let Some(envelope) = Envelope::of(bytes, tracker)?

@@ -13,7 +13,7 @@ use super::memory::{MemoryLimit, MemoryTracker};
 use super::schema::SchemaId;
 use super::visit::{JsonWriter, Style, Visitor};
 
-/// A way to show bytes as text that needs no schema. `Display` gives its name in lower case.
+/// A way to show bytes as text, without a schema. `Display` gives its name in lower case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
@@ -33,7 +33,8 @@ pub enum Format {
     Uuid,
     /// JSON, with the white space between its tokens dropped.
     Json,
-    /// MessagePack, as the nearest JSON. Nothing decodes in it without the feature `msgpack`.
+    /// MessagePack, as the nearest JSON. Without the feature `msgpack`, every record fails to
+    /// decode.
     MessagePack,
 }
 
@@ -47,7 +48,7 @@ pub struct Decoded<'a> {
     pub(super) encoding: Option<&'static str>,
 }
 
-/// What the bytes of a [`Decoded`] are.
+/// What the bytes of a [`Decoded`] are. *Stored* bytes are those that Kafka holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Form {
@@ -90,6 +91,8 @@ impl Format {
                     Err(error) => Decoded::failed(stored, error),
                 };
             }
+            // These two guards count the output's memory. If it is refused, the tracker remembers
+            // that, and the caller's memory limit reports the error.
             Self::Hex if tracker.add(stored.len() * 2).is_ok() => {
                 scratch.resize(stored.len() * 2, 0);
                 hex::encode_to_slice(stored, scratch).expect("the buffer was sized for it");
@@ -127,6 +130,7 @@ impl Format {
     ///
     /// If `typed` is not valid in this format. Nothing is appended then.
     pub fn encode(self, typed: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        // `?` is valid in no format that parses `text`, so invalid UTF-8 gets the usual error.
         let text = str::from_utf8(typed).unwrap_or("?").trim();
         let start = out.len();
         let (encoded, example) = match self {
@@ -205,8 +209,8 @@ impl Format {
         matches!(self, Self::Json | Self::MessagePack)
     }
 
-    /// Decodes into a visitor. The format must be one that [decodes to
-    /// JSON](Self::decodes_to_json).
+    /// Decodes the bytes, and reports each value in them to `visitor`. The format must be JSON or
+    /// MessagePack.
     pub(super) fn visit(
         self,
         stored: &[u8],
@@ -259,7 +263,7 @@ impl<'a> Decoded<'a> {
         self.error.as_ref()
     }
 
-    /// The id by which the record names its schema, if it does.
+    /// The schema id in the record's first bytes or header, if it has one.
     #[inline]
     pub fn schema_id(&self) -> Option<SchemaId> {
         self.schema_id

@@ -1,5 +1,5 @@
-//! Computes the group that a record is counted in, from some of its fields. The `cell` module
-//! defines how a group is encoded.
+//! Computes the group that a record is counted in, from some of its fields. A group is encoded as
+//! one *cell* for each field, and the `cell` module defines a cell's bytes.
 
 use super::cell::{self, Cell};
 use super::decoder::{Decoder, DecoderKind, with_scratch};
@@ -31,8 +31,9 @@ impl Grouping {
     /// Appends a record's group to `group`.
     ///
     /// A field that the record [certainly does not have](Decoder::find) is null. A field that does
-    /// not decode is also null, but makes the group uncertain. The error of the first such field is
-    /// returned in `Ok`.
+    /// not decode is also null, but makes the group uncertain. The result is then
+    /// `Ok(Some(error))`, with the error of the first such field. It is `Ok(None)` if the group is
+    /// certain.
     ///
     /// # Errors
     ///
@@ -78,6 +79,7 @@ impl Grouping {
             Field::Header(name) => match last_header(record, name) {
                 Some(bytes) => {
                     let format = self.decoders.header_format(name.as_bytes());
+                    // Headers have no decoder, so they use the value decoder's memory limit.
                     self.with_decoder(Side::Value, |_, tracker| {
                         write_formatted(format, bytes, out, tracker)
                     })?;
@@ -99,7 +101,8 @@ impl Grouping {
         Ok(())
     }
 
-    /// Calls `write` with the decoder of keys or of values, under that decoder's memory limit.
+    /// Calls `write` with the decoder of keys or of values, under that decoder's memory limit. If
+    /// the bytes do not decode, `key: ` or `value: ` is put before the error's message.
     #[inline]
     fn with_decoder(
         &self,
@@ -129,13 +132,14 @@ fn write_whole(
         cell::write_bytes(out, Some(stored));
         return Ok(());
     }
-    let body = decoder.without_window(stored)?;
+    let unwindowed = decoder.without_window(stored)?;
+    // The content is the key or value after decompression and conversion to UTF-8.
     let content = match decoder.content(record, stored, tracker) {
         Ok(content) => content,
         // With no format and no registry, a record that does not decode is shown as it is stored,
         // so it is grouped by those bytes too.
         Err(error) if error.is_undecodable() && decoder.is_auto && decoder.fallback.is_none() => {
-            cell::write_bytes(out, Some(body));
+            cell::write_bytes(out, Some(unwindowed));
             return Ok(());
         }
         Err(error) => return Err(error),
@@ -176,7 +180,8 @@ fn write_key(
     })
 }
 
-/// Appends the cell for bytes in a format such as hex or int64.
+/// Appends the cell for bytes in a format such as hex or int64. Bytes that do not suit the format
+/// are written as they are.
 #[inline]
 fn write_formatted(
     format: Format,

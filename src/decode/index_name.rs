@@ -21,18 +21,21 @@ use crate::query::{Filter, IndexName};
 /// used.
 const VERSION: u32 = 1;
 
-/// A second version, which is hashed in only for fields that can be a time in a schema, or a Kafka
-/// Connect decimal.
-const TYPED_VERSION: &str = "typed 2 ";
+/// Like [`VERSION`], but hashed only for fields that [may have a logical
+/// type](Decoder::may_have_logical_type), so that raising it leaves other indexes usable.
+const LOGICAL_TYPE_VERSION: &str = "typed 2 ";
 
 impl Decoder {
-    /// Lets a filter for the field value `text` use this decoder's index on that field.
+    /// Lets `filter` use this decoder's index on the field at `pointer`. The filter must pass only
+    /// records in which that field equals `text`.
     pub(super) fn with_field_term(&self, filter: Filter, pointer: &Pointer, text: &str) -> Filter {
         let name = self.field_index(pointer);
-        with_term(text, self.may_be_typed(pointer), |term| filter.with_index_term(name, term))
+        with_term(text, self.may_have_logical_type(pointer), |term| {
+            filter.with_index_term(name, term)
+        })
     }
 
-    /// The full name of this decoder's index that is called `name`.
+    /// The full name of an index: `name`, with the hash of this decoder's settings and its label.
     pub(super) fn index_name(&self, name: &str) -> IndexName {
         self.index_name_with(name, self.fingerprint())
     }
@@ -45,15 +48,18 @@ impl Decoder {
     /// The full name of this decoder's index on a field.
     pub(super) fn field_index(&self, pointer: &Pointer) -> IndexName {
         let mut fingerprint = self.fingerprint();
-        if self.may_be_typed(pointer) {
-            fingerprint = xxh3_64(format!("{TYPED_VERSION}{fingerprint}").as_bytes());
+        if self.may_have_logical_type(pointer) {
+            fingerprint = xxh3_64(format!("{LOGICAL_TYPE_VERSION}{fingerprint}").as_bytes());
         }
         self.index_name_with(&Field::Within(self.side(), pointer.clone()).to_string(), fingerprint)
     }
 
-    /// Whether the field can be a time in a schema, or a Kafka Connect decimal.
-    pub(super) fn may_be_typed(&self, pointer: &Pointer) -> bool {
+    /// Whether the field may have a logical type: a time that a schema or MessagePack marks as
+    /// such, or a Kafka Connect decimal.
+    pub(super) fn may_have_logical_type(&self, pointer: &Pointer) -> bool {
         match self.kind {
+            // Text has such types only by way of the fallback decoder's schemas, or under
+            // `/payload` in Kafka Connect's envelope.
             _ if self.reads_text() => self.fallback.is_some() || pointer.is_in_payload(),
             DecoderKind::Format(format) => format.decodes_to_json(),
             DecoderKind::Schema(_) => true,
@@ -71,7 +77,7 @@ impl Decoder {
             settings += &format!("{charset} ");
         }
         let kind = match &self.kind {
-            // The name `string` is taken by the automatic decoder.
+            // The automatic decoder also has `Format::String`, and must hash differently.
             DecoderKind::Format(Format::String) if !self.is_auto => "stored".into(),
             DecoderKind::Format(format) => format.name().into(),
             DecoderKind::Schema(source) => source.identity(self.side()),
@@ -83,17 +89,21 @@ impl Decoder {
 
 /// Calls `take` with the term for a field whose value has this text.
 ///
-/// The term of a number depends only on its value, so that `1.50` and `1.5` have the same term.
-/// That holds for a number in a string too, since a filter does not say which of the two it wants.
-/// If `may_be_typed` is set, the term of a time likewise depends only on the time.
-pub(super) fn with_term<T>(text: &str, may_be_typed: bool, take: impl FnOnce(&[u8]) -> T) -> T {
+/// The term of a number depends only on its value, so that `1.50` and `1.5` have the same term. The
+/// string `"1.50"` has that term too, since a filter does not say whether it wants a number or a
+/// string. If `may_have_logical_type` is set, the term of a time likewise depends only on the time.
+pub(super) fn with_term<T>(
+    text: &str,
+    may_have_logical_type: bool,
+    take: impl FnOnce(&[u8]) -> T,
+) -> T {
     thread_local!(static NUMBER: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
     NUMBER.with_borrow_mut(|encoded| {
         encoded.clear();
         if number::encode(text, encoded).is_some() {
             return take(encoded);
         }
-        let time = if may_be_typed { TimeText::parse_time(text) } else { None };
+        let time = if may_have_logical_type { TimeText::parse_time(text) } else { None };
         match time {
             Some(TimeText::SinceEpoch(nanos) | TimeText::OfDay(nanos)) => {
                 take(&nanos.whole.to_be_bytes())

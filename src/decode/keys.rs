@@ -1,8 +1,10 @@
 //! Looks up keys by their decoded value.
 //!
 //! One logical key can be stored as different bytes: under another schema id, with its JSON members
-//! in another order, or with a different window after it. So keys are compared by name. A key's
-//! name is a byte string that is the same for all such variants, and is usually its canonical JSON.
+//! in another order, or with a different Kafka Streams window after it. So keys are compared by
+//! name. A key's name is a byte string that is the same for all such variants, and is usually its
+//! canonical JSON, which has sorted members and one notation for each number. A key can have
+//! several names, so that a user can write it in several ways.
 
 use std::sync::Arc;
 
@@ -17,7 +19,8 @@ use crate::query::{Filter, KeyNamer, KeyNames, Query, Verdict};
 use crate::record::{Record, RecordView};
 
 impl Decoder {
-    /// Appends the name of a key that a user typed in the form in which this decoder shows keys.
+    /// Converts a key that a user entered to its *name*, the byte string by which keys are
+    /// compared, and appends that to `out`. `typed` must be written as this decoder shows keys.
     /// Give the name to [`Query::keys`], together with [`Query::decode_keys`].
     ///
     /// Unless the decoder [decodes keys to match them](Self::matches_decoded), the name is the
@@ -56,10 +59,11 @@ impl Decoder {
     /// Calls `take` with each name by which the record's key is found. A null key has no name.
     ///
     /// A key that decodes to JSON is named by that JSON, whatever the order of its members and the
-    /// notation of its numbers, and with null members left out. It has up to three names: with its
-    /// decimals as numbers or as they are shown, and with or without the defaults of Protobuf
-    /// fields that are not stored. With an [automatic](Self::auto) decoder, the first name of a
-    /// decoded string is its text without quotes, and the first name of a text key is that text.
+    /// notation of its numbers, and with null members left out. It has up to three names. In the
+    /// first, decimals are numbers, and Protobuf fields that are not stored are left out. The
+    /// second adds those fields, with their defaults. The third also writes decimals as they are
+    /// shown. With an [automatic](Self::auto) decoder, the first name of a decoded string is its
+    /// text without quotes, and the first name of a text key is that text.
     ///
     /// Only the [first](Self::first_key_name) is the same under every version of a schema.
     ///
@@ -77,7 +81,8 @@ impl Decoder {
 
     /// The name that finds the record's key under every version of its schema, or `None` if the key
     /// is null or is not decoded. If a look-up has found the record by another name, look this name
-    /// up too.
+    /// up too, since a record with the same key under another version of the schema may have only
+    /// this one.
     ///
     /// # Errors
     ///
@@ -112,10 +117,11 @@ impl Decoder {
     /// Adds the [names](Self::key_names) of the record's key to `names`.
     pub(super) fn add_names(&self, record: &RecordView<'_>, names: &mut KeyNames) -> Result<()> {
         let Some(stored) = self.side().of(record) else { return Ok(()) };
-        let body = self.without_window(stored)?;
-        names.qualifier = stored.len() - body.len();
+        let key_bytes = self.without_window(stored)?;
+        // The window is in no name, but keys with different windows are different keys.
+        names.qualifier = stored.len() - key_bytes.len();
         if self.reversible_format().is_some() {
-            names.add(|out| out.extend_from_slice(body));
+            names.add(|out| out.extend_from_slice(key_bytes));
             return Ok(());
         }
         if self.is_stored_text(record, stored) {
@@ -126,7 +132,7 @@ impl Decoder {
                 Ok(content) => content,
                 // With no registry, a key that seems to name a schema is named by its bytes.
                 Err(_) if self.is_auto && self.fallback.is_none() => {
-                    return self.add_text_names(body, names);
+                    return self.add_text_names(key_bytes, names);
                 }
                 Err(error) => return Err(error),
             };
@@ -134,6 +140,7 @@ impl Decoder {
                 return self.add_text_names(&content.bytes, names);
             }
             with_scratch(|json| {
+                // Each style gives one name, in the order that `key_names` documents.
                 for style in [Style::ComparedWithoutDefaults, Style::Compared, Style::Display] {
                     let mut writer = JsonWriter::new(json, style, tracker);
                     content.content_decoder.visit(record, &content.bytes, tracker, &mut writer)?;
@@ -158,9 +165,9 @@ impl Decoder {
 
     /// Adds the names of a key that is text.
     ///
-    /// The text itself is a name. If the text is JSON, [`name_key`](Self::name_key) may have made
-    /// the user's key canonical, so the canonical form is a name too. In [`Format::Json`] it is the
-    /// only one.
+    /// The text itself is a name. If the text is JSON, its canonical form is a name too, since
+    /// [`name_key`](Self::name_key) may have converted the user's key to that form. In
+    /// [`Format::Json`], valid JSON has only the canonical name.
     #[inline]
     fn add_text_names(&self, text: &[u8], names: &mut KeyNames) -> Result<()> {
         let mut canonical_text = Vec::new();
@@ -251,12 +258,13 @@ fn write_json_name(
 
 impl Query {
     /// Compares keys as a decoder reads them. The query's [keys](Self::keys) are then
-    /// [names](Decoder::name_key). The query finds the latest record among all the stored keys that
-    /// have a name, separately for each Kafka Streams window.
+    /// [names](Decoder::name_key). For each name, the query finds the latest record whose key has
+    /// that name, however the key is encoded. It does so separately for each Kafka Streams window.
     ///
-    /// A look-up is [unsure](Verdict::Unsure) of a key that does not decode. There can be no
-    /// [partitioner](Self::partitioner), since that hashes bytes. Nothing changes unless the decoder
-    /// [matches decoded keys](Decoder::matches_decoded).
+    /// A look-up is [unsure](Verdict::Unsure) of a key that does not decode. The query must have no
+    /// [partitioner](Self::partitioner), since a partitioner hashes the stored bytes, which a name
+    /// does not determine. Nothing changes unless the decoder [matches decoded
+    /// keys](Decoder::matches_decoded).
     pub fn decode_keys(self, decoder: &Decoder) -> Self {
         let naming = decoder.matches_decoded().then(|| {
             let decoder = decoder.clone();

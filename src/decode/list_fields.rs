@@ -11,8 +11,8 @@ const MAX_DEPTH: usize = 8;
 const MAX_FIELDS: usize = 2000;
 
 impl Decoder {
-    /// The fields of the record's key or value, from which a program can suggest what a mistyped
-    /// field was meant to be.
+    /// The fields of the record's key or value, as pointers. A program can use them to suggest a
+    /// correction for a misspelt field.
     ///
     /// Only the first element of an array is listed. The result has at most 2,000 fields, from the
     /// first 8 levels.
@@ -47,6 +47,7 @@ fn add_fields(json: &str, path: &mut Vec<String>, fields: &mut Vec<Pointer>) {
     if json.starts_with('[') {
         scanner::elements(json, |first| {
             add("0".into(), first);
+            // `None` stops the scan after the first element.
             None
         });
         return;

@@ -1,9 +1,9 @@
 //! Limits the memory that decoding one record may take.
 //!
-//! A [`MemoryLimit`] belongs to a decoder. For each record a [`MemoryTracker`] counts the bytes that are
-//! about to be allocated, and refuses them past the limit. A record that takes more than a fraction
-//! of the limit is large, and large records are decoded one at a time, so that the total does not
-//! grow with the number of threads.
+//! A [`MemoryLimit`] belongs to a decoder. For each record, a [`MemoryTracker`] counts the bytes
+//! that are about to be allocated, and refuses them past the limit. A record that takes more than a
+//! fraction of the limit is large, and large records are decoded one at a time, so that the total
+//! does not grow with the number of threads.
 //!
 //! Whether a record is refused depends only on the record and the limit. Other threads can only
 //! make a large record wait.
@@ -18,10 +18,11 @@ use crate::limits::{KIB, MIB};
 /// A lower limit would refuse ordinary records.
 const MIN_LIMIT_BYTES: usize = MIB;
 
-/// A record is large if it takes more than the limit divided by this.
+/// A record is large if it takes more than the limit divided by this, and more than
+/// [`MIN_LIMIT_BYTES`].
 const LARGE_DIVISOR: usize = 32;
 
-/// An [`TrackedBuffer`] counts its growth in steps of this size, and does not count the first step.
+/// A [`TrackedBuffer`] counts its growth in steps of this size, and does not count the first step.
 const TEXT_STEP_BYTES: usize = 64 * KIB;
 
 /// A limit on the memory for one record, shared by all the threads that use one decoder.
@@ -60,9 +61,9 @@ impl MemoryLimit {
         if tracker.is_exceeded.get() { Err(self.limit_error()) } else { result }
     }
 
-    /// Like [`with_memory_limit`](Self::with_memory_limit), for work that builds a tree which
-    /// cannot be sent to another thread. If the record proves to be large, the work starts again
-    /// [on a new thread](on_new_thread).
+    /// Like [`with_memory_limit`](Self::with_memory_limit), for work that builds a tree of values,
+    /// such as jq's input, which cannot be sent to another thread. If the record proves to be
+    /// large, the work starts again [on a new thread](on_new_thread).
     #[inline]
     pub(super) fn with_memory_limit_for_tree<T: Send>(
         &self,
@@ -74,6 +75,7 @@ impl MemoryLimit {
         if !first_attempt.is_exceeded.get() {
             return result;
         }
+        // This thread holds the lock for large records on behalf of the new thread.
         first_attempt.take_lock();
         on_new_thread(|| {
             HOLDS_LOCK.set(true);
@@ -148,8 +150,8 @@ impl<'m> MemoryTracker<'m> {
         self.memory.large_bytes()
     }
 
-    /// Counts bytes until the work on the record ends. If that makes the record large, this may
-    /// wait for another thread's large record.
+    /// Adds `bytes` to the record's total, where they stay until the work on the record ends. If
+    /// that makes the record large, this may wait for another thread's large record.
     #[inline]
     pub(super) fn add(&self, bytes: usize) -> Result<(), LimitExceeded> {
         let used = self.used.get().saturating_add(bytes);
@@ -323,6 +325,7 @@ pub(super) fn on_new_thread<T: Send>(work: impl Fn() -> T + Sync) -> T {
 }
 
 /// An estimate of the memory that an allocation of `bytes` takes, with the allocator's overhead.
+/// The numbers are those of 64-bit glibc: a header of 8 bytes, a multiple of 16, and at least 32.
 pub(super) const fn allocation(bytes: usize) -> usize {
     match bytes {
         0 => 0,
@@ -332,14 +335,14 @@ pub(super) const fn allocation(bytes: usize) -> usize {
 }
 
 /// An estimate of the memory of a vector that has grown by doubling. The unused end of a large
-/// vector is never touched, so it takes no physical memory.
+/// vector is never touched, so it takes no physical memory, and at most 128 KiB of it is counted.
 pub(super) fn vector(items: usize, item_bytes: usize) -> usize {
     let capacity = if items == 0 { 0 } else { items.next_power_of_two().max(4) };
     allocation((capacity * item_bytes).min(items * item_bytes + 128 * KIB))
 }
 
 /// An estimate of the memory of a hash table, which is at most 7/8 full and has a control byte for
-/// each bucket.
+/// each bucket and 16 more at the end.
 pub(super) fn hash_table(items: usize, item_bytes: usize) -> usize {
     let buckets = match items {
         0 => return 0,

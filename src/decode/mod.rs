@@ -3,7 +3,8 @@
 //! A [`Decoder`] reads either the keys or the values of records; [`Side`] says which. It reads them
 //! [automatically](Decoder::auto), in a [`Format`], by schema files (features `avro` and
 //! `protobuf`), by a Schema Registry (`registry`) or as Kafka's [internal
-//! records](Decoder::internal). It also makes filters, which decode on the scan's threads.
+//! records](Decoder::internal). A decoder also makes filters, which decode records on the threads
+//! of a scan.
 //!
 //! ```
 //! use kseek::decode::{Decoder, Format, Node, Side};
@@ -26,7 +27,7 @@
 // | Module | Purpose |
 // |---|---|
 // | `decoder`, `decoders`, `format`, `window`, `error` | the public types and their settings |
-// | `content`, `compression`, `charset` | the steps from stored bytes to the bytes that are decoded |
+// | `content`, `compression`, `charset` | decompresses and converts bytes before decoding |
 // | `read` | decodes a whole key or value |
 // | `find`, `field_visitor`, `list_fields` | finds one field of a record, or lists its fields |
 // | `record_json` | the members of a record's JSON object |

@@ -91,6 +91,7 @@ impl<'a> MessagePackReader<'a> {
                 return Err("a map's key is a map or an array".into());
             }
         }
+        // If the JSON is a string, such as base64 or a time, remove its quotes.
         if json.pop_if(|last| *last == b'"').is_some() {
             json.remove(0);
         }
@@ -148,7 +149,8 @@ impl<'a> MessagePackReader<'a> {
         }))
     }
 
-    /// Reads the number of bytes or items, which is part of the marker or follows it.
+    /// Reads the number of bytes or items. That is part of the marker, which is a value's first
+    /// byte, or follows it.
     #[inline]
     fn length(&mut self, marker: Marker) -> Result<usize, &'static str> {
         Ok(match marker {
@@ -197,7 +199,9 @@ fn timestamp(bytes: &[u8]) -> Option<Time> {
     let number = bytes.iter().fold(0, |number: u128, &byte| number << 8 | u128::from(byte));
     let (seconds, nanos) = match bytes.len() {
         4 => (number as i64, 0),
+        // The low 34 bits are seconds, and the high 30 are nanoseconds.
         8 => ((number & ((1 << 34) - 1)) as i64, number >> 34),
+        // The low 64 bits are signed seconds, and the high 32 are nanoseconds.
         12 => (number as i64, number >> 64),
         _ => return None,
     };

@@ -7,6 +7,7 @@ use std::iter;
 /// A number that would need more padding zeros than this is written with an exponent.
 const MAX_ZEROS: i64 = 20;
 
+/// The first byte of an [encoded](encode) number, in the order in which numbers sort.
 const NEGATIVE: u8 = 0;
 const ZERO: u8 = 1;
 const POSITIVE: u8 = 2;
@@ -51,9 +52,11 @@ pub(super) fn encode(text: &str, out: &mut Vec<u8>) -> Option<()> {
 
     out.push(sign);
     let start = out.len();
+    // Flipping the sign bit makes the big-endian bytes sort as signed numbers do.
     out.extend((exponent ^ i64::MIN).to_be_bytes());
     out.extend(digits.skip(zeros));
     while out.pop_if(|digit| *digit == b'0').is_some() {}
+    // Once inverted, this terminator makes -0.1 sort after -0.12, whose digits it is a prefix of.
     out.push(0);
     if sign == NEGATIVE {
         for byte in &mut out[start..] {

@@ -14,13 +14,15 @@ use crate::record::RecordView;
 /// A version or a time that an application wrote into a record, by which the latest of several
 /// records can be chosen.
 ///
-/// The order depends on all the values that are compared. They compare as times if each is a time
-/// in a schema or RFC 3339 text, as numbers if each is a number or a time in a schema, and as bytes
-/// if none is a number or a time. Any other mix has no order.
+/// The order depends on all the values that are compared. They compare as times if each is RFC 3339
+/// text or a field that a schema declares to be a time. Failing that, they compare as numbers if
+/// each is a number or such a field. They compare as bytes if none is a number or a time. Any other
+/// mix has no order.
 #[derive(Clone, Debug)]
 pub struct OrderValue {
     bytes: Vec<u8>,
-    /// The value as a number, if it is one. For a time in a schema this is the stored count.
+    /// The value as a number, if it is one. For a time that a schema declares, this is the number
+    /// that encodes it, such as milliseconds since the epoch.
     number: Option<Number>,
     /// The value as a time, if it is one.
     time: Option<Nanos>,

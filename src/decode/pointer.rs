@@ -9,7 +9,7 @@ use super::json::tokens::NotJson;
 use super::json::{Step, scanner};
 use super::time::Time;
 
-/// The member of a Kafka Connect envelope that holds the data. The member `schema` describes it.
+/// The member that holds the data in Kafka Connect's envelope, `{"schema":…,"payload":…}`.
 pub(super) const PAYLOAD: &str = "payload";
 
 /// A JSON pointer, as in RFC 6901: `/items/0/sku`. The default, which is empty, is the whole document.
@@ -36,7 +36,7 @@ impl<'a> From<Node<'a>> for TypedNode<'a> {
 }
 
 impl Pointer {
-    /// The pointer that consists of these member names and array indexes, which are not escaped.
+    /// The pointer that consists of these member names and array indexes. Give them unescaped.
     pub(super) fn from_steps(steps: &[&str]) -> Self {
         let escaped = |step: &&str| format!("/{}", step.replace('~', "~0").replace('/', "~1"));
         Self {

@@ -1,4 +1,8 @@
 //! Decodes a whole key or value, to show it or to search it.
+//!
+//! `stored` is a key or value as Kafka holds it. Its *content* is what is left after removing any
+//! Kafka Streams window, decompressing, and converting text to UTF-8. The content is then decoded
+//! by a format, by a schema, or as one of Kafka's internal records.
 
 use std::borrow::Cow;
 
@@ -14,8 +18,9 @@ use super::window::Window;
 use crate::record::RecordView;
 
 impl Decoder {
-    /// Whether the record's key or value seems to name a schema in a registry. A prefix with an
-    /// implausibly large id does not count.
+    /// Whether the record's key or value seems to be *framed*: to have the id of a registry's
+    /// schema in its first bytes or in a header. First bytes that give an implausibly large id do
+    /// not count.
     pub fn looks_framed(&self, record: &RecordView<'_>) -> bool {
         self.side.of(record).is_some_and(|stored| self.names_schema(record, stored))
     }
@@ -35,7 +40,8 @@ impl Decoder {
     ///
     /// # Errors
     ///
-    /// If the registry gives no answer, or the record needs more [memory](Self::memory).
+    /// If the schema registry gives no answer, or the record exceeds the [memory
+    /// limit](Self::memory).
     #[inline]
     pub fn decode<'a>(
         &self,
@@ -43,8 +49,8 @@ impl Decoder {
         scratch: &'a mut Vec<u8>,
     ) -> Result<Option<Decoded<'a>>> {
         let Some(stored) = self.side.of(record) else { return Ok(None) };
-        let is_kept = self.keeps_compressed && self.compression(stored).is_some();
-        if is_kept || self.is_stored_text(record, stored) {
+        let stays_compressed = self.keeps_compressed && self.compression(stored).is_some();
+        if stays_compressed || self.is_stored_text(record, stored) {
             return Ok(Some(Decoded::new(stored, Form::Stored)));
         }
         self.with_memory_limit(|tracker| {
@@ -53,8 +59,8 @@ impl Decoder {
         .map_err(|error| with_position(error, record))
     }
 
-    /// Like [`decode`](Self::decode), but writes JSON in any [`Style`]. `stored` is the record's
-    /// key or value.
+    /// Like [`decode`](Self::decode), but the caller chooses the [`Style`] of the JSON and applies
+    /// the memory limit. This ignores [`keep_compressed`](Self::keep_compressed).
     pub(super) fn decode_in_style<'a>(
         &self,
         record: &RecordView<'a>,
@@ -74,9 +80,13 @@ impl Decoder {
             Cow::Borrowed(bytes) => {
                 content_decoder.decode_content(record, bytes, style, scratch, tracker)?
             }
+            // The content was decompressed or converted into a local buffer, which the result
+            // cannot borrow.
             Cow::Owned(bytes) => {
                 let Decoded { mut form, error, schema_id, encoding, .. } =
                     content_decoder.decode_content(record, &bytes, style, scratch, tracker)?;
+                // `Form::Stored` means that the content came back unchanged. It is not what Kafka
+                // holds, so return it in `scratch` as `Form::Converted`.
                 if form == Form::Stored {
                     *scratch = bytes;
                     form = Form::Converted;
@@ -84,72 +94,74 @@ impl Decoder {
                 Decoded { bytes: scratch, form, error, schema_id, encoding }
             }
         };
+        // If the message advises changing a setting, call that setting what the program's users do.
         decoded.error = decoded.error.map(|error| self.with_setting_names(error));
         Ok(decoded)
     }
 
-    /// Decodes the bytes of a [`Content`]. `self` must be that content's decoder.
+    /// Decodes the bytes of a [`Content`]. `self` must be its `content_decoder`. Content that does
+    /// not decode is returned unchanged in `Ok`, with its error.
     #[inline]
     pub(super) fn decode_content<'a>(
         &self,
         record: &RecordView<'_>,
-        body: &'a [u8],
+        content: &'a [u8],
         style: Style,
         scratch: &'a mut Vec<u8>,
         tracker: &MemoryTracker<'_>,
     ) -> Result<Decoded<'a>> {
         let source = match &self.kind {
             DecoderKind::Format(format) => {
-                return Ok(format.decode_key_or_value(self.side, body, scratch, tracker));
+                return Ok(format.decode_key_or_value(self.side, content, scratch, tracker));
             }
             DecoderKind::Schema(source) => Some(source),
             DecoderKind::Internal => None,
         };
-        match self.visit(record, body, tracker, &mut JsonWriter::new(scratch, style, tracker)) {
+        match self.visit(record, content, tracker, &mut JsonWriter::new(scratch, style, tracker)) {
             Ok(schema_id) => {
                 let encoding = Some(source.map_or(internal::NAME, SchemaSource::name));
                 Ok(Decoded { schema_id, encoding, ..Decoded::new(scratch, Form::Json) })
             }
             Err(error) if error.is_undecodable() => {
                 let schema_id =
-                    source.and_then(|it| it.named_id(self.subject(record, body, tracker)));
-                Ok(Decoded { schema_id, ..Decoded::failed(body, error) })
+                    source.and_then(|it| it.named_id(self.decode_input(record, content, tracker)));
+                Ok(Decoded { schema_id, ..Decoded::failed(content, error) })
             }
             Err(error) => Err(error),
         }
     }
 
-    /// Decodes content that decodes to JSON into a visitor. Returns the id by which the record
-    /// names its schema, if it does.
+    /// Decodes `content`, and reports each value in it to `visitor`. Returns the record's schema
+    /// id, if it has one. If the decoder has a format, that must be JSON or MessagePack.
     #[inline]
     pub(super) fn visit(
         &self,
         record: &RecordView<'_>,
-        body: &[u8],
+        content: &[u8],
         tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<Option<SchemaId>> {
         let result = match &self.kind {
             DecoderKind::Schema(source) => {
-                source.visit(self.subject(record, body, tracker), visitor)
+                source.visit(self.decode_input(record, content, tracker), visitor)
             }
-            DecoderKind::Format(format) => format.visit(body, tracker, visitor).map(|()| None),
+            DecoderKind::Format(format) => format.visit(content, tracker, visitor).map(|()| None),
             DecoderKind::Internal => {
-                let result = internal::visit(self.side, record.key(), body, visitor);
+                let result = internal::visit(self.side, record.key(), content, visitor);
                 result.map(|()| None).map_err(Error::undecodable)
             }
         };
         result.map_err(|error| self.with_setting_names(error))
     }
 
-    /// Bundles what a schema needs in order to decode these bytes.
+    /// Bundles what a schema needs in order to decode `content`.
     #[inline]
-    pub(super) fn subject<'r, 'a>(
+    pub(super) fn decode_input<'r, 'a>(
         &self,
         record: &'r RecordView<'a>,
-        stored: &'a [u8],
+        content: &'a [u8],
         tracker: &'r MemoryTracker<'r>,
     ) -> DecodeInput<'r, 'a> {
-        DecodeInput { record, side: self.side, framing: self.framing, stored, tracker }
+        DecodeInput { record, side: self.side, framing: self.framing, stored: content, tracker }
     }
 }

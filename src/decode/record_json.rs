@@ -1,8 +1,8 @@
 //! The members of a record's JSON object, and their order.
 //!
-//! The command's `--json` prints this object, and a jq filter gets it as its input. Each of the two
-//! is a [`MemberWriter`]: the first appends bytes, and the second builds only the members that its
-//! expression names.
+//! The command's `--json` prints this object, and a jq filter gets it as its input. Each has a
+//! [`MemberWriter`]. The command's writer appends JSON text, and the filter's builds only the
+//! members that its expression names.
 
 use std::fmt::Display;
 
@@ -111,7 +111,7 @@ impl Annotation {
         }
     }
 
-    /// What the annotation's name adds to the name of the member that it follows.
+    /// The end of the annotation's member name, such as `_error` in `key_error`.
     #[inline]
     pub(crate) fn suffix(self) -> &'static str {
         &self.member(Side::Key).name()[Member::Key.name().len()..]
@@ -146,7 +146,8 @@ impl Annotations<'_> {
 
 /// Receives the members of one record from [`write_members`].
 ///
-/// The writer decodes keys, values and headers itself, so that it can decode only a part of them.
+/// The writer decodes keys, values and headers itself, so that it can skip the parts that it does
+/// not need.
 pub(crate) trait MemberWriter {
     /// Whether to compute this member. A member that is declined costs nothing.
     fn wants(&self, member: Member) -> bool;

@@ -1,4 +1,6 @@
-//! Restricts a local schema to the records that name certain schema ids.
+//! Restricts a local schema, which comes from a file and not from a registry, to the records that
+//! have certain schema ids. A record *names* the id that is in its first bytes or in a header, and
+//! a *bare* record names none.
 //!
 //! Nothing in a schema file says which id it has in a registry, and a record that was written with
 //! another version of the schema can decode to wrong values. So the ids are fixed before a scan,
@@ -39,19 +41,20 @@ impl Decoder {
     }
 
     /// Whether the decoder has a local schema whose [ids](Self::schema_ids) have not been set, and
-    /// a framing in which records can name an id.
+    /// a [framing](Self::framing) that allows records to have an id.
     pub fn lacks_schema_ids(&self) -> bool {
         matches!(&self.kind, DecoderKind::Schema(source) if source.is_local())
             && !matches!(self.framing, Some(Framing::Bare | Framing::Delimited))
     }
 
-    /// If the decoder [lacks ids](Self::lacks_schema_ids), sets its id to that of the newest record
-    /// in `range` that names an id and fits the schema. For Protobuf it sets one id for each
+    /// If the decoder [lacks ids](Self::lacks_schema_ids), sets its id to that of the first sampled
+    /// record in `range` that names an id and fits the schema. For Protobuf it sets one id for each
     /// message type.
     ///
-    /// This reads up to 200 records from the newest end and then from the oldest, or only from the
-    /// oldest if the range has an [`until`](Query::until). If no record that fits the schema names
-    /// an id, the schema is set to be for no id.
+    /// The sample is up to 200 records from the newest end of the range and then, if those give no
+    /// id, up to 200 from the oldest. If the range has an [`until`](Query::until), only the oldest
+    /// end is read. If records fit the schema but none of them names an id, every record that does
+    /// name an id will be refused. If no record fits, the decoder is returned unchanged.
     ///
     /// # Errors
     ///
@@ -74,7 +77,7 @@ impl Decoder {
         let is_not_null = Filter::custom(move |record| side.of(record).is_some());
         let mut query = range.filter(is_not_null).limit(SAMPLE_RECORDS).lenient();
         let mut has_bare = false;
-        let mut by_message = BTreeMap::new();
+        let mut id_by_message_type = BTreeMap::new();
         let mut scratch = Vec::new();
         for &direction in directions {
             query.direction = direction;
@@ -90,12 +93,13 @@ impl Decoder {
                     continue;
                 };
                 match self.message_of(&record.view()) {
-                    Some(message) => _ = by_message.entry(message).or_insert(id),
+                    Some(message) => _ = id_by_message_type.entry(message).or_insert(id),
+                    // Only Protobuf can need more than one id.
                     None => return Ok(self.schema_ids([id])),
                 }
             }
-            if !by_message.is_empty() {
-                return Ok(self.schema_ids(by_message.into_values()));
+            if !id_by_message_type.is_empty() {
+                return Ok(self.schema_ids(id_by_message_type.into_values()));
             }
         }
         Ok(if has_bare { self.schema_ids([]) } else { self })
@@ -110,9 +114,8 @@ impl Decoder {
             let stored = side.of(record)?;
             let message = self.with_memory_limit(|tracker| {
                 let content = self.content(record, stored, tracker)?;
-                let subject =
-                    DecodeInput { record, side, framing, stored: &content.bytes, tracker };
-                Ok(ProtobufSchema::message_named_by(&FramedPayload::of(subject)?))
+                let input = DecodeInput { record, side, framing, stored: &content.bytes, tracker };
+                Ok(ProtobufSchema::message_named_by(&FramedPayload::of(input)?))
             });
             return message.ok();
         }

@@ -1,4 +1,8 @@
 //! Filters that search for text in decoded keys, values and headers.
+//!
+//! `stored` is a key or value as Kafka holds it. Its *content* is what is left after removing any
+//! Kafka Streams window, decompressing, and converting text to UTF-8. A key or value is *shown* as
+//! its decoded content.
 
 use std::sync::Arc;
 
@@ -108,6 +112,7 @@ impl Decoder {
         if !self.has_no_format() {
             return filter;
         }
+        // A scan skips a whole batch if this test shows that no record in it can match.
         let is_key = self.side() == Side::Key;
         filter.with_batch_test(move |records| {
             literal.is_absent_from(records) && !may_need_decoding(records, is_key, !is_key)
@@ -121,6 +126,7 @@ impl Decoder {
             if pattern.is_in(stored) {
                 return Ok(Verdict::Pass);
             }
+            // Only an automatic decoder looks through JSON escapes in undecoded text.
             if !(self.is_auto && pattern.may_be_escaped_in(stored)) {
                 return Ok(Verdict::Fail);
             }
@@ -139,6 +145,7 @@ impl Decoder {
     ) -> Result<Verdict> {
         let verdict = self
             .with_memory_limit(|tracker| self.search_decoded(record, stored, pattern, tracker))?;
+        // The text may be in an encrypted field. The empty pointer stands for every field.
         if verdict == Verdict::Fail
             && let Some(reason) = self.encrypted_field_error(record, &[Pointer::default()])?
         {
@@ -157,6 +164,7 @@ impl Decoder {
         let content = match self.content(record, stored, tracker) {
             Ok(content) => content,
             Err(error) if !error.is_undecodable() => return Err(error),
+            // What does not decode is searched as it is stored.
             Err(_) if pattern.is_in(self.without_window(stored).unwrap_or(stored)) => {
                 return Ok(Verdict::Pass);
             }
@@ -226,6 +234,7 @@ impl Decoders {
     #[inline]
     fn search(&self, record: &RecordView<'_>, pattern: &impl SearchPattern) -> Result<Verdict> {
         let mut verdict = Verdict::Fail;
+        // A match anywhere passes the record. Otherwise the first unsure verdict is kept.
         for side in [Side::Value, Side::Key] {
             match self.side(side).search(record, pattern)? {
                 Verdict::Pass => return Ok(Verdict::Pass),
@@ -245,6 +254,7 @@ impl Decoders {
         if record.headers().len() == 0 {
             return Ok(false);
         }
+        // Headers have no decoder, so they use the value decoder's memory limit.
         self.side(Side::Value).with_memory_limit(|tracker| {
             Ok(record.headers().any(|header| {
                 let is_in_value = |value| match self.header_format(header.key()) {

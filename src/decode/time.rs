@@ -1,4 +1,7 @@
 //! Dates and times that a schema marks as such, and their comparison with text that a user types.
+//!
+//! A time's *stored number* is how a record encodes it: a count of some unit, such as milliseconds
+//! since the epoch. A *civil* time is jiff's term for a date and a time with no zone.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -139,11 +142,12 @@ impl Time {
         const YEAR_DIGITS: usize = 4;
         const HOUR_DIGITS: usize = 2;
         // A prefix of a valid time becomes a valid time when the rest of one of these templates is
-        // appended.
+        // appended. Dates need two: `2026-0` needs a 1 next, and `2026-04-3` needs a 0.
         let (first_digits, templates): (_, &[&str]) = match self.kind {
             TimeKind::OfDay => (HOUR_DIGITS, &["00:00:00.0"]),
             _ => (YEAR_DIGITS, &["0000-01-01T00:00:00.0", "0000-10-10T00:00:00.0"]),
         };
+        // `2026` or `14` would parse as a number, but is taken as a prefix.
         let is_year_or_hour =
             text.len() == first_digits && text.bytes().all(|byte| byte.is_ascii_digit());
         if !is_year_or_hour && let Some(whole) = TimeText::parse(text) {
@@ -186,6 +190,7 @@ impl TimeText {
     /// be ` UTC`.
     pub(super) fn parse_time(text: &str) -> Option<Self> {
         const MAX_DECIMALS: usize = 9;
+        // A quick test that rules out most other text. The shortest time is like `14:00`.
         if !matches!(text.as_bytes(), [b'0'..=b'9' | b'-', b'0'..=b'9', _, _, _, ..]) {
             return None;
         }
@@ -194,6 +199,7 @@ impl TimeText {
         if decimals <= MAX_DECIMALS {
             return Self::parse_with_jiff(text, false);
         }
+        // jiff accepts at most nine decimals, so drop the others and note whether any is not zero.
         let shorter = format!("{whole}.{}{}", &fraction[..MAX_DECIMALS], &fraction[decimals..]);
         let has_fraction = fraction[MAX_DECIMALS..decimals].bytes().any(|digit| digit != b'0');
         Self::parse_with_jiff(&shorter, has_fraction)

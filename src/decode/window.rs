@@ -2,7 +2,8 @@
 
 use super::error::{Error, Result};
 
-/// The start of the year 3000. Bytes that are not a window seldom decode to an earlier time.
+/// The start of the year 3000. A later time is refused, which catches most keys that do not end in
+/// a window.
 const MAX_TIME_MS: i64 = 32_503_680_000_000;
 
 /// Which of Kafka Streams' windowed serializers wrote a key.

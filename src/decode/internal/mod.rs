@@ -53,6 +53,7 @@ fn visit_key(stored: &[u8], visitor: &mut impl Visitor) -> Result<(), Reason> {
     Ok(())
 }
 
+/// Decodes a value by its type's usual layout, or by the alternative layout if only that one fits.
 fn visit_value(
     RecordType { value, alternative, .. }: &RecordType,
     stored: &[u8],

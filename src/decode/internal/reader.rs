@@ -1,7 +1,8 @@
-//! Decodes Kafka's binary encoding of a message, following the message's layout.
+//! Decodes Kafka's binary encoding of a message, following the message's layout. A *flexible*
+//! version of a message has varint lengths and tagged fields (KIP-482).
 //!
-//! Nothing is allocated on the strength of a length in the record. Every element takes at least a
-//! byte, so a false count only runs into the end of the record.
+//! No memory is allocated according to a length in the record, which may be false. Every element
+//! takes at least a byte, so a false count only runs into the end of the record.
 
 use base64::display::Base64Display;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -142,6 +143,8 @@ impl<'a> InternalRecordReader<'a> {
                 name.map_or(Leaf::Null, Leaf::String)
             }
             FieldType::Bytes => self.bytes()?.map_or(Leaf::Null, Leaf::Bytes),
+            // A trial run into `Skip` comes first, so that the visitor gets no partial object from
+            // bytes that do not fit.
             FieldType::Opaque(fields) => match self.bytes()? {
                 Some(bytes)
                     if self.is_consumer_group
@@ -199,6 +202,7 @@ impl<'a> InternalRecordReader<'a> {
         fixed: fn([u8; N]) -> T,
     ) -> Result<Option<usize>> {
         let length = if self.is_flexible {
+            // A flexible version stores the length plus one, and 0 for null.
             self.varint()?.cast_signed() - 1
         } else {
             fixed(self.input.array()?).into()

@@ -10,7 +10,8 @@ use super::scanner;
 use crate::decode::memory::{MemoryTracker, TrackedBuffer, allocation};
 use crate::decode::number;
 
-/// Each level of nesting scans its contents again, so the time grows with the depth.
+/// The deepest nesting that has a canonical form. Each level scans its contents again, so the time
+/// grows with the depth.
 const MAX_DEPTH: u32 = 64;
 
 /// The error message for JSON that cannot be made canonical.
@@ -108,8 +109,9 @@ impl CanonicalWriter<'_> {
         .ok()?;
         added?;
 
-        // If a name is repeated the last member counts, so sort that one first, by its address in
-        // the document. A stable sort would allocate a second vector.
+        // If a name is repeated the last member counts, and `dedup_by` keeps the first. So equal
+        // names are sorted by descending address in the document. A stable sort would allocate a
+        // second vector.
         members.sort_unstable_by(|a, b| {
             a.name.cmp(&b.name).then(b.value.as_ptr().cmp(&a.value.as_ptr()))
         });

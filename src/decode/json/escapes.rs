@@ -8,8 +8,8 @@ use memchr::memmem;
 use super::tokens::without_bom;
 use crate::decode::memory::MemoryTracker;
 
-/// The most levels to which one JSON document is unescaped inside a string of another. The rows of
-/// an outbox table embed documents in this way.
+/// A JSON string can hold another JSON document, as in the rows of an outbox table. This is the
+/// most levels of such embedding that are unescaped.
 const MAX_EMBEDDING: usize = 4;
 
 /// The characters of the text that is searched for, as sorted UTF-16 code units, which is what
@@ -27,10 +27,10 @@ impl SoughtCharacters {
     #[inline]
     pub(in crate::decode) fn are_escaped_in(&self, bytes: &[u8]) -> bool {
         memchr::memchr_iter(b'\\', bytes).any(|at| {
-            unit(&bytes[at..]).is_some_and(|(unit, length)| {
+            code_unit(&bytes[at..]).is_some_and(|(code_unit, length)| {
                 // `\u005c` is a backslash, which could begin an escape of an embedded document.
-                let is_hidden_backslash = unit == u16::from(b'\\') && length > 2;
-                is_hidden_backslash || self.0.binary_search(&unit).is_ok()
+                let is_hidden_backslash = code_unit == u16::from(b'\\') && length > 2;
+                is_hidden_backslash || self.0.binary_search(&code_unit).is_ok()
             })
         })
     }
@@ -50,6 +50,8 @@ pub(in crate::decode) fn any_unescaped(
     if !(is_json || contains_any(text, ["{\"", "[\""])) {
         return false;
     }
+    // Two copies exist at a time. If the memory is refused, the tracker remembers that, and the
+    // caller's memory limit reports the error.
     let Ok(_copies) = tracker.reserve(2 * text.len()) else { return false };
     let mut text = Cow::Borrowed(text);
     for _ in 0..=MAX_EMBEDDING {
@@ -82,22 +84,22 @@ fn unescape(mut rest: &[u8]) -> Vec<u8> {
 /// Parses the escape, or surrogate pair of escapes, at the start of `bytes`. Returns its character
 /// and its length in bytes.
 fn character(bytes: &[u8]) -> Option<(char, usize)> {
-    let (first, length) = unit(bytes)?;
+    let (first, length) = code_unit(bytes)?;
     if let Some(character) = char::from_u32(first.into()) {
         return Some((character, length));
     }
-    let (second, more) = unit(&bytes[length..])?;
+    let (second, more) = code_unit(&bytes[length..])?;
     Some((char::decode_utf16([first, second]).next()?.ok()?, length + more))
 }
 
 /// Parses the escape at the start of `bytes`. Returns its UTF-16 code unit and its length in bytes.
 #[inline]
-fn unit(bytes: &[u8]) -> Option<(u16, usize)> {
+fn code_unit(bytes: &[u8]) -> Option<(u16, usize)> {
     let byte = match bytes.strip_prefix(b"\\")? {
         [b'u', digits @ ..] => {
-            let mut unit = [0; 2];
-            hex::decode_to_slice(digits.get(..4)?, &mut unit).ok()?;
-            return Some((u16::from_be_bytes(unit), 6));
+            let mut code_unit = [0; 2];
+            hex::decode_to_slice(digits.get(..4)?, &mut code_unit).ok()?;
+            return Some((u16::from_be_bytes(code_unit), 6));
         }
         [byte @ (b'"' | b'\\' | b'/'), ..] => *byte,
         [b'b', ..] => 0x08,

@@ -72,7 +72,8 @@ pub(super) fn compact(stored: &[u8], out: &mut Vec<u8>) -> Result<(), String> {
 pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
     const ESCAPE: u8 = 0x1b;
     let is_binary = |byte: &u8| *byte < b' ' && !matches!(*byte, b'\t' | b'\n' | b'\r' | ESCAPE);
-    // A Protobuf message whose only field is a string, with the number 1, can be all printable.
+    // A Protobuf message can look like text if its only field is a string with field number 1. That
+    // field's tag is a newline, and its length follows.
     let is_protobuf =
         matches!(bytes, [b'\n', length, text @ ..] if usize::from(*length) == text.len());
     if is_protobuf || bytes.iter().any(is_binary) {
@@ -83,6 +84,7 @@ pub(super) fn is_plain_text(bytes: &[u8]) -> bool {
     let is_cut_short = || serde_json::from_str::<&RawValue>(text).is_err_and(|it| it.is_eof());
     match text.as_bytes() {
         [b'{', ..] => false,
+        // This is taken for an array, unless `] ` suggests a log line such as `[INFO] got [1]`.
         [b'[', .., b']'] if !text.contains("] ") => false,
         // Many log lines begin with a level or a time in brackets.
         [b'[', rest @ ..] => {

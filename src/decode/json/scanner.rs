@@ -128,6 +128,7 @@ impl JsonScanner<'_> {
                     let (end, is_plain) = self.string(at)?;
                     let value = self.skip_punctuation(end, b':')?;
                     let is_wanted = if is_plain {
+                        // The 2 is for the quotes.
                         end - at == step.name.len() + 2 && self.has_text_at(at + 1, &step.name)
                     } else {
                         string_equals(&self.0[at..end], &step.name)
@@ -175,6 +176,7 @@ impl JsonScanner<'_> {
                 #[inline(always)]
                 |at| self.value(at, depth + 1),
             ),
+            // `-I` can only begin `-Infinity`.
             b'-' if self.byte(at + 1) != b'I' => self.number(at + 1),
             b'-' | b'I' | b'N' => not_finite(&self.0[at..]).map(|word| at + word.len()),
             b't' => word("true"),
@@ -261,15 +263,18 @@ impl JsonScanner<'_> {
     #[inline(always)]
     fn digits(self, at: usize) -> Option<usize> {
         let end = self.skip_until(at, |word| {
+            // XOR turns the digits into 0 to 9. The addition then sets the high bit of any greater
+            // byte.
             let values = word ^ repeat_byte(b'0');
             (values.wrapping_add(repeat_byte(0x80 - 10)) | values) & HIGH_BITS
         });
         (end > at).then_some(end)
     }
 
-    /// Finds the first byte whose high bit `stops` sets, given the word that the byte is in.
-    /// `stops` must set the bit for a zero byte, since zeros follow the end of the document. Taking
-    /// eight bytes at a time leaves few branches that depend on a value's length.
+    /// Returns the position of the first byte to stop at. `stops` takes a word of eight bytes, and
+    /// returns a word with the high bit set in each byte to stop at. It must stop at a zero byte,
+    /// since the last word is padded with zeros. Taking eight bytes at a time leaves few branches
+    /// that depend on a value's length.
     #[inline(always)]
     fn skip_until(self, mut at: usize, stops: impl Fn(u64) -> u64) -> usize {
         loop {
@@ -293,6 +298,7 @@ impl JsonScanner<'_> {
     /// Skips this comma or colon, and any white space around it.
     #[inline(always)]
     fn skip_punctuation(self, at: usize, punctuation: u8) -> Option<usize> {
+        // The usual case, with no white space on either side.
         if matches!(self.0.get(at..at + 2), Some(&[first, b'!'..=u8::MAX]) if first == punctuation)
         {
             return Some(at + 1);

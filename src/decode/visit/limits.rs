@@ -11,10 +11,11 @@ pub(in crate::decode) const MAX_RECORD_BYTES: usize = 16 << 20;
 /// The deepest nesting that is decoded. It suits a worker thread's stack, and JSON parsers, which
 /// often stop at 128 levels.
 pub(in crate::decode) const MAX_DEPTH: usize = 100;
+/// The most that one record may decode to, as [`DecodeLimits::add_value`] counts it.
 const MAX_DECODED_MIB: usize = 128;
 
-/// The bytes that are counted for each value or member name, in addition to its text. This is what
-/// it would take in a tree.
+/// The bytes that are counted for each value or member name, in addition to its text. This is the
+/// memory that the value would take as a node in a tree of values.
 const VALUE_BYTES: usize = 72;
 
 /// Tracks the nesting depth and the decoded size of one record.

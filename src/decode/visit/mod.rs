@@ -69,12 +69,13 @@ pub(super) trait Visitor {
     /// Announces an element of the open array, and returns whether it is wanted.
     fn element(&mut self, index: usize) -> bool;
 
-    /// Announces that the next value is an object that represents the decimal `digits`. Returns
-    /// whether the object is wanted. A visitor that takes the number returns false.
+    /// Announces that the next value is a decimal which is encoded as an object, such as Debezium's
+    /// `{"scale":…,"value":…}`. The visitor either uses `digits` as the value and returns false, or
+    /// returns true to receive the object.
     fn decimal_object(&mut self, digits: &dyn Display) -> bool;
 
     /// Receives a value that is stored as JSON text. The visitor must validate the text, and return
-    /// what is wrong with it.
+    /// an error message if it is not valid.
     fn json(&mut self, text: &[u8]) -> Result<(), String>;
 
     /// Like [`member`](Self::member), for a Protobuf field that is not stored and so has its type's

@@ -27,7 +27,8 @@ pub(in crate::decode) enum Style {
 pub(in crate::decode) struct JsonWriter<'a, 'm> {
     pub(in crate::decode) out: TrackedBuffer<'a, 'm>,
     style: Style,
-    /// Whether another [`Style`] may have written something different.
+    /// Whether the output so far might be different in another [`Style`]. This is reliable only in
+    /// the two styles for comparisons.
     pub(in crate::decode) depends_on_style: bool,
 }
 
@@ -135,6 +136,7 @@ impl Visitor for JsonWriter<'_, '_> {
     }
 
     fn json(&mut self, text: &[u8]) -> Result<(), String> {
+        // Past the memory limit, the text is still validated but is not written.
         if self.out.try_count(text.len()) {
             json::compact(text, self.out.bytes)
         } else {
