@@ -1,6 +1,7 @@
 //! Where a partition starts and ends.
 
-/// Where a partition starts and ends. The difference is not a count of records.
+/// The offsets at which a partition starts and ends. Their difference is not a count of records,
+/// since compaction and transaction markers leave offsets with no record.
 #[derive(Clone, Copy, Debug, Eq)]
 pub struct Bounds {
     pub(crate) partition: i32,
@@ -16,7 +17,7 @@ pub struct Bounds {
     pub(crate) stable_end: i64,
     pub(crate) end: i64,
     /// Where the whole log ends. It is past `end` only if one segment file is read and later
-    /// segments lie beside it.
+    /// segments lie beside it. Otherwise it may be 0.
     pub(crate) true_end: i64,
 }
 
@@ -53,7 +54,7 @@ impl Bounds {
         self.partition
     }
 
-    /// The id of the broker that leads the partition. A log directory does not say.
+    /// The id of the broker that leads the partition, or `None` for a log directory.
     pub fn leader(&self) -> Option<i32> {
         self.leader
     }
@@ -63,7 +64,8 @@ impl Bounds {
         self.start
     }
 
-    /// The end under `read_committed`: the first offset of an open transaction, or else the end.
+    /// The last stable offset, where a `read_committed` read ends: the first offset of the oldest
+    /// open transaction, or [`end`](Self::end) if none is open.
     pub fn stable_end(&self) -> i64 {
         self.stable_end
     }

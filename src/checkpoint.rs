@@ -15,14 +15,16 @@ use crate::record::Record;
 const HEADING: &str = "kseek checkpoint ";
 const VERSION: &str = "2";
 
-/// The version whose lines have no batch.
+/// The older format, whose lines do not identify a batch. It is still read.
 const FIRST_VERSION: &str = "1";
 
-/// Where a later scan resumes each partition, with no gap and no repeat.
+/// The offset at which a later scan resumes each partition, so that no record is missed or
+/// repeated.
 ///
-/// It comes from [`Summary::checkpoint`](crate::Summary::checkpoint), and goes to
-/// [`Query::resume`](crate::Query::resume). `Display` and `FromStr` give the text that
-/// [`save`](Self::save) and [`load`](Self::load) use, for those who keep it elsewhere.
+/// Get one from [`Summary::checkpoint`](crate::Summary::checkpoint), and pass it to
+/// [`Query::resume`](crate::Query::resume). [`save`](Self::save) and [`load`](Self::load) keep it
+/// in a file. To keep it elsewhere, use `Display` and `FromStr`, which write and read the same
+/// text.
 ///
 /// ```
 /// use kseek::{Checkpoint, Query, logdir::LogDir};
@@ -43,15 +45,16 @@ pub struct Checkpoint {
     pub(crate) points: BTreeMap<(Arc<str>, i32), ResumePoint>,
 }
 
-/// Where one partition resumes. The other fields show whether its log is still the same one.
+/// Where one partition resumes. The fields other than `next_offset` serve to detect that the log
+/// has since been truncated or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ResumePoint {
     pub(crate) next_offset: i64,
     /// The leader epoch of the batch that holds `next_offset - 1`.
     pub(crate) leader_epoch: Option<i32>,
     pub(crate) topic_id: Option<[u8; 16]>,
-    /// The same batch. The epoch alone is not enough, since a broker that is restored from a backup
-    /// can use an epoch twice.
+    /// The batch that holds `next_offset - 1`. The epoch alone is not enough, since a broker that
+    /// is restored from a backup can use an epoch twice.
     pub(crate) batch: Option<BatchId>,
 }
 
@@ -63,19 +66,21 @@ impl Checkpoint {
 
     /// Moves the record's partition back, so that a scan which resumes here gives the record again.
     ///
-    /// A checkpoint counts every record that the scan has given. Call this for one that could not be
-    /// handled.
+    /// A checkpoint lies past every record that the scan has given. Call this for a record that
+    /// your program could not handle.
     pub fn rewind_to(&mut self, record: &Record) {
         let offset = record.offset();
         let point = self.points.get_mut(&(record.topic().into(), record.partition()));
         if let Some(point) = point.filter(|point| offset < point.next_offset) {
             point.next_offset = offset;
+            // The batch and its epoch still apply only if the batch holds `offset - 1`.
             point.batch = point.batch.filter(|batch| batch.offset < offset);
             point.leader_epoch = point.batch.and(point.leader_epoch);
         }
     }
 
-    /// Replaces the file in one step, so that a crash leaves the old checkpoint or the new.
+    /// Writes the checkpoint to a file. The file is replaced atomically, so a crash leaves either
+    /// the old checkpoint or the new one.
     ///
     /// # Errors
     ///

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 /// One reason why an answer may lack records of one partition.
 ///
-/// [`Summary::doubts`](crate::Summary::doubts) lists them all. One that
-/// [leaves the answer uncertain](Self::is_uncertain) fails a query, unless that is
+/// [`Summary::doubts`](crate::Summary::doubts) lists an answer's doubts. If a doubt [leaves the
+/// answer uncertain](Self::is_uncertain), the query ends with an error, unless the query is
 /// [lenient](crate::Query::lenient).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Doubt {
@@ -25,30 +25,34 @@ pub struct Doubt {
 pub enum DoubtKind {
     /// An open transaction hides the newest offsets.
     OpenTransaction,
-    /// A [`lateness`](crate::Query::lateness) let the partition end early.
+    /// The query's [`lateness`](crate::Query::lateness) let the scan stop before the end of the
+    /// partition.
     UntilCut,
     /// Retention removed the oldest records before the scan reached them.
     Overtaken,
-    /// The broker, asked several times, had nothing for offsets below the end of its log.
+    /// The broker returned no records for offsets below the end of its log, although it was asked
+    /// several times.
     Unserved,
     /// A filter was [unsure](crate::Verdict::Unsure) of a record that the answer could have held.
     Unjudged,
-    /// The log starts below a log directory's files, as with tiered storage.
+    /// The oldest records of the log are not in the log directory's files, as happens with tiered
+    /// storage.
     Missing,
     /// The log goes on past the one segment file that was read.
     Continued,
     /// A log directory lacks this partition, and perhaps others that the [reason](Doubt::reason) lists.
     MissingPartition,
-    /// A key has a version past the query's upper bound, and there is a gap below that. So the
-    /// version that it had at the bound may have been compacted away.
+    /// A key has a record past the query's `until` or `end`, and compaction has removed records
+    /// before that one. So the record that was the key's latest at the bound may be gone.
     Superseded,
-    /// The cleaner kept removing records ahead of the scan, which gave up following the writes.
+    /// The log cleaner kept removing records before the scan reached them. The scan went on into
+    /// newly written records to find those keys, but gave up before it caught up.
     Outrun,
 }
 
 impl DoubtKind {
-    /// An open transaction and retention only narrow the range that the answer is about, and a
-    /// lateness is the caller's own choice.
+    /// Whether a doubt of this kind can make the answer wrong. An open transaction and retention
+    /// only narrow the range that the answer covers, and a lateness is the caller's own choice.
     pub(crate) fn is_uncertain(self) -> bool {
         !matches!(self, Self::OpenTransaction | Self::UntilCut | Self::Overtaken)
     }
@@ -75,7 +79,7 @@ impl Doubt {
         self.offsets.clone()
     }
 
-    /// Whether the answer may be wrong because of it.
+    /// Whether the answer may be wrong because of this doubt.
     ///
     /// This is false for an open transaction, since the answer is right as of the stable end. It is
     /// false for what retention has removed, and for a lateness that the query asked for. It is also
@@ -85,7 +89,8 @@ impl Doubt {
         self.is_uncertain
     }
 
-    /// Why a filter was unsure, in its own words; or the partitions that are missing.
+    /// For [`DoubtKind::Unjudged`], the reason that the filter gave. For
+    /// [`DoubtKind::MissingPartition`], the numbers of the missing partitions.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
     }

@@ -14,7 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// The error of a caller's closure.
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Why a question could not be answered, and where that happened.
+/// Why a call failed, and where: at which broker, topic, partition, offset or file.
 ///
 /// An error never means "not found". Its `Display` is one line that holds the place and the cause,
 /// and never a secret. If a caller's closure or the operating system gave an error of its own,
@@ -60,7 +60,7 @@ pub enum ErrorKind {
     Tls,
     /// The broker refused the credentials, or they could not be obtained.
     Authentication,
-    /// The user lacks a right, which the message names.
+    /// The user lacks a permission, which the message names.
     Authorization,
     /// What came back does not follow Kafka's protocol.
     Protocol,
@@ -70,12 +70,13 @@ pub enum ErrorKind {
     Unsupported,
     /// Records that the answer depends on are damaged.
     Corrupt,
-    /// The log was trimmed, truncated, deleted or made again under the scan.
+    /// The log was trimmed, truncated, deleted or recreated during the scan, or since the
+    /// checkpoint that it resumes from.
     LogChanged,
     /// A limit was reached; [`Error::limit`] says which.
     Limit,
-    /// What was found has been given, but the answer is not certain. If the cause is a [`Doubt`],
-    /// [`Error::doubt`] says which.
+    /// The records that were found have been returned, but the answer may lack others. If the cause
+    /// is a [`Doubt`], [`Error::doubt`] gives its kind.
     Incomplete,
     /// A caller's filter, key decoder or indexer failed or panicked.
     Filter,
@@ -110,8 +111,8 @@ impl Error {
     /// Whether the same call may succeed later, with nothing changed by the caller.
     ///
     /// That is so if a broker or a schema registry could not be reached, did not answer or kept
-    /// giving a retriable error, and if the cleaner outran a scan. kseek has already retried until
-    /// the time-out where it could.
+    /// giving a retriable error. It is also so for the doubts [`DoubtKind::Outrun`] and
+    /// [`DoubtKind::Unserved`]. Where it could, kseek has already retried until the time-out.
     pub fn is_retriable(&self) -> bool {
         self.0.is_retriable
     }
@@ -291,7 +292,8 @@ pub(crate) fn has_retriable_cause(error: &(dyn std::error::Error + 'static)) -> 
     chain.any(|error| error.downcast_ref().is_some_and(Error::is_retriable))
 }
 
-/// Runs a caller's code, and turns a panic into an error that names it as `whose`.
+/// Runs a caller's code, and turns a panic into an error. `whose` names the code in the message, as
+/// in "a filter".
 #[inline(always)]
 pub(crate) fn guarded<T>(
     whose: &str,

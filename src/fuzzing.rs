@@ -5,8 +5,8 @@ pub use crate::cluster::reply;
 #[cfg(feature = "index")]
 pub use crate::index::fuzz as index;
 
-/// Runs the engine on a log, a query and a broker's behaviour that are all drawn from `bytes`, and
-/// panics unless it agrees with the oracle.
+/// Generates a log, a query and a broker's behaviour from `bytes`, and runs the engine on them.
+/// Panics unless the answer equals that of a simple reference implementation.
 pub fn engine(bytes: &[u8]) {
     crate::engine::model::check(bytes, 0);
 }

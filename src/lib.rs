@@ -5,7 +5,8 @@
 //! - a cluster, through a `Client` (feature `cluster`, on Tokio);
 //! - a broker's files, through [`logdir::LogDir`] (blocking).
 //!
-//! A [`blocking::Source`] is either of them, for a program with no runtime. [`batch`] is the decoder beneath both, for use with no broker.
+//! A [`blocking::Source`] is either of them, for a program with no async runtime. Both decode
+//! record batches with the [`batch`] module, which can also be used by itself.
 //!
 //! ```
 //! use kseek::{Filter, Query, logdir::LogDir};
@@ -23,13 +24,17 @@
 //!
 //! # What an answer means
 //!
-//! - Limits count real records: never offsets, markers or aborted data.
-//! - An answer that ends with no error is certain, for the range that its [`Summary`] states.
-//!   Otherwise an [`Error`] follows what was found, unless the query is [lenient](Query::lenient).
-//! - A scan ends by itself. Where compaction or retention may have moved a key past the end that
-//!   the scan began with, it first reads what was written meanwhile.
-//! - Nothing is written: no consumer group, no commit, no topic.
-//! - No bytes from outside can panic, abort or hang the host.
+//! - Limits count the records that are returned. Transaction markers, aborted records and offsets
+//!   with no record do not count.
+//! - An answer that ends with no error is certain, for the range that its [`Summary`] states. If it
+//!   may lack records, an [`Error`] follows the records that were found, unless the query is
+//!   [lenient](Query::lenient).
+//! - A scan stops at the end offsets that it found when it began, unless it
+//!   [follows](Query::follow) the topic. But if compaction or retention may have removed a key's
+//!   record during the scan, it also reads what was written meanwhile, to find the newer record.
+//! - Nothing is written to Kafka: no consumer group is joined, no offset is committed, and no topic
+//!   is created.
+//! - No bytes from a broker or a file can make your program panic, abort or hang.
 //!
 //! Times are milliseconds since the epoch, and ranges are half-open.
 //!
@@ -42,14 +47,14 @@
 //! | `gzip`, `lz4`, `snappy`, `zstd`; `codecs` for all | Batches in that codec |
 //! | `fast-crc` | A faster CRC, for 700 KB more of binary |
 //! | `aggregate` | Each key's latest record, counts by group, a topic's profile, and comparing two topics |
-//! | `transactions` | Open transactions, and what became of each record's |
+//! | `transactions` | Open transactions, and whether each record's transaction was committed |
 //! | `index` | A local index, with which old and absent keys cost as little as new ones |
 //! | `decode` | Keys and values as text or JSON, their fields, and filters on those |
 //! | `avro`, `protobuf`, `msgpack`, `registry` | Those encodings, and schemas from a Schema Registry |
 //! | `jq` | Filters in jq's language |
 //! | `cluster` | `Client`, with SASL PLAIN and OAUTHBEARER, properties and tunnels |
 //! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
-//! | `search` | The command's profiles, choice of decoders, typed keys and JSON, for another front end |
+//! | `search` | The command's profiles, choice of decoders, keys given as text, and JSON, for another front end |
 //! | `kerberos` | SASL GSSAPI, by the system's library. It needs clang and Kerberos's headers |
 //! | `tracing` | Events for connections, requests, retries and scans |
 //! | `stream` | `futures_core::Stream` for `Scan`, `Fold`, `Batches`, `Around` and `Diff` |

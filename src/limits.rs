@@ -1,4 +1,4 @@
-//! The bounds that the decoder and the engine keep to.
+//! Default sizes and limits for the batch decoder and the scan engine.
 
 pub(crate) const KIB: usize = 1 << 10;
 pub(crate) const MIB: usize = 1 << 20;
@@ -21,7 +21,7 @@ pub(crate) const SEEK_BYTES: usize = 64 * KIB;
 /// The default memory of a query, and of all of one source's scans together.
 pub(crate) const MEMORY_BYTES: usize = 256 * MIB;
 
-/// The bytes being read or decoded at one time. More gains no speed.
+/// The most bytes that a scan may be reading or decoding at one time. Allowing more gains no speed.
 pub(crate) const IN_FLIGHT_BYTES: usize = 16 * MIB;
 
 /// [`IN_FLIGHT_BYTES`] for a cluster with a long round trip. Most of them are then in the network,
@@ -35,17 +35,20 @@ pub(crate) const WAITING_BYTES: usize = 16 * MIB;
 /// each read would bring a single batch.
 pub(crate) const WAITING_BYTES_PER_PARTITION: usize = 64 * KIB;
 
-/// Matches share allocations of this size, so a small record never pins a large reply.
+/// Matching records are copied into shared allocations of this size, so that a small record never
+/// keeps a large reply in memory.
 pub(crate) const BLOCK_BYTES: usize = 64 * KIB;
 
 /// How many reads in a row may return bytes and yet cover no offset, before that is an error.
 pub(crate) const FRUITLESS_READS: u32 = 4;
 
-/// After this many late records in a row, a partition is unlikely to match `until` again.
+/// After this many late records in a row (see [`LATENESS_MS`]), a partition is unlikely to hold
+/// another record from before `until`.
 pub(crate) const UNTIL_RUN_RECORDS: u32 = 1000;
 
 /// How far past `until` a record must be to count as late, unless the query has a lateness of its own.
 pub(crate) const LATENESS_MS: i64 = 10_000;
 
-/// How often a scan goes on into what was written meanwhile, before it gives up.
+/// How many times a scan may extend its range over newly written records, to find keys that
+/// compaction has removed, before it gives up.
 pub(crate) const CATCH_UP_ROUNDS: u32 = 20;

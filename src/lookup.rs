@@ -3,7 +3,8 @@
 use crate::record::Record;
 use crate::summary::Summary;
 
-/// The latest record for a key: found, deleted or absent.
+/// The result of looking up a key: its latest record was found, the key was deleted (that record is
+/// a tombstone), or the key is absent.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lookup {
     pub(crate) record: Option<Record>,
@@ -11,7 +12,7 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    /// The record, which may be a tombstone.
+    /// The key's latest record, which may be a tombstone. `None` means that no record was found.
     pub fn record(&self) -> Option<&Record> {
         self.record.as_ref()
     }

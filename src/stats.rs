@@ -96,12 +96,14 @@ impl Monitor {
         Stats(self.0.counters.each_ref().map(|counter| counter.load(Relaxed)))
     }
 
-    /// The share of the scan's offsets that has been read or ruled out, from 0 to 1.
+    /// The fraction of the scan's offsets that have been read, or are known not to need reading,
+    /// from 0 to 1.
     pub fn progress(&self) -> f64 {
         f64::from_bits(self.0.progress_bits.load(Relaxed))
     }
 
-    /// In a look-up, the best hit so far for the next key to be given. A better one may yet come.
+    /// In a look-up of keys, the best record found so far for the key whose result comes next. A
+    /// partition that is still being searched may hold a better one.
     pub fn best(&self) -> Option<Record> {
         lock(&self.0.best).clone()
     }

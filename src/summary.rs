@@ -9,7 +9,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// The range that a scan's answer covers, and what was left out of it.
 ///
-/// It is complete once the scan has ended. "Not found" means that no record in these ranges matches.
+/// It is final once the scan has ended. If the scan found nothing, that means that no record in
+/// these ranges matches.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub(crate) partitions: Vec<PartitionSummary>,
@@ -27,11 +28,12 @@ pub struct Summary {
 /// Which doubts fail a query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Strictness {
-    /// None.
+    /// No doubt fails it.
     Lenient,
-    /// Those that leave the answer uncertain.
+    /// The doubts that leave the answer uncertain fail it.
     Usual,
-    /// All but records lost to retention. An offset outside the log fails it too.
+    /// Every doubt fails it, except that retention removed records. So does an offset in the query
+    /// that is outside the log.
     Strict,
 }
 
@@ -52,13 +54,15 @@ impl Summary {
 
     /// Where to [resume](crate::Query::resume). This can be asked at any time.
     ///
-    /// After a forward scan or a fold, that is just past what the caller has been given, even if it
-    /// was limited, failed or is still following. After a backward scan it is the ranges' ends.
+    /// For a forward scan or a fold, the checkpoint is just past the records that the caller has
+    /// been given, even if the scan met a limit, failed or is still following. For a backward scan,
+    /// it is at the end of each partition's range.
     ///
     /// # Errors
     ///
-    /// If no offsets say what has been given: before the ranges are known, after a backward scan
-    /// that failed, and in a look-up of several keys that has left some of their records out.
+    /// If one offset for each partition cannot describe which records have been given. That is so
+    /// before the ranges are known, after a backward scan that failed, and in a look-up of several
+    /// keys that has left some of their records out.
     pub fn checkpoint(&self) -> Result<Checkpoint> {
         self.checkpoint.clone().ok_or_else(|| {
             let message = "the earlier scan cannot be resumed: no offsets say what it has given";
@@ -66,7 +70,8 @@ impl Summary {
         })
     }
 
-    /// Everything that makes the answer possibly incomplete, by partition. With none, it is complete.
+    /// Every reason why the answer may lack records, partition by partition. If there are none, the
+    /// answer is complete.
     pub fn doubts(&self) -> impl Iterator<Item = Doubt> {
         let all = self.partitions.iter().flat_map(PartitionSummary::doubts);
         let all = all.map(|mut doubt| {
@@ -113,7 +118,7 @@ pub struct PartitionSummary {
     /// How many offsets past the range lie behind an open transaction.
     pub(crate) hidden_offsets: u64,
     pub(crate) is_clamped: bool,
-    /// How many records a table left out for having no key.
+    /// How many records a `latest_per_key` query left out because they have no key.
     pub(crate) null_keys: u64,
     // The offsets of each `DoubtKind` of the same name.
     pub(crate) until_cut: Option<Range<i64>>,
@@ -162,7 +167,8 @@ impl PartitionSummary {
         }
     }
 
-    /// Adds another scan of the same partition. Of each kind of doubt, the earlier one is kept.
+    /// Adds the summary of another scan of the same partition. If both have a doubt of one kind,
+    /// that of `self` is kept.
     pub(crate) fn merge(&mut self, other: &Self) {
         self.range = self.range.start.min(other.range.start)..self.range.end.max(other.range.end);
         self.hidden_offsets = self.hidden_offsets.max(other.hidden_offsets);
@@ -211,12 +217,13 @@ impl PartitionSummary {
         self.partition
     }
 
-    /// The offsets that the answer covers, whether they were read or ruled out.
+    /// The offsets that the answer covers, including those that did not need to be read.
     pub fn range(&self) -> Range<i64> {
         self.range.clone()
     }
 
-    /// Whether an offset in the query lay outside the log, and was moved to its nearer end.
+    /// Whether an offset in the query lay outside the log, and was replaced by the start or the end
+    /// of the log, whichever is nearer.
     pub fn is_clamped(&self) -> bool {
         self.is_clamped
     }

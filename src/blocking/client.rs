@@ -16,10 +16,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::group::{Group, GroupQuery};
 use crate::source::{Executor, block_on};
 
-/// A [`Client`](crate::Client) for a program with no runtime. Its topics and scans are those of
-/// the [`Source`] that it dereferences to.
+/// A [`Client`](crate::Client) for a program with no async runtime. It dereferences to a
+/// [`Source`], which has the methods that open topics and run queries.
 ///
-/// Any number of threads can use it at once. Requests make progress only while one of them is waiting.
+/// Any number of threads can use it at once. It has no background thread for the network, so
+/// requests make progress only while some thread is waiting in a call.
 ///
 /// ```no_run
 /// # fn main() -> kseek::Result<()> {
@@ -55,7 +56,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// If the group does not exist or may not be seen, or if the cluster does not answer.
+    /// If the group does not exist, if the user is not authorized to see it, or if the cluster does
+    /// not answer.
     pub fn group(&self, name: &str) -> Result<Group> {
         block_on(&*self.executor, self.inner.group(name))
     }

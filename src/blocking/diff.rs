@@ -13,8 +13,9 @@ use crate::stats::Monitor;
 use crate::summary::Summary;
 
 impl Topic {
-    /// The records that this query finds here and the other does not find there, and the reverse.
-    /// The two topics may be of different sources. See [`Difference`].
+    /// Compares the records that `query` finds in this topic with those that `other_query` finds in
+    /// `other`, and gives a [`Difference`] for what only one side has. The two topics may belong to
+    /// different clusters or log directories.
     pub fn diff(&self, query: Query, other: &Self, other_query: Query) -> Diff {
         let executors = [self.executor.clone(), other.executor.clone()];
         Diff(self.inner.diff(query, &other.inner, other_query).blocking(executors))
@@ -27,9 +28,11 @@ impl Topic {
 pub struct Diff(source::Diff);
 
 impl Diff {
-    /// How long to wait for a mirror that is not catching up. The default is 10 seconds.
+    /// How long to wait for a topic that mirrors the other, once it has stopped catching up. The
+    /// default is 10 seconds.
     ///
-    /// There is a wait only if there are differences, and a side is on a cluster or is seen to grow.
+    /// The comparison waits only if it has found differences, and one of the topics is on a cluster
+    /// or is seen to grow.
     pub fn max_lag(self, max_lag: Duration) -> Self {
         Self(self.0.max_lag(max_lag))
     }
@@ -39,20 +42,22 @@ impl Diff {
         Self(self.0.ignore_header(name))
     }
 
-    /// Whether the differences so far settle that the topics are the same, or that they are not.
-    /// The iterator ends with this error, so it is for a caller that stops before the end.
+    /// Checks that the differences given so far prove either that the topics are the same or that
+    /// they differ. The iterator makes this check itself at its end, so only a caller that stops
+    /// early needs to call it.
     ///
     /// # Errors
     ///
-    /// Of kind [`Incomplete`](crate::ErrorKind::Incomplete), unless the queries are
-    /// [lenient](crate::Query::lenient): if a side is in [doubt](crate::Doubt), if a table has left
-    /// out records with no key, if a difference does not decode, or if every difference is
-    /// [pending](Difference::is_pending).
+    /// Unless the queries are [lenient](crate::Query::lenient), the error is of kind
+    /// [`Incomplete`](crate::ErrorKind::Incomplete) if there is a [doubt](crate::Doubt) about
+    /// either side, if a `latest_per_key` query has left out records with no key, if a record that
+    /// differs does not decode, or if every difference is [pending](Difference::is_pending).
     pub fn check(&self) -> Result<()> {
         self.0.check()
     }
 
-    /// What was compared on each side. They are complete once the first item has come.
+    /// The offsets that were compared on each side. The summaries are final once the first item has
+    /// been given.
     pub fn summaries(&self) -> [Summary; 2] {
         self.0.summaries()
     }

@@ -1,8 +1,8 @@
 //! Blocking calls and iterators, for a program with no async runtime.
 //!
-//! A [`Source`] is a cluster or a broker's files, and both answer the same questions.
-//! It comes from a [`LogDir`](crate::logdir::LogDir), or with the feature
-//! `cluster`, from `ClientBuilder::connect_blocking`.
+//! A [`Source`] is a cluster or a broker's files, and both run the same queries. Open files with
+//! [`LogDir`](crate::logdir::LogDir). With the feature `cluster`, connect to a cluster with
+//! `ClientBuilder::connect_blocking`.
 //!
 //! ```
 //! use kseek::{blocking::Source, logdir::LogDir};

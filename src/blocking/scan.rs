@@ -33,7 +33,8 @@ impl<T: 'static> Blocking<RawScan<T>> {
         next
     }
 
-    /// Entering the executor costs more than taking an item, so that is done only in order to wait.
+    /// Returns `Pending` if no item comes within `limit`. Entering the executor costs more than
+    /// taking an item, so an item that is ready is taken without the executor.
     #[inline]
     fn next_within(&mut self, limit: Option<Duration>) -> Poll<Option<Result<T>>> {
         let next = if self.inner.is_ready() {
@@ -63,7 +64,8 @@ impl<S: fmt::Debug> fmt::Debug for Blocking<S> {
 
 /// The records that answer a [`Query`](crate::Query). Dropping it stops its work.
 ///
-/// What comes before an error is a correct start of the answer, and nothing follows it.
+/// If it gives an error, the records before the error are a correct prefix of the answer, and
+/// nothing follows the error.
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is iterated"]
 pub struct Scan(Blocking<RawScan<Record>>);
@@ -80,18 +82,20 @@ impl Scan {
         self.0.next_within(Some(limit))
     }
 
-    /// Whether the next item can be had without waiting. If not, this is the moment to flush output.
+    /// Whether the next item is available without waiting. A caller that buffers its output should
+    /// flush it when this is false.
     #[inline]
     pub fn is_ready(&self) -> bool {
         self.0.inner.is_ready()
     }
 
-    /// What the answer covers. It is complete once the scan has ended.
+    /// The offsets that the answer covers, and any doubts about it. The summary is final once the
+    /// scan has ended.
     pub fn summary(&self) -> Summary {
         self.0.inner.summary()
     }
 
-    /// A handle on the scan's cost and progress, for any thread.
+    /// A handle through which any thread can watch the scan's cost and progress.
     pub fn monitor(&self) -> Monitor {
         self.0.inner.monitor.clone()
     }
@@ -108,7 +112,8 @@ impl Iterator for Scan {
 
 impl FusedIterator for Scan {}
 
-/// The batches that overlap a [`Query`](crate::Query)'s offsets. It behaves as a [`Scan`] does.
+/// The record batches that overlap a [`Query`](crate::Query)'s offsets. Errors and dropping work as
+/// for a [`Scan`].
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is iterated"]
 pub struct Batches(Blocking<RawScan<StoredBatch>>);
@@ -118,12 +123,13 @@ impl Batches {
         Self(Blocking::new(batches.0, executor))
     }
 
-    /// What the answer covers. It is complete once the scan has ended.
+    /// The offsets that the answer covers, and any doubts about it. The summary is final once the
+    /// scan has ended.
     pub fn summary(&self) -> Summary {
         self.0.inner.summary()
     }
 
-    /// A handle on the scan's cost and progress, for any thread.
+    /// A handle through which any thread can watch the scan's cost and progress.
     pub fn monitor(&self) -> Monitor {
         self.0.inner.monitor.clone()
     }
@@ -139,8 +145,8 @@ impl Iterator for Batches {
 
 impl FusedIterator for Batches {}
 
-/// The accumulators of a [`Reducer`](crate::Reducer), which hold each match exactly once. It
-/// behaves as a [`Scan`] does.
+/// The accumulators that a [`Reducer`](crate::Reducer) has filled. Each matching record has been
+/// added to exactly one of them. Errors and dropping work as for a [`Scan`].
 #[must_use = "a fold reads nothing until it is iterated"]
 pub struct Fold<A> {
     raw: Blocking<RawScan<ErasedOutput>>,
@@ -158,12 +164,13 @@ impl<A: 'static> Fold<A> {
         Self { raw: Blocking::new(fold.raw, executor), accumulator: PhantomData }
     }
 
-    /// What the answer covers. It is complete once the scan has ended.
+    /// The offsets that the answer covers, and any doubts about it. The summary is final once the
+    /// scan has ended.
     pub fn summary(&self) -> Summary {
         self.raw.inner.summary()
     }
 
-    /// A handle on the scan's cost and progress, for any thread.
+    /// A handle through which any thread can watch the scan's cost and progress.
     pub fn monitor(&self) -> Monitor {
         self.raw.inner.monitor.clone()
     }
@@ -179,7 +186,8 @@ impl<A: 'static> Iterator for Fold<A> {
 
 impl<A: 'static> FusedIterator for Fold<A> {}
 
-/// Some records with their [neighbours](Neighbour). It behaves as a [`Scan`] does.
+/// Chosen records, each with the [records before and after it](Neighbour) in its partition. Errors
+/// and dropping work as for a [`Scan`].
 #[derive(Debug)]
 #[must_use = "it reads nothing until it is iterated"]
 pub struct Around(Blocking<source::Around>);
@@ -189,7 +197,7 @@ impl Around {
         Self(Blocking::new(around, executor))
     }
 
-    /// What has been read so far, and what that may lack.
+    /// The offsets that have been read so far, and any doubts about them.
     pub fn summary(&self) -> Summary {
         self.0.inner.summary()
     }

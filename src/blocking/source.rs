@@ -28,7 +28,7 @@ impl Source {
     ///
     /// # Errors
     ///
-    /// If there is none, or the source cannot say.
+    /// If the topic does not exist, or if the cluster or the directory cannot be read.
     pub fn topic(&self, name: &str) -> Result<Topic> {
         Ok(self.topics([name])?.remove(0))
     }
@@ -42,18 +42,20 @@ impl Source {
         self.describe(Some(&Vec::from_iter(names.into_iter().map(|name| name.as_ref().into()))))
     }
 
-    /// Every topic that the user may see, by name.
+    /// Every topic that the user may see, sorted by name.
     ///
     /// # Errors
     ///
-    /// If the source cannot say.
+    /// If the cluster or the directory cannot be read.
     pub fn list_topics(&self) -> Result<Vec<Topic>> {
         self.describe(None)
     }
 
-    /// Runs a query over several topics, whose partitions join one merge.
+    /// Runs a query over several topics, and merges the records of all their partitions into one
+    /// sequence.
     ///
-    /// The topics must come from `self` or a clone of it. Otherwise the scan is an error.
+    /// The topics must have been opened by `self` or a clone of it. Otherwise the scan gives an
+    /// error when it is first read.
     pub fn scan(&self, topics: &[Topic], query: Query) -> Scan {
         let names = self.inner.names(topics.iter().map(|topic| &topic.inner));
         Scan::new(self.inner.scan(names, query), &self.executor)
@@ -77,8 +79,8 @@ impl Source {
         Around::new(self.inner.around(centres, before, after, query), &self.executor)
     }
 
-    /// The same for records that a scan has found. Each is given in its place, even if the log has
-    /// lost it meanwhile.
+    /// Like [`around`](Self::around), for records that a scan has found. Each of those records is
+    /// given among its neighbours even if it has since been removed from the log.
     pub fn around_records(
         &self,
         records: impl IntoIterator<Item = Record>,
@@ -89,7 +91,7 @@ impl Source {
         Around::new(self.inner.around_records(records, before, after, query), &self.executor)
     }
 
-    /// All that this source and its clones have done.
+    /// The total work done by this source and its clones.
     pub fn stats(&self) -> Stats {
         self.inner.stats()
     }

@@ -14,8 +14,9 @@ use crate::source::{self, Executor, block_on};
 
 /// One topic of a cluster, or those of its partitions that a log directory holds.
 ///
-/// Cloning is cheap, and it never goes stale: each question finds the partitions that are
-/// there then.
+/// Cloning is cheap. A `Topic` can be kept for a long time, because each query looks up the current
+/// partitions when it runs. Only [`partitions`](Self::partitions) is fixed when the topic is
+/// opened.
 #[derive(Clone)]
 pub struct Topic {
     pub(super) inner: source::Topic,
@@ -43,11 +44,13 @@ impl Topic {
         self.inner.partitions()
     }
 
-    /// The latest record for a key.
+    /// Finds the latest record for a key. The cost depends on how long ago that record was written,
+    /// and not on the size of the topic. Proving that a key is absent reads the whole topic.
     ///
     /// # Errors
     ///
-    /// If the whole range could not be searched.
+    /// If records that the answer depends on cannot be read, or if a [doubt](crate::Doubt) leaves
+    /// the answer uncertain. A key that is absent is not an error.
     pub fn latest(&self, key: impl AsRef<[u8]>) -> Result<Lookup> {
         block_on(&*self.executor, self.inner.latest(key))
     }
@@ -55,9 +58,12 @@ impl Topic {
     /// The latest record for a query's key. Unlike [`latest`](Self::latest), this can use an index,
     /// a decoded key, a range or any other setting of a query.
     ///
-    /// The query is run backward for one record, whatever its own direction and limit. With filters,
-    /// that is the latest record which passes them. With several keys, it is the latest of the first
-    /// key that has any, and the look-up is absent only if all the keys are.
+    /// The query is run backward with a limit of one record, whatever direction and limit it was
+    /// given. If it has filters, the result is the latest record that passes them.
+    ///
+    /// If it has several keys, the result is the latest record of the first key, in the order
+    /// given, that has a record. The result is [absent](Lookup::is_absent) only if none of the keys
+    /// has one.
     ///
     /// ```
     /// use kseek::{Query, logdir::LogDir};
@@ -66,6 +72,8 @@ impl Topic {
     /// let orders = LogDir::open(["testdata/demo"])?.topic("orders")?;
     /// let query = Query::backward().key("order_10086");
     /// assert!(orders.lookup(query.clone())?.record().is_some());
+    ///
+    /// // The key has no record with a timestamp before 1970.
     /// assert!(orders.lookup(query.until(0))?.is_absent());
     /// # Ok(())
     /// # }
@@ -73,8 +81,8 @@ impl Topic {
     ///
     /// # Errors
     ///
-    /// If the query has neither a key nor a filter on the key, or the whole range could not be
-    /// searched.
+    /// If the query has neither a key nor a filter on the key. Otherwise as for
+    /// [`latest`](Self::latest).
     pub fn lookup(&self, query: Query) -> Result<Lookup> {
         block_on(&*self.executor, self.inner.lookup(query))
     }
@@ -84,33 +92,40 @@ impl Topic {
         Scan::new(self.inner.scan(query), &self.executor)
     }
 
-    /// Folds a query's matches where they are decoded, which is as fast as reading them can be.
-    /// The query goes forward, and has no limit.
+    /// Accumulates the records that match a query, with a [`Reducer`]. The reducer runs on the
+    /// threads that decode the records, so this is the fastest way to process them.
+    ///
+    /// The query must go forward and have no limit. Otherwise the fold gives an error when it is
+    /// first read.
     pub fn fold<A: 'static>(&self, query: Query, reducer: Reducer<A>) -> Fold<A> {
         Fold::new(self.inner.fold(query, reducer), &self.executor)
     }
 
-    /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count
-    /// batches; keys, filters and times are refused.
+    /// Reads every record batch that overlaps the query's offsets, including transaction markers
+    /// and the batches of aborted transactions.
+    ///
+    /// The query's limits count batches, not records. If the query has keys, filters or times, the
+    /// scan gives an error when it is first read.
     pub fn batches(&self, query: Query) -> Batches {
         Batches::new(self.inner.batches(query), &self.executor)
     }
 
-    /// Where these partitions start and end, by ascending partition.
+    /// The start and end offsets of these partitions, sorted by partition.
     ///
     /// # Errors
     ///
-    /// If one is not there, or cannot be read.
+    /// If one of the partitions does not exist, or cannot be read.
     pub fn bounds(&self, partitions: impl IntoIterator<Item = i32>) -> Result<Vec<Bounds>> {
         block_on(&*self.executor, self.inner.bounds(partitions))
     }
 
-    /// For each of these partitions, the first offset stamped at or after a time, even if that
-    /// is a transaction marker or an aborted record. A partition with none is left out.
+    /// For each of these partitions, the first offset whose timestamp is at or after `time_ms`.
+    /// That may be the offset of a transaction marker or an aborted record. A partition with no
+    /// such offset is left out.
     ///
     /// # Errors
     ///
-    /// If one is not there, or cannot be read.
+    /// If one of the partitions does not exist, or cannot be read.
     pub fn offsets_at(
         &self,
         time_ms: i64,
@@ -119,12 +134,13 @@ impl Topic {
         block_on(&*self.executor, self.inner.offsets_at(time_ms, partitions))
     }
 
-    /// For each of these partitions, the offset with its greatest timestamp. A partition with none
-    /// is left out.
+    /// For each of these partitions, the offset of the record with the greatest timestamp. A
+    /// partition with no such record is left out.
     ///
     /// # Errors
     ///
-    /// If one is not there or cannot be read, or its leader is older than Kafka 3.0.
+    /// If one of the partitions does not exist or cannot be read, or if its leader is older than
+    /// Kafka 3.0.
     pub fn max_timestamp_offsets(
         &self,
         partitions: impl IntoIterator<Item = i32>,

@@ -6,8 +6,8 @@ use crate::source::block_on;
 use crate::transaction::OpenTransaction;
 
 impl Topic {
-    /// The transactions that hold back `read_committed` readers of these partitions, by partition
-    /// and first offset.
+    /// The open transactions that hold back `read_committed` readers of these partitions, sorted by
+    /// partition and then by first offset.
     ///
     /// # Errors
     ///

@@ -20,13 +20,15 @@ use crate::record::Record;
 use crate::summary::Strictness;
 use crate::timestamp::milliseconds;
 
-/// A question about the records of one or more topics.
+/// Which records to find in one or more topics, and in what order.
 ///
-/// Inside a partition, records come in offset order. Across partitions, a scan merges each
-/// partition's next match: going backward it takes the greatest timestamp, going forward the least,
-/// with ties settled by topic name and then partition. Tuning never changes an answer.
+/// Within a partition, records come in offset order, ascending or descending. A scan merges
+/// partitions by comparing the next match of each: it takes the greatest timestamp going backward,
+/// and the least going forward. Ties are settled by topic name and then by partition. Tuning
+/// options, such as [`threads`](Self::threads) and [`memory`](Self::memory), never change an
+/// answer.
 ///
-/// A query that contradicts itself is an error when it is run.
+/// Building a query never fails. If its settings contradict each other, running it gives an error.
 ///
 /// ```
 /// use kseek::{Filter, Query};
@@ -41,9 +43,11 @@ use crate::timestamp::milliseconds;
 pub struct Query {
     pub(crate) direction: Direction,
     pub(crate) keys: Option<Arc<ByteSet>>,
-    /// Set if `keys` holds decoded names of keys, and not their stored bytes.
+    /// Set if `keys` holds the text that keys decode to, and not their bytes as they are in the
+    /// log.
     pub(crate) naming: Option<Arc<KeyNamer>>,
-    /// Set if a comparison is to go by decoded keys and values.
+    /// Set if a comparison of two topics is to compare decoded keys and values, and not their
+    /// bytes.
     pub(crate) meaning: Option<Arc<Canonicalizer>>,
     pub(crate) partitions: Option<BTreeSet<i32>>,
     pub(crate) partitioner: Option<Partitioner>,
@@ -71,13 +75,14 @@ pub struct Query {
     pub(crate) is_table: bool,
     pub(crate) index: Option<IndexRoot>,
     pub(crate) max_bytes: Option<u64>,
-    /// How much of `max_bytes` earlier scans for the same question have read.
+    /// How much of `max_bytes` has been used by earlier scans, in an operation that takes several.
     pub(crate) spent_bytes: u64,
     pub(crate) max_batch_size: usize,
     pub(crate) fetch_size: Option<usize>,
     pub(crate) memory: usize,
     pub(crate) threads: Option<usize>,
-    /// Whether the scan's sink runs a caller's code or writes files.
+    /// Whether the scan's sink, which makes the answer from the matches, runs a caller's code or
+    /// writes files.
     pub(super) has_blocking_sink: bool,
 }
 
@@ -92,12 +97,14 @@ pub enum Isolation {
     ReadUncommitted,
 }
 
-/// What a query is for. A question that takes several scans derives queries of its own.
+/// What a query is for. An operation that takes several scans derives its own queries from the
+/// caller's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum QueryRole {
     /// It is the caller's own query.
     Question,
-    /// It reads the records at certain offsets, so it does not follow keys that compaction moves.
+    /// It reads the records at certain offsets. If compaction removes one, it does not look for the
+    /// newer record of that key.
     ByOffset,
     /// Like `ByOffset`, but records that retention has removed are skipped with no error.
     IfStillThere,
@@ -160,16 +167,19 @@ impl Query {
         self.keys([key])
     }
 
-    /// Looks up these keys in one pass, as well as any given before. No keys match no record.
+    /// Looks up these keys, as well as any given before, all in one read of the topic. If the list
+    /// of keys is empty, no record matches.
     ///
-    /// Each key is merged as if it were asked alone. Records come key by key, in the order given;
-    /// a repeated key counts once.
+    /// Records come key by key, in the order that the keys were given. Each key's records are in
+    /// the order that a query for that key alone would give. A repeated key counts once.
     ///
-    /// Compaction can remove a key's record ahead of a scan. So where the scan meets a gap in the
-    /// offsets, what was written since it began is searched as well.
+    /// Compaction can remove a key's record before the scan reaches it, if the key is written
+    /// again. So if the scan meets offsets whose records have been removed, it also searches what
+    /// was written since it began.
     pub fn keys(mut self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
         let known = Arc::make_mut(self.keys.get_or_insert_default());
         let mut keys = keys.into_iter().peekable();
+        // Keys are inserted in groups, so that the set's memory can be prefetched for each group.
         let mut group = Vec::new();
         while keys.peek().is_some() {
             group.extend(keys.by_ref().take(PREFETCH_STRINGS));
@@ -181,7 +191,8 @@ impl Query {
         self
     }
 
-    /// Reads only these partitions, and any given before. One that a topic lacks is an error.
+    /// Reads only these partitions, and any given before. If a topic lacks one of them, running the
+    /// query gives an error.
     pub fn partitions(mut self, partitions: impl IntoIterator<Item = i32>) -> Self {
         self.partitions.get_or_insert_default().extend(partitions);
         self
@@ -189,8 +200,9 @@ impl Query {
 
     /// Looks for each key only in the partition that `partitioner` gives it.
     ///
-    /// That misses records written by another rule, or before the topic gained partitions. A scan
-    /// that [follows](Self::follow) goes with each key to its new partition when that happens.
+    /// This misses records that were written with another partitioner, or before the topic gained
+    /// partitions. If the topic gains partitions while a scan [follows](Self::follow) it, the scan
+    /// looks for each key in the key's new partition.
     pub fn partitioner(self, partitioner: Partitioner) -> Self {
         Self { partitioner: Some(partitioner), ..self }
     }
@@ -242,19 +254,22 @@ impl Query {
         self
     }
 
-    /// Starts each partition where a checkpoint says, with no gap and no repeat. A partition
-    /// that the checkpoint does not name starts as usual. The scan's own checkpoint keeps the
-    /// offsets of the topics and partitions that it does not read.
+    /// Starts each partition where a checkpoint says, so that no record is missed or repeated. A
+    /// partition that the checkpoint does not name starts as usual. If the checkpoint names
+    /// partitions that this scan does not read, their offsets are carried over to this scan's own
+    /// checkpoint.
     ///
-    /// The scan is an error of kind [`LogChanged`](crate::ErrorKind::LogChanged) if a log no longer
-    /// holds that offset, has been truncated below it, or has been made again.
+    /// The scan gives an error of kind [`LogChanged`](crate::ErrorKind::LogChanged) if a log no
+    /// longer holds the checkpoint's offset, has been truncated below it, or has been recreated.
     pub fn resume(self, checkpoint: &Checkpoint) -> Self {
         Self { checkpoint: checkpoint.clone(), ..self }
     }
 
-    /// Only records stamped at or after this many milliseconds since the epoch.
+    /// Keeps only records whose timestamp is at or after this time, in milliseconds since the
+    /// epoch.
     ///
-    /// This is exact, however disordered the timestamps. A record with none does not match.
+    /// The result is exact even if timestamps are out of order. A record with no timestamp does not
+    /// match.
     pub fn since(self, time_ms: i64) -> Self {
         Self { since: Some(time_ms), ..self }
     }
@@ -264,17 +279,18 @@ impl Query {
         self.since(milliseconds(time.into()))
     }
 
-    /// Only records stamped before this many milliseconds since the epoch.
+    /// Keeps only records whose timestamp is before this time, in milliseconds since the epoch.
     ///
-    /// Kafka cannot bound timestamps from above, so each partition is read to its end, unless the
-    /// query has a [`lateness`](Self::lateness). A record with no timestamp does not match.
+    /// A record with an old timestamp can be at any offset, and Kafka cannot say where the last one
+    /// is. So each partition is read to its end, unless the query has a
+    /// [`lateness`](Self::lateness). A record with no timestamp does not match.
     ///
-    /// A forward scan does not make its records wait for that. It first merges each partition as far
-    /// as its first 1,000 records in a row that are all 10 s or more past this time, and then the
-    /// matches that follow those.
+    /// So that its output need not wait for that, a forward scan merges in two stages. The first
+    /// stage takes each partition up to its first run of 1,000 records that are all at least 10 s
+    /// past this time. The second stage gives any matches that follow those runs.
     ///
-    /// A look-up or a table with an upper bound fails if a version that it would have given may
-    /// have been [compacted away](crate::DoubtKind::Superseded).
+    /// A look-up or a `latest_per_key` query with an upper bound fails if a record that it would
+    /// have given may have been [compacted away](crate::DoubtKind::Superseded).
     pub fn until(self, time_ms: i64) -> Self {
         Self { until: Some(time_ms), ..self }
     }
@@ -284,9 +300,9 @@ impl Query {
         self.until(milliseconds(time.into()))
     }
 
-    /// Lets [`until`](Self::until) end a partition at its first 1,000 records in a row that are all
-    /// this much later or more. Matches that follow those are missed, and the [`Summary`](crate::Summary) reports
-    /// each such cut.
+    /// Stops reading a partition at its first run of 1,000 records whose timestamps are all at
+    /// least `lateness` past [`until`](Self::until). Any matches after that run are missed. The
+    /// [`Summary`](crate::Summary) reports each partition that was cut short.
     pub fn lateness(self, lateness: Duration) -> Self {
         Self { lateness_ms: lateness.as_millis().try_into().ok(), ..self }
     }
@@ -296,11 +312,12 @@ impl Query {
         Self { lateness_ms: None, ..self }
     }
 
-    /// Never asks a broker for the first offset at a time. Use it with a broker whose answer can be
-    /// too late.
+    /// Never asks a broker for the first offset at a time. Use this with a broker that can answer
+    /// with too high an offset.
     ///
-    /// Nothing is then ruled out by time: [`since`](Self::since) and [`until`](Self::until) read
-    /// from the start of the log, and a look-up reads whole each partition that lacks the key.
+    /// No offsets are then skipped because of their time: [`since`](Self::since) and
+    /// [`until`](Self::until) read from the start of the log, and a look-up reads all of each
+    /// partition that lacks the key.
     pub fn no_time_lookup(self) -> Self {
         Self { looks_up_times: false, ..self }
     }
@@ -308,20 +325,24 @@ impl Query {
     /// Lets an answer that is not [certain](crate::Summary::is_certain) end with no error. Its
     /// [doubts](crate::Summary::doubts) then say what it may lack.
     ///
-    /// By default an error of kind [`Incomplete`](crate::ErrorKind::Incomplete) follows its records.
+    /// By default, such an answer ends with an error of kind
+    /// [`Incomplete`](crate::ErrorKind::Incomplete), after its records.
     pub fn lenient(self) -> Self {
         Self { strictness: Strictness::Lenient, ..self }
     }
 
-    /// Also ends with that error if an open transaction hides offsets of the range, if an offset of
-    /// the query is outside the log, or if a log directory lacks records that could be a better hit.
+    /// Ends the scan with an error of kind [`Incomplete`](crate::ErrorKind::Incomplete) in three
+    /// more cases than the default: if an open transaction hides offsets of the range, if an offset
+    /// of the query is outside the log, or if a log directory lacks old records that could have
+    /// been in the answer.
     ///
     /// It implies [`any_lateness`](Self::any_lateness), and replaces [`lenient`](Self::lenient).
     pub fn strict(self) -> Self {
         Self { strictness: Strictness::Strict, ..self }
     }
 
-    /// Only records that pass this filter, and all given before. They are tested in that order.
+    /// Keeps only records that pass this filter and all filters given before. Filters are applied
+    /// in the order given.
     pub fn filter(mut self, filter: Filter) -> Self {
         self.filters.extend(filter.into_parts());
         self
@@ -329,8 +350,8 @@ impl Query {
 
     /// At most this many records in all.
     ///
-    /// Limits count real records, after filters. They apply per key, then per partition, then
-    /// overall.
+    /// Limits count the records that pass the filters, and never offsets or transaction markers.
+    /// The limits per key apply first, then the limit per partition, and then this one.
     pub fn limit(self, records: u64) -> Self {
         Self { limit: Some(records), ..self }
     }
@@ -342,7 +363,7 @@ impl Query {
 
     /// At most this many records for each of the [`keys`](Self::keys), in each topic.
     ///
-    /// A key's records then come topic by topic, in the order of their names.
+    /// A key's records then come topic by topic, in the order of the topics' names.
     pub fn limit_per_key(self, records: u64) -> Self {
         Self { limit_per_key: Some(records), ..self }
     }
@@ -352,10 +373,12 @@ impl Query {
         Self { limit_per_key_in_partition: Some(records), ..self }
     }
 
-    /// Takes each partition's first match for a key, and orders those by `compare` in place of
-    /// their timestamps: greatest first going backward, and ties in the usual order.
+    /// Chooses among partitions with `compare`, in place of timestamps. The scan takes each
+    /// partition's first match for a key, and orders those records by `compare`. A backward scan
+    /// gives the greatest first. Ties keep the usual order.
     ///
-    /// Timestamps then rule nothing out, so a partition that lacks the key is read whole.
+    /// Timestamps then cannot end the search early, so a partition that lacks the key is read in
+    /// full.
     ///
     /// ```
     /// # use kseek::{Query, Record};
@@ -378,9 +401,10 @@ impl Query {
 
     /// Goes on with new records once a forward scan reaches the end, until a limit is met.
     ///
-    /// From there on, order is kept only inside a partition. Partitions that a topic gains are
-    /// picked up, unless the query names its [`partitions`](Self::partitions). Any
-    /// [`keys`](Self::keys) share one merge, since none of them is ever finished.
+    /// The new records are in order only within each partition. Partitions that a topic gains are
+    /// read too, unless the query names its [`partitions`](Self::partitions). The records of
+    /// several [`keys`](Self::keys) come interleaved and not key by key, since any key may get
+    /// more.
     pub fn follow(self) -> Self {
         Self { follow: true, ..self }
     }
@@ -395,14 +419,15 @@ impl Query {
         Self { max_batch_size: bytes, ..self }
     }
 
-    /// The most that one read asks of one partition; a larger batch is still read whole. The
-    /// default is 1 MiB, and up to 4 in a long scan or where batches are large.
+    /// The most bytes that one read asks of one partition. A larger batch is still read whole. The
+    /// default is 1 MiB, which grows up to 4 MiB in a long scan or where batches are large.
     pub fn fetch_size(self, bytes: usize) -> Self {
         Self { fetch_size: Some(bytes.max(1)), ..self }
     }
 
-    /// The memory for reads under way and matches that wait their turn, beyond one read's matches
-    /// for each partition. The default is 256 MiB, of which most scans use under 40.
+    /// The memory, in bytes, for reads in progress and for matches that have not been returned yet.
+    /// The matches of one read for each partition may be held on top of this. The default is 256
+    /// MiB, and most scans use under 40 MiB.
     ///
     /// Less makes a scan slower, and never makes it fail.
     pub fn memory(self, bytes: usize) -> Self {
@@ -412,7 +437,7 @@ impl Query {
     /// The most threads to decode on. With 0, decoding and filters run on the caller's thread,
     /// even if that is an async executor's.
     ///
-    /// The default is one for each core, up to 8. They start only when a scan proves long.
+    /// The default is one thread for each core, up to 8. A short scan starts none.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads: Some(threads), ..self }
     }

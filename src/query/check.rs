@@ -44,6 +44,8 @@ impl Query {
         self.check_offsets()
     }
 
+    /// Refuses a negative offset, and a range that starts above its end. Each partition with an
+    /// override is checked, and then (as `None`) the range that the other partitions share.
     fn check_offsets(&self) -> Result<()> {
         let overridden = self.start.by_partition.keys().chain(self.end.by_partition.keys());
         let partitions = overridden.copied().map(Some).chain([None]);

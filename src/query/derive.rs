@@ -1,4 +1,7 @@
 //! Queries that the library derives from a caller's.
+//!
+//! A *table* is the latest record of each key, as `latest_per_key` asks. A *doubt* is a reason why
+//! an answer may lack records.
 
 use std::ops::Range;
 
@@ -9,7 +12,7 @@ use crate::checkpoint::Checkpoint;
 use crate::error::{Error, ErrorKind, Result};
 
 impl Query {
-    /// Every record forward, with the other query's limits on bytes, memory and threads.
+    /// A query for every record, forward, with `other`'s limits on bytes, memory and threads.
     pub(crate) fn tuned_as(other: &Self) -> Self {
         let Self { max_bytes, max_batch_size, fetch_size, memory, threads, .. } = *other;
         Self { max_bytes, max_batch_size, fetch_size, memory, threads, ..Self::forward() }
@@ -68,8 +71,9 @@ impl Query {
     /// The scan that collects a table's records. Going backward, it meets each key's latest first.
     pub(crate) fn collecting_table(&self) -> Self {
         let mut query = self.clone().reporting_doubts();
-        // A filter can apply before the latest version is chosen only if all versions get the same
-        // verdict. A filter on the key's bytes does not, if different bytes can decode to one key.
+        // A filter can apply before a key's latest record is chosen only if all records of the key
+        // get the same verdict. When keys are decoded, even a filter on the key may not ensure
+        // that, since different bytes can decode to one key.
         query.filters.retain(|filter| filter.is_on_key && self.naming.is_none());
         Self {
             direction: Direction::Backward,

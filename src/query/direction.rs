@@ -7,7 +7,7 @@ pub(crate) enum Direction {
 }
 
 impl Direction {
-    /// Whether a scan comes to `offset` before it comes to `other`.
+    /// Whether a scan in this direction reaches `offset` before it reaches `other`.
     pub(crate) fn is_ahead(self, offset: i64, other: i64) -> bool {
         if self == Self::Forward { offset < other } else { offset > other }
     }

@@ -16,7 +16,8 @@ type BatchTest = dyn Fn(&Records<'_>) -> bool + Send + Sync;
 
 /// A test that a record must pass to be found. Filters apply before limits.
 ///
-/// They see records in place, so a record that fails costs no allocation.
+/// A filter sees each record in the buffer that it was decoded from, so a record that fails costs
+/// no allocation.
 ///
 /// ```
 /// use kseek::{Filter, Query};
@@ -31,7 +32,7 @@ pub struct Filter {
     fails_batch: Option<Arc<BatchTest>>,
     /// Whether it looks only at the key, so that all of a key's versions get the same verdict.
     pub(crate) is_on_key: bool,
-    /// Index terms that every record which passes has.
+    /// Values to look up in an index. Every record that passes has all of them.
     pub(crate) terms: Vec<Arc<IndexTerm>>,
 }
 
@@ -39,13 +40,13 @@ pub struct Filter {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Verdict {
-    /// It is wanted.
+    /// The record is wanted.
     Pass,
-    /// It is not.
+    /// The record is not wanted.
     Fail,
-    /// The filter cannot tell, for this reason, as when the record does not decode.
-    /// It does not pass, and if
-    /// the answer could have held it, that is a [`Doubt`](crate::Doubt).
+    /// The filter cannot tell, for example because the record does not decode. The string says why.
+    /// The record is left out, and if it could have been in the answer, the scan reports a
+    /// [`Doubt`](crate::Doubt).
     Unsure(String),
 }
 
@@ -60,7 +61,8 @@ impl From<bool> for Verdict {
 enum FilterKind {
     /// A scan can compare the key without parsing the rest of the record.
     Key(Box<[u8]>),
-    /// A query takes these apart, so each keeps its use of indexes and of skipped batches.
+    /// Filters that must all pass. A query splits them up again, so that each can still use an
+    /// index or skip whole batches.
     All(Arc<[Filter]>),
     Test(Arc<Test>),
 }
@@ -114,8 +116,9 @@ impl Filter {
         })
     }
 
-    /// A filter that only records which contain these bytes can pass, so that a batch without them is
-    /// skipped whole. `test` is given a function that searches for them.
+    /// Makes a filter that searches for `bytes`. `test` is given a function that searches one part
+    /// of a record, and must fail a record that lacks the bytes, because a batch that lacks them is
+    /// skipped whole.
     fn containing(bytes: &[u8], test: fn(&RecordView<'_>, &FindBytes<'_>) -> bool) -> Self {
         let finder = Finder::new(bytes).into_owned();
         let batch_finder = finder.clone();
@@ -126,13 +129,14 @@ impl Filter {
     /// A test of your own.
     ///
     /// It may run on any thread, out of order, more than once for a record, and on records that
-    /// the answer turns out not to need. A panic counts as a [failure](Self::try_custom).
+    /// the answer turns out not to need. A panic counts as an [error](Self::try_custom).
     pub fn custom(test: impl Fn(&RecordView<'_>) -> bool + Send + Sync + 'static) -> Self {
         Self::try_custom(move |record| Ok(test(record)))
     }
 
-    /// Like [`custom`](Self::custom), for a test that can fail. If the answer could depend on
-    /// that record, the scan ends there with an error of kind [`Filter`](crate::ErrorKind::Filter).
+    /// Like [`custom`](Self::custom), for a test that can return an error. If it does so for a
+    /// record that the answer could depend on, the scan ends at that record with an error of kind
+    /// [`Filter`](crate::ErrorKind::Filter).
     pub fn try_custom(
         test: impl Fn(&RecordView<'_>) -> Result<bool, Box<dyn std::error::Error + Send + Sync>>
         + Send
@@ -142,8 +146,7 @@ impl Filter {
         Self::judge(move |record| test(record).map(Verdict::from))
     }
 
-    /// Like [`try_custom`](Self::try_custom), for a test that needs the record's topic or
-    /// partition, or that may be [unsure](Verdict::Unsure).
+    /// Like [`try_custom`](Self::try_custom), for a test that may be [unsure](Verdict::Unsure).
     pub fn judge(
         test: impl Fn(&RecordView<'_>) -> Result<Verdict, Box<dyn std::error::Error + Send + Sync>>
         + Send
@@ -155,8 +158,8 @@ impl Filter {
 
     /// Passes what both filters pass. `other` is not asked if this one fails the record.
     ///
-    /// Where neither fails and one is [unsure](Verdict::Unsure), so is the result. A query treats it
-    /// as the two filters, one after the other.
+    /// If neither filter fails the record and one is [unsure](Verdict::Unsure), the result is
+    /// unsure. Adding the result to a query is the same as adding the two filters in turn.
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         let is_on_key = self.is_on_key && other.is_on_key;
@@ -166,8 +169,8 @@ impl Filter {
 
     /// Passes what either filter passes. `other` is asked only if this one does not.
     ///
-    /// Where neither passes and one is [unsure](Verdict::Unsure), so is the result. It cannot use an
-    /// index.
+    /// If neither filter passes the record and one is [unsure](Verdict::Unsure), the result is
+    /// unsure. The combined filter cannot use an index.
     ///
     /// ```
     /// use kseek::Filter;
@@ -187,8 +190,8 @@ impl Filter {
         })))
     }
 
-    /// Passes what this filter fails, and is [unsure](Verdict::Unsure) where it is. It cannot use an
-    /// index.
+    /// Passes the records that this filter fails, and the reverse. An [unsure](Verdict::Unsure)
+    /// verdict stays unsure. The result cannot use an index.
     #[must_use]
     #[expect(clippy::should_implement_trait, reason = "it chains with `or`, and needs no import")]
     pub fn not(self) -> Self {

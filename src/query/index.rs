@@ -1,4 +1,6 @@
 //! What a query knows of indexes.
+//!
+//! An index maps *terms*, such as keys or the values of a header, to the records that have them.
 
 use std::path::Path;
 use std::sync::Arc;

@@ -74,7 +74,8 @@ impl Query {
         }
     }
 
-    /// Whether it seeks the latest records as of an upper bound.
+    /// Whether the query asks which records were the latest at some time or offset, by `until` or
+    /// an end.
     pub(crate) fn is_as_of_bound(&self) -> bool {
         self.seeks_latest() && (self.until.is_some() || self.end.is_set())
     }
@@ -85,8 +86,9 @@ impl Query {
         self.until?.checked_add(lateness)
     }
 
-    /// With no lateness, a long run of records at or past this time does not end a partition, but
-    /// the rest of the partition is merged after all that lies before such runs.
+    /// For a query with `until` and no lateness, the time from which a record counts as late. A
+    /// long run of late records does not end its partition. Instead, the matches after the run are
+    /// held back until every partition has been merged up to its own run.
     pub(crate) fn late_time(&self) -> Option<i64> {
         let is_one_merge = self.direction == Direction::Forward && self.keys.is_none();
         self.until.filter(|_| is_one_merge && self.cut_time().is_none())?.checked_add(LATENESS_MS)

@@ -11,7 +11,7 @@ use crate::record::RecordView;
 
 type Rule = dyn Fn(&RecordView<'_>, &mut KeyNames) -> Result<Verdict, BoxError> + Send + Sync;
 
-/// Gives a record's key its names. `decode` makes one, and the engine runs it.
+/// Works out the names of a record's key. The `decode` module makes one, and the engine runs it.
 pub(crate) struct KeyNamer {
     /// Writes the names. It returns `Unsure` if the key does not decode, and `Pass` otherwise.
     pub(crate) rule: Box<Rule>,
@@ -50,6 +50,7 @@ impl fmt::Debug for KeyNamer {
 }
 
 impl KeyNames {
+    /// Adds one name, which is whatever `write` appends to the buffer.
     pub(crate) fn add<T>(&mut self, write: impl FnOnce(&mut Vec<u8>) -> T) -> T {
         let written = write(&mut self.bytes);
         self.ends.push(self.bytes.len());

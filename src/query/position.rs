@@ -11,8 +11,8 @@ pub enum Position {
     Earliest,
     /// The end of the log when the scan starts, at the scan's isolation level.
     Latest,
-    /// This offset. One outside the log is moved to its nearer end, and the
-    /// [`Summary`](crate::Summary) says so.
+    /// This offset. If it is outside the log, the start or the end of the log is used, whichever is
+    /// nearer, and the [`Summary`](crate::Summary) says so.
     Offset(i64),
 }
 
@@ -36,7 +36,8 @@ impl RangeEnd {
         own.copied().or(self.everywhere)
     }
 
-    /// The overrides that apply to a topic, with its own first.
+    /// The overrides that apply to a topic: first those for that topic, and then those for all
+    /// topics.
     pub(super) fn overrides(&self, topic: &str) -> impl Iterator<Item = &PositionOverrides> {
         self.by_topic.get(topic).into_iter().chain([&self.by_partition])
     }

@@ -1,11 +1,11 @@
-//! Records made by hand.
+//! Building a record from its parts.
 
 use std::sync::Arc;
 
 use super::{NO_TIMESTAMP, ProducerInfo, Record, RecordView, TimestampType, TransactionState};
 use crate::varint;
 
-/// Makes a [`Record`] with no scan, as a test of your own code needs. It comes from
+/// Makes a [`Record`] without reading one from Kafka, for tests of your own code. Start with
 /// [`Record::builder`].
 #[derive(Clone, Debug)]
 #[must_use]

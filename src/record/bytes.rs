@@ -13,7 +13,7 @@ impl fmt::Debug for ByteLiteral<'_> {
 
 /// Byte equality for keys, which tend to share a prefix and differ at the end.
 ///
-/// Testing the last word first settles nearly every miss with no call to `memcmp`.
+/// Comparing the last 8 bytes first tells nearly all unequal keys apart with no call to `memcmp`.
 #[inline(always)]
 pub(crate) fn same_key(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len() && a.last_chunk::<8>() == b.last_chunk::<8>() && a == b

@@ -7,12 +7,14 @@ use std::time::SystemTime;
 use super::{Headers, ProducerInfo, RecordView, TimestampType, TransactionState};
 use crate::limits::BLOCK_BYTES;
 
+/// The memory that a record takes besides its key, value and headers.
 const OVERHEAD_BYTES: usize = size_of::<Record>() + size_of::<BlockEntry>();
 
 /// A record that a scan found.
 ///
-/// Cloning is cheap. Neighbouring matches share an allocation of at most 64 KiB. Equality leaves
-/// out the producer and the transaction.
+/// Cloning is cheap. Records that were found together share an allocation of at most 64 KiB, which
+/// is freed when all of them are dropped; a larger record has its own. `==` ignores the producer id
+/// and the transaction state.
 #[derive(Clone)]
 pub struct Record {
     block: Arc<RecordBlock>,
@@ -78,7 +80,7 @@ impl Record {
         self.view().system_time()
     }
 
-    /// Whose clock gave the timestamp, if there is one.
+    /// Whether the producer or the broker set the timestamp. `None` if the record has no timestamp.
     #[inline]
     pub fn timestamp_type(&self) -> Option<TimestampType> {
         self.timestamp().map(|_| self.entry().timestamp_type)
@@ -115,7 +117,8 @@ impl Record {
         self.view().producer_id()
     }
 
-    /// What became of the record's transaction, if it was written in one.
+    /// The state of the transaction that the record was written in, or `None` if it was not written
+    /// in a transaction.
     #[inline]
     pub fn transaction(&self) -> Option<TransactionState> {
         self.entry().transaction
@@ -141,7 +144,8 @@ impl Record {
         }
     }
 
-    /// The bytes that holding this record costs, its share of the bookkeeping included.
+    /// The memory that this record takes, in bytes: its key, value and headers, and a fixed
+    /// overhead.
     #[inline]
     pub fn memory(&self) -> usize {
         OVERHEAD_BYTES + (self.entry().end - self.entry().key_at) as usize
@@ -215,7 +219,8 @@ impl BlockEntry {
     }
 }
 
-/// Copies one partition's borrowed records into shared blocks. It allocates nothing until the first.
+/// Copies one partition's borrowed records into shared blocks. It allocates nothing until the first
+/// record is pushed.
 pub(crate) struct RecordPacker {
     topic: Arc<str>,
     partition: i32,

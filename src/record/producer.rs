@@ -12,9 +12,9 @@ pub enum TransactionState {
     Aborted,
     /// It had not ended when the scan began.
     Open,
-    /// That was not worked out: the record comes straight from the [decoder](crate::batch), or was
-    /// read uncommitted without `Query::show_transactions`. It is also the state of a batch that
-    /// compaction has emptied.
+    /// The outcome was not looked up: the record comes straight from the [decoder](crate::batch),
+    /// or was read under `read_uncommitted` without `Query::show_transactions`. This is also the
+    /// state of a batch that compaction has emptied.
     Unknown,
 }
 

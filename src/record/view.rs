@@ -71,7 +71,7 @@ impl<'a> RecordView<'a> {
         self.timestamp().and_then(system_time)
     }
 
-    /// Whose clock gave the timestamp, if there is one.
+    /// Whether the producer or the broker set the timestamp. `None` if the record has no timestamp.
     #[inline]
     pub fn timestamp_type(&self) -> Option<TimestampType> {
         self.timestamp().map(|_| self.timestamp_type)
@@ -107,7 +107,8 @@ impl<'a> RecordView<'a> {
         Some(self.producer.producer_id).filter(|&id| id >= 0)
     }
 
-    /// What became of the record's transaction, if it was written in one.
+    /// The state of the transaction that the record was written in, or `None` if it was not written
+    /// in a transaction.
     #[inline]
     pub fn transaction(&self) -> Option<TransactionState> {
         self.producer.transaction

@@ -1,4 +1,4 @@
-//! The questions about a whole cluster or log directory, or about several of its topics.
+//! The methods that read a whole cluster or log directory, or several of its topics.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

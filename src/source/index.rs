@@ -6,10 +6,11 @@ use crate::index::{self, Index, Indexed, Indexer};
 use crate::query::Query;
 
 impl Topic {
-    /// Builds these indexes or brings them up to date, and gives each partition as it is done.
+    /// Builds one index for each indexer, or brings it up to date. The fold gives one item for each
+    /// partition, when that partition is done.
     ///
-    /// The query chooses the partitions and the tuning, and nothing else. The files that have been
-    /// written stay valid if the build is dropped or fails.
+    /// The query may only choose partitions and set tuning options, such as threads and memory.
+    /// Index files that have been written stay valid if the build is dropped or fails.
     pub fn index(&self, index: &Index, indexers: &[Indexer], query: Query) -> Fold<Indexed> {
         let (query, sink) = index::build(index, indexers, query);
         Fold::new(self.raw_scan(query.with_blocking_sink(), sink))

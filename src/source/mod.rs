@@ -1,4 +1,5 @@
-//! Every question, written once for both a cluster and a log directory.
+//! Every kind of read (scans, look-ups, comparisons and so on), written once for both a cluster and
+//! a log directory.
 //!
 //! This module needs no runtime. A cluster's backend uses Tokio, and a log directory's reads its
 //! files while it is polled.
@@ -7,11 +8,11 @@
 //! |---|---|
 //! | `backend` | the traits that a cluster and a log directory implement |
 //! | `shared` | the backend, the worker pool and the counters that all scans share |
-//! | `driver` | moves needs, chunks and results between the engine, the backend and the workers |
+//! | `driver` | moves requests, bytes and results between the engine, the backend and the workers |
 //! | `raw_scan` | starts a driver on the first poll, and keeps its blocking work off an async executor |
 //! | `executor` | how a caller with no runtime waits |
 //! | `handle`, `topic`, `scan` | what callers hold |
-//! | `around`, `diff`, `table`, `outcomes`, `transactions` | questions that take several scans |
+//! | `around`, `diff`, `table`, `outcomes`, `transactions` | operations that take several scans |
 //! | `index`, `stream` | the methods that the features of those names add |
 
 mod around;

@@ -14,8 +14,9 @@ use crate::summary::Summary;
 
 /// The records that answer a [`Query`](crate::Query). Dropping it stops its work.
 ///
-/// Its bounds are fixed when it is first polled. It reads only a bounded way ahead of the caller.
-/// What comes before an error is a correct start of the answer, and nothing follows it.
+/// Its offset ranges are fixed when it is first polled, and it reads only a limited amount ahead of
+/// the caller. If it gives an error, the records before the error are a correct prefix of the
+/// answer, and nothing follows the error.
 ///
 /// Filters, reducers and index files never block the thread that polls it, unless the query has
 /// [no threads](crate::Query::threads). With the feature `stream`, it is a `Stream` too.
@@ -30,7 +31,7 @@ impl Scan {
     ///
     /// # Errors
     ///
-    /// If the query is invalid, or the rest of the answer cannot be had.
+    /// If the query is invalid, or the rest of the answer cannot be read.
     #[inline]
     pub async fn try_next(&mut self) -> Result<Option<Record>> {
         poll_fn(|context| self.poll_record(context)).await
@@ -46,7 +47,8 @@ impl Scan {
 
     /// All the records that are left.
     ///
-    /// This is not cancel-safe: those collected so far go with the future.
+    /// This is not cancel-safe: if the future is dropped, the records that it has collected are
+    /// lost.
     ///
     /// # Errors
     ///
@@ -59,24 +61,27 @@ impl Scan {
         Ok(records)
     }
 
-    /// Whether the next item can be had without waiting. If not, this is the moment to flush output.
+    /// Whether the next item is available without waiting. A caller that buffers its output should
+    /// flush it when this is false.
     #[inline]
     pub fn is_ready(&self) -> bool {
         self.0.is_ready()
     }
 
-    /// What the answer covers. It is complete once the scan has ended.
+    /// The offsets that the answer covers, and any doubts about it. The summary is final once the
+    /// scan has ended.
     pub fn summary(&self) -> Summary {
         self.0.summary()
     }
 
-    /// A handle on the scan's cost and progress, for any thread.
+    /// A handle through which any thread can watch the scan's cost and progress.
     pub fn monitor(&self) -> Monitor {
         self.0.monitor.clone()
     }
 }
 
-/// The batches that overlap a [`Query`](crate::Query)'s offsets. It behaves as a [`Scan`] does.
+/// The record batches that overlap a [`Query`](crate::Query)'s offsets. Errors and dropping work as
+/// for a [`Scan`].
 #[derive(Debug)]
 #[must_use = "a scan reads nothing until it is polled"]
 pub struct Batches(pub(crate) RawScan<StoredBatch>);
@@ -86,24 +91,25 @@ impl Batches {
     ///
     /// # Errors
     ///
-    /// If the query is invalid, or the rest of the batches cannot be had.
+    /// If the query is invalid, or the rest of the batches cannot be read.
     pub async fn try_next(&mut self) -> Result<Option<StoredBatch>> {
         self.0.try_next().await
     }
 
-    /// What the answer covers. It is complete once the scan has ended.
+    /// The offsets that the answer covers, and any doubts about it. The summary is final once the
+    /// scan has ended.
     pub fn summary(&self) -> Summary {
         self.0.summary()
     }
 
-    /// A handle on the scan's cost and progress, for any thread.
+    /// A handle through which any thread can watch the scan's cost and progress.
     pub fn monitor(&self) -> Monitor {
         self.0.monitor.clone()
     }
 }
 
-/// The accumulators of a [`Reducer`](crate::Reducer), which hold each match exactly once. It
-/// behaves as a [`Scan`] does.
+/// The accumulators that a [`Reducer`](crate::Reducer) has filled. Each matching record has been
+/// added to exactly one of them. Errors and dropping work as for a [`Scan`].
 #[must_use = "a fold reads nothing until it is polled"]
 pub struct Fold<A> {
     pub(crate) raw: RawScan<ErasedOutput>,
@@ -125,7 +131,7 @@ impl<A: 'static> Fold<A> {
     ///
     /// # Errors
     ///
-    /// If the query is invalid, or the rest of the matches cannot be had.
+    /// If the query is invalid, or the rest of the matches cannot be read.
     pub async fn try_next(&mut self) -> Result<Option<A>> {
         poll_fn(|context| self.poll_accumulator(context)).await
     }
@@ -137,12 +143,13 @@ impl<A: 'static> Fold<A> {
         self.raw.poll_next(context).map_ok(|output| output.map(accumulator))
     }
 
-    /// What the answer covers. It is complete once the scan has ended.
+    /// The offsets that the answer covers, and any doubts about it. The summary is final once the
+    /// scan has ended.
     pub fn summary(&self) -> Summary {
         self.raw.summary()
     }
 
-    /// A handle on the scan's cost and progress, for any thread.
+    /// A handle through which any thread can watch the scan's cost and progress.
     pub fn monitor(&self) -> Monitor {
         self.raw.monitor.clone()
     }

@@ -14,6 +14,8 @@ pub(super) struct Shared {
     pub(super) workers: Arc<WorkerPool>,
     /// The totals of all scans.
     pub(super) monitor: Monitor,
+    /// The batches that have been checked against an index, to show that it was built from this
+    /// log.
     pub(super) verified_batches: Arc<VerifiedBatches>,
     /// Set if the callers are async tasks, whose threads must not block.
     pub(super) spawn_blocking: Option<SpawnBlocking>,

@@ -1,8 +1,10 @@
-//! The two scans of a table: one of the topics, which collects each key's latest record, and one
-//! of the collected records.
+//! Runs a `latest_per_key` query, whose result is called a *table*. That takes two scans: the first
+//! reads the topics and collects each key's latest record, and the second reads the collected
+//! records.
 //!
 //! The second scan reads them as if they were a log, so filters, limits, merges and folds work on a
-//! table with no code of their own.
+//! table with no code of their own. The caller's sink, which makes the answer from the matches, is
+//! given to the second scan.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -62,10 +64,10 @@ pub(super) fn scan<T: 'static>(
     Ok(driver)
 }
 
-/// Answers a scan's needs from a table's records.
+/// Answers a scan's requests for offsets and bytes (its needs) from a table's records.
 struct TableIo {
     table: Arc<Table>,
-    /// Each slot's topic and partition.
+    /// The topic and partition of each slot, which is a partition's index within the scan.
     names: HashMap<Slot, (Arc<str>, i32)>,
     needs: VecDeque<Need>,
 }

@@ -1,4 +1,7 @@
-//! The questions about one topic.
+//! The methods that read one topic.
+//!
+//! Each scan is given a *sink*, which makes the answer from the matches: records, batches or
+//! accumulators.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -16,8 +19,11 @@ use crate::error::Result;
 use crate::lookup::Lookup;
 use crate::query::{Isolation, Query};
 
-/// One topic of a cluster. Cloning is cheap, and it never goes stale: each question finds the
-/// partitions and leaders that the topic has then.
+/// One topic of a cluster.
+///
+/// Cloning is cheap. A `Topic` can be kept for a long time, because each query looks up the current
+/// partitions and leaders when it runs. Only [`partitions`](Self::partitions) is fixed when the
+/// topic is opened.
 #[derive(Clone)]
 pub struct Topic {
     pub(super) shared: Arc<Shared>,
@@ -49,12 +55,13 @@ impl Topic {
         self.description.partitions.clone().into_iter()
     }
 
-    /// The latest record for a key. The cost follows the key's age, not the topic's size; proving
-    /// a key absent reads everything.
+    /// Finds the latest record for a key. The cost depends on how long ago that record was written,
+    /// and not on the size of the topic. Proving that a key is absent reads the whole topic.
     ///
     /// # Errors
     ///
-    /// If the whole range could not be searched.
+    /// If records that the answer depends on cannot be read, or if a [doubt](crate::Doubt) leaves
+    /// the answer uncertain. A key that is absent is not an error.
     pub async fn latest(&self, key: impl AsRef<[u8]>) -> Result<Lookup> {
         self.lookup(Query::backward().key(key.as_ref())).await
     }
@@ -62,14 +69,17 @@ impl Topic {
     /// The latest record for a query's key. Unlike [`latest`](Self::latest), this can use an index,
     /// a decoded key, a range or any other setting of a query.
     ///
-    /// The query is run backward for one record, whatever its own direction and limit. With filters,
-    /// that is the latest record which passes them. With several keys, it is the latest of the first
-    /// key that has any, and the look-up is absent only if all the keys are.
+    /// The query is run backward with a limit of one record, whatever direction and limit it was
+    /// given. If it has filters, the result is the latest record that passes them.
+    ///
+    /// If it has several keys, the result is the latest record of the first key, in the order
+    /// given, that has a record. The result is [absent](Lookup::is_absent) only if none of the keys
+    /// has one.
     ///
     /// # Errors
     ///
-    /// If the query has neither a key nor a filter on the key, or the whole range could not be
-    /// searched.
+    /// If the query has neither a key nor a filter on the key. Otherwise as for
+    /// [`latest`](Self::latest).
     pub async fn lookup(&self, query: Query) -> Result<Lookup> {
         let mut scan = self.scan(query.into_lookup()?);
         let record = scan.try_collect().await?.pop();
@@ -81,23 +91,29 @@ impl Topic {
         Scan(self.raw_scan(query, sink::records()))
     }
 
-    /// Folds a query's matches where they are decoded, which is as fast as reading them can be.
-    /// The query goes forward, and has no limit.
+    /// Accumulates the records that match a query, with a [`Reducer`]. The reducer runs on the
+    /// threads that decode the records, so this is the fastest way to process them.
+    ///
+    /// The query must go forward and have no limit. Otherwise the fold gives an error when it is
+    /// first read.
     pub fn fold<A: 'static>(&self, query: Query, reducer: Reducer<A>) -> Fold<A> {
         Fold::new(self.raw_scan(query.with_blocking_sink(), sink::fold(reducer)))
     }
 
-    /// Every batch that overlaps the query's offsets, with markers and aborted ones. Limits count
-    /// batches; keys, filters and times are refused.
+    /// Reads every record batch that overlaps the query's offsets, including transaction markers
+    /// and the batches of aborted transactions.
+    ///
+    /// The query's limits count batches, not records. If the query has keys, filters or times, the
+    /// scan gives an error when it is first read.
     pub fn batches(&self, query: Query) -> Batches {
         Batches(self.raw_scan(query, sink::batches()))
     }
 
-    /// Where these partitions start and end, by ascending partition.
+    /// The start and end offsets of these partitions, sorted by partition.
     ///
     /// # Errors
     ///
-    /// If the topic lacks one, or its leader does not answer.
+    /// If one of the partitions does not exist, or if its leader does not answer.
     pub async fn bounds(&self, partitions: impl IntoIterator<Item = i32>) -> Result<Vec<Bounds>> {
         let name = &self.description.name;
         let partitions = Vec::from_iter(BTreeSet::from_iter(partitions));
@@ -107,6 +123,7 @@ impl Topic {
         for layout in io.layouts() {
             layout.check(partitions.iter().copied())?;
         }
+        // The backend knows a partition by its slot, which is here its index in `partitions`.
         io.submit(Needs {
             needs: (0..partitions.len()).map(Need::Bounds).collect(),
             name: &|slot| (name.clone(), partitions[slot]),
@@ -122,15 +139,16 @@ impl Topic {
         Ok(all)
     }
 
-    /// For each of these partitions, the first offset stamped at or after a time, even if that
-    /// is a transaction marker or an aborted record. A partition with none is left out.
+    /// For each of these partitions, the first offset whose timestamp is at or after `time_ms`.
+    /// That may be the offset of a transaction marker or an aborted record. A partition with no
+    /// such offset is left out.
     ///
-    /// A broker can wrongly answer that there is none, or name a later record of the same
-    /// millisecond, so such answers are checked.
+    /// A broker can wrongly answer that there is no such offset, or name a later record of the same
+    /// millisecond, so such answers are checked by reading the records.
     ///
     /// # Errors
     ///
-    /// If the topic lacks one, or its leader does not answer.
+    /// If one of the partitions does not exist, or if its leader does not answer.
     pub async fn offsets_at(
         &self,
         time_ms: i64,
@@ -139,12 +157,13 @@ impl Topic {
         self.offsets_by_time(Some(time_ms), partitions.into_iter().collect()).await
     }
 
-    /// For each of these partitions, the offset with the greatest timestamp, according to its
-    /// leader. A partition with none is left out.
+    /// For each of these partitions, the offset of the record with the greatest timestamp,
+    /// according to the leader. A partition with no such record is left out.
     ///
     /// # Errors
     ///
-    /// If the topic lacks one, or its leader does not answer or is older than Kafka 3.0.
+    /// If one of the partitions does not exist, or if its leader does not answer or is older than
+    /// Kafka 3.0.
     pub async fn max_timestamp_offsets(
         &self,
         partitions: impl IntoIterator<Item = i32>,
@@ -170,6 +189,7 @@ impl Topic {
                 TimeOffset::Since(time_ms) => to_scan.entry(time_ms).or_default().push(partition),
             }
         }
+        // Where the backend could not give the offset for certain, a scan finds it.
         for (time_ms, partitions) in to_scan {
             let query = Query::forward().partitions(partitions).since(time_ms);
             let query = query.isolation(Isolation::ReadUncommitted).limit_per_partition(1);
