@@ -17,11 +17,12 @@ const LEAST_BUCKETS: usize = 16;
 /// A set with fewer strings fits in the CPU cache, and gains nothing from prefetching.
 const LARGE_SET_STRINGS: usize = 1 << 15;
 
-/// Byte strings in the order first seen. They share one allocation, and cost 20 to 30 bytes each
-/// beyond their own.
+/// A set of byte strings, numbered from 0 in the order in which they were inserted. They share one
+/// allocation, and each takes 20 to 30 bytes on top of its length.
 ///
-/// In a large set the time goes to cache misses, three for each look-up. A library's hash table does
-/// not expose its buckets, so this has its own, which can be [prefetched](Self::prefetch).
+/// In a large set, most of the time goes to cache misses: a look-up reads a bucket, the string's
+/// position and its bytes. A library's hash table does not expose its buckets, so this set has its
+/// own table, which can be [prefetched](Self::prefetch).
 #[derive(Clone)]
 pub(crate) struct ByteSet {
     bytes: Vec<u8>,
@@ -34,7 +35,7 @@ pub(crate) struct ByteSet {
 #[derive(Clone, Copy, Default)]
 struct Bucket {
     hash: Hash,
-    /// It is 0 if the bucket is empty.
+    /// The string's number plus one, or 0 if the bucket is empty.
     number_plus_one: u32,
 }
 
@@ -99,8 +100,9 @@ impl ByteSet {
         self.len() >= LARGE_SET_STRINGS
     }
 
-    /// Loads into the CPU cache what looking up these hashes will read. `touch` should read the
-    /// caller's own data for a string's number.
+    /// Loads into the CPU cache what looking up these hashes will read. `touch` is called with the
+    /// number of each string that is likely to be found. It should read the caller's own data for
+    /// that string, and return any part of it, so that this data is loaded too.
     ///
     /// Within each of the three loops no load depends on another, so their cache misses overlap.
     pub(crate) fn prefetch(&self, hashes: &[Hash], touch: impl Fn(usize) -> u64) {
@@ -129,6 +131,7 @@ impl ByteSet {
     /// The bytes in use. If the next new string makes the table grow, the larger table counts too.
     #[inline]
     pub(crate) fn memory_size(&self) -> usize {
+        // While the table grows, the old one and a new one of twice the size both exist.
         let tables = if self.len() < self.capacity() { 1 } else { 3 };
         self.bytes.len() + size_of_val(&self.starts[..]) + tables * size_of_val(&self.buckets[..])
     }
@@ -137,6 +140,7 @@ impl ByteSet {
         self.starts.array_windows().map(|&[start, end]| &self.bytes[start..end])
     }
 
+    /// The most strings that the table holds before it grows, at a load factor of 3/4.
     #[inline]
     fn capacity(&self) -> usize {
         self.buckets.len() / 4 * 3

@@ -6,7 +6,8 @@ use std::io::{self, Read};
 
 use encoding_rs::Encoding;
 
-/// Keeps the wrong file, or a pipe that never ends, from filling memory.
+/// The largest input, in MiB. The limit keeps a wrong file, or a pipe that never ends, from filling
+/// memory.
 const MAX_MIB: usize = 256;
 
 /// Reads a whole input. `input` is the result of opening it, and error messages call it `name`.
@@ -28,7 +29,8 @@ pub(crate) struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    /// `unmarked` is the encoding of a file with no byte order mark.
+    /// Decodes the bytes of a file. `unmarked` is the encoding to assume if it has no byte order
+    /// mark.
     pub(crate) fn decode(bytes: &'a [u8], unmarked: &'static Encoding) -> Self {
         let (text, encoding, is_malformed) = unmarked.decode(bytes);
         Self { text, encoding, is_malformed }

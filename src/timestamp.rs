@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-/// Rounds a fraction of a millisecond up. Records have whole milliseconds, so the same records lie
-/// before the rounded instant as before the exact one.
+/// Converts to milliseconds since the epoch, rounding up. Timestamps are whole milliseconds, so the
+/// same records lie before the rounded instant as before the exact one.
 pub(crate) fn milliseconds(time: SystemTime) -> i64 {
     match time.duration_since(UNIX_EPOCH) {
         Ok(after) => after.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(i64::MAX),

@@ -56,22 +56,24 @@ impl OpenTransaction {
         self.partition
     }
 
-    /// The id of its producer.
+    /// The id of the transaction's producer.
     pub fn producer_id(&self) -> i64 {
         self.producer_id
     }
 
-    /// Where it begins in the partition.
+    /// The offset of the transaction's first record in this partition.
     pub fn first_offset(&self) -> i64 {
         self.first_offset
     }
 
-    /// How many offsets lie from its first to the end of the log, whoever wrote them.
+    /// The number of offsets from the transaction's first offset to the end of the log, including
+    /// those that other producers wrote.
     pub fn hidden_offsets(&self) -> u64 {
         self.end.abs_diff(self.first_offset)
     }
 
-    /// The timestamp of its first batch here, if that is still in the log. A producer can set any.
+    /// The timestamp of the transaction's first batch in this partition, if that batch is still in
+    /// the log. The producer sets it, so it need not be the real time.
     pub fn first_timestamp(&self) -> Option<i64> {
         self.first_timestamp
     }
@@ -81,20 +83,21 @@ impl OpenTransaction {
         self.transactional_id.as_deref()
     }
 
-    /// When it began by its coordinator's clock, in milliseconds since the epoch.
+    /// When the transaction began, by the coordinator's clock, in milliseconds since the epoch.
     ///
     /// If this is `None` although the [`transactional_id`](Self::transactional_id) is known, the
-    /// coordinator has no such transaction. It has just ended, or it hangs and will never time out.
+    /// coordinator has no such transaction. Either the transaction has just ended, or it is hanging
+    /// and will never time out.
     pub fn start_timestamp(&self) -> Option<i64> {
         self.start_timestamp
     }
 
-    /// How long after its start the coordinator aborts it.
+    /// How long the transaction may stay open before the coordinator aborts it.
     pub fn timeout(&self) -> Option<Duration> {
         self.timeout
     }
 
-    /// The error from asking the coordinators about it, if there was one.
+    /// The error from asking the coordinators about this transaction, if there was one.
     pub fn fault(&self) -> Option<&Error> {
         self.fault.as_ref()
     }

@@ -1,7 +1,8 @@
 //! Kafka's zigzag varints, and the byte strings that they measure.
 //!
-//! Each function that reads takes its value off the front of `bytes`, or gives `None` if it is malformed.
-//! Like Apache's reader, they accept padding and drop surplus high bits.
+//! Each function that reads takes its value off the front of `bytes`, and returns `None` if the
+//! value is malformed. Like Apache Kafka's reader, these functions accept an encoding that is
+//! longer than necessary, and drop bits that do not fit the type.
 
 #[inline(always)]
 pub(crate) fn int(bytes: &mut &[u8]) -> Option<i32> {
@@ -15,16 +16,17 @@ pub(crate) fn long(bytes: &mut &[u8]) -> Option<i64> {
     Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
 }
 
-/// A byte string that cannot be null.
+/// Reads a length and that many bytes. A null string counts as malformed.
 #[inline(always)]
 pub(crate) fn bytes<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     nullable(bytes)?
 }
 
-/// A byte string, which is null if its length is negative.
+/// Reads a length and that many bytes. A negative length means null, which is `Some(None)`.
 #[inline(always)]
 pub(crate) fn nullable<'a>(bytes: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
     let zigzag = unsigned::<5>(bytes)? as u32;
+    // Zigzag encoding makes negative numbers odd.
     if zigzag & 1 == 1 {
         return Some(None);
     }
@@ -69,6 +71,7 @@ pub(crate) fn after_two(mut bytes: &[u8]) -> Option<&[u8]> {
     long(&mut bytes).and(int(&mut bytes)).and(Some(bytes))
 }
 
+/// Reads a varint of at most `MAX_BYTES`, with no zigzag decoding.
 #[inline(always)]
 pub(crate) fn unsigned<const MAX_BYTES: usize>(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
@@ -85,6 +88,7 @@ pub(crate) fn unsigned<const MAX_BYTES: usize>(bytes: &mut &[u8]) -> Option<u64>
 
 /// Writes what [`nullable`] reads.
 pub(crate) fn write_nullable(out: &mut Vec<u8>, bytes: Option<&[u8]>) {
+    // The zigzag encoding of -1, for null, is 1.
     let mut zigzag = bytes.map_or(1, |bytes| 2 * bytes.len());
     while zigzag >= 0x80 {
         out.push(zigzag as u8 | 0x80);

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-/// How a batch's records are compressed. It displays as Kafka's `compression.type` spells it.
+/// How a batch's records are compressed. `Display` gives the name that Kafka's `compression.type`
+/// uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Codec {

@@ -3,7 +3,8 @@
 use super::DecodeError;
 use crate::record::RecordView;
 
-/// The one record of a control batch. It takes an offset, but is never data.
+/// The one record of a control batch, such as a commit or abort marker. It takes up an offset, but
+/// holds no application data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Control {
     kind: ControlKind,
@@ -33,8 +34,9 @@ impl Control {
         self.coordinator_epoch
     }
 
-    /// The key is a 16-bit version and a 16-bit type. A marker's value is a version and the
-    /// coordinator's epoch. The versions are not read, since later ones only add fields.
+    /// Parses a control record. Its key is a 16-bit version and a 16-bit type. A marker's value is
+    /// a version and the coordinator's epoch. The versions are ignored, since later versions only
+    /// add fields.
     pub(super) fn parse(record: &RecordView<'_>) -> Result<Self, DecodeError> {
         let Some(&[_, _, high, low, ..]) = record.key else { return Err(DecodeError::BadRecord) };
         let kind = match i16::from_be_bytes([high, low]) {

@@ -28,7 +28,7 @@ impl BatchDecoder {
 
     /// Decompresses the batch if need be, and gives its records.
     ///
-    /// This does not [check the CRC](Batch::check_crc), so that a fuzzer can reach the records.
+    /// This does not check the CRC. Call [`Batch::check_crc`] first to detect damage.
     ///
     /// # Errors
     ///
@@ -83,8 +83,8 @@ enum RecordsByFormat<'a> {
 impl<'a> Records<'a> {
     /// Moves to the next record with this key.
     ///
-    /// Keys are compared in place, and other records are passed over by their length, with their
-    /// values and headers unread.
+    /// Keys are compared in place. A record with another key is skipped by its length, so its value
+    /// and headers are not read.
     ///
     /// # Errors
     ///

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Codec;
 
-/// Why bytes could not be decoded. Bytes that merely stop early are not an error: see
+/// Why a batch could not be decoded. Input that ends in the middle of a batch is not an error: see
 /// [`Batches::remainder`](super::Batches::remainder).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

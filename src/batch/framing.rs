@@ -77,7 +77,10 @@ impl BatchPrefix {
         let Some((length, rest)) = rest.split_first_chunk() else { return Ok(None) };
         let length = usize::try_from(i32::from_be_bytes(*length)).unwrap_or(0);
         let size = OVERHEAD_BYTES + length;
+        // The 4 bytes before the magic byte are the leader epoch in v2, and the CRC in v0 and v1.
         let magic = rest.get(4).copied();
+        // The smallest v0 or v1 message is its header and two 4-byte lengths, for the key and the
+        // value. Until the magic byte has come, the smallest of all formats applies.
         let min_size = match magic {
             None | Some(0) => 26,
             Some(1) => 34,

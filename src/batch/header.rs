@@ -33,8 +33,8 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    /// `bytes` must have the size that a valid [`BatchPrefix`](super::BatchPrefix) gave, or hold at least a
-    /// whole header.
+    /// `bytes` must hold at least the whole header of its format. It does if it has the size that a
+    /// valid [`BatchPrefix`](super::BatchPrefix) gave.
     #[inline]
     pub(crate) fn new(bytes: &'a [u8]) -> Result<Self, DecodeError> {
         let is_v2 = bytes[16] == 2;
@@ -70,7 +70,7 @@ impl<'a> Batch<'a> {
 
     /// The first offset that the batch spans, which after compaction need not hold a record.
     ///
-    /// A compressed v0 or v1 batch does not say.
+    /// This is `None` for a compressed v0 or v1 batch, whose header lacks it.
     #[inline]
     pub fn base_offset(&self) -> Option<i64> {
         (self.is_v2() || self.codec == Codec::None).then(|| self.offset())
@@ -83,7 +83,8 @@ impl<'a> Batch<'a> {
         self.offset().wrapping_add(delta.into())
     }
 
-    /// How many records the batch holds. A compressed v0 or v1 batch does not say.
+    /// How many records the batch holds. This is `None` for a compressed v0 or v1 batch, whose
+    /// header lacks the count, and if the count is negative.
     #[inline]
     pub fn record_count(&self) -> Option<u32> {
         match self.v2_field(57) {
@@ -92,8 +93,8 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// The greatest timestamp in the batch. Some producers leave it out although their records
-    /// have timestamps.
+    /// The greatest timestamp in the batch, according to its header. Some producers leave this
+    /// field unset although their records have timestamps.
     #[inline]
     pub fn max_timestamp(&self) -> Option<i64> {
         Some(self.raw_max_timestamp()).filter(|&time| time != NO_TIMESTAMP)
@@ -105,7 +106,8 @@ impl<'a> Batch<'a> {
         self.v2_field(27).map(i64::from_be_bytes).filter(|&time| time != NO_TIMESTAMP)
     }
 
-    /// When compaction may remove this batch's tombstones or marker, if that has been set.
+    /// The time after which compaction may remove this batch's tombstones or marker, if the cleaner
+    /// has set one. Kafka stores it in place of the base timestamp.
     pub fn delete_horizon(&self) -> Option<i64> {
         self.base_timestamp().filter(|_| self.has_attribute(DELETE_HORIZON))
     }

@@ -79,8 +79,8 @@ impl<'a> V2Records<'a> {
         if remaining == 0 { Ok(None) } else { Err(DecodeError::BadCount) }
     }
 
-    /// Implements [`Records::may_have`](super::Records::may_have). A malformed record makes it
-    /// true.
+    /// Returns false only if `test_key_and_value` fails for every record, and `test_header_name`
+    /// for every header. A malformed record makes the result true.
     #[inline]
     pub(super) fn may_have(
         &self,

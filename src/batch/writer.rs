@@ -37,10 +37,12 @@ struct OpenBatch {
 }
 
 impl BatchWriter {
-    /// Adds a record at this offset. Until the batch is [ended](Self::end_batch), records must have
-    /// the same producer and the same kind of timestamp. Returns the record's encoded size.
+    /// Adds a record at this offset, and returns its encoded size. Until the batch is
+    /// [ended](Self::end_batch), records must have the same producer and the same kind of
+    /// timestamp. An offset below the highest in the batch so far is raised to that one.
     #[inline]
     pub(crate) fn push(&mut self, record: &RecordView<'_>, offset: i64) -> usize {
+        // A record stores its offset as a 32-bit delta from the start of its batch.
         let is_too_far = |batch: &OpenBatch| offset - batch.base_offset > i32::MAX.into();
         if self.open.as_ref().is_some_and(is_too_far) {
             self.end_batch();

@@ -14,8 +14,8 @@ use crate::summary::Summary;
 
 impl Topic {
     /// Compares the records that `query` finds in this topic with those that `other_query` finds in
-    /// `other`, and gives a [`Difference`] for what only one side has. The two topics may belong to
-    /// different clusters or log directories.
+    /// `other`, and gives a [`Difference`] for each record that only one side has. The two topics
+    /// may belong to different clusters or log directories.
     pub fn diff(&self, query: Query, other: &Self, other_query: Query) -> Diff {
         let executors = [self.executor.clone(), other.executor.clone()];
         Diff(self.inner.diff(query, &other.inner, other_query).blocking(executors))

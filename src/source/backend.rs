@@ -1,4 +1,8 @@
 //! The traits that a cluster and a log directory implement.
+//!
+//! The engine plans a scan and does no I/O. It states *needs*, which are requests for offsets or
+//! for *chunks* of a log's bytes, and a [`ScanIo`] answers them with [`Event`]s. Both name a
+//! partition by its *slot*, which is its index within the scan.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,7 +25,7 @@ pub(crate) trait Backend: Send + Sync {
         names: Option<&'a [Arc<str>]>,
     ) -> BoxFuture<'a, Result<Vec<TopicDescription>>>;
 
-    /// Prepares one scan of the partitions that the topics have now. `topics` is sorted.
+    /// Prepares one scan of the partitions that the topics have now. `topics` must be sorted.
     fn open<'a>(
         &'a self,
         topics: &'a [Arc<str>],
@@ -29,10 +33,12 @@ pub(crate) trait Backend: Send + Sync {
         monitor: &'a Monitor,
     ) -> BoxFuture<'a, Result<Box<dyn ScanIo>>>;
 
-    /// A backend for one question that takes many short scans. It may cache what they have read.
+    /// Returns a backend for one operation that takes many short scans. It may cache what those
+    /// scans read.
     fn for_many_scans(self: Arc<Self>) -> Arc<dyn Backend>;
 
-    /// Whether producers may be writing to it. A log directory is taken to be a copy.
+    /// Whether producers may be writing to the topics. A log directory is assumed to be a copy that
+    /// does not change.
     fn is_writable(&self) -> bool;
 
     /// Finds each partition's first offset at or after a time, as far as that can be done without
@@ -73,19 +79,20 @@ pub(crate) struct TopicDescription {
 pub(crate) enum TimeOffset {
     /// This is the offset.
     At(i64),
-    /// The offset is that of the first record which a scan since this time finds.
+    /// The caller must scan for the offset: it is that of the first record whose timestamp is at or
+    /// after this time.
     Since(i64),
 }
 
 /// Does the I/O of one scan. Dropping it stops that work.
 pub(crate) trait ScanIo: Send + Sync {
-    /// The scan's topics, sorted by name.
+    /// The scan's topics with their partitions, sorted by name.
     fn layouts(&self) -> Vec<TopicLayout>;
 
     /// Queues the needs, and returns whether that started any I/O.
     fn submit(&mut self, needs: Needs<'_>) -> bool;
 
-    /// The next result.
+    /// Polls for the next answer to a need, or other event.
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>>;
 
     /// How many bytes of reads it is worth having in flight.

@@ -1,6 +1,13 @@
-//! Moving needs, chunks and results between the engine, the backend and the workers.
+//! Runs one scan, by passing data between the engine, the backend and the worker threads.
 //!
-//! A driver starts new reads only while it is polled, so a slow caller slows the reads.
+//! The engine plans the scan, and does no I/O. It states *needs*: requests for offsets or for
+//! bytes. The backend answers them. Each *chunk* of bytes that it returns becomes a *job*, which a
+//! worker decodes and filters, and whose result goes back to the engine. A *slot* is a partition's
+//! index within the scan.
+//!
+//! A driver starts new reads only while it is polled, so a slow caller slows the reads. After every
+//! so many items, the engine asks for a *top-up*: the driver then starts more reads although items
+//! are waiting, so that I/O overlaps with the caller's work.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -15,6 +22,7 @@ use crate::query::Query;
 use crate::stats::Monitor;
 use crate::system::ScanWorkers;
 
+/// Opens the index, if any, that lets a query skip offsets.
 #[cfg(feature = "index")]
 pub(crate) const MAKE_SKIP_INDEX: MakeSkipIndex = crate::index::skip_index;
 #[cfg(not(feature = "index"))]
@@ -32,12 +40,12 @@ pub(super) struct ScanDriver<T> {
     pub(super) engine: Engine<T>,
     io: Box<dyn ScanIo>,
     workers: ScanWorkers,
-    /// The jobs whose results have not been given to the engine.
+    /// The number of jobs whose results have not been given to the engine.
     unfinished_jobs: usize,
 }
 
 impl ScanSetup {
-    /// `topics` is sorted.
+    /// Finds the topics, and prepares their I/O. `topics` must be sorted.
     pub(super) async fn new(
         shared: &Shared,
         topics: &[Arc<str>],
@@ -114,6 +122,7 @@ impl<T: 'static> ScanDriver<T> {
     fn collect_results(&mut self, context: &mut Context<'_>) -> Result<bool> {
         let mut has_results = false;
         loop {
+            // Job results are held back while too many bytes are waiting for the caller.
             if !self.engine.is_backed_up()
                 && let Poll::Ready(result) = self.workers.poll_result(context)
             {

@@ -1,8 +1,10 @@
-//! What became of the transactions past a partition's stable end.
+//! Finds out which transactions past a partition's stable end (its last stable offset) were
+//! aborted, and which are still open.
 //!
-//! Below the stable end, a `read_committed` fetch lists the aborted transactions. Past it, only
-//! the commit and abort markers tell. So that part of the log is read once for its markers, before
-//! any chunk of it goes to the engine.
+//! Below the stable end, a `read_committed` fetch lists the aborted transactions. Past it, only the
+//! commit and abort markers show a transaction's outcome. So that part of the log is first read for
+//! its markers. Until then, the scan's *chunks* (the bytes that its reads return) from that part
+//! are held back from the engine.
 
 use std::collections::{BTreeMap, HashMap};
 use std::slice;
@@ -85,7 +87,8 @@ impl TransactionOutcomes {
         Ok(())
     }
 
-    /// Lists in the chunk the aborted transactions that overlap its window, and the open ones.
+    /// Adds two lists to the chunk: the aborted transactions that overlap `read.window`, the
+    /// offsets that the read is to cover, and all open transactions.
     fn annotate(&self, read: &Read, reply: &mut Reply) {
         let Reply::Chunk(chunk) = reply else { return };
         let ended = self.aborted.partition_point(|it| it.marker_offset < read.window.start);
@@ -116,6 +119,7 @@ struct TransactionAnnotator {
     /// The limits on bytes, memory and threads for reading the outcomes.
     tuning: Query,
     monitor: Monitor,
+    /// By slot, which is a partition's index within the scan.
     partitions: HashMap<Slot, PartitionState>,
     held_chunks: Vec<(Read, Reply)>,
     /// In a mutex only so that a scan is `Sync`.
@@ -186,7 +190,8 @@ impl TransactionAnnotator {
         self.partitions.get_mut(&slot).expect("a partition's bounds are asked for first")
     }
 
-    /// Takes the held chunks that start below the stable end, or whose outcomes are known.
+    /// Takes the held chunks that can go to the engine. A chunk that starts below the stable end
+    /// goes as it is. Any other goes once the outcomes are known, and is annotated with them here.
     fn release_chunks(&mut self) -> Vec<(Read, Reply)> {
         let can_go = |(read, reply): &mut (Read, Reply)| {
             let partition = &self.partitions[&read.slot];

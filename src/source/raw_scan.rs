@@ -1,4 +1,8 @@
 //! A scan from its first poll to its last, whatever the type of its items.
+//!
+//! The first poll makes a *driver*, which does the scan's work. The `sink` that it is given makes
+//! the items from the matching records. If the work may block and the caller is an async task, the
+//! driver is *offloaded*: it is polled on a thread that may block.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -58,8 +62,8 @@ impl<T: 'static> RawScan<T> {
         Self { state: ScanState::Starting(Mutex::new(start)), spawn_blocking, monitor }
     }
 
-    /// One of several scans for the same question. They share a monitor, and so the query's
-    /// `max_bytes` applies to their sum.
+    /// Makes one of several scans that serve the same call. They share a monitor, and the query's
+    /// `max_bytes` applies to their total.
     pub(super) fn part_of_question(
         shared: &Arc<Shared>,
         topic: Arc<str>,
@@ -197,7 +201,7 @@ async fn start<T: 'static>(
     ScanDriver::new(&shared, setup, sink).map(Box::new)
 }
 
-/// Finds the topics, which are sorted, and prepares the I/O that the query needs.
+/// Finds the topics, and prepares the I/O that the query needs. `topics` must be sorted.
 pub(super) async fn set_up(
     shared: &Arc<Shared>,
     topics: &[Arc<str>],
@@ -206,7 +210,7 @@ pub(super) async fn set_up(
 ) -> Result<ScanSetup> {
     event!(DEBUG, ?topics, direction = ?query.direction, "scan starts");
     let setup = ScanSetup::new(shared, topics, query, monitor).await?;
-    // The constant lets the linker drop the annotator from a build that cannot ask for it.
+    // Testing the feature lets the linker drop `annotate_transactions` from a build without it.
     let shows_transactions = cfg!(feature = "transactions") && setup.query.shows_transactions;
     Ok(if shows_transactions { annotate_transactions(setup, shared) } else { setup })
 }

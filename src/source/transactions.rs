@@ -1,4 +1,4 @@
-//! The questions that the feature `transactions` adds.
+//! The methods that the feature `transactions` adds.
 
 use super::outcomes::TransactionOutcomes;
 use super::topic::Topic;
@@ -8,9 +8,10 @@ use crate::query::{Isolation, Query};
 use crate::transaction::OpenTransaction;
 
 impl Query {
-    /// Reads uncommitted, and works out [what became](crate::Record::transaction) of each
-    /// transaction. Filters see that too. It replaces the [`isolation`](Self::isolation) level, and
-    /// cannot [follow](Self::follow).
+    /// Reads under `read_uncommitted`, and finds out whether each record's
+    /// [transaction](crate::Record::transaction) was committed, was aborted or is still open.
+    /// Filters see that state too. This replaces the [`isolation`](Self::isolation) level, and
+    /// cannot be combined with [`follow`](Self::follow).
     ///
     /// If the scan goes past the first open transaction, the log from there on is read twice.
     pub fn show_transactions(mut self) -> Self {
@@ -21,8 +22,8 @@ impl Query {
 }
 
 impl Topic {
-    /// The transactions that hold back `read_committed` readers of these partitions, by partition
-    /// and first offset.
+    /// The open transactions that hold back `read_committed` readers of these partitions, sorted by
+    /// partition and then by first offset.
     ///
     /// Before Kafka 2.8, this reads each partition from its first open transaction on.
     ///
@@ -52,7 +53,7 @@ impl Topic {
         Ok(open)
     }
 
-    /// Finds the open transactions by scanning each partition from its stable end.
+    /// Finds the open transactions by scanning each partition from its last stable offset.
     async fn read_open_transactions(&self, partitions: &[Bounds]) -> Result<Vec<OpenTransaction>> {
         let name = &self.description.name;
         let monitor = self.shared.monitor.child();
@@ -74,8 +75,9 @@ impl Topic {
         Ok(open)
     }
 
-    /// Reads each transaction's first batch for its timestamp. A query has one range for each
-    /// partition, so every scan serves one transaction of each. `open` is sorted by partition.
+    /// Reads each transaction's first batch for its timestamp. A query can have only one range in
+    /// each partition, so this works in rounds, each of which reads one transaction of every
+    /// partition. `open` must be sorted by partition.
     async fn add_first_timestamps(&self, open: &mut [OpenTransaction]) -> Result<()> {
         let mut partitions: Vec<_> =
             open.chunk_by_mut(|a, b| a.partition == b.partition).map(<[_]>::iter_mut).collect();

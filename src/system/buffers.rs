@@ -1,4 +1,5 @@
-//! Buffers for chunks, reused so that a long scan neither zeroes memory nor faults it in.
+//! Buffers for the bytes of reads. They are reused, so that a long scan does not keep zeroing new
+//! memory and taking page faults on it.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicBool;
@@ -34,11 +35,13 @@ pub(crate) struct Buffer {
 
 enum Storage {
     Heap(Vec<u8>),
-    /// Faulting in small pages would be a third of the time of a short look-up.
+    /// Memory for which huge pages are requested. With small pages, page faults would take a third
+    /// of the time of a short look-up.
     HugePages(MmapMut),
 }
 
 impl Buffers {
+    /// Returns a buffer of `len` bytes, reusing an idle one if any is large enough.
     pub(crate) fn take(&self, len: usize) -> Buffer {
         if !(POOLED_BYTES..=FAR_IN_FLIGHT_BYTES).contains(&len) {
             return Buffer { storage: Storage::Heap(vec![0; len]), len, pool: Weak::new() };
@@ -62,6 +65,8 @@ impl Buffers {
 }
 
 impl Buffer {
+    /// Makes the buffer immutable. It returns to its pool when the last clone of the `Bytes` is
+    /// dropped.
     pub(crate) fn freeze(self) -> Bytes {
         Bytes::from_owner(self)
     }
@@ -91,7 +96,8 @@ impl Drop for Buffer {
 }
 
 impl Storage {
-    /// Pages that are never written cost nothing, so there is room to grow into.
+    /// Maps at least two huge pages, even if `len` is less. Pages that are never written cost
+    /// nothing, and the spare space lets the buffer be reused for larger reads.
     fn huge(len: usize) -> Self {
         let size = len.max(2 * HUGE_PAGE_BYTES).next_multiple_of(HUGE_PAGE_BYTES);
         let Ok(map) = MmapMut::map_anon(size) else { return Self::Heap(vec![0; len]) };

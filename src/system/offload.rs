@@ -14,8 +14,8 @@ use crate::mutex::lock;
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
-/// Runs a closure on a thread that may block. The future ends when the closure has, and fails if
-/// the closure panicked or never ran.
+/// Runs a closure on a thread that may block. The future is ready when the closure has returned. It
+/// gives an error if the closure panicked or never ran.
 pub(crate) type SpawnBlocking = fn(Box<dyn FnOnce() + Send>) -> BoxFuture<'static, Result<()>>;
 
 /// Awaits `future`, and makes every poll of it on a thread from `spawn`.

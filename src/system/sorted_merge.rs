@@ -7,7 +7,8 @@ use std::mem;
 
 use crate::error::Result;
 
-/// Merges inputs of keys and values, each of which ascends by key, and can fail as a file can.
+/// Merges iterators of key-value pairs, each sorted by key, into one. An input may give an error,
+/// as a file may, and the error is passed on.
 ///
 /// It holds one item of each input. Equal keys come in the order of their inputs.
 pub(crate) struct SortedMerge<I, K, V> {

@@ -7,10 +7,11 @@ use std::{iter, thread};
 
 use crate::mutex::lock;
 
-/// One thread reads all the sockets, and cannot keep more workers than this busy.
+/// The default limit on worker threads. One thread reads all the sockets, and cannot keep more
+/// workers than this busy.
 const DEFAULT_MAX_THREADS: usize = 8;
 
-/// The caller's choice, or else one for each core.
+/// The caller's choice, or else one thread for each core, up to [`DEFAULT_MAX_THREADS`].
 pub(super) fn max_threads(chosen: Option<usize>) -> usize {
     // On Linux, counting the cores reads several cgroup files, so it is done once and only on demand.
     static CORES: LazyLock<usize> =

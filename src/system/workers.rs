@@ -1,7 +1,7 @@
 //! The worker threads and the memory that all scans of one client or log directory share.
 //!
-//! A scan runs its jobs on the thread that polls it while they are small, and on the pool's
-//! threads once it has more to decode.
+//! A *job* decodes and filters the bytes of one read. A scan runs its jobs *inline*, on the thread
+//! that polls it, while they are small. It uses the pool's threads once it has more to decode.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -82,7 +82,8 @@ struct JobQueue {
     max_batch_size: usize,
 }
 
-/// It needs no limit on its length, since the engine bounds the bytes that it has asked for.
+/// The queue needs no limit on its length, since the engine limits the bytes that it asks to be
+/// read.
 #[derive(Default)]
 struct JobQueueState {
     jobs: VecDeque<Job>,
@@ -160,7 +161,9 @@ impl PoolQueue {
         }
     }
 
-    /// Puts the worker's last request at the back, and waits for the first. `None` ends the worker.
+    /// Puts the request that the worker has just served at the back of the queue, and waits for one
+    /// at the front. Returns `None` if the worker is to end, because it has been idle too long or
+    /// the pool is closed.
     fn next_request(&self, unfinished: Option<Arc<JobQueue>>) -> Option<Arc<JobQueue>> {
         let mut state = lock(&self.state);
         state.requests.extend(unfinished);
@@ -178,8 +181,8 @@ impl PoolQueue {
 }
 
 impl JobQueue {
-    /// Runs one job on a worker. If none can start, this ends the scan's request for that worker
-    /// and returns false.
+    /// Runs one job on a worker. If there is no job, or no memory for one, this withdraws one of
+    /// the scan's requests for a worker and returns false.
     fn run_one(&self, decoder: &mut BatchDecoder) -> bool {
         let mut state = lock(&self.state);
         let Some(job) = state.start_job() else {
@@ -206,7 +209,9 @@ impl JobQueue {
 }
 
 impl JobQueueState {
-    /// A compressed chunk's size does not bound its result's, so a job may have to wait for memory.
+    /// Whether another job may start. A job's input is compressed, so its size does not bound the
+    /// size of the result, and the latest result serves as an estimate. One job may always run, so
+    /// that the scan makes progress.
     fn has_memory_for_job(&self) -> bool {
         let is_idle = self.running_jobs == 0 && self.results.is_empty();
         let expected = self.results_memory + (self.running_jobs + 1) * self.last_result_memory;
@@ -252,6 +257,7 @@ impl ScanWorkers {
         }
         let mut state = lock(&self.queue.state);
         state.jobs.extend(jobs);
+        // Results that the engine has not taken yet may use a quarter of the scan's memory.
         state.max_memory = self.memory() / 4;
         drop(state);
         self.start_jobs();

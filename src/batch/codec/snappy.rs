@@ -10,7 +10,8 @@ const MALFORMED: DecodeError = DecodeError::BadCompression(Codec::Snappy);
 
 const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 
-/// The magic and two version words, which are not read: Redpanda wrote them little-endian.
+/// The size of xerial's header: a magic string and two version numbers. The versions are ignored,
+/// because Redpanda wrote them little-endian.
 const XERIAL_HEADER_BYTES: usize = 16;
 
 /// Snappy's densest element makes 64 bytes out of 3. A block that claims to expand more is

@@ -1,4 +1,8 @@
 //! Reading one partition from an offset, for a number of records that is not known in advance.
+//!
+//! Cursors find the records around a *centre*, which is an offset that the caller asked about. The
+//! caller may give a centre as a record. Such a *given record* is returned in its place even if it
+//! has since been removed from the log.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,12 +26,12 @@ pub(super) struct TopicPartition {
     pub(super) partition: i32,
 }
 
-/// What all the cursors of one question share.
+/// What all the cursors of one `Around` share.
 pub(super) struct CursorContext {
     pub(super) shared: Arc<Shared>,
     pub(super) query: Query,
     pub(super) monitor: Monitor,
-    /// What the cursors that have been closed have read.
+    /// For each partition, the merged summaries of the scans that have been closed.
     pub(super) summaries: BTreeMap<TopicPartition, PartitionSummary>,
     /// The centres that the caller gave as records, by offset. The log may have lost them since.
     pub(super) given_records: BTreeMap<TopicPartition, BTreeMap<i64, Record>>,
@@ -45,7 +49,8 @@ pub(super) struct RecordCursor {
     scan: Option<RawScan<Record>>,
     /// How many more records the current scan can give.
     records_left: u64,
-    /// The scan's next record or its end, put aside while a given record that is gone comes first.
+    /// The scan's next record, or `Some(None)` for its end. It waits here while a given record that
+    /// the log has lost is returned first.
     peeked: Option<Option<Record>>,
 }
 
@@ -98,8 +103,9 @@ impl RecordCursor {
         Poll::Ready(Ok(next))
     }
 
-    /// Stops the current scan, and adds its summary to the question's. Doubts about offsets that
-    /// the cursor has not passed are left out, since the answer does not depend on them.
+    /// Stops the current scan, and adds its summary to `cursors`. A doubt (a reason why records may
+    /// be missing) about offsets that the cursor has not passed is left out, since the answer does
+    /// not depend on those offsets.
     pub(super) fn close_scan(&mut self, cursors: &mut CursorContext) {
         let Some(scan) = self.scan.take() else { return };
         let passed = self.first_position.min(self.position)..self.first_position.max(self.position);

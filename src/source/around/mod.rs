@@ -22,8 +22,10 @@ use crate::query::{Direction, Query};
 use crate::record::Record;
 use crate::summary::Summary;
 
-/// Some records with their [neighbours](Neighbour). What comes before an error is a correct start
-/// of the answer, and nothing follows it.
+/// Chosen records, each with the [records before and after it](Neighbour) in its partition.
+///
+/// If it gives an error, the items before the error are a correct prefix of the answer, and nothing
+/// follows the error.
 #[must_use = "it reads nothing until it is polled"]
 pub struct Around {
     cursors: CursorContext,
@@ -134,7 +136,7 @@ impl Around {
         poll_fn(|context| self.poll_neighbour(context)).await
     }
 
-    /// What has been read so far, and what that may lack.
+    /// The offsets that have been read so far, and any doubts about them.
     pub fn summary(&self) -> Summary {
         let partitions = self.cursors.summaries.values().cloned().collect();
         Summary { partitions, ..Summary::default() }
@@ -157,7 +159,7 @@ impl Around {
             AroundState::BetweenStretches => match self.queue.pop_front() {
                 Some((partition, centre)) => {
                     let centres = &self.centres[&partition];
-                    // An earlier stretch may have included it.
+                    // The centre is skipped if an earlier stretch has included it.
                     if centres.contains(&centre) {
                         let search = StartSearch::new(partition, centre, centres, counts);
                         self.state = AroundState::FindingStart(search);
@@ -241,7 +243,9 @@ impl StartSearch {
     ) {
         let offset = record_offset.unwrap_or(i64::MIN).min(self.first_centre);
         self.distance += 1;
-        // If this record is too far away to join, a centre in the gap above it still can.
+        // A centre at this record joins the stretch if the record is near enough. If it is not, a
+        // centre at an empty offset above it still joins, since such a centre stands for the next
+        // record up.
         let lowest = if self.distance > counts.max_distance() {
             offset.saturating_add(1).min(self.first_centre)
         } else {
@@ -250,6 +254,7 @@ impl StartSearch {
         if let Some(&centre) = centres.range(lowest..self.first_centre).next() {
             self.first_centre = centre;
             self.start = centre;
+            // The record just read is either the new centre itself, or the first one below it.
             self.distance = u64::from(centre > offset);
         }
         if record_offset.is_some() && self.distance <= counts.before {
@@ -288,6 +293,7 @@ impl Stretch {
         ready: &mut VecDeque<Neighbour>,
     ) {
         let reached = self.first_centre..=record.as_ref().map_or(i64::MAX, Record::offset);
+        // This also removes from `centres` every centre that the record has reached.
         let is_centre = !reached.is_empty() && centres.extract_if(reached, |_| true).count() > 0;
         if is_centre {
             self.since_centre = Some(0);

@@ -1,15 +1,17 @@
-//! One item of a query for context.
+//! One item of the answer to `around`: a record that was asked for, or one near it.
 
 use crate::record::Record;
 
-/// A record that was asked for, which is called a centre, or one near it.
+/// A record that was asked for, which is called a *centre*, or a record near a centre.
 ///
-/// Neighbours are counted in real records of the same partition that pass the query's filters. The
-/// query's direction, partitions, offsets and limits are not used. A centre is the first such
-/// record at or after its offset; if there is none, those before it are still given.
+/// `before` and `after` count records of the same partition that pass the query's filters. The
+/// query's direction, partitions, offsets and limits are ignored. A centre is the first such record
+/// at or after the offset that was asked for. If there is none, the records before that offset are
+/// still given.
 ///
-/// Records come in stretches, each in offset order, and the stretches in the order of their first
-/// centres. Those that overlap or touch are one, so no record comes twice. Each costs two scans.
+/// A centre and its neighbours form a *stretch*, whose records come in offset order. Stretches that
+/// overlap or touch are joined, so no record comes twice. Stretches come in the order in which
+/// their centres were given, and each costs about two scans.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Neighbour {
     pub(super) record: Record,
@@ -28,12 +30,12 @@ impl Neighbour {
         self.record
     }
 
-    /// Whether it is one that was asked for.
+    /// Whether this record is a centre.
     pub fn is_centre(&self) -> bool {
         self.is_centre
     }
 
-    /// Whether it is the first of a stretch, and so does not follow the one that came before.
+    /// Whether this record is the first of a stretch, and so is not adjacent to the previous item.
     pub fn starts_stretch(&self) -> bool {
         self.starts_stretch
     }

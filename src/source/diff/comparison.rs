@@ -1,9 +1,10 @@
 //! Finding the offsets of the records that only one of two topics has.
 //!
-//! 1. Each side is scanned, and its records' digests are summed in buckets. If every bucket has the
-//!    same sum on both sides, the topics are the same.
+//! 1. Each topic, or *side*, is scanned, and the digests (hashes) of its records are summed in
+//!    buckets. If every bucket has the same sum on both sides, the topics are the same.
 //! 2. Otherwise each side is scanned again, for the digests and offsets in the buckets that differ.
-//! 3. A mirror may be lagging, so those are also matched with what the sides have gained since.
+//! 3. A mirror may be lagging, so the records that are still unmatched are compared with those that
+//!    have been written to either side since step 1.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,7 @@ use crate::aggregate::diff::{BucketSums, Digester, Surplus, UnmatchedRecords};
 use crate::error::{Error, ErrorKind, Result};
 use crate::system::sleep;
 
-/// The pause between two reads of what the sides have gained doubles from the first to the longest.
+/// The pause between two reads in step 3 starts at this, and doubles up to [`LONGEST_PAUSE`].
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
@@ -49,6 +50,7 @@ impl TopicComparison {
         for (index, side) in self.sides.iter_mut().enumerate() {
             side.sum_digests(index, &mut bucket_sums).await?;
         }
+        // Every bucket is zero if the two sides' sums cancel out.
         if bucket_sums.is_all_zero() {
             return Ok(Default::default());
         }

@@ -1,6 +1,7 @@
 //! The differences between two topics, as a caller takes them.
 //!
-//! `comparison` finds the offsets of the records that differ. This module then fetches those.
+//! Each topic is a *side*. `comparison` finds the offsets of the records that only one side has,
+//! and this module then fetches those records.
 
 mod comparison;
 mod side;
@@ -29,18 +30,22 @@ use crate::system::{BoxFuture, offload};
 
 const DEFAULT_MAX_LAG: Duration = Duration::from_secs(10);
 
-/// The [differences](Difference) between two topics. What comes before an error is a correct start
-/// of the answer, and nothing follows it.
+/// The [differences](Difference) between two topics.
+///
+/// If it gives an error, the items before the error are a correct prefix of the answer, and nothing
+/// follows the error.
 #[must_use = "it reads nothing until it is polled"]
 pub struct Diff {
     sides: [DiffSide; 2],
     options: DiffOptions,
     state: DiffState,
-    /// Whether a difference does not decode, and so may mean the same as one on the other side.
+    /// Whether a differing record does not decode, and so may have the same meaning as a record on
+    /// the other side.
     has_undecoded: bool,
-    /// How many of the differences so far are pending.
+    /// How many of the differences so far are pending, which means that the other side may only be
+    /// lagging.
     pending: u64,
-    /// How many are not.
+    /// How many of the differences so far are not pending.
     confirmed: u64,
 }
 
@@ -67,12 +72,15 @@ struct DifferenceFetch {
 }
 
 impl Topic {
-    /// The records that this query finds here and the other does not find there, and the reverse.
-    /// The two may be of different clusters. Each query is as for a [fold](Self::fold).
+    /// Compares the records that `query` finds in this topic with those that `other_query` finds in
+    /// `other`, and gives a [`Difference`] for each record that only one side has. The two topics
+    /// may belong to different clusters. As for a [fold](Self::fold), each query must go forward
+    /// and have no limit.
     ///
-    /// This topic's bounds are fixed first, and the other's once this has been read. A record is
-    /// no difference if the other side gains it meanwhile, or [soon after](Diff::max_lag), nor if
-    /// its own side loses it to retention or the cleaner.
+    /// This topic's range of offsets is fixed first. The other's is fixed once this topic has been
+    /// read. A record does not count as a difference if the other side gains it during the
+    /// comparison or [soon after](Diff::max_lag), or if retention or compaction removes it from its
+    /// own side.
     pub fn diff(&self, query: Query, other: &Self, other_query: Query) -> Diff {
         Diff {
             sides: [DiffSide::new(self, query), DiffSide::new(other, other_query)],
@@ -86,9 +94,11 @@ impl Topic {
 }
 
 impl Diff {
-    /// How long to wait for a mirror that is not catching up. The default is 10 seconds.
+    /// How long to wait for a topic that mirrors the other, once it has stopped catching up. The
+    /// default is 10 seconds.
     ///
-    /// There is a wait only if there are differences, and a side is on a cluster or is seen to grow.
+    /// The comparison waits only if it has found differences, and one of the topics is on a cluster
+    /// or is seen to grow.
     pub fn max_lag(mut self, max_lag: Duration) -> Self {
         self.options.max_lag = max_lag;
         self
@@ -112,15 +122,16 @@ impl Diff {
         poll_fn(|context| self.poll_difference(context)).await
     }
 
-    /// Whether the differences so far settle that the topics are the same, or that they are not.
-    /// This is for a caller that stops before the last.
+    /// Checks that the differences given so far prove either that the topics are the same or that
+    /// they differ. [`try_next`](Self::try_next) makes this check itself at the end, so only a
+    /// caller that stops early needs to call it.
     ///
     /// # Errors
     ///
-    /// Of kind [`Incomplete`](ErrorKind::Incomplete), unless the queries are
-    /// [lenient](Query::lenient): if a side is in [doubt](crate::Doubt), if a table has left out
-    /// records with no key, if a difference does not decode, or if every
-    /// difference is [pending](Difference::is_pending).
+    /// Unless the queries are [lenient](Query::lenient), the error is of kind
+    /// [`Incomplete`](ErrorKind::Incomplete) if there is a [doubt](crate::Doubt) about either side,
+    /// if a `latest_per_key` query has left out records with no key, if a record that differs does
+    /// not decode, or if every difference is [pending](Difference::is_pending).
     pub fn check(&self) -> Result<()> {
         let incomplete = |cause: &str| {
             Error::new(ErrorKind::Incomplete, format!("the answer is incomplete: {cause}"))
@@ -142,7 +153,8 @@ impl Diff {
         Ok(())
     }
 
-    /// What was compared on each side. They are complete once the first item has come.
+    /// The offsets that were compared on each side. The summaries are final once the first item has
+    /// been given.
     pub fn summaries(&self) -> [Summary; 2] {
         self.sides.each_ref().map(|side| side.summary.clone())
     }
@@ -157,7 +169,7 @@ impl Diff {
         self.sides.each_ref().map(|side| side.monitor.clone())
     }
 
-    /// Has each side wait with its own executor, so that a poll is never pending.
+    /// Gives each side an executor to block on, so that a poll never returns `Pending`.
     pub(crate) fn blocking(mut self, executors: [Arc<dyn Executor>; 2]) -> Self {
         for (side, executor) in self.sides.iter_mut().zip(executors) {
             side.executor = Some(executor);
@@ -209,7 +221,8 @@ impl Diff {
         }
     }
 
-    /// The comparison sorts and writes temporary files, so for an async caller it is offloaded.
+    /// Starts the comparison. It sorts and writes temporary files, so for an async caller it runs
+    /// on a thread that may block.
     fn compare(&self) -> BoxFuture<'static, Result<ComparisonOutput>> {
         let mut comparison = TopicComparison::new(self.sides.clone(), self.options.clone());
         let future = async move {
@@ -257,8 +270,9 @@ impl DifferenceFetch {
         Poll::Ready(Ok(None))
     }
 
-    /// Whether a record of the current side could mean the same as a difference of the other side,
-    /// for all that can be told. It could if it does not decode.
+    /// Whether this record of the current side might have the same meaning as a difference of the
+    /// other side. That cannot be ruled out if both sides have differences and the record does not
+    /// decode.
     fn may_match(&self, record: &Record) -> bool {
         self.surplus.iter().all(|surplus| !surplus.is_empty())
             && self.digesters[self.side].fails_to_decode(&record.view())

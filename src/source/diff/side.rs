@@ -1,4 +1,8 @@
-//! The scans of one side of a comparison.
+//! The scans of one side of a comparison of two topics.
+//!
+//! Records are compared by their *digests*, which are hashes. If the query is `latest_per_key`, the
+//! side consists of each key's latest record, which is called a *table*. The parameter `side` is 0
+//! for the first topic and 1 for the second.
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
@@ -24,7 +28,8 @@ use crate::summary::{PartitionSummary, Strictness, Summary};
 #[derive(Clone)]
 pub(super) struct DiffSide {
     pub(super) topic: Topic,
-    /// The caller's query, made lenient: doubts fail a comparison only after its differences.
+    /// The caller's query, made lenient, so that a comparison that may be incomplete gives its
+    /// differences before its error.
     pub(super) query: Query,
     /// The strictness that the caller asked for.
     pub(super) strictness: Strictness,
@@ -99,7 +104,8 @@ impl DiffSide {
         self.fold(self.scan(query, sink::fold(reducer))?, take).await.map(drop)
     }
 
-    /// Whether the range can gain records, although it has not been seen to.
+    /// Whether the range may gain records: it has no fixed end, and producers can write to the
+    /// topic.
     pub(super) fn may_grow(&self) -> bool {
         !self.unread.is_empty() && self.topic.shared.backend.is_writable()
     }
@@ -115,7 +121,8 @@ impl DiffSide {
             return Ok(false);
         }
         let mut query = self.query.clone().without_range(Direction::Forward);
-        // A version that fails a table's filters takes its key out of the table.
+        // In a table, a new record that fails the filters removes its key. So the filters go to the
+        // reducer, which must see such records.
         let is_table = std::mem::take(&mut query.is_table);
         let reducer = bucket_sums
             .added_records_reducer(side, is_table.then(|| std::mem::take(&mut query.filters)));

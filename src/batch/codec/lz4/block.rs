@@ -36,6 +36,7 @@ pub(super) fn decompress(
     mut filled: usize,
 ) -> Result<usize, BlockError> {
     loop {
+        // The fast path's array starts far enough back to hold whatever a match can copy.
         let start =
             filled.saturating_sub(MAX_DISTANCE).min(out.len().saturating_sub(FAST_PATH_BYTES));
         if let Some(array) = out[start..].first_chunk_mut() {
@@ -71,6 +72,8 @@ fn decode_short_sequences<'a>(
     array: &mut [u8; FAST_PATH_BYTES],
     mut filled: usize,
 ) -> (&'a [u8], usize) {
+    // 56 bytes hold the longest sequence that is handled here: a token, a length byte, 48 literals,
+    // a distance and another length byte.
     while let Some(bytes) = block.first_chunk::<56>()
         && filled < FAST_PATH_BYTES - MARGIN_BYTES
     {
@@ -92,6 +95,8 @@ fn decode_short_sequences<'a>(
         let is_extended = size == EXTENDED;
         let size = MIN_MATCH_BYTES + size + select_unpredictable(is_extended, byte(at + 2), 0);
         let to = filled + literals;
+        // A match that overlaps its own output, or starts before the array, is left to the slow
+        // path.
         let Some(from) = to.checked_sub(distance).filter(|_| size <= distance) else { break };
         copy_32(array, from, to);
         if size > 32 {
