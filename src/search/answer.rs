@@ -1,9 +1,10 @@
-//! The result of a question that is answered all at once, such as a count.
+//! The result of a search method that returns all at once, such as a count.
 
 use super::error::{Error, ErrorKind, Result};
 use crate::summary::Summary;
 
-/// A result that may not be certain. The value can only be taken together with that fact.
+/// A result that may not be certain, which means that records may be missing from it. Both ways to
+/// take the value also tell whether it is certain.
 #[derive(Debug)]
 #[must_use]
 pub struct Answer<T> {
@@ -33,13 +34,14 @@ impl<T> Answer<T> {
         (self.value, self.uncertainty)
     }
 
-    /// The ranges that were searched, and the scan's doubts about them.
+    /// The ranges that were searched, and any reasons why records in them may have been missed.
     pub fn summary(&self) -> &Summary {
         &self.summary
     }
 
-    /// In a lenient search, the problem with the file of keys or with the counted fields that
-    /// would have been an error otherwise.
+    /// A problem with the file of keys or with the counted fields. It is set only in a
+    /// [lenient](crate::Query::lenient) search. In any other, the problem makes the answer
+    /// uncertain.
     pub fn warning(&self) -> Option<&Error> {
         self.warning.as_ref()
     }
@@ -50,8 +52,8 @@ impl<T> Answer<T> {
     }
 }
 
-/// Passes on an item or a failure. An error of kind `Incomplete` gives `None` instead, and is stored
-/// in `uncertainty` unless that holds an earlier one.
+/// Passes on an item or a failure. An error of kind `Incomplete` gives `None` instead, and is
+/// stored in `uncertainty` unless that holds an earlier one.
 #[inline]
 pub(super) fn defer_incomplete<T>(
     item: Result<T, impl Into<Error>>,

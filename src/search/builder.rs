@@ -1,4 +1,8 @@
 //! Describes a search, and opens it: makes its decoders and filters, and connects to its source.
+//!
+//! "Typed" means as a person writes it, such as `42` for a key that is stored as eight bytes. A
+//! key's name is the form in which a query compares it: the stored bytes, or a canonical form if
+//! keys are compared decoded.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -72,15 +76,15 @@ impl Search {
 }
 
 impl SearchBuilder<'_> {
-    /// Takes the direction, partitions, offsets, times, limit, strictness and tuning from this query.
-    /// Give keys, filters and the isolation level to the builder, and not to the query.
+    /// Takes the direction, partitions, offsets, times, limit, strictness and tuning from this
+    /// query. Give keys, filters and the isolation level to the builder, and not to the query.
     pub fn query(mut self, query: Query) -> Self {
         self.query = query;
         self
     }
 
-    /// Overrides the property `isolation.level`. A query that reads uncommitted records, as one
-    /// that shows transactions does, overrides both.
+    /// Overrides the property `isolation.level`. If the [query](Self::query) reads uncommitted
+    /// records, as one that shows transactions does, it overrides this method and the property.
     pub fn isolation(mut self, isolation: Isolation) -> Self {
         self.isolation = Some(isolation);
         self
@@ -129,8 +133,9 @@ impl SearchBuilder<'_> {
         self
     }
 
-    /// Makes [`Search::get`] return one record for each key and topic: of each partition's latest
-    /// record, the one with the greatest value in this field. The query's limit is then ignored.
+    /// Makes [`Search::get`] return one record for each key and topic. It compares the key's latest
+    /// record in each partition, and takes the one with the greatest value in this field. The
+    /// query's limit is then ignored.
     pub fn order_by(mut self, field: OrderField) -> Self {
         self.order_field = Some(field);
         self
@@ -142,7 +147,7 @@ impl SearchBuilder<'_> {
         self
     }
 
-    /// Calls `callback` for each step of the search, on the thread that asks the question.
+    /// Calls `callback` for each step of the search, on the thread that runs the search.
     pub fn on_event(mut self, callback: impl Fn(SearchEvent<'_>) + Send + Sync + 'static) -> Self {
         self.observer = Observer(Some(Arc::new(callback)));
         self
@@ -154,7 +159,8 @@ impl SearchBuilder<'_> {
         self
     }
 
-    /// Keeps the records with this key, which is typed as keys are shown.
+    /// Keeps the records with this key. Write it as it is shown after decoding, such as `42` for an
+    /// int64 key.
     pub fn key(mut self, typed: impl AsRef<[u8]>) -> Self {
         self.key = Some(typed.as_ref().into());
         self
@@ -235,6 +241,7 @@ impl SearchBuilder<'_> {
         }
         let probe = Probe::new(self.settings, self.topics, &query);
         let decoding = self.resolve_decoding(&probe)?;
+        // `name_key` converts the typed key to its name.
         let mut key_name = None;
         if let Some(typed) = &self.key {
             decoding.name_key(typed, key_name.insert(Vec::new()))?;
@@ -252,6 +259,7 @@ impl SearchBuilder<'_> {
         let key_decoder = decoding.decoder(Side::Key);
         query = query.decode_keys(key_decoder);
         if let Some(name) = &mut key_name {
+            // This may read a record, to get a name that matches under every version of the schema.
             if decoding.may_have_schema(Side::Key) {
                 probe.resolve_key_name(key_decoder, name)?;
             }
@@ -267,6 +275,8 @@ impl SearchBuilder<'_> {
         let inputs = DecoderInputs::new(&self.options, self.settings);
         let mut decoding = Decoding::resolve(inputs, Some(probe))?;
         if self.partitioner.is_some() {
+            // A partitioner needs the key's stored bytes, so keys must not be decoded by a
+            // registry.
             if self.options.charset.is_none() {
                 decoding = decoding.with_stored_keys(&self.options);
             }

@@ -1,5 +1,7 @@
 //! Holds a search's filters as they were typed, and turns each into a `Filter` once the decoders
 //! are known.
+//!
+//! "Typed" means as the user wrote it, and "shown" as kseek prints it after decoding.
 
 use std::sync::Arc;
 
@@ -60,8 +62,8 @@ impl Condition {
     }
 }
 
-/// A hex or base64 prefix is compared with the stored bytes. Any other prefix is compared with the
-/// key as it is shown.
+/// A hex or base64 prefix is converted to bytes and compared with the stored key, unless keys end
+/// in a Kafka Streams window. Any other prefix is compared with the key as it is shown.
 fn key_prefix(typed: &[u8], decoding: &Decoding) -> Result<Filter> {
     let mut prefix = Vec::new();
     match decoding.key.format {
@@ -91,6 +93,7 @@ fn header(name: &str, typed: &str, decoding: &Decoding) -> Result<Filter> {
     Ok(if may_be_shown_as_typed { filter.or(Filter::header(name, typed)) } else { filter })
 }
 
+/// Fails if nothing is decoded, or if the registry that would decode values cannot be used.
 fn undecodable(decoding: &Decoding) -> Result<Filter> {
     let Decoding { key, value, .. } = decoding;
     let has_no_format = key.format == Encoding::String && value.format == Encoding::String;

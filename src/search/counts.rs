@@ -1,7 +1,8 @@
 //! Counting a search's matches, in total or by the values of some fields.
 //!
-//! Counting needs no order, so it is a fold, which runs on all cores. With a limit the order decides
-//! which records count, so it is an ordinary scan.
+//! Without a limit, counting needs no order. It is then a fold: all cores count parts of the range,
+//! and the parts are added up. With a limit, the order decides which records count, so it is an
+//! ordinary scan.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -88,6 +89,7 @@ pub(super) fn count(runner: &QueryRunner) -> Result<Answer<u64>> {
             Ok(())
         })?
     };
+    // Finding nothing is not certain if a key filter may have missed a binary key.
     if total == 0 {
         runner.check_empty_answer(&mut answer);
     }
@@ -108,6 +110,8 @@ pub(super) fn count_by(
         let grouping = grouping.clone();
         let undecoded = undecoded.clone();
         move |record: &RecordView<'_>, group: &mut Vec<u8>| -> decode::Result<()> {
+            // `write` appends the record's field values to `group`. It returns a reason if it wrote
+            // null because the record does not decode.
             if let Some(reason) = grouping.write(record, group)? {
                 undecoded.add(record, &reason);
             }

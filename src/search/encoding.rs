@@ -8,11 +8,11 @@ use crate::decode::Format;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Encoding {
-    /// The stored bytes.
+    /// Text: the bytes are shown as they are stored.
     String,
-    /// Two digits a byte.
+    /// Any bytes, shown as two hexadecimal digits each.
     Hex,
-    /// Base64 with padding.
+    /// Any bytes, shown in base64 with padding.
     Base64,
     /// Four bytes, big-endian and signed.
     Int32,

@@ -1,4 +1,8 @@
 //! Why a search could not be set up or answered.
+//!
+//! A front end is a program that uses this module, such as the command. A profile is a file with
+//! one cluster's settings. A side is the key or the value. A framing is the way in which a record
+//! carries its schema id.
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -34,7 +38,7 @@ enum Cause {
     Decode(decode::Error),
 }
 
-/// The cause of an [`Error`], where a front end may have advice to add.
+/// The cause of an [`Error`]. A cause has its own variant if a front end may have advice to add.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -42,11 +46,13 @@ pub enum ErrorKind {
     Other,
     /// The answer is not certain, for the reason that [`Error::uncertainty`] gives.
     Incomplete,
-    /// A tail exceeds this many bytes of memory, after this many records.
+    /// A tail exceeds its memory limit. The fields are the limit in bytes, and the number of
+    /// records that fitted.
     TailTooLarge(usize, usize),
-    /// The matches whose neighbours are wanted exceed the memory limit, after this many.
+    /// The matches whose neighbours are wanted exceed the memory limit. This many fitted.
     TooManyMatches(usize),
-    /// No consumer group has this name. The [candidates](Error::candidates) are the groups that exist.
+    /// No consumer group has this name. The [candidates](Error::candidates) are the groups that
+    /// exist.
     UnknownGroup(String),
     /// There is no profile of this name.
     UnknownProfile(String),
@@ -80,7 +86,7 @@ pub enum ErrorKind {
     NoEncoding,
     /// A partitioner is given, and no key.
     PartitionerWithoutKey,
-    /// A partitioner is given, and keys are compared decoded.
+    /// A partitioner is given, but keys are compared decoded, so the bytes to hash are not known.
     PartitionerWithDecodedKeys,
     /// A regular expression is not valid.
     Regex,

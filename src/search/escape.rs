@@ -50,6 +50,8 @@ pub fn csv(out: &mut Vec<u8>, bytes: &[u8]) {
     // An empty cell with no quotes would mean null. Some spreadsheets also split at semicolons and
     // tabs.
     if bytes.is_empty() || any(bytes, |byte| matches!(byte, b'"' | b',' | b';' | ..b' ')) {
+        // The quoted cell is built after the plain one, and then moved over it. At worst every byte
+        // is doubled. The fill byte supplies the opening quote.
         let end = out.len();
         out.resize(end + (end - start) * 2 + 1, b'"');
         let (cell, quoted) = out.split_at_mut(end);
@@ -121,10 +123,12 @@ fn backslash_quotes(out: &mut Vec<u8>, bytes: &[u8]) {
     if !any(bytes, |byte| (byte == b'"') | (byte == b'\\')) {
         return out.extend_from_slice(bytes);
     }
+    // A block is short enough to fit in the buffer even if every byte is escaped.
     for block in bytes.chunks(BUFFER_BYTES / 2 - 1) {
         let start = out.len();
         out.extend_from_slice(&[b'\\'; BUFFER_BYTES]);
         let buffer: &mut [u8; BUFFER_BYTES] = out.last_chunk_mut().expect("it was just appended");
+        // The position of the last byte that was stored. It starts at -1, wrapped.
         let mut last = u8::MAX;
         for &byte in block {
             last = last.wrapping_add(ESCAPED_LENGTHS[usize::from(byte)]);
@@ -134,8 +138,8 @@ fn backslash_quotes(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
-/// Appends one line of valid JSON. Its strings may hold characters that JSON allows but a terminal
-/// would act on, and those are escaped.
+/// Appends `json`, which must be valid JSON on one line. Its strings may hold characters that JSON
+/// allows but a terminal would act on, and those are escaped.
 pub fn json_document(out: &mut Vec<u8>, json: &[u8]) {
     if is_safe(json) {
         out.extend_from_slice(json);

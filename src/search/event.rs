@@ -17,8 +17,8 @@ pub enum SearchEvent<'a> {
     Warning(&'a Error),
     /// The cluster is connected, or the log directories are open.
     Opened(&'a Source),
-    /// A scan starts. A question may take two scans, one after the other. A scan that follows has
-    /// no end to make progress towards, and is not announced.
+    /// A scan starts. A look-up or a tail may take two scans, one after the other. A scan that
+    /// follows new records has no end to make progress towards, and is not announced.
     ScanStarted(&'a Monitor),
     /// The current scan is about to wait for more data.
     Waiting,

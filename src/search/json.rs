@@ -1,5 +1,7 @@
 //! Writes records as JSON, one object on each line. `decode::record_json` defines the members and
 //! their order.
+//!
+//! An annotation is a member that says more about a key or value, such as `value_encoding`.
 
 use serde_json::json;
 
@@ -74,6 +76,8 @@ impl RecordWriter {
     /// Appends an object whose only member is this key, shown as it would be in a record.
     pub fn write_key(&mut self, out: &mut Vec<u8>, key: Key<'_>, decoding: &Decoding) {
         let encoding = decoding.key.format;
+        // `typed` is the key as the user wrote it. For a format such as int64, `name` is its stored
+        // bytes, and decoding those gives the spelling that records have.
         let shown = match encoding.text_format() {
             Some(Format::String) => Format::String.decode(key.typed, &mut self.key),
             Some(format) => format.decode(key.name, &mut self.key),
@@ -157,8 +161,8 @@ pub fn timestamp_type(timestamp_type: TimestampType) -> &'static str {
     record_json::timestamp_type_name(timestamp_type)
 }
 
-/// Writes the member `NAME`, followed by those of `NAME_encoding`, `NAME_schema_id` and `NAME_error`
-/// that apply.
+/// Writes the member `NAME`, followed by those of `NAME_encoding`, `NAME_schema_id` and
+/// `NAME_error` that apply.
 ///
 /// `escaped_name` is `NAME` with its JSON escapes, and `encoding` is the name of the format or
 /// schema language that `decoded` was decoded from.

@@ -1,4 +1,7 @@
 //! Runs the scans of a key look-up, and decides whether its absent keys are certainly absent.
+//!
+//! A `RecordSelector` makes the query of each scan, of which there are one or two, and picks the
+//! answer's records. An answer is not certain if it may lack records.
 
 use std::iter::FusedIterator;
 use std::sync::Arc;
@@ -30,6 +33,7 @@ pub struct KeyLookup {
     uncertainty: Option<Error>,
     /// Set when the look-up has ended, by success or by failure.
     outcome: Option<Result<Answer<KeyReport>>>,
+    /// Whether the iterator has yielded the outcome's error, which it does only once.
     has_yielded_outcome: bool,
 }
 
@@ -133,6 +137,8 @@ impl KeyLookup {
             // The file must be corrected whatever the topics hold, so its problem is shown first.
             uncertainty = report.uncertainty.take();
         }
+        // A key that was given as text may be stored in a binary form. Checking that reads a sample
+        // of records.
         if uncertainty.is_none()
             && let Some(key) = report.absent().next()
         {

@@ -21,7 +21,9 @@ use crate::summary::Summary;
 pub struct Matches {
     runner: Arc<QueryRunner>,
     scan: ObservedScan,
-    /// True until the scan yields an item. If it ends first, the miss has to be checked.
+    /// True until the scan yields an item, unless it follows new records. If the scan ends with no
+    /// item, `check_miss` tests whether a key filter may have missed a key that is stored in
+    /// binary.
     may_be_miss: bool,
 }
 
@@ -43,7 +45,7 @@ impl Matches {
         self.scan.scan.next_within(limit).map(|next| self.check(next))
     }
 
-    /// The ranges that are searched, and the scan's doubts about them.
+    /// The ranges that are searched, and any reasons why records in them may have been missed.
     pub fn summary(&self) -> Summary {
         self.scan.scan.summary()
     }

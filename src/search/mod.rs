@@ -23,7 +23,7 @@
 //! | Where to read | [`Settings`], [`ClusterProfile`], [`TopicSource`] |
 //! | How to decode | [`DecodingOptions`], [`Decoding`] |
 //! | What to look for | [`SearchBuilder`], [`Grep`], [`KeyFile`] |
-//! | The questions | [`Search`] |
+//! | Reading, counting and comparing | [`Search`] |
 //! | Indexes | [`IndexLocation`], [`IndexPlanner`] |
 //! | Output | [`json`], [`escape`] |
 //!

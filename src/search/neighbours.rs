@@ -30,6 +30,7 @@ pub struct Neighbours {
     around: Around,
     /// The offsets that were asked for, and whose records have not come yet.
     missing_centres: BTreeSet<Centre>,
+    /// The first error of kind `Incomplete`, which is yielded last.
     uncertainty: Option<Error>,
 }
 
@@ -41,7 +42,7 @@ pub(super) struct Centre {
 }
 
 impl Neighbours {
-    /// The search's filters apply to the neighbours.
+    /// Reads around these offsets. Only records that pass the search's filters count as neighbours.
     pub(super) fn of_offsets(
         runner: &QueryRunner,
         centres: Vec<Centre>,
@@ -54,7 +55,8 @@ impl Neighbours {
         Ok(Self { around, missing_centres: centres.into_iter().collect(), uncertainty: None })
     }
 
-    /// The search's range and filters chose the matches, and do not apply to their neighbours.
+    /// Collects all of `matches`, and then reads around them. The search's range and filters chose
+    /// the matches, and do not apply to their neighbours.
     pub(super) fn of_matches(
         runner: &QueryRunner,
         matches: impl Iterator<Item = Result<Record>>,

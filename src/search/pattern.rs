@@ -30,6 +30,7 @@ impl TextPattern {
     }
 
     pub(super) fn regex(text: &str, ignore_case: bool) -> Result<Self> {
+        // A pattern with no metacharacter is searched for as a literal.
         if !ignore_case && !text.contains(|c| r"\.+*?()|[]{}^$".contains(c)) {
             return Ok(Self::literal(text.as_bytes()));
         }
@@ -47,6 +48,7 @@ impl TextPattern {
 
     /// Matches only where no letter, digit or underscore comes just before or after.
     pub(super) fn word(text: &str, ignore_case: bool) -> Result<Self> {
+        // The pattern is first compiled alone, so that an error quotes it as the user wrote it.
         Self::regex(text, ignore_case)?;
         let bounded = |mode| {
             let text = format!(r"(?{mode}:\b{{start-half}})(?:{text})(?{mode}:\b{{end-half}})");
@@ -55,7 +57,8 @@ impl TextPattern {
         Ok(Self::Word { ascii: bounded("-u")?, unicode: bounded("u")? })
     }
 
-    /// A filter that passes a record if the side that `decoder` reads contains the pattern.
+    /// A filter that passes a record if its key or value, whichever `decoder` reads, has the
+    /// pattern.
     pub(super) fn filter(self: &Arc<Self>, decoder: &Decoder) -> Filter {
         if let Self::Literal(finder) = &**self {
             return decoder.contains(finder.needle());

@@ -1,4 +1,7 @@
 //! Reads the few records that are needed before a search's decoders and filters can be made.
+//!
+//! A key's name is the form in which a query compares it: the stored bytes, or a canonical form if
+//! keys are compared decoded.
 
 use super::error::Result;
 use super::settings::Settings;
@@ -15,7 +18,8 @@ pub(crate) struct Probe<'a> {
 }
 
 impl<'a> Probe<'a> {
-    /// Of `search`, only the range, the isolation level, the index and the largest batch size apply.
+    /// Of `search`, only the range, the isolation level, the index and the largest batch size
+    /// apply.
     pub(crate) fn new(settings: &'a Settings, topics: &'a str, search: &Query) -> Self {
         let mut query = search.clone().any_lateness().isolation(search.isolation);
         query.direction = Direction::Backward;
@@ -30,8 +34,8 @@ impl<'a> Probe<'a> {
         Self { settings, topics, query }
     }
 
-    /// If a decoder has a schema file and no schema id, gives it the id of the newest record that
-    /// fits the file.
+    /// If a decoder has a schema file but does not know which schema id the file is for, gives it
+    /// the id of the newest record that fits the file.
     pub(crate) fn with_schema_id(&self, decoder: Decoder) -> Result<Decoder> {
         if !decoder.lacks_schema_ids() {
             return Ok(decoder);
@@ -41,8 +45,9 @@ impl<'a> Probe<'a> {
         Ok(decoder.sample_schema_id(&source, &topics, self.query.clone())?)
     }
 
-    /// Replaces the name of a typed key by the name that finds it under every version of its schema.
-    /// Only a JSON object, array or string can be shown differently by different versions.
+    /// Replaces the name of a key that the user gave by the name that finds the key under every
+    /// version of its schema. This reads the key's latest record, and changes nothing if there is
+    /// none. Only a JSON object, array or string can be shown differently by different versions.
     pub(crate) fn resolve_key_name(&self, keys: &Decoder, name: &mut Vec<u8>) -> Result<()> {
         if !matches!(name[..], [b'{' | b'[' | b'"', ..]) {
             return Ok(());

@@ -1,4 +1,4 @@
-//! An open search, with one method for each question that the command can ask.
+//! An open search, with a method for each thing that the command can do with records.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -24,7 +24,8 @@ use crate::query::Direction;
 use crate::record::Record;
 use crate::summary::Summary;
 
-/// Some topics, with the range, decoders and filters to read them by. [`Search::builder`] makes one.
+/// Some topics, with the range, decoders and filters to read them by. [`Search::builder`] makes
+/// one.
 ///
 /// | Command | Method |
 /// |---|---|
@@ -37,8 +38,8 @@ use crate::summary::Summary;
 /// | `stats` | [`stats`](Self::stats) |
 /// | `diff` | [`diff`](Self::diff) |
 ///
-/// A search with a partitioner needs a key: every question but a look-up fails without a
-/// [filter on one](super::SearchBuilder::key).
+/// A search with a partitioner needs a key to hash. Every method that reads matches, except `get`
+/// and `get_with_file`, then fails without a [key filter](super::SearchBuilder::key).
 #[derive(Debug)]
 pub struct Search {
     pub(super) runner: Arc<QueryRunner>,
@@ -50,7 +51,8 @@ pub struct Search {
 }
 
 impl Search {
-    /// Finds the latest record of each key in each topic. Keys are typed as they are shown.
+    /// Finds the latest record of each key in each topic. Write keys as they are shown after
+    /// decoding, such as `42` for an int64 key.
     ///
     /// A limit in the search's query asks for that many records of each key.
     ///
@@ -113,8 +115,8 @@ impl Search {
         Ok(check.map(|()| Matches::new(&self.runner, query.follow())))
     }
 
-    /// Yields the matching records that come after an earlier answer, such as a [`tail`](Self::tail),
-    /// with no gap and no repeat. The query's limit does not apply.
+    /// Yields the matching records that come after an earlier answer, such as a
+    /// [`tail`](Self::tail), with no gap and no repeat. The query's limit does not apply.
     ///
     /// # Errors
     ///
@@ -136,7 +138,8 @@ impl Search {
     }
 
     /// Counts the matching records by the values of some fields, largest count first. `top` keeps
-    /// only that many groups. With a time bucket and no `top`, groups are in the order of their values.
+    /// only that many groups. With a time bucket and no `top`, groups are in the order of their
+    /// values.
     ///
     /// # Errors
     ///
@@ -170,8 +173,9 @@ impl Search {
     }
 
     /// The number of partitions that [`stats`](Self::stats) hashes a topic's keys to, when it looks
-    /// for the producer's partitioner. A log directory does not record the number, so the partitions
-    /// that it holds are taken to be all, and the result is `None` if their numbers have a gap.
+    /// for the producer's partitioner. A log directory does not record the number, so the
+    /// partitions that it holds are taken to be all, and the result is `None` if their numbers have
+    /// a gap.
     pub fn partition_count(&self, topic: &str) -> Option<NonZeroU32> {
         let partitions = self.topics().iter().find(|it| it.name() == topic)?.partitions();
         let count = partitions.len();
@@ -248,8 +252,8 @@ impl Search {
     /// Compares this search's matching records with those of `other`. Keys and values are compared
     /// decoded if both searches decode them in the same way.
     ///
-    /// The comparison has the crate's own errors, and ends with one of kind
-    /// [`Incomplete`](crate::ErrorKind::Incomplete) if it is not certain.
+    /// The comparison's items have [`crate::Error`] as their error, and not this module's. The last
+    /// is of kind [`Incomplete`](crate::ErrorKind::Incomplete) if the comparison is not certain.
     ///
     /// # Errors
     ///
@@ -286,8 +290,10 @@ impl Search {
         &self.groups
     }
 
-    /// The latest few records of each topic, whatever the search's range and filters. A front end can
-    /// use them to explain a miss. `summary` is that of the answer.
+    /// The latest few records of each topic, whatever the search's offsets, times and filters. A
+    /// front end can use them to explain why nothing was found. `summary` is that of the answer,
+    /// and there are none if all its ranges are empty. The first call reads from the source unless
+    /// the search already has, and gives fewer records if that fails.
     pub fn recent_records(&self, summary: &Summary) -> &[Record] {
         self.runner.sampler.newest(summary)
     }

@@ -1,4 +1,8 @@
 //! Runs the scans and folds of one search, and reports their events.
+//!
+//! A scan yields records in order. A fold reduces them to accumulators, in any order and on several
+//! threads. An answer is uncertain if it may lack records: `defer_incomplete` then keeps the error
+//! beside the value.
 
 use super::answer::{Answer, defer_incomplete};
 use super::decoding::Decoding;
@@ -23,9 +27,9 @@ pub(super) struct QueryRunner {
     pub(super) query: Query,
     /// The partitioner is not in `query`, since it is valid only together with keys.
     pub(super) partitioner: Option<Partitioner>,
-    /// The name of the key that the search filters on. See `Decoder::name_key`.
+    /// The key that the search filters on, in the form in which a query compares keys.
     pub(super) key_name: Option<Vec<u8>>,
-    /// That key as it was typed, or else the key prefix that the search filters on.
+    /// The filter's key as the user wrote it, or else the key prefix that the search filters on.
     pub(super) typed_key: Option<Vec<u8>>,
     pub(super) sampler: Sampler,
     pub(super) observer: Observer,
@@ -41,7 +45,8 @@ impl QueryRunner {
         self.query.limit.or(self.query.limit_per_partition)
     }
 
-    /// The query for every question but a look-up, which brings its own keys for the partitioner.
+    /// The query for everything but a look-up of keys, which brings its own keys for the
+    /// partitioner. Fails if there is a partitioner and no key filter.
     pub(super) fn scan_query(&self, direction: Direction) -> Result<Query> {
         let mut query = self.query.clone();
         query.direction = direction;

@@ -24,7 +24,8 @@ const RECORDS_PER_PARTITION: u64 = 4;
 pub(super) struct Sampler {
     source: Source,
     topics: Vec<Topic>,
-    /// Has the search's isolation level and largest batch size, and not its range or filters.
+    /// The base of each sample's query. It has the search's isolation level and largest batch size,
+    /// and not its range or filters.
     query: Query,
     observer: Observer,
     newest: OnceLock<Vec<Record>>,
@@ -62,7 +63,8 @@ impl Sampler {
         self.newest.get_or_init(|| self.read(Direction::Backward, summary))
     }
 
-    /// Returns the first few records in a direction, sorted by topic. A failure ends the sample early.
+    /// Returns the first few records in a direction, sorted by topic. A failure ends the sample
+    /// early.
     fn read(&self, direction: Direction, summary: &Summary) -> Vec<Record> {
         self.observer.emit(SearchEvent::SampleStarted);
         let non_empty = summary.partitions().iter().filter(|part| !part.range().is_empty());

@@ -24,8 +24,8 @@ pub(super) fn last_records(runner: &QueryRunner, memory: usize) -> Result<Answer
     }
     let mut answer = collect(runner, query.clone(), memory)?;
     let mut passes = number_passes(&answer.value);
-    // The limit may have cut a later pass short. The log has enough records by now, so a new scan
-    // should not need such a pass.
+    // The limit may have cut a later pass short, so the whole scan is repeated. The log has enough
+    // records by now, so the new scan should need only one pass.
     if passes.iter().any(|&pass| pass > 0) && answer.value.len() as u64 >= limit {
         let (records, earlier_uncertainty) = answer.into_parts();
         drop(records);
@@ -33,10 +33,12 @@ pub(super) fn last_records(runner: &QueryRunner, memory: usize) -> Result<Answer
         answer.uncertainty = earlier_uncertainty.or(answer.uncertainty);
         passes = number_passes(&answer.value);
     }
+    // Finding nothing is not certain if a key filter may have missed a binary key.
     if answer.value.is_empty() {
         runner.check_empty_answer(&mut answer);
     }
     Ok(answer.map(|records| {
+        // Reversing puts each pass oldest first, and the stable sort puts the passes in order.
         let mut records = Vec::from_iter(passes.into_iter().zip(records).rev());
         records.sort_by_key(|&(pass, _)| pass);
         records.into_iter().map(|(_, record)| record).collect()

@@ -10,8 +10,8 @@ use crate::blocking::{self, Client, Topic};
 use crate::group::{Group, GroupQuery};
 use crate::logdir::LogDir;
 
-/// A [`blocking::Source`], to which it dereferences, that also finds topics and groups by typed
-/// names.
+/// A cluster or some log directories. It dereferences to a [`blocking::Source`], and adds methods
+/// that find topics by a list or a glob, and consumer groups by name.
 pub struct TopicSource {
     source: blocking::Source,
     /// `None` for log directories.
@@ -77,8 +77,8 @@ impl TopicSource {
         Ok(self.groups(query)?.remove(0))
     }
 
-    /// The topics that a name, a list or a glob stands for: each once, by name. A glob matches
-    /// Kafka's internal topics only if it starts with `_`.
+    /// The topics that a name, a list or a glob stands for, sorted by name and without repeats. A
+    /// glob matches Kafka's internal topics only if it starts with `_`.
     ///
     /// This also tells the cluster's id to any registry that was made from the same settings.
     ///
@@ -103,7 +103,8 @@ impl TopicSource {
         }
         topics.sort_by(|a, b| a.name().cmp(b.name()));
         topics.dedup_by(|a, b| a.name() == b.name());
-        // Log directories may come from several clusters.
+        // Log directories may come from several clusters, so the id is used only if all topics
+        // agree.
         if let Some(id) = topics.first().and_then(Topic::cluster_id)
             && topics.iter().all(|topic| topic.cluster_id().as_ref() == Some(&id))
         {

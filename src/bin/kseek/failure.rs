@@ -97,7 +97,7 @@ pub(crate) fn warning_text(warning: &search::Error) -> String {
     }
 }
 
-/// A message that names the flags at fault, or `None` if the library's message will do.
+/// A message that names the flags at fault, or `None` if the library's message is enough.
 fn message_with_flags(error: &search::Error) -> Option<String> {
     use search::ErrorKind::*;
     Some(match error.kind() {
@@ -175,6 +175,8 @@ fn search_hint(error: &search::Error) -> Option<String> {
             format!("give --on {name} with its decoding flags again, or with --drop")
         }
         kind => {
+            // The first hint that exists is used. The last resort is the hint for the wrapped
+            // error.
             let of_scan = || scan_hint(error.source()?.downcast_ref()?);
             let of_uncertainty = error.uncertainty().and_then(uncertainty_hint);
             fixed_hint(kind).or(of_uncertainty).or(error.hint()).or_else(of_scan)?.into()
@@ -221,6 +223,7 @@ fn fixed_hint(kind: &search::ErrorKind) -> Option<&'static str> {
     })
 }
 
+/// The hint for an answer that is not certain because of its keys or its decoding.
 fn uncertainty_hint(uncertainty: Uncertainty) -> Option<&'static str> {
     Some(match uncertainty {
         Uncertainty::BinaryKeys => {
@@ -263,6 +266,7 @@ fn scan_hint(error: &kseek::Error) -> Option<&'static str> {
     })
 }
 
+/// The hint for a doubt, which is a reason why an answer may lack records.
 fn doubt_hint(kind: DoubtKind) -> &'static str {
     match kind {
         DoubtKind::OpenTransaction => {

@@ -15,6 +15,7 @@ mod platform {
 
     use crate::report::progress;
 
+    /// The shell's exit code for a process that SIGINT ended: 128 plus the signal's number.
     const INTERRUPTED: i32 = 130;
 
     /// Makes Ctrl-C exit with 130, even in a container's first process, where the signal has no
@@ -33,6 +34,7 @@ mod platform {
         {
             return;
         }
+        // Without that thread, the signal handler itself exits.
         let always = Arc::new(AtomicBool::new(true));
         let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, always);
     }

@@ -34,6 +34,7 @@ fn main() -> ExitCode {
     interrupt::exit_on_ctrl_c();
     let mut report = Report::new(command.report_flags());
     let outcome = commands::run(command, &mut report);
+    // An answer that may lack records has been printed by now, and still ends in an error.
     let code = match outcome.and_then(|outcome| report.check_certainty().map(|()| outcome)) {
         Err(Failure::ClosedPipe) => return ExitCode::SUCCESS,
         Ok(Outcome::Done) => 0,

@@ -10,9 +10,11 @@ use crate::search::settings::{ClusterId, Encodings, Settings};
 pub(crate) struct DecoderInputs<'a> {
     pub(crate) options: &'a DecodingOptions,
     pub(crate) properties: &'a Properties,
-    /// The profile's encodings, which apply to a side that the options give none for.
+    /// The encodings of keys and values in the cluster's properties. They apply where the options
+    /// give none.
     pub(crate) encodings: Encodings,
     pub(crate) timeout: Option<Duration>,
+    /// The Kafka cluster's id, for registry clients. It becomes known once the source is open.
     pub(crate) cluster_id: &'a ClusterId,
 }
 

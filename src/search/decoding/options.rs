@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 use crate::decode::{Charset, Format, Framing, SchemaId, Setting, Side, Windowing};
 use crate::search::encoding::Encoding;
 
-/// How keys, values and headers are decoded. A side with no encoding here gets the profile's, and
-/// without that the format is detected for each record. `Debug` shows nothing, since there may be
-/// secrets.
+/// How keys, values and headers are decoded. A side is the key or the value. A side with no
+/// encoding here gets the one in the cluster's settings, and without that its format is detected
+/// for each record. `Debug` shows nothing, since there may be secrets.
 ///
 /// Schema files and registries need all three of the features `avro`, `protobuf` and `registry`.
 #[derive(Clone, Default)]
@@ -30,7 +30,7 @@ pub struct DecodingOptions {
     pub(super) names: Option<fn(Side, Setting) -> Option<String>>,
 }
 
-/// The options that keys and values each have their own of.
+/// The options that are set separately for keys and for values.
 #[derive(Clone, Default)]
 pub(super) struct SideOptions {
     pub(super) encoding: Option<Encoding>,
@@ -197,6 +197,7 @@ impl DecodingOptions {
         self
     }
 
+    /// Returns a function that gives the front end's name for each of this side's settings.
     pub(crate) fn setting_names(
         &self,
         side: Side,

@@ -1,4 +1,8 @@
 //! Makes the decoders for keys, values and headers from the options and the settings.
+//!
+//! A side is the key or the value. An encoding is a format such as `int64`, or a schema language
+//! such as Avro. "Typed" means as a person writes it, such as `42` for a key that is stored as
+//! eight bytes.
 
 use super::inputs::DecoderInputs;
 use super::options::DecodingOptions;
@@ -33,8 +37,8 @@ pub(crate) struct SideEncoding {
 }
 
 impl Decoding {
-    /// If a schema file has no schema id, `probe` reads records to find one. Without a probe the
-    /// options are only checked.
+    /// Makes the decoders. If the options do not say which schema id a schema file is for, `probe`
+    /// reads records to find the id. Pass no probe only to check the options.
     pub(crate) fn resolve(inputs: DecoderInputs<'_>, probe: Option<&Probe<'_>>) -> Result<Self> {
         let options = inputs.options;
         let schemas = SchemaDecoders::new(inputs);
@@ -96,7 +100,8 @@ impl Decoding {
         (!side_encoding.is_auto).then_some(side_encoding.format)
     }
 
-    /// The name that a record's JSON gives as the encoding of a decoded key or value.
+    /// The value of `key_encoding` or `value_encoding` in a record's JSON, for a side that was
+    /// decoded. It is `registry` if no encoding was chosen.
     #[inline]
     pub fn encoding_name(&self, side: Side) -> &'static str {
         self.encoding(side).unwrap_or(Encoding::Registry).name()
@@ -112,7 +117,7 @@ impl Decoding {
         self.side_encoding(side).may_have_schema()
     }
 
-    /// The kind of window that keys end in.
+    /// The kind of Kafka Streams window that keys end in, if any.
     #[inline]
     pub fn windowing(&self) -> Option<Windowing> {
         self.windowing
@@ -137,8 +142,8 @@ impl Decoding {
     }
 
     /// The decoders with which to [compare](crate::Query::compare_decoded) this topic with the
-    /// topic that `other` decodes. If the two decode differently, neither side uses its formats or
-    /// schemas.
+    /// topic that `other` decodes. If the two decode differently, neither topic's formats or
+    /// schemas are used.
     pub(crate) fn for_comparison(&self, other: &Self) -> Decoders {
         if self.decodes_like(other) { self.decoders.clone() } else { Decoders::new() }
     }
@@ -184,6 +189,7 @@ fn make_decoder(
     options: &DecodingOptions,
     schemas: &SchemaDecoders<'_>,
 ) -> Result<(Decoder, SideEncoding)> {
+    // An index that is built with this decoder stores these options, so that it can be updated.
     let mut stored_options = StoredOptions::default();
     let mut side_encoding = SideEncoding {
         format: asked.unwrap_or(Encoding::String),

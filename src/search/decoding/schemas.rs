@@ -1,4 +1,8 @@
 //! Makes the decoders that need a schema, from schema files or from a Schema Registry.
+//!
+//! A side is the key or the value. A framing is the way in which a record carries its schema id.
+//! `StoredOptions` lists, as command-line flags, the options that an index must remember to make
+//! the same decoder again.
 
 use std::cell::OnceCell;
 use std::path::{self, Path, PathBuf};
@@ -51,7 +55,7 @@ impl<'a> SchemaDecoders<'a> {
 
     /// Whether the options or the properties name a registry.
     pub(super) fn has_registry(&self) -> bool {
-        self.typed_urls().is_some()
+        self.configured_urls().is_some()
     }
 
     /// Makes a decoder from the side's schema files, or if it has none from the registry. The
@@ -87,7 +91,9 @@ impl<'a> SchemaDecoders<'a> {
             }
             (_, [_, ..], _) => return Err(other_encoding(side, Encoding::Avro)),
             (_, _, [_, ..]) => return Err(other_encoding(side, Encoding::Protobuf)),
-            _ if self.typed_urls().is_some() => return Ok(self.by_registry(side, stored_options)??),
+            _ if self.configured_urls().is_some() => {
+                return Ok(self.by_registry(side, stored_options)??);
+            }
             _ => {
                 let message = format!("decoding {side}s needs a schema file or a registry");
                 return Err(Error::new(message).with_kind(ErrorKind::NoSchema(side, format)));
@@ -107,7 +113,7 @@ impl<'a> SchemaDecoders<'a> {
             }
             None => decoder,
         };
-        Ok(framed(decoder, self.options.framing, stored_options))
+        Ok(with_framing(decoder, self.options.framing, stored_options))
     }
 
     /// Makes a decoder that asks the registry. The inner error says that the registry client could
@@ -117,8 +123,8 @@ impl<'a> SchemaDecoders<'a> {
         side: Side,
         stored_options: &mut StoredOptions,
     ) -> Result<decode::Result<Decoder>> {
-        // The other framings describe records that a schema file decodes, and that file may be for
-        // the other side.
+        // Only Apicurio's and Glue's framings change how a registry is used. Any other is the
+        // default, or is meant for a schema file, which may be for the other side.
         let framing =
             self.options.framing.filter(|it| matches!(it, Framing::Apicurio | Framing::Glue));
         Ok(self.registry()?.map(|registry| {
@@ -128,13 +134,13 @@ impl<'a> SchemaDecoders<'a> {
                     stored_options.add(format!("-X{key}"), value);
                 }
             }
-            framed(Decoder::registry(side, &registry), framing, stored_options)
+            with_framing(Decoder::registry(side, &registry), framing, stored_options)
         }))
     }
 
     /// Whether the current options or properties name a registry, and it is not the one at `urls`.
     pub(crate) fn names_other_registry(&self, urls: &str) -> Result<bool> {
-        Ok(self.typed_urls().is_some() && public_urls(&self.registry()??) != urls)
+        Ok(self.configured_urls().is_some() && public_urls(&self.registry()??) != urls)
     }
 
     /// Adds what is needed to reach a registry to the options and properties that an index has
@@ -157,14 +163,14 @@ impl<'a> SchemaDecoders<'a> {
             }
             return Ok(());
         }
-        // The URL as it was typed is preferred to the stored one, since it may hold the password.
+        // The configured URL is preferred to the stored one, since it may hold the password.
         options.registry = self.options.registry.clone();
         options.registry.urls = None;
         let mut merged = self.inputs.properties.clone();
-        if self.typed_urls().is_none() {
+        if self.configured_urls().is_none() {
             merged.confine_registry_login();
         }
-        merged.set(URL, self.typed_urls().unwrap_or(stored_urls));
+        merged.set(URL, self.configured_urls().unwrap_or(stored_urls));
         let strategies = [Side::Key, Side::Value].map(strategy);
         for key in strategies.iter().map(String::as_str).chain(SUBJECT_KEYS) {
             merged.set(key, config.get(key).unwrap_or_default());
@@ -173,6 +179,8 @@ impl<'a> SchemaDecoders<'a> {
         Ok(())
     }
 
+    /// Returns the shared client. The outer error is a mistake in the login options, and the inner
+    /// one says that the client could not be built.
     fn registry(&self) -> Result<decode::Result<Registry>> {
         if let Some(built) = self.registry.get() {
             return Ok(built.clone());
@@ -182,15 +190,15 @@ impl<'a> SchemaDecoders<'a> {
             .build()
             .map_err(|it| it.name_settings(self.options.setting_names(Side::Value)));
         if let Ok(registry) = built.clone() {
-            self.claim_typed_login(&registry)?;
+            self.claim_login(&registry)?;
             self.inputs.cluster_id.when_known(move |id| registry.set_cluster_id(id));
         }
         Ok(self.registry.get_or_init(|| built).clone())
     }
 
-    /// Fails if the login in the options has already gone to another registry. A comparison or an
-    /// index update can involve several.
-    fn claim_typed_login(&self, registry: &Registry) -> Result<()> {
+    /// Reserves the login in the options for this registry, and fails if another registry already
+    /// has it. A comparison or an index update can involve several registries.
+    fn claim_login(&self, registry: &Registry) -> Result<()> {
         let options = &self.options.registry;
         if options.user.is_none() && options.token.is_none() {
             return Ok(());
@@ -246,7 +254,7 @@ impl<'a> SchemaDecoders<'a> {
     }
 
     /// The registry's URLs as the options or the properties give them, with any password.
-    fn typed_urls(&self) -> Option<&str> {
+    fn configured_urls(&self) -> Option<&str> {
         self.options.registry.urls.as_deref().or(self.property(URL))
     }
 
@@ -260,7 +268,7 @@ fn other_encoding(side: Side, of_files: Encoding) -> Error {
         .with_kind(ErrorKind::SchemaForOtherEncoding(side, of_files))
 }
 
-fn framed(
+fn with_framing(
     decoder: Decoder,
     framing: Option<Framing>,
     stored_options: &mut StoredOptions,

@@ -26,7 +26,7 @@ const FRAMINGS: [(Framing, &str); 5] = [
     (Framing::Delimited, "delimited"),
 ];
 
-/// The `NAME=VALUE` items.
+/// The `NAME=VALUE` items. A name that starts with `-X` is a client property.
 #[derive(Default)]
 pub(crate) struct StoredOptions(pub(crate) Vec<String>);
 

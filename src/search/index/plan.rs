@@ -2,6 +2,10 @@
 //!
 //! An index stores the decoding options that it was built with. An update that names no field uses
 //! those, so that the user does not have to repeat them.
+//!
+//! An `Index` is the folder of all indexes, a `Listed` describes one index that exists there, and
+//! an `Indexer` extracts what one index holds from records. A `Probe` reads a few records if a
+//! decoder needs a schema id.
 
 use super::field::IndexField;
 use super::location::IndexLocation;
@@ -60,6 +64,7 @@ impl<'a> IndexPlanner<'a> {
         fields: &'a [IndexField],
         location: &IndexLocation,
     ) -> Result<Self> {
+        // The results are dropped. This only checks the options, before anything connects.
         for field in fields {
             PlannedIndex::new(field, DecoderInputs::new(options, settings), None, Decoder::clone)?;
         }
@@ -68,7 +73,7 @@ impl<'a> IndexPlanner<'a> {
         Ok(Self { settings, options, fields, index, existing, query: Query::forward() })
     }
 
-    /// Takes the partitions to index and the tuning from this forward query.
+    /// Takes the partitions to index and the tuning from this query, which must go forward.
     #[must_use]
     pub fn query(self, query: Query) -> Self {
         Self { query, ..self }
@@ -133,10 +138,13 @@ impl<'a> IndexPlanner<'a> {
     ) -> Result<Option<PlannedIndex>> {
         let title = describe(listed);
         let settings = listed.settings();
+        // `settings` is `None` if the index is too damaged to read them. The inner `None` means
+        // that they are not in the form of `StoredOptions`.
         let planned = match (listed.name().parse(), settings.map(StoredOptions::from_settings)) {
             (Ok(field), Some(Some(stored_options))) => {
                 self.restore(listed, &field, &stored_options, probe, warn)
             }
+            // An index on the key or a header may have needed no decoding options.
             (Ok(field @ (IndexField::Key | IndexField::Header(_))), _)
                 if settings.is_none_or(str::is_empty) =>
             {

@@ -1,4 +1,9 @@
 //! Builds a `KeyList` from typed keys and a file, adding the other spellings of each line.
+//!
+//! A typed key is one that the caller gave directly. A line's other spellings are the line without
+//! its padding, quotes and the like, and guesses such as the cells of a CSV row. A key's name is
+//! the form in which a query compares it: the stored bytes, or a canonical form if keys are
+//! compared decoded.
 
 use super::column;
 use super::file::{KeyFile, lines};
@@ -20,12 +25,13 @@ const MAX_CELLS: usize = 100_000;
 const LOST_DIGITS: usize = 3;
 
 impl KeyList {
-    /// Reads keys that are written as `decoding` shows them. A typed key is taken exactly. A line
-    /// of the file also stands for its spellings without padding, quotes and the like.
+    /// Reads keys that are written as `decoding` shows them. A key in `typed` is taken exactly. A
+    /// line of the file also stands for its spellings without padding, quotes and the like.
     ///
     /// # Errors
     ///
-    /// If a key is not of the encoding's form, or the file has no keys, too many, or no such column.
+    /// If a key is not of the encoding's form, or the file has no keys, too many, or no such
+    /// column.
     pub(crate) fn new(
         typed: &[impl AsRef<[u8]>],
         file: Option<KeyFile>,
@@ -42,6 +48,7 @@ impl KeyList {
         }
         builder.keys.set = KeySet::with_capacity(typed.len() + line_count);
 
+        // Line number 0 marks a key that is not from the file.
         for key in typed {
             builder.add_exact(key.as_ref(), 0)?;
         }
@@ -56,6 +63,7 @@ impl KeyList {
         if !has_keys && has_file {
             return Err(Error::new(format!("{name} holds no keys")));
         }
+        // Records then come in the order of the list, so no key has to be found by its name.
         if !decoding.decoder(Side::Key).matches_decoded() {
             keys.set.drop_hash_table();
         }
@@ -130,8 +138,8 @@ impl<'a> KeyListBuilder<'a> {
         })
     }
 
-    /// Adds a line or a cell with its `others` spellings. With `is_optional` it is a key only if it
-    /// is found, and is never reported as absent.
+    /// Adds a line or a cell, `typed`, and its other spellings. If `is_optional` is set, the line
+    /// is never reported as absent.
     fn add(
         &mut self,
         typed: &[u8],
@@ -164,6 +172,7 @@ impl<'a> KeyListBuilder<'a> {
                 Err(failure) => _ = first_error.get_or_insert(failure),
             }
         }
+        // No spelling but a guess fits the keys' format.
         if named.iter().all(|(spelling, _)| spelling.guess.is_some()) {
             return match first_error {
                 Some(error) if !is_optional => Err(error),
@@ -191,6 +200,8 @@ impl<'a> KeyListBuilder<'a> {
         self.name.clear();
         self.decoding.name_key(typed, &mut self.name)?;
         let index = self.keys.insert(Key { typed, name: &self.name }, KeyRole::Asked, line)?;
+        // An earlier line has this key as one of several spellings, and may not choose it. This
+        // line is recorded too, so that the key is still reported.
         if self.keys.roles[index] != KeyRole::Asked {
             let only = LineSpelling { index: index as u32, guess: None };
             self.keys.add_ambiguous_line(line, self.keys.len(), &[only], false);

@@ -53,6 +53,7 @@ pub(super) fn read(
     let mut row = ByteRecord::new();
     while rows.next(&mut row) {
         let start = skipped + row.position().map_or(0, csv::Position::byte) as usize;
+        // `lines` is consumed as the rows go by, so each search continues from the last.
         let line = lines.find(|(line, _)| line.start >= start).map_or(0, |(_, number)| number);
         let taken = check_row(&row, heading.len()).and_then(|()| {
             let text = &row[column];
@@ -160,7 +161,7 @@ fn check_row(row: &ByteRecord, width: usize) -> Result<()> {
     if row.as_slice().ends_with(END) {
         return Err(Error::new("a quote is never closed"));
     }
-    // A separator too many or too few may have shifted the column.
+    // A missing or extra separator may have shifted the key's column. Extra empty cells are fine.
     if row.len() < width || row.iter().skip(width).any(|cell| !trim(cell).is_empty()) {
         let cells = if row.len() == 1 { "1 cell".into() } else { format!("{} cells", row.len()) };
         return Err(Error::new(format!("the row has {cells}, and the heading has {width}")));

@@ -22,8 +22,8 @@ pub struct KeyFile {
 }
 
 impl KeyFile {
-    /// Reads a file. `charset` is used only if the file has no byte order mark and is not UTF-8. If
-    /// there is no `charset` then, the lines are taken as raw bytes.
+    /// Reads a file. `charset` is used only if the file has no byte order mark and is not UTF-8.
+    /// Without a `charset`, the lines of such a file are taken as raw bytes.
     ///
     /// # Errors
     ///
@@ -57,6 +57,8 @@ impl KeyFile {
             _ => UTF_8,
         };
         let mut text = Text::decode(&bytes, unmarked);
+        // A file that is read as UTF-8 keeps its bytes even if they are not valid, since keys may
+        // be in any encoding.
         let keeps_bytes = text.encoding == UTF_8;
         text.is_malformed &= !keeps_bytes;
         text.check(&name).map_err(Error::new)?;

@@ -1,4 +1,8 @@
 //! The keys of a look-up, with all the spellings that the lines of a key file may stand for.
+//!
+//! A spelling is a line as written, or the line without its padding, quotes and the like. A typed
+//! key is one that the caller gave directly, and not in the file. A key's name is the form in which
+//! a query compares it: the stored bytes, or a canonical form if keys are compared decoded.
 
 use std::fmt;
 use std::ops::Range;
@@ -47,14 +51,16 @@ pub(super) struct AmbiguousLine {
     pub(super) position: u32,
     /// The line's part of `KeyList::spellings`, with the most literal spelling first.
     pub(super) spellings: Range<u32>,
-    /// Whether the line is a key only if it is found, like a line of commas or a repeated heading.
+    /// Whether the line is never reported as absent, as for a line of commas or a repeated heading.
     pub(super) is_optional: bool,
 }
 
 /// One key that an ambiguous line may stand for.
 #[derive(Clone, Copy)]
 pub(super) struct LineSpelling {
+    /// The key's index in the `KeyList`.
     pub(super) index: u32,
+    /// How the spelling was guessed, or `None` if it is safe to use.
     pub(super) guess: Option<Guess>,
 }
 

@@ -1,8 +1,8 @@
 //! The keys of a look-up, and the choice of the records that answer it. Nothing here scans.
 //!
 //! Key files come from editors and spreadsheets, so a line may not spell its key as the topic does.
-//! The line `"A-17" ` may stand for the key `A-17`. All the spellings of a line are looked up in the
-//! same scan, and the most literal one that is found is taken to be the line's key.
+//! The line `"A-17" ` may stand for the key `A-17`. All the spellings of a line are looked up in
+//! the same scan, and the most literal one that is found is taken to be the line's key.
 //!
 //! A key has two forms. It is typed as a person writes it, such as `42`. Its name is what a query
 //! looks for: the stored bytes, or a canonical form if keys are compared decoded.

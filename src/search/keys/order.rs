@@ -16,7 +16,9 @@ pub enum OrderField {
     Value(Pointer),
 }
 
-/// Returns the candidate with the greatest value in `field`. Of equal ones, the first wins.
+/// Returns the candidate with the greatest value in `field`. Of equal ones, the first wins. The
+/// candidates are records of one key, and there must be at least one. If there are several, it is
+/// an error for one to lack the field.
 pub(crate) fn latest<'a>(
     candidates: &'a [Record],
     field: &OrderField,

@@ -1,4 +1,9 @@
-//! Works out which keys of a finished look-up are absent, and whether a key file may have misspelt them.
+//! Works out which keys of a finished look-up are absent, and whether a key file may have misspelt
+//! them.
+//!
+//! An ambiguous line of a key file has several spellings, all of which were looked up: the literal
+//! line, cleaner forms without padding or quotes, and guesses. If only a guess is found, the key
+//! counts as absent and the answer is not certain.
 
 use std::sync::Arc;
 
@@ -22,7 +27,8 @@ pub struct KeyReport {
 }
 
 impl KeyReport {
-    /// For each key, `found` says whether it has a record, and `chosen` whether its records count.
+    /// For each key, `found` says whether it has a record, and `chosen` whether its records are
+    /// part of the answer.
     pub(super) fn new(keys: &Arc<KeyList>, found: &[bool], chosen: &[bool]) -> Self {
         let indexes = 0..keys.len();
         let is_found = |index: &usize| found[*index];
@@ -86,6 +92,7 @@ impl KeyReport {
     }
 
     /// Records the result of an ambiguous line. `found` is its first spelling that has a record.
+    /// `shows_literal` reports an absent line as it is written, and not in its cleanest spelling.
     fn add_line(
         &mut self,
         line: &AmbiguousLine,
@@ -138,6 +145,7 @@ impl KeyList {
     fn suspect_misspelling(&self, index: usize, rows_are_keys: bool) -> Option<Error> {
         const AS_TEXT: &str = "format the column as text, fill it again, and save it";
         let line = self.lines[index];
+        // The key is not from the file.
         if line == 0 {
             return None;
         }

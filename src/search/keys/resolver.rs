@@ -3,6 +3,10 @@
 //! A line stands for its most literal spelling that is found. Records come in the order of the key
 //! list, so a spelling is known to be absent once a later key's record has come. Until a fallback's
 //! line has decided, the fallback's records are held back.
+//!
+//! A line is ambiguous if it has several spellings: the literal line, fallbacks without its padding
+//! or quotes, and guesses, whose records are never part of the answer. Each spelling is a key in
+//! the list.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -42,7 +46,7 @@ impl SpellingResolver {
     }
 
     /// If a record matches several keys of the list, it is taken under the key with the lowest
-    /// rank.
+    /// rank. Chosen keys rank first, guesses last, and ties go by the order of the list.
     pub(crate) fn rank(&self, index: usize) -> impl Ord + use<> {
         (!self.chosen[index], self.keys.roles[index] == KeyRole::Guess, index)
     }
@@ -90,8 +94,8 @@ impl SpellingResolver {
     }
 
     pub(crate) fn finish(&mut self, keep: &mut impl FnMut(usize, Record)) -> KeyReport {
-        // All lines are decided again, since a decoded key with several names can come later than
-        // its index says.
+        // All lines are decided again. A key that is compared decoded can match several entries of
+        // the list, so its record may have come after one of those entries was taken to be absent.
         self.next_line = 0;
         self.choose(usize::MAX, keep);
         KeyReport::new(&self.keys, &self.found, &self.chosen)

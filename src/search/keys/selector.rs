@@ -5,6 +5,10 @@
 //! only the key's first name (see `Decoder::first_key_name`) finds them all. The first scan reveals
 //! that name, and the second looks it up. All later keys wait for the second scan too, so that the
 //! answer stays in order.
+//!
+//! A key's name is the form in which a query compares it: the stored bytes, or a canonical form if
+//! keys are compared decoded. A key's index is its position in the `KeyList`. Records come in that
+//! order.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -52,7 +56,7 @@ pub(crate) enum Selection {
     Latest(u64),
     /// This many of the latest in each partition.
     LatestInPartition(u64),
-    /// Of each partition's latest record, the one with the greatest value in this field.
+    /// One record: the latest of each partition are compared, and the greatest in this field wins.
     ByField(OrderField),
 }
 
@@ -194,7 +198,7 @@ impl RecordSelector {
     }
 
     /// Marks every key of the list that matches the record as found, and returns the index of the
-    /// best.
+    /// one that `SpellingResolver::rank` puts first.
     fn mark_spellings(&mut self, record: &Record) -> Result<usize> {
         let keys = &*self.keys;
         let resolver = &mut self.resolver;
@@ -212,6 +216,7 @@ impl RecordSelector {
                 }
             })?;
         } else {
+            // Records come in the order of the list, so the search starts at the last record's key.
             let is_record_key = |&index: &usize| record.key() == Some(keys.get(index).name);
             if let Some(index) = (self.current..keys.len()).find(is_record_key) {
                 mark(index);

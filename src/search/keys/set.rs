@@ -10,9 +10,10 @@ use crate::search::error::{Error, Result};
 /// One of a look-up's keys.
 #[derive(Clone, Copy, Debug)]
 pub struct Key<'a> {
+    /// The key as a person wrote it, such as `42` for a key that is stored as eight bytes.
     pub(crate) typed: &'a [u8],
-    /// The form in which a query compares the key: the stored bytes, unless keys are matched
-    /// decoded.
+    /// A key's name is the form in which a query compares it: the stored bytes, or a canonical form
+    /// if keys are compared decoded.
     pub(crate) name: &'a [u8],
 }
 

@@ -25,7 +25,7 @@ pub(super) struct Spelling<'a> {
     pub(super) guess: Option<Guess>,
 }
 
-/// How an unsafe spelling was derived. Its records are never part of the answer.
+/// How a spelling that is only a guess was derived. Its records are never part of the answer.
 #[derive(Clone, Copy)]
 pub(super) enum Guess {
     /// It is the number without its thousands separators, or without a fraction of zero.
@@ -50,6 +50,7 @@ pub(super) fn others(mut text: &[u8], is_json: bool) -> Vec<Spelling<'_>> {
     }
     let mut key = Cow::Borrowed(text);
     if let Some(inner) = unquote(text) {
+        // The quotes may belong to the key, so removing them is only a guess.
         if is_json && serde_json::from_slice::<String>(text).is_ok() {
             all.push(Spelling { text: inner, guess: Some(Guess::Unquoted) });
             return all;
@@ -159,8 +160,8 @@ fn unquote(text: &[u8]) -> Option<Cow<'_, [u8]>> {
     })?;
     match str::from_utf8(inner) {
         Ok(inner) if close == "\"" && inner.contains('"') => {
-            // CSV doubles a quote inside a cell. A single quote here would end the first of several
-            // cells.
+            // CSV doubles a quote inside a cell. A quote that is not doubled would end the first of
+            // several cells.
             let is_one_cell = !inner.split("\"\"").any(|part| part.contains('"'));
             is_one_cell.then(|| inner.replace("\"\"", "\"").into_bytes().into())
         }

@@ -3,6 +3,9 @@
 //! Brokers can come from the caller, a config file or `KSEEK_BROKERS`, and a login from the caller
 //! or a file. A forgotten environment variable must not send one cluster's password to another. So
 //! a login goes only to the brokers that its file names, or that the caller gave together with it.
+//!
+//! A profile is a config file that is chosen by a cluster's name. `given` is what the caller set on
+//! the builder, and `merged` is the file's properties with the caller's on top.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -54,19 +57,21 @@ enum BrokerOrigin {
 }
 
 impl BrokerChoice {
-    /// `typed` are the caller's properties, and `merged` the file's with the caller's on top.
+    /// `from_caller` are the caller's properties, and `merged` the file's with the caller's on top.
     pub(super) fn choose(
         given: &SettingsBuilder,
         file: Option<ConfigFile>,
-        typed: &Properties,
+        from_caller: &Properties,
         merged: &Properties,
     ) -> Self {
         let named_by = file.as_ref().map(|file| &file.named_by);
         let variable =
             if named_by == Some(&NamedBy::Profile) { None } else { environment_brokers() };
+        // The order is: the caller's brokers, the caller's property, a file that the caller chose,
+        // `KSEEK_BROKERS`, the file in `KSEEK_CONFIG`, and the default.
         let (list, origin) = match (value(merged, BROKERS), variable) {
             _ if !given.brokers.is_empty() => (given.brokers.join(","), BrokerOrigin::Caller),
-            (Some(list), _) if value(typed, BROKERS).is_some() => {
+            (Some(list), _) if value(from_caller, BROKERS).is_some() => {
                 (list.into(), BrokerOrigin::Property)
             }
             (Some(list), _) if named_by != Some(&NamedBy::Environment) => {
@@ -95,6 +100,7 @@ impl BrokerChoice {
                 ))
                 .with_kind(ErrorKind::LoginWithoutBrokers));
             }
+            // Brokers that the file itself names may always get its login.
             (_, Some(file)) if file.names(list) => {}
             (BrokerOrigin::Environment, _) if logs_in(merged) => {
                 return Err(Error::new(format!(

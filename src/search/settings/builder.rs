@@ -23,7 +23,8 @@ pub struct SettingsBuilder {
 }
 
 impl SettingsBuilder {
-    /// Takes all settings from this [profile](crate::search::ClusterProfile), and none from the environment.
+    /// Takes all settings from this [profile](crate::search::ClusterProfile), and none from the
+    /// environment.
     pub fn profile(mut self, name: impl Into<String>) -> Self {
         self.profile = Some(name.into());
         self

@@ -75,8 +75,8 @@ impl ClusterProfile {
 /// Checks the properties' names and the values of `kseek.*`, so that mistakes show even if no
 /// client is made. Returns the encodings that they set.
 pub(super) fn check(properties: &Properties) -> Result<Encodings> {
-    // Security settings and unset placeholders are left out: they are errors only once they are
-    // used.
+    // Security settings, and `kseek.*` values with a `${...}` placeholder, are not checked here.
+    // They are errors only once they are used.
     let mut checked = properties.clone();
     checked.set("security.protocol", "").set("security.providers", "");
     for key in properties.keys().filter(|key| key.starts_with("kseek.")) {
@@ -84,6 +84,7 @@ pub(super) fn check(properties: &Properties) -> Result<Encodings> {
             checked.set(key, "");
         }
     }
+    // The builder checks the properties. It connects to nothing.
     _ = Client::builder(["unused"]).properties(&checked)?;
 
     let encoding = |key: &'static str| {

@@ -14,8 +14,8 @@ use super::profile::{self, ClusterProfile, Encodings, path_variable};
 use super::routes;
 use crate::search::error::{Error, ErrorKind, Result};
 
-/// Where to read and as whom, from a [`SettingsBuilder`], a profile or config file, `KSEEK_CONFIG` and
-/// `KSEEK_BROKERS`. A login goes only to the hosts that were named together with it.
+/// Where to read and as whom, from a [`SettingsBuilder`], a profile or config file, `KSEEK_CONFIG`
+/// and `KSEEK_BROKERS`. A login goes only to the hosts that were named together with it.
 ///
 /// Make one for each cluster. `Debug` shows nothing.
 pub struct Settings {
@@ -48,9 +48,9 @@ impl Settings {
     fn load(given: &SettingsBuilder) -> Result<Self> {
         let file = file(given)?;
         let mut properties = file.as_ref().map(|it| it.properties.clone()).unwrap_or_default();
-        let mut typed = Properties::new();
+        let mut from_caller = Properties::new();
         for (key, value) in &given.properties {
-            typed.set(key, value);
+            from_caller.set(key, value);
             properties.set(key, value);
         }
         // The proxy is set as a property, so that the registry client uses it too.
@@ -61,12 +61,14 @@ impl Settings {
         if let Some(file) = file.as_ref().filter(|file| file.named_by == NamedBy::Environment) {
             routes::check(file, given, &properties)?;
         }
-        let brokers = BrokerChoice::choose(given, file, &typed, &properties);
+        let brokers = BrokerChoice::choose(given, file, &from_caller, &properties);
         let mut warnings = Vec::new();
         if given.log_dirs.is_empty() {
             warnings.extend(brokers.warning(&properties));
+            // `drop_registry` changes `properties` even if no warning follows. There is none if the
+            // brokers are refused, since connecting then fails with its own error.
             if let Some(file) = brokers.file_of_other_cluster()
-                && let Some(message) = drop_registry(file, &typed, &mut properties)
+                && let Some(message) = drop_registry(file, &from_caller, &mut properties)
                 && brokers.allowed(&properties).is_ok()
             {
                 warnings.push(Error::new(message));
@@ -143,13 +145,17 @@ impl fmt::Debug for Settings {
     }
 }
 
-/// Removes the file's registry from `merged`, for a file that belongs to another cluster. Each
-/// registry numbers its schemas itself, so that one would decode these records wrongly. Returns a
-/// warning if there was a registry to remove.
-fn drop_registry(file: &ConfigFile, typed: &Properties, merged: &mut Properties) -> Option<String> {
-    let had_registry = value(merged, REGISTRY).is_some() && typed.get(REGISTRY).is_none();
+/// Removes the file's Schema Registry from `merged`, for a file that belongs to another cluster.
+/// Each registry numbers its schemas itself, so the file's registry would decode this cluster's
+/// records wrongly. Returns a warning if there was a registry to remove.
+fn drop_registry(
+    file: &ConfigFile,
+    from_caller: &Properties,
+    merged: &mut Properties,
+) -> Option<String> {
+    let had_registry = value(merged, REGISTRY).is_some() && from_caller.get(REGISTRY).is_none();
     for key in [REGISTRY, "subject.name.strategy.kafka.cluster.id"] {
-        if typed.get(key).is_none() {
+        if from_caller.get(key).is_none() {
             merged.set(key, "");
         }
     }
@@ -159,6 +165,7 @@ fn drop_registry(file: &ConfigFile, typed: &Properties, merged: &mut Properties)
     })
 }
 
+/// Reads the profile, or else the caller's config file, or else the file in `KSEEK_CONFIG`.
 fn file(given: &SettingsBuilder) -> Result<Option<ConfigFile>> {
     let (path, named_by) = match (&given.profile, &given.config, path_variable("KSEEK_CONFIG")) {
         (Some(name), ..) => (profile::find(name)?, NamedBy::Profile),

@@ -29,6 +29,7 @@ pub(super) fn check(file: &ConfigFile, given: &SettingsBuilder, merged: &Propert
     let is_changed = |key: &&str| {
         value(merged, key).is_some_and(|typed| Some(typed) != value(&file.properties, key))
     };
+    // The property that would redirect a login, if there is one.
     let mut setting = None;
     if given.log_dirs.is_empty() && file.has_login(merged) {
         setting = BROKER_HOSTS.into_iter().find(is_changed);
@@ -52,6 +53,8 @@ pub(super) fn check(file: &ConfigFile, given: &SettingsBuilder, merged: &Propert
     .with_kind(ErrorKind::ConfigForOtherHost(file.path.clone(), setting.into())))
 }
 
+/// Whether a broker mapping leads to an address that the file has neither as a broker nor as the
+/// target of its own mappings.
 fn maps_to_other_host(file: &ConfigFile, given: &SettingsBuilder, merged: &Properties) -> bool {
     let own = addresses(&Vec::from_iter(targets(&file.properties)).join(","));
     let typed = given.broker_mappings.iter().map(|(_, to)| to.as_str());

@@ -19,6 +19,8 @@ use crate::source;
 use crate::text::TimestampWriter;
 
 pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
+    // Both queries include the batches of aborted and open transactions. The first also finds each
+    // transaction's outcome.
     let mut query = if flags.report.json || flags.show_transactions {
         Query::forward().show_transactions()
     } else {
@@ -59,6 +61,7 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
         });
         let progress = report.progress(batches.monitor());
         for stored in batches.by_ref() {
+            // An error that says that batches may be missing is kept until the command ends.
             let Some(stored) = report.defer_incomplete(stored)? else { continue };
             let control =
                 decoder.control(stored.batch()).map_err(|error| describe_damage(&stored, error))?;
@@ -73,11 +76,13 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
         }
         drop(progress);
         output.flush()?;
+        // This says on stderr why batches may be missing, if there is any reason.
         DoubtNotes::default().note_all(report, &batches.summary());
     }
     Ok(())
 }
 
+/// The text of the KIND column. `control` is the batch's control record, if it has one.
 fn kind(batch: &Batch<'_>, control: Option<Control>) -> &'static str {
     match control.map(|control| control.kind()) {
         Some(ControlKind::Commit) => "commit",

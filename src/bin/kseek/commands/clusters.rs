@@ -1,5 +1,7 @@
 //! `kseek clusters`: lists the profiles in the config folder. It shows no secret, and connects to
 //! nothing.
+//!
+//! A profile is a file of client properties for one cluster, which `-c NAME` selects.
 
 use kseek::Properties;
 use kseek::decode::Side;
@@ -45,6 +47,7 @@ pub(super) fn run(flags: &Clusters, report: &Report) -> Result<()> {
     failure.map_or(Ok(()), Err)
 }
 
+/// One profile's row, as a JSON object.
 fn describe(name: &str) -> Result<Value> {
     let profile = ClusterProfile::load(name)?;
     let properties = profile.properties();
@@ -63,6 +66,8 @@ fn describe(name: &str) -> Result<Value> {
     }))
 }
 
+/// Lists the settings that change the route to the brokers: a proxy, the bootstrap address for
+/// everything, and address mappings.
 fn tunnels(properties: &Properties) -> String {
     let get = |key| properties.get(key).filter(|value| !value.is_empty());
     let mut tunnels = Vec::new();

@@ -1,4 +1,7 @@
 //! `kseek diff`: the records that one of two topics lacks, or has more of.
+//!
+//! A is the first topic on the command line, and B the second. Records go to stdout, and notes to
+//! stderr.
 
 use kseek::search::Search;
 use kseek::{Query, blocking};
@@ -33,7 +36,8 @@ impl DifferenceCounts {
 
 pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     let [(a_source, a_topic), (b_source, b_topic)] = flags.sides()?;
-    // Both searches get clones of one set of options, so that a typed login goes to one registry only.
+    // Both searches get clones of one set of options. Clones share a check that sends a Schema
+    // Registry login from the command line to one registry only.
     let options = flags.search.decoding_options();
     let a_request = Request::with_source(a_topic, &flags.search, &[], &a_source, options.clone())?;
     let b_request = Request::with_source(b_topic, &flags.search, &[], &b_source, options)?;
@@ -55,9 +59,11 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
         counts => counts?,
     };
     drop(progress);
+    // An error that says that the comparison may be incomplete is kept until the command ends.
     report.defer_incomplete(diff.check())?;
     let summaries = diff.summaries();
     report.set_coverage(&summaries);
+    // If no record of either topic passed the filters, a filter may name a field wrongly.
     if diff.records() == [0; 2] {
         FieldNotes { search: &a, summary: &summaries[0], report }
             .explain_filters(&flags.search.filters);
@@ -76,6 +82,7 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     for summary in &summaries {
         DoubtNotes::default().note_all(report, summary);
     }
+    // An uncertain comparison must not say that the topics are the same.
     if report.is_certain() || printer.printed() > 0 {
         report.note(&describe_result(flags, diff.records(), counts));
     }
@@ -85,14 +92,15 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
 fn open(request: &Request<'_>, flags: &Diff, report: &Report) -> Result<Search> {
     let mut builder = request.builder(Query::forward(), None)?;
     if flags.latest {
-        // A table leaves out deleted keys, so a copy whose tombstones were compacted away is equal.
+        // `table` keeps each key's latest record and leaves out deleted keys, so a copy whose
+        // tombstones were compacted away is equal.
         builder = builder.table();
     }
     open_search(request, builder, report)
 }
 
-/// Prints the differences, and returns the counts for A and for B. All of A's come first, and B's are
-/// decoded as `b` decodes them.
+/// Prints the differences, and returns the counts for A and for B. All of A's come first, and B's
+/// are decoded as `b` decodes them.
 fn print(
     diff: &mut blocking::Diff,
     printer: &mut Printer,

@@ -1,5 +1,8 @@
-//! Notes a field or a header that no recent record has, and suggests the most similar one that
-//! exists.
+//! Says on stderr that a command names a field or a header which no recent record has, and suggests
+//! the most similar name that exists.
+//!
+//! The recent records, or the sample, are the latest few of each topic, whatever the search's range
+//! and filters. A side is the key or the value.
 
 use std::collections::BTreeSet;
 
@@ -11,6 +14,7 @@ use crate::flags::FilterFlags;
 use crate::report::Report;
 use crate::text::words;
 
+/// How many of a header's values a note lists.
 const SHOWN_VALUES: usize = 3;
 
 /// Names with a lower similarity than this, on a scale from 0 to 1, are not taken for typing
@@ -86,6 +90,7 @@ impl FieldNotes<'_> {
             };
             sample.iter().any(has_field)
         };
+        // The empty pointer finds the whole key or value, if that is JSON or decodes to JSON.
         if !is_in_any(&Pointer::default()) {
             // If the records do not decode, the scan's own error already says so.
             if self.report.is_certain() && !sample.is_empty() {

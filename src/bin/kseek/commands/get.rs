@@ -1,4 +1,8 @@
 //! `kseek get`: the latest records for some keys.
+//!
+//! A typed key is a key as the user wrote it. `report.note` prints a remark on stderr. An answer
+//! that may lack records is not certain: it is still printed, and `report.defer` keeps its error
+//! until the command ends.
 
 use std::io;
 use std::path::Path;
@@ -51,6 +55,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     }
     let summary = answer.summary().clone();
     let (keys, uncertainty) = answer.into_parts();
+    // Every other kind of uncertainty is about a line of the key file.
     let is_file_at_fault = uncertainty.as_ref().is_some_and(|it| {
         !matches!(it.uncertainty(), Some(Uncertainty::Scan | Uncertainty::BinaryKeys))
     });
@@ -104,6 +109,7 @@ fn print_absent_keys(presenter: &Presenter<'_>, keys: &KeyReport) -> Result<()> 
 
 /// Finds a key of which only some fields are known, by `--key-where`.
 fn get_by_key_fields(flags: &Get, request: &Request<'_>, report: &mut Report) -> Result<Outcome> {
+    // `--absent` and `--order-by` need whole keys.
     if flags.search.filters.key_where.is_empty() || flags.absent || flags.order_by.is_some() {
         return Err(Failure::new("no key to look up").hint(format!(
             "write kseek get {0} KEY, or --keys-from FILE; for the latest records of any key, \
@@ -116,6 +122,7 @@ fn get_by_key_fields(flags: &Get, request: &Request<'_>, report: &mut Report) ->
     let mut presenter = Presenter::open(request, builder, context, report)?;
     let mut matches = presenter.search.read()?;
     let mut outcome = None;
+    // The first record is the newest, and decides the exit code.
     let set_outcome = |record: &Record| {
         outcome.get_or_insert(if record.is_tombstone() { Outcome::Deleted } else { Outcome::Done });
     };
@@ -145,22 +152,24 @@ fn explain(presenter: &Presenter<'_>, summary: &Summary, keys: &KeyReport) {
         return;
     }
     let listed = words::list_as(keys.absent(), |key| escape::quoted(key.typed()));
-    let subject = match asked {
+    let which_keys = match asked {
         1 => format!("key {listed}"),
         _ => format!("{absent} of {asked} keys ({listed})"),
     };
     let finding = if is_filtered {
-        format!("no matching version of {subject} found")
+        format!("no matching version of {which_keys} found")
     } else {
-        format!("{subject} not found")
+        format!("{which_keys} not found")
     };
-    // Where some keys were found, the others are typed in the right form too.
+    // Examples of recent keys are shown only if no key was found. Otherwise the keys are evidently
+    // written in the right form.
     presenter.explain_miss(&finding, summary, absent == asked);
 }
 
 /// Points out absent keys that look as if they were copied together with other text.
 fn note_how_keys_were_read(flags: &Get, presenter: &Presenter<'_>, keys: &KeyReport) {
     if flags.keys_from.is_some() {
+        // `may_be_rows` says that every absent key contains a CSV separator.
         if flags.column.is_none() && keys.absent().count() == keys.asked() && keys.may_be_rows() {
             presenter
                 .report

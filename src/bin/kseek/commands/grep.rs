@@ -17,6 +17,7 @@ pub(super) fn run(flags: &Grep, report: &mut Report) -> Result<Outcome> {
     interrupt::exit_on_closed_pipe();
     let context = flags.context.size();
     let mut presenter = Presenter::open(&request, builder, context, report)?;
+    // If nothing matches, this allows a note that the values may be in another charset.
     presenter.searches_text |= flags.parts.contains(&Part::Value) && !flags.invert_match;
     let has_matches = presenter.print_matches(&flags.count_by, context, flags.limit)?;
     Ok(if has_matches { Outcome::Done } else { Outcome::NotFound })

@@ -1,4 +1,7 @@
 //! `kseek groups`: the committed offsets and the lag of consumer groups.
+//!
+//! A position is a group's state in one partition. A doubt is a reason why an answer may lack
+//! records, and a fault is an error that left some of a group's fields unknown.
 
 use kseek::blocking::Topic;
 use kseek::{CommitState, Group, GroupPosition, GroupQuery, Member, Query};
@@ -19,19 +22,21 @@ const STATES_WITHOUT_LAG: [CommitState; 4] =
 
 pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
     let settings = source::settings(&flags.source)?;
-    let unread = Query::forward().isolation(source::isolation(flags.isolation_level, &settings)?);
-    let unread = request::tune(unread, &flags.tuning);
+    // This query reads from the committed offsets, to find or count the unread records.
+    let unread_query =
+        Query::forward().isolation(source::isolation(flags.isolation_level, &settings)?);
+    let unread_query = request::tune(unread_query, &flags.tuning);
     let source = report.open_source(&settings)?;
 
     let mut query = match &flags.group {
-        Some(name) => GroupQuery::named([name]).find_unread(unread.clone()),
+        Some(name) => GroupQuery::named([name]).find_unread(unread_query.clone()),
         None => GroupQuery::all(),
     };
     if let Some(topics) = &flags.topic {
         query = query.topics(source.topics(topics)?.iter().map(Topic::name));
     }
     if flags.exact {
-        query = query.count_unread(unread);
+        query = query.count_unread(unread_query);
     }
     let groups = source.groups(query)?;
     match &groups[..] {
@@ -85,8 +90,8 @@ fn print_totals(groups: &[Group], flags: &Groups, report: &Report) -> Result<()>
 fn group_as_json(group: &Group, is_exact: bool) -> Value {
     let positions = group.positions();
     let count = |state| positions.iter().filter(|it| it.state() == state).count();
-    let faults = STATES_WITHOUT_LAG.into_iter().filter(|&state| count(state) > 0);
-    let status: Vec<_> = faults.map(|state| format!("{} {}", count(state), name(state))).collect();
+    let states = STATES_WITHOUT_LAG.into_iter().filter(|&state| count(state) > 0);
+    let status: Vec<_> = states.map(|state| format!("{} {}", count(state), name(state))).collect();
     let status = match &status[..] {
         _ if !group.is_supported() => Some("not_supported".into()),
         _ if positions.is_empty() => None,
@@ -197,6 +202,7 @@ fn explain(group: &Group, report: &Report) {
     }
 }
 
+/// The state as the STATUS column and JSON show it.
 fn name(state: CommitState) -> &'static str {
     match state {
         CommitState::InLog => "ok",

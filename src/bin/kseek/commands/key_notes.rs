@@ -1,6 +1,8 @@
-//! Describes a topic's recent keys after a miss, and guesses the flag that would read them.
+//! Describes a topic's recent keys after a search by key found nothing, and guesses the flag that
+//! would read them.
 //!
-//! The usual cause of a miss is a key that is typed in another form than it is stored in.
+//! The usual cause is that the user wrote the key in another form than it is stored in. A key or
+//! value is "framed" if it carries a schema id for a Schema Registry.
 
 use kseek::decode::{Form, Side};
 use kseek::search::{Decoding, Encoding, escape};
@@ -10,7 +12,8 @@ use crate::text::words;
 
 const SHOWN_KEYS: usize = 3;
 
-/// `is_whole_key` is false if the search was for some fields of the key, by `--key-where`.
+/// Returns the text of the note. `sample` is the topic's latest few records. `is_whole_key` is
+/// false if the search was for some fields of the key, by `--key-where`.
 pub(super) fn describe_keys(sample: &[Record], decoding: &Decoding, is_whole_key: bool) -> String {
     let decoder = decoding.decoder(Side::Key);
     let mut shown = Vec::new();
@@ -41,7 +44,8 @@ pub(super) fn describe_keys(sample: &[Record], decoding: &Decoding, is_whole_key
     format!("recent keys look like {}{}", words::list(shown), advice.unwrap_or_default())
 }
 
-/// The words to put after "try", for a record whose key is shown as it is stored.
+/// The words to put after "try", for a record whose key was not decoded. Returns `None` if no flag
+/// seems to help.
 fn suggest_flags(record: &RecordView<'_>, decoding: &Decoding) -> Option<String> {
     let key = record.key()?;
     let format = likely_format(key);
@@ -86,8 +90,8 @@ fn likely_format(key: &[u8]) -> Encoding {
     }
 }
 
-/// Whether the key is text followed by eight bytes that could be a time of this century, in
-/// milliseconds.
+/// Whether the key is text followed by eight bytes that could be epoch milliseconds of this
+/// century, as in a windowed key of Kafka Streams.
 fn may_end_in_window(key: &[u8]) -> bool {
     let text_bytes = key.iter().position(|&byte| byte == 0).unwrap_or(0);
     text_bytes > 0 && matches!(key[text_bytes..], [0, 0, 0..=3, _, _, _, _, _, ..])

@@ -1,4 +1,7 @@
 //! The output of `read`, `grep` and `table`: their matches, the number of them, or counts by field.
+//!
+//! A note is a remark on stderr. An answer that may lack records is still printed, and its error is
+//! deferred: `report.defer` keeps it until the command ends.
 
 use kseek::Summary;
 use kseek::decode::{Cell, Field};
@@ -57,8 +60,9 @@ impl Presenter<'_> {
         let summary = answer.summary().clone();
         let warning = answer.warning().cloned();
         let (counts, mut uncertainty) = answer.into_parts();
-        // A deferred error suppresses the note that no recent record is JSON. That note explains
-        // the error about undecoded fields, so this error is deferred after it.
+        // Once an error is deferred, the note "no recent value is JSON" is not given. That note
+        // explains an error about undecoded fields, so such an error is deferred only after the
+        // notes.
         let undecoded =
             uncertainty.take_if(|it| it.uncertainty() == Some(Uncertainty::UndecodedFields));
         self.report.defer(uncertainty);

@@ -1,4 +1,6 @@
 //! The notes for a search that found nothing: what was searched, and what is there instead.
+//!
+//! Such a search is called a miss. A note is a remark on stderr.
 
 use kseek::decode::Side;
 use kseek::search::{Decoding, Encoding, IndexField};
@@ -9,8 +11,8 @@ use super::presenter::Presenter;
 use crate::report::range_offsets;
 use crate::text::words;
 
-/// An index is suggested after a miss that has read this much. The measure is bytes and not time, so
-/// that the same run always gives the same notes.
+/// An index is suggested after a miss that has read this much. The measure is bytes and not time,
+/// so that the same run always gives the same notes.
 const LONG_MISS_BYTES: u64 = 100_000_000;
 
 impl Presenter<'_> {
@@ -45,13 +47,16 @@ impl Presenter<'_> {
     }
 
     fn suggest_index(&self, summary: &Summary) {
+        // This returns the bytes read so far, and leaves later reads out of `--stats`.
         let bytes = self.report.stop_metering();
+        // No index is suggested if one already covers more than half of the range.
         let is_covered = summary.indexed_offsets() > range_offsets(summary) / 2;
         if bytes < LONG_MISS_BYTES || is_covered || self.request.flags.index.no_index {
             return;
         }
         let Some(field) = &self.useful_index else { return };
         let topics = if let [topic] = self.search.topics() { topic.name() } else { "TOPICS" };
+        // An index on decoded keys or on a JSON pointer serves only searches that decode alike.
         let decoding = match field {
             IndexField::Key if !self.search.decoding().decoder(Side::Key).matches_decoded() => "",
             IndexField::Header(_) => "",

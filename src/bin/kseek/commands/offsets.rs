@@ -29,6 +29,7 @@ pub(super) fn run(flags: &Offsets, report: &mut Report) -> Result<()> {
     }
 }
 
+/// `--time`: prints `topic:partition:offset` for each partition.
 fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Result<()> {
     let resolver = TimeResolver::new(flags.report.utc);
     let mut lines = Vec::new();
@@ -66,6 +67,7 @@ fn print_offsets_at(time: OffsetTime, topics: &[Topic], flags: &Offsets) -> Resu
     output.flush()
 }
 
+/// Prints each partition's bounds and the time of its last record. On a terminal it adds the age.
 fn print_table(
     source: &TopicSource,
     topics: &[Topic],
@@ -118,7 +120,8 @@ fn print_table(
     output.flush()
 }
 
-/// The time of each partition's last visible record below the end that the table shows.
+/// For each partition, the timestamp of the last record below its end in `bounds` that `isolation`
+/// lets a consumer see.
 fn last_times(
     source: &TopicSource,
     topic: &Topic,
@@ -131,7 +134,8 @@ fn last_times(
         Query::backward().partitions(bounds.iter().map(Bounds::partition)).limit_per_partition(1);
     let query =
         bounds.iter().fold(query, |query, bounds| query.end_in(bounds.partition(), bounds.end()));
-    // The offsets are the answer, so a doubt about a time gives a note and no error.
+    // The times matter less than the offsets, so the scan is lenient: if it may have missed a
+    // record, that gives a note on stderr and no error.
     let query = request::tune(query, &flags.tuning).isolation(isolation).lenient();
     let mut scan = source.scan(slice::from_ref(topic), query);
     let _progress = report.progress(scan.monitor());

@@ -1,4 +1,8 @@
 //! Prints the answer of an open search, with the notes that every searching command gives.
+//!
+//! A note is a remark on stderr. A doubt is a reason why an answer may lack records. Such an answer
+//! is still printed, and `defer_incomplete` keeps its error until the command ends. To follow is to
+//! go on printing new records as they arrive.
 
 use std::mem;
 use std::task::Poll;
@@ -28,7 +32,8 @@ pub(super) struct Presenter<'a> {
     pub(super) printer: Printer,
     /// Whether values are searched for text, which a wrong charset would hide.
     pub(super) searches_text: bool,
-    /// The field on which an index would speed this search up, to suggest after a long miss.
+    /// The field on which an index would speed this search up. It is suggested if the search reads
+    /// a lot and finds nothing.
     pub(super) useful_index: Option<IndexField>,
     doubt_notes: DoubtNotes,
     /// Whether the note on undecodable keys, and the note on undecodable values, has been given.
@@ -36,7 +41,8 @@ pub(super) struct Presenter<'a> {
     has_noted_null_field: bool,
 }
 
-/// Opens a search whose events go to the report, and notes the partitions that its groups lack.
+/// Opens a search whose events go to the report. If the range starts or ends at a consumer group,
+/// notes the partitions in which that group has no commit.
 pub(super) fn open_search(
     request: &Request<'_>,
     builder: SearchBuilder<'_>,
@@ -76,7 +82,8 @@ impl<'a> Presenter<'a> {
         Ok(presenter)
     }
 
-    /// Kafka's own topics are binary, and are decoded only on request.
+    /// Notes that Kafka's internal topics are binary, if the command would show their values or
+    /// test their keys' fields without a format.
     fn note_internal_topics(&self) {
         let flags = self.request.flags;
         let shows_values = match &flags.output.fields[..] {
@@ -97,8 +104,9 @@ impl<'a> Presenter<'a> {
         }
     }
 
-    /// Prints records as they come, or with a `context` once all have come. `inspect` sees each
-    /// match. `is_ready` returns false if the next record has to be waited for.
+    /// Prints records as they come. With a `context`, it first collects them all, and prints each
+    /// with its neighbours. `inspect` sees each match. `is_ready` returns false if the next record
+    /// has to be waited for, and the output is then flushed.
     pub(super) fn print_records<I: Iterator<Item = search::Result<Record>>>(
         &mut self,
         records: &mut I,
@@ -143,6 +151,7 @@ impl<'a> Presenter<'a> {
 
     /// Prints the records of a scan that follows, until it reaches its limit.
     pub(super) fn follow(&mut self, mut matches: Matches) -> Result<()> {
+        // Following may never end, so `--strict` fails here on an error that has been deferred.
         if self.request.flags.time.strict {
             self.report.check_certainty()?;
         }
@@ -208,7 +217,8 @@ impl<'a> Presenter<'a> {
         FieldNotes { search: &self.search, summary, report: self.report }
     }
 
-    /// Columns and JSON show why a record does not decode, but `--format` has no place for that.
+    /// Reports, once each, that keys, values or `--fields` did not decode. Columns and JSON also
+    /// show the reason beside the record, but `--format` has no place for it.
     fn note_undecodable(&mut self) {
         if !self.has_noted_null_field
             && let Some(message) = self.printer.null_field()

@@ -33,6 +33,7 @@ pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
         let answer = presenter.search.follow()?;
         let summary = answer.summary().clone();
         let (matches, uncertainty) = answer.into_parts();
+        // If the range may lack records, the error is kept until the command ends.
         presenter.report.defer(uncertainty);
         presenter.conclude(&summary)?;
         return presenter.follow(matches);

@@ -18,7 +18,8 @@ pub(super) fn run(flags: &Table, report: &mut Report) -> Result<()> {
     }
     interrupt::exit_on_closed_pipe();
     let mut presenter = Presenter::open(&request, builder, None, report)?;
-    // Filters other than on the key apply after every version has been read, so no index helps them.
+    // A search that finds nothing may suggest an index. Only one on the key can help here, since
+    // other filters apply after every version has been read.
     if presenter.useful_index != Some(IndexField::Key) {
         presenter.useful_index = None;
     }

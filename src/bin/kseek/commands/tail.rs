@@ -37,7 +37,8 @@ fn print(presenter: &mut Presenter<'_>, flags: &Tail) -> Result<PrintedAnswer> {
     let answer = presenter.search.tail()?;
     let summary = answer.summary().clone();
     let (records, uncertainty) = answer.into_parts();
-    // A tail that goes on to follow makes no claim that a key is absent.
+    // `BinaryKeys` says that the key of `--key` was not found, but may be stored in another form. A
+    // tail that goes on to follow makes no claim that the key is absent, so it ignores that.
     let is_moot = |it: &Error| flags.follow && it.uncertainty() == Some(Uncertainty::BinaryKeys);
     presenter.report.defer(uncertainty.filter(|it| !is_moot(it)));
     let has_matches = !records.is_empty();

@@ -78,6 +78,7 @@ impl Diff {
     pub(crate) fn sides(&self) -> Result<[(SourceFlags, &str); 2]> {
         let given = &self.search.source;
         let sides = [&self.a, &self.b].map(|it| split_cluster(it));
+        // The comparison is true if some flag says where to read or as whom.
         if sides.iter().all(|(cluster, _)| cluster.is_some()) && *given != given.only_limits() {
             return Err(Failure::new("both topics name their cluster, so no other source is used")
                 .hint("leave out -b, -c, -X and the like, or put their settings in the profiles"));

@@ -35,6 +35,7 @@ pub(crate) fn parse() -> Result<Command, UsageError> {
         // Flags may come before the command, so that a shell alias such as `kseek -b host` works.
         Some(position @ 2..) if error.use_stderr() => {
             let mut reordered = arguments.clone();
+            // This moves the command to the front, just after the program's name.
             reordered[1..=position].rotate_right(1);
             parse(&reordered)
         }

@@ -9,19 +9,20 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, civil};
 
-/// A smaller epoch time is in seconds, which reaches the year 5138. Any other is in milliseconds,
-/// from 1973 on.
+/// An epoch time below this is taken as seconds, which reach the year 5138. Any other is taken as
+/// milliseconds, which start in 1973.
 const LEAST_MILLISECONDS: i64 = 100_000_000_000;
 
 /// Digits that could be a date or an epoch time are taken as an epoch time if that is this close to
-/// now.
+/// now. Otherwise they are refused as ambiguous.
 const NEAR: SignedDuration = SignedDuration::from_hours(366 * 24);
 
 const TIME_FORMS: &str = "\
     expected a time such as 2026-03-01T14:05:07Z, '2026-03-01 14:05', 2026-03-01, 14:05, now, \
     15m, '2h ago', or epoch seconds or milliseconds";
 
-/// A parsed time. A [`TimeResolver`] adds the current time and the time zone, where it needs them.
+/// A time as the user typed it. A [`TimeResolver`] turns it into a timestamp, with the current time
+/// and the time zone.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum TypedTime {
     Exact(Timestamp),

@@ -76,8 +76,8 @@ fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
     flag.starts_with('-').then_some((flag, Some(rest).filter(|rest| !rest.is_empty())))
 }
 
-/// The hint for one flag, or `None` if it needs none. `value` is the flag's value or the next
-/// argument.
+/// The hint for one flag, or `None` if it needs none. `command` is kseek's subcommand, if one was
+/// given. `value` is the flag's attached value, or else the next argument.
 fn hint(command: Option<&str>, flag: &str, value: &str) -> Option<String> {
     let advice = match flag {
         "--topic" if command == Some("groups") => return None,

@@ -160,6 +160,7 @@ impl FromStr for NamedField {
     }
 }
 
+/// Parses the value of `--order-by`.
 pub(super) fn order_field(text: &str) -> Result<OrderField, &'static str> {
     match text.strip_prefix("header:") {
         Some(name) => Ok(OrderField::Header(name.into())),
@@ -169,6 +170,7 @@ pub(super) fn order_field(text: &str) -> Result<OrderField, &'static str> {
     }
 }
 
+/// Parses the `FROM=TO` of `--map-broker`.
 pub(crate) fn mapping(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((from, to)) if !from.is_empty() && !to.is_empty() => Ok((from.into(), to.into())),

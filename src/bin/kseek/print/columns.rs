@@ -10,11 +10,13 @@ use super::style::{self, HeadedOutput, RowStyle};
 use super::table::{Column, ColumnKind};
 use crate::flags::SearchFlags;
 
+/// Writes a record's topic, partition, offset, time, key and value, and any optional columns.
 #[derive(Clone)]
 pub(super) struct Columns {
     show_topic: bool,
     show_headers: bool,
     show_transactions: bool,
+    /// The kind of Kafka Streams window that keys end in, which adds columns for its times.
     windowing: Option<Windowing>,
     style: RowStyle,
     /// A buffer for the headers' cell in CSV.
@@ -22,6 +24,8 @@ pub(super) struct Columns {
 }
 
 impl Columns {
+    /// Returns the formatter, and the stdout writer and CSV heading that suit it. `labels` says
+    /// which columns go in front, such as the mark on a match under `-C`.
     pub(super) fn new(
         flags: &SearchFlags,
         show_topic: bool,
@@ -45,6 +49,7 @@ impl Columns {
         columns.push(Column("VALUE", ColumnKind::Value));
         names.extend(show_headers.then(|| "headers".into()));
         columns.extend(show_headers.then_some(Column("HEADERS", ColumnKind::Headers)));
+        // One column for the key's decoding error, and one for the value's.
         columns.extend([Column("", ColumnKind::Error); 2]);
         let (headed, style) = HeadedOutput::new(flags, names, columns, labels);
         (

@@ -1,4 +1,6 @@
 //! Prints the counts of `--count-by` as columns, CSV or JSON.
+//!
+//! A group is the records that have the same value in each counted field, and gets one row.
 
 use kseek::decode::{Cell, Field};
 use kseek::search::{self, GroupCount, escape};
@@ -15,7 +17,7 @@ use crate::text::write_number;
 /// streamed.
 const SCALED_ROWS: usize = 10_000;
 
-/// Returns whether there was any group.
+/// Prints a row for each group, and returns whether there was any. `fields` are those counted by.
 pub(crate) fn print(
     mut counts: impl Iterator<Item = search::Result<GroupCount>>,
     fields: &[Field],
@@ -23,12 +25,14 @@ pub(crate) fn print(
 ) -> Result<bool> {
     let mut columns: Vec<_> = fields.iter().map(style::column).collect();
     columns.extend(["RECORDS", "BYTES"].map(|name| Column(name, ColumnKind::Number)));
+    // The last column holds the bar, which is drawn only on a terminal.
     columns.push(Column("", ColumnKind::Word));
     let names = fields.iter().map(Field::to_string).chain(["records", "bytes"].map(String::from));
     let (HeadedOutput { mut output, heading }, RowStyle { dialect, mut timestamps }) =
         HeadedOutput::new(flags, names.collect(), columns, Labels::None);
     let is_table = output.is_table();
 
+    // The first groups are read before anything is printed. On a terminal they scale the bars.
     let ahead = counts.by_ref().take(if is_table { SCALED_ROWS } else { 1 });
     let ahead = ahead.collect::<search::Result<Vec<_>>>()?;
     output.record(|out| out.extend(heading))?;
@@ -49,6 +53,7 @@ pub(crate) fn print(
                         &Cell::Integer(number),
                         Field::Partition | Field::Offset | Field::ProducerId,
                     ) => row.number(Some(number)),
+                    // Every other integer field is a time.
                     (&Cell::Integer(time), _) => row.time(Some(time), &mut timestamps),
                     (Cell::Bytes(bytes) | Cell::Json(bytes), _) => row.bytes(Some(bytes)),
                     _ => row.bytes(None),

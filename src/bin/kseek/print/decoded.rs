@@ -1,4 +1,6 @@
 //! Decodes records for output, and remembers what has to be said about those that do not decode.
+//!
+//! A note is a remark that the command later prints on stderr. `Side` is the key or the value.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -9,14 +11,15 @@ use kseek::{Header, Record, RecordView};
 
 use crate::failure::Result;
 
-/// The decoders for output. All the threads that format records share it.
+/// Decodes records for printing, and remembers the first failures. All the threads that format
+/// records share one.
 pub(super) struct OutputDecoder {
     pub(super) decoding: Decoding,
     /// The note on the first key that did not decode, and the note on the first such value.
     notes: [OnceLock<String>; 2],
     /// The message about the first field that was shown as null because its record did not decode.
     null_field: OnceLock<String>,
-    /// For each of `--fields`, whether some record had it.
+    /// For each JSON pointer in `--fields`, by position: whether some record had that field.
     found: Arc<[AtomicBool]>,
 }
 
@@ -31,6 +34,7 @@ pub(super) struct DecodedRecord<'a> {
 }
 
 impl OutputDecoder {
+    /// `fields` is the number of items in `--fields`.
     pub(super) fn new(decoding: Decoding, fields: usize) -> Self {
         let found = (0..fields).map(|_| false.into()).collect();
         Self { decoding, notes: Default::default(), null_field: OnceLock::new(), found }
@@ -48,7 +52,7 @@ impl OutputDecoder {
     }
 
     #[inline]
-    pub(super) fn note_found(&self, field: usize) {
+    pub(super) fn mark_found(&self, field: usize) {
         // The flag is read before it is written, so that threads do not contend for its cache line.
         if !self.has_found(field) {
             self.found[field].store(true, Ordering::Relaxed);
@@ -70,13 +74,15 @@ impl OutputDecoder {
     ) -> Result<DecodedRecord<'a>> {
         let [key, value, header] = scratch;
         let view = record.view();
-        let key = self.side(Side::Key, &view, key)?;
-        let value = self.side(Side::Value, &view, value)?;
+        let key = self.decode_side(Side::Key, &view, key)?;
+        let value = self.decode_side(Side::Value, &view, value)?;
         Ok(DecodedRecord { record, key, value, decoding: &self.decoding, header })
     }
 
+    /// Decodes the key or the value, or returns `None` if it is null. Bytes that do not decode are
+    /// returned as stored, and the failure is remembered.
     #[inline]
-    pub(super) fn side<'a>(
+    pub(super) fn decode_side<'a>(
         &self,
         side: Side,
         record: &RecordView<'a>,
@@ -84,20 +90,20 @@ impl OutputDecoder {
     ) -> Result<Option<Decoded<'a>>> {
         let decoded = self.decoding.decoder(side).decode(record, scratch)?;
         if let Some(reason) = decoded.as_ref().and_then(Decoded::error) {
-            self.note(side, reason);
+            self.remember_undecodable(side, reason);
         }
         Ok(decoded)
     }
 
     #[cold]
-    pub(super) fn note(&self, side: Side, reason: &Error) {
+    pub(super) fn remember_undecodable(&self, side: Side, reason: &Error) {
         self.notes[usize::from(side == Side::Value)].get_or_init(|| {
             format!("some {side}s do not decode, and are shown and searched as stored ({reason})")
         });
     }
 
     #[cold]
-    pub(super) fn note_null_field(&self, record: &RecordView<'_>, side: Side, reason: &Error) {
+    pub(super) fn remember_null_field(&self, record: &RecordView<'_>, side: Side, reason: &Error) {
         self.null_field.get_or_init(|| {
             let topic = record.topic();
             let partition = record.partition();
@@ -124,7 +130,7 @@ impl DecodedRecord<'_> {
         self.decoding.decoder(Side::Key).window(&self.record.view())
     }
 
-    /// A header's value, and the name of the format that it is in.
+    /// Decodes a header's value, and returns it with the name of its format.
     #[inline]
     pub(super) fn header<'a>(
         &'a mut self,

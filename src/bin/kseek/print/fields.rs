@@ -1,4 +1,7 @@
 //! `--fields`: formats chosen parts of records as columns, CSV or JSON.
+//!
+//! A field is anything that `--fields` can name: a record's metadata, its whole key or value, a
+//! header, or what a JSON pointer finds in the key or value. `Side` is the key or the value.
 
 use kseek::decode::{Decoded, ErrorKind, Field, Node, Pointer, Side};
 use kseek::search::{escape, json};
@@ -11,9 +14,10 @@ use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::text::write_number;
 
+/// Formats the chosen fields of each record as one row or one JSON object.
 #[derive(Clone)]
 pub(super) struct Fields {
-    /// Each field, with its name escaped for a JSON string.
+    /// Each field, with its member name for JSON output: escaped, and without quotes.
     fields: Vec<(Field, Vec<u8>)>,
     /// `None` if the output is JSON.
     style: Option<RowStyle>,
@@ -23,38 +27,44 @@ pub(super) struct Fields {
 enum FieldValue<'a> {
     Integer(Option<i64>),
     Time(Option<i64>),
-    /// A whole key, value or header value, and the name of its format.
+    /// A whole key, value or header value, or `None` if it is null or missing, and the name of its
+    /// encoding, such as `hex` or `avro`. JSON output shows that name as `NAME_encoding`.
     Whole(Option<Decoded<'a>>, &'static str),
+    /// A JSON value that a pointer found, or a piece of text such as the topic's name.
     Node(Node<'a>),
 }
 
 impl Fields {
+    /// Returns the formatter, and the stdout writer and CSV heading that suit it. `labels` says
+    /// which columns go before the fields, such as the mark on a match under `-C`.
     pub(super) fn new(flags: &SearchFlags, labels: Labels) -> (Self, HeadedOutput) {
         let chosen = &flags.output.fields;
         let names = chosen.iter().map(|it| it.name.clone()).collect();
         let columns = chosen.iter().map(|it| style::column(&it.field)).collect();
         let (headed, style) = HeadedOutput::new(flags, names, columns, labels);
         let fields = chosen.iter().map(|it| {
-            let mut name = Vec::new();
-            escape::json_string(&mut name, it.name.as_bytes());
-            (it.field.clone(), name[1..name.len() - 1].into())
+            let mut quoted = Vec::new();
+            escape::json_string(&mut quoted, it.name.as_bytes());
+            // The quotes are removed, so that a suffix such as `_encoding` can be appended.
+            (it.field.clone(), quoted[1..quoted.len() - 1].into())
         });
         let style = (!flags.report.json).then_some(style);
         (Self { fields: fields.collect(), style }, headed)
     }
 
+    /// Appends one line. After an error, `out` may end in a partial line.
     pub(super) fn write(
         &mut self,
         out: &mut Vec<u8>,
         record: &Record,
-        decoder: &OutputDecoder,
+        output_decoder: &OutputDecoder,
         scratch: &mut Vec<u8>,
     ) -> Result<()> {
-        let reader = FieldReader { record: record.view(), decoder };
+        let reader = FieldReader { record: record.view(), output_decoder };
         let Some(RowStyle { dialect, timestamps }) = &mut self.style else {
             for (index, (field, name)) in self.fields.iter().enumerate() {
                 out.push(if index == 0 { b'{' } else { b',' });
-                as_json(out, name, reader.value(index, field, scratch)?);
+                write_json_member(out, name, reader.value(index, field, scratch)?);
             }
             out.extend(b"}\n");
             return Ok(());
@@ -78,11 +88,12 @@ impl Fields {
 /// Reads the fields of one record.
 struct FieldReader<'a> {
     record: RecordView<'a>,
-    decoder: &'a OutputDecoder,
+    output_decoder: &'a OutputDecoder,
 }
 
 impl FieldReader<'_> {
-    /// `index` is the field's position in `--fields`.
+    /// `index` is the field's position in `--fields`. A pointer that finds something is marked as
+    /// found, so that the command can warn about the pointers that never do.
     fn value<'a>(
         &'a self,
         index: usize,
@@ -90,7 +101,7 @@ impl FieldReader<'_> {
         scratch: &'a mut Vec<u8>,
     ) -> Result<FieldValue<'a>> {
         let record = &self.record;
-        let decoding = &self.decoder.decoding;
+        let decoding = &self.output_decoder.decoding;
         let window = || decoding.decoder(Side::Key).window(record);
         Ok(match field {
             Field::Topic => FieldValue::Node(Node::String(record.topic().into())),
@@ -114,11 +125,11 @@ impl FieldReader<'_> {
             }
             &Field::Whole(side) => {
                 let encoding = decoding.encoding_name(side);
-                FieldValue::Whole(self.decoder.side(side, record, scratch)?, encoding)
+                FieldValue::Whole(self.output_decoder.decode_side(side, record, scratch)?, encoding)
             }
             Field::Within(side, pointer) => match self.find(*side, pointer, scratch)? {
                 Some(node) => {
-                    self.decoder.note_found(index);
+                    self.output_decoder.mark_found(index);
                     FieldValue::Node(node)
                 }
                 None => FieldValue::Node(Node::Null),
@@ -127,7 +138,8 @@ impl FieldReader<'_> {
         })
     }
 
-    /// Returns `None` if the record lacks the field, or does not decode. The latter is noted.
+    /// Returns `None` if the record lacks the field. A key or value that does not decode gives
+    /// `None` too, and its error is kept for the command to report.
     fn find<'a>(
         &'a self,
         side: Side,
@@ -135,27 +147,29 @@ impl FieldReader<'_> {
         scratch: &'a mut Vec<u8>,
     ) -> Result<Option<Node<'a>>> {
         let record = &self.record;
-        match self.decoder.decoding.decoder(side).find(record, pointer, scratch) {
+        match self.output_decoder.decoding.decoder(side).find(record, pointer, scratch) {
             Ok(node) => Ok(node),
             Err(error) if error.kind() != ErrorKind::Undecodable => Err(error.into()),
             Err(error) => {
-                self.decoder.note_null_field(record, side, &error);
+                self.output_decoder.remember_null_field(record, side, &error);
                 Ok(None)
             }
         }
     }
 }
 
-fn as_json(out: &mut Vec<u8>, name: &[u8], value: FieldValue<'_>) {
-    if let FieldValue::Whole(decoded, format) = &value {
-        return json::member(out, name, decoded.as_ref(), format);
+fn write_json_member(out: &mut Vec<u8>, name: &[u8], value: FieldValue<'_>) {
+    if let FieldValue::Whole(decoded, encoding) = &value {
+        return json::member(out, name, decoded.as_ref(), encoding);
     }
     json::name(out, name);
     match value {
         FieldValue::Integer(Some(number)) | FieldValue::Time(Some(number)) => {
             write_number(out, number)
         }
+        // The result says whether the bytes were UTF-8, which a `str` always is.
         FieldValue::Node(Node::String(text)) => _ = escape::json_string(out, text.as_bytes()),
+        // Valid JSON can still hold characters that a terminal would act on.
         FieldValue::Node(Node::Composite(json)) => escape::json_document(out, &one_line(json)),
         FieldValue::Node(node) => out.extend(node.text().unwrap_or("null").as_bytes()),
         _ => out.extend(b"null"),

@@ -1,4 +1,6 @@
 //! Formats one record in the layout that the flags ask for.
+//!
+//! A record may have a label in front, which marks a match under `-C` or a difference in `diff`.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -26,13 +28,15 @@ pub(super) struct Formatter {
     layout: Layout,
     pub(super) decoder: Arc<OutputDecoder>,
     label_place: LabelPlace,
+    /// Buffers for decoding the key, the value and a header.
     scratch: [Vec<u8>; 3],
 }
 
 /// Where a layout puts a record's label.
 #[derive(Clone, Copy)]
 enum LabelPlace {
-    /// In the first cells of the row.
+    /// In the first cells of the row. `is_table` says that stdout is a terminal, and `is_first`
+    /// that no row has been written yet.
     Cells { dialect: Dialect, is_table: bool, is_first: bool },
     /// In the first members of the JSON object.
     Members,
@@ -90,7 +94,7 @@ impl Formatter {
             }
             Layout::Json(writer) => {
                 writer.write(out, record, &decoder.decoding, |side, reason| {
-                    decoder.note(side, reason)
+                    decoder.remember_undecodable(side, reason)
                 })?;
             }
             Layout::Template(it) => {
@@ -118,6 +122,7 @@ impl Formatter {
         }
         self.write(out, record).inspect_err(|_| out.truncate(start))?;
         if let LabelPlace::Members = self.label_place {
+            // The label goes just after the object's opening brace.
             out.splice(start + 1..start + 1, label.members().into_bytes());
         }
         Ok(())
@@ -129,7 +134,8 @@ impl SharedOutput {
         Self(Arc::new(Mutex::new(output)))
     }
 
-    /// Writes one record, after the heading if that is still to come.
+    /// Writes one record, which `format` appends. The CSV `heading` goes first and is left empty,
+    /// so it is written only once.
     #[inline]
     pub(super) fn write(
         &self,

@@ -23,8 +23,8 @@ pub(crate) enum Label {
 }
 
 impl Labels {
-    /// The columns that the labels add. Matches are marked only on a terminal, so that a pipe gets
-    /// the usual columns.
+    /// The columns that the labels add. `is_table` says that stdout is a terminal. Matches are
+    /// marked only there, so that a pipe gets the usual columns.
     pub(super) fn columns(self, is_table: bool) -> &'static [Column] {
         match self {
             Self::Context if is_table => &[Column(" ", ColumnKind::Mark)],
@@ -60,6 +60,7 @@ impl Label {
         for cell in cells {
             row.text(cell);
         }
+        // This writes the separator before the record's own first cell.
         row.cell();
     }
 

@@ -50,7 +50,8 @@ pub(crate) struct Printer {
     heading: Vec<u8>,
     decoder: Arc<OutputDecoder>,
     parallel: Option<ParallelPrinter>,
-    /// False once the answer has been finished, after which records stay on the caller's thread.
+    /// False once the answer is finished or a worker has failed. Records are then formatted on the
+    /// caller's thread.
     may_go_parallel: bool,
     /// The value of `--threads`.
     threads: Option<usize>,
@@ -86,6 +87,7 @@ impl Printer {
         self.printed += 1;
         match (&mut self.parallel, &mut self.writer) {
             (Some(parallel), _) => {
+                // A worker has stopped if this is false, and `end_parallel` returns its error.
                 if !parallel.push(record) {
                     self.end_parallel()?;
                 }
@@ -161,6 +163,7 @@ impl Printer {
         self.flush()
     }
 
+    /// Waits for the worker threads, if there are any, and returns their first error.
     fn end_parallel(&mut self) -> Result<()> {
         self.may_go_parallel = false;
         self.parallel.take().map_or(Ok(()), ParallelPrinter::finish)
@@ -175,6 +178,7 @@ impl Drop for Printer {
     }
 }
 
+/// Prints the result of `--count`.
 pub(crate) fn count(count: impl itoa::Integer) -> Result<()> {
     let mut output = Output::raw();
     output.record(|out| {

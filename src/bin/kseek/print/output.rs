@@ -1,4 +1,6 @@
 //! Buffers stdout. Only whole records are written, so that stderr never interrupts one.
+//!
+//! A "record" here is any unit of output, such as a row or a JSON object.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -63,6 +65,7 @@ impl Output {
             Some(table) => table.lay_out(&String::from_utf8_lossy(&self.buffer)).as_bytes(),
             None => &self.buffer,
         };
+        // The progress line on stderr may share the terminal, so it is erased first.
         let _paused = progress::pause_for_stdout(bytes.len());
         let mut stdout = io::stdout().lock();
         let written = stdout.write_all(bytes).and_then(|()| stdout.flush());

@@ -24,6 +24,7 @@ const MAX_THREADS: usize = 4;
 /// Consecutive records of an answer lie far apart in memory. They are touched this many at a time,
 /// so that their cache misses overlap.
 const PREFETCH_RECORDS: usize = 32;
+/// Records count as small if their mean size is at most this.
 const SMALL_RECORD_BYTES: usize = 4 << 10;
 /// How much of the start of each value is prefetched.
 const PREFETCH_BYTES: usize = 512;
@@ -66,6 +67,8 @@ impl ParallelPrinter {
         let count = threads.unwrap_or_else(cores).min(MAX_THREADS);
         let (mut next_workers, permits): (Vec<_>, Vec<_>) =
             (0..count).map(|_| mpsc::channel()).unzip();
+        // The first worker starts with the permit. After the rotation, each worker has the sender
+        // to the worker after it.
         next_workers.first()?.send(()).ok()?;
         next_workers.rotate_left(1);
         let start = |(permit, next)| {
@@ -87,8 +90,8 @@ impl ParallelPrinter {
         })
     }
 
-    /// Adds a record, and sends the group if it is full. Returns false as [`send`](Self::send)
-    /// does.
+    /// Adds a record, and sends the group if it is full. Returns false if a worker has stopped, in
+    /// which case [`finish`](Self::finish) returns the error.
     #[inline]
     #[must_use]
     pub(super) fn push(&mut self, record: Record) -> bool {
@@ -117,6 +120,7 @@ impl ParallelPrinter {
     /// Waits until every record has been written.
     pub(super) fn finish(mut self) -> Result<()> {
         let _ = self.send();
+        // This drops all the senders, which tells the workers to end.
         let threads: Vec<_> = self.threads.into_iter().map(|(_, thread)| thread).collect();
         let join = |thread: JoinHandle<_>| thread.join().unwrap_or_else(|it| resume_unwind(it));
         threads.into_iter().try_for_each(join)

@@ -4,6 +4,7 @@ use kseek::search::escape;
 
 use crate::text::{TimestampWriter, write_number};
 
+/// A null cell in tab-separated output.
 pub(super) const NULL: &str = r"\N";
 
 #[derive(Clone, Copy, PartialEq)]

@@ -24,11 +24,13 @@ pub(super) struct HeadedOutput {
 }
 
 impl HeadedOutput {
+    /// An output with no heading and no table layout.
     pub(super) fn raw() -> Self {
         Self { output: Output::raw(), heading: Vec::new() }
     }
 
-    /// `names` are the headings for CSV, and `columns` those for a terminal.
+    /// `names` are the headings for CSV, and `columns` those for a terminal. `labels` adds columns
+    /// in front, such as the mark on a match under `-C`.
     pub(super) fn new(
         flags: &SearchFlags,
         names: Vec<String>,
@@ -41,6 +43,7 @@ impl HeadedOutput {
             dialect = Dialect::Csv;
             headed.heading.extend(flags.output.csv_prefix());
             let mut row = dialect.row(&mut headed.heading);
+            // The argument says whether the columns are for a terminal.
             for Column(heading, _) in labels.columns(false) {
                 row.text(&heading.to_lowercase());
             }

@@ -27,7 +27,7 @@ const MIN_WRAP_WIDTH: usize = 16;
 /// The width of a terminal that does not report its size.
 const ASSUMED_WIDTH: usize = 200;
 
-/// Backslashes in data are doubled, so no value can look like this.
+/// Shown for a null value. Backslashes in data are doubled, so no other value can look like this.
 const TOMBSTONE: &str = r"\N (tombstone)";
 
 /// A column's heading and kind.
@@ -42,6 +42,7 @@ pub(crate) enum ColumnKind {
     Topic,
     Number,
     Time,
+    /// Any other short text, with no colour.
     Word,
     Key,
     Value,
@@ -76,6 +77,7 @@ impl TerminalTable {
         }
     }
 
+    /// Returns the text for these whole rows. The first call puts the heading before them.
     pub(super) fn lay_out(&mut self, rows: &str) -> &str {
         for row in rows.lines() {
             for ((cell, Column(_, kind)), width) in
@@ -128,6 +130,7 @@ impl TerminalTable {
         self.columns.iter().zip(&self.widths).take_while(fits).count()
     }
 
+    /// Writes a padded cell on a row's first line, which has `inline` columns.
     fn cell(&mut self, index: usize, inline: usize, cell: &str, style: Style) {
         let padding = self.widths[index].saturating_sub(cell.width());
         let (before, after) = match self.columns[index].1 {

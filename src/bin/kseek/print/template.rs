@@ -1,4 +1,5 @@
-//! `--format`: writes a record's raw bytes into a template.
+//! `--format`: fills in a template with a record's fields, without escaping them. As in kcat, a
+//! null key or value has the length -1, and a missing timestamp is -1.
 
 use kseek::decode::Decoded;
 

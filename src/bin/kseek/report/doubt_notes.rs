@@ -1,5 +1,7 @@
 //! Notes what an answer may leave out. A doubt is a reason why an answer may lack records, and all
 //! the doubts of one kind share one note.
+//!
+//! A note is a remark on stderr.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -9,7 +11,7 @@ use kseek::{Doubt, DoubtKind, Summary};
 use super::{DoubtId, Report};
 use crate::text::words;
 
-/// Remembers which doubts have been noted, since a scan that follows reports them again and again.
+/// Remembers which doubts have been noted, since a scan under `--follow` reports them repeatedly.
 #[derive(Default)]
 pub(crate) struct DoubtNotes {
     noted: HashSet<DoubtId>,
@@ -22,6 +24,7 @@ impl DoubtNotes {
             doubts.filter(|doubt| self.noted.insert(DoubtId::of(doubt))).collect();
         while let Some(kind) = rest.first().map(Doubt::kind) {
             let alike: Vec<_> = rest.extract_if(.., |doubt| doubt.kind() == kind).collect();
+            // The command's final error describes one doubt, which needs no note of its own.
             let is_in_error = |doubt: &Doubt| report.doubt_in_error == Some(DoubtId::of(doubt));
             if !alike.iter().all(is_in_error) {
                 report.note(&describe(kind, &alike));
@@ -57,6 +60,7 @@ impl DoubtNotes {
     }
 }
 
+/// The text of the note for some doubts of one kind. There must be at least one.
 fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
     let places = |detail: fn(Range<i64>) -> String| {
         let place =

@@ -1,4 +1,6 @@
 //! Measures the work behind an answer, for `--stats` and for the note on throttling.
+//!
+//! A source is a cluster or a set of log directories. `diff` has two.
 
 use std::time::{Duration, Instant};
 
@@ -25,7 +27,9 @@ struct Coverage {
     hidden_offsets: u64,
     /// The partitions that `--lateness` ended early.
     until_cuts: u64,
+    /// The offsets in all the ranges that were searched.
     range_offsets: u64,
+    /// How many of `range_offsets` an index covered.
     indexed_offsets: u64,
 }
 

@@ -2,6 +2,9 @@
 //!
 //! An answer that is not certain is still printed. Its error is deferred: it is kept until the
 //! command has ended, and is then shown with exit code 2.
+//!
+//! A note is a remark that does not change the exit code. A doubt is one reason why a scan's answer
+//! may lack records.
 
 pub(crate) mod doubt_notes;
 mod meter;
@@ -52,6 +55,7 @@ impl DoubtId {
         Self { kind: doubt.kind(), topic: doubt.topic().into(), partition: doubt.partition() }
     }
 
+    /// The doubt that an error describes, if it describes one.
     fn in_error(error: &search::Error) -> Option<Self> {
         let error: &kseek::Error = error.source()?.downcast_ref()?;
         Some(Self {
@@ -140,7 +144,7 @@ impl Report {
         self.uncertainty.is_none()
     }
 
-    /// Returns the deferred error, if there is one.
+    /// Fails with the deferred error, if there is one, and clears it.
     pub(crate) fn check_certainty(&mut self) -> Result<()> {
         self.uncertainty.take().map_or(Ok(()), Err)
     }
@@ -200,6 +204,7 @@ impl SharedReport {
                 *lock(&self.progress) = None;
                 lock(&self.meter).set_coverage(slice::from_ref(summary));
             }
+            // The records that are sampled to explain an answer do not count for `--stats`.
             SearchEvent::SampleStarted => self.stop_metering(),
             _ => {}
         }

@@ -20,11 +20,13 @@ use crate::text::words;
 const DELAY: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(100);
 
-/// A program that reads our stdout may print to the same terminal, as jq does. After this much
-/// output, that is assumed not to be the case.
+/// A program that reads our stdout may print to the same terminal, as jq does, so the line is
+/// erased for writes to a pipe too. After this many bytes, the reader is assumed to print
+/// elsewhere.
 const WATCHED_PIPE_BYTES: usize = 8 << 20;
 
 const TEMPLATE: &str = "[{bar:16}] {percent:>3}%  {wide_msg}";
+/// The length of the bar in indicatif's units, to which the fraction done is scaled.
 const STEPS: u64 = 1000;
 
 static SCREEN: Mutex<Screen> =
@@ -61,8 +63,8 @@ impl Progress {
             let started = Instant::now();
             let mut shown = None;
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                // The line is drawn only if the scan has moved. One that waits for a pager must not
-                // draw over it.
+                // The line is drawn only if the scan has moved. A scan that is blocked by a pager
+                // on stdout must not draw over the pager.
                 let stats = Some(Vec::from_iter(monitors.iter().map(Monitor::stats)));
                 if shown != stats && draw(&monitors, started.elapsed(), advice) {
                     shown = stats;
@@ -98,7 +100,8 @@ pub(crate) fn pause_for_stdout(bytes: usize) -> Option<MutexGuard<'static, Scree
     if screen.watched_bytes > 0 {
         screen.clear();
     }
-    // A write to a pipe can block for a long time, and the line should be shown meanwhile.
+    // Only a terminal has this many watched bytes. A write to a pipe can block for a long time, so
+    // it gets no guard, and the line is shown meanwhile.
     (screen.watched_bytes > WATCHED_PIPE_BYTES).then_some(screen)
 }
 
@@ -154,6 +157,7 @@ fn describe(monitors: &[Monitor], fraction: f64, seconds: f64, advice: Option<&s
     text
 }
 
+/// Describes a look-up's best record so far for its next key. A better one may still come.
 fn best_so_far(record: &Record) -> String {
     let value = record.value().map_or("(tombstone)".into(), escape::quoted);
     format!("  best so far: {}@{} {value}", record.partition(), record.offset())

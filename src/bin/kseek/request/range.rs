@@ -31,6 +31,7 @@ impl<'a> OffsetRange<'a> {
             (Some(Position::Offset(from)), Some(Position::Offset(to))) => from > to,
             ends => ends == (Some(Position::Latest), Some(Position::Earliest)),
         };
+        // `None` stands for the partitions that no flag names.
         if partitions.iter().copied().map(Some).chain([None]).any(is_backward) {
             return Err(Failure::new("--from is above --to").hint(
                 "--from is the lower offset even when reading newest first, as in --from \
@@ -67,6 +68,7 @@ pub(crate) fn is_selected(flags: &PartitionFlags) -> impl Fn(i32) -> bool + use<
     move |partition| selected.is_empty() || selected.contains(&partition)
 }
 
+/// The partitions that `-p` names. Without `-p` the set is empty.
 pub(crate) fn selected(flags: &PartitionFlags) -> BTreeSet<i32> {
     flags.partitions.iter().flat_map(PartitionList::iter).collect()
 }

@@ -36,6 +36,7 @@ impl TimestampWriter {
     pub(crate) fn write(&mut self, out: &mut Vec<u8>, time_ms: i64) {
         let minute = time_ms.div_euclid(MINUTE_MS);
         let rest = time_ms.rem_euclid(MINUTE_MS);
+        // `cache_minute` replaces the cached text, and fails for a year that it cannot write.
         if self.minute != Some(minute) && self.cache_minute(minute).is_none() {
             return write_number(out, time_ms);
         }
@@ -55,7 +56,8 @@ impl TimestampWriter {
     /// Caches a minute. Returns `None` if its year does not have four digits.
     fn cache_minute(&mut self, minute: i64) -> Option<()> {
         let start = Timestamp::from_second(minute * 60).ok()?;
-        // ISO 8601 cannot write the offsets with seconds that some zones once had.
+        // ISO 8601 cannot write the UTC offsets with seconds that some zones once had. Such times
+        // are written in UTC, with `Z`, as are those with an offset of zero.
         let offset = Some(self.zone.to_offset(start)).filter(|offset| offset.seconds() % 60 == 0);
         let offset = offset.filter(|offset| !offset.is_zero());
         if offset.unwrap_or(Offset::UTC).to_datetime(start).year() < 0 {

@@ -41,6 +41,7 @@ pub(crate) fn did_you_mean<'a>(
     let typed = typed.to_lowercase();
     let similarity = |name: &str| {
         let name = name.to_lowercase();
+        // A name that contains the typed text always qualifies.
         let floor = if name.contains(&typed) { MIN_SIMILARITY } else { 0.0 };
         strsim::normalized_damerau_levenshtein(&typed, &name).max(floor)
     };

@@ -76,6 +76,7 @@ fn build(plan: &IndexPlan, report: &Report) -> Result<(Totals, Summary)> {
     Ok((totals, build.summary()))
 }
 
+/// Says on stderr what the index may lack, what had to be rebuilt, and which fields were of no use.
 fn explain(topic: &str, plan: &IndexPlan, totals: &Totals, summary: &Summary, report: &Report) {
     DoubtNotes::default().note(report, summary.doubts());
     if let Some(faults) = words::first_and_more(summary.index_faults()) {
@@ -89,6 +90,7 @@ fn explain(topic: &str, plan: &IndexPlan, totals: &Totals, summary: &Summary, re
                  `kseek index` their format or schema"
             ));
         } else if !field.has_met_field() && totals.read == totals.offsets && totals.read > 0 {
+            // This run read all that the index covers, so the field is in no indexed record.
             report.note(&format!("no record of {topic} has text or a number at {name}"));
         }
     }

@@ -1,4 +1,6 @@
 //! `kseek index --list` and `--drop`. Both also work for topics and clusters that no longer exist.
+//!
+//! An `Index` is the folder of all indexes, and a `Listed` describes one index in it.
 
 use kseek::blocking::Topic;
 use kseek::index::{Index, Listed};
@@ -71,8 +73,8 @@ pub(super) fn delete(
     Ok(())
 }
 
-/// Returns the id of the cluster that the flags name. Any topic is asked for it, since the indexed
-/// one may have been deleted.
+/// Returns the id of the cluster that the flags name. The id is taken from the cluster's first
+/// topic, since the indexed topic may have been deleted.
 fn cluster_id_of_source(flags: &flags::Index, report: &mut Report) -> Result<String> {
     let source = report.open_source(&source::settings(&flags.source)?)?;
     Ok(source.list_topics()?.first().and_then(Topic::cluster_id).unwrap_or_else(|| NO_ID.into()))

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::topic_stats::{PERCENTILES, TopicStats};
 
 pub(super) fn topic(stats: &TopicStats<'_>) -> Value {
-    // Each partition's misplaced records are counted by the partitioner that fits the whole topic
-    // best.
+    // A record is misplaced if its key hashes to another partition. Every partition is judged by
+    // the one partitioner that fits the whole topic best.
     let with_figures = |head: Value, figures: &Figures| {
         let misplaced = stats.whole.partitioner().map(|it| figures.misplaced(it).unwrap_or(0));
         merge_objects([head, common_members(figures), json!({ "misplaced": misplaced })])

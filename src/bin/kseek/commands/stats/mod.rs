@@ -24,6 +24,7 @@ pub(super) fn run(flags: Stats, report: &mut Report) -> Result<()> {
     let answer = presenter.search.stats()?;
     let summary = answer.summary().clone();
     let (profile, uncertainty) = answer.into_parts();
+    // If the figures may lack records, they are still printed, and the error comes at the end.
     presenter.report.defer(uncertainty);
 
     let mut has_matches = false;

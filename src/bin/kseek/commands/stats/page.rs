@@ -70,10 +70,12 @@ fn bytes(figures: &Figures) -> String {
     format!("{keys} of keys, {values} of values, {headers} of headers")
 }
 
+/// The total bytes of keys, of values and of headers.
 fn parts(figures: &Figures) -> [u64; 3] {
     [figures.key_bytes(), figures.value_bytes(), figures.header_bytes()]
 }
 
+/// The size of the batches as the broker stores them, after compression.
 fn stored(figures: &Figures) -> String {
     let batches = count(figures.codecs().iter().map(CodecUse::batches).sum(), "batch", "batches");
     let codecs = match figures.codecs() {
@@ -104,6 +106,7 @@ fn times(figures: &Figures, utc: bool) -> Option<String> {
     String::from_utf8(text).ok()
 }
 
+/// How far and how often timestamps go back as offsets rise.
 fn lateness(figures: &Figures) -> String {
     let Some(late) = figures.most_late() else { return "none: timestamps never go back".into() };
     let length = SignedDuration::from_millis(late.millis().try_into().unwrap_or(i64::MAX));
@@ -127,10 +130,12 @@ fn partitioner(stats: &TopicStats<'_>) -> Option<String> {
         }
         None => "not murmur2, crc32 or fnv1a".into(),
     };
+    // A log directory may hold only some of the topic's partitions.
     let condition = stats.is_log_dir.then(|| format!(", if the topic has {partitions} partitions"));
     Some(finding + &condition.unwrap_or_default())
 }
 
+/// Compares the partition that has the most records with the mean. Needs two partitions or more.
 fn skew(rows: &[PartitionRow], whole: &Figures) -> Option<String> {
     if rows.len() < 2 {
         return None;

@@ -15,6 +15,7 @@ pub(super) struct TopicStats<'a> {
     pub(super) whole: Figures,
     /// The figures of every topic and partition that was read.
     pub(super) profile: &'a Profile,
+    /// The partitions of this topic that were read.
     pub(super) searched: &'a [PartitionSummary],
     /// The number of partitions that keys were hashed to, or `None` if that is not known.
     pub(super) hashed_to: Option<NonZeroU32>,
