@@ -9,15 +9,16 @@ pub(super) trait AggregateValue: Default + Send + Sync + 'static {
     /// allocated.
     fn combine(&mut self, other: Self) -> usize;
 
-    /// Returns any field of the value. It is read only to bring the value into the CPU's cache.
+    /// Reads one field, to bring the value into the CPU's cache. The number returned means nothing.
     fn prefetch(&self) -> u64;
 
+    /// Writes the value in the form that [`read`](Self::read) parses.
     fn write(&self, out: &mut impl Write) -> io::Result<()>;
 
     fn read(input: &mut impl Read) -> io::Result<Self>;
 }
 
-/// For sorting keys that have no value.
+/// The unit value lets a sort hold keys alone.
 impl AggregateValue for () {
     fn combine(&mut self, (): Self) -> usize {
         0

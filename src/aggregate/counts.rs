@@ -1,8 +1,9 @@
 //! Exact counts of records by group, where a group is any bytes that the caller derives from a
 //! record.
 //!
-//! A fold counts each range of offsets on a worker thread, and the caller adds those partial counts
-//! to one map that can spill to temporary files.
+//! A fold is a scan that gives accumulators in place of records. Here each accumulator holds the
+//! counts of one range of offsets, made on a worker thread. The caller adds those partial counts to
+//! one map that can spill to temporary files.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -53,7 +54,7 @@ pub struct Tallied {
     group: Vec<u8>,
 }
 
-/// One group's part of [`Counts`].
+/// One group, with the number and the size of its records.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Count {
     group: Vec<u8>,
@@ -67,14 +68,17 @@ struct GroupTotals {
 }
 
 impl Counts {
-    /// Creates empty counts. Groups past about `memory` bytes go to temporary files.
+    /// Creates empty counts. Once the groups take about `memory` bytes, they go to temporary files.
     pub fn new(memory: usize) -> Self {
-        // The other quarter is for sorting the groups by their counts.
+        // Counting gets three quarters of the memory. The rest is for sorting the groups by their
+        // counts.
         Self { groups: ExternalMap::new(memory / 4 * 3), memory }
     }
 
-    /// A reducer that counts each match of a fold in the group that `group_of` writes to its
-    /// buffer. The buffer starts empty, and two groups are the same only if their bytes are.
+    /// A reducer that counts the records which match a fold's query.
+    ///
+    /// `group_of` is given each record and an empty buffer, to which it writes the record's group.
+    /// Two groups are the same only if their bytes are.
     pub fn reducer(
         group_of: impl Fn(
             &RecordView<'_>,
@@ -103,7 +107,7 @@ impl Counts {
         self.groups.add_all(tallied.groups)
     }
 
-    /// Counts one record.
+    /// Counts one record in `group`, for a caller that reads records without a fold.
     ///
     /// # Errors
     ///
@@ -112,7 +116,7 @@ impl Counts {
         self.groups.add(group, GroupTotals::of(record))
     }
 
-    /// Every group, in the order of its bytes.
+    /// Every group, sorted as byte strings are.
     ///
     /// # Errors
     ///
@@ -122,7 +126,8 @@ impl Counts {
         Ok(entries.map(|entry| entry.map(|(group, totals)| Count { group, totals })))
     }
 
-    /// The `top` groups with the most records, or all. Ties are in the order of their bytes.
+    /// The `top` groups with the most records, or all groups if `top` is `None`. Groups with equal
+    /// counts are sorted as byte strings are.
     ///
     /// # Errors
     ///
@@ -143,7 +148,8 @@ impl Counts {
     }
 }
 
-/// A group in the heap of the largest. The derived order is that of the answer: most records first.
+/// A group in the binary heap of the largest groups. The derived order is that of the answer: most
+/// records first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct TopGroup {
     records: Reverse<u64>,
@@ -156,7 +162,8 @@ fn largest_groups(
     groups: ExternalMap<GroupTotals>,
     top: usize,
 ) -> Result<SortedEntries<GroupTotals>> {
-    // The heap's top is the group that would come last, which a better group replaces.
+    // `peek` gives the kept group that comes last in the answer. Once the heap is full, a group
+    // that comes before it takes its place.
     let mut heap = BinaryHeap::<TopGroup>::new();
     groups.drain(|group, GroupTotals { records, bytes }| {
         let records = Reverse(records);
@@ -178,7 +185,8 @@ fn largest_groups(
 
 /// Sorts all groups by descending count, in bounded memory.
 ///
-/// The groups go through a second map, whose keys are the count's bits inverted and then the group.
+/// The groups go through a second map, whose keys are the count and then the group. The count's
+/// bits are inverted, so that ascending keys give descending counts.
 fn sort_by_count(
     groups: ExternalMap<GroupTotals>,
     memory: usize,
@@ -199,7 +207,7 @@ fn sort_by_count(
 }
 
 impl Count {
-    /// The bytes that were written for the group.
+    /// The group, as the caller gave it.
     pub fn group(&self) -> &[u8] {
         &self.group
     }

@@ -1,7 +1,8 @@
 //! Maps from byte strings to values that are combined, such as from a group to its count.
 //!
-//! Each worker's job fills a small [`InMemoryMap`], which stays in the CPU's cache. Those are added
-//! to one [`ExternalMap`], which spills to temporary files when it outgrows its memory.
+//! A worker thread fills a small [`InMemoryMap`] from the records of one read, and that map stays
+//! in the CPU's cache. The small maps are added to one [`ExternalMap`], which spills to temporary
+//! files when it outgrows its memory.
 
 use super::aggregate_value::AggregateValue;
 use super::sorted_runs::{SortedEntries, SortedRuns};
@@ -44,8 +45,8 @@ impl<V: AggregateValue> InMemoryMap<V> {
         self.add_with(key, value, |_, _| {})
     }
 
-    /// Like [`add`](Self::add), but first calls `inspect` with the key's value so far and the new
-    /// one.
+    /// Like [`add`](Self::add), but first calls `inspect` with the key's value so far, if any, and
+    /// with `value`.
     #[inline]
     fn add_with(&mut self, key: &[u8], value: V, inspect: impl FnOnce(Option<&V>, &V)) -> usize {
         let number = self.keys.insert(key);
@@ -98,8 +99,9 @@ impl<V: AggregateValue> ExternalMap<V> {
         self.add_all_with(entries, |_, _| {})
     }
 
-    /// Adds the entries in the order of their numbers. For each, `inspect` is first called with the
-    /// key's value that is in memory, if any, and the new value. It does not see spilled values.
+    /// Adds the entries in the order of their keys' numbers. Before each is added, `inspect` is
+    /// called with the value that this map has in memory for the key, if any, and with the new
+    /// value. A value that has been spilled is not passed to `inspect`.
     pub(super) fn add_all_with(
         &mut self,
         entries: InMemoryMap<V>,
@@ -109,7 +111,7 @@ impl<V: AggregateValue> ExternalMap<V> {
         let mut values = entries.values.into_iter();
         while keys.len() > 0 {
             // In a large map most of the time goes to cache misses. Prefetching for a group of keys
-            // lets the CPU wait for those together.
+            // lets the CPU wait for several misses at once.
             let known = &self.in_memory.values;
             self.in_memory.keys.prefetch_for(keys.clone(), |number| known[number].prefetch());
             for (key, value) in keys.by_ref().take(PREFETCH_STRINGS).zip(values.by_ref()) {
@@ -128,7 +130,7 @@ impl<V: AggregateValue> ExternalMap<V> {
         self.longest_key_bytes
     }
 
-    /// Spills the entries in memory if this key might not fit beside them.
+    /// Notes the key's length, and spills the entries in memory if the key might not fit with them.
     #[inline]
     fn make_space_for(&mut self, key: &[u8]) -> Result<()> {
         self.longest_key_bytes = self.longest_key_bytes.max(key.len());

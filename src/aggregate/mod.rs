@@ -1,14 +1,15 @@
-//! Answers about a whole topic, each in the time of a scan or two.
+//! Answers about a whole topic, each from one scan or a few.
 //!
 //! | Question | Ask with |
 //! |---|---|
 //! | What is each key's latest record? | [`Query::latest_per_key`](crate::Query::latest_per_key) |
 //! | How many records are there of each kind? | [`Counts`] |
 //! | What is in this topic? | [`Profile`] |
-//! | Does another topic hold the same? | [`Topic::diff`](crate::blocking::Topic::diff) |
+//! | Does another topic hold the same records? | [`Topic::diff`](crate::blocking::Topic::diff) |
 //!
 //! Data that does not fit in the memory limit is written to unnamed files in the system's temporary
-//! directory. Only the user can read them, and they are gone when the process ends.
+//! directory. Only the user who runs the process can read them, and they are gone when the process
+//! ends.
 
 mod aggregate_value;
 mod counts;

@@ -1,8 +1,8 @@
 //! An external merge sort of keys and values, which combines the values of equal keys.
 //!
 //! A *run* is a temporary file of entries that ascend by key. Each entry is the key's length, the
-//! key and the value. Runs are merged in levels as they pile up, and all that are left are merged
-//! at the end.
+//! key and the value. A new run has level 0. When enough runs have the same level, they are merged
+//! into one run of the next level. The runs that are left at the end are merged as they are read.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
@@ -14,7 +14,8 @@ use super::temp_file::{read_number, temp_file_error, write_numbers};
 use crate::error::Result;
 use crate::system::SortedMerge;
 
-/// This many runs of one level are merged into one, which bounds the open files and their buffers.
+/// At most this many runs of one level are merged at a time, which bounds the open files and their
+/// buffers.
 const MAX_FAN_IN: usize = 32;
 const BUFFER_BYTES: usize = 32 << 10;
 
@@ -25,14 +26,15 @@ pub(super) type SortedEntries<V> = Box<dyn Iterator<Item = Result<(Vec<u8>, V)>>
 pub(super) struct SortedRuns<V> {
     /// The runs, oldest first. Their levels never rise toward the end.
     runs: Vec<RunFile>,
-    /// The bytes that a merge may use for keys. It holds one key of each run.
+    /// The bytes that a merge may use for keys. A merge holds one key from each of its runs.
     memory: usize,
     longest_key_bytes: usize,
     value_type: PhantomData<V>,
 }
 
 struct RunFile {
-    /// How many merges made this run. It is 0 for a run that was written from memory.
+    /// This is 0 for a run that was written from memory. For a merged run, it is one more than the
+    /// level of its oldest input.
     level: u32,
     /// The file, positioned at its start.
     file: File,
@@ -47,7 +49,8 @@ impl<V: AggregateValue> SortedRuns<V> {
         self.runs.is_empty()
     }
 
-    /// Writes the entries as a new run, and merges the newest runs while enough have one level.
+    /// Writes the entries as a new run. Then, for as long as the newest [`fan_in`](Self::fan_in)
+    /// runs have the same level, it merges them.
     pub(super) fn push(&mut self, entries: SortedEntries<V>) -> Result<()> {
         self.write_run(entries, 0)?;
         while let Some(first) = self.runs.len().checked_sub(self.fan_in())
@@ -66,6 +69,7 @@ impl<V: AggregateValue> SortedRuns<V> {
         merge(self.runs)
     }
 
+    /// How many runs one merge can read within `memory`. A merge needs two, even if they exceed it.
     fn max_keys_in_memory(&self) -> usize {
         (self.memory / self.longest_key_bytes.max(1)).max(2)
     }

@@ -1,4 +1,5 @@
-//! The numbers and the errors of the temporary files that aggregates spill to.
+//! Reads and writes integers in the temporary files that aggregates spill to, and converts those
+//! files' I/O errors.
 //!
 //! Only the process that wrote such a file reads it, so numbers are in the native byte order.
 

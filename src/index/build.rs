@@ -1,9 +1,12 @@
 //! Builds indexes, or brings them up to date, with a scan of the offsets that they do not cover.
 //!
-//! The build plays two parts in that scan. As its skip index, it has the existing files checked
-//! against the log, and rules out the offsets that they cover. As its sink, it receives the terms
-//! of the remaining records in offset order, and gives them to one writer for each index and
-//! partition.
+//! An index maps *terms*, byte strings such as keys, to offsets. An *indexer* gives each record's
+//! terms for one index.
+//!
+//! The build plays two parts in the scan. As the *skip index*, which tells the scan what it need
+//! not read, it has the existing files checked against the log, and rules out the offsets that they
+//! cover. As the *sink*, which receives what the worker threads found, it gets the terms of the
+//! remaining records in offset order. It gives them to one writer for each index and partition.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -55,7 +58,7 @@ impl Indexed {
         self.partition
     }
 
-    /// The offsets that the log had.
+    /// The partition's range of offsets when the build began.
     pub fn offsets(&self) -> Range<i64> {
         self.offsets.clone()
     }
@@ -74,8 +77,8 @@ impl Indexed {
 /// Returns the query that builds these indexes, and the sink to run it with. The sink's items are
 /// [`Indexed`].
 ///
-/// Records of open and aborted transactions are indexed too, so the index holds at both isolation
-/// levels, however those transactions end.
+/// Records of open and aborted transactions are indexed too, so the index is valid at both
+/// isolation levels, however those transactions end.
 pub(crate) fn build(
     index: &Index,
     indexers: &[Indexer],
@@ -90,7 +93,7 @@ pub(crate) fn build(
         Ok(Box::new(BuildSink::new(query, selection, &folder, indexers)?))
     });
     // An index claims only the offsets that it has seen, so it is right even if the scan may have
-    // missed others.
+    // missed others. `lenient` keeps that possibility from being an error.
     (query.isolation(Isolation::ReadUncommitted).lenient(), sink)
 }
 
@@ -222,7 +225,8 @@ impl Sink for BuildSink {
         let partition = &mut partitions[slot];
         partition.has_unserved_offsets |= output.is_unserved;
         let Some(chunk) = output.take::<ChunkTerms>() else { return Ok(()) };
-        // If an indexer failed inside a batch, `offsets` ends there, and the terms are incomplete.
+        // If an indexer failed inside a batch, `offsets` ends at that record but `chunk.offsets` at
+        // the batch's end, and the terms are incomplete.
         if chunk.offsets.end > offsets.end || partition.has_unserved_offsets {
             return Ok(());
         }
@@ -232,6 +236,7 @@ impl Sink for BuildSink {
         }
         self.buffered_bytes += partition.buffered_bytes();
 
+        // While too much is buffered, the partition that buffers most writes its entries to files.
         while self.buffered_bytes > self.max_buffered_bytes
             && let Some(largest) = partitions.iter_mut().max_by_key(|it| it.buffered_bytes())
         {
@@ -275,11 +280,13 @@ impl Sink for BuildSink {
         unreachable!("a build has one pass");
     }
 
+    /// Only a scan that follows the end of the log gains partitions.
     fn add_partition(&mut self) {
         unreachable!("a build does not follow");
     }
 
     fn report(&self, _: Slot) -> SinkReport {
+        // This says that the scan cannot be resumed from a checkpoint.
         SinkReport::of(Delivery::Scattered)
     }
 
@@ -310,6 +317,7 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
         let mut check_results = partition.check_results.iter().copied();
         let mut starts = Vec::new();
         for writer in writers {
+            // `log_checks` gave a check only for the writers that have files, in this order.
             let was_checked = !writer.chain.files.is_empty();
             let check_result = if was_checked { check_results.next() } else { None };
             let check_result = check_result.unwrap_or(CheckResult::Unknown);
@@ -318,8 +326,8 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
         let start = starts.into_iter().min().unwrap_or(partition.range.end);
         result.offsets = partition.range.clone();
         result.read = start..partition.range.end;
-        // With sizes this large, the engine sizes its reads from what it measures, as it does with
-        // no index.
+        // These two sizes normally let the engine make its reads small. Values this large do not
+        // restrict it, so it sizes reads from what it measures, as it does with no index.
         Some(Candidates {
             ranges: vec![CandidateRange { offsets: start..i64::MAX, fallback_for_key: None }],
             bytes_per_offset: FETCH_BYTES as f64,

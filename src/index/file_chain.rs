@@ -1,9 +1,9 @@
 //! Chooses the usable files of one index of one partition, and checks them against the log.
 //!
 //! A directory can hold files that overlap or that are left from an older log. The usable ones form
-//! a *chain*: each starts at the offset where the one before ends, and names that file's last
-//! batch. So if the log still has the last batch of the last file, all the files were made from
-//! this log.
+//! a *chain*: each starts at the offset where the one before ends, and its header identifies the
+//! last record batch that the file before covers. So if the log still has the last batch that the
+//! last file covers, all the files were made from this log.
 //!
 //! A *fault* is an error that only makes part of an index unusable. Faults are collected for the
 //! scan's summary, and do not fail the scan.
@@ -62,8 +62,8 @@ impl FileChain {
         BatchTotals::of_files(&self.files)
     }
 
-    /// Asks the engine to check that the log still has the chain's last batch. Returns `None` if
-    /// the chain has no files. `topic_id` is the id that the topic has now.
+    /// Returns a request for the scan to check that the log still has the chain's last batch.
+    /// Returns `None` if the chain has no files. `topic_id` is the id that the topic has now.
     pub(super) fn log_check(&self, topic_id: Option<[u8; 16]>) -> Option<LogCheck> {
         let last_file = self.files.last()?;
         let batch = last_file.last_batch?;
@@ -80,7 +80,8 @@ impl FileChain {
     /// Whether the chain can be used for the log as it is now. `check_result` is the outcome of its
     /// [`log_check`](Self::log_check).
     ///
-    /// A chain that is empty, or ends below the log's start, is unusable but is no fault.
+    /// If it cannot, the reason is added to `faults`. A chain that is empty, or ends at or below
+    /// the log's start, is unusable but adds no fault.
     pub(super) fn is_usable(
         &self,
         partition: &PartitionRange<'_>,
@@ -91,7 +92,8 @@ impl FileChain {
         if last_file.offsets.end <= partition.bounds.start {
             return false;
         }
-        // Replicas are compacted separately, so this one may have records where another had gaps.
+        // Replicas are compacted separately, so the replica that is being read may have records at
+        // offsets where the indexed replica had none (gaps).
         let replica = ReplicaId::of(partition.bounds);
         let may_lack_records = |it: &FileHeader| it.batch_totals.has_gaps && it.replica != replica;
         let cause = match check_result {
@@ -109,6 +111,7 @@ impl FileChain {
 }
 
 /// Opens a file if it can come just before `next` in a chain, or end a chain if there is no `next`.
+/// Returns `None` if it cannot, or if the file is gone. An error is a fault.
 fn open_link(
     path: &IndexFilePath,
     wanted: &IndexIdentity,
@@ -131,7 +134,8 @@ fn open_link(
         let message = "the topic has been made again since it was indexed";
         return Err(Error::new(ErrorKind::LogChanged, message).at_topic(&wanted.topic));
     }
-    // A file that was built with other settings is of no use, but is no fault.
+    // A file that was built with other settings (those that decide what is indexed) is of no use,
+    // but is no fault.
     let is_link = found.name.settings == wanted.name.settings
         && next.is_none_or(|next| next.previous_batch == file.header.last_batch)
         && !path.offsets.is_empty();

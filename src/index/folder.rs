@@ -8,12 +8,12 @@ use crate::query::{IndexRoot, Query};
 
 /// A folder of indexes, for any number of topics and clusters.
 ///
-/// Any number of builds and queries may use it at once. Only a build writes to it.
+/// Any number of builds and queries may use it at once. Queries never write to it.
 #[derive(Clone, Debug)]
 pub struct Index(pub(crate) IndexRoot);
 
 impl Index {
-    /// The indexes in this folder, which need not exist yet. Nothing is read.
+    /// The indexes in this folder, which need not exist yet. This call reads nothing.
     pub fn new(folder: impl AsRef<Path>) -> Self {
         Self(IndexRoot { path: folder.as_ref().into(), hash_mask: u32::MAX })
     }

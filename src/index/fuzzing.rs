@@ -7,8 +7,8 @@ use super::index_file::{ENTRIES_PER_BLOCK, IndexFile, block_checksum, body_bytes
 use crate::error::Result;
 
 /// Reads any bytes as an index file, and then again with their checksums corrected, so that a
-/// fuzzer gets past those. A search must end, and if the entries are sorted it must agree with a
-/// plain binary search of all of them.
+/// fuzzer gets past the checksums. A search for a hash must end. If the file's entries are sorted,
+/// it must also agree with a plain binary search of all the entries.
 pub fn fuzz(input: &[u8]) {
     let temporary = tempfile::NamedTempFile::new().unwrap();
     for bytes in [input, &with_correct_checksums(input)] {
@@ -17,6 +17,7 @@ pub fn fuzz(input: &[u8]) {
         let all: Result<Vec<_>> =
             (0..file.header.entry_count).map(|at| file.entry_at(at)).collect();
         assert_eq!(all.is_ok(), file.verify().is_ok());
+        // This tries a sample of the file's hashes, a neighbour of each, and the two extremes.
         let hashes = all.iter().flatten().step_by(37).map(|&entry| hash_of_entry(entry));
         for hash in hashes.flat_map(|hash| [hash, hash ^ 1]).chain([0, u32::MAX]) {
             let Ok(found) = file.find(hash, 0) else { continue };
@@ -35,6 +36,8 @@ pub fn fuzz(input: &[u8]) {
     }
 }
 
+/// A copy of `input` in which the header's and the blocks' checksums are right, as far as they can
+/// be located.
 fn with_correct_checksums(input: &[u8]) -> Vec<u8> {
     let mut bytes = input.to_vec();
     if let Some(size) = input.first_chunk().and_then(|&preamble| FileHeader::size(preamble).ok())

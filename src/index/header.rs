@@ -1,6 +1,10 @@
 //! The header of an index file: which log the file was made from, and which offsets it covers.
 //!
-//! `docs/formats.md` describes the bytes.
+//! The header is followed by checksummed *blocks* of *entries*, each of which pairs a hash with an
+//! offset. A *batch* is a record batch of the log.
+//!
+//! For the position and size of every field, see "The header" in `docs/formats.md`.
+//! [`FileHeader::encode`] and [`FileHeader::parse_fields`] must both follow that layout.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -28,6 +32,7 @@ pub(super) struct IndexIdentity {
     pub(super) topic_id: Option<[u8; 16]>,
     /// This is empty if the cluster's id is not known.
     pub(super) cluster_id: Arc<str>,
+    /// The index's name, and the settings that decide what it indexes.
     pub(super) name: IndexName,
 }
 
@@ -39,9 +44,10 @@ pub(super) struct FileHeader {
     /// The file's entries store their offsets relative to this one.
     pub(super) base_offset: i64,
     pub(super) entry_count: u64,
-    /// A random seed for the checksums of the file's blocks, so that another file's block fails.
+    /// A random seed for the checksums of the file's blocks, so that a block from another file
+    /// fails its checksum.
     pub(super) salt: u64,
-    /// The last batch of the file before this one, if there was such a file.
+    /// The last batch of the index file that ends where this one starts, if there was such a file.
     pub(super) previous_batch: Option<BatchId>,
     /// The last batch that this file covers. Only a file that covers no offsets has none.
     pub(super) last_batch: Option<BatchId>,
@@ -61,7 +67,8 @@ pub(super) struct BatchTotals {
     /// The batches' size as stored.
     pub(super) bytes: u64,
     pub(super) largest_batch_bytes: u32,
-    /// Whether some offset had no record. Another replica may not have compacted that record yet.
+    /// Whether some offset had no record. Another replica, which has been compacted less, may still
+    /// have a record there.
     pub(super) has_gaps: bool,
 }
 
@@ -78,8 +85,9 @@ impl IndexIdentity {
 }
 
 impl ReplicaId {
-    /// The replica that reported these bounds.
+    /// The replica that reported a partition's bounds (its start and end offsets).
     pub(super) fn of(bounds: Bounds) -> Self {
+        // `directory` is a checksum of the path. The sign bit keeps it apart from brokers' ids.
         Self(bounds.leader.unwrap_or(bounds.directory.cast_signed() | i32::MIN))
     }
 }
@@ -199,7 +207,8 @@ impl FileHeader {
         })
     }
 
-    /// Whether the offsets are not negative, hold the base offset, and end with the last batch.
+    /// Whether `offsets` is not negative, has `base_offset` in it or at its end, and ends where
+    /// `last_batch` does. An empty range must have no last batch.
     fn is_consistent(&self) -> bool {
         let Range { start, end } = self.offsets;
         let last_offset = self.last_batch.map(|batch| batch.last_offset);

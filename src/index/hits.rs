@@ -1,7 +1,11 @@
 //! Turns the offsets that an index gives for a query into the ranges that a scan has to read.
 //!
-//! A *hit* is an offset whose record has a term with the same hash as one of the query's terms. The
-//! scan must read the hits, and all offsets that the index does not cover.
+//! A *term* is a byte string that is indexed, such as a key. A *hit* is an offset whose record has
+//! a term with the same hash as one of the query's terms. The scan must read the hits, and all
+//! offsets that the index does not cover. The ranges to read are the *candidates*.
+//!
+//! A *fallback* is a hit that needs to be read only if the hits before it give too few matches of
+//! its key.
 
 use std::ops::Range;
 
@@ -46,8 +50,9 @@ impl Hits {
         partition: &PartitionRange<'_>,
     ) -> Candidates {
         let mut ranges = ranges_of_hits(self.single, partition);
-        // Hits past the partition's range have been dropped. The scan may still read there, if the
-        // log is compacted meanwhile, so those offsets count as not covered.
+        // Hits past `partition.range`, the offsets that the scan means to read, have been dropped.
+        // The scan may still read there, if the log is compacted meanwhile, so those offsets count
+        // as not covered.
         let uncovered = [i64::MIN..covered.start, covered.end.min(partition.range.end)..i64::MAX];
         for offsets in self.dense_ranges.into_iter().chain(uncovered) {
             ranges.push(CandidateRange { offsets, fallback_for_key: None });
@@ -64,8 +69,8 @@ impl Hits {
     }
 }
 
-/// Estimates what reading the candidates in `scan_range` costs, in bytes. Fallbacks are not
-/// counted.
+/// Estimates what reading the candidates in `scan_range` costs, in bytes. Starting a read counts as
+/// `SEEK_BYTES`. Fallbacks are not counted.
 pub(super) fn read_cost(candidates: &Candidates, scan_range: &Range<i64>) -> u64 {
     let mut cost = 0.0;
     for CandidateRange { offsets, fallback_for_key } in &candidates.ranges {
@@ -114,6 +119,7 @@ fn coalesce(
     scan_range: &Range<i64>,
 ) -> Vec<CandidateRange> {
     ranges.sort_unstable_by_key(|range| range.offsets.start);
+    // Returning true removes `next`, after `last` has been extended over it.
     ranges.dedup_by(|next, last| {
         let between = last.offsets.end..next.offsets.start;
         let overlaps = between.start > between.end;

@@ -25,8 +25,9 @@ use crate::system::read_at;
 pub(super) const ENTRIES_PER_BLOCK: u64 = 511;
 const ENTRY_BYTES: u64 = 8;
 
-/// Hashes are spread evenly, so a search starts by interpolation. A term with very many entries
-/// defeats that, so after this many steps the search bisects instead.
+/// Hashes are spread evenly, so a search starts by interpolation: it guesses the block from the
+/// hash's value. A term with very many entries defeats that, so after this many steps the search
+/// bisects instead.
 const INTERPOLATION_STEPS: u32 = 4;
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
@@ -82,18 +83,22 @@ impl IndexFile {
     }
 
     /// Writes a file of these ascending entries under a temporary name, and then renames it.
-    /// Returns `header` with its salt and its count of entries set.
+    /// Returns `header` with its salt (the random seed of the blocks' checksums) and its count of
+    /// entries set.
     ///
-    /// Nothing is synced, since a file that a crash leaves half written fails its checksums.
+    /// Nothing is synced, since a file that a crash leaves half written fails its checksums, and is
+    /// then not used.
     pub(super) fn write(
         directory: &Path,
         mut header: FileHeader,
         entries: impl Iterator<Item = Result<u64>>,
     ) -> Result<FileHeader> {
         let failed = unwritable(directory);
+        // `RandomState` is the source of randomness. What it hashes does not matter.
         header.salt = RandomState::new().hash_one(header.offsets.end);
         // The header is written again at the end, when the entries have been counted.
         let placeholder = header.encode();
+        // The settings are the caller's description of what is indexed, and can be any length.
         if placeholder.len() > MAX_HEADER_BYTES {
             let message = "an index's settings may have 60 KiB at most";
             return Err(Error::new(ErrorKind::Config, message));
@@ -123,8 +128,8 @@ impl IndexFile {
         Ok(header)
     }
 
-    /// Returns the positions of the entries with this hash. All entries before the position `from`
-    /// must have lower hashes.
+    /// Returns the positions of the entries with this hash. The search starts at the position
+    /// `from`, so the caller must know that all entries before it have lower hashes.
     pub(super) fn find(&mut self, hash: u32, from: u64) -> Result<Range<u64>> {
         let start = self.lower_bound(pack_entry(hash, 0), from)?;
         let end = match hash.checked_add(1) {

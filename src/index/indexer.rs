@@ -10,7 +10,8 @@ use crate::error::BoxError;
 use crate::query::{Filter, IndexName};
 use crate::record::RecordView;
 
-/// The hash under which a record is a candidate for every term. No term has it.
+/// A reserved hash, which no term has. Every search also reads the records that are indexed under
+/// it.
 pub(super) const ANY_TERM: u32 = 0;
 
 type Extract = dyn Fn(&RecordView<'_>, &mut Terms) -> Result<(), BoxError> + Send + Sync;
@@ -22,10 +23,10 @@ pub struct Indexer {
     pub(super) extract: Arc<Extract>,
 }
 
-/// The terms of one record, as an [`Indexer`] finds them.
+/// The list to which an [`Indexer`] adds the terms of the record that it is given.
 #[derive(Debug)]
 pub struct Terms {
-    /// The terms of all the records that one job has indexed so far.
+    /// The terms found so far in all the records of one read, not only the current record.
     pub(super) entries: Vec<TermEntry>,
     /// The offset of the record that is being indexed.
     pub(super) offset: i64,
@@ -70,9 +71,10 @@ impl Indexer {
     /// Indexes the terms that `extract` adds for each record. The index serves filters that are
     /// given a [term](Filter::with_term) with this indexer. An error from `extract` ends the build.
     ///
-    /// The name and the settings are stored as they are, so they must hold no secret. The settings
-    /// must describe all that `extract` depends on. A query uses the index only if its indexer has
-    /// the same settings, and a build with other settings replaces the index.
+    /// `settings` is any text, which must describe all that `extract` depends on. The name and the
+    /// settings are written to the index's files in plain text, so they must hold no secret. A
+    /// query uses the index only if its indexer has the same settings, and a build with other
+    /// settings replaces the index.
     pub fn custom(
         name: &str,
         settings: &str,
@@ -123,7 +125,7 @@ impl Terms {
     }
 
     /// Makes a search for any term find the record. This is needed if a filter would be
-    /// [unsure](crate::Verdict::Unsure) of it.
+    /// [unsure](crate::Verdict::Unsure) of the record, so that a scan still reads and reports it.
     pub fn add_any(&mut self) {
         self.entries.push(TermEntry { hash: ANY_TERM, offset: self.offset });
     }
@@ -132,7 +134,7 @@ impl Terms {
 impl Filter {
     /// Lets a query's [index](crate::Query::index) skip records that cannot pass this filter.
     ///
-    /// The caller promises that the filter fails every record to which `indexer` does not give
+    /// The caller promises that the filter rejects a record unless `indexer` gives that record
     /// `term`. A filter may have several terms, of which the query uses the one that leaves least
     /// to read.
     #[must_use]

@@ -25,7 +25,7 @@ impl Listed {
         &self.topic
     }
 
-    /// The id of the topic's cluster, if its source gave one.
+    /// The id of the topic's cluster, if the brokers or the log directory gave one.
     pub fn cluster_id(&self) -> Option<&str> {
         Some(&*self.cluster_id).filter(|id| !id.is_empty())
     }
@@ -35,7 +35,8 @@ impl Listed {
         &self.name
     }
 
-    /// The settings that it was built with, unless all its files are damaged.
+    /// The [settings](super::Indexer::settings) that the index was built with, or `None` if none of
+    /// its files can be opened.
     pub fn settings(&self) -> Option<&str> {
         self.settings.as_deref()
     }
@@ -45,7 +46,7 @@ impl Listed {
         self.partitions
     }
 
-    /// How many offsets its files cover.
+    /// How many offsets its files cover, summed over all files.
     pub fn offsets(&self) -> u64 {
         self.offsets
     }
@@ -73,7 +74,7 @@ pub(super) fn list(root: &Path) -> Result<Vec<Listed>> {
     Ok(all)
 }
 
-/// Describes the index that has these three levels of directories, and these files.
+/// Describes the index in the directory `topic/cluster/index`, which holds `files`.
 fn describe([topic, cluster, index]: [&DirectoryEntry; 3], files: &FilesByPartition) -> Listed {
     let all_files = || files.values().flatten();
     let header = all_files().find_map(|file| Some(IndexFile::open(&file.path).ok()??.header));
@@ -89,8 +90,9 @@ fn describe([topic, cluster, index]: [&DirectoryEntry; 3], files: &FilesByPartit
     }
 }
 
-/// Removes the files that builds of this index have written, and no others. Then it removes the
-/// index's, the cluster's and the topic's directories, if those are empty.
+/// Removes this index's finished files and drafts (files that are still being written), and no
+/// other files. Then it removes the index's, the cluster's and the topic's directories, if those
+/// are empty.
 pub(super) fn remove(root: &Path, listed: &Listed) -> Result<()> {
     let directory = paths::join_escaped(root, [&listed.topic, &listed.cluster_id, &listed.name]);
     for DirectoryEntry { name, path } in paths::list_directory(&directory)? {

@@ -1,9 +1,10 @@
 //! A local index, with which any key is found, or proved absent, in a few round trips.
 //!
 //! An index changes what an answer costs, and never what it is. It only says which offsets cannot
-//! match: the others are fetched and tested as always, and so is all that was written after it was
-//! built. An index that is damaged, or was built from another log, is ignored, and the
-//! [`Summary`](crate::Summary::index_faults) says so. Its files hold no record contents.
+//! match. The other offsets are fetched and tested as always, and so are the records that were
+//! written after the index was built. An index that is damaged, or was built from another log, is
+//! ignored, and the [`Summary`](crate::Summary::index_faults) says so. An index's files hold no
+//! keys, values or headers, only their hashes.
 //!
 //! ```
 //! use kseek::index::{Index, Indexer};

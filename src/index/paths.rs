@@ -1,7 +1,8 @@
 //! Where index files are kept: `FOLDER/TOPIC/CLUSTER/NAME/PARTITION-START-END.run`.
 //!
-//! `NAME` is the index's name, and a file covers the offsets from `START` up to `END`. A file is
-//! written under a temporary name, as a *draft*, and is renamed once it is complete.
+//! `FOLDER` is the `root` that functions here take, `CLUSTER` is the cluster's id, and `NAME` is
+//! the index's name. A file covers the offsets from `START` up to but not including `END`. A file
+//! is written under a temporary name, as a *draft*, and is renamed once it is complete.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -22,7 +23,8 @@ use crate::query::IndexName;
 pub(super) const FILE_SUFFIX: &str = ".run";
 pub(super) const DRAFT_SUFFIX: &str = ".draft";
 
-/// A draft that nobody has written to for this long was left by a build that was killed.
+/// A draft that nobody has written to for this long is taken to have been left by a build that was
+/// killed.
 const MAX_DRAFT_AGE: Duration = Duration::from_secs(60);
 
 /// The bytes that are percent-encoded in a directory's name. The dot is among them, so that no name
@@ -59,7 +61,7 @@ pub(super) fn file_path(directory: &Path, header: &FileHeader) -> PathBuf {
     directory.join(format!("{}-{start}-{end}{FILE_SUFFIX}", header.identity.partition))
 }
 
-/// Lists the index files in a directory, and ignores all others.
+/// Lists the index files in a directory, and ignores every file whose name is not of their form.
 pub(super) fn list_files(directory: &Path) -> Result<FilesByPartition> {
     let mut files = FilesByPartition::new();
     for DirectoryEntry { name, path } in list_directory(directory)? {
@@ -79,8 +81,8 @@ fn parse_file_name(name: &str) -> Option<(i32, Range<i64>)> {
     Some((partition, start..end))
 }
 
-/// Creates a draft that only the user can read, and its directory if need be. The draft is deleted
-/// when it is dropped, unless it has been renamed.
+/// Creates a draft that only its owner can read, and creates its directory if need be. The draft is
+/// deleted when it is dropped, unless it has been renamed.
 pub(super) fn create_draft(directory: &Path) -> io::Result<NamedTempFile> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
@@ -107,7 +109,8 @@ pub(super) fn remove_file(path: &Path) -> Result<()> {
     }
 }
 
-/// Lists a directory. A path that does not exist, or is not a directory, has no entries.
+/// Lists a directory. A path that does not exist, is not a directory or is not a valid name has no
+/// entries.
 pub(super) fn list_directory(directory: &Path) -> Result<Vec<DirectoryEntry>> {
     let convert = |entry: fs::DirEntry| DirectoryEntry {
         name: entry.file_name().to_string_lossy().into(),

@@ -1,8 +1,12 @@
 //! Looks up a query's terms in its indexes, before the scan starts.
 //!
-//! The terms are the query's keys, and the values that its filters require. A *hit* is an offset at
-//! which an index has a term's hash. The hits are gathered first. The engine then checks that the
-//! log is the one that was indexed, and asks for the offsets that it has to read.
+//! An index maps the hashes of *terms* (byte strings) to offsets, and has several files for each
+//! partition. The terms to look up are the query's keys, and the values that its filters require. A
+//! *hit* is an offset at which an index has a term's hash. The hits are gathered first. The engine
+//! then checks that the log is the one that was indexed, and asks for the *candidates*: the offsets
+//! that it has to read.
+//!
+//! A *fault* is an error that makes a file unusable, but does not fail the scan.
 
 use std::ops::Range;
 
@@ -20,15 +24,15 @@ use crate::query::{IndexName, IndexRoot, Query};
 use crate::summary::Summary;
 use crate::system::in_parallel;
 
-/// The most hits that are kept for all partitions together. If a file has more than its partition's
-/// share allows, all the offsets that the file covers are read.
+/// The most hits that are kept for all partitions together. Each partition gets an equal share. If
+/// a file has more hits than are left of that share, all the offsets that the file covers are read.
 const MAX_HITS: usize = 1 << 20;
 
 /// A file may always have this many hits, whatever is left of its partition's share.
 const MIN_HITS_PER_FILE: u64 = 64;
 
-/// If one term has too many hits in a file, only this many of its first and of its last are listed,
-/// and all the offsets between them are read.
+/// If one term has too many hits in a file, only this many of its first hits and this many of its
+/// last are listed. All the offsets between those are read.
 const HITS_AT_EACH_END: u64 = 16;
 
 /// Fewer look-ups than this take less time than starting a thread.
@@ -68,8 +72,8 @@ struct IndexSearch {
     faults: Vec<Error>,
 }
 
-/// Searches the indexes that can serve the query. Returns `None` if there is none, and no fault to
-/// report either.
+/// Searches the indexes that can serve the query. Returns `None` if no index can, and there is no
+/// fault to report either.
 pub(crate) fn skip_index(query: &Query, selection: &Selection) -> Option<Box<dyn SkipIndex>> {
     let mut faults = Vec::new();
     let lookups = plan_lookups(query, query.index.as_ref()?, selection, &mut faults);
@@ -108,6 +112,7 @@ fn plan_lookups(
         let terms = [hash(key, Some(0))];
         lookups.extend(IndexLookup::new(IndexName::key(), terms, folder, selection, faults));
     } else if let Some(keys) = &query.keys {
+        // With `naming`, the query's keys are in decoded form, which has an index of its own.
         let name = query.naming.as_ref().map_or_else(IndexName::key, |it| it.index.clone());
         let terms = keys.iter().zip(0..).map(|(key, number)| hash(key, Some(number)));
         lookups.extend(IndexLookup::new(name, terms, folder, selection, faults));
@@ -115,7 +120,8 @@ fn plan_lookups(
     // A query for the latest records as of an upper bound must also see each key's versions past
     // that bound, whether or not they pass the filters. So a filter's index cannot serve it.
     if !query.is_as_of_bound() {
-        // A query with no keys counts all its matches as those of key 0.
+        // Limits on matches are applied by key. A query with no keys counts all its matches as
+        // those of key 0.
         let key_number = query.keys.is_none().then_some(0);
         for term in query.filters.iter().flat_map(|filter| &filter.terms) {
             let terms = [hash(&term.bytes, key_number)];
@@ -147,6 +153,8 @@ impl IndexLookup {
         if files.iter().all(FilesByPartition::is_empty) {
             return None;
         }
+        // Records that an indexer could not give terms are under this hash, and must be read by
+        // every search.
         let any_term = TermHash { hash: ANY_TERM, key_number: None };
         let mut terms: Vec<_> = terms.into_iter().chain([any_term]).collect();
         terms.sort_unstable_by_key(|term| term.hash);
@@ -174,12 +182,15 @@ impl IndexLookup {
         Some(PartitionHits { log_check: chain.log_check(layout.id)?, chain, hits })
     }
 
+    /// Returns the file's hits for all terms. Where there are more than about `max_hits`, it
+    /// returns ranges of offsets in their place.
     fn search_file(&self, file: &mut IndexFile, max_hits: u64) -> Result<Hits> {
         // With as many hits as batches, reading only the hits would save nothing.
         let max_hits = max_hits.min(file.header.batch_totals.batches).max(MIN_HITS_PER_FILE);
         let mut hits = Hits::default();
         let mut from = 0;
         for same_hash in self.terms.chunk_by(|a, b| a.hash == b.hash) {
+            // If several terms have this hash, a hit could be of any of them.
             let key_number = if let [only] = same_hash { only.key_number } else { None };
             let Range { start, end } = file.find(same_hash[0].hash, from)?;
             // The positions of the entries that are not listed one by one.

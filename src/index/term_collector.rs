@@ -1,7 +1,8 @@
 //! The part of an index build that runs on worker threads.
 //!
 //! A job decodes one chunk (the bytes that one read returned), and its collector runs the indexers
-//! on each record to get the record's terms.
+//! on each record. An indexer gives the record's *terms* for one index: the byte strings, such as
+//! its key, by which it can be found.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -59,18 +60,23 @@ impl Collector for TermCollector {
             batches: 1,
             bytes: size as u64,
             largest_batch_bytes: size as u32,
-            // A v0 or v1 batch does not say how many records it has, so some offsets may lack one.
+            // There is a gap if the batch has fewer records than there are offsets since the
+            // previous batch's end. A v0 or v1 batch does not say how many records it has, so it
+            // may have gaps.
             has_gaps: !batch.is_v2() || i64::from(batch_id.records) != end - output.offsets.end,
         });
         output.offsets.end = end;
         output.last_batch = batch_id;
 
+        // A batch with no records for queries, such as a transaction marker, has no terms. The
+        // index still covers its offsets.
         if !is_visible {
             return chunk_matcher.skip();
         }
         chunk_matcher.each_match(batch, decoder, |record, position| {
             for (indexer, terms) in indexers.iter().zip(&mut output.terms) {
                 terms.offset = position.offset;
+                // `guarded` turns a panic in the caller's closure into an error.
                 guarded("an indexer", || (indexer.extract)(record, terms))
                     .map_err(|cause| Error::from_closure(ErrorKind::Filter, cause))?;
             }

@@ -1,5 +1,8 @@
 //! Writes one index of one partition during a build.
 //!
+//! An *entry* pairs the hash of a term (such as a key) with an offset. It stores the offset in 32
+//! bits, relative to its file's base offset.
+//!
 //! New entries are buffered in memory, and each flush adds one sorted file to the end of the chain
 //! (the files that cover consecutive offsets). As in a log-structured merge tree, the newest files
 //! are merged as they pile up, so that a query has few files to search.
@@ -22,7 +25,7 @@ use crate::system::SortedMerge;
 /// Before the end of a build, files are merged only once there are this many.
 const MAX_FILES: usize = 16;
 
-/// The first file is rewritten once retention has deleted more than one in this many of its
+/// The first file is rewritten once retention has deleted more than `1 / REWRITE_RATIO` of its
 /// offsets.
 const REWRITE_RATIO: i64 = 8;
 
@@ -36,7 +39,7 @@ pub(super) struct IndexWriter {
     next_header: FileHeader,
     /// That file's entries, in no order.
     buffered_entries: Vec<u64>,
-    /// The first offset that can be read.
+    /// The first offset that can be read from the log.
     log_start: i64,
     /// Retention has deleted the offsets below this one. It is below `log_start` if a log directory
     /// lacks records that are in remote storage.
@@ -64,7 +67,8 @@ impl IndexWriter {
     }
 
     /// Keeps the existing files if they were made from this log and reach down to its start, and
-    /// otherwise starts afresh. Returns the first offset that is still to be indexed.
+    /// otherwise starts afresh. `check_result` says whether the log still has the last batch that
+    /// the files cover. Returns the first offset that is still to be indexed.
     pub(super) fn resume(
         &mut self,
         partition: &PartitionRange<'_>,
@@ -84,14 +88,15 @@ impl IndexWriter {
         self.next_header.offsets.start
     }
 
-    /// Buffers `terms`, which are this index's part of `chunk`. Offsets that the index covers
-    /// already are ignored: one scan feeds several indexes, and starts where the shortest of them
-    /// ends.
+    /// Buffers `terms`, which are this index's part of `chunk`, the result of one read. Offsets
+    /// that the index covers already are ignored: one scan feeds several indexes, and starts where
+    /// the index that is furthest behind ends.
     pub(super) fn push(&mut self, chunk: &ChunkTerms, terms: &Terms) -> Result<()> {
         let start = self.next_header.offsets.end;
         if chunk.offsets.end <= start {
             return Ok(());
         }
+        // Offsets too far above the base offset need a new file.
         if relative_offset(chunk.offsets.end, self.next_header.base_offset).is_none() {
             self.flush()?;
         }
@@ -143,6 +148,7 @@ impl IndexWriter {
         if let Some(Range { start, end }) = self.chain.files.first().map(|it| it.offsets.clone())
             && self.true_start - start > (end - start) / REWRITE_RATIO
         {
+            // Merging the first file alone drops its deleted offsets.
             self.merge(0..1)?;
         }
 
@@ -193,8 +199,9 @@ impl IndexWriter {
         paths::file_path(&self.directory, header)
     }
 
-    /// Merges the newest files into one, back to a file that has over twice as many entries as all
-    /// later files together. So there are few files, and a small update rewrites little.
+    /// Merges the newest files into one, stopping short of the first older file that has over twice
+    /// as many entries as all newer files together, or whose base offset is too far back. So there
+    /// are few files, and a small update rewrites little.
     fn merge_newest(&mut self) -> Result<()> {
         let files = &self.chain.files;
         let end = files.last().map_or(0, |file| file.offsets.end);
@@ -211,8 +218,8 @@ impl IndexWriter {
         if count > 1 { self.merge(files.len() - count..files.len()) } else { Ok(()) }
     }
 
-    /// Replaces these files of the chain with one, which omits the offsets that retention has
-    /// deleted.
+    /// Replaces the files at these indexes of the chain with one file, which omits the offsets that
+    /// retention has deleted.
     fn merge(&mut self, range: Range<usize>) -> Result<()> {
         let headers = &self.chain.files[range.clone()];
         let mut files = Vec::new();

@@ -1,4 +1,5 @@
-//! The [`Backend`] that finds topics in a broker's log directories, and opens scans of them.
+//! The [`Backend`] that finds topics in a broker's log directories, and opens scans of them. A
+//! backend is what a query reads from: either these files or a cluster.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -18,7 +19,8 @@ use crate::stats::Monitor;
 use crate::system::BoxFuture;
 use crate::transaction::OpenTransaction;
 
-/// Every call lists the directories again, since a running broker may have changed them.
+/// The backend keeps no listing. Each method lists the directories again, since a running broker
+/// may have changed them.
 pub(super) struct LogDirBackend {
     resources: FileResources,
 }
@@ -61,16 +63,21 @@ impl Backend for LogDirBackend {
         })
     }
 
+    /// Returns a backend whose scans hand their open partitions on to later scans.
     fn for_many_scans(self: Arc<Self>) -> Arc<dyn Backend> {
         let resources =
             FileResources { reader_cache: Some(Arc::default()), ..self.resources.clone() };
         Arc::new(Self { resources })
     }
 
+    /// A log directory is taken to be a copy, to which no producer writes.
     fn is_writable(&self) -> bool {
         false
     }
 
+    /// This finds no offset itself. It answers `Since(time)`, which tells the caller to scan for
+    /// the first record at or after that time. With no `time_ms`, the time is the partition's
+    /// greatest timestamp.
     fn time_offsets<'a>(
         &'a self,
         topic: &'a Arc<str>,
@@ -94,7 +101,8 @@ impl Backend for LogDirBackend {
         })
     }
 
-    /// This finds even a transaction whose records have been deleted, from the producer snapshots.
+    /// Lists the open transactions that began below each partition's `bounds.end`. The producer
+    /// snapshots show even a transaction whose records have been deleted.
     #[cfg(feature = "transactions")]
     fn open_transactions<'a>(
         &'a self,
@@ -104,9 +112,11 @@ impl Backend for LogDirBackend {
         Box::pin(async move {
             let files = self.find_topic(topic)?;
             let mut all = Vec::new();
+            let tracks_transactions = true;
             for bounds in partitions {
-                let reader = PartitionReader::open(files.path(bounds.partition)?, true)
-                    .map_err(|error| error.at_partition(topic, bounds.partition))?;
+                let reader =
+                    PartitionReader::open(files.path(bounds.partition)?, tracks_transactions)
+                        .map_err(|error| error.at_partition(topic, bounds.partition))?;
                 for TransactionStart { first_offset, producer_id } in reader.open_transactions() {
                     if first_offset < bounds.end {
                         all.push(OpenTransaction::new(topic, bounds, producer_id, first_offset));

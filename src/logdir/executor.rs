@@ -10,11 +10,13 @@ use crate::source::Executor;
 
 /// Polls on the caller's thread, and parks that thread between polls.
 ///
-/// Files are read during a poll, so only the worker threads need to wake it. It also polls every
-/// [`IDLE_PAUSE`], for a scan that follows the end of a log.
+/// Files are read during a poll, so no I/O has to wake the thread. Only the worker threads, which
+/// decode the bytes, do that. The executor also polls every [`IDLE_PAUSE`], since nothing wakes a
+/// scan that is waiting for new records.
 pub(super) struct ParkingExecutor;
 
 impl Executor for ParkingExecutor {
+    /// Polls until `poll` is ready, or until `limit` has passed.
     fn run(&self, poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<()>, limit: Option<Duration>) {
         let waker = Waker::from(Arc::new(ThreadWaker(thread::current())));
         let began = Instant::now();

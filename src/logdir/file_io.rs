@@ -1,8 +1,9 @@
 //! The I/O of one scan of a log directory.
 //!
-//! The engine states its needs: a partition's bounds, an offset for a time, or a read. They are
-//! queued here, and answered from the files on the thread that polls the scan. The engine names a
-//! partition by its slot, which is its index within the scan.
+//! The engine, which plans the scan and does no I/O, states its *needs*: a partition's bounds (its
+//! start and end offsets), an offset for a time, or a read. The needs are queued here, and answered
+//! from the files on the thread that polls the scan. The engine names a partition by its slot,
+//! which is its index within the scan.
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
@@ -34,8 +35,9 @@ pub(super) struct FileResources {
     /// The paths that the caller opened.
     pub(super) roots: Arc<[PathBuf]>,
     pub(super) buffers: Arc<Buffers>,
-    /// For an operation that takes many scans, the readers of the scans that have ended. Reusing
-    /// them avoids finding each partition's last stable offset from scratch, which can be slow.
+    /// For an operation that takes many scans, the partition readers that its finished scans have
+    /// left. Reusing them avoids finding each partition's last stable offset from scratch, which
+    /// can be slow.
     pub(super) reader_cache: Option<Arc<Mutex<HashMap<PartitionName, PartitionReader>>>>,
 }
 
@@ -50,7 +52,8 @@ pub(super) struct FileIo {
     resources: FileResources,
     /// The scan's topics, sorted by name.
     topics: Vec<TopicFiles>,
-    /// Whether some read may be `read_committed`, so that readers must work out transactions.
+    /// Whether readers must work out transactions: the query is `read_committed`, or shows each
+    /// record's transaction state.
     tracks_transactions: bool,
     threads: Option<usize>,
     monitor: Monitor,
@@ -61,7 +64,8 @@ pub(super) struct FileIo {
     /// All other needs that have not been answered.
     needs: VecDeque<Need>,
     idle_reads: Option<IdleReads>,
-    /// When the wait for the next listing began, if the scan wants to hear of new partitions.
+    /// When the wait for the next listing began, if the scan wants to hear of new partitions. A
+    /// listing of the directories finds them.
     relist_timer: Option<Instant>,
 }
 
@@ -78,6 +82,8 @@ impl ScanIo for FileIo {
         self.topics.iter().map(TopicFiles::layout).collect()
     }
 
+    /// Queues the needs, and returns whether there were any. `name` gives a slot's topic and
+    /// partition.
     fn submit(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
         if wants_new_partitions {
             self.relist_timer.get_or_insert_with(Instant::now);
@@ -95,8 +101,9 @@ impl ScanIo for FileIo {
         has_needs
     }
 
-    /// Answers one need in each call, so that a worker decodes one read's bytes during the next
-    /// read.
+    /// Answers one need in each call, so that a worker thread can decode one read's bytes while
+    /// this thread does the next read. Only bounds, and the reads that were held back, are answered
+    /// together.
     fn poll_event(&mut self, _: &mut Context<'_>) -> Poll<Result<Event>> {
         while let Some(need) = self.needs.pop_front() {
             let PartitionName { topic, partition } = self.names[&need.slot()].clone();
@@ -143,7 +150,8 @@ impl FileIo {
         }
     }
 
-    /// Returns `None` for a read that found no new records, whose reply joins `idle_reads`.
+    /// Answers one need. Returns `None` for a read that found no new records, whose reply is held
+    /// back in `idle_reads`.
     fn answer(&mut self, need: Need) -> Result<Option<Event>> {
         let reader = self.readers.get_mut(&need.slot());
         let reader = reader.expect("the engine asks for a partition's bounds before anything else");
@@ -152,6 +160,7 @@ impl FileIo {
             Need::Offset(slot, time) => {
                 Event::Offsets(vec![(slot, Some(reader.offset_before(time)?))])
             }
+            // `None` says that this backend cannot tell where a leader epoch ends.
             Need::EpochEnd(slot, _) => Event::EpochEnds(vec![(slot, None)]),
             Need::Read(read) => match reader.read(&read, &self.resources.buffers, &self.monitor)? {
                 Reply::Again => {
@@ -172,7 +181,8 @@ impl FileIo {
         }))
     }
 
-    /// Opens or refreshes the reader of each partition in `awaiting_bounds`.
+    /// Opens or refreshes the reader of each partition in `awaiting_bounds`, and returns their
+    /// bounds.
     ///
     /// To find open transactions, every batch header since a partition's last producer snapshot is
     /// read. Nothing else can start before that, so the partitions are shared among threads.

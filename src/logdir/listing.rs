@@ -3,6 +3,9 @@
 //! A partition's directory is named like `orders-0`, and its files like `00000000000000000000.log`.
 //! A *lone segment* is one segment file that the caller named in place of a directory. It is read
 //! as if it were the whole partition.
+//!
+//! The log cleaner writes a compacted segment as `.log.cleaned`, renames it to `.log.swap` when it
+//! is complete, and then to `.log`. A segment that is about to be removed is `.log.deleted`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -17,7 +20,8 @@ const MAX_LISTINGS: usize = 16;
 /// The topic of segments whose directory does not name one. Kafka allows no such name.
 pub(super) const UNNAMED_TOPIC: &str = "(unnamed)";
 
-/// Each topic's partitions in ascending order. A partition that was found twice is there twice.
+/// Each topic's partitions in ascending order. A partition that was found at two paths is listed
+/// twice. `TopicFiles` reports that as an error when the topic is used.
 pub(super) type PartitionsByTopic = BTreeMap<String, Vec<PartitionPath>>;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,10 +55,12 @@ pub(super) struct PartitionFiles {
     pub(super) swaps: Vec<OffsetFile>,
     /// The producer snapshots, each with the offset up to which it describes the log.
     pub(super) snapshots: Vec<OffsetFile>,
-    /// If later segments lie beside a lone segment, an offset that they reach. Otherwise 0.
+    /// For a lone segment whose directory has non-empty segments at higher offsets: one more than
+    /// the highest of their base offsets. The whole log ends there or higher, so this shows that
+    /// the lone segment is not its end. In every other case it is 0.
     pub(super) later_segments_end: i64,
-    /// The base offsets of index files whose segment is missing, even as `.log.deleted` or the
-    /// like.
+    /// The base offsets that have an `.index`, `.timeindex` or `.txnindex` file, but no `.log`,
+    /// `.log.deleted`, `.log.cleaned` or `.log.swap`. Each suggests that a segment has been lost.
     pub(super) orphan_indexes: BTreeSet<i64>,
 }
 
@@ -77,8 +83,10 @@ pub(super) fn partitions(roots: &[PathBuf]) -> Result<PartitionsByTopic> {
             let subdirectories = children.iter().filter(|child| child.is_dir());
             let partitions: Vec<_> =
                 subdirectories.filter_map(|child| Some((partition_of(child)?, child))).collect();
-            // A stray file such as `2024.log` must not hide a log directory's partitions.
-            let is_partition = has_segment_files(&children)
+            // A root with segment files is a partition. But an unrelated file such as `2024.log`
+            // looks like a segment, so a root that also holds partitions' directories is a
+            // partition only if it is named like one.
+            let is_partition = has_log_or_index_file(&children)
                 && (partitions.is_empty() || partition_name(root).is_some());
             if !is_partition {
                 for (name, child) in partitions {
@@ -156,9 +164,12 @@ fn lone_segment_files(segment: &Path, base_offset: i64) -> PartitionFiles {
     }
 }
 
+/// Sorts the paths in a partition's directory by kind, and ignores those of no interest.
 fn classify(paths: Vec<PathBuf>) -> PartitionFiles {
     let mut files = PartitionFiles::default();
-    // The cleaner is still writing a `.log.cleaned` file, so no swap file from there on is final.
+    // The lowest base offset of a `.log.cleaned` file. Such a file shows that the cleaner has not
+    // finished, so the swap files at or above its offset may be only part of a replacement. Those
+    // are ignored, and the original segments are read.
     let mut first_unfinished = i64::MAX;
     // A broker renames a segment's files one by one, so an `.index` can lie beside a
     // `.log.deleted`.
@@ -188,7 +199,9 @@ fn list_directory(directory: &Path) -> io::Result<Vec<PathBuf>> {
     fs::read_dir(directory)?.map(|entry| Ok(entry?.path())).collect()
 }
 
-fn has_segment_files(paths: &[PathBuf]) -> bool {
+/// Whether the paths look like a partition's files. An index file is enough, so that a partition
+/// which has lost its segments is still recognized.
+fn has_log_or_index_file(paths: &[PathBuf]) -> bool {
     let mut names = paths.iter().filter_map(|path| offset_and_suffix(path));
     names.any(|(_, suffix)| suffix == "log" || is_index_suffix(suffix))
 }
@@ -196,17 +209,19 @@ fn has_segment_files(paths: &[PathBuf]) -> bool {
 /// The partition that a directory or a lone segment belongs to, going by the directory's name.
 fn partition_name(path: &Path) -> Option<DirectoryName<'_>> {
     let directory = directory_of(path);
-    partition_of(directory).or_else(|| partition_of_set_aside(directory))
+    partition_of(directory).or_else(|| partition_of_tagged(directory))
 }
 
 /// Parses a directory's name such as `orders-0`. A name that ends in `-delete`, `-future` or
-/// `-stray` has no number at its end, so it gives `None`.
+/// `-stray` gives `None`, so listing a log directory leaves such directories out.
 pub(super) fn partition_of(directory: &Path) -> Option<DirectoryName<'_>> {
     parse_directory_name(directory.file_name()?.to_str()?)
 }
 
-/// Parses the name of a directory that the broker has set aside, such as `orders-0.5e1f-delete`.
-fn partition_of_set_aside(directory: &Path) -> Option<DirectoryName<'_>> {
+/// Parses a name such as `orders-0.5e1f-delete`, which a broker gives to a directory that is not
+/// the live replica: one that awaits deletion (`-delete`), a copy that is being moved to this log
+/// directory (`-future`), or a replica that the broker should not have (`-stray`).
+fn partition_of_tagged(directory: &Path) -> Option<DirectoryName<'_>> {
     let (name, tag) = directory.file_name()?.to_str()?.rsplit_once('.')?;
     match tag.rsplit_once('-')? {
         (_, "delete" | "future" | "stray") => parse_directory_name(name),

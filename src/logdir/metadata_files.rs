@@ -12,9 +12,9 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// The partition's start offset in `log-start-offset-checkpoint`, if it has one there.
 ///
-/// The broker lists only a start that is not the base offset of the first segment. A directory that
-/// was set aside (as `-delete`, say) gets `None`, since the line with its name is about another
-/// log.
+/// The broker lists a partition only if its start is not the base offset of its first segment. A
+/// directory that is not the live replica, such as `orders-0.5e1f-delete`, gets `None`, since the
+/// line for `orders 0` is about the live one.
 pub(super) fn checkpointed_start(partition_dir: &Path) -> Result<Option<i64>> {
     let path = partition_dir.with_file_name("log-start-offset-checkpoint");
     let text = match fs::read_to_string(&path) {
@@ -36,7 +36,8 @@ pub(super) fn checkpointed_start(partition_dir: &Path) -> Result<Option<i64>> {
 }
 
 /// The topic's partitions that a log directory has, or had when the broker last wrote their high
-/// watermarks to `replication-offset-checkpoint`. A partition may be listed twice.
+/// watermarks to `replication-offset-checkpoint`. The result may hold a partition twice, and leaves
+/// out what cannot be read.
 pub(super) fn known_partitions(log_dir: &Path, topic: &str) -> Vec<i32> {
     let mut partitions = Vec::new();
     let text =
@@ -62,8 +63,9 @@ pub(super) fn known_partitions(log_dir: &Path, topic: &str) -> Vec<i32> {
     partitions
 }
 
-/// The start offset of the oldest leader epoch, which a broker raises with the start of the log.
-/// Records in the formats before v2 have no leader epoch, and may lie below this offset.
+/// The offset at which the oldest epoch in `leader-epoch-checkpoint` starts. A broker raises that
+/// offset whenever it raises the start of the log. Records in the formats before v2 have no leader
+/// epoch, and may lie below this offset.
 pub(super) fn first_epoch_start(partition_dir: &Path) -> Option<i64> {
     let text = fs::read_to_string(partition_dir.join("leader-epoch-checkpoint")).ok()?;
     checkpoint_lines(&text).next()?.split_whitespace().nth(1)?.parse().ok()

@@ -2,14 +2,15 @@
 //!
 //! Nothing is ever written, so the directory may belong to a running broker.
 //!
-//! - The range is the partitions that are present. If the files show that the topic has others,
-//!   that is a [`Doubt`](crate::Doubt), unless the query names its partitions. A
-//!   [partitioner](crate::Query::partitioner) is refused, since the number of partitions is not
-//!   known.
+//! - A query reads the partitions that are present. If the files show that the topic has others,
+//!   that is a [`Doubt`](crate::Doubt) (a reason why the answer may lack records), unless the query
+//!   names its partitions. A [partitioner](crate::Query::partitioner) is refused, since the number
+//!   of partitions is not known.
 //! - A partition ends at its last whole batch, which may not have been replicated, or under
 //!   `read_committed` at its first open transaction.
-//! - It starts where the broker's checkpoint says, which lags a deletion by up to a minute. If
-//!   that is below the files, as with tiered storage, the rest is a [`Doubt`](crate::Doubt).
+//! - A partition starts where the broker's `log-start-offset-checkpoint` says, which lags a
+//!   deletion by up to a minute. If that is below the first segment, as with tiered storage, the
+//!   missing offsets are a [`Doubt`](crate::Doubt).
 //! - The broker's index files only save time, so one that is missing or damaged is ignored. An
 //!   index file whose segment is missing is an error.
 //!
@@ -66,9 +67,9 @@ pub struct LogDir {
 impl LogDir {
     /// Opens directories that hold partitions, such as `orders-0`, or that are partitions.
     ///
-    /// A path may also name one segment file, or a partition that the broker has set aside
-    /// (`-delete`, `-future`, `-stray`). If it is the only path and no directory's name tells the
-    /// topic, it serves as partition 0 of any topic.
+    /// A path may also name one segment file, or a partition's directory that is not the live
+    /// replica (its name ends in `-delete`, `-future` or `-stray`). If only one path is given, and
+    /// no directory's name tells its topic, its segments serve as partition 0 of any topic.
     ///
     /// # Errors
     ///

@@ -3,8 +3,9 @@
 //! No file is held open between calls. A file that has gone gives an error of the kind
 //! `LogChanged`, after which [`PartitionLog::with_retries`] lists the segments again.
 //!
-//! Batches are skipped by their headers alone, so a damaged header could hide records. Wherever a
-//! header is the only evidence that records are absent, its batch's CRC is checked.
+//! A batch *reaches* an offset if its last offset is at least that offset. Batches are skipped by
+//! their headers alone, so a damaged header could hide records. Wherever a header is the only
+//! evidence that records are absent, its batch's CRC is checked.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -42,7 +43,8 @@ pub(super) struct PartitionLog {
     pub(super) start: i64,
     /// The offset after the last whole batch.
     pub(super) end: i64,
-    /// If one segment is read alone and later ones lie beside it, an offset that they reach.
+    /// If one segment is read alone and its directory has later ones, a lower bound on where the
+    /// whole log ends. Otherwise 0.
     pub(super) true_end: i64,
 }
 
@@ -68,7 +70,8 @@ impl PartitionLog {
         Ok(log)
     }
 
-    /// Lists the segments again, and finds where they start and end.
+    /// Lists the segments again, and finds where they start and end. Fails if the log has been
+    /// truncated or its topic has been made again.
     pub(super) fn refresh(&mut self) -> Result<()> {
         for _ in 1..MAX_ATTEMPTS {
             match self.try_refresh() {
@@ -96,8 +99,8 @@ impl PartitionLog {
     /// Reads up to `max_bytes` from the first batch that reaches `offset`, or more if that one
     /// batch is larger. Returns `None` if no batch reaches `offset`.
     ///
-    /// If damage comes first, the damaged bytes are returned, and the engine decides whether the
-    /// answer depends on them.
+    /// If damaged bytes come before that batch, they are returned, and the caller's scan decides
+    /// whether the answer depends on them.
     pub(super) fn read(
         &mut self,
         offset: i64,
@@ -118,8 +121,8 @@ impl PartitionLog {
         Ok(None)
     }
 
-    /// Gives `visit` each batch from the one that reaches `offset` to the log's end, until it
-    /// breaks.
+    /// Gives `visit` each batch from the one that reaches `offset` to the log's end, until `visit`
+    /// returns `Break`.
     ///
     /// A damaged length could hide batches, so a batch's CRC is checked if the next batch does not
     /// start at the offset after it.
@@ -135,6 +138,7 @@ impl PartitionLog {
             cursor.seek_before(offset)?;
             let mut previous: Option<FileBatch> = None;
             loop {
+                // The last segment is the active one, which may end in an unfinished write.
                 let batch = cursor.next_batch(index + 1 == count)?;
                 let first = batch.map_or(segment_end, |batch| batch.header().offset());
                 if let Some(previous) = previous
@@ -146,6 +150,7 @@ impl PartitionLog {
                 if first >= self.end {
                     break;
                 }
+                // `max` allows for a damaged header whose last offset is below its first.
                 let reaches_offset = first.max(batch.header().last_offset()) >= offset;
                 if reaches_offset && visit(&mut cursor, batch)?.is_break() {
                     return Ok(());
@@ -172,8 +177,8 @@ impl PartitionLog {
                     CursorItem::PartialBatch | CursorItem::Damage(_) => return Ok(offset),
                 };
                 let header = batch.header();
-                // Format v0 has no timestamps. In later formats the header may lack the greatest
-                // timestamp although the records have timestamps.
+                // Format v0 has no timestamps. In later formats a negative maximum in the header
+                // proves nothing, since the records may have timestamps all the same.
                 let may_match =
                     header.magic() > 0 && !(0..time).contains(&header.raw_max_timestamp());
                 if (may_match && header.last_offset() >= self.start)
@@ -247,7 +252,9 @@ impl PartitionLog {
         } else {
             None
         };
-        // Both offsets only rise, and the checkpoint lags by up to a minute, so the greater counts.
+        // The log's start only rises, and the checkpoint lags it by up to a minute, so the greater
+        // of the two offsets counts. An epoch that starts above the first segment's base is
+        // ignored, since records from before format v2 have no epoch and may lie below it.
         let of_broker = checkpoint.max(epoch_start.filter(|&offset| offset <= first_base_offset));
         Ok(match listing::segment_base_offset(&self.path) {
             // A segment that is read alone is read whole.
@@ -269,6 +276,7 @@ impl PartitionLog {
         self.segments.partition_point(|segment| segment.base_offset <= offset).saturating_sub(1)
     }
 
+    /// Fails if the topic's id has changed since the log was opened.
     fn check_same_topic(&self) -> Result<()> {
         if self.partition_metadata.is_some()
             && self.read_partition_metadata() != self.partition_metadata
@@ -283,7 +291,8 @@ impl PartitionLog {
     }
 }
 
-/// Returns the segments, with each of the cleaner's swap files in place of those that it overlaps.
+/// Returns the segments, with each swap file in place of the segments that it overlaps. A swap file
+/// (`.log.swap`) is a compacted segment that the cleaner has finished but not yet renamed.
 fn apply_swaps(segments: Vec<OffsetFile>, swaps: Vec<OffsetFile>) -> Result<Vec<Segment>> {
     let mut segments: Vec<_> = segments.into_iter().map(Segment::new).collect();
     for mut swap in swaps.into_iter().map(Segment::new) {
@@ -310,6 +319,7 @@ fn check_orphan_indexes(
         let at = segments.partition_point(|segment| segment.base_offset < base_offset);
         let next_segment = segments.get(at).map(|next| next.base_offset);
         let next_orphan = orphans.range(base_offset..).nth(1).copied();
+        // The missing segment ended no later than where any later segment starts.
         let mut later_base_offsets = [next_segment, next_orphan].into_iter().flatten();
         if later_base_offsets.any(|next| log_start.is_some_and(|start| next <= start)) {
             continue;
@@ -358,7 +368,8 @@ fn find_read_start(cursor: &mut SegmentCursor<'_>, offset: i64) -> Result<Option
 }
 
 /// The offset after the segment's last whole batch. That batch is checked for damage, unless the
-/// result equals `checked_end`, which an earlier call has returned.
+/// result equals `checked_end`. Pass an earlier call's result to avoid checking the same batch
+/// again, or 0 if there is none.
 fn end_offset(segment: &mut Segment, checked_end: i64) -> Result<i64> {
     let mut end = segment.base_offset;
     let mut last = None;

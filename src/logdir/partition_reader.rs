@@ -18,7 +18,7 @@ use crate::system::Buffers;
 /// A partition's log, with what `read_committed` needs to know of its transactions.
 pub(super) struct PartitionReader {
     log: PartitionLog,
-    /// This is `None` if no read will be `read_committed`.
+    /// This is `None` if the scan needs to know nothing of transactions.
     transactions: Option<TransactionTracker>,
     /// The last stable offset, or the log's end if transactions are not tracked.
     stable_end: i64,
@@ -39,6 +39,9 @@ impl PartitionReader {
         self.update_stable_end()
     }
 
+    /// The partition's offsets at the last refresh. `true_start` and `true_end` tell of records
+    /// that the broker's log has and these files lack. `directory` is a checksum of the path, which
+    /// tells replicas apart.
     pub(super) fn bounds(&self, partition: i32) -> Bounds {
         let bounds = Bounds::new(partition, self.log.start, self.stable_end, self.log.end);
         let true_start = self.log.true_start.clamp(0, bounds.start);
@@ -58,7 +61,8 @@ impl PartitionReader {
     }
 
     /// Reads batches from the start of `read.window`, the offsets that the engine wants. A *live*
-    /// read follows the end of the log, and is told to try again if there is nothing yet.
+    /// read follows the end of the log, and gets `Again` if there is nothing yet, where any other
+    /// read gets `Empty`. A read below the log's start gets `Trimmed`.
     pub(super) fn read(
         &mut self,
         read: &Read,
@@ -67,6 +71,7 @@ impl PartitionReader {
     ) -> Result<Reply> {
         let offset = read.window.start;
         let no_records = if read.is_live() { Reply::Again } else { Reply::Empty };
+        // The log may have grown since the last refresh.
         if offset >= self.visible_end(read) {
             self.refresh()?;
             if offset >= self.visible_end(read).max(self.log.start) {
@@ -118,15 +123,16 @@ impl PartitionReader {
     }
 }
 
-/// Drops the bytes after the batch that reaches the offset `end`, since they may be half written or
-/// part of an open transaction. Returns whether any batch that is left belongs to a transaction.
+/// Drops the bytes after the batch that holds the last offset below `end`, since they may be half
+/// written or part of an open transaction. Returns whether any batch that is left belongs to a
+/// transaction.
 fn truncate_at(end: i64, bytes: &mut Bytes, is_live: bool) -> bool {
     let mut kept_bytes = 0;
     let mut has_transactions = false;
     let mut reaches_end = false;
     for batch in batch::batches(bytes).map_while(Result::ok) {
-        // The engine ignores a batch that starts past a read's window, but a live read's window
-        // has no end.
+        // A batch that starts at or past `end` is normally kept, and the engine ignores it as past
+        // the read's window. A live read's window has no end, so that batch is dropped here.
         if is_live && batch.is_v2() && batch.offset() >= end {
             reaches_end = true;
             break;

@@ -1,7 +1,8 @@
 //! One segment file, and a cursor that steps through the headers of its batches.
 //!
 //! The file may be damaged, or a broker may be writing its last batch. So the cursor checks every
-//! hint from an index file, and tells an unfinished write from a damaged length.
+//! hint from an index file, and distinguishes an unfinished write from a batch whose length field
+//! is damaged.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -21,7 +22,8 @@ use crate::system::read_at;
 const MEMORY_INDEX_INTERVAL_BYTES: u64 = 256 * KIB as u64;
 
 /// Copying a batch smaller than this costs less than a system call to read the next header. So
-/// after such a batch the cursor reads ahead, by an amount that doubles from the least to the most.
+/// after such a batch the cursor reads ahead, by an amount that doubles from `MIN_READ_AHEAD_BYTES`
+/// up to `MAX_READ_AHEAD_BYTES`.
 const SMALL_BATCH_BYTES: usize = 2 * KIB;
 const MIN_READ_AHEAD_BYTES: usize = 4 * KIB;
 const MAX_READ_AHEAD_BYTES: usize = 64 * KIB;
@@ -110,8 +112,9 @@ impl FileBatch {
 }
 
 impl SegmentCursor<'_> {
-    /// Moves to a batch such that no earlier batch reaches `offset`. That is the furthest one which
-    /// an index names and the file confirms, or else the first.
+    /// Moves to a batch before which every batch ends below `offset`. It picks the furthest such
+    /// batch that the `.index` file or `memory_index` names and whose header confirms the entry. If
+    /// there is none, it moves to the segment's start.
     pub(super) fn seek_before(&mut self, offset: i64) -> Result<()> {
         let base_offset = self.segment.base_offset;
         let from_file = segment_index::find_offset(&self.segment.path, base_offset, offset);
@@ -137,7 +140,7 @@ impl SegmentCursor<'_> {
         Ok(())
     }
 
-    /// Moves past the batches that the time index shows to be earlier than `time`.
+    /// Moves past the batches whose timestamps the time index shows to be below `time`.
     ///
     /// If the index has no such entry, or the batch that it names does not confirm the entry, this
     /// moves to the segment's start and returns `None`.
@@ -177,7 +180,7 @@ impl SegmentCursor<'_> {
     }
 
     /// Returns the next whole batch, or `None` at the end. Anything else is an error, except that
-    /// the active (last) segment may end in an unfinished write or in zeros.
+    /// the partition's last segment (`is_active`) may end in an unfinished write or in zeros.
     #[inline]
     pub(super) fn next_batch(&mut self, is_active: bool) -> Result<Option<FileBatch>> {
         let error = match self.next()? {
@@ -214,6 +217,8 @@ impl SegmentCursor<'_> {
         let header = batch.header();
         let span = header.last_offset().wrapping_sub(header.offset()).wrapping_add(1);
         let count_agrees = header.is_v2() && header.record_count().map(i64::from) == Some(span);
+        // A batch that fails its CRC is still believed if its record count confirms its last
+        // offset, and no valid batch is hidden inside it by a damaged length.
         let is_credible = self.has_valid_crc(batch)?
             || (count_agrees
                 && !contains_later_batch(&self.read_to_vec(batch.position, BATCH_BYTES)?));
@@ -265,6 +270,8 @@ impl SegmentCursor<'_> {
         };
         let mut header = [0; HEADER_BYTES];
         header[..wanted].copy_from_slice(&self.buffer[at..at + wanted]);
+        // `BatchPrefix::parse` reads the batch's size, and gives `None` if too few bytes are left
+        // for that.
         Ok(match (BatchPrefix::parse(&header[..wanted]), Batch::new(&header)) {
             (Err(cause), _) | (Ok(Some(_)), Err(cause)) => CursorItem::Damage(cause),
             (Ok(Some(BatchPrefix { size, .. })), Ok(_)) if size <= left => {
@@ -291,9 +298,10 @@ impl SegmentCursor<'_> {
 
     /// Whether the partial batch at the cursor is one that the broker has not finished writing.
     ///
-    /// A whole batch whose length is damaged looks the same. But then either its CRC matches the
-    /// rest of the file, or a valid batch lies in that rest.
+    /// A whole batch whose length is damaged looks the same. But then either it is the last batch,
+    /// and its CRC matches the bytes up to the file's end, or a valid batch follows it.
     fn is_unfinished_write(&mut self) -> Result<bool> {
+        // A remainder above the default limit on a batch's size is taken to be damage.
         if self.bytes_from(self.position) > BATCH_BYTES {
             return Ok(false);
         }
@@ -305,7 +313,8 @@ impl SegmentCursor<'_> {
         Ok(partial.check_crc().is_err() && !contains_later_batch(&rest))
     }
 
-    /// Whether zeros follow the cursor, as they do at the end of a preallocated segment.
+    /// Whether zeros follow the cursor, as they do at the end of a preallocated segment. Only the
+    /// next MiB is looked at.
     fn is_padding(&mut self) -> Result<bool> {
         Ok(self.read_to_vec(self.position, MIB)?.iter().all(|&byte| byte == 0))
     }
@@ -319,8 +328,9 @@ pub(super) fn parse_with_crc(bytes: &[u8]) -> Result<Batch<'_>> {
     Ok(batch)
 }
 
-/// `bytes` start with a batch's header. Returns whether a batch with a valid CRC and a later offset
-/// starts at any other byte of them.
+/// Returns whether a batch with a valid CRC starts anywhere after the first byte of `bytes`, with a
+/// higher offset than the batch whose header `bytes` must start with. It gives up, with false,
+/// after [`MAX_CRC_ATTEMPTS`] candidates.
 fn contains_later_batch(bytes: &[u8]) -> bool {
     let Some(&first) = bytes.first_chunk() else { return false };
     let first = i64::from_be_bytes(first);

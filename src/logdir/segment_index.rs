@@ -2,6 +2,10 @@
 //!
 //! These files have no checksums, so an entry is only a hint that the caller must check in the log.
 //! A file that is missing or cannot be read gives no entry.
+//!
+//! Entries are big-endian. One in the offset index is a 4-byte offset and a 4-byte position, and
+//! one in the time index is an 8-byte timestamp and a 4-byte offset. Offsets are relative to the
+//! segment's base offset.
 
 use std::fs::File;
 use std::path::Path;
@@ -50,8 +54,9 @@ fn absolute_offset(base_offset: i64, relative: [u8; 4]) -> i64 {
     base_offset.saturating_add(u32::from_be_bytes(relative).into())
 }
 
-/// The last entry of `N` bytes for which `is_before` holds. The active segment's indexes are padded
-/// with zeros, so an entry of zeros counts as past the end.
+/// The file's last `N`-byte entry for which `is_before` holds. It must hold for all entries up to
+/// some point, and for none after. The active segment's indexes are padded with zeros, so an entry
+/// of zeros counts as past the end.
 fn binary_search<const N: usize>(
     path: &Path,
     is_before: impl Fn([u8; N]) -> bool,

@@ -20,8 +20,8 @@ pub(super) struct TopicFiles {
 }
 
 impl TopicFiles {
-    /// Lists the paths that the caller opened. Returns the named topics in the order of `names`, or
-    /// with no names, all topics sorted by name.
+    /// Finds topics under `roots`, the paths that the user opened. Returns the named topics in the
+    /// order of `names`, or with no names, all topics sorted by name.
     pub(super) fn find(roots: &[PathBuf], names: Option<&[Arc<str>]>) -> Result<Vec<Self>> {
         let listing = listing::partitions(roots)?;
         match names {
@@ -30,8 +30,10 @@ impl TopicFiles {
         }
     }
 
+    /// Fails if the topic is not in the listing, or if one of its partitions is at two paths.
     fn new(name: &str, listing: &PartitionsByTopic) -> Result<Self> {
-        // Segments whose directory names no topic serve for any topic.
+        // Segments in a directory whose name tells no topic are listed under `UNNAMED_TOPIC`, and
+        // are read for whichever topic is asked for.
         let Some(partitions) = listing.get(name).or_else(|| listing.get(UNNAMED_TOPIC)) else {
             let message = "the log directory holds no partition of this topic";
             return Err(Error::new(ErrorKind::UnknownTopic, message).at_topic(name));
@@ -57,6 +59,7 @@ impl TopicFiles {
         }
     }
 
+    /// What a scan needs to know of the topic. An id is given only if all directories agree on it.
     pub(super) fn layout(&self) -> TopicLayout {
         TopicLayout {
             id: common_value(self.partition_dirs().map(metadata_files::topic_id)),
@@ -66,7 +69,8 @@ impl TopicFiles {
         }
     }
 
-    /// The partition's directory or lone segment. Fails if the partition is not among the files.
+    /// The partition's directory, or the one segment file that is read for it. Fails if the
+    /// partition is not among the files.
     pub(super) fn path(&self, partition: i32) -> Result<PathBuf> {
         self.partitions
             .get(&partition)
@@ -74,8 +78,8 @@ impl TopicFiles {
             .ok_or_else(|| self.layout().unknown_partition_error(partition))
     }
 
-    /// How many partitions the topic has at least. They are numbered from 0, so that is one more
-    /// than the highest number that any directory or checkpoint file shows.
+    /// A lower bound on the topic's number of partitions. They are numbered from 0, so it is one
+    /// more than the highest number that any directory or checkpoint file shows.
     fn min_partition_count(&self) -> i64 {
         let known = self
             .log_dirs()

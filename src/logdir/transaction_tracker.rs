@@ -1,8 +1,9 @@
 //! Works out from the log what a broker would say of a partition's transactions: the last stable
-//! offset, and which transactions in the bytes of a read were aborted.
+//! offset, and which transactions in the bytes of a read were aborted. A *marker* is the control
+//! batch that commits or aborts a transaction.
 //!
-//! The `.txnindex` files are not read. A segment with no aborts has no such file, so the loss of
-//! one could not be noticed, and aborted records would pass for committed.
+//! The `.txnindex` files are not read. A segment with no aborts has no such file, so a lost
+//! `.txnindex` could not be noticed, and aborted records would pass for committed.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -33,10 +34,11 @@ type FirstOffsets = BTreeMap<i64, i64>;
 pub(super) struct TransactionTracker {
     /// The transactions that are open at the offset `tracked_to`.
     open: FirstOffsets,
-    /// The offset up to which the log has been searched for open transactions, once it has been.
+    /// The offset up to which the log has been searched for open transactions. It is `None` before
+    /// the first search.
     tracked_to: Option<i64>,
-    /// The markers that were found by searching past the end of a read. With these, other reads in
-    /// the same long transaction need not search all the way again.
+    /// The markers that were found by searching past the end of a read. With this cache, other
+    /// reads in the same long transaction need not search all the way to its marker again.
     markers: BTreeMap<MarkerKey, CachedMarker>,
     decoder: BatchDecoder,
 }
@@ -75,7 +77,7 @@ impl TransactionTracker {
         })?;
         let Some(&first) = self.open.values().min() else { return Ok(log.end) };
         // Damage to a header could make up a transaction, which would hide all that follows it. So
-        // the CRC of the transaction's first batch is checked.
+        // the CRC of the transaction's first batch is checked, if this call found that batch.
         if first >= from {
             log.for_each_batch(first, |cursor, batch| cursor.check_crc(batch).map(Break))?;
         }
@@ -95,10 +97,11 @@ impl TransactionTracker {
         log: &mut PartitionLog,
         batches: impl Iterator<Item = Batch<'a>>,
     ) -> Result<Vec<TransactionStart>> {
+        // The transactions that have records among the batches so far, and no marker yet.
         let mut unresolved = FirstOffsets::new();
         let mut aborted = Vec::new();
         let mut next_offset = 0;
-        // The engine, too, goes no further than a damaged batch.
+        // The scan that decodes these batches also stops at a damaged one.
         for batch in batches.take_while(|batch| batch.check_crc().is_ok()) {
             if let Some(ended) = track(&mut unresolved, batch) {
                 let is_abort = self.is_abort(batch.as_bytes());
@@ -117,9 +120,9 @@ impl TransactionTracker {
     /// Searches the log from the offset `from` for the markers of the `unresolved` transactions,
     /// and returns the transactions that were aborted.
     ///
-    /// An open transaction is never read, so a transaction with no marker has lost it to the
-    /// cleaner of an old Kafka. The cleaner removes aborted records first, so that transaction was
-    /// committed.
+    /// Reads stop at the last stable offset, so none of these transactions is open. If one has no
+    /// marker, the log cleaner of an old Kafka has removed the marker. The cleaner removes aborted
+    /// records before their marker, so that transaction was committed.
     fn search_for_aborts(
         &mut self,
         log: &mut PartitionLog,
@@ -146,6 +149,8 @@ impl TransactionTracker {
                 let marker = CachedMarker { covers_from: offset, is_abort };
                 self.markers.insert(MarkerKey { producer_id, offset }, marker);
             }
+            // A transaction is resolved once the cache has its marker, from this batch or an
+            // earlier search.
             unresolved.retain(|&producer_id, &mut first_offset| {
                 let Some(marker) = self.next_marker(producer_id, offset) else { return true };
                 marker.covers_from = marker.covers_from.min(first_offset);
@@ -198,6 +203,7 @@ fn track(open: &mut FirstOffsets, batch: Batch<'_>) -> Option<TransactionStart> 
         let first_offset = open.remove(&producer_id)?;
         return Some(TransactionStart { first_offset, producer_id });
     }
+    // A batch that the cleaner has emptied does not open a transaction.
     if batch.record_count() != Some(0) {
         open.entry(producer_id).or_insert(batch.offset());
     }

@@ -1,8 +1,9 @@
-//! Narrows down which records may differ between the two sides of a comparison, in fixed memory.
+//! Narrows down which records may differ between two topics, in fixed memory. The topics are called
+//! side 0 and side 1.
 //!
 //! A record's digest (its hash) picks a bucket. Side 0's digests are added to their buckets and
-//! side 1's are subtracted, so a bucket whose records agree ends at zero, whatever their order.
-//! Only the records in the other buckets need to be looked at one by one.
+//! side 1's are subtracted, so a bucket ends at zero if both sides have the same records in it, in
+//! any order. Only the records in the other buckets need to be looked at one by one.
 
 use super::digester::Digester;
 use super::entry::{DELETED, DigestEntries, DigestEntry, PartitionOffset};
@@ -21,7 +22,8 @@ pub(crate) struct DigestList {
     scratch: Vec<u8>,
 }
 
-/// The sum of each bucket. It also makes the reducers with which the sides are scanned.
+/// The sum of each bucket. It also makes the reducers with which the sides are scanned. A reducer
+/// is a function that worker threads apply to each record, with an accumulator.
 pub(crate) struct BucketSums {
     /// One for each side.
     digesters: [Digester; 2],
@@ -40,7 +42,8 @@ impl BucketSums {
         self.sums.iter().all(|&sum| sum == 0)
     }
 
-    /// Adds side 0's digests to their buckets, or subtracts side 1's. Returns how many there were.
+    /// Adds side 0's digests to their buckets, or subtracts side 1's. Returns the number of digests
+    /// in `list`.
     pub(crate) fn add_digests(&mut self, list: &DigestList, side: usize) -> u64 {
         for &digest in &list.digests {
             let sum = &mut self.sums[bucket(digest)];
@@ -60,8 +63,9 @@ impl BucketSums {
             .with_memory(|list| size_of_val(&list.digests[..]) + list.scratch.capacity())
     }
 
-    /// The reducer for a side's second scan, which makes an entry for each record whose bucket is
-    /// not zero.
+    /// The reducer for a side's second scan, which makes an entry (a digest, a partition and an
+    /// offset) for each record whose bucket is not zero. Any other record is known to be on both
+    /// sides.
     pub(crate) fn differing_records_reducer(&self, side: usize) -> Reducer<DigestEntries> {
         let bucket_differs: Vec<_> = self.sums.iter().map(|&sum| sum != 0).collect();
         let digester = self.digesters[side].clone();
@@ -83,8 +87,9 @@ impl BucketSums {
     /// The reducer for the records that a side has gained since its first scan, which makes an
     /// entry for each of them.
     ///
-    /// If the side is a table, `table_filters` are its filters. A record with no key is then
-    /// skipped, and one that fails a filter counts as the deletion of its key.
+    /// If the side is a table, `table_filters` are its query's filters, and a record with no key is
+    /// skipped. A record that fails a filter takes its key out of the table, so it counts as a
+    /// deletion.
     pub(crate) fn added_records_reducer(
         &self,
         side: usize,

@@ -5,10 +5,12 @@ use crate::record::Record;
 /// A record that one of two topics has, and the other lacks or has fewer of.
 ///
 /// Records are alike if their keys, values and headers are, whatever their partitions, offsets and
-/// timestamps. Of several records that are alike, the ones reported have the highest partitions and
-/// offsets. The first topic's differences come first, in the order of a forward scan.
+/// timestamps. If one topic has more copies of a record than the other, the copies that are
+/// reported are those with the highest partitions and offsets. The first topic's differences come
+/// first, in the order of a forward scan.
 ///
-/// Two equal topics are each read once, and others up to three times. Tables are read once. Records
+/// Topics that are equal are each read once, and topics that differ up to three times. A topic that
+/// is compared by [each key's latest record](crate::Query::latest_per_key) is read once. Records
 /// are compared by a 128-bit hash with a random secret, so the chance of missing a difference is
 /// too small to matter.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +43,7 @@ impl Difference {
     }
 
     /// Whether the record may still be on its way to the other topic: the topics are being written,
-    /// and no later record of its partition has reached the other topic either.
+    /// and no record at a higher offset of its partition has reached the other topic either.
     pub fn is_pending(&self) -> bool {
         self.is_pending
     }

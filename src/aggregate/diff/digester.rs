@@ -1,7 +1,8 @@
 //! Computes a record's digest: the 128-bit hash that stands for it in a comparison of two topics.
 //!
 //! The digest covers the key, the value and the headers. If the query has decoders, a key or value
-//! is hashed in its canonical form, so that records which decode to the same thing are equal.
+//! is hashed in its *canonical form*: bytes that depend only on what it decodes to, and not on how
+//! it was encoded. A *part* is a key or a value.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -25,14 +26,15 @@ pub(crate) struct Digester {
     /// The hash's random secret, which both topics share.
     secret: Arc<[u8]>,
     ignored_headers: Arc<[Box<[u8]>]>,
-    /// Writes keys and values in their canonical form. With none, their stored bytes are hashed.
+    /// Writes keys and values in their canonical form. If this is `None`, they are hashed as the
+    /// log has them.
     canonicalizer: Option<Arc<Canonicalizer>>,
 }
 
 pub(super) struct Digest {
     /// The hash of the whole record.
     pub(super) record: u128,
-    /// How many of the scratch buffer's first bytes are the key's.
+    /// How many bytes the key takes at the start of the buffer that was hashed.
     key_bytes: usize,
     has_failed_to_decode: bool,
 }
@@ -41,6 +43,7 @@ impl Digester {
     /// Makes a digester for each of the two queries, with a new secret.
     pub(crate) fn pair(queries: [&Query; 2], ignored_headers: &[Box<[u8]>]) -> [Self; 2] {
         let random = RandomState::new();
+        // These are 192 bytes, the size of XXH3's default secret.
         let secret: Arc<[u8]> = (0..24).flat_map(|n| random.hash_one(n).to_ne_bytes()).collect();
         queries.map(|query| Self {
             secret: secret.clone(),
@@ -55,8 +58,8 @@ impl Digester {
         digest.ok().is_none_or(|digest| digest.has_failed_to_decode)
     }
 
-    /// Writes the record's parts to `scratch`, each after its length, and hashes those bytes. Only
-    /// equal records give the same bytes.
+    /// Writes the record's key, value and headers to `scratch`, each after its length, and hashes
+    /// those bytes. Only equal records give the same bytes.
     #[inline]
     pub(super) fn digest(
         &self,
@@ -99,7 +102,8 @@ impl Digester {
     }
 }
 
-/// Appends a key or a value, and returns the form in which it was written.
+/// Appends a key or a value as a length, its bytes, and a byte that says whether it was decoded.
+/// Returns the form in which it was written. `stored` is the part as the log has it.
 #[inline]
 fn append_key_or_value(
     record: &RecordView<'_>,
@@ -113,6 +117,7 @@ fn append_key_or_value(
         return Ok(CanonicalForm::Bytes);
     };
     let start = out.len();
+    // The length is filled in once it is known.
     out.extend(0_u32.to_ne_bytes());
     let form = write_canonical(record, out)?;
     let length = (out.len() - start - size_of::<u32>()) as u32;

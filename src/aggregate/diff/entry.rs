@@ -1,4 +1,5 @@
-//! What a comparison notes of a record that may have no match on the other side.
+//! What a comparison of two topics, its *sides*, keeps of a record for which the other side may
+//! have no equal record (no *match*). A *digest* is a 128-bit hash.
 
 use super::digester::Digest;
 use crate::record::RecordView;
@@ -13,12 +14,13 @@ pub(super) struct DigestEntry {
     pub(super) key_digest: u128,
     /// The hash of the whole record, or [`DELETED`].
     pub(super) digest: u128,
-    /// Whether the record was written after the compared range. It can be the match of another
-    /// record, but is never reported itself.
+    /// Whether the record was written after the offsets that are compared. Such a record can be the
+    /// match of one on the other side, but is never reported itself.
     pub(super) is_added: bool,
     pub(super) partition: i32,
     pub(super) offset: i64,
-    /// Whether the other side has an equal record, which has been matched with another copy.
+    /// Whether the other side has an equal record, but that has been matched with another of this
+    /// side's copies.
     pub(super) is_repeat: bool,
 }
 
@@ -26,7 +28,8 @@ pub(super) struct DigestEntry {
 #[derive(Default)]
 pub(crate) struct DigestEntries {
     pub(super) entries: Vec<DigestEntry>,
-    /// The range's last record that is known to have a match, and so has no entry.
+    /// Of the range's records that are known to have a match, and so have no entry, the one with
+    /// the highest offset.
     pub(super) last_matched: Option<PartitionOffset>,
     /// A reused buffer for the bytes that are hashed.
     pub(super) scratch: Vec<u8>,

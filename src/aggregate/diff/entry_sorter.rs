@@ -1,4 +1,5 @@
-//! Sorts one side's digest entries, with temporary files for those that do not fit in memory.
+//! Sorts the entries (each a record's hash, partition and offset) of one topic in a comparison.
+//! Entries that do not fit in memory are spilled to temporary files.
 
 use super::entry::DigestEntry;
 use crate::aggregate::sorted_runs::{SortedEntries, SortedRuns};
@@ -14,7 +15,8 @@ pub(super) struct EntrySorter {
     buffer: Vec<DigestEntry>,
     /// The size in bytes at which `buffer` is spilled.
     memory: usize,
-    /// A spilled entry is stored whole as a key, so there are no values.
+    /// These files sort pairs of a byte string and a value. The whole entry is encoded as the byte
+    /// string, so the value is `()`.
     spilled: SortedRuns<()>,
 }
 
@@ -49,7 +51,8 @@ fn sorted_keys(mut entries: Vec<DigestEntry>) -> SortedEntries<()> {
     Box::new(entries.into_iter().map(|entry| Ok((encode(entry), ()))))
 }
 
-/// Encodes an entry as bytes that sort in the same order as entries do.
+/// Encodes an entry as bytes that sort in the same order as entries do. That holds for the signed
+/// fields because partitions and offsets are not negative.
 fn encode(entry: DigestEntry) -> Vec<u8> {
     let fields: [&[u8]; 6] = [
         &entry.key_digest.to_be_bytes(),

@@ -1,4 +1,6 @@
-//! The result of a comparison for one side: where its records with no match are.
+//! The result of a comparison for one of its two topics (a *side*). A record is *matched* once it
+//! has been paired with an equal record on the other side. The side's other records are its
+//! surplus.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -42,13 +44,14 @@ impl Surplus {
         self.repeats.contains(partition, offset)
     }
 
-    /// Whether no matched record follows this one in its partition. A mirror keeps a partition's
-    /// order, so such a record may still be on its way.
+    /// Whether no matched record follows this one in its partition. If the other side is a mirror,
+    /// which copies each partition in order, such a record may still be on its way there.
     pub(crate) fn is_trailing(&self, partition: i32, offset: i64) -> bool {
         self.trailing.contains(partition, offset)
     }
 
-    /// Adds the entry's record, unless it was written after the compared range.
+    /// Adds the entry's record, unless it was written after the offsets that are compared
+    /// (`is_added`).
     pub(super) fn insert(&mut self, entry: DigestEntry, is_trailing: bool) {
         if entry.is_added {
             return;

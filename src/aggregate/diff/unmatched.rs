@@ -1,9 +1,10 @@
-//! Matches the records of a comparison's two sides with each other, by their digests (hashes).
+//! Pairs equal records of two topics, the *sides* of a comparison, by their digests (hashes). An
+//! *entry* is a record's digest, partition and offset.
 //!
 //! One side may be a mirror that lags. So the caller adds the records that each side has gained
 //! since it was read, and matches again, in rounds. Such an *added* record can be the match of a
-//! compared one, but is never reported itself. Each round sorts both sides' entries, steps through
-//! them together, and puts back those that have no match.
+//! *compared* one (a record of the first reading), but is never reported itself. Each round sorts
+//! both sides' entries, steps through them together, and puts back those that have no match.
 //!
 //! Two tables (each key's latest record) are matched key by key, and other sides record by record.
 
@@ -18,14 +19,15 @@ use crate::error::Result;
 /// Both sides' records for which no match has been found so far.
 pub(crate) struct UnmatchedRecords {
     sides: [UnmatchedSide; 2],
-    /// Whether both sides are tables, so that all versions of a key are matched together.
+    /// Whether both sides are tables, so that all versions (records) of a key are matched together.
     is_by_key: bool,
 }
 
 struct UnmatchedSide {
     entries: EntrySorter,
     /// By partition, the highest offset that has a match. A mirror keeps a partition's order, so an
-    /// unmatched record above that offset may still be on its way. It is called *trailing*.
+    /// unmatched record above that offset may still be on its way to the other side. Such a record
+    /// is called *trailing*.
     last_matched: BTreeMap<i32, i64>,
     /// A copy of `last_matched` from the start of this round.
     last_matched_before_round: BTreeMap<i32, i64>,
@@ -54,7 +56,7 @@ impl UnmatchedRecords {
         Self { sides: memory.map(side), is_by_key }
     }
 
-    /// Adds entries of side 0 or side 1.
+    /// Takes in entries of side 0 or side 1, which may be of compared records or of added ones.
     pub(crate) fn add(&mut self, side: usize, digests: DigestEntries) -> Result<()> {
         let side = &mut self.sides[side];
         if let Some(PartitionOffset { partition, offset }) = digests.last_matched {
@@ -131,7 +133,8 @@ impl UnmatchedRecords {
     ) -> Result<()> {
         let mut last_paired_digest = None;
         loop {
-            // The side whose next entry is lower. That entry has no match.
+            // Equal digests are paired. Otherwise this is the side whose next entry sorts first, or
+            // the only side with entries left, and that entry has no match.
             let side = match [peek(&mut entries[0])?, peek(&mut entries[1])?] {
                 [Some(a), Some(b)] if a.digest == b.digest => {
                     for (side, entry) in [a, b].into_iter().enumerate() {
@@ -146,6 +149,7 @@ impl UnmatchedRecords {
             };
             let Some(mut entry) = entries[side].next().transpose()? else { return Ok(()) };
             entry.is_repeat |= last_paired_digest == Some(entry.digest);
+            // The entry is kept for the next round, unless retention has deleted its record.
             if !self.sides[side].is_below_log_start(&entry) {
                 round.has_unmatched |= !entry.is_added;
                 self.sides[side].entries.push(entry)?;
@@ -170,6 +174,7 @@ impl UnmatchedRecords {
                 } else if !entry.is_added {
                     side.note_match(entry, round);
                 } else if first.contains(&entry.digest) && second.contains(&entry.digest) {
+                    // An added version counts as matched only if both sides have held it.
                     side.raise_last_matched(entry.partition, entry.offset);
                 }
             }
@@ -179,6 +184,8 @@ impl UnmatchedRecords {
 }
 
 impl UnmatchedSide {
+    /// Raises `last_matched` to the entry, and marks the round as progress if the entry was
+    /// trailing when the round began.
     fn note_match(&mut self, entry: DigestEntry, round: &mut MatchRound) {
         round.has_progress |= is_compared_and_above(&entry, &self.last_matched_before_round);
         self.raise_last_matched(entry.partition, entry.offset);
@@ -197,9 +204,9 @@ impl UnmatchedSide {
         self.log_starts.get(&entry.partition).is_some_and(|&start| entry.offset < start)
     }
 
-    /// The digests of all that this side has been seen to hold for one key. They include
-    /// [`DELETED`] if the compared table lacked the key, or if retention has deleted that version
-    /// since.
+    /// The digests of this side's `versions` of one key. They include [`DELETED`] if the table
+    /// lacked the key when it was first read, or if retention has since deleted the version that it
+    /// had then.
     fn states_of_key(&self, versions: &[DigestEntry]) -> BTreeSet<u128> {
         let mut states: BTreeSet<_> = versions.iter().map(|entry| entry.digest).collect();
         if versions.iter().all(|entry| entry.is_added || self.is_below_log_start(entry)) {
@@ -219,7 +226,8 @@ fn peek(entries: &mut Peekable<SortedDigests>) -> Result<Option<DigestEntry>> {
     entries.peek().cloned().transpose()
 }
 
-/// Takes each side's entries for the lowest key that is left. Returns `None` if no entry is left.
+/// Takes each side's entries for the lowest key digest that is left. Returns `None` if no entry is
+/// left.
 fn take_next_key(
     entries: &mut [Peekable<SortedDigests>; 2],
 ) -> Result<Option<[Vec<DigestEntry>; 2]>> {

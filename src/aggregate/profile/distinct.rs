@@ -1,4 +1,5 @@
-//! Counts distinct keys in at most 36 KiB: exactly while they are few, and then by estimate.
+//! Counts distinct keys in at most 36 KiB: exactly while they are few, and then by estimate, from a
+//! *sketch* (a summary of fixed size).
 
 use std::hash::{BuildHasher, Hasher};
 
@@ -76,9 +77,9 @@ impl DistinctCounter {
 /// Ertl's UltraLogLog sketch, with a standard error of 0.42%. HyperLogLog needs twice the bytes for
 /// that.
 ///
-/// A hash picks a one-byte register. Its rank is its number of leading zeros plus one, so it has
-/// rank `k` with probability `2^-k`. A register holds in its six high bits the greatest rank that
-/// it has seen, and in its two low bits whether it has seen the two ranks below that.
+/// A hash picks a one-byte register. The hash's *rank* is its number of leading zeros plus one, so
+/// a hash has rank `k` with probability `2^-k`. A register holds in its six high bits the greatest
+/// rank that it has seen, and in its two low bits whether it has seen the two ranks below that.
 #[derive(Clone, Debug)]
 pub(super) struct UltraLogLog(Box<[u8]>);
 
@@ -95,6 +96,7 @@ impl UltraLogLog {
     #[inline]
     fn insert(&mut self, hash: u64) {
         let register = &mut self.0[hash as usize % REGISTERS];
+        // The added bit keeps the count of zeros out of the bits that chose the register.
         let rank = (hash | REGISTERS as u64).leading_zeros() + 1;
         *register = pack(unpack(*register) | 4 << rank);
     }
@@ -123,6 +125,7 @@ impl UltraLogLog {
             let count = f64::from(count);
             // The chances of all ranks above the greatest add up to the chance of the greatest.
             unseen += count * chance(greatest);
+            // The register has a record of its greatest rank and the two below. Ranks start at 1.
             let known = greatest.saturating_sub(2).max(1)..greatest + 1;
             for (rank, seen) in known.clone().zip(&mut seen[known]) {
                 if unpack(register) & 4 << rank == 0 {
@@ -132,13 +135,16 @@ impl UltraLogLog {
                 }
             }
         }
-        // The slope of the log-likelihood falls as the keys per register rise, so bisect its zero.
+        // The slope of the log-likelihood falls as the keys per register rise, so bisection finds
+        // where it is zero. `keys`, `low` and `high` are all in keys per register.
         let is_too_few = |keys: f64| {
             let slope = |rank| seen[rank] * chance(rank) / (keys * chance(rank)).exp_m1();
             (1..seen.len()).map(slope).sum::<f64>() > unseen
         };
         let mut low = 1e-3_f64;
         let mut high = 1e15;
+        // The bounds span many orders of magnitude, so each step takes their geometric mean. After
+        // 40 steps they agree to about ten digits.
         for _ in 0..40 {
             let middle = (low * high).sqrt();
             if is_too_few(middle) {
@@ -151,7 +157,8 @@ impl UltraLogLog {
     }
 }
 
-/// The ranks that a register has seen, with rank `k` as the bit `4 << k`.
+/// The ranks that a register has seen, with rank `k` as the bit `4 << k`. An empty register gives
+/// rank 0, which no hash has.
 #[inline]
 fn unpack(register: u8) -> u64 {
     u64::from(4 | register & 3) << (register >> 2)

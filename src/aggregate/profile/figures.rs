@@ -28,7 +28,8 @@ pub struct Figures {
     codecs: Vec<CodecUse>,
     /// How many partitions the topic has, if that is known.
     pub(super) partitions: Option<NonZeroU32>,
-    /// For each of [`Partitioner::ALL`], the records that are not where it would put them.
+    /// For each of [`Partitioner::ALL`], how many records have a key that it would put in another
+    /// partition.
     misplaced: [u64; Partitioner::ALL.len()],
 }
 
@@ -51,7 +52,7 @@ impl CodecUse {
         self.batches
     }
 
-    /// Their size as stored, headers included.
+    /// The batches' size in the log, after compression and with their batch headers.
     pub fn stored_bytes(&self) -> u64 {
         self.stored_bytes
     }
@@ -75,9 +76,10 @@ impl Figures {
 
     /// How many different keys there are, not counting null.
     ///
-    /// Past 3,584 it is [an estimate](Self::is_distinct_keys_estimated), which is off by 2% about
-    /// once in 500,000 topics. The same keys always get the same estimate.
+    /// Past 3,584 keys it is [an estimate](Self::is_distinct_keys_estimated), which is off by 2% or
+    /// more for about one topic in 500,000. The same keys always get the same estimate.
     pub fn distinct_keys(&self) -> u64 {
+        // An estimate could exceed the number of records that have a key.
         self.keys.count().min(self.records - self.null_keys)
     }
 
@@ -101,8 +103,8 @@ impl Figures {
         self.header_bytes
     }
 
-    /// The size that `percent` of the records do not exceed, to within 1%. At 0 and at 100 it is
-    /// exactly the least and the greatest.
+    /// The size in bytes that `percent` of the records do not exceed, to within 1%. At 0 and at 100
+    /// it is exactly the least and the greatest size. It is `None` if there are no records.
     pub fn size_percentile(&self, percent: f64) -> Option<u64> {
         self.sizes.percentile(percent)
     }
@@ -122,13 +124,14 @@ impl Figures {
         self.times.map(|times| times.max)
     }
 
-    /// How many records have an earlier timestamp than the record before them in their partition.
+    /// How many records have a smaller timestamp than the record before them in their partition.
     pub fn out_of_order(&self) -> u64 {
         self.times.map_or(0, |times| times.out_of_order)
     }
 
-    /// The record whose timestamp is furthest below that of an earlier record in its partition, or
-    /// `None` if timestamps never fall. A tie goes to the lowest partition and offset.
+    /// The record whose timestamp is furthest below that of a record at a lower offset of its
+    /// partition, or `None` if timestamps never fall. A tie goes to the lowest partition and
+    /// offset.
     pub fn most_late(&self) -> Option<LateRecord> {
         self.times?.most_late
     }
@@ -151,8 +154,9 @@ impl Figures {
         self.partitions.is_some().then(|| self.misplaced[index])
     }
 
-    /// The partitioner that [misplaces](Self::misplaced) the fewest records, if that is under half
-    /// as many as chance would. With one partition, or no keys, there is none.
+    /// The partitioner that [misplaces](Self::misplaced) the fewest records, if it misplaces under
+    /// half as many as a random choice of partition would. It is `None` with one partition, with no
+    /// keys, or if the number of partitions is not known.
     pub fn partitioner(&self) -> Option<Partitioner> {
         let partitions = f64::from(self.partitions?.get());
         let by_chance = (self.records - self.null_keys) as f64 * (1.0 - 1.0 / partitions);
@@ -228,6 +232,7 @@ impl Figures {
         }
     }
 
+    /// Combines `times` into these figures. `join` is called only if both have timestamps.
     #[inline]
     fn add_times(
         &mut self,

@@ -18,10 +18,11 @@ pub use times::LateRecord;
 use crate::engine::sink::Reducer;
 use crate::record::RecordView;
 
-/// The [`Figures`] of each topic and partition of a fold.
+/// The [`Figures`] of each topic and partition that a fold has read. A fold is a scan that gives
+/// one accumulator, here a [`Profiled`], for each range of offsets.
 ///
-/// The figures do not depend on how the fold split the records among accumulators. A partition
-/// costs a few KiB, and up to 36 KiB more for its keys.
+/// The figures do not depend on where the fold split the partitions into ranges. A partition costs
+/// a few KiB, and up to 36 KiB more for its keys.
 ///
 /// ```
 /// use std::num::NonZeroU32;
@@ -65,8 +66,8 @@ impl Profile {
         Self::default()
     }
 
-    /// The reducer to fold with. `partitions` gives the number of partitions of a topic. Without
-    /// it, no [partitioner](Figures::partitioner) is tried.
+    /// The reducer to fold with. `partitions` gives the number of partitions of a topic. If it
+    /// returns `None`, the topic's [partitioner](Figures::partitioner) is not worked out.
     pub fn reducer(
         partitions: impl Fn(&str) -> Option<NonZeroU32> + Send + Sync + 'static,
     ) -> Reducer<Profiled> {
@@ -91,7 +92,7 @@ impl Profile {
         self.topics.entry(topic).or_default().entry(partition).or_default().append(&part.figures);
     }
 
-    /// The figures of a whole topic, which are zero if it had no match.
+    /// The figures of a whole topic, which are zero if none of its records matched the query.
     pub fn topic(&self, topic: &str) -> Figures {
         let mut whole = Figures::default();
         if let Some(partitions) = self.topics.get(topic) {
@@ -102,7 +103,7 @@ impl Profile {
         whole
     }
 
-    /// The figures of one partition, which are zero if it had no match.
+    /// The figures of one partition, which are zero if none of its records matched the query.
     pub fn partition(&self, topic: &str, partition: i32) -> Figures {
         self.topics.get(topic).and_then(|it| it.get(&partition)).cloned().unwrap_or_default()
     }

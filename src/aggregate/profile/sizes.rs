@@ -59,8 +59,8 @@ impl SizeStats {
         self.grow_to(bucket + 1);
         self.counts[bucket] += 1;
         self.smallest = Some(self.smallest.map_or(record.bytes, |it| it.min(record.bytes)));
-        // Records come in offset order, so one that ties with the last of the largest ranks after
-        // it.
+        // Records come in offset order, so a record of the same size as the last in `largest` would
+        // sort after it, and need not be kept.
         if self.largest.get(LARGEST_RECORDS - 1).is_none_or(|last| record.bytes > last.bytes) {
             self.keep_largest(&[record]);
         }
@@ -80,11 +80,12 @@ impl SizeStats {
     }
 
     /// The size that `percent` of the records do not exceed, or `None` if there are no records. The
-    /// least and the greatest size are exact, and any other is the middle of its bucket.
+    /// least and the greatest size are exact, and any other percentile is the middle of its bucket.
     pub(super) fn percentile(&self, percent: f64) -> Option<u64> {
         let smallest = self.smallest?;
         let largest = self.largest.first()?.bytes;
         let records: u64 = self.counts.iter().sum();
+        // The wanted record's place among all records by ascending size, counted from 1.
         let rank = (percent * records as f64 / 100.0).ceil() as u64;
         let mut so_far = 0;
         let bucket = self.counts.iter().position(|count| {
@@ -116,6 +117,7 @@ impl SizeStats {
 /// The index of the bucket for a size.
 #[inline]
 fn bucket(bytes: u64) -> usize {
+    // A bucket is `2^shift` bytes wide: 1 below 128 bytes, 2 below 256, and so on.
     let shift = (bytes >> PRECISION | 1).ilog2();
     ((shift as usize) << PRECISION) + (bytes >> shift) as usize
 }

@@ -1,6 +1,10 @@
 //! Statistics of timestamps: their range, and how far out of order they are.
+//!
+//! A record is *late* if a record at a lower offset of its partition has a greater timestamp. Its
+//! *lateness* is the greatest such difference.
 
-/// The record that is [furthest behind](super::Figures::most_late) an earlier one of its partition.
+/// The record whose timestamp is [furthest below](super::Figures::most_late) that of a record at a
+/// lower offset of its partition.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LateRecord {
     millis: u64,
@@ -9,7 +13,7 @@ pub struct LateRecord {
 }
 
 impl LateRecord {
-    /// By how many milliseconds the greatest timestamp of an earlier record exceeds this record's.
+    /// How many milliseconds its timestamp is below the greatest timestamp at a lower offset.
     pub fn millis(&self) -> u64 {
         self.millis
     }
@@ -25,16 +29,18 @@ impl LateRecord {
     }
 }
 
-/// Statistics of the timestamps of one or more records. Each field can be computed from the
-/// statistics of any split of the records, so it does not matter where a scan splits a partition.
+/// Statistics of the timestamps of one or more records. Cutting a partition into consecutive ranges
+/// and [appending](Self::append) their statistics in order gives the same result, wherever the cuts
+/// are.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct TimestampStats {
     pub(super) min: i64,
     pub(super) max: i64,
-    /// How many records have an earlier timestamp than the record before them.
+    /// How many records have a smaller timestamp than the record before them.
     pub(super) out_of_order: u64,
     pub(super) most_late: Option<LateRecord>,
-    /// The timestamp of the record with the lowest offset.
+    /// The timestamp of the record with the lowest offset. Like `last`, it has a meaning only while
+    /// all the records are of one partition.
     first: i64,
     /// The timestamp of the record with the highest offset.
     last: i64,
@@ -64,7 +70,8 @@ impl TimestampStats {
     #[inline]
     pub(super) fn append(&mut self, next: &Self) {
         if next.min < self.max {
-            // Of the records in `next`, the one with the least timestamp is furthest behind these.
+            // Of the records in `next`, the one with the least timestamp is furthest below
+            // `self.max`. Lateness within `next` is taken over by `merge`.
             self.update_most_late(LateRecord {
                 millis: self.max.abs_diff(next.min),
                 partition: next.min_partition,
@@ -76,7 +83,9 @@ impl TimestampStats {
         self.merge(next);
     }
 
-    /// Adds the records of another partition, whose order is not compared with that of these.
+    /// Combines the statistics without comparing the order of `other`'s records with that of
+    /// `self`'s. That is all that records of different partitions need, and is the last step of
+    /// [`append`](Self::append).
     #[inline]
     pub(super) fn merge(&mut self, other: &Self) {
         if other.min < self.min {
@@ -91,7 +100,7 @@ impl TimestampStats {
         }
     }
 
-    /// Keeps the later of `late` and the record so far. A tie goes to the lower partition and
+    /// Replaces `most_late` if `late` has a greater lateness. A tie goes to the lower partition and
     /// offset.
     #[inline]
     fn update_most_late(&mut self, late: LateRecord) {

@@ -1,7 +1,10 @@
 //! The part of building a table (each key's latest record) that runs on worker threads.
 //!
 //! A job decodes one chunk, the bytes that one read returned. Its collector copies the records that
-//! have a key into uncompressed batches, and notes which is the last of each key.
+//! have a key into uncompressed batches, and notes which is the last of each key. The sink, which
+//! builds the table, later drops the other copies.
+//!
+//! A *version* of a key is one record with that key.
 
 use std::sync::Arc;
 
@@ -34,7 +37,8 @@ pub(super) struct RecordInfo {
     pub(super) key_number: u32,
     /// The bytes that the record takes in its batch.
     pub(super) size: u32,
-    /// Whether no later record in the chunk has the same key.
+    /// Whether no copied record at a higher offset in the chunk has the same key. It is set when
+    /// the output is taken.
     pub(super) is_last: bool,
     pub(super) transaction: Option<TransactionState>,
 }
@@ -65,12 +69,15 @@ impl Collector for TableCollector {
         chunk_matcher: &mut ChunkMatcher,
         decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
+        // The query sees no record of such a batch, as when its transaction was aborted.
         if !is_visible {
             return chunk_matcher.skip();
         }
         let Self { slot, key_buffer, key_namer, output } = self;
         let prefix_bytes = key_buffer.len();
         let mut names = KeyNames::default();
+        // `position.is_later` is true for a record past the query's upper bound (an offset or a
+        // time).
         let result = chunk_matcher.each_match(batch, decoder, |record, position| {
             let Some(key) = record.key() else {
                 output.null_keys += u64::from(!position.is_later);
@@ -117,6 +124,7 @@ impl Collector for TableCollector {
 
     fn take(&mut self) -> Option<ErasedOutput> {
         let mut output = std::mem::take(&mut self.output);
+        // Going backward, the first record met of each key is that key's last.
         let mut is_unseen = vec![true; output.versions.len()];
         for info in output.record_infos.iter_mut().rev() {
             info.is_last = std::mem::take(&mut is_unseen[info.key_number as usize]);
@@ -125,8 +133,11 @@ impl Collector for TableCollector {
     }
 }
 
-/// Appends the bytes by which a key is compared: a flag for whether it decodes, and then either its
-/// first name and its qualifier (such as a Kafka Streams window), or else its stored bytes.
+/// Appends the bytes by which a key is compared: a flag for whether it decodes, and then the key.
+///
+/// A key that decodes has one or more *names*, the texts by which a user can look it up. It is
+/// written as its first name and its qualifier, which is a suffix of the key that no name covers,
+/// such as a Kafka Streams window. Any other key is written as `stored`, its bytes in the log.
 fn append_decoded_key(
     key_namer: &KeyNamer,
     record: &RecordView<'_>,

@@ -1,9 +1,9 @@
 //! A *table*: each key's latest record, from one scan of the topic.
 //!
 //! That scan goes backward, and copies the first record that it meets of each key in each partition
-//! into a *spool* of batches. A second scan then reads the spool as it would a log, to filter,
-//! merge or fold the records. So the log cleaner cannot remove a chosen record, however slowly the
-//! caller reads.
+//! into a *spool*, a temporary store of batches. A second scan then reads the spool as it would a
+//! log, to filter, merge or fold the records. So the log cleaner cannot remove a chosen record,
+//! however slowly the caller reads.
 //!
 //! | Module | Its part |
 //! |---|---|
@@ -33,11 +33,12 @@ use crate::summary::Summary;
 
 /// The records of a table, which can be read any number of times.
 pub(crate) struct Table {
-    /// The topics and partitions that were read. A slot is an index into these partitions.
+    /// The topics and partitions that were read. A *slot* is a partition's index in
+    /// `selection.partitions`, which holds sorted pairs of a topic's index and a partition number.
     selection: Selection,
     spool: Spool,
-    /// By slot, the offsets of the spool's records that are their keys' latest. It is `None` if all
-    /// of them are.
+    /// By slot, the offsets of the spool's records that are their keys' latest. The spool may hold
+    /// other records too. This is `None` if it holds no others.
     chosen: Option<Vec<RoaringTreemap>>,
     /// The summary of the scan that collected the table.
     pub(crate) summary: Summary,
@@ -56,10 +57,12 @@ impl Table {
     /// The offsets among which the partition's records lie.
     pub(crate) fn bounds(&self, topic: &str, partition: i32) -> Bounds {
         let offsets = self.spool.offsets(self.slot(topic, partition));
+        // The last stable offset is given as the end.
         Bounds::new(partition, offsets.start, offsets.end, offsets.end)
     }
 
     /// Answers a read as a broker would, with batches that hold only the table's records.
+    /// `read.window` is the range of offsets that is wanted.
     pub(crate) fn read(&self, topic: &str, partition: i32, read: &Read) -> Result<Reply> {
         let slot = self.slot(topic, partition);
         let mut offset = read.window.start;
@@ -77,7 +80,7 @@ impl Table {
             if last.is_some_and(|batch| batch.last_offset() >= read.window.start) {
                 return Ok(Reply::Chunk(make_chunk(blocks.bytes, blocks.transaction)));
             }
-            // No chosen record here reaches the read's start, so try the next blocks.
+            // No chosen record here reaches the read's start, so try the spool's next batches.
             offset = blocks.end;
         }
         Ok(Reply::Empty)
@@ -90,8 +93,8 @@ impl Table {
     }
 }
 
-/// Wraps batches whose transactions are all in one `state`. Like a broker's reply, the result lists
-/// the producers whose transactions are aborted, or are open.
+/// Wraps batches whose transactions are all in one `state`, as the result of a read. Like a
+/// broker's reply, the result lists the producers whose transactions are aborted, or are open.
 fn make_chunk(bytes: Vec<u8>, state: Option<TransactionState>) -> Chunk {
     let transactions_if = |wanted| {
         if state != Some(wanted) {
@@ -99,6 +102,7 @@ fn make_chunk(bytes: Vec<u8>, state: Option<TransactionState>) -> Chunk {
         }
         let batches = batch::batches(&bytes).map_while(Result::ok);
         let producers: BTreeSet<_> = batches.filter_map(|batch| batch.producer_id()).collect();
+        // A first offset of 0 makes the transaction cover all of its producer's batches here.
         let transaction = |producer_id| TransactionStart { first_offset: 0, producer_id };
         producers.into_iter().map(transaction).collect()
     };

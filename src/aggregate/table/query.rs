@@ -4,13 +4,15 @@ use crate::query::Query;
 use crate::summary::Summary;
 
 impl Query {
-    /// Selects only each key's latest record in each topic: the one that a look-up would give,
-    /// which may be a tombstone. Records with no key are left out, and the [`Summary`] counts them.
+    /// Selects only each key's latest record in each topic: the one that a look-up of that key
+    /// would give, which may be a tombstone. Records with no key are left out, and the [`Summary`]
+    /// counts them.
     ///
-    /// Offsets and times choose which versions count. Filters and limits apply afterwards, to the
-    /// latest versions alone. The scan or fold goes forward. It reads the range once before it
-    /// gives anything, and keeps the latest records. Past its [`memory`](Self::memory), they go to
-    /// a temporary file.
+    /// The query's offsets and times choose the records among which the latest are sought. Filters
+    /// and limits apply afterwards, to the latest records alone. The query must go forward.
+    ///
+    /// The whole range is read once before any result is given, and the latest records are kept.
+    /// Those that do not fit in the query's [`memory`](Self::memory) go to a temporary file.
     ///
     /// ```
     /// # use kseek::{Filter, Query};

@@ -1,10 +1,12 @@
-//! The sink of the scan that builds a table (each key's latest record). Its one item is the
-//! [`Table`].
+//! The sink of the scan that builds a table (each key's latest record). A sink makes a scan's
+//! answer from the outputs of jobs, each of which has decoded one chunk (the bytes of one read).
+//! This sink's answer is one item, the [`Table`].
 //!
-//! The scan goes backward, so a key's first record in a partition is usually its latest there. The
-//! sink keeps a map from each key to its versions, and copies a record into the spool (a temporary
-//! store of batches) only if the map has no later version in that partition. The spool can still
-//! end up with several records of a key, so at the end the map chooses among them.
+//! The scan goes backward, so the first record that it meets of a key in a partition is usually the
+//! latest there. The sink keeps a map from each key to its versions (where its records are), and
+//! copies a record into the spool (a temporary store of batches) only if the map has no version at
+//! a higher offset of that partition. The spool can still end up with several records of a key, as
+//! when the key is in several partitions, so at the end the map chooses among them.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -38,14 +40,14 @@ struct TableSink {
     selection: Selection,
     matcher: Arc<Matcher>,
     key_namer: Option<Arc<KeyNamer>>,
-    /// This is false if the query has a limit of 0, so that nothing needs to be read.
+    /// Whether anything needs to be read. It is false if the query has a limit of 0.
     is_wanted: bool,
     /// One for each slot (a partition's index within the scan).
     partitions: Vec<PartitionNotes>,
     /// The traversal of the partitions that is under way.
     pass: Pass,
     /// Whether the engine has announced more records for the next pass. If the log cleaner has been
-    /// at work, it also reads what was written during the scan.
+    /// at work, the engine also reads what was written during the scan.
     expects_more: bool,
     /// The records so far. When the scan is over, this is taken to make `table`.
     builder: Option<TableBuilder>,
@@ -72,8 +74,9 @@ struct PartitionNotes {
     null_keys: u64,
     /// The first record in scan order on which a filter or a key's decoder could not decide.
     unjudged: Option<UnjudgedRecord>,
-    /// The offsets from a gap up to a key's version past the query's upper bound, if that gap may
-    /// have held the key's latest version within the bound.
+    /// Set if the cleaner may have removed a key's latest version within the query's upper bound
+    /// (an offset or a time), because the key was written again past that bound. The offsets run
+    /// from the gap up to that newer version.
     superseded: Option<Range<i64>>,
 }
 
@@ -86,8 +89,8 @@ struct UnjudgedRecord {
 impl TableSink {
     fn new(query: &Query, selection: &Selection, is_wanted: bool) -> Self {
         let builder = TableBuilder {
-            // Reads may take half of the memory, and the map needs extra for a moment when it
-            // grows.
+            // Reads may take half of the memory. The map gets less than the other half, because it
+            // needs extra for a moment when it grows.
             versions: ExternalMap::new(query.memory / 8 * 3),
             spool: Spool::new(selection.len(), query.memory / 32),
             // With an upper bound, `choose_latest` must run in any case, to look for lost versions.
@@ -110,6 +113,7 @@ impl TableSink {
     fn finish(&mut self, builder: TableBuilder) -> Result<Table> {
         let TableBuilder { versions, mut spool, spool_has_only_latest, .. } = builder;
         spool.sort_blocks();
+        // A spilled version was not there to be compared when records were spooled.
         let chosen = if spool_has_only_latest && !versions.has_spilled() {
             None
         } else {
@@ -147,13 +151,14 @@ impl TableSink {
 }
 
 impl TableBuilder {
-    /// Adds one job's versions to the map, and spools each of its records for whose key the
-    /// partition has shown no later version.
+    /// Adds one job's versions to the map, and spools each of its records unless the partition has
+    /// already shown that key at a higher offset.
     fn add(&mut self, slot: Slot, chunk: ChunkRecords) -> Result<()> {
         // By the key's number in the chunk, whether the chunk has its latest record so far.
         let mut is_newest = Vec::with_capacity(chunk.versions.len());
         self.versions.add_all_with(chunk.versions, |known, new| {
             let is_newer = known.is_none_or(|known| known.offset_in(slot) < new.offset_in(slot));
+            // If the key was known, the spool may now hold two of its records.
             self.spool_has_only_latest &= !(is_newer && known.is_some());
             is_newest.push(is_newer);
         })?;
@@ -198,17 +203,20 @@ impl Sink for TableSink {
         let chunk: ChunkRecords = output.take().unwrap_or_default();
         let partition = &mut self.partitions[slot];
         partition.null_keys += chunk.null_keys;
+        // `unsure` ascends by offset and the scan goes backward, so its last is the first in scan
+        // order.
         if let Some(last) = output.unsure.pop() {
             partition
                 .unjudged
                 .get_or_insert(UnjudgedRecord { offset: last.offset, reason: last.reason });
         }
-        // Gaps count only in the range that was fixed at the start. A gap in what was written later
-        // cannot have held a version that the scan lacks.
+        // Gaps count only in the first pass, which reads the offsets that the log had when the scan
+        // began. A gap in what was written later cannot have held a version that the scan lacks.
         if self.pass == Pass::Fixed
             && let (Some(lowest), Some(highest)) = (output.gaps.first(), output.gaps.last())
         {
-            // The scan goes backward, so the first gap is the highest, and each later one is lower.
+            // The scan goes backward, so the first output with gaps sets the range's end, and each
+            // output lowers its start.
             partition.gaps.get_or_insert(highest.clone()).start = lowest.start;
         }
         match &mut self.builder {
@@ -247,6 +255,7 @@ impl Sink for TableSink {
         Ok(())
     }
 
+    /// Only a scan that follows the end of the log gains partitions.
     fn add_partition(&mut self) {
         unreachable!("a table does not follow");
     }

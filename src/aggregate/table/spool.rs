@@ -1,7 +1,8 @@
 //! A temporary store of record batches, which can be read by partition and offset.
 //!
 //! Batches are appended in any order, to memory at first and past a limit to an unnamed temporary
-//! file. A list of blocks for each partition says where they are.
+//! file. Each partition has a list of *blocks*, which are runs of consecutive batches, to say where
+//! its batches are.
 
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -32,7 +33,8 @@ struct SpoolBlock {
     position: u64,
     /// The block's size, in bytes.
     size: usize,
-    /// The state of all the batches' transactions if that is aborted or open, and otherwise `None`.
+    /// `Aborted` or `Open` if every batch belongs to a transaction in that state. `None` if the
+    /// batches are committed or belong to no transaction.
     transaction: Option<TransactionState>,
 }
 
@@ -46,14 +48,14 @@ pub(super) struct SpoolRead {
 }
 
 impl Spool {
-    /// A spool for this many partitions, which moves to a file once it has over `memory` bytes.
+    /// A spool for `slots` partitions, which moves to a file once it has over `memory` bytes.
     pub(super) fn new(slots: usize, memory: usize) -> Self {
         let blocks = (0..slots).map(|_| Vec::new()).collect();
         Self { file: Mutex::new(SpooledTempFile::new(memory)), size: 0, blocks }
     }
 
-    /// Appends `bytes`, which must be exactly these batches, by ascending offset. No other batch of
-    /// the partition may have offsets between theirs.
+    /// Appends `bytes`, which must be the bytes of `batches` and nothing else, by ascending offset.
+    /// No other call for the partition may append offsets between the first and the last of these.
     pub(super) fn append<'a>(
         &mut self,
         slot: Slot,
@@ -96,9 +98,9 @@ impl Spool {
         ends.map_or(0..0, |(first, last)| first.offsets.start..last.offsets.end)
     }
 
-    /// Reads the first block that reaches `offset`, and the following blocks while they fit in
-    /// `max_bytes` and have the same transaction state. Returns `None` if no block reaches
-    /// `offset`.
+    /// Reads the first block that ends past `offset`, whatever its size, and the following blocks
+    /// while all fit in `max_bytes` and have the same transaction state. Returns `None` if no block
+    /// ends past `offset`.
     pub(super) fn read(
         &self,
         slot: Slot,

@@ -1,7 +1,9 @@
-//! Where one key was last written in each partition, which decides its latest record.
+//! Where one key was last written in each partition, which decides its latest record. A *version*
+//! is one record of the key.
 //!
-//! A query may have an upper bound, an offset or a time. A version past that bound is no candidate,
-//! but is noted too, since it may have let the log cleaner remove the version that was wanted.
+//! A query may have an upper bound, an offset or a time. A version past that bound cannot be the
+//! answer, but is noted too, since it may have let the log cleaner remove the version that was
+//! wanted.
 
 use std::io::{self, Read, Write};
 use std::iter;
@@ -11,11 +13,12 @@ use crate::aggregate::aggregate_value::AggregateValue;
 use crate::aggregate::temp_file::{read_number, write_numbers};
 use crate::engine::Slot;
 
-/// One key's last record in each partition that has the key, within the bound and past it.
+/// For each partition that has the key, its last version within the bound and its last version past
+/// the bound. A partition and a side of the bound together are an *origin*.
 ///
 /// Inside a partition the highest offset is latest, and between partitions the greatest timestamp.
-/// A partition's last record can have any timestamp, so no partition is dropped before the scan
-/// ends.
+/// A partition's last record can have any timestamp, so every partition's version is kept until the
+/// scan ends.
 #[derive(Default)]
 pub(super) struct KeyVersions {
     /// The version for the `origin` that was added first.
@@ -60,8 +63,9 @@ impl KeyVersions {
         Self { first: KeyVersion { origin, offset, timestamp }, others: None }
     }
 
-    /// The slot and the offset of the key's latest record, which a look-up would give too. Returns
-    /// `None` if every version is past the bound.
+    /// The slot and the offset of the key's latest record, which a look-up of the key would give
+    /// too. Of equal timestamps, the one in the highest slot wins. Returns `None` if every version
+    /// is past the bound.
     pub(super) fn latest(&self) -> Option<(Slot, i64)> {
         let within_bound = self.iter().filter(|version| !version.is_past_bound());
         let latest = within_bound.max_by_key(|version| (version.timestamp, version.origin))?;
@@ -75,7 +79,8 @@ impl KeyVersions {
     }
 
     /// For each partition with a version past the bound, the offsets between the last version
-    /// within the bound and that one. The cleaner may have removed the wanted version from there.
+    /// within the bound (or offset 0) and the version past the bound. The cleaner may have removed
+    /// the wanted version from there.
     pub(super) fn ranges_at_risk(&self) -> impl Iterator<Item = (Slot, Range<i64>)> {
         self.iter().filter(|version| version.is_past_bound()).map(|later| {
             let start = self.offset_in(later.slot()).map_or(0, |offset| offset + 1);
@@ -88,8 +93,8 @@ impl KeyVersions {
         iter::once(self.first).chain(self.others.iter().flat_map(|others| others.iter().copied()))
     }
 
-    /// Keeps the version unless its origin has a higher offset. Returns about how many bytes of
-    /// heap memory that allocated.
+    /// Keeps `version`, unless one with the same origin and a higher offset is known. Returns about
+    /// how many bytes of heap memory that allocated.
     #[inline]
     fn insert(&mut self, version: KeyVersion) -> usize {
         let known = if version.origin == self.first.origin {
@@ -100,8 +105,9 @@ impl KeyVersions {
                 Ok(at) => &mut others[at],
                 Err(at) => {
                     others.insert(at, version);
-                    // The first allocates the box and the vector's least capacity. After that the
-                    // vector grows by doubling.
+                    // This is in units of a version's size. The first insertion allocates the box
+                    // and the vector's least capacity, which is 4. After that the vector doubles,
+                    // so it takes up to 2 for each version.
                     let versions = if others.len() == 1 { 6 } else { 2 };
                     return versions * size_of::<KeyVersion>();
                 }
