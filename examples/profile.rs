@@ -20,5 +20,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for record in search.get([key])? {
         RecordWriter::new().write(&mut lines, &record?, search.decoding(), |_, _| {})?;
     }
+    if lines.is_empty() {
+        return Err(format!("no record has the key {key}").into());
+    }
     Ok(io::stdout().write_all(&lines)?)
 }

@@ -19,6 +19,8 @@ pub struct Summary {
     pub(crate) missing_partitions: Vec<Doubt>,
     /// Whether a backward scan has found all that its limits ask for.
     pub(crate) has_met_limits: bool,
+    /// Whether the answer is uncertain for a reason that is no doubt, such as a failed scan.
+    pub(crate) is_incomplete: bool,
     /// How many offsets of the ranges an index covered.
     pub(crate) indexed_offsets: u64,
     /// Why parts of an index could not be used.
@@ -82,10 +84,11 @@ impl Summary {
         all.chain(self.missing_partitions.iter().cloned())
     }
 
-    /// Whether no doubt [leaves the answer uncertain](Doubt::is_uncertain). Only a
-    /// [lenient](crate::Query::lenient) query can end without an error if one does.
+    /// Whether the answer is certain: the scan has not failed, and no doubt
+    /// [leaves the answer uncertain](Doubt::is_uncertain). Only a [lenient](crate::Query::lenient)
+    /// query can end without an error if this is false.
     pub fn is_certain(&self) -> bool {
-        !self.doubts().any(|doubt| doubt.is_uncertain)
+        !self.is_incomplete && !self.doubts().any(|doubt| doubt.is_uncertain)
     }
 
     /// The error with which an answer that has this summary ends, if any.

@@ -202,5 +202,8 @@ impl Decoder {
 /// The error for a field that is asked of data that is neither JSON nor plain text.
 #[cold]
 pub(super) fn no_fields() -> Error {
-    Error::undecodable(Reason::from("not JSON, so it has no fields; see ").then(Setting::Format))
+    Error::undecodable(
+        Reason::from("not JSON or plain text, so its fields are unknown; see ")
+            .then(Setting::Format),
+    )
 }

@@ -17,9 +17,10 @@ impl Query {
             "a partitioner hashes a key's bytes, and a decoded key does not say what those are",
         )?;
         if self.is_table {
+            refuse_if(self.follow, "a table of each key's latest record cannot be followed")?;
             refuse_if(
-                self.follow || is_backward,
-                "each key's latest record is read forward, and cannot be followed",
+                is_backward,
+                "a table of each key's latest record is read forward, and so cannot serve a look-up",
             )?;
             refuse_if(
                 self.keys.is_some(),

@@ -21,7 +21,8 @@ impl Query {
     /// Only the latest record of the query's key.
     pub(crate) fn into_lookup(self) -> Result<Self> {
         if !self.has_keys() {
-            let message = "a look-up needs a key, or a filter on the key";
+            let message =
+                "a look-up needs Query::key, or a filter such as Filter::key or Filter::key_prefix";
             return Err(Error::new(ErrorKind::InvalidQuery, message));
         }
         Ok(Self {

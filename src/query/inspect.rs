@@ -53,7 +53,7 @@ impl Query {
     }
 
     /// Whether the query is about certain keys, by a list or by a filter.
-    pub(super) fn has_keys(&self) -> bool {
+    pub(crate) fn has_keys(&self) -> bool {
         self.keys.is_some() || self.filters.iter().any(|filter| filter.is_on_key)
     }
 

@@ -77,7 +77,11 @@ impl Search {
 
 impl SearchBuilder<'_> {
     /// Takes the direction, partitions, offsets, times, limit, strictness and tuning from this
-    /// query. Give keys, filters and the isolation level to the builder, and not to the query.
+    /// query. Give the isolation level to the builder, and not to the query.
+    ///
+    /// [`open`](Self::open) refuses a query that has keys, a filter on the key, a limit per key, a
+    /// partitioner or an order, or that follows or is a table. The builder and [`Search`] have their
+    /// own methods for those, which take the keys' format into account.
     pub fn query(mut self, query: Query) -> Self {
         self.query = query;
         self
@@ -232,6 +236,7 @@ impl SearchBuilder<'_> {
     /// If a schema, a key or a filter is not valid, if the options contradict each other, if the
     /// source cannot be reached, or if a topic or a group does not exist.
     pub fn open(mut self) -> Result<Search> {
+        check_query(&self.query)?;
         let mut query = self.query.clone();
         if query.isolation != Isolation::ReadUncommitted {
             query.isolation = self.isolation.map_or_else(|| self.settings.isolation(), Ok)?;
@@ -336,5 +341,28 @@ impl SearchBuilder<'_> {
             order_field: self.order_field,
             tail_memory: self.tail_memory,
         })
+    }
+}
+
+/// Refuses the parts of a query that a search must set itself, since its checks depend on them.
+fn check_query(query: &Query) -> Result<()> {
+    let has_limit_per_key = query.limit_per_key.or(query.limit_per_key_in_partition).is_some();
+    let refused = [
+        (query.has_keys(), "keys", "Search::get, SearchBuilder::key or key_prefix"),
+        (
+            has_limit_per_key,
+            "a limit per key",
+            "Query::limit, which Search::get applies to each key",
+        ),
+        (query.partitioner.is_some(), "a partitioner", "SearchBuilder::partitioner"),
+        (query.ranking.is_some(), "an order", "SearchBuilder::order_by"),
+        (query.is_table, "latest_per_key", "SearchBuilder::table"),
+        (query.follow, "follow", "Search::follow"),
+    ];
+    match refused.into_iter().find(|&(is_set, ..)| is_set) {
+        Some((_, part, instead)) => {
+            Err(Error::new(format!("a search's query cannot have {part}; use {instead}")))
+        }
+        None => Ok(()),
     }
 }

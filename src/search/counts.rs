@@ -141,6 +141,7 @@ pub(super) fn count_by(
     };
     let mut sorted = sorted.peekable();
     if let Err(error) = undecoded.check(&answer.summary) {
+        answer.summary.is_incomplete = true;
         if runner.is_lenient() {
             answer.warning = Some(error);
         } else {

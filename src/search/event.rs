@@ -13,7 +13,8 @@ use crate::summary::Summary;
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum SearchEvent<'a> {
-    /// One of the [settings' warnings](super::Settings::warnings). They come before connecting.
+    /// One of the [settings' warnings](super::Settings::warnings), which come before connecting.
+    /// In a lenient search, it can also say that a key which was not found may be stored in binary.
     Warning(&'a Error),
     /// The cluster is connected, or the log directories are open.
     Opened(&'a Source),

@@ -46,6 +46,11 @@ impl KeyLookup {
         if keys.is_empty() {
             return Err(Error::new("there is no key to look up"));
         }
+        if runner.limit() == Some(0) {
+            return Err(Error::new(
+                "a look-up with a limit of 0 cannot tell whether a key is there",
+            ));
+        }
         let mut query = runner.query.clone();
         query.direction = Direction::Backward;
         query.partitioner = runner.partitioner;
@@ -128,9 +133,10 @@ impl KeyLookup {
 
     fn conclude(&mut self) -> Answer<KeyReport> {
         let mut report = self.selector.finish();
-        let summary = self.summary.take().expect("there is a key, so a scan has run");
+        let mut summary = self.summary.take().expect("there is a key, so a scan has run");
         let mut uncertainty = self.uncertainty.take();
         let mut warning = None;
+        summary.is_incomplete |= uncertainty.is_some() || report.uncertainty.is_some();
         if self.runner.is_lenient() {
             warning = report.uncertainty.take();
         } else if report.uncertainty.is_some() {
@@ -142,7 +148,7 @@ impl KeyLookup {
         if uncertainty.is_none()
             && let Some(key) = report.absent().next()
         {
-            uncertainty = self.runner.check_absent_key(key.typed(), &summary).err();
+            uncertainty = self.runner.check_absent_key(key.typed(), &mut summary).err();
         }
         Answer { value: report, summary, uncertainty, warning }
     }

@@ -25,11 +25,18 @@ pub struct Matches {
     /// item, `check_miss` tests whether a key filter may have missed a key that is stored in
     /// binary.
     may_be_miss: bool,
+    /// The summary of a scan that ended with no item, with the result of that test.
+    miss_summary: Option<Summary>,
 }
 
 impl Matches {
     pub(super) fn new(runner: &Arc<QueryRunner>, query: Query) -> Self {
-        Self { runner: runner.clone(), may_be_miss: !query.follow, scan: runner.scan(query) }
+        Self {
+            runner: runner.clone(),
+            may_be_miss: !query.follow,
+            miss_summary: None,
+            scan: runner.scan(query),
+        }
     }
 
     /// Whether the scan has an item at hand. If not, this is the time to flush any output.
@@ -47,7 +54,7 @@ impl Matches {
 
     /// The ranges that are searched, and any reasons why records in them may have been missed.
     pub fn summary(&self) -> Summary {
-        self.scan.scan.summary()
+        self.miss_summary.clone().unwrap_or_else(|| self.scan.scan.summary())
     }
 
     /// Passes on the scan's next item, and checks a scan that ends with no item at all.
@@ -66,7 +73,7 @@ impl Matches {
     fn finish(&mut self) -> Result<()> {
         self.scan.finish();
         if mem::take(&mut self.may_be_miss) {
-            self.runner.check_miss(&self.summary())?;
+            self.runner.check_miss(self.miss_summary.insert(self.scan.scan.summary()))?;
         }
         Ok(())
     }

@@ -2,7 +2,8 @@
 //!
 //! The rest of the crate takes bytes, decoders and connections. This module takes what a person
 //! types: a profile's name, a list of topics, a format's name, a key as text. It reads the same
-//! files and environment variables as the command, and gives the same answers. Every call blocks.
+//! files and environment variables as the command, and gives the same answers. Every call blocks,
+//! and one that goes to a cluster panics inside an async task, as Tokio's `block_on` does.
 //!
 //! ```
 //! use kseek::search::{Search, Settings};
@@ -32,13 +33,15 @@
 //! Where the command prints what it found and then exits with 2, this module gives an error of kind
 //! [`Incomplete`](ErrorKind::Incomplete). An iterator yields that error as its last item. Any other
 //! result is wrapped in an [`Answer`], whose [`certain`](Answer::certain) returns the error.
-//! A search with a [lenient](crate::Query::lenient) query has no such errors.
+//! A search with a [lenient](crate::Query::lenient) query has no such errors. In either case,
+//! [`Summary::is_certain`](crate::Summary::is_certain) is false for an answer that is not certain.
 
 mod answer;
 mod builder;
 mod condition;
 mod counts;
 mod decoding;
+mod differences;
 mod encoding;
 mod error;
 pub mod escape;
@@ -64,6 +67,7 @@ pub use answer::Answer;
 pub use builder::SearchBuilder;
 pub use counts::{GroupCount, GroupCounts};
 pub use decoding::{Decoding, DecodingOptions};
+pub use differences::Differences;
 pub use encoding::Encoding;
 pub use error::{Error, ErrorKind, Result, Uncertainty};
 pub use event::SearchEvent;

@@ -32,6 +32,11 @@ pub struct Neighbours {
     missing_centres: BTreeSet<Centre>,
     /// The first error of kind `Incomplete`, which is yielded last.
     uncertainty: Option<Error>,
+    /// Held until an item comes, if the search's filters apply to the neighbours. If none comes, a
+    /// filter on the key may have missed a key that is stored in binary.
+    runner: Option<Arc<QueryRunner>>,
+    /// Whether the answer is uncertain for a reason that `around` does not know.
+    is_incomplete: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,7 +49,7 @@ pub(super) struct Centre {
 impl Neighbours {
     /// Reads around these offsets. Only records that pass the search's filters count as neighbours.
     pub(super) fn of_offsets(
-        runner: &QueryRunner,
+        runner: &Arc<QueryRunner>,
         centres: Vec<Centre>,
         before: u64,
         after: u64,
@@ -52,7 +57,13 @@ impl Neighbours {
         let query = runner.scan_query(Direction::Forward)?;
         let offsets = centres.iter().map(|it| (&it.topic, it.partition, it.offset));
         let around = runner.source.around(offsets, before, after, query);
-        Ok(Self { around, missing_centres: centres.into_iter().collect(), uncertainty: None })
+        Ok(Self {
+            around,
+            missing_centres: centres.into_iter().collect(),
+            uncertainty: None,
+            runner: Some(runner.clone()),
+            is_incomplete: false,
+        })
     }
 
     /// Collects all of `matches`, and then reads around them. The search's range and filters chose
@@ -80,12 +91,20 @@ impl Neighbours {
         query.shows_transactions = runner.query.shows_transactions;
         query.strictness = runner.query.strictness;
         let around = runner.source.around_records(centres, before, after, query);
-        Ok(Self { around, missing_centres: BTreeSet::new(), uncertainty })
+        Ok(Self {
+            around,
+            missing_centres: BTreeSet::new(),
+            is_incomplete: uncertainty.is_some(),
+            uncertainty,
+            runner: None,
+        })
     }
 
     /// The ranges that were read for neighbours, and the doubts about them.
     pub fn summary(&self) -> Summary {
-        self.around.summary()
+        let mut summary = self.around.summary();
+        summary.is_incomplete |= self.is_incomplete;
+        summary
     }
 
     /// Once the iterator has ended: the topic, partition and offset of each centre that has no
@@ -100,6 +119,7 @@ impl Iterator for Neighbours {
 
     fn next(&mut self) -> Option<Self::Item> {
         for item in &mut self.around {
+            self.runner = None;
             let Some(item) = defer_incomplete(item, &mut self.uncertainty).transpose() else {
                 continue;
             };
@@ -115,6 +135,11 @@ impl Iterator for Neighbours {
                 });
             }
             return Some(item);
+        }
+        if let Some(runner) = self.runner.take() {
+            let mut summary = self.around.summary();
+            self.uncertainty = runner.check_miss(&mut summary).err();
+            self.is_incomplete = summary.is_incomplete;
         }
         self.uncertainty.take().map(Err)
     }

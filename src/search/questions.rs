@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::answer::Answer;
 use super::counts::{self, GroupCounts};
 use super::decoding::Decoding;
+use super::differences::Differences;
 use super::error::{Error, Result};
 use super::keys::{KeyFile, KeyList, OrderField};
 use super::lookup::KeyLookup;
@@ -17,7 +18,7 @@ use super::tail;
 use super::topic_pattern::TopicPattern;
 use super::topic_source::TopicSource;
 use crate::aggregate::Profile;
-use crate::blocking::{Diff, Topic};
+use crate::blocking::Topic;
 use crate::decode::Field;
 use crate::group::Group;
 use crate::query::Direction;
@@ -58,7 +59,7 @@ impl Search {
     ///
     /// # Errors
     ///
-    /// If there is no key, or a key does not fit the keys' encoding.
+    /// If there is no key, a key does not fit the keys' encoding, or the query's limit is 0.
     pub fn get(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<KeyLookup> {
         self.look_up(&Vec::from_iter(keys), None)
     }
@@ -252,13 +253,10 @@ impl Search {
     /// Compares this search's matching records with those of `other`. Keys and values are compared
     /// decoded if both searches decode them in the same way.
     ///
-    /// The comparison's items have [`crate::Error`] as their error, and not this module's. The last
-    /// is of kind [`Incomplete`](crate::ErrorKind::Incomplete) if the comparison is not certain.
-    ///
     /// # Errors
     ///
     /// If either search is of a list or a glob.
-    pub fn diff(&self, other: &Self) -> Result<Diff> {
+    pub fn diff(&self, other: &Self) -> Result<Differences> {
         let query = |side: &Self, opposite: &Self| {
             if TopicPattern::names_several(&side.topic_pattern) {
                 return Err(Error::new(format!("'{}' is not one topic", side.topic_pattern))
@@ -267,7 +265,9 @@ impl Search {
             let decoders = side.decoding().for_comparison(opposite.decoding());
             Ok(side.runner.scan_query(Direction::Forward)?.compare_decoded(&decoders))
         };
-        Ok(self.topics()[0].diff(query(self, other)?, &other.topics()[0], query(other, self)?))
+        let diff =
+            self.topics()[0].diff(query(self, other)?, &other.topics()[0], query(other, self)?);
+        Ok(Differences::new(diff, [self.runner.clone(), other.runner.clone()]))
     }
 
     /// The cluster or log directories that are searched.

@@ -106,33 +106,42 @@ impl QueryRunner {
         Ok(Answer { value: (), summary, uncertainty, warning: None })
     }
 
-    /// Makes an answer that has no match uncertain, if [`check_miss`](Self::check_miss) fails.
+    /// Applies [`check_miss`](Self::check_miss) to an answer that has no match.
     pub(super) fn check_empty_answer<T>(&self, answer: &mut Answer<T>) {
         if answer.uncertainty.is_none() {
-            answer.uncertainty = self.check_miss(&answer.summary).err();
+            answer.uncertainty = self.check_miss(&mut answer.summary).err();
         }
     }
 
-    /// For a scan that found nothing: fails if its filter on the key may have missed the key.
-    pub(super) fn check_miss(&self, summary: &Summary) -> Result<()> {
+    /// For a scan that found nothing: applies [`check_absent_key`](Self::check_absent_key) to the
+    /// key that the search filters on.
+    pub(super) fn check_miss(&self, summary: &mut Summary) -> Result<()> {
         match &self.typed_key {
             Some(key) if self.limit() != Some(0) => self.check_absent_key(key, summary),
             _ => Ok(()),
         }
     }
 
-    /// Fails if a key was typed as text and not found, while the topics have binary keys. The key
-    /// `42`, for example, may be there as an eight-byte integer.
-    pub(super) fn check_absent_key(&self, typed: &[u8], summary: &Summary) -> Result<()> {
-        if self.is_lenient()
-            || !self.decoding.is_text_key(typed)
+    /// Marks the summary as uncertain if a key was typed as text and not found, while the topics
+    /// have binary keys. The key `42`, for example, may be there as an eight-byte integer.
+    ///
+    /// That is also an error, or in a lenient search a warning event.
+    pub(super) fn check_absent_key(&self, typed: &[u8], summary: &mut Summary) -> Result<()> {
+        if !self.decoding.is_text_key(typed)
             || !self.sampler.has_binary_keys(&self.decoding, summary)
         {
             return Ok(());
         }
+        summary.is_incomplete = true;
         let key = escape::quoted(typed);
-        Err(Error::new(format!("some keys are not text, so {key} may be there in another form"))
-            .with_uncertainty(Uncertainty::BinaryKeys))
+        let error =
+            Error::new(format!("some keys are not text, so {key} may be there in another form"))
+                .with_uncertainty(Uncertainty::BinaryKeys);
+        if self.is_lenient() {
+            self.observer.emit(SearchEvent::Warning(&error));
+            return Ok(());
+        }
+        Err(error)
     }
 }
 

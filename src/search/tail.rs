@@ -30,6 +30,7 @@ pub(super) fn last_records(runner: &QueryRunner, memory: usize) -> Result<Answer
         let (records, earlier_uncertainty) = answer.into_parts();
         drop(records);
         answer = collect(runner, query, memory)?;
+        answer.summary.is_incomplete |= earlier_uncertainty.is_some();
         answer.uncertainty = earlier_uncertainty.or(answer.uncertainty);
         passes = number_passes(&answer.value);
     }

@@ -176,7 +176,7 @@ impl<T: 'static> RawScan<T> {
             _ => {}
         }
         event!(DEBUG, stats = ?self.monitor.stats(), "scan ends");
-        self.state = ScanState::Ended(self.summary());
+        self.state = ScanState::Ended(Summary { is_incomplete: has_failed, ..self.summary() });
     }
 }
 

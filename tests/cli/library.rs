@@ -113,13 +113,71 @@ fn a_miss_among_binary_keys_is_not_certain() {
     assert_incomplete(search.count().unwrap().certain(), reason);
     assert_incomplete(search.count_by(&["key".parse().unwrap()], None).unwrap().certain(), reason);
     assert_incomplete(search.stats().unwrap().certain(), reason);
-    for command in ["read", "read -C 1", "tail", "read --count", "read --count-by key", "stats"] {
+    assert_incomplete(collect(search.around(&[(0, 0)], 1, 1).unwrap()), reason);
+    assert_incomplete(collect(search.diff(&search).unwrap()), reason);
+    let commands = [
+        "read",
+        "read -C 1",
+        "read --around 0=0",
+        "tail",
+        "read --count",
+        "read --count-by key",
+        "stats",
+        "diff t",
+    ];
+    for command in commands {
         assert_eq!(shell.run(&format!("kseek {command} binary --key 7")).code, 2, "{command}");
     }
 
     let search = builder(&settings, "binary").query(Query::forward().lenient()).open().unwrap();
     assert!(search.get(["7"]).unwrap().next().is_none());
-    assert_eq!(shell.run("kseek get binary 7 --lenient").code, 1);
+    let run = shell.run("kseek get binary 7 --lenient");
+    assert!(run.code == 1 && run.stderr.contains("may be there in another form"), "{}", run.stderr);
+}
+
+#[test]
+fn the_summary_of_an_answer_that_is_not_certain_says_so() {
+    let shell = shell();
+    let settings = plain_settings(&shell);
+    for query in [Query::forward(), Query::forward().lenient()] {
+        let search = builder(&settings, "binary").query(query.clone()).key("7").open().unwrap();
+        assert!(!search.get(["7"]).unwrap().finish().unwrap().summary().is_certain());
+        assert!(!search.count().unwrap().summary().is_certain());
+        let mut matches = search.read().unwrap();
+        while matches.next().is_some() {}
+        assert!(!matches.summary().is_certain());
+        let mut neighbours = search.around(&[(0, 0)], 1, 1).unwrap();
+        while neighbours.next().is_some() {}
+        assert!(!neighbours.summary().is_certain());
+        let mut differences = search.diff(&search).unwrap();
+        while differences.next().is_some() {}
+        assert!(!differences.summaries()[0].is_certain());
+
+        let search = builder(&settings, "framed").query(query.clone()).open().unwrap();
+        let counts = search.count_by(&["/status".parse().unwrap()], None).unwrap();
+        assert!(!counts.summary().is_certain());
+        assert!(search.count().unwrap().summary().is_certain());
+
+        let search = builder(&settings, "t").query(query.max_bytes(1)).open().unwrap();
+        let mut matches = search.read().unwrap();
+        assert!(matches.any(|item| item.is_err()));
+        assert!(!matches.summary().is_certain());
+    }
+}
+
+#[test]
+fn a_query_that_would_get_round_the_checks_is_refused() {
+    let shell = shell();
+    let settings = plain_settings(&shell);
+    let all = Query::forward;
+    let key_filter = kseek::Filter::key("7");
+    for query in [all().key("7"), all().filter(key_filter), all().limit_per_key(3), all().follow()]
+    {
+        let error = builder(&settings, "binary").query(query).open().unwrap_err();
+        assert!(error.to_string().contains("a search's query cannot have"), "{error}");
+    }
+    let search = builder(&settings, "framed").query(all().limit(0)).open().unwrap();
+    assert!(search.get(["text"]).unwrap_err().to_string().contains("limit of 0"));
 }
 
 #[test]

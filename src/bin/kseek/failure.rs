@@ -259,6 +259,10 @@ fn scan_hint(error: &kseek::Error) -> Option<&'static str> {
             "security settings come from --config FILE and -X KEY=VALUE"
         }
         (ErrorKind::UnknownPartition, _) => "`kseek offsets TOPIC` lists a topic's partitions",
+        // With no doubt, an error about one partition says that an offset is outside its log.
+        (ErrorKind::Incomplete, _) if error.doubt().is_none() && error.partition().is_some() => {
+            "`kseek offsets TOPIC` shows where the logs start and end; without --strict, the nearer end is used"
+        }
         (ErrorKind::Incomplete, _) => {
             error.doubt().map_or("--lenient accepts such an answer", doubt_hint)
         }

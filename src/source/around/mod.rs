@@ -37,6 +37,7 @@ pub struct Around {
     state: AroundState,
     /// Items that wait for the caller.
     ready: VecDeque<Neighbour>,
+    has_failed: bool,
 }
 
 /// How many neighbours each centre has.
@@ -106,6 +107,7 @@ impl Around {
             centres,
             state: AroundState::BetweenStretches,
             ready: VecDeque::new(),
+            has_failed: false,
         }
     }
 
@@ -139,7 +141,7 @@ impl Around {
     /// The offsets that have been read so far, and any doubts about them.
     pub fn summary(&self) -> Summary {
         let partitions = self.cursors.summaries.values().cloned().collect();
-        Summary { partitions, ..Summary::default() }
+        Summary { partitions, is_incomplete: self.has_failed, ..Summary::default() }
     }
 
     pub(super) fn poll_neighbour(
@@ -147,7 +149,10 @@ impl Around {
         context: &mut Context<'_>,
     ) -> Poll<Result<Option<Neighbour>>> {
         while self.ready.is_empty() && !matches!(self.state, AroundState::Ended) {
-            ready!(self.poll_step(context)).inspect_err(|_| self.state = AroundState::Ended)?;
+            ready!(self.poll_step(context)).inspect_err(|_| {
+                self.state = AroundState::Ended;
+                self.has_failed = true;
+            })?;
         }
         Poll::Ready(Ok(self.ready.pop_front()))
     }

@@ -182,6 +182,11 @@ impl Diff {
         context: &mut Context<'_>,
     ) -> Poll<Result<Option<Difference>>> {
         let next = ready!(self.poll_state(context));
+        if next.is_err() {
+            for side in &mut self.sides {
+                side.summary.is_incomplete = true;
+            }
+        }
         if !matches!(next, Ok(Some(_))) {
             self.state = DiffState::Ended;
         }

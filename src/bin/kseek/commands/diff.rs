@@ -3,8 +3,8 @@
 //! A is the first topic on the command line, and B the second. Records go to stdout, and notes to
 //! stderr.
 
-use kseek::search::Search;
-use kseek::{Query, blocking};
+use kseek::Query;
+use kseek::search::{Differences, Search};
 
 use super::field_notes::FieldNotes;
 use super::outcome::Outcome;
@@ -102,7 +102,7 @@ fn open(request: &Request<'_>, flags: &Diff, report: &Report) -> Result<Search> 
 /// Prints the differences, and returns the counts for A and for B. All of A's come first, and B's
 /// are decoded as `b` decodes them.
 fn print(
-    diff: &mut blocking::Diff,
+    diff: &mut Differences,
     printer: &mut Printer,
     b: &Search,
     flags: &Diff,
