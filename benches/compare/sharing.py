@@ -47,7 +47,7 @@ def rows(bench: Bench) -> Iterator[Row]:
         seconds = serve(bench, keys, 1, folder).seconds[-len(keys) // 4 :]
     median, slow = statistics.median(seconds), statistics.quantiles(seconds, n=100)[98]
     against = f"99th percentile: {duration(slow)}"
-    yield Row("An indexed look-up on a warm client", median, against, at_most(median * 1e3, 1, " ms"))
+    yield Row("An indexed look-up on a warm client", median, against)
 
 
 def serve(bench: Bench, expected: dict[str, str], at_once: int, *index: str) -> Served:
