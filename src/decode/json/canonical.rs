@@ -20,8 +20,9 @@ pub(crate) const NO_CANONICAL_FORM: &str =
 
 /// Appends the canonical form of valid JSON.
 ///
-/// Returns `None` if the JSON has half a surrogate pair or an exponent of more than 32 bits, nests
-/// too deeply, or exceeds the memory limit.
+/// Returns `None` if the JSON has half a surrogate pair or an exponent of more than 32 bits, or
+/// nests too deeply. If the memory limit is exceeded, the output is cut short and `tracker` records
+/// that, so the caller must check `tracker` too.
 pub(in crate::decode) fn write(
     json: &str,
     out: &mut Vec<u8>,

@@ -1,14 +1,17 @@
 //! Makes a look-up's queries, and selects the records of the answer from their results.
 //!
-//! A look-up usually takes one scan. It takes a second if keys have a schema with several versions.
-//! A key that is typed as one version shows it may have later records under another version, and
-//! only the key's first name (see `Decoder::first_key_name`) finds them all. The first scan reveals
-//! that name, and the second looks it up. All later keys wait for the second scan too, so that the
-//! answer stays in order.
+//! A query compares keys by *name*. A key's name is its stored bytes, unless keys are decoded. A
+//! decoded key has several names, one for each way in which a user may write it. Its *first name*
+//! is the one that is the same under every version of its schema.
 //!
-//! A key's name is the form in which a query compares it: the stored bytes, or a canonical form if
-//! keys are compared decoded. A key's index is its position in the `KeyList`. Records come in that
-//! order.
+//! A look-up usually takes one scan. But the name that the user wrote may match the key's records
+//! under only some versions of the schema, and miss later records under another. So if a record's
+//! first name is not the name that was asked for, a second scan looks up the first name. All the
+//! keys after that one wait for the second scan too, so that the answer stays in order.
+//!
+//! A key's index is its position in the `KeyList`, and records come in that order. One line of a
+//! key file can give several keys, such as the line with and without its quotes. Those are the
+//! line's *spellings*, and `SpellingResolver` decides whose records belong to the answer.
 
 use std::cmp::Reverse;
 use std::collections::VecDeque;
@@ -174,7 +177,8 @@ impl RecordSelector {
     }
 
     /// Marks the record's key as found, and returns its index. Returns `None` if the record is to
-    /// be dropped, because its key waits for the second scan.
+    /// be dropped, because its key waits for the second scan. Every record of the second scan has a
+    /// name in `waiting`, since those are the names that it looks up.
     fn mark(&mut self, record: &Record) -> Result<Option<usize>> {
         if !self.decoder.matches_decoded() {
             return self.mark_spellings(record).map(Some);
