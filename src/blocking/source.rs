@@ -1,21 +1,23 @@
 //! A cluster or a log directory.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
 use super::scan::{Around, Fold, Scan};
 use super::topic::Topic;
+use crate::bounds::Bounds;
 use crate::engine::sink::Reducer;
 use crate::error::Result;
 use crate::query::Query;
 use crate::record::Record;
-use crate::source::{self, Executor, block_on};
+use crate::source::{self, ByTopic, Executor, block_on};
 use crate::stats::Stats;
 
 /// A cluster or a log directory. Clones share their threads, their memory and any connections.
 #[derive(Clone)]
 pub struct Source {
-    inner: source::Source,
+    pub(super) inner: source::Source,
     pub(super) executor: Arc<dyn Executor>,
 }
 
@@ -91,9 +93,61 @@ impl Source {
         Around::new(self.inner.around_records(records, before, after, query), &self.executor)
     }
 
+    /// Like [`Topic::bounds`], for partitions of several topics, which share every request. The
+    /// result has each of the topics, by name.
+    ///
+    /// # Errors
+    ///
+    /// If a topic was not opened by `self` or a clone of it, or as for [`Topic::bounds`].
+    pub fn bounds<'a>(
+        &self,
+        partitions: impl IntoIterator<Item = (&'a Topic, impl IntoIterator<Item = i32>)>,
+    ) -> Result<BTreeMap<Arc<str>, Vec<Bounds>>> {
+        let partitions = self.select(partitions)?;
+        block_on(&*self.executor, self.inner.bounds(partitions))
+    }
+
+    /// Like [`Topic::offsets_at`], for partitions of several topics, which share every request. The
+    /// result has each of the topics, by name.
+    ///
+    /// # Errors
+    ///
+    /// If a topic was not opened by `self` or a clone of it, or as for [`Topic::offsets_at`].
+    pub fn offsets_at<'a>(
+        &self,
+        time_ms: i64,
+        partitions: impl IntoIterator<Item = (&'a Topic, impl IntoIterator<Item = i32>)>,
+    ) -> Result<BTreeMap<Arc<str>, BTreeMap<i32, i64>>> {
+        let partitions = self.select(partitions)?;
+        block_on(&*self.executor, self.inner.offsets_by_time(partitions, Some(time_ms)))
+    }
+
+    /// Like [`Topic::max_timestamp_offsets`], for partitions of several topics, which share every
+    /// request. The result has each of the topics, by name.
+    ///
+    /// # Errors
+    ///
+    /// If a topic was not opened by `self` or a clone of it, or as for
+    /// [`Topic::max_timestamp_offsets`].
+    pub fn max_timestamp_offsets<'a>(
+        &self,
+        partitions: impl IntoIterator<Item = (&'a Topic, impl IntoIterator<Item = i32>)>,
+    ) -> Result<BTreeMap<Arc<str>, BTreeMap<i32, i64>>> {
+        let partitions = self.select(partitions)?;
+        block_on(&*self.executor, self.inner.offsets_by_time(partitions, None))
+    }
+
     /// The total work done by this source and its clones.
     pub fn stats(&self) -> Stats {
         self.inner.stats()
+    }
+
+    /// The partitions by their topic's name. A topic of another source is an error.
+    pub(super) fn select<'a>(
+        &self,
+        partitions: impl IntoIterator<Item = (&'a Topic, impl IntoIterator<Item = i32>)>,
+    ) -> Result<ByTopic<BTreeSet<i32>>> {
+        self.inner.select(partitions.into_iter().map(|(topic, numbers)| (&topic.inner, numbers)))
     }
 
     fn describe(&self, names: Option<&[Arc<str>]>) -> Result<Vec<Topic>> {

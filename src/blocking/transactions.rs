@@ -1,5 +1,6 @@
-//! A topic's open transactions.
+//! The open transactions of one topic, or of several.
 
+use super::source::Source;
 use super::topic::Topic;
 use crate::error::Result;
 use crate::source::block_on;
@@ -16,6 +17,23 @@ impl Topic {
         &self,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<Vec<OpenTransaction>> {
+        block_on(&*self.executor, self.inner.open_transactions(partitions))
+    }
+}
+
+impl Source {
+    /// Like [`Topic::open_transactions`], for partitions of several topics, which share every
+    /// request. The transactions are sorted by topic, partition and first offset.
+    ///
+    /// # Errors
+    ///
+    /// If a topic was not opened by `self` or a clone of it, or as for
+    /// [`Topic::open_transactions`].
+    pub fn open_transactions<'a>(
+        &self,
+        partitions: impl IntoIterator<Item = (&'a Topic, impl IntoIterator<Item = i32>)>,
+    ) -> Result<Vec<OpenTransaction>> {
+        let partitions = self.select(partitions)?;
         block_on(&*self.executor, self.inner.open_transactions(partitions))
     }
 }

@@ -5,7 +5,6 @@
 //! the topic may have gained partitions, unless that scan names the partitions that it reads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::slice;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -23,7 +22,7 @@ use crate::bounds::Bounds;
 use crate::error::{ErrorKind, Result};
 use crate::mutex::lock;
 use crate::query::{Isolation, Query};
-use crate::source::{Backend, ScanIo, TimeOffset, TopicDescription};
+use crate::source::{Backend, ByTopic, PartitionTimeOffset, ScanIo, TimeOffset, TopicDescription};
 use crate::stats::Monitor;
 use crate::system::BoxFuture;
 use crate::transaction::OpenTransaction;
@@ -82,15 +81,15 @@ impl Cluster {
         }
     }
 
-    /// A router for one operation on these topics. `partitions` is `None` if the operation reads
-    /// every partition.
-    async fn new_router(
+    /// A router for one operation, which reads the partitions of these topics that `query` selects.
+    pub(super) async fn new_router(
         &self,
         topics: &[Arc<str>],
-        partitions: Option<&BTreeSet<i32>>,
+        query: &Query,
         monitor: &Monitor,
     ) -> Result<Arc<LeaderRouter>> {
-        let cached = topics.iter().map(|topic| self.use_cached(topic, partitions)).collect();
+        let cached =
+            topics.iter().map(|topic| self.use_cached(topic, query.partitions_of(topic))).collect();
         let infos = match cached {
             Some(infos) => infos,
             None => {
@@ -166,7 +165,7 @@ impl Backend for Cluster {
         monitor: &'a Monitor,
     ) -> BoxFuture<'a, Result<Box<dyn ScanIo>>> {
         Box::pin(async move {
-            let router = self.new_router(topics, query.partitions.as_ref(), monitor).await?;
+            let router = self.new_router(topics, query, monitor).await?;
             Ok(Box::new(Dispatcher::new(router, query.isolation)) as _)
         })
     }
@@ -187,23 +186,32 @@ impl Backend for Cluster {
     /// its answer is accepted only if it names the same offset for the millisecond before.
     fn time_offsets<'a>(
         &'a self,
-        topic: &'a Arc<str>,
-        partitions: BTreeSet<i32>,
+        partitions: &'a ByTopic<BTreeSet<i32>>,
         time_ms: Option<i64>,
-    ) -> BoxFuture<'a, Result<Vec<(i32, TimeOffset)>>> {
+    ) -> BoxFuture<'a, Result<Vec<PartitionTimeOffset>>> {
         Box::pin(async move {
-            let router = self.new_router(slice::from_ref(topic), None, &self.monitor).await?;
-            let layout = router.layouts().remove(0);
-            layout.check(partitions.iter().copied())?;
-            if let Some(time) = time_ms
-                && !layout.has_exact_time_lookup
-            {
-                return Ok(partitions.iter().map(|&it| (it, TimeOffset::Since(time))).collect());
+            let topics = Vec::from_iter(partitions.keys().cloned());
+            let router = self.new_router(&topics, &Query::forward(), &self.monitor).await?;
+            let mut answers = Vec::new();
+            let mut to_look_up = Vec::new();
+            for (layout, (topic, numbers)) in router.layouts().iter().zip(partitions) {
+                layout.check(numbers.iter().copied())?;
+                for &partition in numbers {
+                    let topic = topic.clone();
+                    match time_ms {
+                        Some(time) if !layout.has_exact_time_lookup => {
+                            let offset = TimeOffset::Since(time);
+                            answers.push(PartitionTimeOffset { topic, partition, offset });
+                        }
+                        _ => to_look_up.push((topic, partition)),
+                    }
+                }
             }
             let look_up = |time: i64| {
-                let request =
-                    |&partition: &i32| PartitionRequest::new(topic.clone(), partition, time);
-                let requests = partitions.iter().map(request).collect();
+                let mut requests = Vec::new();
+                for (topic, partition) in &to_look_up {
+                    requests.push(PartitionRequest::new(topic.clone(), *partition, time));
+                }
                 time_lookup::offsets(&router, Isolation::ReadUncommitted, requests)
             };
             // A time is kept at 0 or above, since ListOffsets gives negative values special
@@ -213,15 +221,15 @@ impl Backend for Cluster {
                 Some(time) => look_up(time.max(1) - 1).await?,
                 None => at_time.clone(),
             };
-            let mut answers = Vec::new();
-            for (index, &partition) in partitions.iter().enumerate() {
-                if let Some(offset) = at_time[index]
-                    && just_before[index] == Some(offset)
-                {
-                    answers.push((partition, TimeOffset::At(offset)));
-                } else if let Some(time) = time_ms {
-                    answers.push((partition, TimeOffset::Since(time)));
-                }
+            for (index, (topic, partition)) in to_look_up.into_iter().enumerate() {
+                let offset = match (at_time[index], time_ms) {
+                    (Some(offset), _) if just_before[index] == Some(offset) => {
+                        TimeOffset::At(offset)
+                    }
+                    (_, Some(time)) => TimeOffset::Since(time),
+                    (_, None) => continue,
+                };
+                answers.push(PartitionTimeOffset { topic, partition, offset });
             }
             Ok(answers)
         })
@@ -230,14 +238,16 @@ impl Backend for Cluster {
     #[cfg(feature = "transactions")]
     fn open_transactions<'a>(
         &'a self,
-        topic: &'a Arc<str>,
-        partitions: &'a [Bounds],
+        partitions: &'a ByTopic<Vec<Bounds>>,
     ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>> {
         Box::pin(async move {
-            let numbers = partitions.iter().map(Bounds::partition).collect();
-            let router =
-                self.new_router(slice::from_ref(topic), Some(&numbers), &self.monitor).await?;
-            super::transactions::find_open(&router, topic, partitions).await
+            let topics = Vec::from_iter(partitions.keys().cloned());
+            let mut query = Query::forward();
+            for (topic, of_topic) in partitions {
+                query = query.partitions_in_topic(topic, of_topic.iter().map(Bounds::partition));
+            }
+            let router = self.new_router(&topics, &query, &self.monitor).await?;
+            super::transactions::find_open(&router, partitions).await
         })
     }
 }

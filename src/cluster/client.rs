@@ -1,11 +1,13 @@
 //! The async client of a cluster, through which a program opens topics and describes groups.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use super::backend::Cluster;
 use super::config::ConnectionConfig;
 use super::groups;
+use crate::bounds::Bounds;
 use crate::engine::sink::Reducer;
 use crate::error::Result;
 use crate::group::{Group, GroupQuery};
@@ -114,6 +116,50 @@ impl Client {
         query: Query,
     ) -> Around {
         self.source.around_records(records, before, after, query)
+    }
+
+    /// Like [`Topic::bounds`], for partitions of several topics, which share every request. The
+    /// result has each of the topics, by name.
+    ///
+    /// # Errors
+    ///
+    /// If a topic was not opened by `self` or a clone of it, or as for [`Topic::bounds`].
+    pub async fn bounds<'a>(
+        &self,
+        partitions: impl IntoIterator<Item = (&'a Topic, impl IntoIterator<Item = i32>)>,
+    ) -> Result<BTreeMap<Arc<str>, Vec<Bounds>>> {
+        let partitions = self.source.select(partitions)?;
+        self.source.bounds(partitions).await
+    }
+
+    /// Like [`Topic::offsets_at`], for partitions of several topics, which share every request. The
+    /// result has each of the topics, by name.
+    ///
+    /// # Errors
+    ///
+    /// If a topic was not opened by `self` or a clone of it, or as for [`Topic::offsets_at`].
+    pub async fn offsets_at<'a>(
+        &self,
+        time_ms: i64,
+        partitions: impl IntoIterator<Item = (&'a Topic, impl IntoIterator<Item = i32>)>,
+    ) -> Result<BTreeMap<Arc<str>, BTreeMap<i32, i64>>> {
+        let partitions = self.source.select(partitions)?;
+        self.source.offsets_by_time(partitions, Some(time_ms)).await
+    }
+
+    /// Like [`Topic::max_timestamp_offsets`], for partitions of several topics, which share every
+    /// request. The result has each of the topics, by name.
+    ///
+    /// # Errors
+    ///
+    /// If a topic was not opened by `self` or a clone of it, or as for
+    /// [`Topic::max_timestamp_offsets`].
+    pub async fn max_timestamp_offsets<'a>(
+        &self,
+        partitions: impl IntoIterator<Item = (&'a Topic, impl IntoIterator<Item = i32>)>,
+    ) -> Result<BTreeMap<Arc<str>, BTreeMap<i32, i64>>> {
+        let partitions = self.source.select(partitions)?;
+        self.source.offsets_by_time(partitions, None).await
     }
 
     /// Describes one consumer group: its members, committed offsets and lag.

@@ -20,6 +20,8 @@ mod attempt;
 mod backend;
 mod builder;
 mod client;
+#[cfg(feature = "transactions")]
+mod client_transactions;
 mod config;
 mod connection;
 mod dial;

@@ -80,7 +80,7 @@ impl TopicLayout {
     /// some of the topic's partitions. Returns `None` if none is missing, or if the query names the
     /// partitions to read.
     pub(super) fn missing_partitions(&self, query: &Query) -> Option<Doubt> {
-        if query.partitions.is_some() {
+        if query.partitions_of(&self.name).is_some() {
             return None;
         }
         // Each range of missing numbers lies between two partitions that are present, or at an end.
@@ -120,12 +120,14 @@ impl TopicLayout {
 
     /// The numbers of the partitions that the query reads.
     pub(crate) fn selected_partitions(&self, query: &Query) -> Result<Vec<i32>> {
-        let named = query.partitions.iter().flatten().copied();
-        self.check(named.chain(query.partitions_with_own_range(&self.name)))?;
+        let named = query.partitions_of(&self.name);
+        self.check(named.into_iter().flatten().copied())?;
+        self.check(query.partitions_with_own_range(&self.name))?;
         // If the topic gains partitions while it is followed, a key can move to any partition.
-        let key_partitions = if query.follows_growth() { None } else { self.key_partitions(query) };
+        let follows_growth = query.follow && named.is_none();
+        let key_partitions = if follows_growth { None } else { self.key_partitions(query) };
         let mut selected_partitions = self.partitions.clone();
-        for allowed in [&query.partitions, &key_partitions].into_iter().flatten() {
+        for allowed in [named, key_partitions.as_ref()].into_iter().flatten() {
             selected_partitions.retain(|partition| allowed.contains(partition));
         }
         Ok(selected_partitions)

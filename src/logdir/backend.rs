@@ -3,7 +3,6 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::slice;
 use std::sync::Arc;
 
 use super::file_io::{FileIo, FileResources};
@@ -14,7 +13,7 @@ use crate::bounds::Bounds;
 use crate::engine::TransactionStart;
 use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
-use crate::source::{Backend, ScanIo, TimeOffset, TopicDescription};
+use crate::source::{Backend, ByTopic, PartitionTimeOffset, ScanIo, TimeOffset, TopicDescription};
 use crate::stats::Monitor;
 use crate::system::BoxFuture;
 use crate::transaction::OpenTransaction;
@@ -31,8 +30,9 @@ impl LogDirBackend {
         Self { resources: FileResources { roots, buffers: Arc::default(), reader_cache: None } }
     }
 
-    fn find_topic(&self, name: &Arc<str>) -> Result<TopicFiles> {
-        Ok(TopicFiles::find(&self.resources.roots, Some(slice::from_ref(name)))?.remove(0))
+    /// The files of each topic that is a key of `by_topic`, in that order.
+    fn find_topics<T>(&self, by_topic: &ByTopic<T>) -> Result<Vec<TopicFiles>> {
+        TopicFiles::find(&self.resources.roots, Some(&Vec::from_iter(by_topic.keys().cloned())))
     }
 }
 
@@ -80,24 +80,25 @@ impl Backend for LogDirBackend {
     /// greatest timestamp.
     fn time_offsets<'a>(
         &'a self,
-        topic: &'a Arc<str>,
-        partitions: BTreeSet<i32>,
+        partitions: &'a ByTopic<BTreeSet<i32>>,
         time_ms: Option<i64>,
-    ) -> BoxFuture<'a, Result<Vec<(i32, TimeOffset)>>> {
+    ) -> BoxFuture<'a, Result<Vec<PartitionTimeOffset>>> {
         Box::pin(async move {
-            let files = self.find_topic(topic)?;
-            let mut offsets = Vec::new();
-            for partition in partitions {
-                let path = files.path(partition)?;
-                let time_ms = match time_ms {
-                    Some(time_ms) => time_ms,
-                    None => PartitionLog::open(path)
-                        .and_then(|mut log| log.with_retries(PartitionLog::max_timestamp))
-                        .map_err(|error| error.at_partition(topic, partition))?,
-                };
-                offsets.push((partition, TimeOffset::Since(time_ms)));
+            let mut answers = Vec::new();
+            for (files, (topic, numbers)) in self.find_topics(partitions)?.iter().zip(partitions) {
+                for &partition in numbers {
+                    let path = files.path(partition)?;
+                    let time_ms = match time_ms {
+                        Some(time_ms) => time_ms,
+                        None => PartitionLog::open(path)
+                            .and_then(|mut log| log.with_retries(PartitionLog::max_timestamp))
+                            .map_err(|error| error.at_partition(topic, partition))?,
+                    };
+                    let offset = TimeOffset::Since(time_ms);
+                    answers.push(PartitionTimeOffset { topic: topic.clone(), partition, offset });
+                }
             }
-            Ok(offsets)
+            Ok(answers)
         })
     }
 
@@ -106,20 +107,26 @@ impl Backend for LogDirBackend {
     #[cfg(feature = "transactions")]
     fn open_transactions<'a>(
         &'a self,
-        topic: &'a Arc<str>,
-        partitions: &'a [Bounds],
+        partitions: &'a ByTopic<Vec<Bounds>>,
     ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>> {
         Box::pin(async move {
-            let files = self.find_topic(topic)?;
             let mut all = Vec::new();
             let tracks_transactions = true;
-            for bounds in partitions {
-                let reader =
-                    PartitionReader::open(files.path(bounds.partition)?, tracks_transactions)
-                        .map_err(|error| error.at_partition(topic, bounds.partition))?;
-                for TransactionStart { first_offset, producer_id } in reader.open_transactions() {
-                    if first_offset < bounds.end {
-                        all.push(OpenTransaction::new(topic, bounds, producer_id, first_offset));
+            for (files, (topic, of_topic)) in self.find_topics(partitions)?.iter().zip(partitions) {
+                for bounds in of_topic {
+                    let reader =
+                        PartitionReader::open(files.path(bounds.partition)?, tracks_transactions)
+                            .map_err(|error| error.at_partition(topic, bounds.partition))?;
+                    for TransactionStart { first_offset, producer_id } in reader.open_transactions()
+                    {
+                        if first_offset < bounds.end {
+                            all.push(OpenTransaction::new(
+                                topic,
+                                bounds,
+                                producer_id,
+                                first_offset,
+                            ));
+                        }
                     }
                 }
             }

@@ -1,7 +1,7 @@
 //! A query, and the methods that build one.
 
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -50,6 +50,8 @@ pub struct Query {
     /// bytes.
     pub(crate) meaning: Option<Arc<Canonicalizer>>,
     pub(crate) partitions: Option<BTreeSet<i32>>,
+    /// For the topics that it has, this replaces `partitions`.
+    pub(super) partitions_by_topic: BTreeMap<Arc<str>, BTreeSet<i32>>,
     pub(crate) partitioner: Option<Partitioner>,
     pub(super) start: RangeEnd,
     pub(super) end: RangeEnd,
@@ -131,6 +133,7 @@ impl Query {
             naming: None,
             meaning: None,
             partitions: None,
+            partitions_by_topic: BTreeMap::new(),
             partitioner: None,
             start: RangeEnd::default(),
             end: RangeEnd::default(),
@@ -195,6 +198,17 @@ impl Query {
     /// query gives an error.
     pub fn partitions(mut self, partitions: impl IntoIterator<Item = i32>) -> Self {
         self.partitions.get_or_insert_default().extend(partitions);
+        self
+    }
+
+    /// Overrides [`partitions`](Self::partitions) for one topic. Repeated calls for a topic add to
+    /// its list.
+    pub fn partitions_in_topic(
+        mut self,
+        topic: &str,
+        partitions: impl IntoIterator<Item = i32>,
+    ) -> Self {
+        self.partitions_by_topic.entry(topic.into()).or_default().extend(partitions);
         self
     }
 

@@ -3,6 +3,7 @@
 //! A *table* is the latest record of each key, as `latest_per_key` asks. A *doubt* is a reason why
 //! an answer may lack records.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::builder::{Query, QueryRole};
@@ -51,6 +52,7 @@ impl Query {
         Self {
             direction,
             partitions: None,
+            partitions_by_topic: BTreeMap::new(),
             start: RangeEnd::default(),
             end: RangeEnd::default(),
             checkpoint: Checkpoint::default(),
@@ -66,6 +68,21 @@ impl Query {
         let nowhere = self.without_range(Direction::Forward).partitions([]);
         ranges.fold(nowhere, |query, (partition, Range { start, end })| {
             query.partitions([partition]).start_in(partition, start).end_in(partition, end)
+        })
+    }
+
+    /// Like [`within`](Self::within), for a scan of several topics. Each range comes after its
+    /// topic and its partition.
+    pub(crate) fn within_topics<'a>(
+        self,
+        ranges: impl Iterator<Item = (&'a str, i32, Range<i64>)>,
+    ) -> Self {
+        let nowhere = self.without_range(Direction::Forward).partitions([]);
+        ranges.fold(nowhere, |query, (topic, partition, Range { start, end })| {
+            query
+                .partitions_in_topic(topic, [partition])
+                .start_in_topic(topic, partition, start)
+                .end_in_topic(topic, partition, end)
         })
     }
 

@@ -1,5 +1,6 @@
 //! What the engine and the sources ask of a query.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::builder::{Query, QueryRole};
@@ -11,6 +12,11 @@ use crate::limits::LATENESS_MS;
 use crate::summary::Strictness;
 
 impl Query {
+    /// The partitions that the query names for this topic, or `None` if it reads them all.
+    pub(crate) fn partitions_of(&self, topic: &str) -> Option<&BTreeSet<i32>> {
+        self.partitions_by_topic.get(topic).or(self.partitions.as_ref())
+    }
+
     /// The partitions that have a start or an end of their own.
     pub(crate) fn partitions_with_own_range(&self, topic: &str) -> impl Iterator<Item = i32> {
         let overrides = self.start.overrides(topic).chain(self.end.overrides(topic));

@@ -222,7 +222,7 @@ impl Search {
     pub fn around_offset(&self, offset: i64, before: u64, after: u64) -> Result<Neighbours> {
         let mut centres = Vec::new();
         for topic in self.topics() {
-            let selected = self.runner.query.partitions.clone();
+            let selected = self.runner.query.partitions_of(topic.name()).cloned();
             for partition in selected.unwrap_or_else(|| topic.partitions().collect()) {
                 centres.push(Centre { topic: topic.name().into(), partition, offset });
             }
@@ -237,10 +237,10 @@ impl Search {
     ///
     /// As for `around`.
     pub fn around_group(&self, group: &Group, before: u64, after: u64) -> Result<Neighbours> {
-        let selected = self.runner.query.partitions.as_ref();
         let mut centres = Vec::new();
         for position in group.positions() {
             let partition = position.partition();
+            let selected = self.runner.query.partitions_of(position.topic());
             if selected.is_none_or(|selected| selected.contains(&partition)) {
                 let start = position.bounds().map_or(0, |bounds| bounds.start());
                 let offset = position.committed().unwrap_or(start);

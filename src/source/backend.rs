@@ -4,7 +4,7 @@
 //! for *chunks* of a log's bytes, and a [`ScanIo`] answers them with [`Event`]s. Both name a
 //! partition by its *slot*, which is its index within the scan.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -16,6 +16,9 @@ use crate::query::Query;
 use crate::stats::Monitor;
 use crate::system::BoxFuture;
 use crate::transaction::OpenTransaction;
+
+/// One value for each of several topics, by the topic's name.
+pub(crate) type ByTopic<T> = BTreeMap<Arc<str>, T>;
 
 /// Where topics are stored: a cluster or a log directory.
 pub(crate) trait Backend: Send + Sync {
@@ -47,10 +50,9 @@ pub(crate) trait Backend: Send + Sync {
     /// A partition that is known to have no such offset is left out.
     fn time_offsets<'a>(
         &'a self,
-        topic: &'a Arc<str>,
-        partitions: BTreeSet<i32>,
+        partitions: &'a ByTopic<BTreeSet<i32>>,
         time_ms: Option<i64>,
-    ) -> BoxFuture<'a, Result<Vec<(i32, TimeOffset)>>>;
+    ) -> BoxFuture<'a, Result<Vec<PartitionTimeOffset>>>;
 
     /// The open transactions of these partitions, or `None` if only a scan can find them.
     ///
@@ -58,8 +60,7 @@ pub(crate) trait Backend: Send + Sync {
     /// feature does not link the code.
     fn open_transactions<'a>(
         &'a self,
-        _topic: &'a Arc<str>,
-        _partitions: &'a [Bounds],
+        _partitions: &'a ByTopic<Vec<Bounds>>,
     ) -> BoxFuture<'a, Result<Option<Vec<OpenTransaction>>>> {
         Box::pin(async { Ok(None) })
     }
@@ -76,6 +77,13 @@ pub(crate) struct TopicDescription {
 }
 
 /// One partition's answer from [`Backend::time_offsets`].
+pub(crate) struct PartitionTimeOffset {
+    pub(crate) topic: Arc<str>,
+    pub(crate) partition: i32,
+    pub(crate) offset: TimeOffset,
+}
+
+/// What a backend knows of the offset at a time.
 pub(crate) enum TimeOffset {
     /// This is the offset.
     At(i64),

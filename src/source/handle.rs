@@ -1,14 +1,16 @@
 //! The methods that read a whole cluster or log directory, or several of its topics.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::around::Around;
-use super::backend::Backend;
+use super::backend::{Backend, ByTopic};
+use super::offsets;
 use super::raw_scan::RawScan;
 use super::scan::{Fold, Scan};
 use super::shared::Shared;
 use super::topic::Topic;
+use crate::bounds::Bounds;
 use crate::engine::MakeSink;
 use crate::engine::sink::{self, Reducer};
 use crate::engine::skip_index::VerifiedBatches;
@@ -20,7 +22,7 @@ use crate::system::{SpawnBlocking, WorkerPool};
 
 /// A cluster or a log directory. `Client` and `blocking::Source` are its public forms.
 #[derive(Clone)]
-pub(crate) struct Source(Arc<Shared>);
+pub(crate) struct Source(pub(super) Arc<Shared>);
 
 impl Source {
     /// `spawn_blocking` is for a source whose callers are async tasks.
@@ -41,22 +43,52 @@ impl Source {
         Ok(descriptions.into_iter().map(|it| Topic::new(self.0.clone(), it)).collect())
     }
 
-    /// The topics' names, for [`scan`](Self::scan) or [`fold`](Self::fold).
+    /// The topic's name, for the other methods of this type.
     ///
     /// A topic of another source is an error. This source may have a topic of the same name, and
     /// reading that instead would give a wrong answer.
+    pub(crate) fn name(&self, topic: &Topic) -> Result<Arc<str>> {
+        if Arc::ptr_eq(&topic.shared, &self.0) {
+            return Ok(topic.description.name.clone());
+        }
+        let message = "it was opened by another client or log directory; open it with this one";
+        Err(Error::new(ErrorKind::InvalidQuery, message).at_topic(topic.name()))
+    }
+
+    /// The [name](Self::name) of each topic.
     pub(crate) fn names<'a>(
         &self,
         topics: impl IntoIterator<Item = &'a Topic>,
     ) -> Result<BTreeSet<Arc<str>>> {
-        let name = |topic: &Topic| {
-            if Arc::ptr_eq(&topic.shared, &self.0) {
-                return Ok(topic.description.name.clone());
-            }
-            let message = "it was opened by another client or log directory; open it with this one";
-            Err(Error::new(ErrorKind::InvalidQuery, message).at_topic(topic.name()))
-        };
-        topics.into_iter().map(name).collect()
+        topics.into_iter().map(|topic| self.name(topic)).collect()
+    }
+
+    /// The partitions by their topic's [name](Self::name). A topic may be listed more than once.
+    pub(crate) fn select<'a>(
+        &self,
+        partitions: impl IntoIterator<Item = (&'a Topic, impl IntoIterator<Item = i32>)>,
+    ) -> Result<ByTopic<BTreeSet<i32>>> {
+        let mut by_topic = ByTopic::<BTreeSet<i32>>::new();
+        for (topic, numbers) in partitions {
+            by_topic.entry(self.name(topic)?).or_default().extend(numbers);
+        }
+        Ok(by_topic)
+    }
+
+    pub(crate) async fn bounds(
+        &self,
+        partitions: ByTopic<BTreeSet<i32>>,
+    ) -> Result<ByTopic<Vec<Bounds>>> {
+        offsets::bounds(&self.0, &partitions).await
+    }
+
+    /// With no time, this finds the offset that has each partition's greatest timestamp.
+    pub(crate) async fn offsets_by_time(
+        &self,
+        partitions: ByTopic<BTreeSet<i32>>,
+        time_ms: Option<i64>,
+    ) -> Result<ByTopic<BTreeMap<i32, i64>>> {
+        offsets::by_time(&self.0, &partitions, time_ms).await
     }
 
     /// If `topics` is an error, the scan gives it when it is first polled.

@@ -12,6 +12,7 @@
 //! | `raw_scan` | starts a driver on the first poll, and keeps its blocking work off an async executor |
 //! | `executor` | how a caller with no runtime waits |
 //! | `handle`, `topic`, `scan` | what callers hold |
+//! | `offsets` | finds partitions' bounds, and their offsets at a time |
 //! | `around`, `diff`, `table`, `outcomes`, `transactions` | operations that take several scans |
 //! | `index`, `stream` | the methods that the features of those names add |
 
@@ -24,6 +25,7 @@ mod executor;
 mod handle;
 #[cfg(feature = "index")]
 mod index;
+mod offsets;
 mod outcomes;
 mod raw_scan;
 mod scan;
@@ -37,7 +39,9 @@ mod topic;
 mod transactions;
 
 pub use around::{Around, Neighbour};
-pub(crate) use backend::{Backend, Event, Needs, ScanIo, TimeOffset, TopicDescription};
+pub(crate) use backend::{
+    Backend, ByTopic, Event, Needs, PartitionTimeOffset, ScanIo, TimeOffset, TopicDescription,
+};
 #[cfg(feature = "aggregate")]
 pub use diff::Diff;
 #[cfg(any(test, fuzzing))]

@@ -7,11 +7,10 @@
 //! are held back from the engine.
 
 use std::collections::{BTreeMap, HashMap};
-use std::slice;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
-use super::backend::{Event, Needs, ScanIo};
+use super::backend::{ByTopic, Event, Needs, ScanIo};
 use super::driver::{ScanDriver, ScanSetup};
 use super::shared::Shared;
 use crate::batch::{BatchDecoder, ControlKind};
@@ -39,23 +38,30 @@ struct AbortedTransaction {
 }
 
 impl TransactionOutcomes {
-    /// Reads the outcomes of these partitions, and returns them by partition. Of `query`, only the
-    /// limits on bytes, memory and threads are used.
+    /// Reads the outcomes of these partitions, and returns them by topic and partition. Every topic
+    /// is in the result. Of `query`, only the limits on bytes, memory and threads are used.
     pub(super) async fn read(
         shared: &Shared,
-        topic: &Arc<str>,
-        partitions: &[Bounds],
+        partitions: &ByTopic<Vec<Bounds>>,
         query: &Query,
         monitor: Monitor,
-    ) -> Result<BTreeMap<i32, Self>> {
-        let ranges = partitions.iter().map(|it| (it.partition, it.stable_end..it.end));
-        let query = Query::tuned_as(query).isolation(Isolation::ReadUncommitted).within(ranges);
-        let setup = ScanSetup::new(shared, slice::from_ref(topic), query, monitor).await?;
+    ) -> Result<ByTopic<BTreeMap<i32, Self>>> {
+        let topics = Vec::from_iter(partitions.keys().cloned());
+        let mut ranges = Vec::new();
+        for (topic, of_topic) in partitions {
+            ranges
+                .extend(of_topic.iter().map(|it| (&**topic, it.partition, it.stable_end..it.end)));
+        }
+        let query = Query::tuned_as(query).isolation(Isolation::ReadUncommitted);
+        let query = query.within_topics(ranges.into_iter());
+        let setup = ScanSetup::new(shared, &topics, query, monitor).await?;
         let mut driver = ScanDriver::new(shared, setup, sink::batches())?;
         let mut decoder = BatchDecoder::new();
-        let mut outcomes = BTreeMap::<i32, Self>::new();
+        let mut outcomes: ByTopic<BTreeMap<i32, Self>> =
+            topics.into_iter().map(|topic| (topic, BTreeMap::new())).collect();
         while let Some(stored) = driver.try_next().await? {
-            outcomes.entry(stored.partition()).or_default().add_batch(&stored, &mut decoder)?;
+            let of_topic = outcomes.get_mut(stored.topic()).expect("the scan is of these topics");
+            of_topic.entry(stored.partition()).or_default().add_batch(&stored, &mut decoder)?;
         }
         Ok(outcomes)
     }
@@ -228,9 +234,12 @@ impl TransactionAnnotator {
         let tuning = self.tuning.clone();
         let monitor = self.monitor.child();
         Box::pin(async move {
-            let mut all =
-                TransactionOutcomes::read(&shared, &topic, &bounds, &tuning, monitor).await?;
-            let outcomes = bounds.iter().map(|it| all.remove(&it.partition).unwrap_or_default());
+            let partitions = ByTopic::from([(topic.clone(), bounds)]);
+            let mut by_topic =
+                TransactionOutcomes::read(&shared, &partitions, &tuning, monitor).await?;
+            let mut all = by_topic.remove(&topic).unwrap_or_default();
+            let outcomes =
+                partitions[&topic].iter().map(|it| all.remove(&it.partition).unwrap_or_default());
             Ok(slots.into_iter().zip(outcomes).collect())
         })
     }

@@ -5,19 +5,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::future::poll_fn;
 use std::sync::Arc;
 
-use super::backend::{Event, Needs, TimeOffset, TopicDescription};
+use super::backend::{ByTopic, TopicDescription};
+use super::offsets;
 use super::raw_scan::RawScan;
 use super::scan::{Batches, Fold, Scan};
 use super::shared::Shared;
 use crate::bounds::Bounds;
+use crate::engine::MakeSink;
 use crate::engine::sink::{self, Reducer};
-use crate::engine::{MakeSink, Need};
 use crate::error::Result;
 use crate::lookup::Lookup;
-use crate::query::{Isolation, Query};
+use crate::query::Query;
 
 /// One topic of a cluster.
 ///
@@ -115,28 +115,8 @@ impl Topic {
     ///
     /// If one of the partitions does not exist, or if its leader does not answer.
     pub async fn bounds(&self, partitions: impl IntoIterator<Item = i32>) -> Result<Vec<Bounds>> {
-        let name = &self.description.name;
-        let partitions = Vec::from_iter(BTreeSet::from_iter(partitions));
-        let topics = [name.clone()];
-        let query = Query::forward();
-        let mut io = self.shared.backend.open(&topics, &query, &self.shared.monitor).await?;
-        for layout in io.layouts() {
-            layout.check(partitions.iter().copied())?;
-        }
-        // The backend knows a partition by its slot, which is here its index in `partitions`.
-        io.submit(Needs {
-            needs: (0..partitions.len()).map(Need::Bounds).collect(),
-            name: &|slot| (name.clone(), partitions[slot]),
-            wants_new_partitions: false,
-        });
-        let mut all = Vec::new();
-        while all.len() < partitions.len() {
-            if let Event::Bounds(some) = poll_fn(|context| io.poll_event(context)).await? {
-                all.extend(some.into_iter().map(|(_, bounds)| bounds));
-            }
-        }
-        all.sort_by_key(Bounds::partition);
-        Ok(all)
+        let by_topic = offsets::bounds(&self.shared, &self.select(partitions)).await?;
+        Ok(by_topic.into_values().flatten().collect())
     }
 
     /// For each of these partitions, the first offset whose timestamp is at or after `time_ms`.
@@ -154,7 +134,9 @@ impl Topic {
         time_ms: i64,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        self.offsets_by_time(Some(time_ms), partitions.into_iter().collect()).await
+        let by_topic =
+            offsets::by_time(&self.shared, &self.select(partitions), Some(time_ms)).await?;
+        Ok(by_topic.into_values().flatten().collect())
     }
 
     /// For each of these partitions, the offset of the record with the greatest timestamp,
@@ -168,36 +150,16 @@ impl Topic {
         &self,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
-        self.offsets_by_time(None, partitions.into_iter().collect()).await
+        let by_topic = offsets::by_time(&self.shared, &self.select(partitions), None).await?;
+        Ok(by_topic.into_values().flatten().collect())
     }
 
-    /// Each partition's first offset at or after the time. With no time, the offset that has its
-    /// greatest timestamp.
-    async fn offsets_by_time(
+    /// These partitions of this topic, as the argument of an operation on several topics.
+    pub(super) fn select(
         &self,
-        time_ms: Option<i64>,
-        partitions: BTreeSet<i32>,
-    ) -> Result<BTreeMap<i32, i64>> {
-        let mut offsets = BTreeMap::new();
-        let mut to_scan = BTreeMap::<i64, Vec<i32>>::new();
-        let name = &self.description.name;
-        for (partition, time_offset) in
-            self.shared.backend.time_offsets(name, partitions, time_ms).await?
-        {
-            match time_offset {
-                TimeOffset::At(offset) => _ = offsets.insert(partition, offset),
-                TimeOffset::Since(time_ms) => to_scan.entry(time_ms).or_default().push(partition),
-            }
-        }
-        // Where the backend could not give the offset for certain, a scan finds it.
-        for (time_ms, partitions) in to_scan {
-            let query = Query::forward().partitions(partitions).since(time_ms);
-            let query = query.isolation(Isolation::ReadUncommitted).limit_per_partition(1);
-            let firsts =
-                Scan(self.raw_scan(query, sink::records_and_markers())).try_collect().await?;
-            offsets.extend(firsts.iter().map(|first| (first.partition(), first.offset())));
-        }
-        Ok(offsets)
+        partitions: impl IntoIterator<Item = i32>,
+    ) -> ByTopic<BTreeSet<i32>> {
+        [(self.description.name.clone(), partitions.into_iter().collect())].into()
     }
 
     pub(super) fn raw_scan<T: 'static>(&self, query: Query, sink: MakeSink<T>) -> RawScan<T> {

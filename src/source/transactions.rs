@@ -1,8 +1,17 @@
 //! The methods that the feature `transactions` adds.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::backend::ByTopic;
+use super::handle::Source;
+use super::offsets;
 use super::outcomes::TransactionOutcomes;
+use super::raw_scan::RawScan;
+use super::shared::Shared;
 use super::topic::Topic;
 use crate::bounds::Bounds;
+use crate::engine::sink;
 use crate::error::Result;
 use crate::query::{Isolation, Query};
 use crate::transaction::OpenTransaction;
@@ -34,67 +43,91 @@ impl Topic {
         &self,
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<Vec<OpenTransaction>> {
-        let mut held_back = self.bounds(partitions).await?;
-        held_back.retain(|bounds| bounds.stable_end < bounds.end);
-        if held_back.is_empty() {
-            return Ok(Vec::new());
-        }
-        let mut open = match self
-            .shared
-            .backend
-            .open_transactions(&self.description.name, &held_back)
-            .await?
-        {
-            Some(open) => open,
-            None => self.read_open_transactions(&held_back).await?,
-        };
-        open.sort_by_key(|it| (it.partition, it.first_offset));
-        self.add_first_timestamps(&mut open).await?;
-        Ok(open)
+        find_open(&self.shared, &self.select(partitions)).await
     }
+}
 
-    /// Finds the open transactions by scanning each partition from its last stable offset.
-    async fn read_open_transactions(&self, partitions: &[Bounds]) -> Result<Vec<OpenTransaction>> {
-        let name = &self.description.name;
-        let monitor = self.shared.monitor.child();
-        let outcomes =
-            TransactionOutcomes::read(&self.shared, name, partitions, &Query::forward(), monitor)
-                .await?;
-        let mut open = Vec::new();
-        for bounds in partitions {
-            let Some(outcomes) = outcomes.get(&bounds.partition) else { continue };
+impl Source {
+    pub(crate) async fn open_transactions(
+        &self,
+        partitions: ByTopic<BTreeSet<i32>>,
+    ) -> Result<Vec<OpenTransaction>> {
+        find_open(&self.0, &partitions).await
+    }
+}
+
+/// The open transactions of these partitions, sorted by topic, partition and first offset. All the
+/// topics share each request.
+async fn find_open(
+    shared: &Arc<Shared>,
+    partitions: &ByTopic<BTreeSet<i32>>,
+) -> Result<Vec<OpenTransaction>> {
+    let mut held_back = offsets::bounds(shared, partitions).await?;
+    held_back.retain(|_, of_topic| {
+        of_topic.retain(|bounds| bounds.stable_end < bounds.end);
+        !of_topic.is_empty()
+    });
+    if held_back.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut open = match shared.backend.open_transactions(&held_back).await? {
+        Some(open) => open,
+        None => scan_for_open(shared, &held_back).await?,
+    };
+    open.sort_by_key(|it| (it.topic.clone(), it.partition, it.first_offset));
+    add_first_timestamps(shared, &mut open).await?;
+    Ok(open)
+}
+
+/// Finds the open transactions by scanning each partition from its last stable offset.
+async fn scan_for_open(
+    shared: &Shared,
+    partitions: &ByTopic<Vec<Bounds>>,
+) -> Result<Vec<OpenTransaction>> {
+    let monitor = shared.monitor.child();
+    let outcomes =
+        TransactionOutcomes::read(shared, partitions, &Query::forward(), monitor).await?;
+    let mut open = Vec::new();
+    for (topic, of_topic) in partitions {
+        for bounds in of_topic {
+            let Some(outcomes) = outcomes[topic].get(&bounds.partition) else { continue };
             for start in outcomes.open() {
                 open.push(OpenTransaction::new(
-                    name,
+                    topic,
                     bounds,
                     start.producer_id,
                     start.first_offset,
                 ));
             }
         }
-        Ok(open)
     }
+    Ok(open)
+}
 
-    /// Reads each transaction's first batch for its timestamp. A query can have only one range in
-    /// each partition, so this works in rounds, each of which reads one transaction of every
-    /// partition. `open` must be sorted by partition.
-    async fn add_first_timestamps(&self, open: &mut [OpenTransaction]) -> Result<()> {
-        let mut partitions: Vec<_> =
-            open.chunk_by_mut(|a, b| a.partition == b.partition).map(<[_]>::iter_mut).collect();
-        loop {
-            let mut round: Vec<_> = partitions.iter_mut().filter_map(Iterator::next).collect();
-            if round.is_empty() {
-                return Ok(());
-            }
-            let query = Query::forward().isolation(Isolation::ReadUncommitted);
-            let firsts =
-                round.iter().map(|it| (it.partition, it.first_offset..it.first_offset + 1));
-            let mut batches = self.batches(query.within(firsts));
-            while let Some(stored) = batches.try_next().await? {
-                if let Ok(at) = round.binary_search_by_key(&stored.partition(), |it| it.partition) {
-                    round[at].first_timestamp =
-                        stored.batch().base_timestamp().filter(|&it| it >= 0);
-                }
+/// Reads each transaction's first batch for its timestamp. A query can have only one range in each
+/// partition, so this works in rounds, each of which reads one transaction of every partition.
+/// `open` must be sorted by topic and partition.
+async fn add_first_timestamps(shared: &Arc<Shared>, open: &mut [OpenTransaction]) -> Result<()> {
+    let mut partitions: Vec<_> = open
+        .chunk_by_mut(|a, b| a.topic == b.topic && a.partition == b.partition)
+        .map(<[_]>::iter_mut)
+        .collect();
+    loop {
+        let mut round: Vec<_> = partitions.iter_mut().filter_map(Iterator::next).collect();
+        if round.is_empty() {
+            return Ok(());
+        }
+        let topics = round.iter().map(|it| it.topic.clone()).collect();
+        let firsts =
+            round.iter().map(|it| (it.topic(), it.partition, it.first_offset..it.first_offset + 1));
+        let query = Query::forward().isolation(Isolation::ReadUncommitted).within_topics(firsts);
+        let mut batches =
+            RawScan::new(shared, topics, query, sink::batches(), shared.monitor.child());
+        while let Some(stored) = batches.try_next().await? {
+            let name = (stored.topic(), stored.partition());
+            if let Ok(index) = round.binary_search_by(|it| (it.topic(), it.partition).cmp(&name)) {
+                round[index].first_timestamp =
+                    stored.batch().base_timestamp().filter(|&it| it >= 0);
             }
         }
     }

@@ -26,6 +26,8 @@ mod groups;
 mod host_process;
 mod limits;
 mod logdir;
+#[cfg(feature = "cli")]
+mod many_topics;
 mod sharing;
 mod time_lookup;
 #[cfg(feature = "index")]

@@ -312,6 +312,9 @@ impl Scanner {
     /// partition that was *dormant*: left unread because no key was assigned to it. That partition
     /// is then followed too.
     pub(super) fn add_partitions(&mut self, topic: &TopicLayout, sink: &mut dyn Sink) {
+        if self.query.partitions_of(&topic.name).is_some() {
+            return;
+        }
         let is_own = |part: &&mut PartitionScan| part.summary.topic == topic.name;
         let own = self.partitions.iter_mut().filter(is_own);
         let mut known: Vec<_> = own.map(|part| (part.summary.partition, part)).collect();

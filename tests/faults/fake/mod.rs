@@ -1,4 +1,4 @@
-//! A fake Kafka cluster on loopback, with one topic.
+//! A fake Kafka cluster on loopback, with one topic unless a test adds others.
 //!
 //! By default its brokers answer correctly. A test injects a fault with a hook such as
 //! [`FakeCluster::on_fetch`], which can change a reply before it is encoded, or with
@@ -25,7 +25,7 @@ use kafka_protocol::messages::{
 };
 use kseek::{Client, ClientBuilder, ErrorKind, Query, Topic};
 pub(crate) use scan_result::ScanResult;
-pub(crate) use state::{ClusterState, KafkaRelease, Log, ReceivedRequest, T0, TOPIC};
+pub(crate) use state::{ClusterState, KafkaRelease, Log, PRODUCER, ReceivedRequest, T0, TOPIC};
 use tokio::net::TcpSocket;
 
 /// The client's time-out in tests where it must not expire, however busy the machine is.

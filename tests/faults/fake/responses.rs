@@ -1,8 +1,12 @@
-//! The correct replies of a fake broker to ApiVersions, Metadata, ListOffsets and Fetch.
+//! The correct replies of a fake broker to ApiVersions, Metadata, ListOffsets, Fetch and
+//! DescribeProducers.
 
 use std::collections::HashSet;
 
 use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::describe_producers_response::{
+    PartitionResponse, ProducerState, TopicResponse,
+};
 use kafka_protocol::messages::fetch_request::FetchPartition;
 use kafka_protocol::messages::fetch_response::{FetchableTopicResponse, PartitionData};
 use kafka_protocol::messages::list_offsets_request::ListOffsetsPartition;
@@ -13,26 +17,29 @@ use kafka_protocol::messages::metadata_response::{
     MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
 };
 use kafka_protocol::messages::{
-    ApiKey, ApiVersionsResponse, FetchRequest, FetchResponse, ListOffsetsRequest,
-    ListOffsetsResponse, MetadataRequest, MetadataResponse, TopicName,
+    ApiKey, ApiVersionsResponse, DescribeProducersRequest, DescribeProducersResponse, FetchRequest,
+    FetchResponse, ListOffsetsRequest, ListOffsetsResponse, MetadataRequest, MetadataResponse,
+    TopicName,
 };
 
-use super::{ClusterState, Log, TOPIC};
+use super::{ClusterState, Log, PRODUCER, TOPIC};
 
 const OFFSET_OUT_OF_RANGE: i16 = 1;
 const UNKNOWN_TOPIC: i16 = 3;
 const NOT_LEADER: i16 = 6;
+const TOPIC_AUTHORIZATION_FAILED: i16 = 29;
 const FENCED_LEADER_EPOCH: i16 = 74;
 const UNKNOWN_TOPIC_ID: i16 = 100;
 
 // The special values that ListOffsets can give in place of a timestamp.
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
+const MAX_TIMESTAMP: i64 = -3;
 const EARLIEST_LOCAL: i64 = -4;
 
 impl ClusterState {
     pub(super) fn api_versions(&self) -> ApiVersionsResponse {
-        let supported = [
+        let mut supported = vec![
             (ApiKey::Fetch, self.release.fetch),
             (ApiKey::ListOffsets, self.release.list_offsets),
             (ApiKey::Metadata, self.release.metadata),
@@ -44,13 +51,16 @@ impl ClusterState {
             (ApiKey::ListGroups, (0, 5)),
             (ApiKey::OffsetFetch, (3, 3)),
         ];
-        let apis = supported.map(|(key, (min, max))| {
+        if self.describes_producers {
+            supported.push((ApiKey::DescribeProducers, (0, 0)));
+        }
+        let apis = supported.into_iter().map(|(key, (min, max))| {
             ApiVersion::default()
                 .with_api_key(key as i16)
                 .with_min_version(min)
                 .with_max_version(max)
         });
-        ApiVersionsResponse::default().with_api_keys(apis.into())
+        ApiVersionsResponse::default().with_api_keys(apis.collect())
     }
 
     pub(super) fn metadata(&mut self, request: &MetadataRequest, version: i16) -> MetadataResponse {
@@ -69,8 +79,9 @@ impl ClusterState {
                 .with_replica_nodes(vec![log.leader.into()])
         };
         let topic = |name: Option<TopicName>| {
-            let is_own_topic = name.as_ref().is_some_and(|it| it.as_str() == TOPIC);
-            let id = if is_own_topic { self.topic_id } else { None };
+            let is_named =
+                |&(known, _): &(&str, u128)| name.as_ref().is_some_and(|it| it.as_str() == known);
+            let id = self.topics().find(is_named).map(|(_, id)| id);
             let is_offsets = name.as_ref().is_some_and(|it| it.as_str() == "__consumer_offsets");
             let topic = MetadataResponseTopic::default().with_name(name);
             if is_offsets && !self.coordinators.is_empty() {
@@ -85,7 +96,10 @@ impl ClusterState {
         };
         let topics = match &request.topics {
             Some(topics) => topics.iter().map(|it| topic(it.name.clone())).collect(),
-            None => vec![topic(Some(TopicName(TOPIC.into())))],
+            None => {
+                let names = [TOPIC.to_owned()].into_iter().chain(self.other_topics.clone());
+                names.map(|name| topic(Some(TopicName(name.into())))).collect()
+            }
         };
         MetadataResponse::default()
             .with_cluster_id(Some(self.cluster_id.into()))
@@ -104,7 +118,9 @@ impl ClusterState {
             match self.log(node, index, requested.current_leader_epoch) {
                 Err(code) => reply.with_error_code(code),
                 Ok(log) => reply.with_offset(match requested.timestamp {
+                    LATEST if request.isolation_level == 1 => log.stable_end(),
                     LATEST => log.end,
+                    MAX_TIMESTAMP => log.records().max().map_or(-1, |it| it.1),
                     EARLIEST => log.start,
                     EARLIEST_LOCAL => log.local_start.max(log.start),
                     time => log.records().find(|it| it.0 >= time).map_or(-1, |it| it.1),
@@ -126,15 +142,24 @@ impl ClusterState {
         let mut requested_partitions = HashSet::new();
         let mut topics = Vec::new();
         for topic in &request.topics {
+            // Depending on its version, a request names a topic by its id or by its name.
+            let id = topic.topic_id.as_u128();
+            let name = match self.topics().find(|&(_, known)| known == id) {
+                Some((name, _)) => name.to_owned(),
+                None => topic.topic.to_string(),
+            };
             let mut parts = Vec::new();
             for requested in &topic.partitions {
                 self.require(
-                    requested_partitions.insert(requested.partition),
+                    requested_partitions.insert((name.clone(), requested.partition)),
                     "a partition is asked for twice",
                 );
-                let log = match topic.topic_id.as_u128() {
-                    id if id != 0 && Some(id) != self.topic_id => Err(UNKNOWN_TOPIC_ID),
-                    _ => self.log(node, requested.partition, requested.current_leader_epoch),
+                let log = if name.is_empty() {
+                    Err(UNKNOWN_TOPIC_ID)
+                } else if self.unreadable_topics.contains(&name) {
+                    Err(TOPIC_AUTHORIZATION_FAILED)
+                } else {
+                    self.log(node, requested.partition, requested.current_leader_epoch)
                 };
                 let bytes_left = (request.max_bytes as usize).saturating_sub(served);
                 let part = log.and_then(|log| read(log, requested, bytes_left, served == 0));
@@ -149,6 +174,33 @@ impl ClusterState {
         }
         self.record_bytes_served += served;
         FetchResponse::default().with_responses(topics)
+    }
+
+    pub(super) fn describe_producers(
+        &self,
+        node: i32,
+        request: &DescribeProducersRequest,
+    ) -> DescribeProducersResponse {
+        let producer = |first_offset| {
+            ProducerState::default()
+                .with_producer_id(PRODUCER.into())
+                .with_current_txn_start_offset(first_offset)
+        };
+        let partition = |&index: &i32| {
+            let reply = PartitionResponse::default().with_partition_index(index);
+            match self.log(node, index, -1) {
+                Err(code) => reply.with_error_code(code),
+                Ok(log) => {
+                    reply.with_active_producers(Vec::from_iter(log.open_transaction.map(producer)))
+                }
+            }
+        };
+        let topics = request.topics.iter().map(|topic| {
+            TopicResponse::default()
+                .with_name(topic.name.clone())
+                .with_partitions(topic.partition_indexes.iter().map(partition).collect())
+        });
+        DescribeProducersResponse::default().with_topics(topics.collect())
     }
 
     /// Records a violation, which fails the test, unless `condition` is true.
@@ -194,7 +246,7 @@ fn read(
     }
     Ok(PartitionData::default()
         .with_high_watermark(log.end)
-        .with_last_stable_offset(log.end)
+        .with_last_stable_offset(log.stable_end())
         .with_log_start_offset(log.start)
         .with_records(Some(records.into())))
 }

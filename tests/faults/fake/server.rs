@@ -105,6 +105,11 @@ impl StateAndHooks {
             ApiKey::Fetch => {
                 exchange.run(&mut self.on_fetch, |state, request| state.fetch(node, request))
             }
+            ApiKey::DescribeProducers => {
+                let mut no_hook: Hook<_, _> = Box::new(|_| {});
+                exchange
+                    .run(&mut no_hook, |state, request| state.describe_producers(node, request));
+            }
             // No mechanism is listed, so that a client that probes for SASL finds none.
             ApiKey::SaslHandshake => {
                 SaslHandshakeResponse::default().encode(exchange.frame, version).unwrap()

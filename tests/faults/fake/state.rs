@@ -13,6 +13,12 @@ pub(crate) const TOPIC: &str = "orders";
 /// The timestamp of offset 0 in [`Log::with_batches`]. Each offset is a millisecond later.
 pub(crate) const T0: i64 = 1_700_000_000_000;
 
+/// The id of the producer of every open transaction.
+pub(crate) const PRODUCER: i64 = 7;
+
+/// The id of the first of [`ClusterState::other_topics`]. The rest follow in order.
+const FIRST_OTHER_TOPIC_ID: u128 = 1000;
+
 pub(crate) struct ClusterState {
     pub(crate) release: KafkaRelease,
     /// The address of each broker, by id.
@@ -24,6 +30,12 @@ pub(crate) struct ClusterState {
     pub(crate) topic_id: Option<u128>,
     /// The topic's partitions, in order.
     pub(crate) logs: Vec<Log>,
+    /// The names of further topics, each of which also has `logs` as its partitions.
+    pub(crate) other_topics: Vec<String>,
+    /// The topics that the user may describe, but not read.
+    pub(crate) unreadable_topics: Vec<String>,
+    /// Whether the brokers offer DescribeProducers, as they do from Kafka 2.8 on.
+    pub(crate) describes_producers: bool,
     /// The broker that has loaded each partition of `__consumer_offsets`, or `None` while it
     /// moves. Metadata replies do not reflect this. If the list is empty, that topic does not
     /// exist.
@@ -72,6 +84,8 @@ pub(crate) struct Log {
     /// The offsets below this one are in remote storage.
     pub(crate) local_start: i64,
     pub(crate) end: i64,
+    /// The first offset of the open transaction of [`PRODUCER`], if it has one.
+    pub(crate) open_transaction: Option<i64>,
     /// The leader's broker id.
     pub(crate) leader: i32,
     /// The leader epoch.
@@ -108,6 +122,9 @@ impl ClusterState {
             latency: Duration::ZERO,
             topic_id: Some(1),
             logs,
+            other_topics: Vec::new(),
+            unreadable_topics: Vec::new(),
+            describes_producers: false,
             coordinators: Vec::new(),
             group_type: "classic",
             commits: Vec::new(),
@@ -121,6 +138,12 @@ impl ClusterState {
 
     pub(crate) fn request_count(&self, key: ApiKey) -> usize {
         self.requests.iter().filter(|request| request.key == key).count()
+    }
+
+    /// The name and the id of every topic that exists.
+    pub(super) fn topics(&self) -> impl Iterator<Item = (&str, u128)> {
+        let others = self.other_topics.iter().map(String::as_str).zip(FIRST_OTHER_TOPIC_ID..);
+        self.topic_id.map(|id| (TOPIC, id)).into_iter().chain(others)
     }
 
     /// The (partition, offset) of every record, oldest first.
@@ -164,6 +187,11 @@ impl Log {
         let bytes = batch.encode().into();
         self.batches.push(StoredBatch { last_offset, records, bytes });
         self.end = last_offset + 1;
+    }
+
+    /// The last stable offset.
+    pub(super) fn stable_end(&self) -> i64 {
+        self.open_transaction.unwrap_or(self.end)
     }
 
     pub(crate) fn truncate(&mut self, end: i64) {

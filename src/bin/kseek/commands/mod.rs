@@ -20,6 +20,7 @@ mod read;
 mod stats;
 mod table;
 mod tail;
+mod topic_batch;
 mod topics;
 mod transactions;
 

@@ -3,6 +3,7 @@
 use kseek::OpenTransaction;
 use serde_json::{Value, json};
 
+use super::topic_batch::ask_and_print;
 use crate::failure::Result;
 use crate::flags::Transactions;
 use crate::print::{Column, ColumnKind, Listing};
@@ -26,11 +27,15 @@ pub(super) fn run(flags: &Transactions, report: &mut Report) -> Result<()> {
     let source = report.open_source(&source::settings(&flags.source)?)?;
     let mut listing = Listing::new(flags.report.json, COLUMNS);
     let mut all = Vec::new();
-    for topic in source.topics(&flags.topic)? {
-        let open = topic.open_transactions(range::chosen(&flags.partitions, &topic))?;
-        open.iter().try_for_each(|it| listing.print(&as_json(it)))?;
-        all.extend(open);
-    }
+    ask_and_print(
+        &source.topics(&flags.topic)?,
+        |topics| source.open_transactions(range::chosen_in_each(&flags.partitions, topics)),
+        |open| {
+            open.iter().try_for_each(|it| listing.print(&as_json(it)))?;
+            all.extend(open);
+            Ok(())
+        },
+    )?;
     listing.finish()?;
 
     if all.is_empty() {

@@ -62,6 +62,14 @@ pub(crate) fn chosen(flags: &PartitionFlags, topic: &Topic) -> Vec<i32> {
     if selected.is_empty() { topic.partitions().collect() } else { Vec::from_iter(selected) }
 }
 
+/// Each topic with its [`chosen`] partitions.
+pub(crate) fn chosen_in_each<'a>(
+    flags: &PartitionFlags,
+    topics: &'a [Topic],
+) -> Vec<(&'a Topic, Vec<i32>)> {
+    topics.iter().map(|topic| (topic, chosen(flags, topic))).collect()
+}
+
 /// Returns a test for whether `-p` includes a partition. Without `-p`, it includes all.
 pub(crate) fn is_selected(flags: &PartitionFlags) -> impl Fn(i32) -> bool + use<> {
     let selected = selected(flags);
