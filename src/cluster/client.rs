@@ -172,7 +172,8 @@ impl Client {
     }
 
     /// Describes consumer groups, sorted by name. The number of round trips does not grow with the
-    /// number of groups, unless the query asks to read their unread records.
+    /// number of groups, unless the query asks to [find](GroupQuery::find_unread) their oldest
+    /// unread records.
     ///
     /// # Errors
     ///

@@ -51,15 +51,16 @@ impl GroupQuery {
         self
     }
 
-    /// Finds each position's oldest unread record that `query` matches, with a short scan for each
-    /// group and topic. The query's direction, partitions, offsets and limits are not used.
+    /// Finds each position's oldest unread record that `query` matches, with one short scan for
+    /// each group. The query's direction, partitions, offsets and limits are not used.
     ///
     /// If the user may not read a topic, that error is among the group's [faults](Group::faults).
     pub fn find_unread(self, query: Query) -> Self {
         Self { find_query: Some(query), ..self }
     }
 
-    /// Counts each position's unread records that `query` matches. This reads every unread record.
+    /// Counts each position's unread records that `query` matches. This reads each partition once,
+    /// from the lowest commit of any group.
     pub fn count_unread(self, query: Query) -> Self {
         Self { count_query: Some(query), ..self }
     }

@@ -26,6 +26,7 @@ mod groups;
 mod host_process;
 mod limits;
 mod logdir;
+mod many_groups;
 #[cfg(feature = "cli")]
 mod many_topics;
 mod sharing;

@@ -72,9 +72,9 @@ pub(super) async fn describe(
         group.has_hidden_commits |= description.has_hidden_topic && query.topics.is_none();
         group.faults.extend(missing_members_error(&group));
         group.faults.extend(group.positions.iter().filter_map(missing_bounds_error));
-        unread::scan(&mut group, source, &query).await?;
         groups.push(group);
     }
+    unread::scan(&mut groups, cluster, source, &query).await?;
     Ok(groups)
 }
 

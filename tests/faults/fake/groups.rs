@@ -1,4 +1,5 @@
-//! The correct replies of a fake group coordinator. The cluster has one group, with no members.
+//! The correct replies of a fake group coordinator. The cluster has one group unless a test adds
+//! others, and no group has members.
 
 use kafka_protocol::messages::consumer_group_describe_response::DescribedGroup as ConsumerGroup;
 use kafka_protocol::messages::describe_groups_response::DescribedGroup;
@@ -11,7 +12,7 @@ use kafka_protocol::messages::{
     ListGroupsResponse, OffsetFetchRequest, OffsetFetchResponse, TopicName,
 };
 
-use super::{ClusterState, TOPIC};
+use super::ClusterState;
 
 pub(crate) const GROUP: &str = "billing";
 
@@ -19,11 +20,14 @@ const NOT_COORDINATOR: i16 = 16;
 
 impl ClusterState {
     pub(super) fn list_groups(&self, node: i32) -> ListGroupsResponse {
-        let group = ListedGroup::default()
-            .with_group_id(GroupId(GROUP.into()))
-            .with_group_type(self.group_type.into());
-        let own = self.coordinates(node, GROUP).then_some(group);
-        ListGroupsResponse::default().with_groups(Vec::from_iter(own))
+        let group = |name: &str| {
+            ListedGroup::default()
+                .with_group_id(GroupId(name.to_owned().into()))
+                .with_group_type(self.group_type.into())
+        };
+        let names = [GROUP].into_iter().chain(self.other_groups.keys().map(String::as_str));
+        let own = names.filter(|name| self.coordinates(node, name));
+        ListGroupsResponse::default().with_groups(own.map(group).collect())
     }
 
     pub(super) fn describe_groups(
@@ -53,18 +57,22 @@ impl ClusterState {
         if !self.coordinates(node, &request.group_id) {
             return reply.with_error_code(NOT_COORDINATOR);
         }
-        if request.group_id.as_str() != GROUP {
-            return reply;
-        }
+        let commits = match self.other_groups.get(request.group_id.as_str()) {
+            Some(commits) => commits,
+            None if request.group_id.as_str() == GROUP => &self.commits,
+            None => return reply,
+        };
         let partition = |(&offset, index)| {
             OffsetFetchResponsePartition::default()
                 .with_partition_index(index)
                 .with_committed_offset(offset)
         };
-        let topic = OffsetFetchResponseTopic::default()
-            .with_name(TopicName(TOPIC.into()))
-            .with_partitions(self.commits.iter().zip(0..).map(partition).collect());
-        reply.with_topics(vec![topic])
+        let topics = self.topics().map(|(name, _)| {
+            OffsetFetchResponseTopic::default()
+                .with_name(TopicName(name.to_owned().into()))
+                .with_partitions(commits.iter().zip(0..).map(partition).collect())
+        });
+        reply.with_topics(topics.collect())
     }
 
     /// The partition of `__consumer_offsets` that holds the group, chosen by Java's hash of its

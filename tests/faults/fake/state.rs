@@ -1,5 +1,6 @@
 //! The fake cluster's logs and settings, and a record of the requests that it has received.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -40,10 +41,12 @@ pub(crate) struct ClusterState {
     /// moves. Metadata replies do not reflect this. If the list is empty, that topic does not
     /// exist.
     pub(crate) coordinators: Vec<Option<i32>>,
-    /// The type of the cluster's one group, as ListGroups names it.
+    /// The type of the cluster's groups, as ListGroups names it.
     pub(crate) group_type: &'static str,
-    /// The group's committed offset in each partition.
+    /// The committed offset of the group `billing` in each partition of every topic.
     pub(crate) commits: Vec<i64>,
+    /// The names of further groups, each with its own list in place of `commits`.
+    pub(crate) other_groups: BTreeMap<String, Vec<i64>>,
     /// Every request that any broker has received, in order.
     pub(crate) requests: Vec<ReceivedRequest>,
     /// How many connections have been accepted in all.
@@ -128,6 +131,7 @@ impl ClusterState {
             coordinators: Vec::new(),
             group_type: "classic",
             commits: Vec::new(),
+            other_groups: BTreeMap::new(),
             requests: Vec::new(),
             connections: 0,
             open_connections: 0,
