@@ -25,6 +25,9 @@ pub struct Summary {
     pub(crate) indexed_offsets: u64,
     /// Why parts of an index could not be used.
     pub(crate) index_faults: Vec<Error>,
+    /// In a build of indexes, the offsets that have to be read in each of `partitions`. A range is
+    /// empty until it is known.
+    pub(crate) index_build_reads: Vec<Range<i64>>,
 }
 
 /// Which doubts fail a query.

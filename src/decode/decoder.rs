@@ -175,6 +175,11 @@ impl Decoder {
         Self { memory: Arc::new(MemoryLimit::new(bytes)), ..self }
     }
 
+    /// Makes this decoder use the [memory limit](Self::memory) of `other`, as if it were a clone.
+    pub(crate) fn sharing_memory_with(self, other: &Self) -> Self {
+        Self { memory: other.memory.clone(), ..self }
+    }
+
     /// Applies [`Error::name_settings`] to all of this decoder's errors, including those of its
     /// filters.
     #[must_use]

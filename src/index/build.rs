@@ -72,34 +72,47 @@ impl Indexed {
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
+
+    /// Adds the offsets from `start` on to those that had to be read, since an earlier scan of the
+    /// same build has indexed some of them.
+    pub(crate) fn extend_read(&mut self, start: i64) {
+        self.read.start = start.clamp(self.offsets.start, self.read.start.max(self.offsets.start));
+    }
 }
 
-/// Returns the query that builds these indexes, and the sink to run it with. The sink's items are
-/// [`Indexed`].
+/// Returns the query that builds indexes, and the sink to run it with. `indexers_of` gives the
+/// indexers of each topic, by its name. The sink's items are [`Indexed`].
 ///
 /// Records of open and aborted transactions are indexed too, so the index is valid at both
 /// isolation levels, however those transactions end.
 pub(crate) fn build(
     index: &Index,
-    indexers: &[Indexer],
+    indexers_of: impl Fn(&str) -> Vec<Indexer> + Send + Sync + 'static,
     query: Query,
 ) -> (Query, MakeSink<ErasedOutput>) {
-    // Of two indexers with the same name, the later replaces the earlier, as it would on disk.
-    let by_name: BTreeMap<_, _> = indexers.iter().map(|it| (it.name(), it.clone())).collect();
-    let indexers = by_name.into_values().collect();
     let folder = index.0.clone();
     let sink: MakeSink<ErasedOutput> = Box::new(move |query, selection| {
         query.check_for_index()?;
-        Ok(Box::new(BuildSink::new(query, selection, &folder, indexers)?))
+        let topics = selection.topics.iter();
+        let indexers =
+            Vec::from_iter(topics.map(|(topic, _)| one_for_each_name(&indexers_of(&topic.name))));
+        Ok(Box::new(BuildSink::new(query, selection, &folder, &indexers)?))
     });
     // An index claims only the offsets that it has seen, so it is right even if the scan may have
     // missed others. `lenient` keeps that possibility from being an error.
     (query.isolation(Isolation::ReadUncommitted).lenient(), sink)
 }
 
+/// Of two indexers with the same name, the later replaces the earlier, as it would on disk.
+fn one_for_each_name(indexers: &[Indexer]) -> Arc<[Indexer]> {
+    let by_name: BTreeMap<_, _> = indexers.iter().map(|it| (it.name(), it.clone())).collect();
+    by_name.into_values().collect()
+}
+
 struct BuildSink {
     matcher: Arc<Matcher>,
-    indexers: Arc<[Indexer]>,
+    /// For each slot, the indexers of its topic.
+    indexers: Vec<Arc<[Indexer]>>,
     /// The bits of a term's hash that are kept.
     hash_mask: u32,
     state: Arc<Mutex<BuildState>>,
@@ -138,15 +151,16 @@ struct IndexDirectory {
 }
 
 impl BuildSink {
+    /// `indexers` has one list for each of the selection's topics.
     fn new(
         query: &Query,
         selection: &Selection,
         folder: &IndexRoot,
-        indexers: Arc<[Indexer]>,
+        indexers: &[Arc<[Indexer]>],
     ) -> Result<Self> {
         // By topic, and then by indexer.
         let mut directories: Vec<Vec<IndexDirectory>> = Vec::new();
-        for (topic, _) in &selection.topics {
+        for ((topic, _), indexers) in selection.topics.iter().zip(indexers) {
             let of_topic = indexers.iter().map(|it| IndexDirectory::open(folder, topic, it));
             directories.push(of_topic.collect::<Result<_>>()?);
         }
@@ -158,7 +172,7 @@ impl BuildSink {
                 let build = PartitionBuild::open(
                     layout,
                     partition,
-                    &indexers,
+                    &indexers[topic],
                     &directories[topic],
                     &mut faults,
                 );
@@ -167,7 +181,11 @@ impl BuildSink {
         let (partitions, faults): (_, Vec<_>) = opened.into_iter().unzip();
         Ok(Self {
             matcher: Arc::new(Matcher::new(query)),
-            indexers,
+            indexers: selection
+                .partitions
+                .iter()
+                .map(|&(topic, _)| indexers[topic].clone())
+                .collect(),
             hash_mask: folder.hash_mask,
             state: Arc::new(Mutex::new(BuildState { partitions, faults: faults.concat() })),
             buffered_bytes: 0,
@@ -216,8 +234,11 @@ impl Sink for BuildSink {
         Some(Box::new(self.state.clone()))
     }
 
-    fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
-        (self.matcher.clone(), Box::new(TermCollector::new(self.indexers.clone(), self.hash_mask)))
+    fn matcher_and_collector(&self, slot: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
+        (
+            self.matcher.clone(),
+            Box::new(TermCollector::new(self.indexers[slot].clone(), self.hash_mask)),
+        )
     }
 
     fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut output: JobOutput) -> Result<()> {
@@ -340,5 +361,6 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
         let skipped = |it: &PartitionBuild| it.result.read.start.abs_diff(it.result.offsets.start);
         summary.indexed_offsets = partitions.iter().map(skipped).sum();
         summary.index_faults = faults.clone();
+        summary.index_build_reads = partitions.iter().map(|it| it.result.read()).collect();
     }
 }

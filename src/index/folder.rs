@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::listing::{self, Listed};
-use crate::error::Result;
+use super::paths;
+use crate::error::{Error, Result};
 use crate::query::{IndexRoot, Query};
 
 /// A folder of indexes, for any number of topics and clusters.
@@ -34,6 +35,14 @@ impl Index {
     /// If a file cannot be removed.
     pub fn remove(&self, listed: &Listed) -> Result<()> {
         listing::remove(&self.0.path, listed)
+    }
+
+    /// Whether one of a scan's [index faults](crate::Summary::index_faults) is about this topic.
+    /// A fault names either its topic or a file.
+    pub(crate) fn is_fault_of(&self, fault: &Error, topic: &str) -> bool {
+        let is_in_directory =
+            |path: &Path| path.starts_with(paths::topic_directory(&self.0.path, topic));
+        fault.topic() == Some(topic) || fault.path().is_some_and(is_in_directory)
     }
 }
 

@@ -50,6 +50,11 @@ pub(super) struct DirectoryEntry {
     pub(super) path: PathBuf,
 }
 
+/// The directory that holds all the indexes of the topics with this name.
+pub(super) fn topic_directory(root: &Path, topic: &str) -> PathBuf {
+    root.join(&*escape(topic))
+}
+
 /// The directory that holds the files of one index of one topic.
 pub(super) fn index_directory(root: &Path, topic: &TopicLayout, name: &IndexName) -> PathBuf {
     join_escaped(root, [&topic.name, topic.cluster_id.as_deref().unwrap_or_default(), &name.name])

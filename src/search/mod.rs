@@ -25,7 +25,7 @@
 //! | How to decode | [`DecodingOptions`], [`Decoding`] |
 //! | What to look for | [`SearchBuilder`], [`Grep`], [`KeyFile`] |
 //! | Reading, counting and comparing | [`Search`] |
-//! | Indexes | [`IndexLocation`], [`IndexPlanner`] |
+//! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`] |
 //! | Output | [`json`], [`escape`] |
 //!
 //! # Answers that are not certain
@@ -72,7 +72,7 @@ pub use encoding::Encoding;
 pub use error::{Error, ErrorKind, Result, Uncertainty};
 pub use event::SearchEvent;
 pub use grep::Grep;
-pub use index::{IndexField, IndexLocation, IndexPlan, IndexPlanner};
+pub use index::{IndexEvent, IndexField, IndexLocation, IndexPlan, IndexPlanner, IndexedTopic};
 pub use keys::{Key, KeyFile, KeyReport, OrderField};
 pub use lookup::KeyLookup;
 pub use matches::Matches;

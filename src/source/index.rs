@@ -1,6 +1,12 @@
-//! Building a topic's indexes.
+//! Building the indexes of one topic, or of several.
 
+use std::sync::Arc;
+
+use super::backend::ByTopic;
+use super::handle::Source;
+use super::raw_scan::RawScan;
 use super::scan::Fold;
+use super::shared::Shared;
 use super::topic::Topic;
 use crate::index::{self, Index, Indexed, Indexer};
 use crate::query::Query;
@@ -12,7 +18,36 @@ impl Topic {
     /// The query may only choose partitions and set tuning options, such as threads and memory.
     /// Index files that have been written stay valid if the build is dropped or fails.
     pub fn index(&self, index: &Index, indexers: &[Indexer], query: Query) -> Fold<Indexed> {
-        let (query, sink) = index::build(index, indexers, query);
-        Fold::new(self.raw_scan(query.with_blocking_sink(), sink))
+        let indexers = [(self.description.name.clone(), indexers.to_vec())].into();
+        build(&self.shared, index, indexers, query)
     }
+}
+
+impl Source {
+    pub(crate) fn index(
+        &self,
+        index: &Index,
+        indexers: ByTopic<Vec<Indexer>>,
+        query: Query,
+    ) -> Fold<Indexed> {
+        build(&self.0, index, indexers, query)
+    }
+}
+
+/// Builds each topic's indexes, all in one scan.
+fn build(
+    shared: &Arc<Shared>,
+    index: &Index,
+    indexers: ByTopic<Vec<Indexer>>,
+    query: Query,
+) -> Fold<Indexed> {
+    let topics = indexers.keys().cloned().collect();
+    let (query, sink) = index::build(index, move |topic| indexers[topic].clone(), query);
+    Fold::new(RawScan::new(
+        shared,
+        topics,
+        query.with_blocking_sink(),
+        sink,
+        shared.monitor.child(),
+    ))
 }

@@ -1,6 +1,10 @@
 //! Commands on many topics. They must print what they print for one topic after another, and make
 //! no more requests for ten times as many topics.
 
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
 use kafka_protocol::messages::ApiKey;
 use kseek::{ErrorKind, Query};
 
@@ -33,7 +37,18 @@ fn cluster(topics: usize) -> FakeCluster {
 }
 
 fn kseek(fake: &FakeCluster, line: &str) -> Printed {
-    let output = fake.command(line).output().unwrap();
+    run(&mut fake.command(line))
+}
+
+/// Runs `kseek index` with these arguments, and keeps the indexes in `folder`. The notes name that
+/// folder as `FOLDER`.
+fn index(fake: &FakeCluster, folder: &Path, arguments: &str) -> Printed {
+    let printed = run(fake.command(&format!("index {arguments}")).env("KSEEK_INDEX_DIR", folder));
+    Printed { notes: printed.notes.replace(folder.to_str().unwrap(), "FOLDER"), ..printed }
+}
+
+fn run(command: &mut Command) -> Printed {
+    let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Printed {
         code: output.status.code().unwrap(),
@@ -116,6 +131,77 @@ fn max_bytes_applies_to_each_topic_of_offsets() {
     let fake = cluster(40);
     assert_eq!(kseek(&fake, "offsets t* --max-bytes 20000"), kseek(&fake, "offsets t*"));
     assert_eq!(kseek(&fake, "offsets t* --max-bytes 1").code, 2);
+}
+
+#[test]
+fn index_shares_its_requests_among_topics() {
+    let [few, many] = [4, 40].map(|topics| {
+        let fake = cluster(topics);
+        let folder = tempfile::tempdir().unwrap();
+        // The second run is an update, which checks the existing files against the log.
+        [26, 5].map(|read| {
+            let printed = index(&fake, folder.path(), "t* --json");
+            assert_eq!(
+                printed.rows.matches(&format!(r#""offsets_read":{read},"#)).count(),
+                topics,
+                "{printed:?}"
+            );
+            fake.state(|state| state.logs[0].produce());
+            take_request_count(&fake)
+        })
+    });
+    assert_eq!(few, many);
+}
+
+#[test]
+fn index_reports_each_topic_as_if_it_were_alone() {
+    let fake = cluster(6);
+    let steps = [
+        ("", vec![]),
+        ("--on key --on /absent --key-format json", vec![]),
+        ("--on header:source --max-bytes 2000", vec![]),
+        ("--on header:trace", vec!["t03".to_owned()]),
+    ];
+    let [together, alone] = [true, false].map(|is_together| {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path();
+        fake.state(|state| state.unreadable_topics.clear());
+        index(&fake, folder, "t01,t04 --on key");
+        index(&fake, folder, "t02 --on /absent");
+        fs::write(folder.join("t04/fake/key/0-0-10.run"), "damaged").unwrap();
+
+        let mut all = Vec::new();
+        for (flags, unreadable) in &steps {
+            fake.state(|state| state.unreadable_topics = unreadable.clone());
+            let mut printed = Printed::default();
+            for topics in if is_together { vec!["t*".to_owned()] } else { topic_names(6) } {
+                if printed.code == 0 {
+                    let next = index(&fake, folder, &format!("{topics} {flags}"));
+                    printed.code = next.code;
+                    printed.rows += &next.rows;
+                    printed.notes += &next.notes;
+                }
+            }
+            all.push(printed);
+        }
+        all
+    });
+    assert_eq!(together, alone);
+    let outcomes = together.iter().map(|it| (it.code, it.rows.lines().count()));
+    assert_eq!(Vec::from_iter(outcomes), [(0, 6), (0, 6), (0, 6), (2, 3)]);
+    assert_eq!(together[0].notes.matches("was built again (FOLDER/t04/").count(), 1);
+    assert!(together[1].notes.contains("the index of t01 on key was built with other decoding"));
+}
+
+#[test]
+fn index_builds_more_partitions_than_one_scan_takes() {
+    let fake = FakeCluster::new(vec![Log::with_batches(1); 400]);
+    fake.state(|state| state.other_topics = topic_names(3));
+    let folder = tempfile::tempdir().unwrap();
+    let printed = index(&fake, folder.path(), "t*");
+    let starts = printed.rows.lines().map(|row| row.rsplit_once('\t').unwrap().0);
+    let expected = topic_names(3).into_iter().map(|topic| format!("{topic}\tkey\t400\t2000\t2000"));
+    assert_eq!(Vec::from_iter(starts), Vec::from_iter(expected), "{printed:?}");
 }
 
 #[tokio::test]

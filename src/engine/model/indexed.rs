@@ -16,7 +16,8 @@ impl ModelBroker {
         indexers: &[Indexer],
         query: Query,
     ) -> ScanOutcome {
-        let (query, sink) = crate::index::build(index, indexers, query);
+        let indexers = indexers.to_vec();
+        let (query, sink) = crate::index::build(index, move |_| indexers.clone(), query);
         self.run_into(query, sink, |_| Vec::new())
     }
 }

@@ -9,6 +9,7 @@
 
 use super::field::IndexField;
 use super::location::IndexLocation;
+use super::shared_decoders::SharedDecoders;
 use crate::blocking::{Fold, Topic};
 use crate::decode::{Decoder, FieldIndexer, Setting, Side};
 use crate::index::{Index, Indexed, Indexer, Listed};
@@ -27,16 +28,17 @@ pub struct IndexPlanner<'a> {
     settings: &'a Settings,
     options: &'a DecodingOptions,
     fields: &'a [IndexField],
-    index: Index,
+    pub(super) index: Index,
     /// The indexes that were in the folder when the planner was made.
     existing: Vec<Listed>,
-    query: Query,
+    pub(super) query: Query,
+    decoders: SharedDecoders,
 }
 
 /// The indexes to [build](Self::build) for one topic.
 #[derive(Debug)]
 pub struct IndexPlan {
-    topic: Topic,
+    pub(super) topic: Topic,
     index: Index,
     query: Query,
     /// Sorted by name.
@@ -66,11 +68,20 @@ impl<'a> IndexPlanner<'a> {
     ) -> Result<Self> {
         // The results are dropped. This only checks the options, before anything connects.
         for field in fields {
-            PlannedIndex::new(field, DecoderInputs::new(options, settings), None, Decoder::clone)?;
+            let inputs = DecoderInputs::new(options, settings);
+            PlannedIndex::new(field, inputs, None, &SharedDecoders::default(), Decoder::clone)?;
         }
         let index = location.open()?;
         let existing = index.list()?;
-        Ok(Self { settings, options, fields, index, existing, query: Query::forward() })
+        Ok(Self {
+            settings,
+            options,
+            fields,
+            index,
+            existing,
+            query: Query::forward(),
+            decoders: SharedDecoders::default(),
+        })
     }
 
     /// Takes the partitions to index and the tuning from this query, which must go forward.
@@ -126,7 +137,7 @@ impl<'a> IndexPlanner<'a> {
     }
 
     fn plan_field(&self, field: &IndexField, probe: &Probe<'_>) -> Result<PlannedIndex> {
-        PlannedIndex::new(field, self.inputs(), Some(probe), Decoder::clone)
+        PlannedIndex::new(field, self.inputs(), Some(probe), &self.decoders, Decoder::clone)
     }
 
     /// Plans the update of an existing index. Returns `None` if another program made that index.
@@ -200,10 +211,16 @@ impl<'a> IndexPlanner<'a> {
             encodings: Encodings::default(),
             ..self.inputs()
         };
-        PlannedIndex::new(field, inputs, Some(probe), |decoder| match stored_options.registry() {
-            Some(urls) => self.explain_login(decoder.clone(), urls, listed.name()),
-            None => decoder.clone(),
-        })
+        PlannedIndex::new(
+            field,
+            inputs,
+            Some(probe),
+            &self.decoders,
+            |decoder| match stored_options.registry() {
+                Some(urls) => self.explain_login(decoder.clone(), urls, listed.name()),
+                None => decoder.clone(),
+            },
+        )
     }
 
     /// Makes a restored decoder's errors say how to log in to the index's registry. The usual
@@ -227,8 +244,7 @@ impl<'a> IndexPlanner<'a> {
 impl IndexPlan {
     /// Builds the indexes or brings them up to date. Each item reports one partition.
     pub fn build(&self) -> Fold<Indexed> {
-        let indexers = Vec::from_iter(self.indexes.iter().map(|it| it.indexer.clone()));
-        self.topic.index(&self.index, &indexers, self.query.clone())
+        self.topic.index(&self.index, &self.indexers(), self.query.clone())
     }
 
     /// The names of the indexes, sorted.
@@ -240,6 +256,10 @@ impl IndexPlan {
     pub fn fields(&self) -> impl Iterator<Item = &FieldIndexer> {
         self.indexes.iter().filter_map(|planned| planned.field.as_ref())
     }
+
+    pub(super) fn indexers(&self) -> Vec<Indexer> {
+        self.indexes.iter().map(|planned| planned.indexer.clone()).collect()
+    }
 }
 
 impl PlannedIndex {
@@ -248,12 +268,15 @@ impl PlannedIndex {
         field: &IndexField,
         inputs: DecoderInputs<'_>,
         probe: Option<&Probe<'_>>,
+        shared: &SharedDecoders,
         adapt: impl Fn(&Decoder) -> Decoder,
     ) -> Result<Self> {
         match field {
             IndexField::Key => {
                 let decoding = Decoding::resolve(inputs, probe)?;
-                Ok(Self { indexer: adapt(decoding.decoder(Side::Key)).key_indexer(), field: None })
+                let own = decoding.decoder(Side::Key);
+                let decoder = shared.share(own, &own.key_indexer());
+                Ok(Self { indexer: adapt(&decoder).key_indexer(), field: None })
             }
             IndexField::Header(name) => Ok(Self { indexer: Indexer::header(name), field: None }),
             IndexField::Within(side, pointer) => {
@@ -261,7 +284,9 @@ impl PlannedIndex {
                 if let Some(error) = &decoding.side_encoding(*side).registry_error {
                     return Err(error.clone().into());
                 }
-                let field = FieldIndexer::new(&adapt(decoding.decoder(*side)), pointer);
+                let own = decoding.decoder(*side);
+                let decoder = shared.share(own, FieldIndexer::new(own, pointer).indexer());
+                let field = FieldIndexer::new(&adapt(&decoder), pointer);
                 Ok(Self { indexer: field.indexer().clone(), field: Some(field) })
             }
         }

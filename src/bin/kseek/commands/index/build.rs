@@ -1,10 +1,10 @@
-//! `kseek index`: builds indexes or brings them up to date, one topic at a time.
+//! `kseek index`: builds indexes or brings them up to date.
 
 use std::ops::Range;
 
+use kseek::Query;
 use kseek::index::Indexed;
-use kseek::search::{IndexLocation, IndexPlan, IndexPlanner};
-use kseek::{Query, Summary};
+use kseek::search::{IndexEvent, IndexLocation, IndexPlan, IndexPlanner, IndexedTopic};
 use serde_json::json;
 
 use crate::failure::{Result, warning_text};
@@ -54,35 +54,38 @@ pub(super) fn run(
     let source = report.open_source(&settings)?;
     let mut output = Output::json_or_columns(flags.report.json, COLUMNS.into());
 
-    for topic in source.topics(topics)? {
-        let name = topic.name();
-        let plan = planner.plan(&topic, |warning| report.note(&warning_text(&warning)))?;
-        let (totals, summary) = build(&plan, report)?;
-        output.record(|out| totals.write(out, name, &plan, flags.report.json))?;
-        output.flush()?;
-        explain(name, &plan, &totals, &summary, report);
-    }
-    Ok(())
-}
-
-fn build(plan: &IndexPlan, report: &Report) -> Result<(Totals, Summary)> {
-    let mut build = plan.build();
-    let mut totals = Totals::default();
-    let _progress = report.progress(build.monitor());
-    for indexed in &mut build {
-        totals.add(&indexed?);
-        report.check_throttling();
-    }
-    Ok((totals, build.summary()))
+    let mut progress = None;
+    planner.build(&source, &source.topics(topics)?, |event| {
+        match event {
+            IndexEvent::Warning(warning) => report.note(&warning_text(warning)),
+            IndexEvent::ScanStarted(monitor) => {
+                // There is one progress line, so that of the scan before must end first.
+                drop(progress.take());
+                progress = report.progress(monitor.clone());
+            }
+            IndexEvent::PartitionIndexed(_) => report.check_throttling(),
+            IndexEvent::TopicIndexed(topic) => {
+                let totals = Totals::of(topic.partitions());
+                output.record(|out| {
+                    totals.write(out, topic.name(), topic.plan(), flags.report.json)
+                })?;
+                output.flush()?;
+                explain(topic, &totals, report);
+            }
+            _ => {}
+        }
+        Ok(())
+    })
 }
 
 /// Says on stderr what the index may lack, what had to be rebuilt, and which fields were of no use.
-fn explain(topic: &str, plan: &IndexPlan, totals: &Totals, summary: &Summary, report: &Report) {
-    DoubtNotes::default().note(report, summary.doubts());
-    if let Some(faults) = words::first_and_more(summary.index_faults()) {
+fn explain(indexed: &IndexedTopic, totals: &Totals, report: &Report) {
+    let topic = indexed.name();
+    DoubtNotes::default().note(report, indexed.doubts().iter().cloned());
+    if let Some(faults) = words::first_and_more(indexed.faults()) {
         report.note(&format!("part of the index was built again ({faults})"));
     }
-    for field in plan.fields() {
+    for field in indexed.plan().fields() {
         let name = field.indexer().name();
         if field.has_met_undecodable() {
             report.note(&format!(
@@ -97,12 +100,16 @@ fn explain(topic: &str, plan: &IndexPlan, totals: &Totals, summary: &Summary, re
 }
 
 impl Totals {
-    fn add(&mut self, indexed: &Indexed) {
+    fn of(partitions: &[Indexed]) -> Self {
         let width = |offsets: Range<i64>| offsets.end.abs_diff(offsets.start);
-        self.partitions += 1;
-        self.offsets = self.offsets.saturating_add(width(indexed.offsets()));
-        self.read = self.read.saturating_add(width(indexed.read()));
-        self.bytes += indexed.bytes();
+        let mut totals = Self::default();
+        for indexed in partitions {
+            totals.partitions += 1;
+            totals.offsets = totals.offsets.saturating_add(width(indexed.offsets()));
+            totals.read = totals.read.saturating_add(width(indexed.read()));
+            totals.bytes += indexed.bytes();
+        }
+        totals
     }
 
     fn write(&self, out: &mut Vec<u8>, topic: &str, plan: &IndexPlan, is_json: bool) {
