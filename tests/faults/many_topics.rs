@@ -234,3 +234,20 @@ async fn each_topic_can_have_its_own_partitions() {
     let error = client.bounds([(&fake.topic().await, [0])]).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidQuery);
 }
+
+#[tokio::test]
+async fn questions_about_several_topics_can_be_spawned() {
+    let fake = cluster(2);
+    let client = fake.client(LONG_TIMEOUT).connect().await.unwrap();
+    let task = tokio::spawn(async move {
+        let topics = client.topics(topic_names(2)).await.unwrap();
+        let all = Vec::from_iter(topics.iter().map(|topic| (topic, [0, 1])));
+        [
+            client.bounds(all.clone()).await.unwrap().len(),
+            client.offsets_at(T0, all.clone()).await.unwrap().len(),
+            client.max_timestamp_offsets(all.clone()).await.unwrap().len(),
+            client.open_transactions(all).await.unwrap().len(),
+        ]
+    });
+    assert_eq!(task.await.unwrap(), [2; 4]);
+}
