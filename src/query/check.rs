@@ -5,7 +5,7 @@ use crate::error::{Error, ErrorKind, Result};
 
 impl Query {
     pub(crate) fn check(&self) -> Result<()> {
-        let per_key = self.limit_per_key.or(self.limit_per_key_in_partition).is_some();
+        let per_key = self.has_limit_per_key();
         let needs_keys = per_key || self.partitioner.is_some() || self.ranking.is_some();
         let is_backward = self.direction == Direction::Backward;
         refuse_if(

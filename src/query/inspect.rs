@@ -45,8 +45,14 @@ impl Query {
 
     /// Whether a limit or a ranking may leave matches out.
     pub(crate) fn has_limit(&self) -> bool {
-        let per_key = self.limit_per_key.or(self.limit_per_key_in_partition);
-        self.limit.or(self.limit_per_partition).or(per_key).is_some() || self.ranking.is_some()
+        self.limit.or(self.limit_per_partition).is_some()
+            || self.has_limit_per_key()
+            || self.ranking.is_some()
+    }
+
+    /// Whether each key has a limit, in each topic or in each partition.
+    pub(crate) fn has_limit_per_key(&self) -> bool {
+        self.limit_per_key.or(self.limit_per_key_in_partition).is_some()
     }
 
     /// Whether polling the scan may run a caller's code or use files, and the query allows that to be

@@ -346,11 +346,10 @@ impl SearchBuilder<'_> {
 
 /// Refuses the parts of a query that a search must set itself, since its checks depend on them.
 fn check_query(query: &Query) -> Result<()> {
-    let has_limit_per_key = query.limit_per_key.or(query.limit_per_key_in_partition).is_some();
     let refused = [
         (query.has_keys(), "keys", "Search::get, SearchBuilder::key or key_prefix"),
         (
-            has_limit_per_key,
+            query.has_limit_per_key(),
             "a limit per key",
             "Query::limit, which Search::get applies to each key",
         ),
