@@ -18,7 +18,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // If the key may be there although it was not found, the last item is an error.
     let mut lines = Vec::new();
     for record in search.get([key])? {
-        RecordWriter::new().write(&mut lines, &record?, search.decoding(), |_, _| {})?;
+        RecordWriter::new().write(&mut lines, &record?.view(), search.decoding(), |_, _| {})?;
     }
     if lines.is_empty() {
         return Err(format!("no record has the key {key}").into());

@@ -10,7 +10,7 @@ use super::escape;
 use super::keys::Key;
 use crate::decode::record_json::{self, Annotations, Member, MemberWriter, Scalar};
 use crate::decode::{self, Decoded, Form, Format, Side};
-use crate::record::{Record, RecordView, TimestampType};
+use crate::record::{RecordView, TimestampType};
 
 /// Writes records as the command's `--json` does. It keeps its buffers from one to the next.
 #[derive(Clone, Debug, Default)]
@@ -43,30 +43,29 @@ impl RecordWriter {
     pub fn write(
         &mut self,
         out: &mut Vec<u8>,
-        record: &Record,
+        record: &RecordView<'_>,
         decoding: &Decoding,
         mut on_undecodable: impl FnMut(Side, &decode::Error),
     ) -> decode::Result<()> {
-        let view = record.view();
-        let key = decoding.decoder(Side::Key).decode(&view, &mut self.key)?;
+        let key = decoding.decoder(Side::Key).decode(record, &mut self.key)?;
         if let Some(reason) = key.as_ref().and_then(Decoded::error) {
             on_undecodable(Side::Key, reason);
         }
-        let value = decoding.decoder(Side::Value).decode(&view, &mut self.value)?;
+        let value = decoding.decoder(Side::Value).decode(record, &mut self.value)?;
         if let Some(reason) = value.as_ref().and_then(Decoded::error) {
             on_undecodable(Side::Value, reason);
         }
         let start = out.len();
         let mut writer = JsonMembers {
             out,
-            record: &view,
+            record,
             decoding,
             shows_transactions: self.shows_transactions,
             key: key.as_ref(),
             value: value.as_ref(),
             header_scratch: &mut self.header,
         };
-        record_json::write_members(&view, &mut writer)?;
+        record_json::write_members(record, &mut writer)?;
         // Every member is written after a comma, the first one too.
         out[start] = b'{';
         out.extend(b"}\n");

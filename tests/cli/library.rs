@@ -83,7 +83,9 @@ fn a_typed_key_is_found_by_a_profile_an_index_and_a_version_field() {
     let mut writer = RecordWriter::new();
     let mut lines = Vec::new();
     for record in &records {
-        writer.write(&mut lines, record, search.decoding(), |_, why| panic!("{why}")).unwrap();
+        writer
+            .write(&mut lines, &record.view(), search.decoding(), |_, why| panic!("{why}"))
+            .unwrap();
     }
     let lines = String::from_utf8(lines).unwrap();
     assert!(lines.contains(r#""value":{"version":10}"#), "{lines}");

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use kseek::decode::{Decoded, Error, Side, Window};
 use kseek::search::Decoding;
-use kseek::{Header, Record, RecordView};
+use kseek::{Header, RecordView};
 
 use crate::failure::Result;
 
@@ -25,7 +25,7 @@ pub(super) struct OutputDecoder {
 
 /// A record with its key and value decoded. A null key or value is `None`.
 pub(super) struct DecodedRecord<'a> {
-    pub(super) record: &'a Record,
+    pub(super) record: &'a RecordView<'a>,
     pub(super) key: Option<Decoded<'a>>,
     pub(super) value: Option<Decoded<'a>>,
     pub(super) decoding: &'a Decoding,
@@ -69,13 +69,12 @@ impl OutputDecoder {
     #[inline]
     pub(super) fn decode_record<'a>(
         &'a self,
-        record: &'a Record,
+        record: &'a RecordView<'a>,
         scratch: &'a mut [Vec<u8>; 3],
     ) -> Result<DecodedRecord<'a>> {
         let [key, value, header] = scratch;
-        let view = record.view();
-        let key = self.decode_side(Side::Key, &view, key)?;
-        let value = self.decode_side(Side::Value, &view, value)?;
+        let key = self.decode_side(Side::Key, record, key)?;
+        let value = self.decode_side(Side::Value, record, value)?;
         Ok(DecodedRecord { record, key, value, decoding: &self.decoding, header })
     }
 
@@ -127,7 +126,7 @@ impl OutputDecoder {
 
 impl DecodedRecord<'_> {
     pub(super) fn window(&self) -> Option<Window> {
-        self.decoding.decoder(Side::Key).window(&self.record.view())
+        self.decoding.decoder(Side::Key).window(self.record)
     }
 
     /// Decodes a header's value, and returns it with the name of its format.

@@ -3,9 +3,9 @@
 //! A field is anything that `--fields` can name: a record's metadata, its whole key or value, a
 //! header, or what a JSON pointer finds in the key or value. `Side` is the key or the value.
 
+use kseek::RecordView;
 use kseek::decode::{Decoded, ErrorKind, Field, Node, Pointer, Side};
 use kseek::search::{escape, json};
-use kseek::{Record, RecordView};
 
 use super::decoded::OutputDecoder;
 use super::label::Labels;
@@ -56,11 +56,11 @@ impl Fields {
     pub(super) fn write(
         &mut self,
         out: &mut Vec<u8>,
-        record: &Record,
+        record: &RecordView<'_>,
         output_decoder: &OutputDecoder,
         scratch: &mut Vec<u8>,
     ) -> Result<()> {
-        let reader = FieldReader { record: record.view(), output_decoder };
+        let reader = FieldReader { record: *record, output_decoder };
         let Some(RowStyle { dialect, timestamps }) = &mut self.style else {
             for (index, (field, name)) in self.fields.iter().enumerate() {
                 out.push(if index == 0 { b'{' } else { b',' });

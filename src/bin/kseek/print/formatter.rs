@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use kseek::Record;
+use kseek::RecordView;
 use kseek::search::json::RecordWriter;
 
 use super::columns::Columns;
@@ -86,7 +86,7 @@ impl Formatter {
 
     /// Appends one record. If that fails, `out` is left as it was.
     #[inline]
-    pub(super) fn write(&mut self, out: &mut Vec<u8>, record: &Record) -> Result<()> {
+    pub(super) fn write(&mut self, out: &mut Vec<u8>, record: &RecordView<'_>) -> Result<()> {
         let Self { layout, decoder, scratch, .. } = self;
         match layout {
             Layout::Columns(columns) => {
@@ -113,7 +113,7 @@ impl Formatter {
     pub(super) fn write_labelled(
         &mut self,
         out: &mut Vec<u8>,
-        record: &Record,
+        record: &RecordView<'_>,
         label: Label,
     ) -> Result<()> {
         let start = out.len();

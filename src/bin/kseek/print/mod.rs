@@ -93,7 +93,7 @@ impl Printer {
                 }
             }
             (None, Some((formatter, output))) => {
-                output.write(&mut self.heading, |out| formatter.write(out, &record))?;
+                output.write(&mut self.heading, |out| formatter.write(out, &record.view()))?;
                 if self.may_go_parallel && self.printed == PARALLEL_AFTER_RECORDS {
                     self.parallel = ParallelPrinter::start(formatter, output, self.threads);
                 }
@@ -107,7 +107,7 @@ impl Printer {
     pub(crate) fn print_labelled(&mut self, record: &Record, label: Label) -> Result<()> {
         self.printed += 1;
         let Some((formatter, output)) = &mut self.writer else { return Ok(()) };
-        output.write(&mut self.heading, |out| formatter.write_labelled(out, record, label))
+        output.write(&mut self.heading, |out| formatter.write_labelled(out, &record.view(), label))
     }
 
     /// Changes the decoders for the records that follow.

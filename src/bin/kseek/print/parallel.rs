@@ -135,7 +135,9 @@ impl PrintWorker {
         while let Ok(group) = self.groups.recv() {
             let formatted = group.chunks(PREFETCH_RECORDS).try_for_each(|records| {
                 prefetch(records);
-                records.iter().try_for_each(|record| self.formatter.write(&mut bytes, record))
+                records
+                    .iter()
+                    .try_for_each(|record| self.formatter.write(&mut bytes, &record.view()))
             });
             drop(group);
             if self.permit.recv().is_err() {
