@@ -5,15 +5,17 @@ import re
 import shutil
 import struct
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate, cycle, islice
 from pathlib import Path
 
 from measure import BenchError, say
 
 ROOT = Path(__file__).resolve().parents[2]
+OUTPUT = ROOT / "target/bench"
 FULL_RECORDS = 5_000_000
 
 
@@ -37,15 +39,16 @@ TOPICS = {
 }
 TENTH = "lz4-tenth"
 HOT = "lz4-hot"
-AVRO = "avro"
+AVRO, PROTOBUF = "avro", "protobuf"
 TRACED = ["traced-a", "traced-b", "traced-c"]
 MANY, MANY_TENTH, BUSY, TINY = "many", "many-tenth", "busy", "tiny"
-# Each of these serves a row or two.
+# Each of these serves a row or two, and is loaded only for a run that has those rows.
 SPECIAL_TOPICS = {
     TENTH: Shape(16, "lz4", divisor=10),
     HOT: Shape(16, "lz4", divisor=2, kind="hot"),
     **{topic: Shape(16, "lz4", divisor=3, kind="traced") for topic in TRACED},
     AVRO: Shape(16, "lz4", kind="avro"),
+    PROTOBUF: Shape(16, "lz4", divisor=5, kind="protobuf"),
     MANY: Shape(2000, "lz4"),
     MANY_TENTH: Shape(200, "lz4", divisor=10),
     # The only one that grows as it is measured.
@@ -62,9 +65,16 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class TlsListener:
+    address: str
+    certificate: Path
+
+
+@dataclass(frozen=True)
 class Broker:
     address: str
     log_dir: Path
+    tls: TlsListener | None = None
 
     def partitions(self, topic: str) -> list[Path]:
         name = re.compile(re.escape(topic) + r"-\d+")
@@ -77,14 +87,20 @@ class Broker:
         """The size of the batches that hold a record from that time on."""
         return sum(batch.size for batch in self.batches(topic) if batch.newest >= time)
 
-    def copy_as_it_was(self, topic: str, share: float, log_dir: Path) -> None:
-        """Makes a log directory that holds this share of each partition's batches."""
+    def copy_resized(self, topic: str, factor: float, log_dir: Path) -> None:
+        """Makes a log directory with this many times each partition's batches, which repeat if they must."""
         for partition in self.partitions(topic):
             log = b"".join(segment.read_bytes() for segment in sorted(partition.glob("*.log")))
-            sizes = [batch.size for batch in read_batches(log)]
+            batches = list(read_batches(log))
+            starts = list(accumulate((batch.size for batch in batches), initial=0))
             copy = log_dir / partition.name
             copy.mkdir(parents=True)
-            (copy / f"{0:020}.log").write_bytes(log[: sum(sizes[: int(len(sizes) * share)])])
+            with (copy / f"{0:020}.log").open("wb") as segment:
+                offset = 0
+                for start, batch in islice(cycle(zip(starts, batches)), int(len(batches) * factor)):
+                    # A batch begins with its first offset, which its CRC does not cover.
+                    segment.write(offset.to_bytes(8, "big") + log[start + 8 : start + batch.size])
+                    offset += batch.records
             shutil.copy(partition / "partition.metadata", copy)
         shutil.copy(self.log_dir / "meta.properties", log_dir)
 
@@ -107,31 +123,54 @@ def read_batches(log: bytes) -> Iterator[Batch]:
 
 
 @contextmanager
-def own_broker(port: int, java: list[str], records: int) -> Iterator[Broker]:
+def own_broker(port: int, records: int) -> Iterator[Broker]:
     """Runs a broker whose topics are kept from one run to the next."""
     node = f"bench-{records}"
-    broker = Broker(f"127.0.0.1:{port}", Path(kafka("dir", node)))
-    loaded = broker.log_dir.with_name("loaded")
-    # A run that was killed may have left the broker running, or a topic half full.
-    kafka("stop" if loaded.exists() else "remove", node)
+    plain, controller, secure = (f"127.0.0.1:{port + step}" for step in range(3))
+    keystore, certificate = make_certificate()
+    settings = [
+        f"listeners=PLAINTEXT://{plain},CONTROLLER://{controller},SSL://{secure}",
+        "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL",
+        "ssl.keystore.type=PEM",
+        f"ssl.keystore.location={keystore}",
+    ]
+    # A run that was killed may have left the broker running.
+    kafka("stop", node)
     try:
         say("Starting Kafka")
-        kafka("start", node, str(port))
-        load(broker, java, records)
-        loaded.touch()
-        yield broker
+        kafka("start", node, str(port), *settings)
+        yield Broker(plain, Path(kafka("dir", node)), TlsListener(secure, certificate))
     finally:
         kafka("stop", node)
 
 
-def load(broker: Broker, java: list[str], records: int) -> None:
-    for topic, shape in (TOPICS | SPECIAL_TOPICS).items():
-        if not broker.partitions(topic):
-            say(f"Loading {topic}")
-            facts = [shape.partitions, records // shape.divisor, shape.codec, shape.batch_bytes, shape.kind]
-            subprocess.run([*java, "Load", broker.address, topic, *map(str, facts)], check=True)
-            # Otherwise the kernel would be writing it out during the first measurements.
-            os.sync()
+def make_certificate() -> tuple[Path, Path]:
+    """Returns a file with a key and its self-signed certificate, and a file with the certificate alone."""
+    keystore, certificate = OUTPUT / "broker.pem", OUTPUT / "broker.crt"
+    command = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=127.0.0.1"]
+    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    command += ["-config", os.devnull, "-keyout", str(keystore), "-out", str(certificate)]
+    subprocess.run(command, check=True, capture_output=True)
+    keystore.write_bytes(keystore.read_bytes() + certificate.read_bytes())
+    return keystore, certificate
+
+
+def load(broker: Broker, java: list[str], records: int, topics: Iterable[str]) -> None:
+    """Loads those of the topics that the broker lacks, or that an interrupted run left half full."""
+    for topic in topics:
+        shape, unfinished = (TOPICS | SPECIAL_TOPICS)[topic], broker.log_dir.with_name(f"loading-{topic}")
+        if unfinished.exists():
+            delete = ["--bootstrap-server", broker.address, "--delete", "--if-exists", "--topic", topic]
+            subprocess.run([*java, "org.apache.kafka.tools.TopicCommand", *delete], check=True)
+        elif broker.partitions(topic):
+            continue
+        say(f"Loading {topic}")
+        unfinished.touch()
+        facts = [shape.partitions, records // shape.divisor, shape.codec, shape.batch_bytes, shape.kind]
+        subprocess.run([*java, "Load", broker.address, topic, *map(str, facts)], check=True)
+        # Otherwise the kernel would be writing it out during the first measurements.
+        os.sync()
+        unfinished.unlink()
 
 
 def build_java(output: Path) -> list[str]:

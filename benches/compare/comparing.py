@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from broker import TENTH
 from measure import Command, run
-from report import Row, not_measured, slower
+from report import Row, slower
 from rows import Bench, peak
 from tools import digest
 
@@ -14,9 +14,6 @@ MEMORY_MEGABYTES = 256
 
 def rows(bench: Bench) -> Iterator[Row]:
     tools = bench.tools
-    if not tools.broker.partitions(TENTH):
-        yield not_measured("`diff`", f"needs the topic `{TENTH}`, which `--load` creates")
-        return
 
     def diff(name: str, *arguments: str, exit_code: int = 0) -> Command:
         return Command(name, tools.kseek("diff", *arguments, "--count"), digest, exit_code=exit_code)

@@ -1,24 +1,12 @@
-"""The rows about what is inside a value: filters on its fields, and Avro."""
+"""The rows about what is inside a value: its fields, Avro and Protobuf."""
 
-import subprocess
 from collections.abc import Iterator
-from dataclasses import replace
 
-from broker import AVRO, ROOT
+from broker import AVRO, PROTOBUF
 from measure import Command
-from report import Row, faster, not_measured, slower
+from report import Row, faster, slower
 from rows import Bench
-from tools import digest, digest_json
-
-PEERS = ROOT / "benches/peers"
-# One record in a hundred passes the first test.
-FILTER = '{0}.total_cents > 99000 and {0}.status != "paid"'
-
-
-def rows(bench: Bench) -> Iterator[Row]:
-    yield from where(bench)
-    yield from expression(bench)
-    yield from avro(bench)
+from tools import digest
 
 
 def where(bench: Bench) -> Iterator[Row]:
@@ -31,30 +19,31 @@ def where(bench: Bench) -> Iterator[Row]:
 
 def expression(bench: Bench) -> Iterator[Row]:
     tools, job = bench.tools, "`--filter` on two fields, `--count`, `lz4`"
-    ours = Command("kseek", tools.kseek("read", "lz4", "--filter", FILTER.format(".value"), "--count"), digest)
-    jq = ["jq", "-n", f"reduce (inputs | select({FILTER.format('')})) as $_ (0; . + 1)"]
-    peers = [Command("kcat | jq", tools.kcat("lz4", r"%s\n"), digest, pipe=jq)] if bench.peers else []
+    peers = [tools.kcat_jq("lz4")] if bench.peers else []
     scan = tools.scan("lz4")
-    times = bench.stopwatch.race(ours, *peers, beside=scan)
-    yield slower(job, times, "kseek", scan.name, 6)
+    times = bench.stopwatch.race(tools.filter("lz4"), *peers, beside=scan)
+    yield slower(job, times, "kseek", scan.name, 2.5)
     for peer in peers:
         yield faster(job, times, "kseek", peer.name, 10)
 
 
+def csv(bench: Bench) -> Iterator[Row]:
+    scan = bench.tools.scan("lz4")
+    times = bench.stopwatch.race(bench.tools.read_csv("lz4"), beside=scan)
+    yield slower("Five fields as CSV, `lz4`", times, "kseek", scan.name, 3.5)
+
+
 def avro(bench: Bench) -> Iterator[Row]:
-    tools, job, schema = bench.tools, "`read --json` of Avro", str(PEERS / "order.avsc")
-    if not tools.broker.partitions(AVRO):
-        yield not_measured(job, f"needs the topic `{AVRO}`, which `--load` creates")
-        return
-    ours = Command("kseek", tools.kseek("read", AVRO, "--json", "--avro-schema", schema), digest_json, bulk=True)
+    yield decoded(bench, "`read --json` of Avro", AVRO, "confluent-kafka, fastavro", 5)
+
+
+def protobuf(bench: Bench) -> Iterator[Row]:
+    job = f"`read --json` of Protobuf, {bench.tools.broker.records(PROTOBUF):,} records"
+    yield decoded(bench, job, PROTOBUF, "confluent-kafka, protobuf", None)
+
+
+def decoded(bench: Bench, job: str, topic: str, peer: str, least: float | None) -> Row:
+    ours = bench.tools.read_decoded(topic)
     if not bench.peers:
-        yield Row(job, bench.stopwatch.race(ours)["kseek"])
-        return
-    argv = [peer_python(), str(PEERS / "avro_reader.py"), tools.broker.address, AVRO, schema]
-    peer = replace(ours, name="confluent-kafka, fastavro", argv=argv)
-    yield faster(job, bench.stopwatch.race(ours, peer), "kseek", peer.name, 5)
-
-
-def peer_python() -> str:
-    script = ". scripts/lib/common.sh && python_tools avro-peer confluent-kafka fastavro orjson"
-    return subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).strip() + "/python"
+        return Row(job, bench.stopwatch.race(ours)["kseek"])
+    return faster(job, bench.stopwatch.race(ours, bench.tools.python_decoded(topic, peer)), "kseek", peer, least)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from broker import BUSY, MANY, MANY_TENTH, TINY
 from measure import ENVIRONMENT, BenchError, Command, cpu_seconds, run
-from report import Row, at_most, not_measured, slower
+from report import Row, at_most, slower
 from rows import SAME, Bench, peak, words
 from tools import Tools, digest
 
@@ -20,18 +20,19 @@ FOLLOW_SECONDS = 120
 BURST_RECORDS = 1_000_000
 
 
-def rows(bench: Bench) -> Iterator[Row]:
-    if missing := [topic for topic in [MANY, MANY_TENTH, BUSY, TINY] if not bench.tools.broker.partitions(topic)]:
-        yield not_measured("The extremes", f"needs the topic `{missing[0]}`, which `--load` creates")
-        return
+def many_keys(bench: Bench) -> Iterator[Row]:
     with tempfile.TemporaryDirectory(dir=bench.tools.built) as folder:
-        yield from many_keys(bench, Path(folder))
-        yield from many_partitions(bench)
+        yield from keys_from(bench, Path(folder))
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    yield from many_partitions(bench)
+    with tempfile.TemporaryDirectory(dir=bench.tools.built) as folder:
         yield from following(bench, Path(folder) / "burst")
     yield from tiny_records(bench)
 
 
-def many_keys(bench: Bench, folder: Path) -> Iterator[Row]:
+def keys_from(bench: Bench, folder: Path) -> Iterator[Row]:
     keys = words(bench.tools, "table", "lz4", "--format", r"%k\n")
     count = min(1_000_000, len(keys))
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from broker import HOT, TENTH, TRACED
-from measure import BenchError, Command, peak_megabytes, run
-from report import Row, at_most, faster, not_measured, slower
+from measure import BenchError, Command, run
+from report import Row, at_most, faster, slower
 from rows import ROUND_TRIP, SAME, Bench, count_trips, peak, statistic, words
 from tools import ABSENT, Built, Tools
 
@@ -21,9 +21,6 @@ SMALL = "a tenth of them"
 
 
 def rows(bench: Bench) -> Iterator[Row]:
-    if missing := [topic for topic in [TENTH, HOT, *TRACED] if not bench.tools.broker.partitions(topic)]:
-        yield not_measured("The index", f"needs the topic `{missing[0]}`, which `--load` creates")
-        return
     with tempfile.TemporaryDirectory(dir=bench.tools.built) as folder:
         scratch = Path(folder)
         indexed = replace(bench.tools, index_dir=scratch / "index")
@@ -89,17 +86,24 @@ def building(bench: Bench, folder: Path) -> Iterator[Row]:
     build = afresh(bench.tools, folder, "lz4")
     yield slower(job, bench.stopwatch.race(build, beside=scan), "kseek", scan.name, 2.5)
     yield peak(job, build, 128)
-    big, little = peak_megabytes(build), peak_megabytes(afresh(bench.tools, folder, TENTH))
-    job = "Peak memory of `index`: ten times the records"
-    yield Row(job, f"{big:.0f} MB", f"{SMALL}: {little:.0f} MB", at_most(big / little, SAME))
     yield size("the key", build)
     yield size("`/customer`", afresh(bench.tools, folder, "lz4", "/customer"))
+
+
+def large(bench: Bench) -> Iterator[Row]:
+    """The topic is a tenfold copy of the broker's files, since a producer would take minutes to write it."""
+    broker = bench.tools.broker
+    job = f"`index` by key of {10 * broker.records('lz4'):,} records, through `--log-dir`"
+    with tempfile.TemporaryDirectory(dir=bench.tools.built) as folder:
+        log_dir, index = Path(folder) / "log", Path(folder) / "index"
+        broker.copy_resized("lz4", 10, log_dir)
+        yield peak(job, afresh(replace(bench.tools, source=("--log-dir", str(log_dir))), index, "lz4"), 128)
 
 
 def updating(bench: Bench, scratch: Path) -> Iterator[Row]:
     """The old index is of a copy of the broker's files, so that the topic need not grow with each run."""
     tools, log_dir, old, new = bench.tools, scratch / "log", scratch / "old", scratch / "updated"
-    tools.broker.copy_as_it_was("lz4", 0.99, log_dir)
+    tools.broker.copy_resized("lz4", 0.99, log_dir)
     before = built(replace(tools, source=("--log-dir", str(log_dir)), index_dir=old).index("lz4"))
     shutil.rmtree(log_dir)
 
@@ -119,8 +123,7 @@ def updating(bench: Bench, scratch: Path) -> Iterator[Row]:
 def no_index(bench: Bench) -> Iterator[Row]:
     """The shortest look-up is where the search for an index would show."""
     tools, key = bench.tools, "age_0.01"
-    flagged = tools.get("lz4", key, "`--no-index`")
-    flagged = replace(flagged, argv=[*flagged.argv, "--no-index"])
+    flagged = tools.get("lz4", key, "`--no-index`").with_flags("--no-index")
     times = bench.stopwatch.race(tools.get("lz4", key), flagged)
     yield slower("`get` with no index present, `lz4`", times, "kseek", flagged.name, NO_SLOWER)
 

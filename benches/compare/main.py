@@ -5,7 +5,10 @@ import os
 import signal
 import subprocess
 import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import chart
@@ -14,20 +17,57 @@ import decoding
 import extremes
 import indexed
 import report
+import rows as scanning
 import sharing
-from broker import FULL_RECORDS, ROOT, TOPICS, Broker, build_java, load, own_broker
+import static
+import threads
+from broker import AVRO, BUSY, HOT, MANY, MANY_TENTH, PROTOBUF, TENTH, TINY, TOPICS, TRACED
+from broker import FULL_RECORDS, OUTPUT, ROOT, Broker, build_java, load, own_broker
 from measure import Baseline, BenchError, Stopwatch, say
-from rows import GROUPS as SCANNING_GROUPS, Bench, warm_up
+from report import Row
+from rows import Bench, warm_up
 from tools import Tools, build_go, build_kseek
 
-OUTPUT = ROOT / "target/bench"
+
+@dataclass(frozen=True)
+class Group:
+    rows: Callable[[Bench], Iterator[Row]]
+    # What it reads besides `lz4` and the topics that `--topics` names.
+    topics: list[str] = field(default_factory=list)
+
+
 GROUPS = {
-    **SCANNING_GROUPS,
-    "decoding": decoding.rows,
-    "diff": comparing.rows,
-    "extremes": extremes.rows,
-    "index": indexed.rows,
-    "service": sharing.rows,
+    "recent": Group(scanning.recent),
+    "absent": Group(scanning.absent),
+    "tls": Group(scanning.over_tls),
+    "bytes": Group(scanning.bytes_read),
+    "grep": Group(scanning.grep),
+    "tail": Group(scanning.tail),
+    "read": Group(scanning.read),
+    "count": Group(scanning.count),
+    "stats": Group(scanning.stats),
+    "count-by": Group(scanning.count_by),
+    "table": Group(scanning.table),
+    "threads": Group(threads.shares, ["none"]),
+    "threads-memory": Group(threads.memory),
+    "round-trips": Group(scanning.round_trips, ["wide"]),
+    "link": Group(scanning.link, ["wide"]),
+    "memory": Group(scanning.memory),
+    "scale": Group(scanning.scale, [TENTH]),
+    "log-dir": Group(scanning.log_dir),
+    "decoder": Group(scanning.decoder),
+    "where": Group(decoding.where),
+    "filter": Group(decoding.expression),
+    "csv": Group(decoding.csv),
+    "avro": Group(decoding.avro, [AVRO]),
+    "protobuf": Group(decoding.protobuf, [PROTOBUF]),
+    "diff": Group(comparing.rows, [TENTH]),
+    "many-keys": Group(extremes.many_keys),
+    "extremes": Group(extremes.rows, [MANY, MANY_TENTH, BUSY, TINY]),
+    "index": Group(indexed.rows, [TENTH, HOT, *TRACED]),
+    "large-index": Group(indexed.large),
+    "static": Group(static.rows, [AVRO, PROTOBUF]),
+    "service": Group(sharing.rows),
 }
 
 
@@ -43,20 +83,17 @@ def main() -> None:
     with ExitStack() as stack:
         if flags.broker:
             broker = Broker(flags.broker, flags.log_dir)
-            if flags.load:
-                load(broker, java, flags.records)
         else:
-            broker = stack.enter_context(own_broker(flags.port, java, flags.records))
-        tools = Tools(broker, OUTPUT, java, kseek, flags.musl, flags.yardstick)
+            broker = stack.enter_context(own_broker(flags.port, flags.records))
+        if flags.load or not flags.broker:
+            special = [topic for name in flags.rows for topic in GROUPS[name].topics]
+            load(broker, java, flags.records, ["lz4", *flags.topics, *special])
+        tools = Tools(broker, OUTPUT, java, kseek, flags.static, flags.yardstick)
         baseline = Baseline(flags.baseline, kseek) if flags.baseline else None
         bench = Bench(tools, Stopwatch(flags.runs, baseline), flags.topics, peers=not flags.no_peers)
         if not flags.broker:
             warm_up(bench)
-        rows = []
-        for group in flags.rows:
-            for row in GROUPS[group](bench):
-                say(report.line(row))
-                rows.append(row)
+        rows = [row for name in flags.rows for row in measure(name, bench)]
         rows.extend(report.against_baseline(baseline.times) if baseline else [])
         records = broker.records("lz4")
 
@@ -73,32 +110,44 @@ def main() -> None:
         say(f"Wrote {path}")
 
 
+def measure(name: str, bench: Bench) -> Iterator[Row]:
+    group, start = GROUPS[name], time.monotonic()
+    if missing := [topic for topic in group.topics if not bench.tools.broker.partitions(topic)]:
+        yield report.not_measured(f"`--rows {name}`", f"needs the topic `{missing[0]}`, which `--load` creates")
+        return
+    for row in group.rows(bench):
+        say(report.line(row))
+        yield row
+    say(f"Measured {name} in {time.monotonic() - start:.0f} s")
+
+
 def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
 
-    def some_of(flag: str, known: list[str]) -> None:
+    def some_of(flag: str, known: list[str], default: list[str], text: str) -> None:
         def names(text: str) -> list[str]:
             if unknown := set(text.split(",")) - set(known):
                 raise argparse.ArgumentTypeError(f"unknown: {', '.join(sorted(unknown))}")
             return [name for name in known if name in text.split(",")]
 
-        parser.add_argument(flag, type=names, default=known, metavar="A,B", help=f"some of: {', '.join(known)}")
+        parser.add_argument(flag, type=names, default=default, metavar="A,B", help=text)
 
     def path(flag: str, metavar: str, text: str) -> None:
         parser.add_argument(flag, type=lambda text: Path(text).absolute(), metavar=metavar, help=text)
 
     add = parser.add_argument
-    some_of("--rows", list(GROUPS))
-    some_of("--topics", list(TOPICS))
+    some_of("--rows", list(GROUPS), list(GROUPS), f"some of: {', '.join(GROUPS)}")
+    some_of("--skip", list(GROUPS), [], "rows to leave out")
+    some_of("--topics", list(TOPICS), list(TOPICS), f"some of: {', '.join(TOPICS)}")
     add("--runs", type=int, default=15, metavar="N", help="runs of each tool, fewer for slow ones (15)")
     add("--no-peers", action="store_true", help="leave out kcat, franz-go and the Java tools")
     add("--records", type=int, default=FULL_RECORDS, metavar="N", help=f"a topic's size ({FULL_RECORDS})")
     path("--kseek", "FILE", "measure this binary, and build none")
-    path("--musl", "FILE", "a musl build, to compare with the other")
+    path("--static", "FILE", "the static musl build, to compare with the other")
     path("--yardstick", "FILE", "a program that does the least each job needs; see Tools.yardstick")
     path("--baseline", "FILE", "an earlier kseek, to compare every timed job with")
     path("--chart", "FILE", "where to draw (docs/performance.svg after a whole run, else target/bench)")
-    add("--port", type=int, default=19520, help="the broker takes this port and the next (19520)")
+    add("--port", type=int, default=19520, help="the broker takes this port and the next two (19520)")
     add("--broker", metavar="HOST:PORT", help="use this loaded broker, and start none")
     path("--log-dir", "DIR", "that broker's log directory")
     add("--load", action="store_true", help="create on that broker the topics that it lacks")
@@ -108,6 +157,7 @@ def parse_flags() -> argparse.Namespace:
         parser.error("--broker and --log-dir go together")
     if flags.runs < 1 or flags.records < 100_000:
         parser.error("--runs is at least 1, and --records at least 100000")
+    flags.rows = [name for name in flags.rows if name not in flags.skip]
     return flags
 
 

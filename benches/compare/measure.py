@@ -9,12 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 # A tool has no more turns once it has used this much for each run that was asked for.
 SECONDS_PER_RUN = 0.4
+# Nor is a measurement of memory or CPU time repeated once it has taken this long.
+SAMPLING_SECONDS = 3
 ENVIRONMENT = {
     **os.environ,
     # In other locales grep is slower, which would flatter kseek.
@@ -42,6 +44,9 @@ class Command:
     bulk: bool = False
     # Called before each run, off the clock.
     prepare: Callable[[], object] | None = None
+
+    def with_flags(self, *flags: str) -> "Command":
+        return replace(self, argv=[*self.argv, *flags])
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Stopwatch:
         if self.baseline is None:
             return self.take_turns(jobs)
         pairs = [(command, copy) for command, _ in jobs if (copy := self.baseline.copy_of(command))]
-        times = self.take_turns([*jobs, *((copy, run(copy)) for _, copy in pairs)])
+        times = self.take_turns([*jobs, *((copy, run(copy, copy.bulk)) for _, copy in pairs)])
         for command, copy in pairs:
             self.baseline.times.append((command.argv[1:], times[command.name], times.pop(copy.name)))
         return times
@@ -149,19 +154,44 @@ def read(tool: "subprocess.Popen[bytes]", pipe: list[str] | None, discard: bool)
 
 def peak_megabytes(command: Command, runs: int = 3) -> float:
     """The highest of some runs, by GNU time: a child of Python's would count Python's memory."""
-    timed = replace(command, argv=[shutil.which("gtime") or "time", "-f", "%M", *command.argv])
-    return max(int(run(timed, command.bulk).stderr.split()[-1]) for _ in range(runs)) * 1024 / 1e6
+    reports = sample([shutil.which("gtime") or "time", "-f", "%M"], command, runs)
+    return max(kibibytes for (kibibytes,) in reports) * 1024 / 1e6
 
 
 def cpu_seconds(command: Command, runs: int = 5) -> float:
     """The median of some runs, in all threads and in the kernel."""
     samples = []
-    for _ in range(runs):
+    for _ in repeats(runs):
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         run(command, command.bulk)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         samples.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
     return statistics.median(samples)
+
+
+def busiest_thread(command: Command, runs: int = 5) -> tuple[float, float]:
+    """The CPU time of the busiest thread and of all threads, in the run in which its share was the median."""
+    samples = []
+    for total, *threads in sample([sys.executable, str(Path(__file__).with_name("thread_times.py"))], command, runs):
+        if abs(sum(threads) / total - 1) > 0.02:
+            raise BenchError(f"the threads of {shlex.join(command.argv)} add up to {sum(threads)} s, not {total} s")
+        samples.append((max(threads) / total, max(threads), total))
+    return statistics.median_high(samples)[1:]
+
+
+def sample(meter: list[str], command: Command, runs: int) -> Iterator[list[float]]:
+    """Runs the command under a program that ends stderr with a line of numbers, and yields those."""
+    metered = replace(command, argv=[*meter, *command.argv])
+    for _ in repeats(runs):
+        yield list(map(float, run(metered, command.bulk).stderr.splitlines()[-1].split()))
+
+
+def repeats(most: int) -> Iterator[None]:
+    deadline = time.monotonic() + SAMPLING_SECONDS
+    for _ in range(most):
+        yield
+        if time.monotonic() > deadline:
+            break
 
 
 def say(text: str) -> None:

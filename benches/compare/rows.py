@@ -4,7 +4,7 @@ import json
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from broker import TENTH
 from chart import Panel
@@ -16,6 +16,7 @@ ROUND_TRIP = "20ms"
 # What counts as "the same", for measurements that vary from run to run.
 SAME = 1.2
 WARM_UP_SECONDS = 15
+NO_TLS = "needs the benchmark's own broker"
 
 
 @dataclass
@@ -26,10 +27,10 @@ class Bench:
     peers: bool
     panels: list[Panel] = field(default_factory=list)
 
-    def race(self, title: str, ours: list[Command], peers: list[Command]) -> dict[str, float]:
+    def race(self, title: str, ours: list[Command], peers: list[Command], beside: Command | None = None) -> dict[str, float]:
         """Times the commands, and charts them if there are peers among them."""
         peers = peers if self.peers else []
-        times = self.stopwatch.race(*ours, *peers)
+        times = self.stopwatch.race(*ours, *peers, beside=beside)
         if peers:
             self.panels.append(Panel(title, {c.name: times[c.name] for c in [ours[0], *peers]}))
         return times
@@ -47,6 +48,9 @@ def warm_up(bench: Bench) -> None:
     deadline = time.monotonic() + WARM_UP_SECONDS
     for topic in bench.topics:
         run(bench.tools.get(topic, ABSENT))
+    if tls := bench.tools.over_tls():
+        for _ in range(3):
+            run(tls.get("lz4", ABSENT))
     while time.monotonic() < deadline:
         for topic in bench.topics:
             run(bench.tools.get(topic, "age_1"))
@@ -61,7 +65,7 @@ def recent(bench: Bench) -> Iterator[Row]:
         tools.backward("lz4", key, 500),
         tools.console("lz4", key),
     ]
-    return look_ups(bench, key, "a key 1% from the end", peers, over_franz=100, of_yardstick=1.1)
+    return look_ups(bench, key, "a key 1% from the end", peers, over_franz=100, of_yardstick=0.95)
 
 
 def absent(bench: Bench) -> Iterator[Row]:
@@ -81,7 +85,7 @@ def look_ups(
             if peer.name in times:
                 yield faster(job, times, "kseek", peer.name, over_franz if peer is peers[0] else None)
         if tools.yardstick_binary:
-            yield slower(job, times, "kseek", "yardstick", of_yardstick)
+            yield faster(job, times, "kseek", "yardstick", of_yardstick)
         else:
             yield Row(job, times["kseek"])
 
@@ -125,12 +129,25 @@ def tail(bench: Bench) -> Iterator[Row]:
 
 
 def read(bench: Bench) -> Iterator[Row]:
-    tools = bench.tools
-    ours = [tools.read("lz4"), tools.read_json("lz4")]
-    times = bench.race("Print every record", ours, [tools.kcat_read("lz4")])
+    tools, job = bench.tools, "`read --format` of all of `lz4`"
+    ours, scan = [tools.read("lz4"), tools.read_json("lz4")], tools.scan("lz4")
+    times = bench.race("Print every record", ours, [tools.kcat_read("lz4")], beside=scan)
+    yield slower(job, times, "kseek --format", scan.name, 2)
     if bench.peers:
-        yield faster("`read --format` of all of `lz4`", times, "kseek --format", "kcat", 4)
-    yield slower("`read --json` of all of `lz4`", times, "kseek --json", "kseek --format", 2)
+        yield faster(job, times, "kseek --format", "kcat", 4)
+    yield slower("`read --json` of all of `lz4`", times, "kseek --json", scan.name, 3.5)
+
+
+def over_tls(bench: Bench) -> Iterator[Row]:
+    job = "`get` of an absent key over TLS, `lz4`"
+    if not (tls := bench.tools.over_tls()):
+        yield not_measured(job, NO_TLS)
+        return
+    plain, peers = bench.tools.get("lz4", ABSENT, "with no TLS"), [tls.kcat_get("lz4", ABSENT)] if bench.peers else []
+    times = bench.stopwatch.race(tls.get("lz4", ABSENT), plain, *peers)
+    yield slower(job, times, "kseek", plain.name, None)
+    for peer in peers:
+        yield faster(job, times, "kseek", peer.name, None)
 
 
 def whole_topic(bench: Bench, job: str, ours: Command, peers_job: str, most_scans: float) -> Iterator[Row]:
@@ -164,7 +181,7 @@ def stats(bench: Bench) -> Iterator[Row]:
 def count_by(bench: Bench) -> Iterator[Row]:
     keys, statuses = (bench.tools.count_by("lz4", field) for field in ["key", "/status"])
     yield from whole_topic(bench, "`--count-by key --top 10`", keys, "keys", 2.5)
-    yield from whole_topic(bench, "`--count-by /status`", statuses, "statuses", 2.5)
+    yield from whole_topic(bench, "`--count-by /status`", statuses, "statuses", 1.7)
     yield peak("`--count-by key --top 10`, `lz4`", keys, None)
 
 
@@ -221,9 +238,6 @@ def memory(bench: Bench) -> Iterator[Row]:
 
 def scale(bench: Bench) -> Iterator[Row]:
     tools, job, small = bench.tools, "Ten times the records", "a tenth of them"
-    if not tools.broker.partitions(TENTH):
-        yield not_measured(job, f"needs the topic `{TENTH}`, which `--load` creates")
-        return
     big, little = (peak_megabytes(tools.get(topic, ABSENT)) for topic in ["lz4", TENTH])
     yield Row(f"{job}: peak memory", f"{big:.0f} MB", f"{small}: {little:.0f} MB", at_most(big / little, SAME))
 
@@ -243,36 +257,5 @@ def log_dir(bench: Bench) -> Iterator[Row]:
         yield faster(f"Full scan through `--log-dir`, `{topic}`", times, "kseek", "the broker", 1)
 
 
-def musl(bench: Bench) -> Iterator[Row]:
-    tools, job = bench.tools, "Full scan by the musl build, `lz4`"
-    if not tools.musl_binary:
-        yield not_measured(job, "needs `--musl`")
-        return
-    static = replace(tools, kseek_binary=tools.musl_binary)
-    times = bench.stopwatch.race(static.get("lz4", ABSENT), tools.get("lz4", ABSENT, "the glibc build"))
-    yield slower(job, times, "kseek", "the glibc build", 1.15)
-
-
 def decoder(_: Bench) -> Iterator[Row]:
     yield faster("Decoder: CRC and key search, uncompressed", decoder_seconds(), "kseek", "kafka-protocol", 3)
-
-
-GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    "recent": recent,
-    "absent": absent,
-    "bytes": bytes_read,
-    "grep": grep,
-    "tail": tail,
-    "read": read,
-    "count": count,
-    "stats": stats,
-    "count-by": count_by,
-    "table": table,
-    "round-trips": round_trips,
-    "link": link,
-    "memory": memory,
-    "scale": scale,
-    "log-dir": log_dir,
-    "musl": musl,
-    "decoder": decoder,
-}

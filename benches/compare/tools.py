@@ -10,11 +10,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from broker import ROOT, Broker
+from broker import AVRO, PROTOBUF, ROOT, Broker
 from measure import BenchError, Command
 
+PEERS = ROOT / "benches/peers"
 ABSENT = "never_written"
 LINE = r"%p %o %T %k %s\n"
+# One record in a hundred passes the first test.
+FILTER = '{0}.total_cents > 99000 and {0}.status != "paid"'
+# For each topic that has a schema, kseek's flag for it and its file.
+SCHEMAS = {AVRO: ("--avro-schema", PEERS / "order.avsc"), PROTOBUF: ("--proto", PEERS / "order.proto")}
 KCAT_SETTINGS = [
     # By default each request at a partition's end is held for half a second.
     "fetch.wait.max.ms=1",
@@ -92,14 +97,20 @@ class Tools:
     built: Path
     java: list[str]
     kseek_binary: Path
-    musl_binary: Path | None
+    static_binary: Path | None
     yardstick_binary: Path | None
-    # Takes the place of the flags that send kseek straight to the broker.
+    # Takes the place of the flags that send kseek and kcat straight to the broker.
     source: tuple[str, ...] = ()
     index_dir: Path | None = None
 
     def from_files(self) -> "Tools":
         return replace(self, source=("--log-dir", str(self.broker.log_dir)))
+
+    def over_tls(self) -> "Tools | None":
+        if not (tls := self.broker.tls):
+            return None
+        settings = ("-X", "security.protocol=SSL", "-X", f"ssl.ca.location={tls.certificate}")
+        return replace(self, source=("-b", tls.address, *settings))
 
     def get(self, topic: str, key: str, name: str = "kseek") -> Command:
         argv = self.kseek("get", topic, key, "--format", r"%p %o %T\n")
@@ -135,6 +146,17 @@ class Tools:
     def read_json(self, topic: str) -> Command:
         return Command("kseek --json", self.kseek("read", topic, "--json"), digest_json, bulk=True)
 
+    def read_csv(self, topic: str) -> Command:
+        argv = self.kseek("read", topic, "--fields", "key,/status,/customer,/total_cents,/city", "--csv")
+        return Command("kseek", argv, digest, bulk=True)
+
+    def read_decoded(self, topic: str) -> Command:
+        flag, schema = SCHEMAS[topic]
+        return Command("kseek", self.kseek("read", topic, "--json", flag, str(schema)), digest, bulk=True)
+
+    def filter(self, topic: str) -> Command:
+        return Command("kseek", self.kseek("read", topic, "--filter", FILTER.format(".value"), "--count"), digest)
+
     def count(self, topic: str) -> Command:
         return Command("kseek", self.kseek("read", topic, "--count"), digest)
 
@@ -149,7 +171,10 @@ class Tools:
 
     def kseek(self, *arguments: str) -> list[str]:
         index = ["--index-dir", str(self.index_dir)] if self.index_dir else []
-        return [str(self.kseek_binary), *arguments, *index, *(self.source or ("-b", self.broker.address))]
+        return [str(self.kseek_binary), *arguments, *index, *self.source_flags()]
+
+    def source_flags(self) -> tuple[str, ...]:
+        return self.source or ("-b", self.broker.address)
 
     def yardstick(self, topic: str, key: str) -> Command:
         """Runs `get|scan BROKER TOPIC KEY`, which prints `Some((TIME, PARTITION, OFFSET))` or `None`."""
@@ -178,6 +203,13 @@ class Tools:
         parse = latest_of(rb"CreateTime:(?P<T>\d+)\tPartition:(?P<p>\d+)\tOffset:(?P<o>\d+)")
         return Command("console consumer | grep", argv, parse, pipe=["grep", "-Fw", key])
 
+    def python_decoded(self, topic: str, name: str) -> Command:
+        script = ". scripts/lib/common.sh && python_tools schema-peer confluent-kafka fastavro grpcio-tools orjson protobuf"
+        python = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).strip() + "/python"
+        argv = [python, str(PEERS / "schema_reader.py"), self.broker.address, topic, str(SCHEMAS[topic][1])]
+        # It prints too slowly for the reading of its output to hold it up, so it is not `bulk`.
+        return Command(name, argv, digest)
+
     def kcat_get(self, topic: str, key: str) -> Command:
         return Command("kcat | grep", self.kcat(topic, r"%p %o %T %k\n"), latest, pipe=["grep", "-Fw", key])
 
@@ -202,8 +234,12 @@ class Tools:
         parse, pipe = totals if job == "stats" else digest, ["awk", program]
         return Command("kcat | awk", self.kcat(topic, line), parse, pipe=pipe, bulk=job == "table")
 
+    def kcat_jq(self, topic: str) -> Command:
+        program = f"reduce (inputs | select({FILTER.format('')})) as $_ (0; . + 1)"
+        return Command("kcat | jq", self.kcat(topic, r"%s\n"), digest, pipe=["jq", "-n", program])
+
     def kcat(self, topic: str, line: str, offset: str = "beginning") -> list[str]:
-        argv = ["kcat", "-C", "-e", "-q", "-b", self.broker.address, "-t", topic, "-o", offset, "-f", line]
+        argv = ["kcat", "-C", "-e", "-q", *self.source_flags(), "-t", topic, "-o", offset, "-f", line]
         return argv + [word for setting in KCAT_SETTINGS for word in ("-X", setting)]
 
     @contextmanager
@@ -271,7 +307,7 @@ def build_kseek() -> Path:
 
 
 def build_go(output: Path) -> None:
-    subprocess.run(["go", "build", "-o", f"{output}/", "./..."], cwd=ROOT / "benches/peers", check=True)
+    subprocess.run(["go", "build", "-o", f"{output}/", "./..."], cwd=PEERS, check=True)
 
 
 def decoder_seconds() -> dict[str, float]:

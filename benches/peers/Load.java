@@ -25,8 +25,8 @@ import org.apache.kafka.common.utils.Utils;
  * Creates and fills a benchmark topic: BROKER TOPIC PARTITIONS RECORDS CODEC BATCH_BYTES KIND.
  *
  * <p>KIND is `plain`; `traced`, for a header `trace-id` that pairs of records share; `hot`, for the key `hot` on
- * every other record until the last fifth; `tiny`, for records with no key and a value of one byte; or `avro`, for
- * values that order.avsc describes.
+ * every other record until the last fifth; `tiny`, for records with no key and a value of one byte; `avro`, for
+ * values that order.avsc describes; or `protobuf`, for values that order.proto describes.
  */
 public final class Load {
     private static final long FIRST_TIME = 1_767_225_600_000L;
@@ -65,7 +65,11 @@ public final class Load {
                         key.equals("stray_1") ? STRAY_PARTITION : Utils.toPositive(Utils.murmur2(bytes)) % partitions;
                 long time = FIRST_TIME + number * INTERVAL_MS;
                 Order order = Order.random(key, random);
-                byte[] value = kind.equals("avro") ? order.avro() : order.json();
+                byte[] value = switch (kind) {
+                    case "avro" -> order.avro();
+                    case "protobuf" -> order.protobuf();
+                    default -> order.json();
+                };
                 var next = new ProducerRecord<>(topic, partition, time, bytes, value);
                 if (kind.equals("tiny")) {
                     next = new ProducerRecord<>(topic, partition, time, null, new byte[] {'x'});
@@ -154,6 +158,28 @@ public final class Load {
                     out.put(text.getBytes(UTF_8));
                 } else {
                     ByteUtils.writeVarint((Integer) part, out);
+                }
+            }
+            return Arrays.copyOf(out.array(), out.position());
+        }
+
+        byte[] protobuf() {
+            return message(id, STATUSES.indexOf(status), customer, cents, "EUR", city, message(sku, count), trace);
+        }
+
+        /** A Protobuf message whose fields are numbered from 1. Each is an int, a string or a message. */
+        private static byte[] message(Object... fields) {
+            ByteBuffer out = ByteBuffer.allocate(256);
+            for (int number = 1; number <= fields.length; number++) {
+                Object field = fields[number - 1];
+                if (field instanceof Integer value) {
+                    ByteUtils.writeUnsignedVarint(number << 3, out);
+                    ByteUtils.writeUnsignedVarint(value, out);
+                } else {
+                    byte[] bytes = field instanceof String text ? text.getBytes(UTF_8) : (byte[]) field;
+                    ByteUtils.writeUnsignedVarint(number << 3 | 2, out);
+                    ByteUtils.writeUnsignedVarint(bytes.length, out);
+                    out.put(bytes);
                 }
             }
             return Arrays.copyOf(out.array(), out.position());
