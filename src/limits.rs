@@ -21,15 +21,13 @@ pub(crate) const SEEK_BYTES: usize = 64 * KIB;
 /// The default memory of a query, and of all of one source's scans together.
 pub(crate) const MEMORY_BYTES: usize = 256 * MIB;
 
-/// The most bytes that a scan may be reading or decoding at one time. Allowing more gains no speed.
+/// The bytes that any scan may be reading or decoding at one time, if its memory allows. With more
+/// threads, more brokers or a longer round trip, it may have more.
 pub(crate) const IN_FLIGHT_BYTES: usize = 16 * MIB;
 
-/// [`IN_FLIGHT_BYTES`] for a cluster with a long round trip. Most of them are then in the network,
-/// and not in memory.
-pub(crate) const FAR_IN_FLIGHT_BYTES: usize = 32 * MIB;
-
-/// Partitions are read ahead of the caller until their waiting matches hold this much memory in all.
-pub(crate) const WAITING_BYTES: usize = 16 * MIB;
+/// The bytes in flight that each worker thread needs, so that it has a read to decode while the
+/// next is on its way.
+pub(crate) const IN_FLIGHT_BYTES_PER_WORKER: usize = 4 * MIB;
 
 /// Each partition's waiting matches may hold at least this much. Otherwise, with many partitions,
 /// each read would bring a single batch.

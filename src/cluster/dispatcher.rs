@@ -4,27 +4,28 @@
 //! bounds, the offset at a time, the end of a leader epoch, or a read of some records.
 //!
 //! Needs for bounds, offsets and epochs are sent at once. Reads are queued, and packed into a
-//! limited number of Fetch requests for each leader. The engine names a partition by its slot,
+//! limited number of Fetch requests for each leader. In a long scan, the worker threads read their
+//! replies. The engine names a partition by its slot,
 //! which is the partition's index within the scan.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
-
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use std::time::{Duration, Instant};
 
 use super::address::Address;
 use super::epochs::{self, EpochParams};
+use super::fetch::ReplyReceiver;
 use super::fetch_sizer::FetchSizer;
 use super::leader_call::PartitionRequest;
 use super::leader_router::LeaderRouter;
 use super::tasks::TaskSet;
 use super::{fetch, offsets, time_lookup};
-use crate::engine::{Need, Read, Reply, TopicLayout};
+use crate::engine::{Need, Read, TopicLayout};
 use crate::error::Result;
 use crate::query::Isolation;
 use crate::source::{Event, Needs, ScanIo};
+use crate::system::{Placement, ScanQueue, WorkerFuture};
 
 /// How often a scan that follows the end of the log looks for new partitions.
 const METADATA_REFRESH_INTERVAL: Duration = Duration::from_secs(2);
@@ -34,10 +35,6 @@ pub(super) struct Dispatcher {
     /// The query's isolation level, which look-ups by time use. Each read states its own.
     isolation: Isolation,
     tasks: TaskSet<TaskOutput>,
-    /// Fetch tasks send the results of reads here as they arrive. The channel needs no bound of its
-    /// own, since each result answers a need, and the engine limits how many needs are unanswered.
-    reply_sender: UnboundedSender<Vec<(Read, Reply)>>,
-    reply_receiver: UnboundedReceiver<Vec<(Read, Reply)>>,
     /// Reads whose leader has its limit of requests in flight. They are sent together later.
     queued_reads: Vec<PartitionRequest<Read>>,
     /// The number of Fetch tasks for each leader. The key `None` is for partitions with no leader.
@@ -50,7 +47,7 @@ pub(super) struct Dispatcher {
 enum TaskOutput {
     /// An event for the scan's driver.
     Event(Event),
-    /// A Fetch task has sent all its results through the channel.
+    /// A Fetch task has delivered all its results.
     FetchEnded { leader: Option<Address> },
 }
 
@@ -61,7 +58,7 @@ impl ScanIo for Dispatcher {
 
     /// Starts tasks for these needs, and for as many queued reads as the limits allow. Returns
     /// whether any task was started.
-    fn submit(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
+    fn submit(&mut self, Needs { needs, name, queue, wants_new_partitions }: Needs<'_>) -> bool {
         let tasks_before = self.tasks.len();
         let mut bounds = Vec::new();
         let mut times = Vec::new();
@@ -106,7 +103,7 @@ impl ScanIo for Dispatcher {
             self.spawn(async move { Ok(Event::EpochEnds(epochs::ends(&router, epochs).await?)) });
         }
         for (leader, reads) in self.router.group_by_leader(std::mem::take(&mut self.queued_reads)) {
-            self.start_fetches(leader, reads);
+            self.start_fetches(leader, reads, queue);
         }
         if wants_new_partitions && !self.is_refresh_scheduled {
             self.schedule_refresh();
@@ -115,9 +112,6 @@ impl ScanIo for Dispatcher {
     }
 
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>> {
-        if let Poll::Ready(Some(replies)) = self.reply_receiver.poll_recv(context) {
-            return Poll::Ready(Ok(Event::Chunks(replies)));
-        }
         let event = match ready!(self.tasks.poll_next(context))? {
             TaskOutput::Event(event) => event,
             TaskOutput::FetchEnded { leader } => {
@@ -132,8 +126,10 @@ impl ScanIo for Dispatcher {
         Poll::Ready(Ok(event))
     }
 
-    fn in_flight_bytes(&self) -> usize {
-        self.sizer.in_flight_bytes()
+    fn in_flight_bytes(&mut self, for_workers: usize) -> usize {
+        let bytes_read = self.router.monitor.stats().bytes_read();
+        self.sizer.measure_rate(bytes_read, Instant::now());
+        self.sizer.resize(for_workers, self.fetches_in_flight.len())
     }
 
     fn wants_few_rounds(&self) -> bool {
@@ -143,14 +139,11 @@ impl ScanIo for Dispatcher {
 
 impl Dispatcher {
     pub(super) fn new(router: Arc<LeaderRouter>, isolation: Isolation) -> Self {
-        let (reply_sender, reply_receiver) = unbounded_channel();
         Self {
             sizer: FetchSizer::new(router.pool.min_round_trip()),
             router,
             isolation,
             tasks: TaskSet::new(),
-            reply_sender,
-            reply_receiver,
             queued_reads: Vec::new(),
             fetches_in_flight: HashMap::new(),
             is_refresh_scheduled: false,
@@ -175,21 +168,30 @@ impl Dispatcher {
     }
 
     /// Starts as many Fetch tasks for one leader as its limit allows, and queues the other reads.
-    fn start_fetches(&mut self, leader: Option<Address>, mut reads: Vec<PartitionRequest<Read>>) {
+    fn start_fetches(
+        &mut self,
+        leader: Option<Address>,
+        mut reads: Vec<PartitionRequest<Read>>,
+        queue: &ScanQueue,
+    ) {
         let limits = self.sizer.limits(reads.iter().map(|read| &read.params));
         let in_flight = self.fetches_in_flight.entry(leader.clone()).or_default();
         while *in_flight < limits.max_requests && !reads.is_empty() {
             let selected = take_reads_for_one_fetch(&mut reads, limits.bytes_per_request);
             let isolation = selected[0].params.isolation;
             let router = self.router.clone();
-            let sender = self.reply_sender.clone();
+            let placement = Placement::default();
+            let receiver = ReplyReceiver {
+                queue: queue.clone(),
+                // Waking a worker would only delay the replies of a short scan.
+                placement: (!self.sizer.is_short_scan()).then(|| placement.clone()),
+            };
             let leader = leader.clone();
-            self.tasks.spawn(async move {
-                // Sending fails only if the scan has been dropped.
-                let deliver = |replies| drop(sender.send(replies));
-                fetch::fetch(&router, isolation, selected, deliver).await?;
+            let task = self.tasks.in_runtime(async move {
+                fetch::fetch(&router, isolation, selected, receiver).await?;
                 Ok(TaskOutput::FetchEnded { leader })
             });
+            self.tasks.spawn(WorkerFuture::new(queue.clone(), placement, task));
             *in_flight += 1;
         }
         self.queued_reads.append(&mut reads);

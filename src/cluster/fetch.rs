@@ -23,6 +23,7 @@ use crate::engine::{Read, Reply, offset_not_in_log};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MIB;
 use crate::query::Isolation::{self, ReadUncommitted};
+use crate::system::{Placement, ScanQueue};
 
 /// A reply may hold up to twice the bytes that its reads expect, or up to this size if that is
 /// more.
@@ -37,12 +38,20 @@ const EMPTY_RETRY_PAUSES: [Duration; 5] = {
     [ms(0), ms(20), ms(40), ms(80), ms(160)]
 };
 
-/// Fetches until every read has a result, and passes the results to `deliver` as they arrive.
+/// Who reads the replies to a Fetch, and where their results go.
+pub(super) struct ReplyReceiver {
+    pub(super) queue: ScanQueue,
+    /// Set if worker threads are to read the replies. They never open a connection, since a login
+    /// would time out while they are busy.
+    pub(super) placement: Option<Placement>,
+}
+
+/// Fetches until every read has a result, and delivers the results as they arrive.
 pub(super) async fn fetch(
     router: &LeaderRouter,
     isolation: Isolation,
     requests: Vec<PartitionRequest<Read>>,
-    deliver: impl FnMut(Vec<(Read, Reply)>) + Send,
+    receiver: ReplyReceiver,
 ) -> Result<()> {
     let sum = |bytes: fn(&Read) -> usize| {
         requests.iter().map(|request| bytes(&request.params)).fold(0, usize::saturating_add)
@@ -52,14 +61,14 @@ pub(super) async fn fetch(
         // The other half of the maximum reply size is left for the fields around the records.
         .min(router.pool.config.max_reply_size / 2);
     let quota = QuotaTracker::new(&router.pool, max_bytes);
-    router.run(&mut FetchCall { router, isolation, quota, deliver }, requests).await
+    router.run(&mut FetchCall { router, isolation, quota, receiver }, requests).await
 }
 
-struct FetchCall<'a, D> {
+struct FetchCall<'a> {
     router: &'a LeaderRouter,
     isolation: Isolation,
     quota: QuotaTracker<'a>,
-    deliver: D,
+    receiver: ReplyReceiver,
 }
 
 /// What one partition's part of a Fetch reply means for its read.
@@ -76,7 +85,7 @@ enum ReadOutcome {
     Failed(RetryError),
 }
 
-impl<D: FnMut(Vec<(Read, Reply)>) + Send> LeaderCall for FetchCall<'_, D> {
+impl LeaderCall for FetchCall<'_> {
     type Params = Read;
 
     async fn send(
@@ -85,6 +94,7 @@ impl<D: FnMut(Vec<(Read, Reply)>) + Send> LeaderCall for FetchCall<'_, D> {
         connection: &mut Connection,
         options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
+        let _on_workers = self.receiver.placement.as_ref().map(Placement::on_workers);
         let mut pauses = EMPTY_RETRY_PAUSES.into_iter();
         loop {
             let mut outcomes = match self.fetch_once(requests, connection, options).await? {
@@ -118,7 +128,7 @@ impl<D: FnMut(Vec<(Read, Reply)>) + Send> LeaderCall for FetchCall<'_, D> {
                     _ => requests.push(request),
                 }
             }
-            (self.deliver)(replies);
+            self.receiver.queue.deliver(replies);
             if requests.is_empty() || most_severe.is_some() {
                 return Ok(most_severe);
             }
@@ -132,7 +142,7 @@ impl<D: FnMut(Vec<(Read, Reply)>) + Send> LeaderCall for FetchCall<'_, D> {
     }
 }
 
-impl<D> FetchCall<'_, D> {
+impl FetchCall<'_> {
     /// Sends one Fetch, and returns an outcome for each of `requests`. The inner `Err` is an error
     /// code for the whole request.
     async fn fetch_once(

@@ -1,6 +1,7 @@
 //! Running requests as Tokio tasks, which may finish reading their replies after their owner is
 //! dropped.
 
+use std::future::poll_fn;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -38,6 +39,19 @@ impl<T: Send + 'static> TaskSet<T> {
     /// boxed.
     pub(super) fn spawn(&mut self, task: impl Future<Output = Result<T>> + Send + 'static) {
         self.tasks.spawn_on(Box::pin(task) as BoxFuture<'_, _>, &self.runtime);
+    }
+
+    /// Makes a future find this set's runtime, for its sockets and timers, on any thread.
+    pub(super) fn in_runtime(
+        &self,
+        future: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> BoxFuture<'static, Result<T>> {
+        let runtime = self.runtime.clone();
+        let mut future = Box::pin(future);
+        Box::pin(poll_fn(move |context| {
+            let _entered = runtime.enter();
+            future.as_mut().poll(context)
+        }))
     }
 
     /// The output of the next task to end. With no task, this is pending and registers no waker.

@@ -66,8 +66,10 @@ impl Need {
 }
 
 /// A request for record batches of one partition.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Read {
+    /// Distinguishes this read from the scan's other reads.
+    pub(crate) id: u64,
     pub(crate) slot: Slot,
     /// The offsets that the read is meant to cover. The chunk must start with the first batch that
     /// reaches the window, and may end anywhere.
@@ -82,9 +84,19 @@ pub(crate) struct Read {
     pub(crate) expected_bytes: usize,
     /// Whether the read follows a partition that had no new records when it was last read.
     pub(crate) is_idle: bool,
+    /// The transactions of a window past the last stable offset, of which a reply says nothing. The
+    /// driver sets this if the query shows transactions, and it replaces the chunk's own lists.
+    pub(crate) transactions: Option<Box<WindowTransactions>>,
     /// The bytes of memory that the matches kept from the chunk are likely to take.
     pub(super) expected_memory: usize,
     pub(super) purpose: ReadPurpose,
+}
+
+/// The lists that a [`Chunk`] of some window is to have.
+#[derive(Clone, Debug)]
+pub(crate) struct WindowTransactions {
+    pub(crate) aborted: Vec<TransactionStart>,
+    pub(crate) open: Vec<TransactionStart>,
 }
 
 /// Why a window is read.

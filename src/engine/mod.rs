@@ -2,8 +2,9 @@
 //! thread and reads no clock.
 //!
 //! A driver asks the engine for its [`Need`]s, hands back the replies in any order, runs the
-//! [`Job`]s that the replies give rise to, and polls for the answer's items. The *driver* is the
-//! code that does the I/O. A job decodes and matches a *chunk*, the bytes of one read, and a *sink*
+//! [`Job`]s and [`SinkTask`]s that they give rise to, and polls for the answer's items. The engine
+//! never sees the bytes of a read. The *driver* is the code that does the I/O.
+//! A job decodes and matches a *chunk*, the bytes of one read, and a *sink*
 //! makes the answer from the jobs' outputs. A *doubt* is a reason why the answer may lack records.
 //! `docs/architecture.md` defines the other terms that all modules share.
 //!
@@ -35,13 +36,15 @@ mod tests;
 use std::sync::Arc;
 use std::task::Poll;
 
-pub(crate) use exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout, TransactionStart};
-pub(crate) use job::{Job, JobResult, batch_error, offsets_out_of_order};
+pub(crate) use exchange::{
+    Chunk, Need, Read, Reply, Slot, TopicLayout, TransactionStart, WindowTransactions,
+};
+pub(crate) use job::{Job, JobResult, JobSetup, Receipt, batch_error, offsets_out_of_order};
 use scan::Scanner;
 pub(crate) use scan::offset_not_in_log;
 pub(crate) use selection::Selection;
 pub(crate) use sink::MakeSink;
-use sink::{ItemSink, SinkState};
+use sink::{ItemSink, SinkState, SinkTask, TaskResult};
 use skip_index::{MakeSkipIndex, VerifiedBatches};
 
 use crate::bounds::Bounds;
@@ -186,7 +189,7 @@ impl<T> Engine<T> {
         Ok(needs)
     }
 
-    /// Whether any need is unanswered, or any job's result has not been handed back.
+    /// Whether any need is unanswered, or the result of any job or task has not been handed back.
     pub(crate) fn is_waiting(&self) -> bool {
         self.scanner.is_waiting()
     }
@@ -207,14 +210,34 @@ impl<T> Engine<T> {
         self.scanner.handle_epoch_end(slot, end, &mut *self.sink)
     }
 
-    /// Takes the answer to a [`Need::Read`]. If the reply is a chunk, this returns a job, which the
-    /// driver must run and pass to [`handle_job_result`](Self::handle_job_result).
-    pub(crate) fn handle_read(&mut self, read: Read, reply: Reply) -> Result<Option<Job>> {
-        self.scanner.handle_read(read, reply, &mut *self.sink)
+    /// Whether some job's result has not been handed back.
+    pub(crate) fn has_jobs(&self) -> bool {
+        self.scanner.has_jobs()
+    }
+
+    /// Prepares for the reply to a [`Need::Read`] that [`plan`](Self::plan) has just returned.
+    pub(crate) fn set_up_job(&self, read: &Read) -> JobSetup {
+        self.scanner.set_up_job(read, &*self.sink)
+    }
+
+    /// Takes the answer to a [`Need::Read`], from [`JobSetup::receive`]. If that gave a job too,
+    /// the driver must run it and then call [`handle_job_result`](Self::handle_job_result).
+    pub(crate) fn handle_receipt(&mut self, receipt: Receipt) -> Result<()> {
+        self.scanner.handle_receipt(receipt, &mut *self.sink)
     }
 
     pub(crate) fn handle_job_result(&mut self, result: JobResult) -> Result<()> {
         self.scanner.handle_job_result(result, &mut *self.sink)
+    }
+
+    /// Returns the tasks that can start. Any call to `plan` or to a `handle_` method may add some.
+    /// The driver must run each, and call [`handle_task_result`](Self::handle_task_result).
+    pub(crate) fn take_tasks(&mut self) -> Vec<SinkTask> {
+        self.scanner.take_tasks()
+    }
+
+    pub(crate) fn handle_task_result(&mut self, result: TaskResult) -> Result<()> {
+        self.scanner.handle_task_result(result)
     }
 
     /// The topic name and partition number of a slot.
@@ -261,7 +284,7 @@ impl<T> Engine<T> {
     /// Whether the scan has ended. The summary states every partition's range, so all ranges must
     /// be resolved even if the sink needs no record.
     fn is_over(&self, next: SinkState) -> bool {
-        next == SinkState::End && self.scanner.are_ranges_resolved()
+        next == SinkState::End && self.scanner.are_ranges_resolved() && !self.scanner.has_tasks()
     }
 
     /// Ends the scan, and fails if the summary has a doubt that the query does not tolerate.

@@ -1,8 +1,9 @@
 //! The I/O of one scan of a log directory.
 //!
 //! The engine, which plans the scan and does no I/O, states its *needs*: a partition's bounds (its
-//! start and end offsets), an offset for a time, or a read. The needs are queued here, and answered
-//! from the files on the thread that polls the scan. The engine names a partition by its slot,
+//! start and end offsets), an offset for a time, or a read. A read goes to a worker thread, which
+//! then decodes its bytes. Other needs, and reads that follow the end of the log, are queued here
+//! and answered on the thread that polls the scan. The engine names a partition by its slot,
 //! which is its index within the scan.
 
 use std::collections::{HashMap, VecDeque};
@@ -19,7 +20,7 @@ use crate::mutex::lock;
 use crate::query::{Isolation, Query};
 use crate::source::{Event, Needs, ScanIo};
 use crate::stats::Monitor;
-use crate::system::{Buffers, in_parallel};
+use crate::system::{Buffers, ScanQueue, in_parallel};
 use crate::trace::event;
 
 /// How long a scan that follows the log waits before it looks for new records again. Nothing wakes
@@ -38,8 +39,10 @@ pub(super) struct FileResources {
     /// For an operation that takes many scans, the partition readers that its finished scans have
     /// left. Reusing them avoids finding each partition's last stable offset from scratch, which
     /// can be slow.
-    pub(super) reader_cache: Option<Arc<Mutex<HashMap<PartitionName, PartitionReader>>>>,
+    pub(super) reader_cache: Option<Arc<Mutex<HashMap<PartitionName, SharedReader>>>>,
 }
+
+type SharedReader = Arc<Mutex<PartitionReader>>;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct PartitionName {
@@ -58,7 +61,9 @@ pub(super) struct FileIo {
     threads: Option<usize>,
     monitor: Monitor,
     names: HashMap<Slot, PartitionName>,
-    readers: HashMap<Slot, PartitionReader>,
+    readers: HashMap<Slot, SharedReader>,
+    /// Where the replies to reads go. It is set by the first `submit`.
+    queue: Option<ScanQueue>,
     /// The partitions whose bounds the engine has asked for, and has not been given.
     awaiting_bounds: Vec<Slot>,
     /// All other needs that have not been answered.
@@ -84,31 +89,32 @@ impl ScanIo for FileIo {
 
     /// Queues the needs, and returns whether there were any. `name` gives a slot's topic and
     /// partition.
-    fn submit(&mut self, Needs { needs, name, wants_new_partitions }: Needs<'_>) -> bool {
+    fn submit(&mut self, Needs { needs, name, queue, wants_new_partitions }: Needs<'_>) -> bool {
+        self.queue.get_or_insert_with(|| queue.clone());
         if wants_new_partitions {
             self.relist_timer.get_or_insert_with(Instant::now);
         }
         let has_needs = !needs.is_empty();
         for need in needs {
-            if let Need::Bounds(slot) = need {
-                let (topic, partition) = name(slot);
-                self.names.insert(slot, PartitionName { topic, partition });
-                self.awaiting_bounds.push(slot);
-            } else {
-                self.needs.push_back(need);
+            match need {
+                Need::Bounds(slot) => {
+                    let (topic, partition) = name(slot);
+                    self.names.insert(slot, PartitionName { topic, partition });
+                    self.awaiting_bounds.push(slot);
+                }
+                Need::Read(read) if !read.is_live() => {
+                    let read_files = self.read_files(read.slot);
+                    queue.answer_with(read, read_files);
+                }
+                _ => self.needs.push_back(need),
             }
         }
         has_needs
     }
 
-    /// Answers one need in each call, so that a worker thread can decode one read's bytes while
-    /// this thread does the next read. Only bounds, and the reads that were held back, are answered
-    /// together.
     fn poll_event(&mut self, _: &mut Context<'_>) -> Poll<Result<Event>> {
         while let Some(need) = self.needs.pop_front() {
-            let PartitionName { topic, partition } = self.names[&need.slot()].clone();
-            let event = self.answer(need).map_err(|error| error.at_partition(&topic, partition))?;
-            if let Some(event) = event {
+            if let Some(event) = self.answer(need)? {
                 return Poll::Ready(Ok(event));
             }
         }
@@ -116,7 +122,7 @@ impl ScanIo for FileIo {
             return Poll::Ready(self.find_bounds());
         }
         if let Some(idle) = self.idle_reads.take_if(|idle| idle.since.elapsed() >= IDLE_PAUSE) {
-            return Poll::Ready(Ok(Event::Chunks(idle.replies)));
+            return Poll::Ready(Ok(self.deliver(idle.replies)));
         }
         if self.relist_timer.take_if(|began| began.elapsed() >= RELIST_PAUSE).is_some() {
             let names: Vec<_> = self.topics.iter().map(|topic| topic.name.clone()).collect();
@@ -143,6 +149,7 @@ impl FileIo {
             monitor,
             names: HashMap::new(),
             readers: HashMap::new(),
+            queue: None,
             awaiting_bounds: Vec::new(),
             needs: VecDeque::new(),
             idle_reads: None,
@@ -153,32 +160,46 @@ impl FileIo {
     /// Answers one need. Returns `None` for a read that found no new records, whose reply is held
     /// back in `idle_reads`.
     fn answer(&mut self, need: Need) -> Result<Option<Event>> {
-        let reader = self.readers.get_mut(&need.slot());
-        let reader = reader.expect("the engine asks for a partition's bounds before anything else");
         Ok(Some(match need {
             Need::Bounds(_) => unreachable!("`find_bounds` answers these"),
             Need::Offset(slot, time) => {
-                Event::Offsets(vec![(slot, Some(reader.offset_before(time)?))])
+                let PartitionName { topic, partition } = &self.names[&slot];
+                let offset = lock(&self.readers[&slot]).offset_before(time);
+                let offset = offset.map_err(|error| error.at_partition(topic, *partition))?;
+                Event::Offsets(vec![(slot, Some(offset))])
             }
             // `None` says that this backend cannot tell where a leader epoch ends.
             Need::EpochEnd(slot, _) => Event::EpochEnds(vec![(slot, None)]),
-            Need::Read(read) => match reader.read(&read, &self.resources.buffers, &self.monitor)? {
+            Need::Read(read) => match self.read_files(read.slot)(&read)? {
                 Reply::Again => {
                     let new = || IdleReads { since: Instant::now(), replies: Vec::new() };
                     self.idle_reads.get_or_insert_with(new).replies.push((read, Reply::Again));
                     return Ok(None);
                 }
-                reply => {
-                    event!(
-                        DEBUG,
-                        partition = ?(&self.names[&read.slot].topic, self.names[&read.slot].partition),
-                        offsets = ?read.window,
-                        "read"
-                    );
-                    Event::Chunks(vec![(read, reply)])
-                }
+                reply => self.deliver(vec![(read, reply)]),
             },
         }))
+    }
+
+    /// A closure that answers one read of this partition, on any thread. The engine asks for a
+    /// partition's bounds before anything else, so the partition has a reader.
+    fn read_files(&self, slot: Slot) -> impl FnOnce(&Read) -> Result<Reply> + Send + use<> {
+        let PartitionName { topic, partition } = self.names[&slot].clone();
+        let reader = self.readers[&slot].clone();
+        let buffers = self.resources.buffers.clone();
+        let monitor = self.monitor.clone();
+        move |read| {
+            let reply = lock(&reader).read(read, &buffers, &monitor);
+            if !matches!(reply, Ok(Reply::Again)) {
+                event!(DEBUG, partition = ?(&topic, partition), offsets = ?read.window, "read");
+            }
+            reply.map_err(|error| error.at_partition(&topic, partition))
+        }
+    }
+
+    fn deliver(&self, replies: Vec<(Read, Reply)>) -> Event {
+        self.queue.as_ref().expect("the reads came from `submit`").deliver(replies);
+        Event::RequestEnded
     }
 
     /// Opens or refreshes the reader of each partition in `awaiting_bounds`, and returns their
@@ -193,11 +214,12 @@ impl FileIo {
         let readers = in_parallel(self.threads, old_readers, |(slot, old_reader)| {
             let PartitionName { topic, partition } = &self.names[&slot];
             let reader = match old_reader {
-                Some(mut reader) => reader.refresh().map(|()| reader),
+                Some(reader) => lock(&reader).refresh().map(|()| reader.clone()),
                 None => {
                     let files = self.topics.iter().find(|it| it.name == *topic);
                     let path = files.expect("slots come from these topics").path(*partition)?;
                     PartitionReader::open(path, self.tracks_transactions)
+                        .map(|reader| Arc::new(Mutex::new(reader)))
                 }
             };
             reader.map_err(|error| error.at_partition(topic, *partition))
@@ -205,14 +227,14 @@ impl FileIo {
         let mut bounds = Vec::new();
         for (slot, reader) in slots.into_iter().zip(readers) {
             let reader = reader?;
-            bounds.push((slot, reader.bounds(self.names[&slot].partition)));
+            bounds.push((slot, lock(&reader).bounds(self.names[&slot].partition)));
             self.readers.insert(slot, reader);
         }
         Ok(Event::Bounds(bounds))
     }
 
     /// Takes the partition's reader from this scan, or else from the cache, if either has one.
-    fn take_reader(&mut self, slot: Slot) -> Option<PartitionReader> {
+    fn take_reader(&mut self, slot: Slot) -> Option<SharedReader> {
         let from_cache = || lock(self.resources.reader_cache.as_ref()?).remove(&self.names[&slot]);
         self.readers.remove(&slot).or_else(from_cache)
     }

@@ -1,20 +1,20 @@
 //! The traits that a cluster and a log directory implement.
 //!
 //! The engine plans a scan and does no I/O. It states *needs*, which are requests for offsets or
-//! for *chunks* of a log's bytes, and a [`ScanIo`] answers them with [`Event`]s. Both name a
-//! partition by its *slot*, which is its index within the scan.
+//! for *chunks* of a log's bytes, and a [`ScanIo`] answers them. It delivers the replies to
+//! reads to the scan's [`ScanQueue`], from any thread, and reports all else as [`Event`]s. A
+//! partition is named by its *slot*, which is its index within the scan.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use crate::bounds::Bounds;
-use crate::engine::{Need, Read, Reply, Slot, TopicLayout};
+use crate::engine::{Need, Slot, TopicLayout};
 use crate::error::Result;
-use crate::limits::IN_FLIGHT_BYTES;
 use crate::query::Query;
 use crate::stats::Monitor;
-use crate::system::BoxFuture;
+use crate::system::{BoxFuture, ScanQueue};
 use crate::transaction::OpenTransaction;
 
 /// One value for each of several topics, by the topic's name.
@@ -103,9 +103,9 @@ pub(crate) trait ScanIo: Send + Sync {
     /// Polls for the next answer to a need, or other event.
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>>;
 
-    /// How many bytes of reads it is worth having in flight.
-    fn in_flight_bytes(&self) -> usize {
-        IN_FLIGHT_BYTES
+    /// How many bytes of reads it is worth having in flight, if the workers need `for_workers`.
+    fn in_flight_bytes(&mut self, for_workers: usize) -> usize {
+        for_workers
     }
 
     /// Whether to gather needs into few round trips, even if workers are idle meanwhile.
@@ -119,18 +119,19 @@ pub(crate) struct Needs<'a> {
     pub(crate) needs: Vec<Need>,
     /// Gives the topic and the partition that a slot stands for.
     pub(crate) name: &'a dyn Fn(Slot) -> (Arc<str>, i32),
+    /// Where the replies to reads go.
+    pub(crate) queue: &'a ScanQueue,
     /// Whether to look from time to time for partitions that the topics have gained.
     pub(crate) wants_new_partitions: bool,
 }
 
-/// What a [`ScanIo`] reports. The first four variants each answer one kind of [`Need`].
+/// What a [`ScanIo`] reports. The first three variants each answer one kind of [`Need`].
 pub(crate) enum Event {
     Bounds(Vec<(Slot, Bounds)>),
     Offsets(Vec<(Slot, Option<i64>)>),
     /// The greatest leader epoch that is at most the one asked about, and the offset at which it
     /// ends. It is `None` if the backend cannot say.
     EpochEnds(Vec<(Slot, Option<(i32, i64)>)>),
-    Chunks(Vec<(Read, Reply)>),
     /// The [layouts](ScanIo::layouts) have been read again, and may have new partitions.
     Layouts,
     /// A request has ended, so the next [`submit`](ScanIo::submit) can send needs that are queued.

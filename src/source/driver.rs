@@ -1,9 +1,9 @@
 //! Runs one scan, by passing data between the engine, the backend and the worker threads.
 //!
 //! The engine plans the scan, and does no I/O. It states *needs*: requests for offsets or for
-//! bytes. The backend answers them. Each *chunk* of bytes that it returns becomes a *job*, which a
-//! worker decodes and filters, and whose result goes back to the engine. A *slot* is a partition's
-//! index within the scan.
+//! bytes. The backend answers them. The driver never handles the bytes of a read. The worker that
+//! receives them runs the *job* that decodes and filters them, and only its result comes back to
+//! the engine. A *slot* is a partition's index within the scan.
 //!
 //! A driver starts new reads only while it is polled, so a slow caller slows the reads. After every
 //! so many items, the engine asks for a *top-up*: the driver then starts more reads although items
@@ -16,11 +16,12 @@ use std::task::{Context, Poll, ready};
 use super::backend::{Event, Needs, ScanIo};
 use super::shared::Shared;
 use crate::engine::skip_index::MakeSkipIndex;
-use crate::engine::{Engine, MakeSink};
+use crate::engine::{Engine, MakeSink, Need};
 use crate::error::Result;
+use crate::limits::{IN_FLIGHT_BYTES, IN_FLIGHT_BYTES_PER_WORKER};
 use crate::query::Query;
 use crate::stats::Monitor;
-use crate::system::ScanWorkers;
+use crate::system::{ScanWorkers, WorkResult};
 
 /// Opens the index, if any, that lets a query skip offsets.
 #[cfg(feature = "index")]
@@ -40,8 +41,6 @@ pub(super) struct ScanDriver<T> {
     pub(super) engine: Engine<T>,
     io: Box<dyn ScanIo>,
     workers: ScanWorkers,
-    /// The number of jobs whose results have not been given to the engine.
-    unfinished_jobs: usize,
 }
 
 impl ScanSetup {
@@ -64,7 +63,7 @@ impl<T: 'static> ScanDriver<T> {
         let workers = ScanWorkers::new(&shared.workers, &query);
         let mut engine = Engine::new(query, sink, MAKE_SKIP_INDEX, &io.layouts(), monitor)?;
         engine.share_verified_batches(shared.verified_batches.clone());
-        Ok(Self { engine, io, workers, unfinished_jobs: 0 })
+        Ok(Self { engine, io, workers })
     }
 
     /// If this is true, the next item needs no I/O and no job.
@@ -118,21 +117,26 @@ impl<T: 'static> ScanDriver<T> {
         }
     }
 
-    /// Gives the engine every result of a job or of I/O, and returns whether there was any.
+    /// Gives the engine every result of the workers or of I/O, and returns whether there was any.
     fn collect_results(&mut self, context: &mut Context<'_>) -> Result<bool> {
         let mut has_results = false;
         loop {
-            // Job results are held back while too many bytes are waiting for the caller.
+            // The workers' results are held back while too many bytes are waiting for the caller.
             if !self.engine.is_backed_up()
                 && let Poll::Ready(result) = self.workers.poll_result(context)
             {
-                self.unfinished_jobs -= 1;
-                self.engine.handle_job_result(result)?;
+                match result {
+                    WorkResult::Receipt(receipt) => self.engine.handle_receipt(receipt)?,
+                    WorkResult::Job(result) => self.engine.handle_job_result(result)?,
+                    WorkResult::Task(result) => self.engine.handle_task_result(result)?,
+                    WorkResult::Failure(error) => return Err(error),
+                }
             } else if let Poll::Ready(event) = self.io.poll_event(context)? {
                 self.handle(event)?;
             } else {
                 return Ok(has_results);
             }
+            self.start_tasks();
             has_results = true;
         }
     }
@@ -154,14 +158,6 @@ impl<T: 'static> ScanDriver<T> {
                     self.engine.handle_epoch_end(slot, end)?;
                 }
             }
-            Event::Chunks(answers) => {
-                let mut jobs = Vec::new();
-                for (read, reply) in answers {
-                    jobs.extend(self.engine.handle_read(read, reply)?);
-                }
-                self.unfinished_jobs += jobs.len();
-                self.workers.submit(jobs);
-            }
             Event::Layouts => {
                 for layout in self.io.layouts() {
                     self.engine.add_partitions(&layout);
@@ -172,19 +168,39 @@ impl<T: 'static> ScanDriver<T> {
         Ok(())
     }
 
-    /// Plans, and passes the engine's needs to the backend. Returns whether that started any I/O.
+    /// Queues the sink's tasks that can start, and returns whether there were any.
+    fn start_tasks(&mut self) -> bool {
+        let tasks = self.engine.take_tasks();
+        let has_tasks = !tasks.is_empty();
+        for task in tasks {
+            self.workers.queue.run_task(task);
+        }
+        has_tasks
+    }
+
+    /// Plans, and passes the engine's needs to the backend. Returns whether that started any work.
     fn submit_needs(&mut self) -> Result<bool> {
         // Planning after each job would spread one round trip's requests over several.
-        if self.unfinished_jobs > 0 && self.io.wants_few_rounds() {
+        if self.engine.has_jobs() && self.io.wants_few_rounds() {
             return Ok(false);
         }
-        self.engine.set_memory_limits(self.workers.memory(), self.io.in_flight_bytes());
+        // Two more shares cover the time between a job's end and the next request.
+        let for_workers = (self.workers.queue.workers() + 2) * IN_FLIGHT_BYTES_PER_WORKER;
+        let in_flight_bytes = self.io.in_flight_bytes(for_workers.max(IN_FLIGHT_BYTES));
+        self.engine.set_memory_limits(self.workers.share_memory(), in_flight_bytes);
         let needs = self.engine.plan()?;
+        let has_tasks = self.start_tasks();
+        let queue = &self.workers.queue;
+        for need in &needs {
+            if let Need::Read(read) = need {
+                queue.expect_reply(read, self.engine.set_up_job(read));
+            }
+        }
         let name = |slot| {
             let (topic, partition) = self.engine.name(slot);
             (topic.clone(), partition)
         };
         let wants_new_partitions = self.engine.wants_new_partitions();
-        Ok(self.io.submit(Needs { needs, name: &name, wants_new_partitions }))
+        Ok(self.io.submit(Needs { needs, name: &name, queue, wants_new_partitions }) || has_tasks)
     }
 }

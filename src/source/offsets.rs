@@ -14,6 +14,7 @@ use crate::bounds::Bounds;
 use crate::engine::{Need, sink};
 use crate::error::Result;
 use crate::query::{Isolation, Query};
+use crate::system::ScanWorkers;
 
 /// The bounds of these partitions, sorted by partition within each topic.
 pub(super) async fn bounds(
@@ -29,9 +30,11 @@ pub(super) async fn bounds(
         layout.check(numbers.iter().copied())?;
         names.extend(numbers.iter().map(|&partition| (topic.clone(), partition)));
     }
+    let workers = ScanWorkers::new(&shared.workers, &query);
     io.submit(Needs {
         needs: (0..names.len()).map(Need::Bounds).collect(),
         name: &|slot| names[slot].clone(),
+        queue: &workers.queue,
         wants_new_partitions: false,
     });
     let mut by_slot = BTreeMap::new();

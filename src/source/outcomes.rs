@@ -3,10 +3,10 @@
 //!
 //! Below the stable end, a `read_committed` fetch lists the aborted transactions. Past it, only the
 //! commit and abort markers show a transaction's outcome. So that part of the log is first read for
-//! its markers. Until then, the scan's *chunks* (the bytes that its reads return) from that part
-//! are held back from the engine.
+//! its markers. Until then, the scan's own reads of that part are held back.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
@@ -16,7 +16,9 @@ use super::shared::Shared;
 use crate::batch::{BatchDecoder, ControlKind};
 use crate::bounds::Bounds;
 use crate::engine::sink::{self, StoredBatch};
-use crate::engine::{Need, Read, Reply, Slot, TopicLayout, TransactionStart, batch_error};
+use crate::engine::{
+    Need, Read, Slot, TopicLayout, TransactionStart, WindowTransactions, batch_error,
+};
 use crate::error::Result;
 use crate::mutex::lock;
 use crate::query::{Isolation, Query};
@@ -93,18 +95,16 @@ impl TransactionOutcomes {
         Ok(())
     }
 
-    /// Adds two lists to the chunk: the aborted transactions that overlap `read.window`, the
-    /// offsets that the read is to cover, and all open transactions.
-    fn annotate(&self, read: &Read, reply: &mut Reply) {
-        let Reply::Chunk(chunk) = reply else { return };
-        let ended = self.aborted.partition_point(|it| it.marker_offset < read.window.start);
+    /// The aborted transactions that overlap these offsets, and all open transactions.
+    fn of_window(&self, window: &Range<i64>) -> WindowTransactions {
+        let ended = self.aborted.partition_point(|it| it.marker_offset < window.start);
         let later = self.aborted[ended..].iter().map(|aborted| aborted.start);
-        chunk.aborted = later.filter(|start| start.first_offset < read.window.end).collect();
-        chunk.open = self.open().collect();
+        let aborted = later.filter(|start| start.first_offset < window.end).collect();
+        WindowTransactions { aborted, open: self.open().collect() }
     }
 }
 
-/// Wraps a scan's I/O, so that every chunk lists the transactions that affect its records.
+/// Wraps a scan's I/O, so that every read knows the transactions that affect its records.
 pub(super) fn annotate_transactions(setup: ScanSetup, shared: &Arc<Shared>) -> ScanSetup {
     let annotator = TransactionAnnotator {
         io: setup.io,
@@ -112,13 +112,13 @@ pub(super) fn annotate_transactions(setup: ScanSetup, shared: &Arc<Shared>) -> S
         tuning: Query::tuned_as(&setup.query),
         monitor: setup.monitor.clone(),
         partitions: HashMap::new(),
-        held_chunks: Vec::new(),
+        held_reads: Vec::new(),
         outcomes_scan: Mutex::new(None),
     };
     ScanSetup { io: Box::new(annotator), ..setup }
 }
 
-/// Holds each chunk from past a stable end until its partition's outcomes have been read.
+/// Holds each read from past a stable end until its partition's outcomes have been read.
 struct TransactionAnnotator {
     io: Box<dyn ScanIo>,
     shared: Arc<Shared>,
@@ -127,7 +127,7 @@ struct TransactionAnnotator {
     monitor: Monitor,
     /// By slot, which is a partition's index within the scan.
     partitions: HashMap<Slot, PartitionState>,
-    held_chunks: Vec<(Read, Reply)>,
+    held_reads: Vec<Read>,
     /// In a mutex only so that a scan is `Sync`.
     outcomes_scan: Mutex<Option<BoxFuture<'static, Result<OutcomesBySlot>>>>,
 }
@@ -145,45 +145,43 @@ impl ScanIo for TransactionAnnotator {
         self.io.layouts()
     }
 
-    fn submit(&mut self, needs: Needs<'_>) -> bool {
-        for need in &needs.needs {
-            // New bounds may have a new stable end, so earlier outcomes are dropped.
-            if let &Need::Bounds(slot) = need {
-                let (topic, _) = (needs.name)(slot);
-                self.partitions
-                    .insert(slot, PartitionState { topic, bounds: None, outcomes: None });
+    fn submit(&mut self, mut needs: Needs<'_>) -> bool {
+        for need in std::mem::take(&mut needs.needs) {
+            match need {
+                Need::Read(read) => self.held_reads.push(read),
+                Need::Bounds(slot) => {
+                    // New bounds may have a new stable end, so earlier outcomes are dropped.
+                    let (topic, _) = (needs.name)(slot);
+                    self.partitions
+                        .insert(slot, PartitionState { topic, bounds: None, outcomes: None });
+                    needs.needs.push(need);
+                }
+                _ => needs.needs.push(need),
             }
         }
-        self.io.submit(needs)
+        needs.needs.extend(self.release_reads().into_iter().map(Need::Read));
+        let has_started_scan = self.start_outcomes_scan();
+        self.io.submit(needs) || has_started_scan
     }
 
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>> {
-        loop {
-            let chunks = self.release_chunks();
-            if !chunks.is_empty() {
-                return Poll::Ready(Ok(Event::Chunks(chunks)));
+        if let Poll::Ready(all_outcomes) = self.poll_outcomes(context)? {
+            for (slot, outcomes) in all_outcomes {
+                self.partition(slot).outcomes = Some(outcomes);
             }
-            if let Poll::Ready(all_outcomes) = self.poll_outcomes(context)? {
-                for (slot, outcomes) in all_outcomes {
-                    self.partition(slot).outcomes = Some(outcomes);
-                }
-                continue;
-            }
-            match ready!(self.io.poll_event(context))? {
-                Event::Chunks(chunks) => self.held_chunks.extend(chunks),
-                Event::Bounds(all_bounds) => {
-                    for &(slot, bounds) in &all_bounds {
-                        self.partition(slot).bounds = Some(bounds);
-                    }
-                    return Poll::Ready(Ok(Event::Bounds(all_bounds)));
-                }
-                event => return Poll::Ready(Ok(event)),
+            return Poll::Ready(Ok(Event::RequestEnded));
+        }
+        let event = ready!(self.io.poll_event(context))?;
+        if let Event::Bounds(all_bounds) = &event {
+            for &(slot, bounds) in all_bounds {
+                self.partition(slot).bounds = Some(bounds);
             }
         }
+        Poll::Ready(Ok(event))
     }
 
-    fn in_flight_bytes(&self) -> usize {
-        self.io.in_flight_bytes()
+    fn in_flight_bytes(&mut self, for_workers: usize) -> usize {
+        self.io.in_flight_bytes(for_workers)
     }
 
     fn wants_few_rounds(&self) -> bool {
@@ -196,28 +194,35 @@ impl TransactionAnnotator {
         self.partitions.get_mut(&slot).expect("a partition's bounds are asked for first")
     }
 
-    /// Takes the held chunks that can go to the engine. A chunk that starts below the stable end
-    /// goes as it is. Any other goes once the outcomes are known, and is annotated with them here.
-    fn release_chunks(&mut self) -> Vec<(Read, Reply)> {
-        let can_go = |(read, reply): &mut (Read, Reply)| {
-            let partition = &self.partitions[&read.slot];
-            if partition.bounds.is_some_and(|bounds| read.window.start < bounds.stable_end) {
+    /// Takes the held reads that can be sent. A read that starts below the stable end goes as it
+    /// is. Any other goes once the outcomes are known, and takes them along.
+    fn release_reads(&mut self) -> Vec<Read> {
+        let can_go = |read: &mut Read| {
+            let PartitionState { bounds, outcomes, .. } = &self.partitions[&read.slot];
+            if bounds.is_some_and(|bounds| read.window.start < bounds.stable_end) {
                 return true;
             }
-            if let Some(outcomes) = &partition.outcomes {
-                outcomes.annotate(read, reply);
-            }
-            partition.outcomes.is_some()
+            read.transactions = outcomes.as_ref().map(|it| Box::new(it.of_window(&read.window)));
+            outcomes.is_some()
         };
-        self.held_chunks.extract_if(.., can_go).collect()
+        self.held_reads.extract_if(.., can_go).collect()
     }
 
-    /// Reads the outcomes that the first held chunk waits for.
-    fn poll_outcomes(&self, context: &mut Context<'_>) -> Poll<Result<OutcomesBySlot>> {
-        let Some((first, _)) = self.held_chunks.first() else { return Poll::Pending };
+    /// Starts reading the outcomes that a held read waits for, unless some are being read already.
+    /// Returns whether it did.
+    fn start_outcomes_scan(&self) -> bool {
         let mut scan = lock(&self.outcomes_scan);
-        let topic = &self.partitions[&first.slot].topic;
-        let future = scan.get_or_insert_with(|| self.read_outcomes(topic.clone()));
+        let mut partitions = self.held_reads.iter().map(|read| &self.partitions[&read.slot]);
+        let (None, Some(first)) = (&*scan, partitions.find(|it| it.bounds.is_some())) else {
+            return false;
+        };
+        *scan = Some(self.read_outcomes(first.topic.clone()));
+        true
+    }
+
+    fn poll_outcomes(&self, context: &mut Context<'_>) -> Poll<Result<OutcomesBySlot>> {
+        let mut scan = lock(&self.outcomes_scan);
+        let Some(future) = &mut *scan else { return Poll::Pending };
         let outcomes = ready!(future.as_mut().poll(context));
         *scan = None;
         Poll::Ready(outcomes)

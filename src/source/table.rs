@@ -6,7 +6,7 @@
 //! table with no code of their own. The caller's sink, which makes the answer from the matches, is
 //! given to the second scan.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
@@ -15,7 +15,7 @@ use super::driver::{ScanDriver, ScanSetup};
 use super::shared::Shared;
 use crate::aggregate::table::{self, Table};
 use crate::engine::sink::accumulator;
-use crate::engine::{MakeSink, Need, Selection, Slot, TopicLayout};
+use crate::engine::{MakeSink, Need, Selection, TopicLayout};
 use crate::error::Result;
 use crate::query::Query;
 use crate::stats::Monitor;
@@ -58,7 +58,7 @@ pub(super) fn scan<T: 'static>(
 ) -> Result<ScanDriver<T>> {
     shared.workers.apply_limits(&mut query);
     let summary = table.summary.clone();
-    let io = Box::new(TableIo { table, names: HashMap::new(), needs: VecDeque::new() });
+    let io = Box::new(TableIo { table, events: VecDeque::new() });
     let mut driver = ScanDriver::new(shared, ScanSetup { io, query, monitor }, sink)?;
     driver.engine.set_table_summary(summary);
     Ok(driver)
@@ -67,9 +67,8 @@ pub(super) fn scan<T: 'static>(
 /// Answers a scan's requests for offsets and bytes (its needs) from a table's records.
 struct TableIo {
     table: Arc<Table>,
-    /// The topic and partition of each slot, which is a partition's index within the scan.
-    names: HashMap<Slot, (Arc<str>, i32)>,
-    needs: VecDeque<Need>,
+    /// The answers to all needs but reads.
+    events: VecDeque<Event>,
 }
 
 impl ScanIo for TableIo {
@@ -77,25 +76,25 @@ impl ScanIo for TableIo {
         self.table.layouts()
     }
 
-    fn submit(&mut self, Needs { needs, name, .. }: Needs<'_>) -> bool {
-        for slot in needs.iter().map(Need::slot) {
-            self.names.entry(slot).or_insert_with(|| name(slot));
+    fn submit(&mut self, Needs { needs, name, queue, .. }: Needs<'_>) -> bool {
+        let has_needs = !needs.is_empty();
+        for need in needs {
+            let (topic, partition) = name(need.slot());
+            let table = self.table.clone();
+            self.events.push_back(match need {
+                Need::Bounds(slot) => Event::Bounds(vec![(slot, table.bounds(&topic, partition))]),
+                Need::Offset(slot, _) => Event::Offsets(vec![(slot, None)]),
+                Need::EpochEnd(slot, _) => Event::EpochEnds(vec![(slot, None)]),
+                Need::Read(read) => {
+                    queue.answer_with(read, move |read| table.read(&topic, partition, read));
+                    continue;
+                }
+            });
         }
-        self.needs.extend(needs);
-        !self.needs.is_empty()
+        has_needs
     }
 
     fn poll_event(&mut self, _: &mut Context<'_>) -> Poll<Result<Event>> {
-        let Some(need) = self.needs.pop_front() else { return Poll::Pending };
-        let (topic, partition) = &self.names[&need.slot()];
-        Poll::Ready(Ok(match need {
-            Need::Bounds(slot) => Event::Bounds(vec![(slot, self.table.bounds(topic, *partition))]),
-            Need::Offset(slot, _) => Event::Offsets(vec![(slot, None)]),
-            Need::EpochEnd(slot, _) => Event::EpochEnds(vec![(slot, None)]),
-            Need::Read(read) => {
-                let reply = self.table.read(topic, *partition, &read)?;
-                Event::Chunks(vec![(read, reply)])
-            }
-        }))
+        self.events.pop_front().map_or(Poll::Pending, |event| Poll::Ready(Ok(event)))
     }
 }

@@ -9,15 +9,17 @@ use std::sync::{Arc, Mutex, Weak};
 use bytes::Bytes;
 use memmap2::MmapMut;
 
-use crate::limits::{FAR_IN_FLIGHT_BYTES, KIB, MIB};
+use crate::limits::{KIB, MIB};
 use crate::mutex::lock;
 
 /// The smallest buffer that is pooled. The allocator reuses smaller ones well enough.
 const POOLED_BYTES: usize = 96 * KIB;
 
+const MAX_IDLE_BYTES: usize = 32 * MIB;
+
 const HUGE_PAGE_BYTES: usize = 2 * MIB;
 
-/// The unused buffers of one client or log directory, at most [`FAR_IN_FLIGHT_BYTES`] in all.
+/// The unused buffers of one client or log directory, at most [`MAX_IDLE_BYTES`] in all.
 #[derive(Default)]
 pub(crate) struct Buffers {
     idle: Arc<IdleBuffers>,
@@ -43,7 +45,7 @@ enum Storage {
 impl Buffers {
     /// Returns a buffer of `len` bytes, reusing an idle one if any is large enough.
     pub(crate) fn take(&self, len: usize) -> Buffer {
-        if !(POOLED_BYTES..=FAR_IN_FLIGHT_BYTES).contains(&len) {
+        if !(POOLED_BYTES..=MAX_IDLE_BYTES).contains(&len) {
             return Buffer { storage: Storage::Heap(vec![0; len]), len, pool: Weak::new() };
         }
         let mut idle = lock(&self.idle);
@@ -89,7 +91,7 @@ impl Drop for Buffer {
         let Some(pool) = self.pool.upgrade() else { return };
         let mut idle = lock(&pool);
         idle.push(std::mem::replace(&mut self.storage, Storage::Heap(Vec::new())));
-        while idle.iter().map(|storage| storage.len()).sum::<usize>() > FAR_IN_FLIGHT_BYTES {
+        while idle.iter().map(|storage| storage.len()).sum::<usize>() > MAX_IDLE_BYTES {
             idle.remove(0);
         }
     }

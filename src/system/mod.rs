@@ -14,4 +14,6 @@ pub(crate) use offload::{BoxFuture, SpawnBlocking, offload};
 pub(crate) use sleep::sleep;
 pub(crate) use sorted_merge::SortedMerge;
 pub(crate) use threads::in_parallel;
-pub(crate) use workers::{PoolLimits, ScanWorkers, WorkerPool};
+pub(crate) use workers::{
+    Placement, PoolLimits, ScanQueue, ScanWorkers, WorkResult, WorkerFuture, WorkerPool,
+};

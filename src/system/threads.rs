@@ -7,16 +7,12 @@ use std::{iter, thread};
 
 use crate::mutex::lock;
 
-/// The default limit on worker threads. One thread reads all the sockets, and cannot keep more
-/// workers than this busy.
-const DEFAULT_MAX_THREADS: usize = 8;
-
-/// The caller's choice, or else one thread for each core, up to [`DEFAULT_MAX_THREADS`].
+/// The caller's choice, or else one thread for each core.
 pub(super) fn max_threads(chosen: Option<usize>) -> usize {
     // On Linux, counting the cores reads several cgroup files, so it is done once and only on demand.
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-    chosen.unwrap_or_else(|| CORES.min(DEFAULT_MAX_THREADS))
+    chosen.unwrap_or_else(|| *CORES)
 }
 
 /// Maps the items, keeping their order, on the caller's thread and up to `threads - 1` others.

@@ -28,6 +28,9 @@ pub(crate) struct ChunkMatcher {
     pub(super) range: Range<i64>,
     /// Whether `range` lies past the query's end, so that it holds later versions but no matches.
     is_past_end: bool,
+    /// The job stops after the batch that takes its output past this many bytes. The rest of the
+    /// offsets are then read again.
+    pub(in crate::engine) max_output_bytes: usize,
     /// The transaction state of the current batch.
     pub(crate) transaction: Option<TransactionState>,
     /// Scratch space for the names of a decoded key.
@@ -62,6 +65,7 @@ impl ChunkMatcher {
         direction: Direction,
         range: Range<i64>,
         is_past_end: bool,
+        max_output_bytes: usize,
     ) -> Self {
         Self {
             matcher,
@@ -70,6 +74,7 @@ impl ChunkMatcher {
             direction,
             range,
             is_past_end,
+            max_output_bytes,
             transaction: None,
             names: KeyNames::default(),
             failure: None,

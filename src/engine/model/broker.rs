@@ -17,9 +17,9 @@ use super::{ModelLog, RecordId};
 #[cfg(feature = "aggregate")]
 use crate::aggregate::table::{self, Table};
 use crate::batch::BatchDecoder;
-use crate::engine::sink::{self, Reducer};
+use crate::engine::sink::{self, Reducer, SinkTask};
 use crate::engine::skip_index::VerifiedBatches;
-use crate::engine::{Chunk, Engine, Job, MakeSink, Need, Read, Reply, TopicLayout};
+use crate::engine::{Chunk, Engine, Job, JobSetup, MakeSink, Need, Read, Reply, TopicLayout};
 use crate::error::{Error, Result};
 use crate::limits::IN_FLIGHT_BYTES;
 use crate::query::{Isolation, Query};
@@ -90,8 +90,10 @@ pub(crate) struct ScanOutcome {
 
 /// Something that the engine is waiting for.
 enum Work {
-    Need(Need),
+    /// A read comes with the setup of its job.
+    Need(Need, Option<Box<JobSetup>>),
     Job(Box<Job>),
+    Task(SinkTask),
 }
 
 impl ModelBroker {
@@ -255,7 +257,14 @@ impl ModelBroker {
                 let scans = [1, 1, 1, 50][choices.below(4)];
                 engine.set_memory_limits(self.memory.div_ceil(scans), IN_FLIGHT_BYTES);
             }
-            pending.extend(engine.plan()?.into_iter().map(Work::Need));
+            for need in engine.plan()? {
+                let setup = match &need {
+                    Need::Read(read) => Some(Box::new(engine.set_up_job(read))),
+                    _ => None,
+                };
+                pending.push(Work::Need(need, setup));
+            }
+            pending.extend(engine.take_tasks().into_iter().map(Work::Task));
             assert_eq!(engine.is_waiting(), !pending.is_empty());
             if !pending.is_empty() {
                 run.rounds += 1;
@@ -264,11 +273,17 @@ impl ModelBroker {
             while !pending.is_empty() {
                 let at = self.random.as_mut().map_or(0, |choices| choices.below(pending.len()));
                 match pending.remove(at) {
-                    Work::Need(need) => pending.extend(
-                        self.answer(engine, need, isolation, run)?.map(Box::new).map(Work::Job),
-                    ),
+                    Work::Need(need, setup) => {
+                        if let Some((read, reply)) = self.answer(engine, need, isolation, run)? {
+                            let (receipt, job) = setup.unwrap().receive(read, reply);
+                            engine.handle_receipt(receipt)?;
+                            pending.extend(job.map(Box::new).map(Work::Job));
+                        }
+                    }
                     Work::Job(job) => engine.handle_job_result(job.run(&mut decoder))?,
+                    Work::Task(task) => engine.handle_task_result(task.run())?,
                 }
+                pending.extend(engine.take_tasks().into_iter().map(Work::Task));
                 run.peak_bytes = run.peak_bytes.max(engine.scanner.held_bytes(&*engine.sink));
                 if self.sometimes(2) {
                     break;
@@ -278,14 +293,14 @@ impl ModelBroker {
         panic!("the scan does not end");
     }
 
-    /// Answers one need, and returns the job if the reply was a chunk.
+    /// Answers one need. A read is returned with its reply, and any other answer goes to the engine.
     fn answer<T>(
         &mut self,
         engine: &mut Engine<T>,
         need: Need,
         isolation: Isolation,
         run: &mut ScanOutcome,
-    ) -> Result<Option<Job>> {
+    ) -> Result<Option<(Read, Reply)>> {
         if let Some(activity) = &mut self.activity {
             activity.act(&mut self.logs);
             let is_bounds = matches!(need, Need::Bounds(_));
@@ -297,7 +312,7 @@ impl ModelBroker {
             return match need {
                 Need::Read(read) => {
                     let reply = table.read(topic, partition, &read)?;
-                    engine.handle_read(read, reply)
+                    Ok(Some((read, reply)))
                 }
                 need => {
                     let bounds = table.bounds(topic, partition);
@@ -328,7 +343,7 @@ impl ModelBroker {
                 if let Reply::Chunk(chunk) = &reply {
                     run.bytes += chunk.bytes.len();
                 }
-                return engine.handle_read(read, reply);
+                return Ok(Some((read, reply)));
             }
         }
         Ok(None)

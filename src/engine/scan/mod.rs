@@ -19,6 +19,7 @@
 //! | `time_lookup` | finds the offset for a timestamp |
 //! | `planner`, `read_sizer` | propose the next reads and their sizes |
 //! | `scan_budget` | limits the memory and the bytes that the reads may take |
+//! | `task_queue` | orders the work that the sink leaves to other threads |
 
 mod catch_up;
 mod coverage;
@@ -31,6 +32,7 @@ mod read_sizer;
 mod resume_tracker;
 mod scan_budget;
 mod setup_step;
+mod task_queue;
 mod time_lookup;
 
 use std::collections::BTreeSet;
@@ -41,12 +43,16 @@ use planner::Planner;
 pub(crate) use range_resolver::offset_not_in_log;
 use scan_budget::ScanBudget;
 use setup_step::SetupStep;
+use task_queue::TaskQueue;
 use time_lookup::LookupStep;
 
-use super::exchange::{Chunk, Need, Read, Reply, Slot, TopicLayout};
-use super::job::{ChunkInfo, ChunkMatcher, Job, JobOutput, JobResult, TransactionMode, end_offset};
+use super::exchange::{Need, Read, Reply, Slot, TopicLayout};
+use super::job::{
+    ChunkInfo, ChunkMatcher, JobOutput, JobResult, JobSetup, Receipt, ReceivedReply,
+    TransactionMode,
+};
 use super::selection::Selection;
-use super::sink::{Pass, Sink, SinkState};
+use super::sink::{Pass, Sink, SinkState, SinkTask, TaskResult};
 use super::skip_index::{PartitionRange, SkipIndex, VerifiedBatches};
 use crate::bounds::Bounds;
 use crate::doubt::Doubt;
@@ -63,8 +69,8 @@ const MAX_HINTED_KEYS: usize = 4;
 /// PARTITIONS_PER_EVENT` replies and job results.
 const PARTITIONS_PER_EVENT: usize = 16;
 
-/// The state of all of a scan's partitions. It turns replies into jobs, and job results into input
-/// for the sink.
+/// The state of all of a scan's partitions. It prepares a job for each read, and turns the jobs'
+/// results into input for the sink.
 pub(super) struct Scanner {
     query: Query,
     monitor: Monitor,
@@ -80,6 +86,9 @@ pub(super) struct Scanner {
     outstanding: usize,
     /// The number of jobs that have not returned.
     jobs: usize,
+    tasks: TaskQueue,
+    /// The number of reads that have begun.
+    reads: u64,
     /// The number of replies and job results since the last plan.
     events_since_plan: usize,
     /// The partition whose job returned most recently.
@@ -116,6 +125,8 @@ impl Scanner {
             pass: Pass::Fixed,
             outstanding: 0,
             jobs: 0,
+            tasks: TaskQueue::default(),
+            reads: 0,
             events_since_plan: 0,
             last_read: 0,
         })
@@ -269,16 +280,42 @@ impl Scanner {
         self.after_event(slot, sink)
     }
 
-    /// Takes the reply to a read, and returns a job if the reply is a chunk.
-    pub(super) fn handle_read(
-        &mut self,
-        read: Read,
-        reply: Reply,
-        sink: &mut dyn Sink,
-    ) -> Result<Option<Job>> {
+    /// Prepares the job for the chunk that a read may return.
+    pub(super) fn set_up_job(&self, read: &Read, sink: &dyn Sink) -> JobSetup {
+        let part = &self.partitions[read.slot];
+        let direction = self.query.direction;
+        let (matcher, collector) = sink.matcher_and_collector(read.slot);
+        let chunk_matcher = ChunkMatcher::new(
+            matcher,
+            self.name(read.slot),
+            direction,
+            part.read_range(&read.window),
+            part.is_past_end,
+            self.budget.partition_share().max(2 * read.expected_memory),
+        );
+        JobSetup {
+            transaction_mode: TransactionMode::of(&self.query),
+            chunk_matcher,
+            collector,
+            shrinks_window: direction == Direction::Forward && part.range_scan().is_some(),
+            monitor: self.monitor.clone(),
+        }
+    }
+
+    pub(super) fn handle_receipt(&mut self, receipt: Receipt, sink: &mut dyn Sink) -> Result<()> {
+        let Receipt { read, reply } = receipt;
         let slot = read.slot;
+        let reply = match reply {
+            ReceivedReply::NoChunk(reply) => reply,
+            ReceivedReply::Job { size, window_end } => {
+                self.budget.receive(read.expected_bytes, size);
+                self.partitions[slot].receive(&read, size, window_end);
+                self.jobs += 1;
+                return Ok(());
+            }
+        };
         match reply {
-            Reply::Chunk(chunk) => return Ok(Some(self.make_job(read, chunk, sink))),
+            Reply::Chunk(_) => unreachable!("a chunk becomes a job"),
             Reply::Empty | Reply::Unserved => {
                 let mut output = JobOutput::default();
                 output.gaps.push(read.window.clone());
@@ -292,8 +329,7 @@ impl Scanner {
             Reply::Again => self.end_read(&read).handle_empty_reply(&read),
             Reply::Trimmed(start) => self.end_read(&read).handle_trimmed(read, start),
         }
-        self.after_event(slot, sink)?;
-        Ok(None)
+        self.after_event(slot, sink)
     }
 
     pub(super) fn handle_job_result(
@@ -306,6 +342,21 @@ impl Scanner {
         self.last_read = read.slot;
         self.complete_read(read, outcome)?;
         self.after_event(self.last_read, sink)
+    }
+
+    pub(super) fn take_tasks(&mut self) -> Vec<SinkTask> {
+        self.tasks.take_ready()
+    }
+
+    pub(super) fn handle_task_result(&mut self, result: TaskResult) -> Result<()> {
+        self.budget.in_flight -= result.memory_size;
+        self.events_since_plan += 1;
+        self.tasks.finish(result.slot);
+        let add_context = |error| match result.slot {
+            Some(slot) => self.partitions[slot].add_context(error),
+            None => error,
+        };
+        result.outcome.map_err(add_context)
     }
 
     /// Starts following the topic's new partitions. A partitioner may now assign a key to an old
@@ -397,7 +448,15 @@ impl Scanner {
     }
 
     pub(super) fn is_waiting(&self) -> bool {
-        self.outstanding > 0
+        self.outstanding > 0 || self.has_tasks()
+    }
+
+    pub(super) fn has_jobs(&self) -> bool {
+        self.jobs > 0
+    }
+
+    pub(super) fn has_tasks(&self) -> bool {
+        !self.tasks.is_empty()
     }
 
     /// Whether every partition's range has been resolved.
@@ -458,46 +517,12 @@ impl Scanner {
     }
 
     /// Accounts for a read, and adds it to `needs`.
-    fn begin_read(&mut self, read: Read, needs: &mut Vec<Need>) {
+    fn begin_read(&mut self, mut read: Read, needs: &mut Vec<Need>) {
+        read.id = self.reads;
+        self.reads += 1;
         self.budget.in_flight += read.expected_bytes;
         self.partitions[read.slot].begin_read(&read);
         needs.push(Need::Read(read));
-    }
-
-    /// Makes the job for a chunk.
-    fn make_job(&mut self, mut read: Read, chunk: Chunk, sink: &dyn Sink) -> Job {
-        let max_output_bytes = self.budget.partition_share().max(2 * read.expected_memory);
-        let part = &mut self.partitions[read.slot];
-        let size = chunk.bytes.len();
-        if self.query.direction == Direction::Forward
-            && let Some(end) = end_offset(&chunk.bytes)
-        {
-            part.shrink_window(&mut read, end);
-        }
-        // The budget counts the chunk's real size from here on.
-        self.budget.receive(read.expected_bytes, size);
-        part.receive(&mut read, size);
-        self.jobs += 1;
-
-        let (matcher, collector) = sink.matcher_and_collector(read.slot);
-        let range = part.read_range(&read.window);
-        let is_past_end = part.is_past_end;
-        let chunk_matcher = ChunkMatcher::new(
-            matcher,
-            self.name(read.slot),
-            self.query.direction,
-            range,
-            is_past_end,
-        );
-        Job {
-            read,
-            chunk,
-            transaction_mode: TransactionMode::of(&self.query),
-            chunk_matcher,
-            collector,
-            max_output_bytes,
-            monitor: self.monitor.clone(),
-        }
     }
 
     /// Ends a read, and gives its outcome to the partition.
@@ -548,6 +573,10 @@ impl Scanner {
         let remaining = part.take_remaining_update();
         if let Some(remaining) = remaining {
             sink.set_remaining(slot, remaining)?;
+        }
+        for task in sink.take_tasks() {
+            self.budget.in_flight += task.memory_size;
+            self.tasks.push(task);
         }
         if has_matches && self.query.keys.is_some() {
             // Progress reports show the best match so far.

@@ -424,23 +424,16 @@ impl PartitionScan {
         self.bytes_scanned -= read.expected_bytes;
     }
 
-    /// Replaces a read's expected size with the `size` of its chunk.
-    pub(super) fn receive(&mut self, read: &mut Read, size: usize) {
+    /// Replaces a read's expected size with the `size` of its chunk, and ends its window at
+    /// `window_end`.
+    pub(super) fn receive(&mut self, read: &Read, size: usize, window_end: i64) {
         self.bytes_scanned = self.bytes_scanned - read.expected_bytes + size;
-        read.expected_bytes = size;
         self.is_idle = false;
-    }
-
-    /// Ends a read's window at `end`, where its chunk ends. The offsets above can then be requested
-    /// without waiting for the chunk's job.
-    pub(super) fn shrink_window(&mut self, read: &mut Read, end: i64) {
         if let PartitionStage::Scanning(range_scan) = &mut self.stage
-            && read.window.start < end
-            && end < read.window.end
+            && window_end < read.window.end
         {
             range_scan.coverage.unclaim(&read.window);
-            read.window.end = end;
-            range_scan.coverage.begin(read.window.clone());
+            range_scan.coverage.begin(read.window.start..window_end);
         }
     }
 

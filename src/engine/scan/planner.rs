@@ -40,6 +40,9 @@ const SECOND_READS_BYTES: usize = 2 * MIB;
 /// the old stop offset.
 const NEW_LOOKUP_BYTES: usize = 2 * MIB;
 
+/// A partition's forward reads overlap only once this many of its bytes have been read.
+const OVERLAP_AFTER_BYTES: usize = 8 * MIB;
+
 /// The most outstanding reads in one partition. It is enough to keep the pipeline full with a
 /// single partition. More would risk waste, since all are sized by one estimate, which is wrong
 /// where a gap in the offsets begins.
@@ -334,13 +337,18 @@ impl Planner<'_> {
             None => sizer.width(self.doubling_read_size(part), memory_size),
         };
         let mut size = sizer.size(offsets.min(width(&unread)), max_read_bytes);
-        if !is_backward && offsets < width(&unread) {
-            size = sizer.without_margin(offsets, size);
-        }
         let offsets = offsets.min(width(&unread));
-
-        // A forward read wastes nothing wherever it ends, so only its byte limit bounds it.
-        let window = if is_backward { unread.end - offsets..unread.end } else { unread };
+        let window = if is_backward {
+            unread.end - offsets..unread.end
+        } else if self.overlaps_forward_reads(part, &unread, size) {
+            unread.start..unread.start + offsets
+        } else {
+            // A forward read wastes nothing wherever it ends, so only its byte limit bounds it.
+            if offsets < width(&unread) {
+                size = sizer.without_margin(offsets, size);
+            }
+            unread
+        };
         // A read cannot go past the end of the log, so near the end a high byte limit costs
         // nothing. `NO_END` marks a read that waits there for new records.
         let generous = size
@@ -352,6 +360,23 @@ impl Planner<'_> {
             size.max_bytes = generous;
         }
         Some((window, size))
+    }
+
+    /// Whether to give a forward read's window an end, so that the partition's next read can start
+    /// before this one returns. That wastes a few batches in each read. So it is done only for large
+    /// reads, and only if one read for each partition would leave half of the budget unused.
+    fn overlaps_forward_reads(
+        &self,
+        part: &PartitionScan,
+        unread: &Range<i64>,
+        size: ReadSize,
+    ) -> bool {
+        let one_each = self.budget.active_partitions.saturating_mul(size.expected_bytes);
+        unread.end != NO_END
+            && !self.is_limited()
+            && part.bytes_scanned >= OVERLAP_AFTER_BYTES
+            && part.sizer.has_small_margin(size)
+            && one_each <= self.budget.in_flight_limit() / 2
     }
 
     /// Makes a read, or returns `None` if the budget has no room for it with `in_flight` bytes
@@ -378,12 +403,15 @@ impl Planner<'_> {
             _ => (window, self.query.isolation),
         };
         let read = Read {
+            // The scanner numbers the reads that it begins.
+            id: 0,
             slot,
             window,
             isolation,
             max_bytes,
             expected_bytes,
             is_idle,
+            transactions: None,
             expected_memory,
             purpose,
         };

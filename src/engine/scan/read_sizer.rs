@@ -174,6 +174,11 @@ impl ReadSizer {
         self.bytes(width) <= (size.max_bytes / 4).max(2 * self.batch_bytes)
     }
 
+    /// Whether the margin is at most a sixteenth of a read of this size.
+    pub(super) fn has_small_margin(&self, size: ReadSize) -> bool {
+        self.margin(size.max_bytes) <= size.max_bytes / 16
+    }
+
     /// The extra bytes to ask for: about 1.5% in case records are larger than estimated, and room
     /// for the two batches that cross the window's two ends.
     fn margin(&self, bytes: usize) -> usize {

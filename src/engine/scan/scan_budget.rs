@@ -2,7 +2,7 @@
 //! the memory is for *chunks*, the bytes that reads return, while they are fetched and decoded. The
 //! other half is for matches that wait to be delivered.
 
-use crate::limits::{IN_FLIGHT_BYTES, WAITING_BYTES, WAITING_BYTES_PER_PARTITION};
+use crate::limits::{IN_FLIGHT_BYTES, WAITING_BYTES_PER_PARTITION};
 use crate::query::Query;
 
 /// A scan's limits, and how much of them it has used.
@@ -11,9 +11,11 @@ pub(super) struct ScanBudget {
     pub(super) memory: usize,
     /// The most that this scan may read in total.
     max_bytes: usize,
-    /// The most that the backend can usefully have in flight, if the memory allows it.
+    /// The most that is worth having in flight, if the memory allows it. As much again may wait to
+    /// be delivered.
     pub(super) max_in_flight: usize,
-    /// The expected size of the outstanding reads, plus the size of the chunks being decoded.
+    /// The expected size of the outstanding reads, plus the size of the chunks being decoded and
+    /// of the sink's unfinished tasks.
     pub(super) in_flight: usize,
     pub(super) bytes_read: usize,
     /// The number of partitions that have matches waiting, or may soon have.
@@ -44,7 +46,7 @@ impl ScanBudget {
     /// add as much again, so all shares together get at most a quarter of the memory.
     pub(super) fn partition_share(&self) -> usize {
         let active_partitions = self.active_partitions.max(1);
-        (WAITING_BYTES / active_partitions)
+        (self.max_in_flight / active_partitions)
             .max(WAITING_BYTES_PER_PARTITION)
             .min(self.memory / 4 / active_partitions)
     }

@@ -6,6 +6,7 @@
 //! | Module | Purpose |
 //! |---|---|
 //! | `traits` | the interface between the scanner and a sink |
+//! | `task` | work that a sink leaves to other threads |
 //! | `partition_merge`, `merge_input`, `heap_key` | merge the partitions' matches, and apply limits |
 //! | `record_sink`, `record_collector` | deliver records in order, key by key |
 //! | `sections` | divides an answer of records into one merge for each key |
@@ -29,6 +30,7 @@ mod record_sink;
 mod reducer;
 mod sections;
 mod superseded_check;
+mod task;
 mod traits;
 
 pub use batch_sink::StoredBatch;
@@ -36,6 +38,7 @@ pub(crate) use batch_sink::batches;
 pub(crate) use fold_sink::{accumulator, fold};
 pub(crate) use record_sink::{records, records_and_markers};
 pub use reducer::Reducer;
+pub(crate) use task::{SinkTask, TaskResult};
 pub(crate) use traits::{
     BestMatchTimes, Delivery, ItemSink, MakeSink, Pass, RemainingMatches, Sink, SinkDemand,
     SinkReport, SinkState,

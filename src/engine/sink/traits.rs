@@ -12,6 +12,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::task::SinkTask;
 use crate::engine::exchange::Slot;
 use crate::engine::job::{Collector, JobOutput, Matcher};
 use crate::engine::selection::Selection;
@@ -157,6 +158,11 @@ pub(crate) trait Sink: SinkDemand + Send + Sync {
 
     /// Takes what is known about the partition's matches that have not reached the sink.
     fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()>;
+
+    /// Removes and returns the work that the two methods above have left to other threads.
+    fn take_tasks(&mut self) -> Vec<SinkTask> {
+        Vec::new()
+    }
 
     /// Does any work that is needed to tell what comes next.
     fn peek(&mut self) -> SinkState;

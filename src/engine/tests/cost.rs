@@ -228,10 +228,11 @@ fn the_next_forward_read_is_planned_before_the_last_chunk_is_decoded() {
         let from = bytes.len() - log.size_from(read.window.start);
         let bytes = bytes[from..from + read.max_bytes].to_vec().into();
         let reply = Reply::Chunk(Chunk { bytes, ..Chunk::default() });
-        let job = engine.handle_read(read, reply).unwrap().unwrap();
+        let (receipt, job) = engine.set_up_job(&read).receive(read, reply);
+        engine.handle_receipt(receipt).unwrap();
         // The first job must return, so that the engine learns the bytes per offset.
         if is_first {
-            engine.handle_job_result(job.run(&mut decoder)).unwrap();
+            engine.handle_job_result(job.unwrap().run(&mut decoder)).unwrap();
         }
     }
     assert!(matches!(engine.plan().unwrap()[..], [Need::Read(_)]) && engine.has_item());
