@@ -17,7 +17,7 @@ use memchr::memmem::Finder;
 use super::decimal::Decimal;
 use super::error::{Error, Result};
 use super::json::node::Node;
-use super::json::scanner::{self, Name};
+use super::json::{Name, scanner};
 use super::memory::MemoryTracker;
 use super::pointer::PAYLOAD;
 use super::time::{DAY, MICRO, MILLI, NANO, Time, TimeKind};
@@ -306,7 +306,7 @@ fn visit_member<'t>(
     type_of: impl Fn(&str) -> Option<&'t ConnectType>,
     visitor: &mut impl Visitor,
 ) -> Result<(), String> {
-    let name = scalar_text(name.json).ok_or("a name has half a surrogate pair")?;
+    let name = scalar_text(name.json()).ok_or("a name has half a surrogate pair")?;
     if visitor.member(&name) {
         type_of(&name).unwrap_or(&ConnectType::Plain).visit(value, visitor)?;
     }

@@ -19,7 +19,7 @@ use crate::limits::{MEMORY_BYTES, MIB};
 use crate::record::RecordView;
 
 /// The largest scratch buffer that a thread keeps from one record to the next.
-const MAX_SCRATCH_BYTES: usize = MIB;
+pub(super) const MAX_SCRATCH_BYTES: usize = MIB;
 
 /// Gives the name by which a program's users know a setting, such as a flag.
 type SettingNamer = dyn Fn(Setting) -> Option<String> + Send + Sync;

@@ -1,4 +1,4 @@
-//! The filter that compares one field of a decoded key or value with an expected value.
+//! The filter that compares fields of a decoded key or value with expected values.
 //!
 //! A filter also runs on records that a scan reads ahead and then does not need. So the filter has
 //! no side effects, and reports a record's problems only in its verdict.
@@ -8,9 +8,10 @@ use std::slice;
 
 use memchr::memmem::Finder;
 
-use super::decoder::{Decoder, with_scratch};
+use super::decoder::Decoder;
 use super::error::{Error, Result};
 use super::field::Side;
+use super::find_all::{FoundFields, PointerSet, with_field_buffer};
 use super::json::node::Node;
 use super::number::Number;
 use super::pointer::{Pointer, TypedNode};
@@ -29,39 +30,75 @@ impl Decoder {
     /// is [unsure](Verdict::Unsure) of any other record that does not decode. If the decoder has no
     /// format, text that looks like JSON and cannot contain `expected` fails without being parsed.
     pub fn field_equals(&self, pointer: &Pointer, expected: &str) -> Filter {
+        self.fields_equal([(pointer, expected)])
+    }
+
+    /// A filter that passes a record if each field [equals](Self::field_equals) its text. It reads
+    /// the record only once.
+    pub fn fields_equal<'a>(
+        &self,
+        tests: impl IntoIterator<Item = (&'a Pointer, &'a str)>,
+    ) -> Filter {
+        let tests = Vec::from_iter(tests);
         let decoder = self.clone();
-        let field = pointer.clone();
-        let wanted = ExpectedValue::new(expected);
-        let filter = Filter::judge(move |record| Ok(decoder.judge_field(record, &field, &wanted)?));
-        // This lets a scan use an index on the field, if there is one.
-        let filter = self.with_field_term(filter, pointer, expected);
+        let fields = PointerSet::from_iter(tests.iter().map(|&(pointer, _)| pointer.clone()));
+        let wanted = Vec::from_iter(tests.iter().map(|(_, expected)| ExpectedValue::new(expected)));
+        let mut filter =
+            Filter::judge(move |record| Ok(decoder.judge_fields(record, &fields, &wanted)?));
+        // This lets a scan use an index on a field, if there is one.
+        for (pointer, expected) in tests {
+            filter = self.with_field_term(filter, pointer, expected);
+        }
         filter.on_key(self.side() == Side::Key)
+    }
+
+    #[inline]
+    fn judge_fields(
+        &self,
+        record: &RecordView<'_>,
+        fields: &PointerSet,
+        wanted: &[ExpectedValue],
+    ) -> Result<Verdict> {
+        // A shortcut that avoids parsing. It cannot be taken in a Kafka Connect envelope, where
+        // decimals and times are not stored as the text that the user gave.
+        let is_ruled_out = |stored| {
+            wanted.iter().enumerate().any(|(index, wanted)| {
+                wanted.is_absent_from(stored)
+                    && json::looks_like(stored)
+                    && !(fields.pointer(index).is_in_payload() && connect::may_be_envelope(stored))
+            })
+        };
+        if self.has_no_format() && self.side().of(record).is_some_and(is_ruled_out) {
+            return Ok(Verdict::Fail);
+        }
+        self.with_memory_limit(|tracker| {
+            with_field_buffer(self.side(), |buffer| {
+                let found = self.locate_all(record, fields, buffer, tracker)?;
+                found.count_copies(tracker)?;
+                // If one field fails the record, it fails even if another is unsure.
+                let mut verdict = Verdict::Pass;
+                for (index, wanted) in wanted.iter().enumerate() {
+                    match self.judge_field(record, &found, index, fields.pointer(index), wanted)? {
+                        Verdict::Fail => return Ok(Verdict::Fail),
+                        unsure @ Verdict::Unsure(_) if verdict == Verdict::Pass => verdict = unsure,
+                        Verdict::Pass | Verdict::Unsure(_) => {}
+                    }
+                }
+                Ok(verdict)
+            })
+        })
     }
 
     #[inline]
     fn judge_field(
         &self,
         record: &RecordView<'_>,
+        found: &FoundFields<'_>,
+        index: usize,
         pointer: &Pointer,
         wanted: &ExpectedValue,
     ) -> Result<Verdict> {
-        // A shortcut that avoids parsing. It cannot be taken in a Kafka Connect envelope, where
-        // decimals and times are not stored as the text that the user gave.
-        let is_ruled_out = |stored| {
-            wanted.is_absent_from(stored)
-                && json::looks_like(stored)
-                && !(pointer.is_in_payload() && connect::may_be_envelope(stored))
-        };
-        if self.has_no_format() && self.side().of(record).is_some_and(is_ruled_out) {
-            return Ok(Verdict::Fail);
-        }
-        let is_wanted = self.with_memory_limit(|tracker| {
-            with_scratch(|scratch| {
-                let field = self.find_decoded(record, pointer, scratch, tracker)?;
-                Ok(field.is_some_and(|field| wanted.equals_field(field)))
-            })
-        });
-        match is_wanted {
+        match found.typed(index).map(|field| field.is_some_and(|it| wanted.equals_field(it))) {
             Ok(true) => Ok(Verdict::Pass),
             // An encrypted field differs from the expected value even if its plaintext is equal.
             Ok(false) => {
@@ -74,8 +111,7 @@ impl Decoder {
             Err(error) if wanted.equals(self.find_in_stored(record, pointer, &error)) => {
                 Ok(Verdict::Pass)
             }
-            Err(error) if error.is_undecodable() => Ok(self.unsure(&error)),
-            Err(error) => Err(error),
+            Err(error) => Ok(self.unsure(&error)),
         }
     }
 
@@ -205,6 +241,25 @@ mod tests {
     fn the_empty_pointer_is_the_whole_document() {
         assert_eq!([judge("=a", r#" "a" "#), judge("=42", "42.0")], [Verdict::Pass, Verdict::Pass]);
         assert_eq!([judge("={}", "{}"), judge("=", "")], [Verdict::Fail, Verdict::Fail]);
+    }
+
+    #[test]
+    fn several_fields_are_judged_as_by_one_filter_for_each() {
+        let values = Decoder::auto(Side::Value);
+        let pointers = ["/a", "/b/0", "/b"].map(|it| it.parse::<Pointer>().unwrap());
+        let documents = r#"{"a":1,"b":[2]} {"a":1,"b":2} {"a":2,"b":[1]} {"a":"\ud800","b":[2]}
+            {"a":"\ud800","b":[1]} {"a":1,"b":[2] <html>12"#;
+        for other in &pointers[1..] {
+            let tests = [(&pointers[0], "1"), (other, "2")];
+            let [first, second] = tests.map(|(pointer, text)| values.field_equals(pointer, text));
+            let filters = [first.and(second), values.fields_equal(tests)];
+            for document in documents.split_whitespace() {
+                let record = Record::builder("t", 0, 0).value(document).build();
+                let [apart, together] =
+                    filters.each_ref().map(|it| it.test(&record.view()).unwrap());
+                assert_eq!(apart, together, "{other} in {document}");
+            }
+        }
     }
 
     #[test]

@@ -6,6 +6,7 @@ use super::decoder::{Decoder, DecoderKind, with_scratch};
 use super::decoders::Decoders;
 use super::error::{Error, Result};
 use super::field::{Field, Side, last_header};
+use super::find_all::{FoundFields, PointerSet, with_field_buffer};
 use super::format::{Form, Format};
 use super::json::canonical::{self, NO_CANONICAL_FORM};
 use super::memory::MemoryTracker;
@@ -19,13 +20,32 @@ use crate::record::RecordView;
 #[derive(Clone, Debug)]
 pub struct Grouping {
     fields: Vec<Field>,
+    /// The pointers among `fields` that lead into the key, and those that lead into the value.
+    pointers: [Option<PointerSet>; 2],
     decoders: Decoders,
+}
+
+/// The fields that have been found in a record's key or value, and the memory that they take.
+#[derive(Clone, Copy)]
+struct Found<'a> {
+    fields: &'a FoundFields<'a>,
+    tracker: &'a MemoryTracker<'a>,
+    /// The position in `fields` of the next one to write.
+    next: usize,
 }
 
 impl Grouping {
     /// Groups by these fields, as these decoders read them.
     pub fn new(fields: impl IntoIterator<Item = Field>, decoders: &Decoders) -> Self {
-        Self { fields: fields.into_iter().collect(), decoders: decoders.clone() }
+        let fields = Vec::from_iter(fields);
+        let pointers = [Side::Key, Side::Value].map(|wanted| {
+            let pointers = Vec::from_iter(fields.iter().filter_map(|field| match field {
+                Field::Within(side, pointer) if *side == wanted => Some(pointer.clone()),
+                _ => None,
+            }));
+            (!pointers.is_empty()).then(|| pointers.into_iter().collect())
+        });
+        Self { fields, pointers, decoders: decoders.clone() }
     }
 
     /// Appends a record's group to `group`.
@@ -40,10 +60,44 @@ impl Grouping {
     /// If the registry gives no answer, or the record needs more [memory](Decoder::memory).
     #[inline]
     pub fn write(&self, record: &RecordView<'_>, group: &mut Vec<u8>) -> Result<Option<Error>> {
+        self.with_found(Side::Key, record, |in_key| {
+            self.with_found(Side::Value, record, |in_value| {
+                self.write_cells(record, [in_key, in_value], group)
+            })
+        })
+    }
+
+    /// Calls `work` with the fields of the key or of the value, or with `None` if none is needed.
+    #[inline]
+    fn with_found<T>(
+        &self,
+        side: Side,
+        record: &RecordView<'_>,
+        work: impl FnOnce(Option<Found<'_>>) -> Result<T>,
+    ) -> Result<T> {
+        let Some(pointers) = &self.pointers[usize::from(side == Side::Value)] else {
+            return work(None);
+        };
+        let decoder = self.decoders.side(side);
+        decoder.with_memory_limit(|tracker| {
+            with_field_buffer(side, |buffer| {
+                let fields = &decoder.locate_all(record, pointers, buffer, tracker)?;
+                work(Some(Found { fields, tracker, next: 0 }))
+            })
+        })
+    }
+
+    #[inline]
+    fn write_cells(
+        &self,
+        record: &RecordView<'_>,
+        mut found: [Option<Found<'_>>; 2],
+        group: &mut Vec<u8>,
+    ) -> Result<Option<Error>> {
         let mut first_error = None;
         for (index, field) in self.fields.iter().enumerate() {
             let start = group.len();
-            match self.write_field(field, record, group) {
+            match self.write_field(field, record, &mut found, group) {
                 Ok(()) => {}
                 Err(error) if error.is_undecodable() => {
                     first_error.get_or_insert(error);
@@ -65,7 +119,13 @@ impl Grouping {
     }
 
     #[inline]
-    fn write_field(&self, field: &Field, record: &RecordView<'_>, out: &mut Vec<u8>) -> Result<()> {
+    fn write_field(
+        &self,
+        field: &Field,
+        record: &RecordView<'_>,
+        found: &mut [Option<Found<'_>>; 2],
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
         let window = || self.decoders.side(Side::Key).window(record);
         match field {
             Field::Topic => cell::write_bytes(out, Some(record.topic().as_bytes())),
@@ -95,8 +155,14 @@ impl Grouping {
             Field::Whole(side) => {
                 self.with_decoder(*side, |it, tracker| write_whole(it, record, out, tracker))?
             }
-            Field::Within(side, pointer) => self
-                .with_decoder(*side, |it, tracker| write_json(it, pointer, record, out, tracker))?,
+            Field::Within(side, _) => {
+                let found = found[usize::from(*side == Side::Value)].as_mut();
+                let Found { fields, tracker, next } = found.expect("the side has a pointer");
+                *next += 1;
+                let written =
+                    fields.json(*next - 1).and_then(|json| write_json(json, out, tracker));
+                written.map_err(|error| error.within(side))?;
+            }
         }
         Ok(())
     }
@@ -150,7 +216,9 @@ fn write_whole(
             write_formatted(format, &content.bytes, out, tracker)
         }
         _ if decoder.side() == Side::Key => write_key(decoder, record, out, tracker),
-        _ => write_json(decoder, &Pointer::default(), record, out, tracker),
+        _ => with_scratch(|scratch| {
+            write_json(decoder.locate(record, Pointer::whole(), scratch, tracker)?, out, tracker)
+        }),
     };
     match written {
         // Plain text where JSON is expected is grouped by its bytes.
@@ -172,7 +240,7 @@ fn write_key(
     tracker: &MemoryTracker<'_>,
 ) -> Result<()> {
     with_scratch(|scratch| {
-        let json = decoder.locate(record, &Pointer::default(), scratch, tracker)?.unwrap_or("null");
+        let json = decoder.locate(record, Pointer::whole(), scratch, tracker)?.unwrap_or("null");
         let mut without_nulls = Vec::new();
         canonical::write_without_nulls(json, &mut without_nulls, tracker)
             .and_then(|()| cell::write_json(out, str::from_utf8(&without_nulls).ok()?, tracker))
@@ -204,17 +272,9 @@ fn write_formatted(
     })
 }
 
-/// Appends the cell for the field at `pointer`.
+/// Appends the cell for a field, which is null if the field is missing.
 #[inline]
-fn write_json(
-    decoder: &Decoder,
-    pointer: &Pointer,
-    record: &RecordView<'_>,
-    out: &mut Vec<u8>,
-    tracker: &MemoryTracker<'_>,
-) -> Result<()> {
-    with_scratch(|scratch| {
-        let json = decoder.locate(record, pointer, scratch, tracker)?.unwrap_or("null");
-        cell::write_json(out, json, tracker).ok_or_else(|| Error::undecodable(NO_CANONICAL_FORM))
-    })
+fn write_json(json: Option<&str>, out: &mut Vec<u8>, tracker: &MemoryTracker<'_>) -> Result<()> {
+    cell::write_json(out, json.unwrap_or("null"), tracker)
+        .ok_or_else(|| Error::undecodable(NO_CANONICAL_FORM))
 }

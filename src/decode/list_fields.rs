@@ -24,7 +24,7 @@ impl Decoder {
         let mut fields = Vec::new();
         self.with_memory_limit(|tracker| {
             with_scratch(|scratch| {
-                if let Some(json) = self.locate(record, &Pointer::default(), scratch, tracker)? {
+                if let Some(json) = self.locate(record, Pointer::whole(), scratch, tracker)? {
                     add_fields(json, &mut Vec::new(), &mut fields);
                 }
                 Ok(())
@@ -47,13 +47,13 @@ fn add_fields(json: &str, path: &mut Vec<String>, fields: &mut Vec<Pointer>) {
     if json.starts_with('[') {
         scanner::elements(json, |first| {
             add("0".into(), first);
-            // `None` stops the scan after the first element.
+            // `None` declines the other elements.
             None
         });
         return;
     }
     _ = scanner::members(json.as_bytes(), |name, value| {
-        if let (Ok(name), Ok(value)) = (str::from_utf8(name.json), str::from_utf8(value))
+        if let (Ok(name), Ok(value)) = (str::from_utf8(name.json()), str::from_utf8(value))
             && let Ok(Node::String(name)) = Node::of(name)
         {
             add(name.into(), value);

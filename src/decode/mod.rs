@@ -29,7 +29,7 @@
 // | `decoder`, `decoders`, `format`, `window`, `error` | the public types and their settings |
 // | `content`, `compression`, `charset` | decompresses and converts bytes before decoding |
 // | `read` | decodes a whole key or value |
-// | `find`, `field_visitor`, `list_fields` | finds one field of a record, or lists its fields |
+// | `find`, `find_all`, `field_visitor`, `list_fields` | finds fields of a record, or lists them |
 // | `record_json` | the members of a record's JSON object |
 // | `search`, `field_equals`, `jq` | filters |
 // | `keys`, `comparison`, `order_value` | compares keys and records by their decoded values |
@@ -62,6 +62,7 @@ mod field_equals;
 mod field_indexer;
 mod field_visitor;
 mod find;
+mod find_all;
 mod format;
 mod grouping;
 mod index_name;
@@ -95,6 +96,7 @@ pub use error::{Error, ErrorKind, Result, Setting};
 pub use field::{Field, Side};
 #[cfg(feature = "index")]
 pub use field_indexer::FieldIndexer;
+pub use find_all::{FieldBuffer, FoundFields, PointerSet};
 pub use format::{Decoded, Form, Format};
 pub use grouping::Grouping;
 pub use json::node::Node;

@@ -1,22 +1,27 @@
 //! JSON pointers, which name a field of a key or a value.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::slice;
 use std::str::FromStr;
+use std::sync::{Arc, LazyLock};
 
 use super::error::{Error, ErrorKind, Result};
 use super::json::node::Node;
 use super::json::tokens::NotJson;
-use super::json::{Step, scanner};
+use super::json::{self, PathTree, Span, Step};
 use super::time::Time;
 
 /// The member that holds the data in Kafka Connect's envelope, `{"schema":…,"payload":…}`.
 pub(super) const PAYLOAD: &str = "payload";
 
 /// A JSON pointer, as in RFC 6901: `/items/0/sku`. The default, which is empty, is the whole document.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 pub struct Pointer {
     text: String,
     pub(super) steps: Vec<Step>,
+    /// The steps as a tree with one slot.
+    pub(super) tree: Arc<PathTree>,
 }
 
 /// A [`Node`], with what its schema says about it.
@@ -36,13 +41,21 @@ impl<'a> From<Node<'a>> for TypedNode<'a> {
 }
 
 impl Pointer {
+    fn new(text: String, steps: Vec<Step>) -> Self {
+        Self { tree: Arc::new(PathTree::new(&[&steps]).0), text, steps }
+    }
+
+    /// The pointer to the whole document.
+    pub(super) fn whole() -> &'static Self {
+        static WHOLE: LazyLock<Pointer> = LazyLock::new(|| Pointer::from_steps(&[]));
+        &WHOLE
+    }
+
     /// The pointer that consists of these member names and array indexes. Give them unescaped.
     pub(super) fn from_steps(steps: &[&str]) -> Self {
         let escaped = |step: &&str| format!("/{}", step.replace('~', "~0").replace('/', "~1"));
-        Self {
-            text: steps.iter().map(escaped).collect(),
-            steps: steps.iter().map(|&step| Step::new(step.into())).collect(),
-        }
+        let text = steps.iter().map(escaped).collect();
+        Self::new(text, steps.iter().map(|&step| Step::new(step.into())).collect())
     }
 
     /// Whether the pointer begins with `/payload`, and so may lead into a Kafka Connect envelope.
@@ -54,7 +67,36 @@ impl Pointer {
     /// The JSON text of the value that this points to, or `None` if the document has no such value.
     #[inline]
     pub(super) fn find<'a>(&self, document: &'a [u8]) -> Result<Option<&'a str>, NotJson> {
-        scanner::find(document, &self.steps)
+        let mut span = Span::default();
+        json::find(document, &self.tree, self.tree.root(), slice::from_mut(&mut span))?;
+        Ok(str::from_utf8(&document[span]).ok().filter(|json| !json.is_empty()))
+    }
+}
+
+/// Whether some path of the tree begins with `/payload`, and so may lead into a Kafka Connect
+/// envelope.
+#[inline]
+pub(super) fn reads_payload(tree: &PathTree) -> bool {
+    tree.member(tree.root(), PAYLOAD.as_bytes()).is_some()
+}
+
+impl Default for Pointer {
+    fn default() -> Self {
+        Self::whole().clone()
+    }
+}
+
+impl PartialEq for Pointer {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Pointer {}
+
+impl Hash for Pointer {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text.hash(state);
     }
 }
 
@@ -66,7 +108,7 @@ impl FromStr for Pointer {
             return Err(Error::new(ErrorKind::Syntax, "expected a JSON pointer, such as /status"));
         }
         let steps = text.split('/').skip(1).map(|step| step.replace("~1", "/").replace("~0", "~"));
-        Ok(Self { text: text.into(), steps: steps.map(Step::new).collect() })
+        Ok(Self::new(text.into(), steps.map(Step::new).collect()))
     }
 }
 

@@ -7,7 +7,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::condition::Condition;
+use super::condition::{self, Condition};
 use super::decoding::{DecoderInputs, Decoding, DecodingOptions};
 use super::error::{Error, ErrorKind, Result};
 use super::event::{Observer, SearchEvent};
@@ -252,8 +252,7 @@ impl SearchBuilder<'_> {
             decoding.name_key(typed, key_name.insert(Vec::new()))?;
         }
         self.conditions.sort_by_key(Condition::cost);
-        let filters = self.conditions.iter().map(|condition| condition.filter(&decoding));
-        let filters: Vec<_> = filters.collect::<Result<_>>()?;
+        let filters = condition::filters(&self.conditions, &decoding)?;
 
         if self.is_table {
             query = query.latest_per_key();

@@ -44,14 +44,22 @@ impl Condition {
         }
     }
 
-    pub(super) fn filter(&self, decoding: &Decoding) -> Result<Filter> {
+    fn field_side(&self) -> Option<Side> {
+        if let Self::Field { side, .. } = self { Some(*side) } else { None }
+    }
+
+    /// `run` has this condition, and those that share its filter.
+    fn filter(&self, run: &[Self], decoding: &Decoding) -> Result<Filter> {
         let values = decoding.decoder(Side::Value);
         match self {
             Self::KeyPrefix(prefix) => key_prefix(prefix, decoding),
             Self::HasHeader(name) => Ok(Filter::has_header(name)),
             Self::Header { name, value } => header(name, value, decoding),
-            Self::Field { side, pointer, expected } => {
-                Ok(decoding.decoder(*side).field_equals(pointer, expected))
+            Self::Field { side, .. } => {
+                Ok(decoding.decoder(*side).fields_equal(run.iter().filter_map(|it| match it {
+                    Self::Field { pointer, expected, .. } => Some((pointer, expected.as_str())),
+                    _ => None,
+                })))
             }
             Self::Contains(text) => Ok(values.contains(text)),
             Self::Regex(regex) => Ok(Arc::new(TextPattern::regex(regex, false)?).filter(values)),
@@ -60,6 +68,14 @@ impl Condition {
             Self::Grep(grep) => grep::filter(grep, &decoding.decoders),
         }
     }
+}
+
+/// The filters for these conditions, in the same order. Adjacent conditions on fields of the key, or
+/// of the value, become one filter, which reads a record only once.
+pub(super) fn filters(conditions: &[Condition], decoding: &Decoding) -> Result<Vec<Filter>> {
+    let runs =
+        conditions.chunk_by(|a, b| a.field_side().is_some() && a.field_side() == b.field_side());
+    runs.map(|run| run[0].filter(run, decoding)).collect()
 }
 
 /// A hex or base64 prefix is converted to bytes and compared with the stored key, unless keys end

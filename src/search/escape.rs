@@ -5,6 +5,8 @@
 //! that with a vectorised test before it looks at single characters.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u8x16};
 
 use crate::decode::Number;
 
@@ -12,7 +14,7 @@ use crate::decode::Number;
 /// Other control characters and invalid UTF-8 become `\xNN`.
 #[inline]
 pub fn text(out: &mut Vec<u8>, bytes: &[u8]) {
-    if is_safe(bytes) && !any(bytes, |byte| byte == b'\\') {
+    if is_plain(bytes, [b'\\']) || (is_safe_beyond_ascii(bytes) && !bytes.contains(&b'\\')) {
         out.extend_from_slice(bytes);
     } else {
         text_by_character(out, bytes, |c| c == '\\' || is_unsafe(c));
@@ -37,29 +39,30 @@ pub fn controls(out: &mut Vec<u8>, bytes: &[u8]) {
 
 /// Appends a CSV cell. Tabs and line breaks are kept, between quotes, and other control characters
 /// are escaped as in [`text`]. Text that a spreadsheet would run as a formula gets a `'` in front.
+#[inline]
 pub fn csv(out: &mut Vec<u8>, bytes: &[u8]) {
-    let start = out.len();
-    if is_formula(bytes) {
-        out.push(b'\'');
-    }
-    if is_safe(bytes) {
+    if bytes.first().is_some_and(u8::is_ascii_alphanumeric) && is_plain(bytes, *b"\",;") {
         out.extend_from_slice(bytes);
     } else {
-        text_by_character(out, bytes, |c| is_unsafe(c) && !matches!(c, '\t' | '\n' | '\r'));
+        any_csv(out, bytes);
     }
+}
+
+fn any_csv(out: &mut Vec<u8>, bytes: &[u8]) {
     // An empty cell with no quotes would mean null. Some spreadsheets also split at semicolons and
     // tabs.
-    if bytes.is_empty() || any(bytes, |byte| matches!(byte, b'"' | b',' | b';' | ..b' ')) {
-        // The quoted cell is built after the plain one, and then moved over it. At worst every byte
-        // is doubled. The fill byte supplies the opening quote.
-        let end = out.len();
-        out.resize(end + (end - start) * 2 + 1, b'"');
-        let (cell, quoted) = out.split_at_mut(end);
-        let (_, _, length) = csv_core::quote(&cell[start..], &mut quoted[1..], b'"', b'"', true);
-        out.copy_within(end..=end + length, start);
-        out.truncate(start + 1 + length);
-        out.push(b'"');
+    let is_quoted =
+        bytes.is_empty() || any(bytes, |byte| matches!(byte, b'"' | b',' | b';' | ..b' '));
+    out.extend(is_quoted.then_some(b'"'));
+    out.extend(is_formula(bytes).then_some(b'\''));
+    if is_safe(bytes) {
+        escape_quotes(out, bytes, b'"');
+    } else {
+        let mut text = Vec::new();
+        text_by_character(&mut text, bytes, |c| is_unsafe(c) && !matches!(c, '\t' | '\n' | '\r'));
+        escape_quotes(out, &text, b'"');
     }
+    out.extend(is_quoted.then_some(b'"'));
 }
 
 /// Whether a spreadsheet would run this text as a formula. A negative number is not one.
@@ -91,50 +94,76 @@ fn byte_escapes(out: &mut Vec<u8>, bytes: &[u8]) {
 /// the string is their base64.
 #[inline]
 pub fn json_string(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
-    let mut is_text = true;
     out.push(b'"');
-    if is_safe(bytes) {
-        backslash_quotes(out, bytes);
-    } else if let Ok(text) = str::from_utf8(bytes) {
-        replace(out, text, |c| c == '"' || c == '\\' || is_unsafe(c), json_escape);
+    let is_text = if is_plain(bytes, *b"\"\\") {
+        out.extend_from_slice(bytes);
+        true
     } else {
-        base64(out, bytes);
-        is_text = false;
-    }
+        json_contents(out, bytes)
+    };
     out.push(b'"');
     is_text
 }
 
-/// Appends the bytes, with a backslash before each quote and backslash.
+/// Appends what goes between the quotes of [`json_string`].
+fn json_contents(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
+    if is_safe(bytes) {
+        escape_quotes(out, bytes, b'\\');
+    } else if let Ok(text) = str::from_utf8(bytes) {
+        replace(out, text, |c| c == '"' || c == '\\' || is_unsafe(c), json_escape);
+    } else {
+        base64(out, bytes);
+        return false;
+    }
+    true
+}
+
+/// Appends the bytes, with `escape` before each quote and before each `escape`.
 ///
 /// In a JSON value about every fifth byte is a quote. That is too often for searching and copying
-/// to pay, and too irregular for branch prediction. So this fills a buffer with backslashes, and
-/// then stores each byte at its final position without a branch.
-fn backslash_quotes(out: &mut Vec<u8>, bytes: &[u8]) {
-    /// A `u8` indexes this many bytes with no bounds check.
-    const BUFFER_BYTES: usize = 256;
-    const ESCAPED_LENGTHS: [u8; 256] = {
-        let mut lengths = [1; 256];
-        lengths[b'"' as usize] = 2;
-        lengths[b'\\' as usize] = 2;
-        lengths
+/// to pay, and too irregular for branch prediction. So one vector shuffle spreads out each eight
+/// bytes, with no branch.
+fn escape_quotes(out: &mut Vec<u8>, bytes: &[u8], escape: u8) {
+    dispatch!(Level::new(), simd => escape_quotes_with(simd, out, bytes, escape));
+}
+
+#[inline(always)]
+fn escape_quotes_with<S: Simd>(simd: S, out: &mut Vec<u8>, bytes: &[u8], escape: u8) {
+    /// The output grows by at most twice this at a time.
+    const BLOCK_BYTES: usize = 4096;
+    /// For each set of the eight bytes that need an escape, the lane that each byte of the output
+    /// comes from. Lane 8 holds the escape.
+    static SHUFFLES: [[u8; 16]; 256] = {
+        let mut shuffles = [[8; 16]; 256];
+        let mut entry = 0;
+        while entry < 256 * 8 {
+            let (set, lane) = (entry / 8, entry % 8);
+            let escapes = (set & ((2_usize << lane) - 1)).count_ones() as usize;
+            shuffles[set][lane + escapes] = lane as u8;
+            entry += 1;
+        }
+        shuffles
     };
 
-    if !any(bytes, |byte| (byte == b'"') | (byte == b'\\')) {
-        return out.extend_from_slice(bytes);
-    }
-    // A block is short enough to fit in the buffer even if every byte is escaped.
-    for block in bytes.chunks(BUFFER_BYTES / 2 - 1) {
-        let start = out.len();
-        out.extend_from_slice(&[b'\\'; BUFFER_BYTES]);
-        let buffer: &mut [u8; BUFFER_BYTES] = out.last_chunk_mut().expect("it was just appended");
-        // The position of the last byte that was stored. It starts at -1, wrapped.
-        let mut last = u8::MAX;
-        for &byte in block {
-            last = last.wrapping_add(ESCAPED_LENGTHS[usize::from(byte)]);
-            buffer[usize::from(last)] = byte;
+    let (words, rest) = bytes.as_chunks::<8>();
+    for block in words.chunks(BLOCK_BYTES / 8) {
+        let mut end = out.len();
+        out.resize(end + 16 * block.len(), 0);
+        let room = out.as_mut_slice();
+        for &word in block {
+            let lanes = u8x16::from_slice(simd, [word, [escape; 8]].as_flattened());
+            let set = (lanes.simd_eq(b'"') | lanes.simd_eq(escape)).to_bitmask() as u8;
+            let shuffle = u8x16::from_slice(simd, &SHUFFLES[usize::from(set)]);
+            lanes.swizzle_dyn_within_blocks(shuffle).store_slice(&mut room[end..end + 16]);
+            end += 8 + set.count_ones() as usize;
         }
-        out.truncate(start + usize::from(last) + 1);
+        out.truncate(end);
+    }
+    for &byte in rest {
+        if byte == b'"' || byte == escape {
+            out.push(escape);
+        }
+        out.push(byte);
     }
 }
 
@@ -190,11 +219,19 @@ fn replace(
 /// Whether the bytes are UTF-8 with no unsafe character.
 #[inline]
 fn is_safe(bytes: &[u8]) -> bool {
-    !any(bytes, |byte| !(b' '..=b'~').contains(&byte)) || is_safe_beyond_ascii(bytes)
+    is_plain(bytes, []) || is_safe_beyond_ascii(bytes)
+}
+
+/// Whether the bytes are printable ASCII, with none of the `special` bytes.
+#[inline]
+fn is_plain<const N: usize>(bytes: &[u8], special: [u8; N]) -> bool {
+    !any(bytes, |byte| {
+        special.iter().fold(!(b' '..=b'~').contains(&byte), |found, &it| found | (byte == it))
+    })
 }
 
 fn is_safe_beyond_ascii(bytes: &[u8]) -> bool {
-    let Ok(text) = str::from_utf8(bytes) else { return false };
+    let Ok(text) = simdutf8::basic::from_utf8(bytes) else { return false };
     // Every unsafe character is an ASCII control, or starts with one of these bytes.
     let mut candidates = memchr::memchr3_iter(0xc2, 0xe2, 0xef, bytes);
     !any(bytes, |byte| byte.is_ascii_control())
@@ -212,16 +249,24 @@ fn is_unsafe(c: char) -> bool {
 #[inline]
 fn any(bytes: &[u8], test: impl Fn(u8) -> bool) -> bool {
     let any_in = |block: &[u8]| block.iter().fold(false, |found, &byte| found | test(byte));
-    // The last block overlaps the one before it, so there is no remainder to test byte by byte.
-    match (bytes.last_chunk::<32>(), bytes.last_chunk::<8>()) {
-        (Some(last), _) => {
-            bytes.as_chunks::<32>().0.iter().any(|block| any_in(block)) || any_in(last)
-        }
-        (None, Some(last)) => {
-            bytes.as_chunks::<8>().0.iter().any(|block| any_in(block)) || any_in(last)
-        }
-        (None, None) => any_in(bytes),
+    // Blocks overlap, so there is no remainder to test byte by byte.
+    if let Some(last) = bytes.last_chunk::<32>() {
+        bytes.as_chunks::<32>().0.iter().any(|block| any_in(block)) || any_in(last)
+    } else if let Some(ends) = ends::<16>(bytes) {
+        any_in(ends.as_flattened())
+    } else if let Some(ends) = ends::<8>(bytes) {
+        any_in(ends.as_flattened())
+    } else if let Some(ends) = ends::<4>(bytes) {
+        any_in(ends.as_flattened())
+    } else {
+        any_in(bytes)
     }
+}
+
+/// The first `N` bytes and the last `N`, if there are that many.
+#[inline]
+fn ends<const N: usize>(bytes: &[u8]) -> Option<[[u8; N]; 2]> {
+    Some([*bytes.first_chunk()?, *bytes.last_chunk()?])
 }
 
 #[inline]
@@ -287,6 +332,20 @@ mod tests {
             }
             assert_eq!(whole, pieces);
             assert!(!String::from_utf8(whole).unwrap().contains(is_unsafe));
+        }
+    }
+
+    #[test]
+    fn csv_cells_round_trip() {
+        let is_kept = |c| !is_unsafe(c) || matches!(c, '\t' | '\n' | '\r');
+        for sample in samples().chain([r#"x"\,"#.repeat(5000)]) {
+            let sample = String::from_iter(sample.chars().filter(|&c| is_kept(c)));
+            let mut out = Vec::new();
+            csv(&mut out, sample.as_bytes());
+            let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(&out[..]);
+            let row = reader.records().next().unwrap().unwrap();
+            let mark = if is_formula(sample.as_bytes()) { "'" } else { "" };
+            assert_eq!(row, vec![format!("{mark}{sample}")]);
         }
     }
 

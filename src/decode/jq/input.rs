@@ -5,7 +5,6 @@ use super::absence::Absence;
 use super::key_or_value::KeyOrValue;
 use super::usage::{InputUsage, Projection};
 use super::value::{Map, Value};
-use crate::decode::content::Content;
 use crate::decode::decoder::with_scratch;
 use crate::decode::decoders::Decoders;
 use crate::decode::error::{Error, Result};
@@ -108,23 +107,6 @@ impl InputBuilder {
             None => Absence::None,
         };
         [resolve(Side::Key, report.key_absence), resolve(Side::Value, report.value_absence)]
-    }
-
-    /// Calls `read` with the text of the record's value, which may be JSON. Returns `None` if the
-    /// value is null or is not read as text.
-    pub(super) fn with_value_text<T>(
-        &self,
-        record: &RecordView<'_>,
-        tracker: &MemoryTracker<'_>,
-        read: impl FnOnce(&[u8]) -> Option<T>,
-    ) -> Option<T> {
-        let decoder = self.decoders.side(Side::Value);
-        let stored = record.value()?;
-        if decoder.is_stored_text(record, stored) {
-            return read(stored);
-        }
-        let Content { bytes, content_decoder } = decoder.content(record, stored, tracker).ok()?;
-        if content_decoder.reads_text() { read(&bytes) } else { None }
     }
 
     /// The object in which the built-in `header(name)` looks up a header's value. It has only the

@@ -1,16 +1,18 @@
 //! Filters that are written in jq's language, and run by the jaq crates.
 //!
-//! An expression is compiled in up to three forms. The *fast path* (`path_variables`) reads fields
-//! straight from the JSON text, and is tried first. A record that it cannot handle is run through
-//! the expression as written. If either leaves the filter *unsure* whether the record matches, the
-//! *guarded* form (`absence`) decides. In that form a test is false, and does not fail, if the
-//! record certainly lacks what the test reads.
+//! An expression is compiled in up to four forms, and each record gets the first that can handle it.
+//! A `predicate` needs no jaq and no allocation. The *fast path* (`path_variables`) has jaq run on
+//! fields that are read straight from the JSON text. Then comes the expression as written. If jaq
+//! leaves the filter *unsure* whether the record matches, the *guarded* form (`absence`) decides. In
+//! that form a test is false, and does not fail, if the record certainly lacks what the test reads.
 
 // | Module | Purpose |
 // |---|---|
 // | `syntax`, `simplify` | parses an expression into a syntax tree of limited depth |
 // | `lints` | rejects expressions that compile but are certainly mistakes |
 // | `usage`, `fields` | finds the parts of a record that an expression reads |
+// | `predicate`, `scalar` | evaluates the usual expressions without jaq |
+// | `value_paths` | finds all of an expression's paths in one walk of JSON text |
 // | `path_variables`, `absence` | rewrites the tree into the fast path and the guarded form |
 // | `program`, `context`, `limits` | compiles a tree and runs it |
 // | `natives`, `regex`, `builtins.jq` | the built-ins in which jaq differs from jq |
@@ -26,18 +28,24 @@ mod limits;
 mod lints;
 mod natives;
 mod path_variables;
+mod predicate;
 mod program;
 mod regex;
+mod scalar;
 mod simplify;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod usage;
 mod value;
+mod value_paths;
 
 use jaq_core::load::Arena;
 
 use self::input::{DecodeReport, InputBuilder};
 use self::limits::Limit;
 use self::path_variables::PathVariables;
+use self::predicate::Predicate;
 use self::program::{Program, RunResult};
 use self::simplify::Expression;
 use self::usage::InputUsage;
@@ -102,6 +110,7 @@ impl Decoders {
 
 /// One expression, compiled in each form that it is run in.
 struct JqFilter {
+    predicate: Option<Predicate>,
     input: InputBuilder,
     /// The expression as it is written.
     program: Program,
@@ -167,6 +176,7 @@ impl JqFilter {
             }
         }
         Ok(Self {
+            predicate: Predicate::new(&expression, decoders),
             input,
             program,
             guarded_program,
@@ -178,6 +188,15 @@ impl JqFilter {
 
     #[inline]
     fn judge(&self, record: &RecordView<'_>) -> Result<Verdict> {
+        // A predicate reads only text, in which no field is encrypted.
+        match self.predicate.as_ref().and_then(|predicate| predicate.test(record)) {
+            Some(passes) => Ok(passes.into()),
+            None => self.judge_with_jaq(record),
+        }
+    }
+
+    #[inline(never)]
+    fn judge_with_jaq(&self, record: &RecordView<'_>) -> Result<Verdict> {
         for FieldsRead { decoder, fields } in &self.fields_read {
             if let Some(reason) = decoder.encrypted_field_error(record, fields)? {
                 return Ok(decoder.unsure(&reason));
@@ -212,8 +231,7 @@ impl JqFilter {
     fn judge_unguarded(&self, record: &RecordView<'_>) -> Result<Verdict> {
         if let Some(FastPath { path_variables, input, program }) = &self.fast_path {
             let verdict = self.with_memory_limit(|tracker| {
-                let values = input
-                    .with_value_text(record, tracker, |json| path_variables.values(json, tracker));
+                let values = path_variables.values(&self.value_decoder, record, tracker);
                 values
                     .map(|values| evaluate(program, input, |_| values, record, tracker))
                     .transpose()

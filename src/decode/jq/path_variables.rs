@@ -1,36 +1,36 @@
-//! A fast path that replaces simple paths into the record's value by variables.
+//! Replaces simple paths into the record's value by variables, for the expressions that jaq runs.
 //!
-//! jaq, the library that runs jq expressions, takes longer to evaluate `.value.total > 500` than
-//! kseek takes for all its other work on the record. So the syntax tree is rewritten: such a path,
-//! or its comparison with a literal, becomes a variable. For each record one scan of the JSON text
-//! gives all the variables their values, and no tree is built for the record's value.
+//! jaq, the library that runs jq expressions, needs a tree of values to follow a path in, and that
+//! takes most of the time of `.value.city | test("^P")`. So the syntax tree is rewritten: such a path
+//! becomes a variable. For each record one walk of the JSON text gives all the variables their
+//! values, and no tree is built for the record's value.
 
 use jaq_core::load::Arena;
 use jaq_core::load::parse::BinaryOp;
 use jaq_core::ops::Cmp;
-use jaq_core::path::Part;
 
 use super::simplify::scalar;
-use super::syntax::{Term, children, text};
+use super::syntax::{Term, children};
 use super::value::{Value, parse};
-use crate::decode::connect;
-use crate::decode::json::scanner;
+use super::value_paths::{JqStep, ValuePaths};
+use crate::decode::decoder::Decoder;
 use crate::decode::memory::MemoryTracker;
-use crate::decode::pointer::PAYLOAD;
+use crate::record::RecordView;
 
-/// The most variables for which the fast path is faster. Each member of a document is compared with
-/// every path, and jaq finds a variable by a linear search.
+/// The most variables for which this is faster, since jaq finds a variable by a linear search.
 const MAX_VARIABLES: usize = 32;
 
-const NULL: &[u8] = b"null";
-
 /// The variables that have replaced paths in one expression.
-pub(super) struct PathVariables(Vec<Variable>);
+pub(super) struct PathVariables {
+    paths: ValuePaths,
+    /// For each path, the comparison whose result its variable holds, or `None` if the variable
+    /// holds the field itself.
+    tests: Vec<Option<PathComparison>>,
+}
 
 struct Variable {
-    /// The member names along the path, after `.value`. There is at least one.
-    names: Vec<String>,
-    /// The comparison whose result the variable holds, or `None` if it holds the field itself.
+    /// The steps after `.value`. There is at least one.
+    steps: Vec<JqStep>,
     test: Option<PathComparison>,
 }
 
@@ -47,78 +47,39 @@ impl PathVariables {
         term: &mut Term<'s>,
         arena: &'s Arena,
     ) -> Option<(Self, Vec<&'s str>)> {
-        let mut variables = Vec::new();
+        let mut paths = Vec::new();
+        let mut tests = Vec::new();
         let mut names = Vec::new();
-        replace(term, &mut |variable| {
+        replace(term, &mut |Variable { steps, test }| {
             // No user can write a name with `!`, so these cannot clash with the expression's
             // variables.
             let name = arena.alloc(format!("$!{}", names.len())).as_str();
-            variables.push(variable);
+            paths.push(steps);
+            tests.push(test);
             names.push(name);
             Term::Var(name)
         });
-        (1..=MAX_VARIABLES).contains(&names.len()).then_some((Self(variables), names))
+        let is_worthwhile = (1..=MAX_VARIABLES).contains(&names.len());
+        is_worthwhile.then(|| (Self { paths: ValuePaths::new(&paths), tests }, names))
     }
 
-    /// Computes the variables for one JSON document. Returns `None` if the unchanged expression has
-    /// to be run: the document is not an object or may be a Kafka Connect envelope (whose schema
-    /// changes how `payload` is read), or a path or a comparison would fail.
+    /// Computes the variables for one record. Returns `None` if the unchanged expression has to be
+    /// run: the paths [cannot be read](ValuePaths::read), or a comparison would fail.
     pub(super) fn values(
         &self,
-        document: &[u8],
+        decoder: &Decoder,
+        record: &RecordView<'_>,
         tracker: &MemoryTracker<'_>,
     ) -> Option<Vec<Value>> {
-        let reads_payload = self.0.iter().any(|variable| variable.names[0] == PAYLOAD);
-        if reads_payload && connect::may_be_envelope(document) {
-            return None;
-        }
-        let mut top_level_values = [NULL; MAX_VARIABLES];
-        let is_object = scanner::members(document, |name, value| {
-            for (variable, first) in self.0.iter().zip(&mut top_level_values) {
-                if name.is(&variable.names[0]) {
-                    *first = value;
-                }
-            }
-        });
-        if !is_object.ok()? {
-            return None;
-        }
-        self.0
-            .iter()
-            .zip(top_level_values)
-            .map(|(variable, first)| variable.value(first, tracker))
-            .collect()
-    }
-}
-
-impl Variable {
-    /// Computes the variable from `json`, the member that the path's first name leads to. Returns
-    /// `None` if the path or the comparison would fail.
-    #[inline]
-    fn value(&self, mut json: &[u8], tracker: &MemoryTracker<'_>) -> Option<Value> {
-        for name in &self.names[1..] {
-            json = member(json, name)?;
-        }
-        let field = parse(json, tracker).ok()?;
-        match &self.test {
-            Some(PathComparison { operator, literal }) => {
+        self.paths.read(decoder, record, tracker, |found| {
+            let value = |(index, test): (usize, &Option<PathComparison>)| {
+                let field = parse(found.json(index), tracker).ok()?;
+                let Some(PathComparison { operator, literal }) = test else { return Some(field) };
                 field.test(*operator, literal).ok().map(Value::from)
-            }
-            None => Some(field),
-        }
+            };
+            self.tests.iter().enumerate().map(value).collect()
+        })
     }
-}
-
-/// The JSON of an object's member, which is `null` if the member is missing or `json` is null.
-/// Returns `None` for any other type, on which jq would fail.
-fn member<'a>(json: &'a [u8], wanted: &str) -> Option<&'a [u8]> {
-    let mut found = NULL;
-    let is_object = scanner::members(json, |name, value| {
-        if name.is(wanted) {
-            found = value;
-        }
-    });
-    (is_object.ok()? || json == NULL).then_some(found)
 }
 
 /// Replaces paths by the terms that `add` returns. This descends only into terms where `.` is still
@@ -126,21 +87,21 @@ fn member<'a>(json: &'a [u8], wanted: &str) -> Option<&'a [u8]> {
 fn replace<'s>(term: &mut Term<'s>, add: &mut impl FnMut(Variable) -> Term<'s>) {
     use BinaryOp::{Alt, And, Cmp, Comma, Math, Or, Pipe};
     if let Term::BinOp(left, Cmp(operator), right) = term
-        && let Some(names) = leading_names(left)
-        // The names, with `value` before them, must be the whole path.
-        && matches!(&**left, Term::Path(_, path) if path.0.len() == names.len() + 1)
+        && let Some(steps) = leading_steps(left)
+        // The steps, with `value` before them, must be the whole path.
+        && matches!(&**left, Term::Path(_, path) if path.0.len() == steps.len() + 1)
         && let Some(literal) = scalar(right)
     {
         *term =
-            add(Variable { names, test: Some(PathComparison { operator: *operator, literal }) });
+            add(Variable { steps, test: Some(PathComparison { operator: *operator, literal }) });
         return;
     }
-    if let Some(names) = leading_names(term)
+    if let Some(steps) = leading_steps(term)
         && let Term::Path(start, path) = term
     {
-        // Remove `value` and the names. Any steps that remain are applied to the variable.
-        path.0.drain(..=names.len());
-        let variable = add(Variable { names, test: None });
+        // Remove `value` and the steps. Any steps that remain are applied to the variable.
+        path.0.drain(..=steps.len());
+        let variable = add(Variable { steps, test: None });
         if path.0.is_empty() {
             *term = variable;
         } else {
@@ -163,15 +124,12 @@ fn replace<'s>(term: &mut Term<'s>, add: &mut impl FnMut(Variable) -> Term<'s>) 
     }
 }
 
-/// The names that follow `.value` at the start of a path, if there are any.
-fn leading_names(term: &Term<'_>) -> Option<Vec<String>> {
+/// The literal steps that follow `.value` at the start of a path, if there are any.
+fn leading_steps(term: &Term<'_>) -> Option<Vec<JqStep>> {
     let Term::Path(start, path) = term else { return None };
-    let mut names = path.0.iter().map_while(|(part, _)| match part {
-        Part::Index(index) => text(index),
-        Part::Range(..) => None,
-    });
-    let is_in_value = matches!(**start, Term::Id) && names.next() == Some("value");
-    Some(Vec::from_iter(names.map(String::from))).filter(|names| is_in_value && !names.is_empty())
+    let mut steps = path.0.iter().map_while(JqStep::of);
+    let is_in_value = matches!(**start, Term::Id) && steps.next()?.step.name == "value";
+    Some(Vec::from_iter(steps)).filter(|steps| is_in_value && !steps.is_empty())
 }
 
 #[cfg(test)]
@@ -183,22 +141,19 @@ mod tests {
     fn only_plain_paths_from_the_record_are_replaced() {
         for (expression, expected) in [
             (".value.a > 1 and .value.b.c? == .key", "a>1 b.c"),
-            (r#".value.a[0].b == 1, .value["c"]."d" != "x""#, r#"a c.d!="x""#),
+            (r#".value.a[0].b == 1, .value["c"]."d" != "x""#, r#"a.0.b==1 c.d!="x""#),
             (".value.a | .value.b", "a"),
             (".value == 1 or .key.value.a", ""),
             ("path(.value.a), (.value.a = 1), (.key | .value.a)", ""),
         ] {
-            let arena = Arena::default();
-            let extracted =
-                PathVariables::extract_from(&mut syntax::parse(expression).unwrap(), &arena);
-            let variables = extracted.map_or_else(Vec::new, |(variables, _)| variables.0);
-            let shown = variables.iter().map(|Variable { names, test }| match test {
-                Some(PathComparison { operator, literal }) => {
-                    format!("{}{}{literal}", names.join("."), operator.as_str())
-                }
-                None => names.join("."),
+            let mut shown = Vec::new();
+            replace(&mut syntax::parse(expression).unwrap(), &mut |Variable { steps, test }| {
+                let path = Vec::from_iter(steps.into_iter().map(|it| it.step.name)).join(".");
+                let test = test.map(|it| format!("{}{}", it.operator.as_str(), it.literal));
+                shown.push(path + &test.unwrap_or_default());
+                Term::Id
             });
-            assert_eq!(Vec::from_iter(shown).join(" "), expected, "{expression}");
+            assert_eq!(shown.join(" "), expected, "{expression}");
         }
     }
 }

@@ -105,7 +105,7 @@ impl CanonicalWriter<'_> {
         };
         let mut added = Some(());
         scanner::members(json.as_bytes(), |name, value| {
-            added = added.and_then(|()| add(name.json, value));
+            added = added.and_then(|()| add(name.json(), value));
         })
         .ok()?;
         added?;

@@ -2,21 +2,51 @@
 //!
 //! A byte order mark, `NaN` and `Infinity` are accepted, since real producers write them.
 
+// | Module | Purpose |
+// |---|---|
+// | `tokens`, `parser` | validates a document |
+// | `scanner` | splits an object or an array into its items |
+// | `paths`, `walk`, `shape` | finds the values at several paths in one pass |
+// | `node`, `canonical`, `escapes` | reads a value, and prepares one for comparisons and searches |
+
 pub(super) mod canonical;
 pub(super) mod escapes;
 pub(super) mod node;
+mod parser;
+mod paths;
 pub(super) mod scanner;
+mod shape;
+#[cfg(test)]
+mod tests;
 pub(super) mod tokens;
+mod walk;
 
+use fearless_simd::Level;
 use memchr::memmem;
 use serde_json::value::RawValue;
 
-use self::tokens::{not_finite, without_bom};
+pub(super) use self::parser::{Name, Valid};
+pub(super) use self::paths::{PathNode, PathTree, Span, Step};
+use self::tokens::{NotJson, not_finite, without_bom};
 
-pub(super) use self::scanner::Step;
+/// Validates a document, and sets the span of each path at or below `top`, where the document is
+/// the value at `top`. `spans` has an entry for each slot of the tree.
+#[inline]
+pub(super) fn find(
+    document: &[u8],
+    tree: &PathTree,
+    top: &PathNode,
+    spans: &mut [Span],
+) -> Result<Valid, NotJson> {
+    if top.depth == 0 {
+        shape::find(document, tree, spans)
+    } else {
+        walk::walk(Level::new(), document, tree, top, spans)
+    }
+}
 
 pub(super) fn is_valid(text: &[u8]) -> bool {
-    scanner::find(text, &[]).is_ok()
+    scanner::validate(text).is_ok()
 }
 
 /// Validates JSON, and says what is wrong with it.

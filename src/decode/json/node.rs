@@ -22,6 +22,9 @@ pub enum Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    /// The longest JSON whose [copy](Self::copied_bytes) is not counted.
+    pub(in crate::decode) const SHORT_BYTES: usize = 4096;
+
     /// The text of a string, or the JSON of any other scalar. An object or an array gives `None`.
     #[inline]
     pub fn text(&self) -> Option<&str> {
@@ -39,8 +42,8 @@ impl<'a> Node<'a> {
     /// twice. A short string counts as nothing, since it is not worth a search for escapes.
     #[inline]
     pub(in crate::decode) fn copied_bytes(json: &str) -> usize {
-        const SHORT_BYTES: usize = 4096;
-        let is_copied = json.len() > SHORT_BYTES && json.starts_with('"') && json.contains('\\');
+        let is_copied =
+            json.len() > Self::SHORT_BYTES && json.starts_with('"') && json.contains('\\');
         if is_copied { 2 * json.len() } else { 0 }
     }
 

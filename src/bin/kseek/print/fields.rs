@@ -4,7 +4,7 @@
 //! header, or what a JSON pointer finds in the key or value. `Side` is the key or the value.
 
 use kseek::RecordView;
-use kseek::decode::{Decoded, ErrorKind, Field, Node, Pointer, Side};
+use kseek::decode::{Decoded, Field, FieldBuffer, FoundFields, Node, PointerSet, Side};
 use kseek::search::{escape, json};
 
 use super::decoded::OutputDecoder;
@@ -17,10 +17,27 @@ use crate::text::write_number;
 /// Formats the chosen fields of each record as one row or one JSON object.
 #[derive(Clone)]
 pub(super) struct Fields {
-    /// Each field, with its member name for JSON output: escaped, and without quotes.
-    fields: Vec<(Field, Vec<u8>)>,
+    fields: Vec<ChosenField>,
+    /// The fields within the key, and those within the value, if there are any.
+    within: [Option<Within>; 2],
     /// `None` if the output is JSON.
     style: Option<RowStyle>,
+}
+
+#[derive(Clone)]
+struct ChosenField {
+    field: Field,
+    /// The member name for JSON output: escaped, and without quotes.
+    name: Vec<u8>,
+    /// For a pointer, its position in the [`PointerSet`] of its side.
+    position: usize,
+}
+
+/// The pointers into the key or into the value, which are found in one walk.
+#[derive(Clone)]
+struct Within {
+    pointers: PointerSet,
+    buffer: FieldBuffer,
 }
 
 /// The value of one field in one record.
@@ -42,14 +59,28 @@ impl Fields {
         let names = chosen.iter().map(|it| it.name.clone()).collect();
         let columns = chosen.iter().map(|it| style::column(&it.field)).collect();
         let (headed, style) = HeadedOutput::new(flags, names, columns, labels);
-        let fields = chosen.iter().map(|it| {
+        let mut pointers = [Vec::new(), Vec::new()];
+        let fields = Vec::from_iter(chosen.iter().map(|it| {
             let mut quoted = Vec::new();
             escape::json_string(&mut quoted, it.name.as_bytes());
             // The quotes are removed, so that a suffix such as `_encoding` can be appended.
-            (it.field.clone(), quoted[1..quoted.len() - 1].into())
+            let name = quoted[1..quoted.len() - 1].into();
+            let mut position = 0;
+            if let Field::Within(side, pointer) = &it.field {
+                let pointers = &mut pointers[usize::from(*side == Side::Value)];
+                position = pointers.len();
+                pointers.push(pointer.clone());
+            }
+            ChosenField { field: it.field.clone(), name, position }
+        }));
+        let within = pointers.map(|pointers| {
+            (!pointers.is_empty()).then(|| Within {
+                pointers: pointers.into_iter().collect(),
+                buffer: FieldBuffer::new(),
+            })
         });
         let style = (!flags.report.json).then_some(style);
-        (Self { fields: fields.collect(), style }, headed)
+        (Self { fields, within, style }, headed)
     }
 
     /// Appends one line. After an error, `out` may end in a partial line.
@@ -60,22 +91,29 @@ impl Fields {
         output_decoder: &OutputDecoder,
         scratch: &mut Vec<u8>,
     ) -> Result<()> {
-        let reader = FieldReader { record: *record, output_decoder };
+        let mut reader = FieldReader { record, output_decoder, found: [None, None] };
+        for (index, within) in self.within.iter_mut().enumerate() {
+            if let Some(Within { pointers, buffer }) = within {
+                let decoder = output_decoder.decoding.decoder([Side::Key, Side::Value][index]);
+                reader.found[index] = Some(decoder.find_all(record, pointers, buffer)?);
+            }
+        }
         let Some(RowStyle { dialect, timestamps }) = &mut self.style else {
-            for (index, (field, name)) in self.fields.iter().enumerate() {
+            for (index, field) in self.fields.iter().enumerate() {
                 out.push(if index == 0 { b'{' } else { b',' });
-                write_json_member(out, name, reader.value(index, field, scratch)?);
+                write_json_member(out, &field.name, reader.value(index, field, scratch)?);
             }
             out.extend(b"}\n");
             return Ok(());
         };
         let mut row = dialect.row(out);
-        for (index, (field, _)) in self.fields.iter().enumerate() {
+        for (index, field) in self.fields.iter().enumerate() {
             match reader.value(index, field, scratch)? {
                 FieldValue::Integer(number) => row.number(number),
                 FieldValue::Time(time) => row.time(time, timestamps),
                 FieldValue::Whole(decoded, _) => row.bytes(decoded.as_ref().map(Decoded::bytes)),
                 FieldValue::Node(Node::Composite(json)) => row.bytes(Some(&one_line(json))),
+                FieldValue::Node(Node::Number(digits)) => row.cell().extend(digits.as_bytes()),
                 FieldValue::Node(Node::Null) => row.bytes(None),
                 FieldValue::Node(node) => row.bytes(node.text().map(str::as_bytes)),
             }
@@ -87,20 +125,23 @@ impl Fields {
 
 /// Reads the fields of one record.
 struct FieldReader<'a> {
-    record: RecordView<'a>,
+    record: &'a RecordView<'a>,
     output_decoder: &'a OutputDecoder,
+    /// What the pointers found in the key, and in the value.
+    found: [Option<FoundFields<'a>>; 2],
 }
 
 impl FieldReader<'_> {
     /// `index` is the field's position in `--fields`. A pointer that finds something is marked as
     /// found, so that the command can warn about the pointers that never do.
+    #[inline]
     fn value<'a>(
         &'a self,
         index: usize,
-        field: &Field,
+        ChosenField { field, position, .. }: &ChosenField,
         scratch: &'a mut Vec<u8>,
     ) -> Result<FieldValue<'a>> {
-        let record = &self.record;
+        let record = self.record;
         let decoding = &self.output_decoder.decoding;
         let window = || decoding.decoder(Side::Key).window(record);
         Ok(match field {
@@ -127,7 +168,7 @@ impl FieldReader<'_> {
                 let encoding = decoding.encoding_name(side);
                 FieldValue::Whole(self.output_decoder.decode_side(side, record, scratch)?, encoding)
             }
-            Field::Within(side, pointer) => match self.find(*side, pointer, scratch)? {
+            Field::Within(side, _) => match self.found(*side, *position) {
                 Some(node) => {
                     self.output_decoder.mark_found(index);
                     FieldValue::Node(node)
@@ -140,21 +181,13 @@ impl FieldReader<'_> {
 
     /// Returns `None` if the record lacks the field. A key or value that does not decode gives
     /// `None` too, and its error is kept for the command to report.
-    fn find<'a>(
-        &'a self,
-        side: Side,
-        pointer: &Pointer,
-        scratch: &'a mut Vec<u8>,
-    ) -> Result<Option<Node<'a>>> {
-        let record = &self.record;
-        match self.output_decoder.decoding.decoder(side).find(record, pointer, scratch) {
-            Ok(node) => Ok(node),
-            Err(error) if error.kind() != ErrorKind::Undecodable => Err(error.into()),
-            Err(error) => {
-                self.output_decoder.remember_null_field(record, side, &error);
-                Ok(None)
-            }
-        }
+    #[inline]
+    fn found(&self, side: Side, position: usize) -> Option<Node<'_>> {
+        let found = self.found[usize::from(side == Side::Value)].as_ref()?;
+        found.get(position).unwrap_or_else(|error| {
+            self.output_decoder.remember_null_field(self.record, side, &error);
+            None
+        })
     }
 }
 

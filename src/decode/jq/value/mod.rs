@@ -17,8 +17,8 @@ use indexmap::IndexMap;
 
 use self::decimal::Decimal;
 pub(super) use self::json::parse;
-pub(super) use self::number::Number;
 use self::number::TimeNumber;
+pub(super) use self::number::{FIRST_INEXACT, Number};
 use super::limits::{Limit, MAX_ELEMENTS, MAX_NESTING};
 use crate::decode::memory::{allocation, hash_table, vector};
 use crate::decode::time::Time;

@@ -12,7 +12,7 @@ use crate::decode::number::Number as Exact;
 use crate::decode::time::Time;
 
 /// 2^53, above which a double cannot represent every integer.
-const FIRST_INEXACT: f64 = (1_u64 << 53) as f64;
+pub(in crate::decode::jq) const FIRST_INEXACT: f64 = (1_u64 << 53) as f64;
 
 #[derive(Clone)]
 pub(in crate::decode::jq) enum Number {
