@@ -97,6 +97,37 @@ fn a_warm_decoder_allocates_nothing_in_any_codec_or_format() {
 }
 
 #[test]
+#[cfg(feature = "jq")]
+fn the_usual_filters_on_fields_allocate_nothing_for_a_record() {
+    let _lock = lock_counters();
+    let directory = tempfile::tempdir().unwrap();
+    let partition = directory.path().join("orders-0");
+    std::fs::create_dir(&partition).unwrap();
+    let order =
+        |n| Rec::new(n, n, "k", format!(r#"{{"status":"paid","lines":[{{"price":{n}.5}}]}}"#));
+    let batch = V2::new((0..10_000).map(order).collect::<Vec<_>>());
+    std::fs::write(partition.join("00000000000000000000.log"), batch.encode()).unwrap();
+    let orders = LogDir::open([directory.path()]).unwrap().topic("orders").unwrap();
+
+    let decoders = kseek::decode::Decoders::new();
+    let [status, price] = ["/status", "/lines/0/price"].map(|it| it.parse().unwrap());
+    let values = decoders.side(kseek::decode::Side::Value);
+    let filters = [
+        decoders
+            .jq(r#".value.lines[0].price < 0 or (.value.status | IN("a", "paid") | not)"#)
+            .unwrap(),
+        decoders.jq(r#"select(.key == "k" and header("h") == null and .value.none > 1)"#).unwrap(),
+        values.fields_equal([(&status, "paid"), (&price, "paid")]),
+    ];
+    for filter in filters {
+        let mut scan = orders.scan(Query::forward().filter(filter).threads(0));
+        let allocations = allocations(|| assert!(scan.next().is_none()));
+        assert_eq!(scan.monitor().stats().records_examined(), 10_000);
+        assert!(allocations < 1000, "{allocations}");
+    }
+}
+
+#[test]
 fn a_scan_allocates_for_its_reads_and_not_for_batches_or_records_that_miss() {
     let _lock = lock_counters();
     let directory = tempfile::tempdir().unwrap();

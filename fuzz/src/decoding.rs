@@ -4,14 +4,16 @@
 use std::collections::BTreeMap;
 
 use kseek::Record;
-use kseek::decode::{Decoder, ErrorKind, Form, Framing, Node, Pointer, Side};
+use kseek::decode::{
+    Decoder, ErrorKind, FieldBuffer, Form, Framing, Node, Pointer, PointerSet, Side,
+};
 use serde_json::value::RawValue;
 
 /// The memory limit for decoding one record. It keeps each run short.
 const MEMORY_BYTES: usize = 4 << 20;
 
 /// The most fields that are looked up in one record.
-const MAX_FIELDS: usize = 24;
+pub(crate) const MAX_FIELDS: usize = 24;
 
 /// A parsed fuzz input for an encoding that has schemas.
 pub(crate) struct Case<'a> {
@@ -102,8 +104,9 @@ pub(crate) fn check(decoder: &Decoder, record: &Record) -> Option<String> {
 pub(crate) fn check_fields(decoder: &Decoder, record: &Record, document: &RawValue) {
     let mut pending = vec![(String::new(), document)];
     let mut scratch = Vec::new();
+    let mut pointers = Vec::new();
     for _ in 0..MAX_FIELDS {
-        let Some((path, value)) = pending.pop() else { return };
+        let Some((path, value)) = pending.pop() else { break };
         // Half a surrogate pair is valid JSON, but spells no text.
         let Some(parts) = parts(value) else { continue };
         let pointer: Pointer = path.parse().unwrap();
@@ -116,6 +119,7 @@ pub(crate) fn check_fields(decoder: &Decoder, record: &Record, document: &RawVal
             }
             Err(error) => return assert_eq!(error.kind(), ErrorKind::Memory, "{path}: {error}"),
         }
+        pointers.push(pointer);
         if !parts.contains_key("none") {
             let lacking = format!("{path}/none").parse().unwrap();
             let found = decoder.find(&record.view(), &lacking, &mut scratch);
@@ -124,6 +128,20 @@ pub(crate) fn check_fields(decoder: &Decoder, record: &Record, document: &RawVal
         for (name, part) in parts {
             pending.push((format!("{path}/{}", name.replace('~', "~0").replace('/', "~1")), part));
         }
+    }
+    check_one_walk(decoder, record, &pointers);
+}
+
+/// Asserts that finding the fields together gives what finding each alone does.
+fn check_one_walk(decoder: &Decoder, record: &Record, pointers: &[Pointer]) {
+    let set = PointerSet::from_iter(pointers.iter().cloned());
+    let (view, mut buffer) = (record.view(), FieldBuffer::new());
+    let found = match decoder.find_all(&view, &set, &mut buffer) {
+        Ok(found) => found,
+        Err(error) => return assert_eq!(error.kind(), ErrorKind::Memory),
+    };
+    for (index, pointer) in pointers.iter().enumerate() {
+        assert_eq!(found.get(index), decoder.find(&view, pointer, &mut Vec::new()), "{pointer}");
     }
 }
 

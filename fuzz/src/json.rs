@@ -1,23 +1,19 @@
 //! Fuzzes kseek's JSON parser, and compares it with `serde_json`.
 
 use kseek::Record;
-use kseek::decode::{Decoder, Format, Side};
+use kseek::decode::{Decoder, FieldBuffer, Format, PointerSet, Side};
 use serde_json::value::RawValue;
 
 use crate::decoding;
 
 const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
 
-/// The nesting depth beyond which kseek's parser defers to `serde_json`, which accepts none of the
-/// words in [`NOT_FINITE`].
-const MAX_DEPTH: usize = 64;
+/// More documents than kseek walks before it remembers their shape.
+const SAMPLES: usize = 20;
 
 pub fn check(stored: &[u8]) {
-    let text = String::from_utf8_lossy(stored);
-    if NOT_FINITE.iter().any(|word| text.contains(word))
-        && text.matches(['[', '{']).count() >= MAX_DEPTH
-    {
-        return;
+    if let Some(at) = stored.iter().position(|&byte| byte == 0xff) {
+        check_after_samples(&stored[..at], &stored[at + 1..]);
     }
     let record = Record::builder("t", 0, 0).key(stored).value(stored).build();
     // Unlike a value, a key is never decompressed.
@@ -34,6 +30,24 @@ pub fn check(stored: &[u8]) {
     decoding::check(&decoder, &record);
     let document = serde_json::from_str(&expected).unwrap();
     decoding::check_fields(&Decoder::new(Side::Value, Format::String), &record, document);
+}
+
+/// Asserts that a document reads the same after many of another as it does at first.
+fn check_after_samples(sample: &[u8], document: &[u8]) {
+    let decoder = Decoder::new(Side::Key, Format::Json);
+    let [sample, document] =
+        [sample, document].map(|it| Record::builder("t", 0, 0).key(it).build());
+    let mut pointers = decoder.fields(&sample.view()).unwrap_or_default();
+    pointers.truncate(decoding::MAX_FIELDS);
+    let set = PointerSet::from_iter(pointers);
+    let mut buffer = FieldBuffer::new();
+    let mut read =
+        |record: &Record| format!("{:?}", decoder.find_all(&record.view(), &set, &mut buffer));
+    let at_first = read(&document);
+    for _ in 0..SAMPLES {
+        read(&sample);
+    }
+    assert_eq!(read(&document), at_first);
 }
 
 /// Returns the document without a byte order mark or white space, and with the words in

@@ -159,6 +159,11 @@ impl Decoder {
     /// Whether the bytes begin with a schema id, or one of the record's headers has one.
     #[inline]
     pub(super) fn names_schema(&self, record: &RecordView<'_>, bytes: &[u8]) -> bool {
+        (schema::may_have_prefix(bytes) || record.headers().len() > 0)
+            && self.has_schema_id(record, bytes)
+    }
+
+    fn has_schema_id(&self, record: &RecordView<'_>, bytes: &[u8]) -> bool {
         let framing = match self.fallback.as_deref() {
             Some(Ok(fallback)) => fallback.framing,
             // A first byte of 1 announces a GUID. Any 16 bytes can be a GUID, so with no registry

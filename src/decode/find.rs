@@ -77,7 +77,7 @@ impl Decoder {
     }
 
     /// Parses a field. The caller must have counted its [copy](Node::copied_bytes).
-    #[inline]
+    #[inline(always)]
     pub(super) fn typed_node<'a>(&self, field: FieldJson<'a>) -> Result<TypedNode<'a>> {
         let node = Node::of(field.json).map_err(|NotJson| self.with_setting_names(no_fields()))?;
         Ok(match field.logical {
@@ -148,14 +148,21 @@ impl Decoder {
         tracker: &MemoryTracker<'_>,
     ) -> Result<&'a str> {
         let Some(stored) = self.side().of(record) else { return Ok("") };
+        let Slots { spans, logical } = slots;
         let found = if self.is_stored_text(record, stored) && !reads_payload(tree) {
-            walk_text(stored, tree, slots.spans)
+            walk_text(stored, tree, spans)
         } else {
-            self.walk_stored(record, stored, tree, slots, scratch, tracker)
+            self.walk_stored(record, stored, tree, Slots { spans, logical }, scratch, tracker)
         };
         // Writes past the memory limit are dropped silently, so `found` may hold truncated JSON.
         tracker.check()?;
         match found {
+            // One field is quicker to make a `str` of than the whole text is.
+            Ok(text) if let [only] = spans => {
+                let json = text.get(only.clone()).unwrap_or_default();
+                *only = 0..json.len();
+                str::from_utf8(json).map_err(|_| no_fields())
+            }
             Ok(text) => simdutf8::basic::from_utf8(text).map_err(|_| no_fields()),
             // Plain text certainly has no fields. The empty pointer asks for the whole document,
             // which is not a field, so its error stands.

@@ -86,22 +86,26 @@ impl Decoder {
     ///
     /// If the fields together need more [memory](Self::memory), or if the registry gives no answer.
     /// If the record does not decode, [`FoundFields::get`] says so.
-    #[inline]
+    #[inline(always)]
     pub fn find_all<'a>(
         &'a self,
         record: &'a RecordView<'a>,
         pointers: &'a PointerSet,
         buffer: &'a mut FieldBuffer,
     ) -> Result<FoundFields<'a>> {
-        self.with_memory_limit(|tracker| {
-            let found = self.locate_all(record, pointers, buffer, tracker)?;
-            found.count_copies(tracker).map(|()| found)
-        })
-        .map_err(|error| with_position(error, record))
+        // The fields are not passed out through `with_memory_limit`, which would move them twice.
+        let tracker = MemoryTracker::new(&self.memory);
+        match self.locate_all(record, pointers, buffer, &tracker) {
+            Ok(found) if found.count_copies(&tracker).is_ok() => Ok(found),
+            Err(error) if tracker.check().is_ok() => {
+                Err(with_position(self.with_setting_names(error), record))
+            }
+            _ => Err(with_position(self.with_setting_names(self.memory.limit_error()), record)),
+        }
     }
 
     /// Like [`find_all`](Self::find_all), but the caller applies the memory limit.
-    #[inline]
+    #[inline(always)]
     pub(super) fn locate_all<'a>(
         &'a self,
         record: &'a RecordView<'a>,
@@ -122,19 +126,30 @@ impl Decoder {
             },
         };
         if walked.is_none() || set.is_any_apart {
-            for (pointer, slot) in set.pointers.iter().zip(&set.slots) {
-                let is_apart = walked.is_none() || slot.is_none();
-                apart.push(
-                    is_apart.then(|| self.locate_apart(record, pointer, tracker)).transpose()?,
-                );
-            }
+            self.locate_each_apart(record, set, walked.is_some(), apart, tracker)?;
         }
         let text = walked.unwrap_or_default();
         Ok(FoundFields { decoder: self, record, set, text, spans, logical, apart })
     }
 
-    /// The inner error is for a record that does not decode, and the outer for any other failure.
+    /// Fills `apart` with the fields that have no slot, or with all if the shared walk has failed.
     #[inline(never)]
+    fn locate_each_apart(
+        &self,
+        record: &RecordView<'_>,
+        set: &PointerSet,
+        has_walked: bool,
+        apart: &mut Vec<Option<Result<Option<OwnedField>>>>,
+        tracker: &MemoryTracker<'_>,
+    ) -> Result<()> {
+        for (pointer, slot) in set.pointers.iter().zip(&set.slots) {
+            let is_apart = !has_walked || slot.is_none();
+            apart.push(is_apart.then(|| self.locate_apart(record, pointer, tracker)).transpose()?);
+        }
+        Ok(())
+    }
+
+    /// The inner error is for a record that does not decode, and the outer for any other failure.
     fn locate_apart(
         &self,
         record: &RecordView<'_>,
@@ -165,7 +180,7 @@ impl<'a> FoundFields<'a> {
     /// # Panics
     ///
     /// If the set has no pointer at `index`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Result<Option<Node<'a>>> {
         match self.json(index) {
             Ok(None) => Ok(None),
@@ -184,7 +199,7 @@ impl<'a> FoundFields<'a> {
 
     /// Like [`get`](Self::get), but also returns what a schema says about the field, and does not
     /// try the stored bytes if the record does not decode.
-    #[inline]
+    #[inline(always)]
     pub(super) fn typed(&self, index: usize) -> Result<Option<TypedNode<'a>>> {
         let Some(json) = self.json(index)? else { return Ok(None) };
         let logical = match self.apart.get(index) {
@@ -198,7 +213,7 @@ impl<'a> FoundFields<'a> {
     }
 
     /// The JSON text of a field, in which decimals are numbers.
-    #[inline]
+    #[inline(always)]
     pub(super) fn json(&self, index: usize) -> Result<Option<&'a str>> {
         match self.apart.get(index) {
             Some(Some(Ok(field))) => Ok(field.as_ref().map(|field| field.json.as_str())),
@@ -212,7 +227,7 @@ impl<'a> FoundFields<'a> {
     }
 
     /// Counts the memory that making a [`Node`] of each field takes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_copies(&self, tracker: &MemoryTracker<'_>) -> Result<()> {
         if self.text.len() > Node::SHORT_BYTES || !self.apart.is_empty() {
             let fields = (0..self.set.pointers.len()).filter_map(|index| self.json(index).ok()?);
@@ -286,5 +301,86 @@ impl fmt::Debug for FoundFields<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fields = self.set.pointers.iter().enumerate();
         f.debug_map().entries(fields.map(|(index, pointer)| (pointer, self.get(index)))).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+    use crate::decode::Format;
+    use crate::record::Record;
+
+    /// A random value as JSON and as MessagePack. Its objects often repeat a name.
+    fn value(rng: &mut Rng, depth: u32) -> (String, Vec<u8>) {
+        let count = rng.u8(..5);
+        let is_object = match rng.u32(..if depth == 0 { 2 } else { 6 }) {
+            0 => return (count.to_string(), vec![count]),
+            1 => return (r#""é""#.into(), b"\xa2\xc3\xa9".into()),
+            kind => kind > 2,
+        };
+        let mut packed = vec![if is_object { 0x80 } else { 0x90 } | count];
+        let items = Vec::from_iter((0..count).map(|_| {
+            let name = rng.choice(['a', 'b', '0']).filter(|_| is_object);
+            let (json, item) = value(rng, depth - 1);
+            packed.extend(name.into_iter().flat_map(|name| [0xa1, name as u8]).chain(item));
+            name.map_or(String::new(), |name| format!(r#""{name}":"#)) + &json
+        }));
+        let items = items.join(",");
+        (if is_object { format!("{{{items}}}") } else { format!("[{items}]") }, packed)
+    }
+
+    /// Asserts that `find_all` agrees with `find`, and returns what each field is.
+    fn fields(decoder: &Decoder, stored: &[u8], set: &PointerSet) -> Vec<String> {
+        let record = Record::builder("t", 0, 0).value(stored).build();
+        let record = record.view();
+        with_field_buffer(Side::Value, |buffer| {
+            let found = decoder.find_all(&record, set, buffer).unwrap();
+            let field = |(index, pointer)| {
+                let field = found.get(index);
+                assert_eq!(field, decoder.find(&record, pointer, &mut Vec::new()), "{pointer}");
+                format!("{:?}", field.map_err(|error| error.kind()))
+            };
+            set.pointers.iter().enumerate().map(field).collect()
+        })
+    }
+
+    #[test]
+    fn each_field_is_as_if_it_were_found_alone() {
+        let text = Decoder::auto(Side::Value);
+        let binary = Decoder::new(Side::Value, Format::MessagePack);
+        let mut rng = Rng::with_seed(0);
+        let mut found = 0;
+        for _ in 0..200 {
+            let step =
+                |rng: &mut Rng| rng.choice(["/a", "/a", "/b", "/0", "/0", "/1", "/00"]).unwrap();
+            let pointer = |rng: &mut Rng| String::from_iter((0..rng.usize(..4)).map(|_| step(rng)));
+            let set = (0..rng.usize(..7)).map(|_| pointer(&mut rng).parse().unwrap()).collect();
+            for _ in 0..25 {
+                let (json, packed) = value(&mut rng, 3);
+                let in_text = fields(&text, json.as_bytes(), &set);
+                let in_binary = fields(&binary, &packed, &set);
+                assert!(in_text == in_binary || !cfg!(feature = "msgpack"), "{set:?} in {json}");
+                found += in_text.iter().filter(|field| field.starts_with("Ok(Some")).count();
+                // These are cut short, in the wrong format, and plain text.
+                fields(&text, &json.as_bytes()[..json.len() - 1], &set);
+                fields(&binary, json.as_bytes(), &set);
+                fields(&text, b"<html>", &set);
+            }
+        }
+        assert!(found > 4000, "{found}");
+    }
+
+    #[test]
+    fn only_the_payload_of_an_envelope_is_read_by_its_schema() {
+        let envelope = br#"{"schema":{"type":"struct","fields":[{"field":"price",
+            "name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}}]},
+            "payload":{"price":"BOI=","tags":[ "a" ]},"price":"BOI="}"#;
+        let pointers = ["/price", "/payload/price", "/payload/tags/0", "/payload", ""];
+        let set = pointers.iter().map(|it| it.parse().unwrap()).collect();
+        let expected = [r#"String("BOI=")"#, r#"Number("12.50")"#, r#"String("a")"#];
+        let found = fields(&Decoder::auto(Side::Value), envelope, &set);
+        assert_eq!(found[..3], expected.map(|node| format!("Ok(Some({node}))")));
     }
 }

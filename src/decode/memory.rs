@@ -90,7 +90,7 @@ impl MemoryLimit {
     }
 
     #[cold]
-    fn limit_error(&self) -> Error {
+    pub(super) fn limit_error(&self) -> Error {
         let mebibytes = self.limit as f64 / MIB as f64;
         let reason = format!("decoding the record takes more than {mebibytes:.1} MiB; raise ");
         Error::new(ErrorKind::Memory, Reason::from(reason).then(Setting::Memory))

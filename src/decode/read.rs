@@ -53,6 +53,17 @@ impl Decoder {
         if stays_compressed || self.is_stored_text(record, stored) {
             return Ok(Some(Decoded::new(stored, Form::Stored)));
         }
+        self.decode_for_display(record, stored, scratch)
+    }
+
+    /// This is a call of its own, so that the quick test before it is inlined.
+    #[inline(never)]
+    fn decode_for_display<'a>(
+        &self,
+        record: &RecordView<'a>,
+        stored: &'a [u8],
+        scratch: &'a mut Vec<u8>,
+    ) -> Result<Option<Decoded<'a>>> {
         self.with_memory_limit(|tracker| {
             self.decode_in_style(record, stored, Style::Display, scratch, tracker).map(Some)
         })

@@ -6,7 +6,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, u8x16};
+use fearless_simd::{Level, dispatch, u8x16, u64x2};
 
 use crate::decode::Number;
 
@@ -151,7 +151,8 @@ fn escape_quotes_with<S: Simd>(simd: S, out: &mut Vec<u8>, bytes: &[u8], escape:
         out.resize(end + 16 * block.len(), 0);
         let room = out.as_mut_slice();
         for &word in block {
-            let lanes = u8x16::from_slice(simd, [word, [escape; 8]].as_flattened());
+            let lanes = u64x2::from_slice(simd, &[word, [escape; 8]].map(u64::from_ne_bytes));
+            let lanes: u8x16<S> = lanes.bitcast();
             let set = (lanes.simd_eq(b'"') | lanes.simd_eq(escape)).to_bitmask() as u8;
             let shuffle = u8x16::from_slice(simd, &SHUFFLES[usize::from(set)]);
             lanes.swizzle_dyn_within_blocks(shuffle).store_slice(&mut room[end..end + 16]);
@@ -225,9 +226,37 @@ fn is_safe(bytes: &[u8]) -> bool {
 /// Whether the bytes are printable ASCII, with none of the `special` bytes.
 #[inline]
 fn is_plain<const N: usize>(bytes: &[u8], special: [u8; N]) -> bool {
-    !any(bytes, |byte| {
-        special.iter().fold(!(b' '..=b'~').contains(&byte), |found, &it| found | (byte == it))
-    })
+    // Most texts are short. The instructions that every processor has need no call to be chosen.
+    dispatch!(Level::baseline(), simd => is_plain_with(simd, bytes, &special))
+}
+
+#[inline(always)]
+fn is_plain_with<S: Simd>(simd: S, bytes: &[u8], special: &[u8]) -> bool {
+    // Loads overlap, so there is no remainder to test byte by byte.
+    let ends = if let Some(last) = bytes.last_chunk::<16>() {
+        for block in bytes.as_chunks::<16>().0 {
+            if has_special(u8x16::from_slice(simd, block), special) {
+                return false;
+            }
+        }
+        return !has_special(u8x16::from_slice(simd, last), special);
+    } else if let Some((&first, &last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
+        [first, last].map(u64::from_ne_bytes)
+    } else if let Some((&first, &last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
+        [u64::from(u32::from_ne_bytes(first)) << 32 | u64::from(u32::from_ne_bytes(last)); 2]
+    } else {
+        return bytes.iter().all(|byte| matches!(byte, b' '..=b'~') && !special.contains(byte));
+    };
+    !has_special(u64x2::from_slice(simd, &ends).bitcast(), special)
+}
+
+#[inline(always)]
+fn has_special<S: Simd>(lanes: u8x16<S>, special: &[u8]) -> bool {
+    let mut found = (lanes - b' ').simd_gt(b'~' - b' ');
+    for &byte in special {
+        found |= lanes.simd_eq(byte);
+    }
+    found.any_true()
 }
 
 fn is_safe_beyond_ascii(bytes: &[u8]) -> bool {
@@ -249,24 +278,7 @@ fn is_unsafe(c: char) -> bool {
 #[inline]
 fn any(bytes: &[u8], test: impl Fn(u8) -> bool) -> bool {
     let any_in = |block: &[u8]| block.iter().fold(false, |found, &byte| found | test(byte));
-    // Blocks overlap, so there is no remainder to test byte by byte.
-    if let Some(last) = bytes.last_chunk::<32>() {
-        bytes.as_chunks::<32>().0.iter().any(|block| any_in(block)) || any_in(last)
-    } else if let Some(ends) = ends::<16>(bytes) {
-        any_in(ends.as_flattened())
-    } else if let Some(ends) = ends::<8>(bytes) {
-        any_in(ends.as_flattened())
-    } else if let Some(ends) = ends::<4>(bytes) {
-        any_in(ends.as_flattened())
-    } else {
-        any_in(bytes)
-    }
-}
-
-/// The first `N` bytes and the last `N`, if there are that many.
-#[inline]
-fn ends<const N: usize>(bytes: &[u8]) -> Option<[[u8; N]; 2]> {
-    Some([*bytes.first_chunk()?, *bytes.last_chunk()?])
+    bytes.chunks(64).any(any_in)
 }
 
 #[inline]
@@ -353,6 +365,18 @@ mod tests {
     fn the_quick_test_misses_no_unsafe_character() {
         for c in '\0'..=char::MAX {
             assert_eq!(is_safe(c.encode_utf8(&mut [0; 4]).as_bytes()), !is_unsafe(c), "{c:?}");
+        }
+    }
+
+    #[test]
+    fn the_quick_test_sees_every_position() {
+        for length in 1..50 {
+            assert!(is_plain(&vec![b'x'; length], *b";"));
+            for (position, odd) in (0..length).flat_map(|at| b";\x1f\x7f\xff".map(|it| (at, it))) {
+                let mut bytes = vec![b'x'; length];
+                bytes[position] = odd;
+                assert!(!is_plain(&bytes, *b";"), "{bytes:?}");
+            }
         }
     }
 

@@ -47,12 +47,15 @@ impl RecordWriter {
         decoding: &Decoding,
         mut on_undecodable: impl FnMut(Side, &decode::Error),
     ) -> decode::Result<()> {
-        let key = decoding.decoder(Side::Key).decode(record, &mut self.key)?;
-        if let Some(reason) = key.as_ref().and_then(Decoded::error) {
+        // The results are read where they lie. Moving them out would take longer than making them.
+        let key = decoding.decoder(Side::Key).decode(record, &mut self.key);
+        let key = key.as_ref().map_err(Clone::clone)?.as_ref();
+        if let Some(reason) = key.and_then(Decoded::error) {
             on_undecodable(Side::Key, reason);
         }
-        let value = decoding.decoder(Side::Value).decode(record, &mut self.value)?;
-        if let Some(reason) = value.as_ref().and_then(Decoded::error) {
+        let value = decoding.decoder(Side::Value).decode(record, &mut self.value);
+        let value = value.as_ref().map_err(Clone::clone)?.as_ref();
+        if let Some(reason) = value.and_then(Decoded::error) {
             on_undecodable(Side::Value, reason);
         }
         let start = out.len();
@@ -61,8 +64,8 @@ impl RecordWriter {
             record,
             decoding,
             shows_transactions: self.shows_transactions,
-            key: key.as_ref(),
-            value: value.as_ref(),
+            key,
+            value,
             header_scratch: &mut self.header,
         };
         record_json::write_members(record, &mut writer)?;

@@ -42,14 +42,19 @@ enum Node {
     Timestamp,
     Key,
     Header(String),
-    Compare(Cmp, Box<[Node; 2]>),
-    And(Box<[Node; 2]>),
-    Or(Box<[Node; 2]>),
     /// The operator `//`.
     Alternative(Box<[Node; 2]>),
-    Not(Box<Node>),
+    Test(Box<Test>),
+}
+
+/// A part of an expression whose output is a boolean.
+enum Test {
+    Compare(Cmp, [Node; 2]),
+    And([Node; 2]),
+    Or([Node; 2]),
+    Not(Node),
     /// Whether the value is one of these sorted literals.
-    Among(Box<Node>, Vec<Literal>),
+    Among(Node, Vec<Literal>),
 }
 
 impl Predicate {
@@ -76,8 +81,8 @@ impl Predicate {
             return None;
         }
         let answer = |values: PathValues<'_>| match self.root.evaluate(record, &values)? {
-            Scalar::Boolean(answer) => Some(answer),
-            Scalar::Null => Some(false),
+            Scalar::True => Some(true),
+            Scalar::False | Scalar::Null => Some(false),
             _ => None,
         };
         match &self.paths {
@@ -91,7 +96,7 @@ impl Predicate {
 }
 
 impl Node {
-    /// The leaves that most comparisons have are evaluated with no call.
+    /// The node's output. This is inlined, so that a scalar is seldom passed through memory.
     #[inline(always)]
     fn evaluate<'a>(
         &'a self,
@@ -101,39 +106,50 @@ impl Node {
         match self {
             Self::Literal(literal) => Some(literal.scalar()),
             Self::Field(index) => Scalar::of_json(values.json(*index)),
-            _ => self.evaluate_any(record, values),
+            Self::Topic => Some(Scalar::Text(record.topic().as_bytes())),
+            Self::Partition => Some(Scalar::Integer(record.partition().into())),
+            Self::Offset => Some(Scalar::Integer(record.offset())),
+            Self::Timestamp => Some(record.timestamp().map_or(Scalar::Null, Scalar::Integer)),
+            Self::Key => Scalar::of_text(record.key()),
+            Self::Header(name) => Scalar::of_text(last_header(record, name)),
+            Self::Alternative(both) => Self::first_true(both, record, values),
+            Self::Test(test) => test.holds(record, values).map(Scalar::from),
         }
     }
 
-    fn evaluate_any<'a>(
-        &'a self,
+    fn first_true<'a>(
+        [first, second]: &'a [Self; 2],
         record: &RecordView<'a>,
         values: &PathValues<'a>,
     ) -> Option<Scalar<'a>> {
-        let is_true = |node: &'a Self| node.evaluate_any(record, values).map(Scalar::is_true);
-        Some(match self {
-            Self::Literal(_) | Self::Field(_) => self.evaluate(record, values)?,
-            Self::Topic => Scalar::Text(record.topic().as_bytes()),
-            Self::Partition => Scalar::Integer(record.partition().into()),
-            Self::Offset => Scalar::Integer(record.offset()),
-            Self::Timestamp => record.timestamp().map_or(Scalar::Null, Scalar::Integer),
-            Self::Key => Scalar::of_text(record.key())?,
-            Self::Header(name) => Scalar::of_text(last_header(record, name))?,
-            Self::Compare(operator, both) => {
-                let left = both[0].evaluate(record, values)?;
-                Scalar::Boolean(left.test(*operator, both[1].evaluate(record, values)?)?)
+        match first.evaluate(record, values)? {
+            first if first.is_true() => Some(first),
+            _ => second.evaluate(record, values),
+        }
+    }
+}
+
+impl Test {
+    fn holds(&self, record: &RecordView<'_>, values: &PathValues<'_>) -> Option<bool> {
+        let is_true = |node: &Node| match node {
+            Node::Test(test) => test.holds(record, values),
+            _ => node.evaluate(record, values).map(Scalar::is_true),
+        };
+        match self {
+            Self::Compare(operator, [left, right]) => {
+                left.evaluate(record, values)?.test(*operator, right.evaluate(record, values)?)
             }
-            Self::And(both) => Scalar::Boolean(is_true(&both[0])? && is_true(&both[1])?),
-            Self::Or(both) => Scalar::Boolean(is_true(&both[0])? || is_true(&both[1])?),
-            Self::Alternative(both) => match both[0].evaluate_any(record, values)? {
-                first if first.is_true() => first,
-                _ => both[1].evaluate_any(record, values)?,
-            },
-            Self::Not(node) => Scalar::Boolean(!is_true(node)?),
-            Self::Among(node, sorted) => {
-                Scalar::Boolean(node.evaluate_any(record, values)?.is_in_sorted(sorted)?)
-            }
-        })
+            Self::And([left, right]) => Some(is_true(left)? && is_true(right)?),
+            Self::Or([left, right]) => Some(is_true(left)? || is_true(right)?),
+            Self::Not(node) => Some(!is_true(node)?),
+            Self::Among(node, sorted) => node.evaluate(record, values)?.is_in_sorted(sorted),
+        }
+    }
+}
+
+impl From<Test> for Node {
+    fn from(test: Test) -> Self {
+        Self::Test(Box::new(test))
     }
 }
 
@@ -168,12 +184,12 @@ impl Compiler<'_> {
                 }
             },
             Term::BinOp(left, operator, right) => {
-                let both = Box::new([self.node(left, input)?, self.node(right, input)?]);
+                let both = [self.node(left, input)?, self.node(right, input)?];
                 match operator {
-                    BinaryOp::Cmp(operator) => Some(Node::Compare(*operator, both)),
-                    BinaryOp::And => Some(Node::And(both)),
-                    BinaryOp::Or => Some(Node::Or(both)),
-                    BinaryOp::Alt => Some(Node::Alternative(both)),
+                    BinaryOp::Cmp(operator) => Some(Test::Compare(*operator, both).into()),
+                    BinaryOp::And => Some(Test::And(both).into()),
+                    BinaryOp::Or => Some(Test::Or(both).into()),
+                    BinaryOp::Alt => Some(Node::Alternative(both.into())),
                     _ => None,
                 }
             }
@@ -200,14 +216,12 @@ impl Compiler<'_> {
     /// The node for `input | term`.
     fn apply(&mut self, term: &Term<'_>, input: Node) -> Option<Node> {
         match term {
-            Term::Call("not", none) if none.is_empty() => Some(Node::Not(Box::new(input))),
+            Term::Call("not", none) if none.is_empty() => Some(Test::Not(input).into()),
             Term::Call(AMONG, arguments) if let [Term::Num(number)] = arguments[..] => {
                 let sorted =
                     self.constants.get(number.parse::<usize>().ok()?)?.try_elements().ok()?;
-                Some(Node::Among(
-                    Box::new(input),
-                    sorted.iter().map(Literal::of).collect::<Option<_>>()?,
-                ))
+                let literals = sorted.iter().map(Literal::of).collect::<Option<_>>()?;
+                Some(Test::Among(input, literals).into())
             }
             Term::BinOp(first, BinaryOp::Pipe(None), rest) => {
                 let between = self.apply(first, input)?;

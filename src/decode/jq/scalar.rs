@@ -8,11 +8,14 @@ use std::cmp::Ordering;
 use jaq_core::ops::Cmp;
 
 use super::value::{FIRST_INEXACT, Number, Value};
+use crate::decode::json::tokens::has_backslash;
 
 #[derive(Clone, Copy)]
 pub(super) enum Scalar<'a> {
     Null,
-    Boolean(bool),
+    // With a `bool` among the fields, the compiler copies scalars in slow, unaligned pieces.
+    False,
+    True,
     Integer(i64),
     /// The double that is nearest to a number. It is never NaN.
     Float(f64),
@@ -32,7 +35,7 @@ impl Literal {
     pub(super) fn of(value: &Value) -> Option<Self> {
         Some(Self::Other(match value {
             Value::Null => Scalar::Null,
-            Value::Boolean(boolean) => Scalar::Boolean(*boolean),
+            Value::Boolean(boolean) => Scalar::from(*boolean),
             Value::Number(Number::Integer(integer)) => Scalar::Integer(*integer),
             Value::Number(Number::Literal(digits)) => Scalar::Float(digits.parse().ok()?),
             Value::String(text) => return Some(Self::Text(text.as_bytes().into())),
@@ -51,13 +54,13 @@ impl Literal {
 
 impl<'a> Scalar<'a> {
     /// Reads valid JSON, unless it is a string with escapes or a number that is not finite.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of_json(json: &'a [u8]) -> Option<Self> {
         match json {
-            [b'"', text @ .., _] => (!text.contains(&b'\\')).then_some(Self::Text(text)),
+            [b'"', text @ .., _] => (!has_backslash(text)).then_some(Self::Text(text)),
             [b'{' | b'[', ..] => Some(Self::Composite),
             [b'n', ..] => Some(Self::Null),
-            [first @ (b't' | b'f'), ..] => Some(Self::Boolean(*first == b't')),
+            [first @ (b't' | b'f'), ..] => Some(Self::from(*first == b't')),
             _ => Self::of_number(json),
         }
     }
@@ -72,7 +75,7 @@ impl<'a> Scalar<'a> {
     }
 
     /// Reads a number in decimal notation.
-    #[inline]
+    #[inline(always)]
     fn of_number(digits: &[u8]) -> Option<Self> {
         /// No number of this many digits overflows an `i64`.
         const SAFE_DIGITS: usize = 18;
@@ -83,6 +86,10 @@ impl<'a> Scalar<'a> {
         {
             return Some(Self::Integer(integer));
         }
+        Self::parse_number(digits)
+    }
+
+    fn parse_number(digits: &[u8]) -> Option<Self> {
         // Rust's parser also accepts words such as `inf`.
         let text =
             str::from_utf8(digits).ok().filter(|it| it.ends_with(|c: char| c.is_ascii_digit()))?;
@@ -91,11 +98,11 @@ impl<'a> Scalar<'a> {
 
     #[inline]
     pub(super) fn is_true(self) -> bool {
-        !matches!(self, Self::Null | Self::Boolean(false))
+        !matches!(self, Self::Null | Self::False)
     }
 
     /// Evaluates a comparison operator, as [`Value::test`] does.
-    #[inline]
+    #[inline(always)]
     pub(super) fn test(self, operator: Cmp, other: Self) -> Option<bool> {
         let order = match (self, other) {
             (Self::Integer(left), Self::Integer(right)) => left.cmp(&right),
@@ -141,7 +148,6 @@ impl<'a> Scalar<'a> {
             left.partial_cmp(&right).filter(|order| order.is_ne() || left.abs() < FIRST_INEXACT)
         };
         match (self, other) {
-            (Self::Boolean(left), Self::Boolean(right)) => Some(left.cmp(&right)),
             (Self::Integer(left), Self::Integer(right)) => Some(left.cmp(&right)),
             (Self::Integer(left), Self::Float(right)) => floats(left as f64, right),
             (Self::Float(left), Self::Integer(right)) => floats(left, right as f64),
@@ -155,11 +161,19 @@ impl<'a> Scalar<'a> {
     fn rank(self) -> u8 {
         match self {
             Self::Null => 0,
-            Self::Boolean(_) => 1,
-            Self::Integer(_) | Self::Float(_) => 2,
-            Self::Text(_) => 3,
-            Self::Composite => 4,
+            Self::False => 1,
+            Self::True => 2,
+            Self::Integer(_) | Self::Float(_) => 3,
+            Self::Text(_) => 4,
+            Self::Composite => 5,
         }
+    }
+}
+
+impl From<bool> for Scalar<'_> {
+    #[inline]
+    fn from(boolean: bool) -> Self {
+        if boolean { Self::True } else { Self::False }
     }
 }
 

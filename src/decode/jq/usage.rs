@@ -10,7 +10,7 @@ use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Term};
 use jaq_core::path::Part;
 
-use super::natives::CONSTANT;
+use super::natives::{AMONG, CONSTANT};
 use super::syntax::text;
 use crate::decode::pointer::Pointer;
 
@@ -165,6 +165,10 @@ impl Analysis {
                 self.headers
                     .add(name.map_or(Projection::All, |name| Projection::All.inside_member(name)));
                 self.all_of(arguments)
+            }
+            // This is what `IN(items; choices)` has become, if the choices are literals.
+            Term::Call("any", arguments) if let [items, Term::Call(AMONG, _)] = &arguments[..] => {
+                self.all_of([items])
             }
             Term::Call("select", test) => {
                 let mut projection = self.all_of(test);

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::tokens::NotJson;
+use super::parser::unescaped;
+use super::tokens::{NotJson, has_backslash};
 use crate::decode::error::Result;
 
 /// The JSON value that a [`Pointer`](crate::decode::Pointer) leads to.
@@ -49,12 +50,12 @@ impl<'a> Node<'a> {
 
     /// Classifies valid JSON with no white space around it. `NaN` and `Infinity` become strings.
     /// This fails only for a string with half a surrogate pair.
-    #[inline]
+    #[inline(always)]
     pub(in crate::decode) fn of(json: &'a str) -> Result<Self, NotJson> {
         Ok(match json.as_bytes() {
             [b'{' | b'[', ..] => Self::Composite(json),
-            bytes @ [b'"', ..] if bytes.contains(&b'\\') => {
-                Self::String(Cow::Owned(serde_json::from_str(json).map_err(|_| NotJson)?))
+            bytes @ [b'"', ..] if has_backslash(bytes) => {
+                Self::String(Cow::Owned(unescaped(bytes).ok_or(NotJson)?))
             }
             [b'"', ..] => Self::String(Cow::Borrowed(&json[1..json.len() - 1])),
             [b'n', ..] => Self::Null,

@@ -8,6 +8,7 @@ use fearless_simd::Level;
 use serde_json::value::RawValue;
 
 use super::shape::Shape;
+use super::tokens::{has_backslash, same_bytes};
 use super::walk::walk;
 use super::{PathTree, Span, Step, is_valid, scanner};
 
@@ -232,4 +233,17 @@ fn nesting_has_no_limit_and_the_last_duplicate_member_counts() {
     assert_eq!(find(&format!("[{open}{close},1]"), &["1"]), None);
     assert_eq!(find(&format!("[{open}0{close},1}}"), &["1"]), None);
     assert_eq!(find(r#"{"a":{"b":1},"a":2}"#, &["a", "b"]), Some(None));
+}
+
+#[test]
+fn the_quick_tests_of_short_texts_see_every_position() {
+    for length in 0..40 {
+        let plain = vec![b']'; length];
+        assert!(!has_backslash(&plain) && same_bytes(&plain, &plain));
+        for position in 0..length {
+            let mut other = plain.clone();
+            other[position] = b'\\';
+            assert!(has_backslash(&other) && !same_bytes(&plain, &other), "{other:?}");
+        }
+    }
 }

@@ -119,3 +119,22 @@ pub(super) fn same_bytes(a: &[u8], b: &[u8]) -> bool {
             _ => a == b,
         }
 }
+
+/// Like `contains`, but tests a few bytes with two overlapping loads, and not one by one.
+#[inline(always)]
+pub(in crate::decode) fn has_backslash(bytes: &[u8]) -> bool {
+    let is_in = |word: u64| {
+        // XOR turns a backslash into zero, and only a zero gains its high bit by the subtraction.
+        let others = word ^ repeated(b'\\');
+        others.wrapping_sub(repeated(1)) & !others & repeated(0x80) != 0
+    };
+    if bytes.len() > 16 {
+        memchr::memchr(b'\\', bytes).is_some()
+    } else if let Some((&first, &last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
+        is_in(u64::from_le_bytes(first)) | is_in(u64::from_le_bytes(last))
+    } else if let Some((&first, &last)) = bytes.first_chunk().zip(bytes.last_chunk()) {
+        is_in(u64::from(u32::from_le_bytes(first)) << 32 | u64::from(u32::from_le_bytes(last)))
+    } else {
+        bytes.contains(&b'\\')
+    }
+}

@@ -1,6 +1,6 @@
 //! Formats whole records as tab-separated columns, which is the default, or as CSV.
 
-use kseek::decode::{Decoded, Field, Side, Windowing};
+use kseek::decode::{Field, Side, Windowing};
 use kseek::search::escape;
 
 use super::decoded::DecodedRecord;
@@ -79,7 +79,7 @@ impl Columns {
             row.bytes(record.transaction().map(|state| state.name().as_bytes()));
             row.number(record.producer_id());
         }
-        row.bytes(decoded_record.key.as_ref().map(Decoded::bytes));
+        row.bytes(decoded_record.key);
         if let Some(windowing) = self.windowing {
             let window = decoded_record.window();
             row.time(window.map(|it| it.start()), timestamps);
@@ -87,7 +87,7 @@ impl Columns {
                 row.time(window.and_then(|it| it.end()), timestamps);
             }
         }
-        row.bytes(decoded_record.value.as_ref().map(Decoded::bytes));
+        row.bytes(decoded_record.value);
         if *dialect == Dialect::Csv {
             if self.show_headers {
                 self.cell.clear();
@@ -100,10 +100,8 @@ impl Columns {
         if self.show_headers {
             decoded_record.join_headers(row.cell(), row::NULL.as_bytes(), escape::text);
         }
-        for (label, decoded) in
-            [("key_error: ", &decoded_record.key), ("value_error: ", &decoded_record.value)]
-        {
-            if let Some(reason) = decoded.as_ref().and_then(Decoded::error) {
+        for (label, error) in ["key_error: ", "value_error: "].iter().zip(&decoded_record.errors) {
+            if let Some(reason) = error {
                 let cell = row.cell();
                 cell.extend(label.as_bytes());
                 escape::text(cell, reason.to_string().as_bytes());

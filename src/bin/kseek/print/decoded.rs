@@ -26,8 +26,10 @@ pub(super) struct OutputDecoder {
 /// A record with its key and value decoded. A null key or value is `None`.
 pub(super) struct DecodedRecord<'a> {
     pub(super) record: &'a RecordView<'a>,
-    pub(super) key: Option<Decoded<'a>>,
-    pub(super) value: Option<Decoded<'a>>,
+    pub(super) key: Option<&'a [u8]>,
+    pub(super) value: Option<&'a [u8]>,
+    /// Why the key did not decode, and why the value did not.
+    pub(super) errors: [Option<Error>; 2],
     pub(super) decoding: &'a Decoding,
     /// A buffer for decoding one header's value at a time.
     header: &'a mut Vec<u8>,
@@ -66,32 +68,39 @@ impl OutputDecoder {
 
     /// Decodes the key and the value. `scratch` has the buffers for the key, the value and a
     /// header.
-    #[inline]
+    #[inline(always)]
     pub(super) fn decode_record<'a>(
         &'a self,
         record: &'a RecordView<'a>,
         scratch: &'a mut [Vec<u8>; 3],
     ) -> Result<DecodedRecord<'a>> {
         let [key, value, header] = scratch;
-        let key = self.decode_side(Side::Key, record, key)?;
-        let value = self.decode_side(Side::Value, record, value)?;
-        Ok(DecodedRecord { record, key, value, decoding: &self.decoding, header })
+        let parts = |decoded: Option<&Decoded<'a>>| {
+            (decoded.map(Decoded::bytes), decoded.and_then(Decoded::error).cloned())
+        };
+        let (key, key_error) = self.with_side(Side::Key, record, key, parts)?;
+        let (value, value_error) = self.with_side(Side::Value, record, value, parts)?;
+        let errors = [key_error, value_error];
+        Ok(DecodedRecord { record, key, value, errors, decoding: &self.decoding, header })
     }
 
-    /// Decodes the key or the value, or returns `None` if it is null. Bytes that do not decode are
-    /// returned as stored, and the failure is remembered.
-    #[inline]
-    pub(super) fn decode_side<'a>(
+    /// Calls `read` with the decoded key or value, or with `None` if it is null. Bytes that do not
+    /// decode are given as stored, and the failure is remembered.
+    #[inline(always)]
+    pub(super) fn with_side<'a, T>(
         &self,
         side: Side,
         record: &RecordView<'a>,
         scratch: &'a mut Vec<u8>,
-    ) -> Result<Option<Decoded<'a>>> {
-        let decoded = self.decoding.decoder(side).decode(record, scratch)?;
-        if let Some(reason) = decoded.as_ref().and_then(Decoded::error) {
+        read: impl FnOnce(Option<&Decoded<'a>>) -> T,
+    ) -> Result<T> {
+        // The result is read where it lies. Moving it out would take longer than making it.
+        let decoded = self.decoding.decoder(side).decode(record, scratch);
+        let decoded = decoded.as_ref().map_err(Error::clone)?.as_ref();
+        if let Some(reason) = decoded.and_then(Decoded::error) {
             self.remember_undecodable(side, reason);
         }
-        Ok(decoded)
+        Ok(read(decoded))
     }
 
     #[cold]

@@ -9,10 +9,11 @@ use kseek::search::{escape, json};
 
 use super::decoded::OutputDecoder;
 use super::label::Labels;
+use super::row::Row;
 use super::style::{self, HeadedOutput, RowStyle};
 use crate::failure::Result;
 use crate::flags::SearchFlags;
-use crate::text::write_number;
+use crate::text::{TimestampWriter, write_number};
 
 /// Formats the chosen fields of each record as one row or one JSON object.
 #[derive(Clone)]
@@ -40,15 +41,18 @@ struct Within {
     buffer: FieldBuffer,
 }
 
-/// The value of one field in one record.
-enum FieldValue<'a> {
-    Integer(Option<i64>),
-    Time(Option<i64>),
-    /// A whole key, value or header value, or `None` if it is null or missing, and the name of its
-    /// encoding, such as `hex` or `avro`. JSON output shows that name as `NAME_encoding`.
-    Whole(Option<Decoded<'a>>, &'static str),
-    /// A JSON value that a pointer found, or a piece of text such as the topic's name.
-    Node(Node<'a>),
+/// Writes the value of one field, in a row or in a JSON object.
+trait ValueWriter {
+    fn integer(self, integer: Option<i64>);
+
+    fn time(self, time_ms: Option<i64>);
+
+    /// Writes a whole key, value or header value, which is `None` if it is null or missing.
+    /// `encoding` is a name such as `hex` or `avro`, which JSON output shows as `NAME_encoding`.
+    fn whole(self, decoded: Option<&Decoded<'_>>, encoding: &str);
+
+    /// Writes a JSON value that a pointer found, or a piece of text such as the topic's name.
+    fn node(self, node: &Node<'_>);
 }
 
 impl Fields {
@@ -101,22 +105,14 @@ impl Fields {
         let Some(RowStyle { dialect, timestamps }) = &mut self.style else {
             for (index, field) in self.fields.iter().enumerate() {
                 out.push(if index == 0 { b'{' } else { b',' });
-                write_json_member(out, &field.name, reader.value(index, field, scratch)?);
+                reader.read(index, field, scratch, JsonMember { out, name: &field.name })?;
             }
             out.extend(b"}\n");
             return Ok(());
         };
         let mut row = dialect.row(out);
         for (index, field) in self.fields.iter().enumerate() {
-            match reader.value(index, field, scratch)? {
-                FieldValue::Integer(number) => row.number(number),
-                FieldValue::Time(time) => row.time(time, timestamps),
-                FieldValue::Whole(decoded, _) => row.bytes(decoded.as_ref().map(Decoded::bytes)),
-                FieldValue::Node(Node::Composite(json)) => row.bytes(Some(&one_line(json))),
-                FieldValue::Node(Node::Number(digits)) => row.cell().extend(digits.as_bytes()),
-                FieldValue::Node(Node::Null) => row.bytes(None),
-                FieldValue::Node(node) => row.bytes(node.text().map(str::as_bytes)),
-            }
+            reader.read(index, field, scratch, RowCell { row: &mut row, timestamps })?;
         }
         row.end();
         Ok(())
@@ -134,78 +130,129 @@ struct FieldReader<'a> {
 impl FieldReader<'_> {
     /// `index` is the field's position in `--fields`. A pointer that finds something is marked as
     /// found, so that the command can warn about the pointers that never do.
-    #[inline]
-    fn value<'a>(
-        &'a self,
+    #[inline(always)]
+    fn read(
+        &self,
         index: usize,
         ChosenField { field, position, .. }: &ChosenField,
-        scratch: &'a mut Vec<u8>,
-    ) -> Result<FieldValue<'a>> {
+        scratch: &mut Vec<u8>,
+        writer: impl ValueWriter,
+    ) -> Result<()> {
         let record = self.record;
         let decoding = &self.output_decoder.decoding;
         let window = || decoding.decoder(Side::Key).window(record);
-        Ok(match field {
-            Field::Topic => FieldValue::Node(Node::String(record.topic().into())),
-            Field::Partition => FieldValue::Integer(Some(record.partition().into())),
-            Field::Offset => FieldValue::Integer(Some(record.offset())),
-            Field::Time => FieldValue::Time(record.timestamp()),
-            Field::TimeBucket(length) => FieldValue::Time(
-                record.timestamp().map(|it| decoding.decoders().bucket_start(*length, it)),
-            ),
-            Field::Transaction => FieldValue::Node(
-                record.transaction().map_or(Node::Null, |it| Node::String(it.name().into())),
-            ),
-            Field::ProducerId => FieldValue::Integer(record.producer_id()),
-            Field::WindowStart => FieldValue::Time(window().map(|it| it.start())),
-            Field::WindowEnd => FieldValue::Time(window().and_then(|it| it.end())),
+        match field {
+            Field::Topic => writer.node(&Node::String(record.topic().into())),
+            Field::Partition => writer.integer(Some(record.partition().into())),
+            Field::Offset => writer.integer(Some(record.offset())),
+            Field::Time => writer.time(record.timestamp()),
+            Field::TimeBucket(length) => {
+                writer.time(
+                    record.timestamp().map(|it| decoding.decoders().bucket_start(*length, it)),
+                );
+            }
+            Field::Transaction => {
+                writer.node(
+                    &record.transaction().map_or(Node::Null, |it| Node::String(it.name().into())),
+                );
+            }
+            Field::ProducerId => writer.integer(record.producer_id()),
+            Field::WindowStart => writer.time(window().map(|it| it.start())),
+            Field::WindowEnd => writer.time(window().and_then(|it| it.end())),
             Field::Header(name) => {
                 let format = decoding.decoders().header_format(name.as_bytes());
                 let last = record.headers().filter(|it| it.key() == name.as_bytes()).last();
                 let value = last.and_then(|header| header.value());
-                FieldValue::Whole(value.map(|value| format.decode(value, scratch)), format.name())
+                writer.whole(value.map(|it| format.decode(it, scratch)).as_ref(), format.name());
             }
             &Field::Whole(side) => {
-                let encoding = decoding.encoding_name(side);
-                FieldValue::Whole(self.output_decoder.decode_side(side, record, scratch)?, encoding)
+                self.output_decoder.with_side(side, record, scratch, |decoded| {
+                    writer.whole(decoded, decoding.encoding_name(side));
+                })?
             }
-            Field::Within(side, _) => match self.found(*side, *position) {
-                Some(node) => {
-                    self.output_decoder.mark_found(index);
-                    FieldValue::Node(node)
-                }
-                None => FieldValue::Node(Node::Null),
-            },
+            &Field::Within(side, _)
+                if let Some(found) = &self.found[usize::from(side == Side::Value)] =>
+            {
+                let found = found.get(*position);
+                writer.node(match &found {
+                    Ok(Some(node)) => {
+                        self.output_decoder.mark_found(index);
+                        node
+                    }
+                    Ok(None) => &Node::Null,
+                    // The key or value does not decode. Its error is kept for the command to report.
+                    Err(error) => {
+                        self.output_decoder.remember_null_field(record, side, error);
+                        &Node::Null
+                    }
+                });
+            }
             _ => return Err(format!("--fields cannot show {field}").into()),
-        })
-    }
-
-    /// Returns `None` if the record lacks the field. A key or value that does not decode gives
-    /// `None` too, and its error is kept for the command to report.
-    #[inline]
-    fn found(&self, side: Side, position: usize) -> Option<Node<'_>> {
-        let found = self.found[usize::from(side == Side::Value)].as_ref()?;
-        found.get(position).unwrap_or_else(|error| {
-            self.output_decoder.remember_null_field(self.record, side, &error);
-            None
-        })
+        }
+        Ok(())
     }
 }
 
-fn write_json_member(out: &mut Vec<u8>, name: &[u8], value: FieldValue<'_>) {
-    if let FieldValue::Whole(decoded, encoding) = &value {
-        return json::member(out, name, decoded.as_ref(), encoding);
+struct RowCell<'a, 'r> {
+    row: &'a mut Row<'r>,
+    timestamps: &'a mut TimestampWriter,
+}
+
+impl ValueWriter for RowCell<'_, '_> {
+    fn integer(self, integer: Option<i64>) {
+        self.row.number(integer);
     }
-    json::name(out, name);
-    match value {
-        FieldValue::Integer(Some(number)) | FieldValue::Time(Some(number)) => {
-            write_number(out, number)
+
+    fn time(self, time_ms: Option<i64>) {
+        self.row.time(time_ms, self.timestamps);
+    }
+
+    fn whole(self, decoded: Option<&Decoded<'_>>, _: &str) {
+        self.row.bytes(decoded.map(Decoded::bytes));
+    }
+
+    #[inline(always)]
+    fn node(self, node: &Node<'_>) {
+        match node {
+            Node::Composite(json) => self.row.bytes(Some(&one_line(json))),
+            Node::Number(digits) => self.row.cell().extend_from_slice(digits.as_bytes()),
+            Node::Null => self.row.bytes(None),
+            _ => self.row.bytes(node.text().map(str::as_bytes)),
         }
-        // The result says whether the bytes were UTF-8, which a `str` always is.
-        FieldValue::Node(Node::String(text)) => _ = escape::json_string(out, text.as_bytes()),
-        // Valid JSON can still hold characters that a terminal would act on.
-        FieldValue::Node(Node::Composite(json)) => escape::json_document(out, &one_line(json)),
-        FieldValue::Node(node) => out.extend(node.text().unwrap_or("null").as_bytes()),
-        _ => out.extend(b"null"),
+    }
+}
+
+struct JsonMember<'a> {
+    out: &'a mut Vec<u8>,
+    name: &'a [u8],
+}
+
+impl ValueWriter for JsonMember<'_> {
+    fn integer(self, integer: Option<i64>) {
+        json::name(self.out, self.name);
+        match integer {
+            Some(integer) => write_number(self.out, integer),
+            None => self.out.extend(b"null"),
+        }
+    }
+
+    fn time(self, time_ms: Option<i64>) {
+        self.integer(time_ms);
+    }
+
+    fn whole(self, decoded: Option<&Decoded<'_>>, encoding: &str) {
+        json::member(self.out, self.name, decoded, encoding);
+    }
+
+    fn node(self, node: &Node<'_>) {
+        json::name(self.out, self.name);
+        match node {
+            // The result says whether the bytes were UTF-8, which a `str` always is.
+            Node::String(text) => _ = escape::json_string(self.out, text.as_bytes()),
+            // Valid JSON can still hold characters that a terminal would act on.
+            Node::Composite(json) => escape::json_document(self.out, &one_line(json)),
+            _ => self.out.extend(node.text().unwrap_or("null").as_bytes()),
+        }
     }
 }
 

@@ -1,8 +1,6 @@
 //! `--format`: fills in a template with a record's fields, without escaping them. As in kcat, a
 //! null key or value has the length -1, and a missing timestamp is -1.
 
-use kseek::decode::Decoded;
-
 use super::decoded::DecodedRecord;
 use crate::flags::template::{Piece, Template};
 use crate::text::write_number;
@@ -14,9 +12,7 @@ pub(super) fn write(
     out: &mut Vec<u8>,
     decoded_record: &mut DecodedRecord<'_>,
 ) {
-    let record = decoded_record.record;
-    let [key, value] =
-        [&decoded_record.key, &decoded_record.value].map(|part| part.as_ref().map(Decoded::bytes));
+    let DecodedRecord { record, key, value, .. } = *decoded_record;
     let length = |part: Option<&[u8]>| part.map_or(-1, |bytes| bytes.len() as i32);
     for piece in pieces {
         match *piece {
