@@ -120,7 +120,7 @@ pub use group::{CommitState, Group, GroupPosition, GroupQuery, Member};
 pub use lookup::Lookup;
 pub use query::{Filter, Isolation, Partitioner, Position, Query, Verdict};
 pub use record::{
-    Header, Headers, Record, RecordBuilder, RecordView, TimestampType, TransactionState,
+    Header, Headers, Page, Record, RecordBuilder, RecordView, TimestampType, TransactionState,
 };
 #[cfg(all(feature = "cluster", feature = "aggregate"))]
 pub use source::Diff;

@@ -26,6 +26,7 @@ mod client;
 mod diff;
 #[cfg(feature = "index")]
 mod index;
+mod pages;
 mod scan;
 mod source;
 mod topic;
@@ -36,6 +37,8 @@ mod transactions;
 pub use client::Client;
 #[cfg(feature = "aggregate")]
 pub use diff::Diff;
+pub use pages::Pages;
+pub(crate) use scan::without_limit;
 pub use scan::{Around, Batches, Fold, Scan};
 pub use source::Source;
 pub use topic::Topic;

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use crate::engine::sink::{ErasedOutput, StoredBatch, accumulator};
+use crate::engine::Engine;
+use crate::engine::sink::{ErasedOutput, Formatter, StoredBatch, accumulator};
 use crate::error::Result;
-use crate::record::Record;
+use crate::record::{Page, Record};
 use crate::source::{self, Executor, Neighbour, RawScan, block_on};
 use crate::stats::Monitor;
 use crate::summary::Summary;
@@ -29,31 +30,45 @@ impl<S> Blocking<S> {
 impl<T: 'static> Blocking<RawScan<T>> {
     #[inline]
     fn next(&mut self) -> Option<Result<T>> {
-        let Poll::Ready(next) = self.next_within(None) else { unreachable!("it had no limit") };
-        next
+        without_limit(self.next_within(None, Engine::poll))
     }
 
-    /// Returns `Pending` if no item comes within `limit`. Entering the executor costs more than
-    /// taking an item, so an item that is ready is taken without the executor.
+    /// Returns `Pending` if no item comes within `limit`. `take` takes it from the engine. Entering
+    /// the executor costs more than taking an item, so one that is ready is taken without that.
     #[inline]
-    fn next_within(&mut self, limit: Option<Duration>) -> Poll<Option<Result<T>>> {
+    fn next_within<U>(
+        &mut self,
+        limit: Option<Duration>,
+        take: impl Fn(&mut Engine<T>) -> Poll<Result<Option<U>>>,
+    ) -> Poll<Option<Result<U>>> {
         let next = if self.inner.is_ready() {
-            self.inner.poll_next(&mut Context::from_waker(Waker::noop()))
+            self.inner.poll_with(&mut Context::from_waker(Waker::noop()), take)
         } else {
-            self.wait(limit)
+            self.wait(limit, take)
         };
         next.map(Result::transpose)
     }
 
     #[inline(never)]
-    fn wait(&mut self, limit: Option<Duration>) -> Poll<Result<Option<T>>> {
+    fn wait<U>(
+        &mut self,
+        limit: Option<Duration>,
+        take: impl Fn(&mut Engine<T>) -> Poll<Result<Option<U>>>,
+    ) -> Poll<Result<Option<U>>> {
         let mut next = Poll::Pending;
         let mut poll = |context: &mut Context<'_>| {
-            self.inner.poll_next(context).map(|item| next = Poll::Ready(item))
+            self.inner.poll_with(context, &take).map(|item| next = Poll::Ready(item))
         };
         self.executor.run(&mut poll, limit);
         next
     }
+}
+
+/// The result of a wait that had no time limit.
+#[inline]
+pub(crate) fn without_limit<T>(next: Poll<T>) -> T {
+    let Poll::Ready(next) = next else { unreachable!("the wait had no limit") };
+    next
 }
 
 impl<S: fmt::Debug> fmt::Debug for Blocking<S> {
@@ -79,7 +94,16 @@ impl Scan {
     /// program can do other work between calls while it [follows](crate::Query::follow) a topic.
     #[inline]
     pub fn next_within(&mut self, limit: Duration) -> Poll<Option<Result<Record>>> {
-        self.0.next_within(Some(limit))
+        self.0.next_within(Some(limit), Engine::poll)
+    }
+
+    /// Waits for a page of records. No single record may be taken afterwards.
+    pub(crate) fn next_page(
+        &mut self,
+        limit: Option<Duration>,
+        formatter: &Formatter,
+    ) -> Poll<Option<Result<Page>>> {
+        self.0.next_within(limit, |engine| engine.poll_page(formatter))
     }
 
     /// Whether the next item is available without waiting. A caller that buffers its output should

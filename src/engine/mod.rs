@@ -44,12 +44,13 @@ use scan::Scanner;
 pub(crate) use scan::offset_not_in_log;
 pub(crate) use selection::Selection;
 pub(crate) use sink::MakeSink;
-use sink::{ItemSink, SinkState, SinkTask, TaskResult};
+use sink::{Formatter, ItemSink, SinkState, SinkTask, TaskResult};
 use skip_index::{MakeSkipIndex, VerifiedBatches};
 
 use crate::bounds::Bounds;
 use crate::error::Result;
 use crate::query::Query;
+use crate::record::Page;
 use crate::stats::Monitor;
 use crate::summary::{Strictness, Summary};
 
@@ -117,8 +118,22 @@ impl<T> Engine<T> {
     /// Returns the next item, or `None` at the end. After `Pending`, call [`plan`](Self::plan).
     #[inline]
     pub(crate) fn poll(&mut self) -> Poll<Result<Option<T>>> {
-        if let Some(item) = self.sink.take() {
-            self.items_until_top_up = self.items_until_top_up.saturating_sub(1);
+        let item = self.sink.take();
+        self.deliver(item, 1)
+    }
+
+    /// Like [`poll`](Self::poll), which must not be called after this, for a page of records.
+    pub(crate) fn poll_page(&mut self, formatter: &Formatter) -> Poll<Result<Option<Page>>> {
+        let page = self.sink.take_page(formatter);
+        let records = page.as_ref().map_or(0, Page::len);
+        self.deliver(page, records)
+    }
+
+    /// Returns what the sink has given, which stands for `count` items, or else the end.
+    #[inline]
+    fn deliver<U>(&mut self, item: Option<U>, count: usize) -> Poll<Result<Option<U>>> {
+        if let Some(item) = item {
+            self.items_until_top_up = self.items_until_top_up.saturating_sub(count);
             return Poll::Ready(Ok(Some(item)));
         }
         let next = self.sink.peek();

@@ -4,6 +4,7 @@ mod builder;
 mod bytes;
 mod headers;
 mod owned;
+mod page;
 mod producer;
 mod view;
 
@@ -12,6 +13,8 @@ pub(crate) use bytes::{ByteLiteral, same_key};
 pub use headers::{Header, Headers};
 pub use owned::Record;
 pub(crate) use owned::RecordPacker;
+pub use page::Page;
+pub(crate) use page::{TextBlock, TextBuffers};
 pub(crate) use producer::ProducerInfo;
 pub use producer::TransactionState;
 pub(crate) use view::NO_TIMESTAMP;

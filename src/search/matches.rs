@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use super::error::Result;
 use super::runner::{ObservedScan, QueryRunner};
+use crate::blocking::without_limit;
+use crate::engine::sink::Formatter;
 use crate::query::Query;
-use crate::record::Record;
+use crate::record::{Page, Record, RecordView};
 use crate::summary::Summary;
 
 /// The records of [`Search::read`](super::Search::read) or [`follow`](super::Search::follow).
@@ -57,9 +59,18 @@ impl Matches {
         self.miss_summary.clone().unwrap_or_else(|| self.scan.scan.summary())
     }
 
+    /// Has the threads that decode the records format them too. See
+    /// [`Scan::into_pages`](crate::blocking::Scan::into_pages).
+    pub fn into_pages(
+        self,
+        format: impl FnMut(&RecordView<'_>, &mut Vec<u8>) -> bool + Clone + Send + Sync + 'static,
+    ) -> MatchPages {
+        MatchPages { matches: self, formatter: Formatter::new(format) }
+    }
+
     /// Passes on the scan's next item, and checks a scan that ends with no item at all.
     #[inline]
-    fn check(&mut self, next: Option<crate::error::Result<Record>>) -> Option<Result<Record>> {
+    fn check<T>(&mut self, next: Option<crate::error::Result<T>>) -> Option<Result<T>> {
         match next {
             Some(item) => {
                 self.may_be_miss = false;
@@ -90,3 +101,44 @@ impl Iterator for Matches {
 }
 
 impl FusedIterator for Matches {}
+
+/// The records of [`Matches`], a [`Page`] at a time.
+#[derive(Debug)]
+#[must_use = "it reads nothing until it is iterated"]
+pub struct MatchPages {
+    matches: Matches,
+    formatter: Formatter,
+}
+
+impl MatchPages {
+    /// See [`Matches::is_ready`].
+    pub fn is_ready(&self) -> bool {
+        self.matches.is_ready()
+    }
+
+    /// See [`Matches::next_within`].
+    pub fn next_within(&mut self, limit: Duration) -> Poll<Option<Result<Page>>> {
+        self.next_page(Some(limit))
+    }
+
+    /// See [`Matches::summary`].
+    pub fn summary(&self) -> Summary {
+        self.matches.summary()
+    }
+
+    fn next_page(&mut self, limit: Option<Duration>) -> Poll<Option<Result<Page>>> {
+        self.matches.scan.emit_if_waiting();
+        let next = self.matches.scan.scan.next_page(limit, &self.formatter);
+        next.map(|next| self.matches.check(next))
+    }
+}
+
+impl Iterator for MatchPages {
+    type Item = Result<Page>;
+
+    fn next(&mut self) -> Option<Result<Page>> {
+        without_limit(self.next_page(None))
+    }
+}
+
+impl FusedIterator for MatchPages {}

@@ -75,7 +75,7 @@ pub use grep::Grep;
 pub use index::{IndexEvent, IndexField, IndexLocation, IndexPlan, IndexPlanner, IndexedTopic};
 pub use keys::{Key, KeyFile, KeyReport, OrderField};
 pub use lookup::KeyLookup;
-pub use matches::Matches;
+pub use matches::{MatchPages, Matches};
 pub use neighbours::Neighbours;
 pub use questions::Search;
 pub use settings::{ClusterProfile, Settings, SettingsBuilder};

@@ -73,13 +73,18 @@ impl<T: 'static> ScanDriver<T> {
     }
 
     pub(super) async fn try_next(&mut self) -> Result<Option<T>> {
-        poll_fn(|context| self.poll_next(context)).await
+        poll_fn(|context| self.poll_next(context, Engine::poll)).await
     }
 
+    /// `take` is [`Engine::poll`], or another way to take the engine's items.
     #[inline]
-    pub(super) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
+    pub(super) fn poll_next<U>(
+        &mut self,
+        context: &mut Context<'_>,
+        take: impl Fn(&mut Engine<T>) -> Poll<Result<Option<U>>>,
+    ) -> Poll<Result<Option<U>>> {
         loop {
-            if let ready @ Poll::Ready(_) = self.take_next() {
+            if let ready @ Poll::Ready(_) = self.take_next(&take) {
                 return ready;
             }
             ready!(self.poll_ready(context))?;
@@ -88,8 +93,11 @@ impl<T: 'static> ScanDriver<T> {
 
     /// The next item or the end, if the engine has it already. This does no I/O and runs no job.
     #[inline]
-    pub(super) fn take_next(&mut self) -> Poll<Result<Option<T>>> {
-        if self.engine.is_top_up_due() { Poll::Pending } else { self.engine.poll() }
+    pub(super) fn take_next<U>(
+        &mut self,
+        take: impl Fn(&mut Engine<T>) -> Poll<Result<Option<U>>>,
+    ) -> Poll<Result<Option<U>>> {
+        if self.engine.is_top_up_due() { Poll::Pending } else { take(&mut self.engine) }
     }
 
     /// Works until the engine has its next item or has ended, but does not take the item.

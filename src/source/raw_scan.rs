@@ -13,7 +13,7 @@ use std::task::{Context, Poll, ready};
 use super::driver::{ScanDriver, ScanSetup};
 use super::outcomes::annotate_transactions;
 use super::shared::Shared;
-use crate::engine::MakeSink;
+use crate::engine::{Engine, MakeSink};
 use crate::error::{Error, Result};
 use crate::mutex::lock;
 use crate::query::Query;
@@ -115,11 +115,21 @@ impl<T: 'static> RawScan<T> {
 
     #[inline]
     pub(crate) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
+        self.poll_with(context, Engine::poll)
+    }
+
+    /// `take` is [`Engine::poll`], or another way to take the engine's items.
+    #[inline]
+    pub(crate) fn poll_with<U>(
+        &mut self,
+        context: &mut Context<'_>,
+        take: impl Fn(&mut Engine<T>) -> Poll<Result<Option<U>>>,
+    ) -> Poll<Result<Option<U>>> {
         let next = match &mut self.state {
             ScanState::Running(driver) if self.spawn_blocking.is_none() => {
-                driver.poll_next(context)
+                driver.poll_next(context, take)
             }
-            _ => self.poll_any_state(context),
+            _ => self.poll_any_state(context, take),
         };
         let next = ready!(next);
         if !matches!(next, Ok(Some(_))) {
@@ -128,7 +138,11 @@ impl<T: 'static> RawScan<T> {
         Poll::Ready(next)
     }
 
-    fn poll_any_state(&mut self, context: &mut Context<'_>) -> Poll<Result<Option<T>>> {
+    fn poll_any_state<U>(
+        &mut self,
+        context: &mut Context<'_>,
+        take: impl Fn(&mut Engine<T>) -> Poll<Result<Option<U>>>,
+    ) -> Poll<Result<Option<U>>> {
         loop {
             match &mut self.state {
                 ScanState::Starting(start) => {
@@ -136,8 +150,10 @@ impl<T: 'static> RawScan<T> {
                     self.state = ScanState::Running(driver);
                 }
                 ScanState::Running(driver) => {
-                    let Some(spawn) = self.spawn_blocking else { return driver.poll_next(context) };
-                    if let ready @ Poll::Ready(_) = driver.take_next() {
+                    let Some(spawn) = self.spawn_blocking else {
+                        return driver.poll_next(context, take);
+                    };
+                    if let ready @ Poll::Ready(_) = driver.take_next(&take) {
                         return ready;
                     }
                     self.offload_driver(spawn);

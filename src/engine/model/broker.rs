@@ -17,13 +17,13 @@ use super::{ModelLog, RecordId};
 #[cfg(feature = "aggregate")]
 use crate::aggregate::table::{self, Table};
 use crate::batch::BatchDecoder;
-use crate::engine::sink::{self, Reducer, SinkTask};
+use crate::engine::sink::{self, Formatter, Reducer, SinkTask};
 use crate::engine::skip_index::VerifiedBatches;
 use crate::engine::{Chunk, Engine, Job, JobSetup, MakeSink, Need, Read, Reply, TopicLayout};
 use crate::error::{Error, Result};
 use crate::limits::IN_FLIGHT_BYTES;
 use crate::query::{Isolation, Query};
-use crate::record::{Record, RecordView};
+use crate::record::{Page, Record, RecordView};
 use crate::stats::Monitor;
 use crate::summary::Summary;
 
@@ -44,6 +44,8 @@ pub(crate) struct ModelBroker {
     /// The source of random behaviour. Without it, all requests are answered at once, in order and
     /// in full.
     random: Option<Choices<'static>>,
+    /// Set if the current query's records are taken in pages.
+    formatter: Option<Formatter>,
     /// Copied from the current query.
     shows_transactions: bool,
     /// The current query's memory limit in bytes.
@@ -101,6 +103,7 @@ impl ModelBroker {
         Self {
             logs,
             random: None,
+            formatter: None,
             shows_transactions: false,
             memory: 0,
             verified_batches: Arc::new(VerifiedBatches::new(Monitor::new())),
@@ -132,10 +135,20 @@ impl ModelBroker {
         has_batch
     }
 
-    /// Runs a query for records.
+    /// Runs a query for records. With random behaviour, they may be taken in pages, with a formatter
+    /// that declines some of them.
     pub(crate) fn run(&mut self, query: Query) -> ScanOutcome {
+        let format = |record: &RecordView<'_>, out: &mut Vec<u8>| {
+            let text = format!("{} {} {}", record.topic(), record.partition(), record.offset());
+            out.extend(text.bytes());
+            record.offset() % 11 != 0
+        };
+        self.formatter =
+            (self.stop_after == usize::MAX && self.sometimes(2)).then(|| Formatter::new(format));
         let records_of = |record: Record| vec![delivered(&record.view())];
-        ScanOutcome { is_ordered: true, ..self.run_into(query, sink::records(), records_of) }
+        let outcome = self.run_into(query, sink::records(), records_of);
+        self.formatter = None;
+        ScanOutcome { is_ordered: true, ..outcome }
     }
 
     /// Runs a query as a fold. The outcome lists the accumulators' records in the order in which
@@ -201,6 +214,7 @@ impl ModelBroker {
     ) -> ScanOutcome {
         let (collecting, collector) = table::collect(&query);
         let mut found = None;
+        let formatter = self.formatter.take();
         let first = self.run_scan(collecting, collector, |item| {
             found = Some(sink::accumulator::<Table>(item));
             Vec::new()
@@ -208,6 +222,7 @@ impl ModelBroker {
         let Some(mut table) = found else { return first };
         table.summary = first.summary.clone();
         self.table = Some(table);
+        self.formatter = formatter;
         let ScanOutcome { found, error, summary, .. } =
             self.run_scan(query.reading_table(), sink, records_of);
         self.table = None;
@@ -228,15 +243,21 @@ impl ModelBroker {
             // A real driver also plans while records are waiting.
             while !self.sometimes(50) {
                 let promised = engine.has_item();
-                let Poll::Ready(next) = engine.poll() else {
+                let next = match &self.formatter {
+                    Some(formatter) => {
+                        engine.poll_page(formatter).map_ok(|it| it.map(records_of_page))
+                    }
+                    None => engine.poll().map_ok(|item| item.map(&mut records_of)),
+                };
+                let Poll::Ready(next) = next else {
                     assert!(!promised);
                     break;
                 };
-                let Some(item) = next? else { return Ok(()) };
+                let Some(records) = next? else { return Ok(()) };
                 if !promised {
                     run.pauses += 1;
                 }
-                for DeliveredRecord { topic, partition, offset } in records_of(item) {
+                for DeliveredRecord { topic, partition, offset } in records {
                     run.found.push((self.log(&topic, partition).topic, partition, offset));
                 }
                 if run.found.len() >= self.stop_after {
@@ -451,4 +472,18 @@ fn delivered(record: &RecordView<'_>) -> DeliveredRecord {
         partition: record.partition(),
         offset: record.offset(),
     }
+}
+
+/// The records of a page whose texts are `TOPIC PARTITION OFFSET`.
+fn records_of_page(page: Page) -> Vec<DeliveredRecord> {
+    let parse = |text| {
+        let words = Vec::from_iter(str::from_utf8(text).unwrap().split(' '));
+        let [topic, partition, offset] = words[..] else { panic!("{words:?}") };
+        DeliveredRecord {
+            topic: topic.into(),
+            partition: partition.parse().unwrap(),
+            offset: offset.parse().unwrap(),
+        }
+    };
+    page.iter().map(|part| part.map_or_else(|record| delivered(&record.view()), parse)).collect()
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::{fmt, iter};
 
 use super::MakeSink;
-use super::merge_input::MergeItem;
+use super::merge_input::MergeRun;
 use super::partition_merge::PartitionMerge;
 use super::{
     BestMatchTimes, ChunkMatcher, Collector, ErasedOutput, ItemSink, JobOutput, Matcher, Pass,
@@ -63,14 +63,14 @@ impl fmt::Debug for StoredBatch {
     }
 }
 
-impl MergeItem for StoredBatch {
+impl MergeRun for StoredBatch {
     /// The last offset, which decides the read that a batch belongs to. A scan that resumes there
     /// reads the batch again.
-    fn offset(&self) -> i64 {
+    fn offset(&self, _: usize) -> i64 {
         self.batch().last_offset()
     }
 
-    fn time(&self) -> i64 {
+    fn time(&self, _: usize) -> i64 {
         self.batch().raw_max_timestamp()
     }
 
@@ -168,7 +168,7 @@ impl Sink for BatchSink {
 
 impl ItemSink<StoredBatch> for BatchSink {
     fn take(&mut self) -> Option<StoredBatch> {
-        self.merge.take()
+        self.merge.take(|batch| batch.clone())
     }
 }
 

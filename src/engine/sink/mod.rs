@@ -7,8 +7,9 @@
 //! |---|---|
 //! | `traits` | the interface between the scanner and a sink |
 //! | `task` | work that a sink leaves to other threads |
-//! | `partition_merge`, `merge_input`, `heap_key` | merge the partitions' matches, and apply limits |
+//! | `partition_merge`, `merge_input`, `merge_key`, `winner_tree` | merge the partitions' matches, and apply limits |
 //! | `record_sink`, `record_collector` | deliver records in order, key by key |
+//! | `text_collector`, `match_run` | format matches inside a job, and queue the texts for the merge |
 //! | `sections` | divides an answer of records into one merge for each key |
 //! | `pending_sections`, `record_arena` | hold the matches of keys whose merge has not started |
 //! | `superseded_check` | detects that a key's wanted version may have been compacted away |
@@ -20,8 +21,9 @@
 
 mod batch_sink;
 mod fold_sink;
-mod heap_key;
+mod match_run;
 mod merge_input;
+mod merge_key;
 mod partition_merge;
 mod pending_sections;
 mod record_arena;
@@ -31,7 +33,9 @@ mod reducer;
 mod sections;
 mod superseded_check;
 mod task;
+mod text_collector;
 mod traits;
+mod winner_tree;
 
 pub use batch_sink::StoredBatch;
 pub(crate) use batch_sink::batches;
@@ -39,6 +43,7 @@ pub(crate) use fold_sink::{accumulator, fold};
 pub(crate) use record_sink::{records, records_and_markers};
 pub use reducer::Reducer;
 pub(crate) use task::{SinkTask, TaskResult};
+pub(crate) use text_collector::Formatter;
 pub(crate) use traits::{
     BestMatchTimes, Delivery, ItemSink, MakeSink, Pass, RemainingMatches, Sink, SinkDemand,
     SinkReport, SinkState,

@@ -1,9 +1,9 @@
 //! Merging the partitions' matches by timestamp, and applying the query's limits.
 //!
-//! This is a k-way merge whose inputs are still being read. The heap has one [`HeapKey`] for each
-//! partition: that of its next match or, if none is waiting, an upper bound on its unread matches.
-//! A match is delivered only when its heap key is at the top, which proves that no partition can
-//! still supply a match that goes first. If a bound is at the top, the merge is blocked on that
+//! This is a k-way merge whose inputs are still being read. A [`WinnerTree`] has one [`MergeKey`]
+//! for each partition: that of its next match or, if none is waiting, an upper bound on its unread
+//! matches. A match is delivered only when its key is at the top, which proves that no partition
+//! can still supply a match that goes first. If a bound is at the top, the merge is blocked on that
 //! partition. So the order and timing of reads affect what an answer costs, and never what it is.
 //!
 //! A *section* is a part of the answer that comes from one such merge. Only a query for several
@@ -17,13 +17,12 @@
 //! ranges.
 
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::heap_key::HeapKey;
-use super::merge_input::{MergeInput, MergeItem, least_time_of_first};
+use super::merge_input::{MergeInput, MergeRun, least_time_of_first};
+use super::merge_key::MergeKey;
+use super::winner_tree::WinnerTree;
 use super::{BestMatchTimes, Delivery, Pass, RemainingMatches, SinkDemand, SinkReport, SinkState};
 use crate::engine::exchange::Slot;
 use crate::engine::job::UnsureRecord;
@@ -51,29 +50,29 @@ pub(super) struct PartitionMerge<T> {
     inputs: Vec<MergeInput<T>>,
     /// A cache of the greatest bound on any partition's unread matches. The outer `None` means that
     /// it must be computed again, and the inner that all partitions are finished.
-    greatest_bound: Option<Option<HeapKey>>,
+    greatest_bound: Option<Option<MergeKey>>,
 
     /// The partitions that take part in this section.
     members: Vec<Range<Slot>>,
     /// The inputs that have received anything in this section.
     used: Vec<Slot>,
-    /// One key for each input that is marked as being in the heap. Bounds only fall, so a stale
-    /// bound is safe, and is updated when it reaches the top.
-    heap: BinaryHeap<HeapKey>,
-    /// A bound that stands for all members that are not in the heap, so that starting a section
+    /// Bounds only fall, so a stale bound in the tree is safe. It is updated when it reaches the
+    /// top.
+    tree: WinnerTree,
+    /// A bound that stands for all members that are not in the tree, so that starting a section
     /// does not take a step for each partition.
-    others_bound: Option<HeapKey>,
-    /// How many matches have left the heap in this section.
+    others_bound: Option<MergeKey>,
+    /// How many matches have been taken in this section.
     taken: u64,
-    /// `None` until a match has left the heap in this section.
+    /// `None` until a match has been taken in this section.
     position: Option<MergePosition>,
 }
 
 /// How far a section's merge has got.
 #[derive(Clone, Copy)]
 struct MergePosition {
-    /// The least heap key of any match that has left the heap.
-    least_key: HeapKey,
+    /// The least key of any match that has been taken.
+    least_key: MergeKey,
     /// The partition of the most recent such match.
     last_slot: Slot,
 }
@@ -91,7 +90,7 @@ pub(super) struct MergeLimits {
     per_partition: Option<u64>,
 }
 
-impl<T: MergeItem> PartitionMerge<T> {
+impl<T: MergeRun> PartitionMerge<T> {
     /// The merge has no members until a section [begins](Self::begin_section).
     pub(super) fn new(
         query: &Query,
@@ -109,7 +108,7 @@ impl<T: MergeItem> PartitionMerge<T> {
             greatest_bound: None,
             members: Vec::new(),
             used: Vec::new(),
-            heap: BinaryHeap::new(),
+            tree: WinnerTree::new(slots),
             others_bound: None,
             taken: 0,
             position: None,
@@ -128,7 +127,7 @@ impl<T: MergeItem> PartitionMerge<T> {
         self.position = None;
         self.members.clear();
         self.members.extend(members);
-        self.rebuild_heap();
+        self.rebuild_tree();
     }
 
     /// Ends the section, and passes each partition's waiting matches and unsure records to `take`.
@@ -152,7 +151,7 @@ impl<T: MergeItem> PartitionMerge<T> {
         if may_restart {
             self.inputs[slot].end_section();
             self.used.retain(|&used| used != slot);
-            self.rebuild_heap();
+            self.rebuild_tree();
         }
         may_restart
     }
@@ -164,11 +163,12 @@ impl<T: MergeItem> PartitionMerge<T> {
             input.remaining = RemainingMatches::Unknown;
         }
         self.greatest_bound = None;
-        self.rebuild_heap();
+        self.rebuild_tree();
     }
 
     pub(super) fn add_partition(&mut self) {
         self.inputs.push(MergeInput::new());
+        self.tree.grow(self.inputs.len());
         self.members.clear();
         self.members.push(0..self.inputs.len());
     }
@@ -183,7 +183,7 @@ impl<T: MergeItem> PartitionMerge<T> {
     pub(super) fn accept(
         &mut self,
         slot: Slot,
-        matches: impl Iterator<Item = T>,
+        runs: impl Iterator<Item = T>,
         unsure: impl Iterator<Item = UnsureRecord>,
     ) {
         if !self.is_member(slot) {
@@ -194,31 +194,42 @@ impl<T: MergeItem> PartitionMerge<T> {
         let mut unsure = unsure.peekable();
         let input = &mut self.inputs[slot];
         let was_used = input.is_used();
-        for item in matches {
-            while let Some(ahead) =
-                unsure.next_if(|it| direction.is_ahead(it.offset, item.offset()))
-            {
-                input.push_unsure(ahead, direction);
+        for mut run in runs {
+            let kept = (run.len() as u64).min(per_input - input.accepted) as usize;
+            let dropped = (kept < run.len()).then(|| run.offset(kept));
+            let is_ahead =
+                |it: &UnsureRecord, index| direction.is_ahead(it.offset, run.offset(index));
+            let mut before = 0;
+            while let Some(record) = unsure.next_if(|it| is_ahead(it, kept.min(run.len() - 1))) {
+                while !is_ahead(&record, before) {
+                    before += 1;
+                }
+                input.push_unsure(record, before, direction);
             }
-            if input.accepted == per_input {
-                input.drop_match(item.offset());
-                break;
+            let Some(offset) = dropped else {
+                input.push(run);
+                continue;
+            };
+            input.drop_match(offset);
+            if kept > 0 {
+                run.truncate(kept);
+                input.push(run);
             }
-            input.push(item);
+            break;
         }
         for record in unsure {
-            input.push_unsure(record, direction);
+            input.push_unsure(record, 0, direction);
         }
         if input.is_used() && !was_used {
             self.used.push(slot);
         }
-        self.enqueue(slot);
+        self.update_key(slot);
     }
 
     /// What comes next. [`SinkState::End`] means the end of the section.
     #[inline]
     pub(super) fn peek(&mut self) -> SinkState {
-        if self.has_next() { SinkState::Item } else { self.refresh_heap() }
+        if self.has_next() { SinkState::Item } else { self.refresh_tree() }
     }
 
     /// A cheap test for whether [`take`](Self::take) would return a match. With a separate limit
@@ -228,20 +239,26 @@ impl<T: MergeItem> PartitionMerge<T> {
         self.has_next() && self.limits.per_partition.is_none()
     }
 
-    /// Removes and returns the next match, if it is known.
+    /// Removes the next match, if it is known. Just before that, `deliver` is given the run that
+    /// starts with the match.
     #[inline]
-    pub(super) fn take(&mut self) -> Option<T> {
+    pub(super) fn take<R>(&mut self, deliver: impl FnOnce(&mut T) -> R) -> Option<R> {
         while self.peek() == SinkState::Item {
-            let (slot, item) = if self.ranking.is_none() { self.pop() } else { self.pop_ranked() }?;
+            let slot = if self.ranking.is_none() { self.next_slot() } else { self.best_ranked() }?;
             self.taken += 1;
             let input = &mut self.inputs[slot];
+            let run = &mut input.waiting.front_mut()?.run;
             if Some(input.delivered) == self.limits.per_partition {
-                input.drop_match(item.offset());
+                let offset = run.offset(0);
+                input.drop_match(offset);
+                self.remove_first(slot);
                 continue;
             }
+            let delivered = deliver(run);
             input.delivered += 1;
             self.limits.left -= 1;
-            return Some(item);
+            self.remove_first(slot);
+            return Some(delivered);
         }
         None
     }
@@ -251,7 +268,7 @@ impl<T: MergeItem> PartitionMerge<T> {
         self.limits.left == 0
     }
 
-    /// How many matches have left the heap in this section.
+    /// How many matches have been taken in this section.
     pub(super) fn taken(&self) -> u64 {
         self.taken
     }
@@ -274,8 +291,8 @@ impl<T: MergeItem> PartitionMerge<T> {
             return Some((0, i64::MAX));
         }
         let count = self.left().min(self.limits.per_section - self.taken);
-        let inputs =
-            self.used.iter().map(|&slot| self.inputs[slot].waiting.iter().map(|it| it.time));
+        let inputs = self.used.iter().map(|&slot| &self.inputs[slot]);
+        let inputs = inputs.map(|input| ((input.accepted - input.removed) as usize, input.times()));
         Some((count, least_time_of_first(count, inputs)?))
     }
 
@@ -292,7 +309,7 @@ impl<T: MergeItem> PartitionMerge<T> {
         }
         let inputs = self.used.iter().map(|&slot| &self.inputs[slot]);
         let firsts = inputs.filter_map(|input| Some((input.waiting.front()?, input)));
-        firsts.max_by_key(|(first, _)| first.time).map(|(first, input)| (&first.item, input))
+        firsts.max_by_key(|(first, _)| first.time).map(|(first, input)| (&first.run, input))
     }
 
     pub(super) fn report(&self, slot: Slot) -> SinkReport {
@@ -316,12 +333,11 @@ impl<T: MergeItem> PartitionMerge<T> {
         TOP_UP_MATCHES.max(TOP_UP_MATCHES_PER_PARTITION * self.inputs.len())
     }
 
-    /// Whether the top of the heap is a match that may be delivered.
+    /// Whether the top of the tree is a match that may be delivered.
     #[inline]
     fn has_next(&self) -> bool {
-        let is_first =
-            |&heap_key: &HeapKey| heap_key.is_match() && Some(heap_key) > self.others_bound;
-        self.heap.peek().is_some_and(is_first) && !self.is_full()
+        let is_first = |key: MergeKey| key.is_match() && Some(key) > self.others_bound;
+        self.tree.top().is_some_and(is_first) && !self.is_full()
     }
 
     /// Whether the overall limit or this section's limit has been met.
@@ -330,14 +346,14 @@ impl<T: MergeItem> PartitionMerge<T> {
         self.limits.left == 0 || self.taken == self.limits.per_section
     }
 
-    /// Updates stale bounds at the top of the heap, until the top is a match or a current bound.
-    fn refresh_heap(&mut self) -> SinkState {
+    /// Updates stale bounds at the top of the tree, until the top is a match or a current bound.
+    fn refresh_tree(&mut self) -> SinkState {
         while !self.is_full() {
-            let top = self.heap.peek().copied();
+            let top = self.tree.top();
             if self.others_bound > top {
                 self.others_bound = None;
                 for slot in self.members.clone().into_iter().flatten() {
-                    self.enqueue(slot);
+                    self.update_key(slot);
                 }
                 continue;
             }
@@ -346,17 +362,15 @@ impl<T: MergeItem> PartitionMerge<T> {
             if top.is_match() {
                 return SinkState::Item;
             }
-            if self.heap_key(slot) == Some(top) {
+            if self.merge_key(slot) == Some(top) {
                 return SinkState::Blocked(slot);
             }
-            self.heap.pop();
-            self.inputs[slot].is_in_heap = false;
-            self.enqueue(slot);
+            self.update_key(slot);
         }
         SinkState::End
     }
 
-    /// What comes next once the heap is empty.
+    /// What comes next once the tree is empty.
     fn state_when_empty(&self) -> SinkState {
         let mut open = self.inputs.iter().filter(|input| input.accepted < self.limits.per_input);
         match (self.follows, self.is_live) {
@@ -368,77 +382,67 @@ impl<T: MergeItem> PartitionMerge<T> {
         }
     }
 
-    /// Removes the match at the top of the heap.
+    /// The partition whose match is at the top of the tree. The merge's position moves to it.
     #[inline]
-    fn pop(&mut self) -> Option<(Slot, T)> {
-        let mut top = self.heap.peek_mut()?;
+    fn next_slot(&mut self) -> Option<Slot> {
+        let top = self.tree.top()?;
         let slot = top.slot(self.direction);
-        let least_key = self.position.map_or(*top, |position| position.least_key.min(*top));
+        let least_key = self.position.map_or(top, |position| position.least_key.min(top));
         self.position = Some(MergePosition { least_key, last_slot: slot });
-        let input = &mut self.inputs[slot];
-        let item = input.pop()?;
-        match input.waiting.front() {
-            Some(next) => *top = HeapKey::of_match(self.direction, next.time, slot),
-            None => {
-                PeekMut::pop(top);
-                input.is_in_heap = false;
-                self.enqueue(slot);
-            }
-        }
-        Some((slot, item))
+        Some(slot)
     }
 
-    /// Removes the first match in the caller's own order.
+    /// The partition whose match is first in the caller's own order.
     ///
     /// With such an order each input has at most one match, and no timestamp bounds an unread one.
-    /// So a bound would outrank every match. Since a match is at the top, the heap holds only
+    /// So a bound would outrank every match. Since a match is at the top, the tree holds only
     /// matches.
-    fn pop_ranked(&mut self) -> Option<(Slot, T)> {
+    fn best_ranked(&self) -> Option<Slot> {
         let compare = self.ranking.as_ref()?;
-        let direction = self.direction;
-        let item = |heap_key: &HeapKey| &self.inputs[heap_key.slot(direction)].waiting[0].item;
-        let first = self.heap.iter().copied().max_by(|a, b| match direction {
-            Direction::Backward => compare(item(a), item(b)).then(a.cmp(b)),
-            Direction::Forward => compare(item(b), item(a)).then(a.cmp(b)),
+        let first_of = |&slot: &Slot| {
+            let first = self.inputs[slot].waiting.front()?;
+            Some((&first.run, MergeKey::of_match(self.direction, first.time, slot)))
+        };
+        let (_, key) = self.used.iter().filter_map(first_of).max_by(|(a, a_key), (b, b_key)| {
+            let order =
+                if self.direction == Direction::Backward { compare(a, b) } else { compare(b, a) };
+            order.then(a_key.cmp(b_key))
         })?;
-        self.heap.retain(|&heap_key| heap_key != first);
-        let slot = first.slot(direction);
-        self.inputs[slot].is_in_heap = false;
-        Some((slot, self.inputs[slot].pop()?))
+        Some(key.slot(self.direction))
     }
 
-    /// Rebuilds the heap from the inputs that are in use, with one bound for all the others.
-    fn rebuild_heap(&mut self) {
-        for heap_key in self.heap.drain() {
-            self.inputs[heap_key.slot(self.direction)].is_in_heap = false;
+    #[inline]
+    fn remove_first(&mut self, slot: Slot) {
+        match self.inputs[slot].remove_first() {
+            Some(time) => self.tree.set(slot, Some(MergeKey::of_match(self.direction, time, slot))),
+            None => self.update_key(slot),
         }
+    }
+
+    /// Rebuilds the tree from the inputs that are in use, with one bound for all the others.
+    fn rebuild_tree(&mut self) {
+        self.tree.clear();
         for index in 0..self.used.len() {
-            self.enqueue(self.used[index]);
+            self.update_key(self.used[index]);
         }
         let bounds =
             self.inputs.iter().enumerate().filter_map(|(slot, input)| {
-                HeapKey::of_bound(self.direction, input.remaining, slot)
+                MergeKey::of_bound(self.direction, input.remaining, slot)
             });
         self.others_bound = *self.greatest_bound.get_or_insert_with(|| bounds.max());
     }
 
-    /// Adds an input's heap key to the heap, unless the input is there already or has no heap key.
-    fn enqueue(&mut self, slot: Slot) {
-        if !self.inputs[slot].is_in_heap
-            && let Some(heap_key) = self.heap_key(slot)
-        {
-            self.inputs[slot].is_in_heap = true;
-            self.heap.push(heap_key);
-        }
+    fn update_key(&mut self, slot: Slot) {
+        self.tree.set(slot, self.merge_key(slot));
     }
 
-    /// An input's current heap key, or `None` if the merge need not wait for that partition.
-    fn heap_key(&self, slot: Slot) -> Option<HeapKey> {
+    /// An input's current key, or `None` if the merge need not wait for that partition.
+    fn merge_key(&self, slot: Slot) -> Option<MergeKey> {
         let input = &self.inputs[slot];
         match input.waiting.front() {
-            Some(first) => Some(HeapKey::of_match(self.direction, first.time, slot)),
+            Some(first) => Some(MergeKey::of_match(self.direction, first.time, slot)),
             None if self.is_live || !self.is_open(slot) => None,
-            None => HeapKey::of_bound(self.direction, input.remaining, slot),
+            None => MergeKey::of_bound(self.direction, input.remaining, slot),
         }
     }
 
@@ -455,16 +459,16 @@ impl<T: MergeItem> PartitionMerge<T> {
     /// Other unsure records were only read ahead, and must not affect the answer.
     fn reached_unsure(&self, slot: Slot) -> Option<&UnsureRecord> {
         let input = &self.inputs[slot];
-        let has_room = input.accepted - (input.waiting.len() as u64) < self.limits.per_input
+        let has_room = input.removed < self.limits.per_input
             && Some(input.delivered) != self.limits.per_partition;
         if !has_room {
             return None;
         }
         let unsure = input.next_unsure()?;
-        // Whether the record would have gone before a match that has left the heap. It cannot have
+        // Whether the record would have gone before a match that has been taken. It cannot have
         // if the last match came from its own partition, since it is queued behind that match.
         let outranks = |MergePosition { least_key, last_slot }| {
-            last_slot != slot && HeapKey::of_match(self.direction, unsure.time, slot) > least_key
+            last_slot != slot && MergeKey::of_match(self.direction, unsure.time, slot) > least_key
         };
         // In the caller's own order, any record might have beaten the match that was taken.
         let is_ranked = self.ranking.is_some() && self.taken > 0;
@@ -472,7 +476,7 @@ impl<T: MergeItem> PartitionMerge<T> {
     }
 }
 
-impl<T: MergeItem> SinkDemand for PartitionMerge<T> {
+impl<T: MergeRun> SinkDemand for PartitionMerge<T> {
     fn wants(&self, slot: Slot, threshold: Option<i64>) -> bool {
         let input = &self.inputs[slot];
         // Further matches would queue behind a match whose timestamp is already below the
@@ -486,8 +490,8 @@ impl<T: MergeItem> SinkDemand for PartitionMerge<T> {
     }
 
     fn best_match_times(&self) -> Option<BestMatchTimes> {
-        self.best().map(|(item, input)| BestMatchTimes {
-            time: item.time(),
+        self.best().map(|(run, input)| BestMatchTimes {
+            time: run.time(0),
             least_time: Some(input.least_time),
         })
     }

@@ -294,7 +294,7 @@ impl PendingSections {
         let by_slot = entries.chunk_by(|a, b| a.slot == b.slot);
         least_time_of_first(
             count,
-            by_slot.map(|of_slot| of_slot.iter().map(|it| it.record.timestamp)),
+            by_slot.map(|of_slot| (of_slot.len(), of_slot.iter().map(|it| it.record.timestamp))),
         )
     }
 

@@ -5,6 +5,7 @@
 
 use std::iter;
 
+use super::match_run::MatchRun;
 use super::{ChunkMatcher, Collector, ErasedOutput};
 use crate::batch::{Batch, BatchDecoder, DecodeError};
 use crate::record::{Record, RecordPacker};
@@ -14,6 +15,8 @@ use crate::record::{Record, RecordPacker};
 pub(super) struct RecordMatches {
     /// The matches, by ascending offset.
     pub(super) records: Vec<Record>,
+    /// A job that formats its matches has them here instead. The runs are by ascending offset.
+    pub(super) formatted: Vec<MatchRun>,
     /// For each record, the index of its key among the query's keys. It is empty if the answer
     /// needs only one merge.
     pub(super) key_numbers: Vec<usize>,

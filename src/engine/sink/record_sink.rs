@@ -18,11 +18,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::MakeSink;
-use super::merge_input::MergeItem;
-use super::partition_merge::PartitionMerge;
+use super::match_run::MatchRun;
+use super::partition_merge::{Compare, PartitionMerge};
 use super::pending_sections::PendingSections;
 use super::record_collector::{RecordCollector, RecordMatches};
 use super::sections::Sections;
+use super::text_collector::Formatter;
 use super::{
     BestMatchTimes, Collector, Delivery, ItemSink, JobOutput, Matcher, Pass, RemainingMatches,
     Sink, SinkDemand, SinkReport, SinkState,
@@ -31,8 +32,16 @@ use crate::engine::exchange::Slot;
 use crate::engine::job::UnsureRecord;
 use crate::engine::selection::Selection;
 use crate::error::Result;
+use crate::limits::KIB;
 use crate::query::{Direction, Query, QueryRole};
-use crate::record::Record;
+use crate::record::{Page, Record};
+
+/// A page ends once its records take this much memory.
+const PAGE_BYTES: usize = 256 * KIB;
+
+/// Jobs start to format once this many records have been delivered. A short answer would otherwise
+/// pay for the many records that are only read ahead. The model's logs are short.
+const FORMAT_AFTER_RECORDS: u64 = if cfg!(any(test, fuzzing)) { 0 } else { 1000 };
 
 /// A sink for the records that a consumer would see.
 pub(crate) fn records() -> MakeSink<Record> {
@@ -51,11 +60,15 @@ struct RecordSink {
     matcher: Arc<Matcher>,
     /// Whether to deliver transaction markers and aborted records too.
     with_markers: bool,
+    /// Set if jobs may format their matches.
+    formatter: Option<Formatter>,
+    /// The length of the last page, which is the estimate for the next.
+    page_length: usize,
     sections: Sections,
     /// The section that `merge` is working on. It is `None` while the sections are held, and when
     /// this pass has no more.
     section: Option<usize>,
-    merge: PartitionMerge<Record>,
+    merge: PartitionMerge<MatchRun>,
     pending: PendingSections,
     /// By slot, the first record whose key could not be decoded. It might belong to any key, so
     /// every section has to be told of it.
@@ -83,12 +96,16 @@ struct RecordSink {
 impl RecordSink {
     fn new(query: &Query, selection: &Selection, with_markers: bool) -> Self {
         let sections = Sections::new(query, selection);
-        let ranking = query.ranking.as_ref().map(|ranking| ranking.0.clone());
+        let ranking = query.ranking.clone().map(|ranking| -> Compare<MatchRun> {
+            Arc::new(move |a, b| ranking.0(a.record(), b.record()))
+        });
         let merge = PartitionMerge::new(query, ranking, selection.len(), sections.count);
         let mut records = Self {
             query: query.clone(),
             matcher: Arc::new(Matcher::new(query)),
             with_markers,
+            formatter: None,
+            page_length: 0,
             pending: PendingSections::new(&sections, merge.limits),
             undecodable_keys: BTreeMap::new(),
             // Pending matches get 9/16 of the memory. The rest is for the reads and for the keys
@@ -141,12 +158,12 @@ impl RecordSink {
         let Some(section) = self.section.take() else { return };
         let Self { pending, sections, .. } = self;
         pending.reopen_previous(sections);
-        self.merge.abandon_section(|slot, records, unsure| {
+        self.merge.abandon_section(|slot, runs, unsure| {
             for unsure in unsure.into_iter().filter(|it| it.key_number != UnsureRecord::ANY_KEY) {
                 pending.push_unsure(section, slot, unsure, sections);
             }
-            for record in records {
-                pending.push(section, slot, &record, sections);
+            for run in runs {
+                pending.push(section, slot, run.record(), sections);
             }
         });
         self.is_held = true;
@@ -192,7 +209,7 @@ impl RecordSink {
             }
             let (topic, partition) = self.sections.selection.name(slot);
             let records = entries.iter().map(|it| Record::copy_of(topic, partition, &it.record));
-            self.merge.accept(slot, records, unsure.into_iter());
+            self.merge.accept(slot, records.map(MatchRun::Record), unsure.into_iter());
         });
         for (slot, undecodable) in undecodable_keys {
             self.merge.accept(slot, iter::empty(), iter::once(undecodable));
@@ -247,7 +264,7 @@ impl RecordSink {
         // whole blocks alive.
         self.merge.accept(
             slot,
-            current.into_iter().map(Record::detached),
+            current.into_iter().map(|record| MatchRun::Record(record.detached())),
             current_unsure.into_iter(),
         );
         if self.pending.memory_size() > self.max_pending_bytes {
@@ -294,6 +311,32 @@ impl RecordSink {
         );
     }
 
+    /// Removes the next match. `deliver` is given the run that starts with it.
+    #[inline]
+    fn take_with<R>(&mut self, mut deliver: impl FnMut(&mut MatchRun) -> R) -> Option<R> {
+        let has_sections = self.sections.count > 1;
+        while !has_sections || self.peek() == SinkState::Item {
+            let delivered = self.merge.take(&mut deliver);
+            if !has_sections {
+                return delivered;
+            } else if delivered.is_some() {
+                // Start the next section now, so that `has_item` does not report a pause between
+                // two keys.
+                self.peek();
+                return delivered;
+            }
+        }
+        None
+    }
+
+    /// Whether jobs should start to format their matches. In a query about certain keys they never
+    /// do, since its matches may be held in `pending`, ranked or shown as progress.
+    fn should_format(&self) -> bool {
+        let Query { keys, ranking, .. } = &self.query;
+        let is_about_keys = keys.is_some() || ranking.is_some() || self.query.seeks_latest();
+        !is_about_keys && self.sections.count == 1 && self.merge.taken() >= FORMAT_AFTER_RECORDS
+    }
+
     /// The timestamp below which no record of this scope can still enter the answer, if that is
     /// known. A scope is a set of topics that are merged together.
     fn threshold(&mut self, scope: usize) -> Option<i64> {
@@ -306,18 +349,21 @@ impl RecordSink {
 
 impl Sink for RecordSink {
     fn matcher_and_collector(&self, _: Slot) -> (Arc<Matcher>, Box<dyn Collector>) {
-        (
-            self.matcher.clone(),
-            Box::new(RecordCollector::new(self.sections.count > 1, self.with_markers)),
-        )
+        let collector: Box<dyn Collector> = match &self.formatter {
+            Some(formatter) => formatter.collector(self.query.direction),
+            None => Box::new(RecordCollector::new(self.sections.count > 1, self.with_markers)),
+        };
+        (self.matcher.clone(), collector)
     }
 
     fn accept(&mut self, slot: Slot, _: Range<i64>, mut output: JobOutput) -> Result<()> {
         let mut matches: RecordMatches = output.take().unwrap_or_default();
-        self.has_matches |= !matches.records.is_empty();
-        self.is_scattered |= self.pass == Pass::CatchUp && !matches.records.is_empty();
+        let has_matches = !(matches.records.is_empty() && matches.formatted.is_empty());
+        self.has_matches |= has_matches;
+        self.is_scattered |= self.pass == Pass::CatchUp && has_matches;
         if self.query.direction == Direction::Backward {
             matches.records.reverse();
+            matches.formatted.reverse();
             matches.key_numbers.reverse();
             output.unsure.reverse();
         }
@@ -325,7 +371,8 @@ impl Sink for RecordSink {
             self.feed_superseded_check(slot, &matches, &output.gaps);
         }
         if self.sections.count == 1 && !self.is_held {
-            self.merge.accept(slot, matches.records.into_iter(), output.unsure.into_iter());
+            let runs = matches.records.into_iter().map(MatchRun::Record).chain(matches.formatted);
+            self.merge.accept(slot, runs, output.unsure.into_iter());
         } else {
             self.distribute(slot, matches, output.unsure);
         }
@@ -450,7 +497,7 @@ impl Sink for RecordSink {
 
     fn best(&self) -> Option<&Record> {
         self.query.keys.as_ref()?;
-        self.merge.best().map(|(record, _)| record)
+        self.merge.best().map(|(run, _)| run.record())
     }
 
     #[cfg(any(test, fuzzing))]
@@ -462,18 +509,25 @@ impl Sink for RecordSink {
 impl ItemSink<Record> for RecordSink {
     #[inline]
     fn take(&mut self) -> Option<Record> {
-        if self.sections.count == 1 {
-            return self.merge.take();
+        self.take_with(|run| run.record().clone())
+    }
+
+    fn take_page(&mut self, formatter: &Formatter) -> Option<Page> {
+        if self.formatter.is_none() && self.should_format() {
+            self.formatter = Some(formatter.clone());
         }
-        while self.peek() == SinkState::Item {
-            if let Some(record) = self.merge.take() {
-                // Start the next section now, so that `has_item` does not report a pause between
-                // two keys.
-                self.peek();
-                return Some(record);
-            }
+        if self.peek() != SinkState::Item {
+            return None;
         }
-        None
+        let mut page = Page::with_capacity(self.page_length);
+        let mut memory = 0;
+        while memory < PAGE_BYTES
+            && let Some(size) = self.take_with(|run| run.add_first_to(&mut page))
+        {
+            memory += size;
+        }
+        self.page_length = page.len();
+        (page.len() > 0).then_some(page)
     }
 }
 
@@ -507,22 +561,5 @@ impl SinkDemand for RecordSink {
 
     fn partition_limit(&self) -> Option<u64> {
         self.merge.partition_limit()
-    }
-}
-
-impl MergeItem for Record {
-    #[inline]
-    fn offset(&self) -> i64 {
-        self.offset()
-    }
-
-    #[inline]
-    fn time(&self) -> i64 {
-        self.raw_timestamp()
-    }
-
-    #[inline]
-    fn memory_size(&self) -> usize {
-        self.memory()
     }
 }

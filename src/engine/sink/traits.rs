@@ -13,13 +13,14 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::task::SinkTask;
+use super::text_collector::Formatter;
 use crate::engine::exchange::Slot;
 use crate::engine::job::{Collector, JobOutput, Matcher};
 use crate::engine::selection::Selection;
 use crate::engine::skip_index::SkipIndex;
 use crate::error::Result;
 use crate::query::Query;
-use crate::record::Record;
+use crate::record::{Page, Record};
 
 /// Makes a scan's sink once its partitions are known. Passing this as a value means that a program
 /// links only the sinks that it uses.
@@ -232,4 +233,10 @@ pub(crate) trait Sink: SinkDemand + Send + Sync {
 pub(crate) trait ItemSink<T>: Sink {
     /// Removes and returns the next item, if [`peek`](Sink::peek) would report one.
     fn take(&mut self) -> Option<T>;
+
+    /// In a sink of records, removes and returns some of those that are ready. From here on jobs
+    /// may format their matches, so [`take`](Self::take) must not be called again.
+    fn take_page(&mut self, _: &Formatter) -> Option<Page> {
+        None
+    }
 }

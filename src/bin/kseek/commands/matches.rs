@@ -32,11 +32,9 @@ impl Presenter<'_> {
         } else if self.request.flags.output.count {
             self.print_count()?
         } else {
-            let mut matches = self.search.read()?;
-            let mut has_matches = false;
-            self.print_records(&mut matches, |it| it.is_ready(), context, |_| has_matches = true)?;
+            let summary = self.print_all(self.search.read()?, context)?;
             self.printer.finish()?;
-            PrintedAnswer { summary: matches.summary(), has_matches }
+            PrintedAnswer { summary, has_matches: self.printer.printed() > 0 }
         };
         self.note_limits_of_answer(&answer.summary);
         if !answer.has_matches && limit != Some(0) {

@@ -104,6 +104,29 @@ impl<'a> Presenter<'a> {
         }
     }
 
+    /// Prints matches as they come, or with a `context` as [`print_records`](Self::print_records)
+    /// does. Returns their summary.
+    pub(super) fn print_all(
+        &mut self,
+        mut matches: Matches,
+        context: Option<ContextSize>,
+    ) -> Result<Summary> {
+        if context.is_some() {
+            self.print_records(&mut matches, |it| it.is_ready(), context, |_| {})?;
+            return Ok(matches.summary());
+        }
+        let mut pages = self.printer.pages(matches);
+        loop {
+            if !pages.is_ready() {
+                self.flush()?;
+            }
+            let Some(item) = pages.next() else { return Ok(pages.summary()) };
+            if let Some(page) = self.report.defer_incomplete(item)? {
+                self.printer.print_page(&page)?;
+            }
+        }
+    }
+
     /// Prints records as they come. With a `context`, it first collects them all, and prints each
     /// with its neighbours. `inspect` sees each match. `is_ready` returns false if the next record
     /// has to be waited for, and the output is then flushed.
@@ -130,7 +153,7 @@ impl<'a> Presenter<'a> {
             let Some(item) = records.next() else { return Ok(()) };
             if let Some(record) = self.report.defer_incomplete(item)? {
                 inspect(&record);
-                self.printer.print(record)?;
+                self.printer.print(&record)?;
             }
         }
     }
@@ -150,24 +173,25 @@ impl<'a> Presenter<'a> {
     }
 
     /// Prints the records of a scan that follows, until it reaches its limit.
-    pub(super) fn follow(&mut self, mut matches: Matches) -> Result<()> {
+    pub(super) fn follow(&mut self, matches: Matches) -> Result<()> {
         // Following may never end, so `--strict` fails here on an error that has been deferred.
         if self.request.flags.time.strict {
             self.report.check_certainty()?;
         }
+        let mut pages = self.printer.pages(matches);
         let mut last_check = Instant::now();
         loop {
-            if !matches.is_ready() {
+            if !pages.is_ready() {
                 self.flush()?;
                 if last_check.elapsed() >= DOUBT_CHECK_INTERVAL {
-                    self.note_doubts_while_following(&matches.summary());
+                    self.note_doubts_while_following(&pages.summary());
                     last_check = Instant::now();
                 }
             }
-            match matches.next_within(DOUBT_CHECK_INTERVAL) {
+            match pages.next_within(DOUBT_CHECK_INTERVAL) {
                 Poll::Ready(Some(item)) => {
-                    if let Some(record) = self.report.defer_incomplete(item)? {
-                        self.printer.print(record)?;
+                    if let Some(page) = self.report.defer_incomplete(item)? {
+                        self.printer.print_page(&page)?;
                     }
                 }
                 Poll::Ready(None) => break,
@@ -176,7 +200,7 @@ impl<'a> Presenter<'a> {
         }
         self.flush()?;
         self.report.check_throttling();
-        self.note_doubts_while_following(&matches.summary());
+        self.note_doubts_while_following(&pages.summary());
         Ok(())
     }
 

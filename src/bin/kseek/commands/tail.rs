@@ -42,7 +42,7 @@ fn print(presenter: &mut Presenter<'_>, flags: &Tail) -> Result<PrintedAnswer> {
     let is_moot = |it: &Error| flags.follow && it.uncertainty() == Some(Uncertainty::BinaryKeys);
     presenter.report.defer(uncertainty.filter(|it| !is_moot(it)));
     let has_matches = !records.is_empty();
-    for record in records {
+    for record in &records {
         presenter.printer.print(record)?;
     }
     presenter.printer.finish()?;

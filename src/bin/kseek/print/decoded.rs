@@ -11,16 +11,31 @@ use kseek::{Header, RecordView};
 
 use crate::failure::Result;
 
-/// Decodes records for printing, and remembers the first failures. All the threads that format
-/// records share one.
+/// Decodes records for printing, and remembers the first failures. Its clones share what it
+/// remembers.
 pub(super) struct OutputDecoder {
-    pub(super) decoding: Decoding,
+    pub(super) decoding: Arc<Decoding>,
+    findings: Arc<Findings>,
+    /// Set if the records may never be printed, so that nothing may be remembered of them. It says
+    /// whether a record would have added to `findings`.
+    has_news: Option<AtomicBool>,
+}
+
+/// What the printed records have shown.
+struct Findings {
     /// The note on the first key that did not decode, and the note on the first such value.
     notes: [OnceLock<String>; 2],
     /// The message about the first field that was shown as null because its record did not decode.
     null_field: OnceLock<String>,
     /// For each JSON pointer in `--fields`, by position: whether some record had that field.
-    found: Arc<[AtomicBool]>,
+    found: Box<[AtomicBool]>,
+}
+
+impl Clone for OutputDecoder {
+    fn clone(&self) -> Self {
+        let has_news = self.has_news.as_ref().map(|_| false.into());
+        Self { decoding: self.decoding.clone(), findings: self.findings.clone(), has_news }
+    }
 }
 
 /// A record with its key and value decoded. A null key or value is `None`.
@@ -39,31 +54,47 @@ impl OutputDecoder {
     /// `fields` is the number of items in `--fields`.
     pub(super) fn new(decoding: Decoding, fields: usize) -> Self {
         let found = (0..fields).map(|_| false.into()).collect();
-        Self { decoding, notes: Default::default(), null_field: OnceLock::new(), found }
+        let findings = Findings { notes: Default::default(), null_field: OnceLock::new(), found };
+        Self { decoding: decoding.into(), findings: findings.into(), has_news: None }
     }
 
-    /// A copy with other decoders, which keeps the notes so far.
-    pub(super) fn for_decoding(&self, decoding: Decoding) -> Self {
-        let Self { notes, null_field, found, .. } = self;
-        Self {
-            decoding,
-            notes: notes.clone(),
-            null_field: null_field.clone(),
-            found: found.clone(),
+    /// A clone for records that may never be printed.
+    pub(super) fn for_reading_ahead(&self) -> Self {
+        Self { has_news: Some(false.into()), ..self.clone() }
+    }
+
+    /// Whether a record since the last call had something that would have been remembered.
+    #[inline]
+    pub(super) fn take_has_news(&mut self) -> bool {
+        self.has_news.as_mut().is_some_and(|has_news| std::mem::take(has_news.get_mut()))
+    }
+
+    /// Adds something new to the findings, unless the record may never be printed.
+    #[cold]
+    fn remember(&self, add: impl FnOnce()) {
+        match &self.has_news {
+            Some(has_news) => has_news.store(true, Ordering::Relaxed),
+            None => add(),
+        }
+    }
+
+    /// Keeps the first message of a kind.
+    fn remember_first(&self, first: &OnceLock<String>, message: impl FnOnce() -> String) {
+        if first.get().is_none() {
+            self.remember(|| _ = first.get_or_init(message));
         }
     }
 
     #[inline]
     pub(super) fn mark_found(&self, field: usize) {
-        // The flag is read before it is written, so that threads do not contend for its cache line.
         if !self.has_found(field) {
-            self.found[field].store(true, Ordering::Relaxed);
+            self.remember(|| self.findings.found[field].store(true, Ordering::Relaxed));
         }
     }
 
     #[inline]
     pub(super) fn has_found(&self, field: usize) -> bool {
-        self.found[field].load(Ordering::Relaxed)
+        self.findings.found[field].load(Ordering::Relaxed)
     }
 
     /// Decodes the key and the value. `scratch` has the buffers for the key, the value and a
@@ -105,14 +136,14 @@ impl OutputDecoder {
 
     #[cold]
     pub(super) fn remember_undecodable(&self, side: Side, reason: &Error) {
-        self.notes[usize::from(side == Side::Value)].get_or_init(|| {
+        self.remember_first(&self.findings.notes[usize::from(side == Side::Value)], || {
             format!("some {side}s do not decode, and are shown and searched as stored ({reason})")
         });
     }
 
     #[cold]
     pub(super) fn remember_null_field(&self, record: &RecordView<'_>, side: Side, reason: &Error) {
-        self.null_field.get_or_init(|| {
+        self.remember_first(&self.findings.null_field, || {
             let topic = record.topic();
             let partition = record.partition();
             let offset = record.offset();
@@ -124,12 +155,12 @@ impl OutputDecoder {
     }
 
     pub(super) fn null_field(&self) -> Option<&str> {
-        self.null_field.get().map(String::as_str)
+        self.findings.null_field.get().map(String::as_str)
     }
 
     /// The note on keys that did not decode, and the note on values.
     pub(super) fn notes(&self) -> [Option<&str>; 2] {
-        self.notes.each_ref().map(|note| note.get().map(String::as_str))
+        self.findings.notes.each_ref().map(|note| note.get().map(String::as_str))
     }
 }
 

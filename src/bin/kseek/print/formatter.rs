@@ -2,8 +2,6 @@
 //!
 //! A record may have a label in front, which marks a match under `-C` or a difference in `diff`.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
 use kseek::RecordView;
 use kseek::search::json::RecordWriter;
 
@@ -11,7 +9,6 @@ use super::columns::Columns;
 use super::decoded::OutputDecoder;
 use super::fields::Fields;
 use super::label::{Label, Labels};
-use super::output::Output;
 use super::row::Dialect;
 use super::style::HeadedOutput;
 use super::template;
@@ -19,14 +16,10 @@ use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::flags::template::Template;
 
-/// An output that several threads write to, one at a time.
-#[derive(Clone)]
-pub(super) struct SharedOutput(Arc<Mutex<Output>>);
-
 #[derive(Clone)]
 pub(super) struct Formatter {
     layout: Layout,
-    pub(super) decoder: Arc<OutputDecoder>,
+    pub(super) decoder: OutputDecoder,
     label_place: LabelPlace,
     /// Buffers for decoding the key, the value and a header.
     scratch: [Vec<u8>; 3],
@@ -56,7 +49,7 @@ impl Formatter {
     /// Returns the formatter, and the output that suits its layout.
     pub(super) fn new(
         flags: &SearchFlags,
-        decoder: Arc<OutputDecoder>,
+        decoder: OutputDecoder,
         show_topic: bool,
         labels: Labels,
     ) -> (Self, HeadedOutput) {
@@ -110,6 +103,19 @@ impl Formatter {
         Ok(())
     }
 
+    /// A copy for [`write_ahead`](Self::write_ahead).
+    pub(super) fn for_reading_ahead(&self) -> Self {
+        Self { decoder: self.decoder.for_reading_ahead(), ..self.clone() }
+    }
+
+    /// Appends a record that may never be printed. Returns false if printing it would fail, or
+    /// would give a new note. The printer then formats it again if the answer reaches it.
+    #[inline]
+    pub(super) fn write_ahead(&mut self, out: &mut Vec<u8>, record: &RecordView<'_>) -> bool {
+        let is_written = self.write(out, record).is_ok();
+        !self.decoder.take_has_news() && is_written
+    }
+
     pub(super) fn write_labelled(
         &mut self,
         out: &mut Vec<u8>,
@@ -126,31 +132,5 @@ impl Formatter {
             out.splice(start + 1..start + 1, label.members().into_bytes());
         }
         Ok(())
-    }
-}
-
-impl SharedOutput {
-    pub(super) fn new(output: Output) -> Self {
-        Self(Arc::new(Mutex::new(output)))
-    }
-
-    /// Writes one record, which `format` appends. The CSV `heading` goes first and is left empty,
-    /// so it is written only once.
-    #[inline]
-    pub(super) fn write(
-        &self,
-        heading: &mut Vec<u8>,
-        format: impl FnOnce(&mut Vec<u8>) -> Result<()>,
-    ) -> Result<()> {
-        let mut formatted = Ok(());
-        let written = self.lock().record(|out| {
-            out.append(heading);
-            formatted = format(out);
-        });
-        written.and(formatted)
-    }
-
-    pub(super) fn lock(&self) -> MutexGuard<'_, Output> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

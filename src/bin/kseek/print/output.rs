@@ -2,7 +2,7 @@
 //!
 //! A "record" here is any unit of output, such as a row or a JSON object.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IoSlice, IsTerminal, Write};
 
 use super::table::{Column, TerminalTable};
 use crate::failure::{Failure, Result};
@@ -47,14 +47,27 @@ impl Output {
         if self.buffer.len() < FLUSH_BYTES { Ok(()) } else { self.flush() }
     }
 
-    /// Flushes the buffer, then writes the records in `bytes` without copying them, and leaves
-    /// `bytes` empty.
-    pub(super) fn write_through(&mut self, bytes: &mut Vec<u8>) -> Result<()> {
+    /// Writes whole records without copying them.
+    pub(super) fn records(&mut self, mut records: Vec<IoSlice<'_>>) -> Result<()> {
+        if self.is_table() {
+            return records
+                .iter()
+                .try_for_each(|text| self.record(|out| out.extend_from_slice(text)));
+        }
         self.flush()?;
-        std::mem::swap(&mut self.buffer, bytes);
-        let written = self.flush();
-        std::mem::swap(&mut self.buffer, bytes);
-        written
+        let _paused = progress::pause_for_stdout(records.iter().map(|text| text.len()).sum());
+        let mut stdout = io::stdout().lock();
+        let mut unwritten = &mut records[..];
+        IoSlice::advance_slices(&mut unwritten, 0);
+        while !unwritten.is_empty() {
+            match stdout.write_vectored(unwritten) {
+                Ok(0) => return Err(Failure::from_stdout(io::ErrorKind::WriteZero.into())),
+                Ok(written) => IoSlice::advance_slices(&mut unwritten, written),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(Failure::from_stdout(error)),
+            }
+        }
+        stdout.flush().map_err(Failure::from_stdout)
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {

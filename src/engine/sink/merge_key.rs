@@ -1,4 +1,4 @@
-//! The key by which a merge orders partitions in its heap.
+//! The key by which a merge orders partitions.
 //!
 //! This is a sort key, and not a record's key. A *slot* is a partition's index within the scan. It
 //! breaks ties between equal timestamps.
@@ -8,6 +8,7 @@ use crate::engine::exchange::Slot;
 use crate::query::Direction;
 
 const IS_MATCH: u128 = 1;
+const IS_SOME: u128 = 1 << 126;
 const IS_UNKNOWN: u128 = 1 << 127;
 
 /// The priority of a partition's next match or, if that match has not been read, an upper bound on
@@ -15,12 +16,15 @@ const IS_UNKNOWN: u128 = 1 << 127;
 /// the timestamp and the slot.
 ///
 /// The fields are packed into one integer so that keys compare without branches. From the most
-/// significant: a bit for a partition about which nothing is known, 64 bits of timestamp, 32 bits
-/// of slot, and a bit for a real match.
+/// significant: a bit for a partition about which nothing is known, a bit that only
+/// [`NONE`](Self::NONE) lacks, 64 bits of timestamp, 32 bits of slot, and a bit for a real match.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct HeapKey(u128);
+pub(super) struct MergeKey(u128);
 
-impl HeapKey {
+impl MergeKey {
+    /// Less than every other key.
+    pub(super) const NONE: Self = Self(0);
+
     /// The key of a match with timestamp `time`.
     #[inline]
     pub(super) fn of_match(direction: Direction, time: i64, slot: Slot) -> Self {
@@ -30,7 +34,7 @@ impl HeapKey {
         };
         // Flipping the sign bit makes unsigned order agree with signed order.
         let time = time.cast_unsigned() ^ (1 << 63);
-        Self((u128::from(time) << 33) | (u128::from(slot) << 1) | IS_MATCH)
+        Self(IS_SOME | (u128::from(time) << 33) | (u128::from(slot) << 1) | IS_MATCH)
     }
 
     /// The greatest key that a partition's unread matches could have, or `None` if it has no more.
