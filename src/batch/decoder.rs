@@ -33,7 +33,7 @@ impl BatchDecoder {
     /// # Errors
     ///
     /// If the batch cannot be decompressed. Errors in single records come from the iterator.
-    #[inline]
+    #[inline(always)]
     pub fn records<'a>(&'a mut self, batch: Batch<'a>) -> Result<Records<'a>, DecodeError> {
         let decompressor = &mut self.decompressor;
         Ok(Records(if batch.is_v2() {

@@ -26,7 +26,7 @@ pub(super) struct V2Records<'a> {
 }
 
 impl<'a> V2Records<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         batch: Batch<'a>,
         decompressor: &'a mut Decompressor,

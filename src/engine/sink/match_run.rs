@@ -3,6 +3,7 @@
 //! A worker thread writes the texts of a partition's consecutive matches into one block, with a
 //! small key for each. The merge reads only those keys.
 
+use std::hint::black_box;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -68,7 +69,7 @@ impl MatchRun {
     }
 
     /// Adds the run's first match to the page, and returns the memory that it takes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_first_to(&mut self, page: &mut Page) -> usize {
         match self {
             Self::Record(record) => {
@@ -136,6 +137,10 @@ impl MergeRun for MatchRun {
     fn advance(&mut self) -> Option<(usize, i64)> {
         let Self::Texts(run) = self else { return None };
         let [first, second, ..] = &run.keys[run.next..] else { return None };
+        // Another core wrote the keys. Reading them all at once makes their cache misses overlap.
+        if run.next == 0 {
+            black_box(run.keys.iter().step_by(2).fold(0, |all, key| all ^ key.time));
+        }
         run.next += 1;
         Some((first.memory_size(), second.time))
     }

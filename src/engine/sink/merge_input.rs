@@ -129,7 +129,7 @@ impl<T: MergeRun> MergeInput<T> {
 
     /// Removes the next match, and returns the timestamp of the one after it, if that is waiting.
     /// An unsure record before the removed match counts as reached.
-    #[inline]
+    #[inline(always)]
     pub(super) fn remove_first(&mut self) -> Option<i64> {
         if self.next_unsure().is_some() {
             self.reach_unsure();

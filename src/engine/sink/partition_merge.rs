@@ -227,7 +227,7 @@ impl<T: MergeRun> PartitionMerge<T> {
     }
 
     /// What comes next. [`SinkState::End`] means the end of the section.
-    #[inline]
+    #[inline(always)]
     pub(super) fn peek(&mut self) -> SinkState {
         if self.has_next() { SinkState::Item } else { self.refresh_tree() }
     }
@@ -241,7 +241,7 @@ impl<T: MergeRun> PartitionMerge<T> {
 
     /// Removes the next match, if it is known. Just before that, `deliver` is given the run that
     /// starts with the match.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take<R>(&mut self, deliver: impl FnOnce(&mut T) -> R) -> Option<R> {
         while self.peek() == SinkState::Item {
             let slot = if self.ranking.is_none() { self.next_slot() } else { self.best_ranked() }?;
@@ -411,7 +411,7 @@ impl<T: MergeRun> PartitionMerge<T> {
         Some(key.slot(self.direction))
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove_first(&mut self, slot: Slot) {
         match self.inputs[slot].remove_first() {
             Some(time) => self.tree.set(slot, Some(MergeKey::of_match(self.direction, time, slot))),

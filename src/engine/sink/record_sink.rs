@@ -314,12 +314,12 @@ impl RecordSink {
     /// Removes the next match. `deliver` is given the run that starts with it.
     #[inline]
     fn take_with<R>(&mut self, mut deliver: impl FnMut(&mut MatchRun) -> R) -> Option<R> {
-        let has_sections = self.sections.count > 1;
-        while !has_sections || self.peek() == SinkState::Item {
+        if self.sections.count == 1 {
+            return self.merge.take(deliver);
+        }
+        while self.peek() == SinkState::Item {
             let delivered = self.merge.take(&mut deliver);
-            if !has_sections {
-                return delivered;
-            } else if delivered.is_some() {
+            if delivered.is_some() {
                 // Start the next section now, so that `has_item` does not report a pause between
                 // two keys.
                 self.peek();

@@ -4,8 +4,6 @@
 //! Changing a key replays the matches on one fixed path to the root, with no branch that depends on
 //! the keys. A binary heap would mispredict about one branch for each record.
 
-use std::hint::select_unpredictable;
-
 use super::merge_key::MergeKey;
 use crate::engine::exchange::Slot;
 
@@ -35,7 +33,7 @@ impl WinnerTree {
         while node > 1 {
             self.nodes[node] = winner;
             let rival = self.nodes[node ^ 1];
-            winner = select_unpredictable(rival > winner, rival, winner);
+            winner = winner.max_unpredictable(rival);
             node /= 2;
         }
         self.nodes[1] = winner;

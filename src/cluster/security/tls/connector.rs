@@ -6,6 +6,7 @@ use std::{fmt, io};
 
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
+use tokio::io::BufReader;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
@@ -16,6 +17,10 @@ use super::{Tls, system_roots};
 use crate::cluster::security::{BoxFuture, Encryption};
 use crate::cluster::stream::ByteStream;
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::KIB;
+
+/// rustls reads 4 KiB at a time, which would be a system call each.
+const SOCKET_BUFFER_BYTES: usize = 128 * KIB;
 
 struct BrokerConnector {
     connector: TlsConnector,
@@ -74,7 +79,7 @@ impl Encryption for BrokerConnector {
                 })?;
             let session = self
                 .connector
-                .connect(name, tcp)
+                .connect(name, BufReader::with_capacity(SOCKET_BUFFER_BYTES, tcp))
                 .await
                 .map_err(|error| self.handshake_error(error))?;
             self.has_worked.store(true, Ordering::Relaxed);
