@@ -169,7 +169,7 @@ impl ClientBuilder {
     /// The most threads to decode on, for all of the client's scans together. With 0, decoding and
     /// filters run on the threads that poll the scans.
     ///
-    /// The default is one for each core, up to 8, unless a [query](crate::Query::threads) asks for
+    /// The default is one for each core, unless a [query](crate::Query::threads) asks for
     /// more. The threads start when a scan proves long, and end after 10 seconds with nothing to
     /// do.
     pub fn threads(mut self, threads: usize) -> Self {

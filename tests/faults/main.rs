@@ -33,3 +33,4 @@ mod sharing;
 mod time_lookup;
 #[cfg(feature = "index")]
 mod verified_batches;
+mod workers;

@@ -32,6 +32,8 @@ struct TextCollector<F> {
     original: Arc<F>,
     /// The job's own clone of the closure. It is made at the first match.
     format: Option<F>,
+    /// Set once a text has been too large. The job's other records are then not formatted.
+    is_full: bool,
     buffers: TextBuffers,
     direction: Direction,
     /// The finished runs, by ascending offset.
@@ -52,6 +54,7 @@ impl Formatter {
             Box::new(TextCollector {
                 original: original.clone(),
                 format: None,
+                is_full: false,
                 buffers: buffers.clone(),
                 direction,
                 runs: Vec::new(),
@@ -78,6 +81,9 @@ impl<F: FnMut(&RecordView<'_>, &mut Vec<u8>) -> bool + Clone> TextCollector<F> {
     /// declines or the text is too large for a job whose limit is `max_memory`.
     #[inline]
     fn push_text(&mut self, record: &RecordView<'_>, max_memory: usize) -> bool {
+        if self.is_full {
+            return false;
+        }
         if self.bytes.capacity() == 0 {
             self.bytes = self.buffers.take();
         }
@@ -89,6 +95,11 @@ impl<F: FnMut(&RecordView<'_>, &mut Vec<u8>) -> bool + Clone> TextCollector<F> {
             || size / MAX_GROWTH <= record.size() + METADATA_BYTES;
         let (Ok(true), true, Ok(end)) = (is_formatted, fits, u32::try_from(start + size)) else {
             self.bytes.truncate(start);
+            if !fits {
+                // The closure may hold buffers as large as the text.
+                self.format = None;
+                self.is_full = true;
+            }
             return false;
         };
         let key =

@@ -207,6 +207,15 @@ fn a_partition_that_ends_before_the_threshold_is_not_read_again() {
 }
 
 #[test]
+fn a_long_forward_scan_of_one_partition_overlaps_its_reads() {
+    let logs = orders(1, 60_000);
+    let run = ModelBroker::new(logs.clone()).fold(Query::forward());
+    assert_eq!(run.found.len(), 60_000);
+    assert!(2 * run.rounds < run.reads, "{} reads in {} rounds", run.reads, run.rounds);
+    assert!(run.bytes < logs[0].size_from(0) / 20 * 21);
+}
+
+#[test]
 fn the_next_forward_read_is_planned_before_the_last_chunk_is_decoded() {
     let log = &ORDERS[0];
     let layout = TopicLayout::new("orders".into(), vec![0]);
