@@ -69,7 +69,7 @@ fn texts(
 ) -> Vec<Result<Vec<u8>, i64>> {
     let fake = FakeCluster::new(vec![Log::with_batches(2000)]);
     let topic = fake.client(LONG_TIMEOUT).connect_blocking().unwrap().topic(TOPIC).unwrap();
-    let pages = topic.scan(Query::forward().fetch_size(4096)).into_pages(format);
+    let pages = topic.scan(Query::forward().fetch_size(4096).memory(4 * MIB)).into_pages(format);
     let own = |page: Page| {
         Vec::from_iter(page.iter().map(|part| part.map(<[u8]>::to_vec).map_err(Record::offset)))
     };
@@ -103,7 +103,7 @@ fn texts_that_are_far_larger_than_their_records_are_not_piled_up() {
         move |record, out| {
             if (9000..9050).contains(&record.offset()) {
                 *formatted.lock().unwrap() += 1;
-                out.resize(out.len() + 20 * MIB, b'x');
+                out.resize(out.len() + 2 * MIB, b'x');
             }
             true
         }

@@ -9,7 +9,7 @@
 //! | `task` | work that a sink leaves to other threads |
 //! | `partition_merge`, `merge_input`, `merge_key`, `winner_tree` | merge the partitions' matches, and apply limits |
 //! | `record_sink`, `record_collector` | deliver records in order, key by key |
-//! | `text_collector`, `match_run` | format matches inside a job, and queue the texts for the merge |
+//! | `formatter`, `text_collector`, `match_run` | format matches inside a job, and queue the texts for the merge |
 //! | `sections` | divides an answer of records into one merge for each key |
 //! | `pending_sections`, `record_arena` | hold the matches of keys whose merge has not started |
 //! | `superseded_check` | detects that a key's wanted version may have been compacted away |
@@ -21,6 +21,7 @@
 
 mod batch_sink;
 mod fold_sink;
+mod formatter;
 mod match_run;
 mod merge_input;
 mod merge_key;
@@ -40,10 +41,10 @@ mod winner_tree;
 pub use batch_sink::StoredBatch;
 pub(crate) use batch_sink::batches;
 pub(crate) use fold_sink::{accumulator, fold};
+pub(crate) use formatter::Formatter;
 pub(crate) use record_sink::{records, records_and_markers};
 pub use reducer::Reducer;
 pub(crate) use task::{SinkTask, TaskResult};
-pub(crate) use text_collector::Formatter;
 pub(crate) use traits::{
     BestMatchTimes, Delivery, ItemSink, MakeSink, Pass, RemainingMatches, Sink, SinkDemand,
     SinkReport, SinkState,

@@ -18,12 +18,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::MakeSink;
+use super::formatter::Formatter;
 use super::match_run::MatchRun;
 use super::partition_merge::{Compare, PartitionMerge};
 use super::pending_sections::PendingSections;
 use super::record_collector::{RecordCollector, RecordMatches};
 use super::sections::Sections;
-use super::text_collector::Formatter;
 use super::{
     BestMatchTimes, Collector, Delivery, ItemSink, JobOutput, Matcher, Pass, RemainingMatches,
     Sink, SinkDemand, SinkReport, SinkState,

@@ -4,9 +4,10 @@
 //! needs of them. A job also sees records that are only read ahead, so a formatter must leave no
 //! trace. It may decline any record. The caller then gets that record as it is, and formats it.
 
+use std::mem;
 use std::sync::Arc;
-use std::{fmt, mem};
 
+use super::formatter::Formatter;
 use super::match_run::{MatchRun, TextKey, TextRun};
 use super::record_collector::RecordMatches;
 use super::{ChunkMatcher, Collector, ErasedOutput};
@@ -22,10 +23,6 @@ const MAX_GROWTH: usize = 8;
 
 /// The size that is assumed for a record's offset, time and the like.
 const METADATA_BYTES: usize = 32;
-
-/// Makes the collectors that format with the caller's closure.
-#[derive(Clone)]
-pub(crate) struct Formatter(Arc<dyn Fn(Direction) -> Box<dyn Collector> + Send + Sync>);
 
 /// The closure is a type parameter so that it is inlined into the loop over records.
 struct TextCollector<F> {
@@ -63,16 +60,6 @@ impl Formatter {
                 memory_size: 0,
             })
         }))
-    }
-
-    pub(super) fn collector(&self, direction: Direction) -> Box<dyn Collector> {
-        self.0(direction)
-    }
-}
-
-impl fmt::Debug for Formatter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Formatter").finish_non_exhaustive()
     }
 }
 

@@ -12,8 +12,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::formatter::Formatter;
 use super::task::SinkTask;
-use super::text_collector::Formatter;
 use crate::engine::exchange::Slot;
 use crate::engine::job::{Collector, JobOutput, Matcher};
 use crate::engine::selection::Selection;
