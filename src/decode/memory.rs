@@ -144,18 +144,12 @@ impl<'m> MemoryTracker<'m> {
         }
     }
 
-    /// The number of bytes above which a record is large, and waits for other large records.
-    #[inline]
-    pub(super) fn large_bytes(&self) -> usize {
-        self.memory.large_bytes()
-    }
-
     /// Adds `bytes` to the record's total, where they stay until the work on the record ends. If
     /// that makes the record large, this may wait for another thread's large record.
     #[inline]
     pub(super) fn add(&self, bytes: usize) -> Result<(), LimitExceeded> {
         let used = self.used.get().saturating_add(bytes);
-        if used > self.large_bytes() {
+        if used > self.memory.large_bytes() {
             self.allow_large(used)?;
         }
         self.used.set(used);
@@ -302,7 +296,7 @@ impl io::Write for TrackedBuffer<'_, '_> {
 /// decoding thread would retain the memory of a whole tree. A new thread takes over the arena of
 /// the last thread that ended, so only one arena grows.
 #[cold]
-pub(super) fn on_new_thread<T: Send>(work: impl Fn() -> T + Sync) -> T {
+fn on_new_thread<T: Send>(work: impl Fn() -> T + Sync) -> T {
     /// The stack of a main thread, so that nothing overflows here that would not overflow there.
     const STACK_BYTES: usize = 8 * MIB;
     thread_local!(static IS_TREE_THREAD: Cell<bool> = const { Cell::new(false) });

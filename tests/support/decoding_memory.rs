@@ -12,7 +12,7 @@ use kseek::decode::{
 use kseek::{Filter, Record};
 
 use crate::one_record::OneRecord;
-use crate::{ALLOCATED_BYTES, PEAK_BYTES, lock_counters};
+use crate::{ALLOCATED_BYTES, PEAK_BYTES, allocations, lock_counters};
 
 const MIB: usize = 1 << 20;
 
@@ -141,15 +141,15 @@ fn jq_counts_headers() {
 #[test]
 fn protobuf_parses_no_message_past_the_limit() {
     let _lock = lock_counters();
-    let numbers = field(1, &[1; 120_000]);
+    let numbers = b"\x08\x01".repeat(120_000);
     let entry = |key| field(3, &[&[8], &varint(key)[..]].concat());
     let messages = [
         numbers.clone(),
-        field(2, &field(1, &[1])).repeat(8000),
+        field(2, &field(1, &[1])).repeat(40_000),
         (0..40_000).flat_map(entry).collect(),
-        field(4, &field(1, b"\x20\x01").repeat(10_000)),
+        field(4, &field(1, b"\x20\x01").repeat(40_000)),
         field(5, &[field(1, b"/M"), field(2, &numbers)].concat()),
-        field(6, b"text").repeat(60_000),
+        field(6, b"text").repeat(80_000),
         b"\x78\x01".repeat(120_000),
     ];
     let decoder = protobuf();
@@ -163,10 +163,31 @@ fn protobuf_parses_no_message_past_the_limit() {
 #[test]
 fn a_protobuf_field_that_overruns_its_message_is_counted() {
     let _lock = lock_counters();
-    let record = record([&[0x12, 1], &field(1, &[1; 500_000])[..]].concat());
+    let record = record([&[0x12, 1], &field(2, &b"\x08\x01".repeat(250_000))[..]].concat());
     let filter = protobuf().memory(MIB).text_matches(|_| true);
     let FilterRun { peak, refused } = run(&filter, &record);
     assert!(refused && peak < MIB, "{peak}");
+}
+
+#[test]
+fn a_warm_protobuf_decoder_allocates_nothing() {
+    let _lock = lock_counters();
+    let message = [
+        field(6, b"text"),
+        field(1, &[1; 1000]),
+        field(2, &field(3, b"\x08\x01\x10\x02")),
+        field(4, &field(1, b"\x20\x01")),
+        field(5, &[field(1, b"/M"), field(2, b"\x78\x01")].concat()),
+    ]
+    .concat();
+    let (decoder, mut text) = (protobuf(), Vec::new());
+    // Bare, and with a schema id and message indexes.
+    for prefix in [&b""[..], b"\0\0\0\0\x07\0"] {
+        let record = record([prefix, &message].concat());
+        let mut decode = || assert!(decoder.decode(&record.view(), &mut text).is_ok());
+        decode();
+        assert_eq!(allocations(decode), 0);
+    }
 }
 
 /// Records that each decode to about 3 MB of text, with their decoders.

@@ -11,6 +11,11 @@ use crate::decode::visit::{Skip, Visitor};
 
 /// An Avro or Protobuf schema.
 pub(super) trait BinarySchema {
+    /// A quick test, which is false only if [`read`](Self::read) would fail.
+    fn may_be_bare(_bytes: &[u8]) -> bool {
+        true
+    }
+
     /// Decodes a bare datum or message, which must take up all of `bytes`.
     fn read(
         &self,
@@ -34,10 +39,10 @@ pub(super) trait BinarySchema {
 /// A bare Avro datum can begin like a schema id prefix, so the first byte proves nothing. Unless
 /// the user gave the framing or the id is in a header, the bytes are decoded both with and without
 /// the prefix. Each attempt must use every byte, and it is an error if both succeed.
-pub(super) fn read_bare_or_framed(
-    schema: &impl BinarySchema,
+pub(super) fn read_bare_or_framed<S: BinarySchema>(
+    schema: &S,
     DecodeInput { framing, stored, tracker, .. }: DecodeInput<'_, '_>,
-    payload: Result<FramedPayload<'_>, Reason>,
+    payload: Result<FramedPayload<'_>, impl Into<Reason>>,
     visitor: &mut impl Visitor,
 ) -> Result<Option<SchemaId>, Reason> {
     let payload = match (framing, payload) {
@@ -49,24 +54,26 @@ pub(super) fn read_bare_or_framed(
         (Some(Framing::Bare), _) | (None, Err(_)) => {
             return schema.read(stored, tracker, visitor).map(|()| None);
         }
-        (_, payload) => payload?,
+        (_, payload) => payload.map_err(Into::into)?,
     };
     if framing.is_some() || payload.is_id_in_header {
         return schema.read_framed(&payload, tracker, visitor).map(|()| Some(payload.id));
     }
     // `Skip` is a visitor that ignores everything, so this only tests whether the bytes decode.
-    match schema.read(stored, tracker, &mut Skip) {
-        Err(bare) => schema
-            .read_framed(&payload, tracker, visitor)
-            .map(|()| Some(payload.id))
-            .map_err(|why| {
-                let framed = why.within(format_args!("after schema id {}", payload.id));
-                framed.then("; with no schema id: ").then(bare)
-            }),
-        Ok(()) if schema.read_framed(&payload, tracker, &mut Skip).is_ok() => Err(Reason::from(
-            "it fits the schema both with and without a schema id in front; say which with ",
-        )
-        .then(Setting::Framing)),
-        Ok(()) => schema.read(stored, tracker, visitor).map(|()| None),
+    let check_bare = || schema.read(stored, tracker, &mut Skip);
+    if S::may_be_bare(stored) && check_bare().is_ok() {
+        if schema.read_framed(&payload, tracker, &mut Skip).is_ok() {
+            let both =
+                "it fits the schema both with and without a schema id in front; say which with ";
+            return Err(Reason::from(both).then(Setting::Framing));
+        }
+        return schema.read(stored, tracker, visitor).map(|()| None);
     }
+    schema.read_framed(&payload, tracker, visitor).map(|()| Some(payload.id)).map_err(|why| {
+        let framed = why.within(format_args!("after schema id {}", payload.id));
+        match check_bare() {
+            Err(bare) => framed.then("; with no schema id: ").then(bare),
+            Ok(()) => framed,
+        }
+    })
 }

@@ -18,8 +18,8 @@ use crate::decode::memory::MemoryTracker;
 use crate::record::RecordView;
 use crate::varint;
 
-const NO_ID: &str = "it does not begin with a schema id";
-const NO_ID_IN_HEADER: &str = "its schema id header holds no schema id";
+const NO_ID: NoId = NoId("it does not begin with a schema id", None);
+const NO_ID_IN_HEADER: NoId = NoId("its schema id header holds no schema id", None);
 
 /// The first byte of AWS Glue's header.
 pub(super) const GLUE: u8 = 3;
@@ -92,17 +92,35 @@ pub(in crate::decode) struct FramedPayload<'a> {
     pub(super) body: Cow<'a, [u8]>,
 }
 
+/// Why a key or value has no schema id, and the setting that ends that sentence. It is the usual
+/// result for a bare record, so unlike a [`Reason`] it takes no allocation.
+pub(in crate::decode) struct NoId(&'static str, Option<Setting>);
+
+impl From<NoId> for Reason {
+    fn from(NoId(why, setting): NoId) -> Self {
+        setting.into_iter().fold(why.into(), Self::then)
+    }
+}
+
+impl From<NoId> for Error {
+    fn from(no_id: NoId) -> Self {
+        Reason::from(no_id).into()
+    }
+}
+
 impl<'a> FramedPayload<'a> {
     /// Splits a key or value by its framing, which is Confluent's unless another was given. Fails
     /// if no schema id is found.
     #[inline]
-    pub(in crate::decode) fn of(input: DecodeInput<'_, 'a>) -> Result<Self, Reason> {
+    pub(in crate::decode) fn of(input: DecodeInput<'_, 'a>) -> Result<Self, NoId> {
         match input.framing {
             None | Some(Framing::Registry) => Self::confluent(input),
             Some(Framing::Apicurio) => Self::apicurio(input),
-            Some(Framing::Glue) => Err("AWS Glue's framing is read by an Avro schema file".into()),
+            Some(Framing::Glue) => {
+                Err(NoId("AWS Glue's framing is read by an Avro schema file", None))
+            }
             Some(Framing::Bare | Framing::Delimited) => {
-                Err("the chosen framing has no schema id".into())
+                Err(NoId("the chosen framing has no schema id", None))
             }
         }
     }
@@ -116,7 +134,7 @@ impl<'a> FramedPayload<'a> {
 
     /// Seeks the id in Confluent's header, then in Apicurio's content id header, then in a prefix.
     #[inline]
-    fn confluent(input: DecodeInput<'_, 'a>) -> Result<Self, Reason> {
+    fn confluent(input: DecodeInput<'_, 'a>) -> Result<Self, NoId> {
         let DecodeInput { record, side, stored, .. } = input;
         let framing = Framing::Registry;
         if let Some(header) = last_header(record, id_header_name(side)) {
@@ -139,15 +157,14 @@ impl<'a> FramedPayload<'a> {
         match split_id(stored) {
             Some((id, body)) => Ok(Self::from_prefix(framing, id, body.into())),
             None if last_header(record, names.global_id).is_some() => {
-                Err(Reason::from("a header holds Apicurio's global id; see ")
-                    .then(Setting::Framing))
+                Err(NoId("a header holds Apicurio's global id; see ", Some(Setting::Framing)))
             }
-            None => Err(NO_ID.into()),
+            None => Err(NO_ID),
         }
     }
 
     /// Seeks the id in Apicurio's headers, and then in its prefix.
-    fn apicurio(input: DecodeInput<'_, 'a>) -> Result<Self, Reason> {
+    fn apicurio(input: DecodeInput<'_, 'a>) -> Result<Self, NoId> {
         let DecodeInput { record, side, stored, .. } = input;
         let names = ApicurioHeaders::of(side);
         if let Some(header) = last_header(record, names.global_id) {
@@ -167,7 +184,7 @@ impl<'a> FramedPayload<'a> {
         framing: Framing,
         header: &[u8],
         DecodeInput { record, side, stored, .. }: DecodeInput<'_, 'a>,
-    ) -> Result<Self, Reason> {
+    ) -> Result<Self, NoId> {
         let number = header.try_into().map_err(|_| NO_ID_IN_HEADER)?;
         Ok(Self {
             framing,

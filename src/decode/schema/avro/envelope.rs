@@ -50,7 +50,7 @@ impl AvroSchema {
             }
             (None, _) => FramedPayload::of(input).or_else(|_| parse_glue_header(stored, tracker)),
             (Some(Framing::Glue), _) => parse_glue_header(stored, tracker),
-            (Some(_), _) => FramedPayload::of(input),
+            (Some(_), _) => FramedPayload::of(input).map_err(Reason::from),
         };
         read_bare_or_framed(self, input, payload, visitor)
     }

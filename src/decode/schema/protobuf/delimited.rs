@@ -4,9 +4,9 @@
 //! The length prefix can also be read as a field's tag, so such a record may parse without error,
 //! as unknown fields. It must be reported, and not shown wrongly.
 
-use prost_reflect::MessageDescriptor;
 use prost_reflect::prost::encoding::{DecodeContext, decode_key, skip_field};
 
+use super::plan::{MessageType, Plan};
 use super::reader;
 use crate::decode::error::{Reason, Setting};
 use crate::decode::memory::MemoryTracker;
@@ -17,8 +17,9 @@ use crate::decode::visit::Skip;
 /// one. `bare_message` returns the message type, and is called only if the bytes begin with their
 /// length.
 #[inline]
-pub(super) fn refuse_if_delimited(
-    bare_message: impl FnOnce() -> Result<MessageDescriptor, Reason>,
+pub(super) fn refuse_if_delimited<'a>(
+    plan: &Plan,
+    bare_message: impl FnOnce() -> Result<&'a MessageType, Reason>,
     stored: &[u8],
     tracker: &MemoryTracker<'_>,
 ) -> Result<(), Reason> {
@@ -26,8 +27,8 @@ pub(super) fn refuse_if_delimited(
     let message = bare_message()?;
     // Gives the field counts if the bytes decode as the message type, and otherwise `None`.
     let read = |bytes| {
-        let fields = count_fields(&message, bytes)?;
-        reader::read(message.clone(), bytes, tracker, &mut Skip).is_ok().then_some(fields)
+        let fields = count_fields(message, bytes)?;
+        reader::read(plan, message, bytes, tracker, &mut Skip).is_ok().then_some(fields)
     };
     let Some(delimited) = read(body) else { return Ok(()) };
     if let Some(bare) = read(stored) {
@@ -50,12 +51,12 @@ struct FieldCounts {
 }
 
 /// Counts a message's top-level fields. Returns `None` if the bytes are malformed.
-fn count_fields(message: &MessageDescriptor, mut bytes: &[u8]) -> Option<FieldCounts> {
+fn count_fields(message: &MessageType, mut bytes: &[u8]) -> Option<FieldCounts> {
     let mut counts = FieldCounts::default();
     while !bytes.is_empty() {
         let (number, wire_type) = decode_key(&mut bytes).ok()?;
         skip_field(wire_type, number, &mut bytes, DecodeContext::default()).ok()?;
-        if message.get_field(number).is_some() || message.get_extension(number).is_some() {
+        if message.index_of(number).is_some() {
             counts.known += 1;
         } else {
             counts.unknown += 1;

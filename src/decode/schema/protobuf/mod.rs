@@ -13,9 +13,14 @@ mod compile;
 mod delimited;
 mod field_meta;
 mod files;
+mod message;
+mod parser;
+mod plan;
 mod reader;
+mod scalar;
 mod simplify;
-mod size;
+#[cfg(test)]
+mod tests;
 mod well_known;
 
 use std::collections::HashMap;
@@ -23,8 +28,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use prost_reflect::{FileDescriptor, MessageDescriptor};
+use prost_reflect::FileDescriptor;
+use smallvec::{SmallVec, smallvec};
 
+use self::plan::{MessageType, Plan};
 use super::binary_schema::{BinarySchema, read_bare_or_framed};
 use super::framing::{DecodeInput, FramedPayload, SchemaId};
 use super::wire::ByteReader;
@@ -43,14 +50,20 @@ pub(super) use self::field_meta::field_metas;
 /// may begin a message, or indexes for a type that is nested four or more deep, which is rare.
 const LEAST_TAG: u8 = 1 << 3;
 
+/// Message indexes, or the indexes in a [`Plan`] of the types that a record may hold.
+type Indexes = SmallVec<[usize; 4]>;
+
 /// A Protobuf schema, in proto2 or proto3. Clones share the compiled files.
 #[derive(Clone)]
 pub struct ProtobufSchema {
     /// The schema's main files, which no other file imports. A main file that defines no message is
     /// replaced by its public imports, if it has any. Never empty.
     files: Arc<[FileDescriptor]>,
-    /// The message type that the caller named with [`message`](Self::message).
-    chosen: Option<MessageDescriptor>,
+    /// The indexes of the main files in the plan.
+    main_files: Arc<[usize]>,
+    plan: Arc<Plan>,
+    /// The index of the message type that the caller named with [`message`](Self::message).
+    chosen: Option<usize>,
 }
 
 impl ProtobufSchema {
@@ -67,7 +80,7 @@ impl ProtobufSchema {
     ) -> Result<Self> {
         let imports: HashMap<_, _> =
             imports.into_iter().map(|(name, text)| (name.to_owned(), text.to_owned())).collect();
-        Ok(Self { files: compile::texts(main, imports)?.into(), chosen: None })
+        compile::texts(main, imports).map(Self::new)
     }
 
     /// Compiles `.proto` files and compiled descriptor sets.
@@ -84,12 +97,12 @@ impl ProtobufSchema {
     ) -> Result<Self> {
         let paths: Vec<PathBuf> = paths.into_iter().map(|it| it.as_ref().into()).collect();
         let folders = folders.into_iter().map(|it| it.as_ref().into()).collect();
-        let files: Arc<[_]> = files::compile(&paths, folders)?.into();
-        if files.iter().all(|it| it.parent_pool().all_messages().len() == 0) {
+        let schema = Self::new(files::compile(&paths, folders)?);
+        if schema.plan.messages.is_empty() {
             let name = paths.first().map_or("it".into(), |it| it.display().to_string());
             return Err(Error::new(ErrorKind::Schema, format!("{name} defines no message")));
         }
-        Ok(Self { files, chosen: None })
+        Ok(schema)
     }
 
     /// Names the records' message type, by its full name, such as `shop.v1.Order`, or by an ending
@@ -104,6 +117,14 @@ impl ProtobufSchema {
         Ok(Self { chosen: Some(chosen), ..self })
     }
 
+    fn new(files: Vec<FileDescriptor>) -> Self {
+        let pool = files[0].parent_pool();
+        let index_of =
+            |file: &FileDescriptor| pool.files().position(|it| it == *file).expect("in one pool");
+        let main_files = files.iter().map(index_of).collect();
+        Self { main_files, plan: Plan::new(pool).into(), files: files.into(), chosen: None }
+    }
+
     /// Decodes a key or value into `visitor`, and returns the schema id that it carries, if any.
     #[inline]
     pub(super) fn visit(
@@ -115,7 +136,12 @@ impl ProtobufSchema {
         // With no schema id and no framing from the user, the record is taken to be bare. A message
         // with its length in front may parse as a bare one, but wrongly, so that is refused first.
         if input.framing.is_none() && payload.is_err() {
-            delimited::refuse_if_delimited(|| self.bare_message(), input.stored, input.tracker)?;
+            delimited::refuse_if_delimited(
+                &self.plan,
+                || self.bare_message(),
+                input.stored,
+                input.tracker,
+            )?;
         }
         read_bare_or_framed(self, input, payload, visitor)
     }
@@ -136,45 +162,61 @@ impl ProtobufSchema {
     /// Returns bytes that differ whenever two schemas may decode a record differently.
     pub(super) fn identity(&self) -> Vec<u8> {
         let files = self.files.iter().map(FileDescriptor::name);
-        let names = files.chain(self.chosen.as_ref().map(MessageDescriptor::full_name));
-        [self.files[0].parent_pool().encode_to_vec(), Vec::from_iter(names).join(" ").into()]
-            .concat()
+        let mut names = Vec::from_iter(files.chain(self.chosen.map(|it| self.full_name(it))));
+        // An index file with no such mark lists a wrapped float under the digits of a double.
+        if self.plan.index_of("google.protobuf.FloatValue").is_some() {
+            names.push("(floats 2)");
+        }
+        [self.files[0].parent_pool().encode_to_vec(), names.join(" ").into()].concat()
     }
 
     /// The top-level message types of the main files.
-    fn messages(&self) -> impl Iterator<Item = MessageDescriptor> {
-        self.files.iter().flat_map(FileDescriptor::messages)
+    fn messages(&self) -> impl Iterator<Item = usize> {
+        self.main_files.iter().flat_map(|&file| &self.plan.files[file]).copied()
+    }
+
+    fn all_messages(&self) -> impl Iterator<Item = usize> {
+        0..self.plan.messages.len()
+    }
+
+    fn full_name(&self, message: usize) -> &str {
+        &self.plan.messages[message].full_name
+    }
+
+    /// Lists the types' full names, for an error message.
+    fn list_names(&self, messages: impl IntoIterator<Item = usize>) -> String {
+        let names: Vec<_> = messages.into_iter().map(|it| self.full_name(it)).collect();
+        if names.is_empty() { "none".to_owned() } else { names.join(", ") }
     }
 
     /// Returns the type of a record that does not identify its own: the type that the caller chose,
     /// or else the schema's only one.
-    fn bare_message(&self) -> Result<MessageDescriptor, Reason> {
+    fn bare_message(&self) -> Result<&MessageType, Reason> {
         let mut messages = self.messages();
-        match (self.chosen.clone(), messages.next(), messages.next()) {
-            (Some(message), ..) | (None, Some(message), None) => Ok(message),
+        match (self.chosen, messages.next(), messages.next()) {
+            (Some(message), ..) | (None, Some(message), None) => Ok(&self.plan.messages[message]),
             _ => Err(Reason::from("it does not say which message it is; name one with ")
                 .then(Setting::Message)
-                .then(format!(": {}", list_names(self.messages())))),
+                .then(format!(": {}", self.list_names(self.messages())))),
         }
     }
 
     /// Finds a message type by its full name, or by whole dot-separated parts at the end of that
     /// name. Fails unless exactly one type fits.
-    fn find(&self, name: &str) -> Result<MessageDescriptor, String> {
-        let pool = self.files[0].parent_pool();
-        if let Some(message) = pool.get_message_by_name(name) {
+    fn find(&self, name: &str) -> Result<usize, String> {
+        if let Some(message) = self.plan.index_of(name) {
             return Ok(message);
         }
         let suffix = format!(".{name}");
-        let candidates: Vec<_> =
-            pool.all_messages().filter(|m| m.full_name().ends_with(&suffix)).collect();
-        match &candidates[..] {
-            [message] => Ok(message.clone()),
+        let candidates: Indexes =
+            self.all_messages().filter(|&it| self.full_name(it).ends_with(&suffix)).collect();
+        match candidates[..] {
+            [message] => Ok(message),
             [] => Err(format!(
                 "there is no message {name:?}; there is {}",
-                list_names(self.messages())
+                self.list_names(self.messages())
             )),
-            _ => Err(format!("the message {name:?} could be {}", list_names(candidates))),
+            _ => Err(format!("the message {name:?} could be {}", self.list_names(candidates))),
         }
     }
 
@@ -214,7 +256,7 @@ impl ProtobufSchema {
         // Indexes that were in front of the message have been consumed, so `input.0` is the
         // message.
         let body = if payload.is_id_in_header { &payload.body } else { input.0 };
-        reader::read(self.choose(candidates, not_found)?, body, tracker, visitor)
+        reader::read(&self.plan, self.choose(candidates, not_found)?, body, tracker, visitor)
     }
 
     /// Decodes a record that identifies its type by name, as Apicurio's serializers do: in a
@@ -236,30 +278,37 @@ impl ProtobufSchema {
             return self.read(body, tracker, visitor);
         }
         let not_found = || format!("the schema has no message {name:?}");
-        reader::read(self.choose(self.messages_named(name), not_found)?, body, tracker, visitor)
+        reader::read(
+            &self.plan,
+            self.choose(self.messages_named(name), not_found)?,
+            body,
+            tracker,
+            visitor,
+        )
     }
 
     /// Returns the top-level types with this name, which has no package, or, if there are none, any
     /// types with it.
-    fn messages_named(&self, name: &str) -> Vec<MessageDescriptor> {
-        let mut candidates: Vec<_> = self.messages().filter(|it| it.name() == name).collect();
+    fn messages_named(&self, name: &str) -> Indexes {
+        let has_name = |&message: &usize| self.plan.messages[message].name == name;
+        let mut candidates: Indexes = self.messages().filter(has_name).collect();
         if candidates.is_empty() {
-            candidates
-                .extend(self.files[0].parent_pool().all_messages().filter(|it| it.name() == name));
+            candidates.extend(self.all_messages().filter(has_name));
         }
         candidates
     }
 
     /// Returns each type that the message indexes could mean. Indexes do not say which file they
     /// refer to, so the chosen type's file is tried, or else every main file.
-    fn messages_at(&self, indexes: &[usize]) -> Vec<MessageDescriptor> {
-        let chosen_file = self.chosen.as_ref().map(MessageDescriptor::parent_file);
-        let files = if chosen_file.is_some() { chosen_file.as_slice() } else { &self.files };
+    fn messages_at(&self, indexes: &[usize]) -> Indexes {
+        let chosen_file = self.chosen.map(|chosen| self.plan.messages[chosen].file);
+        let files = if chosen_file.is_some() { chosen_file.as_slice() } else { &self.main_files };
         // Some serializers count the entry types of map fields among nested messages; some do not.
-        let candidates = files.iter().flat_map(|it| {
-            [true, false].map(|counts_map_entries| message_at(it, indexes, counts_map_entries))
+        let candidates = files.iter().flat_map(|&file| {
+            [true, false]
+                .map(|counts_map_entries| message_at(&self.plan, file, indexes, counts_map_entries))
         });
-        let mut candidates: Vec<_> = candidates.flatten().collect();
+        let mut candidates: Indexes = candidates.flatten().collect();
         candidates.dedup();
         candidates
     }
@@ -269,40 +318,45 @@ impl ProtobufSchema {
     /// exactly one candidate. `not_found` makes the error message for when there are none.
     fn choose(
         &self,
-        candidates: Vec<MessageDescriptor>,
+        candidates: Indexes,
         not_found: impl FnOnce() -> String,
-    ) -> Result<MessageDescriptor, Reason> {
-        match (&self.chosen, &candidates[..]) {
+    ) -> Result<&MessageType, Reason> {
+        match (self.chosen, &candidates[..]) {
             // A local file may hold fewer types than the writer's did, so the chosen type is also
             // used if there is no candidate.
-            (Some(chosen), _) if candidates.is_empty() || candidates.contains(chosen) => {
-                Ok(chosen.clone())
+            (Some(chosen), _) if candidates.is_empty() || candidates.contains(&chosen) => {
+                Ok(&self.plan.messages[chosen])
             }
             (Some(chosen), _) => {
-                let says = candidates[0].full_name();
-                let chosen = chosen.full_name();
+                let says = self.full_name(candidates[0]);
+                let chosen = self.full_name(chosen);
                 Err(Reason::from(format!("it says that it is {says}, not {chosen}; leave out "))
                     .then(Setting::Message)
                     .then(" to decode each as it says"))
             }
-            (None, [message]) => Ok(message.clone()),
+            (None, &[message]) => Ok(&self.plan.messages[message]),
             (None, []) => Err(not_found().into()),
-            (None, _) => {
-                Err(format!("the message type that it names fits both {}", list_names(candidates))
-                    .into())
-            }
+            (None, _) => Err(format!(
+                "the message type that it names fits both {}",
+                self.list_names(candidates)
+            )
+            .into()),
         }
     }
 }
 
 impl BinarySchema for ProtobufSchema {
+    fn may_be_bare(bytes: &[u8]) -> bool {
+        bytes.first().is_none_or(|&first| first >= LEAST_TAG)
+    }
+
     fn read(
         &self,
         bytes: &[u8],
         tracker: &MemoryTracker<'_>,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        reader::read(self.bare_message()?, bytes, tracker, visitor)
+        reader::read(&self.plan, self.bare_message()?, bytes, tracker, visitor)
     }
 
     fn read_framed(
@@ -342,10 +396,10 @@ fn split_name(mut body: &[u8]) -> Option<(&str, &[u8])> {
 }
 
 /// Reads Confluent's message indexes: a count, and that many indexes. A count of zero means `[0]`.
-fn read_indexes(input: &mut ByteReader<'_>) -> Result<Vec<usize>, &'static str> {
+fn read_indexes(input: &mut ByteReader<'_>) -> Result<Indexes, &'static str> {
     const MAX_NESTING: usize = 32;
     match input.read_size()? {
-        0 => Ok(vec![0]),
+        0 => Ok(smallvec![0]),
         count @ ..=MAX_NESTING => (0..count).map(|_| input.read_size()).collect(),
         _ => Err("there are too many"),
     }
@@ -354,22 +408,16 @@ fn read_indexes(input: &mut ByteReader<'_>) -> Result<Vec<usize>, &'static str> 
 /// Returns the type at `indexes` in a file. `counts_map_entries` says whether the entry types that
 /// are generated for map fields count among nested types.
 fn message_at(
-    file: &FileDescriptor,
+    plan: &Plan,
+    file: usize,
     indexes: &[usize],
     counts_map_entries: bool,
-) -> Option<MessageDescriptor> {
+) -> Option<usize> {
+    let is_map_entry = |message: usize| plan.messages[message].is_map_entry;
     let (&first, nested) = indexes.split_first()?;
-    let message = nested.iter().try_fold(file.messages().nth(first)?, |parent, &index| {
-        parent
-            .child_messages()
-            .filter(|child| counts_map_entries || !child.is_map_entry())
-            .nth(index)
+    let message = nested.iter().try_fold(*plan.files[file].get(first)?, |parent, &index| {
+        let children = plan.messages[parent].nested.iter().copied();
+        children.filter(|&child| counts_map_entries || !is_map_entry(child)).nth(index)
     })?;
-    (!message.is_map_entry()).then_some(message)
-}
-
-/// Lists the types' full names, for an error message.
-fn list_names(messages: impl IntoIterator<Item = MessageDescriptor>) -> String {
-    let names: Vec<_> = messages.into_iter().map(|m| m.full_name().to_owned()).collect();
-    if names.is_empty() { "none".to_owned() } else { names.join(", ") }
+    (!is_map_entry(message)).then_some(message)
 }

@@ -1,209 +1,177 @@
-//! Parses a Protobuf message, and passes it to a visitor as JSON values.
-//!
-//! prost-reflect's JSON mapping would recurse without limit through `Any`, fail on an `Any` whose
-//! type it lacks, and hide unknown fields. So that mapping is used only for the well-known types
-//! that have a special JSON form, such as `Timestamp`.
+//! Passes a Protobuf message to a visitor as JSON values.
 //!
 //! `or_skip!` still reads a value that the visitor does not want, but does not show it to the
 //! visitor.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::cell::Cell;
 
-use prost_reflect::{
-    DynamicMessage, Kind, MapKey, MessageDescriptor, ReflectMessage, SerializeOptions,
-    Value as Field,
-};
-
-use super::simplify::declared_name;
-use super::size::{MAX_BYTES_PER_BYTE, estimate_parsed_bytes};
-use super::well_known::{has_special_json, special_json_name, well_known};
+use super::message::{Fields, Message, Value, Values};
+use super::parser::Parser;
+use super::plan::{Cardinality, Field, Kind, MessageType, Plan};
+use super::scalar::{Scalar, ScalarType};
+use super::well_known::{self, WellKnown};
 use crate::decode::decimal::Decimal;
 use crate::decode::error::Reason;
-use crate::decode::memory::{MemoryTracker, Reservation, TrackedBuffer, on_new_thread};
+use crate::decode::memory::MemoryTracker;
 use crate::decode::time::Time;
-use crate::decode::visit::{Composite, DecodeLimits, Leaf, Visitor, or_skip};
+use crate::decode::visit::{Composite, DecodeLimits, JsonWriter, Leaf, Style, Visitor, or_skip};
+use crate::limits::KIB;
 
-const OPTIONS: SerializeOptions =
-    SerializeOptions::new().stringify_64_bit_integers(false).use_proto_field_name(true);
+/// A thread keeps its buffer for JSON text only up to this size.
+const MAX_KEPT_BYTES: usize = 64 * KIB;
 
 /// Decodes `bytes` as a message of the given type into `visitor`.
 pub(super) fn read(
-    descriptor: MessageDescriptor,
+    plan: &Plan,
+    type_: &MessageType,
     bytes: &[u8],
     tracker: &MemoryTracker<'_>,
     visitor: &mut impl Visitor,
 ) -> Result<(), Reason> {
-    let (message, _held) = parse(descriptor, bytes, tracker)?;
-    MessageReader { limits: DecodeLimits::default(), tracker }.message(&message, visitor)
-}
-
-/// Parses a message, after reserving the memory for it. The reservation lasts until the second
-/// value returned is dropped.
-fn parse<'m>(
-    descriptor: MessageDescriptor,
-    bytes: &[u8],
-    tracker: &'m MemoryTracker<'m>,
-) -> Result<(DynamicMessage, Reservation<'m>), Reason> {
-    // A close estimate reads all the bytes. The upper bound is good enough while it stays well
-    // below the size at which a record counts as large, and has to wait for other large records.
-    let upper_bound = bytes.len().saturating_mul(MAX_BYTES_PER_BYTE);
-    let size = if upper_bound <= tracker.large_bytes() / 4 {
-        upper_bound
-    } else {
-        estimate_parsed_bytes(&descriptor, bytes)
-    };
-    let reservation = tracker.reserve(size)?;
-    let decode = || DynamicMessage::decode(descriptor.clone(), bytes);
-    // The allocator retains freed memory for each thread, so a large message is not built on this
-    // one.
-    let message = if size > tracker.large_bytes() { on_new_thread(decode) } else { decode() };
-    let message = message.map_err(|error| {
-        let why = error.to_string();
-        let why = why.trim_start_matches("failed to decode Protobuf message: ");
-        format!("not a {}: {why}", descriptor.full_name())
-    })?;
-    Ok((message, reservation))
+    let mut parser = Parser::new(plan, bytes, tracker)?;
+    let message = Message::new(plan, parser.parse(type_)?, type_);
+    MessageReader { plan, limits: DecodeLimits::default(), tracker }.message(message, visitor)
 }
 
 /// Passes a parsed message to a visitor.
-struct MessageReader<'m> {
+struct MessageReader<'a> {
+    plan: &'a Plan,
     /// Limits the depth and the size of the decoded value.
     limits: DecodeLimits,
-    tracker: &'m MemoryTracker<'m>,
+    tracker: &'a MemoryTracker<'a>,
 }
 
 impl MessageReader<'_> {
-    fn message(
-        &mut self,
-        message: &DynamicMessage,
-        visitor: &mut impl Visitor,
-    ) -> Result<(), Reason> {
-        if let Some(json) = special_json(message, self.tracker) {
-            match as_time(message).zip(str::from_utf8(&json).ok()) {
-                Some((time, text)) => visitor.leaf(Leaf::Time(&time, &text.trim_matches('"'))),
-                None => visitor.json(&json)?,
-            }
+    fn message(&mut self, message: Message<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        let well_known = message.type_.well_known;
+        if well_known.is_some() && self.special(message, visitor)? {
             return Ok(());
         }
-        let number = as_decimal(message);
-        self.limits.add_value(number.as_ref().map_or(0, String::len))?;
+        let fields = message.fields();
+        let number = as_decimal(message.type_, &fields);
+        self.limits.add_value(number.as_deref().map_or(0, str::len))?;
         // A decimal is offered to the visitor as a number first. The visitor returns whether it
         // wants the message's fields.
         let is_wanted = number.is_none_or(|number| visitor.decimal_object(&number));
         or_skip!(is_wanted, visitor => self.nest(Composite::Object, visitor, |reader, visitor| {
-            match well_known(&message.descriptor()) {
-                Some("Any") => reader.any(message, visitor),
-                _ => reader.fields(message, visitor),
+            match well_known {
+                Some(WellKnown::Any) => reader.any(&fields, visitor),
+                _ => reader.fields(&fields, visitor),
             }
         }))
     }
 
+    /// Visits the special form of a well-known type, and returns whether the message has one.
+    fn special(&self, message: Message<'_>, visitor: &mut impl Visitor) -> Result<bool, Reason> {
+        if message.type_.well_known == Some(WellKnown::Timestamp)
+            && let Some(stamp) = well_known::timestamp(&message.fields())
+            && let Some(time) = Time::from_seconds(stamp.seconds, stamp.nanos.into())
+        {
+            visitor.leaf(Leaf::Time(&time, &stamp));
+            return Ok(true);
+        }
+        // Any part of the value may prove to have no special form, so it is written out first.
+        self.json(visitor, |writer| {
+            well_known::visit_special(message, 0, self.tracker, writer).is_ok()
+        })
+    }
+
     /// Visits a message's fields. An absent field that has no presence (a plain proto3 scalar, a
     /// list or a map) is shown with its default, so that a filter can match that value.
-    fn fields(
-        &mut self,
-        message: &DynamicMessage,
-        visitor: &mut impl Visitor,
-    ) -> Result<(), Reason> {
-        for field in message.descriptor().fields() {
-            let name = declared_name(field.name());
-            let is_wanted = if message.has_field(&field) {
+    fn fields(&mut self, fields: &Fields<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        for values in fields.iter() {
+            let Field { name, has_presence, is_extension, .. } = values.field;
+            let is_wanted = if values.is_set() {
                 visitor.member(name)
-            } else if field.supports_presence() {
+            } else if *has_presence || *is_extension {
                 continue;
             } else {
                 visitor.default_member(name)
             };
             self.limits.add_value(name.len())?;
-            let value = message.get_field(&field);
-            or_skip!(is_wanted, visitor => self.field(&value, &field.kind(), visitor))?;
+            or_skip!(is_wanted, visitor => self.field(values, visitor))?;
         }
-        for (field, value) in message.extensions() {
-            let name = field.json_name();
-            self.limits.add_value(name.len())?;
-            or_skip!(visitor.member(name), visitor => self.field(value, &field.kind(), visitor))?;
-        }
-        let unknown: BTreeSet<_> = message.unknown_fields().map(|field| field.number()).collect();
-        if !unknown.is_empty() && visitor.member("@unknown_fields") {
-            visitor.json(&serde_json::to_vec(&unknown).expect("numbers are JSON"))?;
+        if fields.has_unknown() && visitor.member("@unknown_fields") {
+            self.json(visitor, |writer| {
+                writer.begin(Composite::Array);
+                for (index, number) in fields.unknown().enumerate() {
+                    writer.element(index);
+                    writer.leaf(Leaf::Unsigned(number.into()));
+                }
+                writer.end(Composite::Array);
+                true
+            })?;
         }
         Ok(())
     }
 
-    fn field(
+    #[inline]
+    fn field(&mut self, values: Values<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        match values.field.cardinality {
+            Cardinality::Single => self.value(values.single(), values.field, visitor),
+            Cardinality::List => self.list(values, visitor),
+            Cardinality::Map => self.map(values, visitor),
+        }
+    }
+
+    fn list(&mut self, values: Values<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        self.nest(Composite::Array, visitor, |reader, visitor| {
+            values.elements().enumerate().try_for_each(|(index, value)| {
+                let is_wanted = visitor.element(index);
+                or_skip!(is_wanted, visitor => reader.value(value, values.field, visitor))
+            })
+        })?;
+        self.limits.add_value(0)
+    }
+
+    fn map(&mut self, entries: Values<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        self.nest(Composite::Object, visitor, |reader, visitor| {
+            entries.try_for_each_entry(reader.tracker, |key, values| {
+                or_skip!(visitor.member(key), visitor => reader.field(values, visitor))
+            })
+        })?;
+        self.limits.add_value(0)
+    }
+
+    #[inline]
+    fn value(
         &mut self,
+        value: Value<'_>,
         field: &Field,
-        kind: &Kind,
         visitor: &mut impl Visitor,
     ) -> Result<(), Reason> {
-        let mut text_bytes = 0;
-        match *field {
-            Field::Bool(value) => visitor.leaf(Leaf::Boolean(value)),
-            Field::I32(value) => visitor.leaf(Leaf::Integer(value.into())),
-            Field::I64(value) => visitor.leaf(Leaf::Integer(value)),
-            Field::U32(value) => visitor.leaf(Leaf::Unsigned(value.into())),
-            Field::U64(value) => visitor.leaf(Leaf::Unsigned(value)),
-            Field::F32(value) => visitor.leaf(Leaf::Float(value)),
-            Field::F64(value) => visitor.leaf(Leaf::Double(value)),
-            Field::String(ref value) => visitor.leaf(Leaf::String(value)),
-            Field::Bytes(ref value) => visitor.leaf(Leaf::Bytes(value)),
-            Field::EnumNumber(number) => {
-                let symbol = kind.as_enum().and_then(|it| it.get_value(number));
-                // A number that has no declared symbol gets an empty name, and is shown as a
-                // number.
-                let name = symbol.as_ref().map_or("", |symbol| declared_name(symbol.name()));
-                text_bytes = name.len();
-                visitor.leaf(if name.is_empty() {
-                    Leaf::Integer(number.into())
-                } else {
-                    Leaf::String(name)
-                });
+        match (value, field.kind) {
+            (Value::Scalar(Scalar::Enum(number)), Kind::Scalar(ScalarType::Enum(index)))
+                if let Some(symbol) = self.plan.enums[index].symbol(number) =>
+            {
+                visitor.leaf(Leaf::String(symbol));
+                return self.limits.add_value(symbol.len());
             }
-            Field::Message(ref value) => self.message(value, visitor)?,
-            Field::List(ref items) => self.nest(Composite::Array, visitor, |reader, visitor| {
-                items.iter().enumerate().try_for_each(|(index, item)| {
-                    or_skip!(visitor.element(index), visitor => reader.field(item, kind, visitor))
-                })
-            })?,
-            Field::Map(ref entries) => {
-                let entry = kind.as_message().ok_or("a map has no entry type")?;
-                let kind = &entry.map_entry_value_field().kind();
-                let mut entries: Vec<_> = entries.iter().collect();
-                entries.sort_unstable_by_key(|&(key, _)| key);
-                self.nest(Composite::Object, visitor, |reader, visitor| {
-                    entries.into_iter().try_for_each(|(key, value)| {
-                        let is_wanted = visitor.member(&map_key(key));
-                        or_skip!(is_wanted, visitor => reader.field(value, kind, visitor))
-                    })
-                })?;
-            }
+            (Value::Scalar(scalar), _) => visitor.leaf(scalar.leaf()),
+            (Value::Message(message), _) => self.message(message, visitor)?,
         }
-        self.limits.add_value(text_bytes)
+        self.limits.add_value(0)
     }
 
     /// Visits the members of an `Any`: `@type`, and then the packed message's fields, or its bytes
     /// as `value` if the schema lacks its type.
-    fn any(&mut self, any: &DynamicMessage, visitor: &mut impl Visitor) -> Result<(), Reason> {
-        let url = any.get_field_by_number(1);
-        let bytes = any.get_field_by_number(2);
-        let url = url.as_deref().and_then(Field::as_str).unwrap_or_default();
-        let bytes = bytes.as_deref().and_then(Field::as_bytes).map_or(&[][..], |bytes| bytes);
-        // Each nested `Any` holds another copy of the bytes.
+    fn any(&mut self, any: &Fields<'_>, visitor: &mut impl Visitor) -> Result<(), Reason> {
+        let url = if let Some(Scalar::String(url)) = any.scalar(1) { url } else { "" };
+        let bytes = if let Some(Scalar::Bytes(bytes)) = any.scalar(2) { bytes } else { &[] };
         self.limits.add_value(bytes.len())?;
         visitor.leaf_member("@type", Leaf::String(url));
         let name = url.rsplit_once('/').map_or(url, |(_, name)| name);
-        let Some(descriptor) = any.descriptor().parent_pool().get_message_by_name(name) else {
+        let Some(type_) = self.plan.index_of(name).map(|index| &self.plan.messages[index]) else {
             visitor.leaf_member("value", Leaf::Bytes(bytes));
             return Ok(());
         };
-        let is_special =
-            well_known(&descriptor).is_some_and(|name| name == "Any" || has_special_json(name));
-        let (packed, _held) = parse(descriptor, bytes, self.tracker)?;
-        if is_special {
-            or_skip!(visitor.member("value"), visitor => self.message(&packed, visitor))
+        let mut parser = Parser::new(self.plan, bytes, self.tracker)?;
+        let packed = Message::new(self.plan, parser.parse(type_)?, type_);
+        if type_.well_known.is_some() {
+            or_skip!(visitor.member("value"), visitor => self.message(packed, visitor))
         } else {
-            self.fields(&packed, visitor)
+            self.fields(&packed.fields(), visitor)
         }
     }
 
@@ -222,55 +190,41 @@ impl MessageReader<'_> {
         self.limits.leave();
         Ok(())
     }
-}
 
-/// Returns the special JSON form of a well-known type. Returns `None` for any other type, and for a
-/// value that has no such form, such as a time out of range, whose fields can still be shown.
-fn special_json(message: &DynamicMessage, tracker: &MemoryTracker<'_>) -> Option<Vec<u8>> {
-    let is_float = special_json_name(&message.descriptor())? == "FloatValue";
-    let mut json = Vec::new();
-    let mut serializer = serde_json::Serializer::new(TrackedBuffer::new(&mut json, tracker));
-    if is_float {
-        // Going through `serde_json::Value` widens the float to a double. Index files that kseek
-        // has written hold that double's digits, so the digits must not change.
-        let value = message.serialize_with_options(serde_json::value::Serializer, &OPTIONS).ok()?;
-        return serde_json::to_vec(&value).ok();
+    /// Gives the visitor the JSON text that `write` makes, unless that returns false. Returns what
+    /// `write` returned.
+    fn json(
+        &self,
+        visitor: &mut impl Visitor,
+        write: impl FnOnce(&mut JsonWriter<'_, '_>) -> bool,
+    ) -> Result<bool, Reason> {
+        thread_local!(static TEXT: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
+        let mut text = TEXT.take();
+        let is_written = write(&mut JsonWriter::new(&mut text, Style::Display, self.tracker));
+        self.tracker.check()?;
+        if is_written {
+            visitor.json(&text)?;
+        }
+        if text.capacity() <= MAX_KEPT_BYTES {
+            TEXT.set(text);
+        }
+        Ok(is_written)
     }
-    message.serialize_with_options(&mut serializer, &OPTIONS).ok()?;
-    Some(json)
-}
-
-/// Returns the time in a `google.protobuf.Timestamp`, or `None` for any other message.
-fn as_time(message: &DynamicMessage) -> Option<Time> {
-    if well_known(&message.descriptor()) != Some("Timestamp") {
-        return None;
-    }
-    let field = |number| message.get_field_by_number(number);
-    Time::from_seconds(field(1)?.as_i64()?, field(2)?.as_i32()?.into())
 }
 
 /// Returns the number in Google's, Confluent's or Debezium's decimal message, as text.
-fn as_decimal(message: &DynamicMessage) -> Option<String> {
-    let descriptor = message.descriptor();
-    let field = |number| message.get_field_by_number(number);
-    // The field numbers of the unscaled value and of the scale.
-    let [unscaled, scale] = match descriptor.full_name() {
-        "google.type.Decimal" => return Some(field(1)?.as_str()?.to_owned()),
-        "confluent.type.Decimal" => [1, 3],
+#[inline]
+fn as_decimal<'a>(type_: &MessageType, fields: &'a Fields<'_>) -> Option<Cow<'a, str>> {
+    let (unscaled, scale) = match &*type_.full_name {
+        "google.type.Decimal" => {
+            let Scalar::String(digits) = fields.scalar(1)? else { return None };
+            return Some(digits.into());
+        }
+        "confluent.type.Decimal" => (fields.scalar(1)?, fields.scalar(3)?),
         // Connect's converter nests this type in the row's message, so its full name varies.
-        _ if descriptor.name() == "VariableScaleDecimal" => [2, 1],
+        _ if type_.name == "VariableScaleDecimal" => (fields.scalar(2)?, fields.scalar(1)?),
         _ => return None,
     };
-    Some(Decimal::new(field(unscaled)?.as_bytes()?, field(scale)?.as_i32()?.into())?.to_string())
-}
-
-fn map_key(key: &MapKey) -> Cow<'_, str> {
-    match key {
-        MapKey::Bool(key) => key.to_string().into(),
-        MapKey::I32(key) => key.to_string().into(),
-        MapKey::I64(key) => key.to_string().into(),
-        MapKey::U32(key) => key.to_string().into(),
-        MapKey::U64(key) => key.to_string().into(),
-        MapKey::String(key) => key.into(),
-    }
+    let (Scalar::Bytes(unscaled), Scalar::I32(scale)) = (unscaled, scale) else { return None };
+    Some(Decimal::new(unscaled, scale.into())?.to_string().into())
 }
