@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate, cycle, islice
 from pathlib import Path
 
 from measure import BenchError, say
@@ -38,6 +37,8 @@ TOPICS = {
     "single": Shape(16, "none", batch_bytes=1, divisor=5),
 }
 TENTH = "lz4-tenth"
+# It has the batches of `lz4` ten times over, and so no shape of its own.
+TENFOLD = "lz4-tenfold"
 HOT = "lz4-hot"
 AVRO, PROTOBUF = "avro", "protobuf"
 TRACED = ["traced-a", "traced-b", "traced-c"]
@@ -87,20 +88,14 @@ class Broker:
         """The size of the batches that hold a record from that time on."""
         return sum(batch.size for batch in self.batches(topic) if batch.newest >= time)
 
-    def copy_resized(self, topic: str, factor: float, log_dir: Path) -> None:
-        """Makes a log directory with this many times each partition's batches, which repeat if they must."""
+    def copy_as_it_was(self, topic: str, share: float, log_dir: Path) -> None:
+        """Makes a log directory that holds this share of each partition's batches."""
         for partition in self.partitions(topic):
             log = b"".join(segment.read_bytes() for segment in sorted(partition.glob("*.log")))
-            batches = list(read_batches(log))
-            starts = list(accumulate((batch.size for batch in batches), initial=0))
+            sizes = [batch.size for batch in read_batches(log)]
             copy = log_dir / partition.name
             copy.mkdir(parents=True)
-            with (copy / f"{0:020}.log").open("wb") as segment:
-                offset = 0
-                for start, batch in islice(cycle(zip(starts, batches)), int(len(batches) * factor)):
-                    # A batch begins with its first offset, which its CRC does not cover.
-                    segment.write(offset.to_bytes(8, "big") + log[start + 8 : start + batch.size])
-                    offset += batch.records
+            (copy / f"{0:020}.log").write_bytes(log[: sum(sizes[: int(len(sizes) * share)])])
             shutil.copy(partition / "partition.metadata", copy)
         shutil.copy(self.log_dir / "meta.properties", log_dir)
 
@@ -158,7 +153,7 @@ def make_certificate() -> tuple[Path, Path]:
 def load(broker: Broker, java: list[str], records: int, topics: Iterable[str]) -> None:
     """Loads those of the topics that the broker lacks, or that an interrupted run left half full."""
     for topic in topics:
-        shape, unfinished = (TOPICS | SPECIAL_TOPICS)[topic], broker.log_dir.with_name(f"loading-{topic}")
+        unfinished = broker.log_dir.with_name(f"loading-{topic}")
         if unfinished.exists():
             delete = ["--bootstrap-server", broker.address, "--delete", "--if-exists", "--topic", topic]
             subprocess.run([*java, "org.apache.kafka.tools.TopicCommand", *delete], check=True)
@@ -166,8 +161,12 @@ def load(broker: Broker, java: list[str], records: int, topics: Iterable[str]) -
             continue
         say(f"Loading {topic}")
         unfinished.touch()
-        facts = [shape.partitions, records // shape.divisor, shape.codec, shape.batch_bytes, shape.kind]
-        subprocess.run([*java, "Load", broker.address, topic, *map(str, facts)], check=True)
+        if topic == TENFOLD:
+            subprocess.run([OUTPUT / "repeat", broker.address, topic, "10", *broker.partitions("lz4")], check=True)
+        else:
+            shape = (TOPICS | SPECIAL_TOPICS)[topic]
+            facts = [shape.partitions, records // shape.divisor, shape.codec, shape.batch_bytes, shape.kind]
+            subprocess.run([*java, "Load", broker.address, topic, *map(str, facts)], check=True)
         # Otherwise the kernel would be writing it out during the first measurements.
         os.sync()
         unfinished.unlink()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from broker import HOT, TENTH, TRACED
+from broker import HOT, TENFOLD, TENTH, TRACED
 from measure import BenchError, Command, run
 from report import Row, at_most, faster, slower
 from rows import ROUND_TRIP, SAME, Bench, count_trips, peak, statistic, words
@@ -91,19 +91,15 @@ def building(bench: Bench, folder: Path) -> Iterator[Row]:
 
 
 def large(bench: Bench) -> Iterator[Row]:
-    """The topic is a tenfold copy of the broker's files, since a producer would take minutes to write it."""
-    broker = bench.tools.broker
-    job = f"`index` by key of {10 * broker.records('lz4'):,} records, through `--log-dir`"
     with tempfile.TemporaryDirectory(dir=bench.tools.built) as folder:
-        log_dir, index = Path(folder) / "log", Path(folder) / "index"
-        broker.copy_resized("lz4", 10, log_dir)
-        yield peak(job, afresh(replace(bench.tools, source=("--log-dir", str(log_dir))), index, "lz4"), 128)
+        build = afresh(bench.tools, Path(folder) / "index", TENFOLD)
+        yield peak(f"`index` by key of {built(build).offsets:,} records", build, 128)
 
 
 def updating(bench: Bench, scratch: Path) -> Iterator[Row]:
     """The old index is of a copy of the broker's files, so that the topic need not grow with each run."""
     tools, log_dir, old, new = bench.tools, scratch / "log", scratch / "old", scratch / "updated"
-    tools.broker.copy_resized("lz4", 0.99, log_dir)
+    tools.broker.copy_as_it_was("lz4", 0.99, log_dir)
     before = built(replace(tools, source=("--log-dir", str(log_dir)), index_dir=old).index("lz4"))
     shutil.rmtree(log_dir)
 

@@ -21,7 +21,7 @@ import rows as scanning
 import sharing
 import static
 import threads
-from broker import AVRO, BUSY, HOT, MANY, MANY_TENTH, PROTOBUF, TENTH, TINY, TOPICS, TRACED
+from broker import AVRO, BUSY, HOT, MANY, MANY_TENTH, PROTOBUF, TENFOLD, TENTH, TINY, TOPICS, TRACED
 from broker import FULL_RECORDS, OUTPUT, ROOT, Broker, build_java, load, own_broker
 from measure import Baseline, BenchError, Stopwatch, say
 from report import Row
@@ -65,7 +65,7 @@ GROUPS = {
     "many-keys": Group(extremes.many_keys),
     "extremes": Group(extremes.rows, [MANY, MANY_TENTH, BUSY, TINY]),
     "index": Group(indexed.rows, [TENTH, HOT, *TRACED]),
-    "large-index": Group(indexed.large),
+    "large-index": Group(indexed.large, [TENFOLD]),
     "static": Group(static.rows, [AVRO, PROTOBUF]),
     "service": Group(sharing.rows),
 }
