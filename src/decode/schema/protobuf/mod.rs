@@ -19,6 +19,7 @@ mod plan;
 mod reader;
 mod scalar;
 mod simplify;
+mod special_form;
 #[cfg(test)]
 mod tests;
 mod well_known;

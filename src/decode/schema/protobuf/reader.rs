@@ -10,7 +10,8 @@ use super::message::{Fields, Message, Value, Values};
 use super::parser::Parser;
 use super::plan::{Cardinality, Field, Kind, MessageType, Plan};
 use super::scalar::{Scalar, ScalarType};
-use super::well_known::{self, WellKnown};
+use super::special_form;
+use super::well_known::WellKnown;
 use crate::decode::decimal::Decimal;
 use crate::decode::error::Reason;
 use crate::decode::memory::MemoryTracker;
@@ -65,7 +66,7 @@ impl MessageReader<'_> {
     /// Visits the special form of a well-known type, and returns whether the message has one.
     fn special(&self, message: Message<'_>, visitor: &mut impl Visitor) -> Result<bool, Reason> {
         if message.type_.well_known == Some(WellKnown::Timestamp)
-            && let Some(stamp) = well_known::timestamp(&message.fields())
+            && let Some(stamp) = special_form::timestamp(&message.fields())
             && let Some(time) = Time::from_seconds(stamp.seconds, stamp.nanos.into())
         {
             visitor.leaf(Leaf::Time(&time, &stamp));
@@ -73,7 +74,7 @@ impl MessageReader<'_> {
         }
         // Any part of the value may prove to have no special form, so it is written out first.
         self.json(visitor, |writer| {
-            well_known::visit_special(message, 0, self.tracker, writer).is_ok()
+            special_form::visit_form(message, 0, self.tracker, writer).is_ok()
         })
     }
 
