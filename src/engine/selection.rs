@@ -114,8 +114,12 @@ impl TopicLayout {
     /// A log directory may lack the last partitions, which makes the result wrong. For such a
     /// directory the result is only a hint of where to read first, so a wrong one costs only time.
     pub(super) fn partition_of_key(&self, partitioner: Partitioner, key: &[u8]) -> i32 {
-        let last = self.partitions.last().map_or(0, |last| last.unsigned_abs());
-        partitioner.partition(key, NonZeroU32::MIN.saturating_add(last))
+        partitioner.partition(key, self.partition_count())
+    }
+
+    /// The number of partitions, going by the last that is present.
+    pub(super) fn partition_count(&self) -> NonZeroU32 {
+        NonZeroU32::MIN.saturating_add(self.partitions.last().map_or(0, |last| last.unsigned_abs()))
     }
 
     /// The numbers of the partitions that the query reads.

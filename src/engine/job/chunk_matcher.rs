@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::matcher::{Matcher, WantedKeys};
 use super::output::RecordFailure;
 use super::unsure_record::UnsureRecord;
-use crate::batch::{Batch, BatchDecoder, DecodeError};
+use crate::batch::{Batch, BatchDecoder, DecodeError, Records};
 use crate::engine::batch_header::{BatchOffsets, is_wholly_before};
 use crate::error::{Error, ErrorKind};
 use crate::query::{Direction, KeyNames, Verdict};
@@ -31,6 +31,9 @@ pub(crate) struct ChunkMatcher {
     /// The job stops after the batch that takes its output past this many bytes. The rest of the
     /// offsets are then read again.
     pub(in crate::engine) max_output_bytes: usize,
+    /// Whether to look for `first_key` in the next batch. A key shows how the topic is partitioned.
+    pub(in crate::engine) needs_first_key: bool,
+    pub(super) first_key: Option<Vec<u8>>,
     /// The transaction state of the current batch.
     pub(crate) transaction: Option<TransactionState>,
     /// Scratch space for the names of a decoded key.
@@ -75,6 +78,8 @@ impl ChunkMatcher {
             range,
             is_past_end,
             max_output_bytes,
+            needs_first_key: false,
+            first_key: None,
             transaction: None,
             names: KeyNames::default(),
             failure: None,
@@ -105,6 +110,10 @@ impl ChunkMatcher {
         let batch_offsets = BatchOffsets::of(batch);
         let mut records = decoder.records(batch)?;
         self.examined += u64::from(records.remaining());
+        if self.needs_first_key {
+            self.needs_first_key = false;
+            self.first_key = first_key(records.clone());
+        }
         // A later version need not pass the filters, so they cannot rule out a batch that may hold
         // one.
         if !matcher.gives_later_versions
@@ -205,4 +214,10 @@ impl ChunkMatcher {
         monitor.count(Counter::RecordsExamined, self.examined);
         monitor.count(Counter::BatchesSkipped, self.skipped);
     }
+}
+
+/// A malformed record is reported later, when the records are matched.
+#[cold]
+fn first_key(mut records: Records<'_>) -> Option<Vec<u8>> {
+    Some(records.next_by_key(|key| key.is_some()).ok()??.key()?.into())
 }

@@ -31,6 +31,8 @@ pub(crate) struct JobResult {
     /// The job's read. In a search for records well past the query's `until`, its purpose holds the
     /// search's new state.
     pub(in crate::engine) read: Read,
+    /// The first key in the chunk, if the engine asked for it.
+    pub(in crate::engine) first_key: Option<Vec<u8>>,
     /// An error here always ends the scan. Damage in the log is reported in the [`ChunkInfo`]
     /// instead, because the answer might not need the damaged batch.
     pub(in crate::engine) outcome: Result<(ChunkInfo, JobOutput)>,
@@ -56,7 +58,7 @@ impl Job {
             Error::new(ErrorKind::Internal, message)
         });
         self.chunk_matcher.count_work(&self.monitor);
-        JobResult { read: self.read, outcome }
+        JobResult { read: self.read, first_key: self.chunk_matcher.first_key, outcome }
     }
 
     /// Passes the window's batches to the collector.

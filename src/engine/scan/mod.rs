@@ -17,12 +17,14 @@
 //! | `catch_up` | reads past the range when compaction may have moved a key there |
 //! | `resume_tracker` | gathers what a checkpoint stores about the log |
 //! | `time_lookup` | finds the offset for a timestamp |
+//! | `likely_partitions` | guesses which partitions hold the query's keys |
 //! | `planner`, `read_sizer` | propose the next reads and their sizes |
 //! | `scan_budget` | limits the memory and the bytes that the reads may take |
 //! | `task_queue` | orders the work that the sink leaves to other threads |
 
 mod catch_up;
 mod coverage;
+mod likely_partitions;
 mod log_validator;
 mod partition_scan;
 mod planner;
@@ -35,9 +37,9 @@ mod setup_step;
 mod task_queue;
 mod time_lookup;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use likely_partitions::LikelyPartitions;
 use partition_scan::PartitionScan;
 use planner::Planner;
 pub(crate) use range_resolver::offset_not_in_log;
@@ -57,13 +59,9 @@ use super::skip_index::{PartitionRange, SkipIndex, VerifiedBatches};
 use crate::bounds::Bounds;
 use crate::doubt::Doubt;
 use crate::error::{Error, Limit, Result};
-use crate::query::{Direction, Partitioner, Query};
+use crate::query::{Direction, Query};
 use crate::stats::Monitor;
 use crate::summary::Summary;
-
-/// The partitions that a query's keys hash to are read first only if it has at most this many keys.
-/// With more, too many partitions would qualify.
-const MAX_HINTED_KEYS: usize = 4;
 
 /// While jobs are running, planning waits until there has been at least `partitions /
 /// PARTITIONS_PER_EVENT` replies and job results.
@@ -76,6 +74,7 @@ pub(super) struct Scanner {
     monitor: Monitor,
     /// Indexed by slot.
     partitions: Vec<PartitionScan>,
+    likely: LikelyPartitions,
     /// One doubt for each topic of which a log directory lacks partitions.
     missing_partitions: Vec<Doubt>,
     skip_index: Option<Box<dyn SkipIndex>>,
@@ -104,14 +103,16 @@ impl Scanner {
     ) -> Result<Self> {
         let mut partitions = Vec::with_capacity(selection.len());
         for (topic, slots) in &selection.topics {
-            let likely = likely_partitions(&query, topic);
             let key_partitions = topic.key_partitions(&query);
             for &(_, number) in &selection.partitions[slots.clone()] {
                 let mut part = PartitionScan::new(&query, topic, number)?;
-                part.is_likely = likely.contains(&number);
                 part.is_dormant = key_partitions.as_ref().is_some_and(|it| !it.contains(&number));
                 partitions.push(part);
             }
+        }
+        let likely = LikelyPartitions::new(&query, selection);
+        for slot in likely.slots() {
+            partitions[slot].is_likely = true;
         }
         let missing = selection.topics.iter().filter_map(|(it, _)| it.missing_partitions(&query));
         Ok(Self {
@@ -121,6 +122,7 @@ impl Scanner {
             query,
             monitor,
             partitions,
+            likely,
             skip_index,
             pass: Pass::Fixed,
             outstanding: 0,
@@ -285,7 +287,7 @@ impl Scanner {
         let part = &self.partitions[read.slot];
         let direction = self.query.direction;
         let (matcher, collector) = sink.matcher_and_collector(read.slot);
-        let chunk_matcher = ChunkMatcher::new(
+        let mut chunk_matcher = ChunkMatcher::new(
             matcher,
             self.name(read.slot),
             direction,
@@ -293,6 +295,7 @@ impl Scanner {
             part.is_past_end,
             self.budget.partition_share().max(2 * read.expected_memory),
         );
+        chunk_matcher.needs_first_key = self.likely.needs_key(read.slot);
         JobSetup {
             transaction_mode: TransactionMode::of(&self.query),
             chunk_matcher,
@@ -337,7 +340,10 @@ impl Scanner {
         result: JobResult,
         sink: &mut dyn Sink,
     ) -> Result<()> {
-        let JobResult { read, outcome } = result;
+        let JobResult { read, first_key, outcome } = result;
+        for slot in first_key.iter().flat_map(|key| self.likely.test(read.slot, key)) {
+            self.partitions[slot].is_likely = false;
+        }
         self.jobs -= 1;
         self.last_read = read.slot;
         self.complete_read(read, outcome)?;
@@ -599,17 +605,6 @@ impl Scanner {
             Error::past_limit(Limit::MaxBytes, message)
         })
     }
-}
-
-/// The partitions to which any of the common partitioners assigns one of the query's keys.
-fn likely_partitions(query: &Query, topic: &TopicLayout) -> BTreeSet<i32> {
-    let keys = query.keys.iter().filter(|it| it.len() <= MAX_HINTED_KEYS);
-    let keys = keys.flat_map(|keys| keys.iter());
-    let keys = keys.chain(query.only_key());
-    keys.flat_map(|key| {
-        Partitioner::ALL.map(|partitioner| topic.partition_of_key(partitioner, key))
-    })
-    .collect()
 }
 
 /// Invariants and measurements for the model's tests.

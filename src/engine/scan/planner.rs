@@ -8,7 +8,7 @@
 //! - A partition's *threshold* is the timestamp below which no record can still enter a backward
 //!   answer. A time look-up turns it into a *stop offset*, below which the partition need not be
 //!   read.
-//! - A *likely* partition is one to which a common partitioner assigns a wanted key.
+//! - A *likely* partition is one to which the topic's partitioner probably assigns a wanted key.
 //! - A read is *speculative* if the query has a limit and the partition has no stop offset, so that
 //!   another read's matches may make it unnecessary.
 //!

@@ -207,6 +207,23 @@ fn a_partition_that_ends_before_the_threshold_is_not_read_again() {
 }
 
 #[test]
+fn only_the_partitioner_that_a_topic_uses_keeps_its_head_start() {
+    let count = NonZeroU32::new(16).unwrap();
+    for partitioner in Partitioner::ALL {
+        let mut logs = Vec::from_iter((0..16).map(|partition| ModelLog::new("orders", partition)));
+        for time in 0..40_000 {
+            let key = format!("order_{time}");
+            let log = &mut logs[partitioner.partition(&key, count) as usize];
+            log.append(log.batch(vec![(key, time)], 100));
+        }
+        // The key is about 1,000 records from the end of its partition, beyond the first read.
+        let run = get(&logs, "order_24000");
+        let newer = logs.iter().map(|log| log.size_from(0)).sum::<usize>() / 10 * 4;
+        assert!(run.bytes < newer / 100 * 115, "{partitioner:?}: {} of {newer}", run.bytes);
+    }
+}
+
+#[test]
 fn a_long_forward_scan_of_one_partition_overlaps_its_reads() {
     let logs = orders(1, 60_000);
     let run = ModelBroker::new(logs.clone()).fold(Query::forward());
