@@ -59,7 +59,8 @@
 //! | `tracing` | Events for connections, requests, retries and scans |
 //! | `stream` | `futures_core::Stream` for `Scan`, `Fold`, `Batches`, `Around` and `Diff` |
 
-#![forbid(unsafe_code)]
+// The one exception is a call of `setsockopt`, in `cluster`.
+#![deny(unsafe_code)]
 // Features gate whole modules. A build that lacks some leaves parts of the other modules unused,
 // and the linker drops those. The default build reports all unused code.
 #![cfg_attr(not(feature = "schemas"), allow(dead_code, unused_imports, unreachable_pub))]

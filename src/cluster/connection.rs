@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::config::ConnectionConfig;
 use super::dial::BrokerEndpoint;
+use super::low_water_mark::LowWaterMark;
 use super::stream::ByteStream;
 use super::wire::{self, Request, SupportedVersions};
 use crate::error::{Error, ErrorKind, Limit, Result};
@@ -25,11 +26,15 @@ const MAX_FIRST_REPLY_BYTES: usize = MIB;
 /// If a broker throttles the client for longer than this, the request fails.
 const MAX_THROTTLE: Duration = Duration::from_secs(10 * 60);
 
+/// If a reply takes this long to reach the socket's low-water mark, the rest is read as it comes.
+const SLOW_REPLY: Duration = Duration::from_millis(100);
+
 /// A connection to one broker.
 ///
 /// It must be dropped after an error or a cancelled call, since part of a frame may be left unread.
 pub(super) struct Connection {
     stream: BufReader<ByteStream>,
+    low_water_mark: LowWaterMark,
     pub(super) endpoint: BrokerEndpoint,
     pub(super) versions: SupportedVersions,
     /// When the SASL session is about to expire. The connection must not be used after that.
@@ -55,11 +60,13 @@ pub(super) struct CallOptions<'a> {
 impl Connection {
     pub(super) fn new(
         stream: ByteStream,
+        low_water_mark: LowWaterMark,
         endpoint: BrokerEndpoint,
         config: &ConnectionConfig,
     ) -> Self {
         Self {
             stream: BufReader::new(stream),
+            low_water_mark,
             endpoint,
             versions: SupportedVersions::unknown(),
             expiry: None,
@@ -149,7 +156,14 @@ impl Connection {
             };
             let read = async {
                 for &id in ids {
-                    let frame = read_frame(&mut reader, id, self.max_reply_size, options).await?;
+                    let frame = read_frame(
+                        &mut reader,
+                        &mut self.low_water_mark,
+                        id,
+                        self.max_reply_size,
+                        options,
+                    )
+                    .await?;
                     self.min_round_trip = self.min_round_trip.min(began.elapsed());
                     if let Some(throttle) = check_throttle(decode(frame)?, options.monitor)? {
                         self.throttled_until = Some(Instant::now() + throttle);
@@ -172,19 +186,20 @@ impl Connection {
 /// Reads one reply, checks that its correlation id is `id`, and returns the bytes after the id.
 async fn read_frame(
     reader: &mut (impl AsyncRead + Unpin),
+    mark: &mut LowWaterMark,
     id: i32,
     max_size: usize,
     options: CallOptions<'_>,
 ) -> Result<Bytes> {
     let mut size = [0; 4];
     let mut echoed = [0; 4];
-    read_exact(reader, &mut size, options).await?;
+    read_exact(reader, mark, &mut size, options).await?;
     let max_plausible = if id == 0 { MAX_FIRST_REPLY_BYTES } else { i32::MAX as usize };
     // The size includes the 4 bytes of the correlation id.
     let body =
         (u32::from_be_bytes(size) as usize).checked_sub(4).filter(|&body| body <= max_plausible);
     let body = body.ok_or_else(|| bad_frame_error(size, id))?;
-    read_exact(reader, &mut echoed, options).await?;
+    read_exact(reader, mark, &mut echoed, options).await?;
     if i32::from_be_bytes(echoed) != id {
         return Err(bad_frame_error(size, id));
     }
@@ -194,28 +209,38 @@ async fn read_frame(
         return Err(Error::past_limit(Limit::MaxReplySize, message));
     }
     let mut buffer = options.buffers.take(body);
-    read_exact(reader, buffer.as_mut(), options).await?;
+    read_exact(reader, mark, buffer.as_mut(), options).await?;
     Ok(buffer.freeze())
 }
 
 /// Fills the buffer. The time-out applies to each read, so a slow but steady reply does not fail.
 async fn read_exact(
     reader: &mut (impl AsyncRead + Unpin),
+    mark: &mut LowWaterMark,
     mut unfilled: &mut [u8],
     options: CallOptions<'_>,
 ) -> Result<()> {
     let timed_out = |_| Error::new(ErrorKind::Timeout, "it does not answer");
+    let mut is_slow = false;
     while !unfilled.is_empty() {
-        let read = timeout(options.read_timeout, reader.read(unfilled))
-            .await
-            .map_err(timed_out)?
-            .map_err(io_error)?;
+        mark.expect(if is_slow { 0 } else { unfilled.len() });
+        // The time-out is for a broker that sends nothing, which a raised mark would hide.
+        let may_hide_bytes = mark.is_raised() && !is_slow;
+        let limit = if may_hide_bytes { SLOW_REPLY } else { options.read_timeout };
+        let read = match timeout(limit, reader.read(unfilled)).await {
+            Err(_) if may_hide_bytes => {
+                is_slow = true;
+                continue;
+            }
+            read => read.map_err(timed_out)?.map_err(io_error)?,
+        };
         if read == 0 {
             return Err(Error::new(ErrorKind::Io, "it closed the connection"));
         }
         options.monitor.count(Counter::BytesRead, read as u64);
         unfilled = &mut unfilled[read..];
     }
+    mark.expect(0);
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use tokio::net::TcpStream;
 
 use super::address::Address;
 use super::config::ConnectionConfig;
+use super::low_water_mark::LowWaterMark;
 use super::stream::ByteStream;
 use super::tunnels::{Proxy, Route};
 use crate::error::{Error, ErrorKind, Result};
@@ -38,7 +39,7 @@ impl BrokerEndpoint {
 pub(super) async fn dial(
     config: &ConnectionConfig,
     address: &Address,
-) -> Result<(ByteStream, BrokerEndpoint)> {
+) -> Result<(ByteStream, LowWaterMark, BrokerEndpoint)> {
     let route = config.tunnels.route(&config.bootstrap, address);
     let proxy = config.tunnels.socks5.as_deref();
     let socket = connect(proxy, &route.target).await.map_err(|cause| {
@@ -51,11 +52,12 @@ pub(super) async fn dial(
         cause.reworded(kind, message)
     })?;
     let peer = if proxy.is_none() { socket.peer_addr().ok() } else { None };
+    let low_water_mark = LowWaterMark::new(&socket);
     let stream = match &config.tls {
         Some(tls) => tls.start(socket, &route.name.host).await?,
         None => Box::new(socket),
     };
-    Ok((stream, BrokerEndpoint { address: address.clone(), route, peer }))
+    Ok((stream, low_water_mark, BrokerEndpoint { address: address.clone(), route, peer }))
 }
 
 /// Opens a TCP connection to `target`, directly or through `proxy`.

@@ -108,9 +108,9 @@ async fn connect(
             format!("cannot connect: no answer in {:?}", options.read_timeout),
         )
     };
-    let (stream, endpoint) =
+    let (stream, low_water_mark, endpoint) =
         timeout(options.read_timeout, dial(config, address)).await.map_err(timed_out)??;
-    let mut connection = Connection::new(stream, endpoint, config);
+    let mut connection = Connection::new(stream, low_water_mark, endpoint, config);
     match connection.call(ApiVersions, options).await {
         Ok((ErrorCode::NONE, versions)) => connection.versions = versions,
         Ok((code, _)) => return Err(code.error()),
@@ -138,7 +138,7 @@ async fn connect(
 /// Writing to the closed socket can hide the broker's alert, so this only reads.
 async fn read_tls_alert(config: &ConnectionConfig, address: &Address) -> Option<Error> {
     let tls = config.tls.as_ref()?;
-    let (mut stream, _) = dial(config, address).await.ok()?;
+    let (mut stream, ..) = dial(config, address).await.ok()?;
     tls.explain(&stream.read_u8().await.err()?)
 }
 

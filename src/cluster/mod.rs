@@ -11,7 +11,7 @@
 //! | `leader_call`, `leader_router`, `partition_cache` | Send requests to each partition's leader, and follow it when it moves |
 //! | `attempt` | Sends requests to particular brokers, such as coordinators |
 //! | `retry`, `quota` | Decide when to try again and when to give up |
-//! | `pool`, `handshake`, `connection`, `dial`, `tunnels`, `stream` | Open, share and use connections |
+//! | `pool`, `handshake`, `connection`, `dial`, `tunnels`, `stream`, `low_water_mark` | Open, share and use connections |
 //! | `security` | TLS, SASL, and the client properties that configure them |
 //! | `wire` | Encodes requests and decodes replies |
 
@@ -33,6 +33,7 @@ mod groups;
 mod handshake;
 mod leader_call;
 mod leader_router;
+mod low_water_mark;
 mod metadata;
 mod offsets;
 mod partition_cache;

@@ -55,7 +55,7 @@ async fn a_connection_that_the_broker_closed_while_idle_is_replaced() {
 #[tokio::test]
 async fn a_reply_that_arrives_byte_by_byte_may_take_longer_than_the_time_out() {
     let fake = FakeCluster::new(vec![Log::with_batches(1)]);
-    fake.on_frame(Fetch, |_, frame| Delivery::ByteByByte(SHORT_TIMEOUT / frame.len() as u32));
+    fake.on_frame(Fetch, |_, frame| Delivery::InPieces(1, SHORT_TIMEOUT / frame.len() as u32));
     assert_eq!(fake.read(SHORT_TIMEOUT).await.offsets(), [0, 1, 2, 3, 4]);
 }
 

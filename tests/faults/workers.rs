@@ -63,6 +63,16 @@ async fn a_long_scan_that_is_dropped_finishes_its_replies_and_keeps_their_connec
     assert!(open > 1 && open as u64 == client.stats().connections(), "{open}");
 }
 
+#[tokio::test]
+async fn a_large_reply_that_is_slow_but_steady_does_not_time_out() {
+    let fake = FakeCluster::new(vec![large_log(1)]);
+    // Half of the record takes longer to arrive than the whole time-out.
+    fake.on_frame(ApiKey::Fetch, |_, _| Delivery::InPieces(1024, SHORT_TIMEOUT / 100));
+    let query = Query::forward().limit(1).fetch_size(1024);
+    let result = ScanResult::connect_and_scan(fake.client(SHORT_TIMEOUT), query).await;
+    assert_eq!(result.expect_positions(), [(0, 0)]);
+}
+
 /// Takes 10,000 records in pages. Returns each record's text, or its offset if it came as it is.
 fn texts(
     format: impl FnMut(&RecordView<'_>, &mut Vec<u8>) -> bool + Clone + Send + Sync + 'static,

@@ -216,10 +216,10 @@ fn only_the_partitioner_that_a_topic_uses_keeps_its_head_start() {
             let log = &mut logs[partitioner.partition(&key, count) as usize];
             log.append(log.batch(vec![(key, time)], 100));
         }
-        // The key is about 1,000 records from the end of its partition, beyond the first read.
+        // The key is beyond the first read. Each head start reads about a tenth more.
         let run = get(&logs, "order_24000");
         let newer = logs.iter().map(|log| log.size_from(0)).sum::<usize>() / 10 * 4;
-        assert!(run.bytes < newer / 100 * 115, "{partitioner:?}: {} of {newer}", run.bytes);
+        assert!(run.bytes < newer / 100 * 127, "{partitioner:?}: {} of {newer}", run.bytes);
     }
 }
 

@@ -74,8 +74,8 @@ pub(crate) struct HookCall<'a, Q, R> {
 #[derive(Clone, Copy)]
 pub(crate) enum Delivery {
     Send,
-    /// Sends one byte at a time, with this pause after each.
-    ByteByByte(Duration),
+    /// Sends this many bytes at a time, with this pause after each piece.
+    InPieces(usize, Duration),
     /// Sends the bytes after this pause.
     Delay(Duration),
     /// Sends the bytes, and then never answers on this connection again.

@@ -44,9 +44,9 @@ fn serve(shared: &Mutex<StateAndHooks>, node: i32, mut socket: TcpStream) -> io:
         }
         match delivery {
             Delivery::Delay(pause) => thread::sleep(pause),
-            Delivery::ByteByByte(pause) => {
-                for byte in frame.chunks(1) {
-                    socket.write_all(byte)?;
+            Delivery::InPieces(size, pause) => {
+                for piece in frame.chunks(size) {
+                    socket.write_all(piece)?;
                     thread::sleep(pause);
                 }
                 continue;
