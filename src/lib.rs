@@ -86,6 +86,7 @@ mod error;
 pub mod fuzzing;
 #[cfg(feature = "cluster")]
 mod group;
+mod hash_index;
 #[cfg(feature = "index")]
 pub mod index;
 mod limits;

@@ -9,9 +9,6 @@ pub(super) trait AggregateValue: Default + Send + Sync + 'static {
     /// allocated.
     fn combine(&mut self, other: Self) -> usize;
 
-    /// Reads one field, to bring the value into the CPU's cache. The number returned means nothing.
-    fn prefetch(&self) -> u64;
-
     /// Writes the value in the form that [`read`](Self::read) parses.
     fn write(&self, out: &mut impl Write) -> io::Result<()>;
 
@@ -21,10 +18,6 @@ pub(super) trait AggregateValue: Default + Send + Sync + 'static {
 /// The unit value lets a sort hold keys alone.
 impl AggregateValue for () {
     fn combine(&mut self, (): Self) -> usize {
-        0
-    }
-
-    fn prefetch(&self) -> u64 {
         0
     }
 

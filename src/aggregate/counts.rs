@@ -2,7 +2,7 @@
 //! record.
 //!
 //! A fold is a scan that gives accumulators in place of records. Here each accumulator holds the
-//! counts of one range of offsets, made on a worker thread. The caller adds those partial counts to
+//! counts of one range of offsets, made on a worker thread. Those partial counts are added to
 //! one map that can spill to temporary files.
 
 use std::cmp::Reverse;
@@ -11,7 +11,8 @@ use std::fmt;
 use std::io::{self, Read, Write};
 
 use super::aggregate_value::AggregateValue;
-use super::external_map::{ExternalMap, InMemoryMap};
+use super::external_map::ExternalMap;
+use super::in_memory_map::InMemoryMap;
 use super::sorted_runs::SortedEntries;
 use super::temp_file::{read_number, write_numbers};
 use crate::engine::sink::Reducer;
@@ -70,9 +71,15 @@ struct GroupTotals {
 impl Counts {
     /// Creates empty counts. Once the groups take about `memory` bytes, they go to temporary files.
     pub fn new(memory: usize) -> Self {
+        Self::with_threads(memory, Some(0))
+    }
+
+    /// Like [`new`](Self::new), but the groups are sorted on as many threads as a query with this
+    /// setting has.
+    pub(crate) fn with_threads(memory: usize, threads: Option<usize>) -> Self {
         // Counting gets three quarters of the memory. The rest is for sorting the groups by their
         // counts.
-        Self { groups: ExternalMap::new(memory / 4 * 3), memory }
+        Self { groups: ExternalMap::new(memory / 4 * 3, threads), memory }
     }
 
     /// A reducer that counts the records which match a fold's query.
@@ -104,7 +111,12 @@ impl Counts {
     ///
     /// If a temporary file cannot be written.
     pub fn add(&mut self, tallied: Tallied) -> Result<()> {
-        self.groups.add_all(tallied.groups)
+        self.add_concurrently(tallied)
+    }
+
+    /// Like [`add`](Self::add), for several threads at once.
+    pub(crate) fn add_concurrently(&self, tallied: Tallied) -> Result<()> {
+        self.groups.add_all(tallied.groups, |_, _, _| {})
     }
 
     /// Counts one record in `group`, for a caller that reads records without a fold.
@@ -191,7 +203,7 @@ fn sort_by_count(
     groups: ExternalMap<GroupTotals>,
     memory: usize,
 ) -> Result<SortedEntries<GroupTotals>> {
-    let mut by_count = ExternalMap::new(memory);
+    let mut by_count = ExternalMap::new(memory, groups.threads());
     let mut key = Vec::new();
     groups.drain(|group, totals| {
         key.clear();
@@ -240,11 +252,6 @@ impl AggregateValue for GroupTotals {
         0
     }
 
-    #[inline]
-    fn prefetch(&self) -> u64 {
-        self.records
-    }
-
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write_numbers(out, &[self.records, self.bytes])
     }
@@ -272,6 +279,32 @@ mod tests {
 
     use super::*;
     use crate::record::{ProducerInfo, TimestampType};
+
+    #[test]
+    fn threads_that_add_at_once_lose_no_count_to_a_spill() {
+        for (memory, groups) in [(100_000, 5_000), (4 << 20, 80_000), (1 << 30, 80_000)] {
+            let counts = Counts::with_threads(memory, Some(4));
+            let name = |group: u32| format!("{group:05}").into_bytes();
+            let add_every_group = || {
+                for start in (0..groups).step_by(1000) {
+                    let mut tallied = Tallied { groups: InMemoryMap::default(), group: Vec::new() };
+                    for group in start..start + 1000 {
+                        tallied.groups.add(&name(group), GroupTotals { records: 1, bytes: 2 });
+                    }
+                    counts.add_concurrently(tallied).unwrap();
+                }
+            };
+            std::thread::scope(|scope| {
+                for _ in 0..4 {
+                    scope.spawn(add_every_group);
+                }
+            });
+            assert_eq!(counts.groups.has_spilled(), memory < 1 << 30);
+            let totals = GroupTotals { records: 4, bytes: 8 };
+            let expected = (0..groups).map(|group| Count { group: name(group), totals });
+            assert!(counts.by_group().unwrap().map(Result::unwrap).eq(expected), "{memory}");
+        }
+    }
 
     #[test]
     fn counts_are_the_same_in_any_memory() {

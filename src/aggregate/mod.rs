@@ -15,6 +15,7 @@ mod aggregate_value;
 mod counts;
 pub(crate) mod diff;
 mod external_map;
+mod in_memory_map;
 mod profile;
 mod sorted_runs;
 pub(crate) mod table;

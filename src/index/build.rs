@@ -6,7 +6,8 @@
 //! The build plays two parts in the scan. As the *skip index*, which tells the scan what it need
 //! not read, it has the existing files checked against the log, and rules out the offsets that they
 //! cover. As the *sink*, which receives what the worker threads found, it gets the terms of the
-//! remaining records in offset order. It gives them to one writer for each index and partition.
+//! remaining records in offset order. There is one writer for each index and partition. The sink
+//! only decides what the writers do: worker threads do it, each partition's tasks in order.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -16,12 +17,13 @@ use std::sync::{Arc, Mutex};
 use super::folder::Index;
 use super::header::IndexIdentity;
 use super::indexer::Indexer;
+use super::open_files::OpenFiles;
 use super::paths::{self, FilesByPartition};
 use super::term_collector::{ChunkTerms, TermCollector};
 use super::writer::IndexWriter;
 use crate::engine::sink::{
     Collector, Delivery, ErasedOutput, ItemSink, JobOutput, Matcher, Pass, RemainingMatches, Sink,
-    SinkDemand, SinkReport, SinkState,
+    SinkDemand, SinkReport, SinkState, SinkTask,
 };
 use crate::engine::skip_index::{
     CandidateRange, Candidates, CheckResult, LogCheck, PartitionRange, SkipIndex,
@@ -116,12 +118,15 @@ struct BuildSink {
     /// The bits of a term's hash that are kept.
     hash_mask: u32,
     state: Arc<Mutex<BuildState>>,
-    /// The size of the entries that all writers have not flushed.
+    /// The sum of the partitions' `buffered_bytes`.
     buffered_bytes: usize,
     max_buffered_bytes: usize,
-    unfinished_partitions: usize,
-    /// The finished partitions that the caller has not taken.
-    finished: VecDeque<Indexed>,
+    /// The writers' work that the scanner has not taken.
+    tasks: Vec<SinkTask>,
+    /// The finished partitions that the caller has not taken. Tasks add to this.
+    finished: Arc<Mutex<VecDeque<Indexed>>>,
+    /// How many partitions the caller has not taken, finished or not.
+    remaining_partitions: usize,
 }
 
 /// What the sink shares with its skip index.
@@ -133,8 +138,11 @@ struct BuildState {
 }
 
 struct PartitionBuild {
-    /// One for each indexer.
-    writers: Vec<IndexWriter>,
+    /// One for each indexer. A task takes them out while it runs, and puts them back only if it
+    /// succeeds. A writer that has failed may have lost entries, so it must write no more files.
+    writers: Arc<Mutex<Option<Vec<IndexWriter>>>>,
+    /// The most bytes of entries that the writers hold once the tasks so far have run.
+    buffered_bytes: usize,
     topic_id: Option<[u8; 16]>,
     /// What the caller will be told of this partition.
     result: Indexed,
@@ -164,6 +172,7 @@ impl BuildSink {
             let of_topic = indexers.iter().map(|it| IndexDirectory::open(folder, topic, it));
             directories.push(of_topic.collect::<Result<_>>()?);
         }
+        let open_files = Arc::default();
         // Opening a writer reads its files whole, so the partitions are shared among threads.
         let opened =
             in_parallel(query.threads, selection.partitions.clone(), |(topic, partition)| {
@@ -174,6 +183,7 @@ impl BuildSink {
                     partition,
                     &indexers[topic],
                     &directories[topic],
+                    &open_files,
                     &mut faults,
                 );
                 (build, faults)
@@ -190,8 +200,9 @@ impl BuildSink {
             state: Arc::new(Mutex::new(BuildState { partitions, faults: faults.concat() })),
             buffered_bytes: 0,
             max_buffered_bytes: MAX_BUFFERED_BYTES.min(query.memory / 4),
-            unfinished_partitions: selection.len(),
-            finished: VecDeque::new(),
+            tasks: Vec::new(),
+            finished: Arc::default(),
+            remaining_partitions: selection.len(),
         })
     }
 }
@@ -211,21 +222,39 @@ impl PartitionBuild {
         partition: i32,
         indexers: &[Indexer],
         directories: &[IndexDirectory],
+        open_files: &Arc<OpenFiles>,
         faults: &mut Vec<Error>,
     ) -> Self {
         let mut writers = Vec::new();
         for (indexer, directory) in indexers.iter().zip(directories) {
             let files = directory.files.get(&partition).map_or(&[][..], Vec::as_slice);
             let identity = IndexIdentity::new(topic, partition, &indexer.name);
-            writers.push(IndexWriter::open(directory.path.clone(), identity, files, faults));
+            let path = directory.path.clone();
+            writers.push(IndexWriter::open(path, identity, files, open_files.clone(), faults));
         }
         let result =
             Indexed { topic: topic.name.clone(), partition, offsets: 0..0, read: 0..0, bytes: 0 };
-        Self { writers, topic_id: topic.id, result, has_unserved_offsets: false }
+        let writers = Arc::new(Mutex::new(Some(writers)));
+        Self { writers, buffered_bytes: 0, topic_id: topic.id, result, has_unserved_offsets: false }
     }
 
-    fn buffered_bytes(&self) -> usize {
-        self.writers.iter().map(IndexWriter::memory_size).sum()
+    /// A task that passes the writers to `work`, and frees `memory_size` bytes. `slot` must be this
+    /// partition's.
+    fn task(
+        &self,
+        slot: Slot,
+        memory_size: usize,
+        work: impl FnOnce(&mut [IndexWriter]) -> Result<()> + Send + Sync + 'static,
+    ) -> SinkTask {
+        let shared = self.writers.clone();
+        let work = Box::new(move || {
+            // If the writers are gone, an earlier task has failed the scan.
+            let Some(mut writers) = lock(&shared).take() else { return Ok(()) };
+            work(&mut writers)?;
+            *lock(&shared) = Some(writers);
+            Ok(())
+        });
+        SinkTask { slot: Some(slot), memory_size, work }
     }
 }
 
@@ -251,20 +280,25 @@ impl Sink for BuildSink {
         if chunk.offsets.end > offsets.end || partition.has_unserved_offsets {
             return Ok(());
         }
-        self.buffered_bytes -= partition.buffered_bytes();
-        for (writer, terms) in partition.writers.iter_mut().zip(&chunk.terms) {
-            writer.push(&chunk, terms)?;
-        }
-        self.buffered_bytes += partition.buffered_bytes();
+        partition.buffered_bytes += chunk.entry_bytes();
+        self.buffered_bytes += chunk.entry_bytes();
+        self.tasks.push(partition.task(slot, output.memory_size, move |writers| {
+            let mut terms_by_writer = writers.iter_mut().zip(&chunk.terms);
+            terms_by_writer.try_for_each(|(writer, terms)| writer.push(&chunk, terms))
+        }));
 
         // While too much is buffered, the partition that buffers most writes its entries to files.
         while self.buffered_bytes > self.max_buffered_bytes
-            && let Some(largest) = partitions.iter_mut().max_by_key(|it| it.buffered_bytes())
+            && let Some((slot, largest)) =
+                partitions.iter_mut().enumerate().max_by_key(|(_, it)| it.buffered_bytes)
         {
-            self.buffered_bytes -= largest.buffered_bytes();
-            for writer in &mut largest.writers {
-                writer.flush()?;
-            }
+            let bytes = std::mem::take(&mut largest.buffered_bytes);
+            self.buffered_bytes -= bytes;
+            self.tasks.push(
+                largest.task(slot, bytes, |writers| {
+                    writers.iter_mut().try_for_each(IndexWriter::flush)
+                }),
+            );
         }
         Ok(())
     }
@@ -272,21 +306,28 @@ impl Sink for BuildSink {
     fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()> {
         if remaining == RemainingMatches::Finished {
             let partition = &mut lock(&self.state).partitions[slot];
-            self.buffered_bytes -= partition.buffered_bytes();
-            self.unfinished_partitions -= 1;
-            for writer in &mut partition.writers {
-                writer.finish()?;
-            }
-            let bytes = partition.writers.iter().map(IndexWriter::file_bytes).sum();
-            self.finished.push_back(Indexed { bytes, ..partition.result.clone() });
+            let buffered_bytes = std::mem::take(&mut partition.buffered_bytes);
+            self.buffered_bytes -= buffered_bytes;
+            let result = partition.result.clone();
+            let finished = self.finished.clone();
+            self.tasks.push(partition.task(slot, buffered_bytes, move |writers| {
+                writers.iter_mut().try_for_each(IndexWriter::finish)?;
+                let bytes = writers.iter().map(IndexWriter::file_bytes).sum();
+                lock(&finished).push_back(Indexed { bytes, ..result });
+                Ok(())
+            }));
         }
         Ok(())
+    }
+
+    fn take_tasks(&mut self) -> Vec<SinkTask> {
+        std::mem::take(&mut self.tasks)
     }
 
     fn peek(&mut self) -> SinkState {
         if self.has_item() {
             SinkState::Item
-        } else if self.unfinished_partitions == 0 {
+        } else if self.remaining_partitions == 0 {
             SinkState::End
         } else {
             SinkState::Waiting
@@ -294,7 +335,7 @@ impl Sink for BuildSink {
     }
 
     fn has_item(&self) -> bool {
-        !self.finished.is_empty()
+        !lock(&self.finished).is_empty()
     }
 
     fn begin_pass(&mut self, _: Pass) -> Result<()> {
@@ -318,17 +359,20 @@ impl Sink for BuildSink {
 
 impl ItemSink<ErasedOutput> for BuildSink {
     fn take(&mut self) -> Option<ErasedOutput> {
-        Some(Box::new(self.finished.pop_front()?))
+        let indexed = lock(&self.finished).pop_front()?;
+        self.remaining_partitions -= 1;
+        Some(Box::new(indexed))
     }
 }
 
 impl SinkDemand for BuildSink {}
 
+/// The scanner sets a partition up before it feeds the sink, so no task has taken the writers yet.
 impl SkipIndex for Arc<Mutex<BuildState>> {
     /// There is one check for each index that has files.
     fn log_checks(&self, slot: Slot) -> Vec<LogCheck> {
         let PartitionBuild { writers, topic_id, .. } = &lock(self).partitions[slot];
-        writers.iter().filter_map(|writer| writer.chain.log_check(*topic_id)).collect()
+        lock(writers).iter().flatten().filter_map(|it| it.chain.log_check(*topic_id)).collect()
     }
 
     /// The scan must read from the lowest offset that some index does not cover.
@@ -337,7 +381,7 @@ impl SkipIndex for Arc<Mutex<BuildState>> {
         let PartitionBuild { writers, result, .. } = &mut partitions[slot];
         let mut check_results = partition.check_results.iter().copied();
         let mut starts = Vec::new();
-        for writer in writers {
+        for writer in lock(writers).iter_mut().flatten() {
             // `log_checks` gave a check only for the writers that have files, in this order.
             let was_checked = !writer.chain.files.is_empty();
             let check_result = if was_checked { check_results.next() } else { None };

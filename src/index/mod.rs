@@ -34,9 +34,11 @@
 // | `paths`, `file_chain` | Where the files are, and which of them follow each other |
 // | `folder`, `listing` | The public handle, and listing and removing indexes |
 // | `build`, `term_collector`, `writer` | Writing an index from a scan |
+// | `entry_buffer`, `open_files` | The memory and the files that the writers use |
 // | `search`, `hits` | Reading an index, to tell a scan which offsets it can skip |
 
 mod build;
+mod entry_buffer;
 mod errors;
 mod file_chain;
 mod folder;
@@ -47,6 +49,7 @@ mod hits;
 mod index_file;
 mod indexer;
 mod listing;
+mod open_files;
 mod paths;
 mod search;
 mod summary;

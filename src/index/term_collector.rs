@@ -1,4 +1,4 @@
-//! The part of an index build that runs on worker threads.
+//! The part of an index build that runs in a job.
 //!
 //! A job decodes one chunk (the bytes that one read returned), and its collector runs the indexers
 //! on each record. An indexer gives the record's *terms* for one index: the byte strings, such as
@@ -22,6 +22,13 @@ pub(super) struct ChunkTerms {
     pub(super) offsets: Range<i64>,
     pub(super) last_batch: BatchId,
     pub(super) batch_totals: BatchTotals,
+}
+
+impl ChunkTerms {
+    /// The most bytes that the terms take once writers have buffered them.
+    pub(super) fn entry_bytes(&self) -> usize {
+        self.terms.iter().map(|terms| terms.entries.len() * size_of::<u64>()).sum()
+    }
 }
 
 pub(super) struct TermCollector {

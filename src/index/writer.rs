@@ -12,10 +12,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::entry_buffer::EntryBuffer;
 use super::file_chain::FileChain;
 use super::header::{BatchTotals, FileHeader, IndexIdentity, ReplicaId};
 use super::index_file::{IndexFile, body_bytes, hash_of_entry, pack_entry};
 use super::indexer::Terms;
+use super::open_files::OpenFiles;
 use super::paths::{self, IndexFilePath};
 use super::term_collector::ChunkTerms;
 use crate::engine::skip_index::{CheckResult, PartitionRange};
@@ -37,8 +39,10 @@ pub(super) struct IndexWriter {
     known_paths: Vec<PathBuf>,
     /// The header of the file that the next flush will write.
     next_header: FileHeader,
-    /// That file's entries, in no order.
-    buffered_entries: Vec<u64>,
+    /// That file's entries.
+    buffered_entries: EntryBuffer,
+    /// This is shared by all the writers of a build.
+    open_files: Arc<OpenFiles>,
     /// The first offset that can be read from the log.
     log_start: i64,
     /// Retention has deleted the offsets below this one. It is below `log_start` if a log directory
@@ -53,6 +57,7 @@ impl IndexWriter {
         directory: Arc<Path>,
         identity: IndexIdentity,
         files: &[IndexFilePath],
+        open_files: Arc<OpenFiles>,
         faults: &mut Vec<Error>,
     ) -> Self {
         Self {
@@ -60,7 +65,8 @@ impl IndexWriter {
             chain: FileChain::read(&identity, files, faults, IndexFile::verify),
             known_paths: files.iter().map(|file| file.path.clone()).collect(),
             next_header: FileHeader::empty(identity),
-            buffered_entries: Vec::new(),
+            buffered_entries: EntryBuffer::default(),
+            open_files,
             log_start: 0,
             true_start: 0,
         }
@@ -105,22 +111,19 @@ impl IndexWriter {
         if self.buffered_entries.is_empty() {
             header.base_offset = entries.clone().map(|entry| entry.offset).min().unwrap_or(start);
         }
+        let mut packed = Vec::with_capacity(terms.entries.len());
         for entry in entries {
             let Some(relative) = relative_offset(entry.offset, header.base_offset) else {
                 return Err(Error::new(ErrorKind::Unsupported, "one read spans over 2^32 offsets"));
             };
-            self.buffered_entries.push(pack_entry(entry.hash, relative));
+            packed.push(pack_entry(entry.hash, relative));
         }
+        self.buffered_entries.add(&packed);
         header.batch_totals.add(chunk.batch_totals);
         header.batch_totals.has_gaps |= chunk.offsets.start > start;
         header.offsets.end = chunk.offsets.end;
         header.last_batch = Some(chunk.last_batch);
         Ok(())
-    }
-
-    /// The size of the buffered entries, in bytes.
-    pub(super) fn memory_size(&self) -> usize {
-        size_of_val(&self.buffered_entries[..])
     }
 
     /// Writes the buffered entries as a new file, if any offsets have been added since the last
@@ -129,10 +132,9 @@ impl IndexWriter {
         if self.next_header.offsets.is_empty() {
             return Ok(());
         }
-        let mut entries = std::mem::take(&mut self.buffered_entries);
-        entries.sort_unstable();
-        entries.dedup();
-        let file = self.write_file(self.next_header.clone(), entries.into_iter().map(Ok))?;
+        let entries = std::mem::take(&mut self.buffered_entries);
+        let file = self.write_file(self.next_header.clone(), entries.sorted().map(Ok))?;
+        drop(entries);
         self.chain.files.push(file);
         self.begin_next_file();
         if self.chain.files.len() >= MAX_FILES {
@@ -222,6 +224,8 @@ impl IndexWriter {
     /// retention has deleted.
     fn merge(&mut self, range: Range<usize>) -> Result<()> {
         let headers = &self.chain.files[range.clone()];
+        let open_files = self.open_files.clone();
+        let _permit = open_files.acquire(headers.len() + 1);
         let mut files = Vec::new();
         for header in headers {
             match IndexFile::open(&self.path_of(header)) {

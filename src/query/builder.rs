@@ -13,8 +13,9 @@ use super::index::IndexRoot;
 use super::key_names::KeyNamer;
 use super::partitioner::Partitioner;
 use super::position::{Position, RangeEnd};
-use crate::byte_set::{ByteSet, PREFETCH_STRINGS};
+use crate::byte_set::ByteSet;
 use crate::checkpoint::Checkpoint;
+use crate::hash_index::PREFETCH_STRINGS;
 use crate::limits::{BATCH_BYTES, MEMORY_BYTES};
 use crate::record::Record;
 use crate::summary::Strictness;
@@ -186,7 +187,7 @@ impl Query {
         let mut group = Vec::new();
         while keys.peek().is_some() {
             group.extend(keys.by_ref().take(PREFETCH_STRINGS));
-            known.prefetch_for(group.iter().map(AsRef::as_ref), |_| 0);
+            known.prefetch_for(group.iter().map(AsRef::as_ref));
             for key in group.drain(..) {
                 known.insert(key.as_ref());
             }

@@ -1,7 +1,7 @@
 //! Counting a search's matches, in total or by the values of some fields.
 //!
 //! Without a limit, counting needs no order. It is then a fold: all cores count parts of the range,
-//! and the parts are added up. With a limit, the order decides which records count, so it is an
+//! and add the parts up. With a limit, the order decides which records count, so it is an
 //! ordinary scan.
 
 use std::collections::BTreeMap;
@@ -103,7 +103,7 @@ pub(super) fn count_by(
 ) -> Result<Answer<GroupCounts>> {
     // The counts and the scan get half of the memory each.
     let memory = runner.query.memory.div_ceil(2);
-    let mut counts = Counts::new(memory);
+    let mut counts = Counts::with_threads(memory, runner.query.threads);
     let grouping = Grouping::new(fields.iter().cloned(), runner.decoding.decoders());
     let undecoded = Arc::new(UndecodedRecords::default());
     let write_group = {
@@ -130,7 +130,12 @@ pub(super) fn count_by(
     } else {
         let query = runner.scan_query(Direction::Forward)?.memory(memory);
         let reducer = Counts::reducer(move |record, group| Ok(write_group(record, group)?));
-        runner.fold_all(query, reducer, |part| Ok(counts.add(part)?))?
+        let shared = Arc::new(counts);
+        let total = shared.clone();
+        let reducer = reducer.consumed_by(move |part| total.add_concurrently(part));
+        let answer = runner.fold_all(query, reducer, |()| Ok(()))?;
+        counts = Arc::into_inner(shared).expect("a fold ends after its last task");
+        answer
     };
 
     let has_time_buckets = fields.iter().any(|field| matches!(field, Field::TimeBucket(_)));

@@ -21,6 +21,7 @@ const LAYERS: &[&[&str]] = &[
         "checksum",
         "doubt",
         "error",
+        "hash_index",
         "limits",
         "lookup",
         "mutex",

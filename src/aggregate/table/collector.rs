@@ -1,15 +1,15 @@
-//! The part of building a table (each key's latest record) that runs on worker threads.
+//! The part of building a table (each key's latest record) that runs in a job.
 //!
 //! A job decodes one chunk, the bytes that one read returned. Its collector copies the records that
-//! have a key into uncompressed batches, and notes which is the last of each key. The sink, which
-//! builds the table, later drops the other copies.
+//! have a key into uncompressed batches, and notes which is the last of each key. The table's
+//! builder later drops the other copies.
 //!
 //! A *version* of a key is one record with that key.
 
 use std::sync::Arc;
 
 use super::versions::KeyVersions;
-use crate::aggregate::external_map::InMemoryMap;
+use crate::aggregate::in_memory_map::InMemoryMap;
 use crate::batch::{Batch, BatchDecoder, BatchWriter, DecodeError};
 use crate::engine::Slot;
 use crate::engine::sink::{ChunkMatcher, Collector, ErasedOutput};
@@ -30,7 +30,7 @@ pub(super) struct ChunkRecords {
     pub(super) null_keys: u64,
 }
 
-/// What the sink needs to keep or drop a copied record without parsing it.
+/// What the builder needs to keep or drop a copied record without parsing it.
 #[derive(Clone, Copy)]
 pub(super) struct RecordInfo {
     /// The number of the record's key in [`ChunkRecords::versions`].

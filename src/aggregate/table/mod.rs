@@ -8,10 +8,12 @@
 //! | Module | Its part |
 //! |---|---|
 //! | `collector` | Copies the records of one read, on a worker thread |
-//! | `sink` | Keeps the latest of those records, and makes the [`Table`] |
+//! | `builder` | Keeps the latest of those records, on any number of worker threads |
+//! | `sink` | Has each read's records added to the builder, and makes the [`Table`] |
 //! | `versions` | Where each key was last written |
 //! | `spool` | Stores the records that are kept, in memory and then in a temporary file |
 
+mod builder;
 mod collector;
 mod query;
 mod sink;

@@ -2,26 +2,18 @@
 //! answer from the outputs of jobs, each of which has decoded one chunk (the bytes of one read).
 //! This sink's answer is one item, the [`Table`].
 //!
-//! The scan goes backward, so the first record that it meets of a key in a partition is usually the
-//! latest there. The sink keeps a map from each key to its versions (where its records are), and
-//! copies a record into the spool (a temporary store of batches) only if the map has no version at
-//! a higher offset of that partition. The spool can still end up with several records of a key, as
-//! when the key is in several partitions, so at the end the map chooses among them.
+//! The sink itself only takes notes for the scan's summary. For each output, it has a worker thread
+//! add the records to a [`TableBuilder`].
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use roaring::RoaringTreemap;
-
 use super::Table;
+use super::builder::{Choice, TableBuilder};
 use super::collector::{ChunkRecords, TableCollector};
-use super::spool::Spool;
-use super::versions::KeyVersions;
-use crate::aggregate::external_map::ExternalMap;
-use crate::batch::{self, HEADER_BYTES, copy_batch_with_records};
 use crate::engine::sink::{
     Collector, Delivery, ErasedOutput, ItemSink, JobOutput, Matcher, Pass, RemainingMatches, Sink,
-    SinkDemand, SinkReport, SinkState,
+    SinkDemand, SinkReport, SinkState, SinkTask,
 };
 use crate::engine::{MakeSink, Selection, Slot};
 use crate::error::Result;
@@ -50,18 +42,11 @@ struct TableSink {
     /// at work, the engine also reads what was written during the scan.
     expects_more: bool,
     /// The records so far. When the scan is over, this is taken to make `table`.
-    builder: Option<TableBuilder>,
+    builder: Option<Arc<TableBuilder>>,
+    /// The additions to `builder` that the scanner has not taken.
+    tasks: Vec<SinkTask>,
     /// The finished table, until the caller takes it.
     table: Option<Table>,
-}
-
-struct TableBuilder {
-    versions: ExternalMap<KeyVersions>,
-    spool: Spool,
-    /// Whether every record in the spool is its key's latest, as far as the keys in memory show.
-    spool_has_only_latest: bool,
-    /// A reused buffer for the batches that are about to go to the spool.
-    scratch: Vec<u8>,
 }
 
 /// What the sink has learnt about one partition, for the scan's summary.
@@ -74,9 +59,7 @@ struct PartitionNotes {
     null_keys: u64,
     /// The first record in scan order on which a filter or a key's decoder could not decide.
     unjudged: Option<UnjudgedRecord>,
-    /// Set if the cleaner may have removed a key's latest version within the query's upper bound
-    /// (an offset or a time), because the key was written again past that bound. The offsets run
-    /// from the gap up to that newer version.
+    /// As in [`Choice::superseded`].
     superseded: Option<Range<i64>>,
 }
 
@@ -88,15 +71,6 @@ struct UnjudgedRecord {
 
 impl TableSink {
     fn new(query: &Query, selection: &Selection, is_wanted: bool) -> Self {
-        let builder = TableBuilder {
-            // Reads may take half of the memory. The map gets less than the other half, because it
-            // needs extra for a moment when it grows.
-            versions: ExternalMap::new(query.memory / 8 * 3),
-            spool: Spool::new(selection.len(), query.memory / 32),
-            // With an upper bound, `choose_latest` must run in any case, to look for lost versions.
-            spool_has_only_latest: !query.is_as_of_bound(),
-            scratch: Vec::new(),
-        };
         Self {
             selection: selection.clone(),
             matcher: Arc::new(Matcher::new(query)),
@@ -105,89 +79,24 @@ impl TableSink {
             partitions: vec![PartitionNotes::default(); selection.len()],
             pass: Pass::Fixed,
             expects_more: false,
-            builder: Some(builder),
+            builder: Some(Arc::new(TableBuilder::new(query, selection.len()))),
+            tasks: Vec::new(),
             table: None,
         }
     }
 
     fn finish(&mut self, builder: TableBuilder) -> Result<Table> {
-        let TableBuilder { versions, mut spool, spool_has_only_latest, .. } = builder;
-        spool.sort_blocks();
-        // A spilled version was not there to be compared when records were spooled.
-        let chosen = if spool_has_only_latest && !versions.has_spilled() {
-            None
-        } else {
-            Some(self.choose_latest(versions)?)
-        };
+        let gaps = self.partitions.iter().map(|it| it.gaps.clone().unwrap_or_default());
+        let (spool, choices) = builder.finish(&Vec::from_iter(gaps))?;
+        let chosen = choices.map(|choices| {
+            let mut chosen = Vec::new();
+            for (notes, Choice { latest, superseded }) in self.partitions.iter_mut().zip(choices) {
+                notes.superseded = superseded;
+                chosen.push(latest);
+            }
+            chosen
+        });
         Ok(Table { selection: self.selection.clone(), spool, chosen, summary: Summary::default() })
-    }
-
-    /// Returns, for each slot, the offsets of the records that are their keys' latest. It also
-    /// notes where the cleaner may have removed a key's latest record.
-    fn choose_latest(
-        &mut self,
-        all_versions: ExternalMap<KeyVersions>,
-    ) -> Result<Vec<RoaringTreemap>> {
-        let mut chosen = vec![RoaringTreemap::new(); self.partitions.len()];
-        all_versions.drain(|_, versions| {
-            if let Some((slot, offset)) = versions.latest() {
-                chosen[slot].insert(offset.cast_unsigned());
-            }
-            for (slot, at_risk) in versions.ranges_at_risk() {
-                let PartitionNotes { gaps, superseded, .. } = &mut self.partitions[slot];
-                let gaps = gaps.clone().unwrap_or_default();
-                let first_gap = gaps.start.max(at_risk.start);
-                // The keys come in no order, so the range that ends lowest is the one reported.
-                if first_gap < gaps.end.min(at_risk.end)
-                    && superseded.as_ref().is_none_or(|known| at_risk.end < known.end)
-                {
-                    *superseded = Some(first_gap..at_risk.end);
-                }
-            }
-            Ok(())
-        })?;
-        Ok(chosen)
-    }
-}
-
-impl TableBuilder {
-    /// Adds one job's versions to the map, and spools each of its records unless the partition has
-    /// already shown that key at a higher offset.
-    fn add(&mut self, slot: Slot, chunk: ChunkRecords) -> Result<()> {
-        // By the key's number in the chunk, whether the chunk has its latest record so far.
-        let mut is_newest = Vec::with_capacity(chunk.versions.len());
-        self.versions.add_all_with(chunk.versions, |known, new| {
-            let is_newer = known.is_none_or(|known| known.offset_in(slot) < new.offset_in(slot));
-            // If the key was known, the spool may now hold two of its records.
-            self.spool_has_only_latest &= !(is_newer && known.is_some());
-            is_newest.push(is_newer);
-        })?;
-
-        self.scratch.clear();
-        let mut infos = chunk.record_infos.into_iter();
-        // The transaction state of each batch that is written to `scratch`.
-        let mut transactions = Vec::new();
-        for batch in batch::batches(chunk.batches.as_bytes()).map_while(Result::ok) {
-            // Records are split by their noted sizes, and not parsed. Most are dropped, so their
-            // bytes are not even brought into the CPU's cache.
-            let mut rest = &batch.as_bytes()[HEADER_BYTES..];
-            let mut transaction = None;
-            let count = batch.record_count().unwrap_or(0) as usize;
-            let kept = infos.by_ref().take(count).filter_map(|info| {
-                let record = rest.split_off(..info.size as usize)?;
-                if !(info.is_last && is_newest[info.key_number as usize]) {
-                    return None;
-                }
-                transaction = Some(info.transaction);
-                Some(record)
-            });
-            copy_batch_with_records(batch, kept, &mut self.scratch);
-            if let Some(transaction) = transaction {
-                transactions.push(transaction);
-            }
-        }
-        let batches = batch::batches(&self.scratch).map_while(Result::ok);
-        self.spool.append(slot, &self.scratch, batches.zip(transactions))
     }
 }
 
@@ -219,10 +128,17 @@ impl Sink for TableSink {
             // output lowers its start.
             partition.gaps.get_or_insert(highest.clone()).start = lowest.start;
         }
-        match &mut self.builder {
-            Some(builder) => builder.add(slot, chunk),
-            None => Ok(()),
+        if chunk.versions.len() > 0
+            && let Some(builder) = self.builder.clone()
+        {
+            let work = Box::new(move || builder.add(slot, chunk));
+            self.tasks.push(SinkTask { slot: Some(slot), memory_size: output.memory_size, work });
         }
+        Ok(())
+    }
+
+    fn take_tasks(&mut self) -> Vec<SinkTask> {
+        std::mem::take(&mut self.tasks)
     }
 
     fn set_remaining(&mut self, _: Slot, _: RemainingMatches) -> Result<()> {
@@ -250,6 +166,7 @@ impl Sink for TableSink {
         self.pass = pass;
         let has_more = std::mem::take(&mut self.expects_more);
         if !has_more && let Some(builder) = self.builder.take() {
+            let builder = Arc::into_inner(builder).expect("a pass begins after the last task");
             self.table = Some(self.finish(builder)?);
         }
         Ok(())

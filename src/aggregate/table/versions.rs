@@ -132,11 +132,6 @@ impl AggregateValue for KeyVersions {
         allocated
     }
 
-    #[inline]
-    fn prefetch(&self) -> u64 {
-        self.first.origin as u64
-    }
-
     /// Writes the number of `others`, and then every version.
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write_numbers(out, &[self.others.as_ref().map_or(0, |others| others.len() as u64)])?;

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use super::unsure_record::UnsureRecord;
 use crate::batch::{DecodeError, Records};
-use crate::byte_set::{ByteSet, Hash};
+use crate::byte_set::ByteSet;
 use crate::error::BoxError;
+use crate::hash_index::Hash;
 use crate::query::{Filter, KeyNamer, KeyNames, Query, Verdict};
 use crate::record::RecordView;
 
@@ -81,7 +82,7 @@ impl Matcher {
                 hashes.extend(key.map(Hash::of));
                 false
             });
-            keys.prefetch(&hashes, |_| 0);
+            keys.prefetch(&hashes);
         }
     }
 

@@ -9,9 +9,10 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::reducer::Consumer;
 use super::{
     Collector, Delivery, ErasedOutput, ItemSink, JobOutput, MakeSink, Matcher, Pass, Reducer,
-    RemainingMatches, Sink, SinkDemand, SinkReport, SinkState,
+    RemainingMatches, Sink, SinkDemand, SinkReport, SinkState, SinkTask,
 };
 use crate::engine::exchange::Slot;
 use crate::error::Result;
@@ -19,7 +20,7 @@ use crate::error::Result;
 /// A sink that yields the reducer's accumulators. Their type is erased so that the code that runs a
 /// scan is compiled once for all reducers. [`accumulator`] restores it.
 pub(crate) fn fold<A: 'static>(reducer: Reducer<A>) -> MakeSink<ErasedOutput> {
-    erased_fold(Box::new(move || reducer.collector()))
+    erased_fold(reducer.consumer.clone(), Box::new(move || reducer.collector()))
 }
 
 /// Restores the type of an item of a [`fold`].
@@ -29,6 +30,7 @@ pub(crate) fn accumulator<A: 'static>(found: ErasedOutput) -> A {
 
 /// The part of [`fold`] that does not depend on the accumulator's type.
 fn erased_fold(
+    consumer: Option<Consumer>,
     make_collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
 ) -> MakeSink<ErasedOutput> {
     Box::new(|query, selection| {
@@ -36,6 +38,8 @@ fn erased_fold(
         Ok(Box::new(FoldSink {
             matcher: Arc::new(Matcher::new(query)),
             make_collector,
+            consumer,
+            tasks: Vec::new(),
             follows: query.follow,
             is_live: false,
             expects_catch_up: false,
@@ -51,6 +55,9 @@ struct FoldSink {
     matcher: Arc<Matcher>,
     /// Makes the collector for one job.
     make_collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
+    consumer: Option<Consumer>,
+    /// The calls to `consumer` that the scanner has not taken.
+    tasks: Vec<SinkTask>,
     /// Whether the query follows the logs.
     follows: bool,
     /// Whether the scan is past its initial ranges.
@@ -92,15 +99,24 @@ impl Sink for FoldSink {
         let partition = &mut self.partitions[slot];
         let first_unsure = output.unsure.into_iter().next().map(|it| (it.offset, it.reason));
         partition.unjudged = partition.unjudged.take().or(first_unsure);
-        if let Some(accumulator) = output.found {
-            partition.starts.push_back(offsets.start);
+        let Some(accumulator) = output.found else { return Ok(()) };
+        partition.starts.push_back(offsets.start);
+        let waiting = if let Some(consume) = self.consumer.clone() {
+            let work = Box::new(move || consume(accumulator));
+            self.tasks.push(SinkTask { slot: None, memory_size: output.memory_size, work });
+            WaitingAccumulator { slot, bytes: 0, accumulator: Box::new(()) }
+        } else {
             // The size of the batches is the least estimate, since a reducer need not report its
             // memory.
-            let bytes = output.bytes.max(output.memory_size);
-            self.waiting.push_back(WaitingAccumulator { slot, bytes, accumulator });
-            self.waiting_bytes += bytes;
-        }
+            WaitingAccumulator { slot, bytes: output.bytes.max(output.memory_size), accumulator }
+        };
+        self.waiting_bytes += waiting.bytes;
+        self.waiting.push_back(waiting);
         Ok(())
+    }
+
+    fn take_tasks(&mut self) -> Vec<SinkTask> {
+        std::mem::take(&mut self.tasks)
     }
 
     fn set_remaining(&mut self, slot: Slot, remaining: RemainingMatches) -> Result<()> {

@@ -13,6 +13,9 @@ use crate::record::RecordView;
 type OnBatch<A> = Arc<dyn Fn(&mut A, Batch<'_>) + Send + Sync>;
 type MakeCollector<A> = dyn Fn(BatchCallbacks<A>) -> Box<dyn Collector> + Send + Sync;
 
+/// Takes an accumulator in place of the caller.
+pub(super) type Consumer = Arc<dyn Fn(ErasedOutput) -> Result<()> + Send + Sync>;
+
 /// The parts of a reducer that are called once for each batch.
 struct BatchCallbacks<A> {
     on_batch: Option<OnBatch<A>>,
@@ -41,6 +44,8 @@ struct BatchCallbacks<A> {
 pub struct Reducer<A> {
     make_collector: Arc<MakeCollector<A>>,
     callbacks: BatchCallbacks<A>,
+    /// If this is set, `A` is `()`, and the collectors make the type that the consumer takes.
+    pub(super) consumer: Option<Consumer>,
 }
 
 impl<A: Send + Sync + 'static> Reducer<A> {
@@ -72,7 +77,7 @@ impl<A: Send + Sync + 'static> Reducer<A> {
                 as _
         };
         let callbacks = BatchCallbacks { on_batch: None, memory: |_| 0 };
-        Self { make_collector: Arc::new(make_collector), callbacks }
+        Self { make_collector: Arc::new(make_collector), callbacks, consumer: None }
     }
 
     /// Also passes each batch that had a match to `step`, after the batch's records. In a fold over
@@ -94,6 +99,20 @@ impl<A: Send + Sync + 'static> Reducer<A> {
         self.callbacks.memory = memory;
         self
     }
+
+    /// Has the worker threads pass each accumulator to `consume`, in no order and several at once.
+    /// The fold yields `()` for each, and ends only when all have been consumed.
+    pub(crate) fn consumed_by(
+        self,
+        consume: impl Fn(A) -> Result<()> + Send + Sync + 'static,
+    ) -> Reducer<()> {
+        let restore = |output: ErasedOutput| output.downcast().expect("it is this reducer's");
+        Reducer {
+            make_collector: Arc::new(move |_| self.collector()),
+            callbacks: BatchCallbacks { on_batch: None, memory: |()| 0 },
+            consumer: Some(Arc::new(move |output| consume(*restore(output)))),
+        }
+    }
 }
 
 impl<A> Reducer<A> {
@@ -111,7 +130,11 @@ impl<A> Clone for BatchCallbacks<A> {
 
 impl<A> Clone for Reducer<A> {
     fn clone(&self) -> Self {
-        Self { make_collector: self.make_collector.clone(), callbacks: self.callbacks.clone() }
+        Self {
+            make_collector: self.make_collector.clone(),
+            callbacks: self.callbacks.clone(),
+            consumer: self.consumer.clone(),
+        }
     }
 }
 
