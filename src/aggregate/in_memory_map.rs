@@ -42,6 +42,8 @@ pub(super) struct SortedMap<V> {
     pages: Vec<Page<V>>,
     /// The numbers of the entries that are left, by descending key.
     numbers: Vec<u32>,
+    /// The [`prefix_of`] the next key, or the greatest prefix if no key is left.
+    next_prefix: u128,
 }
 
 impl<V: AggregateValue> InMemoryMap<V> {
@@ -114,10 +116,12 @@ impl<V: AggregateValue> InMemoryMap<V> {
 
     pub(super) fn into_sorted(self) -> SortedMap<V> {
         let Self { index, pages, .. } = self;
-        let mut numbers = Vec::from_iter(0..index.len() as u32);
-        drop(index);
-        numbers.sort_unstable_by_key(|&number| Reverse(key_at(&pages, number as usize)));
-        SortedMap { pages, numbers }
+        let key = |number: u32| key_at(&pages, number as usize);
+        let mut order = Vec::from_iter((0..index.len() as u32).map(|it| (prefix_of(key(it)), it)));
+        order.sort_unstable_by(|a, b| b.0.cmp(&a.0).then_with(|| key(b.1).cmp(key(a.1))));
+        let next_prefix = order.last().map_or(u128::MAX, |&(prefix, _)| prefix);
+        let numbers = order.iter().map(|&(_, number)| number).collect();
+        SortedMap { pages, numbers, next_prefix }
     }
 
     #[inline]
@@ -159,10 +163,19 @@ fn value_at<V>(pages: &mut [Page<V>], number: usize) -> &mut V {
     &mut pages[number / ENTRIES_PER_PAGE].entries[number % ENTRIES_PER_PAGE].value
 }
 
+/// A key's first 16 bytes, padded with zeros. Keys whose prefixes differ are in the order of their
+/// prefixes, which are much quicker to compare.
+#[inline]
+fn prefix_of(key: &[u8]) -> u128 {
+    let mut prefix = [0; 16];
+    let len = key.len().min(prefix.len());
+    prefix[..len].copy_from_slice(&key[..len]);
+    u128::from_be_bytes(prefix)
+}
+
 impl<V> SortedMap<V> {
-    #[inline]
-    fn next_key(&self) -> Option<Reverse<&[u8]>> {
-        Some(Reverse(key_at(&self.pages, *self.numbers.last()? as usize)))
+    fn next_key(&self) -> Option<&[u8]> {
+        Some(key_at(&self.pages, *self.numbers.last()? as usize))
     }
 }
 
@@ -171,6 +184,7 @@ impl<V: Default> Iterator for SortedMap<V> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let number = self.numbers.pop()? as usize;
+        self.next_prefix = self.next_key().map_or(u128::MAX, prefix_of);
         Some((key_at(&self.pages, number).to_vec(), mem::take(value_at(&mut self.pages, number))))
     }
 }
@@ -179,7 +193,8 @@ impl<V: Default> Iterator for SortedMap<V> {
 impl<V> Ord for SortedMap<V> {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        self.next_key().cmp(&other.next_key())
+        let by_key = || self.next_key().map(Reverse).cmp(&other.next_key().map(Reverse));
+        other.next_prefix.cmp(&self.next_prefix).then_with(by_key)
     }
 }
 
@@ -197,3 +212,25 @@ impl<V> PartialEq for SortedMap<V> {
 }
 
 impl<V> Eq for SortedMap<V> {}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use crate::aggregate::external_map::ExternalMap;
+
+    #[test]
+    fn keys_with_equal_prefixes_are_sorted_by_the_rest() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let mut map = ExternalMap::new(1 << 20, Some(0));
+        let mut expected = BTreeSet::new();
+        for _ in 0..3000 {
+            let mut byte = || if random.bool() { 0 } else { u8::MAX };
+            let mut key = [vec![byte(); 14], Vec::from_iter((0..8).map(|_| byte()))].concat();
+            key.truncate(random.usize(..=key.len()));
+            map.add(&key, ()).unwrap();
+            expected.insert(key);
+        }
+        assert!(map.into_sorted().unwrap().map(|entry| entry.unwrap().0).eq(expected));
+    }
+}

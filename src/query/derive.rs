@@ -3,6 +3,7 @@
 //! A *table* is the latest record of each key, as `latest_per_key` asks. A *doubt* is a reason why
 //! an answer may lack records.
 
+use crate::limits::FETCH_BYTES;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -112,6 +113,8 @@ impl Query {
             since: None,
             until: None,
             max_bytes: None,
+            // Starting a read of a table costs nothing, and a small one stays in the CPU's cache.
+            fetch_size: self.fetch_size.or(Some(FETCH_BYTES / 2)),
             is_table: false,
             ..self.clone().without_range(Direction::Forward).end(Position::Latest)
         }

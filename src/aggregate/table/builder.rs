@@ -46,7 +46,7 @@ impl TableBuilder {
     /// A builder for `slots` partitions. A slot is a partition's index within the scan.
     pub(super) fn new(query: &Query, slots: usize) -> Self {
         Self {
-            // Reads may take half of the memory. The map and the spool share the other half.
+            // The rest of the memory is for reads, and for the jobs' copies of their records.
             versions: ExternalMap::new(query.memory / 8 * 3, query.threads),
             spool: SpoolWriter::new(slots, query.memory / 32),
             // With an upper bound, `choose_latest` must run in any case, to look for lost versions.

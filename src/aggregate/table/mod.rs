@@ -72,6 +72,7 @@ impl Table {
             if let Some(chosen) = &self.chosen {
                 let chosen = &chosen[slot];
                 let spooled = std::mem::take(&mut blocks.bytes);
+                blocks.bytes.reserve(spooled.len());
                 for batch in batch::batches(&spooled).map_while(Result::ok) {
                     copy_batch_filtered(batch, &mut blocks.bytes, |it| {
                         chosen.contains(it.cast_unsigned())

@@ -3,7 +3,7 @@
 //! other half is for matches that wait to be delivered.
 
 use crate::limits::{IN_FLIGHT_BYTES, WAITING_BYTES_PER_PARTITION};
-use crate::query::Query;
+use crate::query::{Query, QueryRole};
 
 /// A scan's limits, and how much of them it has used.
 pub(super) struct ScanBudget {
@@ -14,6 +14,9 @@ pub(super) struct ScanBudget {
     /// The most that is worth having in flight, if the memory allows it. As much again may wait to
     /// be delivered.
     pub(super) max_in_flight: usize,
+    /// Whether the scan collects a table. Its jobs copy every record and its keys need much of the
+    /// memory, so it reads less far ahead.
+    is_for_table: bool,
     /// The expected size of the outstanding reads, plus the size of the chunks being decoded and
     /// of the sink's unfinished tasks.
     pub(super) in_flight: usize,
@@ -30,6 +33,7 @@ impl ScanBudget {
             memory: query.memory,
             max_bytes: max_bytes.unwrap_or(usize::MAX),
             max_in_flight: IN_FLIGHT_BYTES,
+            is_for_table: query.role == QueryRole::Table,
             in_flight: 0,
             bytes_read: 0,
             active_partitions: 0,
@@ -46,14 +50,15 @@ impl ScanBudget {
     /// add as much again, so all shares together get at most a quarter of the memory.
     pub(super) fn partition_share(&self) -> usize {
         let active_partitions = self.active_partitions.max(1);
-        (self.max_in_flight / active_partitions)
+        let all_shares = if self.is_for_table { IN_FLIGHT_BYTES } else { self.max_in_flight };
+        (all_shares / active_partitions)
             .max(WAITING_BYTES_PER_PARTITION)
             .min(self.memory / 4 / active_partitions)
     }
 
     /// The limit on `in_flight`.
     pub(super) fn in_flight_limit(&self) -> usize {
-        self.max_in_flight.min(self.memory.div_ceil(2))
+        self.max_in_flight.min(self.memory.div_ceil(if self.is_for_table { 8 } else { 2 }))
     }
 
     /// The most that one read may ask for if each of `partitions` asks for as much.
