@@ -99,6 +99,7 @@ fn last_word(bytes: &[u8], at: usize) -> u64 {
 }
 
 /// A word of eight copies of a byte.
+#[inline(always)]
 const fn repeated(byte: u8) -> u64 {
     u64::from_le_bytes([byte; 8])
 }
