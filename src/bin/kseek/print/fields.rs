@@ -20,7 +20,7 @@ use crate::text::{TimestampWriter, write_number};
 pub(super) struct Fields {
     fields: Vec<ChosenField>,
     /// The fields within the key, and those within the value, if there are any.
-    within: [Option<Within>; 2],
+    within: Box<[Option<Within>; 2]>,
     /// `None` if the output is JSON.
     style: Option<RowStyle>,
 }
@@ -84,7 +84,7 @@ impl Fields {
             })
         });
         let style = (!flags.report.json).then_some(style);
-        (Self { fields, within, style }, headed)
+        (Self { fields, within: within.into(), style }, headed)
     }
 
     /// Appends one line. After an error, `out` may end in a partial line.
