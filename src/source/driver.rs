@@ -135,7 +135,7 @@ impl<T: 'static> ScanDriver<T> {
             {
                 match result {
                     WorkResult::Receipt(receipt) => self.engine.handle_receipt(receipt)?,
-                    WorkResult::Job(result) => self.engine.handle_job_result(result)?,
+                    WorkResult::Job(result) => self.engine.handle_job_result(*result)?,
                     WorkResult::Task(result) => self.engine.handle_task_result(result)?,
                     WorkResult::Failure(error) => return Err(error),
                 }

@@ -41,7 +41,7 @@ const PAGE_BYTES: usize = 256 * KIB;
 
 /// Jobs start to format once this many records have been delivered. A short answer would otherwise
 /// pay for the many records that are only read ahead. The model's logs are short.
-const FORMAT_AFTER_RECORDS: u64 = if cfg!(any(test, fuzzing)) { 0 } else { 1000 };
+const FORMAT_AFTER_RECORDS: u64 = if cfg!(any(test, fuzzing)) { 1 } else { 1000 };
 
 /// A sink for the records that a consumer would see.
 pub(crate) fn records() -> MakeSink<Record> {

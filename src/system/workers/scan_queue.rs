@@ -37,7 +37,7 @@ pub(crate) struct ScanQueue(Arc<SharedQueue>);
 /// What the scan's driver must pass to the engine, in the order given.
 pub(crate) enum WorkResult {
     Receipt(Receipt),
-    Job(JobResult),
+    Job(Box<JobResult>),
     Task(TaskResult),
     /// A read has failed, which ends the scan.
     Failure(Error),
@@ -46,7 +46,7 @@ pub(crate) enum WorkResult {
 type Call = Box<dyn FnOnce() + Send>;
 
 enum Work {
-    Job(Job),
+    Job(Box<Job>),
     Call(Call),
 }
 
@@ -63,7 +63,7 @@ struct QueueState {
     /// For each read that has not been answered, by its id.
     setups: HashMap<u64, JobSetup>,
     /// Each job with the thread that received its bytes.
-    jobs: VecDeque<(ThreadId, Job)>,
+    jobs: VecDeque<(ThreadId, Box<Job>)>,
     calls: VecDeque<Call>,
     results: VecDeque<WorkResult>,
     /// How many workers the scan may use. It grows with the bytes that there are to decode.
@@ -117,7 +117,7 @@ impl ScanQueue {
             return drop(state);
         }
         state.results.extend(receipts.into_iter().map(WorkResult::Receipt));
-        state.jobs.extend(jobs.into_iter().flatten().map(|job| (receiver, job)));
+        state.jobs.extend(jobs.into_iter().flatten().map(|job| (receiver, job.into())));
         state.job_bytes = state.job_bytes.saturating_add(bytes);
         self.add_workers(&mut state, bytes);
         self.request_workers(&mut state);
@@ -288,7 +288,7 @@ impl SharedQueue {
                 state.running_jobs -= 1;
                 state.last_result_memory = result.memory_size();
                 state.results_memory += result.memory_size();
-                state.results.push_back(WorkResult::Job(result));
+                state.results.push_back(WorkResult::Job(result.into()));
                 wake_scan(state);
             }
         }

@@ -87,7 +87,10 @@ impl Printer {
             return output.records(texts);
         }
         page.iter().try_for_each(|part| match part {
-            Ok(text) => self.print_with(|_, out| Ok(out.extend_from_slice(text))),
+            Ok(text) => self.print_with(|_, out| {
+                out.extend_from_slice(text);
+                Ok(())
+            }),
             Err(record) => self.print(record),
         })
     }

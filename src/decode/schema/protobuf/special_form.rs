@@ -96,12 +96,11 @@ fn seconds_and_nanos(fields: &Fields<'_>) -> Option<(i64, i32)> {
     }
 }
 
-/// In a wrapper, a number that is not finite is shown as null, and a negative zero as zero.
+/// In a wrapper, a negative zero is shown as zero.
 fn wrapped(scalar: Scalar<'_>) -> Leaf<'_> {
     match scalar {
-        Scalar::Float(number) if number.is_finite() => Leaf::Float(number + 0.0),
-        Scalar::Double(number) if number.is_finite() => Leaf::Double(number + 0.0),
-        Scalar::Float(_) | Scalar::Double(_) => Leaf::Null,
+        Scalar::Float(number) => Leaf::Float(number + 0.0),
+        Scalar::Double(number) => Leaf::Double(number + 0.0),
         _ => scalar.leaf(),
     }
 }

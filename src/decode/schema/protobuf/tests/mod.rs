@@ -211,3 +211,10 @@ fn a_wrapped_float_has_a_floats_digits() {
     let events = read(&schema(PROTO3), "google.protobuf.FloatValue", &bytes).unwrap();
     assert_eq!(events.0, ["json 0.1"]);
 }
+
+#[test]
+fn a_wrapped_number_that_is_not_finite_is_not_null() {
+    let bytes = [&[0x09][..], &f64::NEG_INFINITY.to_le_bytes()].concat();
+    let events = read(&schema(PROTO3), "google.protobuf.DoubleValue", &bytes).unwrap();
+    assert_eq!(events.0, [r#"json "-Infinity""#]);
+}

@@ -193,6 +193,14 @@ fn special_json(message: &DynamicMessage) -> Option<Vec<u8>> {
     well_known(&message.descriptor()).filter(|&it| it != WellKnown::Any)?;
     let mut json = Vec::new();
     message.serialize_with_options(&mut serde_json::Serializer::new(&mut json), &OPTIONS).ok()?;
+    // prost-reflect writes null for a wrapped number that is not finite.
+    if matches!(message.descriptor().name(), "FloatValue" | "DoubleValue") && json == b"null" {
+        let value = message.get_field_by_number(1)?;
+        let number = value.as_f64().or(value.as_f32().map(f64::from))?;
+        let sign = if number < 0.0 { "-" } else { "" };
+        let name = if number.is_nan() { "NaN" } else { "Infinity" };
+        return Some(format!(r#""{sign}{name}""#).into());
+    }
     // A float is written in the notation of a double with the same digits.
     if message.descriptor().name() == "FloatValue"
         && let Ok(float) = serde_json::from_slice(&json)
