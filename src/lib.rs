@@ -69,6 +69,7 @@
 pub mod aggregate;
 pub mod batch;
 mod batch_id;
+mod block_pool;
 pub mod blocking;
 mod bounds;
 mod byte_set;

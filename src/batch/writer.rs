@@ -91,6 +91,12 @@ impl BatchWriter {
     pub(crate) fn as_bytes(&self) -> &[u8] {
         &self.bytes
     }
+
+    /// Returns the batches that have been written, and goes on in `buffer`, which must be empty. The
+    /// last batch must have been ended.
+    pub(crate) fn replace_buffer(&mut self, buffer: Vec<u8>) -> Vec<u8> {
+        std::mem::replace(&mut self.bytes, buffer)
+    }
 }
 
 /// Appends one of a [`BatchWriter`]'s batches with only the records whose offsets `keep` accepts,

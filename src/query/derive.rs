@@ -3,7 +3,6 @@
 //! A *table* is the latest record of each key, as `latest_per_key` asks. A *doubt* is a reason why
 //! an answer may lack records.
 
-use crate::limits::FETCH_BYTES;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -12,6 +11,7 @@ use super::direction::Direction;
 use super::position::{Position, RangeEnd};
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::FETCH_BYTES;
 
 impl Query {
     /// A query for every record, forward, with `other`'s limits on bytes, memory and threads.

@@ -14,7 +14,6 @@ pub use headers::{Header, Headers};
 pub use owned::Record;
 pub(crate) use owned::RecordPacker;
 pub use page::Page;
-pub(crate) use page::{TextBlock, TextBuffers};
 pub(crate) use producer::ProducerInfo;
 pub use producer::TransactionState;
 pub(crate) use view::NO_TIMESTAMP;

@@ -15,6 +15,7 @@ const COMMAND_ROOT: &str = "src/bin/kseek/main.rs";
 const LAYERS: &[&[&str]] = &[
     &[
         "batch_id",
+        "block_pool",
         "bounds",
         "byte_set",
         "checkpoint",

@@ -58,7 +58,7 @@ impl TableBuilder {
     /// already shown that key at a higher offset. Any order of a partition's chunks gives the same
     /// table, but the scan's order spools the fewest records.
     pub(super) fn add(&self, slot: Slot, chunk: ChunkRecords) -> Result<()> {
-        let ChunkRecords { versions, batches, record_infos, .. } = chunk;
+        let ChunkRecords { versions, blocks, block_bytes, record_infos, .. } = chunk;
         // By the key's number in the chunk, whether the chunk has its latest record so far.
         let mut is_newest = vec![false; versions.len()];
         let mut has_rival = false;
@@ -71,9 +71,9 @@ impl TableBuilder {
         self.spool_has_only_latest.fetch_and(!has_rival, Relaxed);
 
         let is_kept = |info: &RecordInfo| info.is_last & is_newest[info.key_number as usize];
-        let all = batch::batches(batches.as_bytes()).map_while(Result::ok);
+        let all = blocks.iter().flat_map(|block| batch::batches(block).map_while(Result::ok));
         let dropped = record_infos.iter().map(|it| it.size as usize * usize::from(!is_kept(it)));
-        let mut copies = Vec::with_capacity(batches.as_bytes().len() - dropped.sum::<usize>());
+        let mut copies = Vec::with_capacity(block_bytes - dropped.sum::<usize>());
         let mut infos = record_infos.iter();
         // The transaction state of each batch that is written to `copies`.
         let mut transactions = Vec::new();

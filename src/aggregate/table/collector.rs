@@ -11,9 +11,11 @@ use std::sync::Arc;
 use super::versions::KeyVersions;
 use crate::aggregate::in_memory_map::InMemoryMap;
 use crate::batch::{Batch, BatchDecoder, BatchWriter, DecodeError};
+use crate::block_pool::{BlockPool, PooledBlock};
 use crate::engine::Slot;
 use crate::engine::sink::{ChunkMatcher, Collector, ErasedOutput};
 use crate::error::{BoxError, Error, ErrorKind};
+use crate::limits::BLOCK_BYTES;
 use crate::query::{KeyNamer, KeyNames, Verdict};
 use crate::record::{RecordView, TransactionState};
 
@@ -22,9 +24,12 @@ use crate::record::{RecordView, TransactionState};
 pub(super) struct ChunkRecords {
     /// Where each key was last written in the chunk.
     pub(super) versions: InMemoryMap<KeyVersions>,
-    /// A copy of every record, since a key's last record is known only at the chunk's end.
-    pub(super) batches: BatchWriter,
-    /// One for each record in `batches`, in the same order.
+    /// A copy of every record, since a key's last record is known only at the chunk's end. Each
+    /// block holds whole batches.
+    pub(super) blocks: Vec<PooledBlock>,
+    /// The total size of the blocks.
+    pub(super) block_bytes: usize,
+    /// One for each record in `blocks`, in the same order.
     pub(super) record_infos: Vec<RecordInfo>,
     /// How many records were left out for having no key.
     pub(super) null_keys: u64,
@@ -51,13 +56,34 @@ pub(super) struct TableCollector {
     key_buffer: Vec<u8>,
     /// Decodes keys, if they are to be compared by what they decode to.
     key_namer: Option<Arc<KeyNamer>>,
+    pool: BlockPool,
+    /// Fills the next of the output's blocks.
+    writer: BatchWriter,
     output: ChunkRecords,
 }
 
 impl TableCollector {
-    pub(super) fn new(slot: Slot, topic: Option<u32>, key_namer: Option<Arc<KeyNamer>>) -> Self {
+    pub(super) fn new(
+        slot: Slot,
+        topic: Option<u32>,
+        key_namer: Option<Arc<KeyNamer>>,
+        pool: BlockPool,
+    ) -> Self {
         let key_buffer = topic.map_or_else(Vec::new, |topic| topic.to_ne_bytes().to_vec());
-        Self { slot, key_buffer, key_namer, output: ChunkRecords::default() }
+        Self {
+            slot,
+            key_buffer,
+            key_namer,
+            pool,
+            writer: BatchWriter::default(),
+            output: ChunkRecords::default(),
+        }
+    }
+
+    fn end_block(&mut self) {
+        let block = self.pool.freeze(self.writer.replace_buffer(Vec::new()));
+        self.output.block_bytes += block.len();
+        self.output.blocks.push(block);
     }
 }
 
@@ -73,7 +99,11 @@ impl Collector for TableCollector {
         if !is_visible {
             return chunk_matcher.skip();
         }
-        let Self { slot, key_buffer, key_namer, output } = self;
+        let Self { slot, key_buffer, key_namer, pool, writer, output } = self;
+        let start = writer.as_bytes().len();
+        if start == 0 {
+            pool.put_back(writer.replace_buffer(pool.take()));
+        }
         let prefix_bytes = key_buffer.len();
         let mut names = KeyNames::default();
         // `position.is_later` is true for a record past the query's upper bound (an offset or a
@@ -101,7 +131,7 @@ impl Collector for TableCollector {
             let key_number = output.versions.add(key, version) as u32;
             // A record past the query's upper bound is noted as a version, but is not copied.
             if !position.is_later {
-                let size = output.batches.push(record, position.offset) as u32;
+                let size = writer.push(record, position.offset) as u32;
                 let transaction = record.transaction();
                 output.record_infos.push(RecordInfo {
                     key_number,
@@ -113,16 +143,23 @@ impl Collector for TableCollector {
             Ok(())
         });
         key_buffer.truncate(prefix_bytes);
-        output.batches.end_batch();
+        writer.end_batch();
+        // The block ends if another batch like this one might make its buffer grow.
+        let end = writer.as_bytes().len();
+        if end + (end - start) / 8 * 9 > BLOCK_BYTES {
+            self.end_block();
+        }
         result
     }
 
     fn memory_size(&self) -> usize {
-        let ChunkRecords { versions, batches, record_infos, .. } = &self.output;
-        batches.as_bytes().len() + versions.memory_size() + size_of_val(&record_infos[..])
+        let ChunkRecords { versions, block_bytes, record_infos, .. } = &self.output;
+        let copies = block_bytes + self.writer.as_bytes().len();
+        copies + versions.memory_size() + size_of_val(&record_infos[..])
     }
 
     fn take(&mut self) -> Option<ErasedOutput> {
+        self.end_block();
         let mut output = std::mem::take(&mut self.output);
         // Going backward, the first record met of each key is that key's last.
         let mut is_unseen = vec![true; output.versions.len()];

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use super::Table;
 use super::builder::{Choice, TableBuilder};
 use super::collector::{ChunkRecords, TableCollector};
+use crate::block_pool::BlockPool;
 use crate::engine::sink::{
     Collector, Delivery, ErasedOutput, ItemSink, JobOutput, Matcher, Pass, RemainingMatches, Sink,
     SinkDemand, SinkReport, SinkState, SinkTask,
@@ -32,6 +33,8 @@ struct TableSink {
     selection: Selection,
     matcher: Arc<Matcher>,
     key_namer: Option<Arc<KeyNamer>>,
+    /// For the jobs' copies of their records.
+    blocks: BlockPool,
     /// Whether anything needs to be read. It is false if the query has a limit of 0.
     is_wanted: bool,
     /// One for each slot (a partition's index within the scan).
@@ -75,6 +78,7 @@ impl TableSink {
             selection: selection.clone(),
             matcher: Arc::new(Matcher::new(query)),
             key_namer: query.naming.clone(),
+            blocks: BlockPool::default(),
             is_wanted,
             partitions: vec![PartitionNotes::default(); selection.len()],
             pass: Pass::Fixed,
@@ -105,7 +109,10 @@ impl Sink for TableSink {
         // With several topics, the topic is part of the key.
         let topic =
             (self.selection.topics.len() > 1).then(|| self.selection.partitions[slot].0 as u32);
-        (self.matcher.clone(), Box::new(TableCollector::new(slot, topic, self.key_namer.clone())))
+        (
+            self.matcher.clone(),
+            Box::new(TableCollector::new(slot, topic, self.key_namer.clone(), self.blocks.clone())),
+        )
     }
 
     fn accept(&mut self, slot: Slot, _: Range<i64>, mut output: JobOutput) -> Result<()> {

@@ -8,7 +8,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::merge_input::MergeRun;
-use crate::record::{Page, Record, TextBlock};
+use crate::block_pool::PooledBlock;
+use crate::record::{Page, Record};
 
 pub(super) enum MatchRun {
     Record(Record),
@@ -17,7 +18,7 @@ pub(super) enum MatchRun {
 
 /// The texts of one block that have not been delivered.
 pub(super) struct TextRun {
-    block: Arc<TextBlock>,
+    block: Arc<PooledBlock>,
     /// In scan order. Those before `next` have been delivered.
     keys: Vec<TextKey>,
     next: usize,
@@ -45,7 +46,7 @@ impl TextKey {
 
 impl TextRun {
     /// `keys` must be in scan order, and not empty.
-    pub(super) fn new(block: Arc<TextBlock>, keys: Vec<TextKey>) -> Self {
+    pub(super) fn new(block: Arc<PooledBlock>, keys: Vec<TextKey>) -> Self {
         let mut run =
             Self { block, keys, next: 0, least_time: 0, memory_size: 0, index_in_page: 0 };
         run.measure();

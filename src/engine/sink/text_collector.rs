@@ -12,10 +12,11 @@ use super::match_run::{MatchRun, TextKey, TextRun};
 use super::record_collector::RecordMatches;
 use super::{ChunkMatcher, Collector, ErasedOutput};
 use crate::batch::{Batch, BatchDecoder, DecodeError};
+use crate::block_pool::BlockPool;
 use crate::error::guarded;
 use crate::limits::BLOCK_BYTES;
 use crate::query::Direction;
-use crate::record::{Record, RecordView, TextBuffers};
+use crate::record::{Record, RecordView};
 
 /// Past a job's memory limit, a text is kept only if it is at most this many times as large as its
 /// record. A decoded value can be far larger, and a job stops only between batches.
@@ -31,7 +32,7 @@ struct TextCollector<F> {
     format: Option<F>,
     /// Set once a text has been too large. The job's other records are then not formatted.
     is_full: bool,
-    buffers: TextBuffers,
+    buffers: BlockPool,
     direction: Direction,
     /// The finished runs, by ascending offset.
     runs: Vec<MatchRun>,
@@ -46,7 +47,7 @@ impl Formatter {
         format: impl FnMut(&RecordView<'_>, &mut Vec<u8>) -> bool + Clone + Send + Sync + 'static,
     ) -> Self {
         let original = Arc::new(format);
-        let buffers = TextBuffers::default();
+        let buffers = BlockPool::default();
         Self(Arc::new(move |direction| {
             Box::new(TextCollector {
                 original: original.clone(),
@@ -111,7 +112,7 @@ impl<F: FnMut(&RecordView<'_>, &mut Vec<u8>) -> bool + Clone> TextCollector<F> {
             Direction::Forward => self.keys.drain(..).collect(),
             Direction::Backward => self.keys.drain(..).rev().collect(),
         };
-        let run = TextRun::new(self.buffers.freeze(bytes), keys);
+        let run = TextRun::new(self.buffers.freeze(bytes).into(), keys);
         self.runs.push(MatchRun::Texts(Box::new(run)));
     }
 }

@@ -19,7 +19,7 @@ use crate::batch::BatchDecoder;
 use crate::engine::sink::{SinkTask, TaskResult};
 use crate::engine::{Job, JobResult, JobSetup, Read, Receipt, Reply};
 use crate::error::{Error, ErrorKind, Result, panic_message};
-use crate::limits::{KIB, MIB};
+use crate::limits::{IN_FLIGHT_BYTES_PER_WORKER, KIB, MIB};
 use crate::mutex::lock;
 use crate::query::Query;
 use crate::system::threads::max_threads;
@@ -55,6 +55,9 @@ struct SharedQueue {
     threads: Arc<WorkerThreads>,
     /// The query's limit on threads, if it has one.
     max_threads: Option<usize>,
+    /// How many workers the query's memory can keep busy. Half of it is for the bytes in flight.
+    /// More workers would only add their own buffers to the memory.
+    workers_for_memory: usize,
     max_batch_size: usize,
 }
 
@@ -95,6 +98,7 @@ impl ScanQueue {
             state: Mutex::default(),
             threads,
             max_threads: query.threads,
+            workers_for_memory: (query.memory / 2 / IN_FLIGHT_BYTES_PER_WORKER).max(2),
             max_batch_size: query.max_batch_size,
         }))
     }
@@ -231,7 +235,8 @@ impl ScanQueue {
     fn add_workers(&self, state: &mut QueueState, bytes: usize) {
         if !state.is_inline && (bytes > INLINE_BYTES || state.job_bytes > LONG_SCAN_BYTES) {
             let wanted = state.workers + bytes.div_ceil(INLINE_BYTES);
-            state.workers = wanted.min(max_threads(self.0.max_threads));
+            state.workers =
+                wanted.min(self.0.workers_for_memory).min(max_threads(self.0.max_threads));
         }
     }
 
