@@ -16,7 +16,7 @@ use super::sorted_runs::{SortedEntries, SortedRuns};
 use crate::error::Result;
 use crate::hash_index::{Hash, PREFETCH_STRINGS};
 use crate::mutex::{into_inner, lock};
-use crate::system::in_parallel;
+use crate::system::{in_parallel, max_threads};
 
 /// With less memory than this, a spill would be too small to be worth its file.
 const MIN_MEMORY_BYTES: usize = 4 << 10;
@@ -29,6 +29,10 @@ const START_STRIDE: usize = 39;
 
 /// Work on fewer keys than this is not worth another thread.
 const PARALLEL_KEYS: usize = 1 << 15;
+
+/// Sorting a shard takes 32 bytes for each of its keys. For an eighth of the shards, that is what the
+/// map sets aside for sorting.
+const MAX_SHARDS_AT_ONCE: usize = SHARDS / 8;
 
 /// The keys are divided by their hashes among shards, each with its own lock. When the map is full,
 /// all shards are sorted and written to one temporary file, and they start empty again. The files
@@ -206,6 +210,7 @@ impl<V: AggregateValue> ExternalMap<V> {
         map: impl Fn(InMemoryMap<V>) -> R + Sync,
     ) -> Vec<R> {
         let is_large = shards.iter().map(InMemoryMap::len).sum::<usize>() >= PARALLEL_KEYS;
-        in_parallel(if is_large { self.threads } else { Some(0) }, shards, map)
+        let threads = if is_large { max_threads(self.threads).min(MAX_SHARDS_AT_ONCE) } else { 0 };
+        in_parallel(Some(threads), shards, map)
     }
 }

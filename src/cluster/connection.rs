@@ -41,6 +41,8 @@ pub(super) struct Connection {
     pub(super) expiry: Option<Instant>,
     /// The shortest time that any reply on this connection has taken.
     pub(super) min_round_trip: Duration,
+    /// Whether a worker thread may read from the connection during its current use.
+    pub(super) may_go_to_worker: bool,
     client_id: String,
     max_reply_size: usize,
     next_correlation_id: i32,
@@ -71,6 +73,7 @@ impl Connection {
             versions: SupportedVersions::unknown(),
             expiry: None,
             min_round_trip: Duration::MAX,
+            may_go_to_worker: false,
             client_id: config.client_id.clone(),
             max_reply_size: config.max_reply_size,
             next_correlation_id: 0,

@@ -94,7 +94,8 @@ impl LeaderCall for FetchCall<'_> {
         connection: &mut Connection,
         options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
-        let _on_workers = self.receiver.placement.as_ref().map(Placement::on_workers);
+        let placement = self.receiver.placement.as_ref().filter(|_| connection.may_go_to_worker);
+        let _on_workers = placement.map(Placement::on_workers);
         let mut pauses = EMPTY_RETRY_PAUSES.into_iter();
         loop {
             let mut outcomes = match self.fetch_once(requests, connection, options).await? {

@@ -8,6 +8,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::pool::WORKER_CONNECTIONS_PER_BROKER;
 use crate::engine::Read;
 use crate::limits::{DEEP_FETCH_BYTES, IN_FLIGHT_BYTES, MIB, SEEK_BYTES};
 
@@ -110,7 +111,7 @@ impl FetchSizer {
             REQUEST_BYTES
         };
         FetchLimits {
-            max_requests: self.in_flight_bytes / REQUEST_BYTES,
+            max_requests: (self.in_flight_bytes / REQUEST_BYTES).min(WORKER_CONNECTIONS_PER_BROKER),
             bytes_per_request: bytes_per_request.clamp(MIB, REQUEST_BYTES),
         }
     }

@@ -27,6 +27,10 @@ use crate::trace::event;
 /// The most connections to one broker that may be in use, by all of a client's scans together.
 const CONNECTIONS_PER_BROKER: usize = 32;
 
+/// Worker threads read from at most this many of those. If they could hold them all, a filter that
+/// looks a key up would wait for a connection that only its own thread can release.
+pub(super) const WORKER_CONNECTIONS_PER_BROKER: usize = CONNECTIONS_PER_BROKER - 4;
+
 /// How long one address has to answer before the next is tried concurrently.
 const HEAD_START: Duration = Duration::from_millis(200);
 
@@ -92,9 +96,11 @@ impl ConnectionPool {
         let new_semaphore = || Arc::new(Semaphore::new(CONNECTIONS_PER_BROKER));
         let permits =
             lock(&self.permits).entry(address.clone()).or_insert_with(new_semaphore).clone();
-        let _permit = permits.acquire_owned().await.expect("the semaphore is never closed");
-        let connection =
+        let _permit = permits.clone().acquire_owned().await.expect("the semaphore is never closed");
+        let mut connection =
             self.take_or_open(address, options).await.map_err(|it| it.at_broker(address))?;
+        let in_use = CONNECTIONS_PER_BROKER - permits.available_permits();
+        connection.may_go_to_worker = in_use <= WORKER_CONNECTIONS_PER_BROKER;
         Ok(PooledConnection { connection, _permit })
     }
 

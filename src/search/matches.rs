@@ -60,12 +60,20 @@ impl Matches {
     }
 
     /// Has the threads that decode the records format them too. See
-    /// [`Scan::into_pages`](crate::blocking::Scan::into_pages).
+    /// [`Scan::into_pages`](crate::blocking::Scan::into_pages). A search that has both a limit and a
+    /// registry leaves every record to the caller.
     pub fn into_pages(
         self,
         format: impl FnMut(&RecordView<'_>, &mut Vec<u8>) -> bool + Clone + Send + Sync + 'static,
     ) -> MatchPages {
-        MatchPages { matches: self, formatter: Formatter::new(format) }
+        // A record past the limit must not make a registry wait, or use up its unknown ids.
+        let formatter = if self.runner.limit().is_some() && self.runner.decoding.may_fetch_schemas()
+        {
+            Formatter::new(|_, _| false)
+        } else {
+            Formatter::new(format)
+        };
+        MatchPages { matches: self, formatter }
     }
 
     /// Passes on the scan's next item, and checks a scan that ends with no item at all.

@@ -13,7 +13,7 @@ pub(crate) use file::read_at;
 pub(crate) use offload::{BoxFuture, SpawnBlocking, offload};
 pub(crate) use sleep::sleep;
 pub(crate) use sorted_merge::SortedMerge;
-pub(crate) use threads::in_parallel;
+pub(crate) use threads::{in_parallel, max_threads};
 pub(crate) use workers::{
     Placement, PoolLimits, ScanQueue, ScanWorkers, WorkResult, WorkerFuture, WorkerPool,
 };

@@ -8,7 +8,7 @@ use std::{iter, thread};
 use crate::mutex::lock;
 
 /// The caller's choice, or else one thread for each core.
-pub(super) fn max_threads(chosen: Option<usize>) -> usize {
+pub(crate) fn max_threads(chosen: Option<usize>) -> usize {
     // On Linux, counting the cores reads several cgroup files, so it is done once and only on demand.
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));

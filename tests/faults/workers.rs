@@ -9,9 +9,11 @@ use std::time::Duration;
 use kafka_protocol::messages::ApiKey;
 use kseek::{Filter, Page, Query, Record, RecordView};
 use tokio::runtime::Handle;
+use tokio::time::timeout;
 
 use crate::fake::{
-    Delivery, FakeCluster, LONG_TIMEOUT, Log, SHORT_TIMEOUT, ScanResult, TOPIC, wait_until,
+    Delivery, FakeCluster, LONG_TIMEOUT, Log, SHORT_TIMEOUT, ScanResult, TOPIC, run_concurrently,
+    wait_until,
 };
 use crate::host_process::{MIB, large_log};
 
@@ -46,6 +48,29 @@ async fn workers_that_are_busy_for_longer_than_the_time_out_lose_no_reply() {
     let query = Query::forward().threads(1).filter(filter);
     let result = ScanResult::connect_and_scan(fake.client(SHORT_TIMEOUT), query).await;
     assert_eq!(result.expect_positions(), [(0, 63), (1, 63), (2, 63), (3, 63)]);
+}
+
+#[tokio::test]
+async fn a_filter_can_look_a_key_up_while_replies_for_its_thread_hold_the_connections() {
+    let fake = FakeCluster::new(vec![large_log(8); 4]);
+    let client = fake.client(LONG_TIMEOUT).threads(1).memory(1024 * MIB).connect().await.unwrap();
+    let topic = client.topic(TOPIC).await.unwrap();
+    let filter = Filter::custom({
+        let (topic, runtime) = (topic.clone(), Handle::current());
+        move |record| {
+            if record.offset() != 20 || thread::current().name() != Some("kseek-worker") {
+                return false;
+            }
+            let lookup = topic.lookup(Query::backward().key("k").partitions([0]).threads(0));
+            let lookup = runtime.block_on(async { timeout(LONG_TIMEOUT, lookup).await });
+            lookup.expect("it waits for ever").unwrap().record().is_some()
+        }
+    });
+    run_concurrently(0..16, |_| {
+        let mut scan = topic.scan(Query::forward().filter(filter.clone()));
+        async move { assert_eq!(scan.try_collect().await.unwrap().len(), 4) }
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -144,10 +144,11 @@ impl Scanner {
         self.budget.max_in_flight = in_flight_bytes;
     }
 
-    /// Whether to wait for more job results before planning. A plan looks at every partition, so
+    /// Whether to wait for more results before planning. A plan looks at every partition, so
     /// with thousands of them it is too slow to plan after every job.
     pub(super) fn may_delay_planning(&self) -> bool {
-        self.jobs > 0 && self.events_since_plan < self.partitions.len() / PARTITIONS_PER_EVENT
+        (self.has_jobs() || self.has_tasks())
+            && self.events_since_plan < self.partitions.len() / PARTITIONS_PER_EVENT
     }
 
     /// Appends the requests that the partitions need now to `needs`. Returns whether the sink was

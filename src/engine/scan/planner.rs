@@ -364,7 +364,8 @@ impl Planner<'_> {
 
     /// Whether to give a forward read's window an end, so that the partition's next read can start
     /// before this one returns. That wastes a few batches in each read. So it is done only for large
-    /// reads, and only if one read for each partition would leave half of the budget unused.
+    /// reads with no limit to count them against, and only if one read for each partition would
+    /// leave half of the budget unused.
     fn overlaps_forward_reads(
         &self,
         part: &PartitionScan,
@@ -374,6 +375,7 @@ impl Planner<'_> {
         let one_each = self.budget.active_partitions.saturating_mul(size.expected_bytes);
         unread.end != NO_END
             && !self.is_limited()
+            && self.query.max_bytes.is_none()
             && part.bytes_scanned >= OVERLAP_AFTER_BYTES
             && part.sizer.has_small_margin(size)
             && one_each <= self.budget.in_flight_limit() / 2

@@ -112,6 +112,11 @@ impl Decoding {
         self.side_encoding(side).has_registry
     }
 
+    /// Whether decoding a record may ask a registry for a schema.
+    pub(crate) fn may_fetch_schemas(&self) -> bool {
+        [&self.key, &self.value].iter().any(|it| it.has_registry || it.format == Encoding::Registry)
+    }
+
     /// Whether a schema file or a registry reads the side.
     pub fn may_have_schema(&self, side: Side) -> bool {
         self.side_encoding(side).may_have_schema()

@@ -30,6 +30,9 @@ const INLINE_BYTES: usize = 256 * KIB;
 /// A scan gets workers once it has had this much to decode, even in pieces of [`INLINE_BYTES`].
 const LONG_SCAN_BYTES: usize = 16 * MIB;
 
+/// A thread looks for its own jobs among this many of the newest. There can be thousands of jobs.
+const RECENT_JOBS: usize = 64;
+
 /// A handle through which any thread adds to a scan's work.
 #[derive(Clone)]
 pub(crate) struct ScanQueue(Arc<SharedQueue>);
@@ -315,7 +318,8 @@ impl QueueState {
     fn start_work(&mut self) -> Option<Work> {
         let can_start_job = !self.jobs.is_empty() && self.has_memory_for_job();
         let current = thread::current().id();
-        let own_job = || self.jobs.iter().position(|&(receiver, _)| receiver == current);
+        let mut recent = self.jobs.len().saturating_sub(RECENT_JOBS)..self.jobs.len();
+        let own_job = || recent.find(|&at| self.jobs[at].0 == current);
         let work = match can_start_job.then(own_job) {
             Some(Some(at)) => Work::Job(self.jobs.remove(at)?.1),
             Some(None) if self.calls.is_empty() => Work::Job(self.jobs.pop_front()?.1),

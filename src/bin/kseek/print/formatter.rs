@@ -40,7 +40,7 @@ enum LabelPlace {
 #[derive(Clone)]
 enum Layout {
     Columns(Columns),
-    Fields(Box<Fields>),
+    Fields(Fields),
     Json(RecordWriter),
     Template(Template),
 }
@@ -55,7 +55,7 @@ impl Formatter {
     ) -> (Self, HeadedOutput) {
         let (layout, headed) = if !flags.output.fields.is_empty() {
             let (fields, headed) = Fields::new(flags, labels);
-            (Layout::Fields(fields.into()), headed)
+            (Layout::Fields(fields), headed)
         } else if flags.report.json {
             let writer = RecordWriter::new().show_transactions(flags.output.show_transactions);
             (Layout::Json(writer), HeadedOutput::raw())
