@@ -17,8 +17,12 @@ use crate::aggregate::table::{self, Table};
 use crate::engine::sink::accumulator;
 use crate::engine::{MakeSink, Need, Selection, TopicLayout};
 use crate::error::Result;
+use crate::limits::MIB;
 use crate::query::Query;
 use crate::stats::Monitor;
+use crate::system::max_threads;
+
+const MEMORY_PER_THREAD: usize = 16 * MIB;
 
 /// Runs the first scan to its end, and returns the driver of the second.
 pub(super) async fn start<T: 'static>(
@@ -37,7 +41,8 @@ pub(super) async fn start<T: 'static>(
 
 /// The first scan.
 pub(super) async fn collect(shared: &Shared, setup: ScanSetup) -> Result<Arc<Table>> {
-    let (query, sink) = table::collect(&setup.query);
+    let (mut query, sink) = table::collect(&setup.query);
+    limit_threads(&mut query);
     let mut driver = ScanDriver::new(shared, ScanSetup { query, ..setup }, sink)?;
     let mut output = None;
     while let Some(item) = driver.try_next().await? {
@@ -57,11 +62,19 @@ pub(super) fn scan<T: 'static>(
     monitor: Monitor,
 ) -> Result<ScanDriver<T>> {
     shared.workers.apply_limits(&mut query);
+    limit_threads(&mut query);
     let summary = table.summary.clone();
     let io = Box::new(TableIo { table, events: VecDeque::new() });
     let mut driver = ScanDriver::new(shared, ScanSetup { io, query, monitor }, sink)?;
     driver.engine.set_table_summary(summary);
     Ok(driver)
+}
+
+/// The allocator keeps several megabytes for each thread that has worked on a table. With more
+/// threads than this, that and the table's keys would exceed the query's memory.
+fn limit_threads(query: &mut Query) {
+    let most = (query.memory / MEMORY_PER_THREAD).max(2);
+    query.threads = Some(max_threads(query.threads).min(most));
 }
 
 /// Answers a scan's requests for offsets and bytes (its needs) from a table's records.
