@@ -70,6 +70,15 @@ impl Client {
     pub fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
         block_on(&*self.executor, self.inner.groups(query))
     }
+
+    /// See [`Client::group_names`](crate::Client::group_names).
+    ///
+    /// # Errors
+    ///
+    /// If the cluster does not answer.
+    pub fn group_names(&self) -> Result<Vec<String>> {
+        block_on(&*self.executor, self.inner.group_names())
+    }
 }
 
 impl Deref for Client {

@@ -184,6 +184,16 @@ impl Client {
         groups::describe(&self.cluster, &self.source, query).await
     }
 
+    /// The names of the groups that the user may see, sorted. This is quicker than
+    /// [`groups`](Self::groups), since it reads no commits.
+    ///
+    /// # Errors
+    ///
+    /// If the cluster does not answer.
+    pub async fn group_names(&self) -> Result<Vec<String>> {
+        groups::names(&self.cluster).await
+    }
+
     /// Counts of all the work of this client and its clones, handshakes included.
     pub fn stats(&self) -> Stats {
         self.source.stats()

@@ -7,12 +7,13 @@ use std::str::FromStr;
 use jiff::{Span, SpanRelativeTo};
 
 use super::error::{Error, ErrorKind, Result};
+use super::path;
 use super::pointer::Pointer;
 use crate::record::RecordView;
 
 const EXPECTED_FIELD: &str = "expected topic, partition, offset, time, time:DURATION, key, value, \
-                     header:NAME, /json/pointer, key:/json/pointer, window:start, window:end, \
-                     transaction or producer_id";
+                     header:NAME, .value.PATH, .key.PATH, /json/pointer, key:/json/pointer, \
+                     window:start, window:end, transaction or producer_id";
 const EXPECTED_BUCKET: &str =
     "expected a bucket of whole milliseconds, such as time:10s, time:1h or time:1d";
 
@@ -28,7 +29,7 @@ pub enum Side {
 }
 
 /// A part of a record. Each variant's description begins with the text that `FromStr` parses and
-/// `Display` writes.
+/// `Display` writes. `FromStr` also takes a path as jq writes it, such as `.value.items[0].sku`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Field {
@@ -99,6 +100,9 @@ impl FromStr for Field {
             ("producer_id", _) => Self::ProducerId,
             ("window:start", _) => Self::WindowStart,
             ("window:end", _) => Self::WindowEnd,
+            _ if text.starts_with('.') => {
+                from_path(text).ok_or_else(|| expected(EXPECTED_FIELD))?
+            }
             (_, Some(("time", length))) => {
                 Self::TimeBucket(milliseconds(length).ok_or_else(|| expected(EXPECTED_BUCKET))?)
             }
@@ -134,6 +138,56 @@ impl fmt::Display for Field {
     }
 }
 
+/// The names of a record's own parts. A path that starts with one may not mean a field of the value.
+const RECORD_PARTS: [&str; 8] =
+    ["key", "value", "headers", "topic", "partition", "offset", "time", "timestamp"];
+
+impl Pointer {
+    /// Parses a field of the key or of the value as a person writes it, which is one of these:
+    ///
+    /// - a JSON pointer: `/items/0/sku`;
+    /// - a path from the record, as in jq: `.value.items[0].sku`;
+    /// - a path from `side` itself: `items[0].sku` or `.items[0].sku`.
+    ///
+    /// # Errors
+    ///
+    /// If it is none of those, or could mean another part of the record, as `key` could.
+    pub fn parse_within(side: Side, text: &str) -> Result<Self> {
+        if let Ok(pointer) = text.parse() {
+            return Ok(pointer);
+        }
+        let invalid = |message: String| Error::new(ErrorKind::Syntax, message);
+        let steps = path::steps(text).ok_or_else(|| {
+            invalid("expected a field, such as status, items[0].sku or /items/0/sku".into())
+        })?;
+        match Vec::from_iter(steps.iter().map(String::as_str))[..] {
+            [first, ref rest @ ..] if text.starts_with('.') && first == side.to_string() => {
+                Ok(Self::from_steps(rest))
+            }
+            ref all @ [first, ..] if RECORD_PARTS.contains(&first) => Err(invalid(format!(
+                "'{first}' could mean that part of the record; for a field of the {side}, write {}",
+                Self::from_steps(all)
+            ))),
+            ref all => Ok(Self::from_steps(all)),
+        }
+    }
+}
+
+/// The field that a path leads to in a record's JSON.
+fn from_path(text: &str) -> Option<Field> {
+    let steps = path::steps(text)?;
+    Some(match Vec::from_iter(steps.iter().map(String::as_str))[..] {
+        ["timestamp"] => Field::Time,
+        [
+            name @ ("topic" | "partition" | "offset" | "key" | "value" | "transaction"
+            | "producer_id"),
+        ] => name.parse().ok()?,
+        ["key", ref rest @ ..] => Field::Within(Side::Key, Pointer::from_steps(rest)),
+        ["value", ref rest @ ..] => Field::Within(Side::Value, Pointer::from_steps(rest)),
+        _ => return None,
+    })
+}
+
 /// Parses a duration such as `1h`. Returns `None` unless it is a positive whole number of
 /// milliseconds.
 fn milliseconds(text: &str) -> Option<NonZeroU64> {
@@ -165,6 +219,49 @@ mod tests {
         assert_eq!("time:1d".parse::<Field>(), "time:86400000ms".parse());
         for text in ["", "a", "key:", "key:a", "value:/a", "time:0s", "time:-1h", "time:1us"] {
             assert_eq!(text.parse::<Field>().unwrap_err().kind(), ErrorKind::Syntax, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_path_means_its_pointer() {
+        for (text, pointer) in [
+            ("", ""),
+            ("/a.b", "/a.b"),
+            ("status", "/status"),
+            (".status", "/status"),
+            (".value", ""),
+            (".value.value", "/value"),
+            (".value.items[0].sku", "/items/0/sku"),
+            ("items.0.trace-id", "/items/0/trace-id"),
+            (r#".value["a/b"]."c.d".[1]"#, "/a~1b/c.d/1"),
+            ("订单.状态", "/订单/状态"),
+        ] {
+            assert_eq!(Pointer::parse_within(Side::Value, text).unwrap().to_string(), pointer);
+        }
+        assert_eq!(Pointer::parse_within(Side::Key, ".key.id").unwrap().to_string(), "/id");
+    }
+
+    #[test]
+    fn what_could_mean_something_else_is_refused() {
+        for text in ". a. a..b a[] a[-1] a[0 a/b a|b header:a key .key.id value.a offset".split(' ')
+        {
+            assert!(Pointer::parse_within(Side::Value, text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_path_from_the_record_is_a_field() {
+        for (text, field) in [
+            (".value.total", "/total"),
+            (".key.id", "key:/id"),
+            (".value", "value"),
+            (".offset", "offset"),
+            (".timestamp", "time"),
+        ] {
+            assert_eq!(text.parse::<Field>().unwrap().to_string(), field);
+        }
+        for text in [".total", ".offset.a", ".headers[0]", r#"."/a""#, ".value[]"] {
+            assert!(text.parse::<Field>().is_err(), "{text}");
         }
     }
 }

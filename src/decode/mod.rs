@@ -77,6 +77,7 @@ mod memory;
 mod msgpack;
 mod number;
 mod order_value;
+mod path;
 mod pointer;
 mod read;
 pub(crate) mod record_json;

@@ -72,7 +72,8 @@ impl TopicLayout {
         let consecutive = self.partitions.chunk_by(|a, b| a + 1 == *b);
         let ranges: Vec<_> =
             consecutive.map(|all| format_range(all[0].into(), all[all.len() - 1].into())).collect();
-        let message = format!("no such partition; the topic has {}", ranges.join(","));
+        let noun = if self.partitions.len() == 1 { "only partition" } else { "partitions" };
+        let message = format!("no such partition; the topic has {noun} {}", ranges.join(","));
         Error::new(ErrorKind::UnknownPartition, message).at_partition(&self.name, partition)
     }
 

@@ -59,6 +59,16 @@ impl Group {
         self.positions.iter().filter_map(GroupPosition::lag).reduce(u64::saturating_add)
     }
 
+    /// Whether the group is behind at one of its positions, and has no member that would catch up.
+    ///
+    /// Its consumers have usually stopped. But consumers that assign themselves their partitions,
+    /// as Flink's do, commit without being members.
+    pub fn is_behind_without_members(&self, position: &GroupPosition) -> bool {
+        // The state is known even where the members are not.
+        let is_empty = self.members().map_or(self.state() == Some("Empty"), <[_]>::is_empty);
+        is_empty && position.lag().is_some_and(|lag| lag > 0)
+    }
+
     /// Whether no position is known to be missing, and every number that is given is right.
     ///
     /// It is false if the broker withholds commits for lack of an ACL, if a partition has [no

@@ -6,6 +6,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::condition::{self, Condition};
 use super::decoding::{DecoderInputs, Decoding, DecodingOptions};
@@ -19,6 +20,7 @@ use super::questions::Search;
 use super::runner::QueryRunner;
 use super::sample::Sampler;
 use super::settings::Settings;
+use super::wait;
 use crate::decode::{Pointer, Side};
 use crate::query::{Filter, Isolation, Partitioner, Query};
 
@@ -48,6 +50,7 @@ pub struct SearchBuilder<'a> {
     partitioner: Option<Partitioner>,
     order_field: Option<OrderField>,
     tail_memory: usize,
+    wait: Option<Duration>,
     observer: Observer,
 }
 
@@ -70,6 +73,7 @@ impl Search {
             partitioner: None,
             order_field: None,
             tail_memory: DEFAULT_TAIL_MEMORY_BYTES,
+            wait: None,
             observer: Observer::default(),
         }
     }
@@ -142,6 +146,16 @@ impl SearchBuilder<'_> {
     /// query's limit is then ignored.
     pub fn order_by(mut self, field: OrderField) -> Self {
         self.order_field = Some(field);
+        self
+    }
+
+    /// Makes [`Search::get`] wait up to this long for its absent keys, and [`Search::read`] for a
+    /// first match. A tombstone counts as a key's record.
+    ///
+    /// Nothing that is written meanwhile is missed, even in a new partition. The query can have no
+    /// end and no `until`, and cannot show transactions.
+    pub fn wait(mut self, limit: Duration) -> Self {
+        self.wait = Some(limit);
         self
     }
 
@@ -237,6 +251,9 @@ impl SearchBuilder<'_> {
     /// source cannot be reached, or if a topic or a group does not exist.
     pub fn open(mut self) -> Result<Search> {
         check_query(&self.query)?;
+        if self.wait.is_some() {
+            wait::check(&self.query)?;
+        }
         let mut query = self.query.clone();
         if query.isolation != Isolation::ReadUncommitted {
             query.isolation = self.isolation.map_or_else(|| self.settings.isolation(), Ok)?;
@@ -339,6 +356,7 @@ impl SearchBuilder<'_> {
             groups,
             order_field: self.order_field,
             tail_memory: self.tail_memory,
+            wait: self.wait,
         })
     }
 }

@@ -12,7 +12,7 @@ use crate::query::Filter;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Grep {
-    pattern: String,
+    patterns: Vec<String>,
     is_literal: bool,
     ignores_case: bool,
     is_whole_word: bool,
@@ -30,8 +30,14 @@ enum Part {
 impl Grep {
     /// Searches keys, values and headers for this pattern.
     pub fn new(pattern: impl Into<String>) -> Self {
+        Self::any_of([pattern])
+    }
+
+    /// Searches for several patterns at once. A record matches if it has any of them. With no
+    /// pattern, opening the search fails.
+    pub fn any_of(patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
-            pattern: pattern.into(),
+            patterns: patterns.into_iter().map(Into::into).collect(),
             is_literal: false,
             ignores_case: false,
             is_whole_word: false,
@@ -81,14 +87,31 @@ impl Grep {
         self.parts.retain(|&part| part != Part::Headers);
         self
     }
+
+    /// One regular expression that matches wherever any of the patterns does.
+    fn regex(&self) -> Result<String> {
+        let as_regex =
+            |text: &String| if self.is_literal { regex::escape(text) } else { text.clone() };
+        match &Vec::from_iter(self.patterns.iter().map(as_regex))[..] {
+            [] => Err(Error::new("there is no pattern to search for")),
+            [only] => Ok(only.clone()),
+            several => {
+                // Each is compiled alone first, since `a)(b` would be valid between parentheses.
+                for regex in several {
+                    TextPattern::regex(regex, false)?;
+                }
+                Ok(format!("(?:{})", several.join(")|(?:")))
+            }
+        }
+    }
 }
 
 pub(super) fn filter(grep: &Grep, decoders: &Decoders) -> Result<Filter> {
-    let regex = if grep.is_literal { regex::escape(&grep.pattern) } else { grep.pattern.clone() };
+    let regex = grep.regex()?;
     let pattern = if grep.is_whole_word {
         TextPattern::word(&regex, grep.ignores_case)?
-    } else if grep.is_literal && !grep.ignores_case {
-        TextPattern::literal(grep.pattern.as_bytes())
+    } else if let ([text], true, false) = (&grep.patterns[..], grep.is_literal, grep.ignores_case) {
+        TextPattern::literal(text.as_bytes())
     } else {
         TextPattern::regex(&regex, grep.ignores_case)?
     };

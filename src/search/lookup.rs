@@ -2,21 +2,27 @@
 //!
 //! A `RecordSelector` makes the query of each scan, of which there are one or two, and picks the
 //! answer's records. An answer is not certain if it may lack records.
+//!
+//! A look-up that waits has further rounds of those scans, for its absent keys among the new records.
 
 use std::iter::FusedIterator;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, mem};
 
 use super::answer::{Answer, defer_incomplete};
 use super::error::{Error, Result};
 use super::keys::{KeyList, KeyReport, OrderField, RecordSelector, Selection};
 use super::runner::{ObservedScan, QueryRunner};
+use super::wait::{self, Deadline};
+use crate::decode::Side;
 use crate::query::Direction;
 use crate::record::Record;
 use crate::summary::Summary;
 
 /// The records of [`Search::get`](super::Search::get): key by key in the order asked, and newest
-/// first within a key. [`finish`](Self::finish) tells which keys are absent.
+/// first within a key. [`finish`](Self::finish) tells which keys are absent. In a search
+/// that [waits](super::SearchBuilder::wait), the keys that it had to wait for come after the others.
 ///
 /// If the answer is not certain, the last item is an error of kind
 /// [`Incomplete`](super::ErrorKind::Incomplete).
@@ -27,8 +33,12 @@ pub struct KeyLookup {
     selector: RecordSelector,
     /// `None` once the last scan has ended.
     scan: Option<ObservedScan>,
-    /// The summary of the first scan, which covers all the keys.
+    /// The summary of this round's first scan, which covers all its keys, and of the rounds before.
     summary: Option<Summary>,
+    /// The summary of the rounds before, until this round has one.
+    earlier_summary: Option<Summary>,
+    /// `None` if there is to be no round after this one.
+    deadline: Option<Deadline>,
     /// The first error of kind `Incomplete` from a scan.
     uncertainty: Option<Error>,
     /// Set when the look-up has ended, by success or by failure.
@@ -42,6 +52,7 @@ impl KeyLookup {
         runner: &Arc<QueryRunner>,
         keys: KeyList,
         order_field: Option<&OrderField>,
+        wait: Option<Duration>,
     ) -> Result<Self> {
         if keys.is_empty() {
             return Err(Error::new("there is no key to look up"));
@@ -69,6 +80,8 @@ impl KeyLookup {
             keys,
             selector,
             summary: None,
+            earlier_summary: None,
+            deadline: wait.filter(|it| !it.is_zero()).map(Deadline::after),
             uncertainty: None,
             outcome: None,
             has_yielded_outcome: false,
@@ -88,7 +101,7 @@ impl KeyLookup {
             match &self.scan {
                 Some(scan) if scan.scan.is_ready() => self.advance(),
                 Some(_) => return false,
-                None => break,
+                None => return self.deadline.is_none() || self.outcome.is_some(),
             }
         }
         true
@@ -105,7 +118,7 @@ impl KeyLookup {
         self.outcome.expect("the iterator ends only once there is an outcome")
     }
 
-    /// Takes one item from the current scan, or concludes the look-up if there is no scan left.
+    /// Takes one item from the current scan, or ends the round if there is no scan left.
     #[inline]
     fn advance(&mut self) {
         if let Err(error) = self.try_advance() {
@@ -116,12 +129,12 @@ impl KeyLookup {
 
     #[inline]
     fn try_advance(&mut self) -> Result<()> {
-        let Some(scan) = &mut self.scan else {
-            self.outcome = Some(Ok(self.conclude()));
-            return Ok(());
-        };
+        let Some(scan) = &mut self.scan else { return self.end_round() };
         let Some(item) = scan.next() else {
-            self.summary.get_or_insert_with(|| scan.scan.summary());
+            self.summary.get_or_insert_with(|| match self.earlier_summary.take() {
+                Some(earlier) => wait::join(&earlier, scan.scan.summary()),
+                None => scan.scan.summary(),
+            });
             self.scan = self.selector.next_query()?.map(|query| self.runner.scan(query));
             return Ok(());
         };
@@ -131,8 +144,47 @@ impl KeyLookup {
         }
     }
 
-    fn conclude(&mut self) -> Answer<KeyReport> {
-        let mut report = self.selector.finish();
+    fn end_round(&mut self) -> Result<()> {
+        let report = self.selector.finish();
+        match self.deadline.filter(|_| report.absent().next().is_some()) {
+            None => self.outcome = Some(Ok(self.conclude(report))),
+            // The caller gets the records that have been found before the wait begins.
+            Some(_) if self.selector.has_record() => {}
+            Some(deadline) => self.wait_for_absent_keys(deadline)?,
+        }
+        Ok(())
+    }
+
+    /// Waits until all the absent keys have arrived or the time is up, and starts the next round.
+    fn wait_for_absent_keys(&mut self, deadline: Deadline) -> Result<()> {
+        let summary = self.summary.take().expect("a round has ended");
+        let mut awaited = self.selector.absent_keys(&self.keys);
+        let wanted = awaited.indexes();
+        let mut query = wait::after(self.selector.query().clone(), &summary);
+        let decoder = self.runner.decoding.decoder(Side::Key);
+        let names = wanted.iter().map(|&index| self.keys.get(index).name);
+        deadline.follow(&self.runner, query.clone().keys(names), |record| {
+            decoder.key_names(&record.view(), |name| awaited.mark_arrived(name))?;
+            Ok(awaited.have_all_arrived())
+        })?;
+        if deadline.remaining().is_none() {
+            self.deadline = None;
+        }
+
+        // A doubt about old records does not matter if the keys have newer ones. Only a scan of the
+        // whole range can tell, and that can replace the first only if nothing has been yielded.
+        if self.uncertainty.is_some() && !self.selector.has_found_any() {
+            self.uncertainty = None;
+            query = wait::again(query, &summary);
+        } else {
+            self.earlier_summary = Some(summary);
+        }
+        self.selector.restart(query, wanted);
+        self.scan = self.selector.next_query()?.map(|query| self.runner.scan(query));
+        Ok(())
+    }
+
+    fn conclude(&mut self, mut report: KeyReport) -> Answer<KeyReport> {
         let mut summary = self.summary.take().expect("there is a key, so a scan has run");
         let mut uncertainty = self.uncertainty.take();
         let mut warning = None;

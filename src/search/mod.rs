@@ -62,6 +62,7 @@ mod settings;
 mod tail;
 mod topic_pattern;
 mod topic_source;
+mod wait;
 
 pub use answer::Answer;
 pub use builder::SearchBuilder;

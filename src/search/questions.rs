@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::answer::Answer;
 use super::counts::{self, GroupCounts};
@@ -14,9 +15,9 @@ use super::lookup::KeyLookup;
 use super::matches::Matches;
 use super::neighbours::{Centre, Neighbours};
 use super::runner::QueryRunner;
-use super::tail;
 use super::topic_pattern::TopicPattern;
 use super::topic_source::TopicSource;
+use super::{tail, wait};
 use crate::aggregate::Profile;
 use crate::blocking::Topic;
 use crate::decode::Field;
@@ -49,6 +50,7 @@ pub struct Search {
     pub(super) groups: Vec<Group>,
     pub(super) order_field: Option<OrderField>,
     pub(super) tail_memory: usize,
+    pub(super) wait: Option<Duration>,
 }
 
 impl Search {
@@ -81,16 +83,21 @@ impl Search {
 
     fn look_up(&self, typed: &[impl AsRef<[u8]>], file: Option<KeyFile>) -> Result<KeyLookup> {
         let keys = KeyList::new(typed, file, self.decoding())?;
-        KeyLookup::start(&self.runner, keys, self.order_field.as_ref())
+        KeyLookup::start(&self.runner, keys, self.order_field.as_ref(), self.wait)
     }
 
     /// Yields the matching records in the direction of the search's query.
     ///
     /// # Errors
     ///
-    /// If the search has a partitioner and no key.
+    /// If the search has a partitioner and no key, or fails while it
+    /// [waits](super::SearchBuilder::wait).
     pub fn read(&self) -> Result<Matches> {
-        Ok(Matches::new(&self.runner, self.runner.scan_query(self.runner.query.direction)?))
+        let mut query = self.runner.scan_query(self.runner.query.direction)?;
+        if let Some(limit) = self.wait {
+            query = wait::for_match(&self.runner, query, limit)?;
+        }
+        Ok(Matches::new(&self.runner, query))
     }
 
     /// Returns the last matching records, oldest first: as many as the query's limit, or else ten.

@@ -52,19 +52,24 @@ impl TopicSource {
     ///
     /// If the source is a log directory, a named group does not exist, or the cluster cannot say.
     pub fn groups(&self, query: GroupQuery) -> Result<Vec<Group>> {
-        let Some(client) = &self.client else {
-            return Err(Error::new("only a cluster can say what a consumer group has committed")
-                .with_kind(ErrorKind::NeedsCluster));
-        };
+        let client = self.group_client()?;
         client.groups(query).map_err(|error| match error.group() {
             Some(name) if error.kind() == crate::error::ErrorKind::UnknownGroup => {
-                let all = client.groups(GroupQuery::all()).unwrap_or_default();
                 Error::from(error.clone())
                     .with_kind(ErrorKind::UnknownGroup(name.into()))
-                    .with_candidates(all.iter().map(|group| group.name().to_owned()))
+                    .with_candidates(client.group_names().unwrap_or_default())
             }
             _ => error.into(),
         })
+    }
+
+    /// The names of the consumer groups, sorted.
+    ///
+    /// # Errors
+    ///
+    /// If the source is a log directory, or the cluster cannot say.
+    pub fn group_names(&self) -> Result<Vec<String>> {
+        Ok(self.group_client()?.group_names()?)
     }
 
     /// Describes one consumer group's positions in these topics.
@@ -111,6 +116,13 @@ impl TopicSource {
             self.cluster_id.set(id);
         }
         Ok(topics)
+    }
+
+    fn group_client(&self) -> Result<&Client> {
+        self.client.as_ref().ok_or_else(|| {
+            Error::new("only a cluster can say what a consumer group has committed")
+                .with_kind(ErrorKind::NeedsCluster)
+        })
     }
 
     fn topics_matching(&self, globs: &[&str]) -> Result<Vec<Topic>> {

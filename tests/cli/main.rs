@@ -9,6 +9,7 @@ macro_rules! assert_snapshot {
 }
 
 mod bom;
+mod completion;
 mod config;
 mod context;
 mod counts;
@@ -36,3 +37,4 @@ mod table;
 mod terminal;
 mod typed;
 mod usage;
+mod waiting;

@@ -259,7 +259,7 @@ mod command {
     #[test]
     fn a_complete_answer_exits_0_with_any_flag() {
         let fake = cluster_with_commits("classic");
-        assert_exits(&fake, "groups --exact", [0, 0, 0], "\t2\t4\t4\tok\n", "");
+        assert_exits(&fake, "groups --exact", [0, 0, 0], "\t2\t4\t4\t2 no_members\n", "");
         let (code, _, notes) = kseek(&fake, "groups --strict --lenient");
         assert!(code == 2 && notes.contains("cannot be used with"), "{notes}");
     }
@@ -268,7 +268,13 @@ mod command {
     fn a_number_that_may_be_wrong_is_printed_and_fails() {
         let leaderless = cluster_with_commits("classic");
         leaderless.state(|state| state.logs[1].leader = -1);
-        assert_exits(&leaderless, "groups", [0, 2, 2], "\t3\t1 no_log\n", "it has no leader");
+        assert_exits(
+            &leaderless,
+            "groups",
+            [0, 2, 2],
+            "\t3\t1 no_log, 1 no_members\n",
+            "it has no leader",
+        );
 
         let withheld = cluster_with_commits("classic");
         withheld.on_fetch_commits(|call| call.reply.error_code = GROUP_AUTHORIZATION_FAILED);
@@ -284,7 +290,13 @@ mod command {
 
         let unserved = cluster_with_commits("classic");
         unserved.state(|state| state.logs[0].end = 6);
-        assert_exits(&unserved, "groups --exact", [0, 2, 2], "\t5\t4\tok\n", "had nothing for");
+        assert_exits(
+            &unserved,
+            "groups --exact",
+            [0, 2, 2],
+            "\t5\t4\t2 no_members\n",
+            "had nothing for",
+        );
     }
 
     #[test]

@@ -92,7 +92,17 @@ const CONFINED: &[(&str, &[&str])] = &[
             "logdir/",
         ],
     ),
-    ("Instant", &["cluster/", "decode/schema/registry/", "system/", "logdir/", "source/diff/"]),
+    (
+        "Instant",
+        &[
+            "cluster/",
+            "decode/schema/registry/",
+            "system/",
+            "logdir/",
+            "search/wait",
+            "source/diff/",
+        ],
+    ),
     ("SystemTime::now", &["cluster/", "source/diff/"]),
 ];
 

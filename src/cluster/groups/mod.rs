@@ -78,6 +78,16 @@ pub(super) async fn describe(
     Ok(groups)
 }
 
+/// The names of all groups, sorted.
+pub(super) async fn names(cluster: &Cluster) -> Result<Vec<String>> {
+    let coordinators =
+        with_retries(&cluster.pool, &cluster.monitor, |it| list_groups(it, None)).await?;
+    let groups = coordinators.into_iter().flat_map(|it| it.groups);
+    let mut names = Vec::from_iter(groups.map(|group| group.name));
+    names.sort();
+    Ok(names)
+}
+
 /// Describes the named groups, or all. A named group whose commits cannot be read is an error.
 async fn ask_coordinators(
     attempt: Attempt<'_>,

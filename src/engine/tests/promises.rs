@@ -278,7 +278,10 @@ fn every_partition_is_searched_unless_the_caller_says_otherwise() {
         );
     }
     let error = run(&logs, query.partitions([15])).error.unwrap();
-    assert_eq!(error.to_string(), "topic t, partition 15: no such partition; the topic has 0-14");
+    assert_eq!(
+        error.to_string(),
+        "topic t, partition 15: no such partition; the topic has partitions 0-14"
+    );
 }
 
 #[test]

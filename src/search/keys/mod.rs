@@ -7,6 +7,7 @@
 //! A key has two forms. It is typed as a person writes it, such as `42`. Its name is what a query
 //! looks for: the stored bytes, or a canonical form if keys are compared decoded.
 
+mod awaited;
 mod builder;
 mod column;
 mod file;

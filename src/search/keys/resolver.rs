@@ -45,6 +45,11 @@ impl SpellingResolver {
         self.found[index] = true;
     }
 
+    /// For each key, whether a record of it has come.
+    pub(super) fn found(&self) -> &[bool] {
+        &self.found
+    }
+
     /// If a record matches several keys of the list, it is taken under the key with the lowest
     /// rank. Chosen keys rank first, guesses last, and ties go by the order of the list.
     pub(crate) fn rank(&self, index: usize) -> impl Ord + use<> {
@@ -98,6 +103,8 @@ impl SpellingResolver {
         // the list, so its record may have come after one of those entries was taken to be absent.
         self.next_line = 0;
         self.choose(usize::MAX, keep);
+        // A look-up that waits goes on to search for the lines that are still absent.
+        self.next_line = 0;
         KeyReport::new(&self.keys, &self.found, &self.chosen)
     }
 }

@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::awaited::AwaitedKeys;
 use super::list::KeyList;
 use super::order::{self, OrderField};
 use super::report::KeyReport;
@@ -38,6 +39,8 @@ pub(crate) struct RecordSelector {
     decoder: Decoder,
     /// The backward query to which the keys and their limit are added.
     query: Query,
+    /// The indexes of the keys to look up, or `None` for all.
+    wanted: Option<Vec<usize>>,
     selection: Selection,
     resolver: SpellingResolver,
     output: SelectedRecords,
@@ -88,6 +91,7 @@ impl RecordSelector {
             decoders: decoding.decoders().clone(),
             decoder: decoding.decoder(Side::Key).clone(),
             query,
+            wanted: None,
             selection,
             resolver: SpellingResolver::new(keys),
             output: SelectedRecords::default(),
@@ -108,9 +112,10 @@ impl RecordSelector {
     pub(crate) fn next_query(&mut self) -> Result<Option<Query>> {
         self.choose_candidates()?;
         let query = self.query.clone();
-        let query = match self.scans {
-            0 => query.keys(self.keys.iter().map(|key| key.name)),
-            1 if !self.waiting.is_empty() => query.keys(self.waiting.keys()),
+        let query = match (self.scans, &self.wanted) {
+            (0, None) => query.keys(self.keys.iter().map(|key| key.name)),
+            (0, Some(wanted)) => query.keys(wanted.iter().map(|&index| self.keys.get(index).name)),
+            (1, _) if !self.waiting.is_empty() => query.keys(self.waiting.keys()),
             _ => return Ok(None),
         };
         self.scans += 1;
@@ -156,6 +161,29 @@ impl RecordSelector {
         let mut report = self.resolver.finish(&mut |index, record| self.output.add(index, record));
         report.any_deleted = self.output.any_deleted;
         report
+    }
+
+    /// The keys that have not been found. `keys` is the list that this selector was made with.
+    pub(crate) fn absent_keys<'a>(&self, keys: &'a KeyList) -> AwaitedKeys<'a> {
+        AwaitedKeys::new(keys, self.resolver.found())
+    }
+
+    /// After [`finish`](Self::finish), starts to look up some of the keys again, with another query.
+    /// `wanted` has their indexes in ascending order.
+    pub(crate) fn restart(&mut self, query: Query, wanted: Vec<usize>) {
+        self.query = query;
+        self.wanted = Some(wanted);
+        self.scans = 0;
+        self.current = 0;
+        self.waiting.clear();
+    }
+
+    pub(crate) fn query(&self) -> &Query {
+        &self.query
+    }
+
+    pub(crate) fn has_found_any(&self) -> bool {
+        self.resolver.found().contains(&true)
     }
 
     /// For `Selection::ByField`: selects the latest candidate of each topic and Kafka Streams

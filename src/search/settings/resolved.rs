@@ -90,6 +90,14 @@ impl Settings {
         &self.warnings
     }
 
+    /// Whether connecting may run a command from the settings, to get a token or AWS credentials.
+    /// Such a command may prompt the user.
+    pub fn runs_login_command(&self) -> bool {
+        let commands = ["sasl.oauthbearer.token.command", "sasl.aws.credentials.command"];
+        self.log_dirs().is_empty()
+            && commands.iter().any(|key| value(&self.properties, key).is_some())
+    }
+
     pub(crate) fn log_dirs(&self) -> &[PathBuf] {
         &self.given.log_dirs
     }

@@ -114,6 +114,36 @@ fn a_key_is_followed_in_each_topic_and_to_its_new_partition() {
 
 #[test]
 #[ignore = "needs Kafka"]
+fn a_look_up_waits_for_a_commit_and_for_a_new_partition() {
+    let topic = TestTopic::of(&["a"]);
+    let transactions = topic.transactional_producer(&[]);
+    transactions.write("lost").abort().write("open");
+    topic.kseek("get lost open --wait 500ms").expect_exit(1);
+
+    let mut waiting = Followers::start(&topic, "get new a open --wait 10m");
+    waiting.assert_print("a");
+    transactions.commit();
+    topic.grow_to_partitions(2);
+    topic.producer(&[]).send(&parse_records(1, "new"));
+    waiting.assert_print("new open");
+    assert_eq!(waiting.0.map(RunningCommand::exit_code), [Some(0); 2]);
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_look_up_that_starts_among_writes_misses_none() {
+    let topic = TestTopic::new(1, &[]);
+    let producer = topic.producer(&[]);
+    for number in 0..20 {
+        let mut waiting = Followers::start(&topic, &format!("get k{number} --wait 10m"));
+        thread::sleep(Duration::from_millis(2 * number));
+        producer.write(&format!("k{number}"));
+        waiting.assert_print(&format!("k{number}"));
+    }
+}
+
+#[test]
+#[ignore = "needs Kafka"]
 fn a_limit_ends_a_following_read() {
     let topic = TestTopic::of(&["a"]);
     let mut followers = Followers::start(&topic, "read -f -n 3");

@@ -5,7 +5,9 @@ use kseek::{ErrorKind, GroupQuery};
 use serde_json::{Value, json};
 
 use super::site::{group_cluster, select_fields};
-use crate::harness::{TestCluster, TestTopic, parse_records, run_java, run_kseek, shared_cluster};
+use crate::harness::{
+    TestCluster, TestTopic, parse_records, run_java, run_kseek, shared_cluster, wait_until,
+};
 
 #[test]
 #[ignore = "needs Kafka"]
@@ -99,7 +101,7 @@ fn a_commit_outside_the_log_has_no_lag() {
             [1, null, 2, "below_start", 2],
             [9, null, null, "past_end", null],
             [null, null, 4, "no_commit", 0],
-            [3, 1, 1, "ok", 3],
+            [3, 1, 1, "no_members", 3],
         ])
     );
     for note in ["no members", "below the log's start", "past the log's end", "no commit"] {
@@ -107,8 +109,23 @@ fn a_commit_outside_the_log_has_no_lag() {
     }
     assert_eq!(
         cluster.kseek("groups --topic astray").expect_exit(0),
-        "astray\tEmpty\tclassic\t0\t4\t1\t1 no_commit, 1 below_start, 1 past_end\n"
+        "astray\tEmpty\tclassic\t0\t4\t1\t1 no_commit, 1 below_start, 1 past_end, 1 no_members\n"
     );
+    assert!(output.stderr.contains("no members, and its oldest unread record is"));
+
+    cluster.commit(&["astray-done"], &topic, &[Some(4); 4]);
+    let totals = cluster.kseek("groups --topic astray --json");
+    assert_eq!(select_fields(&totals, &["status", "no_members"])[1], json!(["ok", 0]));
+
+    for (line, endings) in
+        [("groups astr", ".ay\n.ay-done\n"), ("read t --to group:astray-", ".done\n")]
+    {
+        let line = format!("kseek -b {} {line}", cluster.kafka.address());
+        // Completion gives up on a broker that is slow to answer.
+        wait_until("the groups are completed", || {
+            run_kseek(["__complete", &line, ""]).stdout == endings
+        });
+    }
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
 use crate::request;
-use crate::request::range::OffsetRange;
+use crate::request::range::{self, OffsetRange};
 use crate::source;
 use crate::text::TimestampWriter;
 
@@ -33,6 +33,9 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
     interrupt::exit_on_closed_pipe();
     let source = report.open_source(&source::settings(&flags.source)?)?;
     let topics = source.topics(&flags.topic)?;
+    if let Some(note) = range::check_lists(&flags.range, &topics)? {
+        report.note(&note);
+    }
     let find_group = |name| -> Result<_> {
         let group = source.group(name, &topics)?;
         note_missing_commits(&group, &flags.range.partitions, report);

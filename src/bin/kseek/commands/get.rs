@@ -7,7 +7,7 @@
 use std::io;
 use std::path::Path;
 
-use kseek::search::{IndexField, KeyFile, KeyReport, Uncertainty, escape};
+use kseek::search::{IndexField, KeyFile, KeyReport, SearchBuilder, Uncertainty, escape};
 use kseek::{Query, Record, Summary};
 
 use super::outcome::Outcome;
@@ -30,10 +30,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     if typed.is_empty() && file.is_none() {
         return get_by_key_fields(flags, &request, report);
     }
-    let mut builder = request.builder(Query::backward(), Some(flags.limit))?;
-    if let Some(field) = &flags.order_by {
-        builder = builder.order_by(field.clone());
-    }
+    let builder = builder(flags, &request)?;
     let context = flags.context.size();
     let mut presenter = Presenter::open(&request, builder, context, report)?;
     presenter.useful_index = Some(IndexField::Key);
@@ -69,7 +66,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     }
     // The error about the file says all that there is to say about its missing keys.
     if !is_file_at_fault {
-        explain(&presenter, &summary, &keys);
+        explain(flags, &presenter, &summary, &keys);
         note_how_keys_were_read(flags, &presenter, &keys);
     }
     Ok(if keys.absent().next().is_some() {
@@ -79,6 +76,17 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     } else {
         Outcome::Done
     })
+}
+
+fn builder<'a>(flags: &Get, request: &'a Request<'_>) -> Result<SearchBuilder<'a>> {
+    let mut builder = request.builder(Query::backward(), Some(flags.limit))?;
+    if let Some(field) = &flags.order_by {
+        builder = builder.order_by(field.clone());
+    }
+    if let Some(limit) = flags.wait {
+        builder = builder.wait(limit);
+    }
+    Ok(builder)
 }
 
 fn read_key_file(flags: &Get) -> Result<Option<KeyFile>> {
@@ -117,7 +125,7 @@ fn get_by_key_fields(flags: &Get, request: &Request<'_>, report: &mut Report) ->
             flags.topic
         )));
     }
-    let builder = request.builder(Query::backward(), Some(flags.limit))?;
+    let builder = builder(flags, request)?;
     let context = flags.context.size();
     let mut presenter = Presenter::open(request, builder, context, report)?;
     let mut matches = presenter.search.read()?;
@@ -136,7 +144,7 @@ fn get_by_key_fields(flags: &Get, request: &Request<'_>, report: &mut Report) ->
 }
 
 /// Notes which keys were not found, and what may be unexpected about those that were.
-fn explain(presenter: &Presenter<'_>, summary: &Summary, keys: &KeyReport) {
+fn explain(flags: &Get, presenter: &Presenter<'_>, summary: &Summary, keys: &KeyReport) {
     if let Some(respelling) = keys.respelling() {
         presenter.report.note(respelling);
     }
@@ -156,10 +164,11 @@ fn explain(presenter: &Presenter<'_>, summary: &Summary, keys: &KeyReport) {
         1 => format!("key {listed}"),
         _ => format!("{absent} of {asked} keys ({listed})"),
     };
+    let within = flags.wait.map(|limit| format!(" within {limit:?}")).unwrap_or_default();
     let finding = if is_filtered {
-        format!("no matching version of {which_keys} found")
+        format!("no matching version of {which_keys} found{within}")
     } else {
-        format!("{which_keys} not found")
+        format!("{which_keys} not found{within}")
     };
     // Examples of recent keys are shown only if no key was found. Otherwise the keys are evidently
     // written in the right form.

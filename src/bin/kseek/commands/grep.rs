@@ -24,7 +24,7 @@ pub(super) fn run(flags: &Grep, report: &mut Report) -> Result<Outcome> {
 }
 
 fn pattern(flags: &Grep) -> search::Grep {
-    let mut grep = search::Grep::new(&flags.pattern)
+    let mut grep = search::Grep::any_of(flags.pattern.iter().chain(&flags.patterns))
         .literal(flags.fixed_strings)
         .ignore_case(flags.ignore_case)
         .whole_word(flags.word_regexp)

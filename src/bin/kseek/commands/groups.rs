@@ -20,6 +20,12 @@ use crate::text::{age_ms, words};
 const STATES_WITHOUT_LAG: [CommitState; 4] =
     [CommitState::NoCommit, CommitState::BelowStart, CommitState::PastEnd, CommitState::NoLog];
 
+/// The status of a position that has a lag, in a group with no members.
+const NO_MEMBERS: &str = "no_members";
+
+/// Every status but `ok`.
+const PROBLEMS: [&str; 5] = ["no_commit", "below_start", "past_end", "no_log", NO_MEMBERS];
+
 pub(super) fn run(flags: &Groups, report: &mut Report) -> Result<()> {
     let settings = source::settings(&flags.source)?;
     // This query reads from the committed offsets, to find or count the unread records.
@@ -89,10 +95,10 @@ fn print_totals(groups: &[Group], flags: &Groups, report: &Report) -> Result<()>
 /// One group's row in the list of all groups. `is_exact` adds the number of unread records.
 fn group_as_json(group: &Group, is_exact: bool) -> Value {
     let positions = group.positions();
-    let count = |state| positions.iter().filter(|it| it.state() == state).count();
-    let states = STATES_WITHOUT_LAG.into_iter().filter(|&state| count(state) > 0);
-    let status: Vec<_> = states.map(|state| format!("{} {}", count(state), name(state))).collect();
-    let status = match &status[..] {
+    let count = |name| positions.iter().filter(|it| status(group, it) == name).count();
+    let problems = PROBLEMS.into_iter().filter(|&name| count(name) > 0);
+    let counts: Vec<_> = problems.map(|name| format!("{} {name}", count(name))).collect();
+    let status = match &counts[..] {
         _ if !group.is_supported() => Some("not_supported".into()),
         _ if positions.is_empty() => None,
         [] => Some("ok".into()),
@@ -108,8 +114,8 @@ fn group_as_json(group: &Group, is_exact: bool) -> Value {
         "lag": group.lag(),
         "status": status,
     });
-    for state in STATES_WITHOUT_LAG {
-        object[name(state)] = if_supported(count(state)).into();
+    for name in PROBLEMS {
+        object[name] = if_supported(count(name)).into();
     }
     if is_exact {
         let records = positions.iter().filter_map(GroupPosition::unread_records);
@@ -154,7 +160,7 @@ fn position(group: &Group, position: &GroupPosition, is_exact: bool) -> Value {
         "start": bounds.map(|bounds| bounds.start()),
         "end": bounds.map(|bounds| bounds.end()),
         "lag": position.lag(),
-        "status": name(position.state()),
+        "status": status(group, position),
         "oldest_unread_offset": position.oldest_unread_offset(),
         "oldest_unread_timestamp": position.oldest_unread_timestamp(),
         "age_ms": position.oldest_unread_timestamp().map(age_ms),
@@ -174,7 +180,12 @@ fn explain(group: &Group, report: &Report) {
     let name = group.name();
     match group.state() {
         None | Some("Stable") => {}
-        Some("Empty") => report.note(&format!("group {name} has no members")),
+        Some("Empty") => {
+            let times = group.positions().iter().filter_map(GroupPosition::oldest_unread_timestamp);
+            let age = times.min().map(age_ms).filter(|&age| age > 0).map(words::signed_duration);
+            let behind = age.map(|age| format!(", and its oldest unread record is {age} old"));
+            report.note(&format!("group {name} has no members{}", behind.unwrap_or_default()));
+        }
         Some(state) => report.note(&format!("group {name} is in the state {state}")),
     }
     if group.positions().is_empty() {
@@ -202,9 +213,10 @@ fn explain(group: &Group, report: &Report) {
     }
 }
 
-/// The state as the STATUS column and JSON show it.
-fn name(state: CommitState) -> &'static str {
-    match state {
+/// What the STATUS column and JSON show for a position.
+fn status(group: &Group, position: &GroupPosition) -> &'static str {
+    match position.state() {
+        _ if group.is_behind_without_members(position) => NO_MEMBERS,
         CommitState::InLog => "ok",
         CommitState::NoCommit => "no_commit",
         CommitState::BelowStart => "below_start",

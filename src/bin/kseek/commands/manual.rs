@@ -1,8 +1,7 @@
-//! `kseek completions` and `kseek man`, both generated from clap's definition of the flags.
+//! `kseek help` and `kseek man`, both generated from clap's definition of the flags.
 
 use std::{fs, iter};
 
-use clap_complete::Shell;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
@@ -10,14 +9,12 @@ use crate::failure::{Failure, Result};
 use crate::flags;
 use crate::print::Output;
 
-pub(super) fn completions(shell: Shell) -> Result<()> {
-    let mut output = Output::raw();
-    output.record(|out| clap_complete::generate(shell, &mut flags::grammar(), "kseek", out))?;
-    output.flush()
+pub(super) fn help(flags: &flags::Help) -> Result<()> {
+    flags::print_help(flags.name.as_deref()).map_err(Failure::from_stdout)
 }
 
 pub(super) fn pages(flags: &flags::Man) -> Result<()> {
-    let mut kseek = flags::grammar().disable_help_subcommand(true);
+    let mut kseek = flags::grammar();
     kseek.build();
     if let Some(dir) = &flags.dir {
         let write = |command: &clap::Command| {

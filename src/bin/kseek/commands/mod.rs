@@ -2,6 +2,7 @@
 
 mod batches;
 mod clusters;
+mod complete;
 mod diff;
 mod field_notes;
 mod get;
@@ -46,7 +47,9 @@ pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
         Command::Transactions(flags) => transactions::run(&flags, report).map(done),
         Command::Diff(flags) => diff::run(&flags, report),
         Command::Clusters(flags) => clusters::run(&flags, report).map(done),
-        Command::Completions { shell } => manual::completions(shell).map(done),
+        Command::Completions { shell } => complete::print_script(shell).map(done),
+        Command::Complete(name) => complete::print_endings(name),
         Command::Man(flags) => manual::pages(&flags).map(done),
+        Command::Help(flags) => manual::help(&flags).map(done),
     }
 }

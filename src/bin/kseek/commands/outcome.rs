@@ -4,7 +4,8 @@
 pub(crate) enum Outcome {
     /// Exit code 0.
     Done,
-    /// Exit code 1: `get` or `grep` found nothing, or some key is absent.
+    /// Exit code 1: `get` or `grep` found nothing, or some key is absent. For completion, the
+    /// cursor is not on a name.
     NotFound,
     /// Exit code 3: `get` found every key, and some key's latest record is a tombstone.
     Deleted,

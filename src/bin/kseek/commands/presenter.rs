@@ -20,7 +20,7 @@ use crate::flags::ContextSize;
 use crate::print::{Label, Labels, Printer};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
-use crate::request::Request;
+use crate::request::{Request, range};
 
 /// How often a scan that follows is checked for doubts, which can arise while no record comes.
 const DOUBT_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -49,6 +49,9 @@ pub(super) fn open_search(
     report: &Report,
 ) -> Result<Search> {
     let search = builder.on_event(report.event_handler(request.progress_advice())).open()?;
+    if let Some(note) = range::check_lists(&request.flags.range, search.topics())? {
+        report.note(&note);
+    }
     for group in search.groups() {
         note_missing_commits(group, &request.flags.range.partitions, report);
     }

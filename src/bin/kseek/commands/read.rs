@@ -61,6 +61,7 @@ fn print_around(
             let offsets = positions.iter().map(|(&partition, it)| (partition, offset(it)));
             search.around(&Vec::from_iter(offsets), before, after)?
         }
+        OffsetBound::Listed(_) => unreachable!("the parser of --around accepts no list"),
         OffsetBound::Group(name) => {
             let group = search.source().group(name, search.topics())?;
             let partitions = &presenter.request.flags.range.partitions;

@@ -66,7 +66,7 @@ pub(crate) struct Diff {
     #[arg(short = 'n', long, value_name = "N", value_parser = super::values::positive)]
     pub(crate) limit: Option<u64>,
     /// If the topics differ, how long to wait for a side that is not catching up [default: 10s]
-    #[arg(long, value_name = "DURATION", value_parser = super::time::max_lag)]
+    #[arg(long, value_name = "DURATION", value_parser = super::time::longest_wait)]
     pub(crate) max_lag: Option<Duration>,
     #[command(flatten)]
     pub(crate) search: SearchFlags,

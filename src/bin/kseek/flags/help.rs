@@ -13,7 +13,7 @@ pub(super) const CATEGORIES: [(&str, &[&str]); 5] = [
     ("Summarise and compare", &["table", "stats", "diff"]),
     ("Diagnose consumers and logs", &["groups", "transactions", "offsets", "batches"]),
     ("List", &["topics", "clusters"]),
-    ("Set up", &["completions", "man"]),
+    ("Set up", &["completions", "man", "help"]),
 ];
 
 /// The template of `kseek --help`. It lists the commands itself, since clap cannot group them.
@@ -35,40 +35,35 @@ pub(super) fn overview(kseek: &clap::Command) -> String {
 
 pub(super) const KSEEK: &str = "\
 Examples:
-  kseek get orders order_10086 -b localhost:9092    the latest record for a key
-  kseek get orders --keys-from ids.txt --absent     which ids never arrived
-  kseek grep 'orders*' order_10086                  trace an id across topics
-  kseek tail orders.dlq -n 5 --headers              the last five, with headers
-  kseek read orders --since 14:05 --until 14:07     a time window
-  kseek read orders -r -n 1 --where /status=failed  the newest that matches
-  kseek read orders --filter '.value.total > 500'   any test, in jq's language
-  kseek table orders --count-by /status             orders by current status
-  kseek stats orders                                keys, sizes and skew
-  kseek index orders                                speed up look-ups of old keys
-  kseek groups billing                              how far behind, and for how long
-  kseek read orders --around group:billing          the record it is stuck on
-  kseek diff old:orders new:orders                  is the mirror complete?
+  kseek get orders order_10086 -b kafka:9092     the latest record for a key
+  kseek get orders --keys-from ids.txt --absent  which ids never arrived
+  kseek grep 'orders*' order_10086               trace an id across topics
+  kseek tail orders.dlq -n 5 --headers           the last five, with headers
+  kseek read orders --since 14:05 --until 14:07  a time window
+  kseek table orders --count-by /status          orders by current status
+  kseek groups billing                           how far behind it is
+  kseek diff old:orders new:orders               is the mirror complete?
 
-Say where Kafka is with -b or KSEEK_BROKERS, -c CLUSTER, --config FILE, or --log-dir DIR.
-`kseek COMMAND -h` has more examples and the usual flags; --help has them all.";
+`kseek COMMAND -h` has more examples and the usual flags; --help has them all.
+`kseek help connecting` explains how to say where Kafka is.";
 
 pub(super) const EXIT_CODES: &str = "\
 Exit codes:
   0  done; for get and grep, found; for diff, the same
-  1  get, grep: searched everything and found nothing, or a key is absent; diff: different
+  1  get, grep: searched everything, and found nothing or not every key
+     diff: different
   2  an error, or the answer is incomplete
   3  get: found, and the latest record of a key is a tombstone (it is deleted)";
 
 pub(super) const GET: &str = "\
 Examples:
-  kseek get orders order_10086                    its latest record
-  kseek get orders order_10086 -n 5               its last five versions
-  kseek get orders order_10086 --until 14:05      what it was at 14:05
-  kseek get orders --keys-from ids.txt --absent   which ids never arrived
-  kseek get 'orders*' order_10086                 its latest in each topic
-  kseek get users 42 --key-format int64           a binary key
-  kseek get cdc '{\"id\":42}' --key-format registry  a key that has a schema
-  kseek get orders --keys-from ids.csv --column id  keys from a spreadsheet";
+  kseek get orders order_10086                      its latest record
+  kseek get orders order_10086 -n 5                 its last five versions
+  kseek get orders order_10086 --until 14:05        what it was at 14:05
+  kseek get orders order_10086 --wait 30s           as soon as it is there
+  kseek get orders --keys-from ids.txt --absent     which ids never arrived
+  kseek get users 42 --key-format int64             a binary key
+  kseek get cdc '{\"id\":42}' --key-format registry   a key that has a schema";
 
 pub(super) const TAIL: &str = "\
 Examples:
@@ -82,17 +77,17 @@ pub(super) const READ: &str = r"Examples:
   kseek read orders -p 3 --from 1000 --to 1010
   kseek read orders --around 3=1042 -C 5
   kseek read orders --from group:billing -n 1 --per-partition
-  kseek read orders --since 1h --count
+  kseek read orders --since today --count
   kseek read orders --count-by key --top 10
   kseek read orders --filter '.value.total > 500' --fields key,/total --csv
   kseek read orders --from latest -f --format '%k %s\n'
-  kseek read orders -r -n 1 --where /status=failed \
-      --value-format registry --schema-registry http://localhost:8081";
+  kseek read orders -r -n 1 --where status=failed";
 
 pub(super) const GREP: &str = "\
 Examples:
   kseek grep 'orders*' order_10086             trace an id across topics
   kseek grep orders -i 'timeout|refused' -n 5  the five newest matches
+  kseek grep orders -e timeout -e refused      either of two patterns
   kseek grep orders -F 'a.b[0]' --in value     plain text, in values only
   kseek grep orders failed --since 1h --count  how many in the last hour
   kseek grep orders failed --count-by time:1h  when they happened";
@@ -105,7 +100,7 @@ Examples:
   kseek table orders --count-by /status    orders by current status
   kseek table orders --count               how many keys are live
 
-Range flags choose which versions count. Filters apply after the latest is chosen.";
+Range flags choose which versions count. Filters then apply to the latest.";
 
 pub(super) const STATS: &str = "\
 Examples:
@@ -122,7 +117,7 @@ Examples:
   kseek index --list                       what is indexed, and its size
   kseek index orders --drop                delete its indexes
 
-The other commands use an index with no flag. It changes their cost, never their answer.";
+Searches use an index with no flag. It changes their cost, never their answer.";
 
 pub(super) const OFFSETS: &str = "\
 Examples:
@@ -142,25 +137,26 @@ Examples:
 
 pub(super) const GROUPS: &str = "\
 Examples:
-  kseek groups                     every group, with its state and total lag
-  kseek groups --topic orders      those that read a topic
-  kseek groups billing             each partition, its owner, and its oldest unread record
-  kseek groups billing --exact     the lag in real records, without markers and gaps
+  kseek groups                  every group, with its state and total lag
+  kseek groups --topic orders   those that read a topic
+  kseek groups billing          each partition's owner and oldest unread record
+  kseek groups billing --exact  the lag in records, without markers and gaps
 
 It never joins a group, and commits nothing.";
 
 pub(super) const TRANSACTIONS: &str = "\
 Examples:
-  kseek transactions orders                             which producers block consumers
-  kseek read orders --from 3=1042 --show-transactions   the records that they hide";
+  kseek transactions orders                            who blocks consumers
+  kseek read orders --from 3=1042 --show-transactions  the records they hide";
 
 pub(super) const DIFF: &str = "\
 Examples:
-  kseek diff old:orders new:orders               is the migration complete?
-  kseek diff orders dr:main.orders --until 5m    a mirror, without the last 5 minutes
-  kseek diff old:users new:users --latest        the same current state?
+  kseek diff old:orders new:orders             is the migration complete?
+  kseek diff orders dr:main.orders --until 5m  without the last 5 minutes
+  kseek diff old:users new:users --latest      the same current state?
 
-Records are equal if their keys, values and headers are. Range flags and filters apply to both.";
+Records are equal if their keys, values and headers are. Range flags and
+filters apply to both topics.";
 
 pub(super) const CLUSTERS: &str = "\
 Examples:
@@ -171,7 +167,14 @@ Examples:
 pub(super) const COMPLETIONS: &str = "\
 Examples:
   source <(kseek completions bash)
-  kseek completions fish > ~/.config/fish/completions/kseek.fish";
+  kseek completions fish > ~/.config/fish/completions/kseek.fish
+
+In bash, zsh and fish, the script also completes topics, groups and profiles.";
+
+pub(super) const HELP: &str = "\
+Examples:
+  kseek help get         every flag of a command
+  kseek help connecting  the flags that say where Kafka is";
 
 pub(super) const MAN: &str = "\
 Examples:

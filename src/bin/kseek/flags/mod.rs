@@ -1,58 +1,96 @@
 //! Parses the command line. Nothing here opens a file or reads the clock while parsing, and each
 //! value is checked by itself. What flags mean together is decided by `request` and `commands`.
 
+pub(crate) mod cursor;
 mod decoding;
 mod diagnostics;
+mod foreign_flags;
 mod help;
 #[cfg_attr(not(feature = "schemas"), path = "no_schemas.rs")]
 mod schemas;
 mod searches;
 mod shared;
+mod subjects;
 pub(crate) mod template;
 pub(crate) mod time;
 mod tools;
 mod usage_hints;
 pub(crate) mod values;
 
-use std::env;
 use std::ffi::OsString;
+use std::{env, io};
 
+use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub(crate) use self::diagnostics::{Clusters, Diff, Groups, Transactions};
 pub(crate) use self::searches::{Get, Grep, Part, Read, Stats, Table, Tail};
 pub(crate) use self::shared::*;
-pub(crate) use self::tools::{Batches, Index, Man, Offsets, Topics};
+pub(crate) use self::tools::{Batches, Help, Index, Man, Offsets, Topics};
 pub(crate) use self::usage_hints::UsageError;
 
 /// Parses the process's arguments. For `--help` and for clap's own usage errors, it prints and
 /// exits.
 pub(crate) fn parse() -> Result<Command, UsageError> {
-    let arguments: Vec<OsString> = env::args_os().collect();
+    let mut arguments: Vec<OsString> = env::args_os().collect();
+    if let [_, marker, before, after] = &arguments[..]
+        && marker == cursor::COMMAND
+    {
+        let name = cursor::PartialName::at_cursor(before, after, |mut arguments| {
+            move_command_to_front(&mut arguments);
+            grammar().ignore_errors(true).try_get_matches_from(arguments).ok()
+        });
+        return Ok(Command::Complete(name.map(Box::new)));
+    }
     let parse =
         |arguments: &[OsString]| Cli::from_arg_matches(&grammar().try_get_matches_from(arguments)?);
-    let parsed = parse(&arguments).or_else(|error| match command_at(&arguments) {
-        // Flags may come before the command, so that a shell alias such as `kseek -b host` works.
-        Some(position @ 2..) if error.use_stderr() => {
-            let mut reordered = arguments.clone();
-            // This moves the command to the front, just after the program's name.
-            reordered[1..=position].rotate_right(1);
-            parse(&reordered)
+    let mut parsed = parse(&arguments);
+    if parsed.as_ref().is_err_and(clap::Error::use_stderr) && move_command_to_front(&mut arguments)
+    {
+        parsed = parse(&arguments);
+    }
+    let mut command = match parsed {
+        Ok(cli) => cli.command,
+        Err(error) if error.kind() == ErrorKind::DisplayHelp => {
+            let shortened = built_grammar().mut_subcommands(subjects::shorten_help);
+            shortened.try_get_matches_from(&arguments).err().unwrap_or(error).exit()
         }
-        _ => Err(error),
-    });
-    let mut command = parsed
-        .map_err(|error| {
-            usage_hints::explain(&error, &arguments, command_at(&arguments).is_some())
-        })?
-        .command;
+        Err(error) => return Err(usage_hints::explain(error, &arguments, &built_grammar())),
+    };
     command.take_cluster_from_topic().map(|()| command)
 }
 
-/// The index of the first argument that is the name of a command.
-fn command_at(arguments: &[OsString]) -> Option<usize> {
-    (1..arguments.len())
-        .find(|&index| arguments[index].to_str().is_some_and(Command::has_subcommand))
+/// Moves the first argument that names a command to just after the program's name, and returns
+/// whether it was elsewhere. Flags may come before the command, so that a shell alias such as
+/// `kseek -b host` works.
+fn move_command_to_front(arguments: &mut Vec<OsString>) -> bool {
+    let is_command = |word: &OsString| word.to_str().is_some_and(Command::has_subcommand);
+    let Some(flags @ 1..) = arguments.iter().skip(1).position(is_command) else { return false };
+    if arguments[flags + 1] == "help" {
+        arguments.drain(1..=flags);
+    } else {
+        arguments[1..=flags + 1].rotate_right(1);
+    }
+    true
+}
+
+/// Prints the page of a subject or a command, or with no name, kseek's own.
+pub(crate) fn print_help(name: Option<&str>) -> io::Result<()> {
+    let mut kseek = built_grammar();
+    if let Some(subject) = subjects::SUBJECTS.iter().find(|it| Some(it.name) == name) {
+        return subject.page(&kseek).print_help();
+    }
+    match name.and_then(|name| kseek.find_subcommand_mut(name)) {
+        Some(command) => command.print_long_help(),
+        None => kseek.print_help(),
+    }
+}
+
+/// The [`grammar`] with the flags of every command. Parsing defines only those of one, to save time.
+fn built_grammar() -> clap::Command {
+    let mut grammar = grammar();
+    grammar.build();
+    grammar
 }
 
 /// clap's definition of all commands and flags.
@@ -65,7 +103,7 @@ pub(crate) fn grammar() -> clap::Command {
 /// Find records in Kafka, exactly and fast
 #[derive(Parser)]
 #[command(name = "kseek", bin_name = "kseek", version, max_term_width = 100)]
-#[command(before_help = help::KSEEK, after_help = help::EXIT_CODES)]
+#[command(before_help = help::KSEEK, after_help = help::EXIT_CODES, disable_help_subcommand = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -94,10 +132,10 @@ pub(crate) enum Command {
     /// Show what a topic holds: records, keys, sizes, times and skew
     #[command(help_template = help::TEMPLATE, before_help = help::STATS)]
     Stats(Stats),
-    /// Build or update a local index, which makes look-ups of old and absent keys fast
+    /// Build or update a local index, so that old keys are found fast
     #[command(help_template = help::TEMPLATE, before_help = help::INDEX)]
     Index(Index),
-    /// Show where each partition starts and ends, and the time of its last record
+    /// Show each partition's start, end and time of last record
     #[command(help_template = help::TEMPLATE, before_help = help::OFFSETS)]
     Offsets(Offsets),
     /// Show batch headers and transaction markers
@@ -125,6 +163,12 @@ pub(crate) enum Command {
     /// Print the manual page
     #[command(help_template = help::TEMPLATE, before_help = help::MAN)]
     Man(Man),
+    /// Explain a command, or the flags that commands share
+    #[command(help_template = help::TEMPLATE, before_help = help::HELP)]
+    Help(Help),
+    /// The completion scripts ask for this. It holds `None` if the cursor is not on a name.
+    #[command(skip)]
+    Complete(Option<Box<cursor::PartialName>>),
 }
 
 impl Command {
@@ -144,7 +188,9 @@ impl Command {
             | Self::Transactions(Transactions { report, .. })
             | Self::Clusters(Clusters { report })
             | Self::Topics(Topics { report, .. }) => *report,
-            Self::Completions { .. } | Self::Man(_) => ReportFlags::default(),
+            Self::Completions { .. } | Self::Man(_) | Self::Help(_) | Self::Complete(_) => {
+                ReportFlags::default()
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use kseek::search::OrderField;
@@ -31,6 +32,10 @@ pub(crate) struct Get {
     /// Print only the keys that were not found, one a line
     #[arg(long, conflicts_with_all = ["format", "fields", "neighbours"])]
     pub(crate) absent: bool,
+    /// Wait up to this long for the keys that are not there yet: 30s, 2m
+    #[arg(long, value_name = "DURATION", value_parser = super::time::longest_wait)]
+    #[arg(conflicts_with_all = ["to", "until", "show_transactions"])]
+    pub(crate) wait: Option<Duration>,
     /// If several partitions have the key, take the greatest header:NAME or /json/pointer
     #[arg(long, value_name = "FIELD", value_parser = values::order_field)]
     #[arg(conflicts_with = "per_partition")]
@@ -88,13 +93,20 @@ pub(crate) struct Read {
 pub(crate) struct Grep {
     #[arg(help = TOPIC)]
     pub(crate) topic: String,
-    /// A regular expression; put -- before one that starts with a dash
-    #[arg(allow_negative_numbers = true)]
-    pub(crate) pattern: String,
+    /// A regular expression
+    #[arg(allow_negative_numbers = true, required_unless_present = "patterns")]
+    pub(crate) pattern: Option<String>,
+    /// A pattern, which may start with a dash; repeat it to match any of several
+    #[arg(short = 'e', value_name = "PATTERN", allow_hyphen_values = true)]
+    #[arg(conflicts_with = "pattern")]
+    pub(crate) patterns: Vec<String>,
+    /// Take patterns as extended regular expressions, which is the default
+    #[arg(short = 'E', conflicts_with = "fixed_strings")]
+    extended: bool,
     /// Ignore case
     #[arg(short, long)]
     pub(crate) ignore_case: bool,
-    /// Take PATTERN as plain text
+    /// Take patterns as plain text
     #[arg(short = 'F', long)]
     pub(crate) fixed_strings: bool,
     /// Only match whole words

@@ -127,8 +127,8 @@ pub(crate) struct PartitionFlags {
 pub(crate) struct RangeFlags {
     #[command(flatten)]
     pub(crate) partitions: PartitionFlags,
-    /// The lowest offset: N, earliest, latest, group:NAME, or 0=100,1=250, which also selects those
-    /// partitions
+    /// The lowest offset: N, earliest, latest, group:NAME, what `offsets --time` prints, or
+    /// 0=100,1=250, which also selects those partitions
     #[arg(long, visible_alias = "offset", value_name = "OFFSET", allow_negative_numbers = true)]
     pub(crate) from: Option<OffsetBound>,
     /// The offset to stop before, written like --from
@@ -142,7 +142,8 @@ pub(crate) struct RangeFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Range")]
 pub(crate) struct TimeFlags {
-    /// Records at or after a time: 15m, 14:05, '2026-03-01 14:05', RFC 3339, epoch seconds or ms
+    /// Records at or after a time: 15m, 14:05, today, yesterday, '2026-03-01 14:05', RFC 3339, epoch
+    /// seconds or ms
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub(crate) since: Option<TypedTime>,
     /// Records before a time, written like --since
@@ -223,11 +224,14 @@ pub(crate) struct FilterFlags {
     /// The value matches this regular expression
     #[arg(long, value_name = "PATTERN")]
     pub(crate) regex: Vec<String>,
-    /// A field of the JSON or decoded value is this: /status=failed
-    #[arg(long = "where", value_name = "/POINTER=VALUE")]
+    /// A field of the JSON or decoded value is this: status=failed, items[0].sku=A1, or with a JSON
+    /// pointer, /items/0/sku=A1
+    #[arg(long = "where", value_name = "FIELD=VALUE")]
+    #[arg(value_parser = |text: &str| FieldTest::parse(Side::Value, text))]
     pub(crate) value_where: Vec<FieldTest>,
     /// A field of the JSON or decoded key is this
-    #[arg(long, value_name = "/POINTER=VALUE")]
+    #[arg(long, value_name = "FIELD=VALUE")]
+    #[arg(value_parser = |text: &str| FieldTest::parse(Side::Key, text))]
     pub(crate) key_where: Vec<FieldTest>,
     /// This jq expression gives true for what --json prints: '.value.total > 500'
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
@@ -281,7 +285,7 @@ pub(crate) struct OutputFlags {
     /// Read uncommitted, and add each record's transaction outcome and producer id
     #[arg(long, conflicts_with = "isolation_level")]
     pub(crate) show_transactions: bool,
-    /// Only these columns, named as for --count-by: key,/total,header:source
+    /// Only these columns, named as for --count-by: key,.value.total,header:source
     #[arg(long, value_name = "FIELD,…", value_delimiter = ',')]
     #[arg(conflicts_with_all = ["headers", "format", "count"])]
     pub(crate) fields: Vec<NamedField>,
@@ -345,7 +349,8 @@ impl ContextFlags {
 #[command(next_help_heading = "Output")]
 pub(crate) struct CountByFlags {
     /// Count records by topic, partition, offset, time, time:1h, key, value, header:NAME,
-    /// /json/pointer, key:/json/pointer, window:start, window:end, transaction or producer_id; repeatable
+    /// .value.PATH, .key.PATH, /json/pointer, key:/json/pointer, window:start, window:end,
+    /// transaction or producer_id; repeatable
     #[arg(id = "count_by", long = "count-by", value_name = "FIELD")]
     #[arg(conflicts_with_all = ["count", "format", "fields"])]
     pub(crate) fields: Vec<Field>,

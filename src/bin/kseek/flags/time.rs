@@ -19,7 +19,7 @@ const NEAR: SignedDuration = SignedDuration::from_hours(366 * 24);
 
 const TIME_FORMS: &str = "\
     expected a time such as 2026-03-01T14:05:07Z, '2026-03-01 14:05', 2026-03-01, 14:05, now, \
-    15m, '2h ago', or epoch seconds or milliseconds";
+    today, yesterday, 15m, '2h ago', or epoch seconds or milliseconds";
 
 /// A time as the user typed it. A [`TimeResolver`] turns it into a timestamp, with the current time
 /// and the time zone.
@@ -29,7 +29,8 @@ pub(crate) enum TypedTime {
     Ago(SignedDuration),
     Local(civil::DateTime),
     Day(civil::Date),
-    Today(civil::Time),
+    /// So many days before today, at a time or else at the day's start.
+    DaysAgo(i8, Option<civil::Time>),
     /// An epoch time whose digits also spell a date, as 20260301 does.
     EpochOrDate(Timestamp, civil::DateTime),
 }
@@ -51,7 +52,7 @@ impl FromStr for TypedTime {
                 parse_iso_date,
                 parse_with_separate_zone,
                 parse_with_month_name,
-                parse_time_of_day,
+                parse_recent_day,
                 parse_time_ago,
             ];
             forms.iter().find_map(|form| form(text))
@@ -120,11 +121,19 @@ fn as_offset(word: &str) -> Option<&str> {
     }
 }
 
-fn parse_time_of_day(text: &str) -> Option<TypedTime> {
-    ["%H:%M", "%H:%M:%S%.f"]
-        .iter()
-        .find_map(|form| civil::Time::strptime(form, text).ok())
-        .map(TypedTime::Today)
+/// Parses `today` or `yesterday`, a time of day, or the one and then the other.
+fn parse_recent_day(text: &str) -> Option<TypedTime> {
+    let time_of_day = |text| {
+        ["%H:%M", "%H:%M:%S%.f"].iter().find_map(|form| civil::Time::strptime(form, text).ok())
+    };
+    let (day, time) = text.split_once(' ').unwrap_or((text, ""));
+    let (days, time) = match &*day.to_ascii_lowercase() {
+        "today" => (0, time),
+        "yesterday" => (1, time),
+        _ => (0, text),
+    };
+    let time = if time.is_empty() { None } else { Some(time_of_day(time.trim_start())?) };
+    Some(TypedTime::DaysAgo(days, time))
 }
 
 fn parse_time_ago(text: &str) -> Option<TypedTime> {
@@ -171,8 +180,11 @@ impl TimeResolver {
             TypedTime::Day(date) => {
                 date.to_zoned_datetime(self.zone()?).map_err(out_of_range)?.timestamp()
             }
-            TypedTime::Today(time) => {
-                self.local(self.zone()?.to_datetime(self.now).date().to_datetime(time))?
+            TypedTime::DaysAgo(days, time) => {
+                let today = self.zone()?.to_datetime(self.now).date();
+                let date = today.checked_sub(Span::new().days(days)).map_err(out_of_range)?;
+                let at = |time| TypedTime::Local(date.to_datetime(time));
+                return self.resolve(time.map_or(TypedTime::Day(date), at));
             }
         };
         Ok(timestamp.as_millisecond() + i64::from(timestamp.subsec_nanosecond() % 1_000_000 > 0))
@@ -251,7 +263,7 @@ pub(super) fn timeout(text: &str) -> Result<Duration, &'static str> {
         .ok_or("expected a duration above zero, such as 500ms, 30s or 2m")
 }
 
-pub(super) fn max_lag(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn longest_wait(text: &str) -> Result<Duration, &'static str> {
     duration(text).ok_or("expected a duration, such as 0s, 30s or 5m")
 }
 
@@ -296,6 +308,10 @@ mod tests {
             ("01/Mar/2026:14:02:00 +0200", "2026-03-01T12:02:00Z"),
             ("14:05", "2026-03-02T13:05:00Z"),
             ("9:05:07", "2026-03-02T08:05:07Z"),
+            ("today", "2026-03-01T23:00:00Z"),
+            ("Yesterday", "2026-02-28T23:00:00Z"),
+            ("yesterday 14:05", "2026-03-01T13:05:00Z"),
+            ("today 9:05:07", "2026-03-02T08:05:07Z"),
             ("now", "2026-03-01T23:30:00Z"),
             ("15m", "2026-03-01T23:15:00Z"),
             ("-15m", "2026-03-01T23:15:00Z"),
@@ -317,7 +333,8 @@ mod tests {
             ["01/02/2026", "1.2.2026", "2026-02-30", "2026-03", "2026-03-01T14:05[Asia/Tokyo]"];
         let others = [
             "",
-            "yesterday",
+            "tomorrow",
+            "yesterday noon",
             "25:00",
             "25:00:00",
             "14:05Z",
@@ -341,6 +358,15 @@ mod tests {
         }
         let in_2034 = TimeResolver { now: "2034-03-01T00:00:00Z".parse().unwrap(), zone: None };
         assert_eq!(in_2034.resolve("2026030114".parse().unwrap()), Ok(2_026_030_114_000));
+    }
+
+    #[test]
+    fn yesterday_is_a_calendar_day_when_the_clocks_change() {
+        let zone = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").ok();
+        let clock = TimeResolver { now: "2026-03-29T22:30:00Z".parse().unwrap(), zone };
+        let [from, to] =
+            ["yesterday", "today"].map(|it| clock.resolve(it.parse().unwrap()).unwrap());
+        assert_eq!(to - from, 23 * 3_600_000);
     }
 
     #[test]

@@ -1,12 +1,15 @@
-//! The flags of `index`, `offsets`, `batches`, `topics` and `man`.
+//! The flags of `index`, `offsets`, `batches`, `topics`, `man` and `help`.
 
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::PossibleValuesParser;
 use kseek::search::IndexField;
 
 use super::decoding::DecodingFlags;
+use super::help::CATEGORIES;
 use super::shared::*;
+use super::subjects::SUBJECTS;
 use super::time::OffsetTime;
 
 #[derive(Args)]
@@ -101,4 +104,16 @@ pub(crate) struct Man {
     /// Write every page into this folder
     #[arg(long, value_name = "DIR", conflicts_with = "command")]
     pub(crate) dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct Help {
+    /// A group of shared flags, or a command
+    #[arg(value_parser = help_pages())]
+    pub(crate) name: Option<String>,
+}
+
+fn help_pages() -> PossibleValuesParser {
+    let commands = CATEGORIES.iter().flat_map(|(_, names)| names.iter().copied());
+    PossibleValuesParser::new(SUBJECTS.iter().map(|it| it.name).chain(commands))
 }

@@ -1,9 +1,12 @@
-//! Answers a flag from kcat, kafka-console-consumer or grep with a hint on how to do the same in
-//! kseek.
+//! Adds to a usage error the hints that are likely to be right, and no others.
 
 use std::ffi::OsString;
 
-use clap::error::{ContextKind, ErrorKind};
+use clap::Command;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+
+use super::foreign_flags::CommandLine;
+use crate::text::words;
 
 /// A usage error that kseek prints itself, in place of clap's.
 pub(crate) struct UsageError {
@@ -11,161 +14,130 @@ pub(crate) struct UsageError {
     pub(crate) hints: Vec<String>,
 }
 
-/// Turns clap's error into one with a hint for each flag of another tool. If there is nothing to
-/// add, clap prints its error and exits.
+/// Turns clap's error into one with hints. If there is nothing to add, clap prints its error and
+/// exits. `kseek` must have been built, and a command in `arguments` must come first.
 pub(super) fn explain(
-    error: &clap::Error,
+    mut error: clap::Error,
     arguments: &[OsString],
-    has_command: bool,
+    kseek: &Command,
 ) -> UsageError {
-    let unknown = matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand);
+    let typed = Vec::from_iter(arguments.iter().skip(1).map(|it| it.to_str().unwrap_or_default()));
+    let command = typed.first().and_then(|name| kseek.find_subcommand(name));
     let unexpected =
         error.get(ContextKind::InvalidArg).or(error.get(ContextKind::InvalidSubcommand));
     let unexpected = unexpected.map(ToString::to_string).unwrap_or_default();
-    // In kcat, -C takes no value and -c is a limit, so either may fail here as a flag with a bad
-    // value.
-    let lacks_value = matches!(error.kind(), ErrorKind::InvalidValue | ErrorKind::ValueValidation)
-        && ["--context", "--cluster"].iter().any(|flag| unexpected.starts_with(flag));
-    let mut hints = if unknown || lacks_value { hints(arguments) } else { Vec::new() };
-    let has =
-        |flag: &str| arguments.iter().any(|it| it.as_encoded_bytes().starts_with(flag.as_bytes()));
+    let mut hints = CommandLine::new(kseek, command, &typed).hints();
+
+    if !matches!(error.kind(), ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand) {
+        // In kcat and grep, these take no value, so they may fail here as a flag with a bad one.
+        let lacks_value =
+            matches!(error.kind(), ErrorKind::InvalidValue | ErrorKind::ValueValidation)
+                && ["--context", "--cluster"].iter().any(|flag| unexpected.starts_with(flag));
+        if lacks_value && !hints.is_empty() {
+            return UsageError { message: format!("'{unexpected}' lacks its value"), hints };
+        }
+        drop_unlikely_value(&mut error);
+        error.exit();
+    }
+
+    let is_flag = unexpected.starts_with('-');
     let secret = [("-X", "a -X KEY=VALUE"), ("--socks5", "a proxy's login")]
         .into_iter()
-        .find(|it| has(it.0));
-
-    let message = if unknown && unexpected.starts_with('-') && !has_command {
-        "a command is missing, such as get, tail, read or grep; see kseek --help".into()
-    } else if unknown
-        && !unexpected.starts_with('-')
-        && let Some((_, secret)) = secret
-    {
+        .find(|(flag, _)| typed.iter().any(|word| word.starts_with(flag)));
+    let message = match (command, secret) {
+        (None, _) => {
+            let meant = typed.iter().find_map(|word| command_meant_by(word, kseek));
+            hints.splice(0..0, meant.map(|name| format!("did you mean kseek {name}?")));
+            if is_flag {
+                "a command is missing, such as get, tail, read or grep; see kseek --help".into()
+            } else {
+                format!("there is no command '{unexpected}'; see kseek --help")
+            }
+        }
         // The stray word may be the rest of a password that the shell split, so it is not shown.
-        hints.insert(0, format!("put quotes around {secret} that has spaces in it"));
-        "unexpected argument".into()
-    } else if hints.is_empty() {
-        error.exit();
-    } else if lacks_value {
-        format!("'{unexpected}' lacks its value")
-    } else {
-        format!("unexpected argument '{unexpected}'")
+        (_, Some((_, secret))) if !is_flag => {
+            hints.insert(0, format!("put quotes around {secret} that has spaces in it"));
+            "unexpected argument".into()
+        }
+        (Some(command), _) => {
+            if !hints.iter().any(|hint| !is_flag || hint.starts_with(&format!("{unexpected}:"))) {
+                hints.insert(0, hint_for_argument(&unexpected, command, kseek));
+            }
+            format!("unexpected argument '{unexpected}'")
+        }
     };
     UsageError { message, hints }
 }
 
-fn hints(arguments: &[OsString]) -> Vec<String> {
-    let words: Vec<&str> =
-        arguments.iter().skip(1).map(|word| word.to_str().unwrap_or_default()).collect();
-    let command = words.iter().copied().find(|word| {
-        matches!(*word, "get" | "tail" | "read" | "grep" | "table" | "stats" | "groups")
-    });
-    let hint_at = |index: usize| {
-        let (flag, attached) = split_flag(words[index])?;
-        hint(command, flag, attached.or(words.get(index + 1).copied()).unwrap_or_default())
+/// The hint for an argument that `command` does not take, and that is no flag of another tool.
+fn hint_for_argument(argument: &str, command: &Command, kseek: &Command) -> String {
+    let name = command.get_name();
+    let see_help = format!("`kseek {name} --help` lists its flags");
+    if let Some(flag) = argument.strip_prefix("--") {
+        let takes_flag = |command: &&Command| long_flags(command).any(|it| it == flag);
+        let others = Vec::from_iter(kseek.get_subcommands().filter(takes_flag));
+        return match flags_meant_by(flag, command)[..] {
+            [only] => format!("did you mean --{only}?"),
+            [first, second] => format!("did you mean --{first} or --{second}?"),
+            _ if others.is_empty() => see_help,
+            _ => {
+                let others = words::list_as(others, |it| it.get_name().into());
+                format!("{name} has no {argument}; that is a flag of {others}")
+            }
+        };
+    }
+    match (name, argument.starts_with('-')) {
+        ("grep", true) => format!("{see_help}; put -e before a pattern that starts with a dash"),
+        ("get", true) => format!("{see_help}; put -- before a key that starts with a dash"),
+        (_, true) => see_help,
+        (_, false) => "put quotes around a value that has spaces or several lines".into(),
+    }
+}
+
+fn long_flags(command: &Command) -> impl Iterator<Item = &str> {
+    let shown = command.get_arguments().filter(|flag| !flag.is_hide_set());
+    shown.flat_map(|flag| flag.get_long_and_visible_aliases().unwrap_or_default())
+}
+
+/// The flags of which `typed` is a misspelling, or if there are none, an abbreviation.
+fn flags_meant_by<'a>(typed: &str, command: &'a Command) -> Vec<&'a str> {
+    let abbreviates = |flag: &&str| {
+        (typed.len() >= 4 && flag.starts_with(typed)) || flag.strip_prefix("max-") == Some(typed)
     };
-    (0..words.len()).take_while(|&index| words[index] != "--").filter_map(hint_at).collect()
+    let misspelt = Vec::from_iter(long_flags(command).filter(|flag| misspells(typed, flag)));
+    if misspelt.is_empty() { long_flags(command).filter(abbreviates).collect() } else { misspelt }
 }
 
-/// A flag, and the value attached to it as in `-o-10` or `--topic=orders`.
-fn split_flag(word: &str) -> Option<(&str, Option<&str>)> {
-    if word.starts_with("--") {
-        return Some(
-            word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value))),
-        );
+fn command_meant_by<'a>(typed: &str, kseek: &'a Command) -> Option<&'a str> {
+    match typed {
+        "cat" | "consume" | "head" => Some("read"),
+        "find" | "search" => Some("grep"),
+        "lag" => Some("groups"),
+        "list" | "ls" => Some("topics"),
+        _ if typed.starts_with('-') => None,
+        _ => kseek.get_subcommands().map(Command::get_name).find(|name| misspells(typed, name)),
     }
-    let (flag, rest) = word.split_at_checked(2)?;
-    flag.starts_with('-').then_some((flag, Some(rest).filter(|rest| !rest.is_empty())))
 }
 
-/// The hint for one flag, or `None` if it needs none. `command` is kseek's subcommand, if one was
-/// given. `value` is the flag's attached value, or else the next argument.
-fn hint(command: Option<&str>, flag: &str, value: &str) -> Option<String> {
-    let advice = match flag {
-        "--topic" if command == Some("groups") => return None,
-        "-t" | "--topic" => {
-            format!("the topic follows the command: kseek {} {value}", command.unwrap_or("read"))
-        }
-        "-o" => offset_hint(value),
-        "-c" if value.parse::<u64>().is_ok() => format!("use -n {value}"),
-        "-c" if !(value.is_empty() || value.starts_with('-')) => return None,
-        "-C" if value.parse::<u64>().is_ok() => match command {
-            Some("get" | "grep" | "read") => return None,
-            _ => "get, grep and read show a record's neighbours".into(),
-        },
-        "-f" if value.contains('%') => format!("use --format '{value}'; kseek's -f follows"),
-        "-r" if value.contains("://") => "use --schema-registry URL".into(),
-        _ => fixed_hint(command, flag)?.into(),
+/// Whether `typed` is within one slip of `word`, or two if the word is long. Case, `-`, `_` and `.`
+/// are ignored. Words of two letters are all too near each other.
+fn misspells(typed: &str, word: &str) -> bool {
+    let plain = |text: &str| text.to_lowercase().replace(['-', '_', '.'], "");
+    let (typed, word) = (plain(typed), plain(word));
+    let slips = match typed.len().min(word.len()) {
+        ..3 => 0,
+        3..8 => 1,
+        _ => 2,
     };
-    Some(format!("{flag}: {advice}"))
+    strsim::damerau_levenshtein(&typed, &word) <= slips
 }
 
-/// The hints that do not depend on the flag's value.
-fn fixed_hint(command: Option<&str>, flag: &str) -> Option<&'static str> {
-    Some(match flag {
-        "-f" | "--follow" if matches!(command, Some("get" | "grep")) => {
-            "tail and read can follow: kseek tail TOPIC -f --key KEY, or --regex PATTERN"
-        }
-        "-f" | "--follow" if matches!(command, Some("table" | "stats")) => {
-            "tail and read can follow: kseek tail TOPIC -f"
-        }
-        "--count-by" | "--top" if !matches!(command, Some("read" | "grep" | "table")) => {
-            "read, grep and table count by a field: kseek read TOPIC --count-by key"
-        }
-        "--jq" | "--query" => "use --filter EXPR to choose records, and --fields to choose columns",
-        "--select" | "--columns" => "use --fields, as in --fields key,/total",
-        "--group-by" | "--by" => "use --count-by FIELD, on read, grep or table",
-        "--compact" | "--latest" | "--unique" => {
-            "kseek table TOPIC prints the latest record of every key"
-        }
-        "-r" | "--reverse" if matches!(command, Some("get" | "grep")) => {
-            "leave it out: the newest records already come first"
-        }
-        "-r" | "--reverse" if command != Some("read") => {
-            "for newest first, use kseek read TOPIC -r -n N"
-        }
-        "-F" if command != Some("grep") => "use --config FILE, which reads kcat's files",
-        "-e" | "--timeout-ms" => {
-            "leave it out: kseek stops at the end of the log unless told to --follow"
-        }
-        "-c" => "use -n N for a limit, or --count",
-        "-m" => "use -n N for a limit, or --timeout DURATION",
-        "-C" => "to consume, use kseek read, tail, get or grep; -C N adds a record's neighbours",
-        "-L" | "--list" => "use kseek topics, or kseek offsets TOPIC",
-        "-Q" => "use kseek offsets TOPIC --time TIME",
-        "-J" => "use --json",
-        "-K" | "-D" => r"use --format, as in --format '%k:%s\n'",
-        "-s" | "--key-deserializer" | "--value-deserializer" => {
-            "use --key-format or --value-format"
-        }
-        "-u" => "leave it out: records are written as soon as there is a pause",
-        "-Z" => r"leave it out: null is shown as \N",
-        "-P" => "kseek only reads",
-        "-G" | "--group" => {
-            "kseek joins no group; see kseek groups NAME, and read from there with --from group:NAME"
-        }
-        "--property" | "--formatter" | "--formatter-property" => {
-            "partition, offset, time and key are shown by default; \
-             see --headers, --json and --format"
-        }
-        "--consumer-property" | "--command-property" => "use -X KEY=VALUE",
-        _ => return None,
-    })
-}
-
-/// The hint for kcat's `-o`.
-fn offset_hint(value: &str) -> String {
-    if let Some(time) = value.strip_prefix("s@") {
-        return format!("use --since {time}");
-    }
-    if let Some(time) = value.strip_prefix("e@") {
-        return format!("use --until {time}");
-    }
-    match (value, value.parse::<i64>()) {
-        ("beginning", _) => "kseek read TOPIC starts at the beginning".into(),
-        ("end", _) => "use kseek tail TOPIC -n 0 -f".into(),
-        (_, Ok(back @ ..0)) => {
-            format!("use kseek tail TOPIC -n {} --per-partition", back.unsigned_abs())
-        }
-        (_, Ok(offset)) => format!("use --from {offset}"),
-        _ => "use --from OFFSET or --since TIME".into(),
+/// clap suggests any value that shares some letters with the one that was typed.
+fn drop_unlikely_value(error: &mut clap::Error) {
+    if let Some(ContextValue::String(typed)) = error.get(ContextKind::InvalidValue)
+        && let Some(ContextValue::String(suggested)) = error.get(ContextKind::SuggestedValue)
+        && !(misspells(typed, suggested) || suggested.starts_with(typed))
+    {
+        error.remove(ContextKind::SuggestedValue);
     }
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use kseek::Position;
-use kseek::decode::{self, Field, Number, Pointer};
+use kseek::decode::{self, Field, Number, Pointer, Side};
 use kseek::search::OrderField;
 
 const ONLY_EQUALITY: &str = "a field can only be tested for equality, as in /status=paid, with no \
@@ -43,15 +43,19 @@ fn partition(text: &str) -> Option<i32> {
 }
 
 /// The value of `--from`, `--to` or `--around`: one position for all partitions, one for each of
-/// some, or a consumer group's committed offsets.
+/// some, a consumer group's committed offsets, or the output of `offsets --time`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum OffsetBound {
     Everywhere(Position),
     ByPartition(BTreeMap<i32, Position>),
     Group(String),
+    /// Offsets by topic and partition. A partition that is left out has no record as late as the
+    /// time, so its offset is the end of its log.
+    Listed(BTreeMap<(String, i32), Position>),
 }
 
-const BOUND_FORMS: &str = "expected an offset, earliest, latest, group:NAME, or PARTITION=OFFSET pairs such as 0=100,1=250";
+const BOUND_FORMS: &str = "expected an offset, earliest, latest, group:NAME, PARTITION=OFFSET \
+    pairs such as 0=100,1=250, or the TOPIC:PARTITION:OFFSET lines that `offsets --time` prints";
 
 impl FromStr for OffsetBound {
     type Err = String;
@@ -59,6 +63,14 @@ impl FromStr for OffsetBound {
     fn from_str(text: &str) -> Result<Self, String> {
         if let Some(name) = text.strip_prefix("group:").filter(|name| !name.is_empty()) {
             return Ok(Self::Group(name.into()));
+        }
+        if text.trim().is_empty() {
+            return Err(
+                "it is empty; `offsets --time` prints nothing if no record is that late".into()
+            );
+        }
+        if text.contains(':') {
+            return listed_offsets(text).map(Self::Listed);
         }
         if !text.contains('=') {
             return position(text).map(Self::Everywhere);
@@ -75,6 +87,30 @@ impl FromStr for OffsetBound {
     }
 }
 
+/// Parses what `offsets --time` prints, with or without `--json`. Commas or spaces may stand for the
+/// line breaks of the plain form.
+fn listed_offsets(text: &str) -> Result<BTreeMap<(String, i32), Position>, String> {
+    let from_json = |line: &str| {
+        let row: serde_json::Value = serde_json::from_str(line).ok()?;
+        Some(format!("{}:{}:{}", row["topic"].as_str()?, row["partition"], row["offset"]))
+    };
+    let lines = Vec::from_iter(text.lines().map(|it| from_json(it).unwrap_or_else(|| it.into())));
+    let items = lines.iter().flat_map(|line| line.split([',', ' ', '\t']));
+    let mut offsets = BTreeMap::new();
+    for item in items.filter(|item| !item.is_empty()) {
+        let [topic, number, offset] = Vec::from_iter(item.split(':'))[..] else {
+            return Err(BOUND_FORMS.into());
+        };
+        let number = partition(number).ok_or(BOUND_FORMS)?;
+        // Where `offsets` leaves a partition out, some releases of kafka-get-offsets print no offset.
+        let offset = if offset.is_empty() { Position::Latest } else { position(offset)? };
+        if offsets.insert((topic.to_owned(), number), offset).is_some() {
+            return Err(format!("partition {number} of {topic} is given twice"));
+        }
+    }
+    Ok(offsets)
+}
+
 /// Parses the value of `--around`, which cannot be `earliest` or `latest`.
 pub(super) fn centre(text: &str) -> Result<OffsetBound, &'static str> {
     let is_offset = |position: &Position| matches!(position, Position::Offset(_));
@@ -82,6 +118,7 @@ pub(super) fn centre(text: &str) -> Result<OffsetBound, &'static str> {
         OffsetBound::Everywhere(position) => is_offset(position),
         OffsetBound::ByPartition(positions) => positions.values().all(is_offset),
         OffsetBound::Group(_) => true,
+        OffsetBound::Listed(_) => false,
     };
     text.parse()
         .ok()
@@ -110,23 +147,31 @@ fn position(text: &str) -> Result<Position, String> {
     }
 }
 
-/// The value of `--where` or `--key-where`: `/json/pointer=VALUE`.
+/// The value of `--where` or `--key-where`: `FIELD=VALUE`.
 #[derive(Clone)]
 pub(crate) struct FieldTest {
     pub(crate) pointer: Pointer,
     pub(crate) expected: String,
 }
 
-impl FromStr for FieldTest {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const FORM: &str =
-            "expected a JSON pointer and a value, such as /status=failed or /items/0/sku=A1";
+impl FieldTest {
+    pub(super) fn parse(side: Side, text: &str) -> Result<Self, String> {
+        const FORM: &str = "expected a field and a value, such as status=failed or items[0].sku=A1";
         let no_equals = if text.contains(['<', '>']) { ONLY_EQUALITY } else { FORM };
-        let (pointer, expected) = text.split_once('=').ok_or(no_equals)?;
-        let test = Self { pointer: pointer.parse().map_err(|_| FORM)?, expected: expected.into() };
-        if has_other_operator(pointer, expected) { Err(ONLY_EQUALITY) } else { Ok(test) }
+        let (field, expected) = text.split_once('=').ok_or(no_equals)?;
+        if has_other_operator(field, expected) {
+            return Err(ONLY_EQUALITY.into());
+        }
+        let pointer = Pointer::parse_within(side, field).map_err(|error| {
+            match field.trim_start_matches('.').split(['.', ':', '[']).next() {
+                Some("key") if side == Side::Value => {
+                    format!("{error}; for the key, use --key or --key-where")
+                }
+                Some("header" | "headers") => format!("{error}; for a header, use --header"),
+                _ => error.to_string(),
+            }
+        })?;
+        Ok(Self { pointer, expected: expected.into() })
     }
 }
 
@@ -162,11 +207,12 @@ impl FromStr for NamedField {
 
 /// Parses the value of `--order-by`.
 pub(super) fn order_field(text: &str) -> Result<OrderField, &'static str> {
-    match text.strip_prefix("header:") {
-        Some(name) => Ok(OrderField::Header(name.into())),
-        None => text.parse().map(OrderField::Value).map_err(
-            |_| "expected header:NAME or a JSON pointer, such as header:version or /updated_at",
-        ),
+    match (text.parse(), text.parse()) {
+        (Ok(pointer), _) | (_, Ok(Field::Within(Side::Value, pointer))) => {
+            Ok(OrderField::Value(pointer))
+        }
+        (_, Ok(Field::Header(name))) => Ok(OrderField::Header(name)),
+        _ => Err("expected header:NAME or a JSON pointer, such as header:version or /updated_at"),
     }
 }
 
@@ -207,7 +253,19 @@ mod tests {
         assert_eq!("Latest".parse(), Ok(OffsetBound::Everywhere(Position::Latest)));
         let pairs = BTreeMap::from([(0, Position::Offset(100)), (1, Position::Earliest)]);
         assert_eq!("0=100,1=earliest".parse(), Ok(OffsetBound::ByPartition(pairs)));
-        for bad in ["", "-1", "1,2", "0=1,2", "0=1,0=2", "a=1", "0=-5", "1.5"] {
+        for bad in [
+            "",
+            "-1",
+            "1,2",
+            "0=1,2",
+            "0=1,0=2",
+            "a=1",
+            "0=-5",
+            "1.5",
+            "t:0",
+            "t:0:1 t:0:2",
+            "t:0:1 5",
+        ] {
             assert!(bad.parse::<OffsetBound>().is_err(), "{bad}");
         }
     }

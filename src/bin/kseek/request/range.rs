@@ -8,6 +8,7 @@ use kseek::{Position, Query};
 use crate::failure::{Failure, Result};
 use crate::flags::values::{OffsetBound, PartitionList};
 use crate::flags::{PartitionFlags, RangeFlags};
+use crate::text::words;
 
 pub(crate) struct OffsetRange<'a> {
     /// The partitions that `-p` or a `PARTITION=OFFSET` pair names. If it is empty, all are read.
@@ -32,7 +33,9 @@ impl<'a> OffsetRange<'a> {
             ends => ends == (Some(Position::Latest), Some(Position::Earliest)),
         };
         // `None` stands for the partitions that no flag names.
-        if partitions.iter().copied().map(Some).chain([None]).any(is_backward) {
+        if partitions.iter().copied().map(Some).chain([None]).any(is_backward)
+            || are_lists_backward(from, to)
+        {
             return Err(Failure::new("--from is above --to").hint(
                 "--from is the lower offset even when reading newest first, as in --from \
                        100 --to 200 -r",
@@ -45,8 +48,12 @@ impl<'a> OffsetRange<'a> {
         if !self.partitions.is_empty() {
             query = query.partitions(self.partitions.iter().copied());
         }
-        query = apply_bound(query, self.from, Query::start, Query::start_in);
-        apply_bound(query, self.to, Query::end, Query::end_in)
+        // A partition that a list leaves out starts at its end.
+        if let Some(OffsetBound::Listed(_)) = self.from {
+            query = query.start(Position::Latest);
+        }
+        query = apply_bound(query, self.from, Query::start, Query::start_in, Query::start_in_topic);
+        apply_bound(query, self.to, Query::end, Query::end_in, Query::end_in_topic)
     }
 
     /// Whether `--from` or `--to` may leave some offsets out.
@@ -87,16 +94,54 @@ fn position(bound: Option<&OffsetBound>, partition: Option<i32>) -> Option<Posit
     match bound? {
         OffsetBound::Everywhere(position) => Some(*position),
         OffsetBound::ByPartition(positions) => positions.get(&partition?).copied(),
-        OffsetBound::Group(_) => None,
+        OffsetBound::Group(_) | OffsetBound::Listed(_) => None,
     }
 }
 
-/// Applies one end of the range, by the two methods of `Query` that set that end.
+/// Whether both ends are lists, in which some partition starts above its end.
+fn are_lists_backward(from: Option<&OffsetBound>, to: Option<&OffsetBound>) -> bool {
+    let (Some(OffsetBound::Listed(from)), Some(OffsetBound::Listed(to))) = (from, to) else {
+        return false;
+    };
+    from.iter().any(|(place, start)| {
+        matches!((start, to.get(place)), (Position::Offset(start), Some(Position::Offset(end))) if start > end)
+    })
+}
+
+/// Compares a list of offsets in `--from` or `--to` with the topics that are read. Returns a note on
+/// the selected partitions that `--from` leaves out, if there are any.
+///
+/// It fails for a list that names none of the topics, which would select nothing or everything.
+pub(crate) fn check_lists(flags: &RangeFlags, topics: &[Topic]) -> Result<Option<String>> {
+    for (flag, bound) in [("--from", &flags.from), ("--to", &flags.to)] {
+        if let Some(OffsetBound::Listed(offsets)) = bound {
+            let listed = BTreeSet::from_iter(offsets.keys().map(|(topic, _)| &**topic));
+            if !topics.iter().any(|topic| listed.contains(topic.name())) {
+                let listed = words::list_as(listed, String::from);
+                let read = words::list_as(topics, |topic| topic.name().into());
+                return Err(Failure::new(format!(
+                    "{flag} has offsets of {listed}, and none of {read}"
+                )));
+            }
+        }
+    }
+    let Some(OffsetBound::Listed(offsets)) = &flags.from else { return Ok(None) };
+    let places = topics.iter().flat_map(|topic| {
+        chosen(&flags.partitions, topic).into_iter().map(|it| (topic.name().to_owned(), it))
+    });
+    let left_out = places.filter(|place| !offsets.contains_key(place));
+    let left_out = words::list_as(left_out, |(topic, partition)| format!("{topic}-{partition}"));
+    Ok((!left_out.is_empty())
+        .then(|| format!("--from has no offset for {left_out}, so the log's end is used there")))
+}
+
+/// Applies one end of the range, by the methods of `Query` that set that end.
 fn apply_bound(
     query: Query,
     bound: Option<&OffsetBound>,
     everywhere: fn(Query, Position) -> Query,
     in_partition: fn(Query, i32, Position) -> Query,
+    in_topic: fn(Query, &str, i32, Position) -> Query,
 ) -> Query {
     match bound {
         // A group's offsets are applied later, once the cluster has been asked for them.
@@ -105,5 +150,8 @@ fn apply_bound(
         Some(OffsetBound::ByPartition(positions)) => positions
             .iter()
             .fold(query, |query, (&partition, &position)| in_partition(query, partition, position)),
+        Some(OffsetBound::Listed(offsets)) => offsets
+            .iter()
+            .fold(query, |query, ((topic, partition), &it)| in_topic(query, topic, *partition, it)),
     }
 }
