@@ -69,13 +69,25 @@ impl Checkpoint {
     /// A checkpoint lies past every record that the scan has given. Call this for a record that
     /// your program could not handle.
     pub fn rewind_to(&mut self, record: &Record) {
-        let offset = record.offset();
-        let point = self.points.get_mut(&(record.topic().into(), record.partition()));
-        if let Some(point) = point.filter(|point| offset < point.next_offset) {
-            point.next_offset = offset;
-            // The batch and its epoch still apply only if the batch holds `offset - 1`.
-            point.batch = point.batch.filter(|batch| batch.offset < offset);
-            point.leader_epoch = point.batch.and(point.leader_epoch);
+        self.rewind(record.topic(), record.partition(), record.offset());
+    }
+
+    /// Moves a partition back to `offset`, and returns whether it lay past that.
+    pub(crate) fn rewind(&mut self, topic: &str, partition: i32, offset: i64) -> bool {
+        let point = self.points.get_mut(&(topic.into(), partition));
+        let Some(point) = point.filter(|point| offset < point.next_offset) else { return false };
+        point.next_offset = offset;
+        // The batch and its epoch still apply only if the batch holds `offset - 1`.
+        point.batch = point.batch.filter(|batch| batch.offset < offset);
+        point.leader_epoch = point.batch.and(point.leader_epoch);
+        true
+    }
+
+    /// Moves a partition forward to `offset`, unless it lies past that.
+    pub(crate) fn skip(&mut self, topic: &Arc<str>, partition: i32, offset: i64) {
+        let point = self.points.get_mut(&(topic.clone(), partition));
+        if let Some(point) = point.filter(|point| point.next_offset < offset) {
+            *point = ResumePoint { next_offset: offset, leader_epoch: None, batch: None, ..*point };
         }
     }
 
@@ -92,7 +104,11 @@ impl Checkpoint {
             let mut file = File::create(&temporary)?;
             file.write_all(self.to_string().as_bytes())?;
             file.sync_all()?;
-            fs::rename(&temporary, path)
+            fs::rename(&temporary, path)?;
+            // The new name is durable once the folder is, but not every system can sync a folder.
+            let folder = path.parent().filter(|it| !it.as_os_str().is_empty());
+            _ = File::open(folder.unwrap_or(Path::new("."))).and_then(|it| it.sync_all());
+            Ok(())
         };
         write().inspect_err(|_| drop(fs::remove_file(&temporary))).map_err(io_error("save", path))
     }
@@ -189,7 +205,7 @@ fn parse_batch(text: &str, leader_epoch: Option<i32>) -> Option<BatchId> {
     })
 }
 
-fn io_error(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
+pub(crate) fn io_error(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| {
         let message = format!("cannot {verb} the checkpoint: {cause}");
         Error::new(ErrorKind::Io, message).at_path(path).caused_by(cause)

@@ -74,6 +74,7 @@ pub mod blocking;
 mod bounds;
 mod byte_set;
 mod checkpoint;
+mod checkpoint_file;
 mod checksum;
 #[cfg(feature = "cluster")]
 mod cluster;
@@ -111,6 +112,7 @@ mod varint;
 
 pub use bounds::Bounds;
 pub use checkpoint::Checkpoint;
+pub use checkpoint_file::CheckpointFile;
 #[cfg(feature = "cluster")]
 pub use cluster::{Client, ClientBuilder, Properties, Sasl};
 #[cfg(feature = "tls")]
@@ -132,6 +134,7 @@ pub use source::Neighbour;
 pub use source::{Around, Batches, Fold, Scan, Topic};
 pub use stats::{Monitor, Stats};
 pub use summary::{PartitionSummary, Summary};
+pub use system::RateLimit;
 #[cfg(feature = "transactions")]
 pub use transaction::OpenTransaction;
 

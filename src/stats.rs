@@ -13,6 +13,7 @@ use crate::record::Record;
 pub(crate) enum Counter {
     Requests,
     BytesRead,
+    BytesFromFollowers,
     BatchesSkipped,
     RecordsExamined,
     Retries,
@@ -35,6 +36,12 @@ impl Stats {
     /// Bytes received from brokers, or read from segment files.
     pub fn bytes_read(&self) -> u64 {
         self.0[Counter::BytesRead as usize]
+    }
+
+    /// The bytes of record batches that came from followers, and not from leaders. This is 0 unless
+    /// the client has a rack.
+    pub fn bytes_from_followers(&self) -> u64 {
+        self.0[Counter::BytesFromFollowers as usize]
     }
 
     /// Batches that were read, and then skipped because of their header, with no decompression.
@@ -68,6 +75,7 @@ impl fmt::Debug for Stats {
         f.debug_struct("Stats")
             .field("requests", &self.requests())
             .field("bytes_read", &self.bytes_read())
+            .field("bytes_from_followers", &self.bytes_from_followers())
             .field("batches_skipped", &self.batches_skipped())
             .field("records_examined", &self.records_examined())
             .field("retries", &self.retries())

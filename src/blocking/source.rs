@@ -13,6 +13,7 @@ use crate::query::Query;
 use crate::record::Record;
 use crate::source::{self, ByTopic, Executor, block_on};
 use crate::stats::Stats;
+use crate::system::RateLimit;
 
 /// A cluster or a log directory. Clones share their threads, their memory and any connections.
 #[derive(Clone)]
@@ -24,6 +25,10 @@ pub struct Source {
 impl Source {
     pub(crate) fn new(inner: source::Source, executor: Arc<dyn Executor>) -> Self {
         Self { inner, executor }
+    }
+
+    pub(crate) fn with_rate_limit(self, limit: RateLimit) -> Self {
+        Self { inner: self.inner.with_rate_limit(limit), ..self }
     }
 
     /// The topic of this name.

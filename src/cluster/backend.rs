@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use super::attempt::describe_topics_with_retries;
 use super::config::ConnectionConfig;
 use super::dispatcher::Dispatcher;
+use super::followers::Rack;
 use super::leader_call::PartitionRequest;
 use super::leader_router::LeaderRouter;
 use super::pool::{ConnectionPool, PooledConnection};
@@ -38,6 +39,7 @@ pub(super) struct Cluster {
     pub(super) pool: Arc<ConnectionPool>,
     /// Counts the requests and bytes of the whole client.
     pub(super) monitor: Monitor,
+    rack: Option<Rack>,
     metadata_cache: Mutex<BTreeMap<Arc<str>, CachedTopic>>,
 }
 
@@ -57,7 +59,7 @@ struct Bootstrap<'a> {
 
 impl Cluster {
     /// Opens one connection to a bootstrap broker, and leaves it in the pool.
-    pub(super) async fn connect(config: ConnectionConfig) -> Result<Self> {
+    pub(super) async fn connect(config: ConnectionConfig, rack: Option<Rack>) -> Result<Self> {
         let pool = Arc::new(ConnectionPool::new(config));
         let monitor = Monitor::new();
         let bootstrap = Bootstrap { pool: &pool, monitor: &monitor, attempts: 0 };
@@ -66,7 +68,7 @@ impl Cluster {
         })
         .await?;
         pool.release(pooled);
-        Ok(Self { pool, monitor, metadata_cache: Mutex::default() })
+        Ok(Self { pool, monitor, rack, metadata_cache: Mutex::default() })
     }
 
     /// Adds freshly fetched metadata to the cache, and evicts the entries that are too old.
@@ -166,7 +168,7 @@ impl Backend for Cluster {
     ) -> BoxFuture<'a, Result<Box<dyn ScanIo>>> {
         Box::pin(async move {
             let router = self.new_router(topics, query, monitor).await?;
-            Ok(Box::new(Dispatcher::new(router, query.isolation)) as _)
+            Ok(Box::new(Dispatcher::new(router, self.rack.as_ref(), query.isolation)) as _)
         })
     }
 

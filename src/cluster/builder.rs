@@ -5,18 +5,20 @@ use std::time::Duration;
 use super::address::Address;
 use super::client::Client;
 use super::config::ConnectionConfig;
+use super::followers::Rack;
 use super::retry::MAX_DURATION;
 use super::security::settings::Security;
 use super::security::{Properties, Sasl};
 use super::tasks;
 use super::tunnels::{BrokerMapping, Tunnels};
 use crate::error::{Error, ErrorKind, Result};
-use crate::system::{PoolLimits, SpawnBlocking};
+use crate::system::{PoolLimits, RateLimit, SpawnBlocking};
 
 /// Every valid `kseek.*` property. The last three are read elsewhere: by the schema registry's
 /// client, and by the code that chooses decoders.
-const KSEEK_KEYS: [&str; 7] = [
+const KSEEK_KEYS: [&str; 8] = [
     MAP_BROKER,
+    MAX_RATE,
     VIA_BOOTSTRAP,
     SOCKS5,
     TRUST_TIME_LOOKUP,
@@ -25,6 +27,7 @@ const KSEEK_KEYS: [&str; 7] = [
     "kseek.value.format",
 ];
 const MAP_BROKER: &str = "kseek.map.broker";
+const MAX_RATE: &str = "kseek.max.rate";
 const VIA_BOOTSTRAP: &str = "kseek.via.bootstrap";
 const SOCKS5: &str = "kseek.socks5";
 const TRUST_TIME_LOOKUP: &str = "kseek.trust.time.lookup";
@@ -35,6 +38,7 @@ const TRUST_TIME_LOOKUP: &str = "kseek.trust.time.lookup";
 pub struct ClientBuilder {
     config: ConnectionConfig,
     limits: PoolLimits,
+    rack: Option<Rack>,
     /// The error for the first malformed address. The setters cannot fail, so `connect` returns it.
     first_error: Option<Error>,
 }
@@ -46,6 +50,7 @@ impl Client {
         let mut builder = ClientBuilder {
             config: ConnectionConfig::default(),
             limits: PoolLimits::default(),
+            rack: None,
             first_error: None,
         };
         for list in brokers {
@@ -56,12 +61,13 @@ impl Client {
 }
 
 impl ClientBuilder {
-    /// Takes TLS, SASL and `client.id` from Kafka client properties, and `bootstrap.servers` too if
-    /// no broker was given. A `security.protocol` among them replaces any earlier TLS and SASL.
+    /// Takes TLS, SASL, `client.id` and `client.rack` from Kafka client properties, and
+    /// `bootstrap.servers` too if no broker was given. A `security.protocol` among them replaces any
+    /// earlier TLS and SASL.
     ///
     /// `kseek.socks5`, `kseek.map.broker` (`FROM=TO`, with commas between several),
-    /// `kseek.via.bootstrap` and `kseek.trust.time.lookup` have the effect of the methods with
-    /// those names.
+    /// `kseek.via.bootstrap`, `kseek.max.rate` (a size, such as `20MB`) and
+    /// `kseek.trust.time.lookup` have the effect of the methods with those names.
     ///
     /// This reads the files that the properties name, such as key stores.
     ///
@@ -74,12 +80,16 @@ impl ClientBuilder {
             self.config.tls = security.tls;
             self.config.sasl = security.sasl;
         }
-        // An application's `client.id` often has a placeholder that only the application can fill
-        // in. `check` then fails, and the id is skipped, since it matters little.
-        if let Some(id) = properties.get("client.id").filter(|id| !id.is_empty())
-            && properties.check(&["client.id"]).is_ok()
-        {
+        // An application's id and rack often have a placeholder that only the application can fill
+        // in. `check` then fails, and the setting is skipped, since it changes no answer.
+        let usable = |key| {
+            properties.get(key).filter(|it| !it.is_empty() && properties.check(&[key]).is_ok())
+        };
+        if let Some(id) = usable("client.id") {
             self = self.client_id(id);
+        }
+        if let Some(rack) = usable("client.rack") {
+            self = self.rack(rack);
         }
         if self.config.bootstrap.is_empty() {
             properties.check(&["bootstrap.servers"])?;
@@ -94,7 +104,23 @@ impl ClientBuilder {
                     .map_err(|why| Error::new(ErrorKind::Config, format!("{key}: {why}")))?;
             }
         }
+        if let Some(limit) = Self::rate_limit_in(properties)? {
+            self = self.max_rate(limit);
+        }
         Ok(self)
+    }
+
+    /// The limit that the property `kseek.max.rate` sets.
+    pub(crate) fn rate_limit_in(properties: &Properties) -> Result<Option<RateLimit>> {
+        properties.check(&[MAX_RATE])?;
+        let Some(size) = properties.get(MAX_RATE).filter(|it| !it.is_empty()) else {
+            return Ok(None);
+        };
+        let Ok(bytes @ 1..) = parse_size::parse_size(size.trim_end_matches("/s")) else {
+            let message = format!("{MAX_RATE}: expected a size above zero, such as 20MB");
+            return Err(Error::new(ErrorKind::Config, message));
+        };
+        Ok(Some(RateLimit::new(bytes)))
     }
 
     /// Encrypts every connection. Unless `tls` has roots of its own, this reads the system's.
@@ -146,6 +172,30 @@ impl ClientBuilder {
     /// The name that brokers log and apply quotas by. The default is `kseek`.
     pub fn client_id(mut self, id: impl Into<String>) -> Self {
         self.config.client_id = id.into();
+        self
+    }
+
+    /// Limits how fast all of the client's scans together read records. The default is no limit.
+    ///
+    /// ```
+    /// use kseek::{Client, RateLimit};
+    ///
+    /// let gentle = Client::builder(["prod:9092"]).max_rate(RateLimit::new(20_000_000));
+    /// ```
+    pub fn max_rate(mut self, limit: RateLimit) -> Self {
+        self.config.rate_limit = Some(limit);
+        self
+    }
+
+    /// Says which rack or zone the client is in, as `client.rack` does. Brokers that have a
+    /// `replica.selector.class` then name a follower to read records from.
+    ///
+    /// The answer is the leader's. A scan's range comes from the leader, and so does whatever a
+    /// follower lacks. Replicas are compacted differently, so a topic is read from its leaders if it
+    /// is compacted, or if the user lacks the ACL DescribeConfigs that would tell.
+    /// [`Stats::bytes_from_followers`](crate::Stats::bytes_from_followers) shows the effect.
+    pub fn rack(mut self, rack: impl AsRef<str>) -> Self {
+        self.rack = Some(Rack::new(rack.as_ref()));
         self
     }
 
@@ -213,7 +263,7 @@ impl ClientBuilder {
         if self.config.bootstrap.is_empty() {
             return Err(Error::new(ErrorKind::Config, "no bootstrap broker was given"));
         }
-        Client::connect(self.config, self.limits, spawn_blocking).await
+        Client::connect(self.config, self.rack, self.limits, spawn_blocking).await
     }
 
     /// Applies one `kseek.*` property. Fails if the value is malformed or the key is unknown.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::backend::Cluster;
 use super::config::ConnectionConfig;
+use super::followers::Rack;
 use super::groups;
 use crate::bounds::Bounds;
 use crate::engine::sink::Reducer;
@@ -203,17 +204,21 @@ impl Client {
     /// the code.
     pub(super) fn connect(
         config: ConnectionConfig,
+        rack: Option<Rack>,
         limits: PoolLimits,
         spawn_blocking: Option<SpawnBlocking>,
     ) -> BoxFuture<'static, Result<Self>> {
         Box::pin(async move {
-            let cluster = Arc::new(Cluster::connect(config).await?);
-            let source = Source::new(
+            let cluster = Arc::new(Cluster::connect(config, rack).await?);
+            let mut source = Source::new(
                 cluster.clone(),
                 WorkerPool::new(limits),
                 cluster.monitor.clone(),
                 spawn_blocking,
             );
+            if let Some(limit) = &cluster.pool.config.rate_limit {
+                source = source.with_rate_limit(limit.clone());
+            }
             Ok(Self { cluster, source })
         })
     }

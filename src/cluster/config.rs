@@ -7,6 +7,7 @@ use super::address::Address;
 use super::security::{Encryption, Sasl};
 use super::tunnels::Tunnels;
 use crate::limits::MIB;
+use crate::system::RateLimit;
 
 /// The connection settings. The methods of [`ClientBuilder`](crate::ClientBuilder) document each.
 #[derive(Clone, Debug)]
@@ -17,6 +18,7 @@ pub(super) struct ConnectionConfig {
     pub(super) client_id: String,
     /// In bytes.
     pub(super) max_reply_size: usize,
+    pub(super) rate_limit: Option<RateLimit>,
     /// Whether to accept every broker's answer to ListOffsets by timestamp without checking it.
     pub(super) trusts_time_lookup: bool,
     pub(super) tunnels: Tunnels,
@@ -31,6 +33,7 @@ impl Default for ConnectionConfig {
             timeout: Duration::from_secs(30),
             client_id: "kseek".into(),
             max_reply_size: 256 * MIB,
+            rate_limit: None,
             trusts_time_lookup: false,
             tunnels: Tunnels::default(),
             tls: None,

@@ -4,7 +4,7 @@
 //! bounds, the offset at a time, the end of a leader epoch, or a read of some records.
 //!
 //! Needs for bounds, offsets and epochs are sent at once. Reads are queued, and packed into a
-//! limited number of Fetch requests for each leader. In a long scan, the worker threads read their
+//! limited number of Fetch requests for each broker. In a long scan, the worker threads read their
 //! replies. The engine names a partition by its slot,
 //! which is the partition's index within the scan.
 
@@ -17,6 +17,7 @@ use super::address::Address;
 use super::epochs::{self, EpochParams};
 use super::fetch::ReplyReceiver;
 use super::fetch_sizer::FetchSizer;
+use super::followers::{Rack, ReplicaReader};
 use super::leader_call::PartitionRequest;
 use super::leader_router::LeaderRouter;
 use super::tasks::TaskSet;
@@ -32,12 +33,14 @@ const METADATA_REFRESH_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Dispatcher {
     router: Arc<LeaderRouter>,
+    /// Set if the client has a rack.
+    replicas: Option<Arc<dyn ReplicaReader>>,
     /// The query's isolation level, which look-ups by time use. Each read states its own.
     isolation: Isolation,
     tasks: TaskSet<TaskOutput>,
-    /// Reads whose leader has its limit of requests in flight. They are sent together later.
+    /// Reads whose broker has its limit of requests in flight. They are sent together later.
     queued_reads: Vec<PartitionRequest<Read>>,
-    /// The number of Fetch tasks for each leader. The key `None` is for partitions with no leader.
+    /// The number of Fetch tasks for each broker. The key `None` is for partitions with no leader.
     fetches_in_flight: HashMap<Option<Address>, usize>,
     sizer: FetchSizer,
     /// Whether a task is waiting to look for new partitions.
@@ -48,7 +51,7 @@ enum TaskOutput {
     /// An event for the scan's driver.
     Event(Event),
     /// A Fetch task has delivered all its results.
-    FetchEnded { leader: Option<Address> },
+    FetchEnded { broker: Option<Address> },
 }
 
 impl ScanIo for Dispatcher {
@@ -102,8 +105,12 @@ impl ScanIo for Dispatcher {
             let router = self.router.clone();
             self.spawn(async move { Ok(Event::EpochEnds(epochs::ends(&router, epochs).await?)) });
         }
-        for (leader, reads) in self.router.group_by_leader(std::mem::take(&mut self.queued_reads)) {
-            self.start_fetches(leader, reads, queue);
+        let mut by_broker = self.router.group_by_leader(std::mem::take(&mut self.queued_reads));
+        if let Some(replicas) = &self.replicas {
+            by_broker = replicas.regroup(by_broker);
+        }
+        for (broker, reads) in by_broker {
+            self.start_fetches(broker, reads, queue);
         }
         if wants_new_partitions && !self.is_refresh_scheduled {
             self.schedule_refresh();
@@ -114,8 +121,8 @@ impl ScanIo for Dispatcher {
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>> {
         let event = match ready!(self.tasks.poll_next(context))? {
             TaskOutput::Event(event) => event,
-            TaskOutput::FetchEnded { leader } => {
-                *self.fetches_in_flight.entry(leader).or_default() -= 1;
+            TaskOutput::FetchEnded { broker } => {
+                *self.fetches_in_flight.entry(broker).or_default() -= 1;
                 Event::RequestEnded
             }
         };
@@ -138,8 +145,13 @@ impl ScanIo for Dispatcher {
 }
 
 impl Dispatcher {
-    pub(super) fn new(router: Arc<LeaderRouter>, isolation: Isolation) -> Self {
+    pub(super) fn new(
+        router: Arc<LeaderRouter>,
+        rack: Option<&Rack>,
+        isolation: Isolation,
+    ) -> Self {
         Self {
+            replicas: rack.map(|rack| rack.reader(&router)),
             sizer: FetchSizer::new(router.pool.min_round_trip()),
             router,
             isolation,
@@ -167,29 +179,35 @@ impl Dispatcher {
         });
     }
 
-    /// Starts as many Fetch tasks for one leader as its limit allows, and queues the other reads.
+    /// Starts as many Fetch tasks for one broker as its limit allows, and queues the other reads.
     fn start_fetches(
         &mut self,
-        leader: Option<Address>,
+        broker: Option<Address>,
         mut reads: Vec<PartitionRequest<Read>>,
         queue: &ScanQueue,
     ) {
         let limits = self.sizer.limits(reads.iter().map(|read| &read.params));
-        let in_flight = self.fetches_in_flight.entry(leader.clone()).or_default();
+        let in_flight = self.fetches_in_flight.entry(broker.clone()).or_default();
         while *in_flight < limits.max_requests && !reads.is_empty() {
-            let selected = take_reads_for_one_fetch(&mut reads, limits.bytes_per_request);
+            let mut selected = take_reads_for_one_fetch(&mut reads, limits.bytes_per_request);
             let isolation = selected[0].params.isolation;
             let router = self.router.clone();
+            let replicas = self.replicas.clone();
             let placement = Placement::default();
             let receiver = ReplyReceiver {
                 queue: queue.clone(),
                 // Waking a worker would only delay the replies of a short scan.
                 placement: (!self.sizer.is_short_scan()).then(|| placement.clone()),
             };
-            let leader = leader.clone();
+            let broker = broker.clone();
             let task = self.tasks.in_runtime(async move {
-                fetch::fetch(&router, isolation, selected, receiver).await?;
-                Ok(TaskOutput::FetchEnded { leader })
+                if let (Some(replicas), Some(broker)) = (replicas, &broker) {
+                    selected = replicas.fetch(broker, selected, &receiver).await;
+                }
+                if !selected.is_empty() {
+                    fetch::fetch(&router, isolation, selected, receiver).await?;
+                }
+                Ok(TaskOutput::FetchEnded { broker })
             });
             self.tasks.spawn(WorkerFuture::new(queue.clone(), placement, task));
             *in_flight += 1;

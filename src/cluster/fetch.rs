@@ -10,7 +10,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use tokio::time::{sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::connection::{CallOptions, Connection};
 use super::leader_call::{LeaderCall, PartitionRequest};
@@ -18,15 +18,18 @@ use super::leader_router::LeaderRouter;
 use super::offsets::list_offsets;
 use super::quota::QuotaTracker;
 use super::retry::RetryError;
-use super::wire::{EARLIEST, EARLIEST_LOCAL, ErrorCode, Fetch, FetchPart, FetchReplyPart, LATEST};
+use super::wire::{
+    EARLIEST, EARLIEST_LOCAL, ErrorCode, Fetch, FetchPart, FetchReply, FetchReplyPart, LATEST,
+    ReplicaChoice,
+};
 use crate::engine::{Read, Reply, offset_not_in_log};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MIB;
 use crate::query::Isolation::{self, ReadUncommitted};
-use crate::system::{Placement, ScanQueue};
+use crate::system::{Placement, RateLimit, ScanQueue};
 
 /// A reply may hold up to twice the bytes that its reads expect, or up to this size if that is
-/// more.
+/// more. Under a rate limit, this is at most what the limit lets a scan have in flight.
 const MIN_REPLY_LIMIT: usize = 8 * MIB;
 
 /// How long a broker waits for new records in a live read, which is one at the end of the log.
@@ -46,6 +49,13 @@ pub(super) struct ReplyReceiver {
     pub(super) placement: Option<Placement>,
 }
 
+impl ReplyReceiver {
+    /// The placement, if worker threads are to read the replies on this connection.
+    pub(super) fn placement_for(&self, connection: &Connection) -> Option<&Placement> {
+        self.placement.as_ref().filter(|_| connection.may_go_to_worker)
+    }
+}
+
 /// Fetches until every read has a result, and delivers the results as they arrive.
 pub(super) async fn fetch(
     router: &LeaderRouter,
@@ -53,15 +63,55 @@ pub(super) async fn fetch(
     requests: Vec<PartitionRequest<Read>>,
     receiver: ReplyReceiver,
 ) -> Result<()> {
+    let quota = QuotaTracker::new(&router.pool, reply_limit(router, &requests));
+    router.run(&mut FetchCall { router, isolation, quota, receiver }, requests).await
+}
+
+/// The most bytes of records to ask for in one Fetch of these reads.
+pub(super) fn reply_limit(router: &LeaderRouter, requests: &[PartitionRequest<Read>]) -> usize {
+    let config = &router.pool.config;
+    let in_flight = config.rate_limit.as_ref().map_or(usize::MAX, RateLimit::in_flight_bytes);
     let sum = |bytes: fn(&Read) -> usize| {
         requests.iter().map(|request| bytes(&request.params)).fold(0, usize::saturating_add)
     };
-    let max_bytes = sum(|read| read.max_bytes)
-        .min(MIN_REPLY_LIMIT.max(2 * sum(|read| read.expected_bytes)))
+    sum(|read| read.max_bytes)
+        .min(MIN_REPLY_LIMIT.min(in_flight).max(2 * sum(|read| read.expected_bytes)))
         // The other half of the maximum reply size is left for the fields around the records.
-        .min(router.pool.config.max_reply_size / 2);
-    let quota = QuotaTracker::new(&router.pool, max_bytes);
-    router.run(&mut FetchCall { router, isolation, quota, receiver }, requests).await
+        .min(config.max_reply_size / 2)
+}
+
+/// The Fetch request for these reads. If it waits for new records, `options` gets that much longer.
+pub(super) fn new_fetch<'a>(
+    requests: &'a [PartitionRequest<Read>],
+    isolation: Isolation,
+    max_bytes: usize,
+    replicas: ReplicaChoice<'a>,
+    options: &mut CallOptions<'_>,
+) -> Fetch<'a> {
+    let is_live = requests.iter().all(|request| request.params.is_live());
+    let parts = requests.iter().map(|PartitionRequest { target, params: read }| FetchPart {
+        target,
+        offset: read.window.start,
+        max_bytes: read.max_bytes,
+    });
+    // Kafka 3.6 and 3.7 give a read from remote storage only as long as `max_wait`.
+    let max_wait = if is_live { LIVE_WAIT } else { options.read_timeout / 2 };
+    if is_live {
+        options.read_timeout += LIVE_WAIT;
+    }
+    Fetch { isolation, max_bytes, max_wait, is_live, replicas, parts: parts.collect() }
+}
+
+/// Whether any partition got records.
+pub(super) fn has_records(reply: &FetchReply) -> bool {
+    let mut parts = reply.parts.iter().flatten();
+    parts.any(|part| part.code == ErrorCode::NONE && !part.chunk.bytes.is_empty())
+}
+
+/// Pauses after a live read that found nothing. A broker does not always wait for records, and the
+/// client must not spin.
+pub(super) async fn pause_when_idle(sent_at: Instant) {
+    sleep_until(sent_at + LIVE_WAIT / 2).await;
 }
 
 struct FetchCall<'a> {
@@ -94,8 +144,7 @@ impl LeaderCall for FetchCall<'_> {
         connection: &mut Connection,
         options: CallOptions<'_>,
     ) -> Result<Option<RetryError>> {
-        let placement = self.receiver.placement.as_ref().filter(|_| connection.may_go_to_worker);
-        let _on_workers = placement.map(Placement::on_workers);
+        let _on_workers = self.receiver.placement_for(connection).map(Placement::on_workers);
         let mut pauses = EMPTY_RETRY_PAUSES.into_iter();
         loop {
             let mut outcomes = match self.fetch_once(requests, connection, options).await? {
@@ -152,36 +201,17 @@ impl FetchCall<'_> {
         connection: &mut Connection,
         mut options: CallOptions<'_>,
     ) -> Result<Result<Vec<ReadOutcome>, ErrorCode>> {
-        let is_live = requests.iter().all(|request| request.params.is_live());
         let leader_only = self.router.leader_only.load(Relaxed);
-        let parts = requests.iter().map(|PartitionRequest { target, params: read }| FetchPart {
-            target,
-            offset: read.window.start,
-            max_bytes: read.max_bytes,
-        });
-        let fetch = Fetch {
-            isolation: self.isolation,
-            max_bytes: self.quota.max_bytes,
-            // Kafka 3.6 and 3.7 give a read from remote storage only as long as `max_wait`.
-            max_wait: if is_live { LIVE_WAIT } else { options.read_timeout / 2 },
-            is_live,
-            leader_only,
-            parts: parts.collect(),
-        };
-        if is_live {
-            options.read_timeout += LIVE_WAIT;
-        }
-
+        let replicas = if leader_only { ReplicaChoice::LeaderOnly } else { ReplicaChoice::Leader };
+        let fetch =
+            new_fetch(requests, self.isolation, self.quota.max_bytes, replicas, &mut options);
+        let is_live = fetch.is_live;
         let sent_at = connection.next_send_time();
         let reply = match connection.call(fetch, options).await? {
             Ok(reply) => reply,
             Err(code) => return Ok(Err(code)),
         };
-        let has_records = reply
-            .parts
-            .iter()
-            .flatten()
-            .any(|part| part.code == ErrorCode::NONE && !part.chunk.bytes.is_empty());
+        let has_records = has_records(&reply);
         if reply.is_throttled && !has_records {
             // A broker serves the partitions in order, so an error names the first: its batch is
             // too large for the quota. In a live request any partition may be the first with
@@ -192,13 +222,12 @@ impl FetchCall<'_> {
         } else {
             self.quota.record_success(has_records);
             if is_live && !has_records {
-                // A broker does not always wait for records, and the client must not spin.
-                sleep_until(sent_at + LIVE_WAIT / 2).await;
+                pause_when_idle(sent_at).await;
             }
         }
 
         let outcomes = requests.iter().zip(reply.parts).map(|(request, part)| match part {
-            Some(part) if part.is_redirected && !leader_only => {
+            Some(part) if part.preferred_replica.is_some() && !leader_only => {
                 self.router.leader_only.store(true, Relaxed);
                 ReadOutcome::Resend
             }

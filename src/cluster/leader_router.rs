@@ -103,6 +103,15 @@ impl LeaderRouter {
         lock(&self.metadata).topics.get(topic)?.leaders.get(partition as usize)?.clone()
     }
 
+    /// The address of the broker with this id, according to the topic's latest metadata.
+    pub(super) fn broker(&self, topic: &str, id: i32) -> Option<Address> {
+        lock(&self.metadata).topics.get(topic)?.brokers.get(&id).cloned()
+    }
+
+    pub(super) fn topic_names(&self) -> Vec<Arc<str>> {
+        lock(&self.metadata).topics.keys().cloned().collect()
+    }
+
     /// Groups the requests by their leader's address, keeping their order, and fills in each one's
     /// topic id and leader epoch. The key `None` has the partitions with no leader.
     pub(super) fn group_by_leader<P>(
@@ -157,7 +166,7 @@ impl LeaderRouter {
     ///
     /// It is an error if a topic has been deleted, or deleted and created again.
     pub(super) async fn refresh_metadata(&self, read_timeout: Duration) -> Result<bool> {
-        let names: Vec<_> = lock(&self.metadata).topics.keys().cloned().collect();
+        let names = self.topic_names();
         // A third of the time-out is also what `Backoff` allows a first attempt.
         let options = self.call_options(read_timeout.min(self.pool.config.timeout / 3));
         let result = describe_topics(&self.pool, Some(&names), options).await;

@@ -9,6 +9,7 @@
 //! | `dispatcher`, `fetch_sizer`, `tasks` | Turn the engine's needs into requests that run as Tokio tasks |
 //! | `fetch`, `offsets`, `time_lookup`, `epochs`, `metadata` | Each sends one kind of request and interprets its replies |
 //! | `leader_call`, `leader_router`, `partition_cache` | Send requests to each partition's leader, and follow it when it moves |
+//! | `followers`, `follower_routes` | Read from a follower in the client's rack, where that gives the leader's answer |
 //! | `attempt` | Sends requests to particular brokers, such as coordinators |
 //! | `retry`, `quota` | Decide when to try again and when to give up |
 //! | `pool`, `handshake`, `connection`, `dial`, `tunnels`, `stream`, `low_water_mark` | Open, share and use connections |
@@ -29,6 +30,8 @@ mod dispatcher;
 mod epochs;
 mod fetch;
 mod fetch_sizer;
+mod follower_routes;
+mod followers;
 mod groups;
 mod handshake;
 mod leader_call;

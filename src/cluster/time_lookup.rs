@@ -21,6 +21,7 @@ use super::partition_cache::RemoteTimeBound;
 use super::retry::RetryError;
 use super::wire::{
     EARLIEST, EARLIEST_LOCAL, ErrorCode, Fetch, FetchPart, ListOffsets, PartitionTarget,
+    ReplicaChoice,
 };
 use crate::batch::batches;
 use crate::error::Result;
@@ -243,7 +244,7 @@ async fn read_batch_headers(
             // Kafka 3.6 and 3.7 give a read from remote storage only as long as `max_wait`.
             max_wait: attempt.options().read_timeout / 2,
             is_live: false,
-            leader_only: true,
+            replicas: ReplicaChoice::LeaderOnly,
             parts: vec![FetchPart { target: &routed[0].target, offset: offsets.start, max_bytes }],
         };
         let mut reply = attempt.call(&leader, &[fetch]).await.ok()?.pop()?.ok()?;

@@ -53,7 +53,7 @@ use crate::blocking::Source;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source;
 use crate::stats::Monitor;
-use crate::system::WorkerPool;
+use crate::system::{RateLimit, WorkerPool};
 
 /// One or more of a broker's log directories. Cloning is cheap.
 ///
@@ -88,6 +88,12 @@ impl LogDir {
         let source =
             source::Source::new(Arc::new(backend), WorkerPool::default(), Monitor::new(), None);
         Ok(Self { roots, source: Source::new(source, Arc::new(ParkingExecutor)) })
+    }
+
+    /// Limits how fast the scans of topics that are opened from the result read their records.
+    #[must_use]
+    pub fn max_rate(self, limit: RateLimit) -> Self {
+        Self { source: self.source.with_rate_limit(limit), ..self }
     }
 }
 

@@ -20,6 +20,11 @@ impl Query {
         Self { max_bytes, max_batch_size, fetch_size, memory, threads, ..Self::forward() }
     }
 
+    /// Starts at the checkpoint, and at the log's start in the partitions that it does not name.
+    pub(crate) fn start_only_at(self, checkpoint: &Checkpoint) -> Self {
+        Self { start: RangeEnd::default(), since: None, ..self.resume(checkpoint) }
+    }
+
     /// Only the latest record of the query's key.
     pub(crate) fn into_lookup(self) -> Result<Self> {
         if !self.has_keys() {

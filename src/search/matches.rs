@@ -92,7 +92,9 @@ impl Matches {
     fn finish(&mut self) -> Result<()> {
         self.scan.finish();
         if mem::take(&mut self.may_be_miss) {
-            self.runner.check_miss(self.miss_summary.insert(self.scan.scan.summary()))?;
+            let summary = self.miss_summary.insert(self.scan.scan.summary());
+            // The key may be anywhere in the range, so no later scan may resume past the range.
+            self.runner.check_miss(summary).inspect_err(|_| summary.checkpoint = None)?;
         }
         Ok(())
     }

@@ -25,6 +25,7 @@
 //! | How to decode | [`DecodingOptions`], [`Decoding`] |
 //! | What to look for | [`SearchBuilder`], [`Grep`], [`KeyFile`] |
 //! | Reading, counting and comparing | [`Search`] |
+//! | Going on where the last run ended | [`Export`] |
 //! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`] |
 //! | Output | [`json`], [`escape`] |
 //!
@@ -46,6 +47,7 @@ mod encoding;
 mod error;
 pub mod escape;
 mod event;
+mod export;
 mod grep;
 mod index;
 pub mod json;
@@ -72,6 +74,7 @@ pub use differences::Differences;
 pub use encoding::Encoding;
 pub use error::{Error, ErrorKind, Result, Uncertainty};
 pub use event::SearchEvent;
+pub use export::Export;
 pub use grep::Grep;
 pub use index::{IndexEvent, IndexField, IndexLocation, IndexPlan, IndexPlanner, IndexedTopic};
 pub use keys::{Key, KeyFile, KeyReport, OrderField};

@@ -37,6 +37,7 @@ use crate::summary::Summary;
 /// | `--follow` | [`follow`](Self::follow), [`follow_after`](Self::follow_after) |
 /// | `--count`, `--count-by` | [`count`](Self::count), [`count_by`](Self::count_by) |
 /// | `-C`, `--around` | [`context`](Self::context), [`around`](Self::around) |
+/// | `--checkpoint` | [`export`](Self::export) |
 /// | `stats` | [`stats`](Self::stats) |
 /// | `diff` | [`diff`](Self::diff) |
 ///

@@ -35,7 +35,10 @@ impl Settings {
                 cluster_id,
             });
         }
-        let files = LogDir::open(self.log_dirs())?;
+        let mut files = LogDir::open(self.log_dirs())?;
+        if let Some(limit) = &self.rate_limit {
+            files = files.max_rate(limit.clone());
+        }
         Ok(TopicSource { source: blocking::Source::clone(&files), client: None, cluster_id })
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use crate::bounds::Bounds;
-use crate::engine::{Need, Slot, TopicLayout};
+use crate::engine::{Need, Receipt, Slot, TopicLayout};
 use crate::error::Result;
 use crate::query::Query;
 use crate::stats::Monitor;
@@ -103,6 +103,9 @@ pub(crate) trait ScanIo: Send + Sync {
     /// Polls for the next answer to a need, or other event.
     fn poll_event(&mut self, context: &mut Context<'_>) -> Poll<Result<Event>>;
 
+    /// Learns that a read has been answered.
+    fn handle_receipt(&mut self, _receipt: &Receipt) {}
+
     /// How many bytes of reads it is worth having in flight, if the workers need `for_workers`.
     fn in_flight_bytes(&mut self, for_workers: usize) -> usize {
         for_workers
@@ -134,6 +137,6 @@ pub(crate) enum Event {
     EpochEnds(Vec<(Slot, Option<(i32, i64)>)>),
     /// The [layouts](ScanIo::layouts) have been read again, and may have new partitions.
     Layouts,
-    /// A request has ended, so the next [`submit`](ScanIo::submit) can send needs that are queued.
+    /// A request or a pause has ended, so the next [`submit`](ScanIo::submit) can send needs that are queued.
     RequestEnded,
 }

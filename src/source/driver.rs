@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use super::backend::{Event, Needs, ScanIo};
+use super::rate_limited_io::RateLimitedIo;
 use super::shared::Shared;
 use crate::engine::skip_index::MakeSkipIndex;
 use crate::engine::{Engine, MakeSink, Need};
@@ -52,7 +53,10 @@ impl ScanSetup {
         monitor: Monitor,
     ) -> Result<Self> {
         shared.workers.apply_limits(&mut query);
-        let io = shared.backend.open(topics, &query, &monitor).await?;
+        let mut io = shared.backend.open(topics, &query, &monitor).await?;
+        if let Some(limit) = &shared.rate_limit {
+            io = Box::new(RateLimitedIo::new(io, limit.clone()));
+        }
         Ok(Self { io, query, monitor })
     }
 }
@@ -134,7 +138,10 @@ impl<T: 'static> ScanDriver<T> {
                 && let Poll::Ready(result) = self.workers.poll_result(context)
             {
                 match result {
-                    WorkResult::Receipt(receipt) => self.engine.handle_receipt(receipt)?,
+                    WorkResult::Receipt(receipt) => {
+                        self.io.handle_receipt(&receipt);
+                        self.engine.handle_receipt(receipt)?;
+                    }
                     WorkResult::Job(result) => self.engine.handle_job_result(*result)?,
                     WorkResult::Task(result) => self.engine.handle_task_result(result)?,
                     WorkResult::Failure(error) => return Err(error),

@@ -18,7 +18,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::query::Query;
 use crate::record::Record;
 use crate::stats::{Monitor, Stats};
-use crate::system::{SpawnBlocking, WorkerPool};
+use crate::system::{RateLimit, SpawnBlocking, WorkerPool};
 
 /// A cluster or a log directory. `Client` and `blocking::Source` are its public forms.
 #[derive(Clone)]
@@ -34,7 +34,19 @@ impl Source {
     ) -> Self {
         let workers = Arc::new(workers);
         let verified_batches = Arc::new(VerifiedBatches::new(monitor.clone()));
-        Self(Arc::new(Shared { backend, workers, monitor, verified_batches, spawn_blocking }))
+        Self(Arc::new(Shared {
+            backend,
+            workers,
+            rate_limit: None,
+            monitor,
+            verified_batches,
+            spawn_blocking,
+        }))
+    }
+
+    /// A source like this one whose reads keep to `limit`.
+    pub(crate) fn with_rate_limit(&self, limit: RateLimit) -> Self {
+        Self(Arc::new(Shared { rate_limit: Some(limit), ..Shared::clone(&self.0) }))
     }
 
     /// The named topics in that order, or all topics sorted by name.

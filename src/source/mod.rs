@@ -10,6 +10,7 @@
 //! | `shared` | the backend, the worker pool and the counters that all scans share |
 //! | `driver` | moves requests, bytes and results between the engine, the backend and the workers |
 //! | `raw_scan` | starts a driver on the first poll, and keeps its blocking work off an async executor |
+//! | `rate_limited_io` | holds reads back, to keep to a rate |
 //! | `executor` | how a caller with no runtime waits |
 //! | `handle`, `topic`, `scan` | what callers hold |
 //! | `offsets` | finds partitions' bounds, and their offsets at a time |
@@ -27,6 +28,7 @@ mod handle;
 mod index;
 mod offsets;
 mod outcomes;
+mod rate_limited_io;
 mod raw_scan;
 mod scan;
 mod shared;

@@ -17,7 +17,7 @@ use crate::batch::{BatchDecoder, ControlKind};
 use crate::bounds::Bounds;
 use crate::engine::sink::{self, StoredBatch};
 use crate::engine::{
-    Need, Read, Slot, TopicLayout, TransactionStart, WindowTransactions, batch_error,
+    Need, Read, Receipt, Slot, TopicLayout, TransactionStart, WindowTransactions, batch_error,
 };
 use crate::error::Result;
 use crate::mutex::lock;
@@ -178,6 +178,10 @@ impl ScanIo for TransactionAnnotator {
             }
         }
         Poll::Ready(Ok(event))
+    }
+
+    fn handle_receipt(&mut self, receipt: &Receipt) {
+        self.io.handle_receipt(receipt);
     }
 
     fn in_flight_bytes(&mut self, for_workers: usize) -> usize {

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use super::backend::Backend;
 use crate::engine::skip_index::VerifiedBatches;
 use crate::stats::Monitor;
-use crate::system::{SpawnBlocking, WorkerPool};
+use crate::system::{RateLimit, SpawnBlocking, WorkerPool};
 
 #[derive(Clone)]
 pub(super) struct Shared {
     pub(super) backend: Arc<dyn Backend>,
     pub(super) workers: Arc<WorkerPool>,
+    pub(super) rate_limit: Option<RateLimit>,
     /// The totals of all scans.
     pub(super) monitor: Monitor,
     /// The batches that have been checked against an index, to show that it was built from this

@@ -3,6 +3,7 @@
 mod buffers;
 mod file;
 mod offload;
+mod rate_limit;
 mod sleep;
 mod sorted_merge;
 mod threads;
@@ -11,6 +12,8 @@ mod workers;
 pub(crate) use buffers::Buffers;
 pub(crate) use file::read_at;
 pub(crate) use offload::{BoxFuture, SpawnBlocking, offload};
+pub(crate) use rate_limit::Booking;
+pub use rate_limit::RateLimit;
 pub(crate) use sleep::sleep;
 pub(crate) use sorted_merge::SortedMerge;
 pub(crate) use threads::{in_parallel, max_threads};

@@ -5,8 +5,8 @@ use std::task::Poll;
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// Waits for `duration`. Each pause starts a thread to wake the task, so this is only for rare
-/// pauses. If no thread can be started, the pause ends at once.
+/// Waits for `duration`. Each pause starts a thread to wake the task, so this is only for a few
+/// pauses a second. If no thread can be started, the pause ends at once.
 pub(crate) async fn sleep(duration: Duration) {
     let end = Instant::now() + duration;
     let mut registered = None;

@@ -22,6 +22,9 @@ mod connections;
 mod embedding;
 mod empty_replies;
 mod error_codes;
+#[cfg(all(unix, feature = "cli"))]
+mod exports;
+mod followers;
 mod groups;
 mod host_process;
 mod limits;
@@ -29,6 +32,7 @@ mod logdir;
 mod many_groups;
 #[cfg(feature = "cli")]
 mod many_topics;
+mod rate_limit;
 mod sharing;
 mod time_lookup;
 #[cfg(feature = "index")]

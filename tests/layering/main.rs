@@ -19,6 +19,7 @@ const LAYERS: &[&[&str]] = &[
         "bounds",
         "byte_set",
         "checkpoint",
+        "checkpoint_file",
         "checksum",
         "doubt",
         "error",

@@ -1,22 +1,30 @@
-//! The two ways in which a user stops a run: Ctrl-C, and closing the pipe.
+//! The ways in which a user stops a run: a signal, and closing the pipe.
 
-pub(crate) use platform::{exit_on_closed_pipe, exit_on_ctrl_c};
+pub(crate) use platform::{StopSignals, exit_on_closed_pipe, exit_on_ctrl_c, is_pipe_closed};
 
 #[cfg(unix)]
 mod platform {
     use std::io::{self, IsTerminal};
-    use std::sync::Arc;
     use std::sync::atomic::AtomicBool;
+    use std::sync::atomic::Ordering::Relaxed;
+    use std::sync::{Arc, LazyLock, OnceLock};
+    use std::time::{Duration, Instant};
     use std::{process, thread};
 
-    use rustix::event::{PollFd, PollFlags, poll};
-    use signal_hook::consts::SIGINT;
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    use signal_hook::consts::{SIGINT, SIGTERM};
     use signal_hook::iterator::Signals;
 
     use crate::report::progress;
 
-    /// The shell's exit code for a process that SIGINT ended: 128 plus the signal's number.
-    const INTERRUPTED: i32 = 130;
+    /// A shell's exit code for a process that a signal ended is this plus the signal's number.
+    const SIGNALLED: i32 = 128;
+
+    /// Signals within this time count as one. `timeout`, for example, sends its signal twice.
+    const REPEAT_DELAY: Duration = Duration::from_secs(1);
+
+    /// Whether Ctrl-C exits at once, as it does unless [`StopSignals`] catches it.
+    static EXITS_AT_ONCE: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
 
     /// Makes Ctrl-C exit with 130, even in a container's first process, where the signal has no
     /// default action. If no handler can be installed, the default action remains.
@@ -26,17 +34,51 @@ mod platform {
         if io::stderr().is_terminal()
             && let Ok(mut signals) = Signals::new([SIGINT])
             && let Ok(_thread) = thread::Builder::new().spawn(move || {
-                if signals.forever().next().is_some() {
-                    progress::clear_if_unlocked();
-                    process::exit(INTERRUPTED);
+                if signals.forever().any(|_| EXITS_AT_ONCE.load(Relaxed)) {
+                    exit_for(SIGINT);
                 }
             })
         {
             return;
         }
         // Without that thread, the signal handler itself exits.
-        let always = Arc::new(AtomicBool::new(true));
-        let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, INTERRUPTED, always);
+        let (code, condition) = (SIGNALLED + SIGINT, EXITS_AT_ONCE.clone());
+        let _ = signal_hook::flag::register_conditional_shutdown(SIGINT, code, condition);
+    }
+
+    /// Lets a run end in its own time after Ctrl-C or SIGTERM. The run may be stuck in a write, so a
+    /// later signal still exits at once.
+    pub(crate) struct StopSignals(Arc<OnceLock<i32>>);
+
+    impl StopSignals {
+        pub(crate) fn catch() -> Self {
+            let received = Arc::new(OnceLock::new());
+            let first = Arc::clone(&received);
+            if let Ok(mut signals) = Signals::new([SIGINT, SIGTERM])
+                && let Ok(_thread) = thread::Builder::new().spawn(move || {
+                    let mut first_time = None;
+                    for signal in signals.forever() {
+                        let _ = first.set(signal);
+                        if first_time.get_or_insert_with(Instant::now).elapsed() >= REPEAT_DELAY {
+                            exit_for(signal);
+                        }
+                    }
+                })
+            {
+                EXITS_AT_ONCE.store(false, Relaxed);
+            }
+            Self(received)
+        }
+
+        /// The number of the first signal, if one has come.
+        pub(crate) fn received(&self) -> Option<u8> {
+            self.0.get().map(|&signal| signal as u8)
+        }
+    }
+
+    fn exit_for(signal: i32) -> ! {
+        progress::clear_if_unlocked();
+        process::exit(SIGNALLED + signal);
     }
 
     /// Exits as soon as stdout's reader leaves.
@@ -45,15 +87,24 @@ mod platform {
     /// write again for hours.
     pub(crate) fn exit_on_closed_pipe() {
         let _ = thread::Builder::new().spawn(|| {
-            let stdout = io::stdout();
-            // `poll` reports errors and hang-ups even if no event is requested.
-            let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
-            let _ = rustix::io::retry_on_intr(|| poll(&mut watched, None));
-            if watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
+            if wait_for_closed_pipe(None) {
                 let _paused = progress::pause();
                 process::exit(0);
             }
         });
+    }
+
+    /// Whether stdout's reader has left.
+    pub(crate) fn is_pipe_closed() -> bool {
+        wait_for_closed_pipe(Some(&Timespec::default()))
+    }
+
+    fn wait_for_closed_pipe(limit: Option<&Timespec>) -> bool {
+        let stdout = io::stdout();
+        // `poll` reports errors and hang-ups even if no event is requested.
+        let mut watched = [PollFd::new(&stdout, PollFlags::empty())];
+        let _ = rustix::io::retry_on_intr(|| poll(&mut watched, limit));
+        watched[0].revents().intersects(PollFlags::ERR | PollFlags::HUP)
     }
 }
 
@@ -61,5 +112,21 @@ mod platform {
 mod platform {
     pub(crate) fn exit_on_ctrl_c() {}
 
+    pub(crate) struct StopSignals;
+
+    impl StopSignals {
+        pub(crate) fn catch() -> Self {
+            Self
+        }
+
+        pub(crate) fn received(&self) -> Option<u8> {
+            None
+        }
+    }
+
     pub(crate) fn exit_on_closed_pipe() {}
+
+    pub(crate) fn is_pipe_closed() -> bool {
+        false
+    }
 }

@@ -40,6 +40,7 @@ fn main() -> ExitCode {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::NotFound | Outcome::Different) => 1,
         Ok(Outcome::Deleted) => 3,
+        Ok(Outcome::Interrupted(signal)) => 128 + signal,
         Err(Failure::Error { message, hint }) => {
             report::error(&message, hint);
             2

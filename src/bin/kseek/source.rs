@@ -1,7 +1,7 @@
 //! Turns the flags that say where to read into the library's `Settings`.
 
-use kseek::Isolation;
 use kseek::search::Settings;
+use kseek::{Isolation, RateLimit};
 
 use crate::failure::{Failure, Result};
 use crate::flags::{IsolationLevel, SourceFlags};
@@ -38,6 +38,9 @@ pub(crate) fn settings(flags: &SourceFlags) -> Result<Settings> {
     }
     if let Some(timeout) = flags.timeout {
         builder = builder.timeout(timeout);
+    }
+    if let Some(bytes) = flags.max_rate {
+        builder = builder.max_rate(RateLimit::new(bytes));
     }
     if let Some(bytes) = flags.max_reply_size {
         builder = builder.max_reply_size(bytes);

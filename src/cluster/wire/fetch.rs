@@ -27,10 +27,20 @@ pub(crate) struct Fetch<'a> {
     pub(crate) max_wait: Duration,
     /// Whether the broker should wait for new records. Otherwise it waits only for remote storage.
     pub(crate) is_live: bool,
-    /// Whether to use only versions in which a broker cannot redirect the client to a follower.
-    pub(crate) leader_only: bool,
+    pub(crate) replicas: ReplicaChoice<'a>,
     /// A partition may be listed only once. The broker serves them in this order.
     pub(crate) parts: Vec<FetchPart<'a>>,
+}
+
+/// Which replicas a request is meant for.
+#[derive(Clone, Copy)]
+pub(crate) enum ReplicaChoice<'a> {
+    /// The leader, although it may answer with a redirect to a follower.
+    Leader,
+    /// The leader, in a version in which a broker cannot redirect the client.
+    LeaderOnly,
+    /// The replica that the leader prefers for a client in this rack.
+    Rack(&'a str),
 }
 
 /// One partition's part of the request.
@@ -52,8 +62,8 @@ pub(crate) struct FetchReplyPart {
     pub(crate) high_watermark: i64,
     /// The last stable offset. It is `None` unless the request reads committed.
     pub(crate) stable_end: Option<i64>,
-    /// Whether the broker names a follower to read from instead (`preferred_read_replica`).
-    pub(crate) is_redirected: bool,
+    /// The id of the follower that the broker names to read from instead.
+    pub(crate) preferred_replica: Option<i32>,
     /// The record batches, and the aborted transactions that overlap them.
     pub(crate) chunk: Chunk,
 }
@@ -65,15 +75,15 @@ impl Request for Fetch<'_> {
 
     const KEY: ApiKey = ApiKey::Fetch;
 
-    /// Versions 11 and 12 are skipped: they only add reading from followers, which may lag. Version
-    /// 13 can redirect to a follower too, but is used for its topic ids unless `leader_only` is
-    /// set.
+    /// Version 11 only adds reading from followers, and 12 adds nothing for a client. Version 13 can
+    /// redirect to a follower too, but is used for its topic ids unless that is ruled out.
     fn versions(&self) -> &[RangeInclusive<i16>] {
         let has_ids = self.parts.iter().all(|part| part.target.topic_id.is_some());
-        if has_ids && !self.leader_only {
-            &[4..=10, TOPIC_ID_VERSION..=TOPIC_ID_VERSION]
-        } else {
-            &[4..=10]
+        match self.replicas {
+            ReplicaChoice::Leader if has_ids => &[4..=10, TOPIC_ID_VERSION..=TOPIC_ID_VERSION],
+            ReplicaChoice::Leader | ReplicaChoice::LeaderOnly => &[4..=10],
+            ReplicaChoice::Rack(_) if has_ids => &[11..=11, TOPIC_ID_VERSION..=TOPIC_ID_VERSION],
+            ReplicaChoice::Rack(_) => &[11..=11],
         }
     }
 
@@ -100,7 +110,9 @@ impl Request for Fetch<'_> {
                 }
             },
         );
+        let rack = if let ReplicaChoice::Rack(rack) = self.replicas { rack } else { "" };
         FetchRequest::default()
+            .with_rack_id(rack.to_owned().into())
             .with_max_wait_ms(int(self.max_wait.as_millis() as usize))
             // A minimum of 1 byte makes the broker wait for records, and 0 does not.
             .with_min_bytes(self.is_live.into())
@@ -171,7 +183,7 @@ impl Fetch<'_> {
             code: ErrorCode(data.error_code),
             high_watermark: data.high_watermark,
             stable_end: Some(data.last_stable_offset).filter(|&it| is_committed && it >= 0),
-            is_redirected: data.preferred_read_replica.0 >= 0,
+            preferred_replica: Some(data.preferred_read_replica.0).filter(|&id| id >= 0),
             chunk: Chunk {
                 aborted: aborted.collect(),
                 bytes: data.records.unwrap_or_default(),

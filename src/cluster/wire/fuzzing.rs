@@ -5,10 +5,10 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{
-    ApiVersions, DescribeClassicGroups, DescribeConsumerGroups, DescribeProducers,
-    DescribeTransactions, Fetch, FetchPart, LATEST, ListGroups, ListOffsets, ListTransactions,
-    Metadata, OffsetFetch, OffsetForLeaderEpoch, PartitionTarget, Request, SaslAuthenticate,
-    SaslHandshake, decode,
+    ApiVersions, DescribeClassicGroups, DescribeCleanupPolicies, DescribeConsumerGroups,
+    DescribeProducers, DescribeTransactions, Fetch, FetchPart, LATEST, ListGroups, ListOffsets,
+    ListTransactions, Metadata, OffsetFetch, OffsetForLeaderEpoch, PartitionTarget, ReplicaChoice,
+    Request, SaslAuthenticate, SaslHandshake, decode,
 };
 use crate::error::ErrorKind;
 use crate::query::Isolation;
@@ -23,7 +23,7 @@ pub fn reply(input: &[u8]) {
         leader_epoch: 0,
     };
     let isolation = Isolation::ReadCommitted;
-    match request % 14 {
+    match request % 15 {
         0 => check(&ApiVersions, *version, frame),
         1 => check(&SaslHandshake("PLAIN"), *version, frame),
         2 => check(&SaslAuthenticate(&[]), *version, frame),
@@ -37,6 +37,7 @@ pub fn reply(input: &[u8]) {
         11 => check(&DescribeProducers(vec![&target]), *version, frame),
         12 => check(&ListTransactions(&[]), *version, frame),
         13 => check(&DescribeTransactions(&[]), *version, frame),
+        14 => check(&DescribeCleanupPolicies(&[]), *version, frame),
         _ => {
             let parts = vec![FetchPart { target: &target, offset: 0, max_bytes: 1 }];
             let fetch = Fetch {
@@ -44,7 +45,7 @@ pub fn reply(input: &[u8]) {
                 max_bytes: 1,
                 max_wait: Duration::ZERO,
                 is_live: false,
-                leader_only: false,
+                replicas: ReplicaChoice::Leader,
                 parts,
             };
             check(&fetch, *version, frame);

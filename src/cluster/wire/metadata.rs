@@ -41,6 +41,8 @@ pub(crate) struct TopicInfo {
     /// Each partition's leader, or `None` if it has none, indexed by partition. The list is empty
     /// if the reply did not number the partitions consecutively from 0.
     pub(crate) leaders: Vec<Option<PartitionLeader>>,
+    /// The address of each of the cluster's brokers, by id.
+    pub(crate) brokers: Arc<BTreeMap<i32, Address>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -109,7 +111,7 @@ impl Request for Metadata<'_> {
         let brokers = response.brokers.iter().filter_map(|broker| {
             Some((broker.node_id.0, Address::new(&broker.host, broker.port.try_into().ok()?)))
         });
-        let brokers: BTreeMap<_, _> = brokers.collect();
+        let brokers = Arc::new(BTreeMap::from_iter(brokers));
         let cluster_id = response.cluster_id.map(|id| Arc::from(id.as_str()));
         let topics = response.topics.into_iter().map(|topic| {
             let code = ErrorCode(topic.error_code);
@@ -118,7 +120,7 @@ impl Request for Metadata<'_> {
                 info: Arc::new(topic_info(topic, cluster_id.clone(), &brokers, version)),
             }
         });
-        MetadataReply { topics: topics.collect(), brokers: brokers.into_values().collect() }
+        MetadataReply { topics: topics.collect(), brokers: brokers.values().cloned().collect() }
     }
 
     fn throttle_ms(response: &Self::Response) -> i32 {
@@ -129,7 +131,7 @@ impl Request for Metadata<'_> {
 fn topic_info(
     mut topic: MetadataResponseTopic,
     cluster_id: Option<Arc<str>>,
-    brokers: &BTreeMap<i32, Address>,
+    brokers: &Arc<BTreeMap<i32, Address>>,
     version: i16,
 ) -> TopicInfo {
     topic.partitions.sort_by_key(|partition| partition.partition_index);
@@ -147,5 +149,6 @@ fn topic_info(
         cluster_id,
         is_internal: topic.is_internal,
         leaders: leaders.collect::<Option<_>>().unwrap_or_default(),
+        brokers: brokers.clone(),
     }
 }

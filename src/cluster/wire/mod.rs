@@ -5,6 +5,7 @@
 
 mod codes;
 mod commits;
+mod configs;
 mod convert;
 mod epochs;
 mod fetch;
@@ -21,8 +22,9 @@ mod validator;
 
 pub(crate) use codes::ErrorCode;
 pub(crate) use commits::{CommittedOffset, GroupCommits, OffsetFetch};
+pub(crate) use configs::DescribeCleanupPolicies;
 pub(crate) use epochs::{EpochEndReply, OffsetForLeaderEpoch};
-pub(crate) use fetch::{Fetch, FetchPart, FetchReplyPart};
+pub(crate) use fetch::{Fetch, FetchPart, FetchReply, FetchReplyPart, ReplicaChoice};
 pub(crate) use groups::{
     AssignedMember, DescribeClassicGroups, DescribeConsumerGroups, ListGroups, ListedGroup,
     Membership, TopicAssignment,

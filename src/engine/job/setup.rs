@@ -37,6 +37,20 @@ pub(in crate::engine) enum ReceivedReply {
     NoChunk(Reply),
 }
 
+impl Receipt {
+    pub(crate) fn expected_bytes(&self) -> usize {
+        self.read.expected_bytes
+    }
+
+    /// The size of the chunk, or 0 if there is none.
+    pub(crate) fn bytes(&self) -> usize {
+        match self.reply {
+            ReceivedReply::Job { size, .. } => size,
+            ReceivedReply::NoChunk(_) => 0,
+        }
+    }
+}
+
 impl JobSetup {
     /// Returns the receipt for the reply, and a job if the reply has bytes.
     pub(crate) fn receive(self, mut read: Read, reply: Reply) -> (Receipt, Option<Job>) {

@@ -4,6 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::system::RateLimit;
+
 /// Says where to read. A setting given here overrides a config file, and a file that is named here
 /// overrides the environment. `Debug` shows nothing, since there may be secrets.
 #[derive(Clone, Default)]
@@ -20,6 +22,7 @@ pub struct SettingsBuilder {
     pub(super) trust_time_lookup: bool,
     pub(super) timeout: Option<Duration>,
     pub(super) max_reply_size: Option<usize>,
+    pub(super) rate_limit: Option<RateLimit>,
 }
 
 impl SettingsBuilder {
@@ -82,6 +85,13 @@ impl SettingsBuilder {
     /// How long the brokers or the Schema Registry may make no progress.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
+        self
+    }
+
+    /// Limits how fast everything that is opened with these settings reads, all together. This
+    /// overrides the property `kseek.max.rate`.
+    pub fn max_rate(mut self, limit: RateLimit) -> Self {
+        self.rate_limit = Some(limit);
         self
     }
 

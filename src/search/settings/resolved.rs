@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::builder::SettingsBuilder;
 use crate::cluster::{Client, ClientBuilder, Properties};
 use crate::query::Isolation;
+use crate::system::RateLimit;
 
 use super::brokers::{BrokerChoice, ConfigFile, NamedBy, REGISTRY, value};
 use super::cluster_id::ClusterId;
@@ -24,6 +25,7 @@ pub struct Settings {
     pub(crate) properties: Properties,
     pub(crate) encodings: Encodings,
     pub(crate) cluster_id: ClusterId,
+    pub(crate) rate_limit: Option<RateLimit>,
     warnings: Vec<Error>,
     brokers: BrokerChoice,
 }
@@ -74,8 +76,13 @@ impl Settings {
                 warnings.push(Error::new(message));
             }
         }
+        let rate_limit = match &given.rate_limit {
+            Some(limit) => Some(limit.clone()),
+            None => ClientBuilder::rate_limit_in(&properties)?,
+        };
         Ok(Self {
             given: given.clone(),
+            rate_limit,
             cluster_id: ClusterId::default(),
             encodings,
             warnings,
@@ -96,6 +103,14 @@ impl Settings {
         let commands = ["sasl.oauthbearer.token.command", "sasl.aws.credentials.command"];
         self.log_dirs().is_empty()
             && commands.iter().any(|key| value(&self.properties, key).is_some())
+    }
+
+    /// Makes two settings keep to one limit together, which is the lower of their
+    /// [rates](SettingsBuilder::max_rate). Call it before opening the two sides of a comparison.
+    pub fn share_max_rate(&mut self, other: &mut Self) {
+        let limits = self.rate_limit.iter().chain(&other.rate_limit);
+        self.rate_limit = limits.min_by_key(|limit| limit.bytes_per_second()).cloned();
+        other.rate_limit.clone_from(&self.rate_limit);
     }
 
     pub(crate) fn log_dirs(&self) -> &[PathBuf] {
@@ -128,6 +143,9 @@ impl Settings {
         }
         if let Some(bytes) = given.max_reply_size {
             builder = builder.max_reply_size(bytes);
+        }
+        if let Some(limit) = &self.rate_limit {
+            builder = builder.max_rate(limit.clone());
         }
         Ok(builder)
     }

@@ -1,9 +1,12 @@
-//! The correct replies of a fake broker to ApiVersions, Metadata, ListOffsets, Fetch and
-//! DescribeProducers.
+//! The correct replies of a fake broker to ApiVersions, Metadata, ListOffsets, Fetch,
+//! DescribeConfigs and DescribeProducers.
 
 use std::collections::HashSet;
 
 use kafka_protocol::messages::api_versions_response::ApiVersion;
+use kafka_protocol::messages::describe_configs_response::{
+    DescribeConfigsResourceResult, DescribeConfigsResult,
+};
 use kafka_protocol::messages::describe_producers_response::{
     PartitionResponse, ProducerState, TopicResponse,
 };
@@ -17,9 +20,9 @@ use kafka_protocol::messages::metadata_response::{
     MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
 };
 use kafka_protocol::messages::{
-    ApiKey, ApiVersionsResponse, DescribeProducersRequest, DescribeProducersResponse, FetchRequest,
-    FetchResponse, ListOffsetsRequest, ListOffsetsResponse, MetadataRequest, MetadataResponse,
-    TopicName,
+    ApiKey, ApiVersionsResponse, DescribeConfigsRequest, DescribeConfigsResponse,
+    DescribeProducersRequest, DescribeProducersResponse, FetchRequest, FetchResponse,
+    ListOffsetsRequest, ListOffsetsResponse, MetadataRequest, MetadataResponse, TopicName,
 };
 
 use super::{ClusterState, Log, PRODUCER, TOPIC};
@@ -46,6 +49,7 @@ impl ClusterState {
             (ApiKey::ApiVersions, (0, 1)),
             (ApiKey::SaslHandshake, (0, 1)),
             (ApiKey::SaslAuthenticate, (0, 1)),
+            (ApiKey::DescribeConfigs, (1, 4)),
             (ApiKey::DescribeGroups, (0, 1)),
             (ApiKey::ConsumerGroupDescribe, (0, 1)),
             (ApiKey::ListGroups, (0, 5)),
@@ -154,15 +158,24 @@ impl ClusterState {
                     requested_partitions.insert((name.clone(), requested.partition)),
                     "a partition is asked for twice",
                 );
+                let follower = self.followers.get(&requested.partition);
+                let follower = follower.filter(|_| !request.rack_id.is_empty());
                 let log = if name.is_empty() {
                     Err(UNKNOWN_TOPIC_ID)
                 } else if self.unreadable_topics.contains(&name) {
                     Err(TOPIC_AUTHORIZATION_FAILED)
+                } else if let Some(copy) = follower.filter(|copy| copy.leader == node) {
+                    Ok(copy)
                 } else {
                     self.log(node, requested.partition, requested.current_leader_epoch)
                 };
                 let bytes_left = (request.max_bytes as usize).saturating_sub(served);
-                let part = log.and_then(|log| read(log, requested, bytes_left, served == 0));
+                let part = log.and_then(|log| match follower {
+                    Some(copy) if copy.leader != node => Ok(PartitionData::default()
+                        .with_high_watermark(log.end)
+                        .with_preferred_read_replica(copy.leader.into())),
+                    _ => read(log, requested, bytes_left, served == 0),
+                });
                 let part = part.unwrap_or_else(|code| {
                     PartitionData::default().with_error_code(code).with_high_watermark(-1)
                 });
@@ -174,6 +187,23 @@ impl ClusterState {
         }
         self.record_bytes_served += served;
         FetchResponse::default().with_responses(topics)
+    }
+
+    pub(super) fn describe_configs(
+        &self,
+        request: &DescribeConfigsRequest,
+    ) -> DescribeConfigsResponse {
+        let results = request.resources.iter().map(|resource| {
+            let result =
+                DescribeConfigsResult::default().with_resource_name(resource.resource_name.clone());
+            let Some(policy) = self.cleanup_policy else {
+                return result.with_error_code(TOPIC_AUTHORIZATION_FAILED);
+            };
+            let config =
+                DescribeConfigsResourceResult::default().with_name("cleanup.policy".into());
+            result.with_configs(vec![config.with_value(Some(policy.into()))])
+        });
+        DescribeConfigsResponse::default().with_results(results.collect())
     }
 
     pub(super) fn describe_producers(

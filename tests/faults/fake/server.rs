@@ -105,6 +105,10 @@ impl StateAndHooks {
             ApiKey::Fetch => {
                 exchange.run(&mut self.on_fetch, |state, request| state.fetch(node, request))
             }
+            ApiKey::DescribeConfigs => {
+                let mut no_hook: Hook<_, _> = Box::new(|_| {});
+                exchange.run(&mut no_hook, |state, request| state.describe_configs(request));
+            }
             ApiKey::DescribeProducers => {
                 let mut no_hook: Hook<_, _> = Box::new(|_| {});
                 exchange

@@ -31,6 +31,11 @@ pub(crate) struct ClusterState {
     pub(crate) topic_id: Option<u128>,
     /// The topic's partitions, in order.
     pub(crate) logs: Vec<Log>,
+    /// A follower's copy of a partition, by the partition's number. Its `leader` is the follower's
+    /// id. The partition's leader recommends it to any client that has a rack.
+    pub(crate) followers: BTreeMap<i32, Log>,
+    /// Every topic's `cleanup.policy`, or `None` if the user may not describe configs.
+    pub(crate) cleanup_policy: Option<&'static str>,
     /// The names of further topics, each of which also has `logs` as its partitions.
     pub(crate) other_topics: Vec<String>,
     /// The topics that the user may describe, but not read.
@@ -125,6 +130,8 @@ impl ClusterState {
             latency: Duration::ZERO,
             topic_id: Some(1),
             logs,
+            followers: BTreeMap::new(),
+            cleanup_policy: Some("delete"),
             other_topics: Vec::new(),
             unreadable_topics: Vec::new(),
             describes_producers: false,

@@ -9,17 +9,22 @@ use kseek::{Client, ErrorKind, Query};
 use super::{DIRECTIONS, Direction, PausedScan, long_topic, numbered_records};
 use crate::harness::{
     HANG_TIMEOUT, LibraryReader, PortLease, RunningCommand, TestCluster, TestTopic,
-    assert_same_records, run_kseek, shared_cluster, wait_until,
+    assert_same_records, is_kfake, kafka_version, run_kseek, shared_cluster, wait_until,
 };
 
 /// Returns a cluster of three brokers, and a lock that reserves it for the calling test. Broker 1
-/// is the controller, and must never be killed.
+/// is the controller, and must never be killed. Each broker's rack is named after its address.
 fn cluster() -> (&'static TestCluster, MutexGuard<'static, ()>) {
     static LOCK: Mutex<()> = Mutex::new(());
     static CLUSTER: LazyLock<TestCluster> = LazyLock::new(|| {
         TestCluster::start(
             3,
-            &["broker.session.timeout.ms=4000", "broker.heartbeat.interval.ms=500"],
+            &[
+                "broker.session.timeout.ms=4000",
+                "broker.heartbeat.interval.ms=500",
+                "broker.rack=127.0.0.1:{port}",
+                "replica.selector.class=org.apache.kafka.common.replica.RackAwareReplicaSelector",
+            ],
         )
     });
     (&CLUSTER, LOCK.lock().unwrap_or_else(PoisonError::into_inner))
@@ -85,6 +90,58 @@ fn a_broker_is_killed_and_comes_back() {
     unreplicated.producer(&[]).send(&numbered_records(2, 1501..1502));
     assert_eq!(follower.next().unwrap(), "1501");
     cluster.assert_no_consumer_groups();
+}
+
+#[test]
+#[ignore = "needs Kafka"]
+fn a_client_in_a_rack_reads_from_its_follower_until_that_dies() {
+    let (cluster, _lock) = cluster();
+    let plain = long_topic(cluster, 1, &[]);
+    let compacted =
+        long_topic(cluster, 1, &["cleanup.policy=compact", "min.cleanable.dirty.ratio=1"]);
+    for topic in [&plain, &compacted] {
+        topic.reassign(0, &[1]);
+        topic.reassign(0, &[1, 2, 3]);
+    }
+    // Aborted records must be hidden by the follower's own list of transactions.
+    let producer = plain.transactional_producer(&[]);
+    producer.send(&numbered_records(1, 2000..2010)).abort();
+    producer.send(&numbered_records(1, 2010..2020)).commit();
+    wait_until("the commit is visible", || plain.records().len() == 1510);
+
+    let builder = Client::builder([cluster.address()]).rack(cluster.node(3).address());
+    let reader = LibraryReader::connect(builder.timeout(HANG_TIMEOUT));
+    let share_from_follower = |topic: &TestTopic, direction: Direction| {
+        let mut scan = reader.scan(topic, direction.query());
+        let mut found = Vec::new();
+        assert_eq!(scan.finish(&mut found).map(|error| error.to_string()), None);
+        assert_same_records(&found, &direction.records(topic), "in a rack");
+        scan.stats().bytes_from_followers() as f64 / scan.stats().bytes_read() as f64
+    };
+    let has_selector = kafka_version() >= (2, 4) && !is_kfake();
+    for direction in DIRECTIONS {
+        wait_until("the follower serves the scan", || {
+            (share_from_follower(&plain, direction) > 0.5) == has_selector
+        });
+        assert_eq!(share_from_follower(&compacted, direction), 0.0);
+    }
+
+    let scans = PausedScan::in_both_directions(&reader, &plain);
+    cluster.node(3).kill();
+    for outcome in scans.map(PausedScan::resume) {
+        outcome.assert_complete();
+        assert!(
+            outcome.retries > 0 || !has_selector,
+            "{}: the fault came too late",
+            outcome.context
+        );
+    }
+    // The follower lags when it returns.
+    plain.producer(&["batch.size=2000"]).send(&numbered_records(1, 3000..3500));
+    cluster.node(3).start();
+    wait_until("the follower serves the scan again", || {
+        (share_from_follower(&plain, Direction::Backward) > 0.5) == has_selector
+    });
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub(crate) struct Node {
 
 impl Node {
     /// Describes a broker without starting it. In a property, `{node}` stands for the node's own
-    /// directory.
+    /// directory, and `{port}` for its port.
     pub(super) fn new(port: PortLease, properties: Vec<String>) -> Self {
         Self { name: format!("test-{}-{}", process::id(), port.number), port, properties }
     }
@@ -40,7 +40,10 @@ impl Node {
     fn start_with(&self, more: &[&str]) {
         let port = self.port.number.to_string();
         let home = self.log_dir().parent().unwrap().display().to_string();
-        let properties = self.properties.iter().map(|property| property.replace("{node}", &home));
+        let properties = self
+            .properties
+            .iter()
+            .map(|property| property.replace("{node}", &home).replace("{port}", &port));
         stdout_of(kafka_script().args(["start", &self.name, &port]).args(properties).args(more));
     }
 
@@ -60,7 +63,7 @@ impl Node {
         cleaner.read_to_end(&mut Vec::new()).unwrap();
     }
 
-    pub(super) fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         self.port.address()
     }
 

@@ -39,8 +39,10 @@ pub(super) fn run(flags: &Diff, report: &mut Report) -> Result<Outcome> {
     // Both searches get clones of one set of options. Clones share a check that sends a Schema
     // Registry login from the command line to one registry only.
     let options = flags.search.decoding_options();
-    let a_request = Request::with_source(a_topic, &flags.search, &[], &a_source, options.clone())?;
-    let b_request = Request::with_source(b_topic, &flags.search, &[], &b_source, options)?;
+    let mut a_request =
+        Request::with_source(a_topic, &flags.search, &[], &a_source, options.clone())?;
+    let mut b_request = Request::with_source(b_topic, &flags.search, &[], &b_source, options)?;
+    a_request.share_max_rate(&mut b_request);
     let a = open(&a_request, flags, report)?;
     let b = open(&b_request, flags, report)?;
     let mut diff = a.diff(&b)?;

@@ -4,6 +4,7 @@ mod batches;
 mod clusters;
 mod complete;
 mod diff;
+mod export;
 mod field_notes;
 mod get;
 mod grep;
@@ -36,7 +37,7 @@ pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
         Command::Get(flags) => get::run(&flags, report),
         Command::Grep(flags) => grep::run(&flags, report),
         Command::Tail(flags) => tail::run(&flags, report).map(done),
-        Command::Read(flags) => read::run(&flags, report).map(done),
+        Command::Read(flags) => read::run(&flags, report),
         Command::Table(flags) => table::run(&flags, report).map(done),
         Command::Stats(flags) => stats::run(flags, report).map(done),
         Command::Index(flags) => index::run(&flags, report).map(done),

@@ -11,4 +11,6 @@ pub(crate) enum Outcome {
     Deleted,
     /// Exit code 1: `diff` found a difference.
     Different,
+    /// A signal ended the run early. The exit code is 128 plus the signal's number.
+    Interrupted(u8),
 }

@@ -215,7 +215,7 @@ impl<'a> Presenter<'a> {
     }
 
     /// An open transaction needs no note here, since the records that it hides will still come.
-    fn note_doubts_while_following(&mut self, summary: &Summary) {
+    pub(super) fn note_doubts_while_following(&mut self, summary: &Summary) {
         let doubts = summary.doubts().filter(|it| it.kind() != DoubtKind::OpenTransaction);
         self.doubt_notes.note(self.report, doubts);
     }
@@ -246,7 +246,7 @@ impl<'a> Presenter<'a> {
 
     /// Reports, once each, that keys, values or `--fields` did not decode. Columns and JSON also
     /// show the reason beside the record, but `--format` has no place for it.
-    fn note_undecodable(&mut self) {
+    pub(super) fn note_undecodable(&mut self) {
         if !self.has_noted_null_field
             && let Some(message) = self.printer.null_field()
         {

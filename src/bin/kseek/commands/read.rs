@@ -1,8 +1,11 @@
 //! `kseek read`: records by partition, offset or time.
 
-use kseek::{Position, Query};
+use kseek::search::SearchBuilder;
+use kseek::{CheckpointFile, Position, Query};
 
+use super::export;
 use super::group_notes::note_missing_commits;
+use super::outcome::Outcome;
 use super::presenter::Presenter;
 use crate::failure::Result;
 use crate::flags::values::OffsetBound;
@@ -15,19 +18,33 @@ use crate::text::words;
 /// The neighbours that `--around` shows without `-A`, `-B` or `-C`.
 const DEFAULT_CONTEXT: ContextSize = ContextSize { before: 5, after: 5 };
 
-pub(super) fn run(flags: &Read, report: &mut Report) -> Result<()> {
+pub(super) fn run(flags: &Read, report: &mut Report) -> Result<Outcome> {
     let request = Request::new(&flags.topic, &flags.search, &flags.count_by.fields)?;
     let direction = if flags.reverse { Query::backward() } else { Query::forward() };
     let builder = request.builder(direction, flags.limit)?;
+    if let Some(path) = &flags.checkpoint {
+        let file = CheckpointFile::open(path)?;
+        let mut presenter = Presenter::open(&request, builder, None, report)?;
+        return export::run(&mut presenter, file, flags.follow);
+    }
     interrupt::exit_on_closed_pipe();
+    print(flags, &request, builder, report).map(|()| Outcome::Done)
+}
+
+fn print(
+    flags: &Read,
+    request: &Request<'_>,
+    builder: SearchBuilder<'_>,
+    report: &mut Report,
+) -> Result<()> {
     let context = flags.context.size();
     if let Some(centres) = &flags.around {
         let context = context.unwrap_or(DEFAULT_CONTEXT);
-        let mut presenter = Presenter::open(&request, builder, Some(context), report)?;
+        let mut presenter = Presenter::open(request, builder, Some(context), report)?;
         return print_around(&mut presenter, centres, context);
     }
 
-    let mut presenter = Presenter::open(&request, builder, context, report)?;
+    let mut presenter = Presenter::open(request, builder, context, report)?;
     if flags.follow {
         // Following may never end, so the notes on its range come first.
         let answer = presenter.search.follow()?;

@@ -75,6 +75,10 @@ pub(crate) struct Read {
     #[arg(short, long, conflicts_with_all = ["reverse", "count", "count_by", "to", "until"])]
     #[arg(conflicts_with_all = ["show_transactions", "neighbours"])]
     pub(crate) follow: bool,
+    /// Go on where the last run with this file ended, and keep this run's end in it
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["reverse", "around", "until", "count", "count_by", "neighbours"])]
+    pub(crate) checkpoint: Option<PathBuf>,
     /// The record at 3=1042 or group:NAME, with five on each side unless -A, -B or -C says otherwise
     #[arg(long, value_name = "OFFSET", value_parser = values::centre)]
     #[arg(conflicts_with_all = ["limit", "reverse", "follow", "from", "to", "count", "count_by"])]

@@ -97,16 +97,19 @@ pub(crate) struct SourceFlags {
     /// How long to wait with no progress before failing [default: 30s]
     #[arg(long, value_name = "DURATION", value_parser = time::timeout, hide_short_help = true)]
     pub(crate) timeout: Option<Duration>,
+    /// The most bytes to read in a second: 20MB [property: kseek.max.rate]
+    #[arg(long, value_name = "SIZE", value_parser = values::rate)]
+    pub(crate) max_rate: Option<u64>,
     /// The largest reply to accept from a broker [default: 256MiB]
     #[arg(long, value_name = "SIZE", value_parser = values::size::<usize>, hide_short_help = true)]
     pub(crate) max_reply_size: Option<usize>,
 }
 
 impl SourceFlags {
-    /// A copy with only the time-out and the reply size, and nothing that says where to read or as
-    /// whom.
+    /// A copy with only the limits, and nothing that says where to read or as whom.
     pub(super) fn only_limits(&self) -> Self {
-        Self { timeout: self.timeout, max_reply_size: self.max_reply_size, ..Self::default() }
+        let Self { timeout, max_rate, max_reply_size, .. } = *self;
+        Self { timeout, max_rate, max_reply_size, ..Self::default() }
     }
 }
 

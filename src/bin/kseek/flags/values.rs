@@ -231,6 +231,11 @@ pub(super) fn size<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
         .ok_or("expected a size above zero, such as 65536, 500MB or 2GiB")
 }
 
+/// Parses a size for each second, which may end in `/s`.
+pub(super) fn rate(text: &str) -> Result<u64, &'static str> {
+    size(text.trim_end_matches("/s"))
+}
+
 pub(super) fn positive(text: &str) -> Result<u64, &'static str> {
     text.parse().ok().filter(|&number| number > 0).ok_or("expected a whole number, 1 or more")
 }

@@ -29,7 +29,7 @@ use self::decoded::OutputDecoder;
 use self::formatter::Formatter;
 pub(crate) use self::label::{Label, Labels};
 pub(crate) use self::listing::Listing;
-pub(crate) use self::output::Output;
+pub(crate) use self::output::{Output, sync_stdout};
 pub(crate) use self::row::Row;
 use self::style::HeadedOutput;
 pub(crate) use self::table::{Column, ColumnKind};
@@ -92,6 +92,15 @@ impl Printer {
                 Ok(())
             }),
             Err(record) => self.print(record),
+        })
+    }
+
+    /// Meets every error and note that printing the page would, but prints nothing.
+    pub(crate) fn check_page(&mut self, page: &Page) -> Result<()> {
+        let mut text = Vec::new();
+        page.iter().filter_map(Result::err).try_for_each(|record| {
+            text.clear();
+            self.formatter.write(&mut text, &record.view())
         })
     }
 

@@ -87,6 +87,19 @@ impl Output {
     }
 }
 
+/// If stdout is a file, waits until all that has been written to it is on the disk.
+pub(crate) fn sync_stdout() -> Result<()> {
+    #[cfg(unix)]
+    {
+        let stdout = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+        let stdout = std::fs::File::from(stdout.map_err(Failure::from_stdout)?);
+        if stdout.metadata().is_ok_and(|it| it.is_file()) {
+            stdout.sync_data().map_err(Failure::from_stdout)?;
+        }
+    }
+    Ok(())
+}
+
 impl Drop for Output {
     /// Prints the records that came before an error. A failure to do so is ignored, so that it does
     /// not hide that error.

@@ -112,6 +112,10 @@ impl WorkMeter {
         if self.total(Stats::retries) > 0 {
             text += &format!(", {}", words::count(self.total(Stats::retries), "retry", "retries"));
         }
+        if self.total(Stats::bytes_from_followers) > 0 {
+            let size = words::size(self.total(Stats::bytes_from_followers));
+            text += &format!("; {size} came from followers");
+        }
         if self.coverage.indexed_offsets > 0 {
             let range = words::count(self.coverage.range_offsets, "offset", "offsets");
             text += &format!("; the index covered {} of {range}", self.coverage.indexed_offsets);

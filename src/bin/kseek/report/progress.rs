@@ -147,7 +147,8 @@ fn describe(monitors: &[Monitor], fraction: f64, seconds: f64, advice: Option<&s
     let mut text = format!("{}/s", words::size((bytes as f64 / seconds) as u64));
     if fraction > 0.0 {
         let left = (seconds * (1.0 - fraction) / fraction).ceil() as u64;
-        text += &format!("  {} left", words::duration(left));
+        let total = words::size((bytes as f64 / fraction) as u64);
+        text = format!("of about {total}  {text}  {} left", words::duration(left));
     }
     if stats().any(|stats| !stats.throttled().is_zero()) {
         text += "  throttled";

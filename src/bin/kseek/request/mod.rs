@@ -60,6 +60,11 @@ impl<'a> Request<'a> {
         Ok(Self { topics, flags, settings, options, range, since_ms, until_ms })
     }
 
+    /// Makes two requests keep to one `--max-rate` together.
+    pub(crate) fn share_max_rate(&mut self, other: &mut Self) {
+        self.settings.share_max_rate(&mut other.settings);
+    }
+
     /// `direction` is `Query::forward()` or `Query::backward()`, and `limit` is the value of `-n`.
     pub(crate) fn builder(
         &self,

@@ -13,7 +13,7 @@ use crate::cluster::address::Address;
 use crate::cluster::attempt::Attempt;
 use crate::cluster::backend::Cluster;
 use crate::cluster::leader_call::PartitionRequest;
-use crate::cluster::wire::{ErrorCode, Fetch, FetchPart};
+use crate::cluster::wire::{ErrorCode, Fetch, FetchPart, ReplicaChoice};
 use crate::error::{Error, Result};
 use crate::query::{Isolation, Query};
 
@@ -83,7 +83,7 @@ async fn refusals(
         max_bytes: 1,
         max_wait: Duration::ZERO,
         is_live: false,
-        leader_only: true,
+        replicas: ReplicaChoice::LeaderOnly,
         parts: parts.collect(),
     };
     let mut refusals = BTreeMap::new();
