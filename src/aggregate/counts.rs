@@ -294,11 +294,7 @@ mod tests {
                     counts.add_concurrently(tallied).unwrap();
                 }
             };
-            std::thread::scope(|scope| {
-                for _ in 0..4 {
-                    scope.spawn(add_every_group);
-                }
-            });
+            crate::system::in_parallel(Some(4), vec![(); 4], |()| add_every_group());
             assert_eq!(counts.groups.has_spilled(), memory < 1 << 30);
             let totals = GroupTotals { records: 4, bytes: 8 };
             let expected = (0..groups).map(|group| Count { group: name(group), totals });

@@ -38,6 +38,9 @@ use crate::record::{Page, Record};
 
 /// A page ends once its records take this much memory.
 const PAGE_BYTES: usize = 256 * KIB;
+/// A caller may take a summary after each page, which takes a step for each partition. So with many
+/// partitions, pages are larger.
+const PAGE_BYTES_PER_PARTITION: usize = 2 * KIB;
 
 /// Jobs start to format once this many records have been delivered. A short answer would otherwise
 /// pay for the many records that are only read ahead. The model's logs are short.
@@ -521,7 +524,9 @@ impl ItemSink<Record> for RecordSink {
         }
         let mut page = Page::with_capacity(self.page_length);
         let mut memory = 0;
-        while memory < PAGE_BYTES
+        let for_partitions = PAGE_BYTES_PER_PARTITION * self.sections.selection.len();
+        let max_memory = PAGE_BYTES.max(for_partitions.min(self.query.memory / 16));
+        while memory < max_memory
             && let Some(size) = self.take_with(|run| run.add_first_to(&mut page))
         {
             memory += size;
