@@ -69,7 +69,7 @@ mod index_name;
 mod internal;
 #[cfg(feature = "jq")]
 mod jq;
-mod json;
+pub(crate) mod json;
 mod keys;
 mod list_fields;
 mod memory;

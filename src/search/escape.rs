@@ -21,6 +21,22 @@ pub fn text(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
+/// If the bytes begin with an escape that [`text`] writes, the byte that it stands for and its length.
+pub(super) fn parse_text_escape(bytes: &[u8]) -> Option<(u8, usize)> {
+    match bytes.strip_prefix(b"\\")? {
+        [b'\\', ..] => Some((b'\\', 2)),
+        [b't', ..] => Some((b'\t', 2)),
+        [b'n', ..] => Some((b'\n', 2)),
+        [b'r', ..] => Some((b'\r', 2)),
+        [b'x', digits @ ..] => {
+            let mut byte = [0];
+            hex::decode_to_slice(digits.get(..2)?, &mut byte).ok()?;
+            Some((byte[0], 4))
+        }
+        _ => None,
+    }
+}
+
 /// Formats bytes for an error message. They are put in quotes, so that stray spaces show, and are
 /// truncated if they are long.
 pub fn quoted(bytes: &[u8]) -> String {
@@ -106,7 +122,7 @@ pub fn json_string(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
 }
 
 /// Appends what goes between the quotes of [`json_string`].
-fn json_contents(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
+pub(super) fn json_contents(out: &mut Vec<u8>, bytes: &[u8]) -> bool {
     if is_safe(bytes) {
         escape_quotes(out, bytes, b'\\');
     } else if let Ok(text) = str::from_utf8(bytes) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::display::{Highlighter, Part};
 use super::error::{Error, Result};
 use super::pattern::TextPattern;
 use crate::decode::{Decoders, Side};
@@ -18,13 +19,6 @@ pub struct Grep {
     is_whole_word: bool,
     is_inverted: bool,
     parts: Vec<Part>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Part {
-    Key,
-    Value,
-    Headers,
 }
 
 impl Grep {
@@ -88,6 +82,27 @@ impl Grep {
         self
     }
 
+    /// What finds the matches in a record that is shown. It finds none for an inverted search.
+    ///
+    /// # Errors
+    ///
+    /// If the pattern is not a regular expression.
+    pub fn highlighter(&self) -> Result<Highlighter> {
+        let parts = if self.is_inverted { Vec::new() } else { self.parts.clone() };
+        Ok(Highlighter::new(self.text_pattern()?, parts))
+    }
+
+    fn text_pattern(&self) -> Result<TextPattern> {
+        let regex = self.regex()?;
+        match &self.patterns[..] {
+            _ if self.is_whole_word => TextPattern::word(&regex, self.ignores_case),
+            [text] if self.is_literal && !self.ignores_case => {
+                Ok(TextPattern::literal(text.as_bytes()))
+            }
+            _ => TextPattern::regex(&regex, self.ignores_case),
+        }
+    }
+
     /// One regular expression that matches wherever any of the patterns does.
     fn regex(&self) -> Result<String> {
         let as_regex =
@@ -107,16 +122,8 @@ impl Grep {
 }
 
 pub(super) fn filter(grep: &Grep, decoders: &Decoders) -> Result<Filter> {
-    let regex = grep.regex()?;
-    let pattern = if grep.is_whole_word {
-        TextPattern::word(&regex, grep.ignores_case)?
-    } else if let ([text], true, false) = (&grep.patterns[..], grep.is_literal, grep.ignores_case) {
-        TextPattern::literal(text.as_bytes())
-    } else {
-        TextPattern::regex(&regex, grep.ignores_case)?
-    };
     let parts = &grep.parts;
-    let filter = match pattern {
+    let filter = match grep.text_pattern()? {
         // For a literal in all three parts, a whole batch can be searched at once.
         TextPattern::Literal(finder) if parts.len() == 3 => decoders.contains(finder.needle()),
         pattern => {

@@ -27,7 +27,7 @@
 //! | Reading, counting and comparing | [`Search`] |
 //! | Going on where the last run ended | [`Export`] |
 //! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`] |
-//! | Output | [`json`], [`escape`] |
+//! | Output | [`json`], [`escape`], [`display`] |
 //!
 //! # Answers that are not certain
 //!
@@ -43,6 +43,7 @@ mod condition;
 mod counts;
 mod decoding;
 mod differences;
+pub mod display;
 mod encoding;
 mod error;
 pub mod escape;

@@ -1,5 +1,6 @@
 //! Searches bytes for a literal, a regular expression or a whole word.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::decode::Decoder;
@@ -75,6 +76,25 @@ impl TextPattern {
             Self::Word { ascii, unicode } => {
                 ascii.is_in(bytes)
                     && (bytes.is_ascii() || str::from_utf8(bytes).is_err() || unicode.is_in(bytes))
+            }
+        }
+    }
+
+    /// Where the pattern matches, from left to right and with no overlap.
+    pub(super) fn find_iter<'a>(
+        &'a self,
+        bytes: &'a [u8],
+    ) -> Box<dyn Iterator<Item = Range<usize>> + 'a> {
+        match self {
+            Self::Literal(finder) => {
+                Box::new(finder.find_iter(bytes).map(|at| at..at + finder.needle().len()))
+            }
+            Self::Regex(regex, clones) => {
+                Box::new(clones.get_or(|| regex.clone()).find_iter(bytes).map(|it| it.range()))
+            }
+            Self::Word { ascii, unicode } => {
+                let is_beyond_ascii = !bytes.is_ascii() && str::from_utf8(bytes).is_ok();
+                if is_beyond_ascii { unicode } else { ascii }.find_iter(bytes)
             }
         }
     }

@@ -27,6 +27,7 @@ mod key_columns;
 mod library;
 mod long;
 mod output;
+mod pretty;
 mod profiles;
 mod ranges;
 mod reading;

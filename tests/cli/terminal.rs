@@ -88,3 +88,12 @@ fn a_slow_scan_shows_progress_and_leaves_no_trace() {
         "{screen:?}"
     );
 }
+
+#[test]
+fn progress_leaves_a_pager_alone() {
+    let shell =
+        Shell::with([("t-0", (0..200).fold(partition(), |log, n| log.put(n, "k", [b'v'; 5000])))]);
+    // Like a pager, this takes the terminal out of canonical mode and stalls the scan.
+    let line = "stty -icanon <&2; kseek read t | { head -c 1 > /dev/null; sleep 1; grep -c v; }";
+    assert_eq!(shell.on_terminal(60, line), "200\n");
+}

@@ -10,7 +10,7 @@ use crate::decode::memory::MemoryTracker;
 
 /// A JSON string can hold another JSON document, as in the rows of an outbox table. This is the
 /// most levels of such embedding that are unescaped.
-const MAX_EMBEDDING: usize = 4;
+pub(crate) const MAX_EMBEDDING: usize = 4;
 
 /// The characters of the text that is searched for, as sorted UTF-16 code units, which is what
 /// `\uXXXX` escapes hold.
@@ -43,11 +43,7 @@ pub(in crate::decode) fn any_unescaped(
     tracker: &MemoryTracker<'_>,
     test: impl Fn(&[u8]) -> bool,
 ) -> bool {
-    let contains_any = |text: &[u8], starts: [&str; 2]| {
-        starts.iter().any(|start| memmem::find(text, start.as_bytes()).is_some())
-    };
-    let is_json = matches!(without_bom(text).trim_ascii_start(), [b'{' | b'[' | b'"', ..]);
-    if !(is_json || contains_any(text, ["{\"", "[\""])) {
+    if !is_or_quotes_json(text) {
         return false;
     }
     // Two copies exist at a time. If the memory is refused, the tracker remembers that, and the
@@ -55,16 +51,31 @@ pub(in crate::decode) fn any_unescaped(
     let Ok(_copies) = tracker.reserve(2 * text.len()) else { return false };
     let mut text = Cow::Borrowed(text);
     for _ in 0..=MAX_EMBEDDING {
-        let embeds_json = contains_any(&text, ["{\\", "[\\"]);
+        let has_more_levels = embeds_json(&text);
         text = unescape(&text).into();
         if test(&text) {
             return true;
         }
-        if !embeds_json {
+        if !has_more_levels {
             break;
         }
     }
     false
+}
+
+/// Whether the text begins as JSON does, or has JSON in it as a log line may.
+pub(crate) fn is_or_quotes_json(text: &[u8]) -> bool {
+    matches!(without_bom(text).trim_ascii_start(), [b'{' | b'[' | b'"', ..])
+        || contains_any(text, ["{\"", "[\""])
+}
+
+/// Whether one of the text's strings may hold another JSON document.
+pub(crate) fn embeds_json(text: &[u8]) -> bool {
+    contains_any(text, ["{\\", "[\\"])
+}
+
+fn contains_any(text: &[u8], starts: [&str; 2]) -> bool {
+    starts.iter().any(|start| memmem::find(text, start.as_bytes()).is_some())
 }
 
 /// Replaces each escape by its character. An invalid escape, or half a surrogate pair, stays as it
@@ -83,7 +94,7 @@ fn unescape(mut rest: &[u8]) -> Vec<u8> {
 
 /// Parses the escape, or surrogate pair of escapes, at the start of `bytes`. Returns its character
 /// and its length in bytes.
-fn character(bytes: &[u8]) -> Option<(char, usize)> {
+pub(crate) fn character(bytes: &[u8]) -> Option<(char, usize)> {
     let (first, length) = code_unit(bytes)?;
     if let Some(character) = char::from_u32(first.into()) {
         return Some((character, length));

@@ -10,7 +10,7 @@
 // | `node`, `canonical`, `escapes` | reads a value, and prepares one for comparisons and searches |
 
 pub(super) mod canonical;
-pub(super) mod escapes;
+pub(crate) mod escapes;
 pub(super) mod node;
 mod parser;
 mod paths;
@@ -45,7 +45,7 @@ pub(super) fn find(
     }
 }
 
-pub(super) fn is_valid(text: &[u8]) -> bool {
+pub(crate) fn is_valid(text: &[u8]) -> bool {
     scanner::validate(text).is_ok()
 }
 
@@ -137,6 +137,6 @@ pub(super) fn looks_like(bytes: &[u8]) -> bool {
 
 /// Whether the bytes are a valid JSON object or array.
 #[inline]
-pub(super) fn is_composite(bytes: &[u8]) -> bool {
+pub(crate) fn is_composite(bytes: &[u8]) -> bool {
     matches!(without_bom(bytes).trim_ascii_start(), [b'{' | b'[', ..]) && is_valid(bytes)
 }

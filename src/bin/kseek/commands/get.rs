@@ -14,7 +14,7 @@ use super::outcome::Outcome;
 use super::presenter::Presenter;
 use crate::failure::{Failure, Result};
 use crate::flags::Get;
-use crate::print;
+use crate::print::{self, History};
 use crate::report::Report;
 use crate::request::Request;
 use crate::text::words;
@@ -34,6 +34,7 @@ pub(super) fn run(flags: &Get, report: &mut Report) -> Result<Outcome> {
     let context = flags.context.size();
     let mut presenter = Presenter::open(&request, builder, context, report)?;
     presenter.useful_index = Some(IndexField::Key);
+    presenter.printer.show_versions(&flags.search, history(flags));
 
     let mut lookup = match file {
         Some(file) => presenter.search.get_with_file(typed, file)?,
@@ -89,6 +90,10 @@ fn builder<'a>(flags: &Get, request: &'a Request<'_>) -> Result<SearchBuilder<'a
     Ok(builder)
 }
 
+fn history(flags: &Get) -> History {
+    if flags.limit > 1 { History::NewestFirst } else { History::LatestOnly }
+}
+
 fn read_key_file(flags: &Get) -> Result<Option<KeyFile>> {
     let Some(path) = &flags.keys_from else { return Ok(None) };
     let charset = flags.search.decoding.charset;
@@ -128,6 +133,7 @@ fn get_by_key_fields(flags: &Get, request: &Request<'_>, report: &mut Report) ->
     let builder = builder(flags, request)?;
     let context = flags.context.size();
     let mut presenter = Presenter::open(request, builder, context, report)?;
+    presenter.printer.show_versions(&flags.search, history(flags));
     let mut matches = presenter.search.read()?;
     let mut outcome = None;
     // The first record is the newest, and decides the exit code.

@@ -13,13 +13,20 @@ use crate::request::Request;
 pub(super) fn run(flags: &Grep, report: &mut Report) -> Result<Outcome> {
     let request = Request::new(&flags.topic, &flags.search, &flags.count_by.fields)?;
     let direction = if flags.oldest_first { Query::forward() } else { Query::backward() };
-    let builder = request.builder(direction, flags.limit)?.grep(pattern(flags));
+    let grep = pattern(flags);
+    let builder = request.builder(direction, flags.limit)?.grep(grep.clone());
     interrupt::exit_on_closed_pipe();
     let context = flags.context.size();
     let mut presenter = Presenter::open(&request, builder, context, report)?;
     // If nothing matches, this allows a note that the values may be in another charset.
     presenter.searches_text |= flags.parts.contains(&Part::Value) && !flags.invert_match;
+    if !flags.invert_match {
+        presenter.printer.highlight(&flags.search, &grep)?;
+    }
     let has_matches = presenter.print_matches(&flags.count_by, context, flags.limit)?;
+    if presenter.printer.has_cut_values() {
+        presenter.report.note("long values are cut at …; --pretty shows them whole");
+    }
     Ok(if has_matches { Outcome::Done } else { Outcome::NotFound })
 }
 

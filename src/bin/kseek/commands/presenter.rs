@@ -17,7 +17,7 @@ use super::field_notes::FieldNotes;
 use super::group_notes::note_missing_commits;
 use crate::failure::Result;
 use crate::flags::ContextSize;
-use crate::print::{Label, Labels, Printer};
+use crate::print::{History, Label, Labels, Printer};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
 use crate::request::{Request, range};
@@ -83,6 +83,14 @@ impl<'a> Presenter<'a> {
         };
         presenter.note_internal_topics();
         Ok(presenter)
+    }
+
+    /// With `--pretty` and `--key`, has each block mark what changed since the key's version before.
+    pub(super) fn mark_changes_of_key(&mut self, history: History) {
+        let flags = self.request.flags;
+        if flags.output.pretty && flags.filters.key.is_some() {
+            self.printer.show_versions(flags, history);
+        }
     }
 
     /// Notes that Kafka's internal topics are binary, if the command would show their values or

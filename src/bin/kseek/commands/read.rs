@@ -11,6 +11,7 @@ use crate::failure::Result;
 use crate::flags::values::OffsetBound;
 use crate::flags::{ContextSize, Read};
 use crate::interrupt;
+use crate::print::History;
 use crate::report::Report;
 use crate::request::Request;
 use crate::text::words;
@@ -45,6 +46,11 @@ fn print(
     }
 
     let mut presenter = Presenter::open(request, builder, context, report)?;
+    presenter.mark_changes_of_key(if flags.reverse {
+        History::NewestFirst
+    } else {
+        History::OldestFirst
+    });
     if flags.follow {
         // Following may never end, so the notes on its range come first.
         let answer = presenter.search.follow()?;

@@ -8,6 +8,7 @@ use super::presenter::Presenter;
 use crate::failure::Result;
 use crate::flags::Tail;
 use crate::interrupt;
+use crate::print::History;
 use crate::report::Report;
 use crate::request::Request;
 
@@ -18,6 +19,7 @@ pub(super) fn run(flags: &Tail, report: &mut Report) -> Result<()> {
         interrupt::exit_on_closed_pipe();
     }
     let mut presenter = Presenter::open(&request, builder, None, report)?;
+    presenter.mark_changes_of_key(History::OldestFirst);
     let answer = if flags.search.output.count {
         presenter.print_count()?
     } else {

@@ -30,7 +30,7 @@ pub(crate) struct Get {
     #[arg(value_parser = values::positive)]
     pub(crate) limit: u64,
     /// Print only the keys that were not found, one a line
-    #[arg(long, conflicts_with_all = ["format", "fields", "neighbours"])]
+    #[arg(long, conflicts_with_all = ["format", "fields", "pretty", "neighbours"])]
     pub(crate) absent: bool,
     /// Wait up to this long for the keys that are not there yet: 30s, 2m
     #[arg(long, value_name = "DURATION", value_parser = super::time::longest_wait)]

@@ -292,6 +292,9 @@ pub(crate) struct OutputFlags {
     #[arg(long, value_name = "FIELD,…", value_delimiter = ',')]
     #[arg(conflicts_with_all = ["headers", "format", "count"])]
     pub(crate) fields: Vec<NamedField>,
+    /// Each record as a block, with its headers and its value indented
+    #[arg(long, conflicts_with_all = ["json", "csv", "bom", "format", "fields", "count"])]
+    pub(crate) pretty: bool,
     /// Comma-separated values, with a heading row
     #[arg(long, conflicts_with_all = ["json", "format", "count"])]
     pub(crate) csv: bool,
@@ -355,7 +358,7 @@ pub(crate) struct CountByFlags {
     /// .value.PATH, .key.PATH, /json/pointer, key:/json/pointer, window:start, window:end,
     /// transaction or producer_id; repeatable
     #[arg(id = "count_by", long = "count-by", value_name = "FIELD")]
-    #[arg(conflicts_with_all = ["count", "format", "fields"])]
+    #[arg(conflicts_with_all = ["count", "format", "fields", "pretty"])]
     pub(crate) fields: Vec<Field>,
     /// Only the N greatest counts
     #[arg(long, value_name = "N", requires = "count_by", value_parser = values::positive)]

@@ -3,8 +3,10 @@
 //! A record may have a label in front, which marks a match under `-C` or a difference in `diff`.
 
 use kseek::RecordView;
+use kseek::search::display::Highlighter;
 use kseek::search::json::RecordWriter;
 
+use super::blocks::Blocks;
 use super::columns::Columns;
 use super::decoded::OutputDecoder;
 use super::fields::Fields;
@@ -33,12 +35,15 @@ enum LabelPlace {
     Cells { dialect: Dialect, is_table: bool, is_first: bool },
     /// In the first members of the JSON object.
     Members,
+    /// Before a block's title.
+    Title { is_first: bool },
     /// A template defines the whole output, so it gets no label.
     Nowhere,
 }
 
 #[derive(Clone)]
 enum Layout {
+    Blocks(Blocks),
     Columns(Columns),
     Fields(Fields),
     Json(RecordWriter),
@@ -61,6 +66,8 @@ impl Formatter {
             (Layout::Json(writer), HeadedOutput::raw())
         } else if let Some(template) = &flags.output.format {
             (Layout::Template(template.clone()), HeadedOutput::raw())
+        } else if flags.output.pretty {
+            (Layout::Blocks(Blocks::new(flags)), HeadedOutput::raw())
         } else {
             let (columns, headed) =
                 Columns::new(flags, show_topic, decoder.decoding.windowing(), labels);
@@ -68,6 +75,7 @@ impl Formatter {
         };
         let label_place = match layout {
             _ if flags.report.json => LabelPlace::Members,
+            Layout::Blocks(_) => LabelPlace::Title { is_first: true },
             Layout::Template(_) => LabelPlace::Nowhere,
             _ => {
                 let dialect = if flags.output.csv { Dialect::Csv } else { Dialect::Tabs };
@@ -75,6 +83,13 @@ impl Formatter {
             }
         };
         (Self { layout, decoder, label_place, scratch: Default::default() }, headed)
+    }
+
+    /// Marks matches, if the layout is blocks. A table marks those in its rows itself.
+    pub(super) fn highlight(&mut self, highlighter: &Highlighter) {
+        if let Layout::Blocks(blocks) = &mut self.layout {
+            blocks.highlight(highlighter.clone());
+        }
     }
 
     /// Appends one record. If that fails, `out` is left as it was.
@@ -85,6 +100,7 @@ impl Formatter {
             Layout::Columns(columns) => {
                 columns.write(out, &mut decoder.decode_record(record, scratch)?)
             }
+            Layout::Blocks(blocks) => blocks.write(out, record, None, decoder)?,
             Layout::Json(writer) => {
                 writer.write(out, record, &decoder.decoding, |side, reason| {
                     decoder.remember_undecodable(side, reason)
@@ -123,8 +139,12 @@ impl Formatter {
         label: Label,
     ) -> Result<()> {
         let start = out.len();
-        if let LabelPlace::Cells { dialect, is_table, is_first } = &mut self.label_place {
-            label.write_cells(out, *dialect, *is_table, std::mem::take(is_first));
+        match &mut self.label_place {
+            LabelPlace::Cells { dialect, is_table, is_first } => {
+                label.write_cells(out, *dialect, *is_table, std::mem::take(is_first));
+            }
+            LabelPlace::Title { is_first } => label.write_title(out, std::mem::take(is_first)),
+            LabelPlace::Members | LabelPlace::Nowhere => {}
         }
         self.write(out, record).inspect_err(|_| out.truncate(start))?;
         if let LabelPlace::Members = self.label_place {

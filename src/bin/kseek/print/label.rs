@@ -64,6 +64,19 @@ impl Label {
         row.cell();
     }
 
+    /// Writes the label at the start of a block's title. `is_first` says that no block has been
+    /// written yet.
+    pub(super) fn write_title(self, out: &mut Vec<u8>, is_first: bool) {
+        let parts = match self {
+            Self::Context { is_centre, starts_stretch } => &[
+                if starts_stretch && !is_first { "--\n\n" } else { "" },
+                if is_centre { "> " } else { "" },
+            ][..],
+            Self::Diff { is_in_first, difference } => &[side(is_in_first), " ", difference, "  "],
+        };
+        out.extend(parts.concat().as_bytes());
+    }
+
     /// The label as JSON members to put first in the record's object, each followed by a comma.
     pub(super) fn members(self) -> String {
         match self {

@@ -1,11 +1,13 @@
 //! Everything that goes to stdout.
 //!
-//! A [`Printer`] passes each record to a `Formatter`, which writes it as columns, chosen fields,
-//! JSON or a template into the buffer of an [`Output`]. In a long answer, the scan's workers run copies
-//! of that formatter, and the printer only writes their texts.
+//! A [`Printer`] passes each record to a `Formatter`, which writes it as columns, chosen fields, a
+//! block, JSON or a template into the buffer of an [`Output`]. In a long answer, the scan's workers run
+//! copies of that formatter, and the printer only writes their texts.
 
 pub(crate) mod absent;
 pub(crate) mod bar;
+mod blocks;
+mod colour;
 mod columns;
 pub(crate) mod counts;
 mod decoded;
@@ -19,12 +21,14 @@ mod row;
 mod style;
 mod table;
 mod template;
+mod versions;
 
 use std::io::IoSlice;
 
-use kseek::search::{Decoding, MatchPages, Matches};
+use kseek::search::{Decoding, Grep, MatchPages, Matches};
 use kseek::{Page, Record};
 
+use self::blocks::Blocks;
 use self::decoded::OutputDecoder;
 use self::formatter::Formatter;
 pub(crate) use self::label::{Label, Labels};
@@ -33,6 +37,8 @@ pub(crate) use self::output::{Output, sync_stdout};
 pub(crate) use self::row::Row;
 use self::style::HeadedOutput;
 pub(crate) use self::table::{Column, ColumnKind};
+pub(crate) use self::versions::History;
+use self::versions::Versions;
 use crate::failure::Result;
 use crate::flags::SearchFlags;
 use crate::text::write_number;
@@ -45,6 +51,8 @@ pub(crate) struct Printer {
     /// The CSV heading, until it has been written.
     heading: Vec<u8>,
     printed: u64,
+    /// Set if a record's layout depends on the records beside it.
+    versions: Option<Versions>,
 }
 
 impl Printer {
@@ -58,11 +66,41 @@ impl Printer {
         let decoder = OutputDecoder::new(decoding.clone(), flags.output.fields.len());
         let (formatter, HeadedOutput { output, heading }) =
             Formatter::new(flags, decoder, show_topic, labels);
-        Self { formatter, output: (!flags.output.count).then_some(output), heading, printed: 0 }
+        let output = (!flags.output.count).then_some(output);
+        Self { formatter, output, heading, printed: 0, versions: None }
+    }
+
+    /// Says that the records are the versions of keys. Blocks then mark what changed, and in a table
+    /// of whole records, one that does not fit a row becomes a block.
+    pub(crate) fn show_versions(&mut self, flags: &SearchFlags, history: History) {
+        if flags.output.pretty || (self.is_table() && flags.output.fields.is_empty()) {
+            self.versions = Some(Versions::new(Blocks::new(flags), history));
+        }
+    }
+
+    /// Marks the matches of `grep`, in the layouts that are for people.
+    pub(crate) fn highlight(&mut self, flags: &SearchFlags, grep: &Grep) -> Result<()> {
+        if (flags.output.pretty || self.is_table())
+            && let Some(output) = &mut self.output
+        {
+            let highlighter = grep.highlighter()?;
+            self.formatter.highlight(&highlighter);
+            output.highlight(highlighter);
+        }
+        Ok(())
+    }
+
+    /// Whether only the part around a match has been shown of some value.
+    pub(crate) fn has_cut_values(&self) -> bool {
+        self.output.as_ref().is_some_and(Output::has_cut_values)
     }
 
     #[inline]
     pub(crate) fn print(&mut self, record: &Record) -> Result<()> {
+        if let (Some(versions), Some(output)) = (&mut self.versions, &mut self.output) {
+            self.printed += 1;
+            return versions.print(record, &mut self.formatter, output);
+        }
         self.print_with(|formatter, out| formatter.write(out, &record.view()))
     }
 
@@ -73,6 +111,10 @@ impl Printer {
 
     /// Has the scan's workers format the matches, for [`print_page`](Self::print_page).
     pub(crate) fn pages(&self, matches: Matches) -> MatchPages {
+        if self.versions.is_some() {
+            // A worker does not see the record before, so it declines every record.
+            return matches.into_pages(|_, _| false);
+        }
         let mut formatter = self.formatter.for_reading_ahead();
         matches.into_pages(move |record, out| formatter.write_ahead(out, record))
     }
@@ -138,9 +180,21 @@ impl Printer {
     /// Ends a complete answer. A count is printed only here, so a failure never leaves a partial
     /// count.
     pub(crate) fn finish(&mut self) -> Result<()> {
+        self.finish_versions()?;
         let Some(output) = &mut self.output else { return count(self.printed) };
         output.record(|out| out.append(&mut self.heading))?;
         output.flush()
+    }
+
+    fn finish_versions(&mut self) -> Result<()> {
+        match (&mut self.versions, &mut self.output) {
+            (Some(versions), Some(output)) => versions.finish(&self.formatter.decoder, output),
+            _ => Ok(()),
+        }
+    }
+
+    fn is_table(&self) -> bool {
+        self.output.as_ref().is_some_and(Output::is_table)
     }
 
     /// Prints one record, which `format` appends. The CSV heading goes before the first.
@@ -159,6 +213,13 @@ impl Printer {
             formatted = format(&mut self.formatter, out);
         });
         written.and(formatted)
+    }
+}
+
+impl Drop for Printer {
+    /// Prints a version that was waiting for the one before it when an error came.
+    fn drop(&mut self) {
+        let _ = self.finish_versions();
     }
 }
 

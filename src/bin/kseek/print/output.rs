@@ -4,6 +4,8 @@
 
 use std::io::{self, IoSlice, IsTerminal, Write};
 
+use kseek::search::display::Highlighter;
+
 use super::table::{Column, TerminalTable};
 use crate::failure::{Failure, Result};
 use crate::report::progress;
@@ -37,6 +39,36 @@ impl Output {
 
     pub(crate) fn is_table(&self) -> bool {
         self.table.is_some()
+    }
+
+    /// Has a table mark the matches in its rows, and show only a part of a long value.
+    pub(super) fn highlight(&mut self, highlighter: Highlighter) {
+        if let Some(table) = &mut self.table {
+            table.highlight(highlighter);
+        }
+    }
+
+    /// Whether only a part of some value has been shown.
+    pub(super) fn has_cut_values(&self) -> bool {
+        self.table.as_ref().is_some_and(TerminalTable::has_cut_values)
+    }
+
+    /// Widens a table's columns for this row. Returns false, and changes nothing, if the row would
+    /// then take more than one line.
+    pub(super) fn make_room_for(&mut self, row: &[u8]) -> bool {
+        self.table.as_mut().is_none_or(|table| table.make_room_for(&String::from_utf8_lossy(row)))
+    }
+
+    /// Writes text that is laid out already. Rows that follow it in a table get a new heading.
+    pub(super) fn block(&mut self, text: &[u8]) -> Result<()> {
+        if !self.is_table() {
+            return self.record(|out| out.extend_from_slice(text));
+        }
+        self.flush()?;
+        if self.table.as_mut().is_some_and(TerminalTable::end) {
+            write_stdout(b"\n")?;
+        }
+        write_stdout(text)
     }
 
     /// Calls `write` to append one record's bytes, which are never split between two writes to
@@ -78,13 +110,17 @@ impl Output {
             Some(table) => table.lay_out(&String::from_utf8_lossy(&self.buffer)).as_bytes(),
             None => &self.buffer,
         };
-        // The progress line on stderr may share the terminal, so it is erased first.
-        let _paused = progress::pause_for_stdout(bytes.len());
-        let mut stdout = io::stdout().lock();
-        let written = stdout.write_all(bytes).and_then(|()| stdout.flush());
+        let written = write_stdout(bytes);
         self.buffer.clear();
-        written.map_err(Failure::from_stdout)
+        written
     }
+}
+
+fn write_stdout(bytes: &[u8]) -> Result<()> {
+    // The progress line on stderr may share the terminal, so it is erased first.
+    let _paused = progress::pause_for_stdout(bytes.len());
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Failure::from_stdout)
 }
 
 /// If stdout is a file, waits until all that has been written to it is on the disk.

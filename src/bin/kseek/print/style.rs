@@ -78,8 +78,9 @@ pub(super) fn column(field: &Field) -> Column {
         Field::Transaction => Column("TRANSACTION", ColumnKind::Word),
         Field::ProducerId => Column("PRODUCER", ColumnKind::Number),
         Field::Whole(Side::Key) => Column("KEY", ColumnKind::Key),
-        Field::Whole(_) => Column("VALUE", ColumnKind::Word),
+        Field::Whole(_) => Column("VALUE", ColumnKind::Field),
         Field::Within(Side::Key, _) => named(ColumnKind::Key),
+        Field::Within(..) => named(ColumnKind::Field),
         Field::Header(_) => named(ColumnKind::Headers),
         _ => named(ColumnKind::Word),
     }

@@ -1,15 +1,18 @@
 //! Lays tab-separated lines out for a terminal, in aligned and coloured columns.
 //!
 //! The columns that fit the screen share a row's first line. The remaining cells go on indented
-//! lines below it, each after its heading.
+//! lines below it, each after its heading. Under `grep`, the matches are marked, and a value that is wider
+//! than the screen is cut to the part around its first match.
 
 use std::fmt::Write;
 use std::io;
 
 use anstyle::{AnsiColor, Style};
+use kseek::search::display::{self, Highlighter, Part};
 use terminal_size::terminal_size_of;
 use unicode_width::UnicodeWidthStr;
 
+use super::colour;
 use super::row::NULL;
 
 /// The row that is drawn as `--` between runs of consecutive records. No record's row is empty.
@@ -23,6 +26,12 @@ const INDENT: usize = 4;
 
 /// A value or headers may start on the first line and wrap, if this many characters are left on it.
 const MIN_WRAP_WIDTH: usize = 16;
+
+/// The same for a value that is cut to fit.
+const MIN_EXCERPT_WIDTH: usize = 40;
+
+/// Stands for the part of a value that is left out.
+const ELLIPSIS: &str = "…";
 
 /// The width of a terminal that does not report its size.
 const ASSUMED_WIDTH: usize = 200;
@@ -46,6 +55,8 @@ pub(crate) enum ColumnKind {
     Word,
     Key,
     Value,
+    /// The value or a part of it that `--fields` names. It is never cut.
+    Field,
     Headers,
     /// A decoding error. Most rows lack the cell, it includes its own label, and it is never on the
     /// first line.
@@ -61,6 +72,8 @@ pub(super) struct TerminalTable {
     coloured: bool,
     /// Whether the heading has been written.
     has_heading: bool,
+    highlighter: Option<Highlighter>,
+    has_cut_values: bool,
     text: String,
 }
 
@@ -71,10 +84,40 @@ impl TerminalTable {
             columns,
             screen_width: terminal_size_of(io::stdout())
                 .map_or(ASSUMED_WIDTH, |(width, _)| width.0.into()),
-            coloured: anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
+            coloured: colour::is_wanted(),
             has_heading: false,
+            highlighter: None,
+            has_cut_values: false,
             text: String::new(),
         }
+    }
+
+    pub(super) fn highlight(&mut self, highlighter: Highlighter) {
+        self.highlighter = Some(highlighter);
+    }
+
+    pub(super) fn has_cut_values(&self) -> bool {
+        self.has_cut_values
+    }
+
+    /// Widens the columns for this row, if it then fits one line of the screen. Returns whether it
+    /// does.
+    pub(super) fn make_room_for(&mut self, row: &str) -> bool {
+        let cells = row.trim_end_matches('\n').split('\t').zip(&self.columns).zip(&self.widths);
+        let widths = cells.map(|((cell, &Column(_, kind)), &width)| {
+            (kind != ColumnKind::Error).then(|| kind.styled(cell).0.width().max(width))
+        });
+        let Some(widths) = widths.collect::<Option<Vec<_>>>() else { return false };
+        let fits = widths.iter().map(|width| width + GAP).sum::<usize>() <= self.screen_width + GAP;
+        if fits {
+            self.widths[..widths.len()].copy_from_slice(&widths);
+        }
+        fits
+    }
+
+    /// Ends the table, so that the next rows get a heading. Returns whether it had any row.
+    pub(super) fn end(&mut self) -> bool {
+        std::mem::take(&mut self.has_heading)
     }
 
     /// Returns the text for these whole rows. The first call puts the heading before them.
@@ -90,7 +133,8 @@ impl TerminalTable {
         self.text.clear();
         if !std::mem::replace(&mut self.has_heading, true) {
             for index in 0..inline {
-                self.cell(index, inline, self.columns[index].0, Style::new().bold());
+                let heading = self.columns[index].0;
+                self.padded(index, inline, heading, |it| it.paint(heading, Style::new().bold()));
             }
             self.text.push('\n');
         }
@@ -104,7 +148,10 @@ impl TerminalTable {
             for (index, cell) in row.split('\t').enumerate() {
                 let (cell, style) = self.columns[index].1.styled(cell);
                 if index < inline {
-                    self.cell(index, inline, cell, style);
+                    self.padded(index, inline, cell, |it| {
+                        let start: usize = it.widths[..index].iter().map(|it| it + GAP).sum();
+                        it.cell(index, cell, style, start);
+                    });
                 } else {
                     width_left = self.overflow(index, width_left, cell, style);
                 }
@@ -123,6 +170,7 @@ impl TerminalTable {
             start += width + GAP;
             match kind {
                 ColumnKind::Error => false,
+                _ if self.is_cut(kind, width) => width_left >= MIN_EXCERPT_WIDTH,
                 ColumnKind::Value | ColumnKind::Headers => width_left >= width.min(MIN_WRAP_WIDTH),
                 _ => width_left >= width || is_first,
             }
@@ -130,15 +178,20 @@ impl TerminalTable {
         self.columns.iter().zip(&self.widths).take_while(fits).count()
     }
 
-    /// Writes a padded cell on a row's first line, which has `inline` columns.
-    fn cell(&mut self, index: usize, inline: usize, cell: &str, style: Style) {
+    /// Whether only a part is shown of a cell that is this wide.
+    fn is_cut(&self, kind: ColumnKind, width: usize) -> bool {
+        kind == ColumnKind::Value && self.highlighter.is_some() && width > self.screen_width
+    }
+
+    /// Calls `write` between the paddings of a cell on a row's first line, which has `inline` columns.
+    fn padded(&mut self, index: usize, inline: usize, cell: &str, write: impl FnOnce(&mut Self)) {
         let padding = self.widths[index].saturating_sub(cell.width());
         let (before, after) = match self.columns[index].1 {
             ColumnKind::Number => (padding, GAP),
             _ => (0, padding + GAP),
         };
         self.pad(before);
-        self.paint(cell, style);
+        write(self);
         self.pad(if index + 1 < inline { after } else { 0 });
     }
 
@@ -160,12 +213,41 @@ impl TerminalTable {
             self.paint(heading, Style::new().dimmed());
             self.pad(1);
         }
-        self.paint(cell, style);
+        self.cell(index, cell, style, INDENT + heading.len() + 1);
         width_left.saturating_sub(needed)
     }
 
+    /// Writes a cell with its matches marked. If it is cut, it fills the line from the column `start`.
+    fn cell(&mut self, index: usize, cell: &str, style: Style, start: usize) {
+        let kind = self.columns[index].1;
+        let (Some(highlighter), Some(part)) = (&self.highlighter, kind.part()) else {
+            return self.paint(cell, style);
+        };
+        if matches!(cell, NULL | TOMBSTONE) {
+            return self.paint(cell, style);
+        }
+        let matches = highlighter.find_in_escaped(part, cell);
+        let mut shown = 0..cell.len();
+        if self.is_cut(kind, cell.width()) {
+            let width = self.screen_width.saturating_sub(start + 2 * ELLIPSIS.width());
+            shown = display::excerpt(cell, matches.first().cloned().unwrap_or(0..0), width);
+            self.has_cut_values = true;
+        }
+        let ellipsis = |is_needed| if is_needed { ELLIPSIS } else { "" };
+        self.paint(ellipsis(shown.start > 0), Style::new().dimmed());
+        let mut written = shown.start;
+        for range in matches {
+            let [start, end] = [range.start, range.end].map(|at| at.clamp(written, shown.end));
+            self.paint(&cell[written..start], style);
+            self.paint(&cell[start..end], colour::MATCH);
+            written = end;
+        }
+        self.paint(&cell[written..shown.end], style);
+        self.paint(ellipsis(shown.end < cell.len()), Style::new().dimmed());
+    }
+
     fn paint(&mut self, cell: &str, style: Style) {
-        let style = if self.coloured { style } else { Style::new() };
+        let style = if self.coloured && !cell.is_empty() { style } else { Style::new() };
         let _ = write!(self.text, "{style}{cell}{style:#}");
     }
 
@@ -175,6 +257,16 @@ impl TerminalTable {
 }
 
 impl ColumnKind {
+    /// The part of a record that the column shows, if it is one that `grep` searches.
+    fn part(self) -> Option<Part> {
+        match self {
+            Self::Key => Some(Part::Key),
+            Self::Value | Self::Field => Some(Part::Value),
+            Self::Headers => Some(Part::Headers),
+            _ => None,
+        }
+    }
+
     /// Returns the text to show for a cell, and its style.
     fn styled(self, cell: &str) -> (&str, Style) {
         let style = match (self, cell) {
@@ -186,7 +278,7 @@ impl ColumnKind {
             (Self::Key, _) => AnsiColor::Cyan.on_default(),
             (Self::Headers, _) => AnsiColor::Yellow.on_default(),
             (Self::Error, _) => AnsiColor::Red.on_default(),
-            (Self::Number | Self::Word | Self::Value, _) => Style::new(),
+            (Self::Number | Self::Word | Self::Value | Self::Field, _) => Style::new(),
         };
         (cell, style)
     }

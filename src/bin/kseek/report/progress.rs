@@ -1,7 +1,8 @@
 //! The progress line that a slow scan shows on a terminal.
 //!
 //! A thread redraws the line. All other output first erases it through this module, and the line
-//! comes back only once there has been no output for a moment.
+//! comes back only once there has been no output for a moment. While a pager has the terminal,
+//! the line is neither drawn nor erased.
 
 use std::io::{self, IsTerminal};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -10,7 +11,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 use std::{env, fs};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use kseek::search::escape;
 use kseek::{Monitor, Record};
 
@@ -63,8 +64,7 @@ impl Progress {
             let started = Instant::now();
             let mut shown = None;
             while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                // The line is drawn only if the scan has moved. A scan that is blocked by a pager
-                // on stdout must not draw over the pager.
+                // The line is drawn only if the scan has moved, so a stalled scan writes nothing.
                 let stats = Some(Vec::from_iter(monitors.iter().map(Monitor::stats)));
                 if shown != stats && draw(&monitors, started.elapsed(), advice) {
                     shown = stats;
@@ -120,15 +120,34 @@ impl Screen {
     fn clear(&mut self) {
         self.last_output = Some(Instant::now());
         if let Some(line) = self.line.take() {
+            if is_terminal_taken() {
+                // The line has been overwritten, and erasing it would erase the pager's prompt.
+                line.set_draw_target(ProgressDrawTarget::hidden());
+            }
             line.finish_and_clear();
         }
     }
 }
 
-/// Returns false if the line was not drawn, because there was output too recently.
+/// Whether another program, such as `less` or `fzf`, is using the terminal. To get each key as it is
+/// pressed, such a program turns the terminal's canonical mode off.
+#[cfg(unix)]
+fn is_terminal_taken() -> bool {
+    use rustix::termios::{LocalModes, tcgetattr};
+
+    tcgetattr(io::stderr()).is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+}
+
+#[cfg(not(unix))]
+fn is_terminal_taken() -> bool {
+    false
+}
+
+/// Returns false if the line was not drawn, because there was output too recently or a pager has
+/// the terminal.
 fn draw(monitors: &[Monitor], elapsed: Duration, advice: Option<&str>) -> bool {
     let mut screen = lock();
-    if screen.last_output.is_some_and(|moment| moment.elapsed() < DELAY) {
+    if screen.last_output.is_some_and(|moment| moment.elapsed() < DELAY) || is_terminal_taken() {
         return false;
     }
     let line = screen.line.get_or_insert_with(|| {
