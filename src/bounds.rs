@@ -17,8 +17,11 @@ pub struct Bounds {
     pub(crate) stable_end: i64,
     pub(crate) end: i64,
     /// Where the whole log ends. It is past `end` only if one segment file is read and later
-    /// segments lie beside it. Otherwise it may be 0.
+    /// segments lie beside it, or if a saved copy ends early. Otherwise it may be 0.
     pub(crate) true_end: i64,
+    /// For a saved copy, the start and the end of the offsets at which it may lack records that the
+    /// scan wants.
+    pub(crate) omitted: (i64, i64),
 }
 
 /// Only the fields that a caller can read are compared.
@@ -46,6 +49,7 @@ impl Bounds {
             stable_end,
             end: end.max(stable_end),
             true_end: 0,
+            omitted: (0, 0),
         }
     }
 

@@ -38,7 +38,7 @@ pub enum DoubtKind {
     /// The oldest records of the log are not in the log directory's files, as happens with tiered
     /// storage.
     Missing,
-    /// The log goes on past the one segment file that was read.
+    /// The log goes on past the one segment file, or the saved copy, that was read.
     Continued,
     /// A log directory lacks this partition, and perhaps others that the [reason](Doubt::reason) lists.
     MissingPartition,
@@ -48,6 +48,9 @@ pub enum DoubtKind {
     /// The log cleaner kept removing records before the scan reached them. The scan went on into
     /// newly written records to find those keys, but gave up before it caught up.
     Outrun,
+    /// A saved copy may lack records that the query wants: the copy's filters or times left them
+    /// out, or the log lost them before they were saved.
+    Omitted,
 }
 
 impl DoubtKind {
@@ -123,7 +126,12 @@ impl Doubt {
                 "the topic is written and compacted faster than it is read, so keys may be missing \
                  that moved to offsets {start}..{end}"
             ),
-            DoubtKind::Continued => format!("the log goes on past this file, from offset {start}"),
+            DoubtKind::Continued => {
+                format!("the log goes on past these files, from offset {start}")
+            }
+            DoubtKind::Omitted => {
+                format!("the saved copy may lack records at offsets {start}..{end}")
+            }
         }
     }
 }

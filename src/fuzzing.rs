@@ -4,6 +4,7 @@
 pub use crate::cluster::reply;
 #[cfg(feature = "index")]
 pub use crate::index::fuzz as index;
+pub use crate::logdir::manifest::fuzz as manifest;
 
 /// Generates a log, a query and a broker's behaviour from `bytes`, and runs the engine on them.
 /// Panics unless the answer equals that of a simple reference implementation.

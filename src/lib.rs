@@ -97,6 +97,7 @@ mod lookup;
 mod mutex;
 mod query;
 mod record;
+mod save;
 #[cfg(feature = "search")]
 pub mod search;
 mod source;
@@ -127,6 +128,7 @@ pub use query::{Filter, Isolation, Partitioner, Position, Query, Verdict};
 pub use record::{
     Header, Headers, Page, Record, RecordBuilder, RecordView, TimestampType, TransactionState,
 };
+pub use save::Saved;
 #[cfg(all(feature = "cluster", feature = "aggregate"))]
 pub use source::Diff;
 pub use source::Neighbour;

@@ -134,6 +134,7 @@ pub struct PartitionSummary {
     pub(crate) continued: Option<Range<i64>>,
     pub(crate) superseded: Option<Range<i64>>,
     pub(crate) outrun: Option<Range<i64>>,
+    pub(crate) omitted: Option<Range<i64>>,
     /// Where the log started, as far as the scan has seen.
     pub(crate) log_start: i64,
     /// The offset of the first record that a filter could not judge, and the filter's reason.
@@ -156,6 +157,7 @@ impl PartitionSummary {
             continued: None,
             superseded: None,
             outrun: None,
+            omitted: None,
             log_start: 0,
             unjudged: None,
         }
@@ -186,10 +188,19 @@ impl PartitionSummary {
         }
     }
 
-    fn doubtful_ranges(&mut self) -> [&mut Option<Range<i64>>; 7] {
-        let Self { until_cut, overtaken, unserved, missing, continued, superseded, outrun, .. } =
-            self;
-        [until_cut, overtaken, unserved, missing, continued, superseded, outrun]
+    fn doubtful_ranges(&mut self) -> [&mut Option<Range<i64>>; 8] {
+        let Self {
+            until_cut,
+            overtaken,
+            unserved,
+            missing,
+            continued,
+            superseded,
+            outrun,
+            omitted,
+            ..
+        } = self;
+        [until_cut, overtaken, unserved, missing, continued, superseded, outrun, omitted]
     }
 
     pub(crate) fn doubts(&self) -> impl Iterator<Item = Doubt> {
@@ -201,6 +212,7 @@ impl PartitionSummary {
             (DoubtKind::Overtaken, self.overtaken.clone(), None),
             (DoubtKind::Unserved, self.unserved.clone(), None),
             (DoubtKind::Unjudged, unjudged.map(|it| it..it.saturating_add(1)), reason),
+            (DoubtKind::Omitted, self.omitted.clone(), None),
             (DoubtKind::Missing, self.missing.clone(), None),
             (DoubtKind::Continued, self.continued.clone(), None),
             (DoubtKind::Superseded, self.superseded.clone(), None),

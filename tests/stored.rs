@@ -1,4 +1,4 @@
-//! Tests that kseek still reads the indexes and checkpoints that earlier releases wrote.
+//! Tests that kseek still reads the indexes, checkpoints and saved copies that earlier releases wrote.
 //!
 //! The samples in `testdata/stored` represent the files on users' disks, so they are never
 //! regenerated. If one stops working, the code is wrong.
@@ -210,4 +210,26 @@ fn a_refused_checkpoint_names_its_file_and_the_cause() {
         fs::write(&path, text).unwrap();
         assert_refused(cause);
     }
+}
+
+/// The sample ends inside an aborted transaction, so only its manifest has that outcome.
+#[test]
+fn a_copy_of_version_1_is_read_and_added_to() {
+    const TOPIC: &str = "java-transactions.none";
+    let open = |path: &Path| LogDir::open([path]).unwrap().topic(TOPIC).unwrap();
+    let read = |topic: &Topic, query| Vec::from_iter(topic.scan(query).map(Result::unwrap));
+    let source = open(Path::new("testdata/clients"));
+    let sample = Path::new("testdata/stored/copy-v1");
+    let saved = Query::forward().end(open(sample).bounds([0]).unwrap()[0].end());
+    assert_eq!(read(&open(sample), saved.clone()), read(&source, saved));
+
+    let copy = tempfile::tempdir().unwrap();
+    let partition = format!("{TOPIC}-0");
+    fs::create_dir(copy.path().join(&partition)).unwrap();
+    let files = ["kseek-copy", "00000000000000000000.log"].map(|it| format!("{partition}/{it}"));
+    for file in files.into_iter().chain([format!("{TOPIC}.manifest")]) {
+        fs::copy(sample.join(&file), copy.path().join(&file)).unwrap();
+    }
+    source.save(&copy, Query::forward()).unwrap();
+    assert_eq!(read(&open(copy.path()), Query::forward()), read(&source, Query::forward()));
 }

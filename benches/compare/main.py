@@ -18,6 +18,7 @@ import extremes
 import indexed
 import report
 import rows as scanning
+import saving
 import sharing
 import static
 import threads
@@ -62,6 +63,7 @@ GROUPS = {
     "avro": Group(decoding.avro, [AVRO]),
     "protobuf": Group(decoding.protobuf, [PROTOBUF]),
     "diff": Group(comparing.rows, [TENTH]),
+    "save": Group(saving.rows),
     "many-keys": Group(extremes.many_keys),
     "extremes": Group(extremes.rows, [MANY, MANY_TENTH, BUSY, TINY]),
     "index": Group(indexed.rows, [TENTH, HOT, *TRACED]),

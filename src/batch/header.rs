@@ -15,7 +15,7 @@ pub(crate) const HEADER_BYTES: usize = 61;
 const CODEC: u8 = 0b111;
 pub(super) const LOG_APPEND_TIME: u8 = 1 << 3;
 pub(super) const TRANSACTIONAL: u8 = 1 << 4;
-const CONTROL: u8 = 1 << 5;
+pub(super) const CONTROL: u8 = 1 << 5;
 const DELETE_HORIZON: u8 = 1 << 6;
 
 /// One whole batch: Kafka's unit of CRC and compression.

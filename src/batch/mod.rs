@@ -47,4 +47,4 @@ pub(crate) use framing::BatchPrefix;
 pub use framing::{Batches, batches};
 pub use header::Batch;
 pub(crate) use header::HEADER_BYTES;
-pub(crate) use writer::{BatchWriter, copy_batch_filtered, copy_batch_with_records};
+pub(crate) use writer::{BatchWriter, copy_batch_filtered, copy_batch_with_records, marker};

@@ -1,24 +1,27 @@
-//! Writing uncompressed batches of format v2, in which a table (each key's latest record) keeps
-//! its records so that a scan can read them like a log.
+//! Writing uncompressed batches of format v2: for a log that kseek writes, and for a table (each
+//! key's latest record), which keeps its records so that a scan can read them like a log.
 
 use std::iter;
 
-use super::header::{LOG_APPEND_TIME, TRANSACTIONAL};
-use super::{Batch, HEADER_BYTES};
+use super::header::{CONTROL, LOG_APPEND_TIME, TRANSACTIONAL};
+use super::{Batch, HEADER_BYTES, batches};
 use crate::checksum;
-use crate::record::{RecordView, TimestampType};
+use crate::record::{ProducerInfo, RecordView, TimestampType, TransactionState};
 use crate::varint;
 
-// The byte positions of the header fields that depend on the records.
+// The byte positions of the header fields that are set after the records have been written.
 const LENGTH_AT: usize = 8;
+const LEADER_EPOCH_AT: usize = 12;
 const CRC_AT: usize = 17;
 const ATTRIBUTES_AT: usize = 21;
 const LAST_OFFSET_DELTA_AT: usize = 23;
 const MAX_TIMESTAMP_AT: usize = 35;
+const PRODUCER_EPOCH_AT: usize = 51;
+const BASE_SEQUENCE_AT: usize = 53;
 const COUNT_AT: usize = 57;
 
 /// Writes batches one after the other into a buffer. Their CRCs are left at zero until
-/// [`copy_batch_with_records`] copies them.
+/// [`move_to`](Self::move_to) or [`copy_batch_with_records`] copies them.
 #[derive(Default)]
 pub(crate) struct BatchWriter {
     bytes: Vec<u8>,
@@ -97,6 +100,59 @@ impl BatchWriter {
     pub(crate) fn replace_buffer(&mut self, buffer: Vec<u8>) -> Vec<u8> {
         std::mem::replace(&mut self.bytes, buffer)
     }
+
+    /// Appends the batches to `out` with their CRCs set, and empties the writer. If the records are
+    /// from an `original` batch, its leader epoch, producer epoch and sequence numbers are kept.
+    pub(crate) fn move_to(&mut self, out: &mut Vec<u8>, original: Option<Batch<'_>>) {
+        self.end_batch();
+        for batch in batches(&self.bytes).map_while(Result::ok) {
+            let position = out.len();
+            out.extend_from_slice(batch.as_bytes());
+            let copy = &mut out[position..];
+            if let Some(original) = original {
+                let skipped = batch.offset().wrapping_sub(original.offset()) as i32;
+                // Sequence numbers start again at 0 after `i32::MAX`.
+                let sequence =
+                    original.base_sequence().map(|it| it.wrapping_add(skipped) & i32::MAX);
+                set_field(copy, BASE_SEQUENCE_AT, sequence.unwrap_or(-1).to_be_bytes());
+                let leader_epoch = original.leader_epoch().unwrap_or(-1);
+                set_field(copy, LEADER_EPOCH_AT, leader_epoch.to_be_bytes());
+                let producer_epoch = original.producer_epoch().unwrap_or(-1);
+                set_field(copy, PRODUCER_EPOCH_AT, producer_epoch.to_be_bytes());
+            }
+            set_crc(copy);
+        }
+        self.clear();
+    }
+
+    /// Drops all that has been written.
+    pub(crate) fn clear(&mut self) {
+        self.bytes.clear();
+        self.open = None;
+    }
+}
+
+/// Encodes the control batch that commits or aborts a producer's transaction.
+pub(crate) fn marker(offset: i64, timestamp: i64, producer_id: i64, is_commit: bool) -> Vec<u8> {
+    let record = RecordView {
+        topic: "",
+        partition: -1,
+        offset,
+        timestamp,
+        timestamp_type: TimestampType::Create,
+        // The key is a version and a type. The value is a version and the coordinator's epoch.
+        key: Some(&[0, 0, 0, is_commit.into()]),
+        value: Some(&[0; 6]),
+        headers: &[],
+        header_count: 0,
+        producer: ProducerInfo { producer_id, transaction: Some(TransactionState::Unknown) },
+    };
+    let mut writer = BatchWriter::default();
+    writer.push(&record, offset);
+    writer.end_batch();
+    set_field(&mut writer.bytes, ATTRIBUTES_AT, [0, TRANSACTIONAL | CONTROL]);
+    set_crc(&mut writer.bytes);
+    writer.bytes
 }
 
 /// Appends one of a [`BatchWriter`]'s batches with only the records whose offsets `keep` accepts,
@@ -132,8 +188,7 @@ pub(crate) fn copy_batch_with_records<'a>(
     }
     let copy = &mut out[position..];
     set_length_and_count(copy, kept);
-    let crc = checksum::castagnoli(&copy[ATTRIBUTES_AT..]);
-    set_field(copy, CRC_AT, crc.to_be_bytes());
+    set_crc(copy);
 }
 
 /// Takes a whole record off the front of `records`, and returns its bytes and its offset delta.
@@ -182,6 +237,11 @@ fn set_length_and_count(batch: &mut [u8], records: u32) {
     let length = (batch.len() - LENGTH_AT - size_of::<u32>()) as u32;
     set_field(batch, LENGTH_AT, length.to_be_bytes());
     set_field(batch, COUNT_AT, records.to_be_bytes());
+}
+
+fn set_crc(batch: &mut [u8]) {
+    let crc = checksum::castagnoli(&batch[ATTRIBUTES_AT..]);
+    set_field(batch, CRC_AT, crc.to_be_bytes());
 }
 
 fn set_field<const N: usize>(batch: &mut [u8], at: usize, field: [u8; N]) {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::scan::{Batches, Fold, Scan};
 use crate::bounds::Bounds;
-use crate::engine::sink::Reducer;
+use crate::engine::TopicLayout;
+use crate::engine::sink::{CopiedBatches, InspectRecord, Reducer};
 use crate::error::Result;
 use crate::lookup::Lookup;
 use crate::query::Query;
@@ -146,6 +147,16 @@ impl Topic {
         partitions: impl IntoIterator<Item = i32>,
     ) -> Result<BTreeMap<i32, i64>> {
         block_on(&*self.executor, self.inner.max_timestamp_offsets(partitions))
+    }
+
+    /// Reads the batches for a saved copy.
+    pub(crate) fn copy(&self, query: Query, inspect: Option<InspectRecord>) -> Fold<CopiedBatches> {
+        Fold::new(self.inner.copy(query, inspect), &self.executor)
+    }
+
+    /// The topic's current partitions and ids.
+    pub(crate) fn layout(&self) -> Result<TopicLayout> {
+        block_on(&*self.executor, self.inner.layout())
     }
 }
 

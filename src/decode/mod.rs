@@ -39,6 +39,7 @@
 // | `field`, `pointer` | names for the parts of a record |
 // | `schema`, `msgpack`, `internal`, `connect` | the encodings, each of which drives a visitor |
 // | `schema_ids`, `schema_file` | the ids that a local schema is for; reads schema files |
+// | `schema_saving` | finds the schemas for a saved copy |
 // | `visit` | the visitor trait, and the visitor that writes JSON |
 // | `memory` | limits the memory for decoding one record |
 // | `json`, `number`, `decimal`, `time` | JSON as text, and exact numbers and times |
@@ -84,6 +85,8 @@ pub(crate) mod record_json;
 mod schema;
 mod schema_file;
 mod schema_ids;
+#[cfg(feature = "registry")]
+mod schema_saving;
 mod search;
 mod time;
 mod visit;

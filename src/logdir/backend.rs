@@ -87,10 +87,10 @@ impl Backend for LogDirBackend {
             let mut answers = Vec::new();
             for (files, (topic, numbers)) in self.find_topics(partitions)?.iter().zip(partitions) {
                 for &partition in numbers {
-                    let path = files.path(partition)?;
+                    let location = files.location(partition)?;
                     let time_ms = match time_ms {
                         Some(time_ms) => time_ms,
-                        None => PartitionLog::open(path)
+                        None => PartitionLog::open(location)
                             .and_then(|mut log| log.with_retries(PartitionLog::max_timestamp))
                             .map_err(|error| error.at_partition(topic, partition))?,
                     };
@@ -114,9 +114,17 @@ impl Backend for LogDirBackend {
             let tracks_transactions = true;
             for (files, (topic, of_topic)) in self.find_topics(partitions)?.iter().zip(partitions) {
                 for bounds in of_topic {
-                    let reader =
-                        PartitionReader::open(files.path(bounds.partition)?, tracks_transactions)
-                            .map_err(|error| error.at_partition(topic, bounds.partition))?;
+                    let location = files.location(bounds.partition)?;
+                    if location.copy.is_some() {
+                        let message =
+                            "a transaction was open here, but the saved copy ends before it";
+                        let error = Error::new(ErrorKind::Unsupported, message);
+                        return Err(error
+                            .at_partition(topic, bounds.partition)
+                            .at_offset(bounds.stable_end));
+                    }
+                    let reader = PartitionReader::open(location, tracks_transactions)
+                        .map_err(|error| error.at_partition(topic, bounds.partition))?;
                     for TransactionStart { first_offset, producer_id } in reader.open_transactions()
                     {
                         if first_offset < bounds.end {

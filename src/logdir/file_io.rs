@@ -13,6 +13,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use super::partition_reader::PartitionReader;
+use super::saved_copy::WantedRecords;
 use super::topic_files::TopicFiles;
 use crate::engine::{Need, Read, Reply, Slot, TopicLayout};
 use crate::error::Result;
@@ -58,6 +59,7 @@ pub(super) struct FileIo {
     /// Whether readers must work out transactions: the query is `read_committed`, or shows each
     /// record's transaction state.
     tracks_transactions: bool,
+    wanted: WantedRecords,
     threads: Option<usize>,
     monitor: Monitor,
     names: HashMap<Slot, PartitionName>,
@@ -145,6 +147,7 @@ impl FileIo {
             topics,
             tracks_transactions: query.isolation == Isolation::ReadCommitted
                 || query.shows_transactions,
+            wanted: WantedRecords::of(query),
             threads: query.threads,
             monitor,
             names: HashMap::new(),
@@ -217,8 +220,8 @@ impl FileIo {
                 Some(reader) => lock(&reader).refresh().map(|()| reader.clone()),
                 None => {
                     let files = self.topics.iter().find(|it| it.name == *topic);
-                    let path = files.expect("slots come from these topics").path(*partition)?;
-                    PartitionReader::open(path, self.tracks_transactions)
+                    let files = files.expect("slots come from these topics");
+                    PartitionReader::open(files.location(*partition)?, self.tracks_transactions)
                         .map(|reader| Arc::new(Mutex::new(reader)))
                 }
             };
@@ -227,7 +230,7 @@ impl FileIo {
         let mut bounds = Vec::new();
         for (slot, reader) in slots.into_iter().zip(readers) {
             let reader = reader?;
-            bounds.push((slot, lock(&reader).bounds(self.names[&slot].partition)));
+            bounds.push((slot, lock(&reader).bounds(self.names[&slot].partition, &self.wanted)));
             self.readers.insert(slot, reader);
         }
         Ok(Event::Bounds(bounds))

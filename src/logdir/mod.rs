@@ -1,6 +1,7 @@
 //! Runs queries on a broker's files, with no broker. This is blocking, and needs no runtime.
 //!
-//! Nothing is ever written, so the directory may belong to a running broker.
+//! Reading writes nothing, so the directory may belong to a running broker. It may also be a
+//! [saved copy](crate::blocking::Topic::save), or a log that a [`LogWriter`] has made.
 //!
 //! - A query reads the partitions that are present. If the files show that the topic has others,
 //!   that is a [`Doubt`](crate::Doubt) (a reason why the answer may lack records), unless the query
@@ -29,15 +30,20 @@
 //! ```
 
 mod backend;
+pub(crate) mod destination;
 mod executor;
 mod file_io;
 mod io_error;
 mod listing;
+mod log_writer;
+pub(crate) mod manifest;
 mod metadata_files;
 mod partition_log;
 mod partition_reader;
+pub(crate) mod saved_copy;
 mod segment;
 mod segment_index;
+pub(crate) mod segment_writer;
 mod topic_files;
 mod transaction_tracker;
 
@@ -48,6 +54,7 @@ use std::sync::Arc;
 
 use backend::LogDirBackend;
 use executor::ParkingExecutor;
+pub use log_writer::LogWriter;
 
 use crate::blocking::Source;
 use crate::error::{Error, ErrorKind, Result};

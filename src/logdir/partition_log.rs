@@ -16,7 +16,9 @@ use bytes::Bytes;
 
 use super::listing::{self, OffsetFile};
 use super::metadata_files;
+use super::saved_copy::CopyPartition;
 use super::segment::{CursorItem, FileBatch, Segment, SegmentCursor};
+use super::topic_files::PartitionLocation;
 use crate::batch;
 use crate::engine::{offset_not_in_log, offsets_out_of_order};
 use crate::error::{Error, ErrorKind, Result};
@@ -31,6 +33,8 @@ const MAX_ATTEMPTS: usize = 8;
 pub(super) struct PartitionLog {
     /// The partition's directory, or one segment file that is read alone.
     pub(super) path: PathBuf,
+    /// Set if the partition belongs to a saved copy.
+    pub(super) copy: Option<CopyPartition>,
     /// What `partition.metadata` held when the log was opened: the topic's id, since Kafka 2.8.
     partition_metadata: Option<Vec<u8>>,
     /// The segments, by ascending base offset.
@@ -63,8 +67,8 @@ struct ReadStart {
 }
 
 impl PartitionLog {
-    pub(super) fn open(path: PathBuf) -> Result<Self> {
-        let mut log = Self { path, ..Self::default() };
+    pub(super) fn open(PartitionLocation { path, copy }: PartitionLocation) -> Result<Self> {
+        let mut log = Self { path, copy, ..Self::default() };
         log.partition_metadata = log.read_partition_metadata();
         log.refresh()?;
         Ok(log)
@@ -215,17 +219,13 @@ impl PartitionLog {
     }
 
     fn try_refresh(&mut self) -> Result<()> {
+        if let Some(copy) = self.copy.clone() {
+            return self.refresh_copy(copy);
+        }
         self.check_same_topic()?;
         let files = listing::files(&self.path)?;
         let mut segments = apply_swaps(files.segments, files.swaps)?;
-        // A segment that is still there keeps the batch positions that earlier reads have noted.
-        for old in std::mem::take(&mut self.segments) {
-            if let Ok(at) = segments.binary_search_by_key(&old.base_offset, |it| it.base_offset)
-                && segments[at].path == old.path
-            {
-                segments[at] = old;
-            }
-        }
+        self.keep_noted_positions(&mut segments);
 
         let first_base_offset = segments.first().map_or(0, |segment| segment.base_offset);
         let end = segments.last_mut().map_or(Ok(0), |last| end_offset(last, self.end))?;
@@ -243,6 +243,48 @@ impl PartitionLog {
         self.end = end;
         self.true_end = files.later_segments_end;
         Ok(())
+    }
+
+    /// Takes the segments and the offsets from a saved copy's manifest, and not from its files.
+    fn refresh_copy(&mut self, mut copy: CopyPartition) -> Result<()> {
+        copy.refresh()?;
+        let saved = copy.saved();
+        let mut offsets = saved.offsets.clone();
+        let mut written = &saved.segments[..];
+        if let Some(lone) = listing::segment_base_offset(&self.path) {
+            let Ok(index) = written.binary_search_by_key(&lone, |it| it.base_offset) else {
+                let message = "the copy's manifest does not list this segment";
+                return Err(Error::new(ErrorKind::Config, message).at_path(&self.path));
+            };
+            offsets = lone..written.get(index + 1).map_or(offsets.end, |next| next.base_offset);
+            written = &written[index..=index];
+        }
+        let mut segments = Vec::new();
+        for written in written {
+            written.check_size(self.directory())?;
+            let file =
+                OffsetFile { offset: written.base_offset, path: written.path(self.directory()) };
+            segments.push(Segment::new(file).with_max_bytes(written.bytes));
+        }
+        self.keep_noted_positions(&mut segments);
+        self.segments = segments;
+        self.true_start = saved.log.start;
+        self.true_end = saved.offsets.end;
+        self.start = offsets.start.min(offsets.end);
+        self.end = offsets.end;
+        self.copy = Some(copy);
+        Ok(())
+    }
+
+    /// Lets each segment that is still there keep the batch positions that earlier reads have noted.
+    fn keep_noted_positions(&mut self, segments: &mut [Segment]) {
+        for old in std::mem::take(&mut self.segments) {
+            if let Ok(at) = segments.binary_search_by_key(&old.base_offset, |it| it.base_offset)
+                && segments[at].path == old.path
+            {
+                segments[at].keep_positions_of(old);
+            }
+        }
     }
 
     fn find_starts(&self, first_base_offset: i64) -> Result<LogStarts> {

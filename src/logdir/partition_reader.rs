@@ -1,10 +1,12 @@
 //! Answers reads of one partition from its files, as a broker would answer a Fetch.
 
-use std::path::{self, PathBuf};
+use std::path;
 
 use bytes::Bytes;
 
 use super::partition_log::PartitionLog;
+use super::saved_copy::WantedRecords;
+use super::topic_files::PartitionLocation;
 use super::transaction_tracker::TransactionTracker;
 use crate::batch;
 use crate::bounds::Bounds;
@@ -25,10 +27,9 @@ pub(super) struct PartitionReader {
 }
 
 impl PartitionReader {
-    /// `path` is the partition's directory, or one segment file.
-    pub(super) fn open(path: PathBuf, tracks_transactions: bool) -> Result<Self> {
+    pub(super) fn open(location: PartitionLocation, tracks_transactions: bool) -> Result<Self> {
         let transactions = tracks_transactions.then(TransactionTracker::default);
-        let mut reader = Self { log: PartitionLog::open(path)?, transactions, stable_end: 0 };
+        let mut reader = Self { log: PartitionLog::open(location)?, transactions, stable_end: 0 };
         reader.update_stable_end()?;
         Ok(reader)
     }
@@ -42,12 +43,13 @@ impl PartitionReader {
     /// The partition's offsets at the last refresh. `true_start` and `true_end` tell of records
     /// that the broker's log has and these files lack. `directory` is a checksum of the path, which
     /// tells replicas apart.
-    pub(super) fn bounds(&self, partition: i32) -> Bounds {
+    pub(super) fn bounds(&self, partition: i32, wanted: &WantedRecords) -> Bounds {
         let bounds = Bounds::new(partition, self.log.start, self.stable_end, self.log.end);
         let true_start = self.log.true_start.clamp(0, bounds.start);
         let path = path::absolute(&self.log.path).unwrap_or_default();
         let directory = checksum::castagnoli(path.as_os_str().as_encoded_bytes());
-        Bounds { directory, true_start, true_end: self.log.true_end, ..bounds }
+        let bounds = Bounds { directory, true_start, true_end: self.log.true_end, ..bounds };
+        self.log.copy.as_ref().map_or(bounds, |copy| copy.qualify(bounds, wanted))
     }
 
     /// The transactions that were open at the last refresh, if transactions are tracked.
@@ -116,8 +118,11 @@ impl PartitionReader {
 
     fn update_stable_end(&mut self) -> Result<()> {
         self.stable_end = match &mut self.transactions {
-            Some(transactions) => self.log.with_retries(|log| transactions.stable_end(log))?,
-            None => self.log.end,
+            // A saved copy holds no open transaction.
+            Some(transactions) if self.log.copy.is_none() => {
+                self.log.with_retries(|log| transactions.stable_end(log))?
+            }
+            _ => self.log.end,
         };
         Ok(())
     }

@@ -34,6 +34,8 @@ const MAX_CRC_ATTEMPTS: usize = 64;
 pub(super) struct Segment {
     pub(super) base_offset: i64,
     pub(super) path: PathBuf,
+    /// How many of the file's bytes count. A saved copy's file may have more than its manifest lists.
+    max_bytes: u64,
     /// The byte positions of some batches that cursors have passed, by each batch's last offset.
     memory_index: BTreeMap<i64, u64>,
 }
@@ -83,13 +85,23 @@ pub(super) struct SegmentCursor<'a> {
 
 impl Segment {
     pub(super) fn new(file: OffsetFile) -> Self {
-        Self { base_offset: file.offset, path: file.path, memory_index: BTreeMap::new() }
+        let OffsetFile { offset: base_offset, path } = file;
+        Self { base_offset, path, max_bytes: u64::MAX, memory_index: BTreeMap::new() }
+    }
+
+    pub(super) fn with_max_bytes(self, max_bytes: u64) -> Self {
+        Self { max_bytes, ..self }
+    }
+
+    /// Takes over the batch positions that were noted in an earlier listing of the same file.
+    pub(super) fn keep_positions_of(&mut self, earlier: Self) {
+        self.memory_index = earlier.memory_index;
     }
 
     /// Opens the file, with a cursor at its start.
     pub(super) fn open(&mut self) -> Result<SegmentCursor<'_>> {
         let file = File::open(&self.path).map_err(io_error(&self.path))?;
-        let file_size = file.metadata().map_err(io_error(&self.path))?.len();
+        let file_size = file.metadata().map_err(io_error(&self.path))?.len().min(self.max_bytes);
         Ok(SegmentCursor {
             segment: self,
             file,

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::listing::{self, PartitionsByTopic, UNNAMED_TOPIC, directory_of};
+use super::listing::{self, PartitionPath, PartitionsByTopic, UNNAMED_TOPIC, directory_of};
+use super::manifest::COPY_MARK;
 use super::metadata_files;
+use super::saved_copy::{CopyPartition, SharedManifest};
 use crate::engine::TopicLayout;
 use crate::error::{Error, ErrorKind, Result};
 use crate::source::TopicDescription;
@@ -15,8 +17,15 @@ const INTERNAL_TOPICS: [&str; 4] =
 
 pub(super) struct TopicFiles {
     pub(super) name: Arc<str>,
-    /// Each partition's directory, or the one segment file that is read for it.
-    partitions: BTreeMap<i32, PathBuf>,
+    partitions: BTreeMap<i32, PartitionLocation>,
+}
+
+#[derive(Clone)]
+pub(super) struct PartitionLocation {
+    /// The partition's directory, or the one segment file that is read for it.
+    pub(super) path: PathBuf,
+    /// Set if the partition belongs to a saved copy.
+    pub(super) copy: Option<CopyPartition>,
 }
 
 impl TopicFiles {
@@ -46,7 +55,11 @@ impl TopicFiles {
                 .at_partition(name, first.partition)
                 .at_path(&first.path));
         }
-        let partitions = partitions.iter().map(|it| (it.partition, it.path.clone())).collect();
+        let partitions = locate(name, partitions)?;
+        if partitions.is_empty() {
+            let message = "the saved copy's manifest lists none of these partitions";
+            return Err(Error::new(ErrorKind::UnknownTopic, message).at_topic(name));
+        }
         Ok(Self { name: name.into(), partitions })
     }
 
@@ -62,16 +75,15 @@ impl TopicFiles {
     /// What a scan needs to know of the topic. An id is given only if all directories agree on it.
     pub(super) fn layout(&self) -> TopicLayout {
         TopicLayout {
-            id: common_value(self.partition_dirs().map(metadata_files::topic_id)),
+            id: common_value(self.partitions.values().map(PartitionLocation::topic_id)),
             cluster_id: self.cluster_id(),
             min_partition_count: self.min_partition_count(),
             ..TopicLayout::new(self.name.clone(), self.partitions.keys().copied().collect())
         }
     }
 
-    /// The partition's directory, or the one segment file that is read for it. Fails if the
-    /// partition is not among the files.
-    pub(super) fn path(&self, partition: i32) -> Result<PathBuf> {
+    /// Fails if the partition is not among the files.
+    pub(super) fn location(&self, partition: i32) -> Result<PartitionLocation> {
         self.partitions
             .get(&partition)
             .cloned()
@@ -79,14 +91,15 @@ impl TopicFiles {
     }
 
     /// A lower bound on the topic's number of partitions. They are numbered from 0, so it is one
-    /// more than the highest number that any directory or checkpoint file shows.
+    /// more than the highest number that any directory, checkpoint file or manifest shows.
     fn min_partition_count(&self) -> i64 {
         let known = self
             .log_dirs()
             .into_iter()
             .flat_map(|it| metadata_files::known_partitions(it, &self.name));
         let highest = known.chain(self.partitions.keys().copied()).max();
-        highest.map_or(0, |highest| i64::from(highest) + 1)
+        let in_manifests = self.copies().map(|copy| copy.manifest().partition_count);
+        in_manifests.fold(highest.map_or(0, |highest| i64::from(highest) + 1), i64::max)
     }
 
     /// The directories that hold the partitions' directories.
@@ -95,12 +108,59 @@ impl TopicFiles {
     }
 
     fn cluster_id(&self) -> Option<Arc<str>> {
+        // The partitions of several copies are another log than any one of those copies.
+        let of_copies = BTreeSet::from_iter(self.copies().map(CopyPartition::cluster_id));
+        if !of_copies.is_empty() {
+            return Some(Vec::from_iter(of_copies).join("+").into());
+        }
         common_value(self.log_dirs().into_iter().map(metadata_files::cluster_id))
     }
 
-    fn partition_dirs(&self) -> impl Iterator<Item = &Path> {
-        self.partitions.values().map(|path| directory_of(path))
+    fn copies(&self) -> impl Iterator<Item = &CopyPartition> {
+        self.partitions.values().filter_map(|location| location.copy.as_ref())
     }
+
+    fn partition_dirs(&self) -> impl Iterator<Item = &Path> {
+        self.partitions.values().map(|location| directory_of(&location.path))
+    }
+}
+
+impl PartitionLocation {
+    fn topic_id(&self) -> Option<[u8; 16]> {
+        match &self.copy {
+            Some(copy) => copy.manifest().topic_id,
+            None => metadata_files::topic_id(directory_of(&self.path)),
+        }
+    }
+}
+
+/// Pairs each partition of a saved copy with its manifest. One that the manifest does not list was
+/// being added when a run ended, and is left out.
+fn locate(topic: &str, found: &[PartitionPath]) -> Result<BTreeMap<i32, PartitionLocation>> {
+    let mut manifests = BTreeMap::new();
+    let mut partitions = BTreeMap::new();
+    for PartitionPath { partition, path } in found {
+        let directory = directory_of(path);
+        let log_dir = directory.parent().unwrap_or(directory);
+        if !manifests.contains_key(log_dir) {
+            manifests.insert(log_dir, SharedManifest::open(log_dir, topic)?);
+        }
+        let copy = match &manifests[log_dir] {
+            Some(manifest) => {
+                let Some(copy) = manifest.partition(*partition) else { continue };
+                Some(copy)
+            }
+            None if directory.join(COPY_MARK).exists() => {
+                let message = format!(
+                    "this is part of a saved copy, and needs the copy's {topic}.manifest beside it"
+                );
+                return Err(Error::new(ErrorKind::Config, message).at_path(directory));
+            }
+            None => None,
+        };
+        partitions.insert(*partition, PartitionLocation { path: path.clone(), copy });
+    }
+    Ok(partitions)
 }
 
 /// Returns the value that all items share, or `None` if any item is missing or different.

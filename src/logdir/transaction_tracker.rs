@@ -103,7 +103,9 @@ impl TransactionTracker {
         let mut next_offset = 0;
         // The scan that decodes these batches also stops at a damaged one.
         for batch in batches.take_while(|batch| batch.check_crc().is_ok()) {
-            if let Some(ended) = track(&mut unresolved, batch) {
+            if let Some((start, is_aborted)) = unmarked_transaction(log, batch) {
+                aborted.extend(is_aborted.then_some(start));
+            } else if let Some(ended) = track(&mut unresolved, batch) {
                 let is_abort = self.is_abort(batch.as_bytes());
                 if is_abort.map_err(|error| error.at_offset(batch.offset()))? {
                     aborted.push(ended);
@@ -190,6 +192,14 @@ impl TransactionTracker {
         let control = self.decoder.control(parse_with_crc(marker)?).map_err(batch_error)?;
         Ok(control.is_some_and(|control| control.kind() == ControlKind::Abort))
     }
+}
+
+/// If the batch belongs to a transaction whose marker a saved copy lacks, returns that transaction
+/// and whether it was aborted.
+fn unmarked_transaction(log: &PartitionLog, batch: Batch<'_>) -> Option<(TransactionStart, bool)> {
+    let producer_id = batch.producer_id().filter(|_| batch.is_transactional())?;
+    let found = log.copy.as_ref()?.saved().unmarked(producer_id, batch.offset())?;
+    Some((TransactionStart { first_offset: found.first_offset, producer_id }, found.is_aborted))
 }
 
 /// Updates the `open` transactions for the next batch. If the batch is a marker that ends one of

@@ -80,6 +80,21 @@ impl Query {
         refuse_if(has_range || has_order || self.selects_by_contents(), problem)
     }
 
+    pub(crate) fn check_for_copy(&self) -> Result<()> {
+        self.check()?;
+        let has_order = self.direction == Direction::Backward || self.has_limit() || self.follow;
+        refuse_if(has_order, "a copy is saved forward, with no limit, and does not follow")?;
+        refuse_if(
+            self.keys.is_some() || self.is_table || !self.checkpoint.points.is_empty(),
+            "a copy is chosen by partitions, offsets, times and filters, and not by a list of keys, \
+             a partitioner, a table or a checkpoint",
+        )?;
+        refuse_if(
+            self.filters.iter().any(|filter| filter.names().is_empty()),
+            "a copy records its filters, so each needs a name from Filter::named",
+        )
+    }
+
     fn selects_by_contents(&self) -> bool {
         let has_times = self.since.or(self.until).is_some();
         self.keys.is_some() || !self.filters.is_empty() || has_times || self.is_table

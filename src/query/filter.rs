@@ -34,6 +34,8 @@ pub struct Filter {
     pub(crate) is_on_key: bool,
     /// Values to look up in an index. Every record that passes has all of them.
     pub(crate) terms: Vec<Arc<IndexTerm>>,
+    /// Each is escaped so that it fits on one line.
+    names: Vec<String>,
 }
 
 /// What a [filter](Filter::judge) makes of a record.
@@ -204,6 +206,26 @@ impl Filter {
         })))
     }
 
+    /// Names the filter, which it needs to [save](crate::blocking::Topic::save) a copy of a topic.
+    /// Filters of one name must pass the same records. [`Filter::key`] has a name already. A filter
+    /// that does the work of several can be given the name of each.
+    ///
+    /// The copy keeps its filters' names. An answer from it is certain only if the query has a
+    /// filter of each of those names.
+    #[must_use]
+    pub fn named(mut self, name: &str) -> Self {
+        if let FilterKind::All(parts) = &mut self.kind {
+            *parts = parts.iter().map(|part| part.clone().named(name)).collect();
+        }
+        self.names.push(name.as_bytes().escape_ascii().to_string());
+        self
+    }
+
+    pub(crate) fn names(&self) -> Vec<String> {
+        let of_key = self.only_key().map(|key| format!("key {}", key.escape_ascii()));
+        if self.names.is_empty() { Vec::from_iter(of_key) } else { self.names.clone() }
+    }
+
     /// The filters that a record must all pass in order to pass this one.
     pub(super) fn into_parts(self) -> Vec<Self> {
         match self.kind {
@@ -245,7 +267,7 @@ impl Filter {
     }
 
     fn new(kind: FilterKind) -> Self {
-        Self { kind, fails_batch: None, is_on_key: false, terms: Vec::new() }
+        Self { kind, fails_batch: None, is_on_key: false, terms: Vec::new(), names: Vec::new() }
     }
 
     #[inline]

@@ -43,6 +43,12 @@ impl Query {
         }
     }
 
+    /// The names of the filters that every match passes. A look-up of one key counts as a filter.
+    pub(crate) fn filter_names(&self) -> BTreeSet<String> {
+        let key = self.keys.as_ref().and(self.only_key()).map(Filter::key);
+        self.filters.iter().chain(&key).flat_map(Filter::names).collect()
+    }
+
     /// Whether a limit or a ranking may leave matches out.
     pub(crate) fn has_limit(&self) -> bool {
         self.limit.or(self.limit_per_partition).is_some()

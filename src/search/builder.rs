@@ -269,7 +269,7 @@ impl SearchBuilder<'_> {
             decoding.name_key(typed, key_name.insert(Vec::new()))?;
         }
         self.conditions.sort_by_key(Condition::cost);
-        let filters = condition::filters(&self.conditions, &decoding)?;
+        let filters = condition::filters(&self.conditions, &decoding, &self.options)?;
 
         if self.is_table {
             query = query.latest_per_key();
@@ -284,7 +284,12 @@ impl SearchBuilder<'_> {
             if decoding.may_have_schema(Side::Key) {
                 probe.resolve_key_name(key_decoder, name)?;
             }
-            query = query.filter(key_decoder.key_is(&*name));
+            let mut filter = key_decoder.key_is(&*name);
+            if key_decoder.matches_decoded() {
+                let test = format!("decoded key {}", name.escape_ascii());
+                filter = filter.named(&decoding.filter_name(&test, &self.options));
+            }
+            query = query.filter(filter);
         }
         for filter in filters {
             query = query.filter(filter);

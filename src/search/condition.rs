@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::decoding::Decoding;
+use super::decoding::{Decoding, DecodingOptions};
 use super::encoding::Encoding;
 use super::error::{Error, ErrorKind, Result};
 use super::escape;
@@ -44,6 +44,21 @@ impl Condition {
         }
     }
 
+    /// What the condition tests, for the manifest of a saved copy.
+    fn describe(&self) -> String {
+        match self {
+            Self::KeyPrefix(prefix) => format!("key prefix {}", prefix.escape_ascii()),
+            Self::HasHeader(name) => format!("has header {name}"),
+            Self::Header { name, value } => format!("header {name}={value}"),
+            Self::Field { side, pointer, expected } => format!("{side} field {pointer}={expected}"),
+            Self::Contains(text) => format!("contains {}", text.escape_ascii()),
+            Self::Regex(regex) => format!("regex {regex}"),
+            Self::Undecodable => "undecodable".into(),
+            Self::Jq(expression) => format!("jq {expression}"),
+            Self::Grep(grep) => format!("{grep:?}"),
+        }
+    }
+
     fn field_side(&self) -> Option<Side> {
         if let Self::Field { side, .. } = self { Some(*side) } else { None }
     }
@@ -72,10 +87,19 @@ impl Condition {
 
 /// The filters for these conditions, in the same order. Adjacent conditions on fields of the key, or
 /// of the value, become one filter, which reads a record only once.
-pub(super) fn filters(conditions: &[Condition], decoding: &Decoding) -> Result<Vec<Filter>> {
+pub(super) fn filters(
+    conditions: &[Condition],
+    decoding: &Decoding,
+    options: &DecodingOptions,
+) -> Result<Vec<Filter>> {
     let runs =
         conditions.chunk_by(|a, b| a.field_side().is_some() && a.field_side() == b.field_side());
-    runs.map(|run| run[0].filter(run, decoding)).collect()
+    runs.map(|run| {
+        let names =
+            run.iter().map(|condition| decoding.filter_name(&condition.describe(), options));
+        Ok(names.fold(run[0].filter(run, decoding)?, |filter, name| filter.named(&name)))
+    })
+    .collect()
 }
 
 /// A hex or base64 prefix is converted to bytes and compared with the stored key, unless keys end

@@ -61,6 +61,7 @@ mod probe;
 mod questions;
 mod runner;
 mod sample;
+mod saving;
 mod settings;
 mod tail;
 mod topic_pattern;

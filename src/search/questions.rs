@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,13 +18,14 @@ use super::neighbours::{Centre, Neighbours};
 use super::runner::QueryRunner;
 use super::topic_pattern::TopicPattern;
 use super::topic_source::TopicSource;
-use super::{tail, wait};
+use super::{saving, tail, wait};
 use crate::aggregate::Profile;
 use crate::blocking::Topic;
 use crate::decode::Field;
 use crate::group::Group;
 use crate::query::Direction;
 use crate::record::Record;
+use crate::save::Saved;
 use crate::summary::Summary;
 
 /// Some topics, with the range, decoders and filters to read them by. [`Search::builder`] makes
@@ -40,6 +42,7 @@ use crate::summary::Summary;
 /// | `--checkpoint` | [`export`](Self::export) |
 /// | `stats` | [`stats`](Self::stats) |
 /// | `diff` | [`diff`](Self::diff) |
+/// | `save` | [`save`](Self::save) |
 ///
 /// A search with a partitioner needs a key to hash. Every method that reads matches, except `get`
 /// and `get_with_file`, then fails without a [key filter](super::SearchBuilder::key).
@@ -276,6 +279,13 @@ impl Search {
         let diff =
             self.topics()[0].diff(query(self, other)?, &other.topics()[0], query(other, self)?);
         Ok(Differences::new(diff, [self.runner.clone(), other.runner.clone()]))
+    }
+
+    /// Saves the matching records in a directory, as [`Topic::save`] does, with the registry's
+    /// schemas that they name. Each step of the iterator saves one topic. A search of that
+    /// directory uses those schemas by itself.
+    pub fn save(&self, directory: &Path) -> impl Iterator<Item = Result<Answer<Saved>>> {
+        self.topics().iter().map(move |topic| saving::save(&self.runner, topic, directory))
     }
 
     /// The cluster or log directories that are searched.

@@ -9,6 +9,7 @@ use super::topic_pattern::{is_glob, matcher, split};
 use crate::blocking::{self, Client, Topic};
 use crate::group::{Group, GroupQuery};
 use crate::logdir::LogDir;
+use crate::logdir::saved_copy::source_cluster_id;
 
 /// A cluster or some log directories. It dereferences to a [`blocking::Source`], and adds methods
 /// that find topics by a list or a glob, and consumer groups by name.
@@ -115,8 +116,9 @@ impl TopicSource {
         // agree.
         if let Some(id) = topics.first().and_then(Topic::cluster_id)
             && topics.iter().all(|topic| topic.cluster_id().as_ref() == Some(&id))
+            && let Some(id) = source_cluster_id(&id)
         {
-            self.cluster_id.set(id);
+            self.cluster_id.set(id.into());
         }
         Ok(topics)
     }

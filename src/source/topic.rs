@@ -13,8 +13,8 @@ use super::raw_scan::RawScan;
 use super::scan::{Batches, Fold, Scan};
 use super::shared::Shared;
 use crate::bounds::Bounds;
-use crate::engine::MakeSink;
-use crate::engine::sink::{self, Reducer};
+use crate::engine::sink::{self, CopiedBatches, InspectRecord, Reducer};
+use crate::engine::{MakeSink, TopicLayout};
 use crate::error::Result;
 use crate::lookup::Lookup;
 use crate::query::Query;
@@ -152,6 +152,18 @@ impl Topic {
     ) -> Result<BTreeMap<i32, i64>> {
         let by_topic = offsets::by_time(&self.shared, &self.select(partitions), None).await?;
         Ok(by_topic.into_values().flatten().collect())
+    }
+
+    /// Reads the batches for a saved copy.
+    pub(crate) fn copy(&self, query: Query, inspect: Option<InspectRecord>) -> Fold<CopiedBatches> {
+        Fold::new(self.raw_scan(query.with_blocking_sink(), sink::copy(inspect)))
+    }
+
+    /// The topic's current partitions and ids.
+    pub(crate) async fn layout(&self) -> Result<TopicLayout> {
+        let Shared { backend, monitor, .. } = &*self.shared;
+        let topics = [self.description.name.clone()];
+        Ok(backend.open(&topics, &Query::forward(), monitor).await?.layouts().remove(0))
     }
 
     /// These partitions of this topic, as the argument of an operation on several topics.

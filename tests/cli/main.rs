@@ -31,6 +31,7 @@ mod pretty;
 mod profiles;
 mod ranges;
 mod reading;
+mod save;
 mod stats;
 mod stopping;
 mod support;

@@ -21,8 +21,8 @@ fn help_leads_with_examples() {
 #[test]
 fn short_help_fits_two_screens_and_its_examples_are_not_wrapped() {
     let shell = Shell::demo();
-    let commands = "get tail read grep table stats index diff groups transactions offsets batches \
-                    topics clusters completions man";
+    let commands = "get tail read grep table stats index save diff groups transactions offsets \
+                    batches topics clusters completions man";
     for command in commands.split(' ').chain([""]) {
         let [narrow, wide] = [80, 120].map(|width| {
             shell.on_terminal(width, &format!("NO_COLOR=1 command kseek {command} -h"))

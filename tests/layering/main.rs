@@ -45,6 +45,7 @@ const LAYERS: &[&[&str]] = &[
     &["cluster"],
     &["blocking"],
     &["logdir"],
+    &["save"],
     &["decode"],
     &["search"],
 ];
@@ -77,6 +78,7 @@ const CONFINED: &[(&str, &[&str])] = &[
             "engine/tests/",
             "index/",
             "logdir/",
+            "save/",
             "search/keys/file",
         ],
     ),
@@ -91,6 +93,7 @@ const CONFINED: &[(&str, &[&str])] = &[
             "decode/schema/registry/",
             "system/",
             "logdir/",
+            "save/",
         ],
     ),
     (
@@ -100,6 +103,7 @@ const CONFINED: &[(&str, &[&str])] = &[
             "decode/schema/registry/",
             "system/",
             "logdir/",
+            "save/",
             "search/wait",
             "source/diff/",
         ],

@@ -127,6 +127,11 @@ impl ScratchDir {
         run(&encodings().join("log"), self.path(), &self.path().join("index"), arguments)
     }
 
+    /// Runs the command in this folder, on the topics in another.
+    pub(crate) fn kseek_on(&self, logs: &Path, arguments: &str) -> CommandOutput {
+        run(logs, self.path(), &self.path().join("index"), arguments)
+    }
+
     pub(crate) fn path(&self) -> &Path {
         self.0.path()
     }

@@ -20,3 +20,4 @@ mod keys;
 mod kseek;
 mod proxies;
 mod registry;
+mod saved;

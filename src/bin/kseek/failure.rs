@@ -285,7 +285,11 @@ fn doubt_hint(kind: DoubtKind) -> &'static str {
             "give each broker's files with --log-dir, name the partitions with -p, or add --lenient"
         }
         DoubtKind::Continued => {
-            "give the file's folder to --log-dir, end sooner with --to, or add --lenient"
+            "end sooner with --to, add --lenient, or give a segment's whole folder to --log-dir"
+        }
+        DoubtKind::Omitted => {
+            "TOPIC.manifest in the copy says what it holds; ask within its filters, times and \
+             offsets, or add --lenient"
         }
         DoubtKind::Superseded => {
             "a compacted topic keeps only each key's latest record; --lenient accepts what is left"

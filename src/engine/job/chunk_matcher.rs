@@ -196,6 +196,17 @@ impl ChunkMatcher {
         Ok(())
     }
 
+    /// Whether every record in the range is a match.
+    pub(crate) fn matches_all(&self) -> bool {
+        let Matcher { keys, filters, since, until, .. } = &*self.matcher;
+        matches!(keys, WantedKeys::Any) && filters.is_empty() && since.or(*until).is_none()
+    }
+
+    /// Whether all the offsets that the batch's header states are in the range.
+    pub(crate) fn is_in_range(&self, batch: Batch<'_>) -> bool {
+        self.range.contains(&batch.offset()) && self.range.contains(&batch.last_offset())
+    }
+
     pub(crate) fn topic_partition(&self) -> (&Arc<str>, i32) {
         (&self.topic, self.partition)
     }

@@ -20,7 +20,7 @@ use crate::error::Result;
 /// A sink that yields the reducer's accumulators. Their type is erased so that the code that runs a
 /// scan is compiled once for all reducers. [`accumulator`] restores it.
 pub(crate) fn fold<A: 'static>(reducer: Reducer<A>) -> MakeSink<ErasedOutput> {
-    erased_fold(reducer.consumer.clone(), Box::new(move || reducer.collector()))
+    erased_fold(reducer.consumer.clone(), Box::new(move || reducer.collector()), |_| {})
 }
 
 /// Restores the type of an item of a [`fold`].
@@ -28,16 +28,19 @@ pub(crate) fn accumulator<A: 'static>(found: ErasedOutput) -> A {
     *found.downcast().expect("a fold yields its own reducer's accumulators")
 }
 
-/// The part of [`fold`] that does not depend on the accumulator's type.
-fn erased_fold(
+/// The part of [`fold`] that does not depend on the accumulator's type. `complete` may add to each
+/// accumulator what only the job's whole output shows.
+pub(super) fn erased_fold(
     consumer: Option<Consumer>,
     make_collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
+    complete: fn(&mut JobOutput),
 ) -> MakeSink<ErasedOutput> {
-    Box::new(|query, selection| {
+    Box::new(move |query, selection| {
         query.check_for_fold()?;
         Ok(Box::new(FoldSink {
             matcher: Arc::new(Matcher::new(query)),
             make_collector,
+            complete,
             consumer,
             tasks: Vec::new(),
             follows: query.follow,
@@ -55,6 +58,7 @@ struct FoldSink {
     matcher: Arc<Matcher>,
     /// Makes the collector for one job.
     make_collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
+    complete: fn(&mut JobOutput),
     consumer: Option<Consumer>,
     /// The calls to `consumer` that the scanner has not taken.
     tasks: Vec<SinkTask>,
@@ -95,7 +99,8 @@ impl Sink for FoldSink {
         (self.matcher.clone(), (self.make_collector)())
     }
 
-    fn accept(&mut self, slot: Slot, offsets: Range<i64>, output: JobOutput) -> Result<()> {
+    fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut output: JobOutput) -> Result<()> {
+        (self.complete)(&mut output);
         let partition = &mut self.partitions[slot];
         let first_unsure = output.unsure.into_iter().next().map(|it| (it.offset, it.reason));
         partition.unjudged = partition.unjudged.take().or(first_unsure);

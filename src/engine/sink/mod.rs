@@ -15,11 +15,13 @@
 //! | `superseded_check` | detects that a key's wanted version may have been compacted away |
 //! | `batch_sink` | delivers whole batches in order |
 //! | `fold_sink`, `reducer` | deliver the caller's accumulators, in no order across partitions |
+//! | `copy_sink` | a fold that delivers the batches for a saved copy |
 //!
 //! The crate's `aggregate` module has a sink that builds a table, and `index` has one that writes
 //! index files.
 
 mod batch_sink;
+mod copy_sink;
 mod fold_sink;
 mod formatter;
 mod match_run;
@@ -40,6 +42,7 @@ mod winner_tree;
 
 pub use batch_sink::StoredBatch;
 pub(crate) use batch_sink::batches;
+pub(crate) use copy_sink::{CopiedBatch, CopiedBatches, InspectRecord, copy};
 pub(crate) use fold_sink::{accumulator, fold};
 pub(crate) use formatter::Formatter;
 pub(crate) use record_sink::{records, records_and_markers};

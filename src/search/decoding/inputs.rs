@@ -1,5 +1,6 @@
 //! Gathers the options and settings from which decoders are made.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use super::options::DecodingOptions;
@@ -16,6 +17,8 @@ pub(crate) struct DecoderInputs<'a> {
     pub(crate) timeout: Option<Duration>,
     /// The Kafka cluster's id, for registry clients. It becomes known once the source is open.
     pub(crate) cluster_id: &'a ClusterId,
+    /// The files of schemas of the saved copies that are read.
+    pub(crate) saved_schemas: &'a [PathBuf],
 }
 
 impl<'a> DecoderInputs<'a> {
@@ -26,6 +29,7 @@ impl<'a> DecoderInputs<'a> {
             encodings: settings.encodings,
             timeout: settings.timeout(),
             cluster_id: &settings.cluster_id,
+            saved_schemas: &settings.saved_schemas,
         }
     }
 }

@@ -16,5 +16,5 @@ mod stored_options;
 pub(super) use inputs::DecoderInputs;
 pub use options::DecodingOptions;
 pub use resolved::Decoding;
-pub(super) use schemas::SchemaDecoders;
+pub(super) use schemas::{SchemaDecoders, schema_collector};
 pub(super) use stored_options::StoredOptions;

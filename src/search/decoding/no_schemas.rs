@@ -2,10 +2,12 @@
 //! formats.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use super::options::DecodingOptions;
 use crate::cluster::Properties;
-use crate::decode::{self, Decoder, Side};
+use crate::decode::{self, Decoder, Decoders, Side};
+use crate::save::SchemaCollector;
 use crate::search::encoding::Encoding;
 
 use super::inputs::DecoderInputs;
@@ -51,6 +53,10 @@ impl<'a> SchemaDecoders<'a> {
     ) -> Result<()> {
         Ok(())
     }
+}
+
+pub(crate) fn schema_collector(_: &Decoders, _: &str) -> Option<Arc<dyn SchemaCollector>> {
+    None
 }
 
 fn refusal(format: Encoding) -> Error {

@@ -5,7 +5,7 @@
 //! eight bytes.
 
 use super::inputs::DecoderInputs;
-use super::options::DecodingOptions;
+use super::options::{DecodingOptions, SideOptions};
 use super::schemas::SchemaDecoders;
 use super::stored_options::StoredOptions;
 use crate::decode::{self, Decoder, Decoders, Side, Windowing};
@@ -161,6 +161,26 @@ impl Decoding {
             (own.format, own.is_auto, own.has_registry)
                 == (other.format, other.is_auto, other.has_registry)
         })
+    }
+
+    /// The name of a filter that applies `test` to decoded records. It includes the choices that
+    /// can change a verdict. A registry is left out, since a saved copy has its schemas.
+    pub(crate) fn filter_name(&self, test: &str, options: &DecodingOptions) -> String {
+        let mut parts = vec![test.to_owned()];
+        for side in [Side::Key, Side::Value] {
+            parts.extend(self.encoding(side).map(|encoding| format!("{side}s in {encoding}")));
+            let SideOptions { avro, proto, message, .. } = options.side(side);
+            let files = avro.iter().chain(proto).filter_map(|path| path.file_name());
+            parts.extend(files.map(|name| format!("{side} schema {}", name.display())));
+            parts.extend(message.iter().map(|name| format!("{side} message {name}")));
+        }
+        parts.extend(
+            options.headers.iter().map(|(name, format)| format!("header {name} in {format}")),
+        );
+        parts.extend(options.charset.map(|charset| format!("charset {charset}")));
+        parts.extend(options.windowing.map(|windowing| format!("window {windowing:?}")));
+        parts.extend(options.framing.map(|framing| format!("framing {framing:?}")));
+        parts.join(", ")
     }
 
     /// Whether a key is looked up as exactly the bytes that were typed.

@@ -6,12 +6,15 @@
 
 use std::cell::OnceCell;
 use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
 
 use super::options::{DecodingOptions, SchemaIds, SideOptions};
 use crate::cluster::{Properties, Sasl};
 use crate::decode::{
-    self, AvroSchema, Decoder, Framing, ProtobufSchema, Registry, RegistryBuilder, SchemaId, Side,
+    self, AvroSchema, Decoder, Decoders, Framing, ProtobufSchema, Registry, RegistryBuilder,
+    SchemaId, Side,
 };
+use crate::save::SchemaCollector;
 use crate::search::encoding::Encoding;
 
 use super::inputs::DecoderInputs;
@@ -53,9 +56,9 @@ impl<'a> SchemaDecoders<'a> {
         Self { inputs, options: inputs.options, registry: OnceCell::new() }
     }
 
-    /// Whether the options or the properties name a registry.
+    /// Whether the options or the properties name a registry, or a saved copy has schemas.
     pub(super) fn has_registry(&self) -> bool {
-        self.configured_urls().is_some()
+        self.configured_urls().is_some() || !self.inputs.saved_schemas.is_empty()
     }
 
     /// Makes a decoder from the side's schema files, or if it has none from the registry. The
@@ -91,7 +94,7 @@ impl<'a> SchemaDecoders<'a> {
             }
             (_, [_, ..], _) => return Err(other_encoding(side, Encoding::Avro)),
             (_, _, [_, ..]) => return Err(other_encoding(side, Encoding::Protobuf)),
-            _ if self.configured_urls().is_some() => {
+            _ if self.has_registry() => {
                 return Ok(self.by_registry(side, stored_options)??);
             }
             _ => {
@@ -128,7 +131,9 @@ impl<'a> SchemaDecoders<'a> {
         let framing =
             self.options.framing.filter(|it| matches!(it, Framing::Apicurio | Framing::Glue));
         Ok(self.registry()?.map(|registry| {
-            stored_options.add(format!("-X{URL}"), public_urls(&registry));
+            if registry.urls().next().is_some() {
+                stored_options.add(format!("-X{URL}"), public_urls(&registry));
+            }
             for key in [&*strategy(side)].into_iter().chain(SUBJECT_KEYS) {
                 if let Some(value) = self.property(key) {
                     stored_options.add(format!("-X{key}"), value);
@@ -236,6 +241,9 @@ impl<'a> SchemaDecoders<'a> {
             properties.set(&names[0], path.display().to_string());
         }
         let mut builder = Registry::builder().properties(&properties);
+        for path in self.inputs.saved_schemas {
+            builder = builder.saved_schemas(path);
+        }
         if let Some(urls) = &options.urls {
             builder = builder.url(urls);
         }
@@ -261,6 +269,14 @@ impl<'a> SchemaDecoders<'a> {
     fn property(&self, name: &str) -> Option<&str> {
         self.inputs.properties.get(name).filter(|value| !value.is_empty())
     }
+}
+
+/// What gathers the schemas for a saved copy of the topic, if a registry is in use.
+pub(crate) fn schema_collector(
+    decoders: &Decoders,
+    topic: &str,
+) -> Option<Arc<dyn SchemaCollector>> {
+    decoders.schema_collector(topic)
 }
 
 fn other_encoding(side: Side, of_files: Encoding) -> Error {

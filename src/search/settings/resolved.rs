@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::builder::SettingsBuilder;
 use crate::cluster::{Client, ClientBuilder, Properties};
+use crate::logdir::saved_copy;
 use crate::query::Isolation;
 use crate::system::RateLimit;
 
@@ -26,6 +27,8 @@ pub struct Settings {
     pub(crate) encodings: Encodings,
     pub(crate) cluster_id: ClusterId,
     pub(crate) rate_limit: Option<RateLimit>,
+    /// The files of schemas of the saved copies among the log directories.
+    pub(crate) saved_schemas: Vec<PathBuf>,
     warnings: Vec<Error>,
     brokers: BrokerChoice,
 }
@@ -84,6 +87,7 @@ impl Settings {
             given: given.clone(),
             rate_limit,
             cluster_id: ClusterId::default(),
+            saved_schemas: saved_copy::schema_files(&given.log_dirs),
             encodings,
             warnings,
             properties,

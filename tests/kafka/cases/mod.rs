@@ -10,6 +10,7 @@ mod index;
 mod internal;
 mod keys;
 mod promises;
+mod save;
 mod table;
 mod time;
 mod warm;

@@ -190,6 +190,16 @@ fn a_mirror_is_checked() {
 
 #[test]
 #[ignore = "needs Kafka"]
+fn evidence_is_saved_for_a_colleague() {
+    let cluster = group_cluster();
+    let charges =
+        r#"chg_1={"sum":20}@10 chg_2={"sum":35}@310 chg_2={"sum":35}@311 chg_3={"sum":8}@900"#;
+    cluster.topic("charges", 1).producer(&[]).send(&afternoon(0, charges));
+    GuideShell::new(&[("prod", cluster)]).check_section("Save evidence for a colleague");
+}
+
+#[test]
+#[ignore = "needs Kafka"]
 fn dead_letters_are_driven_again_byte_for_byte() {
     let cluster = group_cluster();
     let [dead, again] = ["refunds.dlq", "refunds.retry"].map(|name| cluster.topic(name, 2));

@@ -19,6 +19,7 @@ mod offsets;
 mod outcome;
 mod presenter;
 mod read;
+mod save;
 mod stats;
 mod table;
 mod tail;
@@ -40,6 +41,7 @@ pub(crate) fn run(command: Command, report: &mut Report) -> Result<Outcome> {
         Command::Read(flags) => read::run(&flags, report),
         Command::Table(flags) => table::run(&flags, report).map(done),
         Command::Stats(flags) => stats::run(flags, report).map(done),
+        Command::Save(flags) => save::run(flags, report).map(done),
         Command::Index(flags) => index::run(&flags, report).map(done),
         Command::Offsets(flags) => offsets::run(&flags, report).map(done),
         Command::Batches(flags) => batches::run(&flags, report).map(done),

@@ -9,7 +9,7 @@ pub(super) const TEMPLATE: &str = "\
 
 /// The headings under which `kseek --help` lists the commands.
 pub(super) const CATEGORIES: [(&str, &[&str]); 5] = [
-    ("Find records", &["get", "tail", "read", "grep", "index"]),
+    ("Find records", &["get", "tail", "read", "grep", "index", "save"]),
     ("Summarise and compare", &["table", "stats", "diff"]),
     ("Diagnose consumers and logs", &["groups", "transactions", "offsets", "batches"]),
     ("List", &["topics", "clusters"]),
@@ -118,6 +118,15 @@ Examples:
   kseek index orders --drop                delete its indexes
 
 Searches use an index with no flag. It changes their cost, never their answer.";
+
+pub(super) const SAVE: &str = "\
+Examples:
+  kseek save orders copy                    all of it; run again to add to it
+  kseek save orders copy --since 14:05      from a time on
+  kseek save 'orders*' copy --key order_1   some records of several topics
+  kseek get orders order_1 --log-dir copy   read the copy
+
+The copy has the records' schemas. An answer that needs more exits with 2.";
 
 pub(super) const OFFSETS: &str = "\
 Examples:

@@ -24,7 +24,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub(crate) use self::diagnostics::{Clusters, Diff, Groups, Transactions};
-pub(crate) use self::searches::{Get, Grep, Part, Read, Stats, Table, Tail};
+pub(crate) use self::searches::{Get, Grep, Part, Read, Save, Stats, Table, Tail};
 pub(crate) use self::shared::*;
 pub(crate) use self::tools::{Batches, Help, Index, Man, Offsets, Topics};
 pub(crate) use self::usage_hints::UsageError;
@@ -135,6 +135,9 @@ pub(crate) enum Command {
     /// Build or update a local index, so that old keys are found fast
     #[command(help_template = help::TEMPLATE, before_help = help::INDEX)]
     Index(Index),
+    /// Keep a copy of records, for any command to read with --log-dir
+    #[command(help_template = help::TEMPLATE, before_help = help::SAVE)]
+    Save(Save),
     /// Show each partition's start, end and time of last record
     #[command(help_template = help::TEMPLATE, before_help = help::OFFSETS)]
     Offsets(Offsets),
@@ -181,6 +184,7 @@ impl Command {
             | Self::Diff(Diff { search, .. })
             | Self::Table(Table { search, .. }) => search.report,
             Self::Stats(Stats { report, .. })
+            | Self::Save(Save { records: Stats { report, .. }, .. })
             | Self::Index(Index { report, .. })
             | Self::Offsets(Offsets { report, .. })
             | Self::Batches(Batches { report, .. })
@@ -204,6 +208,7 @@ impl Command {
             | Self::Grep(Grep { topic, search, .. })
             | Self::Table(Table { topic, search, .. }) => (topic, &mut search.source),
             Self::Stats(Stats { topic, source, .. })
+            | Self::Save(Save { records: Stats { topic, source, .. }, .. })
             | Self::Offsets(Offsets { topic, source, .. })
             | Self::Batches(Batches { topic, source, .. })
             | Self::Transactions(Transactions { topic, source, .. })

@@ -1,5 +1,5 @@
-//! The flags of the commands that search records: `get`, `tail`, `read`, `grep`, `table` and
-//! `stats`.
+//! The flags of the commands that search records: `get`, `tail`, `read`, `grep`, `table`, `stats`
+//! and `save`.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -210,4 +210,14 @@ impl Stats {
             },
         )
     }
+}
+
+#[derive(Args)]
+pub(crate) struct Save {
+    // The topic and the flags that choose records are those of `stats`.
+    #[command(flatten)]
+    pub(crate) records: Stats,
+    /// Where to keep the copy; other commands read it with --log-dir DIR
+    #[arg(value_name = "DIR", help_heading = None::<&str>)]
+    pub(crate) directory: PathBuf,
 }

@@ -99,12 +99,16 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             doubts[0].reason().unwrap_or_default()
         ),
         DoubtKind::Missing => format!(
-            "older records are not in these files, as with tiered storage ({})",
+            "older records are not in these files, as with tiered storage or a saved range ({})",
             places(below)
         ),
         DoubtKind::Continued => format!(
-            "newer records are in the segments beside this file ({}); give its folder to --log-dir",
+            "newer records are not in these files, as with one segment or a saved range ({})",
             places(|offsets| format!("from offset {}", offsets.start))
+        ),
+        DoubtKind::Omitted => format!(
+            "the saved copy may lack records ({}); its manifest says what it holds",
+            places(|offsets| format!("at {offsets:?}"))
         ),
         DoubtKind::MissingPartition => {
             let of_topic = |it: &Doubt| {

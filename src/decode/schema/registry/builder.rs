@@ -1,12 +1,14 @@
 //! Builds a [`Registry`] from a caller's settings and from Kafka client properties.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use ureq::http::Uri;
 
 use super::http::{HttpCredentials, Instance, RegistryHttp};
 use super::properties::{RegistryProperties, URL};
+use super::saved::SavedSchemas;
 use super::subjects::SubjectResolver;
 use super::{Registry, proxy_choice, url};
 use crate::cluster::{Properties, Sasl, Tls, https};
@@ -35,6 +37,7 @@ pub struct RegistryBuilder {
     socks5: Option<String>,
     timeout: Option<Duration>,
     properties: Properties,
+    saved_files: Vec<PathBuf>,
 }
 
 impl Registry {
@@ -92,6 +95,13 @@ impl RegistryBuilder {
         Self { properties: properties.clone(), ..self }
     }
 
+    /// Adds the file `TOPIC.schemas` of a saved copy. Its schemas are used for that topic before
+    /// the registry is asked, and with such a file the registry needs no URL.
+    pub fn saved_schemas(mut self, path: impl Into<PathBuf>) -> Self {
+        self.saved_files.push(path.into());
+        self
+    }
+
     /// Checks the settings, opens the TLS stores and returns the registry. Nothing is sent until a
     /// record needs a schema.
     ///
@@ -103,6 +113,16 @@ impl RegistryBuilder {
     }
 
     fn registry(&self) -> Result<Registry, Reason> {
+        let mut saved = SavedSchemas::default();
+        for path in &self.saved_files {
+            saved.load(path)?;
+        }
+        let has_url =
+            self.urls.is_some() || self.properties.get(URL).is_some_and(|it| !it.is_empty());
+        if !has_url && !saved.is_empty() {
+            let http = RegistryHttp::new(Vec::new(), TIMEOUT, TIMEOUT);
+            return Ok(Registry::new(http, SubjectResolver::new(&Properties::new(), true)?, saved));
+        }
         let mut urls = Vec::new();
         let mut users = Vec::new();
         for url in url::split_list(self.urls()?) {
@@ -120,7 +140,11 @@ impl RegistryBuilder {
         }
         let timeout = self.timeout.unwrap_or(TIMEOUT);
         let first_contact_timeout = self.timeout.unwrap_or(FIRST_CONTACT_TIMEOUT);
-        Ok(Registry::new(RegistryHttp::new(instances, timeout, first_contact_timeout), subjects))
+        Ok(Registry::new(
+            RegistryHttp::new(instances, timeout, first_contact_timeout),
+            subjects,
+            saved,
+        ))
     }
 
     /// Returns the comma-separated URLs, from [`url`](Self::url) or else from the properties.

@@ -3,8 +3,39 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
 use super::encryption::EncryptionRules;
+use crate::decode::schema::framing::Framing;
 
 const UNSAFE_IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// Which API resolves a schema id.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Api {
+    Confluent,
+    /// Apicurio's native API, by global id.
+    Apicurio,
+    /// Apicurio's native API, by content id.
+    ApicurioContent,
+}
+
+impl Api {
+    /// The API for the ids of a framing, before the registry's URL is taken into account.
+    #[inline]
+    pub(super) fn of(framing: Framing) -> Self {
+        if framing == Framing::Apicurio { Self::Apicurio } else { Self::Confluent }
+    }
+}
+
+/// A schema with all that is needed to compile it.
+#[derive(Clone)]
+pub(super) struct ResolvedSchema {
+    pub(super) kind: String,
+    pub(super) text: String,
+    /// The name and the text of each schema that it refers to. Each comes after its own references.
+    pub(super) references: Vec<(String, String)>,
+    /// Whether a rule encrypts the whole key or value.
+    pub(super) is_encrypted: bool,
+    pub(super) encrypted_fields: Vec<String>,
+}
 
 /// A schema with the rules that apply to its records. Confluent calls this a data contract.
 pub(super) struct DataContract {

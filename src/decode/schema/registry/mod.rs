@@ -16,6 +16,8 @@ mod encryption;
 mod http;
 mod properties;
 mod proxy_choice;
+mod recorder;
+mod saved;
 mod subjects;
 mod unknown_ids;
 mod url;
@@ -26,19 +28,21 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use self::cache::FetchCache;
-use self::document::{DataContract, SchemaDocument, SchemaReference};
+use self::document::{Api, DataContract, ResolvedSchema, SchemaDocument, SchemaReference};
 use self::encryption::EncryptionRules;
 use self::http::RegistryHttp;
+use self::saved::SavedSchemas;
 use self::subjects::{SubjectHint, SubjectResolver};
 use self::unknown_ids::UnknownIds;
 use super::binary_schema::BinarySchema;
-use super::framing::{DecodeInput, FramedPayload, Framing, SchemaId};
+use super::framing::{DecodeInput, FramedPayload, SchemaId};
 use crate::decode::error::{Error, ErrorKind, Reason, Result};
 use crate::decode::field::Side;
 use crate::decode::visit::Visitor;
 use crate::mutex::lock;
 
 pub use self::builder::RegistryBuilder;
+pub(in crate::decode) use self::recorder::SchemaRecorder;
 
 /// The most schemas that one schema may refer to, directly or indirectly.
 const MAX_REFERENCES: usize = 1000;
@@ -60,16 +64,8 @@ struct RegistryState {
     /// The referenced schemas, by their URL paths.
     references: FetchCache<(), SchemaDocument>,
     unknown_ids: Mutex<UnknownIds>,
-}
-
-/// Which API resolves a schema id.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Api {
-    Confluent,
-    /// Apicurio's native API, by global id.
-    Apicurio,
-    /// Apicurio's native API, by content id.
-    ApicurioContent,
+    /// The schemas of saved copies, which are used before the registry is asked.
+    saved: SavedSchemas,
 }
 
 /// A schema that is ready for decoding, with the names of the fields that its producers encrypt.
@@ -88,13 +84,14 @@ enum CompiledSchema {
 }
 
 impl Registry {
-    fn new(http: RegistryHttp, subjects: SubjectResolver) -> Self {
+    fn new(http: RegistryHttp, subjects: SubjectResolver, saved: SavedSchemas) -> Self {
         Self(Arc::new(RegistryState {
             http,
             subjects,
             schemas: FetchCache::new(),
             references: FetchCache::new(),
             unknown_ids: Mutex::default(),
+            saved,
         }))
     }
 
@@ -138,6 +135,18 @@ impl Registry {
             .map_err(|why| why.within(format_args!("schema {}", payload.id)).into())
     }
 
+    /// Gives `recorder` the schema that a key or value names, if it names one that is known.
+    #[inline]
+    pub(in crate::decode) fn record_schema(
+        &self,
+        input: DecodeInput<'_, '_>,
+        recorder: &SchemaRecorder,
+    ) -> Result<()> {
+        let Ok(FramedPayload { framing, id, .. }) = FramedPayload::of(input) else { return Ok(()) };
+        let api = Api::of(framing);
+        recorder.add(input.side, api, id, |topic| self.0.resolve(api, id, topic, input.side))
+    }
+
     /// Returns the names of the fields, at any depth, that the producers of the record's schema
     /// encrypt. Those fields decode as ciphertext, so a filter on them proves nothing.
     ///
@@ -176,26 +185,44 @@ impl RegistryState {
         topic: &str,
         side: Side,
     ) -> Result<&CachedSchema> {
-        let id = payload.id;
-        let api = if payload.framing == Framing::Apicurio { Api::Apicurio } else { Api::Confluent };
-        // A GUID or a global id means the same schema in every context, so it needs no subject.
-        let has_subject = matches!((api, id), (Api::Confluent, SchemaId::Number(_)))
-            && self.subjects.depends_on_topic(side);
-        let (topic, side) = if has_subject { (topic, Some(side)) } else { ("", None) };
-        self.schemas.get(topic, (api, id, side), || {
-            // If the URL is that of Apicurio's own API, an id in Confluent's framing is a content
-            // id, which needs no subject.
-            let is_content_id = api == Api::Confluent && apicurio::is_native_api(&self.http);
-            let api = if is_content_id { Api::ApicurioContent } else { api };
-            let side = if is_content_id { None } else { side };
-            let hint = side.map(|side| self.subjects.find(&self.http, topic, side)).transpose()?;
-            let contract = self.fetch(api, id, hint.unwrap_or_default())?;
-            self.prepare(api, &contract).map_err(|error| match error.kind() {
-                // A failed request is not this schema's fault, so only other errors get its id.
-                ErrorKind::Registry => error,
-                _ => error.into_reason().within(format_args!("schema {id}")).into(),
-            })
+        let (api, id) = (Api::of(payload.framing), payload.id);
+        let is_by_topic = self.needs_subject(api, id, side) || !self.saved.is_empty();
+        let (cached_topic, cached_side) =
+            if is_by_topic { (topic, Some(side)) } else { ("", None) };
+        self.schemas.get(cached_topic, (api, id, cached_side), || {
+            let resolved = self.resolve(api, id, topic, side)?;
+            let compiled = compile(&resolved).map_err(|error| in_schema(error, id))?;
+            Ok(CachedSchema { compiled, encrypted_fields: resolved.encrypted_fields })
         })
+    }
+
+    /// A GUID or a global id means the same schema in every context, so it needs no subject.
+    #[inline]
+    fn needs_subject(&self, api: Api, id: SchemaId, side: Side) -> bool {
+        matches!((api, id), (Api::Confluent, SchemaId::Number(_)))
+            && self.subjects.depends_on_topic(side)
+    }
+
+    /// Returns a schema with all that it refers to, from a saved copy or else from the registry.
+    fn resolve(&self, api: Api, id: SchemaId, topic: &str, side: Side) -> Result<ResolvedSchema> {
+        if let Some(saved) = self.saved.get(topic, side, api, id) {
+            return Ok(saved.clone());
+        }
+        if self.http.urls().next().is_none() {
+            let mut unknown_ids = lock(&self.unknown_ids);
+            unknown_ids.check(Instant::now())?;
+            unknown_ids.add(id, Instant::now());
+            return Err(Error::undecodable(format!("schema {id} was not saved with this copy")));
+        }
+        // If the URL is that of Apicurio's own API, an id in Confluent's framing is a content id,
+        // which needs no subject.
+        let is_content_id = api == Api::Confluent && apicurio::is_native_api(&self.http);
+        let api = if is_content_id { Api::ApicurioContent } else { api };
+        let hint = match self.needs_subject(api, id, side) {
+            true => self.subjects.find(&self.http, topic, side)?,
+            false => SubjectHint::default(),
+        };
+        self.add_references(api, self.fetch(api, id, hint)?).map_err(|error| in_schema(error, id))
     }
 
     /// Requests a schema from the registry, and records its id if the registry does not know it.
@@ -223,40 +250,26 @@ impl RegistryState {
         })
     }
 
-    /// Compiles a fetched schema, and finds its encrypted fields.
-    fn prepare(
-        &self,
-        api: Api,
-        DataContract { document, rules, .. }: &DataContract,
-    ) -> Result<CachedSchema> {
+    /// Fetches the references of a schema, where they matter, and finds its encrypted fields.
+    fn add_references(&self, api: Api, contract: DataContract) -> Result<ResolvedSchema> {
+        let DataContract { document, rules, .. } = &contract;
+        let mut references = Vec::new();
         let mut encrypted_fields = Vec::new();
-        if rules.encrypts_payload {
-            return Ok(CachedSchema { compiled: CompiledSchema::Encrypted, encrypted_fields });
-        }
-        if rules.encrypts_fields() {
-            let mut references = Vec::new();
+        let is_binary = matches!(&*document.kind, "AVRO" | "PROTOBUF");
+        if !rules.encrypts_payload && (is_binary || rules.encrypts_fields()) {
             self.collect_references(api, document, &mut HashSet::new(), &mut references)?;
-            let texts = references.into_iter().map(|(_, text)| text).chain([&*document.text]);
+        }
+        if !rules.encrypts_payload && rules.encrypts_fields() {
+            let texts = references.iter().map(|&(_, text)| text).chain([&*document.text]);
             encrypted_fields = rules.fields(&document.kind, texts);
         }
-        Ok(CachedSchema { compiled: self.compile(api, document)?, encrypted_fields })
-    }
-
-    fn compile(&self, api: Api, document: &SchemaDocument) -> Result<CompiledSchema> {
-        let references = || {
-            let mut found = Vec::new();
-            self.collect_references(api, document, &mut HashSet::new(), &mut found).map(|()| found)
-        };
-        match document.kind.as_str() {
-            "AVRO" => {
-                let texts = references()?.into_iter().map(|(_, text)| text);
-                super::avro::AvroSchema::parse(&document.text, texts).map(CompiledSchema::Avro)
-            }
-            "PROTOBUF" => super::protobuf::ProtobufSchema::parse(&document.text, references()?)
-                .map(CompiledSchema::Protobuf),
-            "JSON" => Ok(CompiledSchema::Json),
-            other => Err(Error::undecodable(format!("its type {other:?} is not supported"))),
-        }
+        Ok(ResolvedSchema {
+            kind: document.kind.clone(),
+            text: document.text.clone(),
+            references: references.iter().map(|&(name, text)| (name.into(), text.into())).collect(),
+            is_encrypted: rules.encrypts_payload,
+            encrypted_fields,
+        })
     }
 
     /// Appends the name and the text of each schema that `parent` refers to, directly or
@@ -292,5 +305,28 @@ impl RegistryState {
             found.push((name, &document.text));
         }
         Ok(())
+    }
+}
+
+fn compile(schema: &ResolvedSchema) -> Result<CompiledSchema> {
+    let references = schema.references.iter().map(|(name, text)| (&**name, &**text));
+    match schema.kind.as_str() {
+        _ if schema.is_encrypted => Ok(CompiledSchema::Encrypted),
+        "AVRO" => super::avro::AvroSchema::parse(&schema.text, references.map(|(_, text)| text))
+            .map(CompiledSchema::Avro),
+        "PROTOBUF" => {
+            super::protobuf::ProtobufSchema::parse(&schema.text, Vec::from_iter(references))
+                .map(CompiledSchema::Protobuf)
+        }
+        "JSON" => Ok(CompiledSchema::Json),
+        other => Err(Error::undecodable(format!("its type {other:?} is not supported"))),
+    }
+}
+
+/// Adds a schema's id to an error, unless a request failed, which is not that schema's fault.
+fn in_schema(error: Error, id: SchemaId) -> Error {
+    match error.kind() {
+        ErrorKind::Registry => error,
+        _ => error.into_reason().within(format_args!("schema {id}")).into(),
     }
 }
