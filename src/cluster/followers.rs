@@ -233,6 +233,11 @@ impl RackReader {
             let can_wait = has_cause && lock(&self.routes).accepts_silence(target, now);
             return can_wait.then_some(Reply::Again);
         }
+        // A replica that ends short of the read may only lag. But its log may also have been
+        // truncated and written again, which the leader's reply will show.
+        if !read.is_live() && part.high_watermark < read.window.end {
+            return None;
+        }
         if !has_every_offset(&part.chunk.bytes, read.window.start) {
             event!(DEBUG, %broker, ?target, offset = read.window.start, "a replica lacks records");
             reroute(Route::LeaderOnly);

@@ -139,8 +139,18 @@ impl fmt::Display for Field {
 }
 
 /// The names of a record's own parts. A path that starts with one may not mean a field of the value.
-const RECORD_PARTS: [&str; 8] =
-    ["key", "value", "headers", "topic", "partition", "offset", "time", "timestamp"];
+const RECORD_PARTS: [&str; 10] = [
+    "key",
+    "value",
+    "headers",
+    "topic",
+    "partition",
+    "offset",
+    "time",
+    "timestamp",
+    "transaction",
+    "producer_id",
+];
 
 impl Pointer {
     /// Parses a field of the key or of the value as a person writes it, which is one of these:

@@ -160,7 +160,7 @@ impl KeyLookup {
         let summary = self.summary.take().expect("a round has ended");
         let mut awaited = self.selector.absent_keys(&self.keys);
         let wanted = awaited.indexes();
-        let mut query = wait::after(self.selector.query().clone(), &summary);
+        let mut query = wait::after(self.selector.query().clone(), &summary)?;
         let decoder = self.runner.decoding.decoder(Side::Key);
         let names = wanted.iter().map(|&index| self.keys.get(index).name);
         deadline.follow(&self.runner, query.clone().keys(names), |record| {

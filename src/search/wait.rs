@@ -66,8 +66,21 @@ pub(super) fn check(query: &Query) -> Result<()> {
 }
 
 /// The query for the records that come after the ranges of an earlier scan.
-pub(super) fn after(query: Query, earlier: &Summary) -> Query {
-    starting_at(query, earlier, |range| range.end)
+///
+/// Fails if the query starts past the end of a log. A scan starts at the end in that case, so it
+/// would take the records below the query's start.
+pub(super) fn after(query: Query, earlier: &Summary) -> Result<Query> {
+    for part in earlier.partitions().iter().filter(|part| part.is_clamped()) {
+        let (topic, partition) = (part.topic(), part.partition());
+        if let Some(Position::Offset(start)) = query.start_of(topic, partition)
+            && start > part.range().end
+        {
+            let message =
+                format!("cannot wait from offset {start}, past the end of {topic}-{partition}");
+            return Err(Error::new(message));
+        }
+    }
+    Ok(starting_at(query, earlier, |range| range.end))
 }
 
 /// The query for the ranges of an earlier scan, and the records that come after them.
@@ -114,6 +127,6 @@ pub(super) fn for_match(runner: &QueryRunner, query: Query, limit: Duration) -> 
     if has_match {
         return Ok(query);
     }
-    deadline.follow(runner, after(query.clone(), &answer.summary), |_| Ok(true))?;
+    deadline.follow(runner, after(query.clone(), &answer.summary)?, |_| Ok(true))?;
     Ok(again(query, &answer.summary))
 }

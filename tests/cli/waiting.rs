@@ -55,6 +55,15 @@ fn what_is_there_is_answered_and_what_never_comes_is_absent() {
 }
 
 #[test]
+fn a_start_past_the_end_and_a_name_of_the_records_own_are_refused() {
+    let shell = Shell::with([("t-0", old())]);
+    let run = shell.run("kseek get t c --from 500 --wait 1h");
+    assert!(run.code == 2 && run.stderr.contains("past the end of t-0"), "{}", run.stderr);
+    let run = shell.run("kseek get t c --where .transaction=aborted --wait 1h");
+    assert!(run.code == 2 && run.stderr.contains("write /transaction"), "{}", run.stderr);
+}
+
+#[test]
 fn keys_are_printed_once_they_have_all_arrived() {
     let paid = r#"{"status":"paid"}"#;
     let new = old().put(2, "b", "{}").put(3, "d", "1").put(4, "b", paid).delete(5, "e");

@@ -256,6 +256,20 @@ fn a_closed_pipe_or_a_failed_write_does_not_move_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_record_is_not_joined_to_half_a_line_that_an_earlier_run_left() {
+    for earlier in ["", "0\t0\twhole\n", "0\t0\tha"] {
+        let site = Site::of_values(&["a", "b"]);
+        let path = site.folder.path().join("export");
+        fs::write(&path, earlier).unwrap();
+        let file = fs::File::options().append(true).open(&path).unwrap();
+        assert!(site.command(TOPIC).stdout(file).status().unwrap().success());
+        let lines = positions(fs::read(&path).unwrap().lines());
+        assert_eq!(lines[earlier.lines().count()..], ["0@0", "0@1"], "{earlier:?}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_a_run_that_has_nothing_to_write() {
     let site = Site::new(vec![Log::default()]);
     let (mut child, lines) = site.start("orders -f");

@@ -80,6 +80,15 @@ async fn the_leader_gives_what_a_follower_lacks() {
 }
 
 #[tokio::test]
+async fn a_replica_that_ends_short_of_a_read_is_not_believed() {
+    let fake = cluster(KafkaRelease::V4_3, |shorter| shorter.truncate(90));
+    let client = in_rack(&fake).connect().await.unwrap();
+    let mut scan = client.topic(TOPIC).await.unwrap().scan(Query::forward().fetch_size(400));
+    assert_eq!(scan.try_collect().await.unwrap().len(), 100);
+    assert_eq!(client.stats().bytes_from_followers(), 0);
+}
+
+#[tokio::test]
 async fn a_topic_that_may_be_compacted_is_read_from_its_leader() {
     for policy in [Some("compact"), Some("delete,compact"), None] {
         let fake = cluster(KafkaRelease::V4_3, |_| {});

@@ -36,6 +36,10 @@ pub(super) fn run(
 ) -> Result<Outcome> {
     let export = presenter.search.export(file).map_err(explain)?;
     presenter.note_limits_of_answer(export.start_summary());
+    // A template need not write lines.
+    if presenter.request.flags.output.format.is_none() {
+        print::end_unfinished_line()?;
+    }
     let pages = presenter.printer.pages(if follows { export.follow() } else { export.read() });
     let mut run = ExportRun { presenter, export, pages, follows };
     let printed = run.print(&StopSignals::catch());

@@ -33,7 +33,7 @@ use self::decoded::OutputDecoder;
 use self::formatter::Formatter;
 pub(crate) use self::label::{Label, Labels};
 pub(crate) use self::listing::Listing;
-pub(crate) use self::output::{Output, sync_stdout};
+pub(crate) use self::output::{Output, end_unfinished_line, sync_stdout};
 pub(crate) use self::row::Row;
 use self::style::HeadedOutput;
 pub(crate) use self::table::{Column, ColumnKind};

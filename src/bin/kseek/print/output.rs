@@ -2,7 +2,8 @@
 //!
 //! A "record" here is any unit of output, such as a row or a JSON object.
 
-use std::io::{self, IoSlice, IsTerminal, Write};
+use std::fs::{self, File};
+use std::io::{self, IoSlice, IsTerminal, Read, Seek, SeekFrom, Write};
 
 use kseek::search::display::Highlighter;
 
@@ -123,12 +124,32 @@ fn write_stdout(bytes: &[u8]) -> Result<()> {
     stdout.write_all(bytes).and_then(|()| stdout.flush()).map_err(Failure::from_stdout)
 }
 
+/// If stdout is a file that ends inside a line, as after a full disk, ends that line. The next
+/// record would otherwise be joined to it.
+pub(crate) fn end_unfinished_line() -> Result<()> {
+    let last_byte = || -> io::Result<u8> {
+        // Opening a pipe for reading could block, or take its bytes.
+        if !fs::metadata("/dev/stdout")?.is_file() {
+            return Ok(b'\n');
+        }
+        let mut file = File::open("/dev/stdout")?;
+        let mut last = [0];
+        file.seek(SeekFrom::End(-1))?;
+        file.read_exact(&mut last).map(|()| last[0])
+    };
+    // An error means that the file is empty, or cannot be read.
+    if last_byte().is_ok_and(|byte| byte != b'\n') {
+        writeln!(io::stdout()).map_err(Failure::from_stdout)?;
+    }
+    Ok(())
+}
+
 /// If stdout is a file, waits until all that has been written to it is on the disk.
 pub(crate) fn sync_stdout() -> Result<()> {
     #[cfg(unix)]
     {
         let stdout = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
-        let stdout = std::fs::File::from(stdout.map_err(Failure::from_stdout)?);
+        let stdout = File::from(stdout.map_err(Failure::from_stdout)?);
         if stdout.metadata().is_ok_and(|it| it.is_file()) {
             stdout.sync_data().map_err(Failure::from_stdout)?;
         }
