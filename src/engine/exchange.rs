@@ -26,6 +26,7 @@ pub(crate) struct TopicLayout {
     /// A lower bound on the topic's partition count. It exceeds the length of `partitions` if a log
     /// directory holds only some of them.
     pub(crate) min_partition_count: i64,
+    pub(crate) is_saved_copy: bool,
 }
 
 impl TopicLayout {
@@ -37,6 +38,7 @@ impl TopicLayout {
             cluster_id: None,
             has_exact_time_lookup: true,
             min_partition_count: 0,
+            is_saved_copy: false,
         }
     }
 }

@@ -116,8 +116,12 @@ impl Backend for LogDirBackend {
                 for bounds in of_topic {
                     let location = files.location(bounds.partition)?;
                     if location.copy.is_some() {
-                        let message =
-                            "a transaction was open here, but the saved copy ends before it";
+                        let message = if bounds.stable_end < bounds.end {
+                            "a transaction was open here, but the saved copy ends before it"
+                        } else {
+                            "the saved copy ends here, and cannot tell which transactions are open \
+                             in the rest of the log"
+                        };
                         let error = Error::new(ErrorKind::Unsupported, message);
                         return Err(error
                             .at_partition(topic, bounds.partition)

@@ -142,12 +142,15 @@ impl FileIo {
         query: &Query,
         monitor: Monitor,
     ) -> Self {
+        // A partition that does not exist fails the scan later.
+        let selected = topics.iter().flat_map(|it| it.layout().selected_partitions(query));
+        let partition_count = selected.map(|numbers| numbers.len()).sum();
         Self {
             resources,
             topics,
             tracks_transactions: query.isolation == Isolation::ReadCommitted
                 || query.shows_transactions,
-            wanted: WantedRecords::of(query),
+            wanted: WantedRecords::new(query, partition_count),
             threads: query.threads,
             monitor,
             names: HashMap::new(),

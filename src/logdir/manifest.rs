@@ -11,6 +11,7 @@ use std::str::FromStr;
 use std::{fmt, fs, io};
 
 use super::segment_writer::WrittenSegment;
+use crate::bounds::Bounds;
 use crate::checkpoint::Checkpoint;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -50,6 +51,9 @@ pub(crate) struct SavedPartition {
     /// From the log's start when the partition was first saved, to its last stable offset when the
     /// copy was last added to.
     pub(crate) log: Range<i64>,
+    /// Whether a key may have moved past the end of `log`. That is so from when a run meets a gap
+    /// until the log's end has been asked for again.
+    pub(crate) is_unfinished: bool,
     /// The log's high watermark, if an open transaction held the stable offset back. Otherwise 0.
     pub(crate) unstable_end: i64,
     /// No record at or after this offset has been left out by the copy's times or filters.
@@ -124,6 +128,14 @@ impl Manifest {
 }
 
 impl SavedPartition {
+    /// Takes the source's current bounds. Every key that the log cleaner has moved so far is below
+    /// their last stable offset.
+    pub(crate) fn update_log_end(&mut self, log: &Bounds) {
+        self.log.end = self.log.end.max(log.stable_end).max(log.true_end);
+        self.unstable_end = if log.stable_end < log.end { log.end } else { 0 };
+        self.is_unfinished = false;
+    }
+
     /// Records that the copy may lack the records at these offsets.
     pub(crate) fn omit(&mut self, offsets: Range<i64>) {
         if offsets.is_empty() {
@@ -148,6 +160,7 @@ impl SavedPartition {
         match word {
             "offsets" => self.offsets = parse_range(rest)?,
             "log" => self.log = parse_range(rest)?,
+            "unfinished" => self.is_unfinished = true,
             "unstable-end" => [self.unstable_end] = parse_offsets(rest)?,
             "filtered-end" => [self.filtered_end] = parse_offsets(rest)?,
             "omitted" => self.omitted.push(parse_range(rest)?),
@@ -253,6 +266,9 @@ impl fmt::Display for SavedPartition {
             [("offsets", &self.offsets), ("log", &self.log)].into_iter().chain(omitted)
         {
             writeln!(f, "  {word} {start} {end}")?;
+        }
+        if self.is_unfinished {
+            writeln!(f, "  unfinished")?;
         }
         for (word, end) in
             [("unstable-end", self.unstable_end), ("filtered-end", self.filtered_end)]

@@ -11,7 +11,7 @@ use super::manifest::{Manifest, SavedPartition};
 use crate::bounds::Bounds;
 use crate::error::{Error, ErrorKind, Result};
 use crate::mutex::lock;
-use crate::query::{Isolation, Query};
+use crate::query::{Direction, Isolation, Query};
 
 /// What separates the source's cluster id from the copy's own id, in a copy's cluster id.
 const COPY_ID_SEPARATOR: &str = "+copy-";
@@ -42,6 +42,8 @@ pub(super) struct WantedRecords {
     isolation: Isolation,
     /// Whether the query asks which records were the latest at some time or offset.
     is_as_of_bound: bool,
+    /// Whether the query asks for the newest few records of several partitions, whatever their keys.
+    ranks_partitions: bool,
 }
 
 impl SharedManifest {
@@ -106,14 +108,24 @@ impl CopyPartition {
         let SavedPartition { offsets, log, unstable_end, filtered_end, segments, .. } =
             self.saved();
         let first_saved = segments.first().map_or(offsets.end, |first| first.base_offset);
-        let ends_early = bounds.end < log.end;
+        // A key may have moved to the offset after the copy's end.
+        let log_end = log.end.max(offsets.end.saturating_add(self.saved().is_unfinished.into()));
+        let ends_early = bounds.end < log_end;
         let is_within_times = wanted.since >= *since
             && until.is_none_or(|until| wanted.until.is_some_and(|it| it <= until));
         // Only a key's later version shows that compaction may have removed an earlier one.
-        let may_be_superseded =
-            wanted.is_as_of_bound && *is_compacted && (ends_early || until.is_some());
-
         let mut omitted = self.saved().omitted.clone();
+        let may_lack_later_version = ends_early
+            || until.is_some()
+            || !filters.is_empty()
+            || *filtered_end > first_saved
+            || !omitted.is_empty();
+        let may_be_superseded = wanted.is_as_of_bound && *is_compacted && may_lack_later_version;
+
+        if wanted.ranks_partitions {
+            // A record below this partition's start can be newer than those saved of another.
+            omitted.push(log.start..offsets.start);
+        }
         if !filters.is_subset(&wanted.filters) || may_be_superseded {
             omitted.push(offsets.clone());
         } else if !is_within_times && until.is_none() && *filtered_end <= first_saved {
@@ -126,7 +138,7 @@ impl CopyPartition {
         let span = omitted.map(|Range { start, end }| (start, end));
         bounds.omitted = span.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
 
-        bounds.true_end = bounds.true_end.max(log.end);
+        bounds.true_end = bounds.true_end.max(log_end);
         if wanted.isolation == Isolation::ReadCommitted && !ends_early {
             bounds.end = bounds.end.max(*unstable_end);
         } else {
@@ -137,13 +149,22 @@ impl CopyPartition {
 }
 
 impl WantedRecords {
-    pub(super) fn of(query: &Query) -> Self {
+    /// `partition_count` is the number of partitions that the query reads.
+    pub(super) fn new(query: &Query, partition_count: usize) -> Self {
+        // A table needs each key's latest record, even if that fails the filters.
+        if query.is_table {
+            return Self::new(&query.collecting_table(), partition_count);
+        }
         Self {
             since: query.since,
             until: query.until,
             filters: query.filter_names(),
             isolation: query.isolation,
             is_as_of_bound: query.is_as_of_bound(),
+            ranks_partitions: query.direction == Direction::Backward
+                && query.limit.is_some()
+                && !query.looks_up_keys()
+                && partition_count > 1,
         }
     }
 }

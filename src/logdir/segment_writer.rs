@@ -48,6 +48,8 @@ pub(crate) struct SegmentWriter {
     next_offset: i64,
     /// The index of the first segment that has changed since [`take_changed`](Self::take_changed).
     first_changed: Option<usize>,
+    /// Whether a segment has been started since then.
+    has_new_file: bool,
 }
 
 /// What is about to be appended to the three files of one segment.
@@ -92,7 +94,13 @@ impl WrittenSegment {
 impl SegmentWriter {
     /// Starts a partition in a directory that has no segments.
     pub(crate) fn new(directory: PathBuf) -> Self {
-        Self { directory, segments: Vec::new(), next_offset: 0, first_changed: None }
+        Self {
+            directory,
+            segments: Vec::new(),
+            next_offset: 0,
+            first_changed: None,
+            has_new_file: false,
+        }
     }
 
     /// Goes on after these segments, which end below `next_offset`. Whatever an interrupted writer
@@ -127,7 +135,7 @@ impl SegmentWriter {
             })?;
             truncate(&path, last.bytes)?;
         }
-        Ok(Self { directory, segments, next_offset, first_changed: None })
+        Ok(Self { directory, segments, next_offset, first_changed: None, has_new_file: false })
     }
 
     pub(crate) fn segments(&self) -> &[WrittenSegment] {
@@ -165,6 +173,7 @@ impl SegmentWriter {
         }
         for mut append in appends {
             append.write(&self.directory)?;
+            self.has_new_file |= append.position == 0;
             self.segments.pop_if(|last| last.base_offset == append.segment.base_offset);
             self.first_changed.get_or_insert(self.segments.len());
             self.segments.push(append.segment);
@@ -173,12 +182,13 @@ impl SegmentWriter {
         Ok(())
     }
 
-    /// The segment files that have changed since the last call, and if there are any, their
-    /// directory. The indexes are left out, since a reader checks each entry that it uses.
+    /// The segment files that have changed since the last call, and their directory if one is
+    /// new. The indexes are left out, since a reader checks each entry that it uses.
     pub(crate) fn take_changed(&mut self) -> Vec<PathBuf> {
         let Some(first) = self.first_changed.take() else { return Vec::new() };
         let files = self.segments[first..].iter().map(|segment| segment.path(&self.directory));
-        files.chain([self.directory.clone()]).collect()
+        let directory = std::mem::take(&mut self.has_new_file).then(|| self.directory.clone());
+        files.chain(directory).collect()
     }
 }
 

@@ -78,6 +78,7 @@ impl TopicFiles {
             id: common_value(self.partitions.values().map(PartitionLocation::topic_id)),
             cluster_id: self.cluster_id(),
             min_partition_count: self.min_partition_count(),
+            is_saved_copy: self.copies().next().is_some(),
             ..TopicLayout::new(self.name.clone(), self.partitions.keys().copied().collect())
         }
     }

@@ -43,6 +43,11 @@ impl Query {
         }
     }
 
+    /// Whether every match has one of some keys that the query names.
+    pub(crate) fn looks_up_keys(&self) -> bool {
+        self.keys.is_some() || self.only_key().is_some()
+    }
+
     /// The names of the filters that every match passes. A look-up of one key counts as a filter.
     pub(crate) fn filter_names(&self) -> BTreeSet<String> {
         let key = self.keys.as_ref().and(self.only_key()).map(Filter::key);

@@ -15,7 +15,7 @@ use crate::summary::PartitionSummary;
 
 pub(super) struct PartitionCopy {
     pub(super) writer: SegmentWriter,
-    saved: SavedPartition,
+    pub(super) saved: SavedPartition,
     /// Whether no earlier run has read the partition.
     is_new: bool,
     /// How many records this run has added, apart from aborted ones.

@@ -51,8 +51,7 @@ impl Plan {
                     ..SavedPartition::default()
                 });
             // A partition that this run leaves out is known from here on to lack the newer records.
-            saved.log.end = saved.log.end.max(log.stable_end).max(log.true_end);
-            saved.unstable_end = if log.stable_end < log.end { log.end } else { 0 };
+            saved.update_log_end(log);
             if selected.binary_search(&log.partition).is_ok() {
                 let resumed = plan.resume(layout, log);
                 resumed.map_err(|error| error.at_partition(&layout.name, log.partition))?;

@@ -19,9 +19,10 @@ use crate::engine::sink::CopiedBatches;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MIB;
 use crate::logdir::destination;
-use crate::logdir::manifest::Manifest;
+use crate::logdir::manifest::{Manifest, SavedPartition};
 use crate::query::Query;
 use crate::stats::Monitor;
+use crate::summary::Summary;
 
 /// A commit starts after this long or this many bytes, once the one before it has ended.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
@@ -34,8 +35,12 @@ pub(crate) struct Saver {
 
 /// The state of a run that changes as batches are read.
 struct TopicCopy {
-    topic: Arc<str>,
+    topic: Topic,
     fold: Fold<CopiedBatches>,
+    /// The partitions that the query ends at an offset. The scan does not follow a key past that.
+    bounded: Vec<i32>,
+    /// Whether the log cleaner has removed records at offsets that this run has read.
+    has_gaps: bool,
     /// The manifest of the latest commit, or else the one that was planned.
     manifest: Manifest,
     /// The partitions that this run reads.
@@ -75,6 +80,8 @@ impl Saver {
             let manifest = manifest.to_string();
             directory.commit(Commit { changed: Vec::new(), schemas: None, manifest })?;
         }
+        let has_end = |&number: &i32| query.end_of(&layout.name, number).is_some();
+        let bounded = selected.iter().copied().filter(has_end).collect();
         let mut partitions = BTreeMap::new();
         for number in selected {
             let saved = manifest.partitions[&number].clone();
@@ -97,8 +104,17 @@ impl Saver {
         manifest.has_schemas = schemas.is_some();
 
         let fold = topic.copy(query.reporting_doubts(), schemas.clone().map(schemas::inspector));
-        let topic = layout.name;
-        let copy = TopicCopy { topic, fold, manifest, partitions, schemas, lost, bytes_before };
+        let copy = TopicCopy {
+            topic: topic.clone(),
+            fold,
+            bounded,
+            has_gaps: false,
+            manifest,
+            partitions,
+            schemas,
+            lost,
+            bytes_before,
+        };
         Ok(Self { directory, copy })
     }
 
@@ -135,16 +151,16 @@ impl TopicCopy {
             let copied = match self.fold.next() {
                 Some(Ok(copied)) => copied,
                 Some(Err(error)) => break Err(error),
-                None => break Ok(()),
+                None => break self.update_bounded_ends(),
             };
             self.append(&copied)?;
             on_progress();
-            uncommitted_bytes += copied.size() as u64;
+            uncommitted_bytes += copied.size as u64;
             let is_due = uncommitted_bytes >= COMMIT_INTERVAL_BYTES
                 || last_commit.elapsed() >= COMMIT_INTERVAL;
             if is_due && committing.as_ref().is_none_or(ScopedJoinHandle::is_finished) {
                 finish(committing.take())?;
-                if let Some(commit) = self.prepare_commit()? {
+                if let Some(commit) = self.prepare_commit(false)? {
                     let thread =
                         thread::Builder::new().spawn_scoped(scope, || directory.commit(commit));
                     committing = Some(thread.map_err(destination::write_error(&directory.path))?);
@@ -156,14 +172,14 @@ impl TopicCopy {
         finish(committing)?;
         // What was read before a failure is kept, unless it may be from another log.
         let is_same_log = !outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::LogChanged);
-        if is_same_log && let Some(commit) = self.prepare_commit()? {
+        if is_same_log && let Some(commit) = self.prepare_commit(outcome.is_ok())? {
             directory.commit(commit)?;
         }
         outcome
     }
 
     fn append(&mut self, copied: &CopiedBatches) -> Result<()> {
-        self.manifest.is_compacted |= copied.has_gaps;
+        self.has_gaps |= copied.has_gaps;
         let is_selective = self.manifest.is_selective();
         match copied.partition {
             Some(number) => self.partition(number)?.append(copied, is_selective),
@@ -171,10 +187,27 @@ impl TopicCopy {
         }
     }
 
+    /// Whether the cleaner or retention has removed records ahead of the scan. Their keys may have
+    /// been written again, past the ends that the logs had when the run started.
+    fn may_have_moved_keys(&self, summary: &Summary) -> bool {
+        self.has_gaps || summary.partitions.iter().any(|read| read.overtaken.is_some())
+    }
+
+    /// After the scan, notes how far the logs go in which it did not follow keys that moved.
+    fn update_bounded_ends(&mut self) -> Result<()> {
+        if !self.bounded.is_empty() && self.may_have_moved_keys(&self.fold.summary()) {
+            for log in self.topic.bounds(self.bounded.iter().copied())? {
+                self.partition(log.partition)?.saved.update_log_end(&log);
+            }
+        }
+        Ok(())
+    }
+
     /// Brings the manifest up to the batches that have been appended. Returns `None` until the scan
     /// knows every partition's range.
-    fn prepare_commit(&mut self) -> Result<Option<Commit>> {
+    fn prepare_commit(&mut self, is_finished: bool) -> Result<Option<Commit>> {
         let summary = self.fold.summary();
+        let is_unfinished = !is_finished && self.may_have_moved_keys(&summary);
         let Some(checkpoint) = summary.checkpoint else { return Ok(None) };
         let mut changed = Vec::new();
         for read in &summary.partitions {
@@ -182,10 +215,11 @@ impl TopicCopy {
             let next_offset = next_offset.expect("a checkpoint has every partition of its scan");
             let partition = self.partition(read.partition)?;
             changed.extend(partition.writer.take_changed());
-            let entry = partition.entry(read, next_offset)?;
+            let entry = SavedPartition { is_unfinished, ..partition.entry(read, next_offset)? };
             self.manifest.partitions.insert(read.partition, entry);
         }
         self.manifest.checkpoint = checkpoint;
+        self.manifest.is_compacted |= self.has_gaps;
         let schemas = self.schemas.as_ref().and_then(|schemas| schemas.take_changed());
         Ok(Some(Commit { changed, schemas, manifest: self.manifest.to_string() }))
     }
@@ -193,7 +227,7 @@ impl TopicCopy {
     fn partition(&mut self, number: i32) -> Result<&mut PartitionCopy> {
         self.partitions.get_mut(&number).ok_or_else(|| {
             let error = Error::new(ErrorKind::LogChanged, "the topic has just gained partitions");
-            error.at_topic(&self.topic).retriable()
+            error.at_topic(self.topic.name()).retriable()
         })
     }
 
@@ -211,7 +245,7 @@ impl TopicCopy {
         }
         let bytes = segment_bytes(&self.manifest);
         Saved {
-            topic: self.topic,
+            topic: self.topic.name().into(),
             added_records: self.partitions.values().map(|it| it.added_records).sum(),
             added_bytes: bytes - self.bytes_before,
             bytes,

@@ -64,7 +64,8 @@ async fn find_open(
 ) -> Result<Vec<OpenTransaction>> {
     let mut held_back = offsets::bounds(shared, partitions).await?;
     held_back.retain(|_, of_topic| {
-        of_topic.retain(|bounds| bounds.stable_end < bounds.end);
+        // If the log goes on past the files, their bounds do not show that nothing is open.
+        of_topic.retain(|bounds| bounds.stable_end < bounds.end.max(bounds.true_end));
         !of_topic.is_empty()
     });
     if held_back.is_empty() {

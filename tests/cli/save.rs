@@ -69,3 +69,12 @@ fn a_full_disk_or_a_kill_leaves_what_was_saved() {
         assert_eq!(read("--log-dir copy"), read("--log-dir testdata/demo"));
     }
 }
+
+#[test]
+fn the_help_lists_only_flags_that_have_an_effect() {
+    let help = Shell::bare().stdout("kseek save --help");
+    assert!(help.contains("--max-rate") && help.contains("--where"), "{help}");
+    for flag in ["--partitioner", "--isolation-level", "--index-dir", "--no-index"] {
+        assert!(!help.contains(flag), "{flag}");
+    }
+}

@@ -89,8 +89,11 @@ fn a_certain_answer_from_a_copy_is_that_of_its_source() {
         for query in [saved.clone(), saved.clone().show_transactions(), saved.fetch_size(1)] {
             assert_eq!(certain(&copy, &query), certain(&source, &query), "seed {seed}");
         }
-        for _ in 0..8 {
-            let query = match rng.u8(..3) {
+        for _ in 0..12 {
+            let query = match rng.u8(..5) {
+                #[cfg(feature = "aggregate")]
+                3 => Query::forward().latest_per_key(),
+                2 => Query::backward().limit(rng.u64(1..60)),
                 0 => Query::backward().key("a").partitions([1]).limit(1),
                 1 => Query::backward().isolation(Isolation::ReadUncommitted),
                 _ => Query::forward(),
@@ -182,6 +185,59 @@ fn a_version_that_compaction_may_have_removed_stays_in_doubt() {
     let copy = TempDir::new().unwrap();
     open(&source).save(&copy, Query::forward().end(3)).unwrap();
     assert_eq!(answer(&copy, as_of).1, [Omitted]);
+}
+
+#[test]
+fn a_filter_may_have_left_out_the_version_that_shows_compaction() {
+    let version = |offset: i64, value| record(offset).key("k").value(value).build();
+    let source = log(|log| log.write(&[version(0, "x"), version(2, "y")]));
+    let has_x = || Filter::value_contains("x").named("has x");
+    let copy = TempDir::new().unwrap();
+    open(&source).save(&copy, Query::forward().filter(has_x())).unwrap();
+    let as_of = Query::backward().key("k").filter(has_x()).end(2).limit(1);
+    assert_eq!(answer(&copy, as_of), (vec![0], vec![Omitted]));
+}
+
+#[cfg(feature = "aggregate")]
+#[test]
+fn a_table_needs_the_versions_that_fail_its_filters() {
+    let version = |offset: i64, value| record(offset).key("k").value(value).build();
+    let source = log(|log| log.write(&[version(0, "x"), version(1, "y")]));
+    for (filter, expected) in [
+        (Filter::value_contains("x").named("has x"), (vec![0], vec![Omitted])),
+        (Filter::key("k"), (vec![1], vec![])),
+    ] {
+        let query = Query::forward().filter(filter);
+        let copy = TempDir::new().unwrap();
+        open(&source).save(&copy, query.clone()).unwrap();
+        assert_eq!(answer(&copy, query.latest_per_key()), expected);
+    }
+}
+
+#[test]
+fn the_newest_records_may_be_below_the_start_of_another_partition() {
+    let at =
+        |partition, offset, time| Record::builder("t", partition, offset).key("k").timestamp(time);
+    let records = [at(0, 0, 1), at(0, 1, 2), at(1, 0, 3)];
+    let source = log(|log| log.write(&records.map(|it| it.build())));
+    let copy = TempDir::new().unwrap();
+    open(&source).save(&copy, Query::forward().start(1)).unwrap();
+    let last = || Query::backward().limit(1);
+    assert!(certain(&open(&copy), &last()).is_none());
+    for query in [last().start(1), last().partitions([0])] {
+        assert_eq!(certain(&open(&copy), &query).unwrap()[0].0.offset(), 1);
+    }
+}
+
+#[test]
+fn a_copy_that_ends_early_cannot_tell_which_transactions_are_open() {
+    let source =
+        log(|log| log.write(&[record(0).build(), record(1).build(), in_transaction(record(2), 7)]));
+    let [early, whole] = [(); 2].map(|()| TempDir::new().unwrap());
+    open(&source).save(&early, Query::forward().end(1)).unwrap();
+    assert_fails(open(&early).open_transactions([0]), "cannot tell which transactions are open");
+    open(plain_log(0..2).path()).save(&whole, Query::forward()).unwrap();
+    assert!(open(&whole).open_transactions([0]).unwrap().is_empty());
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::sync::{Arc, Mutex};
 
 use kseek::DoubtKind::Continued;
-use kseek::{Filter, Query};
+use kseek::{Filter, Position, Query};
 use tempfile::TempDir;
 
 use crate::support::{answer, assert_fails, files, log, open, plain_log, record, segment};
@@ -51,6 +51,33 @@ fn a_run_that_fails_keeps_what_it_had_read() {
     assert_eq!(answer(&copy, failing_at(-1)), (vec![0, 1, 2, 3], vec![Continued]));
     open(&source).save(&copy, failing_at(-1)).unwrap();
     assert_eq!(answer(&copy, failing_at(-1)), (Vec::from_iter(0..10), vec![]));
+}
+
+#[test]
+fn a_key_that_the_cleaner_moved_past_the_end_of_a_run_is_in_doubt() {
+    for end in [None, Some(Position::Latest)] {
+        // Once the run has fixed its end, the record that was at offset 1 is written again at 3.
+        let source = log(|log| log.write(&[0, 2].map(|it| record(it).build())));
+        let moved = log(|log| log.write(&[record(3).key("1").build()]));
+        let grown = [segment(&source, 0), segment(&moved, 3)].map(|it| fs::read(it).unwrap());
+        let path = segment(&source, 0);
+        let ends_run = Filter::try_custom(move |it| match it.offset() {
+            0 => Ok(fs::write(&path, grown.concat()).map(|()| true)?),
+            3 => Err("it is down".into()),
+            _ => Ok(true),
+        });
+        let copy = TempDir::new().unwrap();
+        let query = Query::forward().threads(0).filter(ends_run.named("all"));
+        match end {
+            Some(end) => drop(open(&source).save(&copy, query.end(end)).unwrap()),
+            None => assert_fails(open(&source).save(&copy, query), "it is down"),
+        }
+        let all = || Query::forward().filter(Filter::custom(|_| true).named("all"));
+        assert_eq!(answer(&copy, all().key("1")), (vec![], vec![Continued]));
+        assert_eq!(answer(&copy, all().end(3)), (vec![0, 2], vec![]));
+        open(&source).save(&copy, all()).unwrap();
+        assert_eq!(answer(&copy, all().key("1")), (vec![3], vec![]));
+    }
 }
 
 #[test]

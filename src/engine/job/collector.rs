@@ -3,6 +3,8 @@
 //! A *sink* makes a scan's answer. A *job* decodes and matches the bytes of one read, on any
 //! thread.
 
+use bytes::Bytes;
+
 use super::chunk_matcher::ChunkMatcher;
 use super::output::ErasedOutput;
 use crate::batch::{Batch, BatchDecoder, DecodeError};
@@ -12,6 +14,9 @@ use crate::batch::{Batch, BatchDecoder, DecodeError};
 /// Its output may be thrown away and the same offsets read again, so a collector must have no side
 /// effects.
 pub(crate) trait Collector: Send + Sync {
+    /// Shows the chunk before its first batch, so that the collector can keep parts with no copy.
+    fn begin(&mut self, _chunk: &Bytes) {}
+
     /// Processes the next batch. `is_visible` is false for transaction markers and for aborted
     /// batches that the query hides. An error means that the batch is malformed.
     fn collect(

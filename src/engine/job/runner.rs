@@ -68,6 +68,7 @@ impl Job {
     /// processed again without the records that must not count.
     fn process(&mut self, decoder: &mut BatchDecoder) -> (ChunkInfo, JobOutput) {
         let Self { read, chunk, transaction_mode, chunk_matcher, collector, .. } = self;
+        collector.begin(&chunk.bytes);
         // The highest window of a range also takes the batch that extends past its end.
         let is_highest = read.window.end == chunk_matcher.range.end;
         // These outlive an attempt: a malformed batch's offset with its error, and the record on

@@ -77,6 +77,7 @@ pub(super) struct Scanner {
     likely: LikelyPartitions,
     /// One doubt for each topic of which a log directory lacks partitions.
     missing_partitions: Vec<Doubt>,
+    reads_saved_copy: bool,
     skip_index: Option<Box<dyn SkipIndex>>,
     verified_batches: Arc<VerifiedBatches>,
     budget: ScanBudget,
@@ -117,6 +118,7 @@ impl Scanner {
         let missing = selection.topics.iter().filter_map(|(it, _)| it.missing_partitions(&query));
         Ok(Self {
             missing_partitions: missing.collect(),
+            reads_saved_copy: selection.topics.iter().any(|(it, _)| it.is_saved_copy),
             verified_batches: Arc::new(VerifiedBatches::new(monitor.clone())),
             budget: ScanBudget::new(&query),
             query,
@@ -434,8 +436,10 @@ impl Scanner {
         let has_met_limits = self.query.direction == Direction::Backward && sink.has_met_limits();
         let mut summary = Summary { partitions, checkpoint, has_met_limits, ..Summary::default() };
         // A search that found enough matches is certain even if partitions are missing. A query for
-        // a topic's last records is not, since those could be in any partition.
-        let is_search = self.query.keys.is_some() || !self.query.filters.is_empty();
+        // a topic's last records is not, since those could be in any partition. A saved copy stands
+        // for its whole topic, so there the search must be by key.
+        let is_search =
+            self.query.looks_up_keys() || !(self.query.filters.is_empty() || self.reads_saved_copy);
         let is_uncertain = !(is_search && summary.has_met_limits);
         let missing = self.missing_partitions.iter().cloned();
         summary.missing_partitions = missing.map(|doubt| Doubt { is_uncertain, ..doubt }).collect();

@@ -107,7 +107,8 @@ impl RangeResolver {
         summary.hidden_offsets = (end - log.end.max(start)).max(0) as u64;
         summary.range = start..end.min(log.end).max(start);
         let (omitted_start, omitted_end) = bounds.omitted;
-        let omitted = omitted_start.max(start)..omitted_end.min(summary.range.end);
+        let first_wanted = if lacks_oldest { lowest } else { start };
+        let omitted = omitted_start.max(first_wanted)..omitted_end.min(summary.range.end);
         summary.omitted = Some(omitted).filter(|omitted| !omitted.is_empty());
         let cut_time = query.cut_time().or(late_time);
         Ok(Self {

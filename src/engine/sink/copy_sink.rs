@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::fold_sink::erased_fold;
 use super::{ChunkMatcher, Collector, ErasedOutput, JobOutput, MakeSink};
 use crate::batch::{self, Batch, BatchDecoder, BatchWriter, ControlKind, DecodeError};
@@ -19,9 +21,9 @@ pub(crate) type InspectRecord = Arc<dyn Fn(&RecordView<'_>) -> Result<()> + Send
 pub(crate) struct CopiedBatches {
     /// This is `None` if the read had no batch.
     pub(crate) partition: Option<i32>,
-    bytes: Vec<u8>,
-    /// One for each batch in `bytes`.
-    details: Vec<BatchDetails>,
+    batches: Vec<(Bytes, BatchDetails)>,
+    /// The size of the batches, in bytes.
+    pub(crate) size: usize,
     /// The offset after the last batch from which records were left out, or after the last such
     /// record where that is known. It is 0 if there is none.
     pub(crate) omitted_end: i64,
@@ -51,25 +53,15 @@ pub(crate) struct CopiedBatch<'a> {
 
 impl CopiedBatches {
     pub(crate) fn iter(&self) -> impl Iterator<Item = CopiedBatch<'_>> {
-        let batches = batch::batches(&self.bytes).map_while(Result::ok);
-        batches.zip(&self.details).map(
-            |(batch, &BatchDetails { first_offset, records, outcome })| CopiedBatch {
-                batch,
-                first_offset,
-                records,
-                outcome,
-            },
-        )
+        self.batches.iter().map(|&(ref bytes, BatchDetails { first_offset, records, outcome })| {
+            let batch = Batch::new(bytes).expect("it was parsed before, or written here");
+            CopiedBatch { batch, first_offset, records, outcome }
+        })
     }
 
-    /// The size of the batches, in bytes.
-    pub(crate) fn size(&self) -> usize {
-        self.bytes.len()
-    }
-
-    fn push(&mut self, batch: Batch<'_>, details: BatchDetails) {
-        self.bytes.extend_from_slice(batch.as_bytes());
-        self.details.push(details);
+    fn push(&mut self, batch: Bytes, details: BatchDetails) {
+        self.size += batch.len();
+        self.batches.push((batch, details));
     }
 }
 
@@ -93,12 +85,18 @@ fn add_gaps(output: &mut JobOutput) {
 #[derive(Default)]
 struct CopyCollector {
     inspect: Option<InspectRecord>,
+    /// The bytes that the job's batches lie in.
+    chunk: Bytes,
     copied: CopiedBatches,
     /// The matches of the current batch.
     matches: BatchWriter,
 }
 
 impl Collector for CopyCollector {
+    fn begin(&mut self, chunk: &Bytes) {
+        self.chunk = chunk.clone();
+    }
+
     fn collect(
         &mut self,
         batch: Batch<'_>,
@@ -120,14 +118,14 @@ impl Collector for CopyCollector {
                 _ => details.outcome,
             };
             if is_in_range {
-                self.copied.push(batch, details);
+                self.add_whole(batch, details, chunk_matcher);
             }
             return chunk_matcher.skip();
         }
         let needs_no_decoding =
             is_in_range && chunk_matcher.matches_all() && self.inspect.is_none();
         if let Some(records) = batch.record_count().filter(|_| needs_no_decoding) {
-            self.copied.push(batch, BatchDetails { records, ..details });
+            self.add_whole(batch, BatchDetails { records, ..details }, chunk_matcher);
             return chunk_matcher.skip();
         }
 
@@ -143,11 +141,11 @@ impl Collector for CopyCollector {
             self.matches.push(record, position.offset);
             Ok(())
         })?;
-        self.add_matches(batch, details, is_in_range, decoder)
+        self.add_matches(batch, details, chunk_matcher, decoder)
     }
 
     fn memory_size(&self) -> usize {
-        self.copied.bytes.len() + size_of_val(&self.copied.details[..])
+        self.copied.size + size_of_val(&self.copied.batches[..])
     }
 
     fn take(&mut self) -> Option<ErasedOutput> {
@@ -157,13 +155,24 @@ impl Collector for CopyCollector {
 }
 
 impl CopyCollector {
+    /// Adds a batch as it is stored. It shares the chunk's buffer only if nothing is filtered out,
+    /// since a few matches would hold far more memory than they count for.
+    fn add_whole(&mut self, batch: Batch<'_>, details: BatchDetails, chunk_matcher: &ChunkMatcher) {
+        let bytes = if chunk_matcher.matches_all() {
+            self.chunk.slice_ref(batch.as_bytes())
+        } else {
+            Bytes::copy_from_slice(batch.as_bytes())
+        };
+        self.copied.push(bytes, details);
+    }
+
     /// Adds the matches of a batch, which `details` counts. A compacted batch can reach outside the
     /// range although all its records match. It is then written again too.
     fn add_matches(
         &mut self,
         batch: Batch<'_>,
         details: BatchDetails,
-        is_in_range: bool,
+        chunk_matcher: &ChunkMatcher,
         decoder: &mut BatchDecoder,
     ) -> Result<(), DecodeError> {
         let end = batch.last_offset() + 1;
@@ -175,14 +184,21 @@ impl CopyCollector {
             Some(records) => records,
             None => decoder.records(batch)?.remaining(),
         };
-        if details.records == all_records && is_in_range {
+        if details.records == all_records && chunk_matcher.is_in_range(batch) {
             let first_offset = batch.base_offset().unwrap_or(details.first_offset);
-            self.copied.push(batch, BatchDetails { first_offset, ..details });
+            self.add_whole(batch, BatchDetails { first_offset, ..details }, chunk_matcher);
         } else {
             let is_rest_of_batch = end - details.first_offset == i64::from(details.records);
             self.copied.omitted_end = if is_rest_of_batch { details.first_offset } else { end };
-            self.matches.move_to(&mut self.copied.bytes, Some(batch));
-            self.copied.details.push(details);
+            let mut bytes = Vec::new();
+            self.matches.move_to(&mut bytes, Some(batch));
+            let bytes = Bytes::from(bytes);
+            // There are several only if an old format's offsets are too far apart for one batch.
+            for written in batch::batches(&bytes).map_while(Result::ok) {
+                let records = written.record_count().unwrap_or_default();
+                let details = BatchDetails { first_offset: written.offset(), records, ..details };
+                self.copied.push(bytes.slice_ref(written.as_bytes()), details);
+            }
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::{Arg, Args, ValueEnum};
 use kseek::search::OrderField;
 
 use super::decoding::DecodingFlags;
@@ -213,6 +213,7 @@ impl Stats {
 }
 
 #[derive(Args)]
+#[command(mut_args = hide_unused_by_save)]
 pub(crate) struct Save {
     // The topic and the flags that choose records are those of `stats`.
     #[command(flatten)]
@@ -220,4 +221,12 @@ pub(crate) struct Save {
     /// Where to keep the copy; other commands read it with --log-dir DIR
     #[arg(value_name = "DIR", help_heading = None::<&str>)]
     pub(crate) directory: PathBuf,
+}
+
+/// A copy has aborted records too, is made with no index, and cannot be chosen by a partitioner.
+fn hide_unused_by_save(flag: Arg) -> Arg {
+    match flag.get_id().as_str() {
+        "isolation_level" | "index_dir" | "no_index" | "partitioner" => flag.hide(true),
+        _ => flag,
+    }
 }
