@@ -52,7 +52,7 @@ const LAYERS: &[&[&str]] = &[
 
 /// The same for the command: flags, then the request, then printing.
 const COMMAND: &[&[&str]] = &[
-    &["text"],
+    &["musl", "text"],
     &["failure"],
     &["flags"],
     &["source"],

@@ -4,12 +4,14 @@
 //! settings and searches. `print` writes data to stdout, and `report` writes everything else to
 //! stderr. Each module of `commands` puts those together for one command.
 
-#![forbid(unsafe_code)]
+// The one exception is the static build's `memcpy`.
+#![deny(unsafe_code)]
 
 mod commands;
 mod failure;
 mod flags;
 mod interrupt;
+mod musl;
 mod print;
 mod report;
 mod request;
