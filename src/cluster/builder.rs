@@ -116,8 +116,11 @@ impl ClientBuilder {
         let Some(size) = properties.get(MAX_RATE).filter(|it| !it.is_empty()) else {
             return Ok(None);
         };
-        let Ok(bytes @ 1..) = parse_size::parse_size(size.trim_end_matches("/s")) else {
-            let message = format!("{MAX_RATE}: expected a size above zero, such as 20MB");
+        let size = size.trim_end_matches("/s");
+        // The parser ignores case, but in a rate `Mb` usually means megabits.
+        let is_bits = size.ends_with('b') && size.contains(char::is_uppercase);
+        let (Ok(bytes @ 1..), false) = (parse_size::parse_size(size), is_bits) else {
+            let message = format!("{MAX_RATE}: expected a size above zero, in bytes, such as 20MB");
             return Err(Error::new(ErrorKind::Config, message));
         };
         Ok(Some(RateLimit::new(bytes)))

@@ -63,7 +63,8 @@ impl Search {
     ///
     /// If the query goes backward, is a table or has an `until`, since a checkpoint cannot say what
     /// those have left out. If a log has been truncated or made again, or retention has deleted
-    /// records that no run has read. If the range is not certain, or the file cannot be written.
+    /// records that no run has read, which is only a warning in a lenient search. If the range is
+    /// not certain, or the file cannot be written.
     pub fn export(&self, mut file: CheckpointFile) -> Result<Export> {
         let runner = &self.runner;
         let mut query = runner.scan_query(runner.query.direction)?;
@@ -71,8 +72,11 @@ impl Search {
             return Err(Error::new("an export cannot go backward, be a table or end at a time"));
         }
         let since = query.since.take();
-        let earlier = file.checkpoint();
-        if let Some(earlier) = earlier {
+        let mut earlier = file.checkpoint().cloned();
+        if let Some(earlier) = &mut earlier {
+            if runner.is_lenient() {
+                skip_deleted(runner, &query, earlier)?;
+            }
             query = query.start_only_at(earlier);
         }
         // A scan for no records finds where each partition starts, and checks it against the log.
@@ -80,7 +84,7 @@ impl Search {
         let start_summary = check.summary().clone();
         check.certain()?;
         let mut start = start_summary.checkpoint()?;
-        match (earlier, since) {
+        match (&earlier, since) {
             (Some(earlier), _) => check_new_partitions(runner, earlier, &start_summary)?,
             (None, Some(time_ms)) => skip_to_time(runner, &mut start, &start_summary, time_ms)?,
             (None, None) => {}
@@ -139,6 +143,24 @@ impl Export {
         self.file.save(self.written.clone())?;
         self.doubt.as_ref().map_or(Ok(()), |doubt| Err(error::Error::incomplete(doubt).into()))
     }
+}
+
+/// Moves the checkpoint past the records that retention has deleted, and warns of them.
+fn skip_deleted(runner: &QueryRunner, query: &Query, checkpoint: &mut Checkpoint) -> Result<()> {
+    let now = runner.scan_all(query.clone().limit(0), |_| Ok(()))?;
+    for PartitionSummary { topic, partition, log_start, .. } in now.summary().partitions() {
+        if let Some(next) = checkpoint.next_offset(topic, *partition).filter(|it| it < log_start) {
+            let message = format!(
+                "the records of {topic}-{partition} from offset {next} to {} were deleted before \
+                 they were read",
+                log_start - 1
+            );
+            let error = Error::from(error::Error::new(ErrorKind::Incomplete, message));
+            runner.observer.emit(SearchEvent::Warning(&error));
+            checkpoint.skip(topic, *partition, *log_start);
+        }
+    }
+    Ok(())
 }
 
 /// Fails if a partition that is new to the export has already lost records. In a lenient search

@@ -150,6 +150,12 @@ fn records_that_retention_has_deleted_are_an_error() {
     assert!(site.exits(2, TOPIC).1.contains("orders-1 is not in the checkpoint"));
     let (printed, note) = site.exits(0, "orders --lenient");
     assert!(printed.len() == 10 + 5 && note.contains("orders-1 is not in"), "{note}");
+
+    site.fake.state(|state| state.logs[0] = Log { start: 18, ..Log::with_batches(4) });
+    assert!(site.exits(2, TOPIC).1.contains("--lenient"));
+    let (printed, note) = site.exits(0, "orders --lenient");
+    assert!(printed == ["0@18", "0@19"] && note.contains("from offset 15 to 17"), "{note}");
+    assert!(site.run(TOPIC).is_empty());
 }
 
 #[test]

@@ -87,7 +87,13 @@ fn both_sides_of_a_diff_keep_to_their_profiles_rate_together() {
     assert!(output.status.success(), "{output:?}");
     assert!(*lead.lock().unwrap() < 0.5, "{lead:?}");
 
-    for bad in ["-X kseek.max.rate=fast", "-X kseek.max.rate=0", "--max-rate 0"] {
+    for bad in [
+        "-X kseek.max.rate=fast",
+        "-X kseek.max.rate=0",
+        "--max-rate 0",
+        "--max-rate 20Mb",
+        "-X kseek.max.rate=20Mb",
+    ] {
         let output = fake.command(&format!("read orders {bad}")).output().unwrap();
         assert!(
             String::from_utf8_lossy(&output.stderr).contains("expected a size above zero"),

@@ -111,8 +111,8 @@ fn explain(error: search::Error) -> Failure {
     let cause = error.source().and_then(|it| it.downcast_ref::<kseek::Error>());
     if cause.is_some_and(|it| it.kind() == ErrorKind::LogChanged) {
         return Failure::from(error).hint(
-            "the export cannot go on without a gap; to start again, remove the checkpoint's file, \
-             and say where with --since or --from",
+            "one run with --lenient goes on past deleted records; to start again, remove the \
+             checkpoint's file, and say where with --since or --from",
         );
     }
     error.into()

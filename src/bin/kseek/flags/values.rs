@@ -233,7 +233,12 @@ pub(super) fn size<T: TryFrom<u64>>(text: &str) -> Result<T, &'static str> {
 
 /// Parses a size for each second, which may end in `/s`.
 pub(super) fn rate(text: &str) -> Result<u64, &'static str> {
-    size(text.trim_end_matches("/s"))
+    let text = text.trim_end_matches("/s");
+    // The parser ignores case, but in a rate `Mb` usually means megabits.
+    if text.ends_with('b') && text.contains(char::is_uppercase) {
+        return Err("expected a size above zero, in bytes and not bits, such as 20MB");
+    }
+    size(text)
 }
 
 pub(super) fn positive(text: &str) -> Result<u64, &'static str> {
