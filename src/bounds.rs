@@ -22,6 +22,9 @@ pub struct Bounds {
     /// For a saved copy, the start and the end of the offsets at which it may lack records that the
     /// scan wants.
     pub(crate) omitted: (i64, i64),
+    /// For a saved copy, the offset below which a record may have been deleted by a tombstone that
+    /// the copy lacks. Otherwise 0.
+    pub(crate) stale_end: i64,
 }
 
 /// Only the fields that a caller can read are compared.
@@ -50,6 +53,7 @@ impl Bounds {
             end: end.max(stable_end),
             true_end: 0,
             omitted: (0, 0),
+            stale_end: 0,
         }
     }
 

@@ -4,6 +4,10 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// The reason of a [`DoubtKind::Omitted`] that concerns only keys' latest records.
+pub(crate) const LOST_TOMBSTONES: &str = "compaction between two saves may have removed tombstones, \
+    so a key that was saved earlier may have been deleted; save into a new directory to be certain";
+
 /// One reason why an answer may lack records of one partition.
 ///
 /// [`Summary::doubts`](crate::Summary::doubts) lists an answer's doubts. If a doubt [leaves the
@@ -87,13 +91,15 @@ impl Doubt {
     /// This is false for an open transaction, since the answer is right as of the stable end. It is
     /// false for what retention has removed, and for a lateness that the query asked for. It is also
     /// false for old records that a log directory lacks, once a backward search has found all that it
-    /// was asked for.
+    /// was asked for. In the summary of a save, it is false for what earlier runs left out, and for
+    /// tombstones that compaction may have removed since then.
     pub fn is_uncertain(&self) -> bool {
         self.is_uncertain
     }
 
     /// For [`DoubtKind::Unjudged`], the reason that the filter gave. For
-    /// [`DoubtKind::MissingPartition`], the numbers of the missing partitions.
+    /// [`DoubtKind::MissingPartition`], the numbers of the missing partitions. For
+    /// [`DoubtKind::Omitted`], why the copy lacks the records, if more is known.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
     }
@@ -130,7 +136,8 @@ impl Doubt {
                 format!("the log goes on past these files, from offset {start}")
             }
             DoubtKind::Omitted => {
-                format!("the saved copy may lack records at offsets {start}..{end}")
+                let reason = self.reason().map(|it| format!(": {it}")).unwrap_or_default();
+                format!("the saved copy may lack records at offsets {start}..{end}{reason}")
             }
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::checkpoint::Checkpoint;
-use crate::doubt::{Doubt, DoubtKind};
+use crate::doubt::{Doubt, DoubtKind, LOST_TOMBSTONES};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The range that a scan's answer covers, and what was left out of it.
@@ -17,6 +17,8 @@ pub struct Summary {
     pub(crate) checkpoint: Option<Checkpoint>,
     /// One doubt for each topic of which a log directory lacks partitions.
     pub(crate) missing_partitions: Vec<Doubt>,
+    /// In a run that adds to a saved copy, what the copy lacks through no fault of that run.
+    pub(crate) copy_doubts: Vec<Doubt>,
     /// Whether a backward scan has found all that its limits ask for.
     pub(crate) has_met_limits: bool,
     /// Whether the answer is uncertain for a reason that is no doubt, such as a failed scan.
@@ -84,7 +86,7 @@ impl Summary {
             doubt.is_uncertain &= !(doubt.kind == DoubtKind::Missing && self.has_met_limits);
             doubt
         });
-        all.chain(self.missing_partitions.iter().cloned())
+        all.chain(self.missing_partitions.iter().chain(&self.copy_doubts).cloned())
     }
 
     /// Whether the answer is certain: the scan has not failed, and no doubt
@@ -135,6 +137,8 @@ pub struct PartitionSummary {
     pub(crate) superseded: Option<Range<i64>>,
     pub(crate) outrun: Option<Range<i64>>,
     pub(crate) omitted: Option<Range<i64>>,
+    /// The offsets at which a saved copy may lack a tombstone for a record of the answer.
+    pub(crate) lost_tombstones: Option<Range<i64>>,
     /// Where the log started, as far as the scan has seen.
     pub(crate) log_start: i64,
     /// The offset of the first record that a filter could not judge, and the filter's reason.
@@ -158,6 +162,7 @@ impl PartitionSummary {
             superseded: None,
             outrun: None,
             omitted: None,
+            lost_tombstones: None,
             log_start: 0,
             unjudged: None,
         }
@@ -188,7 +193,7 @@ impl PartitionSummary {
         }
     }
 
-    fn doubtful_ranges(&mut self) -> [&mut Option<Range<i64>>; 8] {
+    fn doubtful_ranges(&mut self) -> [&mut Option<Range<i64>>; 9] {
         let Self {
             until_cut,
             overtaken,
@@ -198,14 +203,26 @@ impl PartitionSummary {
             superseded,
             outrun,
             omitted,
+            lost_tombstones,
             ..
         } = self;
-        [until_cut, overtaken, unserved, missing, continued, superseded, outrun, omitted]
+        [
+            until_cut,
+            overtaken,
+            unserved,
+            missing,
+            continued,
+            superseded,
+            outrun,
+            omitted,
+            lost_tombstones,
+        ]
     }
 
     pub(crate) fn doubts(&self) -> impl Iterator<Item = Doubt> {
         let hidden = self.range.end..self.range.end.saturating_add_unsigned(self.hidden_offsets);
         let (unjudged, reason) = self.unjudged.clone().unzip();
+        let tombstone_reason = self.lost_tombstones.as_ref().map(|_| LOST_TOMBSTONES.into());
         let kinds = [
             (DoubtKind::OpenTransaction, Some(hidden).filter(|it| !it.is_empty()), None),
             (DoubtKind::UntilCut, self.until_cut.clone(), None),
@@ -213,6 +230,7 @@ impl PartitionSummary {
             (DoubtKind::Unserved, self.unserved.clone(), None),
             (DoubtKind::Unjudged, unjudged.map(|it| it..it.saturating_add(1)), reason),
             (DoubtKind::Omitted, self.omitted.clone(), None),
+            (DoubtKind::Omitted, self.lost_tombstones.clone(), tombstone_reason),
             (DoubtKind::Missing, self.missing.clone(), None),
             (DoubtKind::Continued, self.continued.clone(), None),
             (DoubtKind::Superseded, self.superseded.clone(), None),

@@ -58,6 +58,9 @@ pub(crate) struct SavedPartition {
     pub(crate) unstable_end: i64,
     /// No record at or after this offset has been left out by the copy's times or filters.
     pub(crate) filtered_end: i64,
+    /// Where the latest run that met a gap resumed. The gap may have held a tombstone for any record
+    /// below this offset. It is 0 if only the first run met gaps.
+    pub(crate) stale_end: i64,
     pub(crate) segments: Vec<WrittenSegment>,
     /// The parts of `offsets` whose records could not be saved.
     pub(crate) omitted: Vec<Range<i64>>,
@@ -134,6 +137,8 @@ impl SavedPartition {
         self.log.end = self.log.end.max(log.stable_end).max(log.true_end);
         self.unstable_end = if log.stable_end < log.end { log.end } else { 0 };
         self.is_unfinished = false;
+        // The source may be a copy too.
+        self.stale_end = self.stale_end.max(log.stale_end);
     }
 
     /// Records that the copy may lack the records at these offsets.
@@ -163,6 +168,7 @@ impl SavedPartition {
             "unfinished" => self.is_unfinished = true,
             "unstable-end" => [self.unstable_end] = parse_offsets(rest)?,
             "filtered-end" => [self.filtered_end] = parse_offsets(rest)?,
+            "stale-end" => [self.stale_end] = parse_offsets(rest)?,
             "omitted" => self.omitted.push(parse_range(rest)?),
             "segment" => {
                 let (numbers, max_timestamp) = rest.rsplit_once(' ')?;
@@ -270,9 +276,11 @@ impl fmt::Display for SavedPartition {
         if self.is_unfinished {
             writeln!(f, "  unfinished")?;
         }
-        for (word, end) in
-            [("unstable-end", self.unstable_end), ("filtered-end", self.filtered_end)]
-        {
+        for (word, end) in [
+            ("unstable-end", self.unstable_end),
+            ("filtered-end", self.filtered_end),
+            ("stale-end", self.stale_end),
+        ] {
             if end > 0 {
                 writeln!(f, "  {word} {end}")?;
             }

@@ -137,6 +137,7 @@ impl CopyPartition {
         let omitted = omitted.into_iter().filter(|offsets| !offsets.is_empty());
         let span = omitted.map(|Range { start, end }| (start, end));
         bounds.omitted = span.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
+        bounds.stale_end = self.saved().stale_end;
 
         bounds.true_end = bounds.true_end.max(log_end);
         if wanted.isolation == Isolation::ReadCommitted && !ends_early {

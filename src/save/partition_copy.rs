@@ -18,6 +18,8 @@ pub(super) struct PartitionCopy {
     pub(super) saved: SavedPartition,
     /// Whether no earlier run has read the partition.
     is_new: bool,
+    /// Whether earlier runs have saved any batch.
+    has_earlier_batches: bool,
     /// How many records this run has added, apart from aborted ones.
     pub(super) added_records: u64,
 }
@@ -27,7 +29,8 @@ impl PartitionCopy {
     pub(super) fn open(directory: PathBuf, saved: SavedPartition, is_new: bool) -> Result<Self> {
         let next_offset = if is_new { 0 } else { saved.offsets.end };
         let writer = SegmentWriter::resume(directory, saved.segments.clone(), next_offset)?;
-        Ok(Self { writer, saved, is_new, added_records: 0 })
+        let has_earlier_batches = !saved.segments.is_empty();
+        Ok(Self { writer, saved, is_new, has_earlier_batches, added_records: 0 })
     }
 
     /// A copy that `is_selective` keeps only those batches without records that end a transaction
@@ -49,6 +52,11 @@ impl PartitionCopy {
             self.saved.filtered_end = self.saved.filtered_end.max(copied.omitted_end);
         }
         self.writer.append(&batches)
+    }
+
+    /// Where this run resumed, if earlier runs have saved any batch.
+    pub(super) fn earlier_end(&self) -> Option<i64> {
+        self.has_earlier_batches.then_some(self.saved.offsets.end)
     }
 
     /// The partition's entry for a manifest, given that all its batches below `next_offset` have

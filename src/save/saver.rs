@@ -15,6 +15,8 @@ use super::plan::Plan;
 use super::saved::Saved;
 use super::schemas::{self, SchemaCollector};
 use crate::blocking::{Fold, Topic};
+use crate::doubt::{Doubt, DoubtKind, LOST_TOMBSTONES};
+use crate::engine::Slot;
 use crate::engine::sink::CopiedBatches;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::MIB;
@@ -22,11 +24,14 @@ use crate::logdir::destination;
 use crate::logdir::manifest::{Manifest, SavedPartition};
 use crate::query::Query;
 use crate::stats::Monitor;
-use crate::summary::Summary;
+use crate::summary::{PartitionSummary, Summary};
 
 /// A commit starts after this long or this many bytes, once the one before it has ended.
 const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
 const COMMIT_INTERVAL_BYTES: u64 = 16 * MIB as u64;
+
+const LEFT_OUT: &str = "they were skipped, lost or could not be judged, and no later save adds them; \
+    save into a new directory to try them again";
 
 pub(crate) struct Saver {
     directory: CopyDir,
@@ -39,8 +44,9 @@ struct TopicCopy {
     fold: Fold<CopiedBatches>,
     /// The partitions that the query ends at an offset. The scan does not follow a key past that.
     bounded: Vec<i32>,
-    /// Whether the log cleaner has removed records at offsets that this run has read.
-    has_gaps: bool,
+    /// The partitions from which the log cleaner has removed records at offsets that this run has
+    /// read, by their index in `partitions`.
+    slots_with_gaps: BTreeSet<Slot>,
     /// The manifest of the latest commit, or else the one that was planned.
     manifest: Manifest,
     /// The partitions that this run reads.
@@ -108,7 +114,7 @@ impl Saver {
             topic: topic.clone(),
             fold,
             bounded,
-            has_gaps: false,
+            slots_with_gaps: BTreeSet::new(),
             manifest,
             partitions,
             schemas,
@@ -179,7 +185,7 @@ impl TopicCopy {
     }
 
     fn append(&mut self, copied: &CopiedBatches) -> Result<()> {
-        self.has_gaps |= copied.has_gaps;
+        self.slots_with_gaps.extend(copied.slot_with_gaps);
         let is_selective = self.manifest.is_selective();
         match copied.partition {
             Some(number) => self.partition(number)?.append(copied, is_selective),
@@ -190,7 +196,8 @@ impl TopicCopy {
     /// Whether the cleaner or retention has removed records ahead of the scan. Their keys may have
     /// been written again, past the ends that the logs had when the run started.
     fn may_have_moved_keys(&self, summary: &Summary) -> bool {
-        self.has_gaps || summary.partitions.iter().any(|read| read.overtaken.is_some())
+        !self.slots_with_gaps.is_empty()
+            || summary.partitions.iter().any(|read| read.overtaken.is_some())
     }
 
     /// After the scan, notes how far the logs go in which it did not follow keys that moved.
@@ -210,16 +217,20 @@ impl TopicCopy {
         let is_unfinished = !is_finished && self.may_have_moved_keys(&summary);
         let Some(checkpoint) = summary.checkpoint else { return Ok(None) };
         let mut changed = Vec::new();
-        for read in &summary.partitions {
+        for (slot, read) in summary.partitions.iter().enumerate() {
+            let has_gaps = self.slots_with_gaps.contains(&slot);
             let next_offset = checkpoint.next_offset(&read.topic, read.partition);
             let next_offset = next_offset.expect("a checkpoint has every partition of its scan");
             let partition = self.partition(read.partition)?;
             changed.extend(partition.writer.take_changed());
-            let entry = SavedPartition { is_unfinished, ..partition.entry(read, next_offset)? };
+            let mut entry = SavedPartition { is_unfinished, ..partition.entry(read, next_offset)? };
+            if let Some(end) = partition.earlier_end().filter(|_| has_gaps) {
+                entry.stale_end = entry.stale_end.max(end);
+            }
             self.manifest.partitions.insert(read.partition, entry);
         }
         self.manifest.checkpoint = checkpoint;
-        self.manifest.is_compacted |= self.has_gaps;
+        self.manifest.is_compacted |= !self.slots_with_gaps.is_empty();
         let schemas = self.schemas.as_ref().and_then(|schemas| schemas.take_changed());
         Ok(Some(Commit { changed, schemas, manifest: self.manifest.to_string() }))
     }
@@ -228,6 +239,29 @@ impl TopicCopy {
         self.partitions.get_mut(&number).ok_or_else(|| {
             let error = Error::new(ErrorKind::LogChanged, "the topic has just gained partitions");
             error.at_topic(self.topic.name()).retriable()
+        })
+    }
+
+    /// What a partition of the copy may lack, although this run has read all that it could.
+    fn copy_doubt(&self, slot: Slot, read: &PartitionSummary) -> Option<Doubt> {
+        let copy = self.partitions.get(&read.partition)?;
+        let (offsets, reason) = match copy.earlier_end() {
+            Some(end) if self.slots_with_gaps.contains(&slot) => {
+                (end..self.manifest.partitions[&read.partition].offsets.end, LOST_TOMBSTONES)
+            }
+            _ if read.omitted.is_some() => return None,
+            _ => {
+                let omitted = copy.saved.omitted.iter().cloned();
+                (omitted.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?, LEFT_OUT)
+            }
+        };
+        Some(Doubt {
+            kind: DoubtKind::Omitted,
+            topic: read.topic.clone(),
+            partition: read.partition,
+            offsets,
+            reason: Some(reason.into()),
+            is_uncertain: false,
         })
     }
 
@@ -243,6 +277,9 @@ impl TopicCopy {
                 read.omitted = Some(lost.clone());
             }
         }
+        let parts = summary.partitions.iter().enumerate();
+        summary.copy_doubts =
+            parts.filter_map(|(slot, read)| self.copy_doubt(slot, read)).collect();
         let bytes = segment_bytes(&self.manifest);
         Saved {
             topic: self.topic.name().into(),

@@ -64,7 +64,12 @@ fn a_full_disk_or_a_kill_leaves_what_was_saved() {
         let failed = shell.run(&format!("{trap} ulimit -c 0 -f 4; {SAVE}; exit $?"));
         assert_eq!(failed.code, code, "{}", failed.stderr);
         assert_eq!(read("--log-dir copy --to 10"), read("--log-dir testdata/demo --to 10"));
-        assert_eq!(shell.run("kseek get orders order_1 --log-dir copy").code, 2);
+        let absent = shell.run("kseek get orders order_1 --log-dir copy");
+        assert!(
+            absent.code == 2 && absent.stderr.contains("`kseek save` again"),
+            "{}",
+            absent.stderr
+        );
         shell.stdout(SAVE);
         assert_eq!(read("--log-dir copy"), read("--log-dir testdata/demo"));
     }

@@ -5,7 +5,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use kseek::DoubtKind::Omitted;
-use kseek::{Filter, Query};
+use kseek::{Filter, Query, Saved};
 use tempfile::TempDir;
 
 use crate::support::{answer, assert_fails, files, in_transaction, log, open, plain_log, record};
@@ -81,6 +81,9 @@ fn records_that_a_filter_could_not_judge_stay_in_doubt() {
     let query = Query::forward().filter(unsure.named("unsure"));
     let copy = TempDir::new().unwrap();
     assert_fails(open(plain_log(0..3).path()).save(&copy, query.clone()), "cannot judge");
+    let again = open(plain_log(0..3).path()).save(&copy, query.clone()).unwrap();
+    let doubts = again.summary().doubts().map(|it| (it.kind(), it.offsets()));
+    assert_eq!(Vec::from_iter(doubts), [(Omitted, 1..3)]);
     assert_eq!(answer(&copy, query), (vec![0, 2], vec![Omitted]));
 }
 
@@ -118,4 +121,46 @@ fn a_run_that_does_not_fit_the_copy_changes_nothing() {
     assert_fails(open(&other).save(&copy, saved()), "truncated or made again");
     assert_fails(open(plain_log(0..4).path()).save(&copy, saved()), "truncated or made again");
     assert_eq!(files(&copy), before);
+}
+
+/// Saves keys 0 and 1, and then, after a gap that ends at `next`, key 1 again and key 5.
+fn copy_with_later_gap(next: i64) -> (TempDir, Saved) {
+    let first = || [0, 1].map(|it| record(it).build());
+    let copy = TempDir::new().unwrap();
+    open(log(|log| log.write(&first())).path()).save(&copy, Query::forward()).unwrap();
+    let later = log(|log| {
+        log.write(&first())?;
+        log.write(&[record(next).key("1").build(), record(next + 1).key("5").build()])
+    });
+    let saved = open(&later).save(&copy, Query::forward()).unwrap();
+    (copy, saved)
+}
+
+#[test]
+fn a_gap_in_a_later_run_may_have_held_a_tombstone_for_an_earlier_record() {
+    let latest = |key| Query::backward().key(key).limit(1);
+    let (copy, saved) = copy_with_later_gap(2);
+    assert_eq!(saved.summary().doubts().count(), 0);
+    assert_eq!(answer(&copy, latest("0")), (vec![0], vec![]));
+
+    let (copy, saved) = copy_with_later_gap(4);
+    let doubts = saved.summary().doubts().map(|it| (it.kind(), it.offsets(), it.is_uncertain()));
+    assert_eq!(Vec::from_iter(doubts), [(Omitted, 2..6, false)]);
+    let second = TempDir::new().unwrap();
+    open(&copy).save(&second, Query::forward()).unwrap();
+    for copy in [&copy, &second] {
+        assert_fails(open(copy).latest("0"), "save into a new directory");
+        let each = |keys: [&str; 2]| Query::backward().keys(keys).limit_per_key(1);
+        assert_eq!(answer(copy, each(["5", "0"])), (vec![5, 0], vec![Omitted]));
+        assert_eq!(answer(copy, each(["5", "1"])), (vec![5, 4], vec![]));
+        assert_eq!(answer(copy, latest("1").limit(2)), (vec![4, 1], vec![]));
+        assert_eq!(answer(copy, latest("absent")), (vec![], vec![]));
+        assert_eq!(answer(copy, Query::forward()), (vec![0, 1, 4, 5], vec![]));
+        #[cfg(feature = "aggregate")]
+        {
+            let table = || Query::forward().latest_per_key();
+            assert_eq!(answer(copy, table()), (vec![0, 4, 5], vec![Omitted]));
+            assert_eq!(answer(copy, table().filter(Filter::key("1"))), (vec![4], vec![]));
+        }
+    }
 }

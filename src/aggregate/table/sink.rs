@@ -64,6 +64,8 @@ struct PartitionNotes {
     unjudged: Option<UnjudgedRecord>,
     /// As in [`Choice::superseded`].
     superseded: Option<Range<i64>>,
+    /// The lowest offset of the table's records.
+    oldest_latest: Option<i64>,
 }
 
 #[derive(Clone)]
@@ -100,6 +102,12 @@ impl TableSink {
             }
             chosen
         });
+        for (slot, notes) in self.partitions.iter_mut().enumerate() {
+            notes.oldest_latest = match &chosen {
+                Some(chosen) => chosen[slot].min().map(u64::cast_signed),
+                None => spool.offsets(slot).next(),
+            };
+        }
         Ok(Table { selection: self.selection.clone(), spool, chosen, summary: Summary::default() })
     }
 }
@@ -185,9 +193,16 @@ impl Sink for TableSink {
     }
 
     fn report(&self, slot: Slot) -> SinkReport {
-        let PartitionNotes { null_keys, unjudged, superseded, .. } = self.partitions[slot].clone();
+        let PartitionNotes { null_keys, unjudged, superseded, oldest_latest, .. } =
+            self.partitions[slot].clone();
         let unjudged = unjudged.map(|record| (record.offset, record.reason));
-        SinkReport { null_keys, unjudged, superseded, ..SinkReport::of(Delivery::All) }
+        SinkReport {
+            null_keys,
+            unjudged,
+            superseded,
+            oldest_latest,
+            ..SinkReport::of(Delivery::All)
+        }
     }
 
     fn items_per_top_up(&self) -> usize {

@@ -285,11 +285,12 @@ fn doubt_hint(kind: DoubtKind) -> &'static str {
             "give each broker's files with --log-dir, name the partitions with -p, or add --lenient"
         }
         DoubtKind::Continued => {
-            "end sooner with --to, add --lenient, or give a segment's whole folder to --log-dir"
+            "for a saved copy, run `kseek save` again; for one segment, give its whole folder to \
+             --log-dir; or end sooner with --to, or add --lenient"
         }
         DoubtKind::Omitted => {
-            "TOPIC.manifest in the copy says what it holds; ask within its filters, times and \
-             offsets, or add --lenient"
+            "TOPIC.manifest in the copy says what was saved and what was omitted; ask the \
+             source, save into a new directory, or add --lenient"
         }
         DoubtKind::Superseded => {
             "a compacted topic keeps only each key's latest record; --lenient accepts what is left"

@@ -420,6 +420,11 @@ impl Scanner {
             summary.unjudged = report.unjudged;
             summary.null_keys = report.null_keys;
             summary.superseded = report.superseded;
+            summary.lost_tombstones = report
+                .oldest_latest
+                .filter(|&offset| offset < part.stale_end && self.query.seeks_latest())
+                .map(|offset| offset + 1..summary.range.end)
+                .filter(|later| !later.is_empty());
             // Offsets past the point at which the partition met its limit raise no doubt.
             if report.is_satisfied {
                 match self.query.direction {

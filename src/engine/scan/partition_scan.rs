@@ -52,6 +52,8 @@ pub(super) struct PartitionScan {
     has_start_offset: bool,
     /// The end of the log at the query's isolation level, when the bounds were last requested.
     pub(super) log_end: i64,
+    /// As in [`Bounds::stale_end`].
+    pub(super) stale_end: i64,
     /// The last stable offset, when the bounds were last requested.
     pub(super) stable_end: i64,
     /// Whether one of the common partitioners assigns a wanted key to this partition.
@@ -133,6 +135,7 @@ impl PartitionScan {
             is_past_end: false,
             has_start_offset: matches!(start, Some(Position::Offset(_))),
             log_end: 0,
+            stale_end: 0,
             stable_end: 0,
             is_likely: false,
             is_dormant: false,
@@ -359,6 +362,7 @@ impl PartitionScan {
             self.scan_added(query, bounds);
         }
         self.log_end = log.end;
+        self.stale_end = bounds.stale_end;
         self.stable_end = bounds.stable_end;
         self.summary.log_start = bounds.start;
         Ok(())

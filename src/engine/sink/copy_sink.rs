@@ -10,6 +10,7 @@ use bytes::Bytes;
 use super::fold_sink::erased_fold;
 use super::{ChunkMatcher, Collector, ErasedOutput, JobOutput, MakeSink};
 use crate::batch::{self, Batch, BatchDecoder, BatchWriter, ControlKind, DecodeError};
+use crate::engine::exchange::Slot;
 use crate::error::Result;
 use crate::record::{RecordView, TransactionState};
 
@@ -27,8 +28,8 @@ pub(crate) struct CopiedBatches {
     /// The offset after the last batch from which records were left out, or after the last such
     /// record where that is known. It is 0 if there is none.
     pub(crate) omitted_end: i64,
-    /// Whether the log cleaner has removed records at the offsets that were read.
-    pub(crate) has_gaps: bool,
+    /// The partition's slot, if the log cleaner has removed records at the offsets that were read.
+    pub(crate) slot_with_gaps: Option<Slot>,
 }
 
 /// What the header of a batch does not always say.
@@ -75,10 +76,10 @@ pub(crate) fn copy(inspect: Option<InspectRecord>) -> MakeSink<ErasedOutput> {
     erased_fold(None, Box::new(make_collector), add_gaps)
 }
 
-fn add_gaps(output: &mut JobOutput) {
+fn add_gaps(slot: Slot, output: &mut JobOutput) {
     if !output.gaps.is_empty() {
         let copied = output.take().unwrap_or_default();
-        output.found = Some(Box::new(CopiedBatches { has_gaps: true, ..copied }));
+        output.found = Some(Box::new(CopiedBatches { slot_with_gaps: Some(slot), ..copied }));
     }
 }
 

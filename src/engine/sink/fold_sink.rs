@@ -20,7 +20,7 @@ use crate::error::Result;
 /// A sink that yields the reducer's accumulators. Their type is erased so that the code that runs a
 /// scan is compiled once for all reducers. [`accumulator`] restores it.
 pub(crate) fn fold<A: 'static>(reducer: Reducer<A>) -> MakeSink<ErasedOutput> {
-    erased_fold(reducer.consumer.clone(), Box::new(move || reducer.collector()), |_| {})
+    erased_fold(reducer.consumer.clone(), Box::new(move || reducer.collector()), |_, _| {})
 }
 
 /// Restores the type of an item of a [`fold`].
@@ -33,7 +33,7 @@ pub(crate) fn accumulator<A: 'static>(found: ErasedOutput) -> A {
 pub(super) fn erased_fold(
     consumer: Option<Consumer>,
     make_collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
-    complete: fn(&mut JobOutput),
+    complete: fn(Slot, &mut JobOutput),
 ) -> MakeSink<ErasedOutput> {
     Box::new(move |query, selection| {
         query.check_for_fold()?;
@@ -58,7 +58,7 @@ struct FoldSink {
     matcher: Arc<Matcher>,
     /// Makes the collector for one job.
     make_collector: Box<dyn Fn() -> Box<dyn Collector> + Send + Sync>,
-    complete: fn(&mut JobOutput),
+    complete: fn(Slot, &mut JobOutput),
     consumer: Option<Consumer>,
     /// The calls to `consumer` that the scanner has not taken.
     tasks: Vec<SinkTask>,
@@ -100,7 +100,7 @@ impl Sink for FoldSink {
     }
 
     fn accept(&mut self, slot: Slot, offsets: Range<i64>, mut output: JobOutput) -> Result<()> {
-        (self.complete)(&mut output);
+        (self.complete)(slot, &mut output);
         let partition = &mut self.partitions[slot];
         let first_unsure = output.unsure.into_iter().next().map(|it| (it.offset, it.reason));
         partition.unjudged = partition.unjudged.take().or(first_unsure);

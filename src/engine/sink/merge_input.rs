@@ -79,6 +79,8 @@ pub(super) struct MergeInput<T> {
     pub(super) remaining: RemainingMatches,
     /// How many matches the caller has received.
     pub(super) delivered: u64,
+    /// The lowest offset of a match that was the first from this partition in its section.
+    pub(super) lowest_first: Option<i64>,
     /// The lowest offset of a match that a limit kept from the caller.
     first_dropped: Option<i64>,
     /// The offset and reason of the first unsure record that the merge has reached.
@@ -96,6 +98,7 @@ impl<T: MergeRun> MergeInput<T> {
             unsure: VecDeque::new(),
             remaining: RemainingMatches::Unknown,
             delivered: 0,
+            lowest_first: None,
             first_dropped: None,
             unjudged: None,
         }

@@ -254,6 +254,10 @@ impl<T: MergeRun> PartitionMerge<T> {
                 self.remove_first(slot);
                 continue;
             }
+            if input.removed == 0 {
+                let offset = run.offset(0);
+                input.lowest_first = Some(input.lowest_first.map_or(offset, |it| it.min(offset)));
+            }
             let delivered = deliver(run);
             input.delivered += 1;
             self.limits.left -= 1;
@@ -320,6 +324,7 @@ impl<T: MergeRun> PartitionMerge<T> {
         SinkReport {
             is_satisfied: input.delivered >= self.limits.per_input,
             unjudged: input.unjudged.clone().or(reached),
+            oldest_latest: input.lowest_first,
             ..SinkReport::of(first_undelivered.map_or(Delivery::All, Delivery::Below))
         }
     }

@@ -93,12 +93,21 @@ pub(crate) struct SinkReport {
     /// The offsets from a gap up to a later version of a key, if the version that was asked for may
     /// have been in that gap.
     pub(crate) superseded: Option<Range<i64>>,
+    /// In a query for keys' latest records, the lowest offset of such a record in the answer.
+    pub(crate) oldest_latest: Option<i64>,
 }
 
 impl SinkReport {
     /// A report with no reason to think that the answer lacks records.
     pub(crate) fn of(delivered: Delivery) -> Self {
-        Self { delivered, is_satisfied: false, null_keys: 0, unjudged: None, superseded: None }
+        Self {
+            delivered,
+            is_satisfied: false,
+            null_keys: 0,
+            unjudged: None,
+            superseded: None,
+            oldest_latest: None,
+        }
     }
 }
 

@@ -22,8 +22,14 @@ impl DoubtNotes {
     pub(crate) fn note(&mut self, report: &Report, doubts: impl Iterator<Item = Doubt>) {
         let mut rest: Vec<_> =
             doubts.filter(|doubt| self.noted.insert(DoubtId::of(doubt))).collect();
-        while let Some(kind) = rest.first().map(Doubt::kind) {
-            let alike: Vec<_> = rest.extract_if(.., |doubt| doubt.kind() == kind).collect();
+        while let Some(first) = rest.first().cloned() {
+            let kind = first.kind();
+            // A saved copy can lack records for several reasons, each with its own remedy.
+            let is_alike = |doubt: &mut Doubt| {
+                doubt.kind() == kind
+                    && (kind != DoubtKind::Omitted || doubt.reason() == first.reason())
+            };
+            let alike: Vec<_> = rest.extract_if(.., is_alike).collect();
             // The command's final error describes one doubt, which needs no note of its own.
             let is_in_error = |doubt: &Doubt| report.doubt_in_error == Some(DoubtId::of(doubt));
             if !alike.iter().all(is_in_error) {
@@ -107,8 +113,9 @@ fn describe(kind: DoubtKind, doubts: &[Doubt]) -> String {
             places(|offsets| format!("from offset {}", offsets.start))
         ),
         DoubtKind::Omitted => format!(
-            "the saved copy may lack records ({}); its manifest says what it holds",
-            places(|offsets| format!("at {offsets:?}"))
+            "the saved copy may lack records ({}); {}",
+            places(|offsets| format!("at {offsets:?}")),
+            doubts[0].reason().unwrap_or("its manifest says what it holds")
         ),
         DoubtKind::MissingPartition => {
             let of_topic = |it: &Doubt| {
