@@ -303,8 +303,16 @@ pub(crate) fn guarded<T>(
         .unwrap_or_else(|panic| Err(format!("{whose} panicked: {}", panic_message(&*panic)).into()))
 }
 
+/// Runs kseek's own work, and turns a panic into an internal error, so that nothing waits for ever
+/// for its result. `what` names the work in the message, as in "decoding".
+pub(crate) fn catch_panic<T>(what: &str, work: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        Error::new(ErrorKind::Internal, format!("{what} panicked: {}", panic_message(&*panic)))
+    })
+}
+
 /// The text of a panic's payload.
-pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
+fn panic_message(panic: &(dyn Any + Send)) -> &str {
     let formatted = panic.downcast_ref::<String>().map(String::as_str);
     formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

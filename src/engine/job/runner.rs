@@ -3,8 +3,6 @@
 //! A read is meant to cover a *window* of offsets, and returns a *chunk* of bytes. The *collector*
 //! keeps what the answer needs of the batches, and that is the job's *output*.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use super::chunk_matcher::ChunkMatcher;
 use super::collector::Collector;
 use super::output::{JobOutput, RecordFailure};
@@ -12,7 +10,7 @@ use super::transactions::{BatchStatus, TransactionMode};
 use super::window_batches::{ChunkInfo, WindowBatches, batch_error};
 use crate::batch::BatchDecoder;
 use crate::engine::exchange::{Chunk, Read, ReadPurpose};
-use crate::error::{Error, ErrorKind, Result, panic_message};
+use crate::error::{Result, catch_panic};
 use crate::query::Direction;
 use crate::stats::Monitor;
 
@@ -53,10 +51,7 @@ impl Job {
 
     pub(crate) fn run(mut self, decoder: &mut BatchDecoder) -> JobResult {
         // The decoder holds only scratch space, so it is still usable after a panic.
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.process(decoder))).map_err(|panic| {
-            let message = format!("decoding panicked: {}", panic_message(&*panic));
-            Error::new(ErrorKind::Internal, message)
-        });
+        let outcome = catch_panic("decoding", || self.process(decoder));
         self.chunk_matcher.count_work(&self.monitor);
         JobResult { read: self.read, first_key: self.chunk_matcher.first_key, outcome }
     }

@@ -3,10 +3,8 @@
 //! A job may run twice on the same offsets, so it cannot add to anything that lasts. A task is made
 //! from an output that the sink has accepted, and runs exactly once.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use crate::engine::exchange::Slot;
-use crate::error::{Error, ErrorKind, Result, panic_message};
+use crate::error::{Result, catch_panic};
 
 /// No pass begins, and the scan does not end, until every task has finished. A task that fails or
 /// panics fails the scan. If the scan fails or is dropped, the tasks that have not begun never run.
@@ -29,10 +27,7 @@ pub(crate) struct TaskResult {
 impl SinkTask {
     pub(crate) fn run(self) -> TaskResult {
         let Self { slot, memory_size, work } = self;
-        let outcome = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-            let message = format!("making the answer panicked: {}", panic_message(&*panic));
-            Err(Error::new(ErrorKind::Internal, message))
-        });
+        let outcome = catch_panic("making the answer", work).flatten();
         TaskResult { slot, memory_size, outcome }
     }
 }

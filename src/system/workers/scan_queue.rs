@@ -7,7 +7,6 @@
 //! The queue needs no limit on its length, since the engine limits the bytes that it asks for.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker};
 use std::thread::{self, ThreadId};
@@ -18,7 +17,7 @@ use super::threads::{WorkQueue, WorkerThreads, is_worker};
 use crate::batch::BatchDecoder;
 use crate::engine::sink::{SinkTask, TaskResult};
 use crate::engine::{Job, JobResult, JobSetup, Read, Receipt, Reply};
-use crate::error::{Error, ErrorKind, Result, panic_message};
+use crate::error::{Error, Result, catch_panic};
 use crate::limits::{IN_FLIGHT_BYTES_PER_WORKER, KIB, MIB};
 use crate::mutex::lock;
 use crate::query::Query;
@@ -139,9 +138,11 @@ impl ScanQueue {
     ) {
         self.add_workers(&mut lock(&self.0.state), read.expected_bytes);
         let queue = self.clone();
-        self.push_call(Box::new(move || match catch_panic(|| answer(&read)).flatten() {
-            Ok(reply) => queue.deliver(vec![(read, reply)]),
-            Err(error) => queue.push_result(WorkResult::Failure(error)),
+        self.push_call(Box::new(move || {
+            match catch_panic("reading", || answer(&read)).flatten() {
+                Ok(reply) => queue.deliver(vec![(read, reply)]),
+                Err(error) => queue.push_result(WorkResult::Failure(error)),
+            }
         }));
     }
 
@@ -338,11 +339,4 @@ fn wake_scan(mut state: MutexGuard<'_, QueueState>) {
     if let Some(waker) = waker {
         waker.wake();
     }
-}
-
-/// Turns a panic into an error, so that nothing waits for ever for the result of a read.
-pub(super) fn catch_panic<T>(read: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(read)).map_err(|panic| {
-        Error::new(ErrorKind::Internal, format!("reading panicked: {}", panic_message(&*panic)))
-    })
 }

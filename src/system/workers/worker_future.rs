@@ -12,8 +12,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
-use super::scan_queue::{ScanQueue, catch_panic};
-use crate::error::Result;
+use super::scan_queue::ScanQueue;
+use crate::error::{Result, catch_panic};
 use crate::mutex::lock;
 use crate::system::offload::BoxFuture;
 
@@ -100,7 +100,8 @@ impl<T: Send + 'static> SharedFuture<T> {
         let waker = Waker::from(self.clone());
         let mut state = lock(&self.state);
         if let FutureState::Running(future) = &mut *state {
-            match catch_panic(|| future.as_mut().poll(&mut Context::from_waker(&waker))) {
+            match catch_panic("reading", || future.as_mut().poll(&mut Context::from_waker(&waker)))
+            {
                 Ok(Poll::Pending) => return false,
                 Ok(Poll::Ready(output)) => *state = FutureState::Finished(output),
                 Err(panic) => *state = FutureState::Finished(Err(panic)),
