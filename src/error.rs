@@ -88,6 +88,8 @@ pub enum ErrorKind {
     UnknownGroup,
     /// A caller's [reducer](crate::Reducer) failed or panicked.
     Reducer,
+    /// The query's [flag](crate::Query::cancel_on) was set.
+    Cancelled,
 }
 
 /// The setting to raise after an error of kind [`ErrorKind::Limit`].

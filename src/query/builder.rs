@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, SystemTime};
 
 use super::canonical::Canonicalizer;
@@ -80,6 +81,7 @@ pub struct Query {
     pub(crate) max_bytes: Option<u64>,
     /// How much of `max_bytes` has been used by earlier scans, in an operation that takes several.
     pub(crate) spent_bytes: u64,
+    pub(crate) cancel_flag: Option<Arc<AtomicBool>>,
     pub(crate) max_batch_size: usize,
     pub(crate) fetch_size: Option<usize>,
     pub(crate) memory: usize,
@@ -158,6 +160,7 @@ impl Query {
             index: None,
             max_bytes: None,
             spent_bytes: 0,
+            cancel_flag: None,
             max_batch_size: BATCH_BYTES,
             fetch_size: None,
             memory: MEMORY_BYTES,
@@ -427,6 +430,15 @@ impl Query {
     /// Gives up with an error, if the answer is not known after reading this many bytes.
     pub fn max_bytes(self, bytes: u64) -> Self {
         Self { max_bytes: Some(bytes), ..self }
+    }
+
+    /// Gives up with an error of kind [`Cancelled`](crate::ErrorKind::Cancelled) once any thread has
+    /// set this flag. That stops a blocking call, which cannot be dropped as a future can.
+    ///
+    /// A scan looks at the flag whenever it has received or decoded something. So one that waits
+    /// for a broker ends only with that broker's reply, or with the time-out.
+    pub fn cancel_on(self, flag: Arc<AtomicBool>) -> Self {
+        Self { cancel_flag: Some(flag), ..self }
     }
 
     /// Refuses a batch that decompresses to more than this. The default is 256 MiB.

@@ -17,7 +17,16 @@ impl Query {
     /// A query for every record, forward, with `other`'s limits on bytes, memory and threads.
     pub(crate) fn tuned_as(other: &Self) -> Self {
         let Self { max_bytes, max_batch_size, fetch_size, memory, threads, .. } = *other;
-        Self { max_bytes, max_batch_size, fetch_size, memory, threads, ..Self::forward() }
+        let cancel_flag = other.cancel_flag.clone();
+        Self {
+            max_bytes,
+            cancel_flag,
+            max_batch_size,
+            fetch_size,
+            memory,
+            threads,
+            ..Self::forward()
+        }
     }
 
     /// Starts at the checkpoint, and at the log's start in the partitions that it does not name.

@@ -14,12 +14,14 @@ use super::error::{Error, ErrorKind, Result};
 use super::event::{Observer, SearchEvent};
 use super::grep::Grep;
 use super::index::IndexLocation;
+use super::input::OffsetRange;
 use super::keys::OrderField;
 use super::probe::Probe;
 use super::questions::Search;
 use super::runner::QueryRunner;
 use super::sample::Sampler;
 use super::settings::Settings;
+use super::topic_source::TopicSource;
 use super::wait;
 use crate::decode::{Pointer, Side};
 use crate::query::{Filter, Isolation, Partitioner, Query};
@@ -34,11 +36,11 @@ const DEFAULT_TAIL_MEMORY_BYTES: usize = 1 << 30;
 #[must_use]
 pub struct SearchBuilder<'a> {
     settings: &'a Settings,
+    source: Option<&'a TopicSource>,
     topics: &'a str,
     query: Query,
+    range: OffsetRange,
     isolation: Option<Isolation>,
-    start_group: Option<String>,
-    end_group: Option<String>,
     options: DecodingOptions,
     key: Option<Vec<u8>>,
     conditions: Vec<Condition>,
@@ -59,11 +61,11 @@ impl Search {
     pub fn builder<'a>(settings: &'a Settings, topics: &'a str) -> SearchBuilder<'a> {
         SearchBuilder {
             settings,
+            source: None,
             topics,
             query: Query::forward(),
+            range: OffsetRange::default(),
             isolation: None,
-            start_group: None,
-            end_group: None,
             options: DecodingOptions::new(),
             key: None,
             conditions: Vec::new(),
@@ -79,7 +81,14 @@ impl Search {
     }
 }
 
-impl SearchBuilder<'_> {
+impl<'a> SearchBuilder<'a> {
+    /// Reads through a source that the same settings have [opened](Settings::open). Searches that
+    /// share a source share its connections, threads and memory.
+    pub fn source(mut self, source: &'a TopicSource) -> Self {
+        self.source = Some(source);
+        self
+    }
+
     /// Takes the direction, partitions, offsets, times, limit, strictness and tuning from this
     /// query. Give the isolation level to the builder, and not to the query.
     ///
@@ -98,15 +107,9 @@ impl SearchBuilder<'_> {
         self
     }
 
-    /// Starts each partition at this consumer group's committed offset.
-    pub fn start_at_group(mut self, name: impl Into<String>) -> Self {
-        self.start_group = Some(name.into());
-        self
-    }
-
-    /// Ends each partition before this consumer group's committed offset.
-    pub fn end_at_group(mut self, name: impl Into<String>) -> Self {
-        self.end_group = Some(name.into());
+    /// Reads these partitions and offsets, which take the place of the query's where both are given.
+    pub fn range(mut self, range: &OffsetRange) -> Self {
+        self.range = range.clone();
         self
     }
 
@@ -250,6 +253,7 @@ impl SearchBuilder<'_> {
     /// If a schema, a key or a filter is not valid, if the options contradict each other, if the
     /// source cannot be reached, or if a topic or a group does not exist.
     pub fn open(mut self) -> Result<Search> {
+        self.query = self.range.apply(self.query);
         check_query(&self.query)?;
         if self.wait.is_some() {
             wait::check(&self.query)?;
@@ -261,7 +265,7 @@ impl SearchBuilder<'_> {
         if let Some(index) = self.indexes.as_ref().and_then(IndexLocation::for_search) {
             query = query.index(&index);
         }
-        let probe = Probe::new(self.settings, self.topics, &query);
+        let probe = Probe::new(self.settings, self.source, self.topics, &query);
         let decoding = self.resolve_decoding(&probe)?;
         // `name_key` converts the typed key to its name.
         let mut key_name = None;
@@ -324,17 +328,18 @@ impl SearchBuilder<'_> {
         for warning in self.settings.warnings() {
             self.observer.emit(SearchEvent::Warning(warning));
         }
-        let source = self.settings.open()?;
+        let source = self.settings.open_unless(self.source)?;
         self.observer.emit(SearchEvent::Opened(&source));
         let topics = source.topics(self.topics)?;
 
         let mut groups = Vec::new();
-        if let Some(name) = &self.start_group {
+        let [start_group, end_group] = self.range.groups();
+        if let Some(name) = start_group {
             let group = source.group(name, &topics)?;
             query = query.start_at_group(&group);
             groups.push(group);
         }
-        if let Some(name) = &self.end_group {
+        if let Some(name) = end_group {
             let group = source.group(name, &topics)?;
             query = query.end_at_group(&group);
             groups.push(group);

@@ -88,6 +88,19 @@ pub enum ErrorKind {
     PartitionerWithoutKey,
     /// A partitioner is given, but keys are compared decoded, so the bytes to hash are not known.
     PartitionerWithDecodedKeys,
+    /// A local time is skipped or repeated, because the clocks change then.
+    AmbiguousTime,
+    /// `TZ` names no time zone.
+    UnknownTimeZone,
+    /// An offset is this far below zero.
+    NegativeOffset(u64),
+    /// A range of offsets starts above its end.
+    BackwardRange,
+    /// The `start` or the `end` of a range lists the offsets of other topics only. The
+    /// [candidates](Error::candidates) are those topics.
+    OffsetsOfOtherTopics(&'static str),
+    /// A test of a field has an operator other than `=`.
+    NotEquality,
     /// A regular expression is not valid.
     Regex,
     /// A jq expression does not compile.

@@ -24,6 +24,7 @@
 //! | Where to read | [`Settings`], [`ClusterProfile`], [`TopicSource`] |
 //! | How to decode | [`DecodingOptions`], [`Decoding`] |
 //! | What to look for | [`SearchBuilder`], [`Grep`], [`KeyFile`] |
+//! | Times, sizes and offsets as text | [`input`] |
 //! | Reading, counting and comparing | [`Search`] |
 //! | Going on where the last run ended | [`Export`] |
 //! | Indexes | [`IndexLocation`], [`IndexPlanner`], [`IndexEvent`] |
@@ -51,6 +52,7 @@ mod event;
 mod export;
 mod grep;
 mod index;
+pub mod input;
 pub mod json;
 mod keys;
 mod lookup;

@@ -5,6 +5,7 @@
 
 use super::error::Result;
 use super::settings::Settings;
+use super::topic_source::TopicSource;
 use crate::decode::Decoder;
 use crate::limits::MEMORY_BYTES;
 use crate::query::{Direction, Query};
@@ -13,6 +14,7 @@ use crate::summary::Strictness;
 /// Reads records of a search's topics, newest first. It opens the source only when it has to.
 pub(crate) struct Probe<'a> {
     settings: &'a Settings,
+    source: Option<&'a TopicSource>,
     topics: &'a str,
     query: Query,
 }
@@ -20,7 +22,12 @@ pub(crate) struct Probe<'a> {
 impl<'a> Probe<'a> {
     /// Of `search`, only the range, the isolation level, the index and the largest batch size
     /// apply.
-    pub(crate) fn new(settings: &'a Settings, topics: &'a str, search: &Query) -> Self {
+    pub(crate) fn new(
+        settings: &'a Settings,
+        source: Option<&'a TopicSource>,
+        topics: &'a str,
+        search: &Query,
+    ) -> Self {
         let mut query = search.clone().any_lateness().isolation(search.isolation);
         query.direction = Direction::Backward;
         query.strictness = Strictness::Usual;
@@ -31,7 +38,7 @@ impl<'a> Probe<'a> {
         query.fetch_size = None;
         query.memory = MEMORY_BYTES;
         query.threads = None;
-        Self { settings, topics, query }
+        Self { settings, source, topics, query }
     }
 
     /// If a decoder has a schema file but does not know which schema id the file is for, gives it
@@ -40,7 +47,7 @@ impl<'a> Probe<'a> {
         if !decoder.lacks_schema_ids() {
             return Ok(decoder);
         }
-        let source = self.settings.open()?;
+        let source = self.settings.open_unless(self.source)?;
         let topics = source.topics(self.topics)?;
         Ok(decoder.sample_schema_id(&source, &topics, self.query.clone())?)
     }
@@ -52,7 +59,7 @@ impl<'a> Probe<'a> {
         if !matches!(name[..], [b'{' | b'[' | b'"', ..]) {
             return Ok(());
         }
-        let source = self.settings.open()?;
+        let source = self.settings.open_unless(self.source)?;
         let query = self.query.clone().decode_keys(keys).key(&*name).limit(1).lenient();
         if let Some(record) = source.scan(&source.topics(self.topics)?, query).next()
             && let Some(first_name) = keys.first_key_name(&record?.view())?

@@ -12,7 +12,9 @@ use crate::logdir::LogDir;
 use crate::logdir::saved_copy::source_cluster_id;
 
 /// A cluster or some log directories. It dereferences to a [`blocking::Source`], and adds methods
-/// that find topics by a list or a glob, and consumer groups by name.
+/// that find topics by a list or a glob, and consumer groups by name. Clones share their
+/// connections.
+#[derive(Clone)]
 pub struct TopicSource {
     source: blocking::Source,
     /// `None` for log directories.
@@ -41,6 +43,11 @@ impl Settings {
             files = files.max_rate(limit.clone());
         }
         Ok(TopicSource { source: blocking::Source::clone(&files), client: None, cluster_id })
+    }
+
+    /// Shares the source that is already open, if there is one.
+    pub(super) fn open_unless(&self, open: Option<&TopicSource>) -> Result<TopicSource> {
+        open.cloned().map_or_else(|| self.open(), Ok)
     }
 }
 

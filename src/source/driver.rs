@@ -11,6 +11,7 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, ready};
 
 use super::backend::{Event, Needs, ScanIo};
@@ -18,7 +19,7 @@ use super::rate_limited_io::RateLimitedIo;
 use super::shared::Shared;
 use crate::engine::skip_index::MakeSkipIndex;
 use crate::engine::{Engine, MakeSink, Need};
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{IN_FLIGHT_BYTES, IN_FLIGHT_BYTES_PER_WORKER};
 use crate::query::Query;
 use crate::stats::Monitor;
@@ -42,6 +43,7 @@ pub(super) struct ScanDriver<T> {
     pub(super) engine: Engine<T>,
     io: Box<dyn ScanIo>,
     workers: ScanWorkers,
+    cancel_flag: Option<Arc<AtomicBool>>,
 }
 
 impl ScanSetup {
@@ -65,9 +67,10 @@ impl<T: 'static> ScanDriver<T> {
     pub(super) fn new(shared: &Shared, setup: ScanSetup, sink: MakeSink<T>) -> Result<Self> {
         let ScanSetup { io, query, monitor } = setup;
         let workers = ScanWorkers::new(&shared.workers, &query);
+        let cancel_flag = query.cancel_flag.clone();
         let mut engine = Engine::new(query, sink, MAKE_SKIP_INDEX, &io.layouts(), monitor)?;
         engine.share_verified_batches(shared.verified_batches.clone());
-        Ok(Self { engine, io, workers })
+        Ok(Self { engine, io, workers, cancel_flag })
     }
 
     /// If this is true, the next item needs no I/O and no job.
@@ -133,6 +136,9 @@ impl<T: 'static> ScanDriver<T> {
     fn collect_results(&mut self, context: &mut Context<'_>) -> Result<bool> {
         let mut has_results = false;
         loop {
+            if self.cancel_flag.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed)) {
+                return Err(Error::new(ErrorKind::Cancelled, "the scan was cancelled"));
+            }
             // The workers' results are held back while too many bytes are waiting for the caller.
             if !self.engine.is_backed_up()
                 && let Poll::Ready(result) = self.workers.poll_result(context)

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use kafka_protocol::messages::ApiKey;
@@ -73,6 +74,18 @@ async fn cancelling_try_next_at_every_wait_loses_nothing() {
     }
     assert!(cancelled > 1);
     assert_eq!(positions, fake.state(|state| state.positions()));
+}
+
+#[tokio::test]
+async fn a_flag_stops_a_scan_that_has_given_nothing_yet() {
+    let fake = FakeCluster::new(vec![large_log(64)]);
+    let flag = Arc::new(AtomicBool::new(false));
+    let query = Query::forward().cancel_on(flag.clone()).filter(Filter::custom(move |_| {
+        flag.store(true, Ordering::Relaxed);
+        false
+    }));
+    fake.run(query).await.expect_error(ErrorKind::Cancelled, "cancelled");
+    assert!(fake.state(|state| state.record_bytes_served) < 64 * MIB);
 }
 
 #[tokio::test]

@@ -138,6 +138,9 @@ fn message_with_flags(error: &search::Error) -> Option<String> {
             let matches = words::count(matches as u64, "match", "matches");
             format!("-A, -B and -C hold all matches in memory, and exceed --memory after {matches}")
         }
+        AmbiguousTime => format!("{}, or use --utc", error.message()),
+        UnknownTimeZone => format!("{}; correct it or use --utc", error.message()),
+        BackwardRange => "--from is above --to".into(),
         Jq => format!("--filter: {}", error.message()),
         _ => return None,
     })
@@ -208,6 +211,9 @@ fn fixed_hint(kind: &search::ErrorKind) -> Option<&'static str> {
         FramingWithoutSchema => "add --schema-registry URL, --avro-schema FILE or --proto FILE",
         NoEncoding => {
             "add a format or a schema, such as --value-format json or --schema-registry URL"
+        }
+        BackwardRange => {
+            "--from is the lower offset even when reading newest first, as in --from 100 --to 200 -r"
         }
         PartitionerWithoutKey => "add --key KEY",
         PartitionerWithDecodedKeys => "leave it out; `kseek index` makes look-ups cheap",

@@ -100,7 +100,7 @@ impl<'a> IndexPlanner<'a> {
         let name = topic.name();
         let cluster_id = topic.cluster_id();
         let whole_topic = Query::backward().max_batch_size(self.query.max_batch_size);
-        let probe = Probe::new(self.settings, name, &whole_topic);
+        let probe = Probe::new(self.settings, None, name, &whole_topic);
         let mut indexes = Vec::new();
         for field in self.fields {
             indexes.push(self.plan_field(field, &probe)?);

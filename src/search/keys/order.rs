@@ -1,6 +1,8 @@
 //! Chooses a key's latest record by a version or a time that the application wrote into it.
 
-use crate::decode::{self, Decoders, OrderValue, Pointer};
+use std::str::FromStr;
+
+use crate::decode::{self, Decoders, Field, OrderValue, Pointer, Side};
 use crate::record::Record;
 use crate::search::error::{Error, ErrorKind, Result};
 use crate::search::escape;
@@ -14,6 +16,23 @@ pub enum OrderField {
     Header(String),
     /// A field of the value.
     Value(Pointer),
+}
+
+/// Parses `header:NAME`, a JSON pointer, or a path such as `.value.version`.
+impl FromStr for OrderField {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match (text.parse(), text.parse()) {
+            (Ok(pointer), _) | (_, Ok(Field::Within(Side::Value, pointer))) => {
+                Ok(Self::Value(pointer))
+            }
+            (_, Ok(Field::Header(name))) => Ok(Self::Header(name)),
+            _ => Err(Error::new(
+                "expected header:NAME or a JSON pointer, such as header:version or /updated_at",
+            )),
+        }
+    }
 }
 
 /// Returns the candidate with the greatest value in `field`. Of equal ones, the first wins. The

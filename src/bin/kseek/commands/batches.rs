@@ -2,19 +2,18 @@
 
 use kseek::batch::{Batch, BatchDecoder, Control, ControlKind, DecodeError};
 use kseek::search::TopicPattern;
+use kseek::search::input::OffsetBound;
 use kseek::{Isolation, Query, StoredBatch, TransactionState};
 use serde_json::json;
 
 use super::group_notes::note_missing_commits;
 use crate::failure::Result;
 use crate::flags::Batches;
-use crate::flags::values::OffsetBound;
 use crate::interrupt;
 use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
-use crate::request;
-use crate::request::range::{self, OffsetRange};
+use crate::request::{self, range};
 use crate::source;
 use crate::text::TimestampWriter;
 
@@ -26,7 +25,7 @@ pub(super) fn run(flags: &Batches, report: &mut Report) -> Result<()> {
     } else {
         Query::forward().isolation(Isolation::ReadUncommitted)
     };
-    query = request::tune(OffsetRange::resolve(&flags.range)?.apply(query), &flags.tuning);
+    query = request::tune(range::resolve(&flags.range)?.apply(query), &flags.tuning);
     if flags.lenient {
         query = query.lenient();
     }

@@ -44,8 +44,8 @@ impl FieldNotes<'_> {
         for (side, tests) in [(Side::Key, &filters.key_where), (Side::Value, &filters.value_where)]
         {
             for test in tests {
-                let field = Field::Within(side, test.pointer.clone());
-                if self.is_always_composite(side, &test.pointer) {
+                let field = Field::Within(side, test.pointer().clone());
+                if self.is_always_composite(side, test.pointer()) {
                     self.report.note(&format!(
                         "{field} is an object or an array in recent {side}s; name a field inside it"
                     ));

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::topic_batch::ask_and_print;
 use crate::failure::Result;
 use crate::flags::Offsets;
-use crate::flags::time::{OffsetTime, TimeResolver};
+use crate::flags::time::{self, OffsetTime};
 use crate::print::{Column, ColumnKind, Output, Row, json};
 use crate::report::Report;
 use crate::report::doubt_notes::DoubtNotes;
@@ -56,7 +56,7 @@ fn print_offsets_at(
         OffsetTime::Latest => ends(source.bounds(partitions)?, Bounds::end),
         OffsetTime::MaxTimestamp => source.max_timestamp_offsets(partitions)?,
         OffsetTime::At(when) => {
-            source.offsets_at(TimeResolver::new(flags.report.utc).resolve(when)?, partitions)?
+            source.offsets_at(time::resolver(flags.report.utc).resolve(when)?, partitions)?
         }
     };
     let mut lines = Vec::new();

@@ -1,6 +1,7 @@
 //! `kseek read`: records by partition, offset or time.
 
 use kseek::search::SearchBuilder;
+use kseek::search::input::OffsetBound;
 use kseek::{CheckpointFile, Position, Query};
 
 use super::export;
@@ -8,7 +9,6 @@ use super::group_notes::note_missing_commits;
 use super::outcome::Outcome;
 use super::presenter::Presenter;
 use crate::failure::Result;
-use crate::flags::values::OffsetBound;
 use crate::flags::{ContextSize, Read};
 use crate::interrupt;
 use crate::print::History;
@@ -84,13 +84,13 @@ fn print_around(
             let offsets = positions.iter().map(|(&partition, it)| (partition, offset(it)));
             search.around(&Vec::from_iter(offsets), before, after)?
         }
-        OffsetBound::Listed(_) => unreachable!("the parser of --around accepts no list"),
         OffsetBound::Group(name) => {
             let group = search.source().group(name, search.topics())?;
             let partitions = &presenter.request.flags.range.partitions;
             note_missing_commits(&group, partitions, presenter.report);
             search.around_group(&group, before, after)?
         }
+        _ => unreachable!("the parser of --around accepts no list"),
     };
     presenter.print_neighbours(&mut neighbours)?;
     presenter.printer.finish()?;

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use clap::{Arg, Args, ValueEnum};
 use kseek::search::OrderField;
+use kseek::search::input::OffsetBound;
 
 use super::decoding::DecodingFlags;
 use super::shared::*;
-use super::values::{self, OffsetBound};
+use super::values;
 
 #[derive(Args)]
 pub(crate) struct Get {
@@ -37,7 +38,7 @@ pub(crate) struct Get {
     #[arg(conflicts_with_all = ["to", "until", "show_transactions"])]
     pub(crate) wait: Option<Duration>,
     /// If several partitions have the key, take the greatest header:NAME or /json/pointer
-    #[arg(long, value_name = "FIELD", value_parser = values::order_field)]
+    #[arg(long, value_name = "FIELD")]
     #[arg(conflicts_with = "per_partition")]
     pub(crate) order_by: Option<OrderField>,
     #[command(flatten)]

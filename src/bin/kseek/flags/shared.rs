@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use kseek::decode::{Field, Side};
+use kseek::search::input::{FieldTest, OffsetBound, PartitionList, TypedTime};
 use kseek::search::{DecodingOptions, IndexField};
 use kseek::{Isolation, Partitioner};
 
 use super::decoding::DecodingFlags;
 use super::template::Template;
-use super::time::{self, Lateness, TypedTime};
-use super::values::{self, FieldTest, NamedField, OffsetBound, PartitionList};
+use super::time::{self, Lateness};
+use super::values::{self, NamedField};
 
 pub(super) const TOPIC: &str =
     "A topic, a list (orders,orders.dlq) or a glob ('orders*'); prod:orders means -c prod";
@@ -133,9 +134,11 @@ pub(crate) struct RangeFlags {
     /// The lowest offset: N, earliest, latest, group:NAME, what `offsets --time` prints, or
     /// 0=100,1=250, which also selects those partitions
     #[arg(long, visible_alias = "offset", value_name = "OFFSET", allow_negative_numbers = true)]
+    #[arg(value_parser = values::offset_bound)]
     pub(crate) from: Option<OffsetBound>,
     /// The offset to stop before, written like --from
     #[arg(long, value_name = "OFFSET", allow_negative_numbers = true)]
+    #[arg(value_parser = values::offset_bound)]
     pub(crate) to: Option<OffsetBound>,
     /// The same as --from earliest, which is the default
     #[arg(long, conflicts_with = "from", hide_short_help = true)]
@@ -230,11 +233,11 @@ pub(crate) struct FilterFlags {
     /// A field of the JSON or decoded value is this: status=failed, items[0].sku=A1, or with a JSON
     /// pointer, /items/0/sku=A1
     #[arg(long = "where", value_name = "FIELD=VALUE")]
-    #[arg(value_parser = |text: &str| FieldTest::parse(Side::Value, text))]
+    #[arg(value_parser = |text: &str| values::field_test(Side::Value, text))]
     pub(crate) value_where: Vec<FieldTest>,
     /// A field of the JSON or decoded key is this
     #[arg(long, value_name = "FIELD=VALUE")]
-    #[arg(value_parser = |text: &str| FieldTest::parse(Side::Key, text))]
+    #[arg(value_parser = |text: &str| values::field_test(Side::Key, text))]
     pub(crate) key_where: Vec<FieldTest>,
     /// This jq expression gives true for what --json prints: '.value.total > 500'
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
@@ -265,7 +268,8 @@ impl FilterFlags {
         let key = self.key.iter().map(|_| IndexField::Key);
         let headers = self.header.iter().filter_map(|test| test.split_once('='));
         let headers = headers.map(|(name, _)| IndexField::Header(name.into()));
-        let within = |side| move |test: &FieldTest| IndexField::Within(side, test.pointer.clone());
+        let within =
+            |side| move |test: &FieldTest| IndexField::Within(side, test.pointer().clone());
         let in_keys = self.key_where.iter().map(within(Side::Key));
         let in_values = self.value_where.iter().map(within(Side::Value));
         // A filter may have the empty pointer, which cannot be indexed.

@@ -4,12 +4,11 @@ pub(crate) mod range;
 
 use kseek::Query;
 use kseek::decode::{Field, Side};
+use kseek::search::input::OffsetRange;
 use kseek::search::{DecodingOptions, Search, SearchBuilder, Settings};
 
-use self::range::OffsetRange;
 use crate::failure::{Failure, Result};
-use crate::flags::time::{Lateness, TimeResolver};
-use crate::flags::values::OffsetBound;
+use crate::flags::time::{self, Lateness};
 use crate::flags::{FilterFlags, SearchFlags, SourceFlags, TuningFlags};
 use crate::source;
 use crate::text::TimestampWriter;
@@ -21,7 +20,7 @@ pub(crate) struct Request<'a> {
     pub(crate) flags: &'a SearchFlags,
     settings: Settings,
     options: DecodingOptions,
-    range: OffsetRange<'a>,
+    range: OffsetRange,
     since_ms: Option<i64>,
     until_ms: Option<i64>,
 }
@@ -40,14 +39,14 @@ impl<'a> Request<'a> {
         source: &SourceFlags,
         options: DecodingOptions,
     ) -> Result<Self> {
-        let resolver = TimeResolver::new(flags.report.utc);
+        let resolver = time::resolver(flags.report.utc);
         let since_ms = flags.time.since.map(|time| resolver.resolve(time)).transpose()?;
         let until_ms = flags.time.until.map(|time| resolver.resolve(time)).transpose()?;
         if until_ms.is_some() && since_ms > until_ms {
             return Err(Failure::new("--since is later than --until")
                 .hint("write the earlier time first, as in --since 2h --until 1h"));
         }
-        let range = OffsetRange::resolve(&flags.range)?;
+        let range = range::resolve(&flags.range)?;
         let settings = source::settings(source)?;
         let mut fields = counted.iter().chain(flags.output.fields.iter().map(|it| &it.field));
         let needs_window = fields.any(|it| matches!(it, Field::WindowStart | Field::WindowEnd));
@@ -74,15 +73,10 @@ impl<'a> Request<'a> {
         let flags = self.flags;
         let mut builder = Search::builder(&self.settings, self.topics)
             .query(self.query(direction, limit)?)
+            .range(&self.range)
             .decoding(self.options.clone());
         if let Some(level) = flags.time.isolation_level {
             builder = builder.isolation(level.into());
-        }
-        if let Some(OffsetBound::Group(name)) = &flags.range.from {
-            builder = builder.start_at_group(name);
-        }
-        if let Some(OffsetBound::Group(name)) = &flags.range.to {
-            builder = builder.end_at_group(name);
         }
         if let Some(name) = flags.time.partitioner {
             builder = builder.partitioner(name.into());
@@ -100,7 +94,7 @@ impl<'a> Request<'a> {
 
     fn query(&self, direction: Query, limit: Option<u64>) -> Result<Query> {
         let SearchFlags { time, output, tuning, per_partition, .. } = self.flags;
-        let mut query = tune(self.range.apply(direction), tuning);
+        let mut query = tune(direction, tuning);
         if let Some(time_ms) = self.since_ms {
             query = query.since(time_ms);
         }
@@ -167,7 +161,7 @@ fn add_filters<'a>(mut builder: SearchBuilder<'a>, flags: &FilterFlags) -> Searc
     }
     for (side, tests) in [(Side::Key, &flags.key_where), (Side::Value, &flags.value_where)] {
         for test in tests {
-            builder = builder.field_equals(side, &test.pointer, &test.expected);
+            builder = builder.field_equals(side, test.pointer(), test.expected());
         }
     }
     for text in &flags.contains {
