@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cluster")]
 pub use crate::cluster::reply;
+#[cfg(feature = "words")]
+pub use crate::decode::words::properties::fuzz as words;
 #[cfg(feature = "index")]
 pub use crate::index::fuzz as index;
 pub use crate::logdir::manifest::fuzz as manifest;

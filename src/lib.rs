@@ -52,6 +52,7 @@
 //! | `decode` | Keys and values as text or JSON, their fields, and filters on those |
 //! | `avro`, `protobuf`, `msgpack`, `registry` | Those encodings, and schemas from a Schema Registry |
 //! | `jq` | Filters in jq's language |
+//! | `words` | A filter for whole words in any field, and their index |
 //! | `cluster` | `Client`, with SASL PLAIN and OAUTHBEARER, properties and tunnels |
 //! | `tls`, `scram`, `oidc`, `aws` | Those ways to connect |
 //! | `search` | The command's profiles, choice of decoders, keys given as text, and JSON, for another front end |

@@ -1,5 +1,7 @@
 //! The set of decoders for a whole record: its key, its value and its headers.
 
+use std::sync::Arc;
+
 use super::decoder::{Decoder, DecoderKind, with_scratch};
 use super::error::Result;
 use super::field::Side;
@@ -17,6 +19,9 @@ pub struct Decoders {
     headers: Vec<HeaderFormat>,
     /// Whether time buckets follow the system's time zone, and not UTC.
     pub(super) is_local_time: bool,
+    /// The caller's own description of these decoders, which is saved in their index of words.
+    #[cfg_attr(not(feature = "words"), expect(dead_code))]
+    pub(super) label: Arc<str>,
 }
 
 /// The format of the values of the headers that have one name.
@@ -31,7 +36,7 @@ impl Decoders {
     pub fn new() -> Self {
         let key = Decoder::auto(Side::Key);
         let value = Decoder::auto(Side::Value);
-        Self { key, value, headers: Vec::new(), is_local_time: false }
+        Self { key, value, headers: Vec::new(), is_local_time: false, label: "".into() }
     }
 
     /// Replaces the decoder of keys or of values, according to [`Decoder::side`].
@@ -83,8 +88,9 @@ impl Decoders {
         given.map_or(Format::String, |header| header.format)
     }
 
-    pub(super) fn has_header_formats(&self) -> bool {
-        !self.headers.is_empty()
+    /// The names of headers with the formats that were given for them, in the order given.
+    pub(super) fn header_formats(&self) -> impl ExactSizeIterator<Item = (&[u8], Format)> {
+        self.headers.iter().map(|header| (&*header.name, header.format))
     }
 
     /// A filter that passes the records whose key or value does not decode. A null key or value

@@ -68,7 +68,7 @@ impl Decoder {
     }
 
     /// A hash of every setting that affects how records decode. No secret goes into it.
-    fn fingerprint(&self) -> u64 {
+    pub(super) fn fingerprint(&self) -> u64 {
         let fallback = self.fallback.as_deref().map(|it| it.as_ref().ok().map(Self::fingerprint));
         let Self { framing, windowing, .. } = self;
         let mut settings =

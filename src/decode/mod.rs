@@ -35,6 +35,7 @@
 // | `keys`, `comparison`, `order_value` | compares keys and records by their decoded values |
 // | `grouping`, `bucket`, `cell` | groups records by fields |
 // | `field_indexer`, `index_name` | indexes on decoded keys and fields |
+// | `words` | the filter for words, and their index |
 // | `encrypted` | detects fields that filters cannot test |
 // | `field`, `pointer` | names for the parts of a record |
 // | `schema`, `msgpack`, `internal`, `connect` | the encodings, each of which drives a visitor |
@@ -91,6 +92,8 @@ mod search;
 mod time;
 mod visit;
 mod window;
+#[cfg(feature = "words")]
+pub(crate) mod words;
 
 pub use cell::Cell;
 pub use charset::Charset;

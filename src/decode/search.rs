@@ -14,21 +14,30 @@ use super::decoders::Decoders;
 use super::error::Result;
 use super::field::Side;
 use super::format::{Form, Format};
+use super::json;
 use super::json::escapes::{self, SoughtCharacters};
 use super::memory::MemoryTracker;
 use super::pointer::Pointer;
 use super::visit::Style;
-use crate::batch::Records;
 use crate::query::{Filter, Verdict};
 use crate::record::RecordView;
 
 /// The text or the predicate that a search looks for.
-trait SearchPattern: Send + Sync + 'static {
+pub(super) trait SearchPattern: Send + Sync + 'static {
+    /// Whether to search only the text that a record stands for, and not also its encoded bytes or
+    /// the letters of JSON's escapes.
+    const IS_FOR_DECODED_TEXT: bool = false;
+
     fn is_in(&self, text: &[u8]) -> bool;
 
     /// Whether a JSON escape in this text may hide a match, so that the text has to be searched
     /// again unescaped.
     fn may_be_escaped_in(&self, text: &[u8]) -> bool;
+
+    /// Whether no part of these bytes can match, either as it is or with JSON's escapes replaced.
+    fn is_absent_from(&self, _bytes: &[u8]) -> bool {
+        false
+    }
 }
 
 /// A caller's own test of text, such as a regex.
@@ -59,13 +68,6 @@ impl Literal {
             characters: SoughtCharacters::of(text),
         })
     }
-
-    /// Whether no record of a batch contains the literal, either as it is or written with JSON
-    /// escapes.
-    #[inline]
-    fn is_absent_from(&self, records: &Records<'_>) -> bool {
-        !self.is_in(records.as_bytes()) && !self.may_be_escaped_in(records.as_bytes())
-    }
 }
 
 impl SearchPattern for Literal {
@@ -77,6 +79,11 @@ impl SearchPattern for Literal {
     #[inline]
     fn may_be_escaped_in(&self, text: &[u8]) -> bool {
         self.characters.are_escaped_in(text)
+    }
+
+    #[inline]
+    fn is_absent_from(&self, bytes: &[u8]) -> bool {
+        !self.is_in(bytes) && !self.may_be_escaped_in(bytes)
     }
 }
 
@@ -115,19 +122,21 @@ impl Decoder {
         // A scan skips a whole batch if this test shows that no record in it can match.
         let is_key = self.side() == Side::Key;
         filter.with_batch_test(move |records| {
-            literal.is_absent_from(records) && !may_need_decoding(records, is_key, !is_key)
+            literal.is_absent_from(records.as_bytes())
+                && !may_need_decoding(records, is_key, !is_key)
         })
     }
 
     #[inline]
-    fn search(&self, record: &RecordView<'_>, pattern: &impl SearchPattern) -> Result<Verdict> {
+    fn search<P: SearchPattern>(&self, record: &RecordView<'_>, pattern: &P) -> Result<Verdict> {
         let Some(stored) = self.side().of(record) else { return Ok(Verdict::Fail) };
         if self.is_stored_text(record, stored) {
-            if pattern.is_in(stored) {
+            // Only an automatic decoder looks through JSON escapes in undecoded text.
+            let escapes_matter = || self.is_auto && pattern.may_be_escaped_in(stored);
+            if pattern.is_in(stored) && !(P::IS_FOR_DECODED_TEXT && escapes_matter()) {
                 return Ok(Verdict::Pass);
             }
-            // Only an automatic decoder looks through JSON escapes in undecoded text.
-            if !(self.is_auto && pattern.may_be_escaped_in(stored)) {
+            if !escapes_matter() {
                 return Ok(Verdict::Fail);
             }
         }
@@ -154,11 +163,11 @@ impl Decoder {
         Ok(verdict)
     }
 
-    fn search_decoded(
+    fn search_decoded<P: SearchPattern>(
         &self,
         record: &RecordView<'_>,
         stored: &[u8],
-        pattern: &impl SearchPattern,
+        pattern: &P,
         tracker: &MemoryTracker<'_>,
     ) -> Result<Verdict> {
         let content = match self.content(record, stored, tracker) {
@@ -180,17 +189,17 @@ impl Decoder {
             )?;
             // The caller's test must not see text that was truncated at the memory limit.
             tracker.check()?;
-            let is_json = decoded.form == Form::Json;
+            let tests_other_forms = decoded.form == Form::Json && !P::IS_FOR_DECODED_TEXT;
             let reads_escapes =
                 self.is_auto || !matches!(self.kind, DecoderKind::Format(Format::String));
             let is_found = match decoded.bytes {
-                [b'"', text @ .., b'"'] if is_json && pattern.is_in(text) => true,
+                [b'"', text @ .., b'"'] if tests_other_forms && pattern.is_in(text) => true,
                 text if reads_escapes => is_in_text(text, pattern, tracker),
                 text => pattern.is_in(text),
             };
             // The JSON has `bytes` fields in base64 and omits unknown fields, so search the encoded
             // bytes too.
-            if is_found || (is_json && pattern.is_in(&content.bytes)) {
+            if is_found || (tests_other_forms && pattern.is_in(&content.bytes)) {
                 return Ok(Verdict::Pass);
             }
             Ok(match decoded.error {
@@ -215,19 +224,23 @@ impl Decoders {
     /// A filter that passes a record whose key, value or headers [contain](Decoder::contains) this
     /// text.
     pub fn contains(&self, text: impl AsRef<[u8]>) -> Filter {
-        let literal = Literal::new(text.as_ref());
+        self.search_anywhere(Literal::new(text.as_ref()))
+    }
+
+    /// A filter that passes a record whose key, value or headers have the pattern.
+    pub(super) fn search_anywhere(&self, pattern: Arc<impl SearchPattern>) -> Filter {
         let filter = {
             let decoders = self.clone();
-            let literal = literal.clone();
-            Filter::judge(move |record| Ok(decoders.search(record, &*literal)?))
+            let pattern = pattern.clone();
+            Filter::judge(move |record| Ok(decoders.search(record, &*pattern)?))
         };
         let key = self.side(Side::Key);
         let value = self.side(Side::Value);
-        if self.has_header_formats() || !key.has_no_format() || !value.has_no_format() {
+        if self.header_formats().len() > 0 || !key.has_no_format() || !value.has_no_format() {
             return filter;
         }
         filter.with_batch_test(move |records| {
-            literal.is_absent_from(records) && !may_need_decoding(records, true, true)
+            pattern.is_absent_from(records.as_bytes()) && !may_need_decoding(records, true, true)
         })
     }
 
@@ -246,10 +259,10 @@ impl Decoders {
     }
 
     #[inline]
-    fn search_headers(
+    fn search_headers<P: SearchPattern>(
         &self,
         record: &RecordView<'_>,
-        pattern: &impl SearchPattern,
+        pattern: &P,
     ) -> Result<bool> {
         if record.headers().len() == 0 {
             return Ok(false);
@@ -259,7 +272,10 @@ impl Decoders {
             Ok(record.headers().any(|header| {
                 let is_in_value = |value| match self.header_format(header.key()) {
                     Format::String => is_in_text(value, pattern, tracker),
-                    format => with_scratch(|it| pattern.is_in(format.decode(value, it).bytes)),
+                    format => with_scratch(|scratch| match format.decode(value, scratch).bytes {
+                        text if P::IS_FOR_DECODED_TEXT => is_in_text(text, pattern, tracker),
+                        text => pattern.is_in(text),
+                    }),
                 };
                 pattern.is_in(header.key()) || header.value().is_some_and(is_in_value)
             }))
@@ -269,8 +285,10 @@ impl Decoders {
 
 /// Whether the pattern matches the text as it is, or with its JSON escapes replaced.
 #[inline]
-fn is_in_text(text: &[u8], pattern: &impl SearchPattern, tracker: &MemoryTracker<'_>) -> bool {
-    pattern.is_in(text)
+fn is_in_text<P: SearchPattern>(text: &[u8], pattern: &P, tracker: &MemoryTracker<'_>) -> bool {
+    // In text that only quotes JSON, as a log line may, a backslash need not begin an escape.
+    let has_true_escapes = || pattern.may_be_escaped_in(text) && json::is_valid(text);
+    (pattern.is_in(text) && !(P::IS_FOR_DECODED_TEXT && has_true_escapes()))
         || (pattern.may_be_escaped_in(text)
             && escapes::any_unescaped(text, tracker, |plain| pattern.is_in(plain)))
 }

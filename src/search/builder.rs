@@ -216,6 +216,13 @@ impl<'a> SearchBuilder<'a> {
         self
     }
 
+    /// Keeps the records whose key, value or headers have these words next to each other. See
+    /// [`Decoders::word`](crate::decode::Decoders::word).
+    pub fn word(mut self, text: &str) -> Self {
+        self.conditions.push(Condition::Word(text.into()));
+        self
+    }
+
     /// Keeps the records whose value contains this text.
     pub fn contains(mut self, text: impl AsRef<[u8]>) -> Self {
         self.conditions.push(Condition::Contains(text.as_ref().into()));

@@ -10,7 +10,8 @@ use super::encoding::Encoding;
 use super::error::{Error, ErrorKind, Result};
 use super::escape;
 use super::grep::{self, Grep};
-use super::pattern::TextPattern;
+use super::pattern::{TextPattern, word_error};
+use crate::decode::words::RequiredTerms;
 use crate::decode::{self, Form, Pointer, Side};
 use crate::query::Filter;
 
@@ -21,6 +22,7 @@ pub(super) enum Condition {
     HasHeader(String),
     Header { name: String, value: String },
     Field { side: Side, pointer: Pointer, expected: String },
+    Word(String),
     Contains(Vec<u8>),
     Regex(String),
     Undecodable,
@@ -35,7 +37,7 @@ impl Condition {
             Self::KeyPrefix(_) => 0,
             Self::HasHeader(_) | Self::Header { .. } => 1,
             Self::Field { side: Side::Key, .. } => 2,
-            Self::Contains(_) => 3,
+            Self::Word(_) | Self::Contains(_) => 3,
             Self::Regex(_) => 4,
             Self::Field { .. } => 5,
             Self::Undecodable => 6,
@@ -51,6 +53,7 @@ impl Condition {
             Self::HasHeader(name) => format!("has header {name}"),
             Self::Header { name, value } => format!("header {name}={value}"),
             Self::Field { side, pointer, expected } => format!("{side} field {pointer}={expected}"),
+            Self::Word(text) => format!("word {text}"),
             Self::Contains(text) => format!("contains {}", text.escape_ascii()),
             Self::Regex(regex) => format!("regex {regex}"),
             Self::Undecodable => "undecodable".into(),
@@ -66,18 +69,31 @@ impl Condition {
     /// `run` has this condition, and those that share its filter.
     fn filter(&self, run: &[Self], decoding: &Decoding) -> Result<Filter> {
         let values = decoding.decoder(Side::Value);
+        let with_terms = |filter, required| decoding.decoders.with_word_terms(filter, &required);
         match self {
             Self::KeyPrefix(prefix) => key_prefix(prefix, decoding),
-            Self::HasHeader(name) => Ok(Filter::has_header(name)),
+            Self::HasHeader(name) => {
+                Ok(with_terms(Filter::has_header(name), RequiredTerms::of_text(name.as_bytes())))
+            }
             Self::Header { name, value } => header(name, value, decoding),
             Self::Field { side, .. } => {
-                Ok(decoding.decoder(*side).fields_equal(run.iter().filter_map(|it| match it {
+                let decoder = decoding.decoder(*side);
+                let tests = run.iter().filter_map(|it| match it {
                     Self::Field { pointer, expected, .. } => Some((pointer, expected.as_str())),
                     _ => None,
-                })))
+                });
+                let filter = decoder.fields_equal(tests.clone());
+                let required = tests.map(|(at, text)| RequiredTerms::of_field(decoder, at, text));
+                Ok(required.fold(filter, with_terms))
             }
-            Self::Contains(text) => Ok(values.contains(text)),
-            Self::Regex(regex) => Ok(Arc::new(TextPattern::regex(regex, false)?).filter(values)),
+            Self::Word(text) => decoding.decoders.word(text).map_err(|why| word_error(&why)),
+            Self::Contains(text) => {
+                Ok(with_terms(values.contains(text), RequiredTerms::of_substring(text)))
+            }
+            Self::Regex(regex) => {
+                let pattern = Arc::new(TextPattern::regex(regex, false)?);
+                Ok(with_terms(pattern.filter(values), pattern.required_terms()))
+            }
             Self::Undecodable => undecodable(decoding),
             Self::Jq(text) => decoding.decoders.jq(text).map_err(|why| jq_error(text, &why)),
             Self::Grep(grep) => grep::filter(grep, &decoding.decoders),
@@ -129,8 +145,13 @@ fn header(name: &str, typed: &str, decoding: &Decoding) -> Result<Filter> {
     // like the typed value, and so it must match too.
     let may_be_shown_as_typed = stored != typed.as_bytes()
         && format.decode(typed.as_bytes(), &mut Vec::new()).form() == Form::Stored;
-    let filter = Filter::header(name, stored);
-    Ok(if may_be_shown_as_typed { filter.or(Filter::header(name, typed)) } else { filter })
+    let mut required = RequiredTerms::of_text(format.decode(&stored, &mut Vec::new()).bytes());
+    let mut filter = Filter::header(name, stored);
+    if may_be_shown_as_typed {
+        required = required.or(RequiredTerms::of_text(typed.as_bytes()));
+        filter = filter.or(Filter::header(name, typed));
+    }
+    Ok(decoding.decoders.with_word_terms(filter, &required))
 }
 
 /// Fails if nothing is decoded, or if the registry that would decode values cannot be used.

@@ -103,6 +103,8 @@ pub enum ErrorKind {
     NotEquality,
     /// A regular expression is not valid.
     Regex,
+    /// The text of [`SearchBuilder::word`](super::SearchBuilder::word) has no word to search for.
+    Word,
     /// A jq expression does not compile.
     Jq,
     /// A key's records cannot be ordered by the [`OrderField`](super::OrderField).

@@ -123,7 +123,9 @@ impl Grep {
 
 pub(super) fn filter(grep: &Grep, decoders: &Decoders) -> Result<Filter> {
     let parts = &grep.parts;
-    let filter = match grep.text_pattern()? {
+    let pattern = grep.text_pattern()?;
+    let required = pattern.required_terms();
+    let filter = match pattern {
         // For a literal in all three parts, a whole batch can be searched at once.
         TextPattern::Literal(finder) if parts.len() == 3 => decoders.contains(finder.needle()),
         pattern => {
@@ -134,7 +136,7 @@ pub(super) fn filter(grep: &Grep, decoders: &Decoders) -> Result<Filter> {
             })?
         }
     };
-    Ok(if grep.is_inverted { filter.not() } else { filter })
+    Ok(if grep.is_inverted { filter.not() } else { decoders.with_word_terms(filter, &required) })
 }
 
 fn in_part(part: Part, pattern: Arc<TextPattern>, decoders: &Decoders) -> Filter {

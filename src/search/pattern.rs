@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::decode::Decoder;
+use crate::decode::words::RequiredTerms;
+use crate::decode::{self, Decoder};
 use crate::query::Filter;
 use memchr::memmem::Finder;
 use regex::bytes::{Regex, RegexBuilder};
@@ -13,9 +14,13 @@ use crate::search::error::{Error, ErrorKind, Result};
 
 pub(super) enum TextPattern {
     Literal(Box<Finder<'static>>),
-    /// Threads that share a regex contend for its cache on every search, so each thread gets a
-    /// clone.
-    Regex(Regex, Box<ThreadLocal<Regex>>),
+    Regex {
+        regex: Regex,
+        ignores_case: bool,
+        /// Threads that share a regex contend for its cache on every search, so each thread gets a
+        /// clone.
+        clones: Box<ThreadLocal<Regex>>,
+    },
     /// The same pattern with ASCII and with Unicode word boundaries. Unicode boundaries are slow,
     /// and never match next to invalid UTF-8, so they are checked only for valid text that is not
     /// ASCII.
@@ -36,7 +41,9 @@ impl TextPattern {
             return Ok(Self::literal(text.as_bytes()));
         }
         match RegexBuilder::new(text).case_insensitive(ignore_case).build() {
-            Ok(regex) => Ok(Self::Regex(regex, Box::default())),
+            Ok(regex) => {
+                Ok(Self::Regex { regex, ignores_case: ignore_case, clones: Box::default() })
+            }
             Err(error) => {
                 // A syntax error draws the pattern over several lines, and ends with the reason.
                 let error = error.to_string();
@@ -68,11 +75,22 @@ impl TextPattern {
         decoder.text_matches(move |text| pattern.is_in(text))
     }
 
+    /// The terms that a record with this pattern has in the index of words.
+    pub(super) fn required_terms(&self) -> RequiredTerms {
+        match self {
+            Self::Literal(finder) => RequiredTerms::of_substring(finder.needle()),
+            Self::Regex { regex, ignores_case, .. } => {
+                RequiredTerms::of_regex(regex.as_str(), *ignores_case)
+            }
+            Self::Word { ascii, .. } => ascii.required_terms(),
+        }
+    }
+
     #[inline]
     pub(super) fn is_in(&self, bytes: &[u8]) -> bool {
         match self {
             Self::Literal(finder) => contains(bytes, finder),
-            Self::Regex(regex, clones) => clones.get_or(|| regex.clone()).is_match(bytes),
+            Self::Regex { regex, clones, .. } => clones.get_or(|| regex.clone()).is_match(bytes),
             Self::Word { ascii, unicode } => {
                 ascii.is_in(bytes)
                     && (bytes.is_ascii() || str::from_utf8(bytes).is_err() || unicode.is_in(bytes))
@@ -89,7 +107,7 @@ impl TextPattern {
             Self::Literal(finder) => {
                 Box::new(finder.find_iter(bytes).map(|at| at..at + finder.needle().len()))
             }
-            Self::Regex(regex, clones) => {
+            Self::Regex { regex, clones, .. } => {
                 Box::new(clones.get_or(|| regex.clone()).find_iter(bytes).map(|it| it.range()))
             }
             Self::Word { ascii, unicode } => {
@@ -98,6 +116,11 @@ impl TextPattern {
             }
         }
     }
+}
+
+/// The error for a text that cannot be searched for as words.
+pub(super) fn word_error(why: &decode::Error) -> Error {
+    Error::new(why.to_string()).with_kind(ErrorKind::Word)
 }
 
 #[inline]

@@ -40,3 +40,4 @@ mod terminal;
 mod typed;
 mod usage;
 mod waiting;
+mod words;

@@ -131,12 +131,15 @@ fn an_encrypted_field_cannot_be_tested() {
         run(r#"read t --filter .value.ssn!="123""#).assert_fails("encrypted");
         run(r#"read t --filter any(.value[];.=="123")"#).assert_fails("encrypted");
         run("grep t 123").assert_fails("encrypted");
+        run("read t --word 123").assert_fails("encrypted");
+        assert_gives(run("read t --word ann"), "0", 0);
         assert_gives(run("read t --where /ssn=Y2lwaGVy"), "0", 0);
         assert_gives(run("read t --where /name=bob"), "", 0);
         assert_gives(run(r#"read t --filter .value.name=="bob""#), "", 0);
         assert_gives(run("grep t ann"), "0", 0);
         if !is_indexed {
-            let built = scratch.kseek(&format!("index t --on /ssn --schema-registry {url}"));
+            let built =
+                scratch.kseek(&format!("index t --on /ssn --on words --schema-registry {url}"));
             assert_eq!(built.code, Some(0), "{built:?}");
         }
     }

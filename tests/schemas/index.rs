@@ -107,3 +107,15 @@ fn a_registry_in_the_properties_is_part_of_the_decoding() {
     assert_eq!(search(&scratch, &format!("--where /a=3 {config}")), (vec![3.into()], 10));
     assert_eq!(search(&scratch, "--where /a=3"), (vec![], 0));
 }
+
+#[test]
+fn words_are_those_that_the_schema_decodes() {
+    let scratch = ScratchDir::new();
+    write_topic(scratch.file("r.avsc", SCHEMA), &[], 10);
+    scratch.kseek("index t --on words --avro-schema r.avsc --json").records();
+    write_topic(&scratch, &[], 12);
+    assert_eq!(offsets_read(&scratch.kseek("index t --json")), 2);
+    assert_eq!(search(&scratch, "--word a:11 --avro-schema r.avsc"), (vec![11.into()], 12));
+    assert_eq!(search(&scratch, "--word 1.53 --avro-schema r.avsc"), (vec![3.into()], 12));
+    assert_eq!(search(&scratch, "--word 11"), (vec![], 0));
+}

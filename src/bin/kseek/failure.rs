@@ -217,6 +217,7 @@ fn fixed_hint(kind: &search::ErrorKind) -> Option<&'static str> {
         }
         PartitionerWithoutKey => "add --key KEY",
         PartitionerWithDecodedKeys => "leave it out; `kseek index` makes look-ups cheap",
+        Word => "for punctuation, use grep -F or --contains",
         Regex => "for plain text, use grep -F or --contains",
         Unordered => "--per-partition, in place of --order-by, shows every candidate",
         UnknownColumnInOtherCharset => "the file is not UTF-8; name its encoding with --charset",

@@ -41,7 +41,7 @@ impl SoughtCharacters {
 pub(in crate::decode) fn any_unescaped(
     text: &[u8],
     tracker: &MemoryTracker<'_>,
-    test: impl Fn(&[u8]) -> bool,
+    mut test: impl FnMut(&[u8]) -> bool,
 ) -> bool {
     if !is_or_quotes_json(text) {
         return false;
@@ -76,6 +76,16 @@ pub(crate) fn embeds_json(text: &[u8]) -> bool {
 
 fn contains_any(text: &[u8], starts: [&str; 2]) -> bool {
     starts.iter().any(|start| memmem::find(text, start.as_bytes()).is_some())
+}
+
+/// Whether valid JSON has the escape of half a surrogate pair, which stands for no character.
+#[cfg(feature = "words")]
+pub(in crate::decode) fn has_half_pair(mut json: &[u8]) -> bool {
+    while let Some(at) = memchr::memchr(b'\\', json) {
+        let Some((_, length)) = character(&json[at..]) else { return true };
+        json = &json[at + length..];
+    }
+    false
 }
 
 /// Replaces each escape by its character. An invalid escape, or half a surrogate pair, stays as it

@@ -74,3 +74,43 @@ impl<'a> Listener<'a> for OutermostItems<'a, '_> {
         }
     }
 }
+
+/// Validates a document, and calls `take` with each number that has an exponent. `take` may have
+/// been called before an error is found.
+#[cfg(feature = "words")]
+pub(in crate::decode) fn numbers_with_exponents(
+    document: &[u8],
+    take: &mut dyn FnMut(&[u8]),
+) -> Result<(), NotJson> {
+    struct Numbers<'a, 't> {
+        document: &'a [u8],
+        take: &'t mut dyn FnMut(&[u8]),
+        /// Where the last value began.
+        start: usize,
+    }
+
+    impl Listener<'_> for Numbers<'_, '_> {
+        #[inline(always)]
+        fn member(&mut self, _: usize, _: Name<'_>, at: usize) {
+            self.start = at;
+        }
+
+        #[inline(always)]
+        fn element(&mut self, _: usize, _: bool, at: usize) {
+            self.start = at;
+        }
+
+        #[inline(always)]
+        fn end(&mut self, _: usize, at: usize) {
+            // Only a number ends in a digit, and only its `e` or `E` comes after `9` in ASCII.
+            if let value @ [.., b'0'..=b'9'] = &self.document[self.start..at]
+                && value.iter().any(|&byte| byte > b'9')
+            {
+                (self.take)(value);
+            }
+        }
+    }
+
+    parse(Level::new(), document, Numbers { document, take, start: value_start(document) })
+        .map(drop)
+}

@@ -48,8 +48,9 @@ impl Decoding {
         let key_format =
             options.side(Side::Key).chosen_encoding().or(internal).or(inputs.encodings.key);
 
-        let (mut keys, key) = make_decoder(Side::Key, key_format, options, &schemas)?;
-        let (mut values, value) = make_decoder(Side::Value, value_format, options, &schemas)?;
+        let (mut keys, key, key_options) = make_decoder(Side::Key, key_format, options, &schemas)?;
+        let (mut values, value, value_options) =
+            make_decoder(Side::Value, value_format, options, &schemas)?;
         if options.framing.is_some() && !(key.may_have_schema() || value.may_have_schema()) {
             return Err(Error::new("a framing needs a schema, and none is given")
                 .with_kind(ErrorKind::FramingWithoutSchema));
@@ -62,7 +63,8 @@ impl Decoding {
             values = values.keep_compressed();
         }
 
-        let mut decoders = Decoders::new().with(keys).with(values);
+        let label = StoredOptions::of_record(key_options, value_options, &options.headers).label();
+        let mut decoders = Decoders::new().with(keys).with(values).index_label(&label);
         for (name, format) in &options.headers {
             decoders = decoders.with_header(name, *format);
         }
@@ -213,7 +215,7 @@ fn make_decoder(
     asked: Option<Encoding>,
     options: &DecodingOptions,
     schemas: &SchemaDecoders<'_>,
-) -> Result<(Decoder, SideEncoding)> {
+) -> Result<(Decoder, SideEncoding, StoredOptions)> {
     // An index that is built with this decoder stores these options, so that it can be updated.
     let mut stored_options = StoredOptions::default();
     let mut side_encoding = SideEncoding {
@@ -251,5 +253,6 @@ fn make_decoder(
     Ok((
         decoder.index_label(&stored_options.label()).name_settings(options.setting_names(side)),
         side_encoding,
+        stored_options,
     ))
 }

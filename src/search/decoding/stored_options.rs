@@ -8,7 +8,7 @@ use std::fmt::Display;
 
 use super::options::DecodingOptions;
 use crate::cluster::Properties;
-use crate::decode::{Framing, Side, Windowing};
+use crate::decode::{Format, Framing, Side, Windowing};
 use crate::search::encoding::Encoding;
 use crate::search::error::{Error, Result};
 
@@ -48,6 +48,17 @@ impl StoredOptions {
 
     pub(super) fn add_framing(&mut self, framing: Framing) {
         self.add("--framing", name_in(&FRAMINGS, framing));
+    }
+
+    /// The options of the key's and the value's decoder together, and the formats of headers.
+    pub(super) fn of_record(key: Self, value: Self, headers: &[(String, Format)]) -> Self {
+        let mut all = key;
+        all.0.retain(|item| !value.0.contains(item));
+        all.0.extend(value.0);
+        for (name, format) in headers {
+            all.add("--header-format", format_args!("{name}={format}"));
+        }
+        all
     }
 
     /// The JSON array, to store in an index.
@@ -91,6 +102,10 @@ fn with_item(options: DecodingOptions, name: &str, value: &str) -> Option<Decodi
             options.encoding(side, Encoding::from_name(value)?)
         }
         (Side::Key, "window") => options.key_window(value_in(&WINDOWINGS, value)?),
+        (Side::Value, "header-format") => {
+            let (name, format) = value.rsplit_once('=')?;
+            options.header_format(name, Encoding::from_name(format)?.plain()?)
+        }
         (Side::Value, "charset") => options.charset(value.parse().ok()?),
         (Side::Value, "framing") => options.framing(value_in(&FRAMINGS, value)?),
         (Side::Value, "proto-path") => options.proto_path(value),

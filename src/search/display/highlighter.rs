@@ -1,4 +1,4 @@
-//! Finds where `grep`'s pattern matches in a key, a value or a header, as that is shown.
+//! Finds where `grep`'s pattern or a search for words matches in a key, a value or a header, as that is shown.
 //!
 //! A search sees through JSON's escapes, and a column adds escapes of its own. So the text is
 //! searched without them, and each match is traced back to the text that has them.
@@ -8,18 +8,23 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::decode::json::escapes::{self, MAX_EMBEDDING};
+use crate::decode::words::Phrase;
+use crate::search::error::Result;
 use crate::search::escape;
-use crate::search::pattern::TextPattern;
+use crate::search::pattern::{TextPattern, word_error};
 
 /// The most matches that one search of a text reports. A regex can take linear time for each.
 const MAX_MATCHES: usize = 10_000;
 
 /// Finds the matches of a [`Grep`](crate::search::Grep), which makes one with
-/// [`highlighter`](crate::search::Grep::highlighter).
-#[derive(Clone)]
+/// [`highlighter`](crate::search::Grep::highlighter), and of [words](Self::word). The default finds
+/// nothing.
+#[derive(Clone, Default)]
 pub struct Highlighter {
-    pattern: Arc<TextPattern>,
+    pattern: Option<Arc<TextPattern>>,
+    /// Where `pattern` is sought. Phrases are sought everywhere.
     parts: Vec<Part>,
+    phrases: Vec<Arc<Phrase>>,
 }
 
 /// A part of a record in which a pattern is sought.
@@ -36,7 +41,17 @@ pub enum Part {
 
 impl Highlighter {
     pub(in crate::search) fn new(pattern: TextPattern, parts: Vec<Part>) -> Self {
-        Self { pattern: pattern.into(), parts }
+        Self { pattern: Some(pattern.into()), parts, phrases: Vec::new() }
+    }
+
+    /// Also finds what [`SearchBuilder::word`](crate::search::SearchBuilder::word) does.
+    ///
+    /// # Errors
+    ///
+    /// If the text has no word.
+    pub fn word(mut self, text: &str) -> Result<Self> {
+        self.phrases.push(Phrase::new(text).map_err(|why| word_error(&why))?.into());
+        Ok(self)
     }
 
     /// The ranges that match in a decoded key, value, or header's name or value. They are in order
@@ -44,14 +59,14 @@ impl Highlighter {
     ///
     /// There are none if the pattern is not sought in this part, or matched only the encoded bytes.
     pub fn find(&self, part: Part, text: &[u8]) -> Vec<Range<usize>> {
-        if !self.parts.contains(&part) {
+        if !self.parts.contains(&part) && self.phrases.is_empty() {
             return Vec::new();
         }
         let levels = if escapes::is_or_quotes_json(text) { MAX_EMBEDDING + 1 } else { 0 };
-        let mut found = self.find_through_escapes(text, levels);
+        let mut found = self.find_through_escapes(part, text, levels);
         // A value that decodes to a string is also searched without its quotes.
         if let ([], [b'"', inner @ .., b'"']) = (&found[..], text) {
-            found.extend(self.find_in(inner).into_iter().map(|it| it.start + 1..it.end + 1));
+            found.extend(self.find_in(part, inner).into_iter().map(|it| it.start + 1..it.end + 1));
         }
         merge(found)
     }
@@ -70,8 +85,8 @@ impl Highlighter {
     }
 
     /// Searches the text as it is, and with up to `levels` of JSON's escapes replaced.
-    fn find_through_escapes(&self, text: &[u8], levels: usize) -> Vec<Range<usize>> {
-        let mut found = self.find_in(text);
+    fn find_through_escapes(&self, part: Part, text: &[u8], levels: usize) -> Vec<Range<usize>> {
+        let mut found = self.find_in(part, text);
         if levels > 0 && text.contains(&b'\\') {
             let plain = Unescaped::new(text, |rest, out| {
                 let (character, length) = escapes::character(rest)?;
@@ -79,14 +94,17 @@ impl Highlighter {
                 Some(length)
             });
             let levels = if escapes::embeds_json(text) { levels - 1 } else { 0 };
-            let inner = self.find_through_escapes(&plain.text, levels);
+            let inner = self.find_through_escapes(part, &plain.text, levels);
             found.extend(inner.into_iter().map(|it| plain.source_range(it)));
         }
         found
     }
 
-    fn find_in(&self, text: &[u8]) -> Vec<Range<usize>> {
-        self.pattern.find_iter(text).filter(|it| !it.is_empty()).take(MAX_MATCHES).collect()
+    fn find_in(&self, part: Part, text: &[u8]) -> Vec<Range<usize>> {
+        let pattern = self.pattern.iter().filter(|_| self.parts.contains(&part));
+        let of_pattern = pattern.flat_map(|it| it.find_iter(text)).filter(|it| !it.is_empty());
+        let of_phrases = self.phrases.iter().flat_map(|it| it.find_iter(text).take(MAX_MATCHES));
+        of_pattern.take(MAX_MATCHES).chain(of_phrases).collect()
     }
 }
 
@@ -189,6 +207,14 @@ mod tests {
         for (pattern, value, expected) in cases {
             assert_eq!(marked(Grep::new(pattern), value), expected, "{pattern}");
         }
+    }
+
+    #[test]
+    fn words_are_found_in_every_part_and_through_escapes() {
+        let keys_only = Grep::new("1").skip_values().highlighter().unwrap();
+        let highlighter = keys_only.word("b 10086").unwrap().word("é").unwrap();
+        let text = br#"["B\n10086","b 110086","\u00c9"]"#;
+        assert_eq!(highlighter.find(Part::Value, text), [2..10, 24..30]);
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! The fields that can be indexed. An index helps only a filter that tests a field for equality.
+//! The fields that can be indexed. An index on a field helps only a filter that tests it for
+//! equality.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,13 +8,15 @@ use crate::decode::{Field, Pointer, Side};
 
 use crate::search::error::Error;
 
-const FORMS: &str = "expected key, header:NAME, /json/pointer or key:/json/pointer";
+const FORMS: &str = "expected words, key, header:NAME, /json/pointer or key:/json/pointer";
 
 /// The field that an index is on. It is parsed and shown like a [`Field`], and that text is also
 /// the index's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum IndexField {
+    /// `words`: the [words](crate::decode::Decoders::word) of keys, values and headers.
+    Words,
     /// `key`
     Key,
     /// `header:NAME`
@@ -26,6 +29,9 @@ impl FromStr for IndexField {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text == "words" {
+            return Ok(Self::Words);
+        }
         let refusal = match text.parse().map_err(|_| Error::new(FORMS))? {
             // No filter could use such an index, since the first `=` of a filter ends the field's
             // name.
@@ -48,6 +54,7 @@ impl FromStr for IndexField {
 impl fmt::Display for IndexField {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let field = match self.clone() {
+            Self::Words => return f.write_str("words"),
             Self::Key => Field::Whole(Side::Key),
             Self::Header(name) => Field::Header(name),
             Self::Within(side, pointer) => Field::Within(side, pointer),

@@ -272,6 +272,17 @@ impl PlannedIndex {
         adapt: impl Fn(&Decoder) -> Decoder,
     ) -> Result<Self> {
         match field {
+            IndexField::Words => {
+                let decoding = Decoding::resolve(inputs, probe)?;
+                if let Some(error) = &decoding.value.registry_error {
+                    return Err(error.clone().into());
+                }
+                let own = decoding.decoders();
+                let indexer = own.word_indexer();
+                let [key, value] =
+                    [Side::Key, Side::Value].map(|it| adapt(&shared.share(own.side(it), &indexer)));
+                Ok(Self { indexer: own.clone().with(key).with(value).word_indexer(), field: None })
+            }
             IndexField::Key => {
                 let decoding = Decoding::resolve(inputs, probe)?;
                 let own = decoding.decoder(Side::Key);

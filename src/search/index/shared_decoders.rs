@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use crate::decode::Decoder;
+use crate::decode::{Decoder, Side};
 use crate::index::Indexer;
 use crate::mutex::lock;
 
@@ -17,6 +17,8 @@ pub(super) struct SharedDecoders(Mutex<BTreeMap<String, BTreeMap<DecoderKey, Dec
 /// Two decoders for indexes of one name are interchangeable if they have the same key.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct DecoderKey {
+    /// An index of words has a decoder for each side.
+    is_for_keys: bool,
     index_settings: String,
     /// A schema file that accepts every schema id, because sampling its topic found no record, has
     /// the same settings as one that accepts no id.
@@ -32,6 +34,7 @@ impl SharedDecoders {
         let planned = by_name.entry(indexer.name().into()).or_default();
         let own = decoder.clone().sharing_memory_with(planned.values().next().unwrap_or(decoder));
         let key = DecoderKey {
+            is_for_keys: decoder.side() == Side::Key,
             index_settings: indexer.settings().into(),
             lacks_schema_ids: decoder.lacks_schema_ids(),
         };

@@ -21,12 +21,9 @@ pub(super) fn run(flags: &Grep, report: &mut Report) -> Result<Outcome> {
     // If nothing matches, this allows a note that the values may be in another charset.
     presenter.searches_text |= flags.parts.contains(&Part::Value) && !flags.invert_match;
     if !flags.invert_match {
-        presenter.printer.highlight(&flags.search, &grep)?;
+        presenter.printer.highlight(&flags.search, Some(&grep))?;
     }
     let has_matches = presenter.print_matches(&flags.count_by, context, flags.limit)?;
-    if presenter.printer.has_cut_values() {
-        presenter.report.note("long values are cut at …; --pretty shows them whole");
-    }
     Ok(if has_matches { Outcome::Done } else { Outcome::NotFound })
 }
 

@@ -70,7 +70,7 @@ impl<'a> Presenter<'a> {
         let flags = request.flags;
         let labels = if context.is_some() { Labels::Context } else { Labels::None };
         let show_topic = TopicPattern::names_several(request.topics);
-        let presenter = Self {
+        let mut presenter = Self {
             request,
             printer: Printer::new(flags, search.decoding(), show_topic, labels),
             search,
@@ -81,6 +81,7 @@ impl<'a> Presenter<'a> {
             has_noted_undecodable: [false; 2],
             has_noted_null_field: false,
         };
+        presenter.printer.highlight(flags, None)?;
         presenter.note_internal_topics();
         Ok(presenter)
     }
@@ -245,6 +246,9 @@ impl<'a> Presenter<'a> {
             let unseen = fields.filter(|&(index, _)| !self.printer.has_found(index));
             let unseen: Vec<_> = unseen.map(|(_, it)| it.field.clone()).collect();
             self.field_notes(summary).note_missing_fields(&unseen);
+        }
+        if self.printer.has_cut_values() {
+            self.report.note("long values are cut at …; --pretty shows them whole");
         }
     }
 

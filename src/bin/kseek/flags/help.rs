@@ -37,7 +37,7 @@ pub(super) const KSEEK: &str = "\
 Examples:
   kseek get orders order_10086 -b kafka:9092     the latest record for a key
   kseek get orders --keys-from ids.txt --absent  which ids never arrived
-  kseek grep 'orders*' order_10086               trace an id across topics
+  kseek read '*' --word 10086                    find an id in any topic
   kseek tail orders.dlq -n 5 --headers           the last five, with headers
   kseek read orders --since 14:05 --until 14:07  a time window
   kseek table orders --count-by /status          orders by current status
@@ -112,6 +112,7 @@ Examples:
 pub(super) const INDEX: &str = "\
 Examples:
   kseek index orders                       index the key; run again to update
+  kseek index '*' --on words               for --word TEXT, and grep -w
   kseek index orders --on header:trace-id  for --header trace-id=VALUE
   kseek index orders --on /customer        for --where /customer=VALUE
   kseek index --list                       what is indexed, and its size

@@ -224,6 +224,10 @@ pub(crate) struct FilterFlags {
     /// There is a header with this name, and this value
     #[arg(long, value_name = "NAME[=VALUE]")]
     pub(crate) header: Vec<String>,
+    /// The key, the value or a header has these whole words in a row, in any case: 10086 is in
+    /// order_10086, but not in 110086
+    #[arg(long, value_name = "TEXT", allow_negative_numbers = true)]
+    pub(crate) word: Vec<String>,
     /// The value contains this text
     #[arg(long, value_name = "TEXT", allow_negative_numbers = true)]
     pub(crate) contains: Vec<OsString>,
@@ -251,6 +255,7 @@ impl FilterFlags {
     /// Whether some records of a key may pass the filters while others of the same key fail.
     pub(crate) fn depend_on_version(&self) -> bool {
         !(self.header.is_empty()
+            && self.word.is_empty()
             && self.contains.is_empty()
             && self.regex.is_empty()
             && self.value_where.is_empty()
@@ -260,12 +265,13 @@ impl FilterFlags {
 
     /// Whether some filter searches values for text.
     pub(crate) fn search_text(&self) -> bool {
-        !(self.contains.is_empty() && self.regex.is_empty())
+        !(self.word.is_empty() && self.contains.is_empty() && self.regex.is_empty())
     }
 
-    /// The first field that a filter tests for equality, and that an index could therefore be on.
+    /// The first field on which an index would serve one of the filters.
     pub(crate) fn index_field(&self) -> Option<IndexField> {
         let key = self.key.iter().map(|_| IndexField::Key);
+        let words = self.word.iter().map(|_| IndexField::Words);
         let headers = self.header.iter().filter_map(|test| test.split_once('='));
         let headers = headers.map(|(name, _)| IndexField::Header(name.into()));
         let within =
@@ -273,7 +279,7 @@ impl FilterFlags {
         let in_keys = self.key_where.iter().map(within(Side::Key));
         let in_values = self.value_where.iter().map(within(Side::Value));
         // A filter may have the empty pointer, which cannot be indexed.
-        let mut all = key.chain(headers).chain(in_keys).chain(in_values);
+        let mut all = key.chain(words).chain(headers).chain(in_keys).chain(in_values);
         all.find(|field| field.to_string().parse::<IndexField>().is_ok())
     }
 

@@ -16,8 +16,8 @@ use super::time::OffsetTime;
 pub(crate) struct Index {
     #[arg(help = TOPIC, required_unless_present = "list")]
     pub(crate) topic: Option<String>,
-    /// Index key, header:NAME, /json/pointer or key:/json/pointer; repeatable [default: all that
-    /// the topic is indexed on, or else key]
+    /// Index words, key, header:NAME, /json/pointer or key:/json/pointer; repeatable [default: all
+    /// that the topic is indexed on, or else key]
     #[arg(long, value_name = "FIELD")]
     pub(crate) on: Vec<IndexField>,
     #[command(flatten)]

@@ -78,12 +78,15 @@ impl Printer {
         }
     }
 
-    /// Marks the matches of `grep`, in the layouts that are for people.
-    pub(crate) fn highlight(&mut self, flags: &SearchFlags, grep: &Grep) -> Result<()> {
-        if (flags.output.pretty || self.is_table())
+    /// Marks the matches of `--word` and of `grep`, in the layouts that are for people.
+    pub(crate) fn highlight(&mut self, flags: &SearchFlags, grep: Option<&Grep>) -> Result<()> {
+        if (grep.is_some() || !flags.filters.word.is_empty())
+            && (flags.output.pretty || self.is_table())
             && let Some(output) = &mut self.output
         {
-            let highlighter = grep.highlighter()?;
+            let of_grep = grep.map(Grep::highlighter).transpose()?.unwrap_or_default();
+            let highlighter =
+                flags.filters.word.iter().try_fold(of_grep, |all, it| all.word(it))?;
             self.formatter.highlight(&highlighter);
             output.highlight(highlighter);
         }

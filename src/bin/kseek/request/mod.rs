@@ -164,6 +164,9 @@ fn add_filters<'a>(mut builder: SearchBuilder<'a>, flags: &FilterFlags) -> Searc
             builder = builder.field_equals(side, test.pointer(), test.expected());
         }
     }
+    for text in &flags.word {
+        builder = builder.word(text);
+    }
     for text in &flags.contains {
         builder = builder.contains(text.as_encoded_bytes());
     }
